@@ -1,0 +1,1 @@
+"""A typed model for each kind. Nothing here does I/O."""

@@ -1,0 +1,1 @@
+"""Errors, time, child processes, redaction, logs and metrics."""

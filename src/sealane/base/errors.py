@@ -1,0 +1,41 @@
+"""The errors that Sealane expects. Each kind of error maps to one shape of status."""
+
+
+class SealaneError(Exception):
+    """A failure that can be explained to a user.
+
+    The message names the cause and the cure. The reason is a stable CamelCase word for conditions.
+    """
+
+    default_reason = "Failed"
+
+    def __init__(self, message: str, *, reason: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.reason = reason or self.default_reason
+
+
+class TerminalError(SealaneError):
+    """Trying again cannot help: the object is Stalled until one of its inputs changes."""
+
+    default_reason = "SpecInvalid"
+
+
+class TransientError(SealaneError):
+    """May pass by itself: the object is Reconciling, and is tried again with back-off."""
+
+    def __init__(
+        self, message: str, *, reason: str | None = None, retry_after: float | None = None
+    ) -> None:
+        super().__init__(message, reason=reason)
+        self.retry_after = retry_after
+
+
+class Waiting(SealaneError):
+    """Something else must happen first. The message names it, and no failure is counted."""
+
+    default_reason = "Waiting"
+
+
+class Deferred(Exception):
+    """This pass came too early, and another is sure to follow. Status is left as it is."""

@@ -1,0 +1,188 @@
+"""Child processes that are always reaped, hold bounded output, and do not outlive Sealane."""
+
+import asyncio
+import contextlib
+import ctypes
+import os
+import signal
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from sealane.base.errors import TransientError
+
+Argv = Sequence[str | Path]
+
+TAIL_BYTES = 64 * 1024
+_PR_SET_PDEATHSIG = 1
+_LIBC = ctypes.CDLL(None) if sys.platform == "linux" else None
+# The shell becomes the program, under the same process id, once it is sent a line.
+_GATE = ("/bin/sh", "-c", 'read -r _ && exec "$@"', "sealane")
+
+
+@dataclass(frozen=True)
+class Completed:
+    code: int
+    stdout: bytes
+    stderr: str
+    """The last `TAIL_BYTES` of it."""
+
+
+async def run(
+    argv: Argv,
+    *,
+    env: Mapping[str, str],
+    timeout: float,
+    cwd: Path | None = None,
+    stdin: bytes = b"",
+    max_stdout: int = 64 * 1024 * 1024,
+) -> Completed:
+    """Runs a program to its end. A timeout or a cancellation kills its whole process group."""
+    name = Path(argv[0]).name
+    pipe = asyncio.subprocess.PIPE
+    process = await _spawn(argv, env, cwd, pipe, pipe, signal.SIGKILL)
+    assert process.stdin and process.stdout and process.stderr
+    errors = asyncio.create_task(_tail(process.stderr))
+    try:
+        async with asyncio.timeout(timeout):
+            process.stdin.write(stdin)
+            process.stdin.close()
+            output = bytearray()
+            while chunk := await process.stdout.read(256 * 1024):
+                output += chunk
+                if len(output) > max_stdout:
+                    raise TransientError(f"{name} printed more than {max_stdout} bytes")
+            stderr = await errors
+            return Completed(await process.wait(), bytes(output), stderr)
+    except BaseException as error:
+        errors.cancel()
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(5):
+                await _tail(process.stdout)
+                await process.wait()
+        if isinstance(error, TimeoutError):
+            raise TransientError(f"{name} did not finish within {timeout:g}s") from None
+        raise
+
+
+class Child:
+    """A long-running program. It writes to a file, so that it can end in order without us."""
+
+    def __init__(self, process: asyncio.subprocess.Process) -> None:
+        self._process = process
+        self.pid = process.pid
+
+    @classmethod
+    async def start(
+        cls,
+        argv: Argv,
+        *,
+        env: Mapping[str, str],
+        log: Path,
+        cwd: Path | None = None,
+        when_orphaned: signal.Signals = signal.SIGKILL,
+        held: bool = False,
+    ) -> "Child":
+        """Starts it in a session of its own, whose id is its process id.
+
+        A `held` child has its process id at once but does nothing until `release`, so that the id
+        can be recorded first. The kernel sends it `when_orphaned` if Sealane dies.
+        """
+        descriptor = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        with os.fdopen(descriptor, "ab") as output:
+            stdin = asyncio.subprocess.PIPE if held else asyncio.subprocess.DEVNULL
+            command = (*_GATE, *argv) if held else argv
+            return cls(await _spawn(command, env, cwd, stdin, output, when_orphaned))
+
+    @property
+    def code(self) -> int | None:
+        return self._process.returncode
+
+    def release(self, stdin: bytes = b"") -> None:
+        assert self._process.stdin
+        self._process.stdin.write(b"\n" + stdin)
+        self._process.stdin.close()
+
+    def signal(self, number: signal.Signals) -> None:
+        if self.code is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+    async def wait(self) -> int:
+        return await self._process.wait()
+
+    async def stop(self, *, grace: float) -> int:
+        """Asks it to end, and kills it after `grace` seconds."""
+        self.signal(signal.SIGTERM)
+        try:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self.wait(), grace)
+        finally:
+            self.signal(signal.SIGKILL)
+        return await self.wait()
+
+
+def read_tail(path: Path, size: int = TAIL_BYTES) -> str:
+    """The whole lines at the end of a log, or nothing if there is no such file."""
+    try:
+        with path.open("rb") as log:
+            start = max(log.seek(0, os.SEEK_END) - size, 0)
+            log.seek(start)
+            return _whole_lines(log.read(size), cut=start > 0)
+    except FileNotFoundError:
+        return ""
+
+
+async def _tail(stream: asyncio.StreamReader) -> str:
+    kept, cut = b"", False
+    while chunk := await stream.read(TAIL_BYTES):
+        cut = cut or len(kept) + len(chunk) > TAIL_BYTES
+        kept = (kept + chunk)[-TAIL_BYTES:]
+    return _whole_lines(kept, cut=cut)
+
+
+def _whole_lines(data: bytes, *, cut: bool) -> str:
+    # Half a line may begin with half a secret, which redaction would not recognise.
+    return (data.partition(b"\n")[2] if cut else data).decode(errors="replace")
+
+
+async def _spawn(
+    argv: Argv,
+    env: Mapping[str, str],
+    cwd: Path | None,
+    stdin: int,
+    output: int | IO[bytes],
+    when_orphaned: signal.Signals,
+) -> asyncio.subprocess.Process:
+    try:
+        return await asyncio.create_subprocess_exec(
+            *argv,
+            env=env,
+            cwd=cwd,
+            stdin=stdin,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+            preexec_fn=_bound_to_parent(when_orphaned),
+        )
+    except (OSError, ValueError) as error:
+        raise TransientError(f"cannot start {Path(argv[0]).name}: {error}") from error
+
+
+def _bound_to_parent(number: signal.Signals) -> Callable[[], None] | None:
+    if _LIBC is None:
+        return None
+    prctl, parent = _LIBC.prctl, os.getpid()
+
+    def bind() -> None:
+        # An ignored SIGINT, as under `nohup` or `&`, would be inherited and defeat interruption.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        prctl(_PR_SET_PDEATHSIG, int(number))
+        if os.getppid() != parent:
+            os._exit(1)
+
+    return bind

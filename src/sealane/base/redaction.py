@@ -1,0 +1,61 @@
+"""Keeps secret values, and unreadable amounts of text, out of logs, events and status."""
+
+import base64
+import json
+import re
+from typing import Any
+from urllib.parse import quote
+
+MASK = "[secret]"
+# Masking anything shorter would shred ordinary words, and so give the value away.
+SHORTEST_SECRET = 4
+_SHORTEST_LINE = 8
+_URL_PASSWORD = re.compile(r"(?<=://)([^/\s:@]{0,256}):[^/\s@]{1,4096}@")
+_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class Redactor:
+    """Masks the values it was told of, also as tools tend to quote or encode them."""
+
+    def __init__(self) -> None:
+        self._values: set[str] = set()
+
+    def add(self, *values: str) -> None:
+        self._values.update(v for v in values if len(v.strip()) >= SHORTEST_SECRET)
+
+    def absorb(self, other: "Redactor") -> None:
+        self._values |= other._values
+
+    def redact(self, text: str) -> str:
+        forms = {form for value in self._values for form in _forms(value)}
+        for form in sorted(forms, key=len, reverse=True):
+            text = text.replace(form, MASK)
+        return _URL_PASSWORD.sub(rf"\1:{MASK}@", text)
+
+    def reveals(self, value: Any) -> bool:
+        """Whether a known secret occurs anywhere inside a JSON value."""
+        text = json.dumps(value, ensure_ascii=False)
+        return self.redact(text) != text
+
+
+def _forms(value: str) -> set[str]:
+    raw = value.encode(errors="surrogateescape")
+    lines = (line.strip() for line in value.splitlines())
+    return {
+        value.strip(),
+        json.dumps(value)[1:-1],
+        json.dumps(value, ensure_ascii=False)[1:-1],
+        repr(value)[1:-1],
+        quote(raw, safe=""),
+        base64.b64encode(raw).decode(),
+        *(line for line in lines if len(line) >= _SHORTEST_LINE),
+    }
+
+
+def shorten(text: str, limit: int = 2000) -> str:
+    """Printable text of at most `limit` characters that keeps both ends. Redact it first."""
+    text = _ESCAPES.sub("", text).strip().encode(errors="replace").decode()
+    if len(text) <= limit:
+        return text
+    head = limit // 3
+    return f"{text[:head]} [...] {text[head + 7 - limit :]}"

@@ -1,0 +1,1 @@
+"""The one lifecycle of every deployable, and the protocol that engines fit."""

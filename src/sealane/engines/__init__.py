@@ -1,0 +1,1 @@
+"""One engine for each tool that Sealane drives."""

@@ -1,0 +1,1 @@
+"""The engine behind Stack: it drives the real `pulumi`."""

@@ -1,0 +1,1 @@
+"""The embedded control plane, for running with no cluster at hand."""

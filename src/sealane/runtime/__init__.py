@@ -1,0 +1,1 @@
+"""Watch caches, work queues and events: what every controller stands on."""
