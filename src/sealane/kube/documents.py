@@ -1,0 +1,214 @@
+"""Reads the Kubernetes objects in a manifest file, and remembers where each field was written."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any
+
+from sealane.base.errors import TerminalError
+from sealane.kube import yaml
+
+FieldPath = Sequence[str | int]
+
+_NOT_SPACE = re.compile(r"[^ \t\r\n]")
+_LOOKS_LIKE_JSON = re.compile(r'\s*\{\s*"')
+_SEPARATOR = re.compile(r"(?m)^---")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+# What JSON allows and YAML does not. Blanking it out moves no line.
+_JSON_ONLY = re.compile("\\\\u(?=[dD][89a-fA-F])|[\t\x7f-\x9f\u2028\u2029\ufffe\uffff]")
+
+
+class DocumentError(TerminalError):
+    """A file that does not hold objects. `problems` has a `file:line: cause` for each fault."""
+
+    default_reason = "InvalidManifest"
+
+    def __init__(self, problems: list[str]) -> None:
+        more = f"; and {len(problems) - 5} more" if len(problems) > 5 else ""
+        super().__init__("; ".join(problems[:5]) + more)
+        self.problems = problems
+
+
+@dataclass
+class Document:
+    """One object. It has an `apiVersion`, a `kind` and a `metadata.name`."""
+
+    body: dict[str, Any]
+    file: str
+    line: int
+    locate: Callable[[FieldPath], int] | None = field(default=None, repr=False, compare=False)
+
+    def line_of(self, path: FieldPath) -> int:
+        """The line of a field or, if it is not written there, of the nearest one around it."""
+        return self.locate(path) if self.locate else self.line
+
+
+def read_documents(data: bytes, file: str) -> list[Document]:
+    """The objects in YAML or JSON, in order, with Lists unpacked. `file` is for messages."""
+    documents, problems = scan_documents(data, file)
+    if problems:
+        raise DocumentError(problems)
+    return documents
+
+
+def scan_documents(data: bytes, file: str) -> tuple[list[Document], list[str]]:
+    """Like `read_documents`, but gives the sound objects beside the faults of the others."""
+    try:
+        roots = _parse(yaml.decode(data))
+    except yaml.YamlError as error:
+        return [], [f"{file}:{error.line}:{error.column}: {error.problem}"]
+    documents, problems = [], []
+    for value, locate in roots:
+        for body, prefix in _unpack(value, ()):
+            here = partial(_locate_under, locate, prefix)
+            faults = [f"{file}:{here(path)}: {text}" for path, text in _check(body)]
+            problems += faults
+            if not faults:
+                documents.append(Document(body, file, here(()), here))
+    return documents, problems
+
+
+def format_path(path: FieldPath) -> str:
+    """As Kubernetes writes it: `spec.dependsOn[0].name`."""
+    parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
+    return "".join(parts).removeprefix(".")
+
+
+def _locate_under(locate: Callable[[FieldPath], int], prefix: FieldPath, path: FieldPath) -> int:
+    return locate((*prefix, *path))
+
+
+class _Places:
+    """Finds lines by reading the text again, which a file without faults never needs."""
+
+    def __init__(self, text: str, *, is_json: bool = False, skipped: int = 0) -> None:
+        self._text, self._is_json, self._skipped = text, is_json, skipped
+        self._lines: yaml.Lines = {}
+
+    @cached_property
+    def _roots(self) -> list[tuple[Any, int]]:
+        text = _JSON_ONLY.sub(" ", self._text) if self._is_json else self._text
+        try:
+            return yaml.load_with_lines(text, self._lines)
+        except yaml.YamlError:
+            return []
+
+    def find(self, index: int, line: int, path: FieldPath) -> int:
+        value = self._roots[index][0] if path and self._roots else None
+        for part in path:
+            lines = self._lines.get(id(value), {}) if isinstance(value, dict | list) else {}
+            if part not in lines:
+                break
+            line = lines[part] + self._skipped
+            try:
+                value = value[part]  # type: ignore[index]
+            except LookupError:
+                break
+        return line
+
+
+_Root = tuple[Any, Callable[[FieldPath], int]]
+
+
+def _parse(text: str) -> list[_Root]:
+    """Text that starts with `{` may still be YAML, so JSON's error counts only if both fail."""
+    json_error = None
+    if _LOOKS_LIKE_JSON.match(text):
+        try:
+            return list(_parse_json(text))
+        except json.JSONDecodeError as error:
+            json_error = yaml.YamlError(f"not valid JSON: {error.msg}", error.lineno, error.colno)
+    try:
+        roots = yaml.load_with_lines(text)
+    except yaml.YamlError:
+        if json_error and not _SEPARATOR.search(text):
+            raise json_error from None
+        raise
+    places = _Places(text)
+    return [(value, partial(places.find, i, line)) for i, (value, line) in enumerate(roots)]
+
+
+def _parse_json(text: str) -> Iterator[_Root]:
+    decoder = json.JSONDecoder(parse_int=_json_number, parse_float=_json_number)
+    end, counted, line = 0, 0, 1
+    while found := _NOT_SPACE.search(text, end):
+        start = found.start()
+        line, counted = line + text.count("\n", counted, start), start
+        try:
+            value, end = decoder.raw_decode(text, start)
+            _check_json(value, 0)
+        except json.JSONDecodeError:
+            raise
+        except RecursionError:
+            raise yaml.YamlError(
+                f"nested deeper than the limit of {yaml.MAX_DEPTH} levels", line
+            ) from None
+        except ValueError as error:
+            raise yaml.YamlError(str(error), line) from None
+        places = _Places(text[start:end], is_json=True, skipped=line - 1)
+        yield value, partial(places.find, 0, line)
+
+
+def _json_number(text: str) -> int | float:
+    """Integers beyond 64 bits become floats, as they do in Go."""
+    whole = len(text) <= 20 and text.lstrip("-").isdigit() and -(2**63) <= int(text) < 2**64
+    return int(text) if whole else float(text)
+
+
+def _check_json(value: Any, depth: int) -> None:
+    if isinstance(value, dict | list):
+        yaml.check_depth(depth)
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            _check_json(item, depth + 1)
+    elif isinstance(value, str) and not value.isascii() and _SURROGATE.search(value):
+        raise ValueError("a string in this object holds half of a surrogate pair")
+    elif isinstance(value, float) and not math.isfinite(value):
+        raise ValueError("a number in this object is not finite")
+
+
+def _is_list(value: Any) -> bool:
+    kind = value.get("kind") if isinstance(value, dict) else None
+    return kind == "List" or (isinstance(kind, str) and kind.endswith("List") and "items" in value)
+
+
+def _unpack(value: Any, path: FieldPath) -> Iterator[tuple[Any, FieldPath]]:
+    if not _is_list(value) or not isinstance(value.get("items", 0), list | None):
+        if value is not None:
+            yield value, path
+        return
+    # The API server leaves the type out of the items of a ConfigMapList and its like.
+    implied = {"apiVersion": value.get("apiVersion"), "kind": value["kind"].removesuffix("List")}
+    for index, item in enumerate(value["items"] or []):
+        typed = implied | item if implied["kind"] and isinstance(item, dict) else item
+        yield from _unpack(typed, (*path, "items", index))
+
+
+def _check(body: Any) -> Iterator[tuple[FieldPath, str]]:
+    if not isinstance(body, dict):
+        found = "a list: put --- between objects" if isinstance(body, list) else "a single value"
+        yield (), f"expected an object with apiVersion, kind and metadata, but found {found}"
+        return
+    if _is_list(body):
+        yield ("items",), "items: must be a list of objects"
+        return
+    yield from _check_text(body, ("apiVersion",))
+    yield from _check_text(body, ("kind",))
+    metadata = body.get("metadata") or {}
+    if not isinstance(metadata, dict):
+        yield ("metadata",), "metadata: must be a mapping that holds the name"
+        return
+    yield from _check_text(metadata, ("metadata", "name"))
+    if metadata.get("namespace") not in (None, ""):
+        yield from _check_text(metadata, ("metadata", "namespace"))
+
+
+def _check_text(parent: dict[str, Any], path: tuple[str, ...]) -> Iterator[tuple[FieldPath, str]]:
+    value = parent.get(path[-1])
+    if value in (None, ""):
+        yield path, f"{format_path(path)}: is required"
+    elif not isinstance(value, str):
+        cure = "" if isinstance(value, dict | list) else ": put it in quotes"
+        yield path, f"{format_path(path)}: must be a string{cure}"

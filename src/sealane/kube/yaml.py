@@ -1,0 +1,304 @@
+"""Kubernetes' YAML dialect: a text means here what it means to kubectl.
+
+PyYAML's own rules differ from those of kubectl's Go parser on `y`, `08`, `1e3`, `12:30`, dates,
+keys and merges. So only libyaml's events are used, and values are built here, without recursion.
+Every result is plain JSON data that shares no part with another.
+"""
+
+import base64
+import codecs
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from sealane.base.errors import TerminalError
+
+MAX_SIZE = 64 * 2**20  # Of the text, and again of all that its aliases repeat.
+MAX_DEPTH = 200
+MAX_VALUES = 2_000_000
+MAX_ALIASED_VALUES = 250_000
+
+# The line of each key or index, under the `id` of the mapping or list that holds it.
+Lines = dict[int, dict[str | int, int]]
+
+_TAG = "tag:yaml.org,2002:"
+_WORDS: dict[str, bool | None] = {
+    spelling: meaning
+    for words, meaning in (("y yes true on", True), ("n no false off", False), ("null ~ ", None))
+    for word in words.split(" ")
+    for spelling in (word, word.title(), word.upper())
+}
+_NUMBER_STARTS = frozenset("+-.0123456789")
+_INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+|(0[0-7]*)|[1-9][0-9]*)")
+_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
+_TAGGED_TYPES: dict[str, tuple[type, ...]] = {
+    f"{_TAG}null": (type(None),),
+    f"{_TAG}bool": (bool,),
+    f"{_TAG}int": (int,),
+    f"{_TAG}float": (int, float),
+}
+_PLAIN = re.compile(r"[A-Za-z/]([A-Za-z0-9_./@=+-]|[: ](?=[A-Za-z0-9_./]))*")
+_LITERAL = re.compile(r"[!-~][ -~]*(\n+[ -~]+)*\n?")
+_NO_KEY, _MERGE = object(), object()
+
+
+class YamlError(TerminalError):
+    """Text that cannot be read. The message never quotes it, since it may hold secrets."""
+
+    default_reason = "InvalidYAML"
+
+    def __init__(self, problem: str, line: int = 1, column: int = 1) -> None:
+        super().__init__(f"line {line}, column {column}: {problem}")
+        self.problem, self.line, self.column = problem, line, column
+
+    @classmethod
+    def after(cls, before: bytes, problem: str) -> "YamlError":
+        """The error at the place where `before` ends."""
+        return cls(problem, before.count(b"\n") + 1, len(before) - before.rfind(b"\n"))
+
+
+def load_all(text: str | bytes) -> list[Any]:
+    """Every document, with `None` for an empty one."""
+    return [value for value, _ in load_with_lines(text)]
+
+
+def load(text: str | bytes) -> Any:
+    """The one document that is not empty, or `None`."""
+    documents = [entry for entry in load_with_lines(text) if entry[0] is not None]
+    if len(documents) > 1:
+        raise YamlError("expected one document, but a second starts here", documents[1][1])
+    return documents[0][0] if documents else None
+
+
+def load_with_lines(text: str | bytes, lines: Lines | None = None) -> list[tuple[Any, int]]:
+    """Every document with its first line. Fills in `lines`, if given."""
+    data = decode(text).encode(errors="surrogatepass")
+    try:
+        return _Builder(lines).build(yaml.CBaseLoader(data))
+    except yaml.reader.ReaderError as error:
+        raise YamlError.after(data[: error.position], str(error.reason)) from None
+    except yaml.MarkedYAMLError as error:
+        raise _explain(error) from None
+    except UnicodeError:
+        raise YamlError("a tag is not valid UTF-8") from None
+
+
+def decode(text: str | bytes) -> str:
+    """UTF-8, or UTF-16 with a byte order mark. Joined files may each bring a mark of their own."""
+    if len(text) > MAX_SIZE:
+        raise YamlError(f"larger than the limit of {MAX_SIZE >> 20} MiB: split it")
+    if isinstance(text, bytes):
+        wide = text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        try:
+            text = text.decode("utf-16" if wide else "utf-8")
+        except UnicodeDecodeError as error:
+            before = error.object[: error.start]
+            raise YamlError.after(before, "not valid text: save it as UTF-8") from None
+    return re.sub("(?m)^\ufeff", "", text) if "\ufeff" in text else text
+
+
+def _explain(error: yaml.MarkedYAMLError) -> YamlError:
+    """libyaml's phrases are constants, so they hold nothing of the text."""
+    problem, mark, opened = (
+        error.problem or "not valid YAML",
+        error.problem_mark,
+        error.context_mark,
+    )
+    if "cannot start any token" in problem:
+        problem += ": indent with spaces, not tabs, and quote a value that starts with @, ` or %"
+    elif "mapping values are not allowed" in problem:
+        problem += ": check the indentation, and quote a value that holds ': '"
+    elif mark and opened and opened.line != mark.line:
+        problem += f" ({error.context} from line {opened.line + 1})"
+    return YamlError(problem, mark.line + 1, mark.column + 1) if mark else YamlError(problem)
+
+
+@dataclass(slots=True)
+class _Open:
+    """A mapping or a list whose end is still to come."""
+
+    value: Any
+    start: Any
+    key: Any = _NO_KEY
+
+
+class _Builder:
+    def __init__(self, lines: Lines | None) -> None:
+        self._lines = lines
+        self._open: list[_Open] = []
+        self._anchors: dict[str, Any] = {}
+        self._documents: list[tuple[Any, int]] = []
+        self._aliased_values = self._aliased_size = 0
+
+    def build(self, parser: Any) -> list[tuple[Any, int]]:
+        values = 0
+        while (event := parser.get_event()) is not None:
+            kind = type(event)
+            try:
+                if kind is yaml.ScalarEvent:
+                    values += 1
+                    self._add(_scalar(event), event)
+                elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
+                    values += 1
+                    self._begin({} if kind is yaml.MappingStartEvent else [], event)
+                elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+                    done = self._open.pop()
+                    self._add(done.value, event := done.start)
+                elif kind is yaml.AliasEvent:
+                    self._add(self._repeat(event.anchor), event)
+                else:
+                    self._anchors.clear()
+                if values > MAX_VALUES:
+                    raise ValueError(f"more than the limit of {MAX_VALUES:,} values: split it")
+            except ValueError as error:
+                mark = event.start_mark
+                raise YamlError(str(error), mark.line + 1, mark.column + 1) from None
+        return self._documents
+
+    def _begin(self, container: Any, event: Any) -> None:
+        check_depth(len(self._open))
+        self._open.append(_Open(container, event))
+        if self._lines is not None:
+            self._lines[id(container)] = {}
+
+    def _add(self, value: Any, event: Any) -> None:
+        if event.anchor is not None and type(event) is not yaml.AliasEvent:
+            self._anchors[event.anchor] = value
+        if not self._open:
+            self._documents.append((value, event.start_mark.line + 1))
+            return
+        parent = self._open[-1]
+        if type(parent.value) is list:
+            if self._lines is not None:
+                self._lines[id(parent.value)][len(parent.value)] = event.start_mark.line + 1
+            parent.value.append(value)
+        elif parent.key is _NO_KEY:
+            parent.key = value if type(value) is str and value != "<<" else _key(value, event)
+            if self._lines is not None:
+                self._lines[id(parent.value)][parent.key] = event.start_mark.line + 1
+        else:
+            if parent.key is _MERGE:
+                _merge(parent.value, value)
+            else:
+                parent.value[parent.key] = value
+            parent.key = _NO_KEY
+
+    def _repeat(self, anchor: str) -> Any:
+        if anchor not in self._anchors:
+            raise ValueError("an alias names no anchor above it: quote a value that starts with *")
+        return self._copy(self._anchors[anchor], len(self._open))
+
+    def _copy(self, value: Any, depth: int) -> Any:
+        self._aliased_values += 1
+        self._aliased_size += len(value) if type(value) is str else 0
+        if self._aliased_values > MAX_ALIASED_VALUES or self._aliased_size > MAX_SIZE:
+            raise ValueError(
+                f"aliases repeat more than the limit of {MAX_ALIASED_VALUES:,} values "
+                f"or {MAX_SIZE >> 20} MiB"
+            )
+        if not isinstance(value, dict | list):
+            return value
+        check_depth(depth)
+        if isinstance(value, list):
+            return [self._copy(item, depth + 1) for item in value]
+        self._aliased_size += sum(map(len, value))
+        return {key: self._copy(item, depth + 1) for key, item in value.items()}
+
+
+def check_depth(depth: int) -> None:
+    """Refuses a mapping or a list that has `depth` others around it, if those are too many."""
+    if depth >= MAX_DEPTH:
+        raise ValueError(f"nested deeper than the limit of {MAX_DEPTH} levels")
+
+
+def _merge(target: dict[str, Any], value: Any) -> None:
+    """A merge overrides the keys above it. In a list of merges, the first wins."""
+    for source in reversed(value) if isinstance(value, list) else [value]:
+        if not isinstance(source, dict):
+            raise ValueError("<< needs a mapping, or a list of mappings")
+        target.update(source)
+
+
+def _key(value: Any, event: Any) -> Any:
+    if value == "<<":
+        merges = type(event) is yaml.ScalarEvent and (
+            not event.style or event.tag == f"{_TAG}merge"
+        )
+        return _MERGE if merges else value
+    if value is None:
+        raise ValueError("a key is empty or null: quote it")
+    if isinstance(value, dict | list):
+        raise ValueError("a key is a mapping or a list: quote a value that starts with {{")
+    return str(value).lower()
+
+
+def _scalar(event: Any) -> Any:
+    text: str = event.value
+    if event.tag is not None:
+        return _tagged(text, event.tag)
+    return text if event.style else _resolve(text)
+
+
+def _tagged(text: str, tag: str) -> Any:
+    if tag == f"{_TAG}binary":
+        try:
+            return base64.b64decode("".join(text.split()), validate=True).decode(errors="replace")
+        except ValueError:
+            raise ValueError("a !!binary value is not base64") from None
+    if tag not in _TAGGED_TYPES:
+        return text
+    if type(value := _resolve(text)) not in _TAGGED_TYPES[tag]:
+        raise ValueError(f"a value does not fit its tag, !!{tag.removeprefix(_TAG)}")
+    return value
+
+
+def _resolve(text: str) -> Any:
+    if text in _WORDS:
+        return _WORDS[text]
+    if text[0] not in _NUMBER_STARTS:
+        return text
+    if _NOT_FINITE.fullmatch(text):
+        raise ValueError("JSON has no infinity and no NaN: quote the value")
+    digits = text.replace("_", "")
+    if len(digits) < 100 and (match := _INTEGER.fullmatch(digits)):
+        integer = int(digits, 8 if match[1] else 0)
+        if -(2**63) <= integer < 2**64:
+            return integer
+    if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
+        # kubectl sends JSON, where Go writes 1e3 and 1000.0 as 1000.
+        return int(number) if number.is_integer() and abs(number) < 2**63 else number
+    return text
+
+
+class _Dumper(yaml.CSafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        """Only what is a string to every parser goes without quotes."""
+        if _PLAIN.fullmatch(data) and data.lower() not in _WORDS:
+            style = None
+        else:
+            style = "|" if "\n" in data and _LITERAL.fullmatch(data) else '"'
+        return self.represent_scalar(f"{_TAG}str", data, style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+_Dumper.add_multi_representer(str, lambda dumper, data: dumper.represent_str(str.__str__(data)))
+
+
+def dump(value: Any) -> str:
+    """Block style that kubectl, Helm, kustomize and PyYAML all read back as `value`."""
+    return dump_all([value])
+
+
+def dump_all(values: Iterable[Any]) -> str:
+    """Like `dump`, with `---` between the documents."""
+    return yaml.dump_all(
+        list(values), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30
+    )
