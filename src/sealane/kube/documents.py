@@ -143,9 +143,7 @@ def _parse_json(text: str) -> Iterator[_Root]:
         except json.JSONDecodeError:
             raise
         except RecursionError:
-            raise yaml.YamlError(
-                f"nested deeper than the limit of {yaml.MAX_DEPTH} levels", line
-            ) from None
+            raise yaml.YamlError(yaml.TOO_DEEP, line) from None
         except ValueError as error:
             raise yaml.YamlError(str(error), line) from None
         places = _Places(text[start:end], is_json=True, skipped=line - 1)
@@ -153,9 +151,11 @@ def _parse_json(text: str) -> Iterator[_Root]:
 
 
 def _json_number(text: str) -> int | float:
-    """Integers beyond 64 bits become floats, as they do in Go."""
-    whole = len(text) <= 20 and text.lstrip("-").isdigit() and -(2**63) <= int(text) < 2**64
-    return int(text) if whole else float(text)
+    """As after a trip through Go: 3.0 is an integer, and one beyond 64 bits is a float."""
+    if len(text) <= 20 and text.lstrip("-").isdigit() and -(2**63) <= int(text) < 2**64:
+        return int(text)
+    number = float(text)
+    return int(number) if number.is_integer() and abs(number) < 2**63 else number
 
 
 def _check_json(value: Any, depth: int) -> None:
@@ -189,6 +189,8 @@ def _unpack(value: Any, path: FieldPath) -> Iterator[tuple[Any, FieldPath]]:
 def _check(body: Any) -> Iterator[tuple[FieldPath, str]]:
     if not isinstance(body, dict):
         found = "a list: put --- between objects" if isinstance(body, list) else "a single value"
+        if isinstance(body, str) and body.startswith(("//", "/*")):
+            found = "text: a comment starts with #"
         yield (), f"expected an object with apiVersion, kind and metadata, but found {found}"
         return
     if _is_list(body):
@@ -208,7 +210,11 @@ def _check(body: Any) -> Iterator[tuple[FieldPath, str]]:
 def _check_text(parent: dict[str, Any], path: tuple[str, ...]) -> Iterator[tuple[FieldPath, str]]:
     value = parent.get(path[-1])
     if value in (None, ""):
-        yield path, f"{format_path(path)}: is required"
+        near = [
+            key for key in parent if key != path[-1] and key.strip().lower() == path[-1].lower()
+        ]
+        hint = f", but is spelt {near[0]!a}" if near else ""
+        yield (*path[:-1], *near[:1]) if near else path, f"{format_path(path)}: is required{hint}"
     elif not isinstance(value, str):
         cure = "" if isinstance(value, dict | list) else ": put it in quotes"
         yield path, f"{format_path(path)}: must be a string{cure}"

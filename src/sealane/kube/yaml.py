@@ -21,6 +21,7 @@ MAX_SIZE = 64 * 2**20  # Of the text, and again of all that its aliases repeat.
 MAX_DEPTH = 200
 MAX_VALUES = 2_000_000
 MAX_ALIASED_VALUES = 250_000
+TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 
 # The line of each key or index, under the `id` of the mapping or list that holds it.
 Lines = dict[int, dict[str | int, int]]
@@ -83,7 +84,7 @@ def load_with_lines(text: str | bytes, lines: Lines | None = None) -> list[tuple
     except yaml.reader.ReaderError as error:
         raise YamlError.after(data[: error.position], str(error.reason)) from None
     except yaml.MarkedYAMLError as error:
-        raise _explain(error) from None
+        raise _explain(error, data) from None
     except UnicodeError:
         raise YamlError("a tag is not valid UTF-8") from None
 
@@ -102,20 +103,24 @@ def decode(text: str | bytes) -> str:
     return re.sub("(?m)^\ufeff", "", text) if "\ufeff" in text else text
 
 
-def _explain(error: yaml.MarkedYAMLError) -> YamlError:
+def _explain(error: yaml.MarkedYAMLError, data: bytes) -> YamlError:
     """libyaml's phrases are constants, so they hold nothing of the text."""
-    problem, mark, opened = (
-        error.problem or "not valid YAML",
-        error.problem_mark,
-        error.context_mark,
-    )
-    if "cannot start any token" in problem:
+    problem, mark = error.problem or "not valid YAML", error.problem_mark
+    line, column = (mark.line + 1, mark.column + 1) if mark else (1, 1)
+    nearby = data.split(b"\n", line)[max(line - 2, 0) : line]
+    if "nesting depth" in problem:
+        problem = TOO_DEEP
+    elif any("\xa0".encode() in text for text in nearby):
+        problem += ": replace the no-break space (U+00A0) in this line or the one above"
+    elif any(text.startswith(b"```") for text in nearby):
+        problem += ": remove the Markdown fence"
+    elif "cannot start any token" in problem:
         problem += ": indent with spaces, not tabs, and quote a value that starts with @, ` or %"
     elif "mapping values are not allowed" in problem:
         problem += ": check the indentation, and quote a value that holds ': '"
-    elif mark and opened and opened.line != mark.line:
-        problem += f" ({error.context} from line {opened.line + 1})"
-    return YamlError(problem, mark.line + 1, mark.column + 1) if mark else YamlError(problem)
+    elif error.context_mark and error.context_mark.line + 1 != line:
+        problem += f" ({error.context} from line {error.context_mark.line + 1})"
+    return YamlError(problem, line, column)
 
 
 @dataclass(slots=True)
@@ -213,7 +218,7 @@ class _Builder:
 def check_depth(depth: int) -> None:
     """Refuses a mapping or a list that has `depth` others around it, if those are too many."""
     if depth >= MAX_DEPTH:
-        raise ValueError(f"nested deeper than the limit of {MAX_DEPTH} levels")
+        raise ValueError(TOO_DEEP)
 
 
 def _merge(target: dict[str, Any], value: Any) -> None:
