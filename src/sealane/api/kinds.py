@@ -1,0 +1,131 @@
+"""The table of our kinds."""
+
+import difflib
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from sealane.api.git_source import GitSource
+from sealane.api.model import Json, Manifest, Problem
+from sealane.api.program import Program
+from sealane.api.stack import Stack
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    path: str
+    type: str = "string"
+    wide: bool = False
+
+
+@dataclass(frozen=True)
+class Kind:
+    model: type[Manifest]
+    group: str
+    versions: tuple[str, ...]
+    """The first is the one that is stored."""
+    plural: str
+    columns: tuple[Column, ...]
+    short_names: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ("sealane",)
+    deployable: bool = False
+
+    @property
+    def kind(self) -> str:
+        return self.model.__name__
+
+    @property
+    def version(self) -> str:
+        return self.versions[0]
+
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/{self.version}"
+
+    @property
+    def crd_name(self) -> str:
+        return f"{self.plural}.{self.group}"
+
+    def validate(self, body: Json) -> list[Problem]:
+        """Everything that is wrong with a manifest of this kind. No value is quoted."""
+        try:
+            self.model.model_validate({key: v for key, v in body.items() if key != "status"})
+        except ValidationError as error:
+            return problems(self.model, error)
+        return []
+
+
+def problems(model: type[BaseModel], error: ValidationError, *root: str) -> list[Problem]:
+    found = []
+    for each in error.errors(include_url=False, include_input=False):
+        path, message = each["loc"], each["msg"].removeprefix("Value error, ")
+        match each["type"]:
+            case "extra_forbidden":
+                near = difflib.get_close_matches(str(path[-1]), _fields_at(model, path[:-1]), n=1)
+                message = "unknown field; " + (f"did you mean {near[0]}?" if near else "remove it")
+            case "missing":
+                message = "is required"
+            case "string_type":
+                message = "must be a string; put it in quotes"
+            case "model_type" | "dict_type":
+                message = "must be a mapping"
+            case _:
+                message = message.replace("Input should be", "must be").replace("a valid", "a")
+                message = message.replace("a integer", "an integer")
+        found.append(Problem((*root, *path), message))
+    return found
+
+
+def _fields_at(annotation: Any, path: tuple[str | int, ...]) -> list[str]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        fields = {str(f.alias): f.annotation for f in annotation.model_fields.values()}
+        return _fields_at(fields.get(str(path[0])), path[1:]) if path else list(fields)
+    in_container = getattr(annotation, "__origin__", None) in (list, dict)
+    rest = path[1:] if in_container else path
+    return [name for inner in get_args(annotation) for name in _fields_at(inner, rest)]
+
+
+_READY = Column("Ready", '.status.conditions[?(@.type=="Ready")].status')
+_MESSAGE = Column("Status", '.status.conditions[?(@.type=="Ready")].message')
+_AGE = Column("Age", ".metadata.creationTimestamp", "date")
+
+GIT_SOURCE = Kind(
+    GitSource,
+    "sealane.dev",
+    ("v1",),
+    "gitsources",
+    (_READY, Column("Revision", ".status.artifact.revision", wide=True), _MESSAGE, _AGE),
+    short_names=("gitsrc",),
+)
+PROGRAM = Kind(Program, "pulumi.com", ("v1",), "programs", (_AGE,), (), ("sealane", "pulumi"))
+STACK = Kind(
+    Stack,
+    "pulumi.com",
+    ("v1", "v1alpha1"),
+    "stacks",
+    (
+        _AGE,
+        Column("State", ".status.lastUpdate.state"),
+        _READY,
+        _MESSAGE,
+        Column("Stack", ".spec.stack", wide=True),
+        Column("Last Commit", ".status.lastUpdate.lastAttemptedCommit", wide=True),
+        Column("Permalink", ".status.lastUpdate.permalink", wide=True),
+    ),
+    categories=("sealane", "pulumi"),
+    deployable=True,
+)
+
+KINDS = (GIT_SOURCE, PROGRAM, STACK)
+
+
+def find_kind(name: str) -> Kind | None:
+    """By any name that kubectl would take for it."""
+    wanted = name.lower()
+    for kind in KINDS:
+        names = (kind.kind.lower(), kind.plural, *kind.short_names)
+        if wanted in names or wanted.removesuffix(f".{kind.group}") in names:
+            return kind
+    return None

@@ -1,0 +1,124 @@
+"""What every kind's model is made of.
+
+A field's docstring is its description in the CRD and in the reference pages.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic.alias_generators import to_camel
+
+from sealane.base import duration
+
+Json = dict[str, Any]
+
+
+class Schema:
+    """OpenAPI keywords for the CRD that a type alone does not give."""
+
+    def __init__(self, keywords: Json) -> None:
+        self.keywords = keywords
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One thing that is wrong with an object."""
+
+    path: tuple[str | int, ...]
+    message: str
+
+    @property
+    def field(self) -> str:
+        parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in self.path)
+        return "".join(parts).lstrip(".")
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.message}" if self.path else self.message
+
+
+class _Base(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel, strict=True, defer_build=True, hide_input_in_errors=True
+    )
+
+    def dump(self) -> Json:
+        """As the API server stores it, less the fields that are at their defaults."""
+        return self.model_dump(by_alias=True, exclude_defaults=True)
+
+
+class Model(_Base):
+    """Something a user writes. An unknown field is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_unset(cls, data: Any) -> Any:
+        if isinstance(data, dict) and None in data.values():
+            known = {field.alias for field in cls.model_fields.values()}
+            return {key: v for key, v in data.items() if v is not None or key not in known}
+        return data
+
+
+class Record(_Base):
+    """Something Sealane writes. Unknown fields, from a later release, do not stop us reading it."""
+
+    model_config = ConfigDict(extra="ignore", validate_by_name=True)
+
+
+def _check_duration(text: str) -> str:
+    duration.parse_duration(text)
+    return text
+
+
+Duration = Annotated[str, AfterValidator(_check_duration), Schema({"pattern": duration.PATTERN})]
+Time = Annotated[str, Schema({"format": "date-time"})]
+Name = Annotated[str, Field(min_length=1, max_length=253)]
+
+
+class LocalRef(Model):
+    name: Name
+    """Its name, in this object's namespace."""
+
+
+class Condition(Record):
+    type: str
+    """The aspect that this condition is about."""
+    status: Literal["True", "False", "Unknown"]
+    """Whether it holds."""
+    reason: str
+    """A stable word for why, meant for programs."""
+    message: str
+    """The cause and the cure, meant for people."""
+    last_transition_time: Time
+    """When `status` last changed."""
+    observed_generation: int = 0
+    """The generation of the spec that it describes."""
+
+
+class Status(Record):
+    """The status that all kinds with conditions share."""
+
+    observed_generation: int = 0
+    """The generation of the spec that this status describes."""
+    conditions: Annotated[
+        list[Condition],
+        Schema({"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]}),
+    ] = []
+    """`Ready`, with `Reconciling` or `Stalled` beside it while it is not true."""
+    handled_requests: dict[str, str] = {}
+    """The value last acted on, for each annotation that requests a run."""
+
+    def condition(self, type: str) -> Condition | None:
+        return next((each for each in self.conditions if each.type == type), None)
+
+
+class Manifest(Model):
+    """A whole object."""
+
+    api_version: str
+    """The API group and version."""
+    kind: str
+    """The kind of object."""
+    metadata: Json

@@ -1,0 +1,151 @@
+"""A Stack's `workspaceTemplate` and `updateTemplate`.
+
+Both have the shape of objects that the Pulumi operator makes and Sealane does not, so many of
+their fields are only accepted, and then named in the `Unsupported` condition.
+"""
+
+from sealane.api.model import Json, Model
+
+
+class KeySelector(Model):
+    name: str = ""
+    """The object's name."""
+    key: str
+    """The key in it."""
+    optional: bool = False
+    """Leave the variable out if the object or the key is missing."""
+
+
+class FieldSelector(Model):
+    field_path: str
+    """`metadata.name` or `metadata.namespace` of the Stack."""
+    api_version: str = ""
+    """The version that the path is written for."""
+
+
+class EnvSource(Model):
+    secret_key_ref: KeySelector | None = None
+    """A key of a Secret."""
+    config_map_key_ref: KeySelector | None = None
+    """A key of a ConfigMap."""
+    field_ref: FieldSelector | None = None
+    """A field of the Stack."""
+    resource_field_ref: Json | None = None
+    """Needs a pod. Not in force."""
+    file_key_ref: Json | None = None
+    """Needs a pod. Not in force."""
+
+
+class EnvVar(Model):
+    name: str
+    """The variable's name."""
+    value: str = ""
+    """Its value, in which `$(NAME)` stands for an earlier variable."""
+    value_from: EnvSource | None = None
+    """Where its value comes from."""
+
+
+class ObjectSelector(Model):
+    name: str = ""
+    """The object's name."""
+    optional: bool = False
+    """Go on without it if it is missing."""
+
+
+class EnvFrom(Model):
+    prefix: str = ""
+    """Put before each key."""
+    secret_ref: ObjectSelector | None = None
+    """Take every key of this Secret."""
+    config_map_ref: ObjectSelector | None = None
+    """Take every key of this ConfigMap."""
+
+
+class LocalProgram(Model):
+    dir: str = ""
+    """The project's directory."""
+
+
+class WorkspaceSpec(Model):
+    env: list[EnvVar] = []
+    """Variables for Pulumi and the program, as on a container."""
+    env_from: list[EnvFrom] = []
+    """Whole Secrets and ConfigMaps as variables, as on a container."""
+    local: LocalProgram | None = None
+    """A program built into the pod's image. Needs a pod. Not in force."""
+    image: str = ""
+    """The pod's image. Not in force."""
+    image_pull_policy: str = ""
+    """When to pull it. Not in force."""
+    security_profile: str = ""
+    """The pod's security profile. Not in force."""
+    service_account_name: str = ""
+    """The pod's account. Not in force."""
+    resources: Json | None = None
+    """The pod's requests and limits. Not in force."""
+    pod_template: Json | None = None
+    """A patch over the pod. Not in force."""
+    service_template: Json | None = None
+    """Has no effect: no Service is made."""
+    pulumi_log_level: int = 0
+    """Has no effect: Pulumi's verbose logs hold secrets."""
+    git: Json | None = None
+    """Has no effect: name the source on the Stack."""
+    flux: Json | None = None
+    """Has no effect: name the source on the Stack."""
+    project_info: Json | None = None
+    """Has no effect: it is read from the project."""
+    stacks: list[Json] = []
+    """Has no effect: a Stack has one stack."""
+
+
+class UpdateSpec(Model):
+    parallel: int = 0
+    """How many resources to work on at once."""
+    message: str = ""
+    """A note for the stack's history."""
+    expect_no_changes: bool = False
+    """Fail an update that changed anything."""
+    replace: list[str] = []
+    """URNs to replace in every update."""
+    target: list[str] = []
+    """URNs to keep to, in place of `targets`."""
+    target_dependents: bool | None = None
+    """Overrides the Stack's `targetDependents`."""
+    refresh: bool | None = None
+    """Overrides the Stack's `refresh`."""
+    continue_on_error: bool = False
+    """Go on with other resources after one fails."""
+    remove: bool | None = None
+    """Whether a destroy also removes the empty stack from the backend. It does by default."""
+    run_program: bool | None = None
+    """Overrides the Stack's `runProgram`."""
+    ttl_after_completed: str = ""
+    """Has no effect: no Update object is made."""
+    stack_name: str = ""
+    """Has no effect: `stack` names the stack."""
+    type: str = ""
+    """Has no effect: `preview` picks the operation."""
+    workspace_name: str = ""
+    """Has no effect: no Workspace object is made."""
+
+
+class _Template(Model):
+    api_version: str = ""
+    """Accepted, and not needed."""
+    kind: str = ""
+    """Accepted, and not needed."""
+    metadata: Json | None = None
+    """Has no effect: no such object is made."""
+    status: Json | None = None
+    """Has no effect: no such object is made."""
+
+
+class WorkspaceTemplate(_Template):
+    spec: WorkspaceSpec = WorkspaceSpec()
+    """The settings."""
+
+
+class UpdateTemplate(_Template):
+    spec: UpdateSpec = UpdateSpec()
+    """The settings."""

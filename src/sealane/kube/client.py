@@ -1,0 +1,273 @@
+"""A thin asyncio client for the Kubernetes API, over plain dictionaries."""
+
+import asyncio
+import contextlib
+import copy
+import random
+from collections.abc import AsyncIterator, Callable, Mapping
+from typing import Any, Literal, Self
+
+import aiohttp
+import orjson
+from yarl import URL
+
+from sealane import __version__
+from sealane.api.model import Json
+from sealane.kube.config import Connection
+from sealane.kube.errors import NotFound, Unreachable, api_error
+from sealane.kube.resources import Resource
+
+Params = Mapping[str, str]
+_Headers = list[tuple[str, str]]
+PatchType = Literal["merge", "json", "strategic-merge"]
+
+FIELD_MANAGER = "sealane"
+PAGE_SIZE = 500
+_MAX_IN_FLIGHT = 32
+_THROTTLED_TRIES = 8
+_JSON = "application/json"
+_METADATA = _JSON + ";as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
+
+
+class KubeClient:
+    """Close it, or use it as an async context manager. Every request has a deadline."""
+
+    def __init__(self, connection: Connection, *, timeout: float = 60) -> None:
+        self.connection = connection
+        self._timeout = aiohttp.ClientTimeout(total=timeout, sock_connect=10)
+        self._in_flight = asyncio.Semaphore(_MAX_IN_FLIGHT)
+        self._on_warning: Callable[[str], None] | None = None
+        self._act_as = [("Impersonate-User", connection.act_as)] if connection.act_as else []
+        self._act_as += [("Impersonate-Group", group) for group in connection.act_as_groups]
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=connection.tls, keepalive_timeout=60),
+            headers={"User-Agent": f"sealane/{__version__}", "Accept-Encoding": "identity"},
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    def view(self, *, user: str = "", on_warning: Callable[[str], None] | None = None) -> Self:
+        """The same connections, acting as another user or hearing the server's warnings."""
+        other = copy.copy(self)
+        other._on_warning = on_warning or self._on_warning
+        if user:
+            other._act_as = [("Impersonate-User", user)]
+        return other
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        body: Any = None,
+        params: Params | None = None,
+        content_type: str = _JSON,
+        accept: str = _JSON,
+    ) -> Json:
+        data = None if body is None else orjson.dumps(body)
+        headers = [("Accept", accept), ("Content-Type", content_type)]
+        async with self._in_flight, self._send(method, path, params, headers, data) as response:
+            raw = await response.read()
+        try:
+            answer: Json = orjson.loads(raw)
+        except orjson.JSONDecodeError:
+            raise Unreachable(f"{self.connection.server} is not a Kubernetes API server") from None
+        return answer
+
+    async def get(self, resource: Resource, namespace: str, name: str) -> Json:
+        return await self.request("GET", resource.path(namespace, name))
+
+    async def find(self, resource: Resource, namespace: str, name: str) -> Json | None:
+        try:
+            return await self.get(resource, namespace, name)
+        except NotFound:
+            return None
+
+    async def pages(
+        self,
+        resource: Resource,
+        namespace: str = "",
+        *,
+        params: Params | None = None,
+        metadata_only: bool = False,
+    ) -> AsyncIterator[Json]:
+        """Each page of a list. All pages are of one resourceVersion."""
+        query = {"limit": str(PAGE_SIZE), **(params or {})}
+        accept = _METADATA.format("List") if metadata_only else _JSON
+        while True:
+            page = await self.request("GET", resource.path(namespace), params=query, accept=accept)
+            page["items"] = page.get("items") or []
+            for item in page["items"]:
+                item["apiVersion"], item["kind"] = resource.api_version, resource.kind
+            yield page
+            query["continue"] = page["metadata"].get("continue")
+            if not query["continue"]:
+                return
+
+    async def list(
+        self, resource: Resource, namespace: str = "", *, selector: str = ""
+    ) -> list[Json]:
+        pages = self.pages(resource, namespace, params={"labelSelector": selector})
+        return [item async for page in pages for item in page["items"]]
+
+    async def create(self, resource: Resource, obj: Json, *, params: Params | None = None) -> Json:
+        path = resource.path(obj["metadata"].get("namespace", ""))
+        return await self.request("POST", path, body=obj, params=_managed(params))
+
+    async def replace(self, resource: Resource, obj: Json, *, subresource: str = "") -> Json:
+        """Refused with Conflict unless the object's resourceVersion is the newest."""
+        path = _path_of(resource, obj, subresource)
+        return await self.request("PUT", path, body=obj, params=_managed(None))
+
+    async def apply(
+        self,
+        resource: Resource,
+        obj: Json,
+        *,
+        manager: str = FIELD_MANAGER,
+        force: bool = False,
+        dry_run: bool = False,
+    ) -> Json:
+        """Server-side apply. An unknown field is refused."""
+        params = {"fieldManager": manager, "force": str(force).lower(), "fieldValidation": "Strict"}
+        return await self.request(
+            "PATCH",
+            _path_of(resource, obj),
+            body=obj,
+            params=params | ({"dryRun": "All"} if dry_run else {}),
+            content_type="application/apply-patch+yaml",
+        )
+
+    async def patch(
+        self,
+        resource: Resource,
+        namespace: str,
+        name: str,
+        patch: Any,
+        *,
+        type: PatchType = "merge",
+        subresource: str = "",
+        params: Params | None = None,
+    ) -> Json:
+        return await self.request(
+            "PATCH",
+            resource.path(namespace, name, subresource),
+            body=patch,
+            params=_managed(params),
+            content_type=f"application/{type}-patch+json",
+        )
+
+    async def delete(
+        self,
+        resource: Resource,
+        namespace: str,
+        name: str,
+        *,
+        uid: str = "",
+        propagation: str = "Background",
+    ) -> Json:
+        """With a `uid`, a later object of the same name is spared, with Conflict."""
+        options: Json = {"propagationPolicy": propagation}
+        if uid:
+            options["preconditions"] = {"uid": uid}
+        return await self.request("DELETE", resource.path(namespace, name), body=options)
+
+    async def watch(
+        self,
+        resource: Resource,
+        namespace: str,
+        version: str,
+        *,
+        params: Params | None = None,
+        metadata_only: bool = False,
+    ) -> AsyncIterator[tuple[str, Json]]:
+        """Changes after `version`, bookmarks included, until the server ends the stream."""
+        seconds = random.randint(300, 600)
+        query = {
+            **(params or {}),
+            "watch": "true",
+            "resourceVersion": version,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": str(seconds),
+        }
+        headers = [("Accept", _METADATA.format("") if metadata_only else _JSON)]
+        # A bookmark comes every minute, so a longer silence means a dead connection.
+        limit = aiohttp.ClientTimeout(total=seconds + 30, sock_connect=10, sock_read=150)
+        path = resource.path(namespace)
+        async with self._send("GET", path, query, headers, None, limit) as response:
+            rest = b""
+            async for chunk in response.content.iter_any():
+                *lines, rest = (rest + chunk).split(b"\n")
+                for event in map(orjson.loads, filter(None, lines)):
+                    obj = event["object"]
+                    if event["type"] == "ERROR":
+                        raise api_error(obj.get("code", 500), obj)
+                    obj["apiVersion"], obj["kind"] = resource.api_version, resource.kind
+                    yield event["type"], obj
+
+    @contextlib.asynccontextmanager
+    async def _send(
+        self,
+        method: str,
+        path: str,
+        params: Params | None,
+        headers: _Headers,
+        data: bytes | None,
+        timeout: aiohttp.ClientTimeout | None = None,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        connection = self.connection
+        url = URL(connection.server + path, encoded=True).with_query(params)
+        try:
+            for attempt in range(1, _THROTTLED_TRIES + 1):
+                login = await connection.login.header()
+                async with self._session.request(
+                    method,
+                    url,
+                    data=data,
+                    headers=headers + self._act_as + ([("Authorization", login)] if login else []),
+                    timeout=timeout or self._timeout,
+                    proxy=connection.proxy,
+                    server_hostname=connection.server_name,
+                    allow_redirects=False,
+                ) as response:
+                    if response.status < 300:
+                        self._hear_warnings(response)
+                        yield response
+                        return
+                    error = api_error(response.status, _status(await response.read()))
+                    pause = response.headers.get("Retry-After", "")
+                if error.code == 429 and attempt < _THROTTLED_TRIES:
+                    await asyncio.sleep(min(int(pause), 30) if pause.isdecimal() else 1)
+                elif not (error.code == 401 and attempt == 1 and connection.login.refused()):
+                    raise error
+        except (aiohttp.ClientError, OSError) as cause:
+            why = "no answer in time" if isinstance(cause, TimeoutError) else str(cause)
+            raise Unreachable(f"cannot reach {connection.server}: {why}") from cause
+
+    def _hear_warnings(self, response: aiohttp.ClientResponse) -> None:
+        if self._on_warning:
+            for value in response.headers.getall("Warning", []):
+                self._on_warning(value.partition('"')[2].rpartition('"')[0].replace('\\"', '"'))
+
+
+def _managed(params: Params | None) -> Params:
+    return {"fieldManager": FIELD_MANAGER, **(params or {})}
+
+
+def _path_of(resource: Resource, obj: Json, subresource: str = "") -> str:
+    return resource.path(obj["metadata"].get("namespace", ""), obj["metadata"]["name"], subresource)
+
+
+def _status(body: bytes) -> Json:
+    with contextlib.suppress(orjson.JSONDecodeError):
+        if isinstance(status := orjson.loads(body), dict):
+            return status
+    return {}

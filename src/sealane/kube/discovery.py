@@ -1,0 +1,60 @@
+"""Which kinds an API server has, asked one API version at a time and remembered."""
+
+import asyncio
+import re
+from collections import defaultdict
+
+from sealane.base.errors import TerminalError
+from sealane.kube.client import KubeClient
+from sealane.kube.errors import NotFound
+from sealane.kube.resources import Resource
+
+_NAME = r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?"
+
+
+class Discovery:
+    """None means that the server has no such kind. A failure to ask is raised, never hidden."""
+
+    def __init__(self, client: KubeClient) -> None:
+        self._client = client
+        self._known: dict[str, dict[str, Resource]] = {}
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def resource(self, api_version: str, kind: str) -> Resource | None:
+        """A kind that is not remembered is asked for again, since its CRD may be new."""
+        if not re.fullmatch(f"({_NAME}/)?{_NAME}", api_version):
+            raise TerminalError(f"{api_version[:80]!r} is not an apiVersion, such as apps/v1")
+        async with self._locks[api_version]:
+            if kind not in self._known.get(api_version, {}):
+                self._known[api_version] = await self._ask(api_version)
+            return self._known[api_version].get(kind)
+
+    async def preferred(self, group: str, kind: str) -> Resource | None:
+        """The kind, in the best version of its group that serves it."""
+        if not group:
+            return await self.resource("v1", kind)
+        if not re.fullmatch(_NAME, group):
+            raise TerminalError(f"{group[:80]!r} is not the name of an API group")
+        try:
+            answer = await self._client.request("GET", f"/apis/{group}")
+        except NotFound:
+            return None
+        for version in answer.get("versions") or []:
+            if resource := await self.resource(version["groupVersion"], kind):
+                return resource
+        return None
+
+    def forget(self, api_version: str) -> None:
+        self._known.pop(api_version, None)
+
+    async def _ask(self, api_version: str) -> dict[str, Resource]:
+        root = "apis" if "/" in api_version else "api"
+        try:
+            answer = await self._client.request("GET", f"/{root}/{api_version}")
+        except NotFound:
+            return {}
+        return {
+            each["kind"]: Resource(api_version, each["kind"], each["name"], each["namespaced"])
+            for each in answer.get("resources") or []
+            if "/" not in each["name"]
+        }

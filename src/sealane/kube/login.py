@@ -1,0 +1,112 @@
+"""Sources of the Authorization header, each renewing it in its own way."""
+
+import asyncio
+import json
+import math
+import os
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Protocol
+
+from sealane.api.model import Json
+from sealane.base import process
+from sealane.base.errors import TransientError
+from sealane.base.redaction import shorten
+
+
+class LoginFailed(TransientError):
+    default_reason = "Unauthorized"
+
+
+class Login(Protocol):
+    async def header(self) -> str:
+        """The value to send, or an empty one to send none."""
+
+    def refused(self) -> bool:
+        """The server answered 401. Says whether another try may carry a different value."""
+
+
+class StaticLogin:
+    def __init__(self, value: str) -> None:
+        self._value = value
+
+    async def header(self) -> str:
+        return self._value
+
+    def refused(self) -> bool:
+        return False
+
+
+class RenewingLogin(ABC):
+    """A token that is fetched again shortly before it expires, and after a refusal."""
+
+    def __init__(self) -> None:
+        self._token, self._renew_at = "", 0.0
+        self._lock = asyncio.Lock()
+
+    @abstractmethod
+    async def fetch(self) -> tuple[str, float]:
+        """A token, and the seconds that it is good for."""
+
+    async def header(self) -> str:
+        async with self._lock:
+            if time.monotonic() >= self._renew_at:
+                self._token, lifetime = await self.fetch()
+                self._renew_at = time.monotonic() + lifetime * 0.8
+        return f"Bearer {self._token}" if self._token else ""
+
+    def refused(self) -> bool:
+        self._renew_at = 0.0
+        return True
+
+
+class FileLogin(RenewingLogin):
+    """A token file, which the kubelet rotates."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self._path = path
+
+    async def fetch(self) -> tuple[str, float]:
+        try:
+            return self._path.read_text().strip(), 60
+        except OSError as error:
+            raise LoginFailed(f"cannot read the token in {self._path}: {error.strerror}") from None
+
+
+class ExecLogin(RenewingLogin):
+    """A kubeconfig's credential plugin."""
+
+    def __init__(
+        self, plugin: Json, cluster: Json, present: Callable[[bytes, bytes], None]
+    ) -> None:
+        super().__init__()
+        self._plugin, self._cluster, self._present = plugin, cluster, present
+
+    async def fetch(self) -> tuple[str, float]:
+        plugin, command = self._plugin, str(self._plugin.get("command"))
+        spec: Json = {"interactive": False}
+        if plugin.get("provideClusterInfo"):
+            spec["cluster"] = self._cluster
+        request = {"apiVersion": plugin.get("apiVersion"), "kind": "ExecCredential", "spec": spec}
+        env = {
+            **os.environ,
+            **{each["name"]: str(each["value"]) for each in plugin.get("env") or []},
+            "KUBERNETES_EXEC_INFO": json.dumps(request),
+        }
+        argv = [command, *map(str, plugin.get("args") or [])]
+        done = await process.run(argv, env=env, timeout=60, max_stdout=1024 * 1024)
+        if done.code:
+            raise LoginFailed(f"the login command {command} failed: {shorten(done.stderr, 500)}")
+        try:
+            status = json.loads(done.stdout)["status"]
+            if certificate := status.get("clientCertificateData"):
+                self._present(certificate.encode(), status["clientKeyData"].encode())
+            expiry = status.get("expirationTimestamp")
+            end = datetime.fromisoformat(expiry).timestamp() if expiry else math.inf
+            return status.get("token") or "", end - time.time()
+        except (ValueError, KeyError, TypeError, AttributeError, OSError):
+            raise LoginFailed(f"the login command {command} printed no ExecCredential") from None

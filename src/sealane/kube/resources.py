@@ -1,0 +1,68 @@
+"""Names for the collections of an API server, and for the objects in them."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+from urllib.parse import quote
+
+from sealane.api.kinds import Kind
+from sealane.api.model import Json
+from sealane.base.errors import TerminalError
+
+
+class Key(NamedTuple):
+    kind: str
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.name}"
+
+
+def key_of(obj: Json) -> Key:
+    return Key(obj["kind"], obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
+
+
+def group_of(api_version: str) -> str:
+    return api_version.rpartition("/")[0]
+
+
+@dataclass(frozen=True)
+class Resource:
+    api_version: str
+    kind: str
+    plural: str
+    namespaced: bool = True
+
+    @classmethod
+    def of(cls, kind: Kind) -> "Resource":
+        return cls(kind.api_version, kind.kind, kind.plural)
+
+    def path(self, namespace: str = "", name: str | None = None, subresource: str = "") -> str:
+        """With no namespace, the collection of all namespaces."""
+        parts = ["", "apis" if "/" in self.api_version else "api", self.api_version]
+        if namespace and self.namespaced:
+            parts += ["namespaces", _segment(namespace)]
+        parts.append(self.plural)
+        if name is not None:
+            parts.append(_segment(name))
+        return "/".join([*parts, subresource] if subresource else parts)
+
+
+def _segment(name: str) -> str:
+    # A name comes from users, and must never turn one object's path into another's.
+    if name in ("", ".", "..") or "/" in name or "%" in name:
+        raise TerminalError(f"{name[:80]!r} cannot be the name of a Kubernetes object")
+    return quote(name, safe=":@")
+
+
+CONFIG_MAPS = Resource("v1", "ConfigMap", "configmaps")
+EVENTS = Resource("v1", "Event", "events")
+NAMESPACES = Resource("v1", "Namespace", "namespaces", namespaced=False)
+PODS = Resource("v1", "Pod", "pods")
+SECRETS = Resource("v1", "Secret", "secrets")
+CRDS = Resource(
+    "apiextensions.k8s.io/v1",
+    "CustomResourceDefinition",
+    "customresourcedefinitions",
+    namespaced=False,
+)
