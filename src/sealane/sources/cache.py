@@ -1,0 +1,163 @@
+"""A bounded store of directories on disk, all of which can be made again."""
+
+import asyncio
+import contextlib
+import fcntl
+import itertools
+import os
+import re
+import secrets
+import threading
+import weakref
+from collections import OrderedDict
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sealane.base.errors import TransientError
+from sealane.base.files import private_dir, remove
+from sealane.sources.sharing import in_thread
+
+MAX_ENTRIES = 4096
+_BLOCK = 4096
+_HOME = re.compile(r"sources-[0-9a-f]{12}")
+
+
+@dataclass
+class Entry:
+    """A directory. Any of its files may vanish at any time, so holders check what they need."""
+
+    path: Path
+    size: int = 0
+    """The bytes it takes on disk. Whoever writes in it keeps this true."""
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """For writers to take turns."""
+    holders: int = 0
+
+
+class Cache:
+    """Evicts the least recently used entries beyond `max_bytes`, but never one that is held.
+
+    Each process works in a directory of its own under the root, and holds a lock on it. It clears
+    those whose lock is free, so nothing half-written by a dead process is ever trusted.
+    """
+
+    def __init__(self, root: Path, *, max_bytes: int = 2 * 1024**3) -> None:
+        self._home = _Home(root.absolute())
+        self._max_bytes = max_bytes
+        self._entries: OrderedDict[str, Entry] = OrderedDict()
+        self._numbers = itertools.count()
+
+    @property
+    def size(self) -> int:
+        return sum(entry.size for entry in self._entries.values())
+
+    @contextlib.asynccontextmanager
+    async def hold(self, key: str) -> AsyncIterator[Entry]:
+        """The entry for a key, which is empty if it is new, was evicted or was wiped."""
+        entry = self._entries.get(key) or Entry(self._new_path("entry"))
+        self._entries[key] = entry
+        entry.holders += 1
+        try:
+            if await in_thread(self._home.make, entry.path):
+                entry.size = 0
+            yield entry
+        finally:
+            entry.holders -= 1
+            self._entries.move_to_end(key)
+            if evicted := self._evict():
+                await in_thread(_discard, *evicted)
+
+    @contextlib.asynccontextmanager
+    async def scratch(self) -> AsyncIterator[Path]:
+        """A private directory that goes when the block ends, or else with the next process."""
+        path = self._new_path("scratch")
+        try:
+            await in_thread(self._home.make, path)
+            yield path
+        finally:
+            await in_thread(_discard, path)
+
+    def _new_path(self, kind: str) -> Path:
+        return self._home.path / f"{kind}-{next(self._numbers)}"
+
+    def _evict(self) -> list[Path]:
+        excess = self.size - self._max_bytes
+        evicted = []
+        for key, entry in list(self._entries.items()):
+            if excess <= 0 and len(self._entries) <= MAX_ENTRIES:
+                break
+            if not entry.holders:
+                del self._entries[key]
+                excess -= entry.size
+                evicted.append(entry.path)
+        return evicted
+
+
+def size_on_disk(size: int) -> int:
+    return (size // _BLOCK + 1) * _BLOCK
+
+
+def unusable(error: OSError) -> TransientError:
+    return TransientError(
+        f"cannot write to the source cache: {error}; check its free space and permissions",
+        reason="SourceUnavailable",
+    )
+
+
+class _Home:
+    """This process's directory, which is made and locked again whenever it has been wiped."""
+
+    def __init__(self, root: Path) -> None:
+        self.path = root / f"sources-{secrets.token_hex(6)}"
+        self._guard = threading.Lock()
+        self._locked: list[int] = []
+        weakref.finalize(self, _close, self._locked)
+
+    def make(self, directory: Path) -> bool:
+        """Makes sure of a directory in it, and tells whether it is new."""
+        with self._guard:
+            for retries in reversed(range(10)):
+                try:
+                    self._claim()
+                    if directory.is_dir():
+                        return False
+                    directory.mkdir(mode=0o700, exist_ok=True)
+                    break
+                except OSError as error:
+                    if not retries:
+                        raise unusable(error) from error
+            return True
+
+    def _claim(self) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            if self._locked and os.path.samestat(os.fstat(self._locked[0]), self.path.stat()):
+                return
+        _close(self._locked)
+        self._locked.append(os.open(private_dir(self.path), os.O_RDONLY))
+        with contextlib.suppress(OSError):  # Some network file systems have no locks.
+            fcntl.flock(self._locked[0], fcntl.LOCK_SH)
+        for other in self.path.parent.iterdir():
+            if other != self.path and _HOME.fullmatch(other.name):
+                _clear_if_abandoned(other)
+
+
+def _clear_if_abandoned(home: Path) -> None:
+    with contextlib.suppress(OSError):
+        descriptor = os.open(home, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            remove(home)
+        finally:
+            os.close(descriptor)
+
+
+def _close(descriptors: list[int]) -> None:
+    while descriptors:
+        os.close(descriptors.pop())
+
+
+def _discard(*paths: Path) -> None:
+    for path in paths:
+        with contextlib.suppress(OSError):
+            remove(path)

@@ -1,0 +1,1 @@
+"""Git repositories as snapshots. Nothing here knows of Kubernetes."""

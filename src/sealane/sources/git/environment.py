@@ -1,0 +1,140 @@
+"""All that git is told, so that nothing of the machine's own git or SSH set-up takes part."""
+
+import os
+import ssl
+from collections.abc import Iterable
+from pathlib import Path
+
+from sealane.base.files import write_private
+from sealane.sources.git.remote import Credentials, Remote
+
+KNOWN_HOSTS = "known_hosts"
+
+_PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+_INHERITED = ("PATH", "TMPDIR", "LD_LIBRARY_PATH", "GIT_EXEC_PATH", *_PROXIES)
+_CONFIG = (
+    ("core.hooksPath", os.devnull),
+    ("gc.auto", "0"),
+    ("maintenance.auto", "false"),
+    ("fetch.unpackLimit", "1"),
+)
+# `printf` is built into the shell, so neither of these puts a secret on a command line.
+_ANSWER_LOGIN = (
+    '!f() { printf "username=%s\\npassword=%s\\n" "$SEALANE_USERNAME" "$SEALANE_PASSWORD"; }; f'
+)
+_ANSWER_PASSPHRASE = '#!/bin/sh\nprintf "%s\\n" "$SEALANE_PASSPHRASE"\n'
+# The files are named relative to git's working directory, which spares two layers of quoting.
+_SSH_OPTIONS = (
+    "IdentityFile=identity",
+    "IdentitiesOnly=yes",
+    "IdentityAgent=none",
+    "PreferredAuthentications=publickey",
+    "NumberOfPasswordPrompts=1",
+    f"UserKnownHostsFile={KNOWN_HOSTS}",
+    f"GlobalKnownHostsFile={os.devnull}",
+    "HashKnownHosts=no",
+    "CheckHostIP=no",
+    "UpdateHostKeys=no",
+    "ServerAliveInterval=20",
+)
+
+
+def local_environment(
+    repository: Path | None, config: Iterable[tuple[str, str]] = ()
+) -> dict[str, str]:
+    names = (*_INHERITED, *map(str.upper, _PROXIES))
+    env = {name: os.environ[name] for name in names if name in os.environ}
+    env.update(
+        HOME=os.devnull,
+        LC_ALL="C",
+        # With none named, git would adopt the config of any repository around the cache.
+        GIT_DIR=str(repository or os.devnull),
+        GIT_CONFIG_NOSYSTEM="1",
+        GIT_CONFIG_GLOBAL=os.devnull,
+        GIT_TERMINAL_PROMPT="0",
+        GIT_NO_REPLACE_OBJECTS="1",
+        GIT_ALLOW_PROTOCOL="none",
+    )
+    settings = [*_CONFIG, *config]
+    env["GIT_CONFIG_COUNT"] = str(len(settings))
+    for number, (key, value) in enumerate(settings):
+        env[f"GIT_CONFIG_KEY_{number}"], env[f"GIT_CONFIG_VALUE_{number}"] = key, value
+    return env
+
+
+def remote_environment(
+    remote: Remote, repository: Path | None, scratch: Path, known_hosts: str
+) -> dict[str, str]:
+    """Writes what must be a file into `scratch`, where git is to run."""
+    scheme = remote.address.scheme
+    if scheme in ("http", "https"):
+        env = local_environment(repository, _http_config(remote))
+        env |= _http_variables(remote.credentials, scratch)
+    else:
+        env = local_environment(repository)
+    if scheme == "ssh":
+        env |= _ssh_variables(remote.credentials, scratch, known_hosts)
+    env["GIT_ALLOW_PROTOCOL"] = "http:https" if scheme == "http" else scheme
+    return env
+
+
+def _http_config(remote: Remote) -> list[tuple[str, str]]:
+    own, address = remote.credentials, remote.address
+    config = []
+    if own.bearer_token or own.tls_cert:
+        # git would present these to whichever host a redirect named.
+        config.append(("http.followRedirects", "false"))
+    if own.bearer_token:
+        config.append(("http.extraHeader", f"Authorization: Bearer {own.bearer_token}"))
+    elif own.username or own.password:
+        servers = {f"{address.scheme}://{address.host}:{address.port}"}
+        if (address.scheme, address.port) == ("http", 80):
+            servers.add(f"https://{address.host}")
+        config += [(f"credential.{server}.helper", _ANSWER_LOGIN) for server in servers]
+    return config
+
+
+def _http_variables(own: Credentials, scratch: Path) -> dict[str, str]:
+    env = {"SEALANE_USERNAME": own.username or "git", "SEALANE_PASSWORD": own.password}
+    if bundle := os.environ.get("GIT_SSL_CAINFO") or os.environ.get("SSL_CERT_FILE"):
+        env["GIT_SSL_CAINFO"] = bundle
+    if directory := os.environ.get("GIT_SSL_CAPATH") or os.environ.get("SSL_CERT_DIR"):
+        env["GIT_SSL_CAPATH"] = directory
+    if own.ca:
+        env["GIT_SSL_CAINFO"] = _write(scratch / "ca.crt", f"{own.ca}\n{_system_cas(bundle)}")
+    if own.tls_cert:
+        env["GIT_SSL_CERT"] = _write(scratch / "tls.crt", own.tls_cert)
+    if own.tls_key:
+        env["GIT_SSL_KEY"] = _write(scratch / "tls.key", own.tls_key)
+    return env
+
+
+def _system_cas(bundle: str | None) -> str:
+    usual = (ssl.get_default_verify_paths().cafile, "/etc/ssl/certs/ca-certificates.crt")
+    files = (Path(name) for name in (bundle, *usual) if name)
+    return next((file.read_text(errors="replace") for file in files if file.is_file()), "")
+
+
+def _ssh_variables(own: Credentials, scratch: Path, known_hosts: str) -> dict[str, str]:
+    if own.ssh_key:
+        _write(scratch / "identity", own.ssh_key)
+    _write(scratch / KNOWN_HOSTS, known_hosts)
+    options = [*_SSH_OPTIONS, f"StrictHostKeyChecking={'yes' if known_hosts else 'accept-new'}"]
+    env = {"GIT_SSH_VARIANT": "ssh"}
+    if own.ssh_passphrase:
+        askpass = _write(scratch / "askpass", _ANSWER_PASSPHRASE)
+        Path(askpass).chmod(0o700)
+        env.update(
+            SSH_ASKPASS=askpass, SSH_ASKPASS_REQUIRE="force", SEALANE_PASSPHRASE=own.ssh_passphrase
+        )
+    else:
+        options.append("BatchMode=yes")
+    env["GIT_SSH_COMMAND"] = f"ssh -F {os.devnull} " + " ".join(f"-o {o}" for o in options)
+    return env
+
+
+def _write(path: Path, text: str) -> str:
+    """OpenSSH refuses a key with CRLF, or without its final line break."""
+    lines = "".join(f"{line.strip()}\n" for line in text.strip().splitlines())
+    write_private(path, lines.encode(errors="replace"))
+    return str(path)

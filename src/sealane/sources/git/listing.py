@@ -1,0 +1,78 @@
+"""The refs of a remote at one moment, and which commit a `Ref` means among them."""
+
+import re
+
+from sealane.base.redaction import shorten
+from sealane.base.semver import Range
+from sealane.sources.git.failures import Unavailable
+from sealane.sources.git.remote import Ref, Revision
+from sealane.sources.sharing import Recent, in_thread
+
+_HEADS, _TAGS = "refs/heads/", "refs/tags/"
+
+
+class Listing:
+    """Searches the output of `git ls-remote --symref` as it is: parsed, it is far larger."""
+
+    def __init__(self, url: str, output: bytes, *, started: float, serial: int) -> None:
+        self.started = started
+        self.serial = serial
+        self.size = len(output)
+        self._url = url
+        head = re.match(rb"ref: refs/heads/(\S+)\tHEAD\n", output)
+        self._default_branch = head[1].decode(errors="replace") if head else ""
+        self._lines = b"\n" + re.sub(rb"(?m)^ref: .*\n", b"", output)
+        self._highest: Recent[str, str] = Recent(64)
+
+    @property
+    def id_length(self) -> int:
+        return 64 if self._lines.find(b"\t") == 65 else 40
+
+    async def find(self, ref: Ref) -> Revision:
+        if ref.name:
+            return self._revision(ref.name, ref.name, "ref")
+        if ref.semver or ref.tag:
+            tag = await self._highest_tag(ref.semver) if ref.semver else ref.tag
+            tag = tag.removeprefix(_TAGS)
+            return self._revision(_TAGS + tag, tag, "tag")
+        if ref.branch.startswith(_TAGS):
+            return await self.find(Ref(tag=ref.branch))
+        if ref.branch:
+            branch = branch_name(ref.branch)
+            return self._revision(_HEADS + branch, branch, "branch")
+        if commit := self._commit("HEAD"):
+            return Revision(commit, self._default_branch or "HEAD")
+        raise Unavailable(f"{self._url} has no default branch: push a commit, or name a branch")
+
+    def _revision(self, name: str, label: str, kind: str) -> Revision:
+        if commit := self._commit(name):
+            return Revision(commit, label)
+        message = f"{kind} {label!r} was not found in {self._url}: push it, or correct the name"
+        if kind == "branch" and self._default_branch:
+            message += f" (the default branch is {shorten(self._default_branch, 100)!r})"
+        raise Unavailable(message)
+
+    def _commit(self, name: str) -> str | None:
+        for spelling in (f"\t{name}^{{}}\n", f"\t{name}\n"):
+            if (end := self._lines.find(spelling.encode())) >= 0:
+                return self._lines[self._lines.rfind(b"\n", 0, end) + 1 : end].decode()
+        return None
+
+    async def _highest_tag(self, semver: str) -> str:
+        if (tag := self._highest.get(semver)) is None:
+            tag = await in_thread(self._search_tags, Range(semver))
+            self._highest.put(semver, tag)
+        if not tag:
+            raise Unavailable(
+                f"no tag of {self._url} is in the range {semver!r}: push one, or widen the range"
+            )
+        return tag
+
+    def _search_tags(self, wanted: Range) -> str:
+        tags = re.findall(rb"\trefs/tags/(v?[0-9][-+.\w]*)\n", self._lines)
+        return wanted.highest(tag.decode() for tag in tags) or ""
+
+
+def branch_name(branch: str) -> str:
+    """A branch's short name, from any of the spellings that Pulumi's operator takes."""
+    return re.sub(r"^refs/(heads|remotes/origin)/", "", branch)

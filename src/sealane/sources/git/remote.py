@@ -1,0 +1,170 @@
+"""What to read and as whom. Each value is checked when it is made, so git sees no bad one."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass, field, replace
+from functools import cached_property
+
+from sealane.base.errors import TerminalError
+from sealane.base.semver import Range
+from sealane.sources.git.address import Address, invalid, parse_address
+
+FULL_COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_COMMIT = re.compile(r"[0-9a-f]{4,40}|[0-9a-f]{64}")
+_BAD_REF = re.compile(
+    r"^[-/.]|[\x00-\x20\x7f~^:?*\[\\\ud800-\udfff]|\.\.|@\{|//|/\.|\.lock(/|$)|[/.]$|^@$"
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Credentials:
+    username: str = ""
+    password: str = ""
+    bearer_token: str = ""
+    ssh_key: str = ""
+    ssh_passphrase: str = ""
+    known_hosts: str = ""
+    ca: str = ""
+    tls_cert: str = ""
+    tls_key: str = ""
+
+    @classmethod
+    def from_flux_secret(cls, data: Mapping[str, str]) -> "Credentials":
+        identity, password = data.get("identity", ""), data.get("password", "")
+        return cls(
+            username=data.get("username", ""),
+            password="" if identity else password,
+            bearer_token=data.get("bearerToken", ""),
+            ssh_key=identity,
+            ssh_passphrase=password if identity else "",
+            known_hosts=data.get("known_hosts", ""),
+            ca=data.get("ca.crt") or data.get("caFile", ""),
+            tls_cert=data.get("tls.crt", ""),
+            tls_key=data.get("tls.key", ""),
+        )
+
+    def __repr__(self) -> str:
+        return "Credentials(...)"
+
+
+@dataclass(frozen=True)
+class Remote:
+    """A repository, and the means to read it. `scope` is the namespace that host keys are kept for.
+
+    `url` is normalised, and a login in it moves to `credentials`, unless they have their own.
+    """
+
+    url: str
+    credentials: Credentials = field(default_factory=Credentials)
+    allow_local: bool = False
+    scope: str = ""
+
+    def __post_init__(self) -> None:
+        address = parse_address(self.url)
+        if address.scheme == "file" and not self.allow_local:
+            raise invalid(
+                "is a path on the operator's disk, which needs --trust-authors;"
+                " or use an https:// or ssh:// URL"
+            )
+        object.__setattr__(self, "url", address.url)
+        object.__setattr__(self, "credentials", _with_login(self.credentials, address))
+
+    @property
+    def display(self) -> str:
+        return self.url
+
+    @cached_property
+    def address(self) -> Address:
+        return parse_address(self.url)
+
+    @cached_property
+    def pins_host_key(self) -> bool:
+        return self.address.scheme == "ssh" and not self.credentials.known_hosts.strip()
+
+    @cached_property
+    def identity(self) -> bytes:
+        """The same for all remotes that a server must answer alike. It holds no secret."""
+        scope = self.scope if self.pins_host_key else ""
+        return hashlib.sha256(ascii((self.url, astuple(self.credentials), scope)).encode()).digest()
+
+    def submodule(self, url: str) -> "Remote":
+        """The remote for a URL in `.gitmodules`. Only the same server is offered our login."""
+        if url.startswith(("./", "../")):
+            url = _relative_to(self.url, url)
+        ours, theirs = self.address, parse_address(url)
+        same_server = ours.host == theirs.host and (
+            (ours.scheme, ours.port) == (theirs.scheme, theirs.port)
+            or {ours.scheme, theirs.scheme} == {"https", "ssh"}
+        )
+        public = Credentials(known_hosts=self.credentials.known_hosts, ca=self.credentials.ca)
+        return Remote(
+            url, self.credentials if same_server else public, self.allow_local, self.scope
+        )
+
+
+@dataclass(frozen=True)
+class Ref:
+    """The first that is set counts, of commit, name, semver, tag and branch; else it is HEAD."""
+
+    branch: str = ""
+    tag: str = ""
+    semver: str = ""
+    name: str = ""
+    commit: str = ""
+
+    def __post_init__(self) -> None:
+        for kind, value in (("branch", self.branch), ("tag", self.tag), ("name", self.name)):
+            if len(value) > 1024 or _BAD_REF.search(value):
+                raise TerminalError(
+                    f"{kind}: {value[:80]!r} is not a valid git ref; it cannot start with '-',"
+                    " or hold spaces, '..' or any of ~^:?*[\\"
+                )
+        if self.name and self.name != "HEAD" and not self.name.startswith("refs/"):
+            raise TerminalError(f"name: {self.name!r} is not a full ref, such as refs/heads/main")
+        if self.semver:
+            Range(self.semver)
+        if self.commit and not _COMMIT.fullmatch(self.commit.lower()):
+            raise TerminalError(
+                f"commit: {self.commit[:80]!r} is not a commit id; give 4 to 40 hexadecimal digits"
+            )
+        object.__setattr__(self, "commit", self.commit.lower())
+
+
+@dataclass(frozen=True)
+class Revision:
+    commit: str
+    label: str = ""
+
+    def __str__(self) -> str:
+        digest = f"{'sha256' if len(self.commit) == 64 else 'sha1'}:{self.commit}"
+        return f"{self.label}@{digest}" if self.label else digest
+
+
+def _with_login(credentials: Credentials, address: Address) -> Credentials:
+    login = {
+        "username": credentials.username or address.username,
+        "password": credentials.password or address.password,
+        "bearer_token": credentials.bearer_token,
+        "ssh_passphrase": credentials.ssh_passphrase,
+    }
+    for name, value in login.items():
+        # A Secret made from a file, or by `echo`, ends with a line break that nobody meant.
+        login[name] = value.rstrip("\r\n")
+        if re.search(r"[\0\r\n]", login[name]):
+            raise TerminalError(f"the git {name.replace('_', ' ')} must be a single line of text")
+    return replace(credentials, **login)
+
+
+def _relative_to(base: str, url: str) -> str:
+    match = re.fullmatch(r"(\w+://[^/]*/|[^/]*:/?|/)(.*)", base)
+    assert match
+    names = [name for name in match[2].split("/") if name]
+    for name in url.split("/"):
+        if name == "..":
+            if not names:
+                raise invalid("climbs above the root of its server; correct .gitmodules")
+            names.pop()
+        elif name not in ("", "."):
+            names.append(name)
+    return match[1] + "/".join(names)

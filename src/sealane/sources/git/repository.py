@@ -1,0 +1,168 @@
+"""Our bare copy of a remote repository: one per URL, with only the commits asked for."""
+
+import contextlib
+import os
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TypeVar
+
+from sealane.base.files import remove
+from sealane.sources.cache import Cache, Entry, size_on_disk, unusable
+from sealane.sources.git.access import Access
+from sealane.sources.git.failures import Unavailable, Unexplained
+from sealane.sources.git.remote import Remote
+from sealane.sources.git.runner import Runner
+from sealane.sources.sharing import in_thread
+
+T = TypeVar("T")
+
+MAX_PACKS = 100
+"""Each fetch adds one. Beyond this, starting afresh is cheaper than collecting garbage."""
+_ATTEMPTS = 3
+_ALL_REFS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+_FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
+_SHA256 = "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
+
+
+class Repository:
+    """All its state is on disk, so a wipe leaves no stale belief behind."""
+
+    def __init__(
+        self, remote: Remote, entry: Entry, runner: Runner, id_length: int, timeout: float
+    ) -> None:
+        self.remote = remote
+        self._entry = entry
+        self._runner = runner
+        self._id_length = id_length
+        self._timeout = timeout
+        self._path = entry.path / "git"
+        self._has_history = self._path / "has-history"
+
+    async def git(self, *arguments: str, stdin: bytes = b"", into: Path | None = None) -> bytes:
+        return await self._runner.local(self.remote, self._path, *arguments, stdin=stdin, into=into)
+
+    async def fetch(self, commit: str) -> None:
+        """Makes sure of a commit's files. A ref marks it as whole, and makes later fetches small."""
+        ref = f"refs/commits/{commit}"
+        if (self._path / ref).exists():
+            return None
+        async with self._entry.lock:
+            if (self._path / ref).exists():
+                return None
+            if not (self._has_history.exists() and await self._lookup(commit)):
+                # Not every server hands out a commit by its id, or a shallow history.
+                with contextlib.suppress(Unexplained):
+                    depth = [] if self._has_history.exists() else ["--depth=1"]
+                    return await self._fetch(depth, f"+{commit}:{ref}")
+                await self._find_in_history(commit)
+            await self.git("update-ref", ref, commit)
+
+    async def expand(self, prefix: str) -> str:
+        """Only the whole history can tell which commit an abbreviation means."""
+        async with self._entry.lock:
+            known = await self._lookup(prefix) if self._has_history.exists() else None
+            return known or await self._find_in_history(prefix)
+
+    async def discard(self) -> None:
+        async with self._entry.lock:
+            with contextlib.suppress(OSError):
+                await in_thread(remove, self._path)
+            self._entry.size = 0
+
+    async def _find_in_history(self, commit: str) -> str:
+        await in_thread(self._prepare)
+        unshallow = ["--unshallow"] if (self._path / "shallow").exists() else []
+        await self._fetch(["--prune", "--update-head-ok", *unshallow], *_ALL_REFS)
+        self._has_history.touch()
+        if found := await self._lookup(commit):
+            return found
+        raise Unavailable(
+            f"commit {commit} was not found in {self.remote.display}: push it, or correct the id"
+        )
+
+    async def _lookup(self, commit: str) -> str | None:
+        """Asks among objects alone, because a branch may be named like a commit."""
+        ids = await self.git("rev-parse", f"--disambiguate={commit}")
+        described = await self.git("cat-file", "--batch-check", stdin=ids) if ids else b""
+        found = [line.split()[0] for line in described.decode().splitlines() if " commit " in line]
+        if len(found) > 1:
+            raise Unavailable(
+                f"commit {commit} is ambiguous in {self.remote.display}: give it whole"
+            )
+        return found[0] if found else None
+
+    async def _fetch(self, options: list[str], *refspecs: str) -> None:
+        await in_thread(self._prepare)
+        arguments = (*_FETCH, *options, "--", self.remote.url, *refspecs)
+        try:
+            await self._runner.remote(self.remote, self._path, *arguments, timeout=self._timeout)
+        finally:
+            self._entry.size = await in_thread(self._tidy)
+
+    def _prepare(self) -> None:
+        if len(list(self._path.glob("objects/pack/*.pack"))) >= MAX_PACKS:
+            remove(self._path)
+        if not (self._path / "HEAD").exists():
+            remove(self._path)
+            for directory in ("objects/pack", "refs"):
+                (self._path / directory).mkdir(parents=True)
+            config = "[core]\nbare = true\n" + (_SHA256 if self._id_length == 64 else "")
+            (self._path / "config").write_text(config)
+            (self._path / "HEAD").write_text("ref: refs/heads/main\n")
+
+    def _tidy(self) -> int:
+        """Removes what a killed fetch leaves, which would block the next, and measures the rest."""
+        size = 0
+        for directory, _, names in os.walk(self._path):
+            for file in (Path(directory, name) for name in names):
+                with contextlib.suppress(OSError):
+                    partial = file.parent.name == "pack" and file.name.startswith("tmp_")
+                    if partial or file.suffix == ".lock":
+                        file.unlink()
+                    else:
+                        size += size_on_disk(file.stat().st_size)
+        return size
+
+
+class Repositories:
+    def __init__(self, cache: Cache, runner: Runner, access: Access) -> None:
+        self._cache = cache
+        self._runner = runner
+        self._access = access
+
+    async def use(
+        self,
+        remote: Remote,
+        id_length: int,
+        timeout: float,
+        work: Callable[[Repository], Awaitable[T]],
+    ) -> T:
+        """Does work on our copy, for one who may read it. A damaged copy is fetched afresh."""
+        await self._access.require(remote, timeout)
+        for attempt in range(1, _ATTEMPTS + 1):
+            async with self._cache.hold(f"git {id_length} {remote.url}") as entry:
+                repository = Repository(remote, entry, self._runner, id_length, timeout)
+                try:
+                    with self._access.revoking(remote):
+                        return await work(repository)
+                except Unexplained:
+                    if attempt == _ATTEMPTS:
+                        raise
+                    await repository.discard()
+                except OSError as error:
+                    if attempt == _ATTEMPTS:
+                        raise unusable(error) from error
+        raise AssertionError("the last attempt returns or raises")
+
+    async def read(
+        self,
+        remote: Remote,
+        commit: str,
+        timeout: float,
+        work: Callable[[Repository], Awaitable[T]],
+    ) -> T:
+        async def fetch_first(repository: Repository) -> T:
+            await repository.fetch(commit)
+            return await work(repository)
+
+        return await self.use(remote, len(commit), timeout, fetch_first)

@@ -1,0 +1,75 @@
+"""Ways to share work and results among callers, within bounds."""
+
+import asyncio
+import contextlib
+from collections import OrderedDict
+from collections.abc import Callable, Coroutine, Hashable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+
+class Recent(Generic[K, V]):
+    """Keeps the values used last, up to a total weight. The newest is kept whatever it weighs."""
+
+    def __init__(self, capacity: int) -> None:
+        self._room = capacity
+        self._items: OrderedDict[K, tuple[V, int]] = OrderedDict()
+
+    def get(self, key: K) -> V | None:
+        if key not in self._items:
+            return None
+        self._items.move_to_end(key)
+        return self._items[key][0]
+
+    def put(self, key: K, value: V, weight: int = 1) -> None:
+        self.drop(key)
+        self._items[key] = value, weight
+        self._room -= weight
+        while self._room < 0 and len(self._items) > 1:
+            self.drop(next(iter(self._items)))
+
+    def drop(self, key: K) -> None:
+        if item := self._items.pop(key, None):
+            self._room += item[1]
+
+
+@dataclass
+class _Flight(Generic[V]):
+    task: asyncio.Task[V]
+    waiters: int = 0
+
+
+class SingleFlight(Generic[K, V]):
+    """Runs work once for all who ask at the same time. It is cancelled when the last one leaves."""
+
+    def __init__(self) -> None:
+        self._flights: dict[K, _Flight[V]] = {}
+
+    async def join(self, key: K, work: Callable[[], Coroutine[Any, Any, V]]) -> V:
+        flight = self._flights.get(key)
+        if flight is None or flight.task.done():
+            flight = self._flights[key] = _Flight(asyncio.create_task(work()))
+        flight.waiters += 1
+        try:
+            return await asyncio.shield(flight.task)
+        finally:
+            flight.waiters -= 1
+            if not flight.waiters:
+                if self._flights.get(key) is flight:
+                    del self._flights[key]
+                if flight.task.cancel():
+                    await asyncio.gather(flight.task, return_exceptions=True)
+
+
+async def in_thread(function: Callable[..., V], *arguments: object) -> V:
+    """Like `asyncio.to_thread`, but a cancelled caller keeps its locks until the work has ended."""
+    future = asyncio.get_running_loop().run_in_executor(None, function, *arguments)
+    try:
+        return await asyncio.shield(future)
+    except asyncio.CancelledError:
+        with contextlib.suppress(Exception):
+            await asyncio.shield(future)
+        raise
