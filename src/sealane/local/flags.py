@@ -1,0 +1,78 @@
+"""The command lines of the control plane's programs, which all run in the data directory."""
+
+from pathlib import Path
+
+from sealane.local.credentials import Credentials
+
+# etcd has no login, so it listens only on sockets inside the private directory. Their names are
+# relative, which keeps them under the kernel's 108 bytes however deep that directory is. etcd
+# insists that they look like HOST:PORT.
+ETCD_SOCKET = "etcd-client:0"
+_CLIENT_URL = f"unix://{ETCD_SOCKET}"
+_PEER_URL = "unix://etcd-peer:0"
+
+_CONTROLLERS = (
+    "clusterrole-aggregation-controller",
+    "garbage-collector-controller",
+    "namespace-controller",
+    "serviceaccount-controller",
+    "serviceaccount-token-controller",
+)
+
+
+def etcd() -> list[str]:
+    return [
+        "--name=sealane",
+        "--data-dir=etcd",
+        f"--listen-client-urls={_CLIENT_URL}",
+        f"--advertise-client-urls={_CLIENT_URL}",
+        f"--listen-peer-urls={_PEER_URL}",
+        f"--initial-advertise-peer-urls={_PEER_URL}",
+        f"--initial-cluster=sealane={_PEER_URL}",
+        "--enable-grpc-gateway=false",
+        "--logger=zap",
+        "--log-level=warn",
+        # With one member, the wait for an election is lost time.
+        "--heartbeat-interval=20",
+        "--election-timeout=100",
+        # etcd holds this many entries in memory, and replays them at a start.
+        "--snapshot-count=10000",
+        # Without it, a watch that names no resourceVersion fails on etcd 3.4.
+        "--experimental-watch-progress-notify-interval=250ms",
+    ]
+
+
+def apiserver(credentials: Credentials, port: int) -> list[str]:
+    return [
+        f"--etcd-servers={_CLIENT_URL}",
+        "--bind-address=127.0.0.1",
+        f"--secure-port={port}",
+        # It refuses to advertise loopback. This address is reserved for documentation, and unused.
+        "--advertise-address=192.0.2.1",
+        "--endpoint-reconciler-type=none",
+        "--service-cluster-ip-range=10.96.0.0/16",
+        f"--tls-cert-file={credentials.server}",
+        f"--tls-private-key-file={credentials.server}",
+        f"--client-ca-file={credentials.authority}",
+        "--anonymous-auth=false",
+        "--authorization-mode=RBAC",
+        "--service-account-issuer=https://kubernetes.default.svc",
+        f"--service-account-key-file={credentials.token_key}",
+        f"--service-account-signing-key-file={credentials.token_key}",
+        f"--encryption-provider-config={credentials.encryption}",
+        "--allow-privileged=true",
+        "--profiling=false",
+    ]
+
+
+def controller_manager(credentials: Credentials, kubeconfig: Path) -> list[str]:
+    return [
+        f"--kubeconfig={kubeconfig}",
+        f"--controllers={','.join(_CONTROLLERS)}",
+        f"--service-account-private-key-file={credentials.token_key}",
+        f"--root-ca-file={credentials.authority}",
+        "--secure-port=0",
+        "--leader-elect=false",
+        "--kube-api-qps=200",
+        "--kube-api-burst=400",
+    ]

@@ -1,0 +1,126 @@
+"""What Sealane installs, and which versions it accepts from PATH. Quick to import."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+Version = tuple[int, int, int]
+
+PINNED_PLATFORM = "linux-64"
+
+
+@dataclass(frozen=True)
+class Package:
+    """A conda-forge package of self-contained programs, which need none of its dependencies."""
+
+    file: str
+    """Its file on `PINNED_PLATFORM`: NAME-VERSION-BUILD.EXTENSION."""
+    sha256: str
+    keep: tuple[str, ...]
+    """The paths that we take from it."""
+
+    @property
+    def name(self) -> str:
+        return self.file.rsplit("-", 2)[0]
+
+    @property
+    def version(self) -> str:
+        return self.file.rsplit("-", 2)[1]
+
+
+@dataclass(frozen=True)
+class Tool:
+    package: Package
+    version_args: tuple[str, ...]
+    oldest: tuple[int, ...]
+    below: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class GoProgram:
+    module: str
+    version: str
+    checksum: str
+    """The module's line in a go.sum."""
+    name: str
+    ldflags: str = "-s -w"
+
+
+ETCD = Package(
+    "etcd-3.4.16-ha8f183a_0.tar.bz2",
+    "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f8697617361e8a4",
+    ("bin/etcd",),
+)
+KUBERNETES = Package(
+    "kubernetes-server-1.34.3-h6950dcc_0.conda",
+    "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
+    ("bin/kube-apiserver", "bin/kube-controller-manager"),
+)
+KUBECTL = Package(
+    "kubernetes-client-1.34.3-h6950dcc_0.conda",
+    "1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e",
+    ("bin/kubectl",),
+)
+HELM = Package(
+    "kubernetes-helm-4.2.0-h519d9b9_0.conda",
+    "3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b",
+    ("bin/helm",),
+)
+KUSTOMIZE = Package(
+    "kustomize-5.8.1-ha8f183a_0.conda",
+    "be2209a7226f840c39efa6a794706dbabcea5638fa4c31c658b513a95d3c8856",
+    ("bin/kustomize",),
+)
+PULUMI_CORE = Package(
+    "pulumi-core-3.125.0-ha8f183a_0.conda",
+    "37482b5b8b6b31e5f822fde7d46cad144c4f26160a06777fc77d4441c2cd433c",
+    ("bin/pulumi",),
+)
+PULUMI_PYTHON = Package(
+    "pulumi-sdk-python-3.125.0-ha8f183a_0.conda",
+    "7eb2ddff2c79a037aaa7d361311f50c5bb29c3e8bd1b2931f3aa8cf0fe72b552",
+    (
+        "bin/pulumi-analyzer-policy-python",
+        "bin/pulumi-language-python",
+        "bin/pulumi-language-python-exec",
+        "bin/pulumi-resource-pulumi-python",
+    ),
+)
+
+TOOLS: Mapping[str, Tool] = {
+    "etcd": Tool(ETCD, ("--version",), (3, 4, 16), (3, 7)),
+    "kube-apiserver": Tool(KUBERNETES, ("--version",), (1, 33), (1, 36)),
+    "kube-controller-manager": Tool(KUBERNETES, ("--version",), (1, 33), (1, 36)),
+    "kubectl": Tool(KUBECTL, ("version", "--client"), (1, 33), (1, 36)),
+    "helm": Tool(HELM, ("version", "--short"), (4,), (5,)),
+    "kustomize": Tool(KUSTOMIZE, ("version",), (5,), (6,)),
+    "pulumi": Tool(PULUMI_CORE, ("version",), (3, 125), (4,)),
+}
+TOOL_NAMES: tuple[str, ...] = tuple(TOOLS)
+
+PULUMI_RELEASE = "3.277.0"
+PULUMI_MIRROR = "https://github.com/pulumi/pulumi/releases/download"
+PULUMI_PROGRAMS = (
+    GoProgram(
+        "github.com/pulumi/pulumi/pkg/v3",
+        f"v{PULUMI_RELEASE}",
+        "h1:dzhb2VsqmVTVoFwHyRG5s9eK/wH8byt+96d6888j+p0=",
+        "pulumi",
+        f"-s -w -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=v{PULUMI_RELEASE}",
+    ),
+    GoProgram(
+        "github.com/pulumi/pulumi-yaml",
+        "v1.36.0",
+        "h1:hteFSutKfDDRCNGMzw4ZZj3XdGEUkTxaKMZTi8+wnhc=",
+        "pulumi-language-yaml",
+    ),
+)
+GO = Tool(
+    Package(
+        "go-1.26.3-h1a1113d_0.conda",
+        "79ca91d63d14f0eb151a6e3e199b880e277e8485083f7001321b6c3178f877da",
+        ("go",),
+    ),
+    ("version",),
+    (1, 26, 6),  # What Pulumi's go.mod asks for.
+    (2,),
+)

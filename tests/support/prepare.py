@@ -1,0 +1,77 @@
+"""Installs every program that the tests need: `python -m tests.support.prepare`."""
+
+import asyncio
+import fcntl
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from sealane.base.files import remove, user_cache_dir
+from sealane.tools.toolbox import TOOL_NAMES, Toolbox
+
+OPENSSH = "openssh ==10.5p1"
+
+
+def sshd() -> Path:
+    """The machine's OpenSSH server, or else conda-forge's, which has its clients beside it."""
+    if found := shutil.which("sshd", path="/usr/sbin:/usr/local/sbin:/usr/bin:/usr/local/bin"):
+        return Path(found)
+    prefix = _openssh_prefix()
+    if not (prefix / "installed").exists():
+        prefix.parent.mkdir(parents=True, exist_ok=True)
+        with prefix.with_suffix(".lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (prefix / "installed").exists():
+                # In a process of its own, since the caller may be inside an event loop.
+                command = [sys.executable, "-m", "tests.support.prepare", "openssh"]
+                subprocess.run(command, cwd=Path(__file__).parents[2], check=True)
+    return prefix / "bin" / "sshd"
+
+
+def _openssh_prefix() -> Path:
+    return user_cache_dir() / "test-tools" / "openssh"
+
+
+async def _install_openssh() -> None:
+    """It needs its libraries and has its own path compiled in, so it is installed in place."""
+    from rattler import Gateway, VirtualPackage, install, solve
+
+    prefix = _openssh_prefix()
+    downloads = prefix.with_name("downloads")
+    remove(prefix)
+    _say("Installing OpenSSH from conda-forge")
+    records = await solve(
+        ["conda-forge"],
+        [OPENSSH],
+        gateway=Gateway(cache_dir=downloads / "index"),
+        virtual_packages=VirtualPackage.detect(),
+    )
+    await install(records, prefix, cache_dir=downloads / "packages", show_progress=False)
+    remove(downloads)
+    (prefix / "installed").touch()
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+async def _install_all() -> None:
+    newest, oldest = (
+        Toolbox(env={**os.environ, "SEALANE_PULUMI_SOURCE": source}, progress=_say)
+        for source in ("go", "conda-forge")
+    )
+    await asyncio.gather(
+        *map(newest.path, TOOL_NAMES),
+        newest.pulumi("yaml"),
+        oldest.pulumi("python"),
+        asyncio.to_thread(sshd),
+    )
+
+
+if __name__ == "__main__":
+    if sys.argv[1:] == ["openssh"]:
+        asyncio.run(_install_openssh())
+        os._exit(0)  # Shutting the interpreter down would race with rattler's threads.
+    asyncio.run(_install_all())
