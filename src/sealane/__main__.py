@@ -1,0 +1,3 @@
+from sealane.cli.main import main
+
+main()

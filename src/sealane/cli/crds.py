@@ -1,0 +1,13 @@
+"""`sealane crds`."""
+
+import click
+
+from sealane.api.crds import crd
+from sealane.api.kinds import KINDS
+from sealane.kube import yaml
+
+
+@click.command()
+def crds() -> None:
+    """Print the CustomResourceDefinitions, for `kubectl apply --server-side -f -`."""
+    click.echo(yaml.dump_all(crd(kind) for kind in KINDS), nl=False)

@@ -1,0 +1,80 @@
+"""The entry point. A command's module is imported only when it is called, so `--help` is quick."""
+
+import importlib
+import io
+import sys
+
+import click
+
+from sealane import __version__
+from sealane.base.errors import SealaneError
+from sealane.cli.exits import Exit, Failure
+from sealane.cli.text import complain, suggest
+
+# Command `name` is the function of that name in the module `sealane.cli.name`.
+COMMANDS = {
+    "up": "Apply manifests and keep them deployed, with no cluster needed.",
+    "get": "Show objects and their state.",
+    "operator": "Run the controllers in a cluster, or against KUBECONFIG.",
+    "crds": "Print the CustomResourceDefinitions.",
+    "tools": "Find or install the programs that Sealane drives.",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in COMMANDS:
+            module = importlib.import_module(f"sealane.cli.{cmd_name}")
+            command: click.Command = getattr(module, cmd_name)
+            return command
+        if not ctx.resilient_parsing:
+            ctx.fail(f"No such command {cmd_name!r}{suggest(cmd_name, COMMANDS) or '.'}")
+        return None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            raise Failure("interrupted", Exit.INTERRUPTED) from None
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="sealane %(version)s")
+def sealane() -> None:
+    """Keeps infrastructure in step with git."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        sealane(prog_name="sealane")
+    except (SealaneError, OSError, ExceptionGroup) as error:
+        sys.exit(_report(error))
+
+
+def _report(error: BaseException) -> int:
+    """Anything that is neither ours nor the system's is a bug, and keeps its traceback."""
+    match error:
+        case Failure():
+            complain(error.message, error.details)
+            return error.code
+        case SealaneError():
+            complain(error.message)
+        case OSError(filename=str(name), strerror=str(cause)):
+            complain(f"{name}: {cause}")
+        case OSError():
+            complain(str(error))
+        case ExceptionGroup() if error.split((SealaneError, OSError))[1] is None:
+            return _report(error.exceptions[0])
+        case _:
+            raise error
+    return Exit.FAILED

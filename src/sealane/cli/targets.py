@@ -1,0 +1,49 @@
+"""Which objects a command line names, in any of kubectl's spellings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import click
+
+from sealane.api.kinds import KINDS, Kind, find_kind
+from sealane.cli.text import suggest
+
+
+@dataclass(frozen=True)
+class Target:
+    kind: Kind
+    name: str | None = None
+    """None stands for every object of the kind."""
+
+
+def parse_targets(words: Sequence[str]) -> list[Target]:
+    """Takes `KIND`, `KIND,KIND`, `KIND/NAME` and `KIND NAME...`. No word means every kind."""
+    if words and not any(map(_names_kinds, words[1:])) and "/" not in words[0]:
+        names: list[str | None] = [*words[1:]] or [None]
+        return [Target(kind, name) for kind in _kinds(words[0]) for name in names]
+    targets = []
+    for word in words or ["all"]:
+        kinds, slash, name = word.partition("/")
+        if slash and not name:
+            raise click.UsageError(f"{word!r} lacks a name: write KIND/NAME")
+        targets += [Target(kind, name or None) for kind in _kinds(kinds)]
+    return targets
+
+
+def _names_kinds(word: str) -> bool:
+    """A singular, as in `get stack program`, is likelier to be the name of an object."""
+    return "/" in word or any(word == kind.plural for kind in KINDS)
+
+
+def _kinds(word: str) -> list[Kind]:
+    kinds: list[Kind] = []
+    for name in word.split(","):
+        if kind := find_kind(name):
+            kinds.append(kind)
+        elif category := [kind for kind in KINDS if name == "all" or name in kind.categories]:
+            kinds += category
+        else:
+            plurals = [kind.plural for kind in KINDS]
+            cure = suggest(name, plurals) or f"; it has {', '.join(plurals)}"
+            raise click.UsageError(f"Sealane has no kind {name!r}{cure}")
+    return kinds
