@@ -46,9 +46,12 @@ def parse_address(url: str) -> Address:
     scheme, separator, rest = url.partition("://")
     if separator:
         return _with_scheme(_ALIASES.get(scheme.lower(), scheme.lower()), rest)
+    if re.match(r"(?i)(https?|ssh|git)(:|//)", url):
+        raise invalid(f"lacks the '://' after its scheme; {_FORMS}")
     if ":" not in url.partition("/")[0]:
         return Address("file", str(Path(url).absolute()))
-    if not (match := _SCP.fullmatch(url)) or match["path"].startswith("-"):
+    match = _SCP.fullmatch(url)
+    if not match or match["path"].startswith("-") or "@[" in match["path"]:
         raise invalid(f"has no valid host and path; {_FORMS}")
     host = match["host"].lower()
     return Address("ssh", f"{_ssh_user(match['login'])}@{host}:{match['path']}", host, 22)

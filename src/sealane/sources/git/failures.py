@@ -39,7 +39,10 @@ _ABSENT = (
 _UNTRUSTED = r"certificate verif|SSL certificate problem|certificate subject name"
 _REDIRECT = r"returned error: 30\d"
 _NO_SUCH_OBJECT = r"not our ref|unadvertised object|not support (--)?shallow"
-_NETWORK = r"unable to (access|connect|look up)|Could not read from remote|Connection reset"
+_NETWORK = (
+    r"unable to (access|connect|look up)|Could not read from remote|Connection reset"
+    r"|RPC failed; (curl (18|28|56|92)|HTTP 5)"
+)
 
 
 def explain(remote: Remote, stderr: str) -> TransientError:

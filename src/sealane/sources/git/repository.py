@@ -42,20 +42,12 @@ class Repository:
         return await self._runner.local(self.remote, self._path, *arguments, stdin=stdin, into=into)
 
     async def fetch(self, commit: str) -> None:
-        """Makes sure of a commit's files. A ref marks it as whole, and makes later fetches small."""
+        """Makes sure of a commit. A ref marks it as whole, and keeps later fetches small."""
         ref = f"refs/commits/{commit}"
-        if (self._path / ref).exists():
-            return None
-        async with self._entry.lock:
-            if (self._path / ref).exists():
-                return None
-            if not (self._has_history.exists() and await self._lookup(commit)):
-                # Not every server hands out a commit by its id, or a shallow history.
-                with contextlib.suppress(Unexplained):
-                    depth = [] if self._has_history.exists() else ["--depth=1"]
-                    return await self._fetch(depth, f"+{commit}:{ref}")
-                await self._find_in_history(commit)
-            await self.git("update-ref", ref, commit)
+        if not (self._path / ref).exists():
+            async with self._entry.lock:
+                if not (self._path / ref).exists():
+                    await self._obtain(commit, ref)
 
     async def expand(self, prefix: str) -> str:
         """Only the whole history can tell which commit an abbreviation means."""
@@ -68,6 +60,16 @@ class Repository:
             with contextlib.suppress(OSError):
                 await in_thread(remove, self._path)
             self._entry.size = 0
+
+    async def _obtain(self, commit: str, ref: str) -> None:
+        has_history = self._has_history.exists()
+        if not (has_history and await self._lookup(commit)):
+            # Not every server hands out a commit by its id, or a shallow history.
+            with contextlib.suppress(Unexplained):
+                await self._fetch([] if has_history else ["--depth=1"], f"+{commit}:{ref}")
+                return
+            await self._find_in_history(commit)
+        await self.git("update-ref", ref, commit)
 
     async def _find_in_history(self, commit: str) -> str:
         await in_thread(self._prepare)
