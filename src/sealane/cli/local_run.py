@@ -30,6 +30,13 @@ from sealane.tools.toolbox import Toolbox
 
 _LOG_BYTES = 10 * 2**20
 _LOG_BACKUPS = 2
+# How many calls of `Operator.stop` each takes.
+_DRAIN, _INTERRUPT, _ABANDON = 1, 2, 3
+_STOP_NOTICES = {
+    _DRAIN: "Stopping once runs have ended; Ctrl-C again interrupts them",
+    _INTERRUPT: "Interrupting any runs; Ctrl-C abandons them",
+    _ABANDON: "Abandoning any runs",
+}
 
 
 class LocalRun:
@@ -41,6 +48,7 @@ class LocalRun:
         self._cut_short: Exit | None = None
         self._starting: asyncio.Task[Any] | None = None
         self._operator: Operator | None = None
+        self._stops = 0
 
     async def run(self, documents: list[Document]) -> None:
         """Returns if all went well, and raises a Failure with the causes if not."""
@@ -62,8 +70,7 @@ class LocalRun:
         self._judge(objects)
 
     def _stop(self, why: Exit) -> None:
-        """The first signal lets runs finish. A second, or the timeout, interrupts them."""
-        at_once = self._stopping.is_set() or why is Exit.TIMED_OUT
+        """Each signal is firmer than the last. The timeout interrupts runs at once."""
         if not self._stopping.is_set():
             self._cut_short = why
             self._stopping.set()
@@ -71,12 +78,14 @@ class LocalRun:
             self._starting.cancel()
             self._starting = None
         elif self._operator:
+            level = _INTERRUPT if why is Exit.TIMED_OUT else min(self._stops + 1, _ABANDON)
+            self._stop_operator(level)
+            self._progress.say(_STOP_NOTICES[level])
+
+    def _stop_operator(self, level: int) -> None:
+        while self._operator and self._stops < level:
+            self._stops += 1
             self._operator.stop()
-            if at_once:
-                self._operator.stop()
-                self._progress.say("Interrupting the runs under way")
-            else:
-                self._progress.say("Stopping once runs have ended; Ctrl-C again interrupts them")
 
     async def _serve(self, documents: list[Document]) -> list[Json] | None:
         """The objects as they were at the end, or None if the operator never started."""
@@ -128,16 +137,14 @@ class LocalRun:
             )
             # Taken now, since a retry or an interruption would blur the causes.
             objects = operator.objects()
-            if not self._stopping.is_set():
-                self._stopping.set()
-                operator.stop()
+            self._stopping.set()
+            self._stop_operator(_DRAIN)
             await _first(_ended(running), _lost(plane))
         finally:
-            self._operator = None
             if not running.done():
-                operator.stop()
-                operator.stop()
+                self._stop_operator(_INTERRUPT)
                 await asyncio.wait([running])
+            self._operator = None
         self._progress.doing("Stopping the control plane")
         if self._cut_short is Exit.INTERRUPTED or (self._cut_short and not objects):
             return [obj for kind in KINDS for obj in await client.list(Resource.of(kind))]
