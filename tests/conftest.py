@@ -1,8 +1,44 @@
 import os
 
+import pytest
+
+from sealane.kube.client import KubeClient
+from sealane.kube.config import load_connection
+from tests.support.plane import running_plane
+from tests.support.pulumi import Stacks
+from tests.support.world import World
+
 # No default may reach for a host beyond loopback and the package registries.
 os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     PULUMI_SKIP_UPDATE_CHECK="true",
     SEALANE_PULUMI_SOURCE="go",
 )
+
+
+@pytest.fixture(scope="session")
+def plane(tmp_path_factory):
+    with running_plane(tmp_path_factory.mktemp("plane")) as plane:
+        yield plane
+
+
+@pytest.fixture
+async def client(plane):
+    async with KubeClient(load_connection(plane.kubeconfig)) as client:
+        yield client
+
+
+@pytest.fixture
+async def world(plane, client, tmp_path):
+    """The test starts the operator, with `world.start()`."""
+    world = World(client, plane.kubeconfig, tmp_path)
+    await world.open()
+    yield world
+    await world.close()
+
+
+@pytest.fixture
+async def stacks(world):
+    stacks = Stacks(world)
+    await stacks.use()
+    return stacks

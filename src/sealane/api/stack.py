@@ -170,8 +170,10 @@ class ProjectInfo(Record):
 
 
 class StackTarget(Record):
-    backend: str
-    """The backend's URL, less any password."""
+    backend: str = ""
+    """The backend's URL, unless it holds a secret."""
+    backend_hash: str = ""
+    """Otherwise, a keyed hash of it."""
     project: str
     """The project's name."""
     stack: str
@@ -199,8 +201,10 @@ class RunProcess(Record):
     """The operator's pod, as `namespace/name`."""
     pod_uid: str = ""
     """That pod's UID."""
-    container_id: str = ""
-    """The container that it ran in."""
+    container: str = ""
+    """The name of the container that it ran in."""
+    end_time: Time | None = None
+    """When it was seen to have ended."""
 
 
 class PendingOperation(Record):

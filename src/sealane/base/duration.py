@@ -25,7 +25,7 @@ def parse_duration(text: str) -> float:
 
 def format_duration(seconds: float) -> str:
     """A short form for people: the two largest units."""
-    rest, parts = int(max(seconds, 0)), []
+    rest, parts = int(max(seconds, 0)), list[str]()
     for unit in "dhms":
         count, rest = divmod(rest, int(_SECONDS[unit]))
         if count or parts:

@@ -24,12 +24,6 @@ class TerminalError(SealaneError):
 class TransientError(SealaneError):
     """May pass by itself: the object is Reconciling, and is tried again with back-off."""
 
-    def __init__(
-        self, message: str, *, reason: str | None = None, retry_after: float | None = None
-    ) -> None:
-        super().__init__(message, reason=reason)
-        self.retry_after = retry_after
-
 
 class Waiting(SealaneError):
     """Something else must happen first. The message names it, and no failure is counted."""

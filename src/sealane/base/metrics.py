@@ -1,0 +1,35 @@
+"""The Prometheus metrics that every kind shares. Each operator has a registry of its own."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        # These three have the names that dashboards for Go operators already query.
+        self.passes = Counter(
+            "controller_runtime_reconcile",
+            "Passes over an object, by how they ended.",
+            ["controller", "result"],
+            registry=registry,
+        )
+        self.active_workers = Gauge(
+            "controller_runtime_active_workers",
+            "Runs under way.",
+            ["controller"],
+            registry=registry,
+        )
+        self.max_workers = Gauge(
+            "controller_runtime_max_concurrent_reconciles",
+            "How many runs may be under way at once.",
+            ["controller"],
+            registry=registry,
+        )
+        self.runs = Histogram(
+            "sealane_run_duration_seconds",
+            "How long finished runs took.",
+            ["kind", "action", "result"],
+            buckets=(1, 5, 15, 60, 300, 900, 3600),
+            registry=registry,
+        )

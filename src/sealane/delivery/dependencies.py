@@ -1,0 +1,119 @@
+"""The waits that dependencies cause: to apply after them, and to be destroyed before them."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from sealane.api import requests
+from sealane.api.deployable import DeployableSpec
+from sealane.api.kinds import KINDS
+from sealane.api.model import Json
+from sealane.api.summary import is_current, summarize, true_condition
+from sealane.base.duration import format_duration
+from sealane.base.errors import TerminalError, Waiting
+from sealane.delivery.deployable import Deployable
+from sealane.delivery.engine import Dependency
+from sealane.delivery.graph import Graph
+from sealane.kube.resources import Key
+from sealane.sources.artifact import Artifact
+
+_DEPLOYABLES = [kind.kind for kind in KINDS if kind.deployable]
+
+
+def declared(spec: DeployableSpec, key: Key) -> list[Dependency]:
+    return [
+        Dependency(
+            Key(ref.kind or key.kind, getattr(ref, "namespace", "") or key.namespace, ref.name)
+        )
+        for ref in spec.depends_on
+    ]
+
+
+def check_graph(subject: Deployable[Any, Any], needs: Sequence[Dependency], graph: Graph) -> None:
+    for need in needs:
+        if need.key.kind not in _DEPLOYABLES:
+            kinds = ", ".join(_DEPLOYABLES)
+            raise TerminalError(f"spec.dependsOn: {need.key.kind} is not a deployable ({kinds})")
+    if cycle := graph.route(subject.key, subject.key):
+        for key in cycle[1:-1]:
+            subject.reader.track(key)
+        raise TerminalError(
+            f"the dependencies form a cycle: {' -> '.join(map(str, cycle))}; remove one of them",
+            reason="DependencyCycle",
+        )
+
+
+async def wait_for(
+    subject: Deployable[Any, Any], needs: Sequence[Dependency], artifact: Artifact | None
+) -> None:
+    """Raises Waiting, naming the first dependency that is not Ready for this revision."""
+    for need in needs:
+        # The change that woke us may concern it too, and its status may not show that yet.
+        await subject.hub.quiet(need.key)
+    for need in needs:
+        other = subject.reader.get(need.key)
+        if other is None:
+            raise _not_ready(need, f"which does not exist in namespace {need.key.namespace}")
+        if why := _why_not(other, artifact):
+            raise _not_ready(need, why)
+
+
+async def wait_for_fresh(subject: Deployable[Any, Any], needs: Sequence[Dependency]) -> None:
+    """Asks each Ready dependency whose last success is too old to run, once, and waits for it."""
+    stale = [need for need in needs if _is_stale(subject, need)]
+    for need in stale:
+        informer = subject.hub.informers[need.key.kind]
+        runs = informer.objects[need.key]["status"].get("runCount", 0)
+        subject.memo.refreshed[need.key] = runs
+        patch = {"metadata": {"annotations": {requests.PULUMI: f"after-{runs}"}}}
+        informer.remember(await subject.hub.client.patch(informer.resource, *need.key[1:], patch))
+    if stale:
+        limit = format_duration(stale[0].fresh_within or 0)
+        raise _not_ready(stale[0], f"whose last success is older than {limit}; it was asked to run")
+
+
+def _is_stale(subject: Deployable[Any, Any], need: Dependency) -> bool:
+    other = subject.hub.get(need.key)
+    if need.fresh_within is None or other is None:
+        return False
+    status = other["status"]
+    # The run that we asked for counts, however short the limit, or we might ask for ever.
+    if status.get("runCount", 0) > subject.memo.refreshed.get(need.key, math.inf):
+        return False
+    applied = status.get("applied", {}).get("time")
+    return not applied or subject.seconds_since(applied) > need.fresh_within
+
+
+def wait_for_dependents(subject: Deployable[Any, Any], graph: Graph) -> None:
+    """Raises Waiting while anything that depends on this object exists, unless in a cycle."""
+    remaining = [key for key in graph.dependents(subject.key) if not graph.route(subject.key, key)]
+    for key in remaining:
+        subject.reader.track(key)
+    if remaining:
+        names = ", ".join(map(str, remaining[:5])) + (" and more" if remaining[5:] else "")
+        raise Waiting(
+            f"not destroyed while {names} depends on it: delete that, or remove the dependency",
+            reason="DependentsRemain",
+        )
+
+
+def _why_not(other: Json, artifact: Artifact | None) -> str:
+    status = other.get("status") or {}
+    if "deletionTimestamp" in other["metadata"]:
+        return "which is being deleted"
+    if not (is_current(other) and true_condition(other, "Ready")):
+        return (
+            "which is suspended" if summarize(other).state == "Suspended" else "which is not Ready"
+        )
+    shares_source = (
+        artifact
+        and artifact.origin
+        and (artifact.origin == status.get("applied", {}).get("origin"))
+    )
+    if artifact and shares_source and status.get("lastAppliedRevision") != artifact.revision:
+        return f"which has not yet applied {artifact.revision}"
+    return ""
+
+
+def _not_ready(need: Dependency, why: str) -> Waiting:
+    return Waiting(f"waiting for {need.key}, {why}", reason="DependencyNotReady")

@@ -1,0 +1,91 @@
+"""A deployable during one pass, as its engine sees it."""
+
+import asyncio
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from sealane.api.deployable import DeployableSpec, DeployableStatus, Run
+from sealane.api.model import Json
+from sealane.api.requests import is_requested
+from sealane.base.errors import Deferred, SealaneError, TransientError
+from sealane.kube.resources import Key
+from sealane.runtime.conditions import Phase, Vocabulary
+from sealane.runtime.hub import Hub
+from sealane.runtime.subject import Subject, parse_spec
+from sealane.runtime.values import Data
+
+SpecT = TypeVar("SpecT", bound=DeployableSpec)
+StatusT = TypeVar("StatusT", bound=DeployableStatus)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """The last run failed. It is not repeated with the same inputs before `retry_at`."""
+
+    attempt: tuple[str, int]
+    """The fingerprint and generation that it tried."""
+    error: SealaneError
+    retry_at: float = math.inf
+
+
+@dataclass
+class Memo:
+    """What is remembered of an object between passes. Losing it costs at most an early retry."""
+
+    uid: str
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    spec: tuple[int, Any] | None = None
+    phase: Phase | None = None
+    run: Run | None = None
+    """The run that this process started, kept in case someone overwrites the status."""
+    failure: Failure | None = None
+    errors: int = 0
+    """Passes in a row that failed before a run could start."""
+    queued_at: float | None = None
+    refreshed: dict[Key, int] = field(default_factory=dict)
+    """The stale dependencies that were asked to run for our next run, with their count of runs."""
+    values: dict[Key, Data] = field(default_factory=dict, repr=False)
+    """The Secrets and ConfigMaps last resolved, for a destroy that outlives them."""
+
+
+class Deployable(Subject[StatusT], Generic[SpecT, StatusT]):
+    def __init__(
+        self,
+        hub: Hub,
+        obj: Json,
+        spec: type[SpecT],
+        status: type[StatusT],
+        words: Vocabulary,
+        memo: Memo,
+    ) -> None:
+        super().__init__(hub, obj, status, words)
+        self.memo, self._spec_model = memo, spec
+        self.requested = is_requested(obj, self.status.handled_requests)
+        self.edited = self.status.observed_generation != self.generation
+
+    @property
+    def spec(self) -> SpecT:
+        if not self.memo.spec or self.memo.spec[0] != self.generation:
+            self.memo.spec = (self.generation, parse_spec(self._spec_model, self.obj))
+        spec: SpecT = self.memo.spec[1]
+        return spec
+
+    def wake(self) -> None:
+        self.hub.wake(self.key)
+
+    async def checkpoint(self, change: Callable[[StatusT], None]) -> None:
+        """Saves a change to the newest status. For a run in the background, between passes."""
+        for _ in range(10):
+            async with self.memo.lock:
+                obj = self.hub.get(self.key)
+                if obj is None or obj["metadata"]["uid"] != self.uid:
+                    break
+                fresh = Subject(self.hub, obj, type(self.status), self._words)
+                change(fresh.status)
+                try:
+                    return await fresh.save()
+                except Deferred:
+                    continue
+        raise TransientError(f"the run's progress could not be recorded on {self.key}")

@@ -1,0 +1,91 @@
+"""Runs that are tasks of this process, as those of Pulumi are."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from sealane.api.deployable import Run
+from sealane.base.errors import TransientError
+from sealane.delivery.deployable import Deployable
+from sealane.delivery.engine import Failed, Running, Succeeded
+from sealane.runtime.hub import Hub
+from sealane.runtime.subject import explain
+
+
+@dataclass
+class RunControl:
+    """How the lifecycle speaks to a run, and the run to the lifecycle."""
+
+    stop: asyncio.Event = field(default_factory=asyncio.Event)
+    """Finish the steps under way, start no more, and save the state."""
+    abort: asyncio.Event = field(default_factory=asyncio.Event)
+    """The time for that is up. Set only after `stop`."""
+    note: str = ""
+    """What the run is doing or waiting for, as Ready's message shows it on the next pass."""
+
+    def check(self) -> None:
+        if self.stop.is_set():
+            raise TransientError("the run was stopped", reason="RunInterrupted")
+
+
+Work = Callable[[RunControl], Awaitable[Succeeded | Failed]]
+
+
+@dataclass
+class _Entry:
+    control: RunControl
+    result: Succeeded | Failed | None = None
+
+
+class LocalRuns:
+    """A result is kept until the lifecycle has saved it, so a failed write loses nothing."""
+
+    def __init__(self, hub: Hub, grace: float) -> None:
+        self._hub = hub
+        self.grace = grace
+        """How long a run has between `stop` and `abort`."""
+        self._entries: dict[str, _Entry] = {}
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    @property
+    def active(self) -> bool:
+        return any(entry.result is None for entry in self._entries.values())
+
+    def start(self, subject: Deployable[Any, Any], run: Run, work: Work) -> None:
+        self._entries[run.id] = entry = _Entry(RunControl())
+        self._hub.spawn(self._carry_out(subject, entry, work))
+
+    def observe(self, run_id: str) -> Running | Succeeded | Failed | None:
+        """None for a run that this process did not start."""
+        entry = self._entries.get(run_id)
+        return (entry.result or Running(entry.control.note)) if entry else None
+
+    def cancel(self, run_id: str) -> None:
+        entry = self._entries.get(run_id)
+        if entry and not entry.control.stop.is_set():
+            entry.control.stop.set()
+            self._hub.clock.call_later(self.grace, entry.control.abort.set)
+
+    def stop_all(self, *, abort: bool = False) -> None:
+        for entry in self._entries.values():
+            entry.control.stop.set()
+            if abort:
+                entry.control.abort.set()
+
+    def discard(self, run_id: str) -> None:
+        self._entries.pop(run_id, None)
+
+    async def _carry_out(self, subject: Deployable[Any, Any], entry: _Entry, work: Work) -> None:
+        reader = subject.reader
+        try:
+            result = await work(entry.control)
+        except Exception as error:
+            result = Failed(explain(error, reader.redactor))
+        # Redacted now, with the values that the run had: by the next pass they may have rotated.
+        if isinstance(result, Failed):
+            result.error.message = reader.safe(result.error.message)
+        entry.result = result
+        subject.wake()

@@ -1,0 +1,148 @@
+"""A run from its record to its place in the history."""
+
+import secrets
+from dataclasses import replace
+from typing import Generic
+
+from sealane.api.deployable import Action, Applied, PastRun, Run
+from sealane.api.requests import requests_of
+from sealane.base.backoff import backoff
+from sealane.base.duration import parse_duration
+from sealane.base.errors import SealaneError, TerminalError, TransientError
+from sealane.base.redaction import shorten
+from sealane.delivery.deployable import Deployable, Failure, SpecT, StatusT
+from sealane.delivery.engine import (
+    Engine,
+    Failed,
+    Inputs,
+    Lost,
+    Result,
+    Running,
+    Succeeded,
+    WorkT,
+)
+from sealane.runtime.conditions import Outcome, Phase
+
+HISTORY = 5
+
+
+class Runs(Generic[SpecT, StatusT, WorkT]):
+    def __init__(self, engine: Engine[SpecT, StatusT, WorkT]) -> None:
+        self._engine = engine
+
+    async def begin(
+        self,
+        subject: Deployable[SpecT, StatusT],
+        inputs: Inputs[WorkT],
+        action: Action,
+        fingerprint: str,
+        exclusive: str,
+    ) -> Outcome:
+        """Record, then act. From here until a success, nothing counts as applied."""
+        status = subject.status
+        if inputs.revision and inputs.revision != status.last_attempted_revision:
+            subject.event(
+                "NewRevision", f"new revision {inputs.revision}", revision=inputs.revision
+            )
+        status.run_count += 1
+        status.run = run = Run(
+            id=f"{subject.key.name[:40].rstrip('.-')}-{status.run_count}-{secrets.token_hex(4)}",
+            action=action,
+            start_time=subject.now,
+            generation=subject.generation,
+            revision=inputs.revision,
+            origin=inputs.artifact.origin if inputs.artifact else "",
+            fingerprint=fingerprint,
+            exclusive=exclusive,
+        )
+        status.applied = None
+        status.last_attempted_revision = inputs.revision or status.last_attempted_revision
+        status.handled_requests = requests_of(subject.obj)
+        self._engine.record(subject, inputs, run)
+        outcome = subject.conclude(_progress(status, run, Running()))
+        self._engine.reflect(subject, outcome)
+        await subject.save()
+        if "run" not in subject.obj["status"]:
+            status.run = None
+            raise TerminalError(
+                "the API server dropped the run's record, so the CRD is not Sealane's; apply "
+                "`sealane crds` again",
+                reason="ForeignCRD",
+            )
+        subject.memo.run, subject.memo.failure = run, None
+        subject.memo.refreshed.clear()
+        await self._engine.start(subject, inputs, run)
+        return outcome
+
+    async def follow(self, subject: Deployable[SpecT, StatusT], run: Run) -> Outcome | None:
+        """The run's progress, or None once it is over and its result is in the status."""
+        subject.status.run = run
+        state = await self._engine.observe(subject, run)
+        limit = (subject.obj.get("spec") or {}).get("runTimeout")
+        left = parse_duration(limit) - subject.seconds_since(run.start_time) if limit else None
+        overdue = left is not None and left <= 0
+        if not isinstance(state, Running):
+            if overdue and isinstance(state, Failed):
+                message = f"stopped after spec.runTimeout ({limit}): {state.error.message}"
+                state = replace(state, error=TransientError(message, reason="RunTimedOut"))
+            self._finish(subject, run, state)
+            return None
+        if overdue:
+            await self._engine.cancel(subject, run)
+            state = replace(state, message=f"stopping, after spec.runTimeout ({limit})")
+        elif left is not None:
+            subject.reader.again(left)
+        if state.poll is not None:
+            subject.reader.again(state.poll)
+        return _progress(subject.status, run, state)
+
+    def _finish(self, subject: Deployable[SpecT, StatusT], run: Run, result: Result) -> None:
+        status, now = subject.status, subject.now
+        status.run = None
+        match result:
+            case Succeeded():
+                message, status.failures = subject.reader.safe(result.message), 0
+                status.applied = Applied(
+                    fingerprint=run.fingerprint, time=now, origin=run.origin, message=message
+                )
+                if run.action == "Apply":
+                    status.last_applied_revision = run.revision
+                reason = "Applied" if run.action == "Apply" else "Destroyed"
+                subject.event(reason, message, revision=run.revision)
+            case Failed(error):
+                message = subject.reader.safe(error.message)
+                status.failures += 1
+                subject.memo.failure = self._failure(subject, run, error)
+                subject.event(error.reason, message, warning=True, revision=run.revision)
+            case Lost():
+                message = f"run {run.id} ended while the operator was away; it will be repeated"
+                subject.event("RunLost", message, warning=True, revision=run.revision)
+        past = PastRun.model_validate(
+            run.dump()
+            | {"result": type(result).__name__, "endTime": now, "message": shorten(message, 400)}
+        )
+        status.history = [past, *status.history][:HISTORY]
+        self._engine.report(subject, run, result)
+        metric = subject.hub.metrics.runs.labels(subject.key.kind, run.action, past.result)
+        metric.observe(max(subject.seconds_since(run.start_time), 0))
+
+    def _failure(
+        self, subject: Deployable[SpecT, StatusT], run: Run, error: SealaneError
+    ) -> Failure:
+        attempt = (run.fingerprint, run.generation)
+        if isinstance(error, TerminalError):
+            if run.action == "Apply":
+                return Failure(attempt, error)
+            # No edit is coming to an object that is being deleted, so a destroy never stalls.
+            error = TransientError(error.message, reason=error.reason)
+        delay = self._engine.retry_delay(subject, error) or backoff(subject.status.failures)
+        return Failure(attempt, error, subject.hub.clock.monotonic() + delay)
+
+
+def _progress(status: StatusT, run: Run, state: Running) -> Outcome:
+    message = "destroying" if run.action == "Destroy" else f"applying {run.revision}".strip()
+    if state.message:
+        message += f": {state.message}"
+    if status.failures and status.history:
+        message += f" (the last run failed: {status.history[0].message})"
+    return Outcome(Phase.PROGRESSING, "Progressing", message)

@@ -1,0 +1,166 @@
+"""Calls of the `pulumi` program within one run. Each is recorded before it may do anything."""
+
+import asyncio
+import contextlib
+import itertools
+import re
+import signal
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from sealane.api.stack import RunProcess
+from sealane.base.clock import Clock, timestamp
+from sealane.base.errors import TransientError
+from sealane.base.process import Child, read_tail
+from sealane.delivery.local_runs import RunControl
+from sealane.engines.pulumi.event_log import EventLog, read_event_log
+from sealane.engines.pulumi.locks import Conflict, find_conflict
+from sealane.engines.pulumi.processes import reap
+from sealane.sources.sharing import in_thread
+from sealane.tools.toolbox import Pulumi
+
+MAX_OUTPUT_BYTES = 512 * 1024**2
+_LAST_CHANCE_SECONDS = 5
+_PERMALINK = re.compile(r"^(?:View Live|View in Browser[^:]*|Permalink): (https?://\S+)", re.M)
+_NO_STACK = re.compile(r"no stack named '.*' found")
+
+
+@dataclass(frozen=True, repr=False)
+class Call:
+    code: int
+    output: str
+    """The end of what it printed."""
+    events: EventLog
+    permalink: str
+    process: RunProcess
+    cut_short: bool
+    """It may not have ended in order, and so may have left its lock and pending operations."""
+
+    @property
+    def ok(self) -> bool:
+        return self.code == 0
+
+    @property
+    def conflict(self) -> Conflict | None:
+        # Once the engine has started, such words can only be the program's own.
+        return None if self.ok or self.events.started else find_conflict(self.output)
+
+    @property
+    def no_stack(self) -> bool:
+        return not (self.ok or self.events.started) and bool(_NO_STACK.search(self.output))
+
+    def cause(self) -> str:
+        """Why it failed, in the fewest words that Pulumi gave."""
+        if self.code < 0:
+            return f"pulumi was ended by {signal.Signals(-self.code).name}"
+        if self.events.errors:
+            return "\n".join(dict.fromkeys([*self.events.errors, *self.events.printed]))
+        lines = self.output.strip().splitlines()
+        start = next((n for n, line in enumerate(lines) if line.lower().startswith("error")), -15)
+        return "\n".join(lines[start:]) or f"pulumi exited with status {self.code}"
+
+
+Record = Callable[[int], Awaitable[RunProcess]]
+"""Saves the identity of a process that is about to start."""
+
+
+class Cli:
+    def __init__(
+        self,
+        pulumi: Pulumi,
+        env: Mapping[str, str],
+        scratch: Path,
+        control: RunControl,
+        record: Record,
+    ) -> None:
+        self.version, self.scratch = pulumi.version, scratch
+        self.directory = scratch
+        """The project's."""
+        self._program, self._env, self._control, self._record = pulumi.path, env, control, record
+        self._numbers = itertools.count()
+
+    async def call(
+        self,
+        *arguments: str,
+        events: bool = False,
+        stdin: bytes = b"",
+        env: Mapping[str, str] | None = None,
+    ) -> Call:
+        self._control.check()
+        number = next(self._numbers)
+        log, event_log = self.scratch / f"{number}.log", self.scratch / f"{number}.events"
+        options = ["--non-interactive", "--color=never"]
+        options += [f"--event-log={event_log}"] if events else []
+        # After `--`, Pulumi would take an option for a value.
+        split = arguments.index("--") if "--" in arguments else len(arguments)
+        child = await Child.start(
+            [self._program, *arguments[:split], *options, *arguments[split:]],
+            env={**self._env, **(env or {})},
+            log=log,
+            cwd=self.directory,
+            when_orphaned=signal.SIGINT,
+            held=True,
+        )
+        try:
+            process = await self._record(child.pid)
+        except BaseException:
+            await child.stop(grace=1)
+            raise
+        child.release(stdin)
+        try:
+            code = await self._supervise(child, (log, event_log))
+        except asyncio.CancelledError:
+            child.signal(signal.SIGINT)
+            raise
+        process.end_time = timestamp(Clock().now())
+        stopped = self._control.stop.is_set()
+        return await in_thread(_collect, code, log, event_log, process, stopped)
+
+    async def _supervise(self, child: Child, files: tuple[Path, ...]) -> int:
+        """One interrupt lets steps finish and saves the state. A second abandons them."""
+        control, ended = self._control, asyncio.create_task(child.wait())
+        try:
+            while not await _first(ended, control.stop, 2):
+                if sum(file.stat().st_size for file in files if file.exists()) > MAX_OUTPUT_BYTES:
+                    control.stop.set()
+                    control.note = f"pulumi printed more than {MAX_OUTPUT_BYTES} bytes"
+            child.signal(signal.SIGINT)
+            await _first(ended, control.abort, None)
+            child.signal(signal.SIGINT)
+            await asyncio.wait([ended], timeout=_LAST_CHANCE_SECONDS)
+            child.signal(signal.SIGKILL)
+            return await ended
+        finally:
+            ended.cancel()
+
+    def failure(self, call: Call, doing: str, reason: str = "RunFailed") -> TransientError:
+        if self._control.stop.is_set():
+            cause = "; ".join(filter(None, (self._control.note, *call.events.errors)))
+            message = f"{doing} was stopped" + (f": {cause}" if cause else "")
+            return TransientError(message, reason="RunInterrupted")
+        return TransientError(f"{doing} failed: {call.cause()}", reason=reason)
+
+
+async def _first(ended: asyncio.Task[int], event: asyncio.Event, timeout: float | None) -> bool:
+    waiter = asyncio.create_task(event.wait())
+    try:
+        either = (ended, waiter)
+        done, _ = await asyncio.wait(either, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+        return bool(done)
+    finally:
+        waiter.cancel()
+
+
+def _collect(code: int, log: Path, event_log: Path, process: RunProcess, stopped: bool) -> Call:
+    reap(process)
+    head = ""
+    with contextlib.suppress(FileNotFoundError), log.open("rb") as file:
+        head = file.read(4096).decode(errors="replace")
+    output = read_tail(log)
+    link = _PERMALINK.search(head) or _PERMALINK.search(output)
+    # 2 is a Go panic, and 8 an interrupt from someone else.
+    cut_short = code < 0 or code in (2, 8) or (stopped and code != 0)
+    return Call(
+        code, output, read_event_log(event_log), link[1] if link else "", process, cut_short
+    )

@@ -1,0 +1,187 @@
+"""The Engine of Stack."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from sealane.api.deployable import Run
+from sealane.api.kinds import STACK
+from sealane.api.stack import ProjectInfo, StackSpec, StackStatus
+from sealane.base.backoff import MAX_DELAY, backoff
+from sealane.base.clock import Clock, timestamp
+from sealane.base.duration import parse_duration
+from sealane.base.errors import SealaneError, TerminalError
+from sealane.delivery.engine import (
+    Dependency,
+    Engine,
+    Failed,
+    Health,
+    Healthy,
+    Inputs,
+    Lost,
+    Outdated,
+    Profile,
+    Result,
+    Running,
+    Succeeded,
+)
+from sealane.delivery.lifecycle import Shared
+from sealane.delivery.local_runs import RunControl
+from sealane.engines.pulumi import status as words
+from sealane.engines.pulumi.backend import anchored
+from sealane.engines.pulumi.destroy import destroy, has_copy_of
+from sealane.engines.pulumi.environment import child_environment
+from sealane.engines.pulumi.metrics import register_metrics
+from sealane.engines.pulumi.processes import Liveness, Processes, reap
+from sealane.engines.pulumi.resolve import Resolver
+from sealane.engines.pulumi.session import Session
+from sealane.engines.pulumi.settings import PulumiSettings
+from sealane.engines.pulumi.source import StackSubject
+from sealane.engines.pulumi.update import update
+from sealane.engines.pulumi.work import Findings, Work
+from sealane.engines.pulumi.workspace import Workspaces
+from sealane.kube.resources import Key
+from sealane.runtime.conditions import Outcome
+from sealane.runtime.subject import explain
+from sealane.sources.resolver import Sources
+from sealane.sources.sharing import in_thread
+from sealane.tools.toolbox import Toolbox
+
+_CONFLICT_RETRY = 5.0
+_ORPHAN_POLL = 0.5
+
+
+class StackEngine(Engine[StackSpec, StackStatus, Work]):
+    def __init__(
+        self, shared: Shared, sources: Sources, toolbox: Toolbox, settings: PulumiSettings
+    ) -> None:
+        self.profile = Profile(
+            STACK,
+            StackSpec,
+            StackStatus,
+            controller="stack-controller",
+            workers=settings.workers,
+            finalizer="finalizer.stack.pulumi.com",
+            words=words.WORDS,
+        )
+        self._local, self._toolbox, self._settings = shared.local_runs, toolbox, settings
+        self._keyed = partial(shared.fingerprints.of, "workspace")
+        self._resolver = Resolver(sources, shared.fingerprints, settings)
+        self._processes = Processes(shared.hub.client, settings)
+        self._workspaces = Workspaces(settings.cache_dir / "workspaces")
+        register_metrics(shared.hub)
+
+    def dependencies(self, spec: StackSpec, namespace: str) -> Sequence[Dependency]:
+        found = []
+        for index, each in enumerate(spec.prerequisites):
+            within = each.requirement.succeeded_within_duration
+            try:
+                seconds = parse_duration(within) if within else None
+            except ValueError as error:
+                field = f"spec.prerequisites[{index}].requirement.succeededWithinDuration"
+                raise TerminalError(f"{field}: {error}") from None
+            found.append(Dependency(Key(STACK.kind, namespace, each.name), seconds))
+        return found
+
+    async def inputs(self, subject: StackSubject) -> Inputs[Work]:
+        return await self._resolver.update(subject)
+
+    async def removal(self, subject: StackSubject) -> Inputs[Work] | None:
+        target = subject.status.target
+        workspace = await in_thread(self._workspaces.peek, self._workspace_of(subject.key))
+        has_copy = target is not None and has_copy_of(workspace, self._keyed(target.dump()))
+        return await self._resolver.destroy(subject, has_copy=has_copy)
+
+    def adopt(self, subject: StackSubject, inputs: Inputs[Work]) -> bool:
+        adopted = words.succeeded_upstream(subject, inputs.revision)
+        if adopted:
+            _note_target(subject.status, inputs.work)
+        return adopted
+
+    def record(self, subject: StackSubject, inputs: Inputs[Work], run: Run) -> None:
+        _note_target(subject.status, inputs.work)
+        words.note_start(subject, run)
+
+    async def start(self, subject: StackSubject, inputs: Inputs[Work], run: Run) -> None:
+        status = subject.status
+        findings = Findings(status.processes, status.pending_operations, inputs.work.earlier)
+        session = Session(subject, inputs.work, run, findings, self._processes)
+        self._local.start(subject, run, partial(self._carry_out, session))
+
+    async def observe(self, subject: StackSubject, run: Run) -> Running | Result:
+        if state := self._local.observe(run.id):
+            return state
+        for process in (each for each in subject.status.processes if each.run == run.id):
+            match await self._processes.liveness(process):
+                case Liveness.ALIVE:
+                    message = f"pulumi (pid {process.pid}) outlived the operator that started it"
+                    return Running(message, poll=_ORPHAN_POLL)
+                case Liveness.GONE:
+                    await in_thread(reap, process)
+                    process.end_time = process.end_time or timestamp(Clock().now())
+        # A process that cannot be seen may still run. If so it holds the lock, which we leave.
+        return Lost()
+
+    async def cancel(self, subject: StackSubject, run: Run) -> None:
+        # An orphan was interrupted by the kernel when its operator died: it is stopping already.
+        self._local.cancel(run.id)
+
+    def report(self, subject: StackSubject, run: Run, result: Result) -> None:
+        status = subject.status
+        findings: Findings | None = None if isinstance(result, Lost) else result.detail
+        if findings:
+            status.processes, status.pending_operations = findings.processes, findings.pending
+            if findings.outputs is not None:
+                status.outputs = findings.outputs
+            if not findings.reached:
+                # Nothing was written there, so a later destroy has no business there either.
+                status.target, status.project_info = (
+                    findings.earlier.target,
+                    findings.earlier.project,
+                )
+        words.note_end(subject, run, result, findings.permalink if findings else "")
+
+    def retry_delay(self, subject: StackSubject, error: SealaneError) -> float | None:
+        spec = subject.obj.get("spec") or {}
+        if error.reason == "UpdateConflict" and spec.get("retryOnUpdateConflict"):
+            return _CONFLICT_RETRY
+        most = max(spec.get("retryMaxBackoffDurationSeconds", 0), 0) or MAX_DELAY
+        return backoff(subject.status.failures, most=most)
+
+    async def health(self, subject: StackSubject, inputs: Inputs[Work]) -> Health:
+        if current := subject.status.current_update:
+            return Outdated(f"status.currentUpdate names {current.name}, which is not running")
+        return Healthy()
+
+    def reflect(self, subject: StackSubject, outcome: Outcome) -> None:
+        words.reflect(subject, outcome)
+
+    async def forget(self, key: Key, uid: str) -> None:
+        await self._workspaces.drop(self._workspace_of(key))
+
+    def _workspace_of(self, key: Key) -> str:
+        # Keyed, so that operators of different clusters can share one cache.
+        return self._keyed(key).rpartition(":")[2][:16]
+
+    async def _carry_out(self, session: Session, control: RunControl) -> Succeeded | Failed:
+        work, key = session.work, session.subject.key
+        try:
+            pulumi = await self._toolbox.pulumi(work.runtime)
+            backend = anchored(work.env["PULUMI_BACKEND_URL"], key, self._settings)
+            variables = {**work.env, "PULUMI_BACKEND_URL": backend}
+            async with self._workspaces.hold(self._workspace_of(key)) as workspace:
+                scratch, run = workspace.scratch, session.run
+                env = child_environment(self._settings, variables, pulumi, scratch, run.id)
+                session.open(pulumi, env, scratch, control)
+                operation = update if run.action == "Apply" else destroy
+                message = await operation(session, workspace, self._keyed)
+        except Exception as error:
+            return Failed(explain(error, session.subject.reader.redactor), session.findings)
+        if work.spec.workspace_reclaim_policy == "Delete":
+            await self._workspaces.drop(self._workspace_of(key))
+        return Succeeded(message, session.findings)
+
+
+def _note_target(status: StackStatus, work: Work) -> None:
+    if not work.spec.preview:
+        status.target = work.target
+        status.project_info = ProjectInfo(name=work.target.project, runtime=work.runtime)

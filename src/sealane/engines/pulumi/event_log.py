@@ -1,0 +1,87 @@
+"""Reads the event log of a Pulumi operation: its errors, its counts and its outputs."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from sealane.api.model import Json
+from sealane.base.redaction import MASK, Redactor
+
+_SECRET_SIGNATURE = "1b47061264138c4ac30d75fd1eb44270"
+_ROOT = "pulumi:pulumi:Stack"
+_KEPT_MESSAGES = 8
+_COLOURS = re.compile(r"<\{%.*?%\}>")
+_SAYS_NOTHING = re.compile(r"(error: )?(update|preview|refresh|destroy) (failed|cancell?ed)")
+_PAST = {"create": "created", "update": "updated", "delete": "deleted", "replace": "replaced"}
+
+
+@dataclass
+class EventLog:
+    started: bool = False
+    """The engine ran, so the backend was reached, the stack found and its lock taken."""
+    errors: list[str] = field(default_factory=list)
+    printed: list[str] = field(default_factory=list)
+    """The last of what the program wrote to stderr."""
+    changes: dict[str, int] = field(default_factory=dict)
+    outputs: Json | None = field(default=None, repr=False)
+    warns_of_pending: bool = False
+
+    def summary(self, *, planned: bool = False) -> str:
+        counts = [
+            f"{count} to {op}" if planned else f"{count} {_PAST.get(op, op)}"
+            for op, count in sorted(self.changes.items())
+            if op != "same" and count
+        ]
+        return ", ".join(counts) or "no changes"
+
+    def _read(self, event: Json) -> None:
+        if "preludeEvent" in event:
+            self.started = True
+        elif summary := event.get("summaryEvent"):
+            self.changes = summary.get("resourceChanges") or {}
+        elif done := event.get("resOutputsEvent"):
+            step = done["metadata"]
+            if step.get("type") == _ROOT and step.get("op") != "refresh" and step.get("new"):
+                self.outputs = step["new"].get("outputs") or {}
+        elif diagnostic := event.get("diagnosticEvent"):
+            self._diagnose(diagnostic)
+
+    def _diagnose(self, diagnostic: Json) -> None:
+        message = _COLOURS.sub("", diagnostic.get("message", "")).strip()
+        severity, urn = diagnostic.get("severity"), diagnostic.get("urn") or ""
+        self.warns_of_pending |= "pending operations from previous deployment" in message
+        if severity == "info#err" and message:
+            self.printed = [*self.printed, message][-_KEPT_MESSAGES:]
+        elif severity == "error" and not _SAYS_NOTHING.fullmatch(message):
+            resource = "" if _ROOT in urn.split("::") else urn.rpartition("::")[2]
+            if len(self.errors) < _KEPT_MESSAGES:
+                self.errors.append(f"{resource}: {message}" if resource else message)
+
+
+def read_event_log(path: Path) -> EventLog:
+    """As much as was written: the CLI may have been killed in the middle of a line."""
+    log = EventLog()
+    if path.exists():
+        with path.open("rb") as lines:
+            for line in lines:
+                try:
+                    log._read(orjson.loads(line))
+                except orjson.JSONDecodeError:
+                    continue
+    return log
+
+
+def public_outputs(outputs: Json, redactor: Redactor) -> Json:
+    """An output with a secret anywhere in it is masked whole, whoever knew it for a secret."""
+    return {
+        name: MASK if _holds_secret(value) or redactor.reveals(value) else value
+        for name, value in outputs.items()
+    }
+
+
+def _holds_secret(value: Any) -> bool:
+    text = orjson.dumps(value).decode()
+    return _SECRET_SIGNATURE in text or MASK in text

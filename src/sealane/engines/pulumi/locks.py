@@ -1,0 +1,61 @@
+"""Reads who holds a stack's locks, and decides whether they are all dead runs of ours."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from sealane.api.stack import RunProcess
+
+_LOCKED = re.compile(r"currently locked by (\d+) lock")
+_HOLDER = re.compile(
+    r"created by (?P<user>.*?)@(?P<host>[^@\s]+) \(pid (?P<pid>\d+)\) at (?P<at>\S+)"
+)
+_CLOUD_CONFLICT = "Another update is currently in progress"
+
+
+@dataclass(frozen=True)
+class Lock:
+    user: str
+    host: str
+    pid: int
+    time: str
+
+    def __str__(self) -> str:
+        return f"{self.user}@{self.host} (pid {self.pid}) since {self.time}"
+
+    def taken_by(self, process: RunProcess) -> bool:
+        """Ids are used again, so the lock must also date from that process's lifetime."""
+        if (self.host, self.pid) != (process.host, process.pid):
+            return False
+        try:
+            taken = datetime.fromisoformat(self.time).replace(microsecond=0)
+        except ValueError:
+            return False
+        if process.end_time and taken > datetime.fromisoformat(process.end_time):
+            return False
+        return taken >= datetime.fromisoformat(process.start_time)
+
+
+@dataclass(frozen=True)
+class Conflict:
+    locks: Sequence[Lock]
+    complete: bool
+    """Every holder is named. Pulumi Cloud names none."""
+
+    def all_taken_by(self, processes: Sequence[RunProcess]) -> bool:
+        return self.complete and all(any(map(lock.taken_by, processes)) for lock in self.locks)
+
+    def __str__(self) -> str:
+        if not self.locks:
+            return "another update of the stack is in progress"
+        return f"the stack is locked by {' and '.join(map(str, self.locks))}"
+
+
+def find_conflict(output: str) -> Conflict | None:
+    if locked := _LOCKED.search(output):
+        locks = [
+            Lock(m["user"], m["host"], int(m["pid"]), m["at"]) for m in _HOLDER.finditer(output)
+        ]
+        return Conflict(locks, complete=len(locks) == int(locked[1]) > 0)
+    return Conflict((), complete=False) if _CLOUD_CONFLICT in output else None

@@ -1,0 +1,149 @@
+"""From a Stack's spec to the inputs of an update, or of a destroy."""
+
+import contextlib
+
+from sealane.api.stack import ProjectInfo, StackTarget
+from sealane.base.errors import SealaneError, TerminalError
+from sealane.delivery.engine import Inputs
+from sealane.delivery.fingerprint import Fingerprints
+from sealane.engines.pulumi import backend as backends
+from sealane.engines.pulumi import options, source
+from sealane.engines.pulumi.project import Projects
+from sealane.engines.pulumi.references import References
+from sealane.engines.pulumi.settings import PulumiSettings
+from sealane.engines.pulumi.source import StackSubject
+from sealane.engines.pulumi.stack_config import qualified
+from sealane.engines.pulumi.status import is_upstreams
+from sealane.engines.pulumi.unsupported import unsupported_fields
+from sealane.engines.pulumi.work import Code, Recorded, Work
+from sealane.sources.resolver import Sources
+
+_BACKEND = "PULUMI_BACKEND_URL"
+
+
+class Resolver:
+    def __init__(self, sources: Sources, hashes: Fingerprints, settings: PulumiSettings) -> None:
+        self._sources, self._hashes, self._settings = sources, hashes, settings
+        self._projects = Projects()
+
+    async def update(self, subject: StackSubject) -> Inputs[Work]:
+        spec, references = subject.spec, References(subject.reader, self._settings)
+        subject.flag("Unsupported", "FieldsNotInForce", unsupported_fields(spec))
+        backends.check_stack_name(spec.stack)
+        # Before the source, so that they are in memory for a destroy even if that cannot be read.
+        env = await references.environment(spec)
+        plain, secrets = await references.plain_config(spec), await references.secret_config(spec)
+        artifact = await source.fetch(subject, self._sources, references)
+        project = await self._projects.read(artifact.snapshot, *source.project_directory(spec))
+        backend = backends.choose_backend(env.values, project.backend, self._settings)
+        backends.check_login(backend, env.values, self._settings)
+        self._warn_of_fleeting_state(subject, backend)
+        code = Code(
+            artifact.snapshot,
+            project,
+            qualified(plain, project.name),
+            qualified(secrets, project.name),
+        )
+        target = self._target(subject, backend, project.name)
+        content = {
+            "target": [backend, project.name, spec.stack],
+            "project": project.file,
+            "files": artifact.snapshot.digest(spec.watch_paths),
+            "config": code.config,
+            "secrets": code.secrets,
+            "env": env.authored,
+            "environment": spec.environment,
+            "secretsProvider": spec.secrets_provider,
+            "preview": spec.preview,
+            "checksDrift": options.checks_drift(spec),
+            "flags": options.update_flags(spec),
+        }
+        earlier = Recorded(subject.status.target, subject.status.project_info)
+        if is_upstreams(subject) and not spec.preview:
+            earlier = Recorded(target, ProjectInfo(name=project.name, runtime=project.runtime))
+        return Inputs(
+            Work(spec, target, project.runtime, {**env.values, _BACKEND: backend}, code, earlier),
+            content={name: value for name, value in content.items() if value},
+            artifact=artifact,
+            exclusive=_exclusive(subject, backend, target),
+            resync=source.resync_seconds(spec) if spec.continue_resync_on_commit_match else None,
+        )
+
+    async def destroy(self, subject: StackSubject, *, has_copy: bool) -> Inputs[Work] | None:
+        """Goes to the recorded target, whatever the spec has come to say since."""
+        spec, status = subject.spec, subject.status
+        if not spec.destroy_on_finalize or spec.preview:
+            return None
+        if status.target is None and not is_upstreams(subject):
+            return None
+        env = await References(subject.reader, self._settings).environment(spec)
+        latest = await self._latest(subject, needed=options.runs_program(spec), wanted=not has_copy)
+        target = status.target or await self._upstreams_target(subject, env.values, latest)
+        backend = self._recorded_backend(target, env.values, latest)
+        backends.check_login(backend, env.values, self._settings)
+        code = latest.code if latest and latest.target == target else None
+        if options.runs_program(spec) and not code:
+            raise TerminalError(
+                "spec.runProgram: the source no longer describes the recorded stack"
+            )
+        runtime = code.project.runtime if code else "yaml"
+        info = status.project_info or ProjectInfo(name=target.project, runtime=runtime)
+        variables = {**env.values, _BACKEND: backend}
+        work = Work(spec, target, info.runtime, variables, code, Recorded(target, info))
+        content = [target.dump(), env.authored, code and code.snapshot.id]
+        return Inputs(work, content, exclusive=_exclusive(subject, backend, target))
+
+    async def _latest(self, subject: StackSubject, *, needed: bool, wanted: bool) -> Work | None:
+        """The source brings a dynamic provider's packages, but its absence stops no destroy."""
+        if needed or wanted:
+            with contextlib.suppress(*(() if needed else (SealaneError,))):
+                return (await self.update(subject)).work
+        return None
+
+    async def _upstreams_target(
+        self, subject: StackSubject, env: dict[str, str], latest: Work | None
+    ) -> StackTarget:
+        """The Pulumi operator deployed this Stack, and it is deleted before we have seen it run."""
+        if latest:
+            return latest.target
+        info, parts = subject.status.project_info, subject.spec.stack.split("/")
+        project = info.name if info else parts[1] if len(parts) == 3 else None
+        if project and (env.get(_BACKEND) or self._settings.env.get(_BACKEND)):
+            return self._target(subject, backends.choose_backend(env, "", self._settings), project)
+        # Only the project file can tell, so report why that cannot be read.
+        return (await self.update(subject)).work.target
+
+    def _target(self, subject: StackSubject, backend: str, project: str) -> StackTarget:
+        secret = subject.reader.redactor.reveals(backend)
+        return StackTarget(
+            backend="" if secret else backend,
+            backend_hash=self._hashes.of("backend", backend) if secret else "",
+            project=project,
+            stack=subject.spec.stack,
+        )
+
+    def _recorded_backend(
+        self, target: StackTarget, env: dict[str, str], latest: Work | None
+    ) -> str:
+        if target.backend:
+            return target.backend
+        now = latest.env[_BACKEND] if latest else backends.choose_backend(env, "", self._settings)
+        if self._hashes.of("backend", now) != target.backend_hash:
+            raise TerminalError(
+                "the backend's URL is secret, so only its hash is recorded, and the spec now gives "
+                "another; put the old one back, or unset spec.destroyOnFinalize"
+            )
+        return now
+
+    def _warn_of_fleeting_state(self, subject: StackSubject, backend: str) -> None:
+        fleeting = backends.is_relative(backend) and not self._settings.state_dir
+        message = "the backend is a relative folder, so the state is in the operator's cache, and "
+        message += "is lost with it; give spec.backend an absolute folder on a volume, or a bucket"
+        subject.flag("StateAtRisk", "RelativeBackend", message if fleeting else "")
+
+
+def _exclusive(subject: StackSubject, backend: str, target: StackTarget) -> str:
+    """Leaves out the organisation and the URL's options, which have several spellings."""
+    place = backend.partition("?")[0].rstrip("/").replace("//app.pulumi.com", "//api.pulumi.com")
+    scope = subject.key.namespace if backends.is_relative(backend) else ""
+    return "\n".join((place, scope, target.project, target.stack.rpartition("/")[2]))

@@ -1,0 +1,192 @@
+"""Calls about one stack. They create it when it is missing, and get past our own stale locks."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from sealane.api.deployable import Run
+from sealane.api.model import Json
+from sealane.api.stack import PendingOperation, RunProcess, StackStatus
+from sealane.base.errors import SealaneError, TerminalError, TransientError
+from sealane.delivery.local_runs import RunControl
+from sealane.engines.pulumi.cli import Call, Cli
+from sealane.engines.pulumi.locks import Conflict
+from sealane.engines.pulumi.processes import Liveness, Processes
+from sealane.engines.pulumi.source import StackSubject
+from sealane.engines.pulumi.work import Findings, Work
+from sealane.sources.sharing import in_thread
+from sealane.tools.toolbox import Pulumi
+
+_KEPT_AT_EACH_END = 8
+
+
+@dataclass(frozen=True, repr=False)
+class State:
+    """What we need of a stack's state. Its secrets stay encrypted."""
+
+    urns: list[str]
+    pending: list[PendingOperation]
+    secrets_provider: Json
+
+
+class Session:
+    def __init__(
+        self,
+        subject: StackSubject,
+        work: Work,
+        run: Run,
+        findings: Findings,
+        processes: Processes,
+    ) -> None:
+        self.subject, self.work, self.run, self.findings = subject, work, run, findings
+        self._processes = processes
+        self._stack = f"--stack={work.target.stack}"
+        self.cli: Cli
+        self.after_a_crash = bool(findings.processes)
+
+    def open(
+        self, pulumi: Pulumi, env: Mapping[str, str], scratch: Path, control: RunControl
+    ) -> None:
+        self.cli = Cli(pulumi, env, scratch, control, self._record)
+
+    async def on_stack(
+        self,
+        *arguments: str,
+        events: bool = False,
+        stdin: bytes = b"",
+        env: Mapping[str, str] | None = None,
+        locks: bool = False,
+    ) -> Call:
+        """Tries first and creates the stack after, so that an existing stack costs one call."""
+        command = (arguments[0], self._stack, *arguments[1:])
+
+        async def attempt() -> Call:
+            if locks:
+                return await self._locking(*command, events=events)
+            return await self.cli.call(*command, events=events, stdin=stdin, env=env)
+
+        call = await attempt()
+        if call.no_stack and self.run.action == "Apply":
+            await self._create()
+            call = await attempt()
+        return call
+
+    async def state(self) -> State | None:
+        """None if the backend has no such stack."""
+        file = self.cli.scratch / "state.json"
+        call = await self.cli.call("stack", "export", self._stack, f"--file={file}")
+        if call.no_stack:
+            return None
+        if not call.ok:
+            raise self.cli.failure(call, "reading the stack's state", "InitializationFailed")
+        return await in_thread(_read_state, file)
+
+    async def note_pending(self, state: State | None) -> None:
+        """Saved at once, since the update that follows makes Pulumi forget all but creations."""
+        pending = state.pending if state else []
+        if pending != self.findings.pending:
+            self.findings.pending = pending
+
+            def note(status: StackStatus) -> None:
+                status.pending_operations = pending
+
+            await self.subject.checkpoint(note)
+            if pending:
+                self.subject.announce("PendingOperations", describe_pending(pending), warning=True)
+
+    async def _create(self) -> None:
+        spec = self.work.spec
+        if spec.use_local_stack_only:
+            raise TransientError(
+                f"spec.stack: the backend has no stack {spec.stack}; create it, or unset "
+                "spec.useLocalStackOnly",
+                reason="StackNotFound",
+            )
+        provider = [f"--secrets-provider={spec.secrets_provider}"] if spec.secrets_provider else []
+        call = await self._locking("stack", "init", self._stack, "--no-select", *provider)
+        if not call.ok:
+            raise self.cli.failure(call, "creating the stack", "InitializationFailed")
+
+    async def _locking(self, *arguments: str, events: bool = False) -> Call:
+        call = await self._noting_lock(*arguments, events=events)
+        if call.conflict and await self._clear(call.conflict):
+            call = await self._noting_lock(*arguments, events=events)
+        if call.conflict:
+            raise self._refusal(call.conflict)
+        return call
+
+    async def _noting_lock(self, *arguments: str, events: bool) -> Call:
+        call = await self.cli.call(*arguments, events=events)
+        findings = self.findings
+        if call.events.started and arguments[0] in ("up", "destroy"):
+            # It got the lock, so no earlier process of ours has left one.
+            findings.processes, findings.reached = [], True
+        elif call.cut_short and arguments[0] == "up":
+            findings.reached = True
+        if call.cut_short:
+            findings.processes = _bounded([*findings.processes, call.process])
+        return call
+
+    async def _clear(self, conflict: Conflict) -> bool:
+        """`pulumi cancel` removes every lock, so every one must be provably dead, and ours."""
+        gone = [
+            process
+            for process in self.findings.processes
+            if await self._processes.liveness(process) is Liveness.GONE
+        ]
+        if not conflict.all_taken_by(gone):
+            return False
+        call = await self.cli.call("cancel", "--yes", self._stack)
+        if not call.ok:
+            raise self.cli.failure(call, "clearing a stale lock")
+        holders = " and ".join(map(str, conflict.locks))
+        self.subject.announce("StaleLockCleared", f"cleared the lock of our dead run: {holders}")
+        return True
+
+    def _refusal(self, conflict: Conflict) -> SealaneError:
+        suspects = self.findings.processes
+        ours = conflict.all_taken_by(suspects) or (not conflict.locks and bool(suspects))
+        if ours:
+            cure = "that may be an earlier run of ours, whose end we cannot see"
+        elif self.work.spec.retry_on_update_conflict:
+            cure = "trying again"
+        else:
+            cure = "request a run once it is free, or set spec.retryOnUpdateConflict"
+        message = f"{conflict}; {cure}. If its holder is dead, run `pulumi cancel`"
+        retries = ours or self.work.spec.retry_on_update_conflict
+        return (TransientError if retries else TerminalError)(message, reason="UpdateConflict")
+
+    async def _record(self, pid: int) -> RunProcess:
+        process = await self._processes.describe(self.run.id, pid)
+
+        def note(status: StackStatus) -> None:
+            status.processes = [*self.findings.processes, process]
+
+        await self.subject.checkpoint(note)
+        return process
+
+
+def describe_pending(pending: list[PendingOperation]) -> str:
+    listed = ", ".join(f"{each.type} {each.urn}" for each in pending)
+    return (
+        f"a run was cut short while {listed}. Check whether that took effect, then settle it with "
+        "`pulumi refresh --import-pending-creates` or `--clear-pending-creates`"
+    )
+
+
+def _bounded(processes: list[RunProcess]) -> list[RunProcess]:
+    """A stale lock is the oldest suspect's, or else that of one of the newest."""
+    return processes[:_KEPT_AT_EACH_END] + processes[_KEPT_AT_EACH_END:][-_KEPT_AT_EACH_END:]
+
+
+def _read_state(file: Path) -> State:
+    deployment = json.loads(file.read_bytes()).get("deployment") or {}
+    return State(
+        [resource["urn"] for resource in deployment.get("resources") or []],
+        [
+            PendingOperation(urn=each["resource"]["urn"], type=each["type"])
+            for each in deployment.get("pending_operations") or []
+        ],
+        deployment.get("secrets_providers") or {},
+    )

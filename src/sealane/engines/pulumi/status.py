@@ -1,0 +1,144 @@
+"""A Stack's status, reasons and events, in the words of the Pulumi Kubernetes Operator."""
+
+from sealane.api import requests
+from sealane.api.deployable import Run
+from sealane.api.stack import CurrentUpdate, LastUpdate
+from sealane.delivery.engine import Result, Succeeded
+from sealane.engines.pulumi.session import describe_pending
+from sealane.engines.pulumi.source import StackSubject
+from sealane.runtime.conditions import Outcome, Phase, Vocabulary
+
+_STALLED = {
+    "SourceUnavailable": "SourceUnavailable",
+    "GitAuthenticationFailed": "SourceUnavailable",
+    "UpdateConflict": "UpdateConflict",
+    "CrossNamespaceRefForbidden": "CrossNamespaceRefForbidden",
+}
+_NEWS = {
+    "NewRevision": "StackUpdateDetected",
+    "Applied": "StackCreated",
+    "Destroyed": "StackDestroyed",
+    "DependencyNotReady": "PrerequisiteNotSatisfied",
+}
+_NOT_FAILURES = {"PendingOperations", "RunLost", "Outdated"}
+_CAUSES = {
+    "SpecInvalid": "StackConfigInvalid",
+    "DependencyCycle": "StackConfigInvalid",
+    "CrossNamespaceRefForbidden": "StackConfigInvalid",
+    "GitAuthenticationFailed": "StackGitAuthenticationFailure",
+    "SourceUnavailable": "StackInitializationFailure",
+    "ReferenceNotFound": "StackInitializationFailure",
+    "InitializationFailed": "StackInitializationFailure",
+    "StackNotFound": "StackNotFound",
+    "NoOutputs": "StackOutputRetrievalFailure",
+}
+
+
+def _reason(outcome: Outcome) -> str:
+    match outcome.phase:
+        case Phase.READY:
+            return "ProcessingCompleted"
+        case Phase.PROGRESSING:
+            return "StackProcessing"
+        case Phase.WAITING:
+            return _NEWS.get(outcome.reason, outcome.reason)
+        case Phase.RETRYING:
+            return "PreviewFailed" if outcome.reason == "PreviewFailed" else "RetryingAfterFailure"
+        case Phase.STALLED:
+            return _STALLED.get(outcome.reason, "SpecInvalid")
+
+
+def _events(reason: str, warning: bool) -> tuple[str, ...]:
+    if not warning or reason in _NOT_FAILURES:
+        return (_NEWS.get(reason, reason),)
+    if reason == "UpdateConflict":
+        return ("StackUpdateConflictDetected",)
+    return (*([_CAUSES[reason]] if reason in _CAUSES else []), "StackUpdateFailure")
+
+
+WORDS = Vocabulary(
+    reason=_reason,
+    ready_reasons={
+        Phase.PROGRESSING: "NotReadyInProgress",
+        Phase.WAITING: "NotReadyInProgress",
+        Phase.RETRYING: "NotReadyInProgress",
+        Phase.STALLED: "NotReadyStalled",
+    },
+    while_progressing="False",
+    event_source="stack-controller",
+    event_reasons=_events,
+)
+
+
+def note_start(subject: StackSubject, run: Run) -> None:
+    subject.status.current_update = CurrentUpdate(
+        name=run.id,
+        generation=run.generation,
+        commit=run.revision,
+        reconcile_request=subject.status.handled_requests.get(requests.PULUMI, ""),
+    )
+
+
+def note_end(subject: StackSubject, run: Run, result: Result, permalink: str) -> None:
+    status = subject.status
+    last, current = status.last_update or LastUpdate(), status.current_update or CurrentUpdate()
+    previewed = (subject.obj.get("spec") or {}).get("preview")
+    status.current_update = None
+    status.last_update = LastUpdate(
+        state="succeeded" if isinstance(result, Succeeded) else "failed",
+        name=run.id,
+        type="destroy" if run.action == "Destroy" else "preview" if previewed else "up",
+        message=status.history[0].message,
+        generation=run.generation,
+        reconcile_request=current.reconcile_request,
+        last_attempted_commit=run.revision or last.last_attempted_commit,
+        last_successful_commit=status.last_applied_revision or last.last_successful_commit,
+        last_resync_time=subject.now,
+        permalink=permalink or last.permalink,
+        failures=max(status.failures - 1, 0),
+    )
+
+
+def is_upstreams(subject: StackSubject) -> bool:
+    """Whether `lastUpdate` is still the Pulumi operator's, and so the evidence for adopting."""
+    status = subject.status
+    last = status.last_update
+    return bool(last and last.last_successful_commit and not (status.run_count or status.applied))
+
+
+def succeeded_upstream(subject: StackSubject, revision: str) -> bool:
+    """Whether the Pulumi operator left this Stack applied at this revision and generation."""
+    status, last = subject.status, subject.status.last_update
+    if not last or not is_upstreams(subject) or status.current_update:
+        return False
+    request = requests.requests_of(subject.obj).get(requests.PULUMI, "")
+    # For a Program, v1 writes `<name>/<generation>` and v2 the bare generation.
+    spellings = {revision, revision.rpartition("/")[2]} if subject.spec.program_ref else {revision}
+    return (
+        last.state == "succeeded"
+        and last.last_successful_commit in spellings
+        and (last.generation or status.observed_generation) == subject.generation
+        and (last.type or "up") == ("preview" if subject.spec.preview else "up")
+        and request in ("", status.observed_reconcile_request)
+    )
+
+
+def reflect(subject: StackSubject, outcome: Outcome) -> None:
+    status = subject.status
+    pending = status.pending_operations
+    subject.flag(
+        "PendingOperations", "RunInterrupted", describe_pending(pending) if pending else ""
+    )
+    if status.last_update and is_upstreams(subject):
+        # `observedGeneration` moves on from here, so keep the one that upstream's result is for.
+        seen = subject.obj["status"].get("observedGeneration", 0)
+        status.last_update.generation = status.last_update.generation or seen or -1
+        return
+    status.observed_reconcile_request = status.handled_requests.get(requests.PULUMI, "")
+    if outcome.phase is Phase.READY and status.last_update:
+        last = status.last_update
+        last.state, last.generation = "succeeded", status.observed_generation
+        last.last_attempted_commit = last.last_successful_commit = status.last_applied_revision
+    elif outcome.failed and outcome.reason != "UpdateConflict":
+        status.last_update = status.last_update or LastUpdate(last_resync_time=subject.now)
+        status.last_update.state = "failed"

@@ -1,0 +1,53 @@
+"""What one run is to do, and what it found."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from sealane.api.model import Json
+from sealane.api.stack import PendingOperation, ProjectInfo, RunProcess, StackSpec, StackTarget
+from sealane.engines.pulumi.project import Project
+from sealane.sources.snapshot import Snapshot
+
+
+@dataclass(frozen=True, repr=False)
+class Code:
+    """A program with its config."""
+
+    snapshot: Snapshot
+    project: Project
+    config: Mapping[str, Any]
+    secrets: Mapping[str, str]
+    """Both by key with its namespace, as in `project:key`."""
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """Where earlier runs wrote."""
+
+    target: StackTarget | None
+    project: ProjectInfo | None
+
+
+@dataclass(frozen=True, repr=False)
+class Work:
+    spec: StackSpec
+    target: StackTarget
+    runtime: str
+    env: Mapping[str, str]
+    """The Stack's own variables, the backend among them."""
+    code: Code | None
+    """None for a destroy that does without the source."""
+    earlier: Recorded
+
+
+@dataclass
+class Findings:
+    processes: list[RunProcess]
+    """Those that may have left a lock."""
+    pending: list[PendingOperation]
+    earlier: Recorded
+    reached: bool = False
+    """The run may have changed the target."""
+    outputs: Json | None = field(default=None, repr=False)
+    permalink: str = ""

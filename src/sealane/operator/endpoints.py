@@ -1,0 +1,53 @@
+"""The HTTP endpoints for metrics and for probes."""
+
+import contextlib
+from collections.abc import AsyncIterator, Callable
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+
+from sealane.base.errors import TerminalError
+
+
+@contextlib.asynccontextmanager
+async def serve(
+    metrics_address: str,
+    health_address: str,
+    registry: CollectorRegistry,
+    readiness: Callable[[], tuple[bool, str]],
+) -> AsyncIterator[None]:
+    """An empty address, or `0`, turns an endpoint off. The two may be the same."""
+
+    async def metrics(_: web.Request) -> web.Response:
+        headers = {"Content-Type": CONTENT_TYPE_LATEST}
+        return web.Response(body=generate_latest(registry), headers=headers)
+
+    async def alive(_: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def ready(_: web.Request) -> web.Response:
+        is_ready, text = readiness()
+        return web.Response(text=f"{text}\n", status=200 if is_ready else 503)
+
+    routes: dict[str, list[web.RouteDef]] = {metrics_address: [], health_address: []}
+    routes[metrics_address].append(web.get("/metrics", metrics))
+    routes[health_address] += [web.get("/healthz", alive), web.get("/readyz", ready)]
+    async with contextlib.AsyncExitStack() as stack:
+        for address in routes.keys() - {"", "0"}:
+            application = web.Application()
+            application.add_routes(routes[address])
+            runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
+            await runner.setup()
+            stack.push_async_callback(runner.cleanup)
+            await _listen(runner, address)
+        yield
+
+
+async def _listen(runner: web.AppRunner, address: str) -> None:
+    host, _, port = address.rpartition(":")
+    if not port.isdecimal() or int(port) > 65535:
+        raise TerminalError(f"{address!r} is not an address: write HOST:PORT, :PORT, or 0 for none")
+    try:
+        await web.TCPSite(runner, host.strip("[]") or None, int(port)).start()
+    except OSError as error:
+        raise TerminalError(f"cannot listen on {address}: {error.strerror}") from None

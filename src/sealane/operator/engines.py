@@ -1,0 +1,25 @@
+"""Makes each engine from the operator's settings. A new engine is added here."""
+
+from typing import Any
+
+from sealane.delivery.engine import Engine
+from sealane.delivery.lifecycle import Shared
+from sealane.engines.pulumi.engine import StackEngine
+from sealane.engines.pulumi.settings import PulumiSettings
+from sealane.operator.settings import Settings
+from sealane.sources.resolver import Sources
+from sealane.tools.toolbox import Toolbox
+
+
+def make_engines(
+    shared: Shared, sources: Sources, toolbox: Toolbox, settings: Settings
+) -> list[Engine[Any, Any, Any]]:
+    pulumi = PulumiSettings(
+        cache_dir=settings.cache_dir.absolute() / "pulumi",
+        state_dir=settings.state_dir,
+        workers=settings.stack_workers,
+        env=settings.env,
+        cross_namespace_secrets=settings.cross_namespace_secrets,
+        namespace=shared.hub.client.connection.namespace if settings.in_pod else "",
+    )
+    return [StackEngine(shared, sources, toolbox, pulumi)]

@@ -1,0 +1,162 @@
+"""One operator: every controller, wired together, started in order and drained at the end."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from sealane.api.kinds import GIT_SOURCE, KINDS, PROGRAM, Kind
+from sealane.api.model import Json
+from sealane.base.clock import Clock
+from sealane.base.errors import SealaneError
+from sealane.delivery.fingerprint import Fingerprints
+from sealane.delivery.lifecycle import Lifecycle, Shared
+from sealane.delivery.local_runs import LocalRuns
+from sealane.kube.client import KubeClient
+from sealane.kube.resources import CRDS, Resource
+from sealane.operator.crds import objection
+from sealane.operator.endpoints import serve
+from sealane.operator.engines import make_engines
+from sealane.operator.settings import Settings
+from sealane.runtime.hub import Hub
+from sealane.runtime.informer import Change
+from sealane.sources.cache import Cache
+from sealane.sources.program import reconcile_program
+from sealane.sources.resolver import Sources
+from sealane.tools.toolbox import Toolbox
+
+log = logging.getLogger(__name__)
+
+_CRD_POLL = 10.0
+# Of the time allowed for shutting down: when runs are interrupted, and when they are abandoned.
+_INTERRUPT_AT, _ABORT_AT = 0.7, 0.95
+
+
+class Operator:
+    def __init__(
+        self, settings: Settings, client: KubeClient, toolbox: Toolbox, clock: Clock | None = None
+    ) -> None:
+        self._settings, self._toolbox = settings, toolbox
+        self.hub = Hub(client, clock or Clock(), settings.namespaces)
+        self._local_runs = LocalRuns(self.hub, settings.graceful_shutdown)
+        self._shared: Shared | None = None
+        self._lifecycles: list[Lifecycle[Any, Any, Any]] = []
+        self._listeners: list[Callable[[Json], None]] = []
+        self._objections: dict[str, str] = {}
+        self._started, self._stopping = asyncio.Event(), asyncio.Event()
+        self._stops = 0
+
+    async def run(self) -> None:
+        """Until `stop` has been called and the runs under way have ended."""
+        settings, hub = self._settings, self.hub
+        registry = hub.metrics.registry
+        async with serve(settings.metrics_address, settings.health_address, registry, self._ready):
+            owner = asyncio.create_task(hub.run())
+            try:
+                starting, draining = hub.spawn(self._start()), hub.spawn(self._drain())
+                await asyncio.wait([owner, draining], return_when=asyncio.FIRST_COMPLETED)
+                starting.cancel()
+            finally:
+                owner.cancel()
+                with contextlib.suppress(asyncio.CancelledError):
+                    await owner
+
+    def stop(self) -> None:
+        """Starts nothing more. A second call interrupts the runs, and a third abandons them."""
+        self._stops += 1
+        self._stopping.set()
+        if self._shared:
+            self._shared.draining = True
+        if self._stops > 1:
+            self._local_runs.stop_all(abort=self._stops > 2)
+
+    async def started(self) -> None:
+        await self._started.wait()
+
+    async def settled(self) -> None:
+        """Returns when nothing more can happen without a change, or a retry of what has failed."""
+        await self._started.wait()
+        while not self.hub.idle or any(lifecycle.busy for lifecycle in self._lifecycles):
+            await asyncio.sleep(0.05)
+
+    def objects(self) -> list[Json]:
+        return [obj for kind in KINDS for obj in self.hub.all(kind.kind).values()]
+
+    def on_change(self, listener: Callable[[Json], None]) -> None:
+        self._listeners.append(listener)
+
+    def _ready(self) -> tuple[bool, str]:
+        if not self._started.is_set() or self._stopping.is_set():
+            return False, "stopping" if self._stopping.is_set() else "starting"
+        return True, "\n".join(["ok", *self._objections.values()])
+
+    async def _start(self) -> None:
+        settings, hub = self._settings, self.hub
+        namespace = settings.namespace or hub.client.connection.namespace
+        shared = Shared(hub, self._local_runs, await Fingerprints.load(hub.client, namespace))
+        self._shared, shared.draining = shared, self._stopping.is_set()
+        sources = Sources(hub, Cache(settings.cache_dir), trust_authors=settings.trust_authors)
+        engines = make_engines(shared, sources, self._toolbox, settings)
+        self._lifecycles = [Lifecycle(shared, engine) for engine in engines]
+        starters: dict[Kind, Callable[[], None]] = {
+            GIT_SOURCE: partial(
+                hub.control, "GitSource", sources.git_sources.reconcile, "gitsource"
+            ),
+            PROGRAM: partial(hub.control, "Program", partial(reconcile_program, hub), "program"),
+            **{lifecycle.profile.kind: lifecycle.start for lifecycle in self._lifecycles},
+        }
+        served = await asyncio.gather(*map(self._is_ours, starters))
+        kinds = [kind for kind, ours in zip(starters, served, strict=True) if ours]
+        # Every cache is full before any pass, or a pass would take "not yet listed" for "missing".
+        await asyncio.gather(*map(self._watch, kinds))
+        for kind, start in starters.items():
+            if kind in kinds:
+                start()
+            else:
+                hub.spawn(self._start_later(kind, start))
+        self._started.set()
+
+    async def _start_later(self, kind: Kind, start: Callable[[], None]) -> None:
+        ours = False
+        while not ours:
+            await self.hub.clock.sleep(_CRD_POLL)
+            with contextlib.suppress(SealaneError):
+                ours = await self._is_ours(kind)
+        await self._watch(kind)
+        start()
+
+    async def _is_ours(self, kind: Kind) -> bool:
+        why = objection(kind, await self.hub.client.find(CRDS, "", kind.crd_name))
+        if why and why != self._objections.get(kind.kind):
+            log.error("leaving every %s alone: %s", kind.kind, why)
+        self._objections.pop(kind.kind, None)
+        if why:
+            self._objections[kind.kind] = why
+        return not why
+
+    async def _watch(self, kind: Kind) -> None:
+        informer = self.hub.watch(Resource.of(kind))
+        informer.listeners.append(self._tell)
+        await informer.synced()
+
+    def _tell(self, change: Change) -> None:
+        if change.new:
+            for listener in self._listeners:
+                listener(change.new)
+
+    async def _drain(self) -> None:
+        await self._stopping.wait()
+        runs, limit, clock = self._local_runs, self._settings.graceful_shutdown, self.hub.clock
+        if len(runs):
+            log.info("waiting for %d runs to end", len(runs))
+        clock.call_later(limit * _INTERRUPT_AT, runs.stop_all)
+        clock.call_later(limit * _ABORT_AT, partial(runs.stop_all, abort=True))
+        patience = 0.0
+        # A pass may be between recording a run and starting it, and an ended run has a result to
+        # save. Neither is worth waiting long for, as the API server may be what is wrong.
+        while runs.active or ((len(runs) or not self.hub.idle) and patience < 5):
+            patience = 0 if runs.active else patience + 0.02
+            await asyncio.sleep(0.02)
+        await self.hub.events.flush(2)

@@ -1,0 +1,28 @@
+"""Everything that an administrator can decide about one operator process."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sealane.base.files import user_cache_dir
+
+
+@dataclass(frozen=True)
+class Settings:
+    cache_dir: Path = field(default_factory=lambda: user_cache_dir() / "operator")
+    """Can be wiped at any time."""
+    state_dir: Path | None = None
+    """A lasting home for relative `file://` backends."""
+    trust_authors: bool = False
+    namespaces: tuple[str, ...] = ()
+    """Those to watch. None means all."""
+    namespace: str = ""
+    """Where the operator keeps its own objects. By default, that of its connection."""
+    in_pod: bool = False
+    cross_namespace_secrets: bool = False
+    stack_workers: int = 10
+    graceful_shutdown: float = 300
+    metrics_address: str = ""
+    health_address: str = ""
+    env: Mapping[str, str] = field(default_factory=lambda: dict(os.environ), repr=False)

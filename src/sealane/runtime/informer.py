@@ -1,0 +1,80 @@
+"""A watch cache: every object of one kind, in memory."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from sealane.api.model import Json
+from sealane.kube.client import KubeClient
+from sealane.kube.resources import Key, Resource, key_of
+from sealane.runtime.watching import Watch, slim
+
+
+@dataclass(frozen=True)
+class Change:
+    key: Key
+    old: Json | None
+    new: Json | None
+    own: bool = False
+    """Learnt from the answer to a write of ours."""
+
+
+class Informer:
+    """Callers share the cached objects, and never change them."""
+
+    def __init__(self, client: KubeClient, resource: Resource, namespaces: Sequence[str]) -> None:
+        self.resource = resource
+        self.objects: dict[Key, Json] = {}
+        self.listeners: list[Callable[[Change], None]] = []
+        self.watches = [
+            Watch(client, resource, namespace, partial(self._replace, namespace), self._event)
+            for namespace in namespaces or [""]
+        ]
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for watch in self.watches:
+                tasks.create_task(watch.run())
+
+    async def synced(self) -> None:
+        for watch in self.watches:
+            await watch.synced()
+
+    def remember(self, obj: Json, *, own: bool = True) -> None:
+        """Takes in an answer from the server, so that no later pass reads what came before it."""
+        known = self.objects.get(key_of(obj))
+        if known and _same_object(known, obj) and _is_newer(obj, known):
+            self._set(key_of(obj), slim(obj), own=own)
+
+    def _event(self, type: str, obj: Json) -> None:
+        key = key_of(obj)
+        known = self.objects.get(key)
+        if type == "DELETED":
+            self._set(key, None)
+        elif not (known and _same_object(known, obj)) or _is_newer(obj, known):
+            self._set(key, obj)
+
+    def _replace(self, namespace: str, items: list[Json]) -> None:
+        listed = {key_of(obj): obj for obj in items}
+        for key in [k for k in self.objects if k not in listed and namespace in ("", k.namespace)]:
+            self._set(key, None)
+        for key, obj in listed.items():
+            # Not `_is_newer`: versions go back when etcd is restored.
+            if self.objects.get(key) != obj:
+                self._set(key, obj)
+
+    def _set(self, key: Key, obj: Json | None, *, own: bool = False) -> None:
+        old = self.objects.pop(key, None)
+        if obj:
+            self.objects[key] = obj
+        for listener in self.listeners:
+            listener(Change(key, old, obj, own))
+
+
+def _same_object(one: Json, other: Json) -> bool:
+    return bool(one["metadata"]["uid"] == other["metadata"]["uid"])
+
+
+def _is_newer(obj: Json, known: Json) -> bool:
+    return int(obj["metadata"]["resourceVersion"]) > int(known["metadata"]["resourceVersion"])

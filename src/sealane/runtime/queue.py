@@ -1,0 +1,99 @@
+"""A work queue of names. An object has one pass at a time, and many wakings make one more pass."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+from sealane.base.backoff import backoff
+from sealane.base.clock import Clock, Timer
+from sealane.base.errors import SealaneError
+from sealane.kube.resources import Key
+
+log = logging.getLogger(__name__)
+
+Reconcile = Callable[[Key], Awaitable[float | None]]
+"""One pass. Answers with the seconds until the next, if one is wanted unprompted."""
+
+_SEATS = 32
+# A pass that waits on a slow host gives up its seat, so that it cannot hold up the others.
+_SEAT_SECONDS = 1.0
+
+
+class WorkQueue:
+    def __init__(
+        self, reconcile: Reconcile, clock: Clock, on_pass: Callable[[str], None] = lambda _: None
+    ) -> None:
+        self._reconcile, self._clock, self._on_pass = reconcile, clock, on_pass
+        self._ready: asyncio.Queue[Key] = asyncio.Queue()
+        self._busy: dict[Key, asyncio.Event] = {}
+        self._wanted: set[Key] = set()
+        self._timers: dict[Key, Timer] = {}
+        self._failures: dict[Key, int] = {}
+
+    @property
+    def idle(self) -> bool:
+        return not self._busy
+
+    def wake(self, key: Key) -> None:
+        self._wanted.add(key)
+        if key not in self._busy:
+            self._busy[key] = asyncio.Event()
+            self._ready.put_nowait(key)
+
+    async def quiet(self, key: Key) -> None:
+        """Returns once the passes that are queued or under way for this object are over."""
+        if done := self._busy.get(key):
+            await done.wait()
+
+    async def run(self) -> None:
+        seats = asyncio.Semaphore(_SEATS)
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                while True:
+                    key = await self._ready.get()
+                    await seats.acquire()
+                    tasks.create_task(self._seated(key, seats))
+        finally:
+            for timer in self._timers.values():
+                timer.cancel()
+
+    async def _seated(self, key: Key, seats: asyncio.Semaphore) -> None:
+        seated = True
+
+        def stand() -> None:
+            nonlocal seated
+            if seated:
+                seated = False
+                seats.release()
+
+        overstay = asyncio.get_running_loop().call_later(_SEAT_SECONDS, stand)
+        try:
+            await self._pass(key)
+        finally:
+            overstay.cancel()
+            stand()
+
+    async def _pass(self, key: Key) -> None:
+        self._wanted.discard(key)
+        if timer := self._timers.pop(key, None):
+            timer.cancel()
+        try:
+            delay = await self._reconcile(key)
+            self._failures.pop(key, None)
+            self._on_pass("success" if delay is None else "requeue_after")
+        except Exception as error:
+            self._failures[key] = self._failures.get(key, 0) + 1
+            delay = backoff(self._failures[key], first=0.5)
+            self._on_pass("error")
+            log.error(
+                "a pass failed: %s",
+                error,
+                exc_info=not isinstance(error, SealaneError),
+                extra={"fields": key._asdict()},
+            )
+        if key in self._wanted or (delay is not None and delay <= 0):
+            self._ready.put_nowait(key)
+            return
+        self._busy.pop(key).set()
+        if delay is not None:
+            self._timers[key] = self._clock.call_later(delay, lambda: self.wake(key))

@@ -1,0 +1,98 @@
+"""One pass's view of other objects. Whatever it reads is watched, and any secret is masked."""
+
+from collections.abc import Mapping
+
+from sealane.api.model import Json
+from sealane.base.errors import TransientError
+from sealane.base.redaction import Redactor, shorten
+from sealane.kube.resources import CONFIG_MAPS, SECRETS, Key, Resource
+from sealane.runtime.hub import Hub
+from sealane.runtime.values import Data
+
+# These keys of a login hold no secret, and masking them would garble ordinary messages.
+_PUBLIC_KEYS = {"username", "known_hosts", "ca.crt", "caFile", "tls.crt"}
+
+
+class MissingReference(TransientError):
+    default_reason = "ReferenceNotFound"
+
+
+class Reader:
+    def __init__(self, hub: Hub, key: Key) -> None:
+        self.hub, self.key = hub, key
+        self.redactor = Redactor()
+        self.tracked: set[Key] = set()
+        self.resolved: dict[Key, Data] = {}
+        self.fallback: Mapping[Key, Data] = {}
+        """Stands in for Secrets and ConfigMaps that are gone."""
+        self.next_pass: float | None = None
+
+    def track(self, key: Key) -> None:
+        self.tracked.add(key)
+        self.hub.tracker.track(self.key, key)
+
+    def again(self, seconds: float) -> None:
+        """Asks for another pass by then, however this one ends."""
+        self.next_pass = seconds if self.next_pass is None else min(self.next_pass, seconds)
+
+    def finish(self) -> None:
+        """Stops watching whatever earlier passes read and this one did not."""
+        self.hub.tracker.keep_only(self.key, set(self.tracked))
+
+    def safe(self, text: str) -> str:
+        """Text that is fit for status, events and logs."""
+        return shorten(self.redactor.redact(text))
+
+    def get(self, key: Key) -> Json | None:
+        """An object of one of our kinds."""
+        self.track(key)
+        return self.hub.get(key)
+
+    async def find(self, resource: Resource, name: str, namespace: str = "") -> Data | None:
+        """A Secret's or ConfigMap's data. The caller masks the values that it uses."""
+        key = Key(resource.kind, namespace or self.key.namespace, name)
+        self.track(key)
+        data = await self.hub.values.read(resource, key)
+        data = self.fallback.get(key) if data is None else data
+        if data is not None:
+            self.resolved[key] = data
+        return data
+
+    async def whole(
+        self,
+        resource: Resource,
+        name: str,
+        field: str,
+        namespace: str = "",
+        *,
+        optional: bool = False,
+    ) -> Data:
+        """Every key of a Secret or ConfigMap that the spec names in `field`."""
+        data = await self.find(resource, name, namespace)
+        if data is None and not optional:
+            raise self._missing(resource, name, field, namespace)
+        if data and resource is SECRETS:
+            self.redactor.add(*(value for key, value in data.items() if key not in _PUBLIC_KEYS))
+        return data or {}
+
+    async def value(
+        self, resource: Resource, name: str, key: str, field: str, namespace: str = ""
+    ) -> str:
+        """One key of a Secret or ConfigMap that the spec names in `field`."""
+        data = await self.find(resource, name, namespace)
+        if data is None:
+            raise self._missing(resource, name, field, namespace)
+        if key not in data:
+            has = ", ".join(sorted(data)[:10]) or "none"
+            raise MissingReference(
+                f"{field}: {resource.kind} {name} has no key {key}; add it, or use one of: {has}"
+            )
+        if resource is not CONFIG_MAPS:
+            self.redactor.add(data[key])
+        return data[key]
+
+    def _missing(self, resource: Resource, name: str, field: str, namespace: str) -> Exception:
+        where = namespace or self.key.namespace
+        return MissingReference(
+            f"{field}: there is no {resource.kind} {name} in namespace {where}; create it"
+        )

@@ -1,0 +1,35 @@
+"""Who read what, so that a change wakes exactly the objects that it concerns."""
+
+from collections.abc import Callable
+
+from sealane.kube.resources import Key
+
+
+class Tracker:
+    def __init__(self, wake: Callable[[Key], None]) -> None:
+        self._wake = wake
+        self._readers: dict[Key, set[Key]] = {}
+        self._reads: dict[Key, set[Key]] = {}
+        self.on_unused: list[Callable[[Key], None]] = []
+
+    def track(self, reader: Key, key: Key) -> None:
+        """Call it before reading, so that no change can fall between the two."""
+        self._readers.setdefault(key, set()).add(reader)
+        self._reads.setdefault(reader, set()).add(key)
+
+    def keep_only(self, reader: Key, keys: set[Key]) -> None:
+        for key in self._reads.pop(reader, set()) - keys:
+            self._readers[key].discard(reader)
+            if not self._readers[key]:
+                del self._readers[key]
+                for listener in self.on_unused:
+                    listener(key)
+        if keys:
+            self._reads[reader] = keys
+
+    def changed(self, key: Key) -> None:
+        for reader in self._readers.get(key, ()):
+            self._wake(reader)
+
+    def tracked(self, kind: str) -> list[Key]:
+        return [key for key in self._readers if key.kind == kind]

@@ -1,0 +1,96 @@
+"""The loop that keeps a view of one collection current: list, then watch, and recover."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from sealane.api.model import Json
+from sealane.base.backoff import backoff
+from sealane.base.errors import SealaneError
+from sealane.kube.client import KubeClient, Params
+from sealane.kube.errors import Gone, Unreachable
+from sealane.kube.resources import Resource
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Watch:
+    client: KubeClient
+    resource: Resource
+    namespace: str
+    on_list: Callable[[list[Json]], None]
+    """Gets the whole collection, at the start and whenever changes may have been missed."""
+    on_event: Callable[[str, Json], None]
+    on_error: Callable[[SealaneError], None] = lambda error: None
+    params: Params = field(default_factory=dict)
+    changes_only: bool = False
+    """Learn only which objects change: `on_list` gets nothing, and events hold only metadata."""
+    error: SealaneError | None = None
+    """Why the view is not current, while it is not."""
+    _answered: asyncio.Event = field(default_factory=asyncio.Event)
+    _listed: asyncio.Event = field(default_factory=asyncio.Event)
+
+    async def synced(self) -> None:
+        """Returns after the first list, however long that takes."""
+        await self._listed.wait()
+
+    async def started(self) -> None:
+        """Returns after the first list, or raises the reason why there has been none."""
+        await self._answered.wait()
+        if self.error and not self._listed.is_set():
+            raise self.error.with_traceback(None)
+
+    async def run(self) -> None:
+        version, failures = "", 0
+        while True:
+            try:
+                version = version or await self._list()
+                stream = self.client.watch(
+                    self.resource,
+                    self.namespace,
+                    version,
+                    params=self.params,
+                    metadata_only=self.changes_only,
+                )
+                async for type, obj in stream:
+                    version, failures, self.error = obj["metadata"]["resourceVersion"], 0, None
+                    if type != "BOOKMARK":
+                        self.on_event(type, slim(obj))
+            except Gone:
+                version = ""
+            except SealaneError as error:
+                failures += 1
+                # A lost connection resumes where it was. After any refusal, start from a list.
+                version = version if isinstance(error, Unreachable) else ""
+                self._failed(error, first=failures == 1)
+            await asyncio.sleep(backoff(failures, first=0.1, most=10))
+
+    async def _list(self) -> str:
+        params = {**self.params, **({"limit": "1"} if self.changes_only else {})}
+        items: list[Json] = []
+        async for page in self.client.pages(
+            self.resource, self.namespace, params=params, metadata_only=self.changes_only
+        ):
+            if self.changes_only:
+                break
+            items += map(slim, page["items"])
+        self.error = None
+        self.on_list(items)
+        self._listed.set()
+        self._answered.set()
+        return str(page["metadata"]["resourceVersion"])
+
+    def _failed(self, error: SealaneError, *, first: bool) -> None:
+        self.error = error
+        self._answered.set()
+        self.on_error(error)
+        if first:
+            log.warning("cannot watch %s: %s", self.resource.plural, error)
+
+
+def slim(obj: Json) -> Json:
+    """Drops the field managers' records, which are often most of an object."""
+    obj["metadata"].pop("managedFields", None)
+    return obj

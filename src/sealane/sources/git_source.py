@@ -1,0 +1,94 @@
+"""The controller of GitSource: it polls a repository and publishes the revision on offer."""
+
+import contextlib
+
+from sealane.api.git_source import GitArtifact, GitSourceSpec, GitSourceStatus
+from sealane.api.model import Json
+from sealane.api.requests import is_requested, requests_of
+from sealane.base.backoff import backoff
+from sealane.base.duration import parse_duration
+from sealane.base.errors import Deferred, SealaneError
+from sealane.kube.resources import SECRETS, Key
+from sealane.runtime.conditions import Outcome, Phase, Vocabulary
+from sealane.runtime.hub import Hub
+from sealane.runtime.reader import Reader
+from sealane.runtime.subject import Subject, explain, parse_spec
+from sealane.sources.git.remote import Credentials, Ref, Remote
+from sealane.sources.git.store import GitStore
+
+SHORTEST_INTERVAL = 1.0
+
+
+async def remote_of(reader: Reader, namespace: str, spec: Json, *, allow_local: bool) -> Remote:
+    """The repository of a GitSource or a Flux GitRepository, whose specs agree on these fields."""
+    credentials = Credentials()
+    if name := (spec.get("secretRef") or {}).get("name"):
+        data = await reader.whole(SECRETS, name, "spec.secretRef", namespace=namespace)
+        credentials = Credentials.from_flux_secret(data)
+    return Remote(spec.get("url", ""), credentials, allow_local=allow_local, scope=namespace)
+
+
+class GitSourceController:
+    def __init__(self, hub: Hub, git: GitStore, *, allow_local: bool) -> None:
+        self._hub, self._git, self._allow_local = hub, git, allow_local
+        self._failures: dict[Key, int] = {}
+        self._polled: set[Key] = set()
+
+    def has_polled(self, key: Key) -> bool:
+        """Until it has, the revision in status may be from before the operator started."""
+        return key in self._polled
+
+    async def reconcile(self, key: Key) -> float | None:
+        obj = self._hub.get(key)
+        if obj is None:
+            self._failures.pop(key, None)
+            self._polled.discard(key)
+            self._hub.tracker.keep_only(key, set())
+            return None
+        subject = Subject(self._hub, obj, GitSourceStatus, Vocabulary())
+        try:
+            await self._poll(subject)
+        except Exception as error:
+            self._failed(subject, explain(error, subject.reader.redactor))
+        subject.reader.finish()
+        with contextlib.suppress(Deferred):
+            await subject.save()
+            self._polled.add(key)
+        return subject.reader.next_pass
+
+    async def _poll(self, subject: Subject[GitSourceStatus]) -> None:
+        spec, status = parse_spec(GitSourceSpec, subject.obj), subject.status
+        if spec.suspend:
+            return
+        interval = max(parse_duration(spec.interval), SHORTEST_INTERVAL)
+        timeout = parse_duration(spec.timeout)
+        edited = status.observed_generation != subject.generation
+        requested = is_requested(subject.obj, status.handled_requests)
+        afresh = edited or requested or subject.key in self._failures
+        status.handled_requests = requests_of(subject.obj)
+        subject.reader.again(interval)
+        remote = await remote_of(
+            subject.reader, subject.key.namespace, spec.dump(), allow_local=self._allow_local
+        )
+        found = await self._git.resolve(
+            remote, Ref(**spec.ref.dump()), max_age=0 if afresh else interval
+        )
+        revision = str(found)
+        if edited or not status.artifact or status.artifact.revision != revision:
+            await self._git.snapshot(
+                remote, found.commit, submodules=spec.recurse_submodules, timeout=timeout
+            )
+        if not status.artifact or status.artifact.revision != revision:
+            status.artifact = GitArtifact(revision=revision, last_update_time=subject.now)
+            subject.event("NewRevision", f"now at {revision}", revision=revision)
+        self._failures.pop(subject.key, None)
+        subject.reader.again(self._git.expires_in(remote, interval) or interval)
+        subject.conclude(Outcome(Phase.READY, "Succeeded", f"at {revision}"))
+
+    def _failed(self, subject: Subject[GitSourceStatus], error: SealaneError) -> None:
+        if subject.status.observed_generation != subject.generation:
+            # The revision came from another spec, and perhaps from another repository.
+            subject.status.artifact = None
+        failures = self._failures[subject.key] = self._failures.get(subject.key, 0) + 1
+        if subject.conclude(Outcome.of(error)).phase is Phase.RETRYING:
+            subject.reader.again(backoff(failures))

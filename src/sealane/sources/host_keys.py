@@ -1,0 +1,44 @@
+"""SSH host keys pinned on first use. They live in a ConfigMap, so that they outlast any cache."""
+
+import hashlib
+import re
+
+from sealane.base.errors import TransientError
+from sealane.kube.client import KubeClient
+from sealane.kube.errors import Conflict
+from sealane.kube.resources import CONFIG_MAPS
+
+CONFIG_MAP = "sealane-known-hosts"
+
+
+class StoredHostKeys:
+    """One ConfigMap in each namespace, with a key for each host."""
+
+    def __init__(self, client: KubeClient) -> None:
+        self._client = client
+
+    async def get(self, scope: str, host: str) -> str | None:
+        pins = await self._client.find(CONFIG_MAPS, scope, CONFIG_MAP) or {}
+        lines: str | None = (pins.get("data") or {}).get(_key(host))
+        return lines
+
+    async def pin(self, scope: str, host: str, known_hosts_lines: str) -> None:
+        """The first pin of a host stands."""
+        for _ in range(5):
+            pins = await self._client.find(CONFIG_MAPS, scope, CONFIG_MAP)
+            data = {_key(host): known_hosts_lines, **((pins or {}).get("data") or {})}
+            try:
+                if pins:
+                    await self._client.replace(CONFIG_MAPS, pins | {"data": data})
+                else:
+                    metadata = {"name": CONFIG_MAP, "namespace": scope}
+                    await self._client.create(CONFIG_MAPS, {"metadata": metadata, "data": data})
+            except Conflict:
+                continue
+            return
+        raise TransientError(f"ConfigMap {CONFIG_MAP} keeps changing, so {host} is not yet pinned")
+
+
+def _key(host: str) -> str:
+    plain = re.sub(r"[^-.A-Za-z0-9]+", "_", host).strip("_.")
+    return plain if 0 < len(plain) <= 253 else hashlib.sha256(host.encode()).hexdigest()

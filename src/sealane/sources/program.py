@@ -1,0 +1,39 @@
+"""Program: the project that a Program stands for, and the controller that fills in its status."""
+
+import contextlib
+import hashlib
+
+from sealane.api.model import Json
+from sealane.api.program import ProgramArtifact, ProgramStatus
+from sealane.api.summary import is_current
+from sealane.base.clock import timestamp
+from sealane.base.errors import Deferred
+from sealane.kube import yaml
+from sealane.kube.resources import Key
+from sealane.runtime.hub import Hub
+from sealane.runtime.subject import save_status
+
+PROJECT_FILE = "Pulumi.yaml"
+
+
+def project_file(program: Json) -> bytes:
+    """The project takes the Program's name, which is part of every URN in its stacks."""
+    project = {"name": program["metadata"]["name"], "runtime": "yaml"}
+    return yaml.dump(project | (program.get("program") or {})).encode()
+
+
+async def reconcile_program(hub: Hub, key: Key) -> None:
+    program = hub.get(key)
+    if program is None or is_current(program):
+        return
+    content, generation = project_file(program), program["metadata"]["generation"]
+    artifact = ProgramArtifact(
+        revision=str(generation),
+        digest=f"sha256:{hashlib.sha256(content).hexdigest()}",
+        size=len(content),
+        path=PROJECT_FILE,
+        last_update_time=timestamp(hub.clock.now()),
+    )
+    status = ProgramStatus(observed_generation=generation, artifact=artifact)
+    with contextlib.suppress(Deferred):
+        await save_status(hub, program, status.dump())

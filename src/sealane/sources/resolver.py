@@ -1,0 +1,110 @@
+"""From what a deployable's spec says of its source to the files of one revision."""
+
+import re
+
+from sealane.api.deployable import SourceRef
+from sealane.api.kinds import GIT_SOURCE, PROGRAM
+from sealane.api.model import Json
+from sealane.api.summary import is_current, summarize
+from sealane.base.duration import parse_duration
+from sealane.base.errors import TerminalError, TransientError, Waiting
+from sealane.kube.resources import Key, group_of
+from sealane.runtime.hub import Hub
+from sealane.runtime.reader import Reader
+from sealane.sources.artifact import Artifact, SourceMissing
+from sealane.sources.cache import Cache
+from sealane.sources.git.remote import Ref, Remote
+from sealane.sources.git.store import GitStore
+from sealane.sources.git_source import GitSourceController, remote_of
+from sealane.sources.host_keys import StoredHostKeys
+from sealane.sources.program import PROJECT_FILE, project_file
+from sealane.sources.snapshot import snapshot_of
+
+_PIN = re.compile(r"(?:(?:(?P<label>.+)@)?sha(?:1|256):)?(?P<commit>[0-9a-fA-F]{7,64})")
+
+
+class Sources:
+    def __init__(self, hub: Hub, cache: Cache, *, trust_authors: bool) -> None:
+        self._hub, self._cache, self._trust_authors = hub, cache, trust_authors
+        self._git = GitStore(cache, hub.clock, StoredHostKeys(hub.client))
+        self.git_sources = GitSourceController(hub, self._git, allow_local=trust_authors)
+        self._heads: dict[Key, str] = {}
+        hub.tracker.on_unused.append(self._forget_head)
+
+    async def referenced(
+        self, reader: Reader, ref: SourceRef, pinned: str = "", namespace: str = ""
+    ) -> Artifact:
+        """The source that a `sourceRef` names, at its newest revision or the pinned one."""
+        key = Key(ref.kind, namespace or reader.key.namespace, ref.name)
+        if ref.kind == GIT_SOURCE.kind and group_of(ref.api_version) in ("", GIT_SOURCE.group):
+            return await self._git_source(reader, key, pinned)
+        raise TerminalError(f"spec.sourceRef.kind: {ref.kind} is not a source; use GitSource")
+
+    async def repository(
+        self, reader: Reader, remote: Remote, ref: Ref, interval: float, *, afresh: bool
+    ) -> Artifact:
+        """A repository that the deployable names itself. Its revision is the bare commit."""
+        head = Key("git", remote.scope, f"{remote.display}#{ref.name or ref.branch}")
+        if not ref.commit:
+            reader.track(head)
+            reader.again(interval)
+        commit = (await self._git.resolve(remote, ref, max_age=0 if afresh else interval)).commit
+        if not ref.commit:
+            reader.again(self._git.expires_in(remote, interval) or interval)
+            # One object's poll is news for all that follow the same branch.
+            if self._heads.setdefault(head, commit) != commit and self._is_news(remote, interval):
+                self._heads[head] = commit
+                self._hub.tracker.changed(head)
+        snapshot = await self._git.snapshot(remote, commit)
+        return Artifact(commit, snapshot, "" if ref.commit else head.name)
+
+    def program(self, reader: Reader, name: str) -> Artifact:
+        key = Key(PROGRAM.kind, reader.key.namespace, name)
+        program = self._require(reader, key)
+        snapshot = snapshot_of(self._cache, {PROJECT_FILE: project_file(program)})
+        return Artifact(f"{name}/{program['metadata']['generation']}", snapshot, str(key))
+
+    async def _git_source(self, reader: Reader, key: Key, pinned: str) -> Artifact:
+        source = self._require(reader, key)
+        if not pinned and not (self.git_sources.has_polled(key) and is_current(source)):
+            await self._hub.quiet(key)
+            source = self._require(reader, key)
+        spec = source["spec"]
+        offered = (source.get("status") or {}).get("artifact", {}).get("revision")
+        if not pinned and not (offered and (is_current(source) or spec.get("suspend"))):
+            summary = summarize(source)
+            if summary.state in ("Failed", "Stalled"):
+                raise TransientError(f"{key}: {summary.message}", reason="SourceUnavailable")
+            raise Waiting(f"{key} has no revision yet: it is {summary.state.lower()}")
+        origin = "" if pinned else f"{key.kind}/{key.namespace}/{key.name}"
+        submodules = spec.get("recurseSubmodules", False)
+        return await self._commit(reader, key, spec, pinned or offered, origin, submodules)
+
+    async def _commit(
+        self, reader: Reader, key: Key, spec: Json, revision: str, origin: str, submodules: bool
+    ) -> Artifact:
+        pin = _PIN.fullmatch(revision)
+        if not pin:
+            raise TerminalError(
+                "spec.pinnedRevision: write a commit's hash, or a revision as in main@sha1:<hash>"
+            )
+        remote = await remote_of(reader, key.namespace, spec, allow_local=self._trust_authors)
+        found = await self._git.resolve(remote, Ref(commit=pin["commit"].lower()), max_age=60)
+        timeout = parse_duration(spec.get("timeout", "5m"))
+        snapshot = await self._git.snapshot(
+            remote, found.commit, submodules=submodules, timeout=timeout
+        )
+        return Artifact(f"{pin['label']}@{found}" if pin["label"] else str(found), snapshot, origin)
+
+    def _require(self, reader: Reader, key: Key) -> Json:
+        if source := reader.get(key):
+            return source
+        raise SourceMissing(f"there is no {key} in namespace {key.namespace}; create it")
+
+    def _is_news(self, remote: Remote, interval: float) -> bool:
+        # Other logins have listings of their own, of other ages. Only a fresh one is believed, or
+        # two of them would wake each other in turn.
+        return self._git.expires_in(remote, interval) > interval - 1
+
+    def _forget_head(self, key: Key) -> None:
+        self._heads.pop(key, None)
