@@ -2,9 +2,10 @@
 
 import base64
 import contextlib
-import getpass
 import ipaddress
 import os
+import pwd
+import shlex
 import shutil
 import socket
 import socketserver
@@ -139,7 +140,7 @@ class SshServer:
         self.change_host_key()
 
     def url(self, path):
-        return f"ssh://{getpass.getuser()}@127.0.0.1:{self.port}{path}"
+        return f"ssh://{pwd.getpwuid(os.getuid()).pw_name}@127.0.0.1:{self.port}{path}"
 
     @property
     def known_hosts(self):
@@ -166,8 +167,9 @@ def ssh_server():
             "AcceptEnv": "GIT_PROTOCOL",
             "SetEnv": f"HOME={directory} PATH={Path(shutil.which('git')).parent}:/usr/bin:/bin",
         }
-        command = [prepare.sshd(), "-i", "-f", os.devnull, "-E", state.directory / "log"]
+        command = [prepare.sshd(), "-f", os.devnull]
         command += [f"-o{name}={value}" for name, value in settings.items()]
+        command = [*_provided_for(command, state.directory), "-i", "-E", state.directory / "log"]
 
         class Handler(socketserver.BaseRequestHandler):
             def handle(self):
@@ -177,6 +179,28 @@ def ssh_server():
         state.port = server.server_address[1]
         with _serving(server):
             yield state
+
+
+def _provided_for(sshd, directory):
+    """Run by root, sshd needs an account and an empty directory to drop its privileges to.
+
+    What the machine lacks is supplied in a mount namespace of sshd's own, so nothing is changed.
+    """
+    command, steps = sshd, []
+    while (check := subprocess.run([*command, "-t"], capture_output=True, text=True)).returncode:
+        assert len(steps) < 2, f"sshd cannot run here: {check.stderr}"
+        if "separation user" in check.stderr:
+            accounts = [*Path("/etc/passwd").read_text().splitlines(), "sshd:*:65533:65534::/:", ""]
+            (directory / "passwd").write_text("\n".join(accounts))
+            steps.append(["mount", "--bind", str(directory / "passwd"), "/etc/passwd"])
+        else:
+            assert "separation directory:" in check.stderr, f"sshd cannot run here: {check.stderr}"
+            empty = Path(check.stderr.split()[-1])
+            script = f"mount -t tmpfs none {empty.parent} && mkdir -m 755 {empty}"
+            steps.append(["sh", "-c", script])
+        script = " && ".join([*map(shlex.join, steps), 'exec "$@"'])
+        command = ["unshare", "--mount", "sh", "-c", script, "sh", *sshd]
+    return command
 
 
 @contextlib.contextmanager
