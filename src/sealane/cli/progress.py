@@ -106,6 +106,8 @@ class Progress:
         if len(rows) > room:
             rows.sort(key=lambda row: row[1][0].ready)
         table = Table.grid(padding=(0, 2), expand=True)
+        # The terminal echoes ^C at the end of the last row. If that wrapped, a row would stay.
+        table.width = max(self._console.width - 6, 10)
         for ratio in (None, None, None, None, 1):
             table.add_column(no_wrap=True, ratio=ratio)
         for key, (summary, since) in rows[:room]:

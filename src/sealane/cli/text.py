@@ -33,7 +33,7 @@ def complain(message: str, details: Iterable[str] = ()) -> None:
     """Later lines of a detail are indented, so that none can pass for a line of ours."""
     with contextlib.suppress(OSError):
         for detail in details:
-            print(printable(detail).strip().replace("\n", "\n    "), file=sys.stderr)
+            print(re.sub(r"\n+", "\n    ", printable(detail).strip()), file=sys.stderr)
     note(f"error: {message}")
 
 
