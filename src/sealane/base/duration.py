@@ -6,13 +6,14 @@ _SECONDS = {
     "ns": 1e-9,
     "us": 1e-6,
     "µs": 1e-6,
+    "\u03bcs": 1e-6,  # The Greek letter, which Go takes as well as the micro sign.
     "ms": 1e-3,
     "s": 1,
     "m": 60,
     "h": 3600,
     "d": 86400,
 }
-_PART = r"([0-9]{1,12}(\.[0-9]{0,12})?|\.[0-9]{1,12})(ns|us|µs|ms|s|m|h|d)"
+_PART = r"([0-9]{1,12}(\.[0-9]{0,12})?|\.[0-9]{1,12})" + "(ns|us|µs|\u03bcs|ms|s|m|h|d)"
 PATTERN = rf"^(0|({_PART}){{1,8}})$"
 
 

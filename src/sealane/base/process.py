@@ -54,19 +54,21 @@ async def run(
                 output += chunk
                 if len(output) > max_stdout:
                     raise TransientError(f"{name} printed more than {max_stdout} bytes")
-            stderr = await errors
+            stderr = await asyncio.shield(errors)
             return Completed(await process.wait(), bytes(output), stderr)
     except BaseException as error:
-        errors.cancel()
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         with contextlib.suppress(TimeoutError):
+            # asyncio reports the end only once both pipes are drained.
             async with asyncio.timeout(5):
                 await _tail(process.stdout)
                 await process.wait()
         if isinstance(error, TimeoutError):
             raise TransientError(f"{name} did not finish within {timeout:g}s") from None
         raise
+    finally:
+        errors.cancel()
 
 
 class Child:

@@ -3,14 +3,16 @@
 import base64
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 MASK = "[secret]"
 # Masking anything shorter would shred ordinary words, and so give the value away.
 SHORTEST_SECRET = 4
 _SHORTEST_LINE = 8
-_URL_PASSWORD = re.compile(r"(?<=://)([^/\s:@]{0,256}):[^/\s@]{1,4096}@")
+_URL_PASSWORD = re.compile(r"(?<=://)([^/\s:@]{0,256}):[^/\s]{1,4096}@")
+_GO_JSON = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"}
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -27,15 +29,25 @@ class Redactor:
         self._values |= other._values
 
     def redact(self, text: str) -> str:
-        forms = {form for value in self._values for form in _forms(value)}
-        for form in sorted(forms, key=len, reverse=True):
-            text = text.replace(form, MASK)
-        return _URL_PASSWORD.sub(rf"\1:{MASK}@", text)
+        forms = {form for v in self._values for form in _forms(v) | _forms(v.strip())}
+        # All are found before any is replaced, since secrets may overlap each other, or the mask.
+        kept, position = [], 0
+        for start, end in sorted(span for form in forms for span in _spans(form, text)):
+            if start >= position:
+                kept += [text[position:start], MASK]
+            position = max(position, end)
+        return _URL_PASSWORD.sub(rf"\1:{MASK}@", "".join(kept) + text[position:])
 
     def reveals(self, value: Any) -> bool:
         """Whether a known secret occurs anywhere inside a JSON value."""
         text = json.dumps(value, ensure_ascii=False)
         return self.redact(text) != text
+
+
+def _spans(form: str, text: str) -> Iterator[tuple[int, int]]:
+    start = -1
+    while (start := text.find(form, start + 1)) >= 0:
+        yield start, start + len(form)
 
 
 def _forms(value: str) -> set[str]:
@@ -45,8 +57,10 @@ def _forms(value: str) -> set[str]:
         value.strip(),
         json.dumps(value)[1:-1],
         json.dumps(value, ensure_ascii=False)[1:-1],
+        json.dumps(value, ensure_ascii=False)[1:-1].translate(_GO_JSON),
         repr(value)[1:-1],
         quote(raw, safe=""),
+        quote_plus(raw),
         base64.b64encode(raw).decode(),
         *(line for line in lines if len(line) >= _SHORTEST_LINE),
     }
