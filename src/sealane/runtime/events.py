@@ -35,7 +35,7 @@ class Recorder:
     def __init__(self, client: KubeClient, clock: Clock) -> None:
         self._client, self._clock = client, clock
         self._backlog: asyncio.Queue[tuple[Json, Event]] = asyncio.Queue(_BACKLOG)
-        self._sent: OrderedDict[tuple[str, str, str], tuple[str, int]] = OrderedDict()
+        self._sent: OrderedDict[tuple[object, ...], tuple[str, int]] = OrderedDict()
         self.listeners: list[Callable[[Json, Event], None]] = []
 
     def emit(self, obj: Json, event: Event) -> None:
@@ -52,8 +52,9 @@ class Recorder:
             subject, event = await self._backlog.get()
             try:
                 await self._send(subject, event)
-            except SealaneError as error:
-                log.debug("an event was dropped: %s", error)
+            except Exception as error:
+                level = logging.DEBUG if isinstance(error, SealaneError) else logging.WARNING
+                log.log(level, "an event was dropped: %s", error)
             finally:
                 self._backlog.task_done()
 
@@ -63,7 +64,7 @@ class Recorder:
 
     async def _send(self, subject: Json, event: Event) -> None:
         now = timestamp(self._clock.now())
-        identity = (subject["uid"], event.reason, event.message)
+        identity = (subject["uid"], event.reason, event.message, *event.annotations.items())
         name, count = self._sent.pop(identity, ("", 0))
         try:
             if name:

@@ -81,7 +81,10 @@ class WorkQueue:
             delay = await self._reconcile(key)
             self._failures.pop(key, None)
             self._on_pass("success" if delay is None else "requeue_after")
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
+            # A pass that awaited someone else's cancelled task has failed, and is not cancelled.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
             self._failures[key] = self._failures.get(key, 0) + 1
             delay = backoff(self._failures[key], first=0.5)
             self._on_pass("error")

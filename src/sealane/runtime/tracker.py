@@ -24,8 +24,8 @@ class Tracker:
                 del self._readers[key]
                 for listener in self.on_unused:
                     listener(key)
-        if keys:
-            self._reads[reader] = keys
+        for key in keys:
+            self.track(reader, key)
 
     def changed(self, key: Key) -> None:
         for reader in self._readers.get(key, ()):

@@ -61,15 +61,15 @@ class Values:
                 self._client,
                 resource,
                 scope,
-                partial(self._anything_changed, resource.kind),
+                partial(self._anything_changed, resource.kind, scope),
                 lambda _, obj: self._changed(key_of(obj)),
                 changes_only=True,
             )
             self._spawn(watch.run())
         return self._watches[resource.kind, scope]
 
-    def _anything_changed(self, kind: str, _: list[Json]) -> None:
-        for key in [key for key in self._entries if key.kind == kind]:
+    def _anything_changed(self, kind: str, scope: str, _: list[Json]) -> None:
+        for key in [k for k in self._entries if k.kind == kind and scope in ("", k.namespace)]:
             self._changed(key)
 
     def _changed(self, key: Key) -> None:

@@ -43,7 +43,7 @@ class Watch:
             raise self.error.with_traceback(None)
 
     async def run(self) -> None:
-        version, failures = "", 0
+        version, tries, warned = "", 0, False
         while True:
             try:
                 version = version or await self._list()
@@ -55,17 +55,20 @@ class Watch:
                     metadata_only=self.changes_only,
                 )
                 async for type, obj in stream:
-                    version, failures, self.error = obj["metadata"]["resourceVersion"], 0, None
+                    version = obj["metadata"]["resourceVersion"]
+                    tries, warned, self.error = 0, False, None
                     if type != "BOOKMARK":
                         self.on_event(type, slim(obj))
             except Gone:
                 version = ""
             except SealaneError as error:
-                failures += 1
                 # A lost connection resumes where it was. After any refusal, start from a list.
                 version = version if isinstance(error, Unreachable) else ""
-                self._failed(error, first=failures == 1)
-            await asyncio.sleep(backoff(failures, first=0.1, most=10))
+                self._failed(error, first=not warned)
+                warned = True
+            # However it ended, so that streams that expire or close at once make no busy loop.
+            tries += 1
+            await asyncio.sleep(backoff(tries, first=0.1, most=10))
 
     async def _list(self) -> str:
         params = {**self.params, **({"limit": "1"} if self.changes_only else {})}

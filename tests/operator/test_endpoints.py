@@ -1,0 +1,63 @@
+"""The operator's metrics and probes."""
+
+import socket
+
+import aiohttp
+import pytest
+from prometheus_client import CollectorRegistry
+from prometheus_client.parser import text_string_to_metric_families
+
+from sealane.base.errors import TerminalError
+from sealane.operator.endpoints import serve
+from tests.support.git import Repo
+from tests.support.git_servers import silent_server
+from tests.support.world import git_source
+
+
+def free_addresses():
+    with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
+        return [f"127.0.0.1:{each.getsockname()[1]}" for each in (a, b)]
+
+
+async def get(address, path):
+    async with aiohttp.request("GET", f"http://{address}{path}") as response:
+        return response.status, await response.text()
+
+
+async def test_a_running_operator_is_ready_and_counts_its_passes(world):
+    metrics, health = free_addresses()
+    (repo := Repo(world.dir / "repo")).commit({})
+    await world.apply(git_source(repo.url))
+    await world.start(metrics_address=metrics, health_address=health, stack_workers=3)
+    await world.ready("gitsource/source")
+    await world.settle()
+    assert await get(health, "/healthz") == await get(health, "/readyz") == (200, "ok\n")
+    assert (await get(health, "/metrics"))[0] == 404
+    families = text_string_to_metric_families((await get(metrics, "/metrics"))[1])
+    values = {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
+    assert values["controller_runtime_reconcile_total", "gitsource", "requeue_after"] >= 1
+    assert values["controller_runtime_max_concurrent_reconciles", "stack-controller"] == 3
+    assert values["process_resident_memory_bytes",] > 0
+
+
+async def test_one_address_serves_all_and_alive_is_not_ready():
+    address = free_addresses()[0]
+    async with serve(address, address, CollectorRegistry(), lambda: (False, "starting")):
+        assert await get(address, "/readyz") == (503, "starting\n")
+        assert await get(address, "/healthz") == (200, "ok\n")
+        assert (await get(address, "/metrics"))[0] == 200
+    with pytest.raises(aiohttp.ClientConnectorError):
+        await get(address, "/healthz")
+
+
+async def test_an_address_that_cannot_be_used_is_named():
+    with silent_server() as taken:
+        causes = {
+            taken: f"cannot listen on {taken}",
+            "127.0.0.1": "write HOST:PORT",
+            "127.0.0.1:65536": "write HOST:PORT",
+        }
+        for address, cause in causes.items():
+            with pytest.raises(TerminalError, match=cause):
+                async with serve(address, "0", CollectorRegistry(), lambda: (True, "ok")):
+                    pass

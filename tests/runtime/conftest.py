@@ -1,0 +1,9 @@
+import pytest
+
+from tests.runtime.proxy import proxy_to
+
+
+@pytest.fixture
+async def proxy(client):
+    async with proxy_to(client.connection) as proxy:
+        yield proxy
