@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import copy
+import itertools
 import random
 from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any, Literal, Self
@@ -76,11 +77,7 @@ class KubeClient:
         headers = [("Accept", accept), ("Content-Type", content_type)]
         async with self._in_flight, self._send(method, path, params, headers, data) as response:
             raw = await response.read()
-        try:
-            answer: Json = orjson.loads(raw)
-        except orjson.JSONDecodeError:
-            raise Unreachable(f"{self.connection.server} is not a Kubernetes API server") from None
-        return answer
+        return self._parse(raw)
 
     async def get(self, resource: Resource, namespace: str, name: str) -> Json:
         return await self.request("GET", resource.path(namespace, name))
@@ -104,6 +101,8 @@ class KubeClient:
         accept = _METADATA.format("List") if metadata_only else _JSON
         while True:
             page = await self.request("GET", resource.path(namespace), params=query, accept=accept)
+            if "metadata" not in page:
+                raise self._stranger()
             page["items"] = page.get("items") or []
             for item in page["items"]:
                 item["apiVersion"], item["kind"] = resource.api_version, resource.kind
@@ -206,8 +205,9 @@ class KubeClient:
             rest = b""
             async for chunk in response.content.iter_any():
                 *lines, rest = (rest + chunk).split(b"\n")
-                for event in map(orjson.loads, filter(None, lines)):
-                    obj = event["object"]
+                for event in map(self._parse, filter(bytes.strip, lines)):
+                    if not (isinstance(obj := event.get("object"), dict) and "type" in event):
+                        raise self._stranger()
                     if event["type"] == "ERROR":
                         raise api_error(obj.get("code", 500), obj)
                     obj["apiVersion"], obj["kind"] = resource.api_version, resource.kind
@@ -225,8 +225,9 @@ class KubeClient:
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         connection = self.connection
         url = URL(connection.server + path, encoded=True).with_query(params)
+        renewed = False
         try:
-            for attempt in range(1, _THROTTLED_TRIES + 1):
+            for attempt in itertools.count(1):
                 login = await connection.login.header()
                 async with self._session.request(
                     method,
@@ -242,15 +243,30 @@ class KubeClient:
                         self._hear_warnings(response)
                         yield response
                         return
-                    error = api_error(response.status, _status(await response.read()))
+                    error = api_error(response.status, _object(await response.read()))
                     pause = response.headers.get("Retry-After", "")
                 if error.code == 429 and attempt < _THROTTLED_TRIES:
                     await asyncio.sleep(min(int(pause), 30) if pause.isdecimal() else 1)
-                elif not (error.code == 401 and attempt == 1 and connection.login.refused()):
+                elif error.code == 401 and not renewed and connection.login.refused():
+                    # A connection keeps its client certificate, so a refused one is not kept.
+                    renewed, headers = True, [*headers, ("Connection", "close")]
+                else:
                     raise error
+        except aiohttp.ClientHttpProxyError as cause:
+            # Its own text has the proxy's URL, password included.
+            why = f"the proxy answered {cause.status}"
+            raise Unreachable(f"cannot reach {connection.server}: {why}") from None
         except (aiohttp.ClientError, OSError) as cause:
             why = "no answer in time" if isinstance(cause, TimeoutError) else str(cause)
             raise Unreachable(f"cannot reach {connection.server}: {why}") from cause
+
+    def _parse(self, raw: bytes) -> Json:
+        if not (answer := _object(raw)):
+            raise self._stranger()
+        return answer
+
+    def _stranger(self) -> Unreachable:
+        return Unreachable(f"{self.connection.server} is not a Kubernetes API server")
 
     def _hear_warnings(self, response: aiohttp.ClientResponse) -> None:
         if self._on_warning:
@@ -266,8 +282,8 @@ def _path_of(resource: Resource, obj: Json, subresource: str = "") -> str:
     return resource.path(obj["metadata"].get("namespace", ""), obj["metadata"]["name"], subresource)
 
 
-def _status(body: bytes) -> Json:
+def _object(body: bytes) -> Json:
     with contextlib.suppress(orjson.JSONDecodeError):
-        if isinstance(status := orjson.loads(body), dict):
-            return status
+        if isinstance(parsed := orjson.loads(body), dict):
+            return parsed
     return {}

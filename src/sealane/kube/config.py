@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+import contextlib
 import os
 import ssl
 import tempfile
@@ -9,14 +10,23 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from yarl import URL
+
 from sealane.api.model import Json
 from sealane.base.errors import TerminalError
 from sealane.kube import yaml
-from sealane.kube.login import ExecLogin, FileLogin, Login, StaticLogin
+from sealane.kube.login import ExecLogin, FileLogin, Login, StaticLogin, is_token
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 PATH_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 _SECTIONS = {"clusters": "cluster", "users": "user", "contexts": "context"}
+_TYPES: dict[str, type] = {
+    **dict.fromkeys((*PATH_FIELDS, "server", "proxy-url", "tls-server-name", "as"), str),
+    "insecure-skip-tls-verify": bool,
+    "as-groups": list,
+    "exec": dict,
+}
+_TYPE_NAMES = {str: "a string", bool: "true or false", list: "a list", dict: "a mapping"}
 
 
 class KubeconfigError(TerminalError):
@@ -59,7 +69,7 @@ def ambient(
 ) -> Selection:
     """In kubectl's order: `path`, the files in KUBECONFIG, `~/.kube/config`, the pod's account."""
     named = [str(path)] if path else [p for p in env.get("KUBECONFIG", "").split(os.pathsep) if p]
-    files = [file for p in named or ["~/.kube/config"] if (file := Path(p).expanduser()).is_file()]
+    files = [file for p in named or ["~/.kube/config"] if (file := Path(p).expanduser()).exists()]
     if files:
         return select([read_kubeconfig(file) for file in files], context)
     if named:
@@ -79,6 +89,7 @@ def ambient(
 
 def read_kubeconfig(file: Path) -> Json:
     """With the paths in it made absolute, since they are relative to the file."""
+    file = file.absolute()
     config = parse_kubeconfig(_read(file), str(file))
     for section in ("clusters", "users"):
         for body in _entries([config], section).values():
@@ -87,7 +98,7 @@ def read_kubeconfig(file: Path) -> Json:
                     body[name] = str(file.parent / str(body[name]))
             plugin = body.get("exec")
             if isinstance(plugin, dict) and "/" in str(plugin.get("command")):
-                plugin["command"] = str(file.parent / plugin["command"])
+                plugin["command"] = str(file.parent / str(plugin["command"]))
     return config
 
 
@@ -118,20 +129,36 @@ def select(configs: list[Json], context: str | None = None, cluster: str = "") -
 
 def connect(selection: Selection, login: Login | None = None) -> Connection:
     cluster, user = selection.cluster, selection.user
-    server = str(cluster.get("server") or "").rstrip("/")
-    if not server:
+    _check_types(cluster | user)
+    if not (server := cluster.get("server")):
         raise KubeconfigError("the kubeconfig's cluster has no server")
+    server = _url(server if "://" in server else f"https://{server}", "server").with_user(None)
+    proxy = cluster.get("proxy-url")
     tls = _tls(cluster, user)
     return Connection(
-        server if "://" in server else f"https://{server}",
+        str(server).rstrip("/"),
         tls,
         login or _login(selection, tls),
         selection.namespace or "default",
         cluster.get("tls-server-name") or None,
-        cluster.get("proxy-url") or None,
+        str(_url(proxy, "proxy-url")) if proxy else None,
         user.get("as") or "",
-        tuple(user.get("as-groups") or ()),
+        tuple(map(str, user.get("as-groups") or ())),
     )
+
+
+def _check_types(entry: Json) -> None:
+    for name, type in _TYPES.items():
+        if entry.get(name) is not None and not isinstance(entry[name], type):
+            raise KubeconfigError(f"the kubeconfig's {name} must be {_TYPE_NAMES[type]}")
+
+
+def _url(text: str, name: str) -> URL:
+    # It may hold a password, so it is never quoted.
+    with contextlib.suppress(ValueError):
+        if (url := URL(text)).scheme in ("http", "https") and url.host:
+            return url
+    raise KubeconfigError(f"the kubeconfig's {name} must be an http:// or https:// URL")
 
 
 def _entries(configs: Iterable[Json], section: str) -> dict[str, Json]:
@@ -159,17 +186,46 @@ def _login(selection: Selection, tls: ssl.SSLContext) -> Login:
     if user.get("tokenFile"):
         return FileLogin(Path(user["tokenFile"]))
     if user.get("token"):
-        return StaticLogin(f"Bearer {str(user['token']).strip()}")
+        if not is_token(token := str(user["token"]).strip()):
+            raise KubeconfigError("the kubeconfig's token must be one line of ASCII")
+        return StaticLogin(f"Bearer {token}")
     if user.get("username"):
         pair = f"{user['username']}:{user.get('password', '')}"
         return StaticLogin(f"Basic {base64.b64encode(pair.encode()).decode()}")
     if user.get("exec"):
-        return ExecLogin(user["exec"], selection.cluster, lambda c, k: _present(tls, c, k))
+        _check_plugin(user["exec"])
+        cluster = _for_plugin(selection.cluster)
+        return ExecLogin(user["exec"], cluster, lambda c, k: _present(tls, c, k))
     if user.get("auth-provider"):
         raise KubeconfigError(
             "the kubeconfig's auth-provider is not supported: use exec or a token"
         )
     return StaticLogin("")
+
+
+def _check_plugin(plugin: Json) -> None:
+    match {"args": [], "env": []} | {k: v for k, v in plugin.items() if v is not None}:
+        case {"command": str(), "args": list(), "env": list(env)} if all(
+            isinstance(each, dict) and isinstance(each.get("name"), str) and "value" in each
+            for each in env
+        ):
+            return
+    raise KubeconfigError(
+        "the kubeconfig's exec needs a command; args is a list, and env a list of {name, value}"
+    )
+
+
+def _for_plugin(cluster: Json) -> Json:
+    """The cluster as an ExecCredential describes it."""
+    names = ("server", "tls-server-name", "insecure-skip-tls-verify", "proxy-url")
+    described = {name: cluster[name] for name in names if cluster.get(name)}
+    if authority := material(cluster, "certificate-authority"):
+        described["certificate-authority-data"] = base64.b64encode(authority).decode()
+    extensions = cluster.get("extensions")
+    for each in extensions if isinstance(extensions, list) else []:
+        if isinstance(each, dict) and each.get("name") == "client.authentication.k8s.io/exec":
+            described["config"] = each.get("extension")
+    return described
 
 
 def _tls(cluster: Json, user: Json) -> ssl.SSLContext:

@@ -21,6 +21,11 @@ class LoginFailed(TransientError):
     default_reason = "Unauthorized"
 
 
+def is_token(value: object) -> bool:
+    """Whether it can stand in a header."""
+    return isinstance(value, str) and value.isascii() and value.isprintable()
+
+
 class Login(Protocol):
     async def header(self) -> str:
         """The value to send, or an empty one to send none."""
@@ -54,7 +59,10 @@ class RenewingLogin(ABC):
     async def header(self) -> str:
         async with self._lock:
             if time.monotonic() >= self._renew_at:
-                self._token, lifetime = await self.fetch()
+                token, lifetime = await self.fetch()
+                if not is_token(token):
+                    raise LoginFailed("the token for the API server must be one line of ASCII")
+                self._token = token
                 self._renew_at = time.monotonic() + lifetime * 0.8
         return f"Bearer {self._token}" if self._token else ""
 
@@ -72,7 +80,7 @@ class FileLogin(RenewingLogin):
 
     async def fetch(self) -> tuple[str, float]:
         try:
-            return self._path.read_text().strip(), 60
+            return self._path.read_text(errors="replace").strip(), 60
         except OSError as error:
             raise LoginFailed(f"cannot read the token in {self._path}: {error.strerror}") from None
 
@@ -107,6 +115,6 @@ class ExecLogin(RenewingLogin):
                 self._present(certificate.encode(), status["clientKeyData"].encode())
             expiry = status.get("expirationTimestamp")
             end = datetime.fromisoformat(expiry).timestamp() if expiry else math.inf
-            return status.get("token") or "", end - time.time()
+            return (status.get("token") or "").strip(), end - time.time()
         except (ValueError, KeyError, TypeError, AttributeError, OSError):
             raise LoginFailed(f"the login command {command} printed no ExecCredential") from None

@@ -1,0 +1,276 @@
+"""The forms that a kubeconfig takes, and the ways to log in."""
+
+import asyncio
+import base64
+import contextlib
+import json
+import os
+
+import pytest
+from aiohttp import web
+
+from sealane.kube.client import KubeClient
+from sealane.kube.config import KubeconfigError, ambient, load_connection, material
+from sealane.kube.errors import ApiError, Unreachable
+from sealane.kube.login import LoginFailed
+from sealane.kube.resources import Resource
+from sealane.local.credentials import Credentials
+from tests.runtime.proxy import serving
+
+UNUSED = {"server": "https://127.0.0.1:1"}
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(cluster=UNUSED, user=None, file="config", name="main", namespace="", **more):
+        context = {"cluster": name, "user": name, "namespace": namespace}
+        config = {
+            "current-context": name,
+            "clusters": [{"name": name, "cluster": cluster}],
+            "users": [{"name": name, "user": user or {}}],
+            "contexts": [{"name": name, "context": context}],
+        }
+        (tmp_path / file).write_text(json.dumps(config | more))
+        return tmp_path / file
+
+    return write
+
+
+@pytest.fixture
+def real(plane):
+    return ambient(plane.kubeconfig)
+
+
+@pytest.fixture
+def plugin(tmp_path):
+    """A login command that prints the given status, and notes what it was told."""
+
+    def plugin(**status):
+        (tmp_path / "credential").write_text(json.dumps({"status": status}))
+        (tmp_path / "login").write_text(
+            '#!/bin/sh\ncd "$1"; printf "%s\\n" "$KUBERNETES_EXEC_INFO" >> "$NOTES"; cat credential'
+        )
+        (tmp_path / "login").chmod(0o755)
+        return {
+            "apiVersion": "client.authentication.k8s.io/v1",
+            "command": "./login",
+            "args": [str(tmp_path)],
+            "env": [{"name": "NOTES", "value": "calls"}],
+        }
+
+    return plugin
+
+
+@pytest.fixture
+async def token_of(world):
+    async def token_of(name):
+        accounts = Resource("v1", "ServiceAccount", "serviceaccounts")
+        metadata = {"namespace": world.namespace, "name": name}
+        await world.client.create(accounts, {"metadata": metadata})
+        path = accounts.path(world.namespace, name, "token")
+        return (await world.client.request("POST", path, body={"spec": {}}))["status"]["token"]
+
+    return token_of
+
+
+async def who(client):
+    path = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
+    review = await client.request("POST", path, body={})
+    return review["status"]["userInfo"]["username"].rpartition(":")[2]
+
+
+async def who_in(path):
+    async with KubeClient(load_connection(path)) as client:
+        return await who(client)
+
+
+def test_among_several_files_the_first_to_set_a_name_wins(write, tmp_path):
+    files = [
+        tmp_path / "missing",
+        write({"server": "127.0.0.1:1/"}, file="a", **{"current-context": ""}),
+        write({"server": "https://127.0.0.1:2"}, file="b", namespace="hidden"),
+        write({"server": "http://127.0.0.1:3/k8s/"}, file="c", name="other", namespace="team"),
+    ]
+    env = {"KUBECONFIG": os.pathsep.join(map(str, files))}
+    main, other = load_connection(env=env), load_connection(context="other", env=env)
+    assert (main.server, main.namespace) == ("https://127.0.0.1:1", "default")
+    assert (other.server, other.namespace) == ("http://127.0.0.1:3/k8s", "team")
+    assert load_connection(files[2], env=env).namespace == "hidden"
+    with pytest.raises(KubeconfigError, match="no context typo; it has: main, other"):
+        load_connection(context="typo", env=env)
+
+
+async def test_a_pod_uses_its_account_unless_there_is_a_kubeconfig(
+    real, token_of, write, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr("sealane.kube.config.SERVICE_ACCOUNT", tmp_path)
+    with pytest.raises(KubeconfigError, match="no cluster is configured"):
+        load_connection(env={})
+    (tmp_path / "token").write_text(await token_of("pod"))
+    (tmp_path / "namespace").write_text("system\n")
+    (tmp_path / "ca.crt").write_bytes(material(real.cluster, "certificate-authority"))
+    port = real.cluster["server"].rpartition(":")[2]
+    env = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": port}
+    async with KubeClient(load_connection(env=env)) as client:
+        assert (await who(client), client.connection.namespace) == ("pod", "system")
+    (tmp_path / ".kube").mkdir()
+    write(file=".kube/config")
+    assert load_connection(env=env).server == UNUSED["server"]
+    with pytest.raises(KubeconfigError, match="there is no kubeconfig at"):
+        load_connection(env=env | {"KUBECONFIG": str(tmp_path / "typo")})
+
+
+async def test_certificates_may_be_files_beside_the_kubeconfig(real, write, tmp_path):
+    user = {name: name for name in ("client-certificate", "client-key")}
+    for name in user:
+        (tmp_path / name).write_bytes(material(real.user, name))
+    (tmp_path / "ca").write_bytes(material(real.cluster, "certificate-authority"))
+    cluster = {"server": real.cluster["server"], "certificate-authority": "ca"}
+    assert await who_in(write(cluster, user)) == "sealane-admin"
+    assert await who_in(write(cluster, user | {"as": "bob", "as-groups": ["dev"]})) == "bob"
+
+
+async def test_the_server_is_verified_unless_that_is_waived(real, write):
+    unknown = {"server": real.cluster["server"]}
+    for cluster in (unknown, real.cluster | {"tls-server-name": "other.example"}):
+        with pytest.raises(Unreachable, match="certificate verify failed"):
+            await who_in(write(cluster, real.user))
+    waived = unknown | {"insecure-skip-tls-verify": True}
+    assert await who_in(write(waived, real.user)) == "sealane-admin"
+
+
+async def test_a_rotated_token_file_is_read_again(real, token_of, write, tmp_path):
+    (tmp_path / "token").write_text("expired")
+    async with KubeClient(load_connection(write(real.cluster, {"tokenFile": "token"}))) as client:
+        with pytest.raises(ApiError, match="Unauthorized"):
+            await who(client)
+        (tmp_path / "token").write_text(await token_of("rotated") + "\n")
+        assert await who(client) == "rotated"
+
+
+async def test_a_login_command_runs_once_for_all_requests(
+    real, token_of, write, plugin, tmp_path, monkeypatch
+):
+    command = plugin(token=await token_of("plugin")) | {"provideClusterInfo": True}
+    extension = {"name": "client.authentication.k8s.io/exec", "extension": {"audience": "x"}}
+    write(real.cluster | {"extensions": [extension]}, {"exec": command})
+    monkeypatch.chdir(tmp_path)
+    async with KubeClient(load_connection("config")) as client:
+        assert await asyncio.gather(who(client), who(client)) == ["plugin"] * 2
+    (call,) = map(json.loads, (tmp_path / "calls").read_text().splitlines())
+    cluster = real.cluster | {"config": {"audience": "x"}}
+    assert call["spec"] == {"interactive": False, "cluster": cluster}
+
+
+async def test_an_expired_credential_is_fetched_again(write, plugin):
+    command = plugin(token="old", expirationTimestamp="2020-01-01T00:00:00Z")
+    login = load_connection(write(user={"exec": command})).login
+    assert await login.header() == "Bearer old"
+    plugin(token="new")
+    assert await login.header() == "Bearer new"
+
+
+async def test_a_renewed_certificate_replaces_the_one_on_an_open_connection(
+    real, write, plugin, tmp_path
+):
+    def offer(user):
+        return plugin(
+            clientCertificateData=material(user, "client-certificate").decode(),
+            clientKeyData=material(user, "client-key").decode(),
+        )
+
+    (tmp_path / "other").write_text(Credentials(tmp_path / "pki", has_data=False).kubeconfig(1))
+    config = write(real.cluster, {"exec": offer(ambient(tmp_path / "other").user)})
+    async with KubeClient(load_connection(config)) as client:
+        with pytest.raises(ApiError, match="Unauthorized"):
+            await who(client)
+        offer(real.user)
+        with contextlib.suppress(ApiError):
+            await who(client)
+        assert await who(client) == "sealane-admin"
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ("echo please log in >&2; exit 1", "failed: please log in"),
+        ("echo hunter22", "printed no ExecCredential$"),
+        ("""printf %s '{"status": {"token": "hunter22\\nx"}}'""", "one line of ASCII$"),
+    ],
+)
+async def test_a_login_command_that_fails_says_why(write, script, cause):
+    config = write(user={"exec": {"command": "/bin/sh", "args": ["-c", script]}})
+    with pytest.raises(LoginFailed, match=cause):
+        await load_connection(config).login.header()
+
+
+async def test_proxy_url_tunnels_to_the_server(real, write):
+    asked = []
+
+    async def relay(reader, writer):
+        with contextlib.closing(writer), contextlib.suppress(OSError):
+            while data := await reader.read(65536):
+                writer.write(data)
+
+    async def tunnel(reader, writer):
+        asked.append((await reader.readuntil(b"\r\n\r\n")).decode())
+        port = int(real.cluster["server"].rpartition(":")[2])
+        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        await asyncio.gather(relay(reader, far_writer), relay(far_reader, writer))
+
+    async with await asyncio.start_server(tunnel, "127.0.0.1", 0) as server:
+        url = f"http://me:hunter22@127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        assert await who_in(write(real.cluster | {"proxy-url": url}, real.user)) == "sealane-admin"
+    assert asked[0].startswith(f"CONNECT {real.cluster['server'].removeprefix('https://')} ")
+    assert base64.b64encode(b"me:hunter22").decode() in asked[0]
+
+
+async def test_a_refusal_by_the_proxy_does_not_show_its_password(write):
+    async def refuse(_):
+        return web.Response(status=407)
+
+    async with serving(refuse) as url:
+        with pytest.raises(Unreachable, match="407") as refused:
+            await who_in(write(UNUSED | {"proxy-url": url.replace("//", "//me:hunter22@")}))
+    assert "hunter22" not in str(refused.value)
+
+
+@pytest.mark.parametrize(
+    ("cluster", "user", "cause"),
+    [
+        ({"server": ""}, {}, "has no server"),
+        ({"server": "https://127.0.0.1:port"}, {}, "server must be an http"),
+        ({"proxy-url": "socks5://me:hunter22@127.0.0.1:1"}, {}, "proxy-url must be an http"),
+        ({"insecure-skip-tls-verify": "false"}, {}, "must be true or false"),
+        ({"certificate-authority": "missing"}, {}, "cannot read .*/missing"),
+        ({"certificate-authority-data": "a"}, {}, "is not base64"),
+        ({}, {"client-certificate-data": "aHVudGVyMjI="}, "certificate or key .* is unusable"),
+        ({}, {"token": "hunter22\nx"}, "token must be one line"),
+        ({}, {"as": "me", "as-groups": "dev"}, "as-groups must be a list"),
+        ({}, {"exec": "login"}, "exec must be a mapping"),
+        ({}, {"exec": {"args": []}}, "exec needs a command"),
+        ({}, {"exec": {"command": "x", "env": {"A": "hunter22"}}}, "env a list of"),
+        ({}, {"auth-provider": {"name": "gcp"}}, "use exec or a token"),
+    ],
+)
+def test_a_bad_entry_is_named_and_no_secret_is_quoted(write, cluster, user, cause):
+    with pytest.raises(KubeconfigError, match=cause) as refused:
+        load_connection(write(UNUSED | cluster, user))
+    assert "hunter22" not in str(refused.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "no current-context"),
+        ("- a", "must be a YAML mapping"),
+        ("a: [", "is not a kubeconfig"),
+        ("clusters: {a: b}", "clusters must be a list"),
+    ],
+)
+def test_a_file_that_is_no_kubeconfig_is_refused(tmp_path, text, cause):
+    (tmp_path / "config").write_text(text)
+    with pytest.raises(KubeconfigError, match=cause):
+        load_connection(tmp_path / "config")
