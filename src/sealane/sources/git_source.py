@@ -17,6 +17,7 @@ from sealane.sources.git.remote import Credentials, Ref, Remote
 from sealane.sources.git.store import GitStore
 
 SHORTEST_INTERVAL = 1.0
+_LISTING_TIMEOUT = 60.0
 
 
 async def remote_of(reader: Reader, namespace: str, spec: Json, *, allow_local: bool) -> Remote:
@@ -71,7 +72,11 @@ class GitSourceController:
             subject.reader, subject.key.namespace, spec.dump(), allow_local=self._allow_local
         )
         found = await self._git.resolve(
-            remote, Ref(**spec.ref.dump()), max_age=0 if afresh else interval
+            remote,
+            Ref(**spec.ref.dump()),
+            max_age=0 if afresh else interval,
+            # Only a shortened commit needs a fetch here.
+            timeout=timeout if spec.ref.commit else min(timeout, _LISTING_TIMEOUT),
         )
         revision = str(found)
         if edited or not status.artifact or status.artifact.revision != revision:
