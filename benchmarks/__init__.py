@@ -1,0 +1,1 @@
+"""Each module measures Sealane against a baseline, in one run."""

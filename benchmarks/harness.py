@@ -1,0 +1,194 @@
+"""What benchmarks share: a control plane, a real operator, meters, and the table of results."""
+
+import asyncio
+import contextlib
+import os
+import platform
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from sealane.api.kinds import Kind
+from sealane.api.model import Json
+from sealane.api.summary import summarize
+from sealane.base.process import Child, read_tail
+from sealane.kube.client import KubeClient
+from sealane.kube.config import load_connection
+from sealane.kube.resources import Resource
+from sealane.local.controlplane import ControlPlane
+from sealane.operator.crds import install_crds
+from sealane.runtime.informer import Informer
+from sealane.tools.toolbox import Toolbox
+
+NAMESPACE = "default"
+
+
+def environment() -> dict[str, str]:
+    """For both sides of a comparison. No default in it reaches beyond the package registries."""
+    return {
+        "SEALANE_PULUMI_SOURCE": "go",
+        **{name: value for name, value in os.environ.items() if not name.startswith("PULUMI_")},
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "PULUMI_SKIP_UPDATE_CHECK": "true",
+    }
+
+
+@dataclass(frozen=True)
+class Bench:
+    dir: Path
+    plane: ControlPlane
+    client: KubeClient
+    toolbox: Toolbox
+
+    async def apply(self, kind: Kind, name: str, spec: Json, **metadata: object) -> None:
+        obj = {
+            "apiVersion": kind.api_version,
+            "kind": kind.kind,
+            "metadata": {"namespace": NAMESPACE, "name": name, **metadata},
+            "spec": spec,
+        }
+        await self.client.apply(Resource.of(kind), obj, manager="benchmark")
+
+    @contextlib.asynccontextmanager
+    async def operator(self, *flags: str) -> AsyncIterator[Child]:
+        """`sealane operator`, in a process of its own, as it runs in a cluster."""
+        argv = [sys.executable, "-m", "sealane", "operator", "--trust-authors", *flags]
+        argv += [f"--kubeconfig={self.plane.kubeconfig}", f"--cache-dir={self.dir / 'cache'}"]
+        log = self.dir / "operator.log"
+        child = await Child.start(argv, env=environment(), log=log)
+        try:
+            yield child
+        except Exception:
+            print(f"The operator's log ends:\n{read_tail(log, 4000)}", file=sys.stderr)
+            raise
+        finally:
+            await child.stop(grace=10)
+
+    @contextlib.asynccontextmanager
+    async def watching(self, kind: Kind) -> AsyncIterator["Objects"]:
+        informer = Informer(self.client, Resource.of(kind), [NAMESPACE])
+        task = asyncio.create_task(informer.run())
+        try:
+            await informer.synced()
+            yield Objects(informer)
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+
+
+class Objects:
+    """Seen through a watch: polling would add both delay and load to what is measured."""
+
+    def __init__(self, informer: Informer) -> None:
+        self._objects, self._changed = informer.objects, asyncio.Event()
+        informer.listeners.append(lambda _: self._changed.set())
+
+    async def ready(self, count: int, revision: str, timeout: float = 900) -> list[Json]:
+        """Returns when `count` objects are Ready at `revision`. Any failure ends the benchmark."""
+        async with asyncio.timeout(timeout):
+            while True:
+                self._changed.clear()
+                summaries = {key: summarize(obj) for key, obj in self._objects.items()}
+                for key, summary in summaries.items():
+                    if summary.state in ("Failed", "Stalled"):
+                        raise RuntimeError(f"{key} failed: {summary.message}")
+                if sum(s.ready and revision in s.revision for s in summaries.values()) == count:
+                    return list(self._objects.values())
+                await self._changed.wait()
+
+
+@contextlib.asynccontextmanager
+async def control_plane() -> AsyncIterator[Bench]:
+    """A real API server with our CRDs, in a directory that is removed afterwards."""
+    toolbox = Toolbox(env=environment(), progress=progress)
+    with tempfile.TemporaryDirectory(prefix="sealane-bench-") as name:
+        directory = Path(name)
+        async with (
+            ControlPlane(directory / "plane", toolbox, controller_manager=False) as plane,
+            KubeClient(load_connection(plane.kubeconfig)) as client,
+        ):
+            await install_crds(client)
+            yield Bench(directory, plane, client, toolbox)
+
+
+def own_seconds(*pids: int) -> float:
+    """The processor time of these processes so far, less their children's."""
+    return sum(_ticks(pid, 11) for pid in pids)
+
+
+def children_seconds(pid: int) -> float:
+    """The processor time of the children that have ended, and of those that they waited for."""
+    return _ticks(pid, 13)
+
+
+def _ticks(pid: int, first: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[first]) + int(fields[first + 1])) / os.sysconf("SC_CLK_TCK")
+
+
+def memory(pid: int) -> str:
+    status = _fields(f"/proc/{pid}/status")
+    now, peak = (int(status[name].split()[0]) / 1024 for name in ("VmRSS", "VmHWM"))
+    return f"{now:.0f} MiB resident, {peak:.0f} MiB at its peak"
+
+
+def hardware() -> str:
+    model = _fields("/proc/cpuinfo").get("model name", platform.machine())
+    total = int(_fields("/proc/meminfo")["MemTotal"].split()[0]) / 1024**2
+    cores = len(os.sched_getaffinity(0))
+    return f"{cores} cores of {model}, {total:.0f} GiB, Python {platform.python_version()}"
+
+
+def _fields(path: str) -> dict[str, str]:
+    lines = (line.partition(":") for line in Path(path).read_text().splitlines())
+    return {name.strip(): value.strip() for name, _, value in lines}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One measure in seconds, on both sides, with a value for each round."""
+
+    name: str
+    ours: Sequence[float]
+    baseline: Sequence[float]
+    target: float | None = None
+    """The highest ratio that passes."""
+
+    @property
+    def ratios(self) -> list[float]:
+        """Round by round, so that the two sides of each met much the same load."""
+        return [ours / theirs for ours, theirs in zip(self.ours, self.baseline, strict=True)]
+
+    @property
+    def met(self) -> bool:
+        return self.target is None or median(self.ratios) <= self.target
+
+
+def report(title: str, baseline: str, rows: Sequence[Comparison], notes: Iterable[str]) -> bool:
+    """Prints the medians as Markdown, and says whether every target was met."""
+
+    table = Table("Median", "Sealane", baseline, "Ratio", "Range", "Target", box=box.MARKDOWN)
+    for row in rows:
+        table.add_row(
+            row.name,
+            f"{median(row.ours):.2f} s",
+            f"{median(row.baseline):.2f} s",
+            f"{median(row.ratios):.2f}",
+            f"{min(row.ratios):.2f} to {max(row.ratios):.2f}",
+            f"{row.target:g}: {'met' if row.met else 'missed'}" if row.target else "",
+        )
+    print(title)
+    Console(width=120, highlight=False).print(table)
+    print(*notes, f"Hardware: {hardware()}", sep="\n")
+    return all(row.met for row in rows)
+
+
+def progress(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
