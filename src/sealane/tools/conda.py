@@ -32,7 +32,7 @@ async def unpack(env: Mapping[str, str], package: Package, entry: Path, scratch:
     work = scratch / package.name
     work.mkdir()
     channel = env.get("SEALANE_CONDA_CHANNEL") or "conda-forge"
-    argv = [sys.executable, "-P", Path(__file__).with_name("conda_fetch.py")]
+    argv = [sys.executable, "-P", "-m", "sealane.tools.conda_fetch"]
     done = await run(
         [*argv, package.file, package.sha256],
         env={**os.environ, **env, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},

@@ -41,9 +41,10 @@ async def _toolchain(
     if found := await search.supported("go", catalog.GO):
         return found[0], settings
     root = await store.ensure(conda_recipe(env, catalog.GO.package)) / "go"
-    # conda-forge's Go may be a patch behind. It then takes the right one from the module proxy.
+    # conda-forge's Go is older than Pulumi asks for. It takes that one from the module proxy.
     settings.pop("GOROOT", None)
-    return root / "bin" / "go", settings | {"GOTOOLCHAIN": "auto"}
+    needed = ".".join(map(str, catalog.GO.oldest))
+    return root / "bin" / "go", settings | {"GOTOOLCHAIN": f"go{needed}+auto"}
 
 
 async def _build(
