@@ -12,7 +12,7 @@ from sealane.kube.discovery import Discovery
 from sealane.kube.errors import ApiError, Conflict, NotFound, Unreachable
 from sealane.kube.login import FileLogin
 from sealane.kube.resources import CONFIG_MAPS, NAMESPACES, Resource
-from tests.runtime.proxy import proxy_to, refusal
+from tests.support.api_proxy import proxy_to, refusal
 from tests.support.git_servers import silent_server
 
 

@@ -15,7 +15,7 @@ from sealane.kube.errors import ApiError, Unreachable
 from sealane.kube.login import LoginFailed
 from sealane.kube.resources import Resource
 from sealane.local.credentials import Credentials
-from tests.runtime.proxy import serving
+from tests.support.api_proxy import serving
 
 UNUSED = {"server": "https://127.0.0.1:1"}
 

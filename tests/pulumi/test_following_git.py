@@ -168,7 +168,7 @@ async def test_each_fault_gives_its_cause_and_heals_by_itself(world, stacks):
         "Stalled", "spec.repoDir: the source has no Pulumi.yaml in app; projects are in: other"
     )
     stacks.repo.commit({"app/Pulumi.yaml": yaml_project({"x": "${nowhere}"})})
-    await shows("Failed", '"nowhere" not found')
+    await shows("Failed", '"nowhere" could not be found')
     fixed = stacks.repo.commit({"app/Pulumi.yaml": yaml_project()})
     await world.clock.skip(60)
     assert (await world.ready("stack/app", fixed))["status"]["lastUpdate"]["state"] == "succeeded"

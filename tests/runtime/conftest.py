@@ -1,6 +1,6 @@
 import pytest
 
-from tests.runtime.proxy import proxy_to
+from tests.support.api_proxy import proxy_to
 
 
 @pytest.fixture

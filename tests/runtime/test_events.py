@@ -4,7 +4,7 @@ import pytest
 
 from sealane.kube.resources import EVENTS
 from sealane.runtime.events import Event, Recorder
-from tests.runtime.proxy import refusal, running
+from tests.support.api_proxy import refusal, running
 from tests.support.world import git_source
 
 

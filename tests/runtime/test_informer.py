@@ -10,7 +10,7 @@ from sealane.api.kinds import PROGRAM
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import Key, Resource
 from sealane.runtime.informer import Informer
-from tests.runtime.proxy import refusal, running
+from tests.support.api_proxy import refusal, running
 from tests.support.waiting import until
 
 PROGRAMS = Resource.of(PROGRAM)

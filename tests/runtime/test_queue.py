@@ -7,7 +7,7 @@ import pytest
 from sealane.base.errors import TransientError
 from sealane.kube.resources import Key
 from sealane.runtime.queue import WorkQueue
-from tests.runtime.proxy import running
+from tests.support.api_proxy import running
 from tests.support.clock import SkippingClock
 from tests.support.waiting import until
 

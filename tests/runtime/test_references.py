@@ -9,7 +9,7 @@ from sealane.kube.resources import CONFIG_MAPS, SECRETS, Key
 from sealane.runtime.hub import Hub
 from sealane.runtime.reader import MissingReference, Reader
 from sealane.runtime.tracker import Tracker
-from tests.runtime.proxy import refusal, running
+from tests.support.api_proxy import refusal, running
 from tests.support.waiting import until
 
 

@@ -103,6 +103,8 @@ async def test_a_suspended_source_keeps_its_revision_until_it_is_resumed(world, 
     assert await offered(world) == f"main@sha1:{first}"
     await world.edit(SOURCE, suspend=False)
     await world.ready(SOURCE, second)
+    await world.edit(SOURCE, suspend=True, url=f"{repo.url}-another")
+    await world.wait(SOURCE, lambda source: "artifact" not in source["status"])
 
 
 async def test_a_missing_repository_or_branch_heals_before_the_interval(world, tmp_path):

@@ -54,9 +54,12 @@ class Files(ResourceProvider):
         if os.path.exists(id):
             os.remove(id)
 
+class File(Resource):
+    pass
+
 config = pulumi.Config()
 for name, text in config.require_object("files").items():
-    Resource(Files(), name, {"path": f"{config.require('folder')}/{name}", "text": text})
+    File(Files(), name, {"path": f"{config.require('folder')}/{name}", "text": text})
 pulumi.export("files", sorted(config.require_object("files")))
 """
 

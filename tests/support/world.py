@@ -127,7 +127,7 @@ class World:
         for name in names:
             await self.client.delete(*self._locate(name))
 
-    async def wait(self, name, check, timeout=90):
+    async def wait(self, name, check, timeout=60):
         """The object, once its status is of its newest spec and `check` holds."""
         last = None
 

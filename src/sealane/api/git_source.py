@@ -40,6 +40,8 @@ class GitSourceSpec(Model):
 class GitArtifact(Record):
     revision: str
     """The commit on offer, as `main@sha1:<hash>`."""
+    url: str
+    """The repository that it was read from."""
     last_update_time: Time
     """When it was first seen."""
 

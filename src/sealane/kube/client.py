@@ -5,6 +5,7 @@ import contextlib
 import copy
 import itertools
 import random
+import re
 from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any, Literal, Self
 
@@ -26,6 +27,7 @@ FIELD_MANAGER = "sealane"
 PAGE_SIZE = 500
 _MAX_IN_FLIGHT = 32
 _THROTTLED_TRIES = 8
+_NOT_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _JSON = "application/json"
 _METADATA = _JSON + ";as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
 
@@ -73,7 +75,7 @@ class KubeClient:
         content_type: str = _JSON,
         accept: str = _JSON,
     ) -> Json:
-        data = None if body is None else orjson.dumps(body)
+        data = None if body is None else _encode(body, content_type)
         headers = [("Accept", accept), ("Content-Type", content_type)]
         async with self._in_flight, self._send(method, path, params, headers, data) as response:
             raw = await response.read()
@@ -272,6 +274,14 @@ class KubeClient:
         if self._on_warning:
             for value in response.headers.getall("Warning", []):
                 self._on_warning(value.partition('"')[2].rpartition('"')[0].replace('\\"', '"'))
+
+
+def _encode(body: Any, content_type: str) -> bytes:
+    data = orjson.dumps(body)
+    if not content_type.endswith("yaml") or (data.isascii() and b"\x7f" not in data):
+        return data
+    # The server reads an apply as YAML, which refuses or folds these when they are not escaped.
+    return _NOT_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", data.decode()).encode()
 
 
 def _managed(params: Params | None) -> Params:

@@ -150,7 +150,7 @@ class Operator:
         await self._stopping.wait()
         runs, limit, clock = self._local_runs, self._settings.graceful_shutdown, self.hub.clock
         if len(runs):
-            log.info("waiting for %d runs to end", len(runs))
+            log.info("waiting for the runs under way to end: %d", len(runs))
         clock.call_later(limit * _INTERRUPT_AT, runs.stop_all)
         clock.call_later(limit * _ABORT_AT, partial(runs.stop_all, abort=True))
         patience = 0.0

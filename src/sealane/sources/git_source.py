@@ -60,6 +60,7 @@ class GitSourceController:
     async def _poll(self, subject: Subject[GitSourceStatus]) -> None:
         spec, status = parse_spec(GitSourceSpec, subject.obj), subject.status
         if spec.suspend:
+            self._rest(subject, spec)
             return
         interval = max(parse_duration(spec.interval), SHORTEST_INTERVAL)
         timeout = parse_duration(spec.timeout)
@@ -83,12 +84,24 @@ class GitSourceController:
             await self._git.snapshot(
                 remote, found.commit, submodules=spec.recurse_submodules, timeout=timeout
             )
-        if not status.artifact or status.artifact.revision != revision:
-            status.artifact = GitArtifact(revision=revision, last_update_time=subject.now)
+        offered = status.artifact and (status.artifact.url, status.artifact.revision)
+        if offered != (remote.display, revision):
+            status.artifact = GitArtifact(
+                revision=revision, url=remote.display, last_update_time=subject.now
+            )
             subject.event("NewRevision", f"now at {revision}", revision=revision)
         self._failures.pop(subject.key, None)
         subject.reader.again(self._git.expires_in(remote, interval) or interval)
         subject.conclude(Outcome(Phase.READY, "Succeeded", f"at {revision}"))
+
+    def _rest(self, subject: Subject[GitSourceStatus], spec: GitSourceSpec) -> None:
+        """Suspended, it keeps its revision on offer, unless that is of another repository."""
+        artifact = subject.status.artifact
+        if artifact and artifact.url == Remote(spec.url, allow_local=self._allow_local).display:
+            subject.conclude(Outcome(Phase.READY, "Succeeded", f"at {artifact.revision}"))
+        else:
+            subject.status.artifact = None
+            subject.conclude(Outcome(Phase.WAITING, "Waiting", "suspended before its first poll"))
 
     def _failed(self, subject: Subject[GitSourceStatus], error: SealaneError) -> None:
         if subject.status.observed_generation != subject.generation:

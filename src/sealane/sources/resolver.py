@@ -71,7 +71,7 @@ class Sources:
             source = self._require(reader, key)
         spec = source["spec"]
         offered = (source.get("status") or {}).get("artifact", {}).get("revision")
-        if not pinned and not (offered and (is_current(source) or spec.get("suspend"))):
+        if not pinned and not (offered and is_current(source)):
             summary = summarize(source)
             if summary.state in ("Failed", "Stalled"):
                 raise TransientError(f"{key}: {summary.message}", reason="SourceUnavailable")
