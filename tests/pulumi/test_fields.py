@@ -27,7 +27,7 @@ async def test_config_is_laid_over_the_checked_in_file_and_one_edit_is_one_run(w
     await world.apply(stacks.stack(config=config, configRef=refs))
     await world.start()
     assert (await world.ready("stack/app"))["status"]["outputs"] == {
-        "kept": True,
+        "kept": "yes",
         "version": "1.10",
         "over": "new",
         "tree": {"port": 80, "on": ["y"]},
@@ -220,6 +220,7 @@ async def test_each_stack_carries_its_own_token_or_none(world, stacks):
         "none": {},
     }
     async with pulumi_service() as service:
+        world.env["PULUMI_CONSOLE_DOMAIN"] = service.url.removeprefix("http://")
         await world.start()
         for name, login in logins.items():
             before = len(service.requests)
