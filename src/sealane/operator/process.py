@@ -97,7 +97,9 @@ class Operator:
         namespace = settings.namespace or hub.client.connection.namespace
         shared = Shared(hub, self._local_runs, await Fingerprints.load(hub.client, namespace))
         self._shared, shared.draining = shared, self._stopping.is_set()
-        sources = Sources(hub, Cache(settings.cache_dir), trust_authors=settings.trust_authors)
+        sources = Sources(
+            hub, Cache(settings.cache_dir), trust_authors=settings.trust_authors, env=settings.env
+        )
         engines = make_engines(shared, sources, self._toolbox, settings)
         self._lifecycles = [Lifecycle(shared, engine) for engine in engines]
         starters: dict[Kind, Callable[[], None]] = {

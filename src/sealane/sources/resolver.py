@@ -1,6 +1,8 @@
 """From what a deployable's spec says of its source to the files of one revision."""
 
 import re
+from collections.abc import Mapping
+from types import MappingProxyType
 
 from sealane.api.deployable import SourceRef
 from sealane.api.kinds import GIT_SOURCE, PROGRAM
@@ -13,9 +15,13 @@ from sealane.runtime.hub import Hub
 from sealane.runtime.reader import Reader
 from sealane.sources.artifact import Artifact, SourceMissing
 from sealane.sources.cache import Cache
+from sealane.sources.flux.kinds import FLUX_GROUP, SourceKinds, qualified, source_group
+from sealane.sources.flux.offer import offer_of, revision_of
+from sealane.sources.flux.store import ArtifactStore
 from sealane.sources.git.remote import Ref, Remote
 from sealane.sources.git.store import GitStore
 from sealane.sources.git_source import GitSourceController, remote_of
+from sealane.sources.github_app import GitHubApps
 from sealane.sources.host_keys import StoredHostKeys
 from sealane.sources.program import PROJECT_FILE, project_file
 from sealane.sources.snapshot import snapshot_of
@@ -24,21 +30,41 @@ _PIN = re.compile(r"(?:(?:(?P<label>.+)@)?sha(?:1|256):)?(?P<commit>[0-9a-fA-F]{
 
 
 class Sources:
-    def __init__(self, hub: Hub, cache: Cache, *, trust_authors: bool) -> None:
+    def __init__(
+        self,
+        hub: Hub,
+        cache: Cache,
+        *,
+        trust_authors: bool,
+        env: Mapping[str, str] = MappingProxyType({}),
+        http_retries: int = 3,
+    ) -> None:
         self._hub, self._cache, self._trust_authors = hub, cache, trust_authors
         self._git = GitStore(cache, hub.clock, StoredHostKeys(hub.client))
         self.git_sources = GitSourceController(hub, self._git, allow_local=trust_authors)
+        self.github_apps = GitHubApps(hub.clock)
+        self._kinds = SourceKinds(hub)
+        self._artifacts = ArtifactStore(cache, env, http_retries)
         self._heads: dict[Key, str] = {}
         hub.tracker.on_unused.append(self._forget_head)
 
     async def referenced(
-        self, reader: Reader, ref: SourceRef, pinned: str = "", namespace: str = ""
+        self,
+        reader: Reader,
+        ref: SourceRef,
+        pinned: str = "",
+        namespace: str = "",
+        *,
+        require_ready: bool = False,
     ) -> Artifact:
-        """The source that a `sourceRef` names, at its newest revision or the pinned one."""
+        """The source that a `sourceRef` names, at its newest revision or the pinned one.
+
+        A Flux source that is not Ready gives its last good artifact, unless `require_ready`.
+        """
         key = Key(ref.kind, namespace or reader.key.namespace, ref.name)
         if ref.kind == GIT_SOURCE.kind and group_of(ref.api_version) in ("", GIT_SOURCE.group):
             return await self._git_source(reader, key, pinned)
-        raise TerminalError(f"spec.sourceRef.kind: {ref.kind} is not a source; use GitSource")
+        return await self._flux(reader, source_group(ref.api_version), key, pinned, require_ready)
 
     async def repository(
         self, reader: Reader, remote: Remote, ref: Ref, interval: float, *, afresh: bool
@@ -80,6 +106,27 @@ class Sources:
         submodules = spec.get("recurseSubmodules", False)
         return await self._commit(reader, key, spec, pinned or offered, origin, submodules)
 
+    async def _flux(
+        self, reader: Reader, group: str, key: Key, pinned: str, require_ready: bool
+    ) -> Artifact:
+        source = await self._kinds.get(reader, group, key)
+        if source is None:
+            raise _missing(key)
+        is_git = (group, key.kind) == (FLUX_GROUP, "GitRepository")
+        current = revision_of(source)
+        revision = _as_current(pinned, current, is_git) if pinned else current
+        if pinned and not revision and (current or is_git):
+            spec = source.get("spec") or {}
+            _check_can_go_back(key, spec, current, is_git)
+            submodules = spec.get("recurseSubmodules", False)
+            return await self._commit(reader, key, spec, pinned, "", submodules)
+        offer = offer_of(key, source, require_ready=require_ready and not pinned)
+        try:
+            snapshot = await self._artifacts.snapshot(offer)
+        except (TerminalError, TransientError) as error:
+            raise type(error)(f"{key}: {error.message}", reason=error.reason) from None
+        return Artifact(revision, snapshot, "" if pinned else "/".join(qualified(key, group)))
+
     async def _commit(
         self, reader: Reader, key: Key, spec: Json, revision: str, origin: str, submodules: bool
     ) -> Artifact:
@@ -99,7 +146,7 @@ class Sources:
     def _require(self, reader: Reader, key: Key) -> Json:
         if source := reader.get(key):
             return source
-        raise SourceMissing(f"there is no {key} in namespace {key.namespace}; create it")
+        raise _missing(key)
 
     def _is_news(self, remote: Remote, interval: float) -> bool:
         # Other logins have listings of their own, of other ages. Only a fresh one is believed, or
@@ -108,3 +155,33 @@ class Sources:
 
     def _forget_head(self, key: Key) -> None:
         self._heads.pop(key, None)
+
+
+def _missing(key: Key) -> SourceMissing:
+    return SourceMissing(f"there is no {key} in namespace {key.namespace}; create it")
+
+
+def _as_current(pinned: str, current: str, is_git: bool) -> str:
+    """The pinned revision, if it is the current one, spelt as it will be once it no longer is."""
+    digest = current.rpartition("@")[2]
+    if pinned in (current, digest):
+        return pinned
+    pin = _PIN.fullmatch(pinned)
+    if is_git and pin and digest.rpartition(":")[2].startswith(pin["commit"].lower()):
+        return f"{pin['label']}@{digest}" if pin["label"] else digest
+    return ""
+
+
+def _check_can_go_back(key: Key, spec: Json, current: str, is_git: bool) -> None:
+    if not is_git:
+        why = "keeps no old revisions"
+    elif spec.get("verify"):
+        why = "has spec.verify, and only Flux can check a commit's signature"
+    elif spec.get("include"):
+        why = "has spec.include, so a commit alone does not give its files"
+    else:
+        return
+    raise TerminalError(
+        f"spec.pinnedRevision: {key} is at {current or 'no revision'} and {why};"
+        " remove the pin, or pin the source itself"
+    )

@@ -2,18 +2,21 @@
 
 from sealane.api.deployable import SourceRef
 from sealane.api.stack import StackSpec, StackStatus
-from sealane.api.stack_refs import GitAuth
+from sealane.api.stack_refs import GitAuth, GitHubApp
 from sealane.base.errors import TerminalError
 from sealane.delivery.deployable import Deployable
 from sealane.engines.pulumi.references import References
 from sealane.kube.resources import SECRETS
 from sealane.runtime.reader import MissingReference, Reader
+from sealane.sources import github_app
 from sealane.sources.artifact import Artifact
+from sealane.sources.git.failures import Refused
 from sealane.sources.git.remote import Credentials, Ref, Remote
 from sealane.sources.resolver import Sources
 from sealane.sources.snapshot import clean_path
 
 StackSubject = Deployable[StackSpec, StackStatus]
+_Login = Credentials | github_app.Installation
 
 SHORTEST_RESYNC = 60
 
@@ -34,17 +37,33 @@ async def fetch(subject: StackSubject, sources: Sources, references: References)
     _check_one_source(spec)
     if spec.program_ref:
         return sources.program(reader, spec.program_ref.name)
-    if spec.source_ref:
-        return await sources.referenced(reader, spec.source_ref, spec.pinned_revision)
-    if spec.flux_source:
-        ref = SourceRef.model_validate(spec.flux_source.source_ref.dump())
-        return await sources.referenced(reader, ref, spec.pinned_revision)
+    flux = spec.flux_source
+    if ref := SourceRef.model_validate(flux.source_ref.dump()) if flux else spec.source_ref:
+        return await sources.referenced(reader, ref, spec.pinned_revision, require_ready=True)
+    return await _repository(subject, sources, references)
+
+
+async def _repository(subject: StackSubject, sources: Sources, references: References) -> Artifact:
+    spec, reader = subject.spec, subject.reader
     try:
-        credentials = await _credentials(spec, reader, references)
+        login = await _login(spec, reader, references)
     except MissingReference as error:
         # Stalled, as upstream has it. A Secret is watched for, and a file is looked for again.
         reader.again(resync_seconds(spec))
         raise TerminalError(error.message, reason="GitAuthenticationFailed") from None
+    if isinstance(login, Credentials):
+        return await _read(subject, sources, login)
+    token = await sources.github_apps.token(login)
+    reader.redactor.add(token)
+    try:
+        return await _read(subject, sources, Credentials(github_app.USERNAME, token))
+    except Refused:
+        sources.github_apps.forget(login)
+        raise
+
+
+async def _read(subject: StackSubject, sources: Sources, credentials: Credentials) -> Artifact:
+    spec, reader = subject.spec, subject.reader
     remote = Remote(spec.project_repo, credentials, allow_local=True, scope=subject.key.namespace)
     afresh = subject.edited or subject.requested or subject.memo.errors > 0
     return await sources.repository(reader, remote, _ref(spec), resync_seconds(spec), afresh=afresh)
@@ -77,9 +96,9 @@ def _ref(spec: StackSpec) -> Ref:
     return Ref(name=branch) if branch.startswith("refs/") else Ref(branch=branch)
 
 
-async def _credentials(spec: StackSpec, reader: Reader, references: References) -> Credentials:
+async def _login(spec: StackSpec, reader: Reader, references: References) -> _Login:
     if spec.git_auth:
-        return await _from_references(spec.git_auth, references)
+        return await _from_references(spec.git_auth, spec.project_repo, references)
     if not spec.git_auth_secret:
         return Credentials()
     data = await reader.whole(SECRETS, spec.git_auth_secret, "spec.gitAuthSecret")
@@ -97,7 +116,7 @@ async def _credentials(spec: StackSpec, reader: Reader, references: References) 
     )
 
 
-async def _from_references(auth: GitAuth, refs: References) -> Credentials:
+async def _from_references(auth: GitAuth, repository: str, refs: References) -> _Login:
     if ssh := auth.ssh_auth:
         at = "spec.gitAuth.sshAuth"
         password, hosts = ssh.password, ssh.known_hosts
@@ -113,4 +132,18 @@ async def _from_references(auth: GitAuth, refs: References) -> Credentials:
             await refs.value(basic.user_name, "spec.gitAuth.basicAuth.userName"),
             await refs.secret(basic.password, "spec.gitAuth.basicAuth.password"),
         )
-    raise TerminalError("spec.gitAuth: give sshAuth, accessToken or basicAuth")
+    if auth.github_app:
+        return await _installation(auth.github_app, repository, refs)
+    raise TerminalError("spec.gitAuth: give sshAuth, accessToken, basicAuth or githubApp")
+
+
+async def _installation(
+    app: GitHubApp, repository: str, refs: References
+) -> github_app.Installation:
+    at = github_app.FIELD
+    return github_app.Installation(
+        github_app.api_of(repository),
+        (await refs.value(app.app_id, f"{at}.appID")).strip(),
+        (await refs.value(app.installation_id, f"{at}.installationID")).strip(),
+        await refs.secret(app.private_key, f"{at}.privateKey"),
+    )

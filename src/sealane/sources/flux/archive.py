@@ -1,0 +1,184 @@
+"""Reads a tar.gz as a stream. Only the content of regular files is ever taken from it to disk."""
+
+import contextlib
+import gzip
+import hashlib
+import posixpath
+import tarfile
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, NamedTuple, cast
+
+from sealane.base.errors import TerminalError
+from sealane.sources.flux.limits import Limits, too_large
+from sealane.sources.snapshot import write_file
+from sealane.sources.snapshot_index import Index
+
+_CHUNK = 256 * 1024
+_LARGEST_HEADER = 1024**2
+_AVERAGE_HEADER = 2048
+
+
+class _File(NamedTuple):
+    id: str
+    size: int
+    position: int
+    """Which entry of the archive has the content."""
+    executable: bool = False
+    link: str | None = None
+
+
+@dataclass(frozen=True)
+class Contents:
+    id: str
+    """Of names, content and executable bits, but not of times, owners or order."""
+    index: Index
+    files: dict[str, _File]
+
+
+def scan(archive: Path, limits: Limits) -> Contents:
+    """Of entries with one name, the last counts. Devices and `.git` are left out."""
+    files: dict[str, _File] = {}
+    size = 0
+    with _reading(archive, limits) as entries:
+        for position, entry, tar in entries:
+            path = _path(entry.name)
+            if entry.isdir() or not path or ".git" in path.lower().split("/"):
+                continue
+            if file := _file(position, entry, tar, files):
+                files[path] = file
+                size += file.size
+            else:
+                files.pop(path, None)
+            if size > limits.unpacked:  # By hard links, which take no room in the archive.
+                raise too_large("unpacks to", limits.unpacked)
+    index = Index(
+        {path: file.id for path, file in files.items()},
+        {path: file.size for path, file in files.items()},
+        {path: file.link for path, file in files.items() if file.link is not None},
+    )
+    listing = ascii([(path, files[path].id) for path in index.paths])
+    return Contents(hashlib.sha256(listing.encode()).hexdigest(), index, files)
+
+
+def extract(
+    archive: Path, limits: Limits, contents: Contents, paths: Sequence[str], destination: Path
+) -> None:
+    wanted = defaultdict[int, list[str]](list)
+    for path in paths:
+        wanted[contents.files[path].position].append(path)
+    with _reading(archive, limits) as entries:
+        for position, entry, tar in entries:
+            for number, path in enumerate(names := wanted.pop(position, [])):
+                target = destination / path
+                write_file(target, b"", executable=contents.files[path].executable)
+                source = (destination / names[0]).open("rb") if number else _content(entry, tar)
+                with source, target.open("ab") as file:
+                    while chunk := source.read(_CHUNK):
+                        file.write(chunk)
+            if not wanted:
+                return
+
+
+def _file(
+    position: int, entry: tarfile.TarInfo, tar: tarfile.TarFile, earlier: dict[str, _File]
+) -> _File | None:
+    if entry.issym():
+        return _File(f"link {entry.linkname}", 0, position, link=entry.linkname)
+    if entry.islnk():
+        if original := earlier.get(_path(entry.linkname)):
+            return original
+        raise _refused(entry.name, "is a hard link to a file that is not in it")
+    if not entry.isreg():
+        return None
+    digest, content = hashlib.sha256(), _content(entry, tar)
+    while chunk := content.read(_CHUNK):
+        digest.update(chunk)
+    executable = bool(entry.mode & 0o100)
+    return _File(digest.hexdigest() + " x" * executable, entry.size, position, executable)
+
+
+def _content(entry: tarfile.TarInfo, tar: tarfile.TarFile) -> IO[bytes]:
+    content = tar.extractfile(entry)
+    assert content
+    return content
+
+
+def _path(name: str) -> str:
+    path = posixpath.normpath(name.lstrip("/"))
+    if path.partition("/")[0] == "..":
+        raise _refused(name, "leads out of it")
+    if any(len(part.encode(errors="surrogateescape")) > 255 for part in path.split("/")):
+        raise _refused(name, "has too long a name")
+    return "" if path == "." else path
+
+
+def _refused(name: str, why: str) -> TerminalError:
+    return TerminalError(f"{name[:200]!r} in the artifact {why}; publish it without that entry")
+
+
+_Entries = Iterator[tuple[int, tarfile.TarInfo, tarfile.TarFile]]
+
+
+class _Rationed:
+    """tarfile holds a whole header in memory, so it gets no more bytes than one should need."""
+
+    def __init__(self, file: gzip.GzipFile, limits: Limits) -> None:
+        self._file, self._limits = file, limits
+        self._left = limits.unpacked + limits.entries * _AVERAGE_HEADER
+        self.ration = _LARGEST_HEADER
+
+    def read(self, size: int) -> bytes:
+        data = self._file.read(size)
+        self._left -= len(data)
+        self.ration -= len(data)
+        if self._left < 0:
+            raise too_large("unpacks to", self._limits.unpacked)
+        if self.ration < 0:
+            raise tarfile.ReadError("a header, or the padding, is too large")
+        return data
+
+
+@contextlib.contextmanager
+def _reading(archive: Path, limits: Limits) -> Iterator[_Entries]:
+    try:
+        with gzip.open(archive) as file:
+            stream = _Rationed(file, limits)
+            with tarfile.open(fileobj=cast(IO[bytes], stream), mode="r|", encoding="utf-8") as tar:
+                yield _entries(tar, stream, limits)
+    except (
+        tarfile.TarError,
+        gzip.BadGzipFile,
+        zlib.error,
+        EOFError,
+        ValueError,
+        IndexError,
+        RecursionError,
+    ) as error:
+        raise TerminalError(f"the artifact is not a sound tar.gz ({error}); publish one") from None
+
+
+def _entries(tar: tarfile.TarFile, stream: _Rationed, limits: Limits) -> _Entries:
+    """A limit is enforced from an entry's header, before its content is read."""
+    position = size = 0
+    while entry := tar.next():
+        tar.members.clear()  # type: ignore[attr-defined]  # Or it keeps every header.
+        position, size = position + 1, size + entry.size
+        if entry.size < 0:
+            raise tarfile.ReadError("a size is negative")
+        if size > limits.unpacked:
+            raise too_large("unpacks to", limits.unpacked)
+        if position > limits.entries:
+            raise TerminalError(
+                f"the artifact has more than {limits.entries} entries;"
+                " leave some out with the source's spec.ignore"
+            )
+        stream.ration = entry.size + _LARGEST_HEADER
+        yield position, entry, tar
+    # tarfile takes a damaged header for the end, and half a program must not be deployed.
+    while rest := cast(IO[bytes], tar.fileobj).read(_CHUNK):
+        if any(rest):
+            raise tarfile.ReadError("a header is damaged")
