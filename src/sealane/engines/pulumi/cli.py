@@ -16,7 +16,7 @@ from sealane.base.process import Child, read_tail
 from sealane.delivery.local_runs import RunControl
 from sealane.engines.pulumi.event_log import EventLog, read_event_log
 from sealane.engines.pulumi.locks import Conflict, find_conflict
-from sealane.engines.pulumi.processes import reap
+from sealane.engines.pulumi.processes import interrupt_if_orphaned, reap
 from sealane.sources.sharing import in_thread
 from sealane.tools.toolbox import Pulumi
 
@@ -75,6 +75,7 @@ class Cli:
         record: Record,
     ) -> None:
         self.version, self.scratch = pulumi.version, scratch
+        self.backend = env["PULUMI_BACKEND_URL"]
         self.directory = scratch
         """The project's."""
         self._program, self._env, self._control, self._record = pulumi.path, env, control, record
@@ -99,34 +100,39 @@ class Cli:
             env={**self._env, **(env or {})},
             log=log,
             cwd=self.directory,
-            when_orphaned=signal.SIGINT,
+            when_orphaned=signal.SIGCONT,  # Harmless: `interrupt_if_orphaned` does the work.
             held=True,
         )
+        released = False
         try:
             process = await self._record(child.pid)
-        except BaseException:
-            await child.stop(grace=1)
-            raise
-        child.release(stdin)
-        try:
-            code = await self._supervise(child, (log, event_log))
-        except asyncio.CancelledError:
-            child.signal(signal.SIGINT)
-            raise
+            self._control.check()
+            async with interrupt_if_orphaned(child.pid) as dismiss_guard:
+                child.release(stdin)
+                released = True
+                code = await self._supervise(child, (log, event_log), dismiss_guard)
+        finally:
+            if not released:
+                await child.stop(grace=1)
         process.end_time = timestamp(Clock().now())
         stopped = self._control.stop.is_set()
         return await in_thread(_collect, code, log, event_log, process, stopped)
 
-    async def _supervise(self, child: Child, files: tuple[Path, ...]) -> int:
+    async def _supervise(
+        self, child: Child, files: tuple[Path, ...], dismiss_guard: Callable[[], None]
+    ) -> int:
         """One interrupt lets steps finish and saves the state. A second abandons them."""
         control, ended = self._control, asyncio.create_task(child.wait())
         try:
             while not await _first(ended, control.stop, 2):
-                if sum(file.stat().st_size for file in files if file.exists()) > MAX_OUTPUT_BYTES:
+                if _size(files) > MAX_OUTPUT_BYTES:
                     control.stop.set()
                     control.note = f"pulumi printed more than {MAX_OUTPUT_BYTES} bytes"
+            dismiss_guard()
             child.signal(signal.SIGINT)
-            await _first(ended, control.abort, None)
+            while not await _first(ended, control.abort, 2):
+                if _size(files) > 2 * MAX_OUTPUT_BYTES:
+                    break
             child.signal(signal.SIGINT)
             await asyncio.wait([ended], timeout=_LAST_CHANCE_SECONDS)
             child.signal(signal.SIGKILL)
@@ -142,7 +148,7 @@ class Cli:
         return TransientError(f"{doing} failed: {call.cause()}", reason=reason)
 
 
-async def _first(ended: asyncio.Task[int], event: asyncio.Event, timeout: float | None) -> bool:
+async def _first(ended: asyncio.Task[int], event: asyncio.Event, timeout: float) -> bool:
     waiter = asyncio.create_task(event.wait())
     try:
         either = (ended, waiter)
@@ -150,6 +156,10 @@ async def _first(ended: asyncio.Task[int], event: asyncio.Event, timeout: float 
         return bool(done)
     finally:
         waiter.cancel()
+
+
+def _size(files: tuple[Path, ...]) -> int:
+    return sum(file.stat().st_size for file in files if file.exists())
 
 
 def _collect(code: int, log: Path, event_log: Path, process: RunProcess, stopped: bool) -> Call:

@@ -27,9 +27,11 @@ async def destroy(session: Session, workspace: Workspace, keyed: Keyed) -> str:
     state = await session.state()
     await session.note_pending(state)
     if state is None:
+        await session.remove_own_locks()
         return "the stack is already gone"
     urns = [urn for urn in options.targets(spec) if _matches_any(urn, state.urns)]
     if options.targets(spec) and not urns:
+        await session.remove_own_locks()
         return "none of the targets is in the stack"
     if not has_program and any(_PYTHON_DYNAMIC_PROVIDER in urn for urn in state.urns):
         await prepare_stub(session, workspace, with_sdk=True)

@@ -31,7 +31,7 @@ from sealane.engines.pulumi.backend import anchored
 from sealane.engines.pulumi.destroy import destroy, has_copy_of
 from sealane.engines.pulumi.environment import child_environment
 from sealane.engines.pulumi.metrics import register_metrics
-from sealane.engines.pulumi.processes import Liveness, Processes, reap
+from sealane.engines.pulumi.processes import Liveness, Processes, abandon, reap
 from sealane.engines.pulumi.resolve import Resolver
 from sealane.engines.pulumi.session import Session
 from sealane.engines.pulumi.settings import PulumiSettings
@@ -122,8 +122,12 @@ class StackEngine(Engine[StackSpec, StackStatus, Work]):
         return Lost()
 
     async def cancel(self, subject: StackSubject, run: Run) -> None:
-        # An orphan was interrupted by the kernel when its operator died: it is stopping already.
         self._local.cancel(run.id)
+        # An orphan was interrupted when its operator died, so all that is left is to give up on it.
+        limit = parse_duration(subject.obj["spec"]["runTimeout"]) + self._local.grace
+        if not self._local.observe(run.id) and subject.seconds_since(run.start_time) > limit:
+            for process in (each for each in subject.status.processes if each.run == run.id):
+                abandon(process)
 
     def report(self, subject: StackSubject, run: Run, result: Result) -> None:
         status = subject.status

@@ -1,9 +1,12 @@
 """Reads who holds a stack's locks, and decides whether they are all dead runs of ours."""
 
+import contextlib
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 
 from sealane.api.stack import RunProcess
 
@@ -50,6 +53,23 @@ class Conflict:
         if not self.locks:
             return "another update of the stack is in progress"
         return f"the stack is locked by {' and '.join(map(str, self.locks))}"
+
+
+def remove_lock_files(backend: str, stack: str, dead: Sequence[RunProcess]) -> list[Lock]:
+    """Removes those that the dead took, from a `file://` backend only, and returns them."""
+    if not backend.startswith("file://"):
+        return []
+    root = Path(backend.removeprefix("file://").partition("?")[0]).expanduser()
+    removed = []
+    for file in list(root.glob(f".pulumi/locks/**/{stack.rpartition('/')[2]}/*.json")):
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+            held = json.loads(file.read_bytes())
+            lock = Lock(held["username"], held["hostname"], held["pid"], held["timestamp"])
+            if any(map(lock.taken_by, dead)):
+                file.unlink()
+                removed.append(lock)
+                Path(f"{file}.attrs").unlink(missing_ok=True)
+    return removed
 
 
 def find_conflict(output: str) -> Conflict | None:

@@ -1,11 +1,14 @@
 """Tells whether a recorded Pulumi process is gone, and ends the plugins that it left behind."""
 
+import asyncio
 import contextlib
 import functools
 import hashlib
 import os
 import signal
 import socket
+import time
+from collections.abc import AsyncIterator, Callable
 from datetime import datetime
 from enum import Enum
 from pathlib import Path
@@ -19,6 +22,7 @@ from sealane.kube.client import KubeClient
 from sealane.kube.resources import PODS
 
 RUN_VARIABLE = "SEALANE_RUN_ID"
+_REAP_SECONDS = 5
 
 
 class Liveness(Enum):
@@ -48,6 +52,8 @@ class Processes:
 
     async def liveness(self, process: RunProcess) -> Liveness:
         """GONE only on evidence. A process that we cannot see may well be at work."""
+        if process.end_time:
+            return Liveness.GONE
         if _is_visible(process):
             alive = _start_ticks(process.pid) == process.start_ticks
             return Liveness.ALIVE if alive else Liveness.GONE
@@ -66,7 +72,10 @@ class Processes:
             return Liveness.UNKNOWN
         if pod is None or pod["metadata"]["uid"] != process.pod_uid:
             return Liveness.GONE
-        containers = (pod.get("status") or {}).get("containerStatuses") or []
+        status = pod.get("status") or {}
+        if status.get("phase") in ("Succeeded", "Failed"):
+            return Liveness.GONE
+        containers = status.get("containerStatuses") or []
         ours = [each for each in containers if each["name"] == process.container]
         ended = any(_ended_after(each, process.start_time) for each in ours)
         return Liveness.GONE if ended else Liveness.UNKNOWN
@@ -85,17 +94,76 @@ class Processes:
         return self._pod or {}
 
 
+@contextlib.asynccontextmanager
+async def interrupt_if_orphaned(pid: int) -> AsyncIterator[Callable[[], None]]:
+    """Sends one SIGINT if the operator dies or the block is left, unless dismissed before that.
+
+    The kernel's own parent-death signal can come once for each of our threads, and a second
+    interrupt makes Pulumi abandon its steps. So a shell waits for our end of a pipe to close.
+    """
+    guard = await asyncio.create_subprocess_exec(
+        *("/bin/sh", "-c", 'read -r _ || kill -INT "$1"', "sealane-guard", str(pid)),
+        env={},
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.DEVNULL,
+        stderr=asyncio.subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    pipe = guard.stdin
+    assert pipe
+
+    def dismiss() -> None:
+        if not pipe.is_closing():
+            pipe.write(b"\n")
+            pipe.close()
+
+    try:
+        yield dismiss
+    finally:
+        pipe.close()
+        await guard.wait()
+
+
+def abandon(process: RunProcess) -> None:
+    """Kills it, if it is here and its id has not passed to another."""
+    if _is_visible(process) and _start_ticks(process.pid) == process.start_ticks:
+        with contextlib.suppress(OSError):
+            os.kill(process.pid, signal.SIGKILL)
+
+
 def reap(process: RunProcess) -> None:
-    """Plugins leave the CLI's process group, but not its session, and they carry the run's id."""
+    """Plugins leave the CLI's process group, but not its session, and they carry the run's id.
+
+    It blocks until they are dead, since one may start another while we look.
+    """
     if not _is_visible(process):
         return
-    marker = f"{RUN_VARIABLE}={process.run}".encode()
-    for pid in (int(entry.name) for entry in os.scandir("/proc") if entry.name.isdecimal()):
+    marker, deadline = f"{RUN_VARIABLE}={process.run}".encode(), time.monotonic() + _REAP_SECONDS
+    killed: set[int] = set()
+    while time.monotonic() < deadline:
+        members = _session(process.pid)
+        for pid in members:
+            with contextlib.suppress(OSError):
+                if marker in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"):
+                    os.kill(pid, signal.SIGKILL)
+                    killed.add(pid)
+            # As a container's first process we inherit orphans, and nobody else collects them.
+            with contextlib.suppress(ChildProcessError):
+                os.waitpid(pid, os.WNOHANG)
+        if not killed:
+            return
+        killed = {pid for pid in killed if pid in members and _start_ticks(pid) is not None}
+        time.sleep(0.01)
+
+
+def _session(leader: int) -> list[int]:
+    """Its members, less the leader."""
+    members = []
+    for pid in (int(name) for name in os.listdir("/proc") if name.isdecimal()):  # noqa: PTH208
         with contextlib.suppress(OSError):
-            if os.getsid(pid) != process.pid:
-                continue
-            if marker in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"):
-                os.kill(pid, signal.SIGKILL)
+            if pid != leader and os.getsid(pid) == leader:
+                members.append(pid)
+    return members
 
 
 def _own_container(pod: Json, preferred: str) -> str:
@@ -103,14 +171,14 @@ def _own_container(pod: Json, preferred: str) -> str:
     return str(names[0]) if len(names) == 1 else preferred if preferred in names else ""
 
 
-def _ended_after(container: Json, time: str) -> bool:
+def _ended_after(container: Json, moment: str) -> bool:
     """Only one instance of a container runs at a time, so the one that ran then has ended."""
     state, last = container.get("state") or {}, container.get("lastState") or {}
     ends = [
         each["terminated"].get("finishedAt") for each in (state, last) if each.get("terminated")
     ]
     ends.append((state.get("running") or {}).get("startedAt"))
-    return any(end and datetime.fromisoformat(end) > datetime.fromisoformat(time) for end in ends)
+    return any(end and datetime.fromisoformat(end) > datetime.fromisoformat(moment) for end in ends)
 
 
 def _is_visible(process: RunProcess) -> bool:

@@ -1,7 +1,7 @@
 """Calls about one stack. They create it when it is missing, and get past our own stale locks."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from sealane.api.stack import PendingOperation, RunProcess, StackStatus
 from sealane.base.errors import SealaneError, TerminalError, TransientError
 from sealane.delivery.local_runs import RunControl
 from sealane.engines.pulumi.cli import Call, Cli
-from sealane.engines.pulumi.locks import Conflict
+from sealane.engines.pulumi.locks import Conflict, Lock, remove_lock_files
 from sealane.engines.pulumi.processes import Liveness, Processes
 from sealane.engines.pulumi.source import StackSubject
 from sealane.engines.pulumi.work import Findings, Work
@@ -95,6 +95,14 @@ class Session:
             if pending:
                 self.subject.announce("PendingOperations", describe_pending(pending), warning=True)
 
+    async def remove_own_locks(self) -> bool:
+        """For a lock that outlives its stack or precedes it, which `pulumi cancel` cannot reach."""
+        dead, stack = await self._dead(), self.work.target.stack
+        locks = await in_thread(remove_lock_files, self.cli.backend, stack, dead) if dead else []
+        if locks:
+            self._announce_cleared(locks)
+        return bool(locks)
+
     async def _create(self) -> None:
         spec = self.work.spec
         if spec.use_local_stack_only:
@@ -130,19 +138,29 @@ class Session:
 
     async def _clear(self, conflict: Conflict) -> bool:
         """`pulumi cancel` removes every lock, so every one must be provably dead, and ours."""
-        gone = [
-            process
-            for process in self.findings.processes
-            if await self._processes.liveness(process) is Liveness.GONE
-        ]
-        if not conflict.all_taken_by(gone):
+        if not conflict.all_taken_by(await self._dead()):
             return False
         call = await self.cli.call("cancel", "--yes", self._stack)
+        if call.no_stack:
+            if await self.remove_own_locks():
+                return True
+            raise TransientError(
+                f"{conflict}, our run that died while creating it. `pulumi cancel` needs a stack, "
+                "so delete that lock's file under .pulumi/locks in the backend",
+                reason="UpdateConflict",
+            )
         if not call.ok:
             raise self.cli.failure(call, "clearing a stale lock")
-        holders = " and ".join(map(str, conflict.locks))
-        self.subject.announce("StaleLockCleared", f"cleared the lock of our dead run: {holders}")
+        self._announce_cleared(conflict.locks)
         return True
+
+    async def _dead(self) -> list[RunProcess]:
+        liveness = self._processes.liveness
+        return [each for each in self.findings.processes if await liveness(each) is Liveness.GONE]
+
+    def _announce_cleared(self, locks: Sequence[Lock]) -> None:
+        holders = " and ".join(map(str, locks))
+        self.subject.announce("StaleLockCleared", f"cleared the lock of our dead run: {holders}")
 
     def _refusal(self, conflict: Conflict) -> SealaneError:
         suspects = self.findings.processes
@@ -161,7 +179,7 @@ class Session:
         process = await self._processes.describe(self.run.id, pid)
 
         def note(status: StackStatus) -> None:
-            status.processes = [*self.findings.processes, process]
+            status.processes = _bounded([*self.findings.processes, process])
 
         await self.subject.checkpoint(note)
         return process
@@ -171,7 +189,7 @@ def describe_pending(pending: list[PendingOperation]) -> str:
     listed = ", ".join(f"{each.type} {each.urn}" for each in pending)
     return (
         f"a run was cut short while {listed}. Check whether that took effect, then settle it with "
-        "`pulumi refresh --import-pending-creates` or `--clear-pending-creates`"
+        "`pulumi refresh --import-pending-creates` or `--clear-pending-creates`, and request a run"
     )
 
 
