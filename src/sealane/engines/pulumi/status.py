@@ -100,10 +100,21 @@ def note_end(subject: StackSubject, run: Run, result: Result, permalink: str) ->
 
 
 def is_upstreams(subject: StackSubject) -> bool:
-    """Whether `lastUpdate` is still the Pulumi operator's, and so the evidence for adopting."""
+    """Whether the last run was the Pulumi operator's. Even a failed one may have made resources."""
     status = subject.status
-    last = status.last_update
-    return bool(last and last.last_successful_commit and not (status.run_count or status.applied))
+    last = status.last_update or LastUpdate()
+    has_run = last.last_successful_commit or last.last_attempted_commit or status.current_update
+    return bool(has_run and not (status.run_count or status.applied))
+
+
+def _upstreams_generation(subject: StackSubject, last: LastUpdate) -> int:
+    """v1 has only `observedGeneration`, which moves on even if a lock or a wait stops the run."""
+    stored = subject.obj["status"]
+    unready = any(
+        (each["type"], each["status"]) == ("Ready", "False")
+        for each in stored.get("conditions", ())
+    )
+    return last.generation or (0 if unready else stored.get("observedGeneration", 0)) or -1
 
 
 def succeeded_upstream(subject: StackSubject, revision: str) -> bool:
@@ -112,14 +123,16 @@ def succeeded_upstream(subject: StackSubject, revision: str) -> bool:
     if not last or not is_upstreams(subject) or status.current_update:
         return False
     request = requests.requests_of(subject.obj).get(requests.PULUMI, "")
+    # Only v2 names its runs, and notes the request that each one served.
+    served = last.reconcile_request if last.name else status.observed_reconcile_request
     # For a Program, v1 writes `<name>/<generation>` and v2 the bare generation.
     spellings = {revision, revision.rpartition("/")[2]} if subject.spec.program_ref else {revision}
     return (
         last.state == "succeeded"
         and last.last_successful_commit in spellings
-        and (last.generation or status.observed_generation) == subject.generation
+        and _upstreams_generation(subject, last) == subject.generation
         and (last.type or "up") == ("preview" if subject.spec.preview else "up")
-        and request in ("", status.observed_reconcile_request)
+        and request in ("", served)
     )
 
 
@@ -131,8 +144,7 @@ def reflect(subject: StackSubject, outcome: Outcome) -> None:
     )
     if status.last_update and is_upstreams(subject):
         # `observedGeneration` moves on from here, so keep the one that upstream's result is for.
-        seen = subject.obj["status"].get("observedGeneration", 0)
-        status.last_update.generation = status.last_update.generation or seen or -1
+        status.last_update.generation = _upstreams_generation(subject, status.last_update)
         return
     status.observed_reconcile_request = status.handled_requests.get(requests.PULUMI, "")
     if outcome.phase is Phase.READY and status.last_update:
