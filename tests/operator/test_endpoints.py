@@ -1,27 +1,15 @@
 """The operator's metrics and probes."""
 
-import socket
-
 import aiohttp
 import pytest
 from prometheus_client import CollectorRegistry
-from prometheus_client.parser import text_string_to_metric_families
 
 from sealane.base.errors import TerminalError
 from sealane.operator.endpoints import serve
+from tests.support.endpoints import free_addresses, get, samples
 from tests.support.git import Repo
 from tests.support.git_servers import silent_server
 from tests.support.world import git_source
-
-
-def free_addresses():
-    with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
-        return [f"127.0.0.1:{each.getsockname()[1]}" for each in (a, b)]
-
-
-async def get(address, path):
-    async with aiohttp.request("GET", f"http://{address}{path}") as response:
-        return response.status, await response.text()
 
 
 async def test_a_running_operator_is_ready_and_counts_its_passes(world):
@@ -33,8 +21,7 @@ async def test_a_running_operator_is_ready_and_counts_its_passes(world):
     await world.settle()
     assert await get(health, "/healthz") == await get(health, "/readyz") == (200, "ok\n")
     assert (await get(health, "/metrics"))[0] == 404
-    families = text_string_to_metric_families((await get(metrics, "/metrics"))[1])
-    values = {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
+    values = await samples(metrics)
     assert values["controller_runtime_reconcile_total", "gitsource", "requeue_after"] >= 1
     assert values["controller_runtime_max_concurrent_reconciles", "stack-controller"] == 3
     assert values["process_resident_memory_bytes",] > 0
@@ -61,3 +48,10 @@ async def test_an_address_that_cannot_be_used_is_named():
             with pytest.raises(TerminalError, match=cause):
                 async with serve(address, "0", CollectorRegistry(), lambda: (True, "ok")):
                     pass
+
+
+async def test_an_endpoint_listens_on_each_address_of_a_list():
+    a, b, c = free_addresses(3)
+    async with serve(f"{a}, {b},{a}", f"{b},{c},", CollectorRegistry(), lambda: (True, "ok")):
+        assert [(await get(each, "/metrics"))[0] for each in (a, b, c)] == [200, 200, 404]
+        assert [(await get(each, "/readyz"))[0] for each in (a, b, c)] == [404, 200, 200]

@@ -7,101 +7,194 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click import Option
 
 from sealane.base.duration import parse_duration
 from sealane.base.files import user_cache_dir
 from sealane.base.logs import configure_logs
 from sealane.cli.cluster import DIRECTORY
+from sealane.cli.go_flags import GoCommand, Switch, comma_list, ignored, log_ignored
 from sealane.kube.client import KubeClient
 from sealane.kube.config import SERVICE_ACCOUNT, load_connection
 from sealane.operator.process import Operator
 from sealane.operator.settings import Settings
+from sealane.runtime.lease import Timing
 from sealane.tools.toolbox import Toolbox
 
-
-def _seconds(_: click.Context, __: click.Parameter, text: str) -> float:
-    try:
-        return parse_duration(text)
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from None
+_LEVELS = {name: name for name in ("debug", "info", "warning", "error")} | {
+    "warn": "warning",
+    "panic": "error",
+}
 
 
-def _namespaces(_: click.Context, __: click.Parameter, text: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
+def _level(text: str) -> str:
+    """Zap's numbers are degrees of debug."""
+    if text.isdecimal():
+        return "debug" if int(text) else "info"
+    if text.lower() not in _LEVELS:
+        raise ValueError("use debug, info, warning, error or a number")
+    return _LEVELS[text.lower()]
 
 
-@click.command(context_settings={"show_default": True})
-@click.option("--kubeconfig", type=click.Path(path_type=Path), help="The kubeconfig to use.")
-@click.option("--context", help="The kubeconfig's context to use.")
-@click.option(
-    "--trust-authors",
-    is_flag=True,
-    help="Let objects of Sealane's own kinds read the operator's disk, as by a file:// URL.",
-)
-@click.option(
-    "--watch-namespace",
-    "namespaces",
-    default="",
-    envvar="WATCH_NAMESPACE",
-    show_envvar=True,
-    callback=_namespaces,
-    help="The namespaces to watch, with commas between. By default, all.",
-)
-@click.option(
-    "--stack-workers",
-    type=click.IntRange(min=1),
-    default=10,
-    envvar="MAX_CONCURRENT_RECONCILES",
-    show_envvar=True,
-    help="How many Stacks may run at once.",
-)
-@click.option(
-    "--graceful-shutdown-timeout",
-    "graceful_shutdown",
-    default="5m",
-    envvar="GRACEFUL_SHUTDOWN_TIMEOUT_DURATION",
-    show_envvar=True,
-    callback=_seconds,
-    help="How long runs have to end, after SIGTERM or their runTimeout.",
-)
-@click.option("--cache-dir", type=DIRECTORY, help="For sources and working copies. Safe to wipe.")
-@click.option("--metrics-addr", help="HOST:PORT for /metrics. By default :8383 in a pod, else off.")
-@click.option("--health-addr", help="HOST:PORT for probes. By default :8081 in a pod, else off.")
-@click.option(
-    "--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info"
-)
-@click.option("--log-encoding", type=click.Choice(["json", "console"]), default="json")
+def _option(names: str, help: str, variable: str | None = None, **more: Any) -> Option:
+    return Option(names.split(), help=help, envvar=variable, show_envvar=bool(variable), **more)
+
+
+def _duration(names: str, help: str, variable: str, seconds: float) -> Option:
+    return _option(
+        names, help, variable, type=parse_duration, metavar="DURATION", default=f"{seconds:g}s"
+    )
+
+
+# An option whose value is named as a field of Settings needs nothing but its row here.
+OPTIONS: list[click.Parameter] = [
+    _option("--kubeconfig", "The kubeconfig to use.", type=click.Path(path_type=Path)),
+    _option("--context", "The kubeconfig's context to use."),
+    _duration("--kube-api-timeout", "The limit for one API request.", "KUBE_API_TIMEOUT", 60),
+    Switch(
+        ["--trust-authors"],
+        default=False,
+        help="Let objects of Sealane's own kinds read the operator's disk, as by a file:// URL.",
+    ),
+    _option(
+        "--watch-namespace namespaces",
+        "The namespaces to watch, with commas between. By default, all.",
+        "WATCH_NAMESPACE",
+        type=comma_list,
+        metavar="LIST",
+        default="",
+    ),
+    _option(
+        "--stack-workers",
+        "How many Stacks may run at once.",
+        "MAX_CONCURRENT_RECONCILES",
+        type=click.IntRange(min=1),
+        default=10,
+    ),
+    _duration(
+        "--graceful-shutdown-timeout graceful_shutdown",
+        "How long runs have to end, after SIGTERM or their runTimeout.",
+        "GRACEFUL_SHUTDOWN_TIMEOUT_DURATION",
+        300,
+    ),
+    _option("--cache-dir", "For sources and working copies. Safe to wipe.", type=DIRECTORY),
+    _option(
+        "--metrics-addr --metrics-bind-address metrics_address",
+        "HOST:PORT for /metrics, or several with commas. By default :8383 in a pod, else off.",
+    ),
+    _option(
+        "--health-addr --health-probe-bind-address health_address",
+        "HOST:PORT for probes, or several with commas. By default :8081 in a pod, else off.",
+    ),
+    Switch(["--leader-elect"], default=None, help="Act only as the leader. On in a pod."),
+    _option(
+        "--leader-election-leases leases",
+        "The Leases to hold, as [NAMESPACE/]NAME with commas. By default, the Pulumi operator's.",
+        type=comma_list,
+        metavar="LIST",
+        default="",
+    ),
+    _duration(
+        "--leader-election-lease-duration lease_duration",
+        "How long a standby waits for a silent leader.",
+        "LEADER_ELECTION_LEASE_DURATION",
+        Timing.duration,
+    ),
+    _duration(
+        "--leader-election-renew-deadline renew_deadline",
+        "How long a leader goes on without a renewal.",
+        "LEADER_ELECTION_RENEW_DEADLINE",
+        Timing.renew_deadline,
+    ),
+    _duration(
+        "--leader-election-retry-period retry_period",
+        "The time between renewals, and between a standby's tries.",
+        "LEADER_ELECTION_RETRY_PERIOD",
+        Timing.retry_period,
+    ),
+    _option(
+        "--log-level --zap-log-level --zap-level log_level",
+        "debug, info, warning or error.",
+        type=_level,
+        metavar="LEVEL",
+        default="info",
+    ),
+    _option(
+        "--log-encoding --zap-encoder log_encoding",
+        "The form of log lines.",
+        type=click.Choice(["json", "console"]),
+        default="json",
+    ),
+    ignored("--zap-devel", "use --log-level=debug and --log-encoding=console", switch=True),
+    ignored("--zap-sample", "logs are never sampled", switch=True),
+    ignored("--zap-stacktrace-level", "only a fault in Sealane has a stack trace"),
+    ignored("--zap-time-encoding", "times are always in ISO 8601"),
+    ignored("--metrics-secure", "metrics are plain HTTP, with no login", switch=True),
+    ignored("--enable-http2", "the endpoints speak HTTP/1.1", switch=True),
+    ignored("--program-fs-addr", "Programs are read from the API server"),
+    ignored("--program-fs-adv-addr", "Programs are read from the API server"),
+]
+
+IGNORED_VARIABLES = {
+    "OPERATOR_NAME": "no Service is made for the metrics",
+    **dict.fromkeys(
+        ("PROGRAM_FS_ADDR", "PROGRAM_FS_ADV_ADDR"), "Programs are read from the API server"
+    ),
+    **dict.fromkeys(
+        ("POD_SA_NAME", "AGENT_IMAGE", "AGENT_IMAGE_PULL_POLICY"), "no workspace pod is made"
+    ),
+}
+
+
+@click.command(cls=GoCommand, params=OPTIONS, context_settings={"show_default": True})
+@click.pass_context
 def operator(
+    ctx: click.Context,
+    /,
     kubeconfig: Path | None,
     context: str | None,
-    cache_dir: Path | None,
-    metrics_addr: str | None,
-    health_addr: str | None,
+    kube_api_timeout: float,
     log_level: str,
     log_encoding: str,
-    **settings: Any,
+    **options: Any,
 ) -> None:
     """Run the controllers in a cluster, or against KUBECONFIG.
 
+    It also takes the flags and variables of the Pulumi Kubernetes Operator, v1 and v2.
     SIGTERM lets the runs under way end. A second signal interrupts them.
     """
-    configure_logs(log_level, log_encoding)
     in_pod = "KUBERNETES_SERVICE_HOST" in os.environ and SERVICE_ACCOUNT.is_dir()
+    settings = settings_from(options, in_pod=in_pod)
+    # Whatever the level: the manifests that hold such flags also ask for errors only.
+    configure_logs("warning", log_encoding)
+    log_ignored(ctx, IGNORED_VARIABLES)
+    configure_logs(log_level, log_encoding)
+
+    async def run() -> None:
+        connection = load_connection(kubeconfig, context)
+        async with KubeClient(connection, timeout=kube_api_timeout) as client:
+            process = Operator(settings, client, Toolbox())
+            for number in (signal.SIGINT, signal.SIGTERM):
+                asyncio.get_running_loop().add_signal_handler(number, process.stop)
+            await process.run()
+
+    asyncio.run(run())
+
+
+def settings_from(options: dict[str, Any], *, in_pod: bool) -> Settings:
+    given = {name: value for name, value in options.items() if value is not None}
+    try:
+        timing = Timing(*map(given.pop, ("lease_duration", "renew_deadline", "retry_period")))
+    except ValueError as error:
+        raise click.UsageError(f"--leader-election-*: {error}") from None
     waiver = os.environ.get("INSECURE_NO_NAMESPACE_ISOLATION", "")
-    chosen = Settings(
-        cache_dir=cache_dir or user_cache_dir() / "operator",
-        in_pod=in_pod,
-        cross_namespace_secrets=waiver.lower() in ("1", "true"),
-        metrics_address=":8383" * in_pod if metrics_addr is None else metrics_addr,
-        health_address=":8081" * in_pod if health_addr is None else health_addr,
-        **settings,
-    )
-    asyncio.run(_run(chosen, kubeconfig, context))
-
-
-async def _run(settings: Settings, kubeconfig: Path | None, context: str | None) -> None:
-    async with KubeClient(load_connection(kubeconfig, context)) as client:
-        process = Operator(settings, client, Toolbox())
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, process.stop)
-        await process.run()
+    defaults: dict[str, Any] = {
+        "cache_dir": user_cache_dir() / "operator",
+        "in_pod": in_pod,
+        "cross_namespace_secrets": waiver in ("1", "true"),
+        "metrics_address": ":8383" if in_pod else "",
+        "health_address": ":8081" if in_pod else "",
+        "leader_elect": in_pod,
+        "lease_timing": timing,
+    }
+    return Settings(**defaults | given)

@@ -1,7 +1,7 @@
 """Installs our CRDs, and tells whether those in a cluster are ours."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from sealane.api.crds import crd, missing_fields
 from sealane.api.kinds import KINDS, Kind
@@ -10,6 +10,7 @@ from sealane.api.summary import true_condition
 from sealane.base.errors import TransientError
 from sealane.kube.client import KubeClient
 from sealane.kube.discovery import Discovery
+from sealane.kube.errors import ApiError
 from sealane.kube.resources import CRDS
 
 _APPLY = "`sealane crds | kubectl apply --server-side --force-conflicts -f -`"
@@ -30,20 +31,41 @@ async def install_crds(client: KubeClient, kinds: Iterable[Kind] = KINDS) -> Non
     await asyncio.gather(*map(install, kinds))
 
 
+async def look_for_objection(client: KubeClient, kind: Kind) -> str:
+    try:
+        return objection(kind, await client.find(CRDS, "", kind.crd_name))
+    except ApiError as error:
+        if error.code != 403:
+            raise
+        return (
+            f"the operator may not read the CRD {kind.crd_name}; give its account `get` on "
+            "customresourcedefinitions, by a ClusterRole"
+        )
+
+
 def objection(kind: Kind, installed: Json | None) -> str:
-    """Why we must leave a kind alone, if we must: its CRD would drop the records of our runs."""
+    """Why we must leave a kind alone, if we must: its CRD would drop or refuse our status."""
     if installed is None or not true_condition(installed, "Established"):
         return f"the CRD {kind.crd_name} is not installed; run {_APPLY}"
     served = {each["name"]: each for each in installed["spec"]["versions"] if each["served"]}
     if "status" not in served.get(kind.version, {}).get("subresources", {}):
-        missing = [f"the status of {kind.version}"]
+        faults = [f"lacks the status of {kind.version}"]
     else:
         ours = crd(kind)["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
         theirs = served[kind.version]["schema"]["openAPIV3Schema"]
-        missing = [path[1:] for path in missing_fields(ours, theirs) if path.startswith(".status")]
-    if not missing:
+        faults = [f"lacks {p[1:]}" for p in missing_fields(ours, theirs) if p.startswith(".status")]
+        faults += [f"requires {p[1:]}" for p in _demands(ours, theirs) if p.startswith(".status")]
+    if not faults:
         return ""
     return (
-        f"the CRD {kind.crd_name} is another controller's, or an older release's: it lacks "
-        f"{', '.join(missing[:3])}; run {_APPLY}"
+        f"the CRD {kind.crd_name} is another controller's, or an older release's: it "
+        f"{', '.join(faults[:3])}; run {_APPLY}"
     )
+
+
+def _demands(ours: Json, theirs: Json, path: str = "") -> Iterator[str]:
+    """The fields that their schema requires, and that we may leave out."""
+    required = ours.get("required", ())
+    yield from (f"{path}.{name}" for name in theirs.get("required", ()) if name not in required)
+    for name, schema in ours.get("properties", {}).items():
+        yield from _demands(schema, theirs.get("properties", {}).get(name, {}), f"{path}.{name}")

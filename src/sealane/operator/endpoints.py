@@ -1,6 +1,7 @@
 """The HTTP endpoints for metrics and for probes."""
 
 import contextlib
+from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 
 from aiohttp import web
@@ -16,7 +17,7 @@ async def serve(
     registry: CollectorRegistry,
     readiness: Callable[[], tuple[bool, str]],
 ) -> AsyncIterator[None]:
-    """An empty address, or `0`, turns an endpoint off. The two may be the same."""
+    """Each takes addresses with commas between, and they may share some. `0` is none."""
 
     async def metrics(_: web.Request) -> web.Response:
         headers = {"Content-Type": CONTENT_TYPE_LATEST}
@@ -29,11 +30,13 @@ async def serve(
         is_ready, text = readiness()
         return web.Response(text=f"{text}\n", status=200 if is_ready else 503)
 
-    routes: dict[str, list[web.RouteDef]] = {metrics_address: [], health_address: []}
-    routes[metrics_address].append(web.get("/metrics", metrics))
-    routes[health_address] += [web.get("/healthz", alive), web.get("/readyz", ready)]
+    routes: dict[str, list[web.RouteDef]] = defaultdict(list)
+    for address in _addresses(metrics_address):
+        routes[address].append(web.get("/metrics", metrics))
+    for address in _addresses(health_address):
+        routes[address] += [web.get("/healthz", alive), web.get("/readyz", ready)]
     async with contextlib.AsyncExitStack() as stack:
-        for address in routes.keys() - {"", "0"}:
+        for address in routes:
             application = web.Application()
             application.add_routes(routes[address])
             runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
@@ -41,6 +44,10 @@ async def serve(
             stack.push_async_callback(runner.cleanup)
             await _listen(runner, address)
         yield
+
+
+def _addresses(text: str) -> set[str]:
+    return set(map(str.strip, text.split(","))) - {"", "0"}
 
 
 async def _listen(runner: web.AppRunner, address: str) -> None:

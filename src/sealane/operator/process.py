@@ -15,13 +15,15 @@ from sealane.delivery.fingerprint import Fingerprints
 from sealane.delivery.lifecycle import Lifecycle, Shared
 from sealane.delivery.local_runs import LocalRuns
 from sealane.kube.client import KubeClient
-from sealane.kube.resources import CRDS, Resource
-from sealane.operator.crds import objection
+from sealane.kube.resources import Resource
+from sealane.operator.crds import look_for_objection
 from sealane.operator.endpoints import serve
 from sealane.operator.engines import make_engines
+from sealane.operator.leases import lease_names
 from sealane.operator.settings import Settings
 from sealane.runtime.hub import Hub
 from sealane.runtime.informer import Change
+from sealane.runtime.lease import Election, LeadershipLost
 from sealane.sources.cache import Cache
 from sealane.sources.program import reconcile_program
 from sealane.sources.resolver import Sources
@@ -47,9 +49,14 @@ class Operator:
         self._objections: dict[str, str] = {}
         self._started, self._stopping = asyncio.Event(), asyncio.Event()
         self._stops = 0
+        self._namespace = settings.namespace or client.connection.namespace
+        leases = lease_names(settings, self._namespace)
+        election = Election(client, self.hub.clock, leases, settings.lease_timing)
+        self._election = election if settings.leader_elect else None
+        self._deposed: LeadershipLost | None = None
 
     async def run(self) -> None:
-        """Until `stop` has been called and the runs under way have ended."""
+        """Until `stop` is called or leadership is lost, and the runs under way have ended."""
         settings, hub = self._settings, self.hub
         registry = hub.metrics.registry
         async with serve(settings.metrics_address, settings.health_address, registry, self._ready):
@@ -62,6 +69,10 @@ class Operator:
                 owner.cancel()
                 with contextlib.suppress(asyncio.CancelledError):
                     await owner
+                if self._election and not self._deposed:
+                    await self._election.release()
+        if self._deposed:
+            raise self._deposed
 
     def stop(self) -> None:
         """Starts nothing more. A second call interrupts the runs, and a third abandons them."""
@@ -88,13 +99,27 @@ class Operator:
         self._listeners.append(listener)
 
     def _ready(self) -> tuple[bool, str]:
+        # A standby is ready, or a rolling update would wait for ever for it to lead.
+        if self._election and self._election.obstacle and not self._stopping.is_set():
+            return True, f"standing by: {self._election.obstacle}"
         if not self._started.is_set() or self._stopping.is_set():
             return False, "stopping" if self._stopping.is_set() else "starting"
         return True, "\n".join(["ok", *self._objections.values()])
 
+    async def _lead(self, election: Election) -> None:
+        """Goes on through a drain, so that no successor starts beside our runs."""
+        try:
+            await election.hold()
+        except LeadershipLost as error:
+            log.error("%s; interrupting the runs under way", error)
+            self._deposed = error
+            self.stop()
+
     async def _start(self) -> None:
-        settings, hub = self._settings, self.hub
-        namespace = settings.namespace or hub.client.connection.namespace
+        settings, hub, namespace = self._settings, self.hub, self._namespace
+        if self._election:
+            await self._election.acquire()
+            hub.spawn(self._lead(self._election))
         shared = Shared(hub, self._local_runs, await Fingerprints.load(hub.client, namespace))
         self._shared, shared.draining = shared, self._stopping.is_set()
         sources = Sources(
@@ -109,28 +134,24 @@ class Operator:
             PROGRAM: partial(hub.control, "Program", partial(reconcile_program, hub), "program"),
             **{lifecycle.profile.kind: lifecycle.start for lifecycle in self._lifecycles},
         }
+        await self._take_up(starters)
+        self._started.set()
+        while starters:
+            await hub.clock.sleep(_CRD_POLL)
+            with contextlib.suppress(SealaneError):
+                await self._take_up(starters)
+
+    async def _take_up(self, starters: dict[Kind, Callable[[], None]]) -> None:
+        """Starts the kinds whose CRDs are ours, and takes them out of `starters`."""
         served = await asyncio.gather(*map(self._is_ours, starters))
         kinds = [kind for kind, ours in zip(starters, served, strict=True) if ours]
         # Every cache is full before any pass, or a pass would take "not yet listed" for "missing".
         await asyncio.gather(*map(self._watch, kinds))
-        for kind, start in starters.items():
-            if kind in kinds:
-                start()
-            else:
-                hub.spawn(self._start_later(kind, start))
-        self._started.set()
-
-    async def _start_later(self, kind: Kind, start: Callable[[], None]) -> None:
-        ours = False
-        while not ours:
-            await self.hub.clock.sleep(_CRD_POLL)
-            with contextlib.suppress(SealaneError):
-                ours = await self._is_ours(kind)
-        await self._watch(kind)
-        start()
+        for kind in kinds:
+            starters.pop(kind)()
 
     async def _is_ours(self, kind: Kind) -> bool:
-        why = objection(kind, await self.hub.client.find(CRDS, "", kind.crd_name))
+        why = await look_for_objection(self.hub.client, kind)
         if why and why != self._objections.get(kind.kind):
             log.error("leaving every %s alone: %s", kind.kind, why)
         self._objections.pop(kind.kind, None)
@@ -160,5 +181,7 @@ class Operator:
         # save. Neither is worth waiting long for, as the API server may be what is wrong.
         while runs.active or ((len(runs) or not self.hub.idle) and patience < 5):
             patience = 0 if runs.active else patience + 0.02
+            if self._deposed:
+                runs.stop_all()  # Also one that was being recorded as leadership was lost.
             await asyncio.sleep(0.02)
         await self.hub.events.flush(2)

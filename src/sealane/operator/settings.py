@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sealane.base.files import user_cache_dir
+from sealane.runtime.lease import Timing
 
 
 @dataclass(frozen=True)
@@ -25,4 +26,9 @@ class Settings:
     graceful_shutdown: float = 300
     metrics_address: str = ""
     health_address: str = ""
+    """Each is a list of addresses, with commas between."""
+    leader_elect: bool = False
+    leases: tuple[str, ...] = ()
+    """Each is `name` or `namespace/name`. By default, those of the controllers that we replace."""
+    lease_timing: Timing = field(default_factory=Timing)
     env: Mapping[str, str] = field(default_factory=lambda: dict(os.environ), repr=False)

@@ -1,0 +1,63 @@
+"""Command lines as Go programs take them, so that a Go controller's `args` carry over."""
+
+import logging
+import os
+from typing import Any
+
+import click
+
+log = logging.getLogger(__name__)
+
+_IGNORED = "sealane.ignored"
+
+
+class Switch(click.Option):
+    """A boolean: `--name`, `--name=true` or `--name=false`. It never takes the next word."""
+
+    def __init__(self, names: list[str], **options: Any) -> None:
+        super().__init__(names, type=click.BOOL, **options)
+
+    def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
+        record = super().get_help_record(ctx)
+        return record and (record[0].replace(" BOOLEAN", "[=false]"), record[1])
+
+
+def comma_list(text: str | tuple[str, ...]) -> tuple[str, ...]:
+    parts = text.split(",") if isinstance(text, str) else text
+    return tuple(dict.fromkeys(filter(None, map(str.strip, parts))))
+
+
+def ignored(name: str, why: str, *, switch: bool = False) -> click.Option:
+    """A flag that is accepted, and that `log_ignored` then names."""
+
+    def note(ctx: click.Context, _: click.Parameter, value: object) -> None:
+        if value is not None:
+            ctx.meta.setdefault(_IGNORED, {})[name] = why
+
+    kind = Switch if switch else click.Option
+    return kind([name], default=None, hidden=True, expose_value=False, callback=note)
+
+
+def log_ignored(ctx: click.Context, variables: dict[str, str]) -> None:
+    """Names each ignored flag that was given, and each of `variables` that is set."""
+    given = {name: why for name, why in variables.items() if os.environ.get(name)}
+    for name, why in (ctx.meta.get(_IGNORED, {}) | given).items():
+        log.warning("%s has no effect: %s", name, why)
+
+
+class GoCommand(click.Command):
+    """Takes `-name` for `--name`, and a bare Switch for true."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        options = {name: option for option in self.params for name in option.opts}
+        # Some manifests start `args` with the program's path, for an init process to run.
+        words, spelt = iter(args[1:] if args[:1] == ["/manager"] else args), []
+        for word in words:
+            word = f"-{word}" if f"-{word}".partition("=")[0] in options else word
+            option = options.get(word)
+            if isinstance(option, Switch):
+                word += "=true"
+            elif option and (value := next(words, None)) is not None:
+                word += f"={value}"
+            spelt.append(word)
+        return super().parse_args(ctx, spelt)

@@ -1,0 +1,185 @@
+"""Leader election by Leases, in the form that Go controllers read and write."""
+
+import asyncio
+import contextlib
+import logging
+import math
+import secrets
+import socket
+from collections.abc import Awaitable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple, NoReturn, TypeVar
+
+from sealane.api.model import Json
+from sealane.base.clock import Clock
+from sealane.base.errors import SealaneError
+from sealane.kube.client import KubeClient
+from sealane.kube.errors import ApiError, NotFound
+from sealane.kube.resources import Resource
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+LEASES = Resource("coordination.k8s.io/v1", "Lease", "leases")
+_RELEASE_SECONDS = 3
+
+
+class LeaseName(NamedTuple):
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+@dataclass(frozen=True)
+class Timing:
+    duration: float = 60
+    """How long others wait, after they last saw a renewal, before they take over."""
+    renew_deadline: float = 45
+    """How long a leader goes on without a renewal."""
+    retry_period: float = 5
+
+    def __post_init__(self) -> None:
+        if not 0 < self.retry_period < self.renew_deadline < self.duration:
+            raise ValueError(
+                "the retry period must be above 0 and shorter than the renew deadline, and that "
+                "shorter than the lease duration"
+            )
+
+
+class LeadershipLost(SealaneError):
+    pass
+
+
+class Election:
+    """The leader is whoever holds every one of the Leases."""
+
+    def __init__(
+        self, client: KubeClient, clock: Clock, names: Iterable[LeaseName], timing: Timing
+    ) -> None:
+        self._client, self._clock, self._timing = client, clock, timing
+        self._names = sorted(set(names))
+        self._seen: dict[LeaseName, tuple[Json, float]] = {}
+        self._renewed = -math.inf
+        self.identity = f"{socket.gethostname()}_{secrets.token_hex(8)}"
+        self.obstacle = ""
+        """Why we do not lead, while we are trying to."""
+
+    async def acquire(self) -> None:
+        """Keeps none while another is out of reach, so a standby stands in nobody's way."""
+        while obstacle := await self._try_to_acquire():
+            if obstacle != self.obstacle:
+                log.warning("standing by: %s", obstacle)
+            self.obstacle = obstacle
+            await self._clock.sleep(self._timing.retry_period)
+        self.obstacle = ""
+        log.info("leading, as %s", self.identity)
+
+    async def hold(self) -> NoReturn:
+        """Renews until cancelled. Raises LeadershipLost before anyone else may take over."""
+        deadline, cause = self._timing.renew_deadline, "no answer in time"
+
+        async def renew() -> None:
+            nonlocal cause
+            while True:
+                await self._clock.sleep(self._timing.retry_period)
+                try:
+                    return await self._within(deadline / 2, self._renew())
+                except LeadershipLost:
+                    raise
+                except (SealaneError, TimeoutError) as error:
+                    cause = str(error) or "no answer in time"
+
+        try:
+            while True:
+                await self._within(self._renewed + deadline - self._clock.monotonic(), renew())
+        except TimeoutError:
+            message = f"no longer the leader: no renewal of its Leases in {deadline:g}s ({cause})"
+            raise LeadershipLost(message) from None
+
+    async def release(self) -> None:
+        """Lets the next leader start at once. If it fails, the Leases run out by themselves."""
+
+        async def give_up(name: LeaseName) -> None:
+            with contextlib.suppress(SealaneError):
+                lease = await self._client.find(LEASES, *name)
+                if lease and _holder(lease) == self.identity:
+                    lease["spec"] |= {"holderIdentity": "", "leaseDurationSeconds": 1}
+                    await self._client.replace(LEASES, lease)
+
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.gather(*map(give_up, self._names)), _RELEASE_SECONDS)
+
+    async def _try_to_acquire(self) -> str:
+        try:
+            return await self._within(self._timing.renew_deadline / 2, self._take_all())
+        except (SealaneError, TimeoutError) as error:
+            await self.release()
+            return f"cannot take the Leases: {str(error) or 'no answer in time'}"
+
+    async def _take_all(self) -> str:
+        began, leases = self._clock.monotonic(), await self._read()
+        taken = [name for name, lease in leases.items() if lease and self._is_taken(name, lease)]
+        if taken:
+            return "; ".join(f"Lease {n} is held by {_holder(leases[n])}" for n in taken)
+        # In order, so that of two candidates one gets the first Lease and the other stops there.
+        for name, lease in leases.items():
+            await self._write(name, lease)
+        self._renewed = began
+        return ""
+
+    async def _renew(self) -> None:
+        began, leases = self._clock.monotonic(), await self._read()
+        for name, lease in leases.items():
+            if (holder := _holder(lease)) not in ("", self.identity):
+                raise LeadershipLost(f"no longer the leader: Lease {name} is held by {holder}")
+        await asyncio.gather(*(self._write(name, lease) for name, lease in leases.items()))
+        self._renewed = began
+
+    async def _read(self) -> dict[LeaseName, Json | None]:
+        found = await asyncio.gather(*(self._client.find(LEASES, *name) for name in self._names))
+        return dict(zip(self._names, found, strict=True))
+
+    def _is_taken(self, name: LeaseName, lease: Json) -> bool:
+        """Timed from when we saw it change, because the holder's clock may differ from ours."""
+        if _holder(lease) in ("", self.identity):
+            return False
+        spec, now = lease["spec"], self._clock.monotonic()
+        if name not in self._seen or self._seen[name][0] != spec:
+            self._seen[name] = (spec, now)
+        duration: float = spec.get("leaseDurationSeconds") or self._timing.duration
+        return now < self._seen[name][1] + duration
+
+    async def _write(self, name: LeaseName, lease: Json | None) -> None:
+        now = self._clock.now().strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        spec = dict((lease or {}).get("spec") or {})
+        if _holder(lease) != self.identity:
+            transitions = spec.get("leaseTransitions", 0) + 1 if lease else 0
+            spec = {"acquireTime": now, "leaseTransitions": transitions}
+        seconds = math.ceil(self._timing.duration)
+        spec |= {"holderIdentity": self.identity, "renewTime": now, "leaseDurationSeconds": seconds}
+        if lease:
+            await self._client.replace(LEASES, lease | {"spec": spec})
+            return
+        try:
+            await self._client.create(LEASES, {"metadata": name._asdict(), "spec": spec})
+        except ApiError as error:
+            # No rival can hold one there either, and a terminating namespace still needs a leader.
+            going = any(cause.get("reason") == "NamespaceTerminating" for cause in error.causes)
+            if not (going or isinstance(error, NotFound)):
+                raise
+
+    async def _within(self, seconds: float, work: Awaitable[T]) -> T:
+        """A timeout on the injected clock."""
+        async with asyncio.timeout(None) as limit:
+            timer = self._clock.call_later(seconds, lambda: limit.reschedule(0))
+            try:
+                return await work
+            finally:
+                timer.cancel()
+
+
+def _holder(lease: Json | None) -> str:
+    return str(((lease or {}).get("spec") or {}).get("holderIdentity") or "")
