@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+CONFORMANCE_DIR ?= ../shared/conformance
 
-.PHONY: demo test check generate bench lock
+.PHONY: demo test conformance check generate bench lock endurance
 
 demo: .venv/runtime.stamp  ## Deploy a Pulumi program from git, change it, and watch it follow
 	$(BIN)/python examples/demo/run.py
@@ -9,6 +10,10 @@ demo: .venv/runtime.stamp  ## Deploy a Pulumi program from git, change it, and w
 test: check  ## Everything CI checks
 	$(BIN)/python -m tests.support.prepare
 	$(BIN)/pytest -n 2 --dist loadfile
+
+conformance: .venv/dev.stamp  ## Check against other projects' CRDs and examples, in CONFORMANCE_DIR
+	$(BIN)/python -m tests.support.prepare
+	CONFORMANCE_DIR="$(CONFORMANCE_DIR)" $(BIN)/pytest conformance
 
 check: .venv/dev.stamp  ## Lint, types and layers
 	$(BIN)/ruff check .
@@ -18,6 +23,9 @@ check: .venv/dev.stamp  ## Lint, types and layers
 
 bench: .venv/dev.stamp  ## Run the benchmarks
 	$(BIN)/python -m benchmarks.stacks
+
+endurance: .venv/dev.stamp  ## Kill the operator fifty times, and force 200 runs
+	ENDURANCE=1 $(BIN)/pytest -s --durations=2 tests/pulumi/test_endurance.py
 
 lock: .venv/dev.stamp  ## Pin the dependencies of pyproject.toml again
 	$(BIN)/uv pip compile -q --no-header --no-annotate --python-version 3.11 \
