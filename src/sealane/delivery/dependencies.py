@@ -1,5 +1,7 @@
 """The waits that dependencies cause: to apply after them, and to be destroyed before them."""
 
+import asyncio
+import contextlib
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +12,7 @@ from sealane.api.kinds import KINDS
 from sealane.api.model import Json
 from sealane.api.summary import is_current, summarize, true_condition
 from sealane.base.duration import format_duration
-from sealane.base.errors import TerminalError, Waiting
+from sealane.base.errors import Deferred, TerminalError, Waiting
 from sealane.delivery.deployable import Deployable
 from sealane.delivery.engine import Dependency
 from sealane.delivery.graph import Graph
@@ -18,6 +20,7 @@ from sealane.kube.resources import Key
 from sealane.sources.artifact import Artifact
 
 _DEPLOYABLES = [kind.kind for kind in KINDS if kind.deployable]
+_RECHECK_SECONDS = 1.0
 
 
 def declared(spec: DeployableSpec, key: Key) -> list[Dependency]:
@@ -49,13 +52,24 @@ async def wait_for(
     """Raises Waiting, naming the first dependency that is not Ready for this revision."""
     for need in needs:
         # The change that woke us may concern it too, and its status may not show that yet.
-        await subject.hub.quiet(need.key)
+        await _quiet(subject, need.key)
     for need in needs:
         other = subject.reader.get(need.key)
         if other is None:
             raise _not_ready(need, f"which does not exist in namespace {need.key.namespace}")
         if why := _why_not(other, artifact):
             raise _not_ready(need, why)
+
+
+async def _quiet(subject: Deployable[Any, Any], other: Key) -> None:
+    """Gives way to a newer spec: after an edit, the other may be waiting for this very pass."""
+    while True:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_RECHECK_SECONDS):
+                return await subject.hub.quiet(other)
+        newest = subject.hub.get(subject.key)
+        if newest is None or newest.get("spec") != subject.obj.get("spec"):
+            raise Deferred
 
 
 async def wait_for_fresh(subject: Deployable[Any, Any], needs: Sequence[Dependency]) -> None:

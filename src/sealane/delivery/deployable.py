@@ -40,6 +40,8 @@ class Memo:
     phase: Phase | None = None
     run: Run | None = None
     """The run that this process started, kept in case someone overwrites the status."""
+    start_error: SealaneError | None = None
+    """What the engine raised when it was to start that run."""
     failure: Failure | None = None
     errors: int = 0
     """Passes in a row that failed before a run could start."""

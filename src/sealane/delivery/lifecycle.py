@@ -177,7 +177,11 @@ class Lifecycle(Generic[SpecT, StatusT, WorkT]):
     async def _apply(self, subject: Deployable[SpecT, StatusT], queued_at: float | None) -> Outcome:
         status, needs = subject.status, self._needs(subject.spec, subject.key)
         dependencies.check_graph(subject, needs, self._shared.graph)
-        inputs = await self._engine.inputs(subject)
+        try:
+            inputs = await self._engine.inputs(subject)
+        finally:
+            # A destroy needs those that were read, even if the source could not be.
+            subject.memo.values = {**subject.memo.values, **subject.reader.resolved}
         subject.memo.values = subject.reader.resolved
         fingerprint = self._fingerprint(subject, inputs, "Apply")
         if not status.run_count and not status.applied and self._engine.adopt(subject, inputs):

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sealane.api.deployable import Run
@@ -35,6 +35,8 @@ Work = Callable[[RunControl], Awaitable[Succeeded | Failed]]
 @dataclass
 class _Entry:
     control: RunControl
+    safe: Callable[[str], str]
+    """Masks the values that the run has. The passes that follow it do not resolve them."""
     result: Succeeded | Failed | None = None
 
 
@@ -55,13 +57,13 @@ class LocalRuns:
         return any(entry.result is None for entry in self._entries.values())
 
     def start(self, subject: Deployable[Any, Any], run: Run, work: Work) -> None:
-        self._entries[run.id] = entry = _Entry(RunControl())
+        self._entries[run.id] = entry = _Entry(RunControl(), subject.reader.safe)
         self._hub.spawn(self._carry_out(subject, entry, work))
 
     def observe(self, run_id: str) -> Running | Succeeded | Failed | None:
         """None for a run that this process did not start."""
         entry = self._entries.get(run_id)
-        return (entry.result or Running(entry.control.note)) if entry else None
+        return (entry.result or Running(entry.safe(entry.control.note))) if entry else None
 
     def cancel(self, run_id: str) -> None:
         entry = self._entries.get(run_id)
@@ -87,5 +89,7 @@ class LocalRuns:
         # Redacted now, with the values that the run had: by the next pass they may have rotated.
         if isinstance(result, Failed):
             result.error.message = reader.safe(result.error.message)
+        else:
+            result = replace(result, message=reader.safe(result.message))
         entry.result = result
         subject.wake()

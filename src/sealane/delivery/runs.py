@@ -8,7 +8,7 @@ from sealane.api.deployable import Action, Applied, PastRun, Run
 from sealane.api.requests import requests_of
 from sealane.base.backoff import backoff
 from sealane.base.duration import parse_duration
-from sealane.base.errors import SealaneError, TerminalError, TransientError
+from sealane.base.errors import Deferred, SealaneError, TerminalError, TransientError
 from sealane.base.redaction import shorten
 from sealane.delivery.deployable import Deployable, Failure, SpecT, StatusT
 from sealane.delivery.engine import (
@@ -22,6 +22,7 @@ from sealane.delivery.engine import (
     WorkT,
 )
 from sealane.runtime.conditions import Outcome, Phase
+from sealane.runtime.subject import explain
 
 HISTORY = 5
 
@@ -39,7 +40,7 @@ class Runs(Generic[SpecT, StatusT, WorkT]):
         exclusive: str,
     ) -> Outcome:
         """Record, then act. From here until a success, nothing counts as applied."""
-        status = subject.status
+        status, before = subject.status, subject.status.model_copy(deep=True)
         if inputs.revision and inputs.revision != status.last_attempted_revision:
             subject.event(
                 "NewRevision", f"new revision {inputs.revision}", revision=inputs.revision
@@ -61,7 +62,12 @@ class Runs(Generic[SpecT, StatusT, WorkT]):
         self._engine.record(subject, inputs, run)
         outcome = subject.conclude(_progress(status, run, Running()))
         self._engine.reflect(subject, outcome)
-        await subject.save()
+        try:
+            await subject.save()
+        except Exception:
+            # The failure is saved next, and must not carry the record of a run that never began.
+            subject.status = before
+            raise
         if "run" not in subject.obj["status"]:
             status.run = None
             raise TerminalError(
@@ -69,15 +75,35 @@ class Runs(Generic[SpecT, StatusT, WorkT]):
                 "`sealane crds` again",
                 reason="ForeignCRD",
             )
-        subject.memo.run, subject.memo.failure = run, None
-        subject.memo.refreshed.clear()
-        await self._engine.start(subject, inputs, run)
+        await self._start(subject, inputs, run)
         return outcome
+
+    async def _start(
+        self, subject: Deployable[SpecT, StatusT], inputs: Inputs[WorkT], run: Run
+    ) -> None:
+        """A start that raises may have taken effect all the same, so `observe` decides."""
+        memo = subject.memo
+        memo.run, memo.failure, memo.start_error = run, None, None
+        memo.refreshed.clear()
+        try:
+            await self._engine.start(subject, inputs, run)
+        except Deferred:
+            raise
+        except Exception as error:
+            memo.start_error = explain(error, subject.reader.redactor)
+            memo.start_error.message = subject.reader.safe(memo.start_error.message)
+            subject.reader.again(0)
 
     async def follow(self, subject: Deployable[SpecT, StatusT], run: Run) -> Outcome | None:
         """The run's progress, or None once it is over and its result is in the status."""
+        if any(past.id == run.id for past in subject.status.history):
+            # Its result was saved, and only the answer to that write was lost.
+            subject.status.run = None
+            return None
         subject.status.run = run
         state = await self._engine.observe(subject, run)
+        if isinstance(state, Lost) and subject.memo.start_error:
+            state = Failed(subject.memo.start_error)
         limit = (subject.obj.get("spec") or {}).get("runTimeout")
         left = parse_duration(limit) - subject.seconds_since(run.start_time) if limit else None
         overdue = left is not None and left <= 0

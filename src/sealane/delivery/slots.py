@@ -16,7 +16,11 @@ class Slots:
 
     def take(self, key: Key, exclusive: str) -> bool:
         """If not, the object joins the line, and is woken when its turn comes."""
+        moved = self._waiting.get(key, exclusive) != exclusive
         self._waiting[key] = exclusive
+        if moved:
+            for waiter in [each for each in self._next() if each != key]:
+                self._wake(waiter)
         if key not in self._next():
             return False
         self.hold(key, exclusive)

@@ -25,12 +25,12 @@ _NAMES_A_FILE = re.compile(r"_(FILE|PATH|DIR)$")
 @dataclass(repr=False)
 class Environment:
     values: dict[str, str] = field(default_factory=dict)
-    operators_own: set[str] = field(default_factory=set)
-    """Read from the operator's environment or disk: its credentials, whose renewal is no change."""
+    operators_own: dict[str, Any] = field(default_factory=dict)
+    """References to the operator's environment or disk: credentials, whose renewal is no change."""
 
     @property
-    def authored(self) -> dict[str, str]:
-        return {name: v for name, v in self.values.items() if name not in self.operators_own}
+    def authored(self) -> dict[str, Any]:
+        return self.values | self.operators_own
 
 
 class References:
@@ -89,10 +89,11 @@ class References:
         for name, ref in spec.env_refs.items():
             env.values[name] = await self.value(ref, f"spec.envRefs.{name}")
             if ref.type in ("Env", "FS"):
-                env.operators_own.add(name)
+                env.operators_own[name] = ref.dump()
         for variable in spec.workspace_template.spec.env:
             if (value := await self._variable(variable, env.values)) is not None:
                 env.values[variable.name] = value
+                env.operators_own.pop(variable.name, None)
         for name, value in env.values.items():
             if not name or "=" in name or "\0" in name + value:
                 raise TerminalError(f"the variable {name!r} has a NUL byte, or `=` in its name")
