@@ -12,11 +12,10 @@ URN = "urn:pulumi:app::app::pulumi-python:dynamic:Resource::"
 
 async def test_config_is_laid_over_the_checked_in_file_and_one_edit_is_one_run(world, stacks):
     names = ("kept", "version", "over", "tree", "text", "parsed")
-    text = {"version": {"type": "string"}}
     stacks.repo.commit(
         {
-            "Pulumi.yaml": yaml_project({name: f"${{{name}}}" for name in names}, config=text),
-            "Pulumi.app.yaml": "config:\n  kept: yes\n  app:version: 1.10\n  over: old\n",
+            "Pulumi.yaml": yaml_project({name: f"${{{name}}}" for name in names}),
+            "Pulumi.app.yaml": "config:\n  kept: yes\n  app:version: v2\n  over: old\n",
         }
     )
     await world.config_map("settings", text="v1", json='{"a": [1, true]}')
@@ -29,7 +28,7 @@ async def test_config_is_laid_over_the_checked_in_file_and_one_edit_is_one_run(w
     await world.start()
     assert (await world.ready("stack/app"))["status"]["outputs"] == {
         "kept": "yes",
-        "version": "1.10",
+        "version": "v2",
         "over": "new",
         "tree": {"port": 80, "on": ["y"]},
         "text": "v1",
