@@ -15,7 +15,8 @@ from tests.support.waiting import until
 
 def stand_in_for_pulumi(monkeypatch, message="done"):
     async def carry_out(self, session, control):
-        return Succeeded(message)
+        session.findings.reached = True
+        return Succeeded(message, session.findings)
 
     monkeypatch.setattr(StackEngine, "_carry_out", carry_out)
 
@@ -160,3 +161,23 @@ def test_a_waiter_that_moves_to_a_busy_target_lets_the_next_one_by():
     slots.release(b)
     assert not slots.take(c, "x")
     assert woken == [c, d]
+
+
+async def test_deletion_keeps_its_order_through_a_link_with_nothing_to_destroy(
+    world, stacks, monkeypatch
+):
+    stand_in_for_pulumi(monkeypatch)
+    stacks.repo.commit({"Pulumi.yaml": yaml_project()})
+    await world.apply(
+        stacks.stack("base", destroyOnFinalize=True),
+        stacks.stack("link", dependsOn=[{"name": "base"}]),
+        stacks.stack("top", dependsOn=[{"name": "link"}], destroyOnFinalize=True),
+    )
+    await world.start()
+    await world.ready("stack/top")
+    await world.edit("stack/top", suspend=True)
+    await world.delete("stack/top", "stack/link", "stack/base")
+    await world.settle()
+    assert await world.get("stack/base")
+    await world.edit("stack/top", suspend=False)
+    await world.gone("stack/top", "stack/link", "stack/base")

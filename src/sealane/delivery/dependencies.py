@@ -98,9 +98,13 @@ def _is_stale(subject: Deployable[Any, Any], need: Dependency) -> bool:
     return not applied or subject.seconds_since(applied) > need.fresh_within
 
 
-def wait_for_dependents(subject: Deployable[Any, Any], graph: Graph) -> None:
+def wait_for_dependents(
+    subject: Deployable[Any, Any], graph: Graph, *, only_deleted: bool = False
+) -> None:
     """Raises Waiting while anything that depends on this object exists, unless in a cycle."""
     remaining = [key for key in graph.dependents(subject.key) if not graph.route(subject.key, key)]
+    if only_deleted:
+        remaining = [key for key in remaining if _is_deleted(subject.hub.get(key))]
     for key in remaining:
         subject.reader.track(key)
     if remaining:
@@ -111,9 +115,13 @@ def wait_for_dependents(subject: Deployable[Any, Any], graph: Graph) -> None:
         )
 
 
+def _is_deleted(obj: Json | None) -> bool:
+    return obj is not None and "deletionTimestamp" in obj["metadata"]
+
+
 def _why_not(other: Json, artifact: Artifact | None) -> str:
     status = other.get("status") or {}
-    if "deletionTimestamp" in other["metadata"]:
+    if _is_deleted(other):
         return "which is being deleted"
     if not (is_current(other) and true_condition(other, "Ready")):
         return (

@@ -20,6 +20,9 @@ class Graph:
         for needed in needs:
             self._needed_by.setdefault(needed, set()).add(key)
 
+    def needs(self, key: Key) -> Sequence[Key]:
+        return self._needs.get(key, ())
+
     def dependents(self, key: Key) -> list[Key]:
         return sorted(self._needed_by.get(key, ()))
 

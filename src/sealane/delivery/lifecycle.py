@@ -230,6 +230,9 @@ class Lifecycle(Generic[SpecT, StatusT, WorkT]):
         subject.reader.fallback = subject.memo.values
         inputs = None if destroyed else await self._engine.removal(subject)
         if inputs is None:
+            if self._shared.graph.needs(subject.key):
+                # It is all that keeps what it needs from being destroyed before its dependents.
+                dependencies.wait_for_dependents(subject, self._shared.graph, only_deleted=True)
             await self._save(subject)
             await subject.set_finalizer(finalizer, present=False)
             return None
