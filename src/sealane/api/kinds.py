@@ -6,6 +6,7 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
+from sealane.api.cloudformation_stack import CloudFormationStack
 from sealane.api.git_source import GitSource
 from sealane.api.model import Json, Manifest, Problem
 from sealane.api.program import Program
@@ -118,7 +119,17 @@ STACK = Kind(
     deployable=True,
 )
 
-KINDS = (GIT_SOURCE, PROGRAM, STACK)
+CLOUDFORMATION_STACK = Kind(
+    CloudFormationStack,
+    "cloudformation.contrib.fluxcd.io",
+    ("v1alpha1",),
+    "cloudformationstacks",
+    (_READY, _MESSAGE, _AGE, Column("Stack", ".status.stackName", wide=True)),
+    short_names=("cfnstack",),
+    deployable=True,
+)
+
+KINDS = (GIT_SOURCE, PROGRAM, STACK, CLOUDFORMATION_STACK)
 
 
 def find_kind(name: str) -> Kind | None:

@@ -15,7 +15,7 @@ Json = dict[str, Any]
 
 
 class Schema:
-    """OpenAPI keywords for the CRD that a type alone does not give."""
+    """OpenAPI keywords for the CRD that a type alone does not give. None takes one away."""
 
     def __init__(self, keywords: Json) -> None:
         self.keywords = keywords

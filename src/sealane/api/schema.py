@@ -87,7 +87,7 @@ def _constrained(schema: Json, metadata: Iterable[Any]) -> Json:
         if isinstance(item, FieldInfo):
             schema = _constrained(schema, item.metadata)
         elif isinstance(item, Schema):
-            schema |= item.keywords
+            schema = {k: v for k, v in (schema | item.keywords).items() if v is not None}
         else:
             limits = {keyword: getattr(item, name, None) for name, keyword in keywords.items()}
             schema |= {keyword: limit for keyword, limit in limits.items() if limit is not None}

@@ -74,6 +74,12 @@ class Deployable(Subject[StatusT], Generic[SpecT, StatusT]):
         spec: SpecT = self.memo.spec[1]
         return spec
 
+    def event(
+        self, reason: str, message: str, *, warning: bool = False, revision: str = ""
+    ) -> None:
+        revision = revision or self.status.last_attempted_revision
+        super().event(reason, message, warning=warning, revision=revision)
+
     def wake(self) -> None:
         self.hub.wake(self.key)
 

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from sealane.base.aws import AwsSessions
 from sealane.delivery.engine import Engine
 from sealane.delivery.lifecycle import Shared
+from sealane.engines.cloudformation.engine import CloudFormationEngine
 from sealane.engines.pulumi.engine import StackEngine
 from sealane.engines.pulumi.settings import PulumiSettings
 from sealane.operator.settings import Settings
@@ -22,4 +24,8 @@ def make_engines(
         cross_namespace_secrets=settings.cross_namespace_secrets,
         namespace=shared.hub.client.connection.namespace if settings.in_pod else "",
     )
-    return [StackEngine(shared, sources, toolbox, pulumi)]
+    aws = AwsSessions(settings.env)
+    return [
+        StackEngine(shared, sources, toolbox, pulumi),
+        CloudFormationEngine(sources, aws, settings.cloudformation),
+    ]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sealane.base.files import user_cache_dir
+from sealane.engines.cloudformation.settings import CloudFormationSettings
 from sealane.runtime.lease import Timing
 
 
@@ -23,6 +24,7 @@ class Settings:
     in_pod: bool = False
     cross_namespace_secrets: bool = False
     stack_workers: int = 10
+    cloudformation: CloudFormationSettings = field(default_factory=CloudFormationSettings)
     graceful_shutdown: float = 300
     metrics_address: str = ""
     health_address: str = ""

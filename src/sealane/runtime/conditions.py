@@ -45,6 +45,8 @@ class Vocabulary:
     """Where Ready does not repeat the reason of Reconciling or Stalled."""
     while_progressing: Truth = "Unknown"
     """The status of Ready during a run."""
+    ready_message: str = ""
+    """In place of ours, which tells what was applied."""
     event_source: str = "sealane"
     event_reasons: Callable[[str, bool], tuple[str, ...]] = lambda reason, warning: (reason,)
     """The events to send for one of ours, which may be several or none."""
@@ -58,7 +60,8 @@ def set_outcome(
     truths: dict[Phase, Truth] = {Phase.READY: "True", Phase.PROGRESSING: words.while_progressing}
     status.observed_generation = generation
     ready_reason = words.ready_reasons.get(phase, reason)
-    set_condition(status, "Ready", truths.get(phase, "False"), ready_reason, outcome.message, now)
+    message = (phase is Phase.READY and words.ready_message) or outcome.message
+    set_condition(status, "Ready", truths.get(phase, "False"), ready_reason, message, now)
     beside = {Phase.READY: "", Phase.STALLED: "Stalled"}.get(phase, "Reconciling")
     for type in ("Reconciling", "Stalled"):
         if type == beside:

@@ -1,0 +1,83 @@
+"""AWS through botocore, which is imported on first use and called in threads."""
+
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+from sealane import __version__
+
+_CONNECT_SECONDS, _READ_SECONDS = 10, 60
+
+
+class AwsSessions:
+    """Clients for the operator's own identity, and for roles that it assumes. All of it blocks."""
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._env = env
+        self._lock = threading.RLock()
+        self._session: Any = None
+        self._clients: dict[tuple[str, str, str], Any] = {}
+        self._roles: dict[str, Any] = {}
+
+    def client(self, service: str, region: str, role: str = "") -> Any:
+        """It never retries: only the caller knows whether a call is safe to repeat."""
+        with self._lock:
+            if (service, region, role) not in self._clients:
+                self._clients[service, region, role] = self._make(service, region, role)
+            return self._clients[service, region, role]
+
+    def forget_missing_credentials(self) -> None:
+        """A client made while there were no credentials would go without them for ever."""
+        with self._lock:
+            self._session = None
+            self._clients.clear()
+            self._roles.clear()
+
+    def _make(self, service: str, region: str, role: str) -> Any:
+        import botocore.config
+        import botocore.session
+
+        if self._session is None:
+            self._session = botocore.session.get_session()
+        config = botocore.config.Config(
+            retries={"total_max_attempts": 1},
+            connect_timeout=_CONNECT_SECONDS,
+            read_timeout=_READ_SECONDS,
+            user_agent_extra=f"sealane/{__version__}",
+        )
+        session = self._as_role(role, region) if role else self._session
+        endpoint = self._env.get(f"AWS_ENDPOINT_URL_{service.upper()}")
+        endpoint = endpoint or self._env.get("AWS_ENDPOINT_URL")
+        return session.create_client(service, region, endpoint_url=endpoint, config=config)
+
+    def _as_role(self, role: str, region: str) -> Any:
+        import botocore.session
+        from botocore.credentials import (
+            AssumeRoleCredentialFetcher,
+            CredentialResolver,
+            DeferredRefreshableCredentials,
+        )
+        from botocore.exceptions import NoCredentialsError
+
+        if role not in self._roles:
+            if (own := self._session.get_credentials()) is None:
+                raise NoCredentialsError
+            sts = self.client("sts", region)
+            fetcher = AssumeRoleCredentialFetcher(
+                lambda *_, **__: sts, own, role, {"RoleSessionName": "sealane"}
+            )
+            provider = _Fixed(DeferredRefreshableCredentials(fetcher.fetch_credentials, "role"))
+            session = self._roles[role] = botocore.session.get_session()
+            session.register_component("credential_provider", CredentialResolver([provider]))
+            session.register_component("data_loader", self._session.get_component("data_loader"))
+        return self._roles[role]
+
+
+class _Fixed:
+    METHOD = "role"
+
+    def __init__(self, credentials: Any) -> None:
+        self._credentials = credentials
+
+    def load(self) -> Any:
+        return self._credentials

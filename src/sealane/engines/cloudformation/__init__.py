@@ -1,0 +1,1 @@
+"""The engine behind CloudFormationStack: it drives the AWS API through change sets."""

@@ -1,0 +1,127 @@
+"""The next step of a run: a pure function of the stack, its change set, and whose stack it is."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+WORKING = frozenset({"CREATE_COMPLETE", "UPDATE_COMPLETE", "IMPORT_COMPLETE"})
+USABLE = WORKING | {"UPDATE_ROLLBACK_COMPLETE", "IMPORT_ROLLBACK_COMPLETE"}
+ABSENT = frozenset({"", "DELETE_COMPLETE"})
+IN_REVIEW = "REVIEW_IN_PROGRESS"
+# The second is what a template with a Transform gets.
+_NO_CHANGES = ("didn't contain changes", "No updates are to be performed")
+_SET_BUSY = {"CREATE_PENDING", "CREATE_IN_PROGRESS", "DELETE_PENDING", "DELETE_IN_PROGRESS"}
+
+
+class Owner(Enum):
+    US = auto()
+    NOBODY = auto()
+    """It has no owner's tags. It may be taken over, but is not deleted before that."""
+    ANOTHER = auto()
+
+
+class Step(Enum):
+    WAIT = auto()
+    PLAN_CREATE = auto()
+    PLAN_UPDATE = auto()
+    EXECUTE = auto()
+    DISCARD_SET = auto()
+    """The set is gone or out of date, so plan again."""
+    DELETE_STACK = auto()
+    CONTINUE_ROLLBACK = auto()
+    SUCCEED = auto()
+    SUCCEED_UNCHANGED = auto()
+    LEAVE = auto()
+    """The destroy is over without a deletion: the stack is not ours."""
+    REFUSE = auto()
+    FAIL_SET = auto()
+    FAIL_STACK = auto()
+
+
+@dataclass(frozen=True)
+class SetState:
+    status: str = ""
+    """Empty if it was not found."""
+    execution: str = ""
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Observed:
+    stack: str
+    """Its status, or empty if there is none."""
+    owner: Owner = Owner.US
+    change_set: SetState | None = None
+    """None until the run has made one."""
+    executing: bool = False
+    never_worked: bool = False
+    deleting: bool = False
+    """We began its deletion, in this run or an earlier one."""
+    repairing: bool = False
+    """This run has asked for a deletion or a rollback already. It asks only once."""
+
+
+def is_busy(status: str) -> bool:
+    return status.endswith("_IN_PROGRESS") and status != IN_REVIEW
+
+
+def decide_apply(seen: Observed) -> Step:
+    if seen.stack not in ABSENT and seen.owner is Owner.ANOTHER:
+        return Step.REFUSE
+    if is_busy(seen.stack):
+        return Step.WAIT
+    return _with_set(seen, seen.change_set) if seen.change_set else _without_set(seen)
+
+
+def decide_destroy(seen: Observed) -> Step:
+    if seen.stack in ABSENT:
+        return Step.SUCCEED
+    if seen.owner is not Owner.US:
+        return Step.LEAVE
+    if is_busy(seen.stack):
+        return Step.WAIT
+    # With an export in use, AWS accepts the deletion and then puts the old status back.
+    return Step.FAIL_STACK if seen.repairing else Step.DELETE_STACK
+
+
+def _without_set(seen: Observed) -> Step:
+    if seen.stack in ABSENT or seen.stack == IN_REVIEW:
+        return Step.PLAN_CREATE
+    if seen.stack in USABLE:
+        return Step.PLAN_UPDATE
+    if seen.repairing:
+        return Step.FAIL_STACK
+    if seen.stack == "UPDATE_ROLLBACK_FAILED":
+        return Step.CONTINUE_ROLLBACK
+    disposable = {
+        "ROLLBACK_COMPLETE": True,  # Only a first create ends so, and it leaves nothing behind.
+        "CREATE_FAILED": seen.never_worked,
+        "ROLLBACK_FAILED": seen.never_worked,
+        "DELETE_FAILED": seen.never_worked and seen.deleting,
+    }
+    if seen.owner is Owner.US and disposable.get(seen.stack):
+        return Step.DELETE_STACK
+    return Step.FAIL_STACK
+
+
+def _with_set(seen: Observed, change_set: SetState) -> Step:
+    status, execution = change_set.status, change_set.execution
+    if status in ("", "DELETE_COMPLETE"):
+        rolled_back = seen.executing and seen.stack not in WORKING | ABSENT
+        return Step.FAIL_STACK if rolled_back else Step.DISCARD_SET
+    if status == "FAILED" and any(words in change_set.reason for words in _NO_CHANGES):
+        return Step.SUCCEED_UNCHANGED if seen.stack in USABLE else Step.FAIL_SET
+    if status in ("FAILED", "DELETE_FAILED"):
+        return Step.FAIL_SET
+    if execution == "OBSOLETE":
+        return Step.DISCARD_SET
+    if execution == "EXECUTE_FAILED":
+        return Step.FAIL_STACK
+    if execution == "EXECUTE_COMPLETE":
+        # AWS goes on saying so after a rollback, and after the stack is gone.
+        return Step.SUCCEED if seen.stack in WORKING else Step.FAIL_STACK
+    if status in _SET_BUSY or execution in ("UNAVAILABLE", "EXECUTE_IN_PROGRESS"):
+        return Step.WAIT
+    # Also with no changes listed, which is how an edit to Outputs looks.
+    return (
+        Step.EXECUTE if (status, execution) == ("CREATE_COMPLETE", "AVAILABLE") else Step.FAIL_SET
+    )

@@ -1,0 +1,220 @@
+"""The Engine of CloudFormationStack. A run lives in AWS, so waiting for one holds no worker."""
+
+import contextlib
+from dataclasses import dataclass
+
+from sealane.api.cloudformation_stack import (
+    CloudFormationStackSpec,
+    CloudFormationStackStatus,
+    Operation,
+)
+from sealane.api.deployable import Run
+from sealane.api.kinds import CLOUDFORMATION_STACK
+from sealane.base.aws import AwsSessions
+from sealane.base.backoff import MAX_DELAY, backoff
+from sealane.base.duration import parse_duration
+from sealane.base.errors import SealaneError, TransientError
+from sealane.delivery.engine import (
+    Engine,
+    Failed,
+    Health,
+    Healthy,
+    Inputs,
+    Lost,
+    Outdated,
+    Profile,
+    Result,
+    Running,
+    Succeeded,
+)
+from sealane.engines.cloudformation import status as words
+from sealane.engines.cloudformation.client import Aws, AwsError, NoAnswer, Throttled
+from sealane.engines.cloudformation.decide import ABSENT, USABLE, Owner, is_busy
+from sealane.engines.cloudformation.observe import read_stack
+from sealane.engines.cloudformation.planning import Planner, token
+from sealane.engines.cloudformation.resolve import (
+    Resolver,
+    Subject,
+    Work,
+    place,
+    read_parameters,
+    seconds,
+)
+from sealane.engines.cloudformation.settings import CloudFormationSettings
+from sealane.engines.cloudformation.steps import Stepper
+from sealane.kube.resources import Key
+from sealane.runtime.conditions import Outcome
+from sealane.sources.resolver import Sources
+
+_FIRST_POLL = 0.2
+# These need a person or a commit. The others may pass by themselves, and so are retried sooner.
+_SLOW_TO_HEAL = {
+    "ChangeSetFailed",
+    "UnrecoverableStackFailure",
+    "UnexpectedStatus",
+    "StackNotOwned",
+}
+
+
+@dataclass
+class _Memo:
+    run: tuple[str, Work] | None = None
+    polls: int = 0
+    cancelled: str = ""
+    checked_at: float | None = None
+
+
+class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackStatus, Work]):
+    def __init__(
+        self, sources: Sources, sessions: AwsSessions, settings: CloudFormationSettings
+    ) -> None:
+        self.profile = Profile(
+            CLOUDFORMATION_STACK,
+            CloudFormationStackSpec,
+            CloudFormationStackStatus,
+            controller="cloudformationstack",
+            workers=None,
+            finalizer="finalizers.cloudformation.contrib.fluxcd.io",
+            words=words.WORDS,
+        )
+        self._aws = Aws(sessions, settings.concurrency)
+        self._resolver = Resolver(sources, settings)
+        self._planner = Planner(self._aws, settings.template_bucket, settings.region)
+        self._memos: dict[Key, _Memo] = {}
+
+    async def inputs(self, subject: Subject) -> Inputs[Work]:
+        return await self._resolver.apply(subject)
+
+    async def removal(self, subject: Subject) -> Inputs[Work] | None:
+        return self._resolver.destroy(subject)
+
+    def adopt(self, subject: Subject, inputs: Inputs[Work]) -> bool:
+        """The check of health that follows proves the stack ours, and records its ARN."""
+        adopted = words.succeeded_upstream(subject, inputs.revision)
+        if adopted:
+            subject.status.target = inputs.work.target.model_copy()
+        return adopted
+
+    def record(self, subject: Subject, inputs: Inputs[Work], run: Run) -> None:
+        status, wanted = subject.status, inputs.work.target
+        if status.target and place(status.target) == place(wanted):
+            status.target.assume_role_arn = wanted.assume_role_arn
+            status.target.service_role_arn = wanted.service_role_arn
+        else:
+            status.target, status.outputs = wanted.model_copy(), {}
+        status.operation = Operation()
+
+    async def start(self, subject: Subject, inputs: Inputs[Work], run: Run) -> None:
+        self._memos[subject.key] = _Memo((run.id, inputs.work))
+        subject.reader.again(0)
+
+    async def observe(self, subject: Subject, run: Run) -> Running | Result:
+        status, memo = subject.status, self._memo(subject)
+        if not (status.target and status.operation):
+            return Lost()
+        work = memo.run[1] if memo.run and memo.run[0] == run.id else None
+        await self._mask_secrets(subject, work)
+        stepper = Stepper(subject, run, work, self._aws.at(status.target), self._planner)
+        if memo.cancelled == run.id and not (
+            status.operation.executing or status.operation.repairing
+        ):
+            await stepper.delete_set()
+            return Failed(TransientError("nothing had been executed", reason="RunInterrupted"))
+        try:
+            state = await stepper.advance()
+        except Throttled:
+            state = Running("AWS is throttling our calls")
+        except AwsError as error:
+            # With a set in flight we must learn its fate. Otherwise end, so that an edit can help.
+            if not (isinstance(error, NoAnswer) and status.operation.change_set_name):
+                return Failed(error)
+            state = Running(error.message)
+        if isinstance(state, Running):
+            memo.polls += 1
+            longest = max(parse_duration(subject.spec.poll_interval), _FIRST_POLL)
+            return Running(state.message, backoff(memo.polls, first=_FIRST_POLL, most=longest))
+        return state
+
+    async def cancel(self, subject: Subject, run: Run) -> None:
+        """An update is told to roll back. AWS can stop neither a creation nor a deletion."""
+        memo, target, operation = (
+            self._memo(subject),
+            subject.status.target,
+            subject.status.operation,
+        )
+        if memo.cancelled != run.id and target and operation:
+            memo.cancelled = run.id
+            if operation.executing and not operation.creating:
+                with contextlib.suppress(AwsError):
+                    await self._aws.at(target).call(
+                        "cancel_update_stack",
+                        StackName=target.stack_id,
+                        ClientRequestToken=token(run, "cancel"),
+                    )
+
+    def report(self, subject: Subject, run: Run, result: Result) -> None:
+        status = subject.status
+        status.operation = None
+        if isinstance(result, Succeeded) and run.action == "Apply":
+            status.last_applied_change_set = status.last_attempted_change_set
+            words.note_working(subject, result.detail, subject.reader.redactor)
+            self._memo(subject).checked_at = subject.hub.clock.monotonic()
+
+    def retry_delay(self, subject: Subject, error: SealaneError) -> float | None:
+        spec = subject.spec
+        interval = seconds(spec.retry_interval or spec.interval)
+        if error.reason in _SLOW_TO_HEAL:
+            return interval
+        return backoff(subject.status.failures, most=min(interval, MAX_DELAY))
+
+    async def health(self, subject: Subject, inputs: Inputs[Work]) -> Health:
+        """One DescribeStacks each `interval`, and no call at all in between."""
+        memo, now = self._memo(subject), subject.hub.clock.monotonic()
+        memo.run, interval = None, seconds(subject.spec.interval)
+        if memo.checked_at is None or now - memo.checked_at >= interval:
+            try:
+                if why := await self._why_outdated(subject):
+                    return Outdated(why)
+            except Throttled:
+                subject.reader.again(backoff(3))
+                return Healthy()
+            memo.checked_at = now
+        subject.reader.again(memo.checked_at + interval - now)
+        return Healthy()
+
+    def reflect(self, subject: Subject, outcome: Outcome) -> None:
+        words.reflect(subject)
+
+    async def forget(self, key: Key, uid: str) -> None:
+        self._memos.pop(key, None)
+
+    async def _why_outdated(self, subject: Subject) -> str:
+        target = subject.status.target
+        if target is None:
+            return "no stack is recorded"
+        stack = await read_stack(self._aws.at(target), target.stack_name)
+        if stack.status in ABSENT:
+            return f"the stack {target.stack_name} is gone; it will be created again"
+        if is_busy(stack.status):
+            return ""
+        known = target.stack_id in ("", stack.id) and target.updated in ("", stack.updated)
+        if (
+            not known
+            or stack.status not in USABLE
+            or stack.owner(subject.key, target) is not Owner.US
+        ):
+            return f"someone else has changed the stack {target.stack_name}, now {stack.status}"
+        words.note_working(subject, stack, subject.reader.redactor)
+        return ""
+
+    async def _mask_secrets(self, subject: Subject, work: Work | None) -> None:
+        """AWS's reasons and outputs may quote a parameter, also for a run from before a restart."""
+        if work and work.template:
+            subject.reader.redactor.absorb(work.redactor)
+        else:
+            subject.reader.fallback = subject.memo.values
+            with contextlib.suppress(SealaneError):
+                await read_parameters(subject.reader, subject.spec, None)
+
+    def _memo(self, subject: Subject) -> _Memo:
+        return self._memos.setdefault(subject.key, _Memo())

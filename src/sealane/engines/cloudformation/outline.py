@@ -1,0 +1,101 @@
+"""The little that we need to know of a template: its parameters, and its nested templates.
+
+CloudFormation is the judge of the rest. A template that we cannot read is sent all the same.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+_MAX_DEPTH = 200
+_LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
+_NESTING = {"AWS::CloudFormation::Stack": "TemplateURL", "AWS::Serverless::Application": "Location"}
+
+_Path = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Nested:
+    resource: str
+    path: str
+    """As the template gives it, from the template's own directory."""
+    start: int
+    end: int
+    """Where the value stands in the text."""
+
+
+@dataclass(frozen=True)
+class Outline:
+    parameters: frozenset[str] | None = None
+    """None if they cannot be known, as when a macro may add some."""
+    reads_ssm: bool = False
+    """A parameter's value comes from SSM, and so can change with no change of ours."""
+    nested: list[Nested] = field(default_factory=list)
+
+
+def outline(text: str) -> Outline:
+    try:
+        scalars = dict(_scalars(text))
+    except (yaml.YAMLError, ValueError):
+        return Outline()
+    declared = {path[1] for path in scalars if path[0] == "Parameters" and len(path) > 1}
+    hidden = ("Parameters",) in scalars or bool(declared & {"Fn::Transform", "<<"})
+    macros = [
+        str(e.value) for path, e in scalars.items() if path[0] == "Transform" and len(path) < 3
+    ]
+    types = (event.value for path, event in scalars.items() if path[::2] == ("Parameters", "Type"))
+    return Outline(
+        None
+        if hidden or any(not name.startswith("AWS::") for name in macros)
+        else frozenset(declared),
+        any(type.startswith("AWS::SSM::Parameter::Value") for type in types),
+        list(_nested(text, scalars)),
+    )
+
+
+def _nested(text: str, scalars: dict[_Path, Any]) -> Iterator[Nested]:
+    lines: list[int] = []
+    for path, type in scalars.items():
+        if path[::2] != ("Resources", "Type") or len(path) != 3 or type.value not in _NESTING:
+            continue
+        url = scalars.get((*path[:2], "Properties", _NESTING[type.value]))
+        if url and url.value and not url.tag and not re.match(r"\w+://|\{\{resolve:", url.value):
+            lines = lines or [0, *(match.end() for match in _LINE_BREAK.finditer(text))]
+            start, end = (lines[m.line] + m.column for m in (url.start_mark, url.end_mark))
+            yield Nested(path[1], url.value.strip(), start, start + len(text[start:end].rstrip()))
+
+
+def _scalars(text: str) -> Iterator[tuple[_Path, Any]]:
+    """The shallow values, by path. It streams, so that neither depth nor aliases can hurt."""
+    if text.lstrip().startswith("{"):
+        # JSON allows these and YAML does not. Each keeps its length, so that positions hold.
+        text = _SURROGATE.sub("______", text.replace("\t", " "))
+    keys: list[str | None] = []  # For each open collection: the key awaiting its value, if any.
+    is_list: list[bool] = []
+    for event in yaml.parse(text, Loader=yaml.CSafeLoader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            is_list.append(isinstance(event, yaml.SequenceStartEvent))
+            keys.append("0" if is_list[-1] else None)
+            if len(keys) > _MAX_DEPTH:
+                raise ValueError("nested too deeply")
+            continue
+        if isinstance(event, yaml.CollectionEndEvent):
+            keys.pop()
+            is_list.pop()
+        elif not isinstance(event, yaml.NodeEvent) or not keys:
+            continue
+        elif keys[-1] is None:
+            keys[-1] = getattr(event, "value", "")
+            continue
+        elif len(keys) <= 4:
+            scalar = event if isinstance(event, yaml.ScalarEvent) else _ALIAS
+            yield tuple(map(str, keys)), scalar
+        if keys:
+            keys[-1] = str(int(keys[-1] or 0) + 1) if is_list[-1] else None
+
+
+_ALIAS = yaml.ScalarEvent(None, "alias", (False, False), "")
