@@ -4,13 +4,14 @@ import pytest
 
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
+from tests.support.aws import keep_from_aws, running_ministack
 from tests.support.plane import running_plane
 from tests.support.pulumi import Stacks
 from tests.support.world import World
 
 # No default may reach for a host beyond loopback and the package registries.
+keep_from_aws()
 os.environ.update(
-    AWS_EC2_METADATA_DISABLED="true",
     PULUMI_SKIP_UPDATE_CHECK="true",
     SEALANE_PULUMI_SOURCE="go",
 )
@@ -20,6 +21,12 @@ os.environ.update(
 def plane(tmp_path_factory):
     with running_plane(tmp_path_factory.mktemp("plane")) as plane:
         yield plane
+
+
+@pytest.fixture(scope="session")
+def ministack():
+    with running_ministack() as url:
+        yield url
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from sealane.base.files import remove, user_cache_dir
 from sealane.tools.toolbox import TOOL_NAMES, Toolbox
+from tests.support.aws import ministack
 
 OPENSSH = "openssh ==10.5p1"
 
@@ -67,6 +68,7 @@ async def _install_all() -> None:
         newest.pulumi("yaml"),
         oldest.pulumi("python"),
         asyncio.to_thread(sshd),
+        asyncio.to_thread(ministack),
     )
 
 
