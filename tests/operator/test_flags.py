@@ -55,7 +55,7 @@ def test_upstreams_variables_are_settings_and_flags_beat_them(monkeypatch):
     chosen = settings("--leader-election-retry-period=3s --metrics-bind-address=0", in_pod=True)
     assert (chosen.namespaces, chosen.stack_workers) == (("a", "b"), 25)
     assert (chosen.graceful_shutdown, chosen.lease_timing) == (90, Timing(120, 45, 3))
-    assert (chosen.metrics_address, chosen.health_address) == ("0", ":8081")
+    assert (chosen.metrics_address, chosen.health_address) == ("0", ":8081,:9440")
     assert parse("")["kube_api_timeout"] == 30
 
 

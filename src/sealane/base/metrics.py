@@ -26,6 +26,13 @@ class Metrics:
             ["controller"],
             registry=registry,
         )
+        self.pass_seconds = Histogram(
+            "gotk_reconcile_duration_seconds",
+            "How long the passes over an object took.",
+            ["kind", "namespace", "name"],
+            buckets=[0.01 * 180_000 ** (step / 9) for step in range(10)],  # Flux's: 10 ms to 30 min
+            registry=registry,
+        )
         self.runs = Histogram(
             "sealane_run_duration_seconds",
             "How long finished runs took.",

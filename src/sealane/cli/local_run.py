@@ -15,6 +15,7 @@ from sealane.base.duration import format_duration
 from sealane.base.errors import SealaneError
 from sealane.base.logs import configure_logs
 from sealane.cli.apply import apply_manifests
+from sealane.cli.aws_flags import cloudformation_settings
 from sealane.cli.exits import Exit, Failure
 from sealane.cli.progress import Progress, title
 from sealane.cli.text import count
@@ -122,7 +123,10 @@ class LocalRun:
 
     async def _operate(self, plane: ControlPlane, client: KubeClient) -> list[Json]:
         settings = Settings(
-            cache_dir=self._dir / "cache", state_dir=self._dir / "state", trust_authors=True
+            cache_dir=self._dir / "cache",
+            state_dir=self._dir / "state",
+            trust_authors=True,
+            cloudformation=cloudformation_settings(allow_aws_role=["*=*"]),
         )
         operator = self._operator = Operator(settings, client, self._toolbox)
         operator.on_change(self._progress.update)

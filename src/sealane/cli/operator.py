@@ -1,6 +1,7 @@
 """`sealane operator`: the controllers, in a cluster or against a kubeconfig."""
 
 import asyncio
+import inspect
 import os
 import signal
 from pathlib import Path
@@ -8,10 +9,12 @@ from typing import Any
 
 import click
 from click import Option
+from yarl import URL
 
 from sealane.base.duration import parse_duration
 from sealane.base.files import user_cache_dir
 from sealane.base.logs import configure_logs
+from sealane.cli.aws_flags import cloudformation_settings, role_grant, stack_tags
 from sealane.cli.cluster import DIRECTORY
 from sealane.cli.go_flags import GoCommand, Switch, comma_list, ignored, log_ignored
 from sealane.kube.client import KubeClient
@@ -19,12 +22,16 @@ from sealane.kube.config import SERVICE_ACCOUNT, load_connection
 from sealane.operator.process import Operator
 from sealane.operator.settings import Settings
 from sealane.runtime.lease import Timing
+from sealane.runtime.selectors import Selector
 from sealane.tools.toolbox import Toolbox
 
 _LEVELS = {name: name for name in ("debug", "info", "warning", "error")} | {
     "warn": "warning",
     "panic": "error",
+    "trace": "debug",
 }
+_FLUX_TIMING = Timing(35, 30, 5)
+_FLUX_QPS = 50.0
 
 
 def _level(text: str) -> str:
@@ -36,21 +43,29 @@ def _level(text: str) -> str:
     return _LEVELS[text.lower()]
 
 
+def _url(text: str) -> str:
+    if text and not (URL(text).scheme in ("http", "https") and URL(text).host):
+        raise ValueError("write a URL that starts with http:// or https://")
+    return text
+
+
 def _option(names: str, help: str, variable: str | None = None, **more: Any) -> Option:
     return Option(names.split(), help=help, envvar=variable, show_envvar=bool(variable), **more)
 
 
-def _duration(names: str, help: str, variable: str, seconds: float) -> Option:
-    return _option(
-        names, help, variable, type=parse_duration, metavar="DURATION", default=f"{seconds:g}s"
-    )
+def _duration(names: str, help: str, variable: str, seconds: float | None = None) -> Option:
+    default = None if seconds is None else f"{seconds:g}s"
+    return _option(names, help, variable, type=parse_duration, metavar="DURATION", default=default)
 
 
-# An option whose value is named as a field of Settings needs nothing but its row here.
+# An option whose value is named as a field of Settings, or as a parameter of
+# `cloudformation_settings`, needs nothing but its row here.
 OPTIONS: list[click.Parameter] = [
     _option("--kubeconfig", "The kubeconfig to use.", type=click.Path(path_type=Path)),
     _option("--context", "The kubeconfig's context to use."),
     _duration("--kube-api-timeout", "The limit for one API request.", "KUBE_API_TIMEOUT", 60),
+    _option("--kube-api-qps", "API requests a second. By default, no limit.", type=float),
+    _option("--kube-api-burst", "How many may come at once.", type=click.IntRange(min=1)),
     Switch(
         ["--trust-authors"],
         default=False,
@@ -63,6 +78,52 @@ OPTIONS: list[click.Parameter] = [
         type=comma_list,
         metavar="LIST",
         default="",
+    ),
+    Switch(["--watch-all-namespaces"], default=True, help="If false, watch RUNTIME_NAMESPACE."),
+    _option(
+        "--watch-label-selector selector",
+        "Act only on the objects that match.",
+        type=Selector.parse,
+        metavar="SELECTOR",
+    ),
+    _option("--aws-region", "The default region. Else AWS_REGION, or AWS_DEFAULT_REGION."),
+    _option("--template-bucket", "The S3 bucket for templates. Else TEMPLATE_BUCKET."),
+    _option(
+        "--stack-tags",
+        "Tags for every CloudFormation stack, with commas between.",
+        type=stack_tags,
+        metavar="KEY=VALUE",
+        multiple=True,
+    ),
+    _option(
+        "--allow-aws-role",
+        "Let a namespace assume a role. Both are globs. Repeatable.",
+        type=role_grant,
+        metavar="NAMESPACE=ARN",
+        multiple=True,
+    ),
+    _option(
+        "--concurrent",
+        "How many calls to AWS may be in flight.",
+        type=click.IntRange(min=1),
+        default=4,
+    ),
+    Switch(
+        ["--no-cross-namespace-refs"],
+        default=False,
+        help="Keep a CloudFormationStack's sourceRef in its own namespace.",
+    ),
+    _option(
+        "--http-retry http_retries",
+        "How often a pass tries again to download a Flux artifact.",
+        type=click.IntRange(min=0),
+        default=Settings.http_retries,
+    ),
+    _option(
+        "--events-addr events_address",
+        "Post events to Flux's notification-controller here.",
+        type=_url,
+        metavar="URL",
     ),
     _option(
         "--stack-workers",
@@ -80,16 +141,22 @@ OPTIONS: list[click.Parameter] = [
     _option("--cache-dir", "For sources and working copies. Safe to wipe.", type=DIRECTORY),
     _option(
         "--metrics-addr --metrics-bind-address metrics_address",
-        "HOST:PORT for /metrics, or several with commas. By default :8383 in a pod, else off.",
+        "HOST:PORT for /metrics, or several with commas. In a pod :8383,:8080, else off.",
     ),
     _option(
         "--health-addr --health-probe-bind-address health_address",
-        "HOST:PORT for probes, or several with commas. By default :8081 in a pod, else off.",
+        "HOST:PORT for probes, or several with commas. In a pod :8081,:9440, else off.",
     ),
     Switch(["--leader-elect"], default=None, help="Act only as the leader. On in a pod."),
+    Switch(["--enable-leader-election"], default=None, help="The same, with Flux's timing."),
+    Switch(
+        ["--leader-election-release-on-cancel", "release_leases"],
+        default=True,
+        help="Give up the Leases on the way out.",
+    ),
     _option(
         "--leader-election-leases leases",
-        "The Leases to hold, as [NAMESPACE/]NAME with commas. By default, the Pulumi operator's.",
+        "The Leases to hold, as [NAMESPACE/]NAME with commas. By default, upstream's.",
         type=comma_list,
         metavar="LIST",
         default="",
@@ -98,19 +165,16 @@ OPTIONS: list[click.Parameter] = [
         "--leader-election-lease-duration lease_duration",
         "How long a standby waits for a silent leader.",
         "LEADER_ELECTION_LEASE_DURATION",
-        Timing.duration,
     ),
     _duration(
         "--leader-election-renew-deadline renew_deadline",
         "How long a leader goes on without a renewal.",
         "LEADER_ELECTION_RENEW_DEADLINE",
-        Timing.renew_deadline,
     ),
     _duration(
         "--leader-election-retry-period retry_period",
         "The time between renewals, and between a standby's tries.",
         "LEADER_ELECTION_RETRY_PERIOD",
-        Timing.retry_period,
     ),
     _option(
         "--log-level --zap-log-level --zap-level log_level",
@@ -125,6 +189,7 @@ OPTIONS: list[click.Parameter] = [
         type=click.Choice(["json", "console"]),
         default="json",
     ),
+    ignored("--requeue-dependency", "dependents are woken at once"),
     ignored("--zap-devel", "use --log-level=debug and --log-encoding=console", switch=True),
     ignored("--zap-sample", "logs are never sampled", switch=True),
     ignored("--zap-stacktrace-level", "only a fault in Sealane has a stack trace"),
@@ -160,7 +225,8 @@ def operator(
 ) -> None:
     """Run the controllers in a cluster, or against KUBECONFIG.
 
-    It also takes the flags and variables of the Pulumi Kubernetes Operator, v1 and v2.
+    It also takes the flags and variables of the Pulumi Kubernetes Operator, v1 and v2,
+    and of Flux's CloudFormation controller.
     SIGTERM lets the runs under way end. A second signal interrupts them.
     """
     in_pod = "KUBERNETES_SERVICE_HOST" in os.environ and SERVICE_ACCOUNT.is_dir()
@@ -183,18 +249,35 @@ def operator(
 
 def settings_from(options: dict[str, Any], *, in_pod: bool) -> Settings:
     given = {name: value for name, value in options.items() if value is not None}
-    try:
-        timing = Timing(*map(given.pop, ("lease_duration", "renew_deadline", "retry_period")))
-    except ValueError as error:
-        raise click.UsageError(f"--leader-election-*: {error}") from None
+    as_flux = given.pop("enable_leader_election", None)
+    timing = _timing(given, _FLUX_TIMING if as_flux else Timing())
+    if not given.pop("watch_all_namespaces") and not given["namespaces"]:
+        given["namespaces"] = comma_list(os.environ.get("RUNTIME_NAMESPACE", ""))
+        if not given["namespaces"]:
+            raise click.UsageError("--watch-all-namespaces=false needs RUNTIME_NAMESPACE; set it")
+    for_aws = inspect.signature(cloudformation_settings).parameters.keys() & given
+    cloudformation = cloudformation_settings(**{name: given.pop(name) for name in for_aws})
     waiver = os.environ.get("INSECURE_NO_NAMESPACE_ISOLATION", "")
     defaults: dict[str, Any] = {
         "cache_dir": user_cache_dir() / "operator",
         "in_pod": in_pod,
         "cross_namespace_secrets": waiver in ("1", "true"),
-        "metrics_address": ":8383" if in_pod else "",
-        "health_address": ":8081" if in_pod else "",
-        "leader_elect": in_pod,
+        "metrics_address": ":8383,:8080" if in_pod else "",
+        "health_address": ":8081,:9440" if in_pod else "",
+        "leader_elect": in_pod if as_flux is None else as_flux,
+        "kube_api_qps": _FLUX_QPS if "kube_api_burst" in given else 0,
+        "cloudformation": cloudformation,
         "lease_timing": timing,
     }
     return Settings(**defaults | given)
+
+
+def _timing(given: dict[str, Any], usual: Timing) -> Timing:
+    try:
+        return Timing(
+            given.pop("lease_duration", usual.duration),
+            given.pop("renew_deadline", usual.renew_deadline),
+            given.pop("retry_period", usual.retry_period),
+        )
+    except ValueError as error:
+        raise click.UsageError(f"--leader-election-*: {error}") from None

@@ -57,9 +57,11 @@ class Lifecycle(Generic[SpecT, StatusT, WorkT]):
         informer.listeners.append(self._index)
         for key, obj in informer.objects.items():
             self._index(Change(key, None, obj))
-            if run := (obj.get("status") or {}).get("run"):
+            if self._hub.selects(obj) and (run := (obj.get("status") or {}).get("run")):
+                self._memos[key] = Memo(obj["metadata"]["uid"])
                 self._slots.hold(key, run.get("exclusive", ""))
-        self._hub.control(self.profile.kind.kind, self._reconcile, self.profile.controller)
+        kind, name = self.profile.kind.kind, self.profile.controller
+        self._hub.control(kind, self._reconcile, name, holds=self._memos.__contains__)
 
     @property
     def busy(self) -> bool:
@@ -81,7 +83,7 @@ class Lifecycle(Generic[SpecT, StatusT, WorkT]):
 
     async def _reconcile(self, key: Key) -> float | None:
         obj, memo = self._hub.get(key), self._memos.get(key)
-        if memo and (obj is None or obj["metadata"]["uid"] != memo.uid):
+        if memo and not (obj and self._is_ours(obj, memo)):
             return await self._forget(key, memo)
         if obj is None:
             self._slots.release(key)
@@ -92,6 +94,11 @@ class Lifecycle(Generic[SpecT, StatusT, WorkT]):
             if current is None or current["metadata"]["uid"] != memo.uid:
                 return 0
             return await self._pass(current, memo)
+
+    def _is_ours(self, obj: Json, memo: Memo) -> bool:
+        """A run of this process is seen to its end. One that lives elsewhere is handed over."""
+        running_here = bool(memo.run and self._shared.local_runs.observe(memo.run.id))
+        return obj["metadata"]["uid"] == memo.uid and (running_here or self._hub.selects(obj))
 
     async def _forget(self, key: Key, memo: Memo) -> float | None:
         """Someone may have removed the finalizer by hand in mid-run: that run ends first."""
@@ -156,6 +163,9 @@ class Lifecycle(Generic[SpecT, StatusT, WorkT]):
             if progress := await self._runs.follow(subject, run):
                 return progress
             await self._settle(subject, run)
+        if not self._hub.selects(subject.obj):
+            subject.reader.again(0)
+            return None
         if subject.deleting:
             return await self._destroy(subject, queued_at)
         await subject.set_finalizer(self.profile.finalizer, present=True)

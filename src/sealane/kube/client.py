@@ -15,6 +15,7 @@ from yarl import URL
 
 from sealane import __version__
 from sealane.api.model import Json
+from sealane.base.ratelimit import RateLimit
 from sealane.kube.config import Connection
 from sealane.kube.errors import NotFound, Unreachable, api_error
 from sealane.kube.resources import Resource
@@ -35,8 +36,10 @@ _METADATA = _JSON + ";as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
 class KubeClient:
     """Close it, or use it as an async context manager. Every request has a deadline."""
 
-    def __init__(self, connection: Connection, *, timeout: float = 60) -> None:
-        self.connection = connection
+    def __init__(
+        self, connection: Connection, *, timeout: float = 60, limit: RateLimit | None = None
+    ) -> None:
+        self.connection, self._limit = connection, limit
         self._timeout = aiohttp.ClientTimeout(total=timeout, sock_connect=10)
         self._in_flight = asyncio.Semaphore(_MAX_IN_FLIGHT)
         self._on_warning: Callable[[str], None] | None = None
@@ -57,9 +60,16 @@ class KubeClient:
     async def close(self) -> None:
         await self._session.close()
 
-    def view(self, *, user: str = "", on_warning: Callable[[str], None] | None = None) -> Self:
-        """The same connections, acting as another user or hearing the server's warnings."""
+    def view(
+        self,
+        *,
+        user: str = "",
+        on_warning: Callable[[str], None] | None = None,
+        limit: RateLimit | None = None,
+    ) -> Self:
+        """The same connections, as another user, at another rate or hearing of warnings."""
         other = copy.copy(self)
+        other._limit = limit or self._limit
         other._on_warning = on_warning or self._on_warning
         if user:
             other._act_as = [("Impersonate-User", user)]
@@ -77,6 +87,9 @@ class KubeClient:
     ) -> Json:
         data = None if body is None else _encode(body, content_type)
         headers = [("Accept", accept), ("Content-Type", content_type)]
+        if self._limit:
+            # Before taking a place in flight, which views with no limit need too.
+            await self._limit.wait()
         async with self._in_flight, self._send(method, path, params, headers, data) as response:
             raw = await response.read()
         return self._parse(raw)

@@ -1,7 +1,7 @@
 """Installs our CRDs, and tells whether those in a cluster are ours."""
 
 import asyncio
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from sealane.api.crds import crd, missing_fields
 from sealane.api.kinds import KINDS, Kind
@@ -10,8 +10,8 @@ from sealane.api.summary import true_condition
 from sealane.base.errors import TransientError
 from sealane.kube.client import KubeClient
 from sealane.kube.discovery import Discovery
-from sealane.kube.errors import ApiError
-from sealane.kube.resources import CRDS
+from sealane.kube.errors import ApiError, NotFound
+from sealane.kube.resources import CRDS, Resource
 
 _APPLY = "`sealane crds | kubectl apply --server-side --force-conflicts -f -`"
 
@@ -31,16 +31,49 @@ async def install_crds(client: KubeClient, kinds: Iterable[Kind] = KINDS) -> Non
     await asyncio.gather(*map(install, kinds))
 
 
-async def look_for_objection(client: KubeClient, kind: Kind) -> str:
+async def look_for_objection(client: KubeClient, kind: Kind, namespaces: Sequence[str] = ()) -> str:
+    """Also objects to a kind that we may not list, as its cache would never fill."""
     try:
-        return objection(kind, await client.find(CRDS, "", kind.crd_name))
+        if why := objection(kind, await _installed(client, kind)):
+            return why
+        for namespace in namespaces or [""]:
+            await client.request("GET", Resource.of(kind).path(namespace), params={"limit": "1"})
+    except NotFound:
+        return objection(kind, None)
     except ApiError as error:
         if error.code != 403:
             raise
-        return (
-            f"the operator may not read the CRD {kind.crd_name}; give its account `get` on "
-            "customresourcedefinitions, by a ClusterRole"
-        )
+        return f"{error}; give the operator's account that right"
+    return ""
+
+
+async def _installed(client: KubeClient, kind: Kind) -> Json | None:
+    try:
+        return await client.find(CRDS, "", kind.crd_name)
+    except ApiError as error:
+        if error.code != 403:
+            raise
+    return await _as_published(client, kind)
+
+
+async def _as_published(client: KubeClient, kind: Kind) -> Json | None:
+    """What matters of the CRD, from the OpenAPI document that every account may read."""
+    if not await Discovery(client).resource(kind.api_version, kind.kind):
+        return None
+    published = await client.request("GET", f"/openapi/v3/apis/{kind.api_version}")
+    name = ".".join([*reversed(kind.group.split(".")), kind.version, kind.kind])
+    if not (schema := published.get("components", {}).get("schemas", {}).get(name)):
+        return None
+    status = f"/{kind.plural}/{{name}}/status"
+    has_status = any(path.endswith(status) for path in published["paths"])
+    version = {
+        "name": kind.version,
+        "served": True,
+        "subresources": {"status": {}} if has_status else {},
+        "schema": {"openAPIV3Schema": schema},
+    }
+    established = {"type": "Established", "status": "True"}
+    return {"spec": {"versions": [version]}, "status": {"conditions": [established]}}
 
 
 def objection(kind: Kind, installed: Json | None) -> str:

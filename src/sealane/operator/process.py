@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import secrets
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -11,19 +12,23 @@ from sealane.api.kinds import GIT_SOURCE, KINDS, PROGRAM, Kind
 from sealane.api.model import Json
 from sealane.base.clock import Clock
 from sealane.base.errors import SealaneError
-from sealane.delivery.fingerprint import Fingerprints
+from sealane.base.ratelimit import RateLimit
+from sealane.delivery.fingerprint import KEY_SECRET, Fingerprints
 from sealane.delivery.lifecycle import Lifecycle, Shared
 from sealane.delivery.local_runs import LocalRuns
 from sealane.kube.client import KubeClient
-from sealane.kube.resources import Resource
+from sealane.kube.errors import ApiError
+from sealane.kube.resources import SECRETS, Resource
 from sealane.operator.crds import look_for_objection
 from sealane.operator.endpoints import serve
 from sealane.operator.engines import make_engines
+from sealane.operator.flux_metrics import FluxGauges
 from sealane.operator.leases import lease_names
 from sealane.operator.settings import Settings
 from sealane.runtime.hub import Hub
 from sealane.runtime.informer import Change
 from sealane.runtime.lease import Election, LeadershipLost
+from sealane.runtime.notifier import Notifier
 from sealane.sources.cache import Cache
 from sealane.sources.program import reconcile_program
 from sealane.sources.resolver import Sources
@@ -32,6 +37,7 @@ from sealane.tools.toolbox import Toolbox
 log = logging.getLogger(__name__)
 
 _CRD_POLL = 10.0
+_HOPELESS_PASSES = 6
 # Of the time allowed for shutting down: when runs are interrupted, and when they are abandoned.
 _INTERRUPT_AT, _ABORT_AT = 0.7, 0.95
 
@@ -41,7 +47,12 @@ class Operator:
         self, settings: Settings, client: KubeClient, toolbox: Toolbox, clock: Clock | None = None
     ) -> None:
         self._settings, self._toolbox = settings, toolbox
-        self.hub = Hub(client, clock or Clock(), settings.namespaces)
+        qps = settings.kube_api_qps
+        # Not for the election, whose renewals must never wait in line.
+        limited = client.view(limit=RateLimit(qps, settings.kube_api_burst)) if qps > 0 else client
+        self.hub = Hub(limited, clock or Clock(), settings.namespaces, settings.selector)
+        self.hub.metrics.registry.register(FluxGauges(self.hub))
+        self._notifier = Notifier(settings.events_address, self.hub.clock)
         self._local_runs = LocalRuns(self.hub, settings.graceful_shutdown)
         self._shared: Shared | None = None
         self._lifecycles: list[Lifecycle[Any, Any, Any]] = []
@@ -69,7 +80,7 @@ class Operator:
                 owner.cancel()
                 with contextlib.suppress(asyncio.CancelledError):
                     await owner
-                if self._election and not self._deposed:
+                if self._election and settings.release_leases and not self._deposed:
                     await self._election.release()
         if self._deposed:
             raise self._deposed
@@ -87,9 +98,17 @@ class Operator:
         await self._started.wait()
 
     async def settled(self) -> None:
-        """Returns when nothing more can happen without a change, or a retry of what has failed."""
+        """Returns when nothing more can happen without a change, or a retry of what has failed.
+
+        Every status is then current. If one cannot be written, time after time, this raises.
+        """
         await self._started.wait()
-        while not self.hub.idle or any(lifecycle.busy for lifecycle in self._lifecycles):
+        hub = self.hub
+        while hub.failing or not hub.idle or any(each.busy for each in self._lifecycles):
+            for key, (failures, error) in hub.failing.items():
+                if failures >= _HOPELESS_PASSES:
+                    why = error if isinstance(error, SealaneError) else "see the operator's log"
+                    raise SealaneError(f"cannot bring the status of {key} up to date: {why}")
             await asyncio.sleep(0.05)
 
     def objects(self) -> list[Json]:
@@ -120,10 +139,17 @@ class Operator:
         if self._election:
             await self._election.acquire()
             hub.spawn(self._lead(self._election))
-        shared = Shared(hub, self._local_runs, await Fingerprints.load(hub.client, namespace))
+        if settings.events_address:
+            hub.events.listeners.append(self._notifier.notify)
+            hub.spawn(self._notifier.run())
+        shared = Shared(hub, self._local_runs, await _fingerprints(hub.client, namespace))
         self._shared, shared.draining = shared, self._stopping.is_set()
         sources = Sources(
-            hub, Cache(settings.cache_dir), trust_authors=settings.trust_authors, env=settings.env
+            hub,
+            Cache(settings.cache_dir),
+            trust_authors=settings.trust_authors,
+            env=settings.env,
+            http_retries=settings.http_retries,
         )
         engines = make_engines(shared, sources, self._toolbox, settings)
         self._lifecycles = [Lifecycle(shared, engine) for engine in engines]
@@ -151,7 +177,7 @@ class Operator:
             starters.pop(kind)()
 
     async def _is_ours(self, kind: Kind) -> bool:
-        why = await look_for_objection(self.hub.client, kind)
+        why = await look_for_objection(self.hub.client, kind, self.hub.namespaces)
         if why and why != self._objections.get(kind.kind):
             log.error("leaving every %s alone: %s", kind.kind, why)
         self._objections.pop(kind.kind, None)
@@ -184,4 +210,21 @@ class Operator:
             if self._deposed:
                 runs.stop_all()  # Also one that was being recorded as leadership was lost.
             await asyncio.sleep(0.02)
-        await self.hub.events.flush(2)
+        await asyncio.gather(self.hub.events.flush(2), self._notifier.flush(2))
+
+
+async def _fingerprints(client: KubeClient, namespace: str) -> Fingerprints:
+    """The role of a controller that we stand in for may read Secrets, but create none."""
+    try:
+        return await Fingerprints.load(client, namespace)
+    except ApiError as error:
+        if error.code != 403 or await client.find(SECRETS, namespace, KEY_SECRET):
+            raise
+    log.error(
+        "the operator may not create its fingerprint key, so every deployable runs once after each "
+        "start; run `kubectl -n %s create secret generic %s "
+        "--from-file=key=<(openssl rand -hex 32)`",
+        namespace,
+        KEY_SECRET,
+    )
+    return Fingerprints(secrets.token_bytes(32))

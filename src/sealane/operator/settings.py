@@ -8,6 +8,7 @@ from pathlib import Path
 from sealane.base.files import user_cache_dir
 from sealane.engines.cloudformation.settings import CloudFormationSettings
 from sealane.runtime.lease import Timing
+from sealane.runtime.selectors import Selector
 
 
 @dataclass(frozen=True)
@@ -19,12 +20,21 @@ class Settings:
     trust_authors: bool = False
     namespaces: tuple[str, ...] = ()
     """Those to watch. None means all."""
+    selector: Selector = field(default_factory=Selector)
+    """The objects to act on. The others are still seen, as sources and dependencies."""
     namespace: str = ""
     """Where the operator keeps its own objects. By default, that of its connection."""
     in_pod: bool = False
     cross_namespace_secrets: bool = False
     stack_workers: int = 10
     cloudformation: CloudFormationSettings = field(default_factory=CloudFormationSettings)
+    http_retries: int = 3
+    """For the download of a Flux artifact."""
+    kube_api_qps: float = 0
+    """0 is no limit."""
+    kube_api_burst: int = 300
+    events_address: str = ""
+    """The URL of Flux's notification-controller."""
     graceful_shutdown: float = 300
     metrics_address: str = ""
     health_address: str = ""
@@ -33,4 +43,5 @@ class Settings:
     leases: tuple[str, ...] = ()
     """Each is `name` or `namespace/name`. By default, those of the controllers that we replace."""
     lease_timing: Timing = field(default_factory=Timing)
+    release_leases: bool = True
     env: Mapping[str, str] = field(default_factory=lambda: dict(os.environ), repr=False)

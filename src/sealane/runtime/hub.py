@@ -1,7 +1,9 @@
 """The cluster that holds our objects, and everything that controllers share about it."""
 
 import asyncio
-from collections.abc import Coroutine, Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from sealane.api.model import Json
@@ -13,6 +15,7 @@ from sealane.kube.resources import Key, Resource
 from sealane.runtime.events import Recorder
 from sealane.runtime.informer import Change, Informer
 from sealane.runtime.queue import Reconcile, WorkQueue
+from sealane.runtime.selectors import Selector
 from sealane.runtime.tracker import Tracker
 from sealane.runtime.values import Values
 
@@ -20,8 +23,14 @@ _WAKING_METADATA = ("generation", "annotations", "labels", "deletionTimestamp")
 
 
 class Hub:
-    def __init__(self, client: KubeClient, clock: Clock, namespaces: Sequence[str] = ()) -> None:
-        self.client, self.clock = client, clock
+    def __init__(
+        self,
+        client: KubeClient,
+        clock: Clock,
+        namespaces: Sequence[str] = (),
+        selector: Selector | None = None,
+    ) -> None:
+        self.client, self.clock, self._selector = client, clock, selector or Selector()
         self.namespaces = namespaces
         """Those that are watched. None means all."""
         self.discovery = Discovery(client)
@@ -30,6 +39,8 @@ class Hub:
         self.tracker = Tracker(self.wake)
         self.values = Values(client, self.tracker, namespaces, self.spawn)
         self.informers: dict[str, Informer] = {}
+        self.failing: dict[Key, tuple[int, Exception]] = {}
+        """Objects whose status may be stale: how many passes in a row have raised, and why."""
         self._queues: dict[str, WorkQueue] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
         self._crash: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -60,10 +71,21 @@ class Hub:
         self.spawn(informer.run())
         return informer
 
-    def control(self, kind: str, reconcile: Reconcile, name: str) -> None:
-        """Gives each object of a watched kind a pass now, and again whenever it changes."""
+    def control(
+        self,
+        kind: str,
+        reconcile: Reconcile,
+        name: str,
+        holds: Callable[[Key], bool] = lambda key: False,
+    ) -> None:
+        """Gives each object of a watched kind a pass now, and again whenever it changes.
+
+        One that is not selected gets passes only while the controller `holds` something of it.
+        """
         queue = self._queues[kind] = WorkQueue(
-            reconcile, self.clock, lambda result: self.metrics.passes.labels(name, result).inc()
+            partial(self._pass, reconcile, holds),
+            self.clock,
+            lambda result: self.metrics.passes.labels(name, result).inc(),
         )
 
         def on_change(change: Change) -> None:
@@ -75,6 +97,10 @@ class Hub:
         for key in informer.objects:
             queue.wake(key)
         self.spawn(queue.run())
+
+    def selects(self, obj: Json) -> bool:
+        """Whether this operator is the one to act on it."""
+        return self._selector.matches(obj["metadata"].get("labels") or {})
 
     def get(self, key: Key) -> Json | None:
         informer = self.informers.get(key.kind)
@@ -95,6 +121,30 @@ class Hub:
     @property
     def idle(self) -> bool:
         return all(queue.idle for queue in self._queues.values())
+
+    async def _pass(
+        self, reconcile: Reconcile, holds: Callable[[Key], bool], key: Key
+    ) -> float | None:
+        obj, began = self.get(key), self.clock.monotonic()
+        failures, _ = self.failing.pop(key, (0, None))
+        try:
+            if obj is None or self.selects(obj) or holds(key):
+                return await reconcile(key)
+            self.tracker.keep_only(key, set())
+            return None
+        except Exception as error:
+            self.failing[key] = (failures + 1, error)
+            raise
+        finally:
+            self._time(key, self.clock.monotonic() - began)
+
+    def _time(self, key: Key, seconds: float) -> None:
+        obj = self.get(key)
+        if obj and self.selects(obj) and "conditions" in (obj.get("status") or {}):
+            self.metrics.pass_seconds.labels(*key).observe(seconds)
+        else:
+            with contextlib.suppress(KeyError):
+                self.metrics.pass_seconds.remove(*key)
 
     def _task_ended(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)

@@ -91,6 +91,12 @@ class Sources:
         return Artifact(f"{name}/{program['metadata']['generation']}", snapshot, str(key))
 
     async def _git_source(self, reader: Reader, key: Key, pinned: str) -> Artifact:
+        if self._hub.namespaces and key.namespace not in self._hub.namespaces:
+            raise TerminalError(
+                f"{key} is in namespace {key.namespace}, which the operator does not watch;"
+                " have it watch that one too, or move the source",
+                reason="SourceUnavailable",
+            )
         source = self._require(reader, key)
         if not pinned and not (self.git_sources.has_polled(key) and is_current(source)):
             await self._hub.quiet(key)

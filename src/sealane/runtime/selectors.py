@@ -1,0 +1,58 @@
+"""Kubernetes label selectors, matched here because the caches must also hold what does not."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+_NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+_KEY = rf"(?:[a-z0-9](?:[-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_NAME}"
+_TERM = re.compile(
+    rf"!\s*(?P<absent>{_KEY})"
+    rf"|(?P<key>{_KEY})(?:"
+    rf"\s*(?P<sign>==?|!=)\s*(?P<value>(?:{_NAME})?)"
+    rf"|\s+(?P<word>in|notin)\s*\((?P<values>[^()]*)\)"
+    rf")?"
+)
+_OUTER_COMMA = re.compile(r",(?![^()]*\))")
+
+
+@dataclass(frozen=True)
+class _Term:
+    key: str
+    values: frozenset[str] | None
+    """None stands for any value."""
+    negated: bool
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        found = self.key in labels and (self.values is None or labels[self.key] in self.values)
+        return found != self.negated
+
+
+@dataclass(frozen=True)
+class Selector:
+    """The empty one matches everything."""
+
+    text: str = ""
+    terms: tuple[_Term, ...] = ()
+
+    @classmethod
+    def parse(cls, text: str) -> "Selector":
+        parts = _OUTER_COMMA.split(text) if text.strip() else []
+        return cls(text, tuple(_term(part.strip()) for part in parts))
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        return all(term.matches(labels) for term in self.terms)
+
+
+def _term(text: str) -> _Term:
+    if match := _TERM.fullmatch(text):
+        if not (match["sign"] or match["word"]):
+            return _Term(match["key"] or match["absent"], None, negated=not match["key"])
+        listed = match["value"] if match["sign"] else match["values"]
+        values = frozenset(map(str.strip, listed.split(",")))
+        if all(re.fullmatch(_NAME, value) for value in values - {""}):
+            return _Term(match["key"], values, (match["sign"] or match["word"]) in ("!=", "notin"))
+    raise ValueError(
+        f"{text!r} is not a label requirement: write KEY, !KEY, KEY=VALUE, KEY!=VALUE, "
+        "KEY in (A,B) or KEY notin (A,B)"
+    )
