@@ -116,6 +116,7 @@ class Ordeal:
         self.operator.start()
 
     async def _done(self, ref):
+        self.operator.check_running()
         stack = await self.world.get(ref)
         if stack is None:
             return True

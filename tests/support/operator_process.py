@@ -76,6 +76,9 @@ class OperatorProcess:
                 command, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
 
+    def check_running(self):
+        assert self._process.poll() is None, f"the operator ended: {self.log.read_text()[-2000:]}"
+
     def terminate(self):
         self._process.terminate()
 
@@ -86,7 +89,7 @@ class OperatorProcess:
 
     async def kill(self, *, children):
         """SIGKILL. With `children`, all go at one instant, as when a container is killed."""
-        assert self._process.poll() is None, "the operator had already ended"
+        self.check_running()
         if children:
             await self._kill_all(lambda: [self.pid, *descendants(self.pid)])
         self._process.kill()
