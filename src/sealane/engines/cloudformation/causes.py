@@ -3,10 +3,8 @@
 These calls are beyond the original's IAM policy, so each may be refused. Then the cause is shorter.
 """
 
-import contextlib
-
 from sealane.api.model import Json
-from sealane.engines.cloudformation.client import AwsError, Endpoint
+from sealane.engines.cloudformation.client import Endpoint, if_allowed
 from sealane.engines.cloudformation.observe import LiveSet, LiveStack
 
 _PAGES = 10
@@ -18,7 +16,7 @@ _BEGINNINGS = {f"{verb}_IN_PROGRESS" for verb in ("CREATE", "UPDATE", "DELETE", 
 async def stack_failure(aws: Endpoint, stack: LiveStack) -> str:
     """The status, and the first resource that failed in the stack's last operation."""
     cause = stack.reason
-    with contextlib.suppress(AwsError):
+    with if_allowed():
         cause = await _first_failure(aws, stack.id, _NESTING) or cause
     return f"{stack.status}: {cause}" if cause else stack.status
 
@@ -26,7 +24,7 @@ async def stack_failure(aws: Endpoint, stack: LiveStack) -> str:
 async def set_failure(aws: Endpoint, change_set: LiveSet) -> str:
     state, details = change_set.state, []
     if "AWS::EarlyValidation" in state.reason:
-        with contextlib.suppress(AwsError):
+        with if_allowed():
             events = aws.items("describe_events", "OperationEvents", 1, ChangeSetName=change_set.id)
             async for event in events:
                 if reason := event.get("ValidationStatusReason"):
@@ -51,6 +49,6 @@ async def _first_failure(aws: Endpoint, stack_id: str, depth: int) -> str:
         return withdrawn
     cause, nested = first.get("ResourceStatusReason") or "failed", first.get("PhysicalResourceId")
     if depth and first.get("ResourceType") == _STACK and str(nested).startswith("arn:"):
-        with contextlib.suppress(AwsError):
+        with if_allowed():
             cause = await _first_failure(aws, str(nested), depth - 1) or cause
     return f"{first.get('LogicalResourceId')} ({first.get('ResourceType')}): {cause}"

@@ -1,7 +1,8 @@
 """Calls to AWS: so many at once, one rate limit for each account and region, and our own errors."""
 
 import asyncio
-from collections.abc import AsyncIterator
+import contextlib
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,6 +37,17 @@ class Throttled(AwsError):
 
 class NoAnswer(AwsError):
     """The call may or may not have taken effect."""
+
+
+@contextlib.contextmanager
+def if_allowed() -> Iterator[None]:
+    """For a call that we can do without. A throttle is no refusal, so that one is still raised."""
+    try:
+        yield
+    except Throttled:
+        raise
+    except AwsError:
+        pass
 
 
 class Aws:

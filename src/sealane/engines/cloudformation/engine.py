@@ -28,7 +28,7 @@ from sealane.delivery.engine import (
     Succeeded,
 )
 from sealane.engines.cloudformation import status as words
-from sealane.engines.cloudformation.client import Aws, AwsError, NoAnswer, Throttled
+from sealane.engines.cloudformation.client import Aws, AwsError, NoAnswer, Throttled, if_allowed
 from sealane.engines.cloudformation.decide import ABSENT, USABLE, Owner, is_busy
 from sealane.engines.cloudformation.observe import read_stack
 from sealane.engines.cloudformation.planning import Planner, token
@@ -47,6 +47,11 @@ from sealane.runtime.conditions import Outcome
 from sealane.sources.resolver import Sources
 
 _FIRST_POLL = 0.2
+_MOST_SILENCES = 3
+_NO_RECORD = (
+    "status.operation was removed in mid-run; stop any other controller of this kind, and apply "
+    "`sealane crds` again"
+)
 # These need a person or a commit. The others may pass by themselves, and so are retried sooner.
 _SLOW_TO_HEAL = {
     "ChangeSetFailed",
@@ -60,6 +65,8 @@ _SLOW_TO_HEAL = {
 class _Memo:
     run: tuple[str, Work] | None = None
     polls: int = 0
+    silences: int = 0
+    stopping: str = ""
     cancelled: str = ""
     checked_at: float | None = None
 
@@ -110,25 +117,25 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
 
     async def observe(self, subject: Subject, run: Run) -> Running | Result:
         status, memo = subject.status, self._memo(subject)
-        if not (status.target and status.operation):
-            return Lost()
         work = memo.run[1] if memo.run and memo.run[0] == run.id else None
+        if not (status.target and status.operation):
+            # A lost run is repeated at once, so only one from before a restart may end so.
+            return Failed(TransientError(_NO_RECORD, reason="RunInterrupted")) if work else Lost()
         await self._mask_secrets(subject, work)
         stepper = Stepper(subject, run, work, self._aws.at(status.target), self._planner)
-        if memo.cancelled == run.id and not (
-            status.operation.executing or status.operation.repairing
-        ):
-            await stepper.delete_set()
-            return Failed(TransientError("nothing had been executed", reason="RunInterrupted"))
         try:
-            state = await stepper.advance()
+            state = await stepper.advance(stopping=memo.stopping == run.id)
+            memo.silences = 0
         except Throttled:
             state = Running("AWS is throttling our calls")
-        except AwsError as error:
-            # With a set in flight we must learn its fate. Otherwise end, so that an edit can help.
-            if not (isinstance(error, NoAnswer) and status.operation.change_set_name):
+        except NoAnswer as error:
+            # We must learn the fate of an executed set. Otherwise end, so that an edit can help.
+            memo.silences += 1
+            if memo.silences >= _MOST_SILENCES and not status.operation.executing:
                 return Failed(error)
             state = Running(error.message)
+        except AwsError as error:
+            return Failed(error)
         if isinstance(state, Running):
             memo.polls += 1
             longest = max(parse_duration(subject.spec.poll_interval), _FIRST_POLL)
@@ -137,20 +144,20 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
 
     async def cancel(self, subject: Subject, run: Run) -> None:
         """An update is told to roll back. AWS can stop neither a creation nor a deletion."""
-        memo, target, operation = (
-            self._memo(subject),
-            subject.status.target,
-            subject.status.operation,
-        )
-        if memo.cancelled != run.id and target and operation:
-            memo.cancelled = run.id
-            if operation.executing and not operation.creating:
-                with contextlib.suppress(AwsError):
-                    await self._aws.at(target).call(
+        memo, status = self._memo(subject), subject.status
+        if memo.stopping != run.id:
+            memo.stopping, memo.polls = run.id, 0
+            subject.reader.again(_FIRST_POLL)
+        updating = status.operation and status.operation.executing and not status.operation.creating
+        if status.target and updating and memo.cancelled != run.id:
+            with contextlib.suppress(Throttled):
+                with if_allowed():
+                    await self._aws.at(status.target).call(
                         "cancel_update_stack",
-                        StackName=target.stack_id,
+                        StackName=status.target.stack_id,
                         ClientRequestToken=token(run, "cancel"),
                     )
+                memo.cancelled = run.id
 
     def report(self, subject: Subject, run: Run, result: Result) -> None:
         status = subject.status

@@ -1,6 +1,5 @@
 """Takes a run as far as it can go without waiting: look, decide, record, act, and look again."""
 
-import contextlib
 from typing import assert_never
 
 from sealane.api.cloudformation_stack import Operation
@@ -8,7 +7,7 @@ from sealane.api.deployable import Run
 from sealane.base.errors import TransientError
 from sealane.delivery.engine import Failed, Lost, Result, Running, Succeeded
 from sealane.engines.cloudformation import causes
-from sealane.engines.cloudformation.client import AwsError, Endpoint
+from sealane.engines.cloudformation.client import AwsError, Endpoint, if_allowed
 from sealane.engines.cloudformation.decide import (
     ABSENT,
     Observed,
@@ -26,6 +25,10 @@ from sealane.engines.cloudformation.tags import tagged_owner
 _STEPS_AT_ONCE = 8
 _MOST_PLANS = 5
 _RACES = ("AlreadyExistsException", "InvalidChangeSetStatus", "TokenAlreadyExistsException")
+_BEGINNINGS = {
+    *(Step.PLAN_CREATE, Step.PLAN_UPDATE, Step.EXECUTE),
+    *(Step.DELETE_STACK, Step.CONTINUE_ROLLBACK),
+}
 _FAILURES = {
     "UPDATE_ROLLBACK_FAILED": "StackRollbackFailed",
     **dict.fromkeys(
@@ -48,11 +51,17 @@ class Stepper:
         self._target, self._operation = status.target, status.operation
         self._stack, self._set = LiveStack(), LiveSet(SetState())
 
-    async def advance(self) -> Running | Result:
+    async def advance(self, *, stopping: bool) -> Running | Result:
+        """A run that is `stopping` sees out what it has begun in AWS, and begins nothing more."""
         decide = decide_apply if self._run.action == "Apply" else decide_destroy
         for _ in range(_STEPS_AT_ONCE):
             try:
-                if state := await self._take(decide(await self._look())):
+                step = decide(await self._look())
+                if stopping and (step in _BEGINNINGS or (step is Step.WAIT and not self._begun)):
+                    await self._delete_set()
+                    message = "no change set had been executed"
+                    return Failed(TransientError(message, reason="RunInterrupted"))
+                if state := await self._take(step):
                     return state
             except AwsError as error:
                 # Something moved between our look and our call. The next look shows what.
@@ -63,6 +72,10 @@ class Stepper:
                     raise
                 break
         return Running("waiting for AWS")
+
+    @property
+    def _begun(self) -> bool:
+        return self._operation.executing or (self._operation.repairing and not self._set.id)
 
     async def _look(self) -> Observed:
         """The set first, so that the stack's status is never older than the set's."""
@@ -111,7 +124,7 @@ class Stepper:
                 done = "is deleted" if destroyed else f"is {self._stack.status}"
                 return Succeeded(f"the stack {self._target.stack_name} {done}", self._stack)
             case Step.SUCCEED_UNCHANGED:
-                await self.delete_set()
+                await self._delete_set()
                 return Succeeded("no changes", self._stack)
             case Step.LEAVE:
                 return Succeeded(f"the stack {self._target.stack_name} is not ours, and is left")
@@ -123,7 +136,7 @@ class Stepper:
                 )
             case Step.FAIL_SET:
                 cause = await causes.set_failure(self._aws, self._set)
-                await self.delete_set()
+                await self._delete_set()
                 return Failed(
                     TransientError(f"the change set failed: {cause}", reason="ChangeSetFailed")
                 )
@@ -191,14 +204,14 @@ class Stepper:
         if operation.plans >= _MOST_PLANS:
             message = "each change set was outdated at once; is something else updating the stack?"
             return Failed(TransientError(message, reason="ChangeSetFailed"))
-        await self.delete_set()
+        await self._delete_set()
         self._subject.status.operation = Operation(plans=operation.plans + 1)
         return Running("planning again")
 
-    async def delete_set(self) -> None:
+    async def _delete_set(self) -> None:
         """Only tidying: nothing may depend on it, since AWS refuses it in several states."""
         if self._operation.change_set_id:
-            with contextlib.suppress(AwsError):
+            with if_allowed():
                 await self._aws.call(
                     "delete_change_set", ChangeSetName=self._operation.change_set_id
                 )
