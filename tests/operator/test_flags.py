@@ -1,4 +1,4 @@
-"""The command line of `sealane operator`, in its own words and in the Pulumi operator's."""
+"""The command line of `sealane operator`, in its own words and in those of upstream."""
 
 import re
 from pathlib import Path
@@ -7,6 +7,7 @@ import click
 import pytest
 
 from sealane.cli.operator import IGNORED_VARIABLES, OPTIONS, operator, settings_from
+from sealane.engines.cloudformation.settings import CloudFormationSettings
 from sealane.runtime.lease import Timing
 
 NOT_SETTINGS = ("kubeconfig", "context", "kube_api_timeout", "log_level", "log_encoding")
@@ -27,6 +28,7 @@ def settings(line="", in_pod=False):
         ("", False, False),
         ("", True, True),
         ("--leader-elect", False, True),
+        ("--enable-leader-election=false", True, False),
         ("-leader-elect --stack-workers 2", False, True),
         ("--leader-elect=true", False, True),
         ("--leader-elect=T", False, True),
@@ -65,6 +67,40 @@ def test_only_upstreams_two_words_waive_isolation(monkeypatch, value):
     assert settings().cross_namespace_secrets is (value in ("1", "true"))
 
 
+def test_the_cloudformation_controllers_flags_are_settings(monkeypatch):
+    monkeypatch.setenv("RUNTIME_NAMESPACE", "flux-system")
+    chosen = settings(
+        '--aws-region=eu-west-1 --template-bucket b --stack-tags=a=1,"b=2,3" --stack-tags c=4,5 '
+        "--concurrent=8 --http-retry=9 --requeue-dependency=1m --events-addr=http://127.0.0.1:1/ "
+        "--watch-all-namespaces=false --watch-label-selector=!shard --no-cross-namespace-refs "
+        "--kube-api-burst=9 --enable-leader-election --leader-election-lease-duration=40s "
+        "--leader-election-release-on-cancel=false --log-level=trace "
+        "--graceful-shutdown-timeout=9m --allow-aws-role=a=arn:one "
+        "--allow-aws-role=*=arn:{namespace}"
+    )
+    aws = chosen.cloudformation
+    assert (aws.region, aws.template_bucket, aws.concurrency) == ("eu-west-1", "b", 8)
+    assert aws.stack_tags == {"a": "1", "b": "2,3", "c": "4,5"}
+    assert aws.roles.rules == (("a", "arn:one"), ("*", "arn:{namespace}"))
+    assert not aws.cross_namespace_sources and not chosen.release_leases
+    assert (chosen.namespaces, chosen.selector.text) == (("flux-system",), "!shard")
+    assert (chosen.http_retries, chosen.events_address) == (9, "http://127.0.0.1:1/")
+    assert (chosen.kube_api_qps, chosen.kube_api_burst, chosen.graceful_shutdown) == (50, 9, 540)
+    assert (chosen.leader_elect, chosen.lease_timing) == (True, Timing(40, 30, 5))
+    usual = settings()
+    assert (usual.namespaces, usual.kube_api_qps, usual.cloudformation.roles.rules) == ((), 0, ())
+
+
+def test_a_flag_beats_aws_region_which_beats_the_default_region(monkeypatch):
+    monkeypatch.setenv("AWS_DEFAULT_REGION", "last")
+    monkeypatch.setenv("AWS_REGION", "")
+    monkeypatch.setenv("TEMPLATE_BUCKET", "bucket")
+    assert settings().cloudformation == CloudFormationSettings("last", "bucket")
+    monkeypatch.setenv("AWS_REGION", "second")
+    assert settings("--aws-region=").cloudformation.region == "second"
+    assert settings("--aws-region=first").cloudformation.region == "first"
+
+
 def test_zaps_levels_are_ours():
     lines = ("--zap-level=error", "--zap-log-level 3", "--zap-log-level=INFO", "--log-level=warn")
     assert [parse(line)["log_level"] for line in lines] == ["error", "debug", "info", "warning"]
@@ -75,6 +111,12 @@ def test_zaps_levels_are_ours():
     [
         ("--leader-elect=maybe", "--leader-elect"),
         ("--leader-elect false", "extra argument"),
+        ("--stack-tags=a=1,b=", "'b=' is not KEY=VALUE"),
+        ("--stack-tags=cfn-flux-controller/name=x", "is reserved"),
+        ("--allow-aws-role=arn:x", "NAMESPACE=IDENTITY"),
+        ("--events-addr=host:80", "write a URL"),
+        ("--watch-label-selector=a=(", "not a label requirement"),
+        ("--watch-all-namespaces=false", "needs RUNTIME_NAMESPACE"),
         ("--leader-elekt", "No such option"),
         ("--zap-level=loud", "use debug, info"),
         ("--kube-api-timeout=5", "is not a duration"),

@@ -9,6 +9,7 @@ import subprocess
 import aiohttp
 import pytest
 
+from sealane.base.ratelimit import RateLimit
 from sealane.kube import yaml
 from sealane.runtime.lease import LEASES
 from tests.cli.commands import SEALANE, environment
@@ -17,6 +18,8 @@ from tests.support.pulumi import Gate, files_project, yaml_project
 from tests.support.waiting import until
 
 V1_LOCK, V2_LOCK = "pulumi-kubernetes-operator-lock", "operator.pulumi.com"
+FLUX_LOCK = "cfn-flux-controller-leader-election"
+FLUX_ARGS = ["--watch-all-namespaces", "--enable-leader-election", "--requeue-dependency=5s"]
 V1_ARGS = ["--zap-level=error", "--zap-time-encoding=iso8601", "--zap-time-encoding=iso8601"]
 V2_ARGS = [
     *("/manager", "--leader-elect", "--metrics-secure=false", "--program-fs-adv-addr=pulumi:80"),
@@ -89,6 +92,7 @@ async def holders(world):
     ("lock", "arguments", "idle"),
     [
         (V1_LOCK, [*V1_ARGS, "--leader-elect"], {"--zap-time-encoding"}),
+        (FLUX_LOCK, FLUX_ARGS, {"--requeue-dependency"}),
         (V2_LOCK, V2_ARGS, {"--zap-time-encoding", "--metrics-secure", "--program-fs-adv-addr"}),
     ],
 )
@@ -104,13 +108,26 @@ async def test_with_upstreams_arguments_it_stands_by_until_upstream_lets_go(
     await give(world, lock, "")
     await process.says("ok")
     held = await holders(world)
-    assert held[V1_LOCK] == held[V2_LOCK] != ""
+    assert held[V1_LOCK] == held[V2_LOCK] == held[FLUX_LOCK] != ""
     process.child.send_signal(signal.SIGTERM)
     assert await process.ended() == 0
-    assert await holders(world) == {V1_LOCK: "", V2_LOCK: ""}
+    assert await holders(world) == {V1_LOCK: "", V2_LOCK: "", FLUX_LOCK: ""}
     messages = [json.loads(line)["msg"] for line in process.log.splitlines()]
     named = [message.split()[0] for message in messages if "has no effect" in message]
     assert sorted(named) == sorted(idle | {"POD_SA_NAME"})
+
+
+async def test_a_leader_may_keep_its_leases_and_they_are_spared_the_rate_limit(world, monkeypatch):
+    turns = []
+
+    async def wait(_):
+        turns.append(await holders(world))
+
+    monkeypatch.setattr(RateLimit, "wait", wait)
+    await world.start(leader_elect=True, release_leases=False, kube_api_qps=1)
+    await world.stop()
+    held = await holders(world)
+    assert turns[0] == held and len(held) == 3 and all(held.values())
 
 
 async def test_a_draining_leader_keeps_the_lead_until_its_run_is_saved(world, stacks, launch):

@@ -1,11 +1,13 @@
-"""The RBAC rules in the manual are enough."""
+"""The RBAC rules in the manual are enough, and so are those of a controller that we replace."""
 
+import logging
 import re
 from pathlib import Path
 
-from sealane.api.kinds import STACK
+from sealane.api.kinds import CLOUDFORMATION_STACK, KINDS, STACK
 from sealane.kube import yaml
 from sealane.operator.crds import look_for_objection
+from tests.support.aws import cloudformation_stack
 from tests.support.pulumi import secret_ref, yaml_project
 from tests.support.waiting import until
 
@@ -24,12 +26,12 @@ async def test_an_operator_with_only_the_documented_rights_deploys_and_destroys(
     page = (Path(__file__).parents[2] / "docs/operator.md").read_text()
     roles = yaml.load_all(re.search(r"## RBAC.*?```yaml\n(.*?)```", page, re.S)[1])
     admin, limited = world.client, world.client.view(user=world.namespace)
-    assert "give its account `get`" in await look_for_objection(limited, STACK)
+    assert "give the operator's account" in await look_for_objection(limited, STACK)
     for role in roles:
         await grant(world, world.namespace, role)
 
     async def granted():
-        return not await look_for_objection(limited, STACK)
+        return not await look_for_objection(limited, STACK, [world.namespace])
 
     await until(granted)
     world.client = limited
@@ -44,3 +46,35 @@ async def test_an_operator_with_only_the_documented_rights_deploys_and_destroys(
     await world.delete("stack/app")
     await world.gone("stack/app")
     assert stacks.checkpoint() is None
+
+
+async def test_with_rights_to_one_kind_it_serves_that_and_names_the_rest_once(world, caplog):
+    kind, read = CLOUDFORMATION_STACK, ["get", "list", "watch"]
+    rules = [
+        ("", ["configmaps", "secrets"], read),
+        ("", ["events"], ["create", "patch"]),
+        (kind.group, [kind.plural, f"{kind.plural}/status"], [*read, "patch", "update"]),
+    ]
+    rules = [{"apiGroups": [group], "resources": r, "verbs": v} for group, r, v in rules]
+    await grant(
+        world, world.namespace, {"apiVersion": f"{RBAC}/v1", "kind": "Role", "rules": rules}
+    )
+    admin, limited = world.client, world.client.view(user=world.namespace)
+
+    async def granted():
+        return not await look_for_objection(limited, kind, [world.namespace])
+
+    await until(granted)
+    world.client = limited
+    await world.start()
+    world.client = admin
+    said = [record.getMessage() for record in caplog.records if record.levelno >= logging.WARNING]
+    assert len(said) == len(KINDS) and "fingerprint key" in said[0]
+    assert sum("leaving every" in line for line in said) == len(KINDS) - 1
+    await world.apply(cloudformation_stack(stackName="not a name"))
+    await world.in_state("cloudformationstack/app", "Stalled", "stackName")
+    caplog.clear()
+    await world.skip(60)
+    await world.delete("cloudformationstack/app")
+    await world.gone("cloudformationstack/app")
+    assert [record for record in caplog.records if record.levelno >= logging.WARNING] == []
