@@ -106,22 +106,30 @@ def _without_set(seen: Observed) -> Step:
 def _with_set(seen: Observed, change_set: SetState) -> Step:
     status, execution = change_set.status, change_set.execution
     if status in ("", "DELETE_COMPLETE"):
-        rolled_back = seen.executing and seen.stack not in WORKING | ABSENT
-        return Step.FAIL_STACK if rolled_back else Step.DISCARD_SET
+        return _without_use_for_set(seen)
     if status == "FAILED" and any(words in change_set.reason for words in _NO_CHANGES):
-        return Step.SUCCEED_UNCHANGED if seen.stack in USABLE else Step.FAIL_SET
+        return Step.SUCCEED_UNCHANGED if seen.stack in USABLE else _without_use_for_set(seen)
     if status in ("FAILED", "DELETE_FAILED"):
         return Step.FAIL_SET
     if execution == "OBSOLETE":
         return Step.DISCARD_SET
     if execution == "EXECUTE_FAILED":
         return Step.FAIL_STACK
-    if execution == "EXECUTE_COMPLETE":
-        # AWS goes on saying so after a rollback, and after the stack is gone.
-        return Step.SUCCEED if seen.stack in WORKING else Step.FAIL_STACK
     if status in _SET_BUSY or execution in ("UNAVAILABLE", "EXECUTE_IN_PROGRESS"):
         return Step.WAIT
-    # Also with no changes listed, which is how an edit to Outputs looks.
-    return (
-        Step.EXECUTE if (status, execution) == ("CREATE_COMPLETE", "AVAILABLE") else Step.FAIL_SET
-    )
+    if (status, execution) == ("CREATE_COMPLETE", "EXECUTE_COMPLETE"):
+        # AWS goes on saying so after a rollback, and after the stack is gone or replaced.
+        if seen.stack not in WORKING:
+            return Step.FAIL_STACK
+        return Step.SUCCEED if seen.owner is Owner.US else Step.DISCARD_SET
+    if (status, execution) == ("CREATE_COMPLETE", "AVAILABLE"):
+        # Also with no changes listed, which is how an edit to Outputs looks.
+        fit = seen.stack in USABLE or seen.stack == IN_REVIEW
+        return Step.EXECUTE if fit else _without_use_for_set(seen)
+    return Step.FAIL_SET
+
+
+def _without_use_for_set(seen: Observed) -> Step:
+    """The stack's status decides: it is our failure, or else a new plan starts from it."""
+    unharmed = seen.stack in WORKING | ABSENT | {IN_REVIEW}
+    return Step.FAIL_STACK if seen.executing and not unharmed else Step.DISCARD_SET

@@ -1,8 +1,10 @@
 """The little that we need to know of a template: its parameters, and its nested templates.
 
-CloudFormation is the judge of the rest. A template that we cannot read is sent all the same.
+CloudFormation is the judge of the rest. A template that we cannot read is sent all the same,
+unless it seems to nest a file, whose path AWS could not follow.
 """
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,6 +15,9 @@ import yaml
 _MAX_DEPTH = 200
 _LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
+_UNPRINTABLE = re.compile("[\x7f-\x84\x86-\x9f\ufffe\uffff]")
+_NOT_A_PATH = re.compile(r"\w+://|\{\{resolve:|$")
+_NESTED_FILE = re.compile(r"""(TemplateURL|Location)"?:\s*["']?[\w./-]+\.(ya?ml|json|template)""")
 _NESTING = {"AWS::CloudFormation::Stack": "TemplateURL", "AWS::Serverless::Application": "Location"}
 
 _Path = tuple[str, ...]
@@ -35,17 +40,24 @@ class Outline:
     reads_ssm: bool = False
     """A parameter's value comes from SSM, and so can change with no change of ours."""
     nested: list[Nested] = field(default_factory=list)
+    fault: str = ""
+    """The error of syntax that hides its nested templates, if it seems to have any."""
 
 
 def outline(text: str) -> Outline:
     try:
         scalars = dict(_scalars(text))
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        return Outline(fault=f"line {line}: {error.problem}" if _NESTED_FILE.search(text) else "")
     except (yaml.YAMLError, ValueError):
         return Outline()
     declared = {path[1] for path in scalars if path[0] == "Parameters" and len(path) > 1}
     hidden = ("Parameters",) in scalars or bool(declared & {"Fn::Transform", "<<"})
     macros = [
-        str(e.value) for path, e in scalars.items() if path[0] == "Transform" and len(path) < 3
+        str(event.value)
+        for path, event in scalars.items()
+        if path[0] == "Transform" and path[2:] in ((), ("Name",)) and "Parameters" not in path
     ]
     types = (event.value for path, event in scalars.items() if path[::2] == ("Parameters", "Type"))
     return Outline(
@@ -63,16 +75,26 @@ def _nested(text: str, scalars: dict[_Path, Any]) -> Iterator[Nested]:
         if path[::2] != ("Resources", "Type") or len(path) != 3 or type.value not in _NESTING:
             continue
         url = scalars.get((*path[:2], "Properties", _NESTING[type.value]))
-        if url and url.value and not url.tag and not re.match(r"\w+://|\{\{resolve:", url.value):
+        if url and not url.tag and not _NOT_A_PATH.match(url.value.strip()):
             lines = lines or [0, *(match.end() for match in _LINE_BREAK.finditer(text))]
             start, end = (lines[m.line] + m.column for m in (url.start_mark, url.end_mark))
-            yield Nested(path[1], url.value.strip(), start, start + len(text[start:end].rstrip()))
+            written = text[start:end].rstrip()
+            yield Nested(path[1], _value(written, url.value).strip(), start, start + len(written))
+
+
+def _value(written: str, parsed: str) -> str:
+    """A JSON string is read again, since the parser saw stand-ins for some of its characters."""
+    try:
+        return str(json.loads(written)) if written.startswith('"') else parsed
+    except ValueError:
+        return parsed
 
 
 def _scalars(text: str) -> Iterator[tuple[_Path, Any]]:
     """The shallow values, by path. It streams, so that neither depth nor aliases can hurt."""
+    # The parser refuses these, though JSON allows them. Each keeps its length, so positions hold.
+    text = _UNPRINTABLE.sub("_", text)
     if text.lstrip().startswith("{"):
-        # JSON allows these and YAML does not. Each keeps its length, so that positions hold.
         text = _SURROGATE.sub("______", text.replace("\t", " "))
     keys: list[str | None] = []  # For each open collection: the key awaiting its value, if any.
     is_list: list[bool] = []

@@ -108,8 +108,8 @@ class Resolver:
         spec = subject.spec
         if not _STACK_NAME.fullmatch(name):
             raise TerminalError(
-                "spec.stackName: give a name that starts with a letter, and has only letters, "
-                "digits and hyphens"
+                f"spec.stackName: AWS refuses {name!r}; give a name that starts with a letter, and "
+                "has only letters, digits and hyphens"
             )
         roles = {"assumeRoleArn": spec.assume_role_arn, "serviceRoleArn": spec.service_role_arn}
         for where, role in roles.items():
@@ -138,7 +138,7 @@ class Resolver:
         if (large or template.children) and not self._settings.template_bucket:
             why = f"is over {MAX_INLINE_BYTES} bytes" if large else "nests other templates"
             raise TemplateError(
-                f"spec.templatePath: {template.path} {why}, so the operator needs --template-bucket",
+                f"spec.templatePath: {template.path} {why}; give the operator --template-bucket",
                 reason="TemplateUploadFailed",
             )
 
@@ -169,7 +169,8 @@ async def read_parameters(
     for name, value in (values := values | inline).items():
         if len(value.encode(errors="replace")) > MAX_PARAMETER_BYTES or not _is_text(value):
             raise TerminalError(
-                f"the parameter {name} must be text of {MAX_PARAMETER_BYTES} bytes at most"
+                f"spec.{'stackParameters' if name in inline else 'parametersFrom'}: the parameter "
+                f"{name} must be text of {MAX_PARAMETER_BYTES} bytes at most"
             )
     return values
 

@@ -15,20 +15,23 @@ MAX_TAGS = 50
 
 def chosen_tags(defaults: Mapping[str, str], own: list[Tag]) -> dict[str, str]:
     """The administrator's tags and the object's, checked against AWS's rules."""
-    tags = dict(defaults)
-    for index, tag in enumerate(own):
-        field = f"spec.stackTags[{index}]"
-        if tag.key in tags or tag.key in (VERSION, NAME, NAMESPACE):
-            by = "earlier in the list" if tag.key in tags.keys() - defaults else "by the operator"
-            raise TerminalError(f"{field}: the tag {tag.key} is already set {by}; remove one")
-        if not (0 < len(tag.key) <= 128 and 0 < len(tag.value) <= 256):
+    given = [("--stack-tags", key, value) for key, value in defaults.items()]
+    given += [(f"spec.stackTags[{index}]", tag.key, tag.value) for index, tag in enumerate(own)]
+    set_by = dict.fromkeys((VERSION, NAME, NAMESPACE), "the operator")
+    tags = {}
+    for field, key, value in given:
+        if key in set_by:
             raise TerminalError(
-                f"{field}: the tag {tag.key!r} needs a key of 1 to 128 characters and a value of "
-                "1 to 256; fill it in, or remove it"
+                f"{field}: the tag {key} is already set by {set_by[key]}; remove it here"
             )
-        if tag.key.lower().startswith("aws:"):
-            raise TerminalError(f"{field}: the prefix aws: is reserved; rename the tag {tag.key}")
-        tags[tag.key] = tag.value
+        if not (0 < len(key) <= 128 and 0 < len(value) <= 256):
+            raise TerminalError(
+                f"{field}: the tag {key[:128]!r} needs a key of 1 to 128 characters and a value "
+                "of 1 to 256; fix it, or remove it"
+            )
+        if key.lower().startswith("aws:"):
+            raise TerminalError(f"{field}: the prefix aws: is reserved; rename the tag {key}")
+        tags[key], set_by[key] = value, field
     if len(tags) + 3 > MAX_TAGS:
         raise TerminalError(f"spec.stackTags: AWS allows {MAX_TAGS} tags, three of which are ours")
     return tags

@@ -74,10 +74,12 @@ class Templates:
         if len(done) + len(parents) >= MAX_TEMPLATES:
             raise TemplateError(f"{field}: more than {MAX_TEMPLATES} templates are nested")
         text, shape, digest = await self._file(snapshot, path, field)
+        if shape.fault:
+            raise TemplateError(f"{field}: {path}, {shape.fault}; fix its syntax")
         children = []
         for nested in shape.nested:
             where = f"{path}: resource {nested.resource}"
-            child = clean_path(posixpath.join(posixpath.dirname(path), nested.path), where)
+            child = _beside(path, nested.path, where)
             children.append(
                 (nested, await self._read(snapshot, child, where, (*parents, path), done))
             )
@@ -102,6 +104,13 @@ class Templates:
         return known
 
 
+def _beside(parent: str, path: str, where: str) -> str:
+    try:
+        return clean_path(posixpath.join(posixpath.dirname(parent), path), where)
+    except TerminalError as error:
+        raise TemplateError(error.message) from None
+
+
 def _decode(data: bytes, where: str) -> str:
     too_large = TemplateError(
         f"{where} is over AWS's {MAX_BYTES} bytes; split it into nested stacks"
@@ -112,7 +121,10 @@ def _decode(data: bytes, where: str) -> str:
     try:
         text = data.decode("utf-16" if wide else "utf-8-sig")
     except UnicodeDecodeError as error:
-        raise TemplateError(f"{where} is not UTF-8 (byte {error.start}); save it as that") from None
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise TemplateError(f"{where} is not UTF-8 at line {line}; save it as that") from None
+    if "\0" in text:
+        raise TemplateError(f"{where} is not UTF-8, for it has NUL bytes; save it as that")
     if not text.strip():
         raise TemplateError(f"{where} is empty; a template needs at least Resources")
     if len(text.encode()) > MAX_BYTES:
