@@ -184,9 +184,12 @@ async def test_nested_templates_are_uploaded_and_an_edit_to_one_is_deployed(worl
 async def test_an_update_is_rolled_back_after_the_run_timeout(world, aws, cfn):
     await cfn.start()
     await cfn.deploy(runTimeout="2m")
-    await cfn.push(template(resources={"Gate": GATE}))
+    later = {"Type": "AWS::SQS::Queue", "DependsOn": "Gate"}
+    await cfn.push(template(resources={"Gate": GATE, "Later": later}))
     await world.in_state(APP, "Running", "UPDATE_IN_PROGRESS")
     await world.clock.skip(121)
+    await world.in_state(APP, "Running", "stopping")
+    await aws.signal("app")  # ministack heeds a cancellation only between resources.
     assert "UPDATE_ROLLBACK_COMPLETE" in await cfn.failure("RunTimedOut")
     assert aws.faults.count("CancelUpdateStack") == 1
 
