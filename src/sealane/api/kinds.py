@@ -7,7 +7,9 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 
 from sealane.api.cloudformation_stack import CloudFormationStack
+from sealane.api.cluster import Cluster
 from sealane.api.git_source import GitSource
+from sealane.api.manifest_set import ManifestSet
 from sealane.api.model import Json, Manifest, Problem
 from sealane.api.program import Program
 from sealane.api.stack import Stack
@@ -129,7 +131,31 @@ CLOUDFORMATION_STACK = Kind(
     deployable=True,
 )
 
-KINDS = (GIT_SOURCE, PROGRAM, STACK, CLOUDFORMATION_STACK)
+CLUSTER = Kind(
+    Cluster,
+    "sealane.dev",
+    ("v1",),
+    "clusters",
+    (
+        _READY,
+        Column("Version", ".status.controlPlaneVersion"),
+        _MESSAGE,
+        _AGE,
+        Column("Last Contact", ".status.lastContactTime", "date", wide=True),
+    ),
+)
+_ON_A_CLUSTER = (
+    _READY,
+    Column("Cluster", ".spec.clusterRef.name"),
+    _MESSAGE,
+    _AGE,
+    Column("Revision", ".status.lastAppliedRevision", wide=True),
+)
+MANIFEST_SET = Kind(
+    ManifestSet, "sealane.dev", ("v1",), "manifestsets", _ON_A_CLUSTER, ("mset",), deployable=True
+)
+
+KINDS = (GIT_SOURCE, PROGRAM, CLUSTER, STACK, CLOUDFORMATION_STACK, MANIFEST_SET)
 
 
 def find_kind(name: str) -> Kind | None:

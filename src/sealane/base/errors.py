@@ -33,3 +33,7 @@ class Waiting(SealaneError):
 
 class Deferred(Exception):
     """This pass came too early, and another is sure to follow. Status is left as it is."""
+
+
+class Unchanged(Exception):
+    """The spec asks that this pass be skipped. The conditions keep saying what they said."""

@@ -42,6 +42,7 @@ class Memo:
     """The run that this process started, kept in case someone overwrites the status."""
     start_error: SealaneError | None = None
     """What the engine raised when it was to start that run."""
+    ready_after_run: bool = True
     failure: Failure | None = None
     errors: int = 0
     """Passes in a row that failed before a run could start."""

@@ -30,8 +30,6 @@ class Profile(Generic[SpecT, StatusT]):
     """Its name in metrics."""
     workers: int | None
     """How many runs may be under way at once. None for runs that cost the operator nothing."""
-    has_health: bool = False
-    """Whether a successful run is Ready only once `Engine.health` agrees."""
     finalizer: str = "sealane.dev/finalizer"
     words: Vocabulary = Vocabulary()  # noqa: RUF009 (it is frozen)
 
@@ -75,6 +73,8 @@ class Succeeded:
     message: str
     detail: Any = None
     """The engine's own findings, which it gets back in `report`."""
+    ready: bool = True
+    """If not, the object is Ready only once `Engine.health` says so."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +101,8 @@ class Unready:
     """What was applied is not working yet. The engine wakes the object when that changes."""
 
     message: str
+    failed: bool = False
+    """It is not expected to work without help."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,8 @@ class Outdated:
     """What was applied is no longer there, so a run is due although no input changed."""
 
     message: str
+    routine: bool = False
+    """It is work that was put off, and nothing to warn of."""
 
 
 Health = Healthy | Unready | Outdated
@@ -129,6 +133,12 @@ class Engine(Protocol[SpecT, StatusT, WorkT]):
     def adopt(self, subject: Deployable[SpecT, StatusT], inputs: Inputs[WorkT]) -> bool:
         """Takes over, with no run, if another controller's status shows these inputs applied."""
         return False
+
+    async def prepare(
+        self, subject: Deployable[SpecT, StatusT], inputs: Inputs[WorkT]
+    ) -> Inputs[WorkT]:
+        """Costly work that only a due run needs, such as rendering. It changes nothing."""
+        return inputs
 
     def record(self, subject: Deployable[SpecT, StatusT], inputs: Inputs[WorkT], run: Run) -> None:
         """Notes in status where the run will write. That is saved before `start`."""

@@ -9,7 +9,7 @@ from sealane.api.deployable import Action, Applied, Run
 from sealane.api.model import Json
 from sealane.api.requests import requests_of
 from sealane.base.backoff import backoff
-from sealane.base.errors import Deferred, SealaneError, Waiting
+from sealane.base.errors import Deferred, SealaneError, Unchanged, Waiting
 from sealane.delivery import dependencies
 from sealane.delivery.decide import Observed, Step, decide
 from sealane.delivery.deployable import Deployable, Memo, SpecT, StatusT
@@ -141,6 +141,8 @@ class Lifecycle(Generic[SpecT, StatusT, WorkT]):
             memo.errors = 0
         except Deferred:
             raise
+        except Unchanged:
+            return None
         except Exception as error:
             outcome = Outcome.of(explain(error, subject.reader.redactor))
             if outcome.phase is Phase.RETRYING:
@@ -174,7 +176,7 @@ class Lifecycle(Generic[SpecT, StatusT, WorkT]):
     async def _settle(self, subject: Deployable[SpecT, StatusT], run: Run) -> None:
         """Saves a run's result, for the generation that it ran, before anything else is tried."""
         applied, failure = subject.status.applied, subject.memo.failure
-        if applied and run.action == "Apply" and not self.profile.has_health:
+        if applied and run.action == "Apply" and subject.memo.ready_after_run:
             outcome = _ready(subject.status.last_applied_revision, applied)
         elif failure:
             outcome = Outcome.of(failure.error)
@@ -222,9 +224,12 @@ class Lifecycle(Generic[SpecT, StatusT, WorkT]):
         if inputs.resync:
             subject.reader.again(inputs.resync - subject.seconds_since(applied.time))
         match await self._engine.health(subject, inputs):
-            case Outdated(message):
-                subject.event("Outdated", message, warning=True)
+            case Outdated(message, routine):
+                if not routine:
+                    subject.event("Outdated", message, warning=True)
                 return None
+            case Unready(message, failed=True):
+                return Outcome(Phase.RETRYING, "HealthCheckFailed", message)
             case Unready(message):
                 return Outcome(Phase.PROGRESSING, "Progressing", message)
         return _ready(status.last_applied_revision, applied)
@@ -290,6 +295,7 @@ class Lifecycle(Generic[SpecT, StatusT, WorkT]):
             raise Deferred
         exclusive = inputs.exclusive and self._shared.fingerprints.of("", inputs.exclusive)
         if self._slots.take(subject.key, exclusive):
+            inputs = await self._engine.prepare(subject, inputs)
             return await self._runs.begin(subject, inputs, action, fingerprint, exclusive)
         now, memo = self._hub.clock.monotonic(), subject.memo
         memo.queued_at, memo.phase = queued_at or now, Phase.PROGRESSING

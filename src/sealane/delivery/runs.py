@@ -128,6 +128,7 @@ class Runs(Generic[SpecT, StatusT, WorkT]):
         match result:
             case Succeeded():
                 message, status.failures = subject.reader.safe(result.message), 0
+                subject.memo.ready_after_run = result.ready
                 status.applied = Applied(
                     fingerprint=run.fingerprint, time=now, origin=run.origin, message=message
                 )

@@ -44,6 +44,13 @@ class Discovery:
                 return resource
         return None
 
+    async def namespaced(self) -> list[Resource]:
+        """Every kind that lives in a namespace, in its group's best version."""
+        groups = (await self._client.request("GET", "/apis")).get("groups") or []
+        versions = ["v1", *(group["preferredVersion"]["groupVersion"] for group in groups)]
+        served = [await self._ask(version) for version in versions]
+        return [each for kinds in served for each in kinds.values() if each.namespaced]
+
     def forget(self, api_version: str) -> None:
         self._known.pop(api_version, None)
 

@@ -1,0 +1,65 @@
+"""Cluster: a Kubernetes cluster, and how to talk to it."""
+
+from sealane.api.model import Duration, Manifest, Model, Name, Status, Time
+from sealane.api.provider import Provider
+
+
+class KubeconfigRef(Model):
+    name: Name
+    """The Secret's name, such as Cluster API's `<cluster>-kubeconfig`."""
+    key: str = ""
+    """The key in it. By default `value`, or else `value.yaml`."""
+
+
+class EksAuth(Model):
+    cluster_name: Name
+    """The cluster's name in EKS."""
+    region: Name
+    """Its AWS region."""
+    role_arn: str = ""
+    """The IAM role to log in as. Without it, the operator's own identity."""
+
+
+class GkeAuth(Model):
+    service_account: str = ""
+    """The email of a Google service account to log in as. Without it, the operator's own."""
+
+
+class ClusterAuth(Model):
+    eks: EksAuth | None = None
+    """Log in with a token from AWS."""
+    gke: GkeAuth | None = None
+    """Log in with a token from Google Cloud."""
+
+
+class ClusterSpec(Model):
+    kubeconfig_ref: KubeconfigRef | None = None
+    """A Secret with its kubeconfig. Without one, the cluster that holds this object."""
+    auth: ClusterAuth = ClusterAuth()
+    """A cloud login in place of the kubeconfig's user, if this namespace is allowed it."""
+    provider: Provider = Provider()
+    """Options for all that is deployed to it. A deployable's own `provider` overrides them."""
+    interval: Duration = "1m"
+    """How often to check that it answers."""
+
+
+class ClusterStatus(Status):
+    reachable: bool | None = None
+    """Whether it answered the last check."""
+    last_contact_time: Time | None = None
+    """When it last answered. While it does, this is renewed only now and then."""
+    identity: str = ""
+    """What tells it from any other cluster: as a rule, the UID of its `kube-system` namespace."""
+    control_plane_version: str = ""
+    """The version that its API server reports."""
+    node_versions: dict[str, int] = {}
+    """How many Nodes report each kubelet version."""
+
+
+class Cluster(Manifest):
+    """A cluster that deployables write to."""
+
+    spec: ClusterSpec = ClusterSpec()
+    """How to reach it."""
+    status: ClusterStatus | None = None
+    """What was last seen of it."""

@@ -1,0 +1,71 @@
+"""ManifestSet: plain or kustomize manifests on a cluster."""
+
+from typing import Literal
+
+from sealane.api.deployable import DeployableStatus, SourceRef
+from sealane.api.model import LocalRef, Manifest, Model, Name, Record
+from sealane.api.targeted import ClusterTarget, InventoryEntry, TargetedSpec
+
+
+class SubstituteFrom(Model):
+    kind: Literal["ConfigMap", "Secret"]
+    """The kind of object whose keys become variables."""
+    name: Name
+    """Its name, in this object's namespace."""
+    optional: bool = False
+    """Go on without it if it is missing."""
+
+
+class Decryption(Model):
+    provider: Literal["sops"] = "sops"
+    """The tool that encrypted the files."""
+    secret_ref: LocalRef
+    """A Secret with age keys, under names that end in `.agekey`."""
+
+
+class ManifestSetSpec(TargetedSpec):
+    source_ref: SourceRef
+    """The source that holds the manifests."""
+    path: str = ""
+    """A file, a directory of manifests, or a kustomization's directory. By default, the root."""
+    substitute: dict[str, str] | None = None
+    """Values for `${NAME}` in the manifests' strings, over those of `substituteFrom`."""
+    substitute_from: list[SubstituteFrom] = []
+    """ConfigMaps and Secrets with more such values. Later entries win."""
+    decryption: Decryption | None = None
+    """How to decrypt the files that sops encrypted."""
+    prune: bool = True
+    """Delete objects that have left the source."""
+    allow_empty: bool = False
+    """Accept a revision with no objects, and so prune them all."""
+    force: bool = False
+    """Recreate an object when a field that cannot change has changed."""
+    ignore: list[str] = []
+    """Fields to leave to others once the object exists, such as `Deployment/web:spec.replicas`."""
+
+
+class Retired(Record):
+    target: ClusterTarget
+    """A cluster that the set has moved away from."""
+    inventory: list[InventoryEntry] = []
+    """What is yet to be deleted there."""
+
+
+class ManifestSetStatus(DeployableStatus):
+    target: ClusterTarget | None = None
+    """Where the inventory is. Pruning and deleting go there and nowhere else."""
+    inventory: list[InventoryEntry] = []
+    """Every object that may exist because of this set. Recorded before any is written."""
+    rendered_revision: str = ""
+    """The revision whose objects the inventory lists as wanted."""
+    retired: list[Retired] = []
+    """Earlier targets that are yet to be cleared."""
+
+
+class ManifestSet(Manifest):
+    """Kubernetes manifests that are kept applied to a cluster."""
+
+    spec: ManifestSetSpec
+    """Which manifests, and which cluster."""
+    status: ManifestSetStatus | None = None
+    """What has been applied, and how it is doing."""

@@ -1,0 +1,50 @@
+"""The fields of the deployables that write to a cluster."""
+
+from typing import Literal
+
+from sealane.api.deployable import DeployableSpec
+from sealane.api.model import LocalRef, Record
+from sealane.api.provider import Provider
+
+
+class TargetedSpec(DeployableSpec):
+    cluster_ref: LocalRef | None = None
+    """The Cluster to write to. Without one, the cluster that holds this object."""
+    provider: Provider = Provider()
+    """Options for talking to the cluster, over those of the Cluster."""
+    service_account_name: str = ""
+    """The account, of this object's namespace, to write as."""
+    deletion_policy: Literal["DELETE", "PREVENT", "ABANDON"] = "DELETE"
+    """When this object is deleted: delete what it deployed, refuse to go, or leave all that."""
+    skip_await: bool = False
+    """Be Ready once everything is applied, without looking at its health."""
+
+    @property
+    def cluster_name(self) -> str:
+        return self.cluster_ref.name if self.cluster_ref else ""
+
+
+class ClusterTarget(Record):
+    cluster: str = ""
+    """The Cluster's name, or empty for none."""
+    identity: str = ""
+    """The cluster's own identity, as a Cluster's status shows it."""
+    identifier: str = ""
+    """The value of `clusterIdentifier`."""
+    directory: str = ""
+    """The value of `renderYamlToDirectory`, when files were written and not objects."""
+
+
+class InventoryEntry(Record):
+    api_version: str
+    """The objects' API version."""
+    kind: str
+    """Their kind."""
+    namespace: str = ""
+    """Their namespace, if they have one."""
+    names: list[str]
+    """Their names."""
+    awaited: bool = False
+    """Their health counts towards Ready."""
+    stale: bool = False
+    """They have left the source, and are yet to be pruned."""

@@ -1,0 +1,1 @@
+"""The engine behind ManifestSet: it applies manifests through the Kubernetes API."""

@@ -1,0 +1,200 @@
+"""The Engine of ManifestSet."""
+
+from dataclasses import replace
+from functools import partial
+
+from sealane.api.deployable import Run
+from sealane.api.kinds import MANIFEST_SET
+from sealane.api.manifest_set import ManifestSetSpec, ManifestSetStatus
+from sealane.api.targeted import ClusterTarget
+from sealane.base.errors import TerminalError, TransientError
+from sealane.delivery.engine import (
+    Engine,
+    Health,
+    Inputs,
+    Lost,
+    Outdated,
+    Profile,
+    Result,
+    Running,
+)
+from sealane.delivery.lifecycle import Shared
+from sealane.delivery.targeted import connect, health_of, must_destroy
+from sealane.engines.manifests import desired, order
+from sealane.engines.manifests.cluster_io import ObjectLocks
+from sealane.engines.manifests.ignored import parse_rules
+from sealane.engines.manifests.neighbours import Neighbours
+from sealane.engines.manifests.records import record_wanted
+from sealane.engines.manifests.rendering import Renderer, resolve_recipe
+from sealane.engines.manifests.run import Services, SetRun
+from sealane.engines.manifests.work import Findings, Subject, Work
+from sealane.kube.documents import Document
+from sealane.kube.readiness import check_annotations
+from sealane.sources.resolver import Sources
+from sealane.targets.connections import Targets
+from sealane.targets.health import HealthWatches
+from sealane.targets.inventory import pack, unpack
+from sealane.targets.options import Options
+from sealane.targets.ownership import Owner, marked
+
+_WARNINGS_SHOWN = 5
+
+
+class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, Work]):
+    def __init__(
+        self,
+        shared: Shared,
+        sources: Sources,
+        targets: Targets,
+        health: HealthWatches,
+        renderer: Renderer,
+        workers: int,
+    ) -> None:
+        self.profile = Profile(
+            MANIFEST_SET, ManifestSetSpec, ManifestSetStatus, "manifestset", workers
+        )
+        self._shared, self._sources, self._renderer = shared, sources, renderer
+        self._services = Services(targets, health, ObjectLocks())
+
+    async def inputs(self, subject: Subject) -> Inputs[Work]:
+        spec, reader = subject.spec, subject.reader
+        rules = parse_rules(spec.ignore)
+        options, target = await connect(subject, self._services.targets)
+        record = target.record if target else ClusterTarget(directory=options.render_directory)
+        artifact = await self._sources.referenced(reader, spec.source_ref, spec.pinned_revision)
+        recipe = await resolve_recipe(reader, spec, artifact.snapshot)
+        content = {
+            "recipe": await self._renderer.content(recipe, spec.watch_paths),
+            "target": record.dump(),
+            "namespace": target.namespace if target else options.namespace,
+            "account": spec.service_account_name,
+            "options": _options_that_change_objects(options),
+            "ignore": spec.ignore,
+            "skipAwait": spec.skip_await,
+        }
+        work = Work(spec, options, record, target, recipe, rules)
+        return Inputs(work, {name: value for name, value in content.items() if value}, artifact)
+
+    async def prepare(self, subject: Subject, inputs: Inputs[Work]) -> Inputs[Work]:
+        """Every document is read and checked here, so a bad revision changes nothing at all."""
+        work, owner = inputs.work, self._owner(subject)
+        if work.recipe is None:
+            return inputs
+        documents = await self._renderer.render(work.recipe, subject.reader.redactor)
+        if not documents and not work.spec.allow_empty:
+            raise TerminalError(
+                f"spec.path: {work.spec.path or 'the source'} has no objects at {inputs.revision}; "
+                "set spec.allowEmpty if everything is meant to be pruned",
+                reason="BuildFailed",
+            )
+        namespace = work.target.namespace if work.target else work.options.namespace
+        generates = work.target and not work.options.server_side_apply
+        objects = await desired.place(
+            documents,
+            namespace,
+            partial(self._is_namespaced, subject, work),
+            owner.mark if generates else None,
+        )
+        for obj in objects.values():
+            check_annotations(obj)
+        order.waves(objects)
+        desired.mask_secrets(objects, subject.reader.redactor)
+        mutable = {
+            "ConfigMap": work.options.config_map_mutable,
+            "Secret": work.options.secret_mutable,
+        }
+        if fixed := {kind for kind, can_change in mutable.items() if not can_change}:
+            desired.tie_workloads(objects, fixed, partial(self._shared.fingerprints.of, owner.mark))
+        objects = {id: marked(obj, owner) for id, obj in objects.items()}
+        record_wanted(
+            subject.status.model_copy(), work.record, objects, awaits=False
+        )  # Does it fit?
+        return replace(inputs, work=replace(work, objects=objects))
+
+    async def removal(self, subject: Subject) -> Inputs[Work] | None:
+        spec, status, targets = subject.spec, subject.status, self._services.targets
+        if (
+            not must_destroy(subject)
+            or not status.target
+            or not (status.inventory or status.retired)
+        ):
+            return None
+        record = status.target
+        target = None if record.directory else await targets.reconnect(subject.reader, record, spec)
+        return Inputs(
+            Work(spec, target.options if target else Options(), record, target), record.dump()
+        )
+
+    def record(self, subject: Subject, inputs: Inputs[Work], run: Run) -> None:
+        work = inputs.work
+        if run.action == "Apply":
+            awaits = work.target is not None and not work.spec.skip_await
+            record_wanted(subject.status, work.record, work.objects, awaits=awaits)
+            subject.status.rendered_revision = run.revision
+
+    async def start(self, subject: Subject, inputs: Inputs[Work], run: Run) -> None:
+        work = SetRun(subject, run, inputs.work, self._owner(subject), self._services)
+        self._shared.local_runs.start(subject, run, work)
+
+    async def observe(self, subject: Subject, run: Run) -> Running | Result:
+        self._services.health.keep(subject.reader)
+        return self._shared.local_runs.observe(run.id) or Lost()
+
+    async def cancel(self, subject: Subject, run: Run) -> None:
+        self._shared.local_runs.cancel(run.id)
+
+    def report(self, subject: Subject, run: Run, result: Result) -> None:
+        findings: Findings | None = None if isinstance(result, Lost) else result.detail
+        if findings:
+            subject.status.inventory, subject.status.retired = (
+                pack(findings.inventory),
+                findings.retired,
+            )
+            warnings = list(dict.fromkeys(findings.warnings))[:_WARNINGS_SHOWN]
+            subject.flag("Warnings", "LastRun", "; ".join(warnings))
+            for warning in warnings:
+                subject.event("Warning", warning, warning=True)
+
+    async def health(self, subject: Subject, inputs: Inputs[Work]) -> Health:
+        target, owner = inputs.work.target, self._owner(subject)
+        inventory = unpack(subject.status.inventory)
+        stale, waits = [id for id, item in inventory.items() if item.stale], ""
+        if stale and target:
+            neighbours = Neighbours(subject.hub, subject.obj, owner, target.record.identity)
+            blocker = neighbours.prune_blocker(inputs.revision, stale)
+            if blocker is None:
+                return Outdated("pruning what had to wait", routine=True)
+            subject.reader.track(blocker)
+            waits = (
+                f"{stale[0]}{f' and {len(stale) - 1} more' if stale[1:] else ''} may have moved to "
+                f"{blocker}, so pruning waits until that has applied {inputs.revision}"
+            )
+        subject.flag("PrunePending", "WaitingForSibling", waits)
+        return await health_of(subject, self._services.health, target, inventory, owner.selector)
+
+    def _owner(self, subject: Subject) -> Owner:
+        return Owner(self._services.targets.hub_name, subject.key)
+
+    async def _is_namespaced(self, subject: Subject, work: Work, document: Document) -> bool:
+        body = document.body
+        discovery = work.target.discovery if work.target else subject.hub.discovery
+        if resource := await discovery.resource(body["apiVersion"], body["kind"]):
+            return resource.namespaced
+        if work.target is None:
+            message = f"the scope of {body['kind']} is unknown, so it is given no namespace"
+            subject.event("Warning", message, warning=True)
+            return bool(body["metadata"].get("namespace"))
+        raise TransientError(
+            f"{desired.where(document)}: the cluster has no kind {body['kind']} in "
+            f"{body['apiVersion']}; install its CRD, or correct the manifest",
+            reason="UnknownKind",
+        )
+
+
+def _options_that_change_objects(options: Options) -> list[str]:
+    changed = {
+        "clientSideApply": not options.server_side_apply,
+        "fixedConfigMaps": not options.config_map_mutable,
+        "fixedSecrets": not options.secret_mutable,
+    }
+    return [name for name, is_set in changed.items() if is_set]

@@ -1,0 +1,100 @@
+"""What a set must know of the other deployables that write to its cluster.
+
+It is all read from their status, so it holds across shards and restarts.
+"""
+
+from collections.abc import Collection, Iterator
+
+from sealane.api.kinds import KINDS, MANIFEST_SET
+from sealane.api.model import Json
+from sealane.api.summary import is_current
+from sealane.base.errors import TransientError
+from sealane.kube.resources import Key, key_of
+from sealane.runtime.hub import Hub
+from sealane.targets.inventory import ObjectId, inventory_of
+from sealane.targets.ownership import Owner
+
+
+class OwnershipConflict(TransientError):
+    default_reason = "OwnershipConflict"
+
+
+class Neighbours:
+    def __init__(self, hub: Hub, me: Json, owner: Owner, cluster: str) -> None:
+        self._hub, self._spec, self._owner, self._cluster = hub, me["spec"], owner, cluster
+        self._wants: dict[Key, tuple[Json, set[ObjectId]]] = {}
+
+    async def check_takeover(self, id: ObjectId, holder: Owner | None, *, upsert: bool) -> None:
+        """Raises unless the object, which exists and is not ours, may become ours."""
+        other = None
+        if holder and holder.hub == self._owner.hub:
+            # If the same commit took the object out of that set, its pass is about to say so.
+            await self._hub.quiet(holder.key)
+            other = self._hub.get(holder.key)
+        watched = not self._hub.namespaces or (
+            holder and holder.key.namespace in self._hub.namespaces
+        )
+        if holder and other:
+            if not other.get("status", {}).get("renderedRevision") or id in self._wanted_by(other):
+                raise OwnershipConflict(f"it belongs to {holder}; take it out of one of the two")
+        elif holder and (holder.hub != self._owner.hub or not watched):
+            raise OwnershipConflict(
+                f"it belongs to {holder}; take it out of that, or remove its owner annotation"
+            )
+        elif not upsert:
+            raise OwnershipConflict(
+                "it exists already, and is nobody's; set provider.upsertExistingObjects to adopt it"
+            )
+
+    def prune_blocker(self, revision: str, stale: Collection[ObjectId]) -> Key | None:
+        """A set of our source and cluster that may be about to take over one of these objects."""
+        for other in self._siblings():
+            status = other.get("status") or {}
+            applied = is_current(other) and status.get("lastAppliedRevision") == revision
+            rendered = is_current(other) and status.get("renderedRevision") == revision
+            if applied and "applied" in status:
+                continue
+            if not rendered or not self._wanted_by(other).isdisjoint(stale):
+                return key_of(other)
+        return None
+
+    def tenant_of(self, id: ObjectId, defines: tuple[str, str] | None) -> Json | None:
+        """Another deployable with objects in this Namespace, or of the kind this CRD defines."""
+        for kind in KINDS:
+            for key, other in self._hub.all(kind.kind).items():
+                target = (other.get("status") or {}).get("target") or {}
+                if key == self._owner.key or target.get("identity") != self._cluster:
+                    continue
+                ids = inventory_of(other)
+                if any(
+                    each[:2] == defines if defines else each.namespace == id.name for each in ids
+                ):
+                    return other
+        return None
+
+    def _siblings(self) -> Iterator[Json]:
+        mine = self._spec
+        if mine.get("pinnedRevision"):
+            return
+        for key, other in self._hub.all(MANIFEST_SET.kind).items():
+            spec, target = other["spec"], (other.get("status") or {}).get("target") or {}
+            if key == self._owner.key or key.namespace != self._owner.key.namespace:
+                continue
+            same_source = all(
+                spec["sourceRef"][f] == mine["sourceRef"][f] for f in ("kind", "name")
+            )
+            same_cluster = spec.get("clusterRef") == mine.get("clusterRef") or (
+                target.get("identity") == self._cluster
+            )
+            follows = (
+                not spec.get("pinnedRevision") and "deletionTimestamp" not in other["metadata"]
+            )
+            if same_source and same_cluster and follows:
+                yield other
+
+    def _wanted_by(self, other: Json) -> set[ObjectId]:
+        known = self._wants.get(key := key_of(other))
+        if known is None or known[0] is not other:
+            wanted = {id for id, item in inventory_of(other).items() if not item.stale}
+            known = self._wants[key] = (other, wanted)
+        return known[1]

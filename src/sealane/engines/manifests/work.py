@@ -1,0 +1,37 @@
+"""What one run is to do, and what it leaves for the status."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from sealane.api.manifest_set import ManifestSetSpec, ManifestSetStatus, Retired
+from sealane.api.model import Json
+from sealane.api.targeted import ClusterTarget
+from sealane.delivery.deployable import Deployable
+from sealane.engines.manifests.ignored import Rule
+from sealane.engines.manifests.rendering import Recipe
+from sealane.targets.connections import Target
+from sealane.targets.inventory import Item, ObjectId
+from sealane.targets.options import Options
+
+Subject = Deployable[ManifestSetSpec, ManifestSetStatus]
+
+
+@dataclass(frozen=True, repr=False)
+class Work:
+    spec: ManifestSetSpec
+    options: Options
+    record: ClusterTarget
+    target: Target | None
+    """None when there is no cluster to write to: files are written, or it is to be forgotten."""
+    recipe: Recipe | None = None
+    """None for a destroy."""
+    rules: Sequence[Rule] = ()
+    objects: Mapping[ObjectId, Json] = field(default_factory=dict)
+    """Filled in once a run is due."""
+
+
+@dataclass
+class Findings:
+    inventory: dict[ObjectId, Item]
+    retired: list[Retired]
+    warnings: list[str] = field(default_factory=list)

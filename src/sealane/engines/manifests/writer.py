@@ -1,0 +1,178 @@
+"""Writes a set's objects to a cluster, wave by wave."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from sealane.api.model import Json
+from sealane.base.errors import TransientError
+from sealane.delivery.local_runs import RunControl
+from sealane.engines.manifests import annotations, client_side, ignored, managers, order, recreation
+from sealane.engines.manifests.cluster_io import ObjectLocks, for_each, poll
+from sealane.engines.manifests.neighbours import Neighbours
+from sealane.kube.errors import ApiError, Conflict, NotFound
+from sealane.kube.readiness import readiness, timeout_of
+from sealane.kube.resources import Resource
+from sealane.targets.connections import Target
+from sealane.targets.inventory import ObjectId, id_of
+from sealane.targets.ownership import Owner, owner_of
+
+_RACE_TRIES = 4
+_DISCOVERY_SECONDS = 15
+
+
+@dataclass
+class Writer:
+    target: Target
+    owner: Owner
+    neighbours: Neighbours
+    locks: ObjectLocks
+    control: RunControl
+    rules: Sequence[ignored.Rule]
+    force: bool
+    on_written: Callable[[Json], None]
+    counts: Counter[str] = field(default_factory=Counter)
+
+    async def write_all(self, objects: Mapping[ObjectId, Json]) -> None:
+        needed = {need for id, obj in objects.items() for need in order.needs(id, obj)}
+
+        async def write(id: ObjectId) -> None:
+            resource = await self._resource(objects[id])
+            written = await self._write(resource, objects[id])
+            if id in needed or id[:2] == order.CRD:
+                written = await self._await_ready(resource, written)
+            self.on_written(written)
+
+        for wave in order.waves(objects):
+            await for_each(wave, write, self.control)
+
+    async def _resource(self, obj: Json) -> Resource:
+        """Discovery lags a moment behind a CRD that was just established."""
+        found: Resource | None = None
+
+        async def unknown() -> str:
+            nonlocal found
+            found = await self.target.discovery.resource(obj["apiVersion"], obj["kind"])
+            return "" if found else f"the cluster does not serve {obj['apiVersion']}"
+
+        await poll(unknown, _DISCOVERY_SECONDS, self.control)
+        assert found
+        return found
+
+    async def _write(self, resource: Resource, obj: Json) -> Json:
+        id, tries = id_of(obj), 0
+        while True:
+            try:
+                async with self.locks.of(self.target.record.identity, id):
+                    return await self._write_once(resource, obj)
+            except Conflict as error:
+                rivals = [c for c in error.causes if c.get("reason") == "FieldManagerConflict"]
+                # An ignored field conflicts only if it changed between our read and our write.
+                raced = not rivals or any(rule.covers(obj) for rule in self.rules)
+                if (tries := tries + 1) == _RACE_TRIES or not raced:
+                    raise _field_conflict(rivals) if rivals else error from None
+
+    async def _write_once(self, resource: Resource, obj: Json) -> Json:
+        id, options = id_of(obj), self.target.options
+        live = await self.target.client.find(resource, id.namespace, id.name)
+        if live is None:
+            return await self._send(resource, obj, None, "created")
+        holder = owner_of(live)
+        if adopting := holder != self.owner:
+            await self.neighbours.check_takeover(id, holder, upsert=options.upsert_existing_objects)
+        if "deletionTimestamp" in live["metadata"]:
+            raise TransientError("it is being deleted; it is created again once it has gone")
+        if recreation.always_recreated(obj, live, options):
+            return await self._recreate(resource, obj, live)
+        try:
+            return await self._update(
+                resource, ignored.as_live(obj, live, self.rules), live, adopting
+            )
+        except ApiError as error:
+            if not recreation.hit_an_immutable_field(error):
+                raise
+            if consent := recreation.missing_consent(obj, force=self.force):
+                raise TransientError(f"{error}; {consent}") from None
+        return await self._recreate(resource, obj, live)
+
+    async def _update(self, resource: Resource, obj: Json, live: Json, adopting: bool) -> Json:
+        id, server_side = id_of(obj), self.target.options.server_side_apply
+        if server_side and (entries := managers.absorbed(live, obj, adopting=adopting)):
+            version = live["metadata"]["resourceVersion"]
+            patch = {"metadata": {"managedFields": entries, "resourceVersion": version}}
+            await self.target.client.patch(resource, id.namespace, id.name, patch)
+        return await self._send(resource, obj, live, "adopted" if adopting else "updated")
+
+    async def _send(self, resource: Resource, obj: Json, live: Json | None, counted: str) -> Json:
+        target = self.target
+        if target.options.server_side_apply:
+            # With the UID, the write can only reach the object whose owner was checked.
+            known = {"uid": live["metadata"]["uid"]} if live else {}
+            force = annotations.takes_conflicts(obj, target.options.patch_force)
+            written = await target.client.apply(
+                resource,
+                obj | {"metadata": obj["metadata"] | known},
+                manager=annotations.manager(obj),
+                force=force or bool(live and not live["metadata"].get("managedFields")),
+            )
+        else:
+            written = await client_side.apply(target, resource, obj, live, annotations.manager(obj))
+        if not live or _changed(live, written):
+            self.counts[counted] += 1
+        return written
+
+    async def _recreate(self, resource: Resource, obj: Json, live: Json) -> Json:
+        id, client = id_of(obj), self.target.client
+        try:
+            # The server validates before it looks for the name: "exists" means "would be accepted".
+            await client.create(
+                resource, obj, params={"dryRun": "All", "fieldValidation": "Strict"}
+            )
+        except Conflict:
+            pass
+        except ApiError as error:
+            raise TransientError(
+                f"it is left as it is, since its replacement is refused: {error}"
+            ) from None
+        uid = live["metadata"]["uid"]
+        try:
+            await client.delete(
+                resource, id.namespace, id.name, uid=uid, propagation=annotations.propagation(obj)
+            )
+        except NotFound:
+            pass
+
+        async def lingers() -> str:
+            now = await client.find(resource, id.namespace, id.name)
+            return "the old one is still there" if now and now["metadata"]["uid"] == uid else ""
+
+        await poll(lingers, timeout_of(obj), self.control)
+        return await self._send(resource, obj, None, "recreated")
+
+    async def _await_ready(self, resource: Resource, written: Json) -> Json:
+        id, latest = id_of(written), [written]
+
+        async def unready() -> str:
+            verdict = readiness(latest[0])
+            if verdict.failed:
+                raise TransientError(verdict.why)
+            if not verdict.ready:
+                self.control.note = f"waiting for {id}: {verdict.why}"
+                latest[0] = await self.target.client.get(resource, id.namespace, id.name)
+            return "" if readiness(latest[0]).ready else verdict.why
+
+        await poll(unready, timeout_of(written), self.control)
+        return latest[0]
+
+
+def _changed(live: Json, written: Json) -> bool:
+    return bool(live["metadata"]["resourceVersion"] != written["metadata"]["resourceVersion"])
+
+
+def _field_conflict(causes: list[Json]) -> TransientError:
+    fields = ", ".join(f"{cause.get('field')} ({cause.get('message')})" for cause in causes[:5])
+    return TransientError(
+        f"another manager owns {fields}; add the field to spec.ignore, or take it with "
+        "provider.enablePatchForce",
+        reason="FieldConflict",
+    )

@@ -1,0 +1,1 @@
+"""Clusters to write to: connections, inventories, ownership and health."""

@@ -1,0 +1,91 @@
+"""Which objects a deployable has on a cluster, in memory and as its status stores them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sealane.api.model import Json
+from sealane.api.targeted import InventoryEntry
+from sealane.base.errors import TerminalError
+from sealane.kube.resources import group_of
+
+# An object in etcd may take 1.5 MiB, and the spec and the rest of the status need room too.
+MAX_BYTES = 1024**2
+
+
+class ObjectId(NamedTuple):
+    """It has no version, so an object whose apiVersion is bumped stays the same object."""
+
+    group: str
+    kind: str
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return (
+            f"{self.kind} {self.namespace}/{self.name}"
+            if self.namespace
+            else f"{self.kind} {self.name}"
+        )
+
+
+@dataclass(frozen=True)
+class Item:
+    api_version: str
+    awaited: bool = False
+    stale: bool = False
+
+
+Inventory = Mapping[ObjectId, Item]
+
+
+def id_of(obj: Json) -> ObjectId:
+    metadata = obj["metadata"]
+    return ObjectId(
+        group_of(obj["apiVersion"]), obj["kind"], metadata.get("namespace", ""), metadata["name"]
+    )
+
+
+def unpack(entries: Iterable[InventoryEntry]) -> dict[ObjectId, Item]:
+    inventory = {}
+    for entry in entries:
+        item, group = (
+            Item(entry.api_version, entry.awaited, entry.stale),
+            group_of(entry.api_version),
+        )
+        inventory |= {
+            ObjectId(group, entry.kind, entry.namespace, name): item for name in entry.names
+        }
+    return inventory
+
+
+def inventory_of(deployable: Json) -> dict[ObjectId, Item]:
+    """That of another deployable, as the watch cache has it."""
+    stored = (deployable.get("status") or {}).get("inventory") or []
+    return unpack(map(InventoryEntry.model_validate, stored))
+
+
+def pack(inventory: Inventory) -> list[InventoryEntry]:
+    """Names are grouped, so that thousands of objects fit in one status."""
+    groups: dict[tuple[Item, str, str], list[str]] = {}
+    for id, item in sorted(inventory.items(), key=lambda pair: pair[0]):
+        groups.setdefault((item, id.kind, id.namespace), []).append(id.name)
+    return [
+        InventoryEntry(
+            api_version=item.api_version,
+            kind=kind,
+            namespace=namespace,
+            names=names,
+            awaited=item.awaited,
+            stale=item.stale,
+        )
+        for (item, kind, namespace), names in groups.items()
+    ]
+
+
+def check_size(entries: list[InventoryEntry]) -> None:
+    if sum(len(entry.model_dump_json(exclude_defaults=True)) for entry in entries) > MAX_BYTES:
+        raise TerminalError(
+            f"the names of its objects take more than {MAX_BYTES} bytes, which is more than status "
+            "can record; split it in two"
+        )

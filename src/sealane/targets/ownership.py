@@ -1,0 +1,42 @@
+"""The marks that say whose an object is. They hold names, not UIDs, so a rebuilt hub adopts it."""
+
+from typing import NamedTuple
+
+from sealane.api.model import Json
+from sealane.kube.resources import Key
+
+OWNER = "sealane.dev/owner"
+HUB = "sealane.dev/hub"
+"""A label, so that a watch can leave out everything that is not this hub's."""
+
+
+class Owner(NamedTuple):
+    hub: str
+    key: Key
+
+    @property
+    def mark(self) -> str:
+        return "/".join((self.hub, *self.key))
+
+    @property
+    def selector(self) -> str:
+        return f"{HUB}={self.hub}"
+
+    def __str__(self) -> str:
+        return f"{self.key.kind} {self.key.namespace}/{self.key.name} of hub {self.hub}"
+
+
+def owner_of(obj: Json) -> Owner | None:
+    match (obj["metadata"].get("annotations") or {}).get(OWNER, "").split("/"):
+        case [hub, kind, namespace, name]:
+            return Owner(hub, Key(kind, namespace, name))
+    return None
+
+
+def marked(obj: Json, owner: Owner) -> Json:
+    metadata = obj["metadata"]
+    marks = {
+        "labels": {**(metadata.get("labels") or {}), HUB: owner.hub},
+        "annotations": {**(metadata.get("annotations") or {}), OWNER: owner.mark},
+    }
+    return obj | {"metadata": metadata | marks}
