@@ -2,12 +2,15 @@
 
 import asyncio
 import contextlib
+import fcntl
 import os
 import platform
+import socket
+import struct
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
@@ -21,13 +24,14 @@ from sealane.api.summary import summarize
 from sealane.base.process import Child, read_tail
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
-from sealane.kube.resources import Resource
-from sealane.local.controlplane import ControlPlane
+from sealane.kube.resources import NAMESPACES, Resource
+from sealane.local.controlplane import APISERVER, ETCD, ControlPlane
 from sealane.operator.crds import install_crds
 from sealane.runtime.informer import Informer
 from sealane.tools.toolbox import Toolbox
 
-NAMESPACE = "default"
+_OUTER_NETWORK = "SEALANE_BENCHMARK_OUTER_NETWORK"
+_SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 
 
 def environment() -> dict[str, str]:
@@ -40,40 +44,76 @@ def environment() -> dict[str, str]:
     }
 
 
+def leave_the_network() -> None:
+    """Runs this command again with only loopback, since peers listen on every interface.
+
+    Nothing can be downloaded afterwards, so install any further tools first.
+    """
+    network = str(Path("/proc/self/ns/net").readlink())
+    if os.environ.get(_OUTER_NETWORK, network) == network:
+        toolbox = Toolbox(env=environment(), progress=progress)
+        for name in (ETCD, APISERVER):
+            asyncio.run(toolbox.path(name))
+        argv = ["unshare", "--map-root-user", "--net", sys.executable, *sys.orig_argv[1:]]
+        os.execvpe(argv[0], argv, os.environ | {_OUTER_NETWORK: network})
+    with socket.socket() as probe:
+        fcntl.ioctl(probe, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
+
+
 @dataclass(frozen=True)
 class Bench:
     dir: Path
     plane: ControlPlane
     client: KubeClient
     toolbox: Toolbox
+    namespace: str = "default"
+
+    async def in_namespace(self, name: str) -> "Bench":
+        """A new one, so that each side of a comparison can watch its own."""
+        await self.client.create(NAMESPACES, {"metadata": {"name": name}})
+        return replace(self, namespace=name)
 
     async def apply(self, kind: Kind, name: str, spec: Json, **metadata: object) -> None:
         obj = {
             "apiVersion": kind.api_version,
             "kind": kind.kind,
-            "metadata": {"namespace": NAMESPACE, "name": name, **metadata},
+            "metadata": {"namespace": self.namespace, "name": name, **metadata},
             "spec": spec,
         }
         await self.client.apply(Resource.of(kind), obj, manager="benchmark")
 
-    @contextlib.asynccontextmanager
-    async def operator(self, *flags: str) -> AsyncIterator[Child]:
+    def operator(self, *flags: str) -> contextlib.AbstractAsyncContextManager[Child]:
         """`sealane operator`, in a process of its own, as it runs in a cluster."""
         argv = [sys.executable, "-m", "sealane", "operator", "--trust-authors", *flags]
         argv += [f"--kubeconfig={self.plane.kubeconfig}", f"--cache-dir={self.dir / 'cache'}"]
-        log = self.dir / "operator.log"
-        child = await Child.start(argv, env=environment(), log=log)
+        return self._running("operator", argv, environment())
+
+    def peer(
+        self, argv: Sequence[str], env: Mapping[str, str]
+    ) -> contextlib.AbstractAsyncContextManager[Child]:
+        """Another project's controller. It gets the kubeconfig, and no other variable of ours."""
+        if _OUTER_NETWORK not in os.environ:
+            raise RuntimeError("call leave_the_network before starting a peer")
+        own = {"KUBECONFIG": str(self.plane.kubeconfig), "HOME": str(self.dir)}
+        return self._running("peer", argv, {**own, **env})
+
+    @contextlib.asynccontextmanager
+    async def _running(
+        self, name: str, argv: Sequence[str], env: Mapping[str, str]
+    ) -> AsyncIterator[Child]:
+        log = self.dir / f"{name}.log"
+        child = await Child.start(argv, env=env, log=log)
         try:
             yield child
         except Exception:
-            print(f"The operator's log ends:\n{read_tail(log, 4000)}", file=sys.stderr)
+            print(f"The {name}'s log ends:\n{read_tail(log, 4000)}", file=sys.stderr)
             raise
         finally:
             await child.stop(grace=10)
 
     @contextlib.asynccontextmanager
     async def watching(self, kind: Kind) -> AsyncIterator["Objects"]:
-        informer = Informer(self.client, Resource.of(kind), [NAMESPACE])
+        informer = Informer(self.client, Resource.of(kind), [self.namespace])
         task = asyncio.create_task(informer.run())
         try:
             await informer.synced()
@@ -143,7 +183,8 @@ def hardware() -> str:
     model = _fields("/proc/cpuinfo").get("model name", platform.machine())
     total = int(_fields("/proc/meminfo")["MemTotal"].split()[0]) / 1024**2
     cores = len(os.sched_getaffinity(0))
-    return f"{cores} cores of {model}, {total:.0f} GiB, Python {platform.python_version()}"
+    machine = f"{cores} cores of {model}, {total:.0f} GiB, Python {platform.python_version()}"
+    return f"{machine}, load average {os.getloadavg()[0]:.1f}"
 
 
 def _fields(path: str) -> dict[str, str]:
