@@ -34,7 +34,7 @@ class DocumentError(TerminalError):
 
 @dataclass
 class Document:
-    """One object. It has an `apiVersion`, a `kind` and a `metadata.name`."""
+    """One object. It has an `apiVersion`, a `kind` and, unless it may go without, a name."""
 
     body: dict[str, Any]
     file: str
@@ -46,15 +46,20 @@ class Document:
         return self.locate(path) if self.locate else self.line
 
 
-def read_documents(data: bytes, file: str) -> list[Document]:
-    """The objects in YAML or JSON, in order, with Lists unpacked. `file` is for messages."""
-    documents, problems = scan_documents(data, file)
+def read_documents(data: bytes, file: str, *, generated_names: bool = False) -> list[Document]:
+    """The objects in YAML or JSON, in order, with Lists unpacked. `file` is for messages.
+
+    With `generated_names`, a `metadata.generateName` will do for a name.
+    """
+    documents, problems = scan_documents(data, file, generated_names=generated_names)
     if problems:
         raise DocumentError(problems)
     return documents
 
 
-def scan_documents(data: bytes, file: str) -> tuple[list[Document], list[str]]:
+def scan_documents(
+    data: bytes, file: str, *, generated_names: bool = False
+) -> tuple[list[Document], list[str]]:
     """Like `read_documents`, but gives the sound objects beside the faults of the others."""
     try:
         roots = _parse(yaml.decode(data))
@@ -64,11 +69,25 @@ def scan_documents(data: bytes, file: str) -> tuple[list[Document], list[str]]:
     for value, locate in roots:
         for body, prefix in _unpack(value, ()):
             here = partial(_locate_under, locate, prefix)
-            faults = [f"{file}:{here(path)}: {text}" for path, text in _check(body)]
-            problems += faults
+            document = Document(body, file, here(()), here)
+            problems += (faults := faults_of(document, generated_names=generated_names))
             if not faults:
-                documents.append(Document(body, file, here(()), here))
+                documents.append(document)
     return documents, problems
+
+
+def faults_of(document: Document, *, generated_names: bool = False) -> list[str]:
+    """What keeps a body from being an object, for one that was changed after it was read."""
+    faults = _check(document.body, generated_names)
+    return [f"{document.file}:{document.line_of(path)}: {text}" for path, text in faults]
+
+
+def read_values(data: bytes, file: str) -> list[Any]:
+    """Every document of YAML or JSON that is not empty, whether or not it is an object."""
+    try:
+        return [value for value, _ in _parse(yaml.decode(data)) if value is not None]
+    except yaml.YamlError as error:
+        raise DocumentError([f"{file}:{error.line}:{error.column}: {error.problem}"]) from None
 
 
 def format_path(path: FieldPath) -> str:
@@ -186,7 +205,7 @@ def _unpack(value: Any, path: FieldPath) -> Iterator[tuple[Any, FieldPath]]:
         yield from _unpack(typed, (*path, "items", index))
 
 
-def _check(body: Any) -> Iterator[tuple[FieldPath, str]]:
+def _check(body: Any, generated_names: bool) -> Iterator[tuple[FieldPath, str]]:
     if not isinstance(body, dict):
         found = "a list: put --- between objects" if isinstance(body, list) else "a single value"
         if isinstance(body, str) and body.startswith(("//", "/*")):
@@ -202,7 +221,10 @@ def _check(body: Any) -> Iterator[tuple[FieldPath, str]]:
     if not isinstance(metadata, dict):
         yield ("metadata",), "metadata: must be a mapping that holds the name"
         return
-    yield from _check_text(metadata, ("metadata", "name"))
+    generated = (
+        generated_names and metadata.get("name") in (None, "") and "generateName" in metadata
+    )
+    yield from _check_text(metadata, ("metadata", "generateName" if generated else "name"))
     if metadata.get("namespace") not in (None, ""):
         yield from _check_text(metadata, ("metadata", "namespace"))
 
