@@ -46,5 +46,7 @@ class InventoryEntry(Record):
     """Their names."""
     awaited: bool = False
     """Their health counts towards Ready."""
+    unwritten: bool = False
+    """They are wanted, and are known never to have been written."""
     stale: bool = False
     """They have left the source, and are yet to be pruned."""

@@ -34,6 +34,7 @@ class Item:
     api_version: str
     awaited: bool = False
     stale: bool = False
+    unwritten: bool = False
 
 
 Inventory = Mapping[ObjectId, Item]
@@ -50,7 +51,7 @@ def unpack(entries: Iterable[InventoryEntry]) -> dict[ObjectId, Item]:
     inventory = {}
     for entry in entries:
         item, group = (
-            Item(entry.api_version, entry.awaited, entry.stale),
+            Item(entry.api_version, entry.awaited, entry.stale, entry.unwritten),
             group_of(entry.api_version),
         )
         inventory |= {
@@ -78,6 +79,7 @@ def pack(inventory: Inventory) -> list[InventoryEntry]:
             names=names,
             awaited=item.awaited,
             stale=item.stale,
+            unwritten=item.unwritten,
         )
         for (item, kind, namespace), names in groups.items()
     ]

@@ -67,7 +67,7 @@ def mask_secrets(objects: dict[ObjectId, Json], redactor: Redactor) -> None:
 def tie_workloads(
     objects: dict[ObjectId, Json], kinds: set[str], keyed: Callable[[Any], str]
 ) -> None:
-    """Puts a hash of the config that a workload uses in its pods, so that a change restarts them."""
+    """Puts a hash of a workload's config in its pods, so that a change restarts them."""
     for id, obj in objects.items():
         template = (obj.get("spec") or {}).get("template") if id[:2] in _WORKLOADS else None
         if not isinstance(template, dict):

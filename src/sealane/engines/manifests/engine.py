@@ -21,10 +21,9 @@ from sealane.delivery.engine import (
 from sealane.delivery.lifecycle import Shared
 from sealane.delivery.targeted import connect, health_of, must_destroy
 from sealane.engines.manifests import desired, order
-from sealane.engines.manifests.cluster_io import ObjectLocks
 from sealane.engines.manifests.ignored import parse_rules
 from sealane.engines.manifests.neighbours import Neighbours
-from sealane.engines.manifests.records import record_wanted
+from sealane.engines.manifests.records import ever_written, record_wanted
 from sealane.engines.manifests.rendering import Renderer, resolve_recipe
 from sealane.engines.manifests.run import Services, SetRun
 from sealane.engines.manifests.work import Findings, Subject, Work
@@ -54,7 +53,7 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, Work]):
             MANIFEST_SET, ManifestSetSpec, ManifestSetStatus, "manifestset", workers
         )
         self._shared, self._sources, self._renderer = shared, sources, renderer
-        self._services = Services(targets, health, ObjectLocks())
+        self._services = Services(targets, health)
 
     async def inputs(self, subject: Subject) -> Inputs[Work]:
         spec, reader = subject.spec, subject.reader
@@ -109,7 +108,8 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, Work]):
         record_wanted(
             subject.status.model_copy(), work.record, objects, awaits=False
         )  # Does it fit?
-        return replace(inputs, work=replace(work, objects=objects))
+        new = objects.keys() - ever_written(subject.status)
+        return replace(inputs, work=replace(work, objects=objects, new=new))
 
     async def removal(self, subject: Subject) -> Inputs[Work] | None:
         spec, status, targets = subject.spec, subject.status, self._services.targets

@@ -18,6 +18,11 @@ def same_place(one: ClusterTarget, other: ClusterTarget) -> bool:
     )
 
 
+def ever_written(status: ManifestSetStatus) -> set[ObjectId]:
+    entries = [*status.inventory, *(entry for each in status.retired for entry in each.inventory)]
+    return {id for id, item in unpack(entries).items() if not item.unwritten}
+
+
 def record_wanted(
     status: ManifestSetStatus,
     target: ClusterTarget,
@@ -34,6 +39,7 @@ def record_wanted(
         for each in earlier
         if same_place(each.target, target)
         for id, item in unpack(each.inventory).items()
+        if not item.unwritten
     }
     inventory |= {
         id: Item(obj["apiVersion"], awaits and is_awaited(obj)) for id, obj in objects.items()

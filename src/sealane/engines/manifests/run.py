@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sealane.api.deployable import Run
@@ -13,6 +13,7 @@ from sealane.base.errors import SealaneError
 from sealane.delivery.engine import Failed, Succeeded
 from sealane.delivery.local_runs import RunControl
 from sealane.engines.manifests import annotations
+from sealane.engines.manifests.client_side import Shapes
 from sealane.engines.manifests.cluster_io import ObjectLocks
 from sealane.engines.manifests.neighbours import Neighbours
 from sealane.engines.manifests.pruner import Pruner
@@ -35,7 +36,8 @@ _SIBLING_SECONDS = 2.0
 class Services:
     targets: Targets
     health: HealthWatches
-    locks: ObjectLocks
+    locks: ObjectLocks = field(default_factory=ObjectLocks)
+    shapes: Shapes = field(default_factory=Shapes)
 
 
 class SetRun:
@@ -88,10 +90,10 @@ class SetRun:
             )
 
     async def _write(self, target: Target, control: RunControl) -> None:
-        work = self._work
+        work, inventory = self._work, self._findings.inventory
 
         def on_written(obj: Json) -> None:
-            if self._findings.inventory[id_of(obj)].awaited:
+            if inventory[id_of(obj)].awaited:
                 self._services.health.note(target, obj)
                 self._healthy &= readiness(obj).ready
 
@@ -104,13 +106,19 @@ class SetRun:
             self._owner,
             self._neighbours(target),
             self._services.locks,
+            self._services.shapes,
             control,
             work.rules,
             work.spec.force,
             on_written,
             self._counts,
         )
-        await writer.write_all(work.objects)
+        try:
+            await writer.write_all(work.objects)
+        finally:
+            # Else an object that the account may not even read could never be pruned.
+            for id in work.new - writer.touched:
+                inventory[id] = replace(inventory[id], unwritten=True)
 
     async def _must_wait(self, stale: list[ObjectId]) -> bool:
         if self._work.target is None:
@@ -133,7 +141,11 @@ class SetRun:
         everything: bool,
     ) -> None:
         """Takes each object out of `inventory` once it is settled."""
-        doomed = {id: item for id, item in inventory.items() if everything or item.stale}
+        doomed = [
+            id
+            for id, item in inventory.items()
+            if (everything or item.stale) and not item.unwritten
+        ]
         if target:
             awaits = not self._work.spec.skip_await
             neighbours, locks = self._neighbours(target), self._services.locks

@@ -1,6 +1,6 @@
 """What one run is to do, and what it leaves for the status."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from sealane.api.manifest_set import ManifestSetSpec, ManifestSetStatus, Retired
@@ -28,6 +28,8 @@ class Work:
     rules: Sequence[Rule] = ()
     objects: Mapping[ObjectId, Json] = field(default_factory=dict)
     """Filled in once a run is due."""
+    new: Set[ObjectId] = frozenset()
+    """Those of them that no earlier run may have written."""
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """Writes a set's objects to a cluster, wave by wave."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -27,11 +28,14 @@ class Writer:
     owner: Owner
     neighbours: Neighbours
     locks: ObjectLocks
+    shapes: client_side.Shapes
     control: RunControl
     rules: Sequence[ignored.Rule]
     force: bool
     on_written: Callable[[Json], None]
     counts: Counter[str] = field(default_factory=Counter)
+    touched: set[ObjectId] = field(default_factory=set)
+    """The objects that were found to be ours, or that a write may have reached."""
 
     async def write_all(self, objects: Mapping[ObjectId, Json]) -> None:
         needed = {need for id, obj in objects.items() for need in order.needs(id, obj)}
@@ -76,10 +80,12 @@ class Writer:
         id, options = id_of(obj), self.target.options
         live = await self.target.client.find(resource, id.namespace, id.name)
         if live is None:
+            self.touched.add(id)
             return await self._send(resource, obj, None, "created")
         holder = owner_of(live)
         if adopting := holder != self.owner:
             await self.neighbours.check_takeover(id, holder, upsert=options.upsert_existing_objects)
+        self.touched.add(id)
         if "deletionTimestamp" in live["metadata"]:
             raise TransientError("it is being deleted; it is created again once it has gone")
         if recreation.always_recreated(obj, live, options):
@@ -116,7 +122,9 @@ class Writer:
                 force=force or bool(live and not live["metadata"].get("managedFields")),
             )
         else:
-            written = await client_side.apply(target, resource, obj, live, annotations.manager(obj))
+            written = await client_side.apply(
+                target, self.shapes, resource, obj, live, annotations.manager(obj)
+            )
         if not live or _changed(live, written):
             self.counts[counted] += 1
         return written
@@ -135,12 +143,10 @@ class Writer:
                 f"it is left as it is, since its replacement is refused: {error}"
             ) from None
         uid = live["metadata"]["uid"]
-        try:
+        with contextlib.suppress(NotFound):
             await client.delete(
                 resource, id.namespace, id.name, uid=uid, propagation=annotations.propagation(obj)
             )
-        except NotFound:
-            pass
 
         async def lingers() -> str:
             now = await client.find(resource, id.namespace, id.name)
