@@ -1,0 +1,282 @@
+"""Whether a live object is ready, judged from that object alone."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from sealane.api.model import Json
+from sealane.base.errors import TerminalError
+from sealane.kube import wait_for
+from sealane.kube.resources import group_of
+from sealane.kube.wait_for import condition, lags, status_of
+
+SKIP_AWAIT = "pulumi.com/skipAwait"
+WAIT_FOR = "pulumi.com/waitFor"
+TIMEOUT = "pulumi.com/timeoutSeconds"
+DEFAULT_TIMEOUT = 600.0
+
+_LONGEST_WHY = 240
+# Not every group under k8s.io: the Gateway API's, for one, are custom resources.
+_BUILT_IN = re.compile(
+    r"|apps|autoscaling|batch|policy|(admissionregistration|certificates|coordination|discovery"
+    r"|events|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling"
+    r"|storage)\.k8s\.io"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    ready: bool
+    why: str = ""
+    failed: bool = False
+    """Waiting is unlikely to help."""
+    timeout: float = DEFAULT_TIMEOUT
+
+
+READY = Verdict(True)
+_UNSEEN = Verdict(False, "its controller has not seen the latest change")
+
+
+def readiness(obj: Json) -> Verdict:
+    verdict = _judge(obj)
+    if verdict.ready:
+        return READY
+    return replace(
+        verdict, why=" ".join(verdict.why.split())[:_LONGEST_WHY], timeout=timeout_of(obj)
+    )
+
+
+def is_awaited(obj: Json) -> bool:
+    """Whether a manifest's object can ever be other than ready."""
+    if _annotation(obj, SKIP_AWAIT) == "true":
+        return False
+    if _annotation(obj, WAIT_FOR):
+        return True
+    group, kind = _kind(obj)
+    if (group, kind) == ("", "Service"):
+        spec = obj.get("spec")
+        return isinstance(spec, dict) and spec.get("type") == "LoadBalancer"
+    if (group, kind) == ("", "Secret"):
+        return obj.get("type") == "kubernetes.io/service-account-token"
+    return (group, kind) in _RULES or not _BUILT_IN.fullmatch(group)
+
+
+def timeout_of(obj: Json) -> float:
+    text = _annotation(obj, TIMEOUT)
+    return float(text) if re.fullmatch("[0-9]{1,9}", text) else DEFAULT_TIMEOUT
+
+
+def check_annotations(obj: Json) -> None:
+    try:
+        if text := _annotation(obj, WAIT_FOR):
+            wait_for.parse(text)
+    except ValueError as error:
+        name = "/".join(filter(None, map(obj["metadata"].get, ("namespace", "name"))))
+        raise TerminalError(f"{obj['kind']} {name}: annotation {WAIT_FOR}: {error}") from None
+
+
+def deciding_class(obj: Json) -> str:
+    """The StorageClass of a claim that no pod has asked for. If it binds late, all is well."""
+    unused = (
+        _kind(obj) == ("", "PersistentVolumeClaim")
+        and status_of(obj).get("phase") == "Pending"
+        and not obj["metadata"].get("deletionTimestamp")
+        and not obj["spec"].get("volumeName")
+        and not _annotation(obj, WAIT_FOR)
+        and not _annotation(obj, "volume.kubernetes.io/selected-node")
+        and not _annotation(obj, "volume.kubernetes.io/storage-provisioner")
+    )
+    return obj["spec"].get("storageClassName", "") if unused else ""
+
+
+def pod_trouble(pod: Json) -> Verdict:
+    """Not ready only if the pod is stuck. The words stay the same through each retry's phases."""
+    status = status_of(pod)
+    for each in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
+        state, name = each.get("state") or {}, f"container {each['name']}"
+        reason = state.get("waiting", {}).get("reason", "")
+        ended = state.get("terminated") or (each.get("lastState") or {}).get("terminated") or {}
+        if each.get("ready"):
+            continue
+        if reason in ("ErrImagePull", "ImagePullBackOff"):
+            return Verdict(False, f"{name} cannot pull {each.get('image')} (ImagePullBackOff)")
+        if reason == "CrashLoopBackOff" or (ended.get("exitCode") and each.get("restartCount")):
+            how = "OOMKilled" if ended.get("reason") == "OOMKilled" else ""
+            how = how or f"exit code {ended.get('exitCode', 'unknown')}"
+            return Verdict(False, f"{name} keeps crashing (CrashLoopBackOff, {how})", failed=True)
+        if reason not in ("", "ContainerCreating", "PodInitializing"):
+            return Verdict(False, f"{name} cannot start ({_said(state['waiting'])})")
+        if ended.get("exitCode"):
+            return Verdict(False, f"{name} ended with exit code {ended['exitCode']}")
+    if (scheduled := condition(pod, "PodScheduled")).get("status") == "False":
+        return Verdict(False, _said(scheduled))
+    return READY
+
+
+def _judge(obj: Json) -> Verdict:
+    if _annotation(obj, SKIP_AWAIT) == "true":
+        return READY
+    if obj["metadata"].get("deletionTimestamp"):
+        return Verdict(False, "it is being deleted")
+    if text := _annotation(obj, WAIT_FOR):
+        try:
+            rules = wait_for.parse(text)
+        except ValueError as error:
+            return Verdict(False, f"annotation {WAIT_FOR}: {error}", failed=True)
+        return _first(*(rule.unmet(obj) for rule in rules))
+    if not is_awaited(obj):
+        return READY
+    return _UNSEEN if lags(obj, status_of(obj)) else _RULES.get(_kind(obj), _kstatus)(obj)
+
+
+def _kstatus(obj: Json) -> Verdict:
+    for type in ("Stalled", "Reconciling"):
+        if (found := condition(obj, type)).get("status") == "True":
+            if lags(obj, found):
+                return _UNSEEN
+            return Verdict(False, _said(found), failed=type == "Stalled")
+    return _needs(obj, "Ready") if condition(obj, "Ready") else READY
+
+
+def _deployment(obj: Json) -> Verdict:
+    wanted, status = obj["spec"].get("replicas", 1), status_of(obj)
+    verdict = _replicas(obj)
+    if verdict.ready and not obj["spec"].get("paused"):
+        old = status.get("replicas", 0) - wanted
+        verdict = _first(
+            _short(obj, "updatedReplicas", wanted, "replicas updated"),
+            f"{old} old replicas still running" if old > 0 else "",
+        )
+    overdue = condition(obj, "Progressing").get("reason") == "ProgressDeadlineExceeded"
+    if overdue and not verdict.ready:
+        return Verdict(False, f"{verdict.why} (ProgressDeadlineExceeded)", failed=True)
+    return verdict
+
+
+def _replicas(obj: Json) -> Verdict:
+    if "observedGeneration" not in status_of(obj):
+        return _UNSEEN
+    why = _short(obj, "availableReplicas", obj["spec"].get("replicas", 1), "replicas available")
+    if why and (refusal := condition(obj, "ReplicaFailure")).get("status") == "True":
+        why += f" ({_said(refusal)})"
+    return _first(why)
+
+
+def _stateful_set(obj: Json) -> Verdict:
+    wanted, status = obj["spec"].get("replicas", 1), status_of(obj)
+    strategy = obj["spec"].get("updateStrategy") or {}
+    held_back = (strategy.get("rollingUpdate") or {}).get("partition", 0)
+    due = 0 if strategy.get("type") == "OnDelete" else wanted - held_back
+    extra = status.get("replicas", 0) - wanted
+    return _first(
+        "" if "observedGeneration" in status else _UNSEEN.why,
+        _short(obj, "readyReplicas", wanted, "replicas ready"),
+        _short(obj, "updatedReplicas", due, "replicas updated"),
+        f"{extra} old replicas still running" if extra > 0 else "",
+    )
+
+
+def _daemon_set(obj: Json) -> Verdict:
+    wanted = status_of(obj).get("desiredNumberScheduled", 0)
+    rolls = (obj["spec"].get("updateStrategy") or {}).get("type") != "OnDelete"
+    return _first(
+        "" if "observedGeneration" in status_of(obj) else _UNSEEN.why,
+        _short(obj, "numberAvailable", wanted, "pods available"),
+        _short(obj, "updatedNumberScheduled", wanted if rolls else 0, "pods updated"),
+    )
+
+
+def _job(obj: Json) -> Verdict:
+    for type in ("Failed", "FailureTarget"):
+        if (found := condition(obj, type)).get("status") == "True":
+            return Verdict(False, _said(found), failed=True)
+    if condition(obj, "Complete").get("status") == "True" or obj["spec"].get("suspend"):
+        return READY
+    wanted = obj["spec"].get("completions", 1)
+    return Verdict(False, _short(obj, "succeeded", wanted, "pods succeeded") or "not complete")
+
+
+def _pod(obj: Json) -> Verdict:
+    phase, trouble = status_of(obj).get("phase", "Pending"), pod_trouble(obj)
+    if phase == "Failed":
+        return Verdict(False, trouble.why or _said(status_of(obj)) or "it failed", failed=True)
+    if phase == "Succeeded" or condition(obj, "Ready").get("status") == "True":
+        return READY
+    return Verdict(False, f"it is {phase}, and not ready") if trouble.ready else trouble
+
+
+def _address(obj: Json) -> Verdict:
+    has_one = (status_of(obj).get("loadBalancer") or {}).get("ingress")
+    return _first("" if has_one else "its load balancer has no address")
+
+
+def _volume(obj: Json) -> Verdict:
+    phase = status_of(obj).get("phase", "Pending")
+    if phase in ("Bound", "Available"):
+        return READY
+    return Verdict(False, f"it is {phase}, not Bound", failed=phase in ("Lost", "Failed"))
+
+
+def _quota(obj: Json) -> Verdict:
+    in_force = status_of(obj).get("hard") == (obj.get("spec") or {}).get("hard")
+    return READY if in_force else _UNSEEN
+
+
+def _token(obj: Json) -> Verdict:
+    return _first("" if (obj.get("data") or {}).get("token") else "it has no token")
+
+
+def _definition(obj: Json) -> Verdict:
+    if (names := condition(obj, "NamesAccepted")).get("status") == "False":
+        return Verdict(False, _said(names), failed=True)
+    return _needs(obj, "Established")
+
+
+def _needs(obj: Json, type: str) -> Verdict:
+    found = condition(obj, type)
+    if lags(obj, found):
+        return _UNSEEN
+    if found.get("status") == "True":
+        return READY
+    return Verdict(False, _said(found) if found.get("message") else f"it is not {type}")
+
+
+def _first(*whys: str) -> Verdict:
+    return next((Verdict(False, why) for why in whys if why), READY)
+
+
+def _short(obj: Json, field: str, wanted: int, what: str) -> str:
+    count = status_of(obj).get(field, 0)
+    return f"{count} of {wanted} {what}" if count < wanted else ""
+
+
+def _said(report: Json) -> str:
+    parts = [str(report[name]) for name in ("reason", "message") if report.get(name)]
+    return ": ".join(parts) or str(report.get("type", ""))
+
+
+def _annotation(obj: Json, name: str) -> str:
+    return str((obj["metadata"].get("annotations") or {}).get(name) or "")
+
+
+def _kind(obj: Json) -> tuple[str, str]:
+    return group_of(obj["apiVersion"]), obj["kind"]
+
+
+_RULES: dict[tuple[str, str], Callable[[Json], Verdict]] = {
+    ("", "PersistentVolume"): _volume,
+    ("", "PersistentVolumeClaim"): _volume,
+    ("", "Pod"): _pod,
+    ("", "ReplicationController"): _replicas,
+    ("", "ResourceQuota"): _quota,
+    ("", "Secret"): _token,
+    ("", "Service"): _address,
+    ("apiextensions.k8s.io", "CustomResourceDefinition"): _definition,
+    ("apiregistration.k8s.io", "APIService"): lambda obj: _needs(obj, "Available"),
+    ("apps", "DaemonSet"): _daemon_set,
+    ("apps", "Deployment"): _deployment,
+    ("apps", "ReplicaSet"): _replicas,
+    ("apps", "StatefulSet"): _stateful_set,
+    ("batch", "Job"): _job,
+    ("networking.k8s.io", "Ingress"): _address,
+}
