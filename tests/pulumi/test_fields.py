@@ -77,10 +77,19 @@ async def test_every_way_to_give_a_variable(world, stacks):
     await world.start()
     stack = await world.ready("stack/app")
     assert json.loads(stacks.files()["env"]) == {
-        **{"T_MAP": "map", "T_BOTH": "secret", "T_SECRET": "secret", "T_REF": "wins"},
-        **{"T_KEY": "secret", "T_ENV": "the operator's", "T_FS": "from a file\n"},
-        **{"T_T_MAP": "map", "T_T_BOTH": "map", "T_T_REF": "loses", "T_INHERITED": "yes"},
-        **{"T_NAME": "app", "T_JOINED": "app-$(T_NAME)-$(NONE)"},
+        "T_MAP": "map",
+        "T_BOTH": "secret",
+        "T_SECRET": "secret",
+        "T_REF": "wins",
+        "T_KEY": "secret",
+        "T_ENV": "the operator's",
+        "T_FS": "from a file\n",
+        "T_T_MAP": "map",
+        "T_T_BOTH": "map",
+        "T_T_REF": "loses",
+        "T_INHERITED": "yes",
+        "T_NAME": "app",
+        "T_JOINED": "app-$(T_NAME)-$(NONE)",
     }
     unsupported = condition(stack, "Unsupported")["message"]
     assert "spec.serviceAccountName, spec.workspaceTemplate.spec.image: not in force" in unsupported

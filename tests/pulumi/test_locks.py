@@ -6,10 +6,9 @@ import os
 import pytest
 from pytest import param
 
-from sealane.api.stack import RunProcess
+from sealane.api.deployable import RunProcess
+from sealane.delivery.processes import Liveness, Processes
 from sealane.engines.pulumi.locks import Lock, find_conflict
-from sealane.engines.pulumi.processes import Liveness, Processes
-from sealane.engines.pulumi.settings import PulumiSettings
 from sealane.kube.resources import PODS
 from tests.support.pulumi import yaml_project
 from tests.support.world import condition
@@ -79,7 +78,7 @@ async def set_pod_status(world, container, name="manager", phase="Running"):
 
 def processes(world):
     env = {"POD_NAME": "operator"}
-    return Processes(world.client, PulumiSettings(world.dir, None, 1, env, False, world.namespace))
+    return Processes(world.client, env, world.namespace)
 
 
 async def test_a_foreign_lock_is_named_and_left_also_beside_ours(world, stacks):

@@ -57,6 +57,33 @@ class Run(Record):
     """A keyed hash of what it changes. Runs that share it never overlap."""
 
 
+class RunProcess(Record):
+    run: str
+    """The id of the run that started it."""
+    host: str
+    """The name of its host."""
+    pid: int
+    """Its process id."""
+    start_ticks: int
+    """When it started, in clock ticks since boot, which tells it from a later use of its id."""
+    start_time: Time
+    """When it started, by the wall clock."""
+    boot_id: str
+    """The boot of the kernel that ran it."""
+    pid_namespace: str
+    """The namespace in which its id means something."""
+    machine: str = ""
+    """A hash that names the machine across boots."""
+    pod: str = ""
+    """The operator's pod, as `namespace/name`."""
+    pod_uid: str = ""
+    """That pod's UID."""
+    container: str = ""
+    """The name of the container that it ran in."""
+    end_time: Time | None = None
+    """When it was seen to have ended."""
+
+
 class PastRun(Record):
     id: str
     """The run's id."""

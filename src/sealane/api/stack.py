@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from sealane.api.deployable import DeployableSpec, DeployableStatus
+from sealane.api.deployable import DeployableSpec, DeployableStatus, RunProcess
 from sealane.api.model import Manifest, Model, Record, Time
 from sealane.api.stack_refs import ConfigMapValue, GitAuth, ValueRef
 from sealane.api.stack_templates import UpdateTemplate, WorkspaceTemplate
@@ -178,33 +178,6 @@ class StackTarget(Record):
     """The project's name."""
     stack: str
     """The stack's name."""
-
-
-class RunProcess(Record):
-    run: str
-    """The id of the run that started it."""
-    host: str
-    """The host name that Pulumi writes in its lock."""
-    pid: int
-    """Its process id."""
-    start_ticks: int
-    """When it started, in clock ticks since boot, which tells it from a later use of its id."""
-    start_time: Time
-    """When it started, by the wall clock."""
-    boot_id: str
-    """The boot of the kernel that ran it."""
-    pid_namespace: str
-    """The namespace in which its id means something."""
-    machine: str = ""
-    """A hash that names the machine across boots."""
-    pod: str = ""
-    """The operator's pod, as `namespace/name`."""
-    pod_uid: str = ""
-    """That pod's UID."""
-    container: str = ""
-    """The name of the container that it ran in."""
-    end_time: Time | None = None
-    """When it was seen to have ended."""
 
 
 class PendingOperation(Record):

@@ -7,7 +7,6 @@ from sealane.api.deployable import Run
 from sealane.api.kinds import STACK
 from sealane.api.stack import ProjectInfo, StackSpec, StackStatus
 from sealane.base.backoff import MAX_DELAY, backoff
-from sealane.base.clock import Clock, timestamp
 from sealane.base.duration import parse_duration
 from sealane.base.errors import SealaneError, TerminalError
 from sealane.delivery.engine import (
@@ -26,12 +25,12 @@ from sealane.delivery.engine import (
 )
 from sealane.delivery.lifecycle import Shared
 from sealane.delivery.local_runs import RunControl
+from sealane.delivery.processes import Processes, abandon
 from sealane.engines.pulumi import status as words
 from sealane.engines.pulumi.backend import anchored
 from sealane.engines.pulumi.destroy import destroy, has_copy_of
 from sealane.engines.pulumi.environment import child_environment
 from sealane.engines.pulumi.metrics import register_metrics
-from sealane.engines.pulumi.processes import Liveness, Processes, abandon, reap
 from sealane.engines.pulumi.resolve import Resolver
 from sealane.engines.pulumi.session import Session
 from sealane.engines.pulumi.settings import PulumiSettings
@@ -47,7 +46,6 @@ from sealane.sources.sharing import in_thread
 from sealane.tools.toolbox import Toolbox
 
 _CONFLICT_RETRY = 5.0
-_ORPHAN_POLL = 0.5
 
 
 class StackEngine(Engine[StackSpec, StackStatus, Work]):
@@ -66,7 +64,7 @@ class StackEngine(Engine[StackSpec, StackStatus, Work]):
         self._local, self._toolbox, self._settings = shared.local_runs, toolbox, settings
         self._keyed = partial(shared.fingerprints.of, "workspace")
         self._resolver = Resolver(sources, shared.fingerprints, settings)
-        self._processes = Processes(shared.hub.client, settings)
+        self._processes = Processes(shared.hub.client, settings.env, settings.namespace)
         self._workspaces = Workspaces(settings.cache_dir / "workspaces")
         register_metrics(shared.hub)
 
@@ -110,16 +108,7 @@ class StackEngine(Engine[StackSpec, StackStatus, Work]):
     async def observe(self, subject: StackSubject, run: Run) -> Running | Result:
         if state := self._local.observe(run.id):
             return state
-        for process in (each for each in subject.status.processes if each.run == run.id):
-            match await self._processes.liveness(process):
-                case Liveness.ALIVE:
-                    message = f"pulumi (pid {process.pid}) outlived the operator that started it"
-                    return Running(message, poll=_ORPHAN_POLL)
-                case Liveness.GONE:
-                    await in_thread(reap, process)
-                    process.end_time = process.end_time or timestamp(Clock().now())
-        # A process that cannot be seen may still run. If so it holds the lock, which we leave.
-        return Lost()
+        return await self._processes.follow(subject.status.processes, run, "pulumi")
 
     async def cancel(self, subject: StackSubject, run: Run) -> None:
         self._local.cancel(run.id)

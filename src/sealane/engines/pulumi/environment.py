@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from sealane.base.files import private_dir, write_private
-from sealane.engines.pulumi.processes import RUN_VARIABLE
+from sealane.delivery.processes import RUN_VARIABLE
 from sealane.engines.pulumi.settings import PulumiSettings
 from sealane.kube import yaml
 from sealane.kube.config import SERVICE_ACCOUNT

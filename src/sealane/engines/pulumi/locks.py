@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from sealane.api.stack import RunProcess
+from sealane.api.deployable import RunProcess
 
 _LOCKED = re.compile(r"currently locked by (\d+) lock")
 _HOLDER = re.compile(

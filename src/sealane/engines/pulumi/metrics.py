@@ -15,7 +15,8 @@ class _Gauges(Collector):
         self._hub = hub
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        stacks, labels = self._hub.all(STACK.kind), ["namespace", "name"]
+        stacks = {k: v for k, v in self._hub.all(STACK.kind).items() if self._hub.selects(v)}
+        labels = ["namespace", "name"]
         failing = GaugeMetricFamily("stacks_failing", "1 if its last try failed.", labels=labels)
         busy = GaugeMetricFamily("stacks_reconciling", "1 if it is Reconciling.", labels=labels)
         for key, stack in stacks.items():
@@ -23,7 +24,7 @@ class _Gauges(Collector):
             failing.add_metric(key[1:], state == "failed")
             busy.add_metric(key[1:], bool(true_condition(stack, "Reconciling")))
         yield GaugeMetricFamily("stacks_active", "How many Stacks there are.", len(stacks))
-        programs = len(self._hub.all(PROGRAM.kind))
+        programs = sum(map(self._hub.selects, self._hub.all(PROGRAM.kind).values()))
         yield GaugeMetricFamily("programs_active", "How many Programs there are.", programs)
         yield from (failing, busy)
 

@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from sealane.api.deployable import Run
+from sealane.api.deployable import Run, RunProcess
 from sealane.api.model import Json
-from sealane.api.stack import PendingOperation, RunProcess, StackStatus
+from sealane.api.stack import PendingOperation, StackStatus
 from sealane.base.errors import SealaneError, TerminalError, TransientError
 from sealane.delivery.local_runs import RunControl
+from sealane.delivery.processes import Liveness, Processes
 from sealane.engines.pulumi.cli import Call, Cli
 from sealane.engines.pulumi.locks import Conflict, Lock, remove_lock_files
-from sealane.engines.pulumi.processes import Liveness, Processes
 from sealane.engines.pulumi.source import StackSubject
 from sealane.engines.pulumi.work import Findings, Work
 from sealane.sources.sharing import in_thread

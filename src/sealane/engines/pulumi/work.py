@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from sealane.api.deployable import RunProcess
 from sealane.api.model import Json
-from sealane.api.stack import PendingOperation, ProjectInfo, RunProcess, StackSpec, StackTarget
+from sealane.api.stack import PendingOperation, ProjectInfo, StackSpec, StackTarget
 from sealane.engines.pulumi.project import Project
 from sealane.sources.snapshot import Snapshot
 

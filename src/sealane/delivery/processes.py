@@ -1,4 +1,4 @@
-"""Tells whether a recorded Pulumi process is gone, and ends the plugins that it left behind."""
+"""Tells whether the recorded process of a run is gone, and ends what it left behind."""
 
 import asyncio
 import contextlib
@@ -8,21 +8,23 @@ import os
 import signal
 import socket
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from datetime import datetime
 from enum import Enum
 from pathlib import Path
 
+from sealane.api.deployable import Run, RunProcess
 from sealane.api.model import Json
-from sealane.api.stack import RunProcess
 from sealane.base.clock import Clock, timestamp
 from sealane.base.errors import SealaneError
-from sealane.engines.pulumi.settings import PulumiSettings
+from sealane.delivery.engine import Lost, Running
 from sealane.kube.client import KubeClient
 from sealane.kube.resources import PODS
+from sealane.sources.sharing import in_thread
 
 RUN_VARIABLE = "SEALANE_RUN_ID"
 _REAP_SECONDS = 5
+_ORPHAN_POLL = 0.5
 
 
 class Liveness(Enum):
@@ -32,8 +34,9 @@ class Liveness(Enum):
 
 
 class Processes:
-    def __init__(self, client: KubeClient, settings: PulumiSettings) -> None:
-        self._client, self._settings = client, settings
+    def __init__(self, client: KubeClient, env: Mapping[str, str], namespace: str) -> None:
+        """`namespace` is that of the operator's pod, or empty outside one."""
+        self._client, self._env, self._namespace = client, env, namespace
         self._pod: dict[str, str] | None = None
 
     async def describe(self, run_id: str, pid: int) -> RunProcess:
@@ -49,6 +52,19 @@ class Processes:
             machine=_machine(),
             **await self._own_pod(),
         )
+
+    async def follow(self, recorded: Sequence[RunProcess], run: Run, tool: str) -> Running | Lost:
+        """How a run stands that an earlier operator started."""
+        for process in (each for each in recorded if each.run == run.id):
+            match await self.liveness(process):
+                case Liveness.ALIVE:
+                    message = f"{tool} (pid {process.pid}) outlived the operator that started it"
+                    return Running(message, poll=_ORPHAN_POLL)
+                case Liveness.GONE:
+                    await in_thread(reap, process)
+                    process.end_time = process.end_time or timestamp(Clock().now())
+        # A process that cannot be seen may still run. If so it holds its lock, which we leave.
+        return Lost()
 
     async def liveness(self, process: RunProcess) -> Liveness:
         """GONE only on evidence. A process that we cannot see may well be at work."""
@@ -81,7 +97,7 @@ class Processes:
         return Liveness.GONE if ended else Liveness.UNKNOWN
 
     async def _own_pod(self) -> dict[str, str]:
-        namespace, env = self._settings.namespace, self._settings.env
+        namespace, env = self._namespace, self._env
         if self._pod is None and namespace:
             name = env.get("POD_NAME") or socket.gethostname()
             with contextlib.suppress(SealaneError):
