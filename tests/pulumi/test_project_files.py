@@ -14,7 +14,7 @@ from sealane.sources.snapshot import snapshot_of
 
 NODE = {
     "infra/app/Pulumi.yaml": "name: app\nruntime: nodejs\n",
-    "infra/app/package.json": '{"dependencies": {"x": "file:../../vendored"}, "main": "./index.ts"}',
+    "infra/app/package.json": '{"dependencies": {"x": "file:../../vendored"}, "main": "./a.ts"}',
     "package.json": '{"workspaces": ["infra/*"]}',
 }
 PYTHON = {
@@ -40,7 +40,7 @@ async def stamp(tmp_path, files):
         param(NODE, "infra/app/.npmrc", True, id="registry settings"),
         param(NODE, "infra/other/package.json", True, id="another member of the workspace"),
         param(NODE, "vendored/index.js", True, id="a package by path"),
-        param(NODE, "infra/app/index.ts", False, id="the node program"),
+        param(NODE, "infra/app/a.ts", False, id="the node program"),
         param(NODE, "elsewhere/yarn.lock", False, id="an unrelated lock"),
         param(PYTHON, "infra/base.txt", True, id="included requirements"),
         param(PYTHON, "lib/module.py", True, id="a python package by path"),
