@@ -13,6 +13,7 @@ from sealane.api.model import Json
 from sealane.api.summary import summarize
 from sealane.base.duration import format_duration
 from sealane.base.errors import SealaneError
+from sealane.base.grants import Grants
 from sealane.base.logs import configure_logs
 from sealane.cli.apply import apply_manifests
 from sealane.cli.aws_flags import cloudformation_settings
@@ -126,6 +127,8 @@ class LocalRun:
             cache_dir=self._dir / "cache",
             state_dir=self._dir / "state",
             trust_authors=True,
+            hub_name="local",
+            gcp_accounts=Grants.parse(["*=*"]),
             cloudformation=cloudformation_settings(allow_aws_role=["*=*"]),
         )
         operator = self._operator = Operator(settings, client, self._toolbox)

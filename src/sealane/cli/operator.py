@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import os
+import re
 import signal
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from yarl import URL
 
 from sealane.base.duration import parse_duration
 from sealane.base.files import user_cache_dir
+from sealane.base.grants import Grants
 from sealane.base.logs import configure_logs
 from sealane.cli.aws_flags import cloudformation_settings, role_grant, stack_tags
 from sealane.cli.cluster import DIRECTORY
@@ -49,6 +51,12 @@ def _url(text: str) -> str:
     return text
 
 
+def _label_value(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?", text):
+        raise ValueError("use 1 to 63 letters and digits, with -, _ or . between them")
+    return text
+
+
 def _option(names: str, help: str, variable: str | None = None, **more: Any) -> Option:
     return Option(names.split(), help=help, envvar=variable, show_envvar=bool(variable), **more)
 
@@ -70,6 +78,13 @@ OPTIONS: list[click.Parameter] = [
         ["--trust-authors"],
         default=False,
         help="Let objects of Sealane's own kinds read the operator's disk, as by a file:// URL.",
+    ),
+    _option(
+        "--hub-name",
+        "Marks what this hub deploys. Hubs that write to one cluster need different names.",
+        type=_label_value,
+        metavar="NAME",
+        default=Settings.hub_name,
     ),
     _option(
         "--watch-namespace namespaces",
@@ -100,6 +115,13 @@ OPTIONS: list[click.Parameter] = [
         "Let a namespace assume a role. Both are globs. Repeatable.",
         type=role_grant,
         metavar="NAMESPACE=ARN",
+        multiple=True,
+    ),
+    _option(
+        "--allow-gcp-account",
+        "Let a namespace log in to GKE as an account, or as `self`. Both are globs. Repeatable.",
+        type=role_grant,
+        metavar="NAMESPACE=EMAIL",
         multiple=True,
     ),
     _option(
@@ -267,6 +289,7 @@ def settings_from(options: dict[str, Any], *, in_pod: bool) -> Settings:
         "leader_elect": in_pod if as_flux is None else as_flux,
         "kube_api_qps": _FLUX_QPS if "kube_api_burst" in given else 0,
         "cloudformation": cloudformation,
+        "gcp_accounts": Grants.parse(given.pop("allow_gcp_account", ())),
         "lease_timing": timing,
     }
     return Settings(**defaults | given)

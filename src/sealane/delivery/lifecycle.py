@@ -24,6 +24,7 @@ from sealane.runtime.conditions import Outcome, Phase
 from sealane.runtime.hub import Hub
 from sealane.runtime.informer import Change
 from sealane.runtime.subject import explain, parse_spec
+from sealane.targets.connections import Targets
 
 # A short wait for a worker is not worth a write, unless a dependent could be misled meanwhile.
 _SILENT_WAIT = 10.0
@@ -36,6 +37,7 @@ class Shared:
     hub: Hub
     local_runs: LocalRuns
     fingerprints: Fingerprints
+    targets: Targets
     graph: Graph = field(default_factory=Graph)
     draining: bool = False
 

@@ -43,6 +43,7 @@ class KubeClient:
         self._timeout = aiohttp.ClientTimeout(total=timeout, sock_connect=10)
         self._in_flight = asyncio.Semaphore(_MAX_IN_FLIGHT)
         self._on_warning: Callable[[str], None] | None = None
+        self._on_lost: Callable[[], None] = lambda: None
         self._act_as = [("Impersonate-User", connection.act_as)] if connection.act_as else []
         self._act_as += [("Impersonate-Group", group) for group in connection.act_as_groups]
         self._session = aiohttp.ClientSession(
@@ -66,9 +67,20 @@ class KubeClient:
         user: str = "",
         on_warning: Callable[[str], None] | None = None,
         limit: RateLimit | None = None,
+        timeout: float = 0,
+        on_lost: Callable[[], None] | None = None,
+        own_lane: bool = False,
     ) -> Self:
-        """The same connections, as another user, at another rate or hearing of warnings."""
+        """The same connections, as another user, with other limits, or with listeners.
+
+        `on_lost` hears of a request with no answer. With `own_lane`, none queues behind ours.
+        """
         other = copy.copy(self)
+        other._on_lost = on_lost or self._on_lost
+        if timeout:
+            other._timeout = aiohttp.ClientTimeout(total=timeout, sock_connect=10)
+        if own_lane:
+            other._in_flight = asyncio.Semaphore(_MAX_IN_FLIGHT)
         other._limit = limit or self._limit
         other._on_warning = on_warning or self._on_warning
         if user:
@@ -268,10 +280,12 @@ class KubeClient:
                 else:
                     raise error
         except aiohttp.ClientHttpProxyError as cause:
+            self._on_lost()
             # Its own text has the proxy's URL, password included.
             why = f"the proxy answered {cause.status}"
             raise Unreachable(f"cannot reach {connection.server}: {why}") from None
         except (aiohttp.ClientError, OSError) as cause:
+            self._on_lost()
             why = "no answer in time" if isinstance(cause, TimeoutError) else str(cause)
             raise Unreachable(f"cannot reach {connection.server}: {why}") from cause
 

@@ -43,6 +43,8 @@ class Connection:
     proxy: str | None = field(default=None, repr=False)
     act_as: str = ""
     act_as_groups: tuple[str, ...] = ()
+    selection: "Selection | None" = field(default=None, repr=False, compare=False)
+    """What it was made from."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,12 +70,8 @@ def ambient(
     env: Mapping[str, str] = os.environ,
 ) -> Selection:
     """In kubectl's order: `path`, the files in KUBECONFIG, `~/.kube/config`, the pod's account."""
-    named = [str(path)] if path else [p for p in env.get("KUBECONFIG", "").split(os.pathsep) if p]
-    files = [file for p in named or ["~/.kube/config"] if (file := Path(p).expanduser()).exists()]
-    if files:
+    if files := kubeconfig_files(path, env):
         return select([read_kubeconfig(file) for file in files], context)
-    if named:
-        raise KubeconfigError(f"there is no kubeconfig at {', '.join(named)}")
     if host := env.get("KUBERNETES_SERVICE_HOST"):
         address = f"[{host}]" if ":" in host else host
         cluster = {
@@ -85,6 +83,14 @@ def ambient(
     raise KubeconfigError(
         "no cluster is configured: set KUBECONFIG, or start one with `sealane up`"
     )
+
+
+def kubeconfig_files(path: str | Path | None, env: Mapping[str, str]) -> list[Path]:
+    named = [str(path)] if path else [p for p in env.get("KUBECONFIG", "").split(os.pathsep) if p]
+    files = [file for p in named or ["~/.kube/config"] if (file := Path(p).expanduser()).exists()]
+    if named and not files:
+        raise KubeconfigError(f"there is no kubeconfig at {', '.join(named)}")
+    return files
 
 
 def read_kubeconfig(file: Path) -> Json:
@@ -144,6 +150,7 @@ def connect(selection: Selection, login: Login | None = None) -> Connection:
         str(_url(proxy, "proxy-url")) if proxy else None,
         user.get("as") or "",
         tuple(map(str, user.get("as-groups") or ())),
+        selection,
     )
 
 

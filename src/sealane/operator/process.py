@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from sealane.api.kinds import GIT_SOURCE, KINDS, PROGRAM, Kind
+from sealane.api.kinds import CLUSTER, GIT_SOURCE, KINDS, PROGRAM, Kind
 from sealane.api.model import Json
 from sealane.base.clock import Clock
 from sealane.base.errors import SealaneError
@@ -32,6 +32,9 @@ from sealane.runtime.notifier import Notifier
 from sealane.sources.cache import Cache
 from sealane.sources.program import reconcile_program
 from sealane.sources.resolver import Sources
+from sealane.targets.cloud_login import CloudLogins
+from sealane.targets.cluster import ClusterController
+from sealane.targets.connections import Targets
 from sealane.tools.toolbox import Toolbox
 
 log = logging.getLogger(__name__)
@@ -54,6 +57,13 @@ class Operator:
         self.hub.metrics.registry.register(FluxGauges(self.hub))
         self._notifier = Notifier(settings.events_address, self.hub.clock)
         self._local_runs = LocalRuns(self.hub, settings.graceful_shutdown)
+        self.targets = Targets(
+            self.hub,
+            CloudLogins(settings.env, settings.cloudformation.roles, settings.gcp_accounts),
+            hub_name=settings.hub_name,
+            trust_authors=settings.trust_authors,
+            env=settings.env,
+        )
         self._shared: Shared | None = None
         self._lifecycles: list[Lifecycle[Any, Any, Any]] = []
         self._listeners: list[Callable[[Json], None]] = []
@@ -80,6 +90,7 @@ class Operator:
                 owner.cancel()
                 with contextlib.suppress(asyncio.CancelledError):
                     await owner
+                await self.targets.links.close()
                 if self._election and settings.release_leases and not self._deposed:
                     await self._election.release()
         if self._deposed:
@@ -142,7 +153,9 @@ class Operator:
         if settings.events_address:
             hub.events.listeners.append(self._notifier.notify)
             hub.spawn(self._notifier.run())
-        shared = Shared(hub, self._local_runs, await _fingerprints(hub.client, namespace))
+        hub.spawn(self.targets.links.run())
+        fingerprints = await _fingerprints(hub.client, namespace)
+        shared = Shared(hub, self._local_runs, fingerprints, self.targets)
         self._shared, shared.draining = shared, self._stopping.is_set()
         sources = Sources(
             hub,
@@ -158,6 +171,7 @@ class Operator:
                 hub.control, "GitSource", sources.git_sources.reconcile, "gitsource"
             ),
             PROGRAM: partial(hub.control, "Program", partial(reconcile_program, hub), "program"),
+            CLUSTER: ClusterController(hub, self.targets).start,
             **{lifecycle.profile.kind: lifecycle.start for lifecycle in self._lifecycles},
         }
         await self._take_up(starters)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sealane.base.files import user_cache_dir
+from sealane.base.grants import Grants
 from sealane.engines.cloudformation.settings import CloudFormationSettings
 from sealane.runtime.lease import Timing
 from sealane.runtime.selectors import Selector
@@ -18,6 +19,9 @@ class Settings:
     state_dir: Path | None = None
     """A lasting home for relative `file://` backends."""
     trust_authors: bool = False
+    hub_name: str = "default"
+    """Marks what this hub deploys, so that another hub leaves it alone."""
+    gcp_accounts: Grants = field(default_factory=Grants)
     namespaces: tuple[str, ...] = ()
     """Those to watch. None means all."""
     selector: Selector = field(default_factory=Selector)

@@ -1,0 +1,142 @@
+"""The controller of Cluster: it reports what answers, and outlasts whatever deploys there."""
+
+import contextlib
+from collections import Counter
+
+from sealane.api.cluster import ClusterSpec, ClusterStatus
+from sealane.api.kinds import KINDS
+from sealane.api.provider import Provider
+from sealane.api.requests import requests_of
+from sealane.base.clock import timestamp
+from sealane.base.duration import parse_duration
+from sealane.base.errors import Deferred, SealaneError, Waiting
+from sealane.kube.client import PAGE_SIZE, KubeClient
+from sealane.kube.errors import ApiError
+from sealane.kube.resources import Key
+from sealane.runtime.conditions import Outcome, Phase, Vocabulary
+from sealane.runtime.hub import Hub
+from sealane.runtime.subject import Subject, explain, parse_spec
+from sealane.targets.connections import SILENT, Targets
+from sealane.targets.links import Link
+
+FINALIZER = "sealane.dev/finalizer"
+_SHORTEST_INTERVAL = 1.0
+_RENEW_CONTACT = 1800.0
+_RETRY = 60.0
+_TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
+
+
+class ClusterController:
+    def __init__(self, hub: Hub, targets: Targets) -> None:
+        self._hub, self._targets = hub, targets
+
+    def start(self) -> None:
+        self._targets.follow_clusters()
+        self._hub.control("Cluster", self._reconcile, "cluster")
+
+    async def _reconcile(self, key: Key) -> float | None:
+        obj = self._hub.get(key)
+        if obj is None:
+            self._hub.tracker.keep_only(key, set())
+            return None
+        subject = Subject(self._hub, obj, ClusterStatus, Vocabulary())
+        with contextlib.suppress(Deferred):
+            users = self._users(key) if subject.deleting else []
+            if subject.deleting and not users:
+                await subject.set_finalizer(FINALIZER, present=False)
+                return None
+            if not subject.deleting:
+                await subject.set_finalizer(FINALIZER, present=True)
+            outcome = await self._outcome(subject)
+            if users:
+                subject.reader.track(users[0])
+                outcome = Outcome.of(_in_use(users))
+            subject.status.handled_requests = requests_of(subject.obj)
+            subject.conclude(outcome)
+            subject.reader.finish()
+            await subject.save()
+        return subject.reader.next_pass
+
+    async def _outcome(self, subject: Subject[ClusterStatus]) -> Outcome:
+        try:
+            spec = parse_spec(ClusterSpec, subject.obj)
+            link = (await self._targets.route(subject.reader, spec, Provider())).link
+        except Exception as error:
+            subject.status.reachable = None
+            subject.flag(SILENT, "", "")
+            subject.reader.again(_RETRY)
+            return Outcome.of(explain(error, subject.reader.redactor))
+        interval = max(parse_duration(spec.interval), _SHORTEST_INTERVAL)
+        subject.reader.again(interval)
+        link.interval = 2 * interval  # It need not check by itself while this does.
+        await link.check()
+        if not link.failure:
+            await _read_versions(subject.status, link.prober)
+        _record_contact(subject, link)
+        if link.failure:
+            return Outcome.of(link.failure.error())
+        subject.status.identity = link.identity
+        version = subject.status.control_plane_version
+        return Outcome(Phase.READY, "Succeeded", f"reached Kubernetes {version}".strip())
+
+    def _users(self, cluster: Key) -> list[Key]:
+        return sorted(
+            key
+            for kind in KINDS
+            if kind.deployable
+            for key, obj in self._hub.all(kind.kind).items()
+            if key.namespace == cluster.namespace
+            and cluster.name
+            in (
+                ((obj.get("spec") or {}).get("clusterRef") or {}).get("name"),
+                ((obj.get("status") or {}).get("target") or {}).get("cluster"),
+            )
+        )
+
+
+def _in_use(users: list[Key]) -> Waiting:
+    more = f" and {len(users) - 1} more" if users[1:] else ""
+    return Waiting(
+        f"not deleted while in use by {users[0]}{more}; delete or move what deploys here",
+        reason="InUse",
+    )
+
+
+def _record_contact(subject: Subject[ClusterStatus], link: Link) -> None:
+    status, failure = subject.status, link.failure
+    reachable = not failure or failure.answered
+    last = status.last_contact_time
+    stale = not last or subject.seconds_since(last) >= _RENEW_CONTACT
+    if link.answered_at and (stale or reachable != status.reachable):
+        status.last_contact_time = timestamp(link.answered_at)
+    status.reachable = reachable
+    subject.flag(SILENT, "NoAnswer", "nothing answers at its address" if link.silent_since else "")
+
+
+async def _read_versions(status: ClusterStatus, client: KubeClient) -> None:
+    """A passing failure leaves the versions as they were."""
+    with contextlib.suppress(SealaneError):
+        version = await client.request("GET", "/version")
+        status.control_plane_version = str(version.get("gitVersion", ""))[:64]
+    with contextlib.suppress(SealaneError):
+        status.node_versions = await _node_versions(client)
+
+
+async def _node_versions(client: KubeClient) -> dict[str, int]:
+    """From the table that kubectl prints, which is far smaller than the Nodes."""
+    counts: Counter[str] = Counter()
+    params = {"limit": str(PAGE_SIZE), "includeObject": "None"}
+    while True:
+        try:
+            page = await client.request("GET", "/api/v1/nodes", params=params, accept=_TABLE)
+        except ApiError as error:
+            if error.code in (403, 404):
+                return {}
+            raise
+        columns = [each.get("name") for each in page.get("columnDefinitions") or []]
+        if "Version" in columns:
+            cells = (row["cells"][columns.index("Version")] for row in page.get("rows") or [])
+            counts.update(str(cell)[:64] or "unknown" for cell in cells)
+        params["continue"] = (page.get("metadata") or {}).get("continue", "")
+        if not params["continue"]:
+            return dict(sorted(counts.items()))
