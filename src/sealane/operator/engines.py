@@ -6,10 +6,13 @@ from sealane.base.aws import AwsSessions
 from sealane.delivery.engine import Engine
 from sealane.delivery.lifecycle import Shared
 from sealane.engines.cloudformation.engine import CloudFormationEngine
+from sealane.engines.manifests.engine import ManifestEngine
+from sealane.engines.manifests.rendering import Renderer
 from sealane.engines.pulumi.engine import StackEngine
 from sealane.engines.pulumi.settings import PulumiSettings
 from sealane.operator.settings import Settings
 from sealane.sources.resolver import Sources
+from sealane.targets.health import HealthWatches
 from sealane.tools.toolbox import Toolbox
 
 
@@ -25,7 +28,10 @@ def make_engines(
         namespace=shared.hub.client.connection.namespace if settings.in_pod else "",
     )
     aws = AwsSessions(settings.env)
+    health = HealthWatches(shared.hub)
+    renderer = Renderer(toolbox, sources.cache, settings.env)
     return [
         StackEngine(shared, sources, toolbox, pulumi),
         CloudFormationEngine(sources, aws, settings.cloudformation),
+        ManifestEngine(shared, sources, health, renderer, settings.manifest_workers),
     ]

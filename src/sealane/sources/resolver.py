@@ -39,7 +39,7 @@ class Sources:
         env: Mapping[str, str] = MappingProxyType({}),
         http_retries: int = 3,
     ) -> None:
-        self._hub, self._cache, self._trust_authors = hub, cache, trust_authors
+        self._hub, self.cache, self._trust_authors = hub, cache, trust_authors
         self._git = GitStore(cache, hub.clock, StoredHostKeys(hub.client))
         self.git_sources = GitSourceController(hub, self._git, allow_local=trust_authors)
         self.github_apps = GitHubApps(hub.clock)
@@ -87,7 +87,7 @@ class Sources:
     def program(self, reader: Reader, name: str) -> Artifact:
         key = Key(PROGRAM.kind, reader.key.namespace, name)
         program = self._require(reader, key)
-        snapshot = snapshot_of(self._cache, {PROJECT_FILE: project_file(program)})
+        snapshot = snapshot_of(self.cache, {PROJECT_FILE: project_file(program)})
         return Artifact(f"{name}/{program['metadata']['generation']}", snapshot, str(key))
 
     async def _git_source(self, reader: Reader, key: Key, pinned: str) -> Artifact:

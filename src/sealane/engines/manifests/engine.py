@@ -30,7 +30,6 @@ from sealane.engines.manifests.work import Findings, Subject, Work
 from sealane.kube.documents import Document
 from sealane.kube.readiness import check_annotations
 from sealane.sources.resolver import Sources
-from sealane.targets.connections import Targets
 from sealane.targets.health import HealthWatches
 from sealane.targets.inventory import pack, unpack
 from sealane.targets.options import Options
@@ -44,7 +43,6 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, Work]):
         self,
         shared: Shared,
         sources: Sources,
-        targets: Targets,
         health: HealthWatches,
         renderer: Renderer,
         workers: int,
@@ -53,7 +51,7 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, Work]):
             MANIFEST_SET, ManifestSetSpec, ManifestSetStatus, "manifestset", workers
         )
         self._shared, self._sources, self._renderer = shared, sources, renderer
-        self._services = Services(targets, health)
+        self._services = Services(shared.targets, health)
 
     async def inputs(self, subject: Subject) -> Inputs[Work]:
         spec, reader = subject.spec, subject.reader
