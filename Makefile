@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 CONFORMANCE_DIR ?= ../shared/conformance
 
-.PHONY: demo test conformance check generate bench lock endurance
+.PHONY: demo test test-node conformance check generate bench lock endurance
 
 demo: .venv/runtime.stamp  ## Deploy a Pulumi program from git, change it, and watch it follow
 	$(BIN)/python examples/demo/run.py
@@ -10,6 +10,10 @@ demo: .venv/runtime.stamp  ## Deploy a Pulumi program from git, change it, and w
 test: check  ## Everything CI checks
 	$(BIN)/python -m tests.support.prepare
 	$(BIN)/pytest -n 2 --dist loadfile
+
+test-node: .venv/dev.stamp  ## Readiness on real pods, under a real kubelet. Needs root
+	$(BIN)/python -m node_tests.prepare
+	node_tests/isolated $(BIN)/pytest node_tests
 
 conformance: .venv/dev.stamp  ## Check against other projects' CRDs and examples, in CONFORMANCE_DIR
 	$(BIN)/python -m tests.support.prepare
