@@ -72,7 +72,8 @@ async def test_a_bad_revision_changes_nothing(world, sets):
 
 @BOTH_WAYS
 async def test_what_leaves_the_manifest_leaves_the_object(world, sets, server_side):
-    ours = config_map("by-hand", keep="1", drop="1")
+    mark = {"sealane.dev/owner": f"default/ManifestSet/{world.namespace}/app"}
+    ours = config_map("by-hand", mark, keep="1", drop="1")
     kubectl = [
         await Toolbox().path("kubectl"),
         f"--kubeconfig={world.kubeconfig}",
@@ -91,7 +92,7 @@ async def test_what_leaves_the_manifest_leaves_the_object(world, sets, server_si
     await sets.push(
         app=[config_map("by-hand", keep="1"), secret("s", keep="1", drop="1"), web(env)]
     )
-    provider = {"upsertExistingObjects": True, "enableServerSideApply": server_side}
+    provider = {"enableServerSideApply": server_side}
     await sets.start(sets.set(provider=provider))
     await sets.ready()
     sidecar = {"spec": {"template": {"spec": {"containers": [{"name": "sidecar", "image": "y"}]}}}}

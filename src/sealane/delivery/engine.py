@@ -140,6 +140,12 @@ class Engine(Protocol[SpecT, StatusT, WorkT]):
         """Costly work that only a due run needs, such as rendering. It changes nothing."""
         return inputs
 
+    async def while_waiting(
+        self, subject: Deployable[SpecT, StatusT], inputs: Inputs[WorkT]
+    ) -> None:
+        """A run is due and waits for a dependency. Status may tell others what it will do."""
+        return
+
     def record(self, subject: Deployable[SpecT, StatusT], inputs: Inputs[WorkT], run: Run) -> None:
         """Notes in status where the run will write. That is saved before `start`."""
 

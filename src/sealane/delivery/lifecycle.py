@@ -206,7 +206,11 @@ class Lifecycle(Generic[SpecT, StatusT, WorkT]):
             return _held(subject)
         if step is Step.REST and (outcome := await self._rest(subject, inputs, needs)):
             return outcome
-        await dependencies.wait_for(subject, needs, inputs.artifact)
+        try:
+            await dependencies.wait_for(subject, needs, inputs.artifact)
+        except Waiting:
+            await self._engine.while_waiting(subject, inputs)
+            raise
         await dependencies.wait_for_fresh(subject, needs)
         return await self._start(subject, inputs, "Apply", fingerprint, queued_at)
 

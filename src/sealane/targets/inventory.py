@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from sealane.api.model import Json
-from sealane.api.targeted import InventoryEntry
+from sealane.api.targeted import ClusterTarget, InventoryEntry
 from sealane.base.errors import TerminalError
 from sealane.kube.resources import group_of
 
@@ -38,6 +38,15 @@ class Item:
 
 
 Inventory = Mapping[ObjectId, Item]
+
+
+def same_place(one: ClusterTarget, other: ClusterTarget) -> bool:
+    """One cluster is never two places, or a move would delete what it had just applied."""
+    if one.directory or other.directory:
+        return one.directory == other.directory
+    return one.identity == other.identity or bool(
+        one.identifier and one.identifier == other.identifier
+    )
 
 
 def id_of(obj: Json) -> ObjectId:

@@ -1,5 +1,6 @@
 """The Engine of ManifestSet."""
 
+import contextlib
 from dataclasses import replace
 from functools import partial
 
@@ -7,7 +8,7 @@ from sealane.api.deployable import Run
 from sealane.api.kinds import MANIFEST_SET
 from sealane.api.manifest_set import ManifestSetSpec, ManifestSetStatus
 from sealane.api.targeted import ClusterTarget
-from sealane.base.errors import TerminalError, TransientError
+from sealane.base.errors import SealaneError, TerminalError, TransientError
 from sealane.delivery.engine import (
     Engine,
     Health,
@@ -23,7 +24,7 @@ from sealane.delivery.targeted import connect, health_of, must_destroy
 from sealane.engines.manifests import desired, order
 from sealane.engines.manifests.ignored import parse_rules
 from sealane.engines.manifests.neighbours import Neighbours
-from sealane.engines.manifests.records import ever_written, record_wanted
+from sealane.engines.manifests.records import ever_written, note_wanted, record_wanted
 from sealane.engines.manifests.rendering import Renderer, resolve_recipe
 from sealane.engines.manifests.run import Services, SetRun
 from sealane.engines.manifests.work import Findings, Subject, Work
@@ -31,7 +32,7 @@ from sealane.kube.documents import Document
 from sealane.kube.readiness import check_annotations
 from sealane.sources.resolver import Sources
 from sealane.targets.health import HealthWatches
-from sealane.targets.inventory import pack, unpack
+from sealane.targets.inventory import pack, same_place, unpack
 from sealane.targets.options import Options
 from sealane.targets.ownership import Owner, marked
 
@@ -108,6 +109,15 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, Work]):
         )  # Does it fit?
         new = objects.keys() - ever_written(subject.status)
         return replace(inputs, work=replace(work, objects=objects, new=new))
+
+    async def while_waiting(self, subject: Subject, inputs: Inputs[Work]) -> None:
+        """The dependency may need an object that this set gives up, and would wait for ever."""
+        status = subject.status
+        stays = status.target and same_place(status.target, inputs.work.record)
+        if stays and status.rendered_revision != inputs.revision:
+            with contextlib.suppress(SealaneError):  # The run itself will report it.
+                note_wanted(status, (await self.prepare(subject, inputs)).work.objects)
+                status.rendered_revision = inputs.revision
 
     async def removal(self, subject: Subject) -> Inputs[Work] | None:
         spec, status, targets = subject.spec, subject.status, self._services.targets

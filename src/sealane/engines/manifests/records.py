@@ -1,21 +1,13 @@
 """What a set records before a run: where it writes, and everything that may exist there."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from sealane.api.manifest_set import ManifestSetStatus, Retired
 from sealane.api.model import Json
 from sealane.api.targeted import ClusterTarget
 from sealane.kube.readiness import is_awaited
-from sealane.targets.inventory import Item, ObjectId, check_size, pack, unpack
-
-
-def same_place(one: ClusterTarget, other: ClusterTarget) -> bool:
-    """One cluster is never two places, or a move would delete what it had just applied."""
-    if one.directory or other.directory:
-        return one.directory == other.directory
-    return one.identity == other.identity or bool(
-        one.identifier and one.identifier == other.identifier
-    )
+from sealane.targets.inventory import Item, ObjectId, check_size, pack, same_place, unpack
 
 
 def ever_written(status: ManifestSetStatus) -> set[ObjectId]:
@@ -48,3 +40,12 @@ def record_wanted(
     retired = [each for each in earlier if each.inventory and not same_place(each.target, target)]
     check_size([*entries, *(entry for each in retired for entry in each.inventory)])
     status.target, status.inventory, status.retired = target, entries, retired
+
+
+def note_wanted(status: ManifestSetStatus, objects: Mapping[ObjectId, Json]) -> None:
+    """What a run that cannot start yet will want, and give up."""
+    known = {id: item for id, item in unpack(status.inventory).items() if not item.unwritten}
+    status.inventory = pack(
+        {id: Item(obj["apiVersion"], unwritten=True) for id, obj in objects.items()}
+        | {id: replace(item, stale=id not in objects) for id, item in known.items()}
+    )
