@@ -57,7 +57,7 @@ def id_of(obj: Json) -> ObjectId:
 
 
 def unpack(entries: Iterable[InventoryEntry]) -> dict[ObjectId, Item]:
-    inventory = {}
+    inventory: dict[ObjectId, Item] = {}
     for entry in entries:
         item, group = (
             Item(entry.api_version, entry.awaited, entry.stale, entry.unwritten),
