@@ -24,6 +24,13 @@ def plane(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def member_plane(tmp_path_factory):
+    """A second API server, to deploy to. It has none of our CRDs."""
+    with running_plane(tmp_path_factory.mktemp("member"), crds=False) as plane:
+        yield plane
+
+
+@pytest.fixture(scope="session")
 def ministack():
     with running_ministack() as url:
         yield url

@@ -164,14 +164,19 @@ class GkeLogin(RenewingLogin):
     ) -> Any:
         """A transport for google-auth. The metadata server is plain HTTP, and never proxied."""
         import urllib3
-        from google.auth.transport.urllib3 import Request
 
         parts = urlsplit(url)
         direct = parts.scheme != "https" or urllib.request.proxy_bypass(parts.netloc)
         proxy = None if direct else urllib.request.getproxies().get("https")
-        transport: Any = Request
         with urllib3.ProxyManager(proxy) if proxy else urllib3.PoolManager() as pool:
-            return transport(pool)(url, method, body, headers, _TIMEOUT, retries=False)
+            try:
+                return pool.request(
+                    method, url, body=body, headers=headers, timeout=_TIMEOUT, retries=False
+                )
+            except urllib3.exceptions.HTTPError as error:
+                raise LoginFailed(
+                    f"spec.auth.gke: cannot reach {parts.netloc} ({type(error).__name__})"
+                ) from None
 
 
 def _json(response: Any, who: str) -> Any:

@@ -116,7 +116,7 @@ class Targets:
             if not link.failure:
                 await link.check()
             if link.failure:
-                if not attempt and self._may_forget(reader, route, record.cluster):
+                if self._may_forget(reader, route, record.cluster):
                     return None
                 raise link.failure.error(f"restore it, or {cure}")
             if _proves(route, record):
