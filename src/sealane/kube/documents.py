@@ -173,8 +173,7 @@ def _json_number(text: str) -> int | float:
     """As after a trip through Go: 3.0 is an integer, and one beyond 64 bits is a float."""
     if len(text) <= 20 and text.lstrip("-").isdigit() and -(2**63) <= int(text) < 2**64:
         return int(text)
-    number = float(text)
-    return int(number) if number.is_integer() and abs(number) < 2**63 else number
+    return yaml.as_sent(float(text))
 
 
 def _check_json(value: Any, depth: int) -> None:

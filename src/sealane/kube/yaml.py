@@ -5,12 +5,14 @@ keys and merges. So only libyaml's events are used, and values are built here, w
 Every result is plain JSON data that shares no part with another.
 """
 
+import array
 import base64
 import codecs
 import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import yaml
@@ -36,6 +38,8 @@ _WORDS: dict[str, bool | None] = {
 _NUMBER_STARTS = frozenset("+-.0123456789")
 _INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+|(0[0-7]*)|[1-9][0-9]*)")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_SIGNED_BINARY = re.compile(r"0b[-+][01]+")
+_LOOSE_UNDERSCORE = re.compile(r"(?<![0-9])_|_(?![0-9])")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _TAGGED_TYPES: dict[str, tuple[type, ...]] = {
     f"{_TAG}null": (type(None),),
@@ -239,7 +243,25 @@ def _key(value: Any, event: Any) -> Any:
         raise ValueError("a key is empty or null: quote it")
     if isinstance(value, dict | list):
         raise ValueError("a key is a mapping or a list: quote a value that starts with {{")
-    return str(value).lower()
+    if type(value) in (int, float) and type(event) is yaml.ScalarEvent:
+        value = _number(event.value)
+        if type(value) is int and value >= 2**63:
+            raise ValueError("a key is too large a number: quote it")
+    return _float_key(value) if type(value) is float else str(value).lower()
+
+
+def _float_key(number: float) -> str:
+    """Go writes it with the fewest digits that tell 32-bit floats apart."""
+    if math.isinf(single := _single(number)):
+        return ".inf" if number > 0 else "-.inf"
+    texts = (f"{single:.{digits}e}" for digits in range(9))
+    text = next(text for text in texts if _single(float(text)) == single)
+    plain = -4 <= int(text.partition("e")[2]) < 6
+    return repr(float(text)).removesuffix(".0") if plain else text
+
+
+def _single(number: float) -> float:
+    return array.array("f", [number])[0]
 
 
 def _scalar(event: Any) -> Any:
@@ -269,15 +291,30 @@ def _resolve(text: str) -> Any:
         return text
     if _NOT_FINITE.fullmatch(text):
         raise ValueError("JSON has no infinity and no NaN: quote the value")
+    number = _number(text)
+    if isinstance(number, float):
+        return as_sent(number)
+    return text if number is None else number
+
+
+def as_sent(number: float) -> int | float:
+    """kubectl sends JSON, where Go writes 1e3 and 1000.0 as 1000, with the fewest digits."""
+    return int(Decimal(repr(number))) if number.is_integer() and abs(number) < 2**63 else number
+
+
+def _number(text: str) -> int | float | None:
+    if text[0] == "." and _LOOSE_UNDERSCORE.search(text):
+        return None
     digits = text.replace("_", "")
     if len(digits) < 100 and (match := _INTEGER.fullmatch(digits)):
         integer = int(digits, 8 if match[1] else 0)
-        if -(2**63) <= integer < 2**64:
+        if -(2**63) <= integer < (2**63 if digits[0] == "+" else 2**64):
             return integer
+    if len(digits) < 67 and _SIGNED_BINARY.fullmatch(digits):
+        return int(digits[2:], 2)
     if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
-        # kubectl sends JSON, where Go writes 1e3 and 1000.0 as 1000.
-        return int(number) if number.is_integer() and abs(number) < 2**63 else number
-    return text
+        return number
+    return None
 
 
 class _Dumper(yaml.CSafeDumper):
