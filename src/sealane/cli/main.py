@@ -15,6 +15,8 @@ from sealane.cli.text import complain, suggest
 COMMANDS = {
     "up": "Apply manifests and keep them deployed, with no cluster needed.",
     "get": "Show objects and their state.",
+    "validate": "Check manifests and what they would apply, offline.",
+    "render": "Print what a ManifestSet or a directory would apply, offline.",
     "operator": "Run the controllers in a cluster, or against KUBECONFIG.",
     "crds": "Print the CustomResourceDefinitions.",
     "tools": "Find or install the programs that Sealane drives.",

@@ -70,6 +70,11 @@ KUSTOMIZE = Package(
     "be2209a7226f840c39efa6a794706dbabcea5638fa4c31c658b513a95d3c8856",
     ("bin/kustomize",),
 )
+SOPS = Package(
+    "go-sops-3.13.1-hfc2019e_1.conda",
+    "598feb84ead805c0e51c23eda80f109448a697752a54e98972ed2d0200d3e2a9",
+    ("bin/sops",),
+)
 PULUMI_CORE = Package(
     "pulumi-core-3.125.0-ha8f183a_0.conda",
     "37482b5b8b6b31e5f822fde7d46cad144c4f26160a06777fc77d4441c2cd433c",
@@ -93,6 +98,7 @@ TOOLS: Mapping[str, Tool] = {
     "kubectl": Tool(KUBECTL, ("version", "--client"), (1, 33), (1, 36)),
     "helm": Tool(HELM, ("version", "--short"), (4,), (5,)),
     "kustomize": Tool(KUSTOMIZE, ("version",), (5,), (6,)),
+    "sops": Tool(SOPS, ("--version", "--disable-version-check"), (3, 10), (4,)),
     "pulumi": Tool(PULUMI_CORE, ("version",), (3, 125), (4,)),
 }
 TOOL_NAMES: tuple[str, ...] = tuple(TOOLS)

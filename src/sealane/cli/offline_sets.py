@@ -1,0 +1,145 @@
+"""Renders and checks a ManifestSet as its engine does, with a table in place of discovery."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from sealane.api.kinds import KINDS
+from sealane.api.manifest_set import ManifestSetSpec
+from sealane.api.model import Json, Problem
+from sealane.base.errors import TerminalError
+from sealane.cli.manifests import describe
+from sealane.cli.offline import Offline, Rendered
+from sealane.cli.text import note
+from sealane.cli.working_copy import WorkingCopy
+from sealane.engines.manifests import desired, order
+from sealane.engines.manifests.decryption import age_keys_of
+from sealane.engines.manifests.ignored import parse_rules
+from sealane.engines.manifests.rendering import Recipe, Renderer, variables_of
+from sealane.engines.manifests.sops_files import holds_ciphertext
+from sealane.kube.documents import Document, DocumentError
+from sealane.kube.readiness import check_annotations
+from sealane.kube.resources import group_of
+from sealane.runtime.values import data_of
+from sealane.sources.snapshot import clean_path
+from sealane.targets.inventory import ObjectId
+
+_CLUSTER_SCOPED = {
+    *("Namespace", "Node", "PersistentVolume", "CustomResourceDefinition", "APIService"),
+    *("ClusterRole", "ClusterRoleBinding", "CertificateSigningRequest", "ClusterTrustBundle"),
+    *("StorageClass", "VolumeAttributesClass", "VolumeAttachment", "CSIDriver", "CSINode"),
+    *("IngressClass", "PriorityClass", "RuntimeClass", "DeviceClass", "ResourceSlice"),
+    *("FlowSchema", "PriorityLevelConfiguration", "IPAddress", "ServiceCIDR"),
+    *("MutatingWebhookConfiguration", "MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding"),
+    *("ValidatingWebhookConfiguration", "ValidatingAdmissionPolicy"),
+    "ValidatingAdmissionPolicyBinding",
+}
+
+
+async def render_set(offline: Offline, document: Document, source: WorkingCopy) -> Rendered:
+    spec = ManifestSetSpec.model_validate(document.body["spec"])
+    try:
+        parse_rules(spec.ignore)
+        recipe = _recipe(offline, document, spec, source)
+    except TerminalError as error:
+        return Rendered(problems=describe(document, [Problem((), error.message)]))
+    cluster = offline.find("Cluster", spec.cluster_name, document) or {}
+    provider = ((cluster.get("spec") or {}).get("provider") or {}) | spec.provider.dump()
+    if not spec.cluster_ref and not provider.get("kubeconfig") and not provider.get("namespace"):
+        provider["namespace"] = document.body["metadata"].get("namespace")
+    rendered = await render_recipe(offline, recipe, provider)
+    if not (rendered.objects or rendered.problems or spec.allow_empty):
+        cause = f"has no objects in {source.root}; correct it, or set spec.allowEmpty"
+        rendered.problems = describe(document, [Problem(("spec", "path"), cause)])
+    return rendered
+
+
+async def render_recipe(offline: Offline, recipe: Recipe, provider: Json) -> Rendered:
+    renderer = Renderer(offline.toolbox, offline.cache, os.environ)
+    try:
+        documents = await renderer.render(recipe, offline.redactor)
+    except DocumentError as error:
+        return Rendered(problems=error.problems)
+    objects, problems = await _place(documents, provider)
+    try:
+        ids = [id for wave in order.waves(objects) for id in wave] if not problems else []
+    except TerminalError as error:
+        ids, problems = [], [f"{recipe.path or '.'}: {error.message}"]
+    return Rendered([objects[id] for id in ids], problems, recipe.stand_ins)
+
+
+def _recipe(
+    offline: Offline, document: Document, spec: ManifestSetSpec, source: WorkingCopy
+) -> Recipe:
+    found = []
+    for each in spec.substitute_from:
+        data = _data(offline, each.kind, each.name, document)
+        if data is None and not each.optional:
+            place = desired.where(document)
+            note(f"{place}: {each.kind} {each.name} is not in the files; add it, or use --set")
+        found.append(data or {})
+    if (variables := variables_of(spec, found)) is not None:
+        variables |= offline.variables
+    keys: tuple[str, ...] = ()
+    if spec.decryption:
+        name = spec.decryption.secret_ref.name
+        secret = _data(offline, "Secret", name, document)
+        keys = offline.age_keys or (age_keys_of(secret, name) if secret else ())
+    path = clean_path(spec.path, "spec.path")
+    return Recipe(source, path, variables, keys, stand_ins=bool(spec.decryption and not keys))
+
+
+def _data(offline: Offline, kind: str, name: str, beside: Document) -> Mapping[str, str] | None:
+    if (body := offline.find(kind, name, beside)) is None:
+        return None
+    if holds_ciphertext(body):
+        raise TerminalError(f"{kind} {name} is encrypted; leave its file out, and use --set")
+    try:
+        data = {**data_of(body), **(body.get("stringData") or {})}
+    except (AttributeError, TypeError, ValueError):
+        raise TerminalError(f"{kind} {name} has data that cannot be read; correct it") from None
+    if not all(isinstance(value, str | None) for value in data.values()):
+        raise TerminalError(f"{kind} {name} takes only strings; put its values in quotes")
+    data = {key: value or "" for key, value in data.items()}
+    if kind == "Secret":
+        offline.redactor.add(*data.values())
+    return data
+
+
+async def _place(
+    documents: Sequence[Document], provider: Json
+) -> tuple[dict[ObjectId, Json], list[str]]:
+    """One document at a time, so that the first fault does not hide the others."""
+    unscoped = {
+        (spec.get("group"), spec["names"].get("kind"))
+        for each in documents
+        if each.body["kind"] == order.CRD[1] and isinstance(spec := each.body.get("spec"), dict)
+        if spec.get("scope") == "Cluster" and isinstance(spec.get("names"), dict)
+    }
+
+    async def is_namespaced(document: Document) -> bool:
+        group, kind = group_of(document.body["apiVersion"]), document.body["kind"]
+        built_in = "." not in group or group.endswith(".k8s.io")
+        return not (built_in and kind in _CLUSTER_SCOPED) and (group, kind) not in unscoped
+
+    salt = "" if provider.get("enableServerSideApply") is False else None
+    namespace = provider.get("namespace") or ""
+    objects: dict[ObjectId, Json] = {}
+    seen: dict[ObjectId, Document] = {}
+    problems = []
+    for document in documents:
+        where = desired.where(document)
+        try:
+            [(id, obj)] = (await desired.place([document], namespace, is_namespaced, salt)).items()
+            check_annotations(obj)
+        except TerminalError as error:
+            problems.append(f"{where}: {error.message.removeprefix(f'{where}: ')}")
+            continue
+        first = seen.setdefault(id._replace(namespace=id.namespace or "default"), document)
+        if first is not document:
+            problems.append(f"{where}: {id} is also at {desired.where(first)}; remove one")
+        objects[id] = obj
+        for kind in KINDS:
+            if (kind.group, kind.kind) == id[:2]:
+                placed = Document(obj, document.file, document.line, document.locate)
+                problems += describe(placed, kind.validate(obj))
+    return objects, problems

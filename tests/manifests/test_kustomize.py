@@ -1,0 +1,144 @@
+import json
+
+import pytest
+
+from sealane.base.errors import TerminalError, TransientError
+from sealane.engines.manifests import kustomize
+from tests.support.rendering import Bench, config_map, names
+
+
+@pytest.fixture
+def bench(tmp_path):
+    return Bench(tmp_path)
+
+
+PATCHER = "{apiVersion: builtin, kind: PatchTransformer, metadata: {name: p}, path: %s}"
+FILES = {
+    "base/kustomization.yaml": "resources: [maps.yaml]\n",
+    "base/maps.yaml": config_map("a", "{k: base}") + "---\n" + config_map("b", "\n  k: ${V}"),
+    "parts/label/kustomization.yml": (
+        "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\n"
+        "labels: [{pairs: {tier: web}}]\n"
+    ),
+    "shared/patch.yaml": config_map("a", "{k: patched}"),
+    "shared/vars.env": "A=1\nB=2\n",
+    "shared/more.yaml": config_map("a", "{more: plugin}"),
+    "shared/plugins/kustomization.yaml": "resources: [patcher.yaml]\n",
+    "shared/plugins/patcher.yaml": PATCHER % "../../shared/more.yaml",
+    "apps/prod/kustomization.yaml": """
+namePrefix: prod-
+resources: [../../base]
+components: [../../parts/label]
+patches: [{path: ../../shared/patch.yaml}]
+transformers: [../../shared/plugins]
+configMapGenerator:
+- {name: vars, envs: [../../shared/vars.env], options: {disableNameSuffixHash: true}}
+""",
+    "apps/plain.yaml": config_map("plain"),
+}
+
+
+async def test_builds_an_overlay_from_files_anywhere_in_the_source(bench):
+    plain, a, b, made = await bench.render(FILES, "apps")
+    assert names([plain, a, b, made]) == ["plain", "prod-a", "prod-b", "prod-vars"]
+    assert a.body["metadata"] == {"name": "prod-a", "labels": {"tier": "web"}}
+    assert a.body["data"] == {"k": "patched", "more": "plugin"}
+    assert made.body["data"] == {"A": "1", "B": "2"}
+    assert (b.file, b.line, made.file) == ("base/maps.yaml", 7, "apps/prod/kustomization.yaml")
+    assert not list(bench.directory.glob("*/scratch-*"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+async def test_files_as_windows_saves_them_give_the_same_objects(bench, encoding):
+    saved = {name: text.replace("\n", "\r\n").encode(encoding) for name, text in FILES.items()}
+    assert await bench.render(saved, "apps/prod") == await bench.render(FILES, "apps/prod")
+
+
+async def test_an_unset_variable_is_traced_to_the_base(bench):
+    with pytest.raises(TerminalError, match=r"base/maps\.yaml:12: variable V"):
+        await bench.render(FILES, "apps/prod", variables={})
+
+
+async def test_inline_settings_data_files_and_json_streams(bench):
+    stream = [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": n}} for n in "ab"]
+    kustomization = {
+        "resources": ["maps.json"],
+        "buildMetadata": ["originAnnotations"],
+        "patchesStrategicMerge": [config_map("a", "{k: inline}")],
+        "transformers": [PATCHER % "patch.yaml"],
+        "configMapGenerator": [{"name": "c", "files": ["run.bat", "other=run.bat"]}],
+    }
+    files = {
+        "kustomization.yaml": json.dumps(kustomization),
+        "maps.json": "\n".join(map(json.dumps, stream)),
+        "patch.yaml": config_map("b", "{k: plugin}"),
+        "run.bat": "x\r\n",
+    }
+    a, b, c = (each.body for each in await bench.render(files))
+    assert (a["data"], b["data"]) == ({"k": "inline"}, {"k": "plugin"})
+    assert c["data"] == {"run.bat": "x\r\n", "other": "x\r\n"}
+    assert a["metadata"]["annotations"] == {kustomize.ORIGIN: "path: maps.json\n"}
+
+
+async def test_content_follows_each_file_that_is_read_and_no_other(bench):
+    before = await bench.content(FILES, "apps/prod")
+    for name, text in FILES.items():
+        edit = text.replace("name: p}", "name: q}") if "patcher" in name else f"{text}kind: X\n"
+        changed = await bench.content(FILES | {name: edit}, "apps/prod") != before
+        assert changed == (name not in ("apps/plain.yaml", "shared/plugins/kustomization.yaml"))
+    assert await bench.content(FILES | {"base/unused.yaml": ""}, "apps/prod") == before
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("\nresources: [gone.yaml]", "kustomization.yaml:2: 'gone.yaml' is not in the source"),
+        ("resources: ['http://me:pw@127.0.0.1:1/x']", "'http://127.0.0.1:1/x' is remote"),
+        ("resources: [git.invalid/org/repo?ref=v1]", "is remote.*commit a copy"),
+        ("Resources: [../x.yaml]", "leaves the source"),
+        ("secretGenerator: [{name: s, files: [k=OUTSIDE]}]", "leaves the source"),
+        ("openapi: {path: OUTSIDE}", "leaves the source"),
+        (f"transformers: ['{PATCHER % 'OUTSIDE'}']", "leaves the source"),
+        ("generators: ['{apiVersion: x/v1, kind: Exec}']", "no plugins"),
+        ("helmCharts: [{name: x}]", "may not run helm"),
+        ("resources: [.]", "makes a cycle"),
+        ("resources: [sub]", "is a directory; add a kustomization"),
+        ("resources: [sub/bad.yaml]", r"sub/bad\.yaml:2:"),
+        ("resources: [sub/bomb.yaml]", "aliases repeat"),
+        ("resourcez: []", "kustomize: .*unknown field"),
+        ("", "one mapping"),
+    ],
+)
+async def test_a_kustomization_that_cannot_be_built_says_why(bench, tmp_path, text, message):
+    (tmp_path / "outside").write_text(config_map("outside"))
+    bomb = "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 9}]\n" for i in range(9))
+    files = {
+        "kustomization.yaml": text.replace("OUTSIDE", str(tmp_path / "outside")),
+        "sub/bad.yaml": "a: 1\n\tb: 2",
+        "sub/bomb.yaml": f"a0: &a0 x\n{bomb}",
+    }
+    assert await bench.content(files)
+    with pytest.raises(TerminalError, match=message) as caught:
+        await bench.render(files)
+    assert caught.value.reason == "BuildFailed"
+
+
+async def test_kustomizes_errors_show_no_secret_and_no_scratch_path(bench):
+    files = {
+        "kustomization.yaml": "secretGenerator: [{name: s, literals: [k=hunter2], envs: [a.env]}]",
+        "a.env": "k=swordfish",
+    }
+    with pytest.raises(TerminalError, match="kustomize: ") as caught:
+        await bench.render(files)
+    for text in ("hunter2", "swordfish", "scratch", "_sealane"):
+        assert text not in caught.value.message
+
+
+async def test_an_empty_kustomization_has_no_objects(bench):
+    assert await bench.render({"kustomization.yaml": "resources: []"}) == []
+
+
+async def test_a_build_is_bounded_in_time(bench, monkeypatch):
+    monkeypatch.setattr(kustomize, "TIMEOUT", 0)
+    with pytest.raises(TransientError, match="kustomize did not finish"):
+        await bench.render(FILES, "base")
