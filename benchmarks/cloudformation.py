@@ -15,18 +15,12 @@ import click
 from benchmarks import harness
 from benchmarks.harness import Bench, Comparison, Objects, own_seconds
 from sealane.api.kinds import CLOUDFORMATION_STACK
-from sealane.kube import yaml
-from sealane.kube.client import KubeClient
-from sealane.kube.discovery import Discovery
-from sealane.kube.resources import CRDS
 from tests.support import aws as stand_in
-from tests.support.flux import ArtifactServer, Flux, artifact_server, flux_source
-from tests.support.waiting import until
+from tests.support.flux import ArtifactServer, Flux, artifact_server
 
 TARGET = 0.5
 BUCKET = "templates"
 FLAGS = (f"--aws-region={stand_in.REGION}", f"--template-bucket={BUCKET}", "--concurrent=4")
-SOURCES = "source.toolkit.fluxcd.io"
 # A call that comes after the last object is Ready still counts.
 QUIET_SECONDS = 1
 
@@ -53,16 +47,12 @@ class Side:
     async def round(self, source: str, count: int) -> tuple[Sample, Sample]:
         """New stacks from a new source, and then a commit that touches no template."""
         names = [f"{self.name}-{source}-{number}" for number in range(count)]
-        obj = flux_source(source)
-        obj["metadata"]["namespace"] = self.name
-        client = self._bench.client
-        await client.create(await Discovery(client).preferred(SOURCES, obj["kind"]), obj)
+        ref = await self._bench.flux_source(source)
         files = {"template.yaml": stand_in.template(source)}
         revision = await self._flux.publish(source, files)
 
         async def create() -> str:
             for name in names:
-                ref = {"kind": obj["kind"], "name": source}
                 spec = {"stackName": name, "interval": "1h", "sourceRef": ref}
                 await self._bench.apply(CLOUDFORMATION_STACK, name, spec)
             return revision
@@ -81,17 +71,6 @@ class Side:
         return Sample(wall, own_seconds(self.pid) - used, self._aws.faults.count() - calls)
 
 
-async def install_flux(client: KubeClient, files: ArtifactServer, crds: Path | None) -> None:
-    if crds is None:
-        await Flux(client, "", files).install()
-        return
-    for path in sorted(crds.glob("*.yaml")):
-        for crd in filter(None, yaml.load_all(path.read_bytes())):
-            await client.apply(CRDS, crd)
-            kind = crd["spec"]["names"]["kind"]
-            await until(lambda kind=kind: Discovery(client).preferred(SOURCES, kind))
-
-
 @contextlib.asynccontextmanager
 async def running_sides(peer: Path | None, crds: Path | None) -> AsyncIterator[list[Side]]:
     async with contextlib.AsyncExitStack() as exits:
@@ -101,7 +80,7 @@ async def running_sides(peer: Path | None, crds: Path | None) -> AsyncIterator[l
         await aws.create_bucket(BUCKET)
         os.environ.update(aws.env)
         plane, files = await enter(harness.control_plane()), await enter(artifact_server())
-        await install_flux(plane.client, files, crds)
+        await plane.install_flux(crds)
 
         bench = await plane.in_namespace("sealane")
         started = [(bench, bench.operator(*FLAGS, "--watch-namespace=sealane"))]

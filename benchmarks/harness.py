@@ -9,7 +9,7 @@ import socket
 import struct
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
@@ -22,13 +22,17 @@ from sealane.api.kinds import Kind
 from sealane.api.model import Json
 from sealane.api.summary import summarize
 from sealane.base.process import Child, read_tail
+from sealane.kube import yaml
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
-from sealane.kube.resources import NAMESPACES, Resource
+from sealane.kube.discovery import Discovery
+from sealane.kube.resources import CRDS, NAMESPACES, Resource
 from sealane.local.controlplane import APISERVER, ETCD, ControlPlane
 from sealane.operator.crds import install_crds
 from sealane.runtime.informer import Informer
 from sealane.tools.toolbox import Toolbox
+from tests.support.flux import GROUP, flux_source, source_crd
+from tests.support.waiting import until
 
 _OUTER_NETWORK = "SEALANE_BENCHMARK_OUTER_NETWORK"
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
@@ -73,14 +77,30 @@ class Bench:
         await self.client.create(NAMESPACES, {"metadata": {"name": name}})
         return replace(self, namespace=name)
 
-    async def apply(self, kind: Kind, name: str, spec: Json, **metadata: object) -> None:
+    async def install_flux(self, *folders: Path | None) -> None:
+        """The CRDs in these folders, or with none, a stand-in for that of GitRepository."""
+        paths = [path for folder in folders if folder for path in sorted(folder.glob("*.yaml"))]
+        crds = [crd for path in paths for crd in yaml.load_all(path.read_bytes()) if crd]
+        for crd in crds or [source_crd()]:
+            await self.client.apply(CRDS, crd)
+            served = (crd["spec"]["group"], crd["spec"]["names"]["kind"])
+            await until(lambda served=served: Discovery(self.client).preferred(*served))
+
+    async def flux_source(self, name: str) -> Json:
+        """Makes a GitRepository that has no artifact yet, and returns a reference to it."""
+        obj = flux_source(name)
+        obj["metadata"]["namespace"] = self.namespace
+        await self.client.create(await Discovery(self.client).preferred(GROUP, obj["kind"]), obj)
+        return {"kind": obj["kind"], "name": name}
+
+    async def apply(self, kind: Kind | Resource, name: str, spec: Json, **metadata: object) -> None:
         obj = {
             "apiVersion": kind.api_version,
             "kind": kind.kind,
             "metadata": {"namespace": self.namespace, "name": name, **metadata},
             "spec": spec,
         }
-        await self.client.apply(Resource.of(kind), obj, manager="benchmark")
+        await self.client.apply(_resource(kind), obj, manager="benchmark")
 
     def operator(self, *flags: str) -> contextlib.AbstractAsyncContextManager[Child]:
         """`sealane operator`, in a process of its own, as it runs in a cluster."""
@@ -112,8 +132,8 @@ class Bench:
             await child.stop(grace=10)
 
     @contextlib.asynccontextmanager
-    async def watching(self, kind: Kind) -> AsyncIterator["Objects"]:
-        informer = Informer(self.client, Resource.of(kind), [self.namespace])
+    async def watching(self, kind: Kind | Resource) -> AsyncIterator["Objects"]:
+        informer = Informer(self.client, _resource(kind), [self.namespace])
         task = asyncio.create_task(informer.run())
         try:
             await informer.synced()
@@ -121,6 +141,10 @@ class Bench:
         finally:
             task.cancel()
             await asyncio.wait([task])
+
+
+def _resource(kind: Kind | Resource) -> Resource:
+    return kind if isinstance(kind, Resource) else Resource.of(kind)
 
 
 class Objects:
@@ -141,6 +165,13 @@ class Objects:
                         raise RuntimeError(f"{key} failed: {summary.message}")
                 if sum(s.ready and revision in s.revision for s in summaries.values()) == count:
                     return list(self._objects.values())
+                await self._changed.wait()
+
+    async def reach(self, count: int, holds: Callable[[Json], bool], timeout: float = 600) -> None:
+        """Returns when this holds of the status of `count` objects, which may be of any kind."""
+        async with asyncio.timeout(timeout):
+            while sum(holds(obj.get("status", {})) for obj in self._objects.values()) != count:
+                self._changed.clear()
                 await self._changed.wait()
 
 
@@ -174,9 +205,16 @@ def _ticks(pid: int, first: int) -> float:
 
 
 def memory(pid: int) -> str:
-    status = _fields(f"/proc/{pid}/status")
-    now, peak = (int(status[name].split()[0]) / 1024 for name in ("VmRSS", "VmHWM"))
-    return f"{now:.0f} MiB resident, {peak:.0f} MiB at its peak"
+    return f"{_mebibytes(pid, 'VmRSS'):.0f} MiB resident, {peak_memory(pid):.0f} MiB at its peak"
+
+
+def peak_memory(pid: int) -> float:
+    """In MiB."""
+    return _mebibytes(pid, "VmHWM")
+
+
+def _mebibytes(pid: int, field: str) -> float:
+    return int(_fields(f"/proc/{pid}/status")[field].split()[0]) / 1024
 
 
 def hardware() -> str:
