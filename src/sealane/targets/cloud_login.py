@@ -1,10 +1,12 @@
 """Tokens for EKS and GKE, made in this process from identities that a namespace is granted."""
 
+import asyncio
 import base64
 import json
 import re
 import urllib.request
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,7 +18,6 @@ from sealane.base.errors import TerminalError
 from sealane.base.grants import Grants
 from sealane.base.redaction import shorten
 from sealane.kube.login import Login, LoginFailed, RenewingLogin
-from sealane.sources.sharing import in_thread
 
 SELF = "self"
 """In a grant, the operator's own identity."""
@@ -28,6 +29,8 @@ _SCOPES = [
     "https://www.googleapis.com/auth/userinfo.email",
 ]
 _TIMEOUT = 10
+# Not the shared threads, where a slow cloud would hold up every lookup of a host name.
+_THREADS = ThreadPoolExecutor(8, "cloud-login")
 _FORMS = {
     "eks.clusterName": (r"[0-9A-Za-z][\w-]*", "prod"),
     "eks.region": (r"[a-z0-9-]+", "eu-west-1"),
@@ -85,12 +88,13 @@ class EksLogin(RenewingLogin):
         self._aws, self._auth = aws, auth
 
     async def fetch(self) -> tuple[str, float]:
-        url = await in_thread(self._sign)
+        url = await asyncio.wrap_future(_THREADS.submit(self._sign))
         encoded = base64.urlsafe_b64encode(url.encode()).decode().rstrip("=")
         return f"k8s-aws-v1.{encoded}", _EKS_LIFETIME
 
     def _sign(self) -> str:
         from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+        from botocore.parsers import ResponseParserError
 
         auth = self._auth
         try:
@@ -99,6 +103,8 @@ class EksLogin(RenewingLogin):
                 sts.meta.events.register(f"{event}.sts.GetCallerIdentity", hook, unique_id=event)
             params = {_CLUSTER_HEADER: auth.cluster_name}
             return str(sts.generate_presigned_url("get_caller_identity", params, 60, "GET"))
+        except ResponseParserError:
+            raise LoginFailed("spec.auth.eks: the answer of STS cannot be read") from None
         except (BotoCoreError, ClientError) as error:
             if isinstance(error, NoCredentialsError):
                 self._aws.forget_missing_credentials()
@@ -121,7 +127,7 @@ class GkeLogin(RenewingLogin):
         self._env, self._account = env, account
 
     async def fetch(self) -> tuple[str, float]:
-        return await in_thread(self._token_and_lifetime)
+        return await asyncio.wrap_future(_THREADS.submit(self._token_and_lifetime))
 
     def _token_and_lifetime(self) -> tuple[str, float]:
         from google.auth.exceptions import GoogleAuthError
@@ -139,6 +145,7 @@ class GkeLogin(RenewingLogin):
     def _from_file(self, file: str) -> tuple[str, float]:
         import google.auth
 
+        # The library warns against files from strangers. This one is the administrator's.
         load: Any = google.auth.load_credentials_from_file
         credentials, _ = load(file, scopes=_SCOPES, request=self._send)
         credentials.refresh(self._send)

@@ -98,7 +98,7 @@ def _in_use(users: list[Key]) -> Waiting:
     more = f" and {len(users) - 1} more" if users[1:] else ""
     return Waiting(
         f"not deleted while in use by {users[0]}{more}; delete or move what deploys here",
-        reason="InUse",
+        reason="DependentsRemain",
     )
 
 
