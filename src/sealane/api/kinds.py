@@ -6,6 +6,7 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
+from sealane.api.chart_release import ChartRelease
 from sealane.api.cloudformation_stack import CloudFormationStack
 from sealane.api.cluster import Cluster
 from sealane.api.git_source import GitSource
@@ -155,7 +156,12 @@ MANIFEST_SET = Kind(
     ManifestSet, "sealane.dev", ("v1",), "manifestsets", _ON_A_CLUSTER, ("mset",), deployable=True
 )
 
-KINDS = (GIT_SOURCE, PROGRAM, CLUSTER, STACK, CLOUDFORMATION_STACK, MANIFEST_SET)
+_A_RELEASE = (_READY, Column("Version", ".status.version"), *_ON_A_CLUSTER[1:])
+CHART_RELEASE = Kind(
+    ChartRelease, "sealane.dev", ("v1",), "chartreleases", _A_RELEASE, ("chart",), deployable=True
+)
+
+KINDS = (GIT_SOURCE, PROGRAM, CLUSTER, STACK, CLOUDFORMATION_STACK, MANIFEST_SET, CHART_RELEASE)
 
 
 def find_kind(name: str) -> Kind | None:

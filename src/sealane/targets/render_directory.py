@@ -3,7 +3,7 @@
 import hashlib
 import re
 import threading
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +49,13 @@ def remove(directory: Path, ids: Iterable[ObjectId], owner: Owner) -> int:
         for path in ours:
             path.unlink()
         return len(ours)
+
+
+def remove_others(directory: Path, wanted: Container[ObjectId], owner: Owner) -> int:
+    """Removes every file of this owner's but those of `wanted`."""
+    with _turn:
+        others = [id for id in _survey(directory) if id not in wanted]
+    return remove(directory, others, owner)
 
 
 def _path(directory: Path, obj: Json, own: Path | None) -> Path:

@@ -1,0 +1,177 @@
+"""ChartRelease: a Helm release."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from sealane.api.deployable import DeployableStatus, RunProcess
+from sealane.api.model import Duration, Json, LocalRef, Manifest, Model, Name, Record
+from sealane.api.targeted import ClusterTarget, InventoryEntry, TargetedSpec
+
+
+class SecretKeyRef(Model):
+    name: Name
+    """The Secret's name."""
+    key: Name
+    """The key in it."""
+
+
+class RepositoryOpts(Model):
+    repo: str = ""
+    """The URL of a chart repository, or of an OCI registry."""
+    username: str = ""
+    """The user to log in as."""
+    password: str = ""
+    """The password, in the clear. Prefer `secretRef`."""
+    ca_file: str = ""
+    """The path of a CA bundle on the operator's disk. Needs `--trust-authors`."""
+    cert_file: str = ""
+    """The path of a client certificate on the operator's disk. Needs `--trust-authors`."""
+    key_file: str = ""
+    """The path of its key. Needs `--trust-authors`."""
+    secret_ref: LocalRef | None = None
+    """A Secret with any of `username`, `password`, `ca.crt`, `tls.crt` and `tls.key`."""
+    plain_http: bool = False
+    """Talk to an OCI registry without TLS."""
+
+
+class ValuesFrom(Model):
+    kind: Literal["ConfigMap", "Secret"]
+    """The kind of object to read."""
+    name: Name
+    """Its name, in this object's namespace."""
+    values_key: str = "values.yaml"
+    """The key in it."""
+    target_path: str = ""
+    """Put the key's text at this dotted path, as a string, where it is otherwise read as YAML."""
+    optional: bool = False
+    """Go on without it if the object or the key is missing."""
+
+
+class Release(Model):
+    name: Annotated[str, Field(max_length=53)] = ""
+    """The release's name. By default, this object's. It cannot change."""
+    namespace: str = ""
+    """The release's namespace. By default the provider's, else this object's. It cannot change."""
+    chart: str = ""
+    """A chart's name in the repository, an `oci://` or archive URL, or a path in `sourceRef`."""
+    version: str = ""
+    """The chart's version, or a range. By default, the newest."""
+    devel: bool = False
+    """Without a `version`, let a pre-release count as the newest."""
+    repository_opts: RepositoryOpts = RepositoryOpts()
+    """Where the chart is, and the login for it."""
+    interval: Duration = "10m"
+    """How often a range of versions is looked up again."""
+    verify: bool = False
+    """Check the chart's signature first."""
+    keyring: str = ""
+    """The path of the public keys for `verify`, on the operator's disk. Needs `--trust-authors`."""
+    keyring_from: SecretKeyRef | None = None
+    """The same keys, from a Secret."""
+    dependency_update: bool = False
+    """Fetch the dependencies that a chart in `sourceRef` lacks."""
+
+    value_yaml_files: list[str] = []
+    """Files of values in `sourceRef`. Later ones win."""
+    values_from: list[ValuesFrom] = []
+    """Values from ConfigMaps and Secrets, over the files'. Later ones win."""
+    values: Json = {}
+    """Values over all the others. Maps merge, and lists replace."""
+    reset_values: bool = False
+    """Start from the chart's defaults, as is done anyway unless `reuseValues` is set."""
+    reuse_values: bool = False
+    """Start from the last release's values."""
+
+    atomic: bool = False
+    """Roll a failed upgrade back, and uninstall a failed first install."""
+    cleanup_on_fail: bool = False
+    """Delete the objects that a failed upgrade created."""
+    create_namespace: bool = False
+    """Create the namespace if it is missing. It is never deleted."""
+    description: str = ""
+    """A note for the release's history."""
+    disable_crd_hooks: bool = Field(False, alias="disableCRDHooks")
+    """Has no effect: Helm no longer has such hooks."""
+    disable_openapi_validation: bool = False
+    """Do not check the rendered objects against the cluster's schemas."""
+    disable_webhooks: bool = False
+    """Run none of the chart's hooks."""
+    force_update: bool = False
+    """Replace objects where they would be patched."""
+    lint: bool = False
+    """Run `helm lint` first, and stop if it fails."""
+    max_history: Annotated[int, Field(ge=0)] = 10
+    """How many revisions Helm keeps. 0 keeps them all."""
+    postrender: str = ""
+    """A command that filters the rendered manifests. Needs `--trust-authors`."""
+    recreate_pods: bool = False
+    """Restart the release's workloads after each upgrade."""
+    render_subchart_notes: bool = False
+    """Include the subcharts' notes in the release's."""
+    replace: bool = False
+    """Has no effect: the name of a failed or uninstalled release is always used again."""
+    skip_await: bool = False
+    """Be Ready once everything is applied, without looking at its health."""
+    skip_crds: bool = False
+    """Do not install the chart's `crds/`."""
+    timeout: Annotated[int, Field(ge=0)] = 0
+    """Seconds for each of Helm's waits. By default, 300."""
+    wait_for_jobs: bool = False
+    """Also wait for Jobs to complete."""
+    manifest: Json | None = None
+    """Has no effect: it is an output, which `helm get manifest` shows."""
+    resource_names: dict[str, list[str]] | None = None
+    """Has no effect: it is an output, which status shows."""
+
+
+class ChartReleaseSpec(Release, TargetedSpec):
+    chart: Annotated[str, Field(min_length=1)]
+
+
+class ReleaseTarget(ClusterTarget):
+    release: str = ""
+    """The release's name."""
+    namespace: str = ""
+    """Its namespace."""
+    driver: str = "secret"
+    """Where Helm keeps its records."""
+
+
+class ReleaseStatus(Record):
+    name: str = ""
+    """The release's name."""
+    namespace: str = ""
+    """Its namespace."""
+    revision: int = 0
+    """Helm's count of its installs, upgrades and rollbacks."""
+    status: str = ""
+    """Helm's word for its state, such as `deployed`."""
+    chart: str = ""
+    """The chart's name."""
+    version: str = ""
+    """The chart's version."""
+    app_version: str = ""
+    """The version of what the chart deploys."""
+
+
+class ChartReleaseStatus(ReleaseStatus, DeployableStatus):
+    resource_names: dict[str, list[str]] = {}
+    """The release's objects, by kind and API version."""
+    chart_digest: str = ""
+    """The digest of the chart that was last tried."""
+    target: ReleaseTarget | None = None
+    """The release that was last written to. An uninstall goes there and nowhere else."""
+    inventory: list[InventoryEntry] = []
+    """The release's objects, and which of them count towards Ready."""
+    processes: list[RunProcess] = []
+    """Our Helm processes that are at work, or may have left the release pending."""
+
+
+class ChartRelease(Manifest):
+    """A Helm release that is kept in step with its chart and values."""
+
+    spec: ChartReleaseSpec
+    """Which chart, with which values, on which cluster."""
+    status: ChartReleaseStatus | None = None
+    """What has been released, and how it is doing."""

@@ -1,0 +1,1 @@
+"""The engine behind ChartRelease and IngressController: it drives the real `helm`."""

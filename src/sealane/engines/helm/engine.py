@@ -1,0 +1,182 @@
+"""The Engine of ChartRelease, and of the kinds that wrap one chart."""
+
+import re
+from typing import Any
+
+from sealane.api.chart_release import ChartReleaseStatus, Release, ReleaseStatus, ReleaseTarget
+from sealane.api.deployable import Run
+from sealane.base.errors import TerminalError
+from sealane.delivery.engine import Engine, Health, Inputs, Lost, Profile, Result, Running
+from sealane.delivery.lifecycle import Shared
+from sealane.delivery.targeted import connect, health_of, must_destroy
+from sealane.engines.helm import flags
+from sealane.engines.helm.charts import Charts
+from sealane.engines.helm.flavours import Flavour
+from sealane.engines.helm.records import DRIVERS
+from sealane.engines.helm.released import resource_names
+from sealane.engines.helm.run import ReleaseRun, Services
+from sealane.engines.helm.values import ValueSources
+from sealane.engines.helm.work import Findings, Subject, Work
+from sealane.sources.resolver import Sources
+from sealane.targets.connections import Target
+from sealane.targets.health import HealthWatches
+from sealane.targets.inventory import pack, same_place, unpack
+from sealane.targets.options import Options
+
+_HELMS_OBJECTS = "app.kubernetes.io/managed-by=Helm"
+_RELEASE_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,51}[a-z0-9])?")
+
+
+class HelmEngine(Engine[Any, ChartReleaseStatus, Work]):
+    def __init__(
+        self,
+        flavour: Flavour,
+        shared: Shared,
+        sources: Sources,
+        charts: Charts,
+        health: HealthWatches,
+        services: Services,
+        workers: int,
+        *,
+        trust_authors: bool,
+    ) -> None:
+        kind = flavour.kind
+        self.profile: Profile[Any, Any] = Profile(
+            kind, flavour.spec, flavour.status, kind.kind.lower(), workers
+        )
+        self._flavour, self._shared, self._sources, self._charts = flavour, shared, sources, charts
+        self._health, self._services, self._trust_authors = health, services, trust_authors
+        self._values = ValueSources()
+
+    async def inputs(self, subject: Subject) -> Inputs[Work]:
+        spec, reader, at = subject.spec, subject.reader, self._flavour.field
+        release = self._flavour.release(spec)
+        reader.redactor.add(release.repository_opts.password)
+        if release.postrender and not self._trust_authors:
+            raise TerminalError(f"{at}.postrender: runs a command, so it needs --trust-authors")
+        options, target = await connect(subject, self._shared.targets)
+        record = self._where(subject, release, options, target)
+        artifact = None
+        if spec.source_ref:
+            artifact = await self._sources.referenced(reader, spec.source_ref, spec.pinned_revision)
+        elif spec.pinned_revision or spec.watch_paths:
+            raise TerminalError("spec.pinnedRevision and spec.watchPaths need spec.sourceRef")
+        snapshot = artifact.snapshot if artifact else None
+        gathered = await self._values.gather(reader, release, snapshot, at)
+        finished = await self._flavour.finish(subject, release, gathered)
+        notices = [*flags.without_effect(release, at), *finished.notices]
+        subject.flag("Unsupported", "FieldsNotInForce", "; ".join(notices))
+        chart = await self._charts.resolve(
+            reader, release, snapshot, options, at, afresh=subject.requested
+        )
+        awaits = not (spec.skip_await or release.skip_await)
+        watched = snapshot and spec.watch_paths and snapshot.digest(spec.watch_paths)
+        content = {
+            "target": record.dump(),
+            "chart": watched if watched and chart.in_source else chart.digest,
+            "watched": watched,
+            "values": finished.values,
+            "flags": flags.rendering(release),
+            "postrender": release.postrender,
+            "skipAwait": not awaits,
+            "account": spec.service_account_name,
+        }
+        return Inputs(
+            Work(release, options, record, target, awaits, chart, finished.values),
+            {name: value for name, value in content.items() if value},
+            artifact,
+            _exclusive(record),
+        )
+
+    async def removal(self, subject: Subject) -> Inputs[Work] | None:
+        spec, record = subject.spec, subject.status.target
+        if not must_destroy(subject) or record is None:
+            return None
+        release, targets = self._flavour.release(spec), self._shared.targets
+        target = None if record.directory else await targets.reconnect(subject.reader, record, spec)
+        awaits = not (spec.skip_await or release.skip_await)
+        work = Work(release, target.options if target else Options(), record, target, awaits)
+        return Inputs(work, record.dump(), exclusive=_exclusive(record))
+
+    def record(self, subject: Subject, inputs: Inputs[Work], run: Run) -> None:
+        subject.status.target = inputs.work.record
+        if inputs.work.chart:
+            subject.status.chart_digest = inputs.work.chart.digest
+
+    async def start(self, subject: Subject, inputs: Inputs[Work], run: Run) -> None:
+        self._shared.local_runs.start(
+            subject, run, ReleaseRun(subject, run, inputs.work, self._services)
+        )
+
+    async def observe(self, subject: Subject, run: Run) -> Running | Result:
+        self._health.keep(subject.reader)
+        if state := self._shared.local_runs.observe(run.id):
+            return state
+        return await self._services.processes.follow(subject.status.processes, run, "helm")
+
+    async def cancel(self, subject: Subject, run: Run) -> None:
+        self._shared.local_runs.cancel(run.id)
+
+    def report(self, subject: Subject, run: Run, result: Result) -> None:
+        status = subject.status
+        findings: Findings | None = None if isinstance(result, Lost) else result.detail
+        if findings is None:
+            return
+        status.processes = findings.processes
+        if findings.absent:
+            status.target, findings.release, findings.inventory = None, ReleaseStatus(), {}
+        for name, value in findings.release or ():
+            setattr(status, name, value)
+        if findings.inventory is not None:
+            status.inventory = pack(findings.inventory)
+            status.resource_names = resource_names(findings.inventory)
+
+    async def health(self, subject: Subject, inputs: Inputs[Work]) -> Health:
+        await self._flavour.observe(subject, inputs.work)
+        inventory = unpack(subject.status.inventory)
+        return await health_of(subject, self._health, inputs.work.target, inventory, _HELMS_OBJECTS)
+
+    def _where(
+        self, subject: Subject, release: Release, options: Options, target: Target | None
+    ) -> ReleaseTarget:
+        at, name = self._flavour.field, release.name or subject.key.name
+        if not _RELEASE_NAME.fullmatch(name):
+            raise TerminalError(
+                f"{at}.name: give at most 53 lower-case letters, digits and hyphens"
+            )
+        driver = options.helm.driver or "secret"
+        if driver not in DRIVERS:
+            raise TerminalError(
+                f"provider.helmReleaseSettings.driver: {driver} is not supported, since a stuck "
+                "release could not be found or recovered there; use secret or configmap"
+            )
+        wanted = ReleaseTarget(
+            **(dict(target.record) if target else {"directory": options.render_directory}),
+            release=name,
+            namespace=release.namespace or options.namespace or subject.key.namespace,
+            driver=driver,
+        )
+        if recorded := subject.status.target:
+            _refuse_a_move(recorded, wanted, at)
+        return wanted
+
+
+def _refuse_a_move(recorded: ReleaseTarget, wanted: ReleaseTarget, at: str) -> None:
+    """Helm cannot move a release, and uninstalling the old one would take its data along."""
+    changes = {
+        f"{at}.name": recorded.release != wanted.release,
+        f"{at}.namespace": recorded.namespace != wanted.namespace,
+        "provider.helmReleaseSettings.driver": recorded.driver != wanted.driver,
+        # The same Cluster with a new identity was rebuilt, and simply gets the release again.
+        "spec.clusterRef": not same_place(recorded, wanted)
+        and (recorded.cluster, recorded.directory) != (wanted.cluster, wanted.directory),
+    }
+    if field := next((name for name, changed in changes.items() if changed), None):
+        raise TerminalError(
+            f"{field}: the release {recorded.namespace}/{recorded.release} cannot move; put the "
+            "old value back, or create another object and delete this one"
+        )
+
+
+def _exclusive(record: ReleaseTarget) -> str:
+    return "\n".join((record.identity, record.directory, record.namespace, record.release))

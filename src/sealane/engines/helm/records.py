@@ -1,0 +1,70 @@
+"""Helm's own records of a release, read through the API so that looking costs no process."""
+
+import base64
+import gzip
+import json
+from dataclasses import dataclass
+
+from sealane.api.chart_release import ReleaseTarget
+from sealane.api.model import Json
+from sealane.kube.client import KubeClient
+from sealane.kube.resources import CONFIG_MAPS, SECRETS
+
+OWNER_LABEL = "sealane.dev/release-owner"
+RUN_LABEL = "sealane.dev/run"
+DRIVERS = {"secret": SECRETS, "configmap": CONFIG_MAPS}
+
+
+@dataclass(frozen=True)
+class Head:
+    """The newest revision, as its labels tell of it."""
+
+    name: str
+    revision: int
+    status: str
+    labels: Json
+
+
+class Records:
+    def __init__(self, client: KubeClient, target: ReleaseTarget) -> None:
+        self._client, self._target, self._resource = client, target, DRIVERS[target.driver]
+
+    async def head(self) -> Head | None:
+        """None only if the server says that there is no such release."""
+        selector = {"labelSelector": f"owner=helm,name={self._target.release}"}
+        pages = self._client.pages(
+            self._resource, self._target.namespace, params=selector, metadata_only=True
+        )
+        heads = [_head(each["metadata"]) async for page in pages for each in page["items"]]
+        return max(heads, key=lambda head: head.revision, default=None)
+
+    async def read(self, head: Head) -> Json:
+        """It holds the values and the manifest, secrets included."""
+        return self._decode(
+            await self._client.get(self._resource, self._target.namespace, head.name)
+        )
+
+    async def mark_failed(self, head: Head, why: str) -> None:
+        """No Helm command does this, and without it a pending release refuses every upgrade."""
+        record = await self._client.get(self._resource, self._target.namespace, head.name)
+        release = self._decode(record)
+        if release["info"]["status"] != head.status:
+            return
+        release["info"] |= {"status": "failed", "description": why}
+        text = base64.b64encode(gzip.compress(json.dumps(release).encode()))
+        record["data"]["release"] = (
+            base64.b64encode(text) if self._resource is SECRETS else text
+        ).decode()
+        record["metadata"]["labels"]["status"] = "failed"
+        await self._client.replace(self._resource, record)
+
+    def _decode(self, record: Json) -> Json:
+        data = base64.b64decode(record["data"]["release"])
+        data = base64.b64decode(data) if self._resource is SECRETS else data
+        release: Json = json.loads(gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data)
+        return release
+
+
+def _head(metadata: Json) -> Head:
+    labels = metadata["labels"]
+    return Head(metadata["name"], int(labels.get("version", 0)), labels.get("status", ""), labels)

@@ -1,0 +1,64 @@
+"""A release in render mode: `helm template`, written to a directory."""
+
+from pathlib import Path
+
+from sealane.base.files import write_private
+from sealane.engines.helm import flags
+from sealane.engines.helm.cli import Cli
+from sealane.engines.helm.work import Findings, Subject, Work
+from sealane.kube import yaml
+from sealane.kube.documents import Document, read_documents
+from sealane.sources.sharing import in_thread
+from sealane.targets import render_directory
+from sealane.targets.inventory import Item
+from sealane.targets.ownership import Owner, marked
+from sealane.targets.placing import place
+
+
+async def carry_out(
+    subject: Subject, cli: Cli, work: Work, owner: Owner, findings: Findings
+) -> str:
+    """With no chart it is a destroy, and with no directory, of a cluster that is out of reach."""
+    if not work.record.directory:
+        return "the release is left on a cluster that is out of reach"
+    directory, objects = Path(work.record.directory), {}
+
+    async def is_namespaced(document: Document) -> bool:
+        found = await subject.hub.discovery.resource(
+            document.body["apiVersion"], document.body["kind"]
+        )
+        return found.namespaced if found else bool(document.body["metadata"].get("namespace"))
+
+    if work.chart:
+        objects = await place(
+            await _template(cli, work), work.record.namespace, is_namespaced, None
+        )
+    wanted = [marked(obj, owner) for obj in objects.values()]
+    written = await in_thread(
+        render_directory.write, directory, wanted, owner, work.options.always_render
+    )
+    removed = await in_thread(render_directory.remove_others, directory, objects.keys(), owner)
+    findings.inventory = {id: Item(obj["apiVersion"]) for id, obj in objects.items()}
+    return f"{written} files written, {removed} removed"
+
+
+async def _template(cli: Cli, work: Work) -> list[Document]:
+    assert work.chart
+    values, out = cli.scratch / "values.yaml", cli.scratch / "out"
+    write_private(values, yaml.dump(work.values))
+    async with work.chart.open() as chart:
+        call = await cli.call(
+            *("template", f"--values={values}", f"--output-dir={out}", "--skip-tests"),
+            *([] if work.release.skip_crds else ["--include-crds"]),
+            *flags.rendering(work.release),
+            *cli.post_renderer(work.release.postrender),
+            *("--", work.record.release, chart),
+        )
+    if call.code:
+        raise call.failure("helm template")
+    files = sorted(path for path in out.rglob("*") if path.is_file())
+    return [
+        each
+        for file in files
+        for each in read_documents(file.read_bytes(), str(file.relative_to(out)))
+    ]

@@ -1,0 +1,37 @@
+"""What one run is to do, and what it found."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from sealane.api.chart_release import ChartReleaseStatus, Release, ReleaseStatus, ReleaseTarget
+from sealane.api.deployable import RunProcess
+from sealane.api.model import Json
+from sealane.delivery.deployable import Deployable
+from sealane.engines.helm.charts import Chart
+from sealane.targets.connections import Target
+from sealane.targets.inventory import Inventory
+from sealane.targets.options import Options
+
+Subject = Deployable[Any, ChartReleaseStatus]
+
+
+@dataclass(frozen=True, repr=False)
+class Work:
+    release: Release
+    options: Options
+    record: ReleaseTarget
+    target: Target | None
+    """None when there is no cluster to write to: files are written, or it is to be forgotten."""
+    awaits: bool
+    chart: Chart | None = None
+    """None for an uninstall."""
+    values: Json = field(default_factory=dict)
+
+
+@dataclass
+class Findings:
+    processes: list[RunProcess]
+    release: ReleaseStatus | None = None
+    inventory: Inventory | None = None
+    absent: bool = False
+    """There is no release of ours, so nothing holds the name or the cluster fixed."""
