@@ -100,3 +100,9 @@ def test_encrypted_files_are_checked_with_or_without_their_key(write):
     assert "needs the age key" in problems("render", "set.yaml", "--show-secrets")[0]
     shown = run("render", "set.yaml", "--age-key-file", "key.txt", "--show-secrets")
     assert yaml.load(shown)["data"] == {"TOKEN": "aHVudGVyMg=="}
+
+
+@pytest.mark.parametrize("kind", ["configmap", "CONFIGMAP", "ConfigMap.", "\uff23onfigMap"])
+def test_a_kind_that_cannot_exist_is_refused(write, kind):
+    write("a.yaml", config_map("a").replace("ConfigMap", kind))
+    assert problems("render", "a.yaml")[0].startswith("a.yaml:1: kind: there is no kind")

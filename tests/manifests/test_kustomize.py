@@ -48,9 +48,11 @@ async def test_builds_an_overlay_from_files_anywhere_in_the_source(bench):
     assert not list(bench.directory.glob("*/scratch-*"))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-async def test_files_as_windows_saves_them_give_the_same_objects(bench, encoding):
-    saved = {name: text.replace("\n", "\r\n").encode(encoding) for name, text in FILES.items()}
+@pytest.mark.parametrize(
+    ("encoding", "end"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")]
+)
+async def test_files_as_editors_save_them_give_the_same_objects(bench, encoding, end):
+    saved = {name: text.replace("\n", end).encode(encoding) for name, text in FILES.items()}
     assert await bench.render(saved, "apps/prod") == await bench.render(FILES, "apps/prod")
 
 

@@ -1,6 +1,7 @@
 """Renders and checks a ManifestSet as its engine does, with a table in place of discovery."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 
 from sealane.api.kinds import KINDS
@@ -105,6 +106,13 @@ def _data(offline: Offline, kind: str, name: str, beside: Document) -> Mapping[s
     return data
 
 
+def _check_kind(id: ObjectId) -> None:
+    """Without discovery, only a name that no cluster could have is known to be wrong."""
+    form = "[A-Za-z][-A-Za-z0-9]*" if "." in id.group else "[A-Z]+[a-z][A-Za-z0-9]*"
+    if not re.fullmatch(form, id.kind):
+        raise TerminalError(f"kind: there is no kind {id.kind[:100]!a}; correct its spelling")
+
+
 async def _place(
     documents: Sequence[Document], provider: Json
 ) -> tuple[dict[ObjectId, Json], list[str]]:
@@ -131,6 +139,7 @@ async def _place(
         try:
             [(id, obj)] = (await desired.place([document], namespace, is_namespaced, salt)).items()
             check_annotations(obj)
+            _check_kind(id)
         except TerminalError as error:
             problems.append(f"{where}: {error.message.removeprefix(f'{where}: ')}")
             continue

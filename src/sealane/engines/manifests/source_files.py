@@ -37,7 +37,7 @@ async def read_files(snapshot: Snapshot, paths: Collection[str]) -> dict[str, by
 def text_of(data: bytes, file: str) -> str:
     """The same text, however an editor saved it."""
     try:
-        return yaml.decode(data).replace("\r\n", "\n")
+        return yaml.decode(data).replace("\r\n", "\n").replace("\r", "\n")
     except yaml.YamlError as error:
         raise BuildError(f"{file}:{error.line}:{error.column}: {error.problem}") from None
 
