@@ -28,6 +28,7 @@ check: .venv/dev.stamp  ## Lint, types and layers
 bench: .venv/dev.stamp  ## Run the benchmarks
 	$(BIN)/python -m benchmarks.stacks
 	$(BIN)/python -m benchmarks.cloudformation
+	$(BIN)/python -m benchmarks.manifests
 
 endurance: .venv/dev.stamp  ## Kill the operator fifty times, and force 200 runs
 	ENDURANCE=1 $(BIN)/pytest -s --durations=2 tests/pulumi/test_endurance.py

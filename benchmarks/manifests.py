@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import sys
 import time
 from collections.abc import AsyncIterator, Sequence
@@ -103,16 +104,18 @@ class Side:
         self._bench, self._pid, self._sets = bench, pid, sets
         self._flux = Flux(bench.client, bench.namespace, files)
 
-    async def round(self, apps: Sequence[str]) -> Round:
+    async def round(self, apps: Sequence[str], *, change_one: bool) -> Round:
         """The direct writes come just before each step, so that both meet much the same load."""
         result = Round()
         direct = await self._bench.in_namespace(f"{self._bench.namespace}-direct")
         for step, version in ((CREATE, "v1"), (CHANGE_ALL, "v2")):
             versions = dict.fromkeys(apps, version)
             result.direct[step] = await write_directly(direct, versions)
+            harness.progress(f"{direct.namespace}: {step}: {result.direct[step]:.2f} s")
             before = await self._converge(step, versions, result)
-        after = await self._converge(CHANGE_ONE, versions | {apps[0]: "v3"}, result)
-        result.isolated = {id[0] for id in after if after[id] != before[id]} == {apps[0]}
+        if change_one:
+            after = await self._converge(CHANGE_ONE, versions | {apps[0]: "v3"}, result)
+            result.isolated = {id[0] for id in after if after[id] != before[id]} == {apps[0]}
         result.peak = harness.peak_memory(self._pid)
         return result
 
@@ -131,7 +134,8 @@ class Side:
         result.wall[step] = time.monotonic() - began
         await asyncio.sleep(QUIET_SECONDS)
         result.processor[step] = own_seconds(self._pid) - used
-        harness.progress(f"{self._bench.namespace}: {step}: {result.wall[step]:.2f} s")
+        took = f"{result.wall[step]:.2f} s at a load average of {os.getloadavg()[0]:.1f}"
+        harness.progress(f"{self._bench.namespace}: {step}: {took}")
         return await check_live(self._bench, versions)
 
 
@@ -172,7 +176,7 @@ async def measure(count: int, rounds: int, peer: Path | None, crds: Sequence[Pat
 
         async def one_round(namespace: str, peer: Path | None = None) -> Round:
             async with waiting_side(await plane.in_namespace(namespace), apps, peer) as side:
-                return await side.round(apps)
+                return await side.round(apps, change_one=not peer)
 
         ours = [await one_round(f"sealane-{number + 1}") for number in range(rounds)]
         theirs = await one_round("peer", peer) if peer else None
@@ -188,13 +192,8 @@ def report(title: str, ours: Sequence[Round], theirs: Round | None) -> bool:
     notes = [f"Sealane: {_costs(ours)}"]
     if theirs:
         rows += [
-            Comparison(
-                f"{step}, by the peer",
-                walls[step],
-                [theirs.wall[step]] * len(ours),
-                None if step == CHANGE_ONE else PEER_TARGET,
-            )
-            for step in STEPS
+            Comparison(f"{step}, by the peer", walls[step], [seconds] * len(ours), PEER_TARGET)
+            for step, seconds in theirs.wall.items()
         ]
         direct = " and ".join(f"{seconds:.2f} s" for seconds in theirs.direct.values())
         notes.append(f"The peer: {_costs([theirs])}; the direct writes beside it took {direct}")
@@ -210,7 +209,7 @@ def _costs(rounds: Sequence[Round]) -> str:
     steps = [
         f"{step.lower()} {median(each.wall[step] for each in rounds):.2f} s"
         f" ({median(each.processor[step] for each in rounds):.2f} s of processor)"
-        for step in STEPS
+        for step in rounds[0].wall
     ]
     return f"{', '.join(steps)}; {max(each.peak for each in rounds):.0f} MiB at its peak"
 
