@@ -9,7 +9,7 @@ _KEEP = ("sealane.dev/prune", "kustomize.toolkit.fluxcd.io/prune")
 
 
 def annotation(obj: Json, name: str) -> str:
-    return str((obj["metadata"].get("annotations") or {}).get(name, ""))
+    return str((obj["metadata"].get("annotations") or {}).get(name) or "")
 
 
 def manager(obj: Json) -> str:

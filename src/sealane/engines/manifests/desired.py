@@ -20,6 +20,7 @@ _SERVER_OWNED = (
     *("creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"),
 )
 _WORKLOADS = {("apps", "Deployment"), ("apps", "StatefulSet"), ("apps", "DaemonSet")}
+_POD_ANNOTATIONS = ("spec", "template", "metadata", "annotations")
 _REFERENCES = {
     **dict.fromkeys(("configMap", "configMapRef", "configMapKeyRef"), "ConfigMap"),
     **dict.fromkeys(("secret", "secretRef", "secretKeyRef"), "Secret"),
@@ -32,11 +33,7 @@ async def place(
     documents: Sequence[Document], namespace: str, is_namespaced: IsNamespaced, salt: str | None
 ) -> dict[ObjectId, Json]:
     """`salt` makes names for objects with a generateName. None refuses those."""
-    scopes = {
-        (spec.get("group"), (spec.get("names") or {}).get("kind")): spec.get("scope") != "Cluster"
-        for document in documents
-        if _type_of(document.body) == CRD and isinstance(spec := document.body.get("spec"), dict)
-    }
+    scopes = dict(_defined(each) for each in documents if _type_of(each.body) == CRD)
     objects: dict[ObjectId, Json] = {}
     origins: dict[ObjectId, Document] = {}
     for document in documents:
@@ -46,7 +43,13 @@ async def place(
         own = obj["metadata"].pop("namespace", "")
         if scopes[type] and (own or namespace):
             obj["metadata"]["namespace"] = own or namespace
-        if first := origins.get(id := id_of(obj)):
+        id = id_of(obj)
+        for part in (id.name, id.namespace):
+            if part in (".", "..") or "/" in part or "%" in part:
+                raise TerminalError(
+                    f"{where(document)}: {part[:80]!r} cannot be a name or a namespace; change it"
+                )
+        if first := origins.get(id):
             raise TerminalError(f"{where(document)}: {id} is also at {where(first)}; remove one")
         objects[id], origins[id] = obj, document
     return objects
@@ -69,9 +72,10 @@ def tie_workloads(
 ) -> None:
     """Puts a hash of a workload's config in its pods, so that a change restarts them."""
     for id, obj in objects.items():
-        template = (obj.get("spec") or {}).get("template") if id[:2] in _WORKLOADS else None
-        if not isinstance(template, dict):
+        if id[:2] not in _WORKLOADS or not _is_mapping(obj, *_POD_ANNOTATIONS):
             continue
+        spec: Json = obj.get("spec") or {}
+        template: Json = spec.get("template") or {}
         used = {
             ObjectId("", kind, id.namespace, name)
             for kind, name in _config_of(template)
@@ -87,6 +91,21 @@ def tie_workloads(
 
 def config_data(obj: Json) -> list[Json]:
     return [obj.get("data") or {}, obj.get("binaryData") or {}]
+
+
+def _is_mapping(value: Any, *path: str) -> bool:
+    """Whether all that is given along the path is one. The server names what is not."""
+    if not isinstance(value, dict):
+        return not value
+    return not path or _is_mapping(value.get(path[0]), *path[1:])
+
+
+def _defined(crd: Document) -> tuple[tuple[str, str], bool]:
+    """The group and kind, and whether that lives in namespaces."""
+    match crd.body.get("spec"):
+        case {"group": str(group), "names": {"kind": str(kind)}} as spec:
+            return (group, kind), spec.get("scope") != "Cluster"
+    raise TerminalError(f"{where(crd)}: a CRD needs spec.group and spec.names.kind, as strings")
 
 
 def _config_of(value: Any) -> Iterator[tuple[str, str]]:
@@ -126,17 +145,29 @@ def _tidy(document: Document, salt: str | None) -> Json:
         metadata["name"] = f"{metadata.pop('generateName')}{suffix}"
     if _type_of(obj) == ("", "Secret"):
         _fold_string_data(obj, document)
+    elif _type_of(obj) == ("", "ConfigMap"):
+        _spell_as_stored(obj)
     return obj
+
+
+def _spell_as_stored(config_map: Json) -> None:
+    """Else the same data would look changed, and one that cannot change would be recreated."""
+    for field in ("data", "binaryData"):
+        if isinstance(values := config_map.get(field), dict):
+            config_map[field] = values = {k: "" if v is None else v for k, v in values.items()}
+            if field == "binaryData":
+                values |= {k: "".join(v.split()) for k, v in values.items() if isinstance(v, str)}
 
 
 def _fold_string_data(secret: Json, document: Document) -> None:
     """The server does not track `stringData`, so a key that left it would stay in the Secret."""
     try:
-        data = dict(secret.get("data") or {})
+        data = {key: "".join(value.split()) for key, value in (secret.get("data") or {}).items()}
         for value in data.values():
-            base64.b64decode("".join(value.split()), validate=True)
+            base64.b64decode(value, validate=True)
         for key, text in (secret.pop("stringData", None) or {}).items():
-            data[key] = base64.b64encode((text or "").encode(errors="surrogateescape")).decode()
+            raw = b"" if text is None else text.encode(errors="surrogateescape")
+            data[key] = base64.b64encode(raw).decode()
     except (AttributeError, TypeError, ValueError):
         raise TerminalError(
             f"{where(document)}: a Secret's data takes base64 and its stringData takes strings; "

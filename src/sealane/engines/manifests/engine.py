@@ -7,6 +7,7 @@ from functools import partial
 from sealane.api.deployable import Run
 from sealane.api.kinds import MANIFEST_SET
 from sealane.api.manifest_set import ManifestSetSpec, ManifestSetStatus
+from sealane.api.summary import is_current
 from sealane.api.targeted import ClusterTarget
 from sealane.base.errors import SealaneError, TerminalError, TransientError
 from sealane.delivery.engine import (
@@ -56,6 +57,9 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, Work]):
 
     async def inputs(self, subject: Subject) -> Inputs[Work]:
         spec, reader = subject.spec, subject.reader
+        if not is_current(subject.obj):
+            # Siblings must not take what an earlier spec rendered for what this one wants.
+            subject.status.rendered_revision = ""
         rules = parse_rules(spec.ignore)
         options, target = await connect(subject, self._services.targets)
         record = target.record if target else ClusterTarget(directory=options.render_directory)
@@ -165,12 +169,13 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, Work]):
 
     async def health(self, subject: Subject, inputs: Inputs[Work]) -> Health:
         target, owner = inputs.work.target, self._owner(subject)
+        subject.status.rendered_revision = inputs.revision
         inventory = unpack(subject.status.inventory)
         stale, waits = [id for id, item in inventory.items() if item.stale], ""
         if stale and target:
             neighbours = Neighbours(subject.hub, subject.obj, owner, target.record.identity)
             blocker = neighbours.prune_blocker(inputs.revision, stale)
-            if blocker is None:
+            if blocker is None or not subject.spec.prune:
                 return Outdated("pruning what had to wait", routine=True)
             subject.reader.track(blocker)
             waits = (

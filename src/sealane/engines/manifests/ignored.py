@@ -8,6 +8,7 @@ from typing import Any
 
 from sealane.api.model import Json
 from sealane.base.errors import TerminalError
+from sealane.targets.ownership import HUB, OWNER
 
 _RULE = re.compile(r"(?:(?P<kind>[A-Z]\w*)(?:/(?P<name>[^:]+))?:)?(?P<path>.+)")
 _DOTTED = re.compile(r"""\.?(?:([^.\[\]]+)|\[(\d+)\]|\[["']([^"']+)["']\])""")
@@ -37,6 +38,8 @@ def parse_rules(texts: Sequence[str]) -> list[Rule]:
                 f"spec.ignore[{index}]: write a field as spec.replicas or /spec/replicas, after "
                 "`Kind:` or `Kind/name:` if it is for some objects only"
             )
+        if path[:1] == ("metadata",) and path[2] in (OWNER, HUB):
+            raise TerminalError(f"spec.ignore[{index}]: {path[2]} marks the owner; remove the rule")
         rules.append(Rule(path, match["kind"] or "", match["name"] or ""))
     return rules
 
@@ -44,6 +47,8 @@ def parse_rules(texts: Sequence[str]) -> list[Rule]:
 def as_live(obj: Json, live: Json, rules: Sequence[Rule]) -> Json:
     """Sends the live value back. Leaving the field out would reset it while it is still ours."""
     paths = [rule.path for rule in rules if rule.covers(obj)]
+    if obj["kind"] == "Secret":  # Its stringData has been folded into data by now.
+        paths = [("data", *path[1:]) if path[0] == "stringData" else path for path in paths]
     result = copy.deepcopy(obj) if paths else obj
     for path in paths:
         parent, value = _at(result, path[:-1]), _at(live, path)

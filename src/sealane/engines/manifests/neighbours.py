@@ -19,6 +19,11 @@ class OwnershipConflict(TransientError):
     default_reason = "OwnershipConflict"
 
 
+def holds(id: ObjectId, defines: tuple[str, str] | None, other: ObjectId) -> bool:
+    """Whether deleting this Namespace, or this CRD of the kind it defines, deletes `other`."""
+    return other[:2] == defines if defines else other.namespace == id.name
+
+
 class Neighbours:
     def __init__(self, hub: Hub, me: Json, owner: Owner, cluster: str) -> None:
         self._hub, self._spec, self._owner, self._cluster = hub, me["spec"], owner, cluster
@@ -47,14 +52,16 @@ class Neighbours:
             )
 
     def prune_blocker(self, revision: str, stale: Collection[ObjectId]) -> Key | None:
-        """A set of our source and cluster that may be about to take over one of these objects."""
+        """A set of our cluster that asks for one of these objects, or may be about to."""
         for other in self._siblings():
             status = other.get("status") or {}
-            applied = is_current(other) and status.get("lastAppliedRevision") == revision
-            rendered = is_current(other) and status.get("renderedRevision") == revision
-            if applied and "applied" in status:
-                continue
-            if not rendered or not self._wanted_by(other).isdisjoint(stale):
+            applied = "applied" in status
+            if self._moves_with_us(other["spec"]):
+                if not is_current(other) or status.get("renderedRevision") != revision:
+                    return key_of(other)
+                applied &= status.get("lastAppliedRevision") == revision
+                applied &= not any(each.get("unwritten") for each in status.get("inventory", ()))
+            if not applied and not self._wanted_by(other).isdisjoint(stale):
                 return key_of(other)
         return None
 
@@ -65,32 +72,26 @@ class Neighbours:
                 target = (other.get("status") or {}).get("target") or {}
                 if key == self._owner.key or target.get("identity") != self._cluster:
                     continue
-                ids = inventory_of(other)
-                if any(
-                    each[:2] == defines if defines else each.namespace == id.name for each in ids
-                ):
+                if any(holds(id, defines, each) for each in inventory_of(other)):
                     return other
         return None
 
     def _siblings(self) -> Iterator[Json]:
-        mine = self._spec
-        if mine.get("pinnedRevision"):
-            return
+        """Of our namespace alone, so that no tenant can hold up another."""
         for key, other in self._hub.all(MANIFEST_SET.kind).items():
             spec, target = other["spec"], (other.get("status") or {}).get("target") or {}
             if key == self._owner.key or key.namespace != self._owner.key.namespace:
                 continue
-            same_source = all(
-                spec["sourceRef"][f] == mine["sourceRef"][f] for f in ("kind", "name")
-            )
-            same_cluster = spec.get("clusterRef") == mine.get("clusterRef") or (
+            same_cluster = spec.get("clusterRef") == self._spec.get("clusterRef") or (
                 target.get("identity") == self._cluster
             )
-            follows = (
-                not spec.get("pinnedRevision") and "deletionTimestamp" not in other["metadata"]
-            )
-            if same_source and same_cluster and follows:
+            if same_cluster and "deletionTimestamp" not in other["metadata"]:
                 yield other
+
+    def _moves_with_us(self, spec: Json) -> bool:
+        mine = self._spec
+        same_source = all(spec["sourceRef"][f] == mine["sourceRef"][f] for f in ("kind", "name"))
+        return same_source and not (spec.get("pinnedRevision") or mine.get("pinnedRevision"))
 
     def _wanted_by(self, other: Json) -> set[ObjectId]:
         known = self._wants.get(key := key_of(other))

@@ -1,7 +1,7 @@
 """Deletes objects from a cluster, each only while it still bears our mark."""
 
 import contextlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from sealane.api.model import Json
@@ -9,7 +9,7 @@ from sealane.base.errors import TransientError
 from sealane.delivery.local_runs import RunControl
 from sealane.engines.manifests import annotations, order
 from sealane.engines.manifests.cluster_io import ObjectLocks, for_each, poll
-from sealane.engines.manifests.neighbours import Neighbours
+from sealane.engines.manifests.neighbours import Neighbours, holds
 from sealane.kube.errors import ApiError, NotFound
 from sealane.kube.readiness import timeout_of
 from sealane.kube.resources import Resource, key_of
@@ -29,7 +29,12 @@ class Pruner:
     """Told of each object that is no longer ours to track: gone, spared or someone else's."""
     warn: Callable[[str], None]
     awaits: bool
+    written: Mapping[str, ObjectId]
+    """What this run applied, by UID: one object may answer to two groups, and so to two ids."""
+    is_current: bool
+    """Whether this is the cluster that the run wrote to, and not one that the set has left."""
     deleted: int = 0
+    _kept: set[ObjectId] = field(default_factory=set)
     _resources: dict[tuple[str, str], Resource | None] = field(default_factory=dict)
 
     async def delete_all(self, ids: Iterable[ObjectId]) -> None:
@@ -70,13 +75,20 @@ class Pruner:
             await poll(lingers, timeout_of(live), self.control)
 
     async def _is_spared(self, id: ObjectId, live: Json) -> bool:
+        if live["metadata"]["uid"] in self.written:
+            return True
         if annotations.is_kept(live):
+            self._kept.add(id)
             return True
         if id[:2] not in (order.NAMESPACE, order.CRD):
             return False
         defines = (
             (live["spec"]["group"], live["spec"]["names"]["kind"]) if id[:2] == order.CRD else None
         )
+        staying = [*self._kept, *(self.written.values() if self.is_current else ())]
+        if own := next((each for each in staying if holds(id, defines, each)), None):
+            self.warn(f"{id} is left in place, since it holds {own}")
+            return True
         tenant = self.neighbours.tenant_of(id, defines)
         if tenant and "deletionTimestamp" in tenant["metadata"]:
             raise TransientError(
@@ -108,8 +120,9 @@ class Pruner:
                         owner_of(o)
                         for o in page["items"]
                         if not o["metadata"].get("ownerReferences")
+                        and (owner_of(o) != self.owner or annotations.is_kept(o))
                     )
-                    if other := next((o for o in owners if o and o != self.owner), None):
+                    if other := next(filter(None, owners), None):
                         return other
             except ApiError as error:
                 if error.code not in (403, 404, 405):

@@ -49,6 +49,7 @@ class SetRun:
         self._findings = Findings(unpack(subject.status.inventory), list(subject.status.retired))
         self._counts: Counter[str] = Counter()
         self._healthy = True
+        self._written: dict[str, ObjectId] = {}
 
     async def __call__(self, control: RunControl) -> Succeeded | Failed:
         try:
@@ -93,6 +94,7 @@ class SetRun:
         work, inventory = self._work, self._findings.inventory
 
         def on_written(obj: Json) -> None:
+            self._written[obj["metadata"].get("uid", "")] = id_of(obj)
             if inventory[id_of(obj)].awaited:
                 self._services.health.note(target, obj)
                 self._healthy &= readiness(obj).ready
@@ -150,7 +152,16 @@ class SetRun:
             awaits = not self._work.spec.skip_await
             neighbours, locks = self._neighbours(target), self._services.locks
             pruner = Pruner(
-                target, self._owner, neighbours, locks, control, inventory.pop, self._warn, awaits
+                target,
+                self._owner,
+                neighbours,
+                locks,
+                control,
+                inventory.pop,
+                self._warn,
+                awaits,
+                self._written,
+                is_current=target is self._work.target,
             )
             try:
                 await pruner.delete_all(doomed)

@@ -88,12 +88,11 @@ class Writer:
         self.touched.add(id)
         if "deletionTimestamp" in live["metadata"]:
             raise TransientError("it is being deleted; it is created again once it has gone")
-        if recreation.always_recreated(obj, live, options):
+        wanted = ignored.as_live(obj, live, self.rules)
+        if recreation.always_recreated(wanted, live, options):
             return await self._recreate(resource, obj, live)
         try:
-            return await self._update(
-                resource, ignored.as_live(obj, live, self.rules), live, adopting
-            )
+            return await self._update(resource, wanted, live, adopting)
         except ApiError as error:
             if not recreation.hit_an_immutable_field(error):
                 raise
