@@ -1,11 +1,14 @@
 """ManifestSets on a second cluster."""
 
+import asyncio
+
 import pytest
-from tests.support.members import add_cluster
 
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
 from tests.support.manifests import Live, config_map, deployment, manifest
+from tests.support.members import Relay, add_cluster, kubeconfig
+from tests.support.waiting import until
 from tests.support.world import condition
 
 ONE = config_map("one", v="1")
@@ -45,7 +48,7 @@ async def test_a_set_that_moves_to_another_cluster_clears_the_old_one(
         await sets.ready()
     assert await member.uid(ONE) == uid
 
-    await world.delete("secret/member", "cluster/member", "manifestset/app")
+    await world.delete("secret/member-kubeconfig", "cluster/member", "manifestset/app")
     await world.gone("manifestset/app", "cluster/member")
     assert not await member.get(ONE)
 
@@ -86,3 +89,101 @@ async def test_ready_follows_the_workload(world, sets, member, member_plane):
     await sets.ready()
     await member.delete(web)
     assert (await sets.fails("missing"))["status"]["runCount"] == 2
+
+
+class Proxy(Relay):
+    """Answers CONNECT, and carries whatever follows to the plane."""
+
+    tunnels = 0
+
+    async def _carry(self, reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        self.tunnels += 1
+        await super()._carry(reader, writer)
+
+
+async def deploy(world, sets, way, **provider):
+    await add_cluster(world, way)
+    await sets.push(app=[ONE])
+    await sets.start(on_member(sets, provider=provider))
+    return await sets.ready()
+
+
+async def test_a_kubeconfig_that_gains_a_proxy_recreates_nothing(world, sets, member, member_plane):
+    await deploy(world, sets, member_plane)
+    uid = await member.uid(ONE)
+    async with Proxy(member_plane) as proxy:
+        through = {"proxy-url": proxy.url.replace("https:", "http:")}
+        await add_cluster(world, kubeconfig(member_plane, **through))
+        await until(lambda: asyncio.sleep(0, proxy.tunnels))
+        await sets.push(app=[config_map("one", v="2")])
+        status = (await sets.ready())["status"]
+    assert (status["runCount"], "retired" in status) == (2, False)
+    assert (await member.uid(ONE), (await member.get(ONE))["data"]) == (uid, {"v": "2"})
+
+
+async def test_delete_unreachable_outlasts_a_401_and_a_short_outage(
+    world, sets, member, member_plane
+):
+    async with Relay(member_plane) as relay:
+        await deploy(world, sets, relay, deleteUnreachable=True)
+        await add_cluster(world, kubeconfig(member_plane, user={"token": "has-expired"}))
+        await sets.fails("refuses the login")
+        await world.delete("manifestset/app")
+        await sets.fails("ABANDON")
+        await world.skip(7200)
+        assert (await world.get("manifestset/app"))["status"]["inventory"]
+
+        relay.cut()
+        await add_cluster(world, relay)
+        await world.wait("manifestset/app", lambda o: condition(o)["reason"] == "Unreachable")
+        await world.skip(600)
+        assert (await world.get("manifestset/app"))["status"]["inventory"]
+        relay.mend()
+        await world.clock.skip(300)
+        await world.gone("manifestset/app")
+    assert not await member.get(ONE)
+
+
+async def test_delete_unreachable_lets_go_after_a_long_outage(world, sets, member, member_plane):
+    async with Relay(member_plane) as relay:
+        await deploy(world, sets, relay, deleteUnreachable=True)
+        relay.cut()
+        await world.delete("manifestset/app")
+        await sets.fails("ABANDON")
+        await world.clock.skip(3700)
+        await world.gone("manifestset/app")
+    assert await member.get(ONE)
+
+
+async def test_skip_update_unreachable_stays_ready_and_catches_up(
+    world, sets, member, member_plane
+):
+    async with Relay(member_plane) as relay:
+        before = (await deploy(world, sets, relay, skipUpdateUnreachable=True))["status"]
+        relay.cut()
+        await world.clock.skip(70)
+        await world.wait("manifestset/app", lambda o: condition(o, "UpdatesSkipped"))
+        await sets.push(app=[config_map("one", v="2")])
+        await world.settle()
+        status = (await world.ready("manifestset/app"))["status"]
+        assert status["lastAppliedRevision"] == before["lastAppliedRevision"]
+        relay.mend()
+        await world.clock.skip(70)
+        assert not condition(await sets.ready(), "UpdatesSkipped")
+    assert (await member.get(ONE))["data"] == {"v": "2"}
+
+
+async def test_a_dead_cluster_delays_no_other_set(world, sets, member_plane):
+    async with Relay(member_plane) as relay:
+        relay.stall()
+        await add_cluster(world, relay)
+        await sets.push(app=[ONE])
+        stuck = [on_member(sets, name=f"a-{n}", path="app") for n in range(24)]
+        await sets.start(*stuck, sets.set())
+        await sets.ready()
+        # The first question to the dead cluster has not even timed out yet.
+        assert not condition(await world.get("manifestset/a-0"))
+        relay.cut()
+        await sets.fails("", "a-0")
