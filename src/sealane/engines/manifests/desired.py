@@ -103,8 +103,8 @@ def _is_mapping(value: Any, *path: str) -> bool:
 def _defined(crd: Document) -> tuple[tuple[str, str], bool]:
     """The group and kind, and whether that lives in namespaces."""
     match crd.body.get("spec"):
-        case {"group": str(group), "names": {"kind": str(kind)}} as spec:
-            return (group, kind), spec.get("scope") != "Cluster"
+        case {"group": str(group), "names": {"kind": str(kind)}, **rest}:
+            return (group, kind), rest.get("scope") != "Cluster"
     raise TerminalError(f"{where(crd)}: a CRD needs spec.group and spec.names.kind, as strings")
 
 
