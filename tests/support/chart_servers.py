@@ -1,0 +1,95 @@
+"""A chart repository and a real OCI registry, on loopback."""
+
+import base64
+import contextlib
+import hashlib
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from sealane.kube import yaml
+from tests.support.charts import package
+
+
+def basic(login):
+    return "Basic " + base64.b64encode(":".join(login).encode()).decode()
+
+
+class ChartRepository:
+    def __init__(self, url, logins):
+        self.url = url
+        self.logins = logins
+        """The pairs of user and password that are let in. With none, everyone is."""
+        self.files, self.entries = {}, {}
+        self.answers = {}
+        """A status and headers to answer a path with, in place of its file."""
+        self.down = False
+        self.requests = []
+        """Such as `GET /index.yaml`."""
+        self.authorizations = set()
+        self._write_index()
+
+    def publish(self, files, *, archive=None, signature=None, **entry):
+        """Adds what `chart_files` made, and returns its URL. `entry` overrides the index's."""
+        metadata, archive = yaml.load(files["Chart.yaml"]), archive or package(files)
+        name, version = metadata["name"], metadata["version"]
+        file = f"{name}-{version}.tgz"
+        self.files[f"/{file}"] = archive
+        if signature:
+            self.files[f"/{file}.prov"] = signature
+        listed = {"urls": [file], "digest": hashlib.sha256(archive).hexdigest()}
+        others = [each for each in self.entries.get(name, []) if each["version"] != version]
+        self.entries[name] = [metadata | listed | entry, *others]
+        self._write_index()
+        return f"{self.url}/{file}"
+
+    def answer(self, path, authorization):
+        if self.down:
+            return 503, {}, b""
+        if path in self.answers:
+            return *self.answers[path], b""
+        if self.logins and authorization not in map(basic, self.logins):
+            return 401, {"WWW-Authenticate": 'Basic realm="charts"'}, b""
+        return (200, {}, self.files[path]) if path in self.files else (404, {}, b"")
+
+    def _write_index(self):
+        self.files["/index.yaml"] = yaml.dump(
+            {"apiVersion": "v1", "entries": self.entries}
+        ).encode()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        repository, path = self.server.repository, self.path.partition("?")[0]
+        repository.requests.append(f"{self.command} {path}")
+        if authorization := self.headers.get("Authorization"):
+            repository.authorizations.add(authorization)
+        status, headers, body = repository.answer(path, authorization)
+        self.send_response(status)
+        for name, value in {**headers, "Content-Length": len(body)}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body)
+
+    def do_HEAD(self):
+        self.do_GET()
+
+    def log_message(self, *_):
+        pass
+
+
+@contextlib.contextmanager
+def chart_repository(*logins, tls=None):
+    """`logins` are pairs of user and password, and `tls` is a server's SSLContext."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
+        server.repository = ChartRepository(url, list(logins))
+        thread = threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True)
+        thread.start()
+        try:
+            yield server.repository
+        finally:
+            server.shutdown()
+            thread.join()
