@@ -274,3 +274,12 @@ async def test_render_mode_writes_files_and_no_objects(world, sets):
     await world.delete("manifestset/app")
     await world.gone("manifestset/app")
     assert [file.name for file in out.glob("*/*")] == ["theirs.yaml"]
+
+
+async def test_turning_render_mode_on_deletes_nothing_from_the_cluster(world, sets):
+    await sets.push(app=[config_map("a")])
+    await sets.start()
+    await sets.ready()
+    await world.edit("manifestset/app", provider={"renderYamlToDirectory": str(world.dir / "out")})
+    assert "left where the set was" in condition(await sets.ready(), "Warnings")["message"]
+    assert await sets.get(config_map("a"))

@@ -3,9 +3,9 @@
 import pytest
 
 from sealane.base.errors import TerminalError
-from sealane.engines.manifests import desired
 from sealane.engines.manifests.ignored import parse_rules
 from sealane.kube.documents import Document
+from sealane.targets import desired
 from tests.support.manifests import config_map, crd, manifest
 from tests.support.waiting import until
 from tests.support.world import condition, git_source

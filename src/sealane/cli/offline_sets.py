@@ -12,7 +12,7 @@ from sealane.cli.manifests import describe
 from sealane.cli.offline import Offline, Rendered
 from sealane.cli.text import note
 from sealane.cli.working_copy import WorkingCopy
-from sealane.engines.manifests import desired, order
+from sealane.engines.manifests import order
 from sealane.engines.manifests.decryption import age_keys_of
 from sealane.engines.manifests.ignored import parse_rules
 from sealane.engines.manifests.rendering import Recipe, Renderer, variables_of
@@ -22,7 +22,8 @@ from sealane.kube.readiness import check_annotations
 from sealane.kube.resources import group_of
 from sealane.runtime.values import data_of
 from sealane.sources.snapshot import clean_path
-from sealane.targets.inventory import ObjectId
+from sealane.targets import desired
+from sealane.targets.inventory import CRD, ObjectId
 
 _CLUSTER_SCOPED = {
     *("Namespace", "Node", "PersistentVolume", "CustomResourceDefinition", "APIService"),
@@ -120,7 +121,7 @@ async def _place(
     unscoped = {
         (spec.get("group"), spec["names"].get("kind"))
         for each in documents
-        if each.body["kind"] == order.CRD[1] and isinstance(spec := each.body.get("spec"), dict)
+        if each.body["kind"] == CRD[1] and isinstance(spec := each.body.get("spec"), dict)
         if spec.get("scope") == "Cluster" and isinstance(spec.get("names"), dict)
     }
 

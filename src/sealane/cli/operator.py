@@ -154,6 +154,18 @@ OPTIONS: list[click.Parameter] = [
         type=click.IntRange(min=1),
         default=10,
     ),
+    _option(
+        "--manifest-workers",
+        "How many ManifestSets may run at once.",
+        type=click.IntRange(min=1),
+        default=20,
+    ),
+    _option(
+        "--helm-workers",
+        "How many releases of each kind may run at once.",
+        type=click.IntRange(min=1),
+        default=10,
+    ),
     _duration(
         "--graceful-shutdown-timeout graceful_shutdown",
         "How long runs have to end, after SIGTERM or their runTimeout.",

@@ -40,6 +40,7 @@ class Discovery:
         except NotFound:
             return None
         for version in answer.get("versions") or []:
+            self.forget(version["groupVersion"])  # A CRD may have dropped it since we last asked.
             if resource := await self.resource(version["groupVersion"], kind):
                 return resource
         return None

@@ -32,6 +32,7 @@ class Settings:
     cross_namespace_secrets: bool = False
     stack_workers: int = 10
     manifest_workers: int = 20
+    helm_workers: int = 10
     cloudformation: CloudFormationSettings = field(default_factory=CloudFormationSettings)
     http_retries: int = 3
     """For the download of a Flux artifact."""

@@ -11,6 +11,8 @@ from sealane.kube.resources import group_of
 
 # An object in etcd may take 1.5 MiB, and the spec and the rest of the status need room too.
 MAX_BYTES = 1024**2
+CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
+NAMESPACE = ("", "Namespace")
 
 
 class ObjectId(NamedTuple):

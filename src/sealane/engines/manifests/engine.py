@@ -22,7 +22,7 @@ from sealane.delivery.engine import (
 )
 from sealane.delivery.lifecycle import Shared
 from sealane.delivery.targeted import connect, health_of, must_destroy
-from sealane.engines.manifests import desired, order
+from sealane.engines.manifests import order
 from sealane.engines.manifests.ignored import parse_rules
 from sealane.engines.manifests.neighbours import Neighbours
 from sealane.engines.manifests.records import ever_written, note_wanted, record_wanted
@@ -32,6 +32,7 @@ from sealane.engines.manifests.work import Findings, Subject, Work
 from sealane.kube.documents import Document
 from sealane.kube.readiness import check_annotations
 from sealane.sources.resolver import Sources
+from sealane.targets import desired
 from sealane.targets.health import HealthWatches
 from sealane.targets.inventory import pack, same_place, unpack
 from sealane.targets.options import Options

@@ -9,8 +9,6 @@ from sealane.engines.manifests.annotations import annotation
 from sealane.targets.inventory import ObjectId
 
 DEPENDS_ON = "config.kubernetes.io/depends-on"
-CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
-NAMESPACE = ("", "Namespace")
 
 _STAGES = {
     **dict.fromkeys(("CustomResourceDefinition", "Namespace"), 0),

@@ -14,7 +14,7 @@ from sealane.kube.errors import ApiError, NotFound
 from sealane.kube.readiness import timeout_of
 from sealane.kube.resources import Resource, key_of
 from sealane.targets.connections import Target
-from sealane.targets.inventory import ObjectId
+from sealane.targets.inventory import CRD, NAMESPACE, ObjectId
 from sealane.targets.ownership import HUB, Owner, owner_of
 
 
@@ -80,11 +80,9 @@ class Pruner:
         if annotations.is_kept(live):
             self._kept.add(id)
             return True
-        if id[:2] not in (order.NAMESPACE, order.CRD):
+        if id[:2] not in (NAMESPACE, CRD):
             return False
-        defines = (
-            (live["spec"]["group"], live["spec"]["names"]["kind"]) if id[:2] == order.CRD else None
-        )
+        defines = (live["spec"]["group"], live["spec"]["names"]["kind"]) if id[:2] == CRD else None
         staying = [*self._kept, *(self.written.values() if self.is_current else ())]
         if own := next((each for each in staying if holds(id, defines, each)), None):
             self.warn(f"{id} is left in place, since it holds {own}")

@@ -5,8 +5,8 @@ import re
 from sealane.api.model import Json
 from sealane.api.summary import true_condition
 from sealane.engines.manifests import annotations
-from sealane.engines.manifests.desired import config_data
 from sealane.kube.errors import ApiError
+from sealane.targets.desired import config_data
 from sealane.targets.inventory import id_of
 from sealane.targets.options import Options
 

@@ -179,7 +179,9 @@ class SetRun:
 
     async def _clear_retired(self, control: RunControl) -> None:
         retired, spec = self._findings.retired, self._work.spec
-        if self._run.action == "Apply" and not spec.prune:
+        clears = spec.prune and spec.deletion_policy == "DELETE" and self._work.target
+        if retired and self._run.action == "Apply" and not clears:
+            self._warn("the objects are left where the set was before")
             retired.clear()
         while retired:
             old, inventory = retired[0].target, unpack(retired[0].inventory)

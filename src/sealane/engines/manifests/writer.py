@@ -15,7 +15,7 @@ from sealane.kube.errors import ApiError, Conflict, NotFound
 from sealane.kube.readiness import readiness, timeout_of
 from sealane.kube.resources import Resource
 from sealane.targets.connections import Target
-from sealane.targets.inventory import ObjectId, id_of
+from sealane.targets.inventory import CRD, ObjectId, id_of
 from sealane.targets.ownership import Owner, owner_of
 
 _RACE_TRIES = 4
@@ -43,7 +43,7 @@ class Writer:
         async def write(id: ObjectId) -> None:
             resource = await self._resource(objects[id])
             written = await self._write(resource, objects[id])
-            if id in needed or id[:2] == order.CRD:
+            if id in needed or id[:2] == CRD:
                 written = await self._await_ready(resource, written)
             self.on_written(written)
 

@@ -9,10 +9,9 @@ from typing import Any
 from sealane.api.model import Json
 from sealane.base.errors import TerminalError
 from sealane.base.redaction import Redactor
-from sealane.engines.manifests.order import CRD
 from sealane.kube.documents import Document
 from sealane.kube.resources import group_of
-from sealane.targets.inventory import ObjectId, id_of
+from sealane.targets.inventory import CRD, ObjectId, id_of
 
 CONFIG_HASH = "sealane.dev/config-hash"
 _SERVER_OWNED = (
