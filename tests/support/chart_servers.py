@@ -3,11 +3,20 @@
 import base64
 import contextlib
 import hashlib
+import json
+import socket
+import subprocess
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from sealane.kube import yaml
 from tests.support.charts import package
+from tests.support.endpoints import free_addresses
+from tests.support.prepare import docker_registry
+
+REGISTRY_LOGIN = ("reader", "open-sesame")
+_BCRYPTED = "$2b$04$sealanesealanesealane.Q.RtxglF7kEUNN/zaLx64YRgcruZASy"
 
 
 def basic(login):
@@ -93,3 +102,60 @@ def chart_repository(*logins, tls=None):
         finally:
             server.shutdown()
             thread.join()
+
+
+class Registry:
+    """It has no TLS, and lets in only `REGISTRY_LOGIN`."""
+
+    def __init__(self, directory, address):
+        self.dir, self.address, self.url = directory, address, f"oci://{address}/charts"
+
+    def push(self, helm, files, *, archive=None, signature=None):
+        """Pushes with the real Helm, and returns the manifest's digest."""
+        metadata = yaml.load(files["Chart.yaml"])
+        file = self.dir / f"{metadata['name']}-{metadata['version']}.tgz"
+        file.write_bytes(archive or package(files))
+        if signature:
+            file.with_suffix(".tgz.prov").write_bytes(signature)
+        command = [helm, "push", file, self.url, "--plain-http", f"--registry-config={self.logins}"]
+        done = subprocess.run(command, env={"HOME": str(self.dir)}, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return (done.stdout + done.stderr).partition("Digest: ")[2].split()[0]
+
+    @property
+    def logins(self):
+        """A file such as `helm registry login` writes."""
+        path, auth = self.dir / "logins.json", basic(REGISTRY_LOGIN).split()[1]
+        path.write_text(json.dumps({"auths": {self.address: {"auth": auth}}}))
+        return path
+
+
+@contextlib.contextmanager
+def oci_registry(directory):
+    program, [address] = docker_registry(), free_addresses(1)
+    (directory / "htpasswd").write_text(f"{REGISTRY_LOGIN[0]}:{_BCRYPTED}\n")
+    config = {
+        "version": "0.1",
+        "storage": {"filesystem": {"rootdirectory": str(directory / "storage")}},
+        "http": {"addr": address},
+        "auth": {"htpasswd": {"realm": "charts", "path": str(directory / "htpasswd")}},
+    }
+    (directory / "config.yaml").write_text(yaml.dump(config))
+    command, log = [program, "serve", directory / "config.yaml"], directory / "log"
+    with (
+        log.open("w") as output,
+        subprocess.Popen(command, env={}, stdout=output, stderr=output) as process,
+    ):
+        try:
+            while not _listens(address):
+                assert process.poll() is None, log.read_text()
+                time.sleep(0.02)
+            yield Registry(directory, address)
+        finally:
+            process.kill()
+
+
+def _listens(address):
+    host, _, port = address.partition(":")
+    with socket.socket() as probe:
+        return probe.connect_ex((host, int(port))) == 0

@@ -1,8 +1,14 @@
 """Small charts of our own, as files to commit or as archives to publish."""
 
 import gzip
+import hashlib
 import io
+import subprocess
 import tarfile
+import time
+
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
 from sealane.kube import yaml
 
@@ -44,3 +50,45 @@ def package(files):
             member.size = len(data)
             tar.addfile(member, io.BytesIO(data))
     return gzip.compress(plain.getvalue(), mtime=0)
+
+
+class Signer:
+    """An OpenPGP key (RFC 4880) for the real Helm to sign with, made without GnuPG."""
+
+    def __init__(self):
+        key, name = rsa.generate_private_key(65537, 2048), b"publisher"
+        numbers, made = key.private_numbers(), (int(time.time()) - 3600).to_bytes(4)
+        public = b"\x04" + made + b"\x01" + _integers(numbers.public_numbers.n, 65537)
+        secret = _integers(numbers.d, numbers.q, numbers.p, numbers.iqmp)
+        framed = b"\x99" + len(public).to_bytes(2) + public
+        # When it was made, that the key may sign, and which key made it.
+        notes = b"\x05\x02" + made + b"\x02\x1b\x03\x09\x10" + hashlib.sha1(framed).digest()[-8:]
+        head = b"\x04\x13\x01\x08" + len(notes).to_bytes(2) + notes
+        signed = framed + b"\xb4" + len(name).to_bytes(4) + name
+        signed += head + b"\x04\xff" + len(head).to_bytes(4)
+        proof = _integers(int.from_bytes(key.sign(signed, padding.PKCS1v15(), hashes.SHA256())))
+        identity = _packet(13, name)
+        identity += _packet(2, head + b"\0\0" + hashlib.sha256(signed).digest()[:2] + proof)
+        self.keyring = _packet(6, public) + identity
+        self._secret = _packet(5, public + b"\0" + secret + (sum(secret) % 65536).to_bytes(2))
+        self._secret += identity
+
+    def sign(self, helm, directory, files):
+        """The `archive` and `signature` of a chart, which is written out under `directory`."""
+        for path, text in files.items():
+            (directory / "chart" / path).parent.mkdir(parents=True, exist_ok=True)
+            (directory / "chart" / path).write_text(text)
+        (directory / "secret").write_bytes(self._secret)
+        command = [helm, "package", "--sign", "--key=publisher", "--keyring=secret", "chart"]
+        subprocess.run(command, cwd=directory, env={"HOME": str(directory)}, check=True)
+        [archive], [signature] = directory.glob("*.tgz"), directory.glob("*.prov")
+        return {"archive": archive.read_bytes(), "signature": signature.read_bytes()}
+
+
+def _integers(*numbers):
+    sized = ((number, number.bit_length()) for number in numbers)
+    return b"".join(bits.to_bytes(2) + number.to_bytes((bits + 7) // 8) for number, bits in sized)
+
+
+def _packet(tag, body):
+    return bytes([0xC0 | tag, 0xFF]) + len(body).to_bytes(4) + body

@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from sealane.base.files import remove, user_cache_dir
@@ -29,6 +30,29 @@ def sshd() -> Path:
                 command = [sys.executable, "-m", "tests.support.prepare", "openssh"]
                 subprocess.run(command, cwd=Path(__file__).parents[2], check=True)
     return prefix / "bin" / "sshd"
+
+
+def docker_registry() -> Path:
+    """The machine's OCI registry, or else Debian's, which is unpacked so as to need no root."""
+    if found := shutil.which("docker-registry"):
+        return Path(found)
+    program = user_cache_dir() / "test-tools" / "docker-registry"
+    if not program.exists():
+        _say("Unpacking Debian's docker-registry")
+        program.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=program.parent) as directory:
+            work = Path(directory)
+            for name in ("lists/partial", "cache"):
+                (work / name).mkdir(parents=True)
+            download = ["download", "docker-registry"]
+            if subprocess.run(["apt-get", "-qq", *download], cwd=work).returncode:
+                # The machine's own lists of packages may be absent or stale, and are root's.
+                own = [f"-oDir::State::Lists={work}/lists", f"-oDir::Cache={work}/cache"]
+                for verb in (["update"], download):
+                    subprocess.run(["apt-get", "-qq", *own, *verb], cwd=work, check=True)
+            subprocess.run(["dpkg-deb", "-x", *work.glob("*.deb"), work / "files"], check=True)
+            (work / "files/usr/bin/docker-registry").replace(program)
+    return program
 
 
 def _openssh_prefix() -> Path:
@@ -68,6 +92,7 @@ async def _install_all() -> None:
         newest.pulumi("yaml"),
         oldest.pulumi("python"),
         asyncio.to_thread(sshd),
+        asyncio.to_thread(docker_registry),
         asyncio.to_thread(ministack),
     )
 

@@ -74,6 +74,8 @@ class Server:
             if not self._is_home(answer.url) and self.location.kind != "registry":
                 cure = f"the login goes only to {self.location.url.raw_authority}"
             raise Unavailable(f"{self.at}.repositoryOpts: {said}; {cure}")
+        if answer.url.scheme == "file":
+            raise Unavailable(f"{self.at}.chart: cannot read {shown(answer.url)}; name an archive")
         if answer.status in (408, 429) or answer.status >= 500:
             raise Outage(f"{self.at}.chart: {said}; check that server")
         raise Unavailable(f"{self.at}.chart: {said}; check the URL")

@@ -189,7 +189,8 @@ class Locator:
         entries = {str(entry.get("name")): entry for entry in await self.repositories()}
         if (entry := entries.get(alias)) is None:
             raise Unavailable(
-                f"{at}.chart: {field} has no repository {alias[:80]}; it has {some(sorted(entries))}"
+                f"{at}.chart: {field} has no repository {alias[:80]}; "
+                f"it has {some(sorted(entries))}"
             )
         names = ("url", "username", "password", "caFile", "certFile", "keyFile")
         url, username, password, *paths = (str(entry.get(name) or "") for name in names)

@@ -72,6 +72,11 @@ class RemoteCharts:
             return last
         return await self._finding.join(key, partial(self._refresh, key, last, max_age))
 
+    def forget(self, location: Location, wanted: Wanted) -> None:
+        """For a chart that proved unusable, so that one published in its place is found."""
+        self._found.drop((location, wanted))
+        self._distrust_index(location)
+
     async def signature(self, location: Location, offer: Offer, at: str) -> bytes:
         """Empty if the chart has none."""
         if offer.signature is None:

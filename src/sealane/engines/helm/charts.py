@@ -10,7 +10,7 @@ from sealane.base.clock import Clock
 from sealane.base.duration import parse_duration
 from sealane.base.errors import TerminalError
 from sealane.engines.helm import chart_source
-from sealane.engines.helm.chart import Chart
+from sealane.engines.helm.chart import Chart, Outage, Unavailable
 from sealane.engines.helm.chart_location import Locator, is_remote
 from sealane.engines.helm.chart_remote import RemoteCharts
 from sealane.engines.helm.chart_tools import Access, ChartTools
@@ -104,7 +104,12 @@ class Charts:
             check_version(release, found.chart, at)
         if keyring:
             signature = partial(self._remote.signature, location, found.offer, at)
-            await self._tools.verify(found.chart, keyring, signature, location, at)
+            try:
+                await self._tools.verify(found.chart, keyring, signature, location, at)
+            except Unavailable as error:
+                if not isinstance(error, Outage):
+                    self._remote.forget(location, wanted)
+                raise
         return found.chart
 
 
@@ -113,8 +118,9 @@ def _without_effect(release: Release, options: Options, chart: Chart, at: str) -
     if options.helm.repository_cache:
         yield "provider.helmReleaseSettings.repositoryCache has no effect: Sealane keeps its own"
     if not release.verify and (release.keyring or release.keyring_from):
-        yield f"{at}.{'keyringFrom' if release.keyring_from else 'keyring'} has no effect without verify"
+        keyring = "keyringFrom" if release.keyring_from else "keyring"
+        yield f"{at}.{keyring} has no effect without {at}.verify"
     if release.dependency_update and not chart.in_source:
         yield f"{at}.dependencyUpdate has no effect: an archive brings its own dependencies"
     if chart.in_source and (opts.username or opts.password or opts.cert_file or opts.secret_ref):
-        yield f"the login in {at}.repositoryOpts has no effect: it goes only to the host of `repo`"
+        yield f"a login in {at}.repositoryOpts has no effect: it goes only to the host of `repo`"
