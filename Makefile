@@ -29,6 +29,7 @@ bench: .venv/dev.stamp  ## Run the benchmarks
 	$(BIN)/python -m benchmarks.stacks
 	$(BIN)/python -m benchmarks.cloudformation
 	$(BIN)/python -m benchmarks.manifests
+	$(BIN)/python -m benchmarks.releases
 
 endurance: .venv/dev.stamp  ## Kill the operator fifty times, and force 200 runs
 	ENDURANCE=1 $(BIN)/pytest -s --durations=2 tests/pulumi/test_endurance.py

@@ -21,6 +21,7 @@ from rich.table import Table
 from sealane.api.kinds import Kind
 from sealane.api.model import Json
 from sealane.api.summary import summarize
+from sealane.base import process
 from sealane.base.process import Child, read_tail
 from sealane.kube import yaml
 from sealane.kube.client import KubeClient
@@ -187,6 +188,13 @@ async def control_plane() -> AsyncIterator[Bench]:
         ):
             await install_crds(client)
             yield Bench(directory, plane, client, toolbox)
+
+
+async def call(argv: process.Argv, cwd: Path, env: dict[str, str]) -> str:
+    done = await process.run(argv, cwd=cwd, env=env, timeout=900)
+    if done.code:
+        raise RuntimeError(f"{argv} failed: {done.stdout.decode()}{done.stderr}")
+    return done.stdout.decode().strip()
 
 
 def own_seconds(*pids: int) -> float:

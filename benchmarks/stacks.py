@@ -13,10 +13,9 @@ from statistics import median
 import click
 
 from benchmarks import harness
-from benchmarks.harness import Bench, Comparison, Objects, children_seconds, own_seconds
+from benchmarks.harness import Bench, Comparison, Objects, call, children_seconds, own_seconds
 from sealane.api import requests
 from sealane.api.kinds import GIT_SOURCE, STACK
-from sealane.base import process
 from sealane.tools.toolbox import Pulumi
 
 TARGET = 1.25
@@ -35,13 +34,6 @@ class Sample:
     @property
     def processor(self) -> float:
         return self.tools + self.operator + self.plane
-
-
-async def call(argv: process.Argv, cwd: Path, env: dict[str, str]) -> str:
-    done = await process.run(argv, cwd=cwd, env=env, timeout=900)
-    if done.code:
-        raise RuntimeError(f"{argv} failed: {done.stdout.decode()}{done.stderr}")
-    return done.stdout.decode().strip()
 
 
 async def commit(repo: Path, number: int) -> str:

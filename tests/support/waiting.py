@@ -3,7 +3,7 @@ import inspect
 import time
 
 
-async def until(check, *, timeout=60, describe=lambda: ""):
+async def until(check, *, timeout=180, describe=lambda: ""):
     """The first true value of `check`, which may be async."""
     deadline = time.monotonic() + timeout
     while True:

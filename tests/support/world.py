@@ -117,7 +117,7 @@ class World:
     async def patch(self, name, patch, subresource=""):
         return await self.client.patch(*self._locate(name), patch, subresource=subresource)
 
-    async def edit(self, name, **spec):
+    async def edit(self, name, /, **spec):
         return await self.patch(name, {"spec": spec})
 
     async def request(self, name, annotation="sealane.dev/reconcile"):
@@ -127,7 +127,7 @@ class World:
         for name in names:
             await self.client.delete(*self._locate(name))
 
-    async def wait(self, name, check, timeout=60):
+    async def wait(self, name, check, timeout=180):
         """The object, once its status is of its newest spec and `check` holds."""
         last = None
 

@@ -37,22 +37,20 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, Work]):
         health: HealthWatches,
         services: Services,
         workers: int,
-        *,
-        trust_authors: bool,
     ) -> None:
         kind = flavour.kind
         self.profile: Profile[Any, Any] = Profile(
             kind, flavour.spec, flavour.status, kind.kind.lower(), workers
         )
         self._flavour, self._shared, self._sources, self._charts = flavour, shared, sources, charts
-        self._health, self._services, self._trust_authors = health, services, trust_authors
+        self._health, self._services = health, services
         self._values = ValueSources()
 
     async def inputs(self, subject: Subject) -> Inputs[Work]:
         spec, reader, at = subject.spec, subject.reader, self._flavour.field
         release = self._flavour.release(spec)
         reader.redactor.add(release.repository_opts.password)
-        if release.postrender and not self._trust_authors:
+        if release.postrender and not self._services.trust_authors:
             raise TerminalError(f"{at}.postrender: runs a command, so it needs --trust-authors")
         options, target = await connect(subject, self._shared.targets)
         record = self._where(subject, release, options, target)

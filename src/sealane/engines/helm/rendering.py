@@ -10,9 +10,9 @@ from sealane.kube import yaml
 from sealane.kube.documents import Document, read_documents
 from sealane.sources.sharing import in_thread
 from sealane.targets import render_directory
+from sealane.targets.desired import place
 from sealane.targets.inventory import Item
 from sealane.targets.ownership import Owner, marked
-from sealane.targets.placing import place
 
 
 async def carry_out(

@@ -41,6 +41,7 @@ class Services:
     processes: Processes
     env: Mapping[str, str]
     hub_name: str
+    trust_authors: bool
 
 
 class ReleaseRun:

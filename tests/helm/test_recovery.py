@@ -1,0 +1,116 @@
+"""A release never sticks, and is never uninstalled to get it unstuck."""
+
+import os
+import signal
+import subprocess
+
+import pytest
+from pytest import param
+
+from sealane.engines.helm.decide import Observed, Owner, Step, before_uninstall, before_upgrade
+from tests.support.operator_process import OperatorProcess
+from tests.support.releases import SETTINGS, WEB
+from tests.support.waiting import until
+
+
+@pytest.mark.parametrize(
+    ("seen", "upgrade", "uninstall"),
+    [
+        param(Observed(""), Step.GO, Step.DONE, id="absent"),
+        param(Observed("deployed"), Step.GO, Step.GO, id="deployed"),
+        param(Observed("failed"), Step.GO, Step.GO, id="failed"),
+        param(Observed("uninstalling"), Step.FINISH_UNINSTALL, Step.GO, id="half uninstalled"),
+        param(Observed("pending-install"), Step.WAIT, Step.WAIT, id="may be at work"),
+        param(
+            Observed("pending-install", abandoned=True), Step.MARK_FAILED, Step.GO, id="install cut"
+        ),
+        param(
+            Observed("pending-rollback", abandoned=True),
+            Step.MARK_FAILED,
+            Step.GO,
+            id="rollback cut",
+        ),
+        param(Observed("deployed", Owner.NOBODY), Step.GO, Step.DONE, id="adopts, never deletes"),
+        param(
+            Observed("deployed", Owner.NOBODY, may_adopt=False),
+            Step.REFUSE,
+            Step.DONE,
+            id="another chart",
+        ),
+        param(Observed("uninstalling", Owner.ANOTHER), Step.REFUSE, Step.DONE, id="another's"),
+    ],
+)
+def test_picks_the_next_step(seen, upgrade, uninstall):
+    assert (before_upgrade(seen), before_uninstall(seen)) == (upgrade, uninstall)
+
+
+async def has_replicas(releases, count):
+    async def check():
+        return ((await releases.get(WEB)) or {}).get("spec", {}).get("replicas") == count
+
+    await until(check)
+
+
+async def test_helm_is_killed_while_it_waits(world, releases):
+    await releases.create_all(releases.release(values={"replicas": 1}, skipAwait=False))
+    async with OperatorProcess(world) as operator:
+        operator.start()
+        await has_replicas(releases, 1)
+        uids = [await releases.uid(each) for each in (WEB, SETTINGS)]
+        await operator.kill(children=True)
+    assert await releases.history() == ["pending-install"]
+    await world.start()
+    await releases.report_web(available=1)
+    await releases.ready()
+
+    await releases.edit(values={"replicas": 2})
+    await has_replicas(releases, 2)
+    [helm] = (await world.get("chartrelease/app"))["status"]["processes"]
+    os.kill(helm["pid"], signal.SIGKILL)
+    await releases.fails("SIGKILL")
+    await releases.report_web(available=2)
+    await world.clock.skip(5)
+    await releases.ready()
+    assert (await releases.history())[2:] == ["failed", "deployed"]
+    assert [await releases.uid(each) for each in (WEB, SETTINGS)] == uids
+
+
+async def test_someone_elses_pending_upgrade_is_waited_for_until_it_is_too_old(world, releases):
+    await releases.start()
+    await releases.ready()
+    theirs = subprocess.Popen(
+        **await releases.helm_command("upgrade", "app", "chart", "--set=replicas=1", "--wait")
+    )
+    try:
+        await has_replicas(releases, 1)
+        await releases.edit(values={"colour": "red"})
+        await releases.fails("another Helm may be at work")
+    finally:
+        theirs.kill()
+        theirs.wait()
+    await world.clock.skip(901)
+    await releases.ready()
+    assert await releases.values() == {"colour": "red"}
+
+
+async def test_a_half_done_uninstall_is_finished_before_the_install(world, releases):
+    await releases.start()
+    await releases.ready()
+    await releases.patch(SETTINGS, {"metadata": {"finalizers": ["example.com/hold"]}})
+    theirs = subprocess.Popen(**await releases.helm_command("uninstall", "app", "--wait"))
+
+    async def terminating():
+        return "deletionTimestamp" in (await releases.get(SETTINGS))["metadata"]
+
+    try:
+        await until(terminating)
+    finally:
+        theirs.kill()
+        theirs.wait()
+    await releases.patch(SETTINGS, {"metadata": {"finalizers": None}})
+    assert await releases.history() == ["uninstalling"]
+    await world.request("chartrelease/app")
+    await world.settle()
+    await releases.ready()
+    assert await releases.history() == ["deployed"]
+    assert await releases.values() == {"colour": "grey"}

@@ -1,0 +1,188 @@
+"""What the fields of a ChartRelease do, with the real Helm."""
+
+import json
+
+from sealane.kube import yaml
+from tests.support.manifests import config_map, manifest
+from tests.support.releases import SETTINGS, WEB
+from tests.support.world import condition
+
+AWKWARD = {"hash": "1234e56", "letter": "y", "big": 10000000, "emoji": "⛵🚢", "octal": "0o17"}
+
+
+async def test_a_release_is_installed_upgraded_left_alone_and_uninstalled(world, releases):
+    await releases.start(
+        releases.release(values={"colour": "red"}, description="from git", replace=True)
+    )
+    status = await releases.ready()
+    shown = {
+        key: status[key] for key in ("name", "namespace", "revision", "status", "chart", "version")
+    }
+    assert list(shown.values()) == ["app", world.namespace, 1, "deployed", "demo", "1.0.0"]
+    assert status["resourceNames"] == {"ConfigMap/v1": [f"{world.namespace}/settings"]}
+    assert "spec.replace has no effect" in condition({"status": status}, "Unsupported")["message"]
+    assert [each["name"] for each in json.loads(await releases.helm("list", "-o", "json"))] == [
+        "app"
+    ]
+    uid = await releases.uid(SETTINGS)
+
+    await releases.push(files={"README": "words"})
+    await world.restart()
+    await world.skip(3600)
+    assert (await releases.ready())["runCount"] == 1
+
+    await releases.edit(values=None)
+    await releases.ready()
+    assert await releases.values() == {"colour": "grey"}
+
+    await releases.push(name="renamed", version="2.0.0")
+    assert (await releases.ready())["chart"] == "renamed"
+    assert await releases.uid(SETTINGS) == uid
+    await releases.helm("rollback", "app", "1")
+    assert await releases.values() == {"colour": "red"}
+    assert await releases.history() == ["superseded"] * 3 + ["deployed"]
+
+    for field in ("name", "namespace"):
+        await releases.edit(**{"name": None, field: "elsewhere"})
+        await releases.fails(
+            f"spec.{field}: the release {world.namespace}/app cannot move", state="Stalled"
+        )
+    await world.delete("gitsource/source", "chartrelease/app")
+    await world.gone("chartrelease/app")
+    assert not await releases.get(SETTINGS)
+
+
+async def test_values_merge_in_order_and_render_as_from_a_file(world, releases):
+    files = {"one.yaml": "a: one\nb: one\nc: one\nd: one\n", "two.yaml": "\ufeffb: two\r\n"}
+    await releases.push(files=files | {"awkward.json": json.dumps(AWKWARD, ensure_ascii=False)})
+    await world.config_map("plain", **{"values.yaml": "c: map\nd: map\n"})
+    await world.secret("hidden", token="MARKER: not yaml")
+    sources = [
+        {"kind": "ConfigMap", "name": "plain"},
+        {"kind": "Secret", "name": "hidden", "valuesKey": "token", "targetPath": "e"},
+        {"kind": "Secret", "name": "absent", "optional": True},
+    ]
+    spec = {"valueYamlFiles": list(files), "valuesFrom": sources, "values": AWKWARD | {"d": "spec"}}
+    await releases.start(releases.release(**spec))
+    await releases.ready()
+    bare = yaml.load_all(await releases.helm("template", "chart", "--values=awkward.json"))[0][
+        "data"
+    ]
+    ordered = {"a": "one", "b": "two", "c": "map", "d": "spec", "e": "MARKER: not yaml"}
+    assert await releases.values() == bare | ordered
+
+    await world.config_map("plain", **{"values.yaml": "c: edited\n"})
+    await world.wait("chartrelease/app", lambda r: r["status"]["revision"] == 2)
+    assert (await releases.values())["c"] == "edited"
+
+    await releases.push(templates={"bad.yaml": '{{ fail (printf "no good: %s" .Values.e) }}'})
+    await releases.fails("no good: [secret]")
+    assert await releases.history() == ["superseded", "deployed"]
+    assert "MARKER" not in str([each.get("status") for each in world.seen]) + str(
+        await world.events()
+    )
+
+
+async def test_a_conflict_is_named_won_or_replaced(world, releases):
+    await releases.start(releases.release(values={"replicas": 1}))
+    await releases.ready()
+
+    async def scale_then_upgrade(colour, **spec):
+        await releases.patch(WEB, {"spec": {"replicas": 5}}, "kubectl", subresource="scale")
+        await releases.edit(values={"colour": colour}, **spec)
+
+    await scale_then_upgrade("red")
+    assert "enablePatchForce" in condition(await releases.fails('"kubectl"'))["message"]
+    await scale_then_upgrade("green", provider={"enablePatchForce": True})
+    await releases.ready()
+    assert (await releases.get(WEB))["spec"]["replicas"] == 1
+    await scale_then_upgrade("blue", provider=None, forceUpdate=True, recreatePods=True)
+    await releases.ready()
+    spec = (await releases.get(WEB))["spec"]
+    assert spec["replicas"] == 1
+    assert "sealane.dev/restarted-by" in spec["template"]["metadata"]["annotations"]
+
+
+async def test_helm_waits_and_health_stays_current(world, releases):
+    await releases.start(releases.release(values={"replicas": 1}, skipAwait=False))
+    await releases.report_web(available=1)
+    await releases.ready()
+    await releases.report_web(available=0)
+    await world.wait("chartrelease/app", lambda r: "web" in condition(r)["message"])
+    await releases.report_web(available=1)
+    assert (await releases.ready())["runCount"] == 1
+
+    await releases.edit(values={"replicas": 2}, timeout=1, atomic=True, maxHistory=2)
+    await releases.fails("the upgrade failed")
+    assert (await releases.get(WEB))["spec"]["replicas"] == 1
+
+
+async def test_a_release_is_adopted_only_if_it_is_nobodys_and_of_this_chart(world, releases):
+    await releases.helm("install", "app", "chart", "--set=colour=theirs")
+    uid = await releases.uid(SETTINGS)
+    await releases.push(name="another")
+    await releases.start()
+    await releases.fails("is of another chart")
+    await releases.push()
+    assert (await releases.ready())["revision"] == 2
+    assert await releases.uid(SETTINGS) == uid
+
+    await world.apply(
+        releases.release("rival", name="app", provider={"upsertExistingObjects": True})
+    )
+    await releases.fails(f"belongs to ChartRelease {world.namespace}/app", "rival")
+    await world.delete("chartrelease/rival")
+    await world.gone("chartrelease/rival")
+    assert await releases.history() == ["superseded", "deployed"]
+
+
+async def test_a_forbidden_uninstall_keeps_the_object(world, releases):
+    await releases.start()
+    await releases.ready()
+    await releases.edit(serviceAccountName="nobody")
+    await releases.fails("forbidden")
+    await world.delete("chartrelease/app")
+    await world.wait("chartrelease/app", lambda r: r["status"]["history"][0]["action"] == "Destroy")
+    await releases.fails("forbidden")
+    assert await releases.get(SETTINGS)
+    await releases.edit(serviceAccountName=None)
+    await world.gone("chartrelease/app")
+    assert not await releases.get(SETTINGS)
+
+
+async def test_hooks_lint_post_rendering_and_the_other_driver(world, releases):
+    hook = config_map("hook", {"helm.sh/hook": "pre-install,pre-upgrade"})
+    await releases.push(templates={"hook.yaml": yaml.dump(hook)})
+    space = f"{world.namespace}-made"
+    spec = {"postrender": "sed s/grey/filtered/", "disableWebhooks": True, "lint": True}
+    provider = {"helmReleaseSettings": {"driver": "configmap"}}
+    await releases.start(
+        releases.release(namespace=space, createNamespace=True, provider=provider, **spec)
+    )
+    await releases.ready()
+    releases.namespace = space
+    assert await releases.values() == {"colour": "filtered"}
+    assert await releases.get(config_map("sh.helm.release.v1.app.v1"))
+    assert not await releases.get(hook)
+
+    await releases.push(templates={"odd.yaml": yaml.dump(manifest("Deployment", "odd", "apps/v1"))})
+    await releases.fails("helm lint failed")
+    await world.restart(trust_authors=False)
+    await releases.fails("--trust-authors", state="Stalled")
+
+
+async def test_render_mode_installs_nothing(world, releases):
+    out = world.dir / "out"
+    provider = {"renderYamlToDirectory": str(out)}
+    await releases.start(releases.release(values={"replicas": 1}, provider=provider))
+    await releases.ready()
+    assert len(list(out.glob("*/*"))) == 2
+    await releases.edit(values=None)
+    await releases.ready()
+    assert [file.name for file in out.glob("*/*")] == [
+        f"v1-configmap-{world.namespace}-settings.yaml"
+    ]
+    assert not await releases.get(SETTINGS)
+    await world.delete("chartrelease/app")
+    await world.gone("chartrelease/app")
+    assert not list(out.glob("*/*"))
