@@ -18,6 +18,11 @@ from sealane.sources.artifact import Artifact
 
 WorkT = TypeVar("WorkT")
 
+# The event at a run's end names its revision, so one at its start would only double the writes.
+_OUR_WORDS = Vocabulary(
+    event_reasons=lambda reason, _: () if reason == "NewRevision" else (reason,)
+)
+
 
 @dataclass(frozen=True)
 class Profile(Generic[SpecT, StatusT]):
@@ -31,7 +36,7 @@ class Profile(Generic[SpecT, StatusT]):
     workers: int | None
     """How many runs may be under way at once. None for runs that cost the operator nothing."""
     finalizer: str = "sealane.dev/finalizer"
-    words: Vocabulary = Vocabulary()  # noqa: RUF009 (it is frozen)
+    words: Vocabulary = _OUR_WORDS
 
 
 @dataclass(frozen=True)

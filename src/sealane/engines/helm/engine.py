@@ -62,11 +62,11 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, Work]):
         snapshot = artifact.snapshot if artifact else None
         gathered = await self._values.gather(reader, release, snapshot, at)
         finished = await self._flavour.finish(subject, release, gathered)
-        notices = [*flags.without_effect(release, at), *finished.notices]
-        subject.flag("Unsupported", "FieldsNotInForce", "; ".join(notices))
         chart = await self._charts.resolve(
             reader, release, snapshot, options, at, afresh=subject.requested
         )
+        notices = [*flags.without_effect(release, at), *finished.notices, *chart.notices]
+        subject.flag("Unsupported", "FieldsNotInForce", "; ".join(notices))
         awaits = not (spec.skip_await or release.skip_await)
         watched = snapshot and spec.watch_paths and snapshot.digest(spec.watch_paths)
         content = {

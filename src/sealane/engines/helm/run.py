@@ -223,6 +223,10 @@ class ReleaseRun:
         work, services = self._work, self._services
         async with contextlib.AsyncExitStack() as stack:
             scratch = await stack.enter_async_context(services.cache.scratch())
+            # What the server says of its API is worth keeping from one run to the next.
+            known = await stack.enter_async_context(
+                services.cache.hold(f"kube {self._subject.key.namespace} {work.record.identity}")
+            )
             kubeconfig = Path(os.devnull)
             if work.target:
                 kubeconfig = await stack.enter_async_context(work.target.kubeconfig_file(scratch))
@@ -234,6 +238,7 @@ class ReleaseRun:
                 },
                 "HOME": str(scratch),
                 "KUBECONFIG": str(kubeconfig),
+                "KUBECACHEDIR": str(known.path),
                 "HELM_NAMESPACE": work.record.namespace,
                 "HELM_DRIVER": work.record.driver,
                 **flags.client_variables(work.options),
