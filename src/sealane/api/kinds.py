@@ -10,6 +10,7 @@ from sealane.api.chart_release import ChartRelease
 from sealane.api.cloudformation_stack import CloudFormationStack
 from sealane.api.cluster import Cluster
 from sealane.api.git_source import GitSource
+from sealane.api.ingress_controller import IngressController
 from sealane.api.manifest_set import ManifestSet
 from sealane.api.model import Json, Manifest, Problem
 from sealane.api.program import Program
@@ -160,8 +161,30 @@ _A_RELEASE = (_READY, Column("Version", ".status.version"), *_ON_A_CLUSTER[1:])
 CHART_RELEASE = Kind(
     ChartRelease, "sealane.dev", ("v1",), "chartreleases", _A_RELEASE, ("chart",), deployable=True
 )
+INGRESS_CONTROLLER = Kind(
+    IngressController,
+    "sealane.dev",
+    ("v1",),
+    "ingresscontrollers",
+    (
+        _READY,
+        Column("Class", ".status.ingressClass"),
+        Column("Address", ".status.address"),
+        *_A_RELEASE[1:],
+    ),
+    deployable=True,
+)
 
-KINDS = (GIT_SOURCE, PROGRAM, CLUSTER, STACK, CLOUDFORMATION_STACK, MANIFEST_SET, CHART_RELEASE)
+KINDS = (
+    GIT_SOURCE,
+    PROGRAM,
+    CLUSTER,
+    STACK,
+    CLOUDFORMATION_STACK,
+    MANIFEST_SET,
+    CHART_RELEASE,
+    INGRESS_CONTROLLER,
+)
 
 
 def find_kind(name: str) -> Kind | None:
