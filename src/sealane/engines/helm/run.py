@@ -48,13 +48,14 @@ class ReleaseRun:
     def __init__(self, subject: Subject, run: Run, work: Work, services: Services) -> None:
         self._subject, self._run, self._work, self._services = subject, run, work, services
         self._owner = ownership.Owner(services.hub_name, subject.key)
-        self._findings = Findings(list(subject.status.processes))
+        self._findings = Findings(list(subject.status.processes), absent=work.untouched)
 
     async def __call__(self, control: RunControl) -> Succeeded | Failed:
         work = self._work
         try:
             async with self._helm(control) as cli:
                 if work.target is None:
+                    self._findings.absent = False
                     message = await rendering.carry_out(
                         self._subject, cli, work, self._owner, self._findings
                     )
@@ -70,19 +71,20 @@ class ReleaseRun:
         work, records = self._work, Records(target.client, self._work.record)
         assert work.chart
         head = await self._unstick(cli, records)
-        self._findings.absent = head is None
+        self._findings.absent |= head is None
+        run_mark = _run_mark(self._run.id, head.revision + 1 if head else 1)
         values = cli.scratch / "values.yaml"
         write_private(values, yaml.dump(work.values))
         async with work.chart.open() as chart:
             if work.release.lint:
-                linted = await cli.call("lint", f"--values={values}", "--", chart)
-                if linted.code:
-                    raise linted.failure("helm lint")
+                await cli.lint(chart, values)
             self._findings.absent = False
             call = await cli.call(
                 *("upgrade", "--install", f"--values={values}", "--hide-notes"),
-                f"--labels={OWNER_LABEL}={_label(self._owner.mark)},{RUN_LABEL}={_label(self._run.id)}",
-                *flags.upgrade(work.release, work.options, awaits=work.awaits),
+                f"--labels={OWNER_LABEL}={_label(self._owner.mark)},{RUN_LABEL}={run_mark}",
+                *flags.upgrade(
+                    work.release, work.options, awaits=work.awaits, may_undo=self._may_undo(head)
+                ),
                 *cli.post_renderer(work.release.postrender),
                 *("--", work.record.release, chart),
             )
@@ -97,9 +99,18 @@ class ReleaseRun:
         assert released
         return f"{released.chart} {released.version} is revision {released.revision}"
 
+    def _may_undo(self, head: Head | None) -> bool:
+        """Helm undoes an install by uninstalling, also the objects that it found and took over."""
+        if head and head.status != "uninstalled":
+            return True
+        return not (self._work.options.upsert_existing_objects or self._subject.status.revision)
+
     async def _unstick(self, cli: Cli, records: Records) -> Head | None:
         head = await records.head()
-        step = before_upgrade(await self._observe(records, head))
+        seen = await self._observe(records, head)
+        if head and seen.owner is Owner.US:
+            self._findings.absent = False
+        step = before_upgrade(seen)
         if head is None or step is Step.GO:
             return head
         if step is Step.MARK_FAILED:
@@ -110,7 +121,7 @@ class ReleaseRun:
         if step is Step.FINISH_UNINSTALL:
             await self._uninstall(cli, records)
             return None
-        self._findings.absent = step is Step.REFUSE
+        self._findings.absent |= step is Step.REFUSE
         raise self._obstacle(step, head)
 
     async def _destroy(self, cli: Cli, target: Target) -> str:
@@ -163,7 +174,8 @@ class ReleaseRun:
 
     async def _is_abandoned(self, records: Records, head: Head) -> bool:
         """The pending state is Helm's only lock, so it is broken only on evidence, or by age."""
-        ours = [p for p in self._findings.processes if _label(p.run) == head.labels.get(RUN_LABEL)]
+        mark = head.labels.get(RUN_LABEL)
+        ours = [p for p in self._findings.processes if _run_mark(p.run, head.revision) == mark]
         states = {await self._services.processes.liveness(process) for process in ours}
         if states and Liveness.UNKNOWN not in states:
             return states == {Liveness.GONE}
@@ -239,6 +251,8 @@ class ReleaseRun:
                 "HOME": str(scratch),
                 "KUBECONFIG": str(kubeconfig),
                 "KUBECACHEDIR": str(known.path),
+                # Helm lives for a moment, and by default spends much of it collecting garbage.
+                "GOGC": "300",
                 "HELM_NAMESPACE": work.record.namespace,
                 "HELM_DRIVER": work.record.driver,
                 **flags.client_variables(work.options),
@@ -253,6 +267,11 @@ class ReleaseRun:
 
         await self._subject.checkpoint(note)
         return process
+
+
+def _run_mark(run_id: str, revision: int) -> str:
+    """Helm copies labels to later revisions, whoever makes them, so it fits one revision only."""
+    return _label(f"{run_id}/{revision}")
 
 
 def _label(text: str) -> str:
