@@ -8,6 +8,8 @@ import pytest
 from pytest import param
 
 from sealane.engines.helm.decide import Observed, Owner, Step, before_uninstall, before_upgrade
+from sealane.kube import yaml
+from tests.support.manifests import config_map
 from tests.support.operator_process import OperatorProcess
 from tests.support.releases import SETTINGS, WEB
 from tests.support.waiting import until
@@ -114,3 +116,38 @@ async def test_a_half_done_uninstall_is_finished_before_the_install(world, relea
     await releases.ready()
     assert await releases.history() == ["deployed"]
     assert await releases.values() == {"colour": "grey"}
+
+
+async def test_a_live_upgrade_that_inherits_the_labels_of_our_dead_helm_is_left(world, releases):
+    await releases.start(releases.release(values={"replicas": 1}, skipAwait=False))
+    await has_replicas(releases, 1)
+    [helm] = (await world.get("chartrelease/app"))["status"]["processes"]
+    await releases.edit(suspend=True)
+    os.kill(helm["pid"], signal.SIGKILL)
+    await until(lambda: is_idle(world))
+    await releases.helm("rollback", "app", "1")
+    theirs = subprocess.Popen(
+        **await releases.helm_command("upgrade", "app", "chart", "--set=replicas=2", "--wait")
+    )
+    try:
+        await has_replicas(releases, 2)
+        await releases.edit(suspend=None, skipAwait=True)
+        await releases.fails("another Helm may be at work")
+        assert (await releases.history())[-1] == "pending-upgrade"
+    finally:
+        theirs.kill()
+        theirs.wait()
+
+
+async def is_idle(world):
+    return "run" not in (await world.get("chartrelease/app"))["status"]
+
+
+async def test_atomic_does_not_uninstall_objects_that_an_install_took_over(world, releases):
+    await world.apply(SETTINGS)
+    uid = await releases.uid(SETTINGS)
+    await releases.push(templates={"bad.yaml": yaml.dump(config_map("Not_A_Name"))})
+    await releases.start(releases.release(atomic=True, provider={"upsertExistingObjects": True}))
+    await releases.fails("the install failed")
+    assert await releases.history() == ["failed"]
+    assert await releases.uid(SETTINGS) == uid

@@ -3,8 +3,9 @@
 import json
 
 from sealane.kube import yaml
+from tests.support.charts import chart_files
 from tests.support.manifests import config_map, manifest
-from tests.support.releases import SETTINGS, WEB
+from tests.support.releases import SETTINGS, TEMPLATES, WEB
 from tests.support.world import condition
 
 AWKWARD = {"hash": "1234e56", "letter": "y", "big": 10000000, "emoji": "⛵🚢", "octal": "0o17"}
@@ -186,3 +187,43 @@ async def test_render_mode_installs_nothing(world, releases):
     await world.delete("chartrelease/app")
     await world.gone("chartrelease/app")
     assert not list(out.glob("*/*"))
+
+
+async def test_a_mistake_before_the_first_write_is_named_and_ties_nothing_down(world, releases):
+    await releases.start(releases.release(namespace="a/b"))
+    await releases.fails("spec.namespace: give", state="Stalled")
+    await releases.edit(namespace=None, postrender="sed 's")
+    await releases.fails("spec.postrender: a quote", state="Stalled")
+    binary = [{"kind": "Secret", "name": "binary", "valuesKey": "key", "targetPath": "key"}]
+    await world.apply(manifest("Secret", "binary", "v1", data={"key": "//79/A=="}))
+    await releases.edit(postrender=None, valuesFrom=binary)
+    await releases.fails("is not UTF-8", state="Stalled")
+    await releases.edit(valuesFrom=None, namespace="mistyped", serviceAccountName="nobody")
+    await releases.fails("forbidden")
+    await releases.edit(namespace=None, serviceAccountName=None)
+    assert (await releases.ready())["namespace"] == world.namespace
+
+
+async def test_edits_that_change_the_outcome_start_a_run(world, releases):
+    other = chart_files("other", "1.0.0", TEMPLATES, {"colour": "blue"})
+    await releases.push(files={f"other/{path}": text for path, text in other.items()})
+    spec = {"watchPaths": ["chart", "other"], "reuseValues": True, "values": {"size": "s"}}
+    await releases.start(releases.release(**spec))
+    await releases.ready()
+    await releases.edit(values=None)
+    await releases.ready()
+    await releases.edit(reuseValues=None)
+    await releases.ready()
+    assert await releases.values() == {"colour": "grey"}
+    await releases.edit(chart="other")
+    assert (await releases.ready())["chart"] == "other"
+
+
+async def test_an_adopted_release_stays_ours_after_a_rollback(world, releases):
+    await releases.helm("install", "app", "chart")
+    await releases.start()
+    await releases.ready()
+    await releases.helm("rollback", "app", "1")
+    await world.delete("chartrelease/app")
+    await world.gone("chartrelease/app")
+    assert not await releases.get(SETTINGS)

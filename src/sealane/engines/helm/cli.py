@@ -73,6 +73,11 @@ class Cli:
         )
         return [f"--post-renderer={_POST_RENDERER}"]
 
+    async def lint(self, chart: Path, values: Path) -> None:
+        call = await self.call("lint", f"--values={values}", "--", chart)
+        if call.code:
+            raise call.failure("helm lint")
+
     async def call(self, *arguments: str | Path) -> Call:
         """On SIGTERM, also the kernel's when the operator dies, Helm marks the release failed."""
         self._control.check()

@@ -1,6 +1,7 @@
 """The Engine of ChartRelease, and of the kinds that wrap one chart."""
 
 import re
+import shlex
 from typing import Any
 
 from sealane.api.chart_release import ChartReleaseStatus, Release, ReleaseStatus, ReleaseTarget
@@ -25,6 +26,7 @@ from sealane.targets.options import Options
 
 _HELMS_OBJECTS = "app.kubernetes.io/managed-by=Helm"
 _RELEASE_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,51}[a-z0-9])?")
+_NAMESPACE = re.compile(r"([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?")
 
 
 class HelmEngine(Engine[Any, ChartReleaseStatus, Work]):
@@ -52,6 +54,7 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, Work]):
         reader.redactor.add(release.repository_opts.password)
         if release.postrender and not self._services.trust_authors:
             raise TerminalError(f"{at}.postrender: runs a command, so it needs --trust-authors")
+        _check_texts(release, at)
         options, target = await connect(subject, self._shared.targets)
         record = self._where(subject, release, options, target)
         artifact = None
@@ -71,16 +74,18 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, Work]):
         watched = snapshot and spec.watch_paths and snapshot.digest(spec.watch_paths)
         content = {
             "target": record.dump(),
-            "chart": watched if watched and chart.in_source else chart.digest,
+            "chart": release.chart if watched and chart.in_source else chart.digest,
             "watched": watched,
             "values": finished.values,
+            "reuseValues": flags.reuses_values(release),
             "flags": flags.rendering(release),
             "postrender": release.postrender,
             "skipAwait": not awaits,
             "account": spec.service_account_name,
         }
+        untouched = subject.status.target is None
         return Inputs(
-            Work(release, options, record, target, awaits, chart, finished.values),
+            Work(release, options, record, target, awaits, chart, finished.values, untouched),
             {name: value for name, value in content.items() if value},
             artifact,
             _exclusive(record),
@@ -159,15 +164,29 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, Work]):
         return wanted
 
 
+def _check_texts(release: Release, at: str) -> None:
+    if not _NAMESPACE.fullmatch(release.namespace):
+        raise TerminalError(
+            f"{at}.namespace: give at most 63 lower-case letters, digits and hyphens"
+        )
+    if "\0" in release.description:
+        raise TerminalError(f"{at}.description: remove the NUL character")
+    try:
+        if release.postrender and not shlex.split(release.postrender):
+            raise TerminalError(f"{at}.postrender: is blank; give a command, or remove it")
+    except ValueError:
+        raise TerminalError(f"{at}.postrender: a quote or an escape is left open") from None
+
+
 def _refuse_a_move(recorded: ReleaseTarget, wanted: ReleaseTarget, at: str) -> None:
     """Helm cannot move a release, and uninstalling the old one would take its data along."""
     changes = {
         f"{at}.name": recorded.release != wanted.release,
         f"{at}.namespace": recorded.namespace != wanted.namespace,
         "provider.helmReleaseSettings.driver": recorded.driver != wanted.driver,
+        "provider.renderYamlToDirectory": recorded.directory != wanted.directory,
         # The same Cluster with a new identity was rebuilt, and simply gets the release again.
-        "spec.clusterRef": not same_place(recorded, wanted)
-        and (recorded.cluster, recorded.directory) != (wanted.cluster, wanted.directory),
+        "spec.clusterRef": not same_place(recorded, wanted) and recorded.cluster != wanted.cluster,
     }
     if field := next((name for name, changed in changes.items() if changed), None):
         raise TerminalError(

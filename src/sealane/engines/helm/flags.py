@@ -22,9 +22,13 @@ def rendering(release: Release) -> list[str]:
     return _set({"--no-hooks": release.disable_webhooks, "--skip-crds": release.skip_crds})
 
 
-def upgrade(release: Release, options: Options, *, awaits: bool) -> list[str]:
+def reuses_values(release: Release) -> bool:
+    return release.reuse_values and not release.reset_values
+
+
+def upgrade(release: Release, options: Options, *, awaits: bool, may_undo: bool) -> list[str]:
     server_side = options.server_side_apply and not release.force_update
-    reuses = release.reuse_values and not release.reset_values
+    reuses = reuses_values(release)
     return rendering(release) + _set(
         {
             f"--timeout={timeout(release)}s": True,
@@ -32,7 +36,7 @@ def upgrade(release: Release, options: Options, *, awaits: bool) -> list[str]:
             f"--description={release.description}": bool(release.description),
             "--wait=watcher": awaits,
             "--wait-for-jobs": awaits and release.wait_for_jobs,
-            "--rollback-on-failure": release.atomic,
+            "--rollback-on-failure": release.atomic and may_undo,
             "--cleanup-on-fail": release.cleanup_on_fail,
             "--create-namespace": release.create_namespace,
             "--disable-openapi-validation": release.disable_openapi_validation,

@@ -3,10 +3,12 @@
 import base64
 import gzip
 import json
+import zlib
 from dataclasses import dataclass
 
 from sealane.api.chart_release import ReleaseTarget
 from sealane.api.model import Json
+from sealane.base.errors import TransientError
 from sealane.kube.client import KubeClient
 from sealane.kube.resources import CONFIG_MAPS, SECRETS
 
@@ -36,7 +38,12 @@ class Records:
             self._resource, self._target.namespace, params=selector, metadata_only=True
         )
         heads = [_head(each["metadata"]) async for page in pages for each in page["items"]]
-        return max(heads, key=lambda head: head.revision, default=None)
+        heads.sort(key=lambda head: head.revision, reverse=True)
+        # A rollback copies the labels of its target, which may date from before an adoption.
+        for earlier in heads[1:]:
+            if earlier.status == "superseded" and OWNER_LABEL in earlier.labels:
+                heads[0].labels.setdefault(OWNER_LABEL, earlier.labels[OWNER_LABEL])
+        return next(iter(heads), None)
 
     async def read(self, head: Head) -> Json:
         """It holds the values and the manifest, secrets included."""
@@ -59,9 +66,16 @@ class Records:
         await self._client.replace(self._resource, record)
 
     def _decode(self, record: Json) -> Json:
-        data = base64.b64decode(record["data"]["release"])
-        data = base64.b64decode(data) if self._resource is SECRETS else data
-        release: Json = json.loads(gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data)
+        try:
+            data = base64.b64decode(record["data"]["release"])
+            data = base64.b64decode(data) if self._resource is SECRETS else data
+            release: Json = json.loads(gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data)
+        except (KeyError, ValueError, EOFError, gzip.BadGzipFile, zlib.error):
+            raise TransientError(
+                f"Helm's record, the {self._resource.kind} {record['metadata']['name']}, is "
+                "damaged; restore or delete it",
+                reason="ReleaseFailed",
+            ) from None
         return release
 
 

@@ -47,6 +47,8 @@ async def _template(cli: Cli, work: Work) -> list[Document]:
     values, out = cli.scratch / "values.yaml", cli.scratch / "out"
     write_private(values, yaml.dump(work.values))
     async with work.chart.open() as chart:
+        if work.release.lint:
+            await cli.lint(chart, values)
         call = await cli.call(
             *("template", f"--values={values}", f"--output-dir={out}", "--skip-tests"),
             *([] if work.release.skip_crds else ["--include-crds"]),

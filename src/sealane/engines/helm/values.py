@@ -15,6 +15,7 @@ from sealane.sources.snapshot import Snapshot, clean_path
 
 MAX_FILE_BYTES = 1024**2
 _SHORTEST_MASKED = 6
+_NOT_TEXT = re.compile(r"[\ud800-\udfff]")
 
 
 def merge(base: Json, over: Json) -> Json:
@@ -80,6 +81,11 @@ async def _referenced(reader: Reader, source: ValuesFrom, field: str) -> Json:
         return {}
     text = await reader.value(resource, source.name, source.values_key, field)
     if source.target_path:
+        if _NOT_TEXT.search(text):
+            raise TerminalError(
+                f"{field}: key {source.values_key} of {source.kind} {source.name} is not UTF-8, "
+                "and Helm's values are text; store it in base64"
+            )
         return at_path(source.target_path, text)
     values = _parse(text.encode(errors="surrogateescape"), f"{field}: {source.kind} {source.name}")
     if resource is SECRETS:

@@ -26,6 +26,8 @@ class Work:
     chart: Chart | None = None
     """None for an uninstall."""
     values: Json = field(default_factory=dict)
+    untouched: bool = False
+    """No earlier run has written to the release."""
 
 
 @dataclass
