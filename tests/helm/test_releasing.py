@@ -3,6 +3,7 @@
 import json
 
 from sealane.kube import yaml
+from tests.support.chart_servers import chart_repository
 from tests.support.charts import chart_files
 from tests.support.manifests import config_map, manifest
 from tests.support.releases import SETTINGS, TEMPLATES, WEB
@@ -227,3 +228,27 @@ async def test_an_adopted_release_stays_ours_after_a_rollback(world, releases):
     await world.delete("chartrelease/app")
     await world.gone("chartrelease/app")
     assert not await releases.get(SETTINGS)
+
+
+async def test_an_untrusted_charts_schema_reads_nothing_of_the_operators(world, releases):
+    outside = world.dir / "outside.json"
+    outside.write_text('{"const": "MARKER"}')
+    await world.apply(
+        manifest("RoleBinding", "all", "rbac.authorization.k8s.io/v1")
+        | {"roleRef": {"kind": "ClusterRole", "name": "cluster-admin"}}
+        | {"subjects": [{"kind": "ServiceAccount", "name": "default"}]}
+    )
+    schemas = {"1.0.0": {"$ref": outside.as_uri()}, "2.0.0": {"required": ["size"]}}
+    with chart_repository() as repository:
+        for version, schema in schemas.items():
+            repository.publish(
+                chart_files(version=version) | {"values.schema.json": json.dumps(schema)}
+            )
+        spec = {"chart": "app", "sourceRef": None, "repositoryOpts": {"repo": repository.url}}
+        await world.apply(releases.release(version="1.0.0", lint=True, **spec))
+        await world.start(trust_authors=False)
+        await world.ready("chartrelease/app")
+        assert "SchemaNotChecked" in await world.reasons("app")
+        await releases.edit(version="2.0.0")
+        await releases.fails("size")
+    assert "MARKER" not in str([each.get("status") for each in world.seen])

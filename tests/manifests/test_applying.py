@@ -8,6 +8,7 @@ import pytest
 from sealane.kube import yaml
 from sealane.tools.toolbox import Toolbox
 from tests.support.manifests import config_map, crd, deployment, manifest
+from tests.support.rendering import AgeKey
 from tests.support.waiting import until
 from tests.support.world import condition
 
@@ -283,3 +284,21 @@ async def test_turning_render_mode_on_deletes_nothing_from_the_cluster(world, se
     await world.edit("manifestset/app", provider={"renderYamlToDirectory": str(world.dir / "out")})
     assert "left where the set was" in condition(await sets.ready(), "Warnings")["message"]
     assert await sets.get(config_map("a"))
+
+
+async def test_an_encrypted_secret_is_decrypted_and_variables_are_watched(world, sets):
+    key = AgeKey(1)
+    encrypted = await key.encrypt(yaml.dump(secret("s", word="hunter2")), only="^stringData$")
+    await sets.push(app=f"{encrypted}---\n{yaml.dump(config_map('c', size='${SIZE}'))}")
+    await world.config_map("variables", SIZE="1")
+    await world.secret("age", **{"identity.agekey": key.secret})
+    await sets.start(sets.set(substituteFrom=[{"kind": "ConfigMap", "name": "variables"}]))
+    await sets.fails("spec.decryption", state="Stalled")
+    assert not await sets.get(secret("s"))
+
+    await world.edit("manifestset/app", decryption={"secretRef": {"name": "age"}})
+    await sets.ready()
+    assert base64.b64decode((await sets.get(secret("s")))["data"]["word"]) == b"hunter2"
+    await world.config_map("variables", SIZE="2")
+    await world.wait("manifestset/app", lambda s: len(s["status"]["history"]) == 2)
+    assert (await sets.get(config_map("c")))["data"] == {"size": "2"}

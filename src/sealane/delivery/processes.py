@@ -17,10 +17,10 @@ from sealane.api.deployable import Run, RunProcess
 from sealane.api.model import Json
 from sealane.base.clock import Clock, timestamp
 from sealane.base.errors import SealaneError
+from sealane.base.sharing import in_thread
 from sealane.delivery.engine import Lost, Running
 from sealane.kube.client import KubeClient
 from sealane.kube.resources import PODS
-from sealane.sources.sharing import in_thread
 
 RUN_VARIABLE = "SEALANE_RUN_ID"
 _REAP_SECONDS = 5

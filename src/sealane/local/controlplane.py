@@ -17,9 +17,9 @@ import aiohttp
 from sealane.base.errors import SealaneError, TransientError
 from sealane.base.files import private_dir, write_private
 from sealane.base.process import Child, read_tail
+from sealane.base.sharing import together
 from sealane.local import datadir, flags
 from sealane.local.credentials import Credentials
-from sealane.tools.flights import together
 from sealane.tools.toolbox import Toolbox
 
 ETCD, APISERVER, CONTROLLER_MANAGER = "etcd", "kube-apiserver", "kube-controller-manager"

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from sealane.base.errors import TransientError
 from sealane.base.files import private_dir, remove
-from sealane.sources.sharing import in_thread
+from sealane.base.sharing import in_thread
 
 MAX_ENTRIES = 4096
 _BLOCK = 4096

@@ -15,9 +15,9 @@ from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
 from sealane.base.clock import Clock
 from sealane.base.errors import TerminalError, TransientError
+from sealane.base.sharing import Recent, SingleFlight, in_thread
 from sealane.sources.git.address import parse_address
 from sealane.sources.git.failures import AUTHENTICATION_FAILED, Unavailable
-from sealane.sources.sharing import Recent, SingleFlight, in_thread
 
 USERNAME = "x-access-token"
 FIELD = "spec.gitAuth.githubApp"

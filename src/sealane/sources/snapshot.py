@@ -9,8 +9,8 @@ from pathlib import Path
 from types import MappingProxyType
 
 from sealane.base.errors import TerminalError
+from sealane.base.sharing import Recent, in_thread
 from sealane.sources.cache import Cache, Entry, size_on_disk, unusable
-from sealane.sources.sharing import Recent, in_thread
 from sealane.sources.snapshot_index import Index
 
 MAX_OPEN_BYTES = 2 * 1024**3

@@ -1,6 +1,6 @@
 """The live health of what deployables have applied, from watches that they share."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -63,9 +63,7 @@ class HealthWatches:
         self, reader: Reader, target: Target, inventory: Inventory, selector: str
     ) -> Verdict:
         """Of all of them. The reader is woken when one of their verdicts changes."""
-        user = self._users.setdefault(_ticket(reader), _User())
-        self.keep(reader)
-        check = _Check(reader, target, user, first=not user.places)
+        check = self._begin(reader, target)
         scopes = {id: Scope(item.api_version, id.kind, selector) for id, item in inventory.items()}
         watches = await self._open_all(check, scopes)
         narrow = {
@@ -76,8 +74,27 @@ class HealthWatches:
         watches |= await self._open_all(check, narrow)
         findings = [await self._find(check, id, watch) for id, watch in watches.items()]
         verdict = await self._sum_up(check, [each for each in findings if each])
-        self._release(_ticket(reader), user.places - check.places)
+        self._release(_ticket(reader), check.user.places - check.places)
         return verdict
+
+    async def read(
+        self, reader: Reader, target: Target, scopes: Mapping[ObjectId, Scope], judge: _Judge
+    ) -> dict[ObjectId, Verdict] | None:
+        """What `judge` makes of those that exist, or None while that cannot be known.
+
+        The reader is woken when it changes. A reader uses either this or `check` on one instance.
+        """
+        check, verdicts, known = self._begin(reader, target), {}, True
+        for id, scope in scopes.items():
+            watch, name = self._open(check, scope, judge), (id.namespace, id.name)
+            await watch.answered.wait()
+            reader.track(watch.key)
+            reader.track(watch.key_of(name))
+            known = known and not watch.broken
+            if state := watch.ask(name):
+                verdicts[id] = state.verdict
+        self._release(_ticket(reader), check.user.places - check.places)
+        return verdicts if known else None
 
     def note(self, target: Target, obj: Json) -> None:
         """Takes the answer to our own write, which a watch may not have shown yet."""
@@ -98,6 +115,11 @@ class HealthWatches:
             if user.leaving:
                 user.leaving.cancel()
                 user.leaving = None
+
+    def _begin(self, reader: Reader, target: Target) -> _Check:
+        user = self._users.setdefault(_ticket(reader), _User())
+        self.keep(reader)
+        return _Check(reader, target, user, first=not user.places)
 
     async def _find(self, check: _Check, id: ObjectId, watch: Verdicts) -> _Finding | None:
         if watch.broken:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from sealane.base.errors import TransientError
 from sealane.base.process import run
+from sealane.base.sharing import together
 from sealane.tools.catalog import Package
 from sealane.tools.download import without_credentials
-from sealane.tools.flights import together
 from sealane.tools.store import Recipe
 
 

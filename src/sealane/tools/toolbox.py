@@ -8,10 +8,10 @@ from pathlib import Path
 
 from sealane.base.errors import TerminalError, TransientError
 from sealane.base.files import user_cache_dir
+from sealane.base.sharing import SingleFlight
 from sealane.tools import catalog
 from sealane.tools.catalog import TOOL_NAMES, Version
 from sealane.tools.conda import conda_recipe
-from sealane.tools.flights import Flights
 from sealane.tools.pulumi_archive import archive_recipe
 from sealane.tools.pulumi_go import go_recipe
 from sealane.tools.search import Search, is_script, parse_version
@@ -56,8 +56,8 @@ class Toolbox:
         self._search = Search(self._env, root / ".versions")
         self._paths: dict[str, Path] = {}
         self._pulumis: dict[str | None, Pulumi] = {}
-        self._lookups: Flights[tuple[Path, Version] | None] = Flights()
-        self._installs: Flights[Path] = Flights()
+        self._lookups: SingleFlight[str, tuple[Path, Version] | None] = SingleFlight()
+        self._installs: SingleFlight[str, Path] = SingleFlight()
 
     async def path(self, name: str) -> Path:
         """A supported version from PATH, or else the pinned one."""

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from sealane.base.errors import TerminalError
+from sealane.base.sharing import Recent, in_thread
 from sealane.engines.cloudformation.outline import Nested, Outline, outline
-from sealane.sources.sharing import Recent, in_thread
 from sealane.sources.snapshot import Snapshot, clean_path
 
 MAX_BYTES = 1_000_000

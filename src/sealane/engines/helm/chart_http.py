@@ -15,9 +15,9 @@ import aiohttp
 from yarl import URL
 
 from sealane.base.errors import TerminalError
+from sealane.base.sharing import in_thread
 from sealane.engines.helm.chart import Outage, Unavailable
 from sealane.engines.helm.chart_location import Location
-from sealane.sources.sharing import in_thread
 
 SECONDS = 120
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, sock_read=30)

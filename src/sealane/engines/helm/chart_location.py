@@ -12,11 +12,11 @@ from yarl import URL
 from sealane.api.chart_release import Release, RepositoryOpts
 from sealane.api.model import Json
 from sealane.base.errors import TerminalError
+from sealane.base.sharing import in_thread
 from sealane.engines.helm.chart import Unavailable, some
 from sealane.kube import yaml
 from sealane.kube.resources import SECRETS
 from sealane.runtime.reader import Reader
-from sealane.sources.sharing import in_thread
 from sealane.targets.options import Options, untrusted
 
 _MAX_FILE_BYTES = 16 * 1024**2

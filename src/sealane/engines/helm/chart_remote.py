@@ -13,6 +13,7 @@ from pathlib import Path
 from yarl import URL
 
 from sealane.base.clock import Clock
+from sealane.base.sharing import Recent, SingleFlight, in_thread
 from sealane.engines.helm.chart import (
     MAX_CHART_BYTES,
     MAX_METADATA_BYTES,
@@ -30,7 +31,6 @@ from sealane.engines.helm.chart_registry import Registry
 from sealane.engines.helm.chart_repository import Index, fetch_index
 from sealane.engines.helm.chart_versions import Wanted
 from sealane.sources.cache import Cache
-from sealane.sources.sharing import Recent, SingleFlight, in_thread
 
 OUTAGE_SECONDS = 3600
 _RETRY_SECONDS = 60

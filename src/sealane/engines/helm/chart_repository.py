@@ -9,10 +9,10 @@ import orjson
 import yaml
 from yarl import URL
 
+from sealane.base.sharing import in_thread
 from sealane.engines.helm.chart import Unavailable, some
 from sealane.engines.helm.chart_http import Offer, Server, beside, shown
 from sealane.kube.yaml import MAX_DEPTH
-from sealane.sources.sharing import in_thread
 
 MAX_INDEX_BYTES = 128 * 1024**2
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from sealane.base.errors import TerminalError
+from sealane.base.sharing import Recent, in_thread
 from sealane.engines.helm.chart import (
     MAX_CHART_BYTES,
     MAX_CHART_FILES,
@@ -25,7 +26,6 @@ from sealane.engines.helm.chart import (
 )
 from sealane.engines.helm.chart_tools import Access, ChartTools
 from sealane.sources.cache import Cache
-from sealane.sources.sharing import Recent, in_thread
 from sealane.sources.snapshot import Snapshot, clean_path, write_file
 
 _LISTS = ("Chart.yaml", "requirements.yaml", "Chart.lock", "requirements.lock")

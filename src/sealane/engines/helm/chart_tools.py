@@ -13,11 +13,11 @@ from pathlib import Path
 from sealane.api.model import Json
 from sealane.base import process
 from sealane.base.files import write_private
+from sealane.base.sharing import Recent, SingleFlight
 from sealane.engines.helm.chart import Chart, Unavailable
 from sealane.engines.helm.chart_location import Login
 from sealane.kube import yaml
 from sealane.sources.cache import Cache
-from sealane.sources.sharing import Recent, SingleFlight
 from sealane.tools.toolbox import Toolbox
 
 _SECONDS = 300

@@ -73,8 +73,8 @@ class Cli:
         )
         return [f"--post-renderer={_POST_RENDERER}"]
 
-    async def lint(self, chart: Path, values: Path) -> None:
-        call = await self.call("lint", f"--values={values}", "--", chart)
+    async def lint(self, chart: Path, values: Path, *flags: str) -> None:
+        call = await self.call("lint", f"--values={values}", *flags, "--", chart)
         if call.code:
             raise call.failure("helm lint")
 

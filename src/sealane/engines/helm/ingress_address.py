@@ -4,7 +4,7 @@ from sealane.api.model import Json
 from sealane.kube.readiness import Verdict
 from sealane.runtime.reader import Reader
 from sealane.targets.connections import Target
-from sealane.targets.health import HealthWatches, _Check, _ticket, _User
+from sealane.targets.health import HealthWatches
 from sealane.targets.inventory import Inventory
 from sealane.targets.verdicts import Scope
 
@@ -19,21 +19,13 @@ class AddressWatches(HealthWatches):
 
     async def address(self, reader: Reader, target: Target, inventory: Inventory) -> str | None:
         """The public Service's, or else the internal one's. None while it cannot be known."""
-        user = self._users.setdefault(_ticket(reader), _User())
-        self.keep(reader)
-        check, found, known = _Check(reader, target, user, first=False), [], True
-        for id in sorted(inventory):
-            if id[:2] != ("", "Service") or id.name.endswith(("-metrics", "-admission")):
-                continue
-            watch = self._open(check, Scope("v1", "Service", _CONTROLLERS, id.namespace), _address)
-            await watch.answered.wait()
-            reader.track(watch.key)
-            reader.track(watch.key_of((id.namespace, id.name)))
-            known = known and not watch.broken
-            if state := watch.ask((id.namespace, id.name)):
-                found.append(state.verdict.why)
-        self._release(_ticket(reader), user.places - check.places)
-        return next(filter(None, found), "") if known else None
+        scopes = {
+            id: Scope("v1", "Service", _CONTROLLERS, id.namespace)
+            for id in sorted(inventory)
+            if id[:2] == ("", "Service") and not id.name.endswith(("-metrics", "-admission"))
+        }
+        found = await self.read(reader, target, scopes, _address)
+        return None if found is None else next((v.why for v in found.values() if v.why), "")
 
 
 def _address(service: Json) -> Verdict:

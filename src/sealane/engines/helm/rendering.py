@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from sealane.base.files import write_private
+from sealane.base.sharing import in_thread
 from sealane.engines.helm import flags
 from sealane.engines.helm.cli import Cli
 from sealane.engines.helm.work import Findings, Subject, Work
 from sealane.kube import yaml
 from sealane.kube.documents import Document, read_documents
-from sealane.sources.sharing import in_thread
 from sealane.targets import render_directory
 from sealane.targets.desired import place
 from sealane.targets.inventory import Item

@@ -12,6 +12,7 @@ from sealane.api.deployable import Run, RunProcess
 from sealane.api.kinds import KINDS
 from sealane.base.errors import SealaneError, TransientError
 from sealane.base.files import write_private
+from sealane.base.sharing import in_thread
 from sealane.delivery.engine import Failed, Succeeded
 from sealane.delivery.local_runs import RunControl
 from sealane.delivery.processes import Liveness, Processes
@@ -20,6 +21,7 @@ from sealane.engines.helm.cli import Cli
 from sealane.engines.helm.decide import Observed, Owner, Step, before_uninstall, before_upgrade
 from sealane.engines.helm.records import OWNER_LABEL, RUN_LABEL, Head, Records
 from sealane.engines.helm.released import release_inventory, release_status
+from sealane.engines.helm.schemas import reaches_outside
 from sealane.engines.helm.work import Findings, Subject, Work
 from sealane.kube import yaml
 from sealane.runtime.subject import explain
@@ -76,11 +78,12 @@ class ReleaseRun:
         values = cli.scratch / "values.yaml"
         write_private(values, yaml.dump(work.values))
         async with work.chart.open() as chart:
+            guard = await self._schema_flags(chart)
             if work.release.lint:
-                await cli.lint(chart, values)
+                await cli.lint(chart, values, *guard)
             self._findings.absent = False
             call = await cli.call(
-                *("upgrade", "--install", f"--values={values}", "--hide-notes"),
+                *("upgrade", "--install", f"--values={values}", "--hide-notes", *guard),
                 f"--labels={OWNER_LABEL}={_label(self._owner.mark)},{RUN_LABEL}={run_mark}",
                 *flags.upgrade(
                     work.release, work.options, awaits=work.awaits, may_undo=self._may_undo(head)
@@ -98,6 +101,14 @@ class ReleaseRun:
         released = self._findings.release
         assert released
         return f"{released.chart} {released.version} is revision {released.revision}"
+
+    async def _schema_flags(self, chart: Path) -> list[str]:
+        if self._services.trust_authors or not await in_thread(reaches_outside, chart):
+            return []
+        message = "the values are not checked against the chart's schema, since that refers to a "
+        message += "file or a URL, which needs --trust-authors"
+        self._subject.announce("SchemaNotChecked", message, warning=True)
+        return ["--skip-schema-validation"]
 
     def _may_undo(self, head: Head | None) -> bool:
         """Helm undoes an install by uninstalling, also the objects that it found and took over."""

@@ -7,10 +7,10 @@ from typing import Any
 from sealane.api.chart_release import Release, ValuesFrom
 from sealane.api.model import Json
 from sealane.base.errors import TerminalError
+from sealane.base.sharing import Recent
 from sealane.kube import yaml
 from sealane.kube.resources import CONFIG_MAPS, SECRETS
 from sealane.runtime.reader import Reader
-from sealane.sources.sharing import Recent
 from sealane.sources.snapshot import Snapshot, clean_path
 
 MAX_FILE_BYTES = 1024**2

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from sealane.api.model import Json
+from sealane.base.sharing import Recent
 from sealane.kube.errors import NotFound
 from sealane.kube.resources import Resource, group_of
-from sealane.sources.sharing import Recent
 from sealane.targets.connections import Target
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from sealane.base import process
 from sealane.base.errors import TerminalError
 from sealane.base.redaction import Redactor
+from sealane.base.sharing import in_thread
 from sealane.engines.manifests import sops_files
 from sealane.engines.manifests.sops_files import Part
 from sealane.engines.manifests.source_files import BuildError
 from sealane.sources.cache import Cache
-from sealane.sources.sharing import in_thread
 from sealane.tools.toolbox import Toolbox
 
 TIMEOUT = 30

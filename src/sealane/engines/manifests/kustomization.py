@@ -13,10 +13,10 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from sealane.base.sharing import Recent, in_thread
 from sealane.engines.manifests.sops_files import holds_ciphertext
 from sealane.engines.manifests.source_files import BuildError, check_count, read_files, text_of
 from sealane.kube.documents import read_values
-from sealane.sources.sharing import Recent, in_thread
 from sealane.sources.snapshot import Snapshot
 
 NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")

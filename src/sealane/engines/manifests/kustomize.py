@@ -11,12 +11,12 @@ from typing import Any
 from sealane.base import process
 from sealane.base.errors import TransientError
 from sealane.base.redaction import Redactor, shorten
+from sealane.base.sharing import in_thread
 from sealane.engines.manifests.kustomization import Tree, Use
 from sealane.engines.manifests.source_files import MAX_BYTES, BuildError, text_of
 from sealane.kube import yaml
 from sealane.kube.documents import Document, DocumentError, read_documents, read_values
 from sealane.sources.cache import Cache, unusable
-from sealane.sources.sharing import in_thread
 from sealane.sources.snapshot import write_file
 from sealane.tools.toolbox import Toolbox
 

@@ -12,6 +12,7 @@ from typing import Any
 from sealane.api.manifest_set import ManifestSetSpec
 from sealane.base.errors import TerminalError
 from sealane.base.redaction import Redactor
+from sealane.base.sharing import Recent, in_thread
 from sealane.engines.manifests.decryption import Sops, age_keys_of
 from sealane.engines.manifests.kustomization import (
     NAMES,
@@ -28,7 +29,6 @@ from sealane.kube.documents import Document, DocumentError, scan_documents
 from sealane.kube.resources import CONFIG_MAPS, SECRETS
 from sealane.runtime.reader import Reader
 from sealane.sources.cache import Cache
-from sealane.sources.sharing import Recent, in_thread
 from sealane.sources.snapshot import Snapshot, clean_path
 from sealane.tools.toolbox import Toolbox
 

@@ -10,6 +10,7 @@ from sealane.api.deployable import Run
 from sealane.api.manifest_set import Retired
 from sealane.api.model import Json
 from sealane.base.errors import SealaneError
+from sealane.base.sharing import in_thread
 from sealane.delivery.engine import Failed, Succeeded
 from sealane.delivery.local_runs import RunControl
 from sealane.engines.manifests import annotations
@@ -21,7 +22,6 @@ from sealane.engines.manifests.work import Findings, Subject, Work
 from sealane.engines.manifests.writer import Writer
 from sealane.kube.readiness import readiness
 from sealane.runtime.subject import explain
-from sealane.sources.sharing import in_thread
 from sealane.targets import render_directory
 from sealane.targets.connections import Target, Targets
 from sealane.targets.health import HealthWatches

@@ -4,9 +4,9 @@ from collections.abc import Collection
 from pathlib import Path
 
 from sealane.base.errors import TransientError
+from sealane.base.sharing import in_thread
 from sealane.kube import yaml
 from sealane.kube.documents import DocumentError
-from sealane.sources.sharing import in_thread
 from sealane.sources.snapshot import Snapshot
 
 MAX_FILES = 20_000

@@ -9,6 +9,7 @@ from sealane.api.stack import ProjectInfo, StackSpec, StackStatus
 from sealane.base.backoff import MAX_DELAY, backoff
 from sealane.base.duration import parse_duration
 from sealane.base.errors import SealaneError, TerminalError
+from sealane.base.sharing import in_thread
 from sealane.delivery.engine import (
     Dependency,
     Engine,
@@ -42,7 +43,6 @@ from sealane.kube.resources import Key
 from sealane.runtime.conditions import Outcome
 from sealane.runtime.subject import explain
 from sealane.sources.resolver import Sources
-from sealane.sources.sharing import in_thread
 from sealane.tools.toolbox import Toolbox
 
 _CONFLICT_RETRY = 5.0

@@ -5,6 +5,7 @@ from typing import Any
 
 from sealane.api.model import Json
 from sealane.base.files import private_dir, write_private
+from sealane.base.sharing import in_thread
 from sealane.engines.pulumi.dependencies import dependency_stamp
 from sealane.engines.pulumi.session import Session
 from sealane.engines.pulumi.settings_file import SettingsFile
@@ -12,7 +13,6 @@ from sealane.engines.pulumi.stack_config import write_config
 from sealane.engines.pulumi.work import Code
 from sealane.engines.pulumi.workspace import Workspace
 from sealane.kube import yaml
-from sealane.sources.sharing import in_thread
 
 Keyed = Callable[[Any], str]
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from sealane.api.model import Json
 from sealane.base.errors import TerminalError
+from sealane.base.sharing import Recent
 from sealane.kube import yaml
-from sealane.sources.sharing import Recent
 from sealane.sources.snapshot import Snapshot, clean_path
 
 _EXTENSIONS = (".yaml", ".yml", ".json")

@@ -9,13 +9,13 @@ from sealane.api.deployable import Run, RunProcess
 from sealane.api.model import Json
 from sealane.api.stack import PendingOperation, StackStatus
 from sealane.base.errors import SealaneError, TerminalError, TransientError
+from sealane.base.sharing import in_thread
 from sealane.delivery.local_runs import RunControl
 from sealane.delivery.processes import Liveness, Processes
 from sealane.engines.pulumi.cli import Call, Cli
 from sealane.engines.pulumi.locks import Conflict, Lock, remove_lock_files
 from sealane.engines.pulumi.source import StackSubject
 from sealane.engines.pulumi.work import Findings, Work
-from sealane.sources.sharing import in_thread
 from sealane.tools.toolbox import Pulumi
 
 _KEPT_AT_EACH_END = 8

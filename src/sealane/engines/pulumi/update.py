@@ -6,13 +6,13 @@ import json
 from sealane.api.model import Json
 from sealane.base.errors import SealaneError, TransientError
 from sealane.base.redaction import MASK
+from sealane.base.sharing import in_thread
 from sealane.engines.pulumi import options
 from sealane.engines.pulumi.event_log import public_outputs
 from sealane.engines.pulumi.prepare import Keyed, prepare
 from sealane.engines.pulumi.session import Session
 from sealane.engines.pulumi.stack_config import seal
 from sealane.engines.pulumi.workspace import Workspace
-from sealane.sources.sharing import in_thread
 
 MAX_OUTPUTS_BYTES = 512 * 1024
 TOO_LARGE = "[too large]"

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from sealane.api.model import Json
 from sealane.base.files import private_dir, remove, write_private
-from sealane.sources.sharing import in_thread
+from sealane.base.sharing import in_thread
 
 MAX_BYTES = 16 * 1024**3
 

@@ -7,12 +7,12 @@ from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from sealane.base.errors import TerminalError
+from sealane.base.sharing import Recent, SingleFlight, in_thread
 from sealane.sources.cache import Cache, size_on_disk, unusable
 from sealane.sources.flux.archive import Contents, extract, scan
 from sealane.sources.flux.download import address_of, download
 from sealane.sources.flux.limits import Limits
 from sealane.sources.flux.offer import Offer
-from sealane.sources.sharing import Recent, SingleFlight, in_thread
 from sealane.sources.snapshot import Snapshot
 
 KEPT_FILES = 120_000

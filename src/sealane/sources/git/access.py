@@ -4,11 +4,11 @@ import contextlib
 from collections.abc import Iterator
 
 from sealane.base.clock import Clock
+from sealane.base.sharing import Recent, SingleFlight
 from sealane.sources.git.failures import Refused
 from sealane.sources.git.listing import Listing
 from sealane.sources.git.remote import Remote
 from sealane.sources.git.runner import Runner
-from sealane.sources.sharing import Recent, SingleFlight
 
 _LISTING_BYTES = 64 * 1024**2
 _LISTING_OVERHEAD = 2048

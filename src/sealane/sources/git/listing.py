@@ -4,9 +4,9 @@ import re
 
 from sealane.base.redaction import shorten
 from sealane.base.semver import Range
+from sealane.base.sharing import Recent, in_thread
 from sealane.sources.git.failures import Unavailable
 from sealane.sources.git.remote import Ref, Revision
-from sealane.sources.sharing import Recent, in_thread
 
 _HEADS, _TAGS = "refs/heads/", "refs/tags/"
 

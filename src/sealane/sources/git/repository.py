@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from sealane.base.files import remove
+from sealane.base.sharing import in_thread
 from sealane.sources.cache import Cache, Entry, size_on_disk, unusable
 from sealane.sources.git.access import Access
 from sealane.sources.git.failures import Unavailable, Unexplained
 from sealane.sources.git.remote import Remote
 from sealane.sources.git.runner import Runner
-from sealane.sources.sharing import in_thread
 
 T = TypeVar("T")
 

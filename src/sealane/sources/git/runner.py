@@ -9,11 +9,11 @@ from weakref import WeakValueDictionary
 
 from sealane.base import process
 from sealane.base.errors import TransientError
+from sealane.base.sharing import in_thread
 from sealane.sources.cache import Cache, unusable
 from sealane.sources.git.environment import KNOWN_HOSTS, local_environment, remote_environment
 from sealane.sources.git.failures import Unavailable, Unexplained, explain, quote, wrong_host_key
 from sealane.sources.git.remote import Remote
-from sealane.sources.sharing import in_thread
 
 MAX_CALLS_PER_HOST = 4
 """Of each kind, so that long fetches hold up no poll."""

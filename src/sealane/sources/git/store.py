@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
 from sealane.base.clock import Clock
+from sealane.base.sharing import Recent, in_thread
 from sealane.sources.cache import Cache
 from sealane.sources.git.access import Access
 from sealane.sources.git.content import Part, Unpacker, origin_of, read_content
@@ -15,7 +16,6 @@ from sealane.sources.git.listing import branch_name
 from sealane.sources.git.remote import FULL_COMMIT, Ref, Remote, Revision
 from sealane.sources.git.repository import Repositories
 from sealane.sources.git.runner import HostKeys, Runner
-from sealane.sources.sharing import Recent, in_thread
 from sealane.sources.snapshot import Snapshot
 from sealane.sources.snapshot_index import Index
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sealane.base.errors import TerminalError
+from sealane.base.sharing import in_thread
 from sealane.sources.git.failures import Unexplained
 from sealane.sources.git.repository import Repository
-from sealane.sources.sharing import in_thread
 from sealane.sources.snapshot import write_file
 from sealane.sources.snapshot_index import MAX_PATH_LENGTH, Index
 

@@ -73,3 +73,13 @@ async def in_thread(function: Callable[..., V], *arguments: object) -> V:
         with contextlib.suppress(Exception):
             await asyncio.shield(future)
         raise
+
+
+async def together(*steps: Coroutine[Any, Any, V]) -> list[V]:
+    """Runs steps at once. The first failure ends the others, and is raised as it is."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(step) for step in steps]
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None
+    return [task.result() for task in tasks]

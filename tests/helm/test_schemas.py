@@ -1,0 +1,37 @@
+"""Which charts have a schema that would make Helm read something else."""
+
+import json
+
+import pytest
+
+from sealane.engines.helm.schemas import reaches_outside
+from tests.support.charts import chart_files, package
+
+
+@pytest.mark.parametrize(
+    ("schema", "outside"),
+    [
+        ({"$schema": "http://json-schema.org/draft-07/schema#", "$ref": "#/$defs/a"}, False),
+        ({"properties": {"$ref": {"type": "string"}}}, False),
+        ({"items": [{"$ref": "file:///values.json"}]}, True),
+        ({"$ref": "beside.json"}, True),
+        ({"$dynamicRef": "https://example.com/schema"}, True),
+        ({"$schema": "file:///meta.json"}, True),
+        ("{", True),
+    ],
+)
+@pytest.mark.parametrize("form", ["directory", "archive", "subchart archive"])
+def test_a_reference_is_found_wherever_the_schema_is(tmp_path, form, schema, outside):
+    text = schema if isinstance(schema, str) else json.dumps(schema)
+    archive, chart = package(chart_files() | {"values.schema.json": text}), tmp_path / "chart"
+    if form == "archive":
+        chart.write_bytes(archive)
+    else:
+        (chart / "charts").mkdir(parents=True)
+        name, data = (
+            ("values.schema.json", text.encode())
+            if form == "directory"
+            else ("charts/a.tgz", archive)
+        )
+        (chart / name).write_bytes(data)
+    assert reaches_outside(chart) is outside
