@@ -40,7 +40,8 @@ class Releases(Live):
     def release(self, name="app", /, **spec):
         source = {"kind": "GitSource", "name": "source"}
         spec = {"sourceRef": source, "chart": "chart", "skipAwait": True} | spec
-        return manifest("ChartRelease", name, "sealane.dev/v1", spec=spec)
+        given = {field: value for field, value in spec.items() if value is not None}
+        return manifest("ChartRelease", name, "sealane.dev/v1", spec=given)
 
     async def push(self, name="demo", version="1.0.0", templates=None, files=None):
         chart = chart_files(name, version, TEMPLATES | (templates or {}), {"colour": "grey"})
