@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 CONFORMANCE_DIR ?= ../shared/conformance
 
-.PHONY: demo test test-node conformance check generate bench lock endurance
+.PHONY: demo test test-node conformance check bench lock endurance
 
 demo: .venv/runtime.stamp  ## Deploy a Pulumi program from git, change it, and watch it follow
 	$(BIN)/python examples/demo/run.py

@@ -3,6 +3,7 @@
 import json
 
 from sealane.base.files import remove
+from tests.support.aws import REGION, fake_aws
 from tests.support.pulumi import Gate, files_project, literal, secret_ref, yaml_project
 from tests.support.pulumi_service import pulumi_service
 from tests.support.world import condition
@@ -249,3 +250,32 @@ async def test_each_stack_carries_its_own_token_or_none(world, stacks):
         stack = await world.in_state("stack/one", "Stalled", "another update")
         assert condition(stack, "Stalled")["reason"] == "UpdateConflict"
         assert not [path for path, _ in service.requests if path.endswith("/cancel")]
+
+
+async def test_an_environment_reaches_pulumi_which_a_file_backend_refuses(world, stacks):
+    stacks.repo.commit({"Pulumi.yaml": yaml_project()})
+    await world.apply(stacks.stack(environment=["team/shared"]))
+    await world.start()
+    await world.in_state("stack/app", "Failed", "does not support environments")
+    await world.edit("stack/app", environment=None)
+    await world.ready("stack/app")
+
+
+async def test_a_cloud_secrets_provider_is_used_and_outlives_cache_and_field(
+    world, stacks, ministack
+):
+    stacks.repo.commit({"Pulumi.yaml": yaml_project({"s": {"fn::secret": "${word}"}})})
+    async with fake_aws(ministack) as aws:
+        world.env |= aws.env
+        key = (await aws.call("create_key", "kms"))["KeyMetadata"]["KeyId"]
+        provider = f"awskms://{key}?region={REGION}&awssdk=v2"
+        stack = stacks.stack(secretsProvider=provider, secrets={"word": "hunter22"})
+        del stack["spec"]["envRefs"]
+        await world.apply(stack)
+        await world.start()
+        await world.ready("stack/app")
+        remove(world.dir / "cache")
+        await world.edit("stack/app", secretsProvider=None)
+        assert (await world.ready("stack/app"))["status"]["runCount"] == 2
+    kept = stacks.checkpoint()["secrets_providers"]
+    assert (kept["type"], kept["state"]["url"]) == ("cloud", provider)
