@@ -72,17 +72,24 @@ def ambient(
     """In kubectl's order: `path`, the files in KUBECONFIG, `~/.kube/config`, the pod's account."""
     if files := kubeconfig_files(path, env):
         return select([read_kubeconfig(file) for file in files], context)
-    if host := env.get("KUBERNETES_SERVICE_HOST"):
-        address = f"[{host}]" if ":" in host else host
-        cluster = {
-            "server": f"https://{address}:{env.get('KUBERNETES_SERVICE_PORT', '443')}",
-            "certificate-authority": str(SERVICE_ACCOUNT / "ca.crt"),
-        }
+    if pod := in_pod(env):
         namespace = _read(SERVICE_ACCOUNT / "namespace").decode().strip()
-        return Selection(cluster, {"tokenFile": str(SERVICE_ACCOUNT / "token")}, namespace)
+        return Selection(pod.cluster, pod.user, namespace)
     raise KubeconfigError(
         "no cluster is configured: set KUBECONFIG, or start one with `sealane up`"
     )
+
+
+def in_pod(env: Mapping[str, str]) -> Selection | None:
+    """The cluster and user of the pod's own account, or None outside a pod."""
+    if not (host := env.get("KUBERNETES_SERVICE_HOST")):
+        return None
+    address = f"[{host}]" if ":" in host else host
+    cluster = {
+        "server": f"https://{address}:{env.get('KUBERNETES_SERVICE_PORT', '443')}",
+        "certificate-authority": str(SERVICE_ACCOUNT / "ca.crt"),
+    }
+    return Selection(cluster, {"tokenFile": str(SERVICE_ACCOUNT / "token")})
 
 
 def kubeconfig_files(path: str | Path | None, env: Mapping[str, str]) -> list[Path]:

@@ -41,7 +41,7 @@ def make_engines(
     helm = Services(toolbox, sources.cache, processes, env, settings.hub_name, trusts)
     flavours: list[Flavour] = [PlainRelease(), IngressNginx(hub)]
     return [
-        StackEngine(shared, sources, toolbox, pulumi),
+        StackEngine(shared, sources, toolbox, processes, pulumi),
         CloudFormationEngine(sources, AwsSessions(env), settings.cloudformation),
         ManifestEngine(shared, sources, health, renderer, settings.manifest_workers),
         *(

@@ -11,14 +11,13 @@ from sealane.base.errors import TerminalError
 from sealane.base.redaction import Redactor
 from sealane.kube.documents import Document
 from sealane.kube.resources import group_of
-from sealane.targets.inventory import CRD, ObjectId, id_of
+from sealane.targets.inventory import CRD, RESTARTABLE, ObjectId, id_of
 
 CONFIG_HASH = "sealane.dev/config-hash"
 _SERVER_OWNED = (
     *("uid", "resourceVersion", "generation", "managedFields", "selfLink"),
     *("creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"),
 )
-_WORKLOADS = {("apps", "Deployment"), ("apps", "StatefulSet"), ("apps", "DaemonSet")}
 _POD_ANNOTATIONS = ("spec", "template", "metadata", "annotations")
 _REFERENCES = {
     **dict.fromkeys(("configMap", "configMapRef", "configMapKeyRef"), "ConfigMap"),
@@ -71,7 +70,7 @@ def tie_workloads(
 ) -> None:
     """Puts a hash of a workload's config in its pods, so that a change restarts them."""
     for id, obj in objects.items():
-        if id[:2] not in _WORKLOADS or not _is_mapping(obj, *_POD_ANNOTATIONS):
+        if id[:2] not in RESTARTABLE or not _is_mapping(obj, *_POD_ANNOTATIONS):
             continue
         spec: Json = obj.get("spec") or {}
         template: Json = spec.get("template") or {}

@@ -13,6 +13,8 @@ from sealane.kube.resources import group_of
 MAX_BYTES = 1024**2
 CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
 NAMESPACE = ("", "Namespace")
+RESTARTABLE = {("apps", "Deployment"), ("apps", "StatefulSet"), ("apps", "DaemonSet")}
+"""The kinds that replace their pods when the pod template changes."""
 
 
 class ObjectId(NamedTuple):

@@ -28,9 +28,9 @@ from sealane.runtime.subject import explain
 from sealane.sources.cache import Cache
 from sealane.targets import ownership
 from sealane.targets.connections import Target
+from sealane.targets.inventory import RESTARTABLE
 from sealane.tools.toolbox import Toolbox
 
-_RESTARTABLE = {("apps", "Deployment"), ("apps", "StatefulSet"), ("apps", "DaemonSet")}
 # One upgrade may wait several times over: for hooks before, for its objects, and for hooks after.
 _WAITS_IN_AN_UPGRADE = 3
 _KEPT_PROCESSES = 8
@@ -234,7 +234,7 @@ class ReleaseRun:
     async def _restart_workloads(self, target: Target) -> None:
         notes = {"annotations": {"sealane.dev/restarted-by": self._run.id}}
         for id, item in (self._findings.inventory or {}).items():
-            if id[:2] in _RESTARTABLE and (
+            if id[:2] in RESTARTABLE and (
                 resource := await target.discovery.resource(item.api_version, id.kind)
             ):
                 await target.client.patch(

@@ -50,7 +50,12 @@ _CONFLICT_RETRY = 5.0
 
 class StackEngine(Engine[StackSpec, StackStatus, Work]):
     def __init__(
-        self, shared: Shared, sources: Sources, toolbox: Toolbox, settings: PulumiSettings
+        self,
+        shared: Shared,
+        sources: Sources,
+        toolbox: Toolbox,
+        processes: Processes,
+        settings: PulumiSettings,
     ) -> None:
         self.profile = Profile(
             STACK,
@@ -64,7 +69,7 @@ class StackEngine(Engine[StackSpec, StackStatus, Work]):
         self._local, self._toolbox, self._settings = shared.local_runs, toolbox, settings
         self._keyed = partial(shared.fingerprints.of, "workspace")
         self._resolver = Resolver(sources, shared.fingerprints, settings)
-        self._processes = Processes(shared.hub.client, settings.env, settings.namespace)
+        self._processes = processes
         self._workspaces = Workspaces(settings.cache_dir / "workspaces")
         register_metrics(shared.hub)
 

@@ -9,7 +9,7 @@ from sealane.base.files import private_dir, write_private
 from sealane.delivery.processes import RUN_VARIABLE
 from sealane.engines.pulumi.settings import PulumiSettings
 from sealane.kube import yaml
-from sealane.kube.config import SERVICE_ACCOUNT
+from sealane.kube.config import in_pod
 from sealane.tools.toolbox import Pulumi
 
 # Stray options would change our flags, and the rest describe the operator, not the program.
@@ -52,22 +52,17 @@ def _home(settings: PulumiSettings, scratch: Path) -> Path:
 
 def _in_cluster(settings: PulumiSettings, scratch: Path) -> dict[str, str]:
     """In a pod, programs get a kubeconfig for the operator's account, whose token stays fresh."""
-    host = settings.env.get("KUBERNETES_SERVICE_HOST")
-    if not (host and settings.namespace):
+    pod = in_pod(settings.env)
+    if not (pod and settings.namespace):
         return {}
-    server = f"[{host}]" if ":" in host else host
-    cluster = {
-        "server": f"https://{server}:{settings.env.get('KUBERNETES_SERVICE_PORT', '443')}",
-        "certificate-authority": str(SERVICE_ACCOUNT / "ca.crt"),
-    }
     context = {"cluster": "local", "user": "local"}
     if settings.env.get("PULUMI_INFER_NAMESPACE"):
         context["namespace"] = settings.namespace
     kubeconfig = {
         "apiVersion": "v1",
         "kind": "Config",
-        "clusters": [{"name": "local", "cluster": cluster}],
-        "users": [{"name": "local", "user": {"tokenFile": str(SERVICE_ACCOUNT / "token")}}],
+        "clusters": [{"name": "local", "cluster": pod.cluster}],
+        "users": [{"name": "local", "user": pod.user}],
         "contexts": [{"name": "local", "context": context}],
         "current-context": "local",
     }
