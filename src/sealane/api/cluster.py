@@ -1,6 +1,11 @@
 """Cluster: a Kubernetes cluster, and how to talk to it."""
 
-from sealane.api.model import Duration, Manifest, Model, Name, Status, Time
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from sealane.api.gates import Maintenance
+from sealane.api.model import Duration, Json, Manifest, Model, Name, Status, Time
 from sealane.api.provider import Provider
 
 
@@ -32,6 +37,15 @@ class ClusterAuth(Model):
     """Log in with a token from Google Cloud."""
 
 
+class ClusterValuesFrom(Model):
+    kind: Literal["ConfigMap"] = "ConfigMap"
+    """Never a Secret, since values are copied into Rollouts and children."""
+    name: Name
+    """Its name, in this object's namespace."""
+    optional: bool = False
+    """Go on without it if it is missing."""
+
+
 class ClusterSpec(Model):
     kubeconfig_ref: KubeconfigRef | None = None
     """A Secret with its kubeconfig. Without one, the cluster that holds this object."""
@@ -41,6 +55,14 @@ class ClusterSpec(Model):
     """Options for all that is deployed to it. A deployable's own `provider` overrides them."""
     interval: Duration = "1m"
     """How often to check that it answers."""
+    fleet: Annotated[str, Field(pattern=r"^[^/\s]*$", max_length=119)] = ""
+    """The fleet that a stage names as `projects/NAME`. By default, this object's namespace."""
+    values: Json = {}
+    """What `${cluster.values.KEY}` gives, over `valuesFrom`, the stage's and the sequence's."""
+    values_from: Annotated[list[ClusterValuesFrom], Field(max_length=20)] = []
+    """ConfigMaps whose keys become values. Later entries win."""
+    maintenance: Maintenance = Maintenance()
+    """When rollouts may start a change on it."""
 
 
 class ClusterStatus(Status):

@@ -95,6 +95,8 @@ class PastRun(Record):
     """When it started."""
     end_time: Time
     """When its end was noted."""
+    generation: int = 0
+    """The generation of the spec that it carried out."""
     revision: str = ""
     """The revision of the source that it carried out."""
     message: str = ""

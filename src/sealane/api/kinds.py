@@ -9,11 +9,14 @@ from pydantic import BaseModel, ValidationError
 from sealane.api.chart_release import ChartRelease
 from sealane.api.cloudformation_stack import CloudFormationStack
 from sealane.api.cluster import Cluster
+from sealane.api.fleet_release import FleetRelease
 from sealane.api.git_source import GitSource
 from sealane.api.ingress_controller import IngressController
 from sealane.api.manifest_set import ManifestSet
 from sealane.api.model import Json, Manifest, Problem
 from sealane.api.program import Program
+from sealane.api.rollout import Rollout
+from sealane.api.rollout_sequence import RolloutSequence
 from sealane.api.stack import Stack
 
 
@@ -175,6 +178,43 @@ INGRESS_CONTROLLER = Kind(
     deployable=True,
 )
 
+ROLLOUT_SEQUENCE = Kind(
+    RolloutSequence,
+    "sealane.dev",
+    ("v1",),
+    "rolloutsequences",
+    (_READY, Column("State", ".status.operationalState.state"), _MESSAGE, _AGE),
+    short_names=("seq",),
+)
+FLEET_RELEASE = Kind(
+    FleetRelease,
+    "sealane.dev",
+    ("v1",),
+    "fleetreleases",
+    (
+        _READY,
+        Column("Clusters", ".status.clusters", "integer"),
+        Column("Updated", ".status.updatedClusters", "integer"),
+        _MESSAGE,
+        _AGE,
+        Column("Revision", ".status.lastAppliedRevision", wide=True),
+    ),
+    short_names=("frel",),
+)
+ROLLOUT = Kind(
+    Rollout,
+    "sealane.dev",
+    ("v1",),
+    "rollouts",
+    (
+        Column("State", ".status.state"),
+        Column("Stage", ".status.currentStage"),
+        Column("Status", ".status.message"),
+        _AGE,
+        Column("Revision", ".spec.frozen.revision", wide=True),
+    ),
+)
+
 KINDS = (
     GIT_SOURCE,
     PROGRAM,
@@ -184,6 +224,9 @@ KINDS = (
     MANIFEST_SET,
     CHART_RELEASE,
     INGRESS_CONTROLLER,
+    ROLLOUT_SEQUENCE,
+    FLEET_RELEASE,
+    ROLLOUT,
 )
 
 

@@ -21,6 +21,11 @@ class Schema:
         self.keywords = keywords
 
 
+def rule(expression: str, message: str) -> Schema:
+    """A CEL rule, by which the API server refuses a write."""
+    return Schema({"x-kubernetes-validations": [{"rule": expression, "message": message}]})
+
+
 @dataclass(frozen=True)
 class Problem:
     """One thing that is wrong with an object."""
@@ -75,6 +80,7 @@ def _check_duration(text: str) -> str:
 Duration = Annotated[str, AfterValidator(_check_duration), Schema({"pattern": duration.PATTERN})]
 Time = Annotated[str, Schema({"format": "date-time"})]
 Name = Annotated[str, Field(min_length=1, max_length=253)]
+DeletionPolicy = Literal["DELETE", "PREVENT", "ABANDON"]
 
 
 class LocalRef(Model):

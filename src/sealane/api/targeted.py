@@ -1,9 +1,7 @@
 """The fields of the deployables that write to a cluster."""
 
-from typing import Literal
-
 from sealane.api.deployable import DeployableSpec
-from sealane.api.model import LocalRef, Record
+from sealane.api.model import DeletionPolicy, LocalRef, Record
 from sealane.api.provider import Provider
 
 
@@ -14,7 +12,7 @@ class TargetedSpec(DeployableSpec):
     """Options for talking to the cluster, over those of the Cluster."""
     service_account_name: str = ""
     """The account, of this object's namespace, to write as."""
-    deletion_policy: Literal["DELETE", "PREVENT", "ABANDON"] = "DELETE"
+    deletion_policy: DeletionPolicy = "DELETE"
     """When this object is deleted: delete what it deployed, refuse to go, or leave all that."""
     skip_await: bool = False
     """Be Ready once everything is applied, without looking at its health."""

@@ -12,6 +12,7 @@ from sealane.api.deployable import Run
 from sealane.api.kinds import Kind
 from sealane.base.errors import SealaneError
 from sealane.delivery.deployable import Deployable, SpecT, StatusT
+from sealane.delivery.freezer import Freezer
 from sealane.kube.resources import Key
 from sealane.runtime.conditions import Outcome, Vocabulary
 from sealane.sources.artifact import Artifact
@@ -124,6 +125,7 @@ Health = Healthy | Unready | Outdated
 
 class Engine(Protocol[SpecT, StatusT, WorkT]):
     profile: Profile[SpecT, StatusT]
+    freezer: Freezer[SpecT]
 
     def dependencies(self, spec: SpecT, namespace: str) -> Sequence[Dependency]:
         """Those that the kind's own fields name, beside `dependsOn`."""

@@ -1,0 +1,97 @@
+"""FleetRelease: one deployable on every cluster of a sequence."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from sealane.api.model import DeletionPolicy, Json, LocalRef, Manifest, Model, Record, Status, rule
+from sealane.api.rollout_sequence import ClusterSelector
+
+RELEASE_LABEL = "sealane.dev/release"
+"""On a release's children, Rollouts and frozen ConfigMaps. It is what makes them the release's."""
+CLUSTER_NOTE = "sealane.dev/cluster"
+ROLLOUT_NOTE = "sealane.dev/rollout"
+"""The number of the Rollout that a child was last written from."""
+WRITTEN_NOTE = "sealane.dev/written"
+UNDOES_NOTE = "sealane.dev/undoes"
+"""The number of the Rollout that the write took back."""
+
+DeployableKind = Literal[
+    "Stack", "CloudFormationStack", "ManifestSet", "ChartRelease", "IngressController"
+]
+
+
+def child_name(release: str, cluster: str) -> str:
+    return f"{release}-{cluster}"
+
+
+class TemplateMetadata(Model):
+    labels: dict[str, str] = {}
+    """Labels for each child."""
+    annotations: dict[str, str] = {}
+    """Annotations for each child."""
+
+
+class Template(Model):
+    kind: Annotated[
+        DeployableKind, rule("self == oldSelf", "cannot change; create another FleetRelease")
+    ]
+    """The kind of the children. It cannot change."""
+    metadata: TemplateMetadata = TemplateMetadata()
+    """What else the children carry."""
+    spec: Json
+    """A child's spec, with `${cluster.name}`, `${cluster.labels.KEY}`, `${cluster.values.KEY}`."""
+
+
+class FleetReleaseSpec(Model):
+    sequence_ref: LocalRef
+    """The RolloutSequence whose clusters get a child each."""
+    template: Template
+    """What each child looks like."""
+    cluster_selector: ClusterSelector | None = None
+    """Only these of the sequence's clusters."""
+    depends_on: Annotated[list[LocalRef], Field(max_length=50)] = []
+    """FleetReleases whose child on the same cluster must be Ready first."""
+    suspend: bool = False
+    """Start no Rollout, and pause those under way. An undo still goes ahead."""
+    deletion_policy: DeletionPolicy = "DELETE"
+    """When this object is deleted: delete its children, refuse to go, or leave them."""
+    history_limit: Annotated[int, Field(ge=0, le=100)] = 10
+    """How many finished Rollouts to keep, beside those that are still needed."""
+
+
+class Departed(Record):
+    cluster: str
+    """The Cluster that is no longer selected."""
+    child: str
+    """The name of the child that is kept."""
+
+
+class FleetReleaseStatus(Status):
+    rollout_count: int = 0
+    """The number of its newest Rollout."""
+    latest_rollout: str = ""
+    """That Rollout's name."""
+    baseline: int = 0
+    """The number of the Rollout that the inputs are compared with, to tell if they changed."""
+    last_applied_revision: str = ""
+    """The revision of the last good Rollout."""
+    last_attempted_revision: str = ""
+    """The revision of the newest Rollout."""
+    clusters: int = 0
+    """How many clusters it is for."""
+    updated_clusters: int = 0
+    """How many of them have been given the newest Rollout."""
+    ready_clusters: int = 0
+    """How many of them have a child that is Ready."""
+    departed: list[Departed] = []
+    """Children of clusters that have left. They stay until `sealane rollout prune`."""
+
+
+class FleetRelease(Manifest):
+    """One deployable on every cluster of a sequence, changed stage by stage."""
+
+    spec: FleetReleaseSpec
+    """What to deploy, and in which order."""
+    status: FleetReleaseStatus | None = None
+    """How far it has come."""

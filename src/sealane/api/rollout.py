@@ -1,0 +1,183 @@
+"""Rollout: one change on its way through a sequence."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from sealane.api.fleet_release import Template
+from sealane.api.model import Json, LocalRef, Manifest, Model, Record, Status, Time, rule
+
+RolloutState = Literal["RUNNING", "PAUSED", "COMPLETED", "CANCELLED", "FAILED"]
+StageState = Literal[
+    "PENDING", "RUNNING", "SOAKING", "PAUSED", "COMPLETED", "SKIPPED", "FAILED", "CANCELLED"
+]
+_FIXED = rule("self == oldSelf", "cannot change; start another rollout")
+
+
+class ClusterValues(Record):
+    names: list[str]
+    """The Clusters that have these."""
+    values: Json = {}
+    """Those of their own values that the template reads."""
+    labels: dict[str, str] = {}
+    """Those of their labels that it reads."""
+
+
+class Pin(Record):
+    content: str = ""
+    """A digest of the files or the chart."""
+    fields: Json = {}
+    """What is laid over a child's spec to keep it on that content."""
+
+
+class Tables(Record):
+    clusters: list[ClusterValues] = []
+    """What each cluster brought to the template."""
+    config_maps: dict[str, str] = {}
+    """For each ConfigMap that a child reads, the name of a copy that cannot change."""
+    pins: dict[str, Pin] = {}
+    """The content that the children read, by a digest of the fields that name it."""
+
+
+class Frozen(Tables):
+    revision: str = ""
+    """The revision of the source. Empty for a chart that is not in one."""
+    version: str = ""
+    """The version of such a chart."""
+    template: Template
+    """The release's template."""
+    values: Json = {}
+    """Those of the sequence's values that the template reads."""
+    stage_values: dict[str, Json] = {}
+    """The same for each stage."""
+    requires: dict[str, int] = {}
+    """For each release that it depends on, the Rollout that a cluster must have first."""
+
+
+class RolloutSpec(Model):
+    release_ref: Annotated[LocalRef, _FIXED] | None = None
+    """The FleetRelease that it changes."""
+    revision: Annotated[str, Field(max_length=512), _FIXED] = ""
+    """The revision to roll out. By default, the source's newest."""
+    clusters: Annotated[list[str], Field(max_length=2000)] = []
+    """Only these clusters. Such a rollout is never what a joining cluster gets."""
+    supersede: bool = False
+    """Cancel the earlier rollouts that are under way, and wait for none of them."""
+    skip_soak: bool = False
+    """Soak for no time. Health and checks must still pass once."""
+    ignore_maintenance: bool = False
+    """Wait for no window, and for the end of no exclusion."""
+    reason: Annotated[str, Field(max_length=1024)] = ""
+    """Why a person started it."""
+
+    paused: bool = False
+    """Start on no more clusters. No later rollout overtakes it."""
+    cancelled: bool = False
+    """End it for good, and leave the clusters as they are."""
+    undo: bool = False
+    """End it for good, and return its clusters to the last good revision."""
+    approved_stages: Annotated[list[str], Field(max_length=15)] = []
+    """The stages, of those that require approval, that it may start on."""
+    completed_stages: Annotated[list[str], Field(max_length=15)] = []
+    """Stages to leave without waiting for their clusters, checks or soak."""
+
+    sequence_ref: LocalRef | None = None
+    """The RolloutSequence that it goes through. Sealane fills it in for a release."""
+    number: Annotated[int, Field(ge=0)] = 0
+    """Its place among the rollouts of its release. Sealane fills it in."""
+    trigger: Literal["USER", "AUTO"] = "USER"
+    """Whether a person started it, or a change did."""
+    frozen: Annotated[Frozen, _FIXED] | None = None
+    """All that it deploys, except Secrets. Sealane fills it in."""
+
+
+class ClusterFailure(Record):
+    cluster: str
+    """The Cluster's name."""
+    message: str
+    """What went wrong there."""
+
+
+class StageProgress(Record):
+    name: str
+    """The stage's name."""
+    state: StageState
+    """How it stands."""
+    message: str = ""
+    """Why it was skipped or cut short, or what last broke its soak."""
+    arrival_time: Time | None = None
+    """When the rollout's turn came. From here until `endTime`, no other enters the stage."""
+    start_time: Time | None = None
+    """When its first cluster was given the change."""
+    soak_start_time: Time | None = None
+    """When the soak began. It is cleared when the soak is broken."""
+    end_time: Time | None = None
+    """When the rollout left it, after the soak."""
+    checked_time: Time | None = None
+    """Roughly when its checks were last seen to pass."""
+    soak_breaks: int = 0
+    """How often the soak was broken."""
+    clusters: int = 0
+    """How many clusters it has for this rollout."""
+    done: int = 0
+    """How many run the change, and are healthy."""
+    running: int = 0
+    """How many are taking it."""
+    failed: int = 0
+    """How many have failed."""
+    failures: list[ClusterFailure] = []
+    """The first few of those."""
+
+
+class Wait(Record):
+    reason: str
+    """A stable word for it, such as `Soak`, `Approval` or `Maintenance`."""
+    message: str
+    """The same for people, with the cure if it needs one."""
+    until: Time | None = None
+    """When the wait ends, if that is known."""
+    needs_person: bool = False
+    """It will not end by itself."""
+
+
+class Rollback(Record):
+    start_time: Time
+    """When it began."""
+    end_time: Time | None = None
+    """When the last cluster had been dealt with."""
+    message: str = ""
+    """How far it has come, or how it ended."""
+
+
+class RolloutStatus(Status):
+    state: RolloutState | None = None
+    """`RUNNING` and `PAUSED` can still change. An undo turns `COMPLETED` into `CANCELLED`."""
+    state_reason: str = ""
+    """A stable word for why it failed or was cancelled."""
+    message: str = ""
+    """How it stands, for people."""
+    current_stage: str = ""
+    """The stage that it is in, waits for, or stopped in."""
+    waiting_for: Wait | None = None
+    """What must happen for it to go on."""
+    stages: list[StageProgress] = []
+    """Its way through each stage."""
+    layout: str = ""
+    """A digest of the stages' names, fleets and selectors. A change of those cancels it."""
+    complete_time: Time | None = None
+    """When it ended."""
+    rollback: Rollback | None = None
+    """Present once it is being taken back."""
+    joined: Tables | None = None
+    """What was frozen later, for clusters that joined."""
+    held_back: list[ClusterFailure] = []
+    """The first few clusters that no child can be made for, and why."""
+
+
+class Rollout(Manifest):
+    """One change on its way through a RolloutSequence."""
+
+    spec: RolloutSpec
+    """The change, and how people have steered it."""
+    status: RolloutStatus | None = None
+    """How far it has come, and what it waits for."""

@@ -1,0 +1,191 @@
+"""RolloutSequence: the order of clusters, and the gates between them."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from sealane.api.gates import OneCheck
+from sealane.api.model import (
+    DeletionPolicy,
+    Duration,
+    Json,
+    Manifest,
+    Model,
+    Record,
+    Schema,
+    Status,
+    Time,
+    rule,
+)
+from sealane.base.duration import parse_duration
+
+MAX_STAGES = 15
+MAX_SOAK_DAYS, MAX_TOTAL_SOAK_DAYS = 30, 90
+_DAY = 86400
+_AMOUNT = "give a count, or a percentage from 0% to 100%"
+
+
+def _check_amount(amount: int | str) -> int | str:
+    if isinstance(amount, int):
+        valid = amount >= 0
+    else:
+        digits = amount.removesuffix("%")
+        valid = digits != amount and digits.isascii() and digits.isdigit() and int(digits) <= 100
+    if not valid:
+        raise ValueError(_AMOUNT)
+    return amount
+
+
+Amount = Annotated[
+    int | str,
+    AfterValidator(_check_amount),
+    Schema({"minimum": 0, "pattern": "^(100|[0-9]{1,2})%$"}),
+]
+StageName = Annotated[str, Field(pattern=r"^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$")]
+UpgradeType = Literal["CONTROL_PLANE_MINOR", "CONTROL_PLANE_PATCH", "NODE_MINOR", "NODE_PATCH"]
+
+
+def share_of(amount: int | str, total: int) -> int:
+    """A percentage is rounded down."""
+    return amount if isinstance(amount, int) else int(amount[:-1]) * total // 100
+
+
+class ClusterSelector(Model):
+    label_selector: Annotated[str, Field(min_length=1, max_length=2048)]
+    """CEL over a Cluster's labels, such as `resource.labels.canary == 'true'`."""
+
+
+class Stage(Model):
+    name: StageName = ""
+    """Names it in status and in commands. By default `stage-1`, `stage-2` and so on."""
+    fleet_projects: Annotated[
+        list[Annotated[str, Field(pattern=r"^(projects/)?[^/\s]+$", max_length=128)]],
+        Field(min_length=1, max_length=50),
+    ]
+    """Fleets, each as `projects/NAME`: the Clusters of this namespace whose `fleet` is NAME."""
+    cluster_selector: ClusterSelector | None = None
+    """Takes only these of them. Without it, the stage takes all that earlier stages left."""
+    soak_duration: Duration = "0s"
+    """How long its clusters must stay healthy before the change goes on. At most 30 days."""
+    values: Json = {}
+    """Values for its clusters, over the sequence's."""
+    max_concurrency: Amount = "100%"
+    """How many of its clusters take a change at once: a count or a percentage. At least one."""
+    max_failures: Amount = 0
+    """How many of its clusters may fail without failing the rollout: a count or a percentage."""
+    deadline: Duration | None = None
+    """How long a cluster may take to become healthy. By default 1h, or 6h for an upgrade."""
+    require_approval: bool = False
+    """Start on this stage only once a person has approved the rollout for it."""
+    allow_empty: bool = False
+    """For the first stage: go on even if no cluster in it ran the change."""
+    checks: Annotated[list[OneCheck], Field(max_length=20)] = []
+    """Must pass on each of its clusters all through the soak."""
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        if parse_duration(self.soak_duration) > MAX_SOAK_DAYS * _DAY:
+            raise ValueError(f"soakDuration is over the limit of {MAX_SOAK_DAYS}d; shorten it")
+        if len({check.name for check in self.checks}) < len(self.checks):
+            raise ValueError("two checks have the same name; rename one")
+        return self
+
+
+class RolloutCreationScope(Model):
+    upgrade_types: list[UpgradeType] = []
+    """The kinds of Kubernetes upgrade that start by themselves. An empty list is none."""
+
+
+class AutoUpgradeConfig(Model):
+    rollout_creation_scope: RolloutCreationScope | None = None
+    """Narrows the upgrades that start by themselves. Without it, all kinds do."""
+
+
+class RolloutSequenceSpec(Model):
+    stages: Annotated[list[Stage], Field(min_length=1, max_length=MAX_STAGES)]
+    """In order. A cluster belongs to the first that matches it."""
+    ignored_clusters_selector: ClusterSelector | None = None
+    """Clusters that belong to no stage."""
+    values: Json = {}
+    """Values for all its clusters, under those of a stage and of a Cluster."""
+    on_failure: Literal["Halt", "Rollback"] = "Halt"
+    """When a release fails: stop, or also return the clusters touched to the last good one."""
+    auto_upgrade_config: AutoUpgradeConfig = AutoUpgradeConfig()
+    """Which Kubernetes upgrades start by themselves."""
+    display_name: Annotated[str, Field(max_length=256)] = ""
+    """A name for people."""
+    labels: Annotated[dict[str, str], Field(max_length=64)] = {}
+    """Labels to keep on this object, beside those that others put there."""
+    deletion_policy: DeletionPolicy = "DELETE"
+    """When this object is deleted: cancel its rollouts, refuse to go, or leave them waiting."""
+    rollout_sequence_id: Annotated[
+        str,
+        Field(pattern=r"^([a-z]([-a-z0-9]{0,61}[a-z0-9])?)?$", max_length=63),
+        rule("self == oldSelf", "cannot change"),
+    ] = ""
+    """Its id in `status.name`, and in commands. By default, this object's name."""
+    project: Annotated[str, Field(pattern=r"^[^/\s]*$", max_length=128)] = ""
+    """The project in `status.name`, and in commands. By default, this object's namespace."""
+
+    @property
+    def stage_names(self) -> list[str]:
+        return [stage.name or f"stage-{n}" for n, stage in enumerate(self.stages, 1)]
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        if len(set(self.stage_names)) < len(self.stages):
+            raise ValueError("two stages have the same name; rename one")
+        soaks = sum(parse_duration(stage.soak_duration) for stage in self.stages)
+        if soaks > MAX_TOTAL_SOAK_DAYS * _DAY:
+            raise ValueError(
+                f"the stages' soakDuration add up to over {MAX_TOTAL_SOAK_DAYS}d; shorten them"
+            )
+        return self
+
+
+class StageMembers(Record):
+    name: str
+    """The stage's name."""
+    clusters: list[str] = []
+    """The Clusters that belong to it."""
+    provisioning: list[str] = []
+    """Those of them that have never been reached."""
+
+
+class OperationalState(Record):
+    state: Literal["INITIALIZING", "ACTIVE", "WARNING", "ERROR"]
+    """Under `ERROR` nothing moves."""
+    reasons: list[str] = []
+    """A stable word for each warning or error."""
+    messages: list[str] = []
+    """The cause and the cure of each."""
+    state_change_time: Time
+    """When `state` last changed."""
+
+
+class RolloutSequenceStatus(Status):
+    name: str = ""
+    """The full name: `projects/PROJECT/locations/global/rolloutSequences/ID`."""
+    stages: list[StageMembers] = []
+    """Who is in each stage."""
+    ignored_clusters: list[str] = []
+    """The Clusters that `ignoredClustersSelector` matches."""
+    unmatched_clusters: list[str] = []
+    """Clusters of the fleets named that no stage takes. They get no change."""
+    operational_state: OperationalState | None = None
+    """Whether it can carry rollouts, and what looks wrong."""
+    effective_labels: dict[str, str] = {}
+    """Every label on this object, whoever put it there."""
+    managed_labels: list[str] = []
+    """The keys that came from `spec.labels`, and go when they leave it."""
+    update_time: Time | None = None
+    """When its spec was last seen to change."""
+
+
+class RolloutSequence(Manifest):
+    """The order in which clusters take a change, and the gates between them."""
+
+    spec: RolloutSequenceSpec
+    """The stages."""
+    status: RolloutSequenceStatus | None = None
+    """Who is in them."""

@@ -1,0 +1,1 @@
+"""Clusters in order: sequences, releases and their rollouts."""

@@ -1,0 +1,169 @@
+"""What the planner is told, and what it answers. Times are seconds since the epoch."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Literal
+
+from sealane.api.rollout import RolloutSpec, RolloutStatus
+from sealane.fleet.maintenance import ALWAYS, Calendar
+
+
+@dataclass(frozen=True)
+class StageRules:
+    name: str
+    soak: float = 0
+    max_concurrency: int | str = "100%"
+    max_failures: int | str = 0
+    deadline: float | None = None
+    require_approval: bool = False
+    allow_empty: bool = False
+    check_interval: float | None = None
+    """The longest of its checks' intervals. None if it has no checks."""
+
+
+class Reach(Enum):
+    UNKNOWN = "unknown"
+    """Not tried yet."""
+    PROVISIONING = "provisioning"
+    """Tried, and never yet reached."""
+    UP = "up"
+    DOWN = "down"
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    name: str
+    stage: int
+    reach: Reach = Reach.UP
+    calendar: Calendar = ALWAYS
+    trouble: str = ""
+    """Why it is not reached."""
+
+
+class Condition(Enum):
+    RUNNING = "running"
+    """Taking the change, or not healthy yet."""
+    HELD = "held"
+    """Waits for a dependency or a person, so no deadline runs."""
+    READY = "ready"
+    RERUNNING = "rerunning"
+    """Was ready with this very spec, and runs it again, as for a resync."""
+    FAILED = "failed"
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """What one cluster has of one lane: for a release, its child."""
+
+    number: int
+    """The rollout that it was last given."""
+    condition: Condition
+    written: float = 0
+    since: float = 0
+    """When it was written, or last stopped being ready or held, whichever is later."""
+    message: str = ""
+    suspended: bool = False
+    real: bool = True
+    """False if it only previews or renders, and so tests nothing."""
+    undoes: int = 0
+    """The rollout that the last write took back."""
+
+
+class Verdict(Enum):
+    PASS = "pass"
+    NO_PASS = "no pass"
+    """No data, or fewer bad answers than the threshold."""
+    FAIL = "fail"
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """What probing one cluster for one rollout has shown."""
+
+    verdict: Verdict
+    message: str = ""
+    since: float = 0
+    """When the verdict became what it is."""
+    confirmed: float = -1
+    """When the last full look began: at the API server, the child's health and every check."""
+
+
+@dataclass(frozen=True, slots=True)
+class Obstacle:
+    """Why a cluster cannot be given a rollout."""
+
+    reason: str
+    message: str
+    needs_person: bool = False
+
+
+@dataclass(frozen=True)
+class Run:
+    """One Rollout."""
+
+    name: str
+    spec: RolloutSpec
+    status: RolloutStatus
+    label: str = ""
+    """Its revision or version, for messages."""
+    obstacles: Mapping[str, Obstacle] = field(default_factory=dict)
+    evidence: Mapping[str, Evidence] = field(default_factory=dict)
+
+    @property
+    def number(self) -> int:
+        return self.spec.number
+
+
+@dataclass(frozen=True)
+class Lane:
+    """Rollouts that change the same thing, and so must keep their order."""
+
+    name: str
+    runs: Sequence[Run]
+    members: Sequence[Member]
+    slots: Mapping[str, Slot]
+    needs_cluster: bool = True
+    """False for a kind that can run, and may be what makes the cluster, without reaching it."""
+    suspended: bool = False
+
+
+@dataclass(frozen=True)
+class Fleet:
+    stages: Sequence[StageRules]
+    lanes: Sequence[Lane]
+    layout: str = ""
+    on_failure: Literal["Halt", "Rollback"] = "Halt"
+
+
+@dataclass(frozen=True, slots=True)
+class Write:
+    """Give a cluster a rollout."""
+
+    lane: str
+    cluster: str
+    number: int
+    undoes: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Probe:
+    """Keep making a stage's checks on a cluster. Its evidence goes when it is no longer wanted."""
+
+    rollout: str
+    cluster: str
+    confirm_after: float | None = None
+    """Also take a full look that begins no sooner than this."""
+
+
+@dataclass
+class Decision:
+    statuses: dict[str, RolloutStatus] = field(default_factory=dict)
+    """By the Rollout's name, oldest first. They are saved before anything is written."""
+    writes: list[Write] = field(default_factory=list)
+    probes: list[Probe] = field(default_factory=list)
+    wake: float | None = None
+    """When to decide again, even if nothing has changed."""
+
+    def wake_at(self, time: float) -> None:
+        self.wake = time if self.wake is None else min(self.wake, time)
