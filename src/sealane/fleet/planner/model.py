@@ -64,6 +64,7 @@ class Slot:
     """When it was written, or last stopped being ready or held, whichever is later."""
     message: str = ""
     suspended: bool = False
+    needs_person: bool = False
     real: bool = True
     """False if it only previews or renders, and so tests nothing."""
     undoes: int = 0
@@ -96,6 +97,8 @@ class Obstacle:
     reason: str
     message: str
     needs_person: bool = False
+    lasting: bool = False
+    """No child can be made from this rollout, so the cure may be a later one."""
 
 
 @dataclass(frozen=True)

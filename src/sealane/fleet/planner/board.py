@@ -1,0 +1,91 @@
+"""One lane during one decision: its clusters by stage, and what has been handed out so far."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from sealane.api.rollout_sequence import share_of
+from sealane.fleet.planner.model import (
+    Condition,
+    Decision,
+    Fleet,
+    Lane,
+    Member,
+    Reach,
+    Run,
+    Slot,
+    Write,
+)
+from sealane.fleet.planner.progress import has_passed, is_good
+
+DEFAULT_DEADLINE = 3600.0
+
+
+class Board:
+    def __init__(self, fleet: Fleet, lane: Lane, now: float, decision: Decision) -> None:
+        self.fleet, self.lane, self.now, self.decision = fleet, lane, now, decision
+        self.runs = [_to_mark(run) for run in sorted(lane.runs, key=lambda run: run.number)]
+        self.stages: list[list[Member]] = [[] for _ in fleet.stages]
+        for member in lane.members:
+            self.stages[member.stage].append(member)
+        self.written: set[str] = set()
+
+    def is_paused(self, run: Run) -> bool:
+        return run.spec.paused or self.lane.suspended
+
+    def members(self, run: Run, stage: int) -> list[Member]:
+        if not run.spec.clusters:
+            return self.stages[stage]
+        chosen = set(run.spec.clusters)
+        return [member for member in self.stages[stage] if member.name in chosen]
+
+    def standing(self, stage: int) -> Run | None:
+        """The newest good rollout that has passed a stage: what its clusters should have."""
+        passed = (run for run in reversed(self.runs) if has_passed(run.status, stage))
+        return next(filter(is_good, passed), None)
+
+    def deadline(self, stage: int) -> float:
+        limit = self.fleet.stages[stage].deadline
+        return DEFAULT_DEADLINE if limit is None else limit
+
+    def is_overdue(self, stage: int, since: float) -> bool:
+        due = since + self.deadline(stage)
+        if due > self.now:
+            self.decision.wake_at(due)
+        return due <= self.now
+
+    def is_in_flight(self, member: Member, slot: Slot | None) -> bool:
+        """Whether it is taking a change now, from whichever rollout."""
+        if slot is None or slot.suspended or member.reach is Reach.DOWN:
+            return False
+        if slot.condition is Condition.RUNNING:
+            return not self.is_overdue(member.stage, slot.since)
+        return slot.condition is Condition.HELD
+
+    def give(
+        self, run: Run, stage: int, due: Iterable[Member], busy: Iterable[str] = (), undoes: int = 0
+    ) -> int:
+        """To as many of `due` as the stage has room for. `busy` also take up room."""
+        members, slots = self.stages[stage], self.lane.slots
+        flying = {m.name for m in members if self.is_in_flight(m, slots.get(m.name))}
+        flying.update(busy, (m.name for m in members if m.name in self.written))
+        limit = max(share_of(self.fleet.stages[stage].max_concurrency, len(members)), 1)
+        given = 0
+        for member in due:
+            # One that is down disturbs nothing now, and must not wake up to a rejected change.
+            free = member.name in flying or (undoes and member.reach is Reach.DOWN)
+            if member.name in self.written or not (free or len(flying) < limit):
+                continue
+            if not free:
+                flying.add(member.name)
+            self.written.add(member.name)
+            self.decision.writes.append(Write(self.lane.name, member.name, run.number, undoes))
+            given += 1
+        return given
+
+
+def _to_mark(run: Run) -> Run:
+    """A copy whose progress can be changed. The frozen tables are large, and stay shared."""
+    status = run.status.model_copy()
+    status.stages = [stage.model_copy() for stage in status.stages]
+    status.rollback = status.rollback and status.rollback.model_copy()
+    return replace(run, status=status)

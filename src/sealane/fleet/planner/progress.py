@@ -1,0 +1,56 @@
+"""Reads and marks a Rollout's status."""
+
+from datetime import UTC, datetime
+
+from sealane.api.rollout import Rollback, RolloutState, RolloutStatus, StageProgress
+from sealane.base.clock import timestamp
+from sealane.fleet.planner.model import Run
+
+SUPERSEDED = "Superseded"
+SEQUENCE_CHANGED = "SequenceChanged"
+SEQUENCE_DELETED = "SequenceDeleted"
+_PASSED = ("COMPLETED", "SKIPPED")
+
+
+def stamp(time: float) -> str:
+    return timestamp(datetime.fromtimestamp(time, UTC))
+
+
+def seconds(time: str) -> float:
+    return datetime.fromisoformat(time).timestamp()
+
+
+def is_active(status: RolloutStatus) -> bool:
+    return status.state in (None, "RUNNING", "PAUSED")
+
+
+def is_good(run: Run) -> bool:
+    """Whether clusters may be given it as their stage's own, once it has passed that stage."""
+    alive = run.status.state == "COMPLETED" or is_active(run.status)
+    return alive and not run.spec.clusters and not run.status.rollback
+
+
+def frontier(status: RolloutStatus) -> int:
+    """The first stage that it has not passed."""
+    waiting = (n for n, stage in enumerate(status.stages) if stage.state not in _PASSED)
+    return next(waiting, len(status.stages))
+
+
+def has_passed(status: RolloutStatus, stage: int) -> bool:
+    return status.state == "COMPLETED" or frontier(status) > stage
+
+
+def occupied(status: RolloutStatus) -> StageProgress | None:
+    held = (stage for stage in status.stages if stage.arrival_time and not stage.end_time)
+    return next(held, None)
+
+
+def end(status: RolloutStatus, state: RolloutState, reason: str, message: str, now: float) -> None:
+    if stage := occupied(status):
+        stage.state, stage.end_time = "FAILED" if state == "FAILED" else "CANCELLED", stamp(now)
+    status.state, status.state_reason, status.message = state, reason, message
+    status.waiting_for, status.complete_time = None, status.complete_time or stamp(now)
+
+
+def take_back(status: RolloutStatus, now: float) -> None:
+    status.rollback = status.rollback or Rollback(start_time=stamp(now))
