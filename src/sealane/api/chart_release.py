@@ -57,6 +57,8 @@ class Release(Model):
     """A chart's name in the repository, an `oci://` or archive URL, or a path in `sourceRef`."""
     version: str = ""
     """The chart's version, or a range. By default, the newest."""
+    digest: Annotated[str, Field(pattern=r"^(sha256:[0-9a-f]{64})?$")] = ""
+    """Use only the chart with this content, as `status.chartDigest` shows it."""
     devel: bool = False
     """Without a `version`, let a pre-release count as the newest."""
     repository_opts: RepositoryOpts = RepositoryOpts()

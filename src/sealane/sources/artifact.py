@@ -1,5 +1,8 @@
 """What a source gives a deployable."""
 
+import hashlib
+import json
+from collections.abc import Awaitable
 from dataclasses import dataclass
 
 from sealane.base.errors import TerminalError
@@ -22,3 +25,16 @@ class Artifact:
 
     Empty for a pinned revision.
     """
+
+
+def digest_of(content: object) -> str:
+    """Of JSON. It is not keyed, so give it no secret."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+async def digest_of_reading(snapshot: Snapshot | None, reading: Awaitable[object]) -> str:
+    """Of what is read from the files. If they are at fault, of all: any commit may be the cure."""
+    try:
+        return digest_of(await reading)
+    except TerminalError:
+        return snapshot.digest() if snapshot else ""

@@ -56,15 +56,20 @@ class Sources:
         namespace: str = "",
         *,
         require_ready: bool = False,
+        lasting: bool = False,
     ) -> Artifact:
         """The source that a `sourceRef` names, at its newest revision or the pinned one.
 
         A Flux source that is not Ready gives its last good artifact, unless `require_ready`.
+        With `lasting`, one that could not give this revision back later is refused.
         """
         key = Key(ref.kind, namespace or reader.key.namespace, ref.name)
         if ref.kind == GIT_SOURCE.kind and group_of(ref.api_version) in ("", GIT_SOURCE.group):
             return await self._git_source(reader, key, pinned)
-        return await self._flux(reader, source_group(ref.api_version), key, pinned, require_ready)
+        group = source_group(ref.api_version)
+        if lasting:
+            await self._check_lasting(reader, group, key)
+        return await self._flux(reader, group, key, pinned, require_ready)
 
     async def repository(
         self, reader: Reader, remote: Remote, ref: Ref, interval: float, *, afresh: bool
@@ -112,6 +117,18 @@ class Sources:
         submodules = spec.get("recurseSubmodules", False)
         return await self._commit(reader, key, spec, pinned or offered, origin, submodules)
 
+    async def _check_lasting(self, reader: Reader, group: str, key: Key) -> None:
+        is_git = (group, key.kind) == (FLUX_GROUP, "GitRepository")
+        source = (await self._kinds.get(reader, group, key) if is_git else None) or {}
+        why, current = _why_no_going_back(source.get("spec") or {}, is_git), revision_of(source)
+        if not why and current and not _PIN.fullmatch(current):
+            why = f"is at {current[:100]!r}, which is not written as in main@sha1:<hash>"
+        if why:
+            raise TerminalError(
+                f"sourceRef: {key} {why}, so clusters cannot be held on different revisions;"
+                " use a GitSource, or a Flux GitRepository without verify and include"
+            )
+
     async def _flux(
         self, reader: Reader, group: str, key: Key, pinned: str, require_ready: bool
     ) -> Artifact:
@@ -123,7 +140,11 @@ class Sources:
         revision = _as_current(pinned, current, is_git) if pinned else current
         if pinned and not revision and (current or is_git):
             spec = source.get("spec") or {}
-            _check_can_go_back(key, spec, current, is_git)
+            if why := _why_no_going_back(spec, is_git):
+                raise TerminalError(
+                    f"spec.pinnedRevision: {key} is at {current or 'no revision'} and {why};"
+                    " remove the pin, or pin the source itself"
+                )
             submodules = spec.get("recurseSubmodules", False)
             return await self._commit(reader, key, spec, pinned, "", submodules)
         offer = offer_of(key, source, require_ready=require_ready and not pinned)
@@ -178,16 +199,11 @@ def _as_current(pinned: str, current: str, is_git: bool) -> str:
     return ""
 
 
-def _check_can_go_back(key: Key, spec: Json, current: str, is_git: bool) -> None:
+def _why_no_going_back(spec: Json, is_git: bool) -> str:
     if not is_git:
-        why = "keeps no old revisions"
-    elif spec.get("verify"):
-        why = "has spec.verify, and only Flux can check a commit's signature"
-    elif spec.get("include"):
-        why = "has spec.include, so a commit alone does not give its files"
-    else:
-        return
-    raise TerminalError(
-        f"spec.pinnedRevision: {key} is at {current or 'no revision'} and {why};"
-        " remove the pin, or pin the source itself"
-    )
+        return "keeps no old revisions"
+    if spec.get("verify"):
+        return "has spec.verify, and only Flux can check a commit's signature"
+    if spec.get("include"):
+        return "has spec.include, so a commit alone does not give its files"
+    return ""

@@ -30,6 +30,7 @@ from sealane.delivery.engine import (
 from sealane.engines.cloudformation import status as words
 from sealane.engines.cloudformation.client import Aws, AwsError, NoAnswer, Throttled, if_allowed
 from sealane.engines.cloudformation.decide import ABSENT, USABLE, Owner, is_busy
+from sealane.engines.cloudformation.freezer import CloudFormationFreezer
 from sealane.engines.cloudformation.observe import read_stack
 from sealane.engines.cloudformation.planning import Planner, token
 from sealane.engines.cloudformation.resolve import (
@@ -86,6 +87,7 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         )
         self._aws = Aws(sessions, settings.concurrency)
         self._resolver = Resolver(sources, settings)
+        self.freezer = CloudFormationFreezer(self._resolver, settings.region)
         self._planner = Planner(self._aws, settings.template_bucket, settings.region)
         self._memos: dict[Key, _Memo] = {}
 

@@ -26,7 +26,9 @@ from sealane.engines.cloudformation.template import (
 )
 from sealane.kube.resources import CONFIG_MAPS, SECRETS
 from sealane.runtime.reader import Reader
+from sealane.sources.artifact import Artifact
 from sealane.sources.resolver import Sources
+from sealane.sources.snapshot import Snapshot
 
 Subject = Deployable[CloudFormationStackSpec, CloudFormationStackStatus]
 
@@ -61,24 +63,14 @@ class Resolver:
         spec, reader = subject.spec, subject.reader
         target = self.target(subject, spec.stack_name)
         tags = chosen_tags(self._settings.stack_tags, spec.stack_tags)
-        source = spec.source_ref
-        elsewhere = source.namespace not in ("", subject.key.namespace)
-        if elsewhere and not self._settings.cross_namespace_sources:
-            raise TemplateError(
-                f"spec.sourceRef.namespace: the operator has --no-cross-namespace-refs; put the "
-                f"source in {subject.key.namespace}"
-            )
-        artifact = await self._sources.referenced(
-            reader, source, spec.pinned_revision, source.namespace
-        )
-        template = await self._templates.read(artifact.snapshot, spec.template_path)
+        artifact = await self.source(reader, spec)
+        template, files = await self.template(spec, artifact.snapshot)
         self._check_bucket(template)
         parameters = await read_parameters(reader, spec, template.outline.parameters)
         capabilities = ALL_CAPABILITIES if spec.capabilities is None else tuple(spec.capabilities)
-        watched = spec.watch_paths and [template.path, artifact.snapshot.digest(spec.watch_paths)]
         content = {
             "target": target.dump(),
-            "template": watched or template.digest,
+            "template": files,
             "parameters": parameters,
             "tags": tags,
             "capabilities": sorted(capabilities),
@@ -90,6 +82,27 @@ class Resolver:
             exclusive(target),
             resync=seconds(spec.interval) if template.outline.reads_ssm else None,
         )
+
+    async def source(
+        self, reader: Reader, spec: CloudFormationStackSpec, *, lasting: bool = False
+    ) -> Artifact:
+        source, home = spec.source_ref, reader.key.namespace
+        if source.namespace not in ("", home) and not self._settings.cross_namespace_sources:
+            raise TemplateError(
+                f"spec.sourceRef.namespace: the operator has --no-cross-namespace-refs; put the "
+                f"source in {home}"
+            )
+        return await self._sources.referenced(
+            reader, source, spec.pinned_revision, source.namespace, lasting=lasting
+        )
+
+    async def template(
+        self, spec: CloudFormationStackSpec, snapshot: Snapshot
+    ) -> tuple[Template, object]:
+        """With what stands for its files in a fingerprint."""
+        template = await self._templates.read(snapshot, spec.template_path)
+        watched = spec.watch_paths and [template.path, snapshot.digest(spec.watch_paths)]
+        return template, watched or template.digest
 
     def destroy(self, subject: Subject) -> Inputs[Work] | None:
         spec, status = subject.spec, subject.status
@@ -146,7 +159,8 @@ class Resolver:
 def place(target: CloudFormationTarget) -> tuple[str, str, str]:
     """The account (empty for the operator's own), region and name: what makes it one stack."""
     role = target.assume_role_arn
-    return (role.split(":")[4] if role else "", target.region, target.stack_name)
+    account = role.split(":")[4] if _ROLE.fullmatch(role) else role
+    return (account, target.region, target.stack_name)
 
 
 def exclusive(target: CloudFormationTarget) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 from yarl import URL
 
-from sealane.engines.helm.chart import Unavailable
+from sealane.engines.helm.chart import MAX_CHART_BYTES, Unavailable
 from sealane.engines.helm.chart_http import Answer, Offer, Server, shown
 
 _MAX_JSON_BYTES = 4 * 1024**2
@@ -71,6 +71,12 @@ class Registry(Server):
             )
         signed = self._url(f"blobs/{signature}") if signature else None
         return Offer(self._url(f"blobs/{chart}"), chart, signed)
+
+    async def stored(self, digest: str) -> Offer | None:
+        """An archive that is still there, though no tag may lead to it, or to its signature."""
+        url = self._url(f"blobs/{digest}")
+        answer = await self.ask(url, MAX_CHART_BYTES, method="HEAD")
+        return None if answer.status == 404 else Offer(url, digest, None)
 
     async def _token(self, challenge: str) -> str:
         """The token service that the registry itself names is a part of it, so gets the login."""

@@ -58,6 +58,7 @@ class RemoteCharts:
     def __init__(self, cache: Cache, clock: Clock, env: Mapping[str, str]) -> None:
         self._cache, self._clock, self._env = cache, clock, env
         self._found: Recent[_Key, Found] = Recent(_REMEMBERED)
+        self._by_digest: Recent[tuple[Location, str], Found] = Recent(_REMEMBERED)
         self._finding: SingleFlight[_Key, Found] = SingleFlight()
         self._indexes: Recent[Location, tuple[Index, float]] = Recent(_INDEX_MEMORY)
         self._indexing: SingleFlight[Location, tuple[Index, float]] = SingleFlight()
@@ -66,15 +67,18 @@ class RemoteCharts:
 
     async def find(self, location: Location, wanted: Wanted, max_age: float) -> Found:
         """An answer that the server gave at most `max_age` seconds ago, unless it is down."""
+        if known := self._by_digest.get((location, wanted.digest)):
+            return known
         key = location, wanted
-        last = self._found.get(key)
+        last = None if wanted.digest else self._found.get(key)
         if last and self._clock.monotonic() < last.due(max_age):
             return last
         return await self._finding.join(key, partial(self._refresh, key, last, max_age))
 
-    def forget(self, location: Location, wanted: Wanted) -> None:
+    def forget(self, location: Location, wanted: Wanted, digest: str) -> None:
         """For a chart that proved unusable, so that one published in its place is found."""
         self._found.drop((location, wanted))
+        self._by_digest.drop((location, digest))
         self._distrust_index(location)
 
     async def signature(self, location: Location, offer: Offer, at: str) -> bytes:
@@ -94,6 +98,7 @@ class RemoteCharts:
                 found = Found(last.chart, offer, checked)
             else:
                 found = Found(await self._fetch(key, server, offer), offer, checked)
+            wanted.check(found.chart.digest, shown(offer.url))
         except Outage as outage:
             now = self._clock.monotonic()
             since = last.failing_since if last and last.failing_since is not None else now
@@ -105,6 +110,7 @@ class RemoteCharts:
             self._found.drop(key)
             raise
         self._found.put(key, found)
+        self._by_digest.put((location, found.chart.digest), found)
         return found
 
     async def _look_up(self, server: Server, wanted: Wanted, max_age: float) -> tuple[Offer, float]:
@@ -115,7 +121,11 @@ class RemoteCharts:
             return Offer(location.url, "", beside(location.url, ".prov")), now
 
         def choose(index: Index, fetched: float) -> tuple[Offer, float]:
-            return index.offer(server, wanted.among(index.versions(server), location.name)), fetched
+            version = index.version_with(server, wanted.digest)
+            version = version or wanted.among(index.versions(server), location.name)
+            offer = index.offer(server, version)
+            wanted.check(offer.digest, f"{location.name} {version}")
+            return offer, fetched
 
         repository = replace(location, name="")
         if (known := self._indexes.get(repository)) and now - known[1] < max_age:
@@ -177,6 +187,7 @@ class RemoteCharts:
             except Unavailable as error:
                 if not isinstance(error, Outage):
                     self._found.drop(key)
+                    self._by_digest.drop((key[0], digest))
                     self._served.drop((url, digest))
                 raise
             await in_thread(path.write_bytes, body)
@@ -197,7 +208,10 @@ class RemoteCharts:
 async def _in_registry(registry: Registry, wanted: Wanted) -> Offer:
     location = registry.location
     reference = location.pin or (wanted.text if wanted.exact else "")
-    if reference and (offer := await registry.offer(reference)):
+    offer = await registry.offer(reference) if reference else None
+    if wanted.digest and not (offer and offer.digest == wanted.digest):
+        offer = await registry.stored(wanted.digest) or offer
+    if offer:
         return offer
     versions = await registry.versions()
     if not location.pin:

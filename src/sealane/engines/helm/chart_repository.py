@@ -50,8 +50,16 @@ class Index:
         url = server.link(base, reference)
         if base.raw_query_string and "//" not in reference and not url.raw_query_string:
             url = url.with_query(base.query)
-        digest = digest and f"sha256:{digest.removeprefix('sha256:').lower()}"
-        return Offer(url, digest, beside(url, ".prov"))
+        return Offer(url, _digest(digest), beside(url, ".prov"))
+
+    def version_with(self, server: Server, digest: str) -> str:
+        """The version that is listed with this digest, if any."""
+        listed = self.versions(server).items() if digest else ()
+        return next((version for version, (_, each) in listed if _digest(each) == digest), "")
+
+
+def _digest(listed: str) -> str:
+    return listed and f"sha256:{listed.removeprefix('sha256:').lower()}"
 
 
 async def fetch_index(server: Server, last: Index | None) -> Index:

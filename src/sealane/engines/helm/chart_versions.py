@@ -13,16 +13,26 @@ from sealane.engines.helm.chart import Chart, Unavailable, some
 class Wanted:
     text: str
     at: str
+    digest: str = ""
 
     @classmethod
     def of(cls, release: Release, at: str) -> "Wanted":
-        wanted = cls(release.version.strip() or (">=0.0.0-0" if release.devel else "*"), at)
+        text = release.version.strip() or (">=0.0.0-0" if release.devel else "*")
+        wanted = cls(text, at, release.digest)
         Range(wanted.text, f"{at}.version")
         return wanted
 
     @property
     def exact(self) -> bool:
         return parse_version(self.text) is not None
+
+    def check(self, digest: str, name: str) -> None:
+        """`digest` is empty while it is not known."""
+        if self.digest and digest not in ("", self.digest):
+            raise Unavailable(
+                f"{self.at}.digest: {name} has the digest {digest[:80]}, not {self.digest}; "
+                f"publish that chart again, or change {self.at}.digest"
+            )
 
     def among(self, versions: Collection[str], name: str) -> str:
         if self.text in versions:

@@ -63,6 +63,20 @@ class Charts:
             chart = await self._on_server(locator, reader, release, at, afresh=afresh)
         return replace(chart, notices=tuple(_without_effect(release, options, chart, at)))
 
+    async def follow(
+        self, reader: Reader, release: Release, options: Options, at: str, *, afresh: bool
+    ) -> Chart:
+        """A chart on a server. Even an exact version is looked up again each `interval`.
+
+        Those who are given its digest would refuse a chart that is published in its place.
+        """
+        locator = Locator(reader, release, options, at, trust_authors=self._trust_authors)
+        return await self._on_server(locator, reader, release, at, afresh=afresh, follows=True)
+
+    async def committed(self, release: Release, snapshot: Snapshot, at: str) -> Chart:
+        """A chart in the source as it stands: nothing is fetched for it, and nothing checked."""
+        return await self._local.find(snapshot, release.chart, None, at)
+
     async def _in_source(
         self, locator: Locator, release: Release, snapshot: Snapshot, at: str
     ) -> Chart:
@@ -82,25 +96,36 @@ class Charts:
             )
         chart = await self._local.find(snapshot, path, access, at)
         check_version(release, chart, at)
+        if release.digest not in ("", chart.digest):
+            raise TerminalError(
+                f"{at}.digest: {path or '.'} has the digest {chart.digest}; give that, or remove it"
+            )
         if keyring:
             signature = partial(chart_source.signature, snapshot, path)
             await self._tools.verify(chart, keyring, signature, (snapshot.id, path), at)
         return chart
 
     async def _on_server(
-        self, locator: Locator, reader: Reader, release: Release, at: str, *, afresh: bool
+        self,
+        locator: Locator,
+        reader: Reader,
+        release: Release,
+        at: str,
+        *,
+        afresh: bool,
+        follows: bool = False,
     ) -> Chart:
         wanted = Wanted.of(release, at)
         location, keyring = await locator.locate(), await locator.keyring()
         named = location.kind == "archive" or bool(location.pin)
-        if named or wanted.exact:
+        if wanted.digest or ((named or wanted.exact) and not follows):
             # What is behind a bare URL or a tag can change, so a request reads it again.
             found = await self._remote.find(location, wanted, 0 if named and afresh else math.inf)
         else:
             interval = max(parse_duration(release.interval), _SHORTEST_INTERVAL)
             found = await self._remote.find(location, wanted, 0 if afresh else interval)
             reader.again(max(found.due(interval) - self._clock.monotonic(), _SHORTEST_INTERVAL))
-        if named:
+        if named or wanted.digest:
             check_version(release, found.chart, at)
         if keyring:
             signature = partial(self._remote.signature, location, found.offer, at)
@@ -108,7 +133,7 @@ class Charts:
                 await self._tools.verify(found.chart, keyring, signature, location, at)
             except Unavailable as error:
                 if not isinstance(error, Outage):
-                    self._remote.forget(location, wanted)
+                    self._remote.forget(location, wanted, found.chart.digest)
                 raise
         return found.chart
 

@@ -13,6 +13,7 @@ from sealane.delivery.targeted import connect, health_of, must_destroy
 from sealane.engines.helm import flags
 from sealane.engines.helm.charts import Charts
 from sealane.engines.helm.flavours import Flavour
+from sealane.engines.helm.freezer import HelmFreezer, files_content, source_of
 from sealane.engines.helm.records import DRIVERS
 from sealane.engines.helm.released import resource_names
 from sealane.engines.helm.run import ReleaseRun, Services
@@ -47,6 +48,7 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, Work]):
         self._flavour, self._shared, self._sources, self._charts = flavour, shared, sources, charts
         self._health, self._services = health, services
         self._values = ValueSources()
+        self.freezer = HelmFreezer(flavour, sources, charts, self._values, shared.targets)
 
     async def inputs(self, subject: Subject) -> Inputs[Work]:
         spec, reader, at = subject.spec, subject.reader, self._flavour.field
@@ -57,11 +59,7 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, Work]):
         _check_texts(release, at)
         options, target = await connect(subject, self._shared.targets)
         record = self._where(subject, release, options, target)
-        artifact = None
-        if spec.source_ref:
-            artifact = await self._sources.referenced(reader, spec.source_ref, spec.pinned_revision)
-        elif spec.pinned_revision or spec.watch_paths:
-            raise TerminalError("spec.pinnedRevision and spec.watchPaths need spec.sourceRef")
+        artifact = await source_of(reader, spec, self._sources)
         snapshot = artifact.snapshot if artifact else None
         gathered = await self._values.gather(reader, release, snapshot, at)
         finished = await self._flavour.finish(subject, release, gathered)
@@ -71,11 +69,9 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, Work]):
         notices = [*flags.without_effect(release, at), *finished.notices, *chart.notices]
         subject.flag("Unsupported", "FieldsNotInForce", "; ".join(notices))
         awaits = not (spec.skip_await or release.skip_await)
-        watched = snapshot and spec.watch_paths and snapshot.digest(spec.watch_paths)
         content = {
             "target": record.dump(),
-            "chart": release.chart if watched and chart.in_source else chart.digest,
-            "watched": watched,
+            **files_content(release, chart, snapshot, spec.watch_paths),
             "values": finished.values,
             "reuseValues": flags.reuses_values(release),
             "flags": flags.rendering(release),

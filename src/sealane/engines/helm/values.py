@@ -46,14 +46,18 @@ class ValueSources:
         self, reader: Reader, release: Release, snapshot: Snapshot | None, at: str
     ) -> Json:
         """`at` is the field that holds `release`."""
+        values = await self.in_files(release, snapshot, at)
+        for index, source in enumerate(release.values_from):
+            values = merge(values, await _referenced(reader, source, f"{at}.valuesFrom[{index}]"))
+        return merge(values, release.values)
+
+    async def in_files(self, release: Release, snapshot: Snapshot | None, at: str) -> Json:
         values: Json = {}
         for index, path in enumerate(release.value_yaml_files):
             values = merge(
                 values, await self._file(snapshot, path, f"{at}.valueYamlFiles[{index}]")
             )
-        for index, source in enumerate(release.values_from):
-            values = merge(values, await _referenced(reader, source, f"{at}.valuesFrom[{index}]"))
-        return merge(values, release.values)
+        return values
 
     async def _file(self, snapshot: Snapshot | None, path: str, field: str) -> Json:
         if snapshot is None:

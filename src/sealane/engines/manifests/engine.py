@@ -23,6 +23,7 @@ from sealane.delivery.engine import (
 from sealane.delivery.lifecycle import Shared
 from sealane.delivery.targeted import connect, health_of, must_destroy
 from sealane.engines.manifests import order
+from sealane.engines.manifests.freezer import ManifestFreezer
 from sealane.engines.manifests.ignored import parse_rules
 from sealane.engines.manifests.neighbours import Neighbours
 from sealane.engines.manifests.records import ever_written, note_wanted, record_wanted
@@ -53,6 +54,7 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, Work]):
         self.profile = Profile(
             MANIFEST_SET, ManifestSetSpec, ManifestSetStatus, "manifestset", workers
         )
+        self.freezer = ManifestFreezer(sources, renderer)
         self._shared, self._sources, self._renderer = shared, sources, renderer
         self._services = Services(shared.targets, health)
 

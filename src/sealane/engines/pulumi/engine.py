@@ -31,6 +31,7 @@ from sealane.engines.pulumi import status as words
 from sealane.engines.pulumi.backend import anchored
 from sealane.engines.pulumi.destroy import destroy, has_copy_of
 from sealane.engines.pulumi.environment import child_environment
+from sealane.engines.pulumi.freezer import StackFreezer
 from sealane.engines.pulumi.metrics import register_metrics
 from sealane.engines.pulumi.resolve import Resolver
 from sealane.engines.pulumi.session import Session
@@ -66,6 +67,7 @@ class StackEngine(Engine[StackSpec, StackStatus, Work]):
             finalizer="finalizer.stack.pulumi.com",
             words=words.WORDS,
         )
+        self.freezer = StackFreezer(sources, settings)
         self._local, self._toolbox, self._settings = shared.local_runs, toolbox, settings
         self._keyed = partial(shared.fingerprints.of, "workspace")
         self._resolver = Resolver(sources, shared.fingerprints, settings)

@@ -33,7 +33,10 @@ class Resolver:
         # Before the source, so that they are in memory for a destroy even if that cannot be read.
         env = await references.environment(spec)
         plain, secrets = await references.plain_config(spec), await references.secret_config(spec)
-        artifact = await source.fetch(subject, self._sources, references)
+        afresh = subject.edited or subject.requested or subject.memo.errors > 0
+        artifact = await source.fetch(
+            subject.reader, spec, self._sources, references, afresh=afresh
+        )
         project = await self._projects.read(artifact.snapshot, *source.project_directory(spec))
         backend = backends.choose_backend(env.values, project.backend, self._settings)
         backends.check_login(backend, env.values, self._settings)

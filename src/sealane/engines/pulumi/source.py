@@ -32,19 +32,35 @@ def project_directory(spec: StackSpec) -> tuple[str, str]:
     return clean_path(spec.repo_dir, "spec.repoDir"), "spec.repoDir"
 
 
-async def fetch(subject: StackSubject, sources: Sources, references: References) -> Artifact:
-    spec, reader = subject.spec, subject.reader
+async def fetch(
+    reader: Reader,
+    spec: StackSpec,
+    sources: Sources,
+    references: References,
+    *,
+    afresh: bool,
+    lasting: bool = False,
+) -> Artifact:
+    """With `lasting`, a source that could not give this revision back later is refused."""
+    if spec.program_ref and lasting:
+        raise TerminalError(
+            "spec.programRef: a Program keeps no old revisions, so clusters cannot be held on "
+            "different ones; commit the program to git, and use spec.sourceRef"
+        )
     _check_one_source(spec)
     if spec.program_ref:
         return sources.program(reader, spec.program_ref.name)
     flux = spec.flux_source
     if ref := SourceRef.model_validate(flux.source_ref.dump()) if flux else spec.source_ref:
-        return await sources.referenced(reader, ref, spec.pinned_revision, require_ready=True)
-    return await _repository(subject, sources, references)
+        return await sources.referenced(
+            reader, ref, spec.pinned_revision, require_ready=True, lasting=lasting
+        )
+    return await _repository(reader, spec, sources, references, afresh)
 
 
-async def _repository(subject: StackSubject, sources: Sources, references: References) -> Artifact:
-    spec, reader = subject.spec, subject.reader
+async def _repository(
+    reader: Reader, spec: StackSpec, sources: Sources, references: References, afresh: bool
+) -> Artifact:
     try:
         login = await _login(spec, reader, references)
     except MissingReference as error:
@@ -52,20 +68,20 @@ async def _repository(subject: StackSubject, sources: Sources, references: Refer
         reader.again(resync_seconds(spec))
         raise TerminalError(error.message, reason="GitAuthenticationFailed") from None
     if isinstance(login, Credentials):
-        return await _read(subject, sources, login)
+        return await _read(reader, spec, sources, login, afresh)
     token = await sources.github_apps.token(login)
     reader.redactor.add(token)
     try:
-        return await _read(subject, sources, Credentials(github_app.USERNAME, token))
+        return await _read(reader, spec, sources, Credentials(github_app.USERNAME, token), afresh)
     except Refused:
         sources.github_apps.forget(login)
         raise
 
 
-async def _read(subject: StackSubject, sources: Sources, credentials: Credentials) -> Artifact:
-    spec, reader = subject.spec, subject.reader
-    remote = Remote(spec.project_repo, credentials, allow_local=True, scope=subject.key.namespace)
-    afresh = subject.edited or subject.requested or subject.memo.errors > 0
+async def _read(
+    reader: Reader, spec: StackSpec, sources: Sources, credentials: Credentials, afresh: bool
+) -> Artifact:
+    remote = Remote(spec.project_repo, credentials, allow_local=True, scope=reader.key.namespace)
     return await sources.repository(reader, remote, _ref(spec), resync_seconds(spec), afresh=afresh)
 
 
