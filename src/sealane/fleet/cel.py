@@ -1,0 +1,273 @@
+"""CEL for cluster selectors and for tests of an object. Only this module knows the library.
+
+The library returns its errors as values, and every value is truthy, so a result's type is always
+looked at first.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from sealane.api.model import Json
+from sealane.base.errors import TerminalError
+
+if TYPE_CHECKING:
+    from cel_expr_python.cel import Env, Expression
+
+MAX_LENGTH = 4096
+_MAX_LOOP_DEPTH = 3
+_MAX_ADDITIONS = 8
+_ANSWERS_KEPT = 4096
+_LOOPS = ("all", "exists", "exists_one")
+_LABELS = "resource.labels"
+_MISSING = ("NOT_FOUND", "UNKNOWN: Index error")
+_TOKEN = re.compile(
+    r"""(?P<skip>\s+|//[^\n]*)
+    |(?P<c>[bB]?[rR](?P<raw>'{3}|"{3}|'|").*?(?P=raw)
+        |[bB]?(?P<quote>'{3}|"{3}|'|")(?:\\.|[^\\])*?(?P=quote)
+        |[0-9]\w*(?:\.[0-9]\w*)?|(?:true|false|null)\b)
+    |(?P<i>in\b)|(?P<n>\w+|`[^`]*`)|.""",
+    re.VERBOSE | re.DOTALL,
+)
+_LOOPABLE = re.compile(r"(?:(?<!\.)n(?:\.n|\[[nc.]+\])*|(?<![\])}nc])\[[c,.-]*\])$")
+"""The shape of a path to a field, or of a list of constants."""
+
+
+class _Failure(NamedTuple):
+    text: str
+
+
+class _Source:
+    """An expression's text, and its errors. The library shows no syntax tree, so there are tokens.
+
+    `shape` has one character a token: `n` for a name, `c` for a constant, `i` for `in`, and
+    punctuation as itself.
+    """
+
+    def __init__(self, text: str, field: str, reason: str | None) -> None:
+        self.text, self._field, self._reason = text, field, reason
+        if len(text) > MAX_LENGTH:
+            raise self.error(f"it is longer than {MAX_LENGTH} characters: shorten it")
+        self.tokens = [each for each in _TOKEN.finditer(text) if each.lastgroup != "skip"]
+        self.shape = "".join(each.lastgroup or each[0] for each in self.tokens)
+
+    def error(self, problem: str, token: int | None = None) -> TerminalError:
+        if token is not None:
+            before = self.text[: self.tokens[token].start()].split("\n")
+            problem = f"{len(before)}:{len(before[-1]) + 1}: {problem}"
+        return TerminalError(f"{self._field}: {problem}", reason=self._reason)
+
+    def compile(self, dialect: "_Dialect") -> "Expression":
+        try:
+            return _environment(dialect.variable).compile(self.text)
+        except TypeError:
+            raise self.error("it is not valid Unicode: type it again") from None
+        except RuntimeError as error:
+            if found := re.search(r"<input>:(-?\d+:-?\d+): (.*)", str(error)):
+                cause = re.sub(r" \(in container ''\)| \[[A-Z_]+\]$", "", found[2])
+                cures = (cure for sign, cure in dialect.cures if re.search(sign, str(error)))
+                raise self.error(f"{found[1]}: {cause}: {next(cures)}") from None
+            raise self.error("it is nested too deeply: simplify it", 0) from None
+
+
+@dataclass(frozen=True)
+class _Dialect:
+    variable: str
+    cures: tuple[tuple[str, str], ...]
+    """The first whose pattern is in the compiler's message is given."""
+
+
+_SELECTOR = _Dialect(
+    _LABELS,
+    (
+        (
+            "reference to '(all|exists|exists_one|map|filter)'",
+            "a selector has no loops, so name each label, as in 'tier' in resource.labels",
+        ),
+        (
+            r"overload for '_[-/]_'|reference to 'resource\.labels\.|identifier after",
+            "write a key that has -, . or / as resource.labels['my-key']",
+        ),
+        (
+            r"overload for '(!_|_&&_|_\|\|_)'|has\(\) argument",
+            "test for a label with 'key' in resource.labels",
+        ),
+        ("overload", "labels are strings, so quote the value, as in == 'true'"),
+        ("", "write it like resource.labels.canary == 'true'"),
+    ),
+)
+_TEST = _Dialect(
+    "object",
+    (
+        ("reference to '(map|filter)'", "map and filter are off, so use exists, all or exists_one"),
+        ("", "write it like object.status.readyReplicas >= 2"),
+    ),
+)
+
+
+@cache
+def _environment(variable: str) -> "Env":
+    from cel_expr_python import cel
+
+    excluded: tuple[str, ...] = ("map", "filter")
+    declared = cel.Type.DYN
+    if variable == _LABELS:  # One dotted name, so that a slip in either half does not compile.
+        excluded, declared = excluded + _LOOPS, cel.Type.Map(cel.Type.STRING, cel.Type.STRING)
+    config = cel.NewEnvConfigFromYaml(f"stdlib: {{exclude_macros: [{', '.join(excluded)}]}}")
+    return cel.NewEnv(config=config, variables={variable: declared})
+
+
+def _evaluate(program: "Expression", variable: str, value: Any) -> bool | _Failure | None:
+    """None if it read something that is not there."""
+    try:
+        result = program.eval(data={variable: value})
+    except (RuntimeError, MemoryError) as error:
+        return _Failure(str(error))
+    kind = result.type().name()
+    if kind == "BOOL":
+        return bool(result.value())
+    if kind == "ERROR":
+        text = str(result.value())
+        return None if text.startswith(_MISSING) else _Failure(text)
+    return _Failure(f"gives {kind}")
+
+
+def _explain(failure: _Failure) -> str:
+    """In our own words, because the library's may quote the data."""
+    if found := re.fullmatch(r"gives ([A-Z_]+).*", failure.text):
+        return f"it gives {found[1].lower()}, not true or false: compare it with something"
+    if found := re.fullmatch(r"UNKNOWN: No matching overloads found : (\S+\(.*\))", failure.text):
+        return f"{found[1]} does not fit those types: convert one, as with int() or string()"
+    if "regular expression" in failure.text:
+        return "the pattern given to matches() is not valid: write it in RE2 syntax"
+    if "budget" in failure.text:
+        return "its loops take too many steps: loop over less"
+    if re.search("conver(t|sion)", failure.text):
+        return "a value cannot be converted: check what int(), timestamp() and the like are given"
+    return "it cannot be evaluated: check that each value it reads has the type and range it needs"
+
+
+class ClusterMatcher:
+    """A selector over a cluster's labels. Even `!=` does not match a cluster without the label."""
+
+    def __init__(self, text: str, field: str) -> None:
+        self._source = source = _Source(text, field, "SelectorInvalid")
+        self._program = source.compile(_SELECTOR)
+        kind = self._program.return_type().name()
+        # No other string will do: a selector that was quoted twice would match every cluster.
+        self._is_bare = kind == "STRING" and bool(
+            re.fullmatch(r"\(*n\.n(\.n|\[c\])\)*", source.shape)
+        )
+        if kind != "BOOL" and not self._is_bare:
+            raise source.error(
+                f"it gives {kind.lower()}, not true or false: write it like "
+                "resource.labels.canary == 'true', with no quotes round the whole",
+                0,
+            )
+        self._keys = _labels_read(source)
+        self._answers: dict[tuple[str | None, ...], bool] = {}
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        """A fleet has few distinct values of the labels that are read, so answers are kept."""
+        if self._keys is None:
+            return self._work_out(labels)
+        read = tuple(map(labels.get, self._keys))
+        answer = self._answers.get(read)
+        if answer is None:
+            if len(self._answers) >= _ANSWERS_KEPT:
+                self._answers.clear()
+            answer = self._answers[read] = self._work_out(labels)
+        return answer
+
+    def _work_out(self, labels: Mapping[str, str]) -> bool:
+        result = _evaluate(self._program, _LABELS, dict(labels))
+        if not isinstance(result, _Failure):
+            return bool(result)
+        if self._is_bare and result.text == "gives STRING":
+            return True
+        raise self._source.error(_explain(result))
+
+
+def _labels_read(source: _Source) -> tuple[str, ...] | None:
+    """None unless every use of the labels names its key outright."""
+    keys = set[str]()
+    for index, token in enumerate(source.tokens):
+        if token.lastgroup != "n" or "resource" not in token[0]:
+            continue
+        before, after = source.shape[:index], source.shape[index:]
+        if re.match(r"n\.n(\.n(?!\()|\[c\])", after):
+            key = source.tokens[index + 4][0]
+        elif re.search(r"(^|[(&|?:])ci$", before) and re.match(r"n\.n($|[)&|?:])", after):
+            key = source.tokens[index - 2][0]
+        else:
+            return None
+        if not (plain := re.fullmatch(r"""['"`]?([\w./-]+)['"`]?""", key)):
+            return None
+        keys.add(plain[1])
+    return tuple(keys)
+
+
+class ObjectTest:
+    """A test of one Kubernetes object. Its errors never quote the object, which may be a Secret."""
+
+    def __init__(self, text: str, field: str) -> None:
+        self._source = source = _Source(text, field, None)
+        self._program = source.compile(_TEST)
+        kind = self._program.return_type().name()
+        if kind not in ("BOOL", "DYN"):
+            raise source.error(_explain(_Failure(f"gives {kind}")), 0)
+        _refuse_growth(source)
+
+    def holds(self, obj: Json) -> bool | None:
+        """None if a field that it needs is missing or null, or a list is too short: no data."""
+        result = _evaluate(self._program, "object", obj)
+        if isinstance(result, _Failure):
+            result = _evaluate(self._program, "object", _plain(obj))
+        if isinstance(result, _Failure):
+            raise self._source.error(_explain(result))
+        return result
+
+
+def _plain(value: Any) -> Any:
+    """Without null fields, and with no integer past 64 bits, for one spoils the whole object."""
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items() if each is not None}
+    if isinstance(value, list):
+        return [_plain(each) for each in value]
+    if isinstance(value, int) and 63 < value.bit_length() < 1024:
+        return float(value)
+    return value
+
+
+def _refuse_growth(source: _Source) -> None:
+    """The library limits the steps of loops, but not the size of the values that they build."""
+    brackets: list[bool] = []  # For each open bracket, whether it is a loop's.
+    shape = source.shape
+    for index, mark in enumerate(shape):
+        if mark == "(":
+            is_loop = shape.endswith(".n", 0, index) and source.tokens[index - 1][0] in _LOOPS
+            brackets.append(is_loop)
+            if is_loop and sum(brackets) > _MAX_LOOP_DEPTH:
+                problem = f"loops are nested more than {_MAX_LOOP_DEPTH} deep: use several checks"
+                raise source.error(problem, index - 1)
+            if is_loop and not _LOOPABLE.search(shape, 0, index - 2):
+                problem = "it loops over a computed value: loop over a field or a list of constants"
+                raise source.error(problem, index - 1)
+        elif mark == ")":
+            brackets.pop()
+        elif mark == "+" and any(brackets):
+            raise source.error("+ is not allowed inside a loop: compare the parts instead", index)
+        elif mark == "+" and shape.count("+", 0, index) >= _MAX_ADDITIONS:
+            raise source.error(f"+ is used more than {_MAX_ADDITIONS} times: simplify it", index)
+
+
+@lru_cache(maxsize=1024)
+def compile_selector(text: str, field: str) -> ClusterMatcher:
+    return ClusterMatcher(text, field)
+
+
+@lru_cache(maxsize=1024)
+def compile_test(text: str, field: str) -> ObjectTest:
+    return ObjectTest(text, field)
