@@ -87,7 +87,7 @@ _SELECTOR = _Dialect(
             "a selector has no loops, so name each label, as in 'tier' in resource.labels",
         ),
         (
-            r"overload for '_[-/]_'|reference to 'resource\.labels\.|identifier after",
+            r"overload for '_[-/]_'|reference to 'resource\.labels\.|identifier after|a select",
             "write a key that has -, . or / as resource.labels['my-key']",
         ),
         (
