@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 from sealane.base.files import remove, user_cache_dir
+from sealane.tools.catalog import TEST_TOOL_NAMES
 from sealane.tools.toolbox import TOOL_NAMES, Toolbox
 from tests.support.aws import ministack
 
@@ -88,7 +89,7 @@ async def _install_all() -> None:
         for source in ("go", "conda-forge")
     )
     await asyncio.gather(
-        *map(newest.path, TOOL_NAMES),
+        *map(newest.path, TOOL_NAMES + TEST_TOOL_NAMES),
         newest.pulumi("yaml"),
         oldest.pulumi("python"),
         asyncio.to_thread(sshd),

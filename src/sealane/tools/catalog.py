@@ -90,6 +90,11 @@ PULUMI_PYTHON = Package(
         "bin/pulumi-resource-pulumi-python",
     ),
 )
+PROMETHEUS = Package(
+    "prometheus-2.34.0-ha8f183a_0.tar.bz2",
+    "8fa3d0b91d722c2e98ce9f74f497f9e5a7134f60cd9454766a84bd887b948954",
+    ("bin/prometheus",),
+)
 
 TOOLS: Mapping[str, Tool] = {
     "etcd": Tool(ETCD, ("--version",), (3, 4, 16), (3, 7)),
@@ -100,8 +105,11 @@ TOOLS: Mapping[str, Tool] = {
     "kustomize": Tool(KUSTOMIZE, ("version",), (5,), (6,)),
     "sops": Tool(SOPS, ("--version", "--disable-version-check"), (3, 10), (4,)),
     "pulumi": Tool(PULUMI_CORE, ("version",), (3, 125), (4,)),
+    "prometheus": Tool(PROMETHEUS, ("--version",), (2, 34), (4,)),
 }
-TOOL_NAMES: tuple[str, ...] = tuple(TOOLS)
+TEST_TOOL_NAMES = ("prometheus",)
+"""Only tests run these, so the command line does not offer them."""
+TOOL_NAMES: tuple[str, ...] = tuple(name for name in TOOLS if name not in TEST_TOOL_NAMES)
 
 PULUMI_RELEASE = "3.277.0"
 PULUMI_MIRROR = "https://github.com/pulumi/pulumi/releases/download"
