@@ -5,6 +5,7 @@ import pytest
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
 from tests.support.aws import keep_from_aws, running_ministack
+from tests.support.fleet import Fleet
 from tests.support.plane import running_plane
 from tests.support.pulumi import Stacks
 from tests.support.world import World
@@ -56,3 +57,8 @@ async def stacks(world):
     stacks = Stacks(world)
     await stacks.use()
     return stacks
+
+
+@pytest.fixture
+def fleet(world):
+    return Fleet(world)

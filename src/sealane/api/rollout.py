@@ -17,6 +17,8 @@ _FIXED = rule("self == oldSelf", "cannot change; start another rollout")
 class ClusterValues(Record):
     names: list[str]
     """The Clusters that have these."""
+    stage: str = ""
+    """Their stage, if it has values that the template reads."""
     values: Json = {}
     """Those of their own values that the template reads."""
     labels: dict[str, str] = {}

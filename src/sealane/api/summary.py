@@ -36,6 +36,10 @@ def is_current(obj: Json) -> bool:
     return bool(observed == obj["metadata"].get("generation"))
 
 
+def is_deleting(obj: Json) -> bool:
+    return "deletionTimestamp" in obj["metadata"]
+
+
 def summarize(obj: Json) -> Summary:
     status = obj.get("status") or {}
     revision = status.get("lastAppliedRevision") or status.get("artifact", {}).get("revision", "")
@@ -44,7 +48,7 @@ def summarize(obj: Json) -> Summary:
 
 
 def _state(obj: Json) -> State:
-    deleting = "deletionTimestamp" in obj["metadata"]
+    deleting = is_deleting(obj)
     running = "run" in (obj.get("status") or {})
     if (obj.get("spec") or {}).get("suspend") and not running:
         return "Suspended"

@@ -8,7 +8,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from sealane.api.kinds import CLUSTER, GIT_SOURCE, KINDS, PROGRAM, Kind
+from sealane.api.kinds import (
+    CLUSTER,
+    FLEET_RELEASE,
+    GIT_SOURCE,
+    KINDS,
+    PROGRAM,
+    ROLLOUT,
+    ROLLOUT_SEQUENCE,
+    Kind,
+)
 from sealane.api.model import Json
 from sealane.base.clock import Clock
 from sealane.base.errors import SealaneError
@@ -16,6 +25,7 @@ from sealane.base.ratelimit import RateLimit
 from sealane.delivery.fingerprint import KEY_SECRET, Fingerprints
 from sealane.delivery.lifecycle import Lifecycle, Shared
 from sealane.delivery.local_runs import LocalRuns
+from sealane.fleet.controllers import FleetControllers
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import SECRETS, Resource
@@ -66,6 +76,7 @@ class Operator:
         )
         self._shared: Shared | None = None
         self._lifecycles: list[Lifecycle[Any, Any, Any]] = []
+        self._fleet: FleetControllers | None = None
         self._listeners: list[Callable[[Json], None]] = []
         self._objections: dict[str, str] = {}
         self._started, self._stopping = asyncio.Event(), asyncio.Event()
@@ -91,6 +102,8 @@ class Operator:
                 with contextlib.suppress(asyncio.CancelledError):
                     await owner
                 await self.targets.links.close()
+                if self._fleet:
+                    await self._fleet.close()
                 if self._election and settings.release_leases and not self._deposed:
                     await self._election.release()
         if self._deposed:
@@ -115,7 +128,8 @@ class Operator:
         """
         await self._started.wait()
         hub = self.hub
-        while hub.failing or not hub.idle or any(each.busy for each in self._lifecycles):
+        parts: list[Any] = [*self._lifecycles, self._fleet]
+        while hub.failing or not hub.idle or any(each.busy for each in parts):
             for key, (failures, error) in hub.failing.items():
                 if failures >= _HOPELESS_PASSES:
                     why = error if isinstance(error, SealaneError) else "see the operator's log"
@@ -166,6 +180,10 @@ class Operator:
         )
         engines = make_engines(shared, sources, self._toolbox, settings)
         self._lifecycles = [Lifecycle(shared, engine) for engine in engines]
+        freezers = {engine.profile.kind.kind: engine.freezer for engine in engines}
+        self._fleet = fleet = FleetControllers(
+            hub, self.targets, freezers, trust_authors=settings.trust_authors
+        )
         starters: dict[Kind, Callable[[], None]] = {
             GIT_SOURCE: partial(
                 hub.control, "GitSource", sources.git_sources.reconcile, "gitsource"
@@ -173,6 +191,7 @@ class Operator:
             PROGRAM: partial(hub.control, "Program", partial(reconcile_program, hub), "program"),
             CLUSTER: ClusterController(hub, self.targets).start,
             **{lifecycle.profile.kind: lifecycle.start for lifecycle in self._lifecycles},
+            **dict.fromkeys((ROLLOUT_SEQUENCE, FLEET_RELEASE, ROLLOUT), fleet.take_up),
         }
         await self._take_up(starters)
         self._started.set()
@@ -189,6 +208,8 @@ class Operator:
         await asyncio.gather(*map(self._watch, kinds))
         for kind in kinds:
             starters.pop(kind)()
+        if kinds and self._fleet:
+            self._fleet.take_up()
 
     async def _is_ours(self, kind: Kind) -> bool:
         why = await look_for_objection(self.hub.client, kind, self.hub.namespaces)

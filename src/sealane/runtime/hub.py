@@ -11,7 +11,7 @@ from sealane.base.clock import Clock
 from sealane.base.metrics import Metrics
 from sealane.kube.client import KubeClient
 from sealane.kube.discovery import Discovery
-from sealane.kube.resources import Key, Resource
+from sealane.kube.resources import Key, Resource, key_of
 from sealane.runtime.events import Recorder
 from sealane.runtime.informer import Change, Informer
 from sealane.runtime.queue import Reconcile, WorkQueue
@@ -20,6 +20,8 @@ from sealane.runtime.tracker import Tracker
 from sealane.runtime.values import Values
 
 _WAKING_METADATA = ("generation", "annotations", "labels", "deletionTimestamp")
+_FLUX_SHARD = "sharding.fluxcd.io/key"
+_CACHE_PATIENCE = 10.0
 
 
 class Hub:
@@ -101,6 +103,22 @@ class Hub:
     def selects(self, obj: Json) -> bool:
         """Whether this operator is the one to act on it."""
         return self._selector.matches(obj["metadata"].get("labels") or {})
+
+    def shard_labels(self, obj: Json | None) -> dict[str, str]:
+        """Those of its labels that put it in a shard, for an object that is to go with it."""
+        labels = (obj["metadata"].get("labels") or {}) if obj else {}
+        keys = {_FLUX_SHARD, *(term.key for term in self._selector.terms)}
+        return {key: value for key, value in labels.items() if key in keys}
+
+    async def shows(self, written: Json) -> None:
+        """Returns once the cache holds what a write answered with, or something later."""
+        key = key_of(written)
+        informer = self.informers[key.kind]
+        informer.remember(written)
+        with contextlib.suppress(TimeoutError):  # It may have been deleted at once.
+            async with asyncio.timeout(_CACHE_PATIENCE):
+                while key not in informer.objects:
+                    await asyncio.sleep(0.01)
 
     def get(self, key: Key) -> Json | None:
         informer = self.informers.get(key.kind)

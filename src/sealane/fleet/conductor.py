@@ -1,0 +1,101 @@
+"""One sequence's rollouts, pass by pass: observe, decide, record, and only then act."""
+
+import time
+from collections.abc import Iterator
+from functools import partial
+
+from sealane.api.fleet_release import child_name
+from sealane.api.model import Json
+from sealane.api.rollout import RolloutStatus
+from sealane.api.summary import is_current, is_deleting
+from sealane.fleet.checks import Checker
+from sealane.fleet.context import Context, rest_after
+from sealane.fleet.observe import Observation, observe
+from sealane.fleet.planner.decide import decide
+from sealane.fleet.planner.model import Decision
+from sealane.fleet.probes import Prober, Task
+from sealane.fleet.views import RolloutView, lane_of
+from sealane.fleet.writer import RETRY, Writer
+from sealane.kube.resources import Key, key_of
+from sealane.runtime.reader import Reader
+from sealane.targets.connections import Targets
+
+_COUNTS_EVERY = 1.0
+_LARGE = 20
+_LONGEST_SLEEP = 600.0
+"""Timers do not follow a wall clock that is stepped, or a machine that was asleep."""
+
+
+class Conductor:
+    def __init__(self, context: Context, targets: Targets, checker: Checker, key: Key) -> None:
+        self._context, self._hub, self._views, self._key = context, context.hub, context.views, key
+        self._writer = Writer(context, key.namespace)
+        wake = partial(self._hub.wake, key)
+        self.prober = Prober(self._hub, targets, checker, key.namespace, wake)
+        self._saved_at = 0.0
+
+    async def step(self, reader: Reader, sequence: Json) -> None:
+        """Raises Deferred if a Rollout was changed meanwhile, before anything is written."""
+        views, clock = self._views, self._hub.clock
+        for release in views.releases(sequence):
+            if not is_deleting(release):
+                rollouts = views.rollouts(self._key.namespace, key_of(release).name)
+                await self._writer.restore(release, [r for r in rollouts if r.spec.frozen])
+        began, now = time.perf_counter(), clock.now().timestamp()
+        refusals = self._writer.refusals()
+        seen = observe(views, sequence, now, self.prober.evidence(), refusals)
+        decision = decide(seen.fleet, now)
+        self.prober.keep_only(self._tasks(seen, decision))
+        took = time.perf_counter() - began
+        await self._record(reader, seen, decision)
+        await self._writer.write(decision.writes, seen.rollouts)
+        await rest_after(time.perf_counter() - took)
+        for moment in filter(None, (decision.wake, seen.wake)):
+            reader.again(min(moment - clock.now().timestamp(), _LONGEST_SLEEP))
+        if refusals or decision.writes:
+            reader.again(0 if decision.writes else RETRY)
+
+    async def _record(self, reader: Reader, seen: Observation, decision: Decision) -> None:
+        reports, now = self._context.reports, self._hub.clock.monotonic()
+        # In a large fleet the object is large, and its counts change many times a second.
+        lately = len(seen.assignment.placed) > _LARGE and now < self._saved_at + _COUNTS_EVERY
+        for name, status in decision.statuses.items():
+            rollout = seen.rollouts[name]
+            if is_current(rollout.obj) and _progress(status) == _progress(rollout.status):
+                continue
+            if lately and _only_counts_differ(rollout, status):
+                reader.again(_COUNTS_EVERY)
+                continue
+            await reports.save(rollout, status)
+            self._saved_at = now
+        for rollout, why in seen.stopped:
+            await reports.hold(rollout, "Release", why)
+
+    def _tasks(self, seen: Observation, decision: Decision) -> Iterator[Task]:
+        spec = seen.assignment.spec
+        placed = {each[0].name: each for each in seen.assignment.placed} if decision.probes else {}
+        for probe in decision.probes:
+            rollout, (cluster, index) = seen.rollouts[probe.rollout], placed[probe.cluster]
+            stage, frozen = spec.stages[index], rollout.spec.frozen
+            name = child_name(lane_of(rollout.obj), cluster.name)
+            child = Key(frozen.template.kind, self._key.namespace, name) if frozen else None
+            values = [spec.values, stage.values]
+            yield Task(probe.rollout, cluster, child, stage.checks, values, probe.confirm_after)
+
+
+def _progress(status: RolloutStatus) -> Json:
+    return status.model_dump(exclude={"joined", "conditions"})
+
+
+def _only_counts_differ(rollout: RolloutView, status: RolloutStatus) -> bool:
+    def gist(of: RolloutStatus) -> Json:
+        return of.model_dump(
+            exclude={
+                "joined": True,
+                "message": True,
+                "waiting_for": {"message", "until"},
+                "stages": {"__all__": {"done", "running", "clusters"}},
+            }
+        )
+
+    return is_current(rollout.obj) and gist(status) == gist(rollout.status)

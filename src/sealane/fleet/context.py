@@ -1,0 +1,40 @@
+"""What the fleet's controllers share."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from sealane.api.model import Json
+from sealane.delivery.freezer import Freezer
+from sealane.fleet.children import Mould
+from sealane.fleet.reports import Reports
+from sealane.fleet.views import RolloutView, Views, lane_of
+from sealane.runtime.hub import Hub
+
+FINALIZER = "sealane.dev/finalizer"
+_BRIEF, _LONGEST_REST = 0.01, 0.4
+
+
+@dataclass
+class Context:
+    hub: Hub
+    freezers: Mapping[str, Freezer[Any]]
+    reports: Reports
+    views: Views = field(default_factory=Views)
+
+    def mould(self, rollout: RolloutView) -> Mould:
+        return self.views.memo(rollout.obj, self._mould, by="uid")
+
+    def _mould(self, obj: Json) -> Mould:
+        frozen = self.views.rollout(obj).spec.frozen
+        assert frozen
+        return Mould(lane_of(obj), frozen.template, self.freezers[frozen.template.kind])
+
+
+async def rest_after(began: float) -> None:
+    """A pass looks at every cluster, so in a large fleet it lets changes gather before the next."""
+    took = time.perf_counter() - began
+    if took > _BRIEF:
+        await asyncio.sleep(min(2 * took, _LONGEST_REST))

@@ -1,0 +1,107 @@
+"""The fleet's controllers together, and which change concerns which of them."""
+
+import contextlib
+from collections.abc import Mapping
+from typing import Any
+
+from sealane.api.model import Json
+from sealane.base.errors import Deferred
+from sealane.delivery.freezer import Freezer
+from sealane.fleet.checks import Checker
+from sealane.fleet.context import Context
+from sealane.fleet.releases import ReleaseController
+from sealane.fleet.reports import Reports
+from sealane.fleet.sequences import SequenceController
+from sealane.fleet.views import DEPLOYABLES, FLEET_KINDS, lane_of, owner_of
+from sealane.kube.resources import Key, key_of
+from sealane.runtime.hub import Hub
+from sealane.runtime.informer import Change, Informer
+from sealane.targets.connections import Targets
+
+
+class FleetControllers:
+    def __init__(
+        self,
+        hub: Hub,
+        targets: Targets,
+        freezers: Mapping[str, Freezer[Any]],
+        *,
+        trust_authors: bool,
+    ) -> None:
+        self._hub, self._checker = hub, Checker(targets, trust_authors=trust_authors)
+        self._context = Context(hub, freezers, Reports(hub))
+        self._views = self._context.views
+        self._sequences = SequenceController(self._context, targets, self._checker)
+        self._followed: set[str] = set()
+        self._started = False
+
+    @property
+    def busy(self) -> bool:
+        return self._sequences.busy
+
+    def take_up(self) -> None:
+        """Call it whenever more caches are full. It starts once it has those of its own kinds."""
+        for kind in (*FLEET_KINDS, *DEPLOYABLES):
+            if kind not in self._followed and (informer := self._hub.informers.get(kind)):
+                self._follow(informer)
+        if not self._started and self._followed.issuperset(FLEET_KINDS):
+            self._started = True
+            ReleaseController(self._context).start()
+            self._sequences.start()
+            self._hub.control("Rollout", self._look_for_owner, "rollout")
+
+    async def close(self) -> None:
+        await self._checker.close()
+
+    def _follow(self, informer: Informer) -> None:
+        self._followed.add(informer.resource.kind)
+        informer.listeners.append(self._changed)
+        for key, obj in informer.objects.items():
+            self._changed(Change(key, None, obj))
+
+    def _changed(self, change: Change) -> None:
+        old, new, (kind, namespace, name) = change.old, change.new, change.key
+        self._views.replace(old, new)
+        if not self._started:
+            return
+        if kind == "Rollout":
+            self._wake(namespace, {lane_of(obj) for obj in (old, new) if obj})
+        elif kind in DEPLOYABLES:
+            owners = {owner[0] for obj in (old, new) if obj and (owner := owner_of(obj))}
+            # One that goes may have been in the way of a child.
+            self._wake(namespace, owners if new else None)
+        elif kind == "Cluster" or _gist(old) != _gist(new):
+            self._wake(namespace, None)
+            for rollout in self._views.rollouts(namespace, name) if kind == "FleetRelease" else ():
+                self._hub.wake(key_of(rollout.obj))
+
+    def _wake(self, namespace: str, names: set[str] | None) -> None:
+        """Those releases, or all, and the sequences that they or their dependents go through."""
+        if names is not None and not names:
+            return
+        for name, release in self._views.all("FleetRelease", namespace).items():
+            spec = release["spec"]
+            if names is None or name in names:
+                self._hub.wake(key_of(release))
+            elif not any(other["name"] in names for other in spec.get("dependsOn", ())):
+                continue
+            self._hub.wake(Key("RolloutSequence", namespace, spec["sequenceRef"]["name"]))
+        for sequence in (
+            self._views.all("RolloutSequence", namespace).values() if names is None else ()
+        ):
+            self._hub.wake(key_of(sequence))
+
+    async def _look_for_owner(self, key: Key) -> None:
+        """Every other Rollout is in the hands of its release and its sequence."""
+        if (obj := self._hub.get(key)) is None:
+            return
+        release = lane_of(obj)
+        if release not in self._views.all("FleetRelease", key.namespace):
+            why = f"there is no FleetRelease {release}; create it" if release else "is required"
+            with contextlib.suppress(Deferred):
+                rollout = self._views.rollout(obj)
+                await self._context.reports.hold(rollout, "Release", f"spec.releaseRef: {why}")
+
+
+def _gist(obj: Json | None) -> object:
+    return obj and (obj["metadata"]["uid"], obj["metadata"]["generation"])

@@ -1,0 +1,176 @@
+"""From a sequence and the objects around it to what the planner is told. No I/O."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from sealane.api.fleet_release import child_name
+from sealane.api.model import Json
+from sealane.api.rollout_sequence import Stage
+from sealane.api.summary import is_deleting
+from sealane.base.duration import parse_duration
+from sealane.base.errors import TerminalError
+from sealane.fleet.assignment import Assignment, layout_of
+from sealane.fleet.planner.model import (
+    Condition,
+    Evidence,
+    Fleet,
+    Lane,
+    Obstacle,
+    Run,
+    StageRules,
+)
+from sealane.fleet.planner.progress import is_active
+from sealane.fleet.views import RolloutView, Views
+from sealane.kube.resources import key_of
+
+OWN_TARGET = ("Stack", "CloudFormationStack")
+"""The kinds that have no `clusterRef`."""
+_PREPARING = Obstacle("Preparing", "its values are being frozen")
+_DELETING = Obstacle("Cluster", "its child is being deleted")
+
+ByRollout = Mapping[str, Mapping[str, Evidence]]
+Refusals = Mapping[str, Mapping[str, str]]
+
+
+@dataclass
+class Observation:
+    assignment: Assignment
+    fleet: Fleet
+    rollouts: dict[str, RolloutView] = field(default_factory=dict)
+    """All that the planner is told of, by name."""
+    stopped: list[tuple[RolloutView, str]] = field(default_factory=list)
+    """Those of releases that cannot be planned, with the cause."""
+    wake: float | None = None
+    """When a fault that is excused for now will count."""
+
+
+def observe(
+    views: Views,
+    sequence: Json,
+    now: float,
+    evidence: ByRollout | None = None,
+    refusals: Refusals | None = None,
+) -> Observation:
+    """Raises TerminalError if the sequence itself is at fault. Both maps go by rollout, cluster."""
+    assignment = views.assignment(sequence)
+    spec, (_, namespace, name) = assignment.spec, key_of(sequence)
+    lanes: list[Lane] = []
+    stages = list(map(_rules, spec.stage_names, spec.stages))
+    seen = Observation(assignment, Fleet(stages, lanes, layout_of(name, spec), spec.on_failure))
+    for release in views.releases(sequence):
+        rollouts = [r for r in views.rollouts(namespace, key_of(release).name) if r.spec.frozen]
+        try:
+            if is_deleting(release):
+                raise TerminalError("it is being deleted")
+            lanes.append(_lane(views, seen, release, rollouts, now, evidence or {}, refusals or {}))
+            seen.rollouts |= {rollout.name: rollout for rollout in rollouts}
+        except TerminalError as error:
+            seen.stopped += [(rollout, f"{key_of(release)}: {error}") for rollout in rollouts]
+    return seen
+
+
+def _rules(name: str, stage: Stage) -> StageRules:
+    return StageRules(
+        name=name,
+        soak=parse_duration(stage.soak_duration),
+        max_concurrency=stage.max_concurrency,
+        max_failures=stage.max_failures,
+        deadline=parse_duration(stage.deadline) if stage.deadline else None,
+        require_approval=stage.require_approval,
+        allow_empty=stage.allow_empty,
+        check_interval=max((parse_duration(c.interval) for c in stage.checks), default=None),
+    )
+
+
+def _lane(
+    views: Views,
+    seen: Observation,
+    release: Json,
+    rollouts: list[RolloutView],
+    now: float,
+    evidence: ByRollout,
+    refusals: Refusals,
+) -> Lane:
+    spec = views.release(release)
+    members = [
+        view.member(stage) for view, stage in seen.assignment.narrowed(spec.cluster_selector)
+    ]
+    children = {name: views.child(obj) for name, obj in views.children(release).items()}
+    ends = [c.fails_at for c in children.values() if c.fails_at and c.fails_at > now]
+    seen.wake = min([*ends, *([seen.wake] if seen.wake else [])], default=None)
+    runs = [
+        Run(
+            rollout.name,
+            rollout.spec,
+            rollout.status,
+            rollout.label,
+            _Lazy(_Obstacles(views, release, rollout, refusals.get(rollout.name, {}), now).find),
+            evidence.get(rollout.name, {}),
+        )
+        for rollout in rollouts
+    ]
+    slots = {name: child.at(now) for name, child in children.items()}
+    needs_cluster = spec.template.kind not in OWN_TARGET
+    return Lane(key_of(release).name, runs, members, slots, needs_cluster, spec.suspend)
+
+
+@dataclass(frozen=True)
+class _Obstacles:
+    views: Views
+    release: Json
+    rollout: RolloutView
+    refusals: Mapping[str, str]
+    now: float
+
+    def find(self, cluster: str) -> Obstacle | None:
+        views, rollout, (_, namespace, release) = self.views, self.rollout, key_of(self.release)
+        assert rollout.spec.frozen
+        if cluster not in rollout.clusters:
+            why = next((e.message for e in rollout.status.held_back if e.cluster == cluster), "")
+            return _refused(why) if why else _PREPARING
+        kind, name = rollout.spec.frozen.template.kind, child_name(release, cluster)
+        if child := views.children(self.release).get(cluster):
+            if views.child(child).deleting:
+                return _DELETING
+        elif name in views.all(kind, namespace):
+            return _refused(f"{kind}/{name} exists, and is not this release's; rename one of them")
+        if why := self.refusals.get(cluster, ""):
+            return _refused(why)
+        for other, number in rollout.spec.frozen.requires.items():
+            if why := self._unmet(other, number if is_active(rollout.status) else 0, cluster):
+                return Obstacle("Dependency", why)
+        return None
+
+    def _unmet(self, name: str, number: int, cluster: str) -> str:
+        other = self.views.all("FleetRelease", key_of(self.release).namespace).get(name)
+        if other is None:
+            return f"it depends on FleetRelease {name}, which does not exist"
+        if (child := self.views.children(other).get(cluster)) is None:
+            return f"FleetRelease {name} has no child on it yet"
+        slot = self.views.child(child).at(self.now)
+        if slot.number < number:
+            return f"FleetRelease {name} has yet to bring it rollout {number}"
+        healthy = slot.condition in (Condition.READY, Condition.RERUNNING)
+        return "" if healthy else f"{key_of(child)} is not Ready"
+
+
+def _refused(why: str) -> Obstacle:
+    return Obstacle("HeldBack", why, needs_person=True, lasting=True)
+
+
+class _Lazy(Mapping[str, Obstacle]):
+    """The planner asks about few clusters and rollouts, so only those are worked out."""
+
+    def __init__(self, find: Callable[[str], Obstacle | None]) -> None:
+        self._find = find
+
+    def __getitem__(self, cluster: str) -> Obstacle:
+        if (obstacle := self._find(cluster)) is None:
+            raise KeyError(cluster)
+        return obstacle
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(())
+
+    def __len__(self) -> int:
+        return 0

@@ -1,0 +1,89 @@
+"""What a child's status says of the rollout that it was given."""
+
+import contextlib
+from dataclasses import dataclass, replace
+
+from sealane.api.fleet_release import ROLLOUT_NOTE, UNDOES_NOTE, WRITTEN_NOTE
+from sealane.api.model import Json
+from sealane.api.requests import is_requested
+from sealane.api.summary import is_current, is_deleting, summarize, true_condition
+from sealane.fleet.planner.model import Condition, Slot
+from sealane.fleet.planner.progress import seconds
+
+GRACE = 20.0
+"""How long a fault before any run, or one left from an earlier rollout, has to pass by itself."""
+_VERDICTS = {"HealthCheckFailed", "Unreachable"}
+_SOURCE_FAULTS = {"SourceUnavailable", "ArtifactFailed"}
+
+
+@dataclass(frozen=True, slots=True)
+class ChildView:
+    slot: Slot
+    fails_at: float | None = None
+    deleting: bool = False
+
+    def at(self, now: float) -> Slot:
+        if self.fails_at is not None and now >= self.fails_at:
+            return replace(self.slot, condition=Condition.FAILED)
+        return self.slot
+
+
+def view_child(obj: Json) -> ChildView:
+    notes, spec = obj["metadata"].get("annotations") or {}, obj.get("spec") or {}
+    status = obj.get("status") or {}
+    ready: Json = next((c for c in status.get("conditions", ()) if c["type"] == "Ready"), {})
+    written = _time(notes.get(WRITTEN_NOTE))
+    started = (status.get("run") or {}).get("startTime")
+    since = max(written, _time(ready.get("lastTransitionTime")), _time(started))
+    condition, excused = _judge(obj, status, ready.get("reason", ""))
+    slot = Slot(
+        number=_number(notes.get(ROLLOUT_NOTE)),
+        condition=Condition.RUNNING if excused else condition,
+        written=written,
+        since=since,
+        message=ready.get("message", "") if is_current(obj) else "starting",
+        suspended=bool(spec.get("suspend")),
+        real=not (spec.get("preview") or (status.get("target") or {}).get("directory")),
+        undoes=_number(notes.get(UNDOES_NOTE)),
+    )
+    if is_deleting(obj):
+        slot = replace(slot, condition=Condition.HELD, message="its child is being deleted")
+        return ChildView(slot, deleting=True)
+    return ChildView(slot, since + GRACE if excused else None)
+
+
+def _judge(obj: Json, status: Json, reason: str) -> tuple[Condition, bool]:
+    """The condition, and whether a failure is excused for now."""
+    if not is_current(obj):
+        return Condition.RUNNING, False
+    if true_condition(obj, "Ready"):
+        return Condition.READY, False
+    last: Json = next(iter(status.get("history", ())), {})
+    result = last.get("result") if last.get("generation") == obj["metadata"]["generation"] else None
+    state, asked = summarize(obj).state, is_requested(obj, status.get("handledRequests") or {})
+    if state == "Waiting":
+        return Condition.HELD, False
+    if result == "Failed":
+        # While it retries it stays failed, unless the retry is what this rollout asked for.
+        written = _time((obj["metadata"].get("annotations") or {}).get(WRITTEN_NOTE))
+        if "run" in status and _time(last["endTime"]) <= written:
+            return Condition.RUNNING, False
+        return Condition.FAILED, asked
+    if state not in ("Failed", "Stalled"):
+        again = "run" in status and result == "Succeeded"
+        return Condition.RERUNNING if again else Condition.RUNNING, False
+    stalled = true_condition(obj, "Stalled")
+    if reason in _VERDICTS or (stalled and stalled["reason"] not in _SOURCE_FAULTS):
+        return Condition.FAILED, asked
+    # What is applied stays so while git is down, say. That stops the soak, but is not its fault.
+    return (Condition.RUNNING, False) if result == "Succeeded" else (Condition.FAILED, True)
+
+
+def _number(text: str | None) -> int:
+    return int(text) if text and text.isascii() and text.isdigit() and len(text) < 16 else 0
+
+
+def _time(text: str | None) -> float:
+    with contextlib.suppress(ValueError):
+        return seconds(text) if text else 0
+    return 0

@@ -1,0 +1,153 @@
+"""The objects of the fleet by namespace, each parsed once for each of its versions."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+from sealane.api.fleet_release import CLUSTER_NOTE, RELEASE_LABEL, FleetReleaseSpec, child_name
+from sealane.api.kinds import KINDS
+from sealane.api.model import Json
+from sealane.api.rollout import ClusterValues, Pin, RolloutSpec, RolloutStatus
+from sealane.api.rollout_sequence import RolloutSequenceSpec
+from sealane.fleet.assignment import Assignment, ClusterView, assign
+from sealane.fleet.slots import ChildView, view_child
+from sealane.kube.resources import Key, key_of
+from sealane.runtime.subject import parse_spec
+
+T = TypeVar("T")
+DEPLOYABLES = {kind.kind: kind for kind in KINDS if kind.deployable}
+FLEET_KINDS = ("Cluster", "RolloutSequence", "FleetRelease", "Rollout")
+
+
+@dataclass(frozen=True)
+class RolloutView:
+    obj: Json
+    spec: RolloutSpec
+    status: RolloutStatus
+
+    @property
+    def name(self) -> str:
+        return str(self.obj["metadata"]["name"])
+
+    @property
+    def label(self) -> str:
+        frozen = self.spec.frozen
+        return (frozen.revision or frozen.version) if frozen else ""
+
+    @cached_property
+    def clusters(self) -> dict[str, ClusterValues]:
+        tables = filter(None, (self.status.joined, self.spec.frozen))
+        return {name: row for table in tables for row in table.clusters for name in row.names}
+
+    @cached_property
+    def config_maps(self) -> dict[str, str]:
+        tables = filter(None, (self.status.joined, self.spec.frozen))
+        return {name: copy for table in tables for name, copy in table.config_maps.items()}
+
+    @cached_property
+    def pins(self) -> dict[str, Pin]:
+        tables = filter(None, (self.status.joined, self.spec.frozen))
+        return {key: pin for table in tables for key, pin in table.pins.items()}
+
+
+class Views:
+    def __init__(self, objects: Iterable[Json] = ()) -> None:
+        self._objects: dict[tuple[str, str], dict[str, Json]] = {}
+        self._children: dict[tuple[str, str, str], dict[str, Json]] = {}
+        self._rollouts: dict[tuple[str, str], dict[str, Json]] = {}
+        self._parsed: dict[Key, dict[object, tuple[object, Any]]] = {}
+        for obj in objects:
+            self.replace(None, obj)
+
+    def replace(self, old: Json | None, new: Json | None) -> None:
+        """Takes in one change of one object."""
+        if old:
+            for collection, name in self._places(old):
+                collection.pop(name, None)
+            if not new or new["metadata"].get("uid") != old["metadata"].get("uid"):
+                self._parsed.pop(key_of(old), None)
+        for collection, name in self._places(new) if new else ():
+            collection[name] = new  # type: ignore[assignment]
+
+    def all(self, kind: str, namespace: str) -> Mapping[str, Json]:
+        return self._objects.get((kind, namespace), {})
+
+    def children(self, release: Json) -> Mapping[str, Json]:
+        """By their cluster's name."""
+        _, namespace, name = key_of(release)
+        return self._children.get((release["spec"]["template"]["kind"], namespace, name), {})
+
+    def child(self, obj: Json) -> ChildView:
+        return self.memo(obj, view_child)
+
+    def clusters(self, namespace: str) -> list[ClusterView]:
+        return [self.memo(obj, ClusterView) for obj in self.all("Cluster", namespace).values()]
+
+    def assignment(self, sequence: Json) -> Assignment:
+        spec = self.memo(sequence, _sequence_spec, by="generation")
+        return assign(spec, self.clusters(sequence["metadata"]["namespace"]))
+
+    def release(self, obj: Json) -> FleetReleaseSpec:
+        return self.memo(obj, _release_spec, by="generation")
+
+    def releases(self, sequence: Json) -> list[Json]:
+        _, namespace, name = key_of(sequence)
+        every = sorted(self.all("FleetRelease", namespace).items())
+        return [obj for _, obj in every if obj["spec"]["sequenceRef"]["name"] == name]
+
+    def rollouts(self, namespace: str, lane: str) -> list[RolloutView]:
+        """Oldest first, after those that have no number yet."""
+        found = [self.rollout(obj) for obj in self._rollouts.get((namespace, lane), {}).values()]
+        return sorted(
+            found, key=lambda r: (r.spec.number, r.obj["metadata"].get("creationTimestamp"), r.name)
+        )
+
+    def rollout(self, obj: Json) -> RolloutView:
+        return self.memo(obj, self._rollout)
+
+    def memo(self, obj: Json, make: Callable[[Json], T], by: str = "resourceVersion") -> T:
+        version, known = obj["metadata"].get(by), self._parsed.setdefault(key_of(obj), {})
+        if make not in known or known[make][0] != version:
+            known[make] = (version, make(obj))
+        made: T = known[make][1]
+        return made
+
+    def _rollout(self, obj: Json) -> RolloutView:
+        status = RolloutStatus.model_validate(obj.get("status") or {})
+        return RolloutView(obj, self.memo(obj, _rollout_spec, by="generation"), status)
+
+    def _places(self, obj: Json) -> list[tuple[dict[str, Json], str]]:
+        kind, namespace, name = key_of(obj)
+        places = [(self._objects.setdefault((kind, namespace), {}), name)]
+        if kind == "Rollout" and (lane := lane_of(obj)):
+            places.append((self._rollouts.setdefault((namespace, lane), {}), name))
+        elif owner := owner_of(obj):
+            places.append((self._children.setdefault((kind, namespace, owner[0]), {}), owner[1]))
+        return places
+
+
+def lane_of(rollout: Json) -> str:
+    return str((rollout["spec"].get("releaseRef") or {}).get("name", ""))
+
+
+def owner_of(obj: Json) -> tuple[str, str] | None:
+    """The release and the cluster of a child. A copy under another name is no child."""
+    metadata = obj["metadata"]
+    release = (metadata.get("labels") or {}).get(RELEASE_LABEL)
+    cluster = (metadata.get("annotations") or {}).get(CLUSTER_NOTE)
+    if obj["kind"] in DEPLOYABLES and release and cluster:
+        return (release, cluster) if metadata["name"] == child_name(release, cluster) else None
+    return None
+
+
+def _sequence_spec(obj: Json) -> RolloutSequenceSpec:
+    return parse_spec(RolloutSequenceSpec, obj)
+
+
+def _release_spec(obj: Json) -> FleetReleaseSpec:
+    return parse_spec(FleetReleaseSpec, obj)
+
+
+def _rollout_spec(obj: Json) -> RolloutSpec:
+    return parse_spec(RolloutSpec, obj)

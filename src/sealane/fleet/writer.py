@@ -1,0 +1,149 @@
+"""Carries out the planner's writes, and puts back what someone has changed in a child."""
+
+import asyncio
+import contextlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sealane.api import requests
+from sealane.api.fleet_release import RELEASE_LABEL, ROLLOUT_NOTE, UNDOES_NOTE, WRITTEN_NOTE
+from sealane.api.model import Json
+from sealane.base.clock import timestamp
+from sealane.base.errors import SealaneError, TerminalError
+from sealane.base.redaction import shorten
+from sealane.base.sharing import together
+from sealane.fleet.children import spec_model
+from sealane.fleet.context import Context
+from sealane.fleet.planner.model import Condition, Write
+from sealane.fleet.views import DEPLOYABLES, RolloutView, lane_of
+from sealane.kube.errors import ApiError
+from sealane.kube.resources import Key, Resource, key_of
+from sealane.runtime.subject import parse_spec
+
+RETRY = 30.0
+_AT_ONCE = 16
+_OUR_NOTES = (ROLLOUT_NOTE, WRITTEN_NOTE, UNDOES_NOTE, requests.SEALANE)
+
+
+class Writer:
+    """Of one sequence."""
+
+    def __init__(self, context: Context, namespace: str) -> None:
+        self._context, self._hub, self._views = context, context.hub, context.views
+        self._namespace, self._seats = namespace, asyncio.Semaphore(_AT_ONCE)
+        self._refused: dict[tuple[str, str], tuple[str, float]] = {}
+        self._intact: dict[Key, tuple[str, int]] = {}
+
+    def refusals(self) -> dict[str, dict[str, str]]:
+        """Why writes have lately failed, by rollout and cluster. Each is tried again in time."""
+        now = self._hub.clock.monotonic()
+        self._refused = {key: each for key, each in self._refused.items() if each[1] > now}
+        found: dict[str, dict[str, str]] = {}
+        for (rollout, cluster), (why, _) in self._refused.items():
+            found.setdefault(rollout, {})[cluster] = why
+        return found
+
+    async def write(self, writes: Sequence[Write], rollouts: Mapping[str, RolloutView]) -> None:
+        """Returns once the cache shows them, so that the next decision counts them."""
+        numbered = {(lane_of(each.obj), each.spec.number): each for each in rollouts.values()}
+        claims: dict[str, dict[str, str]] = {}
+        await together(*(self._give(numbered[w.lane, w.number], w, claims) for w in writes))
+
+    async def restore(self, release: Json, rollouts: Sequence[RolloutView]) -> None:
+        """An edited child would be Ready with something that no stage has tried."""
+        numbered, views = {each.spec.number: each for each in rollouts}, self._views
+        for cluster, live in list(views.children(release).items()):
+            key, seen = key_of(live), views.child(live)
+            rollout = numbered.get(seen.slot.number)
+            if self._intact.get(key) == _version(live) or seen.slot.suspended or seen.deleting:
+                continue
+            self._intact[key] = _version(live)
+            if rollout and cluster in rollout.clusters:
+                with contextlib.suppress(TerminalError):
+                    child, _ = self._child(rollout, cluster)
+                    if any(live["spec"].get(k) != v for k, v in child["spec"].items() if v):
+                        del self._intact[key]
+                        await self._apply(child, live, _notes_of(live))
+
+    async def _give(
+        self, rollout: RolloutView, write: Write, claims: dict[str, dict[str, str]]
+    ) -> None:
+        try:
+            child, target = self._child(rollout, write.cluster)
+            live = self._hub.get(key_of(child))
+            if target and not write.undoes and not (live and self._target(live) == target):
+                self._claim(child, target, claims)
+            await self._apply(child, live, self._notes(rollout, write, live))
+        except (TerminalError, ApiError) as error:
+            if isinstance(error, ApiError) and error.code not in (400, 403, 409, 413, 422):
+                raise
+            refusal = shorten(f"its child was refused: {error.message}", 400)
+            self._refused[rollout.name, write.cluster] = (
+                refusal,
+                self._hub.clock.monotonic() + RETRY,
+            )
+
+    def _child(self, rollout: RolloutView, cluster: str) -> tuple[Json, str]:
+        releases = self._views.all("FleetRelease", self._namespace)
+        kinds = {name: obj["spec"]["template"]["kind"] for name, obj in releases.items()}
+        try:
+            child, target = self._context.mould(rollout).child(rollout, cluster, kinds)
+        except KeyError:
+            raise TerminalError(
+                "the Rollout's frozen inputs are incomplete; start another"
+            ) from None
+        child["metadata"]["labels"] |= self._hub.shard_labels(releases.get(lane_of(rollout.obj)))
+        return child, target
+
+    def _notes(self, rollout: RolloutView, write: Write, live: Json | None) -> dict[str, str]:
+        notes = {ROLLOUT_NOTE: str(write.number), WRITTEN_NOTE: timestamp(self._hub.clock.now())}
+        if write.undoes:
+            notes[UNDOES_NOTE] = str(write.undoes)
+        if live and self._views.child(live).slot.condition is Condition.FAILED:
+            # Or a rollout that is started again would take the old failure for its own.
+            notes[requests.SEALANE] = f"{rollout.name}@{notes[WRITTEN_NOTE]}"
+        return notes
+
+    def _claim(self, child: Json, target: str, claims: dict[str, dict[str, str]]) -> None:
+        kind, _, name = key_of(child)
+        if kind not in claims:
+            others = self._views.all(kind, self._namespace)
+            claims[kind] = {self._target(obj): other for other, obj in others.items()}
+        if (rival := claims[kind].setdefault(target, name)) != name:
+            raise TerminalError(f"{kind}/{rival} already writes to {target}; change one of them")
+
+    def _target(self, obj: Json) -> str:
+        return self._views.memo(obj, self._read_target, by="generation")
+
+    def _read_target(self, obj: Json) -> str:
+        with contextlib.suppress(SealaneError):
+            spec: Any = parse_spec(spec_model(obj["kind"]), obj)
+            return self._context.freezers[obj["kind"]].target(spec, obj["metadata"]["name"])
+        return ""
+
+    async def _apply(self, child: Json, live: Json | None, notes: dict[str, str]) -> None:
+        """No ownerReference, or garbage collection could destroy what a policy says to keep.
+
+        It never owns `suspend`. It forces only over a child of its own, so of two releases that
+        want one name, the second is refused.
+        """
+        metadata = child["metadata"]
+        metadata["annotations"] |= notes
+        metadata |= {"uid": live["metadata"]["uid"]} if live else {}
+        resource = Resource.of(DEPLOYABLES[child["kind"]])
+        manager = f"sealane-release-{metadata['labels'][RELEASE_LABEL]}"
+        async with self._seats:
+            stored = await self._hub.client.apply(
+                resource, child, manager=manager, force=bool(live)
+            )
+        self._intact[key_of(stored)] = _version(stored)
+        await self._hub.shows(stored)
+
+
+def _version(obj: Json) -> tuple[str, int]:
+    return obj["metadata"]["uid"], obj["metadata"]["generation"]
+
+
+def _notes_of(live: Json) -> dict[str, str]:
+    notes = live["metadata"].get("annotations") or {}
+    return {name: notes[name] for name in _OUR_NOTES if name in notes}
