@@ -15,7 +15,7 @@ from sealane.fleet.planner.model import (
     Slot,
     Write,
 )
-from sealane.fleet.planner.progress import has_passed, is_good
+from sealane.fleet.planner.progress import has_passed, is_active, is_good
 
 DEFAULT_DEADLINE = 3600.0
 
@@ -30,7 +30,8 @@ class Board:
         self.written: set[str] = set()
 
     def is_paused(self, run: Run) -> bool:
-        return run.spec.paused or self.lane.suspended
+        """A pause that came too late to stop a rollout does not hold back those who catch up."""
+        return self.lane.suspended or (run.spec.paused and is_active(run.status))
 
     def members(self, run: Run, stage: int) -> list[Member]:
         if not run.spec.clusters:
@@ -53,9 +54,13 @@ class Board:
             self.decision.wake_at(due)
         return due <= self.now
 
+    def is_cut_off(self, member: Member) -> bool:
+        """Whether its child cannot run now."""
+        return member.reach is Reach.DOWN and self.lane.needs_cluster
+
     def is_in_flight(self, member: Member, slot: Slot | None) -> bool:
         """Whether it is taking a change now, from whichever rollout."""
-        if slot is None or slot.suspended or member.reach is Reach.DOWN:
+        if slot is None or slot.suspended or self.is_cut_off(member):
             return False
         if slot.condition is Condition.RUNNING:
             return not self.is_overdue(member.stage, slot.since)
@@ -64,19 +69,27 @@ class Board:
     def give(
         self, run: Run, stage: int, due: Iterable[Member], busy: Iterable[str] = (), undoes: int = 0
     ) -> int:
-        """To as many of `due` as the stage has room for. `busy` also take up room."""
+        """To as many of `due` as the stage has room for. `busy` also take up room.
+
+        One that is in flight already takes up no more room. But the limit holds for each change
+        too, or a stage that ails all at once would get the next one all at once.
+        """
         members, slots = self.stages[stage], self.lane.slots
         flying = {m.name for m in members if self.is_in_flight(m, slots.get(m.name))}
-        flying.update(busy, (m.name for m in members if m.name in self.written))
+        taking = {name for name in flying if slots[name].number == run.number}
+        taking.update(busy, (m.name for m in members if m.name in self.written))
+        flying |= taking
         limit = max(share_of(self.fleet.stages[stage].max_concurrency, len(members)), 1)
         given = 0
         for member in due:
-            # One that is down disturbs nothing now, and must not wake up to a rejected change.
-            free = member.name in flying or (undoes and member.reach is Reach.DOWN)
-            if member.name in self.written or not (free or len(flying) < limit):
+            if member.name in self.written:
                 continue
-            if not free:
+            # One that is down disturbs nothing now, and must not wake up to a rejected change.
+            if not (undoes and self.is_cut_off(member)):
+                if len(taking if member.name in flying else flying) >= limit:
+                    continue
                 flying.add(member.name)
+                taking.add(member.name)
             self.written.add(member.name)
             self.decision.writes.append(Write(self.lane.name, member.name, run.number, undoes))
             given += 1

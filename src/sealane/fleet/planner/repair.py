@@ -1,5 +1,7 @@
 """Clusters that are not where their stage is: on a rollout that was taken back, or left behind."""
 
+import math
+
 from sealane.api.rollout import Wait
 from sealane.api.rollout_sequence import share_of
 from sealane.fleet.planner.board import Board
@@ -35,8 +37,13 @@ def _roll_back(board: Board, run: Run) -> None:
                 message += f" to {good.label}"
             person = not due and all(slots[m.name].needs_person for m in flying)
             status.rollback.message, status.rollback.end_time = message, None
+            first = slots[pending[0].name]
+            timed = flying and first.condition is Condition.RUNNING
             status.waiting_for = Wait(
-                reason="Rollback", message=f"cluster {pending[0].name}", needs_person=person
+                reason="Rollback",
+                message=f"cluster {pending[0].name}",
+                until=stamp(math.ceil(first.since + board.deadline(index))) if timed else None,
+                needs_person=person,
             )
             return
     status.waiting_for = None
@@ -110,7 +117,11 @@ def _is_failing_latecomers(board: Board, good: Run, index: int) -> bool:
         slot.number == good.number
         and slot.written >= since
         and not slot.undoes
-        and slot.condition is Condition.FAILED
+        and not slot.suspended
+        and (
+            slot.condition is Condition.FAILED
+            or (slot.condition is Condition.RUNNING and board.is_overdue(index, slot.since))
+        )
         for member in members
         if member.reach is Reach.UP and (slot := slots.get(member.name))
     )

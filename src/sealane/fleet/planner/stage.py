@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sealane.api.rollout import ClusterFailure, StageState, Wait
 from sealane.base.redaction import shorten
 from sealane.fleet.planner.board import Board
-from sealane.fleet.planner.model import Condition, Probe, Run
+from sealane.fleet.planner.model import Condition, Probe, Run, Verdict
 from sealane.fleet.planner.progress import seconds, stamp
 from sealane.fleet.planner.tally import Tally, tally
 
@@ -14,6 +14,7 @@ FAILURES_SHOWN = 10
 FRESH = 60.0
 """How old a full look at a cluster may be when the rollout leaves its stage."""
 _NOTE_CHECKS_EVERY, _LONGEST_GAP = 60.0, 240.0
+_LOOK_AGAIN = 15.0
 _FORCED = "completed by a person"
 
 
@@ -52,6 +53,7 @@ class Passage:
         if rules.name in spec.completed_stages:
             return self._leave("COMPLETED", _FORCED)
         if not found.total:
+            self._start_soak_again("its clusters have left")
             return self._empty("it has no cluster to change")
         if not progress.start_time and rules.require_approval:  # noqa: SIM102
             if rules.name not in spec.approved_stages:
@@ -106,9 +108,7 @@ class Passage:
     def _soak_or_wait(self, found: Tally) -> Step:
         progress = self._progress
         if progress.soak_start_time and (why := self._break(found)):
-            progress.soak_start_time = progress.checked_time = None
-            progress.message = shorten(f"the soak was broken: {why}", 400)
-            progress.soak_breaks += 1
+            self._start_soak_again(why)
         if not progress.soak_start_time:
             if found.due or found.blocked or found.unsettled or found.unchecked:
                 return self._waiting(found)
@@ -129,6 +129,13 @@ class Passage:
             return _stays("Confirmation", f"confirming the health of stage {progress.name}")
         return self._leave("COMPLETED", "")
 
+    def _start_soak_again(self, why: str) -> None:
+        progress = self._progress
+        if progress.soak_start_time:
+            progress.soak_start_time = progress.checked_time = None
+            progress.message = shorten(f"the soak was broken: {why}", 400)
+            progress.soak_breaks += 1
+
     def _soak_end(self) -> float:
         began = self._progress.soak_start_time
         return seconds(began) + self._soak if began else math.inf
@@ -137,11 +144,11 @@ class Passage:
         """Clusters that came after the soak began neither break it, nor keep it going."""
         assert self._progress.soak_start_time
         began = seconds(self._progress.soak_start_time)
-        ailing = {e.cluster: e.message for e in found.unsettled if e.slot.written <= began}
+        ailing = {e.cluster: e.message for e in found.unsettled if int(e.slot.written) <= began}
         if len(ailing) + len(found.failed) > found.budget:
             return _name(ailing)
         healthy = (*found.done.values(), *found.unchecked.values())
-        if not any(slot.real and slot.written <= began for slot in healthy):
+        if not any(slot.real and int(slot.written) <= began for slot in healthy):
             return _name(ailing | found.failed) or "the clusters that were soaking have left"
         interval, checked = self._rules.check_interval, self._progress.checked_time
         if interval is not None and checked:
@@ -182,10 +189,25 @@ class Passage:
         )
 
     def _probe(self, found: Tally) -> None:
-        after = self._confirm_after()
-        wanted = self._rules.check_interval is not None or after is not None
-        if wanted and not self._progress.end_time:
-            self._board.decision.probes += [Probe(self._run.name, c, after) for c in found.ready]
+        if self._progress.end_time:
+            return
+        confirm_after = self._confirm_after()
+        for cluster in found.ready:
+            again = self._look_again(cluster)
+            after = confirm_after if again is None else again
+            if after is not None or self._rules.check_interval is not None:
+                self._board.decision.probes.append(Probe(self._run.name, cluster, after))
+
+    def _look_again(self, cluster: str) -> float | None:
+        """A look that went badly stands until another goes well, though it broke the soak."""
+        evidence = self._run.evidence.get(cluster)
+        if evidence is None or evidence.verdict is Verdict.PASS or evidence.confirmed < 0:
+            return None
+        due = evidence.confirmed + max(_LOOK_AGAIN, self._rules.check_interval or 0)
+        if due <= self._now:
+            return due
+        self._board.decision.wake_at(due)
+        return evidence.confirmed
 
     def _waiting(self, found: Tally) -> Stays:
         broken = bool(self._progress.soak_breaks and not self._progress.soak_start_time)

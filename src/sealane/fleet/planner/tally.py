@@ -7,6 +7,7 @@ from sealane.api.rollout_sequence import share_of
 from sealane.base.duration import format_duration
 from sealane.fleet.planner.board import Board
 from sealane.fleet.planner.model import Condition, Member, Obstacle, Reach, Run, Slot, Verdict
+from sealane.fleet.planner.progress import is_active
 
 _SUSPENDED = Obstacle("Suspended", "its child is suspended; resume it", needs_person=True)
 _NOT_TRIED = Obstacle("Cluster", "it has not been contacted yet")
@@ -50,6 +51,7 @@ class Tally:
 
 def tally(board: Board, run: Run, stage: int, *, checks: bool = True) -> Tally:
     found, slots, number = Tally(), board.lane.slots, run.number
+    ahead = 0
     checks = checks and board.fleet.stages[stage].check_interval is not None
     for member in board.members(run, stage):
         slot = slots.get(member.name)
@@ -59,7 +61,10 @@ def tally(board: Board, run: Run, stage: int, *, checks: bool = True) -> Tally:
             _sort_waiting(board, run, member, slot, found)
         elif slot.number == number:
             _sort_given(board, run, member, slot, found, checks)
-    found.budget = share_of(board.fleet.stages[stage].max_failures, found.total)
+        else:
+            ahead += 1
+    # A budget in percent must not shrink as the next rollout takes the stage over.
+    found.budget = share_of(board.fleet.stages[stage].max_failures, found.total + ahead)
     return found
 
 
@@ -71,7 +76,8 @@ def hindrance(board: Board, run: Run, member: Member, slot: Slot | None) -> Bloc
         return Blocked(member.name, _NOT_TRIED)
     if obstacle := run.obstacles.get(member.name):
         return Blocked(member.name, obstacle)
-    if run.spec.ignore_maintenance or not (closure := member.calendar.closure(board.now)):
+    urgent = run.spec.ignore_maintenance and is_active(run.status)
+    if urgent or not (closure := member.calendar.closure(board.now)):
         return None
     if closure.until is not None:
         board.decision.wake_at(closure.until)
@@ -92,7 +98,7 @@ def _sort_waiting(board: Board, run: Run, member: Member, slot: Slot | None, fou
     blocked = hindrance(board, run, member, slot)
     # A cluster that is down costs nothing before its time has come.
     early = board.is_paused(run) or (blocked and blocked.obstacle.reason == "Maintenance")
-    if member.reach is Reach.DOWN and board.lane.needs_cluster and not early:
+    if board.is_cut_off(member) and not early:
         found.failed[member.name] = member.trouble
     elif blocked:
         found.blocked.append(blocked)
@@ -104,7 +110,9 @@ def _sort_given(
     board: Board, run: Run, member: Member, slot: Slot, found: Tally, checks: bool
 ) -> None:
     name = member.name
-    if member.reach is Reach.DOWN:
+    # A child that runs without its cluster may be what brings it back, so it may finish first.
+    at_work = not board.lane.needs_cluster and slot.condition in (Condition.RUNNING, Condition.HELD)
+    if member.reach is Reach.DOWN and not at_work:
         found.failed[name] = member.trouble
     elif slot.suspended:
         found.unsettled.append(Unsettled(name, _SUSPENDED.message, slot))

@@ -1,0 +1,42 @@
+"""The short form of `make simulate`, and proof that it notices a faulty planner."""
+
+import pytest
+
+from sealane.fleet.planner import board, order, repair, stage, tally
+from sealane.fleet.planner.model import Decision
+from tests.support.simulation import broken_promise
+
+
+def test_random_histories_keep_every_promise():
+    assert list(filter(None, map(broken_promise, range(80)))) == []
+
+
+def nothing(*_, **__):
+    return None
+
+
+def always(*_, **__):
+    return 99
+
+
+FAULTS = {
+    "a soak is never broken": (stage.Passage, "_break", nothing, "before it had soaked"),
+    "a soak takes no time": (stage.Passage, "_soak_end", lambda _: 0, "before it had soaked"),
+    "health is not confirmed": (stage.Passage, "_is_confirmed", always, "before it had soaked"),
+    "no wake-up": (Decision, "wake_at", nothing, "hangs"),
+    "no concurrency limit": (board, "share_of", always, "concurrency"),
+    "no failure budget": (tally, "share_of", always, "budget"),
+    "no windows": (tally, "hindrance", nothing, "outside its window"),
+    "no pause": (board.Board, "is_paused", nothing, "in a pause"),
+    "no queue": (order, "reversed", lambda _: [], "overtaking"),
+    "rollback goes forwards": (repair, "reversed", list, "of a later stage"),
+    "a joiner gets the newest": (board, "has_passed", always, "before it had soaked"),
+    "nobody catches up": (repair, "_is_failing_latecomers", always, "never got"),
+    "the input is changed": (board, "_to_mark", lambda run: run, "changed its input"),
+}
+
+
+@pytest.mark.parametrize(("owner", "name", "fault", "complaint"), FAULTS.values(), ids=FAULTS)
+def test_notices_a_planted_fault(monkeypatch, owner, name, fault, complaint):
+    monkeypatch.setattr(owner, name, fault, raising=name != "reversed")
+    assert any(complaint in (broken_promise(seed) or "") for seed in range(500))

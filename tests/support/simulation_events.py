@@ -1,0 +1,192 @@
+"""Random fleets, and the things that happen to them. An event takes the operator and the dice."""
+
+from dataclasses import replace
+
+from sealane.fleet.maintenance import ALWAYS
+from sealane.fleet.planner.model import Condition, Reach, StageRules, Verdict
+from tests.support.simulation_world import Cluster, Flaw, Hours, World
+
+SOAKS = (0, 30, 90, 200)
+CONCURRENCIES = (1, 1, 2, "50%", "100%")
+BUDGETS = (0, 0, 1, 1, "34%", "50%")
+EVENTS = []
+"""Each event, as often as its weight."""
+
+
+def event(weight):
+    def add(function):
+        EVENTS.extend([function] * weight)
+        return function
+
+    return add
+
+
+def random_world(dice):
+    stages = [_stage(dice, f"s{n}") for n in range(dice.choice((1, 2, 2, 3, 3, 4)))]
+    clusters = [
+        _cluster(dice, f"c{n}", n if n < len(stages) else dice.randrange(len(stages)))
+        for n in range(dice.randint(2, 7))
+    ]
+    world = World(stages, clusters, dice.choice(("Halt", "Rollback")))
+    world.needs_cluster = dice.random() < 0.85
+    return world
+
+
+def _stage(dice, name):
+    return StageRules(
+        name,
+        soak=dice.choice(SOAKS),
+        max_concurrency=dice.choice(CONCURRENCIES),
+        max_failures=dice.choice(BUDGETS),
+        deadline=dice.choice((None, 120, 400)),
+        require_approval=dice.random() < 0.1,
+        allow_empty=dice.random() < 0.2,
+        check_interval=dice.choice((None, 30)),
+    )
+
+
+def _cluster(dice, name, stage):
+    hours = Hours(600, dice.randrange(600), 200) if dice.random() < 0.2 else ALWAYS
+    return Cluster(name, stage, dice.choice((0.5, 10, 10, 40)), hours, real=dice.random() < 0.95)
+
+
+def _any_cluster(operator, dice):
+    return dice.choice(list(operator.world.clusters.values()))
+
+
+def _recent(operator, dice):
+    return dice.choice(list(operator.world.rollouts.values())[-3:])
+
+
+def _for_a_while(operator, dice, target, field, bad, good):
+    setattr(target, field, bad)
+    operator.world.after(dice.choice((5, 25, 150, 700)), lambda: setattr(target, field, good))
+
+
+@event(8)
+def good_commit(operator, dice):
+    operator.world.commit()
+
+
+@event(4)
+def bad_commit(operator, dice):
+    spares = [name for name in operator.world.clusters if dice.random() < 0.5]
+    operator.world.commit(dice.choice(list(Flaw)), spares)
+
+
+@event(2)
+def urgent_start(operator, dice):
+    flags = {name: dice.random() < 0.4 for name in ("supersede", "skip_soak", "ignore_maintenance")}
+    chosen = dice.sample(list(operator.world.clusters), dice.choice((0, 0, 1, 2)))
+    operator.world.commit(trigger="USER", clusters=chosen, **flags)
+
+
+@event(4)
+def flap(operator, dice):
+    bad = dice.choice((Condition.RUNNING, Condition.RUNNING, Condition.RERUNNING, Condition.FAILED))
+    _for_a_while(operator, dice, _any_cluster(operator, dice), "workload", bad, Condition.READY)
+
+
+@event(1)
+def flap_everywhere(operator, dice):
+    for cluster in operator.world.clusters.values():
+        _for_a_while(operator, dice, cluster, "workload", Condition.RUNNING, Condition.READY)
+
+
+@event(3)
+def bad_check(operator, dice):
+    bad = dice.choice((Verdict.NO_PASS, Verdict.NO_PASS, Verdict.FAIL))
+    _for_a_while(operator, dice, _any_cluster(operator, dice), "check", bad, Verdict.PASS)
+
+
+@event(2)
+def outage(operator, dice):
+    _for_a_while(operator, dice, _any_cluster(operator, dice), "reach", Reach.DOWN, Reach.UP)
+
+
+@event(2)
+def unseen_death(operator, dice):
+    _for_a_while(operator, dice, _any_cluster(operator, dice), "dead_unseen", True, False)
+
+
+@event(2)
+def suspension(operator, dice):
+    cluster = _any_cluster(operator, dice)
+    target, field = dice.choice(
+        ((cluster, "suspended"), (cluster, "held"), (operator.world, "suspended"))
+    )
+    _for_a_while(operator, dice, target, field, True, False)
+
+
+@event(2)
+def join(operator, dice):
+    world = operator.world
+    cluster = _cluster(dice, f"c{len(world.clusters)}", dice.randrange(len(world.stages)))
+    world.clusters[cluster.name] = cluster
+    if dice.random() < 0.5:
+        _for_a_while(operator, dice, cluster, "reach", Reach.PROVISIONING, Reach.UP)
+
+
+@event(2)
+def leave(operator, dice):
+    _for_a_while(
+        operator, dice, _any_cluster(operator, dice), "present", False, dice.random() < 0.7
+    )
+
+
+@event(1)
+def move(operator, dice):
+    _any_cluster(operator, dice).stage = dice.randrange(len(operator.world.stages))
+
+
+@event(2)
+def pause(operator, dice):
+    rollout = _recent(operator, dice)
+    rollout.steer(paused=True)
+    if dice.random() < 0.8:
+        operator.world.after(dice.choice((20, 300)), lambda: rollout.steer(paused=False))
+
+
+@event(2)
+def approve(operator, dice):
+    _recent(operator, dice).steer(approved_stages=[each.name for each in operator.world.stages])
+
+
+@event(2)
+def cancel_or_undo(operator, dice):
+    _recent(operator, dice).steer(**{dice.choice(("cancelled", "undo", "undo")): True})
+
+
+@event(1)
+def complete_stage(operator, dice):
+    rollout = _recent(operator, dice)
+    rollout.steer(completed_stages=[*rollout.spec.completed_stages, rollout.status.current_stage])
+
+
+@event(2)
+def edit_gates(operator, dice):
+    world = operator.world
+    field, values = dice.choice(
+        (("soak", SOAKS), ("max_failures", BUDGETS), ("max_concurrency", CONCURRENCIES))
+    )
+    chosen, change = dice.choice(world.stages), {field: dice.choice(values)}
+    world.stages = tuple(replace(s, **change) if s is chosen else s for s in world.stages)
+
+
+@event(1)
+def edit_layout(operator, dice):
+    world = operator.world
+    world.layout += 1
+    world.stages = tuple(_stage(dice, f"s{n}") for n in range(dice.randint(1, 4)))
+    for cluster in world.clusters.values():
+        cluster.stage = min(cluster.stage, len(world.stages) - 1)
+
+
+@event(2)
+def restart(operator, dice):
+    operator.restart(dice.choice((0, 20, 500)))
+
+
+@event(3)
+def crash(operator, dice):
+    operator.crash = (dice.random(), dice.choice((0, 20, 500)))

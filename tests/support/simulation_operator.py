@@ -1,0 +1,134 @@
+"""The controller's part in a simulation. It decides only on a change or when it asked to wake."""
+
+import math
+from copy import deepcopy
+
+from sealane.fleet.planner.decide import decide
+from sealane.fleet.planner.model import Evidence, Fleet, Lane, Reach, Run, Verdict
+from tests.support.simulation_judge import Judge, require
+
+LOOK_TAKES = 1
+CONTACT_TAKES = 3
+_MOST_ROUNDS, _MOST_STEPS = 60, 5000
+
+
+class Prober:
+    """Answers probes. It lives in memory, so a restart makes a new one."""
+
+    def __init__(self, world):
+        self._world = world
+        self.evidence = {}
+        """By the rollout's name, and then the cluster's."""
+        self._looks = {}
+        """For each probe, when its last finished look began, and what it found."""
+        self._looking = {}
+
+    def answer(self, probes):
+        world, old, self.evidence = self._world, self.evidence, {}
+        wanted = {(probe.rollout, probe.cluster) for probe in probes}
+        self._looks = {key: look for key, look in self._looks.items() if key in wanted}
+        self._looking = {key: look for key, look in self._looking.items() if key in wanted}
+        for probe in probes:
+            cluster = world.clusters[probe.cluster]
+            began, alive = self._look(probe, cluster)
+            verdict = world.verdict(cluster) if alive else Verdict.NO_PASS
+            before = old.get(probe.rollout, {}).get(probe.cluster)
+            since = before.since if before and before.verdict is verdict else world.now
+            found = Evidence(verdict, f"its checks say {verdict.value}", since, began)
+            self.evidence.setdefault(probe.rollout, {})[probe.cluster] = found
+
+    def _look(self, probe, cluster):
+        key, now = (probe.rollout, probe.cluster), self._world.now
+        if key in self._looking and now >= self._looking[key][0] + LOOK_TAKES:
+            self._looks[key] = self._looking.pop(key)
+        began, alive = self._looks.get(key, (-1, True))
+        asked = probe.confirm_after is not None and began < probe.confirm_after <= now
+        if asked and key not in self._looking:
+            self._looking[key] = (now, not cluster.dead_unseen)
+            self._world.after(LOOK_TAKES)
+        return began, alive
+
+
+class Operator:
+    def __init__(self, world, *, check_purity=False):
+        self.world, self.judge, self._check_purity = world, Judge(world), check_purity
+        self.crash = None
+        """The share of its next saves and writes that it makes, and how long it then stays away."""
+        self._back_at = self._contacted_at = 0
+        self._forget()
+
+    def _forget(self):
+        self._prober, self._probes, self._seen, self._wake = Prober(self.world), [], None, None
+
+    def restart(self, away=0):
+        self._forget()
+        self._back_at = self.world.now + away
+        self._contacted_at = self._back_at + CONTACT_TAKES
+        self.world.after(away)
+        self.world.after(away + CONTACT_TAKES)
+
+    def run(self, seconds=math.inf):
+        """For so long, or until nothing is left to happen."""
+        world, end = self.world, self.world.now + seconds
+        time = world.now
+        for _ in range(_MOST_STEPS):
+            world.move_to(time)
+            self._settle()
+            coming = (world.next_timer(), self._wake, end)
+            time = min(each for each in coming if each is not None)
+            if world.now >= end or time == math.inf:
+                return
+        require(False, "it never comes to rest")
+
+    def _settle(self):
+        world = self.world
+        for _ in range(_MOST_ROUNDS):
+            if world.now < self._back_at:
+                return
+            self._prober.answer(self._probes)
+            fleet = self._view()
+            if fleet == self._seen and (self._wake is None or world.now < self._wake):
+                if world.now >= self._contacted_at:
+                    self.judge.at_rest()
+                return
+            self.judge.credit_soaks()
+            self._carry_out(fleet, self._decide(fleet))
+        require(False, "its decisions never settle")
+
+    def _view(self):
+        world, evidence = self.world, self._prober.evidence
+        runs = [
+            Run(r.name, r.spec, r.status, f"r{n}", world.obstacles(r), evidence.get(r.name, {}))
+            for n, r in world.rollouts.items()
+        ]
+        members = world.seen_members(contacted=world.now >= self._contacted_at)
+        lane = Lane("web", runs, members, world.seen_slots(), world.needs_cluster, world.suspended)
+        return Fleet(world.stages, [lane], str(world.layout), world.on_failure)
+
+    def _decide(self, fleet):
+        now = self.world.now
+        before = self._check_purity and deepcopy([run.status for run in fleet.lanes[0].runs])
+        decision = decide(fleet, now)
+        if before:
+            same = before == [run.status for run in fleet.lanes[0].runs] and fleet == self._view()
+            require(same, "decide changed its input")
+            require(decide(fleet, now) == decision, "decide gave two answers to one question")
+        require(decision.wake is None or decision.wake > now, "it asked to wake in the past")
+        return decision
+
+    def _carry_out(self, fleet, decision):
+        self._seen, self._wake, self._probes = fleet, decision.wake, decision.probes
+        by_name = {rollout.name: rollout for rollout in self.world.rollouts.values()}
+        saves = [(by_name[n], new) for n, new in decision.statuses.items()]
+        saves = [(rollout, new) for rollout, new in saves if new != rollout.status]
+        steps = len(saves) + len(decision.writes)
+        if self.crash and steps:
+            (share, away), self.crash = self.crash, None
+            steps = int(share * steps)
+            self.restart(away)
+        for rollout, status in saves[:steps]:
+            rollout.status = status
+        contacted = all(m.reach is not Reach.UNKNOWN for m in fleet.lanes[0].members)
+        for write in decision.writes[: max(steps - len(saves), 0)]:
+            self.judge.allow(write, contacted)
+            self.world.write(write)
