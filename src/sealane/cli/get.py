@@ -7,14 +7,16 @@ from pathlib import Path
 
 import click
 
+from sealane.api.kinds import ROLLOUT
 from sealane.api.model import Json
-from sealane.api.summary import summarize
 from sealane.base.duration import format_duration
 from sealane.cli.cluster import ClusterChoice, cluster_options
 from sealane.cli.exits import Failure
+from sealane.cli.output import serialize_objects
+from sealane.cli.states import shown
 from sealane.cli.targets import Target, parse_targets
-from sealane.cli.text import UNSAFE, columns, note, one_line, short_revision
-from sealane.kube import yaml
+from sealane.cli.text import columns, note, one_line, short_revision
+from sealane.fleet.steering import place_of
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import NotFound
 from sealane.kube.resources import Resource, group_of, key_of
@@ -69,27 +71,21 @@ async def _fetch(
     try:
         if target.name:
             return [await client.get(resource, namespace, target.name)]
-        return await client.list(resource, namespace, selector=selector)
+        objects = await client.list(resource, namespace, selector=selector)
+        return sorted(objects, key=place_of) if target.kind is ROLLOUT else objects
     except NotFound:
         return None
 
 
 def _format(objects: list[Json], output: str | None, *, single: bool, namespaces: bool) -> str:
-    for obj in objects:
-        obj["metadata"].pop("managedFields", None)
-    whole = objects[0] if single else {"apiVersion": "v1", "kind": "List", "items": objects}
-    match output:
-        case "json":
-            text = json.dumps(whole, indent=4, ensure_ascii=False)
-            return UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
-        case "yaml":
-            return yaml.dump(whole).removesuffix("\n")
-        case "name":
-            return "\n".join(map(_full_name, objects))
+    if output in ("json", "yaml"):
+        return serialize_objects(objects, output, single=single)
+    if output == "name":
+        return "\n".join(map(_full_name, objects))
     header = ["NAMESPACE", "NAME", "STATE", "REVISION", "AGE", "MESSAGE", "OUTPUTS"]
-    shown = slice(0 if namespaces else 1, None if output == "wide" else -1)
+    kept = slice(0 if namespaces else 1, None if output == "wide" else -1)
     rows = [header, *(_row(obj, wide=output == "wide") for obj in objects)]
-    return "\n".join(columns([row[shown] for row in rows]))
+    return "\n".join(columns([row[kept] for row in rows]))
 
 
 def _full_name(obj: Json) -> str:
@@ -97,7 +93,7 @@ def _full_name(obj: Json) -> str:
 
 
 def _row(obj: Json, *, wide: bool) -> list[str]:
-    key, summary = key_of(obj), summarize(obj)
+    key, summary = key_of(obj), shown(obj)
     age = datetime.now(UTC) - datetime.fromisoformat(obj["metadata"]["creationTimestamp"])
     return [
         key.namespace,

@@ -8,7 +8,7 @@ from collections.abc import Coroutine
 from pathlib import Path
 from typing import Any
 
-from sealane.api.kinds import KINDS
+from sealane.api.kinds import KINDS, ROLLOUT
 from sealane.api.model import Json
 from sealane.api.summary import summarize
 from sealane.base.duration import format_duration
@@ -19,7 +19,9 @@ from sealane.cli.apply import apply_manifests
 from sealane.cli.aws_flags import cloudformation_settings
 from sealane.cli.exits import Exit, Failure
 from sealane.cli.progress import Progress, title
+from sealane.cli.states import is_judged
 from sealane.cli.text import count
+from sealane.fleet.steering import is_moving
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
 from sealane.kube.documents import Document
@@ -140,7 +142,7 @@ class LocalRun:
                 _lost(plane),
                 self._stopping.wait(),
                 self._drop_deleted(operator),
-                *([operator.settled()] if self._once else []),
+                *([at_rest(operator)] if self._once else []),
             )
             # Taken now, since a retry or an interruption would blur the causes.
             objects = operator.objects()
@@ -163,7 +165,8 @@ class LocalRun:
             self._progress.keep_only(operator.objects())
 
     def _judge(self, objects: list[Json] | None) -> None:
-        summaries = [(key_of(obj), summarize(obj)) for obj in sorted(objects or [], key=key_of)]
+        judged = sorted(filter(is_judged, objects or []), key=key_of)
+        summaries = [(key_of(obj), summarize(obj)) for obj in judged]
         causes = [
             f"{title(key)}: {summary.state}: {summary.message}".removesuffix(": ")
             for key, summary in summaries
@@ -194,6 +197,15 @@ async def _first(*waits: Coroutine[Any, Any, object]) -> None:
         await asyncio.gather(*tasks, return_exceptions=True)
     for task in done:
         task.result()
+
+
+async def at_rest(operator: Operator) -> None:
+    """The operator is idle during a soak, or before a window opens, yet there is more to come."""
+    while True:
+        await operator.settled()
+        if not any(map(is_moving, operator.hub.all(ROLLOUT.kind).values())):
+            return
+        await asyncio.sleep(0.2)
 
 
 async def _ended(task: asyncio.Task[None]) -> None:

@@ -15,6 +15,7 @@ from sealane.cli.text import complain, suggest
 COMMANDS = {
     "up": "Apply manifests and keep them deployed, with no cluster needed.",
     "get": "Show objects and their state.",
+    "rollout": "Watch and steer changes on their way across the fleet.",
     "validate": "Check manifests and what they would apply, offline.",
     "render": "Print what a ManifestSet or a directory would apply, offline.",
     "operator": "Run the controllers in a cluster, or against KUBECONFIG.",

@@ -23,7 +23,7 @@ def read_manifests(paths: Sequence[str], *, skip: Path | None = None) -> list[Do
     problems: list[str] = []
     for file in _files(paths, skip, problems):
         try:
-            found, faults = scan_documents(_read(file), "<stdin>" if file == "-" else file)
+            found, faults = scan_documents(read_file(file), "<stdin>" if file == "-" else file)
         except OSError as error:
             found, faults = [], [f"{file}: {error.strerror}"]
         documents += found
@@ -91,7 +91,7 @@ def _walk(top: str, skip: Path | None, problems: list[str]) -> Iterator[str]:
                 yield str(Path(parent, name))
 
 
-def _read(file: str) -> bytes:
+def read_file(file: str) -> bytes:
     if file == "-":
         return sys.stdin.buffer.read(MAX_SIZE + 1)
     with Path(file).open("rb") as stream:

@@ -13,14 +13,22 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
+from sealane.api.kinds import ROLLOUT
 from sealane.api.model import Json
-from sealane.api.summary import Summary, summarize
 from sealane.base.duration import format_duration
+from sealane.cli.states import Shown, shown
 from sealane.cli.text import one_line, short_revision
 from sealane.kube.resources import Key, key_of
 
-_COLOURS = {"Ready": "green", "Failed": "red", "Stalled": "red", "Running": "cyan"}
-_BUSY = ("Pending", "Running", "Deleting")
+_COLOURS = {
+    "Ready": "green",
+    "Failed": "red",
+    "Stalled": "red",
+    "Running": "cyan",
+    "Completed": "green",
+}
+_BUSY = ("Pending", "Running", "Deleting", "RollingBack")
+_ENDED = ("Completed", "Cancelled", "Failed", "RolledBack")
 
 
 def title(key: Key) -> str:
@@ -39,7 +47,7 @@ class Progress:
     def __init__(self) -> None:
         self._console = _Console(highlight=False)
         self._is_live = self._console.file.isatty() and self._console.is_interactive
-        self._shown: dict[Key, tuple[Summary, float]] = {}
+        self._shown: dict[Key, tuple[Shown, float]] = {}
         self._spinner = Spinner("dots", style="cyan")
         self._activity = ""
 
@@ -66,9 +74,10 @@ class Progress:
             self.say(text)
 
     def update(self, obj: Json) -> None:
-        key, summary = key_of(obj), summarize(obj)
+        key, summary = key_of(obj), shown(obj)
         before, since = self._shown.get(key, (None, 0.0))
-        if before == summary:
+        is_history = before is None and key.kind == ROLLOUT.kind and summary.state in _ENDED
+        if before == summary or is_history:
             return
         same_state = before is not None and before.state == summary.state
         self._shown[key] = summary, since if same_state else time.monotonic()
@@ -80,11 +89,13 @@ class Progress:
     def keep_only(self, objects: list[Json]) -> None:
         for key in self._shown.keys() - set(map(key_of, objects)):
             del self._shown[key]
-            self.say(f"{title(key)} is gone")
+            if key.kind != ROLLOUT.kind:
+                self.say(f"{title(key)} is gone")
 
     def report(self, objects: list[Json]) -> None:
-        """Each object's state and outputs, in full."""
-        rows = [(title(key_of(obj)), summarize(obj)) for obj in sorted(objects, key=key_of)]
+        """Each object's state and outputs, in full. A FleetRelease stands for its Rollouts."""
+        objects = [obj for obj in objects if obj["kind"] != ROLLOUT.kind]
+        rows = [(title(key_of(obj)), shown(obj)) for obj in sorted(objects, key=key_of)]
         width = max((len(name) for name, _ in rows), default=0)
         self._print(Text("" if rows else "There are no objects of Sealane's kinds."))
         for name, summary in rows:
@@ -124,7 +135,7 @@ class Progress:
         return Group(table, *notes)
 
 
-def _state(summary: Summary) -> Text:
+def _state(summary: Shown) -> Text:
     return Text(summary.state, _COLOURS.get(summary.state, "yellow"))
 
 

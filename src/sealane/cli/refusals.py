@@ -32,7 +32,7 @@ async def explain(client: KubeClient, body: Json, error: ApiError) -> list[Probl
     faults = [(cause.get("field", ""), cause.get("message", "")) for cause in error.causes]
     problems = []
     for field, message in faults or _TYPE_FAULT.findall(error.message) or [("", error.message)]:
-        path = _find(body, field.removeprefix("<nil>"))
+        path = find_path(body, field.removeprefix("<nil>"))
         cause = next((new for old, new in _CAUSES.items() if message.startswith(old)), message)
         if cause == _UNKNOWN and path:
             names = await _field_names(client, body, path[:-1])
@@ -71,7 +71,7 @@ def _for_secret(body: Json, path: _Path, cause: str) -> tuple[_Path, str]:
     return path, redactor.redact(cause)
 
 
-def _find(value: Any, field: str) -> _Path:
+def find_path(value: Any, field: str) -> _Path:
     """Follows the object as it reads a path, since a key may itself hold dots."""
     if not field:
         return ()
@@ -89,7 +89,7 @@ def _find(value: Any, field: str) -> _Path:
         inner = value[part]
     except (LookupError, TypeError):
         inner = None
-    return (part, *_find(inner, rest))
+    return (part, *find_path(inner, rest))
 
 
 def _index(items: list[Any], selector: str) -> str | int:

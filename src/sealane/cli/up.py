@@ -5,18 +5,9 @@ from pathlib import Path
 
 import click
 
-from sealane.base.duration import parse_duration
 from sealane.cli.cluster import DIRECTORY, default_data_dir
 from sealane.cli.manifests import read_manifests
-
-
-def _seconds(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
-    try:
-        return parse_duration(f"{text}s" if text.isdecimal() else text) or None
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from None
+from sealane.cli.options import seconds
 
 
 @click.command()
@@ -35,7 +26,7 @@ def _seconds(_context: click.Context, _option: click.Parameter, text: str | None
     help="Where state and the kubeconfig are kept. Default: $XDG_DATA_HOME/sealane.",
 )
 @click.option("--once", is_flag=True, help="Stop when nothing more can happen. 0 means all Ready.")
-@click.option("--timeout", metavar="T", callback=_seconds, help="Stop after T, such as 90s or 10m.")
+@click.option("--timeout", metavar="T", callback=seconds, help="Stop after T, such as 90s or 10m.")
 def up(paths: tuple[str, ...], data_dir: Path, once: bool, timeout: float | None) -> None:
     """Apply manifests and keep them deployed, with no cluster needed.
 

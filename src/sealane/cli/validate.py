@@ -9,6 +9,7 @@ import click
 from sealane.cli.exits import Failure
 from sealane.cli.manifests import read_manifests, refusal
 from sealane.cli.offline import Offline, Rendered, options, session
+from sealane.cli.offline_fleet import check_fleet
 from sealane.cli.render import renderer_of
 from sealane.cli.text import count, note
 
@@ -26,7 +27,8 @@ def validate(paths: Sequence[str], **settings: Any) -> None:
                 raise refusal(failure.details, "nothing was rendered") from None
             raise
         results = asyncio.run(_render_all(offline))
-    if problems := dict.fromkeys(problem for each in results for problem in each.problems):
+    found = [problem for each in results for problem in each.problems]
+    if problems := dict.fromkeys([*check_fleet(offline.given), *found]):
         raise refusal(list(map(offline.redactor.redact, problems)), "correct them, and check again")
     rendered = sum(len(each.objects) for each in results)
     more = f", and {rendered} rendered from {len(results)} of them" if results else ""

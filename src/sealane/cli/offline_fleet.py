@@ -1,0 +1,184 @@
+"""What `validate` checks in the fleet's kinds, beyond their fields."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sealane.api.cluster import ClusterSpec
+from sealane.api.fleet_release import FleetReleaseSpec
+from sealane.api.kinds import CLUSTER, FLEET_RELEASE, ROLLOUT_SEQUENCE, Kind
+from sealane.api.model import Json, Problem
+from sealane.api.rollout_sequence import ClusterSelector, RolloutSequenceSpec
+from sealane.base.errors import TerminalError
+from sealane.base.words import some
+from sealane.cli.manifests import describe
+from sealane.cli.refusals import find_path
+from sealane.cli.text import note
+from sealane.fleet.assignment import ClusterView, assign
+from sealane.fleet.cel import compile_selector, compile_test
+from sealane.fleet.children import Mould
+from sealane.fleet.maintenance import calendar_of
+from sealane.fleet.templating import MissingValue, Stencil, Variables, layered
+from sealane.fleet.views import DEPLOYABLES
+from sealane.kube.documents import Document
+
+_REFERENCE = "${cluster."
+_TEMPLATE = ("spec", "template")
+
+
+def check_fleet(documents: Sequence[Document]) -> list[str]:
+    """Takes documents that `read_manifests` has passed."""
+    lines = []
+    for document in documents:
+        body = document.body
+        if _is(body, ROLLOUT_SEQUENCE):
+            lines += describe(document, check_sequence(body))
+        elif _is(body, CLUSTER):
+            lines += describe(document, _check_cluster(body))
+        elif _is(body, FLEET_RELEASE):
+            beside = [d.body for d in documents if _namespace(d.body) == _namespace(body)]
+            lines += describe(document, _check_release(body, beside))
+    return lines
+
+
+def check_sequence(body: Json) -> list[Problem]:
+    spec, found = RolloutSequenceSpec.model_validate(body["spec"]), list[Problem]()
+    selectors = {"spec.ignoredClustersSelector": spec.ignored_clusters_selector}
+    for number, stage in enumerate(spec.stages):
+        selectors[f"spec.stages[{number}].clusterSelector"] = stage.cluster_selector
+        for index, check in enumerate(stage.checks):
+            field = f"spec.stages[{number}].checks[{index}]"
+            with _noting(body, found):
+                Stencil(check.dump(), field)
+                if check.object and _REFERENCE not in check.object.expression:
+                    compile_test(check.object.expression, f"{field}.object.expression")
+    for field, selector in selectors.items():
+        with _noting(body, found):
+            _compile(selector, field)
+    return found
+
+
+def _check_cluster(body: Json) -> list[Problem]:
+    found: list[Problem] = []
+    with _noting(body, found):
+        calendar_of(_cluster_spec(body).maintenance)
+    return found
+
+
+def _check_release(body: Json, beside: list[Json]) -> list[Problem]:
+    spec, found = FleetReleaseSpec.model_validate(body["spec"]), list[Problem]()
+    with _noting(body, found):
+        _compile(spec.cluster_selector, "spec.clusterSelector")
+    with _noting(body, found):
+        stencil = Mould(
+            body["metadata"]["name"], spec.template, _freezer(spec.template.kind)
+        ).stencil
+    if found:
+        return found
+    clusters: dict[Problem, list[str]] = {}
+    members = list(_members(spec, beside))
+    for variables, is_whole in members:
+        faults: list[Problem] = []
+        with _noting(body, faults), contextlib.suppress(*() if is_whole else [MissingValue]):
+            faults += _check_child(spec.template.kind, stencil.fill(variables)["spec"])
+        for fault in faults:
+            clusters.setdefault(fault, []).append(variables.name)
+    if not stencil.is_constant and not (members and all(is_whole for _, is_whole in members)):
+        note(
+            f"FleetRelease/{body['metadata']['name']}: not all references were checked; "
+            "give its RolloutSequence, its Clusters and their ConfigMaps too"
+        )
+    unfilled = _check_child(spec.template.kind, spec.template.spec)
+    always = [each for each in unfilled if _is_certain(body, each)]
+    return always + [
+        Problem(fault.path, f"{fault.message} (for Cluster {some(names)})")
+        for fault, names in clusters.items()
+        if fault not in always
+    ]
+
+
+def _freezer(kind: str) -> Any:
+    """Only its class, which says all that checking a template needs. Engines are slow to import."""
+    from sealane.engines.cloudformation.freezer import CloudFormationFreezer
+    from sealane.engines.helm.freezer import HelmFreezer
+    from sealane.engines.manifests.freezer import ManifestFreezer
+    from sealane.engines.pulumi.freezer import StackFreezer
+
+    return {
+        "Stack": StackFreezer,
+        "CloudFormationStack": CloudFormationFreezer,
+        "ManifestSet": ManifestFreezer,
+    }.get(kind, HelmFreezer)
+
+
+def _check_child(name: str, spec: Any) -> list[Problem]:
+    kind = DEPLOYABLES[name]
+    head = {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {}}
+    problems = kind.validate(head | {"spec": spec})
+    return [Problem((*_TEMPLATE, *each.path), each.message) for each in problems]
+
+
+def _is_certain(body: Json, problem: Problem) -> bool:
+    """Whether a fault of the unfilled template stays, whatever is filled in."""
+    if _REFERENCE in problem.field:
+        return False
+    value: Any = body
+    for part in problem.path:
+        try:
+            value = value[part]
+        except (LookupError, TypeError):
+            return _REFERENCE not in str(list(value) if isinstance(value, dict) else value)
+    return problem.message.startswith("unknown field") or _REFERENCE not in str(value)
+
+
+def _members(release: FleetReleaseSpec, beside: list[Json]) -> Iterator[tuple[Variables, bool]]:
+    """Each given Cluster of the release, and whether all its values are known."""
+    found = _named(beside, ROLLOUT_SEQUENCE.kind, release.sequence_ref.name)
+    if found is None:
+        return
+    sequence = RolloutSequenceSpec.model_validate(found["spec"])
+    clusters = [
+        ClusterView(each | {"metadata": each["metadata"] | {"namespace": _namespace(each)}})
+        for each in beside
+        if _is(each, CLUSTER)
+    ]
+    try:
+        placed = assign(sequence, clusters).narrowed(release.cluster_selector)
+    except TerminalError:
+        return  # A faulty selector is reported where it is written.
+    for cluster, stage in placed:
+        maps = [_named(beside, "ConfigMap", each.name) for each in cluster.spec.values_from]
+        data = [each.get("data") or {} for each in maps if each]
+        values = layered(sequence.values, sequence.stages[stage].values, *data, cluster.spec.values)
+        yield Variables(cluster.name, cluster.labels, values), all(maps)
+
+
+def _compile(selector: ClusterSelector | None, field: str) -> None:
+    if selector:
+        compile_selector(selector.label_selector, f"{field}.labelSelector").matches({})
+
+
+@contextlib.contextmanager
+def _noting(body: Json, found: list[Problem]) -> Iterator[None]:
+    """The fleet's errors begin with the field that they are about."""
+    try:
+        yield
+    except TerminalError as error:
+        field, _, cause = error.message.partition(": ")
+        found.append(Problem(find_path(body, field), cause))
+
+
+def _cluster_spec(body: Json) -> ClusterSpec:
+    return ClusterSpec.model_validate(body.get("spec") or {})
+
+
+def _is(body: Json, kind: Kind) -> bool:
+    return (body["apiVersion"], body["kind"]) == (kind.api_version, kind.kind)
+
+
+def _named(bodies: list[Json], kind: str, name: str) -> Json | None:
+    return next((b for b in bodies if (b["kind"], b["metadata"]["name"]) == (kind, name)), None)
+
+
+def _namespace(body: Json) -> str:
+    return str(body["metadata"].get("namespace") or "default")

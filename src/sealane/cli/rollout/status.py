@@ -1,0 +1,115 @@
+"""`sealane rollout status`."""
+
+import asyncio
+import contextlib
+from datetime import UTC, datetime
+
+import click
+
+from sealane.api.model import Json
+from sealane.api.summary import is_current, summarize
+from sealane.base.duration import format_duration
+from sealane.cli.exits import Exit, Failure
+from sealane.cli.options import seconds
+from sealane.cli.rollout import view
+from sealane.cli.rollout.session import Session, in_session
+from sealane.cli.text import note
+from sealane.fleet.steering import Scope, is_active, is_moving, name_of, ref_of, status_of
+from sealane.kube.errors import Unreachable
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
+_MISSES = 30
+
+
+@click.command()
+@click.argument("target", required=False)
+@click.option("-w", "--wait", is_flag=True, help="Wait for the end. 0 means completed.")
+@click.option("--timeout", "limit", metavar="T", callback=seconds, help="Wait, for at most T.")
+@in_session
+async def status(session: Session, wait: bool, limit: float | None) -> None:
+    """Show how far rollouts have come, and what they wait for."""
+    scope = await session.scope()
+    if not wait and limit is None:
+        _show(session, scope, view.current(scope))
+        return
+    if not scope.releases and not scope.rollouts:
+        raise Failure(f"there is no rollout to wait for in {scope}")
+    watch = _Watch(session, scope)
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(limit):
+            await watch.run()
+    _show(session, watch.scope, watch.rollouts)
+    if not watch.is_over:
+        raise Failure(f"timed out after {format_duration(limit or 0)}", Exit.TIMED_OUT)
+    bad = [each for each in watch.rollouts if status_of(each).state != "COMPLETED"]
+    if bad := bad + watch.stalled:
+        raise Failure("; ".join(map(view.headline, bad)))
+
+
+def _show(session: Session, scope: Scope, rollouts: list[Json]) -> None:
+    lines = view.describe(scope, rollouts, datetime.now(UTC))
+    session.show(lines, rollouts, single=scope.kind == "Rollout")
+
+
+class _Watch:
+    """Follows the rollouts that are newest at the start, so later commits cannot prolong it."""
+
+    def __init__(self, session: Session, scope: Scope) -> None:
+        self._session, self.scope = session, scope
+        self.rollouts: list[Json] = []
+        self.stalled: list[Json] = []
+        """Releases whose newest spec cannot become a rollout."""
+        self.is_over = False
+        self._chosen = False
+        self._said: dict[str, str] = {}
+
+    async def run(self) -> None:
+        pause, misses = _FIRST_PAUSE, 0
+        while not self._look():
+            await asyncio.sleep(pause)
+            pause = min(pause * 1.2, _LONGEST_PAUSE)
+            try:
+                self.scope, misses = await self._session.scope(), 0
+            except Unreachable:
+                if (misses := misses + 1) >= _MISSES:
+                    raise
+        self.is_over = True
+
+    def _look(self) -> bool:
+        if not self._chosen:
+            self._choose()
+        by_name = {name_of(each): each for each in self.scope.everything}
+        if gone := [name for name in map(name_of, self.rollouts) if name not in by_name]:
+            raise Failure(f"Rollout/{gone[0]} was deleted")
+        self.rollouts = [self.scope.successor(by_name[name_of(each)]) for each in self.rollouts]
+        if self._chosen and all(map(_has_ended, self.rollouts)):
+            return True
+        for obj in self.rollouts or self.scope.releases:
+            if self._said.get(name_of(obj)) != (line := view.headline(obj)):
+                self._said[name_of(obj)] = line
+                note(line)
+        return False
+
+    def _choose(self) -> None:
+        """Not before each release's spec has been seen, as just after `kubectl apply`."""
+        scope = self.scope
+        releases = [] if scope.kind == "Rollout" else scope.releases
+        self.rollouts = scope.newest()
+        begun = {ref_of(each, "releaseRef") for each in self.rollouts}
+        unwell = {
+            ref_of(r, "releaseRef") for r in self.rollouts if status_of(r).state != "COMPLETED"
+        }
+        self.stalled = [
+            each
+            for each in releases
+            if summarize(each).state == "Stalled" and name_of(each) not in unwell
+        ]
+        self._chosen = all(
+            is_current(each) and (name_of(each) in begun or each in self.stalled)
+            for each in releases
+        )
+
+
+def _has_ended(rollout: Json) -> bool:
+    undo_is_unseen = rollout["spec"].get("undo") and not is_current(rollout)
+    return not (is_active(rollout) or is_moving(rollout) or undo_is_unseen)
