@@ -121,6 +121,26 @@ def test_a_soak_must_be_unbroken(rules, field, value, promoted):
     assert scene.when("b0", 2) == promoted
 
 
+def test_a_bad_last_look_is_remembered_until_a_good_one():
+    scene = Scene({"max_failures": 1}, {})
+    rollout = scene.commit()
+    scene["a0"].dead_unseen = True
+    scene.run(5 * SOAK)
+    assert (rollout.status.stages[0].soak_breaks, scene.numbers()) == (1, [2, 1])
+    scene["a0"].dead_unseen = False
+    scene.run()
+    assert scene.when("b0", 2) == 6 * SOAK + 1
+
+
+def test_a_child_that_is_ready_within_the_second_passes_a_soak_of_no_time():
+    scene = Scene({"soak": 0})
+    scene["a0"].latency = 0.25
+    scene.run(0.5)
+    rollout = scene.commit()
+    scene.run()
+    assert (rollout.status.state, rollout.status.stages[0].soak_breaks) == ("COMPLETED", 0)
+
+
 def test_a_canary_that_dies_while_approval_is_awaited_stops_the_rollout():
     scene = Scene({}, {"require_approval": True})
     rollout = scene.commit()

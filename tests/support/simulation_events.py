@@ -104,7 +104,7 @@ def outage(operator, dice):
     _for_a_while(operator, dice, _any_cluster(operator, dice), "reach", Reach.DOWN, Reach.UP)
 
 
-@event(2)
+@event(4)
 def unseen_death(operator, dice):
     _for_a_while(operator, dice, _any_cluster(operator, dice), "dead_unseen", True, False)
 

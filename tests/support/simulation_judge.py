@@ -51,10 +51,9 @@ class Judge:
         well = [c for c in members if self._is_well(c, spec.number)]
         rest = [c for c in members if c not in well]
         alive = [c for c in well if not c.dead_unseen]
-        if not any(c.real for c in alive):
-            lost = all(self._is_lost(c, spec.number) or self._fails_check(c) for c in rest)
-            if lost and len(rest) <= budget and (stage or rules.allow_empty or spec.clusters):
-                return True
+        may_be_empty = stage or rules.allow_empty or spec.clusters
+        if may_be_empty and self._is_empty(members, budget, spec.number):
+            return True
         starts = self._starts[spec.number]
         if len(rest) <= budget and any(c.real for c in well):
             starts.add(world.now)
@@ -63,6 +62,12 @@ class Judge:
             world.now - start >= soak and self._holds(members, alive, budget, spec.number, start)
             for start in starts
         )
+
+    def _is_empty(self, members, budget, number):
+        """No cluster is left to test it: each only renders, or is lost within the budget."""
+        tested = [c for c in members if c.real or not self._is_well(c, number)]
+        lost = all(self._is_lost(c, number) for c in tested)
+        return lost and len(tested) <= budget
 
     def at_rest(self):
         """The operator has seen all that there is to see, so what is unwell now breaks a soak."""
@@ -111,7 +116,8 @@ class Judge:
         return cluster.child and self._world.verdict(cluster) is not Verdict.PASS
 
     def _is_lost(self, cluster, number):
-        return cluster.reach is Reach.DOWN or self._has_failed(cluster, number)
+        ailing = cluster.number == number and (cluster.dead_unseen or self._fails_check(cluster))
+        return ailing or cluster.reach is Reach.DOWN or self._has_failed(cluster, number)
 
     def _has_failed(self, cluster, number):
         if cluster.number != number or cluster.suspended:

@@ -19,34 +19,37 @@ class Prober:
         self._world = world
         self.evidence = {}
         """By the rollout's name, and then the cluster's."""
-        self._looks = {}
-        """For each probe, when its last finished look began, and what it found."""
-        self._looking = {}
+        self._confirmed, self._looking = {}, {}
 
     def answer(self, probes):
         world, old, self.evidence = self._world, self.evidence, {}
         wanted = {(probe.rollout, probe.cluster) for probe in probes}
-        self._looks = {key: look for key, look in self._looks.items() if key in wanted}
-        self._looking = {key: look for key, look in self._looking.items() if key in wanted}
+        self._confirmed = {key: at for key, at in self._confirmed.items() if key in wanted}
+        self._looking = {key: at for key, at in self._looking.items() if key in wanted}
         for probe in probes:
             cluster = world.clusters[probe.cluster]
             began, alive = self._look(probe, cluster)
-            verdict = world.verdict(cluster) if alive else Verdict.NO_PASS
+            verdict = world.verdict(cluster) if alive else Verdict.FAIL
             before = old.get(probe.rollout, {}).get(probe.cluster)
             since = before.since if before and before.verdict is verdict else world.now
             found = Evidence(verdict, f"its checks say {verdict.value}", since, began)
             self.evidence.setdefault(probe.rollout, {})[probe.cluster] = found
 
     def _look(self, probe, cluster):
-        key, now = (probe.rollout, probe.cluster), self._world.now
-        if key in self._looking and now >= self._looking[key][0] + LOOK_TAKES:
-            self._looks[key] = self._looking.pop(key)
-        began, alive = self._looks.get(key, (-1, True))
-        asked = probe.confirm_after is not None and began < probe.confirm_after <= now
-        if asked and key not in self._looking:
-            self._looking[key] = (now, not cluster.dead_unseen)
+        """When the last good look began, and whether the cluster answers. A bad one is retried."""
+        key, now, after = (probe.rollout, probe.cluster), self._world.now, probe.confirm_after
+        confirmed, began = self._confirmed.get(key, -1), self._looking.get(key)
+        if after is None or confirmed >= after:
+            self._looking.pop(key, None)
+        elif began is None:
+            self._looking[key] = now
             self._world.after(LOOK_TAKES)
-        return began, alive
+        elif now >= began + LOOK_TAKES:
+            if cluster.dead_unseen:
+                return confirmed, False
+            self._confirmed[key] = self._looking.pop(key)
+            return self._look(probe, cluster)
+        return confirmed, True
 
 
 class Operator:

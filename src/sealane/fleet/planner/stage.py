@@ -14,7 +14,6 @@ FAILURES_SHOWN = 10
 FRESH = 60.0
 """How old a full look at a cluster may be when the rollout leaves its stage."""
 _NOTE_CHECKS_EVERY, _LONGEST_GAP = 60.0, 240.0
-_LOOK_AGAIN = 15.0
 _FORCED = "completed by a person"
 
 
@@ -113,7 +112,8 @@ class Passage:
             if found.due or found.blocked or found.unsettled or found.unchecked:
                 return self._waiting(found)
             if not any(slot.real for slot in found.done.values()):
-                return self._empty("no cluster in it ran the change")
+                how = " and stayed healthy" if found.failed else ""
+                return self._empty(f"no cluster in it ran the change{how}")
             # Status keeps whole seconds, and rounding down would cut the soak short.
             began = stamp(math.ceil(self._now) if self._soak else self._now)
             progress.soak_start_time = began
@@ -191,23 +191,19 @@ class Passage:
     def _probe(self, found: Tally) -> None:
         if self._progress.end_time:
             return
-        confirm_after = self._confirm_after()
+        confirm_after, has_checks = self._confirm_after(), self._rules.check_interval is not None
         for cluster in found.ready:
-            again = self._look_again(cluster)
-            after = confirm_after if again is None else again
-            if after is not None or self._rules.check_interval is not None:
+            after, evidence = confirm_after, self._run.evidence.get(cluster)
+            # A look that went badly must stand until another goes well, though it broke the soak.
+            if (
+                after is None
+                and not has_checks
+                and evidence
+                and evidence.verdict is not Verdict.PASS
+            ):
+                after = evidence.since
+            if has_checks or after is not None:
                 self._board.decision.probes.append(Probe(self._run.name, cluster, after))
-
-    def _look_again(self, cluster: str) -> float | None:
-        """A look that went badly stands until another goes well, though it broke the soak."""
-        evidence = self._run.evidence.get(cluster)
-        if evidence is None or evidence.verdict is Verdict.PASS or evidence.confirmed < 0:
-            return None
-        due = evidence.confirmed + max(_LOOK_AGAIN, self._rules.check_interval or 0)
-        if due <= self._now:
-            return due
-        self._board.decision.wake_at(due)
-        return evidence.confirmed
 
     def _waiting(self, found: Tally) -> Stays:
         broken = bool(self._progress.soak_breaks and not self._progress.soak_start_time)

@@ -45,8 +45,8 @@ class Tally:
 
     @property
     def total(self) -> int:
-        kinds = (self.due, self.blocked, self.unsettled, self.unchecked, self.done, self.failed)
-        return sum(map(len, kinds))
+        waiting = len(self.due) + len(self.blocked) + len(self.unsettled) + len(self.unchecked)
+        return waiting + len(self.done) + len(self.failed)
 
 
 def tally(board: Board, run: Run, stage: int, *, checks: bool = True) -> Tally:
