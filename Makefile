@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 CONFORMANCE_DIR ?= ../shared/conformance
 
-.PHONY: demo test test-node conformance check bench lock endurance
+.PHONY: demo test test-node conformance check bench lock endurance simulate
 
 demo: .venv/runtime.stamp  ## Deploy a Pulumi program from git, change it, and watch it follow
 	$(BIN)/python examples/demo/run.py
@@ -30,6 +30,10 @@ bench: .venv/dev.stamp  ## Run the benchmarks
 	$(BIN)/python -m benchmarks.cloudformation
 	$(BIN)/python -m benchmarks.manifests
 	$(BIN)/python -m benchmarks.releases
+	$(BIN)/python -m benchmarks.rollouts
+
+simulate: .venv/dev.stamp  ## Drive the rollout planner through 10,000 random histories
+	$(BIN)/python -m tests.support.simulation 10000
 
 endurance: .venv/dev.stamp  ## Kill the operator fifty times, and force 200 runs
 	ENDURANCE=1 $(BIN)/pytest -s --durations=2 tests/pulumi/test_endurance.py
