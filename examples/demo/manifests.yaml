@@ -24,6 +24,8 @@ spec:
   sourceRef:
     kind: GitSource
     name: infra
+  repoDir: program
+  watchPaths: [program]
   stack: dev
   backend: $BACKEND
   config:
@@ -34,4 +36,3 @@ spec:
       secret:
         name: pulumi
         key: passphrase
-  destroyOnFinalize: true

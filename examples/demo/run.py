@@ -1,130 +1,223 @@
-"""Deploys a Pulumi program from a local git repository, commits a change, and shows it follow.
+"""Deploys a Stack, takes a good commit across three clusters, and stops a bad one at the canary.
 
-Everything is kept in `demo` in Sealane's cache, so a second run finds the program's dependencies
-installed. That directory can be removed at any time between runs.
+It works in a temporary directory, which it removes. Only the programs that Sealane installs stay,
+in the user's cache.
 """
 
+import asyncio
 import contextlib
-import fcntl
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 from string import Template
 
-from sealane.base.files import user_cache_dir
+from sealane.api.kinds import ROLLOUT, STACK, find_kind
+from sealane.api.summary import summarize
+from sealane.base.errors import SealaneError
+from sealane.base.sharing import together
+from sealane.kube import yaml
+from sealane.kube.client import KubeClient
+from sealane.kube.config import load_connection
+from sealane.kube.resources import CONFIG_MAPS, EVENTS, SECRETS, Resource
+from sealane.local.controlplane import ControlPlane
+from sealane.tools.toolbox import Toolbox
 
 HERE = Path(__file__).parent
-ROOT = user_cache_dir() / "demo"
-REPOSITORY, BACKEND, DATA = ROOT / "repository", ROOT / "backend", ROOT / "data"
-FILE, MANIFESTS = ROOT / "greeting.txt", ROOT / "manifests.yaml"
-SEALANE = [sys.executable, "-m", "sealane"]
+CLUSTERS = ("canary", "eu", "us")
+NAMESPACE = "default"
+PATIENCE = 900
 ENVIRONMENT = os.environ | {
     "SEALANE_PULUMI_SOURCE": "conda-forge",
     "PULUMI_SKIP_UPDATE_CHECK": "true",
     "AWS_EC2_METADATA_DISABLED": "true",
 }
+TOLD = {"SoakStarted", "RolloutCompleted", "RolloutFailed", "RollbackFinished"}
 
 
 def step(text):
     print(f"\n== {text}", flush=True)
 
 
-def git(*arguments):
-    """Apart from the user's own settings, which might ask for a signature or run hooks."""
-    env = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull}
-    identity = ["-c", "user.name=Demo", "-c", "user.email=demo@example.com"]
-    command = ["git", *identity, *arguments]
-    return subprocess.check_output(command, cwd=REPOSITORY, env=env, text=True).strip()
+def say(text):
+    print(f"   {text}", flush=True)
 
 
-def commit(greeting):
-    (REPOSITORY / "greeting.txt").write_text(f"{greeting}\n")
-    git("add", "--all")
-    git("commit", "--quiet", "--allow-empty", "--message", f"Say: {greeting}")
-    print("  ", git("log", "-1", "--abbrev=8", "--format=%h %s"), flush=True)
-    return git("rev-parse", "HEAD")
+def expect(found, wanted):
+    if found != wanted:
+        raise SealaneError(f"expected {wanted}, and found {found}")
 
 
-def prepare():
-    BACKEND.mkdir(exist_ok=True)
-    litter = shutil.ignore_patterns("venv", "__pycache__")
-    shutil.copytree(HERE / "program", REPOSITORY, ignore=litter, dirs_exist_ok=True)
-    git("init", "--quiet")
-    git("symbolic-ref", "HEAD", "refs/heads/main")
-    values = {"REPOSITORY": REPOSITORY.as_uri(), "BACKEND": f"file://{BACKEND}", "FILE": str(FILE)}
-    quoted = {name: json.dumps(value, ensure_ascii=False) for name, value in values.items()}
-    MANIFESTS.write_text(Template((HERE / "manifests.yaml").read_text()).safe_substitute(quoted))
+class Repository:
+    def __init__(self, path):
+        self.path = path
+        litter = shutil.ignore_patterns("venv", "__pycache__")
+        shutil.copytree(HERE / "program", path / "program", ignore=litter)
+        (path / "web").mkdir()
+        self._git("init", "--quiet")
+        self._git("symbolic-ref", "HEAD", "refs/heads/main")
+
+    def commit(self, version, workers):
+        data = {"version": version, "workers": str(workers)}
+        head = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "web"}}
+        (self.path / "web/settings.yaml").write_text(yaml.dump(head | {"data": data}))
+        self._git("add", "--all")
+        self._git("commit", "--quiet", "--message", f"web {version}, with {workers} workers")
+        say(self._git("log", "-1", "--abbrev=8", "--format=commit %h: %s"))
+
+    def _git(self, *arguments):
+        """Apart from the user's own settings, which might ask for a signature or run hooks."""
+        env = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull}
+        env["PATH"] = os.environ["PATH"]
+        command = ["git", "-c", "user.name=Demo", "-c", "user.email=demo@example.com", *arguments]
+        return subprocess.check_output(command, cwd=self.path, env=env, text=True).strip()
 
 
-@contextlib.contextmanager
-def sealane_up():
-    command = [*SEALANE, "up", "-f", MANIFESTS, "--data-dir", DATA, "--timeout", "15m"]
-    # In a session of its own, so that Ctrl-C reaches it once, through us, and not twice.
-    with subprocess.Popen(
-        command, env=ENVIRONMENT, stdout=subprocess.PIPE, text=True, start_new_session=True
-    ) as up:
-        try:
-            yield up
-        finally:
-            up.terminate()
-            for line in up.stdout:
-                print("  ", line, end="", flush=True)
+class Demo:
+    def __init__(self, root, cleanup):
+        self.root, self.cleanup = root, cleanup
+        self.repository = Repository(root / "repository")
+        self.up, self.hub, self.members = None, None, {}
+
+    async def start_sealane(self):
+        backend, manifests = self.root / "backend", self.root / "manifests.yaml"
+        backend.mkdir()
+        values = {
+            "REPOSITORY": self.repository.path.as_uri(),
+            "BACKEND": f"file://{backend}",
+            "FILE": str(self.root / "greeting.txt"),
+        }
+        quoted = {name: json.dumps(value, ensure_ascii=False) for name, value in values.items()}
+        manifests.write_text(
+            Template((HERE / "manifests.yaml").read_text()).safe_substitute(quoted)
+        )
+        output, data = self.root / "output", self.root / "hub"
+        with output.open("w") as file:
+            # In a session of its own, so that Ctrl-C reaches it through us, and not twice.
+            self.up = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-m", "sealane", "up", "-f", manifests, "--data-dir", data),
+                *("--timeout", f"{PATIENCE}s"),
+                env=ENVIRONMENT,
+                stdout=file,
+                stderr=file,
+                start_new_session=True,
+            )
+        self.cleanup.push_async_callback(self._stop_sealane)
+        while "Running until" not in output.read_text():
+            await self._pause()
+        self.hub = await self._connect(data / "kubeconfig")
+
+    async def await_stack(self):
+        while True:
+            stack = await self.hub.get(Resource.of(STACK), NAMESPACE, "greeting")
+            if (state := summarize(stack)).ready:
+                break
+            if state.state in ("Failed", "Stalled"):
+                raise SealaneError(f"Stack/greeting: {state.message}")
+            await self._pause()
+        greeting = stack["status"]["outputs"]["greeting"]
+        expect((self.root / "greeting.txt").read_text().strip(), greeting)
+        say(f"Stack/greeting is Ready. Its program wrote a file that says: {greeting}")
+
+    async def start_fleet(self):
+        await together(*map(self._start_cluster, CLUSTERS))
+        for obj in yaml.load_all((HERE / "fleet.yaml").read_text()):
+            obj["metadata"]["namespace"] = NAMESPACE
+            await self.hub.create(Resource.of(find_kind(obj["kind"])), obj)
+
+    async def follow(self, rollout, state, version):
+        """Shows what each API server holds, beside the Rollout's events, until it has ended."""
+        told, shown = set(), await self._versions()
+        while True:
+            events = await self._events(rollout)
+            if (versions := await self._versions()) != shown:
+                shown = versions
+                say(
+                    "  ".join(f"{name}: {each}" for name, each in zip(CLUSTERS, shown, strict=True))
+                )
+            for event in events:
+                if event["metadata"]["name"] not in told:
+                    told.add(event["metadata"]["name"])
+                    say(f"    {event['message']}")
+            if {event["reason"] for event in events} & {"RolloutCompleted", "RollbackFinished"}:
+                break
+            await self._pause()
+        status = (await self.hub.get(Resource.of(ROLLOUT), NAMESPACE, rollout))["status"]
+        expect((status["state"], shown), (state, [version] * len(CLUSTERS)))
+
+    async def _start_cluster(self, name):
+        plane = ControlPlane(self.root / name, Toolbox(), controller_manager=False)
+        await self.cleanup.enter_async_context(plane)
+        self.members[name] = await self._connect(plane.kubeconfig)
+        secret = {"metadata": {"name": name, "namespace": NAMESPACE}}
+        secret["stringData"] = {"value": plane.kubeconfig.read_text()}
+        await self.hub.create(SECRETS, secret)
+
+    async def _connect(self, kubeconfig):
+        return await self.cleanup.enter_async_context(KubeClient(load_connection(kubeconfig)))
+
+    async def _versions(self):
+        found = [await self.members[name].find(CONFIG_MAPS, NAMESPACE, "web") for name in CLUSTERS]
+        return [each["data"]["version"] if each else "--" for each in found]
+
+    async def _events(self, rollout):
+        events = await self.hub.list(EVENTS, NAMESPACE)
+        events.sort(key=lambda event: int(event["metadata"]["resourceVersion"]))
+        return [e for e in events if e["involvedObject"]["name"] == rollout and e["reason"] in TOLD]
+
+    async def _pause(self):
+        if self.up.returncode is not None:
+            raise SealaneError(f"`sealane up` has ended:\n{(self.root / 'output').read_text()}")
+        await asyncio.sleep(0.2)
+
+    async def _stop_sealane(self):
+        """The first signal lets runs finish, and each further one is firmer."""
+        while self.up.returncode is None:
+            with contextlib.suppress(ProcessLookupError, TimeoutError):
+                self.up.terminate()
+                await asyncio.wait_for(self.up.wait(), 3)
 
 
-def follow(up, revision, greeting):
-    """Passes on what `sealane up` says until the Stack has deployed the commit."""
-    for line in up.stdout:
-        print("  ", line, end="", flush=True)
-        if not any(f"Stack/greeting {state}" in line for state in ("Ready", "Failed", "Stalled")):
-            continue
-        command = [*SEALANE, "get", "stack/greeting", "--data-dir", DATA, "-o", "json"]
-        status = json.loads(subprocess.check_output(command)).get("status", {})
-        if revision in status.get("lastAppliedRevision", ""):
-            return show(status["outputs"], greeting)
-        last = status.get("lastUpdate", {})
-        if last.get("state") == "failed" and revision in last.get("lastAttemptedCommit", ""):
-            sys.exit(f"The update failed. The log is {DATA / 'operator.log'}")
-    sys.exit("`sealane up` ended before the commit was deployed.")
+async def tell(demo):
+    step("Deploy a Pulumi program from git, with `sealane up`")
+    demo.repository.commit("v1", workers=2)
+    say("The first run installs Kubernetes and Pulumi, which takes a minute.")
+    await demo.start_sealane()
+    await demo.await_stack()
+
+    step("Start three API servers, and release the app `web` to them")
+    await demo.start_fleet()
+    await demo.follow("web-1", "COMPLETED", "v1")
+
+    step("A good commit crosses the fleet, stage by stage")
+    demo.repository.commit("v2", workers=4)
+    await demo.follow("web-2", "COMPLETED", "v2")
+
+    step("A bad commit is stopped at the canary, and rolled back")
+    demo.repository.commit("v3", workers=0)
+    await demo.follow("web-3", "FAILED", "v2")
 
 
-def show(outputs, greeting):
-    content = FILE.read_text().strip()
-    print(f"\n   The file {FILE} says: {content}")
-    print(f"   The Stack's output `greeting` is: {outputs['greeting']}")
-    if not content == outputs["greeting"] == greeting:
-        sys.exit(f"Both should have been: {greeting}")
-
-
-def main():
+async def main():
     started = time.monotonic()
-    step(f"Commit a Python Pulumi program to {REPOSITORY}")
-    prepare()
-    greeting = (HERE / "program/greeting.txt").read_text().strip()
-    revision = commit(greeting)
-
-    step(f"Deploy it: sealane up -f {MANIFESTS} --data-dir {DATA}")
-    with sealane_up() as up:
-        follow(up, revision, greeting)
-        step("Commit a change, and do nothing else")
-        greeting = f"Hello again, at {time.strftime('%H:%M:%S')}"
-        follow(up, commit(greeting), greeting)
-        step("Stop")
-    step(f"The stack followed git. That took {time.monotonic() - started:.0f} s.")
-    return up.returncode
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, asyncio.current_task().cancel)
+    with tempfile.TemporaryDirectory(prefix="sealane-demo-") as root:
+        async with contextlib.AsyncExitStack() as cleanup:
+            await tell(Demo(Path(root), cleanup))
+    step(f"Done in {time.monotonic() - started:.0f} s, and cleared away.")
+    say("To do it by hand, see docs/first-rollout.md.")
 
 
 if __name__ == "__main__":
-    ROOT.mkdir(parents=True, exist_ok=True)
-    with (ROOT / "lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            sys.exit("The demo is already running.")
-        try:
-            sys.exit(main())
-        except KeyboardInterrupt:
-            sys.exit(130)
+    try:
+        asyncio.run(main())
+    except SealaneError as error:
+        sys.exit(f"The demo failed: {error}")
+    except (KeyboardInterrupt, asyncio.CancelledError):
+        sys.exit(130)
