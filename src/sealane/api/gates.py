@@ -89,7 +89,10 @@ OneCheck = Annotated[
 
 class Window(Model):
     recurrence: Annotated[str, Field(max_length=256)] = "FREQ=DAILY"
-    """The days on which it opens, as an RFC 5545 rule, such as `FREQ=WEEKLY;BYDAY=TU,WE`."""
+    """The days on which it opens, as an RFC 5545 rule, such as `FREQ=WEEKLY;BYDAY=TU,WE`.
+
+    It has no first day, so INTERVAL counts from Monday 2024-01-01, and COUNT is refused.
+    """
     start: Annotated[str, Field(pattern=r"^([01]?[0-9]|2[0-3]):[0-5][0-9]$")]
     """The time of day at which it opens, such as `"02:00"`."""
     duration: Duration
