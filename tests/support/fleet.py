@@ -103,3 +103,29 @@ class Fleet:
     async def rollouts(self):
         found = await self.world.client.list(Resource.of(ROLLOUT), self.world.namespace)
         return sorted(each["metadata"]["name"] for each in found)
+
+    async def begin(self, stages, *objects, clusters=None, **spec):
+        """Pushes A and starts. By default, cluster `one` is in stage 1, and `two` in stage 2."""
+        names = [each["name"] for each in stages]
+        for name, where in (clusters or dict(zip(("one", "two"), names, strict=False))).items():
+            await self.join(name, where)
+        await self.push("A")
+        await self.start(sequence(*stages, **spec), *(objects or [release()]))
+
+    async def versions(self, *clusters, folder="web"):
+        """Once the operator is at rest."""
+        await self.world.settle()
+        return [await self.version(name, folder) for name in clusters or ("one", "two")]
+
+    async def soak(self, number, seconds=3601, stage=None):
+        """Lets a soak begin, and pass."""
+        await self.waits(number, "Soak", stage)
+        await self.world.skip(seconds)
+
+    async def ask(self, name, release="web", **spec):
+        """A person's own Rollout."""
+        spec = {"releaseRef": {"name": release}} | spec
+        await self.world.apply(manifest("Rollout", name, "sealane.dev/v1", spec=spec))
+
+    async def relabel(self, cluster, **labels):
+        await self.world.patch(f"cluster/{cluster}", {"metadata": {"labels": labels}})

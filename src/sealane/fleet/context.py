@@ -1,6 +1,7 @@
 """What the fleet's controllers share."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,10 +12,12 @@ from sealane.delivery.freezer import Freezer
 from sealane.fleet.children import Mould
 from sealane.fleet.reports import Reports
 from sealane.fleet.views import RolloutView, Views, lane_of
+from sealane.kube.resources import Key
 from sealane.runtime.hub import Hub
 
 FINALIZER = "sealane.dev/finalizer"
 _BRIEF, _LONGEST_REST = 0.01, 0.4
+_PATIENCE = 30.0
 
 
 @dataclass
@@ -31,6 +34,13 @@ class Context:
         frozen = self.views.rollout(obj).spec.frozen
         assert frozen
         return Mould(lane_of(obj), frozen.template, self.freezers[frozen.template.kind])
+
+
+async def let_finish(hub: Hub, key: Key) -> None:
+    """Waits for another object's passes, but not for ever: they may be waiting for this one."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(_PATIENCE):
+            await hub.quiet(key)
 
 
 async def rest_after(began: float) -> None:

@@ -1,7 +1,7 @@
 """From a sequence and the objects around it to what the planner is told. No I/O."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sealane.api.fleet_release import child_name
 from sealane.api.model import Json
@@ -20,7 +20,7 @@ from sealane.fleet.planner.model import (
     StageRules,
 )
 from sealane.fleet.planner.progress import is_active
-from sealane.fleet.views import RolloutView, Views
+from sealane.fleet.views import HELD_BACK_SHOWN, RolloutView, Views
 from sealane.kube.resources import key_of
 
 OWN_TARGET = ("Stack", "CloudFormationStack")
@@ -61,7 +61,7 @@ def observe(
         rollouts = [r for r in views.rollouts(namespace, key_of(release).name) if r.spec.frozen]
         try:
             if is_deleting(release):
-                raise TerminalError("it is being deleted")
+                raise TerminalError("it is being deleted; its status says what that waits for")
             lanes.append(_lane(views, seen, release, rollouts, now, evidence or {}, refusals or {}))
             seen.rollouts |= {rollout.name: rollout for rollout in rollouts}
         except TerminalError as error:
@@ -126,7 +126,10 @@ class _Obstacles:
         views, rollout, (_, namespace, release) = self.views, self.rollout, key_of(self.release)
         assert rollout.spec.frozen
         if cluster not in rollout.clusters:
-            why = next((e.message for e in rollout.status.held_back if e.cluster == cluster), "")
+            held = rollout.status.held_back
+            why = next((each.message for each in held if each.cluster == cluster), "")
+            if not why and len(held) >= HELD_BACK_SHOWN:
+                why = "no child can be made for it; mend the clusters in status.heldBack first"
             return _refused(why) if why else _PREPARING
         kind, name = rollout.spec.frozen.template.kind, child_name(release, cluster)
         if child := views.children(self.release).get(cluster):
@@ -137,21 +140,43 @@ class _Obstacles:
         if why := self.refusals.get(cluster, ""):
             return _refused(why)
         for other, number in rollout.spec.frozen.requires.items():
-            if why := self._unmet(other, number if is_active(rollout.status) else 0, cluster):
-                return Obstacle("Dependency", why)
+            if unmet := self._unmet(other, number if is_active(rollout.status) else 0, cluster):
+                # A rollout that no longer has the dependency must not queue behind this one.
+                kept = any(each.name == other for each in views.release(self.release).depends_on)
+                return unmet if kept else replace(unmet, lasting=True)
         return None
 
-    def _unmet(self, name: str, number: int, cluster: str) -> str:
-        other = self.views.all("FleetRelease", key_of(self.release).namespace).get(name)
+    def _unmet(self, name: str, number: int, cluster: str) -> Obstacle | None:
+        _, namespace, release = key_of(self.release)
+        other = self.views.all("FleetRelease", namespace).get(name)
         if other is None:
-            return f"it depends on FleetRelease {name}, which does not exist"
-        if (child := self.views.children(other).get(cluster)) is None:
-            return f"FleetRelease {name} has no child on it yet"
-        slot = self.views.child(child).at(self.now)
-        if slot.number < number:
-            return f"FleetRelease {name} has yet to bring it rollout {number}"
-        healthy = slot.condition in (Condition.READY, Condition.RERUNNING)
-        return "" if healthy else f"{key_of(child)} is not Ready"
+            why = f"there is no FleetRelease {name}; create it, or correct spec.dependsOn"
+            return Obstacle("Dependency", why, needs_person=True)
+        child = self.views.children(other).get(cluster)
+        slot = self.views.child(child).at(self.now) if child else None
+        if (slot.number if slot else 0) < number and not self._is_coming(name, number):
+            why = (
+                f"rollout {number} of FleetRelease {name} ended before it came here; mend that "
+                f"release, or go on without it by `sealane rollout start {release} --supersede`"
+            )
+            return Obstacle("Dependency", why, needs_person=True, lasting=True)
+        if child is None or slot is None:
+            cure = "if it is never to have one, narrow spec.clusterSelector"
+            why = f"FleetRelease {name} has no child on it yet; {cure}"
+        elif slot.number < number:
+            why = f"FleetRelease {name} has yet to bring it rollout {number}"
+        elif slot.condition not in (Condition.READY, Condition.RERUNNING):
+            why = f"{key_of(child)} is not Ready"
+        else:
+            return None
+        return Obstacle("Dependency", why)
+
+    def _is_coming(self, release: str, number: int) -> bool:
+        return any(
+            each.spec.number >= number
+            and (is_active(each.status) or each.status.state == "COMPLETED")
+            for each in self.views.rollouts(key_of(self.release).namespace, release)
+        )
 
 
 def _refused(why: str) -> Obstacle:

@@ -48,7 +48,7 @@ def judge(
     rollouts: Sequence[RolloutView], placed: Sequence[Placed], slots: Mapping[str, Slot]
 ) -> Outcome:
     if not rollouts:
-        return Outcome(Phase.WAITING, "Waiting", "it has no Rollout yet")
+        return Outcome(Phase.WAITING, "Waiting", "it starts no Rollout; unset spec.suspend")
     newest = next(
         (r for r in reversed(rollouts) if r.status.state_reason != SUPERSEDED), rollouts[-1]
     )

@@ -11,9 +11,10 @@ from sealane.base.backoff import backoff
 from sealane.base.errors import Deferred, SealaneError, TerminalError, Waiting
 from sealane.base.words import name_first
 from sealane.fleet import history, release_status
+from sealane.fleet.assignment import Assignment
 from sealane.fleet.children import spec_model
 from sealane.fleet.context import FINALIZER, Context, rest_after
-from sealane.fleet.starts import Memo, Release, Starts
+from sealane.fleet.starts import Memo, Release, Starts, end_unstarted
 from sealane.fleet.views import DEPLOYABLES
 from sealane.kube.resources import Key, Resource
 from sealane.runtime.conditions import Outcome, Phase, Vocabulary
@@ -70,25 +71,13 @@ class ReleaseController:
         return outcome
 
     async def _advance(self, subject: Release, spec: FleetReleaseSpec, memo: Memo) -> Outcome:
-        if len(subject.key.name) > _LONGEST_NAME:
-            raise TerminalError(f"metadata.name: give at most {_LONGEST_NAME} characters")
-        if spec.template.kind not in self._hub.informers:
-            subject.reader.again(10)
-            raise Waiting(
-                f"spec.template.kind: the CRD of {spec.template.kind} is not Sealane's; install it"
-            )
-        self._check_dependencies(subject.key)
-        views, (_, namespace, name) = self._views, subject.key
-        sequence = views.all("RolloutSequence", namespace).get(spec.sequence_ref.name)
-        if sequence is None:
-            missing = f"there is no RolloutSequence {spec.sequence_ref.name}; create it"
-            raise Waiting(f"spec.sequenceRef: {missing}", reason="DependencyNotReady")
+        views, name = self._views, subject.key.name
         try:
-            assignment = views.assignment(sequence)
-        except TerminalError as error:
-            why = f"RolloutSequence {spec.sequence_ref.name}: {error}"
-            raise TerminalError(why, reason="SequenceInvalid") from None
-        starts = Starts(self._context, subject, spec, assignment)
+            starts = Starts(self._context, subject, spec, self._assignment(subject, spec))
+        except SealaneError as error:
+            await self._hold(subject, spec, error)
+            raise
+        held_back: dict[str, str] = {}
         try:
             await starts.admit_joiners()
             held_back = await starts.follow_inputs(memo)
@@ -100,9 +89,42 @@ class ReleaseController:
             rollouts = [each for each in starts.rollouts() if each.spec.frozen]
             left = release_status.fill(subject.status, name, rollouts, starts.placed, slots)
             subject.flag("Departed", "AwaitingPrune", left)
+            subject.flag("HeldBack", "NoValidChild", name_first(held_back))
         await self._forget_old(subject, spec, {slot.number for slot in slots.values()})
-        subject.flag("HeldBack", "NoValidChild", name_first(held_back))
         return release_status.judge(rollouts, starts.placed, slots)
+
+    def _assignment(self, subject: Release, spec: FleetReleaseSpec) -> Assignment:
+        """Raises if the release can start nothing, whatever its inputs are."""
+        if len(subject.key.name) > _LONGEST_NAME:
+            raise TerminalError(f"metadata.name: give at most {_LONGEST_NAME} characters")
+        if spec.template.kind not in self._hub.informers:
+            subject.reader.again(10)
+            raise Waiting(
+                f"spec.template.kind: the CRD of {spec.template.kind} is not Sealane's; install it"
+            )
+        self._check_dependencies(subject.key)
+        sequence = self._sequence(subject, spec)
+        if sequence is None or _is_leaving(sequence):
+            missing = f"there is no RolloutSequence {spec.sequence_ref.name}; create it"
+            raise Waiting(f"spec.sequenceRef: {missing}", reason="DependencyNotReady")
+        try:
+            return self._views.assignment(sequence)
+        except TerminalError as error:
+            why = f"RolloutSequence {spec.sequence_ref.name}: {error}"
+            raise TerminalError(why, reason="SequenceInvalid") from None
+
+    def _sequence(self, subject: Release, spec: FleetReleaseSpec) -> Json | None:
+        return self._views.all("RolloutSequence", subject.key.namespace).get(spec.sequence_ref.name)
+
+    async def _hold(self, subject: Release, spec: FleetReleaseSpec, error: SealaneError) -> None:
+        """Says why on the Rollouts that no sequence will speak for."""
+        missing = self._sequence(subject, spec) is None
+        for rollout in self._views.rollouts(*subject.key[1:]):
+            if not rollout.spec.frozen and (rollout.spec.cancelled or rollout.spec.undo):
+                await end_unstarted(self._context, rollout, "Cancelled", "cancelled by a person")
+            elif missing or not rollout.spec.frozen:
+                reason = "Sequence" if missing else "Release"
+                await self._context.reports.hold(rollout, reason, f"{subject.key}: {error}")
 
     def _check_dependencies(self, key: Key) -> None:
         releases = self._views.all("FleetRelease", key.namespace)
@@ -158,11 +180,7 @@ class ReleaseController:
                 if not is_deleting(child):
                     await history.delete(self._hub, Resource.of(DEPLOYABLES[child["kind"]]), child)
             if children:
-                states = {name: summarize(child) for name, child in children.items()}
-                stuck = {
-                    n: s.message for n, s in states.items() if s.state != "Deleting" and not s.ready
-                }
-                if stuck and all(is_deleting(children[name]) for name in stuck):
+                if stuck := {n: why for n, child in children.items() if (why := _lingers(child))}:
                     return Outcome(Phase.WAITING, "DependentsRemain", name_first(stuck))
                 return Outcome(
                     Phase.PROGRESSING, "Progressing", f"deleting {len(children)} children"
@@ -173,3 +191,16 @@ class ReleaseController:
             await history.delete(self._hub, Resource.of(ROLLOUT), rollout.obj)
         await subject.set_finalizer(FINALIZER, present=False)
         return None
+
+
+def _is_leaving(sequence: Json) -> bool:
+    """Others' finalizers may keep it a while, and it would cancel each Rollout that we made."""
+    return is_deleting(sequence) and sequence["spec"].get("deletionPolicy") != "PREVENT"
+
+
+def _lingers(child: Json) -> str:
+    """Why a child that has been deleted is not on its way."""
+    summary = summarize(child)
+    if not is_deleting(child) or summary.state == "Deleting":
+        return ""
+    return "its child is suspended; resume it" if summary.state == "Suspended" else summary.message

@@ -76,10 +76,14 @@ class Reports(Collector):
 
     async def hold(self, rollout: RolloutView, reason: str, message: str) -> None:
         """For a rollout that cannot be planned at all."""
-        if is_active(rollout.status):
-            wait = Wait(reason=reason, message=message, needs_person=True)
+        status, wait = rollout.status, Wait(reason=reason, message=message, needs_person=True)
+        if is_active(status):
             changes = {"waiting_for": wait, "message": message}
-            await self.save(rollout, rollout.status.model_copy(update=changes))
+            await self.save(rollout, status.model_copy(update=changes))
+        elif status.rollback and not status.rollback.end_time:
+            rollback = status.rollback.model_copy(update={"message": f"rollback waits: {message}"})
+            held = status.model_copy(update={"waiting_for": wait, "rollback": rollback})
+            await self.save(rollout, held)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         names = ["namespace", "release", "rollout"]

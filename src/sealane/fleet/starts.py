@@ -6,21 +6,20 @@ from dataclasses import dataclass, field
 from sealane.api.fleet_release import RELEASE_LABEL, FleetReleaseSpec, FleetReleaseStatus
 from sealane.api.kinds import ROLLOUT
 from sealane.api.model import Json
-from sealane.api.rollout import ClusterFailure, Frozen, RolloutStatus, Tables
+from sealane.api.rollout import ClusterFailure, Frozen, Tables
 from sealane.base.errors import SealaneError, TerminalError, Waiting
 from sealane.base.redaction import shorten
 from sealane.base.words import name_first, some
 from sealane.fleet.assignment import Assignment
 from sealane.fleet.children import Mould, digest
-from sealane.fleet.context import Context
+from sealane.fleet.context import Context, let_finish
 from sealane.fleet.freezing import Drafts, Freezing, shared_values
 from sealane.fleet.planner import progress
-from sealane.fleet.views import RolloutView
-from sealane.kube.resources import Key, Resource
+from sealane.fleet.views import HELD_BACK_SHOWN, RolloutView
+from sealane.kube.resources import Resource
 from sealane.runtime.subject import Subject
 
 MAX_FROZEN_BYTES = 900 * 1024
-HELD_BACK_SHOWN = 20
 _ROLLOUTS = Resource.of(ROLLOUT)
 _CUT_SHORT = (progress.SEQUENCE_CHANGED, progress.SEQUENCE_DELETED)
 
@@ -78,19 +77,19 @@ class Starts:
             if rollout.spec.frozen or not progress.is_active(rollout.status):
                 continue
             if rollout.spec.cancelled or rollout.spec.undo:
-                await self._end(rollout, "Cancelled", "cancelled by a person")
+                await end_unstarted(self._context, rollout, "Cancelled", "cancelled by a person")
                 continue
             try:
                 known = {cluster.name for cluster, _ in self.placed}
                 if unknown := [name for name in rollout.spec.clusters if name not in known]:
                     raise TerminalError(f"spec.clusters: the release is not for {some(unknown)}")
                 freezing = await self._freeze(rollout.spec.revision, afresh=True)
-                spec = await self._spec_for(freezing)
+                spec = await self._spec_for(freezing, named=True)
             except Waiting as wait:
                 await self._context.reports.hold(rollout, "Release", wait.message)
             except SealaneError as error:
                 why = f"could not start: {self._subject.reader.safe(error.message)}"
-                await self._end(rollout, "NotStarted", why)
+                await end_unstarted(self._context, rollout, "NotStarted", why)
             else:
                 patch = {"metadata": {"labels": self._labels()}, "spec": spec}
                 where = (self._subject.key.namespace, rollout.name)
@@ -100,7 +99,7 @@ class Starts:
         """Answers with the clusters that no child can be made for now, and why."""
         for other in self._spec.depends_on:
             # The commit that woke us may concern it too, and its Rollout must be the earlier.
-            await self._hub.quiet(Key("FleetRelease", self._subject.key.namespace, other.name))
+            await let_finish(self._hub, self._subject.key._replace(name=other.name))
         freezing = await self._freeze("", afresh=False, memo=memo)
         rollouts = [each for each in self.rollouts() if each.spec.frozen]
         status, baseline = self._subject.status, self._baseline(rollouts)
@@ -159,7 +158,7 @@ class Starts:
             )
         return freezing
 
-    async def _spec_for(self, freezing: Freezing) -> Json:
+    async def _spec_for(self, freezing: Freezing, *, named: bool = False) -> Json:
         frozen: Frozen = freezing.frozen(
             {d.name: self._required(d.name) for d in self._spec.depends_on}
         )
@@ -175,6 +174,10 @@ class Starts:
         used = [self._views.child(child).slot.number for child in children]
         used += [rollout.spec.number for rollout in self.rollouts()]
         status.rollout_count = max([status.rollout_count, *used]) + 1
+        _, namespace, release = self._subject.key
+        taken = self._views.all("Rollout", namespace)
+        while not named and f"{release}-{status.rollout_count}" in taken:
+            status.rollout_count += 1
         sequence = self._spec.sequence_ref.dump()
         return {"frozen": stored, "number": status.rollout_count, "sequenceRef": sequence}
 
@@ -190,7 +193,9 @@ class Starts:
         return self._hub.shard_labels(self._subject.obj) | {RELEASE_LABEL: self._subject.key.name}
 
     async def _join(self, rollout: RolloutView, freezing: Freezing) -> None:
-        held = sorted(freezing.held_back.items())[:HELD_BACK_SHOWN]
+        first = sorted(self.placed, key=lambda each: each[1]) if freezing.held_back else ()
+        names = [cluster.name for cluster, _ in first if cluster.name in freezing.held_back]
+        held = [(name, freezing.held_back[name]) for name in names[:HELD_BACK_SHOWN]]
         subject = self._context.reports.subject(rollout)
         status = subject.status
         status.held_back = [ClusterFailure(cluster=c, message=shorten(m, 400)) for c, m in held]
@@ -204,10 +209,10 @@ class Starts:
             )
         await subject.save()
 
-    async def _end(self, rollout: RolloutView, reason: str, message: str) -> None:
-        status: RolloutStatus = rollout.status.model_copy()
-        now = self._hub.clock.now().timestamp()
-        progress.end(
-            status, "CANCELLED" if reason == "Cancelled" else "FAILED", reason, message, now
-        )
-        await self._context.reports.save(rollout, status)
+
+async def end_unstarted(context: Context, rollout: RolloutView, reason: str, message: str) -> None:
+    if progress.is_active(rollout.status):
+        status, now = rollout.status.model_copy(), context.hub.clock.now().timestamp()
+        cancelled = reason == "Cancelled"
+        progress.end(status, "CANCELLED" if cancelled else "FAILED", reason, message, now)
+        await context.reports.save(rollout, status)

@@ -18,6 +18,7 @@ from sealane.runtime.subject import parse_spec
 T = TypeVar("T")
 DEPLOYABLES = {kind.kind: kind for kind in KINDS if kind.deployable}
 FLEET_KINDS = ("Cluster", "RolloutSequence", "FleetRelease", "Rollout")
+HELD_BACK_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,9 @@ class Views:
         return self.memo(obj, self._rollout)
 
     def memo(self, obj: Json, make: Callable[[Json], T], by: str = "resourceVersion") -> T:
-        version, known = obj["metadata"].get(by), self._parsed.setdefault(key_of(obj), {})
+        # A pass may still hold an object that has been deleted and made again.
+        version = obj["metadata"].get("uid"), obj["metadata"].get(by)
+        known = self._parsed.setdefault(key_of(obj), {})
         if make not in known or known[make][0] != version:
             known[make] = (version, make(obj))
         made: T = known[make][1]

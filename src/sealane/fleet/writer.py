@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -15,7 +16,7 @@ from sealane.base.sharing import together
 from sealane.fleet.children import spec_model
 from sealane.fleet.context import Context
 from sealane.fleet.planner.model import Condition, Write
-from sealane.fleet.views import DEPLOYABLES, RolloutView, lane_of
+from sealane.fleet.views import DEPLOYABLES, RolloutView, lane_of, owner_of
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import Key, Resource, key_of
 from sealane.runtime.subject import parse_spec
@@ -23,6 +24,11 @@ from sealane.runtime.subject import parse_spec
 RETRY = 30.0
 _AT_ONCE = 16
 _OUR_NOTES = (ROLLOUT_NOTE, WRITTEN_NOTE, UNDOES_NOTE, requests.SEALANE)
+_REFUSALS = (400, 403, 409, 413, 422)
+_A_PERSONS = ("suspend", "deletionPolicy", "destroyOnFinalize")
+"""What a person may add to a child. None of it changes what is deployed."""
+
+log = logging.getLogger(__name__)
 
 
 class Writer:
@@ -57,13 +63,18 @@ class Writer:
             rollout = numbered.get(seen.slot.number)
             if self._intact.get(key) == _version(live) or seen.slot.suspended or seen.deleting:
                 continue
-            self._intact[key] = _version(live)
-            if rollout and cluster in rollout.clusters:
-                with contextlib.suppress(TerminalError):
+            try:
+                if rollout and cluster in rollout.clusters:
                     child, _ = self._child(rollout, cluster)
-                    if any(live["spec"].get(k) != v for k, v in child["spec"].items() if v):
-                        del self._intact[key]
+                    if _edited(live, child):
                         await self._apply(child, live, _notes_of(live))
+                        continue
+            except (TerminalError, ApiError) as error:
+                # One child that cannot be put back must not stop the whole sequence.
+                if isinstance(error, ApiError) and error.code not in _REFUSALS:
+                    raise
+                log.warning("cannot restore a child: %s", error, extra={"fields": key._asdict()})
+            self._intact[key] = _version(live)
 
     async def _give(
         self, rollout: RolloutView, write: Write, claims: dict[str, dict[str, str]]
@@ -71,11 +82,14 @@ class Writer:
         try:
             child, target = self._child(rollout, write.cluster)
             live = self._hub.get(key_of(child))
+            if live and owner_of(live) != (write.lane, write.cluster):
+                # It came after the decision was made.
+                raise TerminalError(f"{key_of(live)} is not this release's; rename one of them")
             if target and not write.undoes and not (live and self._target(live) == target):
                 self._claim(child, target, claims)
             await self._apply(child, live, self._notes(rollout, write, live))
         except (TerminalError, ApiError) as error:
-            if isinstance(error, ApiError) and error.code not in (400, 403, 409, 413, 422):
+            if isinstance(error, ApiError) and error.code not in _REFUSALS:
                 raise
             refusal = shorten(f"its child was refused: {error.message}", 400)
             self._refused[rollout.name, write.cluster] = (
@@ -136,12 +150,36 @@ class Writer:
             stored = await self._hub.client.apply(
                 resource, child, manager=manager, force=bool(live)
             )
+            # Applying leaves the fields that others have added.
+            if live and (edited := _edited(stored, child)):
+                added = _removal({name: stored["spec"].get(name) for name in edited}, child["spec"])
+                patch = {"metadata": {"uid": metadata["uid"]}, "spec": added}
+                stored = await self._hub.client.patch(resource, *key_of(stored)[1:], patch)
         self._intact[key_of(stored)] = _version(stored)
         await self._hub.shows(stored)
 
 
 def _version(obj: Json) -> tuple[str, int]:
     return obj["metadata"]["uid"], obj["metadata"]["generation"]
+
+
+def _edited(live: Json, child: Json) -> list[str]:
+    """The fields of the spec that mean something else than they should, defaults and all."""
+    have, want = live["spec"], child["spec"]
+    names = [name for name in have | want if name in want or name not in _A_PERSONS]
+    with contextlib.suppress(TerminalError):
+        model = spec_model(child["kind"])
+        have, want = (parse_spec(model, obj).model_dump(by_alias=True) for obj in (live, child))
+    return [name for name in names if have.get(name) != want.get(name)]
+
+
+def _removal(have: Json, want: Json) -> Json:
+    """A merge patch that takes away whatever is not wanted."""
+    return {
+        name: _removal(value, want[name]) if name in want else None
+        for name, value in have.items()
+        if name not in want or (isinstance(value, dict) and isinstance(want[name], dict))
+    }
 
 
 def _notes_of(live: Json) -> dict[str, str]:
