@@ -34,10 +34,17 @@ class GitSourceController:
         self._hub, self._git, self._allow_local = hub, git, allow_local
         self._failures: dict[Key, int] = {}
         self._polled: set[Key] = set()
+        self._hurried: set[Key] = set()
 
     def has_polled(self, key: Key) -> bool:
         """Until it has, the revision in status may be from before the operator started."""
         return key in self._polled
+
+    async def poll_now(self, key: Key) -> None:
+        self._hurried.add(key)
+        self._hub.wake(key)
+        await self._hub.quiet(key)
+        self._hurried.discard(key)
 
     async def reconcile(self, key: Key) -> float | None:
         obj = self._hub.get(key)
@@ -66,7 +73,9 @@ class GitSourceController:
         timeout = parse_duration(spec.timeout)
         edited = status.observed_generation != subject.generation
         requested = is_requested(subject.obj, status.handled_requests)
-        afresh = edited or requested or subject.key in self._failures
+        afresh = (
+            edited or requested or subject.key in self._failures or subject.key in self._hurried
+        )
         status.handled_requests = requests_of(subject.obj)
         subject.reader.again(interval)
         remote = await remote_of(

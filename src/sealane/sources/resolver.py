@@ -57,14 +57,18 @@ class Sources:
         *,
         require_ready: bool = False,
         lasting: bool = False,
+        afresh: bool = False,
     ) -> Artifact:
         """The source that a `sourceRef` names, at its newest revision or the pinned one.
 
         A Flux source that is not Ready gives its last good artifact, unless `require_ready`.
         With `lasting`, one that could not give this revision back later is refused.
+        With `afresh`, a GitSource polls first.
         """
         key = Key(ref.kind, namespace or reader.key.namespace, ref.name)
         if ref.kind == GIT_SOURCE.kind and group_of(ref.api_version) in ("", GIT_SOURCE.group):
+            if afresh and not pinned:
+                await self.git_sources.poll_now(key)
             return await self._git_source(reader, key, pinned)
         group = source_group(ref.api_version)
         if lasting:

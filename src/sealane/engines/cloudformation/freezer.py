@@ -37,7 +37,7 @@ class CloudFormationFreezer(Freezer[CloudFormationStackSpec]):
     async def source(
         self, reader: Reader, spec: CloudFormationStackSpec, *, afresh: bool = False
     ) -> Artifact:
-        return await self._resolver.source(reader, spec, lasting=True)
+        return await self._resolver.source(reader, spec, lasting=True, afresh=afresh)
 
     def reads(self, spec: CloudFormationStackSpec) -> Any:
         return [spec.template_path, spec.watch_paths]

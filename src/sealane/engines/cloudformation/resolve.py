@@ -84,7 +84,12 @@ class Resolver:
         )
 
     async def source(
-        self, reader: Reader, spec: CloudFormationStackSpec, *, lasting: bool = False
+        self,
+        reader: Reader,
+        spec: CloudFormationStackSpec,
+        *,
+        lasting: bool = False,
+        afresh: bool = False,
     ) -> Artifact:
         source, home = spec.source_ref, reader.key.namespace
         if source.namespace not in ("", home) and not self._settings.cross_namespace_sources:
@@ -93,7 +98,7 @@ class Resolver:
                 f"source in {home}"
             )
         return await self._sources.referenced(
-            reader, source, spec.pinned_revision, source.namespace, lasting=lasting
+            reader, source, spec.pinned_revision, source.namespace, lasting=lasting, afresh=afresh
         )
 
     async def template(

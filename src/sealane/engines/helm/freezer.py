@@ -25,10 +25,17 @@ _READ = {
 
 
 async def source_of(
-    reader: Reader, spec: TargetedSpec, sources: Sources, *, lasting: bool = False
+    reader: Reader,
+    spec: TargetedSpec,
+    sources: Sources,
+    *,
+    lasting: bool = False,
+    afresh: bool = False,
 ) -> Artifact | None:
     if ref := spec.source_ref:
-        return await sources.referenced(reader, ref, spec.pinned_revision, lasting=lasting)
+        return await sources.referenced(
+            reader, ref, spec.pinned_revision, lasting=lasting, afresh=afresh
+        )
     if spec.pinned_revision or spec.watch_paths:
         raise TerminalError("spec.pinnedRevision and spec.watchPaths need spec.sourceRef")
     return None
@@ -79,7 +86,7 @@ class HelmFreezer(Freezer[TargetedSpec]):
     async def source(
         self, reader: Reader, spec: TargetedSpec, *, afresh: bool = False
     ) -> Artifact | None:
-        return await source_of(reader, spec, self._sources, lasting=True)
+        return await source_of(reader, spec, self._sources, lasting=True, afresh=afresh)
 
     def reads(self, spec: TargetedSpec) -> Any:
         release = self._flavour.release(spec)

@@ -31,7 +31,7 @@ class ManifestFreezer(Freezer[ManifestSetSpec]):
         self, reader: Reader, spec: ManifestSetSpec, *, afresh: bool = False
     ) -> Artifact:
         return await self._sources.referenced(
-            reader, spec.source_ref, spec.pinned_revision, lasting=True
+            reader, spec.source_ref, spec.pinned_revision, lasting=True, afresh=afresh
         )
 
     def reads(self, spec: ManifestSetSpec) -> Any:

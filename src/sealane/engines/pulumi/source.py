@@ -53,7 +53,12 @@ async def fetch(
     flux = spec.flux_source
     if ref := SourceRef.model_validate(flux.source_ref.dump()) if flux else spec.source_ref:
         return await sources.referenced(
-            reader, ref, spec.pinned_revision, require_ready=True, lasting=lasting
+            reader,
+            ref,
+            spec.pinned_revision,
+            require_ready=True,
+            lasting=lasting,
+            afresh=afresh and lasting,
         )
     return await _repository(reader, spec, sources, references, afresh)
 

@@ -1,0 +1,19 @@
+from tests.support.fleet import release, sequence, stage
+from tests.support.manifests import manifest
+
+
+async def test_a_rollout_that_a_person_starts_reads_the_source_afresh(fleet, world):
+    await fleet.join("one", "canary")
+    await fleet.push("A")
+    await fleet.start(sequence(stage("canary")), release())
+    await fleet.reaches(1, "COMPLETED")
+
+    fix = fleet.repo.commit(
+        {"web/more.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: s}}"}
+    )
+    spec = {"releaseRef": {"name": "web"}}
+    await world.apply(manifest("Rollout", "urgent", "sealane.dev/v1", spec=spec))
+
+    await fleet.reaches("urgent", "COMPLETED")
+    assert fix in (await world.ready("fleetrelease/web"))["status"]["lastAppliedRevision"]
+    assert await fleet.rollouts() == ["urgent", "web-1"]
