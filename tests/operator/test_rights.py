@@ -2,14 +2,22 @@
 
 import logging
 import re
+from functools import partial
 from pathlib import Path
 
+from sealane.api.fleet_release import RELEASE_LABEL
 from sealane.api.kinds import CLOUDFORMATION_STACK, KINDS, STACK
 from sealane.kube import yaml
+from sealane.kube.client import KubeClient
+from sealane.kube.config import load_connection
+from sealane.kube.resources import CONFIG_MAPS
 from sealane.operator.crds import look_for_objection
 from tests.support.aws import cloudformation_stack
+from tests.support.fleet import release, sequence, stage
+from tests.support.manifests import manifest
 from tests.support.pulumi import secret_ref, yaml_project
 from tests.support.waiting import until
+from tests.support.world import git_source
 
 RBAC = "rbac.authorization.k8s.io"
 
@@ -22,7 +30,7 @@ async def grant(world, user, role):
     await world.apply(role | {"metadata": metadata}, binding)
 
 
-async def test_an_operator_with_only_the_documented_rights_deploys_and_destroys(world, stacks):
+async def start_with_documented_rights(world, **settings):
     page = (Path(__file__).parents[2] / "docs/operator.md").read_text()
     roles = yaml.load_all(re.search(r"## RBAC.*?```yaml\n(.*?)```", page, re.S)[1])
     admin, limited = world.client, world.client.view(user=world.namespace)
@@ -35,8 +43,12 @@ async def test_an_operator_with_only_the_documented_rights_deploys_and_destroys(
 
     await until(granted)
     world.client = limited
-    await world.start(leader_elect=True)
+    await world.start(**settings)
     world.client = admin
+
+
+async def test_an_operator_with_only_the_documented_rights_deploys_and_destroys(world, stacks):
+    await start_with_documented_rights(world, leader_elect=True)
     stacks.repo.commit({"Pulumi.yaml": yaml_project()})
     await world.secret("login", key="a secret value")
     env = {"LOGIN": secret_ref("login", "key")}
@@ -46,6 +58,31 @@ async def test_an_operator_with_only_the_documented_rights_deploys_and_destroys(
     await world.delete("stack/app")
     await world.gone("stack/app")
     assert stacks.checkpoint() is None
+
+
+async def test_the_documented_rights_carry_a_release_and_clear_it_away(world, fleet, member_plane):
+    async with KubeClient(load_connection(member_plane.kubeconfig)) as member:
+        await fleet.join("one", "canary", via=member_plane, client=member)
+        await fleet.push("${VERSION}")
+        await world.config_map("settings", VERSION="A")
+        web = release(template={"substituteFrom": [{"kind": "ConfigMap", "name": "settings"}]})
+        main = sequence(stage("canary"), labels={"team": "web"})
+        await world.apply(git_source(fleet.repo.url), main, web)
+        await start_with_documented_rights(world)
+        await fleet.reaches(1, "COMPLETED")
+        assert (await world.get("rolloutsequence/main"))["metadata"]["labels"] == {"team": "web"}
+
+        by_hand = {"releaseRef": {"name": "web"}}
+        await world.apply(manifest("Rollout", "again", "sealane.dev/v1", spec=by_hand))
+        await fleet.reaches("again", "COMPLETED")
+        assert await fleet.version("one", client=member) == "A"
+        copies = partial(world.client.list, CONFIG_MAPS, world.namespace, selector=RELEASE_LABEL)
+        assert await copies()
+
+        await world.delete("fleetrelease/web", "rolloutsequence/main")
+        await world.gone("fleetrelease/web", "rolloutsequence/main", "manifestset/web-one")
+        assert (await copies(), await fleet.rollouts()) == ([], [])
+        assert await fleet.version("one", client=member) is None
 
 
 async def test_with_rights_to_one_kind_it_serves_that_and_names_the_rest_once(world, caplog):
