@@ -145,12 +145,13 @@ async def roll_out(bench: Bench, count: int) -> list[Result]:
     ):
         async with bench.watching(CLUSTER) as clusters:
             await clusters.reach(count, lambda status: bool(status.get("reachable")))
-        harness.progress(f"{count} clusters are reached")
+        harness.progress(f"{time.strftime('%X')} {count} clusters are reached")
         await make_release(bench)
         written = []
         for stage in range(STAGES - 1):
             await children.reach(stage + 1, lambda _: True, timeout=120)
             written.append(time.time())
+            harness.progress(f"{time.strftime('%X')} stage {stage + 1} has its child")
         await rollouts.reach(1, awaits_approval, timeout=120)
         (rollout,) = await bench.client.list(Resource.of(ROLLOUT), bench.namespace)
     if len(rollout["spec"]["frozen"]["clusters"]) != count:
