@@ -141,6 +141,17 @@ def test_a_child_that_is_ready_within_the_second_passes_a_soak_of_no_time():
     assert (rollout.status.state, rollout.status.stages[0].soak_breaks) == ("COMPLETED", 0)
 
 
+def test_a_rollout_that_gives_way_hands_out_nothing_more():
+    scene = Scene({})
+    scene.commit()
+    scene.run(50)
+    scene["a0"].workload = Condition.RUNNING
+    scene.join("new", 0)
+    scene.commit()
+    scene.run(0)
+    assert scene.given("new") == [3]
+
+
 def test_a_canary_that_dies_while_approval_is_awaited_stops_the_rollout():
     scene = Scene({}, {"require_approval": True})
     rollout = scene.commit()

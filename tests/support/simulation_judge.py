@@ -82,8 +82,9 @@ class Judge:
                 starts -= {t for t in starts if not self._holds(members, well, budget, number, t)}
 
     def _holds(self, members, well, budget, number, start):
+        """Status keeps whole seconds, so a cluster that came just after the start may count."""
         soaking = [c for c in members if c.number == number and c.child.written < start + 2]
-        unwell = sum(c not in well for c in soaking)
+        unwell = sum(c not in well for c in soaking if c.child.written <= start)
         return unwell <= budget and any(c.real and c in well for c in soaking)
 
     def _stage(self, rollout, stage):

@@ -95,6 +95,13 @@ class Board:
             given += 1
         return given
 
+    def withdraw(self, run: Run) -> None:
+        """Drops what was handed out for a rollout that ends in this same decision."""
+        decision, key = self.decision, (self.lane.name, run.number)
+        self.written -= {w.cluster for w in decision.writes if (w.lane, w.number) == key}
+        decision.writes = [w for w in decision.writes if (w.lane, w.number) != key]
+        decision.probes = [probe for probe in decision.probes if probe.rollout != run.name]
+
 
 def _to_mark(run: Run) -> Run:
     """A copy whose progress can be changed. The frozen tables are large, and stay shared."""

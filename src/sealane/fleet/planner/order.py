@@ -63,6 +63,7 @@ def _successor(board: Board, run: Run, *, same_stage: bool) -> Run | None:
 
 def _supersede(board: Board, run: Run, by: Run) -> None:
     end(run.status, "CANCELLED", progress.SUPERSEDED, f"superseded by {by.name}", board.now)
+    board.withdraw(run)
 
 
 def _advance(board: Board, run: Run) -> None:
