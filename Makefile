@@ -4,7 +4,7 @@ CONFORMANCE_DIR ?= ../shared/conformance
 
 .PHONY: demo test test-node conformance check bench lock endurance simulate
 
-demo: .venv/runtime.stamp  ## Deploy a Pulumi program from git, change it, and watch it follow
+demo: .venv/runtime.stamp  ## Deploy a Stack, take a good commit across a fleet, and roll a bad one back
 	$(BIN)/python examples/demo/run.py
 
 test: check  ## Everything CI checks

@@ -26,7 +26,7 @@ async def test_a_change_reaches_the_second_stage_only_after_the_soak(fleet, worl
     assert "ownerReferences" not in child["metadata"]
     assert await world.reasons("rollout/web-1") == [
         *("RolloutStarted", "StageStarted", "SoakStarted", "StageCompleted"),
-        *("StageStarted", "SoakStarted", "StageCompleted", "RolloutCompleted"),
+        *("StageStarted", "StageCompleted", "RolloutCompleted"),
     ]
 
 

@@ -4,9 +4,21 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from sealane.api.deployable import DeployableKind
 from sealane.api.gates import Maintenance
-from sealane.api.model import Duration, Json, Manifest, Model, Name, Status, Time
+from sealane.api.model import Duration, Json, Manifest, Model, Name, Status, Time, VersionList
 from sealane.api.provider import Provider
+
+CONTROL_PLANE_NOT_READY, NODES_NOT_READY = "ControlPlaneNotReady", "NodesNotReady"
+NODES_HIDDEN = "NodesHidden"
+"""Conditions that stand beside Ready. Upgrades go by them, and deployables do not."""
+
+
+class ProvisionerRef(Model):
+    kind: DeployableKind
+    """Its kind."""
+    name: Name
+    """Its name, in this object's namespace."""
 
 
 class KubeconfigRef(Model):
@@ -63,6 +75,16 @@ class ClusterSpec(Model):
     """ConfigMaps whose keys become values. Later entries win."""
     maintenance: Maintenance = Maintenance()
     """When rollouts may start a change on it."""
+    provisioned_by: ProvisionerRef | None = None
+    """What reads `<cluster>-versions`. An upgrade waits for it, and fails as soon as it does."""
+    initial_version: Annotated[str, Field(max_length=64)] = ""
+    """The Kubernetes version to make it at, if it does not exist yet. By default, its stage's."""
+    available_versions: VersionList = []
+    """Its vendor's builds. It gets the newest that is not above the version being rolled out."""
+    minor_versions_only: bool = False
+    """Tell it `1.34`, and no patch. A cluster that reports an EKS version is told so anyway."""
+    max_node_skew: Annotated[int, Field(ge=1, le=3)] = 1
+    """How many minors its nodes may be behind once its control plane has taken the next."""
 
 
 class ClusterStatus(Status):

@@ -5,6 +5,9 @@ from typing import Literal
 from sealane.api.model import Duration, Model, Name, Record, Status, Time
 
 Action = Literal["Apply", "Destroy"]
+DeployableKind = Literal[
+    "Stack", "CloudFormationStack", "ManifestSet", "ChartRelease", "IngressController"
+]
 
 
 class SourceRef(Model):

@@ -1,9 +1,10 @@
 """FleetRelease: one deployable on every cluster of a sequence."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
+from sealane.api.deployable import DeployableKind
 from sealane.api.model import DeletionPolicy, Json, LocalRef, Manifest, Model, Record, Status, rule
 from sealane.api.rollout_sequence import ClusterSelector
 
@@ -16,10 +17,6 @@ COPY_NOTE = "sealane.dev/copy-of"
 WRITTEN_NOTE = "sealane.dev/written"
 UNDOES_NOTE = "sealane.dev/undoes"
 """The number of the Rollout that the write took back."""
-
-DeployableKind = Literal[
-    "Stack", "CloudFormationStack", "ManifestSet", "ChartRelease", "IngressController"
-]
 
 
 def child_name(release: str, cluster: str) -> str:

@@ -23,7 +23,12 @@ class Schema:
 
 def rule(expression: str, message: str) -> Schema:
     """A CEL rule, by which the API server refuses a write."""
-    return Schema({"x-kubernetes-validations": [{"rule": expression, "message": message}]})
+    return rules((expression, message))
+
+
+def rules(*pairs: tuple[str, str]) -> Schema:
+    checks = [{"rule": expression, "message": message} for expression, message in pairs]
+    return Schema({"x-kubernetes-validations": checks})
 
 
 @dataclass(frozen=True)
@@ -80,6 +85,7 @@ def _check_duration(text: str) -> str:
 Duration = Annotated[str, AfterValidator(_check_duration), Schema({"pattern": duration.PATTERN})]
 Time = Annotated[str, Schema({"format": "date-time"})]
 Name = Annotated[str, Field(min_length=1, max_length=253)]
+VersionList = Annotated[list[Annotated[str, Field(max_length=64)]], Field(max_length=500)]
 DeletionPolicy = Literal["DELETE", "PREVENT", "ABANDON"]
 
 

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from sealane.api.fleet_release import Template
-from sealane.api.model import Json, LocalRef, Manifest, Model, Record, Status, Time, rule
+from sealane.api.model import Json, LocalRef, Manifest, Model, Record, Status, Time, rule, rules
+from sealane.api.rollout_sequence import UpgradeType
 
 RolloutState = Literal["RUNNING", "PAUSED", "COMPLETED", "CANCELLED", "FAILED"]
 StageState = Literal[
@@ -56,9 +57,20 @@ class Frozen(Tables):
     """For each release that it depends on, the Rollout that a cluster must have first."""
 
 
+class VersionUpgrade(Model):
+    type: Literal["TYPE_CONTROL_PLANE", "TYPE_NODE_POOL"]
+    """What is upgraded."""
+    desired_version: Annotated[str, Field(min_length=1, max_length=64)]
+    """The version. A short one, such as `"1.34"`, becomes the newest on offer that it matches."""
+    upgrade_types: list[UpgradeType] = []
+    """Only clusters for which it is one of these steps. By default, any."""
+
+
 class RolloutSpec(Model):
     release_ref: Annotated[LocalRef, _FIXED] | None = None
     """The FleetRelease that it changes."""
+    version_upgrade: VersionUpgrade | None = None
+    """In place of a release: the Kubernetes version that it brings to the sequence's clusters."""
     revision: Annotated[str, Field(max_length=512), _FIXED] = ""
     """The revision to roll out. By default, the source's newest."""
     clusters: Annotated[list[str], Field(max_length=2000)] = []
@@ -82,6 +94,8 @@ class RolloutSpec(Model):
     """The stages, of those that require approval, that it may start on."""
     completed_stages: Annotated[list[str], Field(max_length=15)] = []
     """Stages to leave without waiting for their clusters, checks or soak."""
+    waived_clusters: Annotated[list[str], Field(max_length=2000)] = []
+    """Clusters that may take this minor although they use an API version that it removes."""
 
     sequence_ref: LocalRef | None = None
     """The RolloutSequence that it goes through. Sealane fills it in for a release."""
@@ -176,10 +190,27 @@ class RolloutStatus(Status):
     """The first few clusters that no child can be made for, and why."""
 
 
+_UPGRADE, _SET = "has(self.versionUpgrade)", "has(oldSelf.number) && oldSelf.number > 0"
+_RULES = rules(
+    (f"has(self.releaseRef) != {_UPGRADE}", "give either releaseRef or versionUpgrade"),
+    (f"!{_UPGRADE} || has(self.sequenceRef)", "versionUpgrade needs sequenceRef"),
+    (f"!{_UPGRADE} || !has(self.undo) || !self.undo", "an upgrade cannot be undone; cancel it"),
+    (f"!{_UPGRADE} || !(has(self.revision) || has(self.frozen))", "an upgrade has no revision"),
+    (f"{_UPGRADE} || !has(self.waivedClusters)", "only an upgrade has waivedClusters"),
+    (f"{_UPGRADE} == has(oldSelf.versionUpgrade)", "versionUpgrade cannot come or go"),
+    (f"!({_SET}) || has(self.number) && self.number == oldSelf.number", "number cannot change"),
+    ("!has(oldSelf.frozen) || has(self.frozen)", "frozen cannot be removed"),
+    (
+        f"!({_SET}) || !{_UPGRADE} || self.versionUpgrade == oldSelf.versionUpgrade",
+        "versionUpgrade cannot change; start another rollout",
+    ),
+)
+
+
 class Rollout(Manifest):
     """One change on its way through a RolloutSequence."""
 
-    spec: RolloutSpec
+    spec: Annotated[RolloutSpec, _RULES]
     """The change, and how people have steered it."""
     status: RolloutStatus | None = None
     """How far it has come, and what it waits for."""

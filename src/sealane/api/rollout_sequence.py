@@ -11,10 +11,12 @@ from sealane.api.model import (
     Json,
     Manifest,
     Model,
+    Name,
     Record,
     Schema,
     Status,
     Time,
+    VersionList,
     rule,
 )
 from sealane.base.duration import parse_duration
@@ -92,13 +94,20 @@ class Stage(Model):
 
 
 class RolloutCreationScope(Model):
-    upgrade_types: list[UpgradeType] = []
+    upgrade_types: list[UpgradeType] | None = None
     """The kinds of Kubernetes upgrade that start by themselves. An empty list is none."""
 
 
 class AutoUpgradeConfig(Model):
     rollout_creation_scope: RolloutCreationScope | None = None
     """Narrows the upgrades that start by themselves. Without it, all kinds do."""
+
+
+class ConfigMapKey(Model):
+    name: Name
+    """The ConfigMap's name, in this object's namespace."""
+    key: Name = "versions"
+    """The key in it."""
 
 
 class RolloutSequenceSpec(Model):
@@ -112,6 +121,10 @@ class RolloutSequenceSpec(Model):
     """When a release fails: stop, or also return the clusters touched to the last good one."""
     auto_upgrade_config: AutoUpgradeConfig = AutoUpgradeConfig()
     """Which Kubernetes upgrades start by themselves."""
+    available_versions: VersionList = []
+    """The Kubernetes versions on offer, such as `"1.34.3"`. With none, no upgrade starts itself."""
+    available_versions_from: ConfigMapKey | None = None
+    """More of them, from a ConfigMap: one on each line, with commas between, or as a list."""
     display_name: Annotated[str, Field(max_length=256)] = ""
     """A name for people."""
     labels: Annotated[dict[str, str], Field(max_length=64)] = {}
@@ -178,6 +191,16 @@ class RolloutSequenceStatus(Status):
     """Every label on this object, whoever put it there."""
     managed_labels: list[str] = []
     """The keys that came from `spec.labels`, and go when they leave it."""
+    effective_auto_upgrade_config: AutoUpgradeConfig | None = None
+    """`spec.autoUpgradeConfig`, with its defaults filled in."""
+    target_control_plane_version: str = ""
+    """The newest version that an upgrade of control planes has set out for."""
+    target_node_version: str = ""
+    """The same for nodes."""
+    last_qualified_control_plane_version: str = ""
+    """The newest version of control planes that has soaked in every stage."""
+    last_qualified_node_version: str = ""
+    """The same for nodes."""
     update_time: Time | None = None
     """When its spec was last seen to change."""
 

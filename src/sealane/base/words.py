@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping
 
 
-def some(names: Iterable[object], most: int = 3) -> str:
+def some(names: Iterable[object], most: int = 3, longest: int = 80) -> str:
     """The first few, and a count of the rest."""
     listed = list(names)
     rest = f" and {len(listed) - most} more" if len(listed) > most else ""
-    return ", ".join(str(name)[:80] for name in listed[:most]) + rest
+    return ", ".join(str(name)[:longest] for name in listed[:most]) + rest
 
 
 def name_first(troubles: Mapping[str, str]) -> str:

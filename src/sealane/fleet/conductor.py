@@ -14,6 +14,8 @@ from sealane.fleet.observe import Observation, observe
 from sealane.fleet.planner.decide import decide
 from sealane.fleet.planner.model import Decision
 from sealane.fleet.probes import Prober, Task
+from sealane.fleet.upgrades.lanes import Upgrades
+from sealane.fleet.upgrades.upgrader import Upgrader
 from sealane.fleet.views import RolloutView, lane_of
 from sealane.fleet.writer import RETRY, Writer
 from sealane.kube.resources import Key, key_of
@@ -32,9 +34,14 @@ class Conductor:
         self._writer = Writer(context, key.namespace)
         wake = partial(self._hub.wake, key)
         self.prober = Prober(self._hub, targets, checker, key.namespace, wake)
+        self.upgrader = Upgrader(context, targets, key)
         self._saved_at = 0.0
 
-    async def step(self, reader: Reader, sequence: Json) -> None:
+    @property
+    def busy(self) -> bool:
+        return self.prober.busy or self.upgrader.preflights.busy
+
+    async def step(self, reader: Reader, sequence: Json, upgrades: Upgrades | None) -> None:
         """Raises Deferred if a Rollout was changed meanwhile, before anything is written."""
         views, clock = self._views, self._hub.clock
         for release in views.releases(sequence):
@@ -42,13 +49,19 @@ class Conductor:
                 rollouts = views.rollouts(self._key.namespace, key_of(release).name)
                 await self._writer.restore(release, [r for r in rollouts if r.spec.frozen])
         began, now = time.perf_counter(), clock.now().timestamp()
+        upgrades = upgrades and self.upgrader.afresh(sequence, upgrades, now)
         refusals = self._writer.refusals()
-        seen = observe(views, sequence, now, self.prober.evidence(), refusals)
+        seen = observe(views, sequence, now, self.prober.evidence(), refusals, upgrades)
         decision = decide(seen.fleet, now)
         self.prober.keep_only(self._tasks(seen, decision))
         took = time.perf_counter() - began
         await self._record(reader, seen, decision)
-        await self._writer.write(decision.writes, seen.rollouts)
+        versions = {lane.name for lane in seen.fleet.lanes if lane.upgrades}
+        if upgrades:
+            writes = [write for write in decision.writes if write.lane in versions]
+            await self.upgrader.write(writes, upgrades, seen.assignment)
+        writes = [write for write in decision.writes if write.lane not in versions]
+        await self._writer.write(writes, seen.rollouts)
         await rest_after(time.perf_counter() - took)
         for moment in filter(None, (decision.wake, seen.wake)):
             reader.again(min(moment - clock.now().timestamp(), _LONGEST_SLEEP))
@@ -78,7 +91,11 @@ class Conductor:
             rollout, (cluster, index) = seen.rollouts[probe.rollout], placed[probe.cluster]
             stage, frozen = spec.stages[index], rollout.spec.frozen
             name = child_name(lane_of(rollout.obj), cluster.name)
-            child = Key(frozen.template.kind, self._key.namespace, name) if frozen else None
+            child = (
+                Key(frozen.template.kind, self._key.namespace, name)
+                if frozen
+                else key_of(cluster.obj)
+            )
             values = [spec.values, stage.values]
             yield Task(probe.rollout, cluster, child, stage.checks, values, probe.confirm_after)
 

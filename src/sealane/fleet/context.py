@@ -14,6 +14,7 @@ from sealane.fleet.reports import Reports
 from sealane.fleet.views import RolloutView, Views, lane_of
 from sealane.kube.resources import Key
 from sealane.runtime.hub import Hub
+from sealane.runtime.informer import Informer
 
 FINALIZER = "sealane.dev/finalizer"
 _BRIEF, _LONGEST_REST = 0.01, 0.4
@@ -25,6 +26,8 @@ class Context:
     hub: Hub
     freezers: Mapping[str, Freezer[Any]]
     reports: Reports
+    records: Informer
+    """Of every `<cluster>-versions`."""
     views: Views = field(default_factory=Views)
 
     def mould(self, rollout: RolloutView) -> Mould:

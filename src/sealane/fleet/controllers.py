@@ -1,5 +1,6 @@
 """The fleet's controllers together, and which change concerns which of them."""
 
+import asyncio
 import contextlib
 from collections.abc import Mapping
 from typing import Any
@@ -12,8 +13,9 @@ from sealane.fleet.context import Context
 from sealane.fleet.releases import ReleaseController
 from sealane.fleet.reports import Reports
 from sealane.fleet.sequences import SequenceController
-from sealane.fleet.views import DEPLOYABLES, FLEET_KINDS, lane_of, owner_of
-from sealane.kube.resources import Key, key_of
+from sealane.fleet.upgrades.record import LABEL
+from sealane.fleet.views import DEPLOYABLES, FLEET_KINDS, lane_of, owner_of, upgrades_lane
+from sealane.kube.resources import CONFIG_MAPS, Key, key_of
 from sealane.runtime.hub import Hub
 from sealane.runtime.informer import Change, Informer
 from sealane.targets.connections import Targets
@@ -29,15 +31,19 @@ class FleetControllers:
         trust_authors: bool,
     ) -> None:
         self._hub, self._checker = hub, Checker(targets, trust_authors=trust_authors)
-        self._context = Context(hub, freezers, Reports(hub))
+        self._records = Informer(hub.client, CONFIG_MAPS, hub.namespaces, f"{LABEL}=true")
+        self._context = Context(hub, freezers, Reports(hub), self._records)
         self._views = self._context.views
         self._sequences = SequenceController(self._context, targets, self._checker)
         self._followed: set[str] = set()
         self._started = False
+        self._starting: asyncio.Task[None] | None = None
 
     @property
     def busy(self) -> bool:
-        return self._sequences.busy
+        starting = self._starting and not self._starting.done()
+        refused = any(watch.error for watch in self._records.watches)
+        return bool(starting and not refused) or self._sequences.busy
 
     def take_up(self) -> None:
         """Call it whenever more caches are full. It starts once it has those of its own kinds."""
@@ -46,9 +52,16 @@ class FleetControllers:
                 self._follow(informer)
         if not self._started and self._followed.issuperset(FLEET_KINDS):
             self._started = True
-            ReleaseController(self._context).start()
-            self._sequences.start()
-            self._hub.control("Rollout", self._look_for_owner, "rollout")
+            self._starting = self._hub.spawn(self._start())
+
+    async def _start(self) -> None:
+        """No release may move before it is known which clusters are being upgraded."""
+        self._follow(self._records)
+        self._hub.spawn(self._records.run())
+        await self._records.synced()
+        ReleaseController(self._context).start()
+        self._sequences.start()
+        self._hub.control("Rollout", self._look_for_owner, "rollout")
 
     async def close(self) -> None:
         await self._checker.close()
@@ -64,16 +77,24 @@ class FleetControllers:
         self._views.replace(old, new)
         if not self._started:
             return
+        if kind in ("Rollout", "ConfigMap", *DEPLOYABLES):
+            self._wake_upgraders(namespace, everyone=kind == "ConfigMap")
         if kind == "Rollout":
             self._wake(namespace, {lane_of(obj) for obj in (old, new) if obj})
         elif kind in DEPLOYABLES:
             owners = {owner[0] for obj in (old, new) if obj and (owner := owner_of(obj))}
             # One that goes may have been in the way of a child.
             self._wake(namespace, owners if new else None)
-        elif kind == "Cluster" or _gist(old) != _gist(new):
+        elif kind == "Cluster" or (kind != "ConfigMap" and _gist(old) != _gist(new)):
             self._wake(namespace, None)
-            for rollout in self._views.rollouts(namespace, name) if kind == "FleetRelease" else ():
+            lane = name if kind == "FleetRelease" else upgrades_lane(name)
+            for rollout in self._views.rollouts(namespace, lane) if kind != "Cluster" else ():
                 self._hub.wake(key_of(rollout.obj))
+
+    def _wake_upgraders(self, namespace: str, *, everyone: bool) -> None:
+        for name, sequence in self._views.all("RolloutSequence", namespace).items():
+            if everyone or self._views.has_rollouts(namespace, upgrades_lane(name)):
+                self._hub.wake(key_of(sequence))
 
     def _wake(self, namespace: str, names: set[str] | None) -> None:
         """Those releases, or all, and the sequences that they or their dependents go through."""
@@ -95,12 +116,16 @@ class FleetControllers:
         """Every other Rollout is in the hands of its release and its sequence."""
         if (obj := self._hub.get(key)) is None:
             return
-        release = lane_of(obj)
-        if release not in self._views.all("FleetRelease", key.namespace):
-            why = f"there is no FleetRelease {release}; create it" if release else "is required"
+        upgrade = "versionUpgrade" in obj["spec"]
+        kind, field = (
+            ("RolloutSequence", "sequenceRef") if upgrade else ("FleetRelease", "releaseRef")
+        )
+        name = obj["spec"].get(field, {}).get("name", "")
+        if name not in self._views.all(kind, key.namespace):
+            why = f"spec.{field}: there is no {kind} {name}; create it"
             with contextlib.suppress(Deferred):
-                rollout = self._views.rollout(obj)
-                await self._context.reports.hold(rollout, "Release", f"spec.releaseRef: {why}")
+                reason = "Sequence" if upgrade else "Release"
+                await self._context.reports.hold(self._views.rollout(obj), reason, why)
 
 
 def _gist(obj: Json | None) -> object:

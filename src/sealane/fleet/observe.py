@@ -1,6 +1,6 @@
 """From a sequence and the objects around it to what the planner is told. No I/O."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from sealane.api.fleet_release import child_name
@@ -15,17 +15,24 @@ from sealane.fleet.planner.model import (
     Evidence,
     Fleet,
     Lane,
+    Lookup,
+    Member,
     Obstacle,
+    Reach,
     Run,
+    Slot,
     StageRules,
 )
-from sealane.fleet.planner.progress import is_active
-from sealane.fleet.views import HELD_BACK_SHOWN, RolloutView, Views
+from sealane.fleet.planner.progress import is_active, is_urgent
+from sealane.fleet.upgrades.lanes import Upgrades
+from sealane.fleet.upgrades.sites import disturbed
+from sealane.fleet.views import HELD_BACK_SHOWN, RolloutView, Views, upgrades_lane
 from sealane.kube.resources import key_of
 
 OWN_TARGET = ("Stack", "CloudFormationStack")
 """The kinds that have no `clusterRef`."""
 _PREPARING = Obstacle("Preparing", "its values are being frozen")
+_UPGRADING = Obstacle("Busy", "it is being upgraded")
 _DELETING = Obstacle("Cluster", "its child is being deleted")
 
 ByRollout = Mapping[str, Mapping[str, Evidence]]
@@ -42,6 +49,7 @@ class Observation:
     """Those of releases that cannot be planned, with the cause."""
     wake: float | None = None
     """When a fault that is excused for now will count."""
+    upgrading: Mapping[str, tuple[bool, float]] = field(default_factory=dict)
 
 
 def observe(
@@ -50,6 +58,7 @@ def observe(
     now: float,
     evidence: ByRollout | None = None,
     refusals: Refusals | None = None,
+    upgrades: Upgrades | None = None,
 ) -> Observation:
     """Raises TerminalError if the sequence itself is at fault. Both maps go by rollout, cluster."""
     assignment = views.assignment(sequence)
@@ -57,6 +66,14 @@ def observe(
     lanes: list[Lane] = []
     stages = list(map(_rules, spec.stage_names, spec.stages))
     seen = Observation(assignment, Fleet(stages, lanes, layout_of(name, spec), spec.on_failure))
+    seen.upgrading = disturbed(views, namespace, now)
+    seen.wake = min((until for _, until in seen.upgrading.values()), default=None)
+    if upgrades:
+        # First, or a release that never pauses would keep them off its clusters for ever.
+        lanes += replace(upgrades, evidence=evidence or {}).lanes()
+        seen.rollouts |= {
+            each.name: each for each in views.rollouts(namespace, upgrades_lane(name))
+        }
     for release in views.releases(sequence):
         rollouts = [r for r in views.rollouts(namespace, key_of(release).name) if r.spec.frozen]
         try:
@@ -98,20 +115,37 @@ def _lane(
     children = {name: views.child(obj) for name, obj in views.children(release).items()}
     ends = [c.fails_at for c in children.values() if c.fails_at and c.fails_at > now]
     seen.wake = min([*ends, *([seen.wake] if seen.wake else [])], default=None)
+    busy = {name for name, (under_way, _) in seen.upgrading.items() if under_way}
     runs = [
         Run(
             rollout.name,
             rollout.spec,
             rollout.status,
             rollout.label,
-            _Lazy(_Obstacles(views, release, rollout, refusals.get(rollout.name, {}), now).find),
+            Lookup(
+                _Obstacles(views, release, rollout, refusals.get(rollout.name, {}), now, busy).find
+            ),
             evidence.get(rollout.name, {}),
         )
         for rollout in rollouts
     ]
     slots = {name: child.at(now) for name, child in children.items()}
+    if seen.upgrading:
+        members = [_excused(m) if m.name in busy else m for m in members]
+        slots |= {name: _held(slots[name]) for name in slots.keys() & seen.upgrading.keys()}
     needs_cluster = spec.template.kind not in OWN_TARGET
     return Lane(key_of(release).name, runs, members, slots, needs_cluster, spec.suspend)
+
+
+def _excused(member: Member) -> Member:
+    return replace(member, reach=Reach.UP) if member.reach is Reach.DOWN else member
+
+
+def _held(slot: Slot) -> Slot:
+    """What goes wrong during an upgrade stops a release's soak, but is not the release's fault."""
+    if slot.condition not in (Condition.FAILED, Condition.RUNNING):
+        return slot
+    return replace(slot, condition=Condition.HELD, message=f"{_UPGRADING.message}: {slot.message}")
 
 
 @dataclass(frozen=True)
@@ -121,6 +155,7 @@ class _Obstacles:
     rollout: RolloutView
     refusals: Mapping[str, str]
     now: float
+    upgrading: set[str]
 
     def find(self, cluster: str) -> Obstacle | None:
         views, rollout, (_, namespace, release) = self.views, self.rollout, key_of(self.release)
@@ -139,6 +174,8 @@ class _Obstacles:
             return _refused(f"{kind}/{name} exists, and is not this release's; rename one of them")
         if why := self.refusals.get(cluster, ""):
             return _refused(why)
+        if cluster in self.upgrading and not is_urgent(rollout.spec, rollout.status):
+            return _UPGRADING
         for other, number in rollout.spec.frozen.requires.items():
             if unmet := self._unmet(other, number if is_active(rollout.status) else 0, cluster):
                 # A rollout that no longer has the dependency must not queue behind this one.
@@ -181,21 +218,3 @@ class _Obstacles:
 
 def _refused(why: str) -> Obstacle:
     return Obstacle("HeldBack", why, needs_person=True, lasting=True)
-
-
-class _Lazy(Mapping[str, Obstacle]):
-    """The planner asks about few clusters and rollouts, so only those are worked out."""
-
-    def __init__(self, find: Callable[[str], Obstacle | None]) -> None:
-        self._find = find
-
-    def __getitem__(self, cluster: str) -> Obstacle:
-        if (obstacle := self._find(cluster)) is None:
-            raise KeyError(cluster)
-        return obstacle
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(())
-
-    def __len__(self) -> int:
-        return 0

@@ -7,8 +7,8 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from sealane.api.model import Json
-from sealane.api.rollout import RolloutStatus, StageProgress, Wait
-from sealane.fleet.planner.progress import is_active, seconds
+from sealane.api.rollout import RolloutState, RolloutStatus, StageProgress, Wait
+from sealane.fleet.planner.progress import end, is_active, seconds
 from sealane.fleet.views import RolloutView, lane_of
 from sealane.runtime.conditions import Outcome, Phase, Vocabulary
 from sealane.runtime.hub import Hub
@@ -74,6 +74,13 @@ class Reports(Collector):
         for reason, _ in steps:
             self._steps.labels(subject.key.namespace, lane_of(rollout.obj), reason).inc()
 
+    async def end(
+        self, rollout: RolloutView, state: RolloutState, reason: str, message: str
+    ) -> None:
+        status = rollout.status.model_copy(deep=True)
+        end(status, state, reason, message, self._hub.clock.now().timestamp())
+        await self.save(rollout, status)
+
     async def hold(self, rollout: RolloutView, reason: str, message: str) -> None:
         """For a rollout that cannot be planned at all."""
         status, wait = rollout.status, Wait(reason=reason, message=message, needs_person=True)
@@ -125,7 +132,9 @@ def _steps(
         yield "RolloutStarted", f"rolling out {rollout.label or 'a change'}{why}"
     blank = [StageProgress(name=stage.name, state="PENDING") for stage in new.stages]
     for before, after in zip(old.stages or blank, new.stages, strict=False):
-        yield from _stage_steps(before, after)
+        yield from _stage_steps(
+            before, after, soaks=bool(new.waiting_for and new.waiting_for.reason == "Soak")
+        )
     if new.state != old.state:
         if new.state in _ENDS:
             yield _ENDS[new.state], new.message
@@ -145,7 +154,9 @@ def _steps(
         yield "RollbackFinished", new.rollback.message
 
 
-def _stage_steps(old: StageProgress, new: StageProgress) -> Iterator[tuple[str, str]]:
+def _stage_steps(
+    old: StageProgress, new: StageProgress, *, soaks: bool
+) -> Iterator[tuple[str, str]]:
     stage = f"stage {new.name}"
     if new.start_time and not old.start_time:
         yield "StageStarted", f"{stage} started, with {new.clusters} clusters"
@@ -155,7 +166,7 @@ def _stage_steps(old: StageProgress, new: StageProgress) -> Iterator[tuple[str, 
             yield "ClusterFailed", f"{stage}, cluster {failure.cluster}: {failure.message}"
     if new.soak_breaks > old.soak_breaks:
         yield "SoakBroken", f"{stage}: {new.message}"
-    if new.soak_start_time and new.soak_start_time != old.soak_start_time:
+    if soaks and new.soak_start_time and new.soak_start_time != old.soak_start_time:
         yield "SoakStarted", f"{stage} is soaking"
     if new.state != old.state and new.state in ("COMPLETED", "SKIPPED"):
         why = f": {new.message}" if new.message else ""

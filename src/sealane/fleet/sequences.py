@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from sealane.api.model import Json
 from sealane.api.rollout_sequence import (
+    AutoUpgradeConfig,
     OperationalState,
     RolloutSequenceSpec,
     RolloutSequenceStatus,
@@ -18,7 +19,8 @@ from sealane.fleet.context import FINALIZER, Context
 from sealane.fleet.planner import progress
 from sealane.fleet.planner.model import Reach
 from sealane.fleet.templating import Stencil
-from sealane.fleet.views import RolloutView
+from sealane.fleet.upgrades.sites import types_of
+from sealane.fleet.views import RolloutView, upgrades_lane
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import Key, key_of
 from sealane.runtime.conditions import Outcome, Phase, Vocabulary
@@ -40,7 +42,7 @@ class SequenceController:
 
     @property
     def busy(self) -> bool:
-        return any(conductor.prober.busy for conductor in self._conductors.values())
+        return any(conductor.busy for conductor in self._conductors.values())
 
     async def _reconcile(self, key: Key) -> float | None:
         obj = self._hub.get(key)
@@ -71,11 +73,12 @@ class SequenceController:
             return await self._refuse(subject, error)
         warnings = [*assignment.warnings(), *await self._label(subject, assignment.spec)]
         _describe(subject, assignment, warnings)
+        if (conductor := self._conductors.get(subject.key)) is None:
+            conductor = Conductor(self._context, self._targets, self._checker, subject.key)
+            self._conductors[subject.key] = conductor
+        upgrades = await conductor.upgrader.prepare(subject, assignment)
         await subject.save()
-        if subject.key not in self._conductors:
-            made = Conductor(self._context, self._targets, self._checker, subject.key)
-            self._conductors[subject.key] = made
-        return await self._conductors[subject.key].step(subject.reader, subject.obj)
+        return await conductor.step(subject.reader, subject.obj, upgrades)
 
     def _check_checks(self, obj: Json) -> None:
         for index, stage in enumerate(obj["spec"]["stages"]):
@@ -97,17 +100,17 @@ class SequenceController:
     async def _let_go(self, subject: Sequence) -> None:
         """No child is touched, whatever the policy."""
         self._rest(subject.key)
-        reports, now = self._context.reports, self._hub.clock.now().timestamp()
+        reports = self._context.reports
         for rollout in self._rollouts(subject):
             if subject.obj["spec"].get("deletionPolicy") == "ABANDON":
                 await reports.hold(rollout, "Sequence", f"{subject.key} is gone; create it again")
             elif progress.is_active(rollout.status):
-                status, why = rollout.status.model_copy(deep=True), f"{subject.key} was deleted"
-                progress.end(status, "CANCELLED", progress.SEQUENCE_DELETED, why, now)
-                await reports.save(rollout, status)
+                why = f"{subject.key} was deleted"
+                await reports.end(rollout, "CANCELLED", progress.SEQUENCE_DELETED, why)
         await subject.set_finalizer(FINALIZER, present=False)
 
     def _rollouts(self, subject: Sequence) -> Iterator[RolloutView]:
+        yield from self._views.rollouts(subject.key.namespace, upgrades_lane(subject.key.name))
         for release in self._views.releases(subject.obj):
             rollouts = self._views.rollouts(subject.key.namespace, key_of(release).name)
             yield from (rollout for rollout in rollouts if rollout.spec.frozen)
@@ -141,6 +144,8 @@ def _describe(subject: Sequence, assignment: Assignment, warnings: list[tuple[st
     project, id = spec.project or namespace, spec.rollout_sequence_id or name
     status.name = f"projects/{project}/locations/global/rolloutSequences/{id}"
     status.effective_labels = subject.obj["metadata"].get("labels") or {}
+    scope = {"rolloutCreationScope": {"upgradeTypes": types_of(spec)}}
+    status.effective_auto_upgrade_config = AutoUpgradeConfig.model_validate(scope)
     status.stages = [StageMembers(name=each) for each in spec.stage_names]
     for cluster, stage in assignment.placed:
         status.stages[stage].clusters.append(cluster.name)

@@ -212,7 +212,5 @@ class Starts:
 
 async def end_unstarted(context: Context, rollout: RolloutView, reason: str, message: str) -> None:
     if progress.is_active(rollout.status):
-        status, now = rollout.status.model_copy(), context.hub.clock.now().timestamp()
         cancelled = reason == "Cancelled"
-        progress.end(status, "CANCELLED" if cancelled else "FAILED", reason, message, now)
-        await context.reports.save(rollout, status)
+        await context.reports.end(rollout, "CANCELLED" if cancelled else "FAILED", reason, message)

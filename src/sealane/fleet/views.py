@@ -1,6 +1,7 @@
 """The objects of the fleet by namespace, each parsed once for each of its versions."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
@@ -33,6 +34,8 @@ class RolloutView:
 
     @property
     def label(self) -> str:
+        if self.spec.version_upgrade:
+            return self.spec.version_upgrade.desired_version
         frozen = self.spec.frozen
         return (frozen.revision or frozen.version) if frozen else ""
 
@@ -57,12 +60,16 @@ class Views:
         self._objects: dict[tuple[str, str], dict[str, Json]] = {}
         self._children: dict[tuple[str, str, str], dict[str, Json]] = {}
         self._rollouts: dict[tuple[str, str], dict[str, Json]] = {}
+        self._deployed: dict[tuple[str, str], dict[str, Json]] = {}
+        self.changes: Counter[str] = Counter()
+        """How many have been taken in, by kind."""
         self._parsed: dict[Key, dict[object, tuple[object, Any]]] = {}
         for obj in objects:
             self.replace(None, obj)
 
     def replace(self, old: Json | None, new: Json | None) -> None:
         """Takes in one change of one object."""
+        self.changes.update({obj["kind"] for obj in (old, new) if obj})
         if old:
             for collection, name in self._places(old):
                 collection.pop(name, None)
@@ -78,6 +85,10 @@ class Views:
         """By their cluster's name."""
         _, namespace, name = key_of(release)
         return self._children.get((release["spec"]["template"]["kind"], namespace, name), {})
+
+    def deployed_on(self, namespace: str, cluster: str) -> Collection[Json]:
+        """Every deployable whose `clusterRef` names it."""
+        return self._deployed.get((namespace, cluster), {}).values()
 
     def child(self, obj: Json) -> ChildView:
         return self.memo(obj, view_child)
@@ -104,6 +115,9 @@ class Views:
             found, key=lambda r: (r.spec.number, r.obj["metadata"].get("creationTimestamp"), r.name)
         )
 
+    def has_rollouts(self, namespace: str, lane: str) -> bool:
+        return bool(self._rollouts.get((namespace, lane)))
+
     def rollout(self, obj: Json) -> RolloutView:
         return self.memo(obj, self._rollout)
 
@@ -127,10 +141,21 @@ class Views:
             places.append((self._rollouts.setdefault((namespace, lane), {}), name))
         elif owner := owner_of(obj):
             places.append((self._children.setdefault((kind, namespace, owner[0]), {}), owner[1]))
+        if kind in DEPLOYABLES and (ref := (obj.get("spec") or {}).get("clusterRef")):
+            deployed = self._deployed.setdefault((namespace, ref["name"]), {})
+            places.append((deployed, f"{kind}/{name}"))
         return places
 
 
+def upgrades_lane(sequence: str) -> str:
+    """No release can have this name."""
+    return f"{sequence}/upgrades"
+
+
 def lane_of(rollout: Json) -> str:
+    """Its release's name, or what stands for that in an upgrade."""
+    if "versionUpgrade" in rollout["spec"]:
+        return upgrades_lane(rollout["spec"].get("sequenceRef", {}).get("name", ""))
     return str((rollout["spec"].get("releaseRef") or {}).get("name", ""))
 
 

@@ -106,6 +106,12 @@ class KubeClient:
             raw = await response.read()
         return self._parse(raw)
 
+    async def lines(self, path: str, prefix: bytes) -> list[str]:
+        """Those lines of a long text that start with `prefix`. The rest is never held."""
+        async with self._in_flight, self._send("GET", path, None, [], None) as response:
+            found = [line[:2048] async for line in response.content if line.startswith(prefix)]
+        return [line.decode(errors="replace") for line in found]
+
     async def get(self, resource: Resource, namespace: str, name: str) -> Json:
         return await self.request("GET", resource.path(namespace, name))
 

@@ -11,7 +11,7 @@ from sealane.base.clock import Clock
 from sealane.base.metrics import Metrics
 from sealane.kube.client import KubeClient
 from sealane.kube.discovery import Discovery
-from sealane.kube.resources import Key, Resource, key_of
+from sealane.kube.resources import Key, Resource
 from sealane.runtime.events import Recorder
 from sealane.runtime.informer import Change, Informer
 from sealane.runtime.queue import Reconcile, WorkQueue
@@ -21,7 +21,6 @@ from sealane.runtime.values import Values
 
 _WAKING_METADATA = ("generation", "annotations", "labels", "deletionTimestamp")
 _FLUX_SHARD = "sharding.fluxcd.io/key"
-_CACHE_PATIENCE = 10.0
 
 
 class Hub:
@@ -111,14 +110,7 @@ class Hub:
         return {key: value for key, value in labels.items() if key in keys}
 
     async def shows(self, written: Json) -> None:
-        """Returns once the cache holds what a write answered with, or something later."""
-        key = key_of(written)
-        informer = self.informers[key.kind]
-        informer.remember(written)
-        with contextlib.suppress(TimeoutError):  # It may have been deleted at once.
-            async with asyncio.timeout(_CACHE_PATIENCE):
-                while key not in informer.objects:
-                    await asyncio.sleep(0.01)
+        await self.informers[written["kind"]].shows(written)
 
     def get(self, key: Key) -> Json | None:
         informer = self.informers.get(key.kind)

@@ -1,6 +1,7 @@
 """A watch cache: every object of one kind, in memory."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +10,8 @@ from sealane.api.model import Json
 from sealane.kube.client import KubeClient
 from sealane.kube.resources import Key, Resource, key_of
 from sealane.runtime.watching import Watch, slim
+
+_PATIENCE = 10.0
 
 
 @dataclass(frozen=True)
@@ -23,12 +26,21 @@ class Change:
 class Informer:
     """Callers share the cached objects, and never change them."""
 
-    def __init__(self, client: KubeClient, resource: Resource, namespaces: Sequence[str]) -> None:
-        self.resource = resource
+    def __init__(
+        self, client: KubeClient, resource: Resource, namespaces: Sequence[str], selector: str = ""
+    ) -> None:
+        self.resource, params = resource, {"labelSelector": selector} if selector else {}
         self.objects: dict[Key, Json] = {}
         self.listeners: list[Callable[[Change], None]] = []
         self.watches = [
-            Watch(client, resource, namespace, partial(self._replace, namespace), self._event)
+            Watch(
+                client,
+                resource,
+                namespace,
+                partial(self._replace, namespace),
+                self._event,
+                params=params,
+            )
             for namespace in namespaces or [""]
         ]
 
@@ -46,6 +58,14 @@ class Informer:
         known = self.objects.get(key_of(obj))
         if known and _same_object(known, obj) and _is_newer(obj, known):
             self._set(key_of(obj), slim(obj), own=own)
+
+    async def shows(self, written: Json) -> None:
+        """Returns once the cache holds what a write answered with, or something later."""
+        self.remember(written)
+        with contextlib.suppress(TimeoutError):  # It may have been deleted at once.
+            async with asyncio.timeout(_PATIENCE):
+                while key_of(written) not in self.objects:
+                    await asyncio.sleep(0.01)
 
     def _event(self, type: str, obj: Json) -> None:
         key = key_of(obj)

@@ -1,7 +1,6 @@
 """The controller of Cluster: it reports what answers, and outlasts whatever deploys there."""
 
 import contextlib
-from collections import Counter
 
 from sealane.api.cluster import ClusterSpec, ClusterStatus
 from sealane.api.kinds import KINDS
@@ -9,21 +8,19 @@ from sealane.api.provider import Provider
 from sealane.api.requests import requests_of
 from sealane.base.clock import timestamp
 from sealane.base.duration import parse_duration
-from sealane.base.errors import Deferred, SealaneError, Waiting
-from sealane.kube.client import PAGE_SIZE, KubeClient
-from sealane.kube.errors import ApiError
+from sealane.base.errors import Deferred, Waiting
 from sealane.kube.resources import Key
 from sealane.runtime.conditions import Outcome, Phase, Vocabulary
 from sealane.runtime.hub import Hub
 from sealane.runtime.subject import Subject, explain, parse_spec
 from sealane.targets.connections import SILENT, Targets
 from sealane.targets.links import Link
+from sealane.targets.versions import read_versions
 
 FINALIZER = "sealane.dev/finalizer"
 _SHORTEST_INTERVAL = 1.0
 _RENEW_CONTACT = 1800.0
 _RETRY = 60.0
-_TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
 
 
 class ClusterController:
@@ -71,7 +68,7 @@ class ClusterController:
         link.interval = 2 * interval  # It need not check by itself while this does.
         await link.check()
         if not link.failure:
-            await _read_versions(subject.status, link.prober)
+            await read_versions(subject, link.prober)
         _record_contact(subject, link)
         if link.failure:
             return Outcome.of(link.failure.error())
@@ -111,32 +108,3 @@ def _record_contact(subject: Subject[ClusterStatus], link: Link) -> None:
         status.last_contact_time = timestamp(link.answered_at)
     status.reachable = reachable
     subject.flag(SILENT, "NoAnswer", "nothing answers at its address" if link.silent_since else "")
-
-
-async def _read_versions(status: ClusterStatus, client: KubeClient) -> None:
-    """A passing failure leaves the versions as they were."""
-    with contextlib.suppress(SealaneError):
-        version = await client.request("GET", "/version")
-        status.control_plane_version = str(version.get("gitVersion", ""))[:64]
-    with contextlib.suppress(SealaneError):
-        status.node_versions = await _node_versions(client)
-
-
-async def _node_versions(client: KubeClient) -> dict[str, int]:
-    """From the table that kubectl prints, which is far smaller than the Nodes."""
-    counts: Counter[str] = Counter()
-    params = {"limit": str(PAGE_SIZE), "includeObject": "None"}
-    while True:
-        try:
-            page = await client.request("GET", "/api/v1/nodes", params=params, accept=_TABLE)
-        except ApiError as error:
-            if error.code in (403, 404):
-                return {}
-            raise
-        columns = [each.get("name") for each in page.get("columnDefinitions") or []]
-        if "Version" in columns:
-            cells = (row["cells"][columns.index("Version")] for row in page.get("rows") or [])
-            counts.update(str(cell)[:64] or "unknown" for cell in cells)
-        params["continue"] = (page.get("metadata") or {}).get("continue", "")
-        if not params["continue"]:
-            return dict(sorted(counts.items()))

@@ -1,6 +1,6 @@
 """One lane during one decision: its clusters by stage, and what has been handed out so far."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from sealane.api.rollout_sequence import share_of
@@ -15,9 +15,7 @@ from sealane.fleet.planner.model import (
     Slot,
     Write,
 )
-from sealane.fleet.planner.progress import has_passed, is_active, is_good
-
-DEFAULT_DEADLINE = 3600.0
+from sealane.fleet.planner.progress import has_passed, is_active, is_good, is_urgent
 
 
 class Board:
@@ -39,6 +37,9 @@ class Board:
         chosen = set(run.spec.clusters)
         return [member for member in self.stages[stage] if member.name in chosen]
 
+    def slots(self, run: Run) -> Mapping[str, Slot]:
+        return self.lane.slots if run.slots is None else run.slots
+
     def standing(self, stage: int) -> Run | None:
         """The newest good rollout that has passed a stage: what its clusters should have."""
         passed = (run for run in reversed(self.runs) if has_passed(run.status, stage))
@@ -46,7 +47,7 @@ class Board:
 
     def deadline(self, stage: int) -> float:
         limit = self.fleet.stages[stage].deadline
-        return DEFAULT_DEADLINE if limit is None else limit
+        return self.lane.deadline if limit is None else limit
 
     def is_overdue(self, stage: int, since: float) -> bool:
         due = since + self.deadline(stage)
@@ -76,13 +77,13 @@ class Board:
         """
         members, slots = self.stages[stage], self.lane.slots
         flying = {m.name for m in members if self.is_in_flight(m, slots.get(m.name))}
-        taking = {name for name in flying if slots[name].number == run.number}
+        taking = {name for name in flying if slots[name].number in (run.number, 0)}
         taking.update(busy, (m.name for m in members if m.name in self.written))
         flying |= taking
         limit = max(share_of(self.fleet.stages[stage].max_concurrency, len(members)), 1)
         given = 0
         for member in due:
-            if member.name in self.written:
+            if member.name in self.written or self._is_taken(member, run, undoes):
                 continue
             # One that is down disturbs nothing now, and must not wake up to a rejected change.
             if not (undoes and self.is_cut_off(member)):
@@ -91,9 +92,17 @@ class Board:
                 flying.add(member.name)
                 taking.add(member.name)
             self.written.add(member.name)
+            self.decision.taken[member.name] = self.lane.upgrades
             self.decision.writes.append(Write(self.lane.name, member.name, run.number, undoes))
             given += 1
         return given
+
+    def _is_taken(self, member: Member, run: Run, undoes: int) -> bool:
+        """By another lane, in this very decision. An upgrade does not share a cluster."""
+        by_upgrade = self.decision.taken.get(member.name)
+        if self.lane.upgrades:
+            return by_upgrade is not None
+        return bool(by_upgrade and not (undoes or is_urgent(run.spec, run.status)))
 
     def withdraw(self, run: Run) -> None:
         """Drops what was handed out for a rollout that ends in this same decision."""

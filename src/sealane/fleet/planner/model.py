@@ -1,12 +1,35 @@
 """What the planner is told, and what it answers. Times are seconds since the epoch."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 from sealane.api.rollout import RolloutSpec, RolloutStatus
-from sealane.fleet.maintenance import ALWAYS, Calendar
+from sealane.fleet.maintenance import ALWAYS, Calendar, Change
+
+V = TypeVar("V")
+
+
+class Lookup(Mapping[str, V]):
+    """By cluster. The planner asks about few of them, so only those are worked out."""
+
+    def __init__(self, find: Callable[[str], V | None]) -> None:
+        self._find = find
+
+    def get(self, cluster: str, default: Any = None) -> Any:
+        return self._find(cluster) or default
+
+    def __getitem__(self, cluster: str) -> V:
+        if (found := self._find(cluster)) is None:
+            raise KeyError(cluster)
+        return found
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(())
+
+    def __len__(self) -> int:
+        return 0
 
 
 @dataclass(frozen=True)
@@ -112,6 +135,10 @@ class Run:
     """Its revision or version, for messages."""
     obstacles: Mapping[str, Obstacle] = field(default_factory=dict)
     evidence: Mapping[str, Evidence] = field(default_factory=dict)
+    slots: Mapping[str, Slot] | None = None
+    """In place of the lane's, where what a cluster has is not told by a number alone."""
+    change: Callable[[str], Change] = lambda cluster: "RELEASE"
+    """What it is to a cluster's calendar."""
 
     @property
     def number(self) -> int:
@@ -129,6 +156,10 @@ class Lane:
     needs_cluster: bool = True
     """False for a kind that can run, and may be what makes the cluster, without reaching it."""
     suspended: bool = False
+    upgrades: bool = False
+    """It cannot be rolled back, and shares no cluster with another lane's change."""
+    deadline: float = 3600.0
+    """For a stage that sets none."""
 
 
 @dataclass(frozen=True)
@@ -165,6 +196,8 @@ class Decision:
     """By the Rollout's name, oldest first. They are saved before anything is written."""
     writes: list[Write] = field(default_factory=list)
     probes: list[Probe] = field(default_factory=list)
+    taken: dict[str, bool] = field(default_factory=dict)
+    """The clusters that are written to, and whether for an upgrade."""
     wake: float | None = None
     """When to decide again, even if nothing has changed."""
 

@@ -75,7 +75,7 @@ def _advance(board: Board, run: Run) -> None:
                 continue
             case Failed(message):
                 end(status, "FAILED", "StageFailed", f"failed in {message}", board.now)
-                if board.fleet.on_failure == "Rollback":
+                if board.fleet.on_failure == "Rollback" and not board.lane.upgrades:
                     progress.take_back(status, board.now)
             case Stays(wait, gives_way, doubtful):
                 stuck = gives_way or doubtful

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from sealane.api.rollout import Rollback, RolloutState, RolloutStatus, StageProgress
+from sealane.api.rollout import Rollback, RolloutSpec, RolloutState, RolloutStatus, StageProgress
 from sealane.base.clock import timestamp
 from sealane.fleet.planner.model import Run
 
@@ -22,6 +22,12 @@ def seconds(time: str) -> float:
 
 def is_active(status: RolloutStatus) -> bool:
     return status.state in (None, "RUNNING", "PAUSED")
+
+
+def is_urgent(spec: RolloutSpec, status: RolloutStatus) -> bool:
+    """A person has started it, and asked that it should not wait for something."""
+    hurried = spec.supersede or spec.skip_soak or spec.ignore_maintenance
+    return hurried and is_active(status)
 
 
 def is_good(run: Run) -> bool:

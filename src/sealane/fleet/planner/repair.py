@@ -91,11 +91,11 @@ def catch_up(board: Board) -> None:
         for run in board.runs
         if is_active(run.status) and (stage := occupied(run.status)) and stage.start_time
     }
-    slots = board.lane.slots
     for index, members in enumerate(board.stages):
         good = None if index in busy else board.standing(index)
         if good is None or board.is_paused(good):
             continue
+        slots = board.slots(good)
         due = [
             member
             for member in members
@@ -109,7 +109,7 @@ def catch_up(board: Board) -> None:
 
 def _is_failing_latecomers(board: Board, good: Run, index: int) -> bool:
     """The stage's budget also bounds the harm that catching up can do."""
-    status, members, slots = good.status, board.stages[index], board.lane.slots
+    status, members, slots = good.status, board.stages[index], board.slots(good)
     same_stages = status.layout == board.fleet.layout
     left = status.stages[index].end_time if same_stages else status.complete_time
     since = seconds(left) if left else 0

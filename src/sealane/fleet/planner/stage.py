@@ -89,7 +89,7 @@ class Passage:
             if earlier.state != "COMPLETED" or earlier.message == _FORCED:
                 continue
             seen = tally(self._board, self._run, index, checks=False)
-            slots = self._board.lane.slots
+            slots = self._board.slots(self._run)
             failed = {
                 name: why
                 for name, why in seen.failed.items()

@@ -50,7 +50,7 @@ class Tally:
 
 
 def tally(board: Board, run: Run, stage: int, *, checks: bool = True) -> Tally:
-    found, slots, number = Tally(), board.lane.slots, run.number
+    found, slots, number = Tally(), board.slots(run), run.number
     ahead = 0
     checks = checks and board.fleet.stages[stage].check_interval is not None
     for member in board.members(run, stage):
@@ -77,7 +77,7 @@ def hindrance(board: Board, run: Run, member: Member, slot: Slot | None) -> Bloc
     if obstacle := run.obstacles.get(member.name):
         return Blocked(member.name, obstacle)
     urgent = run.spec.ignore_maintenance and is_active(run.status)
-    if urgent or not (closure := member.calendar.closure(board.now)):
+    if urgent or not (closure := member.calendar.closure(board.now, run.change(member.name))):
         return None
     if closure.until is not None:
         board.decision.wake_at(closure.until)

@@ -1,0 +1,1 @@
+"""Kubernetes upgrades, as lanes of the same planner that moves releases."""

@@ -1,0 +1,239 @@
+"""Upgrades as the planner sees them: Kubernetes' rules of order and skew become obstacles."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from sealane.api.rollout_sequence import UpgradeType
+from sealane.fleet.planner.model import (
+    Condition,
+    Evidence,
+    Lane,
+    Lookup,
+    Member,
+    Obstacle,
+    Reach,
+    Run,
+    Slot,
+)
+from sealane.fleet.planner.progress import SUPERSEDED, has_passed, is_active
+from sealane.fleet.upgrades.model import (
+    COMPONENTS,
+    DEADLINE,
+    WORDS,
+    Component,
+    Preflight,
+    Site,
+    Standing,
+    Upgrade,
+    kind_of_step,
+    standing,
+)
+from sealane.fleet.upgrades.versions import Minor
+
+
+def lane_name(lane: tuple[Minor, Component]) -> str:
+    return f"{WORDS[lane[1]]} {lane[0]}"
+
+
+@dataclass
+class Upgrades:
+    """All of one sequence's, at one moment."""
+
+    sites: Mapping[str, Site]
+    upgrades: Sequence[Upgrade]
+    types: Collection[UpgradeType]
+    """Those that the sequence now starts by itself."""
+    now: float
+    preflight: Preflight = lambda cluster, minor: None
+    fault: str = ""
+    """What is wrong with the versions on offer."""
+    evidence: Mapping[str, Mapping[str, Evidence]] = field(default_factory=dict)
+
+    def lanes(self) -> list[Lane]:
+        """Older minors first, and the control plane before its nodes."""
+        members = [self._member(site) for site in self.sites.values()]
+        found = []
+        for lane in sorted({upgrade.lane for upgrade in self.upgrades}):
+            runs = [self._run(each) for each in self.upgrades if each.lane == lane]
+            flying = {
+                site.name: self._slot(site, lane[1], 0)
+                for site in self.sites.values()
+                if site.orders and site.orders[lane[1]].reached is None
+            }
+            found.append(
+                Lane(lane_name(lane), runs, members, flying, upgrades=True, deadline=DEADLINE)
+            )
+        return found
+
+    def standing(self, site: Site, upgrade: Upgrade) -> Standing:
+        if not site.orders:
+            return Standing.APART if site.contested else Standing.BEHIND
+        component, version = upgrade.component, upgrade.version
+        found = standing(site, component, version)
+        if found is not Standing.BEHIND:
+            return found
+        step = kind_of_step(site, component, version)
+        # A narrower scope leaves a rollout under way alone, but brings no joiner after it.
+        lapsed = upgrade.spec.trigger == "AUTO" and not is_active(upgrade.status)
+        if step not in upgrade.types or (lapsed and step not in self.types):
+            return Standing.APART
+        if component == "nodes" and not self._control_plane_will_allow(site, upgrade):
+            return Standing.APART
+        return found
+
+    def unproven(self, site: Site, component: Component) -> Upgrade | None:
+        """The rollout that brought its version, unless that version has passed its stage."""
+        order, stage = site.orders[component], site.member.stage
+        same = [u for u in self.upgrades if u.lane == (order.value.minor, component)]
+        brought = [each for each in same if each.version.text == order.upgrade]
+        if not brought or any(
+            each.version >= brought[0].version and has_passed(each.status, stage) for each in same
+        ):
+            return None
+        return max(brought, key=lambda each: each.spec.number)
+
+    def _member(self, site: Site) -> Member:
+        """An API server's absence during an upgrade is no failure until the deadline."""
+        away = any(order.is_under_way(self.now) for order in site.orders.values())
+        down = site.member.reach is Reach.DOWN
+        return replace(site.member, reach=Reach.UP) if away and down else site.member
+
+    def _run(self, upgrade: Upgrade) -> Run:
+        return Run(
+            upgrade.name,
+            upgrade.spec,
+            upgrade.status,
+            f"{WORDS[upgrade.component]} {upgrade.version}",
+            Lookup(partial(self._obstacle, upgrade)),
+            self.evidence.get(upgrade.name, {}),
+            slots=Lookup(partial(self._slot_for, upgrade)),
+            change=partial(self._change, upgrade),
+        )
+
+    def _change(self, upgrade: Upgrade, cluster: str) -> UpgradeType:
+        return kind_of_step(self.sites[cluster], upgrade.component, upgrade.version)
+
+    def _slot_for(self, upgrade: Upgrade, cluster: str) -> Slot | None:
+        site, number = self.sites[cluster], upgrade.spec.number
+        match self.standing(site, upgrade):
+            case Standing.BEHIND:
+                return None
+            case Standing.APART:
+                return Slot(number + 1, Condition.READY)
+        return self._slot(site, upgrade.component, number)
+
+    def _slot(self, site: Site, component: Component, number: int) -> Slot:
+        order, maker = site.orders[component], site.provisioner
+        slot = Slot(number, Condition.RUNNING, order.written, order.reached or order.written)
+        reported = site.reported.get(component)
+        ailment = site.ailments.get(component)
+        if (
+            order.reached is None
+            and maker
+            and maker.condition in (Condition.FAILED, Condition.HELD)
+        ):
+            fields = {"message": maker.message, "needs_person": maker.needs_person}
+            return replace(slot, condition=maker.condition, **fields)  # type: ignore[arg-type]
+        if site.member.reach is not Reach.UP:
+            return replace(slot, message=f"its API server is away: {site.member.trouble}")
+        if not (reported and reported.reaches(order.value)):
+            shows = f"report {reported}" if reported else "report no version"
+            if component == "controlPlane":
+                shows = shows.replace("report", "reports")
+            return replace(slot, message=f"its {WORDS[component]} {shows}, not {order.value}")
+        if order.reached is None:
+            cause = ailment or (maker if maker and maker.condition is not Condition.READY else None)
+            return replace(slot, message=cause.message if cause else "finishing")
+        if ailment:
+            since = max(slot.since, ailment.since)
+            return replace(slot, condition=ailment.condition, message=ailment.message, since=since)
+        return replace(slot, condition=Condition.READY)
+
+    def _control_plane_will_allow(self, site: Site, nodes: Upgrade) -> bool:
+        return self._control_plane_allows(site, nodes, reported=False) or any(
+            each.component == "controlPlane"
+            and each.status.state_reason != SUPERSEDED
+            and each.version >= nodes.version
+            and (not each.spec.clusters or site.name in each.spec.clusters)
+            and self.standing(site, each) is Standing.BEHIND
+            for each in self.upgrades
+        )
+
+    def _control_plane_allows(self, site: Site, nodes: Upgrade, *, reported: bool) -> bool:
+        """A kubelet is never newer than its API server."""
+        has = site.reported.get("controlPlane") if reported else site.has("controlPlane")
+        target = site.dialect.of_target(nodes.version) or nodes.version.cut(2)
+        return bool(has and has.reaches(target))
+
+    def _obstacle(self, upgrade: Upgrade, cluster: str) -> Obstacle | None:
+        site, component = self.sites[cluster], upgrade.component
+        if self.fault and upgrade.spec.trigger == "AUTO":
+            return Obstacle("Versions", self.fault, needs_person=True)
+        if site.problem:
+            return Obstacle("HeldBack", site.problem, needs_person=True)
+        if not site.orders:
+            return Obstacle("Preparing", "its version is not known yet")
+        if standing(site, component, upgrade.version) is not Standing.BEHIND:
+            return None
+        if site.dialect.of_target(upgrade.version) is None:
+            why = f"its spec.availableVersions has no build of {upgrade.version.cut(3)}; add one"
+            return Obstacle("HeldBack", why, needs_person=True, lasting=True)
+        return (
+            self._skew(site, upgrade) or self._turn(site, upgrade) or self._preflight(site, upgrade)
+        )
+
+    def _skew(self, site: Site, upgrade: Upgrade) -> Obstacle | None:
+        wanted, minor = upgrade.version, upgrade.version.minor
+        if upgrade.component == "nodes":
+            if not self._control_plane_allows(site, upgrade, reported=True):
+                return Obstacle("Skew", f"its control plane must reach {wanted} first")
+            return None
+        runs = site.reported.get("controlPlane") or site.has("controlPlane")
+        if runs.minor.plus(1) < minor:
+            step = runs.minor.plus(1)
+            return Obstacle("Skew", f"its control plane is at {runs}, and must take {step} first")
+        nodes, oldest = site.reported.get("nodes"), minor.plus(-site.max_skew)
+        if runs.minor < minor and nodes and nodes.minor < oldest:
+            coming = "NODE_MINOR" in self.types or any(
+                each.component == "nodes" and is_active(each.status) for each in self.upgrades
+            )
+            why = f"its nodes are at {nodes}, and must reach {oldest} before {minor} can start"
+            cure = "" if coming else "; upgrade them, or raise its spec.maxNodeSkew"
+            return Obstacle("Skew", why + cure, needs_person=not coming)
+        return None
+
+    def _turn(self, site: Site, upgrade: Upgrade) -> Obstacle | None:
+        """One change at a time, and each step only on top of one that has soaked."""
+        for component in COMPONENTS:
+            order = site.orders[component]
+            failed = site.provisioner and site.provisioner.condition is Condition.FAILED
+            a_fix = component == upgrade.component and order.value.minor == upgrade.version.minor
+            if order.reached is None and not (a_fix and (failed or self.now >= order.deadline)):
+                return Obstacle("Busy", f"its {WORDS[component]} must first reach {order.value}")
+            if (order.value.minor, component) < upgrade.lane and (
+                earlier := self.unproven(site, component)
+            ):
+                over = not is_active(earlier.status)
+                cure = f", but is {earlier.status.state}; start its version again" if over else ""
+                why = f"{earlier.name} must pass this stage first{cure}"
+                return Obstacle("EarlierUpgrade", why, needs_person=over)
+        if site.releasing:
+            return Obstacle("Busy", f"{site.releasing} is taking a release")
+        maker, fixing = site.provisioner, site.orders[upgrade.component].reached is None
+        if maker and not fixing and (maker.suspended or maker.condition is not Condition.READY):
+            stuck = maker.suspended or maker.condition is Condition.FAILED
+            return Obstacle("Provisioner", maker.message, needs_person=stuck)
+        return None
+
+    def _preflight(self, site: Site, upgrade: Upgrade) -> Obstacle | None:
+        spec, step = upgrade.spec, kind_of_step(site, upgrade.component, upgrade.version)
+        if step != "CONTROL_PLANE_MINOR" or site.name in spec.waived_clusters:
+            return None
+        if not spec.ignore_maintenance and site.member.calendar.closure(self.now, step):
+            return None  # It is asked when its window opens.
+        if found := self.preflight(site.name, upgrade.version.minor):
+            why, person = found
+            cure = f", or run `sealane rollout approve {upgrade.name} --waive {site.name}`"
+            return Obstacle("Preflight", why + (cure if person else ""), needs_person=person)
+        return None

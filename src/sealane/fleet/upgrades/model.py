@@ -1,0 +1,133 @@
+"""What is known of each cluster's Kubernetes version, and how it stands with an upgrade."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Literal
+
+from sealane.api.rollout import RolloutSpec, RolloutStatus
+from sealane.api.rollout_sequence import UpgradeType
+from sealane.fleet.planner.model import Member, Slot
+from sealane.fleet.upgrades.versions import Dialect, Minor, Version, parse_version
+
+Component = Literal["controlPlane", "nodes"]
+"""The keys of `<cluster>-versions`."""
+COMPONENTS: Sequence[Component] = ("controlPlane", "nodes")
+ALL_TYPES: Sequence[UpgradeType] = (
+    "CONTROL_PLANE_MINOR",
+    "CONTROL_PLANE_PATCH",
+    "NODE_MINOR",
+    "NODE_PATCH",
+)
+WORDS: Mapping[Component, str] = {"controlPlane": "control plane", "nodes": "nodes"}
+DEADLINE = 6 * 3600.0
+
+
+@dataclass(frozen=True)
+class Order:
+    """What Sealane has asked of one component of one cluster."""
+
+    value: Version
+    upgrade: str = ""
+    """The version of the rollout that asked. Empty for what the cluster had anyway."""
+    written: float = 0
+    deadline: float = 0
+    reached: float | None = 0
+    """When the cluster was first seen to have it, and be healthy. None until then."""
+
+    def is_under_way(self, now: float) -> bool:
+        return self.reached is None and now < self.deadline
+
+
+@dataclass(frozen=True)
+class Site:
+    """One cluster."""
+
+    member: Member
+    orders: Mapping[Component, Order]
+    """Empty while it has no `<cluster>-versions`."""
+    reported: Mapping[Component, Version]
+    """For nodes, the oldest. Without Nodes, there is no entry."""
+    dialect: Dialect = field(default_factory=Dialect)
+    max_skew: int = 1
+    problem: str = ""
+    """Why it cannot be upgraded until a person acts."""
+    contested: bool = False
+    provisioner: Slot | None = None
+    ailments: Mapping[Component, Slot] = field(default_factory=dict)
+    """What is unhealthy, in the component itself or in what we deploy there."""
+    releasing: str = ""
+    """The child that is taking a release now."""
+
+    @property
+    def name(self) -> str:
+        return self.member.name
+
+    def has(self, component: Component) -> Version:
+        """What it runs, or is on its way to."""
+        value, reported = self.orders[component].value, self.reported.get(component)
+        return reported if reported and reported.reaches(value) else value
+
+
+class Standing(Enum):
+    BEHIND = "behind"
+    AT = "at"
+    APART = "apart"
+    """It is ahead, or the upgrade is not for it. It is left alone, and proves nothing."""
+
+
+@dataclass(frozen=True)
+class Upgrade:
+    """One Rollout of a version."""
+
+    name: str
+    spec: RolloutSpec
+    status: RolloutStatus
+
+    @property
+    def component(self) -> Component:
+        assert self.spec.version_upgrade
+        return "nodes" if self.spec.version_upgrade.type == "TYPE_NODE_POOL" else "controlPlane"
+
+    @property
+    def version(self) -> Version:
+        assert self.spec.version_upgrade
+        return parse_version(self.spec.version_upgrade.desired_version)
+
+    @property
+    def lane(self) -> tuple[Minor, Component]:
+        """Each minor has its own, so none is superseded, and patches pass a minor that waits."""
+        return self.version.minor, self.component
+
+    @property
+    def types(self) -> Sequence[UpgradeType]:
+        assert self.spec.version_upgrade
+        return self.spec.version_upgrade.upgrade_types or ALL_TYPES
+
+
+Preflight = Callable[[str, Minor], tuple[str, bool] | None]
+"""For a cluster and its next minor: why it must wait, and whether for a person. None: go."""
+
+
+def kind_of_step(site: Site, component: Component, version: Version) -> UpgradeType:
+    minor = site.has(component).minor < version.minor
+    if component == "nodes":
+        return "NODE_MINOR" if minor else "NODE_PATCH"
+    return "CONTROL_PLANE_MINOR" if minor else "CONTROL_PLANE_PATCH"
+
+
+def standing(site: Site, component: Component, version: Version) -> Standing:
+    """By versions alone. The site has orders."""
+    order, has = site.orders[component], site.has(component)
+    if order.upgrade == version.text and has.minor == version.minor:
+        return Standing.AT
+    if site.contested or (component == "nodes" and "nodes" not in site.reported):
+        return Standing.APART
+    asked = version if version.vendor == site.dialect.vendor else version.cut(3)
+    if has.reaches(asked):
+        return Standing.APART if has.passes(asked) else Standing.AT
+    target = site.dialect.of_target(version)
+    if has.minor == version.minor and (target is None or has.reaches(target)):
+        # It has no way to be told this patch. If it is still on its way, that is waited for.
+        return Standing.AT if order.reached is None else Standing.APART
+    return Standing.BEHIND

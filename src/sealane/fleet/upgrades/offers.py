@@ -1,0 +1,198 @@
+"""The versions on offer: what is wrong with them, and which rollouts they call for."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from sealane.base.words import some
+from sealane.fleet.planner.model import Reach
+from sealane.fleet.planner.progress import SEQUENCE_CHANGED, SEQUENCE_DELETED, has_passed, is_active
+from sealane.fleet.upgrades.lanes import Upgrades
+from sealane.fleet.upgrades.model import (
+    WORDS,
+    Component,
+    Site,
+    Standing,
+    Upgrade,
+    kind_of_step,
+    standing,
+)
+from sealane.fleet.upgrades.versions import Minor, Version
+
+_CUT_SHORT = (SEQUENCE_CHANGED, SEQUENCE_DELETED)
+
+Fault = tuple[str, str]
+"""A stable word, and the cause with its cure."""
+
+
+def fault_of(offer: Sequence[Version], state: Upgrades) -> Fault | None:
+    if not offer:
+        return None
+    minors, newest = sorted({version.minor for version in offer}), max(offer)
+    for lower, higher in pairwise(minors):
+        if higher != lower.plus(1):
+            return (
+                "VersionGap",
+                f"{lower} and {higher} are on offer, but not {lower.plus(1)}; add it",
+            )
+    sites = list(_known(state))
+    for site in sites if "CONTROL_PLANE_MINOR" in state.types else ():
+        if (step := (has := site.has("controlPlane")).minor.plus(1)) < minors[0]:
+            return (
+                "VersionGap",
+                f"cluster {site.name} is at {has}, and {step} is not on offer; add it",
+            )
+    for each in state.upgrades:
+        alive = is_active(each.status) or each.status.state == "COMPLETED"
+        if alive and each.spec.trigger == "AUTO" and each.version.passes(newest):
+            cure = f"cancel {each.name}" if is_active(each.status) else "offer a later one"
+            return "Downgrade", f"the newest on offer, {newest}, is below {each.version}; {cure}"
+    if sites and all(_is_past(site, "controlPlane", newest) for site in sites):
+        oldest = min(site.has("controlPlane") for site in sites)
+        below = f"the newest on offer, {newest}, is below what every cluster runs ({oldest})"
+        return "Downgrade", f"{below}; offer a later one"
+    return None
+
+
+def proposals(offer: Sequence[Version], state: Upgrades) -> list[tuple[Component, Version]]:
+    """A version that has had its rollout gets no other, however that one ended."""
+    wanted: dict[tuple[Minor, Component], Version] = {}
+    for site in () if state.fault else _known(state):
+        for component, version in _next_steps(site, offer, state):
+            lane = (version.minor, component)
+            wanted[lane] = max(version, wanted.get(lane, version))
+    cut_short = [each for each in state.upgrades if each.status.state_reason in _CUT_SHORT]
+    for each in () if state.fault else cut_short:
+        if each.spec.trigger == "AUTO" and each.version in offer and {*each.types} & {*state.types}:
+            wanted[each.lane] = max(each.version, wanted.get(each.lane, each.version))
+    for each in state.upgrades:
+        tried = not (each.status.state_reason in _CUT_SHORT or each.spec.clusters)
+        if tried and each.lane in wanted and each.version >= wanted[each.lane]:
+            del wanted[each.lane]
+    return [(component, version) for (_, component), version in sorted(wanted.items())]
+
+
+def is_obsolete(upgrade: Upgrade, state: Upgrades) -> bool:
+    """It has changed nothing, and every cluster has gone past it."""
+    idle = not any(stage.start_time for stage in upgrade.status.stages)
+    return (
+        upgrade.spec.trigger == "AUTO"
+        and is_active(upgrade.status)
+        and idle
+        and bool(state.sites)
+        and all(
+            site.orders and site.has(upgrade.component).minor > upgrade.version.minor
+            for site in state.sites.values()
+        )
+    )
+
+
+def objection(upgrade: Upgrade, state: Upgrades) -> str:
+    """Why a person's upgrade cannot start, if it cannot."""
+    version, component, chosen = upgrade.version, upgrade.component, upgrade.spec.clusters
+    if unknown := [name for name in chosen if name not in state.sites]:
+        return f"spec.clusters: the sequence has no {some(unknown)}"
+    sites = [site for site in _known(state) if not chosen or site.name in chosen]
+    behind = [site for site in sites if standing(site, component, version) is Standing.BEHIND]
+    ahead = [site for site in sites if _is_past(site, component, version)]
+    if ahead and not behind:
+        has = ahead[0].has(component)
+        return (
+            f"{version} would be a downgrade: cluster {ahead[0].name} has {has}; give a later one"
+        )
+    if component == "nodes":
+        if behind and all(state.standing(site, upgrade) is Standing.APART for site in behind):
+            return (
+                f"no control plane has reached {version}; start `--control-plane {version}` first"
+            )
+        return ""
+    coming = {
+        each.version.minor
+        for each in state.upgrades
+        if each.component == component
+        and (is_active(each.status) or each.status.state == "COMPLETED")
+    }
+    for site in behind:
+        step = site.has(component).minor.plus(1)
+        while step < version.minor and step in coming:
+            step = step.plus(1)
+        if step < version.minor:
+            where = f"the {WORDS[component]} of cluster {site.name} is at {site.has(component)}"
+            return f"{where}, and cannot skip a minor; start {step} first"
+    return ""
+
+
+def qualified(stage: int, state: Upgrades) -> Version | None:
+    """What a cluster that is yet to be made starts at."""
+    passed = [
+        each.version
+        for each in state.upgrades
+        if each.component == "controlPlane"
+        and (is_active(each.status) or each.status.state == "COMPLETED")
+        and not each.spec.clusters
+        and has_passed(each.status, stage)
+    ]
+    # With no upgrade behind it, what this stage and the later ones run is the best proof there is.
+    running = [
+        site.has("controlPlane")
+        for site in _known(state)
+        if site.member.stage >= stage and not state.unproven(site, "controlPlane")
+    ]
+    return max([*passed, *sorted(running)[:1]], default=None)
+
+
+def _is_past(site: Site, component: Component, version: Version) -> bool:
+    return site.has(component).passes(version.cut(2 if site.dialect.minors_only else 3))
+
+
+def _known(state: Upgrades) -> Iterator[Site]:
+    for site in state.sites.values():
+        exists = site.member.reach in (Reach.UP, Reach.DOWN)
+        if exists and site.orders and not site.contested:
+            yield site
+
+
+def _next_steps(
+    site: Site, offer: Sequence[Version], state: Upgrades
+) -> Iterator[tuple[Component, Version]]:
+    def best(component: Component, among: list[Version]) -> Version | None:
+        return max(
+            (
+                version
+                for version in among
+                if standing(site, component, version) is Standing.BEHIND
+                and kind_of_step(site, component, version) in state.types
+            ),
+            default=None,
+        )
+
+    if site.orders["controlPlane"].reached is None and not _has_failed(site, state):
+        return
+    has = site.has("controlPlane")
+    proven = site.orders["controlPlane"].reached is not None and not state.unproven(
+        site, "controlPlane"
+    )
+    minor = best("controlPlane", [v for v in offer if proven and v.minor == has.minor.plus(1)])
+    if minor:
+        yield "controlPlane", minor
+    patch = best("controlPlane", [v for v in offer if v.minor == has.minor])
+    if patch and (not minor or _minor_is_far_off(site, minor, state)):
+        yield "controlPlane", patch
+    allowed = [v for v in offer if (told := site.dialect.of_target(v)) and has.reaches(told)]
+    if proven and (nodes := best("nodes", allowed)):
+        yield "nodes", nodes
+
+
+def _has_failed(site: Site, state: Upgrades) -> bool:
+    earlier = state.unproven(site, "controlPlane")
+    return bool(earlier and not is_active(earlier.status))
+
+
+def _minor_is_far_off(site: Site, minor: Version, state: Upgrades) -> bool:
+    """A cluster that is about to leave its minor is spared a patch of it."""
+    calendar, now = site.member.calendar, state.now
+    excluded = calendar.closure(now, "CONTROL_PLANE_MINOR") != calendar.closure(
+        now, "CONTROL_PLANE_PATCH"
+    )
+    tries = [each for each in state.upgrades if each.lane == (minor.minor, "controlPlane")]
+    alive = any(is_active(each.status) or each.status.state == "COMPLETED" for each in tries)
+    return excluded or (any(each.version >= minor for each in tries) and not alive)

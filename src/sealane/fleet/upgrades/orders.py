@@ -1,0 +1,43 @@
+"""How a cluster's orders change. They start at what is there, and never go down."""
+
+from dataclasses import replace
+
+from sealane.fleet.planner.model import Condition, Reach
+from sealane.fleet.upgrades.model import COMPONENTS, Component, Order, Site, Upgrade
+from sealane.fleet.upgrades.record import Orders
+from sealane.fleet.upgrades.versions import Version
+
+
+def first_orders(site: Site, start: Version | None) -> Orders:
+    """`start` is for a cluster that is yet to be made."""
+    if plane := site.reported.get("controlPlane"):
+        found = {name: site.reported.get(name, plane) for name in COMPONENTS}
+        return {name: Order(site.dialect.of_report(version)) for name, version in found.items()}
+    return dict.fromkeys(COMPONENTS, Component, Order(start)) if start else {}
+
+
+def followed(site: Site, now: float, *, sound: dict[Component, bool]) -> Orders:
+    """Notes what has arrived, and rises with a cluster that someone else has upgraded."""
+    orders, maker = dict(site.orders), site.provisioner
+    for component, order in site.orders.items() if site.member.reach is Reach.UP else ():
+        reported = site.reported.get(component)
+        if order.reached is None:
+            arrived = reported.reaches(order.value) if reported else component == "nodes"
+            at_rest = maker is None or maker.condition is Condition.READY
+            if arrived and at_rest and sound[component]:
+                orders[component] = replace(order, reached=now)
+        elif reported and reported.passes(order.value):
+            orders[component] = replace(order, value=site.dialect.of_report(reported))
+    return orders
+
+
+def ordered(site: Site, upgrade: Upgrade, now: float, deadline: float) -> Orders:
+    value, orders = site.dialect.of_target(upgrade.version), dict(site.orders)
+    assert value and not orders[upgrade.component].value.passes(value)
+    before = orders["controlPlane"].value
+    orders[upgrade.component] = Order(value, upgrade.version.text, now, now + deadline, None)
+    lags = orders["nodes"].value.minor < value.minor.plus(-site.max_skew)
+    if upgrade.component == "controlPlane" and lags and "nodes" not in site.reported:
+        # There is no Node to upgrade, and one made later must not be too old to join.
+        orders["nodes"] = Order(before)
+    return orders

@@ -1,0 +1,112 @@
+"""Before a minor: is anything still using an API version that it removes?"""
+
+import asyncio
+import contextlib
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from sealane.api.model import Json
+from sealane.api.provider import Provider
+from sealane.base.words import some
+from sealane.fleet.assignment import ClusterView
+from sealane.fleet.upgrades.removed_apis import removed_in
+from sealane.fleet.upgrades.versions import Minor, read_version
+from sealane.fleet.views import Views
+from sealane.kube.errors import ApiError
+from sealane.kube.resources import Key, key_of
+from sealane.runtime.hub import Hub
+from sealane.runtime.reader import Reader
+from sealane.runtime.subject import explain
+from sealane.targets.connections import Targets
+
+_METRIC = b"apiserver_requested_deprecated_apis{"
+_LABEL = re.compile(r'(\w+)="([^"\\]{0,253})"')
+_GOOD_FOR, _RETRY = 300.0, 30.0
+_AT_ONCE = 8
+
+
+@dataclass(frozen=True)
+class _Answer:
+    why: str
+    needs_person: bool
+    expires: float
+
+
+class Preflights:
+    """Of one sequence's clusters."""
+
+    def __init__(
+        self, hub: Hub, targets: Targets, views: Views, namespace: str, tell: Callable[[], None]
+    ) -> None:
+        self._hub, self._targets, self._views = hub, targets, views
+        self._namespace, self._tell = namespace, tell
+        self._answers: dict[tuple[str, Minor], _Answer] = {}
+        self._asking: set[tuple[str, Minor]] = set()
+        self._seats = asyncio.Semaphore(_AT_ONCE)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._asking)
+
+    def ask(self, cluster: str, minor: Minor) -> tuple[str, bool] | None:
+        """Answers at once, and tells when the server has said more."""
+        if used := list(deployed_uses(self._views.deployed_on(self._namespace, cluster), minor)):
+            return f"{minor} removes the API of {some(used, 2, 300)}; move to a newer one", True
+        known = self._answers.get((cluster, minor))
+        stale = known is None or known.expires <= self._hub.clock.monotonic()
+        if stale and (cluster, minor) not in self._asking:
+            self._asking.add((cluster, minor))
+            self._hub.spawn(self._fetch(cluster, minor))
+        if known and known.why:
+            return known.why, known.needs_person
+        return ("asking its API server for uses of removed APIs", False) if stale else None
+
+    async def _fetch(self, cluster: str, minor: Minor) -> None:
+        key, clock = Key("Preflight", self._namespace, f"{cluster}/{minor}"), self._hub.clock
+        reader, why, person = Reader(self._hub, key), "", True
+        try:
+            spec = ClusterView(self._views.all("Cluster", self._namespace)[cluster]).spec
+            async with self._seats:
+                link = (await self._targets.route(reader, spec, Provider())).link
+                lines = await link.prober.lines("/metrics", _METRIC)
+            if used := requested(lines, minor):
+                why = (
+                    f"{minor} removes {some(used, 3, 200)}, which something has requested since "
+                    "its API server started; find that in the audit log, and restart the server"
+                )
+        except Exception as error:
+            person = isinstance(error, ApiError) and error.code in (403, 404)
+            cure = "; grant `get` on /metrics" if person else ""
+            why = f"its metrics cannot be read: {explain(error, reader.redactor).message}{cure}"
+        finally:
+            self._asking.discard((cluster, minor))
+            self._hub.tracker.keep_only(key, set())
+        now = clock.monotonic()
+        self._answers = {k: a for k, a in self._answers.items() if a.expires > now - _GOOD_FOR}
+        expires = now + (_RETRY if why else _GOOD_FOR)
+        self._answers[cluster, minor] = _Answer(reader.safe(why), person, expires)
+        if why:
+            clock.call_later(_RETRY, self._tell)
+        self._tell()
+
+
+def deployed_uses(deployed: Iterable[Json], minor: Minor) -> Iterator[str]:
+    for obj in deployed:
+        for entry in (obj.get("status") or {}).get("inventory", ()):
+            gone = removed_in(entry["apiVersion"], entry["kind"])
+            for name in entry["names"] if gone and gone <= minor else ():
+                where = "/".join(filter(None, (entry.get("namespace"), name)))
+                yield f"{entry['kind']} {where} ({entry['apiVersion']}) in {key_of(obj)}"
+
+
+def requested(lines: Iterable[str], minor: Minor) -> list[str]:
+    found = set()
+    for line in lines:
+        labels = dict(_LABEL.findall(line))
+        gone = read_version(labels.get("removed_release"))
+        with contextlib.suppress(ValueError):
+            if gone and gone.minor <= minor and float(line.rpartition("}")[2].split()[0]):
+                api = "/".join(filter(None, (labels.get("group"), labels.get("version"))))
+                found.add(f"{labels.get('resource', '')} ({api})")
+    return sorted(found)

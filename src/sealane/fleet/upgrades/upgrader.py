@@ -1,0 +1,275 @@
+"""One sequence's upgrades: their records, their Rollouts, and what the sequence says of them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from sealane.api.kinds import ROLLOUT
+from sealane.api.model import Json
+from sealane.api.rollout import VersionUpgrade
+from sealane.api.rollout_sequence import RolloutSequenceSpec, RolloutSequenceStatus
+from sealane.base.duration import parse_duration
+from sealane.base.errors import SealaneError, TerminalError
+from sealane.base.sharing import together
+from sealane.base.words import name_first, some
+from sealane.fleet import history
+from sealane.fleet.assignment import Assignment
+from sealane.fleet.context import Context
+from sealane.fleet.planner import progress
+from sealane.fleet.planner.model import Reach, Write
+from sealane.fleet.upgrades import offers, sites
+from sealane.fleet.upgrades.lanes import Upgrades, lane_name
+from sealane.fleet.upgrades.model import DEADLINE, WORDS, Component, Upgrade
+from sealane.fleet.upgrades.orders import ordered
+from sealane.fleet.upgrades.preflight import Preflights
+from sealane.fleet.upgrades.records import RETRY, Records
+from sealane.fleet.upgrades.versions import Version
+from sealane.fleet.views import RolloutView, upgrades_lane
+from sealane.kube.resources import CONFIG_MAPS, Key, Resource
+from sealane.runtime.reader import Reader
+from sealane.runtime.subject import Subject
+from sealane.targets.connections import Targets
+
+BLOCKED = "UpgradesBlocked"
+_POLL, _HISTORY = 3.0, 10
+_ROLLOUTS = Resource.of(ROLLOUT)
+_TYPES = {"controlPlane": "TYPE_CONTROL_PLANE", "nodes": "TYPE_NODE_POOL"}
+
+Owner = Subject[RolloutSequenceStatus]
+
+
+async def read_offer(reader: Reader, spec: RolloutSequenceSpec) -> list[Version]:
+    found = sites.parse_versions(spec.available_versions, "spec.availableVersions")
+    if ref := spec.available_versions_from:
+        at = "spec.availableVersionsFrom"
+        found += sites.parse_list(await reader.value(CONFIG_MAPS, ref.name, ref.key, at), at)
+    return sorted(set(found))
+
+
+class Upgrader:
+    def __init__(self, context: Context, targets: Targets, key: Key) -> None:
+        self._context, self._hub, self._views, self._key = context, context.hub, context.views, key
+        self._records = Records(context, key.namespace)
+        wake = partial(self._hub.wake, key)
+        self.preflights = Preflights(self._hub, targets, self._views, key.namespace, wake)
+        self._polled_at, self._surveyed_at = 0.0, 0
+        self._idle_at: object = None
+
+    def rollouts(self) -> list[RolloutView]:
+        return self._views.rollouts(self._key.namespace, upgrades_lane(self._key.name))
+
+    async def prepare(self, owner: Owner, assignment: Assignment) -> Upgrades | None:
+        """All that comes before a decision. None if there is no upgrade to decide."""
+        spec = assignment.spec
+        offering = spec.available_versions or spec.available_versions_from
+        moment = (
+            owner.generation,
+            self._views.changes["Cluster"],
+            self._views.changes["ConfigMap"],
+        )
+        if not (offering or self.rollouts()) and moment == self._idle_at:
+            return None
+        offer, fault = list[Version](), None
+        try:
+            offer = await read_offer(owner.reader, spec)
+        except SealaneError as error:
+            fault = error.reason, error.message
+            owner.reader.again(RETRY)
+        state = self._survey(owner.obj, assignment)
+        if await self._records.tend(state, {c.name: c for c, _ in assignment.placed}):
+            state = self._survey(owner.obj, assignment)
+        fault = fault or self._invalid(assignment) or offers.fault_of(offer, state)
+        state.fault = fault[1] if fault else ""
+        if await self._start_and_end(owner, offer, state):
+            state = replace(self._survey(owner.obj, assignment), fault=state.fault)
+        self._describe(owner, assignment, state, fault)
+        self._watch_closely(owner.reader, state)
+        if self._records.in_the_way:
+            owner.reader.again(RETRY)
+        waiting = any(not site.orders for site in state.sites.values())
+        self._idle_at = None if waiting or self._is_changing(state) else moment
+        return state
+
+    def afresh(self, sequence: Json, earlier: Upgrades, now: float) -> Upgrades:
+        """Objects may have changed while `prepare` was writing, and a decision needs one moment."""
+        if self._views.changes.total() == self._surveyed_at:
+            return replace(earlier, now=now)
+        state = self._survey(sequence, self._views.assignment(sequence))
+        return replace(state, fault=earlier.fault, now=now)
+
+    async def write(self, writes: Sequence[Write], state: Upgrades, assignment: Assignment) -> None:
+        numbered = {(lane_name(each.lane), each.spec.number): each for each in state.upgrades}
+        steps = []
+        for write in writes:
+            site = state.sites[write.cluster]
+            limit = assignment.spec.stages[site.member.stage].deadline
+            deadline = parse_duration(limit) if limit else DEADLINE
+            orders = ordered(site, numbered[write.lane, write.number], state.now, deadline)
+            steps.append(self._records.write(write.cluster, orders))
+        await together(*steps)
+
+    def _survey(self, sequence: Json, assignment: Assignment) -> Upgrades:
+        self._surveyed_at = self._views.changes.total()
+        state = sites.survey(self._views, sequence, assignment, self._hub.clock.now().timestamp())
+        found = dict(state.sites)
+        for name, why in self._records.in_the_way.items():
+            if name in found and not found[name].orders:
+                found[name] = replace(found[name], problem=why)
+        return replace(state, sites=found, preflight=self.preflights.ask)
+
+    def _invalid(self, assignment: Assignment) -> offers.Fault | None:
+        found = {
+            c.name: why
+            for c, _ in assignment.placed
+            if (why := sites.facts(self._views, c).invalid)
+        }
+        return ("InvalidVersion", name_first(found)) if found else None
+
+    def _is_changing(self, state: Upgrades) -> list[str]:
+        return [
+            name
+            for name, site in state.sites.items()
+            if any(order.is_under_way(state.now) for order in site.orders.values())
+        ]
+
+    def _watch_closely(self, reader: Reader, state: Upgrades) -> None:
+        """A Cluster's own `interval` is for quiet times."""
+        now = self._hub.clock.monotonic()
+        if changing := self._is_changing(state):
+            reader.again(_POLL)
+            if now >= self._polled_at + _POLL:
+                self._polled_at = now
+                for name in changing:
+                    self._hub.wake(Key("Cluster", self._key.namespace, name))
+
+    async def _start_and_end(self, owner: Owner, offer: list[Version], state: Upgrades) -> bool:
+        requests = [
+            r for r in self.rollouts() if not r.spec.number and progress.is_active(r.status)
+        ]
+        unknown = any(site.member.reach is Reach.UNKNOWN for site in state.sites.values())
+        if requests and not unknown:
+            await self._admit(owner, requests[0], offer, state)
+            owner.reader.again(0)
+            return True
+        wanted = [] if unknown else offers.proposals(offer, state)
+        for component, version in wanted:
+            await self._create(owner, component, version, state)
+        obsolete = {each.name for each in state.upgrades if offers.is_obsolete(each, state)}
+        for rollout in self.rollouts():
+            if rollout.name in obsolete:
+                await self._context.reports.end(
+                    rollout, "CANCELLED", "Obsolete", "every cluster is past it"
+                )
+        for rollout in _surplus(self.rollouts(), state.upgrades):
+            await history.delete(self._hub, _ROLLOUTS, rollout.obj)
+        return bool(wanted or obsolete)
+
+    async def _create(
+        self, owner: Owner, component: Component, version: Version, state: Upgrades
+    ) -> None:
+        number, prefix = self._next_number(), "NODE" if component == "nodes" else "CONTROL_PLANE"
+        upgrade = {
+            "type": _TYPES[component],
+            "desiredVersion": version.text,
+            "upgradeTypes": [each for each in state.types if each.startswith(prefix)],
+        }
+        spec: Json = {"sequenceRef": {"name": self._key.name}, "versionUpgrade": upgrade}
+        spec |= {"number": number, "trigger": "AUTO"}
+        before = [each for each in state.upgrades if each.lane == (version.minor, component)]
+        if before and before[-1].spec.paused and before[-1].version == version:
+            spec["paused"] = True
+        name = f"{self._key.name[:200]}-{WORDS[component].replace(' ', '-')}-{number}"
+        labels = self._hub.shard_labels(owner.obj)
+        metadata = {"name": name, "namespace": self._key.namespace, "labels": labels}
+        body = {"apiVersion": ROLLOUT.api_version, "kind": ROLLOUT.kind, "metadata": metadata}
+        await self._hub.shows(await self._hub.client.create(_ROLLOUTS, body | {"spec": spec}))
+        owner.event("RolloutCreated", f"created Rollout {name}, for {version}")
+
+    async def _admit(
+        self, owner: Owner, request: RolloutView, offer: list[Version], state: Upgrades
+    ) -> None:
+        """A short version stands for the newest on offer that it matches."""
+        asked, end = request.spec.version_upgrade, partial(self._context.reports.end, request)
+        assert asked
+        if request.spec.cancelled:
+            return await end("CANCELLED", "Cancelled", "cancelled by a person")
+        try:
+            [version] = sites.parse_versions([asked.desired_version], "spec.versionUpgrade")
+            version = max(
+                (v for v in offer if v.reaches(version) and not v.passes(version)), default=version
+            )
+            upgrade: VersionUpgrade = asked.model_copy(update={"desired_version": version.text})
+            spec = request.spec.model_copy(update={"version_upgrade": upgrade})
+            if why := offers.objection(Upgrade(request.name, spec, request.status), state):
+                raise TerminalError(why)
+        except TerminalError as error:
+            return await end("FAILED", "NotStarted", f"could not start: {error}")
+        metadata = {"labels": self._hub.shard_labels(owner.obj)}
+        patch = {
+            "metadata": metadata,
+            "spec": {"versionUpgrade": upgrade.dump(), "number": self._next_number()},
+        }
+        where = (self._key.namespace, request.name)
+        return await self._hub.shows(await self._hub.client.patch(_ROLLOUTS, *where, patch))
+
+    def _next_number(self) -> int:
+        return max((each.spec.number for each in self.rollouts()), default=0) + 1
+
+    def _describe(
+        self, owner: Owner, assignment: Assignment, state: Upgrades, fault: offers.Fault | None
+    ) -> None:
+        status = owner.status
+        status.target_control_plane_version = _newest(state.upgrades, "controlPlane", done=False)
+        status.target_node_version = _newest(state.upgrades, "nodes", done=False)
+        status.last_qualified_control_plane_version = _newest(
+            state.upgrades, "controlPlane", done=True
+        )
+        status.last_qualified_node_version = _newest(state.upgrades, "nodes", done=True)
+        upgrading = sites.upgrades_by_itself(assignment.spec) or any(
+            progress.is_active(each.status) for each in state.upgrades
+        )
+        contested = [name for name, site in state.sites.items() if site.contested and upgrading]
+        if contested and not fault:
+            rival = sites.rivals_of(self._views, owner.obj)[contested[0]]
+            fault = (
+                "ClusterClaimedTwice",
+                f"{some(contested)} also belongs to RolloutSequence {rival}, so neither upgrades "
+                "it; take it out of one, or give one an empty upgradeTypes",
+            )
+        waiting = {
+            cluster.name: state.sites[cluster.name].problem or _NO_START
+            for cluster, _ in assignment.placed
+            if not state.sites[cluster.name].orders
+            and cluster.reach is not Reach.UNKNOWN
+            and (cluster.spec.provisioned_by or (upgrading and state.sites[cluster.name].problem))
+        }
+        reason, message = fault or ("NoVersions", name_first(waiting))
+        known = status.condition(BLOCKED)
+        if message and not (known and known.message == owner.reader.safe(message)):
+            owner.event(reason, message, warning=True)
+        owner.flag(BLOCKED, reason, message)
+
+
+_NO_START = "it has no version to start at; set its spec.initialVersion"
+
+
+def _newest(upgrades: Iterable[Upgrade], component: Component, *, done: bool) -> str:
+    states = ("COMPLETED",) if done else ("COMPLETED", "RUNNING", "PAUSED", "FAILED", None)
+    versions = [
+        each.version
+        for each in upgrades
+        if each.component == component and each.status.state in states and not each.spec.clusters
+    ]
+    return str(max(versions, default=""))
+
+
+def _surplus(rollouts: Sequence[RolloutView], upgrades: Sequence[Upgrade]) -> list[RolloutView]:
+    """Each minor keeps its highest, so that it is not tried again, and its last good one."""
+    whole = sorted(
+        (u for u in upgrades if not u.spec.clusters), key=lambda u: (u.version, u.spec.number)
+    )
+    kept = {(each.lane, False): each.name for each in whole}
+    kept |= {(each.lane, True): each.name for each in whole if each.status.state == "COMPLETED"}
+    finished = [each for each in rollouts if not progress.is_active(each.status)]
+    finished.sort(key=lambda r: (r.obj["metadata"]["creationTimestamp"], r.spec.number))
+    return [each for each in finished[:-_HISTORY] if each.name not in kept.values()]

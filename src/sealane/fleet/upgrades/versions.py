@@ -1,0 +1,106 @@
+"""Kubernetes versions in each vendor's spelling.
+
+Semantic versioning would take `-gke.N` and `-eks-...` for pre-releases, and refuse `gke.045000`.
+"""
+
+import functools
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+_FORM = re.compile(
+    r"v?(?P<plain>[0-9]{1,3}\.[0-9]{1,4}(?:\.[0-9]{1,4}(?=[-+]|$))?)"
+    r"(?:(?<=[0-9])(?P<suffix>-gke\.(?P<build>[0-9]{1,12})|[-+][0-9A-Za-z][-+.0-9A-Za-z]{0,40}))?"
+)
+# These are part of what a provisioner must be told. Other suffixes are only ever reported.
+_VENDOR = re.compile(r"[-+](gke|k3s|rke2|k0s)")
+
+
+class Minor(NamedTuple):
+    major: int
+    minor: int
+
+    def __str__(self) -> str:
+        return f"{self.major}.{self.minor}"
+
+    def plus(self, steps: int) -> "Minor":
+        return Minor(self.major, self.minor + steps)
+
+
+@dataclass(frozen=True, order=True)
+class Version:
+    numbers: tuple[int, ...]
+    """Major and minor, then the patch and GKE's build if they were written."""
+    text: str
+    """As written, without a leading `v`."""
+
+    def __str__(self) -> str:
+        return self.text
+
+    @property
+    def minor(self) -> Minor:
+        return Minor(*self.numbers[:2])
+
+    @property
+    def vendor(self) -> str:
+        found = _VENDOR.search(self.text)
+        return found[1] if found else ""
+
+    @property
+    def is_eks(self) -> bool:
+        return "-eks-" in self.text
+
+    def cut(self, parts: int) -> "Version":
+        """To a minor (2) or a patch (3), in no vendor's spelling."""
+        return Version(self.numbers[:parts], ".".join(map(str, self.numbers[:parts])))
+
+    def reaches(self, wanted: "Version") -> bool:
+        """At the precision of `wanted`, so 1.34.7 reaches 1.34, and 1.34 does not reach 1.34.7."""
+        return self.numbers[: len(wanted.numbers)] >= wanted.numbers
+
+    def passes(self, wanted: "Version") -> bool:
+        return self.numbers[: len(wanted.numbers)] > wanted.numbers
+
+
+@functools.lru_cache(1024)
+def parse_version(text: str) -> Version:
+    found = _FORM.fullmatch(text.strip())
+    if not found or (found["suffix"] and found["plain"].count(".") < 2):
+        raise ValueError(
+            f"{text[:60]!r} is not a Kubernetes version; write it like 1.34, 1.34.3 or "
+            "1.34.3-gke.1000, in quotes"
+        )
+    numbers = (*found["plain"].split("."), *filter(None, [found["build"]]))
+    return Version(tuple(map(int, numbers)), found["plain"] + (found["suffix"] or ""))
+
+
+def read_version(text: str | None) -> Version | None:
+    """For what a cluster or a ConfigMap says, which may be anything."""
+    try:
+        return parse_version(text) if text else None
+    except ValueError:
+        return None
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How one cluster's provisioner wants to be told a version."""
+
+    minors_only: bool = False
+    builds: tuple[Version, ...] = ()
+    vendor: str = ""
+
+    def of_report(self, reported: Version) -> Version:
+        if self.minors_only:
+            return reported.cut(2)
+        return reported if reported.vendor else reported.cut(3)
+
+    def of_target(self, target: Version) -> Version | None:
+        """None if the cluster lists its builds, and none of that minor is old enough."""
+        if self.builds:
+            limit = target if target.vendor == self.vendor else target.cut(3)
+            fitting = [b for b in self.builds if b.minor == target.minor and not b.passes(limit)]
+            return max(fitting, default=None)
+        if self.minors_only:
+            return target.cut(2)
+        return target if target.vendor in ("", self.vendor) else target.cut(3)
