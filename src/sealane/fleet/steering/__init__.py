@@ -1,0 +1,63 @@
+"""What a person's order means: which Rollout, which patch, or which refusal.
+
+Every order ends as a write of ordinary fields, so RBAC is its access control.
+"""
+
+from sealane.fleet.steering.drafts import Start, new_rollout, only_release
+from sealane.fleet.steering.objects import (
+    RELEASES,
+    ROLLOUTS,
+    SEQUENCES,
+    is_active,
+    is_good,
+    is_moving,
+    name_of,
+    ref_of,
+    status_of,
+)
+from sealane.fleet.steering.orders import (
+    Edit,
+    Order,
+    approve,
+    cancel,
+    complete_stage,
+    pause,
+    resume,
+    steer,
+    undo,
+)
+from sealane.fleet.steering.pruning import departed, prune
+from sealane.fleet.steering.refusals import Refused
+from sealane.fleet.steering.targets import Scope, find_namespace, place_of, read_scope, resolve
+
+__all__ = [
+    "RELEASES",
+    "ROLLOUTS",
+    "SEQUENCES",
+    "Edit",
+    "Order",
+    "Refused",
+    "Scope",
+    "Start",
+    "approve",
+    "cancel",
+    "complete_stage",
+    "departed",
+    "find_namespace",
+    "is_active",
+    "is_good",
+    "is_moving",
+    "name_of",
+    "new_rollout",
+    "only_release",
+    "pause",
+    "place_of",
+    "prune",
+    "read_scope",
+    "ref_of",
+    "resolve",
+    "resume",
+    "status_of",
+    "steer",
+    "undo",
+]

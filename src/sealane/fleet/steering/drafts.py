@@ -1,0 +1,71 @@
+"""The Rollouts that a person starts."""
+
+from dataclasses import dataclass, field
+
+from sealane.api.fleet_release import RELEASE_LABEL
+from sealane.api.model import Json
+from sealane.fleet.steering.objects import ROLLOUTS, name_of, ref_of
+from sealane.fleet.steering.refusals import Refused, nearest, refuse_suspended
+from sealane.fleet.steering.targets import Scope
+from sealane.kube.resources import key_of
+
+
+@dataclass(frozen=True)
+class Start:
+    revision: str = ""
+    clusters: list[str] = field(default_factory=list)
+    supersede: bool = False
+    skip_soak: bool = False
+    ignore_maintenance: bool = False
+    reason: str = ""
+
+
+def only_release(scope: Scope) -> Json:
+    names = [str(key_of(each)) for each in scope.releases]
+    if not names:
+        raise Refused(f"{scope} has no FleetRelease")
+    if len(names) > 1 or scope.kind == ROLLOUTS.kind:
+        raise Refused(f"a new rollout is of one FleetRelease, not of {scope}; name one of", names)
+    return scope.releases[0]
+
+
+def new_rollout(scope: Scope, release: Json, start: Start) -> Json:
+    """What to create. The operator numbers it, and freezes what it deploys."""
+    name = name_of(release)
+    refuse_suspended(release)
+    _check_clusters(sequence_of(scope, release), start.clusters)
+    spec = {
+        "releaseRef": {"name": name},
+        "revision": start.revision,
+        "clusters": list(dict.fromkeys(start.clusters)),
+        "supersede": start.supersede,
+        "skipSoak": start.skip_soak,
+        "ignoreMaintenance": start.ignore_maintenance,
+        "reason": start.reason,
+    }
+    metadata = {"generateName": f"{name}-", "namespace": scope.namespace}
+    return {
+        "apiVersion": ROLLOUTS.api_version,
+        "kind": ROLLOUTS.kind,
+        "metadata": metadata | {"labels": {RELEASE_LABEL: name}},
+        "spec": {key: value for key, value in spec.items() if value},
+    }
+
+
+def sequence_of(scope: Scope, release: Json) -> Json:
+    wanted = ref_of(release, "sequenceRef")
+    sequence = next((each for each in scope.sequences if name_of(each) == wanted), None)
+    if sequence is None:
+        raise Refused(f"{key_of(release)}: spec.sequenceRef: there is no RolloutSequence {wanted}")
+    return sequence
+
+
+def _check_clusters(sequence: Json, clusters: list[str]) -> None:
+    status = sequence.get("status") or {}
+    members = {name for stage in status.get("stages", []) for name in stage.get("clusters", [])}
+    for name in clusters:
+        if name in status.get("ignoredClusters", []):
+            raise Refused(f"{key_of(sequence)} ignores cluster {name}")
+        if name not in members:
+            cure = nearest(name, members) if status else "; it has no status yet"
+            raise Refused(f"no stage of {key_of(sequence)} has a cluster {name!r}{cure}")

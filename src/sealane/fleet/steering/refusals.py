@@ -1,0 +1,26 @@
+"""How an order is turned down."""
+
+import difflib
+from collections.abc import Iterable
+
+from sealane.api.model import Json
+from sealane.base.errors import SealaneError
+from sealane.kube.resources import key_of
+
+
+class Refused(SealaneError):
+    """The order cannot be carried out as given. `choices` are targets to give in its place."""
+
+    def __init__(self, message: str, choices: Iterable[str] = ()) -> None:
+        self.choices = list(choices)
+        super().__init__(f"{message}: {', '.join(self.choices)}" if self.choices else message)
+
+
+def nearest(word: str, names: Iterable[str]) -> str:
+    near = difflib.get_close_matches(word[:300], list(names), n=1)
+    return f"; did you mean {near[0]}?" if near else ""
+
+
+def refuse_suspended(release: Json) -> None:
+    if release["spec"].get("suspend"):
+        raise Refused(f"{key_of(release)} is suspended; set its spec.suspend to false first")
