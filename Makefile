@@ -32,8 +32,9 @@ bench: .venv/dev.stamp  ## Run the benchmarks
 	$(BIN)/python -m benchmarks.releases
 	$(BIN)/python -m benchmarks.rollouts
 
-simulate: .venv/dev.stamp  ## Drive the rollout planner through 10,000 random histories
+simulate: .venv/dev.stamp  ## Drive the rollout planner through random histories: 10,000 of releases, 2,000 of upgrades
 	$(BIN)/python -m tests.support.simulation 10000
+	$(BIN)/python -m tests.support.upgrade_simulation 2000
 
 endurance: .venv/dev.stamp  ## Kill the operator fifty times, and force 200 runs
 	ENDURANCE=1 $(BIN)/pytest -s --durations=2 tests/pulumi/test_endurance.py

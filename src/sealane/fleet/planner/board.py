@@ -78,7 +78,10 @@ class Board:
         members, slots = self.stages[stage], self.lane.slots
         flying = {m.name for m in members if self.is_in_flight(m, slots.get(m.name))}
         taking = {name for name in flying if slots[name].number in (run.number, 0)}
-        taking.update(busy, (m.name for m in members if m.name in self.written))
+        # Upgrades are one change in several lanes.
+        upgraded = self.decision.taken if self.lane.upgrades else {}
+        just_now = (m.name for m in members if m.name in self.written or upgraded.get(m.name))
+        taking.update(busy, just_now)
         flying |= taking
         limit = max(share_of(self.fleet.stages[stage].max_concurrency, len(members)), 1)
         given = 0

@@ -31,6 +31,8 @@ from sealane.fleet.upgrades.model import (
 )
 from sealane.fleet.upgrades.versions import Minor
 
+_STOPPED = (Condition.FAILED, Condition.HELD)
+
 
 def lane_name(lane: tuple[Minor, Component]) -> str:
     return f"{WORDS[lane[1]]} {lane[0]}"
@@ -53,14 +55,16 @@ class Upgrades:
     def lanes(self) -> list[Lane]:
         """Older minors first, and the control plane before its nodes."""
         members = [self._member(site) for site in self.sites.values()]
+        # Every lane sees every upgrade in flight, as they share a stage's concurrency.
+        flying = {
+            site.name: self._slot(site, component, 0)
+            for site in self.sites.values()
+            for component, order in site.orders.items()
+            if order.reached is None
+        }
         found = []
         for lane in sorted({upgrade.lane for upgrade in self.upgrades}):
             runs = [self._run(each) for each in self.upgrades if each.lane == lane]
-            flying = {
-                site.name: self._slot(site, lane[1], 0)
-                for site in self.sites.values()
-                if site.orders and site.orders[lane[1]].reached is None
-            }
             found.append(
                 Lane(lane_name(lane), runs, members, flying, upgrades=True, deadline=DEADLINE)
             )
@@ -78,14 +82,15 @@ class Upgrades:
         lapsed = upgrade.spec.trigger == "AUTO" and not is_active(upgrade.status)
         if step not in upgrade.types or (lapsed and step not in self.types):
             return Standing.APART
-        if component == "nodes" and not self._control_plane_will_allow(site, upgrade):
-            return Standing.APART
+        if component == "nodes" and not self._nodes_may_go(site, upgrade):
+            return found if self._awaited(site, upgrade) else Standing.APART
         return found
 
     def unproven(self, site: Site, component: Component) -> Upgrade | None:
         """The rollout that brought its version, unless that version has passed its stage."""
         order, stage = site.orders[component], site.member.stage
-        same = [u for u in self.upgrades if u.lane == (order.value.minor, component)]
+        lane = (order.value.minor, component)
+        same = [each for each in self.upgrades if each.lane == lane and each.is_for(site)]
         brought = [each for each in same if each.version.text == order.upgrade]
         if not brought or any(
             each.version >= brought[0].version and has_passed(each.status, stage) for each in same
@@ -128,13 +133,9 @@ class Upgrades:
         slot = Slot(number, Condition.RUNNING, order.written, order.reached or order.written)
         reported = site.reported.get(component)
         ailment = site.ailments.get(component)
-        if (
-            order.reached is None
-            and maker
-            and maker.condition in (Condition.FAILED, Condition.HELD)
-        ):
-            fields = {"message": maker.message, "needs_person": maker.needs_person}
-            return replace(slot, condition=maker.condition, **fields)  # type: ignore[arg-type]
+        if order.reached is None and maker and maker.condition in _STOPPED:
+            slot = replace(slot, condition=maker.condition, needs_person=maker.needs_person)
+            return replace(slot, message=maker.message)
         if site.member.reach is not Reach.UP:
             return replace(slot, message=f"its API server is away: {site.member.trouble}")
         if not (reported and reported.reaches(order.value)):
@@ -150,21 +151,33 @@ class Upgrades:
             return replace(slot, condition=ailment.condition, message=ailment.message, since=since)
         return replace(slot, condition=Condition.READY)
 
-    def _control_plane_will_allow(self, site: Site, nodes: Upgrade) -> bool:
-        return self._control_plane_allows(site, nodes, reported=False) or any(
-            each.component == "controlPlane"
-            and each.status.state_reason != SUPERSEDED
-            and each.version >= nodes.version
-            and (not each.spec.clusters or site.name in each.spec.clusters)
-            and self.standing(site, each) is Standing.BEHIND
-            for each in self.upgrades
-        )
+    def _awaited(self, site: Site, nodes: Upgrade) -> Upgrade | None:
+        """The rollout that is to bring the control plane far enough, or was until it halted.
 
-    def _control_plane_allows(self, site: Site, nodes: Upgrade, *, reported: bool) -> bool:
-        """A kubelet is never newer than its API server."""
-        has = site.reported.get("controlPlane") if reported else site.has("controlPlane")
-        target = site.dialect.of_target(nodes.version) or nodes.version.cut(2)
-        return bool(has and has.reaches(target))
+        Never one of a later minor: that may be waiting for these very nodes.
+        """
+        arrived = site.has("controlPlane").minor >= nodes.version.minor
+        found = [
+            each
+            for each in self.upgrades
+            if each.lane == (nodes.version.minor, "controlPlane")
+            and each.status.state_reason != SUPERSEDED
+            and (each.version >= nodes.version or not arrived)
+            and each.is_for(site)
+            and self.standing(site, each) is Standing.BEHIND
+        ]
+        return max(found, key=lambda each: (each.is_alive, each.spec.number), default=None)
+
+    def _nodes_may_go(self, site: Site, nodes: Upgrade) -> bool:
+        """A kubelet is never newer than its API server.
+
+        If no patch is coming for that, nodes of an older minor take the one that it has.
+        """
+        plane, version = site.has("controlPlane"), nodes.version
+        if plane.reaches(site.dialect.of_target(version) or version.cut(2)):
+            return True
+        lagging = site.has("nodes").minor < plane.minor == version.minor
+        return lagging and not ((patch := self._awaited(site, nodes)) and patch.is_alive)
 
     def _obstacle(self, upgrade: Upgrade, cluster: str) -> Obstacle | None:
         site, component = self.sites[cluster], upgrade.component
@@ -186,9 +199,13 @@ class Upgrades:
     def _skew(self, site: Site, upgrade: Upgrade) -> Obstacle | None:
         wanted, minor = upgrade.version, upgrade.version.minor
         if upgrade.component == "nodes":
-            if not self._control_plane_allows(site, upgrade, reported=True):
-                return Obstacle("Skew", f"its control plane must reach {wanted} first")
-            return None
+            if self._nodes_may_go(site, upgrade):
+                return None
+            plane = self._awaited(site, upgrade)
+            why = f"its control plane must reach {wanted} first"
+            if plane and not plane.is_alive:
+                why += f", but {plane.name} is {plane.status.state}; start its version again"
+            return Obstacle("Skew", why, needs_person=bool(plane and plane.needs_person))
         runs = site.reported.get("controlPlane") or site.has("controlPlane")
         if runs.minor.plus(1) < minor:
             step = runs.minor.plus(1)
@@ -217,7 +234,7 @@ class Upgrades:
                 over = not is_active(earlier.status)
                 cure = f", but is {earlier.status.state}; start its version again" if over else ""
                 why = f"{earlier.name} must pass this stage first{cure}"
-                return Obstacle("EarlierUpgrade", why, needs_person=over)
+                return Obstacle("EarlierUpgrade", why, needs_person=earlier.needs_person)
         if site.releasing:
             return Obstacle("Busy", f"{site.releasing} is taking a release")
         maker, fixing = site.provisioner, site.orders[upgrade.component].reached is None

@@ -8,6 +8,7 @@ from typing import Literal
 from sealane.api.rollout import RolloutSpec, RolloutStatus
 from sealane.api.rollout_sequence import UpgradeType
 from sealane.fleet.planner.model import Member, Slot
+from sealane.fleet.planner.progress import is_active
 from sealane.fleet.upgrades.versions import Dialect, Minor, Version, parse_version
 
 Component = Literal["controlPlane", "nodes"]
@@ -68,6 +69,13 @@ class Site:
         value, reported = self.orders[component].value, self.reported.get(component)
         return reported if reported and reported.reaches(value) else value
 
+    def target(self, component: Component, version: Version) -> Version | None:
+        """What it would be told. Nodes get no later patch than their control plane has."""
+        told, plane = self.dialect.of_target(version), self.has("controlPlane")
+        if component == "nodes" and told and told.minor == plane.minor and not plane.reaches(told):
+            return self.dialect.of_report(plane)
+        return told
+
 
 class Standing(Enum):
     BEHIND = "behind"
@@ -100,6 +108,19 @@ class Upgrade:
         return self.version.minor, self.component
 
     @property
+    def is_alive(self) -> bool:
+        """It is under way, or has completed and brings joiners after it."""
+        return is_active(self.status) or self.status.state == "COMPLETED"
+
+    @property
+    def needs_person(self) -> bool:
+        wait = self.status.waiting_for
+        return not self.is_alive or bool(wait and wait.needs_person)
+
+    def is_for(self, site: Site) -> bool:
+        return not self.spec.clusters or site.name in self.spec.clusters
+
+    @property
     def types(self) -> Sequence[UpgradeType]:
         assert self.spec.version_upgrade
         return self.spec.version_upgrade.upgrade_types or ALL_TYPES
@@ -120,7 +141,10 @@ def standing(site: Site, component: Component, version: Version) -> Standing:
     """By versions alone. The site has orders."""
     order, has = site.orders[component], site.has(component)
     if order.upgrade == version.text and has.minor == version.minor:
-        return Standing.AT
+        # Nodes that their control plane held to an earlier patch go on once it has.
+        now_allowed = site.target(component, version) if component == "nodes" else None
+        if now_allowed is None or has.reaches(now_allowed):
+            return Standing.AT
     if site.contested or (component == "nodes" and "nodes" not in site.reported):
         return Standing.APART
     asked = version if version.vendor == site.dialect.vendor else version.cut(3)

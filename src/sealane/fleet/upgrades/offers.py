@@ -42,8 +42,7 @@ def fault_of(offer: Sequence[Version], state: Upgrades) -> Fault | None:
                 f"cluster {site.name} is at {has}, and {step} is not on offer; add it",
             )
     for each in state.upgrades:
-        alive = is_active(each.status) or each.status.state == "COMPLETED"
-        if alive and each.spec.trigger == "AUTO" and each.version.passes(newest):
+        if each.is_alive and each.spec.trigger == "AUTO" and each.version.passes(newest):
             cure = f"cancel {each.name}" if is_active(each.status) else "offer a later one"
             return "Downgrade", f"the newest on offer, {newest}, is below {each.version}; {cure}"
     if sites and all(_is_past(site, "controlPlane", newest) for site in sites):
@@ -94,7 +93,9 @@ def objection(upgrade: Upgrade, state: Upgrades) -> str:
     sites = [site for site in _known(state) if not chosen or site.name in chosen]
     behind = [site for site in sites if standing(site, component, version) is Standing.BEHIND]
     ahead = [site for site in sites if _is_past(site, component, version)]
-    if ahead and not behind:
+    halted = (state.unproven(site, component) for site in sites)
+    again = any(each and each.version == version for each in halted)
+    if ahead and not behind and not again:
         has = ahead[0].has(component)
         return (
             f"{version} would be a downgrade: cluster {ahead[0].name} has {has}; give a later one"
@@ -108,8 +109,7 @@ def objection(upgrade: Upgrade, state: Upgrades) -> str:
     coming = {
         each.version.minor
         for each in state.upgrades
-        if each.component == component
-        and (is_active(each.status) or each.status.state == "COMPLETED")
+        if each.component == component and each.is_alive
     }
     for site in behind:
         step = site.has(component).minor.plus(1)
@@ -127,7 +127,7 @@ def qualified(stage: int, state: Upgrades) -> Version | None:
         each.version
         for each in state.upgrades
         if each.component == "controlPlane"
-        and (is_active(each.status) or each.status.state == "COMPLETED")
+        and each.is_alive
         and not each.spec.clusters
         and has_passed(each.status, stage)
     ]
@@ -178,6 +178,9 @@ def _next_steps(
     if patch and (not minor or _minor_is_far_off(site, minor, state)):
         yield "controlPlane", patch
     allowed = [v for v in offer if (told := site.dialect.of_target(v)) and has.reaches(told)]
+    if site.has("nodes").minor < has.minor and all(v.minor < has.minor for v in allowed):
+        # Every patch on offer is later than the control plane's, so the nodes will get that one.
+        allowed += sorted(v for v in offer if v.minor == has.minor)[:1]
     if proven and (nodes := best("nodes", allowed)):
         yield "nodes", nodes
 
@@ -194,5 +197,5 @@ def _minor_is_far_off(site: Site, minor: Version, state: Upgrades) -> bool:
         now, "CONTROL_PLANE_PATCH"
     )
     tries = [each for each in state.upgrades if each.lane == (minor.minor, "controlPlane")]
-    alive = any(is_active(each.status) or each.status.state == "COMPLETED" for each in tries)
-    return excluded or (any(each.version >= minor for each in tries) and not alive)
+    tried = any(each.version >= minor for each in tries)
+    return excluded or (tried and all(each.needs_person for each in tries))

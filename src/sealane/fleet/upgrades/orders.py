@@ -13,7 +13,7 @@ def first_orders(site: Site, start: Version | None) -> Orders:
     if plane := site.reported.get("controlPlane"):
         found = {name: site.reported.get(name, plane) for name in COMPONENTS}
         return {name: Order(site.dialect.of_report(version)) for name, version in found.items()}
-    return dict.fromkeys(COMPONENTS, Component, Order(start)) if start else {}
+    return dict.fromkeys(COMPONENTS, Order(start)) if start else {}
 
 
 def followed(site: Site, now: float, *, sound: dict[Component, bool]) -> Orders:
@@ -32,7 +32,7 @@ def followed(site: Site, now: float, *, sound: dict[Component, bool]) -> Orders:
 
 
 def ordered(site: Site, upgrade: Upgrade, now: float, deadline: float) -> Orders:
-    value, orders = site.dialect.of_target(upgrade.version), dict(site.orders)
+    value, orders = site.target(upgrade.component, upgrade.version), dict(site.orders)
     assert value and not orders[upgrade.component].value.passes(value)
     before = orders["controlPlane"].value
     orders[upgrade.component] = Order(value, upgrade.version.text, now, now + deadline, None)

@@ -4,7 +4,6 @@ import contextlib
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 
 from sealane.api.model import Json
 from sealane.fleet.planner.progress import seconds, stamp
@@ -39,9 +38,9 @@ def _noted(obj: Json, component: Component) -> Order | None:
         order = Order(parse_version(note["value"]))
         if "upgrade" not in note:
             return order
-        times = {name: seconds(note[name]) for name in ("written", "deadline")}
+        written, deadline = seconds(note["written"]), seconds(note["deadline"])
         reached = seconds(note["reached"]) if "reached" in note else None
-        return replace(order, upgrade=str(note["upgrade"]), reached=reached, **times)  # type: ignore[arg-type]
+        return Order(order.value, str(note["upgrade"]), written, deadline, reached)
     return None
 
 

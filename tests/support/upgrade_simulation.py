@@ -1,0 +1,249 @@
+"""Drives Kubernetes upgrades through seeded random histories.
+
+`python -m tests.support.upgrade_simulation COUNT` is the long form, and `--seed N` tells one.
+"""
+
+import argparse
+import random
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+
+from sealane.fleet.planner.model import StageRules
+from sealane.fleet.upgrades.model import ALL_TYPES
+from tests.support.simulation_judge import Violation
+from tests.support.upgrade_simulation_judge import at_the_end, component_of, version_of
+from tests.support.upgrade_simulation_operator import Operator
+from tests.support.upgrade_simulation_world import NODES, PLANE, SCOPES, Cluster, Hours, World
+
+EVENTS_IN_A_HISTORY = 8
+GAPS = (0, 5, 10, 30, 100, 300)
+OLDEST, NEWEST = 31, 34
+
+
+def random_world(dice):
+    stages = [
+        StageRules(
+            f"s{index}",
+            soak=dice.choice((0, 50, 50)),
+            max_concurrency=dice.choice((1, "100%", "100%")),
+            max_failures=dice.choice((0, 0, 0, 1)),
+            deadline=150,
+            allow_empty=dice.random() < 0.2,
+        )
+        for index in range(dice.choice((2, 2, 3)))
+    ]
+    offer = [(minor, dice.randrange(1, 4)) for minor in range(OLDEST, dice.choice((33, 34)))]
+    spelling = dice.choice(("1.{}.{}", "1.{}.{}", "1.{}.{}", "1.{}.{}-gke.200", "1.{}"))
+    world = World(stages, offer, spelling)
+    for stage in range(len(stages)):
+        for _ in range(dice.choice((1, 1, 2))):
+            world.join(random_cluster(world, dice, stage))
+    return world
+
+
+def random_cluster(world, dice, stage):
+    vendor = dice.choice(("plain", "plain", "gke", "eks"))
+    cluster = Cluster(f"c{len(world.clusters)}", stage, vendor, latency=dice.choice((10, 10, 40)))
+    cluster.max_skew, cluster.provisioned = dice.choice((1, 1, 2, 3)), dice.random() < 0.8
+    cluster.hours = Hours(dice.choice((200, 200, 200, 60)))
+    build = ()
+    if vendor == "gke":
+        patches, build = (0, *dice.sample(range(1, 8), 4)), (dice.choice((100, 200)),)
+        cluster.builds = tuple((m, p, *build) for m in range(OLDEST, NEWEST + 1) for p in patches)
+    plane = (dice.choice((31, 32, 32, 32, 32, 32, 33)), dice.choice((0, 0, 0, 1, 2, 4)), *build)
+    lagging = (plane[0] - dice.choice((0, 1, 1, 2)), 0, *build)
+    nodes = dice.choice((plane, plane, plane, lagging, None))
+    cluster.runs = {PLANE: plane} | ({NODES: nodes} if nodes else {})
+    return cluster
+
+
+def _any_cluster(world, dice):
+    return dice.choice(list(world.clusters.values()))
+
+
+def a_patch_is_offered(world, _, dice):
+    minor = dice.choice(sorted(world.offer))[0]
+    world.offer.add((minor, max(patch for m, patch in world.offer if m == minor) + 1))
+
+
+def a_minor_is_offered(world, _, dice):
+    world.offer.add((min(max(world.offer)[0] + 1, NEWEST), dice.randrange(3)))
+
+
+def the_scope_changes(world, _, dice):
+    world.types = [each for each in ALL_TYPES if dice.random() < 0.7]
+
+
+def a_cluster_joins(world, _, dice):
+    world.join(random_cluster(world, dice, dice.randrange(len(world.stages))))
+
+
+def a_cluster_is_to_be_made(world, _, dice):
+    cluster = random_cluster(world, dice, dice.randrange(len(world.stages)))
+    if dice.random() < 0.3:
+        cluster.initial = cluster.spelled(PLANE).removesuffix("-eks-abc")
+    cluster.runs = {}
+    world.join(cluster)
+
+
+def eks_patches_itself(world, *_):
+    for cluster in world.clusters.values():
+        if cluster.vendor == "eks" and cluster.runs:
+            minor, patch = cluster.runs[PLANE]
+            world.become(cluster, PLANE, (minor, patch + 1))
+
+
+def an_exclusion_begins(world, _, dice):
+    hours = _any_cluster(world, dice).hours
+    hours.excluded, hours.until = dice.choice(list(SCOPES.values())), world.now + 500
+    world.after(500)
+
+
+def a_provisioner_fails(world, _, dice):
+    cluster = _any_cluster(world, dice)
+
+    def mend():
+        cluster.broken = False
+        if cluster.jobs:
+            world.finish(cluster)
+
+    cluster.broken = True
+    world.after(dice.choice((100, 400)), mend)
+
+
+def an_api_server_is_away(world, _, dice):
+    cluster = _any_cluster(world, dice)
+    cluster.away = True
+    world.after(dice.choice((5, 60)), lambda: setattr(cluster, "away", False))
+
+
+def a_removed_api_is_used(world, _, dice):
+    _any_cluster(world, dice).removed_api = True
+
+
+def a_person_steers(world, _, dice):
+    if active := [each for each in world.upgrades if each.active]:
+        rollout = dice.choice(active)
+        rollout.steer(**dice.choice(({"paused": not rollout.spec.paused}, {"cancelled": True})))
+
+
+def a_person_starts_one(world, operator, dice):
+    operator.start(dice.choice((PLANE, NODES)), dice.choice(world.offered()))
+
+
+def a_release_is_committed(world, *_):
+    world.commit()
+
+
+def the_operator_dies(_, operator, dice):
+    operator.crash = (dice.random(), dice.choice((0, 30)))
+
+
+EVENTS = (
+    a_patch_is_offered,
+    a_patch_is_offered,
+    a_minor_is_offered,
+    the_scope_changes,
+    a_cluster_joins,
+    a_cluster_is_to_be_made,
+    eks_patches_itself,
+    an_exclusion_begins,
+    a_provisioner_fails,
+    an_api_server_is_away,
+    a_removed_api_is_used,
+    a_person_steers,
+    a_person_starts_one,
+    a_release_is_committed,
+    the_operator_dies,
+)
+
+
+def live(seed, verbose=False):
+    """Raises `Violation` if a promise is broken."""
+    dice = random.Random(seed)
+    world = random_world(dice)
+    operator = Operator(world)
+    try:
+        for _ in range(EVENTS_IN_A_HISTORY):
+            operator.run(dice.choice(GAPS))
+            happen = dice.choice(EVENTS)
+            happen(world, operator, dice)
+            world.say(happen.__name__)
+        _end_well(world, operator)
+    finally:
+        if verbose:
+            print(
+                *world.log,
+                *world.stages,
+                *world.clusters.values(),
+                world.offered(),
+                operator.fault,
+                sep="\n",
+            )
+
+
+def _end_well(world, operator):
+    """Every fault passes by itself. People do only what status asks, and retry what has halted."""
+    world.types, retried = list(ALL_TYPES), set()
+    operator.run()
+    while _help(world) or _retry(world, operator, retried):
+        operator.run()
+    if operator.fault:  # Every cluster is ahead of the offer.
+        world.offer.add((NEWEST, 9))
+        world.offer |= {(minor, 0) for minor in range(OLDEST, NEWEST)}
+        return _end_well(world, operator)
+    return at_the_end(world)
+
+
+def _help(world):
+    before = [each.spec for each in world.upgrades]
+    for rollout in world.upgrades:
+        wait, spec = rollout.status.waiting_for, rollout.spec
+        match wait and wait.needs_person and wait.reason:
+            case "Paused":
+                rollout.steer(paused=False)
+            case "Preflight":
+                rollout.steer(waived_clusters=list(world.clusters))
+            case "EmptyStage":
+                done = {*spec.completed_stages, rollout.status.current_stage}
+                rollout.steer(completed_stages=sorted(done))
+    return before != [each.spec for each in world.upgrades]
+
+
+def _retry(world, operator, retried):
+    for rollout in world.upgrades:
+        halted = rollout.status.state_reason in ("StageFailed", "Cancelled")
+        key = (component_of(rollout), version_of(rollout))
+        if halted and key not in retried:  # noqa: SIM102
+            if not operator.start(key[0], rollout.spec.version_upgrade.desired_version):
+                retried.add(key)
+                return True
+    return False
+
+
+def broken_promise(seed):
+    try:
+        live(seed)
+    except Violation as violation:
+        return f"seed {seed}: {violation}"
+    return None
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("count", type=int, nargs="?", default=2000)
+    parser.add_argument("--seed", type=int)
+    args = parser.parse_args()
+    if args.seed is not None:
+        return live(args.seed, verbose=True)
+    began = time.monotonic()
+    with ProcessPoolExecutor() as pool:
+        broken = list(filter(None, pool.map(broken_promise, range(args.count), chunksize=10)))
+    took = time.monotonic() - began
+    print(*broken, f"{args.count} histories in {took:.0f} s, {len(broken)} broken", sep="\n")
+    return bool(broken)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,120 @@
+"""The promises of an upgrade, checked against what the world itself has recorded."""
+
+from sealane.api.rollout_sequence import share_of
+from tests.support.simulation_judge import require
+from tests.support.upgrade_simulation_world import NODES, PLANE, covers, numbers
+
+
+def version_of(rollout):
+    return numbers(rollout.spec.version_upgrade.desired_version)
+
+
+def component_of(rollout):
+    return NODES if rollout.spec.version_upgrade.type == "TYPE_NODE_POOL" else PLANE
+
+
+def allow_record(cluster, data, *, ordered):
+    for component, text in data.items():
+        new = numbers(text)
+        if cluster.record:
+            old = numbers(cluster.record["data"][component])
+            require(covers(new, old[: len(new)]), f"{cluster.name}: {component} goes down")
+            if new == old:
+                continue
+        has = cluster.runs.get(component)
+        require(ordered or not has or covers(has, new), f"{cluster.name} moves with no rollout")
+    plane, nodes = numbers(data[PLANE]), numbers(data[NODES])
+    require(covers(plane, nodes[: len(plane)]), f"{cluster.name} is told of newer nodes")
+
+
+def allow_upgrade(world, cluster, rollout, text):
+    name, component, told = cluster.name, component_of(rollout), numbers(text)
+    step, spec = cluster.step_to(component, told), rollout.spec
+    require(not covers(cluster.runs[component], told), f"{name} is told what it has")
+    spelled = told in cluster.builds if cluster.builds else told == cluster.best(told)
+    require(spelled, f"{name} is told {text}, which is not its spelling")
+    require(told <= cluster.best(version_of(rollout)), f"{name} is told more than {rollout.name}")
+    _keeps_skew(cluster, component, told)
+    require(step in (spec.version_upgrade.upgrade_types or [step]), f"{step} is out of scope")
+    require(not cluster.hours.closure(world.now, step), f"{name} moves outside its window")
+    require(not (rollout.active and spec.paused), f"{name} moves in a pause")
+    require(not rollout.status.rollback, f"{rollout.name} is rolled back")
+    require(rollout.active or rollout.status.state == "COMPLETED", f"{rollout.name} has ended")
+    held = cluster.removed_api and name not in spec.waived_clusters
+    require(not (held and step == "CONTROL_PLANE_MINOR"), f"{name} passes its preflight")
+    twice = world.is_releasing(cluster) or _is_upgrading(world, cluster)
+    require(not twice and cluster.jobs.keys() <= {component}, f"{name} takes two changes at once")
+    members = [c for c in world.clusters.values() if c.stage == cluster.stage]
+    limit = max(share_of(world.stages[cluster.stage].max_concurrency, len(members)), 1)
+    flying = sum(_is_upgrading(world, each) for each in members)
+    require(flying < limit, f"{name} is beyond its stage's concurrency")
+    for stage in range(cluster.stage):
+        if world.stages[stage].name not in spec.completed_stages:
+            _has_soaked(world, stage, rollout)
+
+
+def allow_release(world, cluster):
+    require(not _is_upgrading(world, cluster), f"{cluster.name} takes two changes at once")
+
+
+def _is_upgrading(world, cluster):
+    deadline = world.stages[cluster.stage].deadline
+    timely = any(world.now < since + deadline for _, since in cluster.jobs.values())
+    return bool(cluster.runs) and timely and not cluster.failed
+
+
+def _keeps_skew(cluster, component, told):
+    name, plane, nodes = cluster.name, cluster.runs[PLANE], cluster.runs.get(NODES)
+    if component == NODES:
+        require(covers(plane, told), f"{name} breaks the skew: its nodes would be newer")
+    elif told[0] > plane[0]:
+        require(told[0] == plane[0] + 1, f"{name} breaks the skew: it skips a minor")
+        close = not nodes or told[0] - nodes[0] <= cluster.max_skew
+        require(close, f"{name} breaks the skew: its nodes lag")
+
+
+def _has_soaked(world, stage, rollout):
+    """Each cluster that could take it has had it for the soak, and the first stage had one."""
+    component, version, rules = component_of(rollout), version_of(rollout), world.stages[stage]
+    types, proofs, unproven = rollout.spec.version_upgrade.upgrade_types, 0, []
+    for cluster in world.members(stage):
+        if component not in cluster.runs:
+            continue
+        best = cluster.best(version)
+        had = [v for at, c, v in cluster.history if c == component and at + rules.soak <= world.now]
+        proofs += any(v[0] == version[0] and _has(v, best, version) for v in had)
+        ran = [
+            v for at, c, v in cluster.history if c == component and at <= world.born[rollout.name]
+        ]
+        if (
+            not ran
+            or cluster.known_since >= world.born[rollout.name]
+            or _has(ran[-1], best, version)
+        ):
+            continue
+        has = cluster.runs[component]
+        exempt = (types and len(types) < 2) or not covers(has, version[:1]) and component == NODES
+        exempt = exempt or (component == NODES and not _has(has, best, version))
+        if not (exempt or any(_has(v, best, version) for v in had) or not covers(version, has[:2])):
+            unproven.append(cluster.name)
+    budget = share_of(rules.max_failures, len(world.members(stage)))
+    sound = len(unproven) <= budget and (proofs or stage or rules.allow_empty)
+    require(sound, f"{rollout.name} left {rules.name} before it had soaked: {unproven}")
+
+
+def _has(has, best, version):
+    return covers(has, version[:2]) or covers(has, best)
+
+
+def at_the_end(world):
+    for rollout in (*world.upgrades, *world.releases):
+        require(not rollout.active, f"{rollout.name} hangs: {rollout.status.message}")
+    offer = list(map(numbers, world.offered()))
+    for cluster in world.clusters.values():
+        require(cluster.runs, f"{cluster.name} is never made")
+        for component, has in cluster.runs.items():
+            newest = max(offer)
+            there = _has(has, cluster.best(newest), newest)
+            require(there, f"{cluster.name} never got {component} {newest}")
+    started = [(component_of(r), version_of(r)) for r in world.upgrades if r.spec.trigger == "AUTO"]
+    require(len(started) == len(set(started)), "a version is started twice")

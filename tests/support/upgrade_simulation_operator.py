@@ -1,0 +1,200 @@
+"""The controller's part: the loop of `Upgrader`, over the real rules, with a release beside it."""
+
+import math
+from dataclasses import replace
+
+from sealane.fleet.planner.decide import decide
+from sealane.fleet.planner.model import (
+    Condition,
+    Evidence,
+    Fleet,
+    Lane,
+    Member,
+    Obstacle,
+    Reach,
+    Run,
+    Slot,
+    Verdict,
+)
+from sealane.fleet.planner.progress import end
+from sealane.fleet.upgrades import offers, orders
+from sealane.fleet.upgrades.lanes import Upgrades
+from sealane.fleet.upgrades.model import COMPONENTS, Site, Upgrade
+from sealane.fleet.upgrades.record import as_config_map, read_orders
+from sealane.fleet.upgrades.versions import Dialect, parse_version
+from tests.support import upgrade_simulation_judge as judge
+from tests.support.simulation_judge import require
+from tests.support.upgrade_simulation_world import NODES, PLANE, RELEASE_TAKES
+
+_MOST_ROUNDS, _MOST_STEPS = 60, 3000
+_UPGRADING = Obstacle("Busy", "it is being upgraded")
+
+
+class Operator:
+    def __init__(self, world):
+        self.world, self.fault = world, None
+        self.crash = None
+        """The share of its next saves and writes that it makes, and how long it then stays away."""
+        self._orders, self._dialects = {}, {}
+        self.restart(0)
+
+    def restart(self, away):
+        self._evidence, self._wake, self._back_at = {}, None, self.world.now + away
+        self.world.after(away)
+
+    def run(self, seconds=math.inf):
+        """For so long, or until nothing is left to happen."""
+        world, time = self.world, self.world.now
+        until = time + seconds
+        for _ in range(_MOST_STEPS):
+            world.move_to(time)
+            rounds = (world.now >= self._back_at and self._pass() for _ in range(_MOST_ROUNDS))
+            require(not all(rounds), "its decisions never settle")
+            wake = self._wake if world.now >= self._back_at else None
+            time = min(each for each in (world.next_timer(), wake, until) if each is not None)
+            if world.now >= until or time == math.inf:
+                return
+        require(False, "it never comes to rest")
+
+    def start(self, component, version):
+        """As a person would. Returns the objection, if there is one."""
+        rollout = self.world.new_upgrade(component, version)
+        why = offers.objection(Upgrade(rollout.name, rollout.spec, rollout.status), self._survey())
+        if not why:
+            self.world.add(rollout)
+        return why
+
+    def _pass(self):
+        """Whether it changed anything."""
+        state = self._survey()
+        if self._tend(state):
+            state = self._survey()
+        offer = sorted(map(parse_version, self.world.offered()))
+        self.fault = offers.fault_of(offer, state)
+        state.fault = self.fault[1] if self.fault else ""
+        return self._start_and_end(offer, state) or self._decide(state)
+
+    def _survey(self):
+        world = self.world
+        sites = {name: self._site(cluster) for name, cluster in world.clusters.items()}
+        upgrades = [Upgrade(each.name, each.spec, each.status) for each in world.upgrades]
+
+        def preflight(cluster, _):
+            return ("it uses a removed API", True) if world.clusters[cluster].removed_api else None
+
+        return Upgrades(sites, upgrades, world.types, world.now, preflight, "", self._evidence)
+
+    def _site(self, cluster):
+        name, reach = cluster.name, Reach.UP
+        if not cluster.runs:
+            reach = Reach.PROVISIONING
+        elif cluster.away or (PLANE in cluster.jobs and cluster.vendor == "plain"):
+            reach = Reach.DOWN
+        if name not in self._dialects:
+            builds = tuple(parse_version("1.{}.{}-gke.{}".format(*b)) for b in cluster.builds)
+            self._dialects[name] = Dialect(cluster.vendor == "eks", builds, "gke" if builds else "")
+        releasing = self.world.is_releasing(cluster)
+        ailment = Slot(0, Condition.RERUNNING, since=cluster.released)
+        return Site(
+            Member(name, cluster.stage, reach, cluster.hours, "no answer"),
+            self._orders.get(name, {}),
+            {component: parse_version(cluster.spelled(component)) for component in cluster.runs},
+            self._dialects[name],
+            cluster.max_skew,
+            provisioner=Slot(0, cluster.provisioner) if cluster.provisioned else None,
+            ailments=dict.fromkeys(COMPONENTS, ailment) if releasing else {},
+            releasing="web" if releasing else "",
+        )
+
+    def _tend(self, state):
+        changed = False
+        for name, site in state.sites.items():
+            cluster, wanted = self.world.clusters[name], {}
+            if site.orders:
+                wanted = orders.followed(site, state.now, sound=dict.fromkeys(COMPONENTS, True))
+            elif site.member.reach is Reach.UP:
+                wanted = orders.first_orders(site, None)
+            elif cluster.initial:
+                wanted = orders.first_orders(site, parse_version(cluster.initial))
+            elif not cluster.runs and (start := offers.qualified(cluster.stage, state)):
+                wanted = orders.first_orders(site, site.dialect.of_target(start))
+            if wanted != site.orders:
+                changed = True
+                self._record(cluster, wanted, ordered=False)
+        return changed
+
+    def _record(self, cluster, wanted, *, ordered):
+        record = as_config_map("fleet", cluster.name, wanted)
+        judge.allow_record(cluster, record["data"], ordered=ordered)
+        cluster.record, self._orders[cluster.name] = record, read_orders(record)
+        self.world.provision(cluster)
+
+    def _start_and_end(self, offer, state):
+        world, wanted = self.world, offers.proposals(offer, state)
+        for component, version in wanted:
+            prefix = "NODE" if component == NODES else "CONTROL_PLANE"
+            types = [each for each in world.types if each.startswith(prefix)]
+            require(types, f"{component} {version} is out of scope")
+            world.add(world.new_upgrade(component, version.text, types, trigger="AUTO"))
+        obsolete = [each for each in state.upgrades if offers.is_obsolete(each, state)]
+        for each in obsolete:
+            end(each.status, "CANCELLED", "Obsolete", "every cluster is past it", world.now)
+        return bool(wanted or obsolete)
+
+    def _release_lane(self, state):
+        world, slots, members, busy = self.world, {}, [], {}
+        for name, site in state.sites.items():
+            cluster = world.clusters[name]
+            failed = cluster.provisioned and cluster.failed
+            if not failed and any(order.is_under_way(world.now) for order in site.orders.values()):
+                busy[name] = _UPGRADING
+            members.append(replace(site.member, reach=Reach.UP) if name in busy else site.member)
+            if cluster.release:
+                condition = Condition.RUNNING if site.releasing else Condition.READY
+                slots[name] = Slot(cluster.release, condition, cluster.released, cluster.released)
+        runs = [
+            Run(r.name, r.spec, r.status, "", busy, self._evidence.get(r.name, {}))
+            for r in world.releases
+        ]
+        return Lane("web", runs, members, slots)
+
+    def _decide(self, state):
+        world = self.world
+        lanes = [*state.lanes(), *([self._release_lane(state)] if world.releases else [])]
+        decision = decide(Fleet(world.stages, lanes, on_failure="Rollback"), world.now)
+        require(decision.wake is None or decision.wake > world.now, "it asked to wake in the past")
+        before, self._evidence, self._wake = self._evidence, {}, decision.wake
+        for probe in decision.probes:
+            found = Evidence(Verdict.PASS, confirmed=world.now)
+            self._evidence.setdefault(probe.rollout, {})[probe.cluster] = found
+        looked = bool(self._evidence) and before != self._evidence
+        saves = [(r, decision.statuses[r.name]) for r in (*world.upgrades, *world.releases)]
+        saves = [(rollout, new) for rollout, new in saves if new != rollout.status]
+        steps = len(saves) + len(decision.writes)
+        if self.crash and steps:
+            (share, away), self.crash = self.crash, None
+            steps = int(share * steps)
+            self.restart(away)
+            looked = True
+        for rollout, status in saves[:steps]:
+            if status.message != rollout.status.message:
+                world.say(f"    {rollout.name}: {status.message}")
+            rollout.status = status
+        for write in decision.writes[: max(steps - len(saves), 0)]:
+            self._write(write, state)
+        return bool(steps or looked)
+
+    def _write(self, write, state):
+        world, cluster = self.world, self.world.clusters[write.cluster]
+        if write.lane == "web":
+            if not write.undoes:
+                judge.allow_release(world, cluster)
+            cluster.release, cluster.released = write.number, world.now
+            return world.after(RELEASE_TAKES)
+        upgrade, deadline = state.upgrades[write.number - 1], world.stages[cluster.stage].deadline
+        wanted = orders.ordered(state.sites[cluster.name], upgrade, world.now, deadline)
+        text = wanted[upgrade.component].value.text
+        world.say(f"{cluster.name} is told {text} by {upgrade.name}")
+        judge.allow_upgrade(world, cluster, world.upgrades[write.number - 1], text)
+        self._record(cluster, wanted, ordered=True)
+        return world.after(deadline) if cluster.broken else None
