@@ -62,7 +62,8 @@ class Conductor:
             await self.upgrader.write(writes, upgrades, seen.assignment)
         writes = [write for write in decision.writes if write.lane not in versions]
         await self._writer.write(writes, seen.rollouts)
-        await rest_after(time.perf_counter() - took)
+        if not _is_promoting(decision, now):
+            await rest_after(time.perf_counter() - took)
         for moment in filter(None, (decision.wake, seen.wake)):
             reader.again(min(moment - clock.now().timestamp(), _LONGEST_SLEEP))
         if refusals or decision.writes:
@@ -98,6 +99,12 @@ class Conductor:
             )
             values = [spec.values, stage.values]
             yield Task(probe.rollout, cluster, child, stage.checks, values, probe.confirm_after)
+
+
+def _is_promoting(decision: Decision, now: float) -> bool:
+    """A soak is about to end, or has, and the next stage must not wait for a rest."""
+    soon = decision.wake is not None and decision.wake < now + 1
+    return soon or any(probe.confirm_after is not None for probe in decision.probes)
 
 
 def _progress(status: RolloutStatus) -> Json:
