@@ -1,21 +1,232 @@
-from tests.support.fleet import sequence, stage
+"""Upgrades on their way through a sequence. The test plays each cluster's provisioner."""
+
+import json
+
+import pytest
+
+from sealane.base.clock import timestamp
+from tests.support.fleet import BROKEN, release, stage
+from tests.support.manifests import deployment, manifest
+from tests.support.upgrades import open_yard
+
+PLANE, NODES = "main-control-plane-1", "main-nodes-2"
+SOAKING = [stage("canary", soakDuration="1h"), stage("rest")]
 
 
-async def test_adopting_a_cluster_changes_nothing_and_an_upgrade_goes_to_the_canary(fleet, world):
-    await fleet.join("one", "canary")
-    await fleet.join("two", "rest")
-    await fleet.push("A")
-    await fleet.start(sequence(stage("canary"), stage("rest"), availableVersions=["1.34.3"]))
-    await world.ready("cluster/two")
+@pytest.fixture
+async def yard(fleet):
+    async with open_yard(fleet) as yard:
+        yield yard
+
+
+def scope(*types):
+    return {"rolloutCreationScope": {"upgradeTypes": [*types]}}
+
+
+def manifest_set(name, **spec):
+    spec = {"sourceRef": {"kind": "GitSource", "name": "source"}, "path": "web"} | spec
+    return manifest("ManifestSet", name, "sealane.dev/v1", spec=spec)
+
+
+async def test_nodes_follow_the_control_plane_and_are_done_when_all_report_it(yard, fleet, world):
+    await yard.add("one")
+    await yard.add("two", "rest")
+    for cluster, name in (("one", "a"), ("one", "b"), ("two", "a")):
+        await yard.node(cluster, name, "1.33.4")
+    await yard.start(stages=SOAKING, availableVersions=["1.34.3"])
+    assert await yard.records() == [("1.34.3", "1.33.4"), ("1.33.4", "1.33.4")]
+    await yard.upgrade("one", "1.34.3")
+    await fleet.soak(PLANE)
+    await yard.told("one", "1.34.3", "1.34.3")
+    await yard.upgrade("two", "1.34.3")
+    await fleet.reaches(PLANE, "COMPLETED")
+    status = (await world.ready("rolloutsequence/main"))["status"]
+    assert status["targetNodeVersion"] == status["lastQualifiedControlPlaneVersion"] == "1.34.3"
+    assert "lastQualifiedNodeVersion" not in status
+
+    await yard.node("one", "a", "1.34.3")
+    await yard.look("one")
+    await yard.says(NODES, "its nodes report 1.33.4, not 1.34.3")
+    await yard.node("one", "b", "1.34.3", ready=False)
+    await yard.look("one")
+    await yard.says(NODES, "-one-b is not Ready")
+    await yard.node("one", "b", "1.34.3")
+    await yard.look("one")
+    await fleet.waits(NODES, "Soak")
+    assert await yard.records("two") == [("1.34.3", "1.33.4")]
+    await world.skip(3601)
+    await yard.told("two", "1.34.3", "1.34.3")
+    await yard.node("two", "a", "1.34.3")
+    await yard.look("two")
+    await fleet.reaches(NODES, "COMPLETED")
     await world.settle()
-    assert (await world.get("configmap/two-versions"))["data"] == {
-        "controlPlane": "1.34.3",
-        "nodes": "1.34.3",
-    }
+    status = (await world.get("rolloutsequence/main"))["status"]
+    assert status["lastQualifiedNodeVersion"] == status["targetControlPlaneVersion"] == "1.34.3"
+
+
+async def test_lagging_nodes_hold_the_next_minor_and_scopes_choose_the_steps(yard, fleet, world):
+    await yard.add("one")
+    await yard.node("one", "a", "1.32.9")
+    await yard.start(availableVersions=["1.33.5", "1.34.3"], autoUpgradeConfig=scope())
+    status = (await world.get("rolloutsequence/main"))["status"]
+    assert not status["effectiveAutoUpgradeConfig"]["rolloutCreationScope"].get("upgradeTypes")
     assert await fleet.rollouts() == []
 
-    await world.edit("rolloutsequence/main", availableVersions=["1.34.3", "1.35.1"])
-    status = await fleet.rollout("main-control-plane-1", lambda s: "reports" in s["message"])
-    assert "its control plane reports 1.34.3, not 1.35.1" in status["message"]
-    assert (await world.get("configmap/one-versions"))["data"]["controlPlane"] == "1.35.1"
-    assert (await world.get("configmap/two-versions"))["data"]["controlPlane"] == "1.34.3"
+    await world.edit("rolloutsequence/main", autoUpgradeConfig=scope("CONTROL_PLANE_MINOR"))
+    assert (await yard.says(PLANE, "its nodes are at 1.32.9"))["waitingFor"]["needsPerson"]
+    assert await yard.records() == [("1.33.4", "1.32.9")]
+    await yard.node("one", "a", "1.33.4")
+    await yard.look("one")
+    await yard.upgrade("one", "1.34.3")
+    await fleet.reaches(PLANE, "COMPLETED")
+    assert (await yard.records(), await fleet.rollouts()) == ([("1.34.3", "1.33.4")], [PLANE])
+
+    await world.edit("rolloutsequence/main", autoUpgradeConfig=None)
+    await yard.told("one", "1.34.3", "1.34.3")
+    status = (await world.ready("rolloutsequence/main"))["status"]
+    assert len(status["effectiveAutoUpgradeConfig"]["rolloutCreationScope"]["upgradeTypes"]) == 4
+
+
+async def test_each_vendor_is_told_in_its_own_spelling(yard, fleet):
+    builds = ["1.34.1-gke.900", "1.34.3-gke.1200", "1.34.4-gke.100"]
+    await yard.add("eks", version="1.33.5-eks-113cf36")
+    await yard.add("gke", version="1.33.4-gke.1000", availableVersions=builds)
+    await yard.add("ahead", version="1.35.0")
+    await yard.start(availableVersions=["1.34.3"])
+    await yard.upgrade("eks", "1.34", "1.34.1-eks-d96d92f")
+    await yard.upgrade("gke", "1.34.3-gke.1200")
+    await fleet.reaches(PLANE, "COMPLETED")
+    assert [each[0] for each in await yard.records()] == ["1.34", "1.34.3-gke.1200", "1.35.0"]
+    assert await fleet.rollouts() == [PLANE]  # With no Nodes, there is no node upgrade.
+
+
+async def test_an_exclusion_of_minors_lets_a_patch_through(yard, fleet, world):
+    span = {"start": timestamp(world.clock.now()), "end": "2099-01-01T00:00:00Z"}
+    await yard.add("one", maintenance={"exclusions": [span | {"scope": "NO_MINOR_UPGRADES"}]})
+    await yard.start(availableVersions=["1.33.5", "1.34.3"])
+    await yard.upgrade("one", "1.33.5")
+    await fleet.reaches(PLANE, "COMPLETED")
+    await fleet.waits("main-control-plane-2", "Maintenance")
+    assert (await yard.records())[0][0] == "1.33.5"
+
+
+async def test_a_failed_provisioner_fails_the_upgrade_at_once(yard, fleet, world):
+    await yard.add("one", provisionedBy={"kind": "ManifestSet", "name": "maker"})
+    await yard.add("two", "rest")
+    await yard.start(manifest_set("maker"), availableVersions=["1.34.3"])
+    await yard.told("one", "1.34.3")
+    await fleet.push(BROKEN)
+    await world.in_state("manifestset/maker", "Stalled")
+    assert "ManifestSet/maker" in (await fleet.reaches(PLANE, "FAILED"))["message"]
+    assert await yard.records() == [("1.34.3", "1.33.4"), ("1.33.4", "1.33.4")]
+    assert await fleet.rollouts() == [PLANE]
+
+
+async def test_an_absent_server_is_no_failure_until_the_deadline_even_over_a_restart(
+    yard, fleet, world
+):
+    front = await yard.add("one")
+    await yard.start(stages=[stage("canary", deadline="1h")], availableVersions=["1.34.3"])
+    await yard.told("one", "1.34.3")
+    front.down = True
+    await yard.look("one")
+    await yard.says(PLANE, "its API server is away")
+    await world.restart()
+    await world.skip(3500)
+    assert (await yard.says(PLANE, "its API server is away"))["state"] == "RUNNING"
+    await world.skip(200)
+    await fleet.reaches(PLANE, "FAILED")
+    assert await yard.records() == [("1.34.3", "1.33.4")]
+
+
+async def test_preflight_holds_a_minor_until_the_server_is_clear_or_a_person_waives_it(
+    yard, fleet, world
+):
+    def metric(resource, gone):
+        labels = f'group="a.example",removed_release="{gone}",resource="{resource}",version="v1"'
+        return f"apiserver_requested_deprecated_apis{{{labels}}} 1\n"
+
+    clear, used, closed = [await yard.add(name) for name in ("clear", "used", "closed")]
+    clear.metrics = metric("later", "1.35") + metric("never", "")
+    used.metrics = clear.metrics + metric("widgets", "1.34")
+    closed.refused["/metrics"] = 403
+    await yard.start(availableVersions=["1.34.3"])
+    await yard.upgrade("clear", "1.34.3")
+    await yard.says(PLANE, "grant `get` on /metrics")
+    await world.edit(f"rollout/{PLANE}", waivedClusters=["closed"])
+    await yard.upgrade("closed", "1.34.3")
+    await yard.says(PLANE, "cluster used: 1.34 removes widgets (a.example/v1), which")
+    assert await yard.records("used") == [("1.33.4", "1.33.4")]
+    used.metrics = ""
+    await world.skip(31)
+    await yard.told("used", "1.34.3")
+
+
+async def test_what_is_deployed_on_a_cluster_counts_in_its_soak(yard, fleet, world):
+    await yard.add("one")
+    await yard.add("two", "rest")
+    app = manifest_set("app", clusterRef={"name": "one"})
+    await yard.start(app, stages=SOAKING, availableVersions=["1.34.3"])
+    await yard.upgrade("one", "1.34.3")
+    await fleet.waits(PLANE, "Soak")
+    await fleet.push(BROKEN)
+    await yard.says(PLANE, "ManifestSet/app")
+    await world.skip(3601)
+    await world.ready("manifestset/app", await fleet.push("B"))
+    assert (await fleet.waits(PLANE, "Soak"))["stages"][0]["soakBreaks"] == 1
+    assert await yard.records("two") == [("1.33.4", "1.33.4")]
+    await world.skip(3601)
+    await yard.told("two", "1.34.3")
+
+
+async def test_a_release_waits_for_an_upgrade_unless_it_is_urgent(yard, fleet):
+    await yard.add("one")
+    await yard.start(release())
+    await fleet.reaches(1, "COMPLETED")
+    await yard.offer("1.34.3")
+    await yard.told("one", "1.34.3")
+    await fleet.push("B")
+    await yard.says("web-2", "it is being upgraded")
+    assert await fleet.versions("one") == ["A"]
+    await fleet.ask("fix", supersede=True, skipSoak=True, ignoreMaintenance=True)
+    await fleet.runs("one", "B")
+    await fleet.reaches("fix", "COMPLETED")
+    await fleet.push("C")
+    await yard.says("web-4", "it is being upgraded")
+    await yard.upgrade("one", "1.34.3")
+    await fleet.runs("one", "C")
+
+
+async def test_an_upgrade_waits_for_a_release(yard, fleet, world):
+    await yard.add("one")
+    await yard.start(release())
+    await fleet.reaches(1, "COMPLETED")
+    await fleet.commit({"web/all.yaml": json.dumps(deployment("slow"))})
+    await world.wait("manifestset/web-one", lambda o: "slow" in str(o["status"]["conditions"]))
+    await yard.offer("1.34.3")
+    await yard.says(PLANE, "ManifestSet/web-one is taking a release")
+    assert await yard.records() == [("1.33.4", "1.33.4")]
+
+
+async def test_a_person_starts_an_upgrade_or_is_told_why_not(yard, fleet, world):
+    await yard.add("one")
+    await yard.node("one", "a", "1.33.4")
+    await yard.start(availableVersions=["1.34.2", "1.34.3"], autoUpgradeConfig=scope())
+    refused = {
+        "nonsense": ("newest", "'newest' is not a Kubernetes version"),
+        "down": ("1.32.1", "would be a downgrade"),
+        "leap": ("1.35.0", "cannot skip a minor"),
+    }
+    for name, (version, words) in refused.items():
+        await yard.ask(name, version)
+        assert (await yard.says(name, words))["state"] == "FAILED"
+    await yard.ask("early", "1.34", "TYPE_NODE_POOL")
+    await yard.says("early", "no control plane has reached 1.34.3")
+    assert await yard.records() == [("1.33.4", "1.33.4")]
+
+    await yard.ask(NODES, "1.34")  # The name that the next automatic one would have.
+    await yard.upgrade("one", "1.34.3")
+    await fleet.reaches(NODES, "COMPLETED")
+    assert await yard.records() == [("1.34.3", "1.33.4")]
+    await world.edit("rolloutsequence/main", autoUpgradeConfig=None)
+    await yard.told("one", "1.34.3", "1.34.3")

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from sealane.base.files import remove, user_cache_dir
-from sealane.tools.catalog import TEST_TOOL_NAMES
+from sealane.tools.catalog import KUBERNETES, PREVIOUS_KUBERNETES, TEST_TOOL_NAMES
 from sealane.tools.toolbox import TOOL_NAMES, Toolbox
 from tests.support.aws import ministack
 
@@ -90,6 +90,7 @@ async def _install_all() -> None:
     )
     await asyncio.gather(
         *map(newest.path, TOOL_NAMES + TEST_TOOL_NAMES),
+        *map(newest.pinned, (PREVIOUS_KUBERNETES, KUBERNETES)),
         newest.pulumi("yaml"),
         oldest.pulumi("python"),
         asyncio.to_thread(sshd),

@@ -16,12 +16,12 @@ from sealane.fleet.planner.model import (
     Fleet,
     Lane,
     Lookup,
-    Member,
     Obstacle,
     Reach,
     Run,
     Slot,
     StageRules,
+    Verdict,
 )
 from sealane.fleet.planner.progress import is_active, is_urgent
 from sealane.fleet.upgrades.lanes import Upgrades
@@ -125,27 +125,37 @@ def _lane(
             Lookup(
                 _Obstacles(views, release, rollout, refusals.get(rollout.name, {}), now, busy).find
             ),
-            evidence.get(rollout.name, {}),
+            _untainted(evidence.get(rollout.name, {}), seen),
         )
         for rollout in rollouts
     ]
     slots = {name: child.at(now) for name, child in children.items()}
     if seen.upgrading:
-        members = [_excused(m) if m.name in busy else m for m in members]
-        slots |= {name: _held(slots[name]) for name in slots.keys() & seen.upgrading.keys()}
+        away = {m.name for m in members if m.name in busy and m.reach is Reach.DOWN}
+        members = [replace(m, reach=Reach.UP) if m.name in away else m for m in members]
+        for name in slots.keys() & seen.upgrading.keys():
+            slots[name] = _held(slots[name], away=name in away)
     needs_cluster = spec.template.kind not in OWN_TARGET
     return Lane(key_of(release).name, runs, members, slots, needs_cluster, spec.suspend)
 
 
-def _excused(member: Member) -> Member:
-    return replace(member, reach=Reach.UP) if member.reach is Reach.DOWN else member
+def _untainted(evidence: Mapping[str, Evidence], seen: Observation) -> Mapping[str, Evidence]:
+    """A look that goes badly during an upgrade counts as not made."""
+    if not seen.upgrading:
+        return evidence
+    return {
+        cluster: found
+        for cluster, found in evidence.items()
+        if found.verdict is Verdict.PASS or cluster not in seen.upgrading
+    }
 
 
-def _held(slot: Slot) -> Slot:
+def _held(slot: Slot, *, away: bool) -> Slot:
     """What goes wrong during an upgrade stops a release's soak, but is not the release's fault."""
-    if slot.condition not in (Condition.FAILED, Condition.RUNNING):
+    if not away and slot.condition not in (Condition.FAILED, Condition.RUNNING):
         return slot
-    return replace(slot, condition=Condition.HELD, message=f"{_UPGRADING.message}: {slot.message}")
+    why = "its API server is away" if away else slot.message
+    return replace(slot, condition=Condition.HELD, message=f"{_UPGRADING.message}: {why}")
 
 
 @dataclass(frozen=True)

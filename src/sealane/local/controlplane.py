@@ -89,6 +89,8 @@ class ControlPlane:
     async def restart_apiserver(self) -> None:
         """Kills the API server and starts it on the same port, as a crash would."""
         await self._end(APISERVER)
+        if all(child.code is None for child, _ in self._children.values()):
+            self._forget_failure()
         await self._start_apiserver()
 
     async def _start(self) -> None:

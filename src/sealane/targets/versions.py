@@ -21,14 +21,20 @@ _TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
 
 async def read_versions(subject: Subject[ClusterStatus], client: KubeClient) -> None:
     """A passing failure leaves what was known as it was."""
+    status = subject.status
+    nodes_known = status.control_plane_version and not status.condition(NODES_HIDDEN)
     with contextlib.suppress(SealaneError):
         version = await client.request("GET", "/version")
-        subject.status.control_plane_version = str(version.get("gitVersion", ""))[:64]
+        status.control_plane_version = str(version.get("gitVersion", ""))[:64]
     with contextlib.suppress(SealaneError):
         trouble = "" if await _is_ready(client) else "its API server's /readyz fails"
         subject.flag(CONTROL_PLANE_NOT_READY, "ReadyzFails", trouble)
-    with contextlib.suppress(SealaneError):
+    try:
         await _read_nodes(subject, client)
+    except SealaneError:
+        # Or it would seem to have no Nodes, and they would be told the control plane's version.
+        if not nodes_known:
+            subject.flag(NODES_HIDDEN, "ListFailed", "its Nodes could not be listed yet")
 
 
 async def _is_ready(client: KubeClient) -> bool:
@@ -50,7 +56,7 @@ async def _read_nodes(subject: Subject[ClusterStatus], client: KubeClient) -> No
     except ApiError as error:
         if error.code not in (403, 404):
             raise
-        hidden = "its Nodes may not be listed" if error.code == 403 else ""
+        hidden = "its Nodes may not be listed; grant `list` on nodes" if error.code == 403 else ""
     subject.status.node_versions = dict(sorted(counts.items()))
     subject.flag(NODES_HIDDEN, "Forbidden", hidden)
     subject.flag(

@@ -55,6 +55,12 @@ KUBERNETES = Package(
     "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
     ("bin/kube-apiserver", "bin/kube-controller-manager"),
 )
+PREVIOUS_KUBERNETES = Package(
+    "kubernetes-server-1.33.4-hc050d84_0.conda",
+    "a961963d4f91b4763933e3ca79fe67572a9a3a3826b1dfea4e159d0aca2f4cb9",
+    ("bin/kube-apiserver",),
+)
+"""The minor before, which tests upgrade from."""
 KUBECTL = Package(
     "kubernetes-client-1.34.3-h6950dcc_0.conda",
     "1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e",

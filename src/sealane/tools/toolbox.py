@@ -70,6 +70,10 @@ class Toolbox:
             self._paths[name] = await self._find(name)
         return self._paths[name]
 
+    async def pinned(self, package: catalog.Package) -> Path:
+        """The directory of exactly this package's programs, whatever is on PATH."""
+        return await self._install(conda_recipe(self._env, package)) / "bin"
+
     async def pulumi(self, runtime: str | None = None) -> Pulumi:
         """A CLI that can run programs of `runtime`. With None, the one nearest to hand."""
         known = self._pulumis.get(runtime)
@@ -85,8 +89,7 @@ class Toolbox:
             return found.path
         if on_path := await self._on_path(name):
             return on_path[0]
-        recipe = conda_recipe(self._env, catalog.TOOLS[name].package)
-        return await self._install(recipe) / "bin" / name
+        return await self.pinned(catalog.TOOLS[name].package) / name
 
     async def _find_pulumi(self, runtime: str | None) -> Pulumi:
         if on_path := await self._pulumi_on_path(runtime):

@@ -83,7 +83,8 @@ class Preflights:
             self._asking.discard((cluster, minor))
             self._hub.tracker.keep_only(key, set())
         now = clock.monotonic()
-        self._answers = {k: a for k, a in self._answers.items() if a.expires > now - _GOOD_FOR}
+        if not self._asking:
+            self._answers = {k: a for k, a in self._answers.items() if a.expires > now - _GOOD_FOR}
         expires = now + (_RETRY if why else _GOOD_FOR)
         self._answers[cluster, minor] = _Answer(reader.safe(why), person, expires)
         if why:

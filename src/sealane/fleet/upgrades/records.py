@@ -1,8 +1,11 @@
 """Keeps each cluster's `<cluster>-versions`. It has no owner, so it outlives all that we delete."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 
+from sealane.api.model import Json
 from sealane.base.errors import Deferred
 from sealane.base.sharing import together
 from sealane.fleet.assignment import ClusterView
@@ -13,13 +16,15 @@ from sealane.fleet.upgrades.lanes import Upgrades
 from sealane.fleet.upgrades.model import COMPONENTS, Site
 from sealane.fleet.upgrades.offers import qualified
 from sealane.fleet.upgrades.record import LABEL, Orders, as_config_map, is_as_wanted, record_name
-from sealane.fleet.upgrades.sites import facts
+from sealane.fleet.upgrades.sites import facts, orders_of
 from sealane.fleet.upgrades.versions import Version
-from sealane.kube.errors import Conflict, NotFound
+from sealane.kube.errors import ApiError, Conflict, NotFound
 from sealane.kube.resources import CONFIG_MAPS
 
 RETRY = 30.0
 _AT_ONCE = 16
+_LAG = 0.2
+"""For the watch to show a deletion, without which the next pass would do the same."""
 
 
 class Records:
@@ -29,67 +34,98 @@ class Records:
         self._context, self._hub, self._views = context, context.hub, context.views
         self._namespace, self._seats = namespace, asyncio.Semaphore(_AT_ONCE)
         self._last: dict[str, tuple[object, Orders]] = {}
-        self._foreign: dict[str, float] = {}
+        self._refused: dict[str, tuple[str, float]] = {}
+        """Why a cluster's could not be written, and when to try again."""
 
     @property
     def in_the_way(self) -> dict[str, str]:
-        cure = f"label it {LABEL}=true to hand it over, or delete it"
-        return {c: f"ConfigMap {record_name(c)} is not Sealane's; {cure}" for c in self._foreign}
+        return {cluster: why for cluster, (why, _) in self._refused.items()}
 
     async def tend(self, state: Upgrades, clusters: dict[str, ClusterView]) -> bool:
-        """Whether anything was written."""
-        now, writes = self._hub.clock.monotonic(), []
-        self._foreign = {c: until for c, until in self._foreign.items() if c in clusters}
+        """Whether anything has changed."""
+        now, writes, refused = self._hub.clock.monotonic(), [], len(self._refused)
+        records = self._views.all("ConfigMap", self._namespace)
+        self._refused = {c: r for c, r in self._refused.items() if c in clusters and r[1] > now}
         self._last = {name: last for name, last in self._last.items() if name in clusters}
-        starts: dict[int, Version | None] = {}
+        start_of = cache(partial(_start_of, state))
         for name, site in state.sites.items():
-            record = self._views.all("ConfigMap", self._namespace).get(record_name(name))
-            if record:
-                self._foreign.pop(name, None)
-            elif self._foreign.get(name, 0) > now:
+            record = records.get(record_name(name))
+            version = record and record["metadata"]["resourceVersion"]
+            if name in self._refused and self._last[name][0] == version:
                 continue
-            if not (orders := self._wanted(site, clusters[name], state, starts)):
+            self._refused.pop(name, None)
+            if not (orders := self._wanted(site, clusters[name], state.now, start_of)):
                 continue
-            seen = (record and record["metadata"]["resourceVersion"], orders)
-            if record and self._last.get(name) == seen:
+            if record and self._last.get(name) == (version, orders):
                 continue
-            self._last[name] = seen
-            if not (record and is_as_wanted(record, as_config_map(self._namespace, name, orders))):
-                self._last[name] = (None, orders)
-                writes.append(self.write(name, orders))
-        return any(await together(*writes))
+            if record and is_as_wanted(record, as_config_map(self._namespace, name, orders)):
+                self._last[name] = (version, orders)
+            else:
+                writes.append(self.write(site, orders))
+        await together(*writes)
+        return bool(writes) or refused != len(self._refused)
 
-    async def write(self, cluster: str, orders: Orders) -> bool:
-        """Only over the version that was read, so of two writers one starts again."""
-        client, name = self._hub.client, record_name(cluster)
-        wanted = as_config_map(self._namespace, cluster, orders)
-        live = self._views.all("ConfigMap", self._namespace).get(name)
+    async def write(self, site: Site, orders: Orders) -> None:
+        """Raises Deferred unless it still holds what the site was read from.
+
+        A refusal holds back this cluster's upgrades, and nothing else that the sequence does.
+        """
+        name = record_name(site.name)
         async with self._seats:
+            if orders_of(self._views, self._namespace, site.name) != site.orders:
+                raise Deferred
+            live = self._views.all("ConfigMap", self._namespace).get(name)
+            version = live and live["metadata"]["resourceVersion"]
             try:
-                if live:
-                    wanted["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"]
-                    stored = await client.patch(CONFIG_MAPS, self._namespace, name, wanted)
-                else:
-                    stored = await client.create(CONFIG_MAPS, wanted)
-            except (Conflict, NotFound):
-                found = await client.find(CONFIG_MAPS, self._namespace, name)
-                if found and (found["metadata"].get("labels") or {}).get(LABEL) != "true":
-                    self._foreign[cluster] = self._hub.clock.monotonic() + RETRY
-                    return False
-                if found:
-                    await self._context.records.shows(found)
-                raise Deferred from None
-        await self._context.records.shows(stored)
-        return True
+                stored = await self._store(as_config_map(self._namespace, site.name, orders), live)
+            except ApiError as error:
+                if not 400 <= error.code < 500:
+                    raise
+                stored, why = None, f"ConfigMap {name} cannot be written: {error.message}"
+            else:
+                cure = f"label it {LABEL}=true to hand it over, or delete it"
+                why = f"ConfigMap {name} is not Sealane's; {cure}"
+        if stored is None:
+            self._refused[site.name] = why, self._hub.clock.monotonic() + RETRY
+            self._last[site.name] = version, site.orders or self._remembered(site)
+        else:
+            self._last[site.name] = None, orders
+            await self._context.records.shows(stored)
+
+    async def _store(self, wanted: Json, live: Json | None) -> Json | None:
+        """None if someone else's has the name."""
+        client, name = self._hub.client, wanted["metadata"]["name"]
+        try:
+            if not live:
+                return await client.create(CONFIG_MAPS, wanted)
+            wanted["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"]
+            return await client.patch(CONFIG_MAPS, self._namespace, name, wanted)
+        except (Conflict, NotFound):
+            found = await client.find(CONFIG_MAPS, self._namespace, name)
+        if found is None:
+            await asyncio.sleep(_LAG)
+        elif (found["metadata"].get("labels") or {}).get(LABEL) == "true":
+            await self._context.records.shows(found)
+        else:
+            return None
+        raise Deferred
+
+    def _remembered(self, site: Site) -> Orders:
+        return self._last.get(site.name, (None, {}))[1]
 
     def _wanted(
-        self, site: Site, cluster: ClusterView, state: Upgrades, starts: dict[int, Version | None]
+        self,
+        site: Site,
+        cluster: ClusterView,
+        now: float,
+        start_of: Callable[[int], Version | None],
     ) -> Orders:
         known = facts(self._views, cluster)
         # One that someone has deleted comes back as it was, not as the cluster is in mid-upgrade.
-        if orders := site.orders or self._last.get(site.name, (None, {}))[1]:
+        if orders := site.orders or self._remembered(site):
             sound = {component: component not in known.unsound for component in COMPONENTS}
-            return changes.followed(replace(site, orders=orders), state.now, sound=sound)
+            whole = site if site.orders else replace(site, orders=orders)
+            return changes.followed(whole, now, sound=sound)
         if site.member.reach is Reach.UP and not known.nodes_hidden:
             return changes.first_orders(site, None)
         if site.member.reach is not Reach.PROVISIONING or known.invalid:
@@ -98,9 +134,7 @@ class Records:
             return changes.first_orders(site, known.initial)
         if site.contested or self._was_made(cluster):
             return {}
-        if (stage := site.member.stage) not in starts:
-            starts[stage] = qualified(stage, state)
-        start = starts[stage]
+        start = start_of(site.member.stage)
         return changes.first_orders(site, start and site.dialect.of_target(start))
 
     def _was_made(self, cluster: ClusterView) -> bool:
@@ -109,3 +143,12 @@ class Records:
         maker = self._views.all(ref.kind, self._namespace).get(ref.name) if ref else None
         status = (maker or {}).get("status") or {}
         return bool(status.get("lastAppliedRevision") or status.get("applied"))
+
+
+def _start_of(state: Upgrades, stage: int) -> Version | None:
+    """None until the others have been heard, since one of those may run an older version."""
+    for site in state.sites.values():
+        adopting = site.member.reach is Reach.UP and site.reported and not site.problem
+        if site.member.reach is Reach.UNKNOWN or (adopting and not site.orders):
+            return None
+    return qualified(stage, state)

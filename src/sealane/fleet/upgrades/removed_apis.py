@@ -1,7 +1,14 @@
-"""The API versions that each Kubernetes minor stops serving."""
+"""The API versions that each Kubernetes minor stops serving.
+
+The figures are those of the `APILifecycleRemoved` functions in k8s.io/api at 1.37 beta, for the
+kinds that can be stored. Those of later minors are upstream's plan, which may slip.
+"""
 
 from sealane.fleet.upgrades.versions import Minor
 
+_VALIDATING = "ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding"
+_MUTATING = "MutatingAdmissionPolicy MutatingAdmissionPolicyBinding"
+_DEVICES = "DeviceClass ResourceClaim ResourceClaimTemplate ResourceSlice"
 _REMOVED = {
     16: {
         "extensions/v1beta1": "DaemonSet Deployment NetworkPolicy PodSecurityPolicy ReplicaSet",
@@ -22,6 +29,7 @@ _REMOVED = {
         "scheduling.k8s.io/v1beta1": "PriorityClass",
         "storage.k8s.io/v1beta1": "CSIDriver CSINode StorageClass VolumeAttachment",
     },
+    24: {"storage.k8s.io/v1alpha1": "CSIStorageCapacity VolumeAttachment"},
     25: {
         "autoscaling/v2beta1": "*",
         "batch/v1beta1": "*",
@@ -33,11 +41,39 @@ _REMOVED = {
     26: {"autoscaling/v2beta2": "*", "flowcontrol.apiserver.k8s.io/v1beta1": "*"},
     27: {"storage.k8s.io/v1beta1": "CSIStorageCapacity"},
     29: {"flowcontrol.apiserver.k8s.io/v1beta2": "*"},
-    32: {"flowcontrol.apiserver.k8s.io/v1beta3": "*"},
-    34: {
-        "admissionregistration.k8s.io/v1beta1": (
-            "ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding"
-        ),
+    32: {
+        "admissionregistration.k8s.io/v1alpha1": _VALIDATING,
+        "flowcontrol.apiserver.k8s.io/v1beta3": "*",
+    },
+    34: {"admissionregistration.k8s.io/v1beta1": _VALIDATING},
+    35: {"storage.k8s.io/v1alpha1": "VolumeAttributesClass"},
+    37: {
+        "certificates.k8s.io/v1alpha1": "ClusterTrustBundle",
+        "networking.k8s.io/v1beta1": "IPAddress ServiceCIDR",
+        "storage.k8s.io/v1beta1": "VolumeAttributesClass",
+    },
+    38: {
+        "admissionregistration.k8s.io/v1alpha1": _MUTATING,
+        "coordination.k8s.io/v1alpha2": "LeaseCandidate",
+        "resource.k8s.io/v1beta1": _DEVICES,
+    },
+    39: {
+        "coordination.k8s.io/v1beta1": "LeaseCandidate",
+        "resource.k8s.io/v1alpha3": "DeviceTaintRule",
+        "resource.k8s.io/v1beta2": _DEVICES,
+    },
+    40: {
+        "admissionregistration.k8s.io/v1beta1": _MUTATING,
+        "certificates.k8s.io/v1beta1": "ClusterTrustBundle PodCertificateRequest",
+        "storagemigration.k8s.io/v1beta1": "StorageVersionMigration",
+    },
+    42: {
+        "resource.k8s.io/v1alpha3": "ResourcePoolStatusRequest",
+        "resource.k8s.io/v1beta2": "DeviceTaintRule",
+    },
+    43: {
+        "lifecycle.k8s.io/v1alpha1": "Eviction EvictionRequest",
+        "scheduling.k8s.io/v1beta1": "PodGroup Workload",
     },
 }
 _BY_KIND = {

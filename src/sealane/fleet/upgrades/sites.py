@@ -33,7 +33,8 @@ class Facts:
     initial: Version | None
     unsound: Mapping[Component, Slot]
     invalid: str
-    nodes_hidden: bool
+    nodes_hidden: str
+    """Why the version of its Nodes is unknown, if it is."""
 
 
 def types_of(spec: RolloutSequenceSpec) -> list[UpgradeType]:
@@ -80,16 +81,13 @@ def survey(views: Views, sequence: Json, assignment: Assignment, now: float) -> 
             known.reported,
             known.dialect,
             cluster.spec.max_node_skew,
-            _NODES_HIDDEN if known.nodes_hidden else known.invalid,
+            known.nodes_hidden or known.invalid,
             cluster.name in rivals,
             provisioner(views, cluster, now),
             {c: found for c in COMPONENTS if (found := known.unsound.get(c, ailment))},
             _releasing(views, deployed, now),
         )
     return Upgrades(sites, upgrades, types_of(assignment.spec), now)
-
-
-_NODES_HIDDEN = "its Nodes may not be listed, so their version is unknown; grant `list` on nodes"
 
 
 def rivals_of(views: Views, sequence: Json) -> dict[str, str]:
@@ -163,13 +161,14 @@ def _facts(obj: Json) -> Facts:
     vendor = next((v.vendor for v in (plane, *builds, *initial) if v and v.vendor), "")
     dialect = Dialect(spec.minor_versions_only or bool(plane and plane.is_eks), (*builds,), vendor)
     unsound: dict[Component, Slot] = {}
-    if flag := true_condition(obj, conditions.NODES_NOT_READY):
+    hidden = true_condition(obj, conditions.NODES_HIDDEN)
+    if flag := hidden or true_condition(obj, conditions.NODES_NOT_READY):
         unsound["nodes"] = _ailment(flag)
     if flag := true_condition(obj, conditions.CONTROL_PLANE_NOT_READY):
         unsound["nodes"] = unsound["controlPlane"] = _ailment(flag)
     reported = {component: version for component, version in both.items() if version}
-    hidden = bool(true_condition(obj, conditions.NODES_HIDDEN))
-    return Facts(reported, dialect, next(iter(initial), None), unsound, invalid, hidden)
+    why = hidden["message"] if hidden else ""
+    return Facts(reported, dialect, next(iter(initial), None), unsound, invalid, why)
 
 
 def _ailment(flag: Json) -> Slot:

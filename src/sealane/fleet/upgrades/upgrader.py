@@ -31,7 +31,7 @@ from sealane.runtime.subject import Subject
 from sealane.targets.connections import Targets
 
 BLOCKED = "UpgradesBlocked"
-_POLL, _HISTORY = 3.0, 10
+_POLL, _POLLS_A_SECOND, _HISTORY = 3.0, 30, 10
 _ROLLOUTS = Resource.of(ROLLOUT)
 _TYPES = {"controlPlane": "TYPE_CONTROL_PLANE", "nodes": "TYPE_NODE_POOL"}
 
@@ -54,6 +54,7 @@ class Upgrader:
         self.preflights = Preflights(self._hub, targets, self._views, key.namespace, wake)
         self._polled_at, self._surveyed_at = 0.0, 0
         self._idle_at: object = None
+        self._blocked: offers.Fault = ("", "")
 
     def rollouts(self) -> list[RolloutView]:
         return self._views.rollouts(self._key.namespace, upgrades_lane(self._key.name))
@@ -61,13 +62,10 @@ class Upgrader:
     async def prepare(self, owner: Owner, assignment: Assignment) -> Upgrades | None:
         """All that comes before a decision. None if there is no upgrade to decide."""
         spec = assignment.spec
-        offering = spec.available_versions or spec.available_versions_from
-        moment = (
-            owner.generation,
-            self._views.changes["Cluster"],
-            self._views.changes["ConfigMap"],
-        )
-        if not (offering or self.rollouts()) and moment == self._idle_at:
+        in_use = spec.available_versions or spec.available_versions_from or self.rollouts()
+        moment = [self._views.changes[kind] for kind in ("RolloutSequence", "Cluster", "ConfigMap")]
+        if not in_use and moment == self._idle_at:
+            owner.flag(BLOCKED, *self._blocked)  # The pass that found it may have failed to save.
             return None
         offer, fault = list[Version](), None
         try:
@@ -86,9 +84,9 @@ class Upgrader:
         self._watch_closely(owner.reader, state)
         if self._records.in_the_way:
             owner.reader.again(RETRY)
-        waiting = any(not site.orders for site in state.sites.values())
-        self._idle_at = None if waiting or self._is_changing(state) else moment
-        return state
+        open_orders = (o.reached is None for s in state.sites.values() for o in s.orders.values())
+        self._idle_at = None if in_use or self._records.in_the_way or any(open_orders) else moment
+        return state if self.rollouts() else None
 
     def afresh(self, sequence: Json, earlier: Upgrades, now: float) -> Upgrades:
         """Objects may have changed while `prepare` was writing, and a decision needs one moment."""
@@ -105,7 +103,7 @@ class Upgrader:
             limit = assignment.spec.stages[site.member.stage].deadline
             deadline = parse_duration(limit) if limit else DEADLINE
             orders = ordered(site, numbered[write.lane, write.number], state.now, deadline)
-            steps.append(self._records.write(write.cluster, orders))
+            steps.append(self._records.write(site, orders))
         await together(*steps)
 
     def _survey(self, sequence: Json, assignment: Assignment) -> Upgrades:
@@ -113,7 +111,7 @@ class Upgrader:
         state = sites.survey(self._views, sequence, assignment, self._hub.clock.now().timestamp())
         found = dict(state.sites)
         for name, why in self._records.in_the_way.items():
-            if name in found and not found[name].orders:
+            if name in found:
                 found[name] = replace(found[name], problem=why)
         return replace(state, sites=found, preflight=self.preflights.ask)
 
@@ -136,8 +134,9 @@ class Upgrader:
         """A Cluster's own `interval` is for quiet times."""
         now = self._hub.clock.monotonic()
         if changing := self._is_changing(state):
-            reader.again(_POLL)
-            if now >= self._polled_at + _POLL:
+            every = max(_POLL, len(changing) / _POLLS_A_SECOND)
+            reader.again(every)
+            if now >= self._polled_at + every:
                 self._polled_at = now
                 for name in changing:
                     self._hub.wake(Key("Cluster", self._key.namespace, name))
@@ -179,6 +178,8 @@ class Upgrader:
         if before and before[-1].spec.paused and before[-1].version == version:
             spec["paused"] = True
         name = f"{self._key.name[:200]}-{WORDS[component].replace(' ', '-')}-{number}"
+        while name in self._views.all("Rollout", self._key.namespace):
+            name += "x"  # A person has given it to one of theirs.
         labels = self._hub.shard_labels(owner.obj)
         metadata = {"name": name, "namespace": self._key.namespace, "labels": labels}
         body = {"apiVersion": ROLLOUT.api_version, "kind": ROLLOUT.kind, "metadata": metadata}
@@ -230,27 +231,31 @@ class Upgrader:
         )
         contested = [name for name, site in state.sites.items() if site.contested and upgrading]
         if contested and not fault:
-            rival = sites.rivals_of(self._views, owner.obj)[contested[0]]
+            rival = sites.rivals_of(self._views, owner.obj).get(contested[0], "")
             fault = (
                 "ClusterClaimedTwice",
                 f"{some(contested)} also belongs to RolloutSequence {rival}, so neither upgrades "
                 "it; take it out of one, or give one an empty upgradeTypes",
             )
         waiting = {
-            cluster.name: state.sites[cluster.name].problem or _NO_START
+            cluster.name: site.problem or _UNRECORDED[cluster.reach]
             for cluster, _ in assignment.placed
-            if not state.sites[cluster.name].orders
+            if not (site := state.sites[cluster.name]).orders
             and cluster.reach is not Reach.UNKNOWN
-            and (cluster.spec.provisioned_by or (upgrading and state.sites[cluster.name].problem))
+            and (cluster.spec.provisioned_by or (upgrading and site.problem))
         }
-        reason, message = fault or ("NoVersions", name_first(waiting))
+        reason, message = self._blocked = fault or ("NoVersions", name_first(waiting))
         known = status.condition(BLOCKED)
         if message and not (known and known.message == owner.reader.safe(message)):
             owner.event(reason, message, warning=True)
         owner.flag(BLOCKED, reason, message)
 
 
-_NO_START = "it has no version to start at; set its spec.initialVersion"
+_UNRECORDED = {
+    Reach.PROVISIONING: "it has no version to start at; set its spec.initialVersion",
+    Reach.DOWN: "it must answer before its version can be recorded",
+    Reach.UP: "its API server reports no version that can be read",
+}
 
 
 def _newest(upgrades: Iterable[Upgrade], component: Component, *, done: bool) -> str:
