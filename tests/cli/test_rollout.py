@@ -11,11 +11,12 @@ from click.testing import CliRunner
 
 from sealane.api.fleet_release import CLUSTER_NOTE, RELEASE_LABEL
 from sealane.api.kinds import find_kind
+from sealane.api.rollout import Rollback, RolloutStatus
 from sealane.base.clock import timestamp
 from sealane.base.errors import SealaneError
 from sealane.cli.local_run import at_rest
 from sealane.cli.main import sealane
-from sealane.cli.states import is_judged
+from sealane.cli.states import is_judged, is_restored
 from sealane.fleet import steering
 from sealane.kube import yaml
 from sealane.kube.resources import Resource
@@ -316,3 +317,85 @@ async def test_up_once_waits_out_a_soak_but_not_an_approval(world):
     assert (await desk.run("rollout approve web")).out == "Rollout/web-1 approved for stage rest\n"
     assert (await desk.run("rollout status web --timeout 1m")).code == 0
     assert await fleet.version("b") == "A"
+
+
+def upgrade(version, number=1):
+    asked = {"type": "TYPE_CONTROL_PLANE", "desiredVersion": version}
+    return {"sequenceRef": {"name": "main"}, "versionUpgrade": asked, "number": number}
+
+
+async def test_start_asks_for_an_upgrade_and_leaves_its_number_to_the_operator(desk):
+    for flags in ("--nodes=", "--nodes latest", "--nodes 1.34 --control-plane 1.34"):
+        assert (await desk.run(f"rollout start main {flags}")).code == 2
+    assert "RolloutSequence/main" in (await desk.run("rollout start web --nodes 1.34")).err
+    starting = asyncio.create_task(desk.run("rollout start main --nodes v1.34 --skip-soak"))
+    [(name, rollout)] = (await until(desk.all)).items()
+    assert rollout["spec"] == {
+        "sequenceRef": {"name": "main"},
+        "versionUpgrade": {"type": "TYPE_NODE_POOL", "desiredVersion": "1.34"},
+        "skipSoak": True,
+    }
+    await desk.client.patch(steering.ROLLOUTS, desk.namespace, name, {"spec": {"number": 1}})
+    assert (await starting).out == f"Rollout/{name} started for nodes 1.34\n"
+
+
+async def test_an_upgrade_is_steered_and_waived_but_never_undone(desk):
+    await desk.rollout(1, "COMPLETED", PASSED, PASSED)
+    await desk.rollout(2, "COMPLETED", PASSED, PASSED)
+    status = {"state": "RUNNING", "stages": [{"name": "canary"} | INSIDE]}
+    await desk.put("Rollout", "up", upgrade("1.34.1"), status)
+    assert "Upgrade: control plane 1.34.1" in (await desk.run("rollout status main")).out
+    assert "did you mean eu-1?" in (await desk.run("rollout approve main --waive eu1")).err
+    for line in ("approve main --waive eu-1", "pause main", "complete-stage up"):
+        assert (await desk.run(f"rollout {line}")).code == 0
+    assert await desk.having("waivedClusters") == {"up": ["eu-1"]}
+    assert await desk.having("paused") == {"up": True}
+    assert await desk.having("completedStages") == {"up": ["canary"]}
+    for target in ("up", "main"):
+        assert "`sealane rollout cancel up`" in (await desk.run(f"rollout undo {target}")).err
+    assert not await desk.having("undo")
+    await desk.report("Rollout", "up", state="FAILED")
+    assert "start main --control-plane 1.34.1" in (await desk.run("rollout resume up")).err
+
+
+async def test_plan_follows_an_offer_through_control_planes_and_nodes(desk):
+    ready = {"type": "Ready", "status": "True", "reason": "Succeeded", "message": ""}
+    seen = {"controlPlaneVersion": "v1.33.2", "nodeVersions": {"v1.33.2": 2}, "identity": "x"}
+    seen["conditions"] = [ready | {"lastTransitionTime": THEN}]
+    await desk.put("Cluster", "eu-1", {"fleet": "prod"}, seen, labels={"canary": "true"})
+    await desk.put("Cluster", "us-1", {"fleet": "prod"}, seen)
+    await desk.client.delete(steering.RELEASES, desk.namespace, "web")
+    for version, cause in (("1.35", "cannot skip a minor"), ("1.32", "downgrade")):
+        assert cause in (await desk.run(f"rollout plan main --control-plane {version}")).err
+    plane, nodes = "control plane 1.34.1 (new)", "nodes 1.34.1 (new)"
+    by_hand = [(0, plane, "eu-1"), (60, plane, "us-1", "approval")]
+    assert await planned(desk, "main --control-plane 1.34.1") == by_hand
+    offer = {"spec": {"availableVersions": ["1.34.1"]}}
+    await desk.client.patch(steering.SEQUENCES, desk.namespace, "main", offer)
+    following = [(60, nodes, "eu-1"), (120, nodes, "us-1", "approval")]
+    assert await planned(desk, "main") == by_hand + following
+
+
+async def test_undo_waits_for_the_rollback_and_exits_0_if_it_ended_well(world):
+    fleet, desk = Fleet(world), Desk(world)
+    await fleet.join("a", "canary")
+    await fleet.push("A")
+    await fleet.start(sequence(stage("canary")), release())
+    await fleet.reaches(1, "COMPLETED")
+    await fleet.push("B")
+    await fleet.reaches(2, "COMPLETED")
+    done = await desk.run("rollout undo web --timeout 1m")
+    assert (done.code, await fleet.version("a")) == (0, "A"), done.err
+
+
+@pytest.mark.parametrize(
+    "end",
+    [
+        "rolled back to abc, but eu-1 did not become healthy",
+        "not rolled back on eu-1: there is no good revision to return to",
+    ],
+)
+def test_a_rollback_that_left_a_cluster_behind_did_not_end_well(end):
+    assert not is_restored(
+        RolloutStatus(rollback=Rollback(start_time=THEN, end_time=THEN, message=end))
+    )

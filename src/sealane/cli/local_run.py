@@ -21,7 +21,8 @@ from sealane.cli.exits import Exit, Failure
 from sealane.cli.progress import Progress, title
 from sealane.cli.states import is_judged
 from sealane.cli.text import count
-from sealane.fleet.steering import is_moving
+from sealane.cli.upgrade_causes import upgrade_causes
+from sealane.fleet.steering import is_moving, status_of
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
 from sealane.kube.documents import Document
@@ -34,6 +35,7 @@ from sealane.tools.toolbox import Toolbox
 
 _LOG_BYTES = 10 * 2**20
 _LOG_BACKUPS = 2
+_WAITS_FOR_ANOTHER = ("EarlierRollout", "EarlierUpgrade", "Skew")
 # How many calls of `Operator.stop` each takes.
 _DRAIN, _INTERRUPT, _ABANDON = 1, 2, 3
 _STOP_NOTICES = {
@@ -167,12 +169,14 @@ class LocalRun:
     def _judge(self, objects: list[Json] | None) -> None:
         judged = sorted(filter(is_judged, objects or []), key=key_of)
         summaries = [(key_of(obj), summarize(obj)) for obj in judged]
-        causes = [
-            f"{title(key)}: {summary.state}: {summary.message}".removesuffix(": ")
+        faults = dict(upgrade_causes(objects or [])) | {
+            key: f"{summary.state}: {summary.message}".removesuffix(": ")
             for key, summary in summaries
             if not summary.ready
-        ]
-        tally = f"not Ready: {len(causes)} of {count(len(summaries), 'object')}"
+        }
+        causes = [f"{title(key)}: {fault}" for key, fault in sorted(faults.items())]
+        total = len({*faults, *map(key_of, judged)})
+        tally = f"not Ready: {len(causes)} of {count(total, 'object')}"
         if self._cut_short is Exit.INTERRUPTED:
             if self._once:
                 raise Failure("interrupted", Exit.INTERRUPTED, causes)
@@ -203,9 +207,15 @@ async def at_rest(operator: Operator) -> None:
     """The operator is idle during a soak, or before a window opens, yet there is more to come."""
     while True:
         await operator.settled()
-        if not any(map(is_moving, operator.hub.all(ROLLOUT.kind).values())):
+        if not any(map(_moves_by_itself, operator.hub.all(ROLLOUT.kind).values())):
             return
         await asyncio.sleep(0.2)
+
+
+def _moves_by_itself(rollout: Json) -> bool:
+    """One that waits for another moves only if that one does."""
+    wait = status_of(rollout).waiting_for
+    return is_moving(rollout) and not (wait and wait.reason in _WAITS_FOR_ANOTHER)
 
 
 async def _ended(task: asyncio.Task[None]) -> None:

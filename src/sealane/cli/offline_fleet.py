@@ -6,12 +6,13 @@ from typing import Any
 
 from sealane.api.cluster import ClusterSpec
 from sealane.api.fleet_release import FleetReleaseSpec
-from sealane.api.kinds import CLUSTER, FLEET_RELEASE, ROLLOUT_SEQUENCE, Kind
+from sealane.api.kinds import CLUSTER, FLEET_RELEASE, ROLLOUT, ROLLOUT_SEQUENCE, Kind
 from sealane.api.model import Json, Problem
 from sealane.api.rollout_sequence import ClusterSelector, RolloutSequenceSpec
 from sealane.base.errors import TerminalError
 from sealane.base.words import some
 from sealane.cli.manifests import describe
+from sealane.cli.offline_versions import check_offer, check_versions
 from sealane.cli.refusals import find_path
 from sealane.cli.text import note
 from sealane.fleet.assignment import ClusterView, assign
@@ -32,13 +33,20 @@ def check_fleet(documents: Sequence[Document]) -> list[str]:
     for document in documents:
         body = document.body
         if _is(body, ROLLOUT_SEQUENCE):
-            lines += describe(document, check_sequence(body))
+            name = body["spec"].get("availableVersionsFrom", {}).get("name", "")
+            listing = _named(_beside(documents, body), "ConfigMap", name)
+            lines += describe(document, check_sequence(body) + check_offer(body, listing))
+        elif _is(body, ROLLOUT):
+            lines += describe(document, check_versions(body))
         elif _is(body, CLUSTER):
-            lines += describe(document, _check_cluster(body))
+            lines += describe(document, _check_cluster(body) + check_versions(body))
         elif _is(body, FLEET_RELEASE):
-            beside = [d.body for d in documents if _namespace(d.body) == _namespace(body)]
-            lines += describe(document, _check_release(body, beside))
+            lines += describe(document, _check_release(body, _beside(documents, body)))
     return lines
+
+
+def _beside(documents: Sequence[Document], body: Json) -> list[Json]:
+    return [each.body for each in documents if _namespace(each.body) == _namespace(body)]
 
 
 def check_sequence(body: Json) -> list[Problem]:

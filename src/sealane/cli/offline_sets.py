@@ -17,6 +17,9 @@ from sealane.engines.manifests.decryption import age_keys_of
 from sealane.engines.manifests.ignored import parse_rules
 from sealane.engines.manifests.rendering import Recipe, Renderer, variables_of
 from sealane.engines.manifests.sops_files import holds_ciphertext
+from sealane.fleet.upgrades.model import COMPONENTS
+from sealane.fleet.upgrades.record import record_name
+from sealane.fleet.upgrades.versions import read_version
 from sealane.kube.documents import Document, DocumentError
 from sealane.kube.readiness import check_annotations
 from sealane.kube.resources import group_of
@@ -90,9 +93,17 @@ def _recipe(
     return Recipe(source, path, variables, keys, stand_ins=bool(spec.decryption and not keys))
 
 
+def _first_versions(offline: Offline, name: str, beside: Document) -> Mapping[str, str] | None:
+    """The operator makes `<cluster>-versions`, so it is in nobody's files."""
+    cluster = name.removesuffix(record_name(""))
+    body = offline.find("Cluster", cluster, beside) if cluster != name else None
+    version = read_version(((body or {}).get("spec") or {}).get("initialVersion"))
+    return dict.fromkeys(COMPONENTS, version.text) if version else None
+
+
 def _data(offline: Offline, kind: str, name: str, beside: Document) -> Mapping[str, str] | None:
     if (body := offline.find(kind, name, beside)) is None:
-        return None
+        return _first_versions(offline, name, beside) if kind == "ConfigMap" else None
     if holds_ciphertext(body):
         raise TerminalError(f"{kind} {name} is encrypted; leave its file out, and use --set")
     try:

@@ -6,7 +6,9 @@ from typing import Any
 from sealane.api.fleet_release import RELEASE_LABEL
 from sealane.api.kinds import ROLLOUT
 from sealane.api.model import Json
-from sealane.api.summary import summarize
+from sealane.api.rollout import RolloutStatus
+from sealane.api.summary import summarize, true_condition
+from sealane.fleet.steering import is_upgrade, upgrade_of
 
 
 @dataclass(frozen=True)
@@ -27,12 +29,30 @@ def shown(obj: Json) -> Shown:
         parts = (status.get("message"), status.get("rollback", {}).get("message"))
         message = "; ".join(filter(None, parts)) or summary.message
         return Shown(_rollout_state(status), message, revision_of(obj), {})
-    if summary.ready and (warnings := status.get("operationalState", {}).get("messages")):
+    warnings = list(status.get("operationalState", {}).get("messages", ()))
+    if blocked := upgrades_blocked(obj):
+        warnings.append(f"upgrades are blocked: {blocked}")
+    if summary.ready and warnings:
         return Shown("Warning", "; ".join(warnings), "", {})
     return Shown(summary.state, summary.message, summary.revision, summary.outputs)
 
 
+def upgrades_blocked(sequence: Json) -> str:
+    flag = true_condition(sequence, "UpgradesBlocked")
+    return str(flag["message"]) if flag else ""
+
+
+def is_restored(status: RolloutStatus) -> bool:
+    """Whether its rollback has ended with every cluster back, and healthy."""
+    if not (status.rollback and status.rollback.end_time):
+        return False
+    message = status.rollback.message
+    return not (message.startswith("not rolled back") or message.endswith("not become healthy"))
+
+
 def revision_of(rollout: Json) -> str:
+    if is_upgrade(rollout):
+        return " ".join(upgrade_of(rollout))
     frozen = rollout["spec"].get("frozen") or {}
     return str(
         frozen.get("revision") or frozen.get("version") or rollout["spec"].get("revision", "")

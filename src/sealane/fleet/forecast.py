@@ -8,6 +8,7 @@ from sealane.api.kinds import CLUSTER
 from sealane.api.model import Json
 from sealane.api.rollout import RolloutStatus
 from sealane.base.errors import TerminalError
+from sealane.fleet.forecast_upgrades import Outlook, has_upgrades, read_surroundings
 from sealane.fleet.observe import observe
 from sealane.fleet.planner import progress
 from sealane.fleet.planner.decide import decide
@@ -24,7 +25,17 @@ from sealane.fleet.planner.model import (
     Verdict,
     Write,
 )
-from sealane.fleet.steering import RELEASES, Refused, Scope, is_active, is_good, name_of, ref_of
+from sealane.fleet.steering import (
+    RELEASES,
+    SEQUENCES,
+    Refused,
+    Scope,
+    is_active,
+    is_good,
+    is_upgrade,
+    name_of,
+    ref_of,
+)
 from sealane.fleet.views import DEPLOYABLES, Views
 from sealane.kube.client import KubeClient
 from sealane.kube.resources import Resource, key_of
@@ -56,25 +67,32 @@ async def forecast_scope(
     client: KubeClient, scope: Scope, drafts: list[Json], now: float
 ) -> Forecast:
     """For the scope's rollouts under way, and for `drafts`, as if they had been created."""
-    views = await _read_views(client, scope)
+    views, upgrading = await _read_views(client, scope), has_upgrades(scope, drafts)
+    if upgrading:
+        await read_surroundings(client, scope, views)
     waiting = [r for r in scope.everything if is_active(r) and not r["spec"].get("frozen")]
     supposed = [_as_taken_up(views, each) for each in (*waiting, *drafts)]
+    supposed, drafted = [r for r in supposed if not is_upgrade(r)], supposed[len(waiting) :]
     for rollout in supposed:
         _add_requirements(views, rollout)
-    wanted = {name_of(each) for each in (*scope.rollouts, *supposed[len(waiting) :])}
+    wanted = {name_of(each) for each in (*scope.rollouts, *drafted) if "name" in each["metadata"]}
     releases = {name_of(each) for each in scope.releases}
     whole = Forecast()
     for sequence in scope.sequences:
         try:
             seen = observe(views, sequence, now)
+            outlook = Outlook.of(views, sequence, drafts, now) if upgrading else None
         except TerminalError as error:
             raise Refused(f"nothing moves: {key_of(sequence)}: {error}") from None
         for view, why in seen.stopped:
             if view.name in wanted and is_active(view.obj):
                 raise Refused(f"nothing moves: {why}")
-        part = forecast(seen.fleet, now)
+        part = forecast(seen.fleet, now, outlook)
         lanes = (lane for lane in seen.fleet.lanes if lane.name in releases)
-        shown = {run.name for lane in lanes for run in lane.runs}
+        shown = {run.name for lane in lanes for run in lane.runs} | wanted
+        if scope.kind == SEQUENCES.kind:
+            shown |= part.ends.keys()
+            wanted |= part.ends.keys()
         whole.steps += [step for step in part.steps if step.rollout in shown]
         whole.approvals += part.approvals
         whole.ends |= {name: end for name, end in part.ends.items() if name in wanted}
@@ -127,26 +145,30 @@ def _add_requirements(views: Views, rollout: Json) -> None:
     views.replace(None, rollout)
 
 
-def forecast(fleet: Fleet, now: float) -> Forecast:
-    result, now = Forecast(), math.ceil(now)
-    watched = [run.name for lane in fleet.lanes for run in lane.runs if _is_under_way(run)]
-    fleet = _at_its_best(fleet)
+def forecast(releases: Fleet, now: float, outlook: Outlook | None = None) -> Forecast:
+    """The lanes of upgrades are made afresh for each decision, as the operator makes them."""
+    result, now, releases = Forecast(), math.ceil(now), _at_its_best(releases)
     for _ in range(_MAX_DECISIONS):
-        decision = decide(_with_dependencies(fleet), now)
+        outlook = outlook.at(now) if outlook else None
+        upgrades = outlook.state.lanes() if outlook else []
+        fleet = replace(releases, lanes=[*upgrades, *_with_dependencies(releases).lanes])
+        decision = decide(fleet, now)
         result.steps += _steps(fleet, decision.writes, now)
-        result.ends = {name: decision.statuses[name] for name in watched}
+        watched = [run.name for lane in fleet.lanes for run in lane.runs if _is_under_way(run)]
+        result.ends = {name: decision.statuses[name] for name in (*result.ends, *watched)}
         result.approvals += [
             (name, status.current_stage)
             for name, status in result.ends.items()
             if _awaits_approval(status)
         ]
-        after = replace(fleet, lanes=[_after(lane, decision, now) for lane in fleet.lanes])
-        if after == fleet:
-            goes_on = any(_is_under_way(run) for lane in fleet.lanes for run in lane.runs)
-            if decision.wake is None or not goes_on:
+        before = releases, outlook
+        releases = replace(releases, lanes=[_after(e, decision, now) for e in releases.lanes])
+        if outlook:
+            outlook = outlook.after([_after(e, decision, now) for e in upgrades], decision.writes)
+        if (releases, outlook) == before:
+            if decision.wake is None or not watched:
                 break
             now = math.ceil(decision.wake)
-        fleet = after
     return result
 
 

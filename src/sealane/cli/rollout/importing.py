@@ -24,6 +24,11 @@ _OUTPUTS = {
     *("computedReleaseChannel", "targetControlPlaneVersion", "targetNodeVersion"),
     *("lastQualifiedControlPlaneVersion", "lastQualifiedNodeVersion"),
 }
+_VERSIONS = {
+    "minControlPlaneVersion": "--control-plane",
+    "minNodeVersion": "--nodes",
+}
+_TARGETS = ("targetControlPlaneVersion", "targetNodeVersion")
 _SELECTOR = {"labelSelector": None}
 # The fields that carry over. None is a value that is taken whole.
 _SHAPE: Json = {
@@ -84,7 +89,8 @@ def convert(source: Json, warn: Warn, name: str = "", namespace: str = "") -> Js
     """Values of the wrong type are passed on, for validation to name."""
     if outputs := [key for key in source if _camel(key) in _OUTPUTS]:
         warn(f"dropped what only GKE writes: {', '.join(outputs)}")
-    spec = _keep({k: v for k, v in source.items() if k not in outputs}, _SHAPE, "", warn)
+    rest = {k: v for k, v in source.items() if k not in outputs and _camel(k) not in _VERSIONS}
+    spec = _keep(rest, _SHAPE, "", warn)
     given = str(spec.pop("name", ""))
     full = _FULL_NAME.search(given)
     identity = {"rolloutSequenceId": full[2], "project": full[1]} if full else {}
@@ -103,8 +109,20 @@ def convert(source: Json, warn: Warn, name: str = "", namespace: str = "") -> Js
                 warn(f"dropped labels.{key}: Kubernetes allows no such label")
                 del labels[key]
     metadata = {"name": spec["rolloutSequenceId"]} | ({"namespace": namespace} if namespace else {})
+    _explain_versions({_camel(k): v for k, v in source.items()}, str(metadata["name"]), warn)
     kind = ROLLOUT_SEQUENCE
     return {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata, "spec": spec}
+
+
+def _explain_versions(source: Json, name: str, warn: Warn) -> None:
+    """None becomes an offer, or applying the result would start an upgrade."""
+    for field, option in _VERSIONS.items():
+        if version := source.get(field):
+            command = f"sealane rollout start {name} {option} {version}"
+            warn(f"dropped {field}: to start that upgrade, run `{command}`")
+    if targets := sorted({str(source[field]) for field in _TARGETS if source.get(field)}):
+        cure = f"to go on to GKE's target, list {' and '.join(targets)} in spec.availableVersions"
+        warn(f"no version is on offer, so nothing is upgraded; {cure}")
 
 
 def _unpack(values: Iterable[Any]) -> Iterator[Any]:

@@ -1,11 +1,19 @@
 """The commands that set a field of a Rollout."""
 
+from dataclasses import replace
 from functools import partial
 
 import click
 
+from sealane.cli.exits import Exit, Failure
+from sealane.cli.options import seconds
 from sealane.cli.rollout.session import Session, in_session
+from sealane.cli.rollout.status import wait_for_end
+from sealane.cli.rollout.view import headline
+from sealane.cli.states import is_restored
+from sealane.cli.text import note
 from sealane.fleet import steering
+from sealane.kube.resources import key_of
 
 
 async def _give(session: Session, order: steering.Order) -> None:
@@ -33,10 +41,22 @@ async def resume(session: Session) -> None:
 @click.command()
 @click.argument("target")
 @click.option("--stage", help="A name, or a number from 1. Default: the one that it waits at.")
+@click.option(
+    "--waive",
+    metavar="CLUSTER",
+    multiple=True,
+    help="Approve no stage, but let this cluster take a minor despite its preflight.",
+)
 @in_session
-async def approve(session: Session, stage: str | None) -> None:
+async def approve(session: Session, stage: str | None, waive: tuple[str, ...]) -> None:
     """Let a rollout start on a stage that requires approval."""
-    await _give(session, partial(steering.approve, stage=stage))
+    if waive and stage is not None:
+        raise Failure("give --stage or --waive, and not both", Exit.BAD_INPUT)
+    if waive:
+        names = [name for each in waive for name in each.split(",")]
+        await _give(session, partial(steering.waive, clusters=names))
+    else:
+        await _give(session, partial(steering.approve, stage=stage))
 
 
 @click.command()
@@ -58,7 +78,20 @@ async def complete_stage(session: Session, stage: str | None) -> None:
 
 @click.command()
 @click.argument("target")
+@click.option("-w", "--wait", is_flag=True, help="Wait for the end. 0 means rolled back.")
+@click.option("--timeout", "limit", metavar="T", callback=seconds, help="Wait, for at most T.")
 @in_session
-async def undo(session: Session) -> None:
+async def undo(session: Session, wait: bool, limit: float | None) -> None:
     """Take the newest change back, to the last good revision."""
-    await _give(session, steering.undo)
+    if not wait and limit is None:
+        await _give(session, steering.undo)
+        return
+    done = await steering.steer(
+        session.client, session.namespace, session.target or "", steering.undo
+    )
+    for edit, _ in done:
+        note(str(edit))
+    session = replace(session, target=str(key_of(done[-1][1])))
+    [rollout], _ = await wait_for_end(session, await session.scope(), limit, successors=False)
+    if not is_restored(steering.status_of(rollout)):
+        raise Failure(headline(rollout))

@@ -30,15 +30,17 @@ async def plan(session: Session, **flags: Any) -> None:
     """Show who gets a change when. Nothing is changed.
 
     It is about the rollouts under way. If there are none, or with an option of `start`, it adds
-    the one that `start` would make.
+    the one that `start` would make. For a sequence, it adds the upgrades that would start by
+    themselves.
     """
     scope, start = await session.scope(), steering.Start(**flags)
-    releases = []
+    drafts = []
     if start != steering.Start():
-        releases = [steering.only_release(scope)]
+        drafts = [draft(scope, start)]
     elif not any(steering.is_active(r) or steering.is_moving(r) for r in scope.rollouts):
-        releases = scope.releases if len(scope.releases) > 1 else [steering.only_release(scope)]
-    drafts = [draft(scope, release, start) for release in releases]
+        whole = scope.kind == steering.SEQUENCES.kind
+        releases = scope.releases if whole else [steering.only_release(scope)]
+        drafts = [draft(scope, start, release) for release in releases]
     now = datetime.now(UTC)
     result = await forecast_scope(session.client, scope, drafts, now.timestamp())
     if session.output:

@@ -16,6 +16,7 @@ from sealane.cli.rollout.session import Session, in_session
 from sealane.cli.states import revision_of, shown
 from sealane.cli.text import note, short_revision
 from sealane.fleet import steering
+from sealane.fleet.upgrades.versions import parse_version
 from sealane.kube.resources import key_of
 
 
@@ -24,6 +25,13 @@ def _revision(_: click.Context, __: click.Parameter, text: str | None) -> str:
     if text is not None and not text.strip():
         raise click.BadParameter("is empty; leave it out to take the newest")
     return (text or "").strip()
+
+
+def _version(_: click.Context, __: click.Parameter, text: str | None) -> str:
+    try:
+        return "" if text is None else parse_version(text).text
+    except ValueError as error:
+        raise click.BadParameter(str(error).removesuffix(", in quotes")) from None
 
 
 def _clusters(_: click.Context, __: click.Parameter, lists: tuple[str, ...]) -> list[str]:
@@ -44,13 +52,22 @@ def start_options(command: Callable[..., Any]) -> Callable[..., Any]:
             "--clusters", metavar="A,B", multiple=True, callback=_clusters, help="Only these."
         ),
         click.option("--revision", callback=_revision, help="Default: the source's newest."),
+        click.option("--nodes", metavar="V", callback=_version, help="Upgrade nodes to V."),
+        click.option(
+            "--control-plane", metavar="V", callback=_version, help="Upgrade control planes to V."
+        ),
     ):
         command = option(command)
     return command
 
 
-def draft(scope: steering.Scope, release: Json, start: steering.Start) -> Json:
-    rollout = steering.new_rollout(scope, release, start)
+def draft(scope: steering.Scope, start: steering.Start, release: Json | None = None) -> Json:
+    if sum(map(bool, (start.revision, start.control_plane, start.nodes))) > 1:
+        raise Failure("give only one of --revision, --control-plane and --nodes", Exit.BAD_INPUT)
+    if start.version:
+        rollout = steering.new_upgrade(scope, start)
+    else:
+        rollout = steering.new_rollout(scope, release or steering.only_release(scope), start)
     if problems := ROLLOUT.validate(rollout):
         raise Failure("; ".join(map(str, problems)), Exit.BAD_INPUT)
     return rollout
@@ -68,9 +85,9 @@ def draft(scope: steering.Scope, release: Json, start: steering.Start) -> Json:
 )
 @in_session
 async def start(session: Session, timeout: float | None, **flags: Any) -> None:
-    """Start a rollout of a FleetRelease now."""
+    """Start a rollout of a FleetRelease, or an upgrade of a sequence's clusters."""
     scope = await session.scope()
-    rollout = draft(scope, steering.only_release(scope), steering.Start(**flags))
+    rollout = draft(scope, steering.Start(**flags))
     rollout = await session.client.create(steering.ROLLOUTS, rollout)
     key = key_of(rollout)
     with contextlib.suppress(TimeoutError):
@@ -80,7 +97,8 @@ async def start(session: Session, timeout: float | None, **flags: Any) -> None:
                 rollout = await session.client.get(steering.ROLLOUTS, key.namespace, key.name)
     if _is_taken_up(rollout):
         revision = short_revision(revision_of(rollout))
-        line = f"{key} started{f' at {revision}' if revision else ''}"
+        word = "for" if steering.is_upgrade(rollout) else "at"
+        line = f"{key} started{f' {word} {revision}' if revision else ''}"
         session.show([line], [rollout], single=True)
         return
     session.show([f"{key} created"], [rollout], single=True)
@@ -92,7 +110,7 @@ async def start(session: Session, timeout: float | None, **flags: Any) -> None:
 
 
 def _is_taken_up(rollout: Json) -> bool:
-    return bool(rollout["spec"].get("frozen"))
+    return bool(rollout["spec"].get("number" if steering.is_upgrade(rollout) else "frozen"))
 
 
 def _is_refused(rollout: Json) -> bool:

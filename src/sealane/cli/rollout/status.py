@@ -14,7 +14,15 @@ from sealane.cli.options import seconds
 from sealane.cli.rollout import view
 from sealane.cli.rollout.session import Session, in_session
 from sealane.cli.text import note
-from sealane.fleet.steering import Scope, is_active, is_moving, name_of, ref_of, status_of
+from sealane.fleet.steering import (
+    Scope,
+    is_active,
+    is_moving,
+    is_upgrade,
+    name_of,
+    ref_of,
+    status_of,
+)
 from sealane.kube.errors import Unreachable
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
@@ -34,16 +42,23 @@ async def status(session: Session, wait: bool, limit: float | None) -> None:
         return
     if not scope.releases and not scope.rollouts:
         raise Failure(f"there is no rollout to wait for in {scope}")
-    watch = _Watch(session, scope)
+    rollouts, stalled = await wait_for_end(session, scope, limit)
+    if bad := [each for each in rollouts if status_of(each).state != "COMPLETED"] + stalled:
+        raise Failure("; ".join(map(view.headline, bad)))
+
+
+async def wait_for_end(
+    session: Session, scope: Scope, limit: float | None, *, successors: bool = True
+) -> tuple[list[Json], list[Json]]:
+    """Shows how it ended, and returns the rollouts and the releases that could start none."""
+    watch = _Watch(session, scope, successors=successors)
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(limit):
             await watch.run()
     _show(session, watch.scope, watch.rollouts)
     if not watch.is_over:
         raise Failure(f"timed out after {format_duration(limit or 0)}", Exit.TIMED_OUT)
-    bad = [each for each in watch.rollouts if status_of(each).state != "COMPLETED"]
-    if bad := bad + watch.stalled:
-        raise Failure("; ".join(map(view.headline, bad)))
+    return watch.rollouts, watch.stalled
 
 
 def _show(session: Session, scope: Scope, rollouts: list[Json]) -> None:
@@ -54,8 +69,8 @@ def _show(session: Session, scope: Scope, rollouts: list[Json]) -> None:
 class _Watch:
     """Follows the rollouts that are newest at the start, so later commits cannot prolong it."""
 
-    def __init__(self, session: Session, scope: Scope) -> None:
-        self._session, self.scope = session, scope
+    def __init__(self, session: Session, scope: Scope, *, successors: bool) -> None:
+        self._session, self.scope, self._successors = session, scope, successors
         self.rollouts: list[Json] = []
         self.stalled: list[Json] = []
         """Releases whose newest spec cannot become a rollout."""
@@ -81,7 +96,9 @@ class _Watch:
         by_name = {name_of(each): each for each in self.scope.everything}
         if gone := [name for name in map(name_of, self.rollouts) if name not in by_name]:
             raise Failure(f"Rollout/{gone[0]} was deleted")
-        self.rollouts = [self.scope.successor(by_name[name_of(each)]) for each in self.rollouts]
+        self.rollouts = [by_name[name_of(each)] for each in self.rollouts]
+        if self._successors:
+            self.rollouts = list(map(self.scope.successor, self.rollouts))
         if self._chosen and all(map(_has_ended, self.rollouts)):
             return True
         for obj in self.rollouts or self.scope.releases:
@@ -94,7 +111,11 @@ class _Watch:
         """Not before each release's spec has been seen, as just after `kubectl apply`."""
         scope = self.scope
         releases = [] if scope.kind == "Rollout" else scope.releases
-        self.rollouts = scope.newest()
+        newest = scope.newest()
+        # The upgrades of two minors do not follow each other, so the newest speaks only for itself.
+        self.rollouts = [
+            r for r in scope.rollouts if r in newest or (is_upgrade(r) and is_active(r))
+        ]
         begun = {ref_of(each, "releaseRef") for each in self.rollouts}
         unwell = {
             ref_of(r, "releaseRef") for r in self.rollouts if status_of(r).state != "COMPLETED"

@@ -7,7 +7,7 @@ from sealane.api.rollout import RolloutStatus, StageProgress
 from sealane.base.duration import format_duration, parse_duration
 from sealane.cli.states import revision_of, shown
 from sealane.cli.text import columns, short_revision
-from sealane.fleet.steering import Scope, is_active, name_of, ref_of, status_of
+from sealane.fleet.steering import Scope, is_active, is_upgrade, name_of, ref_of, status_of
 from sealane.kube.resources import key_of
 
 _FLAGS = {
@@ -54,9 +54,15 @@ def headline(obj: Json) -> str:
 
 
 def _sequence(sequence: Json) -> list[str]:
-    stages = (sequence.get("status") or {}).get("stages", [])
+    status = sequence.get("status") or {}
+    stages = status.get("stages", [])
     order = " > ".join(f"{each['name']} ({len(each.get('clusters', []))})" for each in stages)
-    return [headline(sequence), *([f"  Stages: {order}"] if order else [])]
+    lines = [headline(sequence), *([f"  Stages: {order}"] if order else [])]
+    for label, part in (("Control planes", "ControlPlane"), ("Nodes", "Node")):
+        if target := status.get(f"target{part}Version"):
+            qualified = status.get(f"lastQualified{part}Version") or "none"
+            lines.append(f"  {label}: target {target}, last qualified {qualified}")
+    return lines
 
 
 def _release(release: Json) -> list[str]:
@@ -72,9 +78,10 @@ def _rollout(scope: Scope, rollout: Json, now: datetime) -> list[str]:
     options = [words for flag, words in _FLAGS.items() if spec.get(flag)]
     facts = [
         ("State", f"{status.state} ({status.state_reason})" if status.state_reason else ""),
-        ("Revision", short_revision(revision_of(rollout))),
+        ("Upgrade" if is_upgrade(rollout) else "Revision", short_revision(revision_of(rollout))),
         ("Reason", spec.get("reason", "")),
         ("Only for", ", ".join(spec.get("clusters", []))),
+        ("Waived for", ", ".join(spec.get("waivedClusters", []))),
         ("Options", ", ".join(options)),
         *_wait(status, now),
     ]

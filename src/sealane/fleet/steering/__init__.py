@@ -3,7 +3,7 @@
 Every order ends as a write of ordinary fields, so RBAC is its access control.
 """
 
-from sealane.fleet.steering.drafts import Start, new_rollout, only_release
+from sealane.fleet.steering.drafts import Start, new_rollout, new_upgrade, only_release
 from sealane.fleet.steering.objects import (
     RELEASES,
     ROLLOUTS,
@@ -11,9 +11,12 @@ from sealane.fleet.steering.objects import (
     is_active,
     is_good,
     is_moving,
+    is_upgrade,
     name_of,
     ref_of,
+    start_again,
     status_of,
+    upgrade_of,
 )
 from sealane.fleet.steering.orders import (
     Edit,
@@ -25,6 +28,7 @@ from sealane.fleet.steering.orders import (
     resume,
     steer,
     undo,
+    waive,
 )
 from sealane.fleet.steering.pruning import departed, prune
 from sealane.fleet.steering.refusals import Refused
@@ -47,8 +51,10 @@ __all__ = [
     "is_active",
     "is_good",
     "is_moving",
+    "is_upgrade",
     "name_of",
     "new_rollout",
+    "new_upgrade",
     "only_release",
     "pause",
     "place_of",
@@ -57,7 +63,10 @@ __all__ = [
     "ref_of",
     "resolve",
     "resume",
+    "start_again",
     "status_of",
     "steer",
     "undo",
+    "upgrade_of",
+    "waive",
 ]

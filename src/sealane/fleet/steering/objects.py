@@ -20,6 +20,25 @@ def status_of(rollout: Json) -> RolloutStatus:
     return RolloutStatus.model_validate(rollout.get("status") or {})
 
 
+def is_upgrade(rollout: Json) -> bool:
+    return "versionUpgrade" in rollout["spec"]
+
+
+def upgrade_of(rollout: Json) -> tuple[str, str]:
+    """What it upgrades, and to which version."""
+    asked = rollout["spec"]["versionUpgrade"]
+    part = "nodes" if asked["type"] == "TYPE_NODE_POOL" else "control plane"
+    return part, asked["desiredVersion"]
+
+
+def start_again(rollout: Json) -> str:
+    """The command that gives its change another try."""
+    if not is_upgrade(rollout):
+        return f"sealane rollout start {ref_of(rollout, 'releaseRef')}"
+    sequence, (part, version) = ref_of(rollout, "sequenceRef"), upgrade_of(rollout)
+    return f"sealane rollout start {sequence} --{part.replace(' ', '-')} {version}"
+
+
 def is_active(rollout: Json) -> bool:
     return (rollout.get("status") or {}).get("state") in (None, "RUNNING", "PAUSED")
 

@@ -1,10 +1,21 @@
 """Orders to a Rollout, as patches of its spec."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from sealane.api.model import Json
-from sealane.fleet.steering.objects import ROLLOUTS, is_active, is_good, name_of, ref_of, status_of
+from sealane.fleet.steering.drafts import check_clusters, sequence_of
+from sealane.fleet.steering.objects import (
+    ROLLOUTS,
+    is_active,
+    is_good,
+    is_upgrade,
+    name_of,
+    ref_of,
+    start_again,
+    status_of,
+    upgrade_of,
+)
 from sealane.fleet.steering.refusals import Refused, nearest, refuse_suspended
 from sealane.fleet.steering.targets import Scope, read_scope
 from sealane.kube.client import KubeClient
@@ -106,6 +117,23 @@ def approve(scope: Scope, stage: str | None = None) -> list[Edit]:
     return [_add(rollout, "approvedStages", name, f"approved for stage {name}")]
 
 
+def waive(scope: Scope, clusters: Sequence[str]) -> list[Edit]:
+    """For one upgrade only, since the next minor removes other APIs."""
+    upgrades = [
+        each
+        for each in _active(scope, "waive")
+        if is_upgrade(each) and upgrade_of(each)[0] == "control plane"
+    ]
+    if not upgrades:
+        raise Refused(f"only an upgrade of control planes has a preflight; {scope} has none")
+    held = [r for r in upgrades if (w := status_of(r).waiting_for) and w.reason == "Preflight"]
+    rollout, _ = _only([(each, "") for each in held or upgrades], "upgrade control planes")
+    check_clusters(sequence_of(scope, rollout), clusters)
+    names = list(dict.fromkeys([*rollout["spec"].get("waivedClusters", []), *clusters]))
+    outcome = f"has its preflight waived for {', '.join(clusters)}"
+    return [Edit(rollout, outcome, {"waivedClusters": names}, guarded=True)]
+
+
 def complete_stage(scope: Scope, stage: str | None = None) -> list[Edit]:
     active = _active(scope, "complete a stage of")
     inside = [
@@ -127,6 +155,8 @@ def complete_stage(scope: Scope, stage: str | None = None) -> list[Edit]:
 def undo(scope: Scope) -> list[Edit]:
     """Newer rollouts are cancelled first, or they would bring the change straight back."""
     tops = [top for each in scope.newest() if (top := _last_to_touch(scope.lane(each)))]
+    _refuse_upgrade(scope, tops)
+    tops = [top for top in tops if not is_upgrade(top)]
     if not tops:
         raise Refused(f"{scope} has changed no cluster that can be taken back")
     rollout, _ = _only([(top, "") for top in tops], "could be undone")
@@ -144,6 +174,22 @@ def undo(scope: Scope) -> list[Edit]:
     return [*edits, Edit(rollout, "being undone", {"undo": True})]
 
 
+def _refuse_upgrade(scope: Scope, tops: list[Json]) -> None:
+    """One who means a sequence's upgrade must not take back its release instead."""
+    if all(map(is_upgrade, scope.rollouts)):
+        tops = tops or scope.newest()
+    last = max(tops, key=lambda r: r["metadata"]["creationTimestamp"], default=None)
+    meant = [r for r in tops if is_upgrade(r) and (r is last or is_active(r))]
+    if not meant:
+        return
+    stop = f"`sealane rollout cancel {name_of(meant[0])}` stops it, and a later version mends it"
+    cure = stop if is_active(meant[0]) else "mend the cluster, or start a later version"
+    releases = [ref_of(top, "releaseRef") for top in tops if not is_upgrade(top)]
+    other = "; to undo a release, name one of" if releases else ""
+    why = f"{key_of(meant[0])} is an upgrade, and Kubernetes cannot be downgraded"
+    raise Refused(f"{why}; {cure}{other}", releases)
+
+
 def _last_to_touch(lane: list[Json]) -> Json | None:
     for rollout in reversed(lane):
         status = status_of(rollout)
@@ -157,8 +203,8 @@ def _active(scope: Scope, verb: str) -> list[Json]:
         return active
     ends = []
     for rollout in scope.newest():
-        state, release = status_of(rollout).state, ref_of(rollout, "releaseRef")
-        again = f" (to try again, run `sealane rollout start {release}`)"
+        state = status_of(rollout).state
+        again = f" (to try again, run `{start_again(rollout)}`)"
         ends.append(f"{key_of(rollout)} is {state}{'' if state == 'COMPLETED' else again}")
     raise Refused(f"there is nothing to {verb}: {'; '.join(ends) or f'{scope} has no rollout'}")
 

@@ -10,9 +10,11 @@ from sealane.fleet.steering.objects import (
     ROLLOUTS,
     SEQUENCES,
     is_active,
+    is_upgrade,
     name_of,
     ref_of,
     status_of,
+    upgrade_of,
 )
 from sealane.fleet.steering.refusals import Refused, nearest
 from sealane.kube.client import KubeClient
@@ -46,7 +48,7 @@ class Scope:
 
     def newest(self) -> list[Json]:
         """Of each lane. One that never started has no number, so its age must place it."""
-        found: dict[tuple[str, str], Json] = {}
+        found: dict[tuple[str, ...], Json] = {}
         for each in self.rollouts:
             last = found.setdefault(_lane(each), each)
             if last["spec"].get("number") or _created(last) <= _created(each):
@@ -63,9 +65,10 @@ class Scope:
         return self.successor(next(named, later[0]))
 
 
-def _lane(rollout: Json) -> tuple[str, str]:
-    release = ref_of(rollout, "releaseRef")
-    return release, "" if release else ref_of(rollout, "sequenceRef")
+def _lane(rollout: Json) -> tuple[str, str, str]:
+    if is_upgrade(rollout):
+        return "", ref_of(rollout, "sequenceRef"), upgrade_of(rollout)[0]
+    return ref_of(rollout, "releaseRef"), "", ""
 
 
 def place_of(rollout: Json) -> tuple[object, ...]:

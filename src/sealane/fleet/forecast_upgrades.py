@@ -1,0 +1,167 @@
+"""Upgrades in a forecast: each cluster reports a version as soon as it is told it."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+from sealane.api.model import Json
+from sealane.api.rollout import RolloutSpec, RolloutStatus
+from sealane.base.errors import TerminalError
+from sealane.base.words import some
+from sealane.fleet.planner import progress
+from sealane.fleet.planner.model import Condition, Lane, Reach, Write
+from sealane.fleet.steering import SEQUENCES, Refused, Scope, is_upgrade, ref_of
+from sealane.fleet.upgrades import offers, sites
+from sealane.fleet.upgrades.lanes import Upgrades
+from sealane.fleet.upgrades.model import DEADLINE, WORDS, Component, Site, Upgrade
+from sealane.fleet.upgrades.orders import first_orders, ordered
+from sealane.fleet.upgrades.preflight import deployed_uses
+from sealane.fleet.upgrades.record import LABEL
+from sealane.fleet.upgrades.versions import Minor, Version
+from sealane.fleet.views import DEPLOYABLES, Views, upgrades_lane
+from sealane.kube.client import KubeClient
+from sealane.kube.errors import NotFound
+from sealane.kube.resources import CONFIG_MAPS, Resource, key_of
+
+
+def has_upgrades(scope: Scope, drafts: list[Json]) -> bool:
+    offering = {"availableVersions", "availableVersionsFrom"}
+    return any(map(is_upgrade, (*scope.everything, *drafts))) or any(
+        offering & each["spec"].keys() for each in scope.sequences
+    )
+
+
+async def read_surroundings(client: KubeClient, scope: Scope, views: Views) -> None:
+    """Adds the versions, the offers, rival sequences, and all that provisions or is deployed."""
+    found = await client.list(CONFIG_MAPS, scope.namespace, selector=f"{LABEL}=true")
+    for resource in (SEQUENCES, *map(Resource.of, DEPLOYABLES.values())):
+        with contextlib.suppress(NotFound):
+            found += await client.list(resource, scope.namespace)
+    for name in filter(None, (ref_of(each, "availableVersionsFrom") for each in scope.sequences)):
+        found += filter(None, [await client.find(CONFIG_MAPS, scope.namespace, name)])
+    for obj in found:
+        views.replace(None, obj)
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """One sequence's upgrades at one virtual moment."""
+
+    offer: Sequence[Version]
+    state: Upgrades
+
+    @classmethod
+    def of(cls, views: Views, sequence: Json, drafts: list[Json], now: float) -> Self:
+        _, namespace, name = key_of(sequence)
+        state = sites.survey(views, sequence, views.assignment(sequence), now)
+        state.sites = {cluster: _at_its_best(site, now) for cluster, site in state.sites.items()}
+        state.preflight = partial(_preflight, views, namespace)
+        offer: list[Version] = []
+        try:
+            offer = _read_offer(views, sequence)
+            state.fault = (offers.fault_of(offer, state) or ("", ""))[1]
+        except TerminalError as error:
+            state.fault = error.message
+        for each in views.rollouts(namespace, upgrades_lane(name)):
+            if not each.spec.number and progress.is_active(each.status):
+                with contextlib.suppress(Refused, TerminalError):
+                    state = _admit(state, offer, each.spec, each.name)
+        for draft in filter(is_upgrade, drafts):
+            state = _admit(state, offer, RolloutSpec.model_validate(draft["spec"]))
+        return cls(offer, state)
+
+    def at(self, now: float) -> Self:
+        """With the upgrades that the operator would start by then."""
+        state = replace(self.state, now=now)
+        for component, version in offers.proposals(self.offer, state):
+            state = _with(state, _automatic(state, component, version))
+        return replace(self, state=state)
+
+    def after(self, lanes: Sequence[Lane], writes: Sequence[Write]) -> Self:
+        runs = [run for lane in lanes for run in lane.runs]
+        upgrades = {run.number: Upgrade(run.name, run.spec, run.status) for run in runs}
+        found, now, ours = dict(self.state.sites), self.state.now, {lane.name for lane in lanes}
+        for write in (each for each in writes if each.lane in ours):
+            orders = ordered(found[write.cluster], upgrades[write.number], now, DEADLINE)
+            found[write.cluster] = _arrived(replace(found[write.cluster], orders=orders), now)
+        state = replace(
+            self.state,
+            sites=found,
+            upgrades=[upgrades[each.spec.number] for each in self.state.upgrades],
+            evidence={run.name: run.evidence for run in runs},
+        )
+        return replace(self, state=state)
+
+
+def _read_offer(views: Views, sequence: Json) -> list[Version]:
+    spec = views.assignment(sequence).spec
+    offer = sites.parse_versions(spec.available_versions, "spec.availableVersions")
+    if ref := spec.available_versions_from:
+        at = "spec.availableVersionsFrom"
+        listing = views.all("ConfigMap", key_of(sequence).namespace).get(ref.name, {})
+        if (text := (listing.get("data") or {}).get(ref.key)) is None:
+            raise TerminalError(f"{at}: there is no key {ref.key} in ConfigMap {ref.name}")
+        offer += sites.parse_list(text, at)
+    return sorted(set(offer))
+
+
+def _automatic(state: Upgrades, component: Component, version: Version) -> RolloutSpec:
+    nodes = component == "nodes"
+    asked = {
+        "type": "TYPE_NODE_POOL" if nodes else "TYPE_CONTROL_PLANE",
+        "desiredVersion": version.text,
+        "upgradeTypes": [each for each in state.types if each.startswith("NODE") == nodes],
+    }
+    return RolloutSpec.model_validate({"versionUpgrade": asked, "trigger": "AUTO"})
+
+
+def _admit(state: Upgrades, offer: list[Version], spec: RolloutSpec, name: str = "") -> Upgrades:
+    asked = spec.version_upgrade
+    assert asked
+    [short] = sites.parse_versions([asked.desired_version], "spec.versionUpgrade")
+    version = max((v for v in offer if v.reaches(short) and not v.passes(short)), default=short)
+    asked = asked.model_copy(update={"desired_version": version.text})
+    admitted = _with(state, spec.model_copy(update={"version_upgrade": asked}), name)
+    if why := offers.objection(admitted.upgrades[-1], state):
+        raise Refused(f"it could not start: {why}")
+    return admitted
+
+
+def _with(state: Upgrades, spec: RolloutSpec, name: str = "") -> Upgrades:
+    number = max((each.spec.number for each in state.upgrades), default=0) + 1
+    new = Upgrade(name, spec.model_copy(update={"number": number}), RolloutStatus())
+    name = name or f"{WORDS[new.component]} {new.version} (new)"
+    if any(each.name == name for each in state.upgrades):
+        name = f"{name} {number}"
+    return replace(state, upgrades=[*state.upgrades, replace(new, name=name)])
+
+
+def _preflight(views: Views, namespace: str, cluster: str, minor: Minor) -> tuple[str, bool] | None:
+    """Only what we deploy. The cluster's own metrics are for the operator to read."""
+    used = list(deployed_uses(views.deployed_on(namespace, cluster), minor))
+    why = f"{minor} removes the API of {some(used, 2, 300)}; move to a newer one" if used else ""
+    return (why, True) if why else None
+
+
+def _at_its_best(site: Site, now: float) -> Site:
+    """What has failed, or waits for a person, stays so."""
+    maker, orders = site.provisioner, site.orders or first_orders(site, None)
+    site = replace(site, orders=orders, releasing="")
+    if maker and (maker.condition is Condition.FAILED or maker.needs_person):
+        return site
+    upgrading = any(order.is_under_way(now) for order in orders.values())
+    if site.member.reach is Reach.DOWN and not upgrading:
+        return site
+    return _arrived(replace(site, provisioner=None, ailments={}), now) if orders else site
+
+
+def _arrived(site: Site, now: float) -> Site:
+    orders, reported = dict(site.orders), dict(site.reported)
+    for component, order in site.orders.items():
+        if order.reached is None:
+            orders[component] = replace(order, reached=now)
+            reported[component] = order.value
+    member = replace(site.member, reach=Reach.UP) if reported else site.member
+    return replace(site, member=member, orders=orders, reported=reported)
