@@ -79,6 +79,16 @@ async def test_the_documented_rights_carry_a_release_and_clear_it_away(world, fl
         copies = partial(world.client.list, CONFIG_MAPS, world.namespace, selector=RELEASE_LABEL)
         assert await copies()
 
+        record = partial(world.client.find, CONFIG_MAPS, world.namespace, "one-versions")
+        versions = (await until(record))["data"]
+        lowered = {"data": {"controlPlane": "1.20.0"}}
+        await world.client.patch(CONFIG_MAPS, world.namespace, "one-versions", lowered)
+
+        async def put_back():
+            return (await record())["data"] == versions
+
+        await until(put_back)
+
         await world.delete("fleetrelease/web", "rolloutsequence/main")
         await world.gone("fleetrelease/web", "rolloutsequence/main", "manifestset/web-one")
         assert (await copies(), await fleet.rollouts()) == ([], [])
