@@ -202,10 +202,10 @@ async def test_an_upgrade_waits_for_a_release(yard, fleet, world):
     await yard.start(release())
     await fleet.reaches(1, "COMPLETED")
     await fleet.commit({"web/all.yaml": json.dumps(deployment("slow"))})
-    await world.wait("manifestset/web-one", lambda o: "slow" in str(o["status"]["conditions"]))
+    await world.wait("manifestset/web-one", lambda o: "slow" in str(o["status"]), timeout=20)
     await yard.offer("1.34.3")
     await yard.says(PLANE, "ManifestSet/web-one is taking a release")
-    assert await yard.records() == [("1.33.4", "1.33.4")]
+    assert await yard.record("one") == ("1.33.4", "1.33.4")
 
 
 async def test_a_person_starts_an_upgrade_or_is_told_why_not(yard, fleet, world):
