@@ -76,30 +76,33 @@ def _keeps_skew(cluster, component, told):
 def _has_soaked(world, stage, rollout):
     """Each cluster that could take it has had it for the soak, and the first stage had one."""
     component, version, rules = component_of(rollout), version_of(rollout), world.stages[stage]
-    types, proofs, unproven = rollout.spec.version_upgrade.upgrade_types, 0, []
+    proofs, unproven = 0, []
     for cluster in world.members(stage):
-        if component not in cluster.runs:
-            continue
         best = cluster.best(version)
-        had = [v for at, c, v in cluster.history if c == component and at + rules.soak <= world.now]
-        proofs += any(v[0] == version[0] and _has(v, best, version) for v in had)
-        ran = [
-            v for at, c, v in cluster.history if c == component and at <= world.born[rollout.name]
-        ]
-        if (
-            not ran
-            or cluster.known_since >= world.born[rollout.name]
-            or _has(ran[-1], best, version)
-        ):
-            continue
-        has = cluster.runs[component]
-        exempt = (types and len(types) < 2) or not covers(has, version[:1]) and component == NODES
-        exempt = exempt or (component == NODES and not _has(has, best, version))
-        if not (exempt or any(_has(v, best, version) for v in had) or not covers(version, has[:2])):
+        soaked = _ran(cluster, component, world.now - rules.soak)
+        if any(_has(each, best, version) for each in soaked):
+            proofs += any(each[0] == version[0] for each in soaked)
+        elif _was_due(cluster, rollout, world.born[rollout.name]):
             unproven.append(cluster.name)
     budget = share_of(rules.max_failures, len(world.members(stage)))
     sound = len(unproven) <= budget and (proofs or stage or rules.allow_empty)
     require(sound, f"{rollout.name} left {rules.name} before it had soaked: {unproven}")
+
+
+def _ran(cluster, component, until):
+    return [version for at, each, version in cluster.history if each == component and at <= until]
+
+
+def _was_due(cluster, rollout, began):
+    """It was there when the rollout began, and needed a step that it could take."""
+    component, version = component_of(rollout), version_of(rollout)
+    ran, best = _ran(cluster, component, began), cluster.best(version)
+    if not ran or cluster.known_since > began or _has(ran[-1], best, version):
+        return False
+    types = rollout.spec.version_upgrade.upgrade_types
+    allowed = component == PLANE or covers(_ran(cluster, PLANE, began)[-1], best)
+    size = "MINOR" if ran[-1][0] < version[0] else "PATCH"
+    return allowed and (not types or any(each.endswith(size) for each in types))
 
 
 def _has(has, best, version):
@@ -116,5 +119,10 @@ def at_the_end(world):
             newest = max(offer)
             there = _has(has, cluster.best(newest), newest)
             require(there, f"{cluster.name} never got {component} {newest}")
-    started = [(component_of(r), version_of(r)) for r in world.upgrades if r.spec.trigger == "AUTO"]
-    require(len(started) == len(set(started)), "a version is started twice")
+    last = {}
+    for rollout in world.upgrades:
+        key, asked = (component_of(rollout), version_of(rollout)), rollout.spec.version_upgrade
+        if rollout.spec.trigger == "AUTO" and (before := last.get(key)):
+            had = before.spec.version_upgrade.upgrade_types
+            require(had and {*asked.upgrade_types} - {*had}, f"{rollout.name} is started twice")
+        last[key] = rollout

@@ -126,7 +126,13 @@ class Upgrades:
                 return None
             case Standing.APART:
                 return Slot(number + 1, Condition.READY)
-        return self._slot(site, upgrade.component, number)
+        slot = self._slot(site, upgrade.component, number)
+        told = site.dialect.of_target(upgrade.version)
+        ordered = site.orders[upgrade.component].upgrade == upgrade.version.text
+        capped = ordered and told and not site.has(upgrade.component).reaches(told)
+        # Nodes that were held to an earlier patch are no canary for this one.
+        is_proof = site.member.stage or upgrade.component != "nodes" or not capped
+        return slot if is_proof else replace(slot, real=False)
 
     def _slot(self, site: Site, component: Component, number: int) -> Slot:
         order, maker = site.orders[component], site.provisioner
@@ -207,18 +213,40 @@ class Upgrades:
                 why += f", but {plane.name} is {plane.status.state}; start its version again"
             return Obstacle("Skew", why, needs_person=bool(plane and plane.needs_person))
         runs = site.reported.get("controlPlane") or site.has("controlPlane")
-        if runs.minor.plus(1) < minor:
-            step = runs.minor.plus(1)
-            return Obstacle("Skew", f"its control plane is at {runs}, and must take {step} first")
+        if (step := runs.minor.plus(1)) < minor:
+            why = f"its control plane is at {runs}, and must take {step} first"
+            if self._is_coming(site, "controlPlane", step, step):
+                return Obstacle("Skew", why)
+            return Obstacle("Skew", f"{why}; see that a rollout brings it", needs_person=True)
         nodes, oldest = site.reported.get("nodes"), minor.plus(-site.max_skew)
         if runs.minor < minor and nodes and nodes.minor < oldest:
-            coming = "NODE_MINOR" in self.types or any(
-                each.component == "nodes" and is_active(each.status) for each in self.upgrades
-            )
             why = f"its nodes are at {nodes}, and must reach {oldest} before {minor} can start"
-            cure = "" if coming else "; upgrade them, or raise its spec.maxNodeSkew"
-            return Obstacle("Skew", why + cure, needs_person=not coming)
+            if self._is_coming(site, "nodes", oldest, runs.minor):
+                return Obstacle("Skew", why)
+            cure = "upgrade them, or raise its spec.maxNodeSkew"
+            return Obstacle("Skew", f"{why}; {cure}", needs_person=True)
         return None
+
+    def _is_coming(self, site: Site, component: Component, lowest: Minor, highest: Minor) -> bool:
+        """Whether one of those minors will reach it with no person's help."""
+        if any(
+            each.component == component
+            and lowest <= each.version.minor <= highest
+            and each.is_for(site)
+            and not each.needs_person
+            and self.standing(site, each) is not Standing.APART
+            for each in self.upgrades
+        ):
+            return True
+        # The next step is proposed only when the control plane's last one has soaked.
+        step = "NODE_MINOR" if component == "nodes" else "CONTROL_PLANE_MINOR"
+        return step in self.types and any(
+            each.component == "controlPlane"
+            and each.version.minor <= highest
+            and is_active(each.status)
+            and not (each.needs_person or has_passed(each.status, site.member.stage))
+            for each in self.upgrades
+        )
 
     def _turn(self, site: Site, upgrade: Upgrade) -> Obstacle | None:
         """One change at a time, and each step only on top of one that has soaked."""

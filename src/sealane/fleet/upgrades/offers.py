@@ -16,7 +16,7 @@ from sealane.fleet.upgrades.model import (
     kind_of_step,
     standing,
 )
-from sealane.fleet.upgrades.versions import Minor, Version
+from sealane.fleet.upgrades.versions import Version
 
 _CUT_SHORT = (SEQUENCE_CHANGED, SEQUENCE_DELETED)
 
@@ -53,21 +53,40 @@ def fault_of(offer: Sequence[Version], state: Upgrades) -> Fault | None:
 
 
 def proposals(offer: Sequence[Version], state: Upgrades) -> list[tuple[Component, Version]]:
-    """A version that has had its rollout gets no other, however that one ended."""
-    wanted: dict[tuple[Minor, Component], Version] = {}
-    for site in () if state.fault else _known(state):
+    """A version that has had its rollout gets no other, unless that one's scope was too narrow."""
+    if state.fault:
+        return []
+    wanted: list[tuple[Component, Version]] = []
+    for site in _known(state):
         for component, version in _next_steps(site, offer, state):
-            lane = (version.minor, component)
-            wanted[lane] = max(version, wanted.get(lane, version))
-    cut_short = [each for each in state.upgrades if each.status.state_reason in _CUT_SHORT]
-    for each in () if state.fault else cut_short:
-        if each.spec.trigger == "AUTO" and each.version in offer and {*each.types} & {*state.types}:
-            wanted[each.lane] = max(each.version, wanted.get(each.lane, each.version))
-    for each in state.upgrades:
-        tried = not (each.status.state_reason in _CUT_SHORT or each.spec.clusters)
-        if tried and each.lane in wanted and each.version >= wanted[each.lane]:
-            del wanted[each.lane]
-    return [(component, version) for (_, component), version in sorted(wanted.items())]
+            last = _last_try(component, version, state)
+            if last is None:
+                wanted.append((component, version))
+            elif last.is_alive and kind_of_step(site, component, version) not in last.types:
+                wanted.append((component, last.version))
+    wanted += [
+        (each.component, each.version)
+        for each in state.upgrades
+        if each.status.state_reason in _CUT_SHORT
+        and each.spec.trigger == "AUTO"
+        and each.version in offer
+        and any(step in state.types for step in each.types)
+        and not _last_try(each.component, each.version, state)
+    ]
+    newest = {(version.minor, component): version for component, version in sorted(wanted)}
+    return [(component, version) for (_, component), version in sorted(newest.items())]
+
+
+def _last_try(component: Component, version: Version, state: Upgrades) -> Upgrade | None:
+    """At that version, or a later patch, for the whole fleet."""
+    tries = (
+        each
+        for each in state.upgrades
+        if each.lane == (version.minor, component)
+        and each.version >= version
+        and not (each.status.state_reason in _CUT_SHORT or each.spec.clusters)
+    )
+    return max(tries, key=lambda each: each.spec.number, default=None)
 
 
 def is_obsolete(upgrade: Upgrade, state: Upgrades) -> bool:
@@ -100,6 +119,9 @@ def objection(upgrade: Upgrade, state: Upgrades) -> str:
         return (
             f"{version} would be a downgrade: cluster {ahead[0].name} has {has}; give a later one"
         )
+    if later := _later_patch(upgrade, state):
+        cure = ", or cancel that one" if is_active(later.status) else ""
+        return f"{later.name} brings {later.version} already; give that or a later one{cure}"
     if component == "nodes":
         if behind and all(state.standing(site, upgrade) is Standing.APART for site in behind):
             return (
@@ -119,6 +141,16 @@ def objection(upgrade: Upgrade, state: Upgrades) -> str:
             where = f"the {WORDS[component]} of cluster {site.name} is at {site.has(component)}"
             return f"{where}, and cannot skip a minor; start {step} first"
     return ""
+
+
+def _later_patch(upgrade: Upgrade, state: Upgrades) -> Upgrade | None:
+    """A lane's last rollout replaces those in line, and is what joiners get. It must be newest."""
+    for each in () if upgrade.spec.clusters else state.upgrades:
+        stays = each.is_alive and not (upgrade.spec.supersede and is_active(each.status))
+        rival = stays and each.lane == upgrade.lane and not each.spec.clusters
+        if rival and each.version.numbers > upgrade.version.numbers:
+            return each
+    return None
 
 
 def qualified(stage: int, state: Upgrades) -> Version | None:
@@ -174,13 +206,16 @@ def _next_steps(
     minor = best("controlPlane", [v for v in offer if proven and v.minor == has.minor.plus(1)])
     if minor:
         yield "controlPlane", minor
-    patch = best("controlPlane", [v for v in offer if v.minor == has.minor])
-    if patch and (not minor or _minor_is_far_off(site, minor, state)):
-        yield "controlPlane", patch
+    same = [v for v in offer if v.minor == has.minor]
     allowed = [v for v in offer if (told := site.dialect.of_target(v)) and has.reaches(told)]
-    if site.has("nodes").minor < has.minor and all(v.minor < has.minor for v in allowed):
-        # Every patch on offer is later than the control plane's, so the nodes will get that one.
-        allowed += sorted(v for v in offer if v.minor == has.minor)[:1]
+    lagging = "nodes" in site.reported and site.has("nodes").minor < has.minor
+    # Its nodes are to come to its minor, and every patch on offer is too new for them.
+    stranded = lagging and same and not any(v.minor == has.minor for v in allowed)
+    patch = best("controlPlane", same)
+    if patch and (stranded or not minor or _minor_is_far_off(site, minor, state)):
+        yield "controlPlane", patch
+    if stranded and not patch:
+        allowed.append(site.dialect.of_report(has))
     if proven and (nodes := best("nodes", allowed)):
         yield "nodes", nodes
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 _FORM = re.compile(
     r"v?(?P<plain>[0-9]{1,3}\.[0-9]{1,4}(?:\.[0-9]{1,4}(?=[-+]|$))?)"
-    r"(?:(?<=[0-9])(?P<suffix>-gke\.(?P<build>[0-9]{1,12})|[-+][0-9A-Za-z][-+.0-9A-Za-z]{0,40}))?"
+    r"(?:(?<=[0-9])(?P<suffix>-gke\.(?P<build>[0-9]{1,12})"
+    r"|(?!-gke)[-+][0-9A-Za-z][-+.0-9A-Za-z]{0,40}))?"
 )
 # These are part of what a provisioner must be told. Other suffixes are only ever reported.
 _VENDOR = re.compile(r"[-+](gke|k3s|rke2|k0s)")
@@ -103,4 +104,5 @@ class Dialect:
             return max(fitting, default=None)
         if self.minors_only:
             return target.cut(2)
-        return target if target.vendor in ("", self.vendor) else target.cut(3)
+        foreign = target.is_eks or target.vendor not in ("", self.vendor)
+        return target.cut(3) if foreign else target

@@ -1,0 +1,31 @@
+"""The short form of `make simulate` for upgrades, and proof that it notices faulty rules."""
+
+import pytest
+
+from sealane.fleet.planner import board, stage
+from sealane.fleet.upgrades import lanes, offers
+from tests.support.upgrade_simulation import broken_promise
+
+
+def test_no_random_history_breaks_the_skew_or_any_other_promise():
+    assert list(filter(None, map(broken_promise, range(25)))) == []
+
+
+def nothing(*_, **__):
+    return None
+
+
+FAULTS = {
+    "no skew rule": (lanes.Upgrades, "_skew", nothing, "breaks the skew"),
+    "no turns": (lanes.Upgrades, "_turn", nothing, "two changes at once"),
+    "no preflight": (lanes.Upgrades, "_preflight", nothing, "preflight"),
+    "a soak takes no time": (stage.Passage, "_soak_end", lambda _: 0, "before it had soaked"),
+    "no concurrency limit": (board, "share_of", lambda *_: 99, "concurrency"),
+    "nothing is proposed": (offers, "proposals", lambda *_: [], "never"),
+}
+
+
+@pytest.mark.parametrize(("owner", "name", "fault", "complaint"), FAULTS.values(), ids=FAULTS)
+def test_notices_a_planted_fault(monkeypatch, owner, name, fault, complaint):
+    monkeypatch.setattr(owner, name, fault)
+    assert any(complaint in (broken_promise(seed) or "") for seed in range(200))
