@@ -99,6 +99,8 @@ def _was_due(cluster, rollout, began):
     ran, best = _ran(cluster, component, began), cluster.best(version)
     if not ran or cluster.known_since > began or _has(ran[-1], best, version):
         return False
+    if numbers(cluster.record["data"][component])[0] > version[0]:
+        return False  # It has left for a later minor.
     types = rollout.spec.version_upgrade.upgrade_types
     allowed = component == PLANE or covers(_ran(cluster, PLANE, began)[-1], best)
     size = "MINOR" if ran[-1][0] < version[0] else "PATCH"

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import cached_property
 from typing import Literal
 
 from sealane.api.rollout import RolloutSpec, RolloutStatus
@@ -92,17 +93,17 @@ class Upgrade:
     spec: RolloutSpec
     status: RolloutStatus
 
-    @property
+    @cached_property
     def component(self) -> Component:
         assert self.spec.version_upgrade
         return "nodes" if self.spec.version_upgrade.type == "TYPE_NODE_POOL" else "controlPlane"
 
-    @property
+    @cached_property
     def version(self) -> Version:
         assert self.spec.version_upgrade
         return parse_version(self.spec.version_upgrade.desired_version)
 
-    @property
+    @cached_property
     def lane(self) -> tuple[Minor, Component]:
         """Each minor has its own, so none is superseded, and patches pass a minor that waits."""
         return self.version.minor, self.component

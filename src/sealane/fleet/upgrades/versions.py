@@ -38,11 +38,11 @@ class Version:
     def __str__(self) -> str:
         return self.text
 
-    @property
+    @functools.cached_property
     def minor(self) -> Minor:
         return Minor(*self.numbers[:2])
 
-    @property
+    @functools.cached_property
     def vendor(self) -> str:
         found = _VENDOR.search(self.text)
         return found[1] if found else ""
