@@ -187,7 +187,7 @@ def _end_well(world, operator):
     """Every fault passes by itself. People do only what status asks, and retry what has halted."""
     world.types, retried = list(ALL_TYPES), set()
     operator.run()
-    while _help(world) or _retry(world, operator, retried):
+    while _help(world) or _retry(world, operator, retried) or _help_latecomers(world):
         operator.run()
     if operator.fault:  # Every cluster is ahead of the offer.
         world.offer.add((NEWEST, 9))
@@ -209,6 +209,17 @@ def _help(world):
                 done = {*spec.completed_stages, rollout.status.current_stage}
                 rollout.steer(completed_stages=sorted(done))
     return before != [each.spec for each in world.upgrades]
+
+
+def _help_latecomers(world):
+    """No rollout waits for these: one fails its preflight, or has no build old enough to start."""
+    helped = False
+    for cluster in world.clusters.values():
+        if cluster.builds and not (cluster.record or cluster.initial):
+            cluster.initial, helped = "1.{}.{}-gke.{}".format(*min(cluster.builds)), True
+        if cluster.removed_api:
+            cluster.removed_api, helped = False, True
+    return helped
 
 
 def _retry(world, operator, retried):
