@@ -1,8 +1,11 @@
 """The fields that every deployable has, beside its own."""
 
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from sealane.api.model import Duration, Model, Name, Record, Status, Time
+from pydantic import Field, model_validator
+
+from sealane.api.model import Duration, Model, Name, Record, Status, Time, rule
+from sealane.api.plan import DriftReport, Plan
 
 Action = Literal["Apply", "Destroy"]
 DeployableKind = Literal[
@@ -26,6 +29,30 @@ class DependencyRef(Model):
     """Its kind, if that differs from this object's."""
 
 
+class DriftSpec(Model):
+    interval: Duration = "10m"
+    """How often to check. Objects on a cluster are also checked as soon as they change."""
+    repair: bool = False
+    """Put back what has drifted, by a run that obeys `approval` and `suspend`."""
+
+
+_ObjectName = Annotated[str, Field(max_length=253, pattern=r"^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$")]
+_ONE_AT_LEAST = "give configMap, secret or both"
+
+
+class WriteOutputs(Model):
+    config_map: _ObjectName = ""
+    """The name of a ConfigMap, for the outputs that are not secret."""
+    secret: _ObjectName = ""
+    """The name of a Secret, for all of them."""
+
+    @model_validator(mode="after")
+    def _names_one(self) -> Self:
+        if not (self.config_map or self.secret):
+            raise ValueError(_ONE_AT_LEAST)
+        return self
+
+
 class DeployableSpec(Model):
     source_ref: SourceRef | None = None
     """The source that holds the files."""
@@ -39,6 +66,15 @@ class DeployableSpec(Model):
     """Deployables that must be Ready first, and that are destroyed only after this one."""
     run_timeout: Duration | None = None
     """Stop a run gracefully once it has taken this long."""
+    approval: Literal["Never", "Destructive", "Always"] = "Never"
+    """Which runs wait until their plan is approved. `Destructive`: those that delete or replace."""
+    drift: DriftSpec | None = None
+    """Look for changes that were made behind Sealane's back."""
+    write_outputs: (
+        Annotated[WriteOutputs, rule("has(self.configMap) || has(self.secret)", _ONE_AT_LEAST)]
+        | None
+    ) = None
+    """Keep the outputs where other objects can read them."""
 
 
 class Run(Record):
@@ -117,6 +153,15 @@ class Applied(Record):
     """What the run changed."""
 
 
+class WrittenOutputs(Record):
+    config_map: str = ""
+    """The ConfigMap's name."""
+    secret: str = ""
+    """The Secret's name."""
+    digest: str = ""
+    """A keyed hash of what they hold."""
+
+
 class DeployableStatus(Status):
     last_applied_revision: str = ""
     """The newest revision of the source that is known to be applied."""
@@ -132,3 +177,11 @@ class DeployableStatus(Status):
     """How many runs in a row have failed."""
     history: list[PastRun] = []
     """The last few runs, newest first."""
+    plan: Plan | None = None
+    """The plan that waits for approval, or that was last asked for. A run clears it."""
+    plan_request: str = ""
+    """The value of `sealane.dev/plan` that was last answered."""
+    drift: DriftReport | None = None
+    """What has drifted, as the changes that would put it back."""
+    written_outputs: WrittenOutputs | None = None
+    """Where the outputs have been written."""

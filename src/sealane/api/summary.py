@@ -4,13 +4,20 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from sealane.api.model import Json
+from sealane.api.plan import AWAITING_APPROVAL
 
 State = Literal[
     "Ready", "Pending", "Running", "Waiting", "Failed", "Stalled", "Suspended", "Deleting"
 ]
 
 _PROGRESS = {"Progressing", "StackProcessing"}
-_WAITS = {"DependencyNotReady", "PrerequisiteNotSatisfied", "DependentsRemain", "Waiting"}
+_WAITS = {
+    "DependencyNotReady",
+    "PrerequisiteNotSatisfied",
+    "DependentsRemain",
+    "Waiting",
+    AWAITING_APPROVAL,
+}
 
 
 @dataclass(frozen=True)

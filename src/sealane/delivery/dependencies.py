@@ -16,6 +16,7 @@ from sealane.base.errors import Deferred, TerminalError, Waiting
 from sealane.delivery.deployable import Deployable
 from sealane.delivery.engine import Dependency
 from sealane.delivery.graph import Graph
+from sealane.delivery.uses import Uses
 from sealane.kube.resources import Key
 from sealane.sources.artifact import Artifact
 
@@ -99,10 +100,10 @@ def _is_stale(subject: Deployable[Any, Any], need: Dependency) -> bool:
 
 
 def wait_for_dependents(
-    subject: Deployable[Any, Any], graph: Graph, *, only_deleted: bool = False
+    subject: Deployable[Any, Any], uses: Uses, *, only_deleted: bool = False
 ) -> None:
     """Raises Waiting while anything that depends on this object exists, unless in a cycle."""
-    remaining = [key for key in graph.dependents(subject.key) if not graph.route(subject.key, key)]
+    remaining = uses.users(subject.key)
     if only_deleted:
         remaining = [key for key in remaining if _is_deleted(subject.hub.get(key))]
     for key in remaining:
@@ -113,6 +114,13 @@ def wait_for_dependents(
             f"not destroyed while {names} depends on it: delete that, or remove the dependency",
             reason="DependentsRemain",
         )
+
+
+def wait_for_outputs(subject: Deployable[Any, Any], uses: Uses) -> None:
+    """A value that is missing is no fault while the deployable that writes it is still to."""
+    for value in sorted(subject.reader.tracked - subject.reader.resolved.keys()):
+        if (writer := uses.writer_of(value)) and writer != subject.key:
+            raise _not_ready(Dependency(writer), f"which has yet to write its outputs to {value}")
 
 
 def _is_deleted(obj: Json | None) -> bool:

@@ -2,13 +2,14 @@
 
 import asyncio
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from sealane.api.deployable import DeployableSpec, DeployableStatus, Run
 from sealane.api.model import Json
 from sealane.api.requests import is_requested
+from sealane.base.duration import parse_duration
 from sealane.base.errors import Deferred, SealaneError, TransientError
 from sealane.kube.resources import Key
 from sealane.runtime.conditions import Phase, Vocabulary
@@ -30,6 +31,37 @@ class Failure:
     retry_at: float = math.inf
 
 
+Topic = Literal["plan", "drift", "outputs"]
+
+
+@dataclass
+class Inquiry:
+    id: str
+    topic: Topic
+    question: Hashable
+    began: float
+    withdrawn: bool = False
+
+
+@dataclass(frozen=True, repr=False)
+class Answer:
+    question: Hashable
+    until: float
+    """When it is too old to act on, or a failure is to be tried again."""
+    value: Any
+    error: SealaneError | None = None
+    failures: int = 0
+
+
+@dataclass(frozen=True)
+class Look:
+    """The last check for drift."""
+
+    basis: Hashable
+    signal: Hashable
+    time: float
+
+
 @dataclass
 class Memo:
     """What is remembered of an object between passes. Losing it costs at most an early retry."""
@@ -47,6 +79,9 @@ class Memo:
     errors: int = 0
     """Passes in a row that failed before a run could start."""
     queued_at: float | None = None
+    inquiry: Inquiry | None = None
+    answers: dict[Topic, Answer] = field(default_factory=dict)
+    look: Look | None = None
     refreshed: dict[Key, int] = field(default_factory=dict)
     """The stale dependencies that were asked to run for our next run, with their count of runs."""
     values: dict[Key, Data] = field(default_factory=dict, repr=False)
@@ -74,6 +109,12 @@ class Deployable(Subject[StatusT], Generic[SpecT, StatusT]):
             self.memo.spec = (self.generation, parse_spec(self._spec_model, self.obj))
         spec: SpecT = self.memo.spec[1]
         return spec
+
+    @property
+    def run_timeout(self) -> float | None:
+        """Also of a spec that does not parse."""
+        limit = (self.obj.get("spec") or {}).get("runTimeout")
+        return parse_duration(limit) if limit else None
 
     def event(
         self, reason: str, message: str, *, warning: bool = False, revision: str = ""

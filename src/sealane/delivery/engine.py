@@ -4,13 +4,15 @@ An engine knows its tool and its kind's own fields. It knows nothing of queues, 
 retries: it raises the errors of `sealane.base.errors`, and the lifecycle does the rest.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import asyncio
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 
-from sealane.api.deployable import Run
+from sealane.api.deployable import Action, Run
 from sealane.api.kinds import Kind
-from sealane.base.errors import SealaneError
+from sealane.base.errors import SealaneError, TransientError
+from sealane.delivery.changes import Change
 from sealane.delivery.deployable import Deployable, SpecT, StatusT
 from sealane.delivery.freezer import Freezer
 from sealane.kube.resources import Key
@@ -60,10 +62,39 @@ class Inputs(Generic[WorkT]):
     """Names what the run changes. Two runs with the same name never overlap."""
     resync: float | None = None
     """Run again this many seconds after a success, even with nothing new."""
+    given: Any = None
+    """The part of `content` that no commit can change. A plan's id covers it."""
+    repair: bool = False
+    """Set by the lifecycle: the run, and so its plan, must also put back what has drifted."""
 
     @property
     def revision(self) -> str:
         return self.artifact.revision if self.artifact else ""
+
+
+@dataclass
+class RunControl:
+    """How the lifecycle speaks to a run, and the run to the lifecycle."""
+
+    id: str = ""
+    stop: asyncio.Event = field(default_factory=asyncio.Event)
+    """Finish the steps under way, start no more, and save the state."""
+    abort: asyncio.Event = field(default_factory=asyncio.Event)
+    """The time for that is up. Set only after `stop`."""
+    note: str = ""
+    """What the run is doing or waiting for, as Ready's message shows it on the next pass."""
+
+    def check(self) -> None:
+        if self.stop.is_set():
+            raise TransientError("the run was stopped", reason="RunInterrupted")
+
+
+@dataclass(frozen=True, repr=False)
+class Output:
+    value: Any
+    secret: bool = False
+    unread: bool = False
+    """Status does not hold its value, so `read_outputs` must fetch it."""
 
 
 @dataclass(frozen=True)
@@ -152,6 +183,39 @@ class Engine(Protocol[SpecT, StatusT, WorkT]):
     ) -> None:
         """A run is due and waits for a dependency. Status may tell others what it will do."""
         return
+
+    async def plan(
+        self,
+        subject: Deployable[SpecT, StatusT],
+        inputs: Inputs[WorkT],
+        action: Action,
+        control: RunControl,
+    ) -> Sequence[Change]:
+        """What a run with these prepared inputs would change.
+
+        Like `drift` and `read_outputs`, it runs beside the passes and never beside a run. It
+        changes no resource, no state and no status, and ends soon once `control` says stop.
+        """
+
+    async def drift(
+        self, subject: Deployable[SpecT, StatusT], inputs: Inputs[WorkT], control: RunControl
+    ) -> Sequence[Change]:
+        """What would put live resources back as these inputs, which are in force, left them."""
+
+    async def drift_signal(
+        self, subject: Deployable[SpecT, StatusT], inputs: Inputs[WorkT]
+    ) -> Hashable:
+        """Changes when resources may have drifted, and wakes the object. None: it cannot tell."""
+        return None
+
+    def outputs(self, subject: Deployable[SpecT, StatusT]) -> Mapping[str, Output]:
+        """As far as status tells them."""
+
+    async def read_outputs(
+        self, subject: Deployable[SpecT, StatusT], inputs: Inputs[WorkT], control: RunControl
+    ) -> Mapping[str, Output]:
+        """All of them, in the clear."""
+        return self.outputs(subject)
 
     def record(self, subject: Deployable[SpecT, StatusT], inputs: Inputs[WorkT], run: Run) -> None:
         """Notes in status where the run will write. That is saved before `start`."""

@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from dataclasses import dataclass, field
+from dataclasses import replace
 from typing import Generic
 
 from sealane.api.deployable import Action, Applied, Run
@@ -10,36 +10,25 @@ from sealane.api.model import Json
 from sealane.api.requests import requests_of
 from sealane.base.backoff import backoff
 from sealane.base.errors import Deferred, SealaneError, Unchanged, Waiting
-from sealane.delivery import dependencies
+from sealane.delivery import dependencies, drift
+from sealane.delivery.approval import Approvals
 from sealane.delivery.decide import Observed, Step, decide
 from sealane.delivery.deployable import Deployable, Memo, SpecT, StatusT
 from sealane.delivery.engine import Dependency, Engine, Inputs, Outdated, Running, Unready, WorkT
-from sealane.delivery.fingerprint import Fingerprints
-from sealane.delivery.graph import Graph
-from sealane.delivery.local_runs import LocalRuns
+from sealane.delivery.inquiries import Inquiries
+from sealane.delivery.outputs import Outputs
 from sealane.delivery.runs import Runs
+from sealane.delivery.shared import Shared
 from sealane.delivery.slots import Slots
 from sealane.kube.resources import Key
 from sealane.runtime.conditions import Outcome, Phase
-from sealane.runtime.hub import Hub
 from sealane.runtime.informer import Change
+from sealane.runtime.reader import MissingReference
 from sealane.runtime.subject import explain, parse_spec
-from sealane.targets.connections import Targets
 
 # A short wait for a worker is not worth a write, unless a dependent could be misled meanwhile.
 _SILENT_WAIT = 10.0
-
-
-@dataclass
-class Shared:
-    """What the lifecycles of all kinds have in common."""
-
-    hub: Hub
-    local_runs: LocalRuns
-    fingerprints: Fingerprints
-    targets: Targets
-    graph: Graph = field(default_factory=Graph)
-    draining: bool = False
+_LOOK_AGAIN = 60.0
 
 
 class Lifecycle(Generic[SpecT, StatusT, WorkT]):
@@ -48,6 +37,10 @@ class Lifecycle(Generic[SpecT, StatusT, WorkT]):
         self.profile = profile = engine.profile
         self._runs = Runs(engine)
         self._slots = Slots(profile.workers, self._hub.wake)
+        self._inquiries = Inquiries(shared, self._slots)
+        self._approvals = Approvals(shared, engine, self._inquiries)
+        self._drift = drift.Drift(engine, self._inquiries)
+        self._outputs = Outputs(shared, engine, self._inquiries)
         self._memos: dict[Key, Memo] = {}
         metrics = self._hub.metrics
         metrics.active_workers.labels(profile.controller).set_function(self._slots.__len__)
@@ -68,7 +61,7 @@ class Lifecycle(Generic[SpecT, StatusT, WorkT]):
     @property
     def busy(self) -> bool:
         """Whether anything is running, in line to run, or on its way to health."""
-        return any(memo.phase is Phase.PROGRESSING for memo in self._memos.values())
+        return any(m.phase is Phase.PROGRESSING or m.inquiry for m in self._memos.values())
 
     def _index(self, change: Change) -> None:
         old, new = change.old, change.new
@@ -78,7 +71,9 @@ class Lifecycle(Generic[SpecT, StatusT, WorkT]):
         if new:
             with contextlib.suppress(SealaneError):
                 needs = self._needs(parse_spec(self.profile.spec, new), change.key)
-        self._shared.graph.set(change.key, [need.key for need in needs])
+        keys = [need.key for need in needs]
+        self._shared.graph.set(change.key, keys)
+        self._shared.uses.set(change.key, new, keys)
 
     def _needs(self, spec: SpecT, key: Key) -> list[Dependency]:
         return [*dependencies.declared(spec, key), *self._engine.dependencies(spec, key.namespace)]
@@ -105,11 +100,11 @@ class Lifecycle(Generic[SpecT, StatusT, WorkT]):
     async def _forget(self, key: Key, memo: Memo) -> float | None:
         """Someone may have removed the finalizer by hand in mid-run: that run ends first."""
         local = self._shared.local_runs
-        if memo.run:
-            if isinstance(local.observe(memo.run.id), Running):
-                local.cancel(memo.run.id)
+        for id in (each.id for each in (memo.run, memo.inquiry) if each):
+            if isinstance(local.observe(id), Running):
+                local.cancel(id)
                 return None
-            local.discard(memo.run.id)
+            local.discard(id)
         await self._engine.forget(key, memo.uid)
         del self._memos[key]
         self._slots.release(key)
@@ -130,7 +125,7 @@ class Lifecycle(Generic[SpecT, StatusT, WorkT]):
                 subject.reader.finish()
         finally:
             stored = (self._hub.get(subject.key) or {}).get("status") or {}
-            if not (memo.run or "run" in stored or memo.queued_at is not None):
+            if not (memo.run or memo.inquiry or "run" in stored or memo.queued_at is not None):
                 self._slots.release(subject.key)
         return subject.reader.next_pass
 
@@ -139,6 +134,7 @@ class Lifecycle(Generic[SpecT, StatusT, WorkT]):
     ) -> Outcome | None:
         memo = subject.memo
         try:
+            self._inquiries.collect(subject)
             outcome = await self._advance(subject, queued_at)
             memo.errors = 0
         except Deferred:
@@ -173,7 +169,11 @@ class Lifecycle(Generic[SpecT, StatusT, WorkT]):
         if subject.deleting:
             return await self._destroy(subject, queued_at)
         await subject.set_finalizer(self.profile.finalizer, present=True)
-        return None if subject.spec.suspend else await self._apply(subject, queued_at)
+        drift.forget_if_off(subject)
+        if subject.spec.suspend:
+            await self._look_only(subject)
+            return None
+        return await self._apply(subject, queued_at)
 
     async def _settle(self, subject: Deployable[SpecT, StatusT], run: Run) -> None:
         """Saves a run's result, for the generation that it ran, before anything else is tried."""
@@ -191,28 +191,59 @@ class Lifecycle(Generic[SpecT, StatusT, WorkT]):
     async def _apply(self, subject: Deployable[SpecT, StatusT], queued_at: float | None) -> Outcome:
         status, needs = subject.status, self._needs(subject.spec, subject.key)
         dependencies.check_graph(subject, needs, self._shared.graph)
-        try:
-            inputs = await self._engine.inputs(subject)
-        finally:
-            # A destroy needs those that were read, even if the source could not be.
-            subject.memo.values = {**subject.memo.values, **subject.reader.resolved}
-        subject.memo.values = subject.reader.resolved
+        inputs = await self._inputs(subject)
         fingerprint = self._fingerprint(subject, inputs, "Apply")
         if not status.run_count and not status.applied and self._engine.adopt(subject, inputs):
             status.applied = Applied(fingerprint=fingerprint, time=subject.now, message="adopted")
             status.handled_requests, subject.requested = requests_of(subject.obj), False
         step = self._decide(subject, inputs, fingerprint)
-        if step is Step.HOLD:
-            return _held(subject)
-        if step is Step.REST and (outcome := await self._rest(subject, inputs, needs)):
+        outcome = _held(subject) if step is Step.HOLD else None
+        if outcome or (step is Step.REST and (outcome := await self._rest(subject, inputs, needs))):
+            self._approvals.show(subject, inputs, fingerprint)
             return outcome
+        inputs = replace(inputs, repair=drift.wants_repair(subject))
         try:
             await dependencies.wait_for(subject, needs, inputs.artifact)
         except Waiting:
+            self._approvals.show(subject, inputs, fingerprint)
             await self._engine.while_waiting(subject, inputs)
             raise
         await dependencies.wait_for_fresh(subject, needs)
         return await self._start(subject, inputs, "Apply", fingerprint, queued_at)
+
+    async def _inputs(self, subject: Deployable[SpecT, StatusT]) -> Inputs[WorkT]:
+        try:
+            inputs = await self._engine.inputs(subject)
+        except SealaneError as error:
+            self._approvals.cannot_plan(subject, error)
+            drift.cannot_check(subject, error)
+            if isinstance(error, MissingReference):
+                dependencies.wait_for_outputs(subject, self._shared.uses)
+            raise
+        finally:
+            # A destroy needs those that were read, even if the source could not be.
+            subject.memo.values = {**subject.memo.values, **subject.reader.resolved}
+        subject.memo.values = subject.reader.resolved
+        return inputs
+
+    async def _look_only(self, subject: Deployable[SpecT, StatusT]) -> None:
+        """A suspended object starts no run, but still tells what has drifted or would change."""
+        status = subject.status
+        if status.plan and status.plan.waiting:
+            status.plan = None
+        if not (self._approvals.is_asked(subject) or (subject.spec.drift and status.applied)):
+            return
+        try:
+            inputs = await self._inputs(subject)
+        except SealaneError:
+            subject.reader.again(_LOOK_AGAIN)
+            return
+        fingerprint = self._fingerprint(subject, inputs, "Apply")
+        self._approvals.show(subject, inputs, fingerprint)
+        if status.applied and status.applied.fingerprint == fingerprint:
+            await self._drift.check(subject, inputs)
+        else:
+            drift.cannot_check(subject, SealaneError("its inputs are no longer those applied"))
 
     async def _rest(
         self, subject: Deployable[SpecT, StatusT], inputs: Inputs[WorkT], needs: list[Dependency]
@@ -229,6 +260,8 @@ class Lifecycle(Generic[SpecT, StatusT, WorkT]):
                 status.last_applied_revision = status.last_attempted_revision = inputs.revision
         if inputs.resync:
             subject.reader.again(inputs.resync - subject.seconds_since(applied.time))
+        if await self._drift.check(subject, inputs):
+            return None
         match await self._engine.health(subject, inputs):
             case Outdated(message, routine):
                 if not routine:
@@ -238,7 +271,8 @@ class Lifecycle(Generic[SpecT, StatusT, WorkT]):
                 return Outcome(Phase.RETRYING, "HealthCheckFailed", message)
             case Unready(message):
                 return Outcome(Phase.PROGRESSING, "Progressing", message)
-        return _ready(status.last_applied_revision, applied)
+        writing = await self._outputs.write(subject, inputs)
+        return writing or _ready(status.last_applied_revision, applied)
 
     async def _destroy(
         self, subject: Deployable[SpecT, StatusT], queued_at: float | None
@@ -251,16 +285,16 @@ class Lifecycle(Generic[SpecT, StatusT, WorkT]):
         subject.reader.fallback = subject.memo.values
         inputs = None if destroyed else await self._engine.removal(subject)
         if inputs is None:
-            if self._shared.graph.needs(subject.key):
-                # It is all that keeps what it needs from being destroyed before its dependents.
-                dependencies.wait_for_dependents(subject, self._shared.graph, only_deleted=True)
+            if self._shared.uses.is_link(subject.key):
+                dependencies.wait_for_dependents(subject, self._shared.uses, only_deleted=True)
+            await self._outputs.clear(subject, keep={})
             await self._save(subject)
             await subject.set_finalizer(finalizer, present=False)
             return None
         subject.memo.values = {**subject.memo.values, **subject.reader.resolved}
         if subject.spec.suspend:
             raise Waiting("not destroyed while spec.suspend is set; unset it to go on")
-        dependencies.wait_for_dependents(subject, self._shared.graph)
+        dependencies.wait_for_dependents(subject, self._shared.uses)
         fingerprint = self._fingerprint(subject, inputs, "Destroy")
         if self._decide(subject, inputs, fingerprint) is Step.HOLD:
             return _held(subject)
@@ -299,7 +333,11 @@ class Lifecycle(Generic[SpecT, StatusT, WorkT]):
     ) -> Outcome:
         if self._shared.draining:
             raise Deferred
-        exclusive = inputs.exclusive and self._shared.fingerprints.of("", inputs.exclusive)
+        if held := self._approvals.gate(subject, inputs, action, fingerprint):
+            return held
+        if self._inquiries.withdraw(subject):
+            return Outcome(Phase.PROGRESSING, "Progressing", "waiting for a check to stop")
+        exclusive = self._shared.exclusive(inputs)
         if self._slots.take(subject.key, exclusive):
             inputs = await self._engine.prepare(subject, inputs)
             return await self._runs.begin(subject, inputs, action, fingerprint, exclusive)

@@ -1,33 +1,13 @@
 """Runs that are tasks of this process, as those of Pulumi are."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from sealane.api.deployable import Run
-from sealane.base.errors import TransientError
 from sealane.delivery.deployable import Deployable
-from sealane.delivery.engine import Failed, Running, Succeeded
+from sealane.delivery.engine import Failed, RunControl, Running, Succeeded
 from sealane.runtime.hub import Hub
 from sealane.runtime.subject import explain
-
-
-@dataclass
-class RunControl:
-    """How the lifecycle speaks to a run, and the run to the lifecycle."""
-
-    stop: asyncio.Event = field(default_factory=asyncio.Event)
-    """Finish the steps under way, start no more, and save the state."""
-    abort: asyncio.Event = field(default_factory=asyncio.Event)
-    """The time for that is up. Set only after `stop`."""
-    note: str = ""
-    """What the run is doing or waiting for, as Ready's message shows it on the next pass."""
-
-    def check(self) -> None:
-        if self.stop.is_set():
-            raise TransientError("the run was stopped", reason="RunInterrupted")
-
 
 Work = Callable[[RunControl], Awaitable[Succeeded | Failed]]
 
@@ -56,8 +36,8 @@ class LocalRuns:
     def active(self) -> bool:
         return any(entry.result is None for entry in self._entries.values())
 
-    def start(self, subject: Deployable[Any, Any], run: Run, work: Work) -> None:
-        self._entries[run.id] = entry = _Entry(RunControl(), subject.reader.safe)
+    def start(self, subject: Deployable[Any, Any], id: str, work: Work) -> None:
+        self._entries[id] = entry = _Entry(RunControl(id), subject.reader.safe)
         self._hub.spawn(self._carry_out(subject, entry, work))
 
     def observe(self, run_id: str) -> Running | Succeeded | Failed | None:

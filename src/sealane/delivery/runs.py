@@ -10,6 +10,7 @@ from sealane.base.backoff import backoff
 from sealane.base.duration import parse_duration
 from sealane.base.errors import Deferred, SealaneError, TerminalError, TransientError
 from sealane.base.redaction import shorten
+from sealane.delivery import drift
 from sealane.delivery.deployable import Deployable, Failure, SpecT, StatusT
 from sealane.delivery.engine import (
     Engine,
@@ -56,7 +57,8 @@ class Runs(Generic[SpecT, StatusT, WorkT]):
             fingerprint=fingerprint,
             exclusive=exclusive,
         )
-        status.applied = None
+        status.applied = status.plan = None
+        drift.note_run(subject, repair=inputs.repair)
         status.last_attempted_revision = inputs.revision or status.last_attempted_revision
         status.handled_requests = requests_of(subject.obj)
         self._engine.record(subject, inputs, run)
@@ -128,7 +130,9 @@ class Runs(Generic[SpecT, StatusT, WorkT]):
         match result:
             case Succeeded():
                 message, status.failures = subject.reader.safe(result.message), 0
-                subject.memo.ready_after_run = result.ready
+                subject.memo.ready_after_run = result.ready and not (
+                    subject.obj.get("spec") or {}
+                ).get("writeOutputs")
                 status.applied = Applied(
                     fingerprint=run.fingerprint, time=now, origin=run.origin, message=message
                 )

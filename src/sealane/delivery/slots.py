@@ -16,6 +16,10 @@ class Slots:
 
     def take(self, key: Key, exclusive: str) -> bool:
         """If not, the object joins the line, and is woken when its turn comes."""
+        if self._running.get(key) == exclusive:
+            return True  # It goes straight from a plan to its run, so that the plan stays fresh.
+        if key in self._running:
+            self.release(key)
         moved = self._waiting.get(key, exclusive) != exclusive
         self._waiting[key] = exclusive
         if moved:

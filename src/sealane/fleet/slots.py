@@ -43,6 +43,7 @@ def view_child(obj: Json) -> ChildView:
         since=since,
         message=ready.get("message", "") if is_current(obj) else "starting",
         suspended=bool(spec.get("suspend")),
+        needs_person=bool((status.get("plan") or {}).get("waiting")),
         real=not (spec.get("preview") or (status.get("target") or {}).get("directory")),
         undoes=_number(notes.get(UNDOES_NOTE)),
     )
@@ -61,7 +62,7 @@ def _judge(obj: Json, status: Json, reason: str) -> tuple[Condition, bool]:
     last: Json = next(iter(status.get("history", ())), {})
     result = last.get("result") if last.get("generation") == obj["metadata"]["generation"] else None
     state, asked = summarize(obj).state, is_requested(obj, status.get("handledRequests") or {})
-    if state == "Waiting":
+    if state == "Waiting" and (asked or result != "Failed"):
         return Condition.HELD, False
     if result == "Failed":
         # While it retries it stays failed, unless the retry is what this rollout asked for.

@@ -4,8 +4,8 @@ from typing import Any
 
 from sealane.base.aws import AwsSessions
 from sealane.delivery.engine import Engine
-from sealane.delivery.lifecycle import Shared
 from sealane.delivery.processes import Processes
+from sealane.delivery.shared import Shared
 from sealane.engines.cloudformation.engine import CloudFormationEngine
 from sealane.engines.helm.charts import Charts
 from sealane.engines.helm.engine import HelmEngine

@@ -23,8 +23,9 @@ from sealane.base.clock import Clock
 from sealane.base.errors import SealaneError
 from sealane.base.ratelimit import RateLimit
 from sealane.delivery.fingerprint import KEY_SECRET, Fingerprints
-from sealane.delivery.lifecycle import Lifecycle, Shared
+from sealane.delivery.lifecycle import Lifecycle
 from sealane.delivery.local_runs import LocalRuns
+from sealane.delivery.shared import Shared
 from sealane.fleet.controllers import FleetControllers
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError
@@ -189,7 +190,7 @@ class Operator:
                 hub.control, "GitSource", sources.git_sources.reconcile, "gitsource"
             ),
             PROGRAM: partial(hub.control, "Program", partial(reconcile_program, hub), "program"),
-            CLUSTER: ClusterController(hub, self.targets).start,
+            CLUSTER: partial(self._start_clusters, shared),
             **{lifecycle.profile.kind: lifecycle.start for lifecycle in self._lifecycles},
             **dict.fromkeys((ROLLOUT_SEQUENCE, FLEET_RELEASE, ROLLOUT), fleet.take_up),
         }
@@ -199,6 +200,10 @@ class Operator:
             await hub.clock.sleep(_CRD_POLL)
             with contextlib.suppress(SealaneError):
                 await self._take_up(starters)
+
+    def _start_clusters(self, shared: Shared) -> None:
+        shared.uses.follow_clusters(self.hub.informers[CLUSTER.kind])
+        ClusterController(self.hub, self.targets).start()
 
     async def _take_up(self, starters: dict[Kind, Callable[[], None]]) -> None:
         """Starts the kinds whose CRDs are ours, and takes them out of `starters`."""

@@ -62,7 +62,7 @@ class Values:
                 resource,
                 scope,
                 partial(self._anything_changed, resource.kind, scope),
-                lambda _, obj: self._changed(key_of(obj)),
+                lambda _, obj: self.changed(key_of(obj)),
                 changes_only=True,
             )
             self._spawn(watch.run())
@@ -70,9 +70,9 @@ class Values:
 
     def _anything_changed(self, kind: str, scope: str, _: list[Json]) -> None:
         for key in [k for k in self._entries if k.kind == kind and scope in ("", k.namespace)]:
-            self._changed(key)
+            self.changed(key)
 
-    def _changed(self, key: Key) -> None:
+    def changed(self, key: Key) -> None:
         self.forget(key)
         self._tracker.changed(key)
 

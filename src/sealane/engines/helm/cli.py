@@ -13,7 +13,7 @@ from sealane.api.deployable import RunProcess
 from sealane.base.errors import TransientError
 from sealane.base.files import private_dir, write_private
 from sealane.base.process import Child, read_tail
-from sealane.delivery.local_runs import RunControl
+from sealane.delivery.engine import RunControl
 from sealane.kube import yaml
 
 _POST_RENDERER = "sealane-postrender"

@@ -8,7 +8,7 @@ from sealane.api.chart_release import ChartReleaseStatus, Release, ReleaseStatus
 from sealane.api.deployable import Run
 from sealane.base.errors import TerminalError
 from sealane.delivery.engine import Engine, Health, Inputs, Lost, Profile, Result, Running
-from sealane.delivery.lifecycle import Shared
+from sealane.delivery.shared import Shared
 from sealane.delivery.targeted import connect, health_of, must_destroy
 from sealane.engines.helm import flags
 from sealane.engines.helm.charts import Charts
@@ -104,7 +104,7 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, Work]):
 
     async def start(self, subject: Subject, inputs: Inputs[Work], run: Run) -> None:
         self._shared.local_runs.start(
-            subject, run, ReleaseRun(subject, run, inputs.work, self._services)
+            subject, run.id, ReleaseRun(subject, run, inputs.work, self._services)
         )
 
     async def observe(self, subject: Subject, run: Run) -> Running | Result:

@@ -13,8 +13,7 @@ from sealane.api.kinds import KINDS
 from sealane.base.errors import SealaneError, TransientError
 from sealane.base.files import write_private
 from sealane.base.sharing import in_thread
-from sealane.delivery.engine import Failed, Succeeded
-from sealane.delivery.local_runs import RunControl
+from sealane.delivery.engine import Failed, RunControl, Succeeded
 from sealane.delivery.processes import Liveness, Processes
 from sealane.engines.helm import flags, rendering
 from sealane.engines.helm.cli import Cli

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from sealane.base.backoff import backoff
 from sealane.base.errors import SealaneError, TransientError
-from sealane.delivery.local_runs import RunControl
+from sealane.delivery.engine import RunControl
 from sealane.kube.errors import Unreachable
 from sealane.targets.inventory import ObjectId
 

@@ -20,7 +20,7 @@ from sealane.delivery.engine import (
     Result,
     Running,
 )
-from sealane.delivery.lifecycle import Shared
+from sealane.delivery.shared import Shared
 from sealane.delivery.targeted import connect, health_of, must_destroy
 from sealane.engines.manifests import order
 from sealane.engines.manifests.freezer import ManifestFreezer
@@ -149,7 +149,7 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, Work]):
 
     async def start(self, subject: Subject, inputs: Inputs[Work], run: Run) -> None:
         work = SetRun(subject, run, inputs.work, self._owner(subject), self._services)
-        self._shared.local_runs.start(subject, run, work)
+        self._shared.local_runs.start(subject, run.id, work)
 
     async def observe(self, subject: Subject, run: Run) -> Running | Result:
         self._services.health.keep(subject.reader)

@@ -11,8 +11,7 @@ from sealane.api.manifest_set import Retired
 from sealane.api.model import Json
 from sealane.base.errors import SealaneError
 from sealane.base.sharing import in_thread
-from sealane.delivery.engine import Failed, Succeeded
-from sealane.delivery.local_runs import RunControl
+from sealane.delivery.engine import Failed, RunControl, Succeeded
 from sealane.engines.manifests import annotations
 from sealane.engines.manifests.client_side import Shapes
 from sealane.engines.manifests.cluster_io import ObjectLocks

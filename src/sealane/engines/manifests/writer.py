@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from sealane.api.model import Json
 from sealane.base.errors import TransientError
-from sealane.delivery.local_runs import RunControl
+from sealane.delivery.engine import RunControl
 from sealane.engines.manifests import annotations, client_side, ignored, managers, order, recreation
 from sealane.engines.manifests.cluster_io import ObjectLocks, for_each, poll
 from sealane.engines.manifests.neighbours import Neighbours

@@ -14,7 +14,7 @@ from sealane.base.clock import Clock, timestamp
 from sealane.base.errors import TransientError
 from sealane.base.process import Child, read_tail
 from sealane.base.sharing import in_thread
-from sealane.delivery.local_runs import RunControl
+from sealane.delivery.engine import RunControl
 from sealane.delivery.processes import interrupt_if_orphaned, reap
 from sealane.engines.pulumi.event_log import EventLog, read_event_log
 from sealane.engines.pulumi.locks import Conflict, find_conflict

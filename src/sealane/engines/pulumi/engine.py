@@ -21,12 +21,12 @@ from sealane.delivery.engine import (
     Outdated,
     Profile,
     Result,
+    RunControl,
     Running,
     Succeeded,
 )
-from sealane.delivery.lifecycle import Shared
-from sealane.delivery.local_runs import RunControl
 from sealane.delivery.processes import Processes, abandon
+from sealane.delivery.shared import Shared
 from sealane.engines.pulumi import status as words
 from sealane.engines.pulumi.backend import anchored
 from sealane.engines.pulumi.destroy import destroy, has_copy_of
@@ -110,7 +110,7 @@ class StackEngine(Engine[StackSpec, StackStatus, Work]):
         status = subject.status
         findings = Findings(status.processes, status.pending_operations, inputs.work.earlier)
         session = Session(subject, inputs.work, run, findings, self._processes)
-        self._local.start(subject, run, partial(self._carry_out, session))
+        self._local.start(subject, run.id, partial(self._carry_out, session))
 
     async def observe(self, subject: StackSubject, run: Run) -> Running | Result:
         if state := self._local.observe(run.id):

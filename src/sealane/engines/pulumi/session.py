@@ -10,7 +10,7 @@ from sealane.api.model import Json
 from sealane.api.stack import PendingOperation, StackStatus
 from sealane.base.errors import SealaneError, TerminalError, TransientError
 from sealane.base.sharing import in_thread
-from sealane.delivery.local_runs import RunControl
+from sealane.delivery.engine import RunControl
 from sealane.delivery.processes import Liveness, Processes
 from sealane.engines.pulumi.cli import Call, Cli
 from sealane.engines.pulumi.locks import Conflict, Lock, remove_lock_files

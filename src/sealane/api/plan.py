@@ -1,0 +1,74 @@
+"""What a run would change, in one shape for every engine."""
+
+from typing import Literal
+
+from sealane.api.model import Record, Time
+
+APPROVE = "sealane.dev/approve"
+"""The annotation that lets the plan with this id be applied."""
+ASK = "sealane.dev/plan"
+"""A new value asks for a plan, and for nothing to be applied."""
+AWAITING_APPROVAL = "AwaitingApproval"
+DRIFTED = "Drifted"
+
+ChangeAction = Literal["Create", "Update", "MayReplace", "Replace", "Delete"]
+DESTRUCTIVE = ("Delete", "Replace", "MayReplace")
+
+
+class PlannedField(Record):
+    path: str
+    """Where it is in the resource."""
+    before: str | None = None
+    """Its value now, as JSON, or `[secret]`. Absent if it has none, or that is not known."""
+    after: str | None = None
+    """Its value afterwards, likewise, or `[unknown]`."""
+    manager: str = ""
+    """Who last set it, if that was someone else, and is known."""
+
+
+class PlannedChange(Record):
+    action: ChangeAction
+    """What happens to the resource."""
+    resource: str
+    """Its type and name."""
+    fields: list[PlannedField] = []
+    """The first few fields that change."""
+    more_fields: int = 0
+    """How many others do."""
+
+
+class Changes(Record):
+    summary: str = ""
+    """The count of each action."""
+    changes: list[PlannedChange] = []
+    """As many as fit, with the destructive ones first."""
+    more_changes: int = 0
+    """How many others there are."""
+
+
+class Plan(Changes):
+    id: str = ""
+    """What `sealane.dev/approve` must be set to. It fits one run of this object, and no other."""
+    action: Literal["Apply", "Destroy"]
+    """The run that it is the plan of."""
+    time: Time
+    """When it was made."""
+    revision: str = ""
+    """The revision of the source that it was made from."""
+    destructive: bool = False
+    """It deletes or replaces something, or may."""
+    waiting: bool = False
+    """The run waits for its approval. If not, the plan was only asked for."""
+    error: str = ""
+    """Why a plan that was asked for could not be made."""
+    basis: str = ""
+    """A keyed hash of what it was made from, so that a restart need not make it again."""
+    approval_seen: str = ""
+    """The value of `sealane.dev/approve` when it was begun."""
+
+
+class DriftReport(Changes):
+    repairs: int = 0
+    """How many repairs have followed closely on each other."""
+    last_repair_time: Time | None = None
+    """When the last of them started."""

@@ -1,0 +1,100 @@
+"""Read-only work that takes a while: a plan, a check for drift, a read of outputs.
+
+It runs beside the passes, takes a worker as a run does, and is not recorded: after a restart it
+is simply done again.
+"""
+
+import math
+import secrets
+from collections.abc import Awaitable, Callable, Hashable
+from typing import Any
+
+from sealane.base.backoff import backoff
+from sealane.base.errors import TerminalError
+from sealane.delivery.deployable import Answer, Deployable, Inquiry, Topic
+from sealane.delivery.engine import Failed, Inputs, RunControl, Running, Succeeded
+from sealane.delivery.shared import Shared
+from sealane.delivery.slots import Slots
+
+_GOOD_FOR = 30.0
+_LONGEST = 3600.0
+
+Ask = Callable[[RunControl], Awaitable[Any]]
+
+
+class Inquiries:
+    def __init__(self, shared: Shared, slots: Slots) -> None:
+        self._shared, self._local, self._slots = shared, shared.local_runs, slots
+        self._clock = shared.hub.clock
+
+    def collect(self, subject: Deployable[Any, Any]) -> None:
+        """At the start of each pass."""
+        memo, now = subject.memo, self._clock.monotonic()
+        for topic, answer in list(memo.answers.items()):
+            if not answer.error and now > answer.until:
+                del memo.answers[topic]
+        if (inquiry := memo.inquiry) is None:
+            return
+        state = self._local.observe(inquiry.id)
+        if isinstance(state, Running):
+            left = inquiry.began + (subject.run_timeout or _LONGEST) - now
+            if left > 0:
+                subject.reader.again(left)
+            else:
+                self._local.cancel(inquiry.id)
+            return
+        self._local.discard(inquiry.id)
+        memo.inquiry, last = None, memo.answers.pop(inquiry.topic, None)
+        if isinstance(state, Succeeded):
+            memo.answers[inquiry.topic] = Answer(inquiry.question, now + _GOOD_FOR, state.detail)
+        elif isinstance(state, Failed) and not inquiry.withdrawn:
+            failures = last.failures + 1 if last else 1
+            final = isinstance(state.error, TerminalError) and inquiry.topic == "plan"
+            until = math.inf if final else now + backoff(failures)
+            memo.answers[inquiry.topic] = Answer(
+                inquiry.question, until, None, state.error, failures
+            )
+
+    def ask(
+        self,
+        subject: Deployable[Any, Any],
+        inputs: Inputs[Any],
+        topic: Topic,
+        question: Hashable,
+        work: Ask,
+    ) -> Answer | None:
+        """None while it is under way or in line. The object is woken for the answer."""
+        memo, now = subject.memo, self._clock.monotonic()
+        known = memo.answers.get(topic)
+        if known and known.question == question and now < known.until:
+            if known.error and known.until < math.inf:
+                subject.reader.again(known.until - now)
+            return known
+        if inquiry := memo.inquiry:
+            outdated = inquiry.topic == topic and inquiry.question != question
+            if outdated or (inquiry.topic == "drift" and topic != "drift"):
+                self.withdraw(subject)
+        elif not self._shared.draining:
+            if self._slots.take(subject.key, self._shared.exclusive(inputs)):
+                self._begin(subject, topic, question, work)
+            else:
+                memo.queued_at = memo.queued_at or now
+        return None
+
+    def withdraw(self, subject: Deployable[Any, Any]) -> bool:
+        """Whether one is still under way. The object is woken when it has stopped."""
+        if inquiry := subject.memo.inquiry:
+            inquiry.withdrawn = True
+            self._local.cancel(inquiry.id)
+        return inquiry is not None
+
+    def _begin(
+        self, subject: Deployable[Any, Any], topic: Topic, question: Hashable, work: Ask
+    ) -> None:
+        async def carry_out(control: RunControl) -> Succeeded:
+            return Succeeded("", await work(control))
+
+        id = f"{subject.key.name[:40].rstrip('.-')}-{topic}-{secrets.token_hex(4)}"
+        subject.memo.inquiry = Inquiry(id, topic, question, self._clock.monotonic())
+        subject.reader.again(subject.run_timeout or _LONGEST)
+        self._local.start(subject, id, carry_out)
