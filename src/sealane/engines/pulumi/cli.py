@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import re
 import signal
+import tempfile
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,6 +33,7 @@ class Call:
     output: str
     """The end of what it printed."""
     events: EventLog
+    event_file: Path
     permalink: str
     process: RunProcess
     cut_short: bool
@@ -78,7 +80,8 @@ class Cli:
         self.backend = env["PULUMI_BACKEND_URL"]
         self.directory = scratch
         """The project's."""
-        self._program, self._env, self._control, self._record = pulumi.path, env, control, record
+        self.env = dict(env)
+        self._program, self._control, self._record = pulumi.path, control, record
         self._numbers = itertools.count()
 
     async def call(
@@ -87,17 +90,18 @@ class Cli:
         events: bool = False,
         stdin: bytes = b"",
         env: Mapping[str, str] | None = None,
+        log: Path | None = None,
     ) -> Call:
         self._control.check()
         number = next(self._numbers)
-        log, event_log = self.scratch / f"{number}.log", self.scratch / f"{number}.events"
+        log, event_log = log or self.scratch / f"{number}.log", self.scratch / f"{number}.events"
         options = ["--non-interactive", "--color=never"]
         options += [f"--event-log={event_log}"] if events else []
         # After `--`, Pulumi would take an option for a value.
         split = arguments.index("--") if "--" in arguments else len(arguments)
         child = await Child.start(
             [self._program, *arguments[:split], *options, *arguments[split:]],
-            env={**self._env, **(env or {})},
+            env={**self.env, **(env or {})},
             log=log,
             cwd=self.directory,
             when_orphaned=signal.SIGCONT,  # Harmless: `interrupt_if_orphaned` does the work.
@@ -117,6 +121,13 @@ class Cli:
         process.end_time = timestamp(Clock().now())
         stopped = self._control.stop.is_set()
         return await in_thread(_collect, code, log, event_log, process, stopped)
+
+    async def capture(self, *arguments: str) -> tuple[Call, str]:
+        """With all that it printed, by way of a file with no name, which no crash leaves behind."""
+        with tempfile.TemporaryFile(dir=self.scratch) as file:
+            call = await self.call(*arguments, log=Path(f"/dev/fd/{file.fileno()}"))
+            file.seek(0)
+            return call, (await in_thread(file.read)).decode(errors="replace")
 
     async def _supervise(
         self, child: Child, files: tuple[Path, ...], dismiss_guard: Callable[[], None]
@@ -171,6 +182,5 @@ def _collect(code: int, log: Path, event_log: Path, process: RunProcess, stopped
     link = _PERMALINK.search(head) or _PERMALINK.search(output)
     # 2 is a Go panic, and 8 an interrupt from someone else.
     cut_short = code < 0 or code in (2, 8) or (stopped and code != 0)
-    return Call(
-        code, output, read_event_log(event_log), link[1] if link else "", process, cut_short
-    )
+    events = read_event_log(event_log)
+    return Call(code, output, events, event_log, link[1] if link else "", process, cut_short)

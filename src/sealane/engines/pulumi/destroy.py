@@ -29,7 +29,7 @@ async def destroy(session: Session, workspace: Workspace, keyed: Keyed) -> str:
     if state is None:
         await session.remove_own_locks()
         return "the stack is already gone"
-    urns = [urn for urn in options.targets(spec) if _matches_any(urn, state.urns)]
+    urns = [urn for urn in options.targets(spec) if matches_any(urn, state.urns)]
     if options.targets(spec) and not urns:
         await session.remove_own_locks()
         return "none of the targets is in the stack"
@@ -70,7 +70,7 @@ async def _use_program(session: Session, workspace: Workspace, keyed: Keyed) -> 
     return False
 
 
-def _matches_any(target: str, urns: list[str]) -> bool:
+def matches_any(target: str, urns: list[str]) -> bool:
     """Pulumi refuses a target that names nothing, as one does after half a destroy."""
     pattern = re.escape(target).replace(r"\*\*", ".*").replace(r"\*", "[^:]*")
     return any(re.fullmatch(pattern, urn) for urn in urns)

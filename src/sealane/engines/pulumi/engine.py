@@ -1,15 +1,20 @@
 """The Engine of Stack."""
 
-from collections.abc import Sequence
+import contextlib
+import secrets
+from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
-from sealane.api.deployable import Run
+from sealane.api.deployable import Action, Run
 from sealane.api.kinds import STACK
 from sealane.api.stack import ProjectInfo, StackSpec, StackStatus
 from sealane.base.backoff import MAX_DELAY, backoff
 from sealane.base.duration import parse_duration
 from sealane.base.errors import SealaneError, TerminalError
+from sealane.base.redaction import MASK
 from sealane.base.sharing import in_thread
+from sealane.delivery.changes import Change
 from sealane.delivery.engine import (
     Dependency,
     Engine,
@@ -19,6 +24,7 @@ from sealane.delivery.engine import (
     Inputs,
     Lost,
     Outdated,
+    Output,
     Profile,
     Result,
     RunControl,
@@ -27,19 +33,21 @@ from sealane.delivery.engine import (
 )
 from sealane.delivery.processes import Processes, abandon
 from sealane.delivery.shared import Shared
+from sealane.engines.pulumi import inquiry
 from sealane.engines.pulumi import status as words
 from sealane.engines.pulumi.backend import anchored
 from sealane.engines.pulumi.destroy import destroy, has_copy_of
 from sealane.engines.pulumi.environment import child_environment
 from sealane.engines.pulumi.freezer import StackFreezer
+from sealane.engines.pulumi.inquiry import ReadOnlySession
 from sealane.engines.pulumi.metrics import register_metrics
 from sealane.engines.pulumi.resolve import Resolver
 from sealane.engines.pulumi.session import Session
 from sealane.engines.pulumi.settings import PulumiSettings
 from sealane.engines.pulumi.source import StackSubject
-from sealane.engines.pulumi.update import update
+from sealane.engines.pulumi.update import TOO_LARGE, update
 from sealane.engines.pulumi.work import Findings, Work
-from sealane.engines.pulumi.workspace import Workspaces
+from sealane.engines.pulumi.workspace import Workspace, Workspaces
 from sealane.kube.resources import Key
 from sealane.runtime.conditions import Outcome
 from sealane.runtime.subject import explain
@@ -102,6 +110,41 @@ class StackEngine(Engine[StackSpec, StackStatus, Work]):
             _note_target(subject.status, inputs.work)
         return adopted
 
+    async def plan(
+        self, subject: StackSubject, inputs: Inputs[Work], action: Action, control: RunControl
+    ) -> Sequence[Change]:
+        if inputs.work.spec.preview:
+            return []
+        masked = {name for name, each in self.outputs(subject).items() if each.secret}
+        async with self._reading(subject, inputs, control) as (session, workspace):
+            if action == "Destroy":
+                return await inquiry.plan_destroy(session, workspace)
+            return await inquiry.plan_update(session, workspace, self._keyed, masked)
+
+    async def drift(
+        self, subject: StackSubject, inputs: Inputs[Work], control: RunControl
+    ) -> Sequence[Change]:
+        if inputs.work.spec.preview:
+            raise TerminalError("spec.drift: spec.preview applies nothing; remove one of them")
+        async with self._reading(subject, inputs, control) as (session, workspace):
+            return await inquiry.find_drift(session, workspace, self._keyed)
+
+    def outputs(self, subject: StackSubject) -> Mapping[str, Output]:
+        return {
+            name: Output(value, secret=value == MASK, unread=value in (MASK, TOO_LARGE))
+            for name, value in (subject.status.outputs or {}).items()
+        }
+
+    async def read_outputs(
+        self, subject: StackSubject, inputs: Inputs[Work], control: RunControl
+    ) -> Mapping[str, Output]:
+        """Nothing in the answer says which are secret, so one that status does not name is."""
+        known = self.outputs(subject)
+        async with self._reading(subject, inputs, control) as (session, workspace):
+            values = await inquiry.reveal_outputs(session, workspace)
+        read = {n: Output(v, n not in known or known[n].secret) for n, v in values.items()}
+        return read | {name: each for name, each in known.items() if not each.unread}
+
     def record(self, subject: StackSubject, inputs: Inputs[Work], run: Run) -> None:
         _note_target(subject.status, inputs.work)
         words.note_start(subject, run)
@@ -109,7 +152,8 @@ class StackEngine(Engine[StackSpec, StackStatus, Work]):
     async def start(self, subject: StackSubject, inputs: Inputs[Work], run: Run) -> None:
         status = subject.status
         findings = Findings(status.processes, status.pending_operations, inputs.work.earlier)
-        session = Session(subject, inputs.work, run, findings, self._processes)
+        work = replace(inputs.work, repair=inputs.repair)
+        session = Session(subject, work, run, findings, self._processes)
         self._local.start(subject, run.id, partial(self._carry_out, session))
 
     async def observe(self, subject: StackSubject, run: Run) -> Running | Result:
@@ -163,22 +207,38 @@ class StackEngine(Engine[StackSpec, StackStatus, Work]):
         return self._keyed(key).rpartition(":")[2][:16]
 
     async def _carry_out(self, session: Session, control: RunControl) -> Succeeded | Failed:
-        work, key = session.work, session.subject.key
         try:
-            pulumi = await self._toolbox.pulumi(work.runtime)
-            backend = anchored(work.env["PULUMI_BACKEND_URL"], key, self._settings)
-            variables = {**work.env, "PULUMI_BACKEND_URL": backend}
-            async with self._workspaces.hold(self._workspace_of(key)) as workspace:
-                scratch, run = workspace.scratch, session.run
-                env = child_environment(self._settings, variables, pulumi, scratch, run.id)
-                session.open(pulumi, env, scratch, control)
-                operation = update if run.action == "Apply" else destroy
+            async with self._opened(session, control) as workspace:
+                operation = update if session.run.action == "Apply" else destroy
                 message = await operation(session, workspace, self._keyed)
         except Exception as error:
             return Failed(explain(error, session.subject.reader.redactor), session.findings)
+        return Succeeded(message, session.findings)
+
+    @contextlib.asynccontextmanager
+    async def _reading(
+        self, subject: StackSubject, inputs: Inputs[Work], control: RunControl
+    ) -> AsyncIterator[tuple[ReadOnlySession, Workspace]]:
+        work, id = replace(inputs.work, repair=inputs.repair), control.id or secrets.token_hex(8)
+        run = Run(id=id, action="Apply", start_time=subject.now, generation=subject.generation)
+        findings = Findings([], [], work.earlier)
+        session = ReadOnlySession(subject, work, run, findings, self._processes)
+        async with self._opened(session, control) as workspace:
+            yield session, workspace
+
+    @contextlib.asynccontextmanager
+    async def _opened(self, session: Session, control: RunControl) -> AsyncIterator[Workspace]:
+        work, key = session.work, session.subject.key
+        pulumi = await self._toolbox.pulumi(work.runtime)
+        backend = anchored(work.env["PULUMI_BACKEND_URL"], key, self._settings)
+        variables = {**work.env, "PULUMI_BACKEND_URL": backend}
+        async with self._workspaces.hold(self._workspace_of(key), control.check) as workspace:
+            scratch = workspace.scratch
+            env = child_environment(self._settings, variables, pulumi, scratch, session.run.id)
+            session.open(pulumi, env, scratch, control)
+            yield workspace
         if work.spec.workspace_reclaim_policy == "Delete":
             await self._workspaces.drop(self._workspace_of(key))
-        return Succeeded(message, session.findings)
 
 
 def _note_target(status: StackStatus, work: Work) -> None:

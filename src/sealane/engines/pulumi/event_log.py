@@ -10,8 +10,8 @@ import orjson
 from sealane.api.model import Json
 from sealane.base.redaction import MASK, Redactor
 
-_SECRET_SIGNATURE = "1b47061264138c4ac30d75fd1eb44270"
-_ROOT = "pulumi:pulumi:Stack"
+SECRET_SIGNATURE = "1b47061264138c4ac30d75fd1eb44270"
+ROOT = "pulumi:pulumi:Stack"
 _KEPT_MESSAGES = 8
 _COLOURS = re.compile(r"<\{%.*?%\}>")
 _SAYS_NOTHING = re.compile(r"(error: )?(update|preview|refresh|destroy) (failed|cancell?ed)")
@@ -44,7 +44,7 @@ class EventLog:
             self.changes = summary.get("resourceChanges") or {}
         elif done := event.get("resOutputsEvent"):
             step = done["metadata"]
-            if step.get("type") == _ROOT and step.get("op") != "refresh" and step.get("new"):
+            if step.get("type") == ROOT and step.get("op") != "refresh" and step.get("new"):
                 self.outputs = step["new"].get("outputs") or {}
         elif diagnostic := event.get("diagnosticEvent"):
             self._diagnose(diagnostic)
@@ -56,7 +56,7 @@ class EventLog:
         if severity == "info#err" and message:
             self.printed = [*self.printed, message][-_KEPT_MESSAGES:]
         elif severity == "error" and not _SAYS_NOTHING.fullmatch(message):
-            resource = "" if _ROOT in urn.split("::") else urn.rpartition("::")[2]
+            resource = "" if ROOT in urn.split("::") else urn.rpartition("::")[2]
             if len(self.errors) < _KEPT_MESSAGES:
                 self.errors.append(f"{resource}: {message}" if resource else message)
 
@@ -84,4 +84,4 @@ def public_outputs(outputs: Json, redactor: Redactor) -> Json:
 
 def _holds_secret(value: Any) -> bool:
     text = orjson.dumps(value).decode()
-    return _SECRET_SIGNATURE in text or MASK in text
+    return SECRET_SIGNATURE in text or MASK in text

@@ -24,14 +24,21 @@ def target_flags(urns: list[str]) -> list[str]:
     return [f"--target={urn}" for urn in urns]
 
 
-def update_flags(spec: StackSpec) -> list[str]:
+def plan_flags(spec: StackSpec, repair: bool) -> list[str]:
+    """Those that decide an update's steps."""
+    return [
+        *_scope(spec, targets(spec)),
+        *(f"--replace={urn}" for urn in spec.update_template.spec.replace),
+        *_when(repair or (refreshes(spec) and not checks_drift(spec)), "--refresh"),
+    ]
+
+
+def update_flags(spec: StackSpec, repair: bool = False) -> list[str]:
     """Those that can change what an update or a preview does. They count in the fingerprint."""
     template = spec.update_template.spec
     return [
-        *_scope(spec, targets(spec)),
-        *(f"--replace={urn}" for urn in template.replace),
-        *_when(refreshes(spec) and not checks_drift(spec), "--refresh"),
-        *_when(template.expect_no_changes, "--expect-no-changes"),
+        *plan_flags(spec, repair),
+        *_when(template.expect_no_changes and not repair, "--expect-no-changes"),
         *_when(template.continue_on_error and not spec.preview, "--continue-on-error"),
     ]
 

@@ -70,6 +70,7 @@ class Resolver:
             artifact=artifact,
             exclusive=_exclusive(subject, backend, target),
             resync=source.resync_seconds(spec) if spec.continue_resync_on_commit_match else None,
+            given=[backend, plain, secrets, env.authored],
         )
 
     async def destroy(self, subject: StackSubject, *, has_copy: bool) -> Inputs[Work] | None:
@@ -93,8 +94,9 @@ class Resolver:
         info = status.project_info or ProjectInfo(name=target.project, runtime=runtime)
         variables = {**env.values, _BACKEND: backend}
         work = Work(spec, target, info.runtime, variables, code, Recorded(target, info))
-        content = [target.dump(), env.authored, code and code.snapshot.id]
-        return Inputs(work, content, exclusive=_exclusive(subject, backend, target))
+        given = [target.dump(), env.authored]
+        content = [*given, code and code.snapshot.id]
+        return Inputs(work, content, exclusive=_exclusive(subject, backend, target), given=given)
 
     async def _latest(self, subject: StackSubject, *, needed: bool, wanted: bool) -> Work | None:
         """The source brings a dynamic provider's packages, but its absence stops no destroy."""

@@ -28,6 +28,10 @@ class State:
     urns: list[str]
     pending: list[PendingOperation]
     secrets_provider: Json
+    needs: Mapping[str, set[str]]
+    """By URN: its parent, its provider and its dependencies."""
+    external: set[str]
+    """Those that are only read."""
 
 
 class Session:
@@ -59,9 +63,9 @@ class Session:
         locks: bool = False,
     ) -> Call:
         """Tries first and creates the stack after, so that an existing stack costs one call."""
-        command = (arguments[0], self._stack, *arguments[1:])
 
         async def attempt() -> Call:
+            command = (arguments[0], self._stack, *arguments[1:])
             if locks:
                 return await self._locking(*command, events=events)
             return await self.cli.call(*command, events=events, stdin=stdin, env=env)
@@ -200,11 +204,20 @@ def _bounded(processes: list[RunProcess]) -> list[RunProcess]:
 
 def _read_state(file: Path) -> State:
     deployment = json.loads(file.read_bytes()).get("deployment") or {}
+    resources = deployment.get("resources") or []
     return State(
-        [resource["urn"] for resource in deployment.get("resources") or []],
+        [resource["urn"] for resource in resources],
         [
             PendingOperation(urn=each["resource"]["urn"], type=each["type"])
             for each in deployment.get("pending_operations") or []
         ],
         deployment.get("secrets_providers") or {},
+        {resource["urn"]: _needs(resource) for resource in resources},
+        {resource["urn"] for resource in resources if resource.get("external")},
     )
+
+
+def _needs(resource: Json) -> set[str]:
+    provider = resource.get("provider", "").rpartition("::")[0]
+    others = (resource.get("parent", ""), resource.get("deletedWith", ""), provider)
+    return {*others, *(resource.get("dependencies") or ())}

@@ -25,10 +25,11 @@ async def update(session: Session, workspace: Workspace, keyed: Keyed) -> str:
     sealed = await prepare(session, code, workspace, keyed)
     if session.after_a_crash:
         await session.note_pending(await session.state())
-    if options.checks_drift(spec):
+    repair = session.work.repair
+    if options.checks_drift(spec) and not repair:
         await _refuse_drift(session)
     command = ("preview",) if spec.preview else ("up", "--yes", "--skip-preview")
-    flags = (*options.common_flags(spec, session.run.revision), *options.update_flags(spec))
+    flags = (*options.common_flags(spec, session.run.revision), *options.update_flags(spec, repair))
     call = await session.on_stack(*command, *flags, events=True, locks=True)
     findings.permalink = call.permalink
     if findings.pending or call.events.warns_of_pending:

@@ -40,6 +40,8 @@ class Work:
     code: Code | None
     """None for a destroy that does without the source."""
     earlier: Recorded
+    repair: bool = False
+    """It refreshes first, and so puts back what has drifted."""
 
 
 @dataclass

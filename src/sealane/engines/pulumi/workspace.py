@@ -4,12 +4,14 @@ A working copy is a cache. It is kept between runs so that only changed files ar
 nothing is installed twice, and it can vanish at any time.
 """
 
+import asyncio
 import contextlib
+import fcntl
 import json
 import os
 import shutil
 import stat
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -119,13 +121,19 @@ class Workspaces:
         return Workspace(self._root / name)
 
     @contextlib.asynccontextmanager
-    async def hold(self, name: str) -> AsyncIterator[Workspace]:
+    async def hold(
+        self, name: str, check: Callable[[], None] = lambda: None
+    ) -> AsyncIterator[Workspace]:
+        """Waits for another process that has it, until `check` raises."""
         self._held.add(name)
-        home = self._root / name
+        home = private_dir(self._root) / name
         try:
-            yield await in_thread(self._enter, home)
+            async with _alone_in(home, check):
+                try:
+                    yield await in_thread(self._enter, home)
+                finally:
+                    await in_thread(_discard, home / "run")
         finally:
-            await in_thread(_discard, home / "run")
             self._held.discard(name)
             await self._trim(name)
 
@@ -135,7 +143,6 @@ class Workspaces:
         await in_thread(_discard, self._root / name)
 
     def _enter(self, home: Path) -> Workspace:
-        private_dir(self._root)
         remove(home / "run")
         private_dir(home / "run")
         return Workspace(home)
@@ -161,6 +168,22 @@ class Workspaces:
             homes = sorted(self._root.iterdir(), key=lambda home: home.stat().st_mtime)
             return {home.name: _noted_size(home) for home in homes}
         return {}
+
+
+@contextlib.asynccontextmanager
+async def _alone_in(home: Path, check: Callable[[], None]) -> AsyncIterator[None]:
+    """`sealane diff` may share its cache with an operator on the same machine."""
+    descriptor = os.open(private_dir(home), os.O_RDONLY)
+    try:
+        while True:
+            with contextlib.suppress(BlockingIOError):
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            check()
+            await asyncio.sleep(0.2)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def _with_parents(path: str) -> Iterator[str]:
