@@ -6,7 +6,7 @@ from typing import Any, Generic
 from sealane.api.deployable import Action
 from sealane.api.plan import APPROVE, ASK, AWAITING_APPROVAL, Plan
 from sealane.api.requests import requests_of
-from sealane.base.errors import SealaneError
+from sealane.base.errors import SealaneError, TerminalError, TransientError
 from sealane.delivery.changes import is_destructive, publish
 from sealane.delivery.deployable import Answer, Deployable, SpecT, StatusT
 from sealane.delivery.engine import Engine, Inputs, RunControl, WorkT
@@ -34,6 +34,7 @@ class Approvals(Generic[SpecT, StatusT, WorkT]):
         """None: the run may start, on a plan that was made just now, after any approval."""
         status, given = subject.status, _note(subject, APPROVE)
         if subject.spec.approval == "Never":
+            stop_waiting(subject)
             return None
         basis, plan = self._basis(subject, inputs, fingerprint), status.plan
         if plan and plan.waiting and plan.basis != basis:
@@ -53,16 +54,14 @@ class Approvals(Generic[SpecT, StatusT, WorkT]):
             plan = answer.value
             assert plan
             needed = plan.destructive or subject.spec.approval == "Always"
-            if plan.id == given and plan.changes:
+            changes = len(plan.changes) + plan.more_changes
+            if plan.id == given and changes:
                 subject.event("Approved", f"plan {plan.id} was approved: {plan.summary}")
-            if plan.id == given or not (needed and plan.changes):
+            if plan.id == given or not (needed and changes):
                 return None
             status.plan = plan.model_copy(update={"waiting": True})
             status.plan_request = _note(subject, ASK)
-        spent = "; the approval that it bears is for another plan" if given else ""
-        cure = f"run `sealane approve {subject.key}`, or annotate it with {APPROVE}={plan.id}"
-        message = f"plan {plan.id} waits for approval: {plan.summary}{spent}; {cure}"
-        return Outcome(Phase.WAITING, AWAITING_APPROVAL, message)
+        return _waiting(subject, plan)
 
     def is_asked(self, subject: Deployable[SpecT, StatusT]) -> bool:
         return _note(subject, ASK) not in ("", subject.status.plan_request)
@@ -72,8 +71,7 @@ class Approvals(Generic[SpecT, StatusT, WorkT]):
     ) -> None:
         """While no run is about to start: no plan waits, and one is made if a person asks."""
         status = subject.status
-        if status.plan and status.plan.waiting:
-            status.plan = None
+        stop_waiting(subject)
         if not self.is_asked(subject):
             return
         answer = self._ask(subject, inputs, "Apply", self._basis(subject, inputs, fingerprint))
@@ -94,13 +92,14 @@ class Approvals(Generic[SpecT, StatusT, WorkT]):
             why = subject.reader.safe(error.message)
             status.plan = Plan(action=action, time=subject.now, error=why)
             status.plan_request = _note(subject, ASK)
-        elif status.plan and status.plan.waiting:
-            status.plan = None
+        stop_waiting(subject)
 
     def _basis(
         self, subject: Deployable[SpecT, StatusT], inputs: Inputs[WorkT], fingerprint: str
     ) -> str:
-        asked = [requests_of(subject.obj), _note(subject, ASK), bool(inputs.repair)]
+        report = subject.status.drift
+        drifted = inputs.repair and [change.dump() for change in (report.changes if report else ())]
+        asked = [requests_of(subject.obj), _note(subject, ASK), drifted]
         return self._hash(
             subject.uid, [fingerprint, subject.generation, subject.status.run_count, asked]
         )
@@ -113,8 +112,14 @@ class Approvals(Generic[SpecT, StatusT, WorkT]):
         fixed.append({name: value for name, value in spec.items() if name not in _NOT_IN_AN_ID})
 
         async def make(control: RunControl) -> Plan:
-            prepared = await self._engine.prepare(subject, inputs)
-            changes = await self._engine.plan(subject, prepared, action, control)
+            try:
+                prepared = await self._engine.prepare(subject, inputs)
+                changes = await self._engine.plan(subject, prepared, action, control)
+            except TerminalError as error:
+                if action == "Apply":
+                    raise
+                # No edit is coming to an object that is being deleted.
+                raise TransientError(error.message, reason=error.reason) from None
             whole = sorted(json.dumps(change.as_json(), sort_keys=True) for change in changes)
             return Plan(
                 **dict(publish(changes, subject.reader.redactor)),
@@ -128,6 +133,23 @@ class Approvals(Generic[SpecT, StatusT, WorkT]):
             )
 
         return self._inquiries.ask(subject, inputs, "plan", (basis, given), make)
+
+
+def stop_waiting(subject: Deployable[Any, Any]) -> None:
+    """Something else stands in the run's way, so approving would not start it."""
+    if subject.status.plan and subject.status.plan.waiting:
+        subject.status.plan = None
+
+
+def _waiting(subject: Deployable[Any, Any], plan: Plan) -> Outcome:
+    status = subject.status
+    parts = [f"plan {plan.id} waits for approval: {plan.summary}"]
+    if _note(subject, APPROVE):
+        parts.append("the approval that it bears is for another plan")
+    parts.append(f"run `sealane approve {subject.key}`, or annotate it with {APPROVE}={plan.id}")
+    if status.failures and status.history:
+        parts.append(f"the last run failed: {status.history[0].message}")
+    return Outcome(Phase.WAITING, AWAITING_APPROVAL, "; ".join(parts))
 
 
 def _note(subject: Deployable[Any, Any], name: str) -> str:

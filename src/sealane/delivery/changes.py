@@ -99,6 +99,8 @@ def publish(changes: Sequence[Change], redactor: Redactor) -> Changes:
             fields=[_field(each, redactor) for each in detailed],
             more_fields=len(change.fields) - len(detailed),
         )
+        if len(json.dumps(planned.dump())) > MAX_BYTES // 2:
+            planned.fields, planned.more_fields = [], len(change.fields)
         if (room := room - len(json.dumps(planned.dump()))) < 0:
             break
         shown.append(planned)

@@ -120,6 +120,7 @@ def wait_for_outputs(subject: Deployable[Any, Any], uses: Uses) -> None:
     """A value that is missing is no fault while the deployable that writes it is still to."""
     for value in sorted(subject.reader.tracked - subject.reader.resolved.keys()):
         if (writer := uses.writer_of(value)) and writer != subject.key:
+            subject.reader.track(writer)
             raise _not_ready(Dependency(writer), f"which has yet to write its outputs to {value}")
 
 

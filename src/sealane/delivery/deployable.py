@@ -8,6 +8,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from sealane.api.deployable import DeployableSpec, DeployableStatus, Run
 from sealane.api.model import Json
+from sealane.api.plan import Changes
 from sealane.api.requests import is_requested
 from sealane.base.duration import parse_duration
 from sealane.base.errors import Deferred, SealaneError, TransientError
@@ -60,6 +61,8 @@ class Look:
     basis: Hashable
     signal: Hashable
     time: float
+    found: Changes | None = None
+    """Kept, since the pass that learned of it may fail to save it."""
 
 
 @dataclass
@@ -101,6 +104,8 @@ class Deployable(Subject[StatusT], Generic[SpecT, StatusT]):
         super().__init__(hub, obj, status, words)
         self.memo, self._spec_model = memo, spec
         self.requested = is_requested(obj, self.status.handled_requests)
+        self.in_spare_time: Callable[[], None] | None = None
+        """Begun at the end of the pass, unless something that matters more has been."""
         self.edited = self.status.observed_generation != self.generation
 
     @property

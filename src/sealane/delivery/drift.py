@@ -14,7 +14,7 @@ from sealane.delivery.engine import Engine, Inputs, RunControl, WorkT
 from sealane.delivery.inquiries import Inquiries
 from sealane.runtime.conditions import Truth, remove_condition, set_condition
 
-_SHORTEST_INTERVAL = 1.0
+_SHORTEST_INTERVAL, _LOOK_AGAIN = 1.0, 60.0
 _PROMPT_REPAIRS, _FIRST_PAUSE, _LONGEST_PAUSE = 3, 30.0, 3600.0
 _PEACE = 600.0
 """A repair that has held for this long, and for two checks, was not undone by a rival."""
@@ -40,7 +40,16 @@ def note_run(subject: Deployable[Any, Any], *, repair: bool) -> None:
 def cannot_check(subject: Deployable[Any, Any], error: SealaneError) -> None:
     if (subject.obj.get("spec") or {}).get("drift") is not None and subject.status.applied:
         subject.memo.look = None
+        _report(subject, Changes())
         _conclude(subject, "Unknown", "CheckFailed", f"the check failed: {error.message}")
+
+
+def pause(subject: Deployable[Any, Any]) -> None:
+    """No check is made while a run is due, which may be for days, so "no drift" cannot stand."""
+    known = subject.status.condition(DRIFTED)
+    if known and known.status == "False":
+        subject.memo.look = None
+        _conclude(subject, "Unknown", "NotChecked", "not checked while a run is due")
 
 
 def forget_if_off(subject: Deployable[Any, Any]) -> None:
@@ -58,21 +67,30 @@ class Drift(Generic[SpecT, StatusT, WorkT]):
         if (wanted := subject.spec.drift) is None:
             return False
         interval = max(parse_duration(wanted.interval), _SHORTEST_INTERVAL)
-        signal = await self._engine.drift_signal(subject, inputs)
+        try:
+            signal = await self._engine.drift_signal(subject, inputs)
+        except SealaneError as error:
+            cannot_check(subject, error)
+            subject.reader.again(min(interval, _LOOK_AGAIN))
+            return False
         now, memo = subject.hub.clock.monotonic(), subject.memo
         basis = (subject.status.run_count, subject.generation)
         known = subject.status.condition(DRIFTED)
         if memo.look is None and signal is None and known and known.status == "False":
             # After a restart, so that a thousand stacks do not all start a process at once.
             memo.look = Look(basis, None, now - random.random() * interval)
-        look = memo.look
-        left = look.time + interval - now if look and look.basis == basis else 0
+        look = memo.look if memo.look and memo.look.basis == basis else None
+        if look and look.found is not None:
+            _report(subject, look.found)
+        left = look.time + interval - now if look else 0
         if look and look.signal != signal:
             left = min(left, look.time + _SHORTEST_INTERVAL - now)
         if left > 0:
             subject.reader.again(left)
         elif not self._look(subject, inputs, basis, signal):
-            return _is_drifted(subject) and self._judge(subject, interval)
+            return bool((memo.look and look) or _is_drifted(subject)) and self._judge(
+                subject, interval
+            )
         else:
             assert memo.look
             subject.reader.again(interval if memo.look.signal == signal else _SHORTEST_INTERVAL)
@@ -96,9 +114,9 @@ class Drift(Generic[SpecT, StatusT, WorkT]):
             cannot_check(subject, answer.error)
             return False
         del subject.memo.answers["drift"]
-        (seen, found), last = answer.value, subject.status.drift or DriftReport()
-        subject.memo.look = Look(basis, seen, subject.hub.clock.monotonic())
-        subject.status.drift = last.model_copy(update=dict(found if found.changes else Changes()))
+        seen, found = answer.value
+        subject.memo.look = Look(basis, seen, subject.hub.clock.monotonic(), found)
+        _report(subject, found)
         return True
 
     def _judge(self, subject: Deployable[SpecT, StatusT], interval: float) -> bool:
@@ -128,6 +146,12 @@ class Drift(Generic[SpecT, StatusT, WorkT]):
             subject.reader.again(pause - since if not due else interval)
         _conclude(subject, "True", reason, message)
         return due
+
+
+def _report(subject: Deployable[Any, Any], found: Changes) -> None:
+    last = subject.status.drift or DriftReport()
+    report = last.model_copy(update=dict(found if found.changes else Changes()))
+    subject.status.drift = report if report.changes or report.repairs else None
 
 
 def _is_drifted(subject: Deployable[Any, Any]) -> bool:

@@ -7,6 +7,7 @@ is simply done again.
 import math
 import secrets
 from collections.abc import Awaitable, Callable, Hashable
+from functools import partial
 from typing import Any
 
 from sealane.base.backoff import backoff
@@ -74,12 +75,17 @@ class Inquiries:
             outdated = inquiry.topic == topic and inquiry.question != question
             if outdated or (inquiry.topic == "drift" and topic != "drift"):
                 self.withdraw(subject)
-        elif not self._shared.draining:
-            if self._slots.take(subject.key, self._shared.exclusive(inputs)):
-                self._begin(subject, topic, question, work)
-            else:
-                memo.queued_at = memo.queued_at or now
+        elif topic == "drift":
+            subject.in_spare_time = partial(self._begin, subject, inputs, topic, question, work)
+        else:
+            self._begin(subject, inputs, topic, question, work)
         return None
+
+    def use_spare_time(self, subject: Deployable[Any, Any]) -> None:
+        """A check for drift gives way to all else. Begun sooner, it would do so for ever."""
+        memo = subject.memo
+        if subject.in_spare_time and not (memo.run or memo.inquiry) and memo.queued_at is None:
+            subject.in_spare_time()
 
     def withdraw(self, subject: Deployable[Any, Any]) -> bool:
         """Whether one is still under way. The object is woken when it has stopped."""
@@ -89,11 +95,23 @@ class Inquiries:
         return inquiry is not None
 
     def _begin(
-        self, subject: Deployable[Any, Any], topic: Topic, question: Hashable, work: Ask
+        self,
+        subject: Deployable[Any, Any],
+        inputs: Inputs[Any],
+        topic: Topic,
+        question: Hashable,
+        work: Ask,
     ) -> None:
         async def carry_out(control: RunControl) -> Succeeded:
-            return Succeeded("", await work(control))
+            found = await work(control)
+            control.check()  # Half a plan must not pass for a harmless one.
+            return Succeeded("", found)
 
+        if self._shared.draining:
+            return
+        if not self._slots.take(subject.key, self._shared.exclusive(inputs)):
+            subject.memo.queued_at = self._clock.monotonic()
+            return
         id = f"{subject.key.name[:40].rstrip('.-')}-{topic}-{secrets.token_hex(4)}"
         subject.memo.inquiry = Inquiry(id, topic, question, self._clock.monotonic())
         subject.reader.again(subject.run_timeout or _LONGEST)

@@ -6,6 +6,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, Generic
 
@@ -24,6 +25,7 @@ from sealane.runtime.events import reference_to
 
 OWNER_NOTE = "sealane.dev/outputs-of"
 MAX_BYTES = 1000 * 1024
+_FIELDS = {CONFIG_MAPS: "spec.writeOutputs.configMap", SECRETS: "spec.writeOutputs.secret"}
 _LEGAL = re.compile(r"(?!\.\.|\.$)[-._a-zA-Z0-9]{1,253}")
 
 
@@ -62,7 +64,7 @@ class Outputs(Generic[SpecT, StatusT, WorkT]):
         await self.clear(subject, keep=names)
         if not wanted:
             return None
-        outputs = self._engine.outputs(subject)
+        outputs = _marked(subject, self._engine.outputs(subject))
         unread = [
             name
             for name, each in outputs.items()
@@ -79,21 +81,25 @@ class Outputs(Generic[SpecT, StatusT, WorkT]):
         if record and record.digest == self._hash(subject.uid, [basis, found]):
             return None
         if unread:
+            for resource, name in names.items():
+                if name:
+                    await self._own(subject, resource, name)  # Before a process is started.
             read = partial(self._engine.read_outputs, subject, inputs)
             answer = self._inquiries.ask(subject, inputs, "outputs", json.dumps(basis), read)
             if answer is None:
                 return Outcome(Phase.PROGRESSING, "Progressing", "reading its outputs")
             if answer.error:
                 return Outcome.of(answer.error)
-            del subject.memo.answers["outputs"]
             hidden = {name for name, each in outputs.items() if each.secret}
             outputs = {n: Output(o.value, o.secret or n in hidden) for n, o in answer.value.items()}
+            outputs = _marked(subject, outputs)
         status.written_outputs = record = WrittenOutputs(**dict(wanted))
         stored = [
             await self._store(subject, r, name, outputs) if name else None
             for r, name in names.items()
         ]
         record.digest = self._hash(subject.uid, [basis, stored])
+        subject.memo.answers.pop("outputs", None)
         return None
 
     async def clear(
@@ -105,7 +111,7 @@ class Outputs(Generic[SpecT, StatusT, WorkT]):
         for resource, name in {CONFIG_MAPS: record.config_map, SECRETS: record.secret}.items():
             gone = name and name != keep.get(resource)
             live = await client.find(resource, namespace, name) if gone else None
-            if live and _is_ours(live, subject.key):
+            if live and _is_ours(live, subject):
                 with contextlib.suppress(NotFound, Conflict):
                     await client.delete(resource, namespace, name, uid=live["metadata"]["uid"])
         if not keep:
@@ -121,7 +127,6 @@ class Outputs(Generic[SpecT, StatusT, WorkT]):
         name: str,
         outputs: Mapping[str, Output],
     ) -> dict[str, str]:
-        field = f"spec.writeOutputs.{'secret' if resource is SECRETS else 'configMap'}"
         keys, key = keys_for(list(outputs)), Key(resource.kind, subject.key.namespace, name)
         data = {
             keys[n]: as_text(o.value)
@@ -131,18 +136,16 @@ class Outputs(Generic[SpecT, StatusT, WorkT]):
         raw = {k: text.encode(errors="replace") for k, text in data.items()}
         if sum(len(k) + len(value) for k, value in raw.items()) > MAX_BYTES:
             why = f"the outputs are over the {MAX_BYTES // 1024} KiB that a {resource.kind} holds"
-            raise TerminalError(f"{field}: {why}; export less", reason="OutputsTooLarge")
+            raise TerminalError(
+                f"{_FIELDS[resource]}: {why}; export less", reason="OutputsTooLarge"
+            )
         data = {k: value.decode() for k, value in raw.items()}
         body = (
             {k: base64.b64encode(v).decode() for k, v in raw.items()}
             if resource is SECRETS
             else data
         )
-        client = self._hub.client
-        live = await client.find(resource, key.namespace, name)
-        if live and not _is_ours(live, subject.key):
-            why = f"{key} exists, and is not this object's; delete it, or use another name"
-            raise TransientError(f"{field}: {why}", reason="OutputsNotOwned")
+        client, live = self._hub.client, await self._own(subject, resource, name)
         owner = {k: v for k, v in reference_to(subject.obj).items() if k != "namespace"}
         metadata: Json = (
             dict(live["metadata"]) if live else {"name": name, "namespace": key.namespace}
@@ -157,7 +160,28 @@ class Outputs(Generic[SpecT, StatusT, WorkT]):
         self._hub.values.changed(key)
         return data
 
+    async def _own(
+        self, subject: Deployable[SpecT, StatusT], resource: Resource, name: str
+    ) -> Json | None:
+        live = await self._hub.client.find(resource, subject.key.namespace, name)
+        if live and not _is_ours(live, subject):
+            why = "exists, and is not this object's; delete it, or use another name"
+            raise TransientError(
+                f"{_FIELDS[resource]}: {resource.kind}/{name} {why}", reason="OutputsNotOwned"
+            )
+        return live
 
-def _is_ours(live: Json, key: Key) -> bool:
-    """By name, so that it is still ours after a restore from a backup."""
-    return (live["metadata"].get("annotations") or {}).get(OWNER_NOTE) == str(key)
+
+def _marked(subject: Deployable[Any, Any], outputs: Mapping[str, Output]) -> dict[str, Output]:
+    """One that holds a secret which we handed over is secret, whatever its engine says."""
+    reveals = subject.reader.redactor.reveals
+    return {n: replace(o, secret=o.secret or reveals(o.value)) for n, o in outputs.items()}
+
+
+def _is_ours(live: Json, subject: Deployable[Any, Any]) -> bool:
+    """Also by name, so that it is still ours after a restore from a backup."""
+    metadata = live["metadata"]
+    if note := (metadata.get("annotations") or {}).get(OWNER_NOTE):
+        return bool(note == str(subject.key))
+    owners = metadata.get("ownerReferences") or ()
+    return any(each["uid"] == subject.uid and each.get("controller") for each in owners)

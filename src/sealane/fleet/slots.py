@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from sealane.api.fleet_release import ROLLOUT_NOTE, UNDOES_NOTE, WRITTEN_NOTE
 from sealane.api.model import Json
+from sealane.api.plan import APPROVE
 from sealane.api.requests import is_requested
 from sealane.api.summary import is_current, is_deleting, summarize, true_condition
 from sealane.fleet.planner.model import Condition, Slot
@@ -35,6 +36,7 @@ def view_child(obj: Json) -> ChildView:
     written = _time(notes.get(WRITTEN_NOTE))
     started = (status.get("run") or {}).get("startTime")
     since = max(written, _time(ready.get("lastTransitionTime")), _time(started))
+    plan, approved = status.get("plan") or {}, notes.get(APPROVE, "").strip()
     condition, excused = _judge(obj, status, ready.get("reason", ""))
     slot = Slot(
         number=_number(notes.get(ROLLOUT_NOTE)),
@@ -43,7 +45,7 @@ def view_child(obj: Json) -> ChildView:
         since=since,
         message=ready.get("message", "") if is_current(obj) else "starting",
         suspended=bool(spec.get("suspend")),
-        needs_person=bool((status.get("plan") or {}).get("waiting")),
+        needs_person=is_current(obj) and bool(plan.get("waiting")) and plan["id"] != approved,
         real=not (spec.get("preview") or (status.get("target") or {}).get("directory")),
         undoes=_number(notes.get(UNDOES_NOTE)),
     )

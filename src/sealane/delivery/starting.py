@@ -1,0 +1,60 @@
+"""The way from a run that is due to one that has begun: approval first, then a worker."""
+
+from dataclasses import dataclass
+from typing import Generic
+
+from sealane.api.deployable import Action
+from sealane.base.errors import Deferred
+from sealane.delivery.approval import Approvals
+from sealane.delivery.deployable import Deployable, SpecT, StatusT
+from sealane.delivery.engine import Engine, Inputs, WorkT
+from sealane.delivery.inquiries import Inquiries
+from sealane.delivery.runs import Runs
+from sealane.delivery.shared import Shared
+from sealane.delivery.slots import Slots
+from sealane.runtime.conditions import Outcome, Phase
+
+# A short wait for a worker is not worth a write, unless a dependent could be misled meanwhile.
+_SILENT_WAIT = 10.0
+
+
+@dataclass
+class Starter(Generic[SpecT, StatusT, WorkT]):
+    _shared: Shared
+    _engine: Engine[SpecT, StatusT, WorkT]
+    _slots: Slots
+    _inquiries: Inquiries
+    _approvals: Approvals[SpecT, StatusT, WorkT]
+    _runs: Runs[SpecT, StatusT, WorkT]
+
+    async def start(
+        self,
+        subject: Deployable[SpecT, StatusT],
+        inputs: Inputs[WorkT],
+        action: Action,
+        fingerprint: str,
+        queued_at: float | None,
+    ) -> Outcome:
+        if self._shared.draining:
+            raise Deferred
+        if held := self._approvals.gate(subject, inputs, action, fingerprint):
+            return held
+        if self._inquiries.withdraw(subject):
+            return Outcome(Phase.PROGRESSING, "Progressing", "waiting for a check to stop")
+        exclusive = self._shared.exclusive(inputs)
+        if self._slots.take(subject.key, exclusive):
+            inputs = await self._engine.prepare(subject, inputs)
+            return await self._runs.begin(subject, inputs, action, fingerprint, exclusive)
+        # What runs meanwhile may change what this run would do.
+        subject.memo.answers.pop("plan", None)
+        now, memo = subject.hub.clock.monotonic(), subject.memo
+        memo.queued_at, memo.phase = queued_at or now, Phase.PROGRESSING
+        silent_for = memo.queued_at + _SILENT_WAIT - now
+        if silent_for > 0 and not self._shared.graph.dependents(subject.key):
+            subject.reader.again(silent_for)
+            raise Deferred
+        if self._slots.rival(exclusive):
+            return Outcome(
+                Phase.PROGRESSING, "Progressing", "queued behind a run on the same target"
+            )
+        return Outcome(Phase.PROGRESSING, "Progressing", "queued for a free worker")
