@@ -388,14 +388,7 @@ async def test_undo_waits_for_the_rollback_and_exits_0_if_it_ended_well(world):
     assert (done.code, await fleet.version("a")) == (0, "A"), done.err
 
 
-@pytest.mark.parametrize(
-    "end",
-    [
-        "rolled back to abc, but eu-1 did not become healthy",
-        "not rolled back on eu-1: there is no good revision to return to",
-    ],
-)
-def test_a_rollback_that_left_a_cluster_behind_did_not_end_well(end):
+def test_a_rollback_that_left_a_cluster_behind_did_not_end_well():
     assert not is_restored(
-        RolloutStatus(rollback=Rollback(start_time=THEN, end_time=THEN, message=end))
+        RolloutStatus(rollback=Rollback(start_time=THEN, end_time=THEN, incomplete=True))
     )

@@ -8,6 +8,7 @@ from sealane.base.clock import timestamp
 from tests.support.fleet import BROKEN, release, stage
 from tests.support.manifests import deployment, manifest
 from tests.support.upgrades import open_yard
+from tests.support.world import condition
 
 PLANE, NODES = "main-control-plane-1", "main-nodes-2"
 SOAKING = [stage("canary", soakDuration="1h"), stage("rest")]
@@ -160,6 +161,22 @@ async def test_preflight_holds_a_minor_until_the_server_is_clear_or_a_person_wai
     used.metrics = ""
     await world.skip(31)
     await yard.told("used", "1.34.3")
+
+
+async def test_a_latecomer_that_preflight_holds_is_named_by_the_sequence(yard, fleet, world):
+    await yard.add("one")
+    await yard.start(availableVersions=["1.34.3"])
+    await yard.upgrade("one", "1.34.3")
+    await fleet.reaches(PLANE, "COMPLETED")
+    late = await yard.add("late", "rest")
+    late.refused["/metrics"] = 403
+
+    def names_it(obj):
+        return "--waive late" in (condition(obj, "UpgradesBlocked") or {}).get("message", "")
+
+    await world.wait("rolloutsequence/main", names_it, timeout=60)
+    await world.edit(f"rollout/{PLANE}", waivedClusters=["late"])
+    await yard.told("late", "1.34.3")
 
 
 async def test_what_is_deployed_on_a_cluster_counts_in_its_soak(yard, fleet, world):

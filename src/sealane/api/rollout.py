@@ -163,6 +163,8 @@ class Rollback(Record):
     """When the last cluster had been dealt with."""
     message: str = ""
     """How far it has come, or how it ended."""
+    incomplete: bool = False
+    """It has ended with a cluster that is not back, or not healthy."""
 
 
 class RolloutStatus(Status):

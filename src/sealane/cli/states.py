@@ -6,6 +6,7 @@ from typing import Any
 from sealane.api.fleet_release import RELEASE_LABEL
 from sealane.api.kinds import ROLLOUT
 from sealane.api.model import Json
+from sealane.api.plan import DRIFTED
 from sealane.api.rollout import RolloutStatus
 from sealane.api.summary import summarize, true_condition
 from sealane.fleet.steering import is_upgrade, upgrade_of
@@ -20,7 +21,7 @@ class Shown:
 
     @property
     def ready(self) -> bool:
-        return self.state in ("Ready", "Warning", "Completed")
+        return self.state in ("Ready", "Warning", "Drifted", "Completed")
 
 
 def shown(obj: Json) -> Shown:
@@ -34,7 +35,20 @@ def shown(obj: Json) -> Shown:
         warnings.append(f"upgrades are blocked: {blocked}")
     if summary.ready and warnings:
         return Shown("Warning", "; ".join(warnings), "", {})
-    return Shown(summary.state, summary.message, summary.revision, summary.outputs)
+    state, message = summary.state, summary.message
+    if (drift := drift_of(obj)) and drift["status"] != "False":
+        known = drift["status"] == "True"
+        news = drift["message"] if known else f"drift is unknown: {drift['message']}"
+        if summary.ready:
+            word = "Drifted" if known else "Warning"
+            return Shown(word, news, summary.revision, summary.outputs)
+        message = f"drifted; {message}" if known else message
+    return Shown(state, message, summary.revision, summary.outputs)
+
+
+def drift_of(obj: Json) -> Json | None:
+    conditions = (obj.get("status") or {}).get("conditions") or []
+    return next((each for each in conditions if each["type"] == DRIFTED), None)
 
 
 def upgrades_blocked(sequence: Json) -> str:
@@ -44,10 +58,7 @@ def upgrades_blocked(sequence: Json) -> str:
 
 def is_restored(status: RolloutStatus) -> bool:
     """Whether its rollback has ended with every cluster back, and healthy."""
-    if not (status.rollback and status.rollback.end_time):
-        return False
-    message = status.rollback.message
-    return not (message.startswith("not rolled back") or message.endswith("not become healthy"))
+    return bool(status.rollback and status.rollback.end_time and not status.rollback.incomplete)
 
 
 def revision_of(rollout: Json) -> str:

@@ -15,7 +15,7 @@ from sealane.fleet.planner.model import Condition, Lane, Reach, Write
 from sealane.fleet.steering import SEQUENCES, Refused, Scope, is_upgrade, ref_of
 from sealane.fleet.upgrades import offers, sites
 from sealane.fleet.upgrades.lanes import Upgrades
-from sealane.fleet.upgrades.model import DEADLINE, WORDS, Component, Site, Upgrade
+from sealane.fleet.upgrades.model import DEADLINE, WORDS, Site, Upgrade
 from sealane.fleet.upgrades.orders import first_orders, ordered
 from sealane.fleet.upgrades.preflight import deployed_uses
 from sealane.fleet.upgrades.record import LABEL
@@ -76,7 +76,9 @@ class Outlook:
         """With the upgrades that the operator would start by then."""
         state = replace(self.state, now=now)
         for component, version in offers.proposals(self.offer, state):
-            state = _with(state, _automatic(state, component, version))
+            state = _with(
+                state, RolloutSpec.model_validate(offers.automatic(component, version, state))
+            )
         return replace(self, state=state)
 
     def after(self, lanes: Sequence[Lane], writes: Sequence[Write]) -> Self:
@@ -107,21 +109,11 @@ def _read_offer(views: Views, sequence: Json) -> list[Version]:
     return sorted(set(offer))
 
 
-def _automatic(state: Upgrades, component: Component, version: Version) -> RolloutSpec:
-    nodes = component == "nodes"
-    asked = {
-        "type": "TYPE_NODE_POOL" if nodes else "TYPE_CONTROL_PLANE",
-        "desiredVersion": version.text,
-        "upgradeTypes": [each for each in state.types if each.startswith("NODE") == nodes],
-    }
-    return RolloutSpec.model_validate({"versionUpgrade": asked, "trigger": "AUTO"})
-
-
 def _admit(state: Upgrades, offer: list[Version], spec: RolloutSpec, name: str = "") -> Upgrades:
     asked = spec.version_upgrade
     assert asked
     [short] = sites.parse_versions([asked.desired_version], "spec.versionUpgrade")
-    version = max((v for v in offer if v.reaches(short) and not v.passes(short)), default=short)
+    version = offers.in_full(short, offer)
     asked = asked.model_copy(update={"desired_version": version.text})
     admitted = _with(state, spec.model_copy(update={"version_upgrade": asked}), name)
     if why := offers.objection(admitted.upgrades[-1], state):

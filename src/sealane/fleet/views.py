@@ -75,8 +75,9 @@ class Views:
                 collection.pop(name, None)
             if not new or new["metadata"].get("uid") != old["metadata"].get("uid"):
                 self._parsed.pop(key_of(old), None)
-        for collection, name in self._places(new) if new else ():
-            collection[name] = new  # type: ignore[assignment]
+        if new:
+            for collection, name in self._places(new):
+                collection[name] = new
 
     def all(self, kind: str, namespace: str) -> Mapping[str, Json]:
         return self._objects.get((kind, namespace), {})

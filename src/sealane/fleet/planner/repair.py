@@ -4,6 +4,7 @@ import math
 
 from sealane.api.rollout import Wait
 from sealane.api.rollout_sequence import share_of
+from sealane.base.words import some
 from sealane.fleet.planner.board import Board
 from sealane.fleet.planner.model import Condition, Member, Reach, Run
 from sealane.fleet.planner.progress import frontier, is_active, occupied, seconds, stamp
@@ -48,10 +49,8 @@ def _roll_back(board: Board, run: Run) -> None:
             return
     status.waiting_for = None
     if not status.rollback.end_time:
-        status.rollback.end_time, status.rollback.message = (
-            stamp(board.now),
-            _end(board, run, stuck),
-        )
+        status.rollback.end_time = stamp(board.now)
+        status.rollback.message, status.rollback.incomplete = _end(board, run, stuck)
 
 
 def _is_held_back(good: Run, member: Member) -> bool:
@@ -59,15 +58,18 @@ def _is_held_back(good: Run, member: Member) -> bool:
     return bool(obstacle and obstacle.lasting)
 
 
-def _end(board: Board, run: Run, stuck: list[str]) -> str:
+def _end(board: Board, run: Run, stuck: list[str]) -> tuple[str, bool]:
     if stuck:
-        return f"not rolled back on {_some(stuck)}: there is no good revision to return to"
+        return (
+            f"not rolled back on {some(sorted(stuck))}: there is no good revision to return to",
+            True,
+        )
     slots = board.lane.slots
     back = [
         (m, s) for m in board.lane.members if (s := slots.get(m.name)) and s.undoes == run.number
     ]
     if not back:
-        return "no cluster had to be rolled back"
+        return "no cluster had to be rolled back", False
     labels = {each.number: each.label or each.name for each in board.runs}
     message = (
         f"rolled back to {labels.get(min(slot.number for _, slot in back), 'the last good one')}"
@@ -77,11 +79,8 @@ def _end(board: Board, run: Run, stuck: list[str]) -> str:
         for member, slot in back
         if slot.condition is not Condition.READY or member.reach is Reach.DOWN
     ]
-    return message + (f", but {_some(ailing)} did not become healthy" if ailing else "")
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(sorted(names)[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
+    but = f", but {some(sorted(ailing))} did not become healthy" if ailing else ""
+    return message + but, bool(ailing)
 
 
 def catch_up(board: Board) -> None:

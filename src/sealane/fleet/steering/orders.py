@@ -119,9 +119,12 @@ def approve(scope: Scope, stage: str | None = None) -> list[Edit]:
 
 def waive(scope: Scope, clusters: Sequence[str]) -> list[Edit]:
     """For one upgrade only, since the next minor removes other APIs."""
+    # A cluster that comes late is still held by the preflight of the upgrade that it catches up on.
+    named = scope.target if scope.kind == ROLLOUTS.kind else None
+    caught_up = [named] if named and status_of(named).state == "COMPLETED" else []
     upgrades = [
         each
-        for each in _active(scope, "waive")
+        for each in caught_up or _active(scope, "waive")
         if is_upgrade(each) and upgrade_of(each)[0] == "control plane"
     ]
     if not upgrades:

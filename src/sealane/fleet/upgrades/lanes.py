@@ -98,6 +98,21 @@ class Upgrades:
             return None
         return max(brought, key=lambda each: each.spec.number)
 
+    def left_behind(self) -> dict[str, str]:
+        """Clusters that need a person to catch up, and have no rollout under way to say so."""
+        done = [u for u in self.upgrades if u.status.state == "COMPLETED" and not u.spec.clusters]
+        newest = {each.lane: each for each in sorted(done, key=lambda each: each.spec.number)}
+        found: dict[str, str] = {}
+        for _, upgrade in sorted(newest.items()):
+            for site in self.sites.values():
+                behind = (
+                    site.member.reach is Reach.UP
+                    and self.standing(site, upgrade) is Standing.BEHIND
+                )
+                if behind and (held := self._obstacle(upgrade, site.name)) and held.needs_person:
+                    found.setdefault(site.name, held.message)
+        return found
+
     def _member(self, site: Site) -> Member:
         """An API server's absence during an upgrade is no failure until the deadline."""
         away = any(order.is_under_way(self.now) for order in site.orders.values())

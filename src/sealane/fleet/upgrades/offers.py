@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from sealane.api.model import Json
 from sealane.base.words import some
 from sealane.fleet.planner.model import Reach
 from sealane.fleet.planner.progress import SEQUENCE_CHANGED, SEQUENCE_DELETED, has_passed, is_active
@@ -75,6 +76,22 @@ def proposals(offer: Sequence[Version], state: Upgrades) -> list[tuple[Component
     ]
     newest = {(version.minor, component): version for component, version in sorted(wanted)}
     return [(component, version) for (_, component), version in sorted(newest.items())]
+
+
+def automatic(component: Component, version: Version, state: Upgrades) -> Json:
+    """The spec of a proposal's Rollout, but for its number and its sequence."""
+    nodes = component == "nodes"
+    asked = {
+        "type": "TYPE_NODE_POOL" if nodes else "TYPE_CONTROL_PLANE",
+        "desiredVersion": version.text,
+        "upgradeTypes": [each for each in state.types if each.startswith("NODE") == nodes],
+    }
+    return {"versionUpgrade": asked, "trigger": "AUTO"}
+
+
+def in_full(short: Version, offer: Sequence[Version]) -> Version:
+    """A short version stands for the newest on offer that it matches."""
+    return max((v for v in offer if v.reaches(short) and not v.passes(short)), default=short)
 
 
 def _last_try(component: Component, version: Version, state: Upgrades) -> Upgrade | None:

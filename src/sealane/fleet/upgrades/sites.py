@@ -121,8 +121,8 @@ def provisioner(views: Views, cluster: ClusterView, now: float) -> Slot | None:
         return Slot(0, Condition.HELD, message=f"{named}, does not exist", needs_person=True)
     slot = views.child(obj).at(now)
     if slot.suspended:
-        held = {"condition": Condition.HELD, "needs_person": True}
-        return replace(slot, message=f"{named}, is suspended", **held)  # type: ignore[arg-type]
+        why = f"{named}, is suspended"
+        return replace(slot, condition=Condition.HELD, message=why, needs_person=True)
     return replace(slot, message=f"{named}: {slot.message}")
 
 

@@ -33,7 +33,6 @@ from sealane.targets.connections import Targets
 BLOCKED = "UpgradesBlocked"
 _POLL, _POLLS_A_SECOND, _HISTORY = 3.0, 30, 10
 _ROLLOUTS = Resource.of(ROLLOUT)
-_TYPES = {"controlPlane": "TYPE_CONTROL_PLANE", "nodes": "TYPE_NODE_POOL"}
 
 Owner = Subject[RolloutSequenceStatus]
 
@@ -166,14 +165,8 @@ class Upgrader:
     async def _create(
         self, owner: Owner, component: Component, version: Version, state: Upgrades
     ) -> None:
-        number, prefix = self._next_number(), "NODE" if component == "nodes" else "CONTROL_PLANE"
-        upgrade = {
-            "type": _TYPES[component],
-            "desiredVersion": version.text,
-            "upgradeTypes": [each for each in state.types if each.startswith(prefix)],
-        }
-        spec: Json = {"sequenceRef": {"name": self._key.name}, "versionUpgrade": upgrade}
-        spec |= {"number": number, "trigger": "AUTO"}
+        number, spec = self._next_number(), offers.automatic(component, version, state)
+        spec |= {"number": number, "sequenceRef": {"name": self._key.name}}
         before = [each for each in state.upgrades if each.lane == (version.minor, component)]
         if before and before[-1].spec.paused and before[-1].version == version:
             spec["paused"] = True
@@ -189,16 +182,13 @@ class Upgrader:
     async def _admit(
         self, owner: Owner, request: RolloutView, offer: list[Version], state: Upgrades
     ) -> None:
-        """A short version stands for the newest on offer that it matches."""
         asked, end = request.spec.version_upgrade, partial(self._context.reports.end, request)
         assert asked
         if request.spec.cancelled:
             return await end("CANCELLED", "Cancelled", "cancelled by a person")
         try:
             [version] = sites.parse_versions([asked.desired_version], "spec.versionUpgrade")
-            version = max(
-                (v for v in offer if v.reaches(version) and not v.passes(version)), default=version
-            )
+            version = offers.in_full(version, offer)
             upgrade: VersionUpgrade = asked.model_copy(update={"desired_version": version.text})
             spec = request.spec.model_copy(update={"version_upgrade": upgrade})
             if why := offers.objection(Upgrade(request.name, spec, request.status), state):
@@ -244,6 +234,8 @@ class Upgrader:
             and cluster.reach is not Reach.UNKNOWN
             and (cluster.spec.provisioned_by or (upgrading and site.problem))
         }
+        if not fault and (held := state.left_behind()):
+            fault = "LeftBehind", name_first(held)
         reason, message = self._blocked = fault or ("NoVersions", name_first(waiting))
         known = status.condition(BLOCKED)
         if message and not (known and known.message == owner.reader.safe(message)):
