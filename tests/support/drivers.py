@@ -1,0 +1,281 @@
+"""One driver for each kind of deployable, so that one suite holds them all to the same lifecycle.
+
+A driver deploys a single resource. Its name and text come from git, and it also holds the value
+`TOKEN` of the Secret `given`. A new engine adds a driver to `DRIVERS`, and no test.
+"""
+
+import contextlib
+import json
+
+from sealane.api.plan import APPROVE, ASK
+from sealane.api.summary import summarize
+from sealane.engines.cloudformation.settings import CloudFormationSettings
+from sealane.kube.resources import CONFIG_MAPS, SECRETS
+from tests.support.aws import REGION, cloudformation_stack, fake_aws
+from tests.support.charts import chart_files
+from tests.support.git import Repo
+from tests.support.manifests import Live, config_map, manifest
+from tests.support.pulumi import FILES_PROGRAM, Stacks, files_project, secret_ref, yaml_project
+from tests.support.waiting import until
+from tests.support.world import condition, git_source
+
+SOURCE = {"kind": "GitSource", "name": "source"}
+TOKEN = "first-secret-value"
+PATIENCE = 40
+
+
+class Driver:
+    kind = ""
+    watched = False
+    """Whether drift shows without the interval having passed."""
+
+    def __init__(self, world, request):
+        self.world, self.request, self.name = world, request, f"{self.kind}/app"
+        self.repo, self.settings, self.commit = Repo(world.dir / "driven"), {}, ""
+        self.cleanup = contextlib.AsyncExitStack()
+
+    # What a kind supplies.
+
+    async def open(self, *, editable):
+        """`editable`: the test will edit the resource by hand, so it must be a real one."""
+
+    def files(self, name, text):
+        raise NotImplementedError
+
+    def object(self, **spec):
+        """Named `app`. Deleting it destroys the resource."""
+        raise NotImplementedError
+
+    async def live(self):
+        """The text of each resource that exists, by name."""
+        raise NotImplementedError
+
+    async def edit_by_hand(self, name, text):
+        raise NotImplementedError
+
+    async def state(self):
+        """Whatever the tool stores, which a plan or a check must leave as it is."""
+        raise NotImplementedError
+
+    async def break_checks(self):
+        raise NotImplementedError
+
+    # What the tests do with any kind.
+
+    async def create(self, *, editable=False, **spec):
+        """The resource `first`, with the text `one`."""
+        await self.open(editable=editable)
+        self.commit = self.repo.commit(self.files("first", "one"))
+        await self.world.secret("given", TOKEN=TOKEN)
+        await self.world.apply(git_source(self.repo.url, interval="100h"), self.object(**spec))
+        await self.world.start(**self.settings)
+
+    async def push(self, name, text, **more):
+        self.commit = self.repo.commit(self.files(name, text) | more)
+        await self.world.request("gitsource/source")
+        await self.world.ready("gitsource/source", self.commit)
+
+    async def ready(self):
+        def applied(obj):
+            return summarize(obj).ready and self.commit in summarize(obj).revision
+
+        return (await self.world.wait(self.name, applied, PATIENCE))["status"]
+
+    async def waiting(self, other_than=None):
+        """The plan that waits, once the operator is at rest."""
+
+        def waits(obj):
+            plan = obj["status"].get("plan", {})
+            at_rest = summarize(obj).state == "Waiting" and plan.get("waiting")
+            return at_rest and plan["id"] != (other_than or {}).get("id")
+
+        await self.world.settle()
+        return (await self.world.wait(self.name, waits, PATIENCE))["status"]["plan"]
+
+    async def approve(self, plan):
+        await self.world.patch(self.name, {"metadata": {"annotations": {APPROVE: plan["id"]}}})
+
+    async def ask(self):
+        await self.world.request(self.name, ASK)
+        asked = (await self.world.get(self.name))["metadata"]["annotations"][ASK]
+        return (await self.seen(lambda o: o["status"].get("planRequest") == asked))["plan"]
+
+    async def drifted(self, truth, saying=""):
+        def holds(obj):
+            found = condition(obj, "Drifted") or {"status": None}
+            return found["status"] == truth and saying in found["message"]
+
+        return condition({"status": await self.seen(holds)}, "Drifted")
+
+    async def seen(self, check):
+        """The status, also that of a suspended object, whose generation is not observed."""
+        last = {}
+
+        async def holds():
+            last.update(await self.world.get(self.name))
+            return "status" in last and check(last)
+
+        await until(holds, timeout=PATIENCE, describe=lambda: json.dumps(last.get("status")))
+        return last["status"]
+
+    async def runs(self):
+        return (await self.world.get(self.name))["status"].get("runCount", 0)
+
+
+class StackDriver(Driver):
+    """A YAML program with Pulumi's built-in Stash is quick, but only a file can be edited."""
+
+    kind = "stack"
+
+    async def open(self, *, editable):
+        self.stacks, self._editable = Stacks(self.world), editable
+        await self.stacks.use()
+
+    def files(self, name, text):
+        if self._editable:
+            wanted = FILES_PROGRAM.replace('config.require_object("files")', repr({name: text}))
+            return files_project() | {"__main__.py": wanted}
+        properties = {"input": {"text": text, "token": "${token}"}}
+        resources = {name: {"type": "pulumi:index:Stash", "properties": properties}}
+        config = {"token": {"type": "string", "secret": True}}
+        return {"Pulumi.yaml": yaml_project({"text": text}, resources=resources, config=config)}
+
+    def object(self, **spec):
+        spec |= {"config": {"folder": str(self.stacks.folder)}} if self._editable else {}
+        token = {"token": secret_ref("given", "TOKEN")}
+        return self.stacks.stack(sourceRef=SOURCE, secretsRef=token, destroyOnFinalize=True, **spec)
+
+    async def live(self):
+        if self._editable:
+            return self.stacks.files()
+        return {
+            each["urn"].rpartition("::")[2]: each["inputs"]["input"]["text"]
+            for each in (self.stacks.checkpoint() or {}).get("resources") or ()
+            if each["type"] == "pulumi:index:Stash"
+        }
+
+    async def edit_by_hand(self, name, text):
+        (self.stacks.folder / name).write_text(text)
+
+    async def state(self):
+        return {path: path.read_bytes() for path in self.stacks.state.rglob("*") if path.is_file()}
+
+    async def break_checks(self):
+        for name in self.stacks.files():
+            (self.stacks.folder / name).unlink()
+            (self.stacks.folder / name).mkdir()
+
+
+class CloudFormationDriver(Driver):
+    kind = "cloudformationstack"
+
+    async def open(self, *, editable):
+        ministack = self.request.getfixturevalue("ministack")
+        self.aws = await self.cleanup.enter_async_context(fake_aws(ministack))
+        self.world.env["AWS_ENDPOINT_URL"] = self.aws.url
+        self.settings = {"cloudformation": CloudFormationSettings(region=REGION)}
+
+    def files(self, name, text):
+        properties = {"Name": f"/app/{name}", "Type": "String", "Value": text}
+        properties["Description"] = {"Ref": "TOKEN"}
+        template = {
+            "Parameters": {"TOKEN": {"Type": "String", "NoEcho": True}},
+            "Resources": {name: {"Type": "AWS::SSM::Parameter", "Properties": properties}},
+            "Outputs": {"text": {"Value": text}},
+        }
+        return {"template.yaml": json.dumps(template)}
+
+    def object(self, **spec):
+        own = {"interval": "100h", "pollInterval": "100ms", "destroyStackOnDeletion": True}
+        given = [{"kind": "Secret", "name": "given"}]
+        return cloudformation_stack(parametersFrom=given, **own | spec)
+
+    async def live(self):
+        found = await self.aws.call("get_parameters_by_path", "ssm", Path="/app")
+        return {each["Name"].rpartition("/")[2]: each["Value"] for each in found["Parameters"]}
+
+    async def edit_by_hand(self, name, text):
+        edit = {"Value": text, "Type": "String", "Description": TOKEN, "Overwrite": True}
+        await self.aws.call("put_parameter", "ssm", Name=f"/app/{name}", **edit)
+
+    async def state(self):
+        stack = await self.aws.stack("app")
+        events = await self.aws.call("describe_stack_events", StackName="app")
+        return stack["StackStatus"], stack.get("LastUpdatedTime"), events["StackEvents"]
+
+    async def break_checks(self):
+        self.aws.faults.deny("DetectStackDrift")
+
+
+class ClusterDriver(Driver):
+    """The resource is a ConfigMap, written as an account whose rights a test can take away."""
+
+    watched = True
+    own_kind = ""
+
+    async def open(self, *, editable):
+        self.cluster, group = Live(self.world.client, self.world.namespace), "rbac.authorization"
+        self._rights = manifest(
+            "RoleBinding",
+            "deployer",
+            f"{group}.k8s.io/v1",
+            roleRef={"apiGroup": f"{group}.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
+            subjects=[{"kind": "ServiceAccount", "name": "deployer"}],
+        )
+        await self.world.apply(manifest("ServiceAccount", "deployer"), self._rights)
+
+    def object(self, **spec):
+        spec = {"sourceRef": SOURCE, "serviceAccountName": "deployer"} | self.fields() | spec
+        return manifest(self.own_kind, "app", "sealane.dev/v1", spec=spec)
+
+    async def _all(self, resource):
+        return await self.world.client.list(resource, self.world.namespace)
+
+    async def live(self):
+        found = [each for each in await self._all(CONFIG_MAPS) if "token" in each.get("data", {})]
+        return {each["metadata"]["name"]: each["data"]["text"] for each in found}
+
+    async def edit_by_hand(self, name, text):
+        await self.cluster.patch(config_map(name), {"data": {"text": text}}, manager="rival")
+
+    async def state(self):
+        """Helm's records are Secrets."""
+        status = (await self.world.get(self.name))["status"]
+        return status.get("inventory"), [each["metadata"] for each in await self._all(SECRETS)]
+
+    async def break_checks(self):
+        await self.cluster.delete(self._rights)
+
+
+class ManifestSetDriver(ClusterDriver):
+    kind, own_kind = "manifestset", "ManifestSet"
+
+    def files(self, name, text):
+        return {"app/all.yaml": json.dumps(config_map(name, text=text, token="${TOKEN}"))}
+
+    def fields(self):
+        return {"path": "app", "substituteFrom": [{"kind": "Secret", "name": "given"}]}
+
+
+class ChartDriver(ClusterDriver):
+    kind, own_kind = "chartrelease", "ChartRelease"
+
+    def files(self, name, text):
+        body = json.dumps(config_map(name, text=text, token="{{ .Values.token }}"), indent=1)
+        return chart_files(templates={"config.yaml": body}, under="chart")
+
+    def fields(self):
+        given = {"kind": "Secret", "name": "given", "valuesKey": "TOKEN", "targetPath": "token"}
+        return {"chart": "chart", "valuesFrom": [given]}
+
+
+class IngressDriver(ChartDriver):
+    kind, own_kind = "ingresscontroller", "IngressController"
+
+    def fields(self):
+        return {"helmOptions": super().fields()}
+
+
+DRIVERS = [StackDriver, CloudFormationDriver, ManifestSetDriver, ChartDriver]
+VARIANTS = [IngressDriver]
+"""Kinds that share an engine with one above, and so get only the short scenario."""
