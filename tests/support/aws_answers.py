@@ -1,15 +1,18 @@
 """Passes calls to ministack, and corrects the answers in which it is known to differ from AWS.
 
-Left uncorrected: drift, pagination of changes, and the deletion of a bucket that is not empty.
+Left uncorrected: REVERT_DRIFT for all but SSM parameters, pagination of changes, and the deletion
+of a bucket that is not empty.
 """
 
 import asyncio
 import html
+import json
 import re
 import time
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from urllib.parse import parse_qsl, urlencode, urlsplit
+from xml.etree import ElementTree
 from xml.sax.saxutils import escape
 
 import yaml
@@ -116,6 +119,9 @@ class ChangeSet:
     ready_at: float
     outputs_only: bool
     executed: bool = False
+    drifted: list = field(default_factory=list)
+    """The SSM parameters that it puts back."""
+    drift_only: bool = False
 
 
 class Answers:
@@ -208,7 +214,40 @@ class Answers:
                 described = described.having(StatusReason="No updates are to be performed.")
         ready_at = time.monotonic() + self.planning_seconds
         self.sets[made["Id"]] = ChangeSet(call, described, ready_at, outputs_only)
+        if call.params.get("DeploymentMode") == "REVERT_DRIFT":
+            await self._add_drift(self.sets[made["Id"]])
         return made
+
+    async def _add_drift(self, change_set):
+        call, described = change_set.request, change_set.described
+        stack = {"StackName": described["StackId"]}
+        await self._forward(call.but("DetectStackDrift", **stack))
+        found = await self._forward(call.but("DescribeStackResourceDrifts", **stack))
+        members = ""
+        for drift in ElementTree.fromstring(found.text).iterfind(".//{*}StackResourceDrifts/*"):
+            get = {child.tag.rpartition("}")[2]: child.text for child in drift}.get
+            differs = get("StackResourceDriftStatus") in ("MODIFIED", "DELETED")
+            if differs and get("ResourceType") == "AWS::SSM::Parameter":
+                wanted, id = json.loads(get("ExpectedProperties")), get("LogicalResourceId")
+                change_set.drifted.append({key: wanted[key] for key in ("Name", "Type", "Value")})
+                if f"<LogicalResourceId>{id}<" not in described.text:
+                    members += _restoring(id, json.loads(get("ActualProperties") or "{}"), wanted)
+        if members and "contain changes" in described["StatusReason"]:
+            change_set.drift_only = True
+            described = described.having(
+                Status="CREATE_COMPLETE", ExecutionStatus="AVAILABLE", StatusReason=""
+            )
+        text = described.text.replace("</Changes>", f"{members}</Changes>")
+        change_set.described = replace(described, text=text)
+
+    async def _put_parameter_back(self, call, parameter):
+        headers = {
+            "authorization": call.headers["authorization"].replace("/cloudformation/", "/ssm/"),
+            "x-amz-target": "AmazonSSM.PutParameter",
+            "content-type": "application/x-amz-json-1.1",
+        }
+        body = json.dumps(parameter | {"Overwrite": True}).encode()
+        await self._forward(replace(call, params={}, headers=headers, body=body))
 
     def _refuse_set(self, call, stack):
         name, status = call.params["ChangeSetName"], stack["StackStatus"]
@@ -253,7 +292,7 @@ class Answers:
         described = found.described
         if found.executed:
             live = await self._forward(call)
-            known = live.status == 200 and not found.outputs_only
+            known = live.status == 200 and not (found.outputs_only or found.drift_only)
             return live if known else described.having(ExecutionStatus="EXECUTE_COMPLETE")
         planning = time.monotonic() < found.ready_at and ("CREATE_IN_PROGRESS", "UNAVAILABLE", "")
         if state := planning or self.set_override:
@@ -271,8 +310,12 @@ class Answers:
         found, arn = self._find(call), seen["ChangeSetId"]
         update = call.but("UpdateStack", **found.request.params)
         execute = replace(call, params=call.params | {"ChangeSetName": arn})
-        if (reply := await self._forward(update if found.outputs_only else execute)).status != 200:
-            return reply
+        for parameter in found.drifted:
+            await self._put_parameter_back(call, parameter)
+        if not found.drift_only:
+            reply = await self._forward(update if found.outputs_only else execute)
+            if reply.status != 200:
+                return reply
         found.executed = True
         self._drop_sets(seen["StackId"])
         self.stack_overrides.pop(seen["StackName"], None)
@@ -320,6 +363,22 @@ class Answers:
             return await self._forward(call)
         self.stack_overrides[name] = ("UPDATE_ROLLBACK_COMPLETE", "")
         return _done(call)
+
+
+def _restoring(id, actual, wanted):
+    """The change of a drift-aware set that puts an SSM parameter back."""
+    how = "<Action>Add</Action>"
+    if actual:
+        how = (
+            "<Action>Modify</Action><Replacement>False</Replacement><Details><member><Target>"
+            "<Attribute>Properties</Attribute><Name>Value</Name><Path>/Properties/Value</Path>"
+            f"<BeforeValue>{escape(actual['Value'])}</BeforeValue>"
+            f"<AfterValue>{escape(wanted['Value'])}</AfterValue></Target></member></Details>"
+        )
+    return (
+        f"<member><Type>Resource</Type><ResourceChange><LogicalResourceId>{id}</LogicalResourceId>"
+        f"<ResourceType>AWS::SSM::Parameter</ResourceType>{how}</ResourceChange></member>"
+    )
 
 
 def _refuse_inputs(call, template):

@@ -44,6 +44,10 @@ class SetState:
     execution: str = ""
     reason: str = ""
 
+    @property
+    def is_empty(self) -> bool:
+        return self.status == "FAILED" and any(words in self.reason for words in _NO_CHANGES)
+
 
 @dataclass(frozen=True)
 class Observed:
@@ -107,7 +111,7 @@ def _with_set(seen: Observed, change_set: SetState) -> Step:
     status, execution = change_set.status, change_set.execution
     if status in ("", "DELETE_COMPLETE"):
         return _without_use_for_set(seen)
-    if status == "FAILED" and any(words in change_set.reason for words in _NO_CHANGES):
+    if change_set.is_empty:
         return Step.SUCCEED_UNCHANGED if seen.stack in USABLE else _without_use_for_set(seen)
     if status in ("FAILED", "DELETE_FAILED"):
         return Step.FAIL_SET

@@ -1,19 +1,22 @@
 """The Engine of CloudFormationStack. A run lives in AWS, so waiting for one holds no worker."""
 
 import contextlib
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from sealane.api.cloudformation_stack import (
     CloudFormationStackSpec,
     CloudFormationStackStatus,
     Operation,
 )
-from sealane.api.deployable import Run
+from sealane.api.deployable import Action, Run
 from sealane.api.kinds import CLOUDFORMATION_STACK
 from sealane.base.aws import AwsSessions
 from sealane.base.backoff import MAX_DELAY, backoff
 from sealane.base.duration import parse_duration
 from sealane.base.errors import SealaneError, TransientError
+from sealane.base.redaction import MASK
+from sealane.delivery.changes import Change
 from sealane.delivery.engine import (
     Engine,
     Failed,
@@ -22,18 +25,23 @@ from sealane.delivery.engine import (
     Inputs,
     Lost,
     Outdated,
+    Output,
     Profile,
     Result,
+    RunControl,
     Running,
     Succeeded,
 )
 from sealane.engines.cloudformation import status as words
 from sealane.engines.cloudformation.client import Aws, AwsError, NoAnswer, Throttled, if_allowed
 from sealane.engines.cloudformation.decide import ABSENT, USABLE, Owner, is_busy
+from sealane.engines.cloudformation.drift import find_drift
 from sealane.engines.cloudformation.freezer import CloudFormationFreezer
 from sealane.engines.cloudformation.observe import read_stack
 from sealane.engines.cloudformation.planning import Planner, token
+from sealane.engines.cloudformation.preview import Preview, losses_of
 from sealane.engines.cloudformation.resolve import (
+    Losses,
     Resolver,
     Subject,
     Work,
@@ -70,6 +78,8 @@ class _Memo:
     stopping: str = ""
     cancelled: str = ""
     checked_at: float | None = None
+    planned: Losses = frozenset()
+    """Those of the last plan, which is made just before a run that needs approval."""
 
 
 class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackStatus, Work]):
@@ -104,6 +114,35 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
             subject.status.target = inputs.work.target.model_copy()
         return adopted
 
+    async def plan(
+        self, subject: Subject, inputs: Inputs[Work], action: Action, control: RunControl
+    ) -> Sequence[Change]:
+        work = replace(inputs.work, repair=inputs.repair)
+        preview = Preview(subject, work, self._aws.at(work.target), self._planner, control)
+        changes = await (preview.apply() if action == "Apply" else preview.destroy())
+        self._memo(subject).planned = losses_of(changes)
+        return changes
+
+    async def drift(
+        self, subject: Subject, inputs: Inputs[Work], control: RunControl
+    ) -> Sequence[Change]:
+        return await find_drift(self._aws.at(inputs.work.target), inputs.work, control)
+
+    def outputs(self, subject: Subject) -> Mapping[str, Output]:
+        return {
+            name: Output(value, secret=value == MASK, unread=value == MASK)
+            for name, value in subject.status.outputs.items()
+        }
+
+    async def read_outputs(
+        self, subject: Subject, inputs: Inputs[Work], control: RunControl
+    ) -> Mapping[str, Output]:
+        target, reveals = inputs.work.target, inputs.work.redactor.reveals
+        stack = await read_stack(self._aws.at(target), target.stack_name)
+        if stack.status in ABSENT:
+            raise TransientError(f"the stack {target.stack_name} is gone", reason="NoOutputs")
+        return {name: Output(value, reveals(value)) for name, value in stack.outputs.items()}
+
     def record(self, subject: Subject, inputs: Inputs[Work], run: Run) -> None:
         status, wanted = subject.status, inputs.work.target
         if status.target and place(status.target) == place(wanted):
@@ -114,7 +153,9 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         status.operation = Operation()
 
     async def start(self, subject: Subject, inputs: Inputs[Work], run: Run) -> None:
-        self._memos[subject.key] = _Memo((run.id, inputs.work))
+        losses = None if subject.spec.approval == "Never" else self._memo(subject).planned
+        work = replace(inputs.work, repair=inputs.repair, losses=losses)
+        self._memos[subject.key] = _Memo((run.id, work))
         subject.reader.again(0)
 
     async def observe(self, subject: Subject, run: Run) -> Running | Result:

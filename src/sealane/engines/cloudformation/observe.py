@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from sealane.api.cloudformation_stack import CloudFormationTarget
+from sealane.api.model import Json
 from sealane.engines.cloudformation.client import AwsError, Endpoint
 from sealane.engines.cloudformation.decide import Owner, SetState
 from sealane.engines.cloudformation.tags import tagged_owner
@@ -23,6 +24,7 @@ class LiveStack:
     updated: str = ""
     tags: Mapping[str, str] = field(default_factory=dict)
     outputs: Mapping[str, str] = field(default_factory=dict, repr=False)
+    parameters: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def owner(self, key: Key, target: CloudFormationTarget) -> Owner:
         if tagged := tagged_owner(self.tags):
@@ -51,7 +53,16 @@ async def read_stack(aws: Endpoint, name_or_id: str) -> LiveStack:
         str(stack.get("LastUpdatedTime") or stack.get("CreationTime") or ""),
         {tag["Key"]: tag["Value"] for tag in stack.get("Tags") or []},
         {each["OutputKey"]: each.get("OutputValue", "") for each in stack.get("Outputs") or []},
+        parameters_of(stack),
     )
+
+
+def parameters_of(described: Json) -> dict[str, str]:
+    """Of a stack or a change set. One that names an SSM parameter has the value found there."""
+    return {
+        each["ParameterKey"]: each.get("ResolvedValue") or each.get("ParameterValue", "")
+        for each in described.get("Parameters") or []
+    }
 
 
 async def read_set(aws: Endpoint, stack_name: str, name_or_id: str) -> LiveSet:

@@ -6,7 +6,7 @@ unless it seems to nest a file, whose path AWS could not follow.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +21,8 @@ _NESTED_FILE = re.compile(r"""(TemplateURL|Location)"?:\s*["']?[\w./-]+\.(ya?ml|
 _NESTING = {"AWS::CloudFormation::Stack": "TemplateURL", "AWS::Serverless::Application": "Location"}
 
 _Path = tuple[str, ...]
+Written = Mapping[_Path, str]
+"""Each value of a template as it is written, by its path."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,17 @@ def outline(text: str) -> Outline:
     )
 
 
+def as_written(text: str) -> Written:
+    """Empty for a template that we cannot read."""
+    try:
+        return {
+            path: f"{event.tag or ''} {event.value}".removeprefix(" ")
+            for path, event in _scalars(text, _MAX_DEPTH)
+        }
+    except (yaml.YAMLError, ValueError):
+        return {}
+
+
 def _nested(text: str, scalars: dict[_Path, Any]) -> Iterator[Nested]:
     lines: list[int] = []
     for path, type in scalars.items():
@@ -90,7 +103,7 @@ def _value(written: str, parsed: str) -> str:
         return parsed
 
 
-def _scalars(text: str) -> Iterator[tuple[_Path, Any]]:
+def _scalars(text: str, depth: int = 4) -> Iterator[tuple[_Path, Any]]:
     """The shallow values, by path. It streams, so that neither depth nor aliases can hurt."""
     # The parser refuses these, though JSON allows them. Each keeps its length, so positions hold.
     text = _UNPRINTABLE.sub("_", text)
@@ -113,7 +126,7 @@ def _scalars(text: str) -> Iterator[tuple[_Path, Any]]:
         elif keys[-1] is None:
             keys[-1] = getattr(event, "value", "")
             continue
-        elif len(keys) <= 4:
+        elif len(keys) <= depth:
             scalar = event if isinstance(event, yaml.ScalarEvent) else _ALIAS
             yield tuple(map(str, keys)), scalar
         if keys:

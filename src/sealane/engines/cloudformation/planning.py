@@ -48,6 +48,7 @@ class Planner:
             ],
             "Tags": [{"Key": name, "Value": value} for name, value in tags.items()],
             **({"RoleARN": role} if role else {}),
+            **({"DeploymentMode": "REVERT_DRIFT"} if work.repair and not create else {}),
             **await self._template(work),
         }
 

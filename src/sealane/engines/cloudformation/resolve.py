@@ -31,6 +31,8 @@ from sealane.sources.resolver import Sources
 from sealane.sources.snapshot import Snapshot
 
 Subject = Deployable[CloudFormationStackSpec, CloudFormationStackStatus]
+Losses = frozenset[tuple[str, str]]
+"""The action and the resource of each destructive change."""
 
 ALL_CAPABILITIES = ("CAPABILITY_IAM", "CAPABILITY_NAMED_IAM", "CAPABILITY_AUTO_EXPAND")
 MAX_PARAMETER_BYTES = 4096
@@ -47,6 +49,11 @@ class Work:
     tags: Mapping[str, str] = field(default_factory=dict)
     capabilities: tuple[str, ...] = ()
     redactor: Redactor = field(default_factory=Redactor)
+    secret_parameters: frozenset[str] = frozenset()
+    repair: bool = False
+    """Its change set compares with the live resources, and so puts back what has drifted."""
+    losses: Losses | None = None
+    """All that it may delete or replace. None if it needs no approval."""
 
 
 def seconds(duration: str) -> float:
@@ -75,12 +82,14 @@ class Resolver:
             "tags": tags,
             "capabilities": sorted(capabilities),
         }
+        secret = await _from_secrets(reader, spec, template.outline.parameters)
         return Inputs(
-            Work(target, template, parameters, tags, capabilities, reader.redactor),
+            Work(target, template, parameters, tags, capabilities, reader.redactor, secret),
             content,
             artifact,
             exclusive(target),
             resync=seconds(spec.interval) if template.outline.reads_ssm else None,
+            given={name: value for name, value in content.items() if name != "template"},
         )
 
     async def source(
@@ -120,7 +129,8 @@ class Resolver:
         if target is None:
             return None
         self._check_role(subject, target.assume_role_arn)
-        return Inputs(Work(target), [target.region, target.stack_name], exclusive=exclusive(target))
+        content = [target.region, target.stack_name]
+        return Inputs(Work(target), content, exclusive=exclusive(target), given=content)
 
     def target(self, subject: Subject, name: str) -> CloudFormationTarget:
         spec = subject.spec
@@ -192,6 +202,17 @@ async def read_parameters(
                 f"{name} must be text of {MAX_PARAMETER_BYTES} bytes at most"
             )
     return values
+
+
+async def _from_secrets(
+    reader: Reader, spec: CloudFormationStackSpec, declared: frozenset[str] | None
+) -> frozenset[str]:
+    names = set[str]()
+    for index, source in enumerate(spec.parameters_from):
+        if source.kind == "Secret":
+            where = f"spec.parametersFrom[{index}]"
+            names.update(await _read_source(reader, source, where, declared))
+    return frozenset(names)
 
 
 async def _read_source(

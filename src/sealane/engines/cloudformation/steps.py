@@ -5,6 +5,7 @@ from typing import assert_never
 from sealane.api.cloudformation_stack import Operation
 from sealane.api.deployable import Run
 from sealane.base.errors import TransientError
+from sealane.base.words import some
 from sealane.delivery.engine import Failed, Lost, Result, Running, Succeeded
 from sealane.engines.cloudformation import causes
 from sealane.engines.cloudformation.client import AwsError, Endpoint, if_allowed
@@ -19,6 +20,7 @@ from sealane.engines.cloudformation.decide import (
 )
 from sealane.engines.cloudformation.observe import LiveSet, LiveStack, read_set, read_stack
 from sealane.engines.cloudformation.planning import Planner, change_set_name, token
+from sealane.engines.cloudformation.preview import unplanned_losses
 from sealane.engines.cloudformation.resolve import Subject, Work
 from sealane.engines.cloudformation.tags import tagged_owner
 
@@ -112,6 +114,9 @@ class Stepper:
             case Step.PLAN_CREATE | Step.PLAN_UPDATE:
                 return await self._plan(create=step is Step.PLAN_CREATE)
             case Step.EXECUTE:
+                if refusal := await self._beyond_plan():
+                    await self._delete_set()
+                    return refusal
                 await self._execute()
             case Step.DISCARD_SET:
                 return await self._discard()
@@ -178,6 +183,22 @@ class Stepper:
             operation.change_set_id = self._subject.status.last_attempted_change_set = arn
             if operation.creating and stack_id:
                 target.stack_id, target.never_worked, target.deleting = stack_id, True, False
+
+    async def _beyond_plan(self) -> Lost | Failed | None:
+        """The run's set is not the plan's, and the stack may have moved between the two."""
+        operation, work = self._operation, self._work
+        if operation.executing or operation.creating:
+            return None
+        if work is None:  # After a restart, nothing says what was planned.
+            asks = (self._subject.obj.get("spec") or {}).get("approval", "Never") != "Never"
+            return Lost() if asks else None
+        if work.losses is None:
+            return None
+        extra = await unplanned_losses(self._aws, operation.change_set_id, work.losses)
+        if operation.repairing:  # AWS could plan nothing while the rollback was unfinished.
+            extra = ["what follows the rollback"]
+        message = f"the change set was not executed, for its plan did not have: {some(extra)}"
+        return Failed(TransientError(message, reason="PlanOutdated")) if extra else None
 
     async def _execute(self) -> None:
         operation = self._operation
