@@ -60,6 +60,14 @@ class ClusterChoice:
         except Unreachable as error:
             raise stopped if directory else error from None
 
+    def local_dir(self) -> Path | None:
+        """The data directory, if the cluster is that of a `sealane up`."""
+        if self.data_dir or not self._is_configured():
+            return (self.data_dir or default_data_dir()).absolute()
+        path = self.kubeconfig or Path(os.environ.get("KUBECONFIG", "").split(os.pathsep)[0])
+        home = path.resolve().parent
+        return home if path.is_file() and (home / "sealane-format").is_file() else None
+
     def _is_configured(self) -> bool:
         named = self.kubeconfig or os.environ.get("KUBECONFIG")
         in_pod = os.environ.get("KUBERNETES_SERVICE_HOST")

@@ -13,11 +13,11 @@ from sealane.api.model import Json
 from sealane.api.summary import summarize
 from sealane.base.duration import format_duration
 from sealane.base.errors import SealaneError
-from sealane.base.grants import Grants
 from sealane.base.logs import configure_logs
 from sealane.cli.apply import apply_manifests
-from sealane.cli.aws_flags import cloudformation_settings
 from sealane.cli.exits import Exit, Failure
+from sealane.cli.own_settings import own_settings
+from sealane.cli.plans import waiting_plan
 from sealane.cli.progress import Progress, title
 from sealane.cli.states import is_judged
 from sealane.cli.text import count
@@ -30,7 +30,6 @@ from sealane.kube.resources import Resource, key_of
 from sealane.local.controlplane import ControlPlane
 from sealane.operator.crds import install_crds
 from sealane.operator.process import Operator
-from sealane.operator.settings import Settings
 from sealane.tools.toolbox import Toolbox
 
 _LOG_BYTES = 10 * 2**20
@@ -127,14 +126,7 @@ class LocalRun:
         configure_logs("info", "console", handler)
 
     async def _operate(self, plane: ControlPlane, client: KubeClient) -> list[Json]:
-        settings = Settings(
-            cache_dir=self._dir / "cache",
-            state_dir=self._dir / "state",
-            trust_authors=True,
-            hub_name="local",
-            gcp_accounts=Grants.parse(["*=*"]),
-            cloudformation=cloudformation_settings(allow_aws_role=["*=*"]),
-        )
+        settings = own_settings(self._dir / "cache", self._dir)
         operator = self._operator = Operator(settings, client, self._toolbox)
         operator.on_change(self._progress.update)
         running = asyncio.create_task(operator.run())
@@ -177,6 +169,8 @@ class LocalRun:
         causes = [f"{title(key)}: {fault}" for key, fault in sorted(faults.items())]
         total = len({*faults, *map(key_of, judged)})
         tally = f"not Ready: {len(causes)} of {count(total, 'object')}"
+        if waiting := [obj for obj in objects or [] if waiting_plan(obj)]:
+            tally += f", with {count(len(waiting), 'plan')} waiting on a person"
         if self._cut_short is Exit.INTERRUPTED:
             if self._once:
                 raise Failure("interrupted", Exit.INTERRUPTED, causes)

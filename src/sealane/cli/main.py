@@ -15,6 +15,8 @@ from sealane.cli.text import complain, suggest
 COMMANDS = {
     "up": "Apply manifests and keep them deployed, with no cluster needed.",
     "get": "Show objects and their state.",
+    "diff": "Show what would change: a plan, drift, or a working copy against what is live.",
+    "approve": "Show the plan that waits, and let it be applied.",
     "rollout": "Watch and steer changes on their way across the fleet.",
     "validate": "Check manifests and what they would apply, offline.",
     "render": "Print what a ManifestSet or a directory would apply, offline.",

@@ -21,7 +21,7 @@ def read_manifests(paths: Sequence[str], *, skip: Path | None = None) -> list[Do
     """Every object, or a Failure that lists every problem. Directory `skip` is not searched."""
     documents: list[Document] = []
     problems: list[str] = []
-    for file in _files(paths, skip, problems):
+    for file in manifest_files(paths, skip, problems):
         try:
             found, faults = scan_documents(read_file(file), "<stdin>" if file == "-" else file)
         except OSError as error:
@@ -29,7 +29,7 @@ def read_manifests(paths: Sequence[str], *, skip: Path | None = None) -> list[Do
         documents += found
         problems += faults
         for document in found:
-            problems += describe(document, list(_check(document.body)))
+            problems += describe(document, list(check_object(document.body)))
     problems += repeats(documents)
     if problems:
         raise refusal(problems)
@@ -68,7 +68,7 @@ def is_secret(body: Json) -> bool:
     return (body["apiVersion"], body["kind"]) == ("v1", "Secret")
 
 
-def _files(paths: Sequence[str], skip: Path | None, problems: list[str]) -> list[str]:
+def manifest_files(paths: Sequence[str], skip: Path | None, problems: list[str]) -> list[str]:
     """Each file once, however often it is named."""
     found: dict[str, str] = {}
     for path in paths:
@@ -98,7 +98,7 @@ def read_file(file: str) -> bytes:
         return stream.read(MAX_SIZE + 1)
 
 
-def _check(body: Json) -> Iterator[Problem]:
+def check_object(body: Json) -> Iterator[Problem]:
     group, _, version = body["apiVersion"].rpartition("/")
     kind = next((kind for kind in KINDS if kind.kind == body["kind"]), None)
     if kind and group == kind.group and version in kind.versions:

@@ -3,7 +3,9 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from typing import Any
 
+from sealane.api import references
 from sealane.api.kinds import KINDS
 from sealane.api.manifest_set import ManifestSetSpec
 from sealane.api.model import Json, Problem
@@ -38,6 +40,14 @@ _CLUSTER_SCOPED = {
     *("ValidatingWebhookConfiguration", "ValidatingAdmissionPolicy"),
     "ValidatingAdmissionPolicyBinding",
 }
+
+
+class _WithStandIns(dict[str, str]):
+    """Any variable may be an output, which only a run can tell."""
+
+    def get(self, name: str, default: Any = None) -> str:
+        # Fit for a name, a label and base64.
+        return super().get(name, "unknown0")
 
 
 async def render_set(offline: Offline, document: Document, source: WorkingCopy) -> Rendered:
@@ -75,15 +85,19 @@ async def render_recipe(offline: Offline, recipe: Recipe, provider: Json) -> Ren
 def _recipe(
     offline: Offline, document: Document, spec: ManifestSetSpec, source: WorkingCopy
 ) -> Recipe:
-    found = []
+    found, reads_outputs = [], False
     for each in spec.substitute_from:
         data = _data(offline, each.kind, each.name, document)
-        if data is None and not each.optional:
-            place = desired.where(document)
+        place = desired.where(document)
+        if data is None and (writer := _writer_of(offline, each.kind, each.name, document)):
+            reads_outputs = True
+            note(f"{place}: {writer} writes {each.kind} {each.name}, so its values are stand-ins")
+        elif data is None and not each.optional:
             note(f"{place}: {each.kind} {each.name} is not in the files; add it, or use --set")
         found.append(data or {})
     if (variables := variables_of(spec, found)) is not None:
         variables |= offline.variables
+        variables = _WithStandIns(variables) if reads_outputs else variables
     keys: tuple[str, ...] = ()
     if spec.decryption:
         name = spec.decryption.secret_ref.name
@@ -91,6 +105,20 @@ def _recipe(
         keys = offline.age_keys or (age_keys_of(secret, name) if secret else ())
     path = clean_path(spec.path, "spec.path")
     return Recipe(source, path, variables, keys, stand_ins=bool(spec.decryption and not keys))
+
+
+def _writer_of(offline: Offline, kind: str, name: str, beside: Document) -> str:
+    deployables = {(each.api_version, each.kind) for each in KINDS if each.deployable}
+    for body in (each.body for each in offline.given):
+        key = body["kind"], body["metadata"]["name"]
+        is_ours = (body["apiVersion"], body["kind"]) in deployables
+        if (
+            is_ours
+            and (kind, name) in references.writes(body)
+            and offline.find(*key, beside) is body
+        ):
+            return "/".join(key)
+    return ""
 
 
 def _first_versions(offline: Offline, name: str, beside: Document) -> Mapping[str, str] | None:

@@ -30,6 +30,14 @@ def parse_targets(words: Sequence[str]) -> list[Target]:
     return targets
 
 
+def parse_named(words: Sequence[str]) -> list[tuple[Kind, str]]:
+    """For a command that takes no whole kind."""
+    targets = parse_targets(words) if words else []
+    if not all(target.name for target in targets):
+        raise click.UsageError("name an object, as in stack/web")
+    return list(dict.fromkeys((target.kind, target.name or "") for target in targets))
+
+
 def _names_kinds(word: str) -> bool:
     """A singular, as in `get stack program`, is likelier to be the name of an object."""
     return "/" in word or any(word == kind.plural for kind in KINDS)

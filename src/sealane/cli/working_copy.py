@@ -2,9 +2,10 @@
 
 import contextlib
 import os
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from pathlib import Path
 
+from sealane.base import process
 from sealane.sources.cache import Cache
 from sealane.sources.snapshot import Snapshot
 from sealane.sources.snapshot_index import Index
@@ -13,9 +14,9 @@ from sealane.sources.snapshot_index import Index
 class WorkingCopy(Snapshot):
     """The files as they are now, committed or not. They are read in place."""
 
-    def __init__(self, root: Path, cache: Cache) -> None:
+    def __init__(self, root: Path, cache: Cache, without: Collection[str] = ()) -> None:
         self.root = root
-        super().__init__(str(root), _index(root), cache, _already_there)
+        super().__init__(str(root), _index(root, without), cache, _already_there)
 
     @contextlib.asynccontextmanager
     async def open(self, *paths: str) -> AsyncIterator[Path]:
@@ -28,11 +29,20 @@ def checkout_of(path: Path) -> Path | None:
     return next((each for each in (real, *real.parents) if (each / ".git").exists()), None)
 
 
+async def ignored_in(root: Path) -> set[str]:
+    """The files and directories that git would leave out of a commit."""
+    if checkout_of(root) is None:
+        return set()
+    argv = ["git", "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]
+    done = await process.run(argv, env=os.environ, timeout=60, cwd=root)
+    return {os.fsdecode(path).rstrip("/") for path in done.stdout.split(b"\0") if path}
+
+
 async def _already_there(paths: Sequence[str], destination: Path) -> None:
     """Nothing needs unpacking."""
 
 
-def _index(root: Path) -> Index:
+def _index(root: Path, without: Collection[str]) -> Index:
     files, links, ahead = {}, {}, [""]
     while ahead:
         prefix = ahead.pop()
@@ -43,7 +53,8 @@ def _index(root: Path) -> Index:
             files[f"{prefix}unreadable.yaml"] = prefix
             continue
         for entry in (each for each in entries if each.name.lower() != ".git"):
-            path = prefix + entry.name
+            if (path := prefix + entry.name) in without:
+                continue
             if entry.is_dir(follow_symlinks=False):
                 ahead.append(f"{path}/")
             elif entry.is_symlink():
