@@ -14,7 +14,7 @@ from sealane.kube.resources import group_of
 from sealane.targets.inventory import CRD, RESTARTABLE, ObjectId, id_of
 
 CONFIG_HASH = "sealane.dev/config-hash"
-_SERVER_OWNED = (
+SERVER_OWNED = (
     *("uid", "resourceVersion", "generation", "managedFields", "selfLink"),
     *("creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"),
 )
@@ -121,9 +121,7 @@ def _type_of(obj: Json) -> tuple[Any, Any]:
 
 def _tidy(document: Document, salt: str | None) -> Json:
     obj = {key: value for key, value in document.body.items() if key != "status"}
-    obj["metadata"] = metadata = {
-        k: v for k, v in obj["metadata"].items() if k not in _SERVER_OWNED
-    }
+    obj["metadata"] = metadata = {k: v for k, v in obj["metadata"].items() if k not in SERVER_OWNED}
     for field in ("labels", "annotations"):
         values = metadata.get(field) or {}
         if not isinstance(values, dict) or not all(

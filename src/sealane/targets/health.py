@@ -65,13 +65,7 @@ class HealthWatches:
         """Of all of them. The reader is woken when one of their verdicts changes."""
         check = self._begin(reader, target)
         scopes = {id: Scope(item.api_version, id.kind, selector) for id, item in inventory.items()}
-        watches = await self._open_all(check, scopes)
-        narrow = {
-            id: scopes[id]._replace(namespace=id.namespace)
-            for id, watch in watches.items()
-            if watch.too_wide
-        }
-        watches |= await self._open_all(check, narrow)
+        watches = await self._open_allowed(check, scopes, readiness)
         findings = [await self._find(check, id, watch) for id, watch in watches.items()]
         verdict = await self._sum_up(check, [each for each in findings if each])
         self._release(_ticket(reader), check.user.places - check.places)
@@ -85,10 +79,8 @@ class HealthWatches:
         The reader is woken when it changes. A reader uses either this or `check` on one instance.
         """
         check, verdicts, known = self._begin(reader, target), {}, True
-        for id, scope in scopes.items():
-            watch, name = self._open(check, scope, judge), (id.namespace, id.name)
-            await watch.answered.wait()
-            reader.track(watch.key)
+        for id, watch in (await self._open_allowed(check, scopes, judge)).items():
+            name = (id.namespace, id.name)
             reader.track(watch.key_of(name))
             known = known and not watch.broken
             if state := watch.ask(name):
@@ -187,10 +179,22 @@ class HealthWatches:
             return ""
         return f" (pod {min(stuck)[1]}: {pods.states[min(stuck)].verdict.why})"
 
-    async def _open_all(
-        self, check: _Check, scopes: dict[ObjectId, Scope]
+    async def _open_allowed(
+        self, check: _Check, scopes: Mapping[ObjectId, Scope], judge: _Judge
     ) -> dict[ObjectId, Verdicts]:
-        opened = {scope: self._open(check, scope, readiness) for scope in set(scopes.values())}
+        """An account that may not watch all namespaces gets a watch for each of its own."""
+        watches = await self._open_all(check, scopes, judge)
+        narrow = {
+            id: scopes[id]._replace(namespace=id.namespace)
+            for id, watch in watches.items()
+            if watch.too_wide
+        }
+        return watches | await self._open_all(check, narrow, judge)
+
+    async def _open_all(
+        self, check: _Check, scopes: Mapping[ObjectId, Scope], judge: _Judge
+    ) -> dict[ObjectId, Verdicts]:
+        opened = {scope: self._open(check, scope, judge) for scope in set(scopes.values())}
         for watch in opened.values():
             await watch.answered.wait()
         for watch in opened.values():

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import threading
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +42,11 @@ def write(directory: Path, objects: Iterable[Json], owner: Owner, always: bool) 
         return written
 
 
+def read(directory: Path) -> dict[ObjectId, Json]:
+    with _turn:
+        return {id: obj for id, _, _, obj in _files(directory)}
+
+
 def remove(directory: Path, ids: Iterable[ObjectId], owner: Owner) -> int:
     with _turn:
         existing = _survey(directory)
@@ -73,14 +78,16 @@ def _path(directory: Path, obj: Json, own: Path | None) -> Path:
 
 
 def _survey(directory: Path) -> dict[ObjectId, tuple[Path, Owner | None]]:
-    found = {}
+    return {id: (path, owner) for id, path, owner, _ in _files(directory)}
+
+
+def _files(directory: Path) -> Iterator[tuple[ObjectId, Path, Owner | None, Json]]:
     for path in (file for folder in _FOLDERS for file in (directory / folder).glob("*.yaml")):
         try:
             obj = yaml.load(path.read_bytes())
-            found[id_of(obj)] = (path, owner_of(obj))
+            yield id_of(obj), path, owner_of(obj), obj
         except (SealaneError, KeyError, TypeError, AttributeError):
             continue
-    return found
 
 
 def _sorted(value: Any) -> Any:

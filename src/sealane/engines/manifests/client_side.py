@@ -10,8 +10,7 @@ from sealane.base.sharing import Recent
 from sealane.kube.errors import NotFound
 from sealane.kube.resources import Resource, group_of
 from sealane.targets.connections import Target
-
-LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+from sealane.targets.contents import LAST_APPLIED
 
 
 @dataclass(frozen=True)
@@ -60,10 +59,18 @@ class Shapes:
 
 
 async def apply(
-    target: Target, shapes: Shapes, resource: Resource, obj: Json, live: Json | None, manager: str
+    target: Target,
+    shapes: Shapes,
+    resource: Resource,
+    obj: Json,
+    live: Json | None,
+    manager: str,
+    *,
+    dry_run: bool = False,
 ) -> Json:
     """Writes over the version that was read, so a change in between is a Conflict."""
     metadata, params = obj["metadata"], {"fieldManager": manager, "fieldValidation": "Strict"}
+    params |= {"dryRun": "All"} if dry_run else {}
     notes = {
         name: v for name, v in (metadata.get("annotations") or {}).items() if name != LAST_APPLIED
     }

@@ -1,23 +1,27 @@
 """The Engine of ManifestSet."""
 
 import contextlib
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from sealane.api.deployable import Run
+from sealane.api.deployable import Action, Run
 from sealane.api.kinds import MANIFEST_SET
 from sealane.api.manifest_set import ManifestSetSpec, ManifestSetStatus
 from sealane.api.summary import is_current
 from sealane.api.targeted import ClusterTarget
 from sealane.base.errors import SealaneError, TerminalError, TransientError
+from sealane.delivery.changes import Change
 from sealane.delivery.engine import (
     Engine,
     Health,
     Inputs,
     Lost,
     Outdated,
+    Output,
     Profile,
     Result,
+    RunControl,
     Running,
 )
 from sealane.delivery.shared import Shared
@@ -26,6 +30,7 @@ from sealane.engines.manifests import order
 from sealane.engines.manifests.freezer import ManifestFreezer
 from sealane.engines.manifests.ignored import parse_rules
 from sealane.engines.manifests.neighbours import Neighbours
+from sealane.engines.manifests.plan import SetPlan
 from sealane.engines.manifests.records import ever_written, note_wanted, record_wanted
 from sealane.engines.manifests.rendering import Renderer, resolve_recipe
 from sealane.engines.manifests.run import Services, SetRun
@@ -34,6 +39,7 @@ from sealane.kube.documents import Document
 from sealane.kube.readiness import check_annotations
 from sealane.sources.resolver import Sources
 from sealane.targets import desired
+from sealane.targets.contents import ContentWatches
 from sealane.targets.health import HealthWatches
 from sealane.targets.inventory import pack, same_place, unpack
 from sealane.targets.options import Options
@@ -57,6 +63,7 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, Work]):
         self.freezer = ManifestFreezer(sources, renderer)
         self._shared, self._sources, self._renderer = shared, sources, renderer
         self._services = Services(shared.targets, health)
+        self._contents = ContentWatches(shared.hub)
 
     async def inputs(self, subject: Subject) -> Inputs[Work]:
         spec, reader = subject.spec, subject.reader
@@ -78,7 +85,8 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, Work]):
             "skipAwait": spec.skip_await,
         }
         work = Work(spec, options, record, target, recipe, rules)
-        return Inputs(work, {name: value for name, value in content.items() if value}, artifact)
+        content = {name: value for name, value in content.items() if value}
+        return Inputs(work, content, artifact, given=content | {"recipe": recipe.variables})
 
     async def prepare(self, subject: Subject, inputs: Inputs[Work]) -> Inputs[Work]:
         """Every document is read and checked here, so a bad revision changes nothing at all."""
@@ -115,7 +123,33 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, Work]):
             subject.status.model_copy(), work.record, objects, awaits=False
         )  # Does it fit?
         new = objects.keys() - ever_written(subject.status)
-        return replace(inputs, work=replace(work, objects=objects, new=new))
+        # Only after a success on this very cluster is all of the inventory known to be ours.
+        status = subject.status
+        sure = status.applied and status.target and same_place(status.target, work.record)
+        reclaimed = objects.keys() - new if inputs.repair and sure else set()
+        work = replace(work, objects=objects, new=new, repair=inputs.repair, reclaimed=reclaimed)
+        return replace(inputs, work=work)
+
+    async def plan(
+        self, subject: Subject, inputs: Inputs[Work], action: Action, control: RunControl
+    ) -> Sequence[Change]:
+        owner = self._owner(subject)
+        return await SetPlan(subject, inputs.work, owner, self._services, control).plan(action)
+
+    async def drift(
+        self, subject: Subject, inputs: Inputs[Work], control: RunControl
+    ) -> Sequence[Change]:
+        work = (await self.prepare(subject, inputs)).work
+        return await SetPlan(subject, work, self._owner(subject), self._services, control).drift()
+
+    async def drift_signal(self, subject: Subject, inputs: Inputs[Work]) -> Hashable:
+        inventory, selector = unpack(subject.status.inventory), self._owner(subject).selector
+        return await self._contents.signal(subject.reader, inputs.work.target, inventory, selector)
+
+    def outputs(self, subject: Subject) -> Mapping[str, Output]:
+        status = subject.status
+        cluster = status.target.cluster if status.target else ""
+        return {"revision": Output(status.last_applied_revision), "cluster": Output(cluster)}
 
     async def while_waiting(self, subject: Subject, inputs: Inputs[Work]) -> None:
         """The dependency may need an object that this set gives up, and would wait for ever."""
@@ -136,9 +170,8 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, Work]):
             return None
         record = status.target
         target = None if record.directory else await targets.reconnect(subject.reader, record, spec)
-        return Inputs(
-            Work(spec, target.options if target else Options(), record, target), record.dump()
-        )
+        work = Work(spec, target.options if target else Options(), record, target)
+        return Inputs(work, record.dump(), given=record.dump())
 
     def record(self, subject: Subject, inputs: Inputs[Work], run: Run) -> None:
         work = inputs.work
@@ -153,6 +186,7 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, Work]):
 
     async def observe(self, subject: Subject, run: Run) -> Running | Result:
         self._services.health.keep(subject.reader)
+        self._contents.keep(subject.reader)
         return self._shared.local_runs.observe(run.id) or Lost()
 
     async def cancel(self, subject: Subject, run: Run) -> None:

@@ -33,6 +33,8 @@ class Pruner:
     """What this run applied, by UID: one object may answer to two groups, and so to two ids."""
     is_current: bool
     """Whether this is the cluster that the run wrote to, and not one that the set has left."""
+    instead: Callable[[ObjectId], None] | None = None
+    """For a plan: told of each object that would be deleted, and none is."""
     deleted: int = 0
     _kept: set[ObjectId] = field(default_factory=set)
     _resources: dict[tuple[str, str], Resource | None] = field(default_factory=dict)
@@ -55,6 +57,9 @@ class Pruner:
         self.on_settled(id)
 
     async def _remove(self, resource: Resource, id: ObjectId, live: Json) -> None:
+        if self.instead:
+            self.instead(id)
+            return
         client, uid = self.target.client, live["metadata"]["uid"]
         answer: Json = {"kind": "Status"}
         with contextlib.suppress(NotFound):

@@ -109,8 +109,7 @@ class SetRun:
             self._services.locks,
             self._services.shapes,
             control,
-            work.rules,
-            work.spec.force,
+            work,
             on_written,
             self._counts,
         )
@@ -178,8 +177,7 @@ class SetRun:
 
     async def _clear_retired(self, control: RunControl) -> None:
         retired, spec = self._findings.retired, self._work.spec
-        clears = spec.prune and spec.deletion_policy == "DELETE" and self._work.target
-        if retired and self._run.action == "Apply" and not clears:
+        if retired and self._run.action == "Apply" and not self._work.clears_retired:
             self._warn("the objects are left where the set was before")
             retired.clear()
         while retired:

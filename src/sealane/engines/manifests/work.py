@@ -12,6 +12,7 @@ from sealane.engines.manifests.rendering import Recipe
 from sealane.targets.connections import Target
 from sealane.targets.inventory import Item, ObjectId
 from sealane.targets.options import Options
+from sealane.targets.ownership import Owner
 
 Subject = Deployable[ManifestSetSpec, ManifestSetStatus]
 
@@ -30,6 +31,18 @@ class Work:
     """Filled in once a run is due."""
     new: Set[ObjectId] = frozenset()
     """Those of them that no earlier run may have written."""
+    repair: bool = False
+    """Fields are taken from other managers."""
+    reclaimed: Set[ObjectId] = frozenset()
+    """Those that a repair knows to be ours, even if someone has taken our mark off them."""
+
+    def may_adopt(self, id: ObjectId, holder: Owner | None) -> bool:
+        return self.options.upsert_existing_objects or (holder is None and id in self.reclaimed)
+
+    @property
+    def clears_retired(self) -> bool:
+        """Whether an apply deletes what the set has left on other clusters."""
+        return bool(self.spec.prune and self.spec.deletion_policy == "DELETE" and self.target)
 
 
 @dataclass

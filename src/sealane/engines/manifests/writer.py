@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from sealane.api.model import Json
@@ -11,6 +11,7 @@ from sealane.delivery.engine import RunControl
 from sealane.engines.manifests import annotations, client_side, ignored, managers, order, recreation
 from sealane.engines.manifests.cluster_io import ObjectLocks, for_each, poll
 from sealane.engines.manifests.neighbours import Neighbours
+from sealane.engines.manifests.work import Work
 from sealane.kube.errors import ApiError, Conflict, NotFound
 from sealane.kube.readiness import readiness, timeout_of
 from sealane.kube.resources import Resource
@@ -30,8 +31,7 @@ class Writer:
     locks: ObjectLocks
     shapes: client_side.Shapes
     control: RunControl
-    rules: Sequence[ignored.Rule]
-    force: bool
+    work: Work
     on_written: Callable[[Json], None]
     counts: Counter[str] = field(default_factory=Counter)
     touched: set[ObjectId] = field(default_factory=set)
@@ -72,7 +72,7 @@ class Writer:
             except Conflict as error:
                 rivals = [c for c in error.causes if c.get("reason") == "FieldManagerConflict"]
                 # An ignored field conflicts only if it changed between our read and our write.
-                raced = not rivals or any(rule.covers(obj) for rule in self.rules)
+                raced = not rivals or any(rule.covers(obj) for rule in self.work.rules)
                 if (tries := tries + 1) == _RACE_TRIES or not raced:
                     raise _field_conflict(rivals) if rivals else error from None
 
@@ -84,11 +84,11 @@ class Writer:
             return await self._send(resource, obj, None, "created")
         holder = owner_of(live)
         if adopting := holder != self.owner:
-            await self.neighbours.check_takeover(id, holder, upsert=options.upsert_existing_objects)
+            await self.neighbours.check_takeover(id, holder, upsert=self.work.may_adopt(id, holder))
         self.touched.add(id)
         if "deletionTimestamp" in live["metadata"]:
             raise TransientError("it is being deleted; it is created again once it has gone")
-        wanted = ignored.as_live(obj, live, self.rules)
+        wanted = ignored.as_live(obj, live, self.work.rules)
         if recreation.always_recreated(wanted, live, options):
             return await self._recreate(resource, obj, live)
         try:
@@ -96,7 +96,7 @@ class Writer:
         except ApiError as error:
             if not recreation.hit_an_immutable_field(error):
                 raise
-            if consent := recreation.missing_consent(obj, force=self.force):
+            if consent := recreation.missing_consent(obj, force=self.work.spec.force):
                 raise TransientError(f"{error}; {consent}") from None
         return await self._recreate(resource, obj, live)
 
@@ -113,7 +113,7 @@ class Writer:
         if target.options.server_side_apply:
             # With the UID, the write can only reach the object whose owner was checked.
             known = {"uid": live["metadata"]["uid"]} if live else {}
-            force = annotations.takes_conflicts(obj, target.options.patch_force)
+            force = self.work.repair or annotations.takes_conflicts(obj, target.options.patch_force)
             written = await target.client.apply(
                 resource,
                 obj | {"metadata": obj["metadata"] | known},
