@@ -52,11 +52,20 @@ async def test_an_operator_with_only_the_documented_rights_deploys_and_destroys(
     stacks.repo.commit({"Pulumi.yaml": yaml_project()})
     await world.secret("login", key="a secret value")
     env = {"LOGIN": secret_ref("login", "key")}
-    await world.apply(stacks.stack(envRefs=env, destroyOnFinalize=True))
+    outputs = {"configMap": "plain", "secret": "all"}
+    await world.apply(stacks.stack(envRefs=env, destroyOnFinalize=True, writeOutputs=outputs))
     await world.ready("stack/app")
     assert "StackCreated" in await world.reasons("app")
+    for name in ("configmap/plain", "secret/all"):
+        await world.patch(name, {"data": {"stray": "c3RyYXk="}})
+
+        async def tidied(name=name):
+            return "stray" not in (await world.get(name)).get("data", {})
+
+        await until(tidied)
     await world.delete("stack/app")
     await world.gone("stack/app")
+    assert (await world.get("configmap/plain"), await world.get("secret/all")) == (None, None)
     assert stacks.checkpoint() is None
 
 
