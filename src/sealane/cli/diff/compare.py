@@ -169,7 +169,7 @@ class _Planner:
         reader = subject.reader
         try:
             async with self._workers:
-                changes = await self._in_time(engine, subject)
+                plan = publish(await self._in_time(engine, subject), reader.redactor)
         except Exception as error:
             unwritten = sorted((reader.tracked - reader.resolved.keys()) & self._writers.keys())
             if new and unwritten and isinstance(error, MissingReference):
@@ -177,7 +177,7 @@ class _Planner:
                 return Report(key, new=True, remark=remark)
             return Report(key, new=new, error=reader.safe(explain(error, reader.redactor).message))
         remark = "a run is under way, so this may be out of date" if subject.status.run else ""
-        return Report(key, publish(changes, reader.redactor), new=new, remark=remark)
+        return Report(key, plan, new=new, remark=remark)
 
     async def _in_time(
         self, engine: Engine[Any, Any, Any], subject: Deployable[Any, Any]
