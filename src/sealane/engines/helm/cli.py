@@ -1,4 +1,4 @@
-"""Calls of the `helm` program within one run. Each is recorded before it may do anything."""
+"""Calls of the `helm` program within one run or plan. A run records each before it begins."""
 
 import asyncio
 import itertools
@@ -10,12 +10,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sealane.api.deployable import RunProcess
+from sealane.base import process
 from sealane.base.errors import TransientError
 from sealane.base.files import private_dir, write_private
 from sealane.base.process import Child, read_tail
 from sealane.delivery.engine import RunControl
 from sealane.kube import yaml
 
+Recorder = Callable[[int], Awaitable[RunProcess]]
+
+_READ_SECONDS = 600
 _POST_RENDERER = "sealane-postrender"
 _NOISE = re.compile(r"level=\w+ |Release \".*\" does not exist|[IWE]\d{4} ")
 
@@ -24,7 +28,7 @@ _NOISE = re.compile(r"level=\w+ |Release \".*\" does not exist|[IWE]\d{4} ")
 class Call:
     code: int
     output: str
-    process: RunProcess
+    process: RunProcess | None = None
 
     def failure(self, doing: str) -> TransientError:
         lines = [
@@ -48,7 +52,7 @@ class Cli:
         env: Mapping[str, str],
         scratch: Path,
         control: RunControl,
-        record: Callable[[int], Awaitable[RunProcess]],
+        record: Recorder | None,
     ) -> None:
         self.scratch, self._program, self._env = scratch, program, dict(env)
         self._control, self._record, self._numbers = control, record, itertools.count()
@@ -68,15 +72,33 @@ class Cli:
         }
         plugins = self.scratch / "plugins"
         write_private(private_dir(plugins / _POST_RENDERER) / "plugin.yaml", yaml.dump(plugin))
-        self._env["HELM_PLUGINS"] = ":".join(
-            filter(None, (str(plugins), self._env.get("HELM_PLUGINS")))
-        )
+        paths = [str(plugins), *self._env.get("HELM_PLUGINS", "").split(":")]
+        self._env["HELM_PLUGINS"] = ":".join(dict.fromkeys(filter(None, paths)))
         return [f"--post-renderer={_POST_RENDERER}"]
 
     async def lint(self, chart: Path, values: Path, *flags: str) -> None:
         call = await self.call("lint", f"--values={values}", *flags, "--", chart)
         if call.code:
             raise call.failure("helm lint")
+
+    async def read(self, *arguments: str | Path) -> bytes:
+        """The output of a call that changes nothing, and so is simply killed when asked to stop."""
+        self._control.check()
+        argv = [self._program, *arguments]
+        work = asyncio.create_task(
+            process.run(argv, env=self._env, cwd=self.scratch, timeout=_READ_SECONDS)
+        )
+        stop = asyncio.create_task(self._control.stop.wait())
+        try:
+            await asyncio.wait((work, stop), return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            work.cancel()
+            stop.cancel()
+            await asyncio.gather(work, stop, return_exceptions=True)
+        self._control.check()
+        if (done := work.result()).code:
+            raise Call(done.code, done.stderr).failure("the dry run")
+        return done.stdout
 
     async def call(self, *arguments: str | Path) -> Call:
         """On SIGTERM, also the kernel's when the operator dies, Helm marks the release failed."""
@@ -92,9 +114,9 @@ class Cli:
         )
         stopper = asyncio.create_task(self._stop_when_asked(child))
         try:
-            process = await self._record(child.pid)
+            recorded = await self._record(child.pid) if self._record else None
             child.release()
-            return Call(await child.wait(), read_tail(log), process)
+            return Call(await child.wait(), read_tail(log), recorded)
         finally:
             stopper.cancel()
             child.signal(signal.SIGTERM)

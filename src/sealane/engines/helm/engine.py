@@ -2,25 +2,41 @@
 
 import re
 import shlex
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from sealane.api.chart_release import ChartReleaseStatus, Release, ReleaseStatus, ReleaseTarget
-from sealane.api.deployable import Run
+from sealane.api.deployable import Action, Run
 from sealane.base.errors import TerminalError
-from sealane.delivery.engine import Engine, Health, Inputs, Lost, Profile, Result, Running
+from sealane.delivery.changes import Change
+from sealane.delivery.engine import (
+    Engine,
+    Health,
+    Inputs,
+    Lost,
+    Output,
+    Profile,
+    Result,
+    RunControl,
+    Running,
+)
 from sealane.delivery.shared import Shared
 from sealane.delivery.targeted import connect, health_of, must_destroy
 from sealane.engines.helm import flags
 from sealane.engines.helm.charts import Charts
 from sealane.engines.helm.flavours import Flavour
 from sealane.engines.helm.freezer import HelmFreezer, files_content, source_of
+from sealane.engines.helm.plan import ReleasePlan
 from sealane.engines.helm.records import DRIVERS
 from sealane.engines.helm.released import resource_names
-from sealane.engines.helm.run import ReleaseRun, Services
+from sealane.engines.helm.run import ReleaseRun
+from sealane.engines.helm.session import Services
 from sealane.engines.helm.values import ValueSources
 from sealane.engines.helm.work import Findings, Subject, Work
 from sealane.sources.resolver import Sources
 from sealane.targets.connections import Target
+from sealane.targets.contents import ContentWatches
 from sealane.targets.health import HealthWatches
 from sealane.targets.inventory import pack, same_place, unpack
 from sealane.targets.options import Options
@@ -47,7 +63,7 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, Work]):
         )
         self._flavour, self._shared, self._sources, self._charts = flavour, shared, sources, charts
         self._health, self._services = health, services
-        self._values = ValueSources()
+        self._values, self._contents = ValueSources(), ContentWatches(shared.hub)
         self.freezer = HelmFreezer(flavour, sources, charts, self._values, shared.targets)
 
     async def inputs(self, subject: Subject) -> Inputs[Work]:
@@ -61,7 +77,7 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, Work]):
         record = self._where(subject, release, options, target)
         artifact = await source_of(reader, spec, self._sources)
         snapshot = artifact.snapshot if artifact else None
-        gathered = await self._values.gather(reader, release, snapshot, at)
+        gathered, referenced = await self._values.gather(reader, release, snapshot, at)
         finished = await self._flavour.finish(subject, release, gathered)
         chart = await self._charts.resolve(
             reader, release, snapshot, options, at, afresh=subject.requested
@@ -79,12 +95,15 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, Work]):
             "skipAwait": not awaits,
             "account": spec.service_account_name,
         }
+        given = content | {"values": [referenced, list(finished.referenced)], "watched": ""}
+        given["chart"] = "" if chart.in_source else chart.digest
         untouched = subject.status.target is None
         return Inputs(
             Work(release, options, record, target, awaits, chart, finished.values, untouched),
             {name: value for name, value in content.items() if value},
             artifact,
             _exclusive(record),
+            given=given,
         )
 
     async def removal(self, subject: Subject) -> Inputs[Work] | None:
@@ -95,7 +114,39 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, Work]):
         target = None if record.directory else await targets.reconnect(subject.reader, record, spec)
         awaits = not (spec.skip_await or release.skip_await)
         work = Work(release, target.options if target else Options(), record, target, awaits)
-        return Inputs(work, record.dump(), exclusive=_exclusive(record))
+        return Inputs(work, record.dump(), exclusive=_exclusive(record), given=record.dump())
+
+    async def prepare(self, subject: Subject, inputs: Inputs[Work]) -> Inputs[Work]:
+        if not inputs.repair:
+            return inputs
+        options = replace(inputs.work.options, patch_force=True)
+        return replace(inputs, work=replace(inputs.work, options=options, repair=True))
+
+    async def plan(
+        self, subject: Subject, inputs: Inputs[Work], action: Action, control: RunControl
+    ) -> Sequence[Change]:
+        return await ReleasePlan(subject, inputs.work, self._services, control).plan(action)
+
+    async def drift(
+        self, subject: Subject, inputs: Inputs[Work], control: RunControl
+    ) -> Sequence[Change]:
+        return await ReleasePlan(subject, inputs.work, self._services, control).drift()
+
+    async def drift_signal(self, subject: Subject, inputs: Inputs[Work]) -> Hashable:
+        target, inventory = inputs.work.target, unpack(subject.status.inventory)
+        return await self._contents.signal(subject.reader, target, inventory, _HELMS_OBJECTS)
+
+    def outputs(self, subject: Subject) -> Mapping[str, Output]:
+        status = subject.status
+        values = {
+            "name": status.name or (status.target.release if status.target else ""),
+            "namespace": status.namespace or (status.target.namespace if status.target else ""),
+            "chart": status.chart,
+            "version": status.version,
+            "appVersion": status.app_version,
+            **self._flavour.outputs(subject),
+        }
+        return {name: Output(value) for name, value in values.items()}
 
     def record(self, subject: Subject, inputs: Inputs[Work], run: Run) -> None:
         subject.status.target = inputs.work.record
@@ -109,6 +160,7 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, Work]):
 
     async def observe(self, subject: Subject, run: Run) -> Running | Result:
         self._health.keep(subject.reader)
+        self._contents.keep(subject.reader)
         if state := self._shared.local_runs.observe(run.id):
             return state
         return await self._services.processes.follow(subject.status.processes, run, "helm")

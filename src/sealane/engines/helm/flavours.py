@@ -16,6 +16,8 @@ class Finished:
     values: Json
     notices: Sequence[str] = ()
     """Each names a field that has no effect."""
+    referenced: Sequence[str] = ()
+    """The values that the kind's own fields read from Secrets."""
 
 
 class Flavour(Protocol):
@@ -35,6 +37,10 @@ class Flavour(Protocol):
     async def observe(self, subject: Subject, work: Work) -> None:
         """Fills in the kind's own status, on each pass in which no run is due."""
         return
+
+    def outputs(self, subject: Subject) -> dict[str, str]:
+        """The kind's own, beside those of every release."""
+        return {}
 
 
 class PlainRelease(Flavour):

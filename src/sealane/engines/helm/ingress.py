@@ -1,5 +1,7 @@
 """IngressController: the Helm engine's flavour for the ingress-nginx chart."""
 
+from dataclasses import replace
+
 from sealane.api.chart_release import Release
 from sealane.api.deployable import DeployableSpec, DeployableStatus
 from sealane.api.ingress_controller import IngressControllerSpec, IngressControllerStatus
@@ -59,15 +61,21 @@ class IngressNginx(Flavour):
             _DH_PARAM: spec.dh_param_from,
             _LICENCE: spec.controller and spec.controller.maxmind_license_key_from,
         }
+        texts = []
         for path, ref in references.items():
             if ref:
                 text = await reader.value(SECRETS, ref.name, ref.key, f"spec.{path}From")
                 values = merge(values, at_path(path, text.strip()))
+                texts.append(text)
         result = finished(spec, values, release.name or subject.key.name)
         reader.redactor.add(*(str(get(result.values, path, "")) for path in references))
         # Here and not in `observe`, so that the first Ready already has it.
         _status(subject).ingress_class = ingress_class(result.values)
-        return result
+        return replace(result, referenced=texts)
+
+    def outputs(self, subject: Subject) -> dict[str, str]:
+        status = _status(subject)
+        return {"ingressClass": status.ingress_class, "address": status.address}
 
     async def observe(self, subject: Subject, work: Work) -> None:
         status = _status(subject)

@@ -19,7 +19,7 @@ DRIVERS = {"secret": SECRETS, "configmap": CONFIG_MAPS}
 
 @dataclass(frozen=True)
 class Head:
-    """The newest revision, as its labels tell of it."""
+    """A revision, as its labels tell of it."""
 
     name: str
     revision: int
@@ -33,6 +33,17 @@ class Records:
 
     async def head(self) -> Head | None:
         """None only if the server says that there is no such release."""
+        return next(iter(await self.all()), None)
+
+    async def current(self) -> Json | None:
+        """The revision that an upgrade starts from. None where Helm would install."""
+        heads = await self.all()
+        if not heads or heads[0].status == "uninstalled":
+            return None
+        return await self.read(next((h for h in heads if h.status == "deployed"), heads[0]))
+
+    async def all(self) -> list[Head]:
+        """Newest first."""
         selector = {"labelSelector": f"owner=helm,name={self._target.release}"}
         pages = self._client.pages(
             self._resource, self._target.namespace, params=selector, metadata_only=True
@@ -43,7 +54,7 @@ class Records:
         for earlier in heads[1:]:
             if earlier.status == "superseded" and OWNER_LABEL in earlier.labels:
                 heads[0].labels.setdefault(OWNER_LABEL, earlier.labels[OWNER_LABEL])
-        return next(iter(heads), None)
+        return heads
 
     async def read(self, head: Head) -> Json:
         """It holds the values and the manifest, secrets included."""

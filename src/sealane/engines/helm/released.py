@@ -1,4 +1,4 @@
-"""What status shows of a release. Its values and its manifest stay out: both hold secrets."""
+"""Reads a stored release. Its values and its manifest stay out of status: both hold secrets."""
 
 from sealane.api.chart_release import ReleaseStatus
 from sealane.api.model import Json
@@ -6,6 +6,8 @@ from sealane.kube import yaml
 from sealane.kube.readiness import is_awaited
 from sealane.targets.connections import Target
 from sealane.targets.inventory import Inventory, Item, ObjectId, id_of
+
+Objects = dict[ObjectId, Json]
 
 
 def release_status(release: Json) -> ReleaseStatus:
@@ -22,15 +24,44 @@ def release_status(release: Json) -> ReleaseStatus:
 
 
 async def release_inventory(release: Json, target: Target, *, awaits: bool) -> dict[ObjectId, Item]:
-    inventory = {}
-    for obj in _objects(yaml.load_all(release.get("manifest") or "")):
+    # Helm itself waits for Jobs, if asked. Afterwards they may well be cleaned away.
+    return {
+        id: Item(obj["apiVersion"], awaits and id[:2] != ("batch", "Job") and is_awaited(obj))
+        for id, obj in (await release_objects(release, target)).items()
+    }
+
+
+async def release_objects(release: Json, target: Target) -> Objects:
+    return await placed(release.get("manifest") or "", release["namespace"], target)
+
+
+async def release_hooks(release: Json, target: Target, events: set[str]) -> Objects:
+    hooks = (hook for hook in release.get("hooks") or () if events & set(hook.get("events") or ()))
+    manifest = "\n---\n".join(hook["manifest"] for hook in hooks)
+    return await placed(manifest, release["namespace"], target, generated=True)
+
+
+def hook_events(obj: Json) -> set[str]:
+    text = str((obj["metadata"].get("annotations") or {}).get("helm.sh/hook") or "")
+    return {event.strip().lower() for event in text.split(",")} - {""}
+
+
+async def placed(
+    manifest: str | bytes, namespace: str, target: Target, *, generated: bool = False
+) -> Objects:
+    """Each in the namespace that Helm puts it in. With `generated`, a generateName is a name."""
+    objects = {}
+    for obj in _objects(yaml.load_all(manifest)):
+        metadata = obj.get("metadata") or {}
+        if not (name := metadata.get("name") or (generated and metadata.get("generateName"))):
+            continue
         resource = await target.discovery.resource(obj["apiVersion"], obj["kind"])
-        namespace = obj["metadata"].get("namespace") or release["namespace"]
-        id = id_of(obj)._replace(namespace=namespace if not resource or resource.namespaced else "")
-        # Helm itself waits for Jobs, if asked. Afterwards they may well be cleaned away.
-        watched = awaits and id[:2] != ("batch", "Job") and is_awaited(obj)
-        inventory[id] = Item(obj["apiVersion"], watched)
-    return inventory
+        metadata["name"] = name
+        own = metadata.pop("namespace", "")
+        if not resource or resource.namespaced:
+            metadata["namespace"] = own or namespace
+        objects[id_of(obj)] = obj
+    return objects
 
 
 def resource_names(inventory: Inventory) -> dict[str, list[str]]:
@@ -47,4 +78,4 @@ def _objects(documents: list[Json | None]) -> list[Json]:
     for document in filter(None, documents):
         is_list = str(document.get("kind")).endswith("List") and "items" in document
         found += _objects(document["items"] or []) if is_list else [document]
-    return [obj for obj in found if (obj.get("metadata") or {}).get("name")]
+    return found

@@ -6,6 +6,7 @@ from sealane.base.files import write_private
 from sealane.base.sharing import in_thread
 from sealane.engines.helm import flags
 from sealane.engines.helm.cli import Cli
+from sealane.engines.helm.released import Objects
 from sealane.engines.helm.work import Findings, Subject, Work
 from sealane.kube import yaml
 from sealane.kube.documents import Document, read_documents
@@ -21,18 +22,8 @@ async def carry_out(
     """With no chart it is a destroy, and with no directory, of a cluster that is out of reach."""
     if not work.record.directory:
         return "the release is left on a cluster that is out of reach"
-    directory, objects = Path(work.record.directory), {}
-
-    async def is_namespaced(document: Document) -> bool:
-        found = await subject.hub.discovery.resource(
-            document.body["apiVersion"], document.body["kind"]
-        )
-        return found.namespaced if found else bool(document.body["metadata"].get("namespace"))
-
-    if work.chart:
-        objects = await place(
-            await _template(cli, work), work.record.namespace, is_namespaced, None
-        )
+    directory = Path(work.record.directory)
+    objects = await objects_of(subject, cli, work) if work.chart else {}
     wanted = [marked(obj, owner) for obj in objects.values()]
     written = await in_thread(
         render_directory.write, directory, wanted, owner, work.options.always_render
@@ -40,6 +31,16 @@ async def carry_out(
     removed = await in_thread(render_directory.remove_others, directory, objects.keys(), owner)
     findings.inventory = {id: Item(obj["apiVersion"]) for id, obj in objects.items()}
     return f"{written} files written, {removed} removed"
+
+
+async def objects_of(subject: Subject, cli: Cli, work: Work) -> Objects:
+    async def is_namespaced(document: Document) -> bool:
+        found = await subject.hub.discovery.resource(
+            document.body["apiVersion"], document.body["kind"]
+        )
+        return found.namespaced if found else bool(document.body["metadata"].get("namespace"))
+
+    return await place(await _template(cli, work), work.record.namespace, is_namespaced, None)
 
 
 async def _template(cli: Cli, work: Work) -> list[Document]:

@@ -1,5 +1,6 @@
 """A release's values, gathered from files, ConfigMaps, Secrets and the spec."""
 
+import functools
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -44,12 +45,14 @@ class ValueSources:
 
     async def gather(
         self, reader: Reader, release: Release, snapshot: Snapshot | None, at: str
-    ) -> Json:
-        """`at` is the field that holds `release`."""
+    ) -> tuple[Json, list[Json]]:
+        """All of them, and those of `valuesFrom`. `at` is the field that holds `release`."""
         values = await self.in_files(release, snapshot, at)
-        for index, source in enumerate(release.values_from):
-            values = merge(values, await _referenced(reader, source, f"{at}.valuesFrom[{index}]"))
-        return merge(values, release.values)
+        referenced = [
+            await _referenced(reader, source, f"{at}.valuesFrom[{index}]")
+            for index, source in enumerate(release.values_from)
+        ]
+        return functools.reduce(merge, [*referenced, release.values], values), referenced
 
     async def in_files(self, release: Release, snapshot: Snapshot | None, at: str) -> Json:
         values: Json = {}

@@ -28,6 +28,7 @@ class Work:
     values: Json = field(default_factory=dict)
     untouched: bool = False
     """No earlier run has written to the release."""
+    repair: bool = False
 
 
 @dataclass

@@ -1,0 +1,113 @@
+"""What a release's plans and checks for drift make of Helm's own ways."""
+
+import json
+
+import pytest
+
+from sealane.api.chart_release import ReleaseTarget
+from sealane.engines.helm.records import Records
+from tests.support.manifests import config_map, crd, manifest
+from tests.support.previews import actions, approve, ask, drifted, fields
+from tests.support.releases import SETTINGS, WEB
+
+APP = "chartrelease/app"
+RANDOM = """
+apiVersion: v1
+kind: Secret
+metadata:
+  name: login
+  annotations: {made: "{{ now | unixEpoch }}"}
+stringData: {password: {{ randAlphaNum 12 | quote }}}
+"""
+HOOK = """
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: hook-{{ randAlpha 8 | lower }}
+  annotations: {helm.sh/hook: pre-upgrade}
+"""
+
+
+def optional(obj):
+    return f"{{{{ if .Values.extras }}}}\n{json.dumps(obj)}\n{{{{ end }}}}"
+
+
+async def test_a_plan_of_a_chart_with_hooks_and_random_values_keeps_its_id(world, releases):
+    kept = config_map("kept", {"helm.sh/resource-policy": "keep"})
+    templates = {"kept.yaml": optional(kept), "old.yaml": optional(config_map("old"))}
+    await releases.push(templates=templates | {"login.yaml": RANDOM, "hook.yaml": HOOK})
+    await releases.start(releases.release(values={"extras": True, "replicas": 1}))
+    await releases.ready()
+
+    await releases.edit(values={"extras": None}, approval="Destructive", recreatePods=True)
+    plan = await ask(world, APP)
+    updated = dict.fromkeys(("settings", "login", "web", "[unknown]"), "Update")
+    assert actions(plan) == {"old": "Delete", **updated}
+    login = fields(plan, "login")
+    assert login["metadata.annotations.made"]["after"] == "[unknown]"
+    assert login["stringData.password"]["before"] == "[secret]"
+    assert await releases.history() == ["deployed"]
+    await approve(world, APP, plan)
+    assert not await releases.get(config_map("old"))
+    assert await releases.get(kept)
+
+
+async def test_a_plan_is_empty_only_if_the_release_would_stay_as_it_is(world, releases):
+    await releases.start()
+    await releases.ready()
+    assert actions(await ask(world, APP)) == {}
+
+    await releases.edit(approval="Always")
+    await releases.push(templates={"_unused.tpl": "{{/* nothing */}}"})
+    assert list(fields(await ask(world, APP), "app")) == ["chart.files"]
+
+    # Helm refuses even a dry run of a pending release, which the run would first recover.
+    where = ReleaseTarget(release="app", namespace=world.namespace)
+    records = Records(world.client, where)
+    labels = {"metadata": {"labels": {"status": "pending-upgrade"}}}
+    await releases.patch(manifest("Secret", (await records.head()).name), labels)
+    await world.skip(3600)
+    await releases.edit(values={"colour": "red"})
+    assert actions(await ask(world, APP)) == {"app": "Update", "settings": "Update"}
+
+
+@pytest.mark.parametrize("server_side", [True, False])
+async def test_a_repair_restores_every_kind_of_object(world, releases, server_side):
+    group = f"{world.namespace}.example.com"
+    widget = manifest("Widget", "w", f"{group}/v1", spec={"size": 1})
+    files = {"chart/crds/widgets.yaml": json.dumps(crd(group))}
+    await releases.push(templates={"widget.yaml": json.dumps(widget)}, files=files)
+    spec = {"provider": {"enableServerSideApply": server_side}, "drift": {"interval": "1h"}}
+    await releases.start(releases.release(values={"replicas": 1}, approval="Always", **spec))
+    plan = await ask(world, APP)
+    assert actions(plan) == dict.fromkeys((f"widgets.{group}", "w", "settings", "web"), "Create")
+    await approve(world, APP, plan)
+    await drifted(world, APP, "False")
+
+    await releases.patch(WEB, {"metadata": {"labels": {"theirs": "x"}}, "spec": {"replicas": 3}})
+    await releases.patch(widget, {"spec": {"size": 2}})
+    await releases.delete(SETTINGS)
+    report = await drifted(world, APP, count=3)
+    assert list(fields(report, "web").values()) == [
+        {"path": "spec.replicas", "before": "3", "after": "1", "manager": "someone"}
+    ]
+
+    await releases.edit(drift={"repair": True})
+    plan = await ask(world, APP)
+    assert actions(plan) == {"web": "Update", "w": "Update", "settings": "Create"}
+    await approve(world, APP, plan)
+    await drifted(world, APP, "False")
+    assert (await releases.get(WEB))["spec"]["replicas"] == 1
+    assert (await releases.get(widget))["spec"] == {"size": 1}
+    assert await releases.get(SETTINGS)
+
+
+async def test_random_values_in_rendered_files_are_not_drift(world, releases):
+    out = world.dir / "out"
+    await releases.push(templates={"login.yaml": RANDOM})
+    provider = {"renderYamlToDirectory": str(out)}
+    await releases.start(releases.release(provider=provider, drift={"interval": "1h"}))
+    await drifted(world, APP, "False")
+    next(out.rglob("*-settings.yaml")).unlink()
+    await world.skip(3601)
+    assert actions(await drifted(world, APP)) == {"settings": "Create"}
