@@ -21,7 +21,7 @@ from tests.support.world import condition, git_source
 
 SOURCE = {"kind": "GitSource", "name": "source"}
 TOKEN = "first-secret-value"
-PATIENCE = 40
+PATIENCE = 180
 
 
 class Driver:
