@@ -30,8 +30,11 @@ def prepare(home, member):
 
 async def life_of(hub, kind):
     """When it was first Ready and when it went, by the hub's own count of writes."""
-    ready = None
-    async for type, obj in hub.watch(Resource.of(find_kind(kind)), "default", "0"):
+    resource = Resource.of(find_kind(kind))
+    listed = await hub.request("GET", resource.path("default"))
+    since = listed["metadata"]["resourceVersion"]
+    ready = summarize(listed["items"][0]).ready and int(since)
+    async for type, obj in hub.watch(resource, "default", since):
         now = int(obj["metadata"]["resourceVersion"])
         if type == "DELETED":
             return ready, now
