@@ -21,6 +21,7 @@ from sealane.cli.cluster import DIRECTORY
 from sealane.cli.go_flags import GoCommand, Switch, comma_list, ignored, log_ignored
 from sealane.kube.client import KubeClient
 from sealane.kube.config import SERVICE_ACCOUNT, load_connection
+from sealane.operator.kinds import kind_list
 from sealane.operator.process import Operator
 from sealane.operator.settings import Settings
 from sealane.runtime.lease import Timing
@@ -166,6 +167,37 @@ OPTIONS: list[click.Parameter] = [
         type=click.IntRange(min=1),
         default=10,
     ),
+    _option(
+        "--cloudformation-workers",
+        "How many CloudFormationStacks may run at once. By default, any number.",
+        type=click.IntRange(min=0),
+    ),
+    _option(
+        "--namespace-workers",
+        "How many runs of one kind a namespace may have at once. By default, any number.",
+        type=click.IntRange(min=0),
+    ),
+    _option(
+        "--kinds",
+        "The kinds to act on, with commas between. What they need comes along. By default, all.",
+        type=kind_list,
+        metavar="LIST",
+    ),
+    _option(
+        "--runner",
+        "Run Pulumi as the operator's child process, or in a Job for each operation.",
+        type=click.Choice(["process", "job"]),
+        default=Settings.runner,
+    ),
+    _option("--job-image", "The image of a Stack's Job, unless it names one.", "SEALANE_JOB_IMAGE"),
+    Switch(
+        ["--isolate-tenants"],
+        default=False,
+        help="Keep Stacks and CloudFormationStacks from the operator's environment and disk.",
+    ),
+    _option("--webhook-addr webhook_address", "HOST:PORT for pushes. By default, off."),
+    _option("--webhook-secret", "The Secret whose key `token` signs pushes.", metavar="NAME"),
+    _option("--notify-secret", "The Secret with the URLs to notify.", metavar="NAME"),
     _duration(
         "--graceful-shutdown-timeout graceful_shutdown",
         "How long runs have to end, after SIGTERM or their runTimeout.",

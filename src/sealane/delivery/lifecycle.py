@@ -22,7 +22,7 @@ class Lifecycle(Generic[SpecT, StatusT, WorkT]):
     def __init__(self, shared: Shared, engine: Engine[SpecT, StatusT, WorkT]) -> None:
         self._shared, self._hub, self._engine = shared, shared.hub, engine
         self.profile = profile = engine.profile
-        self._slots = Slots(profile.workers, self._hub.wake)
+        self._slots = Slots(profile.workers, self._hub.wake, shared.namespace_workers)
         self._steps = Steps(shared, engine, self._slots)
         self._memos: dict[Key, Memo] = {}
         metrics = self._hub.metrics

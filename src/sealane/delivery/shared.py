@@ -22,6 +22,8 @@ class Shared:
     """By `dependsOn`, which orders runs."""
     uses: Uses = field(default_factory=Uses)
     """That, and references to outputs and Clusters, which only order deletions."""
+    namespace_workers: int | None = None
+    """How many runs of one kind a namespace may have under way."""
     draining: bool = False
 
     def exclusive(self, inputs: Inputs[Any]) -> str:

@@ -42,7 +42,9 @@ def make_engines(
     flavours: list[Flavour] = [PlainRelease(), IngressNginx(hub)]
     return [
         StackEngine(shared, sources, toolbox, processes, pulumi),
-        CloudFormationEngine(sources, AwsSessions(env), settings.cloudformation),
+        CloudFormationEngine(
+            sources, AwsSessions(env), settings.cloudformation, settings.cloudformation_workers
+        ),
         ManifestEngine(shared, sources, health, renderer, settings.manifest_workers),
         *(
             HelmEngine(flavour, shared, sources, charts, health, helm, settings.helm_workers)

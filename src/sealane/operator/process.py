@@ -33,13 +33,13 @@ from sealane.kube.resources import SECRETS, Resource
 from sealane.operator.crds import look_for_objection
 from sealane.operator.endpoints import serve
 from sealane.operator.engines import make_engines
-from sealane.operator.flux_metrics import FluxGauges
+from sealane.operator.kinds import chosen_kinds
 from sealane.operator.leases import lease_names
 from sealane.operator.settings import Settings
+from sealane.operator.surroundings import Surroundings
 from sealane.runtime.hub import Hub
 from sealane.runtime.informer import Change
 from sealane.runtime.lease import Election, LeadershipLost
-from sealane.runtime.notifier import Notifier
 from sealane.sources.cache import Cache
 from sealane.sources.program import reconcile_program
 from sealane.sources.resolver import Sources
@@ -65,8 +65,6 @@ class Operator:
         # Not for the election, whose renewals must never wait in line.
         limited = client.view(limit=RateLimit(qps, settings.kube_api_burst)) if qps > 0 else client
         self.hub = Hub(limited, clock or Clock(), settings.namespaces, settings.selector)
-        self.hub.metrics.registry.register(FluxGauges(self.hub))
-        self._notifier = Notifier(settings.events_address, self.hub.clock)
         self._local_runs = LocalRuns(self.hub, settings.graceful_shutdown)
         self.targets = Targets(
             self.hub,
@@ -83,6 +81,7 @@ class Operator:
         self._started, self._stopping = asyncio.Event(), asyncio.Event()
         self._stops = 0
         self._namespace = settings.namespace or client.connection.namespace
+        self._surroundings = Surroundings(self.hub, settings, self._namespace)
         leases = lease_names(settings, self._namespace)
         election = Election(client, self.hub.clock, leases, settings.lease_timing)
         self._election = election if settings.leader_elect else None
@@ -92,7 +91,10 @@ class Operator:
         """Until `stop` is called or leadership is lost, and the runs under way have ended."""
         settings, hub = self._settings, self.hub
         registry = hub.metrics.registry
-        async with serve(settings.metrics_address, settings.health_address, registry, self._ready):
+        async with (
+            serve(settings.metrics_address, settings.health_address, registry, self._ready),
+            self._surroundings.open(),
+        ):
             owner = asyncio.create_task(hub.run())
             try:
                 starting, draining = hub.spawn(self._start()), hub.spawn(self._drain())
@@ -165,12 +167,11 @@ class Operator:
         if self._election:
             await self._election.acquire()
             hub.spawn(self._lead(self._election))
-        if settings.events_address:
-            hub.events.listeners.append(self._notifier.notify)
-            hub.spawn(self._notifier.run())
+        self._surroundings.lead()
         hub.spawn(self.targets.links.run())
         fingerprints = await _fingerprints(hub.client, namespace)
         shared = Shared(hub, self._local_runs, fingerprints, self.targets)
+        shared.namespace_workers = settings.namespace_workers or None
         self._shared, shared.draining = shared, self._stopping.is_set()
         sources = Sources(
             hub,
@@ -194,6 +195,7 @@ class Operator:
             **{lifecycle.profile.kind: lifecycle.start for lifecycle in self._lifecycles},
             **dict.fromkeys((ROLLOUT_SEQUENCE, FLEET_RELEASE, ROLLOUT), fleet.take_up),
         }
+        starters = {kind: starters[kind] for kind in chosen_kinds(settings.kinds)}
         await self._take_up(starters)
         self._started.set()
         while starters:
@@ -229,6 +231,7 @@ class Operator:
         informer = self.hub.watch(Resource.of(kind))
         informer.listeners.append(self._tell)
         await informer.synced()
+        self._surroundings.follow(informer)
 
     def _tell(self, change: Change) -> None:
         if change.new:
@@ -250,7 +253,7 @@ class Operator:
             if self._deposed:
                 runs.stop_all()  # Also one that was being recorded as leadership was lost.
             await asyncio.sleep(0.02)
-        await asyncio.gather(self.hub.events.flush(2), self._notifier.flush(2))
+        await asyncio.gather(self.hub.events.flush(2), self._surroundings.flush(2))
 
 
 async def _fingerprints(client: KubeClient, namespace: str) -> Fingerprints:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from sealane.base.files import user_cache_dir
 from sealane.base.grants import Grants
@@ -33,6 +34,20 @@ class Settings:
     stack_workers: int = 10
     manifest_workers: int = 20
     helm_workers: int = 10
+    cloudformation_workers: int = 0
+    namespace_workers: int = 0
+    """For each kind. For both, 0 is no limit."""
+    kinds: tuple[str, ...] = ()
+    """Those to act on, with what they need. None means all."""
+    runner: Literal["process", "job"] = "process"
+    """How a Stack that asks for no pod of its own is run."""
+    job_image: str = ""
+    isolate_tenants: bool = False
+    """Closes the drop-in kinds' access to the operator's environment and disk."""
+    webhook_address: str = ""
+    webhook_secret: str = ""
+    notify_secret: str = ""
+    """Each names a Secret in the operator's namespace."""
     cloudformation: CloudFormationSettings = field(default_factory=CloudFormationSettings)
     http_retries: int = 3
     """For the download of a Flux artifact."""

@@ -8,6 +8,7 @@ from sealane.base.backoff import backoff
 from sealane.base.clock import Clock, Timer
 from sealane.base.errors import SealaneError
 from sealane.kube.resources import Key
+from sealane.runtime.turns import Turns
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +25,7 @@ class WorkQueue:
         self, reconcile: Reconcile, clock: Clock, on_pass: Callable[[str], None] = lambda _: None
     ) -> None:
         self._reconcile, self._clock, self._on_pass = reconcile, clock, on_pass
-        self._ready: asyncio.Queue[Key] = asyncio.Queue()
+        self._ready = Turns()
         self._busy: dict[Key, asyncio.Event] = {}
         self._wanted: set[Key] = set()
         self._timers: dict[Key, Timer] = {}
@@ -38,7 +39,7 @@ class WorkQueue:
         self._wanted.add(key)
         if key not in self._busy:
             self._busy[key] = asyncio.Event()
-            self._ready.put_nowait(key)
+            self._ready.put(key)
 
     async def quiet(self, key: Key) -> None:
         """Returns once the passes that are queued or under way for this object are over."""
@@ -50,8 +51,8 @@ class WorkQueue:
         try:
             async with asyncio.TaskGroup() as tasks:
                 while True:
-                    key = await self._ready.get()
                     await seats.acquire()
+                    key = await self._ready.get()
                     tasks.create_task(self._seated(key, seats))
         finally:
             for timer in self._timers.values():
@@ -95,7 +96,7 @@ class WorkQueue:
                 extra={"fields": key._asdict()},
             )
         if key in self._wanted or (delay is not None and delay <= 0):
-            self._ready.put_nowait(key)
+            self._ready.put(key)
             return
         self._busy.pop(key).set()
         if delay is not None:

@@ -84,14 +84,18 @@ class _Memo:
 
 class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackStatus, Work]):
     def __init__(
-        self, sources: Sources, sessions: AwsSessions, settings: CloudFormationSettings
+        self,
+        sources: Sources,
+        sessions: AwsSessions,
+        settings: CloudFormationSettings,
+        workers: int = 0,
     ) -> None:
         self.profile = Profile(
             CLOUDFORMATION_STACK,
             CloudFormationStackSpec,
             CloudFormationStackStatus,
             controller="cloudformationstack",
-            workers=None,
+            workers=workers or None,
             finalizer="finalizers.cloudformation.contrib.fluxcd.io",
             words=words.WORDS,
         )
