@@ -43,7 +43,10 @@ async def start(world):
 
 
 async def test_status_follows_the_load_balancer_and_names_what_has_no_effect(world, start):
-    await start(controller={"ingressClassResource": {"name": "edge"}, "existingPsp": "old"})
+    await start(
+        controller={"ingressClassResource": {"name": "edge"}, "existingPsp": "old"},
+        writeOutputs={"configMap": "out"},
+    )
     obj, live = await world.ready(EDGE), Live(world.client, world.namespace)
     assert (obj["status"]["ingressClass"], obj["status"].get("address")) == ("edge", None)
     assert "spec.controller.existingPsp" in condition(obj, "Unsupported")["message"]
@@ -52,6 +55,10 @@ async def test_status_follows_the_load_balancer_and_names_what_has_no_effect(wor
         patch = {"status": {"loadBalancer": {"ingress": [point]}}}
         await live.patch(SERVICE, patch, subresource="status")
         obj = await world.wait(EDGE, lambda o, p=point: o["status"].get("address") in p.values())
+    assert (await world.get("configmap/out"))["data"] == {
+        **{"name": "edge", "namespace": world.namespace, "chart": "small", "version": "1.0.0"},
+        **{"appVersion": "", "ingressClass": "edge", "address": "edge.test"},
+    }
     await live.patch(SERVICE, {"metadata": {"labels": {"other": "change"}}})
     await world.skip(60)
     assert await world.get(EDGE) == obj

@@ -51,6 +51,10 @@ async def test_a_plan_of_a_chart_with_hooks_and_random_values_keeps_its_id(world
     assert not await releases.get(config_map("old"))
     assert await releases.get(kept)
 
+    await world.delete(APP)
+    plan = (await world.wait(APP, lambda o: o["status"].get("plan")))["status"]["plan"]
+    assert actions(plan) == dict.fromkeys(("settings", "login", "web"), "Delete")
+
 
 async def test_a_plan_is_empty_only_if_the_release_would_stay_as_it_is(world, releases):
     await releases.start()

@@ -8,6 +8,7 @@ from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
 from tests.support.manifests import Live, config_map, deployment, manifest
 from tests.support.members import Relay, add_cluster, kubeconfig
+from tests.support.previews import approve, ask
 from tests.support.waiting import until
 from tests.support.world import condition
 
@@ -38,8 +39,11 @@ async def test_a_set_that_moves_to_another_cluster_clears_the_old_one(
     await sets.push(app=[ONE])
     await sets.start()
     await sets.ready()
-    await world.apply(on_member(sets))
-    assert "retired" not in (await sets.ready())["status"]
+    await world.apply(on_member(sets, approval="Destructive"))
+    plan = await ask(world, "manifestset/app")
+    assert [change["action"] for change in plan["changes"]] == ["Delete", "Create"]
+    assert "retired" not in (await approve(world, "manifestset/app", plan))["status"]
+    await world.edit("manifestset/app", approval="Never")
     assert not await sets.get(ONE)
     uid = await member.uid(ONE)
 

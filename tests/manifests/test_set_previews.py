@@ -121,3 +121,6 @@ async def test_rendered_files_are_planned_and_repaired(world, sets):
     await world.edit(APP, approval="Destructive")
     await sets.push(app=[config_map("a", v="2")])
     assert actions(await ask(world, APP)) == {"a": "Update", "b": "Delete"}
+    await world.delete(APP)
+    obj = await world.wait(APP, lambda o: o["status"].get("plan", {}).get("action") == "Destroy")
+    assert actions(obj["status"]["plan"]) == {"a": "Delete", "b": "Delete"}
