@@ -56,8 +56,13 @@ async def test_status_follows_the_load_balancer_and_names_what_has_no_effect(wor
         await live.patch(SERVICE, patch, subresource="status")
         obj = await world.wait(EDGE, lambda o, p=point: o["status"].get("address") in p.values())
     assert (await world.get("configmap/out"))["data"] == {
-        **{"name": "edge", "namespace": world.namespace, "chart": "small", "version": "1.0.0"},
-        **{"appVersion": "", "ingressClass": "edge", "address": "edge.test"},
+        "name": "edge",
+        "namespace": world.namespace,
+        "chart": "small",
+        "version": "1.0.0",
+        "appVersion": "",
+        "ingressClass": "edge",
+        "address": "edge.test",
     }
     await live.patch(SERVICE, {"metadata": {"labels": {"other": "change"}}})
     await world.skip(60)
