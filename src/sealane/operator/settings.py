@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+from sealane.base.errors import TerminalError
 from sealane.base.files import user_cache_dir
 from sealane.base.grants import Grants
 from sealane.engines.cloudformation.settings import CloudFormationSettings
@@ -66,3 +67,16 @@ class Settings:
     lease_timing: Timing = field(default_factory=Timing)
     release_leases: bool = True
     env: Mapping[str, str] = field(default_factory=lambda: dict(os.environ), repr=False)
+
+    def __post_init__(self) -> None:
+        if not self.isolate_tenants:
+            return
+        opposed = {
+            "--trust-authors": self.trust_authors,
+            "INSECURE_NO_NAMESPACE_ISOLATION": self.cross_namespace_secrets,
+        }
+        if name := next((name for name, given in opposed.items() if given), None):
+            raise TerminalError(f"--isolate-tenants cannot go with {name}; remove one of them")
+        closed = replace(self.cloudformation, cross_namespace_sources=False, lends_identity=False)
+        object.__setattr__(self, "cloudformation", closed)
+        object.__setattr__(self, "runner", "job")

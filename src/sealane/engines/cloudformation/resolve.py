@@ -155,6 +155,11 @@ class Resolver:
 
     def _check_role(self, subject: Subject, role: str) -> None:
         namespace = subject.key.namespace
+        if not (role or self._settings.lends_identity):
+            raise TerminalError(
+                "spec.assumeRoleArn: is required under --isolate-tenants; name a role that "
+                f"namespace {namespace} is allowed"
+            )
         if role and not self._settings.roles.allows(namespace, role):
             raise TerminalError(
                 f"spec.assumeRoleArn: namespace {namespace} may not assume this role; the operator "

@@ -16,3 +16,5 @@ class CloudFormationSettings:
     cross_namespace_sources: bool = True
     roles: Grants = field(default_factory=Grants)
     """The roles that each namespace may assume."""
+    lends_identity: bool = True
+    """An object that names no role acts as the operator."""
