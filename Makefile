@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 CONFORMANCE_DIR ?= ../shared/conformance
 
-.PHONY: demo test test-node conformance check bench lock endurance simulate
+.PHONY: demo generate test test-node conformance check bench lock endurance simulate
 
 demo: .venv/runtime.stamp  ## Deploy a Stack, take a good commit across a fleet, and roll a bad one back
 	$(BIN)/python examples/demo/run.py
@@ -11,7 +11,7 @@ test: check  ## Everything CI checks
 	$(BIN)/python -m tests.support.prepare
 	$(BIN)/pytest -n 2 --dist loadfile
 
-test-node: .venv/dev.stamp  ## Readiness on real pods, under a real kubelet. Needs root
+test-node: .venv/dev.stamp  ## The installed operator, and readiness, on a real kubelet. Needs root
 	$(BIN)/python -m node_tests.prepare
 	node_tests/isolated $(BIN)/pytest node_tests
 
@@ -38,6 +38,9 @@ simulate: .venv/dev.stamp  ## Drive the rollout planner through random histories
 
 endurance: .venv/dev.stamp  ## Kill the operator fifty times, and force 200 runs
 	ENDURANCE=1 $(BIN)/pytest -s --durations=2 tests/pulumi/test_endurance.py
+
+generate: .venv/runtime.stamp  ## Write the Helm chart and the kustomize base again
+	$(BIN)/python -m sealane.operator.installation.generate deploy
 
 lock: .venv/dev.stamp  ## Pin the dependencies of pyproject.toml again
 	$(BIN)/uv pip compile -q --no-header --no-annotate --python-version 3.11 \

@@ -21,6 +21,7 @@ COMMANDS = {
     "validate": "Check manifests and what they would apply, offline.",
     "render": "Print what a ManifestSet or a directory would apply, offline.",
     "operator": "Run the controllers in a cluster, or against KUBECONFIG.",
+    "install": "Install the operator in a cluster, or print its manifests.",
     "crds": "Print the CustomResourceDefinitions.",
     "tools": "Find or install the programs that Sealane drives.",
 }

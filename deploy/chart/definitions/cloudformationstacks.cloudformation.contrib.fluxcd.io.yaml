@@ -1,0 +1,673 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: cloudformationstacks.cloudformation.contrib.fluxcd.io
+  labels:
+    app.kubernetes.io/part-of: sealane
+  annotations:
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+    argocd.argoproj.io/sync-options: "Prune=false,Delete=false"
+    sealane.dev/prune: disabled
+spec:
+  group: cloudformation.contrib.fluxcd.io
+  scope: Namespaced
+  names:
+    kind: CloudFormationStack
+    listKind: CloudFormationStackList
+    plural: cloudformationstacks
+    singular: cloudformationstack
+    categories:
+    - sealane
+    shortNames:
+    - cfnstack
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+    - name: Status
+      type: string
+      jsonPath: ".status.conditions[?(@.type==\"Ready\")].message"
+    - name: Age
+      type: date
+      jsonPath: ".metadata.creationTimestamp"
+    - name: Stack
+      type: string
+      jsonPath: ".status.stackName"
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          apiVersion:
+            type: string
+            description: The API group and version.
+          kind:
+            type: string
+            description: The kind of object.
+          metadata:
+            type: object
+          spec:
+            type: object
+            properties:
+              sourceRef:
+                type: object
+                properties:
+                  kind:
+                    type: string
+                    minLength: 1
+                    maxLength: 253
+                    description: "`GitSource`, or the kind of a Flux source, such as `GitRepository`."
+                  name:
+                    type: string
+                    minLength: 1
+                    maxLength: 253
+                    description: "The source's name."
+                  apiVersion:
+                    type: string
+                    description: "Needed only for a source outside Flux's API group. The version is found by discovery."
+                  namespace:
+                    type: string
+                    description: "The source's namespace, if it is another. Refused under `--no-cross-namespace-refs`."
+                required:
+                - kind
+                - name
+                description: The source that holds the template.
+              pinnedRevision:
+                type: string
+                description: "A commit to use in place of the source's newest: a hash, or `main@sha1:<hash>`."
+              watchPaths:
+                type: array
+                items:
+                  type: string
+                description: "Globs, from the source's root, for the files whose change makes a run due."
+              suspend:
+                type: boolean
+                default: false
+                description: Start nothing. Deleting a suspended object leaves its stack.
+              dependsOn:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      description: "The deployable's name."
+                    kind:
+                      type: string
+                      description: "Its kind, if that differs from this object's."
+                    namespace:
+                      type: string
+                      description: "The deployable's namespace, if it is another."
+                  required:
+                  - name
+                description: "Deployables that must be Ready first, and that are destroyed only after this one."
+              runTimeout:
+                type: string
+                pattern: "^(0|(([0-9]{1,12}(\\.[0-9]{0,12})?|\\.[0-9]{1,12})(ns|us|µs|μs|ms|s|m|h|d)){1,8})$"
+                description: Stop a run gracefully once it has taken this long.
+              approval:
+                type: string
+                enum:
+                - Never
+                - Destructive
+                - Always
+                description: "Which runs wait until their plan is approved. `Destructive`: those that delete or replace."
+              drift:
+                type: object
+                properties:
+                  interval:
+                    type: string
+                    pattern: "^(0|(([0-9]{1,12}(\\.[0-9]{0,12})?|\\.[0-9]{1,12})(ns|us|µs|μs|ms|s|m|h|d)){1,8})$"
+                    description: How often to check. Objects on a cluster are also checked as soon as they change.
+                  repair:
+                    type: boolean
+                    description: "Put back what has drifted, by a run that obeys `approval` and `suspend`."
+                description: "Look for changes that were made behind Sealane's back."
+              writeOutputs:
+                type: object
+                properties:
+                  configMap:
+                    type: string
+                    maxLength: 253
+                    pattern: "^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$"
+                    description: "The name of a ConfigMap, for the outputs that are not secret."
+                  secret:
+                    type: string
+                    maxLength: 253
+                    pattern: "^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$"
+                    description: "The name of a Secret, for all of them."
+                x-kubernetes-validations:
+                - rule: "has(self.configMap) || has(self.secret)"
+                  message: "give configMap, secret or both"
+                description: Keep the outputs where other objects can read them.
+              stackName:
+                type: string
+                maxLength: 128
+                description: "The stack's name. After a change, the stack of the old name is left as it is."
+              templatePath:
+                type: string
+                default: template.yaml
+                description: "The template's path in the source."
+              interval:
+                type: string
+                description: "How often to check that the stack still exists, and has not been updated by someone else."
+              pollInterval:
+                type: string
+                default: "5s"
+                description: The longest wait between looks at an operation that is under way.
+              retryInterval:
+                type: string
+                description: "The wait after a change set or a stack has failed. By default, `interval`."
+              stackParameters:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    key:
+                      type: string
+                      description: "The parameter's name in the template."
+                    value:
+                      type: string
+                      description: Its value.
+                  required:
+                  - key
+                  - value
+                description: "Values for the template's parameters, over those of `parametersFrom`."
+              parametersFrom:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    kind:
+                      type: string
+                      enum:
+                      - ConfigMap
+                      - Secret
+                      description: The kind of object to read.
+                    name:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      description: "Its name, in this object's namespace."
+                    key:
+                      type: string
+                      description: "One key to read. Without it, every key that the template has a parameter for."
+                    parameter:
+                      type: string
+                      description: "The parameter that `key` sets, if its name differs."
+                    optional:
+                      type: boolean
+                      description: Go on without it if the object or the key is missing.
+                  required:
+                  - kind
+                  - name
+                description: ConfigMaps and Secrets with values for parameters. Later entries win.
+              stackTags:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    key:
+                      type: string
+                      description: "The tag's name."
+                    value:
+                      type: string
+                      description: Its value.
+                  required:
+                  - key
+                  - value
+                description: "Tags for the stack, beside the three that name its owner."
+              destroyStackOnDeletion:
+                type: boolean
+                default: false
+                description: Delete the stack and its resources when this object is deleted.
+              region:
+                type: string
+                pattern: "^([a-z]+(-[a-z]+)+-[0-9]+)?$"
+                description: "The AWS region. By default, the operator's."
+              assumeRoleArn:
+                type: string
+                description: "An IAM role for Sealane to act as, from those that this namespace is allowed."
+              serviceRoleArn:
+                type: string
+                description: An IAM role for CloudFormation to act as.
+              capabilities:
+                type: array
+                items:
+                  type: string
+                  enum:
+                  - CAPABILITY_IAM
+                  - CAPABILITY_NAMED_IAM
+                  - CAPABILITY_AUTO_EXPAND
+                description: "What the template may do. By default all three; an empty list allows none."
+            required:
+            - sourceRef
+            - interval
+            description: "Which template to deploy, as which stack."
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The generation of the spec that this status describes.
+              conditions:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                      description: The aspect that this condition is about.
+                    status:
+                      type: string
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      description: Whether it holds.
+                    reason:
+                      type: string
+                      description: "A stable word for why, meant for programs."
+                    message:
+                      type: string
+                      description: "The cause and the cure, meant for people."
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                      description: "When `status` last changed."
+                    observedGeneration:
+                      type: integer
+                      format: int64
+                      description: The generation of the spec that it describes.
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+                description: "`Ready`, with `Reconciling` or `Stalled` beside it while it is not true."
+              handledRequests:
+                type: object
+                additionalProperties:
+                  type: string
+                description: "The value last acted on, for each annotation that requests a run."
+              lastAppliedRevision:
+                type: string
+                description: The newest revision of the source that is known to be applied.
+              lastAttemptedRevision:
+                type: string
+                description: The newest revision of the source that was tried.
+              applied:
+                type: object
+                properties:
+                  fingerprint:
+                    type: string
+                    description: "A keyed hash of the inputs, after the name of its scheme."
+                  time:
+                    type: string
+                    format: date-time
+                    description: When the run ended.
+                  origin:
+                    type: string
+                    description: "Names the source that `lastAppliedRevision` is from. Empty for a pinned revision."
+                  message:
+                    type: string
+                    description: What the run changed.
+                required:
+                - fingerprint
+                - time
+                description: The inputs that are in force. Absent from the start of a run until one succeeds.
+              run:
+                type: object
+                properties:
+                  id:
+                    type: string
+                    description: "Names this run, and no other."
+                  action:
+                    type: string
+                    enum:
+                    - Apply
+                    - Destroy
+                    description: What the run does.
+                  startTime:
+                    type: string
+                    format: date-time
+                    description: When it started.
+                  generation:
+                    type: integer
+                    format: int64
+                    description: The generation of the spec that it carries out.
+                  revision:
+                    type: string
+                    description: The revision of the source that it carries out.
+                  origin:
+                    type: string
+                    description: Names the source that the revision is from. Empty for a pinned revision.
+                  fingerprint:
+                    type: string
+                    description: A keyed hash of its inputs.
+                  exclusive:
+                    type: string
+                    description: A keyed hash of what it changes. Runs that share it never overlap.
+                required:
+                - id
+                - action
+                - startTime
+                description: The run under way. It is recorded before it does anything.
+              runCount:
+                type: integer
+                format: int64
+                description: How many runs have started.
+              failures:
+                type: integer
+                format: int64
+                description: How many runs in a row have failed.
+              history:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    id:
+                      type: string
+                      description: "The run's id."
+                    action:
+                      type: string
+                      enum:
+                      - Apply
+                      - Destroy
+                      description: What the run did.
+                    result:
+                      type: string
+                      enum:
+                      - Succeeded
+                      - Failed
+                      - Lost
+                      description: How it ended. A run is lost when its end was not seen.
+                    startTime:
+                      type: string
+                      format: date-time
+                      description: When it started.
+                    endTime:
+                      type: string
+                      format: date-time
+                      description: When its end was noted.
+                    generation:
+                      type: integer
+                      format: int64
+                      description: The generation of the spec that it carried out.
+                    revision:
+                      type: string
+                      description: The revision of the source that it carried out.
+                    message:
+                      type: string
+                      description: "What it changed, or why it failed."
+                  required:
+                  - id
+                  - action
+                  - result
+                  - startTime
+                  - endTime
+                description: "The last few runs, newest first."
+              plan:
+                type: object
+                properties:
+                  summary:
+                    type: string
+                    description: The count of each action.
+                  changes:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        action:
+                          type: string
+                          enum:
+                          - Create
+                          - Update
+                          - MayReplace
+                          - Replace
+                          - Delete
+                          description: What happens to the resource.
+                        resource:
+                          type: string
+                          description: Its type and name.
+                        fields:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              path:
+                                type: string
+                                description: Where it is in the resource.
+                              before:
+                                type: string
+                                description: "Its value now, as JSON, or `[secret]`. Absent if it has none, or that is not known."
+                              after:
+                                type: string
+                                description: "Its value afterwards, likewise, or `[unknown]`."
+                              manager:
+                                type: string
+                                description: "Who last set it, if that was someone else, and is known."
+                            required:
+                            - path
+                          description: The first few fields that change.
+                        moreFields:
+                          type: integer
+                          format: int64
+                          description: How many others do.
+                      required:
+                      - action
+                      - resource
+                    description: "As many as fit, with the destructive ones first."
+                  moreChanges:
+                    type: integer
+                    format: int64
+                    description: How many others there are.
+                  id:
+                    type: string
+                    description: "What `sealane.dev/approve` must be set to. It fits one run of this object, and no other."
+                  action:
+                    type: string
+                    enum:
+                    - Apply
+                    - Destroy
+                    description: The run that it is the plan of.
+                  time:
+                    type: string
+                    format: date-time
+                    description: When it was made.
+                  revision:
+                    type: string
+                    description: The revision of the source that it was made from.
+                  destructive:
+                    type: boolean
+                    description: "It deletes or replaces something, or may."
+                  waiting:
+                    type: boolean
+                    description: "The run waits for its approval. If not, the plan was only asked for."
+                  error:
+                    type: string
+                    description: Why a plan that was asked for could not be made.
+                  basis:
+                    type: string
+                    description: "A keyed hash of what it was made from, so that a restart need not make it again."
+                  approvalSeen:
+                    type: string
+                    description: "The value of `sealane.dev/approve` when it was begun."
+                required:
+                - action
+                - time
+                description: "The plan that waits for approval, or that was last asked for. A run clears it."
+              planRequest:
+                type: string
+                description: "The value of `sealane.dev/plan` that was last answered."
+              drift:
+                type: object
+                properties:
+                  summary:
+                    type: string
+                    description: The count of each action.
+                  changes:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        action:
+                          type: string
+                          enum:
+                          - Create
+                          - Update
+                          - MayReplace
+                          - Replace
+                          - Delete
+                          description: What happens to the resource.
+                        resource:
+                          type: string
+                          description: Its type and name.
+                        fields:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              path:
+                                type: string
+                                description: Where it is in the resource.
+                              before:
+                                type: string
+                                description: "Its value now, as JSON, or `[secret]`. Absent if it has none, or that is not known."
+                              after:
+                                type: string
+                                description: "Its value afterwards, likewise, or `[unknown]`."
+                              manager:
+                                type: string
+                                description: "Who last set it, if that was someone else, and is known."
+                            required:
+                            - path
+                          description: The first few fields that change.
+                        moreFields:
+                          type: integer
+                          format: int64
+                          description: How many others do.
+                      required:
+                      - action
+                      - resource
+                    description: "As many as fit, with the destructive ones first."
+                  moreChanges:
+                    type: integer
+                    format: int64
+                    description: How many others there are.
+                  repairs:
+                    type: integer
+                    format: int64
+                    description: How many repairs have followed closely on each other.
+                  lastRepairTime:
+                    type: string
+                    format: date-time
+                    description: When the last of them started.
+                description: "What has drifted, as the changes that would put it back."
+              writtenOutputs:
+                type: object
+                properties:
+                  configMap:
+                    type: string
+                    description: "The ConfigMap's name."
+                  secret:
+                    type: string
+                    description: "The Secret's name."
+                  digest:
+                    type: string
+                    description: A keyed hash of what they hold.
+                description: Where the outputs have been written.
+              stackName:
+                type: string
+                description: "The stack's name."
+              lastAppliedChangeSet:
+                type: string
+                description: The ARN of the last change set that worked. It may have been empty.
+              lastAttemptedChangeSet:
+                type: string
+                description: The ARN of the last change set that was made.
+              lastHandledReconcileAt:
+                type: string
+                description: "The value of `reconcile.fluxcd.io/requestedAt` that was last acted on."
+              outputs:
+                type: object
+                additionalProperties:
+                  type: string
+                description: "The stack's outputs. One that holds a value from a Secret reads `[secret]`."
+              target:
+                type: object
+                properties:
+                  stackName:
+                    type: string
+                    description: "The stack's name."
+                  region:
+                    type: string
+                    description: Its region.
+                  assumeRoleArn:
+                    type: string
+                    description: The role that it is reached as.
+                  serviceRoleArn:
+                    type: string
+                    description: The role that CloudFormation acts as.
+                  stackId:
+                    type: string
+                    description: "Its ARN, once this object has written to it or found its own tags on it."
+                  neverWorked:
+                    type: boolean
+                    description: "This object created it, and it has not yet succeeded."
+                  deleting:
+                    type: boolean
+                    description: This object has asked for its deletion.
+                  updated:
+                    type: string
+                    description: "When it was last updated, as seen after our last success."
+                required:
+                - stackName
+                - region
+                description: The stack that was last worked on. A deletion goes there and nowhere else.
+              operation:
+                type: object
+                properties:
+                  changeSetName:
+                    type: string
+                    description: "The name of the run's change set, recorded before that is created."
+                  changeSetId:
+                    type: string
+                    description: "Its ARN, recorded before it is executed."
+                  creating:
+                    type: boolean
+                    description: It makes a new stack.
+                  unseen:
+                    type: boolean
+                    description: AWS has once failed to find it.
+                  executing:
+                    type: boolean
+                    description: "It has been told to execute, or is about to be."
+                  repairing:
+                    type: boolean
+                    description: "The run has asked for a deletion, or for a rollback to go on."
+                  plans:
+                    type: integer
+                    format: int64
+                    description: How many change sets the run has discarded.
+                  conflicts:
+                    type: integer
+                    format: int64
+                    description: How many of its calls found the stack or the set in another state than it had just seen.
+                description: How far the run under way has come.
+            description: "What has been deployed, and how it went."
+        description: A CloudFormation stack that is kept in step with a template in a source.

@@ -1,0 +1,2457 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: ingresscontrollers.sealane.dev
+  labels:
+    app.kubernetes.io/part-of: sealane
+  annotations:
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+    argocd.argoproj.io/sync-options: "Prune=false,Delete=false"
+    sealane.dev/prune: disabled
+spec:
+  group: sealane.dev
+  scope: Namespaced
+  names:
+    kind: IngressController
+    listKind: IngressControllerList
+    plural: ingresscontrollers
+    singular: ingresscontroller
+    categories:
+    - sealane
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+    - name: Class
+      type: string
+      jsonPath: ".status.ingressClass"
+    - name: Address
+      type: string
+      jsonPath: ".status.address"
+    - name: Version
+      type: string
+      jsonPath: ".status.version"
+    - name: Cluster
+      type: string
+      jsonPath: ".spec.clusterRef.name"
+    - name: Status
+      type: string
+      jsonPath: ".status.conditions[?(@.type==\"Ready\")].message"
+    - name: Age
+      type: date
+      jsonPath: ".metadata.creationTimestamp"
+    - name: Revision
+      type: string
+      jsonPath: ".status.lastAppliedRevision"
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          apiVersion:
+            type: string
+            description: The API group and version.
+          kind:
+            type: string
+            description: The kind of object.
+          metadata:
+            type: object
+          spec:
+            type: object
+            properties:
+              sourceRef:
+                type: object
+                properties:
+                  kind:
+                    type: string
+                    minLength: 1
+                    maxLength: 253
+                    description: "`GitSource`, or the kind of a Flux source, such as `GitRepository`."
+                  name:
+                    type: string
+                    minLength: 1
+                    maxLength: 253
+                    description: "The source's name."
+                  apiVersion:
+                    type: string
+                    description: "Needed only for a source outside Flux's API group. The version is found by discovery."
+                required:
+                - kind
+                - name
+                description: The source that holds the files.
+              pinnedRevision:
+                type: string
+                description: "A commit to use in place of the source's newest: a hash, or `main@sha1:<hash>`."
+              watchPaths:
+                type: array
+                items:
+                  type: string
+                description: "Globs, from the source's root, for the files whose change makes a run due."
+              suspend:
+                type: boolean
+                description: Start nothing. A run that is under way still finishes.
+              dependsOn:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      description: "The deployable's name."
+                    kind:
+                      type: string
+                      description: "Its kind, if that differs from this object's."
+                  required:
+                  - name
+                description: "Deployables that must be Ready first, and that are destroyed only after this one."
+              runTimeout:
+                type: string
+                pattern: "^(0|(([0-9]{1,12}(\\.[0-9]{0,12})?|\\.[0-9]{1,12})(ns|us|µs|μs|ms|s|m|h|d)){1,8})$"
+                description: Stop a run gracefully once it has taken this long.
+              approval:
+                type: string
+                enum:
+                - Never
+                - Destructive
+                - Always
+                description: "Which runs wait until their plan is approved. `Destructive`: those that delete or replace."
+              drift:
+                type: object
+                properties:
+                  interval:
+                    type: string
+                    pattern: "^(0|(([0-9]{1,12}(\\.[0-9]{0,12})?|\\.[0-9]{1,12})(ns|us|µs|μs|ms|s|m|h|d)){1,8})$"
+                    description: How often to check. Objects on a cluster are also checked as soon as they change.
+                  repair:
+                    type: boolean
+                    description: "Put back what has drifted, by a run that obeys `approval` and `suspend`."
+                description: "Look for changes that were made behind Sealane's back."
+              writeOutputs:
+                type: object
+                properties:
+                  configMap:
+                    type: string
+                    maxLength: 253
+                    pattern: "^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$"
+                    description: "The name of a ConfigMap, for the outputs that are not secret."
+                  secret:
+                    type: string
+                    maxLength: 253
+                    pattern: "^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$"
+                    description: "The name of a Secret, for all of them."
+                x-kubernetes-validations:
+                - rule: "has(self.configMap) || has(self.secret)"
+                  message: "give configMap, secret or both"
+                description: Keep the outputs where other objects can read them.
+              clusterRef:
+                type: object
+                properties:
+                  name:
+                    type: string
+                    minLength: 1
+                    maxLength: 253
+                    description: "Its name, in this object's namespace."
+                required:
+                - name
+                description: "The Cluster to write to. Without one, the cluster that holds this object."
+              provider:
+                type: object
+                properties:
+                  kubeconfig:
+                    type: string
+                    description: "A kubeconfig's text, or with `--trust-authors` its path. Prefer a Cluster's Secret."
+                  context:
+                    type: string
+                    description: "The kubeconfig's context to use."
+                  cluster:
+                    type: string
+                    description: "The kubeconfig's cluster to use, with the context's user and namespace."
+                  namespace:
+                    type: string
+                    description: The namespace for objects that name none.
+                  clusterIdentifier:
+                    type: string
+                    description: "Names the cluster. While it stays the same, nothing is taken for a move to another."
+                  enableServerSideApply:
+                    type: boolean
+                    description: "On by default. Off, updates are three-way patches, as `kubectl apply` makes them."
+                  enablePatchForce:
+                    type: boolean
+                    description: Take over fields that another manager owns.
+                  upsertExistingObjects:
+                    type: boolean
+                    description: "Adopt objects that exist already and belong to nothing of Sealane's."
+                  enableConfigMapMutable:
+                    type: boolean
+                    description: "On by default. Off, a changed ConfigMap is recreated, and the workloads using it restart."
+                  enableSecretMutable:
+                    type: boolean
+                    description: The same for Secrets.
+                  deleteUnreachable:
+                    type: boolean
+                    description: "Let a deletion go ahead, and forget the objects, once the cluster has long been silent."
+                  skipUpdateUnreachable:
+                    type: boolean
+                    description: "While the cluster is silent, keep the last status where it would otherwise fail."
+                  renderYamlToDirectory:
+                    type: string
+                    description: "Write files to this directory of the operator's, and nothing to a cluster."
+                  alwaysRender:
+                    type: boolean
+                    description: "Write those files in every run, changed or not."
+                  suppressDeprecationWarnings:
+                    type: boolean
+                    description: "Do not pass on the server's warnings about deprecated API versions."
+                  suppressHelmHookWarnings:
+                    type: boolean
+                    description: Do not warn that objects marked as Helm hooks are applied like any other.
+                  kubeClientSettings:
+                    type: object
+                    properties:
+                      qps:
+                        type: number
+                        minimum: 0
+                        description: "Requests a second. By default there is no limit, since the server has its own."
+                      burst:
+                        type: integer
+                        format: int64
+                        minimum: 0
+                        description: "Requests that may go at once, before `qps` applies."
+                      timeout:
+                        type: integer
+                        format: int64
+                        minimum: 0
+                        description: Seconds for one request.
+                    description: Limits for requests to the cluster.
+                  helmReleaseSettings:
+                    type: object
+                    properties:
+                      driver:
+                        type: string
+                        enum:
+                        - secret
+                        - configmap
+                        - memory
+                        - sql
+                        description: Where Helm keeps its records.
+                      pluginsPath:
+                        type: string
+                        description: "Helm's plugin directory, on the operator's disk."
+                      registryConfigPath:
+                        type: string
+                        description: "Helm's file of registry logins, on the operator's disk."
+                      repositoryCache:
+                        type: string
+                        description: "Helm's directory of repository indexes, on the operator's disk."
+                      repositoryConfigPath:
+                        type: string
+                        description: "Helm's file of repository names, on the operator's disk."
+                    description: Settings for Helm.
+                description: "Options for talking to the cluster, over those of the Cluster."
+              serviceAccountName:
+                type: string
+                description: "The account, of this object's namespace, to write as."
+              deletionPolicy:
+                type: string
+                enum:
+                - DELETE
+                - PREVENT
+                - ABANDON
+                description: "When this object is deleted: delete what it deployed, refuse to go, or leave all that."
+              skipAwait:
+                type: boolean
+                description: "Be Ready once everything is applied, without looking at its health."
+              controller:
+                type: object
+                properties:
+                  image:
+                    type: object
+                    properties:
+                      registry:
+                        type: string
+                        description: "The registry's host."
+                      image:
+                        type: string
+                        description: "The image's path in the registry."
+                      repository:
+                        type: string
+                        description: "Host and path in one, in place of `registry` and `image`."
+                      tag:
+                        type: string
+                        description: "The image's tag."
+                      digest:
+                        type: string
+                        description: "Its digest. The chart's own is dropped when another image or tag is named."
+                      pullPolicy:
+                        type: string
+                        description: "`Always`, `IfNotPresent` or `Never`."
+                      runAsUser:
+                        x-kubernetes-int-or-string: true
+                        description: The numeric user that the container runs as.
+                      runAsNonRoot:
+                        type: boolean
+                        description: Refuse to start as root.
+                      allowPrivilegeEscalation:
+                        type: boolean
+                        description: Let a process gain more rights than its parent.
+                      readOnlyRootFilesystem:
+                        type: boolean
+                        description: Mount the image read-only.
+                    description: "The container's image, and the rights it runs with."
+                  nodeSelector:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: Labels that a node must have.
+                  tolerations:
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: "A list of Kubernetes Tolerations, or a single one."
+                  priorityClassName:
+                    type: string
+                    description: "The pods' PriorityClass."
+                  podAnnotations:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: "The pods' annotations."
+                  name:
+                    type: string
+                    description: The last part of the names of its objects.
+                  labels:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: Labels for its objects.
+                  replicaCount:
+                    type: integer
+                    format: int64
+                    description: "How many pods run, unless an autoscaler decides."
+                  minAvailable:
+                    x-kubernetes-int-or-string: true
+                    description: "How many pods, or what percentage, a drain must leave. Needs two replicas."
+                  autoscaling:
+                    type: object
+                    properties:
+                      enabled:
+                        type: boolean
+                        description: Create a HorizontalPodAutoscaler.
+                      annotations:
+                        type: object
+                        additionalProperties:
+                          type: string
+                        description: Its annotations.
+                      minReplicas:
+                        type: integer
+                        format: int64
+                        description: The fewest pods.
+                      maxReplicas:
+                        type: integer
+                        format: int64
+                        description: The most pods.
+                      targetCPUUtilizationPercentage:
+                        type: integer
+                        format: int64
+                        description: The share of requested CPU to aim for.
+                      targetMemoryUtilizationPercentage:
+                        type: integer
+                        format: int64
+                        description: The share of requested memory to aim for.
+                      behavior:
+                        type: object
+                        properties:
+                          scaleDown:
+                            type: object
+                            properties:
+                              policies:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    type:
+                                      type: string
+                                      description: "What `value` counts: `Pods` or `Percent`."
+                                    value:
+                                      type: integer
+                                      format: int64
+                                      description: The largest change within one period.
+                                    periodSeconds:
+                                      type: integer
+                                      format: int64
+                                      description: "The period's length."
+                                description: Limits on how fast the count may change.
+                              selectPolicy:
+                                type: string
+                                description: "Which of them decides: `Max`, `Min` or `Disabled`."
+                              stabilizationWindowSeconds:
+                                type: integer
+                                format: int64
+                                description: How far back earlier recommendations still count.
+                            description: For removing pods.
+                          scaleUp:
+                            type: object
+                            properties:
+                              policies:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    type:
+                                      type: string
+                                      description: "What `value` counts: `Pods` or `Percent`."
+                                    value:
+                                      type: integer
+                                      format: int64
+                                      description: The largest change within one period.
+                                    periodSeconds:
+                                      type: integer
+                                      format: int64
+                                      description: "The period's length."
+                                description: Limits on how fast the count may change.
+                              selectPolicy:
+                                type: string
+                                description: "Which of them decides: `Max`, `Min` or `Disabled`."
+                              stabilizationWindowSeconds:
+                                type: integer
+                                format: int64
+                                description: How far back earlier recommendations still count.
+                            description: For adding pods.
+                        description: How fast to scale. It has no effect on the default backend.
+                      controllerAutoscalingBehavior:
+                        type: object
+                        properties:
+                          scaleDown:
+                            type: object
+                            properties:
+                              policies:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    type:
+                                      type: string
+                                      description: "What `value` counts: `Pods` or `Percent`."
+                                    value:
+                                      type: integer
+                                      format: int64
+                                      description: The largest change within one period.
+                                    periodSeconds:
+                                      type: integer
+                                      format: int64
+                                      description: "The period's length."
+                                description: Limits on how fast the count may change.
+                              selectPolicy:
+                                type: string
+                                description: "Which of them decides: `Max`, `Min` or `Disabled`."
+                              stabilizationWindowSeconds:
+                                type: integer
+                                format: int64
+                                description: How far back earlier recommendations still count.
+                            description: For removing pods.
+                          scaleUp:
+                            type: object
+                            properties:
+                              policies:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    type:
+                                      type: string
+                                      description: "What `value` counts: `Pods` or `Percent`."
+                                    value:
+                                      type: integer
+                                      format: int64
+                                      description: The largest change within one period.
+                                    periodSeconds:
+                                      type: integer
+                                      format: int64
+                                      description: "The period's length."
+                                description: Limits on how fast the count may change.
+                              selectPolicy:
+                                type: string
+                                description: "Which of them decides: `Max`, `Min` or `Disabled`."
+                              stabilizationWindowSeconds:
+                                type: integer
+                                format: int64
+                                description: How far back earlier recommendations still count.
+                            description: For adding pods.
+                        description: "Another name for `behavior`."
+                    description: Scales the pods with their load.
+                  affinity:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: A Kubernetes Affinity.
+                  podLabels:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: "The pods' labels."
+                  podSecurityContext:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: A Kubernetes PodSecurityContext.
+                  containerSecurityContext:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: "A Kubernetes SecurityContext, in place of the rights in `image`."
+                  resources:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: "The container's requests and limits."
+                  extraArgs:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: "More flags, by name without dashes. An empty value gives a bare flag."
+                  extraEnvs:
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: More Kubernetes EnvVars.
+                  extraVolumes:
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: More Kubernetes Volumes.
+                  extraVolumeMounts:
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: More Kubernetes VolumeMounts.
+                  existingPsp:
+                    type: string
+                    description: "Has no effect: PodSecurityPolicies are gone."
+                  kind:
+                    type: string
+                    enum:
+                    - Deployment
+                    - DaemonSet
+                    description: The kind of workload.
+                  annotations:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: "The workload's annotations."
+                  containerName:
+                    type: string
+                    description: "The name of the controller's container."
+                  ingressClassResource:
+                    type: object
+                    properties:
+                      enabled:
+                        type: boolean
+                        description: Create the IngressClass.
+                      name:
+                        type: string
+                        description: "Its name, which Ingresses give as `ingressClassName`. By default, `nginx`."
+                      default:
+                        type: boolean
+                        description: Make it the class of Ingresses that name none.
+                      controllerValue:
+                        type: string
+                        description: "What ties the class to this controller. By default, made from `name`."
+                      parameters:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: "Its settings object: `apiGroup`, `kind`, `name`, `namespace`, `scope`."
+                    description: The IngressClass that it serves.
+                  ingressClass:
+                    type: string
+                    description: "The class in the older annotation. By default, the IngressClass's name."
+                  ingressClassByName:
+                    type: boolean
+                    description: Also match an IngressClass by its name.
+                  watchIngressWithoutClass:
+                    type: boolean
+                    description: Also serve Ingresses that have no class.
+                  electionID:
+                    type: string
+                    description: The Lease by which its pods choose who writes status.
+                  scope:
+                    type: object
+                    properties:
+                      enabled:
+                        type: boolean
+                        description: Serve the Ingresses of one namespace only.
+                      namespace:
+                        type: string
+                        description: "That namespace. By default, the release's."
+                    description: Limits it to one namespace.
+                  publishService:
+                    type: object
+                    properties:
+                      enabled:
+                        type: boolean
+                        description: "Write a Service's address into each Ingress's status, and not the nodes'."
+                      pathOverride:
+                        type: string
+                        description: "That Service, as `namespace/name`. By default, the controller's."
+                    description: Which address Ingresses show.
+                  reportNodeInternalIp:
+                    type: boolean
+                    description: "With `hostNetwork`, show the nodes' internal addresses."
+                  config:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: "NGINX settings, taken literally and not as templates."
+                  configAnnotations:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: Annotations for the ConfigMap of those settings.
+                  configMapNamespace:
+                    type: string
+                    description: "The namespace that it is read from. By default, the release's."
+                  customTemplate:
+                    type: object
+                    properties:
+                      configMapName:
+                        type: string
+                        description: The ConfigMap that holds it.
+                      configMapKey:
+                        type: string
+                        description: The key in it.
+                    description: Your own template for nginx.conf.
+                  addHeaders:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: Headers to add to each response.
+                  proxySetHeaders:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: Headers to add to each request to a backend.
+                  allowSnippetAnnotations:
+                    type: boolean
+                    description: Let the authors of Ingresses add raw NGINX configuration.
+                  enableMimalloc:
+                    type: boolean
+                    description: Allocate memory with mimalloc.
+                  maxmindLicenseKey:
+                    type: string
+                    description: "The key for GeoLite2 downloads, in the clear."
+                  maxmindLicenseKeyFrom:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                        description: "The Secret's name."
+                      key:
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                        description: The key in it.
+                    required:
+                    - name
+                    - key
+                    description: "The same key, from a Secret."
+                  tcp:
+                    type: object
+                    properties:
+                      annotations:
+                        type: object
+                        additionalProperties:
+                          type: string
+                        description: Its annotations.
+                      configMapNamespace:
+                        type: string
+                        description: "The namespace that it is read from. By default, the release's."
+                    description: "The ConfigMap made from `spec.tcp`."
+                  udp:
+                    type: object
+                    properties:
+                      annotations:
+                        type: object
+                        additionalProperties:
+                          type: string
+                        description: Its annotations.
+                      configMapNamespace:
+                        type: string
+                        description: "The namespace that it is read from. By default, the release's."
+                    description: "The ConfigMap made from `spec.udp`."
+                  service:
+                    type: object
+                    properties:
+                      annotations:
+                        type: object
+                        additionalProperties:
+                          type: string
+                        description: "The Service's annotations."
+                      loadBalancerIP:
+                        type: string
+                        description: The address to ask the load balancer for.
+                      loadBalancerIPs:
+                        type: string
+                        description: "Another name for `loadBalancerIP`."
+                      loadBalancerSourceRanges:
+                        type: array
+                        items:
+                          type: string
+                        description: The CIDR ranges that the load balancer lets in.
+                      type:
+                        type: string
+                        description: "`ClusterIP`, `NodePort` or `LoadBalancer`."
+                      clusterIP:
+                        type: string
+                        description: A fixed address inside the cluster.
+                      externalIPs:
+                        type: array
+                        items:
+                          type: string
+                        description: Other addresses on which nodes take its traffic.
+                      enabled:
+                        type: boolean
+                        description: Create the Service.
+                      labels:
+                        type: object
+                        additionalProperties:
+                          type: string
+                        description: "The Service's labels."
+                      enableHttp:
+                        type: boolean
+                        description: Expose the HTTP port.
+                      enableHttps:
+                        type: boolean
+                        description: Expose the HTTPS port.
+                      ports:
+                        type: object
+                        properties:
+                          http:
+                            type: integer
+                            format: int64
+                            description: The port for HTTP.
+                          https:
+                            type: integer
+                            format: int64
+                            description: The port for HTTPS.
+                        description: "The Service's own ports."
+                      targetPorts:
+                        type: object
+                        properties:
+                          http:
+                            x-kubernetes-int-or-string: true
+                            description: "The number or name of the pods' port for HTTP."
+                          https:
+                            x-kubernetes-int-or-string: true
+                            description: "The number or name of the pods' port for HTTPS."
+                        description: Where they lead.
+                      nodePorts:
+                        type: object
+                        properties:
+                          http:
+                            x-kubernetes-int-or-string: true
+                            description: The node port for HTTP.
+                          https:
+                            x-kubernetes-int-or-string: true
+                            description: The node port for HTTPS.
+                          tcp:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            description: "The node port for each port in `spec.tcp`."
+                          udp:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            description: "The node port for each port in `spec.udp`."
+                        description: "Fixed node ports, for the types `NodePort` and `LoadBalancer`."
+                      externalTrafficPolicy:
+                        type: string
+                        description: "`Local` keeps the client's address; `Cluster` spreads load evenly."
+                      healthCheckNodePort:
+                        type: integer
+                        format: int64
+                        description: "The node port that the load balancer probes under the `Local` policy."
+                      sessionAffinity:
+                        type: string
+                        description: "`ClientIP` keeps each client on one pod; `None` does not."
+                      loadBalancerClass:
+                        type: string
+                        description: Which implementation provides the load balancer.
+                      internal:
+                        type: object
+                        properties:
+                          annotations:
+                            type: object
+                            additionalProperties:
+                              type: string
+                            description: "The Service's annotations."
+                          loadBalancerIP:
+                            type: string
+                            description: The address to ask the load balancer for.
+                          loadBalancerIPs:
+                            type: string
+                            description: "Another name for `loadBalancerIP`."
+                          loadBalancerSourceRanges:
+                            type: array
+                            items:
+                              type: string
+                            description: The CIDR ranges that the load balancer lets in.
+                          enabled:
+                            type: boolean
+                            description: "Create it. It also needs the `annotations` that make it private in your cloud."
+                          labels:
+                            type: object
+                            additionalProperties:
+                              type: string
+                            description: "The Service's labels."
+                          externalTrafficPolicy:
+                            type: string
+                            description: "`Local` keeps the client's address; `Cluster` spreads load evenly."
+                          loadBalancerClass:
+                            type: string
+                            description: Which implementation provides the load balancer.
+                        description: "A second load balancer, for the private network."
+                    description: The Service that takes traffic in.
+                  containerPort:
+                    type: object
+                    properties:
+                      http:
+                        type: integer
+                        format: int64
+                        description: The port for HTTP.
+                      https:
+                        type: integer
+                        format: int64
+                        description: The port for HTTPS.
+                    description: The ports that NGINX listens on.
+                  hostPort:
+                    type: object
+                    properties:
+                      enabled:
+                        type: boolean
+                        description: "Open the ports on each pod's node."
+                      ports:
+                        type: object
+                        properties:
+                          http:
+                            type: integer
+                            format: int64
+                            description: The port for HTTP.
+                          https:
+                            type: integer
+                            format: int64
+                            description: The port for HTTPS.
+                        description: "The node's ports."
+                    description: "Takes traffic on the nodes' own ports."
+                  hostNetwork:
+                    type: boolean
+                    description: "Run in the node's network."
+                  hostname:
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: "The pods' host name."
+                  dnsPolicy:
+                    type: string
+                    description: "The pods' DNS policy. `ClusterFirstWithHostNet` suits `hostNetwork`."
+                  dnsConfig:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: A Kubernetes PodDNSConfig.
+                  sysctls:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: "Kernel settings for the pods, by name."
+                  admissionWebhooks:
+                    type: object
+                    properties:
+                      enabled:
+                        type: boolean
+                        description: Check each Ingress before the API server stores it.
+                      annotations:
+                        type: object
+                        additionalProperties:
+                          type: string
+                        description: "Annotations for the webhook's configuration."
+                      failurePolicy:
+                        type: string
+                        description: "When the webhook does not answer: `Fail` or `Ignore`."
+                      timeoutSeconds:
+                        type: integer
+                        format: int64
+                        description: How long the API server waits for it.
+                      namespaceSelector:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: A Kubernetes LabelSelector for the namespaces to check.
+                      objectSelector:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: A Kubernetes LabelSelector for the Ingresses to check.
+                      port:
+                        type: integer
+                        format: int64
+                        description: The port that it listens on.
+                      certificate:
+                        type: string
+                        description: The path of its certificate inside the container.
+                      key:
+                        type: string
+                        description: The path of its private key inside the container.
+                      service:
+                        type: object
+                        properties:
+                          annotations:
+                            type: object
+                            additionalProperties:
+                              type: string
+                            description: "The Service's annotations."
+                          loadBalancerIP:
+                            type: string
+                            description: The address to ask the load balancer for.
+                          loadBalancerIPs:
+                            type: string
+                            description: "Another name for `loadBalancerIP`."
+                          loadBalancerSourceRanges:
+                            type: array
+                            items:
+                              type: string
+                            description: The CIDR ranges that the load balancer lets in.
+                          type:
+                            type: string
+                            description: "`ClusterIP`, `NodePort` or `LoadBalancer`."
+                          clusterIP:
+                            type: string
+                            description: A fixed address inside the cluster.
+                          externalIPs:
+                            type: array
+                            items:
+                              type: string
+                            description: Other addresses on which nodes take its traffic.
+                          servicePort:
+                            type: integer
+                            format: int64
+                            description: "The Service's port."
+                        description: The Service in front of it.
+                      patch:
+                        type: object
+                        properties:
+                          image:
+                            type: object
+                            properties:
+                              registry:
+                                type: string
+                                description: "The registry's host."
+                              image:
+                                type: string
+                                description: "The image's path in the registry."
+                              repository:
+                                type: string
+                                description: "Host and path in one, in place of `registry` and `image`."
+                              tag:
+                                type: string
+                                description: "The image's tag."
+                              digest:
+                                type: string
+                                description: "Its digest. The chart's own is dropped when another image or tag is named."
+                              pullPolicy:
+                                type: string
+                                description: "`Always`, `IfNotPresent` or `Never`."
+                              runAsUser:
+                                x-kubernetes-int-or-string: true
+                                description: The numeric user that the container runs as.
+                              runAsNonRoot:
+                                type: boolean
+                                description: Refuse to start as root.
+                              allowPrivilegeEscalation:
+                                type: boolean
+                                description: Let a process gain more rights than its parent.
+                              readOnlyRootFilesystem:
+                                type: boolean
+                                description: Mount the image read-only.
+                            description: "The container's image, and the rights it runs with."
+                          nodeSelector:
+                            type: object
+                            additionalProperties:
+                              type: string
+                            description: Labels that a node must have.
+                          tolerations:
+                            x-kubernetes-preserve-unknown-fields: true
+                            description: "A list of Kubernetes Tolerations, or a single one."
+                          priorityClassName:
+                            type: string
+                            description: "The pods' PriorityClass."
+                          podAnnotations:
+                            type: object
+                            additionalProperties:
+                              type: string
+                            description: "The pods' annotations."
+                          enabled:
+                            type: boolean
+                            description: "Run them. Without them or `certManager`, you provide the certificate's Secret."
+                          runAsUser:
+                            x-kubernetes-int-or-string: true
+                            description: The numeric user that both run as.
+                        description: What the two Jobs that set up its certificate share.
+                      createSecretJob:
+                        type: object
+                        properties:
+                          resources:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            description: "The container's requests and limits."
+                          securityContext:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            description: "The container's Kubernetes SecurityContext."
+                        description: The Job that makes the certificate.
+                      patchWebhookJob:
+                        type: object
+                        properties:
+                          resources:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            description: "The container's requests and limits."
+                          securityContext:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            description: "The container's Kubernetes SecurityContext."
+                        description: The Job that has the API server trust it.
+                      certManager:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: "Settings for getting the certificate from cert-manager, such as `enabled`."
+                      existingPsp:
+                        type: string
+                        description: "Has no effect: PodSecurityPolicies are gone."
+                    description: The webhook that refuses broken Ingresses.
+                  metrics:
+                    type: object
+                    properties:
+                      enabled:
+                        type: boolean
+                        description: Serve Prometheus metrics.
+                      port:
+                        type: integer
+                        format: int64
+                        description: The port for metrics and health checks. The listener and the probes follow it.
+                      service:
+                        type: object
+                        properties:
+                          annotations:
+                            type: object
+                            additionalProperties:
+                              type: string
+                            description: "The Service's annotations."
+                          loadBalancerIP:
+                            type: string
+                            description: The address to ask the load balancer for.
+                          loadBalancerIPs:
+                            type: string
+                            description: "Another name for `loadBalancerIP`."
+                          loadBalancerSourceRanges:
+                            type: array
+                            items:
+                              type: string
+                            description: The CIDR ranges that the load balancer lets in.
+                          type:
+                            type: string
+                            description: "`ClusterIP`, `NodePort` or `LoadBalancer`."
+                          clusterIP:
+                            type: string
+                            description: A fixed address inside the cluster.
+                          externalIPs:
+                            type: array
+                            items:
+                              type: string
+                            description: Other addresses on which nodes take its traffic.
+                          servicePort:
+                            type: integer
+                            format: int64
+                            description: "The Service's port."
+                          externalTrafficPolicy:
+                            type: string
+                            description: "`Local` keeps the client's address; `Cluster` spreads load evenly."
+                          nodePort:
+                            x-kubernetes-int-or-string: true
+                            description: "A fixed node port, for the types `NodePort` and `LoadBalancer`."
+                        description: The Service in front of that port.
+                      serviceMonitor:
+                        type: object
+                        properties:
+                          enabled:
+                            type: boolean
+                            description: Create a ServiceMonitor for the Prometheus operator.
+                          namespace:
+                            type: string
+                            description: "Its namespace. By default, the release's."
+                          additionalLabels:
+                            type: object
+                            additionalProperties:
+                              type: string
+                            description: "Its labels, by which Prometheus may select it."
+                          namespaceSelector:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            description: "Where to look for the Service: `any`, or `matchNames`."
+                          scrapeInterval:
+                            type: string
+                            description: The time between scrapes.
+                          honorLabels:
+                            type: boolean
+                            description: "Let a metric's own labels win over the target's."
+                          jobLabel:
+                            type: string
+                            description: "The Service's label whose value names the job."
+                          targetLabels:
+                            type: array
+                            items:
+                              type: string
+                            description: "The Service's labels to copy onto each metric."
+                          metricRelabelings:
+                            type: array
+                            items:
+                              x-kubernetes-preserve-unknown-fields: true
+                            description: "Relabelling rules, each an object or its YAML text."
+                        description: Has Prometheus scrape it.
+                      prometheusRule:
+                        type: object
+                        properties:
+                          enabled:
+                            type: boolean
+                            description: Create a PrometheusRule for the Prometheus operator.
+                          namespace:
+                            type: string
+                            description: "Its namespace. By default, the release's."
+                          additionalLabels:
+                            type: object
+                            additionalProperties:
+                              type: string
+                            description: "Its labels, by which Prometheus may select it."
+                          rules:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            description: Alerting and recording rules.
+                        description: Alerts on what is scraped.
+                    description: Metrics for Prometheus.
+                  healthCheckPath:
+                    type: string
+                    description: The path of the health endpoint. The probes follow it.
+                  healthCheckHost:
+                    type: string
+                    description: The address that the health endpoint binds to.
+                  heathCheckHost:
+                    type: string
+                    description: "Another name for `healthCheckHost`."
+                  startupProbe:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: "A Kubernetes Probe, for startup."
+                  livenessProbe:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: "A Kubernetes Probe, over the chart's. A handler replaces the chart's."
+                  readinessProbe:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: "A Kubernetes Probe, over the chart's. A handler replaces the chart's."
+                  lifecycle:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: "A Kubernetes Lifecycle. A `preStop` handler replaces the chart's."
+                  terminationGracePeriodSeconds:
+                    type: integer
+                    format: int64
+                    description: How long a stopping pod may finish its connections.
+                  terminateGracePeriodSeconds:
+                    type: integer
+                    format: int64
+                    description: "Another name for `terminationGracePeriodSeconds`."
+                  minReadySeconds:
+                    type: integer
+                    format: int64
+                    description: How long a new pod must be ready before it counts.
+                  updateStrategy:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        description: "`RollingUpdate`, or else `Recreate` for a Deployment and `OnDelete` for a DaemonSet."
+                      rollingUpdate:
+                        type: object
+                        properties:
+                          maxUnavailable:
+                            x-kubernetes-int-or-string: true
+                            description: "How many pods, or what percentage, may be down at once."
+                          maxSurge:
+                            x-kubernetes-int-or-string: true
+                            description: "How many extra pods, or what percentage, may run meanwhile."
+                        description: The pace of a rolling update.
+                    description: How pods are replaced.
+                  autoscalingTemplate:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        type:
+                          type: string
+                          description: "The metric's source: `Pods`."
+                        pods:
+                          type: object
+                          properties:
+                            metric:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  description: "The metric's name."
+                              description: What is measured.
+                            target:
+                              type: object
+                              properties:
+                                type:
+                                  type: string
+                                  description: "How it is compared: `AverageValue`."
+                                averageValue:
+                                  type: string
+                                  description: "The quantity to aim for, per pod."
+                              description: The level to hold it at.
+                          description: A metric that each pod reports.
+                    description: "More metrics for `autoscaling`."
+                  keda:
+                    type: object
+                    properties:
+                      enabled:
+                        type: boolean
+                        description: "Scale with KEDA. It excludes `autoscaling`."
+                      apiVersion:
+                        type: string
+                        description: The API version of the ScaledObject.
+                      minReplicas:
+                        type: integer
+                        format: int64
+                        description: The fewest pods.
+                      maxReplicas:
+                        type: integer
+                        format: int64
+                        description: The most pods.
+                      pollingInterval:
+                        type: integer
+                        format: int64
+                        description: Seconds between looks at each trigger.
+                      cooldownPeriod:
+                        type: integer
+                        format: int64
+                        description: Seconds of quiet before scaling to zero.
+                      restoreToOriginalReplicaCount:
+                        type: boolean
+                        description: Go back to the first count when the ScaledObject is deleted.
+                      scaledObject:
+                        type: object
+                        properties:
+                          annotations:
+                            type: object
+                            additionalProperties:
+                              type: string
+                            description: Its annotations.
+                        description: "The ScaledObject's metadata."
+                      triggers:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            type:
+                              type: string
+                              description: "The scaler, such as `prometheus`."
+                            metadata:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: "The scaler's settings."
+                        description: What to scale on.
+                      behavior:
+                        type: object
+                        properties:
+                          scaleDown:
+                            type: object
+                            properties:
+                              policies:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    type:
+                                      type: string
+                                      description: "What `value` counts: `Pods` or `Percent`."
+                                    value:
+                                      type: integer
+                                      format: int64
+                                      description: The largest change within one period.
+                                    periodSeconds:
+                                      type: integer
+                                      format: int64
+                                      description: "The period's length."
+                                description: Limits on how fast the count may change.
+                              selectPolicy:
+                                type: string
+                                description: "Which of them decides: `Max`, `Min` or `Disabled`."
+                              stabilizationWindowSeconds:
+                                type: integer
+                                format: int64
+                                description: How far back earlier recommendations still count.
+                            description: For removing pods.
+                          scaleUp:
+                            type: object
+                            properties:
+                              policies:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    type:
+                                      type: string
+                                      description: "What `value` counts: `Pods` or `Percent`."
+                                    value:
+                                      type: integer
+                                      format: int64
+                                      description: The largest change within one period.
+                                    periodSeconds:
+                                      type: integer
+                                      format: int64
+                                      description: "The period's length."
+                                description: Limits on how fast the count may change.
+                              selectPolicy:
+                                type: string
+                                description: "Which of them decides: `Max`, `Min` or `Disabled`."
+                              stabilizationWindowSeconds:
+                                type: integer
+                                format: int64
+                                description: How far back earlier recommendations still count.
+                            description: For adding pods.
+                        description: How fast to scale.
+                    description: Scales the pods on outside events.
+                  topologySpreadConstraints:
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: Kubernetes TopologySpreadConstraints.
+                  extraContainers:
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: "More Kubernetes Containers, beside the controller."
+                  extraInitContainers:
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: "More Kubernetes Containers, to run before it."
+                description: The NGINX controller.
+              defaultBackend:
+                type: object
+                properties:
+                  image:
+                    type: object
+                    properties:
+                      registry:
+                        type: string
+                        description: "The registry's host."
+                      image:
+                        type: string
+                        description: "The image's path in the registry."
+                      repository:
+                        type: string
+                        description: "Host and path in one, in place of `registry` and `image`."
+                      tag:
+                        type: string
+                        description: "The image's tag."
+                      digest:
+                        type: string
+                        description: "Its digest. The chart's own is dropped when another image or tag is named."
+                      pullPolicy:
+                        type: string
+                        description: "`Always`, `IfNotPresent` or `Never`."
+                      runAsUser:
+                        x-kubernetes-int-or-string: true
+                        description: The numeric user that the container runs as.
+                      runAsNonRoot:
+                        type: boolean
+                        description: Refuse to start as root.
+                      allowPrivilegeEscalation:
+                        type: boolean
+                        description: Let a process gain more rights than its parent.
+                      readOnlyRootFilesystem:
+                        type: boolean
+                        description: Mount the image read-only.
+                    description: "The container's image, and the rights it runs with."
+                  nodeSelector:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: Labels that a node must have.
+                  tolerations:
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: "A list of Kubernetes Tolerations, or a single one."
+                  priorityClassName:
+                    type: string
+                    description: "The pods' PriorityClass."
+                  podAnnotations:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: "The pods' annotations."
+                  name:
+                    type: string
+                    description: The last part of the names of its objects.
+                  labels:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: Labels for its objects.
+                  replicaCount:
+                    type: integer
+                    format: int64
+                    description: "How many pods run, unless an autoscaler decides."
+                  minAvailable:
+                    x-kubernetes-int-or-string: true
+                    description: "How many pods, or what percentage, a drain must leave. Needs two replicas."
+                  autoscaling:
+                    type: object
+                    properties:
+                      enabled:
+                        type: boolean
+                        description: Create a HorizontalPodAutoscaler.
+                      annotations:
+                        type: object
+                        additionalProperties:
+                          type: string
+                        description: Its annotations.
+                      minReplicas:
+                        type: integer
+                        format: int64
+                        description: The fewest pods.
+                      maxReplicas:
+                        type: integer
+                        format: int64
+                        description: The most pods.
+                      targetCPUUtilizationPercentage:
+                        type: integer
+                        format: int64
+                        description: The share of requested CPU to aim for.
+                      targetMemoryUtilizationPercentage:
+                        type: integer
+                        format: int64
+                        description: The share of requested memory to aim for.
+                      behavior:
+                        type: object
+                        properties:
+                          scaleDown:
+                            type: object
+                            properties:
+                              policies:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    type:
+                                      type: string
+                                      description: "What `value` counts: `Pods` or `Percent`."
+                                    value:
+                                      type: integer
+                                      format: int64
+                                      description: The largest change within one period.
+                                    periodSeconds:
+                                      type: integer
+                                      format: int64
+                                      description: "The period's length."
+                                description: Limits on how fast the count may change.
+                              selectPolicy:
+                                type: string
+                                description: "Which of them decides: `Max`, `Min` or `Disabled`."
+                              stabilizationWindowSeconds:
+                                type: integer
+                                format: int64
+                                description: How far back earlier recommendations still count.
+                            description: For removing pods.
+                          scaleUp:
+                            type: object
+                            properties:
+                              policies:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    type:
+                                      type: string
+                                      description: "What `value` counts: `Pods` or `Percent`."
+                                    value:
+                                      type: integer
+                                      format: int64
+                                      description: The largest change within one period.
+                                    periodSeconds:
+                                      type: integer
+                                      format: int64
+                                      description: "The period's length."
+                                description: Limits on how fast the count may change.
+                              selectPolicy:
+                                type: string
+                                description: "Which of them decides: `Max`, `Min` or `Disabled`."
+                              stabilizationWindowSeconds:
+                                type: integer
+                                format: int64
+                                description: How far back earlier recommendations still count.
+                            description: For adding pods.
+                        description: How fast to scale. It has no effect on the default backend.
+                      controllerAutoscalingBehavior:
+                        type: object
+                        properties:
+                          scaleDown:
+                            type: object
+                            properties:
+                              policies:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    type:
+                                      type: string
+                                      description: "What `value` counts: `Pods` or `Percent`."
+                                    value:
+                                      type: integer
+                                      format: int64
+                                      description: The largest change within one period.
+                                    periodSeconds:
+                                      type: integer
+                                      format: int64
+                                      description: "The period's length."
+                                description: Limits on how fast the count may change.
+                              selectPolicy:
+                                type: string
+                                description: "Which of them decides: `Max`, `Min` or `Disabled`."
+                              stabilizationWindowSeconds:
+                                type: integer
+                                format: int64
+                                description: How far back earlier recommendations still count.
+                            description: For removing pods.
+                          scaleUp:
+                            type: object
+                            properties:
+                              policies:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    type:
+                                      type: string
+                                      description: "What `value` counts: `Pods` or `Percent`."
+                                    value:
+                                      type: integer
+                                      format: int64
+                                      description: The largest change within one period.
+                                    periodSeconds:
+                                      type: integer
+                                      format: int64
+                                      description: "The period's length."
+                                description: Limits on how fast the count may change.
+                              selectPolicy:
+                                type: string
+                                description: "Which of them decides: `Max`, `Min` or `Disabled`."
+                              stabilizationWindowSeconds:
+                                type: integer
+                                format: int64
+                                description: How far back earlier recommendations still count.
+                            description: For adding pods.
+                        description: "Another name for `behavior`."
+                    description: Scales the pods with their load.
+                  affinity:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: A Kubernetes Affinity.
+                  podLabels:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: "The pods' labels."
+                  podSecurityContext:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: A Kubernetes PodSecurityContext.
+                  containerSecurityContext:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: "A Kubernetes SecurityContext, in place of the rights in `image`."
+                  resources:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: "The container's requests and limits."
+                  extraArgs:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: "More flags, by name without dashes. An empty value gives a bare flag."
+                  extraEnvs:
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: More Kubernetes EnvVars.
+                  extraVolumes:
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: More Kubernetes Volumes.
+                  extraVolumeMounts:
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: More Kubernetes VolumeMounts.
+                  existingPsp:
+                    type: string
+                    description: "Has no effect: PodSecurityPolicies are gone."
+                  enabled:
+                    type: boolean
+                    description: Run it.
+                  port:
+                    type: integer
+                    format: int64
+                    description: The port that its container listens on.
+                  livenessProbe:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: "The delay, period, timeout and thresholds of its liveness probe."
+                  readinessProbe:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: "The delay, period, timeout and thresholds of its readiness probe."
+                  service:
+                    type: object
+                    properties:
+                      annotations:
+                        type: object
+                        additionalProperties:
+                          type: string
+                        description: "The Service's annotations."
+                      loadBalancerIP:
+                        type: string
+                        description: The address to ask the load balancer for.
+                      loadBalancerIPs:
+                        type: string
+                        description: "Another name for `loadBalancerIP`."
+                      loadBalancerSourceRanges:
+                        type: array
+                        items:
+                          type: string
+                        description: The CIDR ranges that the load balancer lets in.
+                      type:
+                        type: string
+                        description: "`ClusterIP`, `NodePort` or `LoadBalancer`."
+                      clusterIP:
+                        type: string
+                        description: A fixed address inside the cluster.
+                      externalIPs:
+                        type: array
+                        items:
+                          type: string
+                        description: Other addresses on which nodes take its traffic.
+                      servicePort:
+                        type: integer
+                        format: int64
+                        description: "The Service's port."
+                    description: The Service in front of it.
+                  serviceAccount:
+                    type: object
+                    properties:
+                      create:
+                        type: boolean
+                        description: Create the account.
+                      name:
+                        type: string
+                        description: "Its name. By default, one made from the release's."
+                      automountServiceAccountToken:
+                        type: boolean
+                        description: Mount its token in the pods.
+                    description: The account that it runs as.
+                description: A server for the requests that match no Ingress.
+              tcp:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                description: "TCP ports to forward, each to `namespace/service:port`."
+              udp:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                description: "UDP ports to forward, each to `namespace/service:port`."
+              dhParam:
+                type: string
+                description: "Diffie-Hellman parameters, as PEM or its base64, in the clear."
+              dhParamFrom:
+                type: object
+                properties:
+                  name:
+                    type: string
+                    minLength: 1
+                    maxLength: 253
+                    description: "The Secret's name."
+                  key:
+                    type: string
+                    minLength: 1
+                    maxLength: 253
+                    description: The key in it.
+                required:
+                - name
+                - key
+                description: "The same parameters, from a Secret."
+              nameOverride:
+                type: string
+                description: "Stands for the chart's name in names and labels."
+              fullnameOverride:
+                type: string
+                description: "The first part of every object's name."
+              commonLabels:
+                type: object
+                additionalProperties:
+                  type: string
+                description: Labels for every object.
+              imagePullSecrets:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                description: "The Secrets to pull images with, each by `name`."
+              revisionHistoryLimit:
+                type: integer
+                format: int64
+                description: How many old revisions each workload keeps.
+              serviceAccount:
+                type: object
+                properties:
+                  create:
+                    type: boolean
+                    description: Create the account.
+                  name:
+                    type: string
+                    description: "Its name. By default, one made from the release's."
+                  automountServiceAccountToken:
+                    type: boolean
+                    description: Mount its token in the pods.
+                  annotations:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: "Its annotations, such as a cloud role."
+                description: The account that the controller runs as.
+              rbac:
+                type: object
+                properties:
+                  create:
+                    type: boolean
+                    description: Create the roles and their bindings.
+                  scope:
+                    type: boolean
+                    description: "Grant rights in one namespace only. Needs `controller.scope.enabled`."
+                description: "That account's rights."
+              podSecurityPolicy:
+                type: object
+                properties:
+                  enabled:
+                    type: boolean
+                    description: "Has no effect: PodSecurityPolicies are gone."
+                description: "Has no effect: PodSecurityPolicies are gone."
+              helmOptions:
+                type: object
+                properties:
+                  name:
+                    type: string
+                    maxLength: 53
+                    description: "The release's name. By default, this object's. It cannot change."
+                  namespace:
+                    type: string
+                    description: "The release's namespace. By default the provider's, else this object's. It cannot change."
+                  chart:
+                    type: string
+                    description: "A chart's name in the repository, an `oci://` or archive URL, or a path in `sourceRef`."
+                  version:
+                    type: string
+                    description: "The chart's version, or a range. By default, the newest."
+                  digest:
+                    type: string
+                    pattern: "^(sha256:[0-9a-f]{64})?$"
+                    description: "Use only the chart with this content, as `status.chartDigest` shows it."
+                  devel:
+                    type: boolean
+                    description: "Without a `version`, let a pre-release count as the newest."
+                  repositoryOpts:
+                    type: object
+                    properties:
+                      repo:
+                        type: string
+                        description: "The URL of a chart repository, or of an OCI registry."
+                      username:
+                        type: string
+                        description: The user to log in as.
+                      password:
+                        type: string
+                        description: "The password, in the clear. Prefer `secretRef`."
+                      caFile:
+                        type: string
+                        description: "The path of a CA bundle on the operator's disk. Needs `--trust-authors`."
+                      certFile:
+                        type: string
+                        description: "The path of a client certificate on the operator's disk. Needs `--trust-authors`."
+                      keyFile:
+                        type: string
+                        description: "The path of its key. Needs `--trust-authors`."
+                      secretRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                            description: "Its name, in this object's namespace."
+                        required:
+                        - name
+                        description: "A Secret with any of `username`, `password`, `ca.crt`, `tls.crt` and `tls.key`."
+                      plainHttp:
+                        type: boolean
+                        description: Talk to an OCI registry without TLS.
+                    description: "Where the chart is, and the login for it."
+                  interval:
+                    type: string
+                    pattern: "^(0|(([0-9]{1,12}(\\.[0-9]{0,12})?|\\.[0-9]{1,12})(ns|us|µs|μs|ms|s|m|h|d)){1,8})$"
+                    description: How often a range of versions is looked up again.
+                  verify:
+                    type: boolean
+                    description: "Check the chart's signature first."
+                  keyring:
+                    type: string
+                    description: "The path of the public keys for `verify`, on the operator's disk. Needs `--trust-authors`."
+                  keyringFrom:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                        description: "The Secret's name."
+                      key:
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                        description: The key in it.
+                    required:
+                    - name
+                    - key
+                    description: "The same keys, from a Secret."
+                  dependencyUpdate:
+                    type: boolean
+                    description: "Fetch the dependencies that a chart in `sourceRef` lacks."
+                  valueYamlFiles:
+                    type: array
+                    items:
+                      type: string
+                    description: "Files of values in `sourceRef`. Later ones win."
+                  valuesFrom:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        kind:
+                          type: string
+                          enum:
+                          - ConfigMap
+                          - Secret
+                          description: The kind of object to read.
+                        name:
+                          type: string
+                          minLength: 1
+                          maxLength: 253
+                          description: "Its name, in this object's namespace."
+                        valuesKey:
+                          type: string
+                          description: The key in it.
+                        targetPath:
+                          type: string
+                          description: "Put the key's text at this dotted path, as a string, where it is otherwise read as YAML."
+                        optional:
+                          type: boolean
+                          description: Go on without it if the object or the key is missing.
+                      required:
+                      - kind
+                      - name
+                    description: "Values from ConfigMaps and Secrets, over the files'. Later ones win."
+                  values:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: "Values over all the others. Maps merge, and lists replace."
+                  resetValues:
+                    type: boolean
+                    description: "Start from the chart's defaults, as is done anyway unless `reuseValues` is set."
+                  reuseValues:
+                    type: boolean
+                    description: "Start from the last release's values."
+                  atomic:
+                    type: boolean
+                    description: "Roll a failed upgrade back, and uninstall a failed first install."
+                  cleanupOnFail:
+                    type: boolean
+                    description: Delete the objects that a failed upgrade created.
+                  createNamespace:
+                    type: boolean
+                    description: Create the namespace if it is missing. It is never deleted.
+                  description:
+                    type: string
+                    description: "A note for the release's history."
+                  disableCRDHooks:
+                    type: boolean
+                    description: "Has no effect: Helm no longer has such hooks."
+                  disableOpenapiValidation:
+                    type: boolean
+                    description: "Do not check the rendered objects against the cluster's schemas."
+                  disableWebhooks:
+                    type: boolean
+                    description: "Run none of the chart's hooks."
+                  forceUpdate:
+                    type: boolean
+                    description: Replace objects where they would be patched.
+                  lint:
+                    type: boolean
+                    description: "Run `helm lint` first, and stop if it fails."
+                  maxHistory:
+                    type: integer
+                    format: int64
+                    minimum: 0
+                    description: How many revisions Helm keeps. 0 keeps them all.
+                  postrender:
+                    type: string
+                    description: "A command that filters the rendered manifests. Needs `--trust-authors`."
+                  recreatePods:
+                    type: boolean
+                    description: "Restart the release's workloads after each upgrade."
+                  renderSubchartNotes:
+                    type: boolean
+                    description: "Include the subcharts' notes in the release's."
+                  replace:
+                    type: boolean
+                    description: "Has no effect: the name of a failed or uninstalled release is always used again."
+                  skipAwait:
+                    type: boolean
+                    description: "Be Ready once everything is applied, without looking at its health."
+                  skipCrds:
+                    type: boolean
+                    description: "Do not install the chart's `crds/`."
+                  timeout:
+                    type: integer
+                    format: int64
+                    minimum: 0
+                    description: "Seconds for each of Helm's waits. By default, 300."
+                  waitForJobs:
+                    type: boolean
+                    description: Also wait for Jobs to complete.
+                  manifest:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: "Has no effect: it is an output, which `helm get manifest` shows."
+                  resourceNames:
+                    type: object
+                    additionalProperties:
+                      type: array
+                      items:
+                        type: string
+                    description: "Has no effect: it is an output, which status shows."
+                description: "The release, as in a ChartRelease. The typed fields win over its values."
+            description: "The chart's values, and where it goes."
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The generation of the spec that this status describes.
+              conditions:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                      description: The aspect that this condition is about.
+                    status:
+                      type: string
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      description: Whether it holds.
+                    reason:
+                      type: string
+                      description: "A stable word for why, meant for programs."
+                    message:
+                      type: string
+                      description: "The cause and the cure, meant for people."
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                      description: "When `status` last changed."
+                    observedGeneration:
+                      type: integer
+                      format: int64
+                      description: The generation of the spec that it describes.
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+                description: "`Ready`, with `Reconciling` or `Stalled` beside it while it is not true."
+              handledRequests:
+                type: object
+                additionalProperties:
+                  type: string
+                description: "The value last acted on, for each annotation that requests a run."
+              lastAppliedRevision:
+                type: string
+                description: The newest revision of the source that is known to be applied.
+              lastAttemptedRevision:
+                type: string
+                description: The newest revision of the source that was tried.
+              applied:
+                type: object
+                properties:
+                  fingerprint:
+                    type: string
+                    description: "A keyed hash of the inputs, after the name of its scheme."
+                  time:
+                    type: string
+                    format: date-time
+                    description: When the run ended.
+                  origin:
+                    type: string
+                    description: "Names the source that `lastAppliedRevision` is from. Empty for a pinned revision."
+                  message:
+                    type: string
+                    description: What the run changed.
+                required:
+                - fingerprint
+                - time
+                description: The inputs that are in force. Absent from the start of a run until one succeeds.
+              run:
+                type: object
+                properties:
+                  id:
+                    type: string
+                    description: "Names this run, and no other."
+                  action:
+                    type: string
+                    enum:
+                    - Apply
+                    - Destroy
+                    description: What the run does.
+                  startTime:
+                    type: string
+                    format: date-time
+                    description: When it started.
+                  generation:
+                    type: integer
+                    format: int64
+                    description: The generation of the spec that it carries out.
+                  revision:
+                    type: string
+                    description: The revision of the source that it carries out.
+                  origin:
+                    type: string
+                    description: Names the source that the revision is from. Empty for a pinned revision.
+                  fingerprint:
+                    type: string
+                    description: A keyed hash of its inputs.
+                  exclusive:
+                    type: string
+                    description: A keyed hash of what it changes. Runs that share it never overlap.
+                required:
+                - id
+                - action
+                - startTime
+                description: The run under way. It is recorded before it does anything.
+              runCount:
+                type: integer
+                format: int64
+                description: How many runs have started.
+              failures:
+                type: integer
+                format: int64
+                description: How many runs in a row have failed.
+              history:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    id:
+                      type: string
+                      description: "The run's id."
+                    action:
+                      type: string
+                      enum:
+                      - Apply
+                      - Destroy
+                      description: What the run did.
+                    result:
+                      type: string
+                      enum:
+                      - Succeeded
+                      - Failed
+                      - Lost
+                      description: How it ended. A run is lost when its end was not seen.
+                    startTime:
+                      type: string
+                      format: date-time
+                      description: When it started.
+                    endTime:
+                      type: string
+                      format: date-time
+                      description: When its end was noted.
+                    generation:
+                      type: integer
+                      format: int64
+                      description: The generation of the spec that it carried out.
+                    revision:
+                      type: string
+                      description: The revision of the source that it carried out.
+                    message:
+                      type: string
+                      description: "What it changed, or why it failed."
+                  required:
+                  - id
+                  - action
+                  - result
+                  - startTime
+                  - endTime
+                description: "The last few runs, newest first."
+              plan:
+                type: object
+                properties:
+                  summary:
+                    type: string
+                    description: The count of each action.
+                  changes:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        action:
+                          type: string
+                          enum:
+                          - Create
+                          - Update
+                          - MayReplace
+                          - Replace
+                          - Delete
+                          description: What happens to the resource.
+                        resource:
+                          type: string
+                          description: Its type and name.
+                        fields:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              path:
+                                type: string
+                                description: Where it is in the resource.
+                              before:
+                                type: string
+                                description: "Its value now, as JSON, or `[secret]`. Absent if it has none, or that is not known."
+                              after:
+                                type: string
+                                description: "Its value afterwards, likewise, or `[unknown]`."
+                              manager:
+                                type: string
+                                description: "Who last set it, if that was someone else, and is known."
+                            required:
+                            - path
+                          description: The first few fields that change.
+                        moreFields:
+                          type: integer
+                          format: int64
+                          description: How many others do.
+                      required:
+                      - action
+                      - resource
+                    description: "As many as fit, with the destructive ones first."
+                  moreChanges:
+                    type: integer
+                    format: int64
+                    description: How many others there are.
+                  id:
+                    type: string
+                    description: "What `sealane.dev/approve` must be set to. It fits one run of this object, and no other."
+                  action:
+                    type: string
+                    enum:
+                    - Apply
+                    - Destroy
+                    description: The run that it is the plan of.
+                  time:
+                    type: string
+                    format: date-time
+                    description: When it was made.
+                  revision:
+                    type: string
+                    description: The revision of the source that it was made from.
+                  destructive:
+                    type: boolean
+                    description: "It deletes or replaces something, or may."
+                  waiting:
+                    type: boolean
+                    description: "The run waits for its approval. If not, the plan was only asked for."
+                  error:
+                    type: string
+                    description: Why a plan that was asked for could not be made.
+                  basis:
+                    type: string
+                    description: "A keyed hash of what it was made from, so that a restart need not make it again."
+                  approvalSeen:
+                    type: string
+                    description: "The value of `sealane.dev/approve` when it was begun."
+                required:
+                - action
+                - time
+                description: "The plan that waits for approval, or that was last asked for. A run clears it."
+              planRequest:
+                type: string
+                description: "The value of `sealane.dev/plan` that was last answered."
+              drift:
+                type: object
+                properties:
+                  summary:
+                    type: string
+                    description: The count of each action.
+                  changes:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        action:
+                          type: string
+                          enum:
+                          - Create
+                          - Update
+                          - MayReplace
+                          - Replace
+                          - Delete
+                          description: What happens to the resource.
+                        resource:
+                          type: string
+                          description: Its type and name.
+                        fields:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              path:
+                                type: string
+                                description: Where it is in the resource.
+                              before:
+                                type: string
+                                description: "Its value now, as JSON, or `[secret]`. Absent if it has none, or that is not known."
+                              after:
+                                type: string
+                                description: "Its value afterwards, likewise, or `[unknown]`."
+                              manager:
+                                type: string
+                                description: "Who last set it, if that was someone else, and is known."
+                            required:
+                            - path
+                          description: The first few fields that change.
+                        moreFields:
+                          type: integer
+                          format: int64
+                          description: How many others do.
+                      required:
+                      - action
+                      - resource
+                    description: "As many as fit, with the destructive ones first."
+                  moreChanges:
+                    type: integer
+                    format: int64
+                    description: How many others there are.
+                  repairs:
+                    type: integer
+                    format: int64
+                    description: How many repairs have followed closely on each other.
+                  lastRepairTime:
+                    type: string
+                    format: date-time
+                    description: When the last of them started.
+                description: "What has drifted, as the changes that would put it back."
+              writtenOutputs:
+                type: object
+                properties:
+                  configMap:
+                    type: string
+                    description: "The ConfigMap's name."
+                  secret:
+                    type: string
+                    description: "The Secret's name."
+                  digest:
+                    type: string
+                    description: A keyed hash of what they hold.
+                description: Where the outputs have been written.
+              name:
+                type: string
+                description: "The release's name."
+              namespace:
+                type: string
+                description: Its namespace.
+              revision:
+                type: integer
+                format: int64
+                description: "Helm's count of its installs, upgrades and rollbacks."
+              status:
+                type: string
+                description: "Helm's word for its state, such as `deployed`."
+              chart:
+                type: string
+                description: "The chart's name."
+              version:
+                type: string
+                description: "The chart's version."
+              appVersion:
+                type: string
+                description: The version of what the chart deploys.
+              resourceNames:
+                type: object
+                additionalProperties:
+                  type: array
+                  items:
+                    type: string
+                description: "The release's objects, by kind and API version."
+              chartDigest:
+                type: string
+                description: The digest of the chart that was last tried.
+              target:
+                type: object
+                properties:
+                  cluster:
+                    type: string
+                    description: "The Cluster's name, or empty for none."
+                  identity:
+                    type: string
+                    description: "The cluster's own identity, as a Cluster's status shows it."
+                  identifier:
+                    type: string
+                    description: "The value of `clusterIdentifier`."
+                  directory:
+                    type: string
+                    description: "The value of `renderYamlToDirectory`, when files were written and not objects."
+                  release:
+                    type: string
+                    description: "The release's name."
+                  namespace:
+                    type: string
+                    description: Its namespace.
+                  driver:
+                    type: string
+                    description: Where Helm keeps its records.
+                description: The release that was last written to. An uninstall goes there and nowhere else.
+              inventory:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    apiVersion:
+                      type: string
+                      description: "The objects' API version."
+                    kind:
+                      type: string
+                      description: Their kind.
+                    namespace:
+                      type: string
+                      description: "Their namespace, if they have one."
+                    names:
+                      type: array
+                      items:
+                        type: string
+                      description: Their names.
+                    awaited:
+                      type: boolean
+                      description: Their health counts towards Ready.
+                    unwritten:
+                      type: boolean
+                      description: "They are wanted, and are known never to have been written."
+                    stale:
+                      type: boolean
+                      description: "They have left the source, and are yet to be pruned."
+                  required:
+                  - apiVersion
+                  - kind
+                  - names
+                description: "The release's objects, and which of them count towards Ready."
+              processes:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    run:
+                      type: string
+                      description: The id of the run that started it.
+                    host:
+                      type: string
+                      description: The name of its host.
+                    pid:
+                      type: integer
+                      format: int64
+                      description: Its process id.
+                    startTicks:
+                      type: integer
+                      format: int64
+                      description: "When it started, in clock ticks since boot, which tells it from a later use of its id."
+                    startTime:
+                      type: string
+                      format: date-time
+                      description: "When it started, by the wall clock."
+                    bootId:
+                      type: string
+                      description: The boot of the kernel that ran it.
+                    pidNamespace:
+                      type: string
+                      description: The namespace in which its id means something.
+                    machine:
+                      type: string
+                      description: A hash that names the machine across boots.
+                    pod:
+                      type: string
+                      description: "The operator's pod, as `namespace/name`."
+                    podUid:
+                      type: string
+                      description: "That pod's UID."
+                    container:
+                      type: string
+                      description: The name of the container that it ran in.
+                    endTime:
+                      type: string
+                      format: date-time
+                      description: When it was seen to have ended.
+                  required:
+                  - run
+                  - host
+                  - pid
+                  - startTicks
+                  - startTime
+                  - bootId
+                  - pidNamespace
+                description: "Our Helm processes that are at work, or may have left the release pending."
+              ingressClass:
+                type: string
+                description: The class that an Ingress names to be served by this controller.
+              address:
+                type: string
+                description: "The load balancer's IP address or host name. Several are joined by commas."
+            description: "What has been released, and where it takes traffic."
+        description: "An ingress-nginx controller, installed from its Helm chart."
+        required:
+        - spec

@@ -1,0 +1,786 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: manifestsets.sealane.dev
+  labels:
+    app.kubernetes.io/part-of: sealane
+  annotations:
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+    argocd.argoproj.io/sync-options: "Prune=false,Delete=false"
+    sealane.dev/prune: disabled
+spec:
+  group: sealane.dev
+  scope: Namespaced
+  names:
+    kind: ManifestSet
+    listKind: ManifestSetList
+    plural: manifestsets
+    singular: manifestset
+    categories:
+    - sealane
+    shortNames:
+    - mset
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+    - name: Cluster
+      type: string
+      jsonPath: ".spec.clusterRef.name"
+    - name: Status
+      type: string
+      jsonPath: ".status.conditions[?(@.type==\"Ready\")].message"
+    - name: Age
+      type: date
+      jsonPath: ".metadata.creationTimestamp"
+    - name: Revision
+      type: string
+      jsonPath: ".status.lastAppliedRevision"
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          apiVersion:
+            type: string
+            description: The API group and version.
+          kind:
+            type: string
+            description: The kind of object.
+          metadata:
+            type: object
+          spec:
+            type: object
+            properties:
+              sourceRef:
+                type: object
+                properties:
+                  kind:
+                    type: string
+                    minLength: 1
+                    maxLength: 253
+                    description: "`GitSource`, or the kind of a Flux source, such as `GitRepository`."
+                  name:
+                    type: string
+                    minLength: 1
+                    maxLength: 253
+                    description: "The source's name."
+                  apiVersion:
+                    type: string
+                    description: "Needed only for a source outside Flux's API group. The version is found by discovery."
+                required:
+                - kind
+                - name
+                description: The source that holds the manifests.
+              pinnedRevision:
+                type: string
+                description: "A commit to use in place of the source's newest: a hash, or `main@sha1:<hash>`."
+              watchPaths:
+                type: array
+                items:
+                  type: string
+                description: "Globs, from the source's root, for the files whose change makes a run due."
+              suspend:
+                type: boolean
+                description: Start nothing. A run that is under way still finishes.
+              dependsOn:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      description: "The deployable's name."
+                    kind:
+                      type: string
+                      description: "Its kind, if that differs from this object's."
+                  required:
+                  - name
+                description: "Deployables that must be Ready first, and that are destroyed only after this one."
+              runTimeout:
+                type: string
+                pattern: "^(0|(([0-9]{1,12}(\\.[0-9]{0,12})?|\\.[0-9]{1,12})(ns|us|µs|μs|ms|s|m|h|d)){1,8})$"
+                description: Stop a run gracefully once it has taken this long.
+              approval:
+                type: string
+                enum:
+                - Never
+                - Destructive
+                - Always
+                description: "Which runs wait until their plan is approved. `Destructive`: those that delete or replace."
+              drift:
+                type: object
+                properties:
+                  interval:
+                    type: string
+                    pattern: "^(0|(([0-9]{1,12}(\\.[0-9]{0,12})?|\\.[0-9]{1,12})(ns|us|µs|μs|ms|s|m|h|d)){1,8})$"
+                    description: How often to check. Objects on a cluster are also checked as soon as they change.
+                  repair:
+                    type: boolean
+                    description: "Put back what has drifted, by a run that obeys `approval` and `suspend`."
+                description: "Look for changes that were made behind Sealane's back."
+              writeOutputs:
+                type: object
+                properties:
+                  configMap:
+                    type: string
+                    maxLength: 253
+                    pattern: "^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$"
+                    description: "The name of a ConfigMap, for the outputs that are not secret."
+                  secret:
+                    type: string
+                    maxLength: 253
+                    pattern: "^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$"
+                    description: "The name of a Secret, for all of them."
+                x-kubernetes-validations:
+                - rule: "has(self.configMap) || has(self.secret)"
+                  message: "give configMap, secret or both"
+                description: Keep the outputs where other objects can read them.
+              clusterRef:
+                type: object
+                properties:
+                  name:
+                    type: string
+                    minLength: 1
+                    maxLength: 253
+                    description: "Its name, in this object's namespace."
+                required:
+                - name
+                description: "The Cluster to write to. Without one, the cluster that holds this object."
+              provider:
+                type: object
+                properties:
+                  kubeconfig:
+                    type: string
+                    description: "A kubeconfig's text, or with `--trust-authors` its path. Prefer a Cluster's Secret."
+                  context:
+                    type: string
+                    description: "The kubeconfig's context to use."
+                  cluster:
+                    type: string
+                    description: "The kubeconfig's cluster to use, with the context's user and namespace."
+                  namespace:
+                    type: string
+                    description: The namespace for objects that name none.
+                  clusterIdentifier:
+                    type: string
+                    description: "Names the cluster. While it stays the same, nothing is taken for a move to another."
+                  enableServerSideApply:
+                    type: boolean
+                    description: "On by default. Off, updates are three-way patches, as `kubectl apply` makes them."
+                  enablePatchForce:
+                    type: boolean
+                    description: Take over fields that another manager owns.
+                  upsertExistingObjects:
+                    type: boolean
+                    description: "Adopt objects that exist already and belong to nothing of Sealane's."
+                  enableConfigMapMutable:
+                    type: boolean
+                    description: "On by default. Off, a changed ConfigMap is recreated, and the workloads using it restart."
+                  enableSecretMutable:
+                    type: boolean
+                    description: The same for Secrets.
+                  deleteUnreachable:
+                    type: boolean
+                    description: "Let a deletion go ahead, and forget the objects, once the cluster has long been silent."
+                  skipUpdateUnreachable:
+                    type: boolean
+                    description: "While the cluster is silent, keep the last status where it would otherwise fail."
+                  renderYamlToDirectory:
+                    type: string
+                    description: "Write files to this directory of the operator's, and nothing to a cluster."
+                  alwaysRender:
+                    type: boolean
+                    description: "Write those files in every run, changed or not."
+                  suppressDeprecationWarnings:
+                    type: boolean
+                    description: "Do not pass on the server's warnings about deprecated API versions."
+                  suppressHelmHookWarnings:
+                    type: boolean
+                    description: Do not warn that objects marked as Helm hooks are applied like any other.
+                  kubeClientSettings:
+                    type: object
+                    properties:
+                      qps:
+                        type: number
+                        minimum: 0
+                        description: "Requests a second. By default there is no limit, since the server has its own."
+                      burst:
+                        type: integer
+                        format: int64
+                        minimum: 0
+                        description: "Requests that may go at once, before `qps` applies."
+                      timeout:
+                        type: integer
+                        format: int64
+                        minimum: 0
+                        description: Seconds for one request.
+                    description: Limits for requests to the cluster.
+                  helmReleaseSettings:
+                    type: object
+                    properties:
+                      driver:
+                        type: string
+                        enum:
+                        - secret
+                        - configmap
+                        - memory
+                        - sql
+                        description: Where Helm keeps its records.
+                      pluginsPath:
+                        type: string
+                        description: "Helm's plugin directory, on the operator's disk."
+                      registryConfigPath:
+                        type: string
+                        description: "Helm's file of registry logins, on the operator's disk."
+                      repositoryCache:
+                        type: string
+                        description: "Helm's directory of repository indexes, on the operator's disk."
+                      repositoryConfigPath:
+                        type: string
+                        description: "Helm's file of repository names, on the operator's disk."
+                    description: Settings for Helm.
+                description: "Options for talking to the cluster, over those of the Cluster."
+              serviceAccountName:
+                type: string
+                description: "The account, of this object's namespace, to write as."
+              deletionPolicy:
+                type: string
+                enum:
+                - DELETE
+                - PREVENT
+                - ABANDON
+                description: "When this object is deleted: delete what it deployed, refuse to go, or leave all that."
+              skipAwait:
+                type: boolean
+                description: "Be Ready once everything is applied, without looking at its health."
+              path:
+                type: string
+                description: "A file, a directory of manifests, or a kustomization's directory. By default, the root."
+              substitute:
+                type: object
+                additionalProperties:
+                  type: string
+                description: "Values for `${NAME}` in the manifests' strings, over those of `substituteFrom`."
+              substituteFrom:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    kind:
+                      type: string
+                      enum:
+                      - ConfigMap
+                      - Secret
+                      description: The kind of object whose keys become variables.
+                    name:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      description: "Its name, in this object's namespace."
+                    optional:
+                      type: boolean
+                      description: Go on without it if it is missing.
+                  required:
+                  - kind
+                  - name
+                description: ConfigMaps and Secrets with more such values. Later entries win.
+              decryption:
+                type: object
+                properties:
+                  provider:
+                    type: string
+                    enum:
+                    - sops
+                    description: The tool that encrypted the files.
+                  secretRef:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                        description: "Its name, in this object's namespace."
+                    required:
+                    - name
+                    description: "A Secret with age keys, under names that end in `.agekey`."
+                required:
+                - secretRef
+                description: How to decrypt the files that sops encrypted.
+              prune:
+                type: boolean
+                description: Delete objects that have left the source.
+              allowEmpty:
+                type: boolean
+                description: "Accept a revision with no objects, and so prune them all."
+              force:
+                type: boolean
+                description: Recreate an object when a field that cannot change has changed.
+              ignore:
+                type: array
+                items:
+                  type: string
+                description: "Fields to leave to others once the object exists, such as `Deployment/web:spec.replicas`."
+            required:
+            - sourceRef
+            description: "Which manifests, and which cluster."
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The generation of the spec that this status describes.
+              conditions:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                      description: The aspect that this condition is about.
+                    status:
+                      type: string
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      description: Whether it holds.
+                    reason:
+                      type: string
+                      description: "A stable word for why, meant for programs."
+                    message:
+                      type: string
+                      description: "The cause and the cure, meant for people."
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                      description: "When `status` last changed."
+                    observedGeneration:
+                      type: integer
+                      format: int64
+                      description: The generation of the spec that it describes.
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+                description: "`Ready`, with `Reconciling` or `Stalled` beside it while it is not true."
+              handledRequests:
+                type: object
+                additionalProperties:
+                  type: string
+                description: "The value last acted on, for each annotation that requests a run."
+              lastAppliedRevision:
+                type: string
+                description: The newest revision of the source that is known to be applied.
+              lastAttemptedRevision:
+                type: string
+                description: The newest revision of the source that was tried.
+              applied:
+                type: object
+                properties:
+                  fingerprint:
+                    type: string
+                    description: "A keyed hash of the inputs, after the name of its scheme."
+                  time:
+                    type: string
+                    format: date-time
+                    description: When the run ended.
+                  origin:
+                    type: string
+                    description: "Names the source that `lastAppliedRevision` is from. Empty for a pinned revision."
+                  message:
+                    type: string
+                    description: What the run changed.
+                required:
+                - fingerprint
+                - time
+                description: The inputs that are in force. Absent from the start of a run until one succeeds.
+              run:
+                type: object
+                properties:
+                  id:
+                    type: string
+                    description: "Names this run, and no other."
+                  action:
+                    type: string
+                    enum:
+                    - Apply
+                    - Destroy
+                    description: What the run does.
+                  startTime:
+                    type: string
+                    format: date-time
+                    description: When it started.
+                  generation:
+                    type: integer
+                    format: int64
+                    description: The generation of the spec that it carries out.
+                  revision:
+                    type: string
+                    description: The revision of the source that it carries out.
+                  origin:
+                    type: string
+                    description: Names the source that the revision is from. Empty for a pinned revision.
+                  fingerprint:
+                    type: string
+                    description: A keyed hash of its inputs.
+                  exclusive:
+                    type: string
+                    description: A keyed hash of what it changes. Runs that share it never overlap.
+                required:
+                - id
+                - action
+                - startTime
+                description: The run under way. It is recorded before it does anything.
+              runCount:
+                type: integer
+                format: int64
+                description: How many runs have started.
+              failures:
+                type: integer
+                format: int64
+                description: How many runs in a row have failed.
+              history:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    id:
+                      type: string
+                      description: "The run's id."
+                    action:
+                      type: string
+                      enum:
+                      - Apply
+                      - Destroy
+                      description: What the run did.
+                    result:
+                      type: string
+                      enum:
+                      - Succeeded
+                      - Failed
+                      - Lost
+                      description: How it ended. A run is lost when its end was not seen.
+                    startTime:
+                      type: string
+                      format: date-time
+                      description: When it started.
+                    endTime:
+                      type: string
+                      format: date-time
+                      description: When its end was noted.
+                    generation:
+                      type: integer
+                      format: int64
+                      description: The generation of the spec that it carried out.
+                    revision:
+                      type: string
+                      description: The revision of the source that it carried out.
+                    message:
+                      type: string
+                      description: "What it changed, or why it failed."
+                  required:
+                  - id
+                  - action
+                  - result
+                  - startTime
+                  - endTime
+                description: "The last few runs, newest first."
+              plan:
+                type: object
+                properties:
+                  summary:
+                    type: string
+                    description: The count of each action.
+                  changes:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        action:
+                          type: string
+                          enum:
+                          - Create
+                          - Update
+                          - MayReplace
+                          - Replace
+                          - Delete
+                          description: What happens to the resource.
+                        resource:
+                          type: string
+                          description: Its type and name.
+                        fields:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              path:
+                                type: string
+                                description: Where it is in the resource.
+                              before:
+                                type: string
+                                description: "Its value now, as JSON, or `[secret]`. Absent if it has none, or that is not known."
+                              after:
+                                type: string
+                                description: "Its value afterwards, likewise, or `[unknown]`."
+                              manager:
+                                type: string
+                                description: "Who last set it, if that was someone else, and is known."
+                            required:
+                            - path
+                          description: The first few fields that change.
+                        moreFields:
+                          type: integer
+                          format: int64
+                          description: How many others do.
+                      required:
+                      - action
+                      - resource
+                    description: "As many as fit, with the destructive ones first."
+                  moreChanges:
+                    type: integer
+                    format: int64
+                    description: How many others there are.
+                  id:
+                    type: string
+                    description: "What `sealane.dev/approve` must be set to. It fits one run of this object, and no other."
+                  action:
+                    type: string
+                    enum:
+                    - Apply
+                    - Destroy
+                    description: The run that it is the plan of.
+                  time:
+                    type: string
+                    format: date-time
+                    description: When it was made.
+                  revision:
+                    type: string
+                    description: The revision of the source that it was made from.
+                  destructive:
+                    type: boolean
+                    description: "It deletes or replaces something, or may."
+                  waiting:
+                    type: boolean
+                    description: "The run waits for its approval. If not, the plan was only asked for."
+                  error:
+                    type: string
+                    description: Why a plan that was asked for could not be made.
+                  basis:
+                    type: string
+                    description: "A keyed hash of what it was made from, so that a restart need not make it again."
+                  approvalSeen:
+                    type: string
+                    description: "The value of `sealane.dev/approve` when it was begun."
+                required:
+                - action
+                - time
+                description: "The plan that waits for approval, or that was last asked for. A run clears it."
+              planRequest:
+                type: string
+                description: "The value of `sealane.dev/plan` that was last answered."
+              drift:
+                type: object
+                properties:
+                  summary:
+                    type: string
+                    description: The count of each action.
+                  changes:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        action:
+                          type: string
+                          enum:
+                          - Create
+                          - Update
+                          - MayReplace
+                          - Replace
+                          - Delete
+                          description: What happens to the resource.
+                        resource:
+                          type: string
+                          description: Its type and name.
+                        fields:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              path:
+                                type: string
+                                description: Where it is in the resource.
+                              before:
+                                type: string
+                                description: "Its value now, as JSON, or `[secret]`. Absent if it has none, or that is not known."
+                              after:
+                                type: string
+                                description: "Its value afterwards, likewise, or `[unknown]`."
+                              manager:
+                                type: string
+                                description: "Who last set it, if that was someone else, and is known."
+                            required:
+                            - path
+                          description: The first few fields that change.
+                        moreFields:
+                          type: integer
+                          format: int64
+                          description: How many others do.
+                      required:
+                      - action
+                      - resource
+                    description: "As many as fit, with the destructive ones first."
+                  moreChanges:
+                    type: integer
+                    format: int64
+                    description: How many others there are.
+                  repairs:
+                    type: integer
+                    format: int64
+                    description: How many repairs have followed closely on each other.
+                  lastRepairTime:
+                    type: string
+                    format: date-time
+                    description: When the last of them started.
+                description: "What has drifted, as the changes that would put it back."
+              writtenOutputs:
+                type: object
+                properties:
+                  configMap:
+                    type: string
+                    description: "The ConfigMap's name."
+                  secret:
+                    type: string
+                    description: "The Secret's name."
+                  digest:
+                    type: string
+                    description: A keyed hash of what they hold.
+                description: Where the outputs have been written.
+              target:
+                type: object
+                properties:
+                  cluster:
+                    type: string
+                    description: "The Cluster's name, or empty for none."
+                  identity:
+                    type: string
+                    description: "The cluster's own identity, as a Cluster's status shows it."
+                  identifier:
+                    type: string
+                    description: "The value of `clusterIdentifier`."
+                  directory:
+                    type: string
+                    description: "The value of `renderYamlToDirectory`, when files were written and not objects."
+                description: Where the inventory is. Pruning and deleting go there and nowhere else.
+              inventory:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    apiVersion:
+                      type: string
+                      description: "The objects' API version."
+                    kind:
+                      type: string
+                      description: Their kind.
+                    namespace:
+                      type: string
+                      description: "Their namespace, if they have one."
+                    names:
+                      type: array
+                      items:
+                        type: string
+                      description: Their names.
+                    awaited:
+                      type: boolean
+                      description: Their health counts towards Ready.
+                    unwritten:
+                      type: boolean
+                      description: "They are wanted, and are known never to have been written."
+                    stale:
+                      type: boolean
+                      description: "They have left the source, and are yet to be pruned."
+                  required:
+                  - apiVersion
+                  - kind
+                  - names
+                description: Every object that may exist because of this set. Recorded before any is written.
+              renderedRevision:
+                type: string
+                description: The revision whose objects the inventory lists as wanted.
+              retired:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    target:
+                      type: object
+                      properties:
+                        cluster:
+                          type: string
+                          description: "The Cluster's name, or empty for none."
+                        identity:
+                          type: string
+                          description: "The cluster's own identity, as a Cluster's status shows it."
+                        identifier:
+                          type: string
+                          description: "The value of `clusterIdentifier`."
+                        directory:
+                          type: string
+                          description: "The value of `renderYamlToDirectory`, when files were written and not objects."
+                      description: A cluster that the set has moved away from.
+                    inventory:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          apiVersion:
+                            type: string
+                            description: "The objects' API version."
+                          kind:
+                            type: string
+                            description: Their kind.
+                          namespace:
+                            type: string
+                            description: "Their namespace, if they have one."
+                          names:
+                            type: array
+                            items:
+                              type: string
+                            description: Their names.
+                          awaited:
+                            type: boolean
+                            description: Their health counts towards Ready.
+                          unwritten:
+                            type: boolean
+                            description: "They are wanted, and are known never to have been written."
+                          stale:
+                            type: boolean
+                            description: "They have left the source, and are yet to be pruned."
+                        required:
+                        - apiVersion
+                        - kind
+                        - names
+                      description: What is yet to be deleted there.
+                  required:
+                  - target
+                description: Earlier targets that are yet to be cleared.
+            description: "What has been applied, and how it is doing."
+        description: Kubernetes manifests that are kept applied to a cluster.
+        required:
+        - spec

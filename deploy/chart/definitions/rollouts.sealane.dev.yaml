@@ -1,0 +1,571 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: rollouts.sealane.dev
+  labels:
+    app.kubernetes.io/part-of: sealane
+  annotations:
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+    argocd.argoproj.io/sync-options: "Prune=false,Delete=false"
+    sealane.dev/prune: disabled
+spec:
+  group: sealane.dev
+  scope: Namespaced
+  names:
+    kind: Rollout
+    listKind: RolloutList
+    plural: rollouts
+    singular: rollout
+    categories:
+    - sealane
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: State
+      type: string
+      jsonPath: ".status.state"
+    - name: Stage
+      type: string
+      jsonPath: ".status.currentStage"
+    - name: Status
+      type: string
+      jsonPath: ".status.message"
+    - name: Age
+      type: date
+      jsonPath: ".metadata.creationTimestamp"
+    - name: Revision
+      type: string
+      jsonPath: ".spec.frozen.revision"
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          apiVersion:
+            type: string
+            description: The API group and version.
+          kind:
+            type: string
+            description: The kind of object.
+          metadata:
+            type: object
+          spec:
+            type: object
+            properties:
+              releaseRef:
+                type: object
+                properties:
+                  name:
+                    type: string
+                    minLength: 1
+                    maxLength: 253
+                    description: "Its name, in this object's namespace."
+                required:
+                - name
+                x-kubernetes-validations:
+                - rule: "self == oldSelf"
+                  message: "cannot change; start another rollout"
+                description: The FleetRelease that it changes.
+              versionUpgrade:
+                type: object
+                properties:
+                  type:
+                    type: string
+                    enum:
+                    - TYPE_CONTROL_PLANE
+                    - TYPE_NODE_POOL
+                    description: What is upgraded.
+                  desiredVersion:
+                    type: string
+                    minLength: 1
+                    maxLength: 64
+                    description: "The version. A short one, such as `\"1.34\"`, becomes the newest on offer that it matches."
+                  upgradeTypes:
+                    type: array
+                    items:
+                      type: string
+                      enum:
+                      - CONTROL_PLANE_MINOR
+                      - CONTROL_PLANE_PATCH
+                      - NODE_MINOR
+                      - NODE_PATCH
+                    description: "Only clusters for which it is one of these steps. By default, any."
+                required:
+                - type
+                - desiredVersion
+                description: "In place of a release: the Kubernetes version that it brings to the sequence's clusters."
+              revision:
+                type: string
+                maxLength: 512
+                x-kubernetes-validations:
+                - rule: "self == oldSelf"
+                  message: "cannot change; start another rollout"
+                description: "The revision to roll out. By default, the source's newest."
+              clusters:
+                type: array
+                items:
+                  type: string
+                maxItems: 2000
+                description: Only these clusters. Such a rollout is never what a joining cluster gets.
+              supersede:
+                type: boolean
+                description: "Cancel the earlier rollouts that are under way, and wait for none of them."
+              skipSoak:
+                type: boolean
+                description: Soak for no time. Health and checks must still pass once.
+              ignoreMaintenance:
+                type: boolean
+                description: "Wait for no window, and for the end of no exclusion."
+              reason:
+                type: string
+                maxLength: 1024
+                description: Why a person started it.
+              paused:
+                type: boolean
+                description: Start on no more clusters. No later rollout overtakes it.
+              cancelled:
+                type: boolean
+                description: "End it for good, and leave the clusters as they are."
+              undo:
+                type: boolean
+                description: "End it for good, and return its clusters to the last good revision."
+              approvedStages:
+                type: array
+                items:
+                  type: string
+                maxItems: 15
+                description: "The stages, of those that require approval, that it may start on."
+              completedStages:
+                type: array
+                items:
+                  type: string
+                maxItems: 15
+                description: "Stages to leave without waiting for their clusters, checks or soak."
+              waivedClusters:
+                type: array
+                items:
+                  type: string
+                maxItems: 2000
+                description: Clusters that may take this minor although they use an API version that it removes.
+              sequenceRef:
+                type: object
+                properties:
+                  name:
+                    type: string
+                    minLength: 1
+                    maxLength: 253
+                    description: "Its name, in this object's namespace."
+                required:
+                - name
+                description: The RolloutSequence that it goes through. Sealane fills it in for a release.
+              number:
+                type: integer
+                format: int64
+                minimum: 0
+                description: Its place among the rollouts of its release. Sealane fills it in.
+              trigger:
+                type: string
+                enum:
+                - USER
+                - AUTO
+                description: "Whether a person started it, or a change did."
+              frozen:
+                type: object
+                properties:
+                  clusters:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        names:
+                          type: array
+                          items:
+                            type: string
+                          description: The Clusters that have these.
+                        stage:
+                          type: string
+                          description: "Their stage, if it has values that the template reads."
+                        values:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          description: Those of their own values that the template reads.
+                        labels:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: Those of their labels that it reads.
+                      required:
+                      - names
+                    description: What each cluster brought to the template.
+                  configMaps:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: "For each ConfigMap that a child reads, the name of a copy that cannot change."
+                  pins:
+                    type: object
+                    additionalProperties:
+                      type: object
+                      properties:
+                        content:
+                          type: string
+                          description: A digest of the files or the chart.
+                        fields:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          description: "What is laid over a child's spec to keep it on that content."
+                    description: "The content that the children read, by a digest of the fields that name it."
+                  revision:
+                    type: string
+                    description: The revision of the source. Empty for a chart that is not in one.
+                  version:
+                    type: string
+                    description: The version of such a chart.
+                  template:
+                    type: object
+                    properties:
+                      kind:
+                        type: string
+                        enum:
+                        - Stack
+                        - CloudFormationStack
+                        - ManifestSet
+                        - ChartRelease
+                        - IngressController
+                        x-kubernetes-validations:
+                        - rule: "self == oldSelf"
+                          message: "cannot change; create another FleetRelease"
+                        description: The kind of the children. It cannot change.
+                      metadata:
+                        type: object
+                        properties:
+                          labels:
+                            type: object
+                            additionalProperties:
+                              type: string
+                            description: Labels for each child.
+                          annotations:
+                            type: object
+                            additionalProperties:
+                              type: string
+                            description: Annotations for each child.
+                        description: What else the children carry.
+                      spec:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: "A child's spec, with `${cluster.name}`, `${cluster.labels.KEY}`, `${cluster.values.KEY}`."
+                    required:
+                    - kind
+                    - spec
+                    description: "The release's template."
+                  values:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: "Those of the sequence's values that the template reads."
+                  stageValues:
+                    type: object
+                    additionalProperties:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: The same for each stage.
+                  requires:
+                    type: object
+                    additionalProperties:
+                      type: integer
+                      format: int64
+                    description: "For each release that it depends on, the Rollout that a cluster must have first."
+                required:
+                - template
+                x-kubernetes-validations:
+                - rule: "self == oldSelf"
+                  message: "cannot change; start another rollout"
+                description: "All that it deploys, except Secrets. Sealane fills it in."
+            x-kubernetes-validations:
+            - rule: "has(self.releaseRef) != has(self.versionUpgrade)"
+              message: give either releaseRef or versionUpgrade
+            - rule: "!has(self.versionUpgrade) || has(self.sequenceRef)"
+              message: versionUpgrade needs sequenceRef
+            - rule: "!has(self.versionUpgrade) || !has(self.undo) || !self.undo"
+              message: "an upgrade cannot be undone; cancel it"
+            - rule: "!has(self.versionUpgrade) || !(has(self.revision) || has(self.frozen))"
+              message: an upgrade has no revision
+            - rule: "has(self.versionUpgrade) || !has(self.waivedClusters)"
+              message: only an upgrade has waivedClusters
+            - rule: "has(self.versionUpgrade) == has(oldSelf.versionUpgrade)"
+              message: versionUpgrade cannot come or go
+            - rule: "!(has(oldSelf.number) && oldSelf.number > 0) || has(self.number) && self.number == oldSelf.number"
+              message: number cannot change
+            - rule: "!has(oldSelf.frozen) || has(self.frozen)"
+              message: frozen cannot be removed
+            - rule: "!(has(oldSelf.number) && oldSelf.number > 0) || !has(self.versionUpgrade) || self.versionUpgrade == oldSelf.versionUpgrade"
+              message: "versionUpgrade cannot change; start another rollout"
+            description: "The change, and how people have steered it."
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The generation of the spec that this status describes.
+              conditions:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                      description: The aspect that this condition is about.
+                    status:
+                      type: string
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      description: Whether it holds.
+                    reason:
+                      type: string
+                      description: "A stable word for why, meant for programs."
+                    message:
+                      type: string
+                      description: "The cause and the cure, meant for people."
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                      description: "When `status` last changed."
+                    observedGeneration:
+                      type: integer
+                      format: int64
+                      description: The generation of the spec that it describes.
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+                description: "`Ready`, with `Reconciling` or `Stalled` beside it while it is not true."
+              handledRequests:
+                type: object
+                additionalProperties:
+                  type: string
+                description: "The value last acted on, for each annotation that requests a run."
+              state:
+                type: string
+                enum:
+                - RUNNING
+                - PAUSED
+                - COMPLETED
+                - CANCELLED
+                - FAILED
+                description: "`RUNNING` and `PAUSED` can still change. An undo turns `COMPLETED` into `CANCELLED`."
+              stateReason:
+                type: string
+                description: A stable word for why it failed or was cancelled.
+              message:
+                type: string
+                description: "How it stands, for people."
+              currentStage:
+                type: string
+                description: "The stage that it is in, waits for, or stopped in."
+              waitingFor:
+                type: object
+                properties:
+                  reason:
+                    type: string
+                    description: "A stable word for it, such as `Soak`, `Approval` or `Maintenance`."
+                  message:
+                    type: string
+                    description: "The same for people, with the cure if it needs one."
+                  until:
+                    type: string
+                    format: date-time
+                    description: "When the wait ends, if that is known."
+                  needsPerson:
+                    type: boolean
+                    description: It will not end by itself.
+                required:
+                - reason
+                - message
+                description: What must happen for it to go on.
+              stages:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      description: "The stage's name."
+                    state:
+                      type: string
+                      enum:
+                      - PENDING
+                      - RUNNING
+                      - SOAKING
+                      - PAUSED
+                      - COMPLETED
+                      - SKIPPED
+                      - FAILED
+                      - CANCELLED
+                      description: How it stands.
+                    message:
+                      type: string
+                      description: "Why it was skipped or cut short, or what last broke its soak."
+                    arrivalTime:
+                      type: string
+                      format: date-time
+                      description: "When the rollout's turn came. From here until `endTime`, no other enters the stage."
+                    startTime:
+                      type: string
+                      format: date-time
+                      description: When its first cluster was given the change.
+                    soakStartTime:
+                      type: string
+                      format: date-time
+                      description: When the soak began. It is cleared when the soak is broken.
+                    endTime:
+                      type: string
+                      format: date-time
+                      description: "When the rollout left it, after the soak."
+                    checkedTime:
+                      type: string
+                      format: date-time
+                      description: Roughly when its checks were last seen to pass.
+                    soakBreaks:
+                      type: integer
+                      format: int64
+                      description: How often the soak was broken.
+                    clusters:
+                      type: integer
+                      format: int64
+                      description: How many clusters it has for this rollout.
+                    done:
+                      type: integer
+                      format: int64
+                      description: "How many run the change, and are healthy."
+                    running:
+                      type: integer
+                      format: int64
+                      description: How many are taking it.
+                    failed:
+                      type: integer
+                      format: int64
+                      description: How many have failed.
+                    failures:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          cluster:
+                            type: string
+                            description: "The Cluster's name."
+                          message:
+                            type: string
+                            description: What went wrong there.
+                        required:
+                        - cluster
+                        - message
+                      description: The first few of those.
+                  required:
+                  - name
+                  - state
+                description: Its way through each stage.
+              layout:
+                type: string
+                description: "A digest of the stages' names, fleets and selectors. A change of those cancels it."
+              completeTime:
+                type: string
+                format: date-time
+                description: When it ended.
+              rollback:
+                type: object
+                properties:
+                  startTime:
+                    type: string
+                    format: date-time
+                    description: When it began.
+                  endTime:
+                    type: string
+                    format: date-time
+                    description: When the last cluster had been dealt with.
+                  message:
+                    type: string
+                    description: "How far it has come, or how it ended."
+                  incomplete:
+                    type: boolean
+                    description: "It has ended with a cluster that is not back, or not healthy."
+                required:
+                - startTime
+                description: Present once it is being taken back.
+              joined:
+                type: object
+                properties:
+                  clusters:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        names:
+                          type: array
+                          items:
+                            type: string
+                          description: The Clusters that have these.
+                        stage:
+                          type: string
+                          description: "Their stage, if it has values that the template reads."
+                        values:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          description: Those of their own values that the template reads.
+                        labels:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: Those of their labels that it reads.
+                      required:
+                      - names
+                    description: What each cluster brought to the template.
+                  configMaps:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: "For each ConfigMap that a child reads, the name of a copy that cannot change."
+                  pins:
+                    type: object
+                    additionalProperties:
+                      type: object
+                      properties:
+                        content:
+                          type: string
+                          description: A digest of the files or the chart.
+                        fields:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          description: "What is laid over a child's spec to keep it on that content."
+                    description: "The content that the children read, by a digest of the fields that name it."
+                description: "What was frozen later, for clusters that joined."
+              heldBack:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    cluster:
+                      type: string
+                      description: "The Cluster's name."
+                    message:
+                      type: string
+                      description: What went wrong there.
+                  required:
+                  - cluster
+                  - message
+                description: "The first few clusters that no child can be made for, and why."
+            description: "How far it has come, and what it waits for."
+        description: One change on its way through a RolloutSequence.
+        required:
+        - spec
