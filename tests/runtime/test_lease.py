@@ -100,3 +100,29 @@ async def test_a_namespace_that_is_missing_or_terminating_keeps_nobody_from_lead
     election = Election(world.client, world.clock, names, TIMING)
     await asyncio.wait_for(election.acquire(), 20)
     assert (await spec(world, "a"))["holderIdentity"] == election.identity
+
+
+async def test_a_standby_looks_each_second_and_as_the_lease_ends_whatever_its_retry_period(world):
+    await held_by_another(world, "a", seconds=60)
+    pauses = []
+
+    async def sleep(seconds):
+        pauses.append(seconds)
+        world.clock.skipped += seconds
+
+    world.clock.sleep = sleep
+    await Election(world.client, world.clock, [LeaseName(world.namespace, "a")], Timing()).acquire()
+    assert max(pauses) <= 1 and sum(pauses) <= 60
+
+
+async def test_a_lead_that_has_run_out_by_the_clock_is_never_renewed(world):
+    election = candidate(world, "a")
+    await election.acquire()
+    held = await spec(world, "a")
+    election.check()
+    world.clock.skipped += 45
+    with pytest.raises(LeadershipLost):
+        election.check()
+    with pytest.raises(LeadershipLost):
+        await election.hold()
+    assert await spec(world, "a") == held

@@ -44,11 +44,12 @@ def _send(pids, number):
 class OperatorProcess:
     """As a context manager, it ends whatever it started. All its lives share one `log`."""
 
-    def __init__(self, world):
+    def __init__(self, world, replica=""):
+        """Each `replica` has a disk and a log of its own."""
         self.world, self._process = world, None
-        self.cache, self.tmp = world.dir / "cache", world.dir / "tmp"
-        self.log = world.dir / "operator.log"
-        self._mark = f"STARTED_BY_TEST={world.namespace}"
+        self.cache, self.tmp = world.dir / f"cache{replica}", world.dir / f"tmp{replica}"
+        self.log = world.dir / f"operator{replica}.log"
+        self._mark = f"STARTED_BY_TEST={world.namespace}{replica}"
 
     async def __aenter__(self):
         return self
@@ -81,6 +82,13 @@ class OperatorProcess:
 
     def terminate(self):
         self._process.terminate()
+
+    def freeze(self):
+        """The operator alone. Its children go on."""
+        self._process.send_signal(signal.SIGSTOP)
+
+    def thaw(self):
+        self._process.send_signal(signal.SIGCONT)
 
     async def exited(self):
         """Its exit status, once it has one."""

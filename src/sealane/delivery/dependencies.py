@@ -56,6 +56,9 @@ async def wait_for(
         await _quiet(subject, need.key)
     for need in needs:
         other = subject.reader.get(need.key)
+        if other is None and need.key.kind not in subject.hub.informers:
+            why = "whose kind the operator does not watch; check its CRD, and the flag --kinds"
+            raise _not_ready(need, why)
         if other is None:
             raise _not_ready(need, f"which does not exist in namespace {need.key.namespace}")
         if why := _why_not(other, artifact):
@@ -110,10 +113,12 @@ def wait_for_dependents(
         subject.reader.track(key)
     if remaining:
         names = ", ".join(map(str, remaining[:5])) + (" and more" if remaining[5:] else "")
-        raise Waiting(
-            f"not destroyed while {names} depends on it: delete that, or remove the dependency",
-            reason="DependentsRemain",
+        rest = (
+            "depend on it: delete those, or remove the dependencies"
+            if remaining[1:]
+            else "depends on it: delete that, or remove the dependency"
         )
+        raise Waiting(f"not destroyed while {names} {rest}", reason="DependentsRemain")
 
 
 def wait_for_outputs(subject: Deployable[Any, Any], uses: Uses) -> None:

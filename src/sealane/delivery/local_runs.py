@@ -1,5 +1,6 @@
 """Runs that are tasks of this process, as those of Pulumi are."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,9 +8,25 @@ from typing import Any
 from sealane.delivery.deployable import Deployable
 from sealane.delivery.engine import Failed, RunControl, Running, Succeeded
 from sealane.runtime.hub import Hub
+from sealane.runtime.lease import LeadershipLost
 from sealane.runtime.subject import explain
 
 Work = Callable[[RunControl], Awaitable[Succeeded | Failed]]
+
+
+class _Stop(asyncio.Event):
+    """Set from the instant that the lead runs out. After a freeze, a run may be first to wake."""
+
+    def __init__(self, check_lead: Callable[[], None]) -> None:
+        super().__init__()
+        self._check_lead = check_lead
+
+    def is_set(self) -> bool:
+        try:
+            self._check_lead()
+        except LeadershipLost:
+            self.set()
+        return super().is_set()
 
 
 @dataclass
@@ -37,7 +54,9 @@ class LocalRuns:
         return any(entry.result is None for entry in self._entries.values())
 
     def start(self, subject: Deployable[Any, Any], id: str, work: Work) -> None:
-        self._entries[id] = entry = _Entry(RunControl(id), subject.reader.safe)
+        control = RunControl(id, _Stop(self._hub.check_lead))
+        self._entries[id] = entry = _Entry(control, subject.reader.safe)
+        self._hub.runs_here[id] = subject.key
         self._hub.spawn(self._carry_out(subject, entry, work))
 
     def observe(self, run_id: str) -> Running | Succeeded | Failed | None:
@@ -59,10 +78,19 @@ class LocalRuns:
 
     def discard(self, run_id: str) -> None:
         self._entries.pop(run_id, None)
+        self._hub.runs_here.pop(run_id, None)
+
+    def discard_overtaken(self) -> None:
+        """A deposed leader has no place for the result of a run that its successor has closed."""
+        for id, key in list(self._hub.runs_here.items()):
+            obj = self._hub.get(key)
+            if self._entries[id].result and not (obj and self._hub.runs(obj)):
+                self.discard(id)
 
     async def _carry_out(self, subject: Deployable[Any, Any], entry: _Entry, work: Work) -> None:
         reader = subject.reader
         try:
+            self._hub.check_lead()
             result = await work(entry.control)
         except Exception as error:
             result = Failed(explain(error, reader.redactor))

@@ -44,6 +44,7 @@ class KubeClient:
         self._in_flight = asyncio.Semaphore(_MAX_IN_FLIGHT)
         self._on_warning: Callable[[str], None] | None = None
         self._on_lost: Callable[[], None] = lambda: None
+        self._before_write: Callable[[], None] = lambda: None
         self._act_as = [("Impersonate-User", connection.act_as)] if connection.act_as else []
         self._act_as += [("Impersonate-Group", group) for group in connection.act_as_groups]
         self._session = aiohttp.ClientSession(
@@ -70,13 +71,16 @@ class KubeClient:
         timeout: float = 0,
         on_lost: Callable[[], None] | None = None,
         own_lane: bool = False,
+        before_write: Callable[[], None] | None = None,
     ) -> Self:
         """The same connections, as another user, with other limits, or with listeners.
 
         `on_lost` hears of a request with no answer. With `own_lane`, none queues behind ours.
+        `before_write` may raise to stop a write, after all its waiting in line.
         """
         other = copy.copy(self)
         other._on_lost = on_lost or self._on_lost
+        other._before_write = before_write or self._before_write
         if timeout:
             other._timeout = aiohttp.ClientTimeout(total=timeout, sock_connect=10)
         if own_lane:
@@ -262,6 +266,8 @@ class KubeClient:
         try:
             for attempt in itertools.count(1):
                 login = await connection.login.header()
+                if method != "GET":
+                    self._before_write()
                 async with self._session.request(
                     method,
                     url,

@@ -64,7 +64,13 @@ class Operator:
         qps = settings.kube_api_qps
         # Not for the election, whose renewals must never wait in line.
         limited = client.view(limit=RateLimit(qps, settings.kube_api_burst)) if qps > 0 else client
-        self.hub = Hub(limited, clock or Clock(), settings.namespaces, settings.selector)
+        clock = clock or Clock()
+        self._namespace = settings.namespace or client.connection.namespace
+        leases = lease_names(settings, self._namespace)
+        election = Election(client, clock, leases, settings.lease_timing)
+        self._election = election if settings.leader_elect else None
+        check_lead = election.check if settings.leader_elect else None
+        self.hub = Hub(limited, clock, settings.namespaces, settings.selector, check_lead)
         self._local_runs = LocalRuns(self.hub, settings.graceful_shutdown)
         self.targets = Targets(
             self.hub,
@@ -80,11 +86,7 @@ class Operator:
         self._objections: dict[str, str] = {}
         self._started, self._stopping = asyncio.Event(), asyncio.Event()
         self._stops = 0
-        self._namespace = settings.namespace or client.connection.namespace
         self._surroundings = Surroundings(self.hub, settings, self._namespace)
-        leases = lease_names(settings, self._namespace)
-        election = Election(client, self.hub.clock, leases, settings.lease_timing)
-        self._election = election if settings.leader_elect else None
         self._deposed: LeadershipLost | None = None
 
     async def run(self) -> None:
@@ -252,6 +254,7 @@ class Operator:
             patience = 0 if runs.active else patience + 0.02
             if self._deposed:
                 runs.stop_all()  # Also one that was being recorded as leadership was lost.
+                runs.discard_overtaken()
             await asyncio.sleep(0.02)
         await asyncio.gather(self.hub.events.flush(2), self._surroundings.flush(2))
 

@@ -11,9 +11,10 @@ from sealane.base.clock import Clock
 from sealane.base.metrics import Metrics
 from sealane.kube.client import KubeClient
 from sealane.kube.discovery import Discovery
-from sealane.kube.resources import Key, Resource
+from sealane.kube.resources import Key, Resource, key_of
 from sealane.runtime.events import Recorder
 from sealane.runtime.informer import Change, Informer
+from sealane.runtime.lease import LeadershipLost
 from sealane.runtime.queue import Reconcile, WorkQueue
 from sealane.runtime.selectors import Selector
 from sealane.runtime.tracker import Tracker
@@ -30,8 +31,16 @@ class Hub:
         clock: Clock,
         namespaces: Sequence[str] = (),
         selector: Selector | None = None,
+        check_lead: Callable[[], None] | None = None,
     ) -> None:
-        self.client, self.clock, self._selector = client, clock, selector or Selector()
+        self.clock, self._selector = clock, selector or Selector()
+        self.check_lead = check_lead or (lambda: None)
+        """Raises LeadershipLost once another operator may be acting."""
+        self.client = client.view(before_write=check_lead) if check_lead else client
+        self.unguarded_client = client
+        """For the one write that is left to a deposed leader: how its own run has ended."""
+        self.runs_here: dict[str, Key] = {}
+        """By id, the runs of this process whose results are yet to be saved."""
         self.namespaces = namespaces
         """Those that are watched. None means all."""
         self.discovery = Discovery(client)
@@ -103,6 +112,11 @@ class Hub:
         """Whether this operator is the one to act on it."""
         return self._selector.matches(obj["metadata"].get("labels") or {})
 
+    def runs(self, obj: Json) -> bool:
+        """Whether the run that it records is one of this process."""
+        run = (obj.get("status") or {}).get("run") or {}
+        return self.runs_here.get(run.get("id", "")) == key_of(obj)
+
     def shard_labels(self, obj: Json | None) -> dict[str, str]:
         """Those of its labels that put it in a shard, for an object that is to go with it."""
         labels = (obj["metadata"].get("labels") or {}) if obj else {}
@@ -138,9 +152,13 @@ class Hub:
         obj, began = self.get(key), self.clock.monotonic()
         failures, _ = self.failing.pop(key, (0, None))
         try:
+            if not (obj and self.runs(obj)):
+                self.check_lead()
             if obj is None or self.selects(obj) or holds(key):
                 return await reconcile(key)
             self.tracker.keep_only(key, set())
+            return None
+        except LeadershipLost:
             return None
         except Exception as error:
             self.failing[key] = (failures + 1, error)

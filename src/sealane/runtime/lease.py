@@ -23,6 +23,8 @@ T = TypeVar("T")
 
 LEASES = Resource("coordination.k8s.io/v1", "Lease", "leases")
 _RELEASE_SECONDS = 3
+# A renewal that a standby sees late delays the take-over by as much, whatever the retry period.
+_STANDBY_POLL = 1.0
 
 
 class LeaseName(NamedTuple):
@@ -62,7 +64,8 @@ class Election:
         self._client, self._clock, self._timing = client, clock, timing
         self._names = sorted(set(names))
         self._seen: dict[LeaseName, tuple[Json, float]] = {}
-        self._renewed = -math.inf
+        self._renewed: float | None = None
+        self._lost, self._cause = "", "no answer in time"
         self.identity = f"{socket.gethostname()}_{secrets.token_hex(8)}"
         self.obstacle = ""
         """Why we do not lead, while we are trying to."""
@@ -73,31 +76,39 @@ class Election:
             if obstacle != self.obstacle:
                 log.warning("standing by: %s", obstacle)
             self.obstacle = obstacle
-            await self._clock.sleep(self._timing.retry_period)
+            await self._clock.sleep(self._until_next_look())
         self.obstacle = ""
         log.info("leading, as %s", self.identity)
 
+    def check(self) -> None:
+        """Raises LeadershipLost from the moment that the lead has run out, and ever after.
+
+        It asks the clock: a process that was frozen may act before `hold` gets its turn.
+        """
+        if not self._lost and self._renewed is not None and self._time_left() <= 0:
+            self._lost = self._overdue()
+        if self._lost:
+            raise LeadershipLost(self._lost)
+
     async def hold(self) -> NoReturn:
         """Renews until cancelled. Raises LeadershipLost before anyone else may take over."""
-        deadline, cause = self._timing.renew_deadline, "no answer in time"
 
         async def renew() -> None:
-            nonlocal cause
             while True:
                 await self._clock.sleep(self._timing.retry_period)
                 try:
-                    return await self._within(deadline / 2, self._renew())
+                    return await self._within(self._timing.renew_deadline / 2, self._renew())
                 except LeadershipLost:
                     raise
                 except (SealaneError, TimeoutError) as error:
-                    cause = str(error) or "no answer in time"
+                    self._cause = str(error) or "no answer in time"
 
         try:
             while True:
-                await self._within(self._renewed + deadline - self._clock.monotonic(), renew())
+                await self._within(self._time_left(), renew())
         except TimeoutError:
-            message = f"no longer the leader: no renewal of its Leases in {deadline:g}s ({cause})"
-            raise LeadershipLost(message) from None
+            self._lost = self._lost or self._overdue()
+            raise LeadershipLost(self._lost) from None
 
     async def release(self) -> None:
         """Lets the next leader start at once. If it fails, the Leases run out by themselves."""
@@ -111,6 +122,19 @@ class Election:
 
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(asyncio.gather(*map(give_up, self._names)), _RELEASE_SECONDS)
+
+    def _time_left(self) -> float:
+        assert self._renewed is not None
+        return self._renewed + self._timing.renew_deadline - self._clock.monotonic()
+
+    def _overdue(self) -> str:
+        deadline = self._timing.renew_deadline
+        return f"no longer the leader: no renewal of its Leases in {deadline:g}s ({self._cause})"
+
+    def _until_next_look(self) -> float:
+        now = self._clock.monotonic()
+        ends = [end - now for _, end in self._seen.values() if end > now]
+        return min(self._timing.retry_period, _STANDBY_POLL, *ends)
 
     async def _try_to_acquire(self) -> str:
         try:
@@ -134,9 +158,11 @@ class Election:
         began, leases = self._clock.monotonic(), await self._read()
         for name, lease in leases.items():
             if (holder := _holder(lease)) not in ("", self.identity):
-                raise LeadershipLost(f"no longer the leader: Lease {name} is held by {holder}")
+                self._lost = f"no longer the leader: Lease {name} is held by {holder}"
+        self.check()
         await asyncio.gather(*(self._write(name, lease) for name, lease in leases.items()))
-        self._renewed = began
+        self.check()
+        self._renewed, self._cause = began, "no answer in time"
 
     async def _read(self) -> dict[LeaseName, Json | None]:
         found = await asyncio.gather(*(self._client.find(LEASES, *name) for name in self._names))
@@ -148,9 +174,9 @@ class Election:
             return False
         spec, now = lease["spec"], self._clock.monotonic()
         if name not in self._seen or self._seen[name][0] != spec:
-            self._seen[name] = (spec, now)
-        duration: float = spec.get("leaseDurationSeconds") or self._timing.duration
-        return now < self._seen[name][1] + duration
+            duration = spec.get("leaseDurationSeconds") or self._timing.duration
+            self._seen[name] = (spec, now + duration)
+        return now < self._seen[name][1]
 
     async def _write(self, name: LeaseName, lease: Json | None) -> None:
         now = self._clock.now().strftime("%Y-%m-%dT%H:%M:%S.%fZ")

@@ -112,12 +112,17 @@ class Subject(Generic[StatusT]):
         ]
 
     async def save(self) -> None:
-        """Writes only over the version that this pass read, so a stale view changes nothing."""
-        status = self.status.dump()
+        """Writes only over the version that this pass read, so a stale view changes nothing.
+
+        Every act follows the saving of its record, so a deposed leader is stopped here.
+        """
+        status, own_run = self.status.dump(), self.hub.runs(self.obj)
         if status != self._saved:
             self.obj = await save_status(self.hub, self.obj, status)
             self._saved = status
         self._send_events()
+        if not own_run:
+            self.hub.check_lead()
 
     def announce(self, reason: str, message: str, *, warning: bool = False) -> None:
         """An event that goes with no status, and is sent at once."""
@@ -149,8 +154,9 @@ async def save_status(hub: Hub, obj: Json, status: Json) -> Json:
     informer = hub.informers[obj["kind"]]
     identity = {name: obj["metadata"][name] for name in ("namespace", "name", "resourceVersion")}
     body = {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "metadata": identity}
+    client = hub.unguarded_client if hub.runs(obj) else hub.client
     try:
-        saved = await hub.client.replace(
+        saved = await client.replace(
             informer.resource, body | {"status": status}, subresource="status"
         )
     except (Conflict, NotFound):
