@@ -13,6 +13,7 @@ from sealane.fleet.context import Context, rest_after
 from sealane.fleet.observe import Observation, observe
 from sealane.fleet.planner.decide import decide
 from sealane.fleet.planner.model import Decision
+from sealane.fleet.planner.progress import seconds
 from sealane.fleet.probes import Prober, Task
 from sealane.fleet.upgrades.lanes import Upgrades
 from sealane.fleet.upgrades.upgrader import Upgrader
@@ -77,7 +78,8 @@ class Conductor:
             rollout = seen.rollouts[name]
             if is_current(rollout.obj) and _progress(status) == _progress(rollout.status):
                 continue
-            if lately and _only_counts_differ(rollout, status):
+            brief = _has_just_soaked(rollout.status, status, self._hub.clock.now().timestamp())
+            if brief or (lately and _only_counts_differ(rollout, status)):
                 reader.again(_COUNTS_EVERY)
                 continue
             await reports.save(rollout, status)
@@ -105,6 +107,15 @@ def _is_promoting(decision: Decision, now: float) -> bool:
     """A soak is about to end, or has, and the next stage must not wait for a rest."""
     soon = decision.wake is not None and decision.wake < now + 1
     return soon or any(probe.confirm_after is not None for probe in decision.probes)
+
+
+def _has_just_soaked(old: RolloutStatus, new: RolloutStatus, now: float) -> bool:
+    """The last look is over in a moment as a rule, and saying so first would only delay it."""
+    waited, waits = old.waiting_for, new.waiting_for
+    if not (waited and waits and (waited.reason, waits.reason) == ("Soak", "Confirmation")):
+        return False
+    same = [stage.dump() for stage in old.stages] == [stage.dump() for stage in new.stages]
+    return same and now < seconds(waited.until or "") + _COUNTS_EVERY
 
 
 def _progress(status: RolloutStatus) -> Json:
