@@ -7,7 +7,8 @@ from aiohttp import web
 
 from sealane.base.clock import Clock
 from sealane.runtime.events import Event
-from sealane.runtime.notifier import BACKLOG, TRIES, Notifier
+from sealane.runtime.notifier import TRIES, Notifier
+from sealane.runtime.outbox import BACKLOG
 from tests.support.api_proxy import running, serving
 from tests.support.git import Repo
 from tests.support.waiting import until

@@ -34,26 +34,40 @@ def sshd() -> Path:
 
 
 def docker_registry() -> Path:
-    """The machine's OCI registry, or else Debian's, which is unpacked so as to need no root."""
-    if found := shutil.which("docker-registry"):
+    return _from_debian("docker-registry", "docker-registry")
+
+
+def promtool() -> Path:
+    """conda-forge's Prometheus lacks it. Since Debian 13 it has a package of its own."""
+    return _from_debian("promtool", "promtool", "prometheus")
+
+
+def _from_debian(name: str, *packages: str) -> Path:
+    """The machine's program, or else that of the first package known, unpacked to need no root."""
+    if found := shutil.which(name):
         return Path(found)
-    program = user_cache_dir() / "test-tools" / "docker-registry"
+    program = user_cache_dir() / "test-tools" / name
     if not program.exists():
-        _say("Unpacking Debian's docker-registry")
+        _say(f"Unpacking Debian's {name}")
         program.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=program.parent) as directory:
             work = Path(directory)
-            for name in ("lists/partial", "cache"):
-                (work / name).mkdir(parents=True)
-            download = ["download", "docker-registry"]
-            if subprocess.run(["apt-get", "-qq", *download], cwd=work).returncode:
+            for folder in ("lists/partial", "cache"):
+                (work / folder).mkdir(parents=True)
+            if not _download(packages, work):
                 # The machine's own lists of packages may be absent or stale, and are root's.
                 own = [f"-oDir::State::Lists={work}/lists", f"-oDir::Cache={work}/cache"]
-                for verb in (["update"], download):
-                    subprocess.run(["apt-get", "-qq", *own, *verb], cwd=work, check=True)
+                subprocess.run(["apt-get", "-qq", *own, "update"], cwd=work, check=True)
+                if not _download(packages, work, *own):
+                    raise RuntimeError(f"apt-get cannot download {name}; put it on PATH")
             subprocess.run(["dpkg-deb", "-x", *work.glob("*.deb"), work / "files"], check=True)
-            (work / "files/usr/bin/docker-registry").replace(program)
+            (work / "files/usr/bin" / name).replace(program)
     return program
+
+
+def _download(packages: tuple[str, ...], work: Path, *options: str) -> bool:
+    commands = (["apt-get", "-qq", *options, "download", package] for package in packages)
+    return any(subprocess.run(command, cwd=work).returncode == 0 for command in commands)
 
 
 def _openssh_prefix() -> Path:
@@ -95,6 +109,7 @@ async def _install_all() -> None:
         oldest.pulumi("python"),
         asyncio.to_thread(sshd),
         asyncio.to_thread(docker_registry),
+        asyncio.to_thread(promtool),
         asyncio.to_thread(ministack),
     )
 

@@ -7,6 +7,8 @@ from sealane.api.model import Json
 SEALANE = "sealane.dev/reconcile"
 PULUMI = "pulumi.com/reconciliation-request"
 FLUX = "reconcile.fluxcd.io/requestedAt"
+PUSHED = "sealane.dev/pushed"
+"""A new value asks for a look at the repository. Unlike the others, it forces no run."""
 
 
 def requests_of(obj: Json) -> dict[str, str]:

@@ -1,5 +1,7 @@
 """The Prometheus metrics that every kind shares. Each operator has a registry of its own."""
 
+from collections.abc import Callable, Iterable
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 
@@ -40,3 +42,30 @@ class Metrics:
             buckets=(1, 5, 15, 60, 300, 900, 3600),
             registry=registry,
         )
+        self.leader = Gauge(
+            "sealane_leader", "1 if this process acts, and 0 on a standby.", registry=registry
+        )
+        self.webhook_requests = Counter(
+            "sealane_webhook_requests",
+            "Requests to the webhook receiver, by what became of them.",
+            ["result"],
+            registry=registry,
+        )
+        self.webhook_pushes = Counter(
+            "sealane_webhook_pushes",
+            "Pushed repositories, by whether anything that follows them was told.",
+            ["result"],
+            registry=registry,
+        )
+        self.notifications = Counter(
+            "sealane_notifications",
+            "Notifications that were sent, or given up on.",
+            ["receiver", "result"],
+            registry=registry,
+        )
+
+
+def tally(counter: Counter, results: Iterable[str], *labels: str) -> Callable[[str], None]:
+    """Counts by a last label. Each series starts at 0, or `increase` would miss its first count."""
+    series = {result: counter.labels(*labels, result) for result in results}
+    return lambda result: series[result].inc()

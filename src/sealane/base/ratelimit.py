@@ -12,14 +12,26 @@ class RateLimit:
 
     async def wait(self) -> None:
         """Takes a turn. Those who must wait are spread out, so that they do not come in step."""
-        now = time.monotonic()
-        elapsed, self._filled = now - self._filled, now
-        self._rate = min(self._most, self._rate + elapsed * self._most / 20)
-        self._tokens = min(self._burst, self._tokens + elapsed * self._rate) - 1
+        self._fill()
+        self._tokens -= 1
         if self._tokens < 0:
             await asyncio.sleep((random.random() - self._tokens) / self._rate)
+
+    def take(self) -> bool:
+        """Takes a turn if one is free now. A refusal costs nothing."""
+        self._fill()
+        if self._tokens < 1:
+            return False
+        self._tokens -= 1
+        return True
 
     def slow_down(self) -> None:
         """The server has throttled us. The rate comes back within twenty seconds."""
         self._rate = max(self._rate * 0.7, self._most / 5)
         self._tokens = min(self._tokens, 0)
+
+    def _fill(self) -> None:
+        now = time.monotonic()
+        elapsed, self._filled = now - self._filled, now
+        self._rate = min(self._most, self._rate + elapsed * self._most / 20)
+        self._tokens = min(self._burst, self._tokens + elapsed * self._rate)

@@ -31,9 +31,9 @@ async def serve(
         return web.Response(text=f"{text}\n", status=200 if is_ready else 503)
 
     routes: dict[str, list[web.RouteDef]] = defaultdict(list)
-    for address in _addresses(metrics_address):
+    for address in addresses(metrics_address):
         routes[address].append(web.get("/metrics", metrics))
-    for address in _addresses(health_address):
+    for address in addresses(health_address):
         routes[address] += [web.get("/healthz", alive), web.get("/readyz", ready)]
     async with contextlib.AsyncExitStack() as stack:
         for address in routes:
@@ -42,15 +42,15 @@ async def serve(
             runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
             await runner.setup()
             stack.push_async_callback(runner.cleanup)
-            await _listen(runner, address)
+            await listen(runner, address)
         yield
 
 
-def _addresses(text: str) -> set[str]:
+def addresses(text: str) -> set[str]:
     return set(map(str.strip, text.split(","))) - {"", "0"}
 
 
-async def _listen(runner: web.AppRunner, address: str) -> None:
+async def listen(runner: web.BaseRunner, address: str) -> None:
     host, _, port = address.rpartition(":")
     if not port.isdecimal() or int(port) > 65535:
         raise TerminalError(f"{address!r} is not an address: write HOST:PORT, :PORT, or 0 for none")

@@ -1,10 +1,21 @@
 """What the operator tells the world outside the cluster, and hears from it."""
 
+import asyncio
 import contextlib
 from collections.abc import AsyncIterator
+from functools import partial
 
+from sealane.base.errors import TerminalError
+from sealane.base.metrics import tally
+from sealane.operator.doorway import Limits
+from sealane.operator.endpoints import addresses
 from sealane.operator.flux_metrics import FluxGauges
+from sealane.operator.followers import Followers
+from sealane.operator.notifications import RESULTS, Notifications
+from sealane.operator.own_secret import OwnSecret
+from sealane.operator.receiver import Receiver
 from sealane.operator.settings import Settings
+from sealane.operator.state_metrics import StateGauges
 from sealane.runtime.hub import Hub
 from sealane.runtime.informer import Informer
 from sealane.runtime.notifier import Notifier
@@ -12,22 +23,60 @@ from sealane.runtime.notifier import Notifier
 
 class Surroundings:
     def __init__(self, hub: Hub, settings: Settings, namespace: str) -> None:
-        self._hub, self._settings, self._namespace = hub, settings, namespace
-        self._flux = Notifier(settings.events_address, hub.clock)
+        self._hub, self._settings = hub, settings
+        self._secret = partial(OwnSecret, hub.client, namespace)
+        self._followers = Followers(hub)
+        self._flux: Notifier | None = None
+        self._notifications: Notifications | None = None
         hub.metrics.registry.register(FluxGauges(hub))
+        hub.metrics.registry.register(StateGauges(hub))
 
     @contextlib.asynccontextmanager
     async def open(self) -> AsyncIterator[None]:
         """For as long as the process lives, also as a standby."""
-        yield
+        hub, settings = self._hub, self._settings
+        if not addresses(settings.webhook_address):
+            yield
+            return
+        if not settings.webhook_secret:
+            raise TerminalError(
+                "--webhook-addr needs --webhook-secret, the name of a Secret in the operator's"
+                " namespace whose key `token` signs pushes"
+            )
+        secret = self._secret(settings.webhook_secret, "--webhook-secret", ("token",))
+        receiver = Receiver(
+            partial(secret.get, "token"), self._followers.tell, hub.metrics, Limits()
+        )
+        async with receiver.serving(settings.webhook_address):
+            hub.spawn(secret.run())
+            hub.spawn(self._followers.run())
+            yield
 
     def lead(self) -> None:
-        if self._settings.events_address:
-            self._hub.events.listeners.append(self._flux.notify)
-            self._hub.spawn(self._flux.run())
+        hub, settings = self._hub, self._settings
+        hub.metrics.leader.set(1)
+        if settings.events_address:
+            count = tally(hub.metrics.notifications, RESULTS, "flux")
+            self._flux = Notifier(settings.events_address, hub.clock, count)
+            hub.events.listeners.append(self._flux.notify)
+            hub.spawn(self._flux.run())
+        if settings.notify_secret:
+            secret = self._secret(settings.notify_secret, "--notify-secret", ("slack", "webhook"))
+            self._notifications = Notifications(hub, secret, settings.hub_name)
+            self._notifications.start()
+
+    def stand_down(self) -> None:
+        """Leadership is lost. What happens to objects from now on is the successor's to tell."""
+        self._hub.metrics.leader.set(0)
+        if self._notifications:
+            self._notifications.watching = False
 
     def follow(self, informer: Informer) -> None:
         """Called once a kind's cache is full, before any pass over it."""
+        self._followers.cached.add(informer.resource.kind)
+        if self._notifications:
+            self._notifications.follow(informer)
 
     async def flush(self, seconds: float) -> None:
-        await self._flux.flush(seconds)
+        parts = (self._flux, self._notifications, self._followers)
+        await asyncio.gather(*(each.flush(seconds) for each in parts if each))

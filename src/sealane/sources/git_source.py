@@ -15,6 +15,7 @@ from sealane.runtime.reader import Reader
 from sealane.runtime.subject import Subject, explain, parse_spec
 from sealane.sources.git.remote import Credentials, Ref, Remote
 from sealane.sources.git.store import GitStore
+from sealane.sources.pushes import Pushes
 
 SHORTEST_INTERVAL = 1.0
 _LISTING_TIMEOUT = 60.0
@@ -30,8 +31,9 @@ async def remote_of(reader: Reader, namespace: str, spec: Json, *, allow_local: 
 
 
 class GitSourceController:
-    def __init__(self, hub: Hub, git: GitStore, *, allow_local: bool) -> None:
+    def __init__(self, hub: Hub, git: GitStore, pushes: Pushes, *, allow_local: bool) -> None:
         self._hub, self._git, self._allow_local = hub, git, allow_local
+        self._pushes = pushes
         self._failures: dict[Key, int] = {}
         self._polled: set[Key] = set()
         self._hurried: set[Key] = set()
@@ -84,7 +86,7 @@ class GitSourceController:
         found = await self._git.resolve(
             remote,
             Ref(**spec.ref.dump()),
-            max_age=0 if afresh else interval,
+            max_age=0 if afresh else self._pushes.max_age(subject.obj, interval),
             # Only a shortened commit needs a fetch here.
             timeout=timeout if spec.ref.commit else min(timeout, _LISTING_TIMEOUT),
         )

@@ -24,6 +24,7 @@ from sealane.sources.git_source import GitSourceController, remote_of
 from sealane.sources.github_app import GitHubApps
 from sealane.sources.host_keys import StoredHostKeys
 from sealane.sources.program import PROJECT_FILE, project_file
+from sealane.sources.pushes import Pushes
 from sealane.sources.snapshot import snapshot_of
 
 _PIN = re.compile(r"(?:(?:(?P<label>.+)@)?sha(?:1|256):)?(?P<commit>[0-9a-fA-F]{7,64})")
@@ -41,7 +42,10 @@ class Sources:
     ) -> None:
         self._hub, self.cache, self._trust_authors = hub, cache, trust_authors
         self._git = GitStore(cache, hub.clock, StoredHostKeys(hub.client))
-        self.git_sources = GitSourceController(hub, self._git, allow_local=trust_authors)
+        self._pushes = Pushes(hub.clock)
+        self.git_sources = GitSourceController(
+            hub, self._git, self._pushes, allow_local=trust_authors
+        )
         self.github_apps = GitHubApps(hub.clock)
         self._kinds = SourceKinds(hub)
         self._artifacts = ArtifactStore(cache, env, http_retries)
@@ -83,7 +87,8 @@ class Sources:
         if not ref.commit:
             reader.track(head)
             reader.again(interval)
-        commit = (await self._git.resolve(remote, ref, max_age=0 if afresh else interval)).commit
+        max_age = 0 if afresh else self._pushes.max_age(self._hub.get(reader.key), interval)
+        commit = (await self._git.resolve(remote, ref, max_age=max_age)).commit
         if not ref.commit:
             reader.again(self._git.expires_in(remote, interval) or interval)
             # One object's poll is news for all that follow the same branch.
