@@ -49,6 +49,7 @@ class Doorway(web.Server):
             logger=silent,
             auto_decompress=False,
             max_headers=64,
+            max_field_size=4096,
         )
         self._limits, self._on_drop = limits, on_drop
         self._visits: dict[Any, _Visit] = {}

@@ -43,8 +43,9 @@ class Notifications:
 
     def start(self) -> None:
         self._hub.events.listeners.append(self._on_event)
-        for each in (self._secret, *self._outboxes):
-            self._hub.spawn(each.run())
+        self._hub.spawn(self._secret.run())
+        for outbox in self._outboxes:
+            self._hub.spawn(outbox.run())
 
     def follow(self, informer: Informer) -> None:
         if informer.resource.kind not in (ROLLOUT.kind, PROGRAM.kind):
