@@ -1,5 +1,6 @@
 """Makes a release's Rollouts: when its inputs change, and when a person asks for one."""
 
+import contextlib
 import json
 from dataclasses import dataclass, field
 
@@ -7,6 +8,7 @@ from sealane.api.fleet_release import RELEASE_LABEL, FleetReleaseSpec, FleetRele
 from sealane.api.kinds import ROLLOUT
 from sealane.api.model import Json
 from sealane.api.rollout import ClusterFailure, Frozen, Tables
+from sealane.api.summary import is_current, is_deleting, true_condition
 from sealane.base.errors import SealaneError, TerminalError, Waiting
 from sealane.base.redaction import shorten
 from sealane.base.words import name_first, some
@@ -17,10 +19,13 @@ from sealane.fleet.freezing import Drafts, Freezing, shared_values
 from sealane.fleet.planner import progress
 from sealane.fleet.views import HELD_BACK_SHOWN, RolloutView
 from sealane.kube.resources import Resource
+from sealane.runtime.conditions import Vocabulary
 from sealane.runtime.subject import Subject
 
 MAX_FROZEN_BYTES = 900 * 1024
+_OTHER_SHARD_POLL = 5.0
 _ROLLOUTS = Resource.of(ROLLOUT)
+_NO_START = ("SpecInvalid", "DependencyCycle")
 _CUT_SHORT = (progress.SEQUENCE_CHANGED, progress.SEQUENCE_DELETED)
 
 Release = Subject[FleetReleaseStatus]
@@ -101,30 +106,63 @@ class Starts:
             # The commit that woke us may concern it too, and its Rollout must be the earlier.
             await let_finish(self._hub, self._subject.key._replace(name=other.name))
         freezing = await self._freeze("", afresh=False, memo=memo)
-        rollouts = [each for each in self.rollouts() if each.spec.frozen]
-        status, baseline = self._subject.status, self._baseline(rollouts)
-        status.baseline = baseline.spec.number if baseline else 0
-        cut_short = bool(baseline and baseline.status.state_reason in _CUT_SHORT)
-        if self._spec.suspend or (baseline and not cut_short and self._matches(freezing, baseline)):
+        if not self._is_due(freezing):
             return freezing.held_back
-        newest = rollouts[-1] if rollouts else None
-        whole = newest and not newest.spec.clusters and newest.status.state_reason not in _CUT_SHORT
-        if newest and whole and self._matches(freezing, newest):
-            status.baseline = newest.spec.number  # A person was quicker than the poll.
-            return freezing.held_back
+        await self._wait_for_other_shards()
+        baseline = self._baseline([each for each in self.rollouts() if each.spec.frozen])
         spec: Json = {**await self._spec_for(freezing), "trigger": "AUTO"}
         spec["releaseRef"] = {"name": self._subject.key.name}
-        if baseline and cut_short and baseline.spec.paused:
+        if baseline and baseline.status.state_reason in _CUT_SHORT and baseline.spec.paused:
             spec["paused"] = True
         _, namespace, name = self._subject.key
         metadata = {"name": f"{name}-{spec['number']}", "namespace": namespace}
         head = {"apiVersion": ROLLOUT.api_version, "kind": ROLLOUT.kind}
         body = head | {"metadata": metadata | {"labels": self._labels()}, "spec": spec}
         await self._hub.shows(await self._hub.client.create(_ROLLOUTS, body))
-        status.baseline = spec["number"]
+        self._subject.status.baseline = spec["number"]
         self._subject.event("RolloutCreated", f"created Rollout {metadata['name']}")
         self._subject.reader.again(0)
         return freezing.held_back
+
+    def _is_due(self, freezing: Freezing) -> bool:
+        """Whether no Rollout stands for these inputs. It notes the baseline in status."""
+        rollouts = [each for each in self.rollouts() if each.spec.frozen]
+        status, baseline = self._subject.status, self._baseline(rollouts)
+        status.baseline = baseline.spec.number if baseline else 0
+        cut_short = bool(baseline and baseline.status.state_reason in _CUT_SHORT)
+        if self._spec.suspend or (baseline and not cut_short and self._matches(freezing, baseline)):
+            return False
+        newest = rollouts[-1] if rollouts else None
+        whole = newest and not newest.spec.clusters and newest.status.state_reason not in _CUT_SHORT
+        if newest and whole and self._matches(freezing, newest):
+            status.baseline = newest.spec.number  # A person was quicker than the poll.
+            return False
+        return True
+
+    async def _wait_for_other_shards(self) -> None:
+        """We cannot wait for another shard's pass, so we work out what it is about to do."""
+        for need in self._spec.depends_on:
+            other = self._subject.reader.get(self._subject.key._replace(name=need.name))
+            if other and not self._hub.selects(other) and await self._owes_a_rollout(other):
+                self._subject.reader.again(_OTHER_SHARD_POLL)
+                raise Waiting(
+                    f"waiting for FleetRelease/{need.name}, whose shard has yet to start it",
+                    reason="DependencyNotReady",
+                )
+
+    async def _owes_a_rollout(self, release: Json) -> bool:
+        # One that is stalled by a failed Rollout makes another, once its inputs have changed.
+        stall = true_condition(release, "Stalled")
+        if is_deleting(release) or (stall and stall["reason"] in _NO_START and is_current(release)):
+            return False
+        subject = Subject(self._hub, release, FleetReleaseStatus, Vocabulary())
+        with contextlib.suppress(SealaneError):
+            spec = self._views.release(release)
+            sequences = self._views.all("RolloutSequence", subject.key.namespace)
+            if sequence := sequences.get(spec.sequence_ref.name):
+                starts = Starts(self._context, subject, spec, self._views.assignment(sequence))
+                return starts._is_due(await starts._freeze("", afresh=False))
+        return False
 
     def _baseline(self, rollouts: list[RolloutView]) -> RolloutView | None:
         """The last that stood for the inputs as they were. An undo or a detour leaves it so."""
