@@ -9,7 +9,7 @@ from sealane.kube.resources import Key
 
 
 class Slots:
-    """A free slot goes to the namespace that has the fewest. Within one, first come first served."""
+    """A free slot goes to the namespace that has the fewest, and there to the first in line."""
 
     def __init__(
         self, limit: int | None, wake: Callable[[Key], None], per_namespace: int | None = None

@@ -1,4 +1,4 @@
-"""A queue that serves namespaces in turn, so that one's thousand objects do not hold up another's."""
+"""A queue that serves namespaces in turn, so that no tenant's objects hold up another's."""
 
 import asyncio
 from collections import deque
