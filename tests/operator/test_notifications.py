@@ -10,12 +10,14 @@ from aiohttp import web
 
 from sealane.operator.news import Told, failure_of
 from sealane.operator.notifications import for_slack
+from sealane.runtime.lease import LeadershipLost
 from sealane.runtime.outbox import Outbox, Post
 from tests.support.api_proxy import running, serving
 from tests.support.clock import SkippingClock
 from tests.support.fleet import BROKEN, release, sequence, stage
 from tests.support.manifests import Sets, config_map
 from tests.support.waiting import until
+from tests.support.world import git_source
 
 
 class Listener:
@@ -153,3 +155,21 @@ async def test_a_rollout_tells_of_its_child_though_slack_hangs(world, fleet, lis
     assert {note["object"]["kind"] for note in notes} == {"Rollout"}
     assert [note["reason"] for note in notes].count("ClusterFailed") == 1
     assert len(listener.at("/hang")) == 1
+
+
+async def test_a_deposed_leader_leaves_the_telling_to_its_successor(world, listener):
+    def deposed():
+        raise LeadershipLost("another holds the Lease")
+
+    await world.secret("notify", webhook=f"{listener.url}/hook")
+    await world.start(notify_secret="notify")
+    world.operator.hub.check_lead = deposed
+    await world.apply(git_source((world.dir / "nowhere").as_uri()))
+    cause = {"type": "Stalled", "status": "True", "reason": "SpecInvalid", "message": "no"}
+    conditions = [cause | {"lastTransitionTime": "2027-01-01T00:00:00Z"}]
+    status = {"observedGeneration": 1, "conditions": conditions}
+    await world.patch("gitsource/source", {"status": status}, "status")
+    await until(lambda: any(map(failure_of, world.seen)))
+    assert world.operator.hub.metrics.registry.get_sample_value("sealane_leader") == 0
+    await world.stop()
+    assert not listener.posts

@@ -91,13 +91,14 @@ class Followers:
 
     async def _mark(self, resource: Resource, objects: list[Json], mark: str) -> list[SealaneError]:
         remaining, errors = iter(objects), list[SealaneError]()
+        client = self._hub.unguarded_client  # A mark starts nothing, so it needs no lead.
         patch = {"metadata": {"annotations": {PUSHED: mark}}}
 
         async def write() -> None:
             for obj in remaining:
                 try:
                     with contextlib.suppress(NotFound):
-                        await self._hub.client.patch(resource, *key_of(obj)[1:], patch)
+                        await client.patch(resource, *key_of(obj)[1:], patch)
                 except SealaneError as error:
                     errors.append(error)
 

@@ -16,6 +16,7 @@ from sealane.operator.signatures import sign
 from sealane.runtime.events import Event, reference_to
 from sealane.runtime.hub import Hub
 from sealane.runtime.informer import Change, Informer
+from sealane.runtime.lease import LeadershipLost
 from sealane.runtime.outbox import Outbox, Post
 
 TRIES = 8
@@ -38,8 +39,6 @@ class Notifications:
             )
             for name, address in (("slack", self._to_slack), ("webhook", self._to_webhook))
         ]
-        self.watching = True
-        """False once the changes that it sees may be another leader's, who tells of them."""
 
     def start(self) -> None:
         self._hub.events.listeners.append(self._on_event)
@@ -62,7 +61,7 @@ class Notifications:
             told = self._told[obj["metadata"]["uid"]] = told if told and same else Told()
             # Another shard's objects are followed too, as one may be handed over.
             for news in told.update(obj):
-                if self.watching and self._hub.selects(obj):
+                if self._hub.selects(obj) and leads(self._hub):
                     self._send(obj, news)
 
     def _on_event(self, obj: Json, event: Event) -> None:
@@ -93,6 +92,15 @@ class Notifications:
         url, key = await self._secret.get("webhook"), await self._secret.get("signingKey")
         body = json.dumps(note).encode()
         return Post(url, body, {"X-Signature": sign(key, body)} if key else {}) if url else None
+
+
+def leads(hub: Hub) -> bool:
+    """Once it does not, the changes that it sees may be a successor's, who tells of them."""
+    try:
+        hub.check_lead()
+    except LeadershipLost:
+        return False
+    return True
 
 
 def for_slack(note: Json) -> Json:

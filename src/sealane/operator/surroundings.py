@@ -11,7 +11,7 @@ from sealane.operator.doorway import Limits
 from sealane.operator.endpoints import addresses
 from sealane.operator.flux_metrics import FluxGauges
 from sealane.operator.followers import Followers
-from sealane.operator.notifications import RESULTS, Notifications
+from sealane.operator.notifications import RESULTS, Notifications, leads
 from sealane.operator.own_secret import OwnSecret
 from sealane.operator.receiver import Receiver
 from sealane.operator.settings import Settings
@@ -54,7 +54,7 @@ class Surroundings:
 
     def lead(self) -> None:
         hub, settings = self._hub, self._settings
-        hub.metrics.leader.set(1)
+        hub.metrics.leader.set_function(partial(leads, hub))
         if settings.events_address:
             count = tally(hub.metrics.notifications, RESULTS, "flux")
             self._flux = Notifier(settings.events_address, hub.clock, count)
@@ -64,12 +64,6 @@ class Surroundings:
             secret = self._secret(settings.notify_secret, "--notify-secret", ("slack", "webhook"))
             self._notifications = Notifications(hub, secret, settings.hub_name)
             self._notifications.start()
-
-    def stand_down(self) -> None:
-        """Leadership is lost. What happens to objects from now on is the successor's to tell."""
-        self._hub.metrics.leader.set(0)
-        if self._notifications:
-            self._notifications.watching = False
 
     def follow(self, informer: Informer) -> None:
         """Called once a kind's cache is full, before any pass over it."""
