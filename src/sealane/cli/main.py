@@ -25,6 +25,7 @@ COMMANDS = {
     "crds": "Print the CustomResourceDefinitions.",
     "tools": "Find or install the programs that Sealane drives.",
 }
+_HIDDEN = ("job",)
 
 
 class _LazyGroup(click.Group):
@@ -32,7 +33,7 @@ class _LazyGroup(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in COMMANDS:
+        if cmd_name in COMMANDS or cmd_name in _HIDDEN:
             module = importlib.import_module(f"sealane.cli.{cmd_name}")
             command: click.Command = getattr(module, cmd_name)
             return command

@@ -34,6 +34,10 @@ def make_engines(
         env=env,
         cross_namespace_secrets=settings.cross_namespace_secrets,
         namespace=pod_namespace,
+        job_image=settings.job_image,
+        # A program that is a process of the operator could read its environment and its disk.
+        jobs_only=settings.runner == "job" or settings.isolate_tenants,
+        closed=settings.isolate_tenants,
     )
     health, renderer = HealthWatches(hub), Renderer(toolbox, sources.cache, env)
     charts = Charts(toolbox, sources.cache, hub.clock, env, trust_authors=trusts)

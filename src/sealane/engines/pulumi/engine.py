@@ -2,9 +2,10 @@
 
 import contextlib
 import secrets
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from sealane.api.deployable import Action, Run
 from sealane.api.kinds import STACK
@@ -33,19 +34,21 @@ from sealane.delivery.engine import (
 )
 from sealane.delivery.processes import Processes, abandon
 from sealane.delivery.shared import Shared
-from sealane.engines.pulumi import inquiry
 from sealane.engines.pulumi import status as words
 from sealane.engines.pulumi.backend import anchored
-from sealane.engines.pulumi.destroy import destroy, has_copy_of
+from sealane.engines.pulumi.destroy import has_copy_of
 from sealane.engines.pulumi.environment import child_environment
 from sealane.engines.pulumi.freezer import StackFreezer
-from sealane.engines.pulumi.inquiry import ReadOnlySession
+from sealane.engines.pulumi.jobs import placement, records
+from sealane.engines.pulumi.jobs.runner import Jobs
+from sealane.engines.pulumi.keeper import StatusKeeper
 from sealane.engines.pulumi.metrics import register_metrics
+from sealane.engines.pulumi.operations import Operation, perform, session_for
 from sealane.engines.pulumi.resolve import Resolver
-from sealane.engines.pulumi.session import Session
+from sealane.engines.pulumi.session import Session, bounded
 from sealane.engines.pulumi.settings import PulumiSettings
 from sealane.engines.pulumi.source import StackSubject
-from sealane.engines.pulumi.update import TOO_LARGE, update
+from sealane.engines.pulumi.update import TOO_LARGE
 from sealane.engines.pulumi.work import Findings, Work
 from sealane.engines.pulumi.workspace import Workspace, Workspaces
 from sealane.kube.resources import Key
@@ -81,6 +84,7 @@ class StackEngine(Engine[StackSpec, StackStatus, Work]):
         self._resolver = Resolver(sources, shared.fingerprints, settings)
         self._processes = processes
         self._workspaces = Workspaces(settings.cache_dir / "workspaces")
+        self._jobs = Jobs(shared, processes, settings.job_image)
         register_metrics(shared.hub)
 
     def dependencies(self, spec: StackSpec, namespace: str) -> Sequence[Dependency]:
@@ -102,6 +106,7 @@ class StackEngine(Engine[StackSpec, StackStatus, Work]):
         target = subject.status.target
         workspace = await in_thread(self._workspaces.peek, self._workspace_of(subject.key))
         has_copy = target is not None and has_copy_of(workspace, self._keyed(target.dump()))
+        has_copy = has_copy and not placement.in_job(subject.spec, self._settings)
         return await self._resolver.destroy(subject, has_copy=has_copy)
 
     def adopt(self, subject: StackSubject, inputs: Inputs[Work]) -> bool:
@@ -116,18 +121,15 @@ class StackEngine(Engine[StackSpec, StackStatus, Work]):
         if inputs.work.spec.preview:
             return []
         masked = {name for name, each in self.outputs(subject).items() if each.secret}
-        async with self._reading(subject, inputs, control) as (session, workspace):
-            if action == "Destroy":
-                return await inquiry.plan_destroy(session, workspace)
-            return await inquiry.plan_update(session, workspace, self._keyed, masked)
+        operation: Operation = "PlanDestroy" if action == "Destroy" else "PlanApply"
+        return list(await self._ask(subject, inputs, operation, control, masked))
 
     async def drift(
         self, subject: StackSubject, inputs: Inputs[Work], control: RunControl
     ) -> Sequence[Change]:
         if inputs.work.spec.preview:
             raise TerminalError("spec.drift: spec.preview applies nothing; remove one of them")
-        async with self._reading(subject, inputs, control) as (session, workspace):
-            return await inquiry.find_drift(session, workspace, self._keyed)
+        return list(await self._ask(subject, inputs, "Drift", control))
 
     def outputs(self, subject: StackSubject) -> Mapping[str, Output]:
         return {
@@ -140,28 +142,37 @@ class StackEngine(Engine[StackSpec, StackStatus, Work]):
     ) -> Mapping[str, Output]:
         """Nothing in the answer says which are secret, so one that status does not name is."""
         known = self.outputs(subject)
-        async with self._reading(subject, inputs, control) as (session, workspace):
-            values = await inquiry.reveal_outputs(session, workspace)
+        values = await self._ask(subject, inputs, "Outputs", control)
         read = {n: Output(v, n not in known or known[n].secret) for n, v in values.items()}
         return read | {name: each for name, each in known.items() if not each.unread}
 
     def record(self, subject: StackSubject, inputs: Inputs[Work], run: Run) -> None:
         _note_target(subject.status, inputs.work)
         words.note_start(subject, run)
+        if inputs.work.in_job:
+            subject.status.processes = bounded([*subject.status.processes, records.whole_pod(run)])
 
     async def start(self, subject: StackSubject, inputs: Inputs[Work], run: Run) -> None:
         status = subject.status
         findings = Findings(status.processes, status.pending_operations, inputs.work.earlier)
         work = replace(inputs.work, repair=inputs.repair)
-        session = Session(subject, work, run, findings, self._processes)
-        self._local.start(subject, run.id, partial(self._carry_out, session))
+        if work.in_job:
+            await self._jobs.start(subject, work, run)
+            return
+        session = Session(StatusKeeper(subject, self._processes), work, run, findings)
+        self._local.start(subject, run.id, partial(self._carry_out, subject.key, session))
 
     async def observe(self, subject: StackSubject, run: Run) -> Running | Result:
+        if self._is_job(subject, run):
+            return await self._jobs.observe(subject, run)
         if state := self._local.observe(run.id):
             return state
         return await self._processes.follow(subject.status.processes, run, "pulumi")
 
     async def cancel(self, subject: StackSubject, run: Run) -> None:
+        if self._is_job(subject, run):
+            await self._jobs.cancel(subject, run)
+            return
         self._local.cancel(run.id)
         # An orphan was interrupted when its operator died, so all that is left is to give up on it.
         limit = parse_duration(subject.obj["spec"]["runTimeout"]) + self._local.grace
@@ -182,6 +193,7 @@ class StackEngine(Engine[StackSpec, StackStatus, Work]):
                     findings.earlier.target,
                     findings.earlier.project,
                 )
+        self._jobs.retire(subject.key, run)
         words.note_end(subject, run, result, findings.permalink if findings else "")
 
     def retry_delay(self, subject: StackSubject, error: SealaneError) -> float | None:
@@ -200,35 +212,48 @@ class StackEngine(Engine[StackSpec, StackStatus, Work]):
         words.reflect(subject, outcome)
 
     async def forget(self, key: Key, uid: str) -> None:
+        self._jobs.forget(key)
         await self._workspaces.drop(self._workspace_of(key))
 
     def _workspace_of(self, key: Key) -> str:
         # Keyed, so that operators of different clusters can share one cache.
         return self._keyed(key).rpartition(":")[2][:16]
 
-    async def _carry_out(self, session: Session, control: RunControl) -> Succeeded | Failed:
+    def _is_job(self, subject: StackSubject, run: Run) -> bool:
+        return records.is_job(subject.status, run) or self._jobs.follows(subject.key, run)
+
+    async def _carry_out(
+        self, key: Key, session: Session, control: RunControl
+    ) -> Succeeded | Failed:
         try:
-            async with self._opened(session, control) as workspace:
-                operation = update if session.run.action == "Apply" else destroy
-                message = await operation(session, workspace, self._keyed)
+            async with self._opened(key, session, control) as workspace:
+                message = await perform(session.run.action, session, workspace, self._keyed)
         except Exception as error:
-            return Failed(explain(error, session.subject.reader.redactor), session.findings)
+            return Failed(explain(error, session.keeper.redactor), session.findings)
         return Succeeded(message, session.findings)
 
-    @contextlib.asynccontextmanager
-    async def _reading(
-        self, subject: StackSubject, inputs: Inputs[Work], control: RunControl
-    ) -> AsyncIterator[tuple[ReadOnlySession, Workspace]]:
+    async def _ask(
+        self,
+        subject: StackSubject,
+        inputs: Inputs[Work],
+        operation: Operation,
+        control: RunControl,
+        masked_outputs: Collection[str] = (),
+    ) -> Any:
         work, id = replace(inputs.work, repair=inputs.repair), control.id or secrets.token_hex(8)
         run = Run(id=id, action="Apply", start_time=subject.now, generation=subject.generation)
-        findings = Findings([], [], work.earlier)
-        session = ReadOnlySession(subject, work, run, findings, self._processes)
-        async with self._opened(session, control) as workspace:
-            yield session, workspace
+        if work.in_job:
+            return await self._jobs.ask(subject, work, run, operation, control, masked_outputs)
+        keeper, findings = StatusKeeper(subject, self._processes), Findings([], [], work.earlier)
+        session = session_for(operation, keeper, work, run, findings)
+        async with self._opened(subject.key, session, control) as workspace:
+            return await perform(operation, session, workspace, self._keyed, masked_outputs)
 
     @contextlib.asynccontextmanager
-    async def _opened(self, session: Session, control: RunControl) -> AsyncIterator[Workspace]:
-        work, key = session.work, session.subject.key
+    async def _opened(
+        self, key: Key, session: Session, control: RunControl
+    ) -> AsyncIterator[Workspace]:
+        work = session.work
         pulumi = await self._toolbox.pulumi(work.runtime)
         backend = anchored(work.env["PULUMI_BACKEND_URL"], key, self._settings)
         variables = {**work.env, "PULUMI_BACKEND_URL": backend}

@@ -42,7 +42,7 @@ class ReadOnlySession(Session):
     stack_is_missing = False
 
     async def _record(self, pid: int) -> RunProcess:
-        return await self._processes.describe(self.run.id, pid)
+        return await self.keeper.describe(self.run.id, pid)
 
     async def _create(self) -> None:
         if not self.work.spec.use_local_stack_only:

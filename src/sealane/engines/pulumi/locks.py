@@ -10,6 +10,8 @@ from pathlib import Path
 
 from sealane.api.deployable import RunProcess
 
+ANY_PID = 0
+"""Stands for every process on a host whose name only one run has: the pod of a Job."""
 _LOCKED = re.compile(r"currently locked by (\d+) lock")
 _HOLDER = re.compile(
     r"created by (?P<user>.*?)@(?P<host>[^@\s]+) \(pid (?P<pid>\d+)\) at (?P<at>\S+)"
@@ -29,6 +31,8 @@ class Lock:
 
     def taken_by(self, process: RunProcess) -> bool:
         """Ids are used again, so the lock must also date from that process's lifetime."""
+        if process.pid == ANY_PID:
+            return self.host == process.host
         if (self.host, self.pid) != (process.host, process.pid):
             return False
         try:

@@ -36,6 +36,7 @@ class Environment:
 class References:
     def __init__(self, reader: Reader, settings: PulumiSettings) -> None:
         self._reader, self._settings = reader, settings
+        self.closed = settings.closed
 
     async def value(self, ref: ValueRef, field: str) -> str:
         match ref:
@@ -45,6 +46,11 @@ class References:
                 self._check_namespace(secret.namespace, field)
                 return await self._reader.value(
                     SECRETS, secret.name, secret.key, field, secret.namespace
+                )
+            case ValueRef(type="Env" | "FS") if self._settings.closed:
+                raise TerminalError(
+                    f"{field}: type {ref.type} reads from the operator, which is closed to this "
+                    "Stack; put the value in a Secret"
                 )
             case ValueRef(type="Env", env=env) if env:
                 if value := self._settings.env.get(env.name):
@@ -98,7 +104,7 @@ class References:
             if not name or "=" in name or "\0" in name + value:
                 raise TerminalError(f"the variable {name!r} has a NUL byte, or `=` in its name")
         for variables in (self._settings.env, env.values):
-            reader.redactor.add(*_secret_looking(variables))
+            reader.redactor.add(*secret_looking(variables))
         return env
 
     async def _whole_objects(self, spec: StackSpec) -> dict[str, str]:
@@ -162,7 +168,7 @@ class References:
         return value
 
 
-def _secret_looking(variables: Mapping[str, str]) -> list[str]:
+def secret_looking(variables: Mapping[str, str]) -> list[str]:
     """Values that did not come from a Secret, but that their names give away as secrets."""
     return [
         value

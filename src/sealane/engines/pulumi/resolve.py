@@ -1,13 +1,16 @@
 """From a Stack's spec to the inputs of an update, or of a destroy."""
 
 import contextlib
+from collections.abc import Mapping
 
-from sealane.api.stack import ProjectInfo, StackTarget
+from sealane.api.stack import ProjectInfo, StackSpec, StackTarget
 from sealane.base.errors import SealaneError, TerminalError
 from sealane.delivery.engine import Inputs
 from sealane.delivery.fingerprint import Fingerprints
 from sealane.engines.pulumi import backend as backends
 from sealane.engines.pulumi import options, source
+from sealane.engines.pulumi.jobs import placement
+from sealane.engines.pulumi.jobs.template import account_of, pod_template
 from sealane.engines.pulumi.project import Projects
 from sealane.engines.pulumi.references import References
 from sealane.engines.pulumi.settings import PulumiSettings
@@ -27,19 +30,25 @@ class Resolver:
         self._projects = Projects()
 
     async def update(self, subject: StackSubject) -> Inputs[Work]:
-        spec, references = subject.spec, References(subject.reader, self._settings)
-        subject.flag("Unsupported", "FieldsNotInForce", unsupported_fields(spec))
+        spec, in_job = subject.spec, placement.in_job(subject.spec, self._settings)
+        settings = placement.settings_for(spec, self._settings)
+        references = References(subject.reader, settings)
+        if in_job:
+            pod_template(spec, settings.job_image, "check", [])
+        subject.flag("Unsupported", "FieldsNotInForce", unsupported_fields(spec, in_job=in_job))
         backends.check_stack_name(spec.stack)
         # Before the source, so that they are in memory for a destroy even if that cannot be read.
         env = await references.environment(spec)
         plain, secrets = await references.plain_config(spec), await references.secret_config(spec)
         afresh = subject.edited or subject.requested or subject.memo.errors > 0
-        artifact = await source.fetch(
-            subject.reader, spec, self._sources, references, afresh=afresh
-        )
+        # The operator fetches, so a Job's Stack may still use the operator's login for git.
+        for_git = References(subject.reader, self._settings)
+        artifact = await source.fetch(subject.reader, spec, self._sources, for_git, afresh=afresh)
         project = await self._projects.read(artifact.snapshot, *source.project_directory(spec))
-        backend = backends.choose_backend(env.values, project.backend, self._settings)
-        backends.check_login(backend, env.values, self._settings)
+        if in_job:
+            placement.check_own_backend(spec, self._settings, env.values)
+        backend = backends.choose_backend(env.values, project.backend, settings)
+        self._check_backend(spec, backend, env.values)
         self._warn_of_fleeting_state(subject, backend)
         code = Code(
             artifact.snapshot,
@@ -60,17 +69,19 @@ class Resolver:
             "preview": spec.preview,
             "checksDrift": options.checks_drift(spec),
             "flags": options.update_flags(spec),
+            "pod": in_job and _pod_content(spec),
         }
         earlier = Recorded(subject.status.target, subject.status.project_info)
         if is_upstreams(subject) and not spec.preview:
             earlier = Recorded(target, ProjectInfo(name=project.name, runtime=project.runtime))
+        variables = {**env.values, _BACKEND: backend}
         return Inputs(
-            Work(spec, target, project.runtime, {**env.values, _BACKEND: backend}, code, earlier),
+            Work(spec, target, project.runtime, variables, code, earlier, in_job=in_job),
             content={name: value for name, value in content.items() if value},
             artifact=artifact,
             exclusive=_exclusive(subject, backend, target),
             resync=source.resync_seconds(spec) if spec.continue_resync_on_commit_match else None,
-            given=[backend, plain, secrets, env.authored],
+            given=[backend, plain, secrets, env.authored, *([content["pod"]] if in_job else [])],
         )
 
     async def destroy(self, subject: StackSubject, *, has_copy: bool) -> Inputs[Work] | None:
@@ -80,11 +91,12 @@ class Resolver:
             return None
         if status.target is None and not is_upstreams(subject):
             return None
-        env = await References(subject.reader, self._settings).environment(spec)
+        settings = placement.settings_for(spec, self._settings)
+        env = await References(subject.reader, settings).environment(spec)
         latest = await self._latest(subject, needed=options.runs_program(spec), wanted=not has_copy)
         target = status.target or await self._upstreams_target(subject, env.values, latest)
         backend = self._recorded_backend(target, env.values, latest)
-        backends.check_login(backend, env.values, self._settings)
+        self._check_backend(spec, backend, env.values)
         code = latest.code if latest and latest.target == target else None
         if options.runs_program(spec) and not code:
             raise TerminalError(
@@ -93,10 +105,18 @@ class Resolver:
         runtime = code.project.runtime if code else "yaml"
         info = status.project_info or ProjectInfo(name=target.project, runtime=runtime)
         variables = {**env.values, _BACKEND: backend}
-        work = Work(spec, target, info.runtime, variables, code, Recorded(target, info))
+        earlier, in_job = Recorded(target, info), placement.in_job(spec, self._settings)
+        work = Work(spec, target, info.runtime, variables, code, earlier, in_job=in_job)
         given = [target.dump(), env.authored]
         content = [*given, code and code.snapshot.id]
         return Inputs(work, content, exclusive=_exclusive(subject, backend, target), given=given)
+
+    def _check_backend(self, spec: StackSpec, backend: str, env: Mapping[str, str]) -> None:
+        if placement.in_job(spec, self._settings):
+            placement.check_job(spec, self._settings, backend)
+            if spec.workspace_template.spec.pod_template:
+                return  # That may give the token, so the pod checks.
+        backends.check_login(backend, env, placement.settings_for(spec, self._settings))
 
     async def _latest(self, subject: StackSubject, *, needed: bool, wanted: bool) -> Work | None:
         """The source brings a dynamic provider's packages, but its absence stops no destroy."""
@@ -113,7 +133,8 @@ class Resolver:
             return latest.target
         info, parts = subject.status.project_info, subject.spec.stack.split("/")
         project = info.name if info else parts[1] if len(parts) == 3 else None
-        if project and (env.get(_BACKEND) or self._settings.env.get(_BACKEND)):
+        settings = placement.settings_for(subject.spec, self._settings)
+        if project and (env.get(_BACKEND) or settings.env.get(_BACKEND)):
             return self._target(subject, backends.choose_backend(env, "", self._settings), project)
         # Only the project file can tell, so report why that cannot be read.
         return (await self.update(subject)).work.target
@@ -145,6 +166,11 @@ class Resolver:
         message = "the backend is a relative folder, so the state is in the operator's cache, and "
         message += "is lost with it; give spec.backend an absolute folder on a volume, or a bucket"
         subject.flag("StateAtRisk", "RelativeBackend", message if fleeting else "")
+
+
+def _pod_content(spec: StackSpec) -> list[object]:
+    workspace = spec.workspace_template.spec
+    return [account_of(spec), workspace.image, workspace.pod_template]
 
 
 def _exclusive(subject: StackSubject, backend: str, target: StackTarget) -> str:

@@ -7,14 +7,13 @@ from pathlib import Path
 
 from sealane.api.deployable import Run, RunProcess
 from sealane.api.model import Json
-from sealane.api.stack import PendingOperation, StackStatus
+from sealane.api.stack import PendingOperation
 from sealane.base.errors import SealaneError, TerminalError, TransientError
 from sealane.base.sharing import in_thread
 from sealane.delivery.engine import RunControl
-from sealane.delivery.processes import Liveness, Processes
 from sealane.engines.pulumi.cli import Call, Cli
+from sealane.engines.pulumi.keeper import Keeper
 from sealane.engines.pulumi.locks import Conflict, Lock, remove_lock_files
-from sealane.engines.pulumi.source import StackSubject
 from sealane.engines.pulumi.work import Findings, Work
 from sealane.tools.toolbox import Pulumi
 
@@ -35,16 +34,8 @@ class State:
 
 
 class Session:
-    def __init__(
-        self,
-        subject: StackSubject,
-        work: Work,
-        run: Run,
-        findings: Findings,
-        processes: Processes,
-    ) -> None:
-        self.subject, self.work, self.run, self.findings = subject, work, run, findings
-        self._processes = processes
+    def __init__(self, keeper: Keeper, work: Work, run: Run, findings: Findings) -> None:
+        self.keeper, self.work, self.run, self.findings = keeper, work, run, findings
         self._stack = f"--stack={work.target.stack}"
         self.cli: Cli
         self.after_a_crash = bool(findings.processes)
@@ -91,13 +82,9 @@ class Session:
         pending = state.pending if state else []
         if pending != self.findings.pending:
             self.findings.pending = pending
-
-            def note(status: StackStatus) -> None:
-                status.pending_operations = pending
-
-            await self.subject.checkpoint(note)
+            await self.keeper.save_pending(pending)
             if pending:
-                self.subject.announce("PendingOperations", describe_pending(pending), warning=True)
+                self.keeper.announce("PendingOperations", describe_pending(pending), warning=True)
 
     async def remove_own_locks(self) -> bool:
         """For a lock that outlives its stack or precedes it, which `pulumi cancel` cannot reach."""
@@ -137,7 +124,7 @@ class Session:
         elif call.cut_short and arguments[0] == "up":
             findings.reached = True
         if call.cut_short:
-            findings.processes = _bounded([*findings.processes, call.process])
+            findings.processes = bounded([*findings.processes, call.process])
         return call
 
     async def _clear(self, conflict: Conflict) -> bool:
@@ -159,12 +146,11 @@ class Session:
         return True
 
     async def _dead(self) -> list[RunProcess]:
-        liveness = self._processes.liveness
-        return [each for each in self.findings.processes if await liveness(each) is Liveness.GONE]
+        return [each for each in self.findings.processes if await self.keeper.is_gone(each)]
 
     def _announce_cleared(self, locks: Sequence[Lock]) -> None:
         holders = " and ".join(map(str, locks))
-        self.subject.announce("StaleLockCleared", f"cleared the lock of our dead run: {holders}")
+        self.keeper.announce("StaleLockCleared", f"cleared the lock of our dead run: {holders}")
 
     def _refusal(self, conflict: Conflict) -> SealaneError:
         suspects = self.findings.processes
@@ -180,12 +166,8 @@ class Session:
         return (TransientError if retries else TerminalError)(message, reason="UpdateConflict")
 
     async def _record(self, pid: int) -> RunProcess:
-        process = await self._processes.describe(self.run.id, pid)
-
-        def note(status: StackStatus) -> None:
-            status.processes = _bounded([*self.findings.processes, process])
-
-        await self.subject.checkpoint(note)
+        process = await self.keeper.describe(self.run.id, pid)
+        await self.keeper.save_processes(bounded([*self.findings.processes, process]))
         return process
 
 
@@ -197,7 +179,7 @@ def describe_pending(pending: list[PendingOperation]) -> str:
     )
 
 
-def _bounded(processes: list[RunProcess]) -> list[RunProcess]:
+def bounded(processes: list[RunProcess]) -> list[RunProcess]:
     """A stale lock is the oldest suspect's, or else that of one of the newest."""
     return processes[:_KEPT_AT_EACH_END] + processes[_KEPT_AT_EACH_END:][-_KEPT_AT_EACH_END:]
 

@@ -16,3 +16,8 @@ class PulumiSettings:
     cross_namespace_secrets: bool = False
     namespace: str = ""
     """The operator's own, when it runs in a pod."""
+    job_image: str = ""
+    """An image with Sealane in it. Without one, no Stack runs in a Job."""
+    jobs_only: bool = False
+    closed: bool = False
+    """Nothing may be read from the operator's environment or disk."""

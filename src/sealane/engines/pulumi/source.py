@@ -72,21 +72,29 @@ async def _repository(
         # Stalled, as upstream has it. A Secret is watched for, and a file is looked for again.
         reader.again(resync_seconds(spec))
         raise TerminalError(error.message, reason="GitAuthenticationFailed") from None
+    local = not references.closed
     if isinstance(login, Credentials):
-        return await _read(reader, spec, sources, login, afresh)
+        return await _read(reader, spec, sources, login, afresh, local)
     token = await sources.github_apps.token(login)
     reader.redactor.add(token)
     try:
-        return await _read(reader, spec, sources, Credentials(github_app.USERNAME, token), afresh)
+        return await _read(
+            reader, spec, sources, Credentials(github_app.USERNAME, token), afresh, local
+        )
     except Refused:
         sources.github_apps.forget(login)
         raise
 
 
 async def _read(
-    reader: Reader, spec: StackSpec, sources: Sources, credentials: Credentials, afresh: bool
+    reader: Reader,
+    spec: StackSpec,
+    sources: Sources,
+    credentials: Credentials,
+    afresh: bool,
+    local: bool,
 ) -> Artifact:
-    remote = Remote(spec.project_repo, credentials, allow_local=True, scope=reader.key.namespace)
+    remote = Remote(spec.project_repo, credentials, allow_local=local, scope=reader.key.namespace)
     return await sources.repository(reader, remote, _ref(spec), resync_seconds(spec), afresh=afresh)
 
 

@@ -1,8 +1,8 @@
 """The fields that a Stack accepts for the sake of upstream's manifests, and cannot honour."""
 
 from sealane.api.stack import StackSpec
-from sealane.api.stack_templates import EnvVar
 from sealane.engines.pulumi import options
+from sealane.engines.pulumi.jobs.template import describes_the_pod, overruled
 
 _WORKSPACE = "workspaceTemplate.spec"
 _POD_SETTINGS = (
@@ -13,12 +13,19 @@ _IDLE_IN_WORKSPACE = ("serviceTemplate", "pulumiLogLevel", "git", "flux", "proje
 _IDLE_IN_UPDATE = ("ttlAfterCompleted", "stackName", "type", "workspaceName")
 
 
-def unsupported_fields(spec: StackSpec) -> str:
+def unsupported_fields(spec: StackSpec, *, in_job: bool = False) -> str:
     """Names each field that is set and has no effect, and says why."""
     needs_refresh = spec.expect_no_refresh_changes and not options.refreshes(spec)
+    patches = [f"podTemplate.spec.{name}" for name in overruled(spec)] if in_job else []
+    local = ["local"] if spec.workspace_template.spec.local else []
     reasons = {
-        "not in force, since Pulumi runs in the operator's pod, with its rights": _need_a_pod(spec),
-        "without effect in Sealane": _idle(spec),
+        "not in force, since Pulumi runs in the operator's pod, with its rights": []
+        if in_job
+        else pod_fields(spec),
+        "without effect in Sealane": [
+            *_idle(spec),
+            *(f"{_WORKSPACE}.{n}" for n in patches + local * in_job),
+        ],
         "without effect unless spec.refresh is set": ["expectNoRefreshChanges"] * needs_refresh,
     }
     return "; ".join(
@@ -28,21 +35,13 @@ def unsupported_fields(spec: StackSpec) -> str:
     )
 
 
-def _need_a_pod(spec: StackSpec) -> list[str]:
+def pod_fields(spec: StackSpec) -> list[str]:
     workspace = spec.workspace_template.spec
     return [
         *(["serviceAccountName"] if spec.service_account_name else []),
         *(f"{_WORKSPACE}.{name}" for name in workspace.dump() if name in _POD_SETTINGS),
-        *(f"{_WORKSPACE}.env.{each.name}" for each in workspace.env if _describes_the_pod(each)),
+        *(f"{_WORKSPACE}.env.{each.name}" for each in workspace.env if describes_the_pod(each)),
     ]
-
-
-def _describes_the_pod(variable: EnvVar) -> bool:
-    source = variable.value_from
-    if source is None or source.secret_key_ref or source.config_map_key_ref:
-        return False
-    ours = ("metadata.name", "metadata.namespace")
-    return not (source.field_ref and source.field_ref.field_path in ours)
 
 
 def _idle(spec: StackSpec) -> list[str]:

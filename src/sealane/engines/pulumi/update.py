@@ -46,7 +46,7 @@ async def update(session: Session, workspace: Workspace, keyed: Keyed) -> str:
     if not spec.preview:
         outputs = call.events.outputs
         outputs = await _ask_for_outputs(session) if outputs is None else outputs
-        findings.outputs = _bounded(public_outputs(outputs, session.subject.reader.redactor))
+        findings.outputs = _bounded(public_outputs(outputs, session.keeper.redactor))
     return call.events.summary(planned=spec.preview)
 
 

@@ -42,6 +42,7 @@ class Work:
     earlier: Recorded
     repair: bool = False
     """It refreshes first, and so puts back what has drifted."""
+    in_job: bool = False
 
 
 @dataclass

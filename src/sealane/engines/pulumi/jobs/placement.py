@@ -1,0 +1,47 @@
+"""Whether a Stack runs in a Job, and what such a Stack cannot have."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from sealane.api.stack import StackSpec
+from sealane.base.errors import TerminalError
+from sealane.engines.pulumi.jobs.template import container_of, keeps, pod_template
+from sealane.engines.pulumi.settings import PulumiSettings
+from sealane.engines.pulumi.unsupported import pod_fields
+
+_BACKEND = "PULUMI_BACKEND_URL"
+
+
+def in_job(spec: StackSpec, settings: PulumiSettings) -> bool:
+    return settings.jobs_only or bool(settings.job_image and pod_fields(spec))
+
+
+def settings_for(spec: StackSpec, settings: PulumiSettings) -> PulumiSettings:
+    """As the Stack's program sees them: in a Job, with nothing of the operator's."""
+    return replace(settings, env={}, closed=True) if in_job(spec, settings) else settings
+
+
+def check_job(spec: StackSpec, settings: PulumiSettings, backend: str) -> None:
+    if not settings.job_image:
+        raise TerminalError(
+            "this operator runs every Stack in a Job, and has no image for that; start it with "
+            "--job-image"
+        )
+    pod = pod_template(spec, settings.job_image, "check", [])
+    folder = backend.removeprefix("file://").partition("?")[0]
+    if backend.startswith("file://") and not keeps(pod, folder):
+        raise TerminalError(
+            "spec.backend: the state would be lost with the Job's pod; use a bucket, or an "
+            "absolute folder on a volume that spec.workspaceTemplate.spec.podTemplate mounts"
+        )
+
+
+def check_own_backend(spec: StackSpec, settings: PulumiSettings, env: Mapping[str, str]) -> None:
+    """Falling back to another backend would make every resource a second time."""
+    if env.get(_BACKEND):
+        return
+    container = container_of(pod_template(spec, settings.job_image, "check", []))
+    in_pod = any(each["name"] == _BACKEND for each in container.get("env") or [])
+    if in_pod or settings.env.get(_BACKEND):
+        whose = "podTemplate" if in_pod else "the operator"
+        raise TerminalError(f"spec.backend: a Job takes no {_BACKEND} from {whose}; set it here")

@@ -1,0 +1,58 @@
+"""Keeps `status.processes` true of a Job, so that its lock can be told for ours after it dies."""
+
+from sealane.api.deployable import Run, RunProcess
+from sealane.api.stack import StackStatus
+from sealane.engines.pulumi.jobs.follower import Follower
+from sealane.engines.pulumi.jobs.objects import job_name
+from sealane.engines.pulumi.jobs.template import CONTAINER
+from sealane.engines.pulumi.locks import ANY_PID
+from sealane.engines.pulumi.session import bounded
+from sealane.engines.pulumi.source import StackSubject
+
+_EVENTS = ("PendingOperations", "StaleLockCleared")
+
+
+def whole_pod(run: Run) -> RunProcess:
+    """Stands for all processes of the Job, by its host name. It is saved before the Job is."""
+    return RunProcess(
+        run=run.id,
+        host=job_name(run.id),
+        pid=ANY_PID,
+        start_ticks=0,
+        start_time=run.start_time,
+        boot_id="",
+        pid_namespace="",
+    )
+
+
+def is_job(status: StackStatus, run: Run) -> bool:
+    return any(each.run == run.id and each.pid == ANY_PID for each in status.processes)
+
+
+def note(subject: StackSubject, run: Run, follower: Follower) -> None:
+    """The program can write reports too, so they never name a process that we might signal."""
+    status, report = subject.status, follower.report
+    earlier = [each for each in status.processes if each.run != run.id]
+    own = [each for each in status.processes if each.run == run.id]
+    if report:
+        named = {(each.run, each.pid) for each in report.processes}
+        earlier = [each for each in earlier if (each.run, each.pid) in named]
+        # On the node's network a pod has the node's name, and only its process id tells it apart.
+        told = {"host", "pid", "start_time", "end_time"}
+        own = [
+            whole_pod(run).model_copy(update=each.model_dump(include=told))
+            for each in report.processes
+            if each.run == run.id
+        ]
+        own += [] if report.ending else [whole_pod(run)]
+        status.pending_operations = report.pending
+        for reason, message, warning in report.events[follower.announced : 20]:
+            if reason in _EVENTS:
+                subject.announce(reason, message, warning=warning)
+        follower.announced = len(report.events)
+    if follower.pod:
+        pod = follower.pod["metadata"]
+        for process in own:
+            process.pod, process.pod_uid = f"{pod['namespace']}/{pod['name']}", pod["uid"]
+            process.container = CONTAINER
+    status.processes = bounded([*earlier, *own])

@@ -1,0 +1,188 @@
+"""Stacks that run in Jobs, on a node that runs their pods as local processes."""
+
+import base64
+import json
+import random
+
+import pytest
+
+from sealane.api.stack import StackSpec
+from sealane.engines.pulumi.jobs import objects, parcel, pods
+from sealane.engines.pulumi.jobs.template import container_of, pod_template
+from sealane.engines.pulumi.unsupported import unsupported_fields
+from sealane.kube.resources import SECRETS
+from tests.support.jobs import IMAGE, Node, in_job
+from tests.support.pulumi import PASSPHRASE, Gate, secret_ref, yaml_project
+from tests.support.waiting import until
+from tests.support.world import condition
+
+APP = "stack/app"
+
+
+@pytest.fixture
+async def node(world, monkeypatch):
+    async with Node(world, monkeypatch) as node:
+        yield node
+
+
+def results(stack):
+    return [(run["result"], run["message"]) for run in reversed(stack["status"].get("history", []))]
+
+
+async def test_plan_update_outputs_and_destroy_each_take_a_job_and_leave_nothing(
+    world, stacks, node
+):
+    outputs = {"token": "${token}", "plain": "hello"}
+    project = yaml_project(outputs, config={"token": {"type": "string", "secret": True}})
+    bulk = base64.b64encode(random.Random(0).randbytes(parcel.PIECE_BYTES)).decode()
+    stacks.repo.commit({"Pulumi.yaml": project, "bulk": bulk})
+    await world.secret("login", token="MARKER-one")
+    spec = {"secretsRef": {"token": secret_ref("login", "token")}, "destroyOnFinalize": True}
+    await world.apply(in_job(stacks, approval="Always", writeOutputs={"secret": "out"}, **spec))
+    await world.start(job_image=IMAGE)
+
+    waiting = await world.wait(APP, lambda s: s["status"].get("plan", {}).get("waiting"))
+    plan = waiting["status"]["plan"]
+    assert [change["action"] for change in plan["changes"]] == ["Create"]
+    await world.patch(APP, {"metadata": {"annotations": {"sealane.dev/approve": plan["id"]}}})
+    stack = await world.ready(APP)
+    assert stack["status"]["outputs"] == {"token": "[secret]", "plain": "hello"}
+    assert not condition(stack, "Unsupported") and not stack["status"].get("processes")
+    assert base64.b64decode((await world.get("secret/out"))["data"]["token"]) == b"MARKER-one"
+    await node.empty()
+
+    await world.edit(APP, approval="Never")
+    await world.delete(APP)
+    await world.gone(APP)
+    await node.empty()
+    assert stacks.checkpoint() is None
+    assert len(node.jobs) == 4
+    assert "1 created" in node.logs()
+    for secret in ("MARKER", PASSPHRASE):
+        assert secret not in node.logs() + json.dumps(list(node.jobs.values()))
+
+
+async def test_a_job_outlives_the_operator_and_what_is_left_over_is_swept(world, stacks, node):
+    gate = Gate(world.dir / "gate")
+    stacks.repo.commit({"Pulumi.yaml": yaml_project({"a": "b"}, variables=gate.variables)})
+    await world.apply(in_job(stacks, {"image": "example.com/pulumi"}))
+    await world.start(job_image=IMAGE)
+    await gate.reached()
+    await world.stop(interrupt=True)
+
+    [job] = node.jobs.values()
+    node.missing_images.add("stray")
+    template = pod_template(StackSpec(stack="a", service_account_name="deployer"), "stray", "x", [])
+    metadata = job["metadata"] | {"name": "x", "labels": {"sealane.dev/run": "x"}}
+    metadata = {key: metadata[key] for key in ("name", "namespace", "labels", "annotations")}
+    await world.client.create(objects.JOBS, {"metadata": metadata, "spec": {"template": template}})
+    await until(lambda: "x" in node.jobs)
+    await world.start(job_image=IMAGE)
+    await world.wait(APP, lambda s: "in pod" in condition(s)["message"])
+    gate.open()
+
+    stack = await world.ready(APP)
+    assert (results(stack), stack["status"]["outputs"]) == (
+        [("Succeeded", "1 created")],
+        {"a": "b"},
+    )
+    await node.empty()
+
+
+async def test_a_killed_pod_is_reported_and_its_lock_recovered(world, stacks, node):
+    gate = Gate(world.dir / "gate")
+    stacks.repo.commit({"Pulumi.yaml": yaml_project(variables=gate.variables)})
+    await world.apply(in_job(stacks))
+    await world.start(job_image=IMAGE)
+    await gate.reached()
+    node.kill("OOMKilled")
+    await world.wait(APP, results)
+    [lock] = stacks.locks()
+    gate.open()
+    gate.shut()
+
+    await world.request(APP)
+    await gate.reached()
+    # This log is lost, and the lock is known by the host name that a real pod would have had.
+    [second] = stacks.locks()
+    held = json.loads(second.read_text()) | {"hostname": list(node.jobs)[-1]}
+    second.write_text(json.dumps(held))
+    node.kill("Evicted")
+    await world.wait(APP, lambda s: len(results(s)) == 2)
+    gate.open()
+    await world.request(APP)
+
+    (_, killed), (_, evicted), (last, _) = results(await world.ready(APP))
+    assert "ran out of memory" in killed and "was evicted: The node was low" in evicted
+    assert (last, stacks.locks()) == ("Succeeded", []) and second != lock
+    assert "StaleLockCleared" in await world.reasons(APP)
+    await node.empty()
+
+
+async def test_a_pod_that_cannot_start_says_why_and_gives_way_to_an_edit(world, stacks, node):
+    stacks.repo.commit({"Pulumi.yaml": yaml_project()})
+    node.missing_images.add("typo")
+    await world.apply(in_job(stacks, {"image": "typo"}, destroyOnFinalize=True))
+    await world.start(job_image=IMAGE)
+    await world.wait(APP, lambda s: "cannot pull the image typo" in condition(s)["message"])
+    [job] = node.jobs.values()
+    for secret in await world.client.list(SECRETS, world.namespace, selector="sealane.dev/run"):
+        assert secret["metadata"]["ownerReferences"][0]["uid"] == job["metadata"]["uid"]
+
+    await world.edit(APP, workspaceTemplate={"spec": {"podTemplate": {"spec": {"nodeNam": "a"}}}})
+    stack = await world.in_state(APP, "Stalled", "nodeNam")
+    assert "target" not in stack["status"]
+    await node.empty()
+
+
+async def test_what_a_job_cannot_have_is_refused(world, stacks):
+    stacks.repo.commit({"Pulumi.yaml": yaml_project()})
+    from_operator = {"A": {"type": "Env", "env": {"name": "PATH"}}}
+    refused = {
+        "closed to this Stack": in_job(stacks, name="env", envRefs=from_operator),
+        "lost with the Job's pod": in_job(stacks, name="relative", backend="file://./state"),
+        "on a volume": stacks.stack("unmounted"),
+        "takes no PULUMI_BACKEND_URL": stacks.stack("inherited", backend=None),
+        "as a pod has them": in_job(
+            stacks, {"podTemplate": {"spec": {"volumes": [1]}}}, name="odd"
+        ),
+    }
+    await world.apply(*refused.values())
+    world.env["PULUMI_BACKEND_URL"] = stacks.backend
+    await world.start(job_image=IMAGE, runner="job")
+    for words, stack in refused.items():
+        await world.in_state(f"stack/{stack['metadata']['name']}", "Stalled", words)
+
+    await world.restart(runner="job")
+    await world.in_state("stack/unmounted", "Stalled", "--job-image")
+    await world.restart(isolate_tenants=True, job_image=IMAGE)
+    await world.in_state("stack/unmounted", "Stalled", "file://")
+    assert stacks.take_calls() == []
+
+
+def test_the_template_is_merged_by_name_over_a_restricted_pod():
+    patch = {
+        "containers": [
+            {"name": "proxy", "image": "proxy"},
+            {"name": "pulumi", "args": ["x"], "env": [{"name": "A", "value": "b"}]},
+        ],
+        "initContainers": [{"name": "fetch", "env": []}],
+        "securityContext": {"runAsUser": 7},
+    }
+    limits = {"limits": {"memory": "1Gi"}}
+    workspace = {"image": "pulumi/pulumi", "resources": limits, "podTemplate": {"spec": patch}}
+    spec = StackSpec.model_validate({"stack": "a", "workspaceTemplate": {"spec": workspace}})
+    pod = pod_template(spec, IMAGE, "job", [])
+    main, user = container_of(pod), pod["spec"]["securityContext"]
+    assert (main["image"], main["resources"]) == ("pulumi/pulumi", limits)
+    assert main["env"] == [{"name": "A", "value": "b"}] and "args" not in main
+    assert main["securityContext"]["capabilities"] == {"drop": ["ALL"]}
+    assert (user["runAsUser"], user["runAsNonRoot"]) == (7, True)
+    assert [each["image"] for each in pod["spec"]["initContainers"]] == [IMAGE]
+    assert "pulumi.args" in (said := unsupported_fields(spec, in_job=True)) and "fetch" in said
+
+
+def test_an_unschedulable_pod_says_so():
+    refusal = {"type": "PodScheduled", "status": "False", "message": "Insufficient cpu"}
+    pod = {"metadata": {"name": "p"}, "status": {"conditions": [refusal]}}
+    assert pods.obstacle(pod) == "no node can take pod p: Insufficient cpu"
