@@ -1,10 +1,10 @@
 import pytest
 
 from node_tests.node import running_node
-from tests.conftest import client, world
+from tests.conftest import client, ministack, world
 from tests.support.plane import running_plane
 
-__all__ = ["client", "world"]
+__all__ = ["client", "ministack", "world"]
 
 
 @pytest.fixture(scope="session")

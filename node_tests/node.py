@@ -2,23 +2,22 @@
 
 import asyncio
 import contextlib
-import hashlib
-import io
 import json
 import os
-import platform
 import shutil
 import subprocess
-import tarfile
 import time
 from pathlib import Path
 
+from node_tests import images
 from node_tests.prepare import kubelet
 from sealane.tools.toolbox import Toolbox
+from tests.support.git_servers import _certificate
 
 NAME = "localhost"
-IMAGE = "localhost/busybox:test"
+ADDRESS, SERVICE_ADDRESS = "192.0.2.1", "10.96.0.1"
 _STATE = Path("/var/lib/node")
+API_CERTIFICATE = _STATE / "service.pem"
 _SOCKET = "/run/containerd/containerd.sock"
 _CTR = ["ctr", "--address", _SOCKET, "--namespace", "k8s.io"]
 
@@ -26,12 +25,15 @@ _CONTAINERD = f"""
 version = 2
 disabled_plugins = ["io.containerd.internal.v1.opt"]
 [plugins."io.containerd.grpc.v1.cri"]
-sandbox_image = "{IMAGE}"
+sandbox_image = "{images.BUSYBOX}"
 restrict_oom_score_adj = true
 disable_apparmor = true
 disable_cgroup = true
 containerd.snapshotter = "native"
 cni.conf_dir = "{_STATE}/cni"
+cni.bin_dir = "{_STATE}/cni"
+containerd.runtimes.runc.runtime_type = "io.containerd.runc.v2"
+containerd.runtimes.runc.base_runtime_spec = "{_STATE}/runtime.json"
 """
 _KUBELET = {
     "apiVersion": "kubelet.config.k8s.io/v1beta1",
@@ -41,7 +43,10 @@ _KUBELET = {
     "enforceNodeAllocatable": [],
     "failSwapOn": False,
     "makeIPTablesUtilChains": False,
-    "enableServer": False,
+    # For the logs of pods. Nothing outside the test's namespace can reach it.
+    "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},
+    "authorization": {"mode": "AlwaysAllow"},
+    "resolvConf": "",
     "evictionHard": {"memory.available": "1Mi"},
     "imageGCHighThresholdPercent": 100,
     "volumePluginDir": f"{_STATE}/volume-plugins",
@@ -53,9 +58,7 @@ _KUBELET = {
 @contextlib.contextmanager
 def running_node(kubeconfig, logs):
     assert os.environ.get("SEALANE_ISOLATED"), "a kubelet changes its machine: use `make test-node`"
-    _STATE.mkdir()
-    (_STATE / "containerd.toml").write_text(_CONTAINERD)
-    (_STATE / "kubelet.json").write_text(json.dumps(_KUBELET))
+    _configure()
     with contextlib.ExitStack() as stack:
 
         def start(program, *arguments):
@@ -68,41 +71,49 @@ def running_node(kubeconfig, logs):
         start(
             asyncio.run(Toolbox().path("kube-controller-manager")),
             f"--kubeconfig={kubeconfig}",
-            "--controllers=deployment,replicaset,job,serviceaccount,garbagecollector",
+            "--controllers=deployment,replicaset,job,serviceaccount,garbagecollector,"
+            "root-ca-certificate-publisher-controller",
+            f"--root-ca-file={_STATE}/service.crt",
             "--secure-port=0",
             "--leader-elect=false",
         )
-        _import_image()
+        _import_images()
         stack.callback(_remove_containers)
         start(
             asyncio.run(kubelet()),
             f"--config={_STATE}/kubelet.json",
             f"--kubeconfig={kubeconfig}",
             f"--hostname-override={NAME}",
-            "--node-ip=192.0.2.1",
+            f"--node-ip={ADDRESS}",
         )
         yield
 
 
-def _import_image():
-    """Busybox alone. Its own command sleeps, so it serves as each pod's sandbox too."""
-    layer = _tar({"busybox": Path(shutil.which("busybox")).read_bytes()})
-    config = {
-        "os": "linux",
-        "architecture": "arm64" if platform.machine() == "aarch64" else "amd64",
-        "config": {"Cmd": ["/busybox", "sleep", "86400"]},
-        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},
-    }
-    index = [{"Config": "config.json", "RepoTags": [IMAGE], "Layers": ["layer.tar"]}]
-    files = {"config.json": config, "manifest.json": index}
-    image = _tar({"layer.tar": layer} | {k: json.dumps(v).encode() for k, v in files.items()})
+def _configure():
+    (_STATE / "cni").mkdir(parents=True)
+    for name in ("link", "loopback"):
+        shutil.copy(Path(__file__).with_name("cni"), _STATE / "cni" / name)
+    network = {"cniVersion": "0.3.1", "name": "pods", "type": "link"}
+    certificate, key = _certificate(SERVICE_ADDRESS)
+    for name, text in {
+        "containerd.toml": _CONTAINERD,
+        "kubelet.json": json.dumps(_KUBELET),
+        "runtime.json": json.dumps(images.runtime_spec()),
+        "cni/pods.conf": json.dumps(network),
+        "service.crt": certificate,
+        API_CERTIFICATE.name: certificate + key,
+    }.items():
+        (_STATE / name).write_text(text)
+
+
+def _import_images():
     deadline = time.monotonic() + 30
     while not Path(_SOCKET).exists():
         assert time.monotonic() < deadline, "containerd did not start"
         time.sleep(0.05)
-    subprocess.run(
-        [*_CTR, "images", "import", "--snapshotter=native", "-"], input=image, check=True
-    )
+    for image in (images.busybox(), images.operator()):
+        command = [*_CTR, "images", "import", "--snapshotter=native", "-"]
+        subprocess.run(command, input=image, check=True)
 
 
 def _remove_containers():
@@ -110,13 +121,3 @@ def _remove_containers():
     tasks = subprocess.check_output([*_CTR, "tasks", "list", "--quiet"], text=True).split()
     if tasks:
         subprocess.run([*_CTR, "tasks", "delete", "--force", *tasks], check=False)
-
-
-def _tar(files):
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w") as archive:
-        for name, data in files.items():
-            entry = tarfile.TarInfo(name)
-            entry.size, entry.mode = len(data), 0o755
-            archive.addfile(entry, io.BytesIO(data))
-    return buffer.getvalue()

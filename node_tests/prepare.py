@@ -12,6 +12,7 @@ from sealane.tools.catalog import Package
 from sealane.tools.conda import conda_recipe
 from sealane.tools.store import Store
 from sealane.tools.toolbox import Toolbox
+from tests.support.aws import ministack
 
 _DEBIAN = {"containerd": "containerd", "runc": "runc", "ip": "iproute2"}
 _KUBELET = Package(
@@ -43,7 +44,9 @@ def _install_debian_packages() -> None:
 
 async def _install_programs() -> None:
     plane = ("etcd", "kube-apiserver", "kube-controller-manager")
-    await asyncio.gather(kubelet(), *map(Toolbox(progress=print).path, plane))
+    tools = (*plane, "kubectl", "helm", "kustomize", "pulumi")
+    toolbox = Toolbox(env={**os.environ, "SEALANE_PULUMI_SOURCE": "go"}, progress=print)
+    await asyncio.gather(kubelet(), *map(toolbox.path, tools))
 
 
 if __name__ == "__main__":
@@ -51,3 +54,4 @@ if __name__ == "__main__":
         sys.exit("The node tests need root, to run containers")
     _install_debian_packages()
     asyncio.run(_install_programs())
+    ministack()

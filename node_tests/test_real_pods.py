@@ -2,7 +2,8 @@
 
 import pytest
 
-from node_tests.node import IMAGE, NAME
+from node_tests.images import BUSYBOX
+from node_tests.node import NAME
 from sealane.api.summary import summarize
 from sealane.kube.resources import PODS
 from sealane.targets.health import STUCK_SECONDS
@@ -19,7 +20,7 @@ def gates(tmp_path):
 def pod(gates, script, **container):
     main = {
         "name": "main",
-        "image": IMAGE,
+        "image": BUSYBOX,
         "imagePullPolicy": "Never",
         "command": ["/busybox", "sh", "-c", script],
         "volumeMounts": [{"name": "gates", "mountPath": "/gates"}],
@@ -27,7 +28,7 @@ def pod(gates, script, **container):
     return {
         "containers": [main | container],
         "volumes": [{"name": "gates", "hostPath": {"path": str(gates)}}],
-        # There is no scheduler, and no pod network.
+        # No scheduler runs in these tests.
         "nodeName": NAME,
         "hostNetwork": True,
         "automountServiceAccountToken": False,

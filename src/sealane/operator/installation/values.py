@@ -1,5 +1,7 @@
 """What can be chosen about an installation. These are the chart's values too."""
 
+# ruff: noqa: RUF012  # pydantic copies a default for each instance.
+
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
