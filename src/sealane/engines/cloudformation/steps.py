@@ -211,6 +211,7 @@ class Stepper:
                 "ChangeSetExecuting", f"executing change set {operation.change_set_name}"
             )
             await self._subject.save()
+        self._subject.hub.check_lead()
         await self._aws.call(
             "execute_change_set",
             ChangeSetName=operation.change_set_id,
