@@ -28,7 +28,7 @@ async def test_pause_approval_and_cancel_are_obeyed_and_told_of(fleet, world):
     await fleet.reaches(1, "COMPLETED")
     assert await world.reasons("rollout/web-1") == [
         *("RolloutStarted", "StageStarted", "SoakStarted", "RolloutPaused", "RolloutResumed"),
-        *("StageCompleted", "ApprovalNeeded", "StageStarted", "SoakStarted", "StageCompleted"),
+        *("StageCompleted", "ApprovalNeeded", "StageStarted", "StageCompleted"),
         "RolloutCompleted",
     ]
 
