@@ -393,6 +393,12 @@ rules:
   verbs:
   - get
 - apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - list
+- apiGroups:
   - source.toolkit.fluxcd.io
   resources:
   - gitrepositories

@@ -1,17 +1,18 @@
-"""The RBAC rules in the manual are enough, and so are those of a controller that we replace."""
+"""An installation's rights are enough for the operator, and give each person only their part."""
 
 import logging
-import re
 from functools import partial
-from pathlib import Path
 
 from sealane.api.fleet_release import RELEASE_LABEL
-from sealane.api.kinds import CLOUDFORMATION_STACK, KINDS, STACK
-from sealane.kube import yaml
+from sealane.api.kinds import CLOUDFORMATION_STACK, GIT_SOURCE, KINDS, ROLLOUT, STACK
+from sealane.api.plan import APPROVE, ASK
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
-from sealane.kube.resources import CONFIG_MAPS
+from sealane.kube.errors import ApiError
+from sealane.kube.resources import CONFIG_MAPS, SECRETS, Resource
 from sealane.operator.crds import look_for_objection
+from sealane.operator.installation.objects import Installation
+from sealane.operator.installation.values import Values
 from tests.support.aws import cloudformation_stack
 from tests.support.fleet import release, sequence, stage
 from tests.support.manifests import manifest
@@ -30,16 +31,21 @@ async def grant(world, user, role):
     await world.apply(role | {"metadata": metadata}, binding)
 
 
-async def start_with_documented_rights(world, **settings):
-    page = (Path(__file__).parents[2] / "docs/operator.md").read_text()
-    roles = yaml.load_all(re.search(r"## RBAC.*?```yaml\n(.*?)```", page, re.S)[1])
-    admin, limited = world.client, world.client.view(user=world.namespace)
-    assert "give the operator's account" in await look_for_objection(limited, STACK)
-    for role in roles:
-        await grant(world, world.namespace, role)
+async def install(world, **values):
+    """No pod runs here. Answers with a client that has the operator's account."""
+    values = Values.model_validate({"watchNamespaces": [world.namespace]} | values)
+    objects = Installation(values, namespace=world.namespace).removable()
+    await world.apply(*(obj for obj in objects if obj["kind"] != "Deployment"))
+    return world.client.view(user=f"system:serviceaccount:{world.namespace}:sealane")
+
+
+async def start_with_installed_rights(world, **settings):
+    admin, stranger = world.client, world.client.view(user=world.namespace)
+    assert "give the operator's account" in await look_for_objection(stranger, STACK)
+    limited = await install(world, kinds=list(settings.get("kinds", ())))
 
     async def granted():
-        return not await look_for_objection(limited, STACK, [world.namespace])
+        return not await look_for_objection(limited, GIT_SOURCE, [world.namespace])
 
     await until(granted)
     world.client = limited
@@ -47,8 +53,8 @@ async def start_with_documented_rights(world, **settings):
     world.client = admin
 
 
-async def test_an_operator_with_only_the_documented_rights_deploys_and_destroys(world, stacks):
-    await start_with_documented_rights(world, leader_elect=True)
+async def test_an_operator_with_only_the_installed_rights_deploys_and_destroys(world, stacks):
+    await start_with_installed_rights(world, leader_elect=True, kinds=("Stack",))
     stacks.repo.commit({"Pulumi.yaml": yaml_project()})
     await world.secret("login", key="a secret value")
     env = {"LOGIN": secret_ref("login", "key")}
@@ -69,7 +75,7 @@ async def test_an_operator_with_only_the_documented_rights_deploys_and_destroys(
     assert stacks.checkpoint() is None
 
 
-async def test_the_documented_rights_carry_a_release_and_clear_it_away(world, fleet, member_plane):
+async def test_the_installed_rights_carry_a_release_and_clear_it_away(world, fleet, member_plane):
     async with KubeClient(load_connection(member_plane.kubeconfig)) as member:
         await fleet.join("one", "canary", via=member_plane, client=member)
         await fleet.push("${VERSION}")
@@ -77,7 +83,7 @@ async def test_the_documented_rights_carry_a_release_and_clear_it_away(world, fl
         web = release(template={"substituteFrom": [{"kind": "ConfigMap", "name": "settings"}]})
         main = sequence(stage("canary"), labels={"team": "web"})
         await world.apply(git_source(fleet.repo.url), main, web)
-        await start_with_documented_rights(world)
+        await start_with_installed_rights(world, kinds=("FleetRelease", "ManifestSet"))
         await fleet.reaches(1, "COMPLETED")
         assert (await world.get("rolloutsequence/main"))["metadata"]["labels"] == {"team": "web"}
 
@@ -134,3 +140,79 @@ async def test_with_rights_to_one_kind_it_serves_that_and_names_the_rest_once(wo
     await world.delete("cloudformationstack/app")
     await world.gone("cloudformationstack/app")
     assert [record for record in caplog.records if record.levelno >= logging.WARNING] == []
+
+
+def notes(**annotations):
+    return {"metadata": {"annotations": annotations}}
+
+
+FROZEN = {"frozen": {"template": release()["spec"]["template"]}}
+# The kind, the patch, and who may send it. One who has both roles may do what either may.
+PATCHES = [
+    (STACK, notes(**{APPROVE: "id"}), {"approver"}),
+    (STACK, notes(**{ASK: "now"}), {"approver", "editor"}),
+    (STACK, notes(other="text"), {"editor"}),
+    (STACK, notes(**{APPROVE: "id"}) | {"spec": {"stack": "other"}}, {"both"}),
+    (STACK, {"spec": {"stack": "other"}}, {"editor"}),
+    (STACK, {"spec": {"branch": None}}, {"editor"}),
+    (STACK, {"spec": {"approval": "Always"}}, {"editor"}),
+    (STACK, {"spec": {"approval": None}}, {"both"}),
+    (STACK, {"metadata": {"labels": {"shard": "none"}}}, {"editor"}),
+    (STACK, {"metadata": {"finalizers": ["example.com/hold"]}}, {"editor"}),
+    (ROLLOUT, {"spec": {"paused": True}}, {"approver", "editor"}),
+    (ROLLOUT, {"spec": {"undo": True}}, {"approver", "editor"}),
+    (ROLLOUT, {"spec": {"approvedStages": ["prod"]}}, {"approver"}),
+    (ROLLOUT, {"spec": {"completedStages": ["prod"]}}, {"approver"}),
+    (ROLLOUT, {"spec": {"skipSoak": True}}, {"approver"}),
+    (ROLLOUT, {"spec": {"skipSoak": False}}, {"approver", "editor"}),
+    (ROLLOUT, {"spec": {"revision": "other"}}, {"editor"}),
+    (ROLLOUT, {"spec": {"sequenceRef": {"name": "quick"}}}, {"editor"}),
+    (ROLLOUT, {"spec": FROZEN}, set()),
+]
+
+
+async def test_each_role_may_do_its_part_and_no_more(world):
+    clients = {"operator": await install(world)}
+    people = {who: [who] for who in ("viewer", "editor", "approver")}
+    for who, roles in (people | {"both": ["editor", "approver"]}).items():
+        clients[who] = world.client.view(user=who)
+        for role in roles:
+            binding = {
+                "roleRef": {"apiGroup": RBAC, "kind": "Role", "name": f"sealane-{role}"},
+                "subjects": [{"apiGroup": RBAC, "kind": "User", "name": who}],
+            }
+            await world.apply(manifest("RoleBinding", f"{who}-{role}", f"{RBAC}/v1", **binding))
+
+    def rollout(name, **spec):
+        spec = {"releaseRef": {"name": "web"}, **spec}
+        return manifest("Rollout", name, "sealane.dev/v1", namespace=world.namespace, spec=spec)
+
+    spec = {"stack": "app", "branch": "main", "approval": "Destructive"}
+    await world.apply(manifest("Stack", "app", STACK.api_version, spec=spec), rollout("app"))
+
+    async def who_may(method, resource, name, body=None):
+        allowed, path = set(), resource.path(world.namespace, name)
+        form = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        for who, client in clients.items():
+            try:
+                params = {"dryRun": "All"}
+                await client.request(method, path, body=body, params=params, content_type=form)
+                allowed.add(who)
+            except ApiError as error:
+                assert error.code == 403 and "resulted in error" not in error.message, error
+        return allowed
+
+    create = partial(who_may, "POST", Resource.of(ROLLOUT), None)
+
+    async def in_force():
+        return await create(rollout("new", **FROZEN)) == {"operator"}
+
+    await until(in_force, timeout=30)
+    assert await create(rollout("new")) == {"operator", "editor", "both"}
+    assert await create(rollout("new", approvedStages=["prod"])) == {"operator", "both"}
+    assert await who_may("GET", Resource.of(STACK), "app") == set(clients)
+    assert await who_may("GET", SECRETS, None) == {"operator"}
+    assert await who_may("DELETE", Resource.of(STACK), "app") == {"operator", "editor", "both"}
+    for kind, patch, allowed in PATCHES:
+        expected = allowed | {"operator"} | ({"both"} if allowed else set())
+        assert await who_may("PATCH", Resource.of(kind), "app", patch) == expected, patch

@@ -1056,7 +1056,7 @@ spec:
                                   properties:
                                     fieldPath:
                                       type: string
-                                      description: "`metadata.name` or `metadata.namespace` of the Stack."
+                                      description: "`metadata.name` or `metadata.namespace` of the Stack, or another field of the Job's pod."
                                     apiVersion:
                                       type: string
                                       description: The version that the path is written for.
@@ -1066,11 +1066,11 @@ spec:
                                 resourceFieldRef:
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
-                                  description: Needs a pod. Not in force.
+                                  description: "A request or limit of the Job's container."
                                 fileKeyRef:
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
-                                  description: Needs a pod. Not in force.
+                                  description: "A key of a file on a volume of the Job's pod."
                               description: Where its value comes from.
                           required:
                           - name
@@ -1110,27 +1110,27 @@ spec:
                           dir:
                             type: string
                             description: "The project's directory."
-                        description: "A program built into the pod's image. Needs a pod. Not in force."
+                        description: "A program built into the pod's image. Not in force."
                       image:
                         type: string
-                        description: "The pod's image. Not in force."
+                        description: "The image of the Job's pod. By default, the operator's `--job-image`."
                       imagePullPolicy:
                         type: string
-                        description: When to pull it. Not in force.
+                        description: When to pull it.
                       securityProfile:
                         type: string
-                        description: "The pod's security profile. Not in force."
+                        description: "The pod's security profile: `restricted`, the default, or `baseline`."
                       serviceAccountName:
                         type: string
-                        description: "The pod's account. Not in force."
+                        description: "The pod's account, over the Stack's `serviceAccountName`."
                       resources:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
-                        description: "The pod's requests and limits. Not in force."
+                        description: "The pod's requests and limits."
                       podTemplate:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
-                        description: A patch over the pod. Not in force.
+                        description: "A patch over the pod, in which Pulumi's container is named `pulumi`."
                       serviceTemplate:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
@@ -1167,7 +1167,7 @@ spec:
                 description: "`Delete` drops the working copy and its installed dependencies after each success."
               serviceAccountName:
                 type: string
-                description: "The account of a pod to run in. Not in force: runs are processes of the operator."
+                description: "Run each operation in a Job, as this account. Needs an operator with `--job-image`."
             required:
             - stack
             description: "Which program to run, against which stack, and how."
@@ -2711,7 +2711,7 @@ spec:
                                   properties:
                                     fieldPath:
                                       type: string
-                                      description: "`metadata.name` or `metadata.namespace` of the Stack."
+                                      description: "`metadata.name` or `metadata.namespace` of the Stack, or another field of the Job's pod."
                                     apiVersion:
                                       type: string
                                       description: The version that the path is written for.
@@ -2721,11 +2721,11 @@ spec:
                                 resourceFieldRef:
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
-                                  description: Needs a pod. Not in force.
+                                  description: "A request or limit of the Job's container."
                                 fileKeyRef:
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
-                                  description: Needs a pod. Not in force.
+                                  description: "A key of a file on a volume of the Job's pod."
                               description: Where its value comes from.
                           required:
                           - name
@@ -2765,27 +2765,27 @@ spec:
                           dir:
                             type: string
                             description: "The project's directory."
-                        description: "A program built into the pod's image. Needs a pod. Not in force."
+                        description: "A program built into the pod's image. Not in force."
                       image:
                         type: string
-                        description: "The pod's image. Not in force."
+                        description: "The image of the Job's pod. By default, the operator's `--job-image`."
                       imagePullPolicy:
                         type: string
-                        description: When to pull it. Not in force.
+                        description: When to pull it.
                       securityProfile:
                         type: string
-                        description: "The pod's security profile. Not in force."
+                        description: "The pod's security profile: `restricted`, the default, or `baseline`."
                       serviceAccountName:
                         type: string
-                        description: "The pod's account. Not in force."
+                        description: "The pod's account, over the Stack's `serviceAccountName`."
                       resources:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
-                        description: "The pod's requests and limits. Not in force."
+                        description: "The pod's requests and limits."
                       podTemplate:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
-                        description: A patch over the pod. Not in force.
+                        description: "A patch over the pod, in which Pulumi's container is named `pulumi`."
                       serviceTemplate:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
@@ -2822,7 +2822,7 @@ spec:
                 description: "`Delete` drops the working copy and its installed dependencies after each success."
               serviceAccountName:
                 type: string
-                description: "The account of a pod to run in. Not in force: runs are processes of the operator."
+                description: "Run each operation in a Job, as this account. Needs an operator with `--job-image`."
             required:
             - stack
             description: "Which program to run, against which stack, and how."

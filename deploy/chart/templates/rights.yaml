@@ -300,6 +300,9 @@ rules:
   - apiGroups: [""]
     resources: ["pods/log"]
     verbs: ["get"]
+  - apiGroups: [""]
+    resources: ["events"]
+    verbs: ["list"]
   {{- end }}
   {{- if (or (not $.Values.kinds) (has "Stack" $.Values.kinds) (has "CloudFormationStack" $.Values.kinds) (has "ManifestSet" $.Values.kinds) (has "ChartRelease" $.Values.kinds) (has "IngressController" $.Values.kinds)) }}
   - apiGroups: ["source.toolkit.fluxcd.io"]
@@ -535,6 +538,9 @@ rules:
   - apiGroups: [""]
     resources: ["pods/log"]
     verbs: ["get"]
+  - apiGroups: [""]
+    resources: ["events"]
+    verbs: ["list"]
   {{- end }}
   {{- if (or (not $.Values.kinds) (has "Stack" $.Values.kinds) (has "CloudFormationStack" $.Values.kinds) (has "ManifestSet" $.Values.kinds) (has "ChartRelease" $.Values.kinds) (has "IngressController" $.Values.kinds)) }}
   - apiGroups: ["source.toolkit.fluxcd.io"]

@@ -74,6 +74,7 @@ _WHERE_IT_WATCHES = [
         _rule("batch", "jobs", f"{_READ} create delete"),
         _rule("", "pods", _READ),
         _rule("", "pods/log", "get"),
+        _rule("", "events", "list"),
     ),
     When(serves(*DEPLOYABLES), _FLUX_SOURCES, _rule("", "secrets", "create update delete")),
     _rule("", "secrets", _READ),
