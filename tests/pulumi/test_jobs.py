@@ -56,7 +56,7 @@ async def test_plan_update_outputs_and_destroy_each_take_a_job_and_leave_nothing
     await world.gone(APP)
     await node.empty()
     assert stacks.checkpoint() is None
-    assert len(node.jobs) == 4
+    assert {name.split("-")[1] for name in node.jobs} == {"plan", "1", "outputs", "2"}
     assert "1 created" in node.logs()
     for secret in ("MARKER", PASSPHRASE):
         assert secret not in node.logs() + json.dumps(list(node.jobs.values()))
@@ -72,7 +72,7 @@ async def test_a_job_outlives_the_operator_and_what_is_left_over_is_swept(world,
 
     [job] = node.jobs.values()
     node.missing_images.add("stray")
-    template = pod_template(StackSpec(stack="a", service_account_name="deployer"), "stray", "x", [])
+    template = pod_template(StackSpec(stack="a", serviceAccountName="deployer"), "stray", "x", [])
     metadata = job["metadata"] | {"name": "x", "labels": {"sealane.dev/run": "x"}}
     metadata = {key: metadata[key] for key in ("name", "namespace", "labels", "annotations")}
     await world.client.create(objects.JOBS, {"metadata": metadata, "spec": {"template": template}})
@@ -124,13 +124,14 @@ async def test_a_pod_that_cannot_start_says_why_and_gives_way_to_an_edit(world, 
     node.missing_images.add("typo")
     await world.apply(in_job(stacks, {"image": "typo"}, destroyOnFinalize=True))
     await world.start(job_image=IMAGE)
-    await world.wait(APP, lambda s: "cannot pull the image typo" in condition(s)["message"])
+    await world.wait(APP, lambda s: "cannot pull the image typo" in condition(s)["message"], 15)
     [job] = node.jobs.values()
     for secret in await world.client.list(SECRETS, world.namespace, selector="sealane.dev/run"):
         assert secret["metadata"]["ownerReferences"][0]["uid"] == job["metadata"]["uid"]
 
     await world.edit(APP, workspaceTemplate={"spec": {"podTemplate": {"spec": {"nodeNam": "a"}}}})
-    stack = await world.in_state(APP, "Stalled", "nodeNam")
+    stack = await world.wait(APP, lambda s: condition(s, "Stalled"), 15)
+    assert "nodeNam" in condition(stack)["message"]
     assert "target" not in stack["status"]
     await node.empty()
 

@@ -123,7 +123,7 @@ class StackSpec(DeployableSpec):
     workspace_reclaim_policy: Literal["Retain", "Delete"] = "Retain"
     """`Delete` drops the working copy and its installed dependencies after each success."""
     service_account_name: str = ""
-    """The account of a pod to run in. Not in force: runs are processes of the operator."""
+    """Run each operation in a Job, as this account. Needs an operator with `--job-image`."""
 
 
 class LastUpdate(Record):

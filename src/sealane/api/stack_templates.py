@@ -18,7 +18,7 @@ class KeySelector(Model):
 
 class FieldSelector(Model):
     field_path: str
-    """`metadata.name` or `metadata.namespace` of the Stack."""
+    """`metadata.name` or `metadata.namespace` of the Stack, or another field of the Job's pod."""
     api_version: str = ""
     """The version that the path is written for."""
 
@@ -31,9 +31,9 @@ class EnvSource(Model):
     field_ref: FieldSelector | None = None
     """A field of the Stack."""
     resource_field_ref: Json | None = None
-    """Needs a pod. Not in force."""
+    """A request or limit of the Job's container."""
     file_key_ref: Json | None = None
-    """Needs a pod. Not in force."""
+    """A key of a file on a volume of the Job's pod."""
 
 
 class EnvVar(Model):
@@ -72,19 +72,19 @@ class WorkspaceSpec(Model):
     env_from: list[EnvFrom] = []
     """Whole Secrets and ConfigMaps as variables, as on a container."""
     local: LocalProgram | None = None
-    """A program built into the pod's image. Needs a pod. Not in force."""
+    """A program built into the pod's image. Not in force."""
     image: str = ""
-    """The pod's image. Not in force."""
+    """The image of the Job's pod. By default, the operator's `--job-image`."""
     image_pull_policy: str = ""
-    """When to pull it. Not in force."""
+    """When to pull it."""
     security_profile: str = ""
-    """The pod's security profile. Not in force."""
+    """The pod's security profile: `restricted`, the default, or `baseline`."""
     service_account_name: str = ""
-    """The pod's account. Not in force."""
+    """The pod's account, over the Stack's `serviceAccountName`."""
     resources: Json | None = None
-    """The pod's requests and limits. Not in force."""
+    """The pod's requests and limits."""
     pod_template: Json | None = None
-    """A patch over the pod. Not in force."""
+    """A patch over the pod, in which Pulumi's container is named `pulumi`."""
     service_template: Json | None = None
     """Has no effect: no Service is made."""
     pulumi_log_level: int = 0

@@ -61,7 +61,10 @@ class Follower:
         pod = await objects.find_pod(self._client, self.namespace, self.name)
         self.pod = pod or self.pod
         if pod and (pods.has_started(pod) or pods.has_ended(pod)):
-            self.unstarted = not pods.has_started(pod) and not pods.disruption(pod)
+            if pods.has_run(pod):
+                self.unstarted = False
+            elif not (pods.has_started(pod) or pods.disruption(pod)):
+                self.unstarted = True
             return await self._read(pod)
         if job and (pod or not (self.pod or _has_had_a_pod(job))):
             return await self._await_start(job, pod, outdated)
@@ -82,7 +85,7 @@ class Follower:
             message = f"the log of pod {name} cannot be read: {error.message}"
             if not ended:
                 return Sight(message)
-            if cause := pods.out_of_memory(pod) or pods.disruption(pod):
+            if cause := self.abandoned or pods.out_of_memory(pod) or pods.disruption(pod):
                 return Sight(cause, over=True)
             now = self._clock.monotonic()
             self._unreadable_since = self._unreadable_since or now

@@ -70,12 +70,18 @@ class Ending(Record):
         return kind(self.error, reason=reason) if self.error else None
 
 
+class Event(Record):
+    reason: str
+    message: str
+    warning: bool
+
+
 class Report(Record):
     """Each says all there is so far, so only the newest counts."""
 
     processes: list[RunProcess] = []
     pending: list[PendingOperation] = []
-    events: list[tuple[str, str, bool]] = []
+    events: list[Event] = []
     ending: Ending | None = None
 
 

@@ -19,7 +19,7 @@ from sealane.delivery.processes import Processes
 from sealane.engines.pulumi.backend import check_login
 from sealane.engines.pulumi.environment import child_environment
 from sealane.engines.pulumi.jobs import messages
-from sealane.engines.pulumi.jobs.messages import Ending, Order, Report
+from sealane.engines.pulumi.jobs.messages import Ending, Event, Order, Report
 from sealane.engines.pulumi.jobs.parcel import unpack_source
 from sealane.engines.pulumi.jobs.template import GRACE_SECONDS
 from sealane.engines.pulumi.operations import perform, session_for
@@ -66,7 +66,8 @@ class _Log:
         self._send()
 
     def announce(self, reason: str, message: str, *, warning: bool = False) -> None:
-        self._report.events = [*self._report.events, (reason, self.safe(message), warning)]
+        event = Event(reason=reason, message=self.safe(message), warning=warning)
+        self._report.events = [*self._report.events, event]
         self.say(message)
 
     def end(self, findings: Findings, ending: Ending) -> None:

@@ -16,6 +16,12 @@ def has_started(pod: Json) -> bool:
     return bool(main_state(pod).keys() & {"running", "terminated"})
 
 
+def has_run(pod: Json) -> bool:
+    """A kubelet also calls a container terminated that it has lost, or never made."""
+    end = main_state(pod).get("terminated") or {}
+    return has_started(pod) and end.get("reason") != "ContainerStatusUnknown"
+
+
 def has_ended(pod: Json) -> bool:
     """A sidecar may keep the pod itself running."""
     over = pod.get("status", {}).get("phase") in ("Succeeded", "Failed")

@@ -9,6 +9,7 @@ from sealane.engines.pulumi.locks import ANY_PID
 from sealane.engines.pulumi.session import bounded
 from sealane.engines.pulumi.source import StackSubject
 
+_MAX_EVENTS = 20
 _EVENTS = ("PendingOperations", "StaleLockCleared")
 
 
@@ -46,9 +47,9 @@ def note(subject: StackSubject, run: Run, follower: Follower) -> None:
         ]
         own += [] if report.ending else [whole_pod(run)]
         status.pending_operations = report.pending
-        for reason, message, warning in report.events[follower.announced : 20]:
-            if reason in _EVENTS:
-                subject.announce(reason, message, warning=warning)
+        for event in report.events[follower.announced : _MAX_EVENTS]:
+            if event.reason in _EVENTS:
+                subject.announce(event.reason, event.message, warning=event.warning)
         follower.announced = len(report.events)
     if follower.pod:
         pod = follower.pod["metadata"]

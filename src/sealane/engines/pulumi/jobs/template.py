@@ -13,7 +13,7 @@ RUN_LABEL = "sealane.dev/run"
 GRACE_SECONDS = 300
 _FIELD = "spec.workspaceTemplate.spec"
 _ORDER, _WORK, _RUNNER = "/sealane/order", "/sealane/work", "/sealane/runner"
-_USER = 1000  # As in Pulumi's `-nonroot` images.
+_OUR_USER, _PULUMIS_USER = 65532, 1000  # The second is that of Pulumi's `-nonroot` images.
 _UPSTREAMS_CONTAINERS = ("bootstrap", "fetch")
 _MERGE_KEYS = {
     **dict.fromkeys(("containers", "initContainers", "env", "volumes", "imagePullSecrets"), "name"),
@@ -125,7 +125,8 @@ def _base(spec: StackSpec, job_image: str, secrets: list[str]) -> Json:
             *({"name": name, "mountPath": path} for name, path in folders.items()),
         ],
     }
-    user = {"runAsNonRoot": True, "runAsUser": _USER, "runAsGroup": _USER}
+    id = _OUR_USER if workspace.image in ("", job_image) else _PULUMIS_USER
+    user = {"runAsNonRoot": True, "runAsUser": id, "runAsGroup": id}
     sources = [{"secret": {"name": name}} for name in secrets]
     pod = {
         "metadata": {"annotations": {"kubectl.kubernetes.io/default-container": CONTAINER}},
