@@ -2,8 +2,9 @@
 
 import asyncio
 import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 from pydantic import ValidationError
@@ -29,6 +30,8 @@ from sealane.operator.installation.values import (
 from sealane.operator.kinds import kind_list
 from sealane.runtime.selectors import Selector
 
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
 _UPSTREAMS = {"pulumi-v1": "pulumiV1", "pulumi-v2": "pulumiV2", "cloudformation": "cloudformation"}
 
 
@@ -52,7 +55,7 @@ def _upstream(text: str) -> tuple[str, str]:
     return _UPSTREAMS[name], namespace
 
 
-def _many(*names: str, help: str, metavar: str, type: Any = str) -> Any:
+def _many(*names: str, help: str, metavar: str, type: Any = str) -> Callable[[_Command], _Command]:
     return click.option(
         *names, help=f"{help} Repeatable.", metavar=metavar, type=type, multiple=True
     )
@@ -125,8 +128,10 @@ def install(
     async def run() -> None:
         act = applying.remove if uninstall else applying.install
         async with KubeClient(load_connection(kubeconfig, context)) as client:
-            lines = [click.echo(line) async for line in act(client, installation)]
-        if not lines:
+            line = ""
+            async for line in act(client, installation):
+                click.echo(line)
+        if not line:
             note(f"No installation named {name} is in namespace {namespace}")
 
     asyncio.run(run())
