@@ -14,9 +14,10 @@ from node_tests.images import SEALANE
 from node_tests.network import fetch, kubernetes_service, relay, scheduler
 from node_tests.node import ADDRESS
 from sealane.api.kinds import KINDS
-from sealane.api.summary import true_condition
+from sealane.api.summary import summarize, true_condition
+from sealane.delivery.fingerprint import KEY_SECRET
 from sealane.kube import yaml
-from sealane.kube.resources import NAMESPACES, PODS
+from sealane.kube.resources import NAMESPACES, PODS, SECRETS
 from sealane.tools.toolbox import Toolbox
 from tests.support.aws import REGION, SAFE_ENV, cloudformation_stack, fake_aws, template
 from tests.support.charts import chart_files
@@ -24,13 +25,38 @@ from tests.support.fleet import release, sequence, stage
 from tests.support.git import Repo
 from tests.support.git_servers import https_server
 from tests.support.manifests import config_map, manifest
-from tests.support.pulumi import PASSPHRASE, literal
+from tests.support.pulumi import PASSPHRASE, files_project, literal
 from tests.support.waiting import until
 from tests.support.world import git_source
 
 HOME = "sealane-system"
 RBAC = "rbac.authorization.k8s.io"
 SOURCE = {"sourceRef": {"kind": "GitSource", "name": "source"}}
+# Says whose tokens its pod holds, and how the API server answers each of `paths`.
+REACH_PROGRAM = """
+import base64, glob, json, os, ssl, urllib.error, urllib.request
+import pulumi
+
+account = "/var/run/secrets/kubernetes.io/serviceaccount"
+tls = ssl.create_default_context(cafile=f"{account}/ca.crt")
+
+def answer(path):
+    body = b"{}" if path.endswith("/token") else None
+    headers = {"Authorization": "Bearer " + open(f"{account}/token").read()}
+    url = f"https://{os.environ['KUBERNETES_SERVICE_HOST']}{path}"
+    request = urllib.request.Request(url, body, headers | {"Content-Type": "application/json"})
+    try:
+        return urllib.request.urlopen(request, context=tls).status
+    except urllib.error.HTTPError as error:
+        return error.code
+
+def subject(file):
+    return json.loads(base64.urlsafe_b64decode(open(file).read().split(".")[1] + "=="))["sub"]
+
+tokens = glob.glob("/proc/[0-9]*/root/var/run/secrets/*/*/token")
+pulumi.export("accounts", sorted(set(map(subject, tokens))))
+pulumi.export("answers", [answer(path) for path in pulumi.Config().require_object("paths")])
+"""
 
 
 async def output(*command, input=None):
@@ -139,13 +165,62 @@ async def every_kind_converges(world, repo, aws):
         assert await world.get(f"configmap/{name}"), name
 
 
-async def test_the_printed_installation_serves_every_kind(world, repo, ministack):
+async def a_job_has_only_its_own_account(world, repo):
+    await allow(world, "tenant", "secrets")
+    await world.apply(manifest("Secret", "theirs", namespace="default"))
+    assert await world.client.find(SECRETS, HOME, KEY_SECRET)
+    expected = {
+        SECRETS.path(world.namespace, "git"): 200,
+        SECRETS.path("default", "theirs"): 403,
+        SECRETS.path(HOME, KEY_SECRET): 403,
+        f"/api/v1/namespaces/{HOME}/serviceaccounts/sealane/token": 403,
+    }
+    project = files_project() | {"__main__.py": REACH_PROGRAM}
+    commit = repo.commit({f"reach/{name}": text for name, text in project.items()})
+    await world.request("gitsource/source")
+    await world.ready("gitsource/source", commit)
+    state = world.dir / "state"
+    state.mkdir()
+    state.chmod(0o777)
+    mounts = [{"name": "state", "mountPath": "/state"}]
+    pod = {
+        "containers": [{"name": "pulumi", "volumeMounts": mounts}],
+        "volumes": [{"name": "state", "hostPath": {"path": str(state)}}],
+    }
+    spec = {
+        "serviceAccountName": "tenant",
+        "workspaceTemplate": {"spec": {"podTemplate": {"spec": pod}}},
+        "backend": "file:///state",
+        "repoDir": "reach",
+        "config": {"paths": list(expected)},
+    }
+    await world.apply(stack("reach", **SOURCE, **spec))
+
+    def has_ended(obj):
+        return summarize(obj).ready or summarize(obj).state in ("Failed", "Stalled")
+
+    status = (await world.wait("stack/reach", has_ended))["status"]
+    assert status.get("outputs") == {
+        "accounts": [f"system:serviceaccount:{world.namespace}:tenant"],
+        "answers": list(expected.values()),
+    }, status["conditions"]
+
+    async def nothing_is_left():
+        return not await world.client.list(PODS, world.namespace)
+
+    await until(nothing_is_left, timeout=30)
+
+
+async def test_the_printed_installation_serves_every_kind_and_confines_a_job(
+    world, repo, ministack
+):
     async with fake_aws(ministack) as aws, relay(ADDRESS, 0, URL(aws.url).port) as address:
         env = SAFE_ENV | {"AWS_ENDPOINT_URL": f"http://{address}", "AWS_REGION": REGION}
         async with installed(world, *(f"--env={k}={v}" for k, v in env.items())) as kubectl:
             home = await world.client.get(NAMESPACES, "", HOME)
             assert home["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] == "restricted"
             await every_kind_converges(world, repo, aws)
+            await a_job_has_only_its_own_account(world, repo)
 
             pods = await operator_pods(world.client)
             states = [await fetch(f"http://{p['status']['podIP']}:8081/readyz") for p in pods]
