@@ -156,8 +156,9 @@ async def test_what_a_job_cannot_have_is_refused(world, stacks):
 
     await world.restart(runner="job")
     await world.in_state("stack/unmounted", "Stalled", "--job-image")
-    await world.restart(isolate_tenants=True, job_image=IMAGE)
-    await world.in_state("stack/unmounted", "Stalled", "file://")
+    await world.restart(isolate_tenants=True, trust_authors=False, job_image=IMAGE)
+    await world.wait("stack/env", lambda s: "closed" in condition(s)["message"])
+    await world.wait("stack/unmounted", lambda s: "--trust-authors" in condition(s)["message"], 15)
     assert stacks.take_calls() == []
 
 
