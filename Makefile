@@ -31,6 +31,7 @@ bench: .venv/dev.stamp  ## Run the benchmarks
 	$(BIN)/python -m benchmarks.manifests
 	$(BIN)/python -m benchmarks.releases
 	$(BIN)/python -m benchmarks.rollouts
+	$(BIN)/python -m benchmarks.pushes
 
 simulate: .venv/dev.stamp  ## Drive the rollout planner through random histories: 10,000 of releases, 2,000 of upgrades
 	$(BIN)/python -m tests.support.simulation 10000
