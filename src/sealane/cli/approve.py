@@ -11,7 +11,6 @@ from sealane.api.model import Json
 from sealane.api.plan import Plan
 from sealane.base.duration import format_duration
 from sealane.base.errors import SealaneError
-from sealane.cli import plans
 from sealane.cli.cluster import ClusterChoice, cluster_options
 from sealane.cli.diff.report import print_text, report_of
 from sealane.cli.exits import Exit, Failure
@@ -19,6 +18,7 @@ from sealane.cli.options import seconds
 from sealane.cli.states import shown
 from sealane.cli.targets import parse_named
 from sealane.cli.text import count, note, one_line
+from sealane.desk import plans
 from sealane.kube.client import KubeClient
 from sealane.kube.resources import Key, key_of
 

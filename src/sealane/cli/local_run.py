@@ -17,11 +17,11 @@ from sealane.base.logs import configure_logs
 from sealane.cli.apply import apply_manifests
 from sealane.cli.exits import Exit, Failure
 from sealane.cli.own_settings import own_settings
-from sealane.cli.plans import waiting_plan
 from sealane.cli.progress import Progress, title
 from sealane.cli.states import is_judged
 from sealane.cli.text import count
 from sealane.cli.upgrade_causes import upgrade_causes
+from sealane.desk.plans import waiting_plan
 from sealane.fleet.steering import is_moving, status_of
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection

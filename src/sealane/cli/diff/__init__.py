@@ -13,7 +13,6 @@ from sealane.api.kinds import Kind
 from sealane.api.model import Json
 from sealane.base.duration import format_duration
 from sealane.base.errors import SealaneError
-from sealane.cli import plans
 from sealane.cli.cluster import ClusterChoice, cluster_options
 from sealane.cli.diff.markdown import markdown
 from sealane.cli.diff.report import Report, print_text, report_of, tally
@@ -22,6 +21,7 @@ from sealane.cli.options import seconds
 from sealane.cli.output import serialize
 from sealane.cli.targets import parse_named
 from sealane.cli.text import note
+from sealane.desk import plans
 from sealane.kube.client import KubeClient
 from sealane.kube.resources import key_of
 

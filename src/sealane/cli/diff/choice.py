@@ -8,8 +8,8 @@ from sealane.api.kinds import FLEET_RELEASE
 from sealane.api.model import Json
 from sealane.base.redaction import Redactor
 from sealane.cli.diff.report import Report
-from sealane.cli.plans import DEPLOYABLES, is_child
 from sealane.delivery.changes import Change, FieldChange, differences, publish
+from sealane.desk.plans import DEPLOYABLES, is_child
 from sealane.fleet.steering.refusals import Refused
 from sealane.kube.resources import Key, key_of
 from sealane.runtime.hub import Hub

@@ -14,7 +14,6 @@ from sealane.api.kinds import FLEET_RELEASE, Kind
 from sealane.api.model import Json
 from sealane.base.duration import format_duration
 from sealane.base.errors import Deferred, SealaneError, Unchanged
-from sealane.cli import plans
 from sealane.cli.cluster import ClusterChoice
 from sealane.cli.diff import choice
 from sealane.cli.diff.files import Given, as_if_applied, read_given
@@ -29,6 +28,7 @@ from sealane.delivery.engine import Engine, RunControl
 from sealane.delivery.fingerprint import Fingerprints
 from sealane.delivery.local_runs import LocalRuns
 from sealane.delivery.shared import Shared
+from sealane.desk import plans
 from sealane.kube.resources import Key, key_of
 from sealane.operator.engines import make_engines
 from sealane.operator.settings import Settings

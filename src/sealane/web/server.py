@@ -1,0 +1,160 @@
+"""The page's routes, on loopback."""
+
+import asyncio
+import contextlib
+import secrets
+import time
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import asdict
+from importlib import resources
+from typing import Any
+
+import orjson
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from sealane.base.errors import SealaneError
+from sealane.desk import orders, plans
+from sealane.desk.logs import read_logs
+from sealane.fleet import steering
+from sealane.kube.client import KubeClient
+from sealane.kube.errors import ApiError
+from sealane.kube.resources import Key
+from sealane.web import pages
+from sealane.web.guard import HEADERS, guard
+from sealane.web.store import Store
+
+_TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css", "svg": "image/svg+xml"}
+_HEARTBEAT, _GATHER = 5.0, 0.25
+_STORE = web.AppKey("store", Store)
+routes = web.RouteTableDef()
+
+
+@contextlib.asynccontextmanager
+async def serving(
+    client: KubeClient, namespaces: Sequence[str], port: int = 0
+) -> AsyncIterator[str]:
+    """Gives the link. The token is in its fragment, which a browser sends to no server."""
+    store, token = Store(client, namespaces), secrets.token_urlsafe(24)
+    application = web.Application(middlewares=[guard(token), _errors], client_max_size=64 * 1024)
+    application[_STORE] = store
+    application.add_routes(routes)
+    application.on_response_prepare.append(_add_headers)
+    runner = web.AppRunner(
+        application, access_log=None, shutdown_timeout=0.2, handler_cancellation=True
+    )
+    watching = asyncio.create_task(store.run())
+    try:
+        await store.started()
+        await runner.setup()
+        try:
+            await web.TCPSite(runner, "127.0.0.1", port).start()
+        except OSError as error:
+            raise SealaneError(
+                f"cannot listen on port {port}: {error.strerror}; choose another"
+            ) from None
+        yield f"http://127.0.0.1:{runner.addresses[0][1]}/#token={token}"
+    finally:
+        if runner.server:
+            await runner.cleanup()
+        watching.cancel()
+        await asyncio.gather(watching, return_exceptions=True)
+
+
+async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(HEADERS)
+
+
+@web.middleware
+async def _errors(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except SealaneError as error:
+        denied = isinstance(error, ApiError) and error.code == 403
+        return _json({"error": error.message}, 403 if denied else 409)
+
+
+def _json(body: Any, status: int = 200) -> web.Response:
+    return web.Response(body=orjson.dumps(body), status=status, content_type="application/json")
+
+
+def _key(request: web.Request) -> Key:
+    return Key(*(request.match_info[part] for part in Key._fields))
+
+
+@routes.get("/")
+@routes.get(r"/static/{file:[a-z]+\.(?:js|css|svg)}")
+async def static(request: web.Request) -> web.Response:
+    name = request.match_info.get("file", "index.html")
+    file = resources.files("sealane.web") / "static" / name
+    if not file.is_file():
+        raise web.HTTPNotFound
+    type = _TYPES[name.rpartition(".")[2]]
+    return web.Response(body=file.read_bytes(), content_type=type, charset="utf-8")
+
+
+@routes.get("/api/{page:fleet|objects|graph}")
+async def page(request: web.Request) -> web.Response:
+    make = {"fleet": pages.fleet, "objects": pages.objects, "graph": pages.graph}
+    return _json(make[request.match_info["page"]](request.app[_STORE]))
+
+
+@routes.get("/api/object/{kind}/{namespace}/{name}")
+async def detail(request: web.Request) -> web.Response:
+    return _json({"object": pages.detail(request.app[_STORE], _key(request), time.time())})
+
+
+@routes.get("/api/logs/{kind}/{namespace}/{name}")
+async def logs(request: web.Request) -> web.Response:
+    store = request.app[_STORE]
+    obj = store.objects.get(_key(request))
+    return _json(
+        {"runs": [asdict(run) for run in await read_logs(store.client, obj)] if obj else []}
+    )
+
+
+@routes.get("/api/changes")
+async def changes(request: web.Request) -> web.StreamResponse:
+    """A line whenever anything has changed, and now and then to show that we are still here."""
+    store, response = request.app[_STORE], web.StreamResponse()
+    response.content_type = "application/x-ndjson"
+    await response.prepare(request)
+    with contextlib.suppress(ConnectionError):
+        while True:
+            version = store.version
+            news = {"version": version, "outage": store.outage, "hidden": store.hidden}
+            where = {"server": store.client.connection.server, "namespaces": list(store.namespaces)}
+            await response.write(orjson.dumps(news | where) + b"\n")
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(store.changed(version), _HEARTBEAT)
+            await asyncio.sleep(_GATHER)
+    return response
+
+
+@routes.post("/api/act/{kind}/{namespace}/{name}/{verb:approve|pause|resume|undo|sync|suspend}")
+async def act(request: web.Request) -> web.Response:
+    """`uid` and `what` name the object, and the plan or stage, that the person was shown."""
+    store, key, verb = request.app[_STORE], _key(request), request.match_info["verb"]
+    shown, obj = request.query, store.objects.get(key)
+    if obj is None or obj["metadata"]["uid"] != shown.get("uid"):
+        raise SealaneError(f"{key} has been deleted since it was shown")
+    if key.kind == "Rollout":
+        by_verb: dict[str, steering.Order] = {
+            "approve": lambda scope: steering.approve(scope, shown.get("what", "")),
+            "pause": steering.pause,
+            "resume": steering.resume,
+            "undo": steering.undo,
+        }
+        if verb in by_verb:
+            edits = await steering.steer(store.client, key.namespace, str(key), by_verb[verb])
+            return _json({"done": "; ".join(str(edit) for edit, _ in edits)})
+    elif verb == "approve":
+        await plans.approve(store.client, obj, shown.get("what", ""))
+        return _json({"done": f"{key} approved"})
+    elif verb == "sync":
+        await orders.sync(store.client, obj)
+        return _json({"done": f"{key} asked to sync"})
+    elif verb in ("suspend", "resume"):
+        await orders.set_suspended(store.client, obj, verb == "suspend")
+        return _json({"done": f"{key} {verb.rstrip('e')}ed"})
+    raise SealaneError(f"a {key.kind} cannot be told to {verb}")

@@ -1,0 +1,226 @@
+// Routing, live updates, the keyboard, and the question that comes before every action.
+import { h, patch } from "./dom.js";
+import { fleet, objects } from "./fleet.js";
+import { graph } from "./graph.js";
+import { object } from "./object.js";
+import { empty, prose, relative } from "./parts.js";
+
+const VIEWS = { fleet, objects, graph, object };
+const $ = (id) => document.getElementById(id);
+let shown = { path: null, data: null };
+let loading = null;
+let stale = false;
+
+function route() {
+  const [path, search] = location.hash.replace(/^#\/?/, "").split("?");
+  const params = new URLSearchParams(search);
+  const view = path.split("/")[0];
+  const known = Object.hasOwn(VIEWS, view) && !path.includes("..");
+  return {
+    view: known ? view : "fleet",
+    path: known ? path : "fleet",
+    query: params.get("q") ?? "",
+    trouble: params.has("trouble"),
+  };
+}
+
+function setRoute(changes) {
+  const { path, query, trouble } = { ...route(), ...changes };
+  const params = new URLSearchParams({ ...(query && { q: query }), ...(trouble && { trouble: 1 }) });
+  const hash = `#/${path === "fleet" ? "" : path}${params.size ? `?${params}` : ""}`;
+  history[changes.path ? "pushState" : "replaceState"](null, "", hash);
+  if (changes.path) refresh();
+  else draw();
+}
+
+// The token leaves the address at once, so that a link can be shared without it.
+function takeToken() {
+  const given = location.hash.match(/^#token=([\w-]+)$/);
+  if (given) {
+    localStorage.setItem("token", given[1]);
+    history.replaceState(null, "", "#/");
+  }
+}
+
+async function call(path, options) {
+  const headers = { Authorization: `Bearer ${localStorage.getItem("token")}` };
+  const response = await fetch(`/api/${path}`, { headers, ...options });
+  if (response.ok) return response;
+  const { error } = await response.json().catch(() => ({ error: `the server answered ${response.status}` }));
+  throw Object.assign(new Error(error), { status: response.status });
+}
+
+async function load({ view, path }) {
+  const data = await (await call(path)).json();
+  if (view === "object" && data.object?.deployable) {
+    data.logs = await call(path.replace("object", "logs")).then((r) => r.json(), (e) => ({ error: e.message }));
+  }
+  return data;
+}
+
+async function refresh() {
+  if (loading) return void (stale = true);
+  const at = route();
+  loading = load(at);
+  try {
+    const data = await loading;
+    if (route().path === at.path) {
+      const moved = shown.path !== at.path;
+      shown = { path: at.path, data };
+      draw(moved);
+    }
+  } catch (error) {
+    if (error.status === 404) patch($("main"), [empty("No such page", h("a", { href: "#/" }, "Go to the fleet."))]);
+  } finally {
+    loading = null;
+    if (stale) {
+      stale = false;
+      refresh();
+    }
+  }
+}
+
+function draw(moved = false) {
+  const at = route();
+  if (shown.path !== at.path) return;
+  const main = $("main");
+  const logs = [...main.querySelectorAll("pre.log")];
+  const reading = logs.filter((log) => log.scrollHeight - log.scrollTop - log.clientHeight > 20);
+  if (moved) main.replaceChildren();
+  patch(main, VIEWS[at.view](shown.data, at));
+  for (const log of main.querySelectorAll("pre.log")) {
+    if (!reading.includes(log)) log.scrollTop = log.scrollHeight;
+  }
+  for (const tab of document.querySelectorAll("nav a")) {
+    tab.ariaCurrent = tab.dataset.view === at.view ? "page" : null;
+  }
+  document.title = `${shown.data.object?.name ?? at.view[0].toUpperCase() + at.view.slice(1)} · Sealane`;
+  if (document.activeElement !== $("search")) {
+    $("search").value = at.query;
+    if (moved) main.focus({ preventScroll: true });
+  }
+  if (moved) scrollTo(0, 0);
+}
+
+function tell(state, words, where = "") {
+  $("link").className = `link ${state}`;
+  $("link").textContent = { good: "Live", held: "Live", bad: "Offline" }[state];
+  $("link").title = where;
+  document.body.classList.toggle("offline", state === "bad");
+  patch($("banner"), [words && h(`p.note.${state}`, null, prose(words))]);
+}
+
+function hear(news) {
+  const where = `${news.server} · ${news.namespaces.join(", ") || "all namespaces"}`;
+  if (news.outage) tell("bad", `The cluster does not answer, so this may be out of date: ${news.outage}`, where);
+  else if (news.hidden.length) tell("held", `You may not list these kinds, so they are left out: ${news.hidden.join(", ")}.`, where);
+  else tell("good", "", where);
+}
+
+async function follow() {
+  for (;;) {
+    try {
+      const reader = (await call("changes")).body.pipeThrough(new TextDecoderStream()).getReader();
+      let [rest, version] = ["", null];
+      for (let chunk; !(chunk = await reader.read()).done; ) {
+        const lines = (rest + chunk.value).split("\n");
+        rest = lines.pop();
+        if (!lines.length) continue;
+        const news = JSON.parse(lines.at(-1));
+        hear(news);
+        if (news.version !== version) refresh();
+        version = news.version;
+      }
+    } catch (error) {
+      if (error.status === 401) {
+        tell("bad", "");
+        shown = { path: null, data: null };
+        const how = "Open the link that `sealane ui` printed. It holds a token that is made anew at each launch.";
+        patch($("main"), [empty("This page needs its token", prose(how))]);
+      } else tell("bad", "`sealane ui` has stopped, so this may be out of date. Start it again, and open its link.");
+    }
+    await new Promise((resolve) => setTimeout(resolve, 1500));
+  }
+}
+
+function ask(button) {
+  // Read now: an update may give this very button to another plan while the question is open.
+  const { act, title, question } = button.dataset;
+  const dialog = $("confirm");
+  const problem = h("div", { role: "alert" });
+  const no = h("button.plain", { autofocus: "" }, "Cancel");
+  const yes = h(button.classList.contains("danger") ? "button.danger" : "button.primary", null, button.textContent);
+  no.onclick = () => dialog.close();
+  yes.onclick = async () => {
+    yes.disabled = true;
+    try {
+      const { done } = await (await call(`act/${act}`, { method: "POST" })).json();
+      dialog.close();
+      $("toast").textContent = done;
+      setTimeout(() => $("toast").textContent === done && $("toast").replaceChildren(), 5000);
+    } catch (error) {
+      patch(problem, [h("p.note.bad", null, prose(error.message))]);
+      yes.disabled = false;
+    }
+  };
+  const heading = h("h2", { id: "confirm-title" }, title);
+  dialog.replaceChildren(heading, h("p", null, question), problem, h("div.buttons", null, no, yes));
+  dialog.showModal();
+}
+
+function step(event) {
+  const [down, right] = { ArrowDown: [1, 0], ArrowUp: [-1, 0], ArrowRight: [0, 1], ArrowLeft: [0, -1] }[event.key] ?? [];
+  const cell = event.target.closest?.(".matrix td, .matrix th");
+  if (down === undefined || !cell) return;
+  const { rows } = cell.closest("table");
+  let [y, x] = [cell.parentElement.rowIndex + down, cell.cellIndex + right];
+  for (; rows[y] && x >= 0 && x < rows[0].cells.length; y += down, x += right) {
+    const next = rows[y].cells[x]?.querySelector("a");
+    if (next) {
+      event.preventDefault();
+      return next.focus();
+    }
+  }
+}
+
+function tick() {
+  for (const time of document.querySelectorAll("time")) time.firstChild.data = relative(time.dateTime);
+  for (const bar of document.querySelectorAll("progress[data-start]")) {
+    bar.value = Math.floor(Date.now() / 1000 - bar.dataset.start);
+  }
+  if (shown.data?.object?.run) refresh(); // A log grows without its object changing.
+}
+
+function setTheme(theme) {
+  document.documentElement.dataset.theme = theme;
+}
+
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest("button");
+  if (button?.dataset.act) ask(button);
+  else if (button && "trouble" in button.dataset) setRoute({ trouble: !route().trouble });
+  else if (button && "skip" in button.dataset) $("main").focus();
+});
+document.addEventListener("keydown", (event) => {
+  if (event.key === "/" && event.target !== $("search") && !$("confirm").open) {
+    event.preventDefault();
+    $("search").select();
+  } else step(event);
+});
+$("search").addEventListener("input", ({ target }) =>
+  setRoute({ query: target.value, ...(route().view === "object" && { path: "objects" }) }),
+);
+$("theme").addEventListener("click", () => {
+  const theme = document.documentElement.dataset.theme === "dark" ? "light" : "dark";
+  localStorage.setItem("theme", theme);
+  setTheme(theme);
+});
+addEventListener("hashchange", () => {
+  takeToken();
+  refresh();
+});
+
+setTheme(localStorage.getItem("theme") ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light"));
+takeToken();
+setInterval(tick, 1000);
+follow();

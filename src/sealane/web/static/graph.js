@@ -1,0 +1,86 @@
+// The dependency graph, in columns from what is needed to what needs it.
+import { h } from "./dom.js";
+import * as p from "./parts.js";
+
+const [WIDTH, HEIGHT, ACROSS, DOWN, MARGIN] = [200, 50, 290, 66, 16];
+const MOST = 400;
+
+export function graph(data, { query }) {
+  if (!data.nodes.length) return [p.empty("Nothing to draw yet", "Sources, deployables and what they need appear here.")];
+  const hits = data.nodes.flatMap((n, i) => (p.matches(query, `${n.kind}/${n.name}`, n.namespace) ? [i] : []));
+  const chosen = [...new Set([...reach(hits, data.edges, 0, 1), ...reach(hits, data.edges, 1, 0)])];
+  if (!chosen.length) return [p.empty("Nothing matches", "Try another name or kind.")];
+  const shown = new Set(chosen.slice(0, MOST));
+  const edges = data.edges.filter(([a, b]) => shown.has(a) && shown.has(b));
+  const places = layOut([...shown].sort((a, b) => a - b), edges);
+  const all = [...places.values()];
+  const size = {
+    width: Math.max(...all.map(([x]) => x)) + WIDTH + MARGIN,
+    height: Math.max(...all.map(([, y]) => y)) + HEIGHT + MARGIN,
+  };
+  const note = chosen.length > MOST ? `the first ${MOST} of ${chosen.length}; search to narrow them` : "Arrows lead from what is needed to what needs it; dashed ones carry outputs.";
+  const tip = h("marker", { id: "tip", viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 6, markerHeight: 6, orient: "auto" }, h("path", { d: "M0 0L8 4L0 8z" }));
+  const drawing = h(
+    "svg",
+    { ...size, role: "group", "aria-label": "The dependency graph" },
+    h("defs", null, tip),
+    h("g", null, edges.map(([a, b, label]) => edge(places.get(a), places.get(b), label))),
+    h("g", null, [...places].map(([index, place]) => node(data.nodes[index], place))),
+  );
+  return [h("div.title", null, h("h1", null, "Dependencies"), h("span.muted", null, note)), h("div.graph", { tabindex: 0 }, drawing)];
+}
+
+function reach(start, edges, from, to) {
+  const next = Map.groupBy(edges, (e) => e[from]);
+  const found = new Set(start);
+  for (const index of found) for (const e of next.get(index) ?? []) found.add(e[to]);
+  return found;
+}
+
+function layOut(nodes, edges) {
+  const needs = Map.groupBy(edges, (e) => e[1]);
+  const before = (index) => (needs.get(index) ?? []).map((e) => e[0]);
+  const depths = new Map();
+  const depthOf = (index) => {
+    if (!depths.has(index)) {
+      depths.set(index, 0); // So that a cycle ends.
+      depths.set(index, Math.max(0, ...before(index).map((other) => depthOf(other) + 1)));
+    }
+    return depths.get(index);
+  };
+  const places = new Map();
+  for (const [depth, column] of [...Map.groupBy(nodes, depthOf)].sort(([a], [b]) => a - b)) {
+    const pull = (index) => {
+      const known = before(index).filter((other) => places.has(other));
+      return known.length ? known.reduce((sum, other) => sum + places.get(other)[1], 0) / known.length : MARGIN;
+    };
+    let y = MARGIN - DOWN;
+    for (const [index, wanted] of column.map((i) => [i, pull(i)]).sort((a, b) => a[1] - b[1])) {
+      y = Math.max(y + DOWN, wanted);
+      places.set(index, [MARGIN + depth * ACROSS, y]);
+    }
+  }
+  return places;
+}
+
+function edge([ax, ay], [bx, by], label) {
+  const [x1, y1, x2, y2] = [ax + WIDTH, ay + HEIGHT / 2, bx, by + HEIGHT / 2];
+  // One that skips a column bows, so that it does not run behind what is there.
+  const bow = x2 - x1 > ACROSS && Math.abs(y2 - y1) < HEIGHT ? HEIGHT : 0;
+  const d = `M${x1} ${y1}C${x1 + 50} ${y1 + bow} ${x2 - 50} ${y2 + bow} ${x2} ${y2}`;
+  return h(label ? "path.edge.outputs" : "path.edge", { d, "marker-end": "url(#tip)" });
+}
+
+function node(o, [x, y]) {
+  const tone = p.toneOf(o.state);
+  const name = o.name.length > 20 ? `${o.name.slice(0, 19)}…` : o.name;
+  return h(
+    `a.node.${tone}`,
+    { drawn: true, href: p.hrefOf(o), transform: `translate(${x} ${y})` },
+    h("title", null, `${o.kind}/${o.name} in ${o.namespace}: ${o.state}. ${o.message}`),
+    h("rect", { width: WIDTH, height: HEIGHT, rx: 8 }),
+    h("text.mark", { x: 12, y: 31 }, p.MARKS[tone]),
+    h("text.type", { x: 34, y: 19 }, o.kind),
+    h("text", { x: 34, y: 37 }, name),
+  );
+}

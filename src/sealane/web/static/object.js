@@ -1,0 +1,124 @@
+// One object's page.
+import { h } from "./dom.js";
+import * as p from "./parts.js";
+import { rolloutButtons, timeline } from "./rollout.js";
+
+const ACTIONS = {
+  Create: ["good", "+ create"],
+  Update: ["busy", "~ update"],
+  MayReplace: ["held", "± may be replaced"],
+  Replace: ["bad", "± replace"],
+  Delete: ["bad", "− delete"],
+};
+
+export function object({ object: o, logs }) {
+  if (!o) {
+    const all = h("a", { href: "#/objects" }, "See what there is.");
+    return [p.empty("No such object", "It has been deleted, or you may not read it. ", all)];
+  }
+  const facts = [o.kind, o.namespace, o.rollout?.label ?? o.fullRevision].filter(Boolean);
+  // Each part keeps its place, so that an update does not move one part's scrolling to another.
+  const parts = [
+    o.rollout ? timeline(o) : cause(o),
+    o.plan && plan(o),
+    o.drift?.changes && p.card("Drift", h("p.muted", null, "What a repair would change:"), changes(o.drift)),
+    o.outputs && outputs(o.outputs),
+    o.deployable && log(o, logs),
+    o.history.length > 0 && history(o.history),
+    Object.entries(o.related).map(([title, found]) => related(title, found)),
+    !o.rollout && conditions(o.conditions),
+  ];
+  return [
+    h("div.title", null, h("h1", null, o.name), p.badge(o.state), h("div.buttons", null, buttons(o))),
+    h("p.muted.facts", null, facts.join(" · ")),
+    parts.map((part) => h("div", null, part)),
+  ];
+}
+
+function buttons(o) {
+  if (o.rollout) return rolloutButtons(o);
+  const sync = o.deployable ? "It runs now, even if nothing has changed." : "It is read again now.";
+  return [
+    o.syncable && !o.suspended && p.button(o, "sync", "Sync", sync),
+    o.suspendable &&
+      (o.suspended
+        ? p.button(o, "resume", "Resume", "It takes up whatever has changed meanwhile.")
+        : p.button(o, "suspend", "Suspend", "It starts nothing until it is resumed. A run under way still ends.")),
+  ];
+}
+
+function cause(o) {
+  const tone = p.toneOf(o.state);
+  if (o.state === "Ready" || !o.why.length) return h(`p.note.${tone}`, null, p.prose(o.message || o.state));
+  const steps = o.why.map((step) => h("li", null, p.link(step.key), " ", p.prose(step.text)));
+  return p.card("Why", h("ol.why", null, steps), o.cure && h("p.note", null, p.prose(o.cure)));
+}
+
+function plan(o) {
+  const { id, summary, waiting, destructive, error, time } = o.plan;
+  if (error) return p.card("Plan", h("p.note.bad", null, p.prose(error)));
+  const question = `Plan ${id}: ${summary}. It is planned again first, and applied only if it is still the same.`;
+  const tone = destructive ? "danger" : "primary";
+  const approve = waiting && p.button(o, "approve", "Approve", question, { what: id, tone });
+  const facts = h("span", null, h("strong", null, summary), h("span.muted", null, ` · ${id} · `, p.moment(time)));
+  return p.card(waiting ? "This plan waits for approval" : "Plan", h("div.spread", null, facts, approve), changes(o.plan));
+}
+
+function changes({ changes = [], moreChanges }) {
+  const side = (sign, tone, value) => value != null && h(`div.${tone}`, null, h("span", null, sign), value);
+  const field = (f) =>
+    h("div.field", null, h("div.path", null, f.path, f.manager && h("span.muted", null, `  set by ${f.manager}`)), side("−", "bad", f.before), side("+", "good", f.after));
+  const change = (c) => {
+    const [tone, words] = ACTIONS[c.action];
+    const more = c.moreFields && h("div.field.muted", null, `and ${p.count(c.moreFields, "more field")}`);
+    return h(
+      "details.change",
+      { open: c.action !== "Create" && changes.length <= 20 ? "" : false },
+      h("summary", null, h(`span.badge.${tone}`, null, words), h("code", null, c.resource)),
+      (c.fields ?? []).map(field),
+      more || null,
+    );
+  };
+  return h("div.changes", null, changes.map(change), moreChanges ? h("p.muted", null, `and ${moreChanges} more`) : null);
+}
+
+function outputs(values) {
+  const text = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+  const rows = Object.entries(values).map(([name, value]) => [name, h("code.value", null, text(value))]);
+  return p.card("Outputs", p.table(["Name", "Value"], rows));
+}
+
+function log(o, logs) {
+  if (logs?.error) return p.card("Log", h("p.muted", null, logs.error));
+  const runs = logs?.runs ?? [];
+  if (!runs.length) return null;
+  const shown = (run, index) =>
+    h(
+      "details",
+      { open: index ? false : "" },
+      h("summary", null, h("code", null, run.id), run.id === o.run?.id && p.badge("Running")),
+      h("pre.log", { tabindex: 0 }, run.text),
+    );
+  return p.card("Log", runs.map(shown));
+}
+
+function history(runs) {
+  const rowOf = (run) => [
+    p.badge(run.result),
+    p.moment(run.endTime),
+    p.span((Date.parse(run.endTime) - Date.parse(run.startTime)) / 1000),
+    run.revision && h("code", null, run.revision),
+    p.prose(run.action === "Destroy" ? `destroy: ${run.message}` : run.message),
+  ];
+  return p.card("History", p.table(["Result", "Ended", "Took", "Revision", "What happened"], runs.map(rowOf)));
+}
+
+function related(title, { rows, count }) {
+  const more = count > rows.length && h("p.muted", null, `and ${count - rows.length} more`);
+  return p.card(title, p.objectTable(rows), more);
+}
+
+function conditions(all) {
+  const rowOf = (c) => [c.type, c.status, c.reason, p.moment(c.lastTransitionTime), p.prose(c.message)];
+  return all.length > 0 && p.card("Conditions", p.table(["Type", "Status", "Reason", "Since", "Message"], all.map(rowOf)));
+}

@@ -1,0 +1,89 @@
+"""Every object of ours that the user may see, kept current by watches."""
+
+import asyncio
+from collections.abc import Sequence
+
+from sealane.api.kinds import KINDS
+from sealane.api.model import Json
+from sealane.base.errors import SealaneError
+from sealane.fleet.views import Views
+from sealane.kube.client import KubeClient
+from sealane.kube.errors import ApiError, NotFound
+from sealane.kube.resources import Key, Resource
+from sealane.runtime.informer import Change, Informer
+
+_PROBE_EVERY, _PROBE_TIMEOUT = 3.0, 5.0
+
+
+class Store:
+    def __init__(self, client: KubeClient, namespaces: Sequence[str]) -> None:
+        self.client, self.namespaces = client, namespaces
+        self.views = Views()
+        self.objects: dict[Key, Json] = {}
+        self.version = 0
+        self.outage = ""
+        """Why the API server does not answer, while it does not."""
+        self._informers = [Informer(client, Resource.of(kind), namespaces) for kind in KINDS]
+        self._changed = asyncio.Event()
+        for informer in self._informers:
+            informer.listeners.append(self._take)
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for informer in self._informers:
+                tasks.create_task(informer.run())
+            tasks.create_task(self._probe())
+
+    async def started(self) -> None:
+        """Once each kind has been listed or refused. Raises if none can be read."""
+        watches = [watch for informer in self._informers for watch in informer.watches]
+        results = await asyncio.gather(*(w.started() for w in watches), return_exceptions=True)
+        if all(results):
+            error = results[0]
+            assert error
+            if isinstance(error, NotFound):
+                raise SealaneError("the cluster has none of Sealane's CRDs; run `sealane install`")
+            if isinstance(error, ApiError) and error.code == 403:
+                raise SealaneError(
+                    f"{error}; ask for the viewer role, or choose a namespace with -n"
+                )
+            raise error
+
+    @property
+    def hidden(self) -> list[str]:
+        """The kinds that the user may not list."""
+        return [
+            informer.resource.kind
+            for informer in self._informers
+            if any(isinstance(w.error, ApiError) and w.error.code == 403 for w in informer.watches)
+        ]
+
+    async def changed(self, since: int) -> None:
+        while self.version == since:
+            await self._changed.wait()
+
+    def _take(self, change: Change) -> None:
+        self.views.replace(change.old, change.new)
+        self.objects.pop(change.key, None)
+        if change.new:
+            self.objects[change.key] = change.new
+        self._tell()
+
+    def _tell(self) -> None:
+        self.version += 1
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+    async def _probe(self) -> None:
+        """A watch that has been cut looks like one with no news."""
+        prober = self.client.view(timeout=_PROBE_TIMEOUT, own_lane=True)
+        while True:
+            try:
+                await prober.request("GET", "/version")
+                outage = ""
+            except SealaneError as error:
+                outage = error.message
+            if outage != self.outage:
+                self.outage = outage
+                self._tell()
+            await asyncio.sleep(_PROBE_EVERY)
