@@ -87,7 +87,7 @@ class Records:
                 why = f"ConfigMap {name} is not Sealane's; {cure}"
         if stored is None:
             self._refused[site.name] = why, self._hub.clock.monotonic() + RETRY
-            self._last[site.name] = version, site.orders or self._remembered(site)
+            self._last[site.name] = version, dict(site.orders or self._remembered(site))
         else:
             self._last[site.name] = None, orders
             await self._context.records.shows(stored)
@@ -122,7 +122,7 @@ class Records:
     ) -> Orders:
         known = facts(self._views, cluster)
         # One that someone has deleted comes back as it was, not as the cluster is in mid-upgrade.
-        if orders := site.orders or self._remembered(site):
+        if orders := dict(site.orders or self._remembered(site)):
             sound = {component: component not in known.unsound for component in COMPONENTS}
             whole = site if site.orders else replace(site, orders=orders)
             return changes.followed(whole, now, sound=sound)
