@@ -110,6 +110,11 @@ class KubeClient:
             raw = await response.read()
         return self._parse(raw)
 
+    async def read(self, path: str, params: Params | None = None) -> bytes:
+        """An answer that is not JSON."""
+        async with self._in_flight, self._send("GET", path, params, [], None) as response:
+            return await response.read()
+
     async def lines(self, path: str, prefix: bytes) -> list[str]:
         """Those lines of a long text that start with `prefix`. The rest is never held."""
         async with self._in_flight, self._send("GET", path, None, [], None) as response:

@@ -94,8 +94,7 @@ async def find_pod(client: KubeClient, namespace: str, name: str) -> Json | None
 async def read_log(client: KubeClient, pod: Json) -> bytes:
     path = PODS.path(pod["metadata"]["namespace"], pod["metadata"]["name"], "log")
     params = {"container": CONTAINER, "limitBytes": str(_MAX_LOG_BYTES)}
-    async with client.view(timeout=15)._send("GET", path, params, [], None) as response:
-        return await response.read()
+    return await client.view(timeout=15).read(path, params)
 
 
 async def last_warning(client: KubeClient, obj: Json) -> str:
