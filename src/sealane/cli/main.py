@@ -13,16 +13,27 @@ from sealane.cli.text import complain, suggest
 
 # Command `name` is the function of that name in the module `sealane.cli.name`.
 COMMANDS = {
+    "init": "Write a starter for a Pulumi project, template, chart or manifests.",
     "up": "Apply manifests and keep them deployed, with no cluster needed.",
     "get": "Show objects and their state.",
+    "why": "Find the root cause of what is stuck, and the command that cures it.",
+    "logs": "Print the output of an object's current and recent runs.",
+    "ui": "Show the fleet in a browser.",
     "diff": "Show what would change: a plan, drift, or a working copy against what is live.",
     "approve": "Show the plan that waits, and let it be applied.",
+    "sync": "Read the source afresh, and run now.",
+    "cancel": "Stop a run gracefully.",
+    "unlock": "Clear a lock or pending operation that a dead run left.",
+    "suspend": "Start nothing for an object until it is resumed.",
+    "resume": "Let a suspended object go on.",
     "rollout": "Watch and steer changes on their way across the fleet.",
     "validate": "Check manifests and what they would apply, offline.",
     "render": "Print what a ManifestSet or a directory would apply, offline.",
     "operator": "Run the controllers in a cluster, or against KUBECONFIG.",
     "install": "Install the operator in a cluster, or print its manifests.",
+    "doctor": "Check tools, CRDs, rights and the operator's health.",
     "crds": "Print the CustomResourceDefinitions.",
+    "schemas": "Write JSON Schemas of the kinds, for editors.",
     "tools": "Find or install the programs that Sealane drives.",
 }
 _HIDDEN = ("job",)
