@@ -162,6 +162,13 @@ class WrittenOutputs(Record):
     """A keyed hash of what they hold."""
 
 
+class Obstruction(Record):
+    id: str
+    """Fits this very lock or operation, and no later one. `sealane.dev/unlock` takes it."""
+    description: str
+    """What it is, who left it and when."""
+
+
 class DeployableStatus(Status):
     last_applied_revision: str = ""
     """The newest revision of the source that is known to be applied."""
@@ -185,3 +192,7 @@ class DeployableStatus(Status):
     """What has drifted, as the changes that would put it back."""
     written_outputs: WrittenOutputs | None = None
     """Where the outputs have been written."""
+    obstructions: list[Obstruction] = []
+    """The locks, pending operations and pending releases that the last run met."""
+    handled_unlock: str = ""
+    """The value of `sealane.dev/unlock` that was last answered."""

@@ -44,6 +44,8 @@ class GitArtifact(Record):
     """The repository that it was read from."""
     last_update_time: Time
     """When it was first seen."""
+    message: str = ""
+    """The commit's subject, cut to 200 printable characters."""
 
 
 class GitSourceStatus(Status):

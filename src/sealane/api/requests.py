@@ -9,6 +9,12 @@ PULUMI = "pulumi.com/reconciliation-request"
 FLUX = "reconcile.fluxcd.io/requestedAt"
 PUSHED = "sealane.dev/pushed"
 """A new value asks for a look at the repository. Unlike the others, it forces no run."""
+URGENT = "sealane.dev/urgent"
+"""While it equals `sealane.dev/reconcile`, the run that serves that request waits for no worker."""
+CANCEL = "sealane.dev/cancel"
+"""The id of a run to stop gracefully."""
+UNLOCK = "sealane.dev/unlock"
+"""The id of an entry of `status.obstructions`, for a run to clear before it does anything else."""
 
 
 def requests_of(obj: Json) -> dict[str, str]:
