@@ -32,6 +32,8 @@ bench: .venv/dev.stamp  ## Run the benchmarks
 	$(BIN)/python -m benchmarks.releases
 	$(BIN)/python -m benchmarks.rollouts
 	$(BIN)/python -m benchmarks.pushes
+	$(BIN)/python -m benchmarks.commands
+	$(BIN)/python -m benchmarks.page
 
 simulate: .venv/dev.stamp  ## Drive the rollout planner through random histories: 10,000 of releases, 2,000 of upgrades
 	$(BIN)/python -m tests.support.simulation 10000
@@ -40,8 +42,9 @@ simulate: .venv/dev.stamp  ## Drive the rollout planner through random histories
 endurance: .venv/dev.stamp  ## Kill the operator fifty times, and force 200 runs
 	ENDURANCE=1 $(BIN)/pytest -s --durations=2 tests/pulumi/test_endurance.py
 
-generate: .venv/runtime.stamp  ## Write the Helm chart and the kustomize base again
+generate: .venv/runtime.stamp  ## Write the Helm chart, the kustomize base and the JSON Schemas again
 	$(BIN)/python -m sealane.operator.installation.generate deploy
+	$(BIN)/python -m sealane schemas --output-dir deploy/schemas
 
 lock: .venv/dev.stamp  ## Pin the dependencies of pyproject.toml again
 	$(BIN)/uv pip compile -q --no-header --no-annotate --python-version 3.11 \

@@ -98,13 +98,28 @@ def _fields_at(annotation: Any, path: tuple[str | int, ...]) -> list[str]:
 _READY = Column("Ready", '.status.conditions[?(@.type=="Ready")].status')
 _MESSAGE = Column("Status", '.status.conditions[?(@.type=="Ready")].message')
 _AGE = Column("Age", ".metadata.creationTimestamp", "date")
+_DRIFTED = Column("Drifted", '.status.conditions[?(@.type=="Drifted")].status')
+_SUSPENDED = Column("Suspended", ".spec.suspend", "boolean", wide=True)
+_SOURCE = Column("Source", ".spec.sourceRef.name", wide=True)
+_REVISION = Column("Revision", ".status.lastAppliedRevision", wide=True)
+_PLAN = (
+    Column("Plan", ".status.plan.id", wide=True),
+    Column("Changes", ".status.plan.summary", wide=True),
+)
 
 GIT_SOURCE = Kind(
     GitSource,
     "sealane.dev",
     ("v1",),
     "gitsources",
-    (_READY, Column("Revision", ".status.artifact.revision", wide=True), _MESSAGE, _AGE),
+    (
+        _READY,
+        Column("Revision", ".status.artifact.revision", wide=True),
+        _MESSAGE,
+        _AGE,
+        Column("Changed", ".status.artifact.lastUpdateTime", "date", wide=True),
+        _SUSPENDED,
+    ),
     short_names=("gitsrc",),
 )
 PROGRAM = Kind(Program, "pulumi.com", ("v1",), "programs", (_AGE,), (), ("sealane", "pulumi"))
@@ -117,10 +132,13 @@ STACK = Kind(
         _AGE,
         Column("State", ".status.lastUpdate.state"),
         _READY,
+        _DRIFTED,
         _MESSAGE,
         Column("Stack", ".spec.stack", wide=True),
         Column("Last Commit", ".status.lastUpdate.lastAttemptedCommit", wide=True),
         Column("Permalink", ".status.lastUpdate.permalink", wide=True),
+        *_PLAN,
+        _SUSPENDED,
     ),
     categories=("sealane", "pulumi"),
     deployable=True,
@@ -131,7 +149,18 @@ CLOUDFORMATION_STACK = Kind(
     "cloudformation.contrib.fluxcd.io",
     ("v1alpha1",),
     "cloudformationstacks",
-    (_READY, _MESSAGE, _AGE, Column("Stack", ".status.stackName", wide=True)),
+    (
+        _READY,
+        _DRIFTED,
+        _MESSAGE,
+        _AGE,
+        Column("Stack", ".status.stackName", wide=True),
+        Column("Region", ".status.target.region", wide=True),
+        _SOURCE,
+        _REVISION,
+        *_PLAN,
+        _SUSPENDED,
+    ),
     short_names=("cfnstack",),
     deployable=True,
 )
@@ -143,18 +172,24 @@ CLUSTER = Kind(
     "clusters",
     (
         _READY,
+        Column("Fleet", ".spec.fleet"),
         Column("Version", ".status.controlPlaneVersion"),
         _MESSAGE,
         _AGE,
         Column("Last Contact", ".status.lastContactTime", "date", wide=True),
+        Column("Nodes", ".status.nodeVersions", wide=True),
     ),
 )
 _ON_A_CLUSTER = (
     _READY,
     Column("Cluster", ".spec.clusterRef.name"),
+    _DRIFTED,
     _MESSAGE,
     _AGE,
-    Column("Revision", ".status.lastAppliedRevision", wide=True),
+    _SOURCE,
+    _REVISION,
+    *_PLAN,
+    _SUSPENDED,
 )
 MANIFEST_SET = Kind(
     ManifestSet, "sealane.dev", ("v1",), "manifestsets", _ON_A_CLUSTER, ("mset",), deployable=True
@@ -183,7 +218,15 @@ ROLLOUT_SEQUENCE = Kind(
     "sealane.dev",
     ("v1",),
     "rolloutsequences",
-    (_READY, Column("State", ".status.operationalState.state"), _MESSAGE, _AGE),
+    (
+        _READY,
+        Column("State", ".status.operationalState.state"),
+        _MESSAGE,
+        _AGE,
+        Column("On Failure", ".spec.onFailure", wide=True),
+        Column("Control Planes", ".status.targetControlPlaneVersion", wide=True),
+        Column("Nodes", ".status.targetNodeVersion", wide=True),
+    ),
     short_names=("seq",),
 )
 FLEET_RELEASE = Kind(
@@ -195,9 +238,14 @@ FLEET_RELEASE = Kind(
         _READY,
         Column("Clusters", ".status.clusters", "integer"),
         Column("Updated", ".status.updatedClusters", "integer"),
+        Column("Healthy", ".status.readyClusters", "integer"),
+        Column("Rollout", ".status.latestRollout"),
         _MESSAGE,
         _AGE,
-        Column("Revision", ".status.lastAppliedRevision", wide=True),
+        Column("Sequence", ".spec.sequenceRef.name", wide=True),
+        Column("Kind", ".spec.template.kind", wide=True),
+        _REVISION,
+        _SUSPENDED,
     ),
     short_names=("frel",),
 )
@@ -209,9 +257,13 @@ ROLLOUT = Kind(
     (
         Column("State", ".status.state"),
         Column("Stage", ".status.currentStage"),
+        Column("Waits For", ".status.waitingFor.reason"),
         Column("Status", ".status.message"),
         _AGE,
         Column("Revision", ".spec.frozen.revision", wide=True),
+        Column("Release", ".spec.releaseRef.name", wide=True),
+        Column("Upgrade", ".spec.versionUpgrade.desiredVersion", wide=True),
+        Column("Trigger", ".spec.trigger", wide=True),
     ),
 )
 
