@@ -11,11 +11,12 @@ from click.testing import CliRunner
 from sealane.api.fleet_release import RELEASE_LABEL, ROLLOUT_NOTE
 from sealane.api.plan import APPROVE, Changes, PlannedChange, PlannedField
 from sealane.base.errors import SealaneError, TerminalError
-from sealane.cli import approve, plans
+from sealane.cli import approve
 from sealane.cli.diff.markdown import MAX_BYTES, markdown
 from sealane.cli.diff.onlooker import ReadOnlyClient
 from sealane.cli.diff.report import Report, print_text
 from sealane.cli.main import sealane
+from sealane.desk import plans
 from sealane.fleet.steering.refusals import Refused
 from sealane.kube.resources import CONFIG_MAPS, Key
 from tests.cli import commands

@@ -1,15 +1,22 @@
 """The entry point. A command's module is imported only when it is called, so `--help` is quick."""
 
+import atexit
+import gc
 import importlib
 import io
 import sys
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 import click
 
 from sealane import __version__
 from sealane.base.errors import SealaneError
-from sealane.cli.exits import Exit, Failure
+from sealane.cli.exits import Exit, Failure, explained
 from sealane.cli.text import complain, suggest
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 # Command `name` is the function of that name in the module `sealane.cli.name`.
 COMMANDS = {
@@ -34,9 +41,19 @@ COMMANDS = {
     "doctor": "Check tools, CRDs, rights and the operator's health.",
     "crds": "Print the CustomResourceDefinitions.",
     "schemas": "Write JSON Schemas of the kinds, for editors.",
+    "completion": "Print the script that completes commands, kinds and names in a shell.",
     "tools": "Find or install the programs that Sealane drives.",
 }
 _HIDDEN = ("job",)
+
+
+def _load(name: str) -> ModuleType:
+    """What an import makes is kept for good, so looking for garbage in it only costs time."""
+    gc.disable()
+    try:
+        return importlib.import_module(name)
+    finally:
+        gc.enable()
 
 
 class _LazyGroup(click.Group):
@@ -45,12 +62,20 @@ class _LazyGroup(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in COMMANDS or cmd_name in _HIDDEN:
-            module = importlib.import_module(f"sealane.cli.{cmd_name}")
-            command: click.Command = getattr(module, cmd_name)
+            command: click.Command = getattr(_load(f"sealane.cli.{cmd_name}"), cmd_name)
+            if ctx.resilient_parsing:
+                _load("sealane.cli.completion").equip(command)
             return command
         if not ctx.resilient_parsing:
             ctx.fail(f"No such command {cmd_name!r}{suggest(cmd_name, COMMANDS) or '.'}")
         return None
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        from click.shell_completion import CompletionItem
+
+        names = [name for name in COMMANDS if name.startswith(incomplete)]
+        options = click.Command.shell_complete(self, ctx, incomplete)
+        return [CompletionItem(name, help=COMMANDS[name]) for name in names] + options
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -70,6 +95,7 @@ def sealane() -> None:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # The system frees it all at once, and sooner.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -86,7 +112,7 @@ def _report(error: BaseException) -> int:
             complain(error.message, error.details)
             return error.code
         case SealaneError():
-            complain(error.message)
+            complain(explained(error))
         case OSError(filename=str(name), strerror=str(cause)):
             complain(f"{name}: {cause}")
         case OSError():

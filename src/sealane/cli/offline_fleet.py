@@ -79,19 +79,19 @@ def _check_release(body: Json, beside: list[Json]) -> list[Problem]:
         _compile(spec.cluster_selector, "spec.clusterSelector")
     with _noting(body, found):
         stencil = Mould(
-            body["metadata"]["name"], spec.template, _freezer(spec.template.kind)
+            body["metadata"]["name"], spec.template, freezer_class(spec.template.kind)
         ).stencil
     if found:
         return found
     clusters: dict[Problem, list[str]] = {}
-    members = list(_members(spec, beside))
-    for variables, is_whole in members:
+    given = list(members(spec, beside))
+    for variables, is_whole in given:
         faults: list[Problem] = []
         with _noting(body, faults), contextlib.suppress(*() if is_whole else [MissingValue]):
             faults += _check_child(spec.template.kind, stencil.fill(variables)["spec"])
         for fault in faults:
             clusters.setdefault(fault, []).append(variables.name)
-    if not stencil.is_constant and not (members and all(is_whole for _, is_whole in members)):
+    if not stencil.is_constant and not (given and all(is_whole for _, is_whole in given)):
         note(
             f"FleetRelease/{body['metadata']['name']}: not all references were checked; "
             "give its RolloutSequence, its Clusters and their ConfigMaps too"
@@ -105,7 +105,7 @@ def _check_release(body: Json, beside: list[Json]) -> list[Problem]:
     ]
 
 
-def _freezer(kind: str) -> Any:
+def freezer_class(kind: str) -> Any:
     """Only its class, which says all that checking a template needs. Engines are slow to import."""
     from sealane.engines.cloudformation.freezer import CloudFormationFreezer
     from sealane.engines.helm.freezer import HelmFreezer
@@ -139,7 +139,7 @@ def _is_certain(body: Json, problem: Problem) -> bool:
     return problem.message.startswith("unknown field") or _REFERENCE not in str(value)
 
 
-def _members(release: FleetReleaseSpec, beside: list[Json]) -> Iterator[tuple[Variables, bool]]:
+def members(release: FleetReleaseSpec, beside: list[Json]) -> Iterator[tuple[Variables, bool]]:
     """Each given Cluster of the release, and whether all its values are known."""
     found = _named(beside, ROLLOUT_SEQUENCE.kind, release.sequence_ref.name)
     if found is None:

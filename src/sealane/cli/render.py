@@ -10,10 +10,13 @@ import click
 from sealane.api.kinds import MANIFEST_SET
 from sealane.api.model import Json
 from sealane.base.redaction import MASK, Redactor
+from sealane.cli.cluster import ClusterChoice, cluster_options
 from sealane.cli.exits import Exit, Failure
 from sealane.cli.manifests import is_secret, read_manifests, refusal
 from sealane.cli.offline import Offline, Rendered, RenderKind, options, session
 from sealane.cli.offline_sets import render_recipe, render_set
+from sealane.cli.output import serialize_objects
+from sealane.cli.render_member import from_files, from_hub, is_live
 from sealane.cli.text import suggest
 from sealane.engines.manifests.kustomization import NAMES
 from sealane.engines.manifests.rendering import Recipe
@@ -31,15 +34,44 @@ RENDERERS: Mapping[tuple[str, str], RenderKind] = {
 @click.command()
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @click.option("--name", help="Render only the object of this name.")
+@click.option(
+    "--cluster", "member", metavar="NAME", help="What this Cluster would get from a FleetRelease."
+)
 @options
 @click.option("--show-secrets", is_flag=True, help="Print Secrets and decrypted values unmasked.")
-def render(paths: Sequence[str], name: str | None, show_secrets: bool, **settings: Any) -> None:
+@click.option("-o", "--output", type=click.Choice(["yaml", "json"]), default="yaml")
+@click.option("-n", "--namespace", help="Of a live FleetRelease. Default: the context's.")
+@cluster_options
+def render(
+    paths: Sequence[str],
+    name: str | None,
+    member: str | None,
+    show_secrets: bool,
+    output: str,
+    namespace: str | None,
+    kubeconfig: Path | None,
+    context: str | None,
+    data_dir: Path | None,
+    **settings: Any,
+) -> None:
     """Print what the ManifestSets in some files would apply, with no cluster.
 
     A lone directory, or a lone file with no ManifestSet, is rendered as a set's path would be.
+
+    With --cluster, it prints each FleetRelease's child for that member, and a ManifestSet's objects
+    after it. In place of files, fleetrelease/NAME reads the live hub.
     """
+    live = member is not None and is_live(paths)
+    if not live and (namespace or kubeconfig or context or data_dir):
+        raise click.UsageError("only `fleetrelease/NAME --cluster NAME` asks a cluster")
     with session(**settings) as offline:
-        results = asyncio.run(_render(offline, paths, name))
+        if member is None:
+            results = asyncio.run(_render(offline, paths, name))
+        elif live:
+            hub = ClusterChoice(kubeconfig, context, data_dir)
+            results = asyncio.run(from_hub(offline, paths, member, hub, namespace))
+        else:
+            results = asyncio.run(from_files(offline, paths, member, name))
     if problems := [problem for each in results for problem in each.problems]:
         raise refusal(list(map(offline.redactor.redact, problems)), "nothing was rendered")
     objects = [obj for each in results for obj in each.objects]
@@ -47,7 +79,10 @@ def render(paths: Sequence[str], name: str | None, show_secrets: bool, **setting
         objects = [_masked(obj, offline.redactor) for obj in objects]
     elif any(each.stand_ins for each in results):
         raise Failure("--show-secrets needs the age key; give --age-key-file", Exit.BAD_INPUT)
-    click.echo(yaml.dump_all(objects), nl=False)
+    if output == "json":
+        click.echo(serialize_objects(objects, output, single=False))
+    else:
+        click.echo(yaml.dump_all(objects), nl=False)
 
 
 def renderer_of(document: Document) -> RenderKind | None:

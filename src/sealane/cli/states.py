@@ -9,7 +9,6 @@ from sealane.api.model import Json
 from sealane.api.plan import DRIFTED
 from sealane.api.rollout import RolloutStatus
 from sealane.api.summary import summarize, true_condition
-from sealane.fleet.steering import is_upgrade, upgrade_of
 
 
 @dataclass(frozen=True)
@@ -62,8 +61,9 @@ def is_restored(status: RolloutStatus) -> bool:
 
 
 def revision_of(rollout: Json) -> str:
-    if is_upgrade(rollout):
-        return " ".join(upgrade_of(rollout))
+    if upgrade := rollout["spec"].get("versionUpgrade"):
+        part = "nodes" if upgrade["type"] == "TYPE_NODE_POOL" else "control plane"
+        return f"{part} {upgrade['desiredVersion']}"
     frozen = rollout["spec"].get("frozen") or {}
     return str(
         frozen.get("revision") or frozen.get("version") or rollout["spec"].get("revision", "")

@@ -52,6 +52,7 @@ def _kinds(word: str) -> list[Kind]:
             kinds += category
         else:
             plurals = [kind.plural for kind in KINDS]
-            cure = suggest(name, plurals) or f"; it has {', '.join(plurals)}"
+            short = [each for kind in KINDS for each in kind.short_names]
+            cure = suggest(name, plurals + short) or f"; it has {', '.join(plurals)}"
             raise click.UsageError(f"Sealane has no kind {name!r}{cure}")
     return kinds

@@ -10,6 +10,7 @@ from sealane.api.kinds import FLEET_RELEASE, KINDS, ROLLOUT, Kind
 from sealane.api.model import Json
 from sealane.api.plan import APPROVE, ASK, Plan
 from sealane.api.summary import is_current, is_deleting, summarize
+from sealane.desk.lookup import require
 from sealane.fleet.steering.refusals import Refused
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import Conflict, NotFound
@@ -39,9 +40,7 @@ async def find(client: KubeClient, kind: Kind, namespace: str, name: str) -> Jso
     if not (kind.deployable or kind in (FLEET_RELEASE, ROLLOUT)):
         kinds = [*DEPLOYABLES, FLEET_RELEASE.kind, ROLLOUT.kind]
         raise Refused(f"a {kind.kind} has no plans; name one of", kinds)
-    if obj := await client.find(Resource.of(kind), namespace, name):
-        return obj
-    raise Refused(f"there is no {kind.kind}/{name} in namespace {namespace}")
+    return await require(client, kind, namespace, name)
 
 
 async def planners(client: KubeClient, obj: Json) -> list[Json]:

@@ -1,4 +1,8 @@
-"""Follows what an object waits for down to the root cause, from the objects alone."""
+"""Follows what an object waits for down to the root cause, from the objects alone.
+
+A message may quote a program or a commit, so it only chooses among objects and cures. No command
+is ever copied from one.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -6,15 +10,28 @@ from dataclasses import dataclass, field
 
 from sealane.api import references
 from sealane.api.fleet_release import RELEASE_LABEL, child_name
+from sealane.api.kinds import KINDS
 from sealane.api.model import Json
 from sealane.api.plan import DRIFTED
 from sealane.api.summary import is_current, is_deleting, summarize, true_condition
 from sealane.kube.resources import Key, key_of
 
 Objects = Mapping[Key, Json]
-_NAMED = re.compile(r"\b([A-Z][A-Za-z]+)/([a-z0-9](?:[-a-z0-9.]*[a-z0-9])?)")
-_CLUSTER = re.compile(r"\bcluster ([a-z0-9](?:[-a-z0-9.]*[a-z0-9])?)")
-_COMMAND = re.compile(r"`((?:sealane|kubectl|pulumi) [^`]+)`")
+_NAME = r"[a-z0-9](?:[-a-z0-9.]*[a-z0-9])?"
+_NAMED = re.compile(rf"\b([A-Z][A-Za-z]+)[/ ](?=({_NAME}))")
+_CLUSTER = re.compile(rf"\bcluster ({_NAME})")
+_EARLIER = re.compile(rf"({_NAME}) (?:must leave|must pass|is FAILED|is CANCELLED)")
+_DEPLOYABLES = {kind.kind for kind in KINDS if kind.deployable}
+_VALUES = ("ConfigMap", "Secret")
+_FIELDS = {
+    "clusterRef": "Cluster",
+    "programRef": "Program",
+    "sequenceRef": "RolloutSequence",
+    "releaseRef": "FleetRelease",
+    **dict.fromkeys(("sourceRef", "provisionedBy", "dependsOn", "prerequisites"), ""),
+}
+# A rollout that waits for one of these is its own cause, however its clusters are.
+_GATES = {"Approval", "Soak", "Maintenance", "EmptyStage", "HeldBack", "Preflight", "Versions"}
 
 
 @dataclass(frozen=True)
@@ -37,7 +54,7 @@ def explain(objects: Objects, key: Key) -> Explanation:
         obj = objects[key]
         found.steps.append(Step(key, _state(obj)))
         causes = (c for c in _causes(objects, obj) if c not in seen and c in objects)
-        if (cause := next((c for c in causes if not _is_well(objects[c])), None)) is None:
+        if (cause := next((c for c in causes if _is_unwell(objects[c])), None)) is None:
             found.cure = _cure(obj)
             return found
         seen.add(key := cause)
@@ -48,7 +65,8 @@ def needs(obj: Json) -> Iterator[Key]:
     kind, namespace, _ = key_of(obj)
     spec = obj.get("spec") or {}
     if kind == "FleetRelease":
-        yield from needs(obj | spec["template"] | {"metadata": obj["metadata"]})
+        yield from needs(_as_child(obj))
+    spec = {"sourceRef": _flux_ref(spec)} | spec
     for name, other in _FIELDS.items():
         value = spec.get(name) or []
         for ref in value if isinstance(value, list) else [value]:
@@ -58,133 +76,232 @@ def needs(obj: Json) -> Iterator[Key]:
     yield from (Key(other, namespace, name) for other, name in references.reads(obj))
 
 
-_FIELDS = {
-    "clusterRef": "Cluster",
-    "programRef": "Program",
-    "sequenceRef": "RolloutSequence",
-    "releaseRef": "FleetRelease",
-    **dict.fromkeys(("sourceRef", "provisionedBy", "dependsOn", "prerequisites"), ""),
-}
+def source_of(obj: Json) -> Key | None:
+    """The source whose newest revision it follows, if it does."""
+    spec = (_as_child(obj) if obj["kind"] == "FleetRelease" else obj).get("spec") or {}
+    ref = spec.get("sourceRef") or _flux_ref(spec)
+    if spec.get("pinnedRevision") or not isinstance(ref, dict) or "name" not in ref:
+        return None
+    where = ref.get("namespace") or key_of(obj).namespace
+    return Key(str(ref.get("kind")), str(where), str(ref["name"]))
 
 
-def _is_well(obj: Json) -> bool:
-    return summarize(obj).ready
+def _flux_ref(spec: Json) -> object:
+    source = spec.get("fluxSource")
+    return source.get("sourceRef") if isinstance(source, dict) else None
+
+
+def _as_child(release: Json) -> Json:
+    template: Json = release["spec"]["template"]
+    return template | {"metadata": release["metadata"]}
+
+
+def _is_unwell(obj: Json) -> bool:
+    if obj["kind"] == "Rollout":
+        return (obj.get("status") or {}).get("state") != "COMPLETED"
+    return not summarize(obj).ready
+
+
+def _reason(obj: Json) -> str:
+    flag = true_condition(obj, "Stalled") or true_condition(obj, "Reconciling") or {}
+    return str(flag.get("reason", ""))
 
 
 def _state(obj: Json) -> str:
-    summary = summarize(obj)
+    summary, status = summarize(obj), obj.get("status") or {}
     if summary.state == "Suspended":
-        return "is suspended"
+        return "is suspended" + (", so it cannot be deleted" if is_deleting(obj) else "")
     if not is_current(obj):
         return "has not been looked at since it was last changed"
     if summary.ready and (drifted := true_condition(obj, DRIFTED)):
         return f"is Ready, but has drifted: {drifted['message']}"
-    state = (obj.get("status") or {}).get("state", summary.state)
-    return f"is {state.title()}: {summary.message}"
+    if summary.ready and (blocked := true_condition(obj, "UpgradesBlocked")):
+        return f"is Ready, but its upgrades are blocked: {blocked['message']}"
+    state, message = summary.state, summary.message
+    if obj["kind"] == "Rollout":
+        parts = status.get("message"), status.get("rollback", {}).get("message")
+        state, message = status.get("state", state), "; ".join(filter(None, parts)) or message
+    return f"is {state.title()}: {message}".removesuffix(": ")
 
 
 def _causes(objects: Objects, obj: Json) -> Iterator[Key]:
-    """The likeliest first. An object whose own run has failed is its own cause."""
+    """The likeliest first. One that is unwell but holds nothing up is not among them."""
     summary, (kind, namespace, name) = summarize(obj), key_of(obj)
-    if summary.state in ("Ready", "Suspended") or not is_current(obj):
+    status, reason = obj.get("status") or {}, _reason(obj)
+    if summary.state == "Suspended" or not is_current(obj) or reason == "DependencyCycle":
         return
-    status = obj.get("status") or {}
     if kind == "Rollout":
-        yield from _of_rollout(obj)
+        yield from _of_rollout(objects, obj)
+        return
+    if summary.ready:
+        # It is Ready at the last revision that its source could offer.
+        yield from filter(None, [source_of(obj)])
+        return
+    if status.get("plan", {}).get("waiting"):
         return
     if kind == "FleetRelease":
         yield Key("Rollout", namespace, summary.message.partition(":")[0])
-        for cluster in _CLUSTER.findall(summary.message)[:1]:
-            yield from _on_cluster(obj["spec"]["template"]["kind"], namespace, name, cluster)
-    declared = list(needs(obj))
-    for other, named in _NAMED.findall(summary.message):
-        fitting = (need for need in declared if (need.kind, need.name) == (other, named))
-        yield next(fitting, Key(other, namespace, named))
-    ran = status.get("failures") or "run" in status
-    for need in declared:
-        if need.kind == "Cluster" or not (ran or status.get("plan")):
-            yield _writer(objects, need) or need
+        if cluster := _CLUSTER.match(summary.message):
+            yield Key(obj["spec"]["template"]["kind"], namespace, child_name(name, cluster[1]))
+            yield Key("Cluster", namespace, cluster[1])
+    declared = {(need.kind, need.name): need for need in needs(obj)}
+    for named in _NAMED.findall(summary.message):
+        need = declared.get(named)
+        if need and need.kind in _VALUES:
+            yield from _writers(objects, need)
+        elif need or (summary.state == "Waiting" and named[0] in _DEPLOYABLES):
+            yield need or Key(named[0], namespace, named[1])
+    if kind == "Cluster":
+        yield from (need for need in declared.values() if need.kind in _DEPLOYABLES)
+    elif summary.state != "Stalled":
+        yield from (need for need in declared.values() if need.kind == "Cluster")
 
 
-def _of_rollout(obj: Json) -> Iterator[Key]:
+def _of_rollout(objects: Objects, obj: Json) -> Iterator[Key]:
     namespace, spec, status = key_of(obj).namespace, obj["spec"], obj.get("status") or {}
     wait, release = status.get("waitingFor", {}), spec.get("releaseRef", {}).get("name", "")
-    message = wait.get("message") or status.get("message", "")
-    if wait.get("reason") == "EarlierRollout":
-        yield Key("Rollout", namespace, message.partition(" ")[0])
-    elif wait.get("reason") == "Sequence":
+    reason, message = wait.get("reason", ""), wait.get("message") or status.get("message", "")
+    cluster = _cluster_of(status)
+    if reason in _GATES or (not reason and status.get("state") in ("COMPLETED", "CANCELLED")):
+        return
+    if reason == "Paused":
+        yield from [] if spec.get("paused") else [Key("FleetRelease", namespace, release)]
+    elif reason in ("EarlierRollout", "EarlierUpgrade", "Skew"):
+        yield from (Key("Rollout", namespace, each) for each in _EARLIER.findall(message))
+    elif reason == "Sequence":
         yield Key("RolloutSequence", namespace, spec.get("sequenceRef", {}).get("name", ""))
-    elif wait.get("reason") == "Dependency":
-        others = re.findall(r"FleetRelease ([-a-z0-9.]*[a-z0-9])", message)
-        yield from (Key("FleetRelease", namespace, other) for other in others)
-    yield from (Key(kind, namespace, name) for kind, name in _NAMED.findall(message))
-    for cluster in _CLUSTER.findall(message)[:1] if wait.get("reason") != "Maintenance" else ():
+    elif reason == "Dependency":
+        for kind, other in _NAMED.findall(message):
+            if kind == "FleetRelease" and (key := Key(kind, namespace, other)) in objects:
+                kind = objects[key]["spec"]["template"]["kind"]
+                yield from (Key(kind, namespace, child_name(other, cluster)), key)
+    elif release:
         kind = spec.get("frozen", {}).get("template", {}).get("kind", "")
-        yield from _on_cluster(kind, namespace, release, cluster)
+        yield Key(kind, namespace, child_name(release, cluster))
+        yield Key("Cluster", namespace, cluster)
+    else:
+        named = (each for each in _NAMED.findall(message) if each[0] in _DEPLOYABLES)
+        yield from (Key(kind, namespace, name) for kind, name in named)
+        yield (member := Key("Cluster", namespace, cluster))
+        if member in objects:
+            yield from (need for need in needs(objects[member]) if need.kind in _DEPLOYABLES)
 
 
-def _on_cluster(kind: str, namespace: str, release: str, cluster: str) -> Iterator[Key]:
-    yield Key(kind, namespace, child_name(release, cluster))
-    yield Key("Cluster", namespace, cluster)
+def _cluster_of(status: Json) -> str:
+    """The first cluster that a rollout waits for, or failed on."""
+    message = status.get("waitingFor", {}).get("message") or status.get("message", "")
+    failures = (each for stage in status.get("stages", ()) for each in stage.get("failures", ()))
+    named = _CLUSTER.search(message)
+    return named[1] if named else str(next(failures, {}).get("cluster", ""))
 
 
-def _writer(objects: Objects, value: Key) -> Key | None:
-    if value.kind not in ("ConfigMap", "Secret"):
-        return None
+def _writers(objects: Objects, value: Key) -> Iterator[Key]:
     near = (key for key in objects if key.namespace == value.namespace)
-    return next(
-        (key for key in near if (value.kind, value.name) in references.writes(objects[key])), None
-    )
+    return (key for key in near if (value.kind, value.name) in references.writes(objects[key]))
 
 
 def _cure(obj: Json) -> str:
     summary, key, status = summarize(obj), key_of(obj), obj.get("status") or {}
-    at = f"{key} -n {key.namespace}"
+    at, reason = f"{key} -n {key.namespace}", _reason(obj)
+    edit = f"in your files, or with `kubectl edit {_for_kubectl(obj)}`"
     if summary.state == "Suspended":
         return f"Run `sealane resume {at}`."
     if not is_current(obj):
         return "If this lasts, no operator acts on it. Run `sealane doctor`."
-    if summary.ready:
-        return f"See what differs with `sealane diff {at}`." if true_condition(obj, DRIFTED) else ""
-    if status.get("plan", {}).get("waiting"):
-        return f"Run `sealane approve {at}`."
     if key.kind == "Rollout":
         return _rollout_cure(obj)
-    if "pulumi cancel" in summary.message or status.get("pendingOperations"):
-        return f"If nothing is at work on the stack, run `sealane unlock {at}`."
-    if command := _COMMAND.search(summary.message):
-        return f"Run `{command[1]}`."
+    if summary.ready:
+        if true_condition(obj, "UpgradesBlocked"):
+            return f"Mend what it names, {edit}."
+        drifted = f"See what differs with `sealane diff {at}`. `sealane sync {at}` puts it back."
+        return drifted if true_condition(obj, DRIFTED) else ""
+    if status.get("plan", {}).get("waiting"):
+        return f"Run `sealane approve {at}`."
     if "run" in status:
         return f"Follow it with `sealane logs -f {at}`, or stop it with `sealane cancel {at}`."
-    if summary.state == "Running":
-        return "" if is_deleting(obj) else f"Wait for it with `sealane get {at} --watch`."
-    edit = f"`kubectl edit {key.kind.lower()}/{key.name} -n {key.namespace}`"
+    if status.get("obstructions"):
+        return f"If nothing else is at work on it, run `sealane unlock {at}`."
+    if reason == "DependencyCycle":
+        return f"Remove one of these dependencies, {edit}."
+    if reason == "DependentsRemain":
+        return "Delete what depends on it, or remove the dependency there."
+    if reason == "ReferenceNotFound" or (
+        summary.state == "Waiting" and "does not exist" in summary.message
+    ):
+        return f"Create what is missing, or correct its name, {edit}."
+    if summary.state in ("Running", "Deleting", "Waiting", "Pending"):
+        return f"Wait for it with `sealane get {at} --watch`."
+    return _fault_cure(obj, edit)
+
+
+def _fault_cure(obj: Json, edit: str) -> str:
+    key, status = key_of(obj), obj["status"]
+    at, where = f"{key} -n {key.namespace}", f"-n {key.namespace}"
+    read = f"Read `sealane logs {at}`. " if status.get("failures") else ""
     if release := (obj["metadata"].get("labels") or {}).get(RELEASE_LABEL):
-        return f"Read `sealane logs {at}`. Push a fix, or run `sealane rollout undo {release} -n {key.namespace}`."
-    if status.get("failures"):
-        return (
-            f"Read `sealane logs {at}`. Push a fix, or mend the cause and run `sealane sync {at}`."
-        )
-    if summary.state in ("Stalled", "Waiting"):
-        return f"Do as it says. Its spec is changed in your files, or with {edit}."
-    return (
-        f"It is tried again by itself. Once the cause is mended, `sealane sync {at}` tries at once."
-    )
+        undo = f"sealane rollout undo {release} {where}"
+        return f"{read}Push a fix, try again with `sealane sync {at}`, or go back with `{undo}`."
+    if read:
+        return f"{read}Push a fix, or mend the cause and run `sealane sync {at}`."
+    if key.kind == "FleetRelease" and _reason(obj) in ("RolloutFailed", "RolloutCancelled"):
+        return f"Push a fix, or try again with `sealane rollout start {key.name} {where}`."
+    if summarize(obj).state == "Stalled":
+        return f"It waits for a change. Mend what it names, {edit}."
+    if key.kind in ("FleetRelease", "RolloutSequence"):
+        return "Mend what it names. It is tried again by itself."
+    check = {
+        "GitSource": "Check its URL, ref and login. ",
+        "Cluster": "Check its kubeconfig, and that its API server is up. ",
+    }.get(key.kind, "")
+    return f"{check}It is tried again by itself, or at once by `sealane sync {at}`."
 
 
 def _rollout_cure(obj: Json) -> str:
-    (_, namespace, name), status = key_of(obj), obj.get("status") or {}
-    wait, where = status.get("waitingFor", {}), f"-n {namespace}"
-    release = obj["spec"].get("releaseRef", {}).get("name", "")
-    if command := _COMMAND.search(status.get("message", "")):
-        return f"Run `{command[1]} {where}`."
-    if wait.get("reason") == "Soak":
-        return f"Wait until {wait['until']}, or cut it short with `sealane rollout complete-stage {name} {where}`."
-    if wait.get("reason") == "Maintenance" and release:
-        hurry = (
-            f"sealane rollout start {release} {where} --supersede --ignore-maintenance --reason ..."
-        )
-        return f"Wait for the opening. For an urgent fix, run `{hurry}`."
-    if status.get("state") in ("FAILED", "CANCELLED") and release:
-        return f"Push a fix, or try again with `sealane rollout start {release} {where}`."
-    return f"Follow it with `sealane rollout status {name} {where} --wait`."
+    (_, namespace, name), spec, status = key_of(obj), obj["spec"], obj["status"]
+    wait, cluster = status.get("waitingFor", {}), _cluster_of(status)
+    reason, again = wait.get("reason", ""), _start_again(obj)
+
+    def order(verb: str, flags: str = "") -> str:
+        return f"`sealane rollout {verb} {name} -n {namespace}{flags}`"
+
+    stage = f" --stage {status['currentStage']}" if status.get("currentStage") else ""
+    skip, follow = order("complete-stage", stage), order("status", " --wait")
+    if status.get("stateReason") == "Superseded":
+        return f"A later rollout carries its change. See `sealane rollout status -n {namespace}`."
+    if not reason and status.get("state") in ("COMPLETED", "FAILED", "CANCELLED"):
+        retry = f"Mend the cause, and push the fix or try again with `{again}`."
+        return "" if status["state"] == "COMPLETED" else retry
+    hurry = f"{again} --supersede --ignore-maintenance --reason urgent"
+    cures = {
+        "Approval": f"Run {order('approve', stage)}.",
+        "Paused": f"Run {order('resume')}.",
+        "Soak": f"Wait until {wait.get('until', 'it ends')}, or cut it short with {skip}.",
+        "Maintenance": f"Wait for the window. For an urgent fix, run `{hurry}`.",
+        "EmptyStage": f"Give the stage a cluster, or pass it with {skip}.",
+    }
+    if reason.startswith("Check"):
+        return f"Mend what the check measures, or leave the stage without it by {skip}."
+    if reason == "Preflight" and wait.get("needsPerson"):
+        return f"Move off those API versions, or run {order('approve', f' --waive {cluster}')}."
+    if reason == "Cluster" and "versionUpgrade" in spec:
+        reads = f"What provisions {cluster} must read ConfigMap {cluster}-versions."
+        return f"{reads} If it does, follow it with {follow}."
+    if wait.get("needsPerson") and reason not in cures:
+        return f"Do as it says, or end it with {order('cancel')}."
+    return cures.get(reason, f"Follow it with {follow}.")
+
+
+def _start_again(rollout: Json) -> str:
+    spec, where = rollout["spec"], f"-n {key_of(rollout).namespace}"
+    if upgrade := spec.get("versionUpgrade"):
+        part = "--nodes" if upgrade["type"] == "TYPE_NODE_POOL" else "--control-plane"
+        version = re.sub(r"[^-+.\w]", "", upgrade["desiredVersion"])
+        return f"sealane rollout start {spec['sequenceRef']['name']} {where} {part} {version}"
+    return f"sealane rollout start {spec['releaseRef']['name']} {where}"
+
+
+def _for_kubectl(obj: Json) -> str:
+    """With its group, since other projects have a Cluster and a Rollout too."""
+    key = key_of(obj)
+    kind = next(kind for kind in KINDS if kind.kind == key.kind)
+    return f"{kind.crd_name}/{key.name} -n {key.namespace}"

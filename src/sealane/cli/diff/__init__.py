@@ -16,7 +16,7 @@ from sealane.base.errors import SealaneError
 from sealane.cli.cluster import ClusterChoice, cluster_options
 from sealane.cli.diff.markdown import markdown
 from sealane.cli.diff.report import Report, print_text, report_of, tally
-from sealane.cli.exits import Exit, Failure
+from sealane.cli.exits import Exit, Failure, explained
 from sealane.cli.options import seconds
 from sealane.cli.output import serialize
 from sealane.cli.targets import parse_named
@@ -93,7 +93,7 @@ def diff(
 def _as_trouble(error: Exception) -> Failure:
     """Also a fault of ours, since a pipeline would take its exit code for "differences"."""
     if isinstance(error, SealaneError):
-        return Failure(error.message, TROUBLE, getattr(error, "details", ()))
+        return Failure(explained(error), TROUBLE, getattr(error, "details", ()))
     if isinstance(error, OSError):
         return Failure(str(error), TROUBLE)
     traceback.print_exception(error)

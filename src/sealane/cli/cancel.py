@@ -1,0 +1,39 @@
+"""`sealane cancel`."""
+
+import asyncio
+
+import click
+
+from sealane.api.model import Json
+from sealane.cli.exits import Failure
+from sealane.cli.options import seconds
+from sealane.cli.selection import Selection, selecting, within
+from sealane.desk import orders
+from sealane.desk.plans import DEPLOYABLES
+
+
+@click.command()
+@click.option("-w", "--wait", is_flag=True, help="Wait until the run has ended.")
+@click.option("--timeout", "limit", metavar="T", callback=seconds, help="Wait, for at most T.")
+@selecting
+def cancel(selection: Selection, wait: bool, limit: float | None) -> None:
+    """Stop the run under way, gracefully. It is not tried again until a change or a sync."""
+    asyncio.run(_cancel(selection, wait or limit is not None, limit))
+
+
+async def _cancel(selection: Selection, wait: bool, limit: float | None) -> None:
+    async def act(obj: Json) -> Json:
+        id = await orders.cancel(client, obj)
+        selection.say(obj, f"asked run {id} to stop")
+        if wait:
+            run = await orders.follow_run(client, obj, id)
+            end = "had already succeeded" if run.get("result") == "Succeeded" else "has stopped"
+            selection.say(obj, f"run {id} {end}: {run.get('message', '')}".removesuffix(": "))
+        return obj
+
+    async with selection.cluster.connect() as client:
+        objects = await selection.fetch(client, DEPLOYABLES)
+        if not selection.is_named and not (objects := list(filter(orders.run_of, objects))):
+            raise Failure("none of these has a run under way")
+        async with within(limit, "the run is still asked to stop"):
+            await selection.each(objects, act)
