@@ -6,7 +6,7 @@ from sealane.api.crds import crd, missing_fields
 from sealane.api.kinds import KINDS, Kind
 from sealane.api.model import Json
 from sealane.base.words import some
-from sealane.cli.doctor.finding import Finding
+from sealane.cli.doctor.finding import Finding, Result
 from sealane.kube.client import KubeClient
 from sealane.kube.discovery import Discovery
 from sealane.kube.errors import ApiError
@@ -36,7 +36,7 @@ async def check_crds(client: KubeClient) -> list[Finding]:
         findings.append(Finding("crds", "ok", f"{current} of {len(KINDS)} are up to date"))
     if names := named("missing"):
         any_works = "current" in states or "hidden" in states
-        result = "warning" if any_works else "failed"
+        result: Result = "warning" if any_works else "failed"
         findings.append(Finding("crds", result, f"not installed: {names}", _APPLY))
     if names := named("outdated"):
         findings.append(Finding("crds", "failed", f"from an older Sealane: {names}", _APPLY))

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
+Result = Literal["ok", "warning", "failed"]
+
 
 @dataclass(frozen=True)
 class Finding:
     check: str
-    result: Literal["ok", "warning", "failed"]
+    result: Result
     message: str
     cure: str = ""
