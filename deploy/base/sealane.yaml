@@ -562,8 +562,8 @@ spec:
   - expression: "!variables.isRollout || !('frozen' in variables.changedSpec)"
     message: "spec.frozen: only the operator sets it; leave it out"
     reason: Forbidden
-  - expression: "oldObject == null || variables.changedMetadata.all(k, k in [\"annotations\", \"generation\", \"managedFields\", \"resourceVersion\"]) && variables.changedNotes.all(k, k in [\"sealane.dev/approve\", \"sealane.dev/plan\"]) && variables.changedSpec.all(k, variables.isRollout && k in [\"approvedStages\", \"completedStages\", \"waivedClusters\", \"skipSoak\", \"ignoreMaintenance\", \"paused\", \"cancelled\", \"undo\"]) || !variables.approver || variables.editor"
-    message: "an approver may set only sealane.dev/approve, sealane.dev/plan and a Rollout's approvedStages, completedStages, waivedClusters, skipSoak, ignoreMaintenance, paused, cancelled, undo; anything else needs the editor role"
+  - expression: "oldObject == null || variables.changedMetadata.all(k, k in [\"annotations\", \"generation\", \"managedFields\", \"resourceVersion\"]) && variables.changedNotes.all(k, k in [\"sealane.dev/approve\", \"sealane.dev/plan\", \"sealane.dev/reconcile\", \"sealane.dev/urgent\", \"sealane.dev/cancel\"]) && variables.changedSpec.all(k, variables.isRollout && k in [\"approvedStages\", \"completedStages\", \"waivedClusters\", \"skipSoak\", \"ignoreMaintenance\", \"paused\", \"cancelled\", \"undo\"]) || !variables.approver || variables.editor"
+    message: "an approver may set only sealane.dev/approve, sealane.dev/plan, sealane.dev/reconcile, sealane.dev/urgent, sealane.dev/cancel and a Rollout's approvedStages, completedStages, waivedClusters, skipSoak, ignoreMaintenance, paused, cancelled, undo; anything else needs the editor role"
     reason: Forbidden
   - expression: "!('sealane.dev/approve' in variables.changedNotes && 'sealane.dev/approve' in variables.newNotes) || variables.approver"
     message: "setting sealane.dev/approve needs the approver role, or another with the verb `approve`"
@@ -1082,6 +1082,22 @@ rules:
   verbs:
   - patch
   - approve
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: sealane-log-reader
+  labels:
+    app.kubernetes.io/name: sealane
+    app.kubernetes.io/instance: sealane
+    sealane.dev/installed-in: sealane-system
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - configmaps
+  verbs:
+  - get
 ---
 apiVersion: apps/v1
 kind: Deployment

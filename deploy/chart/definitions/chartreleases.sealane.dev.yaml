@@ -37,15 +37,34 @@ spec:
     - name: Cluster
       type: string
       jsonPath: ".spec.clusterRef.name"
+    - name: Drifted
+      type: string
+      jsonPath: ".status.conditions[?(@.type==\"Drifted\")].status"
     - name: Status
       type: string
       jsonPath: ".status.conditions[?(@.type==\"Ready\")].message"
     - name: Age
       type: date
       jsonPath: ".metadata.creationTimestamp"
+    - name: Source
+      type: string
+      jsonPath: ".spec.sourceRef.name"
+      priority: 1
     - name: Revision
       type: string
       jsonPath: ".status.lastAppliedRevision"
+      priority: 1
+    - name: Plan
+      type: string
+      jsonPath: ".status.plan.id"
+      priority: 1
+    - name: Changes
+      type: string
+      jsonPath: ".status.plan.summary"
+      priority: 1
+    - name: Suspended
+      type: boolean
+      jsonPath: ".spec.suspend"
       priority: 1
     schema:
       openAPIV3Schema:
@@ -575,6 +594,9 @@ spec:
                   exclusive:
                     type: string
                     description: A keyed hash of what it changes. Runs that share it never overlap.
+                  unlock:
+                    type: string
+                    description: The id of the obstruction that it is to clear.
                 required:
                 - id
                 - action
@@ -804,6 +826,64 @@ spec:
                     type: string
                     description: A keyed hash of what they hold.
                 description: Where the outputs have been written.
+              cancelled:
+                type: object
+                properties:
+                  id:
+                    type: string
+                    description: "Names this run, and no other."
+                  action:
+                    type: string
+                    enum:
+                    - Apply
+                    - Destroy
+                    description: What the run does.
+                  startTime:
+                    type: string
+                    format: date-time
+                    description: When it started.
+                  generation:
+                    type: integer
+                    format: int64
+                    description: The generation of the spec that it carries out.
+                  revision:
+                    type: string
+                    description: The revision of the source that it carries out.
+                  origin:
+                    type: string
+                    description: Names the source that the revision is from. Empty for a pinned revision.
+                  fingerprint:
+                    type: string
+                    description: A keyed hash of its inputs.
+                  exclusive:
+                    type: string
+                    description: A keyed hash of what it changes. Runs that share it never overlap.
+                  unlock:
+                    type: string
+                    description: The id of the obstruction that it is to clear.
+                required:
+                - id
+                - action
+                - startTime
+                description: "The last run, if it was cancelled. It is not repeated without a change or a request."
+              obstructions:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    id:
+                      type: string
+                      description: "Fits this very lock or operation, and no later one. `sealane.dev/unlock` takes it."
+                    description:
+                      type: string
+                      description: "What it is, who left it and when."
+                  required:
+                  - id
+                  - description
+                description: "The locks, pending operations and pending releases that the last run met."
+              handledUnlock:
+                type: string
+                description: "The value of `sealane.dev/unlock` that was last answered."
               name:
                 type: string
                 description: "The release's name."

@@ -29,6 +29,9 @@ spec:
     - name: Ready
       type: string
       jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+    - name: Fleet
+      type: string
+      jsonPath: ".spec.fleet"
     - name: Version
       type: string
       jsonPath: ".status.controlPlaneVersion"
@@ -41,6 +44,10 @@ spec:
     - name: Last Contact
       type: date
       jsonPath: ".status.lastContactTime"
+      priority: 1
+    - name: Nodes
+      type: string
+      jsonPath: ".status.nodeVersions"
       priority: 1
     schema:
       openAPIV3Schema:

@@ -37,15 +37,33 @@ spec:
     - name: Updated
       type: integer
       jsonPath: ".status.updatedClusters"
+    - name: Healthy
+      type: integer
+      jsonPath: ".status.readyClusters"
+    - name: Rollout
+      type: string
+      jsonPath: ".status.latestRollout"
     - name: Status
       type: string
       jsonPath: ".status.conditions[?(@.type==\"Ready\")].message"
     - name: Age
       type: date
       jsonPath: ".metadata.creationTimestamp"
+    - name: Sequence
+      type: string
+      jsonPath: ".spec.sequenceRef.name"
+      priority: 1
+    - name: Kind
+      type: string
+      jsonPath: ".spec.template.kind"
+      priority: 1
     - name: Revision
       type: string
       jsonPath: ".status.lastAppliedRevision"
+      priority: 1
+    - name: Suspended
+      type: boolean
+      jsonPath: ".spec.suspend"
       priority: 1
     schema:
       openAPIV3Schema:

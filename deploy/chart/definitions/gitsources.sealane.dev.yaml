@@ -41,6 +41,14 @@ spec:
     - name: Age
       type: date
       jsonPath: ".metadata.creationTimestamp"
+    - name: Changed
+      type: date
+      jsonPath: ".status.artifact.lastUpdateTime"
+      priority: 1
+    - name: Suspended
+      type: boolean
+      jsonPath: ".spec.suspend"
+      priority: 1
     schema:
       openAPIV3Schema:
         type: object
@@ -172,6 +180,9 @@ spec:
                     type: string
                     format: date-time
                     description: When it was first seen.
+                  message:
+                    type: string
+                    description: "The commit's subject, cut to 200 printable characters."
                 required:
                 - revision
                 - url

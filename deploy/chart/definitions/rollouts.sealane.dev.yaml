@@ -32,6 +32,9 @@ spec:
     - name: Stage
       type: string
       jsonPath: ".status.currentStage"
+    - name: Waits For
+      type: string
+      jsonPath: ".status.waitingFor.reason"
     - name: Status
       type: string
       jsonPath: ".status.message"
@@ -41,6 +44,18 @@ spec:
     - name: Revision
       type: string
       jsonPath: ".spec.frozen.revision"
+      priority: 1
+    - name: Release
+      type: string
+      jsonPath: ".spec.releaseRef.name"
+      priority: 1
+    - name: Upgrade
+      type: string
+      jsonPath: ".spec.versionUpgrade.desiredVersion"
+      priority: 1
+    - name: Trigger
+      type: string
+      jsonPath: ".spec.trigger"
       priority: 1
     schema:
       openAPIV3Schema:

@@ -40,6 +40,18 @@ spec:
     - name: Age
       type: date
       jsonPath: ".metadata.creationTimestamp"
+    - name: On Failure
+      type: string
+      jsonPath: ".spec.onFailure"
+      priority: 1
+    - name: Control Planes
+      type: string
+      jsonPath: ".status.targetControlPlaneVersion"
+      priority: 1
+    - name: Nodes
+      type: string
+      jsonPath: ".status.targetNodeVersion"
+      priority: 1
     schema:
       openAPIV3Schema:
         type: object

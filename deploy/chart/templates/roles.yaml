@@ -298,6 +298,19 @@ rules:
     resources: ["rollouts"]
     verbs: ["patch", "approve"]
   {{- end }}
+---
+apiVersion: "rbac.authorization.k8s.io/v1"
+kind: "ClusterRole"
+metadata:
+  name: "{{ $.Release.Name }}-log-reader"
+  labels:
+    app.kubernetes.io/name: "sealane"
+    app.kubernetes.io/instance: {{ toJson $.Release.Name }}
+    sealane.dev/installed-in: {{ toJson $.Release.Namespace }}
+rules:
+  - apiGroups: [""]
+    resources: ["configmaps"]
+    verbs: ["get"]
 {{- end }}
 {{- range $key, $item := $.Values.watchNamespaces }}
 ---
@@ -601,4 +614,18 @@ rules:
     resources: ["rollouts"]
     verbs: ["patch", "approve"]
   {{- end }}
+---
+apiVersion: "rbac.authorization.k8s.io/v1"
+kind: "Role"
+metadata:
+  name: "{{ $.Release.Name }}-log-reader"
+  namespace: {{ toJson $item }}
+  labels:
+    app.kubernetes.io/name: "sealane"
+    app.kubernetes.io/instance: {{ toJson $.Release.Name }}
+    sealane.dev/installed-in: {{ toJson $.Release.Namespace }}
+rules:
+  - apiGroups: [""]
+    resources: ["configmaps"]
+    verbs: ["get"]
 {{- end }}

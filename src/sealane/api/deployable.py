@@ -94,6 +94,8 @@ class Run(Record):
     """A keyed hash of its inputs."""
     exclusive: str = ""
     """A keyed hash of what it changes. Runs that share it never overlap."""
+    unlock: str = ""
+    """The id of the obstruction that it is to clear."""
 
 
 class RunProcess(Record):
@@ -192,6 +194,8 @@ class DeployableStatus(Status):
     """What has drifted, as the changes that would put it back."""
     written_outputs: WrittenOutputs | None = None
     """Where the outputs have been written."""
+    cancelled: Run | None = None
+    """The last run, if it was cancelled. It is not repeated without a change or a request."""
     obstructions: list[Obstruction] = []
     """The locks, pending operations and pending releases that the last run met."""
     handled_unlock: str = ""

@@ -2,7 +2,25 @@
 
 import hashlib
 
+from sealane.api.model import Json
+
+OWNER_NOTE = "sealane.dev/logs-of"
+KEPT_BYTES = 64 * 1024
+"""Of each run."""
+CUT = "[earlier lines are left out]\n"
+
 
 def log_name(kind: str, name: str) -> str:
     suffix = hashlib.sha256(f"{kind}/{name}".encode()).hexdigest()[:8]
     return f"{name[:200].rstrip('.-')}-log-{suffix}"
+
+
+def is_log_of(config_map: Json, kind: str, name: str) -> bool:
+    """By name, not UID, so that it is still ours after a restore from a backup."""
+    notes = config_map["metadata"].get("annotations") or {}
+    return notes.get(OWNER_NOTE) == f"{kind}/{name}"
+
+
+def closing(result: str) -> str:
+    """How the last entry of a run's log begins."""
+    return f"[{result}] "

@@ -6,7 +6,7 @@ import ctypes
 import os
 import signal
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -16,6 +16,8 @@ from sealane.base.errors import TransientError
 Argv = Sequence[str | Path]
 
 TAIL_BYTES = 64 * 1024
+_RELAY_SECONDS = 0.5
+_RELAY_BYTES = 4 * TAIL_BYTES
 _PR_SET_PDEATHSIG = 1
 _LIBC = ctypes.CDLL(None) if sys.platform == "linux" else None
 # The shell becomes the program, under the same process id, once it is sent a line.
@@ -137,6 +139,36 @@ def read_tail(path: Path, size: int = TAIL_BYTES) -> str:
             return _whole_lines(log.read(size), cut=start > 0)
     except FileNotFoundError:
         return ""
+
+
+@contextlib.asynccontextmanager
+async def relayed(path: Path, say: Callable[[str], None] | None) -> AsyncIterator[None]:
+    """Passes on the whole lines of a log as it grows. Of a flood, it passes on only the end."""
+    position = 0
+
+    def relay(*, last: bool) -> None:
+        nonlocal position
+        if say is None:
+            return
+        with contextlib.suppress(OSError), path.open("rb") as log:
+            start = max(log.seek(0, os.SEEK_END) - _RELAY_BYTES, position)
+            log.seek(start)
+            data = log.read(_RELAY_BYTES)
+            if data := data if last else data[: data.rfind(b"\n") + 1]:
+                cut, position = start > position, start + len(data)
+                say(("[...]\n" if cut else "") + _whole_lines(data, cut=cut))
+
+    async def keep_relaying() -> None:
+        while True:
+            await asyncio.sleep(_RELAY_SECONDS)
+            relay(last=False)
+
+    task = asyncio.create_task(keep_relaying())
+    try:
+        yield
+    finally:
+        task.cancel()
+        relay(last=True)
 
 
 async def _tail(stream: asyncio.StreamReader) -> str:

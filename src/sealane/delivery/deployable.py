@@ -9,9 +9,10 @@ from typing import Any, Generic, Literal, TypeVar
 from sealane.api.deployable import DeployableSpec, DeployableStatus, Run
 from sealane.api.model import Json
 from sealane.api.plan import Changes
-from sealane.api.requests import is_requested
+from sealane.api.requests import SEALANE, UNLOCK, URGENT, is_requested
 from sealane.base.duration import parse_duration
 from sealane.base.errors import Deferred, SealaneError, TransientError
+from sealane.delivery.run_log import RunLog
 from sealane.kube.resources import Key
 from sealane.runtime.conditions import Phase, Vocabulary
 from sealane.runtime.hub import Hub
@@ -31,6 +32,9 @@ class Failure:
     error: SealaneError
     retry_at: float = math.inf
 
+
+UNLOCKED = "Unlocked"
+"""The reason of the event by which an engine tells that it has cleared an obstruction."""
 
 Topic = Literal["plan", "drift", "outputs"]
 
@@ -77,6 +81,11 @@ class Memo:
     """The run that this process started, kept in case someone overwrites the status."""
     start_error: SealaneError | None = None
     """What the engine raised when it was to start that run."""
+    log: RunLog | None = field(default=None, repr=False)
+    """That of the newest run that this process has followed."""
+    stopping_since: float | None = None
+    unlocked: bool = False
+    """The run has told of clearing an obstruction."""
     ready_after_run: bool = True
     failure: Failure | None = None
     errors: int = 0
@@ -121,10 +130,26 @@ class Deployable(Subject[StatusT], Generic[SpecT, StatusT]):
         limit = (self.obj.get("spec") or {}).get("runTimeout")
         return parse_duration(limit) if limit else None
 
+    def annotation(self, name: str) -> str:
+        return str((self.obj["metadata"].get("annotations") or {}).get(name, ""))
+
+    @property
+    def urgent(self) -> bool:
+        """Only until the request that it goes with is served."""
+        request, served = self.annotation(SEALANE), self.status.handled_requests.get(SEALANE, "")
+        return request not in ("", served) and request == self.annotation(URGENT)
+
+    @property
+    def asks_to_unlock(self) -> bool:
+        return self.annotation(UNLOCK) not in ("", self.status.handled_unlock)
+
     def event(
         self, reason: str, message: str, *, warning: bool = False, revision: str = ""
     ) -> None:
         revision = revision or self.status.last_attempted_revision
+        self.memo.unlocked |= reason == UNLOCKED
+        if self.memo.log:
+            self.memo.log.step(self.reader.safe(message))
         super().event(reason, message, warning=warning, revision=revision)
 
     def wake(self) -> None:

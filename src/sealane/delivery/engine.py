@@ -5,7 +5,7 @@ retries: it raises the errors of `sealane.base.errors`, and the lifecycle does t
 """
 
 import asyncio
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -83,6 +83,8 @@ class RunControl:
     """The time for that is up. Set only after `stop`."""
     note: str = ""
     """What the run is doing or waiting for, as Ready's message shows it on the next pass."""
+    output: Callable[[str], None] | None = None
+    """Takes whole lines of the tool's output for the run's log, which redacts them."""
 
     def check(self) -> None:
         if self.stop.is_set():

@@ -109,7 +109,8 @@ class Inquiries:
 
         if self._shared.draining:
             return
-        if not self._slots.take(subject.key, self._shared.exclusive(inputs)):
+        first = topic == "plan" and subject.urgent
+        if not self._slots.take(subject.key, self._shared.exclusive(inputs), first=first):
             subject.memo.queued_at = self._clock.monotonic()
             return
         id = f"{subject.key.name[:40].rstrip('.-')}-{topic}-{secrets.token_hex(4)}"

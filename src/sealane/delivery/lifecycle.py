@@ -9,6 +9,7 @@ from sealane.base.backoff import backoff
 from sealane.base.errors import Deferred, SealaneError, Unchanged
 from sealane.delivery.deployable import Deployable, Memo, SpecT, StatusT
 from sealane.delivery.engine import Dependency, Engine, Running, WorkT
+from sealane.delivery.run_log import delete_logs
 from sealane.delivery.shared import Shared
 from sealane.delivery.slots import Slots
 from sealane.delivery.steps import Steps
@@ -86,6 +87,10 @@ class Lifecycle(Generic[SpecT, StatusT, WorkT]):
                 return None
             local.discard(id)
         await self._engine.forget(key, memo.uid)
+        if memo.log:
+            await memo.log.drop()
+        if not self._hub.get(key) and (memo.log is None or memo.log.kept):
+            await delete_logs(self._hub, key, memo.uid)
         del self._memos[key]
         self._slots.release(key)
         self._hub.tracker.keep_only(key, set())

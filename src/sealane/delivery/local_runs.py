@@ -55,6 +55,8 @@ class LocalRuns:
 
     def start(self, subject: Deployable[Any, Any], id: str, work: Work) -> None:
         control = RunControl(id, _Stop(self._hub.check_lead))
+        if (log := subject.memo.log) and log.id == id:
+            control.output = log.write
         self._entries[id] = entry = _Entry(control, subject.reader.safe)
         self._hub.runs_here[id] = subject.key
         self._hub.spawn(self._carry_out(subject, entry, work))

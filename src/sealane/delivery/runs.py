@@ -10,7 +10,7 @@ from sealane.base.backoff import backoff
 from sealane.base.duration import parse_duration
 from sealane.base.errors import Deferred, SealaneError, TerminalError, TransientError
 from sealane.base.redaction import shorten
-from sealane.delivery import drift
+from sealane.delivery import drift, incidents
 from sealane.delivery.deployable import Deployable, Failure, SpecT, StatusT
 from sealane.delivery.engine import (
     Engine,
@@ -22,10 +22,12 @@ from sealane.delivery.engine import (
     Succeeded,
     WorkT,
 )
+from sealane.delivery.run_log import RunLog
 from sealane.runtime.conditions import Outcome, Phase
 from sealane.runtime.subject import explain
 
 HISTORY = 5
+_HISTORY_CHARACTERS = 400
 
 
 class Runs(Generic[SpecT, StatusT, WorkT]):
@@ -56,8 +58,9 @@ class Runs(Generic[SpecT, StatusT, WorkT]):
             origin=inputs.artifact.origin if inputs.artifact else "",
             fingerprint=fingerprint,
             exclusive=exclusive,
+            unlock=incidents.to_unlock(subject),
         )
-        status.applied = status.plan = None
+        status.applied = status.plan = status.cancelled = None
         drift.note_run(subject, repair=inputs.repair)
         status.last_attempted_revision = inputs.revision or status.last_attempted_revision
         status.handled_requests = requests_of(subject.obj)
@@ -87,6 +90,7 @@ class Runs(Generic[SpecT, StatusT, WorkT]):
         memo = subject.memo
         memo.run, memo.failure, memo.start_error = run, None, None
         memo.refreshed.clear()
+        _open_log(subject, run, resumed=False)
         try:
             await self._engine.start(subject, inputs, run)
         except Deferred:
@@ -103,23 +107,32 @@ class Runs(Generic[SpecT, StatusT, WorkT]):
             subject.status.run = None
             return None
         subject.status.run = run
+        log = subject.memo.log
+        if not (log and log.id == run.id):
+            log = _open_log(subject, run, resumed=True)
         state = await self._engine.observe(subject, run)
         if isinstance(state, Lost) and subject.memo.start_error:
             state = Failed(subject.memo.start_error)
         limit = (subject.obj.get("spec") or {}).get("runTimeout")
         left = parse_duration(limit) - subject.seconds_since(run.start_time) if limit else None
         overdue = left is not None and left <= 0
+        cancelled = incidents.is_cancelled(subject, run)
         if not isinstance(state, Running):
-            if overdue and isinstance(state, Failed):
+            if cancelled and not isinstance(state, Succeeded):
+                state = _as_cancelled(run, state)
+                subject.status.cancelled = run
+            elif overdue and isinstance(state, Failed):
                 message = f"stopped after spec.runTimeout ({limit}): {state.error.message}"
                 state = replace(state, error=TransientError(message, reason="RunTimedOut"))
             self._finish(subject, run, state)
             return None
-        if overdue:
+        if cancelled or overdue:
             await self._engine.cancel(subject, run)
-            state = replace(state, message=f"stopping, after spec.runTimeout ({limit})")
+            why = "as it was cancelled" if cancelled else f"after spec.runTimeout ({limit})"
+            state = replace(state, message=f"stopping, {why}")
         elif left is not None:
             subject.reader.again(left)
+        log.step(subject.reader.safe(state.message))
         if state.poll is not None:
             subject.reader.again(state.poll)
         return _progress(subject.status, run, state)
@@ -127,6 +140,9 @@ class Runs(Generic[SpecT, StatusT, WorkT]):
     def _finish(self, subject: Deployable[SpecT, StatusT], run: Run, result: Result) -> None:
         status, now = subject.status, subject.now
         status.run = None
+        incidents.answer_unlock(subject, run)
+        # Set aside, so that the events below do not repeat the log's last entry.
+        log, subject.memo.log = subject.memo.log, None
         match result:
             case Succeeded():
                 message, status.failures = subject.reader.safe(result.message), 0
@@ -148,10 +164,13 @@ class Runs(Generic[SpecT, StatusT, WorkT]):
             case Lost():
                 message = f"run {run.id} ended while the operator was away; it will be repeated"
                 subject.event("RunLost", message, warning=True, revision=run.revision)
+        brief = shorten(message, _HISTORY_CHARACTERS)
         past = PastRun.model_validate(
-            run.dump()
-            | {"result": type(result).__name__, "endTime": now, "message": shorten(message, 400)}
+            run.dump() | {"result": type(result).__name__, "endTime": now, "message": brief}
         )
+        if log:
+            log.close(past.result, message, needed=past.result == "Failed" and brief != message)
+        subject.memo.log = log
         status.history = [past, *status.history][:HISTORY]
         self._engine.report(subject, run, result)
         metric = subject.hub.metrics.runs.labels(subject.key.kind, run.action, past.result)
@@ -162,12 +181,25 @@ class Runs(Generic[SpecT, StatusT, WorkT]):
     ) -> Failure:
         attempt = (run.fingerprint, run.generation)
         if isinstance(error, TerminalError):
-            if run.action == "Apply":
+            if run.action == "Apply" or error.reason == incidents.CANCELLED:
                 return Failure(attempt, error)
             # No edit is coming to an object that is being deleted, so a destroy never stalls.
             error = TransientError(error.message, reason=error.reason)
         delay = self._engine.retry_delay(subject, error) or backoff(subject.status.failures)
         return Failure(attempt, error, subject.hub.clock.monotonic() + delay)
+
+
+def _open_log(subject: Deployable[SpecT, StatusT], run: Run, *, resumed: bool) -> RunLog:
+    memo = subject.memo
+    memo.stopping_since, memo.unlocked = None, False
+    memo.log = RunLog(subject.hub, subject.obj, run.id, subject.reader.redactor, resumed=resumed)
+    return memo.log
+
+
+def _as_cancelled(run: Run, result: Failed | Lost) -> Failed:
+    if isinstance(result, Lost):
+        return Failed(incidents.cancellation(run))
+    return replace(result, error=incidents.cancellation(run, result.error.message))
 
 
 def _progress(status: StatusT, run: Run, state: Running) -> Outcome:

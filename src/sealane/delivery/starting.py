@@ -42,7 +42,7 @@ class Starter(Generic[SpecT, StatusT, WorkT]):
         if self._inquiries.withdraw(subject):
             return Outcome(Phase.PROGRESSING, "Progressing", "waiting for a check to stop")
         exclusive = self._shared.exclusive(inputs)
-        if self._slots.take(subject.key, exclusive):
+        if self._slots.take(subject.key, exclusive, first=subject.urgent):
             inputs = await self._engine.prepare(subject, inputs)
             return await self._runs.begin(subject, inputs, action, fingerprint, exclusive)
         # What runs meanwhile may change what this run would do.

@@ -9,7 +9,7 @@ from typing import Generic
 from sealane.api.deployable import Action, Applied, Run
 from sealane.api.requests import requests_of
 from sealane.base.errors import SealaneError, Waiting
-from sealane.delivery import approval, dependencies, drift
+from sealane.delivery import approval, dependencies, drift, incidents
 from sealane.delivery.approval import Approvals
 from sealane.delivery.decide import Observed, Step, decide
 from sealane.delivery.deployable import Deployable, SpecT, StatusT
@@ -217,6 +217,7 @@ class Steps(Generic[SpecT, StatusT, WorkT]):
     def _decide(
         self, subject: Deployable[SpecT, StatusT], inputs: Inputs[WorkT], fingerprint: str
     ) -> Step:
+        incidents.recall_cancellation(subject)
         applied, failure = subject.status.applied, subject.memo.failure
         repeat = (
             failure if failure and failure.attempt == (fingerprint, subject.generation) else None
@@ -224,7 +225,7 @@ class Steps(Generic[SpecT, StatusT, WorkT]):
         return decide(
             Observed(
                 in_force=bool(applied and applied.fingerprint == fingerprint),
-                requested=subject.requested,
+                requested=subject.requested or subject.asks_to_unlock,
                 age=subject.seconds_since(applied.time) if applied else 0,
                 resync=inputs.resync,
                 retry_in=repeat.retry_at - self._hub.clock.monotonic() if repeat else None,

@@ -21,6 +21,7 @@ from sealane.runtime.tracker import Tracker
 from sealane.runtime.values import Values
 
 _WAKING_METADATA = ("generation", "annotations", "labels", "deletionTimestamp")
+_LAST_WRITES_SECONDS = 2
 _FLUX_SHARD = "sharding.fluxcd.io/key"
 
 
@@ -41,6 +42,8 @@ class Hub:
         """For the one write that is left to a deposed leader: how its own run has ended."""
         self.runs_here: dict[str, Key] = {}
         """By id, the runs of this process whose results are yet to be saved."""
+        self.last_writes: set[asyncio.Task[Any]] = set()
+        """Those that nothing waits for, but that get a moment to finish when the operator stops."""
         self.namespaces = namespaces
         """Those that are watched. None means all."""
         self.discovery = Discovery(client)
@@ -68,6 +71,9 @@ class Hub:
         try:
             await self._crash
         finally:
+            if self.last_writes:
+                with contextlib.suppress(asyncio.CancelledError):
+                    await asyncio.wait(self.last_writes, timeout=_LAST_WRITES_SECONDS)
             while self._tasks:
                 for task in self._tasks:
                     task.cancel()

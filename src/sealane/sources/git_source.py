@@ -19,6 +19,7 @@ from sealane.sources.pushes import Pushes
 
 SHORTEST_INTERVAL = 1.0
 _LISTING_TIMEOUT = 60.0
+_MESSAGE_CHARACTERS = 200
 
 
 async def remote_of(reader: Reader, namespace: str, spec: Json, *, allow_local: bool) -> Remote:
@@ -98,12 +99,22 @@ class GitSourceController:
         offered = status.artifact and (status.artifact.url, status.artifact.revision)
         if offered != (remote.display, revision):
             status.artifact = GitArtifact(
-                revision=revision, url=remote.display, last_update_time=subject.now
+                revision=revision,
+                url=remote.display,
+                last_update_time=subject.now,
+                message=await self._message(subject.reader, remote, found.commit, timeout),
             )
             subject.event("NewRevision", f"now at {revision}", revision=revision)
         self._failures.pop(subject.key, None)
         subject.reader.again(self._git.expires_in(remote, interval) or interval)
         subject.conclude(Outcome(Phase.READY, "Succeeded", f"at {revision}"))
+
+    async def _message(self, reader: Reader, remote: Remote, commit: str, timeout: float) -> str:
+        """It is only for show, so a revision is offered without it rather than held back."""
+        with contextlib.suppress(SealaneError):
+            line = reader.safe(await self._git.subject(remote, commit, timeout=timeout))
+            return "".join(filter(str.isprintable, " ".join(line.split())))[:_MESSAGE_CHARACTERS]
+        return ""
 
     def _rest(self, subject: Subject[GitSourceStatus], spec: GitSourceSpec) -> None:
         """Suspended, it keeps its revision on offer, unless that is of another repository."""

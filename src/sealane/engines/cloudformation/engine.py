@@ -160,6 +160,9 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         losses = None if subject.spec.approval == "Never" else self._memo(subject).planned
         work = replace(inputs.work, repair=inputs.repair, losses=losses)
         self._memos[subject.key] = _Memo((run.id, work))
+        if subject.memo.log:
+            doing = "deploying" if run.action == "Apply" else "deleting"
+            subject.memo.log.write(f"{doing} the stack {work.target.stack_name}")
         subject.reader.again(0)
 
     async def observe(self, subject: Subject, run: Run) -> Running | Result:

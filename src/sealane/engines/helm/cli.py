@@ -13,7 +13,7 @@ from sealane.api.deployable import RunProcess
 from sealane.base import process
 from sealane.base.errors import TransientError
 from sealane.base.files import private_dir, write_private
-from sealane.base.process import Child, read_tail
+from sealane.base.process import Child, read_tail, relayed
 from sealane.delivery.engine import RunControl
 from sealane.kube import yaml
 
@@ -116,7 +116,8 @@ class Cli:
         try:
             recorded = await self._record(child.pid) if self._record else None
             child.release()
-            return Call(await child.wait(), read_tail(log), recorded)
+            async with relayed(log, self._control.output):
+                return Call(await child.wait(), read_tail(log), recorded)
         finally:
             stopper.cancel()
             child.signal(signal.SIGTERM)

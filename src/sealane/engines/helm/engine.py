@@ -9,6 +9,7 @@ from typing import Any
 from sealane.api.chart_release import ChartReleaseStatus, Release, ReleaseStatus, ReleaseTarget
 from sealane.api.deployable import Action, Run
 from sealane.base.errors import TerminalError
+from sealane.delivery import incidents
 from sealane.delivery.changes import Change
 from sealane.delivery.engine import (
     Engine,
@@ -166,7 +167,10 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, Work]):
         return await self._services.processes.follow(subject.status.processes, run, "helm")
 
     async def cancel(self, subject: Subject, run: Run) -> None:
-        self._shared.local_runs.cancel(run.id)
+        local = self._shared.local_runs
+        local.cancel(run.id)
+        if not local.observe(run.id):
+            incidents.give_up_on_orphans(subject, run, subject.status.processes, local.grace)
 
     def report(self, subject: Subject, run: Run, result: Result) -> None:
         status = subject.status
@@ -174,6 +178,7 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, Work]):
         if findings is None:
             return
         status.processes = findings.processes
+        incidents.publish(subject, findings.obstructions)
         if findings.absent:
             status.target, findings.release, findings.inventory = None, ReleaseStatus(), {}
         for name, value in findings.release or ():

@@ -25,6 +25,8 @@ class Head:
     revision: int
     status: str
     labels: Json
+    uid: str = ""
+    created: str = ""
 
 
 class Records:
@@ -66,7 +68,7 @@ class Records:
         """No Helm command does this, and without it a pending release refuses every upgrade."""
         record = await self._client.get(self._resource, self._target.namespace, head.name)
         release = self._decode(record)
-        if release["info"]["status"] != head.status:
+        if release["info"]["status"] != head.status or record["metadata"]["uid"] != head.uid:
             return
         release["info"] |= {"status": "failed", "description": why}
         text = base64.b64encode(gzip.compress(json.dumps(release).encode()))
@@ -92,4 +94,6 @@ class Records:
 
 def _head(metadata: Json) -> Head:
     labels = metadata["labels"]
-    return Head(metadata["name"], int(labels.get("version", 0)), labels.get("status", ""), labels)
+    revision, status = int(labels.get("version", 0)), labels.get("status", "")
+    identity = metadata["uid"], metadata["creationTimestamp"]
+    return Head(metadata["name"], revision, status, labels, *identity)

@@ -7,7 +7,9 @@ from sealane.api.chart_release import ChartReleaseStatus
 from sealane.api.deployable import Run, RunProcess
 from sealane.base.errors import SealaneError
 from sealane.base.files import write_private
+from sealane.delivery.deployable import UNLOCKED
 from sealane.delivery.engine import Failed, RunControl, Succeeded
+from sealane.delivery.incidents import obstruction
 from sealane.engines.helm import flags, rendering
 from sealane.engines.helm.cli import Cli
 from sealane.engines.helm.decide import Owner, Step, before_uninstall, before_upgrade
@@ -115,6 +117,8 @@ class ReleaseRun:
         step = before_upgrade(seen)
         if head is None or step is Step.GO:
             return head
+        if step is Step.WAIT and await self._unlock(records, head):
+            return head
         if step is Step.MARK_FAILED:
             await records.mark_failed(head, f"Its Helm was cut short while it was {head.status}")
             message = f"revision {head.revision} was left {head.status}, and is now marked failed"
@@ -132,10 +136,23 @@ class ReleaseRun:
         step = before_uninstall(await self._standing.observe(records, head))
         if head is None or step is Step.DONE:
             return "there is no release of ours to uninstall"
-        if step is Step.WAIT:
+        if step is Step.WAIT and not await self._unlock(records, head):
             raise self._standing.obstacle(step, head)
         await self._uninstall(cli, records)
         return "uninstalled"
+
+    async def _unlock(self, records: Records, head: Head) -> bool:
+        """Marks a pending revision failed if a person has named it, and otherwise reports it."""
+        what = f"revision {head.revision} of the release {self._work.record.release}"
+        found = obstruction(
+            "release", (head.uid, head.status), f"{what}, {head.status} since {head.created}"
+        )
+        if found.id != self._run.unlock:
+            self._findings.obstructions = [found]
+            return False
+        await records.mark_failed(head, f"It was unlocked while it was {head.status}")
+        self._subject.announce(UNLOCKED, f"marked as failed, as asked: {found.description}")
+        return True
 
     async def _uninstall(self, cli: Cli, records: Records) -> None:
         work = self._work

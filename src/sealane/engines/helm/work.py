@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sealane.api.chart_release import ChartReleaseStatus, Release, ReleaseStatus, ReleaseTarget
-from sealane.api.deployable import RunProcess
+from sealane.api.deployable import Obstruction, RunProcess
 from sealane.api.model import Json
 from sealane.delivery.deployable import Deployable
 from sealane.engines.helm.charts import Chart
@@ -38,3 +38,4 @@ class Findings:
     inventory: Inventory | None = None
     absent: bool = False
     """There is no release of ours, so nothing holds the name or the cluster fixed."""
+    obstructions: list[Obstruction] = field(default_factory=list)

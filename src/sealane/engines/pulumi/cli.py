@@ -13,7 +13,7 @@ from pathlib import Path
 from sealane.api.deployable import RunProcess
 from sealane.base.clock import Clock, timestamp
 from sealane.base.errors import TransientError
-from sealane.base.process import Child, read_tail
+from sealane.base.process import Child, read_tail, relayed
 from sealane.base.sharing import in_thread
 from sealane.delivery.engine import RunControl
 from sealane.delivery.processes import interrupt_if_orphaned, reap
@@ -23,6 +23,8 @@ from sealane.tools.toolbox import Pulumi
 
 MAX_OUTPUT_BYTES = 512 * 1024**2
 _LAST_CHANCE_SECONDS = 5
+# The others print config, outputs or state.
+_LOGGED = ("up", "preview", "refresh", "destroy", "install")
 _PERMALINK = re.compile(r"^(?:View Live|View in Browser[^:]*|Permalink): (https?://\S+)", re.M)
 _NO_STACK = re.compile(r"no stack named '.*' found")
 
@@ -111,7 +113,8 @@ class Cli:
         try:
             process = await self._record(child.pid)
             self._control.check()
-            async with interrupt_if_orphaned(child.pid) as dismiss_guard:
+            say = self._control.output if arguments[0] in _LOGGED else None
+            async with relayed(log, say), interrupt_if_orphaned(child.pid) as dismiss_guard:
                 child.release(stdin)
                 released = True
                 code = await self._supervise(child, (log, event_log), dismiss_guard)

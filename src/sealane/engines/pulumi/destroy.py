@@ -24,8 +24,7 @@ async def destroy(session: Session, workspace: Workspace, keyed: Keyed) -> str:
     has_program = await _use_program(session, workspace, keyed)
     if not has_program:
         await prepare_stub(session, workspace, with_sdk=False)
-    state = await session.state()
-    await session.note_pending(state)
+    state = await session.first_look()
     if state is None:
         await session.remove_own_locks()
         return "the stack is already gone"

@@ -15,6 +15,7 @@ from sealane.base.duration import parse_duration
 from sealane.base.errors import SealaneError, TerminalError
 from sealane.base.redaction import MASK
 from sealane.base.sharing import in_thread
+from sealane.delivery import incidents
 from sealane.delivery.changes import Change
 from sealane.delivery.engine import (
     Dependency,
@@ -32,7 +33,7 @@ from sealane.delivery.engine import (
     Running,
     Succeeded,
 )
-from sealane.delivery.processes import Processes, abandon
+from sealane.delivery.processes import Processes
 from sealane.delivery.shared import Shared
 from sealane.engines.pulumi import status as words
 from sealane.engines.pulumi.backend import anchored
@@ -45,7 +46,7 @@ from sealane.engines.pulumi.keeper import StatusKeeper
 from sealane.engines.pulumi.metrics import register_metrics
 from sealane.engines.pulumi.operations import Operation, perform, session_for
 from sealane.engines.pulumi.resolve import Resolver
-from sealane.engines.pulumi.session import Session, bounded
+from sealane.engines.pulumi.session import PENDING, Session, bounded
 from sealane.engines.pulumi.settings import PulumiSettings
 from sealane.engines.pulumi.source import StackSubject
 from sealane.engines.pulumi.update import TOO_LARGE
@@ -174,17 +175,18 @@ class StackEngine(Engine[StackSpec, StackStatus, Work]):
             await self._jobs.cancel(subject, run)
             return
         self._local.cancel(run.id)
-        # An orphan was interrupted when its operator died, so all that is left is to give up on it.
-        limit = parse_duration(subject.obj["spec"]["runTimeout"]) + self._local.grace
-        if not self._local.observe(run.id) and subject.seconds_since(run.start_time) > limit:
-            for process in (each for each in subject.status.processes if each.run == run.id):
-                abandon(process)
+        if not self._local.observe(run.id):
+            incidents.give_up_on_orphans(subject, run, subject.status.processes, self._local.grace)
 
     def report(self, subject: StackSubject, run: Run, result: Result) -> None:
         status = subject.status
         findings: Findings | None = None if isinstance(result, Lost) else result.detail
         if findings:
             status.processes, status.pending_operations = findings.processes, findings.pending
+            unsettled = findings.unsettled
+            if unsettled is None:
+                unsettled = [each for each in status.obstructions if each.id.startswith(PENDING)]
+            incidents.publish(subject, [*unsettled, *findings.locks])
             if findings.outputs is not None:
                 status.outputs = findings.outputs
             if not findings.reached:

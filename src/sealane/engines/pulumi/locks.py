@@ -3,12 +3,13 @@
 import contextlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from sealane.api.deployable import RunProcess
+from sealane.api.deployable import Obstruction, RunProcess
+from sealane.delivery.incidents import obstruction
 
 ANY_PID = 0
 """Stands for every process on a host whose name only one run has: the pod of a Job."""
@@ -16,6 +17,7 @@ _LOCKED = re.compile(r"currently locked by (\d+) lock")
 _HOLDER = re.compile(
     r"created by (?P<user>.*?)@(?P<host>[^@\s]+) \(pid (?P<pid>\d+)\) at (?P<at>\S+)"
 )
+_FRACTION = re.compile(r"\.\d+")
 _CLOUD_CONFLICT = "Another update is currently in progress"
 
 
@@ -28,6 +30,12 @@ class Lock:
 
     def __str__(self) -> str:
         return f"{self.user}@{self.host} (pid {self.pid}) since {self.time}"
+
+    @property
+    def obstruction(self) -> Obstruction:
+        """Pulumi's message has the time to the second, and the lock's file has it finer."""
+        moment = _FRACTION.sub("", self.time)
+        return obstruction("lock", (self.user, self.host, self.pid, moment), f"the lock of {self}")
 
     def taken_by(self, process: RunProcess) -> bool:
         """Ids are used again, so the lock must also date from that process's lifetime."""
@@ -61,6 +69,10 @@ class Conflict:
 
 def remove_lock_files(backend: str, stack: str, dead: Sequence[RunProcess]) -> list[Lock]:
     """Removes those that the dead took, from a `file://` backend only, and returns them."""
+    return remove_chosen(backend, stack, lambda lock: any(map(lock.taken_by, dead)))
+
+
+def remove_chosen(backend: str, stack: str, chosen: Callable[[Lock], bool]) -> list[Lock]:
     if not backend.startswith("file://"):
         return []
     root = Path(backend.removeprefix("file://").partition("?")[0]).expanduser()
@@ -69,7 +81,7 @@ def remove_lock_files(backend: str, stack: str, dead: Sequence[RunProcess]) -> l
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
             held = json.loads(file.read_bytes())
             lock = Lock(held["username"], held["hostname"], held["pid"], held["timestamp"])
-            if any(map(lock.taken_by, dead)):
+            if chosen(lock):
                 file.unlink()
                 removed.append(lock)
                 Path(f"{file}.attrs").unlink(missing_ok=True)

@@ -5,18 +5,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from sealane.api.deployable import Run, RunProcess
+from sealane.api.deployable import Obstruction, Run, RunProcess
 from sealane.api.model import Json
 from sealane.api.stack import PendingOperation
 from sealane.base.errors import SealaneError, TerminalError, TransientError
 from sealane.base.sharing import in_thread
+from sealane.delivery.deployable import UNLOCKED
 from sealane.delivery.engine import RunControl
+from sealane.delivery.incidents import obstruction
 from sealane.engines.pulumi.cli import Call, Cli
 from sealane.engines.pulumi.keeper import Keeper
-from sealane.engines.pulumi.locks import Conflict, Lock, remove_lock_files
+from sealane.engines.pulumi.locks import Conflict, Lock, remove_chosen, remove_lock_files
 from sealane.engines.pulumi.work import Findings, Work
 from sealane.tools.toolbox import Pulumi
 
+PENDING = "pending"
+"""How the id of pending operations begins."""
 _KEPT_AT_EACH_END = 8
 
 
@@ -31,6 +35,18 @@ class State:
     """By URN: its parent, its provider and its dependencies."""
     external: set[str]
     """Those that are only read."""
+    written: str = ""
+    """When it was last saved."""
+
+    @property
+    def obstructions(self) -> list[Obstruction]:
+        """Pulumi clears pending operations only all at once, so they are one obstruction.
+
+        They have no identity of their own, so the id fits only this very version of the state.
+        """
+        listed = ", ".join(f"{each.type} {each.urn}" for each in self.pending)
+        description = f"pending since a run was cut short: {listed}"
+        return [obstruction(PENDING, (self.written, listed), description)] if listed else []
 
 
 class Session:
@@ -77,9 +93,24 @@ class Session:
             raise self.cli.failure(call, "reading the stack's state", "InitializationFailed")
         return await in_thread(_read_state, file)
 
+    async def first_look(self) -> State | None:
+        """The state, less the pending operations that this run is asked to clear."""
+        state = await self.state()
+        if state and (named := [o for o in state.obstructions if o.id == self.run.unlock]):
+            file = self.cli.scratch / "state.json"
+            await in_thread(_drop_pending, file)
+            call = await self._locking("stack", "import", self._stack, f"--file={file}")
+            if not call.ok:
+                raise self.cli.failure(call, "clearing the pending operations")
+            self.keeper.announce(UNLOCKED, f"cleared, as asked, what was {named[0].description}")
+            state = await self.state()
+        await self.note_pending(state)
+        return state
+
     async def note_pending(self, state: State | None) -> None:
         """Saved at once, since the update that follows makes Pulumi forget all but creations."""
         pending = state.pending if state else []
+        self.findings.unsettled = state.obstructions if state else []
         if pending != self.findings.pending:
             self.findings.pending = pending
             await self.keeper.save_pending(pending)
@@ -109,9 +140,11 @@ class Session:
 
     async def _locking(self, *arguments: str, events: bool = False) -> Call:
         call = await self._noting_lock(*arguments, events=events)
-        if call.conflict and await self._clear(call.conflict):
-            call = await self._noting_lock(*arguments, events=events)
+        for clear in (self._unlock, self._clear):
+            if call.conflict and await clear(call.conflict):
+                call = await self._noting_lock(*arguments, events=events)
         if call.conflict:
+            self.findings.locks = [lock.obstruction for lock in call.conflict.locks]
             raise self._refusal(call.conflict)
         return call
 
@@ -126,6 +159,26 @@ class Session:
         if call.cut_short:
             findings.processes = bounded([*findings.processes, call.process])
         return call
+
+    async def _unlock(self, conflict: Conflict) -> bool:
+        """Removes the lock that a person has named, and none of anyone else's beside it."""
+
+        def is_named(lock: Lock) -> bool:
+            return lock.obstruction.id == self.run.unlock
+
+        if not (named := next(filter(is_named, conflict.locks), None)):
+            return False
+        if self.cli.backend.startswith("file://"):
+            done = bool(
+                await in_thread(remove_chosen, self.cli.backend, self.work.target.stack, is_named)
+            )
+        else:
+            rest = Conflict([lock for lock in conflict.locks if lock != named], conflict.complete)
+            alone = rest.all_taken_by(await self._dead())
+            done = alone and (await self.cli.call("cancel", "--yes", self._stack)).ok
+        if done:
+            self.keeper.announce(UNLOCKED, f"cleared, as asked, the lock of {named}")
+        return done
 
     async def _clear(self, conflict: Conflict) -> bool:
         """`pulumi cancel` removes every lock, so every one must be provably dead, and ours."""
@@ -162,6 +215,7 @@ class Session:
         else:
             cure = "request a run once it is free, or set spec.retryOnUpdateConflict"
         message = f"{conflict}; {cure}. If its holder is dead, run `pulumi cancel`"
+        message += " or `sealane unlock`" if conflict.locks else ""
         retries = ours or self.work.spec.retry_on_update_conflict
         return (TransientError if retries else TerminalError)(message, reason="UpdateConflict")
 
@@ -196,7 +250,14 @@ def _read_state(file: Path) -> State:
         deployment.get("secrets_providers") or {},
         {resource["urn"]: _needs(resource) for resource in resources},
         {resource["urn"] for resource in resources if resource.get("external")},
+        (deployment.get("manifest") or {}).get("time", ""),
     )
+
+
+def _drop_pending(file: Path) -> None:
+    state = json.loads(file.read_bytes())
+    del state["deployment"]["pending_operations"]
+    file.write_text(json.dumps(state))
 
 
 def _needs(resource: Json) -> set[str]:

@@ -12,6 +12,7 @@ _STALLED = {
     "SourceUnavailable": "SourceUnavailable",
     "GitAuthenticationFailed": "SourceUnavailable",
     "UpdateConflict": "UpdateConflict",
+    "RunCancelled": "RunCancelled",
     "CrossNamespaceRefForbidden": "CrossNamespaceRefForbidden",
 }
 _NEWS = {
@@ -22,6 +23,7 @@ _NEWS = {
 }
 _NOT_FAILURES = {"PendingOperations", "RunLost", "Outdated"}
 _CAUSES = {
+    "RunCancelled": "RunCancelled",
     "SpecInvalid": "StackConfigInvalid",
     "DependencyCycle": "StackConfigInvalid",
     "CrossNamespaceRefForbidden": "StackConfigInvalid",

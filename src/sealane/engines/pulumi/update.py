@@ -10,7 +10,7 @@ from sealane.base.sharing import in_thread
 from sealane.engines.pulumi import options
 from sealane.engines.pulumi.event_log import public_outputs
 from sealane.engines.pulumi.prepare import Keyed, prepare
-from sealane.engines.pulumi.session import Session
+from sealane.engines.pulumi.session import PENDING, Session
 from sealane.engines.pulumi.stack_config import seal
 from sealane.engines.pulumi.workspace import Workspace
 
@@ -23,8 +23,8 @@ async def update(session: Session, workspace: Workspace, keyed: Keyed) -> str:
     spec, code, findings = session.work.spec, session.work.code, session.findings
     assert code
     sealed = await prepare(session, code, workspace, keyed)
-    if session.after_a_crash:
-        await session.note_pending(await session.state())
+    if session.after_a_crash or session.run.unlock.startswith(PENDING):
+        await session.first_look()
     repair = session.work.repair
     if options.checks_drift(spec) and not repair:
         await _refuse_drift(session)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from sealane.api.deployable import RunProcess
+from sealane.api.deployable import Obstruction, RunProcess
 from sealane.api.model import Json
 from sealane.api.stack import PendingOperation, ProjectInfo, StackSpec, StackTarget
 from sealane.engines.pulumi.project import Project
@@ -55,3 +55,7 @@ class Findings:
     """The run may have changed the target."""
     outputs: Json | None = field(default=None, repr=False)
     permalink: str = ""
+    locks: list[Obstruction] = field(default_factory=list)
+    """Those that kept it out."""
+    unsettled: list[Obstruction] | None = None
+    """For the pending operations. None if the run did not read them."""

@@ -9,6 +9,7 @@ from typing import Any
 
 from sealane.api.kinds import ROLLOUT
 from sealane.api.plan import APPROVE, ASK
+from sealane.api.requests import CANCEL, SEALANE, URGENT
 from sealane.operator.installation.common import DEPLOYABLES, FULL_NAME, WATCHED, part, serves
 from sealane.operator.installation.template import When
 
@@ -17,6 +18,7 @@ APPROVE_VERB, OPERATE_VERB = "approve", "operate"
 _API = "admissionregistration.k8s.io/v1"
 _GATES = ["approvedStages", "completedStages", "waivedClusters", "skipSoak", "ignoreMaintenance"]
 _STEERING = [*_GATES, "paused", "cancelled", "undo"]
+_APPROVERS_NOTES = [APPROVE, ASK, SEALANE, URGENT, CANCEL]
 _BOOKKEEPING = ["annotations", "generation", "managedFields", "resourceVersion"]
 _STRICTNESS = "{'Never': 0, 'Destructive': 1, 'Always': 2}"
 _NEEDS_APPROVER = "needs the approver role, or another with the verb `approve`"
@@ -57,10 +59,11 @@ _RULES = {
     "spec.frozen: only the operator sets it; leave it out": (
         "!variables.isRollout || !('frozen' in variables.changedSpec)"
     ),
-    f"an approver may set only {APPROVE}, {ASK} and a Rollout's {', '.join(_STEERING)};"
+    f"an approver may set only {', '.join(_APPROVERS_NOTES)}"
+    f" and a Rollout's {', '.join(_STEERING)};"
     " anything else needs the editor role": (
         f"oldObject == null || {_only('Metadata', _BOOKKEEPING)}"
-        f" && {_only('Notes', [APPROVE, ASK])}"
+        f" && {_only('Notes', _APPROVERS_NOTES)}"
         f" && variables.changedSpec.all(k, variables.isRollout && k in {json.dumps(_STEERING)})"
         " || !variables.approver || variables.editor"
     ),

@@ -107,6 +107,8 @@ _PEOPLE = {
     "editor": [*_VIEW, *_on(KINDS, "create update patch delete")],
     # The admission policy narrows this `patch`.
     "approver": [*_VIEW, *_on(_GATED, f"patch {APPROVE_VERB}")],
+    # RBAC cannot tell a log from another ConfigMap, so this is a grant of its own.
+    "log-reader": [_rule("", "configmaps", "get")],
 }
 
 

@@ -25,6 +25,8 @@ KEPT_FILES = 120_000
 """How many files the indexes kept for later may list in all. Those in use are kept besides."""
 _SNAPSHOT_OVERHEAD = 100
 _KEPT_COMMITS = 4096
+_KEPT_SUBJECTS = 256
+_SUBJECT_BYTES = 2048
 
 _Key = tuple[str, str, bool]
 
@@ -51,6 +53,7 @@ class GitStore:
         self._repositories = Repositories(cache, runner, self._access)
         self._known: Recent[_Key, _Known] = Recent(_KEPT_COMMITS)
         self._expanded: Recent[tuple[str, str], str] = Recent(_KEPT_COMMITS)
+        self._subjects: Recent[tuple[str, str], str] = Recent(_KEPT_SUBJECTS)
         self._reading: WeakValueDictionary[_Key, asyncio.Lock] = WeakValueDictionary()
         self._alive: WeakValueDictionary[str, _GitSnapshot] = WeakValueDictionary()
         self._kept: Recent[str, _GitSnapshot] = Recent(KEPT_FILES)
@@ -90,6 +93,19 @@ class GitStore:
         snapshot.unpacker.offer(origin)
         self._kept.put(snapshot.id, snapshot, len(snapshot.files) + _SNAPSHOT_OVERHEAD)
         return snapshot
+
+    async def subject(self, remote: Remote, commit: str, *, timeout: float = 60) -> str:
+        """The first line of a commit's message, as its author wrote it."""
+        async with _deadline(remote, timeout):
+            await self._access.require(remote, timeout)
+            if (line := self._subjects.get((remote.url, commit))) is None:
+                raw = await self._repositories.read(
+                    remote, commit, timeout, lambda copy: copy.git("cat-file", "commit", commit)
+                )
+                first = raw.partition(b"\n\n")[2].lstrip().partition(b"\n")[0]
+                line = first[:_SUBJECT_BYTES].decode(errors="replace")
+                self._subjects.put((remote.url, commit), line)
+        return line
 
     async def _read(
         self, remote: Remote, commit: str, submodules: bool, timeout: float

@@ -4,16 +4,18 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from sealane.api.model import Json
+from sealane.api.run_logs import KEPT_BYTES
 from sealane.base.clock import Clock
 from sealane.base.errors import SealaneError
 from sealane.base.sharing import in_thread
 from sealane.engines.pulumi.jobs import objects, pods
-from sealane.engines.pulumi.jobs.messages import Report, newest_report
+from sealane.engines.pulumi.jobs.messages import Report, newest_report, output_of
 from sealane.kube.client import KubeClient
 
 START_SECONDS = 600
 _QUIET_SECONDS = 10
 _LOG_SECONDS = 120
+_OUTPUT_BYTES = 2 * KEPT_BYTES
 
 
 @dataclass
@@ -32,6 +34,8 @@ class Follower:
         self.pod: Json | None = None
         """As last seen."""
         self.report: Report | None = None
+        self.output = ""
+        """The end of what it has printed, which the pod has redacted."""
         self.complete = False
         """Its Secrets are known to have been made."""
         self.abandoned = ""
@@ -91,6 +95,7 @@ class Follower:
             self._unreadable_since = self._unreadable_since or now
             return Sight(message, over=now - self._unreadable_since > _LOG_SECONDS)
         self.report = await in_thread(newest_report, log, self._key) or self.report
+        self.output = await in_thread(output_of, log, _OUTPUT_BYTES) or self.output
         if ended or (self.report and self.report.ending):
             return Sight(self.abandoned or pods.cause_of_end(pod), over=True)
         leaving = pods.disruption(pod)

@@ -16,7 +16,7 @@ from typing import Any
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from sealane.api.deployable import Run, RunProcess
+from sealane.api.deployable import Obstruction, Run, RunProcess
 from sealane.api.model import Json, Record
 from sealane.api.stack import PendingOperation, ProjectInfo, StackTarget
 from sealane.base.errors import SealaneError, TerminalError, TransientError
@@ -61,6 +61,8 @@ class Ending(Record):
     reached: bool = False
     outputs: Json | None = None
     permalink: str = ""
+    locks: list[Obstruction] = []
+    unsettled: list[Obstruction] | None = None
     earlier_target: StackTarget | None = None
     earlier_project: ProjectInfo | None = None
 
@@ -109,6 +111,13 @@ def newest_report(log: bytes, key: str) -> Report | None:
                 plain = AESGCM(bytes.fromhex(key)).decrypt(raw[:12], raw[12:], None)
                 return Report.model_validate(decode(plain))
     return None
+
+
+def output_of(log: bytes, size: int) -> str:
+    """The end of what the pod printed, in whole lines and without its reports."""
+    lines = (line + b"\n" for line in log.split(b"\n")[:-1] if not line.startswith(FRAME.encode()))
+    text = b"".join(lines)
+    return (text[-size:].partition(b"\n")[2] if text[size:] else text).decode(errors="replace")
 
 
 def pack(answer: Any) -> str:

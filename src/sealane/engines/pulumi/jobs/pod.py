@@ -137,6 +137,7 @@ async def carry_out(given: Path, home: Path) -> bool:
         log.say(ending.error)
     ending.reached, ending.outputs = findings.reached, findings.outputs
     ending.permalink = findings.permalink
+    ending.locks, ending.unsettled = findings.locks, findings.unsettled
     stopped = control.stop.is_set()
     log.end(findings, ending)
     if stopped:

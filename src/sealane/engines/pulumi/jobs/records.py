@@ -2,6 +2,7 @@
 
 from sealane.api.deployable import Run, RunProcess
 from sealane.api.stack import StackStatus
+from sealane.delivery.deployable import UNLOCKED
 from sealane.engines.pulumi.jobs.follower import Follower
 from sealane.engines.pulumi.jobs.objects import job_name
 from sealane.engines.pulumi.jobs.template import CONTAINER
@@ -10,7 +11,7 @@ from sealane.engines.pulumi.session import bounded
 from sealane.engines.pulumi.source import StackSubject
 
 _MAX_EVENTS = 20
-_EVENTS = ("PendingOperations", "StaleLockCleared")
+_EVENTS = ("PendingOperations", "StaleLockCleared", UNLOCKED)
 
 
 def whole_pod(run: Run) -> RunProcess:

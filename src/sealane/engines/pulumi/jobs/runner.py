@@ -56,6 +56,8 @@ class Jobs:
     async def observe(self, subject: StackSubject, run: Run) -> Running | Result:
         follower, status = self._follower(subject, run), subject.status
         sight = await follower.look(outdated=subject.generation != run.generation)
+        if subject.memo.log:
+            subject.memo.log.mirror(follower.output)
         records.note(subject, run, follower)
         if not sight.over:
             return Running(sight.message, poll=follower.poll)
@@ -64,6 +66,7 @@ class Jobs:
             findings = Findings(status.processes, status.pending_operations, earlier)
             findings.reached, findings.outputs = ending.reached, ending.outputs
             findings.permalink = ending.permalink
+            findings.locks, findings.unsettled = ending.locks, ending.unsettled
             if error := _failure(ending, follower):
                 return Failed(error, findings)
             return Succeeded(messages.unpack(run.action, ending.answer), findings)
