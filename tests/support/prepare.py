@@ -3,6 +3,7 @@
 import asyncio
 import fcntl
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from sealane.tools.toolbox import TOOL_NAMES, Toolbox
 from tests.support.aws import ministack
 
 OPENSSH = "openssh ==10.5p1"
+_CHROMIUM = ("chromium", "chromium-common", "fonts-dejavu-core")
 
 
 def sshd() -> Path:
@@ -40,6 +42,56 @@ def docker_registry() -> Path:
 def promtool() -> Path:
     """conda-forge's Prometheus lacks it. Since Debian 13 it has a package of its own."""
     return _from_debian("promtool", "promtool", "prometheus")
+
+
+def chromium() -> Path:
+    """The machine's, or else Debian's: installed by root, and unpacked by anyone else."""
+    prefix = user_cache_dir() / "test-tools" / "chromium"
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with prefix.with_suffix(".lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if found := shutil.which("chromium") or shutil.which("google-chrome"):
+            return Path(found)
+        if (prefix / "run").exists():
+            return prefix / "run"
+        try:
+            return _install_chromium() if os.geteuid() == 0 else _unpack_chromium(prefix)
+        except (OSError, subprocess.CalledProcessError) as error:
+            cure = "install it with your package manager, so that `chromium` is on PATH"
+            raise RuntimeError(f"Debian's Chromium cannot be had ({error}); {cure}") from None
+
+
+def _install_chromium() -> Path:
+    _say("Installing Debian's Chromium")
+    env = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+    for words in (["update"], ["install", "-y", "--no-install-recommends", *_CHROMIUM]):
+        subprocess.run(["apt-get", "-qq", *words], env=env, check=True)
+    return Path("/usr/bin/chromium")
+
+
+def _unpack_chromium(prefix: Path) -> Path:
+    """With the libraries that the machine lacks, and a script that starts it among them."""
+    _say("Unpacking Debian's Chromium")
+    remove(prefix)
+    with tempfile.TemporaryDirectory(dir=prefix.parent) as work:
+        for folder in ("lists/partial", "cache/archives/partial"):
+            Path(work, folder).mkdir(parents=True)
+        own = [f"-oDir::State::Lists={work}/lists", f"-oDir::Cache={work}/cache"]
+        fetch = ["install", "-y", "--download-only", "--reinstall", "--no-install-recommends"]
+        for words in (["update"], [*fetch, *_CHROMIUM]):
+            subprocess.run(["apt-get", "-qq", "-oDebug::NoLocking=1", *own, *words], check=True)
+        for package in Path(work, "cache/archives").glob("*.deb"):
+            subprocess.run(["dpkg-deb", "-x", package, prefix], check=True)
+    fonts = f"<dir>{prefix}/usr/share/fonts</dir><cachedir>{prefix}/font-cache</cachedir>"
+    (prefix / "fonts.conf").write_text(f"<fontconfig>{fonts}</fontconfig>")
+    folders = ("lib/*-linux-gnu", "usr/lib/*-linux-gnu", "usr/lib/*-linux-gnu/pulseaudio")
+    libraries = ":".join(str(path) for pattern in folders for path in prefix.glob(pattern))
+    command = ["env", f"LD_LIBRARY_PATH={libraries}", f"FONTCONFIG_FILE={prefix}/fonts.conf"]
+    command.append(f"{prefix}/usr/lib/chromium/chromium")
+    script = prefix / "run.new"
+    script.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+    script.chmod(0o755)
+    return script.replace(prefix / "run")
 
 
 def _from_debian(name: str, *packages: str) -> Path:
@@ -111,6 +163,7 @@ async def _install_all() -> None:
         asyncio.to_thread(docker_registry),
         asyncio.to_thread(promtool),
         asyncio.to_thread(ministack),
+        asyncio.to_thread(chromium),
     )
 
 

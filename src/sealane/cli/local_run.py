@@ -1,6 +1,7 @@
 """The life of one `sealane up`: control plane, manifests, operator, and the way back down."""
 
 import asyncio
+import contextlib
 import logging.handlers
 import shlex
 import signal
@@ -31,6 +32,7 @@ from sealane.local.controlplane import ControlPlane
 from sealane.operator.crds import install_crds
 from sealane.operator.process import Operator
 from sealane.tools.toolbox import Toolbox
+from sealane.web.server import serving
 
 _LOG_BYTES = 10 * 2**20
 _LOG_BACKUPS = 2
@@ -45,8 +47,10 @@ _STOP_NOTICES = {
 
 
 class LocalRun:
-    def __init__(self, data_dir: Path, *, once: bool, timeout: float | None) -> None:
-        self._dir, self._once, self._timeout = data_dir, once, timeout
+    def __init__(
+        self, data_dir: Path, *, once: bool, timeout: float | None, ui: bool = False
+    ) -> None:
+        self._dir, self._once, self._timeout, self._ui = data_dir, once, timeout, ui
         self._progress = Progress()
         self._toolbox = Toolbox(progress=self._progress.doing)
         self._stopping = asyncio.Event()
@@ -99,6 +103,7 @@ class LocalRun:
         async with (
             ControlPlane(self._dir, self._toolbox) as plane,
             KubeClient(load_connection(plane.kubeconfig)) as client,
+            contextlib.AsyncExitStack() as page,
         ):
             try:
                 self._open_log()
@@ -117,6 +122,9 @@ class LocalRun:
                 self._progress.say(
                     f"Running until Ctrl-C. Use it with: export KUBECONFIG={kubeconfig}"
                 )
+            if self._ui:
+                link = await page.enter_async_context(serving(client, []))
+                self._progress.say(f"The fleet page: {link}")
             return await self._operate(plane, client)
 
     def _open_log(self) -> None:

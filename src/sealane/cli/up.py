@@ -27,7 +27,8 @@ from sealane.cli.options import seconds
 )
 @click.option("--once", is_flag=True, help="Stop when nothing more can happen. 0 means all Ready.")
 @click.option("--timeout", metavar="T", callback=seconds, help="Stop after T, such as 90s or 10m.")
-def up(paths: tuple[str, ...], data_dir: Path, once: bool, timeout: float | None) -> None:
+@click.option("--ui", is_flag=True, help="Also serve the fleet page, and print its link.")
+def up(paths: tuple[str, ...], data_dir: Path, once: bool, timeout: float | None, ui: bool) -> None:
     """Apply manifests and keep them deployed, with no cluster needed.
 
     Starts a control plane of its own, and runs until Ctrl-C. Objects stay in the data directory
@@ -39,4 +40,4 @@ def up(paths: tuple[str, ...], data_dir: Path, once: bool, timeout: float | None
     # Imported late, so that a fault in a manifest is reported without this wait.
     from sealane.cli.local_run import LocalRun
 
-    asyncio.run(LocalRun(data_dir, once=once, timeout=timeout).run(documents))
+    asyncio.run(LocalRun(data_dir, once=once, timeout=timeout, ui=ui).run(documents))

@@ -1,7 +1,6 @@
 """What each view shows, as JSON, from the objects alone."""
 
 import contextlib
-import re
 
 from sealane.api import references
 from sealane.api.model import Json
@@ -17,15 +16,13 @@ from sealane.fleet.assignment import Assignment, Placed
 from sealane.fleet.planner.progress import is_active
 from sealane.fleet.views import DEPLOYABLES, RolloutView, owner_of, upgrades_lane
 from sealane.kube.resources import Key, key_of
-from sealane.web.store import Store
+from sealane.web.store import Store, hash_of
 
 _LISTED = 200
-_HASH = re.compile(r"(?:.*[@:])?([0-9a-f]{7})[0-9a-f]{33,57}")
 
 
 def short(revision: str) -> str:
-    found = _HASH.fullmatch(revision)
-    return found[1] if found else revision[:20]
+    return hash_of(revision)[:7] or revision[:20]
 
 
 def row(obj: Json) -> Json:
@@ -68,7 +65,7 @@ def _sequence(store: Store, obj: Json) -> Json:
         head["warnings"] = [*head["warnings"], blocked["message"]]
     lanes = [upgrades_lane(name), *(key_of(each).name for each in views.releases(obj))]
     head["rollouts"] = [
-        _brief(r) for lane in lanes for r in _current(views.rollouts(namespace, lane))
+        _brief(store, r) for lane in lanes for r in _current(views.rollouts(namespace, lane))
     ]
     with contextlib.suppress(TerminalError):  # Its status says why.
         assignment = views.assignment(obj)
@@ -100,10 +97,11 @@ def _current(rollouts: list[RolloutView]) -> list[RolloutView]:
     return [r for r in rollouts if is_active(r.status) or r in ended_badly]
 
 
-def _brief(rollout: RolloutView) -> Json:
+def _brief(store: Store, rollout: RolloutView) -> Json:
     status = rollout.status
     return row(rollout.obj) | {
         "revision": short(rollout.label),
+        "subject": store.subject(rollout.label),
         "stages": [[stage.name, stage.state] for stage in status.stages],
         "waitingFor": status.waiting_for and status.waiting_for.dump(),
     }
@@ -133,16 +131,18 @@ def detail(store: Store, key: Key, now: float) -> Json | None:
         return None
     status, spec = obj.get("status") or {}, obj.get("spec") or {}
     why = explain(store.objects, key)
+    revision = store.views.rollout(obj).label if key.kind == "Rollout" else summarize(obj).revision
     page = row(obj) | {
         "uid": obj["metadata"]["uid"],
-        "fullRevision": summarize(obj).revision,
+        "revision": short(revision),
+        "fullRevision": revision,
+        "subject": store.subject(revision),
         "why": [{"key": step.key._asdict(), "text": step.text} for step in why.steps],
         "cure": why.cure,
         "conditions": status.get("conditions", []),
-        "history": [
-            run | {"revision": short(run.get("revision", ""))} for run in status.get("history", ())
-        ],
-        **{name: status.get(name) for name in ("run", "outputs", "plan", "drift")},
+        "history": [_with_commit(store, run) for run in status.get("history", ())],
+        "plan": status.get("plan") and _with_commit(store, status["plan"]),
+        **{name: status.get(name) for name in ("run", "outputs", "drift")},
         "deployable": key.kind in DEPLOYABLES,
         "suspended": bool(spec.get("suspend")),
         "suspendable": key.kind in SUSPENDABLE,
@@ -150,6 +150,11 @@ def detail(store: Store, key: Key, now: float) -> Json | None:
         "related": _related(store, obj),
     }
     return page | ({"rollout": _timeline(store, obj, now)} if key.kind == "Rollout" else {})
+
+
+def _with_commit(store: Store, record: Json) -> Json:
+    revision = record.get("revision", "")
+    return record | {"revision": short(revision), "subject": store.subject(revision)}
 
 
 def _related(store: Store, obj: Json) -> Json:
@@ -189,7 +194,6 @@ def _timeline(store: Store, obj: Json, now: float) -> Json:
                 rules[name] = _rules(stage, [each for each in found.placed if each[1] == n], now)
                 rules[name]["soak"] *= not spec.skip_soak
     return rollout.status.model_dump(by_alias=True, exclude={"joined", "conditions"}) | {
-        "label": rollout.label,
         "reason": spec.reason,
         "startTime": obj["metadata"]["creationTimestamp"],
         "approved": spec.approved_stages,

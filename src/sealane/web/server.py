@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import os
 import secrets
+import socket
 import time
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import asdict
@@ -25,6 +27,7 @@ from sealane.web.guard import HEADERS, guard
 from sealane.web.store import Store
 
 _TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css", "svg": "image/svg+xml"}
+_USUAL_PORT = 7325
 _HEARTBEAT, _GATHER = 5.0, 0.25
 _STORE = web.AppKey("store", Store)
 routes = web.RouteTableDef()
@@ -32,10 +35,24 @@ routes = web.RouteTableDef()
 
 @contextlib.asynccontextmanager
 async def serving(
-    client: KubeClient, namespaces: Sequence[str], port: int = 0
+    client: KubeClient, namespaces: Sequence[str], port: int | None = None
 ) -> AsyncIterator[str]:
-    """Gives the link. The token is in its fragment, which a browser sends to no server."""
-    store, token = Store(client, namespaces), secrets.token_urlsafe(24)
+    """Gives the link, once the objects have been read."""
+    store = Store(client, namespaces)
+    watching = asyncio.create_task(store.run())
+    try:
+        await store.started()
+        async with showing(store, port) as link:
+            yield link
+    finally:
+        watching.cancel()
+        await asyncio.gather(watching, return_exceptions=True)
+
+
+@contextlib.asynccontextmanager
+async def showing(store: Store, port: int | None) -> AsyncIterator[str]:
+    """The token is in the link's fragment, which a browser sends to no server."""
+    token = secrets.token_urlsafe(24)
     application = web.Application(middlewares=[guard(token), _errors], client_max_size=64 * 1024)
     application[_STORE] = store
     application.add_routes(routes)
@@ -43,22 +60,23 @@ async def serving(
     runner = web.AppRunner(
         application, access_log=None, shutdown_timeout=0.2, handler_cancellation=True
     )
-    watching = asyncio.create_task(store.run())
+    await runner.setup()
     try:
-        await store.started()
-        await runner.setup()
-        try:
-            await web.TCPSite(runner, "127.0.0.1", port).start()
-        except OSError as error:
-            raise SealaneError(
-                f"cannot listen on port {port}: {error.strerror}; choose another"
-            ) from None
+        await web.SockSite(runner, _listen(port)).start()
         yield f"http://127.0.0.1:{runner.addresses[0][1]}/#token={token}"
     finally:
-        if runner.server:
-            await runner.cleanup()
-        watching.cancel()
-        await asyncio.gather(watching, return_exceptions=True)
+        await runner.cleanup()
+
+
+def _listen(port: int | None) -> socket.socket:
+    """The usual port if it is free, so that a link to a view works on a colleague's machine."""
+    try:
+        return socket.create_server(("127.0.0.1", _USUAL_PORT if port is None else port))
+    except OSError as error:
+        if port is None:
+            return _listen(0)
+        cause = os.strerror(error.errno or 0)
+        raise SealaneError(f"cannot listen on port {port}: {cause}; choose another") from None
 
 
 async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:

@@ -1,6 +1,7 @@
 """Every object of ours that the user may see, kept current by watches."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 
 from sealane.api.kinds import KINDS
@@ -13,6 +14,14 @@ from sealane.kube.resources import Key, Resource
 from sealane.runtime.informer import Change, Informer
 
 _PROBE_EVERY, _PROBE_TIMEOUT = 3.0, 5.0
+_SUBJECTS_KEPT = 2000
+_HASH = re.compile(r"(?:.*[@:])?([0-9a-f]{40,64})")
+
+
+def hash_of(revision: str) -> str:
+    """Kinds write the same commit with and without its branch."""
+    found = _HASH.fullmatch(revision)
+    return found[1] if found else ""
 
 
 class Store:
@@ -25,8 +34,9 @@ class Store:
         """Why the API server does not answer, while it does not."""
         self._informers = [Informer(client, Resource.of(kind), namespaces) for kind in KINDS]
         self._changed = asyncio.Event()
+        self._subjects: dict[str, str] = {}
         for informer in self._informers:
-            informer.listeners.append(self._take)
+            informer.listeners.append(self.take)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -62,12 +72,24 @@ class Store:
         while self.version == since:
             await self._changed.wait()
 
-    def _take(self, change: Change) -> None:
+    def subject(self, revision: str) -> str:
+        """Of a commit that a source has been at since we started."""
+        return self._subjects.get(hash_of(revision), "")
+
+    def take(self, change: Change) -> None:
         self.views.replace(change.old, change.new)
         self.objects.pop(change.key, None)
         if change.new:
             self.objects[change.key] = change.new
+            self._keep_subject((change.new.get("status") or {}).get("artifact") or {})
         self._tell()
+
+    def _keep_subject(self, artifact: Json) -> None:
+        if artifact.get("message") and (commit := hash_of(artifact.get("revision", ""))):
+            self._subjects.pop(commit, None)
+            self._subjects[commit] = artifact["message"]
+            if len(self._subjects) > _SUBJECTS_KEPT:
+                del self._subjects[next(iter(self._subjects))]
 
     def _tell(self) -> None:
         self.version += 1

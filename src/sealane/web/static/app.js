@@ -10,6 +10,7 @@ const $ = (id) => document.getElementById(id);
 let shown = { path: null, data: null };
 let loading = null;
 let stale = false;
+let listening = null;
 
 function route() {
   const [path, search] = location.hash.replace(/^#\/?/, "").split("?");
@@ -53,7 +54,10 @@ async function call(path, options) {
 async function load({ view, path }) {
   const data = await (await call(path)).json();
   if (view === "object" && data.object?.deployable) {
-    data.logs = await call(path.replace("object", "logs")).then((r) => r.json(), (e) => ({ error: e.message }));
+    data.logs = await call(path.replace("object", "logs")).then(
+      (r) => r.json(),
+      (e) => ({ error: e.message }),
+    );
   }
   return data;
 }
@@ -70,7 +74,12 @@ async function refresh() {
       draw(moved);
     }
   } catch (error) {
-    if (error.status === 404) patch($("main"), [empty("No such page", h("a", { href: "#/" }, "Go to the fleet."))]);
+    // Without a token or a server, follow() says what to do.
+    if (error.status && error.status !== 401) {
+      shown = { path: null, data: null };
+      const [title, why] = error.status === 404 ? ["No such page", ""] : ["This cannot be shown", `${error.message}. `];
+      patch($("main"), [empty(title, prose(why), h("a", { href: "#/" }, "Go to the fleet."))]);
+    } else if (!error.status) console.error(error);
   } finally {
     loading = null;
     if (stale) {
@@ -113,16 +122,23 @@ function tell(state, words, where = "") {
 function hear(news) {
   const where = `${news.server} · ${news.namespaces.join(", ") || "all namespaces"}`;
   if (news.outage) tell("bad", `The cluster does not answer, so this may be out of date: ${news.outage}`, where);
-  else if (news.hidden.length) tell("held", `You may not list these kinds, so they are left out: ${news.hidden.join(", ")}.`, where);
+  else if (news.hidden.length)
+    tell("held", `You may not list these kinds, so they are left out: ${news.hidden.join(", ")}.`, where);
   else tell("good", "", where);
 }
 
 async function follow() {
   for (;;) {
+    // A browser allows six connections to a server, so a tab that is out of sight gives up its own.
+    if (document.hidden)
+      await new Promise((seen) => document.addEventListener("visibilitychange", seen, { once: true }));
+    listening = new AbortController();
     try {
-      const reader = (await call("changes")).body.pipeThrough(new TextDecoderStream()).getReader();
+      const reader = (await call("changes", { signal: listening.signal })).body
+        .pipeThrough(new TextDecoderStream())
+        .getReader();
       let [rest, version] = ["", null];
-      for (let chunk; !(chunk = await reader.read()).done; ) {
+      for (let chunk; !(chunk = await reader.read()).done;) {
         const lines = (rest + chunk.value).split("\n");
         rest = lines.pop();
         if (!lines.length) continue;
@@ -132,6 +148,7 @@ async function follow() {
         version = news.version;
       }
     } catch (error) {
+      if (error.name === "AbortError") continue;
       if (error.status === 401) {
         tell("bad", "");
         shown = { path: null, data: null };
@@ -169,7 +186,8 @@ function ask(button) {
 }
 
 function step(event) {
-  const [down, right] = { ArrowDown: [1, 0], ArrowUp: [-1, 0], ArrowRight: [0, 1], ArrowLeft: [0, -1] }[event.key] ?? [];
+  const [down, right] =
+    { ArrowDown: [1, 0], ArrowUp: [-1, 0], ArrowRight: [0, 1], ArrowLeft: [0, -1] }[event.key] ?? [];
   const cell = event.target.closest?.(".matrix td, .matrix th");
   if (down === undefined || !cell) return;
   const { rows } = cell.closest("table");
@@ -188,7 +206,7 @@ function tick() {
   for (const bar of document.querySelectorAll("progress[data-start]")) {
     bar.value = Math.floor(Date.now() / 1000 - bar.dataset.start);
   }
-  if (shown.data?.object?.run) refresh(); // A log grows without its object changing.
+  if (shown.data?.object?.run && !document.hidden) refresh(); // A log grows without its object changing.
 }
 
 function setTheme(theme) {
@@ -207,6 +225,7 @@ document.addEventListener("keydown", (event) => {
     $("search").select();
   } else step(event);
 });
+document.addEventListener("visibilitychange", () => document.hidden && listening?.abort());
 $("search").addEventListener("input", ({ target }) =>
   setRoute({ query: target.value, ...(route().view === "object" && { path: "objects" }) }),
 );

@@ -5,9 +5,7 @@ const SVG = new Set(["svg", "g", "path", "rect", "text", "circle", "title", "def
 export function h(tag, attributes, ...children) {
   const [name, ...classes] = tag.split(".");
   const drawn = SVG.has(name) || attributes?.drawn;
-  const node = drawn
-    ? document.createElementNS("http://www.w3.org/2000/svg", name)
-    : document.createElement(name);
+  const node = drawn ? document.createElementNS("http://www.w3.org/2000/svg", name) : document.createElement(name);
   if (classes.length) node.setAttribute("class", classes.join(" "));
   for (const key in attributes) {
     const value = attributes[key];

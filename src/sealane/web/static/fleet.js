@@ -31,8 +31,12 @@ function sequence(s, query, trouble) {
       h("span.muted", null, `${s.namespace} · ${size}`),
       h("button.toggle", { "data-trouble": "", "aria-pressed": String(trouble) }, "Only trouble"),
     ),
-    h("div", null, s.warnings.map((text) => h("p.note.held", null, p.prose(text)))),
-    h("div.rollouts", null, s.rollouts.filter((r) => p.matches(query, r.name) || !query).map(rollout)),
+    h(
+      "div",
+      null,
+      s.warnings.map((text) => h("p.note.held", null, p.prose(text))),
+    ),
+    h("div.rollouts", null, s.rollouts.filter((r) => p.matches(query, r.name)).map(rollout)),
     matrix(s, query, trouble),
   );
 }
@@ -46,7 +50,14 @@ function rollout(r) {
   return h(
     "a.rollout",
     { href: p.hrefOf(r) },
-    h("div", null, h("strong", null, r.name), h("code", null, r.revision), p.badge(wait?.reason === "Approval" ? "Approval" : r.state)),
+    h(
+      "div",
+      null,
+      h("strong", null, r.name),
+      h("code", null, r.revision),
+      p.badge(wait?.reason === "Approval" ? "Approval" : r.state),
+    ),
+    r.subject && h("p.subject", null, r.subject),
     h("ol.steps", { "aria-hidden": true }, steps),
     h("p.clip", null, soaking ? [`${wait.message}, and ends `, p.moment(wait.until)] : p.prose(r.message)),
   );
@@ -69,7 +80,12 @@ function matrix(s, query, trouble) {
     return query ? p.empty("Nothing matches", `No cluster or release here is like “${query}”.`) : h("div");
   }
   const head = (r) =>
-    h("th", { scope: "col" }, h("a", { href: p.hrefOf(r), title: r.message }, h(`i.dot.${p.toneOf(r.state)}`), r.name), h("small", null, r.childKind));
+    h(
+      "th",
+      { scope: "col" },
+      h("a", { href: p.hrefOf(r), title: r.message }, h(`i.dot.${p.toneOf(r.state)}`), r.name),
+      h("small", null, r.childKind),
+    );
   return h(
     "div.matrix",
     { tabindex: 0, role: "region", "aria-label": `Releases by clusters in ${s.name}` },
@@ -106,7 +122,11 @@ function cell(release, cluster) {
   const title = `${release.name} on ${cluster}: ${state}${behind ? ", with a newer revision to come" : ""}`;
   // One stop for the Tab key in each row. The arrow keys go to the rest.
   const attributes = { href: p.hrefOf(child), title, tabindex: -1 };
-  return h("td", null, h(`a.cell.${tone}${behind ? ".behind" : ""}`, attributes, `${p.MARKS[tone]} ${revision || state}`));
+  return h(
+    "td",
+    null,
+    h(`a.cell.${tone}${behind ? ".behind" : ""}`, attributes, `${p.MARKS[tone]} ${revision || state}`),
+  );
 }
 
 export function objects(data, { query, trouble }) {

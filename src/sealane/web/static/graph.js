@@ -6,28 +6,50 @@ const [WIDTH, HEIGHT, ACROSS, DOWN, MARGIN] = [200, 50, 290, 66, 16];
 const MOST = 400;
 
 export function graph(data, { query }) {
-  if (!data.nodes.length) return [p.empty("Nothing to draw yet", "Sources, deployables and what they need appear here.")];
+  if (!data.nodes.length)
+    return [p.empty("Nothing to draw yet", "Sources, deployables and what they need appear here.")];
   const hits = data.nodes.flatMap((n, i) => (p.matches(query, `${n.kind}/${n.name}`, n.namespace) ? [i] : []));
   const chosen = [...new Set([...reach(hits, data.edges, 0, 1), ...reach(hits, data.edges, 1, 0)])];
   if (!chosen.length) return [p.empty("Nothing matches", "Try another name or kind.")];
   const shown = new Set(chosen.slice(0, MOST));
   const edges = data.edges.filter(([a, b]) => shown.has(a) && shown.has(b));
-  const places = layOut([...shown].sort((a, b) => a - b), edges);
+  const places = layOut(
+    [...shown].sort((a, b) => a - b),
+    edges,
+  );
   const all = [...places.values()];
   const size = {
     width: Math.max(...all.map(([x]) => x)) + WIDTH + MARGIN,
     height: Math.max(...all.map(([, y]) => y)) + HEIGHT + MARGIN,
   };
-  const note = chosen.length > MOST ? `the first ${MOST} of ${chosen.length}; search to narrow them` : "Arrows lead from what is needed to what needs it; dashed ones carry outputs.";
-  const tip = h("marker", { id: "tip", viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 6, markerHeight: 6, orient: "auto" }, h("path", { d: "M0 0L8 4L0 8z" }));
+  const note =
+    chosen.length > MOST
+      ? `the first ${MOST} of ${chosen.length}; search to narrow them`
+      : "Arrows lead from what is needed to what needs it; dashed ones carry outputs.";
+  const tip = h(
+    "marker",
+    { id: "tip", viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 6, markerHeight: 6, orient: "auto" },
+    h("path", { d: "M0 0L8 4L0 8z" }),
+  );
   const drawing = h(
     "svg",
     { ...size, role: "group", "aria-label": "The dependency graph" },
     h("defs", null, tip),
-    h("g", null, edges.map(([a, b, label]) => edge(places.get(a), places.get(b), label))),
-    h("g", null, [...places].map(([index, place]) => node(data.nodes[index], place))),
+    h(
+      "g",
+      null,
+      edges.map(([a, b, label]) => edge(places.get(a), places.get(b), label)),
+    ),
+    h(
+      "g",
+      null,
+      [...places].map(([index, place]) => node(data.nodes[index], place)),
+    ),
   );
-  return [h("div.title", null, h("h1", null, "Dependencies"), h("span.muted", null, note)), h("div.graph", { tabindex: 0 }, drawing)];
+  return [
+    h("div.title", null, h("h1", null, "Dependencies"), h("span.muted", null, note)),
+    h("div.graph", { tabindex: 0 }, drawing),
+  ];
 }
 
 function reach(start, edges, from, to) {

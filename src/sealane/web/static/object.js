@@ -16,13 +16,12 @@ export function object({ object: o, logs }) {
     const all = h("a", { href: "#/objects" }, "See what there is.");
     return [p.empty("No such object", "It has been deleted, or you may not read it. ", all)];
   }
-  const facts = [o.kind, o.namespace, o.rollout?.label ?? o.fullRevision].filter(Boolean);
   // Each part keeps its place, so that an update does not move one part's scrolling to another.
   const parts = [
     o.rollout ? timeline(o) : cause(o),
     o.plan && plan(o),
     o.drift?.changes && p.card("Drift", h("p.muted", null, "What a repair would change:"), changes(o.drift)),
-    o.outputs && outputs(o.outputs),
+    Object.keys(o.outputs ?? {}).length > 0 && outputs(o.outputs),
     o.deployable && log(o, logs),
     o.history.length > 0 && history(o.history),
     Object.entries(o.related).map(([title, found]) => related(title, found)),
@@ -30,7 +29,7 @@ export function object({ object: o, logs }) {
   ];
   return [
     h("div.title", null, h("h1", null, o.name), p.badge(o.state), h("div.buttons", null, buttons(o))),
-    h("p.muted.facts", null, facts.join(" · ")),
+    h("p.muted.facts", null, `${o.kind} in ${o.namespace}`, o.revision && [" · ", p.commit(o)]),
     parts.map((part) => h("div", null, part)),
   ];
 }
@@ -55,19 +54,30 @@ function cause(o) {
 }
 
 function plan(o) {
-  const { id, summary, waiting, destructive, error, time } = o.plan;
+  const { id, summary, waiting, destructive, error, time, revision } = o.plan;
   if (error) return p.card("Plan", h("p.note.bad", null, p.prose(error)));
   const question = `Plan ${id}: ${summary}. It is planned again first, and applied only if it is still the same.`;
   const tone = destructive ? "danger" : "primary";
   const approve = waiting && p.button(o, "approve", "Approve", question, { what: id, tone });
   const facts = h("span", null, h("strong", null, summary), h("span.muted", null, ` · ${id} · `, p.moment(time)));
-  return p.card(waiting ? "This plan waits for approval" : "Plan", h("div.spread", null, facts, approve), changes(o.plan));
+  return p.card(
+    waiting ? "This plan waits for approval" : "Plan",
+    h("div.spread", null, facts, approve),
+    revision && h("p.muted", null, p.commit(o.plan)),
+    changes(o.plan),
+  );
 }
 
 function changes({ changes = [], moreChanges }) {
   const side = (sign, tone, value) => value != null && h(`div.${tone}`, null, h("span", null, sign), value);
   const field = (f) =>
-    h("div.field", null, h("div.path", null, f.path, f.manager && h("span.muted", null, `  set by ${f.manager}`)), side("−", "bad", f.before), side("+", "good", f.after));
+    h(
+      "div.field",
+      null,
+      h("div.path", null, f.path, f.manager && h("span.muted", null, `  set by ${f.manager}`)),
+      side("−", "bad", f.before),
+      side("+", "good", f.after),
+    );
   const change = (c) => {
     const [tone, words] = ACTIONS[c.action];
     const more = c.moreFields && h("div.field.muted", null, `and ${p.count(c.moreFields, "more field")}`);
@@ -79,7 +89,12 @@ function changes({ changes = [], moreChanges }) {
       more || null,
     );
   };
-  return h("div.changes", null, changes.map(change), moreChanges ? h("p.muted", null, `and ${moreChanges} more`) : null);
+  return h(
+    "div.changes",
+    null,
+    changes.map(change),
+    moreChanges ? h("p.muted", null, `and ${moreChanges} more`) : null,
+  );
 }
 
 function outputs(values) {
@@ -107,7 +122,7 @@ function history(runs) {
     p.badge(run.result),
     p.moment(run.endTime),
     p.span((Date.parse(run.endTime) - Date.parse(run.startTime)) / 1000),
-    run.revision && h("code", null, run.revision),
+    run.revision && h("code", { title: run.subject || null }, run.revision),
     p.prose(run.action === "Destroy" ? `destroy: ${run.message}` : run.message),
   ];
   return p.card("History", p.table(["Result", "Ended", "Took", "Revision", "What happened"], runs.map(rowOf)));
@@ -120,5 +135,7 @@ function related(title, { rows, count }) {
 
 function conditions(all) {
   const rowOf = (c) => [c.type, c.status, c.reason, p.moment(c.lastTransitionTime), p.prose(c.message)];
-  return all.length > 0 && p.card("Conditions", p.table(["Type", "Status", "Reason", "Since", "Message"], all.map(rowOf)));
+  return (
+    all.length > 0 && p.card("Conditions", p.table(["Type", "Status", "Reason", "Since", "Message"], all.map(rowOf)))
+  );
 }

@@ -16,7 +16,10 @@ export const pathOf = (o) => [o.kind, o.namespace, o.name].map(encodeURIComponen
 export const hrefOf = (o) => `#/object/${pathOf(o)}`;
 export const count = (n, noun) => `${n} ${noun}${n === 1 ? "" : "s"}`;
 export const matches = (query, ...texts) =>
-  query.toLowerCase().split(/\s+/).every((word) => texts.join(" ").toLowerCase().includes(word));
+  query
+    .toLowerCase()
+    .split(/\s+/)
+    .every((word) => texts.join(" ").toLowerCase().includes(word));
 
 export function badge(state) {
   const tone = toneOf(state);
@@ -28,10 +31,19 @@ export function link(o) {
   return h("a", { href: hrefOf(o) }, h("span.kind", null, `${o.kind}/`), o.name);
 }
 
+export function commit({ revision, fullRevision, subject }) {
+  return [h("code", { title: fullRevision }, revision), subject && h("span.subject", null, subject)];
+}
+
 export function span(seconds) {
   let rest = Math.max(Math.round(seconds), 0);
   const parts = [];
-  for (const [unit, size] of [["d", 86400], ["h", 3600], ["m", 60], ["s", 1]]) {
+  for (const [unit, size] of [
+    ["d", 86400],
+    ["h", 3600],
+    ["m", 60],
+    ["s", 1],
+  ]) {
     const whole = Math.floor(rest / size);
     rest %= size;
     if (whole || parts.length) parts.push(whole ? whole + unit : "");
@@ -55,8 +67,7 @@ export function prose(text) {
   return (text ?? "").split("`").map((part, n) => (n % 2 ? h("code", null, part) : part));
 }
 
-export const empty = (title, ...words) =>
-  h("div.empty", null, h("h2", null, title), h("p", null, ...words));
+export const empty = (title, ...words) => h("div.empty", null, h("h2", null, title), h("p", null, ...words));
 
 export const card = (title, ...body) => h("section.card", null, h("h2", null, title), ...body);
 
@@ -65,8 +76,20 @@ export function table(heads, rows) {
   return h(
     "table.list",
     null,
-    h("thead", null, h("tr", null, heads.map((head) => h("th", { scope: "col" }, head)))),
-    h("tbody", null, rows.map((row) => h("tr", null, cells(row)))),
+    h(
+      "thead",
+      null,
+      h(
+        "tr",
+        null,
+        heads.map((head) => h("th", { scope: "col" }, head)),
+      ),
+    ),
+    h(
+      "tbody",
+      null,
+      rows.map((row) => h("tr", null, cells(row))),
+    ),
   );
 }
 

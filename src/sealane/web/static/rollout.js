@@ -8,7 +8,11 @@ export function rolloutButtons(o) {
     approve: ["Approve", `It starts on the clusters of stage ${stage}.`, { what: stage, tone: "primary" }],
     pause: ["Pause", "It starts on no more clusters, and no later rollout overtakes it."],
     resume: ["Resume", "It goes on from where it was paused."],
-    undo: ["Undo", "Its clusters return to the last good revision, last stage first. It cannot be resumed.", { tone: "danger" }],
+    undo: [
+      "Undo",
+      "Its clusters return to the last good revision, last stage first. It cannot be resumed.",
+      { tone: "danger" },
+    ],
   };
   return o.rollout.orders.map((verb) => p.button(o, verb, ...all[verb]));
 }
@@ -16,14 +20,29 @@ export function rolloutButtons(o) {
 export function timeline(o) {
   const r = o.rollout;
   const wait = r.waitingFor;
-  const until = wait?.until && [wait.reason === "Cluster" ? " Its deadline is " : " That ends ", p.moment(wait.until), "."];
-  const words = wait && !r.rollback ? [h("strong", null, "Waiting: "), p.prose(wait.message), ".", until] : p.prose(r.message);
+  const until = wait?.until && [
+    wait.reason === "Cluster" ? " Its deadline is " : " That ends ",
+    p.moment(wait.until),
+    ".",
+  ];
+  const words =
+    wait && !r.rollback ? [h("strong", null, "Waiting: "), p.prose(wait.message), ".", until] : p.prose(r.message);
   const tone = wait?.needsPerson ? "held" : p.toneOf(o.state);
-  const rollback = r.rollback && h(`p.note.${r.rollback.incomplete ? "bad" : "held"}`, null, h("strong", null, "Rollback: "), r.rollback.message);
+  const rollback =
+    r.rollback &&
+    h(`p.note.${r.rollback.incomplete ? "bad" : "held"}`, null, h("strong", null, "Rollback: "), r.rollback.message);
   const started = h("p.muted", null, "Started ", p.moment(r.startTime), r.reason && `, because: ${r.reason}`);
   return [
     h("div", null, h(`p.note.${tone}`, null, words), rollback),
-    p.card("Timeline", started, h("ol.timeline", null, r.stages.map((each) => stage(each, r)))),
+    p.card(
+      "Timeline",
+      started,
+      h(
+        "ol.timeline",
+        null,
+        r.stages.map((each) => stage(each, r)),
+      ),
+    ),
   ];
 }
 
@@ -31,12 +50,30 @@ function stage(s, r) {
   const rules = r.rules[s.name];
   const asks = r.waitingFor?.reason === "Approval" && r.currentStage === s.name;
   const state = asks ? "Approval" : p.titled(s.state);
-  const times = [["started", s.startTime], ["ended", s.endTime]].filter(([, time]) => time);
+  const times = [
+    ["started", s.startTime],
+    ["ended", s.endTime],
+  ].filter(([, time]) => time);
   return h(
     `li.${p.toneOf(state)}`,
     null,
-    h("div.title", null, h("h3", null, s.name), p.badge(state), h("span.muted", null, times.map(([word, time], n) => [n ? " · " : "", `${word} `, p.moment(time)]))),
-    h("dl", null, clusters(s), rules && [soak(s, rules), checks(s, rules, r), gates(s, rules, r), windows(s, rules, r)]),
+    h(
+      "div.title",
+      null,
+      h("h3", null, s.name),
+      p.badge(state),
+      h(
+        "span.muted",
+        null,
+        times.map(([word, time], n) => [n ? " · " : "", `${word} `, p.moment(time)]),
+      ),
+    ),
+    h(
+      "dl",
+      null,
+      clusters(s),
+      rules && [soak(s, rules), checks(s, rules, r), gates(s, rules, r), windows(s, rules, r)],
+    ),
     s.message && h("p.muted", null, p.prose(s.message)),
     s.failures.map((f) => h("p.note.bad", null, h("strong", null, `${f.cluster}: `), p.prose(f.message))),
   );
@@ -46,7 +83,12 @@ const entry = (term, ...words) => [h("dt", null, term), h("dd", null, ...words)]
 
 function clusters(s) {
   if (!s.clusters) return null;
-  const rest = [["running", s.running], ["failed", s.failed]].filter(([, n]) => n).map(([word, n]) => `, ${n} ${word}`);
+  const rest = [
+    ["running", s.running],
+    ["failed", s.failed],
+  ]
+    .filter(([, n]) => n)
+    .map(([word, n]) => `, ${n} ${word}`);
   const bar = h("progress.good", { max: s.clusters, value: s.done, "aria-label": "Clusters done" });
   return entry("Clusters", bar, `${s.done} of ${s.clusters} done${rest.join("")}`);
 }
@@ -63,13 +105,18 @@ function soak(s, rules) {
 
 function checks(s, rules, r) {
   if (!rules.checks.length) return null;
-  const trouble = [r.currentStage === s.name ? r.waitingFor?.message : "", ...s.failures.map((f) => f.message)].join("\n");
+  const trouble = [r.currentStage === s.name ? r.waitingFor?.message : "", ...s.failures.map((f) => f.message)].join(
+    "\n",
+  );
   const toneOf = (name) => {
     if (trouble.includes(`check ${name} failed`)) return "bad";
     if (trouble.includes(`check ${name} `)) return "held";
     return s.checkedTime ? "good" : "idle";
   };
-  return entry("Checks", rules.checks.map((name) => h(`span.badge.${toneOf(name)}`, null, `${p.MARKS[toneOf(name)]} ${name}`)));
+  return entry(
+    "Checks",
+    rules.checks.map((name) => h(`span.badge.${toneOf(name)}`, null, `${p.MARKS[toneOf(name)]} ${name}`)),
+  );
 }
 
 function gates(s, rules, r) {
