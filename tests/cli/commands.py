@@ -4,6 +4,11 @@ import os
 import subprocess
 import sys
 
+import click
+from click.testing import CliRunner
+
+from sealane.cli.main import main
+
 SEALANE = [sys.executable, "-m", "sealane"]
 
 
@@ -25,3 +30,13 @@ def sealane(home, *arguments, stdin="", program=SEALANE, **env):
     )
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def here(line, stdin=None):
+    """In this process, which is much quicker. Errors end as they do in the real one."""
+
+    @click.command()
+    def entry():
+        main(line.split())
+
+    return CliRunner().invoke(entry, [], stdin, catch_exceptions=False)

@@ -1,4 +1,4 @@
-"""`sealane completion`, and the answers that a shell gets. Heavy imports wait until they are used."""
+"""`sealane completion`, and the answers that a shell gets. Heavy imports wait for their use."""
 
 import contextlib
 import re

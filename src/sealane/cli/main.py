@@ -94,13 +94,13 @@ def sealane() -> None:
     """Keeps infrastructure in step with git."""
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     atexit.register(gc.freeze)  # The system frees it all at once, and sooner.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        sealane(prog_name="sealane")
+        sealane(arguments, prog_name="sealane")
     except (SealaneError, OSError, ExceptionGroup) as error:
         sys.exit(_report(error))
 

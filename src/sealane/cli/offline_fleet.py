@@ -79,7 +79,7 @@ def _check_release(body: Json, beside: list[Json]) -> list[Problem]:
         _compile(spec.cluster_selector, "spec.clusterSelector")
     with _noting(body, found):
         stencil = Mould(
-            body["metadata"]["name"], spec.template, freezer_class(spec.template.kind)
+            body["metadata"]["name"], spec.template, _freezer(spec.template.kind)
         ).stencil
     if found:
         return found
@@ -105,7 +105,7 @@ def _check_release(body: Json, beside: list[Json]) -> list[Problem]:
     ]
 
 
-def freezer_class(kind: str) -> Any:
+def _freezer(kind: str) -> Any:
     """Only its class, which says all that checking a template needs. Engines are slow to import."""
     from sealane.engines.cloudformation.freezer import CloudFormationFreezer
     from sealane.engines.helm.freezer import HelmFreezer

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
 from sealane.api import references
 from sealane.api.fleet_release import CLUSTER_NOTE, RELEASE_LABEL, FleetReleaseSpec, child_name
@@ -13,7 +15,7 @@ from sealane.cli.cluster import ClusterChoice
 from sealane.cli.exits import Exit, Failure
 from sealane.cli.manifests import read_manifests
 from sealane.cli.offline import Offline, Rendered
-from sealane.cli.offline_fleet import freezer_class, members
+from sealane.cli.offline_fleet import members
 from sealane.cli.offline_sets import render_set
 from sealane.cli.targets import parse_named
 from sealane.cli.text import note, suggest
@@ -116,10 +118,29 @@ def _child(offline: Offline, release: Document, member: str) -> Document | None:
     return None
 
 
+def _drafting_freezer(kind: str) -> Any:
+    """Drafting reads no source, chart or cluster, so it gets none. Engines are slow to import."""
+    from sealane.engines.cloudformation.freezer import CloudFormationFreezer
+    from sealane.engines.helm.flavours import PlainRelease
+    from sealane.engines.helm.freezer import HelmFreezer
+    from sealane.engines.helm.ingress import IngressNginx
+    from sealane.engines.manifests.freezer import ManifestFreezer
+    from sealane.engines.pulumi.freezer import StackFreezer
+
+    unused: Any = SimpleNamespace(env={})
+    if kind == "Stack":
+        return StackFreezer(unused, unused)
+    if kind == "CloudFormationStack":
+        return CloudFormationFreezer(unused, "")
+    if kind == MANIFEST_SET.kind:
+        return ManifestFreezer(unused, unused)
+    flavour = PlainRelease() if kind == "ChartRelease" else IngressNginx(unused)
+    return HelmFreezer(flavour, unused, unused, unused, unused)
+
+
 def _filled(release: str, spec: FleetReleaseSpec, variables: Variables) -> Json:
-    kind, freezer = DEPLOYABLES[spec.template.kind], freezer_class(spec.template.kind)
-    # Drafting reads no source, so the freezer needs none of what it is made with.
-    mould = Mould(release, spec.template, object.__new__(freezer))
+    kind = DEPLOYABLES[spec.template.kind]
+    mould = Mould(release, spec.template, _drafting_freezer(kind.kind))
     own = ClusterValues(names=[], values=dict(variables.values), labels=dict(variables.labels))
     draft = mould.draft(variables.name, Frozen(template=spec.template), own)
     metadata = {

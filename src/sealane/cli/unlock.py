@@ -57,9 +57,13 @@ async def _find(cluster: ClusterChoice, kind: Kind, name: str, namespace: str | 
         return await require(client, kind, namespace or client.connection.namespace, name)
 
 
+def _has_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
+
+
 def _ask(ids: list[str], yes: bool) -> str:
     """`--yes` alone is not enough: by then the lock could be another, of a run that is alive."""
-    if yes or not (sys.stdin and sys.stdin.isatty()):
+    if yes or not _has_terminal():
         message = f"to clear one unasked, give its id and --yes, as in `{ids[0]} --yes`"
         raise Failure(message, Exit.BAD_INPUT)
     id = click.prompt("Which id?", err=True).strip() if ids[1:] else ids[0]

@@ -8,14 +8,14 @@ from collections.abc import AsyncIterator, Callable
 from sealane.api import requests
 from sealane.api.kinds import GIT_SOURCE, find_kind
 from sealane.api.model import Json
-from sealane.api.summary import is_current, summarize
+from sealane.api.summary import summarize
 from sealane.desk.plans import DEPLOYABLES, waiting_plan
 from sealane.desk.why import source_of
 from sealane.fleet.steering.refusals import Refused, nearest
 from sealane.kube.client import KubeClient
 from sealane.kube.discovery import Discovery
 from sealane.kube.errors import ApiError
-from sealane.kube.resources import Resource, group_of, key_of
+from sealane.kube.resources import EVENTS, Resource, group_of, key_of
 
 SYNCABLE = (*DEPLOYABLES, "GitSource", "Cluster")
 SUSPENDABLE = (*DEPLOYABLES, "GitSource", "FleetRelease")
@@ -23,6 +23,7 @@ PATIENCE = 10.0
 """How long the operator gets to show that it has seen an order."""
 _FLUX_GROUP = "source.toolkit.fluxcd.io"
 _POLL = 0.2
+_EVENT_DELAY = 1.0
 Tell = Callable[[Json], None]
 
 
@@ -173,19 +174,36 @@ async def unlock(client: KubeClient, obj: Json, id: str) -> None:
     key = key_of(obj)
     if obj["spec"].get("suspend"):
         raise Refused(f"{key} is suspended; run `sealane resume {key} -n {key.namespace}` first")
-    await _annotate(client, obj, {requests.UNLOCK: id})
+    notes, before = {requests.UNLOCK: id}, await _failed_unlocks(client, obj, id)
+    if again := obj["status"].get("handledUnlock") == id:
+        # The annotation cannot be set anew, so another try needs a run of its own.
+        notes[requests.SEALANE] = secrets.token_hex(8)
+    await _annotate(client, obj, notes)
     async for fresh in _looks(client, obj):
-        status = fresh["status"]
-        if status.get("handledUnlock") == id and is_current(fresh):
-            if id not in _obstructions(fresh) and _is_past_clearing(fresh):
-                return
-            if "run" not in status:
-                raise Refused(f"{key}: {id} was not cleared: {summarize(fresh).message}")
+        status, summary = fresh["status"], summarize(fresh)
+        answered = _has_answered(fresh, requests.SEALANE) or not again
+        if status.get("handledUnlock") == id and answered and "run" not in status:
+            if not summary.ready:
+                await asyncio.sleep(_EVENT_DELAY)
+            missed = not summary.ready and await _failed_unlocks(client, obj, id) > before
+            if missed or id in _obstructions(fresh):
+                raise Refused(f"{key}: {id} was not cleared: {summary.message}")
+            return
+        if waiting_plan(fresh):
+            cure = f"run `sealane approve {key} -n {key.namespace}`"
+            raise Refused(f"the run that would clear {id} waits for approval; {cure}")
     raise Refused(f"{key} was deleted")
 
 
-def _is_past_clearing(obj: Json) -> bool:
-    return "run" not in obj["status"]
+async def _failed_unlocks(client: KubeClient, obj: Json, id: str) -> int:
+    """Status alone cannot tell a lock that was cleared from one that the run never reached."""
+    fields = f"involvedObject.uid={obj['metadata']['uid']},reason=NothingUnlocked"
+    pages = client.pages(EVENTS, key_of(obj).namespace, params={"fieldSelector": fields})
+    try:
+        events = [event async for page in pages for event in page["items"]]
+    except ApiError:
+        return 0
+    return sum(event.get("count", 1) for event in events if id in event.get("message", ""))
 
 
 async def _looks(client: KubeClient, obj: Json) -> AsyncIterator[Json]:

@@ -172,9 +172,8 @@ def _of_rollout(objects: Objects, obj: Json) -> Iterator[Key]:
         yield Key("RolloutSequence", namespace, spec.get("sequenceRef", {}).get("name", ""))
     elif reason == "Dependency":
         for kind, other in _NAMED.findall(message):
-            if kind == "FleetRelease" and (key := Key(kind, namespace, other)) in objects:
-                kind = objects[key]["spec"]["template"]["kind"]
-                yield from (Key(kind, namespace, child_name(other, cluster)), key)
+            if kind == "FleetRelease" or kind in _DEPLOYABLES:
+                yield Key(kind, namespace, other)
     elif release:
         kind = spec.get("frozen", {}).get("template", {}).get("kind", "")
         yield Key(kind, namespace, child_name(release, cluster))
@@ -190,9 +189,11 @@ def _of_rollout(objects: Objects, obj: Json) -> Iterator[Key]:
 def _cluster_of(status: Json) -> str:
     """The first cluster that a rollout waits for, or failed on."""
     message = status.get("waitingFor", {}).get("message") or status.get("message", "")
-    failures = (each for stage in status.get("stages", ()) for each in stage.get("failures", ()))
+    failures = (
+        each["cluster"] for stage in status.get("stages", ()) for each in stage.get("failures", ())
+    )
     named = _CLUSTER.search(message)
-    return named[1] if named else str(next(failures, {}).get("cluster", ""))
+    return named[1] if named else str(next(failures, ""))
 
 
 def _writers(objects: Objects, value: Key) -> Iterator[Key]:
@@ -221,6 +222,8 @@ def _cure(obj: Json) -> str:
         return f"Follow it with `sealane logs -f {at}`, or stop it with `sealane cancel {at}`."
     if status.get("obstructions"):
         return f"If nothing else is at work on it, run `sealane unlock {at}`."
+    if reason == "RunCancelled":
+        return f"Push a fix, or run it again with `sealane sync {at}`."
     if reason == "DependencyCycle":
         return f"Remove one of these dependencies, {edit}."
     if reason == "DependentsRemain":
@@ -279,7 +282,7 @@ def _rollout_cure(obj: Json) -> str:
         "Maintenance": f"Wait for the window. For an urgent fix, run `{hurry}`.",
         "EmptyStage": f"Give the stage a cluster, or pass it with {skip}.",
     }
-    if reason.startswith("Check"):
+    if reason == "Cluster" and re.match(rf"cluster {_NAME}: check ", wait["message"]):
         return f"Mend what the check measures, or leave the stage without it by {skip}."
     if reason == "Preflight" and wait.get("needsPerson"):
         return f"Move off those API versions, or run {order('approve', f' --waive {cluster}')}."

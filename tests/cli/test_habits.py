@@ -1,0 +1,105 @@
+"""What every command does as kubectl does, and how each ends when it cannot ask."""
+
+import asyncio
+import json
+import socket
+
+import pytest
+
+from sealane.cli.main import COMMANDS
+from sealane.kube import yaml
+from tests.cli import commands
+from tests.cli.commands import here
+from tests.support.manifests import Sets
+
+ASKING = [
+    "get",
+    *(f"{verb} stack/a" for verb in ("get", "why", "logs", "diff", "approve", "sync", "cancel")),
+    *(f"{verb} stack/a" for verb in ("unlock", "suspend", "resume")),
+    "sync stacks --all",
+    "render frel/a --cluster b",
+    *(f"rollout {verb} a" for verb in ("status", "plan", "start", "pause", "resume", "approve")),
+    *(f"rollout {verb} a" for verb in ("cancel", "complete-stage", "undo", "prune")),
+]
+# These need no cluster, make their own, or report on one that is unwell as part of their job.
+OTHERS = {"init", "up", "validate", "crds", "schemas", "tools", "completion"}
+OTHERS |= {"doctor", "ui", "operator", "install"}
+
+
+@pytest.fixture(scope="module")
+def kubeconfigs(plane, member_plane, tmp_path_factory):
+    directory, paths = tmp_path_factory.mktemp("troubles"), {"CRD": member_plane.kubeconfig}
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        for cure in ("cluster is up", "ask for that right", "refused your login"):
+            config = yaml.load(plane.kubeconfig.read_text())
+            cluster, user = config["clusters"][0]["cluster"], config["users"][0]
+            if cure == "cluster is up":
+                cluster["server"] = f"https://127.0.0.1:{deaf.getsockname()[1]}"
+            elif cure == "ask for that right":
+                user["user"]["as"] = "nobody"
+            else:
+                user["user"] = {"token": "expired"}
+            paths[cure] = directory / cure.replace(" ", "-")
+            paths[cure].write_text(json.dumps(config))
+        yield paths
+
+
+def test_no_command_is_left_out():
+    assert {line.split()[0] for line in ASKING} | OTHERS == set(COMMANDS)
+
+
+@pytest.mark.parametrize("line", ASKING)
+def test_no_cluster_rights_or_crds_gives_one_line_with_the_cure(line, kubeconfigs):
+    for cure, path in kubeconfigs.items():
+        done = here(f"{line} --kubeconfig {path}")
+        [said] = done.stderr.splitlines()
+        assert (done.exit_code, done.stdout) == (2 if line.startswith("diff") else 1, "")
+        assert said.startswith("error: ")
+        assert cure in said
+
+
+@pytest.mark.parametrize("verb", ["get", "why", "sync", "approve", "diff", "unlock"])
+async def test_a_mistyped_name_suggests_the_nearest(world, verb):
+    await world.apply(Sets(world).set("frontend"))
+    line = f"{verb} mset fronted --kubeconfig {world.kubeconfig} -n {world.namespace}"
+    assert "did you mean frontend?" in (await asyncio.to_thread(here, line)).stderr
+
+
+async def test_the_shell_completes_commands_kinds_and_live_names(world, monkeypatch):
+    async def offered(line):
+        monkeypatch.setenv("COMP_WORDS", f"sealane {line}")
+        monkeypatch.setenv("COMP_CWORD", str(line.count(" ") + 1))
+        done = await asyncio.to_thread(here, "")
+        return [each.partition(",")[2] for each in done.stdout.split()]
+
+    await world.apply(Sets(world).set())
+    assert "_SEALANE_COMPLETE" in here("completion zsh").stdout
+    monkeypatch.setenv("_SEALANE_COMPLETE", "bash_complete")
+    monkeypatch.setenv("KUBECONFIG", str(world.kubeconfig))
+    assert await offered("su") == ["suspend"]
+    assert await offered("why mani") == ["manifestset"]
+    assert await offered(f"why -n {world.namespace} mset/") == ["mset/app"]
+    assert await offered(f"get -n {world.namespace} mset ") == ["app"]
+    assert await offered("why --context none mset/") == []
+
+
+async def test_watch_prints_each_change_as_text(world, tmp_path):
+    await world.apply(Sets(world).set())
+    line = [*commands.SEALANE, "get", "mset", "--watch", "-n", world.namespace]
+    env = commands.environment(tmp_path, KUBECONFIG=str(world.kubeconfig))
+    child = await asyncio.create_subprocess_exec(*line, env=env, stdout=asyncio.subprocess.PIPE)
+    try:
+        async with asyncio.timeout(60):
+            assert b"STATE" in await child.stdout.readline()
+            assert b"Pending" in await child.stdout.readline()
+            ready = {"type": "Ready", "status": "True", "reason": "Fine", "message": "a\x1b[2J"}
+            ready["lastTransitionTime"] = "2027-01-01T00:00:00Z"
+            status = {"observedGeneration": 1, "conditions": [ready]}
+            await world.patch("manifestset/app", {"status": status}, "status")
+            assert rb"a\x1b[2J" in await child.stdout.readline()
+            await world.delete("manifestset/app")
+            assert b"Deleted" in await child.stdout.readline()
+    finally:
+        child.terminate()
+        await child.wait()
