@@ -102,7 +102,7 @@ _ON_THE_CLUSTER = [
 ]
 
 _VIEW = [*_on(KINDS, _READ), _FLUX_SOURCES, _rule("", "events", _READ)]
-_PEOPLE = {
+_PEOPLE: dict[str, list[Any]] = {
     "viewer": _VIEW,
     "editor": [*_VIEW, *_on(KINDS, "create update patch delete")],
     # The admission policy narrows this `patch`.
