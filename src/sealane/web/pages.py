@@ -28,13 +28,16 @@ def short(revision: str) -> str:
 def row(obj: Json) -> Json:
     summary, status = summarize(obj), obj.get("status") or {}
     state: str = summary.state
+    revision = summary.revision
     if obj["kind"] == "Rollout":
         state = status.get("state", "PENDING").title()
+        frozen, upgrade = obj["spec"].get("frozen", {}), obj["spec"].get("versionUpgrade", {})
+        revision = frozen.get("revision") or frozen.get("version") or upgrade.get("desiredVersion")
     elif status.get("plan", {}).get("waiting"):
         state = "Approval"
     elif summary.ready and true_condition(obj, DRIFTED):
         state = "Drifted"
-    shown = {"state": state, "message": summary.message, "revision": short(summary.revision)}
+    shown = {"state": state, "message": summary.message, "revision": short(revision or "")}
     return key_of(obj)._asdict() | shown
 
 
@@ -100,7 +103,6 @@ def _current(rollouts: list[RolloutView]) -> list[RolloutView]:
 def _brief(store: Store, rollout: RolloutView) -> Json:
     status = rollout.status
     return row(rollout.obj) | {
-        "revision": short(rollout.label),
         "subject": store.subject(rollout.label),
         "stages": [[stage.name, stage.state] for stage in status.stages],
         "waitingFor": status.waiting_for and status.waiting_for.dump(),
@@ -134,7 +136,6 @@ def detail(store: Store, key: Key, now: float) -> Json | None:
     revision = store.views.rollout(obj).label if key.kind == "Rollout" else summarize(obj).revision
     page = row(obj) | {
         "uid": obj["metadata"]["uid"],
-        "revision": short(revision),
         "fullRevision": revision,
         "subject": store.subject(revision),
         "why": [{"key": step.key._asdict(), "text": step.text} for step in why.steps],

@@ -7,7 +7,7 @@ const REACH = { up: "reachable", down: "unreachable", provisioning: "provisionin
 
 export function fleet(data, { query, trouble }) {
   const others = data.ailing.filter((o) => p.matches(query, o.kind, o.name, o.message));
-  const rest = others.length > 0 && p.card("Outside the fleet, and not well", p.objectTable(others));
+  const rest = others.length > 0 && p.card("Needs attention, outside the fleet", p.objectTable(others));
   if (!data.sequences.length) {
     const next = data.others
       ? [h("a", { href: "#/objects" }, `See the ${p.count(data.others, "deployable")}`), " that stand alone."]
@@ -92,7 +92,7 @@ function matrix(s, query, trouble) {
     h(
       "table",
       null,
-      h("thead", null, h("tr", null, h("th", { scope: "col" }, "Cluster"), releases.map(head), h("td.fill"))),
+      h("thead", null, h("tr", null, h("th", { scope: "col" }, "Cluster"), releases.map(head), h("td"))),
       groups.map((stage) => group(s.namespace, stage, releases)),
     ),
   );

@@ -2,7 +2,7 @@
 import { h } from "./dom.js";
 import * as p from "./parts.js";
 
-const [WIDTH, HEIGHT, ACROSS, DOWN, MARGIN] = [200, 50, 290, 66, 16];
+const [WIDTH, HEIGHT, ACROSS, DOWN, MARGIN] = [200, 50, 330, 66, 16];
 const MOST = 400;
 
 export function graph(data, { query }) {
@@ -70,6 +70,11 @@ function layOut(nodes, edges) {
     }
     return depths.get(index);
   };
+  // What needs nothing stands just before the first that needs it, so that its arrows are short.
+  nodes.forEach(depthOf);
+  for (const [index, leaving] of Map.groupBy(edges, (e) => e[0])) {
+    if (!needs.has(index)) depths.set(index, Math.max(0, Math.min(...leaving.map((e) => depthOf(e[1]))) - 1));
+  }
   const places = new Map();
   for (const [depth, column] of [...Map.groupBy(nodes, depthOf)].sort(([a], [b]) => a - b)) {
     const pull = (index) => {
@@ -90,7 +95,8 @@ function edge([ax, ay], [bx, by], label) {
   // One that skips a column bows, so that it does not run behind what is there.
   const bow = x2 - x1 > ACROSS && Math.abs(y2 - y1) < HEIGHT ? HEIGHT : 0;
   const d = `M${x1} ${y1}C${x1 + 50} ${y1 + bow} ${x2 - 50} ${y2 + bow} ${x2} ${y2}`;
-  return h(label ? "path.edge.outputs" : "path.edge", { d, "marker-end": "url(#tip)" });
+  const classes = (label ? ".outputs" : "") + (x2 - x1 > ACROSS ? ".far" : "");
+  return h(`path.edge${classes}`, { d, "marker-end": "url(#tip)" });
 }
 
 function node(o, [x, y]) {
