@@ -4,6 +4,7 @@ import atexit
 import gc
 import importlib
 import io
+import os
 import sys
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -45,6 +46,8 @@ COMMANDS = {
     "tools": "Find or install the programs that Sealane drives.",
 }
 _HIDDEN = ("job",)
+_ONLY_KUBERNETES = ("get", "why")
+_CERTIFICATES = "SSL_CERT_FILE"
 
 
 def _load(name: str) -> ModuleType:
@@ -53,7 +56,19 @@ def _load(name: str) -> ModuleType:
     try:
         return importlib.import_module(name)
     finally:
+        gc.freeze()
         gc.enable()
+
+
+def _load_aiohttp_bare() -> None:
+    """On import it parses the system's certificates, for a default that KubeClient never uses."""
+    before = os.environ.get(_CERTIFICATES)
+    os.environ[_CERTIFICATES] = os.devnull
+    try:
+        _load("aiohttp")
+    finally:
+        del os.environ[_CERTIFICATES]
+        os.environ.update({} if before is None else {_CERTIFICATES: before})
 
 
 class _LazyGroup(click.Group):
@@ -62,6 +77,8 @@ class _LazyGroup(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in COMMANDS or cmd_name in _HIDDEN:
+            if cmd_name in _ONLY_KUBERNETES:
+                _load_aiohttp_bare()
             command: click.Command = getattr(_load(f"sealane.cli.{cmd_name}"), cmd_name)
             if ctx.resilient_parsing:
                 _load("sealane.cli.completion").equip(command)
