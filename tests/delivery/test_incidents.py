@@ -28,6 +28,19 @@ async def unlock(world, name, id):
     return (await world.wait(name, lambda o: o["status"].get("handledUnlock") == id))["status"]
 
 
+async def cancel(world, gate):
+    """Pulumi lets the program finish, so the gate opens once the interrupt has arrived."""
+    stack = await world.get(APP)
+    await annotate(world, APP, {CANCEL: stack["status"]["run"]["id"]})
+
+    async def interrupted():
+        return "^C received" in (await read_logs(world.client, stack))[0].text
+
+    await until(interrupted)
+    gate.open()
+    return await world.in_state(APP, "Stalled", "was cancelled")
+
+
 def lock(stacks, name, time):
     file = stacks.state / f".pulumi/locks/organization/app/app/{name}.json"
     file.parent.mkdir(parents=True, exist_ok=True)
@@ -47,11 +60,8 @@ async def test_an_urgent_run_passes_a_stuck_one_which_once_cancelled_stays_so(wo
     await annotate(world, "stack/fix", {SEALANE: "now", URGENT: "now"})
     await world.ready("stack/fix")
 
-    await annotate(world, APP, {CANCEL: (await world.get(APP))["status"]["run"]["id"]})
-    await world.in_state(APP, "Progressing", "cancelled")
-    stack = await world.in_state(APP, "Stalled", "was cancelled")
+    stack = await cancel(world, gate)
     assert condition(stack, "Stalled")["reason"] == "RunCancelled"
-    gate.open()
     await world.restart()
     await world.skip(1000)
     stack = await world.in_state(APP, "Stalled", "was cancelled")
@@ -101,8 +111,7 @@ async def test_a_job_is_unlocked_logged_and_cancelled(world, stacks, monkeypatch
         [found] = (await world.in_state(APP, "Stalled"))["status"]["obstructions"]
         await annotate(world, APP, {UNLOCK: found["id"]})
         await gate.reached()
-        await annotate(world, APP, {CANCEL: (await world.get(APP))["status"]["run"]["id"]})
-        stack = await world.in_state(APP, "Stalled", "was cancelled")
+        stack = await cancel(world, gate)
         assert stack["status"]["handledUnlock"] == found["id"] and not stacks.locks()
         assert "Unlocked" in await world.reasons(APP)
 
