@@ -26,7 +26,9 @@ async def _cancel(selection: Selection, wait: bool, limit: float | None) -> None
         id = await orders.cancel(client, obj)
         selection.say(obj, f"asked run {id} to stop")
         if wait:
-            run = await orders.follow_run(client, obj, id)
+            # Only the wait has a limit, so that the order is sure to have been written.
+            async with within(limit, f"run {id} is still asked to stop"):
+                run = await orders.follow_run(client, obj, id)
             end = "had already succeeded" if run.get("result") == "Succeeded" else "has stopped"
             selection.say(obj, f"run {id} {end}: {run.get('message', '')}".removesuffix(": "))
         return obj
@@ -35,5 +37,4 @@ async def _cancel(selection: Selection, wait: bool, limit: float | None) -> None
         objects = await selection.fetch(client, DEPLOYABLES)
         if not selection.is_named and not (objects := list(filter(orders.run_of, objects))):
             raise Failure("none of these has a run under way")
-        async with within(limit, "the run is still asked to stop"):
-            await selection.each(objects, act)
+        await selection.each(objects, act)

@@ -73,22 +73,23 @@ class Selection:
 
     async def each(self, objects: list[Json], act: Callable[[Json], Awaitable[Json]]) -> None:
         """Acts on all at once, so one refusal stops no other, and prints them if `-o` asks."""
-        faults = []
+        faults, codes = list[str](), set[Exit]()
 
         async def one(obj: Json) -> Json | None:
             try:
                 return await act(obj)
             except SealaneError as error:
                 faults.append(explained(error))
+                codes.add(error.code if isinstance(error, Failure) else Exit.FAILED)
             return None
 
         done = list(filter(None, await asyncio.gather(*map(one, objects))))
         if self.output and done:
             click.echo(serialize_objects(done, self.output, single=self.is_single))
         if faults and objects[1:]:
-            raise Failure(f"{len(faults)} of {len(objects)} did not go through", details=faults)
+            raise Failure(f"{len(faults)} of {len(objects)} did not go through", min(codes), faults)
         if faults:
-            raise Failure(faults[0])
+            raise Failure(faults[0], min(codes))
 
 
 def selecting(command: Callable[..., None]) -> Callable[..., None]:

@@ -28,7 +28,7 @@ def sync(selection: Selection, now: bool, wait: bool, limit: float | None) -> No
         async with selection.cluster.connect() as client:
             objects = await selection.fetch(client, orders.SYNCABLE)
             syncing = _Syncing(client, selection, now=now, wait=wait or limit is not None)
-            async with within(limit, "what was asked for stands"):
+            async with within(limit, "any sync reported as requested stands"):
                 await selection.each(objects, syncing.sync)
 
     asyncio.run(run())
