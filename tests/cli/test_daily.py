@@ -59,7 +59,7 @@ async def test_sync_deploys_the_newest_commit_and_why_explains_a_stop(world, run
 async def test_cancel_names_the_run_that_it_saw(world, run):
     await world.apply(Sets(world).set())
     assert "has no run under way" in (await run(f"cancel {APP}")).stderr
-    await world.patch(APP, {"status": {"run": RUN}}, "status")
+    await world.patch(APP, {"status": {"run": RUN, "observedGeneration": 1}}, "status")
     assert (await run(f"cancel {APP} --timeout 0.3s")).exit_code == 3
     await noted(world, requests.CANCEL, "r1")
 
