@@ -37,8 +37,9 @@ def etcd() -> list[str]:
         "--election-timeout=100",
         # etcd holds this many entries in memory, and replays them at a start.
         "--snapshot-count=10000",
-        # Without it, a watch that names no resourceVersion fails on etcd 3.4.
-        "--experimental-watch-progress-notify-interval=250ms",
+        # Without it, a watch that names no resourceVersion fails on etcd 3.4, after 3 s. Each
+        # notice goes to every watch, so at 250ms an idle plane takes a sixth of a core.
+        "--experimental-watch-progress-notify-interval=1s",
     ]
 
 
