@@ -116,6 +116,7 @@ async def test_a_rollout_is_watched_approved_paused_and_undone(page, fleet, worl
 async def test_markup_in_a_commit_an_output_and_a_log_stays_text(page, stacks, world):
     markup = "<img src=x onerror=alert(1)><script>alert(2)</script><u>under</u>"
     stacks.repo.commit({"Pulumi.yaml": yaml_project({"greeting": markup})}, message=markup)
+    unreadable = yaml_project(variables={"text": {"fn::readFile": markup}})
     source = {"kind": "GitSource", "name": "source"}
     await world.apply(git_source(stacks.repo.url), stacks.stack(sourceRef=source))
     await world.start()
@@ -127,8 +128,11 @@ async def test_markup_in_a_commit_an_output_and_a_log_stays_text(page, stacks, w
         await expect(page.locator("main :is(img, script, u)")).to_have_count(0)
         await page.goto(f"{objects}/Stack/{world.namespace}/app")
         await world.ready("stack/app")
-        for place in (".value", ".subject", ".log"):
+        for place in (".value", ".subject"):
             await expect(page.locator(place).first).to_contain_text(markup)
+        stacks.repo.commit({"Pulumi.yaml": unreadable})
+        await world.request("gitsource/source")
+        await expect(page.locator(".log").first).to_contain_text(markup)
         await expect(page.locator("main :is(img, script, u)")).to_have_count(0)
     assert not alerts
 

@@ -39,7 +39,7 @@ def view_child(obj: Json) -> ChildView:
     plan, approved = status.get("plan") or {}, notes.get(APPROVE, "").strip()
     condition, excused = _judge(obj, status, ready.get("reason", ""))
     slot = Slot(
-        number=_number(notes.get(ROLLOUT_NOTE)),
+        number=rollout_number(obj),
         condition=Condition.RUNNING if excused else condition,
         written=written,
         since=since,
@@ -53,6 +53,10 @@ def view_child(obj: Json) -> ChildView:
         slot = replace(slot, condition=Condition.HELD, message="its child is being deleted")
         return ChildView(slot, deleting=True)
     return ChildView(slot, since + GRACE if excused else None)
+
+
+def rollout_number(child: Json) -> int:
+    return _number((child["metadata"].get("annotations") or {}).get(ROLLOUT_NOTE))
 
 
 def _judge(obj: Json, status: Json, reason: str) -> tuple[Condition, bool]:

@@ -6,7 +6,7 @@ from sealane.api import references
 from sealane.api.model import Json
 from sealane.api.plan import DRIFTED
 from sealane.api.rollout_sequence import Stage
-from sealane.api.summary import summarize, true_condition
+from sealane.api.summary import is_current, is_deleting, summarize, true_condition
 from sealane.base.duration import parse_duration
 from sealane.base.errors import TerminalError
 from sealane.desk.orders import SUSPENDABLE, SYNCABLE
@@ -14,6 +14,7 @@ from sealane.desk.why import explain, needs
 from sealane.fleet import steering
 from sealane.fleet.assignment import Assignment, Placed
 from sealane.fleet.planner.progress import is_active
+from sealane.fleet.slots import rollout_number
 from sealane.fleet.views import DEPLOYABLES, RolloutView, owner_of, upgrades_lane
 from sealane.kube.resources import Key, key_of
 from sealane.web.store import Store, hash_of
@@ -117,15 +118,24 @@ def _column(store: Store, release: Json, assignment: Assignment) -> Json:
     wanted = [
         r.spec.number for r in rollouts if is_active(r.status) or r.status.state == "COMPLETED"
     ]
+    newest = max(wanted, default=0)
     cells: Json = {}
     with contextlib.suppress(TerminalError):
         chosen = assignment.narrowed(views.release(release).cluster_selector)
         cells = {cluster.name: ["None", "", False] for cluster, _ in chosen}
     for cluster, child in views.children(release).items():
-        seen, number = views.memo(child, row), views.child(child).slot.number
-        behind = number < max(wanted, default=0)
-        cells[cluster] = [seen["state"], labels.get(number, seen["revision"]), behind]
+        state, revision, number = views.memo(child, _cell)
+        cells[cluster] = [state, labels.get(number) or short(revision), number < newest]
     return row(release) | {"childKind": release["spec"]["template"]["kind"], "cells": cells}
+
+
+def _cell(child: Json) -> tuple[str, str, int]:
+    """There are thousands, and nearly all are plainly Ready, which is quick to see."""
+    status = child.get("status") or {}
+    conditions = [(each["type"], each["status"]) for each in status.get("conditions", ())]
+    plain = conditions == [("Ready", "True")] and is_current(child) and not is_deleting(child)
+    state = "Ready" if plain and not child["spec"].get("suspend") else row(child)["state"]
+    return state, status.get("lastAppliedRevision", ""), rollout_number(child)
 
 
 def detail(store: Store, key: Key, now: float) -> Json | None:

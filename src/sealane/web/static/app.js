@@ -1,6 +1,6 @@
 // Routing, live updates, the keyboard, and the question that comes before every action.
 import { h, patch } from "./dom.js";
-import { fleet, objects } from "./fleet.js";
+import { NEAR, fleet, objects } from "./fleet.js";
 import { graph } from "./graph.js";
 import { object } from "./object.js";
 import { empty, prose, relative } from "./parts.js";
@@ -10,6 +10,7 @@ const $ = (id) => document.getElementById(id);
 let shown = { path: null, data: null };
 let loading = null;
 let stale = false;
+const firstRows = new Map();
 let listening = null;
 
 function route() {
@@ -95,8 +96,11 @@ function draw(moved = false) {
   const main = $("main");
   const logs = [...main.querySelectorAll("pre.log")];
   const reading = logs.filter((log) => log.scrollHeight - log.scrollTop - log.clientHeight > 20);
-  if (moved) main.replaceChildren();
-  patch(main, VIEWS[at.view](shown.data, at));
+  if (moved) {
+    main.replaceChildren();
+    firstRows.clear();
+  }
+  patch(main, VIEWS[at.view](shown.data, { ...at, firstRow: (matrix) => firstRows.get(matrix) ?? 0 }));
   for (const log of main.querySelectorAll("pre.log")) {
     if (!reading.includes(log)) log.scrollTop = log.scrollHeight;
   }
@@ -219,6 +223,19 @@ document.addEventListener("click", ({ target }) => {
   else if (button && "trouble" in button.dataset) setRoute({ trouble: !route().trouble });
   else if (button && "skip" in button.dataset) $("main").focus();
 });
+document.addEventListener(
+  "scroll",
+  ({ target }) => {
+    const matrix = target.dataset?.of;
+    if (!matrix) return;
+    const rows = target.querySelectorAll("th[scope=row]").length;
+    const first = Math.round((rows * target.scrollTop) / target.scrollHeight);
+    if (Math.abs(first - (firstRows.get(matrix) ?? 0)) < NEAR / 5) return;
+    firstRows.set(matrix, first);
+    draw();
+  },
+  { capture: true, passive: true },
+);
 document.addEventListener("keydown", (event) => {
   if (event.key === "/" && event.target !== $("search") && !$("confirm").open) {
     event.preventDefault();

@@ -5,7 +5,10 @@ import * as p from "./parts.js";
 const LISTED = 300;
 const REACH = { up: "reachable", down: "unreachable", provisioning: "provisioning", unknown: "new" };
 
-export function fleet(data, { query, trouble }) {
+// Rows this far from the first in view get their cells. Laying out thousands takes over a second.
+export const NEAR = 50;
+
+export function fleet(data, { query, trouble, firstRow }) {
   const others = data.ailing.filter((o) => p.matches(query, o.kind, o.name, o.message));
   const rest = others.length > 0 && p.card("Needs attention, outside the fleet", p.objectTable(others));
   if (!data.sequences.length) {
@@ -15,10 +18,10 @@ export function fleet(data, { query, trouble }) {
     const what = "A RolloutSequence orders your Clusters into stages, and a FleetRelease deploys to them. ";
     return [p.empty("No fleet yet", what, next), rest];
   }
-  return [data.sequences.map((each) => sequence(each, query, trouble)), rest];
+  return [data.sequences.map((each) => sequence(each, query, trouble, firstRow)), rest];
 }
 
-function sequence(s, query, trouble) {
+function sequence(s, query, trouble, firstRow) {
   const clusters = s.stages.reduce((sum, stage) => sum + stage.clusters.length, 0);
   const size = [p.count(clusters, "cluster"), p.count(s.releases.length, "release")].join(" · ");
   return h(
@@ -37,7 +40,7 @@ function sequence(s, query, trouble) {
       s.warnings.map((text) => h("p.note.held", null, p.prose(text))),
     ),
     h("div.rollouts", null, s.rollouts.filter((r) => p.matches(query, r.name)).map(rollout)),
-    matrix(s, query, trouble),
+    matrix(s, query, trouble, firstRow(p.pathOf(s))),
   );
 }
 
@@ -63,7 +66,7 @@ function rollout(r) {
   );
 }
 
-function matrix(s, query, trouble) {
+function matrix(s, query, trouble, first) {
   // A search narrows the releases if it names any, and the clusters otherwise.
   const named = query ? s.releases.filter((r) => p.matches(query, r.name)) : [];
   const releases = named.length ? named : s.releases;
@@ -86,19 +89,21 @@ function matrix(s, query, trouble) {
       h("a", { href: p.hrefOf(r), title: r.message }, h(`i.dot.${p.toneOf(r.state)}`), r.name),
       h("small", null, r.childKind),
     );
+  let row = 0;
+  const isNear = () => Math.abs(row++ - first - NEAR / 2) <= NEAR;
   return h(
     "div.matrix",
-    { tabindex: 0, role: "region", "aria-label": `Releases by clusters in ${s.name}` },
+    { "data-of": p.pathOf(s), tabindex: 0, role: "region", "aria-label": `Releases by clusters in ${s.name}` },
     h(
       "table",
       null,
       h("thead", null, h("tr", null, h("th", { scope: "col" }, "Cluster"), releases.map(head), h("td"))),
-      groups.map((stage) => group(s.namespace, stage, releases)),
+      groups.map((stage) => group(s.namespace, stage, releases, isNear)),
     ),
   );
 }
 
-function group(namespace, stage, releases) {
+function group(namespace, stage, releases, isNear) {
   const soak = /^0s?$/.test(stage.soak) ? "" : ` · soak ${stage.soak}`;
   const facts = h("span.muted", null, p.count(stage.clusters.length, "cluster") + soak);
   const label = h("div", null, h("b", null, stage.index + 1), stage.name, facts);
@@ -106,7 +111,8 @@ function group(namespace, stage, releases) {
     const href = p.hrefOf({ kind: "Cluster", namespace, name: cluster.name });
     const note = cluster.reach === "up" ? cluster.version : REACH[cluster.reach];
     const name = h("a", { href }, h(`i.dot.${p.toneOf(cluster.reach)}`), cluster.name);
-    const cells = releases.map((release) => cell(release, cluster.name));
+    const far = () => releases.length > 0 && h("td", { colspan: releases.length }, h("span.far", null, "…"));
+    const cells = isNear() ? releases.map((release) => cell(release, cluster.name)) : far();
     return h("tr", null, h("th", { scope: "row" }, name, h("small", null, note)), cells, h("td"));
   });
   const heading = h("th", { colspan: releases.length + 2, scope: "rowgroup" }, label);
