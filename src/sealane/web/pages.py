@@ -63,7 +63,11 @@ def fleet(store: Store) -> Json:
 
 def _sequence(store: Store, obj: Json) -> Json:
     views, (_, namespace, name) = store.views, key_of(obj)
-    head: Json = row(obj) | {"title": obj["spec"].get("displayName", ""), "stages": [], "releases": []}
+    head: Json = row(obj) | {
+        "title": obj["spec"].get("displayName", ""),
+        "stages": [],
+        "releases": [],
+    }
     head["warnings"] = (obj.get("status") or {}).get("operationalState", {}).get("messages", [])
     if blocked := true_condition(obj, "UpgradesBlocked"):
         head["warnings"] = [*head["warnings"], blocked["message"]]
