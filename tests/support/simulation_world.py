@@ -36,7 +36,7 @@ class Hours:
     offset: int
     length: int
 
-    def closure(self, now):
+    def closure(self, now, change="RELEASE"):
         into = (now - self.offset) % self.period
         return None if into < self.length else Shut("its window is shut", now - into + self.period)
 
