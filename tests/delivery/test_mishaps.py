@@ -14,7 +14,7 @@ from tests.support.waiting import until
 
 
 def stand_in_for_pulumi(monkeypatch, message="done"):
-    async def carry_out(self, session, control):
+    async def carry_out(self, key, session, control):
         session.findings.reached = True
         return Succeeded(message, session.findings)
 
