@@ -3,6 +3,7 @@
 import base64
 import json
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -11,6 +12,7 @@ from sealane.engines.pulumi.jobs import objects, parcel, pods
 from sealane.engines.pulumi.jobs.template import container_of, pod_template
 from sealane.engines.pulumi.unsupported import unsupported_fields
 from sealane.kube.resources import SECRETS
+from sealane.runtime import hub
 from tests.support.jobs import IMAGE, Node, in_job
 from tests.support.pulumi import PASSPHRASE, Gate, secret_ref, yaml_project
 from tests.support.waiting import until
@@ -188,3 +190,14 @@ def test_an_unschedulable_pod_says_so():
     refusal = {"type": "PodScheduled", "status": "False", "message": "Insufficient cpu"}
     pod = {"metadata": {"name": "p"}, "status": {"conditions": [refusal]}}
     assert pods.obstacle(pod) == "no node can take pod p: Insufficient cpu"
+
+
+async def test_a_job_is_followed_though_no_write_of_status_wakes_it(world, stacks, monkeypatch):
+    ours = hub._only_our_write
+    monkeypatch.setattr(hub, "_only_our_write", lambda change: ours(replace(change, own=True)))
+    stacks.repo.commit({"Pulumi.yaml": yaml_project()})
+    async with Node(world, monkeypatch):
+        await world.apply(in_job(stacks, resyncFrequencySeconds=3600))
+        await world.start(job_image=IMAGE)
+        stack = await world.ready("stack/app")
+    assert [run["result"] for run in stack["status"]["history"]] == ["Succeeded"]

@@ -98,6 +98,8 @@ class Runs(Generic[SpecT, StatusT, WorkT]):
         except Exception as error:
             memo.start_error = explain(error, subject.reader.redactor)
             memo.start_error.message = subject.reader.safe(memo.start_error.message)
+        if run.id not in subject.hub.runs_here:
+            # Nothing in this process will wake the object, and our own write of status may not.
             subject.reader.again(0)
 
     async def follow(self, subject: Deployable[SpecT, StatusT], run: Run) -> Outcome | None:

@@ -163,7 +163,6 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         if subject.memo.log:
             doing = "deploying" if run.action == "Apply" else "deleting"
             subject.memo.log.write(f"{doing} the stack {work.target.stack_name}")
-        subject.reader.again(0)
 
     async def observe(self, subject: Subject, run: Run) -> Running | Result:
         status, memo = subject.status, self._memo(subject)
