@@ -3,14 +3,12 @@
 `python -m tests.support.simulation COUNT` is the long form, and `--seed N` tells one history.
 """
 
-import argparse
 import random
 import sys
-import time
-from concurrent.futures import ProcessPoolExecutor
 
+from tests.support.simulation_command import first_violation, main
 from tests.support.simulation_events import EVENTS, random_world
-from tests.support.simulation_judge import Violation, require
+from tests.support.simulation_judge import require
 from tests.support.simulation_operator import Operator
 from tests.support.simulation_world import EPOCH, Cluster
 
@@ -79,27 +77,8 @@ def _describe(world):
 
 
 def broken_promise(seed):
-    try:
-        live(seed)
-    except Violation as violation:
-        return f"seed {seed}: {violation}"
-    return None
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("count", type=int, nargs="?", default=10_000)
-    parser.add_argument("--seed", type=int)
-    args = parser.parse_args()
-    if args.seed is not None:
-        return live(args.seed, verbose=True)
-    began = time.monotonic()
-    with ProcessPoolExecutor() as pool:
-        broken = list(filter(None, pool.map(broken_promise, range(args.count), chunksize=50)))
-    took = time.monotonic() - began
-    print(*broken, f"{args.count} histories in {took:.0f} s, {len(broken)} broken", sep="\n")
-    return bool(broken)
+    return first_violation(live, seed)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(live, __doc__, count=10_000, chunksize=50))

@@ -3,15 +3,12 @@
 `python -m tests.support.upgrade_simulation COUNT` is the long form, and `--seed N` tells one.
 """
 
-import argparse
 import random
 import sys
-import time
-from concurrent.futures import ProcessPoolExecutor
 
 from sealane.fleet.planner.model import StageRules
 from sealane.fleet.upgrades.model import ALL_TYPES
-from tests.support.simulation_judge import Violation
+from tests.support.simulation_command import first_violation, main
 from tests.support.upgrade_simulation_judge import at_the_end, component_of, version_of
 from tests.support.upgrade_simulation_operator import Operator
 from tests.support.upgrade_simulation_world import NODES, PLANE, SCOPES, Cluster, Hours, World
@@ -234,27 +231,8 @@ def _retry(world, operator, retried):
 
 
 def broken_promise(seed):
-    try:
-        live(seed)
-    except Violation as violation:
-        return f"seed {seed}: {violation}"
-    return None
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("count", type=int, nargs="?", default=2000)
-    parser.add_argument("--seed", type=int)
-    args = parser.parse_args()
-    if args.seed is not None:
-        return live(args.seed, verbose=True)
-    began = time.monotonic()
-    with ProcessPoolExecutor() as pool:
-        broken = list(filter(None, pool.map(broken_promise, range(args.count), chunksize=10)))
-    took = time.monotonic() - began
-    print(*broken, f"{args.count} histories in {took:.0f} s, {len(broken)} broken", sep="\n")
-    return bool(broken)
+    return first_violation(live, seed)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(live, __doc__, count=2000, chunksize=10))

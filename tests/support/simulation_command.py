@@ -1,0 +1,31 @@
+"""The long form of a simulation: many seeds at once, or one history told in full."""
+
+import argparse
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+
+from tests.support.simulation_judge import Violation
+
+
+def first_violation(live, seed):
+    try:
+        live(seed)
+    except Violation as violation:
+        return f"seed {seed}: {violation}"
+    return None
+
+
+def main(live, description, count, chunksize):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("count", type=int, nargs="?", default=count)
+    parser.add_argument("--seed", type=int)
+    args = parser.parse_args()
+    if args.seed is not None:
+        return live(args.seed, verbose=True)
+    began, attempt = time.monotonic(), partial(first_violation, live)
+    with ProcessPoolExecutor() as pool:
+        broken = list(filter(None, pool.map(attempt, range(args.count), chunksize=chunksize)))
+    took = time.monotonic() - began
+    print(*broken, f"{args.count} histories in {took:.0f} s, {len(broken)} broken", sep="\n")
+    return bool(broken)
