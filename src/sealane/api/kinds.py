@@ -280,6 +280,7 @@ KINDS = (
     FLEET_RELEASE,
     ROLLOUT,
 )
+DEPLOYABLES = {kind.kind: kind for kind in KINDS if kind.deployable}
 
 
 def find_kind(name: str) -> Kind | None:

@@ -4,12 +4,12 @@ import asyncio
 
 import click
 
+from sealane.api.kinds import DEPLOYABLES
 from sealane.api.model import Json
 from sealane.cli.exits import Failure
 from sealane.cli.options import seconds
 from sealane.cli.selection import Selection, selecting, within
 from sealane.desk import orders
-from sealane.desk.plans import DEPLOYABLES
 
 
 @click.command()

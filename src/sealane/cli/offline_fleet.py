@@ -6,7 +6,7 @@ from typing import Any
 
 from sealane.api.cluster import ClusterSpec
 from sealane.api.fleet_release import FleetReleaseSpec
-from sealane.api.kinds import CLUSTER, FLEET_RELEASE, ROLLOUT, ROLLOUT_SEQUENCE, Kind
+from sealane.api.kinds import CLUSTER, DEPLOYABLES, FLEET_RELEASE, ROLLOUT, ROLLOUT_SEQUENCE, Kind
 from sealane.api.model import Json, Problem
 from sealane.api.rollout_sequence import ClusterSelector, RolloutSequenceSpec
 from sealane.base.errors import TerminalError
@@ -20,7 +20,6 @@ from sealane.fleet.cel import compile_selector, compile_test
 from sealane.fleet.children import Mould
 from sealane.fleet.maintenance import calendar_of
 from sealane.fleet.templating import MissingValue, Stencil, Variables, layered
-from sealane.fleet.views import DEPLOYABLES
 from sealane.kube.documents import Document
 
 _REFERENCE = "${cluster."

@@ -7,7 +7,14 @@ from typing import Any
 
 from sealane.api import references
 from sealane.api.fleet_release import CLUSTER_NOTE, RELEASE_LABEL, FleetReleaseSpec, child_name
-from sealane.api.kinds import CLUSTER, FLEET_RELEASE, MANIFEST_SET, ROLLOUT_SEQUENCE, find_kind
+from sealane.api.kinds import (
+    CLUSTER,
+    DEPLOYABLES,
+    FLEET_RELEASE,
+    MANIFEST_SET,
+    ROLLOUT_SEQUENCE,
+    find_kind,
+)
 from sealane.api.model import Json
 from sealane.api.rollout import ClusterValues, Frozen
 from sealane.base.errors import TerminalError
@@ -22,7 +29,6 @@ from sealane.cli.text import note, suggest
 from sealane.desk.lookup import require
 from sealane.fleet.children import Mould
 from sealane.fleet.templating import Variables
-from sealane.fleet.views import DEPLOYABLES
 from sealane.kube.client import KubeClient
 from sealane.kube.documents import Document
 from sealane.kube.resources import CONFIG_MAPS, SECRETS, key_of

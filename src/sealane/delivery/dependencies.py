@@ -8,9 +8,9 @@ from typing import Any
 
 from sealane.api import requests
 from sealane.api.deployable import DeployableSpec
-from sealane.api.kinds import KINDS
+from sealane.api.kinds import DEPLOYABLES
 from sealane.api.model import Json
-from sealane.api.summary import is_current, summarize, true_condition
+from sealane.api.summary import is_current, is_deleting, summarize, true_condition
 from sealane.base.duration import format_duration
 from sealane.base.errors import Deferred, TerminalError, Waiting
 from sealane.delivery.deployable import Deployable
@@ -20,7 +20,6 @@ from sealane.delivery.uses import Uses
 from sealane.kube.resources import Key
 from sealane.sources.artifact import Artifact
 
-_DEPLOYABLES = [kind.kind for kind in KINDS if kind.deployable]
 _RECHECK_SECONDS = 1.0
 
 
@@ -35,8 +34,8 @@ def declared(spec: DeployableSpec, key: Key) -> list[Dependency]:
 
 def check_graph(subject: Deployable[Any, Any], needs: Sequence[Dependency], graph: Graph) -> None:
     for need in needs:
-        if need.key.kind not in _DEPLOYABLES:
-            kinds = ", ".join(_DEPLOYABLES)
+        if need.key.kind not in DEPLOYABLES:
+            kinds = ", ".join(DEPLOYABLES)
             raise TerminalError(f"spec.dependsOn: {need.key.kind} is not a deployable ({kinds})")
     if cycle := graph.route(subject.key, subject.key):
         for key in cycle[1:-1]:
@@ -130,7 +129,7 @@ def wait_for_outputs(subject: Deployable[Any, Any], uses: Uses) -> None:
 
 
 def _is_deleted(obj: Json | None) -> bool:
-    return obj is not None and "deletionTimestamp" in obj["metadata"]
+    return obj is not None and is_deleting(obj)
 
 
 def _why_not(other: Json, artifact: Artifact | None) -> str:

@@ -6,10 +6,10 @@ import time
 from collections.abc import AsyncIterator, Callable
 
 from sealane.api import requests
-from sealane.api.kinds import GIT_SOURCE, find_kind
+from sealane.api.kinds import DEPLOYABLES, GIT_SOURCE, find_kind
 from sealane.api.model import Json
 from sealane.api.summary import summarize
-from sealane.desk.plans import DEPLOYABLES, waiting_plan
+from sealane.desk.plans import waiting_plan
 from sealane.desk.why import source_of
 from sealane.fleet.steering.refusals import Refused, nearest
 from sealane.kube.client import KubeClient

@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Callable
 
 from sealane.api.fleet_release import RELEASE_LABEL, ROLLOUT_NOTE, UNDOES_NOTE
-from sealane.api.kinds import FLEET_RELEASE, KINDS, ROLLOUT, Kind
+from sealane.api.kinds import DEPLOYABLES, FLEET_RELEASE, ROLLOUT, Kind
 from sealane.api.model import Json
 from sealane.api.plan import APPROVE, ASK, Plan
 from sealane.api.summary import is_current, is_deleting, summarize
@@ -16,7 +16,6 @@ from sealane.kube.client import KubeClient
 from sealane.kube.errors import Conflict, NotFound
 from sealane.kube.resources import Resource, key_of
 
-DEPLOYABLES = {kind.kind: kind for kind in KINDS if kind.deployable}
 _POLL = 0.25
 _TRIES = 20
 

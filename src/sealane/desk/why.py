@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from sealane.api import references
 from sealane.api.fleet_release import RELEASE_LABEL, child_name
-from sealane.api.kinds import KINDS
+from sealane.api.kinds import DEPLOYABLES, KINDS
 from sealane.api.model import Json
 from sealane.api.plan import DRIFTED
 from sealane.api.summary import is_current, is_deleting, summarize, true_condition
@@ -21,7 +21,6 @@ _NAME = r"[a-z0-9](?:[-a-z0-9.]*[a-z0-9])?"
 _NAMED = re.compile(rf"\b([A-Z][A-Za-z]+)[/ ](?=({_NAME}))")
 _CLUSTER = re.compile(rf"\bcluster ({_NAME})")
 _EARLIER = re.compile(rf"({_NAME}) (?:must leave|must pass|is FAILED|is CANCELLED)")
-_DEPLOYABLES = {kind.kind for kind in KINDS if kind.deployable}
 _VALUES = ("ConfigMap", "Secret")
 _FIELDS = {
     "clusterRef": "Cluster",
@@ -149,10 +148,10 @@ def _causes(objects: Objects, obj: Json) -> Iterator[Key]:
         need = declared.get(named)
         if need and need.kind in _VALUES:
             yield from _writers(objects, need)
-        elif need or (summary.state == "Waiting" and named[0] in _DEPLOYABLES):
+        elif need or (summary.state == "Waiting" and named[0] in DEPLOYABLES):
             yield need or Key(named[0], namespace, named[1])
     if kind == "Cluster":
-        yield from (need for need in declared.values() if need.kind in _DEPLOYABLES)
+        yield from (need for need in declared.values() if need.kind in DEPLOYABLES)
     elif summary.state != "Stalled":
         yield from (need for need in declared.values() if need.kind == "Cluster")
 
@@ -172,18 +171,18 @@ def _of_rollout(objects: Objects, obj: Json) -> Iterator[Key]:
         yield Key("RolloutSequence", namespace, spec.get("sequenceRef", {}).get("name", ""))
     elif reason == "Dependency":
         for kind, other in _NAMED.findall(message):
-            if kind == "FleetRelease" or kind in _DEPLOYABLES:
+            if kind == "FleetRelease" or kind in DEPLOYABLES:
                 yield Key(kind, namespace, other)
     elif release:
         kind = spec.get("frozen", {}).get("template", {}).get("kind", "")
         yield Key(kind, namespace, child_name(release, cluster))
         yield Key("Cluster", namespace, cluster)
     else:
-        named = (each for each in _NAMED.findall(message) if each[0] in _DEPLOYABLES)
+        named = (each for each in _NAMED.findall(message) if each[0] in DEPLOYABLES)
         yield from (Key(kind, namespace, name) for kind, name in named)
         yield (member := Key("Cluster", namespace, cluster))
         if member in objects:
-            yield from (need for need in needs(objects[member]) if need.kind in _DEPLOYABLES)
+            yield from (need for need in needs(objects[member]) if need.kind in DEPLOYABLES)
 
 
 def _cluster_of(status: Json) -> str:

@@ -11,14 +11,14 @@ from pydantic import ValidationError
 
 from sealane.api.deployable import DeployableSpec
 from sealane.api.fleet_release import CLUSTER_NOTE, RELEASE_LABEL, Template, child_name
-from sealane.api.kinds import problems
+from sealane.api.kinds import DEPLOYABLES, problems
 from sealane.api.model import Json
 from sealane.api.rollout import ClusterValues, Frozen
 from sealane.api.targeted import TargetedSpec
 from sealane.base.errors import TerminalError
 from sealane.delivery.freezer import ConfigMapUse, Freezer
 from sealane.fleet.templating import Stencil, Variables, layered
-from sealane.fleet.views import DEPLOYABLES, RolloutView
+from sealane.fleet.views import RolloutView
 
 _AT = "spec.template.spec"
 _NOT_IN_A_TEMPLATE = {

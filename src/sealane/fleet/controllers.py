@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import Mapping
 from typing import Any
 
+from sealane.api.kinds import DEPLOYABLES
 from sealane.api.model import Json
 from sealane.base.errors import Deferred
 from sealane.delivery.freezer import Freezer
@@ -14,7 +15,7 @@ from sealane.fleet.releases import ReleaseController
 from sealane.fleet.reports import Reports
 from sealane.fleet.sequences import SequenceController
 from sealane.fleet.upgrades.record import LABEL
-from sealane.fleet.views import DEPLOYABLES, FLEET_KINDS, lane_of, owner_of, upgrades_lane
+from sealane.fleet.views import FLEET_KINDS, lane_of, owner_of, upgrades_lane
 from sealane.kube.resources import CONFIG_MAPS, Key, key_of
 from sealane.runtime.hub import Hub
 from sealane.runtime.informer import Change, Informer

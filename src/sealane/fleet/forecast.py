@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 
 from sealane.api.fleet_release import RELEASE_LABEL
-from sealane.api.kinds import CLUSTER
+from sealane.api.kinds import CLUSTER, DEPLOYABLES
 from sealane.api.model import Json
 from sealane.api.rollout import RolloutStatus
 from sealane.base.errors import TerminalError
@@ -36,7 +36,7 @@ from sealane.fleet.steering import (
     name_of,
     ref_of,
 )
-from sealane.fleet.views import DEPLOYABLES, Views
+from sealane.fleet.views import Views
 from sealane.kube.client import KubeClient
 from sealane.kube.resources import Resource, key_of
 

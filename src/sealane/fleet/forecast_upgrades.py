@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
+from sealane.api.kinds import DEPLOYABLES
 from sealane.api.model import Json
 from sealane.api.rollout import RolloutSpec, RolloutStatus
 from sealane.base.errors import TerminalError
@@ -20,7 +21,7 @@ from sealane.fleet.upgrades.orders import first_orders, ordered
 from sealane.fleet.upgrades.preflight import deployed_uses
 from sealane.fleet.upgrades.record import LABEL
 from sealane.fleet.upgrades.versions import Minor, Version
-from sealane.fleet.views import DEPLOYABLES, Views, upgrades_lane
+from sealane.fleet.views import Views, upgrades_lane
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import NotFound
 from sealane.kube.resources import CONFIG_MAPS, Resource, key_of

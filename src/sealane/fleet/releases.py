@@ -4,7 +4,7 @@ import contextlib
 import time
 
 from sealane.api.fleet_release import FleetReleaseSpec, FleetReleaseStatus
-from sealane.api.kinds import ROLLOUT
+from sealane.api.kinds import DEPLOYABLES, ROLLOUT
 from sealane.api.model import Json
 from sealane.api.summary import is_deleting, summarize
 from sealane.base.backoff import backoff
@@ -15,7 +15,6 @@ from sealane.fleet.assignment import Assignment
 from sealane.fleet.children import spec_model
 from sealane.fleet.context import FINALIZER, Context, rest_after
 from sealane.fleet.starts import Memo, Release, Starts, end_unstarted
-from sealane.fleet.views import DEPLOYABLES
 from sealane.kube.resources import Key, Resource
 from sealane.runtime.conditions import Outcome, Phase, Vocabulary
 from sealane.runtime.subject import Subject, explain, parse_spec

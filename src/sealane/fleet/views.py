@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from sealane.api.fleet_release import CLUSTER_NOTE, RELEASE_LABEL, FleetReleaseSpec, child_name
-from sealane.api.kinds import KINDS
+from sealane.api.kinds import DEPLOYABLES
 from sealane.api.model import Json
 from sealane.api.rollout import ClusterValues, Pin, RolloutSpec, RolloutStatus
 from sealane.api.rollout_sequence import RolloutSequenceSpec
@@ -17,7 +17,6 @@ from sealane.kube.resources import Key, key_of
 from sealane.runtime.subject import parse_spec
 
 T = TypeVar("T")
-DEPLOYABLES = {kind.kind: kind for kind in KINDS if kind.deployable}
 FLEET_KINDS = ("Cluster", "RolloutSequence", "FleetRelease", "Rollout")
 HELD_BACK_SHOWN = 20
 

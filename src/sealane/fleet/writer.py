@@ -8,6 +8,7 @@ from typing import Any
 
 from sealane.api import requests
 from sealane.api.fleet_release import RELEASE_LABEL, ROLLOUT_NOTE, UNDOES_NOTE, WRITTEN_NOTE
+from sealane.api.kinds import DEPLOYABLES
 from sealane.api.model import Json
 from sealane.base.clock import timestamp
 from sealane.base.errors import SealaneError, TerminalError
@@ -16,7 +17,7 @@ from sealane.base.sharing import together
 from sealane.fleet.children import spec_model
 from sealane.fleet.context import Context
 from sealane.fleet.planner.model import Condition, Write
-from sealane.fleet.views import DEPLOYABLES, RolloutView, lane_of, owner_of
+from sealane.fleet.views import RolloutView, lane_of, owner_of
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import Key, Resource, key_of
 from sealane.runtime.subject import parse_spec

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from sealane.api.kinds import problems
 from sealane.api.model import Json, Model, Status
+from sealane.api.summary import is_deleting
 from sealane.base.clock import timestamp
 from sealane.base.errors import Deferred, SealaneError, TerminalError, TransientError
 from sealane.base.redaction import Redactor
@@ -73,7 +74,7 @@ class Subject(Generic[StatusT]):
 
     @property
     def deleting(self) -> bool:
-        return "deletionTimestamp" in self.obj["metadata"]
+        return is_deleting(self.obj)
 
     @property
     def now(self) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 
 from sealane.api import references
+from sealane.api.kinds import DEPLOYABLES
 from sealane.api.model import Json
 from sealane.api.plan import DRIFTED
 from sealane.api.rollout_sequence import Stage
@@ -15,7 +16,7 @@ from sealane.fleet import steering
 from sealane.fleet.assignment import Assignment, Placed
 from sealane.fleet.planner.progress import is_active
 from sealane.fleet.slots import rollout_number
-from sealane.fleet.views import DEPLOYABLES, RolloutView, owner_of, upgrades_lane
+from sealane.fleet.views import RolloutView, owner_of, upgrades_lane
 from sealane.kube.resources import Key, key_of
 from sealane.web.store import Store, hash_of
 

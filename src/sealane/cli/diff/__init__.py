@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from sealane.api.kinds import Kind
+from sealane.api.kinds import DEPLOYABLES, Kind
 from sealane.api.model import Json
 from sealane.base.duration import format_duration
 from sealane.base.errors import SealaneError
@@ -127,7 +127,7 @@ async def _live(
 
 async def _reports(client: KubeClient, obj: Json, limit: float | None) -> list[Report]:
     key = key_of(obj)
-    if key.kind not in plans.DEPLOYABLES:
+    if key.kind not in DEPLOYABLES:
         children = await plans.planners(client, obj)
         reports = [report_of(child, plans.waiting_plan(child)) for child in children]
         return [each for each in reports if each.differs or each.remark] or [Report(key)]

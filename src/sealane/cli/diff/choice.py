@@ -4,12 +4,12 @@ import re
 from collections.abc import Mapping, Sequence
 
 from sealane.api.fleet_release import RELEASE_LABEL, Template
-from sealane.api.kinds import FLEET_RELEASE
+from sealane.api.kinds import DEPLOYABLES, FLEET_RELEASE
 from sealane.api.model import Json
 from sealane.base.redaction import Redactor
 from sealane.cli.diff.report import Report
 from sealane.delivery.changes import Change, FieldChange, differences, publish
-from sealane.desk.plans import DEPLOYABLES, is_child
+from sealane.desk.plans import is_child
 from sealane.fleet.steering.refusals import Refused
 from sealane.kube.resources import Key, key_of
 from sealane.runtime.hub import Hub

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from sealane.api import references
-from sealane.api.kinds import FLEET_RELEASE, Kind
+from sealane.api.kinds import DEPLOYABLES, FLEET_RELEASE, Kind
 from sealane.api.model import Json
 from sealane.base.duration import format_duration
 from sealane.base.errors import Deferred, SealaneError, Unchanged
@@ -93,7 +93,7 @@ async def _choose(
         chosen = choice.live_in(hub, namespace)
     # Or an object that the user may not see would pass for a new one.
     for key in map(key_of, chosen):
-        for needed in plans.DEPLOYABLES if key.kind == FLEET_RELEASE.kind else ():
+        for needed in DEPLOYABLES if key.kind == FLEET_RELEASE.kind else ():
             _check_read(hub, needed, key.namespace)
         _check_read(hub, key.kind, key.namespace)
     if not chosen:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from sealane.api.model import Json
+from sealane.api.summary import is_deleting
 from sealane.base.errors import TransientError
 from sealane.delivery.engine import RunControl
 from sealane.engines.manifests import annotations, order
@@ -93,7 +94,7 @@ class Pruner:
             self.warn(f"{id} is left in place, since it holds {own}")
             return True
         tenant = self.neighbours.tenant_of(id, defines)
-        if tenant and "deletionTimestamp" in tenant["metadata"]:
+        if tenant and is_deleting(tenant):
             raise TransientError(
                 f"it holds objects of {key_of(tenant)}, which is being deleted too"
             )

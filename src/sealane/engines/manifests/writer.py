@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from sealane.api.model import Json
+from sealane.api.summary import is_deleting
 from sealane.base.errors import TransientError
 from sealane.delivery.engine import RunControl
 from sealane.engines.manifests import annotations, client_side, ignored, managers, order, recreation
@@ -86,7 +87,7 @@ class Writer:
         if adopting := holder != self.owner:
             await self.neighbours.check_takeover(id, holder, upsert=self.work.may_adopt(id, holder))
         self.touched.add(id)
-        if "deletionTimestamp" in live["metadata"]:
+        if is_deleting(live):
             raise TransientError("it is being deleted; it is created again once it has gone")
         wanted = ignored.as_live(obj, live, self.work.rules)
         if recreation.always_recreated(wanted, live, options):

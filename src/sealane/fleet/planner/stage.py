@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sealane.api.rollout import ClusterFailure, StageState, Wait
 from sealane.base.redaction import shorten
+from sealane.base.words import some
 from sealane.fleet.planner.board import Board
 from sealane.fleet.planner.model import Condition, Probe, Run, Verdict
 from sealane.fleet.planner.progress import seconds, stamp
@@ -254,5 +255,5 @@ def _name(troubles: dict[str, str]) -> str:
     first, *rest = sorted(troubles)
     text = f"cluster {first}" + (f": {shorten(troubles[first], 400)}" if troubles[first] else "")
     if rest:
-        text += f" (also {', '.join(rest[:3])}{f' and {len(rest) - 3} more' if rest[3:] else ''})"
+        text += f" (also {some(rest, longest=253)})"
     return text
