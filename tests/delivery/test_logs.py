@@ -121,3 +121,14 @@ async def test_half_a_line_is_held_back(tmp_path):
 )
 def test_following_prints_each_line_once(shown, text, new):
     assert unseen(shown, text) == new
+
+
+async def test_a_log_only_grows_though_its_last_line_ended_in_a_space(world, app, monkeypatch):
+    monkeypatch.setattr(run_log, "FLUSH_SECONDS", 0.01)
+    await app.create()
+    [run] = (await app.ready())["history"]
+    log = run_log.RunLog(world.operator.hub, await world.get(app.name), run["id"], Redactor())
+    log.write("creating (0s) \n")
+    shown = await showing(world, app.name, "creating")
+    log.write("created\n")
+    assert unseen(shown, await showing(world, app.name, "created")) == "created\n"

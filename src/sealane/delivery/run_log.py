@@ -140,7 +140,9 @@ class RunLog:
         text = earlier + self._text + self._mirrored + self._ending
         # Twice, since taking out an escape code may join the halves of a secret.
         text = shorten(self._redactor.redact(text), limit=8 * _HELD)
-        return _tail(self._redactor.redact(text) + "\n", KEPT_BYTES)
+        # Every line is trimmed as the last one is, so a follower finds what it has shown unchanged.
+        lines = self._redactor.redact(text).split("\n")
+        return _tail("".join(f"{line.rstrip()}\n" for line in lines), KEPT_BYTES)
 
 
 async def delete_logs(hub: Hub, key: Key, uid: str) -> None:
