@@ -216,6 +216,7 @@ async def test_a_stale_copy_causes_no_refusal_of_a_digest(freezers, listed):
             await freezers.fetch("ChartRelease", spec | old.fields)
 
 
+@pytest.mark.packages
 async def test_a_registry_gives_the_pinned_chart_after_its_tag_has_moved(freezers, tmp_path):
     helm, (user, password) = await Toolbox().path("helm"), REGISTRY_LOGIN
     with oci_registry(tmp_path) as registry:

@@ -351,6 +351,7 @@ async def test_trusted_authors_may_use_helms_own_files_and_the_disk(trusting, ch
     assert (await trusting(f"{disk}/app-1.2.0.tgz")).version == "1.2.0"
 
 
+@pytest.mark.packages
 async def test_a_registry_gives_charts_by_range_version_tag_and_digest(resolve, registry):
     spec = at(registry, REGISTRY_LOGIN, plainHttp=True)
     newest = await resolve(**spec)
@@ -370,6 +371,7 @@ async def test_a_registry_gives_charts_by_range_version_tag_and_digest(resolve, 
         await resolve(**at(registry, REGISTRY_LOGIN))
 
 
+@pytest.mark.packages
 async def test_helms_file_of_registry_logins_serves_charts_and_dependencies(trusting, registry):
     settings = {"registryConfigPath": str(registry.logins)}
     spec = {"settings": settings, "repositoryOpts": {"plainHttp": True}}
@@ -406,6 +408,7 @@ async def test_a_registry_may_want_a_token_and_list_its_tags_in_pages(resolve, c
         await resolve(f"{url}@{digest}", **at(charts, ALICE, plainHttp=True))
 
 
+@pytest.mark.packages
 async def test_a_signature_is_checked_once_wherever_the_chart_is(
     tmp_path, charts, registry, signed
 ):
@@ -516,6 +519,7 @@ async def test_dependencies_stay_inside_the_source(resolve, files):
     assert resolve.helm_calls == 0
 
 
+@pytest.mark.packages
 async def test_the_operator_follows_a_range_and_rides_out_an_outage(world, charts, registry):
     def release(name, server, **more):
         opts = at(server, secretRef={"name": "login"}, **more)

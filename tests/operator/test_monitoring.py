@@ -40,6 +40,7 @@ async def families(world):
     return list(world.operator.hub.metrics.registry.collect())
 
 
+@pytest.mark.packages
 def test_the_rules_are_valid_and_each_is_tested_and_explained():
     run_promtool("check", "rules", "alerts.yaml")
     run_promtool("test", "rules", "alerts.test.yaml")
@@ -48,6 +49,7 @@ def test_the_rules_are_valid_and_each_is_tested_and_explained():
         assert f"alertname: {rule['alert']}\n" in tests and f"`{rule['alert']}`" in PAGE
 
 
+@pytest.mark.packages
 def test_prometheus_parses_every_query_of_the_dashboard(tmp_path):
     queries = [query.replace("$__rate_interval", "5m") for query in PANEL_QUERIES]
     rules = [{"record": f"panel{n}", "expr": query} for n, query in enumerate(queries)]

@@ -15,6 +15,8 @@ from tests.support.members import Relay
 from tests.support.pulumi import yaml_project
 from tests.support.world import git_source
 
+pytestmark = pytest.mark.packages
+
 expect.set_options(timeout=60_000)
 
 
