@@ -7,6 +7,7 @@ from sealane.kube.config import load_connection
 from tests.support.aws import keep_from_aws, running_ministack
 from tests.support.fleet import Fleet
 from tests.support.plane import running_plane
+from tests.support.prepare import provide_ssh_clients
 from tests.support.pulumi import Stacks
 from tests.support.world import World
 
@@ -16,6 +17,7 @@ os.environ.update(
     PULUMI_SKIP_UPDATE_CHECK="true",
     SEALANE_PULUMI_SOURCE="go",
 )
+provide_ssh_clients()
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,6 @@ import contextlib
 import ipaddress
 import os
 import pwd
-import shlex
 import shutil
 import socket
 import socketserver
@@ -167,9 +166,9 @@ def ssh_server():
             "AcceptEnv": "GIT_PROTOCOL",
             "SetEnv": f"HOME={directory} PATH={Path(shutil.which('git')).parent}:/usr/bin:/bin",
         }
-        command = [prepare.sshd(), "-f", os.devnull]
+        command = [*_with_accounts(state.directory), prepare.sshd(), "-f", os.devnull]
         command += [f"-o{name}={value}" for name, value in settings.items()]
-        command = [*_provided_for(command, state.directory), "-i", "-E", state.directory / "log"]
+        command = [*_provided_for(command), "-i", "-E", state.directory / "log"]
 
         class Handler(socketserver.BaseRequestHandler):
             def handle(self):
@@ -181,26 +180,29 @@ def ssh_server():
             yield state
 
 
-def _provided_for(sshd, directory):
-    """Run by root, sshd needs an account and an empty directory to drop its privileges to.
+def _with_accounts(directory):
+    """sshd runs git through the user's shell, which a service account lacks.
 
-    What the machine lacks is supplied in a mount namespace of sshd's own, so nothing is changed.
+    Run by root, it also wants an account to drop its privileges to. It alone is shown both.
     """
-    command, steps = sshd, []
-    while (check := subprocess.run([*command, "-t"], capture_output=True, text=True)).returncode:
-        assert len(steps) < 2, f"sshd cannot run here: {check.stderr}"
-        if "separation user" in check.stderr:
-            accounts = [*Path("/etc/passwd").read_text().splitlines(), "sshd:*:65533:65534::/:", ""]
-            (directory / "passwd").write_text("\n".join(accounts))
-            steps.append(["mount", "--bind", str(directory / "passwd"), "/etc/passwd"])
-        else:
-            assert "separation directory:" in check.stderr, f"sshd cannot run here: {check.stderr}"
-            empty = Path(check.stderr.split()[-1])
-            script = f"mount -t tmpfs none {empty.parent} && mkdir -m 755 {empty}"
-            steps.append(["sh", "-c", script])
-        script = " && ".join([*map(shlex.join, steps), 'exec "$@"'])
-        command = ["unshare", "--mount", "sh", "-c", script, "sh", *sshd]
-    return command
+    name, group = pwd.getpwuid(os.getuid()).pw_name, os.getgid()
+    (directory / "passwd").write_text(
+        f"{name}:*:{os.getuid()}:{group}::{directory}:/bin/sh\nsshd:*:65533:65533::/:/bin/false\n"
+    )
+    (directory / "group").write_text(f"{name}:*:{group}:\n")
+    files = (f"NSS_WRAPPER_{kind.upper()}={directory / kind}" for kind in ("passwd", "group"))
+    return ["env", f"LD_PRELOAD={prepare.nss_wrapper()}", *files]
+
+
+def _provided_for(sshd):
+    """Run by root, sshd needs an empty directory. A mount namespace of its own supplies it."""
+    check = subprocess.run([*sshd, "-t"], capture_output=True, text=True)
+    if check.returncode == 0:
+        return sshd
+    assert "separation directory:" in check.stderr, f"sshd cannot run here: {check.stderr}"
+    empty = Path(check.stderr.split()[-1])
+    script = f'mount -t tmpfs none {empty.parent} && mkdir -m 755 {empty} && exec "$@"'
+    return ["unshare", "--mount", "sh", "-c", script, "sh", *sshd]
 
 
 @contextlib.contextmanager

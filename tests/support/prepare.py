@@ -1,4 +1,7 @@
-"""Installs every program that the tests need: `python -m tests.support.prepare`."""
+"""Installs the programs that the tests need: `python -m tests.support.prepare`.
+
+With the word `packages`, it adds Debian's programs for the tests so marked. Nothing else uses apt.
+"""
 
 import asyncio
 import fcntl
@@ -15,24 +18,24 @@ from sealane.tools.catalog import KUBERNETES, PREVIOUS_KUBERNETES, TEST_TOOL_NAM
 from sealane.tools.toolbox import TOOL_NAMES, Toolbox
 from tests.support.aws import ministack
 
-OPENSSH = "openssh ==10.5p1"
+_CONDA_FORGE = {"openssh": "10.5p1", "nss_wrapper": "1.1.16"}
 _CHROMIUM = ("chromium", "chromium-common", "fonts-dejavu-core")
 
 
 def sshd() -> Path:
     """The machine's OpenSSH server, or else conda-forge's, which has its clients beside it."""
-    if found := shutil.which("sshd", path="/usr/sbin:/usr/local/sbin:/usr/bin:/usr/local/bin"):
-        return Path(found)
-    prefix = _openssh_prefix()
-    if not (prefix / "installed").exists():
-        prefix.parent.mkdir(parents=True, exist_ok=True)
-        with prefix.with_suffix(".lock").open("a") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not (prefix / "installed").exists():
-                # In a process of its own, since the caller may be inside an event loop.
-                command = [sys.executable, "-m", "tests.support.prepare", "openssh"]
-                subprocess.run(command, cwd=Path(__file__).parents[2], check=True)
-    return prefix / "bin" / "sshd"
+    found = shutil.which("sshd", path="/usr/sbin:/usr/local/sbin:/usr/bin:/usr/local/bin")
+    return Path(found) if found else _from_conda_forge("openssh") / "bin/sshd"
+
+
+def provide_ssh_clients() -> None:
+    if not shutil.which("ssh"):
+        os.environ["PATH"] += f"{os.pathsep}{_from_conda_forge('openssh') / 'bin'}"
+
+
+def nss_wrapper() -> Path:
+    """A library that shows a program other accounts than the machine's."""
+    return _from_conda_forge("nss_wrapper") / "lib/libnss_wrapper.so"
 
 
 def docker_registry() -> Path:
@@ -46,7 +49,7 @@ def promtool() -> Path:
 
 def chromium() -> Path:
     """The machine's, or else Debian's: installed by root, and unpacked by anyone else."""
-    prefix = user_cache_dir() / "test-tools" / "chromium"
+    prefix = _prefix("chromium")
     prefix.parent.mkdir(parents=True, exist_ok=True)
     with prefix.with_suffix(".lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -98,7 +101,7 @@ def _from_debian(name: str, *packages: str) -> Path:
     """The machine's program, or else that of the first package known, unpacked to need no root."""
     if found := shutil.which(name):
         return Path(found)
-    program = user_cache_dir() / "test-tools" / name
+    program = _prefix(name)
     if not program.exists():
         _say(f"Unpacking Debian's {name}")
         program.parent.mkdir(parents=True, exist_ok=True)
@@ -122,21 +125,33 @@ def _download(packages: tuple[str, ...], work: Path, *options: str) -> bool:
     return any(subprocess.run(command, cwd=work).returncode == 0 for command in commands)
 
 
-def _openssh_prefix() -> Path:
-    return user_cache_dir() / "test-tools" / "openssh"
+def _prefix(package: str) -> Path:
+    return user_cache_dir() / "test-tools" / package
 
 
-async def _install_openssh() -> None:
-    """It needs its libraries and has its own path compiled in, so it is installed in place."""
+def _from_conda_forge(package: str) -> Path:
+    prefix = _prefix(package)
+    if not (prefix / "installed").exists():
+        prefix.parent.mkdir(parents=True, exist_ok=True)
+        with prefix.with_suffix(".lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (prefix / "installed").exists():
+                # In a process of its own, since the caller may be inside an event loop.
+                command = [sys.executable, "-m", "tests.support.prepare", package]
+                subprocess.run(command, cwd=Path(__file__).parents[2], check=True)
+    return prefix
+
+
+async def _install_in_place(package: str) -> None:
+    """For what needs its libraries, or has its own path compiled in."""
     from rattler import Gateway, VirtualPackage, install, solve
 
-    prefix = _openssh_prefix()
-    downloads = prefix.with_name("downloads")
+    prefix, downloads = _prefix(package), _prefix(f"{package}-downloads")
     remove(prefix)
-    _say("Installing OpenSSH from conda-forge")
+    _say(f"Installing {package} from conda-forge")
     records = await solve(
         ["conda-forge"],
-        [OPENSSH],
+        [f"{package} =={_CONDA_FORGE[package]}"],
         gateway=Gateway(cache_dir=downloads / "index"),
         virtual_packages=VirtualPackage.detect(),
     )
@@ -159,16 +174,24 @@ async def _install_all() -> None:
         *map(newest.pinned, (PREVIOUS_KUBERNETES, KUBERNETES)),
         newest.pulumi("yaml"),
         oldest.pulumi("python"),
-        asyncio.to_thread(sshd),
-        asyncio.to_thread(docker_registry),
-        asyncio.to_thread(promtool),
-        asyncio.to_thread(ministack),
-        asyncio.to_thread(chromium),
+        *map(asyncio.to_thread, (sshd, provide_ssh_clients, nss_wrapper, ministack)),
     )
 
 
+def _main(words: list[str]) -> None:
+    match words:
+        case []:
+            asyncio.run(_install_all())
+        case ["packages"]:
+            asyncio.run(_install_all())
+            for install in (docker_registry, promtool, chromium):
+                install()
+        case [package] if package in _CONDA_FORGE:
+            asyncio.run(_install_in_place(package))
+            os._exit(0)  # Shutting the interpreter down would race with rattler's threads.
+        case _:
+            sys.exit("usage: python -m tests.support.prepare [packages]")
+
+
 if __name__ == "__main__":
-    if sys.argv[1:] == ["openssh"]:
-        asyncio.run(_install_openssh())
-        os._exit(0)  # Shutting the interpreter down would race with rattler's threads.
-    asyncio.run(_install_all())
+    _main(sys.argv[1:])
