@@ -9,7 +9,7 @@ import socket
 import struct
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
@@ -18,7 +18,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from sealane.api.kinds import Kind
+from sealane.api import requests
+from sealane.api.kinds import GIT_SOURCE, Kind
 from sealane.api.model import Json
 from sealane.api.summary import summarize
 from sealane.base import process
@@ -27,10 +28,10 @@ from sealane.kube import yaml
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
 from sealane.kube.discovery import Discovery
-from sealane.kube.resources import CRDS, NAMESPACES, Resource
+from sealane.kube.resources import CRDS, NAMESPACES, Key, Resource, key_of
 from sealane.local.controlplane import APISERVER, ETCD, ControlPlane
 from sealane.operator.crds import install_crds
-from sealane.runtime.informer import Informer
+from sealane.runtime.informer import Change, Informer
 from sealane.tools.toolbox import Toolbox
 from tests.support.flux import GROUP, flux_source, source_crd
 from tests.support.waiting import until
@@ -103,6 +104,15 @@ class Bench:
         }
         await self.client.apply(_resource(kind), obj, manager="benchmark")
 
+    async def apply_all(self, kind: Kind | Resource, specs: Mapping[str, Json]) -> None:
+        await in_parallel(self.apply(kind, name, spec) for name, spec in specs.items())
+
+    async def poll(self, name: str, url: str, revision: str) -> Json:
+        """Has a GitSource look now, and never unasked. Returns a reference to it."""
+        spec, request = {"url": url, "interval": "1d"}, {requests.SEALANE: revision}
+        await self.apply(GIT_SOURCE, name, spec, annotations=request)
+        return {"kind": GIT_SOURCE.kind, "name": name}
+
     def operator(self, *flags: str) -> contextlib.AbstractAsyncContextManager[Child]:
         """`sealane operator`, in a process of its own, as it runs in a cluster."""
         argv = [sys.executable, "-m", "sealane", "operator", "--trust-authors", *flags]
@@ -152,28 +162,50 @@ class Objects:
     """Seen through a watch: polling would add both delay and load to what is measured."""
 
     def __init__(self, informer: Informer) -> None:
-        self._objects, self._changed = informer.objects, asyncio.Event()
-        informer.listeners.append(lambda _: self._changed.set())
+        self._informer = informer
+
+    @property
+    def all(self) -> list[Json]:
+        return list(self._informer.objects.values())
 
     async def ready(self, count: int, revision: str, timeout: float = 900) -> list[Json]:
         """Returns when `count` objects are Ready at `revision`. Any failure ends the benchmark."""
-        async with asyncio.timeout(timeout):
-            while True:
-                self._changed.clear()
-                summaries = {key: summarize(obj) for key, obj in self._objects.items()}
-                for key, summary in summaries.items():
-                    if summary.state in ("Failed", "Stalled"):
-                        raise RuntimeError(f"{key} failed: {summary.message}")
-                if sum(s.ready and revision in s.revision for s in summaries.values()) == count:
-                    return list(self._objects.values())
-                await self._changed.wait()
+
+        def is_ready(obj: Json) -> bool:
+            summary = summarize(obj)
+            if summary.state in ("Failed", "Stalled"):
+                raise RuntimeError(f"{key_of(obj)} failed: {summary.message}")
+            return summary.ready and revision in summary.revision
+
+        await self._until(count, is_ready, timeout)
+        return self.all
 
     async def reach(self, count: int, holds: Callable[[Json], bool], timeout: float = 600) -> None:
         """Returns when this holds of the status of `count` objects, which may be of any kind."""
-        async with asyncio.timeout(timeout):
-            while sum(holds(obj.get("status", {})) for obj in self._objects.values()) != count:
-                self._changed.clear()
-                await self._changed.wait()
+        await self._until(count, lambda obj: holds(obj.get("status", {})), timeout)
+
+    async def _until(self, count: int, holds: Callable[[Json], bool], timeout: float) -> None:
+        """Looks only at what has changed, so that the waiting costs the same for each object."""
+        objects, news = self._informer.objects, asyncio.Event()
+        changed, held = set(objects), set[Key]()
+
+        def note(change: Change) -> None:
+            changed.add(change.key)
+            news.set()
+
+        self._informer.listeners.append(note)
+        try:
+            async with asyncio.timeout(timeout):
+                while True:
+                    held -= changed
+                    held.update(key for key in changed if key in objects and holds(objects[key]))
+                    if len(held) == count:
+                        return
+                    changed.clear()
+                    news.clear()
+                    await news.wait()
+        finally:
+            self._informer.listeners.remove(note)
 
 
 @contextlib.asynccontextmanager
@@ -188,6 +220,16 @@ async def control_plane() -> AsyncIterator[Bench]:
         ):
             await install_crds(client)
             yield Bench(directory, plane, client, toolbox)
+
+
+async def in_parallel(steps: Iterable[Awaitable[object]], tasks: int = 16) -> None:
+    remaining = iter(steps)
+
+    async def work() -> None:
+        for step in remaining:
+            await step
+
+    await asyncio.gather(*(work() for _ in range(tasks)))
 
 
 async def call(argv: process.Argv, cwd: Path, env: dict[str, str]) -> str:
@@ -207,13 +249,26 @@ def children_seconds(pid: int) -> float:
     return _ticks(pid, 13)
 
 
+def children_faults(pid: int) -> int:
+    """It grows with every child that ends, even one too brief to be charged any time."""
+    return int(_stat(pid)[8])
+
+
 def _ticks(pid: int, first: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[first]) + int(fields[first + 1])) / os.sysconf("SC_CLK_TCK")
+    return sum(map(int, _stat(pid)[first : first + 2])) / os.sysconf("SC_CLK_TCK")
+
+
+def _stat(pid: int) -> list[str]:
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
 
 
 def memory(pid: int) -> str:
-    return f"{_mebibytes(pid, 'VmRSS'):.0f} MiB resident, {peak_memory(pid):.0f} MiB at its peak"
+    return f"{resident_memory(pid):.0f} MiB resident, {peak_memory(pid):.0f} MiB at its peak"
+
+
+def resident_memory(pid: int) -> float:
+    """In MiB."""
+    return _mebibytes(pid, "VmRSS")
 
 
 def peak_memory(pid: int) -> float:
@@ -269,11 +324,38 @@ def report(title: str, baseline: str, rows: Sequence[Comparison], notes: Iterabl
             f"{median(row.baseline):.2f} s",
             f"{median(row.ratios):.2f}",
             f"{min(row.ratios):.2f} to {max(row.ratios):.2f}",
-            f"{row.target:g}: {'met' if row.met else 'missed'}" if row.target else "",
+            f"{row.target:.3g}: {'met' if row.met else 'missed'}" if row.target else "",
         )
     print(title)
     Console(width=120, highlight=False).print(table)
     print(*notes, f"Hardware: {hardware()}", sep="\n")
+    return all(row.met for row in rows)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One figure that has no baseline."""
+
+    name: str
+    value: float
+    unit: str = ""
+    most: float | None = None
+    """The highest value that passes."""
+
+    @property
+    def met(self) -> bool:
+        return self.most is None or self.value <= self.most
+
+
+def report_readings(title: str, rows: Sequence[Reading]) -> bool:
+    table = Table("Measure", "Result", "Target", box=box.MARKDOWN)
+    for row in rows:
+        verdict = "met" if row.met else "missed"
+        target = "" if row.most is None else f"{row.most:g}{row.unit}: {verdict}"
+        table.add_row(row.name, f"{row.value:.3g}{row.unit}", target)
+    print(title)
+    Console(width=120, highlight=False).print(table)
+    print(f"Hardware: {hardware()}")
     return all(row.met for row in rows)
 
 

@@ -23,7 +23,7 @@ from sealane.kube.resources import Resource
 from tests.support.flux import ArtifactServer, Flux, artifact_server
 from tests.support.manifests import config_map, deployment, manifest
 
-DIRECT_TARGET, PEER_TARGET, MEMORY_TARGET = 4, 1 / 5, 131
+DIRECT_TARGET, PEER_TARGET, MEMORY_TARGET = 3, 1 / 7, 131
 DIRECT_TASKS, PEER_WORKERS = 16, 20
 STEPS = CREATE, CHANGE_ALL, CHANGE_ONE = "Create", "Change all", "Change one"
 # Events trail the last Ready. They count as processor time, and must not slow the next step.
@@ -73,13 +73,9 @@ async def check_live(bench: Bench, versions: Versions) -> dict[tuple[str, str], 
 async def write_directly(bench: Bench, versions: Versions) -> float:
     resources = await resources_of(bench)
     objects = [obj for app in versions.items() for obj in objects_of(*app, bench.namespace)]
-    remaining, began = iter(objects), time.monotonic()
-
-    async def write() -> None:
-        for obj in remaining:
-            await bench.client.apply(resources[obj["kind"]], obj, manager="benchmark")
-
-    await asyncio.gather(*(write() for _ in range(DIRECT_TASKS)))
+    began = time.monotonic()
+    writes = (bench.client.apply(resources[o["kind"]], o, manager="benchmark") for o in objects)
+    await harness.in_parallel(writes, DIRECT_TASKS)
     seconds = time.monotonic() - began
     await check_live(bench, versions)
     return seconds

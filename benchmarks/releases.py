@@ -14,7 +14,7 @@ from tests.support.charts import chart_files
 from tests.support.git import Repo
 from tests.support.manifests import config_map, deployment, manifest
 
-TARGET = 1.25
+TARGET = 1.1
 
 
 def chart() -> dict[str, str]:

@@ -14,11 +14,10 @@ import click
 
 from benchmarks import harness
 from benchmarks.harness import Bench, Comparison, Objects, call, children_seconds, own_seconds
-from sealane.api import requests
-from sealane.api.kinds import GIT_SOURCE, STACK
+from sealane.api.kinds import STACK
 from sealane.tools.toolbox import Pulumi
 
-TARGET = 1.25
+TARGET = 1.1
 PASSPHRASE = "for the benchmark only"
 
 
@@ -101,10 +100,7 @@ class Operated:
             await self._bench.apply(STACK, name, spec)
 
     async def request(self, revision: str) -> None:
-        # It never polls unasked, or it could start on a commit before the clock does.
-        spec = {"url": (self._bench.dir / "repo").as_uri(), "interval": "1d"}
-        annotations = {requests.SEALANE: revision}
-        await self._bench.apply(GIT_SOURCE, "source", spec, annotations=annotations)
+        await self._bench.poll("source", (self._bench.dir / "repo").as_uri(), revision)
 
     async def update(self, number: int, revision: str) -> Sample:
         before = self._meters()
