@@ -139,3 +139,16 @@ async def test_a_late_event_never_undoes_our_own_write(world, proxy, cache):
     told = [(change.key, change.own) for change in cache.changes]
     key = Key("Program", world.namespace, "a")
     assert told == [(key, True), (key._replace(name="last"), False)]
+
+
+async def test_a_write_is_not_shown_by_an_earlier_object_of_its_name(world, proxy, cache):
+    await world.apply(program("a"))
+    async with running(cache.run()):
+        await proxy.watched()
+        proxy.down = True
+        proxy.cut()
+        await world.delete("program/a")
+        written = await world.apply(program("a", 1))
+        proxy.down = False
+        await cache.shows(written)
+        assert cache.numbers() == {"a": 1}

@@ -32,6 +32,7 @@ class Informer:
         self.resource, params = resource, {"labelSelector": selector} if selector else {}
         self.objects: dict[Key, Json] = {}
         self.listeners: list[Callable[[Change], None]] = []
+        self._awaited: dict[asyncio.Event, Json] = {}
         self.watches = [
             Watch(
                 client,
@@ -62,10 +63,15 @@ class Informer:
     async def shows(self, written: Json) -> None:
         """Returns once the cache holds what a write answered with, or something later."""
         self.remember(written)
-        with contextlib.suppress(TimeoutError):  # It may have been deleted at once.
-            async with asyncio.timeout(_PATIENCE):
-                while key_of(written) not in self.objects:
-                    await asyncio.sleep(0.01)
+        if _covers(self.objects.get(key_of(written)), written):
+            return
+        shown = asyncio.Event()
+        self._awaited[shown] = written
+        try:
+            with contextlib.suppress(TimeoutError):  # It may have been deleted at once.
+                await asyncio.wait_for(shown.wait(), _PATIENCE)
+        finally:
+            del self._awaited[shown]
 
     def _event(self, type: str, obj: Json) -> None:
         key = key_of(obj)
@@ -90,6 +96,14 @@ class Informer:
             self.objects[key] = obj
         for listener in self.listeners:
             listener(Change(key, old, obj, own))
+        for shown, written in self._awaited.items():
+            if written["metadata"]["name"] == key.name and _covers(obj, written):
+                shown.set()
+
+
+def _covers(known: Json | None, written: Json) -> bool:
+    """An earlier object of the same name, whose deletion is yet to be seen, does not."""
+    return bool(known and key_of(known) == key_of(written) and not _is_newer(written, known))
 
 
 def _same_object(one: Json, other: Json) -> bool:
