@@ -1,0 +1,77 @@
+"""With every fault mended: what has yet to converge, and what is left that should not be."""
+
+from collections.abc import Iterator
+
+from chaos import judges, survey
+from chaos.author import Author
+from chaos.plan import FLEET
+from chaos.scene import Scene
+from chaos.victim import command_line
+from sealane.api.fleet_release import RELEASE_LABEL
+from sealane.api.kinds import DEPLOYABLES, KINDS
+from sealane.api.model import Json
+from sealane.api.summary import summarize
+from sealane.kube.resources import Resource, key_of
+
+_TEMPORARY = ("**/scratch-*", "**/.tmp-*", "pulumi/workspaces/*/run")
+
+
+async def objects(scene: Scene) -> dict[str, Json]:
+    hub = scene.world
+    lists = [await hub.client.list(Resource.of(kind), hub.namespace) for kind in KINDS]
+    return {str(key_of(obj)): obj for found in lists for obj in found}
+
+
+def has_failed_rollout(found: dict[str, Json], author: Author) -> bool:
+    """A rollout that met a fault halts by design, until a person pushes or starts another."""
+    latest = found[f"FleetRelease/{FLEET}"].get("status", {}).get("latestRollout")
+    rollout = found.get(f"Rollout/{latest}", {})
+    revision = rollout.get("spec", {}).get("frozen", {}).get("revision", "")
+    return rollout.get("status", {}).get("state") == "FAILED" and author.is_newest(FLEET, revision)
+
+
+async def unconverged(scene: Scene, author: Author, found: dict[str, Json]) -> list[str]:
+    unmet = [f"{app.name} is not deleted yet" for app in author.apps.values() if not app.exists]
+    names = [f"{app.kind}/{app.name}" for app in author.apps.values()]
+    unmet += [f"{name} is missing" for name in names if name not in found]
+    for name, obj in found.items():
+        unmet += (f"{name} {why}" for why in _behind(obj, author))
+    return unmet or judges.differences(author.wanted(), await survey.everything(scene))
+
+
+def _behind(obj: Json, author: Author) -> Iterator[str]:
+    kind, summary = obj["kind"], summarize(obj)
+    if kind == "Rollout":
+        if obj.get("status", {}).get("state", "RUNNING") == "RUNNING":
+            yield f"is still running: {summary.message}"
+    elif not summary.ready:
+        yield f"is {summary.state}: {summary.message}"
+    elif kind in DEPLOYABLES and RELEASE_LABEL not in obj["metadata"].get("labels", {}):
+        if author.head not in summary.revision:
+            yield f"is at {summary.revision}, not {author.head}"
+        text = author.apps[obj["metadata"]["name"]].text
+        if kind.endswith("Stack") and summary.outputs.get("text") != text:
+            yield f"has the outputs {summary.outputs}, not {text}"
+
+
+async def leaks(scene: Scene, author: Author) -> list[str]:
+    left = survey.change_sets(scene.aws)
+    left += [f"lock {path}" for path in scene.backend.glob(".pulumi/locks/**/*.json")]
+    left += [
+        f"{record['info']['status']} revision {record['version']} of release {record['name']}"
+        for record in await survey.helm_records(scene)
+        if record["info"]["status"] not in ("deployed", "superseded", "failed")
+    ]
+    return judges.strays(author.wanted(), [*await survey.everything(scene), *left])
+
+
+def litter(scene: Scene, author: Author) -> set[str]:
+    """Processes and files. Those of a poll of git come and go, so only what lasts is a leak."""
+    operator = scene.operator
+    processes = {*operator.children(), *operator.offspring()}
+    files = [*operator.tmp.iterdir(), *(p for g in _TEMPORARY for p in operator.cache.glob(g))]
+    stacks = sum(app.kind == "Stack" for app in author.apps.values())
+    for pattern, most in (("sources-*", 1), ("pulumi/workspaces/*", stacks)):
+        if len(directories := list(operator.cache.glob(pattern))) > most:
+            files += directories
+    return {*map(str, files), *(f"process {pid} ({command_line(pid)[:200]})" for pid in processes)}

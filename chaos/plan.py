@@ -1,0 +1,103 @@
+"""What a seed decides: which fault strikes when, and which commit comes when. No I/O."""
+
+import itertools
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class Fault(StrEnum):
+    KILL_OPERATOR = "kill the operator"
+    KILL_ALL = "kill the operator with its children"
+    KILL_CHILD = "kill a child"
+    RESTART_HUB = "restart the hub"
+    RESTART_EAST = "restart member east"
+    RESTART_WEST = "restart member west"
+    CUT_GIT = "cut git off"
+    CUT_AWS = "cut AWS off"
+    FILL_DISK = "fill the disk"
+    WIPE_CACHE = "wipe the cache"
+    CLOCK_AHEAD = "step the clock forwards"
+    CLOCK_BACK = "step the clock back"
+
+
+class Edit(StrEnum):
+    CHANGE = "change"
+    ADD = "add"
+    REMOVE = "remove"
+    BREAK = "break"
+    REMAKE = "remake"
+
+
+FLEET = "web"
+APPS = {
+    **dict.fromkeys(("stack-a", "stack-b"), "Stack"),
+    **dict.fromkeys(("cfn-a", "cfn-b"), "CloudFormationStack"),
+    **dict.fromkeys(("set-a", "set-b"), "ManifestSet"),
+    **dict.fromkeys(("chart-a", "chart-b"), "ChartRelease"),
+    FLEET: "FleetRelease",
+}
+OPERATOR_KILLS = (Fault.KILL_OPERATOR, Fault.KILL_ALL)
+KILLS_END = 0.75
+"""After this part of the run the operator is spared, so that one life's memory can be watched."""
+_FAULT_GAP, _COMMIT_GAP = 20.0, 10.0
+_EDITS = (*Edit, Edit.CHANGE, Edit.ADD, Edit.REMOVE)
+
+
+@dataclass(frozen=True)
+class Strike:
+    at: float
+    fault: Fault
+    lasts: float
+    seed: int
+    """For the fault's own choices, which so do not depend on the order in which others end."""
+
+
+@dataclass(frozen=True)
+class Push:
+    at: float
+    app: str
+    edit: Edit
+
+
+@dataclass(frozen=True)
+class Plan:
+    seed: int
+    seconds: float
+    soak: int
+    strikes: Sequence[Strike]
+    pushes: Sequence[Push]
+
+
+def make_plan(seed: int, seconds: float, pace: float | None = None) -> Plan:
+    """A short run is denser, and any run has room for a whole deck of faults."""
+    pace = pace or max(1.0, 300 / seconds)
+    chance = random.Random(seed)
+    gap = min(_FAULT_GAP / pace, seconds * KILLS_END / len(Fault))
+    strikes = [
+        Strike(at, fault, gap * chance.uniform(0.3, 1.2), chance.getrandbits(32))
+        for at, fault in zip(_moments(chance, gap, seconds), _deal(chance, [*Fault]), strict=False)
+        if at <= seconds * KILLS_END or fault not in OPERATOR_KILLS
+    ]
+    moments = _moments(chance, _COMMIT_GAP / pace, seconds)
+    hands = zip(moments, _deal(chance, [*APPS, FLEET]), _deal(chance, _EDITS), strict=False)
+    pushes = [
+        Push(at, app, Edit.CHANGE if (app, edit) == (FLEET, Edit.REMAKE) else edit)
+        for at, app, edit in hands
+    ]
+    return Plan(seed, seconds, 3 if pace > 1 else 6, strikes, pushes)
+
+
+def _moments(chance: random.Random, gap: float, end: float) -> Iterator[float]:
+    """One in each gap."""
+    moments = (gap * (n + chance.random()) for n in itertools.count())
+    return itertools.takewhile(lambda at: at < end, moments)
+
+
+def _deal(chance: random.Random, deck: Sequence[T]) -> Iterator[T]:
+    while True:
+        yield from chance.sample(deck, len(deck))

@@ -1,0 +1,126 @@
+"""The servers of a run, and the objects that no commit changes."""
+
+import contextlib
+import os
+import shlex
+import signal
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from chaos import markers
+from chaos.apps import MEMBERS, STAGES
+from chaos.isolation import small_disk
+from chaos.victim import Victim
+from sealane.base.sharing import together
+from sealane.kube.client import KubeClient
+from sealane.kube.config import load_connection
+from sealane.local.controlplane import APISERVER, ETCD, ControlPlane
+from sealane.operator.crds import install_crds
+from sealane.tools.toolbox import Toolbox
+from tests.support.aws import FakeAws, fake_aws, running_ministack
+from tests.support.fleet import Fleet, sequence, stage
+from tests.support.git import Repo
+from tests.support.git_servers import HttpsServer, https_server
+from tests.support.world import World, git_source
+
+# A kill loses nothing that the kernel already has, so etcd need not wait for the disk.
+_THRIFT = {
+    ETCD: "--unsafe-no-fsync --heartbeat-interval=100 --election-timeout=500",
+    APISERVER: "--enable-priority-and-fairness=false",
+}
+
+
+class _ThriftyToolbox(Toolbox):
+    """Several runs share a machine, so the control planes trade memory for processor time."""
+
+    def __init__(self, directory: Path) -> None:
+        super().__init__()
+        self._directory = directory
+
+    async def path(self, name: str) -> Path:
+        script, real = self._directory / name, shlex.quote(str(await super().path(name)))
+        if not script.exists():
+            self._directory.mkdir(exist_ok=True)
+            script.write_text(
+                f'#!/bin/sh\nGOGC=300 GOMAXPROCS=1 exec {real} "$@" {_THRIFT[name]}\n'
+            )
+            script.chmod(0o755)
+        return script
+
+
+@dataclass
+class Scene:
+    world: World
+    planes: dict[str, ControlPlane]
+    clients: dict[str, KubeClient]
+    repo: Repo
+    git: HttpsServer
+    aws: FakeAws
+    backend: Path
+    disk: Path
+    operator: Victim
+    hub_returned: float = 0
+    """When the hub last came back. Infinite while it is down."""
+
+    def namespace(self, cluster: str) -> str:
+        return f"{self.world.namespace}-{cluster}"
+
+    def secrets(self) -> dict[str, str]:
+        """The markers, and a line of the key with which the operator logs in to each member."""
+        keys = {}
+        for name in {*MEMBERS.values()}:
+            pem = (self.planes[name].data_dir / "pki/admin.pem").read_text()
+            keys[f"the key for {name}"] = pem.partition("PRIVATE KEY-----")[2].split()[1]
+        return markers.SECRETS | keys
+
+
+async def crash(plane: ControlPlane) -> None:
+    for pid in plane.pids.values():
+        os.kill(pid, signal.SIGKILL)
+    await plane.stop()
+
+
+@contextlib.asynccontextmanager
+async def set_scene(directory: Path, soak: int) -> AsyncIterator[Scene]:
+    toolbox, backend = _ThriftyToolbox(directory / "bin"), directory / "pulumi-state"
+    backend.mkdir()
+    async with contextlib.AsyncExitStack() as stack:
+        planes, clients = {}, {}
+        for name in ("hub", "east", "west"):
+            planes[name] = ControlPlane(directory / name, toolbox, controller_manager=False)
+            stack.push_async_callback(planes[name].stop)
+        await together(*(plane.start() for plane in planes.values()))
+        for name, plane in planes.items():
+            client = KubeClient(load_connection(plane.kubeconfig))
+            clients[name] = await stack.enter_async_context(client)
+        await install_crds(clients["hub"])
+        aws = await stack.enter_async_context(fake_aws(stack.enter_context(running_ministack())))
+        git = stack.enter_context(https_server(directory))
+        git.users = {"alice": markers.GIT_PASSWORD}
+        world = World(clients["hub"], planes["hub"].kubeconfig, directory)
+        world.env |= aws.env | {"AWS_SECRET_ACCESS_KEY": markers.AWS_KEY}
+        disk = stack.enter_context(small_disk(directory / "disk"))
+        operator = await stack.enter_async_context(Victim(world, disk))
+        fleet = Fleet(world)
+        scene = Scene(world, planes, clients, fleet.repo, git, aws, backend, disk, operator)
+        await _furnish(scene, fleet, soak)
+        yield scene
+
+
+async def _furnish(scene: Scene, fleet: Fleet, soak: int) -> None:
+    world, git = scene.world, scene.git
+    await world.open()
+    await world.secret("given", TOKEN=markers.TOKEN)
+    await world.secret("pulumi", passphrase=markers.PASSPHRASE)
+    await world.secret("git", username="alice", password=markers.GIT_PASSWORD, caFile=git.ca)
+    for clusters in STAGES:
+        for name in clusters:
+            member = MEMBERS[name]
+            await fleet.join(name, clusters[0], scene.planes[member], scene.clients[member])
+    await world.apply(
+        git_source(
+            git.url(scene.repo.path.name), interval=f"{soak // 2}s", secretRef={"name": "git"}
+        ),
+        sequence(*(stage(clusters[0], soakDuration=f"{soak}s") for clusters in STAGES)),
+    )
