@@ -19,6 +19,7 @@ def cache(tmp_path):
 @pytest.fixture
 def huge(monkeypatch):
     monkeypatch.setattr(snapshots, "SMALL_TREE_FILES", 0)
+    monkeypatch.setattr(snapshots, "_NEIGHBOURS", 1)
 
 
 def make(cache, files, links=None, unpacked=None):
@@ -97,6 +98,18 @@ async def test_a_small_tree_is_unpacked_whole_and_once(cache):
     for path in ("a", "l", "absent", ""):
         async with snapshot.open(path):
             assert unpacked == [sorted(FILES)]
+
+
+async def test_one_unpacking_serves_the_small_neighbours_too(cache):
+    files, unpacked = {f"apps/{n:04}/all.yaml": "1" for n in range(3000)}, []
+    files |= {"apps/0001/large": "1" * 2**20, f"apps/0300/{'n' * 300}": "cannot be written"}
+    snapshot = make(cache, files, unpacked=unpacked)
+    for number in range(200):
+        async with snapshot.open(f"apps/{number:04}/all.yaml") as root:
+            assert not (root / "apps/0001/large").exists()
+    assert len(unpacked) == 1 and len(unpacked[0]) < 300
+    async with snapshot.open("apps/0301") as root:
+        assert (root / "apps/0301/all.yaml").read_text() == "1"
 
 
 async def test_a_huge_tree_gives_what_is_asked_for_and_what_that_links_to(cache, huge):

@@ -59,7 +59,7 @@ class Cache:
         self._entries[key] = entry
         entry.holders += 1
         try:
-            if await in_thread(self._home.make, entry.path):
+            if not entry.path.is_dir() and await in_thread(self._home.make, entry.path):
                 entry.size = 0
             yield entry
         finally:

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import os
 import posixpath
+from bisect import bisect_left
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
@@ -16,7 +17,9 @@ from sealane.sources.snapshot_index import Index
 MAX_OPEN_BYTES = 2 * 1024**3
 SMALL_TREE_FILES = 2000
 SMALL_TREE_BYTES = 32 * 1024**2
-_ATTEMPTS = 3
+FEW_FILES = 100
+"""Work on no more than these takes less time than handing it to a thread."""
+_NEIGHBOURS, _NEIGHBOUR_BYTES = 256, 16 * 1024
 
 Unpack = Callable[[Sequence[str], Path], Awaitable[None]]
 """Writes these regular files under a directory, as `write_file` does. Links are made for it."""
@@ -58,6 +61,9 @@ class Snapshot:
         """The sorted paths below a directory. For one behind a link, `resolve` it first."""
         return self._index.under(clean_path(directory, "path"))
 
+    def size_of(self, files: Collection[str]) -> int:
+        return sum(self._index.sizes[file] for file in files)
+
     def resolve(self, path: str) -> str:
         """The path with its links followed, whether or not anything is there."""
         route = self._index.follow(clean_path(path, "path"))
@@ -71,7 +77,9 @@ class Snapshot:
 
         A path that the snapshot does not have is simply absent.
         """
-        wanted = await in_thread(self._wanted, [clean_path(p, "path") for p in paths] or [""])
+        asked, links = [clean_path(path, "path") for path in paths] or [""], self._index.links
+        few = len(asked) <= FEW_FILES and all(p in self.files and p not in links for p in asked)
+        wanted = self._wanted(asked) if few else await in_thread(self._wanted, asked)
         async with self._cache.hold(f"tree {self.id}") as tree:
             await self._complete(tree, wanted)
             yield tree.path
@@ -80,7 +88,7 @@ class Snapshot:
         selection = self._index.select(paths)
         if selection.escaping:
             raise _bad_link(min(selection.escaping), "leaves the source")
-        if sum(self._index.sizes[path] for path in selection.paths) > MAX_OPEN_BYTES:
+        if self.size_of(selection.paths) > MAX_OPEN_BYTES:
             raise TerminalError(
                 f"the files to unpack are larger than {MAX_OPEN_BYTES} bytes;"
                 " move large files out of the source"
@@ -89,23 +97,38 @@ class Snapshot:
 
     async def _complete(self, tree: Entry, wanted: list[str]) -> None:
         """Asks the disk, not a record, what is there, since a wipe may stop anywhere."""
-        if not await in_thread(self._missing, tree.path, wanted):
+        if await self._has(tree, wanted):
             return
-        index = self._index
-        small = len(index.paths) <= SMALL_TREE_FILES and index.size <= SMALL_TREE_BYTES
         failure = OSError("files vanish as they are written")
         async with tree.lock:
-            for _ in range(_ATTEMPTS):
-                missing = await in_thread(
-                    self._missing, tree.path, index.paths if small else wanted
-                )
+            if await self._has(tree, wanted):
+                return
+            # Only at first, since a neighbour that cannot be written is not the caller's trouble.
+            for paths in (self._with_neighbours(wanted), wanted, wanted):
+                missing = await in_thread(self._missing, tree.path, paths)
                 try:
                     await self._add(tree, missing)
                 except OSError as error:
                     failure = error
-                if not await in_thread(self._missing, tree.path, wanted):
+                if await self._has(tree, wanted):
                     return
         raise unusable(failure)
+
+    async def _has(self, tree: Entry, paths: list[str]) -> bool:
+        if len(paths) <= FEW_FILES:
+            return not self._missing(tree.path, paths)
+        return not await in_thread(self._missing, tree.path, paths)
+
+    def _with_neighbours(self, wanted: list[str]) -> list[str]:
+        """Each unpacking starts a process, so it also serves those who are likely to ask next."""
+        index = self._index
+        if len(index.paths) <= SMALL_TREE_FILES and index.size <= SMALL_TREE_BYTES:
+            return index.paths
+        start = bisect_left(index.paths, wanted[0]) // _NEIGHBOURS * _NEIGHBOURS
+        near = (
+            path for path in index.paths[start : start + _NEIGHBOURS] if path not in index.links
+        )
+        return sorted({*wanted, *(path for path in near if index.sizes[path] <= _NEIGHBOUR_BYTES)})
 
     async def _add(self, tree: Entry, paths: list[str]) -> None:
         index = self._index
