@@ -34,6 +34,28 @@ async def test_a_namespace_or_crd_that_holds_what_the_set_keeps_is_spared(world,
         assert await is_intact(sets, spared), spared
 
 
+async def test_objects_go_round_more_sets_than_there_are_workers_and_keep_their_uids(world, sets):
+    names = [f"s{number}" for number in range(6)]
+    moving = [config_map(f"moving-{name}") for name in names]
+
+    def folders(turn):
+        handed = moving[turn:] + moving[:turn]
+        return {n: [config_map(f"{n}-{turn}"), m] for n, m in zip(names, handed, strict=True)}
+
+    await sets.push(**folders(0))
+    await sets.start(*map(sets.set, names), manifest_workers=3)
+    for name in names:
+        await sets.ready(name)
+    uids = [await sets.uid(each) for each in moving]
+    await sets.push(**folders(1))
+
+    async def pruned():
+        return not [name for name in names if await sets.get(config_map(f"{name}-0"))]
+
+    await until(pruned)
+    assert [await sets.uid(each) for each in moving] == uids
+
+
 async def test_an_object_that_changes_to_another_name_of_its_group_is_not_pruned(world, sets):
     about = {"kind": "ConfigMap", "namespace": world.namespace, "name": "a"}
     old = manifest("Event", "e", involvedObject=about)

@@ -8,18 +8,19 @@ from sealane.kube.resources import Key
 class Tracker:
     def __init__(self, wake: Callable[[Key], None]) -> None:
         self._wake = wake
-        self._readers: dict[Key, set[Key]] = {}
+        self._readers: dict[Key, dict[Key, None]] = {}
+        """In the order in which they came, so that every change wakes them in the same."""
         self._reads: dict[Key, set[Key]] = {}
         self.on_unused: list[Callable[[Key], None]] = []
 
     def track(self, reader: Key, key: Key) -> None:
         """Call it before reading, so that no change can fall between the two."""
-        self._readers.setdefault(key, set()).add(reader)
+        self._readers.setdefault(key, {})[reader] = None
         self._reads.setdefault(reader, set()).add(key)
 
     def keep_only(self, reader: Key, keys: set[Key]) -> None:
         for key in self._reads.pop(reader, set()) - keys:
-            self._readers[key].discard(reader)
+            del self._readers[key][reader]
             if not self._readers[key]:
                 del self._readers[key]
                 for listener in self.on_unused:

@@ -31,9 +31,10 @@ from sealane.engines.manifests.freezer import ManifestFreezer
 from sealane.engines.manifests.ignored import parse_rules
 from sealane.engines.manifests.neighbours import Neighbours
 from sealane.engines.manifests.plan import SetPlan
-from sealane.engines.manifests.records import ever_written, note_wanted, record_wanted
+from sealane.engines.manifests.records import check_fit, ever_written, note_wanted, record_wanted
 from sealane.engines.manifests.rendering import Renderer, resolve_recipe
 from sealane.engines.manifests.run import Services, SetRun
+from sealane.engines.manifests.siblings import Siblings
 from sealane.engines.manifests.work import Findings, Subject, Work
 from sealane.kube.documents import Document
 from sealane.kube.readiness import check_annotations
@@ -62,7 +63,7 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, Work]):
         )
         self.freezer = ManifestFreezer(sources, renderer)
         self._shared, self._sources, self._renderer = shared, sources, renderer
-        self._services = Services(shared.targets, health)
+        self._services = Services(shared.targets, health, Siblings(shared.hub))
         self._contents = ContentWatches(shared.hub)
 
     async def inputs(self, subject: Subject) -> Inputs[Work]:
@@ -119,9 +120,7 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, Work]):
         if fixed := {kind for kind, can_change in mutable.items() if not can_change}:
             desired.tie_workloads(objects, fixed, partial(self._shared.fingerprints.of, owner.mark))
         objects = {id: marked(obj, owner) for id, obj in objects.items()}
-        record_wanted(
-            subject.status.model_copy(), work.record, objects, awaits=False
-        )  # Does it fit?
+        check_fit(subject.status, work.record, objects)
         new = objects.keys() - ever_written(subject.status)
         # Only after a success on this very cluster is all of the inventory known to be ours.
         status = subject.status
@@ -211,7 +210,7 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, Work]):
         stale, waits = [id for id, item in inventory.items() if item.stale], ""
         if stale and target:
             neighbours = Neighbours(subject.hub, subject.obj, owner, target.record.identity)
-            blocker = neighbours.prune_blocker(inputs.revision, stale)
+            blocker = neighbours.prune_blocker(self._services.siblings, inputs.revision, stale)
             if blocker is None or not subject.spec.prune:
                 return Outdated("pruning what had to wait", routine=True)
             subject.reader.track(blocker)

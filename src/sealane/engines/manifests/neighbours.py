@@ -3,12 +3,13 @@
 It is all read from their status, so it holds across shards and restarts.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
-from sealane.api.kinds import KINDS, MANIFEST_SET
+from sealane.api.kinds import KINDS
 from sealane.api.model import Json
-from sealane.api.summary import is_current
+from sealane.api.summary import is_current, is_deleting
 from sealane.base.errors import TransientError
+from sealane.engines.manifests.siblings import Siblings, source_followed
 from sealane.kube.resources import Key, key_of
 from sealane.runtime.hub import Hub
 from sealane.targets.inventory import ObjectId, inventory_of
@@ -51,12 +52,19 @@ class Neighbours:
                 "it exists already, and is nobody's; set provider.upsertExistingObjects to adopt it"
             )
 
-    def prune_blocker(self, revision: str, stale: Collection[ObjectId]) -> Key | None:
-        """A set of our cluster that asks for one of these objects, or may be about to."""
-        for other in self._siblings():
+    def prune_blocker(
+        self, siblings: Siblings, revision: str, stale: Collection[ObjectId]
+    ) -> Key | None:
+        """A set of our cluster that asks for one of these objects, or may be about to.
+
+        It is of our namespace, so that no tenant can hold up another.
+        """
+        source = source_followed(self._spec)
+        others = siblings.unsettled(self._owner.key.namespace, self._spec, revision)
+        for other in filter(self._is_beside_us, others):
             status = other.get("status") or {}
             applied = "applied" in status
-            if self._moves_with_us(other["spec"]):
+            if source and source_followed(other["spec"]) == source:
                 if not is_current(other) or status.get("renderedRevision") != revision:
                     return key_of(other)
                 applied &= status.get("lastAppliedRevision") == revision
@@ -76,22 +84,12 @@ class Neighbours:
                     return other
         return None
 
-    def _siblings(self) -> Iterator[Json]:
-        """Of our namespace alone, so that no tenant can hold up another."""
-        for key, other in self._hub.all(MANIFEST_SET.kind).items():
-            spec, target = other["spec"], (other.get("status") or {}).get("target") or {}
-            if key == self._owner.key or key.namespace != self._owner.key.namespace:
-                continue
-            same_cluster = spec.get("clusterRef") == self._spec.get("clusterRef") or (
-                target.get("identity") == self._cluster
-            )
-            if same_cluster and "deletionTimestamp" not in other["metadata"]:
-                yield other
-
-    def _moves_with_us(self, spec: Json) -> bool:
-        mine = self._spec
-        same_source = all(spec["sourceRef"][f] == mine["sourceRef"][f] for f in ("kind", "name"))
-        return same_source and not (spec.get("pinnedRevision") or mine.get("pinnedRevision"))
+    def _is_beside_us(self, other: Json) -> bool:
+        target = (other.get("status") or {}).get("target") or {}
+        same_cluster = other["spec"].get("clusterRef") == self._spec.get("clusterRef") or (
+            target.get("identity") == self._cluster
+        )
+        return same_cluster and key_of(other) != self._owner.key and not is_deleting(other)
 
     def _wanted_by(self, other: Json) -> set[ObjectId]:
         known = self._wants.get(key := key_of(other))

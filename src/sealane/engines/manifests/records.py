@@ -42,6 +42,13 @@ def record_wanted(
     status.target, status.inventory, status.retired = target, entries, retired
 
 
+def check_fit(
+    status: ManifestSetStatus, target: ClusterTarget, objects: Mapping[ObjectId, Json]
+) -> None:
+    """Raises if the record of a run would be too large for a status."""
+    record_wanted(status.model_copy(), target, objects, awaits=False)
+
+
 def note_wanted(status: ManifestSetStatus, objects: Mapping[ObjectId, Json]) -> None:
     """What a run that cannot start yet will want, and give up."""
     known = {id: item for id, item in unpack(status.inventory).items() if not item.unwritten}

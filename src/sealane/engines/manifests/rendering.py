@@ -29,14 +29,14 @@ from sealane.kube.documents import Document, DocumentError, scan_documents
 from sealane.kube.resources import CONFIG_MAPS, SECRETS
 from sealane.runtime.reader import Reader
 from sealane.sources.cache import Cache
-from sealane.sources.snapshot import Snapshot, clean_path
+from sealane.sources.snapshot import FEW_FILES, Snapshot, clean_path
 from sealane.tools.toolbox import Toolbox
 
 MAX_OBJECTS = 50_000
 SUFFIXES = (".yaml", ".yml", ".json")
 _PROCESSES = 4
-# Below these, the work takes less time than handing it to a thread.
-_FEW_FILES, _FEW_BYTES = 100, 4096
+# Below this, the work takes less time than handing it to a thread.
+_FEW_BYTES = 4096
 
 
 @dataclass(frozen=True, repr=False)
@@ -153,7 +153,7 @@ class Renderer:
         if plan := self._plans.get(key := (snapshot.id, recipe.path)):
             return plan
         top = snapshot.resolve(recipe.path)
-        if len(snapshot.under(top)) <= _FEW_FILES:
+        if len(snapshot.under(top)) <= FEW_FILES:
             files, kustomizations = _find(snapshot, top)
         else:
             files, kustomizations = await in_thread(_find, snapshot, top)

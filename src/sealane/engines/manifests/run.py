@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from sealane.api.deployable import Run
@@ -17,6 +18,7 @@ from sealane.engines.manifests.client_side import Shapes
 from sealane.engines.manifests.cluster_io import ObjectLocks
 from sealane.engines.manifests.neighbours import Neighbours
 from sealane.engines.manifests.pruner import Pruner
+from sealane.engines.manifests.siblings import Siblings
 from sealane.engines.manifests.work import Findings, Subject, Work
 from sealane.engines.manifests.writer import Writer
 from sealane.kube.readiness import readiness
@@ -29,12 +31,16 @@ from sealane.targets.ownership import Owner
 
 # Siblings get the same commit at the same moment, so a short wait saves a second run to prune.
 _SIBLING_SECONDS = 2.0
+# More would take up the workers that those siblings need.
+_WAITING_RUNS = 2
 
 
 @dataclass(frozen=True)
 class Services:
     targets: Targets
     health: HealthWatches
+    siblings: Siblings
+    waiting: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_WAITING_RUNS))
     locks: ObjectLocks = field(default_factory=ObjectLocks)
     shapes: Shapes = field(default_factory=Shapes)
 
@@ -123,10 +129,13 @@ class SetRun:
     async def _must_wait(self, stale: list[ObjectId]) -> bool:
         if self._work.target is None:
             return False
-        neighbours = self._neighbours(self._work.target)
+        services, neighbours = self._services, self._neighbours(self._work.target)
+        blocker = partial(neighbours.prune_blocker, services.siblings, self._run.revision, stale)
+        if services.waiting.locked():
+            return blocker() is not None
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_SIBLING_SECONDS):
-                while neighbours.prune_blocker(self._run.revision, stale):
+            async with services.waiting, asyncio.timeout(_SIBLING_SECONDS):
+                while blocker():
                     await asyncio.sleep(0.1)
                 return False
         return True

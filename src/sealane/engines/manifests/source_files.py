@@ -7,10 +7,11 @@ from sealane.base.errors import TransientError
 from sealane.base.sharing import in_thread
 from sealane.kube import yaml
 from sealane.kube.documents import DocumentError
-from sealane.sources.snapshot import Snapshot
+from sealane.sources.snapshot import FEW_FILES, Snapshot
 
 MAX_FILES = 20_000
 MAX_BYTES = 64 * 2**20
+_FEW_BYTES = 256 * 1024
 
 
 class BuildError(DocumentError):
@@ -31,6 +32,8 @@ async def read_files(snapshot: Snapshot, paths: Collection[str]) -> dict[str, by
     if not paths:
         return {}
     async with snapshot.open(*paths) as root:
+        if len(paths) <= FEW_FILES and snapshot.size_of(paths) <= _FEW_BYTES:
+            return _read(root, paths)
         return await in_thread(_read, root, paths)
 
 

@@ -22,6 +22,7 @@ from sealane.targets.ownership import Owner, owner_of
 
 _RACE_TRIES = 4
 _DISCOVERY_SECONDS = 15
+_NO_SUCH_VERSION = str(2**63 - 1)
 
 
 @dataclass
@@ -66,6 +67,8 @@ class Writer:
 
     async def _write(self, resource: Resource, obj: Json) -> Json:
         id, tries = id_of(obj), 0
+        if id in self.work.new and (created := await self._create_unread(resource, obj)):
+            return created
         while True:
             try:
                 async with self.locks.of(self.target.record.identity, id):
@@ -76,6 +79,25 @@ class Writer:
                 raced = not rivals or any(rule.covers(obj) for rule in self.work.rules)
                 if (tries := tries + 1) == _RACE_TRIES or not raced:
                     raise _field_conflict(rivals) if rivals else error from None
+
+    async def _create_unread(self, resource: Resource, obj: Json) -> Json | None:
+        """Saves the read that would find nothing. None leaves it to that read to tell what is so.
+
+        An apply that names a version creates a missing object, and is refused for any that exists.
+        """
+        id = id_of(obj)
+        if not self.target.options.server_side_apply:
+            return None
+        guarded = obj | {"metadata": obj["metadata"] | {"resourceVersion": _NO_SUCH_VERSION}}
+        async with self.locks.of(self.target.record.identity, id):
+            self.touched.add(id)
+            try:
+                return await self._send(resource, guarded, None, "created")
+            except ApiError as error:
+                if error.code >= 500:
+                    raise
+        self.touched.discard(id)
+        return None
 
     async def _write_once(self, resource: Resource, obj: Json) -> Json:
         id, options = id_of(obj), self.target.options
