@@ -69,7 +69,7 @@ class Look:
     """Kept, since the pass that learned of it may fail to save it."""
 
 
-@dataclass
+@dataclass(slots=True)
 class Memo:
     """What is remembered of an object between passes. Losing it costs at most an early retry."""
 
@@ -91,6 +91,8 @@ class Memo:
     errors: int = 0
     """Passes in a row that failed before a run could start."""
     queued_at: float | None = None
+    patience: float = 10.0
+    """How long it waits for a worker before its status says so."""
     inquiry: Inquiry | None = None
     answers: dict[Topic, Answer] = field(default_factory=dict)
     look: Look | None = None

@@ -20,7 +20,7 @@ SCHEME = "v1"
 
 class Fingerprints:
     def __init__(self, key: bytes) -> None:
-        self._key = key
+        self._keyed = hmac.new(key, digestmod="sha256")
 
     @classmethod
     async def load(cls, client: KubeClient, namespace: str) -> "Fingerprints":
@@ -42,4 +42,6 @@ class Fingerprints:
     def of(self, owner: str, content: Any) -> str:
         """`owner` sets objects apart, or an author could test guesses at another's secret."""
         text = json.dumps([owner, content], sort_keys=True, separators=(",", ":"))
-        return f"{SCHEME}:{hmac.digest(self._key, text.encode(), 'sha256').hex()[:32]}"
+        keyed = self._keyed.copy()
+        keyed.update(text.encode())
+        return f"{SCHEME}:{keyed.hexdigest()[:32]}"

@@ -43,7 +43,7 @@ class Runs(Generic[SpecT, StatusT, WorkT]):
         exclusive: str,
     ) -> Outcome:
         """Record, then act. From here until a success, nothing counts as applied."""
-        status, before = subject.status, subject.status.model_copy(deep=True)
+        status, before = subject.status, subject.status.dump()
         if inputs.revision and inputs.revision != status.last_attempted_revision:
             subject.event(
                 "NewRevision", f"new revision {inputs.revision}", revision=inputs.revision
@@ -71,7 +71,7 @@ class Runs(Generic[SpecT, StatusT, WorkT]):
             await subject.save()
         except Exception:
             # The failure is saved next, and must not carry the record of a run that never began.
-            subject.status = before
+            subject.status = type(status).model_validate(before)
             raise
         if "run" not in subject.obj["status"]:
             status.run = None

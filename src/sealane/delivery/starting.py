@@ -16,6 +16,8 @@ from sealane.runtime.conditions import Outcome, Phase
 
 # A short wait for a worker is not worth a write, unless a dependent could be misled meanwhile.
 _SILENT_WAIT = 10.0
+# So much more for each that is ahead, so that a long line costs few writes, and a brisk one none.
+_SILENT_WAIT_EACH = 0.1
 
 
 @dataclass
@@ -48,8 +50,10 @@ class Starter(Generic[SpecT, StatusT, WorkT]):
         # What runs meanwhile may change what this run would do.
         subject.memo.answers.pop("plan", None)
         now, memo = subject.hub.clock.monotonic(), subject.memo
+        if queued_at is None:
+            memo.patience = _SILENT_WAIT + _SILENT_WAIT_EACH * (self._slots.waiting - 1)
         memo.queued_at, memo.phase = queued_at or now, Phase.PROGRESSING
-        silent_for = memo.queued_at + _SILENT_WAIT - now
+        silent_for = memo.queued_at + memo.patience - now
         if silent_for > 0 and not self._shared.graph.dependents(subject.key):
             subject.reader.again(silent_for)
             raise Deferred
