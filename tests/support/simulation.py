@@ -10,7 +10,8 @@ from tests.support.simulation_command import first_violation, main
 from tests.support.simulation_events import EVENTS, random_world
 from tests.support.simulation_judge import require
 from tests.support.simulation_operator import Operator
-from tests.support.simulation_world import EPOCH, Cluster
+from tests.support.simulation_world import Cluster
+from tests.support.timeline import EPOCH
 
 EVENTS_IN_A_HISTORY = 14
 GAPS = (0, 1.25, 10, 25, 60, 150)

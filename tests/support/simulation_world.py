@@ -1,7 +1,5 @@
 """A model fleet: what is really so, and the view of it that the planner is given."""
 
-import heapq
-import itertools
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
@@ -9,8 +7,8 @@ from typing import NamedTuple
 from sealane.api.rollout import RolloutSpec, RolloutStatus
 from sealane.fleet.maintenance import ALWAYS
 from sealane.fleet.planner.model import Condition, Member, Obstacle, Reach, Slot, Verdict
+from tests.support.timeline import Timeline
 
-EPOCH = 1_800_000_000
 LATE = 100
 """How long a revision with `Flaw.LATE` looks well."""
 
@@ -94,9 +92,9 @@ class Rollout:
         return None if cluster.name in self.spares else self.flaw
 
 
-class World:
+class World(Timeline):
     def __init__(self, stages, clusters, on_failure="Halt"):
-        self.now = float(EPOCH)
+        super().__init__()
         self.stages, self.on_failure = tuple(stages), on_failure
         self.clusters = {cluster.name: cluster for cluster in clusters}
         self.rollouts = {}
@@ -105,19 +103,9 @@ class World:
         self.needs_cluster = True
         self.log = []
         """Each write, as (time, cluster, number)."""
-        self._timers, self._order = [], itertools.count()
-
-    def after(self, delay, action=None):
-        heapq.heappush(self._timers, (self.now + delay, next(self._order), action))
-
-    def next_timer(self):
-        return self._timers[0][0] if self._timers else None
 
     def move_to(self, time):
-        self.now = time
-        while self._timers and self._timers[0][0] <= time:
-            if action := heapq.heappop(self._timers)[2]:
-                action()
+        super().move_to(time)
         for cluster in self.clusters.values():
             if cluster.child:
                 self._run_child(cluster, cluster.child)

@@ -1,14 +1,13 @@
 """A model fleet of several vendors. It keeps versions as numbers of its own, to judge Sealane's."""
 
-import heapq
-import itertools
 import re
 from dataclasses import dataclass, field
 
 from sealane.api.rollout import RolloutSpec, VersionUpgrade
 from sealane.fleet.planner.model import Condition
 from sealane.fleet.upgrades.model import ALL_TYPES
-from tests.support.simulation_world import EPOCH, Rollout, Shut
+from tests.support.simulation_world import Rollout, Shut
+from tests.support.timeline import EPOCH, Timeline
 
 PLANE, NODES = "controlPlane", "nodes"
 TYPES = {PLANE: "TYPE_CONTROL_PLANE", NODES: "TYPE_NODE_POOL"}
@@ -96,31 +95,18 @@ class Cluster:
         return Condition.FAILED if self.failed else working
 
 
-class World:
+class World(Timeline):
     def __init__(self, stages, offer, spelling="1.{}.{}"):
-        self.now = float(EPOCH)
+        super().__init__()
         self.stages, self.offer, self.spelling = stages, set(offer), spelling
         self.types = list(ALL_TYPES)
         self.clusters, self.upgrades, self.releases = {}, [], []
         self.born = {}
         """When each Rollout was made."""
         self.log = []
-        self._timers, self._order = [], itertools.count()
 
     def say(self, text):
         self.log.append(f"{self.now - EPOCH:7.0f} {text}")
-
-    def after(self, delay, action=None):
-        heapq.heappush(self._timers, (self.now + delay, next(self._order), action))
-
-    def next_timer(self):
-        return self._timers[0][0] if self._timers else None
-
-    def move_to(self, time):
-        self.now = time
-        while self._timers and self._timers[0][0] <= time:
-            if action := heapq.heappop(self._timers)[2]:
-                action()
 
     def offered(self):
         return sorted({self.spelling.format(*each) for each in self.offer})
