@@ -4,6 +4,7 @@ import pytest
 
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
+from tests.support import thrift
 from tests.support.aws import keep_from_aws, running_ministack
 from tests.support.fleet import Fleet
 from tests.support.plane import running_plane
@@ -18,18 +19,25 @@ os.environ.update(
     SEALANE_PULUMI_SOURCE="go",
 )
 provide_ssh_clients()
+thrift.start_programs_cheaply()
+
+
+def pytest_collection_modifyitems(config, items):
+    if hasattr(config, "workerinput"):
+        thrift.longest_files_first(items)
+    thrift.collect_garbage_seldom()
 
 
 @pytest.fixture(scope="session")
 def plane(tmp_path_factory):
-    with running_plane(tmp_path_factory.mktemp("plane")) as plane:
+    with running_plane(tmp_path_factory.mktemp("plane"), light=True) as plane:
         yield plane
 
 
 @pytest.fixture(scope="session")
 def member_plane(tmp_path_factory):
     """A second API server, to deploy to. It has none of our CRDs."""
-    with running_plane(tmp_path_factory.mktemp("member"), crds=False) as plane:
+    with running_plane(tmp_path_factory.mktemp("member"), crds=False, light=True) as plane:
         yield plane
 
 
@@ -46,12 +54,15 @@ async def client(plane):
 
 
 @pytest.fixture
-async def world(plane, client, tmp_path):
+async def world(plane, client, tmp_path, request):
     """The test starts the operator, with `world.start()`."""
     world = World(client, plane.kubeconfig, tmp_path)
     await world.open()
-    yield world
-    await world.close()
+    with pytest.MonkeyPatch.context() as patch:
+        if request.node.nodeid.startswith("tests/"):  # Conformance checks swap CRDs.
+            thrift.vet_crds_once(patch, client)
+        yield world
+        await world.close()
 
 
 @pytest.fixture

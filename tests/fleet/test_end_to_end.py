@@ -69,7 +69,9 @@ def charts():
 
 @pytest.fixture
 def planes(plane, member_plane, tmp_path):
-    with running_plane(tmp_path / "third", crds=False, controller_manager=False) as third:
+    with running_plane(
+        tmp_path / "third", crds=False, controller_manager=False, light=True
+    ) as third:
         yield dict(zip(CLUSTERS, (plane, member_plane, third), strict=True))
 
 

@@ -105,6 +105,7 @@ async def test_dependencies_are_installed_only_when_their_files_change(world, st
         "more.txt": "pulumi\n",
     }
     stacks.repo.commit(program)
+    world.env["PIP_COMPILE"] = "0"  # Most of what is installed is never imported.
     await world.apply(stacks.stack())
     await world.start()
     await world.ready("stack/app")

@@ -16,7 +16,6 @@ from tests.support.charts import chart_files
 from tests.support.git import Repo
 from tests.support.manifests import Live, config_map, manifest
 from tests.support.pulumi import FILES_PROGRAM, Stacks, files_project, secret_ref, yaml_project
-from tests.support.waiting import until
 from tests.support.world import condition, git_source
 
 SOURCE = {"kind": "GitSource", "name": "source"}
@@ -115,7 +114,9 @@ class Driver:
             last.update(await self.world.get(self.name))
             return "status" in last and check(last)
 
-        await until(holds, timeout=PATIENCE, describe=lambda: json.dumps(last.get("status")))
+        await self.world.until(
+            self.name, holds, timeout=PATIENCE, describe=lambda: json.dumps(last.get("status"))
+        )
         return last["status"]
 
     async def runs(self):

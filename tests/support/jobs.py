@@ -84,7 +84,7 @@ class Node:
             for job in await self._client.list(JOBS, self._namespace):
                 if self.jobs.setdefault(job["metadata"]["name"], job) is job:
                     self._tasks.append(asyncio.create_task(self._host(job)))
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(0.15)
 
     async def _host(self, job):
         name, template = job["metadata"]["name"], job["spec"]["template"]
@@ -95,7 +95,7 @@ class Node:
             while await self._client.find(JOBS, self._namespace, name):
                 if running.done():
                     running.result()
-                await asyncio.sleep(0.05)
+                await asyncio.sleep(0.15)
             if process := self._processes.get(name):
                 with contextlib.suppress(ProcessLookupError):
                     process.terminate()

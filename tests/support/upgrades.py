@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import shlex
 
 import aiohttp
 from aiohttp import web
@@ -13,11 +12,11 @@ from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
 from sealane.local.controlplane import APISERVER, ControlPlane
 from sealane.tools.catalog import KUBERNETES, PREVIOUS_KUBERNETES
-from sealane.tools.toolbox import Toolbox
 from tests.support.api_proxy import Proxy, refusal, serving
 from tests.support.fleet import sequence, stage
 from tests.support.manifests import manifest
 from tests.support.members import StandIn
+from tests.support.plane import LightTools
 from tests.support.waiting import until
 from tests.support.world import condition
 
@@ -36,14 +35,14 @@ urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, data=b"")
 """
 
 
-class Machine(Toolbox):
+class Machine(LightTools):
     """Runs a real control plane. `POST url/VERSION` restarts its API server at that release."""
 
     def __init__(self, directory):
-        super().__init__()
+        super().__init__(directory)
         self.version, self.broken, self.restarts = OLD, False, 0
         self.plane = ControlPlane(directory / "plane", self, controller_manager=False)
-        self._script, self._stack = directory / APISERVER, contextlib.AsyncExitStack()
+        self._stack = contextlib.AsyncExitStack()
 
     async def start(self):
         enter = self._stack.enter_async_context
@@ -54,16 +53,12 @@ class Machine(Toolbox):
     async def stop(self):
         await self._stack.aclose()
 
-    async def path(self, name):
+    async def command(self, name):
         if name != APISERVER:
-            return await super().path(name)
+            return await super().command(name)
         package = {OLD: PREVIOUS_KUBERNETES, NEW: KUBERNETES}[self.version]
-        flag = f"--runtime-config={OLD_API}=true" if self.version == OLD else ""
-        flag = "--no-such-flag" if self.broken else flag
-        program = shlex.quote(str(await self.pinned(package) / name))
-        self._script.write_text(f'#!/bin/sh\nexec {program} "$@" {flag}\n')
-        self._script.chmod(0o755)
-        return self._script
+        flags = [f"--runtime-config={OLD_API}=true"] if self.version == OLD else []
+        return await self.pinned(package) / name, ["--no-such-flag"] if self.broken else flags
 
     async def reports(self):
         return (await self.client.request("GET", "/version"))["gitVersion"].removeprefix("v")

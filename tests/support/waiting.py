@@ -3,7 +3,7 @@ import inspect
 import time
 
 
-async def until(check, *, timeout=180, describe=lambda: ""):
+async def until(check, *, timeout=180, describe=lambda: "", pause=lambda: asyncio.sleep(0.05)):
     """The first true value of `check`, which may be async."""
     deadline = time.monotonic() + timeout
     while True:
@@ -11,4 +11,4 @@ async def until(check, *, timeout=180, describe=lambda: ""):
         if value := (await value if inspect.isawaitable(value) else value):
             return value
         assert time.monotonic() < deadline, f"still waiting after {timeout}s {describe()}"
-        await asyncio.sleep(0.05)
+        await pause()

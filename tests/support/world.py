@@ -8,7 +8,7 @@ import secrets
 from sealane.api.kinds import find_kind
 from sealane.api.summary import is_current, summarize
 from sealane.kube.discovery import Discovery
-from sealane.kube.resources import CONFIG_MAPS, EVENTS, NAMESPACES, SECRETS, Resource
+from sealane.kube.resources import CONFIG_MAPS, EVENTS, NAMESPACES, SECRETS, Key, Resource
 from sealane.operator.process import Operator
 from sealane.operator.settings import Settings
 from sealane.tools.toolbox import Toolbox
@@ -127,6 +127,22 @@ class World:
         for name in names:
             await self.client.delete(*self._locate(name))
 
+    async def until(self, name, check, **options):
+        """For a `check` that reads one object. It runs seldom while the operator has no news."""
+        resource, namespace, name = self._locate(name)
+        key, known = Key(resource.kind, namespace, name), None
+
+        async def pause():
+            nonlocal known
+            informer = self._running and self.operator.hub.informers.get(key.kind)
+            for _ in range(20 if informer else 3):
+                await asyncio.sleep(0.02)
+                if informer and informer.objects.get(key) is not known:
+                    known = informer.objects.get(key)
+                    return
+
+        return await self._beside_operator(until(check, pause=pause, **options))
+
     async def wait(self, name, check, timeout=180):
         """The object, once its status is of its newest spec and `check` holds."""
         last = None
@@ -139,7 +155,7 @@ class World:
         def describe():
             return f"for {name}: {json.dumps((last or {}).get('status'), indent=1)}"
 
-        return await self._beside_operator(until(holds, timeout=timeout, describe=describe))
+        return await self.until(name, holds, timeout=timeout, describe=describe)
 
     async def ready(self, name, revision=""):
         return await self.wait(
@@ -163,7 +179,7 @@ class World:
                 last = await self.get(name)
                 return last is None
 
-            await self._beside_operator(until(absent, describe=lambda: json.dumps(last["status"])))  # noqa: B023
+            await self.until(name, absent, describe=lambda: json.dumps(last["status"]))  # noqa: B023
 
     async def events(self, name=""):
         if self._running:
