@@ -1,23 +1,14 @@
 """The table of our kinds."""
 
 import difflib
+import importlib
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from sealane.api.chart_release import ChartRelease
-from sealane.api.cloudformation_stack import CloudFormationStack
-from sealane.api.cluster import Cluster
-from sealane.api.fleet_release import FleetRelease
-from sealane.api.git_source import GitSource
-from sealane.api.ingress_controller import IngressController
-from sealane.api.manifest_set import ManifestSet
 from sealane.api.model import Json, Manifest, Problem
-from sealane.api.program import Program
-from sealane.api.rollout import Rollout
-from sealane.api.rollout_sequence import RolloutSequence
-from sealane.api.stack import Stack
 
 
 @dataclass(frozen=True)
@@ -30,7 +21,8 @@ class Column:
 
 @dataclass(frozen=True)
 class Kind:
-    model: type[Manifest]
+    model_path: str
+    """`module.Class` in this package. A command that only shows objects imports no model."""
     group: str
     versions: tuple[str, ...]
     """The first is the one that is stored."""
@@ -40,9 +32,15 @@ class Kind:
     categories: tuple[str, ...] = ("sealane",)
     deployable: bool = False
 
-    @property
+    @cached_property
     def kind(self) -> str:
-        return self.model.__name__
+        return self.model_path.partition(".")[2]
+
+    @cached_property
+    def model(self) -> type[Manifest]:
+        module = importlib.import_module(f"sealane.api.{self.model_path.partition('.')[0]}")
+        model: type[Manifest] = getattr(module, self.kind)
+        return model
 
     @property
     def version(self) -> str:
@@ -108,7 +106,7 @@ _PLAN = (
 )
 
 GIT_SOURCE = Kind(
-    GitSource,
+    "git_source.GitSource",
     "sealane.dev",
     ("v1",),
     "gitsources",
@@ -122,9 +120,11 @@ GIT_SOURCE = Kind(
     ),
     short_names=("gitsrc",),
 )
-PROGRAM = Kind(Program, "pulumi.com", ("v1",), "programs", (_AGE,), (), ("sealane", "pulumi"))
+PROGRAM = Kind(
+    "program.Program", "pulumi.com", ("v1",), "programs", (_AGE,), (), ("sealane", "pulumi")
+)
 STACK = Kind(
-    Stack,
+    "stack.Stack",
     "pulumi.com",
     ("v1", "v1alpha1"),
     "stacks",
@@ -145,7 +145,7 @@ STACK = Kind(
 )
 
 CLOUDFORMATION_STACK = Kind(
-    CloudFormationStack,
+    "cloudformation_stack.CloudFormationStack",
     "cloudformation.contrib.fluxcd.io",
     ("v1alpha1",),
     "cloudformationstacks",
@@ -166,7 +166,7 @@ CLOUDFORMATION_STACK = Kind(
 )
 
 CLUSTER = Kind(
-    Cluster,
+    "cluster.Cluster",
     "sealane.dev",
     ("v1",),
     "clusters",
@@ -192,15 +192,27 @@ _ON_A_CLUSTER = (
     _SUSPENDED,
 )
 MANIFEST_SET = Kind(
-    ManifestSet, "sealane.dev", ("v1",), "manifestsets", _ON_A_CLUSTER, ("mset",), deployable=True
+    "manifest_set.ManifestSet",
+    "sealane.dev",
+    ("v1",),
+    "manifestsets",
+    _ON_A_CLUSTER,
+    ("mset",),
+    deployable=True,
 )
 
 _A_RELEASE = (_READY, Column("Version", ".status.version"), *_ON_A_CLUSTER[1:])
 CHART_RELEASE = Kind(
-    ChartRelease, "sealane.dev", ("v1",), "chartreleases", _A_RELEASE, ("chart",), deployable=True
+    "chart_release.ChartRelease",
+    "sealane.dev",
+    ("v1",),
+    "chartreleases",
+    _A_RELEASE,
+    ("chart",),
+    deployable=True,
 )
 INGRESS_CONTROLLER = Kind(
-    IngressController,
+    "ingress_controller.IngressController",
     "sealane.dev",
     ("v1",),
     "ingresscontrollers",
@@ -214,7 +226,7 @@ INGRESS_CONTROLLER = Kind(
 )
 
 ROLLOUT_SEQUENCE = Kind(
-    RolloutSequence,
+    "rollout_sequence.RolloutSequence",
     "sealane.dev",
     ("v1",),
     "rolloutsequences",
@@ -230,7 +242,7 @@ ROLLOUT_SEQUENCE = Kind(
     short_names=("seq",),
 )
 FLEET_RELEASE = Kind(
-    FleetRelease,
+    "fleet_release.FleetRelease",
     "sealane.dev",
     ("v1",),
     "fleetreleases",
@@ -250,7 +262,7 @@ FLEET_RELEASE = Kind(
     short_names=("frel",),
 )
 ROLLOUT = Kind(
-    Rollout,
+    "rollout.Rollout",
     "sealane.dev",
     ("v1",),
     "rollouts",
