@@ -153,4 +153,4 @@ def _waiting(subject: Deployable[Any, Any], plan: Plan) -> Outcome:
 
 
 def _note(subject: Deployable[Any, Any], name: str) -> str:
-    return str((subject.obj["metadata"].get("annotations") or {}).get(name, "")).strip()[:128]
+    return subject.annotation(name).strip()[:128]

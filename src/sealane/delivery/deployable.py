@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import secrets
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
@@ -153,6 +154,10 @@ class Deployable(Subject[StatusT], Generic[SpecT, StatusT]):
         if self.memo.log:
             self.memo.log.step(self.reader.safe(message))
         super().event(reason, message, warning=warning, revision=revision)
+
+    def new_id(self, what: object) -> str:
+        """For a run or an inquiry. It is short enough to name a Job."""
+        return f"{self.key.name[:40].rstrip('.-')}-{what}-{secrets.token_hex(4)}"
 
     def wake(self) -> None:
         self.hub.wake(self.key)

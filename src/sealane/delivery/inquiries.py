@@ -5,7 +5,6 @@ is simply done again.
 """
 
 import math
-import secrets
 from collections.abc import Awaitable, Callable, Hashable
 from functools import partial
 from typing import Any
@@ -113,7 +112,7 @@ class Inquiries:
         if not self._slots.take(subject.key, self._shared.exclusive(inputs), first=first):
             subject.memo.queued_at = self._clock.monotonic()
             return
-        id = f"{subject.key.name[:40].rstrip('.-')}-{topic}-{secrets.token_hex(4)}"
+        id = subject.new_id(topic)
         subject.memo.inquiry = Inquiry(id, topic, question, self._clock.monotonic())
         subject.reader.again(subject.run_timeout or _LONGEST)
         self._local.start(subject, id, carry_out)

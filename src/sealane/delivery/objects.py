@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from sealane.api.model import Json
+from sealane.api.summary import is_deleting
 from sealane.delivery.changes import ABSENT, UNKNOWN, Change, FieldChange, differences
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import Conflict
@@ -42,7 +43,7 @@ def estimate(live: Json, wanted: Json) -> list[FieldChange]:
 
 
 def is_there(live: Json | None) -> bool:
-    return bool(live and "deletionTimestamp" not in live["metadata"])
+    return bool(live and not is_deleting(live))
 
 
 def expires(obj: Json) -> bool:

@@ -21,7 +21,7 @@ from sealane.delivery.shared import Shared
 from sealane.kube.errors import Conflict, NotFound
 from sealane.kube.resources import CONFIG_MAPS, SECRETS, Key, Resource
 from sealane.runtime.conditions import Outcome, Phase
-from sealane.runtime.events import reference_to
+from sealane.runtime.events import controlled_by
 
 OWNER_NOTE = "sealane.dev/outputs-of"
 MAX_BYTES = 1000 * 1024
@@ -146,14 +146,13 @@ class Outputs(Generic[SpecT, StatusT, WorkT]):
             else data
         )
         client, live = self._hub.client, await self._own(subject, resource, name)
-        owner = {k: v for k, v in reference_to(subject.obj).items() if k != "namespace"}
         metadata: Json = (
             dict(live["metadata"]) if live else {"name": name, "namespace": key.namespace}
         )
         metadata["annotations"] = (metadata.get("annotations") or {}) | {
             OWNER_NOTE: str(subject.key)
         }
-        metadata["ownerReferences"] = [owner | {"controller": True}]
+        metadata["ownerReferences"] = controlled_by(subject.obj)
         wanted = {"apiVersion": "v1", "kind": resource.kind, "metadata": metadata, "data": body}
         await (client.replace if live else client.create)(resource, wanted)
         # At once, or a dependent that sees us Ready could still read the old values.

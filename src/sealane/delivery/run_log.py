@@ -9,7 +9,7 @@ from sealane.api.run_logs import CUT, KEPT_BYTES, OWNER_NOTE, closing, is_log_of
 from sealane.base.errors import SealaneError, TransientError
 from sealane.base.redaction import Redactor, shorten
 from sealane.kube.resources import CONFIG_MAPS, Key, key_of
-from sealane.runtime.events import reference_to
+from sealane.runtime.events import controlled_by
 from sealane.runtime.hub import Hub
 from sealane.runtime.lease import LeadershipLost
 
@@ -28,7 +28,7 @@ class RunLog:
         self, hub: Hub, obj: Json, id: str, redactor: Redactor, *, resumed: bool = False
     ) -> None:
         self.id, self._hub, self._redactor = id, hub, redactor
-        self._key, self._owner = key_of(obj), reference_to(obj)
+        self._key, self._uid = key_of(obj), obj["metadata"]["uid"]
         self._earlier: str | None = None if resumed else ""
         """What another operator process kept of this run. None until that has been read."""
         self._text = self._mirrored = self._ending = self._last_step = ""
@@ -114,15 +114,14 @@ class RunLog:
         name = log_name(key.kind, key.name)
         live = await client.find(CONFIG_MAPS, key.namespace, name)
         obj = self._hub.get(key)
-        if not obj or obj["metadata"]["uid"] != self._owner["uid"]:
+        if not obj or obj["metadata"]["uid"] != self._uid:
             return
         if live and not is_log_of(live, key.kind, key.name):
             raise TransientError(f"ConfigMap/{name} exists, and is not this object's")
         stored = (live or {}).get("data") or {}
         if self._earlier is None:
             self._earlier = stored.get(self.id, "")
-        owner = {k: v for k, v in self._owner.items() if k != "namespace"}
-        metadata: Json = {"ownerReferences": [owner | {"controller": True}]}
+        metadata: Json = {"ownerReferences": controlled_by(obj)}
         data: Json = {self.id: self._shown()}
         if live:
             metadata["uid"] = live["metadata"]["uid"]  # Refused if it has since been replaced.

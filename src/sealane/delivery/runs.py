@@ -1,6 +1,5 @@
 """A run from its record to its place in the history."""
 
-import secrets
 from dataclasses import replace
 from typing import Generic
 
@@ -50,7 +49,7 @@ class Runs(Generic[SpecT, StatusT, WorkT]):
             )
         status.run_count += 1
         status.run = run = Run(
-            id=f"{subject.key.name[:40].rstrip('.-')}-{status.run_count}-{secrets.token_hex(4)}",
+            id=subject.new_id(status.run_count),
             action=action,
             start_time=subject.now,
             generation=subject.generation,

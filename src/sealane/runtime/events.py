@@ -85,6 +85,12 @@ def reference_to(obj: Json) -> Json:
     return {"apiVersion": obj["apiVersion"], "kind": obj["kind"], **identity}
 
 
+def controlled_by(obj: Json) -> list[Json]:
+    """The `ownerReferences` of what is to go when this object goes."""
+    reference = {name: value for name, value in reference_to(obj).items() if name != "namespace"}
+    return [reference | {"controller": True}]
+
+
 def _new_event(name: str, subject: Json, event: Event, now: str) -> Json:
     return {
         "apiVersion": "v1",
