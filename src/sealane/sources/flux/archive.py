@@ -4,22 +4,29 @@ import contextlib
 import gzip
 import hashlib
 import posixpath
+import re
 import tarfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, NamedTuple, cast
+from types import SimpleNamespace
+from typing import IO, Any, NamedTuple, cast
 
 from sealane.base.errors import TerminalError
 from sealane.sources.flux.limits import Limits, too_large
 from sealane.sources.snapshot import write_file
-from sealane.sources.snapshot_index import Index
+from sealane.sources.snapshot_index import MAX_PATH_LENGTH, Index
 
 _CHUNK = 256 * 1024
 _LARGEST_HEADER = 1024**2
 _AVERAGE_HEADER = 2048
+_MAX_NAME_BYTES = 64 * 1024**2
+_PAX = (tarfile.XHDTYPE, tarfile.XGLTYPE, tarfile.SOLARIS_XHDTYPE)
+_PAX_RECORD = re.compile(rb"([0-9]{1,7}) ([^=]+)=")
+_LONG_NUMBER = re.compile(rb"[0-9]{32,}")
+_SPARSE = "a file is sparse"
 
 
 class _File(NamedTuple):
@@ -111,7 +118,8 @@ def _path(name: str) -> str:
     path = posixpath.normpath(name.lstrip("/"))
     if path.partition("/")[0] == "..":
         raise _refused(name, "leads out of it")
-    if any(len(part.encode(errors="surrogateescape")) > 255 for part in path.split("/")):
+    parts = path.encode(errors="surrogateescape").split(b"/")
+    if len(path) > MAX_PATH_LENGTH or max(map(len, parts)) > 255:
         raise _refused(name, "has too long a name")
     return "" if path == "." else path
 
@@ -121,6 +129,61 @@ def _refused(name: str, why: str) -> TerminalError:
 
 
 _Entries = Iterator[tuple[int, tarfile.TarInfo, tarfile.TarFile]]
+
+
+class CheckedHeader(tarfile.TarInfo):
+    """The `tarinfo` for any archive of a stranger's. All that is wrong with one is a `TarError`.
+
+    Left to itself, tarfile loops on a negative size, takes quadratic time and memory over a
+    malformed extended header, and fills the holes of a sparse file, however large.
+    """
+
+    def _proc_member(self, tar: Any) -> tarfile.TarInfo:
+        """tarfile's hook for subclasses. It is called with the first block read."""
+        if self.size < 0:
+            raise tarfile.ReadError("a size is negative")
+        if self.type == tarfile.GNUTYPE_SPARSE:
+            raise tarfile.ReadError(_SPARSE)
+        extends = self.type in (*_PAX, tarfile.GNUTYPE_LONGNAME, tarfile.GNUTYPE_LONGLINK)
+        if extends and self.size > _LARGEST_HEADER:
+            raise tarfile.ReadError("a header is too large")
+        if self.type in _PAX:
+            _check_records(_peek(tar, self.size + -self.size % tarfile.BLOCKSIZE))
+        try:
+            entry: tarfile.TarInfo = super()._proc_member(tar)  # type: ignore[misc]
+        except (ValueError, IndexError, RecursionError):
+            raise tarfile.ReadError("a header is damaged") from None
+        if entry.size < 0:
+            raise tarfile.ReadError("a size is negative")
+        tar.pax_headers.clear()  # Or global records pile up, and are copied to every entry.
+        return entry
+
+
+def _peek(tar: Any, size: int) -> bytes:
+    """What tarfile reads next. A stream cannot go back, so that read is answered from memory."""
+    stream = tar.fileobj
+    data: bytes = stream.read(size)
+
+    def read(_: int) -> bytes:
+        tar.fileobj = stream
+        return data
+
+    if size:
+        tar.fileobj = SimpleNamespace(read=read)
+    return data
+
+
+def _check_records(data: bytes) -> None:
+    """Each is `LENGTH KEY=VALUE` and a line break, where the length counts all of that."""
+    position = 0
+    while record := _PAX_RECORD.match(data, position):
+        position += int(record[1])
+        if position <= record.end() or data[position - 1 : position] != b"\n":
+            raise tarfile.ReadError("a header is damaged")
+        if record[2].startswith(b"GNU.sparse."):
+            raise tarfile.ReadError(_SPARSE)
+    if any(data[position:]) or sum(map(len, _LONG_NUMBER.findall(data))) > 512:
+        raise tarfile.ReadError("a header is damaged")
 
 
 class _Rationed:
@@ -147,34 +210,27 @@ def _reading(archive: Path, limits: Limits) -> Iterator[_Entries]:
     try:
         with gzip.open(archive) as file:
             stream = _Rationed(file, limits)
-            with tarfile.open(fileobj=cast(IO[bytes], stream), mode="r|", encoding="utf-8") as tar:
+            with tarfile.open(
+                fileobj=cast(IO[bytes], stream), mode="r|", encoding="utf-8", tarinfo=CheckedHeader
+            ) as tar:
                 yield _entries(tar, stream, limits)
-    except (
-        tarfile.TarError,
-        gzip.BadGzipFile,
-        zlib.error,
-        EOFError,
-        ValueError,
-        IndexError,
-        RecursionError,
-    ) as error:
+    except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError) as error:
         raise TerminalError(f"the artifact is not a sound tar.gz ({error}); publish one") from None
 
 
 def _entries(tar: tarfile.TarFile, stream: _Rationed, limits: Limits) -> _Entries:
     """A limit is enforced from an entry's header, before its content is read."""
-    position = size = 0
+    position = size = names = 0
     while entry := tar.next():
         tar.members.clear()  # type: ignore[attr-defined]  # Or it keeps every header.
         position, size = position + 1, size + entry.size
-        if entry.size < 0:
-            raise tarfile.ReadError("a size is negative")
         if size > limits.unpacked:
             raise too_large("unpacks to", limits.unpacked)
-        if position > limits.entries:
+        names += len(entry.name) + len(entry.linkname)
+        if position > limits.entries or names > _MAX_NAME_BYTES:
             raise TerminalError(
-                f"the artifact has more than {limits.entries} entries;"
-                " leave some out with the source's spec.ignore"
+                f"the artifact has more than {limits.entries} entries, or {_MAX_NAME_BYTES >> 20}"
+                " MiB of names; leave some out with the source's spec.ignore"
             )
         stream.ration = entry.size + _LARGEST_HEADER
         yield position, entry, tar
