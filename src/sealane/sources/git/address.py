@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from sealane.base.errors import TerminalError
 
+MAX_LENGTH = 4096
 _PORTS = {"https": 443, "http": 80, "ssh": 22, "git": 9418}
 _ALIASES = {"git+ssh": "ssh", "ssh+git": "ssh"}
 _HOST = r"(?P<host>\w[\w.-]*|\[[0-9A-Fa-f:.]+\])"
@@ -16,6 +17,7 @@ _URL = re.compile(
 _SCP = re.compile(rf"(?:(?P<login>[^/:]*)@)?{_HOST}:(?P<path>[^@/]+(?:/.*)?|/.*)", re.ASCII)
 _SSH_USER = re.compile(r"\w[\w.+@-]*", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
+_SECOND_HOST = re.compile(r"@[\w-]+\.[\w.-]+[:/]")
 _FORMS = "write https://host/path, ssh://user@host/path or user@host:path"
 
 
@@ -37,7 +39,7 @@ class Address:
 
 
 def parse_address(url: str) -> Address:
-    if not url or len(url) > 4096 or _CONTROL.search(url):
+    if not url or len(url) > MAX_LENGTH or _CONTROL.search(url):
         raise invalid(f"is empty, too long or holds a control character; {_FORMS}")
     if url.startswith("-"):
         raise invalid(f"starts with '-'; {_FORMS}")
@@ -53,6 +55,7 @@ def parse_address(url: str) -> Address:
     match = _SCP.fullmatch(url)
     if not match or match["path"].startswith("-") or "@[" in match["path"]:
         raise invalid(f"has no valid host and path; {_FORMS}")
+    _refuse_split_password(match)
     host = match["host"].lower()
     return Address("ssh", f"{_ssh_user(match['login'])}@{host}:{match['path']}", host, 22)
 
@@ -72,6 +75,8 @@ def _with_scheme(scheme: str, rest: str) -> Address:
     match = _URL.fullmatch(rest)
     if not match or not 0 < (port := int(match["port"] or _PORTS[scheme])) < 65536:
         raise invalid(f"has no valid host and port; {_FORMS}")
+    if match["port"]:
+        _refuse_split_password(match)
     host, path = match["host"].lower(), match["path"] or "/"
     place = host if port == _PORTS[scheme] else f"{host}:{port}"
     username, _, password = map(unquote, (match["login"] or "").partition(":"))
@@ -85,6 +90,12 @@ def _with_scheme(scheme: str, rest: str) -> Address:
         raise invalid("has a query or a fragment; give the ref and the credentials apart from it")
     path = path.replace(" ", "%20")
     return Address(scheme, f"{scheme}://{place}{path}", host, port, username, password)
+
+
+def _refuse_split_password(match: re.Match[str]) -> None:
+    """In `me:12/34@example.com/a`, the user would pass for a host, and the password be shown."""
+    if not match["login"] and _SECOND_HOST.search(match["path"] or ""):
+        raise invalid("seems to have a password with a '/' in it; give the password in a Secret")
 
 
 def _ssh_user(name: str | None) -> str:
