@@ -11,6 +11,7 @@ _LONGEST = 512
 _PART = r"(?:[0-9]+|[xX*])"
 _BOUND = rf"v?({_PART}(?:\.{_PART}){{0,2}})(?:-([0-9A-Za-z.-]+))?(?:\+[0-9A-Za-z.-]+)?"
 _TERM = re.compile(rf"(!=|>=|=>|<=|=<|~>|[=<>~^]|)\s*{_BOUND}(?:\s*,\s*|\s+|$)")
+_VERSION_CHARACTERS = re.compile(r"[0-9A-Za-z.+-]+")
 _HYPHEN = re.compile(r"([^\s,]+)\s+-\s+([^\s,]+)")
 
 _Test = Callable[[Version], bool]
@@ -18,6 +19,8 @@ _Test = Callable[[Version], bool]
 
 def parse_version(text: str) -> Version | None:
     """The version that a name such as `v1.2.3` stands for, less its build metadata."""
+    if not _VERSION_CHARACTERS.fullmatch(text):  # The library takes any script's digits.
+        return None
     try:
         return Version(text.removeprefix("v")).truncate("prerelease")
     except ValueError:
