@@ -3,9 +3,10 @@
 import json
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import islice
 from typing import Any
 
 from sealane.base.errors import TerminalError
@@ -13,9 +14,12 @@ from sealane.kube import yaml
 
 FieldPath = Sequence[str | int]
 
+MAX_PROBLEMS = 1000
+
 _NOT_SPACE = re.compile(r"[^ \t\r\n]")
 _LOOKS_LIKE_JSON = re.compile(r'\s*\{\s*"')
 _SEPARATOR = re.compile(r"(?m)^---")
+_JSON_VALUE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[{]|[^\s"\[\]{},:]++', re.DOTALL)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # What JSON allows and YAML does not. Blanking it out moves no line.
 _JSON_ONLY = re.compile("\\\\u(?=[dD][89a-fA-F])|[\t\x7f-\x9f\u2028\u2029\ufffe\uffff]")
@@ -46,28 +50,35 @@ class Document:
         return self.locate(path) if self.locate else self.line
 
 
-def read_documents(data: bytes, file: str, *, generated_names: bool = False) -> list[Document]:
+def read_documents(
+    data: bytes, file: str, *, generated_names: bool = False, repeated: yaml.Repeated | None = None
+) -> list[Document]:
     """The objects in YAML or JSON, in order, with Lists unpacked. `file` is for messages.
 
     With `generated_names`, a `metadata.generateName` will do for a name.
     """
-    documents, problems = scan_documents(data, file, generated_names=generated_names)
+    documents, problems = scan_documents(
+        data, file, generated_names=generated_names, repeated=repeated
+    )
     if problems:
         raise DocumentError(problems)
     return documents
 
 
 def scan_documents(
-    data: bytes, file: str, *, generated_names: bool = False
+    data: bytes, file: str, *, generated_names: bool = False, repeated: yaml.Repeated | None = None
 ) -> tuple[list[Document], list[str]]:
     """Like `read_documents`, but gives the sound objects beside the faults of the others."""
     try:
-        roots = _parse(yaml.decode(data))
+        roots = _parse(yaml.decode(data), repeated)
     except yaml.YamlError as error:
         return [], [f"{file}:{error.line}:{error.column}: {error.problem}"]
-    documents, problems = [], []
+    documents: list[Document] = []
+    problems: list[str] = []
     for value, locate in roots:
         for body, prefix in _unpack(value, ()):
+            if len(problems) >= MAX_PROBLEMS:
+                return documents, [*problems, f"{file}: has too many faults to be read further"]
             here = partial(_locate_under, locate, prefix)
             document = Document(body, file, here(()), here)
             problems += (faults := faults_of(document, generated_names=generated_names))
@@ -132,25 +143,34 @@ class _Places:
 _Root = tuple[Any, Callable[[FieldPath], int]]
 
 
-def _parse(text: str) -> list[_Root]:
+def _parse(text: str, repeated: yaml.Repeated | None = None) -> Iterable[_Root]:
     """Text that starts with `{` may still be YAML, so JSON's error counts only if both fail."""
     json_error = None
     if _LOOKS_LIKE_JSON.match(text):
         try:
-            return list(_parse_json(text))
+            found = list(_parse_json(text))
+            return (_json_root(text, *each) for each in found)
         except json.JSONDecodeError as error:
             json_error = yaml.YamlError(f"not valid JSON: {error.msg}", error.lineno, error.colno)
     try:
-        roots = yaml.load_with_lines(text)
+        roots = yaml.load_with_lines(text, repeated=repeated)
     except yaml.YamlError:
         if json_error and not _SEPARATOR.search(text):
             raise json_error from None
         raise
     places = _Places(text)
-    return [(value, partial(places.find, i, line)) for i, (value, line) in enumerate(roots)]
+    return ((value, partial(places.find, i, line)) for i, (value, line) in enumerate(roots))
 
 
-def _parse_json(text: str) -> Iterator[_Root]:
+def _json_root(text: str, value: Any, line: int, start: int, end: int) -> _Root:
+    return value, partial(_Places(text[start:end], is_json=True, skipped=line - 1).find, 0, line)
+
+
+def _parse_json(text: str) -> Iterator[tuple[Any, int, int, int]]:
+    """Each value with its first line, its start and its end."""
+    if len(text) > yaml.MAX_VALUES:  # Counted first, since the decoder cannot be stopped.
+        if beyond := next(islice(_JSON_VALUE.finditer(text), yaml.MAX_VALUES, None), None):
+            raise yaml.YamlError(yaml.TOO_MANY, text.count("\n", 0, beyond.start()) + 1)
     decoder = json.JSONDecoder(parse_int=_json_number, parse_float=_json_number)
     end, counted, line = 0, 0, 1
     while found := _NOT_SPACE.search(text, end):
@@ -165,8 +185,7 @@ def _parse_json(text: str) -> Iterator[_Root]:
             raise yaml.YamlError(yaml.TOO_DEEP, line) from None
         except ValueError as error:
             raise yaml.YamlError(str(error), line) from None
-        places = _Places(text[start:end], is_json=True, skipped=line - 1)
-        yield value, partial(places.find, 0, line)
+        yield value, line, start, end
 
 
 def _json_number(text: str) -> int | float:

@@ -24,6 +24,7 @@ MAX_DEPTH = 200
 MAX_VALUES = 2_000_000
 MAX_ALIASED_VALUES = 250_000
 TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
+TOO_MANY = f"more than the limit of {MAX_VALUES:,} values: split it"
 
 # The line of each key or index, under the `id` of the mapping or list that holds it.
 Lines = dict[int, dict[str | int, int]]
@@ -67,6 +68,14 @@ class YamlError(TerminalError):
         return cls(problem, before.count(b"\n") + 1, len(before) - before.rfind(b"\n"))
 
 
+@dataclass
+class Repeated:
+    """What aliases have repeated so far. Files that are held together share one, and its limits."""
+
+    values: int = 0
+    size: int = 0
+
+
 def load_all(text: str | bytes) -> list[Any]:
     """Every document, with `None` for an empty one."""
     return [value for value, _ in load_with_lines(text)]
@@ -80,11 +89,13 @@ def load(text: str | bytes) -> Any:
     return documents[0][0] if documents else None
 
 
-def load_with_lines(text: str | bytes, lines: Lines | None = None) -> list[tuple[Any, int]]:
+def load_with_lines(
+    text: str | bytes, lines: Lines | None = None, repeated: Repeated | None = None
+) -> list[tuple[Any, int]]:
     """Every document with its first line. Fills in `lines`, if given."""
     data = decode(text).encode(errors="surrogatepass")
     try:
-        return _Builder(lines).build(yaml.CBaseLoader(data))
+        return _Builder(lines, repeated or Repeated()).build(yaml.CBaseLoader(data))
     except yaml.reader.ReaderError as error:
         raise YamlError.after(data[: error.position], str(error.reason)) from None
     except yaml.MarkedYAMLError as error:
@@ -137,12 +148,11 @@ class _Open:
 
 
 class _Builder:
-    def __init__(self, lines: Lines | None) -> None:
-        self._lines = lines
+    def __init__(self, lines: Lines | None, repeated: Repeated) -> None:
+        self._lines, self._repeated = lines, repeated
         self._open: list[_Open] = []
         self._anchors: dict[str, Any] = {}
         self._documents: list[tuple[Any, int]] = []
-        self._aliased_values = self._aliased_size = 0
 
     def build(self, parser: Any) -> list[tuple[Any, int]]:
         values = 0
@@ -163,7 +173,7 @@ class _Builder:
                 else:
                     self._anchors.clear()
                 if values > MAX_VALUES:
-                    raise ValueError(f"more than the limit of {MAX_VALUES:,} values: split it")
+                    raise ValueError(TOO_MANY)
             except ValueError as error:
                 mark = event.start_mark
                 raise YamlError(str(error), mark.line + 1, mark.column + 1) from None
@@ -203,9 +213,10 @@ class _Builder:
         return self._copy(self._anchors[anchor], len(self._open))
 
     def _copy(self, value: Any, depth: int) -> Any:
-        self._aliased_values += 1
-        self._aliased_size += len(value) if type(value) is str else 0
-        if self._aliased_values > MAX_ALIASED_VALUES or self._aliased_size > MAX_SIZE:
+        repeated = self._repeated
+        repeated.values += 1
+        repeated.size += len(value) if type(value) is str else 0
+        if repeated.values > MAX_ALIASED_VALUES or repeated.size > MAX_SIZE:
             raise ValueError(
                 f"aliases repeat more than the limit of {MAX_ALIASED_VALUES:,} values "
                 f"or {MAX_SIZE >> 20} MiB"
@@ -215,7 +226,7 @@ class _Builder:
         check_depth(depth)
         if isinstance(value, list):
             return [self._copy(item, depth + 1) for item in value]
-        self._aliased_size += sum(map(len, value))
+        repeated.size += sum(map(len, value))
         return {key: self._copy(item, depth + 1) for key, item in value.items()}
 
 
