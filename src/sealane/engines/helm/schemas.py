@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from sealane.engines.helm.chart import MAX_CHART_BYTES, MAX_CHART_FILES
+from sealane.sources.flux.archive import CheckedHeader
 
 _SCHEMA, _ARCHIVE = "values.schema.json", ".tgz"
 _REFERENCES = {"$ref", "$dynamicRef", "$recursiveRef"}
@@ -67,7 +68,7 @@ def _files(chart: Path) -> Iterator[tuple[str, bytes]]:
 
 
 def _members(unpacked: bytes) -> Iterator[tuple[str, bytes]]:
-    with tarfile.open(fileobj=io.BytesIO(unpacked), mode="r:") as tar:
+    with tarfile.open(fileobj=io.BytesIO(unpacked), mode="r:", tarinfo=CheckedHeader) as tar:
         for member in tar:
             # Helm tidies a name before it looks at it, so a name that merely holds ours counts.
             kind = next((each for each in (_SCHEMA, _ARCHIVE) if each in member.name), None)
