@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import io
 import json
 import zlib
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from sealane.kube.resources import CONFIG_MAPS, SECRETS
 
 OWNER_LABEL = "sealane.dev/release-owner"
 RUN_LABEL = "sealane.dev/run"
+MAX_RECORD_BYTES = 64 * 1024**2
 DRIVERS = {"secret": SECRETS, "configmap": CONFIG_MAPS}
 
 
@@ -82,11 +84,13 @@ class Records:
         try:
             data = base64.b64decode(record["data"]["release"])
             data = base64.b64decode(data) if self._resource is SECRETS else data
-            release: Json = json.loads(gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data)
+            if data[:2] == b"\x1f\x8b":
+                data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_RECORD_BYTES + 1)
+            release: Json = json.loads(data if len(data) <= MAX_RECORD_BYTES else b"")
         except (KeyError, ValueError, EOFError, gzip.BadGzipFile, zlib.error):
             raise TransientError(
                 f"Helm's record, the {self._resource.kind} {record['metadata']['name']}, is "
-                "damaged; restore or delete it",
+                f"damaged, or unpacks to more than {MAX_RECORD_BYTES} bytes; restore or delete it",
                 reason="ReleaseFailed",
             ) from None
         return release
