@@ -27,6 +27,7 @@ from sealane.engines.manifests.source_files import BuildError, check_count, read
 from sealane.engines.manifests.substitution import NAME, substitute
 from sealane.kube.documents import Document, DocumentError, scan_documents
 from sealane.kube.resources import CONFIG_MAPS, SECRETS
+from sealane.kube.yaml import Repeated
 from sealane.runtime.reader import Reader
 from sealane.sources.cache import Cache
 from sealane.sources.snapshot import FEW_FILES, Snapshot, clean_path
@@ -220,8 +221,9 @@ def _assemble(
 ) -> list[Document]:
     documents: list[Document] = []
     problems: list[str] = []
+    repeated = Repeated()
     for file in plain:
-        found, faults = scan_documents(files[file], file, generated_names=True)
+        found, faults = scan_documents(files[file], file, generated_names=True, repeated=repeated)
         documents += _as_stored(found, sealed[file], file) if file in sealed else found
         problems += faults
         _check_objects(documents)
