@@ -67,11 +67,13 @@ class Kustomize:
 def _write(tree: Tree, files: Mapping[str, bytes], root: Path) -> Originals:
     """Reads each file first, since kustomize has no limits and seldom names a line."""
     originals: Originals = {}
-    texts, problems = {}, []
+    texts, problems, repeated = {}, [], yaml.Repeated()
     for file, use in dict.fromkeys(tree.copies.values()):
         try:
             if use is Use.OBJECTS:
-                originals[file] = read_documents(files[file], file, generated_names=True)
+                originals[file] = read_documents(
+                    files[file], file, generated_names=True, repeated=repeated
+                )
             texts[file, use] = _cleaned(files[file], file, use, originals.get(file, []))
         except DocumentError as error:
             problems += error.problems
