@@ -10,6 +10,7 @@ from sealane.base.errors import TerminalError
 
 MAX_FILES = 500_000
 MAX_PATH_LENGTH = 2048
+MAX_PATH_DEPTH = 200
 _MAX_LINK_HOPS = 40
 _FORBIDDEN = re.compile(r"(?:\A|/)(?:|\.|\.\.|\.git)(?:/|\Z)|\x00", re.IGNORECASE)
 _WILDCARD = re.compile(r"[*?\[]")
@@ -135,6 +136,8 @@ class Index:
         for path in self.paths:
             if len(path) > MAX_PATH_LENGTH or _FORBIDDEN.search(path):
                 raise _refused(path, "is not a safe path")
+            if path.count("/") > MAX_PATH_DEPTH:
+                raise _refused(path, f"is more than {MAX_PATH_DEPTH} directories deep")
         for path, target in self.links.items():
             if not target or len(target) > MAX_PATH_LENGTH or "\0" in target:
                 raise _refused(path, "is a symlink with no usable target")
