@@ -1,6 +1,7 @@
 """The client and discovery, against the real API server."""
 
 import asyncio
+import contextlib
 import dataclasses
 
 import pytest
@@ -9,7 +10,7 @@ from aiohttp import web
 from sealane.base.errors import TerminalError
 from sealane.kube.client import KubeClient
 from sealane.kube.discovery import Discovery
-from sealane.kube.errors import ApiError, Conflict, NotFound, Unreachable
+from sealane.kube.errors import ApiError, Conflict, Gone, NotFound, Unreachable
 from sealane.kube.login import FileLogin
 from sealane.kube.resources import CONFIG_MAPS, NAMESPACES, Resource
 from tests.support.api_proxy import proxy_to, refusal
@@ -150,3 +151,70 @@ async def test_discovery_never_takes_a_failure_for_a_missing_kind(proxy):
         await Discovery(proxy.client).resource("apps/v1", "Deployment")
     with pytest.raises(TerminalError, match="is not an apiVersion"):
         await Discovery(proxy.client).resource("apps/v1/extra", "Deployment")
+
+
+async def test_a_busy_server_is_asked_again_only_to_read(world, proxy):
+    proxy.answers += [refusal(503, "starting", **{"Retry-After": "0"}) for _ in range(2)]
+    with pytest.raises(ApiError, match="starting"):
+        await proxy.client.create(CONFIG_MAPS, config_map(world))
+    assert await proxy.client.find(CONFIG_MAPS, world.namespace, "map") is None
+    assert [request.method for request in proxy.requests] == ["POST", "GET", "GET"]
+
+
+async def test_a_list_whose_next_page_has_expired_starts_again(world, proxy):
+    await world.apply(config_map(world, "a"), config_map(world, "b"))
+    first = {"metadata": {"continue": "old"}, "items": [config_map(world, "a")]}
+    proxy.answers += [web.json_response(first), refusal(410)]
+    listed = await proxy.client.list(CONFIG_MAPS, world.namespace)
+    assert [obj["metadata"]["name"] for obj in listed] == ["a", "b"]
+
+
+@pytest.fixture
+async def watch_from(world, monkeypatch):
+    """Streams of one second, from so many versions after the newest."""
+    monkeypatch.setattr("sealane.kube.client.WATCH_SECONDS", (1, 1))
+    page = await anext(world.client.pages(CONFIG_MAPS, world.namespace))
+    newest = int(page["metadata"]["resourceVersion"])
+    return lambda client, ahead=0: client.watch(CONFIG_MAPS, world.namespace, str(newest + ahead))
+
+
+async def test_a_quiet_watch_outlasts_its_streams(world, proxy, watch_from):
+    async with contextlib.aclosing(watch_from(proxy.client)) as events:
+        while len(proxy.watches()) < 2:
+            assert (await anext(events))[0] == "BOOKMARK"
+        await world.apply(config_map(world))
+        assert await anext(type async for type, _ in events if type != "BOOKMARK") == "ADDED"
+
+
+async def test_a_watch_from_beyond_a_restored_history_asks_for_a_list(client, watch_from):
+    with pytest.raises(Gone, match="gone back"):
+        await anext(watch_from(client, ahead=10**9))
+
+
+async def test_a_watch_that_is_never_ended_is_taken_for_dead(client, watch_from, monkeypatch):
+    monkeypatch.setattr("sealane.kube.client._WATCH_GRACE", -0.9)
+    with silent_server() as address:
+        connection = dataclasses.replace(client.connection, server=f"http://{address}")
+        async with KubeClient(connection) as cut_off:
+            with pytest.raises(Unreachable, match="no answer in time"):
+                await anext(watch_from(cut_off))
+
+
+async def test_discovery_finds_a_kind_that_its_groups_best_version_lacks():
+    def kinds(*names):
+        return {"resources": [{"kind": n, "name": n.lower(), "namespaced": True} for n in names]}
+
+    versions = [{"groupVersion": "g/v1"}, {"groupVersion": "g/v1alpha1"}]
+    answers = {
+        "/api/v1": kinds(),
+        "/apis": {"groups": [{"versions": versions, "preferredVersion": versions[0]}]},
+        "/apis/g/v1": kinds("Old"),
+        "/apis/g/v1alpha1": kinds("Old", "New"),
+    }
+
+    class Server:
+        async def request(self, _, path):
+            return answers[path]
+
+    found = [(each.api_version, each.kind) for each in await Discovery(Server()).namespaced()]
+    assert found == [("g/v1", "Old"), ("g/v1alpha1", "New")]

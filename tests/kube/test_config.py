@@ -12,7 +12,7 @@ from aiohttp import web
 from sealane.kube.client import KubeClient
 from sealane.kube.config import KubeconfigError, ambient, load_connection, material
 from sealane.kube.errors import ApiError, Unreachable
-from sealane.kube.login import LoginFailed
+from sealane.kube.login import LoginFailed, RenewingLogin
 from sealane.kube.resources import Resource
 from sealane.local.credentials import Credentials
 from tests.support.api_proxy import serving
@@ -195,6 +195,7 @@ async def test_a_renewed_certificate_replaces_the_one_on_an_open_connection(
     ("script", "cause"),
     [
         ("echo please log in >&2; exit 1", "failed: please log in"),
+        ("""echo '{"status": {}}'""", "printed no ExecCredential$"),
         ("echo hunter22", "printed no ExecCredential$"),
         ("""printf %s '{"status": {"token": "hunter22\\nx"}}'""", "one line of ASCII$"),
     ],
@@ -274,3 +275,70 @@ def test_a_file_that_is_no_kubeconfig_is_refused(tmp_path, text, cause):
     (tmp_path / "config").write_text(text)
     with pytest.raises(KubeconfigError, match=cause):
         load_connection(tmp_path / "config")
+
+
+@pytest.mark.parametrize(
+    ("server", "no_proxy", "proxied"),
+    [
+        ("api.example", "", True),
+        ("127.0.0.2", "", False),
+        ("[::1]:6443", "", False),
+        ("localhost", "", False),
+        ("api.example", "*", False),
+        ("10.96.0.1", "a, 10.96.0.0/12", False),
+        ("10.112.0.1", "10.96.0.0/12", True),
+        ("10.96.0.1", "10.96.0.1:443", False),
+        ("[fd00::1]", "fd00::/8", False),
+        ("api.example", "EXAMPLE", False),
+        ("api.example", ".example", False),
+        ("api.example", ".api.example", True),
+        ("api.example", "ample,api.example:6443", True),
+    ],
+)
+def test_the_environments_proxy_is_chosen_as_kubectl_chooses(write, server, no_proxy, proxied):
+    env = {"HTTPS_PROXY": "proxy.example:3128", "no_proxy": no_proxy}
+    cluster = {"server": f"https://{server}", "insecure-skip-tls-verify": True}
+    chosen = load_connection(write(cluster), env=env).proxy
+    assert chosen == ("http://proxy.example:3128" if proxied else None)
+    own = write(cluster | {"proxy-url": "http://own.example"})
+    assert load_connection(own, env=env).proxy == "http://own.example"
+
+
+async def test_every_field_of_impersonation_reaches_the_server(real, write):
+    other = {"as": "me", "as-uid": "7", "as-groups": ["dev"], "as-user-extra": {"a.io/b": ["c"]}}
+    async with KubeClient(load_connection(write(real.cluster, real.user | other))) as client:
+        path = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
+        user = (await client.request("POST", path, body={}))["status"]["userInfo"]
+    assert (user["uid"], user["groups"][0], user["extra"]) == ("7", "dev", {"a.io/b": ["c"]})
+
+
+def test_only_connections_with_the_same_certificates_share_a_tls_context(real, write, plugin):
+    users = ({"token": "a"}, {"token": "b"}, real.user, {"exec": plugin(token="c")})
+    one, same, *others = [load_connection(write(real.cluster, user)).tls for user in users]
+    others.append(load_connection(write(real.cluster | {"insecure-skip-tls-verify": True})).tls)
+    assert one is same and len({one, *others}) == 4
+
+
+async def test_a_missing_login_command_gives_its_install_hint(write):
+    config = write(user={"exec": {"command": "./absent", "installHint": "install it"}})
+    with pytest.raises(LoginFailed, match=r"cannot start absent.*install it"):
+        await load_connection(config).login.header()
+
+
+async def test_a_token_serves_while_its_source_is_down_and_waiters_share_a_failure():
+    class Flaky(RenewingLogin):
+        fetches = 0
+
+        async def fetch(self):
+            self.fetches += 1
+            if self.fetches > 1:
+                raise LoginFailed("down")
+            return "first", 3600
+
+    login = Flaky()
+    await login.header()
+    login._renew_at = 0
+    assert [await login.header(), await login.header()] == ["Bearer first"] * 2
+    login.refused()
+    failures = await asyncio.gather(*(login.header() for _ in range(5)), return_exceptions=True)
+    assert (list(map(str, failures)), login.fetches) == (["down"] * 5, 3)

@@ -6,6 +6,7 @@ import copy
 import itertools
 import random
 import re
+import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any, Literal, Self
 
@@ -17,15 +18,19 @@ from sealane import __version__
 from sealane.api.model import Json
 from sealane.base.ratelimit import RateLimit
 from sealane.kube.config import Connection
-from sealane.kube.errors import NotFound, Unreachable, api_error
+from sealane.kube.errors import Gone, NotFound, Unreachable, api_error
 from sealane.kube.resources import Resource
 
 Params = Mapping[str, str]
 _Headers = list[tuple[str, str]]
+_Objects = list[Json]
 PatchType = Literal["merge", "json", "strategic-merge"]
 
 FIELD_MANAGER = "sealane"
 PAGE_SIZE = 500
+WATCH_SECONDS = (30, 40)
+"""How long a stream lasts. Bookmarks are not promised, so only its end is a sure sign of life."""
+_WATCH_GRACE = 10
 _MAX_IN_FLIGHT = 32
 _THROTTLED_TRIES = 8
 _NOT_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
@@ -45,8 +50,7 @@ class KubeClient:
         self._on_warning: Callable[[str], None] | None = None
         self._on_lost: Callable[[], None] = lambda: None
         self._before_write: Callable[[], None] = lambda: None
-        self._act_as = [("Impersonate-User", connection.act_as)] if connection.act_as else []
-        self._act_as += [("Impersonate-Group", group) for group in connection.act_as_groups]
+        self._act_as = list(connection.act_as)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=connection.tls, keepalive_timeout=60),
             headers={"User-Agent": f"sealane/{__version__}", "Accept-Encoding": "identity"},
@@ -156,8 +160,16 @@ class KubeClient:
     async def list(
         self, resource: Resource, namespace: str = "", *, selector: str = ""
     ) -> list[Json]:
-        pages = self.pages(resource, namespace, params={"labelSelector": selector})
-        return [item async for page in pages for item in page["items"]]
+        """Asked for again in one piece if history is compacted between two pages."""
+
+        async def items(**params: str) -> _Objects:
+            pages = self.pages(resource, namespace, params={"labelSelector": selector, **params})
+            return [item async for page in pages for item in page["items"]]
+
+        try:
+            return await items()
+        except Gone:
+            return await items(limit="0")
 
     async def create(self, resource: Resource, obj: Json, *, params: Params | None = None) -> Json:
         path = resource.path(obj["metadata"].get("namespace", ""))
@@ -230,30 +242,44 @@ class KubeClient:
         params: Params | None = None,
         metadata_only: bool = False,
     ) -> AsyncIterator[tuple[str, Json]]:
-        """Changes after `version`, bookmarks included, until the server ends the stream."""
-        seconds = random.randint(300, 600)
-        query = {
-            **(params or {}),
-            "watch": "true",
-            "resourceVersion": version,
-            "allowWatchBookmarks": "true",
-            "timeoutSeconds": str(seconds),
-        }
+        """Changes after `version`, bookmarks included, until a stream ends before its time."""
+        query = {**(params or {}), "watch": "true", "allowWatchBookmarks": "true"}
         headers = [("Accept", _METADATA.format("") if metadata_only else _JSON)]
-        # A bookmark comes every minute, so a longer silence means a dead connection.
-        limit = aiohttp.ClientTimeout(total=seconds + 30, sock_connect=10, sock_read=150)
-        path = resource.path(namespace)
-        async with self._send("GET", path, query, headers, None, limit) as response:
-            rest = b""
-            async for chunk in response.content.iter_any():
-                *lines, rest = (rest + chunk).split(b"\n")
-                for event in map(self._parse, filter(bytes.strip, lines)):
-                    if not (isinstance(obj := event.get("object"), dict) and "type" in event):
-                        raise self._stranger()
-                    if event["type"] == "ERROR":
-                        raise api_error(obj.get("code", 500), obj)
-                    obj["apiVersion"], obj["kind"] = resource.api_version, resource.kind
-                    yield event["type"], obj
+        path, unproven = resource.path(namespace), version
+        while True:
+            seconds, began = random.randint(*WATCH_SECONDS), time.monotonic()
+            query |= {"resourceVersion": version, "timeoutSeconds": str(seconds)}
+            limit = aiohttp.ClientTimeout(connect=10, sock_read=seconds + _WATCH_GRACE)
+            async with self._send("GET", path, query, headers, None, limit) as response:
+                rest = b""
+                async for chunk in response.content.iter_any():
+                    *lines, rest = (rest + chunk).split(b"\n")
+                    for type, obj in map(self._event, filter(bytes.strip, lines)):
+                        obj["apiVersion"], obj["kind"] = resource.api_version, resource.kind
+                        version = obj["metadata"].get("resourceVersion", version)
+                        yield type, obj
+            if time.monotonic() - began < 0.9 * seconds:
+                return
+            if version == unproven:
+                await self._check_reached(path, version)
+            unproven = ""
+            yield "BOOKMARK", {"metadata": {"resourceVersion": version}}
+
+    def _event(self, line: bytes) -> tuple[str, Json]:
+        match self._parse(line):
+            case {"type": "ERROR", "object": dict(status)}:
+                raise api_error(status.get("code", 500), status)
+            case {"type": str(type), "object": {"metadata": dict()} as obj}:
+                return type, obj
+        raise self._stranger()
+
+    async def _check_reached(self, path: str, version: str) -> None:
+        """Once etcd is restored, a watch from a later version is accepted, and stays empty."""
+        accept = _METADATA.format("List")
+        page = await self.request("GET", path, params={"limit": "1"}, accept=accept)
+        newest = str((page.get("metadata") or {}).get("resourceVersion"))
+        if newest.isdecimal() and version.isdecimal() and int(newest) < int(version):
+            raise Gone(410, {"message": f"the API server's history has gone back to {newest}"})
 
     @contextlib.asynccontextmanager
     async def _send(
@@ -289,7 +315,9 @@ class KubeClient:
                         return
                     error = api_error(response.status, _object(await response.read()))
                     pause = response.headers.get("Retry-After", "")
-                if error.code == 429 and attempt < _THROTTLED_TRIES:
+                # After a 5xx, a write may have taken effect.
+                asked_to_wait = error.code >= 500 and pause and method == "GET"
+                if (error.code == 429 or asked_to_wait) and attempt < _THROTTLED_TRIES:
                     await asyncio.sleep(min(int(pause), 30) if pause.isdecimal() else 1)
                 elif error.code == 401 and not renewed and connection.login.refused():
                     # A connection keeps its client certificate, so a refused one is not kept.

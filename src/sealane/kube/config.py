@@ -3,30 +3,37 @@
 import base64
 import binascii
 import contextlib
+import hashlib
 import os
 import ssl
 import tempfile
+import weakref
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import quote
 
 from yarl import URL
 
 from sealane.api.model import Json
 from sealane.base.errors import TerminalError
+from sealane.base.proxies import proxy_for
 from sealane.kube import yaml
 from sealane.kube.login import ExecLogin, FileLogin, Login, StaticLogin, is_token
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 PATH_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+AS_FIELDS = ("as", "as-uid", "as-groups", "as-user-extra")
 _SECTIONS = {"clusters": "cluster", "users": "user", "contexts": "context"}
 _TYPES: dict[str, type] = {
-    **dict.fromkeys((*PATH_FIELDS, "server", "proxy-url", "tls-server-name", "as"), str),
+    **dict.fromkeys((*PATH_FIELDS, "server", "proxy-url", "tls-server-name", "as", "as-uid"), str),
     "insecure-skip-tls-verify": bool,
     "as-groups": list,
+    "as-user-extra": dict,
     "exec": dict,
 }
 _TYPE_NAMES = {str: "a string", bool: "true or false", list: "a list", dict: "a mapping"}
+_tls_in_use: weakref.WeakValueDictionary[bytes, ssl.SSLContext] = weakref.WeakValueDictionary()
 
 
 class KubeconfigError(TerminalError):
@@ -41,8 +48,8 @@ class Connection:
     namespace: str = "default"
     server_name: str | None = None
     proxy: str | None = field(default=None, repr=False)
-    act_as: str = ""
-    act_as_groups: tuple[str, ...] = ()
+    act_as: tuple[tuple[str, str], ...] = ()
+    """The headers that impersonate."""
     selection: "Selection | None" = field(default=None, repr=False, compare=False)
     """What it was made from."""
 
@@ -61,7 +68,7 @@ def load_connection(
     context: str | None = None,
     env: Mapping[str, str] = os.environ,
 ) -> Connection:
-    return connect(ambient(path, context, env))
+    return connect(ambient(path, context, env), env)
 
 
 def ambient(
@@ -140,25 +147,41 @@ def select(configs: list[Json], context: str | None = None, cluster: str = "") -
     )
 
 
-def connect(selection: Selection, login: Login | None = None) -> Connection:
+def connect(selection: Selection, env: Mapping[str, str], login: Login | None = None) -> Connection:
     cluster, user = selection.cluster, selection.user
     _check_types(cluster | user)
     if not (server := cluster.get("server")):
         raise KubeconfigError("the kubeconfig's cluster has no server")
-    server = _url(server if "://" in server else f"https://{server}", "server").with_user(None)
-    proxy = cluster.get("proxy-url")
-    tls = _tls(cluster, user)
+    address = server if "://" in server else f"https://{server}"
+    server = _url(address, "the kubeconfig's server").with_user(None)
+    # A plugin loads its certificates into the context, so that one cannot be shared.
+    tls = _tls(cluster, user) if user.get("exec") else _shared_tls(cluster, user)
     return Connection(
         str(server).rstrip("/"),
         tls,
         login or _login(selection, tls),
         selection.namespace or "default",
         cluster.get("tls-server-name") or None,
-        str(_url(proxy, "proxy-url")) if proxy else None,
-        user.get("as") or "",
-        tuple(map(str, user.get("as-groups") or ())),
+        _proxy(cluster, server, env),
+        _impersonation(user),
         selection,
     )
+
+
+def _proxy(cluster: Json, server: URL, env: Mapping[str, str]) -> str | None:
+    if own := cluster.get("proxy-url"):
+        return str(_url(own, "the kubeconfig's proxy-url"))
+    proxy = proxy_for(str(server), env)
+    return proxy and str(_url(proxy, f"the variable {server.scheme.upper()}_PROXY"))
+
+
+def _impersonation(user: Json) -> tuple[tuple[str, str], ...]:
+    given = [("User", user.get("as")), ("Uid", user.get("as-uid"))]
+    given += [("Group", group) for group in user.get("as-groups") or ()]
+    for key, values in (user.get("as-user-extra") or {}).items():
+        listed = values if isinstance(values, list) else [values]
+        given += [(f"Extra-{quote(str(key), safe='')}", value) for value in listed]
+    return tuple((f"Impersonate-{name}", str(value)) for name, value in given if value)
 
 
 def _check_types(entry: Json) -> None:
@@ -172,7 +195,7 @@ def _url(text: str, name: str) -> URL:
     with contextlib.suppress(ValueError):
         if (url := URL(text)).scheme in ("http", "https") and url.host:
             return url
-    raise KubeconfigError(f"the kubeconfig's {name} must be an http:// or https:// URL")
+    raise KubeconfigError(f"{name} must be an http:// or https:// URL")
 
 
 def _entries(configs: Iterable[Json], section: str) -> dict[str, Json]:
@@ -240,6 +263,17 @@ def _for_plugin(cluster: Json) -> Json:
         if isinstance(each, dict) and each.get("name") == "client.authentication.k8s.io/exec":
             described["config"] = each.get("extension")
     return described
+
+
+def _shared_tls(cluster: Json, user: Json) -> ssl.SSLContext:
+    """One for all that trust and show the same. The system's authorities take a megabyte each."""
+    parts = [
+        bool(cluster.get("insecure-skip-tls-verify")) or material(cluster, "certificate-authority"),
+        (certificate := material(user, "client-certificate")),
+        certificate and material(user, "client-key"),
+    ]
+    key = hashlib.sha256(repr(parts).encode()).digest()
+    return _tls_in_use.get(key) or _tls_in_use.setdefault(key, _tls(cluster, user))
 
 
 def _tls(cluster: Json, user: Json) -> ssl.SSLContext:

@@ -5,9 +5,10 @@ import re
 from collections import defaultdict
 
 from sealane.base.errors import TerminalError
+from sealane.base.sharing import together
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import NotFound
-from sealane.kube.resources import Resource
+from sealane.kube.resources import Resource, group_of
 
 _NAME = r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?"
 
@@ -46,11 +47,15 @@ class Discovery:
         return None
 
     async def namespaced(self) -> list[Resource]:
-        """Every kind that lives in a namespace, in its group's best version."""
+        """Every kind that lives in a namespace, in the best version that serves it."""
         groups = (await self._client.request("GET", "/apis")).get("groups") or []
-        versions = ["v1", *(group["preferredVersion"]["groupVersion"] for group in groups)]
-        served = [await self._ask(version) for version in versions]
-        return [each for kinds in served for each in kinds.values() if each.namespaced]
+        # A group's CRDs need not share a version. The server lists the best first.
+        versions = ["v1", *(each["groupVersion"] for group in groups for each in group["versions"])]
+        best: dict[tuple[str, str], Resource] = {}
+        for kinds in await together(*map(self._ask, versions)):
+            for each in kinds.values():
+                best.setdefault((group_of(each.api_version), each.kind), each)
+        return [each for each in best.values() if each.namespaced]
 
     def forget(self, api_version: str) -> None:
         self._known.pop(api_version, None)

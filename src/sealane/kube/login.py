@@ -1,6 +1,5 @@
 """Sources of the Authorization header, each renewing it in its own way."""
 
-import asyncio
 import json
 import math
 import os
@@ -13,8 +12,11 @@ from typing import Protocol
 
 from sealane.api.model import Json
 from sealane.base import process
-from sealane.base.errors import TransientError
+from sealane.base.errors import SealaneError, TransientError
 from sealane.base.redaction import shorten
+from sealane.base.sharing import SingleFlight
+
+_RETRY_SECONDS = 10
 
 
 class LoginFailed(TransientError):
@@ -49,26 +51,35 @@ class RenewingLogin(ABC):
     """A token that is fetched again shortly before it expires, and after a refusal."""
 
     def __init__(self) -> None:
-        self._token, self._renew_at = "", 0.0
-        self._lock = asyncio.Lock()
+        self._token, self._renew_at, self._good_until = "", 0.0, 0.0
+        self._renewal: SingleFlight[None, None] = SingleFlight()
 
     @abstractmethod
     async def fetch(self) -> tuple[str, float]:
         """A token, and the seconds that it is good for."""
 
     async def header(self) -> str:
-        async with self._lock:
-            if time.monotonic() >= self._renew_at:
-                token, lifetime = await self.fetch()
-                if not is_token(token):
-                    raise LoginFailed("the token for the API server must be one line of ASCII")
-                self._token = token
-                self._renew_at = time.monotonic() + lifetime * 0.8
+        if time.monotonic() >= self._renew_at:
+            await self._renewal.join(None, self._renew)
         return f"Bearer {self._token}" if self._token else ""
 
     def refused(self) -> bool:
-        self._renew_at = 0.0
+        self._renew_at = self._good_until = 0.0
         return True
+
+    async def _renew(self) -> None:
+        """While its source is down, the old token serves for as long as it is good."""
+        try:
+            token, lifetime = await self.fetch()
+        except SealaneError:
+            if time.monotonic() >= self._good_until:
+                raise
+            self._renew_at = min(time.monotonic() + _RETRY_SECONDS, self._good_until)
+            return
+        if not is_token(token):
+            raise LoginFailed("the token for the API server must be one line of ASCII")
+        self._token, now = token, time.monotonic()
+        self._renew_at, self._good_until = now + lifetime * 0.8, now + lifetime
 
 
 class FileLogin(RenewingLogin):
@@ -106,15 +117,20 @@ class ExecLogin(RenewingLogin):
             "KUBERNETES_EXEC_INFO": json.dumps(request),
         }
         argv = [command, *map(str, plugin.get("args") or [])]
-        done = await process.run(argv, env=env, timeout=60, max_stdout=1024 * 1024)
+        try:
+            done = await process.run(argv, env=env, timeout=60, max_stdout=1024 * 1024)
+        except TransientError as error:
+            hint = plugin.get("installHint") if isinstance(error.__cause__, OSError) else ""
+            raise LoginFailed(shorten(f"{error}. {hint}" if hint else error.message, 500)) from None
         if done.code:
             raise LoginFailed(f"the login command {command} failed: {shorten(done.stderr, 500)}")
         try:
             status = json.loads(done.stdout)["status"]
             if certificate := status.get("clientCertificateData"):
                 self._present(certificate.encode(), status["clientKeyData"].encode())
+            token = (status.get("token") or "").strip() if certificate else status["token"].strip()
             expiry = status.get("expirationTimestamp")
             end = datetime.fromisoformat(expiry).timestamp() if expiry else math.inf
-            return (status.get("token") or "").strip(), end - time.time()
+            return token, end - time.time()
         except (ValueError, KeyError, TypeError, AttributeError, OSError):
             raise LoginFailed(f"the login command {command} printed no ExecCredential") from None
