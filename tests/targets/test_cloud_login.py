@@ -96,6 +96,13 @@ async def test_an_eks_token_is_a_request_signed_for_that_cluster(cloud, role, se
     assert url.query["X-Amz-Signature"] == signature(url, secret, "prod")
 
 
+async def test_an_eks_login_leaves_its_client_fit_for_other_calls(cloud):
+    logins = CloudLogins(cloud.env, Grants(), Grants())
+    await logins.login(ClusterAuth.model_validate({"eks": EKS})).header()
+    url = logins.aws.client("sts", EKS["region"]).generate_presigned_url("get_caller_identity")
+    assert URL(url).query["X-Amz-SignedHeaders"] == "host"
+
+
 @pytest.mark.filterwarnings("ignore:The load_credentials_from_file")
 async def test_a_gke_token_can_come_from_a_key_file_and_by_impersonation(cloud, tmp_path):
     key = rsa.generate_private_key(65537, 2048).private_bytes(

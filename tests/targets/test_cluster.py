@@ -5,7 +5,7 @@ import pytest
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
 from sealane.kube.resources import NAMESPACES, Resource
-from tests.support.members import Relay, add_cluster, cluster, kubeconfig
+from tests.support.members import Relay, StandIn, add_cluster, cluster, kubeconfig
 from tests.support.world import condition
 
 NODES = Resource("v1", "Node", "nodes", namespaced=False)
@@ -41,7 +41,7 @@ async def test_checks_write_nothing_until_contact_is_lost(world, member_plane):
         await add_cluster(world, relay)
         await world.start()
         first = await world.ready(NAME)
-        await world.skip(600)
+        await world.skip(7200)
         assert await world.get(NAME) == first
         relay.cut()
         await world.skip(61)
@@ -98,3 +98,27 @@ async def test_a_deleted_cluster_waits_until_nothing_names_it(world, member_plan
     assert await world.get(NAME)
     await world.patch("manifestset/app", {"status": {"target": None}}, "status")
     await world.gone(NAME)
+
+
+async def test_clusters_with_one_login_share_one_poll_which_outlives_any_of_them(world):
+    async def requests_in(seconds):
+        server.logins.clear()
+        await world.skip(seconds)
+        return len(server.logins)
+
+    async with StandIn() as server:
+        await add_cluster(world, server, "a")
+        for name in "bc":
+            await world.apply(cluster(name, kubeconfigRef={"name": "a-kubeconfig"}, interval="2m"))
+        await world.start()
+        await world.settle()
+        one_poll = await requests_in(61)
+        assert one_poll == await requests_in(61) == 4
+        await world.delete("cluster/a")
+        await world.gone("cluster/a")
+        await world.settle()
+        assert (await requests_in(61), await requests_in(61)) == (0, one_poll)
+        server.uid = "second"
+        await world.skip(121)
+        for name in "bc":
+            assert (await world.get(f"cluster/{name}"))["status"]["identity"] == "second"

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import stat
+from datetime import timedelta
 
 import pytest
 
@@ -235,6 +236,18 @@ async def test_only_an_hour_of_silence_forgets_and_a_restart_keeps_the_count(wor
         assert await Caller(world).reconnect(record) is None
         with pytest.raises(Unreachable):
             await Caller(world, provider={"deleteUnreachable": False}).reconnect(record)
+
+
+async def test_a_step_of_the_wall_clock_is_no_silence(world, member_plane, monkeypatch):
+    async with Relay(member_plane) as relay:
+        await start(world, relay, provider=FORGETFUL)
+        record = (await Caller(world).connect()).record
+        relay.cut()
+        await recheck(world, "Failed")
+        tomorrow = world.clock.now() + timedelta(days=1)
+        monkeypatch.setattr(world.clock, "now", lambda: tomorrow)
+        with pytest.raises(Unreachable):
+            await Caller(world).reconnect(record)
 
 
 @pytest.mark.parametrize("fault", ["401", "certificate"])

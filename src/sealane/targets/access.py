@@ -46,7 +46,10 @@ async def read_kubeconfig(reader: Reader, ref: KubeconfigRef, field: str) -> str
 def from_text(text: str, origin: str, options: Options) -> Selection:
     if len(text) > _MAX_KUBECONFIG:
         raise KubeconfigError(f"{origin} is over 1 MiB; keep only the context that is needed")
-    return _select(text, origin, options.context, options.cluster)
+    try:
+        return _select(text, options.context, options.cluster)
+    except KubeconfigError as error:
+        raise KubeconfigError(f"{origin}: {error}") from None
 
 
 def from_options(options: Options, env: Mapping[str, str], trust_authors: bool) -> Selection | None:
@@ -91,13 +94,10 @@ def inlined(entry: Json) -> Json:
     return result
 
 
-@functools.lru_cache(maxsize=512)
-def _select(text: str, origin: str, context: str, cluster: str) -> Selection:
-    parsed = config.parse_kubeconfig(text.encode(errors="surrogateescape"), origin)
-    try:
-        return config.select([parsed], context, cluster)
-    except KubeconfigError as error:
-        raise KubeconfigError(f"{origin}: {error}") from None
+@functools.lru_cache(maxsize=2048)
+def _select(text: str, context: str, cluster: str) -> Selection:
+    parsed = config.parse_kubeconfig(text.encode(errors="surrogateescape"), "it")
+    return config.select([parsed], context, cluster)
 
 
 def _existing(text: str) -> Path:

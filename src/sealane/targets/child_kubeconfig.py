@@ -10,7 +10,7 @@ from pathlib import Path
 from sealane.api.model import Json
 from sealane.base.errors import SealaneError
 from sealane.base.files import write_private
-from sealane.kube.config import Connection
+from sealane.kube.config import AS_FIELDS, Connection
 from sealane.kube.login import ExecLogin, Login, RenewingLogin
 from sealane.targets.access import inlined
 
@@ -19,7 +19,6 @@ _CLUSTER = (
     "certificate-authority-data",
     "insecure-skip-tls-verify",
     "tls-server-name",
-    "proxy-url",
     "extensions",
 )
 _CERTIFICATE = ("client-certificate-data", "client-key-data")
@@ -32,10 +31,12 @@ async def child_kubeconfig(
     selection, login = connection.selection, connection.login
     assert selection
     cluster = _only(inlined(selection.cluster), *_CLUSTER) | {"server": connection.server}
+    if connection.proxy:
+        cluster["proxy-url"] = connection.proxy
     if cluster.get("insecure-skip-tls-verify"):
         cluster.pop("certificate-authority-data", None)  # Go's client refuses the two together.
     user = _only(inlined(selection.user), *_CERTIFICATE)
-    user |= {"as": act_as} if act_as else _only(selection.user, "as", "as-groups")
+    user |= {"as": act_as} if act_as else _only(selection.user, *AS_FIELDS)
     async with contextlib.AsyncExitStack() as stack:
         home = stack.enter_context(tempfile.TemporaryDirectory(prefix="kube-", dir=directory))
         token, path = Path(home, "token").absolute(), Path(home, "config").absolute()

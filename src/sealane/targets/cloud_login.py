@@ -4,7 +4,6 @@ import asyncio
 import base64
 import json
 import re
-import urllib.request
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -16,6 +15,7 @@ from sealane.api.model import Json
 from sealane.base.aws import AwsSessions
 from sealane.base.errors import TerminalError
 from sealane.base.grants import Grants
+from sealane.base.proxies import proxy_for
 from sealane.base.redaction import shorten
 from sealane.kube.login import Login, LoginFailed, RenewingLogin
 
@@ -45,7 +45,7 @@ _FORMS = {
 class CloudLogins:
     def __init__(self, env: Mapping[str, str], aws_roles: Grants, gcp_accounts: Grants) -> None:
         self._env, self._aws_roles, self._gcp_accounts = env, aws_roles, gcp_accounts
-        self._aws = AwsSessions(env)
+        self.aws = AwsSessions(env)
 
     def check(self, auth: ClusterAuth, namespace: str) -> None:
         """Call it on every use, since namespaces that name the same identity share its login."""
@@ -66,7 +66,7 @@ class CloudLogins:
 
     def login(self, auth: ClusterAuth) -> Login | None:
         if auth.eks:
-            return EksLogin(self._aws, auth.eks)
+            return EksLogin(self.aws, auth.eks)
         return GkeLogin(self._env, auth.gke.service_account) if auth.gke else None
 
 
@@ -112,11 +112,12 @@ class EksLogin(RenewingLogin):
 
 
 def _take_name(params: Json, context: Json, **_: object) -> None:
-    context[_CLUSTER_HEADER] = params.pop(_CLUSTER_HEADER)
+    context[_CLUSTER_HEADER] = params.pop(_CLUSTER_HEADER, "")  # The client has other users.
 
 
 def _add_name(request: Any, **_: object) -> None:
-    request.headers[_CLUSTER_HEADER] = request.context[_CLUSTER_HEADER]
+    if name := request.context.get(_CLUSTER_HEADER):
+        request.headers[_CLUSTER_HEADER] = name
 
 
 class GkeLogin(RenewingLogin):
@@ -173,8 +174,7 @@ class GkeLogin(RenewingLogin):
         import urllib3
 
         parts = urlsplit(url)
-        direct = parts.scheme != "https" or urllib.request.proxy_bypass(parts.netloc)
-        proxy = None if direct else urllib.request.getproxies().get("https")
+        proxy = proxy_for(url, self._env) if parts.scheme == "https" else None
         with urllib3.ProxyManager(proxy) if proxy else urllib3.PoolManager() as pool:
             try:
                 return pool.request(

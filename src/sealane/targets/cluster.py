@@ -5,7 +5,7 @@ import contextlib
 from sealane.api.cluster import ClusterSpec, ClusterStatus
 from sealane.api.kinds import KINDS
 from sealane.api.provider import Provider
-from sealane.api.requests import requests_of
+from sealane.api.requests import is_requested, requests_of
 from sealane.base.clock import timestamp
 from sealane.base.duration import parse_duration
 from sealane.base.errors import Deferred, Waiting
@@ -15,17 +15,17 @@ from sealane.runtime.hub import Hub
 from sealane.runtime.subject import Subject, explain, parse_spec
 from sealane.targets.connections import SILENT, Targets
 from sealane.targets.links import Link
-from sealane.targets.versions import read_versions
+from sealane.targets.surveys import Surveys
+from sealane.targets.versions import record_versions
 
 FINALIZER = "sealane.dev/finalizer"
 _SHORTEST_INTERVAL = 1.0
-_RENEW_CONTACT = 1800.0
 _RETRY = 60.0
 
 
 class ClusterController:
     def __init__(self, hub: Hub, targets: Targets) -> None:
-        self._hub, self._targets = hub, targets
+        self._hub, self._targets, self._surveys = hub, targets, Surveys(hub)
 
     def start(self) -> None:
         self._targets.follow_clusters()
@@ -41,6 +41,7 @@ class ClusterController:
             users = self._users(key) if subject.deleting else []
             if subject.deleting and not users:
                 await subject.set_finalizer(FINALIZER, present=False)
+                subject.reader.finish()
                 return None
             if not subject.deleting:
                 await subject.set_finalizer(FINALIZER, present=True)
@@ -64,12 +65,13 @@ class ClusterController:
             subject.reader.again(_RETRY)
             return Outcome.of(explain(error, subject.reader.redactor))
         interval = max(parse_duration(spec.interval), _SHORTEST_INTERVAL)
-        subject.reader.again(interval)
-        link.interval = 2 * interval  # It need not check by itself while this does.
-        await link.check()
+        asked = subject.status.observed_generation != subject.generation or is_requested(
+            subject.obj, subject.status.handled_requests
+        )
+        versions = await self._surveys.read(subject.reader, link, interval, afresh=asked)
         if not link.failure:
-            await read_versions(subject, link.prober)
-        _record_contact(subject, link)
+            record_versions(subject, versions)
+        _record_contact(subject, link, asked)
         if link.failure:
             return Outcome.of(link.failure.error())
         subject.status.identity = link.identity
@@ -99,12 +101,11 @@ def _in_use(users: list[Key]) -> Waiting:
     )
 
 
-def _record_contact(subject: Subject[ClusterStatus], link: Link) -> None:
+def _record_contact(subject: Subject[ClusterStatus], link: Link, asked: bool) -> None:
+    """The time is not renewed for its own sake, so that a Cluster at rest is never written."""
     status, failure = subject.status, link.failure
     reachable = not failure or failure.answered
-    last = status.last_contact_time
-    stale = not last or subject.seconds_since(last) >= _RENEW_CONTACT
-    if link.answered_at and (stale or reachable != status.reachable):
+    if link.answered_at and (asked or reachable != status.reachable):
         status.last_contact_time = timestamp(link.answered_at)
     status.reachable = reachable
     subject.flag(SILENT, "NoAnswer", "nothing answers at its address" if link.silent_since else "")

@@ -71,7 +71,7 @@ class Targets:
         trust_authors: bool,
         env: Mapping[str, str],
     ) -> None:
-        self.hub_name, self.links = hub_name, Links(hub)
+        self.hub_name, self.links, self.aws = hub_name, Links(hub), cloud.aws
         self._hub, self._cloud, self._trust, self._env = hub, cloud, trust_authors, env
         self._sees_clusters = False
 
@@ -145,7 +145,9 @@ class Targets:
         self._cloud.check(auth, reader.key.namespace)
         way = access.admit(reader, selection, auth, self._trust)
         link = self.links.remote(
-            reader, way.digest, lambda: config.connect(way.selection, self._cloud.login(auth))
+            reader,
+            way.digest,
+            lambda: config.connect(way.selection, self._env, self._cloud.login(auth)),
         )
         return Route(link, options, options.namespace or selection.namespace or "default")
 
@@ -215,9 +217,9 @@ class Targets:
 
     def _may_forget(self, reader: Reader, route: Route, name: str) -> bool:
         since, now = route.link.silent_since, self._hub.clock.now()
-        if not (since and route.options.delete_unreachable):
+        if since is None or not route.options.delete_unreachable:
             return False
-        witnessed = silence = (now - since).total_seconds()
+        witnessed = silence = self._hub.clock.monotonic() - since
         obj = self._hub.get(Key("Cluster", reader.key.namespace, name)) or {}
         status = ClusterStatus.model_validate(obj.get("status") or {})
         if recorded := status.condition(SILENT):

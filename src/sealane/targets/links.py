@@ -59,7 +59,8 @@ class Link:
         self.identity = ""
         self.failure: Failure | None = None
         self.answered_at: datetime | None = None
-        self.silent_since: datetime | None = None
+        self.silent_since: float | None = None
+        """On the monotonic clock, so that no step of the wall clock passes for a long silence."""
         self.interval = _CHECK_INTERVAL
         self._checked_at, self._retry_after, self._failures = hub.clock.monotonic(), 0.0, 0
         self._in_doubt, self._awaited, self._deferred = True, 0, False
@@ -111,7 +112,7 @@ class Link:
             self.start_check()
 
     async def _check(self) -> None:
-        before, first = self._state(), not (self.identity or self.failure)
+        before, first = self.state, not (self.identity or self.failure)
         try:
             identity, self.failure = await self._identify(), None
             if self.identity not in ("", identity) and not self.is_hub:
@@ -119,18 +120,19 @@ class Link:
             self.identity = identity
         except Exception as error:
             self.failure = self._describe(error)
-        failure, now = self.failure, self._hub.clock.now()
+        failure, now = self.failure, self._hub.clock.monotonic()
         if not failure or failure.answered:
-            self.answered_at = now
+            self.answered_at = self._hub.clock.now()
         self.silent_since = (self.silent_since or now) if failure and failure.silent else None
         self._failures = self._failures + 1 if failure else 0
         self._retry_after = backoff(self._failures, most=_CHECK_INTERVAL)
-        self._checked_at = self._hub.clock.monotonic()
-        if self._deferred or (self._state() != before and not first):
+        self._checked_at = now
+        if self._deferred or (self.state != before and not first):
             self._hub.tracker.changed(self.key)
         self._checking, self._in_doubt, self._deferred = None, False, False
 
-    def _state(self) -> tuple[str, object]:
+    @property
+    def state(self) -> tuple[str, object]:
         return self.identity, self.failure and (self.failure.reason, self.failure.silent)
 
     async def _identify(self) -> str:

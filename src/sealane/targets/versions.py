@@ -3,6 +3,7 @@
 import contextlib
 from collections import Counter
 from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
 
 from sealane.api.cluster import (
     CONTROL_PLANE_NOT_READY,
@@ -19,22 +20,52 @@ from sealane.runtime.subject import Subject
 _TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
 
 
-async def read_versions(subject: Subject[ClusterStatus], client: KubeClient) -> None:
-    """A passing failure leaves what was known as it was."""
-    status = subject.status
-    nodes_known = status.control_plane_version and not status.condition(NODES_HIDDEN)
+@dataclass
+class Nodes:
+    versions: Counter[str] = field(default_factory=Counter)
+    unready: list[str] = field(default_factory=list)
+    forbidden: bool = False
+
+
+@dataclass
+class Versions:
+    """Each part is None if it could not be read."""
+
+    control_plane: str | None = None
+    ready: bool | None = None
+    nodes: Nodes | None = None
+
+
+async def read_versions(client: KubeClient) -> Versions:
+    found = Versions()
     with contextlib.suppress(SealaneError):
         version = await client.request("GET", "/version")
-        status.control_plane_version = str(version.get("gitVersion", ""))[:64]
+        found.control_plane = str(version.get("gitVersion", ""))[:64]
     with contextlib.suppress(SealaneError):
-        trouble = "" if await _is_ready(client) else "its API server's /readyz fails"
+        found.ready = await _is_ready(client)
+    with contextlib.suppress(SealaneError):
+        found.nodes = await _read_nodes(client)
+    return found
+
+
+def record_versions(subject: Subject[ClusterStatus], found: Versions) -> None:
+    """A passing failure leaves what was known as it was."""
+    status, nodes = subject.status, found.nodes
+    nodes_known = status.control_plane_version and not status.condition(NODES_HIDDEN)
+    if found.control_plane is not None:
+        status.control_plane_version = found.control_plane
+    if found.ready is not None:
+        trouble = "" if found.ready else "its API server's /readyz fails"
         subject.flag(CONTROL_PLANE_NOT_READY, "ReadyzFails", trouble)
-    try:
-        await _read_nodes(subject, client)
-    except SealaneError:
+    if nodes:
+        status.node_versions = dict(sorted(nodes.versions.items()))
+        hidden = "its Nodes may not be listed; grant `list` on nodes" if nodes.forbidden else ""
+        subject.flag(NODES_HIDDEN, "Forbidden", hidden)
+        unready = f"Node {some(nodes.unready)} is not Ready" if nodes.unready else ""
+        subject.flag(NODES_NOT_READY, "NotReady", unready)
+    elif not nodes_known:
         # Or it would seem to have no Nodes, and they would be told the control plane's version.
-        if not nodes_known:
-            subject.flag(NODES_HIDDEN, "ListFailed", "its Nodes could not be listed yet")
+        subject.flag(NODES_HIDDEN, "ListFailed", "its Nodes could not be listed yet")
 
 
 async def _is_ready(client: KubeClient) -> bool:
@@ -45,23 +76,18 @@ async def _is_ready(client: KubeClient) -> bool:
     return True
 
 
-async def _read_nodes(subject: Subject[ClusterStatus], client: KubeClient) -> None:
-    counts: Counter[str] = Counter()
-    unready, hidden = [], ""
+async def _read_nodes(client: KubeClient) -> Nodes:
+    nodes = Nodes()
     try:
         async for node in _nodes(client):
-            counts[node.get("Version", "")[:64] or "unknown"] += 1
+            nodes.versions[node.get("Version", "")[:64] or "unknown"] += 1
             if "Ready" not in node.get("Status", "").split(","):
-                unready.append(node.get("Name", ""))
+                nodes.unready.append(node.get("Name", ""))
     except ApiError as error:
         if error.code not in (403, 404):
             raise
-        hidden = "its Nodes may not be listed; grant `list` on nodes" if error.code == 403 else ""
-    subject.status.node_versions = dict(sorted(counts.items()))
-    subject.flag(NODES_HIDDEN, "Forbidden", hidden)
-    subject.flag(
-        NODES_NOT_READY, "NotReady", f"Node {some(unready)} is not Ready" if unready else ""
-    )
+        nodes.forbidden = error.code == 403
+    return nodes
 
 
 async def _nodes(client: KubeClient) -> AsyncIterator[dict[str, str]]:
