@@ -137,3 +137,17 @@ async def test_an_outdated_stack_that_cannot_be_mended_causes_one_run(world, aws
     await world.skip(300)
     assert results(await world.get(APP)) == ["Succeeded", "Failed"]
     assert aws.faults.count("DescribeStacks") == 2
+
+
+async def test_after_a_restart_the_checks_of_many_stacks_are_spread(world, aws, cfn, monkeypatch):
+    await cfn.start()
+    await cfn.deploy()
+    await world.settle()
+    monkeypatch.setattr("sealane.engines.cloudformation.engine.FIRST_CHECKS", 0)
+    monkeypatch.setattr("sealane.engines.cloudformation.engine.random.uniform", lambda _, b: b / 2)
+    aws.faults.calls.clear()
+    await cfn.restart()
+    await world.settle()
+    assert aws.faults.count("DescribeStacks") == 0
+    await world.skip(1801)
+    assert aws.faults.count("DescribeStacks") == 1

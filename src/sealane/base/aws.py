@@ -1,5 +1,6 @@
 """AWS through botocore, which is imported on first use and called in threads."""
 
+import re
 import threading
 from collections.abc import Mapping
 from typing import Any
@@ -26,6 +27,13 @@ class AwsSessions:
                 self._clients[service, region, role] = self._make(service, region, role)
             return self._clients[service, region, role]
 
+    def domain(self, region: str) -> str:
+        """That of the region's partition, such as amazonaws.com.cn."""
+        with self._lock:
+            partitions = self._own_session().get_data("endpoints")["partitions"]
+        matching = (each for each in partitions if re.match(each["regionRegex"], region))
+        return str(next(matching, partitions[0])["dnsSuffix"])
+
     def forget_missing_credentials(self) -> None:
         """A client made while there were no credentials would go without them for ever."""
         with self._lock:
@@ -33,19 +41,22 @@ class AwsSessions:
             self._clients.clear()
             self._roles.clear()
 
-    def _make(self, service: str, region: str, role: str) -> Any:
-        import botocore.config
+    def _own_session(self) -> Any:
         import botocore.session
 
-        if self._session is None:
-            self._session = botocore.session.get_session()
+        self._session = self._session or botocore.session.get_session()
+        return self._session
+
+    def _make(self, service: str, region: str, role: str) -> Any:
+        import botocore.config
+
         config = botocore.config.Config(
             retries={"total_max_attempts": 1},
             connect_timeout=_CONNECT_SECONDS,
             read_timeout=_READ_SECONDS,
             user_agent_extra=f"sealane/{__version__}",
         )
-        session = self._as_role(role, region) if role else self._session
+        session = self._as_role(role, region) if role else self._own_session()
         endpoint = self._env.get(f"AWS_ENDPOINT_URL_{service.upper()}")
         endpoint = endpoint or self._env.get("AWS_ENDPOINT_URL")
         return session.create_client(service, region, endpoint_url=endpoint, config=config)
@@ -60,7 +71,7 @@ class AwsSessions:
         from botocore.exceptions import NoCredentialsError
 
         if role not in self._roles:
-            if (own := self._session.get_credentials()) is None:
+            if (own := self._own_session().get_credentials()) is None:
                 raise NoCredentialsError
             sts = self.client("sts", region)
             fetcher = AssumeRoleCredentialFetcher(

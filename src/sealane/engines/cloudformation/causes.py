@@ -4,13 +4,21 @@ These calls are beyond the original's IAM policy, so each may be refused. Then t
 """
 
 from sealane.api.model import Json
+from sealane.base.errors import TransientError
+from sealane.engines.cloudformation.changes import STACK
 from sealane.engines.cloudformation.client import Endpoint, if_allowed
 from sealane.engines.cloudformation.observe import LiveSet, LiveStack
+from sealane.engines.cloudformation.tags import tagged_owner
 
 _PAGES = 10
 _NESTING = 5
-_STACK = "AWS::CloudFormation::Stack"
 _BEGINNINGS = {f"{verb}_IN_PROGRESS" for verb in ("CREATE", "UPDATE", "DELETE", "IMPORT")}
+
+
+def not_owned(name: str, stack: LiveStack) -> TransientError:
+    owner = "/".join(tagged_owner(stack.tags) or ())
+    message = f"spec.stackName: the stack {name} belongs to {owner}; use another name"
+    return TransientError(message, reason="StackNotOwned")
 
 
 async def stack_failure(aws: Endpoint, stack: LiveStack) -> str:
@@ -21,7 +29,7 @@ async def stack_failure(aws: Endpoint, stack: LiveStack) -> str:
     return f"{stack.status}: {cause}" if cause else stack.status
 
 
-async def set_failure(aws: Endpoint, change_set: LiveSet) -> str:
+async def set_failure(aws: Endpoint, change_set: LiveSet) -> TransientError:
     state, details = change_set.state, []
     if "AWS::EarlyValidation" in state.reason:
         with if_allowed():
@@ -29,7 +37,8 @@ async def set_failure(aws: Endpoint, change_set: LiveSet) -> str:
             async for event in events:
                 if reason := event.get("ValidationStatusReason"):
                     details.append(f"{event.get('LogicalResourceId', 'the template')}: {reason}")
-    return "; ".join(details[:3]) or state.reason or f"it is {state.status}, {state.execution}"
+    cause = "; ".join(details[:3]) or state.reason or f"it is {state.status}, {state.execution}"
+    return TransientError(f"the change set failed: {cause}", reason="ChangeSetFailed")
 
 
 async def _first_failure(aws: Endpoint, stack_id: str, depth: int) -> str:
@@ -48,7 +57,7 @@ async def _first_failure(aws: Endpoint, stack_id: str, depth: int) -> str:
     if not first:
         return withdrawn
     cause, nested = first.get("ResourceStatusReason") or "failed", first.get("PhysicalResourceId")
-    if depth and first.get("ResourceType") == _STACK and str(nested).startswith("arn:"):
+    if depth and first.get("ResourceType") == STACK and str(nested).startswith("arn:"):
         with if_allowed():
             cause = await _first_failure(aws, str(nested), depth - 1) or cause
     return f"{first.get('LogicalResourceId')} ({first.get('ResourceType')}): {cause}"

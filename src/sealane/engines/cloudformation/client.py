@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,13 +13,17 @@ from sealane.base.aws import AwsSessions
 from sealane.base.backoff import backoff
 from sealane.base.errors import TransientError
 from sealane.base.ratelimit import RateLimit
+from sealane.base.sharing import SingleFlight
 
 CALLS_PER_SECOND, BURST = 20, 100
 _THROTTLED_TRIES = 4
 _THROTTLES = {
     *("Throttling", "ThrottlingException", "RequestLimitExceeded"),
-    *("TooManyRequestsException", "SlowDown"),
+    *("TooManyRequestsException", "SlowDown", "ThrottledException"),
+    *("RequestThrottled", "RequestThrottledException"),
 }
+"""botocore's, less those of other services, and LimitExceededException, which is a quota here."""
+_TIMEOUTS = {"RequestTimeout", "RequestTimeoutException"}
 
 
 class AwsError(TransientError):
@@ -53,20 +58,26 @@ def if_allowed() -> Iterator[None]:
 class Aws:
     def __init__(self, sessions: AwsSessions, concurrency: int) -> None:
         self._sessions = sessions
-        self._in_flight = asyncio.Semaphore(concurrency)
+        # Not the shared threads, where an AWS that hangs would hold up all other blocking work.
+        self._threads = ThreadPoolExecutor(concurrency, "aws")
         self._limits: dict[tuple[str, str], RateLimit] = {}
         self._own_account = ""
-        self._asking = asyncio.Lock()
+        self._asking: SingleFlight[str, Json] = SingleFlight()
 
     def at(self, target: CloudFormationTarget) -> "Endpoint":
         return Endpoint(self, target.region, target.assume_role_arn)
 
     async def own_account(self, region: str) -> str:
-        async with self._asking:
-            if not self._own_account:
-                identity = await self._call("", "sts", region, "", "get_caller_identity", {})
-                self._own_account = identity["Account"]
+        """All who ask at once share one answer, or one failure."""
+        if not self._own_account:
+            identity = await self._asking.join(
+                region, lambda: self._call("", "sts", region, "", "get_caller_identity", {})
+            )
+            self._own_account = identity["Account"]
         return self._own_account
+
+    async def domain(self, region: str) -> str:
+        return await asyncio.wrap_future(self._threads.submit(self._sessions.domain, region))
 
     async def call(
         self, service: str, region: str, role: str, operation: str, /, **arguments: Any
@@ -82,10 +93,11 @@ class Aws:
         while True:
             await limit.wait()
             try:
-                async with self._in_flight:
-                    return await asyncio.to_thread(
+                return await asyncio.wrap_future(
+                    self._threads.submit(
                         self._blocking, service, region, role, operation, arguments
                     )
+                )
             except Throttled:
                 limit.slow_down()
                 if (tries := tries + 1) == _THROTTLED_TRIES:
@@ -96,6 +108,7 @@ class Aws:
         self, service: str, region: str, role: str, operation: str, arguments: Json
     ) -> Json:
         from botocore import exceptions
+        from botocore.parsers import ResponseParserError
 
         name = operation.title().replace("_", "")
         try:
@@ -105,8 +118,9 @@ class Aws:
         except exceptions.ClientError as error:
             code, text = (error.response.get("Error", {}).get(k) or "" for k in ("Code", "Message"))
             status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 400)
-            kind = Throttled if code in _THROTTLES else NoAnswer if status >= 500 else AwsError
-            raise kind(error.operation_name, code, text) from None
+            raise _kind_of(code, status)(error.operation_name, code, text) from None
+        except ResponseParserError:
+            raise NoAnswer(name, "", "the answer cannot be read") from None
         except exceptions.NoCredentialsError:
             self._sessions.forget_missing_credentials()
             raise AwsError(name, "", "the operator has no AWS credentials; give it some") from None
@@ -115,6 +129,12 @@ class Aws:
         except exceptions.BotoCoreError as error:
             raise AwsError(name, "", str(error)) from None
         return answer
+
+
+def _kind_of(code: str, status: int) -> type[AwsError]:
+    if code in _THROTTLES or status == 429:
+        return Throttled
+    return NoAnswer if code in _TIMEOUTS or status >= 500 else AwsError
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The Engine of CloudFormationStack. A run lives in AWS, so waiting for one holds no worker."""
 
 import contextlib
+import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -15,6 +16,7 @@ from sealane.base.aws import AwsSessions
 from sealane.base.backoff import MAX_DELAY, backoff
 from sealane.base.duration import parse_duration
 from sealane.base.errors import SealaneError, TransientError
+from sealane.base.ratelimit import RateLimit
 from sealane.base.redaction import MASK
 from sealane.delivery.changes import Change
 from sealane.delivery.engine import (
@@ -57,6 +59,8 @@ from sealane.sources.resolver import Sources
 
 _FIRST_POLL = 0.2
 _MOST_SILENCES = 3
+FIRST_CHECKS = 50
+"""After a restart, so many stacks are checked at once, and the rest within their interval."""
 _NO_RECORD = (
     "status.operation was removed in mid-run; stop any other controller of this kind, and apply "
     "`sealane crds` again"
@@ -104,6 +108,7 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         self.freezer = CloudFormationFreezer(self._resolver, settings.region)
         self._planner = Planner(self._aws, settings.template_bucket, settings.region)
         self._memos: dict[Key, _Memo] = {}
+        self._first_checks = RateLimit(1, FIRST_CHECKS)
 
     async def inputs(self, subject: Subject) -> Inputs[Work]:
         return await self._resolver.apply(subject)
@@ -227,6 +232,9 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         """One DescribeStacks each `interval`, and no call at all in between."""
         memo, now = self._memo(subject), subject.hub.clock.monotonic()
         memo.run, interval = None, seconds(subject.spec.interval)
+        known = subject.status.target and subject.status.target.stack_id
+        if memo.checked_at is None and known and not self._first_checks.take():
+            memo.checked_at = now - random.uniform(0, interval)
         if memo.checked_at is None or now - memo.checked_at >= interval:
             try:
                 if why := await self._why_outdated(subject):

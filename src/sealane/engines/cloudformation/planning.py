@@ -57,13 +57,13 @@ class Planner:
         assert template
         if not self._bucket:
             return {"TemplateBody": template.text}
+        domain = await self._aws.domain(region)
 
         # Named by content: a new URL for the same nested template would count as a change.
         def key_of(each: Template) -> str:
             return f"flux-{work.target.stack_name}-{each.digest[:40]}.template"
 
         def url_of(each: Template) -> str:
-            domain = "amazonaws.com.cn" if region.startswith("cn-") else "amazonaws.com"
             return f"https://s3.{region}.{domain}/{self._bucket}/{key_of(each)}"
 
         try:

@@ -46,7 +46,7 @@ from sealane.engines.cloudformation.observe import (
 from sealane.engines.cloudformation.outline import Written, as_written
 from sealane.engines.cloudformation.planning import Planner
 from sealane.engines.cloudformation.resolve import Losses, Subject, Work, place
-from sealane.engines.cloudformation.tags import VERSION, all_tags, tagged_owner
+from sealane.engines.cloudformation.tags import VERSION, all_tags
 
 ALL_PAGES = 10_000
 _MOST_MISSES = 3
@@ -131,9 +131,7 @@ class Preview:
     async def _refusal(self, step: Step, stack: LiveStack) -> TransientError:
         name = self._target.stack_name
         if step is Step.REFUSE:
-            owner = "/".join(tagged_owner(stack.tags) or ())
-            message = f"spec.stackName: the stack {name} belongs to {owner}; use another name"
-            return TransientError(message, reason="StackNotOwned")
+            return causes.not_owned(name, stack)
         cause = await causes.stack_failure(self._aws, stack)
         message = f"the stack {name} is {cause}; repair or delete it in AWS"
         return TransientError(message, reason="UnexpectedStatus")
@@ -156,8 +154,7 @@ class Preview:
             if made.state.is_empty:
                 return []
             if made.state.status != "CREATE_COMPLETE":
-                cause = await causes.set_failure(self._aws, made)
-                raise TransientError(f"the change set failed: {cause}", reason="ChangeSetFailed")
+                raise await causes.set_failure(self._aws, made)
             listed = [each async for each in _listed(self._aws, made.id, values=True)]
             described = await self._aws.call("describe_change_set", ChangeSetName=made.id)
         old = await self._old_template(stack)
@@ -189,7 +186,9 @@ class Preview:
         if not stack.id:
             return {}
         with if_allowed():
-            body = (await self._aws.call("get_template", StackName=stack.id))["TemplateBody"]
+            # By default it would come with its transforms applied, unlike the new one.
+            got = await self._aws.call("get_template", StackName=stack.id, TemplateStage="Original")
+            body = got["TemplateBody"]
             return await in_thread(as_written, body if isinstance(body, str) else json.dumps(body))
         return None
 

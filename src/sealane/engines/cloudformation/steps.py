@@ -22,11 +22,15 @@ from sealane.engines.cloudformation.observe import LiveSet, LiveStack, read_set,
 from sealane.engines.cloudformation.planning import Planner, change_set_name, token
 from sealane.engines.cloudformation.preview import unplanned_losses
 from sealane.engines.cloudformation.resolve import Subject, Work
-from sealane.engines.cloudformation.tags import tagged_owner
 
 _STEPS_AT_ONCE = 8
 _MOST_PLANS = 5
-_RACES = ("AlreadyExistsException", "InvalidChangeSetStatus", "TokenAlreadyExistsException")
+_RACES = (
+    "AlreadyExistsException",
+    "ChangeSetNotFound",
+    "InvalidChangeSetStatus",
+    "TokenAlreadyExistsException",
+)
 _BEGINNINGS = {
     *(Step.PLAN_CREATE, Step.PLAN_UPDATE, Step.EXECUTE),
     *(Step.DELETE_STACK, Step.CONTINUE_ROLLBACK),
@@ -134,17 +138,11 @@ class Stepper:
             case Step.LEAVE:
                 return Succeeded(f"the stack {self._target.stack_name} is not ours, and is left")
             case Step.REFUSE:
-                owner = "/".join(tagged_owner(self._stack.tags) or ())
-                message = f"spec.stackName: the stack {self._target.stack_name} belongs to {owner}"
-                return Failed(
-                    TransientError(f"{message}; use another name", reason="StackNotOwned")
-                )
+                return Failed(causes.not_owned(self._target.stack_name, self._stack))
             case Step.FAIL_SET:
-                cause = await causes.set_failure(self._aws, self._set)
+                failure = await causes.set_failure(self._aws, self._set)
                 await self._delete_set()
-                return Failed(
-                    TransientError(f"the change set failed: {cause}", reason="ChangeSetFailed")
-                )
+                return Failed(failure)
             case Step.FAIL_STACK:
                 return Failed(await self._stack_failure())
             case _:
