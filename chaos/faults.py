@@ -97,16 +97,18 @@ class Faults:
         operator.start()
 
     async def _kill_child(self, fault: Fault, chance: random.Random) -> None:
-        """If no tool is at work, the next `git` is taken."""
+        """A part of Pulumi or Helm if one is at work soon, and else the next `git`."""
+        deadline = time.monotonic() + _WORK_BEGINS
         while True:
-            if children := self._operator.children():
+            tools = self._children("bin/pulumi") | self._children("bin/helm")
+            if children := tools or (time.monotonic() > deadline and self._children("git")):
                 pid, line = chance.choice(sorted(children.items()))
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
-                    program, *words = line.split()
-                    self._journal.strike(fault, f"({Path(program).name} {' '.join(words)[:60]})")
+                    words = " ".join(Path(word).name for word in line.split())
+                    self._journal.strike(fault, f"({words[:60]})")
                     return
-            await asyncio.sleep(0.01)
+            await asyncio.sleep(0.02)
 
     async def _restart(self, strike: Strike) -> None:
         scene, name = self._scene, strike.fault.split()[-1]

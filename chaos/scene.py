@@ -24,9 +24,8 @@ from tests.support.git import Repo
 from tests.support.git_servers import HttpsServer, https_server
 from tests.support.world import World, git_source
 
-# A kill loses nothing that the kernel already has, so etcd need not wait for the disk.
 _THRIFT = {
-    ETCD: "--unsafe-no-fsync --heartbeat-interval=100 --election-timeout=500",
+    ETCD: "--heartbeat-interval=100 --election-timeout=500",
     APISERVER: "--enable-priority-and-fairness=false",
 }
 
