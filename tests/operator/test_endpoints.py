@@ -2,9 +2,9 @@
 
 import aiohttp
 import pytest
-from prometheus_client import CollectorRegistry
 
 from sealane.base.errors import TerminalError
+from sealane.base.exposition import Registry
 from sealane.operator.endpoints import serve
 from tests.support.endpoints import free_addresses, get, samples
 from tests.support.git import Repo
@@ -29,7 +29,7 @@ async def test_a_running_operator_is_ready_and_counts_its_passes(world):
 
 async def test_one_address_serves_all_and_alive_is_not_ready():
     address = free_addresses()[0]
-    async with serve(address, address, CollectorRegistry(), lambda: (False, "starting")):
+    async with serve(address, address, Registry(), lambda: (False, "starting")):
         assert await get(address, "/readyz") == (503, "starting\n")
         assert await get(address, "/healthz") == (200, "ok\n")
         assert (await get(address, "/metrics"))[0] == 200
@@ -46,12 +46,12 @@ async def test_an_address_that_cannot_be_used_is_named():
         }
         for address, cause in causes.items():
             with pytest.raises(TerminalError, match=cause):
-                async with serve(address, "0", CollectorRegistry(), lambda: (True, "ok")):
+                async with serve(address, "0", Registry(), lambda: (True, "ok")):
                     pass
 
 
 async def test_an_endpoint_listens_on_each_address_of_a_list():
     a, b, c = free_addresses(3)
-    async with serve(f"{a}, {b},{a}", f"{b},{c},", CollectorRegistry(), lambda: (True, "ok")):
+    async with serve(f"{a}, {b},{a}", f"{b},{c},", Registry(), lambda: (True, "ok")):
         assert [(await get(each, "/metrics"))[0] for each in (a, b, c)] == [200, 200, 404]
         assert [(await get(each, "/readyz"))[0] for each in (a, b, c)] == [404, 200, 200]

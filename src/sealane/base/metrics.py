@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client import Counter, Gauge, Histogram, ProcessCollector
+
+from sealane.base.exposition import PerObjectHistogram, Registry
 
 
 class Metrics:
     def __init__(self) -> None:
-        self.registry = registry = CollectorRegistry()
+        self.registry = registry = Registry()
         ProcessCollector(registry=registry)
         # These three have the names that dashboards for Go operators already query.
         self.passes = Counter(
@@ -28,13 +30,12 @@ class Metrics:
             ["controller"],
             registry=registry,
         )
-        self.pass_seconds = Histogram(
+        self.pass_seconds = PerObjectHistogram(
             "gotk_reconcile_duration_seconds",
             "How long the passes over an object took.",
-            ["kind", "namespace", "name"],
-            buckets=[0.01 * 180_000 ** (step / 9) for step in range(10)],  # Flux's: 10 ms to 30 min
-            registry=registry,
+            [0.01 * 180_000 ** (step / 9) for step in range(10)],  # Flux's: 10 ms to 30 min
         )
+        registry.register(self.pass_seconds)
         self.runs = Histogram(
             "sealane_run_duration_seconds",
             "How long finished runs took.",

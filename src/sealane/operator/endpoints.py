@@ -5,23 +5,24 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 
 from aiohttp import web
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST
 
 from sealane.base.errors import TerminalError
+from sealane.base.exposition import Registry
 
 
 @contextlib.asynccontextmanager
 async def serve(
     metrics_address: str,
     health_address: str,
-    registry: CollectorRegistry,
+    registry: Registry,
     readiness: Callable[[], tuple[bool, str]],
 ) -> AsyncIterator[None]:
     """Each takes addresses with commas between, and they may share some. `0` is none."""
 
     async def metrics(_: web.Request) -> web.Response:
         headers = {"Content-Type": CONTENT_TYPE_LATEST}
-        return web.Response(body=generate_latest(registry), headers=headers)
+        return web.Response(body=registry.text(), headers=headers)
 
     async def alive(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")

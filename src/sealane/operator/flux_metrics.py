@@ -1,39 +1,37 @@
 """The gauges that Flux's dashboards query. Read from the caches, so none outlives its object."""
 
 from collections.abc import Iterator
-
-from prometheus_client.core import GaugeMetricFamily
-from prometheus_client.registry import Collector
+from functools import partial
 
 from sealane.api.kinds import KINDS, PROGRAM
 from sealane.api.model import Json
+from sealane.base.exposition import PerObject, labels_of
 from sealane.runtime.hub import Hub
 
 _WITH_CONDITIONS = [kind.kind for kind in KINDS if kind is not PROGRAM]
+_CONDITION, _SUSPENDED = "gotk_reconcile_condition", "gotk_suspend_status"
 
 
-class FluxGauges(Collector):
-    def __init__(self, hub: Hub) -> None:
-        self._hub = hub
-
-    def collect(self) -> Iterator[GaugeMetricFamily]:
-        labels = ["kind", "namespace", "name"]
-        conditions = GaugeMetricFamily(
-            "gotk_reconcile_condition",
-            "1 for the status that the Ready condition has.",
-            labels=[*labels, "type", "status"],
-        )
-        suspended = GaugeMetricFamily("gotk_suspend_status", "1 if suspended.", labels=labels)
-        for kind in _WITH_CONDITIONS:
-            for key, obj in self._hub.all(kind).items():
-                if self._hub.selects(obj):
-                    suspended.add_metric(key, bool((obj.get("spec") or {}).get("suspend")))
-                    ready = _ready(obj)
-                    for status in ("True", "False", "Unknown"):
-                        conditions.add_metric([*key, "Ready", status], status == ready)
-        yield from (conditions, suspended)
+def register_flux_gauges(hub: Hub) -> None:
+    registry, help = hub.metrics.registry, "1 for the status that the Ready condition has."
+    conditions = partial(_conditions, hub)
+    registry.register(PerObject(_CONDITION, help, conditions, more_labels=("type", "status")))
+    registry.register(PerObject(_SUSPENDED, "1 if suspended.", partial(_suspensions, hub)))
 
 
-def _ready(obj: Json) -> str:
-    conditions = (obj.get("status") or {}).get("conditions") or ()
-    return next((each["status"] for each in conditions if each["type"] == "Ready"), "Unknown")
+def _conditions(hub: Hub) -> Iterator[str]:
+    for labels, obj in _objects(hub):
+        conditions = (obj.get("status") or {}).get("conditions") or ()
+        ready = next((each["status"] for each in conditions if each["type"] == "Ready"), "Unknown")
+        for status in ("True", "False", "Unknown"):
+            yield f'{_CONDITION}{{{labels},status="{status}",type="Ready"}} {status == ready:.1f}\n'
+
+
+def _suspensions(hub: Hub) -> Iterator[str]:
+    for labels, obj in _objects(hub):
+        yield f"{_SUSPENDED}{{{labels}}} {bool((obj.get('spec') or {}).get('suspend')):.1f}\n"
+
+
+def _objects(hub: Hub) -> Iterator[tuple[str, Json]]:
+    for kind in _WITH_CONDITIONS:
+        yield from ((labels_of(key), obj) for key, obj in hub.all(kind).items() if hub.selects(obj))

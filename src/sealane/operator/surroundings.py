@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import AsyncIterator
 from functools import partial
 
@@ -9,7 +10,7 @@ from sealane.base.errors import TerminalError
 from sealane.base.metrics import tally
 from sealane.operator.doorway import Limits
 from sealane.operator.endpoints import addresses
-from sealane.operator.flux_metrics import FluxGauges
+from sealane.operator.flux_metrics import register_flux_gauges
 from sealane.operator.followers import Followers
 from sealane.operator.notifications import RESULTS, Notifications, leads
 from sealane.operator.own_secret import OwnSecret
@@ -20,6 +21,8 @@ from sealane.runtime.hub import Hub
 from sealane.runtime.informer import Informer
 from sealane.runtime.notifier import Notifier
 
+log = logging.getLogger(__name__)
+
 
 class Surroundings:
     def __init__(self, hub: Hub, settings: Settings, namespace: str) -> None:
@@ -28,7 +31,7 @@ class Surroundings:
         self._followers = Followers(hub)
         self._flux: Notifier | None = None
         self._notifications: Notifications | None = None
-        hub.metrics.registry.register(FluxGauges(hub))
+        register_flux_gauges(hub)
         hub.metrics.registry.register(StateGauges(hub))
 
     @contextlib.asynccontextmanager
@@ -36,6 +39,8 @@ class Surroundings:
         """For as long as the process lives, also as a standby."""
         hub, settings = self._hub, self._settings
         if not addresses(settings.webhook_address):
+            if settings.webhook_secret:
+                log.warning("--webhook-secret has no effect: it needs --webhook-addr")
             yield
             return
         if not settings.webhook_secret:

@@ -175,10 +175,9 @@ class Hub:
     def _time(self, key: Key, seconds: float) -> None:
         obj = self.get(key)
         if obj and self.selects(obj) and "conditions" in (obj.get("status") or {}):
-            self.metrics.pass_seconds.labels(*key).observe(seconds)
+            self.metrics.pass_seconds.observe(key, seconds)
         else:
-            with contextlib.suppress(KeyError):
-                self.metrics.pass_seconds.remove(*key)
+            self.metrics.pass_seconds.remove(key)
 
     def _task_ended(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)
