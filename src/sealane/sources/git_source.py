@@ -1,6 +1,7 @@
 """The controller of GitSource: it polls a repository and publishes the revision on offer."""
 
 import contextlib
+from functools import lru_cache
 
 from sealane.api.git_source import GitArtifact, GitSourceSpec, GitSourceStatus
 from sealane.api.model import Json
@@ -20,15 +21,18 @@ from sealane.sources.pushes import Pushes
 SHORTEST_INTERVAL = 1.0
 _LISTING_TIMEOUT = 60.0
 _MESSAGE_CHARACTERS = 200
+_NO_LOGIN = Credentials()
+# Every pass of every deployable asks for its source's.
+_checked_once = lru_cache(maxsize=64)(Remote)
 
 
 async def remote_of(reader: Reader, namespace: str, spec: Json, *, allow_local: bool) -> Remote:
     """The repository of a GitSource or a Flux GitRepository, whose specs agree on these fields."""
-    credentials = Credentials()
+    credentials = _NO_LOGIN
     if name := (spec.get("secretRef") or {}).get("name"):
         data = await reader.whole(SECRETS, name, "spec.secretRef", namespace=namespace)
         credentials = Credentials.from_flux_secret(data)
-    return Remote(spec.get("url", ""), credentials, allow_local=allow_local, scope=namespace)
+    return _checked_once(spec.get("url", ""), credentials, allow_local, namespace)
 
 
 class GitSourceController:

@@ -38,8 +38,11 @@ class Access:
         listing = self._listings.get(remote.identity)
         return max(listing.started + max_age - self._clock.monotonic(), 0) if listing else 0
 
+    def allows(self, remote: Remote) -> bool:
+        return bool(self._readers.get(remote.identity))
+
     async def require(self, remote: Remote, timeout: float) -> None:
-        if not self._readers.get(remote.identity):
+        if not self.allows(remote):
             await self._flights.join(remote.identity, lambda: self._list(remote, timeout))
 
     @contextlib.contextmanager

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from sealane.base.errors import TerminalError
@@ -86,7 +86,7 @@ class Remote:
     def identity(self) -> bytes:
         """The same for all remotes that a server must answer alike. It holds no secret."""
         scope = self.scope if self.pins_host_key else ""
-        return hashlib.sha256(ascii((self.url, astuple(self.credentials), scope)).encode()).digest()
+        return hashlib.sha256(ascii((self.url, vars(self.credentials), scope)).encode()).digest()
 
     def submodule(self, url: str) -> "Remote":
         """The remote for a URL in `.gitmodules`. Only the same server is offered our login."""

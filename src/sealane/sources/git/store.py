@@ -10,7 +10,7 @@ from sealane.base.clock import Clock
 from sealane.base.sharing import Recent, in_thread
 from sealane.sources.cache import Cache
 from sealane.sources.git.access import Access
-from sealane.sources.git.content import Part, Unpacker, origin_of, read_content
+from sealane.sources.git.content import Origin, Part, Unpacker, origin_of, read_content
 from sealane.sources.git.failures import Unavailable
 from sealane.sources.git.listing import branch_name
 from sealane.sources.git.remote import FULL_COMMIT, Ref, Remote, Revision
@@ -62,6 +62,8 @@ class GitStore:
         self, remote: Remote, ref: Ref, *, max_age: float, timeout: float = 60
     ) -> Revision:
         """The commit that a ref means, by a listing younger than `max_age` seconds."""
+        if FULL_COMMIT.fullmatch(ref.commit):
+            return Revision(ref.commit, branch_name(ref.branch))
         async with _deadline(remote, timeout):
             if ref.commit:
                 commit = await self._expand(remote, ref.commit, timeout)
@@ -77,6 +79,18 @@ class GitStore:
         self, remote: Remote, commit: str, *, submodules: bool = False, timeout: float = 300
     ) -> Snapshot:
         """The content of any commit. It starts no process if that is known already."""
+        known = self._known.get((remote.url, commit, submodules))
+        snapshot = self._alive.get(known.id) if known else None
+        origin = origin_of(remote, known.parts) if known and self._access.allows(remote) else ()
+        if not (snapshot and origin and all(self._access.allows(each) for _, each in origin)):
+            snapshot, origin = await self._obtain(remote, commit, submodules, timeout)
+        snapshot.unpacker.offer(origin)
+        self._kept.put(snapshot.id, snapshot, len(snapshot.files) + _SNAPSHOT_OVERHEAD)
+        return snapshot
+
+    async def _obtain(
+        self, remote: Remote, commit: str, submodules: bool, timeout: float
+    ) -> tuple[_GitSnapshot, Origin]:
         async with _deadline(remote, timeout):
             commit = await self._expand(remote, Ref(commit=commit or "none").commit, timeout)
             await self._access.require(remote, timeout)
@@ -90,9 +104,7 @@ class GitStore:
             origin = origin_of(remote, known.parts)
             for _, reader in origin:
                 await self._access.require(reader, timeout)
-        snapshot.unpacker.offer(origin)
-        self._kept.put(snapshot.id, snapshot, len(snapshot.files) + _SNAPSHOT_OVERHEAD)
-        return snapshot
+        return snapshot, origin
 
     async def subject(self, remote: Remote, commit: str, *, timeout: float = 60) -> str:
         """The first line of a commit's message, as its author wrote it."""
