@@ -204,6 +204,14 @@ def test_a_lock_matches_by_host_id_and_time(host, pid, time, ours):
 
 
 @pytest.mark.parametrize(
+    ("time", "ours"), [(END, True), (START, True), (DURING, False), ("2025-01-01T11:00:00Z", False)]
+)
+def test_a_lock_is_still_ours_if_the_clock_was_set_back_during_its_run(time, ours):
+    process = RunProcess.model_validate(RECORD | {"startTime": END, "endTime": START})
+    assert Lock("someone", "far", 7, time).taken_by(process) is ours
+
+
+@pytest.mark.parametrize(
     ("output", "ours"),
     [
         (f"currently locked by 1 lock(s)\n  a.json: created by me@far (pid 7) at {DURING}", True),

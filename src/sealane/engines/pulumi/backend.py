@@ -9,6 +9,7 @@ from sealane.base.files import private_dir
 from sealane.engines.pulumi.settings import PulumiSettings
 from sealane.kube.resources import Key
 
+BACKEND = "PULUMI_BACKEND_URL"
 CLOUD = "https://api.pulumi.com"
 _FILE = "file://"
 _STACK_NAME = re.compile(r"([\w.][\w.-]*/){0,2}[\w.][\w.-]*", re.ASCII)
@@ -22,15 +23,25 @@ def check_stack_name(name: str) -> None:
         )
 
 
+def short_name(stack: str) -> str:
+    """Without its organisation and project, as in the names of files."""
+    return stack.rpartition("/")[2]
+
+
 def choose_backend(stack_env: Mapping[str, str], project: str, settings: PulumiSettings) -> str:
     """In Pulumi's own order."""
-    name = "PULUMI_BACKEND_URL"
-    return (stack_env.get(name) or settings.env.get(name) or project or CLOUD).strip()
+    return (stack_env.get(BACKEND) or settings.env.get(BACKEND) or project or CLOUD).strip()
+
+
+def folder_of(backend: str) -> Path | None:
+    """Of a `file://` backend. With no path at all, Pulumi takes the project's directory."""
+    if not backend.startswith(_FILE):
+        return None
+    return Path(backend.removeprefix(_FILE).partition("?")[0])
 
 
 def is_relative(backend: str) -> bool:
-    path = backend.removeprefix(_FILE).partition("?")[0]
-    return backend.startswith(_FILE) and bool(path) and not path.startswith(("/", "~"))
+    return backend.startswith(_FILE) and not backend.removeprefix(_FILE).startswith(("/", "~"))
 
 
 def anchored(backend: str, key: Key, settings: PulumiSettings) -> str:

@@ -17,6 +17,7 @@ from sealane.base.process import Child, read_tail, relayed
 from sealane.base.sharing import in_thread
 from sealane.delivery.engine import RunControl
 from sealane.delivery.processes import interrupt_if_orphaned, reap
+from sealane.engines.pulumi.backend import BACKEND
 from sealane.engines.pulumi.event_log import EventLog, read_event_log
 from sealane.engines.pulumi.locks import Conflict, find_conflict
 from sealane.tools.toolbox import Pulumi
@@ -26,6 +27,7 @@ _LAST_CHANCE_SECONDS = 5
 # The others print config, outputs or state.
 _LOGGED = ("up", "preview", "refresh", "destroy", "install")
 _PERMALINK = re.compile(r"^(?:View Live|View in Browser[^:]*|Permalink): (https?://\S+)", re.M)
+_KEPT_LOCK = "there was a problem deleting the lock"
 _NO_STACK = re.compile(r"no stack named '.*' found")
 
 
@@ -49,6 +51,11 @@ class Call:
     def conflict(self) -> Conflict | None:
         # Once the engine has started, such words can only be the program's own.
         return None if self.ok or self.events.started else find_conflict(self.output)
+
+    @property
+    def kept_lock(self) -> bool:
+        """It ended in order, but had lost its backend by then."""
+        return _KEPT_LOCK in self.output
 
     @property
     def no_stack(self) -> bool:
@@ -79,7 +86,7 @@ class Cli:
         record: Record,
     ) -> None:
         self.version, self.scratch = pulumi.version, scratch
-        self.backend = env["PULUMI_BACKEND_URL"]
+        self.backend = env[BACKEND]
         self.directory = scratch
         """The project's."""
         self.env = dict(env)
@@ -173,7 +180,11 @@ async def _first(ended: asyncio.Task[int], event: asyncio.Event, timeout: float)
 
 
 def _size(files: tuple[Path, ...]) -> int:
-    return sum(file.stat().st_size for file in files if file.exists())
+    size = 0
+    for file in files:
+        with contextlib.suppress(OSError):
+            size += file.stat().st_size
+    return size
 
 
 def _collect(code: int, log: Path, event_log: Path, process: RunProcess, stopped: bool) -> Call:
@@ -183,7 +194,9 @@ def _collect(code: int, log: Path, event_log: Path, process: RunProcess, stopped
         head = file.read(4096).decode(errors="replace")
     output = read_tail(log)
     link = _PERMALINK.search(head) or _PERMALINK.search(output)
-    # 2 is a Go panic, and 8 an interrupt from someone else.
-    cut_short = code < 0 or code in (2, 8) or (stopped and code != 0)
     events = read_event_log(event_log)
+    # After a full disk or a wiped cache, nothing tells how far it got.
+    untold = not events.whole and (event_log.exists() or "error" not in output.lower())
+    # 2 is a Go panic, and 8 an interrupt from someone else.
+    cut_short = code < 0 or code in (2, 8) or (code != 0 and (stopped or untold))
     return Call(code, output, events, event_log, link[1] if link else "", process, cut_short)

@@ -36,6 +36,8 @@ _NAMED_PATHS = re.compile(
 def dependency_stamp(project: Project, snapshot: Snapshot, root: Path) -> str:
     """Changes when an install could give another result. Empty if there is nothing to install."""
     patterns = _MANIFESTS.get(project.runtime, ("*",))
+    if not (patterns or project.packages):
+        return ""
     starts = {project.directory, project.program_directory}
     directories = {directory for start in starts for directory in _upwards(start)}
     files = {

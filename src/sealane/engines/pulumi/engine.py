@@ -36,7 +36,7 @@ from sealane.delivery.engine import (
 from sealane.delivery.processes import Processes
 from sealane.delivery.shared import Shared
 from sealane.engines.pulumi import status as words
-from sealane.engines.pulumi.backend import anchored
+from sealane.engines.pulumi.backend import BACKEND, anchored
 from sealane.engines.pulumi.destroy import has_copy_of
 from sealane.engines.pulumi.environment import child_environment
 from sealane.engines.pulumi.freezer import StackFreezer
@@ -257,8 +257,8 @@ class StackEngine(Engine[StackSpec, StackStatus, Work]):
     ) -> AsyncIterator[Workspace]:
         work = session.work
         pulumi = await self._toolbox.pulumi(work.runtime)
-        backend = anchored(work.env["PULUMI_BACKEND_URL"], key, self._settings)
-        variables = {**work.env, "PULUMI_BACKEND_URL": backend}
+        backend = anchored(work.env[BACKEND], key, self._settings)
+        variables = {**work.env, BACKEND: backend}
         async with self._workspaces.hold(self._workspace_of(key), control.check) as workspace:
             scratch = workspace.scratch
             env = child_environment(self._settings, variables, pulumi, scratch, session.run.id)

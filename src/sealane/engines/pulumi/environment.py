@@ -27,6 +27,8 @@ def child_environment(
         "PULUMI_SKIP_UPDATE_CHECK": "true",
         # Where the stack file names no secrets provider, the state's is kept.
         "PULUMI_FALLBACK_TO_STATE_SECRETS_MANAGER": "true",
+        # Pulumi spends much of a short run collecting garbage. No more, as providers inherit it.
+        "GOGC": "200",
         **_in_cluster(settings, scratch),
         **inherited,
         **stack,

@@ -22,6 +22,8 @@ _PAST = {"create": "created", "update": "updated", "delete": "deleted", "replace
 class EventLog:
     started: bool = False
     """The engine ran, so the backend was reached, the stack found and its lock taken."""
+    whole: bool = False
+    """It has the last event. Pulumi says nothing of those that a full disk has no room for."""
     errors: list[str] = field(default_factory=list)
     printed: list[str] = field(default_factory=list)
     """The last of what the program wrote to stderr."""
@@ -35,11 +37,13 @@ class EventLog:
             for op, count in sorted(self.changes.items())
             if op != "same" and count
         ]
-        return ", ".join(counts) or "no changes"
+        return ", ".join(counts) or ("no changes" if self.whole else "its changes went unlogged")
 
     def _read(self, event: Json) -> None:
         if "preludeEvent" in event:
             self.started = True
+        elif "cancelEvent" in event:
+            self.whole = True
         elif summary := event.get("summaryEvent"):
             self.changes = summary.get("resourceChanges") or {}
         elif done := event.get("resOutputsEvent"):

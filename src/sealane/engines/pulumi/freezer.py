@@ -8,6 +8,7 @@ from typing import Any
 from sealane.api.stack import StackSpec
 from sealane.api.stack_refs import ValueRef
 from sealane.delivery.freezer import ConfigMapUse, Freezer, Pinned
+from sealane.engines.pulumi.backend import BACKEND
 from sealane.engines.pulumi.project import Projects
 from sealane.engines.pulumi.references import References
 from sealane.engines.pulumi.settings import PulumiSettings
@@ -17,7 +18,7 @@ from sealane.sources.artifact import Artifact, digest_of, digest_of_reading
 from sealane.sources.resolver import Sources
 from sealane.sources.snapshot import Snapshot
 
-_BACKEND, _TOKEN = "PULUMI_BACKEND_URL", "PULUMI_ACCESS_TOKEN"
+_TOKEN = "PULUMI_ACCESS_TOKEN"
 _WORKSPACE = ("workspaceTemplate", "spec")
 _LOGIN_OR_OPTIONS = re.compile(r"(?<=//)[^/]*@|\?.*", re.DOTALL)
 
@@ -54,7 +55,7 @@ class StackFreezer(Freezer[StackSpec]):
         words = f"Pulumi stack {spec.stack}"
         if spec.stack.count("/") < 2:
             words += f" of the project in {_project_place(spec)}"
-        backend = _variable(spec, _BACKEND, spec.backend and _shown(spec.backend), name)
+        backend = _variable(spec, BACKEND, spec.backend and _shown(spec.backend), name)
         words += f" in backend {backend}" if backend else " in the default backend"
         if "/" not in spec.stack and (not spec.backend or spec.backend.startswith("http")):
             # On a service, the login decides the organisation.
@@ -85,7 +86,7 @@ class StackFreezer(Freezer[StackSpec]):
         return [project.file, project.name, backend, snapshot.digest(spec.watch_paths)]
 
     def _names_backend(self, spec: StackSpec) -> bool:
-        return bool(spec.backend or _BACKEND in spec.env_refs or self._settings.env.get(_BACKEND))
+        return bool(spec.backend or BACKEND in spec.env_refs or self._settings.env.get(BACKEND))
 
 
 def _directory(spec: StackSpec) -> str:
@@ -108,7 +109,7 @@ def _variable(spec: StackSpec, variable: str, from_field: str, child: str) -> st
         if each.value_from:
             return f"from workspaceTemplate {_mark(each.value_from.dump())}"
         if "$(" not in each.value:
-            return _shown(each.value) if variable == _BACKEND else _mark(each.value)
+            return _shown(each.value) if variable == BACKEND else _mark(each.value)
         # It is made from other variables, of which one may be the child's own name.
         named = any(other.value_from and other.value_from.field_ref for other in workspace.env)
         parts = [workspace.dump(), spec.envs, spec.env_secrets, named and child]
@@ -120,7 +121,7 @@ def _variable(spec: StackSpec, variable: str, from_field: str, child: str) -> st
 
 
 def _referenced(ref: ValueRef, variable: str) -> str:
-    if ref.type == "Literal" and ref.literal and variable == _BACKEND:
+    if ref.type == "Literal" and ref.literal and variable == BACKEND:
         return _shown(ref.literal.value)
     if ref.type == "Secret" and (secret := ref.secret):
         return f"from key {secret.key} of Secret {posixpath.join(secret.namespace, secret.name)}"

@@ -1,7 +1,6 @@
 """Operations that only read: a plan, a check for drift, and the outputs in the clear."""
 
 import contextlib
-import json
 import os
 import secrets
 import shutil
@@ -16,6 +15,8 @@ from sealane.base.files import private_dir
 from sealane.base.sharing import in_thread
 from sealane.delivery.changes import Change
 from sealane.engines.pulumi import options
+from sealane.engines.pulumi.backend import BACKEND, folder_of, short_name
+from sealane.engines.pulumi.cli import Call
 from sealane.engines.pulumi.destroy import matches_any
 from sealane.engines.pulumi.event_log import ROOT
 from sealane.engines.pulumi.prepare import Keyed, prepare, prepare_stub
@@ -48,11 +49,11 @@ class ReadOnlySession(Session):
         if not self.work.spec.use_local_stack_only:
             self.stack_is_missing, home = True, private_dir(self.cli.scratch / "backend")
             await in_thread(_link_stacks, self.cli.backend, home)
-            self.cli.env["PULUMI_BACKEND_URL"] = f"file://{home}"
+            self.cli.env[BACKEND] = f"file://{home}"
             if self.cli.backend.startswith("http") and f"{_PASSPHRASE}_FILE" not in self.cli.env:
                 # Pulumi Cloud needs none, but a folder does.
                 self.cli.env.setdefault(_PASSPHRASE, secrets.token_hex())
-            self._stack = f"--stack={self.work.target.stack.rpartition('/')[2]}"
+            self._stack = f"--stack={short_name(self.work.target.stack)}"
         await super()._create()
 
 
@@ -95,23 +96,15 @@ async def find_drift(session: ReadOnlySession, workspace: Workspace, keyed: Keye
     async with _prepared(session, workspace, keyed, in_force=True):
         call = await session.on_stack(*command, *flags, "--suppress-outputs", events=True)
     if session.stack_is_missing:
-        return [Change("Create", f"{ROOT} {target.project}-{target.stack.rpartition('/')[2]}")]
+        return [Change("Create", f"{ROOT} {target.project}-{short_name(target.stack)}")]
     if not call.ok:
         raise session.cli.failure(call, "the refresh")
-    return restoring_changes(await in_thread(read_steps, call.event_file))
+    return restoring_changes(await _steps_of(call))
 
 
 async def reveal_outputs(session: ReadOnlySession, workspace: Workspace) -> Json:
     await prepare_stub(session, workspace, with_sdk=False)
-    stack = f"--stack={session.work.target.stack}"
-    call, text = await session.cli.capture("stack", "output", stack, "--json", "--show-secrets")
-    if "{" not in text and not call.ok:
-        raise session.cli.failure(call, "reading the outputs", "NoOutputs")
-    with contextlib.suppress(ValueError):
-        if call.ok:
-            # A warning may come before them.
-            return dict(json.JSONDecoder().raw_decode(text, f"\n{text}".index("\n{"))[0])
-    raise TransientError("the stack's outputs were unreadable", reason="NoOutputs")
+    return await session.outputs("--show-secrets")
 
 
 @contextlib.asynccontextmanager
@@ -139,9 +132,19 @@ async def _preview(
     call = await session.on_stack("preview", *flags, f"--save-plan={saved}", events=True)
     if not call.ok:
         raise _preview_failure(session, session.cli.failure(call, "the preview", "PreviewFailed"))
-    steps = await in_thread(read_steps, call.event_file)
+    steps = await _steps_of(call)
     touched = await in_thread(read_touched, saved)
     return steps, await in_thread(planned_changes, steps, touched, masked_outputs)
+
+
+async def _steps_of(call: Call) -> Steps:
+    """Pulumi carries on when it cannot write its events, and half a plan looks harmless."""
+    if not call.events.whole:
+        raise TransientError(
+            "Pulumi's log of events is incomplete; check the cache's free space",
+            reason="PreviewFailed",
+        )
+    return await in_thread(read_steps, call.event_file)
 
 
 def _preview_failure(session: ReadOnlySession, error: SealaneError) -> SealaneError:
@@ -165,8 +168,8 @@ def _targeted(state: State, targets: list[str]) -> set[str]:
 
 def _link_stacks(backend: str, home: Path) -> None:
     """So that a StackReference finds the other stacks of a backend that is a folder."""
-    real = Path(backend.removeprefix("file://").partition("?")[0]).expanduser() / ".pulumi"
-    if backend.startswith("file://") and (real / "stacks").is_dir():
+    folder = folder_of(backend)
+    if folder and ((real := folder.expanduser() / ".pulumi") / "stacks").is_dir():
         shutil.copytree(real / "stacks", home / ".pulumi/stacks", copy_function=os.symlink)
         with contextlib.suppress(FileNotFoundError):
             shutil.copy(real / "meta.yaml", home / ".pulumi")

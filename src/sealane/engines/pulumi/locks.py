@@ -5,11 +5,12 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from sealane.api.deployable import Obstruction, RunProcess
 from sealane.delivery.incidents import obstruction
+from sealane.engines.pulumi.backend import folder_of, short_name
 
 ANY_PID = 0
 """Stands for every process on a host whose name only one run has: the pod of a Job."""
@@ -18,6 +19,7 @@ _HOLDER = re.compile(
     r"created by (?P<user>.*?)@(?P<host>[^@\s]+) \(pid (?P<pid>\d+)\) at (?P<at>\S+)"
 )
 _FRACTION = re.compile(r"\.\d+")
+_LOCKS_WITHIN = timedelta(minutes=1)
 _CLOUD_CONFLICT = "Another update is currently in progress"
 
 
@@ -47,9 +49,12 @@ class Lock:
             taken = datetime.fromisoformat(self.time).replace(microsecond=0)
         except ValueError:
             return False
-        if process.end_time and taken > datetime.fromisoformat(process.end_time):
-            return False
-        return taken >= datetime.fromisoformat(process.start_time)
+        start = datetime.fromisoformat(process.start_time)
+        end = datetime.fromisoformat(process.end_time) if process.end_time else taken
+        if process.end_time and end < start:
+            # The clock was set back while it ran, either after it took its lock or before.
+            return start <= taken <= start + _LOCKS_WITHIN or end - _LOCKS_WITHIN <= taken <= end
+        return start <= taken <= end
 
 
 @dataclass(frozen=True)
@@ -73,11 +78,10 @@ def remove_lock_files(backend: str, stack: str, dead: Sequence[RunProcess]) -> l
 
 
 def remove_chosen(backend: str, stack: str, chosen: Callable[[Lock], bool]) -> list[Lock]:
-    if not backend.startswith("file://"):
+    if (root := folder_of(backend)) is None:
         return []
-    root = Path(backend.removeprefix("file://").partition("?")[0]).expanduser()
     removed = []
-    for file in list(root.glob(f".pulumi/locks/**/{stack.rpartition('/')[2]}/*.json")):
+    for file in list(root.expanduser().glob(f".pulumi/locks/**/{short_name(stack)}/*.json")):
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
             held = json.loads(file.read_bytes())
             lock = Lock(held["username"], held["hostname"], held["pid"], held["timestamp"])

@@ -6,6 +6,7 @@ from typing import Any
 from sealane.api.model import Json
 from sealane.base.files import private_dir, write_private
 from sealane.base.sharing import in_thread
+from sealane.engines.pulumi.backend import short_name
 from sealane.engines.pulumi.dependencies import dependency_stamp
 from sealane.engines.pulumi.session import Session
 from sealane.engines.pulumi.settings_file import SettingsFile
@@ -53,7 +54,7 @@ async def prepare_stub(session: Session, workspace: Workspace, *, with_sdk: bool
     project = {"name": work.target.project, "runtime": runtime}
     write_private(directory / "Pulumi.yaml", yaml.dump(project))
     if work.spec.environment:
-        stack_file = directory / f"Pulumi.{work.target.stack.rpartition('/')[2]}.yaml"
+        stack_file = directory / f"Pulumi.{short_name(work.target.stack)}.yaml"
         write_private(stack_file, yaml.dump({"environment": work.spec.environment}))
     if with_sdk:
         await _install(session)

@@ -7,6 +7,7 @@ from typing import Any
 from sealane.api.model import Json
 from sealane.base.errors import TerminalError
 from sealane.base.sharing import Recent
+from sealane.engines.pulumi.backend import short_name
 from sealane.kube import yaml
 from sealane.sources.snapshot import Snapshot, clean_path
 
@@ -35,7 +36,7 @@ class Project:
 
     def stack_file(self, stack: str) -> str:
         """Where Pulumi looks for a stack's config."""
-        name = f"Pulumi.{stack.rpartition('/')[2]}{posixpath.splitext(self.file)[1]}"
+        name = f"Pulumi.{short_name(stack)}{posixpath.splitext(self.file)[1]}"
         path = posixpath.join(self.directory, self.stack_config_dir, name)
         return clean_path(path, f"{self.file}: stackConfigDir")
 

@@ -12,6 +12,7 @@ from sealane.api.stack import StackSpec
 from sealane.api.stack_refs import ConfigMapValue, ValueRef
 from sealane.api.stack_templates import EnvVar
 from sealane.base.errors import TerminalError
+from sealane.engines.pulumi.backend import BACKEND
 from sealane.engines.pulumi.settings import PulumiSettings
 from sealane.kube.resources import CONFIG_MAPS, SECRETS
 from sealane.runtime.reader import MissingReference, Reader
@@ -87,7 +88,7 @@ class References:
         reader, env = self._reader, Environment()
         env.values |= await self._whole_objects(spec)
         if spec.backend:
-            env.values["PULUMI_BACKEND_URL"] = spec.backend
+            env.values[BACKEND] = spec.backend
         if spec.access_token_secret:
             env.values["PULUMI_ACCESS_TOKEN"] = await reader.value(
                 SECRETS, spec.access_token_secret, "accessToken", "spec.accessTokenSecret"

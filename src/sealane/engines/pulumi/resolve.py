@@ -9,6 +9,7 @@ from sealane.delivery.engine import Inputs
 from sealane.delivery.fingerprint import Fingerprints
 from sealane.engines.pulumi import backend as backends
 from sealane.engines.pulumi import options, source
+from sealane.engines.pulumi.backend import BACKEND
 from sealane.engines.pulumi.jobs import placement
 from sealane.engines.pulumi.jobs.template import account_of, pod_template
 from sealane.engines.pulumi.project import Projects
@@ -20,8 +21,6 @@ from sealane.engines.pulumi.status import is_upstreams
 from sealane.engines.pulumi.unsupported import unsupported_fields
 from sealane.engines.pulumi.work import Code, Recorded, Work
 from sealane.sources.resolver import Sources
-
-_BACKEND = "PULUMI_BACKEND_URL"
 
 
 class Resolver:
@@ -74,7 +73,7 @@ class Resolver:
         earlier = Recorded(subject.status.target, subject.status.project_info)
         if is_upstreams(subject) and not spec.preview:
             earlier = Recorded(target, ProjectInfo(name=project.name, runtime=project.runtime))
-        variables = {**env.values, _BACKEND: backend}
+        variables = {**env.values, BACKEND: backend}
         return Inputs(
             Work(spec, target, project.runtime, variables, code, earlier, in_job=in_job),
             content={name: value for name, value in content.items() if value},
@@ -104,7 +103,7 @@ class Resolver:
             )
         runtime = code.project.runtime if code else "yaml"
         info = status.project_info or ProjectInfo(name=target.project, runtime=runtime)
-        variables = {**env.values, _BACKEND: backend}
+        variables = {**env.values, BACKEND: backend}
         earlier, in_job = Recorded(target, info), placement.in_job(spec, self._settings)
         work = Work(spec, target, info.runtime, variables, code, earlier, in_job=in_job)
         given = [target.dump(), env.authored]
@@ -134,7 +133,7 @@ class Resolver:
         info, parts = subject.status.project_info, subject.spec.stack.split("/")
         project = info.name if info else parts[1] if len(parts) == 3 else None
         settings = placement.settings_for(subject.spec, self._settings)
-        if project and (env.get(_BACKEND) or settings.env.get(_BACKEND)):
+        if project and (env.get(BACKEND) or settings.env.get(BACKEND)):
             return self._target(subject, backends.choose_backend(env, "", self._settings), project)
         # Only the project file can tell, so report why that cannot be read.
         return (await self.update(subject)).work.target
@@ -153,7 +152,7 @@ class Resolver:
     ) -> str:
         if target.backend:
             return target.backend
-        now = latest.env[_BACKEND] if latest else backends.choose_backend(env, "", self._settings)
+        now = latest.env[BACKEND] if latest else backends.choose_backend(env, "", self._settings)
         if self._hashes.of("backend", now) != target.backend_hash:
             raise TerminalError(
                 "the backend's URL is secret, so only its hash is recorded, and the spec now gives "
@@ -177,4 +176,4 @@ def _exclusive(subject: StackSubject, backend: str, target: StackTarget) -> str:
     """Leaves out the organisation and the URL's options, which have several spellings."""
     place = backend.partition("?")[0].rstrip("/").replace("//app.pulumi.com", "//api.pulumi.com")
     scope = subject.key.namespace if backends.is_relative(backend) else ""
-    return "\n".join((place, scope, target.project, target.stack.rpartition("/")[2]))
+    return "\n".join((place, scope, target.project, backends.short_name(target.stack)))

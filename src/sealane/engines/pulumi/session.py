@@ -1,5 +1,6 @@
 """Calls about one stack. They create it when it is missing, and get past our own stale locks."""
 
+import contextlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -93,6 +94,17 @@ class Session:
             raise self.cli.failure(call, "reading the stack's state", "InitializationFailed")
         return await in_thread(_read_state, file)
 
+    async def outputs(self, *flags: str) -> Json:
+        call, text = await self.cli.capture("stack", "output", self._stack, "--json", *flags)
+        # What it printed is quoted only if it cannot be the outputs themselves.
+        if "{" not in text and not call.ok:
+            raise self.cli.failure(call, "reading the outputs", "NoOutputs")
+        with contextlib.suppress(ValueError):
+            if call.ok:
+                # A warning may come before them.
+                return dict(json.JSONDecoder().raw_decode(text, f"\n{text}".index("\n{"))[0])
+        raise TransientError("the stack's outputs were unreadable", reason="NoOutputs")
+
     async def first_look(self) -> State | None:
         """The state, less the pending operations that this run is asked to clear."""
         state = await self.state()
@@ -151,12 +163,12 @@ class Session:
     async def _noting_lock(self, *arguments: str, events: bool) -> Call:
         call = await self.cli.call(*arguments, events=events)
         findings = self.findings
-        if call.events.started and arguments[0] in ("up", "destroy"):
+        if (call.ok or call.events.started) and arguments[0] in ("up", "destroy"):
             # It got the lock, so no earlier process of ours has left one.
             findings.processes, findings.reached = [], True
         elif call.cut_short and arguments[0] == "up":
             findings.reached = True
-        if call.cut_short:
+        if call.cut_short or call.kept_lock:
             findings.processes = bounded([*findings.processes, call.process])
         return call
 

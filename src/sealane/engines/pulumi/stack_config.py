@@ -61,8 +61,6 @@ async def write_config(
 
 def seal(path: Path, code: Code, sealed: Json) -> Json:
     """After a success: keeps what Pulumi wrote in the file, for the next `write_config`."""
-    if not sealed:
-        return {}
     written = SettingsFile(path).values
     config = qualified(written.get("config") or {}, code.project.name)
     return {

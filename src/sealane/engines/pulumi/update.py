@@ -35,7 +35,7 @@ async def update(session: Session, workspace: Workspace, keyed: Keyed) -> str:
     if findings.pending or call.events.warns_of_pending:
         with contextlib.suppress(SealaneError):
             await session.note_pending(await session.state())
-    if call.ok or call.events.started:
+    if sealed and (call.ok or call.events.started):
         path = workspace.tree / code.project.stack_file(spec.stack)
         with contextlib.suppress(OSError, KeyError, SealaneError):  # It only saves a call.
             workspace.notes.sealed = await in_thread(seal, path, code, sealed)
@@ -45,7 +45,7 @@ async def update(session: Session, workspace: Workspace, keyed: Keyed) -> str:
         raise session.cli.failure(call, f"the {doing}", reason)
     if not spec.preview:
         outputs = call.events.outputs
-        outputs = await _ask_for_outputs(session) if outputs is None else outputs
+        outputs = await session.outputs() if outputs is None else outputs
         findings.outputs = _bounded(public_outputs(outputs, session.keeper.redactor))
     return call.events.summary(planned=spec.preview)
 
@@ -64,16 +64,6 @@ async def _refuse_drift(session: Session) -> None:
         )
     if not call.ok:
         raise session.cli.failure(call, "the check for drift")
-
-
-async def _ask_for_outputs(session: Session) -> Json:
-    call = await session.on_stack("stack", "output", "--json")
-    start = call.output.find("{")
-    with contextlib.suppress(ValueError):
-        if call.ok:
-            return dict(json.JSONDecoder().raw_decode(call.output, start)[0])
-    # Not `call.cause()`: what it printed may be the outputs themselves.
-    raise TransientError("the update worked, but its outputs were unreadable", reason="NoOutputs")
 
 
 def _bounded(outputs: Json) -> Json:

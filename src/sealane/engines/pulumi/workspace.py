@@ -6,13 +6,14 @@ nothing is installed twice, and it can vanish at any time.
 
 import asyncio
 import contextlib
+import errno
 import fcntl
 import json
 import os
 import shutil
 import stat
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from sealane.api.model import Json
@@ -49,7 +50,7 @@ class Workspace:
 
     def save(self) -> None:
         notes = self.notes
-        write_private(self.home / "notes.json", json.dumps(asdict(notes)))
+        write_private(self.home / "notes.json", json.dumps(vars(notes)))
         size = notes.installed_bytes + sum(int(entry[1]) + 4096 for entry in notes.files.values())
         write_private(self.home / "size", str(size))
 
@@ -131,6 +132,11 @@ class Workspaces:
             async with _alone_in(home, check):
                 try:
                     yield await in_thread(self._enter, home)
+                except OSError as error:
+                    # It may be what fills the disk, and tidying it would begin with a write.
+                    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                        await in_thread(_discard, home)
+                    raise
                 finally:
                     await in_thread(_discard, home / "run")
         finally:

@@ -47,6 +47,7 @@ class Follower:
         self.announced = 0
         self._since = clock.monotonic()
         self._unreadable_since: float | None = None
+        self._dead_by: float | None = None
 
     @property
     def poll(self) -> float:
@@ -76,6 +77,11 @@ class Follower:
             return Sight(f"waiting for pod {pod['metadata']['name']} to go")
         if self.pod:
             gone = pods.disruption(self.pod) or f"pod {self.pod['metadata']['name']} was deleted"
+            now = self._clock.monotonic()
+            if self._dead_by is None:
+                self._dead_by = now + (0 if self.abandoned else pods.time_to_die(self.pod))
+            if now < self._dead_by:
+                return Sight(f"{gone}, and was not seen to end; waiting out its grace period")
             return Sight(self.abandoned or gone, over=True)
         return Sight(
             self.abandoned or (f"the pod of Job {self.name} was deleted" if job else ""), True

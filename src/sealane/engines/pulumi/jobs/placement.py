@@ -1,15 +1,15 @@
 """Whether a Stack runs in a Job, and what such a Stack cannot have."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 
 from sealane.api.stack import StackSpec
 from sealane.base.errors import TerminalError
+from sealane.engines.pulumi.backend import BACKEND, folder_of
 from sealane.engines.pulumi.jobs.template import container_of, keeps, pod_template
 from sealane.engines.pulumi.settings import PulumiSettings
 from sealane.engines.pulumi.unsupported import pod_fields
-
-_BACKEND = "PULUMI_BACKEND_URL"
 
 
 def in_job(spec: StackSpec, settings: PulumiSettings) -> bool:
@@ -28,8 +28,7 @@ def check_job(spec: StackSpec, settings: PulumiSettings, backend: str) -> None:
             "--job-image"
         )
     pod = pod_template(spec, settings.job_image, "check", [])
-    folder = backend.removeprefix("file://").partition("?")[0]
-    if backend.startswith("file://") and not keeps(pod, folder):
+    if (folder := folder_of(backend)) and not keeps(pod, os.path.normpath(folder)):
         raise TerminalError(
             "spec.backend: the state would be lost with the Job's pod; use a bucket, or an "
             "absolute folder on a volume that spec.workspaceTemplate.spec.podTemplate mounts"
@@ -38,10 +37,10 @@ def check_job(spec: StackSpec, settings: PulumiSettings, backend: str) -> None:
 
 def check_own_backend(spec: StackSpec, settings: PulumiSettings, env: Mapping[str, str]) -> None:
     """Falling back to another backend would make every resource a second time."""
-    if env.get(_BACKEND):
+    if env.get(BACKEND):
         return
     container = container_of(pod_template(spec, settings.job_image, "check", []))
-    in_pod = any(each["name"] == _BACKEND for each in container.get("env") or [])
-    if in_pod or settings.env.get(_BACKEND):
+    in_pod = any(each["name"] == BACKEND for each in container.get("env") or [])
+    if in_pod or settings.env.get(BACKEND):
         whose = "podTemplate" if in_pod else "the operator"
-        raise TerminalError(f"spec.backend: a Job takes no {_BACKEND} from {whose}; set it here")
+        raise TerminalError(f"spec.backend: a Job takes no {BACKEND} from {whose}; set it here")

@@ -1,11 +1,9 @@
 """The pod's side: carries out one order, and tells of it in the log. It never calls the API."""
 
 import asyncio
-import contextlib
 import os
 import signal
 import sys
-from collections import Counter
 from pathlib import Path
 from typing import cast
 
@@ -16,7 +14,7 @@ from sealane.base.files import private_dir
 from sealane.base.redaction import Redactor, shorten
 from sealane.delivery.engine import RunControl
 from sealane.delivery.processes import Processes
-from sealane.engines.pulumi.backend import check_login
+from sealane.engines.pulumi.backend import BACKEND, check_login
 from sealane.engines.pulumi.environment import child_environment
 from sealane.engines.pulumi.jobs import messages
 from sealane.engines.pulumi.jobs.messages import Ending, Event, Order, Report
@@ -47,7 +45,6 @@ class _Log:
         self.redactor.add(*order.masks, *secret_looking(os.environ))
         self._key, self._room = order.key, MAX_PROGRESS_BYTES
         self._report = Report(processes=order.processes, pending=order.pending)
-        self._read = Counter[Path]()
         # Without a namespace it asks the API server nothing.
         self._processes = Processes(cast(KubeClient, None), {}, "")
 
@@ -90,21 +87,6 @@ class _Log:
             text = self.redactor.redact(text)[: self._room].rstrip("\n")
             self._room -= len(text.encode(errors="replace")) + 1
             _print(text if self._room > 0 else f"{text}\n[the rest is left out]")
-
-    def relay(self, scratch: Path) -> None:
-        """Whole lines only, so that no secret is split in two and missed."""
-        for file in sorted(scratch.glob("*.log"), key=lambda file: file.name.zfill(12)):
-            with contextlib.suppress(OSError), file.open("rb") as output:
-                output.seek(self._read[file])
-                lines, end, _ = output.read(MAX_PROGRESS_BYTES).rpartition(b"\n")
-                self._read[file] += len(lines + end)
-                if lines:
-                    self.say(lines.decode(errors="replace"))
-
-    async def keep_relaying(self, scratch: Path) -> None:
-        while self._room > 0:
-            await asyncio.sleep(0.5)
-            self.relay(scratch)
 
     def _send(self) -> None:
         _print(messages.frame(self._report, self._key))
@@ -162,19 +144,15 @@ async def _perform(
 ) -> str:
     env = _own_environment(home)
     settings = PulumiSettings(home / "cache", None, 1, env, namespace=order.namespace)
-    check_login(work.env["PULUMI_BACKEND_URL"], work.env, settings)
+    check_login(work.env[BACKEND], work.env, settings)
     pulumi = await Toolbox(home / "tools", env=env, progress=log.say).pulumi(work.runtime)
     workspace = Workspace(private_dir(home / "stack"))
     scratch = private_dir(workspace.scratch)
     session = session_for(order.operation, log, work, order.run, findings)
     variables = child_environment(settings, work.env, pulumi, scratch, order.run.id)
     session.open(pulumi, variables, scratch, control)
-    relay = asyncio.create_task(log.keep_relaying(scratch))
-    try:
-        answer = await perform(order.operation, session, workspace, digest_of, order.masked_outputs)
-    finally:
-        relay.cancel()
-        log.relay(scratch)
+    control.output = log.say
+    answer = await perform(order.operation, session, workspace, digest_of, order.masked_outputs)
     return messages.pack(log.safe(answer) if isinstance(answer, str) else answer)
 
 

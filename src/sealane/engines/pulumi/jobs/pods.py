@@ -55,6 +55,16 @@ def disruption(pod: Json) -> str:
     return f"pod {name} was deleted" if pod["metadata"].get("deletionTimestamp") else ""
 
 
+def time_to_die(pod: Json) -> int:
+    """How long a pod that was last seen so may run on, now that its object is gone.
+
+    An ordinary deletion removes the object after the processes. A forced one does so before.
+    """
+    if has_ended(pod) or not has_started(pod) or pod["metadata"].get("deletionGracePeriodSeconds"):
+        return 0
+    return int(pod["spec"].get("terminationGracePeriodSeconds", 0))
+
+
 def out_of_memory(pod: Json) -> str:
     if not any(end.get("reason") == "OOMKilled" for _, end in _ends(pod)):
         return ""

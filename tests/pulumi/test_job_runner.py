@@ -1,0 +1,69 @@
+"""Drift through a Job, and a pod that is taken away by force."""
+
+from types import SimpleNamespace
+
+import pytest
+from pytest import param
+
+from sealane.api.stack import StackSpec
+from sealane.base.errors import TerminalError
+from sealane.engines.pulumi.jobs import objects, placement
+from sealane.engines.pulumi.jobs.follower import Follower
+from sealane.engines.pulumi.settings import PulumiSettings
+from tests.support.clock import SkippingClock
+from tests.support.jobs import IMAGE, Node, in_job
+from tests.support.previews import drifted
+from tests.support.pulumi import files_project
+
+
+async def test_drift_is_found_in_a_job_which_changes_nothing(world, stacks, monkeypatch):
+    stacks.repo.commit(files_project())
+    config = {"folder": str(stacks.folder), "files": {"a": "one"}}
+    async with Node(world, monkeypatch) as node:
+        await world.apply(in_job(stacks, config=config))
+        await world.start(job_image=IMAGE)
+        await world.ready("stack/app")
+        state = stacks.checkpoint()
+        (stacks.folder / "a").write_text("by hand")
+        await world.edit("stack/app", drift={"interval": "1h"})
+        await world.wait("stack/app", lambda stack: stack["status"].get("drift"))
+        [change] = (await drifted(world, "stack/app"))["changes"]
+        await node.empty()
+    assert change["fields"] == [{"path": "text", "before": '"by hand"', "after": '"one"'}]
+    assert [name.split("-")[1] for name in node.jobs] == ["1", "drift"]
+    assert (stacks.checkpoint(), stacks.locks()) == (state, [])
+    assert "Previewing refresh" in node.logs()
+
+
+@pytest.mark.parametrize(
+    ("metadata", "awaited"),
+    [
+        param({}, True, id="gone without warning"),
+        param({"deletionGracePeriodSeconds": 0}, True, id="deleted by force"),
+        param({"deletionGracePeriodSeconds": 300}, False, id="deleted in order"),
+    ],
+)
+async def test_a_pod_that_may_outlive_its_object_gets_its_grace(monkeypatch, metadata, awaited):
+    async def nothing(*_):
+        return None
+
+    monkeypatch.setattr(objects, "find_pod", nothing)
+    clock = SkippingClock()
+    follower = Follower(SimpleNamespace(find=nothing), clock, "team", "job", "")
+    follower.pod = {
+        "metadata": {"name": "job-0", **metadata},
+        "spec": {"terminationGracePeriodSeconds": 300},
+        "status": {"containerStatuses": [{"name": "pulumi", "state": {"running": {}}}]},
+    }
+    assert (await follower.look()).over is not awaited
+    await clock.skip(301)
+    assert (await follower.look()).over
+
+
+def test_a_backend_that_climbs_out_of_its_volume_is_refused(tmp_path):
+    stacks = SimpleNamespace(state="/state", stack=lambda **spec: {"stack": "app", **spec})
+    spec = StackSpec.model_validate(in_job(stacks))
+    settings = PulumiSettings(tmp_path, None, 1, {}, job_image=IMAGE)
+    placement.check_job(spec, settings, "file:///state/app")
+    with pytest.raises(TerminalError, match="lost with the Job's pod"):
+        placement.check_job(spec, settings, "file:///state/../tmp")
