@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import contextlib
+import hashlib
 import io
 import json
 import ssl
@@ -381,14 +382,21 @@ async def test_helms_file_of_registry_logins_serves_charts_and_dependencies(trus
     assert "top/charts/app/Chart.yaml" in await contents(built)
 
 
-async def test_a_registry_may_want_a_token_and_list_its_tags_in_pages(resolve, charts):
+async def test_a_registry_may_want_a_token_list_its_tags_in_pages_and_hold_an_index(
+    resolve, charts
+):
     digest = (await resolve(**at(charts))).digest
     layer = {"mediaType": "application/vnd.cncf.helm.chart.content.v1.tar+gzip", "digest": digest}
+    bodies = (json.dumps({"layers": layers}).encode() for layers in ([], [layer]))
+    members = {f"sha256:{hashlib.sha256(body).hexdigest()}": body for body in bodies}
+    indexed = [{"digest": name} for name in members]
     answers = {
         "/v2/app/tags/list": ({"Link": '</v2/app/more>; rel="next"'}, b'{"tags": ["1.0.0"]}'),
         "/v2/app/more": ({}, b'{"tags": ["1.10.0", "latest"]}'),
         "/v2/app/manifests/1.10.0": ({}, json.dumps({"layers": [layer]}).encode()),
         f"/v2/app/manifests/{digest}": ({}, b"{}"),
+        "/v2/app/manifests/indexed": ({}, json.dumps({"manifests": indexed}).encode()),
+        **{f"/v2/app/manifests/{name}": ({}, body) for name, body in members.items()},
         f"/v2/app/blobs/{digest}": ({}, charts.files["/app-1.10.0.tgz"]),
     }
 
@@ -402,6 +410,7 @@ async def test_a_registry_may_want_a_token_and_list_its_tags_in_pages(resolve, c
     charts.answer, url = answer, f"{charts.url.replace('http', 'oci')}/app"
     assert (await resolve(url, **at(charts, ALICE, plainHttp=True))).digest == digest
     assert charts.requests.count("GET /token") == 1
+    assert (await resolve(f"{url}:indexed", **at(charts, ALICE, plainHttp=True))).digest == digest
     with unavailable("token answered 401"):
         await resolve(url, **at(charts, BOB, plainHttp=True))
     with unavailable("the manifest of .* has the digest"):

@@ -3,10 +3,12 @@
 import os
 import signal
 import subprocess
+from dataclasses import replace
 
 import pytest
 from pytest import param
 
+from sealane.engines.helm.cli import Cli
 from sealane.engines.helm.decide import Observed, Owner, Step, before_uninstall, before_upgrade
 from sealane.kube import yaml
 from tests.support.manifests import config_map
@@ -75,6 +77,28 @@ async def test_helm_is_killed_while_it_waits(world, releases):
     await releases.ready()
     assert (await releases.history())[2:] == ["failed", "deployed"]
     assert [await releases.uid(each) for each in (WEB, SETTINGS)] == uids
+
+
+async def test_a_revision_that_our_helm_could_not_mark_failed_is_recovered_at_once(
+    world, releases, monkeypatch
+):
+    """As when Helm loses its cluster: it ends in order, with its revision still pending."""
+    real = Cli.call
+
+    async def cut_off(cli, *arguments):
+        return replace(await real(cli, *arguments), code=1)
+
+    await releases.create_all(releases.release(values={"replicas": 1}, skipAwait=False))
+    with monkeypatch.context() as patch:
+        patch.setattr(Cli, "call", cut_off)
+        await world.start()
+        await has_replicas(releases, 1)
+        [helm] = (await world.get("chartrelease/app"))["status"]["processes"]
+        os.kill(helm["pid"], signal.SIGKILL)
+        await releases.fails("the install failed")
+    await releases.edit(skipAwait=True)
+    await releases.ready()
+    assert await releases.history() == ["superseded", "deployed"]
 
 
 async def test_someone_elses_pending_upgrade_is_waited_for_until_it_is_too_old(world, releases):

@@ -115,3 +115,18 @@ async def test_random_values_in_rendered_files_are_not_drift(world, releases):
     next(out.rglob("*-settings.yaml")).unlink()
     await world.skip(3601)
     assert actions(await drifted(world, APP)) == {"settings": "Create"}
+
+
+async def test_the_plan_of_an_uninstall_spares_what_helm_spares(world, releases):
+    kept = config_map("kept", {"helm.sh/resource-policy": "Keep"})
+    await releases.push(templates={"kept.yaml": json.dumps(kept)})
+    await releases.start()
+    await releases.ready()
+    await releases.edit(approval="Destructive")
+    await world.delete(APP)
+    waiting = await world.wait(APP, lambda obj: obj["status"].get("plan", {}).get("waiting"))
+    plan = waiting["status"]["plan"]
+    assert actions(plan) == {"settings": "Delete"}
+    await world.patch(APP, {"metadata": {"annotations": {"sealane.dev/approve": plan["id"]}}})
+    await world.gone(APP)
+    assert await releases.get(kept)

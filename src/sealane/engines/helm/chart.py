@@ -12,6 +12,7 @@ from pathlib import Path
 
 from sealane.api.model import Json
 from sealane.base.errors import TransientError
+from sealane.base.words import some
 from sealane.kube import yaml
 from sealane.sources.cache import Cache, size_on_disk, unusable
 
@@ -108,7 +109,6 @@ def identify_archive(archive: Path) -> tuple[str, str]:
     raise NotAChart("it has no Chart.yaml")
 
 
-def some(names: list[str], most: int = 8) -> str:
+def choices(names: list[str]) -> str:
     """The first few of what exists, for a message."""
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return (", ".join(name[:80] for name in names[:most]) or "none") + rest
+    return some(names, most=8) or "none"

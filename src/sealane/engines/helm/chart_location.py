@@ -13,7 +13,7 @@ from sealane.api.chart_release import Release, RepositoryOpts
 from sealane.api.model import Json
 from sealane.base.errors import TerminalError
 from sealane.base.sharing import in_thread
-from sealane.engines.helm.chart import Unavailable, some
+from sealane.engines.helm.chart import Unavailable, choices
 from sealane.kube import yaml
 from sealane.kube.resources import SECRETS
 from sealane.runtime.reader import Reader
@@ -190,7 +190,7 @@ class Locator:
         if (entry := entries.get(alias)) is None:
             raise Unavailable(
                 f"{at}.chart: {field} has no repository {alias[:80]}; "
-                f"it has {some(sorted(entries))}"
+                f"it has {choices(sorted(entries))}"
             )
         names = ("url", "username", "password", "caFile", "certFile", "keyFile")
         url, username, password, *paths = (str(entry.get(name) or "") for name in names)

@@ -14,6 +14,8 @@ from sealane.engines.helm.chart_http import Answer, Offer, Server, shown
 _MAX_JSON_BYTES = 4 * 1024**2
 _MAX_PAGES = 100
 _MANIFEST = "application/vnd.oci.image.manifest.v1+json"
+_INDEX = "application/vnd.oci.image.index.v1+json"
+_MAX_INDEXED = 16
 _CHART = ("application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip")
 _SIGNATURE = ("application/vnd.cncf.helm.chart.provenance.v1.prov",)
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
@@ -52,18 +54,16 @@ class Registry(Server):
 
     async def offer(self, reference: str) -> Offer | None:
         """What a version, a tag or a manifest's digest stands for, if anything."""
-        url = self._url(f"manifests/{reference.replace('+', '_')}")
-        answer = await self.ask(url, _MAX_JSON_BYTES, {"Accept": _MANIFEST})
-        if answer.status == 404:
+        if (answer := await self._manifest(reference)) is None:
             return None
-        layers = [layer for layer in self._list(answer, "layers") if isinstance(layer, dict)]
-        found = f"sha256:{hashlib.sha256(answer.body).hexdigest()}"
-        for promised in (reference, answer.headers.get("Docker-Content-Digest", "")):
-            if _DIGEST.fullmatch(promised) and promised != found:
-                raise Unavailable(
-                    f"{self.at}.chart: the manifest of {self._name} has the digest {found}, "
-                    f"not {promised}; push the chart again"
-                )
+        layers = self._entries(answer, "layers")
+        # A tag may stand for an index, in which the chart lies beside images.
+        for entry in self._entries(answer, "manifests")[:_MAX_INDEXED]:
+            if _layer(layers, _CHART):
+                break
+            digest = str(entry.get("digest"))
+            if _DIGEST.fullmatch(digest) and (member := await self._manifest(digest)):
+                layers = self._entries(member, "layers")
         chart, signature = _layer(layers, _CHART), _layer(layers, _SIGNATURE)
         if not chart:
             raise Unavailable(
@@ -77,6 +77,20 @@ class Registry(Server):
         url = self._url(f"blobs/{digest}")
         answer = await self.ask(url, MAX_CHART_BYTES, method="HEAD")
         return None if answer.status == 404 else Offer(url, digest, None)
+
+    async def _manifest(self, reference: str) -> Answer | None:
+        url = self._url(f"manifests/{reference.replace('+', '_')}")
+        answer = await self.ask(url, _MAX_JSON_BYTES, {"Accept": f"{_MANIFEST}, {_INDEX}"})
+        if answer.status == 404:
+            return None
+        found = f"sha256:{hashlib.sha256(self.accept(answer).body).hexdigest()}"
+        for promised in (reference, answer.headers.get("Docker-Content-Digest", "")):
+            if _DIGEST.fullmatch(promised) and promised != found:
+                raise Unavailable(
+                    f"{self.at}.chart: the manifest of {self._name} has the digest {found}, "
+                    f"not {promised}; push the chart again"
+                )
+        return answer
 
     async def _token(self, challenge: str) -> str:
         """The token service that the registry itself names is a part of it, so gets the login."""
@@ -108,6 +122,9 @@ class Registry(Server):
     def _list(self, answer: Answer, key: str) -> list[Any]:
         found = self._json(answer).get(key)
         return found if isinstance(found, list) else []
+
+    def _entries(self, answer: Answer, key: str) -> list[dict[str, Any]]:
+        return [each for each in self._list(answer, key) if isinstance(each, dict)]
 
     def _url(self, path: str) -> URL:
         return self.location.url.with_path(f"/v2/{self.location.name}/{path}")

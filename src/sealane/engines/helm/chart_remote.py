@@ -22,8 +22,8 @@ from sealane.engines.helm.chart import (
     Outage,
     Unavailable,
     cached_archive,
+    choices,
     identify_archive,
-    some,
 )
 from sealane.engines.helm.chart_http import Offer, Server, beside, shown
 from sealane.engines.helm.chart_location import Location
@@ -219,5 +219,5 @@ async def _in_registry(registry: Registry, wanted: Wanted) -> Offer:
         if offer := await registry.offer(reference):
             return offer
     raise Unavailable(
-        f"{wanted.at}.chart: {location.name} has no {reference}; it has {some(versions[::-1])}"
+        f"{wanted.at}.chart: {location.name} has no {reference}; it has {choices(versions[::-1])}"
     )

@@ -10,7 +10,7 @@ import yaml
 from yarl import URL
 
 from sealane.base.sharing import in_thread
-from sealane.engines.helm.chart import Unavailable, some
+from sealane.engines.helm.chart import Unavailable, choices
 from sealane.engines.helm.chart_http import Offer, Server, beside, shown
 from sealane.kube.yaml import MAX_DEPTH
 
@@ -40,7 +40,7 @@ class Index:
             near = sorted(self.charts, key=lambda other: (other[:3] != name[:3], other))
             raise Unavailable(
                 f"{server.at}.chart: {shown(server.location.url)} has no chart {name[:80]}; "
-                f"it has {some(near)}"
+                f"it has {choices(near)}"
             )
         return self.charts[name]
 

@@ -19,10 +19,10 @@ from sealane.engines.helm.chart import (
     Chart,
     NotAChart,
     cached_archive,
+    choices,
     identify,
     identify_archive,
     read_metadata,
-    some,
 )
 from sealane.engines.helm.chart_tools import Access, ChartTools
 from sealane.sources.cache import Cache
@@ -109,7 +109,7 @@ async def _inspect(snapshot: Snapshot, path: str, at: str) -> tuple[str, str, st
     if not _is_chart(snapshot, path):
         raise TerminalError(
             f"{at}.chart: the source has no chart at {path[:200] or '.'}; "
-            f"it has {some(_charts_in(snapshot))}"
+            f"it has {choices(_charts_in(snapshot))}"
         )
     async with _open(snapshot, posixpath.join(path, "Chart.yaml")) as file:
         name, version = identify(await in_thread(_read, file))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sealane.api.chart_release import Release
 from sealane.base.errors import TerminalError
 from sealane.base.semver import Range, parse_version
-from sealane.engines.helm.chart import Chart, Unavailable, some
+from sealane.engines.helm.chart import Chart, Unavailable, choices
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Wanted:
         if chosen := Range(self.text).highest(versions):
             return chosen
         known = sorted(((v, text) for text in versions if (v := parse_version(text))), reverse=True)
-        has = some([text for _, text in known])
+        has = choices([text for _, text in known])
         if self.text == "*" and known:
             raise Unavailable(
                 f"{self.at}.version: {name} has only pre-releases; set {self.at}.devel, "

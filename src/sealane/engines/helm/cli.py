@@ -38,6 +38,7 @@ class Call:
             (n for n, line in enumerate(lines) if line.startswith(("Error:", "[ERROR]"))), -5
         )
         cause = " ".join(lines[start:]).removeprefix("Error: ")
+        cause = cause or f"helm exited with status {self.code}"
         if self.code < 0:
             cause = f"helm was ended by {signal.Signals(-self.code).name}"
         if "conflict with" in cause or "conflicts with" in cause:
@@ -81,7 +82,7 @@ class Cli:
         if call.code:
             raise call.failure("helm lint")
 
-    async def read(self, *arguments: str | Path) -> bytes:
+    async def read(self, *arguments: str | Path, doing: str = "the dry run") -> bytes:
         """The output of a call that changes nothing, and so is simply killed when asked to stop."""
         self._control.check()
         argv = [self._program, *arguments]
@@ -97,7 +98,7 @@ class Cli:
             await asyncio.gather(work, stop, return_exceptions=True)
         self._control.check()
         if (done := work.result()).code:
-            raise Call(done.code, done.stderr).failure("the dry run")
+            raise Call(done.code, done.stderr).failure(doing)
         return done.stdout
 
     async def call(self, *arguments: str | Path) -> Call:

@@ -128,7 +128,9 @@ class ReleasePlan:
             holder, name = notes.get("meta.helm.sh/release-name"), self._work.record.release
             if holder != name and id.kind != "CustomResourceDefinition":
                 fields.append(FieldChange("release", holder or ABSENT, name))
-        replaced = (fields and release.force_update) or (reinstalls and old and not _is_kept(old))
+        replaced = (fields and release.force_update) or (
+            reinstalls and old and not _outlasts_uninstall(old)
+        )
         action: ChangeAction = "Replace" if replaced else "Update"
         if stored and release.recreate_pods and id[:2] in RESTARTABLE:
             fields.append(_RESTART)
@@ -203,13 +205,18 @@ async def _deletions(cluster: Cluster, objects: Objects, *, asks_live: bool) -> 
     changes = []
     for id, obj in objects.items():
         found = await cluster.find(id, obj["apiVersion"])
-        if found and not _is_kept(found[1] if asks_live else obj):
+        if found and not (_policy(found[1]) == "keep" if asks_live else _outlasts_uninstall(obj)):
             changes.append(Change("Delete", str(id)))
     return changes
 
 
-def _is_kept(obj: Json) -> bool:
-    return (obj["metadata"].get("annotations") or {}).get("helm.sh/resource-policy") == "keep"
+def _policy(obj: Json) -> object:
+    return (obj["metadata"].get("annotations") or {}).get("helm.sh/resource-policy")
+
+
+def _outlasts_uninstall(obj: Json) -> bool:
+    """An uninstall deletes no object that has a policy, whatever that says."""
+    return _policy(obj) is not None
 
 
 def _hooks(hooks: Objects) -> list[Change]:

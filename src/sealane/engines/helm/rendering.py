@@ -1,5 +1,6 @@
 """A release in render mode: `helm template`, written to a directory."""
 
+import re
 from pathlib import Path
 
 from sealane.base.files import write_private
@@ -14,6 +15,8 @@ from sealane.targets import render_directory
 from sealane.targets.desired import place
 from sealane.targets.inventory import Item
 from sealane.targets.ownership import Owner, marked
+
+_SOURCE = re.compile(rb"^---\n# Source: (.*)\n", re.M)
 
 
 async def carry_out(
@@ -44,24 +47,23 @@ async def objects_of(subject: Subject, cli: Cli, work: Work) -> Objects:
 
 
 async def _template(cli: Cli, work: Work) -> list[Document]:
+    """Not by way of files: those that a wiped cache lost would pass for objects to remove."""
     assert work.chart
-    values, out = cli.scratch / "values.yaml", cli.scratch / "out"
-    write_private(values, yaml.dump(work.values))
+    write_private(values := cli.scratch / "values.yaml", yaml.dump(work.values))
     async with work.chart.open() as chart:
         if work.release.lint:
             await cli.lint(chart, values)
-        call = await cli.call(
-            *("template", f"--values={values}", f"--output-dir={out}", "--skip-tests"),
+        manifest = await cli.read(
+            *("template", f"--values={values}", "--skip-tests"),
             *([] if work.release.skip_crds else ["--include-crds"]),
             *flags.rendering(work.release),
             *cli.post_renderer(work.release.postrender),
             *("--", work.record.release, chart),
+            doing="helm template",
         )
-    if call.code:
-        raise call.failure("helm template")
-    files = sorted(path for path in out.rglob("*") if path.is_file())
+    parts = [b"helm template", *_SOURCE.split(manifest)]
     return [
         each
-        for file in files
-        for each in read_documents(file.read_bytes(), str(file.relative_to(out)))
+        for file, text in zip(parts[::2], parts[1::2], strict=True)
+        for each in read_documents(text, file.decode(errors="replace"))
     ]

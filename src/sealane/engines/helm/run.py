@@ -79,7 +79,8 @@ class ReleaseRun:
                 *cli.post_renderer(work.release.postrender),
                 *("--", work.record.release, chart),
             )
-        self._findings.processes = [call.process] if call.process and call.code < 0 else []
+        # A Helm that fails may have lost its cluster too, and so have left its revision pending.
+        self._findings.processes = [call.process] if call.process and call.code else []
         with contextlib.suppress(*((SealaneError,) if call.code else ())):
             await self._note_release(records, target)
         if call.code:
@@ -169,6 +170,8 @@ class ReleaseRun:
     async def _note_release(self, records: Records, target: Target) -> None:
         findings, head = self._findings, await records.head()
         findings.absent = head is None
+        if not (head and head.status.startswith("pending-")):
+            findings.processes = []
         if head:
             release = await records.read(head)
             findings.release = release_status(release)
