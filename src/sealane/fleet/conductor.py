@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from sealane.api.fleet_release import child_name
@@ -9,12 +10,13 @@ from sealane.api.model import Json
 from sealane.api.rollout import RolloutStatus
 from sealane.api.summary import is_current, is_deleting
 from sealane.fleet.checks import Checker
-from sealane.fleet.context import Context, rest_after
+from sealane.fleet.context import LARGE, Context, rest_after
 from sealane.fleet.observe import Observation, observe
 from sealane.fleet.planner.decide import decide
 from sealane.fleet.planner.model import Decision
 from sealane.fleet.planner.progress import seconds
 from sealane.fleet.probes import Prober, Task
+from sealane.fleet.soaks import Soaks
 from sealane.fleet.upgrades.lanes import Upgrades
 from sealane.fleet.upgrades.upgrader import Upgrader
 from sealane.fleet.views import RolloutView, lane_of
@@ -23,8 +25,7 @@ from sealane.kube.resources import Key, key_of
 from sealane.runtime.reader import Reader
 from sealane.targets.connections import Targets
 
-_COUNTS_EVERY = 1.0
-_LARGE = 20
+_COUNTS_EVERY = _CLAIMS_EVERY = 1.0
 _LONGEST_SLEEP = 600.0
 """Timers do not follow a wall clock that is stepped, or a machine that was asleep."""
 
@@ -36,44 +37,60 @@ class Conductor:
         wake = partial(self._hub.wake, key)
         self.prober = Prober(self._hub, targets, checker, key.namespace, wake)
         self.upgrader = Upgrader(context, targets, key)
-        self._saved_at = 0.0
+        self._soaks, self._saved_at = Soaks(), 0.0
 
     @property
     def busy(self) -> bool:
         return self.prober.busy or self.upgrader.preflights.busy
 
-    async def step(self, reader: Reader, sequence: Json, upgrades: Upgrades | None) -> None:
-        """Raises Deferred if a Rollout was changed meanwhile, before anything is written."""
+    async def step(
+        self, reader: Reader, sequence: Json, upgrades: Upgrades | None, began: float
+    ) -> None:
+        """Raises Deferred if a Rollout was changed meanwhile, before anything is written.
+
+        `began` is the performance counter at the start of the pass.
+        """
         views, clock = self._views, self._hub.clock
         for release in views.releases(sequence):
             if not is_deleting(release):
-                rollouts = views.rollouts(self._key.namespace, key_of(release).name)
-                await self._writer.restore(release, [r for r in rollouts if r.spec.frozen])
-        began, now = time.perf_counter(), clock.now().timestamp()
+                await self._writer.restore(release, views.frozen_rollouts(release))
+        now = clock.now().timestamp()
+        lead = now - clock.monotonic()
         upgrades = upgrades and self.upgrader.afresh(sequence, upgrades, now)
         refusals = self._writer.refusals()
         seen = observe(views, sequence, now, self.prober.evidence(), refusals, upgrades)
-        decision = decide(seen.fleet, now)
+        claimed = self._context.claims.in_namespace(self._key.namespace)
+        decision = decide(replace(self._soaks.corrected(seen.fleet, lead), claimed=claimed), now)
+        self._soaks.note(seen.fleet, decision, lead)
         self.prober.keep_only(self._tasks(seen, decision))
         took = time.perf_counter() - began
-        await self._record(reader, seen, decision)
-        versions = {lane.name for lane in seen.fleet.lanes if lane.upgrades}
-        if upgrades:
-            writes = [write for write in decision.writes if write.lane in versions]
-            await self.upgrader.write(writes, upgrades, seen.assignment)
-        writes = [write for write in decision.writes if write.lane not in versions]
-        await self._writer.write(writes, seen.rollouts)
+        await self._carry_out(reader, seen, decision, upgrades)
         if not _is_promoting(decision, now):
-            await rest_after(time.perf_counter() - took)
+            await rest_after(took, len(seen.assignment.placed))
         for moment in filter(None, (decision.wake, seen.wake)):
             reader.again(min(moment - clock.now().timestamp(), _LONGEST_SLEEP))
         if refusals or decision.writes:
             reader.again(0 if decision.writes else RETRY)
+        if claimed:
+            reader.again(_CLAIMS_EVERY)  # A write that fails wakes nobody.
+
+    async def _carry_out(
+        self, reader: Reader, seen: Observation, decision: Decision, upgrades: Upgrades | None
+    ) -> None:
+        lanes = {lane.name for lane in seen.fleet.lanes if lane.upgrades}
+        versions = [write for write in decision.writes if write.lane in lanes]
+        children = [write for write in decision.writes if write.lane not in lanes]
+        clusters = {w.cluster: False for w in children} | {w.cluster: True for w in versions}
+        with self._context.claims.holding(self._key, clusters):
+            await self._record(reader, seen, decision)
+            if upgrades:
+                await self.upgrader.write(versions, upgrades, seen.assignment)
+            await self._writer.write(children, seen.rollouts)
 
     async def _record(self, reader: Reader, seen: Observation, decision: Decision) -> None:
         reports, now = self._context.reports, self._hub.clock.monotonic()
         # In a large fleet the object is large, and its counts change many times a second.
-        lately = len(seen.assignment.placed) > _LARGE and now < self._saved_at + _COUNTS_EVERY
+        lately = len(seen.assignment.placed) > LARGE and now < self._saved_at + _COUNTS_EVERY
         for name, status in decision.statuses.items():
             rollout = seen.rollouts[name]
             if is_current(rollout.obj) and _progress(status) == _progress(rollout.status):
@@ -104,9 +121,12 @@ class Conductor:
 
 
 def _is_promoting(decision: Decision, now: float) -> bool:
-    """A soak is about to end, or has, and the next stage must not wait for a rest."""
+    """A soak is about to end, or has, and the next stage must not wait for a rest.
+
+    But the answers of a large stage come one by one, and are better taken together.
+    """
     soon = decision.wake is not None and decision.wake < now + 1
-    return soon or any(probe.confirm_after is not None for probe in decision.probes)
+    return soon or 0 < sum(probe.confirm_after is not None for probe in decision.probes) <= LARGE
 
 
 def _has_just_soaked(old: RolloutStatus, new: RolloutStatus, now: float) -> bool:

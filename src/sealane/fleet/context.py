@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 from sealane.api.model import Json
 from sealane.delivery.freezer import Freezer
 from sealane.fleet.children import Mould
+from sealane.fleet.claims import Claims
 from sealane.fleet.reports import Reports
 from sealane.fleet.views import RolloutView, Views, lane_of
 from sealane.kube.resources import Key
@@ -17,7 +17,9 @@ from sealane.runtime.hub import Hub
 from sealane.runtime.informer import Informer
 
 FINALIZER = "sealane.dev/finalizer"
-_BRIEF, _LONGEST_REST = 0.01, 0.4
+LARGE = 20
+"""With more clusters than this, passes and writes of status are rationed."""
+_REST_FOR_WORK, _LONGEST_REST = 9, 0.5
 _PATIENCE = 30.0
 
 
@@ -29,6 +31,7 @@ class Context:
     records: Informer
     """Of every `<cluster>-versions`."""
     views: Views = field(default_factory=Views)
+    claims: Claims = field(default_factory=Claims)
 
     def mould(self, rollout: RolloutView) -> Mould:
         return self.views.memo(rollout.obj, self._mould, by="uid")
@@ -46,8 +49,10 @@ async def let_finish(hub: Hub, key: Key) -> None:
             await hub.quiet(key)
 
 
-async def rest_after(began: float) -> None:
-    """A pass looks at every cluster, so in a large fleet it lets changes gather before the next."""
-    took = time.perf_counter() - began
-    if took > _BRIEF:
-        await asyncio.sleep(min(2 * took, _LONGEST_REST))
+async def rest_after(took: float, clusters: int) -> None:
+    """A pass looks at every cluster, so in a large fleet it lets changes gather before the next.
+
+    Children change all the time in a rollout, so the rest alone sets our share of the processor.
+    """
+    if clusters > LARGE:
+        await asyncio.sleep(min(_REST_FOR_WORK * took, _LONGEST_REST))

@@ -10,7 +10,6 @@ from sealane.api.kinds import DEPLOYABLES
 from sealane.api.model import Json
 from sealane.api.rollout import RolloutSpec, RolloutStatus
 from sealane.base.errors import TerminalError
-from sealane.base.words import some
 from sealane.fleet.planner import progress
 from sealane.fleet.planner.model import Condition, Lane, Reach, Write
 from sealane.fleet.steering import SEQUENCES, Refused, Scope, is_upgrade, ref_of
@@ -18,9 +17,9 @@ from sealane.fleet.upgrades import offers, sites
 from sealane.fleet.upgrades.lanes import Upgrades
 from sealane.fleet.upgrades.model import DEADLINE, WORDS, Site, Upgrade
 from sealane.fleet.upgrades.orders import first_orders, ordered
-from sealane.fleet.upgrades.preflight import deployed_uses
+from sealane.fleet.upgrades.preflight import ask_of_deployed
 from sealane.fleet.upgrades.record import LABEL
-from sealane.fleet.upgrades.versions import Minor, Version
+from sealane.fleet.upgrades.versions import Version
 from sealane.fleet.views import Views, upgrades_lane
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import NotFound
@@ -28,9 +27,8 @@ from sealane.kube.resources import CONFIG_MAPS, Resource, key_of
 
 
 def has_upgrades(scope: Scope, drafts: list[Json]) -> bool:
-    offering = {"availableVersions", "availableVersionsFrom"}
     return any(map(is_upgrade, (*scope.everything, *drafts))) or any(
-        offering & each["spec"].keys() for each in scope.sequences
+        map(sites.has_offer, scope.sequences)
     )
 
 
@@ -58,7 +56,7 @@ class Outlook:
         _, namespace, name = key_of(sequence)
         state = sites.survey(views, sequence, views.assignment(sequence), now)
         state.sites = {cluster: _at_its_best(site, now) for cluster, site in state.sites.items()}
-        state.preflight = partial(_preflight, views, namespace)
+        state.preflight = partial(ask_of_deployed, views, namespace)
         offer: list[Version] = []
         try:
             offer = _read_offer(views, sequence)
@@ -129,13 +127,6 @@ def _with(state: Upgrades, spec: RolloutSpec, name: str = "") -> Upgrades:
     if any(each.name == name for each in state.upgrades):
         name = f"{name} {number}"
     return replace(state, upgrades=[*state.upgrades, replace(new, name=name)])
-
-
-def _preflight(views: Views, namespace: str, cluster: str, minor: Minor) -> tuple[str, bool] | None:
-    """Only what we deploy. The cluster's own metrics are for the operator to read."""
-    used = list(deployed_uses(views.deployed_on(namespace, cluster), minor))
-    why = f"{minor} removes the API of {some(used, 2, 300)}; move to a newer one" if used else ""
-    return (why, True) if why else None
 
 
 def _at_its_best(site: Site, now: float) -> Site:

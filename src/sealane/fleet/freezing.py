@@ -4,6 +4,7 @@ import base64
 import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from sealane.api.fleet_release import COPY_NOTE, RELEASE_LABEL
 from sealane.api.model import Json
@@ -22,7 +23,14 @@ from sealane.runtime.reader import MissingReference, Reader
 from sealane.runtime.values import Data
 from sealane.sources.artifact import Artifact
 
-Drafts = dict[str, tuple[ClusterValues, Draft]]
+
+class Drafted(NamedTuple):
+    cluster: ClusterView
+    own: ClusterValues
+    draft: Draft
+
+
+Drafts = dict[str, Drafted]
 """The last draft for each cluster. Good for one template, and one set of shared values."""
 
 
@@ -72,7 +80,7 @@ class Freezing:
         targets: dict[str, list[str]] = {}
         for cluster, stage in placed:
             try:
-                own, draft = await self._draft(cluster, stages[stage])
+                _, own, draft = await self._draft(cluster, stages[stage])
                 copies = {use.name: await self._copy(use) for use in draft.uses}
             except (TerminalError, MissingReference) as error:
                 self.held_back[cluster.name] = self.reader.safe(error.message)
@@ -130,18 +138,24 @@ class Freezing:
                 body = {"metadata": metadata, "immutable": True, **_as_config_map(data)}
                 await self.reader.hub.client.create(CONFIG_MAPS, body)
 
-    async def _draft(self, cluster: ClusterView, stage: str) -> tuple[ClusterValues, Draft]:
-        stencil = self.mould.stencil
+    async def _draft(self, cluster: ClusterView, stage: str) -> Drafted:
+        stencil, last = self.mould.stencil, self.drafts.get(cluster.name)
+        stage = stage if stage in self.shared.stage_values else ""
+        unchanged = last and last.cluster is cluster and last.own.stage == stage
+        if last and unchanged and not cluster.spec.values_from:
+            return last
         own = ClusterValues(
             names=[],
-            stage=stage if stage in self.shared.stage_values else "",
+            stage=stage,
             values=stencil.narrow(await own_values(self.reader, cluster)),
             labels={key: cluster.labels[key] for key in stencil.labels if key in cluster.labels},
         )
-        last = self.drafts.get(cluster.name)
-        if last is None or not _alike(last[0], own):
-            last = self.drafts[cluster.name] = own, self.mould.draft(cluster.name, self.shared, own)
-        return last
+        if last and _alike(last.own, own):
+            draft = last.draft
+        else:
+            draft = self.mould.draft(cluster.name, self.shared, own)
+        self.drafts[cluster.name] = Drafted(cluster, own, draft)
+        return self.drafts[cluster.name]
 
     async def _copy(self, use: ConfigMapUse) -> str:
         """A missing one that is optional is frozen as missing: its copy is never made."""
@@ -182,8 +196,8 @@ def _alike(one: ClusterValues, other: ClusterValues) -> bool:
 
 
 def _same(one: object, other: object) -> bool:
-    """To Python, true is 1."""
-    return one == other and (not one or digest(one) == digest(other))
+    """To Python, true is 1. The digest is needed only where keys are in another order."""
+    return one == other and (repr(one) == repr(other) or digest(one) == digest(other))
 
 
 def _as_config_map(data: Data) -> Json:

@@ -11,6 +11,7 @@ from sealane.base.duration import parse_duration
 from sealane.base.errors import TerminalError
 from sealane.fleet.assignment import Assignment, layout_of
 from sealane.fleet.planner.model import (
+    HEALTHY,
     Condition,
     Evidence,
     Fleet,
@@ -75,7 +76,7 @@ def observe(
             each.name: each for each in views.rollouts(namespace, upgrades_lane(name))
         }
     for release in views.releases(sequence):
-        rollouts = [r for r in views.rollouts(namespace, key_of(release).name) if r.spec.frozen]
+        rollouts = views.frozen_rollouts(release)
         try:
             if is_deleting(release):
                 raise TerminalError("it is being deleted; its status says what that waits for")
@@ -212,7 +213,7 @@ class _Obstacles:
             why = f"FleetRelease {name} has no child on it yet; {cure}"
         elif slot.number < number:
             why = f"FleetRelease {name} has yet to bring it rollout {number}"
-        elif slot.condition not in (Condition.READY, Condition.RERUNNING):
+        elif slot.condition not in HEALTHY:
             why = f"{key_of(child)} is not Ready"
         else:
             return None

@@ -6,14 +6,13 @@ from sealane.api.fleet_release import Departed, FleetReleaseStatus, child_name
 from sealane.base.words import name_first, some
 from sealane.fleet.assignment import Placed
 from sealane.fleet.history import good_ones
-from sealane.fleet.planner.model import Condition, Reach, Slot
+from sealane.fleet.planner.model import HEALTHY, Condition, Reach, Slot
 from sealane.fleet.planner.progress import SUPERSEDED
 from sealane.fleet.reports import describe, outcome_of
 from sealane.fleet.views import RolloutView
 from sealane.runtime.conditions import Outcome, Phase
 
 DEPARTED_SHOWN = 500
-_HEALTHY = (Condition.READY, Condition.RERUNNING)
 
 
 def fill(
@@ -33,7 +32,7 @@ def fill(
         status.updated_clusters = sum(slot.number == newest.spec.number for slot in own)
     status.last_applied_revision = good[-1].label if good else ""
     status.clusters = len(names)
-    status.ready_clusters = sum(slot.condition in _HEALTHY for slot in own)
+    status.ready_clusters = sum(slot.condition in HEALTHY for slot in own)
     left = sorted(slots.keys() - names)
     status.departed = [
         Departed(cluster=name, child=child_name(release, name)) for name in left[:DEPARTED_SHOWN]
@@ -80,7 +79,7 @@ def _ailment(
             continue
         elif slot is None or slot.number < good.spec.number:
             found.setdefault(Phase.WAITING, {})[name] = f"has yet to catch up with {good.name}"
-        elif slot.condition not in _HEALTHY:
+        elif slot.condition not in HEALTHY:
             phase = Phase.RETRYING if slot.condition is Condition.FAILED else Phase.PROGRESSING
             found.setdefault(phase, {})[name] = slot.message
     reasons = {

@@ -48,8 +48,7 @@ class ReleaseController:
         except Deferred:
             return 0.05
         subject.reader.finish()
-        if subject.status.clusters > 20:
-            await rest_after(began)
+        await rest_after(time.perf_counter() - began, subject.status.clusters)
         return subject.reader.next_pass
 
     async def _outcome(self, subject: Release, memo: Memo) -> Outcome | None:
@@ -85,7 +84,7 @@ class ReleaseController:
             await starts.freeze_requested()
             now, children = self._hub.clock.now().timestamp(), views.children(subject.obj)
             slots = {cluster: views.child(obj).at(now) for cluster, obj in children.items()}
-            rollouts = [each for each in starts.rollouts() if each.spec.frozen]
+            rollouts = views.frozen_rollouts(subject.obj)
             left = release_status.fill(subject.status, name, rollouts, starts.placed, slots)
             subject.flag("Departed", "AwaitingPrune", left)
             subject.flag("HeldBack", "NoValidChild", name_first(held_back))

@@ -1,5 +1,6 @@
 """The controller of RolloutSequence: who is in which stage, and a pass for its rollouts."""
 
+import time
 from collections.abc import Iterator
 
 from sealane.api.model import Json
@@ -22,7 +23,7 @@ from sealane.fleet.templating import Stencil
 from sealane.fleet.upgrades.sites import types_of
 from sealane.fleet.views import RolloutView, upgrades_lane
 from sealane.kube.errors import ApiError
-from sealane.kube.resources import Key, key_of
+from sealane.kube.resources import Key
 from sealane.runtime.conditions import Outcome, Phase, Vocabulary
 from sealane.runtime.subject import Subject
 from sealane.targets.connections import Targets
@@ -59,6 +60,7 @@ class SequenceController:
         return subject.reader.next_pass
 
     async def _pass(self, subject: Sequence) -> None:
+        began = time.perf_counter()
         prevented = subject.obj["spec"].get("deletionPolicy") == "PREVENT"
         if subject.deleting and not prevented:
             return await self._let_go(subject)
@@ -78,7 +80,7 @@ class SequenceController:
             self._conductors[subject.key] = conductor
         upgrades = await conductor.upgrader.prepare(subject, assignment)
         await subject.save()
-        return await conductor.step(subject.reader, subject.obj, upgrades)
+        return await conductor.step(subject.reader, subject.obj, upgrades, began)
 
     def _check_checks(self, obj: Json) -> None:
         for index, stage in enumerate(obj["spec"]["stages"]):
@@ -112,8 +114,7 @@ class SequenceController:
     def _rollouts(self, subject: Sequence) -> Iterator[RolloutView]:
         yield from self._views.rollouts(subject.key.namespace, upgrades_lane(subject.key.name))
         for release in self._views.releases(subject.obj):
-            rollouts = self._views.rollouts(subject.key.namespace, key_of(release).name)
-            yield from (rollout for rollout in rollouts if rollout.spec.frozen)
+            yield from self._views.frozen_rollouts(release)
 
     def _rest(self, key: Key) -> None:
         if conductor := self._conductors.pop(key, None):

@@ -16,7 +16,7 @@ from sealane.fleet.assignment import Assignment
 from sealane.fleet.children import Mould, digest
 from sealane.fleet.context import Context, let_finish
 from sealane.fleet.freezing import Drafts, Freezing, shared_values
-from sealane.fleet.planner import progress
+from sealane.fleet.planner.progress import CUT_SHORT, is_active
 from sealane.fleet.views import HELD_BACK_SHOWN, RolloutView
 from sealane.kube.resources import Resource
 from sealane.runtime.conditions import Vocabulary
@@ -26,7 +26,6 @@ MAX_FROZEN_BYTES = 900 * 1024
 _OTHER_SHARD_POLL = 5.0
 _ROLLOUTS = Resource.of(ROLLOUT)
 _NO_START = ("SpecInvalid", "DependencyCycle")
-_CUT_SHORT = (progress.SEQUENCE_CHANGED, progress.SEQUENCE_DELETED)
 
 Release = Subject[FleetReleaseStatus]
 
@@ -50,17 +49,17 @@ class Starts:
         self._subject, self._spec, self._sequence = subject, spec, assignment.spec
         self.placed = assignment.narrowed(spec.cluster_selector)
 
-    def rollouts(self) -> list[RolloutView]:
+    def _rollouts(self) -> list[RolloutView]:
         return self._views.rollouts(*self._subject.key[1:])
 
     async def admit_joiners(self) -> None:
         """To each rollout that they may yet be given, and to the one that changes are told by."""
-        rollouts = [each for each in self.rollouts() if each.spec.frozen]
+        rollouts = self._views.frozen_rollouts(self._subject.obj)
         good = [each.name for each in rollouts if each.status.state == "COMPLETED"]
         baseline = self._baseline(rollouts)
         for rollout in rollouts:
             frozen, status = rollout.spec.frozen, rollout.status
-            if not (progress.is_active(status) or rollout.name in good or rollout is baseline):
+            if not (is_active(status) or rollout.name in good or rollout is baseline):
                 continue
             assert frozen
             missing = [each for each in self.placed if each[0].name not in rollout.clusters]
@@ -78,8 +77,8 @@ class Starts:
 
     async def freeze_requested(self) -> None:
         """A request that cannot be met fails at once. It must not spring to life days later."""
-        for rollout in self.rollouts():
-            if rollout.spec.frozen or not progress.is_active(rollout.status):
+        for rollout in self._rollouts():
+            if rollout.spec.frozen or not is_active(rollout.status):
                 continue
             if rollout.spec.cancelled or rollout.spec.undo:
                 await end_unstarted(self._context, rollout, "Cancelled", "cancelled by a person")
@@ -109,10 +108,10 @@ class Starts:
         if not self._is_due(freezing):
             return freezing.held_back
         await self._wait_for_other_shards()
-        baseline = self._baseline([each for each in self.rollouts() if each.spec.frozen])
+        baseline = self._baseline(self._views.frozen_rollouts(self._subject.obj))
         spec: Json = {**await self._spec_for(freezing), "trigger": "AUTO"}
         spec["releaseRef"] = {"name": self._subject.key.name}
-        if baseline and baseline.status.state_reason in _CUT_SHORT and baseline.spec.paused:
+        if baseline and baseline.status.state_reason in CUT_SHORT and baseline.spec.paused:
             spec["paused"] = True
         _, namespace, name = self._subject.key
         metadata = {"name": f"{name}-{spec['number']}", "namespace": namespace}
@@ -126,14 +125,14 @@ class Starts:
 
     def _is_due(self, freezing: Freezing) -> bool:
         """Whether no Rollout stands for these inputs. It notes the baseline in status."""
-        rollouts = [each for each in self.rollouts() if each.spec.frozen]
+        rollouts = self._views.frozen_rollouts(self._subject.obj)
         status, baseline = self._subject.status, self._baseline(rollouts)
         status.baseline = baseline.spec.number if baseline else 0
-        cut_short = bool(baseline and baseline.status.state_reason in _CUT_SHORT)
+        cut_short = bool(baseline and baseline.status.state_reason in CUT_SHORT)
         if self._spec.suspend or (baseline and not cut_short and self._matches(freezing, baseline)):
             return False
         newest = rollouts[-1] if rollouts else None
-        whole = newest and not newest.spec.clusters and newest.status.state_reason not in _CUT_SHORT
+        whole = newest and not newest.spec.clusters and newest.status.state_reason not in CUT_SHORT
         if newest and whole and self._matches(freezing, newest):
             status.baseline = newest.spec.number  # A person was quicker than the poll.
             return False
@@ -210,7 +209,7 @@ class Starts:
         status, children = self._subject.status, self._views.children(self._subject.obj).values()
         # Children may have outlived their Rollouts, and must count as older than this one.
         used = [self._views.child(child).slot.number for child in children]
-        used += [rollout.spec.number for rollout in self.rollouts()]
+        used += [rollout.spec.number for rollout in self._rollouts()]
         status.rollout_count = max([status.rollout_count, *used]) + 1
         _, namespace, release = self._subject.key
         taken = self._views.all("Rollout", namespace)
@@ -222,7 +221,7 @@ class Starts:
     def _required(self, other: str) -> int:
         """The dependency's newest whole rollout, unless that is known to be going nowhere."""
         for rollout in reversed(self._views.rollouts(self._subject.key.namespace, other)):
-            alive = progress.is_active(rollout.status) or rollout.status.state == "COMPLETED"
+            alive = is_active(rollout.status) or rollout.status.state == "COMPLETED"
             if alive and rollout.spec.frozen and not rollout.spec.clusters:
                 return rollout.spec.number
         return 0
@@ -249,6 +248,6 @@ class Starts:
 
 
 async def end_unstarted(context: Context, rollout: RolloutView, reason: str, message: str) -> None:
-    if progress.is_active(rollout.status):
+    if is_active(rollout.status):
         cancelled = reason == "Cancelled"
         await context.reports.end(rollout, "CANCELLED" if cancelled else "FAILED", reason, message)

@@ -13,7 +13,7 @@ from sealane.api.rollout import ClusterValues, Pin, RolloutSpec, RolloutStatus
 from sealane.api.rollout_sequence import RolloutSequenceSpec
 from sealane.fleet.assignment import Assignment, ClusterView, assign
 from sealane.fleet.slots import ChildView, view_child
-from sealane.kube.resources import Key, key_of
+from sealane.kube.resources import key_of
 from sealane.runtime.subject import parse_spec
 
 T = TypeVar("T")
@@ -62,7 +62,7 @@ class Views:
         self._deployed: dict[tuple[str, str], dict[str, Json]] = {}
         self.changes: Counter[str] = Counter()
         """How many have been taken in, by kind."""
-        self._parsed: dict[Key, dict[object, tuple[object, Any]]] = {}
+        self._parsed: dict[tuple[str, str, str], dict[object, tuple[object, Any]]] = {}
         for obj in objects:
             self.replace(None, obj)
 
@@ -93,12 +93,9 @@ class Views:
     def child(self, obj: Json) -> ChildView:
         return self.memo(obj, view_child)
 
-    def clusters(self, namespace: str) -> list[ClusterView]:
-        return [self.memo(obj, ClusterView) for obj in self.all("Cluster", namespace).values()]
-
     def assignment(self, sequence: Json) -> Assignment:
-        spec = self.memo(sequence, _sequence_spec, by="generation")
-        return assign(spec, self.clusters(sequence["metadata"]["namespace"]))
+        """Callers share it until the sequence or a Cluster changes."""
+        return self.memo(sequence, self._assign, by="generation", and_by=self.changes["Cluster"])
 
     def release(self, obj: Json) -> FleetReleaseSpec:
         return self.memo(obj, _release_spec, by="generation")
@@ -115,20 +112,34 @@ class Views:
             found, key=lambda r: (r.spec.number, r.obj["metadata"].get("creationTimestamp"), r.name)
         )
 
+    def frozen_rollouts(self, release: Json) -> list[RolloutView]:
+        """Less those that a person has asked for, and that have no content yet."""
+        return [each for each in self.rollouts(*key_of(release)[1:]) if each.spec.frozen]
+
     def has_rollouts(self, namespace: str, lane: str) -> bool:
         return bool(self._rollouts.get((namespace, lane)))
 
     def rollout(self, obj: Json) -> RolloutView:
         return self.memo(obj, self._rollout)
 
-    def memo(self, obj: Json, make: Callable[[Json], T], by: str = "resourceVersion") -> T:
+    def memo(
+        self, obj: Json, make: Callable[[Json], T], by: str = "resourceVersion", and_by: int = 0
+    ) -> T:
+        """Each pass calls it for every cluster and child, so it does without making a Key."""
+        metadata = obj["metadata"]
         # A pass may still hold an object that has been deleted and made again.
-        version = obj["metadata"].get("uid"), obj["metadata"].get(by)
-        known = self._parsed.setdefault(key_of(obj), {})
-        if make not in known or known[make][0] != version:
-            known[make] = (version, make(obj))
-        made: T = known[make][1]
+        version = metadata.get("uid"), metadata.get(by), and_by
+        key = obj["kind"], metadata.get("namespace", ""), metadata["name"]
+        known = self._parsed.setdefault(key, {})
+        if (last := known.get(make)) is None or last[0] != version:
+            last = known[make] = (version, make(obj))
+        made: T = last[1]
         return made
+
+    def _assign(self, sequence: Json) -> Assignment:
+        clusters = self.all("Cluster", sequence["metadata"]["namespace"]).values()
+        spec = self.memo(sequence, _sequence_spec, by="generation")
+        return assign(spec, (self.memo(obj, ClusterView) for obj in clusters))
 
     def _rollout(self, obj: Json) -> RolloutView:
         status = RolloutStatus.model_validate(obj.get("status") or {})

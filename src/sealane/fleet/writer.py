@@ -19,7 +19,7 @@ from sealane.fleet.context import Context
 from sealane.fleet.planner.model import Condition, Write
 from sealane.fleet.views import RolloutView, lane_of, owner_of
 from sealane.kube.errors import ApiError
-from sealane.kube.resources import Key, Resource, key_of
+from sealane.kube.resources import Resource, key_of
 from sealane.runtime.subject import parse_spec
 
 RETRY = 30.0
@@ -39,7 +39,7 @@ class Writer:
         self._context, self._hub, self._views = context, context.hub, context.views
         self._namespace, self._seats = namespace, asyncio.Semaphore(_AT_ONCE)
         self._refused: dict[tuple[str, str], tuple[str, float]] = {}
-        self._intact: dict[Key, tuple[str, int]] = {}
+        self._intact: dict[tuple[str, str], tuple[str, int]] = {}
 
     def refusals(self) -> dict[str, dict[str, str]]:
         """Why writes have lately failed, by rollout and cluster. Each is tried again in time."""
@@ -60,9 +60,11 @@ class Writer:
         """An edited child would be Ready with something that no stage has tried."""
         numbered, views = {each.spec.number: each for each in rollouts}, self._views
         for cluster, live in list(views.children(release).items()):
+            if self._intact.get((live["kind"], live["metadata"]["name"])) == _version(live):
+                continue
             key, seen = key_of(live), views.child(live)
             rollout = numbered.get(seen.slot.number)
-            if self._intact.get(key) == _version(live) or seen.slot.suspended or seen.deleting:
+            if seen.slot.suspended or seen.deleting:
                 continue
             try:
                 if rollout and cluster in rollout.clusters:
@@ -75,7 +77,7 @@ class Writer:
                 if isinstance(error, ApiError) and error.code not in _REFUSALS:
                     raise
                 log.warning("cannot restore a child: %s", error, extra={"fields": key._asdict()})
-            self._intact[key] = _version(live)
+            self._intact[key.kind, key.name] = _version(live)
 
     async def _give(
         self, rollout: RolloutView, write: Write, claims: dict[str, dict[str, str]]
@@ -156,7 +158,7 @@ class Writer:
                 added = _removal({name: stored["spec"].get(name) for name in edited}, child["spec"])
                 patch = {"metadata": {"uid": metadata["uid"]}, "spec": added}
                 stored = await self._hub.client.patch(resource, *key_of(stored)[1:], patch)
-        self._intact[key_of(stored)] = _version(stored)
+        self._intact[stored["kind"], metadata["name"]] = _version(stored)
         await self._hub.shows(stored)
 
 

@@ -101,7 +101,7 @@ class Board:
         return given
 
     def _is_taken(self, member: Member, run: Run, undoes: int) -> bool:
-        """By another lane, in this very decision. An upgrade does not share a cluster."""
+        """By another lane or sequence, at this very moment. An upgrade shares no cluster."""
         by_upgrade = self.decision.taken.get(member.name)
         if self.lane.upgrades:
             return by_upgrade is not None

@@ -8,7 +8,7 @@ from sealane.fleet.planner.repair import catch_up, roll_back_all
 
 def decide(fleet: Fleet, now: float) -> Decision:
     """Changes nothing that it is given, and remembers nothing, so a restart cannot mislead it."""
-    decision = Decision()
+    decision = Decision(taken=dict(fleet.claimed))
     for lane in fleet.lanes:
         board = Board(fleet, lane, now, decision)
         advance_all(board)

@@ -75,6 +75,9 @@ class Condition(Enum):
     FAILED = "failed"
 
 
+HEALTHY = (Condition.READY, Condition.RERUNNING)
+
+
 @dataclass(frozen=True, slots=True)
 class Slot:
     """What one cluster has of one lane: for a release, its child."""
@@ -168,6 +171,8 @@ class Fleet:
     lanes: Sequence[Lane]
     layout: str = ""
     on_failure: Literal["Halt", "Rollback"] = "Halt"
+    claimed: Mapping[str, bool] = field(default_factory=dict)
+    """The clusters that other sequences are writing to, and whether for an upgrade."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,10 @@ from sealane.fleet.planner.model import Run
 SUPERSEDED = "Superseded"
 SEQUENCE_CHANGED = "SequenceChanged"
 SEQUENCE_DELETED = "SequenceDeleted"
+CUT_SHORT = (SEQUENCE_CHANGED, SEQUENCE_DELETED)
+"""Ended through no fault of its own, so the same change is started again."""
+CLOCK_SLACK = 5.0
+"""Clocks that differ by less are not taken to have been set."""
 _PASSED = ("COMPLETED", "SKIPPED")
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from sealane.api.rollout import ClusterFailure, StageState, Wait
 from sealane.base.redaction import shorten
-from sealane.base.words import some
+from sealane.base.words import name_first
 from sealane.fleet.planner.board import Board
-from sealane.fleet.planner.model import Condition, Probe, Run, Verdict
-from sealane.fleet.planner.progress import seconds, stamp
+from sealane.fleet.planner.model import Condition, Probe, Run, Slot, Verdict
+from sealane.fleet.planner.progress import CLOCK_SLACK, seconds, stamp
 from sealane.fleet.planner.tally import Tally, tally
 
 FAILURES_SHOWN = 10
@@ -145,11 +145,18 @@ class Passage:
         """Clusters that came after the soak began neither break it, nor keep it going."""
         assert self._progress.soak_start_time
         began = seconds(self._progress.soak_start_time)
-        ailing = {e.cluster: e.message for e in found.unsettled if int(e.slot.written) <= began}
+        if began > self._now + CLOCK_SLACK:
+            return "the clock was set back"
+
+        def was_there(slot: Slot) -> bool:
+            # A write that lies in the future was made before the clock was set back.
+            return not began < int(slot.written) <= self._now
+
+        ailing = {each.cluster: each.message for each in found.unsettled if was_there(each.slot)}
         if len(ailing) + len(found.failed) > found.budget:
             return _name(ailing)
         healthy = (*found.done.values(), *found.unchecked.values())
-        if not any(slot.real and int(slot.written) <= began for slot in healthy):
+        if not any(slot.real and was_there(slot) for slot in healthy):
             return _name(ailing | found.failed) or "the clusters that were soaking have left"
         interval, checked = self._rules.check_interval, self._progress.checked_time
         if interval is not None and checked:
@@ -249,11 +256,5 @@ def _stays(reason: str, message: str, until: float | None = None, *, person: boo
 
 
 def _name(troubles: dict[str, str]) -> str:
-    """The first cluster with its trouble, and the names of a few more."""
-    if not troubles:
-        return ""
-    first, *rest = sorted(troubles)
-    text = f"cluster {first}" + (f": {shorten(troubles[first], 400)}" if troubles[first] else "")
-    if rest:
-        text += f" (also {some(rest, longest=253)})"
-    return text
+    """It stands in several places of a status, so it is kept short."""
+    return shorten(name_first(troubles).removesuffix(": "), 700)

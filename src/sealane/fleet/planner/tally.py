@@ -6,12 +6,20 @@ from typing import NamedTuple
 from sealane.api.rollout_sequence import share_of
 from sealane.base.duration import format_duration
 from sealane.fleet.planner.board import Board
-from sealane.fleet.planner.model import Condition, Member, Obstacle, Reach, Run, Slot, Verdict
+from sealane.fleet.planner.model import (
+    HEALTHY,
+    Condition,
+    Member,
+    Obstacle,
+    Reach,
+    Run,
+    Slot,
+    Verdict,
+)
 from sealane.fleet.planner.progress import is_active
 
 _SUSPENDED = Obstacle("Suspended", "its child is suspended; resume it", needs_person=True)
 _NOT_TRIED = Obstacle("Cluster", "it has not been contacted yet")
-_READY = (Condition.READY, Condition.RERUNNING)
 
 
 class Blocked(NamedTuple):
@@ -91,7 +99,7 @@ def _stands_aside(board: Board, run: Run, member: Member, slot: Slot | None) -> 
         return True
     if slot is None or slot.number != run.number:
         return False
-    return slot.condition not in _READY and not board.is_in_flight(member, slot)
+    return slot.condition not in HEALTHY and not board.is_in_flight(member, slot)
 
 
 def _sort_waiting(board: Board, run: Run, member: Member, slot: Slot | None, found: Tally) -> None:

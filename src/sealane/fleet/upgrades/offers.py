@@ -6,7 +6,7 @@ from itertools import pairwise
 from sealane.api.model import Json
 from sealane.base.words import some
 from sealane.fleet.planner.model import Reach
-from sealane.fleet.planner.progress import SEQUENCE_CHANGED, SEQUENCE_DELETED, has_passed, is_active
+from sealane.fleet.planner.progress import CUT_SHORT, has_passed, is_active
 from sealane.fleet.upgrades.lanes import Upgrades
 from sealane.fleet.upgrades.model import (
     WORDS,
@@ -18,8 +18,6 @@ from sealane.fleet.upgrades.model import (
     standing,
 )
 from sealane.fleet.upgrades.versions import Version
-
-_CUT_SHORT = (SEQUENCE_CHANGED, SEQUENCE_DELETED)
 
 Fault = tuple[str, str]
 """A stable word, and the cause with its cure."""
@@ -68,7 +66,7 @@ def proposals(offer: Sequence[Version], state: Upgrades) -> list[tuple[Component
     wanted += [
         (each.component, each.version)
         for each in state.upgrades
-        if each.status.state_reason in _CUT_SHORT
+        if each.status.state_reason in CUT_SHORT
         and each.spec.trigger == "AUTO"
         and each.version in offer
         and any(step in state.types for step in each.types)
@@ -101,7 +99,7 @@ def _last_try(component: Component, version: Version, state: Upgrades) -> Upgrad
         for each in state.upgrades
         if each.lane == (version.minor, component)
         and each.version >= version
-        and not (each.status.state_reason in _CUT_SHORT or each.spec.clusters)
+        and not (each.status.state_reason in CUT_SHORT or each.spec.clusters)
     )
     return max(tries, key=lambda each: each.spec.number, default=None)
 

@@ -51,8 +51,8 @@ class Preflights:
 
     def ask(self, cluster: str, minor: Minor) -> tuple[str, bool] | None:
         """Answers at once, and tells when the server has said more."""
-        if used := list(deployed_uses(self._views.deployed_on(self._namespace, cluster), minor)):
-            return f"{minor} removes the API of {some(used, 2, 300)}; move to a newer one", True
+        if found := ask_of_deployed(self._views, self._namespace, cluster, minor):
+            return found
         known = self._answers.get((cluster, minor))
         stale = known is None or known.expires <= self._hub.clock.monotonic()
         if stale and (cluster, minor) not in self._asking:
@@ -90,6 +90,15 @@ class Preflights:
         if why:
             clock.call_later(_RETRY, self._tell)
         self._tell()
+
+
+def ask_of_deployed(
+    views: Views, namespace: str, cluster: str, minor: Minor
+) -> tuple[str, bool] | None:
+    """The part of a preflight that needs no request: what we deploy there ourselves."""
+    if used := list(deployed_uses(views.deployed_on(namespace, cluster), minor)):
+        return f"{minor} removes the API of {some(used, 2, 300)}; move to a newer one", True
+    return None
 
 
 def deployed_uses(deployed: Iterable[Json], minor: Minor) -> Iterator[str]:

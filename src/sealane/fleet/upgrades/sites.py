@@ -42,6 +42,10 @@ def types_of(spec: RolloutSequenceSpec) -> list[UpgradeType]:
     return [each for each in ALL_TYPES if scope is None or each in (scope.upgrade_types or ())]
 
 
+def has_offer(sequence: Json) -> bool:
+    return bool({"availableVersions", "availableVersionsFrom"} & sequence["spec"].keys())
+
+
 def upgrades_by_itself(spec: RolloutSequenceSpec) -> bool:
     return bool(types_of(spec) and (spec.available_versions or spec.available_versions_from))
 
@@ -95,8 +99,7 @@ def rivals_of(views: Views, sequence: Json) -> dict[str, str]:
     _, namespace, name = key_of(sequence)
     claimed: dict[str, str] = {}
     for other, obj in views.all("RolloutSequence", namespace).items():
-        offers = {"availableVersions", "availableVersionsFrom"} & obj["spec"].keys()
-        if other != name and offers:
+        if other != name and has_offer(obj):
             with contextlib.suppress(TerminalError):
                 if upgrades_by_itself((theirs := views.assignment(obj)).spec):
                     claimed |= {cluster.name: other for cluster, _ in theirs.placed}
