@@ -1,6 +1,9 @@
 """With every fault mended: what has yet to converge, and what is left that should not be."""
 
+import os
 from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
 
 from chaos import judges, survey
 from chaos.author import Author
@@ -13,7 +16,7 @@ from sealane.api.model import Json
 from sealane.api.summary import summarize
 from sealane.kube.resources import Resource, key_of
 
-_TEMPORARY = ("**/scratch-*", "**/.tmp-*", "pulumi/workspaces/*/run")
+_TEMPORARY = ("scratch-*", ".tmp-*", "workspaces/*/run")
 
 
 async def objects(scene: Scene) -> dict[str, Json]:
@@ -22,8 +25,10 @@ async def objects(scene: Scene) -> dict[str, Json]:
     return {str(key_of(obj)): obj for found in lists for obj in found}
 
 
-def has_failed_rollout(found: dict[str, Json], author: Author) -> bool:
-    """A rollout that met a fault halts by design, until a person pushes or starts another."""
+def needs_a_push(found: dict[str, Json], author: Author) -> bool:
+    """A rollout that met a fault halts by design. A person pushes once the clusters are back."""
+    if not all(summarize(obj).ready for obj in found.values() if obj["kind"] == "Cluster"):
+        return False
     latest = found[f"FleetRelease/{FLEET}"].get("status", {}).get("latestRollout")
     rollout = found.get(f"Rollout/{latest}", {})
     revision = rollout.get("spec", {}).get("frozen", {}).get("revision", "")
@@ -69,7 +74,8 @@ def litter(scene: Scene, author: Author) -> set[str]:
     """Processes and files. Those of a poll of git come and go, so only what lasts is a leak."""
     operator = scene.operator
     processes = {*operator.children(), *operator.offspring()}
-    files = [*operator.tmp.iterdir(), *(p for g in _TEMPORARY for p in operator.cache.glob(g))]
+    cached = (Path(at, name) for at, *lists in os.walk(operator.cache) for name in chain(*lists))
+    files = [*operator.tmp.iterdir(), *(p for p in cached if any(map(p.match, _TEMPORARY)))]
     stacks = sum(app.kind == "Stack" for app in author.apps.values())
     for pattern, most in (("sources-*", 1), ("pulumi/workspaces/*", stacks)):
         if len(directories := list(operator.cache.glob(pattern))) > most:

@@ -107,6 +107,7 @@ class CloudFormationStack(App):
             parametersFrom=[_GIVEN],
             destroyStackOnDeletion=True,
             interval="1m",
+            retryInterval="10s",
             pollInterval="1s",
         )
 

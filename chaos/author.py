@@ -102,9 +102,7 @@ async def _insist(call: Callable[[], Awaitable[T]]) -> T | None:
     while True:
         try:
             return await call()
-        except NotFound as error:
-            if "could not find the requested resource" not in error.message:
-                return None
+        except NotFound:
+            return None
         except SealaneError:
-            pass
-        await asyncio.sleep(0.5)
+            await asyncio.sleep(0.5)

@@ -1,4 +1,4 @@
-"""The faults. Each begins with a commit, so that it meets work, and mends itself."""
+"""The faults. Each follows a commit, so that it meets work. All but the clock mend themselves."""
 
 import asyncio
 import contextlib
@@ -45,7 +45,7 @@ class Faults:
         async with self._turns[Fault.KILL_ALL if fault in OPERATOR_KILLS else fault]:
             await self._meet_work(app, chance)
             await self._play(strike, chance)
-        self._journal.note(f"mended: {fault}")
+        self._journal.note(f"over: {fault}")
 
     async def _meet_work(self, app: str, chance: random.Random) -> None:
         """Returns a moment after the app's tool has started, or git has fetched the commit."""
@@ -78,10 +78,10 @@ class Faults:
                 self._journal.strike(strike.fault)
                 shutil.rmtree(self._operator.cache, ignore_errors=True)
             case Fault.CLOCK_AHEAD | Fault.CLOCK_BACK:
-                seconds = chance.choice(_STEPS) * (1 if strike.fault is Fault.CLOCK_AHEAD else -1)
-                self._operator.step_clock(seconds)
-                await self._hold(strike, f"by {abs(seconds)}s ")
-                self._operator.step_clock(-seconds)
+                await asyncio.sleep(strike.lasts / 2)  # Into the rollout that the commit starts.
+                seconds = chance.choice(_STEPS)
+                self._journal.strike(strike.fault, f"by {seconds}s")
+                self._operator.step_clock(-seconds if strike.fault is Fault.CLOCK_BACK else seconds)
 
     async def _hold(self, strike: Strike, how: str = "") -> None:
         self._journal.strike(strike.fault, f"{how}for {strike.lasts:.1f}s")

@@ -1,7 +1,7 @@
 """One run: set the scene, play the plan, wait for the dust to settle, and judge."""
 
 import asyncio
-import contextlib
+import signal
 import time
 import traceback
 from collections.abc import Awaitable, Callable
@@ -25,7 +25,9 @@ _LAST_FAULTS, _TIDYING = 300, 30
 
 
 async def run(plan: Plan, directory: Path) -> bool:
-    journal = Journal(directory / "timeline.log")
+    journal, task = Journal(directory / "timeline.log"), asyncio.current_task()
+    assert task
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)  # To leave no child.
     async with set_scene(directory, plan.soak) as scene:
         ordeal = Ordeal(plan, scene, journal)
         try:
@@ -82,6 +84,9 @@ class Ordeal:
         await self._author.fix_all()
         async with asyncio.timeout(_LAST_FAULTS):
             await asyncio.wait(strikes)
+        operator = self._scene.operator
+        self._journal.note(f"step the clock by {-operator.offset:+}s, to the true time")
+        operator.step_clock(-operator.offset)
         return pushes
 
     async def _converge(self) -> None:
@@ -92,7 +97,7 @@ class Ordeal:
         pushes_left = 2
         while True:
             found = await aftermath.objects(scene)
-            if pushes_left and aftermath.has_failed_rollout(found, author):
+            if pushes_left and aftermath.needs_a_push(found, author):
                 pushes_left -= 1
                 await author.push(FLEET)
             unmet = await aftermath.unconverged(scene, author, found)
@@ -114,8 +119,7 @@ class Ordeal:
             if time.monotonic() > deadline:
                 break
             await asyncio.sleep(1)
-            with contextlib.suppress(FileNotFoundError):
-                lasting &= aftermath.litter(scene, author)
+            lasting &= aftermath.litter(scene, author)
         self._journal.fail("leaks", *left, *judges.strays((), sorted(lasting)))
 
     def _judge(self) -> None:

@@ -29,6 +29,10 @@ class Victim(OperatorProcess):
     def running(self) -> bool:
         return self._process.poll() is None
 
+    @property
+    def offset(self) -> float:
+        return sum(size for _, size in self.steps)
+
     def start(self, *flags: str) -> None:
         world = self.world
         self.tmp.mkdir(exist_ok=True)
@@ -45,7 +49,7 @@ class Victim(OperatorProcess):
 
     def step_clock(self, seconds: float) -> None:
         self.steps.append((time.time(), seconds))
-        write_private(self._offset, str(sum(size for _, size in self.steps)))
+        write_private(self._offset, str(self.offset))
 
     def children(self) -> dict[int, str]:
         """The command line of each descendant. It reads no other process, so it can be polled."""
