@@ -15,6 +15,7 @@ from sealane.base.errors import TransientError
 from sealane.base.words import some
 from sealane.kube import yaml
 from sealane.sources.cache import Cache, size_on_disk, unusable
+from sealane.sources.flux.archive import CheckedHeader
 
 MAX_CHART_BYTES = 100 * 1024**2
 MAX_CHART_FILES = 20_000
@@ -99,7 +100,7 @@ def identify_archive(archive: Path) -> tuple[str, str]:
             unpacked = packed.read(MAX_CHART_BYTES + 1)
         if len(unpacked) > MAX_CHART_BYTES:
             raise NotAChart(f"it unpacks to more than {MAX_CHART_BYTES} bytes")
-        with tarfile.open(fileobj=io.BytesIO(unpacked), mode="r:") as tar:
+        with tarfile.open(fileobj=io.BytesIO(unpacked), mode="r:", tarinfo=CheckedHeader) as tar:
             for member in tar:
                 named = member.name.split("/")[1:] == ["Chart.yaml"] and member.isfile()
                 if named and (file := tar.extractfile(member)):
