@@ -56,7 +56,8 @@ class Projects:
         identity = (file, snapshot.files.get(snapshot.resolve(file), ""))
         if (project := self._known.get(identity)) is None:
             async with snapshot.open(file) as root:
-                project = parse_project(file, (root / file).read_bytes())
+                with (root / file).open("rb") as content:
+                    project = parse_project(file, content.read(yaml.MAX_SIZE + 1))
             self._known.put(identity, project)
         return project
 
