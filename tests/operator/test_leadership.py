@@ -111,7 +111,9 @@ async def test_with_upstreams_arguments_it_stands_by_until_upstream_lets_go(
     assert held[V1_LOCK] == held[V2_LOCK] == held[FLUX_LOCK] != ""
     process.child.send_signal(signal.SIGTERM)
     assert await process.ended() == 0
-    assert await holders(world) == {V1_LOCK: "", V2_LOCK: "", FLUX_LOCK: ""}
+    assert await holders(world) == dict.fromkeys(
+        (V1_LOCK, V2_LOCK, FLUX_LOCK, "sealane-leader"), ""
+    )
     messages = [json.loads(line)["msg"] for line in process.log.splitlines()]
     named = [message.split()[0] for message in messages if "has no effect" in message]
     assert sorted(named) == sorted(idle | {"POD_SA_NAME"})
@@ -127,7 +129,7 @@ async def test_a_leader_may_keep_its_leases_and_they_are_spared_the_rate_limit(w
     await world.start(leader_elect=True, release_leases=False, kube_api_qps=1)
     await world.stop()
     held = await holders(world)
-    assert turns[0] == held and len(held) == 3 and all(held.values())
+    assert turns[0] == held and len(held) == 4 and all(held.values())
 
 
 async def test_a_draining_leader_keeps_the_lead_until_its_run_is_saved(world, stacks, launch):

@@ -64,7 +64,7 @@ spec:
             - "--kinds={{ (join "," $.Values.kinds) }}"
             {{- end }}
             {{- if (or $.Values.takeOver.pulumiV1 $.Values.takeOver.pulumiV2 $.Values.takeOver.cloudformation) }}
-            - "--leader-election-leases=operator.pulumi.com,cfn-flux-controller-leader-election{{ if (not $.Values.watchNamespaces) }},pulumi-kubernetes-operator-lock{{ end }}{{ range $key, $item := $.Values.watchNamespaces }},{{ $item }}/pulumi-kubernetes-operator-lock{{ end }}{{ range $key, $item := $.Values.takeOver.pulumiV1 }},{{ $item }}/pulumi-kubernetes-operator-lock{{ end }}{{ range $key, $item := $.Values.takeOver.pulumiV2 }},{{ $item }}/operator.pulumi.com{{ end }}{{ range $key, $item := $.Values.takeOver.cloudformation }},{{ $item }}/cfn-flux-controller-leader-election{{ end }}"
+            - "--leader-election-leases=sealane-leader{{ if (or (not $.Values.kinds) (has "CloudFormationStack" $.Values.kinds)) }},cfn-flux-controller-leader-election{{ end }}{{ if (or (not $.Values.kinds) (has "Stack" $.Values.kinds)) }},operator.pulumi.com{{ if (not $.Values.watchNamespaces) }},pulumi-kubernetes-operator-lock{{ end }}{{ range $key, $item := $.Values.watchNamespaces }},{{ $item }}/pulumi-kubernetes-operator-lock{{ end }}{{ end }}{{ range $key, $item := $.Values.takeOver.pulumiV1 }},{{ $item }}/pulumi-kubernetes-operator-lock{{ end }}{{ range $key, $item := $.Values.takeOver.pulumiV2 }},{{ $item }}/operator.pulumi.com{{ end }}{{ range $key, $item := $.Values.takeOver.cloudformation }},{{ $item }}/cfn-flux-controller-leader-election{{ end }}"
             {{- end }}
             {{- if $.Values.webhookSecret }}
             - "--webhook-addr=:9292"
@@ -249,7 +249,7 @@ spec:
             - "--kinds={{ (join "," $.Values.kinds) }}"
             {{- end }}
             {{- if (or $.Values.takeOver.pulumiV1 $.Values.takeOver.pulumiV2 $.Values.takeOver.cloudformation) }}
-            - "--leader-election-leases=operator.pulumi.com,cfn-flux-controller-leader-election{{ if (not $.Values.watchNamespaces) }},pulumi-kubernetes-operator-lock{{ end }}{{ range $key, $item := $.Values.watchNamespaces }},{{ $item }}/pulumi-kubernetes-operator-lock{{ end }}{{ range $key, $item := $.Values.takeOver.pulumiV1 }},{{ $item }}/pulumi-kubernetes-operator-lock{{ end }}{{ range $key, $item := $.Values.takeOver.pulumiV2 }},{{ $item }}/operator.pulumi.com{{ end }}{{ range $key, $item := $.Values.takeOver.cloudformation }},{{ $item }}/cfn-flux-controller-leader-election{{ end }}"
+            - "--leader-election-leases=sealane-leader{{ if (or (not $.Values.kinds) (has "CloudFormationStack" $.Values.kinds)) }},cfn-flux-controller-leader-election{{ end }}{{ if (or (not $.Values.kinds) (has "Stack" $.Values.kinds)) }},operator.pulumi.com{{ if (not $.Values.watchNamespaces) }},pulumi-kubernetes-operator-lock{{ end }}{{ range $key, $item := $.Values.watchNamespaces }},{{ $item }}/pulumi-kubernetes-operator-lock{{ end }}{{ end }}{{ range $key, $item := $.Values.takeOver.pulumiV1 }},{{ $item }}/pulumi-kubernetes-operator-lock{{ end }}{{ range $key, $item := $.Values.takeOver.pulumiV2 }},{{ $item }}/operator.pulumi.com{{ end }}{{ range $key, $item := $.Values.takeOver.cloudformation }},{{ $item }}/cfn-flux-controller-leader-election{{ end }}"
             {{- end }}
             {{- if $.Values.webhookSecret }}
             - "--webhook-addr=:9292"

@@ -559,6 +559,7 @@ rules:
   - apiGroups: [""]
     resources: ["events"]
     verbs: ["create", "patch"]
+  {{- if (or (not $.Values.kinds) (has "Stack" $.Values.kinds)) }}
   - apiGroups: ["coordination.k8s.io"]
     resources: ["leases"]
     verbs: ["create"]
@@ -566,6 +567,7 @@ rules:
     resources: ["leases"]
     verbs: ["get", "update"]
     resourceNames: ["pulumi-kubernetes-operator-lock"]
+  {{- end }}
 ---
 apiVersion: "rbac.authorization.k8s.io/v1"
 kind: "RoleBinding"

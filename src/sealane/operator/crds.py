@@ -13,7 +13,7 @@ from sealane.kube.discovery import Discovery
 from sealane.kube.errors import ApiError, NotFound
 from sealane.kube.resources import CRDS, Resource
 
-_APPLY = "`sealane crds | kubectl apply --server-side --force-conflicts -f -`"
+APPLY_CRDS = "`sealane crds | kubectl apply --server-side --force-conflicts -f -`"
 
 
 async def install_crds(client: KubeClient, kinds: Iterable[Kind] = KINDS) -> None:
@@ -79,7 +79,7 @@ async def _as_published(client: KubeClient, kind: Kind) -> Json | None:
 def objection(kind: Kind, installed: Json | None) -> str:
     """Why we must leave a kind alone, if we must: its CRD would drop or refuse our status."""
     if installed is None or not true_condition(installed, "Established"):
-        return f"the CRD {kind.crd_name} is not installed; run {_APPLY}"
+        return f"the CRD {kind.crd_name} is not installed; run {APPLY_CRDS}"
     served = {each["name"]: each for each in installed["spec"]["versions"] if each["served"]}
     if "status" not in served.get(kind.version, {}).get("subresources", {}):
         faults = [f"lacks the status of {kind.version}"]
@@ -92,7 +92,7 @@ def objection(kind: Kind, installed: Json | None) -> str:
         return ""
     return (
         f"the CRD {kind.crd_name} is another controller's, or an older release's: it "
-        f"{', '.join(faults[:3])}; run {_APPLY}"
+        f"{', '.join(faults[:3])}; run {APPLY_CRDS}"
     )
 
 

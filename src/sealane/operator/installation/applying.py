@@ -11,6 +11,7 @@ from sealane.operator.installation.objects import Installation
 
 MANAGER = "sealane-install"
 _RBAC, _ADMISSION = "rbac.authorization.k8s.io/v1", "admissionregistration.k8s.io/v1"
+_ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts")
 # In the order to delete them: the approver's role goes before the policy that narrows it.
 _REMOVABLE = (
     Resource("apps/v1", "Deployment", "deployments"),
@@ -24,7 +25,7 @@ _REMOVABLE = (
         _ADMISSION, "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", False
     ),
     Resource(_ADMISSION, "ValidatingAdmissionPolicy", "validatingadmissionpolicies", False),
-    Resource("v1", "ServiceAccount", "serviceaccounts"),
+    _ACCOUNTS,
 )
 _RESOURCES = {resource.kind: resource for resource in (*_REMOVABLE, CRDS)}
 
@@ -35,6 +36,12 @@ async def install(client: KubeClient, installation: Installation) -> AsyncIterat
     for name in {key_of(obj).namespace for obj in ours} - {"", installation.namespace}:
         if not await client.find(NAMESPACES, "", name):
             raise TerminalError(f"there is no namespace {name}; create it, or leave it out")
+    account = Key(_ACCOUNTS.kind, installation.namespace, installation.values.service_account)
+    # Every namespace gets a `default`, also one that is yet to be made.
+    if account.name not in ("", "default") and not await client.find(_ACCOUNTS, *account[1:]):
+        raise TerminalError(
+            f"there is no {account} in namespace {account.namespace}; create it, or leave it out"
+        )
     await _refuse_strangers(client, ours)
     # One that exists may hold other pods, so it keeps its own profile.
     if not await client.find(NAMESPACES, "", installation.namespace):
@@ -48,7 +55,8 @@ async def install(client: KubeClient, installation: Installation) -> AsyncIterat
     for obj in (*crds, *ours):
         await _apply(client, obj)
         yield f"applied {key_of(obj)}"
-    async for line in remove(client, installation, keep=map(key_of, ours)):
+    # The account that is named may be the one that an earlier installation made.
+    async for line in remove(client, installation, keep=[account, *map(key_of, ours)]):
         yield line
 
 
@@ -58,9 +66,8 @@ async def remove(
     kept = set(keep)
     for resource in _REMOVABLE:
         for obj in await client.list(resource, selector=installation.selector()):
-            key = key_of(obj | {"kind": resource.kind})
-            if key not in kept:
-                await client.delete(resource, key.namespace, key.name)
+            if (key := key_of(obj)) not in kept:
+                await client.delete(resource, key.namespace, key.name, uid=obj["metadata"]["uid"])
                 yield f"deleted {key}"
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sealane.api.kinds import KINDS, Kind
+from sealane.api.kinds import KINDS, ROLLOUT, Kind
 from sealane.api.model import Json
 from sealane.operator.installation.template import (
     NAME,
@@ -15,6 +15,7 @@ from sealane.operator.installation.template import (
     value,
 )
 from sealane.operator.kinds import chosen_kinds
+from sealane.operator.leases import CLOUDFORMATION_LEASE, PULUMI_V1_LEASE, PULUMI_V2_LEASE
 
 # Only what an uninstall may delete has these.
 LABELS: Json = {
@@ -27,9 +28,9 @@ FULL_NAME = Text(NAME, ".", NAMESPACE)
 ACCOUNT = either(value("serviceAccount"), NAME)
 WATCHED = value("watchNamespaces")
 DEPLOYABLES = tuple(kind for kind in KINDS if kind.deployable)
+GATED = (*DEPLOYABLES, ROLLOUT)
+"""The kinds that can wait for an approval."""
 
-PULUMI_V1_LEASE, PULUMI_V2_LEASE = "pulumi-kubernetes-operator-lock", "operator.pulumi.com"
-CLOUDFORMATION_LEASE = "cfn-flux-controller-leader-election"
 UPSTREAM_LEASES = {
     "pulumiV1": PULUMI_V1_LEASE,
     "pulumiV2": PULUMI_V2_LEASE,

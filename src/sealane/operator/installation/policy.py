@@ -10,7 +10,7 @@ from typing import Any
 from sealane.api.kinds import ROLLOUT
 from sealane.api.plan import APPROVE, ASK
 from sealane.api.requests import CANCEL, SEALANE, URGENT
-from sealane.operator.installation.common import DEPLOYABLES, FULL_NAME, WATCHED, part, serves
+from sealane.operator.installation.common import FULL_NAME, GATED, WATCHED, part, serves
 from sealane.operator.installation.template import When
 
 APPROVE_VERB, OPERATE_VERB = "approve", "operate"
@@ -90,13 +90,13 @@ _GUARDED = [
             "operations": ["CREATE", "UPDATE"],
         },
     )
-    for kind in (*DEPLOYABLES, ROLLOUT)
+    for kind in GATED
 ]
 _IN_WATCHED = {"key": "kubernetes.io/metadata.name", "operator": "In", "values": WATCHED}
 
 POLICY: list[Any] = [
     When(
-        serves(*DEPLOYABLES, ROLLOUT),
+        serves(*GATED),
         part(
             _API,
             "ValidatingAdmissionPolicy",

@@ -18,7 +18,7 @@ from sealane.operator.installation.common import (
     ACCOUNT,
     DEPLOYABLES,
     FULL_NAME,
-    PULUMI_V1_LEASE,
+    GATED,
     UPSTREAM_LEASES,
     WATCHED,
     part,
@@ -32,14 +32,15 @@ from sealane.operator.installation.template import (
     Each,
     Text,
     When,
+    given,
     no,
     value,
 )
+from sealane.operator.leases import PULUMI_V1_LEASE
 from sealane.sources.flux.kinds import FLUX_GROUP
 
 _GROUP = "rbac.authorization.k8s.io"
 _READ = "get list watch"
-_GATED = (*DEPLOYABLES, ROLLOUT)
 
 
 def _rule(group: str, resources: str, verbs: str, names: Any = None) -> Json:
@@ -63,8 +64,8 @@ _FLUX_SOURCES = _rule(
 _WHERE_IT_WATCHES = [
     *_on(KINDS, f"{_READ} patch"),
     *_on(KINDS, "update", "/status"),
-    *_on(_GATED, OPERATE_VERB),
-    When(serves(ROLLOUT), *_on(_GATED, "create delete")),
+    *_on(GATED, OPERATE_VERB),
+    When(serves(ROLLOUT), *_on(GATED, "create delete")),
     When(
         serves(MANIFEST_SET, CHART_RELEASE, INGRESS_CONTROLLER),
         _rule("", "serviceaccounts", "impersonate"),
@@ -81,6 +82,7 @@ _WHERE_IT_WATCHES = [
     _rule("", "configmaps", f"{_READ} create update patch delete"),
     _rule("", "events", "create patch"),
 ]
+_V1_LOCK = When(serves(STACK), *_lease(PULUMI_V1_LEASE))
 _AT_HOME = [
     _rule("coordination.k8s.io", "leases", "get create update"),
     _rule("", "secrets", f"{_READ} create"),
@@ -106,7 +108,7 @@ _PEOPLE: dict[str, list[Any]] = {
     "viewer": _VIEW,
     "editor": [*_VIEW, *_on(KINDS, "create update patch delete")],
     # The admission policy narrows this `patch`.
-    "approver": [*_VIEW, *_on(_GATED, f"patch {APPROVE_VERB}")],
+    "approver": [*_VIEW, *_on(GATED, f"patch {APPROVE_VERB}")],
     # RBAC cannot tell a log from another ConfigMap, so this is a grant of its own.
     "log-reader": [_rule("", "configmaps", "get")],
 }
@@ -137,16 +139,12 @@ OPERATOR: list[Any] = [
             "ServiceAccount",
             NAME,
             NAMESPACE,
-            metadata={
-                "annotations": When(
-                    value("serviceAccountAnnotations"), value("serviceAccountAnnotations")
-                )
-            },
+            metadata={"annotations": given("serviceAccountAnnotations")},
         ),
     ),
     *_granted(NAME, _AT_HOME, NAMESPACE),
     *_granted(FULL_NAME, [*_ON_THE_CLUSTER, When(no(WATCHED), *_WHERE_IT_WATCHES)]),
-    Each(WATCHED, *_granted(FULL_NAME, [*_WHERE_IT_WATCHES, *_lease(PULUMI_V1_LEASE)], ITEM)),
+    Each(WATCHED, *_granted(FULL_NAME, [*_WHERE_IT_WATCHES, _V1_LOCK], ITEM)),
     *(
         Each(
             value(f"takeOver.{upstream}"),

@@ -2,17 +2,16 @@
 
 from typing import Any
 
+from sealane.api.kinds import CLOUDFORMATION_STACK, STACK
 from sealane.api.model import Json
 from sealane.operator.installation.common import (
     ACCOUNT,
-    CLOUDFORMATION_LEASE,
     LABELS,
-    PULUMI_V1_LEASE,
-    PULUMI_V2_LEASE,
     TAKING_OVER,
     UPSTREAM_LEASES,
     WATCHED,
     part,
+    serves,
 )
 from sealane.operator.installation.template import (
     ITEM,
@@ -27,6 +26,12 @@ from sealane.operator.installation.template import (
     no,
     value,
 )
+from sealane.operator.leases import (
+    CLOUDFORMATION_LEASE,
+    OWN_LEASE,
+    PULUMI_V1_LEASE,
+    PULUMI_V2_LEASE,
+)
 
 USER, HOME = 65532, "/home/sealane"
 _METRICS, _HEALTH, _WEBHOOK = 8080, 8081, 9292
@@ -36,9 +41,14 @@ _OPERATORS = LABELS | {"app.kubernetes.io/component": "operator"}
 
 # The usual Leases stay, so that pods from before and after a take-over keep each other out.
 _LEASES = Text(
-    f"--leader-election-leases={PULUMI_V2_LEASE},{CLOUDFORMATION_LEASE}",
-    When(no(WATCHED), f",{PULUMI_V1_LEASE}"),
-    Each(WATCHED, ",", ITEM, f"/{PULUMI_V1_LEASE}"),
+    f"--leader-election-leases={OWN_LEASE}",
+    When(serves(CLOUDFORMATION_STACK), f",{CLOUDFORMATION_LEASE}"),
+    When(
+        serves(STACK),
+        f",{PULUMI_V2_LEASE}",
+        When(no(WATCHED), f",{PULUMI_V1_LEASE}"),
+        Each(WATCHED, ",", ITEM, f"/{PULUMI_V1_LEASE}"),
+    ),
     *(Each(value(f"takeOver.{k}"), ",", ITEM, f"/{name}") for k, name in UPSTREAM_LEASES.items()),
 )
 _ARGUMENTS = [
