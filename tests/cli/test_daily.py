@@ -6,7 +6,9 @@ import json
 import pytest
 
 from sealane.api import requests
+from sealane.base.errors import SealaneError
 from sealane.cli import unlock
+from sealane.desk import orders
 from sealane.kube import yaml
 from tests.cli.commands import here
 from tests.support.fleet import release, sequence, stage
@@ -71,7 +73,10 @@ async def test_unlock_shows_asks_and_waits_for_the_answer(world, run, monkeypatc
     done = await run(f"unlock {APP} --yes")
     assert (done.exit_code, r"lock-1   by ci\x1b[2J" in done.stdout) == (2, True)
     assert "did you mean lock-1?" in (await run(f"unlock {APP} lock-l --yes")).stderr
+    with pytest.raises(SealaneError, match="has no lock or pending operation"):
+        orders.obstructions(await world.get(APP), "")  # As from a shell variable that is not set.
     monkeypatch.setattr(unlock, "_has_terminal", lambda: True)
+    assert (await run(f"unlock {APP}", "")).exit_code == 130
     assert "nothing was cleared" in (await run(f"unlock {APP}", "op-2\nn\n")).stderr
     assert "annotations" not in (await world.get(APP))["metadata"]
     asking = asyncio.create_task(run(f"unlock {APP} --timeout 10s", "op-2\ny\n"))

@@ -4,9 +4,12 @@ import asyncio
 import json
 import socket
 
+import click
 import pytest
+from click.testing import CliRunner
 
 from sealane.cli.main import COMMANDS
+from sealane.cli.options import waiting
 from sealane.kube import yaml
 from tests.cli import commands
 from tests.cli.commands import here
@@ -59,11 +62,46 @@ def test_no_cluster_rights_or_crds_gives_one_line_with_the_cure(line, kubeconfig
         assert cure in said
 
 
-@pytest.mark.parametrize("verb", ["get", "why", "sync", "approve", "diff", "unlock"])
+@pytest.mark.parametrize("verb", ["get", "why", "logs", "sync", "approve", "diff", "unlock"])
 async def test_a_mistyped_name_suggests_the_nearest(world, verb):
     await world.apply(Sets(world).set("frontend"))
     line = f"{verb} mset fronted --kubeconfig {world.kubeconfig} -n {world.namespace}"
     assert "did you mean frontend?" in (await asyncio.to_thread(here, line)).stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("", "False None"),
+        ("-w", "True None"),
+        ("--timeout 1m", "True 60.0"),
+        ("--timeout 0", "True None"),
+    ],
+)
+def test_any_timeout_implies_wait_and_zero_is_no_limit(line, said):
+    @click.command()
+    @waiting("Wait.")
+    def order(wait, limit):
+        click.echo(f"{wait} {limit}")
+
+    assert CliRunner().invoke(order, line).output.strip() == said
+
+
+def test_a_tilde_that_the_shell_left_is_the_home_directory(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert f"is running in {tmp_path}/hub:" in here("get --data-dir=~/hub").stderr
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "install --print -f absent.yaml",
+        "rollout import absent.json",
+        "render frel/a --cluster b --name c",
+    ],
+)
+def test_a_bad_command_line_exits_2(line):
+    assert here(line).exit_code == 2
 
 
 async def test_the_shell_completes_commands_kinds_and_live_names(world, monkeypatch):

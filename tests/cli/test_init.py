@@ -89,6 +89,15 @@ def test_manifests_that_name_a_namespace_get_it_and_go_to_one_cluster():
     assert "{name: store}" in Path(".sealane/shop.yaml").read_text()
 
 
+def test_two_starters_make_the_namespace_that_they_share_once():
+    for name in ("web", "api"):
+        commit(
+            {"map.yaml": CONFIG_MAP.replace("name: web", f"name: {name}, namespace: shop")}, name
+        )
+        run(init, name)
+    assert [each.body["kind"] for each in read_manifests([".sealane"])].count("Namespace") == 1
+
+
 def test_parameters_without_a_default_are_asked_for():
     commit(PROJECTS["CloudFormationStack"])
     run(init)

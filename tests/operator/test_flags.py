@@ -113,6 +113,7 @@ def test_zaps_levels_are_ours():
         ("--leader-elect false", "extra argument"),
         ("--stack-tags=a=1,b=", "'b=' is not KEY=VALUE"),
         ("--stack-tags=cfn-flux-controller/name=x", "is reserved"),
+        ("--leader-election-leases=infra/", "is not [NAMESPACE/]NAME"),
         ("--allow-aws-role=arn:x", "NAMESPACE=IDENTITY"),
         ("--events-addr=host:80", "write a URL"),
         ("--watch-label-selector=a=(", "not a label requirement"),
@@ -130,7 +131,13 @@ def test_a_bad_command_line_is_explained(line, cause):
     assert cause in raised.value.format_message()
 
 
+def test_tags_on_two_lines_are_refused():
+    with pytest.raises(click.UsageError, match="on one line"):
+        operator.make_context("operator", ["--stack-tags=a=1\nb=2"])
+
+
 def test_the_manual_names_every_flag_and_variable():
-    page = (Path(__file__).parents[2] / "docs/operator.md").read_text()
+    docs = Path(__file__).parents[2] / "docs"
+    page = (docs / "reference/commands.md").read_text() + (docs / "operator.md").read_text()
     names = {name for option in OPTIONS for name in (*option.opts, option.envvar) if name}
     assert (names | set(IGNORED_VARIABLES)) - set(re.findall(r"`([\w-]+)", page)) == set()

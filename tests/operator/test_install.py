@@ -150,7 +150,23 @@ def test_a_subset_of_kinds_has_only_their_crds_and_rights():
     assert [rule["resources"] for rule in everywhere] == [["customresourcedefinitions"]]
 
 
-@pytest.mark.parametrize("scope", ["--watch-namespace=", "--watch-namespace=a,b"])
+@pytest.mark.parametrize(
+    ("kind", "upstreams"),
+    [
+        ("Stack", {"own/operator.pulumi.com", "infra/pulumi-kubernetes-operator-lock"}),
+        ("CloudFormationStack", {"own/cfn-flux-controller-leader-election"}),
+        ("ManifestSet", set()),
+    ],
+)
+def test_a_controller_whose_kind_is_left_out_keeps_its_lease(kind, upstreams):
+    objects = removable(f"--kinds={kind}", "--watch-namespace=infra")
+    held = set(map(str, lease_names(settings(*pods(objects)), "own")))
+    assert held == {"own/sealane-leader", *upstreams}
+    watched = [obj for obj in objects if key_of(obj).namespace == "infra"]
+    assert ("leases" in json.dumps(watched)) == (kind == "Stack")
+
+
+@pytest.mark.parametrize("scope", ["--watch-namespace=", "--watch-namespace=a,b", "--kinds=mset"])
 @pytest.mark.parametrize(
     ("upstream", "lease"),
     [
@@ -183,7 +199,8 @@ async def test_bad_values_are_refused_by_the_command_and_the_chart(values, sayin
     file = as_file(tmp_path, values)
     with pytest.raises(SealaneError) as refusal:
         run("--print", "-f", file)
-    assert saying in str([refusal.value.message, getattr(refusal.value, "details", "")])
+    assert refusal.value.code == 2
+    assert saying in str([refusal.value.message, refusal.value.details])
     assert saying in (await tool("helm", "template", DEPLOY / "chart", "-f", file)).stderr
 
 
@@ -201,7 +218,10 @@ async def test_an_upgrade_removes_what_is_left_over_and_an_uninstall_destroys_no
     assert not await client.find(NAMESPACES, "", home)
     await client.delete(*await role(world, "sealane-viewer"))
 
+    with pytest.raises(SealaneError, match="there is no ServiceAccount/absent"):
+        await sealane("--service-account=absent")
     await sealane()
+    assert "deleted" not in str(await sealane("--service-account=sealane"))
     await world.apply(manifest("Secret", "key", namespace=home))
     await world.apply(manifest("Stack", "app", STACK.api_version, spec={"stack": "app"}))
     deleted = [line for line in await sealane("--shard=a=shard") if line.startswith("deleted")]

@@ -44,6 +44,7 @@ async def test_only_the_page_with_its_token_is_obeyed(world):
         ]:
             assert await ask(link, suspend, "POST", **headers) == status, headers
         assert await ask(link, suspend) == 405
+        assert await ask(link, f"/api/act/{name}/approve?uid={uid}", "POST") == 409
         assert await ask(link, f"{suspend}-of-another", "POST") == 409
         assert not (await world.get("gitsource/source"))["spec"].get("suspend")
         assert await ask(link, suspend, "POST") == 200

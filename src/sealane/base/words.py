@@ -1,5 +1,6 @@
 """Small pieces of messages."""
 
+import difflib
 from collections.abc import Iterable, Mapping
 
 
@@ -8,6 +9,17 @@ def some(names: Iterable[object], most: int = 3, longest: int = 80) -> str:
     listed = list(names)
     rest = f" and {len(listed) - most} more" if len(listed) > most else ""
     return ", ".join(str(name)[:longest] for name in listed[:most]) + rest
+
+
+def suggest(word: str, names: Iterable[str]) -> str:
+    """`; did you mean X?`, or nothing."""
+    spellings = {name.lower(): name for name in names}
+    near = difflib.get_close_matches(word[:100].lower(), spellings, n=1)
+    return f"; did you mean {spellings[near[0]]}?" if near else ""
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def name_first(troubles: Mapping[str, str]) -> str:

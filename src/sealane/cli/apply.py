@@ -9,7 +9,7 @@ from dataclasses import replace
 from sealane.api.kinds import find_kind
 from sealane.api.model import Json, Problem
 from sealane.base.errors import TerminalError
-from sealane.cli.manifests import describe, is_secret, refusal, repeats
+from sealane.cli.manifests import describe, is_a, is_secret, refusal, repeats
 from sealane.cli.refusals import explain, explain_unknown_kind
 from sealane.kube.client import KubeClient
 from sealane.kube.discovery import Discovery
@@ -32,7 +32,7 @@ async def apply_manifests(client: KubeClient, documents: list[Document]) -> None
     """
     applier = _Applier(client)
     await applier.learn_namespaces()
-    crds = [document for document in documents if _is(document, CRDS)]
+    crds = [document for document in documents if is_a(document.body, CRDS)]
     defined = {_defines(document.body) for document in crds}
     custom = [d for d in documents if (group_of(d.body["apiVersion"]), d.body["kind"]) in defined]
     late = set(map(id, custom))
@@ -42,8 +42,8 @@ async def apply_manifests(client: KubeClient, documents: list[Document]) -> None
     partly = "other objects were applied, but nothing was deployed"
     await _each(applier.apply_crd, crds, partly)
     await _each(applier.check_custom, custom, "only the CRDs were applied")
-    await _each(applier.apply, [d for d in documents if _is(d, NAMESPACES)], partly)
-    rest = [d for d in documents if not _is(d, NAMESPACES) and not _is(d, CRDS)]
+    await _each(applier.apply, [d for d in documents if is_a(d.body, NAMESPACES)], partly)
+    rest = [d for d in documents if not is_a(d.body, NAMESPACES) and not is_a(d.body, CRDS)]
     await _each(applier.apply, rest, partly)
 
 
@@ -135,11 +135,6 @@ class _Applier:
             await self._client.create(NAMESPACES, obj, params={"dryRun": "All"} if dry_run else {})
         if not dry_run:
             self._namespaces.add(name)
-
-
-def _is(document: Document, resource: Resource) -> bool:
-    body = document.body
-    return (body["apiVersion"], body["kind"]) == (resource.api_version, resource.kind)
 
 
 def _defines(crd: Json) -> tuple[str, str]:

@@ -11,16 +11,17 @@ from sealane.api.model import Json
 from sealane.api.plan import Plan
 from sealane.base.duration import format_duration
 from sealane.base.errors import SealaneError
+from sealane.base.words import count
 from sealane.cli.cluster import ClusterChoice, cluster_options
 from sealane.cli.diff.report import print_text, report_of
-from sealane.cli.exits import Exit, Failure
-from sealane.cli.options import seconds
+from sealane.cli.exits import Exit, Failure, explained
+from sealane.cli.options import waiting
 from sealane.cli.states import shown
 from sealane.cli.targets import parse_named
-from sealane.cli.text import count, note, one_line
+from sealane.cli.text import Narrator, one_line
 from sealane.desk import plans
 from sealane.kube.client import KubeClient
-from sealane.kube.resources import Key, key_of
+from sealane.kube.resources import key_of
 
 _Chosen = list[tuple[Json, Plan]]
 
@@ -29,8 +30,7 @@ _Chosen = list[tuple[Json, Plan]]
 @click.argument("words", nargs=-1, required=True, metavar="KIND/NAME")
 @click.option("--plan", "id", metavar="ID", help="Approve this plan and no other, without asking.")
 @click.option("-y", "--yes", is_flag=True, help="Approve whatever waits, without asking.")
-@click.option("-w", "--wait", is_flag=True, help="Follow the run. 0 means Ready, or destroyed.")
-@click.option("--timeout", "limit", metavar="T", callback=seconds, help="Wait, for at most T.")
+@waiting("Follow the run. 0 means Ready, or destroyed.")
 @click.option("-n", "--namespace", help="The namespace. Default: the context's.")
 @cluster_options
 def approve(
@@ -58,7 +58,7 @@ def approve(
     print_text([report_of(obj, plan) for obj, plan in chosen])
     if not (yes or id):
         _confirm(chosen)
-    asyncio.run(_approve(cluster, chosen, wait or limit is not None, limit))
+    asyncio.run(_approve(cluster, chosen, wait, limit))
 
 
 async def _choose(
@@ -89,7 +89,7 @@ async def _approve(
                 approved.append((await plans.approve(client, obj, plan.id), plan))
                 click.echo(one_line(f"{key_of(obj)}: approved plan {plan.id}"))
             except SealaneError as error:
-                faults.append(error.message)
+                faults.append(explained(error))
         try:
             async with asyncio.timeout(limit):
                 faults += await _follow(client, approved) if wait else []
@@ -103,19 +103,17 @@ async def _approve(
 
 
 async def _follow(client: KubeClient, approved: _Chosen) -> list[str]:
-    told: dict[Key, str] = {}
+    narrator = Narrator()
 
     def tell(obj: Json) -> None:
         key, state = key_of(obj), shown(obj)
-        if told.get(key) != (line := f"{key} {state.state}: {state.message}"):
-            told[key] = line
-            note(line)
+        narrator.tell(key, f"{key} {state.state}: {state.message}")
 
     async def one(obj: Json, plan: Plan) -> str:
         try:
             click.echo(one_line(await plans.follow(client, obj, plan, tell)))
         except SealaneError as error:
-            return error.message
+            return explained(error)
         return ""
 
     return list(filter(None, await asyncio.gather(*(one(*each) for each in approved))))

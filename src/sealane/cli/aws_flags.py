@@ -12,7 +12,11 @@ from sealane.engines.cloudformation.settings import CloudFormationSettings
 def stack_tags(text: str) -> dict[str, str]:
     """As Go's flags read a map: one pair as it stands, and several as a line of CSV."""
     found = {}
-    for pair in [text.strip('"')] if text.count("=") == 1 else next(csv.reader([text]), []):
+    try:
+        pairs = [text.strip('"')] if text.count("=") == 1 else next(csv.reader([text]), [])
+    except csv.Error:
+        raise ValueError("write KEY=VALUE pairs on one line, with commas between") from None
+    for pair in pairs:
         key, _, value = pair.partition("=")
         if not (0 < len(key) <= 128 and 0 < len(value) <= 256):
             raise ValueError(f"{pair!r} is not KEY=VALUE, of 1 to 128 and 1 to 256 characters")

@@ -7,18 +7,17 @@ import click
 from sealane.api.kinds import DEPLOYABLES
 from sealane.api.model import Json
 from sealane.cli.exits import Failure
-from sealane.cli.options import seconds
+from sealane.cli.options import waiting
 from sealane.cli.selection import Selection, selecting, within
 from sealane.desk import orders
 
 
 @click.command()
-@click.option("-w", "--wait", is_flag=True, help="Wait until the run has ended.")
-@click.option("--timeout", "limit", metavar="T", callback=seconds, help="Wait, for at most T.")
+@waiting("Wait until the run has ended.")
 @selecting
 def cancel(selection: Selection, wait: bool, limit: float | None) -> None:
     """Stop the run under way, gracefully. It is not tried again until a change or a sync."""
-    asyncio.run(_cancel(selection, wait or limit is not None, limit))
+    asyncio.run(_cancel(selection, wait, limit))
 
 
 async def _cancel(selection: Selection, wait: bool, limit: float | None) -> None:

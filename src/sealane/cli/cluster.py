@@ -16,7 +16,15 @@ from sealane.kube.errors import Unreachable
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
-DIRECTORY = click.Path(file_okay=False, path_type=Path)
+
+class _Directory(click.Path):
+    """A shell leaves the tilde of `--data-dir=~/x` as it is."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return super().convert(os.path.expanduser(value), param, ctx)  # noqa: PTH111  # Never raises.
+
+
+DIRECTORY = _Directory(file_okay=False, path_type=Path)
 
 
 def default_data_dir() -> Path:

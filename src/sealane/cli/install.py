@@ -12,7 +12,8 @@ from pydantic.alias_generators import to_camel
 
 from sealane.api.kinds import problems
 from sealane.api.model import Json
-from sealane.cli.exits import Failure
+from sealane.base.errors import TerminalError
+from sealane.cli.exits import Exit, Failure
 from sealane.cli.go_flags import comma_list
 from sealane.cli.text import note
 from sealane.kube import yaml
@@ -95,7 +96,7 @@ def _many(*names: str, help: str, metavar: str, type: Any = str) -> Callable[[_C
     "-f",
     "--values",
     "file",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="The chart's values, in YAML. Flags win.",
 )
 @click.option("--kubeconfig", type=click.Path(path_type=Path), help="The kubeconfig to use.")
@@ -116,7 +117,10 @@ def install(
     CRDs and namespaces are never removed, nor is anything that Sealane deployed.
     """
     installation = Installation(_values(_read(file) if file else {}, flags), name, namespace)
-    objects = installation.removable()
+    try:
+        objects = installation.removable()
+    except TerminalError as error:
+        raise _refusal(error.message) from None
     if not uninstall:
         objects = [installation.home(), *installation.crds(), *objects]
         if installation.values.image == LOCAL_IMAGE:
@@ -137,13 +141,17 @@ def install(
     asyncio.run(run())
 
 
+def _refusal(message: str, *causes: str) -> Failure:
+    return Failure(message, Exit.BAD_INPUT, causes)
+
+
 def _read(file: Path) -> Json:
     try:
         found = yaml.load(file.read_bytes()) or {}
     except yaml.YamlError as error:
-        raise Failure(f"{file}: {error.message}") from None
+        raise _refusal(f"{file}: {error.message}") from None
     if not isinstance(found, dict):
-        raise Failure(f"{file} must hold a mapping, as the chart's values.yaml does")
+        raise _refusal(f"{file} must hold a mapping, as the chart's values.yaml does")
     return found
 
 
@@ -166,12 +174,12 @@ def _values(given: Json, flags: Json) -> Values:
         values = Values.model_validate(merged)
     except ValidationError as error:
         causes = [f"{'.'.join(map(str, p.path))}: {p.message}" for p in problems(Values, error)]
-        raise Failure("these values cannot be installed", details=causes) from None
+        raise _refusal("these values cannot be installed", *causes) from None
     for name, selector in values.shards.items():
         try:
             Selector.parse(selector)
         except ValueError as error:
-            raise Failure(f"shards.{name}: {error}") from None
+            raise _refusal(f"shards.{name}: {error}") from None
     return values
 
 

@@ -15,12 +15,12 @@ from sealane.api.summary import summarize
 from sealane.base.duration import format_duration
 from sealane.base.errors import SealaneError
 from sealane.base.logs import configure_logs
+from sealane.base.words import count
 from sealane.cli.apply import apply_manifests
 from sealane.cli.exits import Exit, Failure
 from sealane.cli.own_settings import own_settings
 from sealane.cli.progress import Progress, title
 from sealane.cli.states import is_judged
-from sealane.cli.text import count
 from sealane.cli.upgrade_causes import upgrade_causes
 from sealane.desk.plans import waiting_plan
 from sealane.fleet.steering import is_moving, status_of

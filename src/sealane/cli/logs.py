@@ -6,16 +6,18 @@ from pathlib import Path
 
 import click
 
-from sealane.api.kinds import KINDS, Kind
+from sealane.api.kinds import DEPLOYABLES, Kind
 from sealane.api.model import Json
 from sealane.api.run_logs import CUT, closing
 from sealane.cli.cluster import ClusterChoice, cluster_options
 from sealane.cli.exits import Failure
 from sealane.cli.targets import parse_named
-from sealane.cli.text import note, one_line, printable, suggest
+from sealane.cli.text import note, one_line, printable
 from sealane.desk.logs import RunLog, read_logs
+from sealane.desk.lookup import require
+from sealane.desk.objects import reread
 from sealane.kube.client import KubeClient
-from sealane.kube.resources import Resource, key_of
+from sealane.kube.resources import key_of
 
 _POLL_SECONDS = 0.5
 # The last lines are written beside the run's result, and may arrive after it.
@@ -46,22 +48,15 @@ def logs(
     if id is not None and every:
         raise click.UsageError("give --run or --all, not both")
     if not kind.deployable:
-        kinds = ", ".join(each.kind for each in KINDS if each.deployable)
+        kinds = ", ".join(DEPLOYABLES)
         raise click.UsageError(f"a {kind.kind} has no runs; name one of {kinds}")
 
     async def show() -> None:
         async with ClusterChoice(kubeconfig, context, data_dir).connect() as client:
-            obj = await _find(client, kind, namespace or client.connection.namespace, name)
+            obj = await require(client, kind, namespace or client.connection.namespace, name)
             await _show(client, kind, obj, id, every=every, follow=follow)
 
     asyncio.run(show())
-
-
-async def _find(client: KubeClient, kind: Kind, namespace: str, name: str) -> Json:
-    if obj := await client.find(Resource.of(kind), namespace, name):
-        return obj
-    names = [each["metadata"]["name"] for each in await client.list(Resource.of(kind), namespace)]
-    raise Failure(f"there is no {kind.kind}/{name} in namespace {namespace}{suggest(name, names)}")
 
 
 async def _show(
@@ -72,7 +67,7 @@ async def _show(
         note(f"{key} has not run yet" + ("; waiting" if follow else ""))
         while follow and not kept:
             await asyncio.sleep(_POLL_SECONDS)
-            obj = await _find(client, kind, key.namespace, key.name)
+            obj = await require(client, kind, key.namespace, key.name)
             kept = await read_logs(client, obj)
     chosen = kept[::-1] if every else kept[:1]
     if id is not None and not (chosen := [each for each in kept if each.id == id]):
@@ -84,14 +79,14 @@ async def _show(
             click.echo(one_line(f"==> {run.id}: {result or 'Running'} <=="))
         _print(run.text)
         if follow and not result:
-            await _follow(client, kind, obj, run)
+            await _follow(client, obj, run)
 
 
-async def _follow(client: KubeClient, kind: Kind, obj: Json, run: RunLog) -> None:
+async def _follow(client: KubeClient, obj: Json, run: RunLog) -> None:
     key, shown, deadline = key_of(obj), run.text, None
     while True:
         await asyncio.sleep(_POLL_SECONDS)
-        if not (newest := await client.find(Resource.of(kind), key.namespace, key.name)):
+        if not (newest := await reread(client, obj)):
             note(f"{key} is gone")
             return
         text = next((e.text for e in await read_logs(client, newest) if e.id == run.id), None)

@@ -13,8 +13,9 @@ import click
 
 from sealane import __version__
 from sealane.base.errors import SealaneError
+from sealane.base.words import suggest
 from sealane.cli.exits import Exit, Failure, explained
-from sealane.cli.text import complain, suggest
+from sealane.cli.text import complain
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -101,7 +102,7 @@ class _LazyGroup(click.Group):
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, click.Abort):  # The second is Ctrl-C at a question.
             raise Failure("interrupted", Exit.INTERRUPTED) from None
 
 

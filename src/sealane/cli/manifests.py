@@ -6,12 +6,13 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from sealane.api.kinds import KINDS
+from sealane.api.kinds import KINDS, Kind
 from sealane.api.model import Json, Problem
+from sealane.base.words import count, suggest
 from sealane.cli.exits import Exit, Failure
-from sealane.cli.text import count, one_line, suggest
+from sealane.cli.text import one_line
 from sealane.kube.documents import Document, scan_documents
-from sealane.kube.resources import group_of
+from sealane.kube.resources import CONFIG_MAPS, SECRETS, Resource, group_of
 from sealane.kube.yaml import MAX_SIZE
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -55,17 +56,25 @@ def repeats(documents: list[Document]) -> list[str]:
     seen: dict[tuple[str, ...], Document] = {}
     problems = []
     for document in documents:
-        body, metadata = document.body, document.body["metadata"]
-        namespace = metadata.get("namespace") or "default"
-        key = (group_of(body["apiVersion"]), body["kind"], namespace, metadata["name"])
+        body = document.body
+        key = (group_of(body["apiVersion"]), body["kind"], home_of(body), body["metadata"]["name"])
         if (first := seen.setdefault(key, document)) is not document:
             cause = f"is already defined at {first.file}:{first.line}; remove or rename one"
             problems += describe(document, [Problem((), cause)])
     return problems
 
 
+def is_a(body: Json, kind: Kind | Resource) -> bool:
+    """By its apiVersion too, since other projects have a Cluster and a Rollout."""
+    return (body["apiVersion"], body["kind"]) == (kind.api_version, kind.kind)
+
+
 def is_secret(body: Json) -> bool:
-    return (body["apiVersion"], body["kind"]) == ("v1", "Secret")
+    return is_a(body, SECRETS)
+
+
+def home_of(body: Json) -> str:
+    return str(body["metadata"].get("namespace") or "default")
 
 
 def manifest_files(paths: Sequence[str], skip: Path | None, problems: list[str]) -> list[str]:
@@ -93,7 +102,7 @@ def _walk(top: str, skip: Path | None, problems: list[str]) -> Iterator[str]:
 
 def read_file(file: str) -> bytes:
     if file == "-":
-        return sys.stdin.buffer.read(MAX_SIZE + 1)
+        return sys.stdin.buffer.read(MAX_SIZE + 1) if sys.stdin else b""
     with Path(file).open("rb") as stream:
         return stream.read(MAX_SIZE + 1)
 
@@ -103,6 +112,8 @@ def check_object(body: Json) -> Iterator[Problem]:
     kind = next((kind for kind in KINDS if kind.kind == body["kind"]), None)
     if kind and group == kind.group and version in kind.versions:
         yield from kind.validate(body)
+        for part in ("labels", "annotations"):
+            yield from _check_strings(body["metadata"].get(part), "metadata", part)
     elif kind and (not group or any(group == each.group for each in KINDS)):
         yield Problem(("apiVersion",), f"must be {kind.api_version}")
     elif names := [each.kind for each in KINDS if each.group == group]:
@@ -110,20 +121,27 @@ def check_object(body: Json) -> Iterator[Problem]:
         yield Problem(("kind",), f"unknown kind{cure}")
     elif is_secret(body):
         yield from _check_secret(body)
+    elif is_a(body, CONFIG_MAPS):
+        yield from _check_strings(body.get("data"), "data")
 
 
 def _check_secret(body: Json) -> Iterator[Problem]:
     """Checked here because the server's messages for these faults quote the value."""
     for section in ("data", "stringData"):
-        values = body.get(section) or {}
-        if not isinstance(values, dict):
-            yield Problem((section,), "must be a mapping")
-            continue
-        for key, value in values.items():
-            if not isinstance(value, str | None):
-                yield Problem((section, key), "must be a string; put it in quotes")
-            elif section == "data" and not _is_base64(value or ""):
-                yield Problem((section, key), "is not base64; put plain text under stringData")
+        yield from _check_strings(body.get(section), section)
+    data = body.get("data")
+    for key, value in data.items() if isinstance(data, dict) else ():
+        if isinstance(value, str) and not _is_base64(value):
+            yield Problem(("data", key), "is not base64; put plain text under stringData")
+
+
+def _check_strings(values: object, *path: str) -> Iterator[Problem]:
+    if not isinstance(values := values or {}, dict):
+        yield Problem(path, "must be a mapping")
+        return
+    for key, value in values.items():
+        if not isinstance(value, str | None):
+            yield Problem((*path, key), "must be a string; put it in quotes")
 
 
 def _is_base64(text: str) -> bool:

@@ -13,12 +13,12 @@ from click import Option
 from yarl import URL
 
 from sealane.base.duration import parse_duration
-from sealane.base.files import user_cache_dir
 from sealane.base.grants import Grants
 from sealane.base.logs import configure_logs
 from sealane.cli.aws_flags import cloudformation_settings, role_grant, stack_tags
 from sealane.cli.cluster import DIRECTORY
 from sealane.cli.go_flags import GoCommand, Switch, comma_list, ignored, log_ignored
+from sealane.engines.cloudformation.settings import CloudFormationSettings
 from sealane.kube.client import KubeClient
 from sealane.kube.config import SERVICE_ACCOUNT, load_connection
 from sealane.operator.kinds import kind_list
@@ -56,6 +56,14 @@ def _label_value(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?", text):
         raise ValueError("use 1 to 63 letters and digits, with -, _ or . between them")
     return text
+
+
+def _leases(text: str) -> tuple[str, ...]:
+    """One that no server could hold would leave every replica standing by for ever."""
+    for each in (leases := comma_list(text)):
+        if not re.fullmatch(r"([-a-z0-9]*/)?[a-z0-9]([-a-z0-9.]*[a-z0-9])?", each):
+            raise ValueError(f"{each!r} is not [NAMESPACE/]NAME, in lower case")
+    return leases
 
 
 def _option(names: str, help: str, variable: str | None = None, **more: Any) -> Option:
@@ -129,7 +137,7 @@ OPTIONS: list[click.Parameter] = [
         "--concurrent",
         "How many calls to AWS may be in flight.",
         type=click.IntRange(min=1),
-        default=4,
+        default=CloudFormationSettings.concurrency,
     ),
     Switch(
         ["--no-cross-namespace-refs"],
@@ -153,19 +161,19 @@ OPTIONS: list[click.Parameter] = [
         "How many Stacks may run at once.",
         "MAX_CONCURRENT_RECONCILES",
         type=click.IntRange(min=1),
-        default=10,
+        default=Settings.stack_workers,
     ),
     _option(
         "--manifest-workers",
         "How many ManifestSets may run at once.",
         type=click.IntRange(min=1),
-        default=20,
+        default=Settings.manifest_workers,
     ),
     _option(
         "--helm-workers",
         "How many releases of each kind may run at once.",
         type=click.IntRange(min=1),
-        default=10,
+        default=Settings.helm_workers,
     ),
     _option(
         "--cloudformation-workers",
@@ -202,7 +210,7 @@ OPTIONS: list[click.Parameter] = [
         "--graceful-shutdown-timeout graceful_shutdown",
         "How long runs have to end, after SIGTERM or their runTimeout.",
         "GRACEFUL_SHUTDOWN_TIMEOUT_DURATION",
-        300,
+        Settings.graceful_shutdown,
     ),
     _option("--cache-dir", "For sources and working copies. Safe to wipe.", type=DIRECTORY),
     _option(
@@ -222,8 +230,8 @@ OPTIONS: list[click.Parameter] = [
     ),
     _option(
         "--leader-election-leases leases",
-        "The Leases to hold, as [NAMESPACE/]NAME with commas. By default, upstream's.",
-        type=comma_list,
+        "The Leases to hold, as [NAMESPACE/]NAME with commas. By default, ours and upstream's.",
+        type=_leases,
         metavar="LIST",
         default="",
     ),
@@ -325,7 +333,6 @@ def settings_from(options: dict[str, Any], *, in_pod: bool) -> Settings:
     cloudformation = cloudformation_settings(**{name: given.pop(name) for name in for_aws})
     waiver = os.environ.get("INSECURE_NO_NAMESPACE_ISOLATION", "")
     defaults: dict[str, Any] = {
-        "cache_dir": user_cache_dir() / "operator",
         "in_pod": in_pod,
         "cross_namespace_secrets": waiver in ("1", "true"),
         "metrics_address": ":8383,:8080" if in_pod else "",

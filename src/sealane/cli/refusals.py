@@ -7,8 +7,8 @@ from typing import Any
 from sealane.api.kinds import KINDS
 from sealane.api.model import Json, Problem
 from sealane.base.redaction import Redactor
+from sealane.base.words import suggest
 from sealane.cli.manifests import is_secret
-from sealane.cli.text import suggest
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError
 

@@ -10,14 +10,14 @@ import click
 from sealane.api.kinds import MANIFEST_SET
 from sealane.api.model import Json
 from sealane.base.redaction import MASK, Redactor
+from sealane.base.words import suggest
 from sealane.cli.cluster import ClusterChoice, cluster_options
 from sealane.cli.exits import Exit, Failure
-from sealane.cli.manifests import is_secret, read_manifests, refusal
+from sealane.cli.manifests import is_secret, read_file, read_manifests, refusal
 from sealane.cli.offline import Offline, Rendered, RenderKind, options, session
-from sealane.cli.offline_sets import render_recipe, render_set
+from sealane.cli.offline.member import from_files, from_hub, is_live
+from sealane.cli.offline.sets import render_recipe, render_set
 from sealane.cli.output import serialize_objects
-from sealane.cli.render_member import from_files, from_hub, is_live
-from sealane.cli.text import suggest
 from sealane.engines.manifests.kustomization import NAMES
 from sealane.engines.manifests.rendering import Recipe
 from sealane.engines.manifests.sops_files import STAND_IN
@@ -64,6 +64,8 @@ def render(
     live = member is not None and is_live(paths)
     if not live and (namespace or kubeconfig or context or data_dir):
         raise click.UsageError("only `fleetrelease/NAME --cluster NAME` asks a cluster")
+    if live and name:
+        raise click.UsageError("--name chooses among files; give it or fleetrelease/NAME, not both")
     with session(**settings) as offline:
         if member is None:
             results = asyncio.run(_render(offline, paths, name))
@@ -122,8 +124,7 @@ def _plain(offline: Offline, path: Path) -> Recipe | None:
             raise Failure(f"{path} is not inside --source-dir", Exit.BAD_INPUT)
         source, inside = offline.working_copy(root), "/".join(directory.relative_to(root).parts)
     elif path.is_file():
-        with path.open("rb") as file:
-            data = file.read(yaml.MAX_SIZE + 1)
+        data = read_file(str(path))
         if any(map(renderer_of, scan_documents(data, path.name)[0])):
             return None
         source, inside = snapshot_of(offline.cache, {path.name: data}), path.name

@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from sealane.api.json_schema import ALL_KINDS, bundle, schema_files
-from sealane.cli.text import count, note
+from sealane.base.words import count
+from sealane.cli.text import note
 
 
 @click.command()

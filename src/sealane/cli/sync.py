@@ -7,9 +7,9 @@ import click
 from sealane.api.model import Json
 from sealane.api.summary import summarize
 from sealane.cli.exits import Failure
-from sealane.cli.options import seconds
+from sealane.cli.options import waiting
 from sealane.cli.selection import Selection, selecting, within
-from sealane.cli.text import note
+from sealane.cli.text import Narrator, note
 from sealane.desk import orders
 from sealane.desk.why import source_of
 from sealane.kube.client import KubeClient
@@ -18,8 +18,7 @@ from sealane.kube.resources import Key, key_of
 
 @click.command()
 @click.option("--now", is_flag=True, help="Wait for no free worker.")
-@click.option("-w", "--wait", is_flag=True, help="Follow the run. 0 means Ready.")
-@click.option("--timeout", "limit", metavar="T", callback=seconds, help="Wait, for at most T.")
+@waiting("Follow the run. 0 means Ready.")
 @selecting
 def sync(selection: Selection, now: bool, wait: bool, limit: float | None) -> None:
     """Read the source afresh, and run, even if nothing has changed."""
@@ -27,7 +26,7 @@ def sync(selection: Selection, now: bool, wait: bool, limit: float | None) -> No
     async def run() -> None:
         async with selection.cluster.connect() as client:
             objects = await selection.fetch(client, orders.SYNCABLE)
-            syncing = _Syncing(client, selection, now=now, wait=wait or limit is not None)
+            syncing = _Syncing(client, selection, now=now, wait=wait)
             async with within(limit, "any sync reported as requested stands"):
                 await selection.each(objects, syncing.sync)
 
@@ -38,7 +37,7 @@ class _Syncing:
     def __init__(self, client: KubeClient, selection: Selection, *, now: bool, wait: bool) -> None:
         self._client, self._selection, self._now, self._wait = client, selection, now, wait
         self._polls: dict[Key | None, asyncio.Task[str]] = {}
-        self._told: dict[Key, str] = {}
+        self._narrator = Narrator()
 
     async def sync(self, obj: Json) -> Json:
         orders.check_syncable(obj)
@@ -60,6 +59,4 @@ class _Syncing:
 
     def _tell(self, obj: Json) -> None:
         key, summary = key_of(obj), summarize(obj)
-        if self._told.get(key) != (line := f"{key} {summary.state}: {summary.message}"):
-            self._told[key] = line
-            note(line)
+        self._narrator.tell(key, f"{key} {summary.state}: {summary.message}")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import click
 
 from sealane.api.kinds import KINDS, Kind, find_kind
-from sealane.cli.text import suggest
+from sealane.base.words import suggest
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,9 @@
 """Puts text on the terminal as text, whoever wrote it."""
 
 import contextlib
-import difflib
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 # Control codes, and the invisible characters that can reorder or disguise a line.
 UNSAFE = re.compile(
@@ -37,17 +36,6 @@ def complain(message: str, details: Iterable[str] = ()) -> None:
     note(f"error: {message}")
 
 
-def suggest(word: str, names: Iterable[str]) -> str:
-    """`; did you mean X?`, or nothing."""
-    spellings = {name.lower(): name for name in names}
-    near = difflib.get_close_matches(word[:100].lower(), spellings, n=1)
-    return f"; did you mean {spellings[near[0]]}?" if near else ""
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
 def columns(rows: Sequence[Sequence[str]]) -> list[str]:
     """Aligned lines, as kubectl prints them."""
     cells = [[one_line(cell) for cell in row] for row in rows]
@@ -57,3 +45,15 @@ def columns(rows: Sequence[Sequence[str]]) -> list[str]:
 
 def short_revision(revision: str) -> str:
     return re.sub(r"(sha\d+:)?\b([0-9a-f]{8})[0-9a-f]{32,}$", r"\2", revision)
+
+
+class Narrator:
+    """Notes how each of several things stands, whenever that is news."""
+
+    def __init__(self) -> None:
+        self._said: dict[Hashable, str] = {}
+
+    def tell(self, subject: Hashable, line: str) -> None:
+        if self._said.get(subject) != line:
+            self._said[subject] = line
+            note(line)

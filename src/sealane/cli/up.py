@@ -34,7 +34,7 @@ def up(paths: tuple[str, ...], data_dir: Path, once: bool, timeout: float | None
     Starts a control plane of its own, and runs until Ctrl-C. Objects stay in the data directory
     from one run to the next, also when they have left the files.
     """
-    data_dir = data_dir.expanduser().absolute()
+    data_dir = data_dir.absolute()
     documents = read_manifests(paths, skip=data_dir)
 
     # Imported late, so that a fault in a manifest is reported without this wait.

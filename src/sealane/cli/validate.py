@@ -6,12 +6,13 @@ from typing import Any
 
 import click
 
+from sealane.base.words import count
 from sealane.cli.exits import Failure
 from sealane.cli.manifests import read_manifests, refusal
 from sealane.cli.offline import Offline, Rendered, options, session
-from sealane.cli.offline_fleet import check_fleet
+from sealane.cli.offline.fleet import check_fleet
 from sealane.cli.render import renderer_of
-from sealane.cli.text import count, note
+from sealane.cli.text import note
 
 
 @click.command()
@@ -47,4 +48,6 @@ async def _render_all(offline: Offline) -> list[Rendered]:
                 note(f"{name}: there is no age key, so encrypted values are not checked")
         else:
             note(f"{name}: not rendered, as it is in no git checkout; give --source-dir")
+    if offline.source_name and not any(map(offline.selects, filter(renderer_of, offline.given))):
+        note(f"no ManifestSet uses the source {offline.source_name}, so nothing was rendered")
     return results

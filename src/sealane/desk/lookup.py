@@ -1,12 +1,11 @@
 """Finds the object that a person named, or says what they may have meant."""
 
 import contextlib
-import difflib
 
 from sealane.api.kinds import Kind
 from sealane.api.model import Json
 from sealane.base.errors import SealaneError
-from sealane.base.words import some
+from sealane.base.words import some, suggest
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError, NotFound
 from sealane.kube.resources import Resource
@@ -23,17 +22,17 @@ async def absence(client: KubeClient, kind: Kind, namespace: str, name: str) -> 
     message = f"there is no {kind.kind}/{name} in namespace {namespace}"
     with contextlib.suppress(ApiError):
         try:
-            names = [each for _, each in await names_of(client, kind, namespace)]
+            names = [each for _, each in await _names(client, kind, namespace)]
         except NotFound:
             return f"the cluster lacks the CRD of {kind.kind}: run `sealane install`"
-        if near := difflib.get_close_matches(name[:300], names, n=1):
-            return f"{message}; did you mean {near[0]}?"
-        if homes := [home for home, each in await names_of(client, kind, "") if each == name]:
+        if near := suggest(name, names):
+            return message + near
+        if homes := [home for home, each in await _names(client, kind, "") if each == name]:
             return f"{message}; there is one in {some(homes)}, so try -n {homes[0]}"
     return message
 
 
-async def names_of(client: KubeClient, kind: Kind, namespace: str) -> list[tuple[str, str]]:
+async def _names(client: KubeClient, kind: Kind, namespace: str) -> list[tuple[str, str]]:
     """Each object's namespace and name."""
     pages = client.pages(Resource.of(kind), namespace, metadata_only=True)
     found = [item["metadata"] async for page in pages for item in page["items"]]

@@ -6,12 +6,14 @@ import time
 from collections.abc import AsyncIterator, Callable
 
 from sealane.api import requests
-from sealane.api.kinds import DEPLOYABLES, GIT_SOURCE, find_kind
+from sealane.api.kinds import DEPLOYABLES, GIT_SOURCE
 from sealane.api.model import Json
 from sealane.api.summary import summarize
+from sealane.base.words import suggest
+from sealane.desk.objects import annotate, patch, reread
 from sealane.desk.plans import waiting_plan
 from sealane.desk.why import source_of
-from sealane.fleet.steering.refusals import Refused, nearest
+from sealane.fleet.steering.refusals import Refused
 from sealane.kube.client import KubeClient
 from sealane.kube.discovery import Discovery
 from sealane.kube.errors import ApiError
@@ -46,7 +48,7 @@ async def sync(client: KubeClient, obj: Json) -> Json:
 
 async def request(client: KubeClient, obj: Json, *, urgent: bool = False) -> Json:
     mark = secrets.token_hex(8)
-    return await _annotate(
+    return await annotate(
         client, obj, {requests.SEALANE: mark, requests.URGENT: mark if urgent else None}
     )
 
@@ -66,8 +68,8 @@ async def poll_source(client: KubeClient, obj: Json, patience: float | None) -> 
                 return f"there is no {key} in namespace {key.namespace}"
             if (source.get("spec") or {}).get("suspend"):
                 return f"{key} is suspended"
-            patch = {"metadata": {"annotations": {note: mark}}}
-            source = await client.patch(resource, *key[1:], patch)
+            asking = {"metadata": {"annotations": {note: mark}}}
+            source = await client.patch(resource, *key[1:], asking)
             while not _has_answered(source, note):
                 await asyncio.sleep(_POLL)
                 source = await client.get(resource, *key[1:])
@@ -121,7 +123,7 @@ async def set_suspended(client: KubeClient, obj: Json, suspended: bool) -> Json:
         raise Refused(f"for a Rollout, run `sealane rollout {verb} {key.name} -n {key.namespace}`")
     if key.kind not in SUSPENDABLE:
         raise Refused(f"a {key.kind} cannot be suspended; name one of", SUSPENDABLE)
-    return await _patch(client, obj, {}, {"spec": {"suspend": suspended or None}})
+    return await patch(client, obj, {"spec": {"suspend": suspended or None}})
 
 
 def run_of(obj: Json) -> str:
@@ -139,7 +141,7 @@ async def cancel(client: KubeClient, obj: Json) -> str:
     """Names the run that was seen, so a later one is spared. Returns its id."""
     if not (id := run_of(obj)):
         raise Refused(f"{key_of(obj)} has no run under way: it is {summarize(obj).state}")
-    await _annotate(client, obj, {requests.CANCEL: id})
+    await annotate(client, obj, {requests.CANCEL: id})
     return id
 
 
@@ -151,17 +153,17 @@ async def follow_run(client: KubeClient, obj: Json, id: str) -> Json:
     return {}
 
 
-def obstructions(obj: Json, id: str = "") -> dict[str, str]:
+def obstructions(obj: Json, id: str | None = None) -> dict[str, str]:
     """The description of each by its id, or of that one only. Refuses if there is none."""
     key = key_of(obj)
     if key.kind not in DEPLOYABLES:
         raise Refused(f"a {key.kind} has no locks; name one of", DEPLOYABLES)
     if not (found := _obstructions(obj)):
         raise Refused(f"the last run of {key} met no lock and nothing pending")
-    if id and id not in found:
-        hint = nearest(id, found) or f"; it has {', '.join(found)}"
+    if id is not None and id not in found:
+        hint = suggest(id, found) or f"; it has {', '.join(found)}"
         raise Refused(f"{key} has no lock or pending operation {id}{hint}")
-    return {id: found[id]} if id else found
+    return found if id is None else {id: found[id]}
 
 
 def _obstructions(obj: Json) -> dict[str, str]:
@@ -178,7 +180,7 @@ async def unlock(client: KubeClient, obj: Json, id: str) -> None:
     if again := obj["status"].get("handledUnlock") == id:
         # The annotation cannot be set anew, so another try needs a run of its own.
         notes[requests.SEALANE] = secrets.token_hex(8)
-    await _annotate(client, obj, notes)
+    await annotate(client, obj, notes)
     async for fresh in _looks(client, obj):
         status, summary = fresh["status"], summarize(fresh)
         answered = _has_answered(fresh, requests.SEALANE) or not again
@@ -207,24 +209,7 @@ async def _failed_unlocks(client: KubeClient, obj: Json, id: str) -> int:
 
 
 async def _looks(client: KubeClient, obj: Json) -> AsyncIterator[Json]:
-    """The object again and again, until it is gone. A later one of the same name is another."""
-    while fresh := await client.find(_resource(obj), *key_of(obj)[1:]):
-        if fresh["metadata"]["uid"] != obj["metadata"]["uid"]:
-            return
+    """The object again and again, until it is gone."""
+    while fresh := await reread(client, obj):
         yield fresh
         await asyncio.sleep(_POLL)
-
-
-async def _annotate(client: KubeClient, obj: Json, notes: Json) -> Json:
-    return await _patch(client, obj, {"annotations": notes}, {})
-
-
-async def _patch(client: KubeClient, obj: Json, metadata: Json, rest: Json) -> Json:
-    patch = {"metadata": metadata | {"uid": obj["metadata"]["uid"]}} | rest
-    return await client.patch(_resource(obj), *key_of(obj)[1:], patch)
-
-
-def _resource(obj: Json) -> Resource:
-    kind = find_kind(obj["kind"])
-    assert kind
-    return Resource.of(kind)

@@ -11,6 +11,7 @@ from sealane.api.model import Json
 from sealane.api.plan import APPROVE, ASK, Plan
 from sealane.api.summary import is_current, is_deleting, summarize
 from sealane.desk.lookup import require
+from sealane.desk.objects import annotate, reread
 from sealane.fleet.steering.refusals import Refused
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import Conflict, NotFound
@@ -80,14 +81,14 @@ async def choose(client: KubeClient, obj: Json, id: str = "") -> list[tuple[Json
 async def approve(client: KubeClient, obj: Json, id: str) -> Json:
     """Writes only over a version of the object on which that very plan waits."""
     for _ in range(_TRIES):
-        fresh = await _reread(client, obj)
+        fresh = await reread(client, obj)
         plan = waiting_plan(fresh) if fresh else None
         if not (fresh and plan and plan.id == id):
             now = f"plan {plan.id} has taken its place; look at that" if plan else "nothing does"
             raise Refused(f"{key_of(obj)} was not approved: plan {id} no longer waits, and {now}")
         with contextlib.suppress(Conflict, NotFound):
             version = fresh["metadata"]["resourceVersion"]
-            return await _annotate(client, obj, {APPROVE: id}, resourceVersion=version)
+            return await annotate(client, obj, {APPROVE: id}, resourceVersion=version)
     raise Refused(f"{key_of(obj)} was not approved, as it keeps changing; try again")
 
 
@@ -104,9 +105,9 @@ async def ask(client: KubeClient, obj: Json) -> tuple[Json, Plan]:
             return obj, answer
         if must_ask or (answered and not answer) or not _note(obj, ASK):
             must_ask = False
-            await _annotate(client, obj, {ASK: secrets.token_hex(8)})
+            await annotate(client, obj, {ASK: secrets.token_hex(8)})
         await asyncio.sleep(_POLL)
-        if (fresh := await _reread(client, obj)) is None:
+        if (fresh := await reread(client, obj)) is None:
             raise Refused(f"{key} was deleted before it made a plan")
         obj = fresh
     return obj, plan
@@ -115,7 +116,7 @@ async def ask(client: KubeClient, obj: Json) -> tuple[Json, Plan]:
 async def follow(client: KubeClient, obj: Json, plan: Plan, tell: Callable[[Json], None]) -> str:
     """How an approved plan ended, if well. `tell` gets each look at the object."""
     key = key_of(obj)
-    while fresh := await _reread(client, obj):
+    while fresh := await reread(client, obj):
         waiting, summary = waiting_plan(fresh), summarize(fresh)
         if waiting and waiting.id != plan.id:
             raise Refused(
@@ -132,18 +133,6 @@ async def follow(client: KubeClient, obj: Json, plan: Plan, tell: Callable[[Json
     if plan.action != "Destroy":
         raise Refused(f"{key} was deleted")
     return f"{key} is gone"
-
-
-async def _reread(client: KubeClient, obj: Json) -> Json | None:
-    """A later object of the same name is another."""
-    key = key_of(obj)
-    fresh = await client.find(Resource.of(DEPLOYABLES[key.kind]), key.namespace, key.name)
-    return fresh if fresh and fresh["metadata"]["uid"] == obj["metadata"]["uid"] else None
-
-
-async def _annotate(client: KubeClient, obj: Json, notes: dict[str, str], **metadata: str) -> Json:
-    key, patch = key_of(obj), {"metadata": {"annotations": notes, **metadata}}
-    return await client.patch(Resource.of(DEPLOYABLES[key.kind]), key.namespace, key.name, patch)
 
 
 def _note(obj: Json, name: str) -> str:

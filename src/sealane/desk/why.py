@@ -9,18 +9,17 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from sealane.api import references
-from sealane.api.fleet_release import RELEASE_LABEL, child_name
-from sealane.api.kinds import DEPLOYABLES, KINDS
+from sealane.api.fleet_release import child_name
+from sealane.api.kinds import DEPLOYABLES
 from sealane.api.model import Json
 from sealane.api.plan import DRIFTED
 from sealane.api.summary import is_current, is_deleting, summarize, true_condition
+from sealane.desk.cures import NAME, NAMED_CLUSTER, cluster_of, cure_of, reason_of
 from sealane.kube.resources import Key, key_of
 
 Objects = Mapping[Key, Json]
-_NAME = r"[a-z0-9](?:[-a-z0-9.]*[a-z0-9])?"
-_NAMED = re.compile(rf"\b([A-Z][A-Za-z]+)[/ ](?=({_NAME}))")
-_CLUSTER = re.compile(rf"\bcluster ({_NAME})")
-_EARLIER = re.compile(rf"({_NAME}) (?:must leave|must pass|is FAILED|is CANCELLED)")
+_NAMED = re.compile(rf"\b([A-Z][A-Za-z]+)[/ ](?=({NAME}))")
+_EARLIER = re.compile(rf"({NAME}) (?:must leave|must pass|is FAILED|is CANCELLED)")
 _VALUES = ("ConfigMap", "Secret")
 _FIELDS = {
     "clusterRef": "Cluster",
@@ -54,7 +53,7 @@ def explain(objects: Objects, key: Key) -> Explanation:
         found.steps.append(Step(key, _state(obj)))
         causes = (c for c in _causes(objects, obj) if c not in seen and c in objects)
         if (cause := next((c for c in causes if _is_unwell(objects[c])), None)) is None:
-            found.cure = _cure(obj)
+            found.cure = cure_of(obj)
             return found
         seen.add(key := cause)
 
@@ -101,11 +100,6 @@ def _is_unwell(obj: Json) -> bool:
     return not summarize(obj).ready
 
 
-def _reason(obj: Json) -> str:
-    flag = true_condition(obj, "Stalled") or true_condition(obj, "Reconciling") or {}
-    return str(flag.get("reason", ""))
-
-
 def _state(obj: Json) -> str:
     summary, status = summarize(obj), obj.get("status") or {}
     if summary.state == "Suspended":
@@ -126,7 +120,7 @@ def _state(obj: Json) -> str:
 def _causes(objects: Objects, obj: Json) -> Iterator[Key]:
     """The likeliest first. One that is unwell but holds nothing up is not among them."""
     summary, (kind, namespace, name) = summarize(obj), key_of(obj)
-    status, reason = obj.get("status") or {}, _reason(obj)
+    status, reason = obj.get("status") or {}, reason_of(obj)
     if summary.state == "Suspended" or not is_current(obj) or reason == "DependencyCycle":
         return
     if kind == "Rollout":
@@ -140,7 +134,7 @@ def _causes(objects: Objects, obj: Json) -> Iterator[Key]:
         return
     if kind == "FleetRelease":
         yield Key("Rollout", namespace, summary.message.partition(":")[0])
-        if cluster := _CLUSTER.match(summary.message):
+        if cluster := NAMED_CLUSTER.match(summary.message):
             yield Key(obj["spec"]["template"]["kind"], namespace, child_name(name, cluster[1]))
             yield Key("Cluster", namespace, cluster[1])
     declared = {(need.kind, need.name): need for need in needs(obj)}
@@ -160,7 +154,7 @@ def _of_rollout(objects: Objects, obj: Json) -> Iterator[Key]:
     namespace, spec, status = key_of(obj).namespace, obj["spec"], obj.get("status") or {}
     wait, release = status.get("waitingFor", {}), spec.get("releaseRef", {}).get("name", "")
     reason, message = wait.get("reason", ""), wait.get("message") or status.get("message", "")
-    cluster = _cluster_of(status)
+    cluster = cluster_of(status)
     if reason in _GATES or (not reason and status.get("state") in ("COMPLETED", "CANCELLED")):
         return
     if reason == "Paused":
@@ -185,125 +179,6 @@ def _of_rollout(objects: Objects, obj: Json) -> Iterator[Key]:
             yield from (need for need in needs(objects[member]) if need.kind in DEPLOYABLES)
 
 
-def _cluster_of(status: Json) -> str:
-    """The first cluster that a rollout waits for, or failed on."""
-    message = status.get("waitingFor", {}).get("message") or status.get("message", "")
-    failures = (
-        each["cluster"] for stage in status.get("stages", ()) for each in stage.get("failures", ())
-    )
-    named = _CLUSTER.search(message)
-    return named[1] if named else str(next(failures, ""))
-
-
 def _writers(objects: Objects, value: Key) -> Iterator[Key]:
     near = (key for key in objects if key.namespace == value.namespace)
     return (key for key in near if (value.kind, value.name) in references.writes(objects[key]))
-
-
-def _cure(obj: Json) -> str:
-    summary, key, status = summarize(obj), key_of(obj), obj.get("status") or {}
-    at, reason = f"{key} -n {key.namespace}", _reason(obj)
-    edit = f"in your files, or with `kubectl edit {_for_kubectl(obj)}`"
-    if summary.state == "Suspended":
-        return f"Run `sealane resume {at}`."
-    if not is_current(obj):
-        return "If this lasts, no operator acts on it. Run `sealane doctor`."
-    if key.kind == "Rollout":
-        return _rollout_cure(obj)
-    if summary.ready:
-        if true_condition(obj, "UpgradesBlocked"):
-            return f"Mend what it names, {edit}."
-        drifted = f"See what differs with `sealane diff {at}`. `sealane sync {at}` puts it back."
-        return drifted if true_condition(obj, DRIFTED) else ""
-    if status.get("plan", {}).get("waiting"):
-        return f"Run `sealane approve {at}`."
-    if "run" in status:
-        return f"Follow it with `sealane logs -f {at}`, or stop it with `sealane cancel {at}`."
-    if status.get("obstructions"):
-        return f"If nothing else is at work on it, run `sealane unlock {at}`."
-    if reason == "RunCancelled":
-        return f"Push a fix, or run it again with `sealane sync {at}`."
-    if reason == "DependencyCycle":
-        return f"Remove one of these dependencies, {edit}."
-    if reason == "DependentsRemain":
-        return "Delete what depends on it, or remove the dependency there."
-    if reason == "ReferenceNotFound" or (
-        summary.state == "Waiting" and "does not exist" in summary.message
-    ):
-        return f"Create what is missing, or correct its name, {edit}."
-    if summary.state in ("Running", "Deleting", "Waiting", "Pending"):
-        return f"Wait for it with `sealane get {at} --watch`."
-    return _fault_cure(obj, edit)
-
-
-def _fault_cure(obj: Json, edit: str) -> str:
-    key, status = key_of(obj), obj["status"]
-    at, where = f"{key} -n {key.namespace}", f"-n {key.namespace}"
-    read = f"Read `sealane logs {at}`. " if status.get("failures") else ""
-    if release := (obj["metadata"].get("labels") or {}).get(RELEASE_LABEL):
-        undo = f"sealane rollout undo {release} {where}"
-        return f"{read}Push a fix, try again with `sealane sync {at}`, or go back with `{undo}`."
-    if read:
-        return f"{read}Push a fix, or mend the cause and run `sealane sync {at}`."
-    if key.kind == "FleetRelease" and _reason(obj) in ("RolloutFailed", "RolloutCancelled"):
-        return f"Push a fix, or try again with `sealane rollout start {key.name} {where}`."
-    if summarize(obj).state == "Stalled":
-        return f"It waits for a change. Mend what it names, {edit}."
-    if key.kind in ("FleetRelease", "RolloutSequence"):
-        return "Mend what it names. It is tried again by itself."
-    check = {
-        "GitSource": "Check its URL, ref and login. ",
-        "Cluster": "Check its kubeconfig, and that its API server is up. ",
-    }.get(key.kind, "")
-    return f"{check}It is tried again by itself, or at once by `sealane sync {at}`."
-
-
-def _rollout_cure(obj: Json) -> str:
-    (_, namespace, name), spec, status = key_of(obj), obj["spec"], obj["status"]
-    wait, cluster = status.get("waitingFor", {}), _cluster_of(status)
-    reason, again = wait.get("reason", ""), _start_again(obj)
-
-    def order(verb: str, flags: str = "") -> str:
-        return f"`sealane rollout {verb} {name} -n {namespace}{flags}`"
-
-    stage = f" --stage {status['currentStage']}" if status.get("currentStage") else ""
-    skip, follow = order("complete-stage", stage), order("status", " --wait")
-    if status.get("stateReason") == "Superseded":
-        return f"A later rollout carries its change. See `sealane rollout status -n {namespace}`."
-    if not reason and status.get("state") in ("COMPLETED", "FAILED", "CANCELLED"):
-        retry = f"Mend the cause, and push the fix or try again with `{again}`."
-        return "" if status["state"] == "COMPLETED" else retry
-    hurry = f"{again} --supersede --ignore-maintenance --reason urgent"
-    cures = {
-        "Approval": f"Run {order('approve', stage)}.",
-        "Paused": f"Run {order('resume')}.",
-        "Soak": f"Wait until {wait.get('until', 'it ends')}, or cut it short with {skip}.",
-        "Maintenance": f"Wait for the window. For an urgent fix, run `{hurry}`.",
-        "EmptyStage": f"Give the stage a cluster, or pass it with {skip}.",
-    }
-    if reason == "Cluster" and re.match(rf"cluster {_NAME}: check ", wait["message"]):
-        return f"Mend what the check measures, or leave the stage without it by {skip}."
-    if reason == "Preflight" and wait.get("needsPerson"):
-        return f"Move off those API versions, or run {order('approve', f' --waive {cluster}')}."
-    if reason == "Cluster" and "versionUpgrade" in spec:
-        reads = f"What provisions {cluster} must read ConfigMap {cluster}-versions."
-        return f"{reads} If it does, follow it with {follow}."
-    if wait.get("needsPerson") and reason not in cures:
-        return f"Do as it says, or end it with {order('cancel')}."
-    return cures.get(reason, f"Follow it with {follow}.")
-
-
-def _start_again(rollout: Json) -> str:
-    spec, where = rollout["spec"], f"-n {key_of(rollout).namespace}"
-    if upgrade := spec.get("versionUpgrade"):
-        part = "--nodes" if upgrade["type"] == "TYPE_NODE_POOL" else "--control-plane"
-        version = re.sub(r"[^-+.\w]", "", upgrade["desiredVersion"])
-        return f"sealane rollout start {spec['sequenceRef']['name']} {where} {part} {version}"
-    return f"sealane rollout start {spec['releaseRef']['name']} {where}"
-
-
-def _for_kubectl(obj: Json) -> str:
-    """With its group, since other projects have a Cluster and a Rollout too."""
-    key = key_of(obj)
-    kind = next(kind for kind in KINDS if kind.kind == key.kind)
-    return f"{kind.crd_name}/{key.name} -n {key.namespace}"

@@ -15,6 +15,7 @@ import orjson
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from sealane.api.kinds import DEPLOYABLES
 from sealane.base.errors import SealaneError
 from sealane.desk import orders, plans
 from sealane.desk.logs import read_logs
@@ -166,7 +167,7 @@ async def act(request: web.Request) -> web.Response:
         if verb in by_verb:
             edits = await steering.steer(store.client, key.namespace, str(key), by_verb[verb])
             return _json({"done": "; ".join(str(edit) for edit, _ in edits)})
-    elif verb == "approve":
+    elif verb == "approve" and key.kind in DEPLOYABLES:
         await plans.approve(store.client, obj, shown.get("what", ""))
         return _json({"done": f"{key} approved"})
     elif verb == "sync":

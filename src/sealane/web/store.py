@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from sealane.api.kinds import KINDS
 from sealane.api.model import Json
 from sealane.base.errors import SealaneError
+from sealane.base.sharing import Recent
 from sealane.fleet.views import Views
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError, NotFound
@@ -34,7 +35,7 @@ class Store:
         """Why the API server does not answer, while it does not."""
         self._informers = [Informer(client, Resource.of(kind), namespaces) for kind in KINDS]
         self._changed = asyncio.Event()
-        self._subjects: dict[str, str] = {}
+        self._subjects: Recent[str, str] = Recent(_SUBJECTS_KEPT)
         for informer in self._informers:
             informer.listeners.append(self.take)
 
@@ -74,7 +75,7 @@ class Store:
 
     def subject(self, revision: str) -> str:
         """Of a commit that a source has been at since we started."""
-        return self._subjects.get(hash_of(revision), "")
+        return self._subjects.get(hash_of(revision)) or ""
 
     def take(self, change: Change) -> None:
         self.views.replace(change.old, change.new)
@@ -86,10 +87,7 @@ class Store:
 
     def _keep_subject(self, artifact: Json) -> None:
         if artifact.get("message") and (commit := hash_of(artifact.get("revision", ""))):
-            self._subjects.pop(commit, None)
-            self._subjects[commit] = artifact["message"]
-            if len(self._subjects) > _SUBJECTS_KEPT:
-                del self._subjects[next(iter(self._subjects))]
+            self._subjects.put(commit, artifact["message"])
 
     def _tell(self) -> None:
         self.version += 1

@@ -31,6 +31,7 @@ from sealane.delivery.shared import Shared
 from sealane.desk import plans
 from sealane.kube.resources import Key, key_of
 from sealane.operator.engines import make_engines
+from sealane.operator.installation.values import DEFAULT_NAMESPACE
 from sealane.operator.settings import Settings
 from sealane.runtime.reader import MissingReference
 from sealane.runtime.subject import explain
@@ -123,7 +124,7 @@ async def _fingerprints(client: ReadOnlyClient, given: str | None, namespace: st
         except SealaneError:
             why = f"--operator-namespace: you can read no fingerprint key in {given}"
             raise SealaneError(f"{why}; correct it, or leave it out") from None
-    for place in dict.fromkeys((namespace, client.connection.namespace)):
+    for place in dict.fromkeys((namespace, client.connection.namespace, DEFAULT_NAMESPACE)):
         with contextlib.suppress(SealaneError):
             return await Fingerprints.load(client, place)
     return Fingerprints(secrets.token_bytes(32))

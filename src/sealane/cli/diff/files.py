@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sealane.api.kinds import KINDS
 from sealane.api.model import Json
+from sealane.base.errors import TerminalError
 from sealane.cli.manifests import (
     check_object,
     describe,
@@ -18,10 +19,10 @@ from sealane.cli.manifests import (
     refusal,
     repeats,
 )
-from sealane.engines.manifests.sops_files import holds_ciphertext
+from sealane.cli.offline import written_data
 from sealane.kube.documents import Document, scan_documents
 from sealane.kube.resources import Key, group_of
-from sealane.runtime.values import Data, data_of
+from sealane.runtime.values import Data
 
 _OURS = {kind.kind: kind for kind in KINDS}
 _GROUPS = {kind.group for kind in KINDS}
@@ -102,10 +103,6 @@ def _data(body: Json) -> Data | None:
     if body["apiVersion"] != "v1" or body["kind"] not in ("ConfigMap", "Secret"):
         return None
     try:
-        data = {**data_of(body), **(body.get("stringData") or {})}
-    except (AttributeError, TypeError, ValueError):
+        return written_data(body)
+    except TerminalError:
         return None
-    readable = all(isinstance(value, str | None) for value in data.values())
-    if not readable or holds_ciphertext(body):
-        return None
-    return {key: value or "" for key, value in data.items()}

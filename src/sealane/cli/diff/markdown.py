@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from sealane.base.words import count
 from sealane.cli.diff.report import Report, lines_of, tally
-from sealane.cli.text import count
 
 MAX_BYTES = 60_000
 """GitHub takes 65,536 characters in a comment."""

@@ -8,8 +8,9 @@ import click
 
 from sealane.api.model import Json
 from sealane.api.plan import Changes, DriftReport, Plan, PlannedField
+from sealane.base.words import count
 from sealane.cli.states import drift_of
-from sealane.cli.text import count, one_line, printable, short_revision
+from sealane.cli.text import one_line, printable, short_revision
 from sealane.kube.resources import Key, key_of
 
 _MARKS = {

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from sealane.base.errors import SealaneError
+from sealane.base.words import count
 from sealane.cli.cluster import ClusterChoice, cluster_options
 from sealane.cli.doctor.access import check_crds, check_rights
 from sealane.cli.doctor.finding import Finding
@@ -16,7 +17,7 @@ from sealane.cli.doctor.operator import check_objects, check_operator
 from sealane.cli.doctor.tools import check_tools
 from sealane.cli.exits import Failure
 from sealane.cli.output import serialize
-from sealane.cli.text import columns, count
+from sealane.cli.text import columns
 from sealane.kube.client import KubeClient
 
 _TIMEOUT_SECONDS = 15

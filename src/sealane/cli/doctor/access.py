@@ -11,9 +11,10 @@ from sealane.kube.client import KubeClient
 from sealane.kube.discovery import Discovery
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import CRDS
-from sealane.operator.crds import objection
+from sealane.operator.crds import APPLY_CRDS, objection
+from sealane.operator.installation.common import GATED
 
-_APPLY = "run `sealane crds | kubectl apply --server-side --force-conflicts -f -`"
+_APPLY = f"run {APPLY_CRDS}"
 _OWNER = "app.kubernetes.io/part-of"
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 # What a right is called, the verbs that it takes, and the role that gives it.
@@ -74,7 +75,7 @@ def _schema(definition: Json, kind: Kind) -> Json:
 async def check_rights(client: KubeClient, namespace: str) -> list[Finding]:
     findings, held = [], []
     for right, verbs, role in _RIGHTS:
-        kinds = [k for k in KINDS if right != "approve" or k.deployable or k.kind == "Rollout"]
+        kinds = GATED if right == "approve" else KINDS
         asked = [(kind, verb) for kind in kinds for verb in verbs]
         answers = await asyncio.gather(*(_may(client, namespace, *each) for each in asked))
         denied = {kind.kind: None for (kind, _), may in zip(asked, answers, strict=True) if not may}

@@ -6,9 +6,8 @@ from datetime import datetime
 from sealane.api.kinds import KINDS, PROGRAM
 from sealane.api.model import Json
 from sealane.api.summary import is_current, true_condition
-from sealane.base.words import some
+from sealane.base.words import count, some
 from sealane.cli.doctor.finding import Finding
-from sealane.cli.text import count
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import PODS, Resource, key_of
@@ -91,10 +90,10 @@ async def check_objects(client: KubeClient, namespace: str, now: float) -> list[
     """The surest sign, since it needs few rights and shows a namespace that nobody watches."""
     kinds = (Resource.of(kind) for kind in KINDS if kind is not PROGRAM)
     lists = await asyncio.gather(*(_visible(client, each, namespace) for each in kinds))
-    if all(each is None for each in lists):
-        return []
     objects = [obj for each in lists for obj in each or []]
     where = f"in {namespace or 'any namespace'}"
+    if all(each is None for each in lists):
+        return [Finding("objects", "warning", f"none could be listed {where}", "try another -n")]
     if left := [key_of(obj) for obj in objects if _is_left(obj, now)]:
         message = f"no operator has looked at the last change to {some(left)}"
         cure = f"start one, see that it watches {left[0].namespace} and these kinds, or {_READ_LOG}"

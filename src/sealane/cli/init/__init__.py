@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -11,7 +12,7 @@ import click
 from sealane.cli.cluster import default_data_dir
 from sealane.cli.exits import Exit, Failure
 from sealane.cli.init import starter
-from sealane.cli.init.project import KINDS, Project, recognise
+from sealane.cli.init.project import KINDS, Project, namespaces_in, recognise
 from sealane.cli.init.repository import Repository, find_repository
 from sealane.cli.text import note, one_line
 
@@ -54,6 +55,8 @@ def init(directory: Path, kind: str | None, name: str | None, fleet: bool, local
     home = Path(os.path.relpath(repository.root / _HOME))
     own, shared = home / f"{name}.yaml", home / f"{_FLEET}.yaml"
     home.mkdir(exist_ok=True)
+    made = namespaces_in(home, starter.FLEET if fleet and not shared.exists() else "")
+    project = replace(project, namespaces=tuple(n for n in project.namespaces if n not in made))
     if not _create(own, starter.deployment(name, project, repository, fleet=fleet)):
         raise Failure(f"{own} exists; edit it, remove it, or give another --name", Exit.BAD_INPUT)
     click.echo(one_line(f"Wrote {own}: a {project.kind} that follows {repository.described}"))

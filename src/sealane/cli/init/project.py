@@ -50,6 +50,13 @@ def recognise(directory: Path, kind: str | None) -> Project:
     )
 
 
+def namespaces_in(directory: Path, text: str) -> set[str]:
+    """Those that the starters make already, since `up` refuses an object that is defined twice."""
+    contents = [*_contents(manifest_files([str(directory)], None, [])), text.encode()]
+    objects = (each.body for data in contents for each in scan_documents(data, "")[0])
+    return {each["metadata"]["name"] for each in objects if each["kind"] == "Namespace"}
+
+
 def _stack(directory: Path) -> Project | None:
     if not any((directory / name).is_file() for name in _PULUMI):
         return None

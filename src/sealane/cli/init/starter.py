@@ -4,6 +4,7 @@ import json
 import posixpath
 import re
 
+from sealane.api.kinds import find_kind
 from sealane.cli.init.project import Project
 from sealane.cli.init.repository import Repository
 from sealane.kube import yaml
@@ -45,11 +46,6 @@ spec:
       maxConcurrency: 1
       # requireApproval: true
 {_CLUSTERS}"""
-_API_VERSIONS = {
-    "Stack": "pulumi.com/v1",
-    "CloudFormationStack": "cloudformation.contrib.fluxcd.io/v1alpha1",
-    "Namespace": "v1",
-}
 
 
 def deployment(name: str, project: Project, repository: Repository, *, fleet: bool) -> str:
@@ -113,8 +109,9 @@ def _release(name: str, project: Project, spec: list[str]) -> str:
 
 
 def _document(kind: str, name: str, spec: list[str]) -> str:
+    ours = find_kind(kind)
     lines = [
-        f"apiVersion: {_API_VERSIONS.get(kind, 'sealane.dev/v1')}",
+        f"apiVersion: {ours.api_version if ours else 'v1'}",
         f"kind: {kind}",
         f"metadata: {{name: {_text(name)}}}",
         *(["spec:"] if spec else []),

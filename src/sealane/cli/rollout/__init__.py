@@ -2,8 +2,8 @@
 
 import click
 
+from sealane.base.words import suggest
 from sealane.cli.rollout import importing, orders, plan, prune, start, status
-from sealane.cli.text import suggest
 
 
 class _Group(click.Group):

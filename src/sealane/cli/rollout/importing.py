@@ -9,11 +9,12 @@ import click
 from sealane.api.kinds import ROLLOUT_SEQUENCE
 from sealane.api.model import Json
 from sealane.api.rollout_sequence import UpgradeType
+from sealane.base.words import count, suggest
 from sealane.cli.exits import Exit, Failure
 from sealane.cli.manifests import read_file
-from sealane.cli.offline_fleet import check_sequence
+from sealane.cli.offline.fleet import check_sequence
 from sealane.cli.output import serialize, serialize_objects
-from sealane.cli.text import count, note, one_line, suggest
+from sealane.cli.text import note, one_line
 from sealane.kube.documents import DocumentError, read_values
 
 _FULL_NAME = re.compile(r"projects/([^/]+)/locations/[^/]+/rolloutSequences/([^/]+)")
@@ -62,6 +63,8 @@ def import_(file: str, namespace: str | None, name: str | None, output: str) -> 
         sources = list(_unpack(read_values(read_file(file), where)))
     except DocumentError as error:
         raise _refusal(error.problems) from None
+    except OSError as error:
+        raise _refusal([f"{where}: {error.strerror}"]) from None
     if not sources:
         raise Failure(f"there is no sequence in {where}", Exit.BAD_INPUT)
     manifests: list[Json] = []

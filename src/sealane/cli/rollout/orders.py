@@ -6,7 +6,7 @@ from functools import partial
 import click
 
 from sealane.cli.exits import Exit, Failure
-from sealane.cli.options import seconds
+from sealane.cli.options import waiting
 from sealane.cli.rollout.session import Session, in_session
 from sealane.cli.rollout.status import wait_for_end
 from sealane.cli.rollout.view import headline
@@ -78,12 +78,11 @@ async def complete_stage(session: Session, stage: str | None) -> None:
 
 @click.command()
 @click.argument("target")
-@click.option("-w", "--wait", is_flag=True, help="Wait for the end. 0 means rolled back.")
-@click.option("--timeout", "limit", metavar="T", callback=seconds, help="Wait, for at most T.")
+@waiting("Wait for the end. 0 means rolled back.")
 @in_session
 async def undo(session: Session, wait: bool, limit: float | None) -> None:
     """Take the newest change back, to the last good revision."""
-    if not wait and limit is None:
+    if not wait:
         await _give(session, steering.undo)
         return
     done = await steering.steer(

@@ -7,9 +7,10 @@ import click
 
 from sealane.api.fleet_release import CLUSTER_NOTE
 from sealane.api.model import Json
+from sealane.base.words import count
 from sealane.cli.exits import Failure
 from sealane.cli.rollout.session import Session, in_session
-from sealane.cli.text import count, note
+from sealane.cli.text import note
 from sealane.fleet import steering
 from sealane.kube.resources import key_of
 
@@ -50,6 +51,8 @@ def _effect(child: Json) -> str:
 
 def _agrees(question: str) -> bool:
     """No answer is no. Asked on stderr, which leaves stdout to `-o`."""
+    if sys.stdin is None:
+        return False
     click.echo(f"{question} [y/N] ", err=True, nl=False)
     if sys.stdin.isatty():
         # asyncio's handler would only note a Ctrl-C, and go on waiting for the line.

@@ -10,10 +10,10 @@ from sealane.api.model import Json
 from sealane.api.summary import is_current, summarize
 from sealane.base.duration import format_duration
 from sealane.cli.exits import Exit, Failure
-from sealane.cli.options import seconds
+from sealane.cli.options import waiting
 from sealane.cli.rollout import view
 from sealane.cli.rollout.session import Session, in_session
-from sealane.cli.text import note
+from sealane.cli.text import Narrator
 from sealane.fleet.steering import (
     Scope,
     is_active,
@@ -31,13 +31,12 @@ _MISSES = 30
 
 @click.command()
 @click.argument("target", required=False)
-@click.option("-w", "--wait", is_flag=True, help="Wait for the end. 0 means completed.")
-@click.option("--timeout", "limit", metavar="T", callback=seconds, help="Wait, for at most T.")
+@waiting("Wait for the end. 0 means completed.")
 @in_session
 async def status(session: Session, wait: bool, limit: float | None) -> None:
     """Show how far rollouts have come, and what they wait for."""
     scope = await session.scope()
-    if not wait and limit is None:
+    if not wait:
         _show(session, scope, view.current(scope))
         return
     if not scope.releases and not scope.rollouts:
@@ -76,7 +75,7 @@ class _Watch:
         """Releases whose newest spec cannot become a rollout."""
         self.is_over = False
         self._chosen = False
-        self._said: dict[str, str] = {}
+        self._narrator = Narrator()
 
     async def run(self) -> None:
         pause, misses = _FIRST_PAUSE, 0
@@ -102,9 +101,7 @@ class _Watch:
         if self._chosen and all(map(_has_ended, self.rollouts)):
             return True
         for obj in self.rollouts or self.scope.releases:
-            if self._said.get(name_of(obj)) != (line := view.headline(obj)):
-                self._said[name_of(obj)] = line
-                note(line)
+            self._narrator.tell(name_of(obj), view.headline(obj))
         return False
 
     def _choose(self) -> None:

@@ -6,21 +6,23 @@ from typing import Any
 
 from sealane.api.cluster import ClusterSpec
 from sealane.api.fleet_release import FleetReleaseSpec
-from sealane.api.kinds import CLUSTER, DEPLOYABLES, FLEET_RELEASE, ROLLOUT, ROLLOUT_SEQUENCE, Kind
+from sealane.api.kinds import CLUSTER, DEPLOYABLES, FLEET_RELEASE, ROLLOUT, ROLLOUT_SEQUENCE
 from sealane.api.model import Json, Problem
 from sealane.api.rollout_sequence import ClusterSelector, RolloutSequenceSpec
 from sealane.base.errors import TerminalError
 from sealane.base.words import some
-from sealane.cli.manifests import describe
-from sealane.cli.offline_versions import check_offer, check_versions
+from sealane.cli.manifests import describe, home_of, is_a
+from sealane.cli.offline import named, neighbours
+from sealane.cli.offline.moulds import mould_of
+from sealane.cli.offline.versions import check_offer, check_versions
 from sealane.cli.refusals import find_path
 from sealane.cli.text import note
 from sealane.fleet.assignment import ClusterView, assign
 from sealane.fleet.cel import compile_selector, compile_test
-from sealane.fleet.children import Mould
 from sealane.fleet.maintenance import calendar_of
 from sealane.fleet.templating import MissingValue, Stencil, Variables, layered
 from sealane.kube.documents import Document
+from sealane.kube.resources import CONFIG_MAPS
 
 _REFERENCE = "${cluster."
 _TEMPLATE = ("spec", "template")
@@ -31,21 +33,17 @@ def check_fleet(documents: Sequence[Document]) -> list[str]:
     lines = []
     for document in documents:
         body = document.body
-        if _is(body, ROLLOUT_SEQUENCE):
-            name = body["spec"].get("availableVersionsFrom", {}).get("name", "")
-            listing = _named(_beside(documents, body), "ConfigMap", name)
+        if is_a(body, ROLLOUT_SEQUENCE):
+            name = (body["spec"].get("availableVersionsFrom") or {}).get("name", "")
+            listing = named(neighbours(documents, body), CONFIG_MAPS, name)
             lines += describe(document, check_sequence(body) + check_offer(body, listing))
-        elif _is(body, ROLLOUT):
+        elif is_a(body, ROLLOUT):
             lines += describe(document, check_versions(body))
-        elif _is(body, CLUSTER):
+        elif is_a(body, CLUSTER):
             lines += describe(document, _check_cluster(body) + check_versions(body))
-        elif _is(body, FLEET_RELEASE):
-            lines += describe(document, _check_release(body, _beside(documents, body)))
+        elif is_a(body, FLEET_RELEASE):
+            lines += describe(document, _check_release(body, neighbours(documents, body)))
     return lines
-
-
-def _beside(documents: Sequence[Document], body: Json) -> list[Json]:
-    return [each.body for each in documents if _namespace(each.body) == _namespace(body)]
 
 
 def check_sequence(body: Json) -> list[Problem]:
@@ -77,9 +75,7 @@ def _check_release(body: Json, beside: list[Json]) -> list[Problem]:
     with _noting(body, found):
         _compile(spec.cluster_selector, "spec.clusterSelector")
     with _noting(body, found):
-        stencil = Mould(
-            body["metadata"]["name"], spec.template, _freezer(spec.template.kind)
-        ).stencil
+        stencil = mould_of(body["metadata"]["name"], spec.template).stencil
     if found:
         return found
     clusters: dict[Problem, list[str]] = {}
@@ -104,20 +100,6 @@ def _check_release(body: Json, beside: list[Json]) -> list[Problem]:
     ]
 
 
-def _freezer(kind: str) -> Any:
-    """Only its class, which says all that checking a template needs. Engines are slow to import."""
-    from sealane.engines.cloudformation.freezer import CloudFormationFreezer
-    from sealane.engines.helm.freezer import HelmFreezer
-    from sealane.engines.manifests.freezer import ManifestFreezer
-    from sealane.engines.pulumi.freezer import StackFreezer
-
-    return {
-        "Stack": StackFreezer,
-        "CloudFormationStack": CloudFormationFreezer,
-        "ManifestSet": ManifestFreezer,
-    }.get(kind, HelmFreezer)
-
-
 def _check_child(name: str, spec: Any) -> list[Problem]:
     kind = DEPLOYABLES[name]
     head = {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {}}
@@ -140,24 +122,25 @@ def _is_certain(body: Json, problem: Problem) -> bool:
 
 def members(release: FleetReleaseSpec, beside: list[Json]) -> Iterator[tuple[Variables, bool]]:
     """Each given Cluster of the release, and whether all its values are known."""
-    found = _named(beside, ROLLOUT_SEQUENCE.kind, release.sequence_ref.name)
+    found = named(beside, ROLLOUT_SEQUENCE, release.sequence_ref.name)
     if found is None:
         return
     sequence = RolloutSequenceSpec.model_validate(found["spec"])
-    clusters = [
-        ClusterView(each | {"metadata": each["metadata"] | {"namespace": _namespace(each)}})
-        for each in beside
-        if _is(each, CLUSTER)
-    ]
+    clusters = [ClusterView(_as_stored(each)) for each in beside if is_a(each, CLUSTER)]
     try:
         placed = assign(sequence, clusters).narrowed(release.cluster_selector)
     except TerminalError:
         return  # A faulty selector is reported where it is written.
     for cluster, stage in placed:
-        maps = [_named(beside, "ConfigMap", each.name) for each in cluster.spec.values_from]
-        data = [each.get("data") or {} for each in maps if each]
+        maps = [named(beside, CONFIG_MAPS, each.name) for each in cluster.spec.values_from]
+        data = [{k: v or "" for k, v in (m.get("data") or {}).items()} for m in maps if m]
         values = layered(sequence.values, sequence.stages[stage].values, *data, cluster.spec.values)
         yield Variables(cluster.name, cluster.labels, values), all(maps)
+
+
+def _as_stored(body: Json) -> Json:
+    labels = {key: value or "" for key, value in (body["metadata"].get("labels") or {}).items()}
+    return body | {"metadata": body["metadata"] | {"namespace": home_of(body), "labels": labels}}
 
 
 def _compile(selector: ClusterSelector | None, field: str) -> None:
@@ -177,15 +160,3 @@ def _noting(body: Json, found: list[Problem]) -> Iterator[None]:
 
 def _cluster_spec(body: Json) -> ClusterSpec:
     return ClusterSpec.model_validate(body.get("spec") or {})
-
-
-def _is(body: Json, kind: Kind) -> bool:
-    return (body["apiVersion"], body["kind"]) == (kind.api_version, kind.kind)
-
-
-def _named(bodies: list[Json], kind: str, name: str) -> Json | None:
-    return next((b for b in bodies if (b["kind"], b["metadata"]["name"]) == (kind, name)), None)
-
-
-def _namespace(body: Json) -> str:
-    return str(body["metadata"].get("namespace") or "default")

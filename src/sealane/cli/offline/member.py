@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
 
 from sealane.api import references
 from sealane.api.fleet_release import CLUSTER_NOTE, RELEASE_LABEL, FleetReleaseSpec, child_name
@@ -18,16 +16,17 @@ from sealane.api.kinds import (
 from sealane.api.model import Json
 from sealane.api.rollout import ClusterValues, Frozen
 from sealane.base.errors import TerminalError
+from sealane.base.words import suggest
 from sealane.cli.cluster import ClusterChoice
 from sealane.cli.exits import Exit, Failure
-from sealane.cli.manifests import read_manifests
-from sealane.cli.offline import Offline, Rendered
-from sealane.cli.offline_fleet import members
-from sealane.cli.offline_sets import render_set
+from sealane.cli.manifests import home_of, is_a, read_manifests
+from sealane.cli.offline import Offline, Rendered, neighbours
+from sealane.cli.offline.fleet import members
+from sealane.cli.offline.moulds import mould_of
+from sealane.cli.offline.sets import render_set
 from sealane.cli.targets import parse_named
-from sealane.cli.text import note, suggest
+from sealane.cli.text import note
 from sealane.desk.lookup import require
-from sealane.fleet.children import Mould
 from sealane.fleet.templating import Variables
 from sealane.kube.client import KubeClient
 from sealane.kube.documents import Document
@@ -46,15 +45,15 @@ async def from_files(
 ) -> list[Rendered]:
     offline.given = read_manifests(paths)
     bodies, where = [each.body for each in offline.given], ", ".join(paths)
-    for kind, wanted in ((CLUSTER.kind, member), (FLEET_RELEASE.kind, name)):
-        names = [body["metadata"]["name"] for body in bodies if body["kind"] == kind]
+    for kind, wanted in ((CLUSTER, member), (FLEET_RELEASE, name)):
+        names = [body["metadata"]["name"] for body in bodies if is_a(body, kind)]
         if not names or (wanted and wanted not in names):
-            what = f"{kind}/{wanted}" if wanted else kind
+            what = f"{kind.kind}/{wanted}" if wanted else kind.kind
             raise Failure(f"{where} has no {what}{suggest(wanted or '', names)}", Exit.BAD_INPUT)
     releases = [
         each
         for each in offline.given
-        if each.body["kind"] == FLEET_RELEASE.kind and name in (None, each.body["metadata"]["name"])
+        if is_a(each.body, FLEET_RELEASE) and name in (None, each.body["metadata"]["name"])
     ]
     children = [child for each in releases if (child := _child(offline, each, member))]
     if not children:
@@ -101,16 +100,11 @@ async def _read(client: KubeClient, namespace: str, named: list[tuple[str, str]]
 def _child(offline: Offline, release: Document, member: str) -> Document | None:
     """As a rollout would write it, less the pins that it adds."""
     metadata, spec = release.body["metadata"], FleetReleaseSpec.model_validate(release.body["spec"])
-    name, home = metadata["name"], metadata.get("namespace") or "default"
-    beside = [
-        each.body
-        for each in offline.given
-        if (each.body["metadata"].get("namespace") or "default") == home
-    ]
-    if not offline.find(ROLLOUT_SEQUENCE.kind, spec.sequence_ref.name, release):
+    name, home = metadata["name"], home_of(release.body)
+    if not offline.find(ROLLOUT_SEQUENCE, spec.sequence_ref.name, release):
         message = f"FleetRelease/{name} needs RolloutSequence/{spec.sequence_ref.name}; give it too"
         raise Failure(message, Exit.BAD_INPUT)
-    for variables, is_whole in members(spec, beside):
+    for variables, is_whole in members(spec, neighbours(offline.given, release.body)):
         if variables.name == member:
             if not is_whole:
                 note(f"Cluster/{member}: a ConfigMap in its valuesFrom is missing")
@@ -124,29 +118,9 @@ def _child(offline: Offline, release: Document, member: str) -> Document | None:
     return None
 
 
-def _drafting_freezer(kind: str) -> Any:
-    """Drafting reads no source, chart or cluster, so it gets none. Engines are slow to import."""
-    from sealane.engines.cloudformation.freezer import CloudFormationFreezer
-    from sealane.engines.helm.flavours import PlainRelease
-    from sealane.engines.helm.freezer import HelmFreezer
-    from sealane.engines.helm.ingress import IngressNginx
-    from sealane.engines.manifests.freezer import ManifestFreezer
-    from sealane.engines.pulumi.freezer import StackFreezer
-
-    unused: Any = SimpleNamespace(env={})
-    if kind == "Stack":
-        return StackFreezer(unused, unused)
-    if kind == "CloudFormationStack":
-        return CloudFormationFreezer(unused, "")
-    if kind == MANIFEST_SET.kind:
-        return ManifestFreezer(unused, unused)
-    flavour = PlainRelease() if kind == "ChartRelease" else IngressNginx(unused)
-    return HelmFreezer(flavour, unused, unused, unused, unused)
-
-
 def _filled(release: str, spec: FleetReleaseSpec, variables: Variables) -> Json:
     kind = DEPLOYABLES[spec.template.kind]
-    mould = Mould(release, spec.template, _drafting_freezer(kind.kind))
+    mould = mould_of(release, spec.template)
     own = ClusterValues(names=[], values=dict(variables.values), labels=dict(variables.labels))
     draft = mould.draft(variables.name, Frozen(template=spec.template), own)
     metadata = {

@@ -6,26 +6,24 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sealane.api import references
-from sealane.api.kinds import KINDS
+from sealane.api.kinds import CLUSTER, KINDS
 from sealane.api.manifest_set import ManifestSetSpec
 from sealane.api.model import Json, Problem
 from sealane.base.errors import TerminalError
 from sealane.cli.manifests import describe
-from sealane.cli.offline import Offline, Rendered
+from sealane.cli.offline import Offline, Rendered, neighbours, written_data
 from sealane.cli.text import note
 from sealane.cli.working_copy import WorkingCopy
 from sealane.engines.manifests import order
 from sealane.engines.manifests.decryption import age_keys_of
 from sealane.engines.manifests.ignored import parse_rules
 from sealane.engines.manifests.rendering import Recipe, Renderer, variables_of
-from sealane.engines.manifests.sops_files import holds_ciphertext
 from sealane.fleet.upgrades.model import COMPONENTS
 from sealane.fleet.upgrades.record import record_name
 from sealane.fleet.upgrades.versions import read_version
 from sealane.kube.documents import Document, DocumentError
 from sealane.kube.readiness import check_annotations
-from sealane.kube.resources import group_of
-from sealane.runtime.values import data_of
+from sealane.kube.resources import CONFIG_MAPS, SECRETS, group_of
 from sealane.sources.snapshot import clean_path
 from sealane.targets import desired
 from sealane.targets.inventory import CRD, ObjectId
@@ -57,7 +55,7 @@ async def render_set(offline: Offline, document: Document, source: WorkingCopy) 
         recipe = _recipe(offline, document, spec, source)
     except TerminalError as error:
         return Rendered(problems=describe(document, [Problem((), error.message)]))
-    cluster = offline.find("Cluster", spec.cluster_name, document) or {}
+    cluster = offline.find(CLUSTER, spec.cluster_name, document) or {}
     provider = ((cluster.get("spec") or {}).get("provider") or {}) | spec.provider.dump()
     if not spec.cluster_ref and not provider.get("kubeconfig") and not provider.get("namespace"):
         provider["namespace"] = document.body["metadata"].get("namespace")
@@ -109,38 +107,25 @@ def _recipe(
 
 def _writer_of(offline: Offline, kind: str, name: str, beside: Document) -> str:
     deployables = {(each.api_version, each.kind) for each in KINDS if each.deployable}
-    for body in (each.body for each in offline.given):
-        key = body["kind"], body["metadata"]["name"]
+    for body in neighbours(offline.given, beside.body):
         is_ours = (body["apiVersion"], body["kind"]) in deployables
-        if (
-            is_ours
-            and (kind, name) in references.writes(body)
-            and offline.find(*key, beside) is body
-        ):
-            return "/".join(key)
+        if is_ours and (kind, name) in references.writes(body):
+            return f"{body['kind']}/{body['metadata']['name']}"
     return ""
 
 
 def _first_versions(offline: Offline, name: str, beside: Document) -> Mapping[str, str] | None:
     """The operator makes `<cluster>-versions`, so it is in nobody's files."""
     cluster = name.removesuffix(record_name(""))
-    body = offline.find("Cluster", cluster, beside) if cluster != name else None
+    body = offline.find(CLUSTER, cluster, beside) if cluster != name else None
     version = read_version(((body or {}).get("spec") or {}).get("initialVersion"))
     return dict.fromkeys(COMPONENTS, version.text) if version else None
 
 
 def _data(offline: Offline, kind: str, name: str, beside: Document) -> Mapping[str, str] | None:
-    if (body := offline.find(kind, name, beside)) is None:
+    if (body := offline.find(SECRETS if kind == "Secret" else CONFIG_MAPS, name, beside)) is None:
         return _first_versions(offline, name, beside) if kind == "ConfigMap" else None
-    if holds_ciphertext(body):
-        raise TerminalError(f"{kind} {name} is encrypted; leave its file out, and use --set")
-    try:
-        data = {**data_of(body), **(body.get("stringData") or {})}
-    except (AttributeError, TypeError, ValueError):
-        raise TerminalError(f"{kind} {name} has data that cannot be read; correct it") from None
-    if not all(isinstance(value, str | None) for value in data.values()):
-        raise TerminalError(f"{kind} {name} takes only strings; put its values in quotes")
-    data = {key: value or "" for key, value in data.items()}
+    data = written_data(body)
     if kind == "Secret":
         offline.redactor.add(*data.values())
     return data

@@ -1,4 +1,4 @@
-"""What `render` and `validate` share: their options, and the kinds that they can render."""
+"""What `render` and `validate` share: their options, and files in place of a cluster."""
 
 import contextlib
 import os
@@ -10,13 +10,19 @@ from typing import Any, TypeVar
 
 import click
 
+from sealane.api.kinds import Kind
 from sealane.api.model import Json
+from sealane.base.errors import TerminalError
 from sealane.base.redaction import Redactor
+from sealane.cli.manifests import home_of, is_a
 from sealane.cli.text import note
 from sealane.cli.working_copy import WorkingCopy, checkout_of
 from sealane.engines.manifests.decryption import age_keys_in
+from sealane.engines.manifests.sops_files import holds_ciphertext
 from sealane.engines.manifests.substitution import NAME
 from sealane.kube.documents import Document
+from sealane.kube.resources import Resource
+from sealane.runtime.values import Data, data_of
 from sealane.sources.cache import Cache
 from sealane.tools.toolbox import Toolbox
 
@@ -46,10 +52,9 @@ class Offline:
     redactor: Redactor = field(default_factory=Redactor)
     _copies: dict[Path, WorkingCopy] = field(default_factory=dict)
 
-    def find(self, kind: str, name: str, beside: Document) -> Json | None:
+    def find(self, kind: Kind | Resource, name: str, beside: Document) -> Json | None:
         """An object of the given files, in the namespace of another."""
-        wanted = (kind, _identity(beside.body)[1], name)
-        return next((each.body for each in self.given if _identity(each.body) == wanted), None)
+        return named(neighbours(self.given, beside.body), kind, name)
 
     def selects(self, document: Document) -> bool:
         reference = document.body["spec"].get("sourceRef") or {}
@@ -119,6 +124,23 @@ def _variables(_: click.Context, __: click.Parameter, pairs: Sequence[str]) -> d
     return {name: value for name, _, value in split}
 
 
-def _identity(body: Json) -> tuple[str, str, str]:
-    metadata = body["metadata"]
-    return body["kind"], metadata.get("namespace") or "default", metadata["name"]
+def neighbours(documents: Sequence[Document], body: Json) -> list[Json]:
+    return [each.body for each in documents if home_of(each.body) == home_of(body)]
+
+
+def named(bodies: Sequence[Json], kind: Kind | Resource, name: str) -> Json | None:
+    return next((b for b in bodies if b["metadata"]["name"] == name and is_a(b, kind)), None)
+
+
+def written_data(body: Json) -> Data:
+    """Of a ConfigMap or a Secret in a file, as a server would give it back."""
+    title = f"{body['kind']} {body['metadata']['name']}"
+    if holds_ciphertext(body):
+        raise TerminalError(f"{title} is encrypted; leave its file out, and use --set")
+    try:
+        data = {**data_of(body), **(body.get("stringData") or {})}
+    except (AttributeError, TypeError, ValueError):
+        raise TerminalError(f"{title} has data that cannot be read; correct it") from None
+    if not all(isinstance(value, str | None) for value in data.values()):
+        raise TerminalError(f"{title} takes only strings; put its values in quotes")
+    return {key: value or "" for key, value in data.items()}

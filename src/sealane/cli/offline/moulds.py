@@ -1,0 +1,32 @@
+"""A FleetRelease's template, ready to be filled in with no hub at hand."""
+
+from types import SimpleNamespace
+from typing import Any
+
+from sealane.api.fleet_release import Template
+from sealane.api.kinds import MANIFEST_SET
+from sealane.fleet.children import Mould
+
+
+def mould_of(release: str, template: Template) -> Mould:
+    return Mould(release, template, _drafting_freezer(template.kind))
+
+
+def _drafting_freezer(kind: str) -> Any:
+    """Drafting reads no source, chart or cluster, so it gets none. Engines are slow to import."""
+    from sealane.engines.cloudformation.freezer import CloudFormationFreezer
+    from sealane.engines.helm.flavours import PlainRelease
+    from sealane.engines.helm.freezer import HelmFreezer
+    from sealane.engines.helm.ingress import IngressNginx
+    from sealane.engines.manifests.freezer import ManifestFreezer
+    from sealane.engines.pulumi.freezer import StackFreezer
+
+    unused: Any = SimpleNamespace(env={})
+    if kind == "Stack":
+        return StackFreezer(unused, unused)
+    if kind == "CloudFormationStack":
+        return CloudFormationFreezer(unused, "")
+    if kind == MANIFEST_SET.kind:
+        return ManifestFreezer(unused, unused)
+    flavour = PlainRelease() if kind == "ChartRelease" else IngressNginx(unused)
+    return HelmFreezer(flavour, unused, unused, unused, unused)
