@@ -261,7 +261,7 @@ class KubeClient:
             if time.monotonic() - began < 0.9 * seconds:
                 return
             if version == unproven:
-                await self._check_reached(path, version)
+                await self._check_reached(path, params or {}, version)
             unproven = ""
             yield "BOOKMARK", {"metadata": {"resourceVersion": version}}
 
@@ -273,10 +273,10 @@ class KubeClient:
                 return type, obj
         raise self._stranger()
 
-    async def _check_reached(self, path: str, version: str) -> None:
+    async def _check_reached(self, path: str, params: Params, version: str) -> None:
         """Once etcd is restored, a watch from a later version is accepted, and stays empty."""
         accept = _METADATA.format("List")
-        page = await self.request("GET", path, params={"limit": "1"}, accept=accept)
+        page = await self.request("GET", path, params={**params, "limit": "1"}, accept=accept)
         newest = str((page.get("metadata") or {}).get("resourceVersion"))
         if newest.isdecimal() and version.isdecimal() and int(newest) < int(version):
             raise Gone(410, {"message": f"the API server's history has gone back to {newest}"})
