@@ -168,9 +168,10 @@ def _json_root(text: str, value: Any, line: int, start: int, end: int) -> _Root:
 
 def _parse_json(text: str) -> Iterator[tuple[Any, int, int, int]]:
     """Each value with its first line, its start and its end."""
-    if len(text) > yaml.MAX_VALUES:  # Counted first, since the decoder cannot be stopped.
-        if beyond := next(islice(_JSON_VALUE.finditer(text), yaml.MAX_VALUES, None), None):
-            raise yaml.YamlError(yaml.TOO_MANY, text.count("\n", 0, beyond.start()) + 1)
+    # Counted first, since the decoder cannot be stopped.
+    excess = islice(_JSON_VALUE.finditer(text), yaml.MAX_VALUES, None)
+    if len(text) > yaml.MAX_VALUES and (first := next(excess, None)):
+        raise yaml.YamlError(yaml.TOO_MANY, text.count("\n", 0, first.start()) + 1)
     decoder = json.JSONDecoder(parse_int=_json_number, parse_float=_json_number)
     end, counted, line = 0, 0, 1
     while found := _NOT_SPACE.search(text, end):
