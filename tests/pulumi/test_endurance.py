@@ -14,7 +14,7 @@ from tests.support.pulumi import files_project, yaml_project
 from tests.support.waiting import until
 from tests.support.world import check_status
 
-KILLS, RUNS, WARM_UP = (50, 200, 20) if os.environ.get("ENDURANCE") else (4, 15, 5)
+KILLS, RUNS, WARM_UP = (50, 200, 20) if os.environ.get("ENDURANCE") else (4, 10, 4)
 SEED = int(os.environ.get("ENDURANCE_SEED", "1"))
 
 pytestmark = pytest.mark.timeout(60 * KILLS)

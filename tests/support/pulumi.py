@@ -134,7 +134,7 @@ class Stacks:
         self._real, script = real.path, self.world.dir / "bin/pulumi"
         script.write_text(
             f'#!/bin/sh\n[ "$1" = version ] || echo "$*" >> {shlex.quote(str(self._calls))}\n'
-            f"export GOMAXPROCS=1 PATH={shlex.quote(self._path)}\n"
+            f"export GOGC=400 GOMAXPROCS=1 PATH={shlex.quote(self._path)}\n"
             f'exec {shlex.quote(str(real.path))} "$@"\n'
         )
         script.chmod(0o755)

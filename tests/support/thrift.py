@@ -23,10 +23,10 @@ _vetted = set()
 
 
 def start_programs_cheaply():
-    """Python would compile all that it imports, and Pulumi collect garbage just before it ends."""
+    """Python keeps its bytecode, Go collects garbage seldom, and pip looks for no newer self."""
     sys.dont_write_bytecode = False
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    os.environ.update(GOGC="off", GOMEMLIMIT="512MiB")
+    os.environ.update(GOGC="400", PIP_DISABLE_PIP_VERSION_CHECK="1")
 
 
 def collect_garbage_seldom():
