@@ -1,15 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
 CONFORMANCE_DIR ?= ../shared/conformance
+SEED ?= 1
+MINUTES ?= 20
 
-.PHONY: demo generate test test-node conformance check bench lock endurance simulate
+.PHONY: demo test test-packages test-node conformance check bench chaos fuzz simulate endurance generate lock
 
 demo: .venv/runtime.stamp  ## Deploy a Stack, take a good commit across a fleet, and roll a bad one back
 	$(BIN)/python examples/demo/run.py
 
-test: check  ## Everything CI checks
+test: check  ## The checks, and every test that needs neither root nor a system package
 	$(BIN)/python -m tests.support.prepare
 	$(BIN)/pytest -n 2 --dist loadfile
+
+test-packages: .venv/dev.stamp  ## The tests that need Debian's packages, such as Chromium
+	$(BIN)/python -m tests.support.prepare packages
+	$(BIN)/pytest -m packages -n 2 --dist loadfile
 
 test-node: .venv/dev.stamp  ## The installed operator, and readiness, on a real kubelet. Needs root
 	$(BIN)/python -m node_tests.prepare
@@ -25,15 +31,15 @@ check: .venv/dev.stamp  ## Lint, types and layers
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/dev.stamp  ## Run the benchmarks
-	$(BIN)/python -m benchmarks.stacks
-	$(BIN)/python -m benchmarks.cloudformation
-	$(BIN)/python -m benchmarks.manifests
-	$(BIN)/python -m benchmarks.releases
-	$(BIN)/python -m benchmarks.rollouts
-	$(BIN)/python -m benchmarks.pushes
-	$(BIN)/python -m benchmarks.commands
-	$(BIN)/python -m benchmarks.page
+bench: .venv/dev.stamp  ## Run every benchmark. ARGS may name some, and give the peers' binaries
+	$(BIN)/python -m benchmarks $(ARGS)
+
+chaos: .venv/dev.stamp  ## All engines and a rollout under faults, for MINUTES, from SEED
+	$(BIN)/python -m tests.support.prepare
+	$(BIN)/python -m chaos --seed $(SEED) --minutes $(MINUTES)
+
+fuzz: .venv/fuzz.stamp  ## Fuzz our parsers. ARGS may name some, and give --seconds
+	$(BIN)/python -m fuzz $(ARGS)
 
 simulate: .venv/dev.stamp  ## Drive the rollout planner through random histories: 10,000 of releases, 2,000 of upgrades
 	$(BIN)/python -m tests.support.simulation 10000
@@ -42,9 +48,10 @@ simulate: .venv/dev.stamp  ## Drive the rollout planner through random histories
 endurance: .venv/dev.stamp  ## Kill the operator fifty times, and force 200 runs
 	ENDURANCE=1 $(BIN)/pytest -s --durations=2 tests/pulumi/test_endurance.py
 
-generate: .venv/runtime.stamp  ## Write the Helm chart, the kustomize base and the JSON Schemas again
+generate: .venv/runtime.stamp  ## Write deploy/, the reference pages and the chart of figures again
 	$(BIN)/python -m sealane.operator.installation.generate deploy
 	$(BIN)/python -m sealane schemas --output-dir deploy/schemas
+	$(BIN)/python -m manual
 
 lock: .venv/dev.stamp  ## Pin the dependencies of pyproject.toml again
 	$(BIN)/uv pip compile -q --no-header --no-annotate --python-version 3.11 \
@@ -58,5 +65,9 @@ lock: .venv/dev.stamp  ## Pin the dependencies of pyproject.toml again
 	touch $@
 
 .venv/dev.stamp: requirements/dev.txt .venv/runtime.stamp
+	$(BIN)/pip install -q --disable-pip-version-check --no-deps -r $<
+	touch $@
+
+.venv/fuzz.stamp: requirements/fuzz.txt .venv/dev.stamp
 	$(BIN)/pip install -q --disable-pip-version-check --no-deps -r $<
 	touch $@
