@@ -141,7 +141,7 @@ spec:
                     description: "On by default. Off, a changed ConfigMap is recreated, and the workloads using it restart."
                   enableSecretMutable:
                     type: boolean
-                    description: The same for Secrets.
+                    description: "On by default. Off, a changed Secret is recreated, and the workloads using it restart."
                   deleteUnreachable:
                     type: boolean
                     description: "Let a deletion go ahead, and forget the objects, once the cluster has long been silent."

@@ -214,7 +214,7 @@ spec:
                     description: "On by default. Off, a changed ConfigMap is recreated, and the workloads using it restart."
                   enableSecretMutable:
                     type: boolean
-                    description: The same for Secrets.
+                    description: "On by default. Off, a changed Secret is recreated, and the workloads using it restart."
                   deleteUnreachable:
                     type: boolean
                     description: "Let a deletion go ahead, and forget the objects, once the cluster has long been silent."
@@ -675,7 +675,7 @@ spec:
                     required:
                     - name
                     - key
-                    description: "The same key, from a Secret."
+                    description: "The MaxMind licence key, from a Secret."
                   tcp:
                     type: object
                     properties:
@@ -1721,7 +1721,7 @@ spec:
                 required:
                 - name
                 - key
-                description: "The same parameters, from a Secret."
+                description: "The Diffie-Hellman parameters, from a Secret."
               nameOverride:
                 type: string
                 description: "Stands for the chart's name in names and labels."
@@ -1863,7 +1863,7 @@ spec:
                     required:
                     - name
                     - key
-                    description: "The same keys, from a Secret."
+                    description: "The public keys for `verify`, from a Secret."
                   dependencyUpdate:
                     type: boolean
                     description: "Fetch the dependencies that a chart in `sourceRef` lacks."

@@ -287,7 +287,7 @@ spec:
                     additionalProperties:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                    description: The same for each stage.
+                    description: "For each stage, those of its values that the template reads."
                   requires:
                     type: object
                     additionalProperties:
@@ -397,7 +397,7 @@ spec:
                     description: "A stable word for it, such as `Soak`, `Approval` or `Maintenance`."
                   message:
                     type: string
-                    description: "The same for people, with the cure if it needs one."
+                    description: "What it waits for, meant for people, with the cure if it needs one."
                   until:
                     type: string
                     format: date-time

@@ -507,13 +507,13 @@ spec:
                 description: The newest version that an upgrade of control planes has set out for.
               targetNodeVersion:
                 type: string
-                description: The same for nodes.
+                description: The newest version that an upgrade of nodes has set out for.
               lastQualifiedControlPlaneVersion:
                 type: string
                 description: The newest version of control planes that has soaked in every stage.
               lastQualifiedNodeVersion:
                 type: string
-                description: The same for nodes.
+                description: The newest version of nodes that has soaked in every stage.
               updateTime:
                 type: string
                 format: date-time

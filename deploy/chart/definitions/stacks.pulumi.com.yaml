@@ -1670,7 +1670,7 @@ spec:
                     description: "The backend's URL, unless it holds a secret."
                   backendHash:
                     type: string
-                    description: "Otherwise, a keyed hash of it."
+                    description: "A keyed hash of the backend's URL, if that holds a secret."
                   project:
                     type: string
                     description: "The project's name."
@@ -3401,7 +3401,7 @@ spec:
                     description: "The backend's URL, unless it holds a secret."
                   backendHash:
                     type: string
-                    description: "Otherwise, a keyed hash of it."
+                    description: "A keyed hash of the backend's URL, if that holds a secret."
                   project:
                     type: string
                     description: "The project's name."

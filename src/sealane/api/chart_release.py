@@ -70,7 +70,7 @@ class Release(Model):
     keyring: str = ""
     """The path of the public keys for `verify`, on the operator's disk. Needs `--trust-authors`."""
     keyring_from: SecretKeyRef | None = None
-    """The same keys, from a Secret."""
+    """The public keys for `verify`, from a Secret."""
     dependency_update: bool = False
     """Fetch the dependencies that a chart in `sourceRef` lacks."""
 

@@ -7,6 +7,8 @@ from pydantic import Field, model_validator
 from sealane.api.model import Duration, LocalRef, Model, Name, Time, rule
 
 Url = Annotated[str, Field(min_length=1, max_length=2048)]
+_A_BOUND = "give min, max or both"
+_ONE_WAY = "give exactly one of http, prometheus and object"
 
 
 class HttpCheck(Model):
@@ -35,8 +37,11 @@ class PrometheusCheck(Model):
     @model_validator(mode="after")
     def _bounded(self) -> Self:
         if self.min is None and self.max is None:
-            raise ValueError("give min, max or both")
+            raise ValueError(_A_BOUND)
         return self
+
+
+_BoundedCheck = Annotated[PrometheusCheck, rule("has(self.min) || has(self.max)", _A_BOUND)]
 
 
 class ObjectCheck(Model):
@@ -65,10 +70,7 @@ class Check(Model):
     """How many bad answers in a row fail the cluster. Fewer only start the soak again."""
     http: HttpCheck | None = None
     """Ask a web server."""
-    prometheus: (
-        Annotated[PrometheusCheck, rule("has(self.min) || has(self.max)", "give min, max or both")]
-        | None
-    ) = None
+    prometheus: _BoundedCheck | None = None
     """Ask Prometheus."""
     object: ObjectCheck | None = None
     """Look at an object on the cluster."""
@@ -80,7 +82,6 @@ class Check(Model):
         return self
 
 
-_ONE_WAY = "give exactly one of http, prometheus and object"
 OneCheck = Annotated[
     Check,
     rule("[has(self.http), has(self.prometheus), has(self.object)].exists_one(x, x)", _ONE_WAY),

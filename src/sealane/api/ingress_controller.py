@@ -115,7 +115,7 @@ class Controller(Workload):
     maxmind_license_key: str | None = None
     """The key for GeoLite2 downloads, in the clear."""
     maxmind_license_key_from: SecretKeyRef | None = None
-    """The same key, from a Secret."""
+    """The MaxMind licence key, from a Secret."""
     tcp: StreamConfigMap | None = None
     """The ConfigMap made from `spec.tcp`."""
     udp: StreamConfigMap | None = None
@@ -211,7 +211,7 @@ class IngressValues(Model):
     dh_param: str | None = None
     """Diffie-Hellman parameters, as PEM or its base64, in the clear."""
     dh_param_from: SecretKeyRef | None = None
-    """The same parameters, from a Secret."""
+    """The Diffie-Hellman parameters, from a Secret."""
     name_override: str | None = None
     """Stands for the chart's name in names and labels."""
     fullname_override: str | None = None

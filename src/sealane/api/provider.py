@@ -52,7 +52,7 @@ class Provider(Model):
     enable_config_map_mutable: bool | None = None
     """On by default. Off, a changed ConfigMap is recreated, and the workloads using it restart."""
     enable_secret_mutable: bool | None = None
-    """The same for Secrets."""
+    """On by default. Off, a changed Secret is recreated, and the workloads using it restart."""
     delete_unreachable: bool | None = None
     """Let a deletion go ahead, and forget the objects, once the cluster has long been silent."""
     skip_update_unreachable: bool | None = None

@@ -52,7 +52,7 @@ class Frozen(Tables):
     values: Json = {}
     """Those of the sequence's values that the template reads."""
     stage_values: dict[str, Json] = {}
-    """The same for each stage."""
+    """For each stage, those of its values that the template reads."""
     requires: dict[str, int] = {}
     """For each release that it depends on, the Rollout that a cluster must have first."""
 
@@ -149,7 +149,7 @@ class Wait(Record):
     reason: str
     """A stable word for it, such as `Soak`, `Approval` or `Maintenance`."""
     message: str
-    """The same for people, with the cure if it needs one."""
+    """What it waits for, meant for people, with the cure if it needs one."""
     until: Time | None = None
     """When the wait ends, if that is known."""
     needs_person: bool = False

@@ -196,11 +196,11 @@ class RolloutSequenceStatus(Status):
     target_control_plane_version: str = ""
     """The newest version that an upgrade of control planes has set out for."""
     target_node_version: str = ""
-    """The same for nodes."""
+    """The newest version that an upgrade of nodes has set out for."""
     last_qualified_control_plane_version: str = ""
     """The newest version of control planes that has soaked in every stage."""
     last_qualified_node_version: str = ""
-    """The same for nodes."""
+    """The newest version of nodes that has soaked in every stage."""
     update_time: Time | None = None
     """When its spec was last seen to change."""
 

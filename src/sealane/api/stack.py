@@ -173,7 +173,7 @@ class StackTarget(Record):
     backend: str = ""
     """The backend's URL, unless it holds a secret."""
     backend_hash: str = ""
-    """Otherwise, a keyed hash of it."""
+    """A keyed hash of the backend's URL, if that holds a secret."""
     project: str
     """The project's name."""
     stack: str
