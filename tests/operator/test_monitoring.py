@@ -61,7 +61,8 @@ def test_prometheus_parses_every_query_of_the_dashboard(tmp_path):
 
 async def test_the_page_lists_exactly_the_metrics_that_exist(families):
     names = {each.name + ("_total" if each.type == "counter" else "") for each in families}
-    assert set(re.findall(r"^\| `([a-z]+_\w+)` \|", PAGE, re.MULTILINE)) == names
+    page = (ROOT / "docs/reference/metrics.md").read_text()
+    assert set(re.findall(r"^\| `([a-z]+_\w+)` \|", page, re.MULTILINE)) == names
 
 
 async def test_queries_name_only_metrics_that_exist(families):

@@ -1,0 +1,1 @@
+"""Writes docs/reference/ from the product's own models, commands and metrics."""
