@@ -5,6 +5,7 @@ import pytest
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
 from sealane.kube.resources import NAMESPACES, Resource
+from sealane.targets.versions import Versions
 from tests.support.members import Relay, StandIn, add_cluster, cluster, kubeconfig
 from tests.support.world import condition
 
@@ -100,7 +101,12 @@ async def test_a_deleted_cluster_waits_until_nothing_names_it(world, member_plan
     await world.gone(NAME)
 
 
-async def test_clusters_with_one_login_share_one_poll_which_outlives_any_of_them(world):
+async def test_clusters_with_one_login_share_one_poll_which_outlives_any_of_them(
+    world, monkeypatch
+):
+    async def upgraded(_):
+        return Versions("v2.0.0")
+
     async def requests_in(seconds):
         server.logins.clear()
         await world.skip(seconds)
@@ -118,7 +124,8 @@ async def test_clusters_with_one_login_share_one_poll_which_outlives_any_of_them
         await world.gone("cluster/a")
         await world.settle()
         assert (await requests_in(61), await requests_in(61)) == (0, one_poll)
-        server.uid = "second"
+        monkeypatch.setattr("sealane.targets.surveys.read_versions", upgraded)
         await world.skip(121)
         for name in "bc":
-            assert (await world.get(f"cluster/{name}"))["status"]["identity"] == "second"
+            status = (await world.get(f"cluster/{name}"))["status"]
+            assert status["controlPlaneVersion"] == "v2.0.0"
