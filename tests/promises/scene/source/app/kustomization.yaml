@@ -1,0 +1,2 @@
+resources: [settings.yaml]
+namePrefix: the-

@@ -1,0 +1,4 @@
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: worker}
+data: {colour: {{ .Values.colour | quote }}}

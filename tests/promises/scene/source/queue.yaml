@@ -1,0 +1,6 @@
+Parameters:
+  Stage: {Type: String}
+Resources:
+  Queue: {Type: "AWS::SQS::Queue"}
+Outputs:
+  Stage: {Value: {Ref: Stage}}
