@@ -23,7 +23,7 @@ class Proxy:
         """Responses for the next requests, in place of the server's."""
         self.down = False
         self.expired = 0
-        """How many of the next watches ask for history that the server no longer has."""
+        """How many of the next watches are told that the server no longer has their history."""
         self._streams = {}
 
     def connection(self, login=None):
@@ -60,7 +60,7 @@ class Proxy:
         query = dict(request.query)
         if "watch" in query and self.expired:
             self.expired -= 1
-            query["resourceVersion"] = "1"
+            return _expiry()
         async with self._session.request(
             request.method,
             self._upstream.server + request.path,
@@ -106,6 +106,12 @@ async def serving(handler):
         yield f"http://127.0.0.1:{runner.addresses[0][1]}"
     finally:
         await runner.cleanup()
+
+
+def _expiry():
+    """The server accepts such a watch, and refuses it in its first event."""
+    status = {"kind": "Status", "code": 410, "reason": "Expired", "message": "too old"}
+    return web.Response(text=json.dumps({"type": "ERROR", "object": status}) + "\n")
 
 
 def refusal(code, message="refused", **headers):
