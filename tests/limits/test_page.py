@@ -93,6 +93,7 @@ def in_the_code():
         "A registry's manifest, token or page of tags": at(
             f"{helm}.chart_registry", "_MAX_JSON_BYTES"
         ),
+        "Manifests searched in a registry's index": at(f"{helm}.chart_registry", "_MAX_INDEXED"),
         "Pages of tags": at(f"{helm}.chart_registry", "_MAX_PAGES"),
         "Requests in a chain of redirects": at(f"{helm}.chart_http", "_MAX_REDIRECTS"),
         "A certificate, key or Helm setting on disk": at(
@@ -133,6 +134,9 @@ def in_the_code():
         "A version range": at("base.semver", "_LONGEST"),
         "A duration": most(lambda count: "1s" * count) + most(lambda count: "1" * count + "s"),
         "What `writeOutputs` writes to one object": at("delivery.outputs", "MAX_BYTES"),
+        "What a helper program prints, unless a row gives its limit": default(
+            "base.process", "run", "max_stdout"
+        ),
         "A tool's download": at("tools.download", "MAX_BYTES"),
         "A request to `sealane ui`": written("web.server", r"client_max_size=([\d *]+)"),
         "A webhook's body": at("operator.doorway", "Limits.body"),
@@ -150,9 +154,13 @@ def in_the_code():
         "Passes of one kind": at("runtime.queue", "_SEATS"),
         "Requests a second to the hub": at(settings, "Settings.kube_api_qps"),
         "Requests a second to a cluster": at("targets.options", "Options.qps"),
-        "Requests in flight to an API server": at("kube.client", "_MAX_IN_FLIGHT"),
+        "Requests in flight on one client of an API server": at("kube.client", "_MAX_IN_FLIGHT"),
         "Writes in flight for one ManifestSet": at(f"{sets}.cluster_io", "_AT_ONCE"),
         "Writes in flight for one sequence": at("fleet.writer", "_AT_ONCE"),
+        "Preflight checks in flight for an upgrade": at("fleet.upgrades.preflight", "_AT_ONCE"),
+        "Polls of clusters that are upgrading": at("fleet.upgrades.upgrader", "_POLLS_A_SECOND"),
+        "Downloads of charts and indexes": written(f"{helm}.chart_remote", r"Semaphore\((\d+)"),
+        "Objects that `sealane diff` compares": at("cli.diff.compare", "_AT_ONCE"),
         "Calls to AWS in flight": at(f"{aws}.settings", "CloudFormationSettings.concurrency"),
         "Calls to AWS for one account and region": at(f"{aws}.client", "CALLS_PER_SECOND", "BURST"),
         "git processes": at("sources.git.runner", "MAX_CALLS_PER_HOST") * 2
@@ -174,6 +182,8 @@ def in_the_code():
         ),
         "`sealane diff -o markdown`": at("cli.diff.markdown", "MAX_BYTES"),
         "Failures listed in a Rollout": at("fleet.planner.stage", "FAILURES_SHOWN"),
+        "Held-back clusters listed in a Rollout": at("fleet.views", "HELD_BACK_SHOWN"),
+        "Finished upgrades of a sequence": at("fleet.upgrades.upgrader", "_HISTORY"),
         "Departed clusters listed in a FleetRelease": at("fleet.release_status", "DEPARTED_SHOWN"),
         "Rows of a list in `sealane ui`": at("web.pages", "_LISTED"),
         "Kubernetes events that wait to be written": at("runtime.events", "_BACKLOG"),
