@@ -11,8 +11,12 @@ import pytest
 
 from sealane.base.ratelimit import RateLimit
 from sealane.kube import yaml
+from sealane.operator.process import Operator
+from sealane.operator.settings import Settings
 from sealane.runtime.lease import LEASES
+from sealane.tools.toolbox import Toolbox
 from tests.cli.commands import SEALANE, environment
+from tests.support.api_proxy import running
 from tests.support.endpoints import free_addresses, get
 from tests.support.pulumi import Gate, files_project, yaml_project
 from tests.support.waiting import until
@@ -117,6 +121,14 @@ async def test_with_upstreams_arguments_it_stands_by_until_upstream_lets_go(
     messages = [json.loads(line)["msg"] for line in process.log.splitlines()]
     named = [message.split()[0] for message in messages if "has no effect" in message]
     assert sorted(named) == sorted(idle | {"POD_SA_NAME"})
+
+
+async def test_a_standby_that_may_not_take_the_leases_is_not_ready(world):
+    settings = Settings(namespace=world.namespace, leader_elect=True, health_address="0")
+    operator = Operator(settings, world.client.view(user="nobody"), Toolbox())
+    async with running(operator.run()):
+        await until(lambda: "cannot take the Leases" in operator._ready()[1])
+        assert not operator._ready()[0]
 
 
 async def test_a_leader_may_keep_its_leases_and_they_are_spared_the_rate_limit(world, monkeypatch):

@@ -1,6 +1,7 @@
 """The proxy that the environment names for a URL, by Go's rules, as kubectl and Helm have them.
 
 urllib's rules know no address ranges, which is how NO_PROXY names a cluster's own network.
+aiohttp's `trust_env` would also lend authors the logins in the operator's `.netrc`.
 """
 
 import contextlib

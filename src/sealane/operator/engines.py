@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from sealane.base.aws import AwsSessions
 from sealane.delivery.engine import Engine
 from sealane.delivery.processes import Processes
 from sealane.delivery.shared import Shared
@@ -47,7 +46,7 @@ def make_engines(
     return [
         StackEngine(shared, sources, toolbox, processes, pulumi),
         CloudFormationEngine(
-            sources, AwsSessions(env), settings.cloudformation, settings.cloudformation_workers
+            sources, shared.targets.aws, settings.cloudformation, settings.cloudformation_workers
         ),
         ManifestEngine(shared, sources, health, renderer, settings.manifest_workers),
         *(

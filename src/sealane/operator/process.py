@@ -148,9 +148,10 @@ class Operator:
         self._listeners.append(listener)
 
     def _ready(self) -> tuple[bool, str]:
-        # A standby is ready, or a rolling update would wait for ever for it to lead.
+        # A standby is ready, or a rolling update would wait for ever for it to lead. One that
+        # cannot even ask is not, or that update would replace a sound leader with it.
         if self._election and self._election.obstacle and not self._stopping.is_set():
-            return True, f"standing by: {self._election.obstacle}"
+            return self._election.outranked, f"standing by: {self._election.obstacle}"
         if not self._started.is_set() or self._stopping.is_set():
             return False, "stopping" if self._stopping.is_set() else "starting"
         return True, "\n".join(["ok", *self._objections.values()])

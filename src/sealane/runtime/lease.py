@@ -14,7 +14,7 @@ from sealane.api.model import Json
 from sealane.base.clock import Clock
 from sealane.base.errors import SealaneError
 from sealane.kube.client import KubeClient
-from sealane.kube.errors import ApiError, NotFound
+from sealane.kube.errors import ApiError, Conflict, NotFound
 from sealane.kube.resources import Resource
 
 log = logging.getLogger(__name__)
@@ -69,6 +69,8 @@ class Election:
         self.identity = f"{socket.gethostname()}_{secrets.token_hex(8)}"
         self.obstacle = ""
         """Why we do not lead, while we are trying to."""
+        self.outranked = False
+        """That is because another does, and no fault of ours."""
 
     async def acquire(self) -> None:
         """Keeps none while another is out of reach, so a standby stands in nobody's way."""
@@ -141,11 +143,13 @@ class Election:
             return await self._within(self._timing.renew_deadline / 2, self._take_all())
         except (SealaneError, TimeoutError) as error:
             await self.release()
+            self.outranked = isinstance(error, Conflict)
             return f"cannot take the Leases: {str(error) or 'no answer in time'}"
 
     async def _take_all(self) -> str:
         began, leases = self._clock.monotonic(), await self._read()
         taken = [name for name, lease in leases.items() if lease and self._is_taken(name, lease)]
+        self.outranked = bool(taken)
         if taken:
             return "; ".join(f"Lease {n} is held by {_holder(leases[n])}" for n in taken)
         # In order, so that of two candidates one gets the first Lease and the other stops there.

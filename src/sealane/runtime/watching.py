@@ -4,15 +4,18 @@ import asyncio
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from sealane.api.model import Json
 from sealane.base.backoff import backoff
 from sealane.base.errors import SealaneError
 from sealane.kube.client import KubeClient, Params
-from sealane.kube.errors import Gone, Unreachable
+from sealane.kube.errors import ApiError, Gone, Unreachable
 from sealane.kube.resources import Resource
 
 log = logging.getLogger(__name__)
+
+_BULKY, _BULKY_PAGE = ("Secret", "ConfigMap"), "50"
 
 
 @dataclass
@@ -20,13 +23,15 @@ class Watch:
     client: KubeClient
     resource: Resource
     namespace: str
-    on_list: Callable[[list[Json]], None]
+    on_list: Callable[[list[Any]], None]
     """Gets the whole collection, at the start and whenever changes may have been missed."""
     on_event: Callable[[str, Json], None]
     on_error: Callable[[SealaneError], None] = lambda error: None
     params: Params = field(default_factory=dict)
     changes_only: bool = False
     """Learn only which objects change: `on_list` gets nothing, and events hold only metadata."""
+    distil: Callable[[Json], Any] = lambda obj: obj
+    """What `on_list` gets of each object. The rest is let go page by page."""
     error: SealaneError | None = None
     """Why the view is not current, while it is not."""
     _answered: asyncio.Event = field(default_factory=asyncio.Event)
@@ -62,8 +67,9 @@ class Watch:
             except Gone:
                 version = ""
             except SealaneError as error:
-                # A lost connection resumes where it was. After any refusal, start from a list.
-                version = version if isinstance(error, Unreachable) else ""
+                # A lost or throttled watch resumes where it was. After a refusal, list again.
+                throttled = isinstance(error, ApiError) and error.code == 429
+                version = version if throttled or isinstance(error, Unreachable) else ""
                 self._failed(error, first=not warned)
                 warned = True
             # However it ended, so that streams that expire or close at once make no busy loop.
@@ -71,14 +77,16 @@ class Watch:
             await asyncio.sleep(backoff(tries, first=0.1, most=10))
 
     async def _list(self) -> str:
-        params = {**self.params, **({"limit": "1"} if self.changes_only else {})}
-        items: list[Json] = []
+        params = dict(self.params)
+        if self.changes_only or self.resource.kind in _BULKY:
+            params["limit"] = "1" if self.changes_only else _BULKY_PAGE
+        items: list[Any] = []
         async for page in self.client.pages(
             self.resource, self.namespace, params=params, metadata_only=self.changes_only
         ):
             if self.changes_only:
                 break
-            items += map(slim, page["items"])
+            items += (self.distil(slim(obj)) for obj in page["items"])
         self.error = None
         self.on_list(items)
         self._listed.set()

@@ -3,8 +3,8 @@
 import base64
 import hashlib
 import json
+import os
 import re
-import urllib.request
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -15,6 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
 from sealane.base.clock import Clock
 from sealane.base.errors import TerminalError, TransientError
+from sealane.base.proxies import proxy_for
 from sealane.base.sharing import Recent, SingleFlight, in_thread
 from sealane.sources.git.address import parse_address
 from sealane.sources.git.failures import AUTHENTICATION_FAILED, Unavailable
@@ -100,7 +101,7 @@ async def _post(installation: Installation, jwt: str) -> tuple[int, bytes]:
     try:
         async with (
             aiohttp.ClientSession(timeout=_TIMEOUT, headers=headers) as session,
-            session.post(url, allow_redirects=False, proxy=_proxy(url)) as response,
+            session.post(url, allow_redirects=False, proxy=proxy_for(url, os.environ)) as response,
         ):
             body = b""
             while chunk := await response.content.read(_LARGEST_ANSWER - len(body)):
@@ -110,13 +111,6 @@ async def _post(installation: Installation, jwt: str) -> tuple[int, bytes]:
         # Other errors may quote a proxy's password.
         said = error if isinstance(error, aiohttp.ClientOSError) else type(error).__name__
         raise Unavailable(f"{FIELD}: cannot reach {installation.api}: {said}") from None
-
-
-def _proxy(url: str) -> str | None:
-    """Not aiohttp's `trust_env`, which would also log in from `.netrc`."""
-    scheme, _, place, *_ = url.split("/")
-    proxies = {} if urllib.request.proxy_bypass(place) else urllib.request.getproxies()
-    return proxies.get(scheme.removesuffix(":"))
 
 
 def _parse(body: bytes, api: str) -> _Token:

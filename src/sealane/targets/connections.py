@@ -5,6 +5,7 @@ from collections.abc import Hashable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache, partial
 from pathlib import Path
 
 from sealane.api.cluster import ClusterAuth, ClusterSpec, ClusterStatus
@@ -32,6 +33,7 @@ FORGET_AFTER = 3600.0
 _WITNESSED = 300.0
 # Tracked in place of the Cluster, so that a change of its status alone wakes nothing.
 _SPEC = "ClusterSpec"
+_HUB = ClusterSpec()
 _NO_RENDERING = dict.fromkeys(("render_yaml_to_directory", "always_render"))
 _NO_ROUTE = dict.fromkeys(("kubeconfig", "context", "cluster", "cluster_identifier"))
 
@@ -74,6 +76,7 @@ class Targets:
         self.hub_name, self.links, self.aws = hub_name, Links(hub), cloud.aws
         self._hub, self._cloud, self._trust, self._env = hub, cloud, trust_authors, env
         self._sees_clusters = False
+        self._resolve = lru_cache(64)(partial(resolve, env=env, trust_authors=trust_authors))
 
     def follow_clusters(self) -> None:
         """Call it once the cache of Clusters is full."""
@@ -152,7 +155,7 @@ class Targets:
         return Route(link, options, options.namespace or selection.namespace or "default")
 
     def _options(self, cluster: ClusterSpec, provider: Provider) -> Options:
-        options = resolve(provider, cluster.provider, env=self._env, trust_authors=self._trust)
+        options = self._resolve(provider, cluster.provider)
         has_own = cluster.kubeconfig_ref or cluster.provider.kubeconfig
         if cluster.kubeconfig_ref and (cluster.provider.kubeconfig or options.render_directory):
             name = "renderYamlToDirectory" if options.render_directory else "kubeconfig"
@@ -175,7 +178,7 @@ class Targets:
 
     def _cluster(self, reader: Reader, name: str) -> ClusterSpec | None:
         if not name:
-            return ClusterSpec()
+            return _HUB
         reader.track(Key(_SPEC, reader.key.namespace, name))
         if not self._sees_clusters:
             raise Waiting(f"Cluster {name} cannot be read; install the CRD of Cluster")

@@ -112,12 +112,14 @@ class Verdicts:
         self._namespaced = resource.namespaced
         params = {"labelSelector": selector}
         # An error ends the Watch, since only a new list shows that the view is current again.
-        await Watch(
+        watch = Watch(
             self.target.client, resource, namespace, self._listed, self._event, _raise, params
-        ).run()
+        )
+        watch.distil = lambda obj: (_name(obj), self._state(obj))
+        await watch.run()
 
-    def _listed(self, objects: list[Json]) -> None:
-        states = {_name(obj): self._state(obj) for obj in objects}
+    def _listed(self, listed: list[tuple[tuple[str, str], State]]) -> None:
+        states = dict(listed)
         for name in {*states, *self.states, *self._notes}:
             note = self._notes.get(name)
             self._saw(name, states.get(name), note if note and note.since >= self._began else None)

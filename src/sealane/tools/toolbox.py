@@ -17,9 +17,13 @@ from sealane.tools.pulumi_go import go_recipe
 from sealane.tools.search import Search, is_script, parse_version
 from sealane.tools.store import Recipe, Store
 
-__all__ = ["TOOL_NAMES", "Pulumi", "Toolbox"]
+__all__ = ["TOOL_NAMES", "NotInstalled", "Pulumi", "Toolbox"]
 
 log = logging.getLogger(__name__)
+
+
+class NotInstalled(Exception):
+    pass
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,10 @@ class Toolbox:
         *,
         env: Mapping[str, str] | None = None,
         progress: Callable[[str], None] | None = None,
+        install: bool = True,
     ) -> None:
+        """Without `install` it chooses the same, and raises NotInstalled for what is missing."""
+        self._may_install = install
         root = (cache_dir or user_cache_dir() / "tools").absolute()
         self._env = os.environ if env is None else env
         self._progress = progress or log.info
@@ -157,4 +164,8 @@ class Toolbox:
         )
 
     async def _install(self, recipe: Recipe) -> Path:
+        if not self._may_install:
+            if not self._store.has(recipe):
+                raise NotInstalled
+            return self._store.root / recipe.key
         return await self._installs.join(recipe.key, lambda: self._store.ensure(recipe))

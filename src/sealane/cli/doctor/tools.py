@@ -2,29 +2,14 @@
 
 import asyncio
 import shutil
-from pathlib import Path
 
 from sealane.base.errors import SealaneError
 from sealane.cli.doctor.finding import Finding
-from sealane.tools.store import Recipe
-from sealane.tools.toolbox import TOOL_NAMES, Toolbox
-
-
-class _NotInstalled(Exception):
-    pass
-
-
-class _Onlooker(Toolbox):
-    """Chooses as the real one does, and stops where that would install."""
-
-    async def _install(self, recipe: Recipe) -> Path:
-        if not self._store.has(recipe):
-            raise _NotInstalled
-        return self._store.root / recipe.key
+from sealane.tools.toolbox import TOOL_NAMES, NotInstalled, Toolbox
 
 
 async def check_tools() -> list[Finding]:
-    toolbox = _Onlooker()
+    toolbox = Toolbox(install=False)
     git = shutil.which("git")
     return [
         Finding("git", "ok", git) if git else Finding("git", "failed", "not on PATH", "install it"),
@@ -35,7 +20,7 @@ async def check_tools() -> list[Finding]:
 async def _check(toolbox: Toolbox, name: str) -> Finding:
     try:
         return Finding(name, "ok", str(await toolbox.path(name)))
-    except _NotInstalled:
+    except NotInstalled:
         other = shutil.which(name)
         state = f"{other} is not a supported version" if other else "not installed"
         cure = f"the first use installs it, or run `sealane tools path {name}`"
