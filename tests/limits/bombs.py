@@ -117,7 +117,7 @@ def yaml_values(_):
 
 @bomb("nested deeper than the limit of 200")
 def json_depth(_):
-    read_documents(b'{"a":' * MIB, "file")
+    read_documents(b'{"a":' * 100_000, "file")
 
 
 @bomb("more than the limit of 2,000,000 values")
