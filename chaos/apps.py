@@ -59,11 +59,13 @@ class Stack(App):
     def files(self) -> dict[str, str]:
         properties = {"input": {"text": self.text, "token": "${token}"}}
         stash = {"type": "pulumi:index:Stash", "properties": properties}
+        # Pulumi quotes a secret path that it cannot read, but only a plain one makes it fail.
+        bad = {"quoted": {"fn::readFile": "${token}"}, "bad": {"fn::readFile": "missing"}}
         project = yaml_project(
             {"text": self.text, "token": "${token}"},
             resources=dict.fromkeys(self.items, stash),
             config={"token": {"type": "string", "secret": True}},
-            variables={"bad": {"fn::readFile": "${token}"}} if self.broken else {},
+            variables=bad if self.broken else {},
         )
         return {"Pulumi.yaml": project}
 
