@@ -18,6 +18,7 @@ from sealane.base.errors import TerminalError, TransientError
 from sealane.base.files import remove
 from sealane.engines.helm import chart_repository as indexes
 from sealane.engines.helm.chart_remote import OUTAGE_SECONDS
+from sealane.engines.helm.chart_tools import ChartTools
 from sealane.engines.helm.charts import Charts
 from sealane.kube import yaml
 from sealane.kube.resources import Key
@@ -459,13 +460,28 @@ async def test_a_source_charts_digest_covers_it_and_its_local_dependencies_only(
     files = needing(("lib", "file://../lib")) | chart_files("lib", under="lib")
     chart = await resolve(source=files)
     assert (chart.name, chart.version, chart.in_source) == ("app", "1.0.0", True)
-    async with chart.open() as path:
-        assert (path / "templates/config.yaml").is_file()
     assert await resolve("./app/", source=files | {"README.md": "new"}) == chart
     for path in ("app/values.yaml", "lib/values.yaml"):
         assert (await resolve(source=files | {path: "a: 1"})).digest != chart.digest
     assert (await resolve(".", source=chart_files("root"))).name == "root"
     assert resolve.helm_calls == 0
+
+
+async def test_a_directory_is_packed_once_and_never_from_a_half_wiped_copy(resolve, monkeypatch):
+    files = chart_files(under="app") | {"app/.helmignore": "notes.txt", "app/notes.txt": ""}
+    chart, package = await resolve(source=files), ChartTools.package
+
+    async def wiped(tools, scratch, directory, at):
+        (directory / "templates/config.yaml").unlink()
+        return await package(tools, scratch, directory, at)
+
+    with monkeypatch.context() as patch, pytest.raises(TransientError, match="source cache"):
+        patch.setattr(ChartTools, "package", wiped)
+        await contents(chart)
+    for _ in range(2):
+        names = await contents(chart)
+        assert "app/templates/config.yaml" in names and "app/notes.txt" not in names
+    assert resolve.helm_calls == 2
 
 
 async def test_links_in_a_source_chart_count_by_what_they_lead_to(resolve):
@@ -490,8 +506,8 @@ async def test_dependencies_are_fetched_once_into_a_private_copy(resolve, charts
     again = await resolve("top", source=files | {"README.md": ""}, dependencyUpdate=True)
     assert await contents(again) == await contents(chart)
     assert (resolve.helm_calls, charts.requests) == (calls, [])
-    async with (await resolve("top", source=files)).open() as path:
-        assert not (path / "charts").exists()
+    with unavailable("spec.chart: .*missing in charts/ directory: lib"):
+        await contents(await resolve("top", source=files))
     with unavailable("spec.dependencyUpdate: .*gone"):
         await resolve(source=needing(("gone", charts.url)), dependencyUpdate=True)
 

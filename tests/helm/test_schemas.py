@@ -1,6 +1,7 @@
 """Which charts have a schema that would make Helm read something else."""
 
 import json
+import tarfile
 
 import pytest
 
@@ -20,18 +21,14 @@ from tests.support.charts import chart_files, package
         ("{", True),
     ],
 )
-@pytest.mark.parametrize("form", ["directory", "archive", "subchart archive"])
+@pytest.mark.parametrize("form", ["archive", "subchart archive"])
 def test_a_reference_is_found_wherever_the_schema_is(tmp_path, form, schema, outside):
     text = schema if isinstance(schema, str) else json.dumps(schema)
     archive, chart = package(chart_files() | {"values.schema.json": text}), tmp_path / "chart"
-    if form == "archive":
-        chart.write_bytes(archive)
+    if form == "subchart archive":
+        with tarfile.open(chart, "w:gz") as tar:
+            (tmp_path / "a.tgz").write_bytes(archive)
+            tar.add(tmp_path / "a.tgz", "top/charts/a.tgz")
     else:
-        (chart / "charts").mkdir(parents=True)
-        name, data = (
-            ("values.schema.json", text.encode())
-            if form == "directory"
-            else ("charts/a.tgz", archive)
-        )
-        (chart / name).write_bytes(data)
+        chart.write_bytes(archive)
     assert reaches_outside(chart) is outside

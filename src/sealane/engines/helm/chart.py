@@ -46,7 +46,7 @@ class Chart:
     """Each names a field that has no effect on this chart."""
 
     def open(self) -> AbstractAsyncContextManager[Path]:
-        """An archive or a directory that Helm can use with no network. Never write there."""
+        """An archive that Helm can use with no network. Never write there."""
         return self.opener()
 
 

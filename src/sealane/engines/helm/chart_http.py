@@ -3,10 +3,8 @@
 import asyncio
 import contextlib
 import functools
-import ipaddress
 import ssl
 import tempfile
-import urllib.request
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +13,7 @@ import aiohttp
 from yarl import URL
 
 from sealane.base.errors import TerminalError
+from sealane.base.proxies import proxy_for
 from sealane.base.sharing import in_thread
 from sealane.engines.helm.chart import Outage, Unavailable
 from sealane.engines.helm.chart_location import Location
@@ -127,7 +126,7 @@ class Server:
                 headers={"Accept-Encoding": "gzip" if is_index else "identity", **headers},
                 allow_redirects=False,
                 ssl=await self._tls(url),
-                proxy=_proxy(url, self._env),
+                proxy=proxy_for(str(url), self._env),
             ) as response,
         ):
             body = bytearray()
@@ -198,19 +197,3 @@ def _context(bundle: str | None, ca: bytes, cert: bytes, key: bytes) -> ssl.SSLC
             file.seek(0)
             context.load_cert_chain(f"/dev/fd/{file.fileno()}", password=lambda: "")
     return context
-
-
-def _proxy(url: URL, env: Mapping[str, str]) -> str | None:
-    """As Helm chooses it. aiohttp's own way would also lend authors the operator's `.netrc`."""
-
-    def variable(name: str) -> str:
-        return env.get(f"{name.upper()}_PROXY") or env.get(f"{name}_proxy", "")
-
-    host, proxy = url.raw_host or "", variable(url.scheme)
-    local = host == "localhost"
-    with contextlib.suppress(ValueError):
-        local = ipaddress.ip_address(host).is_loopback
-    bypass = urllib.request.proxy_bypass_environment  # type: ignore[attr-defined]
-    if not proxy or local or bypass(f"{host}:{url.port}", {"no": variable("no")}):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"

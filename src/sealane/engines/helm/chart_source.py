@@ -64,8 +64,11 @@ class SourceCharts:
             self._known.put((snapshot.id, path), known)
         name, version, digest, family = known
         chart = Chart(name, version, digest, True, partial(_open, snapshot, path))
-        if access is None or path not in family.lacking:
+        if path in snapshot.files:
             return chart
+        if access is None or path not in family.lacking:
+            build = partial(self._build, snapshot, _Family([path]), None, at)
+            return replace(chart, opener=partial(cached_archive, self._cache, digest, build))
         if family.faults:
             raise TerminalError(f"{at}.dependencyUpdate: {family.faults[0]}")
         key = f"{digest} {access.identity}"
@@ -77,13 +80,21 @@ class SourceCharts:
         return chart
 
     async def _build(
-        self, snapshot: Snapshot, family: _Family, access: Access, at: str, target: Path
+        self, snapshot: Snapshot, family: _Family, access: Access | None, at: str, target: Path
     ) -> None:
+        """Helm is given only archives. From a directory that is being wiped it could load a part
+        of the chart, and then delete the objects of the rest.
+        """
         async with self._cache.scratch() as scratch, snapshot.open(*family.directories) as root:
             copy = scratch / "source"
-            await in_thread(_copy, snapshot, family.directories, root, copy, at)
-            charts = [copy / directory for directory in family.lacking]
-            made = await self._tools.package(scratch, charts, family.repositories, access, at)
+            files = await in_thread(_copy, snapshot, family.directories, root, copy, at)
+            if access:
+                charts = [copy / directory for directory in family.lacking]
+                await self._tools.fetch(scratch, charts, family.repositories, access, at)
+            made = await self._tools.package(scratch, copy / family.directories[0], at)
+            # Fetching replaces what is under `charts`.
+            kept = [file for file in files if not (access and "/charts/" in f"/{file}")]
+            await in_thread(_check, kept, copy)
             made.replace(target)
 
 
@@ -215,13 +226,22 @@ def _file_digest(path: Path) -> str:
         return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
 
 
-def _copy(snapshot: Snapshot, directories: list[str], root: Path, copy: Path, at: str) -> None:
+def _copy(snapshot: Snapshot, directories: list[str], root: Path, copy: Path, at: str) -> list[str]:
     """The copy has no links, so nothing that Helm writes can land outside it."""
     files = _files(snapshot, directories)
-    if sum((root / real).stat().st_size for real in files.values()) > MAX_CHART_BYTES:
+    if snapshot.size_of(list(files.values())) > MAX_CHART_BYTES:
         raise TerminalError(f"{at}.chart: is larger than {MAX_CHART_BYTES} bytes; make it smaller")
     for path, real in files.items():
-        write_file(copy / path, (root / real).read_bytes())
+        if len(data := (root / real).read_bytes()) != snapshot.size_of([real]):
+            raise OSError(f"{real} is being written again")
+        write_file(copy / path, data)
+    return list(files)
+
+
+def _check(files: list[str], copy: Path) -> None:
+    """Raises OSError if any has been wiped."""
+    for file in files:
+        (copy / file).stat()
 
 
 def _read(path: Path) -> bytes:

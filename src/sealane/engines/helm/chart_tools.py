@@ -1,4 +1,4 @@
-"""What the real Helm does for a chart before a run: check its signature, fetch its dependencies."""
+"""What the real Helm does to a chart before a run: verify it, fetch its dependencies, pack it."""
 
 import base64
 import contextlib
@@ -76,22 +76,24 @@ class ChartTools:
             if why := await self._helm(scratch, "verify", "--keyring=keyring", named):
                 raise Unavailable(f"{what} fails its signature check: {why}; check the keyring")
 
-    async def package(
+    async def fetch(
         self,
         scratch: Path,
         charts: Sequence[Path],
         repositories: Sequence[str],
         access: Access,
         at: str,
-    ) -> Path:
-        """Fills in the dependencies of each chart in turn, and makes an archive of the last."""
+    ) -> None:
+        """Fills in the dependencies of each chart in turn."""
         flags = _configure(scratch, repositories, access)
         for chart in charts:
             locked = any((chart / name).exists() for name in ("Chart.lock", "requirements.lock"))
             verb = "build" if locked else "update"
             if why := await self._helm(scratch, "dependency", verb, *flags, chart):
                 raise Unavailable(f"{at}.dependencyUpdate: {why}; check the chart's dependencies")
-        if why := await self._helm(scratch, "package", "--destination=package", charts[-1]):
+
+    async def package(self, scratch: Path, chart: Path, at: str) -> Path:
+        if why := await self._helm(scratch, "package", "--destination=package", chart):
             raise Unavailable(f"{at}.chart: {why}; correct the chart")
         return next((scratch / "package").iterdir())
 

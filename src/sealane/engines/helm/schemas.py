@@ -6,7 +6,6 @@ Helm follows references in `values.schema.json` with the operator's rights, and 
 import gzip
 import io
 import json
-import os
 import re
 import tarfile
 import zlib
@@ -14,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from sealane.engines.helm.chart import MAX_CHART_BYTES, MAX_CHART_FILES
+from sealane.engines.helm.chart import MAX_CHART_BYTES
 from sealane.sources.flux.archive import CheckedHeader
 
 _SCHEMA, _ARCHIVE = "values.schema.json", ".tgz"
@@ -32,7 +31,7 @@ def reaches_outside(chart: Path) -> bool:
     """In the chart or any subchart. Whatever cannot be read in full counts as a yes."""
     try:
         budget = MAX_CHART_BYTES
-        unread = list(_files(chart))
+        unread = [(_ARCHIVE, chart.read_bytes())]
         for name, data in unread:
             if name.endswith(_SCHEMA):
                 json.loads(data, object_pairs_hook=_check)
@@ -54,17 +53,6 @@ def _check(pairs: list[tuple[str, Any]]) -> None:
             raise _Doubt
         if key == "$schema" and not _BUILT_IN.fullmatch(value):
             raise _Doubt
-
-
-def _files(chart: Path) -> Iterator[tuple[str, bytes]]:
-    if not chart.is_dir():
-        yield _ARCHIVE, chart.read_bytes()
-    for count, (parent, _, names) in enumerate(os.walk(chart, followlinks=True)):
-        if count > MAX_CHART_FILES:
-            raise _Doubt
-        for name in names:
-            if name.endswith((_SCHEMA, _ARCHIVE)):
-                yield name, Path(parent, name).read_bytes()
 
 
 def _members(unpacked: bytes) -> Iterator[tuple[str, bytes]]:
