@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 from sealane.api.fleet_release import RELEASE_LABEL
 from sealane.api.model import Json
+from sealane.base.words import suggest
 from sealane.fleet.steering.objects import ROLLOUTS, SEQUENCES, name_of, ref_of
-from sealane.fleet.steering.refusals import Refused, nearest, refuse_suspended
+from sealane.fleet.steering.refusals import Refused, refuse_suspended
 from sealane.fleet.steering.targets import Scope
 from sealane.kube.resources import key_of
 
@@ -95,5 +96,5 @@ def check_clusters(sequence: Json, clusters: Sequence[str]) -> None:
         if name in status.get("ignoredClusters", []):
             raise Refused(f"{key_of(sequence)} ignores cluster {name}")
         if name not in members:
-            cure = nearest(name, members) if status else "; it has no status yet"
+            cure = suggest(name, members) if status else "; it has no status yet"
             raise Refused(f"no stage of {key_of(sequence)} has a cluster {name!r}{cure}")

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from sealane.api.model import Json
+from sealane.base.words import suggest
 from sealane.fleet.steering.drafts import check_clusters, sequence_of
 from sealane.fleet.steering.objects import (
     ROLLOUTS,
@@ -16,7 +17,7 @@ from sealane.fleet.steering.objects import (
     status_of,
     upgrade_of,
 )
-from sealane.fleet.steering.refusals import Refused, nearest, refuse_suspended
+from sealane.fleet.steering.refusals import Refused, refuse_suspended
 from sealane.fleet.steering.targets import Scope, read_scope
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import Conflict
@@ -235,7 +236,7 @@ def _stages_named(scope: Scope, rollouts: list[Json], word: str) -> list[tuple[J
     numbered = {str(number): name for number, name in enumerate(names, 1)}
     if not (name := word if word in names else numbered.get(word)):
         listed = ", ".join(f"{number} {name}" for number, name in numbered.items()) or "none"
-        cure = nearest(word, names) or f"; its stages are: {listed}"
+        cure = suggest(word, names) or f"; its stages are: {listed}"
         raise Refused(f"{scope} has no stage {word!r}{cure}")
     return [(each, name) for each in rollouts]
 

@@ -1,6 +1,5 @@
 """How an order is turned down."""
 
-import difflib
 from collections.abc import Iterable
 
 from sealane.api.model import Json
@@ -14,11 +13,6 @@ class Refused(SealaneError):
     def __init__(self, message: str, choices: Iterable[str] = ()) -> None:
         self.choices = list(choices)
         super().__init__(f"{message}: {', '.join(self.choices)}" if self.choices else message)
-
-
-def nearest(word: str, names: Iterable[str]) -> str:
-    near = difflib.get_close_matches(word[:300], list(names), n=1)
-    return f"; did you mean {near[0]}?" if near else ""
 
 
 def refuse_suspended(release: Json) -> None:

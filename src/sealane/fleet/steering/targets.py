@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sealane.api.kinds import FLEET_RELEASE, ROLLOUT, ROLLOUT_SEQUENCE, find_kind
 from sealane.api.model import Json
+from sealane.base.words import suggest
 from sealane.fleet.steering.objects import (
     RELEASES,
     ROLLOUTS,
@@ -16,7 +17,7 @@ from sealane.fleet.steering.objects import (
     status_of,
     upgrade_of,
 )
-from sealane.fleet.steering.refusals import Refused, nearest
+from sealane.fleet.steering.refusals import Refused
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError, NotFound
 from sealane.kube.resources import key_of
@@ -151,9 +152,9 @@ def _find(objects: Sequence[Json], namespace: str, target: str) -> Json:
     if found:
         raise Refused(f"{target} is ambiguous; name one of", (str(key_of(o)) for o in found))
     if kind in (ROLLOUT_SEQUENCE, FLEET_RELEASE, ROLLOUT) and kind:
-        near = nearest(name, map(name_of, of_kind))
+        near = suggest(name, map(name_of, of_kind))
         raise Refused(f"there is no {kind.kind}/{name} in namespace {namespace}{near}")
-    near = nearest(target, (each for obj in objects for each in (*_ids(obj), str(key_of(obj)))))
+    near = suggest(target, (each for obj in objects for each in (*_ids(obj), str(key_of(obj)))))
     raise Refused(
         f"there is no FleetRelease, Rollout or RolloutSequence {target!r} "
         f"in namespace {namespace}{near}"
