@@ -396,7 +396,7 @@ spec:
               lastContactTime:
                 type: string
                 format: date-time
-                description: "When it last answered. While it does, this is renewed only now and then."
+                description: "When it last answered, as of the last edit, request, or loss or return of contact."
               identity:
                 type: string
                 description: "What tells it from any other cluster: as a rule, the UID of its `kube-system` namespace."

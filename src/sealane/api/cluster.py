@@ -91,7 +91,7 @@ class ClusterStatus(Status):
     reachable: bool | None = None
     """Whether it answered the last check."""
     last_contact_time: Time | None = None
-    """When it last answered. While it does, this is renewed only now and then."""
+    """When it last answered, as of the last edit, request, or loss or return of contact."""
     identity: str = ""
     """What tells it from any other cluster: as a rule, the UID of its `kube-system` namespace."""
     control_plane_version: str = ""

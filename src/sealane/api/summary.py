@@ -43,6 +43,12 @@ def is_current(obj: Json) -> bool:
     return bool(observed == obj["metadata"].get("generation"))
 
 
+def reason_of(obj: Json) -> str:
+    """Why it is stalled or reconciling, as a word for programs."""
+    flag = true_condition(obj, "Stalled") or true_condition(obj, "Reconciling") or {}
+    return str(flag.get("reason", ""))
+
+
 def is_deleting(obj: Json) -> bool:
     return "deletionTimestamp" in obj["metadata"]
 

@@ -17,6 +17,7 @@ from sealane.delivery.deployable import Deployable, SpecT, StatusT
 from sealane.delivery.freezer import Freezer
 from sealane.kube.resources import Key
 from sealane.runtime.conditions import Outcome, Vocabulary
+from sealane.runtime.subject import FINALIZER
 from sealane.sources.artifact import Artifact
 
 WorkT = TypeVar("WorkT")
@@ -38,7 +39,7 @@ class Profile(Generic[SpecT, StatusT]):
     """Its name in metrics."""
     workers: int | None
     """How many runs may be under way at once. None for runs that cost the operator nothing."""
-    finalizer: str = "sealane.dev/finalizer"
+    finalizer: str = FINALIZER
     words: Vocabulary = _OUR_WORDS
 
 

@@ -6,16 +6,11 @@ from sealane.api.fleet_release import RELEASE_LABEL
 from sealane.api.kinds import KINDS
 from sealane.api.model import Json
 from sealane.api.plan import DRIFTED
-from sealane.api.summary import is_current, summarize, true_condition
+from sealane.api.summary import is_current, reason_of, summarize, true_condition
 from sealane.kube.resources import key_of
 
 NAME = r"[a-z0-9](?:[-a-z0-9.]*[a-z0-9])?"
 NAMED_CLUSTER = re.compile(rf"\bcluster ({NAME})")
-
-
-def reason_of(obj: Json) -> str:
-    flag = true_condition(obj, "Stalled") or true_condition(obj, "Reconciling") or {}
-    return str(flag.get("reason", ""))
 
 
 def cluster_of(status: Json) -> str:

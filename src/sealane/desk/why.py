@@ -13,8 +13,8 @@ from sealane.api.fleet_release import child_name
 from sealane.api.kinds import DEPLOYABLES
 from sealane.api.model import Json
 from sealane.api.plan import DRIFTED
-from sealane.api.summary import is_current, is_deleting, summarize, true_condition
-from sealane.desk.cures import NAME, NAMED_CLUSTER, cluster_of, cure_of, reason_of
+from sealane.api.summary import is_current, is_deleting, reason_of, summarize, true_condition
+from sealane.desk.cures import NAME, NAMED_CLUSTER, cluster_of, cure_of
 from sealane.kube.resources import Key, key_of
 
 Objects = Mapping[Key, Json]

@@ -16,7 +16,6 @@ from sealane.kube.resources import Key
 from sealane.runtime.hub import Hub
 from sealane.runtime.informer import Informer
 
-FINALIZER = "sealane.dev/finalizer"
 LARGE = 20
 """With more clusters than this, passes and writes of status are rationed."""
 _REST_FOR_WORK, _LONGEST_REST = 9, 0.5

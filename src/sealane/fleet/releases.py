@@ -13,11 +13,11 @@ from sealane.base.words import name_first
 from sealane.fleet import history, release_status
 from sealane.fleet.assignment import Assignment
 from sealane.fleet.children import spec_model
-from sealane.fleet.context import FINALIZER, Context, rest_after
+from sealane.fleet.context import Context, rest_after
 from sealane.fleet.starts import Memo, Release, Starts, end_unstarted
 from sealane.kube.resources import Key, Resource
 from sealane.runtime.conditions import Outcome, Phase, Vocabulary
-from sealane.runtime.subject import Subject, explain, parse_spec
+from sealane.runtime.subject import FINALIZER, Subject, explain, parse_spec
 
 _LONGEST_NAME = 63
 # The Rollout has its own events for these.

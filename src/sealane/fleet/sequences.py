@@ -16,7 +16,7 @@ from sealane.fleet.assignment import Assignment
 from sealane.fleet.cel import compile_test
 from sealane.fleet.checks import Checker
 from sealane.fleet.conductor import Conductor
-from sealane.fleet.context import FINALIZER, Context
+from sealane.fleet.context import Context
 from sealane.fleet.planner import progress
 from sealane.fleet.planner.model import Reach
 from sealane.fleet.templating import Stencil
@@ -25,7 +25,7 @@ from sealane.fleet.views import RolloutView, upgrades_lane
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import Key
 from sealane.runtime.conditions import Outcome, Phase, Vocabulary
-from sealane.runtime.subject import Subject
+from sealane.runtime.subject import FINALIZER, Subject
 from sealane.targets.connections import Targets
 
 Sequence = Subject[RolloutSequenceStatus]

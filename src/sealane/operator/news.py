@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sealane.api.model import Json
-from sealane.api.summary import Summary, is_deleting, summarize, true_condition
+from sealane.api.summary import Summary, is_deleting, reason_of, summarize
 from sealane.fleet.views import owner_of
 from sealane.runtime.events import Event
 
@@ -67,7 +67,7 @@ class Told:
         if summary.state in ("Failed", "Stalled") and not _is_told_elsewhere(obj):
             if (failure := failure_of(obj)) and failure != self._failure:
                 self._failure = failure
-                yield News("failure", _reason(obj), summary.message, failure.revision, True)
+                yield News("failure", reason_of(obj), summary.message, failure.revision, True)
         elif summary.ready and self._failure:
             self._failure = None
             yield News("recovery", "Recovered", summary.message, summary.revision)
@@ -82,13 +82,8 @@ def _as_written(obj: Json) -> Summary:
     return summarize(obj | {"spec": {}, "metadata": obj["metadata"] | {"generation": seen}})
 
 
-def _reason(obj: Json) -> str:
-    cause = true_condition(obj, "Stalled") or true_condition(obj, "Reconciling") or {}
-    return str(cause.get("reason", ""))
-
-
 def _is_told_elsewhere(obj: Json) -> bool:
     """A child's failure is told by its Rollout, or after that by its release, as Degraded."""
     if obj["kind"] == "FleetRelease":
-        return _reason(obj) in _A_ROLLOUTS_END
+        return reason_of(obj) in _A_ROLLOUTS_END
     return bool(owner_of(obj)) and not is_deleting(obj)

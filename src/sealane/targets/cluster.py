@@ -12,13 +12,12 @@ from sealane.base.errors import Deferred, Waiting
 from sealane.kube.resources import Key
 from sealane.runtime.conditions import Outcome, Phase, Vocabulary
 from sealane.runtime.hub import Hub
-from sealane.runtime.subject import Subject, explain, parse_spec
+from sealane.runtime.subject import FINALIZER, Subject, explain, parse_spec
 from sealane.targets.connections import SILENT, Targets
 from sealane.targets.links import Link
 from sealane.targets.surveys import Surveys
 from sealane.targets.versions import record_versions
 
-FINALIZER = "sealane.dev/finalizer"
 _SHORTEST_INTERVAL = 1.0
 _RETRY = 60.0
 
