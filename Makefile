@@ -58,6 +58,8 @@ lock: .venv/dev.stamp  ## Pin the dependencies of pyproject.toml again
 		pyproject.toml -o requirements/runtime.txt
 	$(BIN)/uv pip compile -q --no-header --no-annotate --python-version 3.11 \
 		--group dev -c requirements/runtime.txt -o requirements/dev.txt
+	$(BIN)/uv pip compile -q --no-header --no-annotate --python-version 3.11 \
+		--group fuzz -o requirements/fuzz.txt
 
 .venv/runtime.stamp: requirements/runtime.txt
 	$(PYTHON) -m venv .venv

@@ -40,6 +40,7 @@ from sealane.kube.client import KubeClient
 from sealane.kube.config import Connection
 from sealane.kube.documents import read_documents
 from sealane.kube.login import StaticLogin
+from sealane.kube.resources import CONFIG_MAPS
 from sealane.operator import doorway
 from sealane.operator.receiver import Receiver
 from sealane.sources.cache import Cache
@@ -459,6 +460,24 @@ async def chart_redirects(_):
 async def check_answer(_):
     async with endless(gzipped=True) as url, aiohttp.ClientSession() as web, web.get(url) as got:
         return len(await read_body(got))
+
+
+@bomb("more than 256 MiB")
+async def api_answer(_):
+    async with endless(gzipped=True) as url, api_client(url) as client:
+        await client.get(CONFIG_MAPS, "a", "a")
+
+
+@bomb("more than 256 MiB")
+async def api_error(_):
+    async with endless(500) as url, api_client(url) as client:
+        await client.get(CONFIG_MAPS, "a", "a")
+
+
+@bomb("more than 256 MiB")
+async def api_watch_event(_):
+    async with endless() as url, api_client(url) as client:
+        await anext(client.watch(CONFIG_MAPS, "a", "1"))
 
 
 @bomb("413 400")

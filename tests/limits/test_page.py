@@ -137,6 +137,7 @@ def in_the_code():
         "What a helper program prints, unless a row gives its limit": default(
             "base.process", "run", "max_stdout"
         ),
+        "An answer or a watch event from an API server": at("kube.client", "MAX_ANSWER_BYTES"),
         "A tool's download": at("tools.download", "MAX_BYTES"),
         "A request to `sealane ui`": written("web.server", r"client_max_size=([\d *]+)"),
         "A webhook's body": at("operator.doorway", "Limits.body"),

@@ -31,6 +31,7 @@ PAGE_SIZE = 500
 WATCH_SECONDS = (30, 40)
 """How long a stream lasts. Bookmarks are not promised, so only its end is a sure sign of life."""
 _WATCH_GRACE = 10
+MAX_ANSWER_BYTES = 256 * 1024**2
 _MAX_IN_FLIGHT = 32
 _THROTTLED_TRIES = 8
 _NOT_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
@@ -111,13 +112,13 @@ class KubeClient:
             # Before taking a place in flight, which views with no limit need too.
             await self._limit.wait()
         async with self._in_flight, self._send(method, path, params, headers, data) as response:
-            raw = await response.read()
+            raw = await _body(response)
         return self._parse(raw)
 
     async def read(self, path: str, params: Params | None = None) -> bytes:
         """An answer that is not JSON."""
         async with self._in_flight, self._send("GET", path, params, [], None) as response:
-            return await response.read()
+            return await _body(response)
 
     async def lines(self, path: str, prefix: bytes) -> list[str]:
         """Those lines of a long text that start with `prefix`. The rest is never held."""
@@ -251,9 +252,13 @@ class KubeClient:
             query |= {"resourceVersion": version, "timeoutSeconds": str(seconds)}
             limit = aiohttp.ClientTimeout(connect=10, sock_read=seconds + _WATCH_GRACE)
             async with self._send("GET", path, query, headers, None, limit) as response:
-                rest = b""
+                rest = bytearray()
                 async for chunk in response.content.iter_any():
-                    *lines, rest = (rest + chunk).split(b"\n")
+                    _add(rest, chunk)
+                    if b"\n" not in chunk:
+                        continue
+                    *lines, last = bytes(rest).split(b"\n")
+                    rest = bytearray(last)
                     for type, obj in map(self._event, filter(bytes.strip, lines)):
                         obj["apiVersion"], obj["kind"] = resource.api_version, resource.kind
                         version = obj["metadata"].get("resourceVersion", version)
@@ -313,7 +318,7 @@ class KubeClient:
                         self._hear_warnings(response)
                         yield response
                         return
-                    error = api_error(response.status, _object(await response.read()))
+                    error = api_error(response.status, _object(await _body(response)))
                     pause = response.headers.get("Retry-After", "")
                 # After a 5xx, a write may have taken effect.
                 asked_to_wait = error.code >= 500 and pause and method == "GET"
@@ -346,6 +351,19 @@ class KubeClient:
         if self._on_warning:
             for value in response.headers.getall("Warning", []):
                 self._on_warning(value.partition('"')[2].rpartition('"')[0].replace('\\"', '"'))
+
+
+async def _body(response: aiohttp.ClientResponse) -> bytes:
+    body = bytearray()
+    async for chunk in response.content.iter_any():
+        _add(body, chunk)
+    return bytes(body)
+
+
+def _add(held: bytearray, chunk: bytes) -> None:
+    if len(held) + len(chunk) > MAX_ANSWER_BYTES:
+        raise aiohttp.ClientPayloadError(f"it answered more than {MAX_ANSWER_BYTES >> 20} MiB")
+    held += chunk
 
 
 def _encode(body: Any, content_type: str) -> bytes:
