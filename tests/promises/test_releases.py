@@ -159,6 +159,7 @@ async def operate_years_later(world, data_dir, objects):
         runs = objects["Stack/platform"]["status"]["runCount"]
         await world.wait("stack/platform", lambda obj: obj["status"]["runCount"] > runs)
         stack = await world.ready("stack/platform")
-        assert stack["status"]["history"][0]["message"] == "no changes"
+        created = ["created" in run["message"] for run in stack["status"]["history"]]
+        assert created == [False, True]
     finally:
         await world.stop(interrupt=True)
