@@ -16,7 +16,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m chaos", description="See docs/faults.md.")
     parser.add_argument("--seed", type=int, default=1, help="chooses the commits and the faults")
     parser.add_argument("--minutes", type=float, default=20, help="for how long faults strike")
-    parser.add_argument("--pace", type=float, help="at 1, a fault comes every 20 s")
+    parser.add_argument("--pace", type=float, help="at 1, a fault comes every 25 s")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the run's files under DIR")
     options = parser.parse_args()
     if options.minutes <= 0 or (options.pace is not None and options.pace <= 0):

@@ -44,7 +44,7 @@ APPS = {
 OPERATOR_KILLS = (Fault.KILL_OPERATOR, Fault.KILL_ALL)
 KILLS_END = 0.75
 """After this part of the run the operator is spared, so that one life's memory can be watched."""
-_FAULT_GAP, _COMMIT_GAP = 20.0, 10.0
+_FAULT_GAP, _COMMIT_GAP = 25.0, 15.0
 _EDITS = (*Edit, Edit.CHANGE, Edit.ADD, Edit.REMOVE)
 
 
@@ -75,7 +75,7 @@ class Plan:
 
 def make_plan(seed: int, seconds: float, pace: float | None = None) -> Plan:
     """A short run is denser, and any run has room for a whole deck of faults."""
-    pace = pace or max(1.0, 300 / seconds)
+    pace = pace or max(1.0, 375 / seconds)
     chance = random.Random(seed)
     gap = min(_FAULT_GAP / pace, seconds * KILLS_END / len(Fault))
     strikes = [

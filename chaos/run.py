@@ -130,6 +130,8 @@ class Ordeal:
         journal.fail("crashes", *(f"its log has a stack trace: {line[-700:]}" for line in traces))
         skipped = judges.skipped_stages(witness.passage, STAGES, self._plan.soak, operator.steps)
         journal.fail("stages", *skipped)
+        samples = (f"{at - operator.born:.0f} {size}\n" for at, size in operator.memory)
+        operator.log.with_name("memory.log").write_text("".join(samples))
         memory = judges.Memory.of(operator.memory)
         journal.fail("memory", *memory.growth())
         journal.fail("coverage", *self._unexercised())

@@ -119,7 +119,7 @@ async def _furnish(scene: Scene, fleet: Fleet, soak: int) -> None:
             await fleet.join(name, clusters[0], scene.planes[member], scene.clients[member])
     await world.apply(
         git_source(
-            git.url(scene.repo.path.name), interval=f"{soak // 2}s", secretRef={"name": "git"}
+            git.url(scene.repo.path.name), interval=f"{soak - 2}s", secretRef={"name": "git"}
         ),
         sequence(*(stage(clusters[0], soakDuration=f"{soak}s") for clusters in STAGES)),
     )
