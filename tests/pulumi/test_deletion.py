@@ -105,3 +105,14 @@ async def test_run_program_runs_the_program_in_the_destroy(world, stacks):
     await world.gone("stack/app")
     assert "--run-program" in stacks.take_lines()[-1]
     assert not stacks.checkpoint().get("resources")
+
+
+async def test_a_stack_that_was_created_but_never_updated_is_removed(world, stacks):
+    stacks.repo.commit({"Pulumi.yaml": yaml_project(config={"needed": {"type": "string"}})})
+    await world.apply(stacks.stack(destroyOnFinalize=True))
+    await world.start()
+    await world.in_state("stack/app", "Failed", "needed")
+    assert stacks.checkpoint() is not None
+    await world.delete("stack/app")
+    await world.gone("stack/app")
+    assert stacks.checkpoint() is None

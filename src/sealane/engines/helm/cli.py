@@ -55,7 +55,9 @@ class Cli:
         control: RunControl,
         record: Recorder | None,
     ) -> None:
-        self.scratch, self._program, self._env = scratch, program, dict(env)
+        self.scratch, self._env = scratch, dict(env)
+        # If a file that only the variable names is wiped, Helm turns to localhost:8080.
+        self._program: process.Argv = (program, f"--kubeconfig={env['KUBECONFIG']}")
         self._control, self._record, self._numbers = control, record, itertools.count()
 
     def post_renderer(self, command: str) -> list[str]:
@@ -85,7 +87,7 @@ class Cli:
     async def read(self, *arguments: str | Path, doing: str = "the dry run") -> bytes:
         """The output of a call that changes nothing, and so is simply killed when asked to stop."""
         self._control.check()
-        argv = [self._program, *arguments]
+        argv = [*self._program, *arguments]
         work = asyncio.create_task(
             process.run(argv, env=self._env, cwd=self.scratch, timeout=_READ_SECONDS)
         )
@@ -106,7 +108,7 @@ class Cli:
         self._control.check()
         log = self.scratch / f"{next(self._numbers)}.log"
         child = await Child.start(
-            [self._program, *arguments],
+            [*self._program, *arguments],
             env=self._env,
             log=log,
             cwd=self.scratch,

@@ -1,6 +1,7 @@
 """The environment of a Pulumi process, put together on purpose."""
 
 import os
+import pwd
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -29,6 +30,7 @@ def child_environment(
         "PULUMI_FALLBACK_TO_STATE_SECRETS_MANAGER": "true",
         # Pulumi spends much of a short run collecting garbage. No more, as providers inherit it.
         "GOGC": "200",
+        **_nameless_user(scratch),
         **_in_cluster(settings, scratch),
         **inherited,
         **stack,
@@ -41,6 +43,15 @@ def child_environment(
     search = [*pulumi.bin_dirs, *env.get("PATH", os.defpath).split(os.pathsep)]
     env["PATH"] = os.pathsep.join(map(str, filter(None, [*search, Path(sys.base_prefix, "bin")])))
     return {name: value for name, value in env.items() if name not in _NEVER}
+
+
+def _nameless_user(scratch: Path) -> dict[str, str]:
+    """Pulumi needs both where the user has no account, as under a pod's arbitrary id."""
+    try:
+        pwd.getpwuid(os.getuid())
+    except KeyError:
+        return {"USER": "sealane", "HOME": str(scratch)}
+    return {}
 
 
 def _home(settings: PulumiSettings, scratch: Path) -> Path:

@@ -147,6 +147,8 @@ class Session:
             )
         provider = [f"--secrets-provider={spec.secrets_provider}"] if spec.secrets_provider else []
         call = await self._locking("stack", "init", self._stack, "--no-select", *provider)
+        if (call.ok or call.cut_short) and not self.findings.earlier.target:
+            self.findings.reached = True  # It is ours to remove, even if no update follows.
         if not call.ok:
             raise self.cli.failure(call, "creating the stack", "InitializationFailed")
 
