@@ -100,8 +100,8 @@ async def test_garbage_is_collected_less_often_unless_someone_says(tmp_path, ope
     assert child_environment(settings, own, pulumi, tmp_path, "run")["GOGC"] == used
 
 
-def test_a_user_with_no_account_is_given_the_name_that_pulumi_needs(tmp_path, monkeypatch):
+async def test_a_user_with_no_account_is_given_the_name_that_pulumi_needs(tmp_path, monkeypatch):
     monkeypatch.setattr("os.getuid", lambda: 1_000_650_000)
-    settings, pulumi = PulumiSettings(env={}, cache_dir=tmp_path), Pulumi(tmp_path, (3, 0, 0), ())
+    settings, pulumi = PulumiSettings(tmp_path, None, 1, {}), await Toolbox().pulumi("yaml")
     env = child_environment(settings, {}, pulumi, tmp_path, "run")
     assert (env["USER"], env["HOME"]) == ("sealane", str(tmp_path))
