@@ -48,10 +48,11 @@ simulate: .venv/dev.stamp  ## Drive the rollout planner through random histories
 endurance: .venv/dev.stamp  ## Kill the operator fifty times, and force 200 runs
 	ENDURANCE=1 $(BIN)/pytest -s --durations=2 tests/pulumi/test_endurance.py
 
-generate: .venv/runtime.stamp  ## Write deploy/, the reference pages and the chart of figures again
+generate: .venv/dev.stamp  ## Write deploy/, the reference pages, the public surface and the chart again
 	$(BIN)/python -m sealane.operator.installation.generate deploy
 	$(BIN)/python -m sealane schemas --output-dir deploy/schemas
 	$(BIN)/python -m manual
+	$(BIN)/python -m tests.promises.record
 
 lock: .venv/dev.stamp  ## Pin the dependencies of pyproject.toml again
 	$(BIN)/uv pip compile -q --no-header --no-annotate --python-version 3.11 \
