@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -65,6 +66,18 @@ async def test_a_cancellation_kills_grandchildren_too(tmp_path):
     with pytest.raises(asyncio.CancelledError):
         await task
     await ends(pid)
+
+
+async def test_so_does_one_that_comes_while_the_child_is_starting(tmp_path):
+    script = "sleep 600 & echo $! > pid.new; mv pid.new pid; wait"
+    task = asyncio.create_task(run(sh(script), env=ENV, timeout=600, cwd=tmp_path))
+    for _ in range(2):
+        await asyncio.sleep(0)
+    subprocess.run(["sh", "-c", "until [ -e pid ]; do sleep 0.01; done"], cwd=tmp_path, timeout=30)
+    task.cancel()
+    await asyncio.wait([task], timeout=30)
+    assert task.cancelled()
+    await ends(await noted(tmp_path / "pid"))
 
 
 @pytest.mark.parametrize("argv", [["/no/such/program"], ["true", "a\0b"]])

@@ -192,8 +192,8 @@ async def _spawn(
     output: int | IO[bytes],
     when_orphaned: signal.Signals,
 ) -> asyncio.subprocess.Process:
-    try:
-        return await asyncio.create_subprocess_exec(
+    starting = asyncio.ensure_future(
+        asyncio.create_subprocess_exec(
             *argv,
             env=env,
             cwd=cwd,
@@ -203,6 +203,16 @@ async def _spawn(
             start_new_session=True,
             preexec_fn=_bound_to_parent(when_orphaned),
         )
+    )
+    try:
+        return await asyncio.shield(starting)
+    except asyncio.CancelledError:
+        # asyncio would kill the child alone, and then wait for those that hold its pipes.
+        with contextlib.suppress(OSError, ValueError):
+            child = await starting
+            os.killpg(child.pid, signal.SIGKILL)
+            await asyncio.wait_for(child.communicate(), 5)
+        raise
     except (OSError, ValueError) as error:
         raise TransientError(f"cannot start {Path(argv[0]).name}: {error}") from error
 
