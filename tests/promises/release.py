@@ -57,7 +57,9 @@ class Release:
 
     def unpack(self, data_dir):
         with tarfile.open(self.archive) as archive:
-            archive.extractall(data_dir, filter="data")
+            # Python has `filter` only from 3.11.4.
+            archive.extraction_filter = getattr(tarfile, "data_filter", None)
+            archive.extractall(data_dir)
 
     def clone(self, path):
         command = ["git", "clone", "--quiet", "--bare", "--branch=main", self.bundle, path]

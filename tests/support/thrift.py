@@ -49,12 +49,12 @@ def _file(item):
 def vet_crds_once(monkeypatch, admin):
     """Reading and comparing every CRD is half of an operator's start, and ours stay as they are.
 
-    An operator with another connection than `admin`'s is spared nothing.
+    An operator with another connection or user than `admin`'s is spared nothing.
     """
     look = process.look_for_objection
 
     async def look_once(client, kind, namespaces=()):
-        if client.connection is not admin.connection:
+        if client.connection is not admin.connection or client._act_as != admin._act_as:
             return await look(client, kind, namespaces)
         if (key := (admin.connection.server, kind)) not in _vetted:
             if objection := await look(client, kind, namespaces):

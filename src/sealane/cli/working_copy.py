@@ -43,7 +43,7 @@ async def _already_there(paths: Sequence[str], destination: Path) -> None:
 
 
 def _index(root: Path, without: Collection[str]) -> Index:
-    files, links, ahead = {}, {}, [""]
+    files, sizes, links, ahead = {}, {}, {}, [""]
     while ahead:
         prefix = ahead.pop()
         try:
@@ -61,4 +61,6 @@ def _index(root: Path, without: Collection[str]) -> Index:
                 links[path] = str(Path(entry.path).readlink())
             if path in links or entry.is_file():
                 files[path] = f"{root}/{path}"
-    return Index(files, dict.fromkeys(files, 0), links)
+                with contextlib.suppress(OSError):
+                    sizes[path] = entry.stat(follow_symlinks=False).st_size
+    return Index(files, dict.fromkeys(files, 0) | sizes, links)
