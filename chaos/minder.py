@@ -30,7 +30,9 @@ class Minder:
         operator = self._operator
         while True:
             if operator.running:
-                pages = int(Path(f"/proc/{operator.pid}/statm").read_text().split()[1])
+                # Not the pages of libraries, which the kernel drops and reads again as it likes.
+                sizes = Path(f"/proc/{operator.pid}/statm").read_text().split()
+                pages = int(sizes[1]) - int(sizes[2])
                 operator.memory.append((time.time(), pages * os.sysconf("SC_PAGESIZE")))
             elif not operator.doomed:
                 if operator.was_ready or self._scene.hub_returned < operator.born:

@@ -84,7 +84,8 @@ async def test_a_pass_replaces_the_timer_of_the_one_before(work):
     assert work.results == ["requeue_after"] * 3 + ["success"]
 
 
-async def test_failures_back_off_to_five_minutes_and_a_success_forgets_them(work):
+async def test_failures_back_off_to_five_minutes_and_a_success_forgets_them(work, monkeypatch):
+    monkeypatch.setattr("sealane.runtime.queue._PAUSE", 0)
     work.steps = [*[TransientError("down")] * 12, None, KeyError("a fault")]
     await work.wake(A)
     for _ in range(12):
@@ -94,6 +95,16 @@ async def test_failures_back_off_to_five_minutes_and_a_success_forgets_them(work
     for delay, ceiling in zip(work.clock.delays, ceilings, strict=True):
         assert 0.75 * ceiling <= delay <= ceiling
     assert work.results == ["error"] * 12 + ["success", "error"]
+
+
+async def test_a_failing_pass_that_is_woken_again_and_again_does_not_spin(work, monkeypatch):
+    monkeypatch.setattr("sealane.runtime.queue._PAUSE", 1000)
+    monkeypatch.setattr("sealane.runtime.queue._SEAT_SECONDS", 1000)
+    work.steps = [TransientError("down")] * 50
+    for _ in range(200):
+        work.queue.wake(A)
+        await asyncio.sleep(0)
+    assert work.passes == [A, A]
 
 
 async def test_a_pass_whose_wait_was_cancelled_is_tried_again(work):

@@ -21,7 +21,7 @@ from sealane.api.kinds import (
 from sealane.api.model import Json
 from sealane.base.clock import Clock
 from sealane.base.errors import SealaneError
-from sealane.base.memory import give_back_free_memory, shrink_tls_buffers
+from sealane.base.memory import economise, give_back_free_memory
 from sealane.base.ratelimit import RateLimit
 from sealane.delivery.fingerprint import KEY_SECRET, Fingerprints
 from sealane.delivery.lifecycle import Lifecycle
@@ -94,7 +94,7 @@ class Operator:
         """Until `stop` is called or leadership is lost, and the runs under way have ended."""
         settings, hub = self._settings, self.hub
         registry = hub.metrics.registry
-        shrink_tls_buffers()
+        economise()
         async with (
             serve(settings.metrics_address, settings.health_address, registry, self._ready),
             self._surroundings.open(),

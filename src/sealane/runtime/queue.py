@@ -18,6 +18,7 @@ Reconcile = Callable[[Key], Awaitable[float | None]]
 _SEATS = 32
 # A pass that waits on a slow host gives up its seat, so that it cannot hold up the others.
 _SEAT_SECONDS = 1.0
+_PAUSE = 0.05
 
 
 class WorkQueue:
@@ -95,6 +96,8 @@ class WorkQueue:
                 exc_info=not isinstance(error, SealaneError),
                 extra={"fields": key._asdict()},
             )
+            # A waking cuts the back-off short, and a failing pass may be what causes the next.
+            await asyncio.sleep(min(_PAUSE * (self._failures[key] - 1), _SEAT_SECONDS))
         if key in self._wanted or (delay is not None and delay <= 0):
             self._ready.put(key)
             return
