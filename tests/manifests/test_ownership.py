@@ -1,5 +1,7 @@
 """Whose objects are, and when they are deleted."""
 
+import pytest
+
 from sealane.targets.inventory import Item, ObjectId, check_size, pack, unpack
 from tests.support.manifests import config_map, crd, deployment, manifest
 from tests.support.waiting import until
@@ -49,6 +51,22 @@ async def test_an_object_of_another_set_or_of_nobody_is_left_alone(world, sets):
     await world.gone("manifestset/b", "manifestset/c")
     assert (await sets.get(MOVING))["data"] == {"v": "1"}
     assert (await sets.get(config_map("theirs")))["data"] == {"v": "theirs"}
+
+
+@pytest.mark.parametrize("how", ["marked anew", "replaced"])
+async def test_an_object_that_became_anothers_since_our_last_write_is_left_alone(world, sets, how):
+    await sets.push(app=[config_map("taken", v="1")])
+    await sets.start()
+    await sets.ready()
+    theirs = config_map("taken", {"sealane.dev/owner": "other/ManifestSet/a/b"}, v="1")
+    if how == "replaced":
+        await sets.delete(theirs)
+        await sets.create(theirs)
+    else:
+        await sets.patch(theirs, theirs)
+    await sets.push(app=[config_map("taken", v="2")])
+    await sets.fails("it belongs to ManifestSet a/b of hub other")
+    assert (await sets.get(theirs))["data"] == {"v": "1"}
 
 
 async def test_upsert_takes_over_from_flux(world, sets):

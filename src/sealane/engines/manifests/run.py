@@ -20,7 +20,7 @@ from sealane.engines.manifests.neighbours import Neighbours
 from sealane.engines.manifests.pruner import Pruner
 from sealane.engines.manifests.siblings import Siblings
 from sealane.engines.manifests.work import Findings, Subject, Work
-from sealane.engines.manifests.writer import Writer
+from sealane.engines.manifests.writer import LastWrites, Writer
 from sealane.kube.readiness import readiness
 from sealane.runtime.subject import explain
 from sealane.targets import render_directory
@@ -33,6 +33,7 @@ from sealane.targets.ownership import Owner
 _SIBLING_SECONDS = 2.0
 # More would take up the workers that those siblings need.
 _WAITING_RUNS = 2
+_REMEMBERED_WRITES = 16_384
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Services:
     waiting: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_WAITING_RUNS))
     locks: ObjectLocks = field(default_factory=ObjectLocks)
     shapes: Shapes = field(default_factory=Shapes)
+    last_writes: LastWrites = field(default_factory=lambda: LastWrites(_REMEMBERED_WRITES))
 
 
 class SetRun:
@@ -114,6 +116,7 @@ class SetRun:
             self._neighbours(target),
             self._services.locks,
             self._services.shapes,
+            self._services.last_writes,
             control,
             work,
             on_written,

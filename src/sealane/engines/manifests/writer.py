@@ -2,12 +2,13 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 
 from sealane.api.model import Json
 from sealane.api.summary import is_deleting
 from sealane.base.errors import TransientError
+from sealane.base.sharing import Recent
 from sealane.delivery.engine import RunControl
 from sealane.engines.manifests import annotations, client_side, ignored, managers, order, recreation
 from sealane.engines.manifests.cluster_io import ObjectLocks, for_each, poll
@@ -24,6 +25,9 @@ _RACE_TRIES = 4
 _DISCOVERY_SECONDS = 15
 _NO_SUCH_VERSION = str(2**63 - 1)
 
+LastWrites = Recent[Hashable, tuple[str, str]]
+"""The UID and version that an object had when we last wrote it."""
+
 
 @dataclass
 class Writer:
@@ -32,6 +36,7 @@ class Writer:
     neighbours: Neighbours
     locks: ObjectLocks
     shapes: client_side.Shapes
+    last_writes: LastWrites
     control: RunControl
     work: Work
     on_written: Callable[[Json], None]
@@ -45,6 +50,7 @@ class Writer:
         async def write(id: ObjectId) -> None:
             resource = await self._resource(objects[id])
             written = await self._write(resource, objects[id])
+            self._remember(objects[id], written)
             if id in needed or id[:2] == CRD:
                 written = await self._await_ready(resource, written)
             self.on_written(written)
@@ -67,8 +73,8 @@ class Writer:
 
     async def _write(self, resource: Resource, obj: Json) -> Json:
         id, tries = id_of(obj), 0
-        if id in self.work.new and (created := await self._create_unread(resource, obj)):
-            return created
+        if written := await self._write_unread(resource, obj):
+            return written
         while True:
             try:
                 async with self.locks.of(self.target.record.identity, id):
@@ -80,24 +86,43 @@ class Writer:
                 if (tries := tries + 1) == _RACE_TRIES or not raced:
                     raise _field_conflict(rivals) if rivals else error from None
 
-    async def _create_unread(self, resource: Resource, obj: Json) -> Json | None:
-        """Saves the read that would find nothing. None leaves it to that read to tell what is so.
+    async def _write_unread(self, resource: Resource, obj: Json) -> Json | None:
+        """Saves the read, where we know what it would find. None leaves it to that read after all.
 
-        An apply that names a version creates a missing object, and is refused for any that exists.
+        An apply that names a version is refused for an object at any other, and creates one that
+        is missing.
         """
-        id = id_of(obj)
-        if not self.target.options.server_side_apply:
+        id, options = id_of(obj), self.target.options
+        known = self.last_writes.get(self._place(obj))
+        needs_live = self.work.rules or not (options.config_map_mutable and options.secret_mutable)
+        if not options.server_side_apply or (needs_live if known else id not in self.work.new):
             return None
-        guarded = obj | {"metadata": obj["metadata"] | {"resourceVersion": _NO_SUCH_VERSION}}
+        version = known[1] if known else _NO_SUCH_VERSION
+        guarded = obj | {"metadata": obj["metadata"] | {"resourceVersion": version}}
         async with self.locks.of(self.target.record.identity, id):
             self.touched.add(id)
             try:
-                return await self._send(resource, guarded, None, "created")
+                written = await self._apply(resource, guarded, known[0] if known else "")
             except ApiError as error:
                 if error.code >= 500:
                     raise
-        self.touched.discard(id)
-        return None
+                self.touched.discard(id)
+                return None
+        self.counts["updated" if known else "created"] += (
+            written["metadata"]["resourceVersion"] != version
+        )
+        return written
+
+    def _remember(self, obj: Json, written: Json) -> None:
+        """Not one with a generation: its controller will write to it before we next do."""
+        metadata, place = written["metadata"], self._place(obj)
+        self.last_writes.drop(place)
+        plain = "generation" not in metadata and metadata.get("managedFields")
+        if plain and not (is_deleting(written) or managers.absorbed(written, obj, adopting=False)):
+            self.last_writes.put(place, (metadata["uid"], metadata["resourceVersion"]))
+
+    def _place(self, obj: Json) -> Hashable:
+        return self.target.record.identity, id_of(obj), self.owner.key, annotations.manager(obj)
 
     async def _write_once(self, resource: Resource, obj: Json) -> Json:
         id, options = id_of(obj), self.target.options
@@ -134,15 +159,9 @@ class Writer:
     async def _send(self, resource: Resource, obj: Json, live: Json | None, counted: str) -> Json:
         target = self.target
         if target.options.server_side_apply:
-            # With the UID, the write can only reach the object whose owner was checked.
-            known = {"uid": live["metadata"]["uid"]} if live else {}
-            force = self.work.repair or annotations.takes_conflicts(obj, target.options.patch_force)
-            written = await target.client.apply(
-                resource,
-                obj | {"metadata": obj["metadata"] | known},
-                manager=annotations.manager(obj),
-                force=force or bool(live and not live["metadata"].get("managedFields")),
-            )
+            uid = live["metadata"]["uid"] if live else ""
+            unmanaged = bool(live and not live["metadata"].get("managedFields"))
+            written = await self._apply(resource, obj, uid, force=unmanaged)
         else:
             written = await client_side.apply(
                 target, self.shapes, resource, obj, live, annotations.manager(obj)
@@ -150,6 +169,16 @@ class Writer:
         if not live or _changed(live, written):
             self.counts[counted] += 1
         return written
+
+    async def _apply(self, resource: Resource, obj: Json, uid: str, *, force: bool = False) -> Json:
+        """With a UID, the write can only reach the object whose owner was checked."""
+        force |= self.work.repair or annotations.takes_conflicts(
+            obj, self.target.options.patch_force
+        )
+        if uid:
+            obj = obj | {"metadata": obj["metadata"] | {"uid": uid}}
+        manager = annotations.manager(obj)
+        return await self.target.client.apply(resource, obj, manager=manager, force=force)
 
     async def _recreate(self, resource: Resource, obj: Json, live: Json) -> Json:
         id, client = id_of(obj), self.target.client
