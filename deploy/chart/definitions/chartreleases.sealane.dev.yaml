@@ -1029,6 +1029,7 @@ spec:
                   - pidNamespace
                 description: "Our Helm processes that are at work, or may have left the release pending."
             description: "What has been released, and how it is doing."
+            x-kubernetes-map-type: atomic
         description: A Helm release that is kept in step with its chart and values.
         required:
         - spec

@@ -410,4 +410,5 @@ spec:
                   format: int64
                 description: How many Nodes report each kubelet version.
             description: What was last seen of it.
+            x-kubernetes-map-type: atomic
         description: A cluster that deployables write to.

@@ -269,6 +269,7 @@ spec:
                   - child
                 description: "Children of clusters that have left. They stay until `sealane rollout prune`."
             description: How far it has come.
+            x-kubernetes-map-type: atomic
         description: "One deployable on every cluster of a sequence, changed stage by stage."
         required:
         - spec

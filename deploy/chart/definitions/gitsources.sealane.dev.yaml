@@ -189,6 +189,7 @@ spec:
                 - lastUpdateTime
                 description: "What the source offers. It outlasts a failed poll, but not a spec that cannot be read."
             description: What was last seen there.
+            x-kubernetes-map-type: atomic
         description: A git repository that deployables take their files from.
         required:
         - spec

@@ -2532,6 +2532,7 @@ spec:
                 type: string
                 description: "The load balancer's IP address or host name. Several are joined by commas."
             description: "What has been released, and where it takes traffic."
+            x-kubernetes-map-type: atomic
         description: "An ingress-nginx controller, installed from its Helm chart."
         required:
         - spec

@@ -861,6 +861,7 @@ spec:
                   - target
                 description: Earlier targets that are yet to be cleared.
             description: "What has been applied, and how it is doing."
+            x-kubernetes-map-type: atomic
         description: Kubernetes manifests that are kept applied to a cluster.
         required:
         - spec

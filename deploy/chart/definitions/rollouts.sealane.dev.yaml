@@ -581,6 +581,7 @@ spec:
                   - message
                 description: "The first few clusters that no child can be made for, and why."
             description: "How far it has come, and what it waits for."
+            x-kubernetes-map-type: atomic
         description: One change on its way through a RolloutSequence.
         required:
         - spec

@@ -519,6 +519,7 @@ spec:
                 format: date-time
                 description: When its spec was last seen to change.
             description: Who is in them.
+            x-kubernetes-map-type: atomic
         description: "The order in which clusters take a change, and the gates between them."
         required:
         - spec

@@ -29,13 +29,18 @@ def crd(kind: Kind) -> Json:
 
 
 def _version(kind: Kind, name: str) -> Json:
+    schema = schema_of(kind.model)
+    if kind.group == "sealane.dev":
+        # Status has one writer. Tracking who owns each of its fields would only slow each write.
+        status = schema["properties"]["status"] | {"x-kubernetes-map-type": "atomic"}
+        schema = schema | {"properties": schema["properties"] | {"status": status}}
     return {
         "name": name,
         "served": True,
         "storage": name == kind.version,
         "subresources": {"status": {}},
         "additionalPrinterColumns": [_column(column) for column in kind.columns],
-        "schema": {"openAPIV3Schema": schema_of(kind.model)},
+        "schema": {"openAPIV3Schema": schema},
     }
 
 
