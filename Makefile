@@ -11,7 +11,7 @@ demo: .venv/runtime.stamp  ## Deploy a Stack, take a good commit across a fleet,
 
 test: check  ## The checks, and every test that needs neither root nor a system package
 	$(BIN)/python -m tests.support.prepare
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile
 
 test-packages: .venv/dev.stamp  ## The tests that need Debian's packages, such as Chromium
 	$(BIN)/python -m tests.support.prepare packages
@@ -53,6 +53,7 @@ generate: .venv/dev.stamp  ## Write deploy/, the reference pages, the public sur
 	$(BIN)/python -m sealane schemas --output-dir deploy/schemas
 	$(BIN)/python -m manual
 	$(BIN)/python -m tests.promises.record
+	$(BIN)/python -m benchmarks.chart
 
 lock: .venv/dev.stamp  ## Pin the dependencies of pyproject.toml again
 	$(BIN)/uv pip compile -q --no-header --no-annotate --python-version 3.11 \

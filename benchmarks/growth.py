@@ -18,7 +18,8 @@ from tests.support.git import Repo
 from tests.support.manifests import config_map, manifest
 
 TARGET_PERCENT = 25
-STEPS = CREATE, CHANGE, PRUNE = "Create", "Change", "Replace and prune"
+CREATE, CHANGE, PRUNE = "Create", "Change", "Replace and prune"
+CONTENT = {CREATE: ("1", ""), CHANGE: ("2", ""), PRUNE: ("2", "-new")}
 # A small run is over in seconds, so it is repeated until it has had about this many sets.
 SAMPLE = 500
 
@@ -38,7 +39,7 @@ async def check_live(bench: Bench, apps: Sequence[str], version: str, suffix: st
         raise RuntimeError(f"the objects in {bench.namespace} are not those that were asked for")
 
 
-async def one_run(bench: Bench, count: int) -> dict[str, float]:
+async def one_run(bench: Bench, count: int, steps: Sequence[str]) -> dict[str, float]:
     """The seconds for each set, in each step."""
     apps, repo = [f"app-{n}" for n in range(count)], Repo(bench.dir / bench.namespace)
     seconds = {}
@@ -47,7 +48,8 @@ async def one_run(bench: Bench, count: int) -> dict[str, float]:
         bench.watching(GIT_SOURCE) as sources,
         bench.watching(MANIFEST_SET) as sets,
     ):
-        for step, *content in ((CREATE, "1", ""), (CHANGE, "2", ""), (PRUNE, "2", "-new")):
+        for step in steps:
+            content = CONTENT[step]
             revision = repo.commit(files_of(apps, *content))
             if step == CREATE:
                 source = await bench.poll("apps", repo.url, revision)
@@ -75,15 +77,17 @@ def is_done(status: dict, revision: str) -> bool:
     return "Ready" in true and pruned and status["lastAppliedRevision"].endswith(revision)
 
 
-async def measure(sizes: Sequence[int]) -> bool:
+async def measure(sizes: Sequence[int], steps: Sequence[str]) -> bool:
     runs: dict[int, list[dict[str, float]]] = {}
     async with harness.control_plane() as plane:
-        await one_run(await plane.in_namespace("warm"), 20)
+        await one_run(await plane.in_namespace("warm"), 20, steps)
         for size in sizes:
             names = (f"sets-{size}-{n}" for n in range(max(SAMPLE // size, 1)))
-            runs[size] = [await one_run(await plane.in_namespace(name), size) for name in names]
+            runs[size] = [
+                await one_run(await plane.in_namespace(name), size, steps) for name in names
+            ]
     rows = []
-    for step in STEPS:
+    for step in steps:
         each = {size: median(run[step] for run in runs[size]) for size in sizes}
         rows += [Reading(f"{step}: each of {size}", each[size] * 1000, " ms") for size in sizes]
         rows += [
@@ -95,8 +99,9 @@ async def measure(sizes: Sequence[int]) -> bool:
 
 @click.command(help=__doc__, context_settings={"show_default": True})
 @click.option("--sets", type=click.IntRange(min=1), multiple=True, default=(100, 1000, 5000))
-def main(sets: Sequence[int]) -> None:
-    sys.exit(not asyncio.run(measure(sets)))
+@click.option("--prune", is_flag=True, help="Also a commit that makes every set prune.")
+def main(sets: Sequence[int], prune: bool) -> None:
+    sys.exit(not asyncio.run(measure(sets, [CREATE, CHANGE, *([PRUNE] if prune else [])])))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks import chart
 from sealane.api.kinds import DEPLOYABLES, KINDS, find_kind
 from sealane.kube import yaml
 
@@ -132,3 +133,7 @@ def test_every_link_within_the_project_leads_somewhere(page):
 @pytest.mark.parametrize("page", sorted(ROOT.glob("docs/reference/*.md")), ids=named)
 def test_no_two_sections_of_a_reference_page_share_an_anchor(page):
     assert len(set(anchors(page))) == len(anchors(page))
+
+
+def test_the_chart_shows_the_figures_of_its_page():
+    assert chart.IMAGE.read_text() == chart.draw(chart.PAGE.read_text()), "run `make generate`"
