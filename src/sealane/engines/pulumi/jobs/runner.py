@@ -197,9 +197,9 @@ class Jobs:
         while _running_job(self._hub.get(key)) == name:
             await asyncio.sleep(pause)
             pause = min(pause * 2, 5)
-        if self._followers.pop((key, name), None):
-            with contextlib.suppress(SealaneError):  # The sweep tries again.
-                await objects.delete(self._client, key.namespace, name)
+        self._followers.pop((key, name), None)  # After a destroy, `forget` may have come first.
+        with contextlib.suppress(SealaneError):  # The sweep tries again.
+            await objects.delete(self._client, key.namespace, name)
 
     async def _keep_sweeping(self) -> None:
         while True:
