@@ -11,7 +11,7 @@ from statistics import median
 import click
 
 from benchmarks import harness
-from benchmarks.harness import Bench, Reading, own_seconds
+from benchmarks.harness import Bench, Reading, own_seconds, says_ready
 from sealane.api.kinds import GIT_SOURCE, MANIFEST_SET
 from sealane.kube.resources import CONFIG_MAPS
 from tests.support.git import Repo
@@ -72,9 +72,8 @@ async def one_run(bench: Bench, count: int, steps: Sequence[str]) -> dict[str, f
 
 
 def is_done(status: dict, revision: str) -> bool:
-    true = {each["type"] for each in status.get("conditions", ()) if each["status"] == "True"}
     pruned = not any(each.get("stale") for each in status.get("inventory", ()))
-    return "Ready" in true and pruned and status["lastAppliedRevision"].endswith(revision)
+    return says_ready(status) and pruned and status["lastAppliedRevision"].endswith(revision)
 
 
 async def measure(sizes: Sequence[int], steps: Sequence[str]) -> bool:

@@ -21,7 +21,7 @@ from rich.table import Table
 from sealane.api import requests
 from sealane.api.kinds import GIT_SOURCE, Kind
 from sealane.api.model import Json
-from sealane.api.summary import summarize
+from sealane.api.summary import summarize, true_condition
 from sealane.base import process
 from sealane.base.process import Child, read_tail
 from sealane.kube import yaml
@@ -220,6 +220,10 @@ async def control_plane() -> AsyncIterator[Bench]:
         ):
             await install_crds(client)
             yield Bench(directory, plane, client, toolbox)
+
+
+def says_ready(status: Json) -> bool:
+    return true_condition({"status": status}, "Ready") is not None
 
 
 async def in_parallel(steps: Iterable[Awaitable[object]], tasks: int = 16) -> None:

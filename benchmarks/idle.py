@@ -12,7 +12,7 @@ import aiohttp
 import click
 
 from benchmarks import harness
-from benchmarks.harness import Bench, Reading, own_seconds
+from benchmarks.harness import Bench, Reading, own_seconds, says_ready
 from sealane.api import kinds
 from sealane.api.kinds import Kind
 from sealane.api.model import Json
@@ -95,8 +95,7 @@ async def populate(bench: Bench, counts: dict[Kind, int]) -> None:
 
 
 def is_done(kind: Kind, status: Json) -> bool:
-    true = {each["type"] for each in status.get("conditions", ()) if each["status"] == "True"}
-    return kind is kinds.PROGRAM or "Ready" in true or status.get("state") == "COMPLETED"
+    return kind is kinds.PROGRAM or says_ready(status) or status.get("state") == "COMPLETED"
 
 
 async def writes(bench: Bench) -> int:

@@ -136,9 +136,7 @@ class Side:
 
 
 def _is_ready(status: Json, revision: str) -> bool:
-    return status.get("lastAppliedRevision") == revision and any(
-        each["type"] == "Ready" and each["status"] == "True" for each in status["conditions"]
-    )
+    return status.get("lastAppliedRevision") == revision and harness.says_ready(status)
 
 
 @contextlib.asynccontextmanager

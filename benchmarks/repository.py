@@ -79,8 +79,7 @@ async def measure(files: int, count: int, rounds: int) -> bool:
 
 def has_run(status: dict, revision: str) -> bool:
     """The other apps only note the revision."""
-    ready = any(c["type"] == "Ready" and c["status"] == "True" for c in status["conditions"])
-    return ready and status["history"][0]["revision"].endswith(revision)
+    return harness.says_ready(status) and status["history"][0]["revision"].endswith(revision)
 
 
 @click.command(help=__doc__, context_settings={"show_default": True})

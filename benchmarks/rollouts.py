@@ -95,16 +95,14 @@ def time_decisions(count: int) -> Iterator[Result]:
 
 async def make_clusters(bench: Bench, count: int) -> None:
     """All are the benchmark's own API server. No two have the same values."""
-    remaining = iter(range(count))
 
-    async def make() -> None:
-        for number in remaining:
-            name = f"prod-europe-{number:04}"
-            values = {"region": f"region-{number % 30}", "host": f"{name}.apps.example.com"}
-            spec = {"values": values | {"account": f"{number:012}"}, "interval": "1h"}
-            await bench.apply(CLUSTER, name, spec, labels={"wave": str(number)})
+    async def make(number: int) -> None:
+        name = f"prod-europe-{number:04}"
+        values = {"region": f"region-{number % 30}", "host": f"{name}.apps.example.com"}
+        spec = {"values": values | {"account": f"{number:012}"}, "interval": "1h"}
+        await bench.apply(CLUSTER, name, spec, labels={"wave": str(number)})
 
-    await asyncio.gather(*(make() for _ in range(16)))
+    await harness.in_parallel(map(make, range(count)))
 
 
 async def make_release(bench: Bench) -> None:
