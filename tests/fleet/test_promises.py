@@ -121,7 +121,7 @@ async def test_nothing_follows_a_canary_whose_workload_dies_in_the_soak(fleet, w
     await fleet.waits(1, "Soak")
     await report(0)
     await fleet.rollout(1, lambda s: s["stages"][0]["state"] != "SOAKING")
-    await world.skip(3601)
+    await world.clock.skip(3601)
     assert "cluster one" in (await fleet.reaches(1, "FAILED"))["message"]
     assert await world.get("manifestset/web-two") is None
 

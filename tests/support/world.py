@@ -90,6 +90,8 @@ class World:
         await self._beside_operator(self.operator.settled())
 
     async def skip(self, seconds):
+        """From rest to rest. Work still under way would start its timers after the skip."""
+        await self.settle()
         await self.clock.skip(seconds)
         await self.settle()
 
