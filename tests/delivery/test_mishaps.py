@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 
+from sealane.api.summary import summarize
 from sealane.base.errors import TerminalError, TransientError
 from sealane.delivery.engine import Succeeded
 from sealane.delivery.slots import Slots
@@ -111,7 +112,8 @@ async def test_turning_a_dependency_round_in_mid_pass_blocks_neither(world, stac
     hub = world.operator.hub
     await until(lambda: hub.get(Key("Stack", world.namespace, "b"))["spec"].get("dependsOn"))
     go.set()
-    await asyncio.wait_for(world.ready("stack/b"), 15)
+    await world.settle()
+    assert summarize(await world.get("stack/b")).ready
 
 
 async def test_values_are_kept_for_a_destroy_although_the_source_is_unreadable(world, stacks):
@@ -128,8 +130,8 @@ async def test_values_are_kept_for_a_destroy_although_the_source_is_unreadable(w
     await world.delete("secret/key")
     await world.in_state("stack/app", "Failed", "no Secret key")
     await world.delete("stack/app")
-    await asyncio.wait_for(world.gone("stack/app"), 20)
-    assert stacks.checkpoint() is None
+    await world.settle()
+    assert (await world.get("stack/app"), stacks.checkpoint()) == (None, None)
 
 
 async def test_naming_another_of_the_operators_variables_runs_and_renewing_one_does_not(

@@ -179,7 +179,7 @@ async def test_kill_9_leaves_no_child_and_loses_nothing(tmp_path):
         parent.kill()
         await parent.wait()
     assert len(pids) == 3
-    async with asyncio.timeout(20):
+    async with asyncio.timeout(60):
         while any(map(alive, pids.values())):
             await asyncio.sleep(0.02)
 

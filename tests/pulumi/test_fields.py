@@ -161,7 +161,9 @@ async def test_use_local_stack_only_creates_no_stack(world, stacks):
     stack = await world.in_state("stack/app", "Failed", "the backend has no stack app")
     assert "target" not in stack["status"]
     assert "StackNotFound" in await world.reasons("stack/app")
-    await world.wait("stack/app", lambda s: s["status"]["failures"] >= 3, timeout=14)
+    for failures in (2, 3):
+        await world.skip(1)
+        assert (await world.get("stack/app"))["status"]["failures"] >= failures
     await stacks.pulumi("stack", "init", "app")
     await world.ready("stack/app")
 
