@@ -4,7 +4,7 @@ CONFORMANCE_DIR ?= ../shared/conformance
 SEED ?= 1
 MINUTES ?= 20
 
-.PHONY: demo test test-packages test-node conformance check bench chaos fuzz simulate endurance generate lock
+.PHONY: demo test shake test-packages test-node conformance check bench chaos fuzz simulate endurance generate lock
 
 demo: .venv/runtime.stamp  ## Deploy a Stack, take a good commit across a fleet, and roll a bad one back
 	$(BIN)/python examples/demo/run.py
@@ -12,6 +12,10 @@ demo: .venv/runtime.stamp  ## Deploy a Stack, take a good commit across a fleet,
 test: check  ## The checks, and every test that needs neither root nor a system package
 	$(BIN)/python -m tests.support.prepare
 	$(BIN)/pytest -n 3 --dist loadfile
+
+shake: .venv/dev.stamp  ## The tests under load, with Kubernetes delayed at random from SEED
+	$(BIN)/python -m tests.support.prepare
+	JITTER_SEED=$(SEED) $(BIN)/pytest -n 6 --dist loadfile
 
 test-packages: .venv/dev.stamp  ## The tests that need Debian's packages, such as Chromium
 	$(BIN)/python -m tests.support.prepare packages

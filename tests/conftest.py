@@ -4,7 +4,7 @@ import pytest
 
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
-from tests.support import thrift
+from tests.support import jitter, thrift
 from tests.support.aws import keep_from_aws, running_ministack
 from tests.support.fleet import Fleet
 from tests.support.plane import running_plane
@@ -26,6 +26,14 @@ def pytest_collection_modifyitems(config, items):
     if hasattr(config, "workerinput"):
         thrift.longest_files_first(items)
     thrift.collect_garbage_seldom()
+
+
+@pytest.fixture(autouse=True)
+def shaken(request):
+    with pytest.MonkeyPatch.context() as patch:
+        if seed := os.environ.get("JITTER_SEED"):
+            jitter.delay_at_random(patch, f"{seed} {request.node.nodeid}")
+        yield
 
 
 @pytest.fixture(scope="session")
