@@ -9,7 +9,9 @@ from sealane.api.stack import StackSpec
 from sealane.base.errors import TerminalError
 from sealane.engines.pulumi.jobs import objects, placement
 from sealane.engines.pulumi.jobs.follower import Follower
+from sealane.engines.pulumi.jobs.runner import Jobs
 from sealane.engines.pulumi.settings import PulumiSettings
+from sealane.kube.resources import Key
 from tests.support.clock import SkippingClock
 from tests.support.jobs import IMAGE, Node, in_job
 from tests.support.previews import drifted
@@ -58,6 +60,23 @@ async def test_a_pod_that_may_outlive_its_object_gets_its_grace(monkeypatch, met
     assert (await follower.look()).over is not awaited
     await clock.skip(301)
     assert (await follower.look()).over
+
+
+async def test_a_job_is_deleted_even_if_its_stack_is_forgotten_first(monkeypatch):
+    deleted, spawned = [], []
+
+    async def delete(_, *name):
+        deleted.append(name)
+
+    monkeypatch.setattr(objects, "delete", delete)
+    hub = SimpleNamespace(client=None, get=lambda _: None, spawn=spawned.append)
+    jobs = Jobs(SimpleNamespace(hub=hub, fingerprints=None), None, image="")
+    key, run = Key("Stack", "team", "app"), SimpleNamespace(id="run")
+    jobs._followers[key, objects.job_name(run.id)] = object()
+    jobs.retire(key, run)
+    jobs.forget(key)
+    await spawned.pop()
+    assert deleted == [("team", objects.job_name(run.id))]
 
 
 def test_a_backend_that_climbs_out_of_its_volume_is_refused(tmp_path):
