@@ -200,6 +200,18 @@ async def test_a_watch_that_is_never_ended_is_taken_for_dead(client, watch_from,
                 await anext(watch_from(cut_off))
 
 
+async def test_what_is_served_has_every_kind_though_an_extension_is_down(client):
+    class Server:
+        async def request(self, method, path):
+            if path == "/apis/batch/v1":
+                raise ApiError(503, {})
+            return await client.request(method, path)
+
+    served = await Discovery(Server()).served()
+    assert {"v1", "v1/Namespace", "batch/v1", "autoscaling/v1/HorizontalPodAutoscaler"} < served
+    assert "batch/v1/Job" not in served
+
+
 async def test_discovery_finds_a_kind_that_its_groups_best_version_lacks():
     def kinds(*names):
         return {"resources": [{"kind": n, "name": n.lower(), "namespaced": True} for n in names]}

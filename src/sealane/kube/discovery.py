@@ -7,7 +7,7 @@ from collections import defaultdict
 from sealane.base.errors import TerminalError
 from sealane.base.sharing import together
 from sealane.kube.client import KubeClient
-from sealane.kube.errors import NotFound
+from sealane.kube.errors import ApiError, NotFound
 from sealane.kube.resources import Resource, group_of
 
 _NAME = r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?"
@@ -48,17 +48,33 @@ class Discovery:
 
     async def namespaced(self) -> list[Resource]:
         """Every kind that lives in a namespace, in the best version that serves it."""
-        groups = (await self._client.request("GET", "/apis")).get("groups") or []
-        # A group's CRDs need not share a version. The server lists the best first.
-        versions = ["v1", *(each["groupVersion"] for group in groups for each in group["versions"])]
         best: dict[tuple[str, str], Resource] = {}
-        for kinds in await together(*map(self._ask, versions)):
+        # A group's CRDs need not share a version.
+        for kinds in await together(*map(self._ask, await self._versions())):
             for each in kinds.values():
                 best.setdefault((group_of(each.api_version), each.kind), each)
         return [each for each in best.values() if each.namespaced]
 
+    async def served(self) -> set[str]:
+        """Each `apiVersion` and `apiVersion/Kind`, less the kinds of an extension that is down."""
+
+        async def names(version: str) -> list[str]:
+            try:
+                return [version, *(f"{version}/{kind}" for kind in await self._ask(version))]
+            except ApiError as error:
+                if error.code != 503:
+                    raise
+                return [version]
+
+        return set().union(*await together(*map(names, await self._versions())))
+
     def forget(self, api_version: str) -> None:
         self._known.pop(api_version, None)
+
+    async def _versions(self) -> list[str]:
+        """Of each group, the best first."""
+        groups = (await self._client.request("GET", "/apis")).get("groups") or []
+        return ["v1", *(each["groupVersion"] for group in groups for each in group["versions"])]
 
     async def _ask(self, api_version: str) -> dict[str, Resource]:
         root = "apis" if "/" in api_version else "api"

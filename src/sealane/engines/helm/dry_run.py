@@ -103,12 +103,8 @@ class DryRun:
 
     async def _capabilities(self) -> list[str]:
         """Tells a Helm that may not ask the server what the server would have said."""
-        client = self.target.client
-        version = (await client.request("GET", "/version"))["gitVersion"]
-        groups = (await client.request("GET", "/apis")).get("groups") or []
-        served = {each["groupVersion"] for group in groups for each in group["versions"]}
-        kinds = await self.target.discovery.namespaced()
-        served |= {f"{each.api_version}/{each.kind}" for each in kinds}
+        version = (await self.target.client.request("GET", "/version"))["gitVersion"]
+        served = await self.target.discovery.served()
         for crd in (await self.crds()).values():
             spec = crd.get("spec") or {}
             for each in spec.get("versions") or ():
