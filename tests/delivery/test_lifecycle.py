@@ -72,6 +72,11 @@ async def test_a_failure_backs_off_and_a_revert_runs_again(world, stacks):
     status = (await world.get("stack/app"))["status"]
     assert (status["failures"], status["lastUpdate"]["failures"]) == (2, 1)
 
+    await world.edit("stack/app", config={"changed": "yes"})
+    await world.wait("stack/app", lambda o: o["status"]["failures"] == 3)
+    await world.skip(5)
+    assert (await world.get("stack/app"))["status"]["failures"] == 4
+
     reverted = stacks.repo.commit({"Pulumi.yaml": yaml_project()})
     await world.skip(60)
     status = (await world.ready("stack/app", reverted))["status"]

@@ -133,6 +133,13 @@ class Deployable(Subject[StatusT], Generic[SpecT, StatusT]):
         limit = (self.obj.get("spec") or {}).get("runTimeout")
         return parse_duration(limit) if limit else None
 
+    @property
+    def tries(self) -> int:
+        """Failures in a row since the last edit or commit, so that a fix inherits no long wait."""
+        inputs = [(run.generation, run.revision) for run in self.status.history]
+        same = next((n for n, each in enumerate(inputs) if each != inputs[0]), None)
+        return min(self.status.failures, same or self.status.failures)
+
     def annotation(self, name: str) -> str:
         return str((self.obj["metadata"].get("annotations") or {}).get(name, ""))
 

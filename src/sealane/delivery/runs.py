@@ -160,7 +160,6 @@ class Runs(Generic[SpecT, StatusT, WorkT]):
             case Failed(error):
                 message = subject.reader.safe(error.message)
                 status.failures += 1
-                subject.memo.failure = self._failure(subject, run, error)
                 subject.event(error.reason, message, warning=True, revision=run.revision)
             case Lost():
                 message = f"run {run.id} ended while the operator was away; it will be repeated"
@@ -173,6 +172,8 @@ class Runs(Generic[SpecT, StatusT, WorkT]):
             log.close(past.result, message, needed=past.result == "Failed" and brief != message)
         subject.memo.log = log
         status.history = [past, *status.history][:HISTORY]
+        if isinstance(result, Failed):
+            subject.memo.failure = self._failure(subject, run, result.error)
         self._engine.report(subject, run, result)
         metric = subject.hub.metrics.runs.labels(subject.key.kind, run.action, past.result)
         metric.observe(max(subject.seconds_since(run.start_time), 0))
@@ -186,7 +187,7 @@ class Runs(Generic[SpecT, StatusT, WorkT]):
                 return Failure(attempt, error)
             # No edit is coming to an object that is being deleted, so a destroy never stalls.
             error = TransientError(error.message, reason=error.reason)
-        delay = self._engine.retry_delay(subject, error) or backoff(subject.status.failures)
+        delay = self._engine.retry_delay(subject, error) or backoff(subject.tries)
         return Failure(attempt, error, subject.hub.clock.monotonic() + delay)
 
 

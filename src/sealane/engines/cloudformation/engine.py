@@ -226,7 +226,7 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         interval = seconds(spec.retry_interval or spec.interval)
         if error.reason in _SLOW_TO_HEAL:
             return interval
-        return backoff(subject.status.failures, most=min(interval, MAX_DELAY))
+        return backoff(subject.tries, most=min(interval, MAX_DELAY))
 
     async def health(self, subject: Subject, inputs: Inputs[Work]) -> Health:
         """One DescribeStacks each `interval`, and no call at all in between."""

@@ -203,7 +203,7 @@ class StackEngine(Engine[StackSpec, StackStatus, Work]):
         if error.reason == "UpdateConflict" and spec.get("retryOnUpdateConflict"):
             return _CONFLICT_RETRY
         most = max(spec.get("retryMaxBackoffDurationSeconds", 0), 0) or MAX_DELAY
-        return backoff(subject.status.failures, most=most)
+        return backoff(subject.tries, most=most)
 
     async def health(self, subject: StackSubject, inputs: Inputs[Work]) -> Health:
         if current := subject.status.current_update:
