@@ -31,12 +31,15 @@ async def canary_after_a_pass(fleet, world):
     return (await fleet.rollout(1, bool))["stages"][0]
 
 
-async def test_one_lost_request_in_the_last_look_fails_nothing(yard, fleet, world):
-    front = await yard.add("one", interval="24h")
-    await yard.start(release(), stages=[stage("canary", soakDuration="2m")])
+@pytest.mark.parametrize("interval", ["24h", "1m"], ids=["in the last look", "in a poll"])
+async def test_one_lost_request_fails_nothing(yard, fleet, world, interval):
+    front = await yard.add("one", interval=interval)
+    await yard.start(release(), stages=[stage("canary", soakDuration="10m")])
     await fleet.waits(1, "Soak")
+    await world.settle()
     front.answers.append(refusal(500))
-    await world.skip(121)
+    await world.skip(61)
+    await world.skip(540)
     status = await fleet.rollout(1, lambda s: s["state"] != "RUNNING")
     assert (status["state"], front.answers) == ("COMPLETED", [])
     assert "soakBreaks" not in status["stages"][0]

@@ -11,24 +11,19 @@ from sealane.api.gates import Check
 from sealane.api.model import Json
 from sealane.api.provider import Provider
 from sealane.base.duration import parse_duration
-from sealane.base.errors import SealaneError, TerminalError
-from sealane.base.sharing import SingleFlight
+from sealane.base.errors import TerminalError
 from sealane.fleet.assignment import ClusterView
 from sealane.fleet.checks import Answer, Checker
 from sealane.fleet.freezing import own_values
 from sealane.fleet.planner.model import Evidence, Reach, Verdict
 from sealane.fleet.templating import Stencil, Variables, layered
-from sealane.kube.errors import ApiError
-from sealane.kube.resources import NAMESPACES, Key
+from sealane.kube.resources import Key
 from sealane.runtime.hub import Hub
 from sealane.runtime.reader import Reader
 from sealane.runtime.subject import explain
 from sealane.targets.connections import Targets
-from sealane.targets.links import Link
 
 _SHORTEST_INTERVAL, _LOOK_AGAIN = 0.5, 5.0
-_PAUSES = (1.0, 2.0)
-"""After each request of a last look that goes unanswered. The one after them decides."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +33,7 @@ class Task:
     rollout: str
     cluster: ClusterView
     watched: Key | None
-    """The deployable whose health is to be looked at again."""
+    """What is to be looked at again: a release's child, or in an upgrade the Cluster."""
     checks: list[Check]
     values: list[Json]
     """The sequence's and the stage's. Checks follow the live ones."""
@@ -68,7 +63,6 @@ class Prober:
         self._namespace, self._tell = namespace, tell
         self._watches: dict[tuple[str, str], _Watch] = {}
         self._asking = 0
-        self._contacts = SingleFlight[Link, None]()
 
     @property
     def busy(self) -> bool:
@@ -160,7 +154,7 @@ class Prober:
         if task.cluster.reach is not Reach.PROVISIONING:
             try:
                 link = (await self._targets.route(reader, task.cluster.spec, Provider())).link
-                await self._contacts.join(link, lambda: self._contact(link))
+                await link.check()
             except Exception as error:
                 return explain(error, reader.redactor).message
             if link.failure:
@@ -169,27 +163,6 @@ class Prober:
             self._hub.wake(task.watched)
             await self._hub.quiet(task.watched)
         return ""
-
-    async def _contact(self, link: Link) -> None:
-        """A failed check of the link fails every child on it, so one lost request is not that."""
-        for pause in _PAUSES:
-            if link.failure or not link.identity:
-                break
-            if await _answers(link):
-                return
-            await self._hub.clock.sleep(pause)
-        await link.check()
-
-
-async def _answers(link: Link) -> bool:
-    """As the cluster that it was. A login that may not read its identity is answered too."""
-    try:
-        found = await link.prober.get(NAMESPACES, "", "kube-system")
-    except ApiError as error:
-        return error.code in (403, 404) and error.status.get("kind") == "Status"
-    except SealaneError:
-        return False
-    return bool(found.get("metadata", {}).get("uid") == link.identity)
 
 
 def _needs_a_look(watch: _Watch) -> bool:

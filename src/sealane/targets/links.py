@@ -1,6 +1,7 @@
 """One client for each cluster and login, with what was last seen of that cluster."""
 
 import asyncio
+import contextlib
 import hashlib
 import ssl
 import weakref
@@ -29,6 +30,8 @@ _CHECK_TIMEOUT = 10.0
 _CHECK_INTERVAL = 60.0
 _TICK = 5.0
 _PATIENCE = 0.5
+_PAUSES = (1.0, 2.0)
+"""Between the tries that a cluster gets, if it answered its last check."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +117,7 @@ class Link:
     async def _check(self) -> None:
         before, first = self.state, not (self.identity or self.failure)
         try:
-            identity, self.failure = await self._identify(), None
+            identity, self.failure = await self._identify_patiently(), None
             if self.identity not in ("", identity) and not self.is_hub:
                 self.discovery = Discovery(self._client)
             self.identity = identity
@@ -134,6 +137,14 @@ class Link:
     @property
     def state(self) -> tuple[str, object]:
         return self.identity, self.failure and (self.failure.reason, self.failure.silent)
+
+    async def _identify_patiently(self) -> str:
+        """A failed check fails all that deploys there, so one lost request must not be that."""
+        for pause in _PAUSES if self.identity and not self.failure else ():
+            with contextlib.suppress(SealaneError):
+                return await self._identify()
+            await self._hub.clock.sleep(pause)
+        return await self._identify()
 
     async def _identify(self) -> str:
         try:
