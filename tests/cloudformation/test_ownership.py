@@ -1,5 +1,6 @@
 from tests.support.aws import REGION, cloudformation_stack, owner_tags, template
 from tests.support.aws_faults import WRITES
+from tests.support.fleet import release, sequence, stage
 from tests.support.waiting import until
 from tests.support.world import git_source
 
@@ -96,6 +97,20 @@ async def test_a_stack_deleted_or_updated_by_hand_is_put_back_at_the_interval(wo
     await world.settle()
     await world.clock.skip(601)
     await world.wait(APP, lambda o: len(o["status"]["history"]) == 3)
+    assert await aws.outputs("app") == {"Value": "one"}
+
+
+async def test_a_stack_is_checked_as_a_soak_ends_whatever_its_interval(world, aws, cfn, fleet):
+    await cfn.start()
+    await fleet.join("one", "canary")
+    spec = cloudformation_stack(interval="24h")["spec"]
+    stages = sequence(stage("canary", soakDuration="1h"))
+    await world.apply(stages, release(kind="CloudFormationStack", template=spec))
+    await fleet.waits(1, "Soak")
+    await world.settle()
+    await aws.call("delete_stack", StackName="app")
+    await until(lambda: is_absent(aws, "app"))
+    await world.skip(3601)
     assert await aws.outputs("app") == {"Value": "one"}
 
 

@@ -214,6 +214,31 @@ async def test_a_release_waits_for_an_upgrade_unless_it_is_urgent(yard, fleet):
     await fleet.runs("one", "C")
 
 
+async def test_a_cluster_in_an_upgrade_is_asked_whatever_its_interval(yard, fleet, world):
+    front = await yard.add("one", interval="24h")
+    await yard.start(stages=[stage("canary")], availableVersions=["1.34.3"])
+    await yard.says(PLANE, "its control plane reports 1.33.4")
+    front.version = "1.34.3"
+    await world.skip(3)
+    await fleet.reaches(PLANE, "COMPLETED")
+
+
+async def test_the_last_look_of_an_upgrade_asks_the_nodes_afresh(yard, fleet, world):
+    await yard.add("one", version="1.34.3", interval="24h")
+    await yard.node("one", "a", "1.33.4")
+    await yard.start(stages=SOAKING[:1])
+    await yard.ask("nodes", "1.34.3", "TYPE_NODE_POOL")
+    await yard.told("one", "1.34.3", "1.34.3")
+    await yard.node("one", "a", "1.34.3")
+    await yard.look("one")
+    await fleet.waits("nodes", "Soak")
+    await world.skip(1800)
+    await yard.node("one", "a", "1.34.3", ready=False)
+    await world.skip(1801)
+    status = await fleet.rollout("nodes", lambda s: s["stages"][0]["state"] != "SOAKING")
+    assert (status["state"], status["stages"][0].get("soakBreaks")) == ("RUNNING", 1)
+
+
 async def test_an_upgrade_waits_for_a_release(yard, fleet, world):
     await yard.add("one")
     await yard.start(release())

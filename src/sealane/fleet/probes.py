@@ -160,7 +160,7 @@ class Prober:
             if link.failure:
                 return link.failure.message
         if task.watched:
-            self._hub.wake(task.watched)
+            self._hub.wake(task.watched, afresh=True)
             await self._hub.quiet(task.watched)
         return ""
 

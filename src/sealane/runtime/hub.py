@@ -54,6 +54,9 @@ class Hub:
         self.informers: dict[str, Informer] = {}
         self.failing: dict[Key, tuple[int, Exception]] = {}
         """Objects whose status may be stale: how many passes in a row have raised, and why."""
+        self.afresh: set[Key] = set()
+        """Objects whose present pass must not rely on what it polled earlier."""
+        self._doubted: set[Key] = set()
         self._queues: dict[str, WorkQueue] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
         self._crash: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -140,8 +143,10 @@ class Hub:
         informer = self.informers.get(kind)
         return informer.objects if informer else {}
 
-    def wake(self, key: Key) -> None:
+    def wake(self, key: Key, *, afresh: bool = False) -> None:
         if queue := self._queues.get(key.kind):
+            if afresh:
+                self._doubted.add(key)
             queue.wake(key)
 
     async def quiet(self, key: Key) -> None:
@@ -157,6 +162,9 @@ class Hub:
     ) -> float | None:
         obj, began = self.get(key), self.clock.monotonic()
         failures, _ = self.failing.pop(key, (0, None))
+        if key in self._doubted:
+            self._doubted.remove(key)
+            self.afresh.add(key)
         try:
             if not (obj and self.runs(obj)):
                 self.check_lead()
@@ -170,6 +178,7 @@ class Hub:
             self.failing[key] = (failures + 1, error)
             raise
         finally:
+            self.afresh.discard(key)
             self._time(key, self.clock.monotonic() - began)
 
     def _time(self, key: Key, seconds: float) -> None:

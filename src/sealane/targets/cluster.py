@@ -67,7 +67,8 @@ class ClusterController:
         asked = subject.status.observed_generation != subject.generation or is_requested(
             subject.obj, subject.status.handled_requests
         )
-        versions = await self._surveys.read(subject.reader, link, interval, afresh=asked)
+        afresh = asked or subject.key in self._hub.afresh
+        versions = await self._surveys.read(subject.reader, link, interval, afresh=afresh)
         if not link.failure:
             record_versions(subject, versions)
         _record_contact(subject, link, asked)

@@ -229,13 +229,14 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         return backoff(subject.tries, most=min(interval, MAX_DELAY))
 
     async def health(self, subject: Subject, inputs: Inputs[Work]) -> Health:
-        """One DescribeStacks each `interval`, and no call at all in between."""
+        """One DescribeStacks each `interval`, and one as a soak ends. No call in between."""
         memo, now = self._memo(subject), subject.hub.clock.monotonic()
         memo.run, interval = None, seconds(subject.spec.interval)
         known = subject.status.target and subject.status.target.stack_id
         if memo.checked_at is None and known and not self._first_checks.take():
             memo.checked_at = now - random.uniform(0, interval)
-        if memo.checked_at is None or now - memo.checked_at >= interval:
+        afresh = subject.key in subject.hub.afresh
+        if afresh or memo.checked_at is None or now - memo.checked_at >= interval:
             try:
                 if why := await self._why_outdated(subject):
                     return Outdated(why)

@@ -138,7 +138,7 @@ class Upgrader:
             if now >= self._polled_at + every:
                 self._polled_at = now
                 for name in changing:
-                    self._hub.wake(Key("Cluster", self._key.namespace, name))
+                    self._hub.wake(Key("Cluster", self._key.namespace, name), afresh=True)
 
     async def _start_and_end(self, owner: Owner, offer: list[Version], state: Upgrades) -> bool:
         requests = [
