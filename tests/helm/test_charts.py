@@ -7,6 +7,7 @@ import hashlib
 import io
 import json
 import ssl
+import subprocess
 import tarfile
 from types import SimpleNamespace
 
@@ -482,6 +483,24 @@ async def test_a_directory_is_packed_once_and_never_from_a_half_wiped_copy(resol
         names = await contents(chart)
         assert "app/templates/config.yaml" in names and "app/notes.txt" not in names
     assert resolve.helm_calls == 2
+
+
+@pytest.mark.parametrize("vendored", [True, False])
+async def test_two_versions_of_one_subchart_both_keep_their_objects(
+    resolve, charts, helm_program, tmp_path, vendored
+):
+    versions = {"old": "1.0.0", "new": "1.2.0"}
+    listed = [
+        {"name": "app", "alias": alias, "version": version, "repository": charts.url}
+        for alias, version in versions.items()
+    ]
+    files = chart_files("top", under="top", dependencies=listed)
+    for version in versions.values() if vendored else ():
+        files[f"top/charts/app-{version}.tgz"] = charts.files[f"/app-{version}.tgz"]
+    async with (await resolve("top", source=files, dependencyUpdate=True)).open() as path:
+        command, env = [helm_program, "template", path], {"HOME": str(tmp_path)}
+        manifest = await asyncio.to_thread(subprocess.check_output, command, env=env, text=True)
+    assert "chart: old-1.0.0" in manifest and "chart: new-1.2.0" in manifest
 
 
 async def test_links_in_a_source_chart_count_by_what_they_lead_to(resolve):

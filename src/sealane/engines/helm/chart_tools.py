@@ -5,6 +5,8 @@ import contextlib
 import hashlib
 import json
 import re
+import tarfile
+from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +15,7 @@ from pathlib import Path
 from sealane.api.model import Json
 from sealane.base import process
 from sealane.base.files import write_private
-from sealane.base.sharing import Recent, SingleFlight
+from sealane.base.sharing import Recent, SingleFlight, in_thread
 from sealane.engines.helm.chart import Chart, Unavailable
 from sealane.engines.helm.chart_location import Login
 from sealane.kube import yaml
@@ -22,6 +24,7 @@ from sealane.tools.toolbox import Toolbox
 
 _SECONDS = 300
 _PASSED_ON = re.compile(r"PATH|SSL_CERT_(FILE|DIR)|(?i:(https?|no)_proxy)")
+_SUBCHART = re.compile(r"([^/]+(?:/charts/[^/]+)+)/Chart\.yaml")
 _ARMOR = re.compile(rb"-----BEGIN PGP PUBLIC KEY BLOCK-----(.*?)-----END", re.DOTALL)
 
 
@@ -95,7 +98,7 @@ class ChartTools:
     async def package(self, scratch: Path, chart: Path, at: str) -> Path:
         if why := await self._helm(scratch, "package", "--destination=package", chart):
             raise Unavailable(f"{at}.chart: {why}; correct the chart")
-        return next((scratch / "package").iterdir())
+        return await in_thread(_namesakes_apart, next((scratch / "package").iterdir()))
 
     async def _helm(self, scratch: Path, *arguments: str | Path) -> str:
         """Why it failed, if it did."""
@@ -110,6 +113,28 @@ class ChartTools:
         cause = " ".join(done.stderr.rpartition("Error: ")[2].split())
         cause = cause.replace(f"{scratch}/source/", "").replace(f"{scratch}/", "")
         return cause.rstrip(".") or f"helm ended with code {done.code}"
+
+
+def _namesakes_apart(archive: Path) -> Path:
+    """Helm packs subcharts of one name into one directory, and then loads only one of them.
+
+    Each begins with its Chart.yaml, and the name of its directory means nothing to Helm.
+    """
+    apart, seen = archive.with_suffix(".apart"), Counter[str]()
+    with tarfile.open(archive) as packed:
+        if len(set(names := packed.getnames())) == len(names):
+            return archive
+        with tarfile.open(apart, "w:gz") as tar:
+            for member in packed.getmembers():
+                if subchart := _SUBCHART.fullmatch(member.name):
+                    seen[subchart[1]] += 1
+                parts = member.name.split("/")
+                counts = (seen["/".join(parts[: end + 1])] for end in range(len(parts)))
+                named = (f"{p}~{n}" if n > 1 else p for p, n in zip(parts, counts, strict=True))
+                renamed = tarfile.TarInfo("/".join(named))
+                renamed.size = member.size
+                tar.addfile(renamed, packed.extractfile(member))
+    return apart
 
 
 def _configure(scratch: Path, urls: Sequence[str], access: Access) -> list[str]:
