@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
 from sealane.kube.resources import NAMESPACES, Resource
+from sealane.targets.surveys import Surveys
 from sealane.targets.versions import Versions
 from tests.support.members import Relay, StandIn, add_cluster, cluster, kubeconfig
 from tests.support.world import condition
@@ -129,3 +131,32 @@ async def test_clusters_with_one_login_share_one_poll_which_outlives_any_of_them
         for name in "bc":
             status = (await world.get(f"cluster/{name}"))["status"]
             assert status["controlPlaneVersion"] == "v2.0.0"
+
+
+async def test_a_request_is_not_answered_by_a_poll_that_began_before_it(world, monkeypatch):
+    versions, polling, asked = ["v1.0.0", "v2.0.0"], asyncio.Event(), asyncio.Event()
+    read = Surveys.read
+
+    async def slowly(_):
+        found = Versions(versions.pop(0))
+        polling.set()
+        await asked.wait()
+        return found
+
+    async def noting(self, reader, *arguments, afresh):
+        if afresh:
+            asked.set()
+        return await read(self, reader, *arguments, afresh=afresh)
+
+    async with StandIn() as server:
+        await add_cluster(world, server, "a", interval="1h")
+        await world.apply(cluster("b", kubeconfigRef={"name": "a-kubeconfig"}, interval="2h"))
+        await world.start()
+        await world.settle()
+        monkeypatch.setattr("sealane.targets.surveys.read_versions", slowly)
+        monkeypatch.setattr(Surveys, "read", noting)
+        await world.clock.skip(3601)
+        await polling.wait()
+        await world.request("cluster/b")
+        await world.settle()
+        assert (await world.get("cluster/b"))["status"]["controlPlaneVersion"] == "v2.0.0"

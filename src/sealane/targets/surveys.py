@@ -22,6 +22,9 @@ class _Survey:
     link_state: object = None
     """As it was when the versions were read."""
     taken_at: float = 0
+    begun: int = 0
+    taken: int = 0
+    """The numbers of the last poll that has begun, and of the last that has ended."""
 
     def elect(self) -> Key:
         self.poller = min(self.intervals, key=self.intervals.__getitem__)
@@ -47,13 +50,17 @@ class Surveys:
                 self._hub.wake(survey.elect())
         due = clock.monotonic() >= survey.taken_at + interval
         if afresh or due or survey.link_state != link.state:
-            await self._taking.join(name, lambda: self._take(survey, link, reader.key))
+            # A poll that is under way may have read what it finds before the question was put.
+            outdated = survey.begun if afresh else survey.taken
+            while survey.taken <= outdated:
+                await self._taking.join(name, lambda: self._take(survey, link, reader.key))
         if survey.poller == reader.key:
             reader.again(survey.taken_at + interval - clock.monotonic())
             link.interval = 2 * interval  # It need not check by itself while this does.
         return survey.versions
 
     async def _take(self, survey: _Survey, link: Link, taker: Key) -> None:
+        survey.begun += 1
         await link.check()
         state = link.state
         versions = Versions() if link.failure else await read_versions(link.prober)
@@ -61,7 +68,7 @@ class Surveys:
             for key in survey.intervals.keys() - {taker}:
                 self._hub.wake(key)
         survey.versions, survey.link_state = versions, state
-        survey.taken_at = self._hub.clock.monotonic()
+        survey.taken, survey.taken_at = survey.begun, self._hub.clock.monotonic()
 
     def _leave(self, ticket: Key) -> None:
         if survey := self._surveys.get(ticket.kind):
