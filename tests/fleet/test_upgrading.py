@@ -5,6 +5,8 @@ import json
 import pytest
 
 from sealane.base.clock import timestamp
+from sealane.kube.errors import Unreachable
+from sealane.runtime.subject import save_status
 from tests.support.fleet import BROKEN, release, stage
 from tests.support.manifests import deployment, manifest
 from tests.support.upgrades import open_yard
@@ -223,7 +225,7 @@ async def test_a_cluster_in_an_upgrade_is_asked_whatever_its_interval(yard, flee
     await fleet.reaches(PLANE, "COMPLETED")
 
 
-async def test_the_last_look_of_an_upgrade_asks_the_nodes_afresh(yard, fleet, world):
+async def fail_a_node_in_mid_soak(yard, fleet, world):
     await yard.add("one", version="1.34.3", interval="24h")
     await yard.node("one", "a", "1.33.4")
     await yard.start(stages=SOAKING[:1])
@@ -234,9 +236,42 @@ async def test_the_last_look_of_an_upgrade_asks_the_nodes_afresh(yard, fleet, wo
     await fleet.waits("nodes", "Soak")
     await world.skip(1800)
     await yard.node("one", "a", "1.34.3", ready=False)
-    await world.skip(1801)
+
+
+async def state_and_soak_breaks(fleet):
     status = await fleet.rollout("nodes", lambda s: s["stages"][0]["state"] != "SOAKING")
-    assert (status["state"], status["stages"][0].get("soakBreaks")) == ("RUNNING", 1)
+    return status["state"], status["stages"][0].get("soakBreaks")
+
+
+async def test_the_last_look_of_an_upgrade_asks_the_nodes_afresh(yard, fleet, world):
+    await fail_a_node_in_mid_soak(yard, fleet, world)
+    await world.skip(1801)
+    assert await state_and_soak_breaks(fleet) == ("RUNNING", 1)
+
+
+async def test_a_last_look_that_cannot_list_the_nodes_is_made_again(yard, fleet, world):
+    await fail_a_node_in_mid_soak(yard, fleet, world)
+    yard.fronts["one"].refused["/api/v1/nodes"] = 500
+    await world.skip(1801)
+    yard.fronts["one"].refused.clear()
+    await world.skip(5)
+    assert await state_and_soak_breaks(fleet) == ("RUNNING", 1)
+
+
+async def test_a_last_look_whose_finding_is_not_saved_confirms_nothing(
+    yard, fleet, world, monkeypatch
+):
+    await fail_a_node_in_mid_soak(yard, fleet, world)
+    losses = [Unreachable("the hub is away")]
+
+    async def lossy(hub, obj, status):
+        if obj["kind"] == "Cluster" and losses:
+            raise losses.pop()
+        return await save_status(hub, obj, status)
+
+    monkeypatch.setattr("sealane.runtime.subject.save_status", lossy)
+    await world.skip(1801)
+    assert (await state_and_soak_breaks(fleet), losses) == (("RUNNING", 1), [])
 
 
 async def test_an_upgrade_waits_for_a_release(yard, fleet, world):

@@ -105,7 +105,8 @@ class Prober:
                     self._asking -= 1
                 reader.finish()
                 pause = min(watch.due.values(), default=math.inf) - clock.monotonic()
-                pause = min(pause, _LOOK_AGAIN if watch.unreached else 3600)
+                again = watch.unreached or _needs_a_look(watch)
+                pause = min(pause, _LOOK_AGAIN if again else 3600)
                 timer = clock.call_later(pause, watch.nudge.set)
                 try:
                     await watch.nudge.wait()
@@ -125,8 +126,10 @@ class Prober:
             if answer.passed is not None:
                 strikes = 0 if answer.passed else watch.strikes.get(check.name, 0) + 1
                 watch.strikes[check.name] = strikes
-        watch.unreached = await self._look(task, reader) if full else ""
-        if full and not watch.unreached:
+        unreached = await self._look(task, reader) if full else ""
+        if unreached is not None:
+            watch.unreached = unreached
+        if full and unreached == "":
             watch.confirmed = began
         verdict, message = _judge(watch)
         last = watch.evidence
@@ -149,8 +152,11 @@ class Prober:
         except Exception as error:
             return Answer(None, explain(error, reader.redactor).message)
 
-    async def _look(self, task: Task, reader: Reader) -> str:
-        """Why the cluster does not answer, if it does not. A child tells the rest in its status."""
+    async def _look(self, task: Task, reader: Reader) -> str | None:
+        """Why the cluster does not answer, if it does not. A child tells the rest in its status.
+
+        None if that status could not be renewed, so that the look proves nothing either way.
+        """
         if task.cluster.reach is not Reach.PROVISIONING:
             try:
                 link = (await self._targets.route(reader, task.cluster.spec, Provider())).link
@@ -159,9 +165,8 @@ class Prober:
                 return explain(error, reader.redactor).message
             if link.failure:
                 return link.failure.message
-        if task.watched:
-            self._hub.wake(task.watched, afresh=True)
-            await self._hub.quiet(task.watched)
+        if task.watched and not await self._hub.look_afresh(task.watched):
+            return None
         return ""
 
 

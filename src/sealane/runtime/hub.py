@@ -153,6 +153,17 @@ class Hub:
         if queue := self._queues.get(key.kind):
             await queue.quiet(key)
 
+    async def look_afresh(self, key: Key) -> bool:
+        """Gives it a pass that asks afresh. False if its status may still be the old one."""
+        self.wake(key, afresh=True)
+        await self.quiet(key)
+        return key not in self.failing and key not in self._doubted
+
+    def keep_doubt(self, key: Key) -> None:
+        """For a pass that was to ask afresh and got no answer. The next one must ask again."""
+        if key in self.afresh:
+            self._doubted.add(key)
+
     @property
     def idle(self) -> bool:
         return all(queue.idle for queue in self._queues.values())

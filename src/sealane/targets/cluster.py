@@ -71,6 +71,8 @@ class ClusterController:
         versions = await self._surveys.read(subject.reader, link, interval, afresh=afresh)
         if not link.failure:
             record_versions(subject, versions)
+            if versions.ready is None or versions.nodes is None:
+                self._hub.keep_doubt(subject.key)
         _record_contact(subject, link, asked)
         if link.failure:
             return Outcome.of(link.failure.error())
