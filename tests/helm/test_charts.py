@@ -485,6 +485,37 @@ async def test_a_directory_is_packed_once_and_never_from_a_half_wiped_copy(resol
     assert resolve.helm_calls == 2
 
 
+async def test_a_half_wiped_copy_is_noticed_in_a_folder_named_charts(resolve, charts, monkeypatch):
+    files, package = (
+        needing(("app", charts.url), name="top", under="charts/top"),
+        ChartTools.package,
+    )
+
+    async def wiped(tools, scratch, directory, at):
+        (directory / "templates/config.yaml").unlink()
+        return await package(tools, scratch, directory, at)
+
+    with monkeypatch.context() as patch, pytest.raises(TransientError, match="source cache"):
+        patch.setattr(ChartTools, "package", wiped)
+        await resolve("charts/top", source=files, dependencyUpdate=True)
+    files["charts/top/charts/outdated-1.0.0.tgz"] = charts.files["/app-1.0.0.tgz"]
+    files |= chart_files("local", under="charts/top/charts/local")
+    names = await contents(await resolve("charts/top", source=files, dependencyUpdate=True))
+    assert {"top/templates/config.yaml", "top/charts/app/Chart.yaml"} <= set(names)
+
+
+async def test_a_download_never_stands_in_for_a_directory_of_the_same_digest(resolve, charts):
+    files = {path: text.encode() for path, text in chart_files(under="app").items()}
+    source = snapshot_of(resolve.cache, files)
+    chart = await resolve(source=source)
+    listing = "app\0" + "".join(f"{path}\0{id}\0" for path, id in sorted(source.files.items()))
+    charts.files["/listing.tgz"] = listing.encode()
+    assert chart.digest == f"sha256:{hashlib.sha256(listing.encode()).hexdigest()}"
+    with unavailable("is not a chart"):
+        await resolve(f"{charts.url}/listing.tgz")
+    assert "app/Chart.yaml" in await contents(chart)
+
+
 @pytest.mark.parametrize("vendored", [True, False])
 async def test_two_versions_of_one_subchart_both_keep_their_objects(
     resolve, charts, helm_program, tmp_path, vendored

@@ -68,7 +68,8 @@ class SourceCharts:
             return chart
         if access is None or path not in family.lacking:
             build = partial(self._build, snapshot, _Family([path]), None, at)
-            return replace(chart, opener=partial(cached_archive, self._cache, digest, build))
+            key = f"{digest} packed"  # The bare digest is for a download with those very bytes.
+            return replace(chart, opener=partial(cached_archive, self._cache, key, build))
         if family.faults:
             raise TerminalError(f"{at}.dependencyUpdate: {family.faults[0]}")
         key = f"{digest} {access.identity}"
@@ -92,8 +93,9 @@ class SourceCharts:
                 charts = [copy / directory for directory in family.lacking]
                 await self._tools.fetch(scratch, charts, family.repositories, access, at)
             made = await self._tools.package(scratch, copy / family.directories[0], at)
-            # Fetching replaces what is under `charts`.
-            kept = [file for file in files if not (access and "/charts/" in f"/{file}")]
+            # Fetching replaces the archives in `charts`.
+            fetched = {posixpath.join(directory, "charts") for directory in family.lacking}
+            kept = [file for file in files if posixpath.dirname(file) not in fetched]
             await in_thread(_check, kept, copy)
             made.replace(target)
 
