@@ -178,6 +178,19 @@ async def test_submodules_are_included_on_request(bench, repo, tmp_path):
         shutil.rmtree(bench.root)
 
 
+async def test_a_neighbour_that_cannot_be_fetched_is_not_the_callers_trouble(bench, repo, tmp_path):
+    library = Repo(tmp_path / "library")
+    repo.submodule("lib", library.url, library.commit({"b": "2"}))
+    snapshot = await bench.store.snapshot(local(repo), repo.commit({"a": "1"}), submodules=True)
+    for lost in (bench.root, library.path):
+        shutil.rmtree(lost)
+    async with snapshot.open("a") as root:
+        assert (root / "a").read_text() == "1"
+    with pytest.raises(TransientError, match="library"):
+        async with snapshot.open("lib"):
+            pass
+
+
 async def test_a_bad_submodule_url_is_named(bench, repo):
     repo.submodule("lib", "ext::true", "ab" * 20)
     with pytest.raises(TerminalError, match=r"submodule 'lib'.*remote helper"):

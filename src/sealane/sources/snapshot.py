@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapp
 from pathlib import Path
 from types import MappingProxyType
 
-from sealane.base.errors import TerminalError
+from sealane.base.errors import TerminalError, TransientError
 from sealane.base.sharing import Recent, in_thread
 from sealane.sources.cache import Cache, Entry, size_on_disk, unusable
 from sealane.sources.snapshot_index import Index
@@ -110,6 +110,9 @@ class Snapshot:
                     await self._add(tree, missing)
                 except OSError as error:
                     failure = error
+                except TransientError:
+                    if paths == wanted:
+                        raise
                 if await self._has(tree, wanted):
                     return
         raise unusable(failure)
