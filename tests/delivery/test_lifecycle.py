@@ -1,6 +1,11 @@
 """The fields that every deployable has, shown on Stacks."""
 
+from sealane.api.summary import summarize
+from sealane.delivery import starting
+from sealane.kube.resources import Key
+from tests.support.manifests import manifest
 from tests.support.pulumi import Gate, yaml_project
+from tests.support.waiting import until
 from tests.support.world import condition, git_source
 
 SOURCE = {"kind": "GitSource", "name": "source"}
@@ -116,6 +121,34 @@ async def test_dependents_wait_for_the_same_revision_and_are_destroyed_first(wor
     await world.delete("stack/middle", "stack/top")
     await world.gone("stack/base")
     assert order("destroy") == list(reversed(names))
+
+
+async def test_a_new_dependent_waits_for_a_dependency_that_is_queued_in_silence(
+    world, stacks, monkeypatch
+):
+    monkeypatch.setattr(starting, "_SILENT_WAIT", 3600)
+    gate = Gate(world.dir / "gate")
+    slow = {"slow/Pulumi.yaml": yaml_project(variables=gate.variables)}
+    stacks.repo.commit({"Pulumi.yaml": yaml_project(), "top/README": "", **slow})
+    await world.apply(stacks.stack("base"), git_source(stacks.repo.url))
+    await world.start(stack_workers=1)
+    await world.ready("stack/base")
+    await world.apply(stacks.stack("slow", repoDir="slow"))
+    await gate.reached()
+    hub, base = world.operator.hub, Key("Stack", world.namespace, "base")
+    await world.request("stack/base")
+    await until(lambda: hub.get(base)["metadata"].get("annotations"))
+    await hub.quiet(base)
+
+    spec = {"sourceRef": SOURCE, "path": "top", "allowEmpty": True}
+    spec["dependsOn"] = [{"kind": "Stack", "name": "base"}]
+    await world.apply(manifest("ManifestSet", "top", "sealane.dev/v1", spec=spec))
+    top = await world.wait(
+        "manifestset/top", lambda top: summarize(top).ready or "base" in summarize(top).message
+    )
+    gate.open()
+    assert "runCount" not in top["status"]
+    await world.ready("manifestset/top")
 
 
 async def test_a_cycle_and_a_missing_dependency_are_named(world, stacks):

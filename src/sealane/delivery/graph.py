@@ -23,6 +23,9 @@ class Graph:
     def needs(self, key: Key) -> Sequence[Key]:
         return self._needs.get(key, ())
 
+    def is_needed(self, key: Key) -> bool:
+        return key in self._needed_by
+
     def dependents(self, key: Key) -> list[Key]:
         return sorted(self._needed_by.get(key, ()))
 

@@ -56,6 +56,10 @@ class Lifecycle(Generic[SpecT, StatusT, WorkT]):
             with contextlib.suppress(SealaneError):
                 needs = self._steps.needs(parse_spec(self.profile.spec, new), change.key)
         keys = [need.key for need in needs]
+        for key in keys:
+            if not self._shared.graph.is_needed(key):
+                # With no dependent to mislead, it may be queued and still say that it is Ready.
+                self._hub.wake(key)
         self._shared.graph.set(change.key, keys)
         self._shared.uses.set(change.key, new, keys)
 
