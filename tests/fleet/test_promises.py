@@ -4,6 +4,8 @@ import json
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+from sealane.base.errors import Deferred
+from sealane.delivery.steps import Steps
 from sealane.runtime.selectors import Selector
 from tests.support.fleet import BROKEN, release, sequence, stage
 from tests.support.manifests import Live, config_map, deployment
@@ -136,6 +138,22 @@ async def test_health_is_confirmed_afresh_before_promotion(fleet, world, plane):
         await world.skip(3601)
         assert "cluster one" in (await fleet.reaches(1, "FAILED"))["message"]
         assert await world.get("manifestset/web-two") is None
+
+
+async def test_a_last_look_that_the_child_puts_off_confirms_nothing(fleet, world, monkeypatch):
+    await fleet.begin(SOAKED)
+    await fleet.waits(1, "Soak")
+    await world.settle()
+
+    async def put_off(*arguments):
+        raise Deferred
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Steps, "take", put_off)
+        await world.skip(3601)
+        assert await world.get("manifestset/web-two") is None
+    await world.skip(5)
+    await fleet.reaches(1, "COMPLETED")
 
 
 async def test_an_unreachable_cluster_spends_the_budget_and_catches_up(fleet, world, plane):

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from sealane.base.clock import timestamp
+from sealane.base.errors import Deferred
 from sealane.kube.errors import Unreachable
 from sealane.runtime.subject import save_status
 from tests.support.fleet import BROKEN, release, stage
@@ -258,11 +259,12 @@ async def test_a_last_look_that_cannot_list_the_nodes_is_made_again(yard, fleet,
     assert await state_and_soak_breaks(fleet) == ("RUNNING", 1)
 
 
+@pytest.mark.parametrize("loss", [Unreachable("the hub is away"), Deferred()], ids=repr)
 async def test_a_last_look_whose_finding_is_not_saved_confirms_nothing(
-    yard, fleet, world, monkeypatch
+    yard, fleet, world, monkeypatch, loss
 ):
     await fail_a_node_in_mid_soak(yard, fleet, world)
-    losses = [Unreachable("the hub is away")]
+    losses = [loss]
 
     async def lossy(hub, obj, status):
         if obj["kind"] == "Cluster" and losses:
@@ -271,6 +273,7 @@ async def test_a_last_look_whose_finding_is_not_saved_confirms_nothing(
 
     monkeypatch.setattr("sealane.runtime.subject.save_status", lossy)
     await world.skip(1801)
+    await world.skip(5)
     assert (await state_and_soak_breaks(fleet), losses) == (("RUNNING", 1), [])
 
 

@@ -105,13 +105,14 @@ class Lifecycle(Generic[SpecT, StatusT, WorkT]):
         subject = Deployable(self._hub, obj, profile.spec, profile.status, profile.words, memo)
         queued_at, memo.queued_at = memo.queued_at, None
         try:
-            with contextlib.suppress(Deferred):
-                outcome = await self._outcome(subject, queued_at)
-                if outcome:
-                    self._engine.reflect(subject, subject.conclude(outcome))
-                await self._steps.save(subject)
-                memo.phase = outcome.phase if outcome else None
-                subject.reader.finish()
+            outcome = await self._outcome(subject, queued_at)
+            if outcome:
+                self._engine.reflect(subject, subject.conclude(outcome))
+            await self._steps.save(subject)
+            memo.phase = outcome.phase if outcome else None
+            subject.reader.finish()
+        except Deferred:
+            self._hub.keep_doubt(subject.key)
         finally:
             stored = (self._hub.get(subject.key) or {}).get("status") or {}
             if not (memo.run or memo.inquiry or "run" in stored or memo.queued_at is not None):

@@ -1,7 +1,5 @@
 """The controller of Cluster: it reports what answers, and outlasts whatever deploys there."""
 
-import contextlib
-
 from sealane.api.cluster import ClusterSpec, ClusterStatus
 from sealane.api.kinds import KINDS
 from sealane.api.provider import Provider
@@ -36,7 +34,7 @@ class ClusterController:
             self._hub.tracker.keep_only(key, set())
             return None
         subject = Subject(self._hub, obj, ClusterStatus, Vocabulary())
-        with contextlib.suppress(Deferred):
+        try:
             users = self._users(key) if subject.deleting else []
             if subject.deleting and not users:
                 await subject.set_finalizer(FINALIZER, present=False)
@@ -52,6 +50,8 @@ class ClusterController:
             subject.conclude(outcome)
             subject.reader.finish()
             await subject.save()
+        except Deferred:
+            self._hub.keep_doubt(key)
         return subject.reader.next_pass
 
     async def _outcome(self, subject: Subject[ClusterStatus]) -> Outcome:
