@@ -110,7 +110,8 @@ class DryRun:
             for each in spec.get("versions") or ():
                 name = f"{spec['group']}/{each['name']}"
                 served |= {name, f"{name}/{spec['names']['kind']}"}
-        return [f"--kube-version={version}", f"--api-versions={','.join(sorted(served))}"]
+        # Not joined: with thousands of CRDs, one argument would pass Linux's 128 KiB.
+        return [f"--kube-version={version}", *(f"--api-versions={api}" for api in sorted(served))]
 
     async def _helm(self, values: Json, *arguments: str) -> bytes:
         cli, work = self.cli, self.work
