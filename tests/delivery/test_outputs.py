@@ -93,6 +93,21 @@ async def test_outputs_are_kept_as_they_are_exported_and_only_in_our_own_objects
     assert await data(world, "configmap/theirs") == {"precious": "yes"}
 
 
+async def test_large_outputs_leave_the_status_and_then_are_refused(world, stacks):
+    stacks.repo.commit({"Pulumi.yaml": yaml_project({"big": "a" * 600_000, "small": "b"})})
+    await world.apply(stacks.stack(writeOutputs={"configMap": "out"}))
+    await world.start()
+    assert (await world.ready(APP))["status"]["outputs"] == {"big": "[too large]", "small": "b"}
+    assert len((await data(world, "configmap/out"))["big"]) == 600_000
+
+    stacks.repo.commit({"Pulumi.yaml": yaml_project({"big": "a" * 2**20})})
+    await world.skip(60)
+    await world.in_state(
+        APP, "Stalled", "writeOutputs.configMap: the outputs are over the 1000 KiB"
+    )
+    assert (await data(world, "configmap/out"))["small"] == "b"
+
+
 async def test_a_consumer_waits_for_outputs_and_reruns_only_for_one_that_it_reads(world, stacks):
     stacks.repo.commit({"Pulumi.yaml": yaml_project({"read": "one", "other": "one"})})
     releases = Releases(world)

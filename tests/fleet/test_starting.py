@@ -17,3 +17,15 @@ async def test_a_rollout_that_a_person_starts_reads_the_source_afresh(fleet, wor
     await fleet.reaches("urgent", "COMPLETED")
     assert fix in (await world.ready("fleetrelease/web"))["status"]["lastAppliedRevision"]
     assert await fleet.rollouts() == ["urgent", "web-1"]
+
+
+async def test_what_is_too_large_to_freeze_starts_no_rollout(fleet, world):
+    await fleet.join("one", "canary")
+    await fleet.push("A")
+    large = release(template={"substitute": {"A": "a" * 901 * 1024}})
+    await fleet.start(sequence(stage("canary")), large)
+    await world.in_state("fleetrelease/web", "Stalled", "are over the limit of 900 KiB")
+    assert await fleet.rollouts() == []
+
+    await world.apply(release())
+    await fleet.reaches(1, "COMPLETED")

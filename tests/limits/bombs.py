@@ -6,16 +6,20 @@ A bomb is given a scratch folder. It raises one of our errors, or returns what t
 import base64
 import contextlib
 import gzip
+import random
 import socket
 import ssl
 import tarfile
+import zlib
 from collections import namedtuple
 from types import SimpleNamespace
 
 import aiohttp
 from aiohttp import web
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from yarl import URL
 
+from sealane.api.targeted import InventoryEntry
 from sealane.base.clock import Clock
 from sealane.base.duration import parse_duration
 from sealane.base.metrics import Metrics
@@ -28,9 +32,13 @@ from sealane.engines.helm.chart_http import Server
 from sealane.engines.helm.chart_location import Location
 from sealane.engines.helm.chart_registry import Registry
 from sealane.engines.helm.chart_repository import fetch_index
+from sealane.engines.helm.chart_source import SourceCharts
 from sealane.engines.helm.records import Records
 from sealane.engines.helm.schemas import reaches_outside
 from sealane.engines.helm.values import ValueSources
+from sealane.engines.pulumi import references
+from sealane.engines.pulumi.jobs import messages
+from sealane.engines.pulumi.jobs.parcel import pack_source
 from sealane.engines.pulumi.project import Projects
 from sealane.fleet.cel import ClusterMatcher, ObjectTest
 from sealane.fleet.check_http import read_body
@@ -52,6 +60,8 @@ from sealane.sources.git.store import GitStore
 from sealane.sources.snapshot import Snapshot, snapshot_of
 from sealane.sources.snapshot_index import Index
 from sealane.targets.access import from_text
+from sealane.targets.inventory import check_size
+from sealane.tools import download as tool_downloads
 from tests.support.api_proxy import serving
 from tests.support.flux import entry
 from tests.support.git import MemoryHostKeys, Repo
@@ -189,6 +199,12 @@ async def kustomization_depth(folder):
     await Bench(folder).render(files, "0")
 
 
+@bomb("more than status can record")
+def inventory_size(_):
+    names = [f"{n:0250}" for n in range(50_000)]
+    check_size([InventoryEntry(api_version="v1", kind="A", names=names)])
+
+
 # Archives
 
 
@@ -311,8 +327,13 @@ async def commit_of(folder, mode, width, levels, name="a"):
     for _ in range(levels):
         tree = repo.git("mktree", stdin="".join(f"{below}\t{name}{n}\n" for n in range(width)))
         below = f"040000 tree {tree}"
+    await read_tree(folder, repo, tree)
+
+
+async def read_tree(folder, repo, tree, **options):
     repo.git("update-ref", "refs/heads/main", commit := repo.git("commit-tree", tree, "-m", "a"))
-    await GitStore(Cache(folder / "cache"), Clock(), MemoryHostKeys()).snapshot(local(repo), commit)
+    store = GitStore(Cache(folder / "cache"), Clock(), MemoryHostKeys())
+    await store.snapshot(local(repo), commit, **options)
 
 
 @bomb("printed more than 67108864 bytes")
@@ -323,6 +344,16 @@ async def git_tree_of_a_billion_files(folder):
 @bomb("more than 20000 symlinks")
 async def git_symlinks(folder):
     await commit_of(folder, "120000", 150, 2)
+
+
+@bomb("more than 200 submodules")
+async def git_submodules(folder):
+    repo, names = Repo(folder / "repo"), [f"m{n}" for n in range(1000)]
+    listed = "".join(f'[submodule "{name}"]\npath = {name}\nurl = ../{name}\n' for name in names)
+    entries = [f"100644 blob {repo.git('hash-object', '-w', '--stdin', stdin=listed)}\t.gitmodules"]
+    entries += [f"160000 commit {'1' * 40}\t{name}" for name in names]
+    tree = repo.git("mktree", stdin="\n".join(entries))
+    await read_tree(folder, repo, tree, submodules=True)
 
 
 @bomb("is not a safe path")
@@ -373,6 +404,46 @@ async def pulumi_project(folder):
 async def helm_values_file(folder):
     release = SimpleNamespace(value_yaml_files=["a"])
     await ValueSources().in_files(release, huge_file(folder, "a"), "spec")
+
+
+async def chart_in(folder, files):
+    cache = Cache(folder)
+    await SourceCharts(cache, None).find(snapshot_of(cache, files), "c0", None, "spec")
+
+
+@bomb("more than 20000 files")
+async def source_chart_files(folder):
+    files = {f"c0/{n}": b"" for n in range(30_000)}
+    await chart_in(folder, files | {"c0/Chart.yaml": b"name: c\nversion: 1.0.0"})
+
+
+@bomb("more than 100 file:// dependencies")
+async def source_chart_dependencies(folder):
+    text = "name: c\nversion: 1.0.0\ndependencies: [{name: c, repository: 'file://../c%d'}]"
+    await chart_in(folder, {f"c{n}/Chart.yaml": (text % (n + 1)).encode() for n in range(2000)})
+
+
+@bomb("/a is larger than 1048576 bytes")
+def file_reference(folder):
+    with (folder / "a").open("wb") as file:
+        file.truncate(1024 * MIB)
+    references._read_file(folder / "a", "spec")
+
+
+@bomb("the most that a Job can be given")
+async def job_source(folder):
+    await pack_source(snapshot_of(Cache(folder), {"a": random.Random(0).randbytes(40 * MIB)}))
+
+
+@bomb("None")
+def job_result(_):
+    """It is passed over, as one that is cut short would be."""
+    packer, key, nonce = zlib.compressobj(1), bytes(32), bytes(12)
+    data = packer.compress(b'"') + b"".join(packer.compress(b"a" * MIB) for _ in range(800))
+    sealed = AESGCM(key).encrypt(nonce, data + packer.flush(), None)
+    return messages.newest_report(
+        messages.FRAME.encode() + base64.b64encode(nonce + sealed), key.hex()
+    )
 
 
 @bomb("over AWS's 1000000 bytes")
@@ -430,6 +501,23 @@ async def artifact_download(folder):
 async def chart_index(_):
     async with endless(gzipped=True) as url:
         await fetch_index(Server(Location("repository", url), {}, "spec"), None)
+
+
+@bomb("is not an index")
+async def chart_index_depth(_):
+    async def answer(_):
+        return web.Response(body=b"entries: " + b"[" * MIB)
+
+    async with serving(answer) as url:
+        await fetch_index(Server(Location("repository", URL(url)), {}, "spec"), None)
+
+
+@bomb("larger than 67108864 bytes")
+async def tool_download(folder):
+    """Under a lower limit, since the real one would fill 2 GiB of disk."""
+    tool_downloads.MAX_BYTES = 64 * MIB
+    async with endless(gzipped=True) as url:
+        await tool_downloads.download(str(url), folder / "a", str)
 
 
 @bomb("larger than 4194304 bytes")

@@ -164,6 +164,16 @@ async def test_what_a_job_cannot_have_is_refused(world, stacks):
     assert stacks.take_calls() == []
 
 
+async def test_config_that_is_too_large_for_a_job_starts_none(world, stacks, node):
+    stacks.repo.commit({"Pulumi.yaml": yaml_project()})
+    for name in "ab":
+        await world.secret(name, v=base64.b64encode(random.Random(name).randbytes(2**19)).decode())
+    await world.apply(in_job(stacks, secretsRef={name: secret_ref(name, "v") for name in "ab"}))
+    await world.start(job_image=IMAGE)
+    await world.wait(APP, lambda s: "the most that a Job can be given" in str(results(s)))
+    assert not node.jobs
+
+
 def test_the_template_is_merged_by_name_over_a_restricted_pod():
     patch = {
         "containers": [
