@@ -3,6 +3,8 @@
 import pytest
 
 from sealane.api.kinds import find_kind
+from sealane.kube.client import KubeClient
+from sealane.kube.errors import api_error
 from sealane.kube.resources import CONFIG_MAPS, Resource
 from tests.support.fleet import release, sequence, stage
 from tests.support.manifests import manifest
@@ -137,6 +139,30 @@ async def test_an_edited_child_is_restored_unless_it_is_suspended(fleet, world):
     await fleet.reaches(2, "COMPLETED")
     last = (await world.get(name))["spec"]
     assert (bool(last.get("force")), last["deletionPolicy"]) == (False, "ABANDON")
+
+
+async def test_a_child_that_cannot_be_put_back_proves_nothing(fleet, world, monkeypatch):
+    stages = [stage("canary", soakDuration="1h"), stage("rest")]
+    await fleet.begin(stages, release(template={"prune": False}))
+    await fleet.waits(1, "Soak")
+    apply = KubeClient.apply
+
+    async def refusing(self, resource, obj, **options):
+        if obj["metadata"]["name"] == "web-one":
+            raise api_error(403, {"message": "a policy says no"})
+        return await apply(self, resource, obj, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(KubeClient, "apply", refusing)
+        await world.edit("manifestset/web-one", prune=True)
+        await fleet.rollout(1, lambda s: "cannot be put back: a policy says no" in s["message"])
+        await world.skip(3601)
+        assert await world.get("manifestset/web-two") is None
+
+    await world.skip(31)
+    await world.wait("manifestset/web-one", lambda o: not o["spec"]["prune"])
+    await fleet.soak(1)
+    await fleet.reaches(1, "COMPLETED")
 
 
 async def test_history_is_pruned_with_its_config_maps_but_not_while_pinned(fleet, world):

@@ -204,7 +204,7 @@ spec:
                     lastTransitionTime:
                       type: string
                       format: date-time
-                      description: "When `status` last changed."
+                      description: "When `status` last changed. For `Reconciling`, a new reason or a new spec counts too."
                     observedGeneration:
                       type: integer
                       format: int64

@@ -104,7 +104,7 @@ class Condition(Record):
     message: str
     """The cause and the cure, meant for people."""
     last_transition_time: Time
-    """When `status` last changed."""
+    """When `status` last changed. For `Reconciling`, a new reason or a new spec counts too."""
     observed_generation: int = 0
     """The generation of the spec that it describes."""
 

@@ -51,14 +51,18 @@ class Conductor:
         `began` is the performance counter at the start of the pass.
         """
         views, clock = self._views, self._hub.clock
-        for release in views.releases(sequence):
-            if not is_deleting(release):
-                await self._writer.restore(release, views.frozen_rollouts(release))
+        edited = {
+            key_of(release).name: await self._writer.restore(
+                release, views.frozen_rollouts(release)
+            )
+            for release in views.releases(sequence)
+            if not is_deleting(release)
+        }
         now = clock.now().timestamp()
         lead = now - clock.monotonic()
         upgrades = upgrades and self.upgrader.afresh(sequence, upgrades, now)
         refusals = self._writer.refusals()
-        seen = observe(views, sequence, now, self.prober.evidence(), refusals, upgrades)
+        seen = observe(views, sequence, now, self.prober.evidence(), refusals, upgrades, edited)
         claimed = self._context.claims.in_namespace(self._key.namespace)
         decision = decide(replace(self._soaks.corrected(seen.fleet, lead), claimed=claimed), now)
         self._soaks.note(seen.fleet, decision, lead)
@@ -69,7 +73,7 @@ class Conductor:
             await rest_after(took, len(seen.assignment.placed))
         for moment in filter(None, (decision.wake, seen.wake)):
             reader.again(min(moment - clock.now().timestamp(), _LONGEST_SLEEP))
-        if refusals or decision.writes:
+        if refusals or any(edited.values()) or decision.writes:
             reader.again(0 if decision.writes else RETRY)
         if claimed:
             reader.again(_CLAIMS_EVERY)  # A write that fails wakes nobody.

@@ -60,8 +60,12 @@ def observe(
     evidence: ByRollout | None = None,
     refusals: Refusals | None = None,
     upgrades: Upgrades | None = None,
+    edited: Refusals | None = None,
 ) -> Observation:
-    """Raises TerminalError if the sequence itself is at fault. Both maps go by rollout, cluster."""
+    """Raises TerminalError if the sequence itself is at fault.
+
+    `evidence` and `refusals` go by rollout and cluster, and `edited` by release and cluster.
+    """
     assignment = views.assignment(sequence)
     spec, (_, namespace, name) = assignment.spec, key_of(sequence)
     lanes: list[Lane] = []
@@ -80,7 +84,8 @@ def observe(
         try:
             if is_deleting(release):
                 raise TerminalError("it is being deleted; its status says what that waits for")
-            lanes.append(_lane(views, seen, release, rollouts, now, evidence or {}, refusals or {}))
+            lane = _lane(views, seen, release, rollouts, now, evidence or {}, refusals or {})
+            lanes.append(_holding(lane, (edited or {}).get(lane.name, {})))
             seen.rollouts |= {rollout.name: rollout for rollout in rollouts}
         except TerminalError as error:
             seen.stopped += [(rollout, f"{key_of(release)}: {error}") for rollout in rollouts]
@@ -113,8 +118,8 @@ def _lane(
     members = [
         view.member(stage) for view, stage in seen.assignment.narrowed(spec.cluster_selector)
     ]
-    children = {name: views.child(obj) for name, obj in views.children(release).items()}
-    ends = [c.fails_at for c in children.values() if c.fails_at and c.fails_at > now]
+    children = map(views.child, views.children(release).values())
+    ends = [c.fails_at for c in children if c.fails_at and c.fails_at > now]
     seen.wake = min([*ends, *([seen.wake] if seen.wake else [])], default=None)
     busy = {name for name, (under_way, _) in seen.upgrading.items() if under_way}
     runs = [
@@ -130,7 +135,7 @@ def _lane(
         )
         for rollout in rollouts
     ]
-    slots = {name: child.at(now) for name, child in children.items()}
+    slots = {name: views.slot(obj, now) for name, obj in views.children(release).items()}
     if seen.upgrading:
         away = {m.name for m in members if m.name in busy and m.reach is Reach.DOWN}
         members = [replace(m, reach=Reach.UP) if m.name in away else m for m in members]
@@ -138,6 +143,16 @@ def _lane(
             slots[name] = _held(slots[name], away=name in away)
     needs_cluster = spec.template.kind not in OWN_TARGET
     return Lane(key_of(release).name, runs, members, slots, needs_cluster, spec.suspend)
+
+
+def _holding(lane: Lane, edited: Mapping[str, str]) -> Lane:
+    """A child that does not run what it was given shows nothing about the rollout."""
+    held = {
+        cluster: replace(slot, condition=Condition.HELD, message=why, needs_person=True)
+        for cluster, why in edited.items()
+        if (slot := lane.slots.get(cluster))
+    }
+    return replace(lane, slots={**lane.slots, **held}) if held else lane
 
 
 def _untainted(evidence: Mapping[str, Evidence], seen: Observation) -> Mapping[str, Evidence]:

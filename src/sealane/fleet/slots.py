@@ -33,9 +33,11 @@ def view_child(obj: Json) -> ChildView:
     notes, spec = obj["metadata"].get("annotations") or {}, obj.get("spec") or {}
     status = obj.get("status") or {}
     ready: Json = next((c for c in status.get("conditions", ()) if c["type"] == "Ready"), {})
+    reconciling = true_condition(obj, "Reconciling") or {}
     written = _time(notes.get(WRITTEN_NOTE))
     started = (status.get("run") or {}).get("startTime")
-    since = max(written, _time(ready.get("lastTransitionTime")), _time(started))
+    changes = (each.get("lastTransitionTime") for each in (ready, reconciling))
+    since = max(written, _time(started), *map(_time, changes))
     plan, approved = status.get("plan") or {}, notes.get(APPROVE, "").strip()
     condition, excused = _judge(obj, status, ready.get("reason", ""))
     slot = Slot(

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -11,8 +11,10 @@ from sealane.api.kinds import DEPLOYABLES
 from sealane.api.model import Json
 from sealane.api.rollout import ClusterValues, Pin, RolloutSpec, RolloutStatus
 from sealane.api.rollout_sequence import RolloutSequenceSpec
+from sealane.api.summary import is_current
 from sealane.fleet.assignment import Assignment, ClusterView, assign
-from sealane.fleet.slots import ChildView, view_child
+from sealane.fleet.planner.model import Condition, Slot
+from sealane.fleet.slots import GRACE, ChildView, view_child
 from sealane.kube.resources import key_of
 from sealane.runtime.subject import parse_spec
 
@@ -93,6 +95,14 @@ class Views:
     def child(self, obj: Json) -> ChildView:
         return self.memo(obj, view_child)
 
+    def slot(self, obj: Json, now: float) -> Slot:
+        """An edit leaves no time in the object, so until its status follows, ours must do."""
+        slot = self.child(obj).at(now)
+        if slot.condition is not Condition.RUNNING or is_current(obj):
+            return slot
+        noticed = self.memo(obj, _notes, by="generation").setdefault("noticed", now)
+        return replace(slot, since=noticed) if noticed > slot.since + GRACE else slot
+
     def assignment(self, sequence: Json) -> Assignment:
         """Callers share it until the sequence or a Cluster changes."""
         return self.memo(sequence, self._assign, by="generation", and_by=self.changes["Cluster"])
@@ -156,6 +166,10 @@ class Views:
             deployed = self._deployed.setdefault((namespace, ref["name"]), {})
             places.append((deployed, f"{kind}/{name}"))
         return places
+
+
+def _notes(_: Json) -> dict[str, float]:
+    return {}
 
 
 def upgrades_lane(sequence: str) -> str:

@@ -40,6 +40,8 @@ class Writer:
         self._namespace, self._seats = namespace, asyncio.Semaphore(_AT_ONCE)
         self._refused: dict[tuple[str, str], tuple[str, float]] = {}
         self._intact: dict[tuple[str, str], tuple[str, int]] = {}
+        self._stuck: dict[tuple[str, int], tuple[str, float]] = {}
+        """By version, the edited children that could not be put back: why, and the next try."""
 
     def refusals(self) -> dict[str, dict[str, str]]:
         """Why writes have lately failed, by rollout and cluster. Each is tried again in time."""
@@ -56,28 +58,43 @@ class Writer:
         claims: dict[str, dict[str, str]] = {}
         await together(*(self._give(numbered[w.lane, w.number], w, claims) for w in writes))
 
-    async def restore(self, release: Json, rollouts: Sequence[RolloutView]) -> None:
-        """An edited child would be Ready with something that no stage has tried."""
+    async def restore(self, release: Json, rollouts: Sequence[RolloutView]) -> dict[str, str]:
+        """An edited child would be Ready with something that no stage has tried.
+
+        Returns, by cluster, why one still is. That must not stop the whole sequence.
+        """
         numbered, views = {each.spec.number: each for each in rollouts}, self._views
+        now, stuck = self._hub.clock.monotonic(), {}
+        self._stuck = {version: each for version, each in self._stuck.items() if each[1] > now}
         for cluster, live in list(views.children(release).items()):
             if self._intact.get((live["kind"], live["metadata"]["name"])) == _version(live):
                 continue
-            key, seen = key_of(live), views.child(live)
-            rollout = numbered.get(seen.slot.number)
+            seen = views.child(live)
             if seen.slot.suspended or seen.deleting:
                 continue
-            try:
-                if rollout and cluster in rollout.clusters:
-                    child, _ = self._child(rollout, cluster)
-                    if _edited(live, child):
-                        await self._apply(child, live, _notes_of(live))
-                        continue
-            except (TerminalError, ApiError) as error:
-                # One child that cannot be put back must not stop the whole sequence.
-                if isinstance(error, ApiError) and error.code not in _REFUSALS:
-                    raise
-                log.warning("cannot restore a child: %s", error, extra={"fields": key._asdict()})
-            self._intact[key.kind, key.name] = _version(live)
+            if _version(live) not in self._stuck:
+                await self._put_back(live, numbered.get(seen.slot.number), cluster)
+            if refusal := self._stuck.get(_version(live)):
+                stuck[cluster] = refusal[0]
+        return stuck
+
+    async def _put_back(self, live: Json, rollout: RolloutView | None, cluster: str) -> None:
+        key = key_of(live)
+        try:
+            if rollout and cluster in rollout.clusters:
+                child, _ = self._child(rollout, cluster)
+                if _edited(live, child):
+                    await self._apply(child, live, _notes_of(live))
+                    return
+        except TerminalError as error:
+            log.warning("cannot restore a child: %s", error, extra={"fields": key._asdict()})
+        except ApiError as error:
+            if error.code not in _REFUSALS:
+                raise
+            why = shorten(f"{key} was edited, and cannot be put back: {error.message}", 400)
+            self._stuck[_version(live)] = why, self._hub.clock.monotonic() + RETRY
+            return
+        self._intact[key.kind, key.name] = _version(live)
 
     async def _give(
         self, rollout: RolloutView, write: Write, claims: dict[str, dict[str, str]]

@@ -57,6 +57,10 @@ def set_outcome(
 ) -> None:
     """Follows kstatus: Reconciling and Stalled are true or absent, and never beside each other."""
     phase, reason = outcome.phase, words.reason(outcome)
+    work = status.condition("Reconciling")
+    if work and (work.reason, status.observed_generation) != (reason, generation):
+        # A rollout's deadline runs from here, since a Stack's Ready is False all along.
+        work.last_transition_time = now
     truths: dict[Phase, Truth] = {Phase.READY: "True", Phase.PROGRESSING: words.while_progressing}
     status.observed_generation = generation
     ready_reason = words.ready_reasons.get(phase, reason)

@@ -87,7 +87,7 @@ class Slot:
     condition: Condition
     written: float = 0
     since: float = 0
-    """When it was written, or last stopped being ready or held, whichever is later."""
+    """When it was written or edited, or last stopped being ready or held, whichever is later."""
     message: str = ""
     suspended: bool = False
     needs_person: bool = False

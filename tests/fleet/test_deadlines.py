@@ -1,0 +1,64 @@
+"""A child's deadline runs from when it last had cause to work, however long it stood before."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from sealane.api.model import Status
+from sealane.api.plan import AWAITING_APPROVAL
+from sealane.base.clock import timestamp
+from sealane.engines.pulumi.status import WORDS
+from sealane.fleet.planner.model import Condition
+from sealane.fleet.slots import view_child
+from sealane.runtime.conditions import Outcome, Phase, Vocabulary, set_outcome
+from sealane.runtime.selectors import Selector
+from tests.support.fleet import release, stage
+
+LONG = [stage("canary", soakDuration="24h", deadline="1h"), stage("rest")]
+CHILD = "manifestset/web-one"
+AT_WORK = Outcome(Phase.PROGRESSING, "Progressing", "queued for a free worker")
+HELD = Outcome(Phase.WAITING, AWAITING_APPROVAL, "approve it")
+
+
+def slot_after(words, *steps):
+    """Each step is a time, a generation and an outcome."""
+    status = Status()
+    for time, generation, outcome in steps:
+        now = timestamp(datetime.fromtimestamp(time, UTC))
+        set_outcome(status, outcome, words, generation, now)
+    metadata = {"name": "a", "generation": generation}
+    return view_child({"kind": "Stack", "metadata": metadata, "status": status.dump()}).slot
+
+
+@pytest.mark.parametrize("words", [WORDS, Vocabulary()], ids=["Stack", "others"])
+@pytest.mark.parametrize(
+    ("before", "generation", "since"),
+    [(HELD, 1, 9000), (AT_WORK, 2, 9000), (AT_WORK, 1, 100)],
+    ids=["approved", "edited", "unchanged"],
+)
+def test_work_is_timed_from_its_cause(words, before, generation, since):
+    slot = slot_after(words, (100, 1, before), (9000, generation, AT_WORK))
+    assert (slot.condition, slot.since) == (Condition.RUNNING, since)
+
+
+@pytest.mark.parametrize("edit", [{"prune": True}, {"deletionPolicy": "ABANDON"}], ids=str)
+async def test_an_edit_late_in_a_soak_fails_nothing(fleet, world, edit):
+    await fleet.begin(LONG, release(template={"prune": False}))
+    await fleet.soak(1, 7200)
+    await world.edit(CHILD, **edit)
+    await world.settle()
+    await fleet.soak(1, 24 * 3600 + 1)
+    await fleet.reaches(1, "COMPLETED")
+
+
+async def test_an_edit_that_no_operator_takes_up_has_the_whole_deadline(fleet, world):
+    await fleet.begin(LONG)
+    await fleet.soak(1, 7200)
+    await world.patch(CHILD, {"metadata": {"labels": {"asleep": "yes"}}})
+    await world.restart(selector=Selector.parse("!asleep"))
+    await world.edit(CHILD, deletionPolicy="ABANDON")
+    await fleet.waits(1, "Cluster")
+    await world.skip(3000)
+    await fleet.waits(1, "Cluster")
+    await world.skip(602)
+    assert "not healthy within the deadline" in (await fleet.reaches(1, "FAILED"))["message"]
