@@ -7,7 +7,6 @@ import base64
 import contextlib
 import gzip
 import random
-import socket
 import ssl
 import tarfile
 import zlib
@@ -63,6 +62,7 @@ from sealane.targets.access import from_text
 from sealane.targets.inventory import check_size
 from sealane.tools import download as tool_downloads
 from tests.support.api_proxy import serving
+from tests.support.endpoints import free_addresses
 from tests.support.flux import entry
 from tests.support.git import MemoryHostKeys, Repo
 from tests.support.git_store import local
@@ -577,8 +577,7 @@ async def webhook_body_and_depth(_):
         for _ in range(26):
             yield bytes(MIB)
 
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    [address] = free_addresses(1)
     url = f"http://{address}"
     async with (
         Receiver(token, print, Metrics(), doorway.Limits()).serving(address),

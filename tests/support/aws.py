@@ -28,6 +28,7 @@ from sealane.base.files import remove, user_cache_dir
 from tests.support.api_proxy import serving
 from tests.support.aws_answers import Answers
 from tests.support.aws_faults import Faults
+from tests.support.endpoints import free_addresses
 from tests.support.waiting import until
 
 REGION, ACCOUNT = "us-west-2", "000000000000"
@@ -70,8 +71,7 @@ def ministack() -> Path:
 def running_ministack():
     """Its URL. Left to its defaults, it would listen everywhere and tidy up any Docker daemon."""
     program = ministack()
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = int(free_addresses(1)[0].rpartition(":")[2])
     with tempfile.TemporaryDirectory(prefix="ministack-") as home:
         env = SAFE_ENV | {
             "HOME": home,

@@ -1,16 +1,24 @@
 """Reads an operator's endpoints, on loopback."""
 
-import contextlib
 import socket
 
 import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
 
+_RESERVED = []
+
 
 def free_addresses(count=2):
-    with contextlib.ExitStack() as stack:
-        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [f"127.0.0.1:{each.getsockname()[1]}" for each in held]
+    """Each stays bound, so Linux gives it to no other socket that asks for any port.
+
+    It does not listen, so it refuses connections, and a server that names it may still take it.
+    """
+    held = [socket.socket() for _ in range(count)]
+    for each in held:
+        each.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        each.bind(("127.0.0.1", 0))
+    _RESERVED.extend(held)
+    return [f"127.0.0.1:{each.getsockname()[1]}" for each in held]
 
 
 async def get(address, path):
