@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from sealane.fleet.maintenance import broken
-from sealane.fleet.planner.model import Reach
+from sealane.fleet.planner.model import Condition, Reach
 from sealane.fleet.planner.progress import seconds
 from tests.support.simulation_scene import SOAK, Scene
 from tests.support.simulation_world import Flaw
@@ -70,6 +70,17 @@ def test_a_failure_halts_or_rolls_back(on_failure, numbers):
     rollout = scene.commit(Flaw.FAILS)
     scene.run()
     assert (rollout.status.state, scene.numbers()) == ("FAILED", numbers)
+
+
+def test_a_resync_does_not_spoil_the_end_of_a_rollback():
+    scene = Scene({}, {})
+    rollout = scene.commit()
+    scene.run()
+    rollout.steer(undo=True)
+    scene.run(15)
+    scene["b0"].workload = Condition.RERUNNING
+    scene.run()
+    assert rollout.status.rollback.message == "rolled back to r1"
 
 
 def test_undo_with_nothing_to_return_to_says_so():

@@ -6,7 +6,7 @@ from sealane.api.rollout import Wait
 from sealane.api.rollout_sequence import share_of
 from sealane.base.words import some
 from sealane.fleet.planner.board import Board
-from sealane.fleet.planner.model import Condition, Member, Reach, Run
+from sealane.fleet.planner.model import HEALTHY, Condition, Member, Reach, Run
 from sealane.fleet.planner.progress import frontier, is_active, occupied, seconds, stamp
 from sealane.fleet.planner.tally import hindrance
 
@@ -77,7 +77,7 @@ def _end(board: Board, run: Run, stuck: list[str]) -> tuple[str, bool]:
     ailing = [
         member.name
         for member, slot in back
-        if slot.condition is not Condition.READY or member.reach is Reach.DOWN
+        if slot.condition not in HEALTHY or member.reach is Reach.DOWN
     ]
     but = f", but {some(sorted(ailing))} did not become healthy" if ailing else ""
     return message + but, bool(ailing)
