@@ -14,6 +14,8 @@ from sealane.base.words import some
 from sealane.fleet import maintenance
 from sealane.fleet.cel import ClusterMatcher, compile_selector
 from sealane.fleet.planner.model import Member, Reach
+from sealane.fleet.planner.progress import seconds
+from sealane.fleet.slots import GRACE
 from sealane.runtime.subject import parse_spec
 
 
@@ -32,6 +34,8 @@ class ClusterView:
         except TerminalError as error:
             self.calendar, self.problem = maintenance.broken(error.message), error.message
         self.reach = _reach(obj)
+        self.down_from = _down_from(obj) if self.reach is Reach.DOWN else 0
+        """Until then, that it is down is not held against a release."""
         self._matches: dict[ClusterMatcher, bool] = {}
         self._members: dict[int, Member] = {}
 
@@ -54,6 +58,13 @@ def _reach(obj: Json) -> Reach:
     if not status.get("conditions"):
         return Reach.UNKNOWN
     return Reach.DOWN if status.get("identity") else Reach.PROVISIONING
+
+
+def _down_from(obj: Json) -> float:
+    """A kubeconfig that is being replaced may be missing or refused for a moment."""
+    ready: Json = next((c for c in obj["status"]["conditions"] if c["type"] == "Ready"), {})
+    rotating = ready.get("reason") in ("ReferenceNotFound", "Unauthorized")
+    return seconds(ready["lastTransitionTime"]) + GRACE if rotating else 0
 
 
 Placed = tuple[ClusterView, int]

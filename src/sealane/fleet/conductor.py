@@ -38,6 +38,7 @@ class Conductor:
         self.prober = Prober(self._hub, targets, checker, key.namespace, wake)
         self.upgrader = Upgrader(context, targets, key)
         self._soaks, self._saved_at = Soaks(), 0.0
+        self._began = self._hub.clock.monotonic()
 
     @property
     def busy(self) -> bool:
@@ -64,7 +65,8 @@ class Conductor:
         refusals = self._writer.refusals()
         seen = observe(views, sequence, now, self.prober.evidence(), refusals, upgrades, edited)
         claimed = self._context.claims.in_namespace(self._key.namespace)
-        decision = decide(replace(self._soaks.corrected(seen.fleet, lead), claimed=claimed), now)
+        fleet = self._soaks.corrected(seen.fleet, lead)
+        decision = decide(replace(fleet, claimed=claimed, awake_since=self._began + lead), now)
         self._soaks.note(seen.fleet, decision, lead)
         self.prober.keep_only(self._tasks(seen, decision))
         took = time.perf_counter() - began

@@ -115,11 +115,27 @@ def _lane(
     refusals: Refusals,
 ) -> Lane:
     spec = views.release(release)
+    placed, children = seen.assignment.narrowed(spec.cluster_selector), views.children(release)
     members = [
-        view.member(stage) for view, stage in seen.assignment.narrowed(spec.cluster_selector)
+        view.member(stage)
+        if now >= view.down_from
+        else replace(view.member(stage), reach=Reach.UNKNOWN)
+        for view, stage in placed
     ]
-    children = map(views.child, views.children(release).values())
-    ends = [c.fails_at for c in children if c.fails_at and c.fails_at > now]
+    deadlines = [Lane.deadline if s.deadline is None else s.deadline for s in seen.fleet.stages]
+    limits = {member.name: deadlines[member.stage] for member in members}
+    slots = {
+        name: views.slot(obj, now, limits.get(name, Lane.deadline))
+        for name, obj in children.items()
+    }
+    faults = map(views.child, children.values())
+    ends = [c.fails_at for c in faults if c.fails_at and c.fails_at > now]
+    ends += [view.down_from for view, _ in placed if view.down_from > now]
+    ends += [
+        s.since + limits.get(n, Lane.deadline)
+        for n, s in slots.items()
+        if s.condition is Condition.RERUNNING
+    ]
     seen.wake = min([*ends, *([seen.wake] if seen.wake else [])], default=None)
     busy = {name for name, (under_way, _) in seen.upgrading.items() if under_way}
     runs = [
@@ -135,7 +151,6 @@ def _lane(
         )
         for rollout in rollouts
     ]
-    slots = {name: views.slot(obj, now) for name, obj in views.children(release).items()}
     if seen.upgrading:
         away = {m.name for m in members if m.name in busy and m.reach is Reach.DOWN}
         members = [replace(m, reach=Reach.UP) if m.name in away else m for m in members]

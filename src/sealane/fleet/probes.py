@@ -23,7 +23,7 @@ from sealane.runtime.reader import Reader
 from sealane.runtime.subject import explain
 from sealane.targets.connections import Targets
 
-_SHORTEST_INTERVAL, _LOOK_AGAIN = 0.5, 5.0
+_SHORTEST_INTERVAL, _LOOK_AGAIN, _ASK_AGAIN = 0.5, 5.0, 30.0
 
 
 @dataclass(frozen=True)
@@ -122,6 +122,9 @@ class Prober:
         answers = await asyncio.gather(*(self._check(task, check, reader) for check in due))
         for check, answer in zip(due, answers, strict=True):
             interval = max(parse_duration(check.interval), _SHORTEST_INTERVAL)
+            if answer.passed is None:
+                # Or a long interval would let the deadline pass on one missing answer.
+                interval = min(interval, _ASK_AGAIN)
             watch.answers[check.name], watch.due[check.name] = answer, clock.monotonic() + interval
             if answer.passed is not None:
                 strikes = 0 if answer.passed else watch.strikes.get(check.name, 0) + 1

@@ -7,7 +7,7 @@ from sealane.api.fleet_release import ROLLOUT_NOTE, UNDOES_NOTE, WRITTEN_NOTE
 from sealane.api.model import Json
 from sealane.api.plan import APPROVE
 from sealane.api.requests import is_requested
-from sealane.api.summary import is_current, is_deleting, summarize, true_condition
+from sealane.api.summary import is_current, is_deleting, reason_of, summarize, true_condition
 from sealane.fleet.planner.model import Condition, Slot
 from sealane.fleet.planner.progress import seconds
 
@@ -15,6 +15,9 @@ GRACE = 20.0
 """How long a fault before any run, or one left from an earlier rollout, has to pass by itself."""
 _VERDICTS = {"HealthCheckFailed", "Unreachable"}
 _SOURCE_FAULTS = {"SourceUnavailable", "ArtifactFailed"}
+_AROUND_A_RUN = ("planning", "queued ", "waiting for a check to stop", "reading its outputs")
+"""Only the message tells these from a wait for health."""
+_DEPENDENCY = {"DependencyNotReady", "PrerequisiteNotSatisfied"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +25,8 @@ class ChildView:
     slot: Slot
     fails_at: float | None = None
     deleting: bool = False
+    reruns: bool = False
+    """It left Ready to run this very spec again, and is at some step of that."""
 
     def at(self, now: float) -> Slot:
         if self.fails_at is not None and now >= self.fails_at:
@@ -33,13 +38,13 @@ def view_child(obj: Json) -> ChildView:
     notes, spec = obj["metadata"].get("annotations") or {}, obj.get("spec") or {}
     status = obj.get("status") or {}
     ready: Json = next((c for c in status.get("conditions", ()) if c["type"] == "Ready"), {})
-    reconciling = true_condition(obj, "Reconciling") or {}
+    beside = true_condition(obj, "Reconciling") or true_condition(obj, "Stalled") or {}
     written = _time(notes.get(WRITTEN_NOTE))
     started = (status.get("run") or {}).get("startTime")
-    changes = (each.get("lastTransitionTime") for each in (ready, reconciling))
+    changes = (each.get("lastTransitionTime") for each in (ready, beside))
     since = max(written, _time(started), *map(_time, changes))
     plan, approved = status.get("plan") or {}, notes.get(APPROVE, "").strip()
-    condition, excused = _judge(obj, status, ready.get("reason", ""))
+    condition, excused = _judge(obj, status, ready.get("reason", ""), since)
     slot = Slot(
         number=rollout_number(obj),
         condition=Condition.RUNNING if excused else condition,
@@ -54,14 +59,15 @@ def view_child(obj: Json) -> ChildView:
     if is_deleting(obj):
         slot = replace(slot, condition=Condition.HELD, message="its child is being deleted")
         return ChildView(slot, deleting=True)
-    return ChildView(slot, since + GRACE if excused else None)
+    reruns = condition not in (Condition.READY, Condition.FAILED) and _reruns(obj, status, ready)
+    return ChildView(slot, since + GRACE if excused else None, reruns=reruns)
 
 
 def rollout_number(child: Json) -> int:
     return _number((child["metadata"].get("annotations") or {}).get(ROLLOUT_NOTE))
 
 
-def _judge(obj: Json, status: Json, reason: str) -> tuple[Condition, bool]:
+def _judge(obj: Json, status: Json, reason: str, since: float) -> tuple[Condition, bool]:
     """The condition, and whether a failure is excused for now."""
     if not is_current(obj):
         return Condition.RUNNING, False
@@ -70,12 +76,13 @@ def _judge(obj: Json, status: Json, reason: str) -> tuple[Condition, bool]:
     last: Json = next(iter(status.get("history", ())), {})
     result = last.get("result") if last.get("generation") == obj["metadata"]["generation"] else None
     state, asked = summarize(obj).state, is_requested(obj, status.get("handledRequests") or {})
+    written = _time((obj["metadata"].get("annotations") or {}).get(WRITTEN_NOTE))
     if state == "Waiting" and (asked or result != "Failed"):
         return Condition.HELD, False
     if result == "Failed":
         # While it retries it stays failed, unless the retry is what this rollout asked for.
-        written = _time((obj["metadata"].get("annotations") or {}).get(WRITTEN_NOTE))
-        if "run" in status and _time(last["endTime"]) <= written:
+        retries = "run" in status or (asked and state == "Running")
+        if retries and _time(last["endTime"]) <= written:
             return Condition.RUNNING, False
         return Condition.FAILED, asked
     if state not in ("Failed", "Stalled"):
@@ -85,7 +92,23 @@ def _judge(obj: Json, status: Json, reason: str) -> tuple[Condition, bool]:
     if reason in _VERDICTS or (stalled and stalled["reason"] not in _SOURCE_FAULTS):
         return Condition.FAILED, asked
     # What is applied stays so while git is down, say. That stops the soak, but is not its fault.
-    return (Condition.RUNNING, False) if result == "Succeeded" else (Condition.FAILED, True)
+    # A write may need no run, so a fault that comes well after it is also one of these.
+    stands = result == "Succeeded" or ("applied" in status and 0 < written < since - GRACE)
+    return (Condition.RUNNING, False) if stands else (Condition.FAILED, True)
+
+
+def _reruns(obj: Json, status: Json, ready: Json) -> bool:
+    generation, left = obj["metadata"]["generation"], _time(ready.get("lastTransitionTime"))
+    own = [run for run in status.get("history", ()) if run.get("generation") == generation]
+    if not (is_current(obj) and own and own[0]["result"] == "Succeeded"):
+        return False
+    if left <= _time(own[-1]["startTime"]):
+        return False  # Ready has not changed since before its first run.
+    if "run" in status or reason_of(obj) in _DEPENDENCY:
+        return True
+    message: str = ready.get("message", "")
+    busy = message.startswith(_AROUND_A_RUN) or message == own[0].get("message")
+    return busy and summarize(obj).state == "Running"
 
 
 def _number(text: str | None) -> int:

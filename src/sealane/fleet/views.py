@@ -65,6 +65,8 @@ class Views:
         self.changes: Counter[str] = Counter()
         """How many have been taken in, by kind."""
         self._parsed: dict[tuple[str, str, str], dict[object, tuple[object, Any]]] = {}
+        self._unwell: set[str | None] = set()
+        """By UID, the children that have not been Ready since they were seen to ail."""
         for obj in objects:
             self.replace(None, obj)
 
@@ -76,6 +78,7 @@ class Views:
                 collection.pop(name, None)
             if not new or new["metadata"].get("uid") != old["metadata"].get("uid"):
                 self._parsed.pop(key_of(old), None)
+                self._unwell.discard(old["metadata"].get("uid"))
         if new:
             for collection, name in self._places(new):
                 collection[name] = new
@@ -95,13 +98,25 @@ class Views:
     def child(self, obj: Json) -> ChildView:
         return self.memo(obj, view_child)
 
-    def slot(self, obj: Json, now: float) -> Slot:
-        """An edit leaves no time in the object, so until its status follows, ours must do."""
-        slot = self.child(obj).at(now)
-        if slot.condition is not Condition.RUNNING or is_current(obj):
+    def slot(self, obj: Json, now: float, deadline: float) -> Slot:
+        """As a rollout takes it. A child that reruns is as healthy as it was, until `deadline`."""
+        child, uid = self.child(obj), obj["metadata"].get("uid")
+        slot = child.at(now)
+        if slot.condition is Condition.READY:
+            self._unwell.discard(uid)
             return slot
+        if child.reruns and uid not in self._unwell and now < slot.since + deadline:
+            return replace(slot, condition=Condition.RERUNNING)
+        if slot.condition is Condition.RERUNNING:
+            return replace(slot, condition=Condition.RUNNING)
+        if is_current(obj):
+            if slot.condition is not Condition.HELD:
+                self._unwell.add(uid)
+            return slot
+        # An edit leaves no time in the object, so until its status follows, ours must do.
         noticed = self.memo(obj, _notes, by="generation").setdefault("noticed", now)
-        return replace(slot, since=noticed) if noticed > slot.since + GRACE else slot
+        late = slot.condition is Condition.RUNNING and noticed > slot.since + GRACE
+        return replace(slot, since=noticed) if late else slot
 
     def assignment(self, sequence: Json) -> Assignment:
         """Callers share it until the sequence or a Cluster changes."""

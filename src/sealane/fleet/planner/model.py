@@ -1,5 +1,6 @@
 """What the planner is told, and what it answers. Times are seconds since the epoch."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
@@ -173,6 +174,8 @@ class Fleet:
     on_failure: Literal["Halt", "Rollback"] = "Halt"
     claimed: Mapping[str, bool] = field(default_factory=dict)
     """The clusters that other sequences are writing to, and whether for an upgrade."""
+    awake_since: float = -math.inf
+    """When the operator took the sequence up. What a child said before then may be out of date."""
 
 
 @dataclass(frozen=True, slots=True)

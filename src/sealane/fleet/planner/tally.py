@@ -20,6 +20,8 @@ from sealane.fleet.planner.progress import is_active
 
 _SUSPENDED = Obstacle("Suspended", "its child is suspended; resume it", needs_person=True)
 _NOT_TRIED = Obstacle("Cluster", "it has not been contacted yet")
+_CATCHING_UP = 60.0
+"""How long children have to renew their status after a restart, before a deadline ends."""
 
 
 class Blocked(NamedTuple):
@@ -146,7 +148,9 @@ def _sort_given(
 def _sort_unhealthy(
     board: Board, member: Member, slot: Slot, message: str, since: float, found: Tally
 ) -> None:
-    limit = board.deadline(member.stage)
+    limit, awake = board.deadline(member.stage), board.fleet.awake_since
+    if since < awake and not board.lane.upgrades:
+        since = max(since, awake + _CATCHING_UP - limit)
     if board.is_overdue(member.stage, since):
         late = f"not healthy within the deadline of {format_duration(limit)}"
         found.failed[member.name] = f"{late}: {message}" if message else late

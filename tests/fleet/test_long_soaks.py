@@ -1,0 +1,140 @@
+"""Late in a long soak, something ordinary and brief happens."""
+
+import json
+
+from sealane.delivery.engine import Running
+from sealane.delivery.slots import Slots
+from sealane.engines.manifests.engine import ManifestEngine
+from tests.support.fleet import release, sequence, stage
+from tests.support.manifests import Live, deployment
+from tests.support.members import kubeconfig
+from tests.support.waiting import until
+
+HOUR = 3600
+LONG = [stage("canary", soakDuration="24h", deadline="1h")]
+CHILD = "manifestset/web-one"
+
+
+async def canary(fleet, world, release="web"):
+    await world.settle()
+    status = await fleet.rollout(1, bool, release)
+    return status["state"], status["stages"][0]["state"], status["stages"][0].get("soakBreaks", 0)
+
+
+async def ran(world, child, times):
+    def is_over(obj):
+        return obj["status"]["runCount"] == times and obj["status"].get("applied")
+
+    await world.wait(child, is_over)
+    await world.ready(child)
+
+
+async def test_a_sync_that_plans_first_breaks_no_soak(fleet, world):
+    await fleet.begin(LONG, release(template={"approval": "Destructive"}))
+    await fleet.soak(1, 2 * HOUR)
+    await world.request(CHILD)
+    await ran(world, CHILD, 2)
+    assert await canary(fleet, world) == ("RUNNING", "SOAKING", 0)
+
+
+async def test_a_sync_that_waits_for_a_worker_or_a_dependency_breaks_no_soak(
+    fleet, world, monkeypatch
+):
+    await fleet.push("A", "db")
+    await fleet.begin(LONG, release("db"), release(dependsOn=[{"name": "db"}]))
+    await fleet.soak(1, 2 * HOUR)
+    with monkeypatch.context() as patch:
+        patch.setattr(Slots, "take", lambda *arguments, **options: False)
+        await world.request("manifestset/db-one")
+        await world.in_state("manifestset/db-one", "Running", "queued")
+        await world.request(CHILD)
+        await world.in_state(CHILD, "Waiting", "db-one")
+    await world.request("manifestset/db-one")
+    await ran(world, CHILD, 2)
+    for name in ("db", "web"):
+        assert await canary(fleet, world, name) == ("RUNNING", "SOAKING", 0)
+
+
+async def test_a_kubeconfig_that_is_made_anew_fails_nothing_unless_it_stays_away(
+    fleet, world, plane
+):
+    await fleet.join("one", "canary", via=plane)
+    await fleet.push("A")
+    await fleet.start(sequence(*LONG), release())
+    await fleet.soak(1, 2 * HOUR)
+    await world.delete("secret/one-kubeconfig")
+    await world.in_state("cluster/one", "Failed")
+    assert (await canary(fleet, world))[0] == "RUNNING"
+    await world.secret("one-kubeconfig", value=kubeconfig(plane))
+    await world.ready("cluster/one")
+    await fleet.soak(1, 2 * HOUR)
+    await world.delete("secret/one-kubeconfig")
+    await world.in_state("cluster/one", "Failed")
+    await world.skip(61)
+    assert "one-kubeconfig" in (await fleet.reaches(1, "FAILED"))["message"]
+
+
+async def test_a_check_that_has_no_data_is_asked_again_before_the_deadline(fleet, world):
+    flag = {"apiVersion": "v1", "kind": "ConfigMap", "name": "flag", "namespace": world.namespace}
+    check = {
+        "name": "up",
+        "interval": "2h",
+        "object": flag | {"expression": "object.data.up == 'y'"},
+    }
+    await world.config_map("flag", up="y")
+    await fleet.begin([LONG[0] | {"checks": [check]}])
+    await fleet.waits(1, "Soak")
+    await world.delete("configmap/flag")
+    await world.skip(2 * HOUR + 1)
+    await fleet.waits(1, "Cluster")
+    await world.config_map("flag", up="y")
+    await world.skip(61)
+    assert await canary(fleet, world) == ("RUNNING", "SOAKING", 1)
+
+
+async def workload(fleet, world):
+    await fleet.join("one", "canary")
+    app, live = deployment("app"), Live(world.client, fleet.namespace("one"))
+    await fleet.commit({"web/all.yaml": json.dumps(app)})
+    await fleet.start(sequence(*LONG), release())
+
+    async def report(ready):
+        counts = dict.fromkeys(("readyReplicas", "availableReplicas"), ready)
+        conditions = [
+            {"type": "Available", "status": str(bool(ready))},
+            {"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"},
+        ]
+        status = {"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1} | counts
+        await live.patch(app, {"status": status | {"conditions": conditions}}, subresource="status")
+
+    await until(lambda: live.get(app))
+    return report
+
+
+async def test_a_restart_past_the_deadline_lets_the_child_speak_first(fleet, world):
+    report = await workload(fleet, world)
+    await world.in_state(CHILD, "Running", "Deployment")
+    await world.stop()
+    await report(1)
+    await world.clock.skip(HOUR + 1)
+    await world.start()
+    await world.ready(CHILD)
+    assert await canary(fleet, world) == ("RUNNING", "SOAKING", 0)
+
+
+async def test_a_rerun_that_never_comes_to_its_end_meets_the_deadline(fleet, world, monkeypatch):
+    await fleet.begin(LONG)
+    await fleet.soak(1, 2 * HOUR)
+
+    async def hangs(*arguments):
+        return Running()
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ManifestEngine, "observe", hangs)
+        await world.request(CHILD)
+        await world.in_state(CHILD, "Running")
+        await world.clock.skip(HOUR + 1)
+        await world.request("rolloutsequence/main")  # It is never at rest, so `skip` will not do.
+        assert "within the deadline" in (await fleet.reaches(1, "FAILED"))["message"]
+    await world.request(CHILD)
+    await world.ready(CHILD)  # Or the operator would wait for that run when it stops.
