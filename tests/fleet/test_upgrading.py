@@ -9,8 +9,8 @@ from sealane.base.errors import Deferred
 from sealane.kube.errors import Unreachable
 from sealane.runtime.subject import save_status
 from tests.support.fleet import BROKEN, release, stage
-from tests.support.manifests import deployment, manifest
-from tests.support.upgrades import open_yard
+from tests.support.manifests import deployment
+from tests.support.upgrades import manifest_set, open_yard
 from tests.support.world import condition
 
 PLANE, NODES = "main-control-plane-1", "main-nodes-2"
@@ -25,11 +25,6 @@ async def yard(fleet):
 
 def scope(*types):
     return {"rolloutCreationScope": {"upgradeTypes": [*types]}}
-
-
-def manifest_set(name, **spec):
-    spec = {"sourceRef": {"kind": "GitSource", "name": "source"}, "path": "web"} | spec
-    return manifest("ManifestSet", name, "sealane.dev/v1", spec=spec)
 
 
 async def test_nodes_follow_the_control_plane_and_are_done_when_all_report_it(yard, fleet, world):

@@ -35,6 +35,11 @@ urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, data=b"")
 """
 
 
+def manifest_set(name, **spec):
+    spec = {"sourceRef": {"kind": "GitSource", "name": "source"}, "path": "web"} | spec
+    return manifest("ManifestSet", name, "sealane.dev/v1", spec=spec)
+
+
 class Machine(LightTools):
     """Runs a real control plane. `POST url/VERSION` restarts its API server at that release."""
 

@@ -71,7 +71,7 @@ class ClusterController:
         versions = await self._surveys.read(subject.reader, link, interval, afresh=afresh)
         if not link.failure:
             record_versions(subject, versions)
-            if versions.ready is None or versions.nodes is None:
+            if None in (versions.control_plane, versions.ready, versions.nodes):
                 self._hub.keep_doubt(subject.key)
         _record_contact(subject, link, asked)
         if link.failure:

@@ -16,7 +16,7 @@ from sealane.fleet.planner.model import (
     Run,
     Slot,
 )
-from sealane.fleet.planner.progress import SUPERSEDED, has_passed, is_active
+from sealane.fleet.planner.progress import SUPERSEDED, has_passed, is_active, seconds
 from sealane.fleet.upgrades.model import (
     COMPONENTS,
     DEADLINE,
@@ -51,6 +51,8 @@ class Upgrades:
     fault: str = ""
     """What is wrong with the versions on offer."""
     evidence: Mapping[str, Mapping[str, Evidence]] = field(default_factory=dict)
+    lapses: Mapping[tuple[str, Component], float] = field(default_factory=dict)
+    """By cluster and component, since when one that had arrived has been seen to be unhealthy."""
 
     def lanes(self) -> list[Lane]:
         """Older minors first, and the control plane before its nodes."""
@@ -115,7 +117,7 @@ class Upgrades:
 
     def _member(self, site: Site) -> Member:
         """An API server's absence during an upgrade is no failure until the deadline."""
-        away = any(order.is_under_way(self.now) for order in site.orders.values())
+        away = any(order.resumed(self.now).is_under_way(self.now) for order in site.orders.values())
         down = site.member.reach is Reach.DOWN
         return replace(site.member, reach=Reach.UP) if away and down else site.member
 
@@ -142,6 +144,8 @@ class Upgrades:
             case Standing.APART:
                 return Slot(number + 1, Condition.READY)
         slot = self._slot(site, upgrade.component, number)
+        if is_active(upgrade.status) and site.has_lapsed(upgrade.component):
+            slot = replace(slot, since=max(slot.since, self._began(upgrade, site.member.stage)))
         told = site.dialect.of_target(upgrade.version)
         ordered = site.orders[upgrade.component].upgrade == upgrade.version.text
         capped = ordered and told and not site.has(upgrade.component).reaches(told)
@@ -149,9 +153,17 @@ class Upgrades:
         is_proof = site.member.stage or upgrade.component != "nodes" or not capped
         return slot if is_proof else replace(slot, real=False)
 
+    def _began(self, upgrade: Upgrade, index: int) -> float:
+        """No deadline runs in a stage that the rollout has yet to start on."""
+        stages = upgrade.status.stages
+        time = index < len(stages) and (stages[index].start_time or stages[index].end_time)
+        return seconds(time) if time else self.now
+
     def _slot(self, site: Site, component: Component, number: int) -> Slot:
         order, maker = site.orders[component], site.provisioner
-        slot = Slot(number, Condition.RUNNING, order.written, order.reached or order.written)
+        lapse = self.lapses.get((site.name, component))
+        since = lapse or order.reached or order.resumed(self.now).written
+        slot = Slot(number, Condition.RUNNING, order.written, since)
         reported = site.reported.get(component)
         ailment = site.ailments.get(component)
         if order.reached is None and maker and maker.condition in _STOPPED:
@@ -168,7 +180,7 @@ class Upgrades:
             cause = ailment or (maker if maker and maker.condition is not Condition.READY else None)
             return replace(slot, message=cause.message if cause else "finishing")
         if ailment:
-            since = max(slot.since, ailment.since)
+            since = lapse or max(since, ailment.since)
             return replace(slot, condition=ailment.condition, message=ailment.message, since=since)
         return replace(slot, condition=Condition.READY)
 

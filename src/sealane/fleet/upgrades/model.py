@@ -1,14 +1,14 @@
 """What is known of each cluster's Kubernetes version, and how it stands with an upgrade."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 from sealane.api.rollout import RolloutSpec, RolloutStatus
 from sealane.api.rollout_sequence import UpgradeType
-from sealane.fleet.planner.model import Member, Slot
+from sealane.fleet.planner.model import Condition, Member, Reach, Slot
 from sealane.fleet.planner.progress import is_active
 from sealane.fleet.upgrades.versions import Dialect, Minor, Version, parse_version
 
@@ -36,9 +36,18 @@ class Order:
     deadline: float = 0
     reached: float | None = 0
     """When the cluster was first seen to have it, and be healthy. None until then."""
+    held: float | None = None
+    """Since when its provisioner has waited for a person or a dependency."""
 
     def is_under_way(self, now: float) -> bool:
         return self.reached is None and now < self.deadline
+
+    def resumed(self, now: float) -> Self:
+        """With its times moved by as long as it has been held."""
+        return self if self.held is None else self.put_off(max(now - self.held, 0))
+
+    def put_off(self, by: float) -> Self:
+        return replace(self, written=self.written + by, deadline=self.deadline + by, held=None)
 
 
 @dataclass(frozen=True)
@@ -69,6 +78,18 @@ class Site:
         """What it runs, or is on its way to."""
         value, reported = self.orders[component].value, self.reported.get(component)
         return reported if reported and reported.reaches(value) else value
+
+    def has_lapsed(self, component: Component) -> bool:
+        """It once had its version in good health, and now does not."""
+        order, ailment = self.orders[component], self.ailments.get(component)
+        if order.reached is None:
+            return False
+        if self.member.reach is not Reach.UP or (
+            ailment and ailment.condition is Condition.RUNNING
+        ):
+            return True
+        reported = self.reported.get(component)
+        return not reported.reaches(order.value) if reported else bool(order.upgrade)
 
     def target(self, component: Component, version: Version) -> Version | None:
         """What it would be told. Nodes get no later patch than their control plane has."""

@@ -19,7 +19,13 @@ def first_orders(site: Site, start: Version | None) -> Orders:
 def followed(site: Site, now: float, *, sound: dict[Component, bool]) -> Orders:
     """Notes what has arrived, and rises with a cluster that someone else has upgraded."""
     orders, maker = dict(site.orders), site.provisioner
-    for component, order in site.orders.items() if site.member.reach is Reach.UP else ():
+    held = maker is not None and maker.condition is Condition.HELD
+    for component, order in site.orders.items():
+        if not held:
+            orders[component] = order.resumed(now)
+        elif order.held is None and order.is_under_way(now):
+            orders[component] = replace(order, held=now)
+    for component, order in list(orders.items()) if site.member.reach is Reach.UP else ():
         reported = site.reported.get(component)
         if order.reached is None:
             arrived = reported.reaches(order.value) if reported else component == "nodes"
@@ -28,6 +34,15 @@ def followed(site: Site, now: float, *, sound: dict[Component, bool]) -> Orders:
                 orders[component] = replace(order, reached=now)
         elif reported and reported.passes(order.value):
             orders[component] = replace(order, value=site.dialect.of_report(reported))
+    return orders
+
+
+def renewed(site: Site, upgrade: Upgrade, now: float) -> Orders:
+    """A version that is started again has its whole deadline where it has yet to arrive."""
+    orders = dict(site.orders)
+    order = orders.get(upgrade.component)
+    if order and order.reached is None and order.upgrade == upgrade.version.text:
+        orders[upgrade.component] = order.put_off(int(now) - order.written)
     return orders
 
 

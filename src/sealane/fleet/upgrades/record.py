@@ -40,7 +40,8 @@ def _noted(obj: Json, component: Component) -> Order | None:
             return order
         written, deadline = seconds(note["written"]), seconds(note["deadline"])
         reached = seconds(note["reached"]) if "reached" in note else None
-        return Order(order.value, str(note["upgrade"]), written, deadline, reached)
+        held = seconds(note["held"]) if "held" in note else None
+        return Order(order.value, str(note["upgrade"]), written, deadline, reached, held)
     return None
 
 
@@ -68,4 +69,5 @@ def _note(order: Order) -> dict[str, str]:
         note["upgrade"], note["written"] = order.upgrade, stamp(order.written)
         note["deadline"] = stamp(math.ceil(order.deadline))
         note |= {} if order.reached is None else {"reached": stamp(order.reached)}
+        note |= {} if order.held is None else {"held": stamp(order.held)}
     return note

@@ -1,5 +1,6 @@
 """One sequence's upgrades: their records, their Rollouts, and what the sequence says of them."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -19,8 +20,8 @@ from sealane.fleet.planner import progress
 from sealane.fleet.planner.model import Reach, Write
 from sealane.fleet.upgrades import offers, sites
 from sealane.fleet.upgrades.lanes import Upgrades, lane_name
-from sealane.fleet.upgrades.model import DEADLINE, WORDS, Component, Upgrade
-from sealane.fleet.upgrades.orders import ordered
+from sealane.fleet.upgrades.model import DEADLINE, WORDS, Component, Site, Upgrade
+from sealane.fleet.upgrades.orders import ordered, renewed
 from sealane.fleet.upgrades.preflight import Preflights
 from sealane.fleet.upgrades.records import RETRY, Records
 from sealane.fleet.upgrades.versions import Version
@@ -31,7 +32,7 @@ from sealane.runtime.subject import Subject
 from sealane.targets.connections import Targets
 
 BLOCKED = "UpgradesBlocked"
-_POLL, _POLLS_A_SECOND, _HISTORY = 3.0, 30, 10
+_POLL, _POLL_AILING, _POLLS_A_SECOND, _HISTORY = 3.0, 60.0, 30, 10
 _ROLLOUTS = Resource.of(ROLLOUT)
 
 Owner = Subject[RolloutSequenceStatus]
@@ -51,7 +52,8 @@ class Upgrader:
         self._records = Records(context, key.namespace)
         wake = partial(self._hub.wake, key)
         self.preflights = Preflights(self._hub, targets, self._views, key.namespace, wake)
-        self._polled_at, self._surveyed_at = 0.0, 0
+        self._polled_at, self._surveyed_at = dict[float, float](), 0
+        self._lapses: dict[tuple[str, Component], float] = {}
         self._idle_at: object = None
         self._blocked: offers.Fault = ("", "")
 
@@ -112,7 +114,14 @@ class Upgrader:
         for name, why in self._records.in_the_way.items():
             if name in found:
                 found[name] = replace(found[name], problem=why)
-        return replace(state, sites=found, preflight=self.preflights.ask)
+        # No object tells when a lapse began: a Node has no such time, and each retry has its own.
+        self._lapses = {
+            (site.name, component): self._lapses.get((site.name, component), state.now)
+            for site in _watched(state)
+            for component in site.orders
+            if site.has_lapsed(component)
+        }
+        return replace(state, sites=found, preflight=self.preflights.ask, lapses=self._lapses)
 
     def _invalid(self, assignment: Assignment) -> offers.Fault | None:
         found = {
@@ -131,14 +140,24 @@ class Upgrader:
 
     def _watch_closely(self, reader: Reader, state: Upgrades) -> None:
         """A Cluster's own `interval` is for quiet times."""
-        now = self._hub.clock.monotonic()
-        if changing := self._is_changing(state):
-            every = max(_POLL, len(changing) / _POLLS_A_SECOND)
-            reader.again(every)
-            if now >= self._polled_at + every:
-                self._polled_at = now
-                for name in changing:
-                    self._hub.wake(Key("Cluster", self._key.namespace, name), afresh=True)
+        ailing = [
+            site.name
+            for site in _watched(state)
+            if site.member.reach is Reach.UP
+            and any((site.name, component) in state.lapses for component in site.orders)
+        ]
+        self._poll(reader, self._is_changing(state), _POLL)
+        self._poll(reader, ailing, _POLL_AILING)
+
+    def _poll(self, reader: Reader, clusters: Sequence[str], pace: float) -> None:
+        if not clusters:
+            return
+        now, every = self._hub.clock.monotonic(), max(pace, len(clusters) / _POLLS_A_SECOND)
+        if now >= self._polled_at.get(pace, -math.inf) + every:
+            self._polled_at[pace] = now
+            for name in clusters:
+                self._hub.wake(Key("Cluster", self._key.namespace, name), afresh=True)
+        reader.again(self._polled_at[pace] + every - now)
 
     async def _start_and_end(self, owner: Owner, offer: list[Version], state: Upgrades) -> bool:
         requests = [
@@ -191,10 +210,14 @@ class Upgrader:
             version = offers.in_full(version, offer)
             upgrade: VersionUpgrade = asked.model_copy(update={"desired_version": version.text})
             spec = request.spec.model_copy(update={"version_upgrade": upgrade})
-            if why := offers.objection(Upgrade(request.name, spec, request.status), state):
+            admitted = Upgrade(request.name, spec, request.status)
+            if why := offers.objection(admitted, state):
                 raise TerminalError(why)
         except TerminalError as error:
             return await end("FAILED", "NotStarted", f"could not start: {error}")
+        for site in filter(admitted.is_for, state.sites.values()):
+            if (orders := renewed(site, admitted, state.now)) != site.orders:
+                await self._records.write(site, orders)
         metadata = {"labels": self._hub.shard_labels(owner.obj)}
         patch = {
             "metadata": metadata,
@@ -248,6 +271,12 @@ _UNRECORDED = {
     Reach.DOWN: "it must answer before its version can be recorded",
     Reach.UP: "its API server reports no version that can be read",
 }
+
+
+def _watched(state: Upgrades) -> Iterable[Site]:
+    """Health counts only while some upgrade is under way."""
+    active = any(progress.is_active(each.status) for each in state.upgrades)
+    return state.sites.values() if active else ()
 
 
 def _newest(upgrades: Iterable[Upgrade], component: Component, *, done: bool) -> str:

@@ -1,0 +1,144 @@
+"""Something ordinary happens when an upgrade has stood for longer than its deadline."""
+
+import json
+
+import pytest
+
+from tests.support.fleet import BROKEN, stage
+from tests.support.manifests import manifest
+from tests.support.upgrades import manifest_set, open_yard
+
+PLANE = "main-control-plane-1"
+LONG = [stage("canary", soakDuration="24h", deadline="1h")]
+MAKER = {"kind": "ManifestSet", "name": "maker"}
+REFUSED = manifest("ConfigMap", "a", "v1") | {"metadata": {"name": "a", "namespace": "missing"}}
+
+
+@pytest.fixture
+async def yard(fleet):
+    async with open_yard(fleet) as yard:
+        yield yard
+
+
+async def standing(world, name):
+    await world.settle()
+    status = (await world.get(f"rollout/{name}"))["status"]
+    return status.get("waitingFor", {}).get("reason") or status["state"]
+
+
+async def soak_nodes_for_two_hours(yard, fleet, world):
+    front = await yard.add("one", version="1.34.3", interval="48h")
+    await yard.node("one", "a", "1.33.4")
+    await yard.start(stages=LONG)
+    await yard.ask("nodes", "1.34.3", "TYPE_NODE_POOL")
+    await yard.told("one", "1.34.3", "1.34.3")
+    await yard.node("one", "a", "1.34.3")
+    await yard.look("one")
+    await fleet.soak("nodes", 7200)
+    return front
+
+
+async def test_a_node_of_the_old_version_has_the_whole_deadline(yard, fleet, world):
+    await soak_nodes_for_two_hours(yard, fleet, world)
+    await yard.node("one", "b", "1.33.4")
+    await yard.look("one")
+    await world.skip(3000)
+    assert await standing(world, "nodes") == "Cluster"
+    await world.skip(602)
+    assert await standing(world, "nodes") == "FAILED"
+
+
+async def test_a_patch_may_take_the_server_away_from_soaking_nodes(yard, fleet, world):
+    front = await soak_nodes_for_two_hours(yard, fleet, world)
+    await yard.ask("patch", "1.34.4")
+    await yard.told("one", "1.34.4")
+    front.down = True
+    await yard.look("one")
+    await yard.says("patch", "its API server is away")
+    assert await standing(world, "nodes") == "Cluster"
+
+
+async def test_a_node_that_has_recovered_is_seen_whatever_the_interval(yard, fleet, world):
+    await soak_nodes_for_two_hours(yard, fleet, world)
+    await yard.node("one", "a", "1.34.3", ready=False)
+    await yard.look("one")
+    assert await standing(world, "nodes") == "Cluster"
+    await yard.node("one", "a", "1.34.3")
+    await world.skip(61)
+    assert await standing(world, "nodes") == "Soak"
+
+
+async def test_an_app_that_failed_long_before_has_the_whole_deadline(yard, fleet, world):
+    await yard.add("one")
+    await yard.add("there", "rest", version="1.34.3")
+    app = manifest_set("app", clusterRef={"name": "there"})
+    stages = [stage("canary"), stage("rest", deadline="1h", requireApproval=True)]
+    await yard.start(app, stages=stages, availableVersions=["1.34.3"])
+    await fleet.push(BROKEN)
+    await world.in_state("manifestset/app", "Stalled")
+    await yard.upgrade("one", "1.34.3")
+    await fleet.waits(PLANE, "Approval")
+    await world.skip(7200)
+    await world.edit(f"rollout/{PLANE}", approvedStages=["rest"])
+    assert await standing(world, PLANE) == "Cluster"
+    await world.skip(3602)
+    assert await standing(world, PLANE) == "FAILED"
+
+
+async def test_the_retries_of_an_app_do_not_put_off_the_deadline(yard, fleet, world):
+    await yard.add("one")
+    app = manifest_set("app", clusterRef={"name": "one"})
+    await yard.start(app, stages=LONG, availableVersions=["1.34.3"])
+    await yard.upgrade("one", "1.34.3")
+    await fleet.waits(PLANE, "Soak")
+    await fleet.commit({"web/all.yaml": json.dumps(REFUSED)})
+    await world.in_state("manifestset/app", "Failed")
+    await world.skip(3000)
+    assert await standing(world, PLANE) == "Cluster"
+    await world.skip(602)
+    assert await standing(world, PLANE) == "FAILED"
+
+
+async def test_the_deadline_stands_still_while_the_provisioner_waits(yard, fleet, world):
+    front = await yard.add("one", provisionedBy=MAKER)
+    await yard.start(manifest_set("maker"), stages=LONG, availableVersions=["1.34.3"])
+    await yard.told("one", "1.34.3")
+    await world.skip(1000)
+    await world.edit("manifestset/maker", suspend=True)
+    await world.skip(7200)
+    await world.restart()
+    await world.edit("manifestset/maker", suspend=False)
+    await world.ready("manifestset/maker")
+    assert await standing(world, PLANE) == "Cluster"
+    front.down = True
+    await yard.look("one")
+    await world.skip(2000)
+    assert (await yard.says(PLANE, "its API server is away"))["state"] == "RUNNING"
+    await world.skip(602)
+    await fleet.reaches(PLANE, "FAILED")
+
+
+async def test_an_upgrade_that_is_started_again_has_a_new_deadline(yard, fleet, world):
+    front = await yard.add("one", interval="48h")
+    await yard.start(stages=LONG, availableVersions=["1.34.3"])
+    await yard.told("one", "1.34.3")
+    await world.skip(3602)
+    await fleet.reaches(PLANE, "FAILED")
+    await yard.ask("again", "1.34.3")
+    await yard.says("again", "reports 1.33.4")
+    assert await standing(world, "again") == "Cluster"
+    front.version = "1.34.3"
+    await world.skip(3)
+    await fleet.waits("again", "Soak")
+
+
+async def test_a_last_look_that_cannot_read_the_version_confirms_nothing(yard, fleet, world):
+    front = await yard.add("one", interval="48h")
+    await yard.start(stages=LONG, availableVersions=["1.34.3"])
+    await yard.upgrade("one", "1.34.3")
+    front.version, front.refused["/version"] = "1.33.4", 500
+    await fleet.soak(PLANE, 24 * 3600 + 2)
+    assert await standing(world, PLANE) != "COMPLETED"
+    front.refused.clear()
+    await world.skip(5)
+    await yard.says(PLANE, "its control plane reports 1.33.4")
