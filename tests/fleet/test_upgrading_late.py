@@ -4,6 +4,10 @@ import json
 
 import pytest
 
+from sealane.fleet.forecast import forecast
+from sealane.fleet.forecast_upgrades import Outlook
+from sealane.fleet.observe import observe
+from sealane.fleet.views import Views
 from tests.support.fleet import BROKEN, stage
 from tests.support.manifests import manifest
 from tests.support.upgrades import manifest_set, open_yard
@@ -48,6 +52,17 @@ async def test_a_node_of_the_old_version_has_the_whole_deadline(yard, fleet, wor
     assert await standing(world, "nodes") == "FAILED"
 
 
+async def test_a_forecast_takes_a_node_of_the_old_version_to_pass(yard, fleet, world):
+    await soak_nodes_for_two_hours(yard, fleet, world)
+    await yard.node("one", "b", "1.33.4")
+    await yard.look("one")
+    names = ("rolloutsequence/main", "rollout/nodes", "cluster/one", "configmap/one-versions")
+    objects = [await world.get(name) for name in names]
+    views, sequence, now = Views(objects), objects[0], world.clock.now().timestamp()
+    found = forecast(observe(views, sequence, now).fleet, now, Outlook.of(views, sequence, [], now))
+    assert found.ends["nodes"].state == "COMPLETED"
+
+
 async def test_a_patch_may_take_the_server_away_from_soaking_nodes(yard, fleet, world):
     front = await soak_nodes_for_two_hours(yard, fleet, world)
     await yard.ask("patch", "1.34.4")
@@ -66,6 +81,20 @@ async def test_a_node_that_has_recovered_is_seen_whatever_the_interval(yard, fle
     await yard.node("one", "a", "1.34.3")
     await world.skip(61)
     assert await standing(world, "nodes") == "Soak"
+
+
+@pytest.mark.parametrize(("age", "then"), [("9m59s", "COMPLETED"), ("10m", "Soak")])
+async def test_a_node_that_is_joining_only_delays_the_end_of_a_soak(yard, fleet, world, age, then):
+    front = await soak_nodes_for_two_hours(yard, fleet, world)
+    front.ages["b"] = "20s"
+    await yard.node("one", "b", "1.34.3", ready=False)
+    await world.skip(22 * 3600 + 2)
+    assert await standing(world, "nodes") == "Confirmation"
+    front.ages["b"] = age
+    await world.skip(61)
+    await yard.node("one", "b", "1.34.3")
+    await world.skip(61)
+    assert await standing(world, "nodes") == then
 
 
 async def test_an_app_that_failed_long_before_has_the_whole_deadline(yard, fleet, world):

@@ -101,6 +101,8 @@ class Front(Proxy):
     def __init__(self, upstream, session, label, version):
         super().__init__(upstream, session)
         self.label, self.version, self.metrics, self.refused = label, version, "", {}
+        self.ages = {}
+        """By name, those of its Nodes that are not a month old."""
 
     @property
     def kubeconfig(self):
@@ -117,8 +119,16 @@ class Front(Proxy):
             return web.Response(text=self.metrics)
         if request.path == _NODES:
             own = request.rel_url.update_query(labelSelector=f"front={self.label}")
-            request = request.clone(rel_url=own)
+            return self._aged(await super().handle(request.clone(rel_url=own)))
         return await super().handle(request)
+
+    def _aged(self, answer):
+        table = json.loads(answer.body)
+        columns = [each["name"] for each in table.get("columnDefinitions") or ()]
+        for cells in (row["cells"] for row in table.get("rows") or ()):
+            name = cells[0].removeprefix(f"{self.label}-")
+            cells[columns.index("Age")] = self.ages.get(name, "30d")
+        return web.json_response(table, status=answer.status)
 
 
 class Yard:

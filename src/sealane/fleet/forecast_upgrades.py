@@ -147,5 +147,7 @@ def _arrived(site: Site, now: float) -> Site:
         if order.reached is None:
             orders[component] = replace(order, reached=now)
             reported[component] = order.value
+        elif order.upgrade and component in reported:
+            reported[component] = site.has(component)
     member = replace(site.member, reach=Reach.UP) if reported else site.member
     return replace(site, member=member, orders=orders, reported=reported)

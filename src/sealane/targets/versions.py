@@ -1,6 +1,7 @@
 """What a cluster says of its own versions and health."""
 
 import contextlib
+import re
 from collections import Counter
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
@@ -18,12 +19,17 @@ from sealane.kube.errors import ApiError
 from sealane.runtime.subject import Subject
 
 _TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
+_YOUNG = re.compile(r"\d+s|\dm(\d+s)?")
+"""An age of under ten minutes, as the table spells it."""
+JOINING = "Joining"
+"""The reason of NodesNotReady while all that are not Ready are young, as an autoscaler's are."""
 
 
 @dataclass
 class Nodes:
     versions: Counter[str] = field(default_factory=Counter)
     unready: list[str] = field(default_factory=list)
+    joining: list[str] = field(default_factory=list)
     forbidden: bool = False
 
 
@@ -61,8 +67,9 @@ def record_versions(subject: Subject[ClusterStatus], found: Versions) -> None:
         status.node_versions = dict(sorted(nodes.versions.items()))
         hidden = "its Nodes may not be listed; grant `list` on nodes" if nodes.forbidden else ""
         subject.flag(NODES_HIDDEN, "Forbidden", hidden)
-        unready = f"Node {some(nodes.unready)} is not Ready" if nodes.unready else ""
-        subject.flag(NODES_NOT_READY, "NotReady", unready)
+        named = nodes.unready or nodes.joining
+        unready = f"Node {some(named)} is not Ready" if named else ""
+        subject.flag(NODES_NOT_READY, "NotReady" if nodes.unready else JOINING, unready)
     elif not nodes_known:
         # Or it would seem to have no Nodes, and they would be told the control plane's version.
         subject.flag(NODES_HIDDEN, "ListFailed", "its Nodes could not be listed yet")
@@ -82,7 +89,8 @@ async def _read_nodes(client: KubeClient) -> Nodes:
         async for node in _nodes(client):
             nodes.versions[node.get("Version", "")[:64] or "unknown"] += 1
             if "Ready" not in node.get("Status", "").split(","):
-                nodes.unready.append(node.get("Name", ""))
+                young = _YOUNG.fullmatch(node.get("Age", ""))
+                (nodes.joining if young else nodes.unready).append(node.get("Name", ""))
     except ApiError as error:
         if error.code not in (403, 404):
             raise

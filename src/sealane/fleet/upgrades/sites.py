@@ -19,6 +19,7 @@ from sealane.fleet.upgrades.record import Orders, read_orders, record_name
 from sealane.fleet.upgrades.versions import Dialect, Version, parse_version, read_version
 from sealane.fleet.views import Views, owner_of, upgrades_lane
 from sealane.kube.resources import key_of
+from sealane.targets.versions import JOINING
 
 AFTERMATH = 60.0
 """How long after an upgrade what we deploy may still be finding its cluster again."""
@@ -88,7 +89,7 @@ def survey(views: Views, sequence: Json, assignment: Assignment, now: float) -> 
             known.nodes_hidden or known.invalid,
             cluster.name in rivals,
             provisioner(views, cluster, now),
-            {c: found for c in COMPONENTS if (found := known.unsound.get(c, ailment))},
+            {c: found for c in COMPONENTS if (found := _graver(known.unsound.get(c), ailment))},
             _releasing(views, deployed, now),
         )
     return Upgrades(sites, upgrades, types_of(assignment.spec), now)
@@ -176,7 +177,12 @@ def _facts(obj: Json) -> Facts:
 
 def _ailment(flag: Json) -> Slot:
     since = seconds(flag["lastTransitionTime"])
-    return Slot(0, Condition.RUNNING, since=since, message=flag["message"])
+    condition = Condition.RERUNNING if flag.get("reason") == JOINING else Condition.RUNNING
+    return Slot(0, condition, since=since, message=flag["message"])
+
+
+def _graver(own: Slot | None, deployed: Slot | None) -> Slot | None:
+    return own if own and own.condition is Condition.RUNNING else deployed or own
 
 
 def _worst(views: Views, deployed: Iterable[Json], now: float) -> Slot | None:

@@ -144,7 +144,7 @@ class Upgrader:
             site.name
             for site in _watched(state)
             if site.member.reach is Reach.UP
-            and any((site.name, component) in state.lapses for component in site.orders)
+            and (site.ailments or any(map(site.has_lapsed, site.orders)))
         ]
         self._poll(reader, self._is_changing(state), _POLL)
         self._poll(reader, ailing, _POLL_AILING)
