@@ -7,6 +7,7 @@ import json
 import platform
 import shutil
 import sys
+import sysconfig
 import tarfile
 from pathlib import Path
 
@@ -15,7 +16,9 @@ from sealane.operator.installation.workload import HOME, USER
 from sealane.tools.toolbox import Toolbox
 
 BUSYBOX, SEALANE = "localhost/busybox:test", "localhost/sealane:test"
+VENV = "/opt/venv"
 _TOOLS = ("pulumi", "helm", "kustomize")
+_PACKAGES = Path(sysconfig.get_path("purelib"))
 
 
 def busybox():
@@ -26,10 +29,18 @@ def busybox():
 
 def operator():
     """A skeleton. The programs come from `runtime_spec`, as copying them would take a minute."""
-    files = {"etc/passwd": f"sealane:x:{USER}:{USER}::{HOME}:/bin/sh\n".encode()}
+    venv, packages = VENV.lstrip("/"), _PACKAGES.relative_to(sys.prefix)
+    texts = {
+        "etc/passwd": f"sealane:x:{USER}:{USER}::{HOME}:/bin/sh\n",
+        f"{venv}/pyvenv.cfg": Path(sys.prefix, "pyvenv.cfg").read_text(),
+        f"{venv}/{packages}/shown.pth": "/opt/source\n/opt/packages\n",
+        f"{venv}/bin/sealane": f'#!/bin/sh\nexec {VENV}/bin/python -P -m sealane "$@"\n',
+    }
+    files = {name: text.encode() for name, text in texts.items()}
     links = {name: f"usr/{name}" for name in ("bin", "lib", "lib64", "sbin")}
-    links["opt/bin/sealane"] = f"{sys.prefix}/bin/sealane"
-    path = [*(f"/opt/{tool}" for tool in _TOOLS), "/opt/bin", f"{sys.prefix}/bin", "/usr/bin"]
+    links[f"{venv}/bin/python"] = str(Path(sys.executable).resolve())
+    links[f"{venv}/bin/python3"] = "python"
+    path = [*(f"/opt/{tool}" for tool in _TOOLS), f"{VENV}/bin", "/usr/bin"]
     env = [
         f"PATH={':'.join(path)}",
         f"HOME={HOME}",
@@ -43,8 +54,10 @@ def operator():
 
 def runtime_spec():
     """What containerd starts each container from. So no pod needs a hostPath for its programs."""
-    own = ("/usr", "/etc/ssl", sys.base_prefix, sys.prefix, str(Path(sealane.__file__).parents[1]))
-    shown = {path: path for path in own}
+    shown = {path: path for path in ("/usr", "/etc/ssl", sys.base_prefix)}
+    # Not at their own paths: a pod's volume would hide a clone under /tmp.
+    shown["/opt/packages"] = str(_PACKAGES)
+    shown["/opt/source"] = str(Path(sealane.__file__).parents[1])
     shown |= {f"/opt/{tool}": str(asyncio.run(Toolbox().path(tool)).parent) for tool in _TOOLS}
     mounts = [
         ("/proc", "proc", "proc", ["nosuid", "noexec", "nodev"]),

@@ -10,7 +10,7 @@ import sys
 import pytest
 from yarl import URL
 
-from node_tests.images import SEALANE
+from node_tests.images import SEALANE, VENV
 from node_tests.network import fetch, kubernetes_service, relay, scheduler
 from node_tests.node import ADDRESS
 from sealane.api.kinds import KINDS
@@ -175,7 +175,7 @@ async def a_job_has_only_its_own_account(world, repo):
         SECRETS.path(HOME, KEY_SECRET): 403,
         f"/api/v1/namespaces/{HOME}/serviceaccounts/sealane/token": 403,
     }
-    project = files_project() | {"__main__.py": REACH_PROGRAM}
+    project = files_project(VENV) | {"__main__.py": REACH_PROGRAM}
     commit = repo.commit({f"reach/{name}": text for name, text in project.items()})
     await world.request("gitsource/source")
     await world.ready("gitsource/source", commit)
