@@ -147,6 +147,17 @@ async def test_the_deadline_stands_still_while_the_provisioner_waits(yard, fleet
     await fleet.reaches(PLANE, "FAILED")
 
 
+async def test_a_cluster_that_arrived_while_the_operator_was_away_is_not_late(yard, world):
+    front = await yard.add("one")
+    await yard.start(stages=LONG, availableVersions=["1.34.3"])
+    await yard.told("one", "1.34.3")
+    await world.stop()
+    front.version = "1.34.3"
+    await world.clock.skip(7200)
+    await world.start()
+    assert await standing(world, PLANE) == "Soak"
+
+
 async def test_an_upgrade_that_is_started_again_has_a_new_deadline(yard, fleet, world):
     front = await yard.add("one", interval="48h")
     await yard.start(stages=LONG, availableVersions=["1.34.3"])

@@ -54,6 +54,7 @@ class Upgrader:
         self.preflights = Preflights(self._hub, targets, self._views, key.namespace, wake)
         self._polled_at, self._surveyed_at = dict[float, float](), 0
         self._lapses: dict[tuple[str, Component], float] = {}
+        self._has_looked = False
         self._idle_at: object = None
         self._blocked: offers.Fault = ("", "")
 
@@ -75,6 +76,9 @@ class Upgrader:
             fault = error.reason, error.message
             owner.reader.again(RETRY)
         state = self._survey(owner.obj, assignment)
+        if await self._look_at_overdue(state):
+            assignment = self._views.assignment(owner.obj)
+            state = self._survey(owner.obj, assignment)
         if await self._records.tend(state, {c.name: c for c, _ in assignment.placed}):
             state = self._survey(owner.obj, assignment)
         fault = fault or self._invalid(assignment) or offers.fault_of(offer, state)
@@ -122,6 +126,17 @@ class Upgrader:
             if site.has_lapsed(component)
         }
         return replace(state, sites=found, preflight=self.preflights.ask, lapses=self._lapses)
+
+    async def _look_at_overdue(self, state: Upgrades) -> bool:
+        """Once: a Cluster's status is as old as the operator's absence, and must fail nothing."""
+        overdue = [
+            Key("Cluster", self._key.namespace, site.name)
+            for site in (() if self._has_looked else _watched(state))
+            if any(o.reached is None and o.deadline <= state.now for o in site.orders.values())
+        ]
+        await together(*map(self._hub.look_afresh, overdue))
+        self._has_looked = True
+        return bool(overdue)
 
     def _invalid(self, assignment: Assignment) -> offers.Fault | None:
         found = {
