@@ -30,6 +30,7 @@ class _Timer:
 class SkippingClock(Clock):
     def __init__(self):
         self.skipped, self.timers = 0.0, set()
+        self.is_early = lambda: False
 
     def now(self):
         return super().now() + timedelta(seconds=self.skipped)
@@ -41,7 +42,14 @@ class SkippingClock(Clock):
         return _Timer(self, self.monotonic() + seconds, callback)
 
     async def skip(self, seconds):
-        """Returns once the timers that fell due have fired."""
+        """Returns once the timers that fell due have fired.
+
+        A pass sets its timer after its status shows, so one under way gets a second to end.
+        """
+        for _ in range(200):
+            if not self.is_early():
+                break
+            await asyncio.sleep(0.005)
         self.skipped += seconds
         for timer in list(self.timers):
             timer.schedule()

@@ -39,6 +39,7 @@ class World:
         self.clock, self.discovery = SkippingClock(), Discovery(client)
         self.env = dict(os.environ)
         self.operator, self._running = None, None
+        self.clock.is_early = lambda: self._running and not self.operator.hub.idle
         self.seen = []
         """Every version of every object of ours that the operator saw."""
 
