@@ -111,6 +111,17 @@ async def workload(fleet, world):
     return report
 
 
+async def test_a_pod_that_is_replaced_only_starts_the_soak_again(fleet, world):
+    report = await workload(fleet, world)
+    await report(1)
+    await fleet.soak(1, 2 * HOUR)
+    await report(0)
+    await fleet.rollout(1, lambda s: s["stages"][0]["state"] != "SOAKING")
+    await report(1)
+    await world.ready(CHILD)
+    assert await canary(fleet, world) == ("RUNNING", "SOAKING", 1)
+
+
 async def test_a_restart_past_the_deadline_lets_the_child_speak_first(fleet, world):
     report = await workload(fleet, world)
     await world.in_state(CHILD, "Running", "Deployment")

@@ -77,6 +77,8 @@ async def test_ready_follows_the_workload(world, sets, member, member_plane):
     await report(1)
     await sets.ready()
     await report(1, readyReplicas=0, availableReplicas=0)
+    await sets.fails("web", state="Running")
+    await world.clock.skip(90)
     await sets.fails("web")
     await report(1)
     await sets.ready()

@@ -57,7 +57,17 @@ async def health_of(
     verdict = await watches.check(subject.reader, target, awaited, selector)
     if verdict.ready:
         return Healthy()
-    left = verdict.timeout - subject.seconds_since(subject.status.applied.time)
+    left = verdict.timeout - _unready_for(subject)
     if left > 0 and not verdict.failed:
         subject.reader.again(left)
     return Unready(verdict.why, failed=verdict.failed or left <= 0)
+
+
+def _unready_for(subject: Deployable[Any, Any]) -> float:
+    """Seconds since the apply, or since it stopped being Ready if that was later."""
+    age = subject.seconds_since(subject.status.applied.time)
+    ready = subject.status.condition("Ready")
+    if ready is None or ready.reason == "HealthCheckFailed":
+        return age
+    waited = subject.seconds_since(ready.last_transition_time) if ready.status == "Unknown" else 0
+    return min(age, waited)
