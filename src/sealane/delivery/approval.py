@@ -7,6 +7,7 @@ from sealane.api.deployable import Action
 from sealane.api.plan import APPROVE, ASK, AWAITING_APPROVAL, Plan
 from sealane.api.requests import requests_of
 from sealane.base.errors import SealaneError, TerminalError, TransientError
+from sealane.delivery import interludes
 from sealane.delivery.changes import is_destructive, publish
 from sealane.delivery.deployable import Answer, Deployable, SpecT, StatusT
 from sealane.delivery.engine import Engine, Inputs, RunControl, WorkT
@@ -42,11 +43,8 @@ class Approvals(Generic[SpecT, StatusT, WorkT]):
         if not (plan and plan.waiting and plan.approval_seen == given != plan.id):
             answer = self._ask(subject, inputs, action, basis)
             if answer is None:
-                doing = (
-                    "planning again, to apply what was approved"
-                    if plan and plan.id == given
-                    else "planning"
-                )
+                approved = plan and plan.id == given
+                doing = interludes.PLANNING_AGAIN if approved else interludes.PLANNING
                 return Outcome(Phase.PROGRESSING, "Progressing", doing)
             if answer.error:
                 self._refuse(subject, action, answer.error)

@@ -14,6 +14,7 @@ from sealane.api.deployable import WrittenOutputs
 from sealane.api.model import Json
 from sealane.base.errors import TerminalError, TransientError
 from sealane.base.words import some
+from sealane.delivery import interludes
 from sealane.delivery.deployable import Deployable, SpecT, StatusT
 from sealane.delivery.engine import Engine, Inputs, Output, WorkT
 from sealane.delivery.inquiries import Inquiries
@@ -87,7 +88,7 @@ class Outputs(Generic[SpecT, StatusT, WorkT]):
             read = partial(self._engine.read_outputs, subject, inputs)
             answer = self._inquiries.ask(subject, inputs, "outputs", json.dumps(basis), read)
             if answer is None:
-                return Outcome(Phase.PROGRESSING, "Progressing", "reading its outputs")
+                return Outcome(Phase.PROGRESSING, "Progressing", interludes.READING_OUTPUTS)
             if answer.error:
                 return Outcome.of(answer.error)
             hidden = {name for name, each in outputs.items() if each.secret}

@@ -5,6 +5,7 @@ from typing import Generic
 
 from sealane.api.deployable import Action
 from sealane.base.errors import Deferred
+from sealane.delivery import interludes
 from sealane.delivery.approval import Approvals
 from sealane.delivery.deployable import Deployable, SpecT, StatusT
 from sealane.delivery.engine import Engine, Inputs, WorkT
@@ -42,7 +43,7 @@ class Starter(Generic[SpecT, StatusT, WorkT]):
         if held := self._approvals.gate(subject, inputs, action, fingerprint):
             return held
         if self._inquiries.withdraw(subject):
-            return Outcome(Phase.PROGRESSING, "Progressing", "waiting for a check to stop")
+            return Outcome(Phase.PROGRESSING, "Progressing", interludes.STOPPING_A_CHECK)
         exclusive = self._shared.exclusive(inputs)
         if self._slots.take(subject.key, exclusive, first=subject.urgent):
             inputs = await self._engine.prepare(subject, inputs)
@@ -57,8 +58,5 @@ class Starter(Generic[SpecT, StatusT, WorkT]):
         if silent_for > 0 and not self._shared.graph.dependents(subject.key):
             subject.reader.again(silent_for)
             raise Deferred
-        if self._slots.rival(exclusive):
-            return Outcome(
-                Phase.PROGRESSING, "Progressing", "queued behind a run on the same target"
-            )
-        return Outcome(Phase.PROGRESSING, "Progressing", "queued for a free worker")
+        why = interludes.QUEUED_BEHIND if self._slots.rival(exclusive) else interludes.QUEUED
+        return Outcome(Phase.PROGRESSING, "Progressing", why)

@@ -8,6 +8,7 @@ from sealane.api.model import Json
 from sealane.api.plan import APPROVE
 from sealane.api.requests import is_requested
 from sealane.api.summary import is_current, is_deleting, reason_of, summarize, true_condition
+from sealane.delivery import interludes
 from sealane.fleet.planner.model import Condition, Slot
 from sealane.fleet.planner.progress import seconds
 
@@ -15,8 +16,6 @@ GRACE = 20.0
 """How long a fault before any run, or one left from an earlier rollout, has to pass by itself."""
 _VERDICTS = {"HealthCheckFailed", "Unreachable"}
 _SOURCE_FAULTS = {"SourceUnavailable", "ArtifactFailed"}
-_AROUND_A_RUN = ("planning", "queued ", "waiting for a check to stop", "reading its outputs")
-"""Only the message tells these from a wait for health."""
 _DEPENDENCY = {"DependencyNotReady", "PrerequisiteNotSatisfied"}
 
 
@@ -107,7 +106,7 @@ def _reruns(obj: Json, status: Json, ready: Json) -> bool:
     if "run" in status or reason_of(obj) in _DEPENDENCY:
         return True
     message: str = ready.get("message", "")
-    busy = message.startswith(_AROUND_A_RUN) or message == own[0].get("message")
+    busy = message in interludes.ALL or message == own[0].get("message")
     return busy and summarize(obj).state == "Running"
 
 
