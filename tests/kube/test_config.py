@@ -186,8 +186,6 @@ async def test_a_renewed_certificate_replaces_the_one_on_an_open_connection(
         with pytest.raises(ApiError, match="Unauthorized"):
             await who(client)
         offer(real.user)
-        with contextlib.suppress(ApiError):
-            await who(client)
         assert await who(client) == "sealane-admin"
 
 
@@ -312,11 +310,20 @@ async def test_every_field_of_impersonation_reaches_the_server(real, write):
     assert (user["uid"], user["groups"][0], user["extra"]) == ("7", "dev", {"a.io/b": ["c"]})
 
 
-def test_only_connections_with_the_same_certificates_share_a_tls_context(real, write, plugin):
-    users = ({"token": "a"}, {"token": "b"}, real.user, {"exec": plugin(token="c")})
+async def test_only_connections_with_the_same_certificates_share_a_tls_context(real, write, plugin):
+    users = ({"token": "a"}, {"token": "b"}, real.user)
     one, same, *others = [load_connection(write(real.cluster, user)).tls for user in users]
+    command = plugin(
+        clientCertificateData=material(real.user, "client-certificate").decode(),
+        clientKeyData=material(real.user, "client-key").decode(),
+    )
+    login = load_connection(write(real.cluster, {"exec": command})).login
+    await login.header()
+    others.append(login.tls)
     others.append(load_connection(write(real.cluster | {"insecure-skip-tls-verify": True})).tls)
     assert one is same and len({one, *others}) == 4
+    with pytest.raises(ApiError, match="Unauthorized"):
+        await who_in(write(real.cluster))
 
 
 async def test_a_missing_login_command_gives_its_install_hint(write):

@@ -19,6 +19,7 @@ from sealane.api.model import Json
 from sealane.base.ratelimit import RateLimit
 from sealane.kube.config import Connection
 from sealane.kube.errors import Gone, NotFound, Unreachable, api_error
+from sealane.kube.login import ExecLogin
 from sealane.kube.resources import Resource
 
 Params = Mapping[str, str]
@@ -302,6 +303,7 @@ class KubeClient:
         try:
             for attempt in itertools.count(1):
                 login = await connection.login.header()
+                tls = connection.login.tls if isinstance(connection.login, ExecLogin) else None
                 if method != "GET":
                     self._before_write()
                 async with self._session.request(
@@ -310,6 +312,7 @@ class KubeClient:
                     data=data,
                     headers=headers + self._act_as + ([("Authorization", login)] if login else []),
                     timeout=timeout or self._timeout,
+                    ssl=tls or True,
                     proxy=connection.proxy,
                     server_hostname=connection.server_name,
                     allow_redirects=False,
@@ -325,8 +328,7 @@ class KubeClient:
                 if (error.code == 429 or asked_to_wait) and attempt < _THROTTLED_TRIES:
                     await asyncio.sleep(min(int(pause), 30) if pause.isdecimal() else 1)
                 elif error.code == 401 and not renewed and connection.login.refused():
-                    # A connection keeps its client certificate, so a refused one is not kept.
-                    renewed, headers = True, [*headers, ("Connection", "close")]
+                    renewed = True
                 else:
                     raise error
         except aiohttp.ClientHttpProxyError as cause:

@@ -154,12 +154,10 @@ def connect(selection: Selection, env: Mapping[str, str], login: Login | None = 
         raise KubeconfigError("the kubeconfig's cluster has no server")
     address = server if "://" in server else f"https://{server}"
     server = _url(address, "the kubeconfig's server").with_user(None)
-    # A plugin loads its certificates into the context, so that one cannot be shared.
-    tls = _tls(cluster, user) if user.get("exec") else _shared_tls(cluster, user)
     return Connection(
         str(server).rstrip("/"),
-        tls,
-        login or _login(selection, tls),
+        _shared_tls(cluster, user),
+        login or _login(selection),
         selection.namespace or "default",
         cluster.get("tls-server-name") or None,
         _proxy(cluster, server, env),
@@ -218,7 +216,7 @@ def _entry(configs: list[Json], section: str, name: object) -> Json:
     return entries[str(name)]
 
 
-def _login(selection: Selection, tls: ssl.SSLContext) -> Login:
+def _login(selection: Selection) -> Login:
     user = selection.user
     if user.get("tokenFile"):
         return FileLogin(Path(user["tokenFile"]))
@@ -231,8 +229,11 @@ def _login(selection: Selection, tls: ssl.SSLContext) -> Login:
         return StaticLogin(f"Basic {base64.b64encode(pair.encode()).decode()}")
     if user.get("exec"):
         _check_plugin(user["exec"])
-        cluster = _for_plugin(selection.cluster)
-        return ExecLogin(user["exec"], cluster, lambda c, k: _present(tls, c, k))
+        return ExecLogin(
+            user["exec"],
+            _for_plugin(selection.cluster),
+            lambda certificate, key: _present(_tls(selection.cluster, {}), certificate, key),
+        )
     if user.get("auth-provider"):
         raise KubeconfigError(
             "the kubeconfig's auth-provider is not supported: use exec or a token"
@@ -294,13 +295,14 @@ def _tls(cluster: Json, user: Json) -> ssl.SSLContext:
     return tls
 
 
-def _present(tls: ssl.SSLContext, certificate: bytes, key: bytes) -> None:
+def _present(tls: ssl.SSLContext, certificate: bytes, key: bytes) -> ssl.SSLContext:
     # The ssl module takes a client certificate only by path. This file never has a name.
     with tempfile.TemporaryFile() as file:
         file.write(certificate + b"\n" + key)
         file.flush()
         file.seek(0)
         tls.load_cert_chain(f"/dev/fd/{file.fileno()}", password=lambda: "")
+    return tls
 
 
 def material(entry: Json, name: str) -> bytes:

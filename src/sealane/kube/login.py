@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import ssl
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -100,10 +101,13 @@ class ExecLogin(RenewingLogin):
     """A kubeconfig's credential plugin."""
 
     def __init__(
-        self, plugin: Json, cluster: Json, present: Callable[[bytes, bytes], None]
+        self, plugin: Json, cluster: Json, present: Callable[[bytes, bytes], ssl.SSLContext]
     ) -> None:
         super().__init__()
         self._plugin, self._cluster, self._present = plugin, cluster, present
+        self._certificate = ""
+        self.tls: ssl.SSLContext | None = None
+        """A new one for each certificate, so that no connection with an older one is used again."""
 
     async def fetch(self) -> tuple[str, float]:
         plugin, command = self._plugin, str(self._plugin.get("command"))
@@ -126,8 +130,10 @@ class ExecLogin(RenewingLogin):
             raise LoginFailed(f"the login command {command} failed: {shorten(done.stderr, 500)}")
         try:
             status = json.loads(done.stdout)["status"]
-            if certificate := status.get("clientCertificateData"):
-                self._present(certificate.encode(), status["clientKeyData"].encode())
+            certificate = status.get("clientCertificateData")
+            if certificate and certificate != self._certificate:
+                self.tls = self._present(certificate.encode(), status["clientKeyData"].encode())
+                self._certificate = certificate
             token = (status.get("token") or "").strip() if certificate else status["token"].strip()
             expiry = status.get("expirationTimestamp")
             end = datetime.fromisoformat(expiry).timestamp() if expiry else math.inf
