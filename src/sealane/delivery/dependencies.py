@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ from sealane.api import requests
 from sealane.api.deployable import DeployableSpec
 from sealane.api.kinds import DEPLOYABLES
 from sealane.api.model import Json
+from sealane.api.plan import APPROVE
 from sealane.api.summary import is_current, is_deleting, summarize, true_condition
 from sealane.base.duration import format_duration
 from sealane.base.errors import Deferred, TerminalError, Waiting
@@ -21,6 +21,8 @@ from sealane.kube.resources import Key
 from sealane.sources.artifact import Artifact
 
 _RECHECK_SECONDS = 1.0
+# Each run of a dependency may change the plan, so a person must have time to approve the new one.
+_TIME_TO_APPROVE = 3600.0
 
 
 def declared(spec: DeployableSpec, key: Key) -> list[Dependency]:
@@ -81,7 +83,7 @@ async def wait_for_fresh(subject: Deployable[Any, Any], needs: Sequence[Dependen
     for need in stale:
         informer = subject.hub.informers[need.key.kind]
         runs = informer.objects[need.key]["status"].get("runCount", 0)
-        subject.memo.refreshed[need.key] = runs
+        subject.memo.refreshed[need.key] = (runs, subject.annotation(APPROVE))
         patch = {"metadata": {"annotations": {requests.PULUMI: f"after-{runs}"}}}
         informer.remember(await subject.hub.client.patch(informer.resource, *need.key[1:], patch))
     if stale:
@@ -93,12 +95,15 @@ def _is_stale(subject: Deployable[Any, Any], need: Dependency) -> bool:
     other = subject.hub.get(need.key)
     if need.fresh_within is None or other is None:
         return False
-    status = other["status"]
-    # The run that we asked for counts, however short the limit, or we might ask for ever.
-    if status.get("runCount", 0) > subject.memo.refreshed.get(need.key, math.inf):
-        return False
+    status, limit = other["status"], need.fresh_within
+    asked = subject.memo.refreshed.get(need.key)
+    if asked and status.get("runCount", 0) > asked[0]:
+        # The run that we asked for counts, however short the limit, or we might ask for ever.
+        if asked[1] == subject.annotation(APPROVE):
+            return False
+        limit = max(limit, _TIME_TO_APPROVE)
     applied = status.get("applied", {}).get("time")
-    return not applied or subject.seconds_since(applied) > need.fresh_within
+    return not applied or subject.seconds_since(applied) > limit
 
 
 def wait_for_dependents(

@@ -19,6 +19,7 @@ from sealane.runtime.conditions import Phase, Vocabulary
 from sealane.runtime.hub import Hub
 from sealane.runtime.subject import Subject, parse_spec
 from sealane.runtime.values import Data
+from sealane.targets.inventory import ObjectId
 
 SpecT = TypeVar("SpecT", bound=DeployableSpec)
 StatusT = TypeVar("StatusT", bound=DeployableStatus)
@@ -97,8 +98,10 @@ class Memo:
     inquiry: Inquiry | None = None
     answers: dict[Topic, Answer] = field(default_factory=dict)
     look: Look | None = None
-    refreshed: dict[Key, int] = field(default_factory=dict)
-    """The stale dependencies that were asked to run for our next run, with their count of runs."""
+    refreshed: dict[Key, tuple[int, str]] = field(default_factory=dict)
+    """The stale dependencies asked to run for our next run: their count of runs, our approval."""
+    completed: set[ObjectId] = field(default_factory=set)
+    """The Jobs seen complete since the last run, which Kubernetes will delete."""
     values: dict[Key, Data] = field(default_factory=dict, repr=False)
     """The Secrets and ConfigMaps last resolved, for a destroy that outlives them."""
 

@@ -48,7 +48,7 @@ class Inquiries:
         if isinstance(state, Succeeded):
             memo.answers[inquiry.topic] = Answer(inquiry.question, now + _GOOD_FOR, state.detail)
         elif isinstance(state, Failed) and not inquiry.withdrawn:
-            failures = last.failures + 1 if last else 1
+            failures = last.failures + 1 if last and last.question == inquiry.question else 1
             final = isinstance(state.error, TerminalError) and inquiry.topic == "plan"
             until = math.inf if final else now + backoff(failures)
             memo.answers[inquiry.topic] = Answer(

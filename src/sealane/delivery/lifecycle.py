@@ -133,6 +133,8 @@ class Lifecycle(Generic[SpecT, StatusT, WorkT]):
         except Exception as error:
             outcome = Outcome.of(explain(error, subject.reader.redactor))
             if outcome.phase is Phase.RETRYING:
-                memo.errors += 1
+                memo.errors = 1 if subject.edited else memo.errors + 1
                 subject.reader.again(backoff(memo.errors))
+            else:
+                memo.errors = 0
         return outcome

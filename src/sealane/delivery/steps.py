@@ -102,6 +102,7 @@ class Steps(Generic[SpecT, StatusT, WorkT]):
         step = self._decide(subject, inputs, fingerprint)
         outcome = _held(subject) if step is Step.HOLD else None
         if outcome or (step is Step.REST and (outcome := await self._rest(subject, inputs, needs))):
+            subject.memo.refreshed.clear()
             self._approvals.show(subject, inputs, fingerprint)
             return outcome
         inputs = replace(inputs, repair=drift.wants_repair(subject))
