@@ -57,6 +57,36 @@ async def test_a_set_that_moves_to_another_cluster_clears_the_old_one(
     assert not await member.get(ONE)
 
 
+async def test_a_job_that_was_cleared_away_stays_complete_under_a_new_login(
+    world, sets, member, member_plane
+):
+    pod = {"containers": [{"name": "main", "image": "example/app"}], "restartPolicy": "Never"}
+    spec = {"ttlSecondsAfterFinished": 600, "template": {"spec": pod}}
+    job = manifest("Job", "migrate", "batch/v1", spec=spec)
+    await add_cluster(world, member_plane)
+    await sets.push(app=[job])
+    await sets.start(on_member(sets, skipAwait=False))
+    await sets.fails("migrate", state="Running")
+    conditions = [{"type": type, "status": "True"} for type in ("SuccessCriteriaMet", "Complete")]
+    times = dict.fromkeys(("startTime", "completionTime"), "2020-01-01T00:00:00Z")
+    status = {"conditions": conditions, "succeeded": 1, **times}
+    await member.patch(job, {"status": status}, subresource="status")
+    await sets.ready()
+    await member.delete(job)
+
+    await world.delete("secret/member-kubeconfig")
+    await sets.fails("no Secret")
+    await world.skip(60)
+    await add_cluster(world, kubeconfig(member_plane, **{"tls-server-name": "localhost"}))
+    obj = await world.wait("manifestset/app", lambda o: "no Secret" not in condition(o)["message"])
+    assert (condition(obj)["status"], obj["status"]["runCount"]) == ("True", 1), condition(obj)
+
+    await world.request("manifestset/app")
+    await sets.fails("migrate", state="Running")
+    await member.delete(job)
+    await sets.fails("migrate is missing")
+
+
 async def test_ready_follows_the_workload(world, sets, member, member_plane):
     await add_cluster(world, member_plane)
     web = deployment("web", annotations={"pulumi.com/timeoutSeconds": "90"})

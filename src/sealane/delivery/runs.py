@@ -89,6 +89,7 @@ class Runs(Generic[SpecT, StatusT, WorkT]):
         memo = subject.memo
         memo.run, memo.failure, memo.start_error = run, None, None
         memo.refreshed.clear()
+        memo.completed.clear()
         _open_log(subject, run, resumed=False)
         try:
             await self._engine.start(subject, inputs, run)

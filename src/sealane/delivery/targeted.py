@@ -54,7 +54,7 @@ async def health_of(
     awaited = {id: item for id, item in inventory.items() if item.awaited}
     if not (target and awaited):
         return Healthy()
-    verdict = await watches.check(subject.reader, target, awaited, selector)
+    verdict = await watches.check(subject.reader, target, awaited, selector, subject.memo.completed)
     if verdict.ready:
         return Healthy()
     left = verdict.timeout - _unready_for(subject)

@@ -41,6 +41,7 @@ class _Check:
     first: bool
     """Nothing is known of this reader from earlier passes."""
     places: set[_Place] = field(default_factory=set)
+    completed: set[ObjectId] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,20 @@ class HealthWatches:
         hub.tracker.on_unused.append(self._unused)
 
     async def check(
-        self, reader: Reader, target: Target, inventory: Inventory, selector: str
+        self,
+        reader: Reader,
+        target: Target,
+        inventory: Inventory,
+        selector: str,
+        completed: set[ObjectId] | None = None,
     ) -> Verdict:
-        """Of all of them. The reader is woken when one of their verdicts changes."""
+        """Of all of them. The reader is woken when one of their verdicts changes.
+
+        Complete Jobs that will vanish are kept in `completed`, since a watch may end first.
+        """
         check = self._begin(reader, target)
+        if completed is not None:
+            check.completed = completed
         scopes = {id: Scope(item.api_version, id.kind, selector) for id, item in inventory.items()}
         watches = await self._open_allowed(check, scopes, readiness)
         findings = [await self._find(check, id, watch) for id, watch in watches.items()]
@@ -123,7 +134,12 @@ class HealthWatches:
         if state is None and id[:2] == ("batch", "Job") and self._was_ready(check):
             state = watch.states[name] = State(READY, expires=True)
         if state is None:
-            return _Finding(id, Verdict(False, failed=True), f"{id} is missing")
+            missing = _Finding(id, Verdict(False, failed=True), f"{id} is missing")
+            return None if id in check.completed else missing
+        if state.expires and state.verdict.ready:
+            check.completed.add(id)
+        else:
+            check.completed.discard(id)
         if state.verdict.ready or await self._binds_late(check, state.storage_class):
             return None
         return _Finding(id, state.verdict, f"{id}: {state.verdict.why}", state.pods)
