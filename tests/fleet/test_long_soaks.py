@@ -1,14 +1,11 @@
 """Late in a long soak, something ordinary and brief happens."""
 
-import json
-
+from sealane.base.errors import TransientError
 from sealane.delivery.engine import Running
 from sealane.delivery.slots import Slots
 from sealane.engines.manifests.engine import ManifestEngine
 from tests.support.fleet import release, sequence, stage
-from tests.support.manifests import Live, deployment
 from tests.support.members import kubeconfig
-from tests.support.waiting import until
 
 HOUR = 3600
 LONG = [stage("canary", soakDuration="24h", deadline="1h")]
@@ -56,17 +53,19 @@ async def test_a_sync_that_waits_for_a_worker_or_a_dependency_breaks_no_soak(
 
 
 async def test_a_kubeconfig_that_is_made_anew_fails_nothing_unless_it_stays_away(
-    fleet, world, plane
+    fleet, world, plane, monkeypatch
 ):
     await fleet.join("one", "canary", via=plane)
     await fleet.push("A")
     await fleet.start(sequence(*LONG), release())
     await fleet.soak(1, 2 * HOUR)
-    await world.delete("secret/one-kubeconfig")
-    await world.in_state("cluster/one", "Failed")
-    assert (await canary(fleet, world))[0] == "RUNNING"
-    await world.secret("one-kubeconfig", value=kubeconfig(plane))
-    await world.ready("cluster/one")
+    with monkeypatch.context() as patch:
+        patch.setattr("sealane.fleet.assignment.GRACE", 600)  # These steps take real time.
+        await world.delete("secret/one-kubeconfig")
+        await world.in_state("cluster/one", "Failed")
+        assert (await canary(fleet, world))[0] == "RUNNING"
+        await world.secret("one-kubeconfig", value=kubeconfig(plane))
+        await world.ready("cluster/one")
     await fleet.soak(1, 2 * HOUR)
     await world.delete("secret/one-kubeconfig")
     await world.in_state("cluster/one", "Failed")
@@ -94,20 +93,8 @@ async def test_a_check_that_has_no_data_is_asked_again_before_the_deadline(fleet
 
 async def workload(fleet, world):
     await fleet.join("one", "canary")
-    app, live = deployment("app"), Live(world.client, fleet.namespace("one"))
-    await fleet.commit({"web/all.yaml": json.dumps(app)})
+    report = await fleet.workload("one")
     await fleet.start(sequence(*LONG), release())
-
-    async def report(ready):
-        counts = dict.fromkeys(("readyReplicas", "availableReplicas"), ready)
-        conditions = [
-            {"type": "Available", "status": str(bool(ready))},
-            {"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"},
-        ]
-        status = {"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1} | counts
-        await live.patch(app, {"status": status | {"conditions": conditions}}, subresource="status")
-
-    await until(lambda: live.get(app))
     return report
 
 
@@ -149,3 +136,51 @@ async def test_a_rerun_that_never_comes_to_its_end_meets_the_deadline(fleet, wor
         assert "within the deadline" in (await fleet.reaches(1, "FAILED"))["message"]
     await world.request(CHILD)
     await world.ready(CHILD)  # Or the operator would wait for that run when it stops.
+
+
+async def test_a_soak_ends_only_after_a_rerun_has_shown_health(fleet, world, monkeypatch):
+    report = await workload(fleet, world)
+    await report(1)
+    await fleet.soak(1, 24 * HOUR - 600)
+    with monkeypatch.context() as patch:
+        patch.setattr(Slots, "take", lambda *arguments, **options: False)
+        patch.setattr("sealane.delivery.starting._SILENT_WAIT", 0)
+        await world.request(CHILD)
+        await world.in_state(CHILD, "Running", "queued")
+        await world.clock.skip(602)
+        await world.request("rolloutsequence/main")
+        assert "cluster one: queued" in (await fleet.waits(1, "Confirmation"))["message"]
+        await report(0)
+    await world.request(CHILD)
+    assert (await fleet.waits(1, "Cluster"))["stages"][0]["soakBreaks"] == 1
+
+
+async def test_a_first_child_that_waits_for_approval_outlasts_its_source(fleet, world):
+    await fleet.begin(LONG, release(template={"approval": "Always"}))
+    await world.in_state(CHILD, "Waiting", "approval")
+    await world.skip(2 * HOUR)
+    await world.delete("gitsource/source")
+    await world.wait(CHILD, lambda obj: "plan" not in obj["status"])
+    await world.skip(600)
+    assert await canary(fleet, world) == ("RUNNING", "RUNNING", 0)
+    await world.skip(HOUR)
+    assert "within the deadline" in (await fleet.reaches(1, "FAILED"))["message"]
+
+
+async def test_a_change_that_can_never_be_planned_fails(fleet, world, monkeypatch):
+    async def fails(*arguments):
+        world.clock.skipped += 30  # It takes a while.
+        raise TransientError("no plan", reason="PreviewFailed")
+
+    await fleet.begin(
+        [stage("canary", deadline="1h")], release(template={"approval": "Destructive"})
+    )
+    await fleet.reaches(1, "COMPLETED")
+    monkeypatch.setattr(ManifestEngine, "plan", fails)
+    await fleet.push("B")
+    await world.in_state(CHILD, "Failed", "no plan")
+    for _ in range(14):
+        await world.skip(301)
+        if (await fleet.rollout(2, bool))["state"] == "FAILED":
+            return
+    raise AssertionError("each retry put the deadline off")

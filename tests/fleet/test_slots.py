@@ -21,6 +21,7 @@ READY = Outcome(Phase.READY, "Succeeded", "applied")
 AWAITING = Outcome(Phase.WAITING, AWAITING_APPROVAL, "approve it")
 DEPENDING = Outcome(Phase.WAITING, "DependencyNotReady", "waiting for db")
 NO_GIT = Outcome(Phase.RETRYING, "SourceUnavailable", "git is down")
+NO_PLAN = Outcome(Phase.RETRYING, "PreviewFailed", "no plan")
 
 
 def doing(message):
@@ -37,12 +38,15 @@ class Child:
     def __init__(self, words):
         self._words, self._status, self._more = words, Status(), {}
         self.views, self.generation, self.notes = Views(), 1, {WRITTEN_NOTE: stamp(100)}
-        self._version = 0
+        self._version, self.spec = 0, {}
 
     def says(self, time, outcome):
         set_outcome(self._status, outcome, self._words, self.generation, stamp(time))
         self._version += 1
         return self.at(time)
+
+    def forgets(self):
+        self._more.clear()
 
     def begins(self, time):
         self._more.pop("applied", None)
@@ -57,10 +61,13 @@ class Child:
         return self.says(time, outcome)
 
     def at(self, time):
+        return self.slot(time).condition
+
+    def slot(self, time):
         versions = {"generation": self.generation, "resourceVersion": self._version}
         metadata = {"name": "a", "uid": "a", "annotations": self.notes} | versions
         obj = {"kind": "Stack", "metadata": metadata, "status": self._status.dump() | self._more}
-        return self.views.slot(obj, time, DEADLINE).condition
+        return self.views.slot(obj | {"spec": self.spec}, time, DEADLINE)
 
 
 @pytest.fixture(params=KINDS)
@@ -117,6 +124,35 @@ def test_git_may_be_down_though_the_last_write_needed_no_run(child):
     child.says(200, READY)
     child.says(LATE, NO_GIT)
     assert child.at(LATE + 300) is Condition.RUNNING
+
+
+def test_git_may_be_down_while_a_first_plan_waits_for_approval(child):
+    child.forgets()
+    child.spec = {"approval": "Always"}
+    child.says(110, AWAITING)
+    child.says(LATE, NO_GIT)
+    assert child.at(LATE + 300) is Condition.RUNNING
+
+
+def test_a_slow_plan_that_fails_is_a_failure(child):
+    child.ends(110, READY)
+    child.generation, child.notes[WRITTEN_NOTE] = 2, stamp(200)
+    child.spec = {"approval": "Always"}
+    child.says(200, doing("planning"))
+    child.says(260, NO_PLAN)
+    assert child.at(280) is Condition.FAILED
+
+
+def test_the_retries_of_a_resyncs_plan_do_not_put_off_the_deadline(child):
+    child.ends(110, READY)
+    for time in range(LATE, LATE + 900, 300):
+        child.says(time - 5, doing("planning"))
+        assert child.slot(time - 5).since <= LATE
+        child.says(time, NO_PLAN)
+        assert child.slot(time).since == LATE
+    child.says(2 * LATE, READY)
+    child.says(3 * LATE, NO_PLAN)
+    assert child.slot(3 * LATE).since == 3 * LATE
 
 
 def test_a_change_that_cannot_be_read_still_fails_soon(child):

@@ -8,7 +8,7 @@ import json
 from sealane.api.kinds import ROLLOUT
 from sealane.kube.resources import CONFIG_MAPS, NAMESPACES, Resource
 from tests.support.git import Repo
-from tests.support.manifests import config_map, manifest
+from tests.support.manifests import Live, config_map, deployment, manifest
 from tests.support.members import kubeconfig
 from tests.support.waiting import until
 from tests.support.world import git_source
@@ -72,6 +72,24 @@ class Fleet:
         await self.world.apply(git_source(self.repo.url), *objects)
         await self.world.start(**settings)
         self._started = True
+
+    async def workload(self, cluster):
+        """Pushes a Deployment. Returns a way to say how many of its one pod are ready."""
+        app, live = deployment("app"), Live(self.world.client, self.namespace(cluster))
+        await self.commit({"web/all.yaml": json.dumps(app)})
+
+        async def report(ready):
+            counts = dict.fromkeys(("readyReplicas", "availableReplicas"), ready)
+            conditions = [
+                {"type": "Available", "status": str(bool(ready))},
+                {"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"},
+            ]
+            status = {"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1} | counts
+            await until(lambda: live.get(app))
+            status["conditions"] = conditions
+            await live.patch(app, {"status": status}, subresource="status")
+
+        return report
 
     async def version(self, cluster, folder="web", client=None):
         client = client or self.world.client

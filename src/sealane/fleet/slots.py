@@ -16,6 +16,9 @@ GRACE = 20.0
 """How long a fault before any run, or one left from an earlier rollout, has to pass by itself."""
 _VERDICTS = {"HealthCheckFailed", "Unreachable"}
 _SOURCE_FAULTS = {"SourceUnavailable", "ArtifactFailed"}
+_UNREAD = {*_SOURCE_FAULTS, "ReferenceNotFound", "ChartUnavailable", "GitAuthenticationFailed"}
+_UNREAD_BY_A_STACK = "RetryingAfterFailure"
+"""A Stack has no closer word for those."""
 _DEPENDENCY = {"DependencyNotReady", "PrerequisiteNotSatisfied"}
 
 
@@ -26,6 +29,12 @@ class ChildView:
     deleting: bool = False
     reruns: bool = False
     """It left Ready to run this very spec again, and is at some step of that."""
+    ails: bool = False
+    """It left Ready with no run for a cause: what it deployed has stopped being healthy."""
+    faulty: bool = False
+    """It has a fault outside any run, that is given until the deadline."""
+    between: bool = False
+    """It is at one of the steps around a run."""
 
     def at(self, now: float) -> Slot:
         if self.fails_at is not None and now >= self.fails_at:
@@ -59,7 +68,15 @@ def view_child(obj: Json) -> ChildView:
         slot = replace(slot, condition=Condition.HELD, message="its child is being deleted")
         return ChildView(slot, deleting=True)
     reruns = condition not in (Condition.READY, Condition.FAILED) and _reruns(obj, status, ready)
-    return ChildView(slot, since + GRACE if excused else None, reruns=reruns)
+    view = ChildView(slot, since + GRACE if excused else None, reruns=reruns)
+    if condition is not Condition.RUNNING or "run" in status or not is_current(obj):
+        return view
+    if summarize(obj).state in ("Failed", "Stalled"):
+        return replace(view, faulty=True)
+    if slot.message in interludes.ALL:
+        return replace(view, between=True)
+    applied = _time((status.get("applied") or {}).get("time"))
+    return replace(view, ails=not reruns and 0 < applied < _time(ready.get("lastTransitionTime")))
 
 
 def rollout_number(child: Json) -> int:
@@ -92,7 +109,11 @@ def _judge(obj: Json, status: Json, reason: str, since: float) -> tuple[Conditio
         return Condition.FAILED, asked
     # What is applied stays so while git is down, say. That stops the soak, but is not its fault.
     # A write may need no run, so a fault that comes well after it is also one of these.
-    stands = result == "Succeeded" or ("applied" in status and 0 < written < since - GRACE)
+    # Not so a plan that fails, however long it took to.
+    plans = (obj.get("spec") or {}).get("approval", "Never") != "Never"
+    unread = reason_of(obj) in (*_UNREAD, _UNREAD_BY_A_STACK)
+    passing = unread or ("applied" in status and not plans)
+    stands = result == "Succeeded" or (passing and 0 < written < since - GRACE)
     return (Condition.RUNNING, False) if stands else (Condition.FAILED, True)
 
 

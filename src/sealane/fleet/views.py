@@ -67,6 +67,8 @@ class Views:
         self._parsed: dict[tuple[str, str, str], dict[object, tuple[object, Any]]] = {}
         self._unwell: set[str | None] = set()
         """By UID, the children that have not been Ready since they were seen to ail."""
+        self._faults: dict[str | None, tuple[object, float]] = {}
+        """By UID, the change that a child has a fault with, and since when."""
         for obj in objects:
             self.replace(None, obj)
 
@@ -79,6 +81,7 @@ class Views:
             if not new or new["metadata"].get("uid") != old["metadata"].get("uid"):
                 self._parsed.pop(key_of(old), None)
                 self._unwell.discard(old["metadata"].get("uid"))
+                self._faults.pop(old["metadata"].get("uid"), None)
         if new:
             for collection, name in self._places(new):
                 collection[name] = new
@@ -102,6 +105,13 @@ class Views:
         """As a rollout takes it. A child that reruns is as healthy as it was, until `deadline`."""
         child, uid = self.child(obj), obj["metadata"].get("uid")
         slot = child.at(now)
+        # Each try at a plan, say, leaves a new time in the status, and must not renew the deadline.
+        change = obj["metadata"].get("generation"), slot.written
+        fault = self._faults.pop(uid, None)
+        if fault and fault[0] == change and (child.faulty or child.between):
+            slot, self._faults[uid] = replace(slot, since=fault[1]), fault
+        elif child.faulty:
+            self._faults[uid] = change, slot.since
         if slot.condition is Condition.READY:
             self._unwell.discard(uid)
             return slot

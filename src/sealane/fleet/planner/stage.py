@@ -127,7 +127,9 @@ class Passage:
         if found.due or found.unsettled:
             return self._waiting(found)
         if self._board.is_paused(self._run) or not self._is_confirmed(found):
-            return _stays("Confirmation", f"confirming the health of stage {progress.name}")
+            return _stays(
+                "Confirmation", f"confirming the health of stage {progress.name}{_at_work(found)}"
+            )
         return self._leave("COMPLETED", "")
 
     def _start_soak_again(self, why: str) -> None:
@@ -253,6 +255,11 @@ class Passage:
 def _stays(reason: str, message: str, until: float | None = None, *, person: bool = False) -> Stays:
     end = None if until is None else stamp(math.ceil(until))
     return Stays(Wait(reason=reason, message=message, until=end, needs_person=person))
+
+
+def _at_work(found: Tally) -> str:
+    busy = {n: s.message for n, s in found.done.items() if s.condition is not Condition.READY}
+    return f", which waits for {_name(busy)}" if busy else ""
 
 
 def _name(troubles: dict[str, str]) -> str:
