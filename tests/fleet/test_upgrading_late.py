@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from sealane.base.errors import Deferred
+from sealane.engines.manifests.engine import ManifestEngine
 from sealane.fleet.forecast import forecast
 from sealane.fleet.forecast_upgrades import Outlook
 from sealane.fleet.observe import observe
@@ -90,6 +92,7 @@ async def test_a_node_that_is_joining_only_delays_the_end_of_a_soak(yard, fleet,
     await yard.node("one", "b", "1.34.3", ready=False)
     await world.skip(22 * 3600 + 2)
     assert await standing(world, "nodes") == "Confirmation"
+    await yard.says("nodes", "-b is not Ready")
     front.ages["b"] = age
     await world.skip(61)
     await yard.node("one", "b", "1.34.3")
@@ -182,3 +185,49 @@ async def test_a_last_look_that_cannot_read_the_version_confirms_nothing(yard, f
     front.refused.clear()
     await world.skip(5)
     await yard.says(PLANE, "its control plane reports 1.33.4")
+
+
+async def soak_with_an_app(yard, fleet, world):
+    await yard.add("one")
+    await yard.start(stages=LONG, availableVersions=["1.34.3"])
+    report = await fleet.workload("one")
+    await world.apply(manifest_set("app", clusterRef={"name": "one"}))
+    await report(1)
+    await world.ready("manifestset/app")
+    await yard.upgrade("one", "1.34.3")
+    await fleet.soak(PLANE, 7200)
+    return report
+
+
+async def test_an_app_that_stops_being_ready_starts_the_soak_again(yard, fleet, world):
+    report = await soak_with_an_app(yard, fleet, world)
+    await report(0)
+    await yard.says(PLANE, "ManifestSet/app")
+    await report(1)
+    assert (await fleet.waits(PLANE, "Soak"))["stages"][0]["soakBreaks"] == 1
+
+
+async def test_the_last_look_takes_in_the_apps(yard, fleet, world, monkeypatch):
+    async def put_off(*arguments):
+        raise Deferred
+
+    report = await soak_with_an_app(yard, fleet, world)
+    await world.stop()
+    await report(0)
+    await world.clock.skip(24 * 3600)
+    with monkeypatch.context() as patch:
+        patch.setattr(ManifestEngine, "health", put_off)
+        await world.start()
+        assert await standing(world, PLANE) == "Confirmation"
+    await world.clock.skip(5)
+    await fleet.waits(PLANE, "Cluster")
+
+
+async def test_a_cluster_that_loses_all_its_nodes_fails_at_the_deadline(yard, fleet, world):
+    await soak_nodes_for_two_hours(yard, fleet, world)
+    yard.fronts["one"].label = "none"
+    await yard.look("one")
+    await world.skip(3000)
+    assert await standing(world, "nodes") == "Cluster"
+    await world.skip(602)
+    assert "it has no Nodes" in (await fleet.reaches("nodes", "FAILED"))["message"]

@@ -13,7 +13,7 @@ from sealane.fleet.checks import Checker
 from sealane.fleet.context import LARGE, Context, rest_after
 from sealane.fleet.observe import Observation, observe
 from sealane.fleet.planner.decide import decide
-from sealane.fleet.planner.model import Decision
+from sealane.fleet.planner.model import Condition, Decision
 from sealane.fleet.planner.progress import seconds
 from sealane.fleet.probes import Prober, Task
 from sealane.fleet.soaks import Soaks
@@ -117,13 +117,20 @@ class Conductor:
             rollout, (cluster, index) = seen.rollouts[probe.rollout], placed[probe.cluster]
             stage, frozen = spec.stages[index], rollout.spec.frozen
             name = child_name(lane_of(rollout.obj), cluster.name)
-            child = (
-                Key(frozen.template.kind, self._key.namespace, name)
+            watched = (
+                [Key(frozen.template.kind, self._key.namespace, name)]
                 if frozen
-                else key_of(cluster.obj)
+                else [key_of(cluster.obj), *self._ready_apps(cluster.name)]
             )
             values = [spec.values, stage.values]
-            yield Task(probe.rollout, cluster, child, stage.checks, values, probe.confirm_after)
+            yield Task(probe.rollout, cluster, watched, stage.checks, values, probe.confirm_after)
+
+    def _ready_apps(self, cluster: str) -> Iterator[Key]:
+        """Only these can pass for healthy on a status that is out of date, as after a restart."""
+        for obj in self._views.deployed_on(self._key.namespace, cluster):
+            slot = self._views.child(obj).slot
+            if slot.condition is Condition.READY and not slot.suspended:
+                yield key_of(obj)
 
 
 def _is_promoting(decision: Decision, now: float) -> bool:

@@ -12,6 +12,7 @@ from sealane.api.model import Json
 from sealane.api.provider import Provider
 from sealane.base.duration import parse_duration
 from sealane.base.errors import TerminalError
+from sealane.base.sharing import together
 from sealane.fleet.assignment import ClusterView
 from sealane.fleet.checks import Answer, Checker
 from sealane.fleet.freezing import own_values
@@ -32,8 +33,8 @@ class Task:
 
     rollout: str
     cluster: ClusterView
-    watched: Key | None
-    """What is to be looked at again: a release's child, or in an upgrade the Cluster."""
+    watched: list[Key]
+    """What to look at again: a release's child, or in an upgrade the Cluster and its apps."""
     checks: list[Check]
     values: list[Json]
     """The sequence's and the stage's. Checks follow the live ones."""
@@ -168,7 +169,7 @@ class Prober:
                 return explain(error, reader.redactor).message
             if link.failure:
                 return link.failure.message
-        if task.watched and not await self._hub.look_afresh(task.watched):
+        if not all(await together(*map(self._hub.look_afresh, task.watched))):
             return None
         return ""
 

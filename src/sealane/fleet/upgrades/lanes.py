@@ -171,6 +171,9 @@ class Upgrades:
             return replace(slot, message=maker.message)
         if site.member.reach is not Reach.UP:
             return replace(slot, message=f"its API server is away: {site.member.trouble}")
+        if component == "nodes" and not reported:
+            why = ailment.message if ailment else f"it has no Nodes to report {order.value}"
+            return replace(slot, message=why)
         if not (reported and reported.reaches(order.value)):
             shows = f"report {reported}" if reported else "report no version"
             if component == "controlPlane":

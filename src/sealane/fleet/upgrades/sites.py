@@ -186,13 +186,14 @@ def _graver(own: Slot | None, deployed: Slot | None) -> Slot | None:
 
 
 def _worst(views: Views, deployed: Iterable[Json], now: float) -> Slot | None:
-    """One that has failed stops the soak until the deadline. One at work only delays its end.
+    """One that ails or has failed stops the soak until the deadline. One at work delays its end.
 
     It is not the upgrade's failure at once, since a bad release may be the cause, and be undone.
     """
     found = None
     for obj in deployed:
-        slot = views.child(obj).at(now)
+        child = views.child(obj)
+        slot = child.at(now)
         if (
             slot.suspended
             or is_deleting(obj)
@@ -200,6 +201,7 @@ def _worst(views: Views, deployed: Iterable[Json], now: float) -> Slot | None:
         ):
             continue
         failed = slot.condition is Condition.FAILED or summarize(obj).state in ("Failed", "Stalled")
+        failed = failed or child.ails
         condition = Condition.RUNNING if failed else Condition.RERUNNING
         if failed or found is None:
             found = Slot(0, condition, since=slot.since, message=f"{key_of(obj)}: {slot.message}")
