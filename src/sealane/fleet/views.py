@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -11,10 +11,10 @@ from sealane.api.kinds import DEPLOYABLES
 from sealane.api.model import Json
 from sealane.api.rollout import ClusterValues, Pin, RolloutSpec, RolloutStatus
 from sealane.api.rollout_sequence import RolloutSequenceSpec
-from sealane.api.summary import is_current
 from sealane.fleet.assignment import Assignment, ClusterView, assign
-from sealane.fleet.planner.model import Condition, Slot
-from sealane.fleet.slots import GRACE, ChildView, view_child
+from sealane.fleet.planner.model import Slot
+from sealane.fleet.recall import Recall
+from sealane.fleet.slots import ChildView, view_child
 from sealane.kube.resources import key_of
 from sealane.runtime.subject import parse_spec
 
@@ -65,10 +65,7 @@ class Views:
         self.changes: Counter[str] = Counter()
         """How many have been taken in, by kind."""
         self._parsed: dict[tuple[str, str, str], dict[object, tuple[object, Any]]] = {}
-        self._unwell: set[str | None] = set()
-        """By UID, the children that have not been Ready since they were seen to ail."""
-        self._faults: dict[str | None, tuple[object, float]] = {}
-        """By UID, the change that a child has a fault with, and since when."""
+        self._recall = Recall()
         for obj in objects:
             self.replace(None, obj)
 
@@ -80,8 +77,7 @@ class Views:
                 collection.pop(name, None)
             if not new or new["metadata"].get("uid") != old["metadata"].get("uid"):
                 self._parsed.pop(key_of(old), None)
-                self._unwell.discard(old["metadata"].get("uid"))
-                self._faults.pop(old["metadata"].get("uid"), None)
+                self._recall.forget(old)
         if new:
             for collection, name in self._places(new):
                 collection[name] = new
@@ -102,31 +98,7 @@ class Views:
         return self.memo(obj, view_child)
 
     def slot(self, obj: Json, now: float, deadline: float) -> Slot:
-        """As a rollout takes it. A child that reruns is as healthy as it was, until `deadline`."""
-        child, uid = self.child(obj), obj["metadata"].get("uid")
-        slot = child.at(now)
-        # Each try at a plan, say, leaves a new time in the status, and must not renew the deadline.
-        change = obj["metadata"].get("generation"), slot.written
-        fault = self._faults.pop(uid, None)
-        if fault and fault[0] == change and (child.faulty or child.between):
-            slot, self._faults[uid] = replace(slot, since=fault[1]), fault
-        elif child.faulty:
-            self._faults[uid] = change, slot.since
-        if slot.condition is Condition.READY:
-            self._unwell.discard(uid)
-            return slot
-        if child.reruns and uid not in self._unwell and now < slot.since + deadline:
-            return replace(slot, condition=Condition.RERUNNING)
-        if slot.condition is Condition.RERUNNING:
-            return replace(slot, condition=Condition.RUNNING)
-        if is_current(obj):
-            if slot.condition is not Condition.HELD:
-                self._unwell.add(uid)
-            return slot
-        # An edit leaves no time in the object, so until its status follows, ours must do.
-        noticed = self.memo(obj, _notes, by="generation").setdefault("noticed", now)
-        late = slot.condition is Condition.RUNNING and noticed > slot.since + GRACE
-        return replace(slot, since=noticed) if late else slot
+        return self._recall.slot(obj, self.child(obj), now, deadline)
 
     def assignment(self, sequence: Json) -> Assignment:
         """Callers share it until the sequence or a Cluster changes."""
@@ -191,10 +163,6 @@ class Views:
             deployed = self._deployed.setdefault((namespace, ref["name"]), {})
             places.append((deployed, f"{kind}/{name}"))
         return places
-
-
-def _notes(_: Json) -> dict[str, float]:
-    return {}
 
 
 def upgrades_lane(sequence: str) -> str:
