@@ -61,7 +61,8 @@ def _behind(obj: Json, author: Author) -> Iterator[str]:
 
 async def leaks(scene: Scene, author: Author) -> list[str]:
     left = survey.change_sets(scene.aws)
-    left += [f"lock {path}" for path in scene.backend.glob(".pulumi/locks/**/*.json")]
+    locks = scene.backend.glob(".pulumi/locks/**/*.json*")
+    left += [f"lock {path}" for path in locks if path.suffix != ".attrs"]
     left += [
         f"{record['info']['status']} revision {record['version']} of release {record['name']}"
         for record in await survey.helm_records(scene)

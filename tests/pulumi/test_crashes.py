@@ -155,6 +155,30 @@ async def test_pulumi_killed_alone_loses_its_plugins_and_is_run_again(world, sta
     assert "StaleLockCleared" in await world.reasons() and not stacks.locks()
 
 
+async def test_an_empty_lock_file_is_removed_if_our_dead_run_left_it(world, stacks, operator):
+    gate = Gate(world.dir / "gate")
+    stacks.repo.commit({"Pulumi.yaml": yaml_project(variables=gate.variables)})
+    await world.apply(stacks.stack())
+    operator.start()
+    await gate.reached()
+    await operator.kill(children=True)
+    gate.open()
+    [lock] = stacks.locks()
+    ours, theirs = (lock.with_name(f"{name}.json.18f59f6a.tmp") for name in "ab")
+    for file, time in ((ours, lock.stat().st_mtime), (theirs, 1e9)):
+        file.touch()
+        os.utime(file, (time, time))
+    lock.unlink()
+
+    await world.start()
+    await world.in_state("stack/app", "Failed", f"{theirs} is empty")
+    await said(world, "StaleLockCleared")
+    assert (ours.exists(), theirs.exists()) == (False, True)
+    theirs.unlink()
+    await world.request("stack/app")
+    await world.ready("stack/app")
+
+
 async def test_a_second_signal_interrupts_gracefully(world, stacks, operator):
     await hold_a_creation(world, stacks, operator)
     operator.terminate()

@@ -28,6 +28,7 @@ _LAST_CHANCE_SECONDS = 5
 _LOGGED = ("up", "preview", "refresh", "destroy", "install")
 _PERMALINK = re.compile(r"^(?:View Live|View in Browser[^:]*|Permalink): (https?://\S+)", re.M)
 _KEPT_LOCK = "there was a problem deleting the lock"
+_EMPTY_FILE = "unexpected end of JSON input"
 _NO_STACK = re.compile(r"no stack named '.*' found")
 
 
@@ -56,6 +57,11 @@ class Call:
     def kept_lock(self) -> bool:
         """It ended in order, but had lost its backend by then."""
         return _KEPT_LOCK in self.output
+
+    @property
+    def unreadable_lock(self) -> bool:
+        """Perhaps: Pulumi does not say which file it could not read."""
+        return not (self.ok or self.events.started) and _EMPTY_FILE in self.output
 
     @property
     def no_stack(self) -> bool:

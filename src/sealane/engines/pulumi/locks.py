@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from sealane.api.deployable import Obstruction, RunProcess
@@ -78,10 +78,8 @@ def remove_lock_files(backend: str, stack: str, dead: Sequence[RunProcess]) -> l
 
 
 def remove_chosen(backend: str, stack: str, chosen: Callable[[Lock], bool]) -> list[Lock]:
-    if (root := folder_of(backend)) is None:
-        return []
     removed = []
-    for file in list(root.expanduser().glob(f".pulumi/locks/**/{short_name(stack)}/*.json")):
+    for file in _lock_files(backend, stack):
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
             held = json.loads(file.read_bytes())
             lock = Lock(held["username"], held["hostname"], held["pid"], held["timestamp"])
@@ -90,6 +88,35 @@ def remove_chosen(backend: str, stack: str, chosen: Callable[[Lock], bool]) -> l
                 removed.append(lock)
                 Path(f"{file}.attrs").unlink(missing_ok=True)
     return removed
+
+
+def remove_unwritten(
+    backend: str, stack: str, dead: Sequence[RunProcess]
+) -> tuple[list[Path], list[Path]]:
+    """Empty files among the locks: those that the dead left, now removed, and the rest.
+
+    A kill as Pulumi takes its lock leaves one, and then no command that locks gets past it.
+    """
+    removed, others = [], []
+    for file in _lock_files(backend, stack):
+        with contextlib.suppress(OSError):
+            if (found := file.stat()).st_size:
+                continue
+            made = datetime.fromtimestamp(found.st_mtime, UTC).isoformat()
+            if any(Lock("", each.host, each.pid, made).taken_by(each) for each in dead):
+                file.unlink()
+                removed.append(file)
+            else:
+                others.append(file)
+    return removed, others
+
+
+def _lock_files(backend: str, stack: str) -> list[Path]:
+    """Pulumi takes every file for a lock, even one that it had yet to rename."""
+    if (root := folder_of(backend)) is None:
+        return []
+    files = root.expanduser().glob(f".pulumi/locks/**/{short_name(stack)}/*.json*")
+    return [file for file in files if file.suffix != ".attrs"]
 
 
 def find_conflict(output: str) -> Conflict | None:

@@ -16,7 +16,13 @@ from sealane.delivery.engine import RunControl
 from sealane.delivery.incidents import obstruction
 from sealane.engines.pulumi.cli import Call, Cli
 from sealane.engines.pulumi.keeper import Keeper
-from sealane.engines.pulumi.locks import Conflict, Lock, remove_chosen, remove_lock_files
+from sealane.engines.pulumi.locks import (
+    Conflict,
+    Lock,
+    remove_chosen,
+    remove_lock_files,
+    remove_unwritten,
+)
 from sealane.engines.pulumi.work import Findings, Work
 from sealane.tools.toolbox import Pulumi
 
@@ -154,6 +160,8 @@ class Session:
 
     async def _locking(self, *arguments: str, events: bool = False) -> Call:
         call = await self._noting_lock(*arguments, events=events)
+        if call.unreadable_lock and await self._clear_unwritten():
+            call = await self._noting_lock(*arguments, events=events)
         for clear in (self._unlock, self._clear):
             if call.conflict and await clear(call.conflict):
                 call = await self._noting_lock(*arguments, events=events)
@@ -211,6 +219,19 @@ class Session:
             raise self.cli.failure(call, "clearing a stale lock")
         self._announce_cleared(conflict.locks)
         return True
+
+    async def _clear_unwritten(self) -> bool:
+        backend, stack = self.cli.backend, self.work.target.stack
+        removed, others = await in_thread(remove_unwritten, backend, stack, await self._dead())
+        if removed:
+            why = "removed the empty lock file of a run of ours that died as it took its lock"
+            self.keeper.announce("StaleLockCleared", why)
+        if others:
+            raise TransientError(
+                f"the lock file {others[0]} is empty, so Pulumi cannot read it; delete it",
+                reason="UpdateConflict",
+            )
+        return bool(removed)
 
     async def _dead(self) -> list[RunProcess]:
         return [each for each in self.findings.processes if await self.keeper.is_gone(each)]
