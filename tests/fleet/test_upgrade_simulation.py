@@ -11,6 +11,11 @@ def test_no_random_history_breaks_the_skew_or_any_other_promise():
     assert list(filter(None, map(broken_promise, range(25)))) == []
 
 
+@pytest.mark.parametrize("seed", [954, 1898], ids=["a failed minor", "an obsolete version"])
+def test_rare_histories_keep_the_promises(seed):
+    assert not broken_promise(seed)
+
+
 def nothing(*_, **__):
     return None
 

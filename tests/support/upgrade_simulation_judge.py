@@ -35,7 +35,10 @@ def allow_upgrade(world, cluster, rollout, text):
     require(spelled, f"{name} is told {text}, which is not its spelling")
     require(told <= cluster.best(version_of(rollout)), f"{name} is told more than {rollout.name}")
     _keeps_skew(cluster, component, told)
-    require(step in (spec.version_upgrade.upgrade_types or [step]), f"{step} is out of scope")
+    # A minor that it was told earlier cannot be taken back, so what follows is a patch of that.
+    a_patch = numbers(cluster.record["data"][component])[0] == told[0]
+    asked = step.replace("MINOR", "PATCH") if a_patch else step
+    require(asked in (spec.version_upgrade.upgrade_types or [asked]), f"{asked} is out of scope")
     require(not cluster.hours.closure(world.now, step), f"{name} moves outside its window")
     require(not (rollout.active and spec.paused), f"{name} moves in a pause")
     require(not rollout.status.rollback, f"{rollout.name} is rolled back")
@@ -127,4 +130,5 @@ def at_the_end(world):
         if rollout.spec.trigger == "AUTO" and (before := last.get(key)):
             had = before.spec.version_upgrade.upgrade_types
             require(had and {*asked.upgrade_types} - {*had}, f"{rollout.name} is started twice")
-        last[key] = rollout
+        if rollout.status.state_reason != "Obsolete":
+            last[key] = rollout

@@ -21,6 +21,7 @@ from sealane.fleet.upgrades.versions import Version
 
 Fault = tuple[str, str]
 """A stable word, and the cause with its cure."""
+OBSOLETE = "Obsolete"
 
 
 def fault_of(offer: Sequence[Version], state: Upgrades) -> Fault | None:
@@ -93,13 +94,13 @@ def in_full(short: Version, offer: Sequence[Version]) -> Version:
 
 
 def _last_try(component: Component, version: Version, state: Upgrades) -> Upgrade | None:
-    """At that version, or a later patch, for the whole fleet."""
+    """At that version, or a later patch, for the whole fleet. A joiner may need an obsolete one."""
     tries = (
         each
         for each in state.upgrades
         if each.lane == (version.minor, component)
         and each.version >= version
-        and not (each.status.state_reason in CUT_SHORT or each.spec.clusters)
+        and not (each.status.state_reason in (*CUT_SHORT, OBSOLETE) or each.spec.clusters)
     )
     return max(tries, key=lambda each: each.spec.number, default=None)
 

@@ -190,7 +190,7 @@ class Upgrader:
         for rollout in self.rollouts():
             if rollout.name in obsolete:
                 await self._context.reports.end(
-                    rollout, "CANCELLED", "Obsolete", "every cluster is past it"
+                    rollout, "CANCELLED", offers.OBSOLETE, "every cluster is past it"
                 )
         for rollout in _surplus(self.rollouts(), state.upgrades):
             await history.delete(self._hub, _ROLLOUTS, rollout.obj)
