@@ -149,6 +149,7 @@ def removed_api(*_):
 
 MINOR, NODE_MINOR = upgrade("1.34.1"), upgrade("1.34.1", NODES, number=2)
 SOAKING = told(site("1.33.1"), "1.33.1", reached=NOW)
+STUCK_AT_33 = told(site("1.33.1", provisioner=FAILED), "1.34.0")
 
 
 @table(
@@ -190,6 +191,12 @@ SOAKING = told(site("1.33.1"), "1.33.1", reached=NOW)
         ),
         "an exclusion": (fleet(site("1.33.1", member=NO_MINORS), MINOR), "Maintenance", "", False),
         "preflight": (fleet(AT_33, MINOR, preflight=removed_api), "Preflight", "--waive a", True),
+        "preflight, for the patch of a failed minor": (
+            fleet(STUCK_AT_33, MINOR, preflight=removed_api),
+            "Preflight",
+            "--waive a",
+            True,
+        ),
         "every canary is ahead": (fleet(site("1.34.2"), MINOR), "EmptyStage", "allowEmpty", True),
     },
 )
@@ -213,6 +220,10 @@ def test_holds_a_cluster_and_says_why(state, reason, words, person):
         "one ahead": (fleet(AT_33, site("1.35.0", name="b"), MINOR), ["1.34.1", "1.33.1"]),
         "waived": (
             fleet(AT_33, upgrade("1.34.1", waived_clusters=["a"]), preflight=removed_api),
+            ["1.34.1", "1.33.1"],
+        ),
+        "the patch of a minor that took the API server away": (
+            fleet(replace(STUCK_AT_33, member=DOWN), MINOR, preflight=removed_api),
             ["1.34.1", "1.33.1"],
         ),
         "a patch has no preflight or exclusion": (

@@ -11,7 +11,15 @@ def test_no_random_history_breaks_the_skew_or_any_other_promise():
     assert list(filter(None, map(broken_promise, range(25)))) == []
 
 
-@pytest.mark.parametrize("seed", [954, 1898], ids=["a failed minor", "an obsolete version"])
+RARE = {
+    "a failed minor": 954,
+    "an obsolete version": 1898,
+    "nodes follow an unlisted build": 2406,
+    "a patch cures a lost API server": 4580,
+}
+
+
+@pytest.mark.parametrize("seed", RARE.values(), ids=RARE)
 def test_rare_histories_keep_the_promises(seed):
     assert not broken_promise(seed)
 

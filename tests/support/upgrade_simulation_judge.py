@@ -32,6 +32,7 @@ def allow_upgrade(world, cluster, rollout, text):
     step, spec = cluster.step_to(component, told), rollout.spec
     require(not covers(cluster.runs[component], told), f"{name} is told what it has")
     spelled = told in cluster.builds if cluster.builds else told == cluster.best(told)
+    spelled |= bool(cluster.builds) and component == NODES and told == cluster.runs[PLANE]
     require(spelled, f"{name} is told {text}, which is not its spelling")
     require(told <= cluster.best(version_of(rollout)), f"{name} is told more than {rollout.name}")
     _keeps_skew(cluster, component, told)
@@ -43,7 +44,8 @@ def allow_upgrade(world, cluster, rollout, text):
     require(not (rollout.active and spec.paused), f"{name} moves in a pause")
     require(not rollout.status.rollback, f"{rollout.name} is rolled back")
     require(rollout.active or rollout.status.state == "COMPLETED", f"{rollout.name} has ended")
-    held = cluster.removed_api and name not in spec.waived_clusters
+    a_cure = a_patch and cluster.is_down
+    held = cluster.removed_api and name not in spec.waived_clusters and not a_cure
     require(not (held and step == "CONTROL_PLANE_MINOR"), f"{name} passes its preflight")
     twice = world.is_releasing(cluster) or _is_upgrading(world, cluster)
     require(not twice and cluster.jobs.keys() <= {component}, f"{name} takes two changes at once")

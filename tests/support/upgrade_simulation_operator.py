@@ -24,7 +24,7 @@ from sealane.fleet.upgrades.record import as_config_map, read_orders
 from sealane.fleet.upgrades.versions import Dialect, parse_version
 from tests.support import upgrade_simulation_judge as judge
 from tests.support.simulation_judge import require
-from tests.support.upgrade_simulation_world import NODES, PLANE, RELEASE_TAKES
+from tests.support.upgrade_simulation_world import NODES, RELEASE_TAKES
 
 _MOST_ROUNDS, _MOST_STEPS = 60, 3000
 _UPGRADING = Obstacle("Busy", "it is being upgraded")
@@ -88,7 +88,7 @@ class Operator:
         name, reach = cluster.name, Reach.UP
         if not cluster.runs:
             reach = Reach.PROVISIONING
-        elif cluster.away or (PLANE in cluster.jobs and cluster.vendor == "plain"):
+        elif cluster.is_down:
             reach = Reach.DOWN
         if name not in self._dialects:
             builds = tuple(parse_version("1.{}.{}-gke.{}".format(*b)) for b in cluster.builds)

@@ -90,6 +90,10 @@ class Cluster:
         return f"{'NODE' if component == NODES else 'CONTROL_PLANE'}_{size}"
 
     @property
+    def is_down(self):
+        return self.away or (PLANE in self.jobs and self.vendor == "plain")
+
+    @property
     def provisioner(self):
         working = Condition.RUNNING if self.jobs else Condition.READY
         return Condition.FAILED if self.failed else working

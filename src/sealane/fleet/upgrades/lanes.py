@@ -303,7 +303,11 @@ class Upgrades:
 
     def _preflight(self, site: Site, upgrade: Upgrade) -> Obstacle | None:
         spec, step = upgrade.spec, kind_of_step(site, upgrade.component, upgrade.version)
-        if step != "CONTROL_PLANE_MINOR" or site.name in spec.waived_clusters:
+        # After a failed minor, a patch of it is what takes the cluster there. One whose API server
+        # is away cannot be asked, and that patch may be its cure.
+        runs = site.reported.get("controlPlane") if site.member.reach is Reach.UP else None
+        crosses = step == "CONTROL_PLANE_PATCH" and runs and runs.minor < upgrade.version.minor
+        if not (step == "CONTROL_PLANE_MINOR" or crosses) or site.name in spec.waived_clusters:
             return None
         if not spec.ignore_maintenance and site.member.calendar.closure(self.now, step):
             return None  # It is asked when its window opens.
