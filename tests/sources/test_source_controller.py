@@ -120,6 +120,21 @@ async def test_a_missing_repository_or_branch_heals_before_the_interval(world, t
     await world.ready(SOURCE, commit)
 
 
+async def test_an_edit_inherits_no_long_wait(world, repo):
+    commit = repo.commit({"a": "1"})
+    await world.apply(git_source(repo.url, ref={"branch": "mistyped"}, interval="1d"))
+    await world.start()
+    await world.in_state(SOURCE, "Failed", "branch 'mistyped' was not found")
+    for _ in range(7):
+        await world.skip(300)
+    await world.edit(SOURCE, ref={"branch": "release"})
+    await world.in_state(SOURCE, "Failed", "branch 'release' was not found")
+    await world.settle()
+    repo.git("branch", "release")
+    await world.skip(5)
+    assert await offered(world) == f"release@sha1:{commit}"
+
+
 async def test_a_login_heals_as_soon_as_its_secret_is_right(world, repo, server):
     commit = repo.commit({"a": "1"})
     await world.apply(git_source(server.url("repo"), secretRef={"name": "git"}, interval="1d"))

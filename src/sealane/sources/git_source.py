@@ -133,6 +133,7 @@ class GitSourceController:
         if subject.status.observed_generation != subject.generation:
             # The revision came from another spec, and perhaps from another repository.
             subject.status.artifact = None
+            self._failures.pop(subject.key, None)  # A fix inherits no long wait.
         failures = self._failures[subject.key] = self._failures.get(subject.key, 0) + 1
         if subject.conclude(Outcome.of(error)).phase is Phase.RETRYING:
             subject.reader.again(backoff(failures))
