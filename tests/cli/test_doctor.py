@@ -3,12 +3,28 @@ import json
 import time
 from datetime import UTC, datetime
 
+import pytest
+
 from sealane.api.kinds import GIT_SOURCE, STACK
 from sealane.cli.doctor.access import check_crds, check_rights
 from sealane.cli.doctor.operator import check_objects, check_operator
 from sealane.kube.resources import CRDS, PODS, Resource
 from sealane.runtime.lease import LEASES
 from tests.cli.commands import sealane
+
+
+@pytest.fixture
+async def no_operator(client):
+    """The doctor looks in every namespace, so it would find the operators of earlier tests."""
+    ours = "app.kubernetes.io/name=sealane"
+    left = {
+        LEASES: "!apiserver.kubernetes.io/identity",
+        Resource("apps/v1", "Deployment", "deployments"): ours,
+        PODS: ours,
+    }
+    for resource, selector in left.items():
+        for obj in await client.list(resource, selector=selector):
+            await client.delete(resource, obj["metadata"]["namespace"], obj["metadata"]["name"])
 
 
 def results(findings):
@@ -25,7 +41,7 @@ def test_with_no_cluster_and_no_tools_it_gives_cures_and_installs_nothing(tmp_pa
     assert not cache.exists()
 
 
-def test_a_sound_cluster_passes(plane, tmp_path):
+async def test_a_sound_cluster_passes(plane, no_operator, tmp_path):
     done = sealane(tmp_path, "doctor", "--kubeconfig", plane.kubeconfig, "-n", "kube-public")
     assert done.returncode == 0, done.stdout
     assert "you may read, change, approve" in done.stdout
@@ -72,7 +88,7 @@ async def test_an_object_that_nobody_looks_at_fails_after_a_while(world, client)
     assert "GitSource/left" in late.message
 
 
-async def test_an_unready_pod_and_a_lapsed_lease_fail(world, client):
+async def test_an_unready_pod_and_a_lapsed_lease_fail(world, client, no_operator):
     here = {"name": "sick", "namespace": world.namespace}
     labels = {"app.kubernetes.io/name": "sealane", "app.kubernetes.io/component": "operator"}
     pod = {"containers": [{"name": "operator", "image": "sealane"}]}

@@ -131,7 +131,7 @@ async def test_an_edit_inherits_no_long_wait(world, repo):
     await world.in_state(SOURCE, "Failed", "branch 'release' was not found")
     await world.settle()
     repo.git("branch", "release")
-    await world.skip(5)
+    await world.skip(60)  # Eight failures in a row would wait 225 s or more.
     assert await offered(world) == f"release@sha1:{commit}"
 
 
