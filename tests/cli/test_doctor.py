@@ -8,7 +8,7 @@ import pytest
 from sealane.api.kinds import GIT_SOURCE, STACK
 from sealane.cli.doctor.access import check_crds, check_rights
 from sealane.cli.doctor.operator import check_objects, check_operator
-from sealane.kube.resources import CRDS, PODS, Resource
+from sealane.kube.resources import CRDS, DEPLOYMENTS, PODS, Resource
 from sealane.runtime.lease import LEASES
 from tests.cli.commands import sealane
 
@@ -19,7 +19,7 @@ async def no_operator(client):
     ours = "app.kubernetes.io/name=sealane"
     left = {
         LEASES: "!apiserver.kubernetes.io/identity",
-        Resource("apps/v1", "Deployment", "deployments"): ours,
+        DEPLOYMENTS: ours,
         PODS: ours,
     }
     for resource, selector in left.items():

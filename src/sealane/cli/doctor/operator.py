@@ -10,13 +10,12 @@ from sealane.base.words import count, some
 from sealane.cli.doctor.finding import Finding
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError
-from sealane.kube.resources import PODS, Resource, key_of
+from sealane.kube.resources import DEPLOYMENTS, PODS, Resource, key_of
 from sealane.operator.leases import lease_names
 from sealane.operator.settings import Settings
 from sealane.runtime.lease import LEASES
 
 _OURS = "app.kubernetes.io/name=sealane,app.kubernetes.io/component=operator"
-_DEPLOYMENTS = Resource("apps/v1", "Deployment", "deployments")
 _PATIENCE_SECONDS = 60
 _CLOCK_SKEW_SECONDS = 30
 _READ_LOG = "read the operator's log"
@@ -24,7 +23,7 @@ _READ_LOG = "read the operator's log"
 
 async def check_operator(client: KubeClient, now: float) -> list[Finding]:
     deployments, pods, leases = await asyncio.gather(
-        _visible(client, _DEPLOYMENTS, selector=_OURS),
+        _visible(client, DEPLOYMENTS, selector=_OURS),
         _visible(client, PODS, selector=_OURS),
         _visible(client, LEASES),
     )

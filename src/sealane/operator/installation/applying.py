@@ -6,7 +6,7 @@ from sealane.api.model import Json
 from sealane.base.errors import TerminalError
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError
-from sealane.kube.resources import CRDS, NAMESPACES, Key, Resource, key_of
+from sealane.kube.resources import CRDS, DEPLOYMENTS, NAMESPACES, Key, Resource, key_of
 from sealane.operator.installation.objects import Installation
 
 MANAGER = "sealane-install"
@@ -14,7 +14,7 @@ _RBAC, _ADMISSION = "rbac.authorization.k8s.io/v1", "admissionregistration.k8s.i
 _ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts")
 # In the order to delete them: the approver's role goes before the policy that narrows it.
 _REMOVABLE = (
-    Resource("apps/v1", "Deployment", "deployments"),
+    DEPLOYMENTS,
     Resource("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets"),
     Resource("v1", "Service", "services"),
     Resource(_RBAC, "RoleBinding", "rolebindings"),
