@@ -53,7 +53,7 @@ endurance: .venv/dev.stamp  ## Kill the operator fifty times, and force 200 runs
 	ENDURANCE=1 $(BIN)/pytest -s --durations=2 tests/pulumi/test_endurance.py
 
 generate: .venv/dev.stamp  ## Write deploy/, the reference pages, the public surface and the chart again
-	$(BIN)/python -m sealane.operator.installation.generate deploy
+	$(BIN)/python -m sealane.operator.install.generate deploy
 	$(BIN)/python -m sealane schemas --output-dir deploy/schemas
 	$(BIN)/python -m manual
 	$(BIN)/python -m tests.promises.record

@@ -21,7 +21,7 @@ from rich.table import Table
 from sealane.api import requests
 from sealane.api.kinds import GIT_SOURCE, Kind
 from sealane.api.model import Json
-from sealane.api.summary import summarize, true_condition
+from sealane.api.view import summarize, true_condition
 from sealane.base import process
 from sealane.base.process import Child, read_tail
 from sealane.kube import yaml

@@ -23,7 +23,7 @@ from sealane.api.kinds import (
 )
 from sealane.api.model import Json
 from sealane.api.rollout import RolloutSpec, RolloutStatus, StageProgress
-from sealane.fleet.maintenance import Calendar, calendar_of
+from sealane.fleet.maintenance.calendar import Calendar, calendar_of
 from sealane.fleet.planner.decide import decide
 from sealane.fleet.planner.model import Condition, Fleet, Lane, Member, Run, Slot, StageRules
 from sealane.fleet.planner.progress import seconds, stamp

@@ -13,7 +13,7 @@ from chaos.victim import command_line
 from sealane.api.fleet_release import RELEASE_LABEL
 from sealane.api.kinds import DEPLOYABLES, KINDS
 from sealane.api.model import Json
-from sealane.api.summary import summarize
+from sealane.api.view import summarize
 from sealane.kube.resources import Resource, key_of
 
 _TEMPORARY = ("scratch-*", ".tmp-*", "workspaces/*/run")

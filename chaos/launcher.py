@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from sealane.base.clock import Clock
-from sealane.cli import operator
+from sealane.cli.commands.setup import operator
 from sealane.cli.main import main
-from sealane.operator.process import Operator
+from sealane.operator.main import Operator
 
 
 class SteppedClock(Clock):

@@ -12,7 +12,7 @@ from chaos.judges import Memory
 from chaos.minder import Minder
 from chaos.scene import Scene
 from chaos.witness import Witness
-from sealane.api.summary import summarize
+from sealane.api.view import summarize
 from sealane.base.errors import SealaneError
 
 _SHOWN = 10

@@ -12,7 +12,7 @@ from chaos import markers
 from chaos.apps import MEMBERS, STAGES
 from chaos.isolation import small_disk
 from chaos.victim import Victim
-from sealane.base.sharing import together
+from sealane.base.aio import together
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
 from sealane.local.controlplane import APISERVER, ETCD, ControlPlane

@@ -18,7 +18,7 @@ from chaos.scene import Scene
 from sealane.api.fleet_release import CLUSTER_NOTE, RELEASE_LABEL
 from sealane.api.kinds import DEPLOYABLES, KINDS
 from sealane.api.model import Json
-from sealane.api.summary import summarize
+from sealane.api.view import summarize
 from sealane.base.errors import SealaneError
 from sealane.kube.client import KubeClient
 from sealane.kube.resources import CONFIG_MAPS, EVENTS, Resource

@@ -7,10 +7,10 @@ import pytest
 
 from conformance.schemas import content, full_objects, install_afresh, read, store
 from conformance.test_pulumi import schemas, serves
-from sealane.api.cloudformation_stack import CloudFormationStackStatus
 from sealane.api.crds import crd, missing_fields
 from sealane.api.kinds import CLOUDFORMATION_STACK as KIND
-from sealane.engines.cloudformation.settings import CloudFormationSettings
+from sealane.kinds.cloudformation.model import CloudFormationStackStatus
+from sealane.kinds.cloudformation.settings import CloudFormationSettings
 from sealane.kube.resources import Resource
 from sealane.operator.crds import install_crds, look_for_objection
 from tests.support.aws import REGION, cloudformation_stack, fake_aws, running_ministack

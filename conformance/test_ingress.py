@@ -8,10 +8,10 @@ import tarfile
 
 import pytest
 
-from sealane.api.ingress_controller import IngressControllerSpec
 from sealane.api.kinds import INGRESS_CONTROLLER
-from sealane.engines.helm.ingress import VERSION, finished
-from sealane.engines.helm.values import merge
+from sealane.kinds.helm.ingress.model import IngressControllerSpec
+from sealane.kinds.helm.ingress.variant import VERSION, finished
+from sealane.kinds.helm.values import merge
 from sealane.kube import yaml
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import Resource

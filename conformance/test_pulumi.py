@@ -10,7 +10,7 @@ from conformance.schemas import content, full_objects, install_afresh, read, sto
 from sealane.api.crds import crd, missing_fields
 from sealane.api.kinds import PROGRAM, STACK, find_kind
 from sealane.api.program import ProgramStatus
-from sealane.api.stack import StackStatus
+from sealane.kinds.pulumi.model import StackStatus
 from sealane.kube import yaml
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import CRDS, Resource

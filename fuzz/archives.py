@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from sealane.base.errors import TerminalError
-from sealane.engines.helm.chart import NotAChart, identify_archive
-from sealane.engines.helm.schemas import reaches_outside
+from sealane.kinds.helm.charts.chart import NotAChart, identify_archive
+from sealane.kinds.helm.charts.schemas import reaches_outside
 from sealane.sources.cache import Cache
 from sealane.sources.flux.archive import extract, scan
 from sealane.sources.flux.limits import Limits

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from sealane.base.errors import TerminalError
-from sealane.engines.manifests.source_files import BuildError
-from sealane.engines.manifests.substitution import substitute
-from sealane.fleet.templating import Stencil, Variables
+from sealane.fleet.releases.templating import Stencil, Variables
+from sealane.kinds.manifests.source_files import BuildError
+from sealane.kinds.manifests.substitution import substitute
 from sealane.kube import yaml
 from sealane.kube.documents import Document, read_values, scan_documents
 

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from sealane.base.duration import format_duration, parse_duration
 from sealane.base.errors import TerminalError
 from sealane.base.semver import Range, parse_version
-from sealane.fleet.recurrence import parse_recurrence
+from sealane.fleet.maintenance.recurrence import parse_recurrence
 from sealane.sources.git.address import parse_address
 
 _VERSIONS = ("0.0.0", "0.1.2", "1.0.0-rc.1", "v1.0.0", "1.2.3+build", "1.10.0", "2.0.0", "latest")

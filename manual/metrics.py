@@ -7,12 +7,12 @@ from typing import Any, cast
 
 from manual.markdown import blocks, code, codes, prose, table
 from sealane.base.clock import Clock
-from sealane.engines.pulumi.metrics import register_metrics
-from sealane.fleet.reports import Reports
+from sealane.fleet.sequences.rollout_status import Reports
+from sealane.kinds.pulumi.metrics import register_metrics
 from sealane.kube.client import KubeClient
+from sealane.operator.integrations import Surroundings
 from sealane.operator.settings import Settings
-from sealane.operator.surroundings import Surroundings
-from sealane.runtime.hub import Hub
+from sealane.runtime.manager import Hub
 
 _OWN, _PROCESS, _OTHERS = "Sealane's own", "The process", "Under the names of other controllers"
 

@@ -12,7 +12,7 @@ import tarfile
 from pathlib import Path
 
 import sealane
-from sealane.operator.installation.workload import HOME, USER
+from sealane.operator.install.workload import HOME, USER
 from sealane.tools.toolbox import Toolbox
 
 BUSYBOX, SEALANE = "localhost/busybox:test", "localhost/sealane:test"

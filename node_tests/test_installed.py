@@ -14,10 +14,10 @@ from node_tests.images import SEALANE, VENV
 from node_tests.network import fetch, kubernetes_service, relay, scheduler
 from node_tests.node import ADDRESS
 from sealane.api.kinds import KINDS
-from sealane.api.summary import summarize, true_condition
-from sealane.delivery.fingerprint import KEY_SECRET
+from sealane.api.view import summarize, true_condition
 from sealane.kube import yaml
 from sealane.kube.resources import NAMESPACES, PODS, SECRETS
+from sealane.reconciler.fingerprint import KEY_SECRET
 from sealane.tools.toolbox import Toolbox
 from tests.support.aws import REGION, SAFE_ENV, cloudformation_stack, fake_aws, template
 from tests.support.charts import chart_files

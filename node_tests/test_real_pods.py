@@ -4,9 +4,9 @@ import pytest
 
 from node_tests.images import BUSYBOX
 from node_tests.node import NAME
-from sealane.api.summary import summarize
+from sealane.api.view import summarize
+from sealane.clusters.health import STUCK_SECONDS
 from sealane.kube.resources import PODS
-from sealane.targets.health import STUCK_SECONDS
 from tests.support.manifests import Sets, deployment, manifest
 from tests.support.waiting import until
 

@@ -18,9 +18,9 @@ from pathlib import Path
 from string import Template
 
 from sealane.api.kinds import ROLLOUT, STACK, find_kind
-from sealane.api.summary import summarize
+from sealane.api.view import summarize
+from sealane.base.aio import together
 from sealane.base.errors import SealaneError
-from sealane.base.sharing import together
 from sealane.kube import yaml
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection

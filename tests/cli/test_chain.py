@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from sealane.api.kinds import find_kind
-from sealane.api.summary import summarize
+from sealane.api.view import summarize
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
 from sealane.kube.resources import CONFIG_MAPS, SECRETS, Resource

@@ -7,9 +7,9 @@ import pytest
 
 from sealane.api import requests
 from sealane.base.errors import SealaneError
-from sealane.cli import unlock
-from sealane.desk import orders
+from sealane.cli.commands.daily import unlock
 from sealane.kube import yaml
+from sealane.service import actions
 from tests.cli.commands import here
 from tests.support.fleet import release, sequence, stage
 from tests.support.manifests import Sets, config_map, manifest
@@ -74,7 +74,7 @@ async def test_unlock_shows_asks_and_waits_for_the_answer(world, run, monkeypatc
     assert (done.exit_code, r"lock-1   by ci\x1b[2J" in done.stdout) == (2, True)
     assert "did you mean lock-1?" in (await run(f"unlock {APP} lock-l --yes")).stderr
     with pytest.raises(SealaneError, match="has no lock or pending operation"):
-        orders.obstructions(await world.get(APP), "")  # As from a shell variable that is not set.
+        actions.obstructions(await world.get(APP), "")  # As from a shell variable that is not set.
     monkeypatch.setattr(unlock, "_has_terminal", lambda: True)
     assert (await run(f"unlock {APP}", "")).exit_code == 130
     assert "nothing was cleared" in (await run(f"unlock {APP}", "op-2\nn\n")).stderr

@@ -4,11 +4,11 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from sealane.cli.commands.offline.init import init
+from sealane.cli.commands.offline.init.repository import public_url
+from sealane.cli.commands.offline.validate import validate
 from sealane.cli.exits import Failure
-from sealane.cli.init import init
-from sealane.cli.init.repository import public_url
 from sealane.cli.manifests import read_manifests
-from sealane.cli.validate import validate
 
 CONFIG_MAP = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: web}\n"
 TEMPLATE = """\

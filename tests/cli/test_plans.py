@@ -11,14 +11,14 @@ from click.testing import CliRunner
 from sealane.api.fleet_release import RELEASE_LABEL, ROLLOUT_NOTE
 from sealane.api.plan import APPROVE, Changes, PlannedChange, PlannedField
 from sealane.base.errors import SealaneError, TerminalError
-from sealane.cli import approve
-from sealane.cli.diff.markdown import MAX_BYTES, markdown
-from sealane.cli.diff.onlooker import ReadOnlyClient
-from sealane.cli.diff.report import Report, print_text
+from sealane.cli.commands.daily import approve
+from sealane.cli.commands.daily.diff.markdown import MAX_BYTES, markdown
+from sealane.cli.commands.daily.diff.onlooker import ReadOnlyClient
+from sealane.cli.commands.daily.diff.report import Report, print_text
 from sealane.cli.main import sealane
-from sealane.desk import plans
-from sealane.fleet.steering.refusals import Refused
 from sealane.kube.resources import CONFIG_MAPS, Key
+from sealane.service import plans
+from sealane.service.rollouts.errors import Refused
 from tests.cli import commands
 from tests.support.fleet import release
 from tests.support.manifests import Sets, config_map, manifest

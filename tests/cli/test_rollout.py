@@ -14,12 +14,12 @@ from sealane.api.kinds import find_kind
 from sealane.api.rollout import Rollback, RolloutStatus
 from sealane.base.clock import timestamp
 from sealane.base.errors import SealaneError
-from sealane.cli.local_run import at_rest
 from sealane.cli.main import sealane
 from sealane.cli.states import is_judged, is_restored
-from sealane.fleet import steering
+from sealane.cli.up_runner import at_rest
 from sealane.kube import yaml
 from sealane.kube.resources import Resource
+from sealane.service import rollouts
 from tests.support.fleet import Fleet, release, sequence, stage
 from tests.support.waiting import until
 
@@ -173,16 +173,16 @@ async def test_only_an_occupied_stage_is_completed(desk):
 @pytest.mark.parametrize("moves_on", [False, True])
 async def test_a_conflict_is_retried_but_never_onto_the_next_stage(desk, monkeypatch, moves_on):
     await desk.rollout(1, "RUNNING", INSIDE)
-    stale = [await steering.read_scope(desk.client, desk.namespace, "web")]
+    stale = [await rollouts.read_scope(desk.client, desk.namespace, "web")]
     stages = [{"name": "canary"} | PASSED, {"name": "rest"} | INSIDE]
     await desk.report("Rollout", "web-1", **({"stages": stages} if moves_on else {"message": "x"}))
 
     def order(scope):
-        return steering.complete_stage(stale.pop() if stale else scope)
+        return rollouts.complete_stage(stale.pop() if stale else scope)
 
-    steer = partial(steering.steer, desk.client, desk.namespace, "web", order)
+    steer = partial(rollouts.steer, desk.client, desk.namespace, "web", order)
     if moves_on:
-        with pytest.raises(steering.Refused, match="moved on"):
+        with pytest.raises(rollouts.Refused, match="moved on"):
             await steer()
     else:
         await steer()
@@ -248,10 +248,10 @@ async def test_prune_deletes_only_confirmed_children_that_are_still_departed(des
         done = await desk.run("rollout prune web", stdin=answer)
         assert (done.code, len(await desk.all("ManifestSet"))) == (1, 4)
     assert "ManifestSet/web-old: old has left; what it deployed will be DESTROYED" in done.err
-    scope = await steering.read_scope(desk.client, desk.namespace, "web")
-    listed = await steering.departed(desk.client, scope)
+    scope = await rollouts.read_scope(desk.client, desk.namespace, "web")
+    listed = await rollouts.departed(desk.client, scope)
     await desk.report("FleetRelease", "web", departed=departed[:3])
-    assert await steering.prune(desk.client, scope, listed[:1]) == []
+    assert await rollouts.prune(desk.client, scope, listed[:1]) == []
     assert (await desk.run("rollout prune web", stdin="y\n")).out == "ManifestSet/web-old deleted\n"
     assert set(await desk.all("ManifestSet")) == {"web-back", "web-eu-1", "web-alien"}
 
@@ -335,7 +335,7 @@ async def test_start_asks_for_an_upgrade_and_leaves_its_number_to_the_operator(d
         "versionUpgrade": {"type": "TYPE_NODE_POOL", "desiredVersion": "1.34"},
         "skipSoak": True,
     }
-    await desk.client.patch(steering.ROLLOUTS, desk.namespace, name, {"spec": {"number": 1}})
+    await desk.client.patch(rollouts.ROLLOUTS, desk.namespace, name, {"spec": {"number": 1}})
     assert (await starting).out == f"Rollout/{name} started for nodes 1.34\n"
 
 
@@ -364,14 +364,14 @@ async def test_plan_follows_an_offer_through_control_planes_and_nodes(desk):
     seen["conditions"] = [ready | {"lastTransitionTime": THEN}]
     await desk.put("Cluster", "eu-1", {"fleet": "prod"}, seen, labels={"canary": "true"})
     await desk.put("Cluster", "us-1", {"fleet": "prod"}, seen)
-    await desk.client.delete(steering.RELEASES, desk.namespace, "web")
+    await desk.client.delete(rollouts.RELEASES, desk.namespace, "web")
     for version, cause in (("1.35", "cannot skip a minor"), ("1.32", "downgrade")):
         assert cause in (await desk.run(f"rollout plan main --control-plane {version}")).err
     plane, nodes = "control plane 1.34.1 (new)", "nodes 1.34.1 (new)"
     by_hand = [(0, plane, "eu-1"), (60, plane, "us-1", "approval")]
     assert await planned(desk, "main --control-plane 1.34.1") == by_hand
     offer = {"spec": {"availableVersions": ["1.34.1"]}}
-    await desk.client.patch(steering.SEQUENCES, desk.namespace, "main", offer)
+    await desk.client.patch(rollouts.SEQUENCES, desk.namespace, "main", offer)
     following = [(60, nodes, "eu-1"), (120, nodes, "us-1", "approval")]
     assert await planned(desk, "main") == by_hand + following
 

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from sealane.cli.exits import Failure
 from sealane.cli.main import sealane
-from sealane.cli.upgrade_causes import upgrade_causes
+from sealane.cli.upgrade_failures import upgrade_causes
 
 ROOT = Path(__file__).parents[2]
 STAGES = [{"fleetProjects": ["prod"]}]

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from sealane.api.json_schema import json_schema
 from sealane.api.kinds import KINDS, ROLLOUT_SEQUENCE
 from sealane.api.schema import schema_of
-from sealane.cli.schemas import schemas
+from sealane.cli.commands.offline.schemas import schemas
 
 COMMITTED = Path(__file__).parents[2] / "deploy/schemas"
 

@@ -3,8 +3,8 @@
 import pytest
 from pytest import param
 
-from sealane.desk.why import explain, needs
 from sealane.kube.resources import Key, key_of
+from sealane.service.diagnose import explain, needs
 
 
 def thing(name, state="Ready", message="", reason="", status=None, labels=None, **spec):

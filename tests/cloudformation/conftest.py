@@ -1,6 +1,6 @@
 import pytest
 
-from sealane.engines.cloudformation.settings import CloudFormationSettings
+from sealane.kinds.cloudformation.settings import CloudFormationSettings
 from tests.support.aws import REGION, cloudformation_stack, fake_aws, template
 from tests.support.git import Repo
 from tests.support.world import condition, git_source

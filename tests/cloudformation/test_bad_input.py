@@ -3,7 +3,7 @@
 from aiohttp import web
 
 from sealane.base.grants import Grants
-from sealane.engines.cloudformation.settings import CloudFormationSettings
+from sealane.kinds.cloudformation.settings import CloudFormationSettings
 from tests.support.api_proxy import serving
 from tests.support.git import Repo
 from tests.support.waiting import until

@@ -6,7 +6,7 @@ from itertools import product
 import botocore.session
 import pytest
 
-from sealane.engines.cloudformation.decide import (
+from sealane.kinds.cloudformation.decide import (
     Observed,
     Owner,
     SetState,

@@ -2,7 +2,7 @@
 
 import json
 
-from sealane.engines.cloudformation.preview import unplanned_losses
+from sealane.kinds.cloudformation.plan import unplanned_losses
 from tests.support.aws import cloudformation_stack, template
 from tests.support.world import condition
 

@@ -3,13 +3,13 @@ import json
 
 import pytest
 
-from sealane.engines.cloudformation.outline import outline
-from sealane.engines.cloudformation.template import (
+from sealane.kinds.cloudformation.template import (
     MAX_BYTES,
     MAX_TEMPLATES,
     TemplateError,
     Templates,
 )
+from sealane.kinds.cloudformation.template_info import outline
 from sealane.sources.cache import Cache
 from sealane.sources.snapshot import snapshot_of
 

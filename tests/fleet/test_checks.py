@@ -9,8 +9,8 @@ import pytest
 from aiohttp import web
 
 from sealane.api.gates import Check
-from sealane.fleet import check_http
-from sealane.fleet.checks import Checker
+from sealane.fleet.checks import client
+from sealane.fleet.checks.checker import Checker
 from sealane.kube.resources import Key
 from sealane.runtime.reader import Reader
 from tests.support.api_proxy import serving
@@ -58,7 +58,7 @@ async def site():
         if request.path == "/slow":
             await asyncio.Event().wait()
         if request.path == "/huge":
-            return web.Response(body=bytes(check_http.MAX_BODY_BYTES + 10) + b"ok")
+            return web.Response(body=bytes(client.MAX_BODY_BYTES + 10) + b"ok")
         status = int(request.query.get("status", 200))
         headers = {"Location": "/", "Set-Cookie": "session=1"}
         return web.Response(status=status, text="ok private-words", headers=headers)
@@ -140,14 +140,14 @@ async def test_a_private_ca_is_trusted_only_by_the_check_that_names_it(ask, tmp_
 def test_link_local_and_metadata_addresses_are_off_limits_in_every_spelling():
     plain = ["169.254.169.254", "169.254.170.2", "fe80::1%eth0", "fd00:ec2::254", "168.63.129.16"]
     disguised = ["::ffff:169.254.169.254", "64:ff9b::a9fe:a9fe", "2852039166", "0251.254.169.254"]
-    assert all(map(check_http.is_off_limits, plain + disguised))
-    assert not any(map(check_http.is_off_limits, ["10.0.0.1", "127.0.0.1", "::1", "fd00:10::1"]))
+    assert all(map(client.is_off_limits, plain + disguised))
+    assert not any(map(client.is_off_limits, ["10.0.0.1", "127.0.0.1", "::1", "fd00:10::1"]))
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
 async def test_the_guard_holds_after_dns_unless_authors_are_trusted(ask, site, monkeypatch, host):
     loopback = [ipaddress.ip_network("127.0.0.0/8"), ipaddress.ip_network("::1")]
-    monkeypatch.setattr(check_http, "METADATA_NETWORKS", loopback)
+    monkeypatch.setattr(client, "METADATA_NETWORKS", loopback)
     http = {"url": site.url.replace("127.0.0.1", host)}
     answer = await ask(http=http)
     assert (answer.passed, site.requests) == (None, [])

@@ -7,9 +7,9 @@ import pytest
 from sealane.api.model import Status
 from sealane.api.plan import AWAITING_APPROVAL
 from sealane.base.clock import timestamp
-from sealane.engines.pulumi.status import WORDS
+from sealane.fleet.child_status import view_child
 from sealane.fleet.planner.model import Condition
-from sealane.fleet.slots import view_child
+from sealane.kinds.pulumi.status import WORDS
 from sealane.runtime.conditions import Outcome, Phase, Vocabulary, set_outcome
 from sealane.runtime.selectors import Selector
 from tests.support.fleet import release, stage

@@ -1,9 +1,9 @@
 """Late in a long soak, something ordinary and brief happens."""
 
 from sealane.base.errors import TransientError
-from sealane.delivery.engine import Running
-from sealane.delivery.slots import Slots
-from sealane.engines.manifests.engine import ManifestEngine
+from sealane.kinds.manifests.engine import ManifestEngine
+from sealane.reconciler.engine import Running
+from sealane.reconciler.worker_pool import Slots
 from tests.support.fleet import release, sequence, stage
 from tests.support.members import kubeconfig
 
@@ -60,7 +60,9 @@ async def test_a_kubeconfig_that_is_made_anew_fails_nothing_unless_it_stays_away
     await fleet.start(sequence(*LONG), release())
     await fleet.soak(1, 2 * HOUR)
     with monkeypatch.context() as patch:
-        patch.setattr("sealane.fleet.assignment.GRACE", 600)  # These steps take real time.
+        patch.setattr(
+            "sealane.fleet.sequences.assignment.GRACE", 600
+        )  # These steps take real time.
         await world.delete("secret/one-kubeconfig")
         await world.in_state("cluster/one", "Failed")
         assert (await canary(fleet, world))[0] == "RUNNING"
@@ -144,7 +146,7 @@ async def test_a_soak_ends_only_after_a_rerun_has_shown_health(fleet, world, mon
     await fleet.soak(1, 24 * HOUR - 600)
     with monkeypatch.context() as patch:
         patch.setattr(Slots, "take", lambda *arguments, **options: False)
-        patch.setattr("sealane.delivery.starting._SILENT_WAIT", 0)
+        patch.setattr("sealane.reconciler.starting._SILENT_WAIT", 0)
         await world.request(CHILD)
         await world.in_state(CHILD, "Running", "queued")
         await world.clock.skip(602)

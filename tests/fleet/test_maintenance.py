@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from sealane.api.gates import Maintenance
 from sealane.base.errors import TerminalError
-from sealane.fleet.maintenance import ALWAYS, Closure, broken, calendar_of
-from sealane.fleet.recurrence import ANCHOR, parse_recurrence
+from sealane.fleet.maintenance.calendar import ALWAYS, Closure, broken, calendar_of
+from sealane.fleet.maintenance.recurrence import ANCHOR, parse_recurrence
 
 SHUT = "its maintenance window is shut"
 CHANGES = {"RELEASE", "CONTROL_PLANE_MINOR", "CONTROL_PLANE_PATCH", "NODE_MINOR", "NODE_PATCH"}

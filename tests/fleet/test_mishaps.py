@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from sealane.fleet.writer import Writer
+from sealane.fleet.sequences.child_writer import Writer
 from tests.support.api_proxy import refusal
 from tests.support.fleet import release, sequence, stage
 from tests.support.upgrades import open_yard

@@ -6,7 +6,7 @@ import pytest
 from pytest import param
 
 from sealane.api.gates import Maintenance
-from sealane.fleet.maintenance import calendar_of
+from sealane.fleet.maintenance.calendar import calendar_of
 from sealane.fleet.planner.model import Condition, Reach, Verdict
 from sealane.fleet.planner.progress import seconds
 from tests.support.simulation_scene import SOAK, Scene

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from sealane.fleet.maintenance import broken
+from sealane.fleet.maintenance.calendar import broken
 from sealane.fleet.planner.model import Condition, Reach
 from sealane.fleet.planner.progress import seconds
 from tests.support.simulation_scene import SOAK, Scene

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from sealane.base.errors import Deferred
-from sealane.delivery.steps import Steps
+from sealane.reconciler.reconcile import Steps
 from sealane.runtime.selectors import Selector
 from tests.support.fleet import BROKEN, release, sequence, stage
 from tests.support.manifests import Live, config_map, deployment

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sealane.fleet.planner import board, order, repair, stage, tally
+from sealane.fleet.planner import rollback, scheduler, stage, stage_counts, supersede
 from sealane.fleet.planner.model import Decision
 from tests.support.simulation import broken_promise
 
@@ -24,15 +24,15 @@ FAULTS = {
     "a soak takes no time": (stage.Passage, "_soak_end", lambda _: 0, "before it had soaked"),
     "health is not confirmed": (stage.Passage, "_is_confirmed", always, "before it had soaked"),
     "no wake-up": (Decision, "wake_at", nothing, "hangs"),
-    "no concurrency limit": (board, "share_of", always, "concurrency"),
-    "no failure budget": (tally, "share_of", always, "budget"),
-    "no windows": (tally, "hindrance", nothing, "outside its window"),
-    "no pause": (board.Board, "is_paused", nothing, "in a pause"),
-    "no queue": (order, "reversed", lambda _: [], "overtaking"),
-    "rollback goes forwards": (repair, "reversed", list, "of a later stage"),
-    "a joiner gets the newest": (board, "has_passed", always, "before it had soaked"),
-    "nobody catches up": (repair, "_is_failing_latecomers", always, "never got"),
-    "the input is changed": (board, "_to_mark", lambda run: run, "changed its input"),
+    "no concurrency limit": (scheduler, "share_of", always, "concurrency"),
+    "no failure budget": (stage_counts, "share_of", always, "budget"),
+    "no windows": (stage_counts, "hindrance", nothing, "outside its window"),
+    "no pause": (scheduler.Board, "is_paused", nothing, "in a pause"),
+    "no queue": (supersede, "reversed", lambda _: [], "overtaking"),
+    "rollback goes forwards": (rollback, "reversed", list, "of a later stage"),
+    "a joiner gets the newest": (scheduler, "has_passed", always, "before it had soaked"),
+    "nobody catches up": (rollback, "_is_failing_latecomers", always, "never got"),
+    "the input is changed": (scheduler, "_to_mark", lambda run: run, "changed its input"),
 }
 
 

@@ -5,7 +5,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from sealane.base.errors import TerminalError
-from sealane.fleet.templating import MissingValue, Stencil, Variables, layered
+from sealane.fleet.releases.templating import MissingValue, Stencil, Variables, layered
 
 VALUES = {
     "replicas": 3,

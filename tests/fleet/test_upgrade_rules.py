@@ -7,9 +7,9 @@ import pytest
 from sealane.api.rollout import RolloutSpec, RolloutStatus, StageProgress, VersionUpgrade
 from sealane.fleet.planner.decide import decide
 from sealane.fleet.planner.model import Condition, Fleet, Member, Reach, Slot, StageRules
-from sealane.fleet.upgrades import offers, orders
-from sealane.fleet.upgrades.lanes import Upgrades
+from sealane.fleet.upgrades import available_versions, desired_versions
 from sealane.fleet.upgrades.model import ALL_TYPES, Order, Site, Upgrade
+from sealane.fleet.upgrades.skew_policy import Upgrades
 from sealane.fleet.upgrades.versions import Dialect
 from sealane.fleet.upgrades.versions import parse_version as v
 from tests.support.upgrade_simulation_world import NODES, PLANE, SCOPES, TYPES, Hours
@@ -25,7 +25,7 @@ def site(plane, nodes=None, name="a", stage=0, **fields):
     """A cluster that has just been adopted."""
     reported = {PLANE: v(plane)} | ({NODES: v(nodes)} if nodes else {})
     found = replace(Site(Member(name, stage), {}, reported), **fields)
-    return replace(found, orders=orders.first_orders(found, None))
+    return replace(found, orders=desired_versions.first_orders(found, None))
 
 
 def told(cluster, version, component=PLANE, at=NOW - 10, reached=None):
@@ -112,7 +112,9 @@ NO_MINORS = Member("a", 0, calendar=Hours(200, SCOPES["NO_MINOR_UPGRADES"], NOW 
     },
 )
 def test_starts_the_rollouts_that_the_offer_calls_for(state, offer, started):
-    assert [(c, str(each)) for c, each in offers.proposals(versions(offer), state)] == started
+    assert [
+        (c, str(each)) for c, each in available_versions.proposals(versions(offer), state)
+    ] == started
 
 
 @table(
@@ -126,7 +128,7 @@ def test_starts_the_rollouts_that_the_offer_calls_for(state, offer, started):
     },
 )
 def test_names_what_is_wrong_with_the_offer(state, offer, reason, named):
-    fault = offers.fault_of(versions(offer), state)
+    fault = available_versions.fault_of(versions(offer), state)
     assert fault[0] == reason
     assert named in fault[1]
 
@@ -140,7 +142,7 @@ def test_names_what_is_wrong_with_the_offer(state, offer, reason, named):
     },
 )
 def test_finds_no_fault_in(state, offer):
-    assert offers.fault_of(versions(offer), state) is None
+    assert available_versions.fault_of(versions(offer), state) is None
 
 
 def removed_api(*_):
@@ -235,7 +237,10 @@ def test_holds_a_cluster_and_says_why(state, reason, words, person):
 def test_tells_a_cluster(state, expected):
     [write] = decided(state).writes
     [rollout] = [each for each in state.upgrades if each.spec.number == write.number]
-    assert values(orders.ordered(state.sites[write.cluster], rollout, NOW, DEADLINE)) == expected
+    assert (
+        values(desired_versions.ordered(state.sites[write.cluster], rollout, NOW, DEADLINE))
+        == expected
+    )
 
 
 def test_all_upgrades_share_a_stages_concurrency():
@@ -285,7 +290,7 @@ def test_done_means_reported_and_a_failure_only_halts(cluster, state, words):
     },
 )
 def test_a_persons_upgrade_is_checked(state, request_, words):
-    why = offers.objection(request_, state)
+    why = available_versions.objection(request_, state)
     assert words in why
     assert bool(why) == bool(words)
 
@@ -296,14 +301,18 @@ def test_adopting_a_cluster_changes_nothing():
 
 def test_a_cluster_yet_to_be_made_starts_at_what_its_stage_has_qualified():
     unmade = Site(Member("new", 0, Reach.PROVISIONING), {}, {})
-    assert orders.first_orders(unmade, None) == {}
-    assert values(orders.first_orders(unmade, v("1.33"))) == ["1.33", "1.33"]
+    assert desired_versions.first_orders(unmade, None) == {}
+    assert values(desired_versions.first_orders(unmade, v("1.33"))) == ["1.33", "1.33"]
     later = site("1.33.1", name="b", stage=1)
-    assert offers.qualified(0, fleet(ARRIVED, later, MINOR)) == v("1.33.1")
-    assert offers.qualified(0, fleet(later, upgrade("1.34.1", state="COMPLETED"))) == v("1.34.1")
+    assert available_versions.qualified(0, fleet(ARRIVED, later, MINOR)) == v("1.33.1")
+    assert available_versions.qualified(0, fleet(later, upgrade("1.34.1", state="COMPLETED"))) == v(
+        "1.34.1"
+    )
 
 
 @pytest.mark.parametrize(("reported", "value"), [("1.34.2", "1.34.2"), ("1.32.0", "1.33.1")])
 def test_a_value_rises_with_its_cluster_and_never_falls(reported, value):
     moved = replace(AT_33, reported={**AT_33.reported, PLANE: v(reported)})
-    assert values(orders.followed(moved, NOW, sound={PLANE: True, NODES: True}))[0] == value
+    assert (
+        values(desired_versions.followed(moved, NOW, sound={PLANE: True, NODES: True}))[0] == value
+    )

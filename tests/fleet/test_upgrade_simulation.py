@@ -2,8 +2,8 @@
 
 import pytest
 
-from sealane.fleet.planner import board, stage
-from sealane.fleet.upgrades import lanes, offers
+from sealane.fleet.planner import scheduler, stage
+from sealane.fleet.upgrades import available_versions, skew_policy
 from tests.support.upgrade_simulation import broken_promise
 
 
@@ -29,12 +29,12 @@ def nothing(*_, **__):
 
 
 FAULTS = {
-    "no skew rule": (lanes.Upgrades, "_skew", nothing, "breaks the skew"),
-    "no turns": (lanes.Upgrades, "_turn", nothing, "two changes at once"),
-    "no preflight": (lanes.Upgrades, "_preflight", nothing, "preflight"),
+    "no skew rule": (skew_policy.Upgrades, "_skew", nothing, "breaks the skew"),
+    "no turns": (skew_policy.Upgrades, "_turn", nothing, "two changes at once"),
+    "no preflight": (skew_policy.Upgrades, "_preflight", nothing, "preflight"),
     "a soak takes no time": (stage.Passage, "_soak_end", lambda _: 0, "before it had soaked"),
-    "no concurrency limit": (board, "share_of", lambda *_: 99, "concurrency"),
-    "nothing is proposed": (offers, "proposals", lambda *_: [], "never"),
+    "no concurrency limit": (scheduler, "share_of", lambda *_: 99, "concurrency"),
+    "nothing is proposed": (available_versions, "proposals", lambda *_: [], "never"),
 }
 
 

@@ -7,7 +7,7 @@ import pytest
 from sealane.base.clock import timestamp
 from sealane.base.errors import Deferred
 from sealane.kube.errors import Unreachable
-from sealane.runtime.subject import save_status
+from sealane.runtime.context import save_status
 from tests.support.fleet import BROKEN, release, stage
 from tests.support.manifests import deployment
 from tests.support.upgrades import manifest_set, open_yard
@@ -266,7 +266,7 @@ async def test_a_last_look_whose_finding_is_not_saved_confirms_nothing(
             raise losses.pop()
         return await save_status(hub, obj, status)
 
-    monkeypatch.setattr("sealane.runtime.subject.save_status", lossy)
+    monkeypatch.setattr("sealane.runtime.context.save_status", lossy)
     await world.skip(1801)
     await world.skip(5)
     assert (await state_and_soak_breaks(fleet), losses) == (("RUNNING", 1), [])

@@ -5,11 +5,11 @@ import json
 import pytest
 
 from sealane.base.errors import Deferred
-from sealane.engines.manifests.engine import ManifestEngine
-from sealane.fleet.forecast import forecast
-from sealane.fleet.forecast_upgrades import Outlook
-from sealane.fleet.observe import observe
-from sealane.fleet.views import Views
+from sealane.fleet.index import Views
+from sealane.fleet.sequences.observe import observe
+from sealane.kinds.manifests.engine import ManifestEngine
+from sealane.service.rollouts.simulate import forecast
+from sealane.service.rollouts.simulate_upgrades import Outlook
 from tests.support.fleet import BROKEN, stage
 from tests.support.manifests import manifest
 from tests.support.upgrades import manifest_set, open_yard

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sealane.fleet.upgrades.sites import parse_list
+from sealane.fleet.upgrades.cluster_versions import parse_list
 from tests.support.fleet import release, sequence, stage
 from tests.support.upgrades import open_yard
 from tests.support.world import condition

@@ -13,21 +13,21 @@ from types import SimpleNamespace
 
 import pytest
 
-from sealane.api.chart_release import Release
 from sealane.api.provider import HelmReleaseSettings
 from sealane.base.errors import TerminalError, TransientError
 from sealane.base.files import remove
-from sealane.engines.helm import chart_repository as indexes
-from sealane.engines.helm.chart_remote import OUTAGE_SECONDS
-from sealane.engines.helm.chart_tools import ChartTools
-from sealane.engines.helm.charts import Charts
+from sealane.clusters.options import Options
+from sealane.kinds.helm.charts import repository as indexes
+from sealane.kinds.helm.charts.remote import OUTAGE_SECONDS
+from sealane.kinds.helm.charts.resolver import Charts
+from sealane.kinds.helm.charts.tools import ChartTools
+from sealane.kinds.helm.model import Release
 from sealane.kube import yaml
 from sealane.kube.resources import Key
 from sealane.runtime.reader import Reader
 from sealane.sources.cache import Cache
 from sealane.sources.snapshot import Snapshot, snapshot_of, write_file
 from sealane.sources.snapshot_index import Index
-from sealane.targets.options import Options
 from sealane.tools.toolbox import Toolbox
 from tests.support.chart_servers import REGISTRY_LOGIN, basic, chart_repository, oci_registry
 from tests.support.charts import Signer, chart_files, package

@@ -5,12 +5,12 @@ import copy
 
 import pytest
 
-from sealane.api.ingress_controller import IngressControllerSpec
 from sealane.api.kinds import INGRESS_CONTROLLER
 from sealane.base.errors import TerminalError
-from sealane.engines.helm.ingress import REPOSITORY, finished, with_defaults
-from sealane.engines.helm.ingress_values import get
-from sealane.engines.helm.values import at_path, merge
+from sealane.kinds.helm.ingress.model import IngressControllerSpec
+from sealane.kinds.helm.ingress.values import get
+from sealane.kinds.helm.ingress.variant import REPOSITORY, finished, with_defaults
+from sealane.kinds.helm.values import at_path, merge
 from tests.support.manifests import manifest
 
 C, HOOK = "controller", "controller.admissionWebhooks"

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from sealane.api.chart_release import ReleaseTarget
-from sealane.engines.helm.records import Records
+from sealane.kinds.helm.model import ReleaseTarget
+from sealane.kinds.helm.release.storage import Records
 from tests.support.manifests import config_map, crd, manifest
 from tests.support.previews import actions, approve, ask, drifted, fields
 from tests.support.releases import SETTINGS, WEB

@@ -5,7 +5,7 @@ import tarfile
 
 import pytest
 
-from sealane.engines.helm.schemas import reaches_outside
+from sealane.kinds.helm.charts.schemas import reaches_outside
 from tests.support.charts import chart_files, package
 
 

@@ -24,32 +24,34 @@ from sealane.base.duration import parse_duration
 from sealane.base.metrics import Metrics
 from sealane.base.semver import Range
 from sealane.cli.manifests import read_file
-from sealane.engines.cloudformation.outline import outline
-from sealane.engines.cloudformation.template import Templates
-from sealane.engines.helm.chart import NotAChart, identify_archive
-from sealane.engines.helm.chart_http import Server
-from sealane.engines.helm.chart_location import Location
-from sealane.engines.helm.chart_registry import Registry
-from sealane.engines.helm.chart_repository import fetch_index
-from sealane.engines.helm.chart_source import SourceCharts
-from sealane.engines.helm.records import Records
-from sealane.engines.helm.schemas import reaches_outside
-from sealane.engines.helm.values import ValueSources
-from sealane.engines.pulumi import references
-from sealane.engines.pulumi.jobs import messages
-from sealane.engines.pulumi.jobs.parcel import pack_source
-from sealane.engines.pulumi.project import Projects
-from sealane.fleet.cel import ClusterMatcher, ObjectTest
-from sealane.fleet.check_http import read_body
-from sealane.fleet.templating import Stencil, Variables
+from sealane.clusters.inventory import check_size
+from sealane.clusters.kubeconfig_policy import from_text
+from sealane.fleet.checks.client import read_body
+from sealane.fleet.releases.templating import Stencil, Variables
+from sealane.kinds.cloudformation.template import Templates
+from sealane.kinds.cloudformation.template_info import outline
+from sealane.kinds.helm.charts.chart import NotAChart, identify_archive
+from sealane.kinds.helm.charts.http import Server
+from sealane.kinds.helm.charts.location import Location
+from sealane.kinds.helm.charts.oci import Registry
+from sealane.kinds.helm.charts.repository import fetch_index
+from sealane.kinds.helm.charts.schemas import reaches_outside
+from sealane.kinds.helm.charts.source import SourceCharts
+from sealane.kinds.helm.release.storage import Records
+from sealane.kinds.helm.values import ValueSources
+from sealane.kinds.pulumi import references
+from sealane.kinds.pulumi.jobs import messages
+from sealane.kinds.pulumi.jobs.source_archive import pack_source
+from sealane.kinds.pulumi.project import Projects
 from sealane.kube import wait_for, yaml
+from sealane.kube.cel import ClusterMatcher, ObjectTest
 from sealane.kube.client import KubeClient
 from sealane.kube.config import Connection
 from sealane.kube.documents import read_documents
 from sealane.kube.login import StaticLogin
 from sealane.kube.resources import CONFIG_MAPS
-from sealane.operator import doorway
-from sealane.operator.receiver import Receiver
+from sealane.operator.webhooks import server
+from sealane.operator.webhooks.receiver import Receiver
 from sealane.sources.cache import Cache
 from sealane.sources.flux.archive import scan
 from sealane.sources.flux.download import download
@@ -58,8 +60,6 @@ from sealane.sources.git.address import parse_address
 from sealane.sources.git.store import GitStore
 from sealane.sources.snapshot import Snapshot, snapshot_of
 from sealane.sources.snapshot_index import Index
-from sealane.targets.access import from_text
-from sealane.targets.inventory import check_size
 from sealane.tools import download as tool_downloads
 from tests.support.api_proxy import serving
 from tests.support.endpoints import free_addresses
@@ -580,7 +580,7 @@ async def webhook_body_and_depth(_):
     [address] = free_addresses(1)
     url = f"http://{address}"
     async with (
-        Receiver(token, print, Metrics(), doorway.Limits()).serving(address),
+        Receiver(token, print, Metrics(), server.Limits()).serving(address),
         aiohttp.ClientSession(headers={"X-Gitlab-Token": "token"}) as session,
     ):
         answers = [await session.post(url, data=body) for body in (stream(), b"[" * MIB)]

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from sealane.engines.cloudformation.outline import as_written
-from sealane.engines.cloudformation.template import Templates
-from sealane.engines.helm.chart import read_metadata
-from sealane.engines.pulumi.project import parse_project
+from sealane.kinds.cloudformation.template import Templates
+from sealane.kinds.cloudformation.template_info import as_written
+from sealane.kinds.helm.charts.chart import read_metadata
+from sealane.kinds.pulumi.project import parse_project
 from sealane.kube import yaml
 from sealane.kube.documents import read_documents
 from sealane.sources.cache import Cache

@@ -4,7 +4,7 @@ import tarfile
 
 import pytest
 
-from sealane.engines.helm.chart import identify_archive
+from sealane.kinds.helm.charts.chart import identify_archive
 from sealane.kube import yaml
 from sealane.kube.documents import DocumentError, read_values
 from sealane.sources.flux.archive import scan

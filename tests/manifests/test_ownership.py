@@ -2,7 +2,7 @@
 
 import pytest
 
-from sealane.targets.inventory import Item, ObjectId, check_size, pack, unpack
+from sealane.clusters.inventory import Item, ObjectId, check_size, pack, unpack
 from tests.support.manifests import config_map, crd, deployment, manifest
 from tests.support.waiting import until
 from tests.support.world import condition

@@ -3,9 +3,9 @@
 import pytest
 
 from sealane.base.errors import TerminalError
-from sealane.engines.manifests.ignored import parse_rules
+from sealane.clusters import normalize
+from sealane.kinds.manifests.ignored import parse_rules
 from sealane.kube.documents import Document
-from sealane.targets import desired
 from tests.support.manifests import config_map, crd, manifest
 from tests.support.waiting import until
 from tests.support.world import condition, git_source
@@ -183,7 +183,7 @@ async def place(*bodies):
         return document.body["kind"] != "CustomResourceDefinition"
 
     documents = [Document(body=body, file="all.yaml", line=1) for body in bodies]
-    return await desired.place(documents, "space", is_namespaced, None)
+    return await normalize.place(documents, "space", is_namespaced, None)
 
 
 @pytest.mark.parametrize(
@@ -207,7 +207,7 @@ async def test_a_malformed_workload_is_left_for_the_server_to_refuse(metadata):
     template = {"metadata": metadata, "spec": {"volumes": [{"configMap": {"name": "a"}}]}}
     spec = {"template": template} if metadata else "text"
     objects = await place(ANCHOR_A, manifest("Deployment", "web", "apps/v1", spec=spec))
-    desired.tie_workloads(objects, {"ConfigMap"}, str)
+    normalize.tie_workloads(objects, {"ConfigMap"}, str)
     assert list(objects.values())[1]["spec"] == spec
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from sealane.base.errors import TerminalError
 from sealane.cli.working_copy import WorkingCopy
-from sealane.engines.manifests import rendering, source_files
+from sealane.kinds.manifests import rendering, source_files
 from tests.support.rendering import Bench, config_map, names
 
 

@@ -1,8 +1,8 @@
 import pytest
 
-from sealane.api.manifest_set import ManifestSetSpec
 from sealane.base.errors import TerminalError
-from sealane.engines.manifests.rendering import variables_of
+from sealane.kinds.manifests.model import ManifestSetSpec
+from sealane.kinds.manifests.rendering import variables_of
 from tests.support.rendering import Bench, config_map
 
 

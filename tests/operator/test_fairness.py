@@ -7,9 +7,9 @@ from collections import Counter
 import pytest
 
 from sealane.base.clock import Clock
-from sealane.delivery.slots import Slots
 from sealane.kube.resources import Key
-from sealane.operator.kinds import chosen_kinds, kind_list
+from sealane.operator.enabled_kinds import chosen_kinds, kind_list
+from sealane.reconciler.worker_pool import Slots
 from sealane.runtime.queue import WorkQueue
 from tests.support.api_proxy import running
 from tests.support.aws import cloudformation_stack

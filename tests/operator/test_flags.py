@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 import pytest
 
-from sealane.cli.operator import IGNORED_VARIABLES, OPTIONS, operator, settings_from
-from sealane.engines.cloudformation.settings import CloudFormationSettings
+from sealane.cli.commands.setup.operator import IGNORED_VARIABLES, OPTIONS, operator, settings_from
+from sealane.kinds.cloudformation.settings import CloudFormationSettings
 from sealane.runtime.lease import Timing
 
 NOT_SETTINGS = ("kubeconfig", "context", "kube_api_timeout", "log_level", "log_encoding")

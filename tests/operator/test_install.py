@@ -11,13 +11,13 @@ from click.testing import CliRunner
 
 from sealane.api.kinds import STACK
 from sealane.base.errors import SealaneError
-from sealane.cli.install import install
-from sealane.cli.operator import operator, settings_from
+from sealane.cli.commands.setup.install import install
+from sealane.cli.commands.setup.operator import operator, settings_from
 from sealane.kube import yaml
 from sealane.kube.resources import CRDS, NAMESPACES, PODS, key_of
-from sealane.operator.installation import generate
-from sealane.operator.installation.objects import Installation
-from sealane.operator.installation.values import Values
+from sealane.operator.install import generate
+from sealane.operator.install.objects import Installation
+from sealane.operator.install.values import Values
 from sealane.operator.leases import lease_names
 from sealane.tools.toolbox import Toolbox
 from tests.support.manifests import manifest

@@ -11,7 +11,7 @@ import pytest
 
 from sealane.base.ratelimit import RateLimit
 from sealane.kube import yaml
-from sealane.operator.process import Operator
+from sealane.operator.main import Operator
 from sealane.operator.settings import Settings
 from sealane.runtime.lease import LEASES
 from sealane.tools.toolbox import Toolbox

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sealane.api.summary import true_condition
+from sealane.api.view import true_condition
 from sealane.kube import yaml
 from tests.support.endpoints import free_addresses, samples
 from tests.support.manifests import Sets, config_map, manifest

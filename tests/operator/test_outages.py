@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from sealane.api.kinds import MANIFEST_SET
-from sealane.api.summary import is_current, summarize
+from sealane.api.view import is_current, summarize
 from sealane.kube import client as kube_client
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection

@@ -13,11 +13,11 @@ import pytest
 from sealane.api.requests import PUSHED
 from sealane.base.errors import TerminalError
 from sealane.base.metrics import Metrics
-from sealane.operator.doorway import Limits
-from sealane.operator.process import Operator
-from sealane.operator.receiver import Receiver
+from sealane.operator.main import Operator
 from sealane.operator.settings import Settings
-from sealane.sources.pushes import Pushes, followed_by, repository_of
+from sealane.operator.webhooks.receiver import Receiver
+from sealane.operator.webhooks.server import Limits
+from sealane.sources.push_events import Pushes, followed_by, repository_of
 from sealane.tools.toolbox import Toolbox
 from tests.support.api_proxy import running
 from tests.support.clock import SkippingClock

@@ -11,8 +11,8 @@ from sealane.kube.config import load_connection
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import CONFIG_MAPS, SECRETS, Resource
 from sealane.operator.crds import look_for_objection
-from sealane.operator.installation.objects import Installation
-from sealane.operator.installation.values import Values
+from sealane.operator.install.objects import Installation
+from sealane.operator.install.values import Values
 from tests.support.aws import cloudformation_stack
 from tests.support.fleet import release, sequence, stage
 from tests.support.manifests import manifest

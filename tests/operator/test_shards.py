@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from sealane.api.kinds import MANIFEST_SET
-from sealane.api.summary import summarize
+from sealane.api.view import summarize
 from sealane.kube.resources import Resource
 from sealane.runtime.lease import LEASES
 from sealane.runtime.selectors import Selector

@@ -16,7 +16,7 @@ import aiohttp
 
 from sealane import __version__
 from sealane.api.kinds import KINDS
-from sealane.api.summary import summarize
+from sealane.api.view import summarize
 from sealane.kube import yaml
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection

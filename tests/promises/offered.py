@@ -20,9 +20,9 @@ from manual.metrics import metrics as operators_metrics
 from sealane.api.kinds import KINDS
 from sealane.base.metrics import Metrics
 from sealane.operator import endpoints
-from sealane.operator.doorway import Limits
-from sealane.operator.receiver import Receiver
 from sealane.operator.signatures import sign
+from sealane.operator.webhooks.receiver import Receiver
+from sealane.operator.webhooks.server import Limits
 from sealane.web import server
 from tests.promises.snapshot import read
 from tests.support.endpoints import free_addresses

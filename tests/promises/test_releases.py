@@ -10,7 +10,7 @@ import pytest
 
 from sealane import __version__
 from sealane.api.kinds import KINDS, find_kind
-from sealane.api.summary import summarize
+from sealane.api.view import summarize
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
 from tests.promises.release import (

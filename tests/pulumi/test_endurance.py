@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from sealane.api.summary import is_current, summarize
+from sealane.api.view import is_current, summarize
 from tests.support.operator_process import OperatorProcess
 from tests.support.pulumi import files_project, yaml_project
 from tests.support.waiting import until

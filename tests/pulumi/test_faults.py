@@ -5,10 +5,10 @@ import shutil
 
 import pytest
 
-from sealane.engines.pulumi.backend import anchored
-from sealane.engines.pulumi.environment import child_environment
-from sealane.engines.pulumi.settings import PulumiSettings
-from sealane.engines.pulumi.workspace import Workspaces
+from sealane.kinds.pulumi.backend import anchored
+from sealane.kinds.pulumi.environment import child_environment
+from sealane.kinds.pulumi.settings import PulumiSettings
+from sealane.kinds.pulumi.workspace import Workspaces
 from sealane.kube.resources import Key
 from sealane.tools.toolbox import Toolbox
 from tests.support.pulumi import Gate, yaml_project

@@ -5,12 +5,12 @@ from types import SimpleNamespace
 import pytest
 from pytest import param
 
-from sealane.api.stack import StackSpec
 from sealane.base.errors import TerminalError
-from sealane.engines.pulumi.jobs import objects, placement
-from sealane.engines.pulumi.jobs.follower import Follower
-from sealane.engines.pulumi.jobs.runner import Jobs
-from sealane.engines.pulumi.settings import PulumiSettings
+from sealane.kinds.pulumi.jobs import objects, select_runner
+from sealane.kinds.pulumi.jobs.job_watcher import Follower
+from sealane.kinds.pulumi.jobs.runner import Jobs
+from sealane.kinds.pulumi.model import StackSpec
+from sealane.kinds.pulumi.settings import PulumiSettings
 from sealane.kube.resources import Key
 from tests.support.clock import SkippingClock
 from tests.support.jobs import IMAGE, Node, in_job
@@ -83,6 +83,6 @@ def test_a_backend_that_climbs_out_of_its_volume_is_refused(tmp_path):
     stacks = SimpleNamespace(state="/state", stack=lambda **spec: {"stack": "app", **spec})
     spec = StackSpec.model_validate(in_job(stacks))
     settings = PulumiSettings(tmp_path, None, 1, {}, job_image=IMAGE)
-    placement.check_job(spec, settings, "file:///state/app")
+    select_runner.check_job(spec, settings, "file:///state/app")
     with pytest.raises(TerminalError, match="lost with the Job's pod"):
-        placement.check_job(spec, settings, "file:///state/../tmp")
+        select_runner.check_job(spec, settings, "file:///state/../tmp")

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import pytest
 
-from sealane.api.stack import StackSpec
-from sealane.engines.pulumi.jobs import objects, parcel, pods
-from sealane.engines.pulumi.jobs.template import container_of, pod_template
-from sealane.engines.pulumi.unsupported import unsupported_fields
+from sealane.kinds.pulumi.jobs import objects, pod_status, source_archive
+from sealane.kinds.pulumi.jobs.template import container_of, pod_template
+from sealane.kinds.pulumi.model import StackSpec
+from sealane.kinds.pulumi.unsupported import unsupported_fields
 from sealane.kube.resources import SECRETS
-from sealane.runtime import hub
+from sealane.runtime import manager
 from tests.support.jobs import IMAGE, Node, in_job
 from tests.support.pulumi import PASSPHRASE, Gate, secret_ref, yaml_project
 from tests.support.waiting import until
@@ -36,7 +36,7 @@ async def test_plan_update_outputs_and_destroy_each_take_a_job_and_leave_nothing
 ):
     outputs = {"token": "${token}", "plain": "hello"}
     project = yaml_project(outputs, config={"token": {"type": "string", "secret": True}})
-    bulk = base64.b64encode(random.Random(0).randbytes(parcel.PIECE_BYTES)).decode()
+    bulk = base64.b64encode(random.Random(0).randbytes(source_archive.PIECE_BYTES)).decode()
     stacks.repo.commit({"Pulumi.yaml": project, "bulk": bulk})
     await world.secret("login", token="MARKER-one")
     spec = {"secretsRef": {"token": secret_ref("login", "token")}, "destroyOnFinalize": True}
@@ -199,12 +199,12 @@ def test_the_template_is_merged_by_name_over_a_restricted_pod():
 def test_an_unschedulable_pod_says_so():
     refusal = {"type": "PodScheduled", "status": "False", "message": "Insufficient cpu"}
     pod = {"metadata": {"name": "p"}, "status": {"conditions": [refusal]}}
-    assert pods.obstacle(pod) == "no node can take pod p: Insufficient cpu"
+    assert pod_status.obstacle(pod) == "no node can take pod p: Insufficient cpu"
 
 
 async def test_a_job_is_followed_though_no_write_of_status_wakes_it(world, stacks, monkeypatch):
-    ours = hub._only_our_write
-    monkeypatch.setattr(hub, "_only_our_write", lambda change: ours(replace(change, own=True)))
+    ours = manager._only_our_write
+    monkeypatch.setattr(manager, "_only_our_write", lambda change: ours(replace(change, own=True)))
     stacks.repo.commit({"Pulumi.yaml": yaml_project()})
     async with Node(world, monkeypatch):
         await world.apply(in_job(stacks, resyncFrequencySeconds=3600))

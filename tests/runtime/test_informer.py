@@ -115,7 +115,7 @@ async def test_a_refused_list_is_told_and_tried_again(world, proxy, cache):
 @pytest.mark.parametrize("ending", [lambda: refusal(410), web.Response], ids=["expired", "closed"])
 async def test_streams_that_end_at_once_are_backed_off(proxy, cache, monkeypatch, ending):
     tries = []
-    monkeypatch.setattr("sealane.runtime.watching.backoff", lambda n, **_: tries.append(n) or 0)
+    monkeypatch.setattr("sealane.runtime.list_watch.backoff", lambda n, **_: tries.append(n) or 0)
     async with running(cache.run()):
         await proxy.watched()
         proxy.answers += [ending() for _ in range(3)]

@@ -6,7 +6,7 @@ import pytest
 
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import CONFIG_MAPS, SECRETS, Key
-from sealane.runtime.hub import Hub
+from sealane.runtime.manager import Hub
 from sealane.runtime.reader import MissingReference, Reader
 from sealane.runtime.tracker import Tracker
 from tests.support.api_proxy import refusal, running

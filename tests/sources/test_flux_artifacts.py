@@ -14,9 +14,9 @@ from sealane.base.files import remove
 from sealane.kube.resources import Key
 from sealane.sources.cache import Cache
 from sealane.sources.flux.archive import scan
+from sealane.sources.flux.artifact import Offer, offer_of
 from sealane.sources.flux.download import address_of, download
 from sealane.sources.flux.limits import Limits
-from sealane.sources.flux.offer import Offer, offer_of
 from sealane.sources.flux.store import ArtifactStore
 from tests.support.api_proxy import serving
 from tests.support.flux import archive, artifact_server, digest_of, entry

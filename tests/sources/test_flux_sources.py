@@ -7,7 +7,7 @@ import pytest
 from sealane.api.deployable import SourceRef
 from sealane.base.errors import TerminalError, TransientError
 from sealane.kube.resources import CRDS, Key
-from sealane.runtime.hub import Hub
+from sealane.runtime.manager import Hub
 from sealane.runtime.reader import Reader
 from sealane.sources.cache import Cache
 from sealane.sources.resolver import Sources

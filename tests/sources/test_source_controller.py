@@ -2,7 +2,7 @@
 
 import pytest
 
-from sealane.api.summary import summarize
+from sealane.api.view import summarize
 from tests.support.git import Repo
 from tests.support.git_servers import https_server, silent_server
 from tests.support.world import condition, git_source

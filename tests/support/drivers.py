@@ -8,8 +8,8 @@ import contextlib
 import json
 
 from sealane.api.plan import APPROVE, ASK
-from sealane.api.summary import summarize
-from sealane.engines.cloudformation.settings import CloudFormationSettings
+from sealane.api.view import summarize
+from sealane.kinds.cloudformation.settings import CloudFormationSettings
 from sealane.kube.resources import CONFIG_MAPS, SECRETS
 from tests.support.aws import REGION, cloudformation_stack, fake_aws
 from tests.support.charts import chart_files

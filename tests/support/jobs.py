@@ -12,8 +12,8 @@ import signal
 import sys
 from pathlib import Path
 
-from sealane.engines.pulumi.jobs import objects
-from sealane.engines.pulumi.jobs.objects import JOBS
+from sealane.kinds.pulumi.jobs import objects
+from sealane.kinds.pulumi.jobs.objects import JOBS
 from sealane.kube.errors import NotFound
 from sealane.kube.resources import PODS, SECRETS, Resource
 from tests.support.operator_process import descendants

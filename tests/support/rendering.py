@@ -5,7 +5,7 @@ import subprocess
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from sealane.base.redaction import Redactor
-from sealane.engines.manifests.rendering import Recipe, Renderer
+from sealane.kinds.manifests.rendering import Recipe, Renderer
 from sealane.sources.cache import Cache
 from sealane.sources.snapshot import snapshot_of
 from sealane.tools.toolbox import Toolbox

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sealane.fleet.maintenance import ALWAYS
+from sealane.fleet.maintenance.calendar import ALWAYS
 from sealane.fleet.planner.model import Condition, Reach, StageRules, Verdict
 from tests.support.simulation_world import Cluster, Flaw, Hours, World
 

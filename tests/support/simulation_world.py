@@ -5,7 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from sealane.api.rollout import RolloutSpec, RolloutStatus
-from sealane.fleet.maintenance import ALWAYS
+from sealane.fleet.maintenance.calendar import ALWAYS
 from sealane.fleet.planner.model import Condition, Member, Obstacle, Reach, Slot, Verdict
 from tests.support.timeline import Timeline
 

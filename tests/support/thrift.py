@@ -5,7 +5,7 @@ import os
 import sys
 from collections import Counter
 
-from sealane.operator import process
+from sealane.operator import main
 
 _LONG_FILES = (
     "tests/cli/test_up.py",
@@ -51,7 +51,7 @@ def vet_crds_once(monkeypatch, admin):
 
     An operator with another connection or user than `admin`'s is spared nothing.
     """
-    look = process.look_for_objection
+    look = main.look_for_objection
 
     async def look_once(client, kind, namespaces=()):
         if client.connection is not admin.connection or client._act_as != admin._act_as:
@@ -62,4 +62,4 @@ def vet_crds_once(monkeypatch, admin):
             _vetted.add(key)
         return ""
 
-    monkeypatch.setattr(process, "look_for_objection", look_once)
+    monkeypatch.setattr(main, "look_for_objection", look_once)

@@ -17,10 +17,10 @@ from sealane.fleet.planner.model import (
     Verdict,
 )
 from sealane.fleet.planner.progress import end
-from sealane.fleet.upgrades import offers, orders
-from sealane.fleet.upgrades.lanes import Upgrades
+from sealane.fleet.upgrades import available_versions, desired_versions
 from sealane.fleet.upgrades.model import COMPONENTS, Site, Upgrade
 from sealane.fleet.upgrades.record import as_config_map, read_orders
+from sealane.fleet.upgrades.skew_policy import Upgrades
 from sealane.fleet.upgrades.versions import Dialect, parse_version
 from tests.support import upgrade_simulation_judge as judge
 from tests.support.simulation_judge import require
@@ -59,7 +59,9 @@ class Operator:
     def start(self, component, version):
         """As a person would. Returns the objection, if there is one."""
         rollout = self.world.new_upgrade(component, version)
-        why = offers.objection(Upgrade(rollout.name, rollout.spec, rollout.status), self._survey())
+        why = available_versions.objection(
+            Upgrade(rollout.name, rollout.spec, rollout.status), self._survey()
+        )
         if not why:
             self.world.add(rollout)
         return why
@@ -70,7 +72,7 @@ class Operator:
         if self._tend(state):
             state = self._survey()
         offer = sorted(map(parse_version, self.world.offered()))
-        self.fault = offers.fault_of(offer, state)
+        self.fault = available_versions.fault_of(offer, state)
         state.fault = self.fault[1] if self.fault else ""
         return self._start_and_end(offer, state) or self._decide(state)
 
@@ -111,13 +113,15 @@ class Operator:
         for name, site in state.sites.items():
             cluster, wanted = self.world.clusters[name], {}
             if site.orders:
-                wanted = orders.followed(site, state.now, sound=dict.fromkeys(COMPONENTS, True))
+                wanted = desired_versions.followed(
+                    site, state.now, sound=dict.fromkeys(COMPONENTS, True)
+                )
             elif site.member.reach is Reach.UP:
-                wanted = orders.first_orders(site, None)
+                wanted = desired_versions.first_orders(site, None)
             elif cluster.initial:
-                wanted = orders.first_orders(site, parse_version(cluster.initial))
-            elif not cluster.runs and (start := offers.qualified(cluster.stage, state)):
-                wanted = orders.first_orders(site, site.dialect.of_target(start))
+                wanted = desired_versions.first_orders(site, parse_version(cluster.initial))
+            elif not cluster.runs and (start := available_versions.qualified(cluster.stage, state)):
+                wanted = desired_versions.first_orders(site, site.dialect.of_target(start))
             if wanted != site.orders:
                 changed = True
                 self._record(cluster, wanted, ordered=False)
@@ -130,13 +134,13 @@ class Operator:
         self.world.provision(cluster)
 
     def _start_and_end(self, offer, state):
-        world, wanted = self.world, offers.proposals(offer, state)
+        world, wanted = self.world, available_versions.proposals(offer, state)
         for component, version in wanted:
             prefix = "NODE" if component == NODES else "CONTROL_PLANE"
             types = [each for each in world.types if each.startswith(prefix)]
             require(types, f"{component} {version} is out of scope")
             world.add(world.new_upgrade(component, version.text, types, trigger="AUTO"))
-        obsolete = [each for each in state.upgrades if offers.is_obsolete(each, state)]
+        obsolete = [each for each in state.upgrades if available_versions.is_obsolete(each, state)]
         for each in obsolete:
             end(each.status, "CANCELLED", "Obsolete", "every cluster is past it", world.now)
         return bool(wanted or obsolete)
@@ -192,7 +196,7 @@ class Operator:
             cluster.release, cluster.released = write.number, world.now
             return world.after(RELEASE_TAKES)
         upgrade, deadline = state.upgrades[write.number - 1], world.stages[cluster.stage].deadline
-        wanted = orders.ordered(state.sites[cluster.name], upgrade, world.now, deadline)
+        wanted = desired_versions.ordered(state.sites[cluster.name], upgrade, world.now, deadline)
         text = wanted[upgrade.component].value.text
         world.say(f"{cluster.name} is told {text} by {upgrade.name}")
         judge.allow_upgrade(world, cluster, world.upgrades[write.number - 1], text)

@@ -6,8 +6,8 @@ import json
 import aiohttp
 from aiohttp import web
 
+from sealane.base.aio import together
 from sealane.base.errors import SealaneError
-from sealane.base.sharing import together
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
 from sealane.local.controlplane import APISERVER, ControlPlane

@@ -6,10 +6,10 @@ import os
 import secrets
 
 from sealane.api.kinds import find_kind
-from sealane.api.summary import is_current, summarize
+from sealane.api.view import is_current, summarize
 from sealane.kube.discovery import Discovery
 from sealane.kube.resources import CONFIG_MAPS, EVENTS, NAMESPACES, SECRETS, Key, Resource
-from sealane.operator.process import Operator
+from sealane.operator.main import Operator
 from sealane.operator.settings import Settings
 from sealane.tools.toolbox import Toolbox
 from tests.support.clock import SkippingClock

@@ -34,11 +34,11 @@ class Kind:
 
     @cached_property
     def kind(self) -> str:
-        return self.model_path.partition(".")[2]
+        return self.model_path.rpartition(".")[2]
 
     @cached_property
     def model(self) -> type[Manifest]:
-        module = importlib.import_module(f"sealane.api.{self.model_path.partition('.')[0]}")
+        module = importlib.import_module(f"sealane.{self.model_path.rpartition('.')[0]}")
         model: type[Manifest] = getattr(module, self.kind)
         return model
 
@@ -106,7 +106,7 @@ _PLAN = (
 )
 
 GIT_SOURCE = Kind(
-    "git_source.GitSource",
+    "api.git_source.GitSource",
     "sealane.dev",
     ("v1",),
     "gitsources",
@@ -121,10 +121,10 @@ GIT_SOURCE = Kind(
     short_names=("gitsrc",),
 )
 PROGRAM = Kind(
-    "program.Program", "pulumi.com", ("v1",), "programs", (_AGE,), (), ("sealane", "pulumi")
+    "api.program.Program", "pulumi.com", ("v1",), "programs", (_AGE,), (), ("sealane", "pulumi")
 )
 STACK = Kind(
-    "stack.Stack",
+    "kinds.pulumi.model.Stack",
     "pulumi.com",
     ("v1", "v1alpha1"),
     "stacks",
@@ -145,7 +145,7 @@ STACK = Kind(
 )
 
 CLOUDFORMATION_STACK = Kind(
-    "cloudformation_stack.CloudFormationStack",
+    "kinds.cloudformation.model.CloudFormationStack",
     "cloudformation.contrib.fluxcd.io",
     ("v1alpha1",),
     "cloudformationstacks",
@@ -166,7 +166,7 @@ CLOUDFORMATION_STACK = Kind(
 )
 
 CLUSTER = Kind(
-    "cluster.Cluster",
+    "api.cluster.Cluster",
     "sealane.dev",
     ("v1",),
     "clusters",
@@ -192,7 +192,7 @@ _ON_A_CLUSTER = (
     _SUSPENDED,
 )
 MANIFEST_SET = Kind(
-    "manifest_set.ManifestSet",
+    "kinds.manifests.model.ManifestSet",
     "sealane.dev",
     ("v1",),
     "manifestsets",
@@ -203,7 +203,7 @@ MANIFEST_SET = Kind(
 
 _A_RELEASE = (_READY, Column("Version", ".status.version"), *_ON_A_CLUSTER[1:])
 CHART_RELEASE = Kind(
-    "chart_release.ChartRelease",
+    "kinds.helm.model.ChartRelease",
     "sealane.dev",
     ("v1",),
     "chartreleases",
@@ -212,7 +212,7 @@ CHART_RELEASE = Kind(
     deployable=True,
 )
 INGRESS_CONTROLLER = Kind(
-    "ingress_controller.IngressController",
+    "kinds.helm.ingress.model.IngressController",
     "sealane.dev",
     ("v1",),
     "ingresscontrollers",
@@ -226,7 +226,7 @@ INGRESS_CONTROLLER = Kind(
 )
 
 ROLLOUT_SEQUENCE = Kind(
-    "rollout_sequence.RolloutSequence",
+    "api.rollout_sequence.RolloutSequence",
     "sealane.dev",
     ("v1",),
     "rolloutsequences",
@@ -242,7 +242,7 @@ ROLLOUT_SEQUENCE = Kind(
     short_names=("seq",),
 )
 FLEET_RELEASE = Kind(
-    "fleet_release.FleetRelease",
+    "api.fleet_release.FleetRelease",
     "sealane.dev",
     ("v1",),
     "fleetreleases",
@@ -262,7 +262,7 @@ FLEET_RELEASE = Kind(
     short_names=("frel",),
 )
 ROLLOUT = Kind(
-    "rollout.Rollout",
+    "api.rollout.Rollout",
     "sealane.dev",
     ("v1",),
     "rollouts",

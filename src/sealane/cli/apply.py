@@ -9,8 +9,8 @@ from dataclasses import replace
 from sealane.api.kinds import find_kind
 from sealane.api.model import Json, Problem
 from sealane.base.errors import TerminalError
+from sealane.cli.api_errors import explain, explain_unknown_kind
 from sealane.cli.manifests import describe, is_a, is_secret, refusal, repeats
-from sealane.cli.refusals import explain, explain_unknown_kind
 from sealane.kube.client import KubeClient
 from sealane.kube.discovery import Discovery
 from sealane.kube.documents import Document

@@ -5,8 +5,8 @@ import os
 from collections.abc import Sequence
 
 from sealane.base.grants import Grants
-from sealane.engines.cloudformation import tags
-from sealane.engines.cloudformation.settings import CloudFormationSettings
+from sealane.kinds.cloudformation import tags
+from sealane.kinds.cloudformation.settings import CloudFormationSettings
 
 
 def stack_tags(text: str) -> dict[str, str]:

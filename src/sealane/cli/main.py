@@ -13,14 +13,13 @@ import click
 
 from sealane import __version__
 from sealane.base.errors import SealaneError
-from sealane.base.words import suggest
+from sealane.base.text import suggest
 from sealane.cli.exits import Exit, Failure, explained
 from sealane.cli.text import complain
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-# Command `name` is the function of that name in the module `sealane.cli.name`.
 COMMANDS = {
     "init": "Write a starter for a Pulumi project, template, chart or manifests.",
     "up": "Apply manifests and keep them deployed, with no cluster needed.",
@@ -46,7 +45,14 @@ COMMANDS = {
     "completion": "Print the script that completes commands, kinds and names in a shell.",
     "tools": "Find or install the programs that Sealane drives.",
 }
-_HIDDEN = ("job",)
+# A command is the function of its name in the module of its name, in one of these packages.
+_PACKAGES = {
+    "sealane.cli.commands": "rollout",
+    "sealane.cli.commands.daily": "get why logs ui diff approve sync cancel unlock suspend resume",
+    "sealane.cli.commands.offline": "init validate render crds schemas",
+    "sealane.cli.commands.setup": "up operator install doctor completion tools job",
+}
+_MODULES = {name: f"{at}.{name}" for at, names in _PACKAGES.items() for name in names.split()}
 _ONLY_KUBERNETES = ("get", "why")
 _CERTIFICATES = "SSL_CERT_FILE"
 
@@ -77,12 +83,12 @@ class _LazyGroup(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in COMMANDS or cmd_name in _HIDDEN:
+        if cmd_name in _MODULES:
             if cmd_name in _ONLY_KUBERNETES:
                 _load_aiohttp_bare()
-            command: click.Command = getattr(_load(f"sealane.cli.{cmd_name}"), cmd_name)
+            command: click.Command = getattr(_load(_MODULES[cmd_name]), cmd_name)
             if ctx.resilient_parsing:
-                _load("sealane.cli.completion").equip(command)
+                _load(_MODULES["completion"]).equip(command)
             return command
         if not ctx.resilient_parsing:
             ctx.fail(f"No such command {cmd_name!r}{suggest(cmd_name, COMMANDS) or '.'}")

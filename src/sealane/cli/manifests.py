@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sealane.api.kinds import KINDS, Kind
 from sealane.api.model import Json, Problem
-from sealane.base.words import count, suggest
+from sealane.base.text import count, suggest
 from sealane.cli.exits import Exit, Failure
 from sealane.cli.text import one_line
 from sealane.kube.documents import Document, scan_documents

@@ -18,10 +18,10 @@ from sealane.cli.exits import Exit, Failure, explained
 from sealane.cli.output import serialize_objects
 from sealane.cli.targets import Target, parse_targets
 from sealane.cli.text import note, one_line
-from sealane.desk.lookup import require
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import NotFound
 from sealane.kube.resources import Resource, key_of
+from sealane.service.find import require
 
 
 @dataclass(frozen=True)

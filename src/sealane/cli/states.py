@@ -8,7 +8,7 @@ from sealane.api.kinds import ROLLOUT
 from sealane.api.model import Json
 from sealane.api.plan import DRIFTED
 from sealane.api.rollout import RolloutStatus
-from sealane.api.summary import summarize, true_condition
+from sealane.api.view import summarize, true_condition
 
 
 @dataclass(frozen=True)

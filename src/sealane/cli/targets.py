@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import click
 
 from sealane.api.kinds import KINDS, Kind, find_kind
-from sealane.base.words import suggest
+from sealane.base.text import suggest
 
 
 @dataclass(frozen=True)

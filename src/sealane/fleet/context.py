@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sealane.api.model import Json
-from sealane.delivery.freezer import Freezer
-from sealane.fleet.children import Mould
-from sealane.fleet.claims import Claims
-from sealane.fleet.reports import Reports
-from sealane.fleet.views import RolloutView, Views, lane_of
+from sealane.fleet.index import RolloutView, Views, lane_of
+from sealane.fleet.releases.children import Mould
+from sealane.fleet.sequences.inflight_writes import Claims
+from sealane.fleet.sequences.rollout_status import Reports
 from sealane.kube.resources import Key
-from sealane.runtime.hub import Hub
+from sealane.reconciler.pinner import Freezer
 from sealane.runtime.informer import Informer
+from sealane.runtime.manager import Hub
 
 LARGE = 20
 """With more clusters than this, passes and writes of status are rationed."""

@@ -8,18 +8,18 @@ from typing import Any
 from sealane.api.kinds import DEPLOYABLES
 from sealane.api.model import Json
 from sealane.base.errors import Deferred
-from sealane.delivery.freezer import Freezer
-from sealane.fleet.checks import Checker
+from sealane.clusters.connections import Targets
+from sealane.fleet.checks.checker import Checker
 from sealane.fleet.context import Context
-from sealane.fleet.releases import ReleaseController
-from sealane.fleet.reports import Reports
-from sealane.fleet.sequences import SequenceController
+from sealane.fleet.index import FLEET_KINDS, lane_of, owner_of, upgrades_lane
+from sealane.fleet.releases.controller import ReleaseController
+from sealane.fleet.sequences.controller import SequenceController
+from sealane.fleet.sequences.rollout_status import Reports
 from sealane.fleet.upgrades.record import LABEL
-from sealane.fleet.views import FLEET_KINDS, lane_of, owner_of, upgrades_lane
 from sealane.kube.resources import CONFIG_MAPS, Key, key_of
-from sealane.runtime.hub import Hub
+from sealane.reconciler.pinner import Freezer
 from sealane.runtime.informer import Change, Informer
-from sealane.targets.connections import Targets
+from sealane.runtime.manager import Hub
 
 
 class FleetControllers:

@@ -4,8 +4,8 @@ import asyncio
 import re
 from collections import defaultdict
 
+from sealane.base.aio import together
 from sealane.base.errors import TerminalError
-from sealane.base.sharing import together
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError, NotFound
 from sealane.kube.resources import Resource, group_of

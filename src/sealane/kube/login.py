@@ -13,9 +13,9 @@ from typing import Protocol
 
 from sealane.api.model import Json
 from sealane.base import process
+from sealane.base.aio import SingleFlight
 from sealane.base.errors import SealaneError, TransientError
 from sealane.base.redaction import shorten
-from sealane.base.sharing import SingleFlight
 
 _RETRY_SECONDS = 10
 

@@ -14,10 +14,10 @@ from typing import IO, Self
 
 import aiohttp
 
+from sealane.base.aio import together
 from sealane.base.errors import SealaneError, TransientError
 from sealane.base.files import private_dir, write_private
 from sealane.base.process import Child, read_tail
-from sealane.base.sharing import together
 from sealane.local import datadir, flags
 from sealane.local.credentials import Credentials
 from sealane.tools.toolbox import Toolbox

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from sealane.api.crds import crd, missing_fields
 from sealane.api.kinds import KINDS, Kind
 from sealane.api.model import Json
-from sealane.api.summary import true_condition
+from sealane.api.view import true_condition
 from sealane.base.errors import TransientError
 from sealane.kube.client import KubeClient
 from sealane.kube.discovery import Discovery

@@ -2,22 +2,22 @@
 
 from typing import Any
 
-from sealane.delivery.engine import Engine
-from sealane.delivery.processes import Processes
-from sealane.delivery.shared import Shared
-from sealane.engines.cloudformation.engine import CloudFormationEngine
-from sealane.engines.helm.charts import Charts
-from sealane.engines.helm.engine import HelmEngine
-from sealane.engines.helm.flavours import Flavour, PlainRelease
-from sealane.engines.helm.ingress import IngressNginx
-from sealane.engines.helm.run import Services
-from sealane.engines.manifests.engine import ManifestEngine
-from sealane.engines.manifests.rendering import Renderer
-from sealane.engines.pulumi.engine import StackEngine
-from sealane.engines.pulumi.settings import PulumiSettings
+from sealane.clusters.health import HealthWatches
+from sealane.kinds.cloudformation.engine import CloudFormationEngine
+from sealane.kinds.helm.charts.resolver import Charts
+from sealane.kinds.helm.engine import HelmEngine
+from sealane.kinds.helm.ingress.variant import IngressNginx
+from sealane.kinds.helm.run import Services
+from sealane.kinds.helm.variants import Flavour, PlainRelease
+from sealane.kinds.manifests.engine import ManifestEngine
+from sealane.kinds.manifests.rendering import Renderer
+from sealane.kinds.pulumi.engine import StackEngine
+from sealane.kinds.pulumi.settings import PulumiSettings
 from sealane.operator.settings import Settings
+from sealane.reconciler.deps import Shared
+from sealane.reconciler.engine import Engine
+from sealane.reconciler.orphans import Processes
 from sealane.sources.resolver import Sources
-from sealane.targets.health import HealthWatches
 from sealane.tools.toolbox import Toolbox
 
 

@@ -3,7 +3,7 @@
 import hashlib
 
 from sealane.api.kinds import CLOUDFORMATION_STACK, STACK
-from sealane.operator.kinds import chosen_kinds
+from sealane.operator.enabled_kinds import chosen_kinds
 from sealane.operator.settings import Settings
 from sealane.runtime.lease import LeaseName
 

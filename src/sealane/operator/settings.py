@@ -9,7 +9,7 @@ from typing import Literal
 from sealane.base.errors import TerminalError
 from sealane.base.files import user_cache_dir
 from sealane.base.grants import Grants
-from sealane.engines.cloudformation.settings import CloudFormationSettings
+from sealane.kinds.cloudformation.settings import CloudFormationSettings
 from sealane.runtime.lease import Timing
 from sealane.runtime.selectors import Selector
 

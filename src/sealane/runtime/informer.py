@@ -9,7 +9,7 @@ from functools import partial
 from sealane.api.model import Json
 from sealane.kube.client import KubeClient
 from sealane.kube.resources import Key, Resource, key_of
-from sealane.runtime.watching import Watch, slim
+from sealane.runtime.list_watch import Watch, slim
 
 _PATIENCE = 10.0
 

@@ -8,7 +8,7 @@ from sealane.base.backoff import backoff
 from sealane.base.clock import Clock, Timer
 from sealane.base.errors import SealaneError
 from sealane.kube.resources import Key
-from sealane.runtime.turns import Turns
+from sealane.runtime.fair_queue import Turns
 
 log = logging.getLogger(__name__)
 

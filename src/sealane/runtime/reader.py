@@ -6,8 +6,8 @@ from sealane.api.model import Json
 from sealane.base.errors import TransientError
 from sealane.base.redaction import Redactor, shorten
 from sealane.kube.resources import CONFIG_MAPS, SECRETS, Key, Resource
-from sealane.runtime.hub import Hub
-from sealane.runtime.values import Data
+from sealane.runtime.manager import Hub
+from sealane.runtime.secret_cache import Data
 
 # These keys of a login hold no secret, and masking them would garble ordinary messages.
 _PUBLIC_KEYS = {"username", "known_hosts", "ca.crt", "caFile", "tls.crt"}

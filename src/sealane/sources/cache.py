@@ -14,9 +14,9 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from sealane.base.aio import in_thread
 from sealane.base.errors import TransientError
 from sealane.base.files import private_dir, remove
-from sealane.base.sharing import in_thread
 
 MAX_ENTRIES = 4096
 _BLOCK = 4096

@@ -11,12 +11,12 @@ from sealane.base.duration import parse_duration
 from sealane.base.errors import Deferred, SealaneError
 from sealane.kube.resources import SECRETS, Key
 from sealane.runtime.conditions import Outcome, Phase, Vocabulary
-from sealane.runtime.hub import Hub
+from sealane.runtime.context import Subject, explain, parse_spec
+from sealane.runtime.manager import Hub
 from sealane.runtime.reader import Reader
-from sealane.runtime.subject import Subject, explain, parse_spec
 from sealane.sources.git.remote import Credentials, Ref, Remote
 from sealane.sources.git.store import GitStore
-from sealane.sources.pushes import Pushes
+from sealane.sources.push_events import Pushes
 
 SHORTEST_INTERVAL = 1.0
 _LISTING_TIMEOUT = 60.0

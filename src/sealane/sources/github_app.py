@@ -13,10 +13,10 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
+from sealane.base.aio import Recent, SingleFlight, in_thread
 from sealane.base.clock import Clock
 from sealane.base.errors import TerminalError, TransientError
 from sealane.base.proxies import proxy_for
-from sealane.base.sharing import Recent, SingleFlight, in_thread
 from sealane.sources.git.address import parse_address
 from sealane.sources.git.failures import AUTHENTICATION_FAILED, Unavailable
 

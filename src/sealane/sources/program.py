@@ -5,13 +5,13 @@ import hashlib
 
 from sealane.api.model import Json
 from sealane.api.program import ProgramArtifact, ProgramStatus
-from sealane.api.summary import is_current
+from sealane.api.view import is_current
 from sealane.base.clock import timestamp
 from sealane.base.errors import Deferred
 from sealane.kube import yaml
 from sealane.kube.resources import Key
-from sealane.runtime.hub import Hub
-from sealane.runtime.subject import save_status
+from sealane.runtime.context import save_status
+from sealane.runtime.manager import Hub
 
 PROJECT_FILE = "Pulumi.yaml"
 

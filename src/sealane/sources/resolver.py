@@ -7,16 +7,16 @@ from types import MappingProxyType
 from sealane.api.deployable import SourceRef
 from sealane.api.kinds import GIT_SOURCE, PROGRAM
 from sealane.api.model import Json
-from sealane.api.summary import is_current, summarize
+from sealane.api.view import is_current, summarize
 from sealane.base.duration import parse_duration
 from sealane.base.errors import TerminalError, TransientError, Waiting
 from sealane.kube.resources import Key, group_of
-from sealane.runtime.hub import Hub
+from sealane.runtime.manager import Hub
 from sealane.runtime.reader import Reader
 from sealane.sources.artifact import Artifact, SourceMissing
 from sealane.sources.cache import Cache
+from sealane.sources.flux.artifact import offer_of, revision_of
 from sealane.sources.flux.kinds import FLUX_GROUP, SourceKinds, qualified, source_group
-from sealane.sources.flux.offer import offer_of, revision_of
 from sealane.sources.flux.store import ArtifactStore
 from sealane.sources.git.remote import Ref, Remote
 from sealane.sources.git.store import GitStore
@@ -24,7 +24,7 @@ from sealane.sources.git_source import GitSourceController, remote_of
 from sealane.sources.github_app import GitHubApps
 from sealane.sources.host_keys import StoredHostKeys
 from sealane.sources.program import PROJECT_FILE, project_file
-from sealane.sources.pushes import Pushes
+from sealane.sources.push_events import Pushes
 from sealane.sources.snapshot import snapshot_of
 
 _PIN = re.compile(r"(?:(?:(?P<label>.+)@)?sha(?:1|256):)?(?P<commit>[0-9a-fA-F]{7,64})")

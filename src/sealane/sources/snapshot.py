@@ -9,8 +9,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapp
 from pathlib import Path
 from types import MappingProxyType
 
+from sealane.base.aio import Recent, in_thread
 from sealane.base.errors import TerminalError, TransientError
-from sealane.base.sharing import Recent, in_thread
 from sealane.sources.cache import Cache, Entry, size_on_disk, unusable
 from sealane.sources.snapshot_index import Index
 

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from sealane.base.aio import together
 from sealane.base.errors import TransientError
 from sealane.base.process import run
-from sealane.base.sharing import together
 from sealane.tools.catalog import Package
 from sealane.tools.download import without_credentials
 from sealane.tools.store import Recipe

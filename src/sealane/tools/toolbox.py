@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from sealane.base.aio import SingleFlight
 from sealane.base.errors import TerminalError, TransientError
 from sealane.base.files import user_cache_dir
-from sealane.base.sharing import SingleFlight
 from sealane.tools import catalog
 from sealane.tools.catalog import TOOL_NAMES, Version
 from sealane.tools.conda import conda_recipe

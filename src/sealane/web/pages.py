@@ -7,17 +7,17 @@ from sealane.api.kinds import DEPLOYABLES
 from sealane.api.model import Json
 from sealane.api.plan import DRIFTED
 from sealane.api.rollout_sequence import Stage
-from sealane.api.summary import is_current, is_deleting, summarize, true_condition
+from sealane.api.view import is_current, is_deleting, summarize, true_condition
 from sealane.base.duration import parse_duration
 from sealane.base.errors import TerminalError
-from sealane.desk.orders import SUSPENDABLE, SYNCABLE
-from sealane.desk.why import explain, needs
-from sealane.fleet import steering
-from sealane.fleet.assignment import Assignment, Placed
+from sealane.fleet.child_status import rollout_number
+from sealane.fleet.index import RolloutView, owner_of, upgrades_lane
 from sealane.fleet.planner.progress import is_active
-from sealane.fleet.slots import rollout_number
-from sealane.fleet.views import RolloutView, owner_of, upgrades_lane
+from sealane.fleet.sequences.assignment import Assignment, Placed
 from sealane.kube.resources import Key, key_of
+from sealane.service import rollouts as steering
+from sealane.service.actions import SUSPENDABLE, SYNCABLE
+from sealane.service.diagnose import explain, needs
 from sealane.web.store import Store, hash_of
 
 _LISTED = 200

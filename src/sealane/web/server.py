@@ -17,12 +17,11 @@ from aiohttp.typedefs import Handler
 
 from sealane.api.kinds import DEPLOYABLES
 from sealane.base.errors import SealaneError
-from sealane.desk import orders, plans
-from sealane.desk.logs import read_logs
-from sealane.fleet import steering
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import Key
+from sealane.service import actions, plans, rollouts
+from sealane.service.logs import read_logs
 from sealane.web import pages
 from sealane.web.guard import HEADERS, guard
 from sealane.web.store import Store
@@ -158,22 +157,22 @@ async def act(request: web.Request) -> web.Response:
     if obj is None or obj["metadata"]["uid"] != shown.get("uid"):
         raise SealaneError(f"{key} has been deleted since it was shown")
     if key.kind == "Rollout":
-        by_verb: dict[str, steering.Order] = {
-            "approve": lambda scope: steering.approve(scope, shown.get("what", "")),
-            "pause": steering.pause,
-            "resume": steering.resume,
-            "undo": steering.undo,
+        by_verb: dict[str, rollouts.Order] = {
+            "approve": lambda scope: rollouts.approve(scope, shown.get("what", "")),
+            "pause": rollouts.pause,
+            "resume": rollouts.resume,
+            "undo": rollouts.undo,
         }
         if verb in by_verb:
-            edits = await steering.steer(store.client, key.namespace, str(key), by_verb[verb])
+            edits = await rollouts.steer(store.client, key.namespace, str(key), by_verb[verb])
             return _json({"done": "; ".join(str(edit) for edit, _ in edits)})
     elif verb == "approve" and key.kind in DEPLOYABLES:
         await plans.approve(store.client, obj, shown.get("what", ""))
         return _json({"done": f"{key} approved"})
     elif verb == "sync":
-        await orders.sync(store.client, obj)
+        await actions.sync(store.client, obj)
         return _json({"done": f"{key} asked to sync"})
     elif verb in ("suspend", "resume"):
-        await orders.set_suspended(store.client, obj, verb == "suspend")
+        await actions.set_suspended(store.client, obj, verb == "suspend")
         return _json({"done": f"{key} {verb.rstrip('e')}ed"})
     raise SealaneError(f"a {key.kind} cannot be told to {verb}")

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from sealane.api.kinds import KINDS
 from sealane.api.model import Json
+from sealane.base.aio import Recent
 from sealane.base.errors import SealaneError
-from sealane.base.sharing import Recent
-from sealane.fleet.views import Views
+from sealane.fleet.index import Views
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError, NotFound
 from sealane.kube.resources import Key, Resource

@@ -17,12 +17,12 @@ from sealane.base.redaction import Redactor
 from sealane.cli.manifests import home_of, is_a
 from sealane.cli.text import note
 from sealane.cli.working_copy import WorkingCopy, checkout_of
-from sealane.engines.manifests.decryption import age_keys_in
-from sealane.engines.manifests.sops_files import holds_ciphertext
-from sealane.engines.manifests.substitution import NAME
+from sealane.kinds.manifests.decryption import age_keys_in
+from sealane.kinds.manifests.sops_files import holds_ciphertext
+from sealane.kinds.manifests.substitution import NAME
 from sealane.kube.documents import Document
 from sealane.kube.resources import Resource
-from sealane.runtime.values import Data, data_of
+from sealane.runtime.secret_cache import Data, data_of
 from sealane.sources.cache import Cache
 from sealane.tools.toolbox import Toolbox
 

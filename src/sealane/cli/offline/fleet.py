@@ -10,17 +10,17 @@ from sealane.api.kinds import CLUSTER, DEPLOYABLES, FLEET_RELEASE, ROLLOUT, ROLL
 from sealane.api.model import Json, Problem
 from sealane.api.rollout_sequence import ClusterSelector, RolloutSequenceSpec
 from sealane.base.errors import TerminalError
-from sealane.base.words import some
+from sealane.base.text import some
+from sealane.cli.api_errors import find_path
 from sealane.cli.manifests import describe, home_of, is_a
 from sealane.cli.offline import named, neighbours
 from sealane.cli.offline.moulds import mould_of
 from sealane.cli.offline.versions import check_offer, check_versions
-from sealane.cli.refusals import find_path
 from sealane.cli.text import note
-from sealane.fleet.assignment import ClusterView, assign
-from sealane.fleet.cel import compile_selector, compile_test
-from sealane.fleet.maintenance import calendar_of
-from sealane.fleet.templating import MissingValue, Stencil, Variables, layered
+from sealane.fleet.maintenance.calendar import calendar_of
+from sealane.fleet.releases.templating import MissingValue, Stencil, Variables, layered
+from sealane.fleet.sequences.assignment import ClusterView, assign
+from sealane.kube.cel import compile_selector, compile_test
 from sealane.kube.documents import Document
 from sealane.kube.resources import CONFIG_MAPS
 

@@ -16,7 +16,7 @@ from sealane.api.kinds import (
 from sealane.api.model import Json
 from sealane.api.rollout import ClusterValues, Frozen
 from sealane.base.errors import TerminalError
-from sealane.base.words import suggest
+from sealane.base.text import suggest
 from sealane.cli.cluster import ClusterChoice
 from sealane.cli.exits import Exit, Failure
 from sealane.cli.manifests import home_of, is_a, read_manifests
@@ -26,11 +26,11 @@ from sealane.cli.offline.moulds import mould_of
 from sealane.cli.offline.sets import render_set
 from sealane.cli.targets import parse_named
 from sealane.cli.text import note
-from sealane.desk.lookup import require
-from sealane.fleet.templating import Variables
+from sealane.fleet.releases.templating import Variables
 from sealane.kube.client import KubeClient
 from sealane.kube.documents import Document
 from sealane.kube.resources import CONFIG_MAPS, SECRETS, key_of
+from sealane.service.find import require
 
 _LIVE = "<live>"
 

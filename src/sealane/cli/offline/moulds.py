@@ -5,7 +5,7 @@ from typing import Any
 
 from sealane.api.fleet_release import Template
 from sealane.api.kinds import MANIFEST_SET
-from sealane.fleet.children import Mould
+from sealane.fleet.releases.children import Mould
 
 
 def mould_of(release: str, template: Template) -> Mould:
@@ -14,12 +14,12 @@ def mould_of(release: str, template: Template) -> Mould:
 
 def _drafting_freezer(kind: str) -> Any:
     """Drafting reads no source, chart or cluster, so it gets none. Engines are slow to import."""
-    from sealane.engines.cloudformation.freezer import CloudFormationFreezer
-    from sealane.engines.helm.flavours import PlainRelease
-    from sealane.engines.helm.freezer import HelmFreezer
-    from sealane.engines.helm.ingress import IngressNginx
-    from sealane.engines.manifests.freezer import ManifestFreezer
-    from sealane.engines.pulumi.freezer import StackFreezer
+    from sealane.kinds.cloudformation.pinner import CloudFormationFreezer
+    from sealane.kinds.helm.ingress.variant import IngressNginx
+    from sealane.kinds.helm.pinner import HelmFreezer
+    from sealane.kinds.helm.variants import PlainRelease
+    from sealane.kinds.manifests.pinner import ManifestFreezer
+    from sealane.kinds.pulumi.pinner import StackFreezer
 
     unused: Any = SimpleNamespace(env={})
     if kind == "Stack":

@@ -7,26 +7,26 @@ from typing import Any
 
 from sealane.api import references
 from sealane.api.kinds import CLUSTER, KINDS
-from sealane.api.manifest_set import ManifestSetSpec
 from sealane.api.model import Json, Problem
 from sealane.base.errors import TerminalError
 from sealane.cli.manifests import describe
 from sealane.cli.offline import Offline, Rendered, neighbours, written_data
 from sealane.cli.text import note
 from sealane.cli.working_copy import WorkingCopy
-from sealane.engines.manifests import order
-from sealane.engines.manifests.decryption import age_keys_of
-from sealane.engines.manifests.ignored import parse_rules
-from sealane.engines.manifests.rendering import Recipe, Renderer, variables_of
+from sealane.clusters import normalize
+from sealane.clusters.inventory import CRD, ObjectId
 from sealane.fleet.upgrades.model import COMPONENTS
 from sealane.fleet.upgrades.record import record_name
 from sealane.fleet.upgrades.versions import read_version
+from sealane.kinds.manifests import order
+from sealane.kinds.manifests.decryption import age_keys_of
+from sealane.kinds.manifests.ignored import parse_rules
+from sealane.kinds.manifests.model import ManifestSetSpec
+from sealane.kinds.manifests.rendering import Recipe, Renderer, variables_of
 from sealane.kube.documents import Document, DocumentError
 from sealane.kube.readiness import check_annotations
 from sealane.kube.resources import CONFIG_MAPS, SECRETS, group_of
 from sealane.sources.snapshot import clean_path
-from sealane.targets import desired
-from sealane.targets.inventory import CRD, ObjectId
 
 _CLUSTER_SCOPED = {
     *("Namespace", "Node", "PersistentVolume", "CustomResourceDefinition", "APIService"),
@@ -86,7 +86,7 @@ def _recipe(
     found, reads_outputs = [], False
     for each in spec.substitute_from:
         data = _data(offline, each.kind, each.name, document)
-        place = desired.where(document)
+        place = normalize.where(document)
         if data is None and (writer := _writer_of(offline, each.kind, each.name, document)):
             reads_outputs = True
             note(f"{place}: {writer} writes {each.kind} {each.name}, so its values are stand-ins")
@@ -160,9 +160,11 @@ async def _place(
     seen: dict[ObjectId, Document] = {}
     problems = []
     for document in documents:
-        where = desired.where(document)
+        where = normalize.where(document)
         try:
-            [(id, obj)] = (await desired.place([document], namespace, is_namespaced, salt)).items()
+            [(id, obj)] = (
+                await normalize.place([document], namespace, is_namespaced, salt)
+            ).items()
             check_annotations(obj)
             _check_kind(id)
         except TerminalError as error:
@@ -170,7 +172,7 @@ async def _place(
             continue
         first = seen.setdefault(id._replace(namespace=id.namespace or "default"), document)
         if first is not document:
-            problems.append(f"{where}: {id} is also at {desired.where(first)}; remove one")
+            problems.append(f"{where}: {id} is also at {normalize.where(first)}; remove one")
         objects[id] = obj
         for kind in KINDS:
             if (kind.group, kind.kind) == id[:2]:

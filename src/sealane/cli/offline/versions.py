@@ -4,9 +4,9 @@ from sealane.api.model import Json, Problem
 from sealane.api.rollout_sequence import RolloutSequenceSpec
 from sealane.base.errors import TerminalError
 from sealane.cli.text import note
-from sealane.fleet.upgrades.lanes import Upgrades
-from sealane.fleet.upgrades.offers import fault_of
-from sealane.fleet.upgrades.sites import parse_list, parse_versions
+from sealane.fleet.upgrades.available_versions import fault_of
+from sealane.fleet.upgrades.cluster_versions import parse_list, parse_versions
+from sealane.fleet.upgrades.skew_policy import Upgrades
 from sealane.fleet.upgrades.versions import parse_version
 
 

@@ -1,9 +1,9 @@
 """The one function that decides all of a sequence's rollouts."""
 
-from sealane.fleet.planner.board import Board
 from sealane.fleet.planner.model import Decision, Fleet
-from sealane.fleet.planner.order import advance_all
-from sealane.fleet.planner.repair import catch_up, roll_back_all
+from sealane.fleet.planner.rollback import catch_up, roll_back_all
+from sealane.fleet.planner.scheduler import Board
+from sealane.fleet.planner.supersede import advance_all
 
 
 def decide(fleet: Fleet, now: float) -> Decision:

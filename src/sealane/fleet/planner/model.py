@@ -7,7 +7,7 @@ from enum import Enum
 from typing import Any, Literal, TypeVar
 
 from sealane.api.rollout import RolloutSpec, RolloutStatus
-from sealane.fleet.maintenance import ALWAYS, Calendar, Change
+from sealane.fleet.maintenance.calendar import ALWAYS, Calendar, Change
 
 V = TypeVar("V")
 

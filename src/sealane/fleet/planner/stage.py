@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from sealane.api.rollout import ClusterFailure, StageState, Wait
 from sealane.base.redaction import shorten
-from sealane.base.words import name_first
-from sealane.fleet.planner.board import Board
+from sealane.base.text import name_first
 from sealane.fleet.planner.model import Condition, Probe, Run, Slot, Verdict
 from sealane.fleet.planner.progress import CLOCK_SLACK, seconds, stamp
-from sealane.fleet.planner.tally import Tally, tally
+from sealane.fleet.planner.scheduler import Board
+from sealane.fleet.planner.stage_counts import Tally, tally
 
 FAILURES_SHOWN = 10
 FRESH = 60.0

@@ -8,17 +8,17 @@ from dataclasses import dataclass
 
 from sealane.api.model import Json
 from sealane.api.provider import Provider
-from sealane.base.words import some
-from sealane.fleet.assignment import ClusterView
+from sealane.base.text import some
+from sealane.clusters.connections import Targets
+from sealane.fleet.index import Views
+from sealane.fleet.sequences.assignment import ClusterView
 from sealane.fleet.upgrades.removed_apis import removed_in
 from sealane.fleet.upgrades.versions import Minor, read_version
-from sealane.fleet.views import Views
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import Key, key_of
-from sealane.runtime.hub import Hub
+from sealane.runtime.context import explain
+from sealane.runtime.manager import Hub
 from sealane.runtime.reader import Reader
-from sealane.runtime.subject import explain
-from sealane.targets.connections import Targets
 
 _METRIC = b"apiserver_requested_deprecated_apis{"
 _LABEL = re.compile(r'(\w+)="([^"\\]{0,253})"')

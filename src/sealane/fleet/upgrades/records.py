@@ -6,17 +6,17 @@ from dataclasses import replace
 from functools import cache, partial
 
 from sealane.api.model import Json
+from sealane.base.aio import together
 from sealane.base.errors import Deferred
-from sealane.base.sharing import together
-from sealane.fleet.assignment import ClusterView
 from sealane.fleet.context import Context
 from sealane.fleet.planner.model import Reach
-from sealane.fleet.upgrades import orders as changes
-from sealane.fleet.upgrades.lanes import Upgrades
+from sealane.fleet.sequences.assignment import ClusterView
+from sealane.fleet.upgrades import desired_versions as changes
+from sealane.fleet.upgrades.available_versions import qualified
+from sealane.fleet.upgrades.cluster_versions import facts, orders_of
 from sealane.fleet.upgrades.model import COMPONENTS, Site
-from sealane.fleet.upgrades.offers import qualified
 from sealane.fleet.upgrades.record import LABEL, Orders, as_config_map, is_as_wanted, record_name
-from sealane.fleet.upgrades.sites import facts, orders_of
+from sealane.fleet.upgrades.skew_policy import Upgrades
 from sealane.fleet.upgrades.versions import Version
 from sealane.kube.errors import ApiError, Conflict, NotFound
 from sealane.kube.resources import CONFIG_MAPS

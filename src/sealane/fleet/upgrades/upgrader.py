@@ -9,27 +9,27 @@ from sealane.api.kinds import ROLLOUT
 from sealane.api.model import Json
 from sealane.api.rollout import VersionUpgrade
 from sealane.api.rollout_sequence import RolloutSequenceSpec, RolloutSequenceStatus
+from sealane.base.aio import together
 from sealane.base.duration import parse_duration
 from sealane.base.errors import SealaneError, TerminalError
-from sealane.base.sharing import together
-from sealane.base.words import name_first, some
-from sealane.fleet import history
-from sealane.fleet.assignment import Assignment
+from sealane.base.text import name_first, some
+from sealane.clusters.connections import Targets
 from sealane.fleet.context import Context
+from sealane.fleet.index import RolloutView, upgrades_lane
 from sealane.fleet.planner import progress
 from sealane.fleet.planner.model import Reach, Write
-from sealane.fleet.upgrades import offers, sites
-from sealane.fleet.upgrades.lanes import Upgrades, lane_name
+from sealane.fleet.releases import retention
+from sealane.fleet.sequences.assignment import Assignment
+from sealane.fleet.upgrades import available_versions, cluster_versions
+from sealane.fleet.upgrades.desired_versions import ordered, renewed
 from sealane.fleet.upgrades.model import DEADLINE, WORDS, Component, Site, Upgrade
-from sealane.fleet.upgrades.orders import ordered, renewed
 from sealane.fleet.upgrades.preflight import Preflights
 from sealane.fleet.upgrades.records import RETRY, Records
+from sealane.fleet.upgrades.skew_policy import Upgrades, lane_name
 from sealane.fleet.upgrades.versions import Version
-from sealane.fleet.views import RolloutView, upgrades_lane
 from sealane.kube.resources import CONFIG_MAPS, Key, Resource
+from sealane.runtime.context import Subject
 from sealane.runtime.reader import Reader
-from sealane.runtime.subject import Subject
-from sealane.targets.connections import Targets
 
 BLOCKED = "UpgradesBlocked"
 _POLL, _POLL_AILING, _POLLS_A_SECOND, _HISTORY = 3.0, 60.0, 30, 10
@@ -39,10 +39,12 @@ Owner = Subject[RolloutSequenceStatus]
 
 
 async def read_offer(reader: Reader, spec: RolloutSequenceSpec) -> list[Version]:
-    found = sites.parse_versions(spec.available_versions, "spec.availableVersions")
+    found = cluster_versions.parse_versions(spec.available_versions, "spec.availableVersions")
     if ref := spec.available_versions_from:
         at = "spec.availableVersionsFrom"
-        found += sites.parse_list(await reader.value(CONFIG_MAPS, ref.name, ref.key, at), at)
+        found += cluster_versions.parse_list(
+            await reader.value(CONFIG_MAPS, ref.name, ref.key, at), at
+        )
     return sorted(set(found))
 
 
@@ -56,7 +58,7 @@ class Upgrader:
         self._lapses: dict[tuple[str, Component], float] = {}
         self._has_looked = False
         self._idle_at: object = None
-        self._blocked: offers.Fault = ("", "")
+        self._blocked: available_versions.Fault = ("", "")
 
     def rollouts(self) -> list[RolloutView]:
         return self._views.rollouts(self._key.namespace, upgrades_lane(self._key.name))
@@ -81,7 +83,7 @@ class Upgrader:
             state = self._survey(owner.obj, assignment)
         if await self._records.tend(state, {c.name: c for c, _ in assignment.placed}):
             state = self._survey(owner.obj, assignment)
-        fault = fault or self._invalid(assignment) or offers.fault_of(offer, state)
+        fault = fault or self._invalid(assignment) or available_versions.fault_of(offer, state)
         state.fault = fault[1] if fault else ""
         if await self._start_and_end(owner, offer, state):
             state = replace(self._survey(owner.obj, assignment), fault=state.fault)
@@ -113,7 +115,9 @@ class Upgrader:
 
     def _survey(self, sequence: Json, assignment: Assignment) -> Upgrades:
         self._surveyed_at = self._views.changes.total()
-        state = sites.survey(self._views, sequence, assignment, self._hub.clock.now().timestamp())
+        state = cluster_versions.survey(
+            self._views, sequence, assignment, self._hub.clock.now().timestamp()
+        )
         found = dict(state.sites)
         for name, why in self._records.in_the_way.items():
             if name in found:
@@ -138,11 +142,11 @@ class Upgrader:
         self._has_looked = True
         return bool(overdue)
 
-    def _invalid(self, assignment: Assignment) -> offers.Fault | None:
+    def _invalid(self, assignment: Assignment) -> available_versions.Fault | None:
         found = {
             c.name: why
             for c, _ in assignment.placed
-            if (why := sites.facts(self._views, c).invalid)
+            if (why := cluster_versions.facts(self._views, c).invalid)
         }
         return ("InvalidVersion", name_first(found)) if found else None
 
@@ -183,23 +187,25 @@ class Upgrader:
             await self._admit(owner, requests[0], offer, state)
             owner.reader.again(0)
             return True
-        wanted = [] if unknown else offers.proposals(offer, state)
+        wanted = [] if unknown else available_versions.proposals(offer, state)
         for component, version in wanted:
             await self._create(owner, component, version, state)
-        obsolete = {each.name for each in state.upgrades if offers.is_obsolete(each, state)}
+        obsolete = {
+            each.name for each in state.upgrades if available_versions.is_obsolete(each, state)
+        }
         for rollout in self.rollouts():
             if rollout.name in obsolete:
                 await self._context.reports.end(
-                    rollout, "CANCELLED", offers.OBSOLETE, "every cluster is past it"
+                    rollout, "CANCELLED", available_versions.OBSOLETE, "every cluster is past it"
                 )
         for rollout in _surplus(self.rollouts(), state.upgrades):
-            await history.delete(self._hub, _ROLLOUTS, rollout.obj)
+            await retention.delete(self._hub, _ROLLOUTS, rollout.obj)
         return bool(wanted or obsolete)
 
     async def _create(
         self, owner: Owner, component: Component, version: Version, state: Upgrades
     ) -> None:
-        number, spec = self._next_number(), offers.automatic(component, version, state)
+        number, spec = self._next_number(), available_versions.automatic(component, version, state)
         spec |= {"number": number, "sequenceRef": {"name": self._key.name}}
         before = [each for each in state.upgrades if each.lane == (version.minor, component)]
         if before and before[-1].spec.paused and before[-1].version == version:
@@ -221,12 +227,14 @@ class Upgrader:
         if request.spec.cancelled:
             return await end("CANCELLED", "Cancelled", "cancelled by a person")
         try:
-            [version] = sites.parse_versions([asked.desired_version], "spec.versionUpgrade")
-            version = offers.in_full(version, offer)
+            [version] = cluster_versions.parse_versions(
+                [asked.desired_version], "spec.versionUpgrade"
+            )
+            version = available_versions.in_full(version, offer)
             upgrade: VersionUpgrade = asked.model_copy(update={"desired_version": version.text})
             spec = request.spec.model_copy(update={"version_upgrade": upgrade})
             admitted = Upgrade(request.name, spec, request.status)
-            if why := offers.objection(admitted, state):
+            if why := available_versions.objection(admitted, state):
                 raise TerminalError(why)
         except TerminalError as error:
             return await end("FAILED", "NotStarted", f"could not start: {error}")
@@ -245,7 +253,11 @@ class Upgrader:
         return max((each.spec.number for each in self.rollouts()), default=0) + 1
 
     def _describe(
-        self, owner: Owner, assignment: Assignment, state: Upgrades, fault: offers.Fault | None
+        self,
+        owner: Owner,
+        assignment: Assignment,
+        state: Upgrades,
+        fault: available_versions.Fault | None,
     ) -> None:
         status = owner.status
         status.target_control_plane_version = _newest(state.upgrades, "controlPlane", done=False)
@@ -254,12 +266,12 @@ class Upgrader:
             state.upgrades, "controlPlane", done=True
         )
         status.last_qualified_node_version = _newest(state.upgrades, "nodes", done=True)
-        upgrading = sites.upgrades_by_itself(assignment.spec) or any(
+        upgrading = cluster_versions.upgrades_by_itself(assignment.spec) or any(
             progress.is_active(each.status) for each in state.upgrades
         )
         contested = [name for name, site in state.sites.items() if site.contested and upgrading]
         if contested and not fault:
-            rival = sites.rivals_of(self._views, owner.obj).get(contested[0], "")
+            rival = cluster_versions.rivals_of(self._views, owner.obj).get(contested[0], "")
             fault = (
                 "ClusterClaimedTwice",
                 f"{some(contested)} also belongs to RolloutSequence {rival}, so neither upgrades "

@@ -8,8 +8,8 @@ from yarl import URL
 
 from sealane.base.backoff import backoff
 from sealane.sources.cache import unusable
+from sealane.sources.flux.artifact import HASHES, Offer, Unavailable
 from sealane.sources.flux.limits import too_large
-from sealane.sources.flux.offer import HASHES, Offer, Unavailable
 
 _TIMEOUT = aiohttp.ClientTimeout(total=300, sock_connect=10, sock_read=30)
 # A source controller answers 404 between its own start and the rebuilding of its files.

@@ -10,10 +10,10 @@ from sealane.base.errors import SealaneError, TerminalError
 from sealane.kube.discovery import Discovery
 from sealane.kube.errors import ApiError, NotFound
 from sealane.kube.resources import Key, Resource
-from sealane.runtime.hub import Hub
 from sealane.runtime.informer import Informer
+from sealane.runtime.manager import Hub
 from sealane.runtime.reader import Reader
-from sealane.sources.flux.offer import UNAVAILABLE, Unavailable
+from sealane.sources.flux.artifact import UNAVAILABLE, Unavailable
 
 FLUX_GROUP = "source.toolkit.fluxcd.io"
 _LONGEST_PAUSE = 10.0

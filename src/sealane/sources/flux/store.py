@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
+from sealane.base.aio import Recent, SingleFlight, in_thread
 from sealane.base.errors import TerminalError
-from sealane.base.sharing import Recent, SingleFlight, in_thread
 from sealane.sources.cache import Cache, size_on_disk, unusable
 from sealane.sources.flux.archive import Contents, extract, scan
+from sealane.sources.flux.artifact import Offer
 from sealane.sources.flux.download import address_of, download
 from sealane.sources.flux.limits import Limits
-from sealane.sources.flux.offer import Offer
 from sealane.sources.snapshot import Snapshot
 
 KEPT_FILES = 120_000

@@ -3,8 +3,8 @@
 import contextlib
 from collections.abc import Iterator
 
+from sealane.base.aio import Recent, SingleFlight
 from sealane.base.clock import Clock
-from sealane.base.sharing import Recent, SingleFlight
 from sealane.sources.git.failures import Refused
 from sealane.sources.git.listing import Listing
 from sealane.sources.git.remote import Remote

@@ -2,9 +2,9 @@
 
 import re
 
+from sealane.base.aio import Recent, in_thread
 from sealane.base.redaction import shorten
 from sealane.base.semver import Range
-from sealane.base.sharing import Recent, in_thread
 from sealane.sources.git.failures import Unavailable
 from sealane.sources.git.remote import Ref, Revision
 

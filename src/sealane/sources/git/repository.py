@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TypeVar
 
+from sealane.base.aio import in_thread
 from sealane.base.files import remove
-from sealane.base.sharing import in_thread
 from sealane.sources.cache import Cache, Entry, size_on_disk, unusable
 from sealane.sources.git.access import Access
 from sealane.sources.git.failures import Unavailable, Unexplained

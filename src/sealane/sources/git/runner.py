@@ -8,8 +8,8 @@ from typing import Protocol
 from weakref import WeakValueDictionary
 
 from sealane.base import process
+from sealane.base.aio import in_thread
 from sealane.base.errors import TransientError
-from sealane.base.sharing import in_thread
 from sealane.sources.cache import Cache, unusable
 from sealane.sources.git.environment import KNOWN_HOSTS, local_environment, remote_environment
 from sealane.sources.git.failures import Unavailable, Unexplained, explain, quote, wrong_host_key

@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
+from sealane.base.aio import Recent, in_thread
 from sealane.base.clock import Clock
-from sealane.base.sharing import Recent, in_thread
 from sealane.sources.cache import Cache
 from sealane.sources.git.access import Access
 from sealane.sources.git.content import Origin, Part, Unpacker, origin_of, read_content

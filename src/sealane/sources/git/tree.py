@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from sealane.base.aio import in_thread
 from sealane.base.errors import TerminalError
-from sealane.base.sharing import in_thread
 from sealane.sources.git.failures import Unexplained
 from sealane.sources.git.repository import Repository
 from sealane.sources.snapshot import write_file

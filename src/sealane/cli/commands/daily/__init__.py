@@ -1,0 +1,1 @@
+"""Commands that inspect and operate objects on a hub."""

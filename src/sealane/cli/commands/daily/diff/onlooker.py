@@ -1,0 +1,112 @@
+"""A hub for engines that only look: it runs no controller, tells of nothing and cannot write."""
+
+import contextlib
+from collections.abc import Mapping
+from typing import Any
+
+from sealane.api.deployable import SourceRef
+from sealane.api.kinds import CLUSTER, KINDS, PROGRAM
+from sealane.api.model import Json
+from sealane.base.clock import Clock
+from sealane.base.errors import TerminalError
+from sealane.kube.client import KubeClient, Params
+from sealane.kube.errors import ApiError
+from sealane.kube.resources import Key, Resource, key_of
+from sealane.runtime.events import Event, Recorder
+from sealane.runtime.informer import Informer
+from sealane.runtime.manager import Hub
+from sealane.runtime.reader import Reader
+from sealane.runtime.secret_cache import Data, Values, data_of
+from sealane.sources.artifact import Artifact
+from sealane.sources.cache import Cache
+from sealane.sources.git.remote import Ref, Remote
+from sealane.sources.resolver import Sources
+from sealane.sources.snapshot import Snapshot
+
+REVISION = "working-copy"
+
+
+class ReadOnlyClient(KubeClient):
+    """Its views are read-only too."""
+
+    async def request(
+        self, method: str, path: str, *, params: Params | None = None, **rest: Any
+    ) -> Json:
+        # A DELETE takes its options from the body, so the parameter would not make it dry.
+        dry = method in ("POST", "PUT", "PATCH") and (params or {}).get("dryRun") == "All"
+        if not (method == "GET" or dry):
+            raise TerminalError(f"a comparison changes nothing, so it did not {method} {path}")
+        return await super().request(method, path, params=params, **rest)
+
+
+class _Silence(Recorder):
+    def emit(self, obj: Json, event: Event) -> None:
+        """An event would tell of something that has not happened."""
+
+
+class _Values(Values):
+    """With no watch, so that the right to get a Secret is enough."""
+
+    given: Mapping[Key, Data] = {}
+
+    async def read(self, resource: Resource, key: Key) -> Data | None:
+        if key in self.given:
+            return self.given[key]
+        obj = await self._client.find(resource, key.namespace, key.name)
+        return data_of(obj) if obj else None
+
+
+class Onlooker(Hub):
+    def __init__(self, client: ReadOnlyClient) -> None:
+        super().__init__(client, Clock())
+        self.events = _Silence(client, self.clock)
+        self.values = self._values = _Values(client, self.tracker, (), self.spawn)
+        self.informers = {kind.kind: Informer(client, Resource.of(kind), ()) for kind in KINDS}
+        self.unread: dict[tuple[str, str], ApiError] = {}
+        """By kind and namespace, why the user could not list it."""
+
+    async def load(self, namespaces: set[str]) -> None:
+        """One look, at every namespace if the user may, since owners can be in any."""
+        for kind, informer in self.informers.items():
+            with contextlib.suppress(ApiError):
+                await self._list(informer, "")
+                continue
+            for namespace in namespaces:
+                try:
+                    await self._list(informer, namespace)
+                except ApiError as error:
+                    if error.code != 404:
+                        self.unread[kind, namespace] = error
+
+    def suppose(self, objects: Mapping[Key, Json], values: Mapping[Key, Data]) -> None:
+        """Lays what the files hold over what is live."""
+        self._values.given = values
+        for key, obj in objects.items():
+            if key.kind in (CLUSTER.kind, PROGRAM.kind):
+                self.informers[key.kind].objects[key] = obj
+
+    async def _list(self, informer: Informer, namespace: str) -> None:
+        listed = await self.client.list(informer.resource, namespace)
+        informer.objects |= {key_of(obj): obj for obj in listed}
+
+
+class LocalSources(Sources):
+    """The working copy stands for the newest revision. A pinned one is fetched as ever."""
+
+    def __init__(self, hub: Hub, cache: Cache, files: Snapshot, env: Mapping[str, str]) -> None:
+        super().__init__(hub, cache, trust_authors=True, env=env)
+        self._artifact = Artifact(REVISION, files, "")
+
+    async def referenced(
+        self, reader: Reader, ref: SourceRef, pinned: str = "", namespace: str = "", **rest: bool
+    ) -> Artifact:
+        if pinned:
+            return await super().referenced(reader, ref, pinned, namespace, **rest)
+        return self._artifact
+
+    async def repository(
+        self, reader: Reader, remote: Remote, ref: Ref, interval: float, *, afresh: bool
+    ) -> Artifact:
+        if ref.commit:
+            return await super().repository(reader, remote, ref, interval, afresh=afresh)
+        return self._artifact

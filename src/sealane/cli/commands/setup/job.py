@@ -1,0 +1,32 @@
+"""`sealane job`: what the pod of a Stack's Job runs. It is not for people, and not in the help."""
+
+import asyncio
+import sys
+from pathlib import Path
+
+import click
+
+from sealane.kinds.pulumi.jobs.copy_runner import copy_runner
+from sealane.kinds.pulumi.jobs.entrypoint import carry_out
+
+_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+
+@click.group(hidden=True)
+def job() -> None:
+    """The pod's side of the Job runner."""
+
+
+@job.command()
+@click.argument("order", type=_FOLDER)
+@click.argument("work", type=_FOLDER)
+def run(order: Path, work: Path) -> None:
+    """Carry out the order that is mounted at ORDER, in the folder WORK."""
+    sys.exit(0 if asyncio.run(carry_out(order, work)) else 1)
+
+
+@job.command()
+@click.argument("folder", type=_FOLDER)
+def copy(folder: Path) -> None:
+    """Copy the runner to FOLDER, for a container of another image."""
+    copy_runner(folder)

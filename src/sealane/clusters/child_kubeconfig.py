@@ -1,0 +1,79 @@
+"""A private kubeconfig, by which a child process reaches a cluster just as one of our clients."""
+
+import asyncio
+import contextlib
+import json
+import tempfile
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from sealane.api.model import Json
+from sealane.base.errors import SealaneError
+from sealane.base.files import write_private
+from sealane.clusters.kubeconfig_policy import inlined
+from sealane.kube.config import AS_FIELDS, Connection
+from sealane.kube.login import ExecLogin, Login, RenewingLogin
+
+_REFRESH_SECONDS = 10.0
+_CLUSTER = (
+    "certificate-authority-data",
+    "insecure-skip-tls-verify",
+    "tls-server-name",
+    "extensions",
+)
+_CERTIFICATE = ("client-certificate-data", "client-key-data")
+
+
+@contextlib.asynccontextmanager
+async def child_kubeconfig(
+    connection: Connection, act_as: str, namespace: str, directory: Path
+) -> AsyncIterator[Path]:
+    selection, login = connection.selection, connection.login
+    assert selection
+    cluster = _only(inlined(selection.cluster), *_CLUSTER) | {"server": connection.server}
+    if connection.proxy:
+        cluster["proxy-url"] = connection.proxy
+    if cluster.get("insecure-skip-tls-verify"):
+        cluster.pop("certificate-authority-data", None)  # Go's client refuses the two together.
+    user = _only(inlined(selection.user), *_CERTIFICATE)
+    user |= {"as": act_as} if act_as else _only(selection.user, *AS_FIELDS)
+    async with contextlib.AsyncExitStack() as stack:
+        home = stack.enter_context(tempfile.TemporaryDirectory(prefix="kube-", dir=directory))
+        token, path = Path(home, "token").absolute(), Path(home, "config").absolute()
+        if isinstance(login, ExecLogin):
+            user |= _only(selection.user, "exec")
+        elif isinstance(login, RenewingLogin):
+            await _write_token(login, token)
+            stack.callback(asyncio.create_task(_keep_fresh(login, token)).cancel)
+            user["tokenFile"] = str(token)
+        elif (header := await login.header()).startswith("Bearer "):
+            user["token"] = header.removeprefix("Bearer ")
+        else:
+            user |= _only(selection.user, "username", "password")
+        context = {"cluster": "target", "user": "target", "namespace": namespace}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "target",
+            "clusters": [{"name": "target", "cluster": cluster}],
+            "users": [{"name": "target", "user": user}],
+            "contexts": [{"name": "target", "context": context}],
+        }
+        write_private(path, json.dumps(config))
+        yield path
+
+
+def _only(entry: Json, *names: str) -> Json:
+    return {name: entry[name] for name in names if entry.get(name)}
+
+
+async def _write_token(login: Login, path: Path) -> None:
+    write_private(path, (await login.header()).removeprefix("Bearer "))
+
+
+async def _keep_fresh(login: Login, path: Path) -> None:
+    while True:
+        await asyncio.sleep(_REFRESH_SECONDS)
+        # The token in the file is good for a while yet, and the next try may succeed.
+        with contextlib.suppress(SealaneError, OSError):
+            await _write_token(login, path)

@@ -1,0 +1,245 @@
+"""One client for each cluster and login, with what was last seen of that cluster."""
+
+import asyncio
+import contextlib
+import hashlib
+import ssl
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+import aiohttp
+
+from sealane.base.backoff import backoff
+from sealane.base.errors import Deferred, SealaneError, TransientError
+from sealane.base.ratelimit import RateLimit
+from sealane.base.redaction import Redactor
+from sealane.clusters.options import Options
+from sealane.kube.client import KubeClient
+from sealane.kube.config import Connection, material
+from sealane.kube.discovery import Discovery
+from sealane.kube.errors import ApiError, Unreachable
+from sealane.kube.resources import NAMESPACES, Key
+from sealane.runtime.context import explain
+from sealane.runtime.manager import Hub
+from sealane.runtime.reader import Reader
+
+_KIND = "Link"
+_CHECK_TIMEOUT = 10.0
+_CHECK_INTERVAL = 60.0
+_TICK = 5.0
+_PATIENCE = 0.5
+_PAUSES = (1.0, 2.0)
+"""Between the tries that a cluster gets, if it answered its last check."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+    message: str
+    answered: bool
+    """The API server itself refused."""
+    silent: bool
+    """Nothing at all came back, not even a wrong certificate or a proxy's error."""
+
+    def error(self, advice: str = "") -> SealaneError:
+        message = f"{self.message}; {advice}" if advice else self.message
+        kind = Unreachable if self.reason == Unreachable.default_reason else TransientError
+        return kind(message, reason=self.reason)
+
+
+class Link:
+    """Whoever tracks `key` is woken when the cluster goes, comes back or turns out another."""
+
+    def __init__(self, hub: Hub, client: KubeClient, name: str) -> None:
+        self._hub, self._client, self.key = hub, client, Key(_KIND, "", name)
+        self.is_hub = client is hub.client
+        self.discovery = hub.discovery if self.is_hub else Discovery(client)
+        self.prober = client.view(timeout=_CHECK_TIMEOUT, own_lane=True)
+        self.address = _address(client.connection)
+        """Stands for the identity where that may not be read."""
+        self.identity = ""
+        self.failure: Failure | None = None
+        self.answered_at: datetime | None = None
+        self.silent_since: float | None = None
+        """On the monotonic clock, so that no step of the wall clock passes for a long silence."""
+        self.interval = _CHECK_INTERVAL
+        self._checked_at, self._retry_after, self._failures = hub.clock.monotonic(), 0.0, 0
+        self._in_doubt, self._awaited, self._deferred = True, 0, False
+        self._checking: asyncio.Task[None] | None = None
+        self._slow_from = 0.0
+        self._limits: dict[tuple[float, int], RateLimit] = {}
+
+    def client(self, user: str, options: Options) -> KubeClient:
+        """The link stays open for as long as this, or a view of it, is held."""
+        rate = (options.qps, options.burst)
+        limit = self._limits.setdefault(rate, RateLimit(*rate)) if options.qps else None
+        return self._client.view(
+            user=user, limit=limit, timeout=options.timeout, on_lost=self._doubt
+        )
+
+    async def known(self) -> None:
+        """Asks only if in doubt. One pass waits out a slow answer; the others are put off."""
+        if not self._in_doubt or self.failure:
+            return
+        checking = self.start_check()
+        self._awaited += 1
+        try:
+            left = max(self._slow_from - asyncio.get_running_loop().time(), 0)
+            await asyncio.wait([checking], timeout=None if self._awaited == 1 else left)
+        finally:
+            self._awaited -= 1
+        if not checking.done():
+            self._deferred = True
+            raise Deferred
+
+    async def check(self) -> None:
+        await asyncio.wait([self.start_check()])
+
+    def start_check(self) -> asyncio.Task[None]:
+        if self._checking is None:
+            self._slow_from = asyncio.get_running_loop().time() + _PATIENCE
+            self._checking = self._hub.spawn(self._check())
+        return self._checking
+
+    @property
+    def due(self) -> bool:
+        wait = self._retry_after if self.failure else self.interval
+        return self._hub.clock.monotonic() >= self._checked_at + wait
+
+    def _doubt(self) -> None:
+        """One lost request may be a slow webhook's doing, so it only prompts a check."""
+        if not (self.failure or self.is_hub):
+            self._in_doubt = True
+            self.start_check()
+
+    async def _check(self) -> None:
+        before, first = self.state, not (self.identity or self.failure)
+        try:
+            identity, self.failure = await self._identify_patiently(), None
+            if self.identity not in ("", identity) and not self.is_hub:
+                self.discovery = Discovery(self._client)
+            self.identity = identity
+        except Exception as error:
+            self.failure = self._describe(error)
+        failure, now = self.failure, self._hub.clock.monotonic()
+        if not failure or failure.answered:
+            self.answered_at = self._hub.clock.now()
+        self.silent_since = (self.silent_since or now) if failure and failure.silent else None
+        self._failures = self._failures + 1 if failure else 0
+        self._retry_after = backoff(self._failures, most=_CHECK_INTERVAL)
+        self._checked_at = now
+        if self._deferred or (self.state != before and not first):
+            self._hub.tracker.changed(self.key)
+        self._checking, self._in_doubt, self._deferred = None, False, False
+
+    @property
+    def state(self) -> tuple[str, object]:
+        return self.identity, self.failure and (self.failure.reason, self.failure.silent)
+
+    async def _identify_patiently(self) -> str:
+        """A failed check fails all that deploys there, so one lost request must not be that."""
+        for pause in _PAUSES if self.identity and not self.failure else ():
+            with contextlib.suppress(SealaneError):
+                return await self._identify()
+            await self._hub.clock.sleep(pause)
+        return await self._identify()
+
+    async def _identify(self) -> str:
+        try:
+            namespace = await self.prober.get(NAMESPACES, "", "kube-system")
+        except ApiError as error:
+            if error.code not in (403, 404) or error.status.get("kind") != "Status":
+                raise
+            return self.identity or self.address
+        match namespace:
+            case {"metadata": {"uid": str(uid)}}:
+                return uid
+        raise Unreachable(f"{self._client.connection.server} is not a Kubernetes API server")
+
+    def _describe(self, error: Exception) -> Failure:
+        if not isinstance(error, ApiError):
+            known = explain(error, Redactor())
+            return Failure(known.reason, known.message, False, _is_silence(error))
+        server = self._client.connection.server
+        if error.code == 401:
+            message = f"{server} refuses the login; renew the credentials"
+            return Failure("Unauthorized", message, True, False)
+        return Failure(error.reason, f"{server} answered {error.code}: {error}", True, False)
+
+
+class Links:
+    """A link lasts while an object tracks it, or a run or a watch holds one of its clients."""
+
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
+        self._own = Link(hub, hub.client, "hub")
+        self._open: dict[str, tuple[weakref.ref[Link], KubeClient]] = {}
+        self._tracked: dict[Key, Link] = {}
+        self._unused: list[KubeClient] = []
+        hub.tracker.on_unused.append(self._release)
+
+    def __len__(self) -> int:
+        return len(self._open)
+
+    def own(self, reader: Reader) -> Link:
+        return self._track(reader, self._own)
+
+    def remote(self, reader: Reader, name: str, connect: Callable[[], Connection]) -> Link:
+        link = self._open[name][0]() if name in self._open else None
+        if link is None:
+            client = KubeClient(connect())
+            self._unused += [self._open[name][1]] if name in self._open else []
+            link = Link(self._hub, client, name)
+            self._open[name] = (weakref.ref(link), client)
+        return self._track(reader, link)
+
+    async def run(self) -> None:
+        while True:
+            await self._hub.clock.sleep(_TICK)
+            self._sweep()
+            while self._unused:
+                await self._unused.pop().close()
+
+    async def close(self) -> None:
+        clients = [*self._unused, *(client for _, client in self._open.values())]
+        self._open, self._unused = {}, []
+        await asyncio.gather(*(client.close() for client in clients))
+
+    def _track(self, reader: Reader, link: Link) -> Link:
+        reader.track(link.key)
+        self._tracked[link.key] = link
+        return link
+
+    def _release(self, key: Key) -> None:
+        self._tracked.pop(key, None)
+
+    def _sweep(self) -> None:
+        if self._own.failure and self._own.due:
+            self._own.start_check()
+        for name, (held, client) in list(self._open.items()):
+            if (link := held()) is None:
+                del self._open[name]
+                self._unused.append(client)
+            elif link.due:
+                link.start_check()
+
+
+def _address(connection: Connection) -> str:
+    cluster = connection.selection.cluster if connection.selection else {}
+    both = connection.server.encode() + b"\n" + material(cluster, "certificate-authority").strip()
+    return f"address-{hashlib.sha256(both).hexdigest()[:32]}"
+
+
+def _is_silence(error: Exception) -> bool:
+    cause = error.__cause__ if isinstance(error, Unreachable) else None
+    if not isinstance(cause, OSError | aiohttp.ServerDisconnectedError):
+        return False
+    while cause:
+        if isinstance(
+            cause, ssl.SSLError | aiohttp.ClientSSLError | aiohttp.ClientProxyConnectionError
+        ):
+            return False
+        cause = cause.__cause__
+    return True

@@ -1,0 +1,173 @@
+"""From rendered documents to the objects that are sent: placed, tidied and marked."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from typing import Any
+
+from sealane.api.model import Json
+from sealane.base.errors import TerminalError
+from sealane.base.redaction import Redactor
+from sealane.clusters.inventory import CRD, RESTARTABLE, ObjectId, id_of
+from sealane.kube.documents import Document
+from sealane.kube.resources import group_of
+
+CONFIG_HASH = "sealane.dev/config-hash"
+SERVER_OWNED = (
+    *("uid", "resourceVersion", "generation", "managedFields", "selfLink"),
+    *("creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"),
+)
+_POD_ANNOTATIONS = ("spec", "template", "metadata", "annotations")
+_REFERENCES = {
+    **dict.fromkeys(("configMap", "configMapRef", "configMapKeyRef"), "ConfigMap"),
+    **dict.fromkeys(("secret", "secretRef", "secretKeyRef"), "Secret"),
+}
+
+IsNamespaced = Callable[[Document], Awaitable[bool]]
+
+
+async def place(
+    documents: Sequence[Document], namespace: str, is_namespaced: IsNamespaced, salt: str | None
+) -> dict[ObjectId, Json]:
+    """`salt` makes names for objects with a generateName. None refuses those."""
+    scopes = dict(_defined(each) for each in documents if _type_of(each.body) == CRD)
+    objects: dict[ObjectId, Json] = {}
+    origins: dict[ObjectId, Document] = {}
+    for document in documents:
+        obj = _tidy(document, salt)
+        if (type := _type_of(obj)) not in scopes:
+            scopes[type] = await is_namespaced(document)
+        own = obj["metadata"].pop("namespace", "")
+        if scopes[type] and (own or namespace):
+            obj["metadata"]["namespace"] = own or namespace
+        id = id_of(obj)
+        for part in (id.name, id.namespace):
+            if part in (".", "..") or "/" in part or "%" in part:
+                raise TerminalError(
+                    f"{where(document)}: {part[:80]!r} cannot be a name or a namespace; change it"
+                )
+        if first := origins.get(id):
+            raise TerminalError(f"{where(document)}: {id} is also at {where(first)}; remove one")
+        objects[id], origins[id] = obj, document
+    return objects
+
+
+def where(document: Document) -> str:
+    return f"{document.file}:{document.line}"
+
+
+def mask_secrets(objects: dict[ObjectId, Json], redactor: Redactor) -> None:
+    """The server may quote a value that it refuses."""
+    for id, obj in objects.items():
+        if id[:2] == ("", "Secret"):
+            for value in (obj.get("data") or {}).values():
+                redactor.add(value, base64.b64decode(value).decode(errors="surrogateescape"))
+
+
+def tie_workloads(
+    objects: dict[ObjectId, Json], kinds: set[str], keyed: Callable[[Any], str]
+) -> None:
+    """Puts a hash of a workload's config in its pods, so that a change restarts them."""
+    for id, obj in objects.items():
+        if id[:2] not in RESTARTABLE or not _is_mapping(obj, *_POD_ANNOTATIONS):
+            continue
+        spec: Json = obj.get("spec") or {}
+        template: Json = spec.get("template") or {}
+        used = {
+            ObjectId("", kind, id.namespace, name)
+            for kind, name in _config_of(template)
+            if kind in kinds
+        }
+        if data := [config_data(objects[each]) for each in sorted(used) if each in objects]:
+            metadata = template.get("metadata") or {}
+            notes = {**(metadata.get("annotations") or {}), CONFIG_HASH: keyed(data)}
+            obj["spec"] = obj["spec"] | {
+                "template": template | {"metadata": metadata | {"annotations": notes}}
+            }
+
+
+def config_data(obj: Json) -> list[Json]:
+    return [obj.get("data") or {}, obj.get("binaryData") or {}]
+
+
+def _is_mapping(value: Any, *path: str) -> bool:
+    """Whether all that is given along the path is one. The server names what is not."""
+    if not isinstance(value, dict):
+        return not value
+    return not path or _is_mapping(value.get(path[0]), *path[1:])
+
+
+def _defined(crd: Document) -> tuple[tuple[str, str], bool]:
+    """The group and kind, and whether that lives in namespaces."""
+    match crd.body.get("spec"):
+        case {"group": str(group), "names": {"kind": str(kind)}, **rest}:
+            return (group, kind), rest.get("scope") != "Cluster"
+    raise TerminalError(f"{where(crd)}: a CRD needs spec.group and spec.names.kind, as strings")
+
+
+def _config_of(value: Any) -> Iterator[tuple[str, str]]:
+    children = value.items() if isinstance(value, dict) else enumerate(value)
+    for key, child in children:
+        if isinstance(child, dict) and key in _REFERENCES:
+            yield _REFERENCES[str(key)], str(child.get("name") or child.get("secretName"))
+        elif isinstance(child, dict | list):
+            yield from _config_of(child)
+
+
+def _type_of(obj: Json) -> tuple[Any, Any]:
+    return group_of(obj["apiVersion"]), obj["kind"]
+
+
+def _tidy(document: Document, salt: str | None) -> Json:
+    obj = {key: value for key, value in document.body.items() if key != "status"}
+    obj["metadata"] = metadata = {k: v for k, v in obj["metadata"].items() if k not in SERVER_OWNED}
+    for field in ("labels", "annotations"):
+        values = metadata.get(field) or {}
+        if not isinstance(values, dict) or not all(
+            isinstance(v, str | None) for v in values.values()
+        ):
+            raise TerminalError(
+                f"{where(document)}: metadata.{field} takes only strings; use quotes"
+            )
+    if not metadata.get("name"):
+        if salt is None:
+            raise TerminalError(
+                f"{where(document)}: metadata.generateName needs provider.enableServerSideApply: "
+                "false, and a cluster to write to; or give it a name"
+            )
+        # Made here and not by the server, since the name is recorded before the object is written.
+        suffix = hashlib.sha256(json.dumps([salt, obj], sort_keys=True).encode()).hexdigest()[:8]
+        metadata["name"] = f"{metadata.pop('generateName')}{suffix}"
+    if _type_of(obj) == ("", "Secret"):
+        _fold_string_data(obj, document)
+    elif _type_of(obj) == ("", "ConfigMap"):
+        _spell_as_stored(obj)
+    return obj
+
+
+def _spell_as_stored(config_map: Json) -> None:
+    """Else the same data would look changed, and one that cannot change would be recreated."""
+    for field in ("data", "binaryData"):
+        if isinstance(values := config_map.get(field), dict):
+            config_map[field] = values = {k: "" if v is None else v for k, v in values.items()}
+            if field == "binaryData":
+                values |= {k: "".join(v.split()) for k, v in values.items() if isinstance(v, str)}
+
+
+def _fold_string_data(secret: Json, document: Document) -> None:
+    """The server does not track `stringData`, so a key that left it would stay in the Secret."""
+    try:
+        data = {key: "".join(value.split()) for key, value in (secret.get("data") or {}).items()}
+        for value in data.values():
+            base64.b64decode(value, validate=True)
+        for key, text in (secret.pop("stringData", None) or {}).items():
+            raw = b"" if text is None else text.encode(errors="surrogateescape")
+            data[key] = base64.b64encode(raw).decode()
+    except (AttributeError, TypeError, ValueError):
+        raise TerminalError(
+            f"{where(document)}: a Secret's data takes base64 and its stringData takes strings; "
+            "check the values, and put them in quotes"
+        ) from None
+    if data:
+        secret["data"] = data

@@ -1,0 +1,96 @@
+"""Render mode: objects as files in a directory, laid out as Pulumi's provider does. It blocks."""
+
+import hashlib
+import re
+import threading
+from collections.abc import Container, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from sealane.api.model import Json
+from sealane.base.errors import SealaneError, TransientError
+from sealane.base.files import private_dir, write_private
+from sealane.clusters.inventory import ObjectId, id_of
+from sealane.clusters.ownership import Owner, owner_of
+from sealane.kube import yaml
+
+_FOLDERS = _CRDS, _OTHERS = ("0-crd", "1-manifest")
+_LONGEST_STEM = 200
+_turn = threading.Lock()  # Several sets may share one directory.
+
+
+def write(directory: Path, objects: Iterable[Json], owner: Owner, always: bool) -> int:
+    """Returns how many files it wrote. A file that is not this owner's is never written over."""
+    with _turn:
+        for folder in _FOLDERS:
+            private_dir(directory / folder)
+        existing, written = _survey(directory), 0
+        for obj in objects:
+            id, text = id_of(obj), yaml.dump(_sorted(obj))
+            old, holder = existing.get(id, (None, owner))
+            if holder != owner:
+                raise TransientError(
+                    f"{id}: {old} belongs to {holder or 'nobody'}; remove it, or write elsewhere",
+                    reason="OwnershipConflict",
+                )
+            path = _path(directory, obj, old)
+            if always or path != old or path.read_text() != text:
+                write_private(path, text)
+                written += 1
+            if old and old != path:
+                old.unlink()
+        return written
+
+
+def read(directory: Path) -> dict[ObjectId, Json]:
+    with _turn:
+        return {id: obj for id, _, _, obj in _files(directory)}
+
+
+def remove(directory: Path, ids: Iterable[ObjectId], owner: Owner) -> int:
+    with _turn:
+        existing = _survey(directory)
+        ours = [existing[id][0] for id in ids if id in existing and existing[id][1] == owner]
+        for path in ours:
+            path.unlink()
+        return len(ours)
+
+
+def remove_others(directory: Path, wanted: Container[ObjectId], owner: Owner) -> int:
+    """Removes every file of this owner's but those of `wanted`."""
+    with _turn:
+        others = [id for id in _survey(directory) if id not in wanted]
+    return remove(directory, others, owner)
+
+
+def _path(directory: Path, obj: Json, own: Path | None) -> Path:
+    """A name that would be unsafe, too long or another object's gets a hash of the object's id."""
+    id = id_of(obj)
+    version = re.sub("[/:]", "_", obj["apiVersion"])
+    plain = f"{version}-{id.kind.lower()}-{id.namespace or 'default'}-{id.name}"
+    stem = re.sub(r"[^-.\w]", "_", plain, flags=re.ASCII)[:_LONGEST_STEM]
+    folder = directory / (_CRDS if id.kind == "CustomResourceDefinition" else _OTHERS)
+    usual = folder / f"{stem}.yaml"
+    unique = folder / f"{stem}-{hashlib.sha256('/'.join(id).encode()).hexdigest()[:8]}.yaml"
+    if own in (usual, unique):
+        return own
+    return unique if stem != plain or usual.exists() else usual
+
+
+def _survey(directory: Path) -> dict[ObjectId, tuple[Path, Owner | None]]:
+    return {id: (path, owner) for id, path, owner, _ in _files(directory)}
+
+
+def _files(directory: Path) -> Iterator[tuple[ObjectId, Path, Owner | None, Json]]:
+    for path in (file for folder in _FOLDERS for file in (directory / folder).glob("*.yaml")):
+        try:
+            obj = yaml.load(path.read_bytes())
+            yield id_of(obj), path, owner_of(obj), obj
+        except (SealaneError, KeyError, TypeError, AttributeError):
+            continue
+
+
+def _sorted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _sorted(value[key]) for key in sorted(value)}
+    return [_sorted(item) for item in value] if isinstance(value, list) else value

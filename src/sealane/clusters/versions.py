@@ -1,0 +1,111 @@
+"""What a cluster says of its own versions and health."""
+
+import contextlib
+import re
+from collections import Counter
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+
+from sealane.api.cluster import (
+    CONTROL_PLANE_NOT_READY,
+    NODES_HIDDEN,
+    NODES_NOT_READY,
+    ClusterStatus,
+)
+from sealane.base.errors import SealaneError
+from sealane.base.text import some
+from sealane.kube.client import PAGE_SIZE, KubeClient
+from sealane.kube.errors import ApiError
+from sealane.runtime.context import Subject
+
+_TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
+_YOUNG = re.compile(r"\d+s|\dm(\d+s)?")
+"""An age of under ten minutes, as the table spells it."""
+JOINING = "Joining"
+"""The reason of NodesNotReady while all that are not Ready are young, as an autoscaler's are."""
+
+
+@dataclass
+class Nodes:
+    versions: Counter[str] = field(default_factory=Counter)
+    unready: list[str] = field(default_factory=list)
+    joining: list[str] = field(default_factory=list)
+    forbidden: bool = False
+
+
+@dataclass
+class Versions:
+    """Each part is None if it could not be read."""
+
+    control_plane: str | None = None
+    ready: bool | None = None
+    nodes: Nodes | None = None
+
+
+async def read_versions(client: KubeClient) -> Versions:
+    found = Versions()
+    with contextlib.suppress(SealaneError):
+        version = await client.request("GET", "/version")
+        found.control_plane = str(version.get("gitVersion", ""))[:64]
+    with contextlib.suppress(SealaneError):
+        found.ready = await _is_ready(client)
+    with contextlib.suppress(SealaneError):
+        found.nodes = await _read_nodes(client)
+    return found
+
+
+def record_versions(subject: Subject[ClusterStatus], found: Versions) -> None:
+    """A passing failure leaves what was known as it was."""
+    status, nodes = subject.status, found.nodes
+    nodes_known = status.control_plane_version and not status.condition(NODES_HIDDEN)
+    if found.control_plane is not None:
+        status.control_plane_version = found.control_plane
+    if found.ready is not None:
+        trouble = "" if found.ready else "its API server's /readyz fails"
+        subject.flag(CONTROL_PLANE_NOT_READY, "ReadyzFails", trouble)
+    if nodes:
+        status.node_versions = dict(sorted(nodes.versions.items()))
+        hidden = "its Nodes may not be listed; grant `list` on nodes" if nodes.forbidden else ""
+        subject.flag(NODES_HIDDEN, "Forbidden", hidden)
+        named = nodes.unready or nodes.joining
+        unready = f"Node {some(named)} is not Ready" if named else ""
+        subject.flag(NODES_NOT_READY, "NotReady" if nodes.unready else JOINING, unready)
+    elif not nodes_known:
+        # Or it would seem to have no Nodes, and they would be told the control plane's version.
+        subject.flag(NODES_HIDDEN, "ListFailed", "its Nodes could not be listed yet")
+
+
+async def _is_ready(client: KubeClient) -> bool:
+    try:
+        await client.lines("/readyz", b"ok")
+    except ApiError as error:
+        return error.code < 500
+    return True
+
+
+async def _read_nodes(client: KubeClient) -> Nodes:
+    nodes = Nodes()
+    try:
+        async for node in _nodes(client):
+            nodes.versions[node.get("Version", "")[:64] or "unknown"] += 1
+            if "Ready" not in node.get("Status", "").split(","):
+                young = _YOUNG.fullmatch(node.get("Age", ""))
+                (nodes.joining if young else nodes.unready).append(node.get("Name", ""))
+    except ApiError as error:
+        if error.code not in (403, 404):
+            raise
+        nodes.forbidden = error.code == 403
+    return nodes
+
+
+async def _nodes(client: KubeClient) -> AsyncIterator[dict[str, str]]:
+    """From the table that kubectl prints, which is far smaller than the Nodes."""
+    params = {"limit": str(PAGE_SIZE), "includeObject": "None"}
+    while True:
+        page = await client.request("GET", "/api/v1/nodes", params=params, accept=_TABLE)
+        columns = [each.get("name") for each in page.get("columnDefinitions") or []]
+        for row in page.get("rows") or []:
+            yield dict(zip(columns, map(str, row["cells"]), strict=False))
+        params["continue"] = (page.get("metadata") or {}).get("continue", "")
+        if not params["continue"]:
+            return

@@ -1,0 +1,193 @@
+"""Gathers the evidence that the planner asks for: a stage's checks, and a last full look."""
+
+import asyncio
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from pydantic import ValidationError
+
+from sealane.api.gates import Check
+from sealane.api.model import Json
+from sealane.api.provider import Provider
+from sealane.base.aio import together
+from sealane.base.duration import parse_duration
+from sealane.base.errors import TerminalError
+from sealane.clusters.connections import Targets
+from sealane.fleet.checks.checker import Answer, Checker
+from sealane.fleet.planner.model import Evidence, Reach, Verdict
+from sealane.fleet.releases.pin_inputs import own_values
+from sealane.fleet.releases.templating import Stencil, Variables, layered
+from sealane.fleet.sequences.assignment import ClusterView
+from sealane.kube.resources import Key
+from sealane.runtime.context import explain
+from sealane.runtime.manager import Hub
+from sealane.runtime.reader import Reader
+
+_SHORTEST_INTERVAL, _LOOK_AGAIN, _ASK_AGAIN = 0.5, 5.0, 30.0
+
+
+@dataclass(frozen=True)
+class Task:
+    """What is wanted of one cluster for one rollout."""
+
+    rollout: str
+    cluster: ClusterView
+    watched: list[Key]
+    """What to look at again: a release's child, or in an upgrade the Cluster and its apps."""
+    checks: list[Check]
+    values: list[Json]
+    """The sequence's and the stage's. Checks follow the live ones."""
+    confirm_after: float | None
+
+
+@dataclass
+class _Watch:
+    task: Task
+    nudge: asyncio.Event = field(default_factory=asyncio.Event)
+    running: asyncio.Task[None] | None = None
+    due: dict[str, float] = field(default_factory=dict)
+    answers: dict[str, Answer] = field(default_factory=dict)
+    strikes: dict[str, int] = field(default_factory=dict)
+    unreached: str = ""
+    confirmed: float = -1
+    evidence: Evidence | None = None
+
+
+class Prober:
+    """Of one sequence. It keeps nothing but what it has seen itself, so a restart looks again."""
+
+    def __init__(
+        self, hub: Hub, targets: Targets, checker: Checker, namespace: str, tell: Callable[[], None]
+    ) -> None:
+        self._hub, self._targets, self._checker = hub, targets, checker
+        self._namespace, self._tell = namespace, tell
+        self._watches: dict[tuple[str, str], _Watch] = {}
+        self._asking = 0
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._asking or any(w.nudge.is_set() for w in self._watches.values()))
+
+    def evidence(self) -> dict[str, dict[str, Evidence]]:
+        found: dict[str, dict[str, Evidence]] = {}
+        for (rollout, cluster), watch in self._watches.items():
+            if watch.evidence:
+                found.setdefault(rollout, {})[cluster] = watch.evidence
+        return found
+
+    def keep_only(self, tasks: Iterable[Task]) -> None:
+        wanted = {(task.rollout, task.cluster.name): task for task in tasks}
+        for key, watch in list(self._watches.items()):
+            if key not in wanted or wanted[key].checks != watch.task.checks:
+                assert watch.running
+                watch.running.cancel()
+                del self._watches[key]
+        for key, task in wanted.items():
+            if (known := self._watches.get(key)) is None:
+                known = self._watches[key] = _Watch(task)
+                known.nudge.set()
+                known.running = self._hub.spawn(self._run(known))
+            known.task = task
+            if _needs_a_look(known) and not known.unreached:
+                known.nudge.set()
+
+    async def _run(self, watch: _Watch) -> None:
+        clock, task = self._hub.clock, watch.task
+        key = Key("Probe", self._namespace, f"{task.rollout}/{task.cluster.name}")
+        try:
+            while True:
+                reader = Reader(self._hub, key)
+                self._asking += 1
+                try:
+                    watch.nudge.clear()
+                    await self._ask(watch, reader)
+                finally:
+                    self._asking -= 1
+                reader.finish()
+                pause = min(watch.due.values(), default=math.inf) - clock.monotonic()
+                again = watch.unreached or _needs_a_look(watch)
+                pause = min(pause, _LOOK_AGAIN if again else 3600)
+                timer = clock.call_later(pause, watch.nudge.set)
+                try:
+                    await watch.nudge.wait()
+                finally:
+                    timer.cancel()
+        finally:
+            self._hub.tracker.keep_only(key, set())
+
+    async def _ask(self, watch: _Watch, reader: Reader) -> None:
+        task, clock = watch.task, self._hub.clock
+        began, full = clock.now().timestamp(), _needs_a_look(watch)
+        due = [c for c in task.checks if full or watch.due.get(c.name, 0) <= clock.monotonic()]
+        answers = await asyncio.gather(*(self._check(task, check, reader) for check in due))
+        for check, answer in zip(due, answers, strict=True):
+            interval = max(parse_duration(check.interval), _SHORTEST_INTERVAL)
+            if answer.passed is None:
+                # Or a long interval would let the deadline pass on one missing answer.
+                interval = min(interval, _ASK_AGAIN)
+            watch.answers[check.name], watch.due[check.name] = answer, clock.monotonic() + interval
+            if answer.passed is not None:
+                strikes = 0 if answer.passed else watch.strikes.get(check.name, 0) + 1
+                watch.strikes[check.name] = strikes
+        unreached = await self._look(task, reader) if full else ""
+        if unreached is not None:
+            watch.unreached = unreached
+        if full and unreached == "":
+            watch.confirmed = began
+        verdict, message = _judge(watch)
+        last = watch.evidence
+        since = last.since if last and last.verdict is verdict else began
+        watch.evidence = Evidence(verdict, reader.safe(message), since, watch.confirmed)
+        if not last or (last.verdict, last.confirmed) != (verdict, watch.confirmed):
+            self._tell()
+
+    async def _check(self, task: Task, check: Check, reader: Reader) -> Answer:
+        try:
+            values = layered(*task.values, await own_values(reader, task.cluster))
+            variables = Variables(task.cluster.name, task.cluster.labels, values)
+            try:
+                filled = Check.model_validate(Stencil(check.dump(), "").fill(variables))
+            except ValidationError:
+                raise TerminalError(
+                    "this cluster's values are not text where it needs it"
+                ) from None
+            return await self._checker.ask(reader, filled, task.cluster.name)
+        except Exception as error:
+            return Answer(None, explain(error, reader.redactor).message)
+
+    async def _look(self, task: Task, reader: Reader) -> str | None:
+        """Why the cluster does not answer, if it does not. A child tells the rest in its status.
+
+        None if that status could not be renewed, so that the look proves nothing either way.
+        """
+        if task.cluster.reach is not Reach.PROVISIONING:
+            try:
+                link = (await self._targets.route(reader, task.cluster.spec, Provider())).link
+                await link.check()
+            except Exception as error:
+                return explain(error, reader.redactor).message
+            if link.failure:
+                return link.failure.message
+        if not all(await together(*map(self._hub.look_afresh, task.watched))):
+            return None
+        return ""
+
+
+def _needs_a_look(watch: _Watch) -> bool:
+    after = watch.task.confirm_after
+    return after is not None and (watch.confirmed < after or bool(watch.unreached))
+
+
+def _judge(watch: _Watch) -> tuple[Verdict, str]:
+    if watch.unreached:
+        return Verdict.FAIL, watch.unreached
+    verdict, message = Verdict.PASS, ""
+    for check in watch.task.checks:
+        answer = watch.answers[check.name]
+        if answer.passed is False and watch.strikes[check.name] >= check.failure_threshold:
+            return Verdict.FAIL, f"check {check.name} failed: {answer.message}"
+        if not answer.passed and not message:
+            how = "has no data" if answer.passed is None else "did not pass"
+            verdict, message = Verdict.NO_PASS, f"check {check.name} {how}: {answer.message}"
+    return verdict, message

@@ -1,0 +1,231 @@
+"""When a change may start on a cluster: inside one of its windows, and outside its exclusions.
+
+A window opens at a local time and lasts for elapsed time. As in RFC 5545, a start that the clocks
+skip moves on by the length of the skip, and one that they repeat means the first of the two.
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, time, tzinfo
+from functools import lru_cache
+from typing import Literal, get_args
+
+from sealane.api.gates import Maintenance, Scope
+from sealane.base.duration import parse_duration
+from sealane.base.errors import TerminalError
+from sealane.fleet.maintenance.recurrence import Recurrence, parse_recurrence
+
+Change = Literal[
+    "RELEASE", "CONTROL_PLANE_MINOR", "CONTROL_PLANE_PATCH", "NODE_MINOR", "NODE_PATCH"
+]
+
+HORIZON_YEARS = 8
+"""How many calendar years after this one are searched for an opening. It takes in a leap day."""
+
+_DAY = 86400
+_LONGEST_WINDOW_DAYS = 366
+_CALENDARS_KEPT = 8192
+_HELD: dict[Scope, frozenset[Change]] = {
+    "NO_UPGRADES": frozenset(get_args(Change)),
+    "NO_MINOR_UPGRADES": frozenset({"CONTROL_PLANE_MINOR", "NODE_MINOR"}),
+    "NO_MINOR_OR_NODE_UPGRADES": frozenset({"CONTROL_PLANE_MINOR", "NODE_MINOR", "NODE_PATCH"}),
+}
+
+
+@dataclass(frozen=True)
+class Closure:
+    """Why a change may not start now."""
+
+    until: float | None
+    """The next moment at which it may, in epoch seconds. None if not within the horizon."""
+    why: str
+
+
+@dataclass(frozen=True)
+class _Exclusion:
+    name: str
+    start: float
+    end: float
+    holds: frozenset[Change]
+
+
+@dataclass(frozen=True)
+class _Window:
+    recurrence: Recurrence
+    start: time
+    duration: float
+    zone: tzinfo
+
+    def opening(self, moment: float, last_year: int) -> float:
+        """The start of the first opening that is not over at `moment`. Infinity if none is."""
+        earliest = datetime.fromtimestamp(moment - self.duration - _DAY, self.zone).date()
+        for day in self.recurrence.days(earliest, last_year):
+            opens = datetime.combine(day, self.start, self.zone)
+            if self.recurrence.is_over(opens):
+                break
+            if opens.timestamp() + self.duration > moment:
+                return opens.timestamp()
+        return math.inf
+
+
+class Calendar:
+    """One cluster's windows and exclusions. Each range holds its start and not its end."""
+
+    def __init__(
+        self, windows: tuple[_Window, ...] = (), exclusions: tuple[_Exclusion, ...] = ()
+    ) -> None:
+        self._windows = windows
+        self._exclusions = exclusions
+        self._known: dict[Change, tuple[float, float, Closure | None]] = {}
+
+    def closure(self, now: float, change: Change = "RELEASE") -> Closure | None:
+        """None if the change may start now.
+
+        Every decision asks this of every cluster, so an answer is kept with the span it holds for.
+        """
+        known = self._known.get(change)
+        if known is None or not known[0] <= now < known[1]:
+            known = self._known[change] = (now, *self._work_out(now, change))
+        return known[2]
+
+    def _work_out(self, now: float, change: Change) -> tuple[float, Closure | None]:
+        """When the answer may next differ, and the answer."""
+        year = datetime.fromtimestamp(now, UTC).year
+        last_year = year + HORIZON_YEARS
+        exclusions = [each for each in self._exclusions if change in each.holds]
+        edges = [_new_year(year + 1)]  # The horizon moves then.
+        edges += [edge for each in exclusions for edge in (each.start, each.end)]
+        for window in self._windows:
+            opens = window.opening(now, last_year)
+            edges += [opens, opens + window.duration]
+        expires = min(edge for edge in edges if edge > now)
+
+        until = self._first_chance(now, exclusions, last_year)
+        if until == now:
+            return expires, None
+        why = "its maintenance window is shut"
+        if exclusion := _in_force(exclusions, now):
+            why = f"exclusion {exclusion.name} is in force"
+        if until is None:
+            why += f", and no window lets a change start in the next {HORIZON_YEARS} years"
+        return expires, Closure(until, why)
+
+    def _first_chance(
+        self, moment: float, exclusions: list[_Exclusion], last_year: int
+    ) -> float | None:
+        """Each turn passes an exclusion or reaches a window, so there are few."""
+        while True:
+            if exclusion := _in_force(exclusions, moment):
+                moment = exclusion.end
+                continue
+            if not self._windows:
+                return moment
+            if moment >= _new_year(last_year + 1):
+                return None
+            opens = min(window.opening(moment, last_year) for window in self._windows)
+            if opens <= moment:
+                return moment
+            moment = opens
+
+
+class _Broken(Calendar):
+    def __init__(self, why: str) -> None:
+        super().__init__()
+        self._closure = Closure(None, why)
+
+    def closure(self, now: float, change: Change = "RELEASE") -> Closure | None:
+        return self._closure
+
+
+ALWAYS = Calendar()
+
+
+@lru_cache(maxsize=_CALENDARS_KEPT)
+def broken(why: str) -> Calendar:
+    """Never open: a calendar that cannot be read must not let a change in at any hour."""
+    return _Broken(why)
+
+
+def calendar_of(maintenance: Maintenance) -> Calendar:
+    """Equal settings give the same object, so that clusters share its answers."""
+    if not maintenance.windows and not maintenance.exclusions:
+        return ALWAYS
+    return _calendar(
+        tuple((w.recurrence, w.start, w.duration, w.time_zone) for w in maintenance.windows),
+        tuple((e.name, e.start, e.end, e.scope) for e in maintenance.exclusions),
+    )
+
+
+@lru_cache(maxsize=_CALENDARS_KEPT)
+def _calendar(
+    windows: tuple[tuple[str, str, str, str], ...],
+    exclusions: tuple[tuple[str, str, str, Scope], ...],
+) -> Calendar:
+    return Calendar(
+        tuple(_window(f"windows[{index}]", *each) for index, each in enumerate(windows)),
+        tuple(_exclusion(f"exclusions[{index}]", *each) for index, each in enumerate(exclusions)),
+    )
+
+
+def _window(field: str, recurrence: str, start: str, duration: str, zone: str) -> _Window:
+    with _blaming(f"{field}.recurrence"):
+        rule = parse_recurrence(recurrence)
+    with _blaming(f"{field}.duration"):
+        seconds = parse_duration(duration)
+        if not 1 <= seconds <= _LONGEST_WINDOW_DAYS * _DAY:
+            raise ValueError(f"give a length from 1s to {_LONGEST_WINDOW_DAYS}d, such as 4h")
+    hour, minute = start.split(":")
+    with _blaming(f"{field}.timeZone"):
+        return _Window(rule, time(int(hour), int(minute)), seconds, _zone(zone))
+
+
+def _exclusion(field: str, name: str, start: str, end: str, scope: Scope) -> _Exclusion:
+    with _blaming(f"{field}.start"):
+        begins = _moment(start)
+    with _blaming(f"{field}.end"):
+        ends = _moment(end)
+        if ends <= begins:
+            raise ValueError(f"{end} is not after the start, {start}: give a later time")
+    return _Exclusion(name or f"{start} to {end}", begins, ends, _HELD[scope])
+
+
+@contextmanager
+def _blaming(field: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise TerminalError(f"spec.maintenance.{field}: {error}") from None
+
+
+def _zone(name: str) -> tzinfo:
+    from zoneinfo import ZoneInfo
+
+    problem = ValueError(f"{name!r} is not a time zone: give an IANA name, such as Europe/Dublin")
+    if name == "localtime":  # Some systems have it, and it would differ from host to host.
+        raise problem
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError, TypeError):
+        raise problem from None
+
+
+def _moment(text: str) -> float:
+    try:
+        moment = datetime.fromisoformat(text.upper())
+        if moment.tzinfo:
+            return moment.astimezone(UTC).timestamp()
+    except (ValueError, OverflowError):
+        pass
+    raise ValueError(f"{text[:40]!r} is not a time with a zone: write it like 2027-11-20T00:00:00Z")
+
+
+def _in_force(exclusions: list[_Exclusion], moment: float) -> _Exclusion | None:
+    """Of several, the one that lasts longest."""
+    covering = (each for each in exclusions if each.start <= moment < each.end)
+    return max(covering, key=lambda each: each.end, default=None)
+
+
+def _new_year(year: int) -> float:
+    return datetime(year, 1, 1, tzinfo=UTC).timestamp()

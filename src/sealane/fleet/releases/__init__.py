@@ -1,0 +1,1 @@
+"""The FleetRelease controller: pins inputs, creates Rollouts and renders children."""

@@ -1,0 +1,211 @@
+"""Reads what a template's children would read, and fixes it in tables that a Rollout keeps."""
+
+import base64
+import contextlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sealane.api.fleet_release import COPY_NOTE, RELEASE_LABEL
+from sealane.api.model import Json
+from sealane.api.rollout import ClusterValues, Frozen, Pin, Tables
+from sealane.api.rollout_sequence import RolloutSequenceSpec
+from sealane.base.errors import TerminalError
+from sealane.base.text import some
+from sealane.fleet.index import RolloutView
+from sealane.fleet.releases.children import Draft, Mould, digest
+from sealane.fleet.releases.templating import layered
+from sealane.fleet.sequences.assignment import ClusterView, Placed
+from sealane.kube.errors import Conflict
+from sealane.kube.resources import CONFIG_MAPS
+from sealane.reconciler.pinner import ConfigMapUse
+from sealane.runtime.reader import MissingReference, Reader
+from sealane.runtime.secret_cache import Data
+from sealane.sources.artifact import Artifact
+
+
+class Drafted(NamedTuple):
+    cluster: ClusterView
+    own: ClusterValues
+    draft: Draft
+
+
+Drafts = dict[str, Drafted]
+"""The last draft for each cluster. Good for one template, and one set of shared values."""
+
+
+async def own_values(reader: Reader, cluster: ClusterView) -> Json:
+    found = [
+        await reader.whole(
+            CONFIG_MAPS, each.name, f"its spec.valuesFrom[{index}]", optional=each.optional
+        )
+        for index, each in enumerate(cluster.spec.values_from)
+    ]
+    return layered(*found, cluster.spec.values) if found else cluster.spec.values
+
+
+def shared_values(mould: Mould, sequence: RolloutSequenceSpec) -> Frozen:
+    """What is the same for all clusters. The revision and the tables are still to come."""
+    stages = zip(sequence.stage_names, sequence.stages, strict=True)
+    narrowed = {name: mould.stencil.narrow(stage.values) for name, stage in stages}
+    return Frozen(
+        template=mould.template,
+        values=mould.stencil.narrow(sequence.values),
+        stage_values={name: values for name, values in narrowed.items() if values},
+    )
+
+
+@dataclass
+class Freezing:
+    """Whatever `known` has stays as it is, so a cluster that joins gets nothing newer."""
+
+    reader: Reader
+    mould: Mould
+    shared: Frozen
+    revision: str = ""
+    known: RolloutView | None = None
+    afresh: bool = False
+    drafts: Drafts = field(default_factory=dict)
+
+    clusters: dict[str, ClusterValues] = field(default_factory=dict)
+    config_maps: dict[str, str] = field(default_factory=dict)
+    pins: dict[str, Pin] = field(default_factory=dict)
+    held_back: dict[str, str] = field(default_factory=dict)
+    _versions: set[str] = field(default_factory=set)
+    _copies: dict[str, tuple[str, Data]] = field(default_factory=dict)
+    _source: tuple[Artifact | None] | None = None
+
+    async def take(self, placed: Iterable[Placed], stages: Sequence[str]) -> None:
+        """A cluster's own fault holds back that cluster. A fault of the source is raised."""
+        targets: dict[str, list[str]] = {}
+        for cluster, stage in placed:
+            try:
+                _, own, draft = await self._draft(cluster, stages[stage])
+                copies = {use.name: await self._copy(use) for use in draft.uses}
+            except (TerminalError, MissingReference) as error:
+                self.held_back[cluster.name] = self.reader.safe(error.message)
+                continue
+            await self._pin(draft)
+            self.clusters[cluster.name] = own
+            self.config_maps |= {name: copy for name, copy in copies.items() if copy}
+            targets.setdefault(draft.target, []).append(cluster.name)
+        for target, names in targets.items():
+            for name in names if target and names[1:] else ():
+                del self.clusters[name]
+                self.held_back[name] = (
+                    f"the children for {some(names)} would all write to {target}; put "
+                    "${cluster.name} in the template's field that names it"
+                )
+
+    def tables(self) -> Tables:
+        rows: dict[str, ClusterValues] = {}
+        for name, own in self.clusters.items():
+            row = rows.setdefault(digest(own.dump()), own.model_copy(update={"names": []}))
+            row.names.append(name)
+        return Tables(clusters=list(rows.values()), config_maps=self.config_maps, pins=self.pins)
+
+    def frozen(self, requires: Mapping[str, int]) -> Frozen:
+        artifact = self._source[0] if self._source else None
+        fixed = {
+            "revision": artifact.revision if artifact else "",
+            "version": some(sorted(self._versions - {""})),
+            "requires": dict(requires),
+        }
+        return self.shared.model_copy(update=dict(self.tables()) | fixed)
+
+    def matches(self, rollout: RolloutView) -> bool:
+        """Whether the clusters of both would get the same from either, the revision aside."""
+        frozen, shared = rollout.spec.frozen, self.shared
+        assert frozen
+        return (
+            _same(frozen.template.dump(), shared.template.dump())
+            and _same([frozen.values, frozen.stage_values], [shared.values, shared.stage_values])
+            and all(rollout.config_maps.get(k, v) == v for k, v in self.config_maps.items())
+            and all(rollout.pins.get(k, v).dump() == v.dump() for k, v in self.pins.items())
+            and all(_alike(rollout.clusters.get(k, v), v) for k, v in self.clusters.items())
+        )
+
+    async def store_copies(self) -> None:
+        """Before the Rollout that names them."""
+        for name, (original, data) in self._copies.items():
+            metadata = {
+                "name": name,
+                "namespace": self.reader.key.namespace,
+                "labels": {RELEASE_LABEL: self.mould.release},
+                "annotations": {COPY_NOTE: original},
+            }
+            with contextlib.suppress(Conflict):
+                body = {"metadata": metadata, "immutable": True, **_as_config_map(data)}
+                await self.reader.hub.client.create(CONFIG_MAPS, body)
+
+    async def _draft(self, cluster: ClusterView, stage: str) -> Drafted:
+        stencil, last = self.mould.stencil, self.drafts.get(cluster.name)
+        stage = stage if stage in self.shared.stage_values else ""
+        unchanged = last and last.cluster is cluster and last.own.stage == stage
+        if last and unchanged and not cluster.spec.values_from:
+            return last
+        own = ClusterValues(
+            names=[],
+            stage=stage,
+            values=stencil.narrow(await own_values(self.reader, cluster)),
+            labels={key: cluster.labels[key] for key in stencil.labels if key in cluster.labels},
+        )
+        if last and _alike(last.own, own):
+            draft = last.draft
+        else:
+            draft = self.mould.draft(cluster.name, self.shared, own)
+        self.drafts[cluster.name] = Drafted(cluster, own, draft)
+        return self.drafts[cluster.name]
+
+    async def _copy(self, use: ConfigMapUse) -> str:
+        """A missing one that is optional is frozen as missing: its copy is never made."""
+        if self.known and use.name in self.known.config_maps:
+            return ""
+        data = await self.reader.find(CONFIG_MAPS, use.name)
+        if data is None and not use.optional:
+            raise MissingReference(f"there is no ConfigMap {use.name} for its child; create it")
+        if use.name in self.config_maps:
+            return self.config_maps[use.name]
+        content = digest([self.mould.release, use.name, data], 10)
+        name = f"{use.name[:240].rstrip('.-')}-{content}"
+        if data is not None:
+            self._copies[name] = use.name, data
+        return name
+
+    async def _pin(self, draft: Draft) -> None:
+        if draft.pin in self.pins or (self.known and draft.pin in self.known.pins):
+            return
+        freezer, spec = self.mould.freezer, draft.spec
+        if self._source is None:
+            wanted = {"pinned_revision": self.revision or spec.pinned_revision}
+            found = await freezer.source(
+                self.reader, spec.model_copy(update=wanted), afresh=self.afresh
+            )
+            if self.revision and found is None:
+                raise TerminalError("spec.revision: the template has no source; leave it out")
+            self._source = (found,)
+        pinned = await freezer.pin(self.reader, spec, self._source[0], afresh=self.afresh)
+        self.pins[draft.pin] = Pin(content=pinned.content, fields=pinned.fields)
+        self._versions.add(pinned.version)
+
+
+def _alike(one: ClusterValues, other: ClusterValues) -> bool:
+    return (one.stage, one.labels) == (other.stage, other.labels) and _same(
+        one.values, other.values
+    )
+
+
+def _same(one: object, other: object) -> bool:
+    """To Python, true is 1. The digest is needed only where keys are in another order."""
+    return one == other and (repr(one) == repr(other) or digest(one) == digest(other))
+
+
+def _as_config_map(data: Data) -> Json:
+    body: Json = {"data": {}, "binaryData": {}}
+    for key, text in data.items():
+        try:
+            body["data"][key] = text.encode().decode()
+        except UnicodeEncodeError:
+            raw = text.encode(errors="surrogateescape")
+            body["binaryData"][key] = base64.b64encode(raw).decode()
+    return body

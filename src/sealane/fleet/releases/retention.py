@@ -1,0 +1,55 @@
+"""Which of a release's Rollouts may go, and the frozen ConfigMaps that go with them."""
+
+import contextlib
+from collections.abc import Collection, Sequence
+
+from sealane.api.fleet_release import COPY_NOTE, RELEASE_LABEL
+from sealane.api.model import Json
+from sealane.fleet.index import RolloutView
+from sealane.fleet.planner.progress import is_active
+from sealane.kube.errors import Conflict, NotFound
+from sealane.kube.resources import CONFIG_MAPS, Key, Resource
+from sealane.runtime.manager import Hub
+
+
+def good_ones(rollouts: Sequence[RolloutView]) -> list[RolloutView]:
+    """Those that crossed the whole fleet and were not taken back, oldest first."""
+    return [r for r in rollouts if r.status.state == "COMPLETED" and not r.spec.clusters]
+
+
+def surplus(
+    rollouts: Sequence[RolloutView], limit: int, pinned: Collection[int]
+) -> list[RolloutView]:
+    """Within the limit, the good one before the last comes first, as an undo would need it."""
+    good = good_ones(rollouts)
+    finished = [
+        each
+        for each in rollouts
+        if not is_active(each.status)
+        and not (each.status.rollback and not each.status.rollback.end_time)
+    ]
+    finished.sort(key=lambda r: (r.obj["metadata"]["creationTimestamp"], r.spec.number))
+    wanted = [*finished[-1:], *reversed(good[-2:]), *reversed(finished)]
+    kept = {*list(dict.fromkeys(r.name for r in wanted))[:limit], *(r.name for r in good[-1:])}
+    return [
+        r
+        for r in finished
+        if r.name not in kept and not (r.spec.frozen and r.spec.number in pinned)
+    ]
+
+
+async def delete(hub: Hub, resource: Resource, obj: Json) -> None:
+    """That very object, and no later one of its name."""
+    metadata = obj["metadata"]
+    with contextlib.suppress(NotFound, Conflict):
+        await hub.client.delete(
+            resource, metadata["namespace"], metadata["name"], uid=metadata["uid"]
+        )
+
+
+async def delete_copies(hub: Hub, release: Key, in_use: Collection[str]) -> None:
+    selector = f"{RELEASE_LABEL}={release.name}"
+    for copy in await hub.client.list(CONFIG_MAPS, release.namespace, selector=selector):
+        name, notes = copy["metadata"]["name"], copy["metadata"].get("annotations") or {}
+        if COPY_NOTE in notes and name not in in_use:
+            await delete(hub, CONFIG_MAPS, copy)

@@ -1,0 +1,93 @@
+"""A FleetRelease's status, from its Rollouts and its children. No I/O."""
+
+from collections.abc import Mapping, Sequence
+
+from sealane.api.fleet_release import Departed, FleetReleaseStatus, child_name
+from sealane.base.text import name_first, some
+from sealane.fleet.index import RolloutView
+from sealane.fleet.planner.model import HEALTHY, Condition, Reach, Slot
+from sealane.fleet.planner.progress import SUPERSEDED
+from sealane.fleet.releases.retention import good_ones
+from sealane.fleet.sequences.assignment import Placed
+from sealane.fleet.sequences.rollout_status import describe, outcome_of
+from sealane.runtime.conditions import Outcome, Phase
+
+DEPARTED_SHOWN = 500
+
+
+def fill(
+    status: FleetReleaseStatus,
+    release: str,
+    rollouts: Sequence[RolloutView],
+    placed: Sequence[Placed],
+    slots: Mapping[str, Slot],
+) -> str:
+    """Answers with what there is to say of departed clusters."""
+    names, good = {cluster.name for cluster, _ in placed}, good_ones(rollouts)
+    own = [slot for name, slot in slots.items() if name in names]
+    if rollouts:
+        newest = rollouts[-1]
+        status.latest_rollout, status.last_attempted_revision = newest.name, newest.label
+        status.rollout_count = max(status.rollout_count, newest.spec.number)
+        status.updated_clusters = sum(slot.number == newest.spec.number for slot in own)
+    status.last_applied_revision = good[-1].label if good else ""
+    status.clusters = len(names)
+    status.ready_clusters = sum(slot.condition in HEALTHY for slot in own)
+    left = sorted(slots.keys() - names)
+    status.departed = [
+        Departed(cluster=name, child=child_name(release, name)) for name in left[:DEPARTED_SHOWN]
+    ]
+    if not left:
+        return ""
+    cure = f"run `sealane rollout prune {release}` to delete them"
+    return f"no longer for {some(left)}, whose children are kept; {cure}"
+
+
+def judge(
+    rollouts: Sequence[RolloutView], placed: Sequence[Placed], slots: Mapping[str, Slot]
+) -> Outcome:
+    if not rollouts:
+        return Outcome(Phase.WAITING, "Waiting", "it starts no Rollout; unset spec.suspend")
+    newest = next(
+        (r for r in reversed(rollouts) if r.status.state_reason != SUPERSEDED), rollouts[-1]
+    )
+    outcomes = {rollout.name: outcome_of(rollout.status) for rollout in rollouts}
+    own, undone = outcomes[newest.name], newest.status.state_reason == "Undone"
+    if own.phase is Phase.STALLED and not undone:
+        reason = "RolloutFailed" if newest.status.state == "FAILED" else "RolloutCancelled"
+        cure = "push a fix, or run `sealane rollout start`"
+        return Outcome(Phase.STALLED, reason, f"{newest.name}: {own.message}; {cure}")
+    for name, outcome in reversed(outcomes.items()):
+        if outcome.phase in (Phase.PROGRESSING, Phase.WAITING):
+            return Outcome(outcome.phase, outcome.reason, f"{name}: {outcome.message}")
+    good = good_ones(rollouts)
+    if not good or any(slot.number == newest.spec.number for slot in slots.values() if undone):
+        return Outcome(Phase.STALLED, "NoGoodRollout", f"{newest.name}: {describe(newest.status)}")
+    message = f"{newest.name}: {describe(newest.status)}"
+    return _ailment(good[-1], placed, slots) or Outcome(Phase.READY, "Succeeded", message)
+
+
+def _ailment(
+    good: RolloutView, placed: Sequence[Placed], slots: Mapping[str, Slot]
+) -> Outcome | None:
+    found: dict[Phase, dict[str, str]] = {}
+    for cluster, stage in placed:
+        slot, name = slots.get(cluster.name), cluster.name
+        if cluster.reach is Reach.DOWN:
+            found.setdefault(Phase.RETRYING, {})[name] = cluster.member(stage).trouble
+        elif (slot and slot.suspended) or (cluster.reach is Reach.PROVISIONING and not slot):
+            continue
+        elif slot is None or slot.number < good.spec.number:
+            found.setdefault(Phase.WAITING, {})[name] = f"has yet to catch up with {good.name}"
+        elif slot.condition not in HEALTHY:
+            phase = Phase.RETRYING if slot.condition is Condition.FAILED else Phase.PROGRESSING
+            found.setdefault(phase, {})[name] = slot.message
+    reasons = {
+        Phase.RETRYING: "Degraded",
+        Phase.PROGRESSING: "Progressing",
+        Phase.WAITING: "Waiting",
+    }
+    for phase, reason in reasons.items():
+        if phase in found:
+            return Outcome(phase, reason, name_first(found[phase]))
+    return None

@@ -1,0 +1,1 @@
+"""The RolloutSequence controller: assigns clusters to stages and advances Rollouts."""

@@ -1,0 +1,143 @@
+"""Which stage each Cluster belongs to, and what looks wrong with that."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from sealane.api.cluster import ClusterSpec
+from sealane.api.model import Json
+from sealane.api.rollout_sequence import ClusterSelector, RolloutSequenceSpec
+from sealane.api.view import is_deleting, summarize, true_condition
+from sealane.base.errors import TerminalError
+from sealane.base.text import some
+from sealane.fleet.child_status import GRACE
+from sealane.fleet.maintenance import calendar
+from sealane.fleet.planner.model import Member, Reach
+from sealane.fleet.planner.progress import seconds
+from sealane.kube.cel import ClusterMatcher, compile_selector
+from sealane.runtime.context import parse_spec
+
+
+class ClusterView:
+    """One version of a Cluster. It remembers what was worked out from it."""
+
+    def __init__(self, obj: Json) -> None:
+        metadata = obj["metadata"]
+        self.obj, self.name, self.deleting = obj, str(metadata["name"]), is_deleting(obj)
+        self.labels: dict[str, str] = metadata.get("labels") or {}
+        self.fleet = (obj.get("spec") or {}).get("fleet") or metadata.get("namespace", "")
+        self.spec, self.problem = ClusterSpec(), ""
+        try:
+            self.spec = parse_spec(ClusterSpec, obj)
+            self.calendar = calendar.calendar_of(self.spec.maintenance)
+        except TerminalError as error:
+            self.calendar, self.problem = calendar.broken(error.message), error.message
+        self.reach = _reach(obj)
+        self.down_from = _down_from(obj) if self.reach is Reach.DOWN else 0
+        """Until then, that it is down is not held against a release."""
+        self._matches: dict[ClusterMatcher, bool] = {}
+        self._members: dict[int, Member] = {}
+
+    def matches(self, matcher: ClusterMatcher) -> bool:
+        if (known := self._matches.get(matcher)) is None:
+            known = self._matches[matcher] = matcher.matches(self.labels)
+        return known
+
+    def member(self, stage: int) -> Member:
+        if stage not in self._members:
+            trouble = "" if self.reach is Reach.UP else summarize(self.obj).message
+            self._members[stage] = Member(self.name, stage, self.reach, self.calendar, trouble)
+        return self._members[stage]
+
+
+def _reach(obj: Json) -> Reach:
+    status = obj.get("status") or {}
+    if true_condition(obj, "Ready"):
+        return Reach.UP
+    if not status.get("conditions"):
+        return Reach.UNKNOWN
+    return Reach.DOWN if status.get("identity") else Reach.PROVISIONING
+
+
+def _down_from(obj: Json) -> float:
+    """A kubeconfig that is being replaced may be missing or refused for a moment."""
+    ready: Json = next((c for c in obj["status"]["conditions"] if c["type"] == "Ready"), {})
+    rotating = ready.get("reason") in ("ReferenceNotFound", "Unauthorized")
+    return seconds(ready["lastTransitionTime"]) + GRACE if rotating else 0
+
+
+Placed = tuple[ClusterView, int]
+
+
+@dataclass
+class Assignment:
+    spec: RolloutSequenceSpec
+    placed: list[Placed] = field(default_factory=list)
+    """By name, each with its stage."""
+    ignored: list[str] = field(default_factory=list)
+    unmatched: list[str] = field(default_factory=list)
+
+    def narrowed(self, selector: ClusterSelector | None) -> list[Placed]:
+        matcher = _compile(selector, "spec.clusterSelector")
+        return [each for each in self.placed if matcher is None or each[0].matches(matcher)]
+
+    def warnings(self) -> Iterator[tuple[str, str]]:
+        """Each a stable word, and the cause with its cure."""
+        stages, used = self.spec.stages, {stage for _, stage in self.placed}
+        if not self.placed:
+            cure = "set spec.fleet on the Clusters, or correct fleetProjects"
+            yield "NO_CLUSTERS_IN_SEQUENCE", f"no Cluster belongs to it; {cure}"
+        if empty := [name for n, name in enumerate(self.spec.stage_names) if n not in used]:
+            yield "EMPTY_STAGE_WARNING", f"no Cluster belongs to stage {some(empty)}"
+        whole = {f for s in stages if not s.cluster_selector for f in _fleets(s.fleet_projects)}
+        if loose := sorted({f for s in stages for f in _fleets(s.fleet_projects)} - whole):
+            left = f", so {some(self.unmatched)} get no change" if self.unmatched else ""
+            message = f"no stage takes the rest of fleet {some(loose)}{left}"
+            yield "NO_CATCH_ALL_STAGE_WARNING", f"{message}; end with one without clusterSelector"
+        if broken := next((view for view, _ in self.placed if view.problem), None):
+            yield (
+                "INVALID_CLUSTER_WARNING",
+                f"Cluster {broken.name} gets no change: {broken.problem}",
+            )
+
+
+def assign(spec: RolloutSequenceSpec, clusters: Iterable[ClusterView]) -> Assignment:
+    """Raises TerminalError for a selector that does not compile, or cannot be evaluated."""
+    ignored = _compile(spec.ignored_clusters_selector, "spec.ignoredClustersSelector")
+    stages: dict[str, list[tuple[int, ClusterMatcher | None]]] = {}
+    for index, stage in enumerate(spec.stages):
+        matcher = _compile(stage.cluster_selector, f"spec.stages[{index}].clusterSelector")
+        for fleet in _fleets(stage.fleet_projects):
+            stages.setdefault(fleet, []).append((index, matcher))
+    found = Assignment(spec)
+    for view in sorted(clusters, key=lambda view: view.name):
+        if view.deleting or view.fleet not in stages:
+            continue
+        if ignored and view.matches(ignored):
+            found.ignored.append(view.name)
+            continue
+        for index, matcher in stages[view.fleet]:
+            if matcher is None or view.matches(matcher):
+                found.placed.append((view, index))
+                break
+        else:
+            found.unmatched.append(view.name)
+    return found
+
+
+def layout_of(name: str, spec: RolloutSequenceSpec) -> str:
+    """Changes with whatever makes a rollout's record of its stages meaningless."""
+    stages = [
+        [named, sorted(_fleets(s.fleet_projects)), s.cluster_selector and s.cluster_selector.dump()]
+        for named, s in zip(spec.stage_names, spec.stages, strict=True)
+    ]
+    return hashlib.sha256(json.dumps([name, stages]).encode()).hexdigest()[:16]
+
+
+def _fleets(projects: list[str]) -> set[str]:
+    return {project.removeprefix("projects/") for project in projects}
+
+
+def _compile(selector: ClusterSelector | None, at: str) -> ClusterMatcher | None:
+    return compile_selector(selector.label_selector, f"{at}.labelSelector") if selector else None

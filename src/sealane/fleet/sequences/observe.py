@@ -1,0 +1,261 @@
+"""From a sequence and the objects around it to what the planner is told. No I/O."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from sealane.api.fleet_release import child_name
+from sealane.api.model import Json
+from sealane.api.rollout_sequence import Stage
+from sealane.api.view import is_deleting
+from sealane.base.duration import parse_duration
+from sealane.base.errors import TerminalError
+from sealane.fleet.index import HELD_BACK_SHOWN, RolloutView, Views, upgrades_lane
+from sealane.fleet.planner.model import (
+    HEALTHY,
+    Condition,
+    Evidence,
+    Fleet,
+    Lane,
+    Lookup,
+    Obstacle,
+    Reach,
+    Run,
+    Slot,
+    StageRules,
+    Verdict,
+)
+from sealane.fleet.planner.progress import is_active, is_urgent
+from sealane.fleet.sequences.assignment import Assignment, layout_of
+from sealane.fleet.upgrades.cluster_versions import disturbed
+from sealane.fleet.upgrades.skew_policy import Upgrades
+from sealane.kube.resources import key_of
+
+OWN_TARGET = ("Stack", "CloudFormationStack")
+"""The kinds that have no `clusterRef`."""
+_PREPARING = Obstacle("Preparing", "its values are being frozen")
+_UPGRADING = Obstacle("Busy", "it is being upgraded")
+_DELETING = Obstacle("Cluster", "its child is being deleted")
+
+ByRollout = Mapping[str, Mapping[str, Evidence]]
+Refusals = Mapping[str, Mapping[str, str]]
+
+
+@dataclass
+class Observation:
+    assignment: Assignment
+    fleet: Fleet
+    rollouts: dict[str, RolloutView] = field(default_factory=dict)
+    """All that the planner is told of, by name."""
+    stopped: list[tuple[RolloutView, str]] = field(default_factory=list)
+    """Those of releases that cannot be planned, with the cause."""
+    wake: float | None = None
+    """When a fault that is excused for now will count."""
+    upgrading: Mapping[str, tuple[bool, float]] = field(default_factory=dict)
+
+
+def observe(
+    views: Views,
+    sequence: Json,
+    now: float,
+    evidence: ByRollout | None = None,
+    refusals: Refusals | None = None,
+    upgrades: Upgrades | None = None,
+    edited: Refusals | None = None,
+) -> Observation:
+    """Raises TerminalError if the sequence itself is at fault.
+
+    `evidence` and `refusals` go by rollout and cluster, and `edited` by release and cluster.
+    """
+    assignment = views.assignment(sequence)
+    spec, (_, namespace, name) = assignment.spec, key_of(sequence)
+    lanes: list[Lane] = []
+    stages = list(map(_rules, spec.stage_names, spec.stages))
+    seen = Observation(assignment, Fleet(stages, lanes, layout_of(name, spec), spec.on_failure))
+    seen.upgrading = disturbed(views, namespace, now)
+    seen.wake = min((until for _, until in seen.upgrading.values()), default=None)
+    if upgrades:
+        # First, or a release that never pauses would keep them off its clusters for ever.
+        lanes += replace(upgrades, evidence=evidence or {}).lanes()
+        seen.rollouts |= {
+            each.name: each for each in views.rollouts(namespace, upgrades_lane(name))
+        }
+    for release in views.releases(sequence):
+        rollouts = views.frozen_rollouts(release)
+        try:
+            if is_deleting(release):
+                raise TerminalError("it is being deleted; its status says what that waits for")
+            lane = _lane(views, seen, release, rollouts, now, evidence or {}, refusals or {})
+            lanes.append(_holding(lane, (edited or {}).get(lane.name, {})))
+            seen.rollouts |= {rollout.name: rollout for rollout in rollouts}
+        except TerminalError as error:
+            seen.stopped += [(rollout, f"{key_of(release)}: {error}") for rollout in rollouts]
+    return seen
+
+
+def _rules(name: str, stage: Stage) -> StageRules:
+    return StageRules(
+        name=name,
+        soak=parse_duration(stage.soak_duration),
+        max_concurrency=stage.max_concurrency,
+        max_failures=stage.max_failures,
+        deadline=parse_duration(stage.deadline) if stage.deadline else None,
+        require_approval=stage.require_approval,
+        allow_empty=stage.allow_empty,
+        check_interval=max((parse_duration(c.interval) for c in stage.checks), default=None),
+    )
+
+
+def _lane(
+    views: Views,
+    seen: Observation,
+    release: Json,
+    rollouts: list[RolloutView],
+    now: float,
+    evidence: ByRollout,
+    refusals: Refusals,
+) -> Lane:
+    spec = views.release(release)
+    placed, children = seen.assignment.narrowed(spec.cluster_selector), views.children(release)
+    members = [
+        view.member(stage)
+        if now >= view.down_from
+        else replace(view.member(stage), reach=Reach.UNKNOWN)
+        for view, stage in placed
+    ]
+    deadlines = [Lane.deadline if s.deadline is None else s.deadline for s in seen.fleet.stages]
+    limits = {member.name: deadlines[member.stage] for member in members}
+    slots = {
+        name: views.slot(obj, now, limits.get(name, Lane.deadline))
+        for name, obj in children.items()
+    }
+    faults = map(views.child, children.values())
+    ends = [c.fails_at for c in faults if c.fails_at and c.fails_at > now]
+    ends += [view.down_from for view, _ in placed if view.down_from > now]
+    ends += [
+        s.since + limits.get(n, Lane.deadline)
+        for n, s in slots.items()
+        if s.condition is Condition.RERUNNING
+    ]
+    seen.wake = min([*ends, *([seen.wake] if seen.wake else [])], default=None)
+    busy = {name for name, (under_way, _) in seen.upgrading.items() if under_way}
+    runs = [
+        Run(
+            rollout.name,
+            rollout.spec,
+            rollout.status,
+            rollout.label,
+            Lookup(
+                _Obstacles(views, release, rollout, refusals.get(rollout.name, {}), now, busy).find
+            ),
+            _untainted(evidence.get(rollout.name, {}), seen),
+        )
+        for rollout in rollouts
+    ]
+    if seen.upgrading:
+        away = {m.name for m in members if m.name in busy and m.reach is Reach.DOWN}
+        members = [replace(m, reach=Reach.UP) if m.name in away else m for m in members]
+        for name in slots.keys() & seen.upgrading.keys():
+            slots[name] = _held(slots[name], away=name in away)
+    needs_cluster = spec.template.kind not in OWN_TARGET
+    return Lane(key_of(release).name, runs, members, slots, needs_cluster, spec.suspend)
+
+
+def _holding(lane: Lane, edited: Mapping[str, str]) -> Lane:
+    """A child that does not run what it was given shows nothing about the rollout."""
+    held = {
+        cluster: replace(slot, condition=Condition.HELD, message=why, needs_person=True)
+        for cluster, why in edited.items()
+        if (slot := lane.slots.get(cluster))
+    }
+    return replace(lane, slots={**lane.slots, **held}) if held else lane
+
+
+def _untainted(evidence: Mapping[str, Evidence], seen: Observation) -> Mapping[str, Evidence]:
+    """A look that goes badly during an upgrade counts as not made."""
+    if not seen.upgrading:
+        return evidence
+    return {
+        cluster: found
+        for cluster, found in evidence.items()
+        if found.verdict is Verdict.PASS or cluster not in seen.upgrading
+    }
+
+
+def _held(slot: Slot, *, away: bool) -> Slot:
+    """What goes wrong during an upgrade stops a release's soak, but is not the release's fault."""
+    if not away and slot.condition not in (Condition.FAILED, Condition.RUNNING):
+        return slot
+    why = "its API server is away" if away else slot.message
+    return replace(slot, condition=Condition.HELD, message=f"{_UPGRADING.message}: {why}")
+
+
+@dataclass(frozen=True)
+class _Obstacles:
+    views: Views
+    release: Json
+    rollout: RolloutView
+    refusals: Mapping[str, str]
+    now: float
+    upgrading: set[str]
+
+    def find(self, cluster: str) -> Obstacle | None:
+        views, rollout, (_, namespace, release) = self.views, self.rollout, key_of(self.release)
+        assert rollout.spec.frozen
+        if cluster not in rollout.clusters:
+            held = rollout.status.held_back
+            why = next((each.message for each in held if each.cluster == cluster), "")
+            if not why and len(held) >= HELD_BACK_SHOWN:
+                why = "no child can be made for it; mend the clusters in status.heldBack first"
+            return _refused(why) if why else _PREPARING
+        kind, name = rollout.spec.frozen.template.kind, child_name(release, cluster)
+        if child := views.children(self.release).get(cluster):
+            if views.child(child).deleting:
+                return _DELETING
+        elif name in views.all(kind, namespace):
+            return _refused(f"{kind}/{name} exists, and is not this release's; rename one of them")
+        if why := self.refusals.get(cluster, ""):
+            return _refused(why)
+        if cluster in self.upgrading and not is_urgent(rollout.spec, rollout.status):
+            return _UPGRADING
+        for other, number in rollout.spec.frozen.requires.items():
+            if unmet := self._unmet(other, number if is_active(rollout.status) else 0, cluster):
+                # A rollout that no longer has the dependency must not queue behind this one.
+                kept = any(each.name == other for each in views.release(self.release).depends_on)
+                return unmet if kept else replace(unmet, lasting=True)
+        return None
+
+    def _unmet(self, name: str, number: int, cluster: str) -> Obstacle | None:
+        _, namespace, release = key_of(self.release)
+        other = self.views.all("FleetRelease", namespace).get(name)
+        if other is None:
+            why = f"there is no FleetRelease {name}; create it, or correct spec.dependsOn"
+            return Obstacle("Dependency", why, needs_person=True)
+        child = self.views.children(other).get(cluster)
+        slot = self.views.child(child).at(self.now) if child else None
+        if (slot.number if slot else 0) < number and not self._is_coming(name, number):
+            why = (
+                f"rollout {number} of FleetRelease {name} ended before it came here; mend that "
+                f"release, or go on without it by `sealane rollout start {release} --supersede`"
+            )
+            return Obstacle("Dependency", why, needs_person=True, lasting=True)
+        if child is None or slot is None:
+            cure = "if it is never to have one, narrow spec.clusterSelector"
+            why = f"FleetRelease {name} has no child on it yet; {cure}"
+        elif slot.number < number:
+            why = f"FleetRelease {name} has yet to bring it rollout {number}"
+        elif slot.condition not in HEALTHY:
+            why = f"{key_of(child)} is not Ready"
+        else:
+            return None
+        return Obstacle("Dependency", why)
+
+    def _is_coming(self, release: str, number: int) -> bool:
+        return any(
+            each.spec.number >= number
+            and (is_active(each.status) or each.status.state == "COMPLETED")
+            for each in self.views.rollouts(key_of(self.release).namespace, release)
+        )
+
+
+def _refused(why: str) -> Obstacle:
+    return Obstacle("HeldBack", why, needs_person=True, lasting=True)

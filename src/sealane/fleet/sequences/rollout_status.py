@@ -1,0 +1,173 @@
+"""A Rollout's conditions, and the events and metrics that mark each of its steps."""
+
+from collections.abc import Iterator
+
+from prometheus_client import Counter
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from sealane.api.model import Json
+from sealane.api.rollout import RolloutState, RolloutStatus, StageProgress, Wait
+from sealane.fleet.index import RolloutView, lane_of
+from sealane.fleet.planner.progress import end, is_active, seconds
+from sealane.runtime.conditions import Outcome, Phase, Vocabulary
+from sealane.runtime.context import Subject
+from sealane.runtime.manager import Hub
+
+_ENDS = {
+    "COMPLETED": "RolloutCompleted",
+    "CANCELLED": "RolloutCancelled",
+    "FAILED": "RolloutFailed",
+}
+_WARNINGS = {"RolloutFailed", "SoakBroken", "ClusterFailed", "RolloutHeld", "RollbackStarted"}
+_STEPS = {
+    *_ENDS.values(),
+    *_WARNINGS,
+    *("RolloutStarted", "RolloutPaused", "RolloutResumed", "RollbackFinished"),
+    *("StageStarted", "StageCompleted", "StageSkipped", "SoakStarted"),
+    *("ApprovalNeeded", "WaitingForMaintenance"),
+}
+# A wait has its own event, once, where the conditions' would come with each change of a count.
+_WORDS = Vocabulary(event_reasons=lambda reason, _: (reason,) if reason in _STEPS else ())
+_WAITS = {"Approval": "ApprovalNeeded", "Maintenance": "WaitingForMaintenance", "Paused": ""}
+
+
+def describe(status: RolloutStatus) -> str:
+    rollback = status.rollback.message if status.rollback else ""
+    return "; ".join(filter(None, (status.message, rollback)))
+
+
+def outcome_of(status: RolloutStatus) -> Outcome:
+    if is_active(status) or (status.rollback and not status.rollback.end_time):
+        if status.waiting_for and status.waiting_for.needs_person:
+            return Outcome(Phase.WAITING, "Waiting", describe(status))
+        return Outcome(Phase.PROGRESSING, "Progressing", describe(status) or "starting")
+    if status.state == "COMPLETED":
+        return Outcome(Phase.READY, "Succeeded", status.message)
+    return Outcome(Phase.STALLED, status.state_reason, describe(status))
+
+
+class Reports(Collector):
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
+        self._steps = Counter(
+            "sealane_rollout_steps",
+            "Steps that rollouts have taken, by the reason of their events.",
+            ["namespace", "release", "step"],
+            registry=hub.metrics.registry,
+        )
+        hub.metrics.registry.register(self)
+
+    def subject(self, rollout: RolloutView) -> Subject[RolloutStatus]:
+        return Subject(self._hub, rollout.obj, RolloutStatus, _WORDS)
+
+    async def save(self, rollout: RolloutView, status: RolloutStatus) -> None:
+        """Raises Deferred if the Rollout has changed since it was read."""
+        subject = self.subject(rollout)
+        before, conditions = subject.status, subject.status.conditions
+        steps = list(_steps(rollout, before, status))
+        subject.status = status.model_copy(update={"conditions": conditions})
+        subject.conclude(outcome_of(status))
+        for reason, message in steps:
+            subject.event(reason, message, warning=reason in _WARNINGS, revision=rollout.label)
+        await subject.save()
+        for reason, _ in steps:
+            self._steps.labels(subject.key.namespace, lane_of(rollout.obj), reason).inc()
+
+    async def end(
+        self, rollout: RolloutView, state: RolloutState, reason: str, message: str
+    ) -> None:
+        status = rollout.status.model_copy(deep=True)
+        end(status, state, reason, message, self._hub.clock.now().timestamp())
+        await self.save(rollout, status)
+
+    async def hold(self, rollout: RolloutView, reason: str, message: str) -> None:
+        """For a rollout that cannot be planned at all."""
+        status, wait = rollout.status, Wait(reason=reason, message=message, needs_person=True)
+        if is_active(status):
+            changes = {"waiting_for": wait, "message": message}
+            await self.save(rollout, status.model_copy(update=changes))
+        elif status.rollback and not status.rollback.end_time:
+            rollback = status.rollback.model_copy(update={"message": f"rollback waits: {message}"})
+            held = status.model_copy(update={"waiting_for": wait, "rollback": rollback})
+            await self.save(rollout, held)
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        names = ["namespace", "release", "rollout"]
+        info = GaugeMetricFamily(
+            "sealane_rollout_info",
+            "1 for each rollout that is kept, with how it stands.",
+            labels=[*names, "state", "stage", "waiting_for"],
+        )
+        clusters = GaugeMetricFamily(
+            "sealane_rollout_clusters",
+            "The clusters in each stage of a rollout under way.",
+            labels=[*names, "stage", "state"],
+        )
+        until = GaugeMetricFamily(
+            "sealane_rollout_waits_until_seconds",
+            "When a rollout's wait ends, if that is known.",
+            labels=names,
+        )
+        for key, obj in self._hub.all("Rollout").items():
+            status: Json = obj.get("status") or {}
+            if not self._hub.selects(obj):
+                continue
+            who, wait = [key.namespace, lane_of(obj), key.name], status.get("waitingFor", {})
+            stands = [status.get("state", ""), status.get("currentStage", "")]
+            info.add_metric([*who, *stands, wait.get("reason", "")], 1)
+            if "until" in wait:
+                until.add_metric(who, seconds(wait["until"]))
+            for stage in status.get("stages", ()) if "completeTime" not in status else ():
+                for state in ("done", "running", "failed"):
+                    clusters.add_metric([*who, stage["name"], state], stage.get(state, 0))
+        yield from (info, clusters, until)
+
+
+def _steps(
+    rollout: RolloutView, old: RolloutStatus, new: RolloutStatus
+) -> Iterator[tuple[str, str]]:
+    if old.state is None and new.stages:
+        why = f": {rollout.spec.reason}" if rollout.spec.reason else ""
+        yield "RolloutStarted", f"rolling out {rollout.label or 'a change'}{why}"
+    blank = [StageProgress(name=stage.name, state="PENDING") for stage in new.stages]
+    for before, after in zip(old.stages or blank, new.stages, strict=False):
+        yield from _stage_steps(
+            before, after, soaks=bool(new.waiting_for and new.waiting_for.reason == "Soak")
+        )
+    if new.state != old.state:
+        if new.state in _ENDS:
+            yield _ENDS[new.state], new.message
+        elif "PAUSED" in (old.state, new.state):
+            yield ("RolloutPaused" if new.state == "PAUSED" else "RolloutResumed"), new.message
+    wait, waited = new.waiting_for, old.waiting_for
+    same = (
+        wait and waited and (wait.reason, new.current_stage) == (waited.reason, old.current_stage)
+    )
+    if wait and not same:
+        held = "RolloutHeld" if wait.needs_person and wait.reason != "EarlierRollout" else ""
+        if reason := _WAITS.get(wait.reason, held):
+            yield reason, new.message
+    if new.rollback and not old.rollback:
+        yield "RollbackStarted", f"taking back {rollout.label or rollout.name}"
+    if new.rollback and new.rollback.end_time and not (old.rollback and old.rollback.end_time):
+        yield "RollbackFinished", new.rollback.message
+
+
+def _stage_steps(
+    old: StageProgress, new: StageProgress, *, soaks: bool
+) -> Iterator[tuple[str, str]]:
+    stage = f"stage {new.name}"
+    if new.start_time and not old.start_time:
+        yield "StageStarted", f"{stage} started, with {new.clusters} clusters"
+    known = {failure.cluster for failure in old.failures}
+    for failure in new.failures:
+        if failure.cluster not in known:
+            yield "ClusterFailed", f"{stage}, cluster {failure.cluster}: {failure.message}"
+    if new.soak_breaks > old.soak_breaks:
+        yield "SoakBroken", f"{stage}: {new.message}"
+    if soaks and new.soak_start_time and new.soak_start_time != old.soak_start_time:
+        yield "SoakStarted", f"{stage} is soaking"
+    if new.state != old.state and new.state in ("COMPLETED", "SKIPPED"):
+        why = f": {new.message}" if new.message else ""
+        yield f"Stage{new.state.title()}", f"{stage} is {new.state.lower()}{why}"

@@ -1,0 +1,218 @@
+"""From the objects to what is known of each cluster's versions. No I/O."""
+
+import contextlib
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from sealane.api import cluster as conditions
+from sealane.api.model import Json
+from sealane.api.rollout_sequence import RolloutSequenceSpec, UpgradeType
+from sealane.api.view import is_deleting, summarize, true_condition
+from sealane.base.errors import TerminalError
+from sealane.clusters.versions import JOINING
+from sealane.fleet.index import Views, owner_of, upgrades_lane
+from sealane.fleet.planner.model import Condition, Slot
+from sealane.fleet.planner.progress import is_active, seconds
+from sealane.fleet.sequences.assignment import Assignment, ClusterView
+from sealane.fleet.upgrades.model import ALL_TYPES, COMPONENTS, Component, Site, Upgrade
+from sealane.fleet.upgrades.record import Orders, read_orders, record_name
+from sealane.fleet.upgrades.skew_policy import Upgrades
+from sealane.fleet.upgrades.versions import Dialect, Version, parse_version, read_version
+from sealane.kube.resources import key_of
+
+AFTERMATH = 60.0
+"""How long after an upgrade what we deploy may still be finding its cluster again."""
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What one version of a Cluster says by itself."""
+
+    reported: Mapping[Component, Version]
+    dialect: Dialect
+    initial: Version | None
+    unsound: Mapping[Component, Slot]
+    invalid: str
+    nodes_hidden: str
+    """Why the version of its Nodes is unknown, if it is."""
+
+
+def types_of(spec: RolloutSequenceSpec) -> list[UpgradeType]:
+    scope = spec.auto_upgrade_config.rollout_creation_scope
+    return [each for each in ALL_TYPES if scope is None or each in (scope.upgrade_types or ())]
+
+
+def has_offer(sequence: Json) -> bool:
+    return bool({"availableVersions", "availableVersionsFrom"} & sequence["spec"].keys())
+
+
+def upgrades_by_itself(spec: RolloutSequenceSpec) -> bool:
+    return bool(types_of(spec) and (spec.available_versions or spec.available_versions_from))
+
+
+def parse_versions(texts: Iterable[str], field: str) -> list[Version]:
+    try:
+        return sorted(set(map(parse_version, texts)))
+    except ValueError as error:
+        raise TerminalError(f"{field}: {error}", reason="InvalidVersion") from None
+
+
+def parse_list(text: str, field: str) -> list[Version]:
+    """By lines or commas, or as a JSON or YAML list. A YAML parser would make 1.3 of 1.30."""
+    bare = re.sub(r"#.*|^\s*-+(\s|$)", " ", text.removeprefix("\ufeff"), flags=re.MULTILINE)
+    return parse_versions(re.findall(r"""[^\s,\[\]"']+""", bare), field)
+
+
+def survey(views: Views, sequence: Json, assignment: Assignment, now: float) -> Upgrades:
+    _, namespace, name = key_of(sequence)
+    rollouts = views.rollouts(namespace, upgrades_lane(name))
+    upgrades = [
+        Upgrade(each.name, each.spec, each.status)
+        for each in rollouts
+        if each.spec.number
+        and each.spec.version_upgrade
+        and read_version(each.spec.version_upgrade.desired_version)
+    ]
+    rivals, sites = rivals_of(views, sequence), {}
+    watching = any(is_active(each.status) for each in upgrades)
+    for cluster, stage in assignment.placed:
+        known = facts(views, cluster)
+        deployed = views.deployed_on(namespace, cluster.name) if upgrades else ()
+        ailment = _worst(views, deployed, now) if watching else None
+        sites[cluster.name] = Site(
+            cluster.member(stage),
+            orders_of(views, namespace, cluster.name),
+            known.reported,
+            known.dialect,
+            cluster.spec.max_node_skew,
+            known.nodes_hidden or known.invalid,
+            cluster.name in rivals,
+            provisioner(views, cluster, now),
+            {c: found for c in COMPONENTS if (found := _graver(known.unsound.get(c), ailment))},
+            _releasing(views, deployed, now),
+        )
+    return Upgrades(sites, upgrades, types_of(assignment.spec), now)
+
+
+def rivals_of(views: Views, sequence: Json) -> dict[str, str]:
+    """The clusters that another sequence upgrades, with that sequence's name."""
+    _, namespace, name = key_of(sequence)
+    claimed: dict[str, str] = {}
+    for other, obj in views.all("RolloutSequence", namespace).items():
+        if other != name and has_offer(obj):
+            with contextlib.suppress(TerminalError):
+                if upgrades_by_itself((theirs := views.assignment(obj)).spec):
+                    claimed |= {cluster.name: other for cluster, _ in theirs.placed}
+    return claimed
+
+
+def orders_of(views: Views, namespace: str, cluster: str) -> Orders:
+    record = views.all("ConfigMap", namespace).get(record_name(cluster))
+    return views.memo(record, read_orders) if record else {}
+
+
+def facts(views: Views, cluster: ClusterView) -> Facts:
+    return views.memo(cluster.obj, _facts)
+
+
+def provisioner(views: Views, cluster: ClusterView, now: float) -> Slot | None:
+    if (ref := cluster.spec.provisioned_by) is None:
+        return None
+    named = f"its provisionedBy, {ref.kind}/{ref.name}"
+    obj = views.all(ref.kind, key_of(cluster.obj).namespace).get(ref.name)
+    if obj is None:
+        return Slot(0, Condition.HELD, message=f"{named}, does not exist", needs_person=True)
+    slot = views.child(obj).at(now)
+    if slot.suspended:
+        why = f"{named}, is suspended"
+        return replace(slot, condition=Condition.HELD, message=why, needs_person=True)
+    return replace(slot, message=f"{named}: {slot.message}")
+
+
+def disturbed(views: Views, namespace: str, now: float) -> dict[str, tuple[bool, float]]:
+    """The clusters in an upgrade or just out of one: whether it is still on, and until when."""
+    found = {}
+    for name, record in views.all("ConfigMap", namespace).items():
+        for order in views.memo(record, read_orders).values():
+            if order.is_under_way(now) and not _has_failed(views, record, now):
+                found[name.removesuffix(record_name(""))] = (True, order.deadline)
+                break
+            if order.reached and now < order.reached + AFTERMATH:
+                found[name.removesuffix(record_name(""))] = (False, order.reached + AFTERMATH)
+    return found
+
+
+def _has_failed(views: Views, record: Json, now: float) -> bool:
+    """Then nothing is upgrading it any more, and the cure may be a release."""
+    _, namespace, name = key_of(record)
+    obj = views.all("Cluster", namespace).get(name.removesuffix(record_name("")))
+    maker = provisioner(views, views.memo(obj, ClusterView), now) if obj else None
+    return bool(maker and maker.condition is Condition.FAILED)
+
+
+def _facts(obj: Json) -> Facts:
+    spec, status = ClusterView(obj).spec, obj.get("status") or {}
+    plane = read_version(status.get("controlPlaneVersion"))
+    nodes = min(filter(None, map(read_version, status.get("nodeVersions", ()))), default=None)
+    both: dict[Component, Version | None] = {"controlPlane": plane, "nodes": nodes}
+    builds, initial, invalid = list[Version](), list[Version](), ""
+    try:
+        builds = parse_versions(spec.available_versions, "spec.availableVersions")
+        initial = parse_versions(filter(None, [spec.initial_version]), "spec.initialVersion")
+    except TerminalError as error:
+        invalid = error.message
+    vendor = next((v.vendor for v in (plane, *builds, *initial) if v and v.vendor), "")
+    dialect = Dialect(spec.minor_versions_only or bool(plane and plane.is_eks), (*builds,), vendor)
+    unsound: dict[Component, Slot] = {}
+    hidden = true_condition(obj, conditions.NODES_HIDDEN)
+    if flag := hidden or true_condition(obj, conditions.NODES_NOT_READY):
+        unsound["nodes"] = _ailment(flag)
+    if flag := true_condition(obj, conditions.CONTROL_PLANE_NOT_READY):
+        unsound["nodes"] = unsound["controlPlane"] = _ailment(flag)
+    reported = {component: version for component, version in both.items() if version}
+    why = hidden["message"] if hidden else ""
+    return Facts(reported, dialect, next(iter(initial), None), unsound, invalid, why)
+
+
+def _ailment(flag: Json) -> Slot:
+    since = seconds(flag["lastTransitionTime"])
+    condition = Condition.RERUNNING if flag.get("reason") == JOINING else Condition.RUNNING
+    return Slot(0, condition, since=since, message=flag["message"])
+
+
+def _graver(own: Slot | None, deployed: Slot | None) -> Slot | None:
+    return own if own and own.condition is Condition.RUNNING else deployed or own
+
+
+def _worst(views: Views, deployed: Iterable[Json], now: float) -> Slot | None:
+    """One that ails or has failed stops the soak until the deadline. One at work delays its end.
+
+    It is not the upgrade's failure at once, since a bad release may be the cause, and be undone.
+    """
+    found = None
+    for obj in deployed:
+        child = views.child(obj)
+        slot = child.at(now)
+        if (
+            slot.suspended
+            or is_deleting(obj)
+            or slot.condition in (Condition.READY, Condition.HELD)
+        ):
+            continue
+        failed = slot.condition is Condition.FAILED or summarize(obj).state in ("Failed", "Stalled")
+        failed = failed or child.ails
+        condition = Condition.RUNNING if failed else Condition.RERUNNING
+        if failed or found is None:
+            found = Slot(0, condition, since=slot.since, message=f"{key_of(obj)}: {slot.message}")
+        if failed:
+            break
+    return found
+
+
+def _releasing(views: Views, deployed: Iterable[Json], now: float) -> str:
+    for obj in filter(owner_of, deployed):
+        slot = views.child(obj).at(now)
+        if slot.condition is Condition.RUNNING and not slot.suspended:
+            return str(key_of(obj))
+    return ""

@@ -1,0 +1,171 @@
+"""Turns what AWS says of a change set, or of drift, into changes. It makes no call."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sealane.api.model import Json
+from sealane.api.plan import ChangeAction
+from sealane.base.redaction import Redactor
+from sealane.kinds.cloudformation.inputs import Work
+from sealane.kinds.cloudformation.template_info import Written
+from sealane.reconciler.changes import ABSENT, UNKNOWN, Change, FieldChange, differences
+
+STACK = "AWS::CloudFormation::Stack"
+_HIDDEN = "****"
+_NOT_YET = "{{changeSet:KNOWN_AFTER_APPLY}}"
+_ACTIONS: dict[str, ChangeAction] = {
+    "Add": "Create",
+    "Remove": "Delete",
+    "Import": "Update",
+    "SyncWithActual": "Update",
+}
+_MODIFICATIONS: dict[str, ChangeAction] = {"True": "Replace", "False": "Update"}
+
+
+class Secrets:
+    """Which parameters are secret, and their values, old and new."""
+
+    def __init__(self, work: Work, written: Written, live: Mapping[str, str]) -> None:
+        declared = {path[1] for path in written if path[0] == "Parameters" and len(path) > 1}
+        self.names = {
+            *work.secret_parameters,
+            *(
+                n
+                for n in declared
+                if written.get(("Parameters", n, "NoEcho"), "").lower() == "true"
+            ),
+            # Nothing says any longer where the value of a parameter that is dropped came from.
+            *(live.keys() - declared - work.parameters.keys() if declared else ()),
+        }
+        self._values = Redactor()
+        for values in (work.parameters, live):
+            self._values.add(*(value for name, value in values.items() if name in self.names))
+        for name in self.names:
+            self._values.add(written.get(("Parameters", name, "Default"), ""))
+
+    def mark(self, field: FieldChange) -> FieldChange:
+        sides = [side for side in (field.before, field.after) if side not in (ABSENT, UNKNOWN)]
+        return replace(field, secret=True) if self._values.reveals(sides) else field
+
+
+@dataclass(frozen=True, repr=False)
+class Texts:
+    """The stack's template and the new one. Either is empty if it could not be read."""
+
+    old: Written
+    new: Written
+
+    def differences(self, *prefix: str) -> list[FieldChange]:
+        if not self.new:
+            return []
+        paths = sorted(p for p in {*self.old, *self.new} if p[: len(prefix)] == prefix)
+        return [
+            FieldChange(".".join(path), self.old.get(path, ABSENT), self.new.get(path, ABSENT))
+            for path in paths
+            if self.old.get(path) != self.new.get(path)
+        ]
+
+
+def name_of(resource: Json, parents: str) -> str:
+    return f"{resource.get('ResourceType', '')} {parents}{resource['LogicalResourceId']}"
+
+
+def action_of(change: Json) -> ChangeAction:
+    """`Conditional`, `Dynamic` and whatever AWS adds later may all replace."""
+    if change["Action"] != "Modify":
+        return _ACTIONS.get(change["Action"], "MayReplace")
+    return _MODIFICATIONS.get(change.get("Replacement", ""), "MayReplace")
+
+
+def resource_change(change: Json, parents: str, texts: Texts, secrets: Secrets) -> Change:
+    action, id = action_of(change), change["LogicalResourceId"]
+    texts = Texts({}, {}) if parents else texts
+    fields: list[FieldChange] = []
+    if action == "Create" and not change.get("Details"):
+        fields = _as_written(Texts({}, texts.new), id, "Properties")
+    elif action != "Delete":
+        fields = list(_details(change, texts, secrets))
+    if change.get("PolicyAction", "Delete") not in ("Delete", "ReplaceAndDelete"):
+        fields.insert(0, FieldChange("(policy)", after=change["PolicyAction"]))
+    fields = [secrets.mark(field) for field in fields]
+    return Change(action, name_of(change, parents), fields, change.get("PhysicalResourceId"))
+
+
+def parameter_changes(
+    old: Mapping[str, str], new: Mapping[str, str], secrets: Secrets
+) -> list[FieldChange]:
+    """AWS hides the old value of a NoEcho parameter, so nothing can be said of that one."""
+    return [
+        field
+        for name in sorted({*old, *new})
+        if not (old.get(name) == _HIDDEN and name in new)
+        for field in differences(
+            old.get(name, ABSENT),
+            new.get(name, ABSENT),
+            f"Parameters.{name}",
+            secret=name in secrets.names,
+        )
+    ]
+
+
+def restoring_change(drift: Json, parents: str, secrets: Secrets) -> Change:
+    if drift["StackResourceDriftStatus"] == "DELETED":
+        return Change("Create", name_of(drift, parents))
+    fields = [
+        FieldChange(
+            _dotted(f"/Properties{each['PropertyPath']}"),
+            ABSENT if each["DifferenceType"] == "REMOVE" else _value(each.get("ActualValue")),
+            ABSENT if each["DifferenceType"] == "ADD" else _value(each.get("ExpectedValue")),
+        )
+        for each in drift.get("PropertyDifferences") or []
+    ]
+    return Change("Update", name_of(drift, parents), [secrets.mark(field) for field in fields])
+
+
+def _details(change: Json, texts: Texts, secrets: Secrets) -> Iterator[FieldChange]:
+    """AWS lists a property once for each cause, and gives its values with only some of them."""
+    targets: dict[tuple[str, ...], list[Json]] = {}
+    for detail in change.get("Details") or []:
+        target = detail.get("Target") or {}
+        place = tuple(filter(None, (target.get("Attribute"), target.get("Name"))))
+        targets.setdefault(place, []).append(target | {"Cause": detail.get("CausingEntity")})
+    for place, listed in sorted(targets.items()):
+        fields = {
+            field.path: field
+            for target in sorted(listed, key=str)
+            for field in _valued(target, ".".join(place))
+        }
+        found = list(fields.values()) or _as_written(texts, change["LogicalResourceId"], *place)
+        secret = any(target["Cause"] in secrets.names for target in listed)
+        for field in found or [FieldChange(".".join(place), after=UNKNOWN)]:
+            yield replace(field, secret=secret)
+
+
+def _valued(target: Json, path: str) -> list[FieldChange]:
+    if not {"BeforeValue", "AfterValue"} & target.keys():
+        return []
+    before, after = _value(target.get("BeforeValue")), _value(target.get("AfterValue"))
+    path = _dotted(target.get("Path") or path)
+    return differences(before, after, path) or [FieldChange(path, before, after)]
+
+
+def _as_written(texts: Texts, id: str, *place: str) -> list[FieldChange]:
+    found = texts.differences("Resources", id, *place)
+    return [replace(each, path=each.path.removeprefix(f"Resources.{id}.")) for each in found]
+
+
+def _value(text: str | None) -> Any:
+    if text is None:
+        return ABSENT
+    if _NOT_YET in text:
+        return UNKNOWN
+    try:
+        return json.loads(text) if text.startswith(("{", "[")) else text
+    except ValueError:
+        return text
+
+
+def _dotted(pointer: str) -> str:
+    return pointer.strip("/").replace("/", ".")

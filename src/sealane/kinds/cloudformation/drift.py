@@ -1,0 +1,69 @@
+"""Asks CloudFormation which resources are no longer as their template says."""
+
+import itertools
+
+from sealane.api.model import Json
+from sealane.base.aio import in_thread
+from sealane.base.errors import TransientError
+from sealane.kinds.cloudformation.changes import STACK, Secrets, restoring_change
+from sealane.kinds.cloudformation.client import AwsError, Endpoint
+from sealane.kinds.cloudformation.decide import ABSENT
+from sealane.kinds.cloudformation.inputs import Work
+from sealane.kinds.cloudformation.plan import ALL_PAGES, at_rest, pause, resources_of
+from sealane.kinds.cloudformation.template_info import as_written
+from sealane.reconciler.changes import Change
+from sealane.reconciler.engine import RunControl
+
+_CURE = (
+    "allow cloudformation:DetectStackDrift, DetectStackResourceDrift, "
+    "DescribeStackDriftDetectionStatus, DescribeStackResourceDrifts and ListStackResources, and "
+    "reading the stack's resources; or remove spec.drift"
+)
+
+
+async def find_drift(aws: Endpoint, work: Work, control: RunControl) -> list[Change]:
+    assert work.template
+    name, text = work.target.stack_name, work.template.text
+    stack = await at_rest(aws, name, control)
+    if stack.status in ABSENT:
+        return [Change("Create", f"{STACK} {name}")]
+    secrets = Secrets(work, await in_thread(as_written, text), stack.parameters)
+    nests = STACK in text or "AWS::Serverless::Application" in text
+    changes, failures, unread = list[Change](), list[str](), [(stack.id, "")]
+    try:
+        for id, parents in unread:
+            drifts, failure = await _detect(aws, id, control)
+            changes += [restoring_change(each, parents, secrets) for each in drifts]
+            failures += [failure] if failure else []
+            # AWS does not look into nested stacks by itself.
+            for each in await resources_of(aws, id) if nests else ():
+                if each["ResourceType"] == STACK and each.get("PhysicalResourceId"):
+                    inside = f"{parents}{each['LogicalResourceId']}/"
+                    unread.append((each["PhysicalResourceId"], inside))
+    except AwsError as error:
+        if error.code.startswith("AccessDenied"):
+            error.message += f"; {_CURE}"
+        raise
+    if failures and not changes:
+        raise TransientError(f"AWS could not check every resource: {failures[0]}")
+    return changes
+
+
+async def _detect(aws: Endpoint, stack_id: str, control: RunControl) -> tuple[list[Json], str]:
+    """The resources that have drifted, and why the others could not all be checked."""
+    id = (await aws.call("detect_stack_drift", StackName=stack_id))["StackDriftDetectionId"]
+    for polls in itertools.count(1):
+        control.check()
+        state = await aws.call("describe_stack_drift_detection_status", StackDriftDetectionId=id)
+        if state["DetectionStatus"] != "DETECTION_IN_PROGRESS":
+            break
+        await pause(control.stop, polls)
+    drifts = aws.items(
+        *("describe_stack_resource_drifts", "StackResourceDrifts", ALL_PAGES),
+        StackName=stack_id,
+        StackResourceDriftStatusFilters=["MODIFIED", "DELETED"],
+    )
+    sure = state["DetectionStatus"] == "DETECTION_COMPLETE"
+    sure = sure and state.get("StackDriftStatus") != "UNKNOWN"
+    failure = "" if sure else state.get("DetectionStatusReason") or "it gave no reason"
+    return [each async for each in drifts], failure

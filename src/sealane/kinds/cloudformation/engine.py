@@ -1,0 +1,285 @@
+"""The Engine of CloudFormationStack. A run lives in AWS, so waiting for one holds no worker."""
+
+import contextlib
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from sealane.api.deployable import Action, Run
+from sealane.api.kinds import CLOUDFORMATION_STACK
+from sealane.base.aws import AwsSessions
+from sealane.base.backoff import MAX_DELAY, backoff
+from sealane.base.duration import parse_duration
+from sealane.base.errors import SealaneError, TransientError
+from sealane.base.ratelimit import RateLimit
+from sealane.base.redaction import MASK
+from sealane.kinds.cloudformation import status as words
+from sealane.kinds.cloudformation.change_set import Planner, token
+from sealane.kinds.cloudformation.client import Aws, AwsError, NoAnswer, Throttled, if_allowed
+from sealane.kinds.cloudformation.decide import ABSENT, USABLE, Owner, is_busy
+from sealane.kinds.cloudformation.drift import find_drift
+from sealane.kinds.cloudformation.inputs import (
+    Losses,
+    Resolver,
+    Subject,
+    Work,
+    place,
+    read_parameters,
+    seconds,
+)
+from sealane.kinds.cloudformation.model import (
+    CloudFormationStackSpec,
+    CloudFormationStackStatus,
+    Operation,
+)
+from sealane.kinds.cloudformation.observe import read_stack
+from sealane.kinds.cloudformation.pinner import CloudFormationFreezer
+from sealane.kinds.cloudformation.plan import Preview, losses_of
+from sealane.kinds.cloudformation.run import Stepper
+from sealane.kinds.cloudformation.settings import CloudFormationSettings
+from sealane.kube.resources import Key
+from sealane.reconciler.changes import Change
+from sealane.reconciler.engine import (
+    Engine,
+    Failed,
+    Health,
+    Healthy,
+    Inputs,
+    Lost,
+    Outdated,
+    Output,
+    Profile,
+    Result,
+    RunControl,
+    Running,
+    Succeeded,
+)
+from sealane.runtime.conditions import Outcome
+from sealane.sources.resolver import Sources
+
+_FIRST_POLL = 0.2
+_MOST_SILENCES = 3
+FIRST_CHECKS = 50
+"""After a restart, so many stacks are checked at once, and the rest within their interval."""
+_NO_RECORD = (
+    "status.operation was removed in mid-run; stop any other controller of this kind, and apply "
+    "`sealane crds` again"
+)
+# These need a person or a commit. The others may pass by themselves, and so are retried sooner.
+_SLOW_TO_HEAL = {
+    "ChangeSetFailed",
+    "UnrecoverableStackFailure",
+    "UnexpectedStatus",
+    "StackNotOwned",
+}
+
+
+@dataclass
+class _Memo:
+    run: tuple[str, Work] | None = None
+    polls: int = 0
+    silences: int = 0
+    stopping: str = ""
+    cancelled: str = ""
+    checked_at: float | None = None
+    planned: Losses = frozenset()
+    """Those of the last plan, which is made just before a run that needs approval."""
+
+
+class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackStatus, Work]):
+    def __init__(
+        self,
+        sources: Sources,
+        sessions: AwsSessions,
+        settings: CloudFormationSettings,
+        workers: int = 0,
+    ) -> None:
+        self.profile = Profile(
+            CLOUDFORMATION_STACK,
+            CloudFormationStackSpec,
+            CloudFormationStackStatus,
+            controller="cloudformationstack",
+            workers=workers or None,
+            finalizer="finalizers.cloudformation.contrib.fluxcd.io",
+            words=words.WORDS,
+        )
+        self._aws = Aws(sessions, settings.concurrency)
+        self._resolver = Resolver(sources, settings)
+        self.freezer = CloudFormationFreezer(self._resolver, settings.region)
+        self._planner = Planner(self._aws, settings.template_bucket, settings.region)
+        self._memos: dict[Key, _Memo] = {}
+        self._first_checks = RateLimit(1, FIRST_CHECKS)
+
+    async def inputs(self, subject: Subject) -> Inputs[Work]:
+        return await self._resolver.apply(subject)
+
+    async def removal(self, subject: Subject) -> Inputs[Work] | None:
+        return self._resolver.destroy(subject)
+
+    def adopt(self, subject: Subject, inputs: Inputs[Work]) -> bool:
+        """The check of health that follows proves the stack ours, and records its ARN."""
+        adopted = words.succeeded_upstream(subject, inputs.revision)
+        if adopted:
+            subject.status.target = inputs.work.target.model_copy()
+        return adopted
+
+    async def plan(
+        self, subject: Subject, inputs: Inputs[Work], action: Action, control: RunControl
+    ) -> Sequence[Change]:
+        work = replace(inputs.work, repair=inputs.repair)
+        preview = Preview(subject, work, self._aws.at(work.target), self._planner, control)
+        changes = await (preview.apply() if action == "Apply" else preview.destroy())
+        self._memo(subject).planned = losses_of(changes)
+        return changes
+
+    async def drift(
+        self, subject: Subject, inputs: Inputs[Work], control: RunControl
+    ) -> Sequence[Change]:
+        return await find_drift(self._aws.at(inputs.work.target), inputs.work, control)
+
+    def outputs(self, subject: Subject) -> Mapping[str, Output]:
+        return {
+            name: Output(value, secret=value == MASK, unread=value == MASK)
+            for name, value in subject.status.outputs.items()
+        }
+
+    async def read_outputs(
+        self, subject: Subject, inputs: Inputs[Work], control: RunControl
+    ) -> Mapping[str, Output]:
+        target, reveals = inputs.work.target, inputs.work.redactor.reveals
+        stack = await read_stack(self._aws.at(target), target.stack_name)
+        if stack.status in ABSENT:
+            raise TransientError(f"the stack {target.stack_name} is gone", reason="NoOutputs")
+        return {name: Output(value, reveals(value)) for name, value in stack.outputs.items()}
+
+    def record(self, subject: Subject, inputs: Inputs[Work], run: Run) -> None:
+        status, wanted = subject.status, inputs.work.target
+        if status.target and place(status.target) == place(wanted):
+            status.target.assume_role_arn = wanted.assume_role_arn
+            status.target.service_role_arn = wanted.service_role_arn
+        else:
+            status.target, status.outputs = wanted.model_copy(), {}
+        status.operation = Operation()
+
+    async def start(self, subject: Subject, inputs: Inputs[Work], run: Run) -> None:
+        losses = None if subject.spec.approval == "Never" else self._memo(subject).planned
+        work = replace(inputs.work, repair=inputs.repair, losses=losses)
+        self._memos[subject.key] = _Memo((run.id, work))
+        if subject.memo.log:
+            doing = "deploying" if run.action == "Apply" else "deleting"
+            subject.memo.log.write(f"{doing} the stack {work.target.stack_name}")
+
+    async def observe(self, subject: Subject, run: Run) -> Running | Result:
+        status, memo = subject.status, self._memo(subject)
+        work = memo.run[1] if memo.run and memo.run[0] == run.id else None
+        if not (status.target and status.operation):
+            # A lost run is repeated at once, so only one from before a restart may end so.
+            return Failed(TransientError(_NO_RECORD, reason="RunInterrupted")) if work else Lost()
+        await self._mask_secrets(subject, work)
+        stepper = Stepper(subject, run, work, self._aws.at(status.target), self._planner)
+        try:
+            state = await stepper.advance(stopping=memo.stopping == run.id)
+            memo.silences = 0
+        except Throttled:
+            state = Running("AWS is throttling our calls")
+        except NoAnswer as error:
+            # We must learn the fate of an executed set. Otherwise end, so that an edit can help.
+            memo.silences += 1
+            if memo.silences >= _MOST_SILENCES and not status.operation.executing:
+                return Failed(error)
+            state = Running(error.message)
+        except AwsError as error:
+            return Failed(error)
+        if isinstance(state, Running):
+            memo.polls += 1
+            longest = max(parse_duration(subject.spec.poll_interval), _FIRST_POLL)
+            return Running(state.message, backoff(memo.polls, first=_FIRST_POLL, most=longest))
+        return state
+
+    async def cancel(self, subject: Subject, run: Run) -> None:
+        """An update is told to roll back. AWS can stop neither a creation nor a deletion."""
+        memo, status = self._memo(subject), subject.status
+        if memo.stopping != run.id:
+            memo.stopping, memo.polls = run.id, 0
+            subject.reader.again(_FIRST_POLL)
+        updating = status.operation and status.operation.executing and not status.operation.creating
+        if status.target and updating and memo.cancelled != run.id:
+            with contextlib.suppress(Throttled):
+                with if_allowed():
+                    await self._aws.at(status.target).call(
+                        "cancel_update_stack",
+                        StackName=status.target.stack_id,
+                        ClientRequestToken=token(run, "cancel"),
+                    )
+                memo.cancelled = run.id
+
+    def report(self, subject: Subject, run: Run, result: Result) -> None:
+        status = subject.status
+        status.operation = None
+        if isinstance(result, Succeeded) and run.action == "Apply":
+            status.last_applied_change_set = status.last_attempted_change_set
+            words.note_working(subject, result.detail, subject.reader.redactor)
+            self._memo(subject).checked_at = subject.hub.clock.monotonic()
+
+    def retry_delay(self, subject: Subject, error: SealaneError) -> float | None:
+        spec = subject.spec
+        interval = seconds(spec.retry_interval or spec.interval)
+        if error.reason in _SLOW_TO_HEAL:
+            return interval
+        return backoff(subject.tries, most=min(interval, MAX_DELAY))
+
+    async def health(self, subject: Subject, inputs: Inputs[Work]) -> Health:
+        """One DescribeStacks each `interval`, and one as a soak ends. No call in between."""
+        memo, now = self._memo(subject), subject.hub.clock.monotonic()
+        memo.run, interval = None, seconds(subject.spec.interval)
+        known = subject.status.target and subject.status.target.stack_id
+        if memo.checked_at is None and known and not self._first_checks.take():
+            memo.checked_at = now - random.uniform(0, interval)
+        afresh = subject.key in subject.hub.afresh
+        if afresh or memo.checked_at is None or now - memo.checked_at >= interval:
+            try:
+                if why := await self._why_outdated(subject):
+                    return Outdated(why)
+            except Throttled:
+                subject.reader.again(backoff(3))
+                return Healthy()
+            memo.checked_at = now
+        subject.reader.again(memo.checked_at + interval - now)
+        return Healthy()
+
+    def reflect(self, subject: Subject, outcome: Outcome) -> None:
+        words.reflect(subject)
+
+    async def forget(self, key: Key, uid: str) -> None:
+        self._memos.pop(key, None)
+
+    async def _why_outdated(self, subject: Subject) -> str:
+        target = subject.status.target
+        if target is None:
+            return "no stack is recorded"
+        stack = await read_stack(self._aws.at(target), target.stack_name)
+        if stack.status in ABSENT:
+            return f"the stack {target.stack_name} is gone; it will be created again"
+        if is_busy(stack.status):
+            return ""
+        known = target.stack_id in ("", stack.id) and target.updated in ("", stack.updated)
+        if (
+            not known
+            or stack.status not in USABLE
+            or stack.owner(subject.key, target) is not Owner.US
+        ):
+            return f"someone else has changed the stack {target.stack_name}, now {stack.status}"
+        words.note_working(subject, stack, subject.reader.redactor)
+        return ""
+
+    async def _mask_secrets(self, subject: Subject, work: Work | None) -> None:
+        """AWS's reasons and outputs may quote a parameter, also for a run from before a restart."""
+        if work and work.template:
+            subject.reader.redactor.absorb(work.redactor)
+        else:
+            subject.reader.fallback = subject.memo.values
+            with contextlib.suppress(SealaneError):
+                await read_parameters(subject.reader, subject.spec, None)
+
+    def _memo(self, subject: Subject) -> _Memo:
+        return self._memos.setdefault(subject.key, _Memo())

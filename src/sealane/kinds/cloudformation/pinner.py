@@ -1,0 +1,60 @@
+"""Holds many CloudFormationStacks on one version of their inputs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sealane.kinds.cloudformation.inputs import Resolver, place
+from sealane.kinds.cloudformation.model import CloudFormationStackSpec, CloudFormationTarget
+from sealane.reconciler.pinner import ConfigMapUse, Freezer, Pinned
+from sealane.runtime.reader import Reader
+from sealane.sources.artifact import Artifact, digest_of_reading
+from sealane.sources.snapshot import Snapshot
+
+
+class CloudFormationFreezer(Freezer[CloudFormationStackSpec]):
+    source_fields: tuple[str, ...] = ("sourceRef", "pinnedRevision")
+
+    def __init__(self, resolver: Resolver, region: str) -> None:
+        self._resolver, self._region = resolver, region
+
+    def config_maps(self, spec: CloudFormationStackSpec) -> Iterator[ConfigMapUse]:
+        for index, each in enumerate(spec.parameters_from):
+            if each.kind == "ConfigMap":
+                yield ConfigMapUse(("parametersFrom", index, "name"), each.name, each.optional)
+
+    def target(self, spec: CloudFormationStackSpec, name: str) -> str:
+        """By the role's account, since two roles of one account reach the same stack."""
+        account, region, stack = place(
+            CloudFormationTarget(
+                stack_name=spec.stack_name,
+                region=spec.region or self._region,
+                assume_role_arn=spec.assume_role_arn,
+            )
+        )
+        owner = f"account {account}" if account else "the operator's account"
+        return f"CloudFormation stack {stack} in {region or 'no region'} of {owner}"
+
+    async def source(
+        self, reader: Reader, spec: CloudFormationStackSpec, *, afresh: bool = False
+    ) -> Artifact:
+        return await self._resolver.source(reader, spec, lasting=True, afresh=afresh)
+
+    def reads(self, spec: CloudFormationStackSpec) -> Any:
+        return [spec.template_path, spec.watch_paths]
+
+    async def pin(
+        self,
+        reader: Reader,
+        spec: CloudFormationStackSpec,
+        artifact: Artifact | None,
+        *,
+        afresh: bool = False,
+    ) -> Pinned:
+        assert artifact, "a CloudFormationStack always has a source"
+        return Pinned(
+            await digest_of_reading(artifact.snapshot, self._files(spec, artifact.snapshot))
+        )
+
+    async def _files(self, spec: CloudFormationStackSpec, snapshot: Snapshot) -> object:
+        _, files = await self._resolver.template(spec, snapshot)
+        return files

@@ -1,0 +1,288 @@
+"""Takes a run as far as it can go without waiting: look, decide, record, act, and look again."""
+
+from typing import assert_never
+
+from sealane.api.deployable import Run
+from sealane.base.errors import TransientError
+from sealane.base.text import some
+from sealane.kinds.cloudformation import failure_reasons
+from sealane.kinds.cloudformation.change_set import Planner, change_set_name, token
+from sealane.kinds.cloudformation.client import AwsError, Endpoint, if_allowed
+from sealane.kinds.cloudformation.decide import (
+    ABSENT,
+    Observed,
+    Owner,
+    SetState,
+    Step,
+    decide_apply,
+    decide_destroy,
+)
+from sealane.kinds.cloudformation.inputs import Subject, Work
+from sealane.kinds.cloudformation.model import Operation
+from sealane.kinds.cloudformation.observe import LiveSet, LiveStack, read_set, read_stack
+from sealane.kinds.cloudformation.plan import unplanned_losses
+from sealane.reconciler.engine import Failed, Lost, Result, Running, Succeeded
+
+_STEPS_AT_ONCE = 8
+_MOST_PLANS = 5
+_RACES = (
+    "AlreadyExistsException",
+    "ChangeSetNotFound",
+    "InvalidChangeSetStatus",
+    "TokenAlreadyExistsException",
+)
+_BEGINNINGS = {
+    *(Step.PLAN_CREATE, Step.PLAN_UPDATE, Step.EXECUTE),
+    *(Step.DELETE_STACK, Step.CONTINUE_ROLLBACK),
+}
+_FAILURES = {
+    "UPDATE_ROLLBACK_FAILED": "StackRollbackFailed",
+    **dict.fromkeys(
+        ("ROLLBACK_COMPLETE", "ROLLBACK_FAILED", "CREATE_FAILED", "DELETE_FAILED"),
+        "UnrecoverableStackFailure",
+    ),
+}
+
+
+class Stepper:
+    """All its state is in the status, so an operator that starts later goes on from there."""
+
+    def __init__(
+        self, subject: Subject, run: Run, work: Work | None, aws: Endpoint, planner: Planner
+    ) -> None:
+        status = subject.status
+        assert status.target and status.operation
+        self._subject, self._run, self._work = subject, run, work
+        self._aws, self._planner = aws, planner
+        self._target, self._operation = status.target, status.operation
+        self._stack, self._set = LiveStack(), LiveSet(SetState())
+
+    async def advance(self, *, stopping: bool) -> Running | Result:
+        """A run that is `stopping` sees out what it has begun in AWS, and begins nothing more."""
+        decide = decide_apply if self._run.action == "Apply" else decide_destroy
+        for _ in range(_STEPS_AT_ONCE):
+            try:
+                step = decide(await self._look())
+                if stopping and (step in _BEGINNINGS or (step is Step.WAIT and not self._begun)):
+                    await self._delete_set()
+                    message = "no change set had been executed"
+                    return Failed(TransientError(message, reason="RunInterrupted"))
+                if state := await self._take(step):
+                    return state
+            except AwsError as error:
+                # Something moved between our look and our call. The next look shows what.
+                if error.code not in _RACES and not error.text.endswith("can not be updated."):
+                    raise
+                self._operation.conflicts += 1
+                if self._operation.conflicts > _MOST_PLANS:
+                    raise
+                break
+        return Running("waiting for AWS")
+
+    @property
+    def _begun(self) -> bool:
+        return self._operation.executing or (self._operation.repairing and not self._set.id)
+
+    async def _look(self) -> Observed:
+        """The set first, so that the stack's status is never older than the set's."""
+        target, operation = self._target, self._operation
+        wanted = operation.change_set_id or operation.change_set_name
+        self._set = (
+            await read_set(self._aws, target.stack_name, wanted) if wanted else LiveSet(SetState())
+        )
+        if self._set.id:
+            self._note_set(self._set.id, self._set.stack_id)
+        by_id = self._run.action == "Destroy" and target.stack_id
+        self._stack = stack = await read_stack(self._aws, by_id or target.stack_name)
+        owner = stack.owner(self._subject.key, target)
+        if stack.id != target.stack_id and stack.status not in ABSENT:
+            # What was known of an earlier stack of this name says nothing of this one.
+            target.never_worked = target.deleting = False
+            target.stack_id = stack.id if owner is Owner.US else target.stack_id
+        return Observed(
+            stack.status,
+            owner,
+            self._set.state if operation.change_set_id else None,
+            operation.executing,
+            target.never_worked,
+            target.deleting,
+            operation.repairing,
+        )
+
+    async def _take(self, step: Step) -> Running | Result | None:
+        """None to look again at once."""
+        match step:
+            case Step.WAIT:
+                busy = self._stack.status if self._operation.executing or not self._set.id else ""
+                return Running(f"the stack is {busy}" if busy else "AWS is planning the changes")
+            case Step.PLAN_CREATE | Step.PLAN_UPDATE:
+                return await self._plan(create=step is Step.PLAN_CREATE)
+            case Step.EXECUTE:
+                if refusal := await self._beyond_plan():
+                    await self._delete_set()
+                    return refusal
+                await self._execute()
+            case Step.DISCARD_SET:
+                return await self._discard()
+            case Step.DELETE_STACK:
+                await self._delete_stack()
+            case Step.CONTINUE_ROLLBACK:
+                await self._continue_rollback()
+            case Step.SUCCEED:
+                destroyed = self._run.action == "Destroy"
+                done = "is deleted" if destroyed else f"is {self._stack.status}"
+                return Succeeded(f"the stack {self._target.stack_name} {done}", self._stack)
+            case Step.SUCCEED_UNCHANGED:
+                await self._delete_set()
+                return Succeeded("no changes", self._stack)
+            case Step.LEAVE:
+                return Succeeded(f"the stack {self._target.stack_name} is not ours, and is left")
+            case Step.REFUSE:
+                return Failed(failure_reasons.not_owned(self._target.stack_name, self._stack))
+            case Step.FAIL_SET:
+                failure = await failure_reasons.set_failure(self._aws, self._set)
+                await self._delete_set()
+                return Failed(failure)
+            case Step.FAIL_STACK:
+                return Failed(await self._stack_failure())
+            case _:
+                assert_never(step)
+        return None
+
+    async def _plan(self, *, create: bool) -> Lost | None:
+        operation, target = self._operation, self._target
+        if self._work is None:
+            return Lost()
+        if not operation.change_set_name:
+            name = change_set_name(self._run)
+            exists = self._stack.status not in ABSENT
+            if exists and (await read_set(self._aws, target.stack_name, name)).id:
+                name = change_set_name(self._run, unique=f"{self._run.id}-{operation.plans}")
+            # The name is free now, so whatever has it after a crash or a lost reply is ours.
+            operation.change_set_name, operation.creating = name, create
+            await self._subject.save()
+        request = await self._planner.request(
+            self._subject.key, self._work, self._stack, create=create
+        )
+        made = await self._aws.call(
+            "create_change_set",
+            ChangeSetName=operation.change_set_name,
+            ClientToken=token(self._run, f"plan-{operation.plans}"),
+            **request,
+        )
+        operation.creating = create
+        self._note_set(made["Id"], made.get("StackId", ""))
+        self._subject.event("ChangeSetCreated", f"created change set {operation.change_set_name}")
+        return None
+
+    def _note_set(self, arn: str, stack_id: str) -> None:
+        operation, target = self._operation, self._target
+        if operation.change_set_id != arn:
+            operation.change_set_id = self._subject.status.last_attempted_change_set = arn
+            if operation.creating and stack_id:
+                target.stack_id, target.never_worked, target.deleting = stack_id, True, False
+
+    async def _beyond_plan(self) -> Lost | Failed | None:
+        """The run's set is not the plan's, and the stack may have moved between the two."""
+        operation, work = self._operation, self._work
+        if operation.executing or operation.creating:
+            return None
+        if work is None:  # After a restart, nothing says what was planned.
+            asks = (self._subject.obj.get("spec") or {}).get("approval", "Never") != "Never"
+            return Lost() if asks else None
+        if work.losses is None:
+            return None
+        extra = await unplanned_losses(self._aws, operation.change_set_id, work.losses)
+        if operation.repairing:  # AWS could plan nothing while the rollback was unfinished.
+            extra = ["what follows the rollback"]
+        message = f"the change set was not executed, for its plan did not have: {some(extra)}"
+        return Failed(TransientError(message, reason="PlanOutdated")) if extra else None
+
+    async def _execute(self) -> None:
+        operation = self._operation
+        if not operation.executing:
+            operation.executing, self._target.stack_id = (
+                True,
+                self._stack.id or self._target.stack_id,
+            )
+            self._subject.event(
+                "ChangeSetExecuting", f"executing change set {operation.change_set_name}"
+            )
+            await self._subject.save()
+        self._subject.hub.check_lead()
+        await self._aws.call(
+            "execute_change_set",
+            ChangeSetName=operation.change_set_id,
+            ClientRequestToken=token(self._run, f"execute-{operation.plans}"),
+        )
+
+    async def _discard(self) -> Running | Failed:
+        operation = self._operation
+        if not self._set.id and not operation.executing and not operation.unseen:
+            operation.unseen = True  # A new set may be invisible for a moment.
+            return Running("AWS is planning the changes")
+        if operation.plans >= _MOST_PLANS:
+            message = "each change set was outdated at once; is something else updating the stack?"
+            return Failed(TransientError(message, reason="ChangeSetFailed"))
+        await self._delete_set()
+        self._subject.status.operation = Operation(plans=operation.plans + 1)
+        return Running("planning again")
+
+    async def _delete_set(self) -> None:
+        """Only tidying: nothing may depend on it, since AWS refuses it in several states."""
+        if self._operation.change_set_id:
+            with if_allowed():
+                await self._aws.call(
+                    "delete_change_set", ChangeSetName=self._operation.change_set_id
+                )
+
+    async def _delete_stack(self) -> None:
+        target, stack = self._target, self._stack
+        if self._run.action == "Apply":
+            cause = await failure_reasons.stack_failure(self._aws, stack)
+            message = f"deleting the stack, which never worked, to create it again; it was {cause}"
+            self._subject.event("UnrecoverableStackFailure", message, warning=True)
+            target.never_worked = True
+        else:
+            self._subject.event("StackDeleting", f"deleting the stack {target.stack_name}")
+        target.deleting = True
+        await self._repair("delete_stack")
+
+    async def _continue_rollback(self) -> None:
+        cause = await failure_reasons.stack_failure(self._aws, self._stack)
+        self._subject.event(
+            "StackRollbackFailed", f"continuing the rollback: {cause}", warning=True
+        )
+        await self._repair("continue_update_rollback")
+
+    async def _repair(self, call: str) -> None:
+        role = self._target.service_role_arn
+        await self._subject.save()
+        await self._aws.call(
+            call,
+            StackName=self._stack.id,
+            ClientRequestToken=token(self._run, call),
+            **({"RoleARN": role} if role else {}),
+        )
+        self._operation.repairing = True
+
+    async def _stack_failure(self) -> TransientError:
+        stack, name = self._stack, self._target.stack_name
+        if stack.status in ABSENT:
+            return TransientError(
+                f"the stack {name} was deleted meanwhile", reason="ChangeSetFailed"
+            )
+        cause = await failure_reasons.stack_failure(self._aws, stack)
+        if self._run.action == "Destroy":
+            return TransientError(
+                f"the stack {name} was not deleted: {cause}", reason="StackDeletionFailed"
+            )
+        if self._operation.executing and stack.status != "UPDATE_ROLLBACK_FAILED":
+            return TransientError(f"the stack {name} is {cause}", reason="ChangeSetFailed")
+        cure = (
+            ""
+            if stack.status == "UPDATE_ROLLBACK_FAILED"
+            else "; it is left as it is: repair or delete it in AWS"
+        )
+        reason = _FAILURES.get(stack.status, "UnexpectedStatus")
+        return TransientError(f"the stack {name} is {cause}{cure}", reason=reason)

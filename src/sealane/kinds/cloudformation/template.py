@@ -1,0 +1,136 @@
+"""Reads a template, and the templates that it nests, from a snapshot."""
+
+import codecs
+import hashlib
+import json
+import posixpath
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from sealane.base.aio import Recent, in_thread
+from sealane.base.errors import TerminalError
+from sealane.kinds.cloudformation.template_info import Nested, Outline, outline
+from sealane.sources.snapshot import Snapshot, clean_path
+
+MAX_BYTES = 1_000_000
+MAX_INLINE_BYTES = 51_200
+MAX_TEMPLATES = 200
+_REMEMBERED_BYTES = 32 * 1024**2
+
+
+class TemplateError(TerminalError):
+    default_reason = "ArtifactFailed"
+
+
+@dataclass(frozen=True)
+class Template:
+    path: str
+    text: str
+    outline: Outline
+    children: tuple[tuple[Nested, "Template"], ...]
+    digest: str
+    """Of its text and of all that it nests."""
+
+    def body(self, url_of: Callable[["Template"], str]) -> str:
+        """Its text as it is, but with a URL for each nested template's path."""
+        text = self.text
+        for nested, child in sorted(self.children, key=lambda pair: -pair[0].start):
+            text = text[: nested.start] + json.dumps(url_of(child)) + text[nested.end :]
+        return text
+
+    def family(self, seen: set[str] | None = None) -> Iterator["Template"]:
+        """Itself and all that it nests, each once."""
+        seen = set() if seen is None else seen
+        if self.digest not in seen:
+            seen.add(self.digest)
+            yield self
+            for _, child in self.children:
+                yield from child.family(seen)
+
+
+class Templates:
+    """Remembers what it has parsed, so that a pass that finds nothing new reads no disk."""
+
+    def __init__(self) -> None:
+        self._files: Recent[str, tuple[str, Outline, str]] = Recent(_REMEMBERED_BYTES)
+
+    async def read(self, snapshot: Snapshot, path: str) -> Template:
+        # As the original has it, `/a`, `./a` and `../a` all mean `a`.
+        inside = posixpath.normpath("/" + path.lstrip("/")).lstrip("/") or "template.yaml"
+        return await self._read(snapshot, inside, "spec.templatePath", (), {})
+
+    async def _read(
+        self,
+        snapshot: Snapshot,
+        path: str,
+        field: str,
+        parents: tuple[str, ...],
+        done: dict[str, Template],
+    ) -> Template:
+        if path in parents:
+            raise TemplateError(f"{field}: {path} nests itself; break the loop")
+        if path in done:
+            return done[path]
+        if len(done) + len(parents) >= MAX_TEMPLATES:
+            raise TemplateError(f"{field}: more than {MAX_TEMPLATES} templates are nested")
+        text, shape, digest = await self._file(snapshot, path, field)
+        if shape.fault:
+            raise TemplateError(f"{field}: {path}, {shape.fault}; fix its syntax")
+        children = []
+        for nested in shape.nested:
+            where = f"{path}: resource {nested.resource}"
+            child = _beside(path, nested.path, where)
+            children.append(
+                (nested, await self._read(snapshot, child, where, (*parents, path), done))
+            )
+        digest = _hash(digest + "".join(child.digest for _, child in children))
+        done[path] = Template(path, text, shape, tuple(children), digest)
+        return done[path]
+
+    async def _file(self, snapshot: Snapshot, path: str, field: str) -> tuple[str, Outline, str]:
+        identity = snapshot.files.get(snapshot.resolve(path))
+        if identity is None:
+            raise TemplateError(
+                f"{field}: the source has no file {path}; commit it, or fix the path"
+            )
+        if (known := self._files.get(identity)) is None:
+            async with snapshot.open(path) as root:
+                with (root / path).open("rb") as file:
+                    # UTF-16 takes twice the bytes that AWS will count.
+                    data = file.read(2 * MAX_BYTES + 4)
+            text = _decode(data, f"{field}: {path}")
+            known = (text, await in_thread(outline, text), _hash(text))
+            self._files.put(identity, known, len(text) + 1024)
+        return known
+
+
+def _beside(parent: str, path: str, where: str) -> str:
+    try:
+        return clean_path(posixpath.join(posixpath.dirname(parent), path), where)
+    except TerminalError as error:
+        raise TemplateError(error.message) from None
+
+
+def _decode(data: bytes, where: str) -> str:
+    too_large = TemplateError(
+        f"{where} is over AWS's {MAX_BYTES} bytes; split it into nested stacks"
+    )
+    if len(data) > 2 * MAX_BYTES + 2:
+        raise too_large
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise TemplateError(f"{where} is not UTF-8 at line {line}; save it as that") from None
+    if "\0" in text:
+        raise TemplateError(f"{where} is not UTF-8, for it has NUL bytes; save it as that")
+    if not text.strip():
+        raise TemplateError(f"{where} is empty; a template needs at least Resources")
+    if len(text.encode()) > MAX_BYTES:
+        raise too_large
+    return text
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

@@ -1,0 +1,115 @@
+"""A chart that is ready for Helm, and the archives that hold one."""
+
+import contextlib
+import gzip
+import io
+import tarfile
+import zlib
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sealane.api.model import Json
+from sealane.base.errors import TransientError
+from sealane.base.text import some
+from sealane.kube import yaml
+from sealane.sources.cache import Cache, size_on_disk, unusable
+from sealane.sources.flux.archive import CheckedHeader
+
+MAX_CHART_BYTES = 100 * 1024**2
+MAX_CHART_FILES = 20_000
+MAX_METADATA_BYTES = 1024**2
+
+
+class Unavailable(TransientError):
+    default_reason = "ChartUnavailable"
+
+
+class Outage(Unavailable):
+    """The server gave no verdict, so what it said before still stands."""
+
+
+class NotAChart(ValueError):
+    """The message says why, and the caller knows of what."""
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    version: str
+    digest: str
+    """Of its content. For a chart in a source, of its directory and its `file://` dependencies."""
+    in_source: bool
+    opener: Callable[[], AbstractAsyncContextManager[Path]] = field(repr=False, compare=False)
+    notices: tuple[str, ...] = ()
+    """Each names a field that has no effect on this chart."""
+
+    def open(self) -> AbstractAsyncContextManager[Path]:
+        """An archive that Helm can use with no network. Never write there."""
+        return self.opener()
+
+
+@contextlib.asynccontextmanager
+async def cached_archive(
+    cache: Cache, key: str, make: Callable[[Path], Awaitable[object]]
+) -> AsyncIterator[Path]:
+    """`make` writes the archive to the path that it is given, if the cache lacks it."""
+    async with cache.hold(f"chart {key}") as entry:
+        archive, partial = entry.path / "chart.tgz", entry.path / "partial"
+        async with entry.lock:
+            try:
+                if not archive.exists():
+                    await make(partial)
+                    entry.size = size_on_disk(partial.stat().st_size)
+                    partial.replace(archive)
+            except OSError as error:
+                raise unusable(error) from error
+            finally:
+                partial.unlink(missing_ok=True)
+        yield archive
+
+
+def read_metadata(data: bytes, file: str = "Chart.yaml") -> Json:
+    if len(data) > MAX_METADATA_BYTES:
+        raise NotAChart(f"its {file} is larger than {MAX_METADATA_BYTES} bytes")
+    try:
+        document = yaml.load(data) or {}
+    except yaml.YamlError as error:
+        raise NotAChart(f"its {file} cannot be read: {error}") from None
+    if not isinstance(document, dict):
+        raise NotAChart(f"its {file} is not a mapping")
+    return document
+
+
+def identify(chart_yaml: bytes) -> tuple[str, str]:
+    """The chart's name and version."""
+    metadata = read_metadata(chart_yaml)
+    for key in ("name", "version"):
+        value = metadata.get(key)
+        if not isinstance(value, str | int | float) or not 0 < len(str(value)) <= 250:
+            raise NotAChart(f"its Chart.yaml has no {key}")
+        if "/" in str(value) or not str(value).isprintable():
+            raise NotAChart(f"its Chart.yaml has an invalid {key}")
+    return str(metadata["name"]), str(metadata["version"])
+
+
+def identify_archive(archive: Path) -> tuple[str, str]:
+    try:
+        with gzip.open(archive) as packed:
+            unpacked = packed.read(MAX_CHART_BYTES + 1)
+        if len(unpacked) > MAX_CHART_BYTES:
+            raise NotAChart(f"it unpacks to more than {MAX_CHART_BYTES} bytes")
+        with tarfile.open(fileobj=io.BytesIO(unpacked), mode="r:", tarinfo=CheckedHeader) as tar:
+            for member in tar:
+                named = member.name.split("/")[1:] == ["Chart.yaml"] and member.isfile()
+                if named and (file := tar.extractfile(member)):
+                    return identify(file.read(MAX_METADATA_BYTES + 1))
+    except (gzip.BadGzipFile, tarfile.TarError, zlib.error, EOFError):
+        raise NotAChart("it is not a gzipped tar archive") from None
+    raise NotAChart("it has no Chart.yaml")
+
+
+def choices(names: list[str]) -> str:
+    """The first few of what exists, for a message."""
+    return some(names, most=8) or "none"

@@ -1,0 +1,235 @@
+"""Where a release's chart is, and the login for it, from the spec and what it refers to."""
+
+import base64
+import json
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from yarl import URL
+
+from sealane.api.model import Json
+from sealane.base.aio import in_thread
+from sealane.base.errors import TerminalError
+from sealane.clusters.options import Options, untrusted
+from sealane.kinds.helm.charts.chart import Unavailable, choices
+from sealane.kinds.helm.model import Release, RepositoryOpts
+from sealane.kube import yaml
+from sealane.kube.resources import SECRETS
+from sealane.runtime.reader import Reader
+
+_MAX_FILE_BYTES = 16 * 1024**2
+_SECRET_KEYS = ("username", "password", "ca.crt", "tls.crt", "tls.key")
+_REFERENCE = re.compile(
+    r"([a-z0-9][\w.-]*(?:/[a-z0-9][\w.-]*)*)(?::([\w.+-]{1,128}))?(?:@(sha256:[0-9a-f]{64}))?",
+    re.ASCII,
+)
+_DOCKER_HUB = ("registry-1.docker.io", "index.docker.io", "docker.io")
+
+
+@dataclass(frozen=True, repr=False)
+class Login:
+    username: str = ""
+    password: str = ""
+    ca: bytes = b""
+    cert: bytes = b""
+    key: bytes = b""
+
+    @property
+    def basic(self) -> str:
+        """The value of an `Authorization` header, if there is anything to put in one."""
+        pair = f"{self.username}:{self.password}".encode(errors="surrogateescape")
+        return f"Basic {base64.b64encode(pair).decode()}" if pair != b":" else ""
+
+
+@dataclass(frozen=True, repr=False)
+class Location:
+    """It includes the login, so what is remembered under it serves only those who hold that."""
+
+    kind: Literal["repository", "registry", "archive"]
+    url: URL
+    """Of the repository, of the registry, or of the archive."""
+    name: str = ""
+    """The chart's name in a repository, or its path in a registry."""
+    pin: str = ""
+    """The tag or digest that an `oci://` URL ends in."""
+    login: Login = Login()
+
+
+def is_remote(release: Release) -> bool:
+    return bool(release.repository_opts.repo) or "://" in release.chart
+
+
+class Locator:
+    def __init__(
+        self, reader: Reader, release: Release, options: Options, at: str, *, trust_authors: bool
+    ) -> None:
+        self._reader, self._release, self._helm = reader, release, options.helm
+        self._at, self._trust_authors = at, trust_authors
+
+    async def locate(self) -> Location:
+        chart, repo = self._release.chart, self._release.repository_opts.repo
+        login, field = await self.login(), f"{self._at}.repositoryOpts.repo"
+        if "://" in chart:
+            repo, chart, field = chart, "", f"{self._at}.chart"
+        elif "://" not in repo:
+            alias, _, chart = (f"{repo}/{chart}" if repo else chart).partition("/")
+            repo, login = await self._alias(alias if chart else "", login)
+        url = self._url(repo, field)
+        if url.user or url.password:
+            self._reader.redactor.add(url.password or "")
+            if not login.basic:
+                login = replace(login, username=url.user or "", password=url.password or "")
+            url = url.with_user(None)
+        if url.scheme == "oci":
+            location = await self._in_registry(url, chart, login)
+        else:
+            location = Location("repository" if chart else "archive", url, chart, login=login)
+        self._reader.redactor.add(location.login.password, location.login.basic[6:])
+        return location
+
+    async def login(self) -> Login:
+        """The Secret's keys win over the fields beside it."""
+        opts, field = self._release.repository_opts, f"{self._at}.repositoryOpts"
+        files = {"caFile": opts.ca_file, "certFile": opts.cert_file, "keyFile": opts.key_file}
+        cure = f"put it in the Secret of {field}.secretRef"
+        ca, cert, key = [
+            await self._authors_file(p, f"{field}.{n}", cure) for n, p in files.items()
+        ]
+        held = await self._secret(opts, f"{field}.secretRef")
+        login = Login(
+            held.get("username", opts.username).rstrip("\r\n"),
+            held.get("password", opts.password).rstrip("\r\n"),
+            _bytes(held.get("ca.crt", "")) or ca,
+            _bytes(held.get("tls.crt", "")) or cert,
+            _bytes(held.get("tls.key", "")) or key,
+        )
+        if bool(login.cert) != bool(login.key):
+            raise TerminalError(f"{field}: give a client certificate and its key, or neither")
+        return login
+
+    async def keyring(self) -> bytes:
+        """The keys that the chart must be signed by. Empty only if `verify` is off."""
+        release, at = self._release, self._at
+        if not release.verify:
+            return b""
+        if ref := release.keyring_from:
+            keys = _bytes(await self._reader.value(SECRETS, ref.name, ref.key, f"{at}.keyringFrom"))
+        else:
+            keys = await self._authors_file(
+                release.keyring, f"{at}.keyring", f"use {at}.keyringFrom"
+            )
+        if not keys:
+            raise TerminalError(f"{at}.verify: needs public keys; give them in {at}.keyringFrom")
+        return keys
+
+    async def repositories(self) -> list[Json]:
+        """The entries of Helm's own file of repositories."""
+        field = "provider.helmReleaseSettings.repositoryConfigPath"
+        data = await _read(self._helm.repository_config_path or "", field)
+        try:
+            entries = (yaml.load(data) or {}).get("repositories") or []
+            self._reader.redactor.add(*(str(entry.get("password") or "") for entry in entries))
+        except (yaml.YamlError, AttributeError, TypeError):
+            raise Unavailable(f"{field}: is not a file that `helm repo add` wrote") from None
+        return list(entries)
+
+    async def registries(self) -> dict[str, tuple[str, str]]:
+        """The user and password for each host in Helm's own file of registry logins."""
+        field = "provider.helmReleaseSettings.registryConfigPath"
+        data = await _read(self._helm.registry_config_path or "", field)
+        try:
+            entries = (json.loads(data or b"{}").get("auths") or {}).items()
+            logins = {name.split("://")[-1].split("/")[0]: _pair(each) for name, each in entries}
+        except (ValueError, AttributeError, TypeError):
+            raise Unavailable(f"{field}: is not a file that `helm registry login` wrote") from None
+        self._reader.redactor.add(*(password for _, password in logins.values()))
+        return logins
+
+    async def _secret(self, opts: RepositoryOpts, field: str) -> dict[str, str]:
+        if not opts.secret_ref:
+            return {}
+        data = await self._reader.whole(SECRETS, opts.secret_ref.name, field)
+        if not data.keys() & set(_SECRET_KEYS):
+            raise TerminalError(
+                f"{field}: Secret {opts.secret_ref.name} has none of {', '.join(_SECRET_KEYS)}"
+            )
+        return dict(data)
+
+    async def _authors_file(self, path: str, field: str, cure: str) -> bytes:
+        if path and not self._trust_authors:
+            raise untrusted(f"{field}: reads the operator's disk", cure)
+        return await _read(path, field)
+
+    def _url(self, text: str, field: str) -> URL:
+        try:
+            url = URL(text)
+        except ValueError:
+            url = URL()
+        if url.scheme == "file" and not self._trust_authors:
+            raise untrusted(
+                f"{field}: a file:// URL reads the operator's disk", "use spec.sourceRef"
+            )
+        if url.scheme == "file" and not url.raw_host and "\0" not in url.path:
+            return url
+        if url.scheme not in ("http", "https", "oci") or not url.raw_host:
+            raise TerminalError(f"{field}: give an https://, http://, oci:// or file:/// URL")
+        return url
+
+    async def _alias(self, alias: str, own: Login) -> tuple[str, Login]:
+        at, field = self._at, "provider.helmReleaseSettings.repositoryConfigPath"
+        if not alias or not self._helm.repository_config_path:
+            raise TerminalError(
+                f"{at}.chart: say where {self._release.chart[:80]!r} is, with a URL in "
+                f"{at}.repositoryOpts.repo, or with spec.sourceRef"
+            )
+        if not self._trust_authors:
+            raise untrusted(f"{at}.chart: an alias reads the operator's disk", "give its URL")
+        entries = {str(entry.get("name")): entry for entry in await self.repositories()}
+        if (entry := entries.get(alias)) is None:
+            raise Unavailable(
+                f"{at}.chart: {field} has no repository {alias[:80]}; "
+                f"it has {choices(sorted(entries))}"
+            )
+        names = ("url", "username", "password", "caFile", "certFile", "keyFile")
+        url, username, password, *paths = (str(entry.get(name) or "") for name in names)
+        ca, cert, key = [await _read(path, field) for path in paths]
+        login = own if own.basic else replace(own, username=username, password=password)
+        return url, replace(login, ca=own.ca or ca, cert=own.cert or cert, key=own.key or key)
+
+    async def _in_registry(self, url: URL, chart: str, login: Login) -> Location:
+        reference = _REFERENCE.fullmatch(f"{url.path.strip('/')}/{chart}".strip("/"))
+        if not reference:
+            raise TerminalError(
+                f"{self._at}.chart: write it like oci://host/path/chart, in lower case"
+            )
+        hosts = _DOCKER_HUB if url.raw_authority in _DOCKER_HUB else (url.raw_authority,)
+        if self._trust_authors and not login.basic:
+            stored = await self.registries()
+            username, password = next((stored[h] for h in hosts if h in stored), ("", ""))
+            login = replace(login, username=username, password=password)
+        scheme = "http" if self._release.repository_opts.plain_http else "https"
+        name, tag, digest = reference.groups("")
+        return Location("registry", URL(f"{scheme}://{hosts[0]}"), name, digest or tag, login)
+
+
+def _pair(entry: Any) -> tuple[str, str]:
+    username, _, password = base64.b64decode(entry.get("auth") or "").decode().partition(":")
+    return username or str(entry.get("username", "")), password or str(entry.get("password", ""))
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+async def _read(path: str, field: str) -> bytes:
+    def read() -> bytes:
+        with Path(path).open("rb") as file:
+            return file.read(_MAX_FILE_BYTES)
+
+    try:
+        return await in_thread(read) if path else b""
+    except (OSError, ValueError) as error:
+        why = getattr(error, "strerror", error)
+        raise Unavailable(f"{field}: cannot read {path[:200]}: {why}; check the path") from None

@@ -1,0 +1,165 @@
+"""A chart repository's index, read as a stream, of which only addresses and digests are kept."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+import yaml
+from yarl import URL
+
+from sealane.base.aio import in_thread
+from sealane.kinds.helm.charts.chart import Unavailable, choices
+from sealane.kinds.helm.charts.http import Offer, Server, beside, shown
+from sealane.kube.yaml import MAX_DEPTH
+
+MAX_INDEX_BYTES = 128 * 1024**2
+
+Versions = Mapping[str, tuple[str, str]]
+"""Each version's URL and digest."""
+
+
+@dataclass(frozen=True, repr=False)
+class Index:
+    charts: Mapping[str, Versions]
+    checksum: bytes
+    etag: str
+
+    @property
+    def size(self) -> int:
+        """Roughly, in memory."""
+        entries = (entry for versions in self.charts.values() for entry in versions.items())
+        return sum(
+            300 + len(version) + len(url) + len(digest) for version, (url, digest) in entries
+        )
+
+    def versions(self, server: Server) -> Versions:
+        name = server.location.name
+        if name not in self.charts:
+            near = sorted(self.charts, key=lambda other: (other[:3] != name[:3], other))
+            raise Unavailable(
+                f"{server.at}.chart: {shown(server.location.url)} has no chart {name[:80]}; "
+                f"it has {choices(near)}"
+            )
+        return self.charts[name]
+
+    def offer(self, server: Server, version: str) -> Offer:
+        reference, digest = self.versions(server)[version]
+        base = _index_url(server.location.url)
+        url = server.link(base, reference)
+        if base.raw_query_string and "//" not in reference and not url.raw_query_string:
+            url = url.with_query(base.query)
+        return Offer(url, _digest(digest), beside(url, ".prov"))
+
+    def version_with(self, server: Server, digest: str) -> str:
+        """The version that is listed with this digest, if any."""
+        listed = self.versions(server).items() if digest else ()
+        return next((version for version, (_, each) in listed if _digest(each) == digest), "")
+
+
+def _digest(listed: str) -> str:
+    return listed and f"sha256:{listed.removeprefix('sha256:').lower()}"
+
+
+async def fetch_index(server: Server, last: Index | None) -> Index:
+    url = _index_url(server.location.url)
+    headers = {"If-None-Match": last.etag} if last and last.etag else {}
+    answer = await server.ask(url, MAX_INDEX_BYTES, headers)
+    if last and answer.status == 304:
+        return last
+    wrong = f"{server.at}.repositoryOpts.repo: {shown(url)}"
+    if answer.status == 404:
+        raise Unavailable(f"{wrong} does not exist; give the URL of a chart repository")
+    body = server.accept(answer).body
+    checksum = await in_thread(lambda: hashlib.sha256(body).digest())
+    try:
+        same = last and last.checksum == checksum
+        charts = last.charts if last and same else await in_thread(parse_index, body)
+    except (yaml.YAMLError, ValueError):
+        raise Unavailable(f"{wrong} is not an index; give the URL of a chart repository") from None
+    return Index(charts, checksum, answer.headers.get("ETag", ""))
+
+
+def parse_index(body: bytes) -> dict[str, dict[str, tuple[str, str]]]:
+    """Like Helm, passes over entries that are not whole, and takes the first of two alike."""
+    charts: dict[str, dict[str, tuple[str, str]]] = {}
+    for name, entry in _json_entries(body) if body[:1] == b"{" else _yaml_entries(body):
+        version, urls, digest = entry.get("version"), entry.get("urls"), entry.get("digest")
+        url = urls[0] if isinstance(urls, list) and urls else None
+        if isinstance(version, str) and isinstance(url, str) and isinstance(digest or "", str):
+            charts.setdefault(name, {}).setdefault(version, (url, digest or ""))
+    return charts
+
+
+def _index_url(repository: URL) -> URL:
+    return beside(repository, "index.yaml" if repository.raw_path[-1:] == "/" else "/index.yaml")
+
+
+def _json_entries(body: bytes) -> Iterator[tuple[str, dict[str, Any]]]:
+    entries = orjson.loads(body).get("entries")
+    if not isinstance(entries, dict):
+        raise ValueError("no entries")
+    for name, versions in entries.items():
+        if isinstance(versions, list):
+            yield from ((name, entry) for entry in versions if isinstance(entry, dict))
+
+
+def _yaml_entries(body: bytes) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Builds one version at a time, since the whole would take many times its size in memory."""
+    stream = _Stream(body)
+    while type(event := stream.next()) in (yaml.StreamStartEvent, yaml.DocumentStartEvent):
+        pass
+    found = False
+    for key, entries in stream.pairs(event):
+        if key != "entries":
+            stream.build(entries)
+            continue
+        found = True
+        for name, versions in stream.pairs(entries):
+            for item in stream.items(versions):
+                if isinstance(entry := stream.build(item), dict):
+                    yield name, entry
+    if not found:
+        raise ValueError("no entries")
+
+
+class _Stream:
+    """Scalars stay text. Each method is given a node's first event, and reads to the node's end."""
+
+    def __init__(self, body: bytes) -> None:
+        self.next: Any = yaml.CBaseLoader(body).get_event
+        self._anchors: dict[str, Any] = {}
+
+    def pairs(self, start: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
+        if type(start) is not yaml.MappingStartEvent:
+            self.build(start)
+            return
+        while type(event := self.next()) is not yaml.MappingEndEvent:
+            key = self.build(event, depth)
+            yield key if isinstance(key, str) else "", self.next()
+
+    def items(self, start: Any) -> Iterator[Any]:
+        if type(start) is not yaml.SequenceStartEvent:
+            self.build(start)
+            return
+        while type(event := self.next()) is not yaml.SequenceEndEvent:
+            yield event
+
+    def build(self, event: Any, depth: int = 0) -> Any:
+        kind, value = type(event), None
+        if kind is yaml.ScalarEvent:
+            value = None if event.value == "null" and not event.style else event.value
+        elif kind is yaml.AliasEvent:
+            return self._anchors.get(event.anchor)
+        elif depth > MAX_DEPTH:
+            raise ValueError("too deep")
+        elif kind is yaml.MappingStartEvent:
+            value = {key: self.build(e, depth + 1) for key, e in self.pairs(event, depth + 1)}
+        elif kind is yaml.SequenceStartEvent:
+            value = [self.build(item, depth + 1) for item in self.items(event)]
+        else:
+            raise ValueError("no document")
+        if event.anchor:
+            self._anchors[event.anchor] = value
+        return value

@@ -1,0 +1,64 @@
+"""Finds a chart whose schema of values would make Helm read a file or a URL. It blocks.
+
+Helm follows references in `values.schema.json` with the operator's rights, and quotes what it read.
+"""
+
+import gzip
+import io
+import json
+import re
+import tarfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from sealane.kinds.helm.charts.chart import MAX_CHART_BYTES
+from sealane.sources.flux.archive import CheckedHeader
+
+_SCHEMA, _ARCHIVE = "values.schema.json", ".tgz"
+_REFERENCES = {"$ref", "$dynamicRef", "$recursiveRef"}
+_BUILT_IN = re.compile(
+    r"https?://json-schema\.org/(draft-0[467]/|draft/(2019-09|2020-12)/)?schema#?"
+)
+
+
+class _Doubt(Exception):
+    pass
+
+
+def reaches_outside(chart: Path) -> bool:
+    """In the chart or any subchart. Whatever cannot be read in full counts as a yes."""
+    try:
+        budget = MAX_CHART_BYTES
+        unread = [(_ARCHIVE, chart.read_bytes())]
+        for name, data in unread:
+            if name.endswith(_SCHEMA):
+                json.loads(data, object_pairs_hook=_check)
+                continue
+            unpacked = gzip.GzipFile(fileobj=io.BytesIO(data)).read(budget + 1)
+            if (budget := budget - len(unpacked) - 1024) < 0:
+                raise _Doubt
+            unread += _members(unpacked)
+    except (_Doubt, OSError, ValueError, EOFError, RecursionError, tarfile.TarError, zlib.error):
+        return True
+    return False
+
+
+def _check(pairs: list[tuple[str, Any]]) -> None:
+    for key, value in pairs:
+        if not isinstance(value, str):
+            continue
+        if key in _REFERENCES and not value.startswith("#"):
+            raise _Doubt
+        if key == "$schema" and not _BUILT_IN.fullmatch(value):
+            raise _Doubt
+
+
+def _members(unpacked: bytes) -> Iterator[tuple[str, bytes]]:
+    with tarfile.open(fileobj=io.BytesIO(unpacked), mode="r:", tarinfo=CheckedHeader) as tar:
+        for member in tar:
+            # Helm tidies a name before it looks at it, so a name that merely holds ours counts.
+            kind = next((each for each in (_SCHEMA, _ARCHIVE) if each in member.name), None)
+            if kind and member.isfile() and (file := tar.extractfile(member)):
+                yield kind, file.read()

@@ -1,0 +1,169 @@
+"""What the real Helm does to a chart before a run: verify it, fetch its dependencies, pack it."""
+
+import base64
+import contextlib
+import hashlib
+import json
+import re
+import tarfile
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from sealane.api.model import Json
+from sealane.base import process
+from sealane.base.aio import Recent, SingleFlight, in_thread
+from sealane.base.files import write_private
+from sealane.kinds.helm.charts.chart import Chart, Unavailable
+from sealane.kinds.helm.charts.location import Login
+from sealane.kube import yaml
+from sealane.sources.cache import Cache
+from sealane.tools.toolbox import Toolbox
+
+_SECONDS = 300
+_PASSED_ON = re.compile(r"PATH|SSL_CERT_(FILE|DIR)|(?i:(https?|no)_proxy)")
+_SUBCHART = re.compile(r"([^/]+(?:/charts/[^/]+)+)/Chart\.yaml")
+_ARMOR = re.compile(rb"-----BEGIN PGP PUBLIC KEY BLOCK-----(.*?)-----END", re.DOTALL)
+
+
+@dataclass(frozen=True, repr=False)
+class Access:
+    """What Helm may use to reach a chart's dependencies."""
+
+    ca: bytes
+    plain_http: bool
+    repositories: Sequence[Json]
+    registries: Mapping[str, tuple[str, str]]
+
+    @property
+    def identity(self) -> str:
+        return hashlib.sha256(repr(vars(self)).encode()).hexdigest()
+
+
+class ChartTools:
+    def __init__(self, toolbox: Toolbox, cache: Cache, env: Mapping[str, str]) -> None:
+        self._toolbox, self._cache = toolbox, cache
+        self._env = {name: value for name, value in env.items() if _PASSED_ON.fullmatch(name)}
+        self._verified: Recent[tuple[str, bytes], bool] = Recent(16_384)
+        self._verifying: SingleFlight[object, None] = SingleFlight()
+
+    async def verify(
+        self,
+        chart: Chart,
+        keyring: bytes,
+        signature: Callable[[], Awaitable[bytes]],
+        origin: object,
+        at: str,
+    ) -> None:
+        """`origin` stands for the place that `signature` reads from."""
+        key = chart.digest, hashlib.sha256(keyring).digest()
+        if not self._verified.get(key):
+            check = partial(self._verify, chart, keyring, signature, at)
+            await self._verifying.join((key, origin, at), check)
+            self._verified.put(key, True)
+
+    async def _verify(
+        self, chart: Chart, keyring: bytes, signature: Callable[[], Awaitable[bytes]], at: str
+    ) -> None:
+        what = f"{at}.verify: {chart.name} {chart.version}"
+        if not (signed := await signature()):
+            raise Unavailable(f"{what} has no .prov file; publish it with `helm package --sign`")
+        async with self._cache.scratch() as scratch, chart.open() as archive:
+            # A signature holds for the file of the name that `helm package` gave it.
+            named = scratch / f"{chart.name}-{chart.version}.tgz"[-240:]
+            named.symlink_to(archive)
+            write_private(Path(f"{named}.prov"), signed)
+            write_private(scratch / "keyring", _unarmored(keyring))
+            if why := await self._helm(scratch, "verify", "--keyring=keyring", named):
+                raise Unavailable(f"{what} fails its signature check: {why}; check the keyring")
+
+    async def fetch(
+        self,
+        scratch: Path,
+        charts: Sequence[Path],
+        repositories: Sequence[str],
+        access: Access,
+        at: str,
+    ) -> None:
+        """Fills in the dependencies of each chart in turn."""
+        flags = _configure(scratch, repositories, access)
+        for chart in charts:
+            locked = any((chart / name).exists() for name in ("Chart.lock", "requirements.lock"))
+            verb = "build" if locked else "update"
+            if why := await self._helm(scratch, "dependency", verb, *flags, chart):
+                raise Unavailable(f"{at}.dependencyUpdate: {why}; check the chart's dependencies")
+
+    async def package(self, scratch: Path, chart: Path, at: str) -> Path:
+        if why := await self._helm(scratch, "package", "--destination=package", chart):
+            raise Unavailable(f"{at}.chart: {why}; correct the chart")
+        return await in_thread(_namesakes_apart, next((scratch / "package").iterdir()))
+
+    async def _helm(self, scratch: Path, *arguments: str | Path) -> str:
+        """Why it failed, if it did."""
+        done = await process.run(
+            [await self._toolbox.path("helm"), *arguments],
+            env={**self._env, "HOME": str(scratch)},
+            timeout=_SECONDS,
+            cwd=scratch,
+        )
+        if not done.code:
+            return ""
+        cause = " ".join(done.stderr.rpartition("Error: ")[2].split())
+        cause = cause.replace(f"{scratch}/source/", "").replace(f"{scratch}/", "")
+        return cause.rstrip(".") or f"helm ended with code {done.code}"
+
+
+def _namesakes_apart(archive: Path) -> Path:
+    """Helm packs subcharts of one name into one directory, and then loads only one of them.
+
+    Each begins with its Chart.yaml, and the name of its directory means nothing to Helm.
+    """
+    apart, seen = archive.with_suffix(".apart"), Counter[str]()
+    with tarfile.open(archive) as packed:
+        if len(set(names := packed.getnames())) == len(names):
+            return archive
+        with tarfile.open(apart, "w:gz") as tar:
+            for member in packed.getmembers():
+                if subchart := _SUBCHART.fullmatch(member.name):
+                    seen[subchart[1]] += 1
+                parts = member.name.split("/")
+                counts = (seen["/".join(parts[: end + 1])] for end in range(len(parts)))
+                named = (f"{p}~{n}" if n > 1 else p for p, n in zip(parts, counts, strict=True))
+                renamed = tarfile.TarInfo("/".join(named))
+                renamed.size = member.size
+                tar.addfile(renamed, packed.extractfile(member))
+    return apart
+
+
+def _configure(scratch: Path, urls: Sequence[str], access: Access) -> list[str]:
+    """Helm reads the index of every repository that it knows, so it is told only of those used."""
+    flags = ["--repository-config=repositories.yaml", "--registry-config=registries.json"]
+    flags += ["--plain-http"] if access.plain_http else []
+    ca = {"caFile": str(scratch / "ca.crt")} if access.ca else {}
+    if ca:
+        write_private(scratch / "ca.crt", access.ca)
+        flags.append("--ca-file=ca.crt")
+    entries = {}
+    for number, url in enumerate(url.rstrip("/") for url in urls):
+        alias = url.removeprefix("@").removeprefix("alias:")
+        for entry in access.repositories:
+            if alias == entry.get("name") or url == str(entry.get("url")).rstrip("/"):
+                entries[entry.get("name")] = {**ca, **{k: v for k, v in entry.items() if v}}
+                break
+        else:
+            if url.startswith(("http://", "https://")):
+                entries[url] = {**ca, "name": f"sealane-{number}", "url": url}
+    auths = {host: {"auth": Login(*pair).basic[6:]} for host, pair in access.registries.items()}
+    write_private(scratch / "repositories.yaml", yaml.dump({"repositories": [*entries.values()]}))
+    write_private(scratch / "registries.json", json.dumps({"auths": auths}))
+    return flags
+
+
+def _unarmored(keyring: bytes) -> bytes:
+    """Keys are mostly published as text, and Helm reads the binary form."""
+    blocks = (re.sub(rb"(?m)^\s*(=|.*:).*$", b"", block) for block in _ARMOR.findall(keyring))
+    with contextlib.suppress(ValueError):
+        return b"".join(map(base64.b64decode, blocks)) or keyring
+    return keyring

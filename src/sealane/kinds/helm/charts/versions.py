@@ -1,0 +1,59 @@
+"""Which version of a chart a release asks for."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sealane.base.errors import TerminalError
+from sealane.base.semver import Range, parse_version
+from sealane.kinds.helm.charts.chart import Chart, Unavailable, choices
+from sealane.kinds.helm.model import Release
+
+
+@dataclass(frozen=True)
+class Wanted:
+    text: str
+    at: str
+    digest: str = ""
+
+    @classmethod
+    def of(cls, release: Release, at: str) -> "Wanted":
+        text = release.version.strip() or (">=0.0.0-0" if release.devel else "*")
+        wanted = cls(text, at, release.digest)
+        Range(wanted.text, f"{at}.version")
+        return wanted
+
+    @property
+    def exact(self) -> bool:
+        return parse_version(self.text) is not None
+
+    def check(self, digest: str, name: str) -> None:
+        """`digest` is empty while it is not known."""
+        if self.digest and digest not in ("", self.digest):
+            raise Unavailable(
+                f"{self.at}.digest: {name} has the digest {digest[:80]}, not {self.digest}; "
+                f"publish that chart again, or change {self.at}.digest"
+            )
+
+    def among(self, versions: Collection[str], name: str) -> str:
+        if self.text in versions:
+            return self.text
+        if chosen := Range(self.text).highest(versions):
+            return chosen
+        known = sorted(((v, text) for text in versions if (v := parse_version(text))), reverse=True)
+        has = choices([text for _, text in known])
+        if self.text == "*" and known:
+            raise Unavailable(
+                f"{self.at}.version: {name} has only pre-releases; set {self.at}.devel, "
+                f"or give one of {has}"
+            )
+        raise Unavailable(f"{self.at}.version: {name} has no version {self.text}; it has {has}")
+
+
+def check_version(release: Release, chart: Chart, at: str) -> None:
+    """For a chart that is named by its path or its digest, and so has but one version."""
+    given = release.version.strip()
+    if given not in ("", chart.version) and not Range(given, f"{at}.version").allows(chart.version):
+        raise TerminalError(
+            f"{at}.version: {at}.chart is {chart.name} {chart.version}, not {given}; "
+            "correct the version, or remove it"
+        )

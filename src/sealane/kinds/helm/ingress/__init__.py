@@ -1,0 +1,1 @@
+"""IngressController: a Helm release of ingress-nginx, with typed values."""

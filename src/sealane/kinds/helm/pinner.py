@@ -1,0 +1,136 @@
+"""Holds many releases on one version of their chart and their files."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sealane.api.model import Json
+from sealane.api.targeted import TargetedSpec
+from sealane.base.errors import TerminalError
+from sealane.clusters.connections import Targets
+from sealane.kinds.helm.charts.location import is_remote
+from sealane.kinds.helm.charts.resolver import Chart, Charts
+from sealane.kinds.helm.model import Release
+from sealane.kinds.helm.values import ValueSources
+from sealane.kinds.helm.variants import Flavour
+from sealane.reconciler.pinner import ConfigMapUse, Freezer, Pinned
+from sealane.runtime.reader import Reader
+from sealane.sources.artifact import Artifact, digest_of, digest_of_reading
+from sealane.sources.resolver import Sources
+from sealane.sources.snapshot import Snapshot
+
+_READ = {
+    *("chart", "version", "digest", "devel", "interval", "value_yaml_files"),
+    *("verify", "keyring", "keyring_from"),
+}
+
+
+async def source_of(
+    reader: Reader,
+    spec: TargetedSpec,
+    sources: Sources,
+    *,
+    lasting: bool = False,
+    afresh: bool = False,
+) -> Artifact | None:
+    if ref := spec.source_ref:
+        return await sources.referenced(
+            reader, ref, spec.pinned_revision, lasting=lasting, afresh=afresh
+        )
+    if spec.pinned_revision or spec.watch_paths:
+        raise TerminalError("spec.pinnedRevision and spec.watchPaths need spec.sourceRef")
+    return None
+
+
+def files_content(
+    release: Release, chart: Chart, snapshot: Snapshot | None, watch_paths: Sequence[str]
+) -> Json:
+    """What stands for the chart, and for the watched files, in a fingerprint."""
+    watched = snapshot.digest(watch_paths) if snapshot and watch_paths else ""
+    return {
+        "chart": release.chart if watched and chart.in_source else chart.digest,
+        "watched": watched,
+    }
+
+
+class HelmFreezer(Freezer[TargetedSpec]):
+    source_fields: tuple[str, ...] = ("sourceRef", "pinnedRevision")
+
+    def __init__(
+        self,
+        flavour: Flavour,
+        sources: Sources,
+        charts: Charts,
+        values: ValueSources,
+        targets: Targets,
+    ) -> None:
+        self._flavour, self._sources, self._charts = flavour, sources, charts
+        self._values, self._targets = values, targets
+        self._path = flavour.field.split(".")[1:]
+
+    def defaults(self, release: str) -> Json:
+        return self._placed({"name": release})
+
+    def config_maps(self, spec: TargetedSpec) -> Iterator[ConfigMapUse]:
+        for index, each in enumerate(self._flavour.release(spec).values_from):
+            if each.kind == "ConfigMap":
+                path: tuple[str | int, ...] = (*self._path, "valuesFrom", index, "name")
+                yield ConfigMapUse(path, each.name, each.optional)
+
+    def target(self, spec: TargetedSpec, name: str) -> str:
+        release = self._flavour.release(spec)
+        namespace = release.namespace or spec.provider.namespace
+        within = f"namespace {namespace}" if namespace else "the default namespace"
+        cluster = f"Cluster {spec.cluster_name}" if spec.cluster_name else "this cluster"
+        return f"Helm release {release.name or name} in {within} of {cluster}"
+
+    async def source(
+        self, reader: Reader, spec: TargetedSpec, *, afresh: bool = False
+    ) -> Artifact | None:
+        return await source_of(reader, spec, self._sources, lasting=True, afresh=afresh)
+
+    def reads(self, spec: TargetedSpec) -> Any:
+        release = self._flavour.release(spec)
+        where = release.repository_opts
+        # Only the provider's settings, which may be the Cluster's, say what an alias stands for.
+        has_url = "://" in release.chart + where.repo
+        by_alias = not has_url and (is_remote(release) or not spec.source_ref)
+        return [
+            release.model_dump(by_alias=True, include=_READ),
+            where.model_dump(by_alias=True, exclude={"password"}),
+            spec.watch_paths,
+            spec.provider.helm_release_settings.dump(),
+            spec.cluster_name if by_alias else "",
+        ]
+
+    async def pin(
+        self, reader: Reader, spec: TargetedSpec, artifact: Artifact | None, *, afresh: bool = False
+    ) -> Pinned:
+        release, at = self._flavour.release(spec), self._flavour.field
+        snapshot = artifact.snapshot if artifact else None
+        if snapshot and not is_remote(release):
+            return await self._in_source(spec, release, snapshot)
+        reader.redactor.add(release.repository_opts.password)
+        options = self._targets.options(reader, spec)
+        chart = await self._charts.follow(reader, release, options, at, afresh=afresh)
+        files = await digest_of_reading(snapshot, self._files(spec, release, chart, snapshot))
+        fields = self._placed({"version": chart.version, "digest": chart.digest})
+        return Pinned(digest_of([chart.digest, files]), fields, chart.version)
+
+    async def _in_source(self, spec: TargetedSpec, release: Release, snapshot: Snapshot) -> Pinned:
+        try:
+            chart = await self._charts.committed(release, snapshot, self._flavour.field)
+        except TerminalError:
+            return Pinned(snapshot.digest())  # The child says why, and any commit may be the cure.
+        files = await digest_of_reading(snapshot, self._files(spec, release, chart, snapshot))
+        return Pinned(files, version=chart.version)
+
+    async def _files(
+        self, spec: TargetedSpec, release: Release, chart: Chart, snapshot: Snapshot | None
+    ) -> object:
+        values = await self._values.in_files(release, snapshot, self._flavour.field)
+        return [files_content(release, chart, snapshot, spec.watch_paths), values]
+
+    def _placed(self, fields: Json) -> Json:
+        for key in reversed(self._path):
+            fields = {key: fields}
+        return fields

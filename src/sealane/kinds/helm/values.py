@@ -1,0 +1,121 @@
+"""A release's values, gathered from files, ConfigMaps, Secrets and the spec."""
+
+import functools
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from sealane.api.model import Json
+from sealane.base.aio import Recent
+from sealane.base.errors import TerminalError
+from sealane.kinds.helm.model import Release, ValuesFrom
+from sealane.kube import yaml
+from sealane.kube.resources import CONFIG_MAPS, SECRETS
+from sealane.runtime.reader import Reader
+from sealane.sources.snapshot import Snapshot, clean_path
+
+MAX_FILE_BYTES = 1024**2
+_SHORTEST_MASKED = 6
+_NOT_TEXT = re.compile(r"[\ud800-\udfff]")
+
+
+def merge(base: Json, over: Json) -> Json:
+    """As Helm merges files: maps merge, all else replaces, and a null is kept for the chart."""
+    merged = dict(base)
+    for key, value in over.items():
+        below = merged.get(key)
+        merged[key] = (
+            merge(below, value) if isinstance(below, dict) and isinstance(value, dict) else value
+        )
+    return merged
+
+
+def at_path(path: str, value: Any) -> Json:
+    """A dot that belongs to a key is written `\\.`."""
+    for key in reversed(re.split(r"(?<!\\)\.", path)):
+        value = {key.replace("\\.", "."): value}
+    return dict(value)
+
+
+class ValueSources:
+    """Remembers parsed files, so that a pass that finds nothing new reads no disk."""
+
+    def __init__(self) -> None:
+        self._files: Recent[str, Json] = Recent(16 * MAX_FILE_BYTES)
+
+    async def gather(
+        self, reader: Reader, release: Release, snapshot: Snapshot | None, at: str
+    ) -> tuple[Json, list[Json]]:
+        """All of them, and those of `valuesFrom`. `at` is the field that holds `release`."""
+        values = await self.in_files(release, snapshot, at)
+        referenced = [
+            await _referenced(reader, source, f"{at}.valuesFrom[{index}]")
+            for index, source in enumerate(release.values_from)
+        ]
+        return functools.reduce(merge, [*referenced, release.values], values), referenced
+
+    async def in_files(self, release: Release, snapshot: Snapshot | None, at: str) -> Json:
+        values: Json = {}
+        for index, path in enumerate(release.value_yaml_files):
+            values = merge(
+                values, await self._file(snapshot, path, f"{at}.valueYamlFiles[{index}]")
+            )
+        return values
+
+    async def _file(self, snapshot: Snapshot | None, path: str, field: str) -> Json:
+        if snapshot is None:
+            raise TerminalError(f"{field}: is a path in the source, so it needs spec.sourceRef")
+        path = clean_path(path, field)
+        identity = snapshot.files.get(snapshot.resolve(path))
+        if identity is None:
+            raise TerminalError(
+                f"{field}: the source has no file {path}; commit it, or fix the path"
+            )
+        if (values := self._files.get(identity)) is None:
+            async with snapshot.open(path) as root:
+                if (size := (root / path).stat().st_size) > MAX_FILE_BYTES:
+                    raise TerminalError(f"{field}: {path} is larger than {MAX_FILE_BYTES} bytes")
+                values = _parse((root / path).read_bytes(), f"{field}: {path}")
+            self._files.put(identity, values, size + 1024)
+        return values
+
+
+async def _referenced(reader: Reader, source: ValuesFrom, field: str) -> Json:
+    resource = SECRETS if source.kind == "Secret" else CONFIG_MAPS
+    if source.optional and source.values_key not in (
+        await reader.find(resource, source.name) or {}
+    ):
+        return {}
+    text = await reader.value(resource, source.name, source.values_key, field)
+    if source.target_path:
+        if _NOT_TEXT.search(text):
+            raise TerminalError(
+                f"{field}: key {source.values_key} of {source.kind} {source.name} is not UTF-8, "
+                "and Helm's values are text; store it in base64"
+            )
+        return at_path(source.target_path, text)
+    values = _parse(text.encode(errors="surrogateescape"), f"{field}: {source.kind} {source.name}")
+    if resource is SECRETS:
+        reader.redactor.add(*(leaf for leaf in _leaves(values) if len(leaf) >= _SHORTEST_MASKED))
+    return values
+
+
+def _parse(data: bytes, where: str) -> Json:
+    try:
+        documents = [each for each in yaml.load_all(data) if each is not None]
+    except yaml.YamlError as error:
+        raise TerminalError(f"{where}: {error}") from None
+    values: Json = {}
+    for document in documents:
+        if not isinstance(document, dict):
+            raise TerminalError(f"{where}: values must be a mapping")
+        values = merge(values, document)
+    return values
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(child)
+    elif value is not None:
+        yield str(value)

@@ -1,0 +1,140 @@
+"""Client-side apply: a three-way merge of the last applied, the wanted and the live object."""
+
+import contextlib
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from sealane.api.model import Json
+from sealane.base.aio import Recent
+from sealane.clusters.connections import Target
+from sealane.clusters.drift_watch import LAST_APPLIED
+from sealane.kube.errors import NotFound
+from sealane.kube.resources import Resource, group_of
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A place in a kind's OpenAPI schema, which says by what key each list's items are matched."""
+
+    schema: Json
+    definitions: Json
+
+    def child(self, name: str | None) -> "Shape":
+        """Of a field, or with None, of a list's items."""
+        schema = self.schema
+        while reference := (schema.get("allOf") or [schema])[0].get("$ref"):
+            schema = self.definitions.get(reference.rpartition("/")[2], {})
+        if name is None:
+            return Shape(schema.get("items") or {}, self.definitions)
+        return Shape((schema.get("properties") or {}).get(name) or {}, self.definitions)
+
+    @property
+    def strategy(self) -> str:
+        return str(self.schema.get("x-kubernetes-patch-strategy", ""))
+
+
+class Shapes:
+    def __init__(self) -> None:
+        self._definitions: Recent[tuple[str, str], Json] = Recent(8)
+
+    async def of(self, target: Target, resource: Resource) -> Shape:
+        key = (target.record.identity, resource.api_version)
+        if (definitions := self._definitions.get(key)) is None:
+            definitions = {}
+            # A kind with no published schema has its lists replaced, as a custom resource has.
+            with contextlib.suppress(NotFound):
+                path = "/openapi/v3" + resource.path().rpartition("/")[0]
+                document = await target.client.request("GET", path)
+                definitions = (document.get("components") or {}).get("schemas") or {}
+            self._definitions.put(key, definitions)
+        group, version = group_of(resource.api_version), resource.api_version.rpartition("/")[2]
+        wanted = {"group": group, "kind": resource.kind, "version": version}
+        found = (
+            s
+            for s in definitions.values()
+            if wanted in s.get("x-kubernetes-group-version-kind", ())
+        )
+        return Shape(next(found, {}), definitions)
+
+
+async def apply(
+    target: Target,
+    shapes: Shapes,
+    resource: Resource,
+    obj: Json,
+    live: Json | None,
+    manager: str,
+    *,
+    dry_run: bool = False,
+) -> Json:
+    """Writes over the version that was read, so a change in between is a Conflict."""
+    metadata, params = obj["metadata"], {"fieldManager": manager, "fieldValidation": "Strict"}
+    params |= {"dryRun": "All"} if dry_run else {}
+    notes = {
+        name: v for name, v in (metadata.get("annotations") or {}).items() if name != LAST_APPLIED
+    }
+    applied = json.dumps(obj | {"metadata": metadata | {"annotations": notes}}, sort_keys=True)
+    wanted = obj | {"metadata": metadata | {"annotations": notes | {LAST_APPLIED: applied}}}
+    if live is None:
+        return await target.client.create(resource, wanted, params=params)
+    merged = merge(_last_applied(live), wanted, live, await shapes.of(target, resource))
+    if merged == live:
+        return live
+    path = resource.path(metadata.get("namespace", ""), metadata["name"])
+    return await target.client.request("PUT", path, body=merged, params=params)
+
+
+def merge(last: Any, wanted: Any, live: Any, shape: Shape, *, retain: bool = False) -> Any:
+    """What was applied and is no longer wanted goes. What others added stays."""
+    if isinstance(wanted, dict) and isinstance(live, dict):
+        return _merge_map(last if isinstance(last, dict) else {}, wanted, live, shape, retain)
+    if isinstance(wanted, list) and isinstance(live, list) and "merge" in shape.strategy:
+        return _merge_list(last if isinstance(last, list) else [], wanted, live, shape)
+    return wanted
+
+
+def _merge_map(last: Json, wanted: Json, live: Json, shape: Shape, retain: bool) -> Json:
+    # In a union, such as a Deployment's strategy, a change of member drops the other's defaults.
+    switched = (retain or "retainKeys" in shape.strategy) and last != wanted
+    merged = {k: v for k, v in live.items() if k in wanted or not (switched or k in last)}
+    for key, value in wanted.items():
+        if value is None:
+            merged.pop(key, None)
+        else:
+            merged[key] = merge(last.get(key), value, live.get(key), shape.child(key))
+    return merged
+
+
+def _merge_list(last: list[Any], wanted: list[Any], live: list[Any], shape: Shape) -> list[Any]:
+    merge_key, retain = (
+        shape.schema.get("x-kubernetes-patch-merge-key"),
+        "retainKeys" in shape.strategy,
+    )
+
+    def identity(item: Any) -> str:
+        if not (merge_key and isinstance(item, dict)):
+            return json.dumps(item)
+        # One port may be listed twice, for TCP and for UDP.
+        return json.dumps([item.get(merge_key), item.get("protocol") or "TCP"])
+
+    before, now = ({identity(item): item for item in items} for items in (last, live))
+    ours = [
+        merge(
+            before.get(identity(item)),
+            item,
+            now.get(identity(item)),
+            shape.child(None),
+            retain=retain,
+        )
+        for item in wanted
+    ]
+    known = before.keys() | map(identity, wanted)
+    return ours + [item for item in live if identity(item) not in known]
+
+
+def _last_applied(live: Json) -> Any:
+    try:
+        return json.loads((live["metadata"].get("annotations") or {})[LAST_APPLIED])
+    except (KeyError, ValueError):
+        return {}

@@ -1,0 +1,58 @@
+"""What a set records before a run: where it writes, and everything that may exist there."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from sealane.api.model import Json
+from sealane.api.targeted import ClusterTarget
+from sealane.clusters.inventory import Item, ObjectId, check_size, pack, same_place, unpack
+from sealane.kinds.manifests.model import ManifestSetStatus, Retired
+from sealane.kube.readiness import is_awaited
+
+
+def ever_written(status: ManifestSetStatus) -> set[ObjectId]:
+    entries = [*status.inventory, *(entry for each in status.retired for entry in each.inventory)]
+    return {id for id, item in unpack(entries).items() if not item.unwritten}
+
+
+def record_wanted(
+    status: ManifestSetStatus,
+    target: ClusterTarget,
+    objects: Mapping[ObjectId, Json],
+    *,
+    awaits: bool,
+) -> None:
+    """The union of old and new, so that a run that stops half way leaks nothing."""
+    earlier = list(status.retired)
+    if status.target:
+        earlier.append(Retired(target=status.target, inventory=status.inventory))
+    inventory = {
+        id: Item(item.api_version, stale=True)
+        for each in earlier
+        if same_place(each.target, target)
+        for id, item in unpack(each.inventory).items()
+        if not item.unwritten
+    }
+    inventory |= {
+        id: Item(obj["apiVersion"], awaits and is_awaited(obj)) for id, obj in objects.items()
+    }
+    entries = pack(inventory)
+    retired = [each for each in earlier if each.inventory and not same_place(each.target, target)]
+    check_size([*entries, *(entry for each in retired for entry in each.inventory)])
+    status.target, status.inventory, status.retired = target, entries, retired
+
+
+def check_fit(
+    status: ManifestSetStatus, target: ClusterTarget, objects: Mapping[ObjectId, Json]
+) -> None:
+    """Raises if the record of a run would be too large for a status."""
+    record_wanted(status.model_copy(), target, objects, awaits=False)
+
+
+def note_wanted(status: ManifestSetStatus, objects: Mapping[ObjectId, Json]) -> None:
+    """What a run that cannot start yet will want, and give up."""
+    known = {id: item for id, item in unpack(status.inventory).items() if not item.unwritten}
+    status.inventory = pack(
+        {id: Item(obj["apiVersion"], unwritten=True) for id, obj in objects.items()}
+        | {id: replace(item, stale=id not in objects) for id, item in known.items()}
+    )

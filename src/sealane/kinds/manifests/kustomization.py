@@ -1,0 +1,260 @@
+"""Works out what a kustomization reads, and a private tree in which it can read nothing else.
+
+Every reference is checked against the snapshot and replaced with a path made here. Files are
+copied beneath the kustomization that reads them, so kustomize's own load restriction stays on.
+"""
+
+import copy
+import json
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from sealane.base.aio import Recent, in_thread
+from sealane.kinds.manifests.sops_files import holds_ciphertext
+from sealane.kinds.manifests.source_files import BuildError, check_count, read_files, text_of
+from sealane.kube.documents import read_values
+from sealane.sources.snapshot import Snapshot
+
+NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+MAX_DEPTH = 50
+MAX_CONFIG_BYTES = 4 * 2**20
+
+
+class Use(StrEnum):
+    """What a file is read as. Its value is the directory that the copy goes in."""
+
+    OBJECTS = "_sealane_objects"
+    YAML = "_sealane_yaml"
+    VARIABLES = "_sealane_variables"
+    DATA = "_sealane_data"
+    PLUGINS = "_sealane_plugins"
+
+
+# Where paths are written. kustomize takes the keys in any case.
+_GENERATOR = {"files": Use.DATA, "envs": Use.VARIABLES, "env": Use.VARIABLES}
+_HAS_PATH = {"path": Use.YAML}
+_KUSTOMIZATION: dict[str, Any] = {
+    **dict.fromkeys(("resources", "bases", "components"), Use.OBJECTS),
+    **dict.fromkeys(("crds", "configurations", "patchesstrategicmerge"), Use.YAML),
+    **dict.fromkeys(("openapi", "patches", "patchesjson6902", "replacements"), _HAS_PATH),
+    **dict.fromkeys(("configmapgenerator", "secretgenerator"), _GENERATOR),
+    **dict.fromkeys(("generators", "transformers", "validators"), Use.PLUGINS),
+}
+_PLUGIN: dict[str, Any] = {
+    **_GENERATOR,
+    **dict.fromkeys(("paths", "targetfilepath"), Use.YAML),
+    "replacements": _HAS_PATH,
+}
+_PATCHERS = ("PatchTransformer", "PatchJson6902Transformer")
+_REMOTE = re.compile(r"(?i)[a-z][a-z0-9+.-]*://|git::|[\w.-]+@[\w.-]+[:/]|https?:")
+_HOSTED = re.compile(r"[\w-]+(\.[\w-]+)+[:/].")
+_NO_HELM = "kustomize may not run helm; use a ChartRelease, or commit what `helm template` prints"
+
+
+@dataclass
+class Tree:
+    """Paths are from the root of the private tree, where each kustomization keeps its place."""
+
+    file: str
+    """The kustomization to build."""
+    written: dict[str, str] = field(default_factory=dict)
+    copies: dict[str, tuple[str, Use]] = field(default_factory=dict)
+    keeps_origin: bool = False
+
+
+@dataclass(frozen=True)
+class Config:
+    """A file that is read here and not by kustomize. Shared, so its values are never changed."""
+
+    text: str
+    values: list[Any]
+
+
+Configs = Recent[str, Config]
+
+
+def kustomization_in(snapshot: Snapshot, directory: str) -> str | None:
+    paths = (posixpath.join(directory, name) for name in NAMES)
+    found = [path for path in paths if path in snapshot.files]
+    if len(found) > 1:
+        raise BuildError(f"{found[0]}: {found[1]} is beside it; keep one of them")
+    return found[0] if found else None
+
+
+async def plan_tree(snapshot: Snapshot, file: str, configs: Configs) -> Tree:
+    planner = _Planner(snapshot, Tree(file), configs)
+    await planner.add(file, ())
+    return planner.tree
+
+
+class _Planner:
+    def __init__(self, snapshot: Snapshot, tree: Tree, configs: Configs) -> None:
+        self._snapshot, self.tree, self._configs = snapshot, tree, configs
+        self._steps = 0
+
+    async def add(self, file: str, users: tuple[str, ...]) -> None:
+        _check_nesting(file, users)
+        if file in self.tree.written:
+            return
+        body = await self._kustomization(file)
+        if any(key.casefold().startswith("helmchart") and body[key] for key in body):
+            raise BuildError(f"{file}: {_NO_HELM}")
+        await self._rewrite(body, _KUSTOMIZATION, file, (*users, file))
+        if not users and isinstance(options := body.get("buildMetadata") or [], list):
+            self.tree.keeps_origin = "originAnnotations" in options
+            body["buildMetadata"] = [*options, "originAnnotations"]
+        self.tree.written[file] = json.dumps(body, ensure_ascii=False)
+
+    async def _kustomization(self, file: str) -> dict[str, Any]:
+        values = (await self._config(file)).values
+        if len(values) != 1 or not isinstance(values[0], dict):
+            raise BuildError(f"{file}:1: a kustomization is one mapping, such as `resources: []`")
+        return copy.deepcopy(values[0])
+
+    async def _config(self, file: str) -> Config:
+        path = self._snapshot.resolve(file)
+        if path not in self._snapshot.files:
+            raise BuildError(f"{file}: is a link to no file; correct it")
+        if (config := self._configs.get(id := self._snapshot.files[path])) is None:
+            data = (await read_files(self._snapshot, [path]))[path]
+            config = await in_thread(_parse, data, file)
+            self._configs.put(id, config, len(data) + 256)
+        return config
+
+    async def _rewrite(self, body: Any, shape: Any, file: str, users: tuple[str, ...]) -> None:
+        """`file` holds the references, and the last of `users` is where they lead from."""
+        for parent, key, use in list(_slots(body, shape)):
+            self._step()
+            text = parent[key]
+            if use is Use.PLUGINS:
+                parent[key] = await self._plugins(text, file, users)
+            elif use is Use.YAML and _is_inline(text):
+                await in_thread(read_values, text.encode(), f"{file}: an inline patch")
+                # kustomize falls back on reading it as a URL, which cannot start like this.
+                parent[key] = f"\n{text}"
+            else:
+                parent[key] = await self._reference(text, use, file, users)
+
+    async def _reference(self, text: str, use: Use, file: str, users: tuple[str, ...]) -> str:
+        directory, name = posixpath.dirname(users[-1]), ""
+        if use is Use.DATA:
+            name, _, text = text.rpartition("=")
+            name = f"{name or posixpath.basename(text)}="
+        path = await self._find(text, directory, file, directories=use is Use.OBJECTS)
+        if path in self._snapshot.files:
+            self.tree.copies[posixpath.join(directory, use, path)] = path, use
+            return f"{name}{use}/{path}"
+        await self.add(kustomization_in(self._snapshot, path) or "", users)
+        return "./" + posixpath.relpath(f"/{path}", f"/{directory}")
+
+    async def _find(self, text: str, directory: str, file: str, *, directories: bool) -> str:
+        """A file or, if those will do, a directory that has a kustomization."""
+        joined = posixpath.normpath(posixpath.join(directory, text))
+        remote = "is remote, and kustomize has no network; commit a copy, or use a git submodule"
+        if _REMOTE.match(text):
+            cause = remote
+        elif joined.partition("/")[0] in ("", "..") or "\0" in joined:
+            cause = "leaves the source; give a relative path inside it"
+        elif (path := self._snapshot.resolve(joined)) in self._snapshot.files or (
+            directories and kustomization_in(self._snapshot, path)
+        ):
+            return path
+        elif self._snapshot.under(path):
+            cure = "add a kustomization.yaml there, or name its files"
+            cause = f"is a directory; {cure if directories else 'name a file'}"
+        elif directories and _HOSTED.match(text):
+            cause = remote
+        else:
+            cause = "is not in the source; commit it, or correct the path"
+        before, found, _ = (await self._config(file)).text.partition(text)
+        line = before.count("\n") + 1 if found else 1
+        shown = re.sub(r"(?<=://)[^/]*@|\?.*", "", text)[:200]
+        raise BuildError(f"{file}:{line}: {shown!r} {cause}")
+
+    async def _plugins(self, text: str, file: str, users: tuple[str, ...]) -> str:
+        """Their settings hold paths too, so they are written out with those replaced."""
+        directory, checked = posixpath.dirname(users[-1]), []
+        if _is_inline(text):
+            found = [(file, each) for each in await in_thread(read_values, text.encode(), file)]
+        else:
+            found = await self._plugin_files(text, directory, file, ())
+        for origin, value in found:
+            kind = str(value.get("kind")) if isinstance(value, dict) else ""
+            if kind.startswith("HelmChart"):
+                raise BuildError(f"{origin}: {_NO_HELM}")
+            if not kind or kind.endswith("List") or value.get("apiVersion") != "builtin":
+                raise BuildError(
+                    f"{origin}: kustomize may run no plugins but those of `apiVersion: builtin`; "
+                    "commit what this one makes"
+                )
+            checked.append(plugin := copy.deepcopy(value))
+            shape = _PLUGIN | _HAS_PATH if kind in _PATCHERS else _PLUGIN
+            await self._rewrite(plugin, shape, origin, users)
+        name = f"{Use.PLUGINS}/{len(self.tree.written)}.yaml"
+        documents = (json.dumps(each, ensure_ascii=False) for each in checked)
+        self.tree.written[posixpath.join(directory, name)] = "\n---\n".join(["#", *documents])
+        return name
+
+    async def _plugin_files(
+        self, text: str, directory: str, file: str, users: tuple[str, ...]
+    ) -> list[tuple[str, Any]]:
+        self._step()
+        path = await self._find(text, directory, file, directories=True)
+        if not (inner := kustomization_in(self._snapshot, path)):
+            return [(path, value) for value in (await self._config(path)).values]
+        _check_nesting(inner, users)
+        body = await self._kustomization(inner)
+        entries = body.get("resources") or []
+        others = body.keys() - {"apiVersion", "kind", "metadata", "resources"}
+        if others or not isinstance(entries, list):
+            raise BuildError(
+                f"{inner}: a directory of transformers or generators may only list `resources`; "
+                "put the other settings in the files themselves"
+            )
+        found = []
+        for entry in entries:
+            found += await self._plugin_files(str(entry), path, inner, (*users, inner))
+        return found
+
+    def _step(self) -> None:
+        self._steps += 1
+        check_count(self._steps)
+
+
+def _parse(data: bytes, file: str) -> Config:
+    if len(data) > MAX_CONFIG_BYTES:
+        raise BuildError(f"{file}: is larger than the limit of {MAX_CONFIG_BYTES >> 20} MiB")
+    values = read_values(data, file)
+    if holds_ciphertext(values):
+        raise BuildError(
+            f"{file}: kustomize's settings cannot be encrypted; move secrets to a file"
+        )
+    return Config(text_of(data, file), values)
+
+
+def _check_nesting(file: str, users: tuple[str, ...]) -> None:
+    if file in users:
+        raise BuildError(f"{users[-1]}: makes a cycle by including {file}; remove that entry")
+    if len(users) >= MAX_DEPTH:
+        raise BuildError(f"{file}: is more than the limit of {MAX_DEPTH} kustomizations deep")
+
+
+def _is_inline(text: str) -> bool:
+    return "\n" in text or text.startswith("{")
+
+
+def _slots(body: Any, shape: dict[str, Any]) -> Iterator[tuple[Any, str | int, Use]]:
+    """Each path, as its container and key. Values of a wrong type are for kustomize to refuse."""
+    for key, value in body.items() if isinstance(body, dict) else ():
+        if (inner := shape.get(key.casefold())) is None:
+            continue
+        parent, keys = (value, range(len(value))) if isinstance(value, list) else (body, [key])
+        for each in keys:
+            if isinstance(inner, dict):
+                yield from _slots(parent[each], inner)
+            elif isinstance(parent[each], str) and parent[each]:
+                yield parent, each, inner

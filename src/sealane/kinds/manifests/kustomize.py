@@ -1,0 +1,191 @@
+"""Builds a planned tree with the real kustomize, and traces each object back to its file."""
+
+import asyncio
+import posixpath
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sealane.base import process
+from sealane.base.aio import in_thread
+from sealane.base.errors import TransientError
+from sealane.base.redaction import Redactor, shorten
+from sealane.kinds.manifests.kustomization import Tree, Use
+from sealane.kinds.manifests.source_files import MAX_BYTES, BuildError, text_of
+from sealane.kube import yaml
+from sealane.kube.documents import Document, DocumentError, read_documents, read_values
+from sealane.sources.cache import Cache, unusable
+from sealane.sources.snapshot import write_file
+from sealane.tools.toolbox import Toolbox
+
+TIMEOUT = 120
+MAX_MEMORY = 2 * 2**30
+ORIGIN = "config.kubernetes.io/origin"
+_LIMITED = ("/bin/sh", "-c", 'ulimit -d "$0" 2>/dev/null; exec "$@"', str(MAX_MEMORY >> 10))
+_COPY = re.compile(rf"[^\s'\"=\[]*(?:{'|'.join(Use)})/")
+
+Originals = dict[str, list[Document]]
+
+
+class Kustomize:
+    def __init__(
+        self, toolbox: Toolbox, cache: Cache, env: Mapping[str, str], slots: asyncio.Semaphore
+    ) -> None:
+        self._toolbox, self._cache, self._slots = toolbox, cache, slots
+        self._env = {name: env[name] for name in ("GOMAXPROCS",) if name in env}
+
+    async def build(
+        self, tree: Tree, files: Mapping[str, bytes], redactor: Redactor
+    ) -> list[Document]:
+        """`files` has the plain text of every file that the tree copies."""
+        program = await self._toolbox.path("kustomize")
+        async with self._slots, self._cache.scratch() as home:
+            root = home.resolve() / "source"
+            originals = await in_thread(_write, tree, files, root)
+            # With nothing on PATH, there is no git or helm to run.
+            env = self._env | {"HOME": str(home), "PATH": str(home), "GOMEMLIMIT": "1GiB"}
+            try:
+                done = await process.run(
+                    [*_LIMITED, program, "build", (root / tree.file).parent],
+                    env=env,
+                    cwd=home,
+                    timeout=TIMEOUT,
+                    max_stdout=MAX_BYTES,
+                )
+            except TransientError as error:
+                cause = re.sub("^sh ", "kustomize ", error.message)
+                raise TransientError(f"{tree.file}: {cause}", reason="BuildFailed") from None
+        if done.code:
+            hidden = await in_thread(_secrets, tree, files)
+            hidden.absorb(redactor)
+            raise BuildError(f"{tree.file}: {await in_thread(_cause, done, root, hidden)}")
+        return await in_thread(_documents, done.stdout, tree, originals)
+
+
+def _write(tree: Tree, files: Mapping[str, bytes], root: Path) -> Originals:
+    """Reads each file first, since kustomize has no limits and seldom names a line."""
+    originals: Originals = {}
+    texts, problems, repeated = {}, [], yaml.Repeated()
+    for file, use in dict.fromkeys(tree.copies.values()):
+        try:
+            if use is Use.OBJECTS:
+                originals[file] = read_documents(
+                    files[file], file, generated_names=True, repeated=repeated
+                )
+            texts[file, use] = _cleaned(files[file], file, use, originals.get(file, []))
+        except DocumentError as error:
+            problems += error.problems
+    if problems:
+        raise BuildError(*dict.fromkeys(problems))
+    if sum(len(texts[source]) for source in tree.copies.values()) > MAX_BYTES:
+        raise BuildError(f"{tree.file}: reads more than the limit of {MAX_BYTES >> 20} MiB")
+    try:
+        for path, source in tree.copies.items():
+            write_file(root / path, texts[source])
+        for path, text in tree.written.items():
+            write_file(root / path, text.encode())
+    except OSError as error:
+        raise unusable(error) from error
+    return originals
+
+
+def _cleaned(data: bytes, file: str, use: Use, documents: list[Document]) -> bytes:
+    if use is Use.DATA:
+        return data
+    text = text_of(data, file)
+    if use is Use.YAML:
+        read_values(data, file)
+    elif use is Use.OBJECTS and text.lstrip().startswith("{"):
+        text = yaml.dump_all(document.body for document in documents)
+    return text.encode()
+
+
+def _secrets(tree: Tree, files: Mapping[str, bytes]) -> Redactor:
+    """What kustomize might quote: it prints whole objects and lines in its errors."""
+    hidden = Redactor()
+    for file, use in set(tree.copies.values()):
+        if use is Use.VARIABLES:
+            lines = text_of(files[file], file).split("\n")
+            hidden.add(*(line.split("=", 1)[-1] for line in lines))
+        elif use is not Use.DATA:
+            _hide(read_values(files[file], file), hidden)
+    for path, text in tree.written.items():
+        _hide(read_values(text.encode(), path), hidden)
+    return hidden
+
+
+def _hide(value: Any, hidden: Redactor) -> None:
+    if isinstance(value, dict):
+        for field in ("data", "stringData") if value.get("kind") == "Secret" else ():
+            if isinstance(values := value.get(field), dict):
+                hidden.add(*map(str, values.values()))
+        if isinstance(literals := value.get("literals"), list):
+            hidden.add(*(str(each).split("=", 1)[-1] for each in literals))
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            _hide(item, hidden)
+
+
+def _cause(done: process.Completed, root: Path, hidden: Redactor) -> str:
+    if re.search("fatal error: .*(out of memory|cannot allocate)", done.stderr):
+        return f"kustomize needs more than the limit of {MAX_MEMORY >> 30} GiB; split the set"
+    text = re.sub(r"(?m)^# Warning: .*\n|^Error: ", "", hidden.redact(done.stderr))
+    text = _COPY.sub("", text).replace(f"{root}/", "").replace(str(root), ".")
+    return f"kustomize: {shorten(text, 900) or f'ended with code {done.code}'}"
+
+
+def _documents(output: bytes, tree: Tree, originals: Originals) -> list[Document]:
+    built = read_documents(output, f"the output of {tree.file}", generated_names=True)
+    by_name = {
+        (file, each.body["kind"], each.body["metadata"].get("name")): each
+        for file, documents in originals.items()
+        for each in documents
+    }
+    results = []
+    for document in built:
+        kind, metadata = document.body["kind"], document.body["metadata"]
+        file, name = _take_origin(metadata, tree), metadata.get("name") or ""
+        original = by_name.get((file, kind, name)) or _renamed(originals.get(file, []), kind, name)
+        place = original or Document({}, file, 1)
+        results.append(replace(place, body=document.body))
+    if not tree.keeps_origin and output.count(ORIGIN.encode()) > len(built):
+        _drop_origins([document.body for document in results])
+    return results
+
+
+def _renamed(candidates: list[Document], kind: str, name: str) -> Document | None:
+    """The one whose name, before a prefix or suffix, this most likely was."""
+    named = {
+        each.body["metadata"].get("name") or "": each
+        for each in candidates
+        if each.body["kind"] == kind
+    }
+    return named.get(max((each for each in named if each in name), key=len, default=""))
+
+
+def _take_origin(metadata: dict[str, Any], tree: Tree) -> str:
+    annotations = metadata.get("annotations")
+    if not isinstance(annotations, dict) or ORIGIN not in annotations:
+        return tree.file
+    text, top = str(annotations.pop(ORIGIN)), posixpath.dirname(tree.file)
+    origin = yaml.load(text) if text.startswith(("path:", "configuredIn:")) else {}
+    field = "path" if "path" in origin else "configuredIn"
+    path = posixpath.normpath(posixpath.join(top, str(origin.get(field))))
+    file = tree.copies[path][0] if path in tree.copies else path
+    if tree.keeps_origin:
+        annotations[ORIGIN] = yaml.dump(origin | {field: posixpath.relpath(f"/{file}", f"/{top}")})
+    elif not annotations:
+        del metadata["annotations"]
+    known = path in tree.copies or (path in tree.written and Use.PLUGINS not in path)
+    return file if known else tree.file
+
+
+def _drop_origins(value: Any) -> None:
+    """A replacement that copies all of an object's annotations takes ours along."""
+    if isinstance(value, dict):
+        value.pop(ORIGIN, None)
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            _drop_origins(item)

@@ -1,0 +1,70 @@
+"""The order in which objects are applied. They are deleted in its reverse."""
+
+import graphlib
+from collections.abc import Iterable, Mapping
+
+from sealane.api.model import Json
+from sealane.base.errors import TerminalError
+from sealane.clusters.inventory import ObjectId
+from sealane.kinds.manifests.annotations import annotation
+
+DEPENDS_ON = "config.kubernetes.io/depends-on"
+
+_STAGES = {
+    **dict.fromkeys(("CustomResourceDefinition", "Namespace"), 0),
+    **dict.fromkeys(("ClusterRole", "Role", "ResourceQuota", "LimitRange", "ServiceAccount"), 1),
+    **dict.fromkeys(("ClusterRoleBinding", "RoleBinding", "ConfigMap", "Secret", "Service"), 2),
+    **dict.fromkeys(("PersistentVolume", "PersistentVolumeClaim", "NetworkPolicy"), 2),
+    # Last, since each can make the server depend on a workload that is not there yet.
+    **dict.fromkeys(("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"), 5),
+    "APIService": 5,
+}
+
+
+def stage(id: ObjectId) -> int:
+    if "." in id.group and not id.group.endswith(".k8s.io"):
+        return 1 if id.kind.endswith("Class") else 4
+    return _STAGES.get(id.kind, 1 if id.kind.endswith("Class") else 3)
+
+
+def by_stage(ids: Iterable[ObjectId]) -> list[list[ObjectId]]:
+    return _grouped({id: stage(id) for id in ids})
+
+
+def needs(id: ObjectId, obj: Json) -> list[ObjectId]:
+    found = []
+    for reference in filter(None, map(str.strip, annotation(obj, DEPENDS_ON).split(","))):
+        match reference.split("/"):
+            case [group, kind, name]:
+                found.append(ObjectId(group, kind, "", name))
+            case [group, "namespaces", namespace, kind, name]:
+                found.append(ObjectId(group, kind, namespace, name))
+            case _:
+                raise TerminalError(
+                    f"{id}: write {DEPENDS_ON} as group/Kind/name, or as "
+                    "group/namespaces/namespace/Kind/name"
+                )
+    return found
+
+
+def waves(objects: Mapping[ObjectId, Json]) -> list[list[ObjectId]]:
+    """The objects of one wave can be applied at once."""
+    graph = {id: needs(id, obj) for id, obj in objects.items()}
+    for id, needed in graph.items():
+        if missing := next((each for each in needed if each not in objects), None):
+            raise TerminalError(f"{id}: {DEPENDS_ON} names {missing}, which is not in this set")
+    levels: dict[ObjectId, int] = {}
+    try:
+        for id in graphlib.TopologicalSorter(graph).static_order():
+            levels[id] = max([stage(id), *(levels[each] + 1 for each in graph[id])])
+    except graphlib.CycleError as error:
+        cycle = " -> ".join(map(str, error.args[1]))
+        raise TerminalError(f"{DEPENDS_ON} forms a cycle: {cycle}; remove one link") from None
+    return _grouped(levels)
+
+
+def _grouped(levels: Mapping[ObjectId, int]) -> list[list[ObjectId]]:
+    groups: dict[int, list[ObjectId]] = {}
+    for id, level in levels.items():
+        groups.setdefault(level, []).append(id)
+    return [groups[level] for level in sorted(groups)]

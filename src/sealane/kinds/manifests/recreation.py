@@ -1,0 +1,51 @@
+"""When an object may be deleted so that it can be created again. A mere typo never qualifies."""
+
+import re
+
+from sealane.api.model import Json
+from sealane.api.view import true_condition
+from sealane.clusters.inventory import id_of
+from sealane.clusters.normalize import config_data
+from sealane.clusters.options import Options
+from sealane.kinds.manifests import annotations
+from sealane.kube.errors import ApiError
+
+_IMMUTABLE = re.compile(
+    r"is immutable|may not change once set|cannot change roleRef|pod updates may not change"
+    r"|updates to .* are forbidden"
+)
+_HOLD_DATA = {"PersistentVolumeClaim", "PersistentVolume", "Namespace", "CustomResourceDefinition"}
+
+
+def hit_an_immutable_field(error: ApiError) -> bool:
+    messages = [cause.get("message", "") for cause in error.causes]
+    return error.code == 422 and any(map(_IMMUTABLE.search, messages))
+
+
+def missing_consent(obj: Json, *, force: bool) -> str:
+    """What would allow recreating it for an immutable field. Empty if that is allowed."""
+    if annotations.annotation(obj, annotations.FORCE) == "true":
+        return ""
+    if obj["kind"] in _HOLD_DATA:
+        return f'recreating it loses data, which takes the annotation {annotations.FORCE}: "true"'
+    return "" if force else "set spec.force to recreate it"
+
+
+def always_recreated(obj: Json, live: Json, options: Options) -> bool:
+    match id_of(obj)[:2]:
+        case ("batch", "Job"):
+            return annotations.replaces_unready(obj) and not true_condition(live, "Complete")
+        case ("", "ConfigMap"):
+            return _data_differs(obj, live) and bool(
+                live.get("immutable") or not options.config_map_mutable
+            )
+        case ("", "Secret"):
+            fixed = bool(live.get("immutable") or not options.secret_mutable)
+            retyped = (obj.get("type") or "Opaque") != live.get("type")
+            return retyped or (fixed and _data_differs(obj, live))
+    return False
+
+
+def _data_differs(obj: Json, live: Json) -> bool:
+    # Controllers fill in some Secrets, so one that is given no data has none to differ in.
+    return any(config_data(obj)) and config_data(obj) != config_data(live)

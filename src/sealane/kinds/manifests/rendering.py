@@ -1,0 +1,252 @@
+"""Turns a snapshot into the documents of a ManifestSet."""
+
+import asyncio
+import contextlib
+import hashlib
+import json
+import posixpath
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sealane.base.aio import Recent, in_thread
+from sealane.base.errors import TerminalError
+from sealane.base.redaction import Redactor
+from sealane.kinds.manifests.decryption import Sops, age_keys_of
+from sealane.kinds.manifests.kustomization import (
+    NAMES,
+    Configs,
+    Tree,
+    kustomization_in,
+    plan_tree,
+)
+from sealane.kinds.manifests.kustomize import Kustomize
+from sealane.kinds.manifests.model import ManifestSetSpec
+from sealane.kinds.manifests.sops_files import holds_ciphertext, may_be_encrypted
+from sealane.kinds.manifests.source_files import BuildError, check_count, read_files
+from sealane.kinds.manifests.substitution import NAME, substitute
+from sealane.kube.documents import Document, DocumentError, scan_documents
+from sealane.kube.resources import CONFIG_MAPS, SECRETS
+from sealane.kube.yaml import Repeated
+from sealane.runtime.reader import Reader
+from sealane.sources.cache import Cache
+from sealane.sources.snapshot import FEW_FILES, Snapshot, clean_path
+from sealane.tools.toolbox import Toolbox
+
+MAX_OBJECTS = 50_000
+SUFFIXES = (".yaml", ".yml", ".json")
+_PROCESSES = 4
+# Below this, the work takes less time than handing it to a thread.
+_FEW_BYTES = 4096
+
+
+@dataclass(frozen=True, repr=False)
+class Recipe:
+    snapshot: Snapshot
+    path: str
+    variables: Mapping[str, str] | None = None
+    """None turns substitution off."""
+    age_keys: tuple[str, ...] = ()
+    stand_ins: bool = False
+    """Without keys, put a fixed text for each encrypted value. Only for offline checks."""
+
+
+async def resolve_recipe(reader: Reader, spec: ManifestSetSpec, snapshot: Snapshot) -> Recipe:
+    path = clean_path(spec.path, "spec.path")
+    found = []
+    for index, each in enumerate(spec.substitute_from):
+        resource = SECRETS if each.kind == "Secret" else CONFIG_MAPS
+        field = f"spec.substituteFrom[{index}]"
+        found.append(await reader.whole(resource, each.name, field, optional=each.optional))
+    keys: tuple[str, ...] = ()
+    if spec.decryption:
+        name = spec.decryption.secret_ref.name
+        keys = age_keys_of(await reader.whole(SECRETS, name, "spec.decryption.secretRef"), name)
+    return Recipe(snapshot, path, variables_of(spec, found), keys)
+
+
+def variables_of(
+    spec: ManifestSetSpec, found: Sequence[Mapping[str, str]]
+) -> dict[str, str] | None:
+    """`found` is the data of the objects in `substituteFrom`."""
+    if spec.substitute is None and not spec.substitute_from:
+        return None
+    for name in spec.substitute or {}:
+        if not NAME.fullmatch(name):
+            raise TerminalError(
+                f"spec.substitute: {name[:100]!r} cannot be a variable; use letters, digits and _, "
+                "and do not start with a digit"
+            )
+    layers = (*found, spec.substitute or {})
+    return {name: value for each in layers for name, value in each.items() if NAME.fullmatch(name)}
+
+
+@dataclass(frozen=True)
+class _Plan:
+    files: list[str]
+    """Those that are read as they are."""
+    trees: list[Tree]
+    digest: str
+
+    @property
+    def reads(self) -> list[str]:
+        copied = (file for tree in self.trees for file, _ in tree.copies.values())
+        return list(dict.fromkeys([*self.files, *copied]))
+
+
+class Renderer:
+    def __init__(self, toolbox: Toolbox, cache: Cache, env: Mapping[str, str]) -> None:
+        slots = asyncio.Semaphore(_PROCESSES)
+        self._kustomize = Kustomize(toolbox, cache, env, slots)
+        self._sops = Sops(toolbox, cache, slots)
+        self._plans: Recent[tuple[str, str], _Plan] = Recent(8 * 2**20)
+        self._configs: Configs = Recent(2 * 2**20)
+
+    async def content(self, recipe: Recipe, watch_paths: Sequence[str]) -> Any:
+        """What the documents depend on. It holds secrets, so only a keyed hash of it is kept."""
+        if watch_paths:
+            files = recipe.snapshot.digest(watch_paths)
+        else:
+            try:
+                files = (await self._plan(recipe)).digest
+            except TerminalError:
+                files = recipe.snapshot.id  # `render` says why, and any commit may be the cure.
+        content: dict[str, Any] = {"path": recipe.path, "files": files}
+        if recipe.variables is not None:
+            content["variables"] = dict(recipe.variables)
+        return content | {"decrypts": True} if recipe.age_keys else content
+
+    async def render(self, recipe: Recipe, redactor: Redactor) -> list[Document]:
+        """No documents for a path with nothing in it. A BuildError lists every fault it found."""
+        with _as_build_error():
+            plan = await self._plan(recipe)
+            stored = await read_files(recipe.snapshot, plan.reads)
+            small = not plan.trees and sum(map(len, stored.values())) <= _FEW_BYTES
+            sealed = _sealed(stored) if small else await in_thread(_sealed, stored)
+            files = stored | await self._decrypt(sealed, recipe, redactor)
+            built: list[Document] = []
+            for tree in plan.trees:
+                built += await self._kustomize.build(tree, files, redactor)
+                _check_objects(built)
+            arguments = (plan.files, files, sealed, built, recipe.variables)
+            if small and not recipe.variables:
+                return _assemble(*arguments)
+            return await in_thread(_assemble, *arguments)
+
+    async def _decrypt(
+        self, sealed: Mapping[str, bytes], recipe: Recipe, redactor: Redactor
+    ) -> dict[str, bytes]:
+        opened, problems = {}, []
+        for file, data in sealed.items():
+            try:
+                plain = await self._sops.decrypt(
+                    data, file, recipe.age_keys, redactor, stand_ins=recipe.stand_ins
+                )
+                opened[file] = data if plain is None else plain
+            except DocumentError as error:
+                problems += error.problems
+        if problems:
+            raise BuildError(*problems)
+        return opened
+
+    async def _plan(self, recipe: Recipe) -> _Plan:
+        snapshot = recipe.snapshot
+        if plan := self._plans.get(key := (snapshot.id, recipe.path)):
+            return plan
+        top = snapshot.resolve(recipe.path)
+        if len(snapshot.under(top)) <= FEW_FILES:
+            files, kustomizations = _find(snapshot, top)
+        else:
+            files, kustomizations = await in_thread(_find, snapshot, top)
+        trees = [await plan_tree(snapshot, file, self._configs) for file in kustomizations]
+        plan = _Plan(files, trees, "")
+        layout = [[tree.written, tree.copies] for tree in trees]
+        text = json.dumps([files, layout, [snapshot.files[file] for file in plan.reads]])
+        plan = replace(plan, digest=hashlib.sha256(text.encode()).hexdigest())
+        self._plans.put(key, plan, 2 * len(text) + 1024)
+        return plan
+
+
+@contextlib.contextmanager
+def _as_build_error() -> Iterator[None]:
+    try:
+        yield
+    except DocumentError as error:
+        raise BuildError(*error.problems) from None
+    except TerminalError as error:
+        if error.reason != TerminalError.default_reason:
+            raise
+        raise BuildError(error.message) from None
+
+
+def _find(snapshot: Snapshot, top: str) -> tuple[list[str], list[str]]:
+    """The plain files and the kustomizations. As for `sealane up`, links lead only to files."""
+    if top in snapshot.files:
+        return ([], [top]) if posixpath.basename(top) in NAMES else ([top], [])
+    if own := kustomization_in(snapshot, top):
+        return [], [own]
+    skip = len(top) + 1 if top else 0
+    visible = [path for path in snapshot.under(top) if "/." not in f"/{path[skip:]}"]
+    homes = {posixpath.dirname(path) for path in visible if posixpath.basename(path) in NAMES}
+    files: dict[str, None] = {}
+    for path in visible:
+        if path.lower().endswith(SUFFIXES) and not _is_inside(path, homes):
+            real = snapshot.resolve(path)
+            if real in snapshot.files:
+                files[real] = None
+            elif not snapshot.under(real):
+                raise BuildError(f"{path}: is a link to no file; correct it, or remove it")
+    outermost = sorted(home for home in homes if not _is_inside(home, homes))
+    check_count(len(files) + len(outermost))
+    return list(files), [file for home in outermost if (file := kustomization_in(snapshot, home))]
+
+
+def _is_inside(path: str, directories: set[str]) -> bool:
+    while directories and (path := path.rpartition("/")[0]):
+        if path in directories:
+            return True
+    return False
+
+
+def _sealed(files: Mapping[str, bytes]) -> dict[str, bytes]:
+    return {file: data for file, data in files.items() if may_be_encrypted(data)}
+
+
+def _assemble(
+    plain: Sequence[str],
+    files: Mapping[str, bytes],
+    sealed: Mapping[str, bytes],
+    built: list[Document],
+    variables: Mapping[str, str] | None,
+) -> list[Document]:
+    documents: list[Document] = []
+    problems: list[str] = []
+    repeated = Repeated()
+    for file in plain:
+        found, faults = scan_documents(files[file], file, generated_names=True, repeated=repeated)
+        documents += _as_stored(found, sealed[file], file) if file in sealed else found
+        problems += faults
+        _check_objects(documents)
+    documents += built
+    problems += [
+        f"{each.file}:{each.line}: has encrypted values, but not the `sops` metadata that opens "
+        "them; encrypt the whole file again"
+        for each in (documents if sealed else [])
+        if holds_ciphertext(each.body)
+    ]
+    if problems:
+        raise BuildError(*problems)
+    return documents if variables is None else substitute(documents, variables)
+
+
+def _as_stored(documents: list[Document], data: bytes, file: str) -> list[Document]:
+    """With the lines of the encrypted file, which is the one that people can open."""
+    places, _ = scan_documents(data, file, generated_names=True)
+    if len(places) != len(documents):
+        return documents
+    return [replace(place, body=each.body) for place, each in zip(places, documents, strict=True)]
+
+
+def _check_objects(documents: Sequence[Document]) -> None:
+    if len(documents) > MAX_OBJECTS:
+        raise BuildError(f"the set has more than the limit of {MAX_OBJECTS:,} objects; split it")

@@ -1,0 +1,59 @@
+"""Reads the files that a render needs, within its limits."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from sealane.base.aio import in_thread
+from sealane.base.errors import TransientError
+from sealane.kube import yaml
+from sealane.kube.documents import DocumentError
+from sealane.sources.snapshot import FEW_FILES, Snapshot
+
+MAX_FILES = 20_000
+MAX_BYTES = 64 * 2**20
+_FEW_BYTES = 256 * 1024
+
+
+class BuildError(DocumentError):
+    default_reason = "BuildFailed"
+
+    def __init__(self, *problems: str) -> None:
+        super().__init__(list(problems))
+
+
+def check_count(files: int) -> None:
+    if files > MAX_FILES:
+        raise BuildError(f"the set reads more than the limit of {MAX_FILES:,} files; split it")
+
+
+async def read_files(snapshot: Snapshot, paths: Collection[str]) -> dict[str, bytes]:
+    """`paths` are regular files, with their links resolved. Too much is refused unread."""
+    check_count(len(paths))
+    if not paths:
+        return {}
+    async with snapshot.open(*paths) as root:
+        if len(paths) <= FEW_FILES and snapshot.size_of(paths) <= _FEW_BYTES:
+            return _read(root, paths)
+        return await in_thread(_read, root, paths)
+
+
+def text_of(data: bytes, file: str) -> str:
+    """The same text, however an editor saved it."""
+    try:
+        return yaml.decode(data).replace("\r\n", "\n").replace("\r", "\n")
+    except yaml.YamlError as error:
+        raise BuildError(f"{file}:{error.line}:{error.column}: {error.problem}") from None
+
+
+def _read(root: Path, paths: Collection[str]) -> dict[str, bytes]:
+    try:
+        sizes = {path: (root / path).stat().st_size for path in paths}
+        if sum(sizes.values()) > MAX_BYTES:
+            raise BuildError(
+                f"{max(sizes, key=sizes.__getitem__)}: the set's files, of which this is the "
+                f"largest, exceed the limit of {MAX_BYTES >> 20} MiB; split the set"
+            )
+        return {path: (root / path).read_bytes() for path in paths}
+    except OSError as error:
+        message = f"cannot read {error.filename}: {error.strerror}"
+        raise TransientError(message, reason="SourceUnavailable") from None

@@ -1,0 +1,64 @@
+"""Where a Stack's state is kept."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from sealane.base.errors import TerminalError
+from sealane.base.files import private_dir
+from sealane.kinds.pulumi.settings import PulumiSettings
+from sealane.kube.resources import Key
+
+BACKEND = "PULUMI_BACKEND_URL"
+CLOUD = "https://api.pulumi.com"
+_FILE = "file://"
+_STACK_NAME = re.compile(r"([\w.][\w.-]*/){0,2}[\w.][\w.-]*", re.ASCII)
+
+
+def check_stack_name(name: str) -> None:
+    if not _STACK_NAME.fullmatch(name):
+        raise TerminalError(
+            "spec.stack: write `stack`, `organization/stack` or `organization/project/stack`, "
+            "in letters, digits, `-`, `_` and `.`"
+        )
+
+
+def short_name(stack: str) -> str:
+    """Without its organisation and project, as in the names of files."""
+    return stack.rpartition("/")[2]
+
+
+def choose_backend(stack_env: Mapping[str, str], project: str, settings: PulumiSettings) -> str:
+    """In Pulumi's own order."""
+    return (stack_env.get(BACKEND) or settings.env.get(BACKEND) or project or CLOUD).strip()
+
+
+def folder_of(backend: str) -> Path | None:
+    """Of a `file://` backend. With no path at all, Pulumi takes the project's directory."""
+    if not backend.startswith(_FILE):
+        return None
+    return Path(backend.removeprefix(_FILE).partition("?")[0])
+
+
+def is_relative(backend: str) -> bool:
+    return backend.startswith(_FILE) and not backend.removeprefix(_FILE).startswith(("/", "~"))
+
+
+def anchored(backend: str, key: Key, settings: PulumiSettings) -> str:
+    """A relative folder would be in the working copy, and the state lost with it."""
+    if not is_relative(backend):
+        return backend
+    path, mark, query = backend.removeprefix(_FILE).partition("?")
+    home = (settings.state_dir or settings.cache_dir / "state") / key.namespace
+    inside = [part for part in Path(path).parts if part != ".."]
+    return f"{_FILE}{private_dir(home.joinpath(*inside).absolute())}{mark}{query}"
+
+
+def check_login(backend: str, env: Mapping[str, str], settings: PulumiSettings) -> None:
+    """Without a token the CLI would look for another login, or try to sign up for one."""
+    token = env.get("PULUMI_ACCESS_TOKEN") or settings.env.get("PULUMI_ACCESS_TOKEN")
+    if backend.startswith(("https://", "http://")) and not token:
+        raise TerminalError(
+            f"the backend {backend} needs a token: set PULUMI_ACCESS_TOKEN in spec.envRefs, or "
+            "name another backend, such as s3://bucket, in spec.backend"
+        )

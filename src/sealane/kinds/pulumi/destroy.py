@@ -1,0 +1,75 @@
+"""A destroy. It works from the state, and uses the source only where that is still at hand."""
+
+import re
+
+from sealane.base.errors import SealaneError
+from sealane.kinds.pulumi import options
+from sealane.kinds.pulumi.prepare import Keyed, prepare, prepare_stub
+from sealane.kinds.pulumi.session import Session
+from sealane.kinds.pulumi.workspace import Workspace
+
+_PYTHON_DYNAMIC_PROVIDER = "pulumi:providers:pulumi-python"
+
+
+def has_copy_of(workspace: Workspace, target: str) -> bool:
+    """Whether the working copy is that of a run against this target, with its dependencies."""
+    notes = workspace.notes
+    paths = [notes.project_file, *notes.installed]
+    return notes.target == target and all((workspace.tree / path).exists() for path in paths)
+
+
+async def destroy(session: Session, workspace: Workspace, keyed: Keyed) -> str:
+    """Returns what it changed, in words."""
+    spec = session.work.spec
+    has_program = await _use_program(session, workspace, keyed)
+    if not has_program:
+        await prepare_stub(session, workspace, with_sdk=False)
+    state = await session.first_look()
+    if state is None:
+        await session.remove_own_locks()
+        return "the stack is already gone"
+    urns = [urn for urn in options.targets(spec) if matches_any(urn, state.urns)]
+    if options.targets(spec) and not urns:
+        await session.remove_own_locks()
+        return "none of the targets is in the stack"
+    if not has_program and any(_PYTHON_DYNAMIC_PROVIDER in urn for urn in state.urns):
+        await prepare_stub(session, workspace, with_sdk=True)
+    # The stack is the only record of a creation that was cut short, so it stays while there is one.
+    unsettled = [each.urn for each in state.pending if each.type == "creating"]
+    remove = not (urns or unsettled or spec.update_template.spec.remove is False)
+    call = await session.on_stack(
+        *("destroy", "--yes", "--skip-preview", *(["--remove"] if remove else [])),
+        *options.common_flags(spec, ""),
+        *options.destroy_flags(spec, urns),
+        events=True,
+        locks=True,
+    )
+    session.findings.permalink = call.permalink
+    if not call.ok:
+        raise session.cli.failure(call, "the destroy")
+    kept = (
+        f"; the stack is kept, as it may have created {', '.join(unsettled)}" if unsettled else ""
+    )
+    return call.events.summary() + kept
+
+
+async def _use_program(session: Session, workspace: Workspace, keyed: Keyed) -> bool:
+    work = session.work
+    if work.code:
+        try:
+            await prepare(session, work.code, workspace, keyed)
+        except SealaneError:
+            if options.runs_program(work.spec):
+                raise
+            return False
+        return True
+    if has_copy_of(workspace, keyed(work.target.dump())):
+        session.cli.directory = (workspace.tree / workspace.notes.project_file).parent
+        return True
+    return False
+
+
+def matches_any(target: str, urns: list[str]) -> bool:
+    """Pulumi refuses a target that names nothing, as one does after half a destroy."""
+    pattern = re.escape(target).replace(r"\*\*", ".*").replace(r"\*", "[^:]*")
+    return any(re.fullmatch(pattern, urn) for urn in urns)

@@ -1,0 +1,145 @@
+"""Follows one Job to its end. All it needs is the Job's name, so a new operator can take over."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sealane.api.model import Json
+from sealane.api.run_logs import KEPT_BYTES
+from sealane.base.aio import in_thread
+from sealane.base.clock import Clock
+from sealane.base.errors import SealaneError
+from sealane.kinds.pulumi.jobs import objects, pod_status
+from sealane.kinds.pulumi.jobs.messages import Report, newest_report, output_of
+from sealane.kube.client import KubeClient
+
+START_SECONDS = 600
+_QUIET_SECONDS = 10
+_LOG_SECONDS = 120
+_OUTPUT_BYTES = 2 * KEPT_BYTES
+
+
+@dataclass
+class Sight:
+    message: str
+    """What it is doing, or why it ended with no result."""
+    over: bool = False
+
+
+class Follower:
+    def __init__(
+        self, client: KubeClient, clock: Clock, namespace: str, name: str, key: str
+    ) -> None:
+        self._client, self._clock, self._key = client, clock, key
+        self.namespace, self.name = namespace, name
+        self.pod: Json | None = None
+        """As last seen."""
+        self.report: Report | None = None
+        self.output = ""
+        """The end of what it has printed, which the pod has redacted."""
+        self.complete = False
+        """Its Secrets are known to have been made."""
+        self.abandoned = ""
+        """Why we deleted it."""
+        self.unstarted = False
+        """It is known never to have started."""
+        self.refusal: SealaneError | None = None
+        """Why it could not be made."""
+        self.announced = 0
+        self._since = clock.monotonic()
+        self._unreadable_since: float | None = None
+        self._dead_by: float | None = None
+
+    @property
+    def poll(self) -> float:
+        """Shorter than the time for which a stopped pod lingers."""
+        return min(0.25 + (self._clock.monotonic() - self._since) / 20, 2.5)
+
+    async def stop(self, why: str) -> None:
+        await objects.delete(self._client, self.namespace, self.name)
+        self.abandoned = self.abandoned or why
+
+    async def look(self, *, outdated: bool = False) -> Sight:
+        """With `outdated`, a pod that cannot start is given up, as a cure may be at hand."""
+        if self.report and self.report.ending:
+            return Sight("", over=True)
+        job = await self._client.find(objects.JOBS, self.namespace, self.name)
+        pod = await objects.find_pod(self._client, self.namespace, self.name)
+        self.pod = pod or self.pod
+        if pod and (pod_status.has_started(pod) or pod_status.has_ended(pod)):
+            if pod_status.has_run(pod):
+                self.unstarted = False
+            elif not (pod_status.has_started(pod) or pod_status.disruption(pod)):
+                self.unstarted = True
+            return await self._read(pod)
+        if job and (pod or not (self.pod or _has_had_a_pod(job))):
+            return await self._await_start(job, pod, outdated)
+        if pod:
+            return Sight(f"waiting for pod {pod['metadata']['name']} to go")
+        if self.pod:
+            gone = (
+                pod_status.disruption(self.pod) or f"pod {self.pod['metadata']['name']} was deleted"
+            )
+            now = self._clock.monotonic()
+            if self._dead_by is None:
+                self._dead_by = now + (0 if self.abandoned else pod_status.time_to_die(self.pod))
+            if now < self._dead_by:
+                return Sight(f"{gone}, and was not seen to end; waiting out its grace period")
+            return Sight(self.abandoned or gone, over=True)
+        return Sight(
+            self.abandoned or (f"the pod of Job {self.name} was deleted" if job else ""), True
+        )
+
+    async def _read(self, pod: Json) -> Sight:
+        name, ended = pod["metadata"]["name"], pod_status.has_ended(pod)
+        try:
+            log = await objects.read_log(self._client, pod) if pod_status.has_started(pod) else b""
+        except SealaneError as error:
+            message = f"the log of pod {name} cannot be read: {error.message}"
+            if not ended:
+                return Sight(message)
+            if (
+                cause := self.abandoned
+                or pod_status.out_of_memory(pod)
+                or pod_status.disruption(pod)
+            ):
+                return Sight(cause, over=True)
+            now = self._clock.monotonic()
+            self._unreadable_since = self._unreadable_since or now
+            return Sight(message, over=now - self._unreadable_since > _LOG_SECONDS)
+        self.report = await in_thread(newest_report, log, self._key) or self.report
+        self.output = await in_thread(output_of, log, _OUTPUT_BYTES) or self.output
+        if ended or (self.report and self.report.ending):
+            return Sight(self.abandoned or pod_status.cause_of_end(pod), over=True)
+        leaving = pod_status.disruption(pod)
+        return Sight(f"{leaving}; waiting for it to stop" if leaving else f"in pod {name}")
+
+    async def _await_start(self, job: Json, pod: Json | None, outdated: bool) -> Sight:
+        self.complete = self.complete or await objects.has_order(
+            self._client, self.namespace, self.name
+        )
+        if not self.complete:
+            await self.stop(f"the Secrets of Job {self.name} are missing")
+            return Sight(self.abandoned)
+        waited = self._clock.monotonic() - self._since
+        why = pod_status.obstacle(pod) if pod else ""
+        made = datetime.fromisoformat(job["metadata"]["creationTimestamp"])
+        if not why and (Clock().now() - made).total_seconds() > _QUIET_SECONDS:
+            why = await self._why_so_slow(job, pod)
+        if why and (outdated or waited > START_SECONDS):
+            await self.stop(why)
+            self.unstarted = True
+        return Sight(why or f"starting Job {self.name}")
+
+    async def _why_so_slow(self, job: Json, pod: Json | None) -> str:
+        warning = await objects.last_warning(self._client, pod or job)
+        if pod:
+            name = pod["metadata"]["name"]
+            return f"pod {name} has not started: {warning or 'see `kubectl describe pod`'}"
+        account = job["spec"]["template"]["spec"].get("serviceAccountName")
+        guess = f"check that ServiceAccount {account} exists, and see `kubectl describe job`"
+        return f"Job {self.name} cannot make its pod: {warning or guess}"
+
+
+def _has_had_a_pod(job: Json) -> bool:
+    status = job.get("status") or {}
+    return bool(status.get("failed") or status.get("succeeded"))

@@ -1,0 +1,139 @@
+"""What passes between the operator and a pod: an order in a Secret, and reports in the pod's log.
+
+A Job outlives the operator's version, so a report's fields may be added to but never changed.
+"""
+
+# ruff: noqa: RUF012  # pydantic copies a default for each instance.
+
+import base64
+import contextlib
+import json
+import os
+import zlib
+from dataclasses import asdict, is_dataclass
+from typing import Any
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from sealane.api.deployable import Obstruction, Run, RunProcess
+from sealane.api.model import Json, Record
+from sealane.base.errors import SealaneError, TerminalError, TransientError
+from sealane.kinds.pulumi.model import PendingOperation, ProjectInfo, StackTarget
+from sealane.kinds.pulumi.operations import Operation
+from sealane.reconciler.changes import Change, FieldChange, Missing
+
+FRAME = "sealane-report: "
+MAX_FRAME_BYTES = 4 * 1024**2
+_MAX_REPORT_BYTES = 32 * 1024**2
+_MISSING = "sealane.dev/missing"
+
+
+class Order(Record):
+    operation: Operation
+    run: Run
+    namespace: str
+    key: str
+    """Encrypts the reports."""
+    spec: Json
+    target: StackTarget
+    runtime: str
+    env: dict[str, str]
+    repair: bool = False
+    code: Json | None = None
+    """The project, its config and its secrets. The files come beside the order."""
+    earlier_target: StackTarget | None = None
+    earlier_project: ProjectInfo | None = None
+    processes: list[RunProcess] = []
+    """Those that may have left a lock. The ones that are known to be dead have an end time."""
+    pending: list[PendingOperation] = []
+    masked_outputs: list[str] = []
+    masks: list[str] = []
+    """The values to keep out of the log."""
+
+
+class Ending(Record):
+    answer: str = ""
+    """What `perform` returned, packed."""
+    error: str = ""
+    reason: str = ""
+    terminal: bool = False
+    reached: bool = False
+    outputs: Json | None = None
+    permalink: str = ""
+    locks: list[Obstruction] = []
+    unsettled: list[Obstruction] | None = None
+    earlier_target: StackTarget | None = None
+    earlier_project: ProjectInfo | None = None
+
+    def failure(self) -> SealaneError | None:
+        kind = TerminalError if self.terminal else TransientError
+        reason = self.reason[:64] if self.reason.isascii() and self.reason.isalpha() else None
+        return kind(self.error, reason=reason) if self.error else None
+
+
+class Event(Record):
+    reason: str
+    message: str
+    warning: bool
+
+
+class Report(Record):
+    """Each says all there is so far, so only the newest counts."""
+
+    processes: list[RunProcess] = []
+    pending: list[PendingOperation] = []
+    events: list[Event] = []
+    ending: Ending | None = None
+
+
+def encode(message: Order | Report) -> bytes:
+    # The standard encoder, since a value from a Secret need not be UTF-8.
+    return zlib.compress(json.dumps(message.model_dump(by_alias=True)).encode())
+
+
+def decode(data: bytes) -> Any:
+    return json.loads(zlib.decompressobj().decompress(data, _MAX_REPORT_BYTES))
+
+
+def frame(report: Report, key: str) -> str:
+    nonce = os.urandom(12)
+    sealed = AESGCM(bytes.fromhex(key)).encrypt(nonce, encode(report), None)
+    return FRAME + base64.b64encode(nonce + sealed).decode()
+
+
+def newest_report(log: bytes, key: str) -> Report | None:
+    """A line that is cut short, or is not this run's, is passed over."""
+    for line in reversed(log.splitlines()):
+        if line.startswith(FRAME.encode()):
+            with contextlib.suppress(ValueError, InvalidTag, zlib.error, RecursionError):
+                raw = base64.b64decode(line[len(FRAME) :])
+                plain = AESGCM(bytes.fromhex(key)).decrypt(raw[:12], raw[12:], None)
+                return Report.model_validate(decode(plain))
+    return None
+
+
+def output_of(log: bytes, size: int) -> str:
+    """The end of what the pod printed, in whole lines and without its reports."""
+    lines = (line + b"\n" for line in log.split(b"\n")[:-1] if not line.startswith(FRAME.encode()))
+    text = b"".join(lines)
+    return (text[-size:].partition(b"\n")[2] if text[size:] else text).decode(errors="replace")
+
+
+def pack(answer: Any) -> str:
+    def plain(value: Any) -> Any:
+        if isinstance(value, Missing):
+            return {_MISSING: value.value}
+        assert is_dataclass(value) and not isinstance(value, type)
+        return asdict(value)
+
+    return json.dumps(answer, default=plain)
+
+
+def unpack(operation: Operation, text: str) -> Any:
+    answer = json.loads(text, object_hook=lambda o: Missing(o[_MISSING]) if _MISSING in o else o)
+    if operation in ("Apply", "Destroy"):
+        return str(answer)
+    if operation == "Outputs":
+        return dict(answer)
+    return [Change(**c | {"fields": [FieldChange(**f) for f in c["fields"]]}) for c in answer]

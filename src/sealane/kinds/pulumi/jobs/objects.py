@@ -1,0 +1,112 @@
+"""Makes, reads and deletes a Job with its Secrets."""
+
+import base64
+import contextlib
+
+from sealane.api.model import Json
+from sealane.base.errors import SealaneError, TerminalError
+from sealane.kinds.pulumi.jobs.template import CONTAINER, RUN_LABEL, pod_template
+from sealane.kinds.pulumi.source import StackSubject
+from sealane.kube.client import KubeClient
+from sealane.kube.errors import ApiError, NotFound
+from sealane.kube.resources import EVENTS, PODS, SECRETS, Resource
+
+JOBS = Resource("batch/v1", "Job", "jobs")
+STACK_NOTE = "sealane.dev/stack"
+_PIECES_NOTE = "sealane.dev/source-pieces"
+_KEPT_SECONDS = 7 * 24 * 3600
+"""How long a result waits for an operator that is away."""
+_MAX_LOG_BYTES = 16 * 1024**2
+
+
+def job_name(run_id: str) -> str:
+    """Also the pod's host name, which may hold no dot."""
+    return run_id.replace(".", "-")[-63:].lstrip("-")
+
+
+def _secret_names(job: str, pieces: int) -> dict[str, str]:
+    """By the file that each becomes. The order is last, so that with it the rest are there."""
+    files = [*(f"source-{number:02}" for number in range(pieces)), "order"]
+    return {file: f"{job}-{file}" for file in files}
+
+
+async def create(
+    subject: StackSubject, name: str, image: str, order: bytes, source: list[bytes]
+) -> None:
+    """The Job comes first, so that no Secret is ever without an owner. Its pod waits for them."""
+    client, namespace = subject.hub.client, subject.key.namespace
+    secrets = _secret_names(name, len(source))
+    labels = {RUN_LABEL: name, "app.kubernetes.io/managed-by": "sealane"}
+    metadata = {
+        "name": name,
+        "namespace": namespace,
+        "labels": labels,
+        "annotations": {STACK_NOTE: subject.key.name, _PIECES_NOTE: str(len(source))},
+        # A deletion in the foreground would collect the very Job that destroys.
+        "ownerReferences": [] if subject.deleting else [_owner(subject.obj)],
+    }
+    spec = {
+        "backoffLimit": 0,
+        "podReplacementPolicy": "Failed",
+        "ttlSecondsAfterFinished": _KEPT_SECONDS,
+        "template": pod_template(subject.spec, image, name, list(secrets.values())),
+    }
+    wanted = {"apiVersion": JOBS.api_version, "kind": JOBS.kind, "metadata": metadata, "spec": spec}
+    try:
+        job = await client.create(JOBS, wanted, params={"fieldValidation": "Strict"})
+    except ApiError as error:
+        if error.code in (400, 422):
+            raise TerminalError(f"spec.workspaceTemplate: {error.message}") from None
+        raise
+    for (file, secret), data in zip(secrets.items(), [*source, order], strict=True):
+        own = {"name": secret, "namespace": namespace, "ownerReferences": [_owner(job)]}
+        body = {"type": RUN_LABEL, "data": {file: base64.b64encode(data).decode()}}
+        await client.create(
+            SECRETS, body | {"metadata": own | {"labels": labels}, "immutable": True}
+        )
+
+
+async def has_order(client: KubeClient, namespace: str, name: str) -> bool:
+    return bool(await client.find(SECRETS, namespace, _secret_names(name, 0)["order"]))
+
+
+async def delete(client: KubeClient, namespace: str, name: str) -> None:
+    """A pod that still runs is told to stop, and is given its grace period."""
+    job = await client.find(JOBS, namespace, name)
+    if not job or job["metadata"].get("labels", {}).get(RUN_LABEL) != name:
+        return
+    with contextlib.suppress(NotFound):
+        await client.delete(JOBS, namespace, name, uid=job["metadata"]["uid"])
+    pieces = job["metadata"].get("annotations", {}).get(_PIECES_NOTE, "")
+    count = int(pieces) if pieces.isdecimal() and len(pieces) < 3 else 0
+    for secret in _secret_names(name, count).values():
+        found = await client.find(SECRETS, namespace, secret)
+        if found and found.get("type") == RUN_LABEL:
+            with contextlib.suppress(NotFound):
+                await client.delete(SECRETS, namespace, secret, uid=found["metadata"]["uid"])
+
+
+async def find_pod(client: KubeClient, namespace: str, name: str) -> Json | None:
+    pods = await client.list(PODS, namespace, selector=f"{RUN_LABEL}={name}")
+    return min(pods, key=lambda pod: pod["metadata"]["creationTimestamp"], default=None)
+
+
+async def read_log(client: KubeClient, pod: Json) -> bytes:
+    path = PODS.path(pod["metadata"]["namespace"], pod["metadata"]["name"], "log")
+    params = {"container": CONTAINER, "limitBytes": str(_MAX_LOG_BYTES)}
+    return await client.view(timeout=15).read(path, params)
+
+
+async def last_warning(client: KubeClient, obj: Json) -> str:
+    """A refused pod or a failed mount is told only in events, which we may not be let to read."""
+    metadata = obj["metadata"]
+    about = {"fieldSelector": f"involvedObject.uid={metadata['uid']},type=Warning"}
+    with contextlib.suppress(SealaneError):
+        found = await client.request("GET", EVENTS.path(metadata["namespace"]), params=about)
+        return str(found["items"][-1].get("message", "")) if found.get("items") else ""
+    return ""
+
+
+def _owner(obj: Json) -> Json:
+    named = {field: obj["metadata"][field] for field in ("name", "uid")}
+    return {"apiVersion": obj["apiVersion"], "kind": obj["kind"], **named}

@@ -1,0 +1,60 @@
+"""Keeps `status.processes` true of a Job, so that its lock can be told for ours after it dies."""
+
+from sealane.api.deployable import Run, RunProcess
+from sealane.kinds.pulumi.jobs.job_watcher import Follower
+from sealane.kinds.pulumi.jobs.objects import job_name
+from sealane.kinds.pulumi.jobs.template import CONTAINER
+from sealane.kinds.pulumi.locks import ANY_PID
+from sealane.kinds.pulumi.model import StackStatus
+from sealane.kinds.pulumi.session import bounded
+from sealane.kinds.pulumi.source import StackSubject
+from sealane.reconciler.context import UNLOCKED
+
+_MAX_EVENTS = 20
+_EVENTS = ("PendingOperations", "StaleLockCleared", UNLOCKED)
+
+
+def whole_pod(run: Run) -> RunProcess:
+    """Stands for all processes of the Job, by its host name. It is saved before the Job is."""
+    return RunProcess(
+        run=run.id,
+        host=job_name(run.id),
+        pid=ANY_PID,
+        start_ticks=0,
+        start_time=run.start_time,
+        boot_id="",
+        pid_namespace="",
+    )
+
+
+def is_job(status: StackStatus, run: Run) -> bool:
+    return any(each.run == run.id and each.pid == ANY_PID for each in status.processes)
+
+
+def note(subject: StackSubject, run: Run, follower: Follower) -> None:
+    """The program can write reports too, so they never name a process that we might signal."""
+    status, report = subject.status, follower.report
+    earlier = [each for each in status.processes if each.run != run.id]
+    own = [each for each in status.processes if each.run == run.id]
+    if report:
+        named = {(each.run, each.pid) for each in report.processes}
+        earlier = [each for each in earlier if (each.run, each.pid) in named]
+        # On the node's network a pod has the node's name, and only its process id tells it apart.
+        told = {"host", "pid", "start_time", "end_time"}
+        own = [
+            whole_pod(run).model_copy(update=each.model_dump(include=told))
+            for each in report.processes
+            if each.run == run.id
+        ]
+        own += [] if report.ending else [whole_pod(run)]
+        status.pending_operations = report.pending
+        for event in report.events[follower.announced : _MAX_EVENTS]:
+            if event.reason in _EVENTS:
+                subject.announce(event.reason, event.message, warning=event.warning)
+        follower.announced = len(report.events)
+    if follower.pod:
+        pod = follower.pod["metadata"]
+        for process in own:
+            process.pod, process.pod_uid = f"{pod['namespace']}/{pod['name']}", pod["uid"]
+            process.container = CONTAINER
+    status.processes = bounded([*earlier, *own])

@@ -1,0 +1,33 @@
+"""The gauges that the Pulumi Kubernetes Operator's dashboards query, read from the watch caches."""
+
+from collections.abc import Iterator
+
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from sealane.api.kinds import PROGRAM, STACK
+from sealane.api.view import true_condition
+from sealane.runtime.manager import Hub
+
+
+class _Gauges(Collector):
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        stacks = {k: v for k, v in self._hub.all(STACK.kind).items() if self._hub.selects(v)}
+        labels = ["namespace", "name"]
+        failing = GaugeMetricFamily("stacks_failing", "1 if its last try failed.", labels=labels)
+        busy = GaugeMetricFamily("stacks_reconciling", "1 if it is Reconciling.", labels=labels)
+        for key, stack in stacks.items():
+            state = (stack.get("status") or {}).get("lastUpdate", {}).get("state")
+            failing.add_metric(key[1:], state == "failed")
+            busy.add_metric(key[1:], bool(true_condition(stack, "Reconciling")))
+        yield GaugeMetricFamily("stacks_active", "How many Stacks there are.", len(stacks))
+        programs = sum(map(self._hub.selects, self._hub.all(PROGRAM.kind).values()))
+        yield GaugeMetricFamily("programs_active", "How many Programs there are.", programs)
+        yield from (failing, busy)
+
+
+def register_metrics(hub: Hub) -> None:
+    hub.metrics.registry.register(_Gauges(hub))

@@ -1,0 +1,45 @@
+"""All that Pulumi is asked to do, the same in the operator as in a Job's pod."""
+
+from collections.abc import Collection
+from typing import Any, Literal
+
+from sealane.api.deployable import Run
+from sealane.kinds.pulumi import readonly
+from sealane.kinds.pulumi.destroy import destroy
+from sealane.kinds.pulumi.prepare import Keyed
+from sealane.kinds.pulumi.readonly import ReadOnlySession
+from sealane.kinds.pulumi.run_store import Keeper
+from sealane.kinds.pulumi.session import Session
+from sealane.kinds.pulumi.update import update
+from sealane.kinds.pulumi.work import Findings, Work
+from sealane.kinds.pulumi.workspace import Workspace
+
+Operation = Literal["Apply", "Destroy", "PlanApply", "PlanDestroy", "Drift", "Outputs"]
+
+
+def session_for(
+    operation: Operation, keeper: Keeper, work: Work, run: Run, findings: Findings
+) -> Session:
+    kind = Session if operation in ("Apply", "Destroy") else ReadOnlySession
+    return kind(keeper, work, run, findings)
+
+
+async def perform(
+    operation: Operation,
+    session: Session,
+    workspace: Workspace,
+    keyed: Keyed,
+    masked_outputs: Collection[str] = (),
+) -> Any:
+    """A run gives its summary; an inquiry gives changes, or the outputs."""
+    if not isinstance(session, ReadOnlySession):
+        return await (update if operation == "Apply" else destroy)(session, workspace, keyed)
+    match operation:
+        case "PlanApply":
+            return await readonly.plan_update(session, workspace, keyed, masked_outputs)
+        case "PlanDestroy":
+            return await readonly.plan_destroy(session, workspace)
+        case "Drift":
+            return await readonly.find_drift(session, workspace, keyed)
+        case _:
+            return await readonly.reveal_outputs(session, workspace)

@@ -1,0 +1,149 @@
+"""Holds many Stacks on one version of their inputs."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from sealane.kinds.pulumi.backend import BACKEND
+from sealane.kinds.pulumi.model import StackSpec
+from sealane.kinds.pulumi.model.refs import ValueRef
+from sealane.kinds.pulumi.project import Projects
+from sealane.kinds.pulumi.references import References
+from sealane.kinds.pulumi.settings import PulumiSettings
+from sealane.kinds.pulumi.source import fetch, project_directory
+from sealane.reconciler.pinner import ConfigMapUse, Freezer, Pinned
+from sealane.runtime.reader import Reader
+from sealane.sources.artifact import Artifact, digest_of, digest_of_reading
+from sealane.sources.resolver import Sources
+from sealane.sources.snapshot import Snapshot
+
+_TOKEN = "PULUMI_ACCESS_TOKEN"
+_WORKSPACE = ("workspaceTemplate", "spec")
+_LOGIN_OR_OPTIONS = re.compile(r"(?<=//)[^/]*@|\?.*", re.DOTALL)
+
+
+class StackFreezer(Freezer[StackSpec]):
+    source_fields: tuple[str, ...] = (
+        *("sourceRef", "fluxSource", "programRef"),
+        *("projectRepo", "branch", "commit", "pinnedRevision"),
+    )
+
+    def __init__(self, sources: Sources, settings: PulumiSettings) -> None:
+        self._sources, self._settings, self._projects = sources, settings, Projects()
+
+    def config_maps(self, spec: StackSpec) -> Iterator[ConfigMapUse]:
+        for key, value in spec.config_ref.items():
+            yield ConfigMapUse(("configRef", key, "name"), value.name)
+        for index, name in enumerate(spec.envs):
+            yield ConfigMapUse(("envs", index), name)
+        for index, each in enumerate(spec.workspace_template.spec.env_from):
+            if whole := each.config_map_ref:
+                path = (*_WORKSPACE, "envFrom", index, "configMapRef", "name")
+                yield ConfigMapUse(path, whole.name, whole.optional)
+        for index, variable in enumerate(spec.workspace_template.spec.env):
+            source = variable.value_from
+            in_force = source and not (source.field_ref or source.secret_key_ref)
+            if source and in_force and (ref := source.config_map_key_ref):
+                at = (*_WORKSPACE, "env", index, "valueFrom", "configMapKeyRef", "name")
+                yield ConfigMapUse(at, ref.name, ref.optional)
+
+    def target(self, spec: StackSpec, name: str) -> str:
+        """As far as the spec tells: references that differ are taken to give different values."""
+        if spec.preview:
+            return ""
+        words = f"Pulumi stack {spec.stack}"
+        if spec.stack.count("/") < 2:
+            words += f" of the project in {_project_place(spec)}"
+        backend = _variable(spec, BACKEND, spec.backend and _shown(spec.backend), name)
+        words += f" in backend {backend}" if backend else " in the default backend"
+        if "/" not in spec.stack and (not spec.backend or spec.backend.startswith("http")):
+            # On a service, the login decides the organisation.
+            secret = spec.access_token_secret and f"from Secret {spec.access_token_secret}"
+            if token := _variable(spec, _TOKEN, secret, name):
+                words += f", with the token {token}"
+        return words
+
+    async def source(self, reader: Reader, spec: StackSpec, *, afresh: bool = False) -> Artifact:
+        references = References(reader, self._settings)
+        return await fetch(reader, spec, self._sources, references, afresh=afresh, lasting=True)
+
+    def reads(self, spec: StackSpec) -> Any:
+        return [_directory(spec), spec.watch_paths, self._names_backend(spec)]
+
+    async def pin(
+        self, reader: Reader, spec: StackSpec, artifact: Artifact | None, *, afresh: bool = False
+    ) -> Pinned:
+        assert artifact, "a Stack always has a source"
+        return Pinned(
+            await digest_of_reading(artifact.snapshot, self._files(spec, artifact.snapshot))
+        )
+
+    async def _files(self, spec: StackSpec, snapshot: Snapshot) -> object:
+        """The project file picks the stack, whatever `watchPaths` says."""
+        project = await self._projects.read(snapshot, *project_directory(spec))
+        backend = "" if self._names_backend(spec) else project.backend
+        return [project.file, project.name, backend, snapshot.digest(spec.watch_paths)]
+
+    def _names_backend(self, spec: StackSpec) -> bool:
+        return bool(spec.backend or BACKEND in spec.env_refs or self._settings.env.get(BACKEND))
+
+
+def _directory(spec: StackSpec) -> str:
+    given = spec.flux_source.dir if spec.flux_source else spec.repo_dir
+    return posixpath.normpath(given.lstrip("/"))
+
+
+def _project_place(spec: StackSpec) -> str:
+    ref = spec.flux_source.source_ref if spec.flux_source else spec.source_ref
+    source = f"{ref.kind} {ref.name}" if ref else _LOGIN_OR_OPTIONS.sub("", spec.project_repo)
+    return source if _directory(spec) == "." else f"{_directory(spec)} of {source}"
+
+
+def _variable(spec: StackSpec, variable: str, from_field: str, child: str) -> str:
+    """Words for where a variable comes from, in the order of `References.environment`."""
+    workspace = spec.workspace_template.spec
+    for each in reversed(workspace.env):
+        if each.name != variable:
+            continue
+        if each.value_from:
+            return f"from workspaceTemplate {_mark(each.value_from.dump())}"
+        if "$(" not in each.value:
+            return _shown(each.value) if variable == BACKEND else _mark(each.value)
+        # It is made from other variables, of which one may be the child's own name.
+        named = any(other.value_from and other.value_from.field_ref for other in workspace.env)
+        parts = [workspace.dump(), spec.envs, spec.env_secrets, named and child]
+        parts.append({key: ref.dump() for key, ref in spec.env_refs.items()})
+        return f"from workspaceTemplate {_mark(parts)}"
+    if ref := spec.env_refs.get(variable):
+        return _referenced(ref, variable)
+    return from_field or _whole_objects(spec)
+
+
+def _referenced(ref: ValueRef, variable: str) -> str:
+    if ref.type == "Literal" and ref.literal and variable == BACKEND:
+        return _shown(ref.literal.value)
+    if ref.type == "Secret" and (secret := ref.secret):
+        return f"from key {secret.key} of Secret {posixpath.join(secret.namespace, secret.name)}"
+    return f"from envRefs {_mark(ref.dump())}"
+
+
+def _whole_objects(spec: StackSpec) -> str:
+    env_from = spec.workspace_template.spec.env_from
+    names = [
+        *(f"ConfigMap {each.config_map_ref.name}" for each in env_from if each.config_map_ref),
+        *(f"Secret {each.secret_ref.name}" for each in env_from if each.secret_ref),
+        *(f"ConfigMap {name}" for name in spec.envs),
+        *(f"Secret {name}" for name in spec.env_secrets),
+    ]
+    return f"that {' or '.join(names)} may give" if names else ""
+
+
+def _shown(url: str) -> str:
+    """Without what may be a password, and yet different for URLs that differ."""
+    plain = _LOGIN_OR_OPTIONS.sub("", url.strip())
+    return plain.rstrip("/") if plain == url.strip() else f"{plain} {_mark(url)}"
+
+
+def _mark(content: object) -> str:
+    return f"(#{digest_of(content)[:10]})"

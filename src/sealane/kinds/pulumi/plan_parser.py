@@ -1,0 +1,225 @@
+"""Turns the steps in the event log of a preview into changes. It starts no process."""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from sealane.api.model import Json
+from sealane.api.plan import ChangeAction
+from sealane.base.redaction import MASK
+from sealane.kinds.pulumi.event_log import ROOT, SECRET_SIGNATURE
+from sealane.reconciler.changes import ABSENT, UNKNOWN, Change, FieldChange, differences
+
+_UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
+_SIGNATURE_KEY = "4dabf18193072939515e22adb298388d"
+_PROVIDER = "pulumi:providers:"
+# They only read, or are the other steps of a replacement.
+_UNLISTED = {
+    *("refresh", "read", "read-replacement", "discard", "discard-replaced"),
+    *("create-replacement", "remove-pending-replace"),
+}
+_ACTIONS: dict[str, ChangeAction] = {
+    "create": "Create",
+    "update": "Update",
+    "same": "Update",
+    "import": "Update",
+    "replace": "Replace",
+    "import-replacement": "Replace",
+    "delete": "Delete",
+    "delete-replaced": "Delete",
+}
+
+
+@dataclass(repr=False)
+class Steps:
+    planned: list[Json] = field(default_factory=list)
+    root: Json | None = None
+    """The stack's own resource, once the program has given it its outputs."""
+    refreshed: list[Json] = field(default_factory=list)
+
+    @property
+    def may_name_at_random(self) -> bool:
+        """A provider makes up the end of a new resource's name, afresh in each preview."""
+        return any(
+            step["op"] in ("create", "replace")
+            and step.get("provider")
+            and ":dynamic" not in step["type"]
+            for step in self.planned
+        )
+
+
+def read_steps(path: Path) -> Steps:
+    steps, refreshing = Steps(), set[str]()
+    with path.open("rb") as lines:
+        for event in map(orjson.loads, lines):
+            if begun := event.get("resourcePreEvent"):
+                step = begun["metadata"]
+                if step["op"] == "refresh":
+                    refreshing.add(step["urn"])
+                elif step["op"] != "same" or _protection(step):
+                    steps.planned.append(step)
+            elif done := event.get("resOutputsEvent"):
+                step = done["metadata"]
+                if step["urn"] in refreshing:
+                    refreshing.discard(step["urn"])
+                    steps.refreshed.append(step)
+                elif step["type"] == ROOT:
+                    steps.root = step
+    return steps
+
+
+def read_touched(path: Path) -> dict[str, set[str]]:
+    """From a saved plan: the inputs that change, by URN, and for the stack itself the outputs.
+
+    The event log masks a secret on both sides, so only this tells that one has a new value.
+    """
+    touched = {}
+    for urn, plan in (orjson.loads(path.read_bytes()).get("resourcePlans") or {}).items():
+        goal = plan.get("goal") or {}
+        diff = goal.get("outputDiff" if goal.get("type") == ROOT else "inputDiff") or {}
+        touched[urn] = set(diff.get("updates") or ())
+    return touched
+
+
+def name_of(urn: str) -> str:
+    """Its type and name. The types of its parents stay, since they are part of its identity."""
+    _, _, type, name = urn.split("::", 3)
+    return f"{type} {name}"
+
+
+def is_listed(urn: str) -> bool:
+    """Pulumi makes and drops default providers by itself, and they stand for nothing real."""
+    type, _, name = name_of(urn).partition(" ")
+    return not (type.startswith(_PROVIDER) and (name + "_").startswith("default_"))
+
+
+def planned_changes(
+    steps: Steps, touched: dict[str, set[str]], masked_outputs: Collection[str]
+) -> list[Change]:
+    replaced = {step["urn"] for step in steps.planned if _ACTIONS.get(step["op"]) == "Replace"}
+    changes = [
+        _change(step, touched.get(step["urn"], set()))
+        for step in steps.planned
+        if step["op"] not in _UNLISTED
+        and not (step["op"] == "delete-replaced" and step["urn"] in replaced)
+        and not (steps.root and step["urn"] == steps.root["urn"])
+        and is_listed(step["urn"])
+    ]
+    if root := steps.root:
+        old, new = _values(root, "old", "outputs"), _values(root, "new", "outputs")
+        keys = touched.get(root["urn"], set())
+        fields = list(_fields(old, new, keys, masked_outputs, "outputs"))
+        if fields or not root.get("old"):
+            changes.append(
+                Change("Update" if root.get("old") else "Create", name_of(root["urn"]), fields)
+            )
+    return sorted(changes, key=lambda change: (change.resource, change.action))
+
+
+def restoring_changes(steps: Steps) -> list[Change]:
+    """A refresh would bring the state to the resources. These would do the opposite."""
+    changes = []
+    for step in steps.refreshed:
+        if step["op"] == "same" or not is_listed(step["urn"]) or step["old"].get("external"):
+            continue
+        if step["op"] == "delete" or not step.get("new"):
+            changes.append(Change("Create", name_of(step["urn"])))
+            continue
+        wanted, hidden = _values(step, "old", "inputs"), _secret_keys(step)
+        live, saved = _values(step, "new", "outputs"), _values(step, "old", "outputs")
+        fields = list(_fields(_values(step, "new", "inputs"), wanted, (), hidden))
+        fields = fields or list(_fields(_only(live, wanted), _only(saved, wanted), (), hidden))
+        if fields or step["op"] == "update":
+            fields = fields or list(_fields(live, saved, (), hidden))
+            changes.append(Change("Update", name_of(step["urn"]), fields))
+    return changes
+
+
+def without_chance(first: Sequence[Change], second: Sequence[Change]) -> list[Change]:
+    """The second plan, with each value unknown that the first one had otherwise."""
+    seen = {(c.resource, f.path): f.after for c in first for f in c.fields}
+
+    def settled(resource: str, each: FieldChange) -> FieldChange:
+        same = seen.get((resource, each.path), each.after) == each.after
+        return each if same else replace(each, after=UNKNOWN)
+
+    return [replace(c, fields=[settled(c.resource, f) for f in c.fields]) for c in second]
+
+
+def _change(step: Json, touched: set[str]) -> Change:
+    action, name = _ACTIONS.get(step["op"], "MayReplace"), name_of(step["urn"])
+    id = (step.get("old") or {}).get("id")
+    if action == "Delete":
+        return Change(action, name, unshown=id)
+    old, new = _values(step, "old", "inputs"), _values(step, "new", "inputs")
+    named = step.get("diffs") or step.get("detailedDiff")
+    # With the same inputs, it is the resource that has moved away from them.
+    moved = _only(_values(step, "old", "outputs"), step.get("diffs") or (() if named else new))
+    old |= {key: value for key, value in moved.items() if key in new and old.get(key) == new[key]}
+    fields = [*_fields(old, new, touched, _secret_keys(step)), *_protection(step)]
+    if step["op"].startswith("import"):
+        fields.insert(0, FieldChange("(imported)", after=step["new"].get("id") or UNKNOWN))
+    if step["op"] == "update" and not named and step["new"].get("custom"):
+        # Its provider has not said what the change means, and could not have known.
+        action = "MayReplace" if _holds(new, UNKNOWN.value) else action
+    return Change(action, name, fields, unshown=id)
+
+
+def _fields(
+    old: Json, new: Json, touched: Collection[str], hidden: Collection[str], path: str = ""
+) -> Iterator[FieldChange]:
+    for key in sorted({*old, *new}):
+        before, after = old.get(key, ABSENT), new.get(key, ABSENT)
+        if key in touched and before == after and _holds(after, MASK):
+            before, after = MASK, f"{MASK} anew"
+        one, other = ({} if side is ABSENT else {key: side} for side in (before, after))
+        for each in differences(one, other, path):
+            secret = key in hidden or _holds([each.before, each.after], MASK)
+            yield replace(each, secret=secret)
+
+
+def _protection(step: Json) -> list[FieldChange]:
+    """Options that change only the state, but decide what a later run may delete."""
+    old, new = step.get("old"), step.get("new")
+    return [
+        FieldChange(f"({option})", bool(old.get(option)), bool(new.get(option)))
+        for option in ("protect", "retainOnDelete")
+        if old and new and bool(old.get(option)) != bool(new.get(option))
+    ]
+
+
+def _values(step: Json, side: str, part: str) -> Json:
+    values = (step.get(side) or {}).get(part) or {}
+    internal = ("__defaults", "__meta", "__internal") if step["type"] != ROOT else ()
+    return {key: _plain(value) for key, value in values.items() if key not in internal}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_plain(each) for each in value]
+    if not isinstance(value, dict):
+        return UNKNOWN if value == _UNKNOWN else value
+    if value.get(_SIGNATURE_KEY) == SECRET_SIGNATURE:
+        return MASK
+    if _SIGNATURE_KEY in value and value.get("hash"):
+        # An asset or an archive. Its path may be a temporary one.
+        return {"sha256": value["hash"]}
+    return {k: _plain(each) for k, each in value.items() if k not in ("__defaults", _SIGNATURE_KEY)}
+
+
+def _secret_keys(step: Json) -> set[str]:
+    """A provider may read back in the clear what the program gave it as a secret."""
+    parts = (_values(step, side, part) for side in ("old", "new") for part in ("inputs", "outputs"))
+    return {key for values in parts for key, value in values.items() if value == MASK}
+
+
+def _only(values: Json, keys: Collection[str]) -> Json:
+    return {key: value for key, value in values.items() if key in keys}
+
+
+def _holds(value: Any, text: str) -> bool:
+    return text in json.dumps(value, default=lambda missing: missing.value)

@@ -1,0 +1,74 @@
+"""Gets a working copy ready for an operation: files, dependencies and config."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sealane.api.model import Json
+from sealane.base.aio import in_thread
+from sealane.base.files import private_dir, write_private
+from sealane.kinds.pulumi.backend import short_name
+from sealane.kinds.pulumi.dependencies import dependency_stamp
+from sealane.kinds.pulumi.session import Session
+from sealane.kinds.pulumi.settings_file import SettingsFile
+from sealane.kinds.pulumi.stack_config import write_config
+from sealane.kinds.pulumi.work import Code
+from sealane.kinds.pulumi.workspace import Workspace
+from sealane.kube import yaml
+
+Keyed = Callable[[Any], str]
+
+
+async def prepare(session: Session, code: Code, workspace: Workspace, keyed: Keyed) -> Json:
+    """Returns the config's seal, which is worth keeping only if the run succeeds."""
+    project, notes = code.project, workspace.notes
+    async with code.snapshot.open() as root:
+        stamp = await in_thread(dependency_stamp, project, code.snapshot, root)
+        stamp = stamp and f"{stamp}-{'.'.join(map(str, session.cli.version))}"
+        must_install = await in_thread(workspace.sync, code.snapshot.files, root, stamp)
+    session.cli.directory = workspace.tree / project.directory
+    uses_pip = project.options.get("toolchain", "pip") == "pip"
+    if stamp and project.runtime == "python" and uses_pip and "virtualenv" not in project.options:
+        _add_virtualenv(workspace, code)
+    if must_install:
+        await _install(session)
+        await in_thread(workspace.note_install, stamp)
+    sealed, notes.sealed = notes.sealed, {}
+    path = workspace.tree / project.stack_file(session.work.target.stack)
+    sealed = await write_config(session, code, path, sealed, keyed)
+    notes.project_file, notes.target = project.file, keyed(session.work.target.dump())
+    await in_thread(workspace.save)
+    return sealed
+
+
+async def prepare_stub(session: Session, workspace: Workspace, *, with_sdk: bool) -> None:
+    """A project of the right name and no program, which is all that a destroy needs.
+
+    The exception is a dynamic provider, whose code is in the state but runs on the SDK.
+    """
+    work = session.work
+    session.cli.directory = directory = private_dir(workspace.scratch / "stub")
+    runtime: Any = work.runtime
+    if with_sdk:
+        runtime = {"name": "python", "options": {"virtualenv": "venv"}}
+        write_private(directory / "requirements.txt", "pulumi\n")
+    project = {"name": work.target.project, "runtime": runtime}
+    write_private(directory / "Pulumi.yaml", yaml.dump(project))
+    if work.spec.environment:
+        stack_file = directory / f"Pulumi.{short_name(work.target.stack)}.yaml"
+        write_private(stack_file, yaml.dump({"environment": work.spec.environment}))
+    if with_sdk:
+        await _install(session)
+
+
+def _add_virtualenv(workspace: Workspace, code: Code) -> None:
+    """Without one, pip would install the program's packages into the operator's own Python."""
+    file = SettingsFile(workspace.tree / code.project.file)
+    options = {**code.project.options, "virtualenv": ".sealane-venv"}
+    file.set("runtime", to={"name": "python", "options": options})
+    file.save()
+
+
+async def _install(session: Session) -> None:
+    call = await session.cli.call("install")
+    if not call.ok:
+        raise session.cli.failure(call, "installing the dependencies", "InitializationFailed")

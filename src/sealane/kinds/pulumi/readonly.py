@@ -1,0 +1,175 @@
+"""Operations that only read: a plan, a check for drift, and the outputs in the clear."""
+
+import contextlib
+import os
+import secrets
+import shutil
+from collections.abc import AsyncIterator, Collection
+from dataclasses import replace
+from pathlib import Path
+
+from sealane.api.deployable import RunProcess
+from sealane.api.model import Json
+from sealane.base.aio import in_thread
+from sealane.base.errors import SealaneError, TransientError
+from sealane.base.files import private_dir
+from sealane.kinds.pulumi import options
+from sealane.kinds.pulumi.backend import BACKEND, folder_of, short_name
+from sealane.kinds.pulumi.cli import Call
+from sealane.kinds.pulumi.destroy import matches_any
+from sealane.kinds.pulumi.event_log import ROOT
+from sealane.kinds.pulumi.plan_parser import (
+    Steps,
+    is_listed,
+    name_of,
+    planned_changes,
+    read_steps,
+    read_touched,
+    restoring_changes,
+    without_chance,
+)
+from sealane.kinds.pulumi.prepare import Keyed, prepare, prepare_stub
+from sealane.kinds.pulumi.session import Session, State
+from sealane.kinds.pulumi.workspace import Workspace
+from sealane.reconciler.changes import Change
+
+_REFRESH_TAKES_NO_LOCK = (3, 229, 0)
+_PASSPHRASE = "PULUMI_CONFIG_PASSPHRASE"
+
+
+class ReadOnlySession(Session):
+    """Saves nothing in status, and creates a missing stack only in a backend of its own."""
+
+    stack_is_missing = False
+
+    async def _record(self, pid: int) -> RunProcess:
+        return await self.keeper.describe(self.run.id, pid)
+
+    async def _create(self) -> None:
+        if not self.work.spec.use_local_stack_only:
+            self.stack_is_missing, home = True, private_dir(self.cli.scratch / "backend")
+            await in_thread(_link_stacks, self.cli.backend, home)
+            self.cli.env[BACKEND] = f"file://{home}"
+            if self.cli.backend.startswith("http") and f"{_PASSPHRASE}_FILE" not in self.cli.env:
+                # Pulumi Cloud needs none, but a folder does.
+                self.cli.env.setdefault(_PASSPHRASE, secrets.token_hex())
+            self._stack = f"--stack={short_name(self.work.target.stack)}"
+        await super()._create()
+
+
+async def plan_update(
+    session: ReadOnlySession, workspace: Workspace, keyed: Keyed, masked_outputs: Collection[str]
+) -> list[Change]:
+    code = session.work.code
+    assert code
+    async with _prepared(session, workspace, keyed, in_force=False):
+        steps, changes = await _preview(session, masked_outputs)
+        if steps.may_name_at_random:
+            changes = without_chance(changes, (await _preview(session, masked_outputs))[1])
+    # A new value for a secret in this file would show nowhere else.
+    settings = code.snapshot.files.get(code.project.stack_file(session.work.target.stack))
+    return [
+        replace(each, unshown=[each.unshown, settings])
+        if any(field.secret for field in each.fields)
+        else each
+        for each in changes
+    ]
+
+
+async def plan_destroy(session: ReadOnlySession, workspace: Workspace) -> list[Change]:
+    """From the state alone, so that it needs neither the source nor a provider."""
+    await prepare_stub(session, workspace, with_sdk=False)
+    state = await session.state()
+    if state is None:
+        return []
+    doomed = _targeted(state, options.targets(session.work.spec))
+    return [
+        Change("Delete", name_of(urn)) for urn in state.urns if urn in doomed and is_listed(urn)
+    ]
+
+
+async def find_drift(session: ReadOnlySession, workspace: Workspace, keyed: Keyed) -> list[Change]:
+    target = session.work.target
+    lockless = session.cli.version >= _REFRESH_TAKES_NO_LOCK
+    command = ("refresh", "--preview-only") if lockless else ("preview", "--refresh")
+    flags = options.target_flags(options.targets(session.work.spec))
+    async with _prepared(session, workspace, keyed, in_force=True):
+        call = await session.on_stack(*command, *flags, "--suppress-outputs", events=True)
+    if session.stack_is_missing:
+        return [Change("Create", f"{ROOT} {target.project}-{short_name(target.stack)}")]
+    if not call.ok:
+        raise session.cli.failure(call, "the refresh")
+    return restoring_changes(await _steps_of(call))
+
+
+async def reveal_outputs(session: ReadOnlySession, workspace: Workspace) -> Json:
+    await prepare_stub(session, workspace, with_sdk=False)
+    return await session.outputs("--show-secrets")
+
+
+@contextlib.asynccontextmanager
+async def _prepared(
+    session: Session, workspace: Workspace, keyed: Keyed, *, in_force: bool
+) -> AsyncIterator[None]:
+    """In the runs' own working copy, since a program may put its paths in a resource's inputs."""
+    notes, code = workspace.notes, session.work.code
+    assert code
+    sealed = notes.sealed
+    try:
+        await prepare(session, code, workspace, keyed)
+        yield
+    finally:
+        # A destroy must not take what was only planned for what was applied.
+        notes.sealed, notes.target = sealed, notes.target if in_force else ""
+        await in_thread(workspace.save)
+
+
+async def _preview(
+    session: ReadOnlySession, masked_outputs: Collection[str]
+) -> tuple[Steps, list[Change]]:
+    work, saved = session.work, session.cli.scratch / "plan.json"
+    flags = (*options.common_flags(work.spec, ""), *options.plan_flags(work.spec, work.repair))
+    call = await session.on_stack("preview", *flags, f"--save-plan={saved}", events=True)
+    if not call.ok:
+        raise _preview_failure(session, session.cli.failure(call, "the preview", "PreviewFailed"))
+    steps = await _steps_of(call)
+    touched = await in_thread(read_touched, saved)
+    return steps, await in_thread(planned_changes, steps, touched, masked_outputs)
+
+
+async def _steps_of(call: Call) -> Steps:
+    """Pulumi carries on when it cannot write its events, and half a plan looks harmless."""
+    if not call.events.whole:
+        raise TransientError(
+            "Pulumi's log of events is incomplete; check the cache's free space",
+            reason="PreviewFailed",
+        )
+    return await in_thread(read_steps, call.event_file)
+
+
+def _preview_failure(session: ReadOnlySession, error: SealaneError) -> SealaneError:
+    if session.stack_is_missing and not session.cli.backend.startswith("file://"):
+        error.message += (
+            "; the stack does not exist, so it was planned apart from its backend: if it reads "
+            "other stacks or environments, create it with `pulumi stack init`"
+        )
+    return error
+
+
+def _targeted(state: State, targets: list[str]) -> set[str]:
+    """With all that depends on them: Pulumi either destroys that too, or refuses."""
+    doomed = set[str]()
+    for urn in state.urns:  # The state lists a resource after those that it needs.
+        named = not targets or any(matches_any(target, [urn]) for target in targets)
+        if named or doomed & state.needs[urn]:
+            doomed.add(urn)
+    return doomed - state.external
+
+
+def _link_stacks(backend: str, home: Path) -> None:
+    """So that a StackReference finds the other stacks of a backend that is a folder."""
+    folder = folder_of(backend)
+    if folder and ((real := folder.expanduser() / ".pulumi") / "stacks").is_dir():
+        shutil.copytree(real / "stacks", home / ".pulumi/stacks", copy_function=os.symlink)
+        with contextlib.suppress(FileNotFoundError):
+            shutil.copy(real / "meta.yaml", home / ".pulumi")

@@ -1,0 +1,178 @@
+"""Which of its four kinds of source a Stack names, and the login for its own repository."""
+
+from sealane.api.deployable import SourceRef
+from sealane.base.errors import TerminalError
+from sealane.kinds.pulumi.model import StackSpec, StackStatus
+from sealane.kinds.pulumi.model.refs import GitAuth, GitHubApp
+from sealane.kinds.pulumi.references import References
+from sealane.kube.resources import SECRETS
+from sealane.reconciler.context import Deployable
+from sealane.runtime.reader import MissingReference, Reader
+from sealane.sources import github_app
+from sealane.sources.artifact import Artifact
+from sealane.sources.git.failures import Refused
+from sealane.sources.git.remote import Credentials, Ref, Remote
+from sealane.sources.resolver import Sources
+from sealane.sources.snapshot import clean_path
+
+StackSubject = Deployable[StackSpec, StackStatus]
+_Login = Credentials | github_app.Installation
+
+SHORTEST_RESYNC = 60
+
+
+def resync_seconds(spec: StackSpec) -> int:
+    return max(spec.resync_frequency_seconds, SHORTEST_RESYNC)
+
+
+def project_directory(spec: StackSpec) -> tuple[str, str]:
+    """The directory in the source, and the field that names it."""
+    if spec.flux_source:
+        return clean_path(spec.flux_source.dir, "spec.fluxSource.dir"), "spec.fluxSource.dir"
+    return clean_path(spec.repo_dir, "spec.repoDir"), "spec.repoDir"
+
+
+async def fetch(
+    reader: Reader,
+    spec: StackSpec,
+    sources: Sources,
+    references: References,
+    *,
+    afresh: bool,
+    lasting: bool = False,
+) -> Artifact:
+    """With `lasting`, a source that could not give this revision back later is refused."""
+    if spec.program_ref and lasting:
+        raise TerminalError(
+            "spec.programRef: a Program keeps no old revisions, so clusters cannot be held on "
+            "different ones; commit the program to git, and use spec.sourceRef"
+        )
+    _check_one_source(spec)
+    if spec.program_ref:
+        return sources.program(reader, spec.program_ref.name)
+    flux = spec.flux_source
+    if ref := SourceRef.model_validate(flux.source_ref.dump()) if flux else spec.source_ref:
+        return await sources.referenced(
+            reader,
+            ref,
+            spec.pinned_revision,
+            require_ready=True,
+            lasting=lasting,
+            afresh=afresh and lasting,
+        )
+    return await _repository(reader, spec, sources, references, afresh)
+
+
+async def _repository(
+    reader: Reader, spec: StackSpec, sources: Sources, references: References, afresh: bool
+) -> Artifact:
+    try:
+        login = await _login(spec, reader, references)
+    except MissingReference as error:
+        # Stalled, as upstream has it. A Secret is watched for, and a file is looked for again.
+        reader.again(resync_seconds(spec))
+        raise TerminalError(error.message, reason="GitAuthenticationFailed") from None
+    local = not references.closed
+    if isinstance(login, Credentials):
+        return await _read(reader, spec, sources, login, afresh, local)
+    token = await sources.github_apps.token(login)
+    reader.redactor.add(token)
+    try:
+        return await _read(
+            reader, spec, sources, Credentials(github_app.USERNAME, token), afresh, local
+        )
+    except Refused:
+        sources.github_apps.forget(login)
+        raise
+
+
+async def _read(
+    reader: Reader,
+    spec: StackSpec,
+    sources: Sources,
+    credentials: Credentials,
+    afresh: bool,
+    local: bool,
+) -> Artifact:
+    remote = Remote(spec.project_repo, credentials, allow_local=local, scope=reader.key.namespace)
+    return await sources.repository(reader, remote, _ref(spec), resync_seconds(spec), afresh=afresh)
+
+
+def _check_one_source(spec: StackSpec) -> None:
+    git_only = (spec.project_repo, spec.branch, spec.commit, spec.git_auth, spec.git_auth_secret)
+    named = {
+        "projectRepo": any(git_only) or (spec.repo_dir and not spec.source_ref),
+        "sourceRef": spec.source_ref,
+        "fluxSource": spec.flux_source,
+        "programRef": spec.program_ref,
+    }
+    given = [name for name, value in named.items() if value]
+    if len(given) != 1:
+        has = f"has the fields of {' and '.join(given)}" if given else "has none"
+        raise TerminalError(f"spec: give exactly one of {', '.join(named)}; this Stack {has}")
+    if given == ["projectRepo"] and not spec.project_repo:
+        raise TerminalError("spec.projectRepo: is required beside the other git fields")
+    if spec.project_repo and not (spec.branch or spec.commit or spec.pinned_revision):
+        raise TerminalError("spec.projectRepo: needs spec.branch or spec.commit")
+    if spec.program_ref and spec.pinned_revision:
+        raise TerminalError("spec.pinnedRevision: a Program has no old revisions; remove it")
+
+
+def _ref(spec: StackSpec) -> Ref:
+    if commit := spec.pinned_revision.rpartition(":")[2] or spec.commit:
+        return Ref(commit=commit)
+    branch = spec.branch.removeprefix("refs/remotes/origin/").removeprefix("refs/heads/")
+    return Ref(name=branch) if branch.startswith("refs/") else Ref(branch=branch)
+
+
+async def _login(spec: StackSpec, reader: Reader, references: References) -> _Login:
+    if spec.git_auth:
+        return await _from_references(spec.git_auth, spec.project_repo, references)
+    if not spec.git_auth_secret:
+        return Credentials()
+    data = await reader.whole(SECRETS, spec.git_auth_secret, "spec.gitAuthSecret")
+    trust = {"known_hosts": data.get("known_hosts", ""), "ca": data.get("ca.crt", "")}
+    if "sshPrivateKey" in data:
+        key, passphrase = data["sshPrivateKey"], data.get("password", "")
+        return Credentials(ssh_key=key, ssh_passphrase=passphrase, **trust)
+    if "accessToken" in data:
+        return Credentials("git", data["accessToken"], **trust)
+    if "username" in data and "password" in data:
+        return Credentials(data["username"], data["password"], **trust)
+    raise MissingReference(
+        f"spec.gitAuthSecret: Secret {spec.git_auth_secret} needs the key sshPrivateKey, the key "
+        "accessToken, or the keys username and password"
+    )
+
+
+async def _from_references(auth: GitAuth, repository: str, refs: References) -> _Login:
+    if ssh := auth.ssh_auth:
+        at = "spec.gitAuth.sshAuth"
+        password, hosts = ssh.password, ssh.known_hosts
+        return Credentials(
+            ssh_key=await refs.secret(ssh.ssh_private_key, f"{at}.sshPrivateKey"),
+            ssh_passphrase=await refs.secret(password, f"{at}.password") if password else "",
+            known_hosts=await refs.value(hosts, f"{at}.knownHosts") if hosts else "",
+        )
+    if auth.access_token:
+        return Credentials("git", await refs.secret(auth.access_token, "spec.gitAuth.accessToken"))
+    if basic := auth.basic_auth:
+        return Credentials(
+            await refs.value(basic.user_name, "spec.gitAuth.basicAuth.userName"),
+            await refs.secret(basic.password, "spec.gitAuth.basicAuth.password"),
+        )
+    if auth.github_app:
+        return await _installation(auth.github_app, repository, refs)
+    raise TerminalError("spec.gitAuth: give sshAuth, accessToken, basicAuth or githubApp")
+
+
+async def _installation(
+    app: GitHubApp, repository: str, refs: References
+) -> github_app.Installation:
+    at = github_app.FIELD
+    return github_app.Installation(
+        github_app.api_of(repository),
+        (await refs.value(app.app_id, f"{at}.appID")).strip(),
+        (await refs.value(app.installation_id, f"{at}.installationID")).strip(),
+        await refs.secret(app.private_key, f"{at}.privateKey"),
+    )

@@ -1,0 +1,215 @@
+"""Each Stack's working copy: its source, and the dependencies installed in it.
+
+A working copy is a cache. It is kept between runs so that only changed files are copied and
+nothing is installed twice, and it can vanish at any time.
+"""
+
+import asyncio
+import contextlib
+import errno
+import fcntl
+import json
+import os
+import shutil
+import stat
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sealane.api.model import Json
+from sealane.base.aio import in_thread
+from sealane.base.files import private_dir, remove, write_private
+
+MAX_BYTES = 16 * 1024**3
+
+
+@dataclass
+class _Notes:
+    files: dict[str, list[str | int]] = field(default_factory=dict)
+    """For each file of the source: its id there, then its size and change time here."""
+    stamp: str = ""
+    installed: list[str] = field(default_factory=list)
+    installed_bytes: int = 0
+    project_file: str = ""
+    """Set once a run has got as far as using this copy."""
+    target: str = ""
+    sealed: Json = field(default_factory=dict)
+
+
+class Workspace:
+    """Its methods block, so they are called in a thread."""
+
+    def __init__(self, home: Path) -> None:
+        self.home, self.tree = home, home / "tree"
+        self.scratch = home / "run"
+        """Holds what must not outlast one run."""
+        try:
+            self.notes = _Notes(**json.loads((home / "notes.json").read_bytes()))
+        except (OSError, ValueError, TypeError):
+            self.notes = _Notes()
+
+    def save(self) -> None:
+        notes = self.notes
+        write_private(self.home / "notes.json", json.dumps(vars(notes)))
+        size = notes.installed_bytes + sum(int(entry[1]) + 4096 for entry in notes.files.values())
+        write_private(self.home / "size", str(size))
+
+    def sync(self, files: Mapping[str, str], source: Path, stamp: str) -> bool:
+        """Makes the tree equal the source, plus what is installed. Says if an install is needed."""
+        notes = self.notes
+        installed = set(notes.installed)
+        intact = all(os.path.lexists(self.tree / path) for path in installed)
+        displaced = any(path in installed for file in files for path in _with_parents(file))
+        if notes.stamp != stamp or displaced or not intact:
+            notes.stamp, notes.installed, notes.installed_bytes, installed = "", [], 0, set()
+        notes.project_file = notes.target = ""
+        self.save()
+        private_dir(self.tree)
+        current = {}
+        for path, tracked in self._entries(files):
+            if tracked and notes.files.get(path) == self._describe(path, files[path]):
+                current[path] = notes.files[path]
+            elif path not in installed:
+                remove(self.tree / path)
+        for path in files.keys() - current.keys():
+            self._copy(source / path, self.tree / path)
+            current[path] = self._describe(path, files[path])
+        notes.files = current
+        return notes.stamp != stamp
+
+    def note_install(self, stamp: str) -> None:
+        """Whatever is here and not of the source was installed, and outlives the next syncs."""
+        notes = self.notes
+        notes.stamp = stamp
+        notes.installed = [path for path, tracked in self._entries(notes.files) if not tracked]
+        notes.installed_bytes = sum(_size(self.tree / path) for path in notes.installed)
+        self.save()
+
+    def _entries(self, files: Mapping[str, object]) -> Iterator[tuple[str, bool]]:
+        """The source's files that are here, and the top of everything else."""
+        directories = {parent for file in files for parent in _with_parents(file)} - files.keys()
+        unread = [""]
+        for directory in unread:
+            for entry in list(os.scandir(self.tree / directory)):
+                path, is_directory = directory + entry.name, entry.is_dir(follow_symlinks=False)
+                if is_directory and path in directories:
+                    unread.append(f"{path}/")
+                else:
+                    yield path, path in files and not is_directory
+
+    def _describe(self, path: str, id: str) -> list[str | int]:
+        found = os.lstat(f"{self.tree}/{path}")
+        return [id, found.st_size, found.st_ctime_ns]
+
+    @staticmethod
+    def _copy(source: Path, destination: Path) -> None:
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, destination, follow_symlinks=False)
+        mode = source.lstat().st_mode
+        if stat.S_ISREG(mode) and mode & stat.S_IXUSR:
+            destination.chmod(0o755)
+
+
+class Workspaces:
+    """Beyond `max_bytes`, drops the copies that were used longest ago."""
+
+    def __init__(self, root: Path, max_bytes: int = MAX_BYTES) -> None:
+        self._root, self._max_bytes = root, max_bytes
+        self._sizes: dict[str, int] | None = None
+        self._held: set[str] = set()
+
+    def peek(self, name: str) -> Workspace:
+        return Workspace(self._root / name)
+
+    @contextlib.asynccontextmanager
+    async def hold(
+        self, name: str, check: Callable[[], None] = lambda: None
+    ) -> AsyncIterator[Workspace]:
+        """Waits for another process that has it, until `check` raises."""
+        self._held.add(name)
+        home = private_dir(self._root) / name
+        try:
+            async with _alone_in(home, check):
+                try:
+                    yield await in_thread(self._enter, home)
+                except OSError as error:
+                    # It may be what fills the disk, and tidying it would begin with a write.
+                    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                        await in_thread(_discard, home)
+                    raise
+                finally:
+                    await in_thread(_discard, home / "run")
+        finally:
+            self._held.discard(name)
+            await self._trim(name)
+
+    async def drop(self, name: str) -> None:
+        if self._sizes:
+            self._sizes.pop(name, None)
+        await in_thread(_discard, self._root / name)
+
+    def _enter(self, home: Path) -> Workspace:
+        remove(home / "run")
+        private_dir(home / "run")
+        return Workspace(home)
+
+    async def _trim(self, used: str) -> None:
+        if self._sizes is None:
+            self._sizes = await in_thread(self._survey)
+        sizes = self._sizes
+        sizes.pop(used, None)
+        sizes[used] = _noted_size(self._root / used)
+        for name in list(sizes)[:-1]:
+            if sum(sizes.values()) <= self._max_bytes:
+                break
+            if name not in self._held and name in sizes:
+                # Moved aside first, so that a run that starts meanwhile finds nothing half gone.
+                with contextlib.suppress(OSError):
+                    (self._root / name).rename(self._root / f"{name}.old")
+                del sizes[name]
+                await in_thread(_discard, self._root / f"{name}.old")
+
+    def _survey(self) -> dict[str, int]:
+        with contextlib.suppress(OSError):
+            homes = sorted(self._root.iterdir(), key=lambda home: home.stat().st_mtime)
+            return {home.name: _noted_size(home) for home in homes}
+        return {}
+
+
+@contextlib.asynccontextmanager
+async def _alone_in(home: Path, check: Callable[[], None]) -> AsyncIterator[None]:
+    """`sealane diff` may share its cache with an operator on the same machine."""
+    descriptor = os.open(private_dir(home), os.O_RDONLY)
+    try:
+        while True:
+            with contextlib.suppress(BlockingIOError):
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            check()
+            await asyncio.sleep(0.2)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _with_parents(path: str) -> Iterator[str]:
+    while path:
+        yield path
+        path = path.rpartition("/")[0]
+
+
+def _size(path: Path) -> int:
+    below = (Path(parent, name) for parent, _, names in os.walk(path) for name in names)
+    return sum(file.lstat().st_blocks * 512 for file in (path, *below))
+
+
+def _noted_size(home: Path) -> int:
+    try:
+        return int((home / "size").read_text())
+    except (OSError, ValueError):
+        return 0
+
+
+def _discard(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        remove(path)

@@ -1,0 +1,280 @@
+"""One operator: every controller, wired together, started in order and drained at the end."""
+
+import asyncio
+import contextlib
+import logging
+import secrets
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from sealane.api.kinds import (
+    CLUSTER,
+    FLEET_RELEASE,
+    GIT_SOURCE,
+    KINDS,
+    PROGRAM,
+    ROLLOUT,
+    ROLLOUT_SEQUENCE,
+    Kind,
+)
+from sealane.api.model import Json
+from sealane.base.clock import Clock
+from sealane.base.errors import SealaneError
+from sealane.base.memory import economise, give_back_free_memory
+from sealane.base.ratelimit import RateLimit
+from sealane.clusters.cloud_login import CloudLogins
+from sealane.clusters.connections import Targets
+from sealane.clusters.controller import ClusterController
+from sealane.fleet.controllers import FleetControllers
+from sealane.kube.client import KubeClient
+from sealane.kube.errors import ApiError
+from sealane.kube.resources import SECRETS, Resource
+from sealane.operator.crds import look_for_objection
+from sealane.operator.enabled_kinds import chosen_kinds
+from sealane.operator.endpoints import serve
+from sealane.operator.engines import make_engines
+from sealane.operator.integrations import Surroundings
+from sealane.operator.leases import lease_names
+from sealane.operator.settings import Settings
+from sealane.reconciler.controller import Lifecycle
+from sealane.reconciler.deps import Shared
+from sealane.reconciler.fingerprint import KEY_SECRET, Fingerprints
+from sealane.reconciler.local_runs import LocalRuns
+from sealane.runtime.informer import Change
+from sealane.runtime.lease import Election, LeadershipLost
+from sealane.runtime.manager import Hub
+from sealane.sources.cache import Cache
+from sealane.sources.program import reconcile_program
+from sealane.sources.resolver import Sources
+from sealane.tools.toolbox import Toolbox
+
+log = logging.getLogger(__name__)
+
+_CRD_POLL = 10.0
+_HOPELESS_PASSES = 6
+# Of the time allowed for shutting down: when runs are interrupted, and when they are abandoned.
+_INTERRUPT_AT, _ABORT_AT = 0.7, 0.95
+
+
+class Operator:
+    def __init__(
+        self, settings: Settings, client: KubeClient, toolbox: Toolbox, clock: Clock | None = None
+    ) -> None:
+        self._settings, self._toolbox = settings, toolbox
+        qps = settings.kube_api_qps
+        # Not for the election, whose renewals must never wait in line.
+        limited = client.view(limit=RateLimit(qps, settings.kube_api_burst)) if qps > 0 else client
+        clock = clock or Clock()
+        self._namespace = settings.namespace or client.connection.namespace
+        leases = lease_names(settings, self._namespace)
+        election = Election(client, clock, leases, settings.lease_timing)
+        self._election = election if settings.leader_elect else None
+        check_lead = election.check if settings.leader_elect else None
+        self.hub = Hub(limited, clock, settings.namespaces, settings.selector, check_lead)
+        self._local_runs = LocalRuns(self.hub, settings.graceful_shutdown)
+        self.targets = Targets(
+            self.hub,
+            CloudLogins(settings.env, settings.cloudformation.roles, settings.gcp_accounts),
+            hub_name=settings.hub_name,
+            trust_authors=settings.trust_authors,
+            env=settings.env,
+        )
+        self._shared: Shared | None = None
+        self._lifecycles: list[Lifecycle[Any, Any, Any]] = []
+        self._fleet: FleetControllers | None = None
+        self._listeners: list[Callable[[Json], None]] = []
+        self._objections: dict[str, str] = {}
+        self._started, self._stopping = asyncio.Event(), asyncio.Event()
+        self._stops = 0
+        self._surroundings = Surroundings(self.hub, settings, self._namespace)
+        self._deposed: LeadershipLost | None = None
+
+    async def run(self) -> None:
+        """Until `stop` is called or leadership is lost, and the runs under way have ended."""
+        settings, hub = self._settings, self.hub
+        registry = hub.metrics.registry
+        economise()
+        async with (
+            serve(settings.metrics_address, settings.health_address, registry, self._ready),
+            self._surroundings.open(),
+        ):
+            owner = asyncio.create_task(hub.run())
+            try:
+                hub.spawn(give_back_free_memory())
+                starting, draining = hub.spawn(self._start()), hub.spawn(self._drain())
+                await asyncio.wait([owner, draining], return_when=asyncio.FIRST_COMPLETED)
+                starting.cancel()
+            finally:
+                owner.cancel()
+                with contextlib.suppress(asyncio.CancelledError):
+                    await owner
+                await self.targets.links.close()
+                if self._fleet:
+                    await self._fleet.close()
+                if self._election and settings.release_leases and not self._deposed:
+                    await self._election.release()
+        if self._deposed:
+            raise self._deposed
+
+    def stop(self) -> None:
+        """Starts nothing more. A second call interrupts the runs, and a third abandons them."""
+        self._stops += 1
+        self._stopping.set()
+        if self._shared:
+            self._shared.draining = True
+        if self._stops > 1:
+            self._local_runs.stop_all(abort=self._stops > 2)
+
+    async def started(self) -> None:
+        await self._started.wait()
+
+    async def settled(self) -> None:
+        """Returns when nothing more can happen without a change, or a retry of what has failed.
+
+        Every status is then current. If one cannot be written, time after time, this raises.
+        """
+        await self._started.wait()
+        hub = self.hub
+        parts: list[Any] = [*self._lifecycles, self._fleet]
+        while hub.failing or not hub.idle or any(each.busy for each in parts):
+            for key, (failures, error) in hub.failing.items():
+                if failures >= _HOPELESS_PASSES:
+                    why = error if isinstance(error, SealaneError) else "see the operator's log"
+                    raise SealaneError(f"cannot bring the status of {key} up to date: {why}")
+            await asyncio.sleep(0.05)
+
+    def objects(self) -> list[Json]:
+        return [obj for kind in KINDS for obj in self.hub.all(kind.kind).values()]
+
+    def on_change(self, listener: Callable[[Json], None]) -> None:
+        self._listeners.append(listener)
+
+    def _ready(self) -> tuple[bool, str]:
+        # A standby is ready, or a rolling update would wait for ever for it to lead. One that
+        # cannot even ask is not, or that update would replace a sound leader with it.
+        if self._election and self._election.obstacle and not self._stopping.is_set():
+            return self._election.outranked, f"standing by: {self._election.obstacle}"
+        if not self._started.is_set() or self._stopping.is_set():
+            return False, "stopping" if self._stopping.is_set() else "starting"
+        return True, "\n".join(["ok", *self._objections.values()])
+
+    async def _lead(self, election: Election) -> None:
+        """Goes on through a drain, so that no successor starts beside our runs."""
+        try:
+            await election.hold()
+        except LeadershipLost as error:
+            log.error("%s; interrupting the runs under way", error)
+            self._deposed = error
+            self.stop()
+
+    async def _start(self) -> None:
+        settings, hub, namespace = self._settings, self.hub, self._namespace
+        if self._election:
+            await self._election.acquire()
+            hub.spawn(self._lead(self._election))
+        self._surroundings.lead()
+        hub.spawn(self.targets.links.run())
+        fingerprints = await _fingerprints(hub.client, namespace)
+        shared = Shared(hub, self._local_runs, fingerprints, self.targets)
+        shared.namespace_workers = settings.namespace_workers or None
+        self._shared, shared.draining = shared, self._stopping.is_set()
+        sources = Sources(
+            hub,
+            Cache(settings.cache_dir),
+            trust_authors=settings.trust_authors,
+            env=settings.env,
+            http_retries=settings.http_retries,
+        )
+        engines = make_engines(shared, sources, self._toolbox, settings)
+        self._lifecycles = [Lifecycle(shared, engine) for engine in engines]
+        freezers = {engine.profile.kind.kind: engine.freezer for engine in engines}
+        self._fleet = fleet = FleetControllers(
+            hub, self.targets, freezers, trust_authors=settings.trust_authors
+        )
+        starters: dict[Kind, Callable[[], None]] = {
+            GIT_SOURCE: partial(
+                hub.control, "GitSource", sources.git_sources.reconcile, "gitsource"
+            ),
+            PROGRAM: partial(hub.control, "Program", partial(reconcile_program, hub), "program"),
+            CLUSTER: partial(self._start_clusters, shared),
+            **{lifecycle.profile.kind: lifecycle.start for lifecycle in self._lifecycles},
+            **dict.fromkeys((ROLLOUT_SEQUENCE, FLEET_RELEASE, ROLLOUT), fleet.take_up),
+        }
+        starters = {kind: starters[kind] for kind in chosen_kinds(settings.kinds)}
+        await self._take_up(starters)
+        self._started.set()
+        while starters:
+            await hub.clock.sleep(_CRD_POLL)
+            with contextlib.suppress(SealaneError):
+                await self._take_up(starters)
+
+    def _start_clusters(self, shared: Shared) -> None:
+        shared.uses.follow_clusters(self.hub.informers[CLUSTER.kind])
+        ClusterController(self.hub, self.targets).start()
+
+    async def _take_up(self, starters: dict[Kind, Callable[[], None]]) -> None:
+        """Starts the kinds whose CRDs are ours, and takes them out of `starters`."""
+        served = await asyncio.gather(*map(self._is_ours, starters))
+        kinds = [kind for kind, ours in zip(starters, served, strict=True) if ours]
+        # Every cache is full before any pass, or a pass would take "not yet listed" for "missing".
+        await asyncio.gather(*map(self._watch, kinds))
+        for kind in kinds:
+            starters.pop(kind)()
+        if kinds and self._fleet:
+            self._fleet.take_up()
+
+    async def _is_ours(self, kind: Kind) -> bool:
+        why = await look_for_objection(self.hub.client, kind, self.hub.namespaces)
+        if why and why != self._objections.get(kind.kind):
+            log.error("leaving every %s alone: %s", kind.kind, why)
+        self._objections.pop(kind.kind, None)
+        if why:
+            self._objections[kind.kind] = why
+        return not why
+
+    async def _watch(self, kind: Kind) -> None:
+        informer = self.hub.watch(Resource.of(kind))
+        informer.listeners.append(self._tell)
+        await informer.synced()
+        self._surroundings.follow(informer)
+
+    def _tell(self, change: Change) -> None:
+        if change.new:
+            for listener in self._listeners:
+                listener(change.new)
+
+    async def _drain(self) -> None:
+        await self._stopping.wait()
+        runs, limit, clock = self._local_runs, self._settings.graceful_shutdown, self.hub.clock
+        if len(runs):
+            log.info("waiting for the runs under way to end: %d", len(runs))
+        clock.call_later(limit * _INTERRUPT_AT, runs.stop_all)
+        clock.call_later(limit * _ABORT_AT, partial(runs.stop_all, abort=True))
+        patience = 0.0
+        # A pass may be between recording a run and starting it, and an ended run has a result to
+        # save. Neither is worth waiting long for, as the API server may be what is wrong.
+        while runs.active or ((len(runs) or not self.hub.idle) and patience < 5):
+            patience = 0 if runs.active else patience + 0.02
+            if self._deposed:
+                runs.stop_all()  # Also one that was being recorded as leadership was lost.
+                runs.discard_overtaken()
+            await asyncio.sleep(0.02)
+        await asyncio.gather(self.hub.events.flush(2), self._surroundings.flush(2))
+
+
+async def _fingerprints(client: KubeClient, namespace: str) -> Fingerprints:
+    """The role of a controller that we stand in for may read Secrets, but create none."""
+    try:
+        return await Fingerprints.load(client, namespace)
+    except ApiError as error:
+        if error.code != 403 or await client.find(SECRETS, namespace, KEY_SECRET):
+            raise
+    log.error(
+        "the operator may not create its fingerprint key, so every deployable runs once after each "
+        "start; run `kubectl -n %s create secret generic %s "
+        "--from-file=key=<(openssl rand -hex 32)`",
+        namespace,
+        KEY_SECRET,
+    )
+    return Fingerprints(secrets.token_bytes(32))

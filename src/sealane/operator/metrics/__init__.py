@@ -1,0 +1,1 @@
+"""Gauges that are computed from the watch caches at each scrape."""

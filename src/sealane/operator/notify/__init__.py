@@ -1,0 +1,1 @@
+"""Notifications to Slack and to a generic webhook."""

@@ -1,0 +1,1 @@
+"""Receives push events from git hosts."""

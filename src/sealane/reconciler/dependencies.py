@@ -1,0 +1,159 @@
+"""The waits that dependencies cause: to apply after them, and to be destroyed before them."""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+from typing import Any
+
+from sealane.api import requests
+from sealane.api.deployable import DeployableSpec
+from sealane.api.kinds import DEPLOYABLES
+from sealane.api.model import Json
+from sealane.api.plan import APPROVE
+from sealane.api.view import is_current, is_deleting, summarize, true_condition
+from sealane.base.duration import format_duration
+from sealane.base.errors import Deferred, TerminalError, Waiting
+from sealane.kube.resources import Key
+from sealane.reconciler.context import Deployable
+from sealane.reconciler.deletion_order import Uses
+from sealane.reconciler.engine import Dependency
+from sealane.reconciler.graph import Graph
+from sealane.sources.artifact import Artifact
+
+_RECHECK_SECONDS = 1.0
+# Each run of a dependency may change the plan, so a person must have time to approve the new one.
+_TIME_TO_APPROVE = 3600.0
+
+
+def declared(spec: DeployableSpec, key: Key) -> list[Dependency]:
+    return [
+        Dependency(
+            Key(ref.kind or key.kind, getattr(ref, "namespace", "") or key.namespace, ref.name)
+        )
+        for ref in spec.depends_on
+    ]
+
+
+def check_graph(subject: Deployable[Any, Any], needs: Sequence[Dependency], graph: Graph) -> None:
+    for need in needs:
+        if need.key.kind not in DEPLOYABLES:
+            kinds = ", ".join(DEPLOYABLES)
+            raise TerminalError(f"spec.dependsOn: {need.key.kind} is not a deployable ({kinds})")
+    if cycle := graph.route(subject.key, subject.key):
+        for key in cycle[1:-1]:
+            subject.reader.track(key)
+        raise TerminalError(
+            f"the dependencies form a cycle: {' -> '.join(map(str, cycle))}; remove one of them",
+            reason="DependencyCycle",
+        )
+
+
+async def wait_for(
+    subject: Deployable[Any, Any], needs: Sequence[Dependency], artifact: Artifact | None
+) -> None:
+    """Raises Waiting, naming the first dependency that is not Ready for this revision."""
+    for need in needs:
+        # The change that woke us may concern it too, and its status may not show that yet.
+        await _quiet(subject, need.key)
+    for need in needs:
+        other = subject.reader.get(need.key)
+        if other is None and need.key.kind not in subject.hub.informers:
+            why = "whose kind the operator does not watch; check its CRD, and the flag --kinds"
+            raise _not_ready(need, why)
+        if other is None:
+            raise _not_ready(need, f"which does not exist in namespace {need.key.namespace}")
+        if why := _why_not(other, artifact):
+            raise _not_ready(need, why)
+
+
+async def _quiet(subject: Deployable[Any, Any], other: Key) -> None:
+    """Gives way to a newer spec: after an edit, the other may be waiting for this very pass."""
+    while True:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_RECHECK_SECONDS):
+                return await subject.hub.quiet(other)
+        newest = subject.hub.get(subject.key)
+        if newest is None or newest.get("spec") != subject.obj.get("spec"):
+            raise Deferred
+
+
+async def wait_for_fresh(subject: Deployable[Any, Any], needs: Sequence[Dependency]) -> None:
+    """Asks each Ready dependency whose last success is too old to run, once, and waits for it."""
+    stale = [need for need in needs if _is_stale(subject, need)]
+    for need in stale:
+        informer = subject.hub.informers[need.key.kind]
+        runs = informer.objects[need.key]["status"].get("runCount", 0)
+        subject.memo.refreshed[need.key] = (runs, subject.annotation(APPROVE))
+        patch = {"metadata": {"annotations": {requests.PULUMI: f"after-{runs}"}}}
+        informer.remember(await subject.hub.client.patch(informer.resource, *need.key[1:], patch))
+    if stale:
+        limit = format_duration(stale[0].fresh_within or 0)
+        raise _not_ready(stale[0], f"whose last success is older than {limit}; it was asked to run")
+
+
+def _is_stale(subject: Deployable[Any, Any], need: Dependency) -> bool:
+    other = subject.hub.get(need.key)
+    if need.fresh_within is None or other is None:
+        return False
+    status, limit = other["status"], need.fresh_within
+    asked = subject.memo.refreshed.get(need.key)
+    if asked and status.get("runCount", 0) > asked[0]:
+        # The run that we asked for counts, however short the limit, or we might ask for ever.
+        if asked[1] == subject.annotation(APPROVE):
+            return False
+        limit = max(limit, _TIME_TO_APPROVE)
+    applied = status.get("applied", {}).get("time")
+    return not applied or subject.seconds_since(applied) > limit
+
+
+def wait_for_dependents(
+    subject: Deployable[Any, Any], uses: Uses, *, only_deleted: bool = False
+) -> None:
+    """Raises Waiting while anything that depends on this object exists, unless in a cycle."""
+    remaining = uses.users(subject.key)
+    if only_deleted:
+        remaining = [key for key in remaining if _is_deleted(subject.hub.get(key))]
+    for key in remaining:
+        subject.reader.track(key)
+    if remaining:
+        names = ", ".join(map(str, remaining[:5])) + (" and more" if remaining[5:] else "")
+        rest = (
+            "depend on it: delete those, or remove the dependencies"
+            if remaining[1:]
+            else "depends on it: delete that, or remove the dependency"
+        )
+        raise Waiting(f"not destroyed while {names} {rest}", reason="DependentsRemain")
+
+
+def wait_for_outputs(subject: Deployable[Any, Any], uses: Uses) -> None:
+    """A value that is missing is no fault while the deployable that writes it is still to."""
+    for value in sorted(subject.reader.tracked - subject.reader.resolved.keys()):
+        if (writer := uses.writer_of(value)) and writer != subject.key:
+            subject.reader.track(writer)
+            raise _not_ready(Dependency(writer), f"which has yet to write its outputs to {value}")
+
+
+def _is_deleted(obj: Json | None) -> bool:
+    return obj is not None and is_deleting(obj)
+
+
+def _why_not(other: Json, artifact: Artifact | None) -> str:
+    status = other.get("status") or {}
+    if _is_deleted(other):
+        return "which is being deleted"
+    if not (is_current(other) and true_condition(other, "Ready")):
+        return (
+            "which is suspended" if summarize(other).state == "Suspended" else "which is not Ready"
+        )
+    shares_source = (
+        artifact
+        and artifact.origin
+        and (artifact.origin == status.get("applied", {}).get("origin"))
+    )
+    if artifact and shares_source and status.get("lastAppliedRevision") != artifact.revision:
+        return f"which has not yet applied {artifact.revision}"
+    return ""
+
+
+def _not_ready(need: Dependency, why: str) -> Waiting:
+    return Waiting(f"waiting for {need.key}, {why}", reason="DependencyNotReady")

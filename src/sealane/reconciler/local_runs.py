@@ -1,0 +1,105 @@
+"""Runs that are tasks of this process, as those of Pulumi are."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sealane.reconciler.context import Deployable
+from sealane.reconciler.engine import Failed, RunControl, Running, Succeeded
+from sealane.runtime.context import explain
+from sealane.runtime.lease import LeadershipLost
+from sealane.runtime.manager import Hub
+
+Work = Callable[[RunControl], Awaitable[Succeeded | Failed]]
+
+
+class _Stop(asyncio.Event):
+    """Set from the instant that the lead runs out. After a freeze, a run may be first to wake."""
+
+    def __init__(self, check_lead: Callable[[], None]) -> None:
+        super().__init__()
+        self._check_lead = check_lead
+
+    def is_set(self) -> bool:
+        try:
+            self._check_lead()
+        except LeadershipLost:
+            self.set()
+        return super().is_set()
+
+
+@dataclass
+class _Entry:
+    control: RunControl
+    safe: Callable[[str], str]
+    """Masks the values that the run has. The passes that follow it do not resolve them."""
+    result: Succeeded | Failed | None = None
+
+
+class LocalRuns:
+    """A result is kept until the lifecycle has saved it, so a failed write loses nothing."""
+
+    def __init__(self, hub: Hub, grace: float) -> None:
+        self._hub = hub
+        self.grace = grace
+        """How long a run has between `stop` and `abort`."""
+        self._entries: dict[str, _Entry] = {}
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    @property
+    def active(self) -> bool:
+        return any(entry.result is None for entry in self._entries.values())
+
+    def start(self, subject: Deployable[Any, Any], id: str, work: Work) -> None:
+        control = RunControl(id, _Stop(self._hub.check_lead))
+        if (log := subject.memo.log) and log.id == id:
+            control.output = log.write
+        self._entries[id] = entry = _Entry(control, subject.reader.safe)
+        self._hub.runs_here[id] = subject.key
+        self._hub.spawn(self._carry_out(subject, entry, work))
+
+    def observe(self, run_id: str) -> Running | Succeeded | Failed | None:
+        """None for a run that this process did not start."""
+        entry = self._entries.get(run_id)
+        return (entry.result or Running(entry.safe(entry.control.note))) if entry else None
+
+    def cancel(self, run_id: str) -> None:
+        entry = self._entries.get(run_id)
+        if entry and not entry.control.stop.is_set():
+            entry.control.stop.set()
+            self._hub.clock.call_later(self.grace, entry.control.abort.set)
+
+    def stop_all(self, *, abort: bool = False) -> None:
+        for entry in self._entries.values():
+            entry.control.stop.set()
+            if abort:
+                entry.control.abort.set()
+
+    def discard(self, run_id: str) -> None:
+        self._entries.pop(run_id, None)
+        self._hub.runs_here.pop(run_id, None)
+
+    def discard_overtaken(self) -> None:
+        """A deposed leader has no place for the result of a run that its successor has closed."""
+        for id, key in list(self._hub.runs_here.items()):
+            obj = self._hub.get(key)
+            if self._entries[id].result and not (obj and self._hub.runs(obj)):
+                self.discard(id)
+
+    async def _carry_out(self, subject: Deployable[Any, Any], entry: _Entry, work: Work) -> None:
+        reader = subject.reader
+        try:
+            self._hub.check_lead()
+            result = await work(entry.control)
+        except Exception as error:
+            result = Failed(explain(error, reader.redactor))
+        # Redacted now, with the values that the run had: by the next pass they may have rotated.
+        if isinstance(result, Failed):
+            result.error.message = reader.safe(result.error.message)
+        else:
+            result = replace(result, message=reader.safe(result.message))
+        entry.result = result
+        subject.wake()

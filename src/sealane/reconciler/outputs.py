@@ -1,0 +1,187 @@
+"""Keeps a deployable's outputs in a ConfigMap and a Secret of its own."""
+
+import base64
+import contextlib
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any, Generic
+
+from sealane.api.deployable import WrittenOutputs
+from sealane.api.model import Json
+from sealane.base.errors import TerminalError, TransientError
+from sealane.base.text import some
+from sealane.kube.errors import Conflict, NotFound
+from sealane.kube.resources import CONFIG_MAPS, SECRETS, Key, Resource
+from sealane.reconciler import interludes
+from sealane.reconciler.background import Inquiries
+from sealane.reconciler.context import Deployable, SpecT, StatusT
+from sealane.reconciler.deps import Shared
+from sealane.reconciler.engine import Engine, Inputs, Output, WorkT
+from sealane.runtime.conditions import Outcome, Phase
+from sealane.runtime.events import controlled_by
+
+OWNER_NOTE = "sealane.dev/outputs-of"
+MAX_BYTES = 1000 * 1024
+_FIELDS = {CONFIG_MAPS: "spec.writeOutputs.configMap", SECRETS: "spec.writeOutputs.secret"}
+_LEGAL = re.compile(r"(?!\.\.|\.$)[-._a-zA-Z0-9]{1,253}")
+
+
+def keys_for(names: list[str]) -> dict[str, str]:
+    """An illegal name gets a suffix of its own, so its key does not depend on the other outputs."""
+    keys = {name: name for name in names if _LEGAL.fullmatch(name)}
+    for name in sorted(set(names) - keys.keys()):
+        stem = re.sub(r"[^_a-zA-Z0-9]", "_", name)[:180]
+        digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()
+        candidates = (f"{stem}_{digest[:length]}" for length in range(6, 65))
+        keys[name] = next(key for key in candidates if key not in keys.values())
+    return keys
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+
+
+class Outputs(Generic[SpecT, StatusT, WorkT]):
+    def __init__(
+        self, shared: Shared, engine: Engine[SpecT, StatusT, WorkT], inquiries: Inquiries
+    ) -> None:
+        self._hub, self._hash = shared.hub, shared.fingerprints.of
+        self._engine, self._inquiries = engine, inquiries
+
+    async def write(
+        self, subject: Deployable[SpecT, StatusT], inputs: Inputs[WorkT]
+    ) -> Outcome | None:
+        """None once they are there. While nothing has changed, it makes no request."""
+        wanted, status = subject.spec.write_outputs, subject.status
+        names = {CONFIG_MAPS: wanted.config_map, SECRETS: wanted.secret} if wanted else {}
+        if not (wanted or status.written_outputs):
+            return None
+        await self.clear(subject, keep=names)
+        if not wanted:
+            return None
+        outputs = _marked(subject, self._engine.outputs(subject))
+        unread = [
+            name
+            for name, each in outputs.items()
+            if each.unread and (wanted.secret or not each.secret)
+        ]
+        left_out = [] if wanted.secret else [name for name, each in outputs.items() if each.secret]
+        cure = "are secret, and so not in the ConfigMap; set spec.writeOutputs.secret"
+        subject.flag("OutputsLeftOut", "NoSecret", f"{some(left_out)} {cure}" if left_out else "")
+        # What status does not show can change only with a run.
+        shown = {name: each.value for name, each in outputs.items()}
+        basis = [wanted.dump(), shown, status.run_count if unread else 0]
+        found = [await subject.reader.find(r, name) if name else None for r, name in names.items()]
+        record = status.written_outputs
+        if record and record.digest == self._hash(subject.uid, [basis, found]):
+            return None
+        if unread:
+            for resource, name in names.items():
+                if name:
+                    await self._own(subject, resource, name)  # Before a process is started.
+            read = partial(self._engine.read_outputs, subject, inputs)
+            answer = self._inquiries.ask(subject, inputs, "outputs", json.dumps(basis), read)
+            if answer is None:
+                return Outcome(Phase.PROGRESSING, "Progressing", interludes.READING_OUTPUTS)
+            if answer.error:
+                return Outcome.of(answer.error)
+            hidden = {name for name, each in outputs.items() if each.secret}
+            outputs = {n: Output(o.value, o.secret or n in hidden) for n, o in answer.value.items()}
+            outputs = _marked(subject, outputs)
+        status.written_outputs = record = WrittenOutputs(**dict(wanted))
+        stored = [
+            await self._store(subject, r, name, outputs) if name else None
+            for r, name in names.items()
+        ]
+        record.digest = self._hash(subject.uid, [basis, stored])
+        subject.memo.answers.pop("outputs", None)
+        return None
+
+    async def clear(
+        self, subject: Deployable[SpecT, StatusT], keep: Mapping[Resource, str]
+    ) -> None:
+        if (record := subject.status.written_outputs) is None:
+            return
+        client, namespace = self._hub.client, subject.key.namespace
+        for resource, name in {CONFIG_MAPS: record.config_map, SECRETS: record.secret}.items():
+            gone = name and name != keep.get(resource)
+            live = await client.find(resource, namespace, name) if gone else None
+            if live and _is_ours(live, subject):
+                with contextlib.suppress(NotFound, Conflict):
+                    await client.delete(resource, namespace, name, uid=live["metadata"]["uid"])
+        if not keep:
+            subject.status.written_outputs = None
+            subject.flag("OutputsLeftOut", "", "")
+        else:
+            record.config_map, record.secret = keep[CONFIG_MAPS], keep[SECRETS]
+
+    async def _store(
+        self,
+        subject: Deployable[SpecT, StatusT],
+        resource: Resource,
+        name: str,
+        outputs: Mapping[str, Output],
+    ) -> dict[str, str]:
+        keys, key = keys_for(list(outputs)), Key(resource.kind, subject.key.namespace, name)
+        data = {
+            keys[n]: as_text(o.value)
+            for n, o in outputs.items()
+            if resource is SECRETS or not o.secret
+        }
+        raw = {k: text.encode(errors="replace") for k, text in data.items()}
+        if sum(len(k) + len(value) for k, value in raw.items()) > MAX_BYTES:
+            why = f"the outputs are over the {MAX_BYTES // 1024} KiB that a {resource.kind} holds"
+            raise TerminalError(
+                f"{_FIELDS[resource]}: {why}; export less", reason="OutputsTooLarge"
+            )
+        data = {k: value.decode() for k, value in raw.items()}
+        body = (
+            {k: base64.b64encode(v).decode() for k, v in raw.items()}
+            if resource is SECRETS
+            else data
+        )
+        client, live = self._hub.client, await self._own(subject, resource, name)
+        metadata: Json = (
+            dict(live["metadata"]) if live else {"name": name, "namespace": key.namespace}
+        )
+        metadata["annotations"] = (metadata.get("annotations") or {}) | {
+            OWNER_NOTE: str(subject.key)
+        }
+        metadata["ownerReferences"] = controlled_by(subject.obj)
+        wanted = {"apiVersion": "v1", "kind": resource.kind, "metadata": metadata, "data": body}
+        await (client.replace if live else client.create)(resource, wanted)
+        # At once, or a dependent that sees us Ready could still read the old values.
+        self._hub.values.changed(key)
+        return data
+
+    async def _own(
+        self, subject: Deployable[SpecT, StatusT], resource: Resource, name: str
+    ) -> Json | None:
+        live = await self._hub.client.find(resource, subject.key.namespace, name)
+        if live and not _is_ours(live, subject):
+            why = "exists, and is not this object's; delete it, or use another name"
+            raise TransientError(
+                f"{_FIELDS[resource]}: {resource.kind}/{name} {why}", reason="OutputsNotOwned"
+            )
+        return live
+
+
+def _marked(subject: Deployable[Any, Any], outputs: Mapping[str, Output]) -> dict[str, Output]:
+    """One that holds a secret which we handed over is secret, whatever its engine says."""
+    reveals = subject.reader.redactor.reveals
+    return {n: replace(o, secret=o.secret or reveals(o.value)) for n, o in outputs.items()}
+
+
+def _is_ours(live: Json, subject: Deployable[Any, Any]) -> bool:
+    """Also by name, so that it is still ours after a restore from a backup."""
+    metadata = live["metadata"]
+    if note := (metadata.get("annotations") or {}).get(OWNER_NOTE):
+        return bool(note == str(subject.key))
+    owners = metadata.get("ownerReferences") or ()
+    return any(each["uid"] == subject.uid and each.get("controller") for each in owners)

@@ -1,0 +1,166 @@
+"""Keeps the end of a run's output in a ConfigMap. The run never waits for that, or fails by it."""
+
+import asyncio
+import contextlib
+import logging
+
+from sealane.api.model import Json
+from sealane.api.run_logs import CUT, KEPT_BYTES, OWNER_NOTE, closing, is_log_of, log_name
+from sealane.base.errors import SealaneError, TransientError
+from sealane.base.redaction import Redactor, shorten
+from sealane.kube.resources import CONFIG_MAPS, Key, key_of
+from sealane.runtime.events import controlled_by
+from sealane.runtime.lease import LeadershipLost
+from sealane.runtime.manager import Hub
+
+log = logging.getLogger(__name__)
+
+FLUSH_SECONDS = 2.0
+_WRITE_SECONDS = 5.0
+# More than is shown, so that a secret of several lines is still whole where the shown part begins.
+_HELD = 2 * KEPT_BYTES
+
+
+class RunLog:
+    """It holds the text as it came and redacts it as a whole, so no chunk's edge hides a secret."""
+
+    def __init__(
+        self, hub: Hub, obj: Json, id: str, redactor: Redactor, *, resumed: bool = False
+    ) -> None:
+        self.id, self._hub, self._redactor = id, hub, redactor
+        self._key, self._uid = key_of(obj), obj["metadata"]["uid"]
+        self._earlier: str | None = None if resumed else ""
+        """What another operator process kept of this run. None until that has been read."""
+        self._text = self._mirrored = self._ending = self._last_step = ""
+        self._wanted, self._dirty, self._warned = resumed, False, False
+        self._writer: asyncio.Task[None] | None = None
+        self._closed = asyncio.Event()
+
+    @property
+    def kept(self) -> bool:
+        return self._wanted
+
+    def write(self, lines: str) -> None:
+        """Whole lines of a tool's output."""
+        self._wanted = True
+        self._append(lines)
+
+    def step(self, message: str) -> None:
+        """A line of ours. Steps alone are not worth a request, unless the run takes a while."""
+        if message and message != self._last_step and not self._mirrored:
+            self._last_step = message
+            self._append(message)
+
+    def mirror(self, output: str) -> None:
+        """All that a pod has printed so far, in place of what it had printed before."""
+        output = _tail(output, _HELD)
+        if output and output != self._mirrored and not self._closed.is_set():
+            self._mirrored, self._wanted = output, True
+            self._changed()
+
+    def close(self, result: str, message: str, *, needed: bool = False) -> None:
+        """`needed`: the history does not hold the whole message."""
+        if not self._closed.is_set():
+            self._ending, self._dirty = closing(result) + message + "\n", False
+            self._closed.set()
+            if self._wanted or needed:
+                self._changed()
+
+    async def drop(self) -> None:
+        """The object is gone, or is another operator's from now on."""
+        self._dirty = False
+        self._closed.set()
+        if self._writer:
+            await asyncio.wait([self._writer])
+
+    def _append(self, lines: str) -> None:
+        if not self._closed.is_set():
+            self._text = _tail(self._text + lines.removesuffix("\n") + "\n", _HELD)
+            self._changed()
+
+    def _changed(self) -> None:
+        self._dirty = True
+        self._writer = self._writer or self._hub.spawn(self._keep_flushing())
+        if self._closed.is_set():
+            self._hub.last_writes.add(self._writer)
+            self._writer.add_done_callback(self._hub.last_writes.discard)
+
+    async def _keep_flushing(self) -> None:
+        try:
+            while self._dirty:
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._closed.wait(), FLUSH_SECONDS)
+                if self._dirty:
+                    await self._flush()
+        finally:
+            self._writer = None
+            if self._closed.is_set():
+                self._text = self._mirrored = self._earlier = ""
+
+    async def _flush(self) -> None:
+        self._dirty, self._wanted = False, True
+        for _ in range(2 if self._closed.is_set() else 1):
+            try:
+                async with asyncio.timeout(_WRITE_SECONDS):
+                    await self._store()
+                return
+            except (SealaneError, TimeoutError, LeadershipLost) as error:
+                if not self._warned:
+                    log.warning("%s: the log of run %s is not saved: %r", self._key, self.id, error)
+                self._warned = True
+
+    async def _store(self) -> None:
+        key, client = self._key, self._hub.client
+        name = log_name(key.kind, key.name)
+        live = await client.find(CONFIG_MAPS, key.namespace, name)
+        obj = self._hub.get(key)
+        if not obj or obj["metadata"]["uid"] != self._uid:
+            return
+        if live and not is_log_of(live, key.kind, key.name):
+            raise TransientError(f"ConfigMap/{name} exists, and is not this object's")
+        stored = (live or {}).get("data") or {}
+        if self._earlier is None:
+            self._earlier = stored.get(self.id, "")
+        metadata: Json = {"ownerReferences": controlled_by(obj)}
+        data: Json = {self.id: self._shown()}
+        if live:
+            metadata["uid"] = live["metadata"]["uid"]  # Refused if it has since been replaced.
+            data = dict.fromkeys(stored.keys() - _run_ids(obj)) | data
+            await client.patch(
+                CONFIG_MAPS, key.namespace, name, {"metadata": metadata, "data": data}
+            )
+        else:
+            notes = {OWNER_NOTE: f"{key.kind}/{key.name}"}
+            metadata |= {"name": name, "namespace": key.namespace, "annotations": notes}
+            await client.create(CONFIG_MAPS, {"metadata": metadata, "data": data})
+
+    def _shown(self) -> str:
+        earlier = "" if self._mirrored else self._earlier or ""
+        text = earlier + self._text + self._mirrored + self._ending
+        # Twice, since taking out an escape code may join the halves of a secret.
+        text = shorten(self._redactor.redact(text), limit=8 * _HELD)
+        # Every line is trimmed as the last one is, so a follower finds what it has shown unchanged.
+        lines = self._redactor.redact(text).split("\n")
+        return _tail("".join(f"{line.rstrip()}\n" for line in lines), KEPT_BYTES)
+
+
+async def delete_logs(hub: Hub, key: Key, uid: str) -> None:
+    """A cluster collects them by their owner, but the embedded control plane may not."""
+    name = log_name(key.kind, key.name)
+    with contextlib.suppress(SealaneError, LeadershipLost):
+        live = await hub.client.find(CONFIG_MAPS, key.namespace, name)
+        if live and any(o["uid"] == uid for o in live["metadata"].get("ownerReferences") or ()):
+            await hub.client.delete(CONFIG_MAPS, key.namespace, name, uid=live["metadata"]["uid"])
+
+
+def _run_ids(obj: Json) -> set[str]:
+    status = obj.get("status") or {}
+    return {run["id"] for run in (status.get("run"), *status.get("history", ())) if run}
+
+
+def _tail(text: str, size: int) -> str:
+    """Whole lines, as half a line may begin with half a secret."""
+    raw = text.encode(errors="replace")
+    if len(raw) <= size:
+        return text
+    return CUT + raw[len(CUT) - size :].partition(b"\n")[2].decode()

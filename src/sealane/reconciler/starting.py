@@ -1,0 +1,62 @@
+"""The way from a run that is due to one that has begun: approval first, then a worker."""
+
+from dataclasses import dataclass
+from typing import Generic
+
+from sealane.api.deployable import Action
+from sealane.base.errors import Deferred
+from sealane.reconciler import interludes
+from sealane.reconciler.approval import Approvals
+from sealane.reconciler.background import Inquiries
+from sealane.reconciler.context import Deployable, SpecT, StatusT
+from sealane.reconciler.deps import Shared
+from sealane.reconciler.engine import Engine, Inputs, WorkT
+from sealane.reconciler.runs import Runs
+from sealane.reconciler.worker_pool import Slots
+from sealane.runtime.conditions import Outcome, Phase
+
+# A short wait for a worker is not worth a write, unless a dependent could be misled meanwhile.
+_SILENT_WAIT = 10.0
+# So much more for each that is ahead, so that a long line costs few writes, and a brisk one none.
+_SILENT_WAIT_EACH = 0.1
+
+
+@dataclass
+class Starter(Generic[SpecT, StatusT, WorkT]):
+    _shared: Shared
+    _engine: Engine[SpecT, StatusT, WorkT]
+    _slots: Slots
+    _inquiries: Inquiries
+    _approvals: Approvals[SpecT, StatusT, WorkT]
+    _runs: Runs[SpecT, StatusT, WorkT]
+
+    async def start(
+        self,
+        subject: Deployable[SpecT, StatusT],
+        inputs: Inputs[WorkT],
+        action: Action,
+        fingerprint: str,
+        queued_at: float | None,
+    ) -> Outcome:
+        if self._shared.draining:
+            raise Deferred
+        if held := self._approvals.gate(subject, inputs, action, fingerprint):
+            return held
+        if self._inquiries.withdraw(subject):
+            return Outcome(Phase.PROGRESSING, "Progressing", interludes.STOPPING_A_CHECK)
+        exclusive = self._shared.exclusive(inputs)
+        if self._slots.take(subject.key, exclusive, first=subject.urgent):
+            inputs = await self._engine.prepare(subject, inputs)
+            return await self._runs.begin(subject, inputs, action, fingerprint, exclusive)
+        # What runs meanwhile may change what this run would do.
+        subject.memo.answers.pop("plan", None)
+        now, memo = subject.hub.clock.monotonic(), subject.memo
+        if queued_at is None:
+            memo.patience = _SILENT_WAIT + _SILENT_WAIT_EACH * (self._slots.waiting - 1)
+        memo.queued_at, memo.phase = queued_at or now, Phase.PROGRESSING
+        silent_for = memo.queued_at + memo.patience - now
+        if silent_for > 0 and not self._shared.graph.dependents(subject.key):
+            subject.reader.again(silent_for)
+            raise Deferred
+        why = interludes.QUEUED_BEHIND if self._slots.rival(exclusive) else interludes.QUEUED
+        return Outcome(Phase.PROGRESSING, "Progressing", why)

@@ -1,0 +1,175 @@
+"""The object that a pass is about: its spec, its status, and the way to save that."""
+
+import logging
+import traceback
+from datetime import datetime
+from typing import Generic, TypeVar
+
+from pydantic import ValidationError
+
+from sealane.api.kinds import problems
+from sealane.api.model import Json, Model, Status
+from sealane.api.view import is_deleting
+from sealane.base.clock import timestamp
+from sealane.base.errors import Deferred, SealaneError, TerminalError, TransientError
+from sealane.base.redaction import Redactor
+from sealane.kube.errors import Conflict, NotFound
+from sealane.kube.resources import key_of
+from sealane.runtime.conditions import (
+    Outcome,
+    Phase,
+    Vocabulary,
+    remove_condition,
+    set_condition,
+    set_outcome,
+)
+from sealane.runtime.events import Event
+from sealane.runtime.manager import Hub
+from sealane.runtime.reader import Reader
+
+log = logging.getLogger(__name__)
+
+FINALIZER = "sealane.dev/finalizer"
+
+SpecT = TypeVar("SpecT", bound=Model)
+StatusT = TypeVar("StatusT", bound=Status)
+
+
+def parse_spec(model: type[SpecT], obj: Json) -> SpecT:
+    try:
+        return model.model_validate(obj.get("spec") or {})
+    except ValidationError as error:
+        raise TerminalError("; ".join(map(str, problems(model, error, "spec")))) from None
+
+
+def explain(error: Exception, redactor: Redactor) -> SealaneError:
+    """Any failure as one that status can show. A fault of ours is logged, redacted."""
+    if isinstance(error, SealaneError):
+        return error
+    if isinstance(error, OSError):
+        return TransientError(
+            f"the operator's disk or system failed: {error}", reason="SystemError"
+        )
+    log.error("unexpected error\n%s", redactor.redact("".join(traceback.format_exception(error))))
+    message = f"a fault in Sealane ({type(error).__name__}); the operator's log has the details"
+    return TransientError(message, reason="InternalError")
+
+
+class Subject(Generic[StatusT]):
+    """Change `status` freely, then `save`. Nothing is written if nothing changed."""
+
+    def __init__(self, hub: Hub, obj: Json, status: type[StatusT], words: Vocabulary) -> None:
+        self.hub, self.obj, self.key = hub, obj, key_of(obj)
+        self.reader = Reader(hub, self.key)
+        self.status = status.model_validate(obj.get("status") or {})
+        self._saved = self.status.dump()
+        self._words = words
+        self._events: list[Event] = []
+
+    @property
+    def uid(self) -> str:
+        return str(self.obj["metadata"]["uid"])
+
+    @property
+    def generation(self) -> int:
+        return int(self.obj["metadata"]["generation"])
+
+    @property
+    def deleting(self) -> bool:
+        return is_deleting(self.obj)
+
+    @property
+    def now(self) -> str:
+        return timestamp(self.hub.clock.now())
+
+    def seconds_since(self, time: str) -> float:
+        return (self.hub.clock.now() - datetime.fromisoformat(time)).total_seconds()
+
+    def conclude(self, outcome: Outcome, generation: int | None = None) -> Outcome:
+        """Sets the conditions, and tells of a new failure or wait. Returns it, redacted."""
+        outcome = Outcome(outcome.phase, outcome.reason, self.reader.safe(outcome.message))
+        ready = self.status.condition("Ready")
+        told = any(event.message == outcome.message for event in self._events)
+        is_news = not (told or (ready and ready.message == outcome.message))
+        if is_news and (outcome.failed or outcome.phase is Phase.WAITING):
+            self.event(outcome.reason, outcome.message, warning=outcome.failed)
+        set_outcome(self.status, outcome, self._words, generation or self.generation, self.now)
+        return outcome
+
+    def flag(self, type: str, reason: str, message: str) -> None:
+        """Sets a condition that stands beside Ready. An empty message removes it."""
+        if message:
+            set_condition(self.status, type, "True", reason, self.reader.safe(message), self.now)
+        else:
+            remove_condition(self.status, type)
+
+    def event(
+        self, reason: str, message: str, *, warning: bool = False, revision: str = ""
+    ) -> None:
+        """Sent once the status that it goes with is saved."""
+        group = self.obj["apiVersion"].partition("/")[0]
+        notes = {f"{group}/revision": revision} if revision else {}
+        self._events += [
+            Event(name, self.reader.safe(message), warning, self._words.event_source, notes)
+            for name in self._words.event_reasons(reason, warning)
+        ]
+
+    async def save(self) -> None:
+        """Writes only over the version that this pass read, so a stale view changes nothing.
+
+        Every act follows the saving of its record, so a deposed leader is stopped here.
+        """
+        status, own_run = self.status.dump(), self.hub.runs(self.obj)
+        if status != self._saved:
+            self.obj = await save_status(self.hub, self.obj, status)
+            self._saved = status
+        self._send_events()
+        if not own_run:
+            self.hub.check_lead()
+
+    def announce(self, reason: str, message: str, *, warning: bool = False) -> None:
+        """An event that goes with no status, and is sent at once."""
+        self.event(reason, message, warning=warning)
+        self._send_events()
+
+    def _send_events(self) -> None:
+        events, self._events = self._events, []
+        for event in events:
+            self.hub.events.emit(self.obj, event)
+
+    async def set_finalizer(self, finalizer: str, *, present: bool) -> None:
+        metadata = self.obj["metadata"]
+        finalizers = metadata.get("finalizers") or []
+        if (finalizer in finalizers) == present:
+            return
+        wanted = [*finalizers, finalizer] if present else [f for f in finalizers if f != finalizer]
+        patch = {"metadata": {"finalizers": wanted, "resourceVersion": metadata["resourceVersion"]}}
+        informer = self.hub.informers[self.key.kind]
+        try:
+            self.obj = await self.hub.client.patch(informer.resource, *self.key[1:], patch)
+        except (Conflict, NotFound):
+            raise await _outdated(self.hub, self.obj) from None
+        informer.remember(self.obj)
+
+
+async def save_status(hub: Hub, obj: Json, status: Json) -> Json:
+    """Raises Deferred if the object has changed since it was read."""
+    informer = hub.informers[obj["kind"]]
+    identity = {name: obj["metadata"][name] for name in ("namespace", "name", "resourceVersion")}
+    body = {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "metadata": identity}
+    client = hub.unguarded_client if hub.runs(obj) else hub.client
+    try:
+        saved = await client.replace(
+            informer.resource, body | {"status": status}, subresource="status"
+        )
+    except (Conflict, NotFound):
+        raise await _outdated(hub, obj) from None
+    informer.remember(saved)
+    return saved
+
+
+async def _outdated(hub: Hub, obj: Json) -> Deferred:
+    key, informer = key_of(obj), hub.informers[obj["kind"]]
+    if fresh := await hub.client.find(informer.resource, key.namespace, key.name):
+        informer.remember(fresh, own=False)
+    return Deferred()

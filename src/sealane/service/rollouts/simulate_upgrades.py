@@ -1,0 +1,154 @@
+"""Upgrades in a forecast: each cluster reports a version as soon as it is told it."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+from sealane.api.kinds import DEPLOYABLES
+from sealane.api.model import Json
+from sealane.api.rollout import RolloutSpec, RolloutStatus
+from sealane.base.errors import TerminalError
+from sealane.fleet.index import Views, upgrades_lane
+from sealane.fleet.planner import progress
+from sealane.fleet.planner.model import Condition, Lane, Reach, Write
+from sealane.fleet.upgrades import available_versions, cluster_versions
+from sealane.fleet.upgrades.desired_versions import first_orders, ordered
+from sealane.fleet.upgrades.model import DEADLINE, WORDS, Site, Upgrade
+from sealane.fleet.upgrades.preflight import ask_of_deployed
+from sealane.fleet.upgrades.record import LABEL
+from sealane.fleet.upgrades.skew_policy import Upgrades
+from sealane.fleet.upgrades.versions import Version
+from sealane.kube.client import KubeClient
+from sealane.kube.errors import NotFound
+from sealane.kube.resources import CONFIG_MAPS, Resource, key_of
+from sealane.service.rollouts import SEQUENCES, Refused, Scope, is_upgrade, ref_of
+
+
+def has_upgrades(scope: Scope, drafts: list[Json]) -> bool:
+    return any(map(is_upgrade, (*scope.everything, *drafts))) or any(
+        map(cluster_versions.has_offer, scope.sequences)
+    )
+
+
+async def read_surroundings(client: KubeClient, scope: Scope, views: Views) -> None:
+    """Adds the versions, the offers, rival sequences, and all that provisions or is deployed."""
+    found = await client.list(CONFIG_MAPS, scope.namespace, selector=f"{LABEL}=true")
+    for resource in (SEQUENCES, *map(Resource.of, DEPLOYABLES.values())):
+        with contextlib.suppress(NotFound):
+            found += await client.list(resource, scope.namespace)
+    for name in filter(None, (ref_of(each, "availableVersionsFrom") for each in scope.sequences)):
+        found += filter(None, [await client.find(CONFIG_MAPS, scope.namespace, name)])
+    for obj in found:
+        views.replace(None, obj)
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """One sequence's upgrades at one virtual moment."""
+
+    offer: Sequence[Version]
+    state: Upgrades
+
+    @classmethod
+    def of(cls, views: Views, sequence: Json, drafts: list[Json], now: float) -> Self:
+        _, namespace, name = key_of(sequence)
+        state = cluster_versions.survey(views, sequence, views.assignment(sequence), now)
+        state.sites = {cluster: _at_its_best(site, now) for cluster, site in state.sites.items()}
+        state.preflight = partial(ask_of_deployed, views, namespace)
+        offer: list[Version] = []
+        try:
+            offer = _read_offer(views, sequence)
+            state.fault = (available_versions.fault_of(offer, state) or ("", ""))[1]
+        except TerminalError as error:
+            state.fault = error.message
+        for each in views.rollouts(namespace, upgrades_lane(name)):
+            if not each.spec.number and progress.is_active(each.status):
+                with contextlib.suppress(Refused, TerminalError):
+                    state = _admit(state, offer, each.spec, each.name)
+        for draft in filter(is_upgrade, drafts):
+            state = _admit(state, offer, RolloutSpec.model_validate(draft["spec"]))
+        return cls(offer, state)
+
+    def at(self, now: float) -> Self:
+        """With the upgrades that the operator would start by then."""
+        state = replace(self.state, now=now)
+        for component, version in available_versions.proposals(self.offer, state):
+            state = _with(
+                state,
+                RolloutSpec.model_validate(available_versions.automatic(component, version, state)),
+            )
+        return replace(self, state=state)
+
+    def after(self, lanes: Sequence[Lane], writes: Sequence[Write]) -> Self:
+        runs = [run for lane in lanes for run in lane.runs]
+        upgrades = {run.number: Upgrade(run.name, run.spec, run.status) for run in runs}
+        found, now, ours = dict(self.state.sites), self.state.now, {lane.name for lane in lanes}
+        for write in (each for each in writes if each.lane in ours):
+            orders = ordered(found[write.cluster], upgrades[write.number], now, DEADLINE)
+            found[write.cluster] = _arrived(replace(found[write.cluster], orders=orders), now)
+        state = replace(
+            self.state,
+            sites=found,
+            upgrades=[upgrades[each.spec.number] for each in self.state.upgrades],
+            evidence={run.name: run.evidence for run in runs},
+        )
+        return replace(self, state=state)
+
+
+def _read_offer(views: Views, sequence: Json) -> list[Version]:
+    spec = views.assignment(sequence).spec
+    offer = cluster_versions.parse_versions(spec.available_versions, "spec.availableVersions")
+    if ref := spec.available_versions_from:
+        at = "spec.availableVersionsFrom"
+        listing = views.all("ConfigMap", key_of(sequence).namespace).get(ref.name, {})
+        if (text := (listing.get("data") or {}).get(ref.key)) is None:
+            raise TerminalError(f"{at}: there is no key {ref.key} in ConfigMap {ref.name}")
+        offer += cluster_versions.parse_list(text, at)
+    return sorted(set(offer))
+
+
+def _admit(state: Upgrades, offer: list[Version], spec: RolloutSpec, name: str = "") -> Upgrades:
+    asked = spec.version_upgrade
+    assert asked
+    [short] = cluster_versions.parse_versions([asked.desired_version], "spec.versionUpgrade")
+    version = available_versions.in_full(short, offer)
+    asked = asked.model_copy(update={"desired_version": version.text})
+    admitted = _with(state, spec.model_copy(update={"version_upgrade": asked}), name)
+    if why := available_versions.objection(admitted.upgrades[-1], state):
+        raise Refused(f"it could not start: {why}")
+    return admitted
+
+
+def _with(state: Upgrades, spec: RolloutSpec, name: str = "") -> Upgrades:
+    number = max((each.spec.number for each in state.upgrades), default=0) + 1
+    new = Upgrade(name, spec.model_copy(update={"number": number}), RolloutStatus())
+    name = name or f"{WORDS[new.component]} {new.version} (new)"
+    if any(each.name == name for each in state.upgrades):
+        name = f"{name} {number}"
+    return replace(state, upgrades=[*state.upgrades, replace(new, name=name)])
+
+
+def _at_its_best(site: Site, now: float) -> Site:
+    """What has failed, or waits for a person, stays so."""
+    maker, orders = site.provisioner, site.orders or first_orders(site, None)
+    site = replace(site, orders=orders, releasing="")
+    if maker and (maker.condition is Condition.FAILED or maker.needs_person):
+        return site
+    upgrading = any(order.is_under_way(now) for order in orders.values())
+    if site.member.reach is Reach.DOWN and not upgrading:
+        return site
+    return _arrived(replace(site, provisioner=None, ailments={}), now) if orders else site
+
+
+def _arrived(site: Site, now: float) -> Site:
+    orders, reported = dict(site.orders), dict(site.reported)
+    for component, order in site.orders.items():
+        if order.reached is None:
+            orders[component] = replace(order, reached=now)
+            reported[component] = order.value
+        elif order.upgrade and component in reported:
+            reported[component] = site.has(component)
+    member = replace(site.member, reach=Reach.UP) if reported else site.member
+    return replace(site, member=member, orders=orders, reported=reported)

@@ -1,0 +1,177 @@
+"""What a child's status says of its rollout, hours after it was written."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from sealane.api.fleet_release import WRITTEN_NOTE
+from sealane.api.model import Status
+from sealane.api.plan import AWAITING_APPROVAL
+from sealane.api.requests import SEALANE
+from sealane.base.clock import timestamp
+from sealane.fleet.index import Views
+from sealane.fleet.planner.model import Condition
+from sealane.kinds.cloudformation import status as cloudformation
+from sealane.kinds.pulumi import status as pulumi
+from sealane.runtime.conditions import Outcome, Phase, Vocabulary, set_outcome
+
+LATE, DEADLINE = 9000, 3600
+KINDS = {"Stack": pulumi.WORDS, "CloudFormationStack": cloudformation.WORDS, "others": Vocabulary()}
+READY = Outcome(Phase.READY, "Succeeded", "applied")
+AWAITING = Outcome(Phase.WAITING, AWAITING_APPROVAL, "approve it")
+DEPENDING = Outcome(Phase.WAITING, "DependencyNotReady", "waiting for db")
+NO_GIT = Outcome(Phase.RETRYING, "SourceUnavailable", "git is down")
+NO_PLAN = Outcome(Phase.RETRYING, "PreviewFailed", "no plan")
+
+
+def doing(message):
+    return Outcome(Phase.PROGRESSING, "Progressing", message)
+
+
+def stamp(time):
+    return timestamp(datetime.fromtimestamp(time, UTC))
+
+
+class Child:
+    """It was written at 100. Each step answers with the condition of its slot."""
+
+    def __init__(self, words):
+        self._words, self._status, self._more = words, Status(), {}
+        self.views, self.generation, self.notes = Views(), 1, {WRITTEN_NOTE: stamp(100)}
+        self._version, self.spec = 0, {}
+
+    def says(self, time, outcome):
+        set_outcome(self._status, outcome, self._words, self.generation, stamp(time))
+        self._version += 1
+        return self.at(time)
+
+    def forgets(self):
+        self._more.clear()
+
+    def begins(self, time):
+        self._more.pop("applied", None)
+        self._more["run"] = {"startTime": stamp(time), "generation": self.generation}
+        return self.says(time, doing("applying"))
+
+    def ends(self, time, outcome):
+        result = "Failed" if outcome.failed else "Succeeded"
+        past = self._more.pop("run") | {"endTime": stamp(time), "result": result, "message": "done"}
+        self._more["history"] = [past, *self._more.get("history", ())]
+        self._more |= {} if outcome.failed else {"applied": {"time": stamp(time)}}
+        return self.says(time, outcome)
+
+    def at(self, time):
+        return self.slot(time).condition
+
+    def slot(self, time):
+        versions = {"generation": self.generation, "resourceVersion": self._version}
+        metadata = {"name": "a", "uid": "a", "annotations": self.notes} | versions
+        obj = {"kind": "Stack", "metadata": metadata, "status": self._status.dump() | self._more}
+        return self.views.slot(obj | {"spec": self.spec}, time, DEADLINE)
+
+
+@pytest.fixture(params=KINDS)
+def child(request):
+    child = Child(KINDS[request.param])
+    child.begins(100)
+    return child
+
+
+def test_no_step_of_a_resync_is_ill_health(child):
+    child.ends(110, READY)
+    steps = [
+        child.says(LATE, DEPENDING),
+        child.says(LATE + 1, doing("planning")),
+        child.says(LATE + 2, doing("queued for a free worker")),
+        child.begins(LATE + 3),
+        child.ends(LATE + 4, doing("done")),
+        child.says(LATE + 5, doing("reading its outputs")),
+    ]
+    assert steps == [Condition.RERUNNING] * 6
+
+
+def test_a_resync_counts_as_healthy_only_until_the_deadline(child):
+    child.ends(110, READY)
+    child.says(LATE, DEPENDING)
+    assert child.at(LATE + DEADLINE) is Condition.HELD
+    child.begins(2 * LATE)
+    assert child.at(2 * LATE + DEADLINE) is Condition.RUNNING
+
+
+def test_a_second_run_does_not_make_healthy_what_never_was(child):
+    assert child.ends(110, doing("done")) is Condition.RUNNING
+    child.says(110, doing("Deployment app: 0 of 1 are ready"))
+    child.views = Views()
+    assert child.begins(200) is Condition.RUNNING
+
+
+@pytest.mark.parametrize(
+    "outcome", [doing("Deployment app"), Outcome(Phase.RETRYING, "HealthCheckFailed", "")]
+)
+def test_a_second_run_does_not_make_healthy_what_has_ceased_to_be(outcome):
+    child = Child(Vocabulary())
+    child.begins(100)
+    child.ends(110, READY)
+    child.says(LATE, outcome)
+    assert child.begins(LATE + 1) is Condition.RUNNING
+    assert child.ends(LATE + 2, READY) is Condition.READY
+    assert child.begins(LATE + 3) is Condition.RERUNNING
+
+
+def test_git_may_be_down_though_the_last_write_needed_no_run(child):
+    child.ends(110, READY)
+    child.generation, child.notes[WRITTEN_NOTE] = 2, stamp(200)
+    child.says(200, READY)
+    child.says(LATE, NO_GIT)
+    assert child.at(LATE + 300) is Condition.RUNNING
+
+
+def test_git_may_be_down_while_a_first_plan_waits_for_approval(child):
+    child.forgets()
+    child.spec = {"approval": "Always"}
+    child.says(110, AWAITING)
+    child.says(LATE, NO_GIT)
+    assert child.at(LATE + 300) is Condition.RUNNING
+
+
+def test_a_slow_plan_that_fails_is_a_failure(child):
+    child.ends(110, READY)
+    child.generation, child.notes[WRITTEN_NOTE] = 2, stamp(200)
+    child.spec = {"approval": "Always"}
+    child.says(200, doing("planning"))
+    child.says(260, NO_PLAN)
+    assert child.at(280) is Condition.FAILED
+
+
+def test_the_retries_of_a_resyncs_plan_do_not_put_off_the_deadline(child):
+    child.ends(110, READY)
+    for time in range(LATE, LATE + 900, 300):
+        child.says(time - 5, doing("planning"))
+        assert child.slot(time - 5).since <= LATE
+        child.says(time, NO_PLAN)
+        assert child.slot(time).since == LATE
+    child.says(2 * LATE, READY)
+    child.says(3 * LATE, NO_PLAN)
+    assert child.slot(3 * LATE).since == 3 * LATE
+
+
+def test_a_change_that_cannot_be_read_still_fails_soon(child):
+    child.ends(110, READY)
+    child.generation, child.notes[WRITTEN_NOTE] = 2, stamp(200)
+    child.says(200, NO_GIT)
+    assert child.at(220) is Condition.FAILED
+
+
+def test_a_stall_after_a_long_wait_has_its_grace(child):
+    child.ends(110, READY)
+    child.generation, child.notes[WRITTEN_NOTE] = 2, stamp(200)
+    child.says(200, AWAITING)
+    stall = Outcome(Phase.STALLED, "SourceUnavailable", "no such Secret")
+    assert child.says(LATE, stall) is Condition.RUNNING
+
+
+def test_the_retry_that_a_rollout_asks_for_may_wait_for_a_worker(child):
+    child.ends(110, Outcome(Phase.RETRYING, "ApplyFailed", "no"))
+    child.notes |= {WRITTEN_NOTE: stamp(LATE), SEALANE: "web-2"}
+    child.says(LATE, doing("queued for a free worker"))
+    assert child.at(LATE + 300) is Condition.RUNNING

@@ -1,0 +1,63 @@
+import pytest
+from pytest import param
+
+from sealane.kube.resources import Key
+from sealane.reconciler.decide import Observed, Step, decide
+from sealane.reconciler.fingerprint import Fingerprints
+from sealane.reconciler.graph import Graph
+from sealane.reconciler.worker_pool import Slots
+
+A, B, C, D = (Key("Stack", "default", name) for name in "abcd")
+
+
+@pytest.mark.parametrize(
+    ("observed", "expected"),
+    [
+        param(Observed(in_force=False), Step.RUN, id="a change runs at once"),
+        param(Observed(in_force=True, age=1e9), Step.REST, id="rests in step"),
+        param(Observed(in_force=True, requested=True), Step.RUN, id="a request runs"),
+        param(Observed(in_force=True, age=59, resync=60), Step.REST, id="resync not yet"),
+        param(Observed(in_force=True, age=60, resync=60), Step.RUN, id="resync is due"),
+        param(Observed(in_force=True, age=-3600, resync=60), Step.RUN, id="clock was set back"),
+        param(Observed(in_force=False, retry_in=1), Step.HOLD, id="backs off"),
+        param(Observed(in_force=False, retry_in=0), Step.RUN, id="retries"),
+        param(Observed(False, requested=True, retry_in=9), Step.RUN, id="request ends back-off"),
+    ],
+)
+def test_picks_the_next_step(observed, expected):
+    assert decide(observed) is expected
+
+
+def test_stored_fingerprints_keep_their_meaning():
+    fingerprints = Fingerprints(b"k" * 32)
+    assert fingerprints.of("a", {"x": 1, "y": ["é"]}) == "v1:4160c4c3572c053dc915e8cc43067e64"
+    assert fingerprints.of("a", {"y": 2, "x": 1}) == fingerprints.of("a", {"x": 1, "y": 2})
+    assert fingerprints.of("a", 1) != fingerprints.of("b", 1)
+    assert fingerprints.of("a", 1) != Fingerprints(b"j" * 32).of("a", 1)
+
+
+def test_slots_go_to_the_longest_waiting_whose_target_is_free():
+    woken = []
+    slots = Slots(2, woken.append)
+    assert [slots.take(*each) for each in ((A, "x"), (B, "x"), (C, "y"), (D, "z"))] == [1, 0, 1, 0]
+    slots.release(A)
+    assert woken == [B]
+    assert not slots.take(D, "z")
+    assert not slots.take(A, "x")
+    slots.release(B)
+    assert woken == [B, D]
+    assert slots.take(D, "z")
+
+
+def test_the_graph_finds_cycles_and_dependents():
+    graph = Graph()
+    graph.set(A, [B, B])
+    graph.set(B, [C])
+    graph.set(D, [A])
+    assert graph.route(A, A) == []
+    graph.set(C, [A])
+    assert graph.route(A, A) == [A, B, C, A]
+    assert graph.route(D, D) == []
+    assert graph.dependents(A) == [C, D]
+    graph.set(A, [])
+    assert graph.dependents(B) == []
