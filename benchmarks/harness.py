@@ -31,7 +31,7 @@ from sealane.kube.discovery import Discovery
 from sealane.kube.resources import CRDS, NAMESPACES, Key, Resource, key_of
 from sealane.local.controlplane import APISERVER, ETCD, ControlPlane
 from sealane.operator.crds import install_crds
-from sealane.runtime.informer import Change, Informer
+from sealane.runtime.informer import Informer, WatchEvent
 from sealane.tools.toolbox import Toolbox
 from tests.support.flux import GROUP, flux_source, source_crd
 from tests.support.waiting import until
@@ -189,7 +189,7 @@ class Objects:
         objects, news = self._informer.objects, asyncio.Event()
         changed, held = set(objects), set[Key]()
 
-        def note(change: Change) -> None:
+        def note(change: WatchEvent) -> None:
             changed.add(change.key)
             news.set()
 

@@ -14,12 +14,17 @@ from statistics import median
 import click
 
 from benchmarks import harness
-from sealane.api.fleet_release import CLUSTER_NOTE, RELEASE_LABEL, ROLLOUT_NOTE, child_name
+from sealane.api.fleet_release import (
+    CLUSTER_ANNOTATION,
+    RELEASE_LABEL,
+    ROLLOUT_ANNOTATION,
+    child_name,
+)
 from sealane.api.model import Json
 from sealane.fleet.planner.progress import stamp
 from sealane.kube.client import KubeClient
 from sealane.kube.resources import key_of
-from sealane.runtime.informer import Change
+from sealane.runtime.informer import WatchEvent
 from sealane.web.server import showing
 from sealane.web.store import Store
 from tests.support.browser import running_browser
@@ -86,14 +91,14 @@ def _release(name: str, stages: Mapping[str, Sequence[str]], *, moving: bool) ->
                 spec["template"]["spec"] | {"clusterRef": {"name": cluster}},
                 {"lastAppliedRevision": revision(name, number)},
                 labels={RELEASE_LABEL: name},
-                annotations={CLUSTER_NOTE: cluster, ROLLOUT_NOTE: str(number)},
+                annotations={CLUSTER_ANNOTATION: cluster, ROLLOUT_ANNOTATION: str(number)},
             )
 
 
 def store_of(client: KubeClient, objects: Sequence[Json]) -> Store:
     store = Store(client, [NAMESPACE])
     for obj in objects:
-        store.take(Change(key_of(obj), None, obj))
+        store.take(WatchEvent(key_of(obj), None, obj))
     return store
 
 

@@ -16,7 +16,7 @@ from benchmarks.harness import Bench, Comparison
 from sealane.api.kinds import GIT_SOURCE, MANIFEST_SET
 from sealane.kube.resources import CONFIG_MAPS, SECRETS
 from sealane.operator.signatures import sign
-from sealane.runtime.informer import Change, Informer
+from sealane.runtime.informer import Informer, WatchEvent
 from tests.support.api_proxy import running
 from tests.support.endpoints import free_addresses
 from tests.support.git import Repo
@@ -52,7 +52,7 @@ class App:
         await asyncio.wait_for(self._arrived.wait(), 120)
         return time.monotonic() - began
 
-    def _see(self, change: Change) -> None:
+    def _see(self, change: WatchEvent) -> None:
         if change.new and change.new.get("data") == {"v": self._version}:
             self._arrived.set()
 

@@ -25,7 +25,15 @@ from sealane.api.model import Json
 from sealane.api.rollout import RolloutSpec, RolloutStatus, StageProgress
 from sealane.fleet.maintenance.calendar import Calendar, calendar_of
 from sealane.fleet.planner.decide import decide
-from sealane.fleet.planner.model import Condition, Fleet, Lane, Member, Run, Slot, StageRules
+from sealane.fleet.planner.model import (
+    ChildPhase,
+    ClusterProgress,
+    Fleet,
+    Member,
+    PlannedRollout,
+    RolloutQueue,
+    StageRules,
+)
 from sealane.fleet.planner.progress import seconds, stamp
 from sealane.kube import yaml
 from sealane.kube.resources import Resource
@@ -46,21 +54,24 @@ def calendar(number: int) -> Calendar:
     return calendar_of(Maintenance.model_validate({"windows": [window]}))
 
 
-def run_that_passed(number: int, passed: int) -> Run:
+def run_that_passed(number: int, passed: int) -> PlannedRollout:
     stages = [StageProgress(name=f"s{index}", state="PENDING") for index in range(STAGES)]
     for stage in stages[:passed]:
         stage.state, stage.arrival_time, stage.end_time = "COMPLETED", stamp(0), stamp(1)
     status = RolloutStatus(state="COMPLETED" if passed == STAGES else "RUNNING", stages=stages)
-    return Run(f"web-{number}", RolloutSpec(number=number), status)
+    return PlannedRollout(f"web-{number}", RolloutSpec(number=number), status)
 
 
 def fleet_of(count: int, passed: list[int]) -> Fleet:
     """With a rollout for each of `passed`, oldest first, that is about to enter its next stage."""
     runs = [run_that_passed(number, each) for number, each in enumerate(passed, 1)]
     members = [Member(f"c{number}", number % STAGES) for number in range(count)]
-    slots = {m.name: Slot(sum(each > m.stage for each in passed), Condition.READY) for m in members}
+    slots = {
+        m.name: ClusterProgress(sum(each > m.stage for each in passed), ChildPhase.READY)
+        for m in members
+    }
     stages = [StageRules(f"s{index}", 3600, "25%", check_interval=30) for index in range(STAGES)]
-    return Fleet(stages, [Lane("web", runs, members, slots)])
+    return Fleet(stages, [RolloutQueue("web", runs, members, slots)])
 
 
 def with_windows(fleet: Fleet) -> Fleet:

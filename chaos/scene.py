@@ -12,7 +12,7 @@ from chaos import markers
 from chaos.apps import MEMBERS, STAGES
 from chaos.isolation import small_disk
 from chaos.victim import Victim
-from sealane.base.aio import together
+from sealane.base.aio import gather_or_cancel
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
 from sealane.local.controlplane import APISERVER, ETCD, ControlPlane
@@ -89,7 +89,7 @@ async def set_scene(directory: Path, soak: int) -> AsyncIterator[Scene]:
         for name in ("hub", "east", "west"):
             planes[name] = ControlPlane(directory / name, toolbox, controller_manager=False)
             stack.push_async_callback(planes[name].stop)
-        await together(*(plane.start() for plane in planes.values()))
+        await gather_or_cancel(*(plane.start() for plane in planes.values()))
         for name, plane in planes.items():
             client = KubeClient(load_connection(plane.kubeconfig))
             clients[name] = await stack.enter_async_context(client)

@@ -15,7 +15,7 @@ from chaos.journal import Journal
 from chaos.judges import Identities, Passage, Secrets
 from chaos.plan import FLEET
 from chaos.scene import Scene
-from sealane.api.fleet_release import CLUSTER_NOTE, RELEASE_LABEL
+from sealane.api.fleet_release import CLUSTER_ANNOTATION, RELEASE_LABEL
 from sealane.api.kinds import DEPLOYABLES, KINDS
 from sealane.api.model import Json
 from sealane.api.view import summarize
@@ -79,7 +79,7 @@ class Witness:
             self._journal.fail("stalls", f"{metadata['name']} gave up: {summary.message}")
         if app == FLEET:
             revision = obj["spec"]["pinnedRevision"]
-            key = metadata["annotations"][CLUSTER_NOTE], revision
+            key = metadata["annotations"][CLUSTER_ANNOTATION], revision
             self.passage.given.setdefault(key, time.time())
             if summary.ready and summary.revision == revision:
                 self.passage.ready.setdefault(key, _status_written(obj))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from sealane.base.errors import TerminalError
-from sealane.fleet.releases.templating import Stencil, Variables
+from sealane.fleet.releases.templating import CompiledTemplate, Variables
 from sealane.kinds.manifests.source_files import BuildError
 from sealane.kinds.manifests.substitution import substitute
 from sealane.kube import yaml
@@ -66,10 +66,10 @@ def substitution(data: bytes) -> None:
 def templating(data: bytes) -> None:
     """As for `substitution`. And the values that `narrow` drops make no difference."""
     text = data.decode(errors="ignore").replace("\0", "")
-    escaped = Stencil(text.replace("${cluster.", "$${cluster."), "field")
+    escaped = CompiledTemplate(text.replace("${cluster.", "$${cluster."), "field")
     assert escaped.is_constant and escaped.fill(_variables("")) == text
     with contextlib.suppress(TerminalError):
-        stencil = Stencil({"key": f"<{text}>"}, "field")
+        stencil = CompiledTemplate({"key": f"<{text}>"}, "field")
         marked = stencil.fill(_variables("\0"))["key"]
         whole = _variables(_HOSTILE)
         narrowed = Variables(whole.name, whole.labels, stencil.narrow(whole.values))

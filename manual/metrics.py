@@ -10,9 +10,9 @@ from sealane.base.clock import Clock
 from sealane.fleet.sequences.rollout_status import Reports
 from sealane.kinds.pulumi.metrics import register_metrics
 from sealane.kube.client import KubeClient
-from sealane.operator.integrations import Surroundings
+from sealane.operator.integrations import Integrations
 from sealane.operator.settings import Settings
-from sealane.runtime.manager import Hub
+from sealane.runtime.manager import Manager
 
 _OWN, _PROCESS, _OTHERS = "Sealane's own", "The process", "Under the names of other controllers"
 
@@ -30,10 +30,10 @@ def metrics() -> list[Metric]:
     return sorted(_described(asyncio.run(_hub()).metrics.registry))
 
 
-async def _hub() -> Hub:
+async def _hub() -> Manager:
     settings = Settings()
-    hub = Hub(cast(KubeClient, None), Clock(), settings.namespaces, settings.selector, None)
-    Surroundings(hub, settings, "default")
+    hub = Manager(cast(KubeClient, None), Clock(), settings.namespaces, settings.selector, None)
+    Integrations(hub, settings, "default")
     Reports(hub)
     register_metrics(hub)
     return hub

@@ -19,7 +19,7 @@ from string import Template
 
 from sealane.api.kinds import ROLLOUT, STACK, find_kind
 from sealane.api.view import summarize
-from sealane.base.aio import together
+from sealane.base.aio import gather_or_cancel
 from sealane.base.errors import SealaneError
 from sealane.kube import yaml
 from sealane.kube.client import KubeClient
@@ -125,7 +125,7 @@ class Demo:
         say(f"Stack/greeting is Ready. Its program wrote a file that says: {greeting}")
 
     async def start_fleet(self):
-        await together(*map(self._start_cluster, CLUSTERS))
+        await gather_or_cancel(*map(self._start_cluster, CLUSTERS))
         for obj in yaml.load_all((HERE / "fleet.yaml").read_text()):
             obj["metadata"]["namespace"] = NAMESPACE
             await self.hub.create(Resource.of(find_kind(obj["kind"])), obj)

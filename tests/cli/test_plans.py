@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
-from sealane.api.fleet_release import RELEASE_LABEL, ROLLOUT_NOTE
+from sealane.api.fleet_release import RELEASE_LABEL, ROLLOUT_ANNOTATION
 from sealane.api.plan import APPROVE, Changes, PlannedChange, PlannedField
 from sealane.base.errors import SealaneError, TerminalError
 from sealane.cli.commands.daily import approve
@@ -119,7 +119,10 @@ async def test_diff_asks_for_a_plan_and_shows_drift_and_why_it_cannot(world, set
 async def test_a_release_and_a_rollout_stand_for_their_children(world, sets, run):
     await sets.push(app=[config_map("one", colour="red")])
     child = sets.set(approval="Always", pinnedRevision=sets.commit)
-    child["metadata"] |= {"labels": {RELEASE_LABEL: "web"}, "annotations": {ROLLOUT_NOTE: "2"}}
+    child["metadata"] |= {
+        "labels": {RELEASE_LABEL: "web"},
+        "annotations": {ROLLOUT_ANNOTATION: "2"},
+    }
     await sets.start(child)
     id = await waits(world)
     await world.stop()

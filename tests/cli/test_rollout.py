@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
-from sealane.api.fleet_release import CLUSTER_NOTE, RELEASE_LABEL
+from sealane.api.fleet_release import CLUSTER_ANNOTATION, RELEASE_LABEL
 from sealane.api.kinds import find_kind
 from sealane.api.rollout import Rollback, RolloutStatus
 from sealane.base.clock import timestamp
@@ -238,7 +238,7 @@ async def test_waiting_follows_a_superseded_rollout(desk, end, code):
 
 async def test_prune_deletes_only_confirmed_children_that_are_still_departed(desk):
     for cluster, owner in (("old", "web"), ("back", "web"), ("eu-1", "web"), ("alien", "other")):
-        marks = {"labels": {RELEASE_LABEL: owner}, "annotations": {CLUSTER_NOTE: cluster}}
+        marks = {"labels": {RELEASE_LABEL: owner}, "annotations": {CLUSTER_ANNOTATION: cluster}}
         await desk.put("ManifestSet", f"web-{cluster}", TEMPLATE["spec"], **marks)
     await desk.put("Cluster", "eu-1", {"fleet": "prod"})
     left = ("old", "alien", "eu-1", "back")

@@ -18,7 +18,7 @@ from sealane.kinds.cloudformation import run as steps
 from sealane.kinds.cloudformation.change_set import Planner, change_set_name, token
 from sealane.kinds.cloudformation.client import Aws, AwsError, NoAnswer, Throttled
 from sealane.kinds.cloudformation.decide import Observed, Owner, Step, decide_apply
-from sealane.kinds.cloudformation.inputs import ALL_CAPABILITIES, Work
+from sealane.kinds.cloudformation.inputs import ALL_CAPABILITIES, RunSpec
 from sealane.kinds.cloudformation.model import CloudFormationTarget
 from sealane.kinds.cloudformation.observe import LiveStack
 from sealane.kinds.cloudformation.tags import MAX_TAGS
@@ -86,7 +86,7 @@ def test_no_status_gets_a_stack_deleted_that_has_worked_or_is_not_ours(model):
 async def test_a_change_sets_request_name_and_token_fit(model):
     role = "arn:aws:iam::123456789012:role/deploy"
     target = CloudFormationTarget(stack_name="app", region="eu-west-1", service_role_arn=role)
-    work = Work(target, SimpleNamespace(text="{}"), {"A": "b"}, {"c": "d"}, repair=True)
+    work = RunSpec(target, SimpleNamespace(text="{}"), {"A": "b"}, {"c": "d"}, repair=True)
     run = SimpleNamespace(id="0a_b", generation=1, revision="release/é@sha256:" + "f" * 200)
     request = await Planner(None, "", "").request(
         Key("CloudFormationStack", "a", "b"), work, LiveStack(id="arn:aws:x"), create=False

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from sealane.clusters.version_poller import Surveys
+from sealane.clusters.version_poller import VersionPoller
 from sealane.clusters.versions import Versions
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
@@ -135,7 +135,7 @@ async def test_clusters_with_one_login_share_one_poll_which_outlives_any_of_them
 
 async def test_a_request_is_not_answered_by_a_poll_that_began_before_it(world, monkeypatch):
     versions, polling, asked = ["v1.0.0", "v2.0.0"], asyncio.Event(), asyncio.Event()
-    read = Surveys.read
+    read = VersionPoller.read
 
     async def slowly(_):
         found = Versions(versions.pop(0))
@@ -143,10 +143,10 @@ async def test_a_request_is_not_answered_by_a_poll_that_began_before_it(world, m
         await asked.wait()
         return found
 
-    async def noting(self, reader, *arguments, afresh):
-        if afresh:
+    async def noting(self, reader, *arguments, bypass_cache):
+        if bypass_cache:
             asked.set()
-        return await read(self, reader, *arguments, afresh=afresh)
+        return await read(self, reader, *arguments, bypass_cache=bypass_cache)
 
     async with StandIn() as server:
         await add_cluster(world, server, "a", interval="1h")
@@ -154,7 +154,7 @@ async def test_a_request_is_not_answered_by_a_poll_that_began_before_it(world, m
         await world.start()
         await world.settle()
         monkeypatch.setattr("sealane.clusters.version_poller.read_versions", slowly)
-        monkeypatch.setattr(Surveys, "read", noting)
+        monkeypatch.setattr(VersionPoller, "read", noting)
         await world.clock.skip(3601)
         await polling.wait()
         await world.request("cluster/b")

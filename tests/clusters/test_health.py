@@ -9,7 +9,7 @@ from sealane.clusters.inventory import Item, id_of
 from sealane.clusters.readiness_watch import GRACE_SECONDS
 from sealane.kube.discovery import Discovery
 from sealane.kube.resources import Key
-from sealane.runtime.manager import Hub
+from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
 from tests.support.api_proxy import proxy_to, refusal, running
 from tests.support.manifests import Live, crd, deployment, manifest
@@ -23,9 +23,9 @@ class Rig(Live):
     def __init__(self, world, proxy):
         super().__init__(world.client, world.namespace)
         self.world, self.proxy, self.clock = world, proxy, world.clock
-        self.hub, self.woken = Hub(world.client, world.clock), []
-        self.hub.tracker._wake = lambda key: self.woken.append(key.name)
-        self.watches = HealthWatches(self.hub)
+        self.mgr, self.woken = Manager(world.client, world.clock), []
+        self.mgr.tracker._wake = lambda key: self.woken.append(key.name)
+        self.watches = HealthWatches(self.mgr)
         self.aim(proxy.client)
 
     def aim(self, client):
@@ -44,7 +44,7 @@ class Rig(Live):
         return await self.report(obj, observedGeneration=1, availableReplicas=1, **counts)
 
     def reader(self, name="set"):
-        return Reader(self.hub, Key("ManifestSet", self.namespace, name))
+        return Reader(self.mgr, Key("ManifestSet", self.namespace, name))
 
     async def check(self, *objects, name="set"):
         reader = self.reader(name)
@@ -70,7 +70,7 @@ class Rig(Live):
 async def rig(world):
     async with proxy_to(world.client.connection) as proxy:
         rig = Rig(world, proxy)
-        async with running(rig.hub.run()):
+        async with running(rig.mgr.run()):
             yield rig
 
 

@@ -164,7 +164,7 @@ async def test_an_object_is_tested_with_the_authors_rights(world):
     await world.secret("app", state="up")
     await world.start()
     checker = Checker(world.operator.targets, trust_authors=True)
-    reader = Reader(world.operator.hub, Key("RolloutSequence", world.namespace, "main"))
+    reader = Reader(world.operator.mgr, Key("RolloutSequence", world.namespace, "main"))
     plain = {"apiVersion": "v1", "kind": "ConfigMap", "name": "app"}
     plain["expression"] = "object.data.state == 'up'"
     namespace = {"kind": "Namespace", "name": world.namespace}

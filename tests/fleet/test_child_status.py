@@ -4,28 +4,32 @@ from datetime import UTC, datetime
 
 import pytest
 
-from sealane.api.fleet_release import WRITTEN_NOTE
+from sealane.api.fleet_release import WRITTEN_ANNOTATION
 from sealane.api.model import Status
 from sealane.api.plan import AWAITING_APPROVAL
 from sealane.api.requests import SEALANE
 from sealane.base.clock import timestamp
-from sealane.fleet.index import Views
-from sealane.fleet.planner.model import Condition
+from sealane.fleet.index import FleetIndex
+from sealane.fleet.planner.model import ChildPhase
 from sealane.kinds.cloudformation import status as cloudformation
 from sealane.kinds.pulumi import status as pulumi
-from sealane.runtime.conditions import Outcome, Phase, Vocabulary, set_outcome
+from sealane.runtime.conditions import Outcome, OutcomeKind, ReasonMapping, set_outcome
 
 LATE, DEADLINE = 9000, 3600
-KINDS = {"Stack": pulumi.WORDS, "CloudFormationStack": cloudformation.WORDS, "others": Vocabulary()}
-READY = Outcome(Phase.READY, "Succeeded", "applied")
-AWAITING = Outcome(Phase.WAITING, AWAITING_APPROVAL, "approve it")
-DEPENDING = Outcome(Phase.WAITING, "DependencyNotReady", "waiting for db")
-NO_GIT = Outcome(Phase.RETRYING, "SourceUnavailable", "git is down")
-NO_PLAN = Outcome(Phase.RETRYING, "PreviewFailed", "no plan")
+KINDS = {
+    "Stack": pulumi.WORDS,
+    "CloudFormationStack": cloudformation.WORDS,
+    "others": ReasonMapping(),
+}
+READY = Outcome(OutcomeKind.READY, "Succeeded", "applied")
+AWAITING = Outcome(OutcomeKind.WAITING, AWAITING_APPROVAL, "approve it")
+DEPENDING = Outcome(OutcomeKind.WAITING, "DependencyNotReady", "waiting for db")
+NO_GIT = Outcome(OutcomeKind.RETRYING, "SourceUnavailable", "git is down")
+NO_PLAN = Outcome(OutcomeKind.RETRYING, "PreviewFailed", "no plan")
 
 
 def doing(message):
-    return Outcome(Phase.PROGRESSING, "Progressing", message)
+    return Outcome(OutcomeKind.PROGRESSING, "Progressing", message)
 
 
 def stamp(time):
@@ -37,7 +41,7 @@ class Child:
 
     def __init__(self, words):
         self._words, self._status, self._more = words, Status(), {}
-        self.views, self.generation, self.notes = Views(), 1, {WRITTEN_NOTE: stamp(100)}
+        self.views, self.generation, self.notes = FleetIndex(), 1, {WRITTEN_ANNOTATION: stamp(100)}
         self._version, self.spec = 0, {}
 
     def says(self, time, outcome):
@@ -87,43 +91,43 @@ def test_no_step_of_a_resync_is_ill_health(child):
         child.ends(LATE + 4, doing("done")),
         child.says(LATE + 5, doing("reading its outputs")),
     ]
-    assert steps == [Condition.RERUNNING] * 6
+    assert steps == [ChildPhase.RERUNNING] * 6
 
 
 def test_a_resync_counts_as_healthy_only_until_the_deadline(child):
     child.ends(110, READY)
     child.says(LATE, DEPENDING)
-    assert child.at(LATE + DEADLINE) is Condition.HELD
+    assert child.at(LATE + DEADLINE) is ChildPhase.HELD
     child.begins(2 * LATE)
-    assert child.at(2 * LATE + DEADLINE) is Condition.RUNNING
+    assert child.at(2 * LATE + DEADLINE) is ChildPhase.RUNNING
 
 
 def test_a_second_run_does_not_make_healthy_what_never_was(child):
-    assert child.ends(110, doing("done")) is Condition.RUNNING
+    assert child.ends(110, doing("done")) is ChildPhase.RUNNING
     child.says(110, doing("Deployment app: 0 of 1 are ready"))
-    child.views = Views()
-    assert child.begins(200) is Condition.RUNNING
+    child.views = FleetIndex()
+    assert child.begins(200) is ChildPhase.RUNNING
 
 
 @pytest.mark.parametrize(
-    "outcome", [doing("Deployment app"), Outcome(Phase.RETRYING, "HealthCheckFailed", "")]
+    "outcome", [doing("Deployment app"), Outcome(OutcomeKind.RETRYING, "HealthCheckFailed", "")]
 )
 def test_a_second_run_does_not_make_healthy_what_has_ceased_to_be(outcome):
-    child = Child(Vocabulary())
+    child = Child(ReasonMapping())
     child.begins(100)
     child.ends(110, READY)
     child.says(LATE, outcome)
-    assert child.begins(LATE + 1) is Condition.RUNNING
-    assert child.ends(LATE + 2, READY) is Condition.READY
-    assert child.begins(LATE + 3) is Condition.RERUNNING
+    assert child.begins(LATE + 1) is ChildPhase.RUNNING
+    assert child.ends(LATE + 2, READY) is ChildPhase.READY
+    assert child.begins(LATE + 3) is ChildPhase.RERUNNING
 
 
 def test_git_may_be_down_though_the_last_write_needed_no_run(child):
     child.ends(110, READY)
-    child.generation, child.notes[WRITTEN_NOTE] = 2, stamp(200)
+    child.generation, child.notes[WRITTEN_ANNOTATION] = 2, stamp(200)
     child.says(200, READY)
     child.says(LATE, NO_GIT)
-    assert child.at(LATE + 300) is Condition.RUNNING
+    assert child.at(LATE + 300) is ChildPhase.RUNNING
 
 
 def test_git_may_be_down_while_a_first_plan_waits_for_approval(child):
@@ -131,16 +135,16 @@ def test_git_may_be_down_while_a_first_plan_waits_for_approval(child):
     child.spec = {"approval": "Always"}
     child.says(110, AWAITING)
     child.says(LATE, NO_GIT)
-    assert child.at(LATE + 300) is Condition.RUNNING
+    assert child.at(LATE + 300) is ChildPhase.RUNNING
 
 
 def test_a_slow_plan_that_fails_is_a_failure(child):
     child.ends(110, READY)
-    child.generation, child.notes[WRITTEN_NOTE] = 2, stamp(200)
+    child.generation, child.notes[WRITTEN_ANNOTATION] = 2, stamp(200)
     child.spec = {"approval": "Always"}
     child.says(200, doing("planning"))
     child.says(260, NO_PLAN)
-    assert child.at(280) is Condition.FAILED
+    assert child.at(280) is ChildPhase.FAILED
 
 
 def test_the_retries_of_a_resyncs_plan_do_not_put_off_the_deadline(child):
@@ -157,21 +161,21 @@ def test_the_retries_of_a_resyncs_plan_do_not_put_off_the_deadline(child):
 
 def test_a_change_that_cannot_be_read_still_fails_soon(child):
     child.ends(110, READY)
-    child.generation, child.notes[WRITTEN_NOTE] = 2, stamp(200)
+    child.generation, child.notes[WRITTEN_ANNOTATION] = 2, stamp(200)
     child.says(200, NO_GIT)
-    assert child.at(220) is Condition.FAILED
+    assert child.at(220) is ChildPhase.FAILED
 
 
 def test_a_stall_after_a_long_wait_has_its_grace(child):
     child.ends(110, READY)
-    child.generation, child.notes[WRITTEN_NOTE] = 2, stamp(200)
+    child.generation, child.notes[WRITTEN_ANNOTATION] = 2, stamp(200)
     child.says(200, AWAITING)
-    stall = Outcome(Phase.STALLED, "SourceUnavailable", "no such Secret")
-    assert child.says(LATE, stall) is Condition.RUNNING
+    stall = Outcome(OutcomeKind.STALLED, "SourceUnavailable", "no such Secret")
+    assert child.says(LATE, stall) is ChildPhase.RUNNING
 
 
 def test_the_retry_that_a_rollout_asks_for_may_wait_for_a_worker(child):
-    child.ends(110, Outcome(Phase.RETRYING, "ApplyFailed", "no"))
-    child.notes |= {WRITTEN_NOTE: stamp(LATE), SEALANE: "web-2"}
+    child.ends(110, Outcome(OutcomeKind.RETRYING, "ApplyFailed", "no"))
+    child.notes |= {WRITTEN_ANNOTATION: stamp(LATE), SEALANE: "web-2"}
     child.says(LATE, doing("queued for a free worker"))
-    assert child.at(LATE + 300) is Condition.RUNNING
+    assert child.at(LATE + 300) is ChildPhase.RUNNING

@@ -8,16 +8,16 @@ from sealane.api.model import Status
 from sealane.api.plan import AWAITING_APPROVAL
 from sealane.base.clock import timestamp
 from sealane.fleet.child_status import view_child
-from sealane.fleet.planner.model import Condition
+from sealane.fleet.planner.model import ChildPhase
 from sealane.kinds.pulumi.status import WORDS
-from sealane.runtime.conditions import Outcome, Phase, Vocabulary, set_outcome
+from sealane.runtime.conditions import Outcome, OutcomeKind, ReasonMapping, set_outcome
 from sealane.runtime.selectors import Selector
 from tests.support.fleet import release, stage
 
 LONG = [stage("canary", soakDuration="24h", deadline="1h"), stage("rest")]
 CHILD = "manifestset/web-one"
-AT_WORK = Outcome(Phase.PROGRESSING, "Progressing", "queued for a free worker")
-HELD = Outcome(Phase.WAITING, AWAITING_APPROVAL, "approve it")
+AT_WORK = Outcome(OutcomeKind.PROGRESSING, "Progressing", "queued for a free worker")
+HELD = Outcome(OutcomeKind.WAITING, AWAITING_APPROVAL, "approve it")
 
 
 def slot_after(words, *steps):
@@ -30,7 +30,7 @@ def slot_after(words, *steps):
     return view_child({"kind": "Stack", "metadata": metadata, "status": status.dump()}).slot
 
 
-@pytest.mark.parametrize("words", [WORDS, Vocabulary()], ids=["Stack", "others"])
+@pytest.mark.parametrize("words", [WORDS, ReasonMapping()], ids=["Stack", "others"])
 @pytest.mark.parametrize(
     ("before", "generation", "since"),
     [(HELD, 1, 9000), (AT_WORK, 2, 9000), (AT_WORK, 1, 100)],
@@ -38,7 +38,7 @@ def slot_after(words, *steps):
 )
 def test_work_is_timed_from_its_cause(words, before, generation, since):
     slot = slot_after(words, (100, 1, before), (9000, generation, AT_WORK))
-    assert (slot.condition, slot.since) == (Condition.RUNNING, since)
+    assert (slot.condition, slot.since) == (ChildPhase.RUNNING, since)
 
 
 @pytest.mark.parametrize("edit", [{"prune": True}, {"deletionPolicy": "ABANDON"}], ids=str)

@@ -3,7 +3,7 @@
 from sealane.base.errors import TransientError
 from sealane.kinds.manifests.engine import ManifestEngine
 from sealane.reconciler.engine import Running
-from sealane.reconciler.worker_pool import Slots
+from sealane.reconciler.worker_pool import WorkerPool
 from tests.support.fleet import release, sequence, stage
 from tests.support.members import kubeconfig
 
@@ -41,7 +41,7 @@ async def test_a_sync_that_waits_for_a_worker_or_a_dependency_breaks_no_soak(
     await fleet.begin(LONG, release("db"), release(dependsOn=[{"name": "db"}]))
     await fleet.soak(1, 2 * HOUR)
     with monkeypatch.context() as patch:
-        patch.setattr(Slots, "take", lambda *arguments, **options: False)
+        patch.setattr(WorkerPool, "take", lambda *arguments, **options: False)
         await world.request("manifestset/db-one")
         await world.in_state("manifestset/db-one", "Running", "queued")
         await world.request(CHILD)
@@ -145,7 +145,7 @@ async def test_a_soak_ends_only_after_a_rerun_has_shown_health(fleet, world, mon
     await report(1)
     await fleet.soak(1, 24 * HOUR - 600)
     with monkeypatch.context() as patch:
-        patch.setattr(Slots, "take", lambda *arguments, **options: False)
+        patch.setattr(WorkerPool, "take", lambda *arguments, **options: False)
         patch.setattr("sealane.reconciler.starting._SILENT_WAIT", 0)
         await world.request(CHILD)
         await world.in_state(CHILD, "Running", "queued")

@@ -47,61 +47,63 @@ class Freezers:
         self.world, self.engines, self.repo = world, {}, Repo(world.dir / "repo")
 
     def reader(self):
-        return Reader(self.world.operator.hub, Key("FleetRelease", self.world.namespace, "web"))
+        return Reader(self.world.operator.mgr, Key("FleetRelease", self.world.namespace, "web"))
 
     def __call__(self, kind, spec):
         engine = self.engines[kind]
-        return engine.freezer, engine.profile.spec.model_validate(spec)
+        return engine.pinner, engine.profile.spec.model_validate(spec)
 
     async def source(self, kind, spec, **options):
-        freezer, parsed = self(kind, spec)
-        return await freezer.source(self.reader(), parsed, **options)
+        pinner, parsed = self(kind, spec)
+        return await pinner.source(self.reader(), parsed, **options)
 
     async def pin(self, kind, spec, reader=None):
-        freezer, parsed = self(kind, spec)
-        return await freezer.pin(reader or self.reader(), parsed, await self.source(kind, spec))
+        pinner, parsed = self(kind, spec)
+        return await pinner.pin(reader or self.reader(), parsed, await self.source(kind, spec))
 
     def target(self, kind, spec):
-        freezer, parsed = self(kind, SPECS[kind] | SOURCE | spec)
-        return freezer.target(parsed, "web-eu")
+        pinner, parsed = self(kind, SPECS[kind] | SOURCE | spec)
+        return pinner.target(parsed, "web-eu")
 
     async def fetch(self, kind, spec):
         """The chart, as the child of an operator that has just started would get it."""
         world, release = self.world, self(kind, spec)[1]
         charts = Charts(Toolbox(), Cache(world.dir / "new"), world.clock, {}, trust_authors=False)
-        return await charts.resolve(self.reader(), release, None, Options(), "spec", afresh=False)
+        return await charts.resolve(
+            self.reader(), release, None, Options(), "spec", bypass_cache=False
+        )
 
 
 @pytest.fixture
-async def freezers(world, monkeypatch):
-    freezers, make = Freezers(world), main.make_engines
+async def pinners(world, monkeypatch):
+    pinners, make = Freezers(world), main.make_engines
 
     def remember(*arguments):
         engines = make(*arguments)
-        freezers.engines = {engine.profile.kind.kind: engine for engine in engines}
+        pinners.engines = {engine.profile.kind.kind: engine for engine in engines}
         return engines
 
     monkeypatch.setattr(main, "make_engines", remember)
     await world.start(
         cloudformation=CloudFormationSettings("eu-west-1", cross_namespace_sources=False)
     )
-    return freezers
+    return pinners
 
 
-async def test_content_changes_only_with_what_a_child_reads(world, freezers):
+async def test_content_changes_only_with_what_a_child_reads(world, pinners):
     specs = {kind: (kind, spec) for kind, spec in SPECS.items()}
     specs["watching"] = ("Stack", SPECS["Stack"] | {"watchPaths": ["stack/*.py"]})
     specs["broken"] = ("ChartRelease", {"chart": "absent"})
 
     async def contents(files):
-        pinned = SOURCE | {"pinnedRevision": freezers.repo.commit(files)}
+        pinned = SOURCE | {"pinnedRevision": pinners.repo.commit(files)}
         return {
-            name: (await freezers.pin(kind, spec | pinned)).content
+            name: (await pinners.pin(kind, spec | pinned)).content
             for name, (kind, spec) in specs.items()
         }
 
-    freezers.repo.commit(FILES)
-    await world.apply(git_source(freezers.repo.url))
+    pinners.repo.commit(FILES)
+    await world.apply(git_source(pinners.repo.url))
     await world.ready("gitsource/source")
     before = await contents({})
     for files, concerned in [
@@ -121,8 +123,8 @@ async def test_content_changes_only_with_what_a_child_reads(world, freezers):
         before = after
 
 
-async def test_a_revision_comes_back_unchanged_after_the_source_has_moved_on(world, freezers):
-    repo, first = freezers.repo, freezers.repo.commit(FILES)
+async def test_a_revision_comes_back_unchanged_after_the_source_has_moved_on(world, pinners):
+    repo, first = pinners.repo, pinners.repo.commit(FILES)
     cases = [(kind, spec | SOURCE) for kind, spec in SPECS.items()]
     cases += [
         ("Stack", {"stack": "dev", "projectRepo": repo.url, "branch": "main"}),
@@ -133,25 +135,25 @@ async def test_a_revision_comes_back_unchanged_after_the_source_has_moved_on(wor
         await world.apply(git_source(repo.url), flux_source(url=repo.url))
         await flux.publish("source", FILES, revision=f"main@sha1:{first}")
         await world.ready("gitsource/source", first)
-        revisions = [(await freezers.source(*case)).revision for case in cases]
+        revisions = [(await pinners.source(*case)).revision for case in cases]
         second = repo.commit({"README": "new"})
         await flux.publish("source", {"README": "new"}, revision=f"main@sha1:{second}")
         await world.request("gitsource/source")
         await world.ready("gitsource/source", second)
         await world.settle()
         for (kind, spec), revision in zip(cases, revisions, strict=True):
-            assert (await freezers.source(kind, spec, afresh=True)).revision.endswith(second)
-            short = await freezers.source(kind, spec | {"pinnedRevision": first[:8]})
+            assert (await pinners.source(kind, spec, bypass_cache=True)).revision.endswith(second)
+            short = await pinners.source(kind, spec | {"pinnedRevision": first[:8]})
             assert short.revision.endswith(first)
             for pin in (revision, short.revision):
-                held = await freezers.source(kind, spec | {"pinnedRevision": pin})
+                held = await pinners.source(kind, spec | {"pinnedRevision": pin})
                 assert (held.revision, "README" in held.snapshot.files) == (pin, False)
-    freezer, spec = freezers(*cases[-2])
-    await freezer.source(reader := freezers.reader(), spec)
-    assert 0 < reader.next_pass <= 60
+    pinner, spec = pinners(*cases[-2])
+    await pinner.source(reader := pinners.reader(), spec)
+    assert 0 < reader.next_reconcile <= 60
 
 
-async def test_a_source_without_old_revisions_is_refused_at_once(world, freezers):
+async def test_a_source_without_old_revisions_is_refused_at_once(world, pinners):
     async with flux_sources(world) as flux:
         await flux.install()
         await world.apply(
@@ -167,74 +169,74 @@ async def test_a_source_without_old_revisions_is_refused_at_once(world, freezers
         for kind, spec in SPECS.items():
             for why, ref in refusals.items():
                 with pytest.raises(TerminalError, match=f"{why}.*use a GitSource"):
-                    await freezers.source(kind, spec | {"sourceRef": ref})
+                    await pinners.source(kind, spec | {"sourceRef": ref})
     with pytest.raises(TerminalError, match="commit the program to git"):
-        await freezers.source("Stack", {"stack": "dev", "programRef": {"name": "web"}})
+        await pinners.source("Stack", {"stack": "dev", "programRef": {"name": "web"}})
     elsewhere = {"sourceRef": SOURCE["sourceRef"] | {"namespace": "other"}}
     with pytest.raises(TerminalError, match="--no-cross-namespace-refs"):
-        await freezers.source("CloudFormationStack", SPECS["CloudFormationStack"] | elsewhere)
+        await pinners.source("CloudFormationStack", SPECS["CloudFormationStack"] | elsewhere)
 
 
-async def test_a_chart_in_a_repository_is_held_by_its_digest(world, freezers):
+async def test_a_chart_in_a_repository_is_held_by_its_digest(world, pinners):
     with chart_repository() as charts:
         charts.publish(chart_files())
         spec = {"chart": "app", "version": "1.x", "repositoryOpts": {"repo": charts.url}}
-        assert await freezers.source("ChartRelease", spec) is None
-        first = await freezers.pin("ChartRelease", spec, reader := freezers.reader())
+        assert await pinners.source("ChartRelease", spec) is None
+        first = await pinners.pin("ChartRelease", spec, reader := pinners.reader())
         assert (first.version, first.fields["version"]) == ("1.0.0", "1.0.0")
-        assert 0 < reader.next_pass <= 600
-        nested = await freezers.pin("IngressController", {"helmOptions": spec})
+        assert 0 < reader.next_reconcile <= 600
+        nested = await pinners.pin("IngressController", {"helmOptions": spec})
         assert nested.fields == {"helmOptions": first.fields}
 
         charts.publish(chart_files(version="1.1.0"))
-        assert await freezers.pin("ChartRelease", spec) == first
+        assert await pinners.pin("ChartRelease", spec) == first
         await world.clock.skip(601)
-        assert (await freezers.pin("ChartRelease", spec)).version == "1.1.0"
-        held = await freezers.fetch("ChartRelease", spec | first.fields)
+        assert (await pinners.pin("ChartRelease", spec)).version == "1.1.0"
+        held = await pinners.fetch("ChartRelease", spec | first.fields)
         assert (held.version, held.digest) == ("1.0.0", first.fields["digest"])
 
         exact = spec | {"version": "1.0.0"}
-        assert await freezers.pin("ChartRelease", exact) == first
+        assert await pinners.pin("ChartRelease", exact) == first
         charts.publish(chart_files(values={"tampered": True}))
         with pytest.raises(TransientError, match=r"spec\.digest: app 1\.0\.0 has the digest"):
-            await freezers.fetch("ChartRelease", spec | first.fields)
+            await pinners.fetch("ChartRelease", spec | first.fields)
         await world.clock.skip(601)
-        assert (await freezers.pin("ChartRelease", exact)).content != first.content
+        assert (await pinners.pin("ChartRelease", exact)).content != first.content
 
 
 @pytest.mark.parametrize("listed", [{}, {"digest": ""}], ids=["listed", "unlisted"])
-async def test_a_stale_copy_causes_no_refusal_of_a_digest(freezers, listed):
+async def test_a_stale_copy_causes_no_refusal_of_a_digest(pinners, listed):
     with chart_repository() as charts:
         charts.publish(chart_files(), **listed)
         spec = {"chart": "app", "version": "1.0.0", "repositoryOpts": {"repo": charts.url}}
-        old = await freezers.pin("ChartRelease", spec)
+        old = await pinners.pin("ChartRelease", spec)
         charts.publish(chart_files(values={"new": True}), **listed)
-        digest = (await freezers.fetch("ChartRelease", spec)).digest
-        new = await freezers.pin("ChartRelease", spec | {"digest": digest})
+        digest = (await pinners.fetch("ChartRelease", spec)).digest
+        new = await pinners.pin("ChartRelease", spec | {"digest": digest})
         assert new.fields["digest"] == digest != old.fields["digest"]
         with pytest.raises(TransientError, match=r"spec\.digest: .* has the digest"):
-            await freezers.fetch("ChartRelease", spec | old.fields)
+            await pinners.fetch("ChartRelease", spec | old.fields)
 
 
 @pytest.mark.packages
-async def test_a_registry_gives_the_pinned_chart_after_its_tag_has_moved(freezers, tmp_path):
+async def test_a_registry_gives_the_pinned_chart_after_its_tag_has_moved(pinners, tmp_path):
     helm, (user, password) = await Toolbox().path("helm"), REGISTRY_LOGIN
     with oci_registry(tmp_path) as registry:
         await asyncio.to_thread(registry.push, helm, chart_files())
         login = {"username": user, "password": password, "plainHttp": True}
         spec = {"chart": f"{registry.url}/app", "repositoryOpts": login}
-        pinned = await freezers.pin("ChartRelease", spec)
+        pinned = await pinners.pin("ChartRelease", spec)
         await asyncio.to_thread(registry.push, helm, chart_files(values={"moved": True}))
-        held = await freezers.fetch("ChartRelease", spec | pinned.fields)
-        moved = await freezers.fetch("ChartRelease", spec)
+        held = await pinners.fetch("ChartRelease", spec | pinned.fields)
+        moved = await pinners.fetch("ChartRelease", spec)
         assert held.digest == pinned.fields["digest"] != moved.digest
         with pytest.raises(TransientError, match=r"spec\.digest"):
-            await freezers.fetch("ChartRelease", spec | {"digest": "sha256:" + "0" * 64})
-    freezer, parsed = freezers("ChartRelease", spec)
-    assert password not in repr(freezer.reads(parsed))
+            await pinners.fetch("ChartRelease", spec | {"digest": "sha256:" + "0" * 64})
+    pinner, parsed = pinners("ChartRelease", spec)
+    assert password not in repr(pinner.reads(parsed))
 
 
-async def test_every_config_map_is_found_where_its_name_is(freezers):
+async def test_every_config_map_is_found_where_its_name_is(pinners):
     both = [{"kind": "Secret", "name": "s"}, {"kind": "ConfigMap", "name": "a", "optional": True}]
     workspace = {
         "env": [
@@ -251,14 +253,14 @@ async def test_every_config_map_is_found_where_its_name_is(freezers):
         ("ChartRelease", {"valuesFrom": both}, "a"),
         ("IngressController", {"helmOptions": {"valuesFrom": both}}, "a"),
     ]:
-        freezer, parsed = freezers(kind, spec := SPECS[kind] | SOURCE | fields)
-        uses = list(freezer.config_maps(parsed))
+        pinner, parsed = pinners(kind, spec := SPECS[kind] | SOURCE | fields)
+        uses = list(pinner.config_maps(parsed))
         assert sorted(use.name for use in uses) == list(names)
         for use in uses:
             assert (reduce(getitem, use.path, spec), use.optional) == (use.name, use.name == "a")
 
 
-async def test_targets_are_equal_only_where_the_same_thing_is_written(freezers):
+async def test_targets_are_equal_only_where_the_same_thing_is_written(pinners):
     def secret(variable, name):
         return {"envRefs": {variable: {"type": "Secret", "secret": {"name": name, "key": "k"}}}}
 
@@ -283,9 +285,9 @@ async def test_targets_are_equal_only_where_the_same_thing_is_written(freezers):
         ("ChartRelease", {"clusterRef": {"name": "eu"}}, {"clusterRef": {"name": "us"}}, False),
         ("ChartRelease", {"namespace": "a"}, {"provider": {"namespace": "a"}}, True),
     ]:
-        assert (freezers.target(kind, one) == freezers.target(kind, other)) is same, (one, other)
-    assert freezers.target("ManifestSet", {}) == freezers.target("Stack", {"preview": True}) == ""
-    assert "hunter2" not in freezers.target("Stack", {"backend": "postgres://me:hunter2@db/state"})
+        assert (pinners.target(kind, one) == pinners.target(kind, other)) is same, (one, other)
+    assert pinners.target("ManifestSet", {}) == pinners.target("Stack", {"preview": True}) == ""
+    assert "hunter2" not in pinners.target("Stack", {"backend": "postgres://me:hunter2@db/state"})
     for kind in ("ChartRelease", "IngressController"):
-        named = merge(freezers.engines[kind].freezer.defaults("web"), SPECS[kind])
-        assert freezers.target(kind, named).startswith("Helm release web in")
+        named = merge(pinners.engines[kind].pinner.defaults("web"), SPECS[kind])
+        assert pinners.target(kind, named).startswith("Helm release web in")

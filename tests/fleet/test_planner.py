@@ -7,7 +7,7 @@ from pytest import param
 
 from sealane.api.gates import Maintenance
 from sealane.fleet.maintenance.calendar import calendar_of
-from sealane.fleet.planner.model import Condition, Reach, Verdict
+from sealane.fleet.planner.model import ChildPhase, Connectivity, Verdict
 from sealane.fleet.planner.progress import seconds
 from tests.support.simulation_scene import SOAK, Scene
 from tests.support.simulation_world import Flaw
@@ -82,9 +82,9 @@ def test_a_fix_goes_at_once_and_the_bad_revision_no_further(flaw, on_failure):
 @pytest.mark.parametrize(
     ("field", "value"),
     [
-        ("workload", Condition.RUNNING),
-        ("workload", Condition.FAILED),
-        ("reach", Reach.DOWN),
+        ("workload", ChildPhase.RUNNING),
+        ("workload", ChildPhase.FAILED),
+        ("reach", Connectivity.DOWN),
         ("dead_unseen", True),
     ],
 )
@@ -102,11 +102,13 @@ def test_nothing_follows_a_canary_that_dies_in_its_soak(field, value, rules):
 @pytest.mark.parametrize(
     ("rules", "field", "value", "promoted"),
     [
-        param({}, "workload", Condition.RUNNING, 520 + SOAK + 1, id="unhealthy"),
+        param({}, "workload", ChildPhase.RUNNING, 520 + SOAK + 1, id="unhealthy"),
         param(CHECKED, "check", Verdict.NO_PASS, 520 + SOAK + 1, id="no data"),
         param({}, "present", False, 520 + SOAK + 1, id="mislabelled"),
-        param({}, "workload", Condition.RERUNNING, STAGE, id="a resync is no break"),
-        param({"size": 2, "max_failures": 1}, "workload", Condition.RUNNING, STAGE, id="in budget"),
+        param({}, "workload", ChildPhase.RERUNNING, STAGE, id="a resync is no break"),
+        param(
+            {"size": 2, "max_failures": 1}, "workload", ChildPhase.RUNNING, STAGE, id="in budget"
+        ),
     ],
 )
 def test_a_soak_must_be_unbroken(rules, field, value, promoted):
@@ -145,7 +147,7 @@ def test_a_rollout_that_gives_way_hands_out_nothing_more():
     scene = Scene({})
     scene.commit()
     scene.run(50)
-    scene["a0"].workload = Condition.RUNNING
+    scene["a0"].workload = ChildPhase.RUNNING
     scene.join("new", 0)
     scene.commit()
     scene.run(0)
@@ -156,7 +158,7 @@ def test_a_canary_that_dies_while_approval_is_awaited_stops_the_rollout():
     scene = Scene({}, {"require_approval": True})
     rollout = scene.commit()
     scene.run()
-    scene["a0"].workload = Condition.FAILED
+    scene["a0"].workload = ChildPhase.FAILED
     rollout.steer(approved_stages=["s1"])
     scene.run()
     assert (rollout.status.state, scene.numbers()) == ("FAILED", [2, 1])
@@ -179,27 +181,27 @@ def test_a_budget_in_percent_does_not_shrink_as_the_next_rollout_moves_in():
 )
 def test_one_of_five_is_unreachable(budget, state, numbers, on_return):
     scene = Scene({"size": 5, "max_failures": budget})
-    scene["a2"].reach = Reach.DOWN
+    scene["a2"].reach = Connectivity.DOWN
     rollout = scene.commit()
     scene.run()
     assert (rollout.status.state, scene.numbers()) == (state, numbers)
     assert [each.cluster for each in rollout.status.stages[0].failures] == ["a2"]
-    scene["a2"].reach = Reach.UP
+    scene["a2"].reach = Connectivity.UP
     scene.run()
     assert scene["a2"].number == on_return
 
 
 def test_a_child_that_runs_without_its_cluster_may_bring_it_back():
     scene = Scene({})
-    scene.world.needs_cluster, scene["a0"].reach = False, Reach.DOWN
+    scene.world.needs_cluster, scene["a0"].reach = False, Connectivity.DOWN
     rollout = scene.commit()
     scene.run(5)
-    scene["a0"].reach = Reach.UP
+    scene["a0"].reach = Connectivity.UP
     scene.run()
     assert rollout.status.state == "COMPLETED"
 
 
-@pytest.mark.parametrize("workload", [Condition.READY, Condition.RUNNING])
+@pytest.mark.parametrize("workload", [ChildPhase.READY, ChildPhase.RUNNING])
 @pytest.mark.parametrize(("limit", "at_once"), [(1, 1), ("50%", 2), ("10%", 1), ("100%", 5)])
 def test_concurrency_holds_even_if_the_whole_stage_ails(limit, at_once, workload):
     scene = Scene({"size": 5, "max_concurrency": limit})
@@ -224,7 +226,7 @@ def test_a_joiner_gets_the_revision_of_its_stage(stage, given):
 def test_a_cluster_that_leaves_or_is_still_provisioning_holds_nothing_up():
     scene = Scene({"size": 2}, {})
     scene["a1"].held = True
-    scene.join("new", 0, reach=Reach.PROVISIONING)
+    scene.join("new", 0, reach=Connectivity.PROVISIONING)
     rollout = scene.commit()
     scene.run(50)
     scene["a1"].present = False

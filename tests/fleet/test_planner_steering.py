@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from sealane.fleet.maintenance.calendar import broken
-from sealane.fleet.planner.model import Condition, Reach
+from sealane.fleet.planner.model import ChildPhase, Connectivity
 from sealane.fleet.planner.progress import seconds
 from tests.support.simulation_scene import SOAK, Scene
 from tests.support.simulation_world import Flaw
@@ -78,7 +78,7 @@ def test_a_resync_does_not_spoil_the_end_of_a_rollback():
     scene.run()
     rollout.steer(undo=True)
     scene.run(15)
-    scene["b0"].workload = Condition.RERUNNING
+    scene["b0"].workload = ChildPhase.RERUNNING
     scene.run()
     assert rollout.status.rollback.message == "rolled back to r1"
 
@@ -149,10 +149,10 @@ def test_a_joiner_never_gets_a_rollout_for_chosen_clusters():
 def test_maintenance_is_ignored_only_while_the_urgent_rollout_lasts():
     scene = Scene({"size": 2, "max_failures": 1})
     scene["a0"].calendar = scene["a1"].calendar = NEVER
-    scene["a1"].reach = Reach.DOWN
+    scene["a1"].reach = Connectivity.DOWN
     scene.commit(trigger="USER", ignore_maintenance=True)
     scene.run()
-    scene["a1"].reach = Reach.UP
+    scene["a1"].reach = Connectivity.UP
     scene.run()
     assert scene.numbers() == [2, 1]
 

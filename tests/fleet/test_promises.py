@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from sealane.base.errors import Deferred
-from sealane.reconciler.reconcile import Steps
+from sealane.reconciler.reconcile import Reconciler
 from sealane.runtime.selectors import Selector
 from tests.support.fleet import BROKEN, release, sequence, stage
 from tests.support.manifests import Live, config_map, deployment
@@ -149,7 +149,7 @@ async def test_a_last_look_that_the_child_puts_off_confirms_nothing(fleet, world
         raise Deferred
 
     with monkeypatch.context() as patch:
-        patch.setattr(Steps, "take", put_off)
+        patch.setattr(Reconciler, "take", put_off)
         await world.skip(3601)
         assert await world.get("manifestset/web-two") is None
     await world.skip(5)

@@ -20,14 +20,24 @@ def always(*_, **__):
 
 
 FAULTS = {
-    "a soak is never broken": (stage.Passage, "_break", nothing, "before it had soaked"),
-    "a soak takes no time": (stage.Passage, "_soak_end", lambda _: 0, "before it had soaked"),
-    "health is not confirmed": (stage.Passage, "_is_confirmed", always, "before it had soaked"),
+    "a soak is never broken": (stage.StageEvaluator, "_break", nothing, "before it had soaked"),
+    "a soak takes no time": (
+        stage.StageEvaluator,
+        "_soak_end",
+        lambda _: 0,
+        "before it had soaked",
+    ),
+    "health is not confirmed": (
+        stage.StageEvaluator,
+        "_is_confirmed",
+        always,
+        "before it had soaked",
+    ),
     "no wake-up": (Decision, "wake_at", nothing, "hangs"),
     "no concurrency limit": (scheduler, "share_of", always, "concurrency"),
     "no failure budget": (stage_counts, "share_of", always, "budget"),
     "no windows": (stage_counts, "hindrance", nothing, "outside its window"),
-    "no pause": (scheduler.Board, "is_paused", nothing, "in a pause"),
+    "no pause": (scheduler.Scheduler, "is_paused", nothing, "in a pause"),
     "no queue": (supersede, "reversed", lambda _: [], "overtaking"),
     "rollback goes forwards": (rollback, "reversed", list, "of a later stage"),
     "a joiner gets the newest": (scheduler, "has_passed", always, "before it had soaked"),

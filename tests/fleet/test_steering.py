@@ -17,7 +17,7 @@ async def test_pause_approval_and_cancel_are_obeyed_and_told_of(fleet, world):
     assert "approve web-1 --stage rest" in (await fleet.waits(1, "Approval"))["message"]
     assert await fleet.versions() == ["A", None]
 
-    metrics = generate_latest(world.operator.hub.metrics.registry).decode()
+    metrics = generate_latest(world.operator.mgr.metrics.registry).decode()
     who = f'namespace="{world.namespace}",release="web"'
     stands = 'stage="rest",state="RUNNING",waiting_for="Approval"'
     assert f'sealane_rollout_info{{{who},rollout="web-1",{stands}}} 1' in metrics

@@ -5,7 +5,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from sealane.base.errors import TerminalError
-from sealane.fleet.releases.templating import MissingValue, Stencil, Variables, layered
+from sealane.fleet.releases.templating import CompiledTemplate, MissingValue, Variables, layered
 
 VALUES = {
     "replicas": 3,
@@ -21,7 +21,7 @@ EU = Variables("eu-1", {"example.com/my-tier": "2"}, VALUES)
 
 
 def fill(value, variables=EU):
-    return Stencil(value, "spec").fill(variables)
+    return CompiledTemplate(value, "spec").fill(variables)
 
 
 @pytest.mark.parametrize(
@@ -57,9 +57,11 @@ def test_text_that_belongs_to_another_tool_is_left_alone():
 
 
 def test_a_stencil_says_what_it_reads():
-    stencil = Stencil({"${cluster.labels.a}": ["${cluster.labels.b} $${cluster.labels.c}"]}, "spec")
+    stencil = CompiledTemplate(
+        {"${cluster.labels.a}": ["${cluster.labels.b} $${cluster.labels.c}"]}, "spec"
+    )
     assert (stencil.labels, stencil.is_constant) == ({"a", "b"}, False)
-    assert Stencil({"a": ["$${cluster.name}", 1]}, "spec").is_constant
+    assert CompiledTemplate({"a": ["$${cluster.name}", 1]}, "spec").is_constant
 
 
 def test_a_result_does_not_share_the_values_that_filled_it():
@@ -73,7 +75,7 @@ def test_a_result_does_not_share_the_values_that_filled_it():
 )
 def test_a_malformed_reference_is_refused_without_quoting_the_text_around_it(reference):
     with pytest.raises(TerminalError, match=r"^spec\.a\[1\]: .*\$\{cluster\.name\}") as caught:
-        Stencil({"a": [0, f"hunter2 ${{cluster.{reference} hunter2"]}, "spec")
+        CompiledTemplate({"a": [0, f"hunter2 ${{cluster.{reference} hunter2"]}, "spec")
     assert "hunter2" not in caught.value.message
 
 
@@ -114,7 +116,7 @@ def test_later_layers_win_maps_merge_and_lists_replace():
 
 
 def test_narrowing_keeps_only_what_is_read():
-    stencil = Stencil(["${cluster.values.db.port}", "${cluster.values.zones}"], "spec")
+    stencil = CompiledTemplate(["${cluster.values.db.port}", "${cluster.values.zones}"], "spec")
     assert stencil.narrow(VALUES) == {"db": {"port": 5432}, "zones": ["a", "b"]}
     assert stencil.narrow({"db": {"host": "other"}}) == {}
 
@@ -138,14 +140,14 @@ def outcome(stencil, layers):
 @example(["a.b"], [{"a": {"b": 1}}, {"a": 0}, {"a": {"a": 1}}])
 @example(["a.b", "a"], [{"a": 0}, {"a": {}}, {"a.b": 1}])
 def test_narrowed_layers_fill_as_whole_ones_do(keys, layers):
-    stencil = Stencil([f"${{cluster.values.{key}}}" for key in keys], "spec")
+    stencil = CompiledTemplate([f"${{cluster.values.{key}}}" for key in keys], "spec")
     assert outcome(stencil, map(stencil.narrow, layers)) == outcome(stencil, layers)
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(KEYS, LAYERS)
 def test_an_unrelated_key_does_not_show_in_a_narrowed_layer(keys, layers):
-    stencil = Stencil([f"${{cluster.values.{key}}}" for key in keys], "spec")
+    stencil = CompiledTemplate([f"${{cluster.values.{key}}}" for key in keys], "spec")
     layer = layered(*layers)
     noise = {"z": 1, "a.z": 1}
     if "a" not in keys and isinstance(layer.get("a", {}), dict):

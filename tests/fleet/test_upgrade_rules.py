@@ -6,30 +6,37 @@ import pytest
 
 from sealane.api.rollout import RolloutSpec, RolloutStatus, StageProgress, VersionUpgrade
 from sealane.fleet.planner.decide import decide
-from sealane.fleet.planner.model import Condition, Fleet, Member, Reach, Slot, StageRules
+from sealane.fleet.planner.model import (
+    ChildPhase,
+    ClusterProgress,
+    Connectivity,
+    Fleet,
+    Member,
+    StageRules,
+)
 from sealane.fleet.upgrades import available_versions, desired_versions
-from sealane.fleet.upgrades.model import ALL_TYPES, Order, Site, Upgrade
+from sealane.fleet.upgrades.model import ALL_TYPES, ClusterVersions, DesiredVersion, Upgrade
 from sealane.fleet.upgrades.skew_policy import Upgrades
-from sealane.fleet.upgrades.versions import Dialect
+from sealane.fleet.upgrades.versions import VendorFormat
 from sealane.fleet.upgrades.versions import parse_version as v
 from tests.support.upgrade_simulation_world import NODES, PLANE, SCOPES, TYPES, Hours
 
 NOW, DEADLINE = 1000.0, 600
-EKS, GKE = Dialect(minors_only=True), Dialect(builds=(v("1.34.1-gke.7"),), vendor="gke")
+EKS, GKE = VendorFormat(minors_only=True), VendorFormat(builds=(v("1.34.1-gke.7"),), vendor="gke")
 MINORS, PATCHES = ALL_TYPES[::2], ALL_TYPES[1::2]
-FAILED = Slot(0, Condition.FAILED, message="the Stack failed")
-DOWN = Member("a", 0, Reach.DOWN, trouble="refused")
+FAILED = ClusterProgress(0, ChildPhase.FAILED, message="the Stack failed")
+DOWN = Member("a", 0, Connectivity.DOWN, trouble="refused")
 
 
 def site(plane, nodes=None, name="a", stage=0, **fields):
     """A cluster that has just been adopted."""
     reported = {PLANE: v(plane)} | ({NODES: v(nodes)} if nodes else {})
-    found = replace(Site(Member(name, stage), {}, reported), **fields)
+    found = replace(ClusterVersions(Member(name, stage), {}, reported), **fields)
     return replace(found, orders=desired_versions.first_orders(found, None))
 
 
 def told(cluster, version, component=PLANE, at=NOW - 10, reached=None):
-    order = Order(v(version), version, at, at + DEADLINE, reached)
+    order = DesiredVersion(v(version), version, at, at + DEADLINE, reached)
     return replace(cluster, orders={**cluster.orders, component: order})
 
 
@@ -42,7 +49,7 @@ def upgrade(version, component=PLANE, state=None, types=(), number=1, **spec):
 
 
 def fleet(*parts, types=ALL_TYPES, **fields):
-    sites = {each.name: each for each in parts if isinstance(each, Site)}
+    sites = {each.name: each for each in parts if isinstance(each, ClusterVersions)}
     return Upgrades(sites, [p for p in parts if isinstance(p, Upgrade)], types, NOW, **fields)
 
 
@@ -250,7 +257,9 @@ def test_all_upgrades_share_a_stages_concurrency():
 
 
 ARRIVED = told(site("1.34.1"), "1.34.1", reached=NOW)
-AILING = {PLANE: Slot(0, Condition.RUNNING, since=NOW, message="Deployment/web is down")}
+AILING = {
+    PLANE: ClusterProgress(0, ChildPhase.RUNNING, since=NOW, message="Deployment/web is down")
+}
 
 
 @table(
@@ -300,7 +309,7 @@ def test_adopting_a_cluster_changes_nothing():
 
 
 def test_a_cluster_yet_to_be_made_starts_at_what_its_stage_has_qualified():
-    unmade = Site(Member("new", 0, Reach.PROVISIONING), {}, {})
+    unmade = ClusterVersions(Member("new", 0, Connectivity.PROVISIONING), {}, {})
     assert desired_versions.first_orders(unmade, None) == {}
     assert values(desired_versions.first_orders(unmade, v("1.33"))) == ["1.33", "1.33"]
     later = site("1.33.1", name="b", stage=1)

@@ -32,7 +32,12 @@ FAULTS = {
     "no skew rule": (skew_policy.Upgrades, "_skew", nothing, "breaks the skew"),
     "no turns": (skew_policy.Upgrades, "_turn", nothing, "two changes at once"),
     "no preflight": (skew_policy.Upgrades, "_preflight", nothing, "preflight"),
-    "a soak takes no time": (stage.Passage, "_soak_end", lambda _: 0, "before it had soaked"),
+    "a soak takes no time": (
+        stage.StageEvaluator,
+        "_soak_end",
+        lambda _: 0,
+        "before it had soaked",
+    ),
     "no concurrency limit": (scheduler, "share_of", lambda *_: 99, "concurrency"),
     "nothing is proposed": (available_versions, "proposals", lambda *_: [], "never"),
 }

@@ -5,11 +5,11 @@ import json
 import pytest
 
 from sealane.base.errors import Deferred
-from sealane.fleet.index import Views
+from sealane.fleet.index import FleetIndex
 from sealane.fleet.sequences.observe import observe
 from sealane.kinds.manifests.engine import ManifestEngine
 from sealane.service.rollouts.simulate import forecast
-from sealane.service.rollouts.simulate_upgrades import Outlook
+from sealane.service.rollouts.simulate_upgrades import SimulatedUpgrades
 from tests.support.fleet import BROKEN, stage
 from tests.support.manifests import manifest
 from tests.support.upgrades import manifest_set, open_yard
@@ -60,8 +60,10 @@ async def test_a_forecast_takes_a_node_of_the_old_version_to_pass(yard, fleet, w
     await yard.look("one")
     names = ("rolloutsequence/main", "rollout/nodes", "cluster/one", "configmap/one-versions")
     objects = [await world.get(name) for name in names]
-    views, sequence, now = Views(objects), objects[0], world.clock.now().timestamp()
-    found = forecast(observe(views, sequence, now).fleet, now, Outlook.of(views, sequence, [], now))
+    views, sequence, now = FleetIndex(objects), objects[0], world.clock.now().timestamp()
+    found = forecast(
+        observe(views, sequence, now).fleet, now, SimulatedUpgrades.of(views, sequence, [], now)
+    )
     assert found.ends["nodes"].state == "COMPLETED"
 
 

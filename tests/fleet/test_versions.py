@@ -6,13 +6,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sealane.fleet.upgrades.model import Order
+from sealane.fleet.upgrades.model import DesiredVersion
 from sealane.fleet.upgrades.record import NOTE, as_config_map, is_as_wanted, read_orders
-from sealane.fleet.upgrades.versions import Dialect, read_version
+from sealane.fleet.upgrades.versions import VendorFormat, read_version
 from sealane.fleet.upgrades.versions import parse_version as v
 
-GKE = Dialect(builds=(v("1.34.1-gke.900"), v("1.34.3-gke.99"), v("1.34.3-gke.1000")), vendor="gke")
-EKS, PLAIN, K3S = Dialect(minors_only=True), Dialect(), Dialect(vendor="k3s")
+GKE = VendorFormat(
+    builds=(v("1.34.1-gke.900"), v("1.34.3-gke.99"), v("1.34.3-gke.1000")), vendor="gke"
+)
+EKS, PLAIN, K3S = VendorFormat(minors_only=True), VendorFormat(), VendorFormat(vendor="k3s")
 
 
 @pytest.mark.parametrize(
@@ -130,7 +132,10 @@ def test_comparisons_agree_with_each_other(one, other):
         assert a.reaches(dialect.of_target(a))
 
 
-ORDERS = {"controlPlane": Order(v("1.34.2"), "1.34.2", 10, 20, None), "nodes": Order(v("1.33.1"))}
+ORDERS = {
+    "controlPlane": DesiredVersion(v("1.34.2"), "1.34.2", 10, 20, None),
+    "nodes": DesiredVersion(v("1.33.1")),
+}
 
 
 def test_the_config_map_gives_back_what_was_written():
@@ -151,7 +156,7 @@ def test_an_edit_that_lowers_or_spoils_a_value_is_put_right(edit):
 def test_an_edit_that_raises_a_value_stands():
     record = as_config_map("fleet", "a", ORDERS)
     record["data"]["nodes"] = "1.34.2"
-    assert read_orders(record)["nodes"] == Order(v("1.34.2"))
+    assert read_orders(record)["nodes"] == DesiredVersion(v("1.34.2"))
 
 
 @pytest.mark.parametrize("note", ["", "[]", "7", json.dumps({"nodes": {"value": 1.3}})])

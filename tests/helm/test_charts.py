@@ -51,7 +51,9 @@ class Resolver:
     async def read(self, _, key):
         return self.secrets.get(key.name)
 
-    async def __call__(self, chart="app", *, source=None, afresh=False, settings=None, **spec):
+    async def __call__(
+        self, chart="app", *, source=None, bypass_cache=False, settings=None, **spec
+    ):
         hub = SimpleNamespace(values=self, tracker=SimpleNamespace(track=lambda *_: None))
         self.reader = Reader(hub, Key("ChartRelease", "default", "app"))
         if isinstance(source, dict):
@@ -60,7 +62,7 @@ class Resolver:
         release = Release.model_validate({"chart": chart, **spec})
         options = Options(helm=HelmReleaseSettings.model_validate(settings or {}))
         return await self.charts.resolve(
-            self.reader, release, source, options, "spec", afresh=afresh
+            self.reader, release, source, options, "spec", bypass_cache=bypass_cache
         )
 
     def linked(self, files, links):
@@ -163,16 +165,16 @@ async def test_picks_the_version_that_helm_would(resolve, charts, spec, version)
 async def test_a_range_is_looked_up_each_interval_and_on_request(resolve, charts):
     spec = at(charts) | {"version": "1.x", "interval": "5m"}
     await resolve(**spec)
-    assert 290 < resolve.reader.next_pass <= 300
+    assert 290 < resolve.reader.next_reconcile <= 300
     charts.publish(chart_files("app", "1.11.0"))
     charts.requests.clear()
     assert ((await resolve(**spec)).version, charts.requests) == ("1.10.0", [])
     await resolve.clock.skip(300)
     assert (await resolve(**spec)).version == "1.11.0"
     charts.publish(chart_files("app", "1.12.0"))
-    assert (await resolve(**spec, afresh=True)).version == "1.12.0"
+    assert (await resolve(**spec, bypass_cache=True)).version == "1.12.0"
     charts.requests.clear()
-    await resolve(**spec, afresh=True)
+    await resolve(**spec, bypass_cache=True)
     assert (charts.requests, resolve.helm_calls) == (["GET /index.yaml"], 0)
 
 
@@ -180,8 +182,8 @@ async def test_an_exact_version_is_not_looked_up_again(resolve, charts):
     first = await resolve(**at(charts), version="1.0.0")
     charts.requests.clear()
     await resolve.clock.skip(86400)
-    assert await resolve(**at(charts), version="1.0.0", afresh=True) == first
-    assert (charts.requests, resolve.reader.next_pass) == ([], None)
+    assert await resolve(**at(charts), version="1.0.0", bypass_cache=True) == first
+    assert (charts.requests, resolve.reader.next_reconcile) == ([], None)
     charts.publish(chart_files("app", "3.0.0"))
     assert (await resolve(**at(charts), version="3.0.0")).version == "3.0.0"
 
@@ -191,7 +193,7 @@ async def test_a_resolved_range_outlasts_a_short_outage_but_not_a_long_one(resol
     charts.down = True
     await resolve.clock.skip(600)
     assert await resolve(**at(charts)) == first
-    assert resolve.reader.next_pass <= 60
+    assert resolve.reader.next_reconcile <= 60
     await resolve.clock.skip(OUTAGE_SECONDS + 1)
     with unavailable("answered 503"):
         await resolve(**at(charts))
@@ -276,10 +278,10 @@ async def test_what_is_wrong_with_a_repository_is_named(resolve, charts, monkeyp
     for text in (b"", b"<html>", b"entries: [", b"{}", b"\xff", b"entries: " + b"[" * 5000):
         charts.files["/index.yaml"] = text
         with unavailable("is not an index"):
-            await resolve(**at(charts), afresh=True)
+            await resolve(**at(charts), bypass_cache=True)
     monkeypatch.setattr(indexes, "MAX_INDEX_BYTES", 100)
     with unavailable("larger than 100 bytes"):
-        await resolve(**at(charts), afresh=True)
+        await resolve(**at(charts), bypass_cache=True)
 
 
 def test_an_index_may_be_json_or_use_aliases_and_broken_entries_are_passed_over():

@@ -27,7 +27,7 @@ from sealane.cli.manifests import read_file
 from sealane.clusters.inventory import check_size
 from sealane.clusters.kubeconfig_policy import from_text
 from sealane.fleet.checks.client import read_body
-from sealane.fleet.releases.templating import Stencil, Variables
+from sealane.fleet.releases.templating import CompiledTemplate, Variables
 from sealane.kinds.cloudformation.template import Templates
 from sealane.kinds.cloudformation.template_info import outline
 from sealane.kinds.helm.charts.chart import NotAChart, identify_archive
@@ -617,7 +617,7 @@ def cel_additions(_):
 
 @bomb("pass 1 MiB")
 def cluster_values(_):
-    Stencil("${cluster.name}" * 10_000, "field").fill(Variables("x" * MIB, {}, {}))
+    CompiledTemplate("${cluster.name}" * 10_000, "field").fill(Variables("x" * MIB, {}, {}))
 
 
 @bomb("is not a version range")

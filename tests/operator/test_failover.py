@@ -112,7 +112,7 @@ async def test_past_its_lease_a_leader_acts_no_more_though_no_timer_has_told_it(
     world.clock.skipped += 45  # As after a thaw: the clock has moved, and no timer has fired.
     made = {"metadata": {"name": "child", "namespace": world.namespace}}
     with pytest.raises(LeadershipLost):
-        await world.operator.hub.client.create(CONFIG_MAPS, made)
+        await world.operator.mgr.client.create(CONFIG_MAPS, made)
     later = await world.apply(sets.set("later"))
     await world.clock.skip(5)
     running, world._running = world._running, None

@@ -9,7 +9,7 @@ import pytest
 from sealane.base.clock import Clock
 from sealane.kube.resources import Key
 from sealane.operator.enabled_kinds import chosen_kinds, kind_list
-from sealane.reconciler.worker_pool import Slots
+from sealane.reconciler.worker_pool import WorkerPool
 from sealane.runtime.queue import WorkQueue
 from tests.support.api_proxy import running
 from tests.support.aws import cloudformation_stack
@@ -24,7 +24,7 @@ LONER = Key("Stack", "loner", "app")
 @pytest.mark.parametrize(("limit", "ahead"), [(1, 1), (10, 0)])
 def test_one_namespaces_thousand_runs_do_not_keep_a_worker_from_anothers_one(limit, ahead):
     woken, order = [], []
-    slots = Slots(limit, woken.append)
+    slots = WorkerPool(limit, woken.append)
     under_way = [key for key in [*CROWD, LONER] if slots.take(key, "")]
     while under_way:
         slots.release(under_way.pop(0))
@@ -44,7 +44,7 @@ async def test_one_namespaces_thousand_passes_do_not_hold_up_anothers_one():
 
     queue = WorkQueue(reconcile, Clock())
     for key in [*CROWD, LONER]:
-        queue.wake(key)
+        queue.enqueue(key)
     async with running(queue.run()):
         await until(lambda: queue.idle)
     assert order == [CROWD[0], LONER, *CROWD[1:]]
@@ -57,7 +57,7 @@ class Crowd:
         self.random = random.Random(seed)
         self.limit, self.each = (self.random.choice([None, 1, 2, 3]) for _ in range(2))
         self.woken, self.waiting, self.running = {}, {}, {}
-        self.slots = Slots(self.limit, self.woken.setdefault, self.each)
+        self.slots = WorkerPool(self.limit, self.woken.setdefault, self.each)
 
     def may_run(self, key, target):
         held = Counter(each.namespace for each in self.running)
@@ -141,7 +141,7 @@ async def test_only_the_chosen_kinds_are_acted_on_and_a_need_for_another_is_expl
     await sets.ready()
     await sets.fails("--kinds", "needy", "Waiting")
     assert await world.get("cloudformationstack/other") == foreign
-    value = world.operator.hub.metrics.registry.get_sample_value
+    value = world.operator.mgr.metrics.registry.get_sample_value
     most = "controller_runtime_max_concurrent_reconciles"
     assert value(most, {"controller": "cloudformationstack"}) == 3
 

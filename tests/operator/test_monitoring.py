@@ -37,7 +37,7 @@ def metrics_in(query):
 @pytest.fixture
 async def families(world):
     await world.start()
-    return list(world.operator.hub.metrics.registry.collect())
+    return list(world.operator.mgr.metrics.registry.collect())
 
 
 @pytest.mark.packages

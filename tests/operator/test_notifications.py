@@ -8,7 +8,7 @@ import json
 import pytest
 from aiohttp import web
 
-from sealane.operator.notify.detect import Told, failure_of
+from sealane.operator.notify.detect import NotifiedState, failure_of
 from sealane.operator.notify.send import for_slack
 from sealane.runtime.lease import LeadershipLost
 from sealane.runtime.outbox import Outbox, Post
@@ -83,7 +83,7 @@ def plan(id):
     ],
 )
 def test_each_thing_is_told_once(found, then, told):
-    known = Told(found)
+    known = NotifiedState(found)
     assert " ".join(news.type for obj in then for news in known.update(obj)) == told
 
 
@@ -163,13 +163,13 @@ async def test_a_deposed_leader_leaves_the_telling_to_its_successor(world, liste
 
     await world.secret("notify", webhook=f"{listener.url}/hook")
     await world.start(notify_secret="notify")
-    world.operator.hub.check_lead = deposed
+    world.operator.mgr.check_lead = deposed
     await world.apply(git_source((world.dir / "nowhere").as_uri()))
     cause = {"type": "Stalled", "status": "True", "reason": "SpecInvalid", "message": "no"}
     conditions = [cause | {"lastTransitionTime": "2027-01-01T00:00:00Z"}]
     status = {"observedGeneration": 1, "conditions": conditions}
     await world.patch("gitsource/source", {"status": status}, "status")
     await until(lambda: any(map(failure_of, world.seen)))
-    assert world.operator.hub.metrics.registry.get_sample_value("sealane_leader") == 0
+    assert world.operator.mgr.metrics.registry.get_sample_value("sealane_leader") == 0
     await world.stop()
     assert not listener.posts

@@ -5,7 +5,7 @@ from functools import partial
 
 from sealane.api.fleet_release import RELEASE_LABEL
 from sealane.api.kinds import CLOUDFORMATION_STACK, GIT_SOURCE, KINDS, ROLLOUT, STACK
-from sealane.api.plan import APPROVE, ASK
+from sealane.api.plan import APPROVE, PLAN_REQUEST
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
 from sealane.kube.errors import ApiError
@@ -150,7 +150,7 @@ FROZEN = {"frozen": {"template": release()["spec"]["template"]}}
 # The kind, the patch, and who may send it. One who has both roles may do what either may.
 PATCHES = [
     (STACK, notes(**{APPROVE: "id"}), {"approver"}),
-    (STACK, notes(**{ASK: "now"}), {"approver", "editor"}),
+    (STACK, notes(**{PLAN_REQUEST: "now"}), {"approver", "editor"}),
     (STACK, notes(other="text"), {"editor"}),
     (STACK, notes(**{APPROVE: "id"}) | {"spec": {"stack": "other"}}, {"both"}),
     (STACK, {"spec": {"stack": "other"}}, {"editor"}),

@@ -37,7 +37,7 @@ async def shards(world):
 
 
 def runs_by(shard):
-    (family,) = shard.operator.hub.metrics.runs.collect()
+    (family,) = shard.operator.mgr.metrics.runs.collect()
     return sum(each.value for each in family.samples if each.name.endswith("_count"))
 
 

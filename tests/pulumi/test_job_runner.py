@@ -7,7 +7,7 @@ from pytest import param
 
 from sealane.base.errors import TerminalError
 from sealane.kinds.pulumi.jobs import objects, select_runner
-from sealane.kinds.pulumi.jobs.job_watcher import Follower
+from sealane.kinds.pulumi.jobs.job_watcher import JobWatcher
 from sealane.kinds.pulumi.jobs.runner import Jobs
 from sealane.kinds.pulumi.model import StackSpec
 from sealane.kinds.pulumi.settings import PulumiSettings
@@ -51,7 +51,7 @@ async def test_a_pod_that_may_outlive_its_object_gets_its_grace(monkeypatch, met
 
     monkeypatch.setattr(objects, "find_pod", nothing)
     clock = SkippingClock()
-    follower = Follower(SimpleNamespace(find=nothing), clock, "team", "job", "")
+    follower = JobWatcher(SimpleNamespace(find=nothing), clock, "team", "job", "")
     follower.pod = {
         "metadata": {"name": "job-0", **metadata},
         "spec": {"terminationGracePeriodSeconds": 300},
@@ -70,7 +70,7 @@ async def test_a_job_is_deleted_even_if_its_stack_is_forgotten_first(monkeypatch
 
     monkeypatch.setattr(objects, "delete", delete)
     hub = SimpleNamespace(client=None, get=lambda _: None, spawn=spawned.append)
-    jobs = Jobs(SimpleNamespace(hub=hub, fingerprints=None), None, image="")
+    jobs = Jobs(SimpleNamespace(mgr=hub, fingerprints=None), None, image="")
     key, run = Key("Stack", "team", "app"), SimpleNamespace(id="run")
     jobs._followers[key, objects.job_name(run.id)] = object()
     jobs.retire(key, run)

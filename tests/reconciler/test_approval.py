@@ -49,7 +49,7 @@ async def test_a_plan_that_waits_is_idle_and_is_made_again_before_it_is_applied(
     plan, obj = await app.waiting(), await world.get(app.name)
     await world.skip(7200)
     assert await world.get(app.name) == obj
-    workers = world.operator.hub.metrics.active_workers.labels("manifestset")
+    workers = world.operator.mgr.metrics.active_workers.labels("manifestset")
     assert workers.collect()[0].samples[0].value == 0
 
     await app.edit_by_hand("first", "by hand")

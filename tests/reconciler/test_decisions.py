@@ -4,8 +4,8 @@ from pytest import param
 from sealane.kube.resources import Key
 from sealane.reconciler.decide import Observed, Step, decide
 from sealane.reconciler.fingerprint import Fingerprints
-from sealane.reconciler.graph import Graph
-from sealane.reconciler.worker_pool import Slots
+from sealane.reconciler.graph import DependencyGraph
+from sealane.reconciler.worker_pool import WorkerPool
 
 A, B, C, D = (Key("Stack", "default", name) for name in "abcd")
 
@@ -38,7 +38,7 @@ def test_stored_fingerprints_keep_their_meaning():
 
 def test_slots_go_to_the_longest_waiting_whose_target_is_free():
     woken = []
-    slots = Slots(2, woken.append)
+    slots = WorkerPool(2, woken.append)
     assert [slots.take(*each) for each in ((A, "x"), (B, "x"), (C, "y"), (D, "z"))] == [1, 0, 1, 0]
     slots.release(A)
     assert woken == [B]
@@ -50,7 +50,7 @@ def test_slots_go_to_the_longest_waiting_whose_target_is_free():
 
 
 def test_the_graph_finds_cycles_and_dependents():
-    graph = Graph()
+    graph = DependencyGraph()
     graph.set(A, [B, B])
     graph.set(B, [C])
     graph.set(D, [A])

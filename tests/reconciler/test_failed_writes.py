@@ -8,7 +8,7 @@ from sealane.base.errors import TerminalError, TransientError
 from sealane.kinds.pulumi.engine import StackEngine
 from sealane.kube.resources import Key
 from sealane.reconciler.engine import Succeeded
-from sealane.reconciler.worker_pool import Slots
+from sealane.reconciler.worker_pool import WorkerPool
 from sealane.runtime import context as subjects
 from tests.support.pulumi import secret_ref, yaml_project
 from tests.support.waiting import until
@@ -109,7 +109,7 @@ async def test_turning_a_dependency_round_in_mid_pass_blocks_neither(world, stac
     await until(lambda: len(arrived) == 2)
     await world.edit("stack/a", dependsOn=[])
     await world.edit("stack/b", dependsOn=[{"name": "a"}])
-    hub = world.operator.hub
+    hub = world.operator.mgr
     await until(lambda: hub.get(Key("Stack", world.namespace, "b"))["spec"].get("dependsOn"))
     go.set()
     await world.settle()
@@ -157,7 +157,7 @@ async def test_naming_another_of_the_operators_variables_runs_and_renewing_one_d
 def test_a_waiter_that_moves_to_a_busy_target_lets_the_next_one_by():
     a, b, c, d = (Key("Stack", "ns", name) for name in "abcd")
     woken = []
-    slots = Slots(2, woken.append)
+    slots = WorkerPool(2, woken.append)
     taken = [slots.take(key, target) for key, target in ((a, "x"), (b, "y"), (c, "z"), (d, "w"))]
     assert taken == [True, True, False, False]
     slots.release(b)

@@ -135,7 +135,7 @@ async def test_a_new_dependent_waits_for_a_dependency_that_is_queued_in_silence(
     await world.ready("stack/base")
     await world.apply(stacks.stack("slow", repoDir="slow"))
     await gate.reached()
-    hub, base = world.operator.hub, Key("Stack", world.namespace, "base")
+    hub, base = world.operator.mgr, Key("Stack", world.namespace, "base")
     await world.request("stack/base")
     await until(lambda: hub.get(base)["metadata"].get("annotations"))
     await hub.quiet(base)

@@ -70,7 +70,7 @@ async def test_other_engines_keep_a_log_that_goes_with_the_object(world, app, te
 async def test_what_is_kept_is_redacted_bounded_and_only_ours(world, app):
     await app.create()
     [run] = (await app.ready())["history"]
-    hub, obj = world.operator.hub, await world.get(app.name)
+    hub, obj = world.operator.mgr, await world.get(app.name)
     name = log_name("ManifestSet", "app")
     assert not await world.get(f"configmap/{name}"), "a short run costs no request"
     assert (await command(world, app.name)).stdout == run["message"] + "\n"
@@ -127,7 +127,7 @@ async def test_a_log_only_grows_though_its_last_line_ended_in_a_space(world, app
     monkeypatch.setattr(run_log, "FLUSH_SECONDS", 0.01)
     await app.create()
     [run] = (await app.ready())["history"]
-    log = run_log.RunLog(world.operator.hub, await world.get(app.name), run["id"], Redactor())
+    log = run_log.RunLog(world.operator.mgr, await world.get(app.name), run["id"], Redactor())
     log.write("creating (0s) \n")
     shown = await showing(world, app.name, "creating")
     log.write("created\n")

@@ -44,8 +44,8 @@ class Work:
         return await step if isinstance(step, asyncio.Future) else step
 
     async def wake(self, key):
-        self.queue.wake(key)
-        await asyncio.wait_for(self.queue.quiet(key), 10)
+        self.queue.enqueue(key)
+        await asyncio.wait_for(self.queue.wait_idle(key), 10)
 
     async def ring(self):
         await self.clock.ring()
@@ -61,14 +61,14 @@ async def work():
 
 async def test_wakings_during_a_pass_make_one_more_and_never_overlap(work):
     work.steps = [slow := asyncio.Future()]
-    work.queue.wake(A)
+    work.queue.enqueue(A)
     await until(lambda: work.passes)
     for _ in range(5):
-        work.queue.wake(A)
+        work.queue.enqueue(A)
     await work.wake(B)
     assert work.passes == [A, B]
     slow.set_result(None)
-    await work.queue.quiet(A)
+    await work.queue.wait_idle(A)
     assert work.passes == [A, B, A]
     assert work.queue.idle
 
@@ -102,7 +102,7 @@ async def test_a_failing_pass_that_is_woken_again_and_again_does_not_spin(work, 
     monkeypatch.setattr("sealane.runtime.queue._SEAT_SECONDS", 1000)
     work.steps = [TransientError("down")] * 50
     for _ in range(200):
-        work.queue.wake(A)
+        work.queue.enqueue(A)
         await asyncio.sleep(0)
     assert work.passes == [A, A]
 
@@ -119,7 +119,7 @@ async def test_slow_passes_do_not_hold_up_the_others(work, monkeypatch):
     monkeypatch.setattr("sealane.runtime.queue._SEAT_SECONDS", 0.01)
     work.steps = [asyncio.Future() for _ in range(100)]
     for number in range(100):
-        work.queue.wake(Key("Stack", "ns", str(number)))
+        work.queue.enqueue(Key("Stack", "ns", str(number)))
     await work.wake(A)
     assert work.results == ["success"]
 
@@ -129,7 +129,7 @@ async def test_stopping_cancels_passes_and_timers():
     work.steps = [60, slow := asyncio.Future()]
     async with running(work.queue.run()):
         await work.wake(A)
-        work.queue.wake(B)
+        work.queue.enqueue(B)
         await until(lambda: B in work.passes)
     assert slow.cancelled()
     assert (work.clock.timers, work.results) == (set(), ["requeue_after"])

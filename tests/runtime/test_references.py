@@ -6,14 +6,14 @@ import pytest
 
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import CONFIG_MAPS, SECRETS, Key
-from sealane.runtime.manager import Hub
+from sealane.runtime.manager import Manager
 from sealane.runtime.reader import MissingReference, Reader
 from sealane.runtime.tracker import Tracker
 from tests.support.api_proxy import refusal, running
 from tests.support.waiting import until
 
 
-class NotingHub(Hub):
+class NotingHub(Manager):
     def __init__(self, client, world):
         super().__init__(client, world.clock, [world.namespace])
         self.woken = []
@@ -115,10 +115,10 @@ async def test_values_keep_their_bytes_and_secret_ones_are_masked(world, hub):
     await world.apply(head | {"data": {"text": "plain"}, "binaryData": binary})
     await world.secret("login", username="alice", password="hunter22", empty="")
     reader = hub.reader("a")
-    data = await reader.whole(CONFIG_MAPS, "map", "spec.envs")
+    data = await reader.read_all(CONFIG_MAPS, "map", "spec.envs")
     assert (data["text"], data["raw"].encode(errors="surrogateescape")) == ("plain", b"\xff\x00")
-    assert (await reader.whole(SECRETS, "login", "spec.secretRef"))["empty"] == ""
-    assert reader.safe("plain alice hunter22") == "plain alice [secret]"
+    assert (await reader.read_all(SECRETS, "login", "spec.secretRef"))["empty"] == ""
+    assert reader.redact("plain alice hunter22") == "plain alice [secret]"
     with pytest.raises(MissingReference, match=r"spec\.x: .* no key y; .* empty, password"):
         await reader.value(SECRETS, "login", "y", "spec.x")
 

@@ -14,7 +14,7 @@ from sealane.base.files import remove
 from sealane.kube.resources import Key
 from sealane.sources.cache import Cache
 from sealane.sources.flux.archive import scan
-from sealane.sources.flux.artifact import Offer, offer_of
+from sealane.sources.flux.artifact import ArtifactRef, offer_of
 from sealane.sources.flux.download import address_of, download
 from sealane.sources.flux.limits import Limits
 from sealane.sources.flux.store import ArtifactStore
@@ -222,7 +222,7 @@ async def test_a_large_download_is_refused_as_soon_as_that_is_known(server, read
             await asyncio.sleep(0)
 
     async with serving(endless) as url:
-        offer = Offer(url, "v1", digest_of(b""))
+        offer = ArtifactRef(url, "v1", digest_of(b""))
         with pytest.raises(TerminalError, match="is more than 10000 bytes"):
             await download(address_of(url, ""), offer, tmp_path / "a.gz", limit=10_000, retries=0)
     assert not list(tmp_path.glob("a.*"))

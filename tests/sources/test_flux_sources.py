@@ -7,7 +7,7 @@ import pytest
 from sealane.api.deployable import SourceRef
 from sealane.base.errors import TerminalError, TransientError
 from sealane.kube.resources import CRDS, Key
-from sealane.runtime.manager import Hub
+from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
 from sealane.sources.cache import Cache
 from sealane.sources.resolver import Sources
@@ -34,7 +34,7 @@ def group():
 @pytest.fixture
 async def read(world):
     """Resolves a reference as any engine would."""
-    hub = Hub(world.client, world.clock, [world.namespace])
+    hub = Manager(world.client, world.clock, [world.namespace])
     sources = Sources(hub, Cache(world.dir / "cache"), trust_authors=True)
 
     async def read(kind="GitRepository", api_version="", pinned="", **options):
@@ -42,7 +42,7 @@ async def read(world):
         reader = Reader(hub, Key("Stack", world.namespace, "app"))
         return await sources.referenced(reader, ref, pinned, **options)
 
-    read.hub = hub
+    read.mgr = hub
     async with running(hub.run()):
         yield read
 
@@ -88,7 +88,7 @@ async def test_a_kind_may_come_late_change_its_version_and_go(world, stacks, flu
     await world.apply(flux_source("source", "Bundle", f"{group}/v1beta2"))
     await publish_and_see("one")
 
-    informers = world.operator.hub.informers
+    informers = world.operator.mgr.informers
     await flux.install("Bundle", group, ["v1"], unserved=["v1beta2"])
     await until(lambda: f"{group}/v1" in [i.resource.api_version for i in informers.values()])
     await publish_and_see("two")
@@ -106,9 +106,9 @@ async def test_two_groups_may_use_one_kind_and_an_unused_one_is_dropped(world, f
     assert [await text_of(ours, "from"), await text_of(theirs, "from")] == [GROUP, group]
     assert ours.origin != theirs.origin
 
-    assert len(read.hub.informers) == 2
-    read.hub.tracker.keep_only(Key("Stack", world.namespace, "app"), set())
-    assert read.hub.informers == {}
+    assert len(read.mgr.informers) == 2
+    read.mgr.tracker.keep_only(Key("Stack", world.namespace, "app"), set())
+    assert read.mgr.informers == {}
 
 
 async def test_the_last_good_artifact_serves_unless_ready_is_required(world, flux, read):
@@ -121,7 +121,7 @@ async def test_the_last_good_artifact_serves_unless_ready_is_required(world, flu
 
 
 async def test_a_kind_that_we_may_not_list_says_what_to_allow(world, flux, read):
-    read.hub.client = world.client.view(user="nobody")
+    read.mgr.client = world.client.view(user="nobody")
     with pytest.raises(TransientError, match="list and watch gitrepositories") as raised:
         await read()
     assert raised.value.reason == "SourceUnavailable"

@@ -147,7 +147,7 @@ async def test_a_login_heals_as_soon_as_its_secret_is_right(world, repo, server)
     assert "-password" not in str([world.seen, await world.events()])
     await world.delete(SOURCE)
     await world.settle()
-    assert world.operator.hub.tracker.tracked("Secret") == []
+    assert world.operator.mgr.tracker.tracked("Secret") == []
 
 
 async def test_a_revision_outlasts_an_outage_but_not_a_move_to_another_repository(world, repo):

@@ -7,7 +7,7 @@ A driver deploys a single resource. Its name and text come from git, and it also
 import contextlib
 import json
 
-from sealane.api.plan import APPROVE, ASK
+from sealane.api.plan import APPROVE, PLAN_REQUEST
 from sealane.api.view import summarize
 from sealane.kinds.cloudformation.settings import CloudFormationSettings
 from sealane.kube.resources import CONFIG_MAPS, SECRETS
@@ -95,8 +95,8 @@ class Driver:
         await self.world.patch(self.name, {"metadata": {"annotations": {APPROVE: plan["id"]}}})
 
     async def ask(self):
-        await self.world.request(self.name, ASK)
-        asked = (await self.world.get(self.name))["metadata"]["annotations"][ASK]
+        await self.world.request(self.name, PLAN_REQUEST)
+        asked = (await self.world.get(self.name))["metadata"]["annotations"][PLAN_REQUEST]
         return (await self.seen(lambda o: o["status"].get("planRequest") == asked))["plan"]
 
     async def drifted(self, truth, saying=""):

@@ -5,7 +5,7 @@ import subprocess
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from sealane.base.redaction import Redactor
-from sealane.kinds.manifests.rendering import Recipe, Renderer
+from sealane.kinds.manifests.rendering import BuildInputs, Renderer
 from sealane.sources.cache import Cache
 from sealane.sources.snapshot import snapshot_of
 from sealane.tools.toolbox import Toolbox
@@ -30,7 +30,7 @@ class Bench:
         if isinstance(files, dict):
             data = {name: v if isinstance(v, bytes) else v.encode() for name, v in files.items()}
             files = snapshot_of(self.cache, data)
-        return Recipe(files, path, **more)
+        return BuildInputs(files, path, **more)
 
     async def render(self, files, path="", **more):
         return await self.renderer.render(self.recipe(files, path, **more), self.redactor)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from sealane.fleet.maintenance.calendar import ALWAYS
-from sealane.fleet.planner.model import Condition, Reach, StageRules, Verdict
+from sealane.fleet.planner.model import ChildPhase, Connectivity, StageRules, Verdict
 from tests.support.simulation_world import Cluster, Flaw, Hours, World
 
 SOAKS = (0, 30, 90, 200)
@@ -83,14 +83,16 @@ def urgent_start(operator, dice):
 
 @event(4)
 def flap(operator, dice):
-    bad = dice.choice((Condition.RUNNING, Condition.RUNNING, Condition.RERUNNING, Condition.FAILED))
-    _for_a_while(operator, dice, _any_cluster(operator, dice), "workload", bad, Condition.READY)
+    bad = dice.choice(
+        (ChildPhase.RUNNING, ChildPhase.RUNNING, ChildPhase.RERUNNING, ChildPhase.FAILED)
+    )
+    _for_a_while(operator, dice, _any_cluster(operator, dice), "workload", bad, ChildPhase.READY)
 
 
 @event(1)
 def flap_everywhere(operator, dice):
     for cluster in operator.world.clusters.values():
-        _for_a_while(operator, dice, cluster, "workload", Condition.RUNNING, Condition.READY)
+        _for_a_while(operator, dice, cluster, "workload", ChildPhase.RUNNING, ChildPhase.READY)
 
 
 @event(3)
@@ -101,7 +103,9 @@ def bad_check(operator, dice):
 
 @event(2)
 def outage(operator, dice):
-    _for_a_while(operator, dice, _any_cluster(operator, dice), "reach", Reach.DOWN, Reach.UP)
+    _for_a_while(
+        operator, dice, _any_cluster(operator, dice), "reach", Connectivity.DOWN, Connectivity.UP
+    )
 
 
 @event(4)
@@ -124,7 +128,7 @@ def join(operator, dice):
     cluster = _cluster(dice, f"c{len(world.clusters)}", dice.randrange(len(world.stages)))
     world.clusters[cluster.name] = cluster
     if dice.random() < 0.5:
-        _for_a_while(operator, dice, cluster, "reach", Reach.PROVISIONING, Reach.UP)
+        _for_a_while(operator, dice, cluster, "reach", Connectivity.PROVISIONING, Connectivity.UP)
 
 
 @event(2)

@@ -7,7 +7,7 @@ import math
 from collections import defaultdict
 
 from sealane.api.rollout_sequence import share_of
-from sealane.fleet.planner.model import Condition, Reach, Verdict
+from sealane.fleet.planner.model import ChildPhase, Connectivity, Verdict
 from tests.support.simulation_world import Flaw
 
 
@@ -93,22 +93,22 @@ class Judge:
             c
             for c in world.members(stage)
             if (not chosen or c.name in chosen)
-            and (c.reach is not Reach.PROVISIONING or not world.needs_cluster)
+            and (c.reach is not Connectivity.PROVISIONING or not world.needs_cluster)
         ]
         budget = share_of(world.stages[stage].max_failures, len(members))
         counted = [
             c
             for c in members
             if c.number <= rollout.spec.number
-            and (c.reach is not Reach.PROVISIONING or self._is_well(c, rollout.spec.number))
+            and (c.reach is not Connectivity.PROVISIONING or self._is_well(c, rollout.spec.number))
         ]
         return counted, budget
 
     def _is_well(self, cluster, number):
         return (
             cluster.number == number
-            and cluster.child.condition in (Condition.READY, Condition.RERUNNING)
-            and cluster.reach is not Reach.DOWN
+            and cluster.child.condition in (ChildPhase.READY, ChildPhase.RERUNNING)
+            and cluster.reach is not Connectivity.DOWN
             and not cluster.suspended
             and not self._fails_check(cluster)
         )
@@ -118,22 +118,22 @@ class Judge:
 
     def _is_lost(self, cluster, number):
         ailing = cluster.number == number and (cluster.dead_unseen or self._fails_check(cluster))
-        return ailing or cluster.reach is Reach.DOWN or self._has_failed(cluster, number)
+        return ailing or cluster.reach is Connectivity.DOWN or self._has_failed(cluster, number)
 
     def _has_failed(self, cluster, number):
         if cluster.number != number or cluster.suspended:
             return False
         condition = cluster.child.condition
-        overdue = condition is Condition.RUNNING and not self._is_changing(cluster)
-        down = cluster.reach is Reach.DOWN and not self._is_changing(cluster)
-        return down or condition is Condition.FAILED or overdue
+        overdue = condition is ChildPhase.RUNNING and not self._is_changing(cluster)
+        down = cluster.reach is Connectivity.DOWN and not self._is_changing(cluster)
+        return down or condition is ChildPhase.FAILED or overdue
 
     def _is_changing(self, cluster):
         child, deadline = cluster.child, self._world.stages[cluster.stage].deadline or 3600
         if child is None or cluster.suspended or self._world.is_cut_off(cluster):
             return False
-        in_time = child.condition is Condition.RUNNING and self._world.now < child.since + deadline
-        return in_time or child.condition is Condition.HELD
+        in_time = child.condition is ChildPhase.RUNNING and self._world.now < child.since + deadline
+        return in_time or child.condition is ChildPhase.HELD
 
     def allow(self, write, contacted):
         """Called before each write. Until clusters are `contacted`, outages are not known."""
@@ -169,7 +169,7 @@ class Judge:
             approved = not rules.require_approval or rules.name in spec.approved_stages
             require(approved, f"{what} without approval")
             members, budget = self._stage(rollout, cluster.stage)
-            known = [c for c in members if contacted or c.reach is not Reach.DOWN]
+            known = [c for c in members if contacted or c.reach is not Connectivity.DOWN]
             failed = sum(self._has_failed(c, spec.number) for c in known)
             require(failed <= budget, f"{what} with the failure budget spent")
 

@@ -4,7 +4,14 @@ import math
 from copy import deepcopy
 
 from sealane.fleet.planner.decide import decide
-from sealane.fleet.planner.model import Evidence, Fleet, Lane, Reach, Run, Verdict
+from sealane.fleet.planner.model import (
+    CheckResult,
+    Connectivity,
+    Fleet,
+    PlannedRollout,
+    RolloutQueue,
+    Verdict,
+)
 from tests.support.simulation_judge import Judge, require
 
 LOOK_TAKES = 1
@@ -32,7 +39,7 @@ class Prober:
             verdict = world.verdict(cluster) if alive else Verdict.FAIL
             before = old.get(probe.rollout, {}).get(probe.cluster)
             since = before.since if before and before.verdict is verdict else world.now
-            found = Evidence(verdict, f"its checks say {verdict.value}", since, began)
+            found = CheckResult(verdict, f"its checks say {verdict.value}", since, began)
             self.evidence.setdefault(probe.rollout, {})[probe.cluster] = found
 
     def _look(self, probe, cluster):
@@ -101,11 +108,15 @@ class Operator:
     def _view(self):
         world, evidence = self.world, self._prober.evidence
         runs = [
-            Run(r.name, r.spec, r.status, f"r{n}", world.obstacles(r), evidence.get(r.name, {}))
+            PlannedRollout(
+                r.name, r.spec, r.status, f"r{n}", world.obstacles(r), evidence.get(r.name, {})
+            )
             for n, r in world.rollouts.items()
         ]
         members = world.seen_members(contacted=world.now >= self._contacted_at)
-        lane = Lane("web", runs, members, world.seen_slots(), world.needs_cluster, world.suspended)
+        lane = RolloutQueue(
+            "web", runs, members, world.seen_slots(), world.needs_cluster, world.suspended
+        )
         return Fleet(world.stages, [lane], str(world.layout), world.on_failure)
 
     def _decide(self, fleet):
@@ -131,7 +142,7 @@ class Operator:
             self.restart(away)
         for rollout, status in saves[:steps]:
             rollout.status = status
-        contacted = all(m.reach is not Reach.UNKNOWN for m in fleet.lanes[0].members)
+        contacted = all(m.reach is not Connectivity.UNKNOWN for m in fleet.lanes[0].members)
         for write in decision.writes[: max(steps - len(saves), 0)]:
             self.judge.allow(write, contacted)
             self.world.write(write)

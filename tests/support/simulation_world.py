@@ -6,7 +6,14 @@ from typing import NamedTuple
 
 from sealane.api.rollout import RolloutSpec, RolloutStatus
 from sealane.fleet.maintenance.calendar import ALWAYS
-from sealane.fleet.planner.model import Condition, Member, Obstacle, Reach, Slot, Verdict
+from sealane.fleet.planner.model import (
+    Blocker,
+    ChildPhase,
+    ClusterProgress,
+    Connectivity,
+    Member,
+    Verdict,
+)
 from tests.support.timeline import Timeline
 
 LATE = 100
@@ -45,7 +52,7 @@ class Child:
     written: float
     undoes: int = 0
     applied: float | None = None
-    condition: Condition = Condition.RUNNING
+    condition: ChildPhase = ChildPhase.RUNNING
     since: float = 0
 
 
@@ -55,13 +62,13 @@ class Cluster:
     stage: int
     latency: float = 10
     calendar: object = ALWAYS
-    reach: Reach = Reach.UP
+    reach: Connectivity = Connectivity.UP
     present: bool = True
     real: bool = True
     suspended: bool = False
     held: bool = False
     """A change waits there for a person."""
-    workload: Condition = Condition.READY
+    workload: ChildPhase = ChildPhase.READY
     check: Verdict = Verdict.PASS
     dead_unseen: bool = False
     """It has died, and only a full look would show it yet."""
@@ -131,18 +138,18 @@ class World(Timeline):
             if flaw is Flaw.LATE:
                 self.after(LATE)
         if child.applied is None:
-            condition = Condition.HELD if cluster.held else Condition.RUNNING
+            condition = ChildPhase.HELD if cluster.held else ChildPhase.RUNNING
         elif flaw is Flaw.FAILS or (flaw is Flaw.LATE and self.now >= child.applied + LATE):
-            condition = Condition.FAILED
+            condition = ChildPhase.FAILED
         else:
-            condition = Condition.RUNNING if flaw is Flaw.HANGS else cluster.workload
-        settled = (Condition.READY, Condition.RERUNNING, Condition.HELD)
+            condition = ChildPhase.RUNNING if flaw is Flaw.HANGS else cluster.workload
+        settled = (ChildPhase.READY, ChildPhase.RERUNNING, ChildPhase.HELD)
         if child.condition in settled and condition not in settled:
             child.since = self.now
         child.condition = condition
 
     def is_cut_off(self, cluster):
-        return cluster.reach is Reach.DOWN and self.needs_cluster
+        return cluster.reach is Connectivity.DOWN and self.needs_cluster
 
     def members(self, stage):
         return [each for each in self.clusters.values() if each.present and each.stage == stage]
@@ -157,7 +164,11 @@ class World(Timeline):
     def seen_members(self, contacted):
         return [
             Member(
-                c.name, c.stage, c.reach if contacted else Reach.UNKNOWN, c.calendar, "no answer"
+                c.name,
+                c.stage,
+                c.reach if contacted else Connectivity.UNKNOWN,
+                c.calendar,
+                "no answer",
             )
             for c in self.clusters.values()
             if c.present
@@ -165,13 +176,13 @@ class World(Timeline):
 
     def seen_slots(self):
         return {
-            c.name: Slot(
+            c.name: ClusterProgress(
                 child.number,
                 child.condition,
                 child.written,
                 child.since,
                 suspended=c.suspended,
-                needs_person=child.condition is Condition.HELD,
+                needs_person=child.condition is ChildPhase.HELD,
                 real=c.real,
                 undoes=child.undoes,
             )
@@ -185,4 +196,4 @@ class World(Timeline):
         return {name: _MISSING for name in self.clusters if name not in rollout.spares}
 
 
-_MISSING = Obstacle("MissingValue", "it has no value region", needs_person=True, lasting=True)
+_MISSING = Blocker("MissingValue", "it has no value region", needs_person=True, lasting=True)

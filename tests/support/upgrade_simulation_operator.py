@@ -5,29 +5,29 @@ from dataclasses import replace
 
 from sealane.fleet.planner.decide import decide
 from sealane.fleet.planner.model import (
-    Condition,
-    Evidence,
+    Blocker,
+    CheckResult,
+    ChildPhase,
+    ClusterProgress,
+    Connectivity,
     Fleet,
-    Lane,
     Member,
-    Obstacle,
-    Reach,
-    Run,
-    Slot,
+    PlannedRollout,
+    RolloutQueue,
     Verdict,
 )
 from sealane.fleet.planner.progress import end
 from sealane.fleet.upgrades import available_versions, desired_versions
-from sealane.fleet.upgrades.model import COMPONENTS, Site, Upgrade
+from sealane.fleet.upgrades.model import COMPONENTS, ClusterVersions, Upgrade
 from sealane.fleet.upgrades.record import as_config_map, read_orders
 from sealane.fleet.upgrades.skew_policy import Upgrades
-from sealane.fleet.upgrades.versions import Dialect, parse_version
+from sealane.fleet.upgrades.versions import VendorFormat, parse_version
 from tests.support import upgrade_simulation_judge as judge
 from tests.support.simulation_judge import require
 from tests.support.upgrade_simulation_world import NODES, RELEASE_TAKES
 
 _MOST_ROUNDS, _MOST_STEPS = 60, 3000
-_UPGRADING = Obstacle("Busy", "it is being upgraded")
+_UPGRADING = Blocker("Busy", "it is being upgraded")
 
 
 class Operator:
@@ -87,23 +87,25 @@ class Operator:
         return Upgrades(sites, upgrades, world.types, world.now, preflight, "", self._evidence)
 
     def _site(self, cluster):
-        name, reach = cluster.name, Reach.UP
+        name, reach = cluster.name, Connectivity.UP
         if not cluster.runs:
-            reach = Reach.PROVISIONING
+            reach = Connectivity.PROVISIONING
         elif cluster.is_down:
-            reach = Reach.DOWN
+            reach = Connectivity.DOWN
         if name not in self._dialects:
             builds = tuple(parse_version("1.{}.{}-gke.{}".format(*b)) for b in cluster.builds)
-            self._dialects[name] = Dialect(cluster.vendor == "eks", builds, "gke" if builds else "")
+            self._dialects[name] = VendorFormat(
+                cluster.vendor == "eks", builds, "gke" if builds else ""
+            )
         releasing = self.world.is_releasing(cluster)
-        ailment = Slot(0, Condition.RERUNNING, since=cluster.released)
-        return Site(
+        ailment = ClusterProgress(0, ChildPhase.RERUNNING, since=cluster.released)
+        return ClusterVersions(
             Member(name, cluster.stage, reach, cluster.hours, "no answer"),
             self._orders.get(name, {}),
             {component: parse_version(cluster.spelled(component)) for component in cluster.runs},
             self._dialects[name],
             cluster.max_skew,
-            provisioner=Slot(0, cluster.provisioner) if cluster.provisioned else None,
+            provisioner=ClusterProgress(0, cluster.provisioner) if cluster.provisioned else None,
             ailments=dict.fromkeys(COMPONENTS, ailment) if releasing else {},
             releasing="web" if releasing else "",
         )
@@ -116,7 +118,7 @@ class Operator:
                 wanted = desired_versions.followed(
                     site, state.now, sound=dict.fromkeys(COMPONENTS, True)
                 )
-            elif site.member.reach is Reach.UP:
+            elif site.member.reach is Connectivity.UP:
                 wanted = desired_versions.first_orders(site, None)
             elif cluster.initial:
                 wanted = desired_versions.first_orders(site, parse_version(cluster.initial))
@@ -152,15 +154,19 @@ class Operator:
             failed = cluster.provisioned and cluster.failed
             if not failed and any(order.is_under_way(world.now) for order in site.orders.values()):
                 busy[name] = _UPGRADING
-            members.append(replace(site.member, reach=Reach.UP) if name in busy else site.member)
+            members.append(
+                replace(site.member, reach=Connectivity.UP) if name in busy else site.member
+            )
             if cluster.release:
-                condition = Condition.RUNNING if site.releasing else Condition.READY
-                slots[name] = Slot(cluster.release, condition, cluster.released, cluster.released)
+                condition = ChildPhase.RUNNING if site.releasing else ChildPhase.READY
+                slots[name] = ClusterProgress(
+                    cluster.release, condition, cluster.released, cluster.released
+                )
         runs = [
-            Run(r.name, r.spec, r.status, "", busy, self._evidence.get(r.name, {}))
+            PlannedRollout(r.name, r.spec, r.status, "", busy, self._evidence.get(r.name, {}))
             for r in world.releases
         ]
-        return Lane("web", runs, members, slots)
+        return RolloutQueue("web", runs, members, slots)
 
     def _decide(self, state):
         world = self.world
@@ -169,7 +175,7 @@ class Operator:
         require(decision.wake is None or decision.wake > world.now, "it asked to wake in the past")
         before, self._evidence, self._wake = self._evidence, {}, decision.wake
         for probe in decision.probes:
-            found = Evidence(Verdict.PASS, confirmed=world.now)
+            found = CheckResult(Verdict.PASS, confirmed=world.now)
             self._evidence.setdefault(probe.rollout, {})[probe.cluster] = found
         looked = bool(self._evidence) and before != self._evidence
         saves = [(r, decision.statuses[r.name]) for r in (*world.upgrades, *world.releases)]

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from sealane.api.rollout import RolloutSpec, VersionUpgrade
-from sealane.fleet.planner.model import Condition
+from sealane.fleet.planner.model import ChildPhase
 from sealane.fleet.upgrades.model import ALL_TYPES
 from tests.support.simulation_world import Rollout, Shut
 from tests.support.timeline import EPOCH, Timeline
@@ -95,8 +95,8 @@ class Cluster:
 
     @property
     def provisioner(self):
-        working = Condition.RUNNING if self.jobs else Condition.READY
-        return Condition.FAILED if self.failed else working
+        working = ChildPhase.RUNNING if self.jobs else ChildPhase.READY
+        return ChildPhase.FAILED if self.failed else working
 
 
 class World(Timeline):

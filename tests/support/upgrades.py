@@ -6,7 +6,7 @@ import json
 import aiohttp
 from aiohttp import web
 
-from sealane.base.aio import together
+from sealane.base.aio import gather_or_cancel
 from sealane.base.errors import SealaneError
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
@@ -87,10 +87,10 @@ async def machines(directory, *names):
     for name in names:
         (directory / name).mkdir()
     try:
-        await together(*(machine.start() for machine in made.values()))
+        await gather_or_cancel(*(machine.start() for machine in made.values()))
         yield made
     finally:
-        await together(*(machine.stop() for machine in made.values()))
+        await gather_or_cancel(*(machine.stop() for machine in made.values()))
 
 
 class Front(Proxy):

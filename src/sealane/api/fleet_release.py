@@ -10,12 +10,12 @@ from sealane.api.rollout_sequence import ClusterSelector
 
 RELEASE_LABEL = "sealane.dev/release"
 """On a release's children, Rollouts and frozen ConfigMaps. It is what makes them the release's."""
-CLUSTER_NOTE = "sealane.dev/cluster"
-ROLLOUT_NOTE = "sealane.dev/rollout"
+CLUSTER_ANNOTATION = "sealane.dev/cluster"
+ROLLOUT_ANNOTATION = "sealane.dev/rollout"
 """The number of the Rollout that a child was last written from."""
-COPY_NOTE = "sealane.dev/copy-of"
-WRITTEN_NOTE = "sealane.dev/written"
-UNDOES_NOTE = "sealane.dev/undoes"
+COPY_ANNOTATION = "sealane.dev/copy-of"
+WRITTEN_ANNOTATION = "sealane.dev/written"
+UNDOES_ANNOTATION = "sealane.dev/undoes"
 """The number of the Rollout that the write took back."""
 
 

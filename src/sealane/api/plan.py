@@ -6,7 +6,7 @@ from sealane.api.model import Record, Time
 
 APPROVE = "sealane.dev/approve"
 """The annotation that lets the plan with this id be applied."""
-ASK = "sealane.dev/plan"
+PLAN_REQUEST = "sealane.dev/plan"
 """A new value asks for a plan, and for nothing to be applied."""
 AWAITING_APPROVAL = "AwaitingApproval"
 DRIFTED = "Drifted"

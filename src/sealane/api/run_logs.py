@@ -4,7 +4,7 @@ import hashlib
 
 from sealane.api.model import Json
 
-OWNER_NOTE = "sealane.dev/logs-of"
+OWNER_ANNOTATION = "sealane.dev/logs-of"
 KEPT_BYTES = 64 * 1024
 """Of each run."""
 CUT = "[earlier lines are left out]\n"
@@ -18,7 +18,7 @@ def log_name(kind: str, name: str) -> str:
 def is_log_of(config_map: Json, kind: str, name: str) -> bool:
     """By name, not UID, so that it is still ours after a restore from a backup."""
     notes = config_map["metadata"].get("annotations") or {}
-    return notes.get(OWNER_NOTE) == f"{kind}/{name}"
+    return notes.get(OWNER_ANNOTATION) == f"{kind}/{name}"
 
 
 def closing(result: str) -> str:

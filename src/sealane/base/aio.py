@@ -75,7 +75,7 @@ async def in_thread(function: Callable[..., V], *arguments: object) -> V:
         raise
 
 
-async def together(*steps: Coroutine[Any, Any, V]) -> list[V]:
+async def gather_or_cancel(*steps: Coroutine[Any, Any, V]) -> list[V]:
     """Runs steps at once. The first failure ends the others, and is raised as it is."""
     try:
         async with asyncio.TaskGroup() as group:

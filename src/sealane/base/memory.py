@@ -13,7 +13,7 @@ _SHARE = 0.003
 """Of a core, at most."""
 
 
-def economise() -> None:
+def tune_allocator() -> None:
     """Call it before any thread is started."""
     # asyncio gives each connection 256 KiB, and a fleet has thousands. A TLS record has 16.
     sslproto.SSLProtocol.max_size = _TLS_BUFFER
@@ -21,7 +21,7 @@ def economise() -> None:
     _in_glibc("mallopt", _M_ARENA_MAX, 1)
 
 
-async def give_back_free_memory() -> None:
+async def release_free_memory() -> None:
     """Or each burst would leave its mark.
 
     Python keeps old cycles, such as an outage's tracebacks, until they are a quarter of its

@@ -7,7 +7,7 @@ from sealane.cli.aws_flags import cloudformation_settings
 from sealane.operator.settings import Settings
 
 
-def own_settings(cache_dir: Path, data_dir: Path | None) -> Settings:
+def local_settings(cache_dir: Path, data_dir: Path | None) -> Settings:
     """`data_dir` is that of `sealane up`, if the hub is one."""
     return Settings(
         cache_dir=cache_dir,

@@ -16,7 +16,7 @@ from rich.text import Text
 from sealane.api.kinds import ROLLOUT
 from sealane.api.model import Json
 from sealane.base.duration import format_duration
-from sealane.cli.states import Shown, shown
+from sealane.cli.states import Row, shown
 from sealane.cli.text import one_line, short_revision
 from sealane.kube.resources import Key, key_of
 
@@ -47,7 +47,7 @@ class Progress:
     def __init__(self) -> None:
         self._console = _Console(highlight=False)
         self._is_live = self._console.file.isatty() and self._console.is_interactive
-        self._shown: dict[Key, tuple[Shown, float]] = {}
+        self._shown: dict[Key, tuple[Row, float]] = {}
         self._spinner = Spinner("dots", style="cyan")
         self._activity = ""
 
@@ -135,7 +135,7 @@ class Progress:
         return Group(table, *notes)
 
 
-def _state(summary: Shown) -> Text:
+def _state(summary: Row) -> Text:
     return Text(summary.state, _COLOURS.get(summary.state, "yellow"))
 
 

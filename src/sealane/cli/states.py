@@ -12,7 +12,7 @@ from sealane.api.view import summarize, true_condition
 
 
 @dataclass(frozen=True)
-class Shown:
+class Row:
     state: str
     message: str
     revision: str
@@ -23,26 +23,26 @@ class Shown:
         return self.state in ("Ready", "Warning", "Drifted", "Completed")
 
 
-def shown(obj: Json) -> Shown:
+def shown(obj: Json) -> Row:
     summary, status = summarize(obj), obj.get("status") or {}
     if obj["kind"] == ROLLOUT.kind:
         parts = (status.get("message"), status.get("rollback", {}).get("message"))
         message = "; ".join(filter(None, parts)) or summary.message
-        return Shown(_rollout_state(status), message, revision_of(obj), {})
+        return Row(_rollout_state(status), message, revision_of(obj), {})
     warnings = list(status.get("operationalState", {}).get("messages", ()))
     if blocked := upgrades_blocked(obj):
         warnings.append(f"upgrades are blocked: {blocked}")
     if summary.ready and warnings:
-        return Shown("Warning", "; ".join(warnings), "", {})
+        return Row("Warning", "; ".join(warnings), "", {})
     state, message = summary.state, summary.message
     if (drift := drift_of(obj)) and drift["status"] != "False":
         known = drift["status"] == "True"
         news = drift["message"] if known else f"drift is unknown: {drift['message']}"
         if summary.ready:
             word = "Drifted" if known else "Warning"
-            return Shown(word, news, summary.revision, summary.outputs)
+            return Row(word, news, summary.revision, summary.outputs)
         message = f"drifted; {message}" if known else message
-    return Shown(state, message, summary.revision, summary.outputs)
+    return Row(state, message, summary.revision, summary.outputs)
 
 
 def drift_of(obj: Json) -> Json | None:

@@ -47,7 +47,7 @@ def short_revision(revision: str) -> str:
     return re.sub(r"(sha\d+:)?\b([0-9a-f]{8})[0-9a-f]{32,}$", r"\2", revision)
 
 
-class Narrator:
+class ProgressPrinter:
     """Notes how each of several things stands, whenever that is news."""
 
     def __init__(self) -> None:

@@ -18,7 +18,7 @@ from sealane.base.logs import configure_logs
 from sealane.base.text import count
 from sealane.cli.apply import apply_manifests
 from sealane.cli.exits import Exit, Failure
-from sealane.cli.local_settings import own_settings
+from sealane.cli.local_settings import local_settings
 from sealane.cli.progress import Progress, title
 from sealane.cli.states import is_judged
 from sealane.cli.upgrade_failures import upgrade_causes
@@ -134,7 +134,7 @@ class LocalRun:
         configure_logs("info", "console", handler)
 
     async def _operate(self, plane: ControlPlane, client: KubeClient) -> list[Json]:
-        settings = own_settings(self._dir / "cache", self._dir)
+        settings = local_settings(self._dir / "cache", self._dir)
         operator = self._operator = Operator(settings, client, self._toolbox)
         operator.on_change(self._progress.update)
         running = asyncio.create_task(operator.run())
@@ -209,7 +209,7 @@ async def at_rest(operator: Operator) -> None:
     """The operator is idle during a soak, or before a window opens, yet there is more to come."""
     while True:
         await operator.settled()
-        if not any(map(_moves_by_itself, operator.hub.all(ROLLOUT.kind).values())):
+        if not any(map(_moves_by_itself, operator.mgr.all(ROLLOUT.kind).values())):
             return
         await asyncio.sleep(0.2)
 

@@ -21,8 +21,8 @@ from sealane.kube.config import Connection, material
 from sealane.kube.discovery import Discovery
 from sealane.kube.errors import ApiError, Unreachable
 from sealane.kube.resources import NAMESPACES, Key
-from sealane.runtime.context import explain
-from sealane.runtime.manager import Hub
+from sealane.runtime.context import classify_error
+from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
 
 _KIND = "Link"
@@ -35,7 +35,7 @@ _PAUSES = (1.0, 2.0)
 
 
 @dataclass(frozen=True)
-class Failure:
+class ConnectionFailure:
     reason: str
     message: str
     answered: bool
@@ -49,23 +49,23 @@ class Failure:
         return kind(message, reason=self.reason)
 
 
-class Link:
+class ClusterClient:
     """Whoever tracks `key` is woken when the cluster goes, comes back or turns out another."""
 
-    def __init__(self, hub: Hub, client: KubeClient, name: str) -> None:
-        self._hub, self._client, self.key = hub, client, Key(_KIND, "", name)
-        self.is_hub = client is hub.client
-        self.discovery = hub.discovery if self.is_hub else Discovery(client)
+    def __init__(self, mgr: Manager, client: KubeClient, name: str) -> None:
+        self._mgr, self._client, self.key = mgr, client, Key(_KIND, "", name)
+        self.is_hub = client is mgr.client
+        self.discovery = mgr.discovery if self.is_hub else Discovery(client)
         self.prober = client.view(timeout=_CHECK_TIMEOUT, own_lane=True)
         self.address = _address(client.connection)
         """Stands for the identity where that may not be read."""
         self.identity = ""
-        self.failure: Failure | None = None
+        self.failure: ConnectionFailure | None = None
         self.answered_at: datetime | None = None
         self.silent_since: float | None = None
         """On the monotonic clock, so that no step of the wall clock passes for a long silence."""
         self.interval = _CHECK_INTERVAL
-        self._checked_at, self._retry_after, self._failures = hub.clock.monotonic(), 0.0, 0
+        self._checked_at, self._retry_after, self._failures = mgr.clock.monotonic(), 0.0, 0
         self._in_doubt, self._awaited, self._deferred = True, 0, False
         self._checking: asyncio.Task[None] | None = None
         self._slow_from = 0.0
@@ -100,13 +100,13 @@ class Link:
     def start_check(self) -> asyncio.Task[None]:
         if self._checking is None:
             self._slow_from = asyncio.get_running_loop().time() + _PATIENCE
-            self._checking = self._hub.spawn(self._check())
+            self._checking = self._mgr.spawn(self._check())
         return self._checking
 
     @property
     def due(self) -> bool:
         wait = self._retry_after if self.failure else self.interval
-        return self._hub.clock.monotonic() >= self._checked_at + wait
+        return self._mgr.clock.monotonic() >= self._checked_at + wait
 
     def _doubt(self) -> None:
         """One lost request may be a slow webhook's doing, so it only prompts a check."""
@@ -123,15 +123,15 @@ class Link:
             self.identity = identity
         except Exception as error:
             self.failure = self._describe(error)
-        failure, now = self.failure, self._hub.clock.monotonic()
+        failure, now = self.failure, self._mgr.clock.monotonic()
         if not failure or failure.answered:
-            self.answered_at = self._hub.clock.now()
+            self.answered_at = self._mgr.clock.now()
         self.silent_since = (self.silent_since or now) if failure and failure.silent else None
         self._failures = self._failures + 1 if failure else 0
         self._retry_after = backoff(self._failures, most=_CHECK_INTERVAL)
         self._checked_at = now
         if self._deferred or (self.state != before and not first):
-            self._hub.tracker.changed(self.key)
+            self._mgr.tracker.changed(self.key)
         self._checking, self._in_doubt, self._deferred = None, False, False
 
     @property
@@ -143,7 +143,7 @@ class Link:
         for pause in _PAUSES if self.identity and not self.failure else ():
             with contextlib.suppress(SealaneError):
                 return await self._identify()
-            await self._hub.clock.sleep(pause)
+            await self._mgr.clock.sleep(pause)
         return await self._identify()
 
     async def _identify(self) -> str:
@@ -158,46 +158,48 @@ class Link:
                 return uid
         raise Unreachable(f"{self._client.connection.server} is not a Kubernetes API server")
 
-    def _describe(self, error: Exception) -> Failure:
+    def _describe(self, error: Exception) -> ConnectionFailure:
         if not isinstance(error, ApiError):
-            known = explain(error, Redactor())
-            return Failure(known.reason, known.message, False, _is_silence(error))
+            known = classify_error(error, Redactor())
+            return ConnectionFailure(known.reason, known.message, False, _is_silence(error))
         server = self._client.connection.server
         if error.code == 401:
             message = f"{server} refuses the login; renew the credentials"
-            return Failure("Unauthorized", message, True, False)
-        return Failure(error.reason, f"{server} answered {error.code}: {error}", True, False)
+            return ConnectionFailure("Unauthorized", message, True, False)
+        return ConnectionFailure(
+            error.reason, f"{server} answered {error.code}: {error}", True, False
+        )
 
 
-class Links:
+class ClientPool:
     """A link lasts while an object tracks it, or a run or a watch holds one of its clients."""
 
-    def __init__(self, hub: Hub) -> None:
-        self._hub = hub
-        self._own = Link(hub, hub.client, "hub")
-        self._open: dict[str, tuple[weakref.ref[Link], KubeClient]] = {}
-        self._tracked: dict[Key, Link] = {}
+    def __init__(self, mgr: Manager) -> None:
+        self._mgr = mgr
+        self._own = ClusterClient(mgr, mgr.client, "hub")
+        self._open: dict[str, tuple[weakref.ref[ClusterClient], KubeClient]] = {}
+        self._tracked: dict[Key, ClusterClient] = {}
         self._unused: list[KubeClient] = []
-        hub.tracker.on_unused.append(self._release)
+        mgr.tracker.on_unused.append(self._release)
 
     def __len__(self) -> int:
         return len(self._open)
 
-    def own(self, reader: Reader) -> Link:
+    def own(self, reader: Reader) -> ClusterClient:
         return self._track(reader, self._own)
 
-    def remote(self, reader: Reader, name: str, connect: Callable[[], Connection]) -> Link:
+    def remote(self, reader: Reader, name: str, connect: Callable[[], Connection]) -> ClusterClient:
         link = self._open[name][0]() if name in self._open else None
         if link is None:
             client = KubeClient(connect())
             self._unused += [self._open[name][1]] if name in self._open else []
-            link = Link(self._hub, client, name)
+            link = ClusterClient(self._mgr, client, name)
             self._open[name] = (weakref.ref(link), client)
         return self._track(reader, link)
 
     async def run(self) -> None:
         while True:
-            await self._hub.clock.sleep(_TICK)
+            await self._mgr.clock.sleep(_TICK)
             self._sweep()
             while self._unused:
                 await self._unused.pop().close()
@@ -207,7 +209,7 @@ class Links:
         self._open, self._unused = {}, []
         await asyncio.gather(*(client.close() for client in clients))
 
-    def _track(self, reader: Reader, link: Link) -> Link:
+    def _track(self, reader: Reader, link: ClusterClient) -> ClusterClient:
         reader.track(link.key)
         self._tracked[link.key] = link
         return link

@@ -14,7 +14,7 @@ from sealane.api.targeted import ClusterTarget, TargetedSpec
 from sealane.base.errors import TerminalError, TransientError, Waiting
 from sealane.clusters import kubeconfig_policy
 from sealane.clusters.child_kubeconfig import child_kubeconfig
-from sealane.clusters.client_pool import Link, Links
+from sealane.clusters.client_pool import ClientPool, ClusterClient
 from sealane.clusters.cloud_login import CloudLogins
 from sealane.clusters.options import Options, resolve
 from sealane.kube import config
@@ -22,8 +22,8 @@ from sealane.kube.client import KubeClient
 from sealane.kube.discovery import Discovery
 from sealane.kube.resources import Key
 from sealane.runtime.context import parse_spec
-from sealane.runtime.informer import Change
-from sealane.runtime.manager import Hub
+from sealane.runtime.informer import WatchEvent
+from sealane.runtime.manager import Manager
 from sealane.runtime.reader import MissingReference, Reader
 
 SILENT = "Silent"
@@ -57,8 +57,8 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Route:
-    link: Link
+class ResolvedCluster:
+    link: ClusterClient
     options: Options
     namespace: str
 
@@ -66,24 +66,24 @@ class Route:
 class Targets:
     def __init__(
         self,
-        hub: Hub,
+        mgr: Manager,
         cloud: CloudLogins,
         *,
         hub_name: str,
         trust_authors: bool,
         env: Mapping[str, str],
     ) -> None:
-        self.hub_name, self.links, self.aws = hub_name, Links(hub), cloud.aws
-        self._hub, self._cloud, self._trust, self._env = hub, cloud, trust_authors, env
+        self.hub_name, self.clients, self.aws = hub_name, ClientPool(mgr), cloud.aws
+        self._mgr, self._cloud, self._trust, self._env = mgr, cloud, trust_authors, env
         self._sees_clusters = False
         self._resolve = lru_cache(64)(partial(resolve, env=env, trust_authors=trust_authors))
 
     def follow_clusters(self) -> None:
         """Call it once the cache of Clusters is full."""
         self._sees_clusters = True
-        self._hub.informers["Cluster"].listeners.append(self._cluster_changed)
-        for key in self._hub.tracker.tracked(_SPEC):
-            self._hub.tracker.changed(key)
+        self._mgr.informers["Cluster"].listeners.append(self._cluster_changed)
+        for key in self._mgr.tracker.tracked(_SPEC):
+            self._mgr.tracker.changed(key)
 
     def options(self, reader: Reader, spec: TargetedSpec) -> Options:
         return self._options(self._named(reader, spec), spec.provider)
@@ -134,7 +134,9 @@ class Targets:
             reason="ClusterChanged",
         )
 
-    async def route(self, reader: Reader, cluster: ClusterSpec, provider: Provider) -> Route:
+    async def route(
+        self, reader: Reader, cluster: ClusterSpec, provider: Provider
+    ) -> ResolvedCluster:
         """Sends nothing to the cluster."""
         options = self._options(cluster, provider)
         auth = ClusterAuth() if provider.kubeconfig else cluster.auth
@@ -146,15 +148,17 @@ class Targets:
         elif found := kubeconfig_policy.from_options(options, self._env, self._trust):
             selection = found
         else:
-            return Route(self.links.own(reader), options, options.namespace or reader.key.namespace)
+            return ResolvedCluster(
+                self.clients.own(reader), options, options.namespace or reader.key.namespace
+            )
         self._cloud.check(auth, reader.key.namespace)
-        way = kubeconfig_policy.admit(reader, selection, auth, self._trust)
-        link = self.links.remote(
+        way = kubeconfig_policy.validate(reader, selection, auth, self._trust)
+        link = self.clients.remote(
             reader,
             way.digest,
             lambda: config.connect(way.selection, self._env, self._cloud.login(auth)),
         )
-        return Route(link, options, options.namespace or selection.namespace or "default")
+        return ResolvedCluster(link, options, options.namespace or selection.namespace or "default")
 
     def _options(self, cluster: ClusterSpec, provider: Provider) -> Options:
         options = self._resolve(provider, cluster.provider)
@@ -184,19 +188,21 @@ class Targets:
         reader.track(Key(_SPEC, reader.key.namespace, name))
         if not self._sees_clusters:
             raise Waiting(f"Cluster {name} cannot be read; install the CRD of Cluster")
-        if (obj := self._hub.get(Key("Cluster", reader.key.namespace, name))) is None:
+        if (obj := self._mgr.get(Key("Cluster", reader.key.namespace, name))) is None:
             return None
         try:
             return parse_spec(ClusterSpec, obj)
         except TerminalError as error:
             raise TerminalError(f"Cluster {name}: {error}") from None
 
-    def _cluster_changed(self, change: Change) -> None:
+    def _cluster_changed(self, change: WatchEvent) -> None:
         old, new = change.old, change.new
         if not (old and new and old.get("spec") == new.get("spec")):
-            self._hub.tracker.changed(change.key._replace(kind=_SPEC))
+            self._mgr.tracker.changed(change.key._replace(kind=_SPEC))
 
-    def _target(self, reader: Reader, route: Route, cluster: str, spec: TargetedSpec) -> Target:
+    def _target(
+        self, reader: Reader, route: ResolvedCluster, cluster: str, spec: TargetedSpec
+    ) -> Target:
         link, options, account = route.link, route.options, spec.service_account_name
         if not re.fullmatch(r"([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?)?", account):
             raise TerminalError(
@@ -213,26 +219,26 @@ class Targets:
         client = link.client(user, options)
         return Target(client, link.discovery, options, route.namespace, record, key, user)
 
-    async def _is_in_use(self, reader: Reader, old: Link, spec: TargetedSpec) -> bool:
+    async def _is_in_use(self, reader: Reader, old: ClusterClient, spec: TargetedSpec) -> bool:
         """Whether the move only went to another name for the same cluster."""
         cluster = self._named(reader, spec)
         route = await self.route(reader, cluster, spec.provider)
         same = route.link.identity == old.identity or route.link.address == old.address
         return same and not route.options.render_directory
 
-    def _may_forget(self, reader: Reader, route: Route, name: str) -> bool:
-        since, now = route.link.silent_since, self._hub.clock.now()
+    def _may_forget(self, reader: Reader, route: ResolvedCluster, name: str) -> bool:
+        since, now = route.link.silent_since, self._mgr.clock.now()
         if since is None or not route.options.delete_unreachable:
             return False
-        witnessed = silence = self._hub.clock.monotonic() - since
-        obj = self._hub.get(Key("Cluster", reader.key.namespace, name)) or {}
+        witnessed = silence = self._mgr.clock.monotonic() - since
+        obj = self._mgr.get(Key("Cluster", reader.key.namespace, name)) or {}
         status = ClusterStatus.model_validate(obj.get("status") or {})
         if recorded := status.condition(SILENT):
             times = filter(None, (recorded.last_transition_time, status.last_contact_time))
             silence = max(silence, (now - max(map(datetime.fromisoformat, times))).total_seconds())
         left = max(FORGET_AFTER - silence, _WITNESSED - witnessed)
         if left > 0:
-            reader.again(left)
+            reader.requeue_after(left)
         return left <= 0
 
 
@@ -245,7 +251,7 @@ def _providers(record: ClusterTarget, spec: TargetedSpec) -> list[Provider]:
     return [own, bare] if record.cluster == spec.cluster_name else [bare, own]
 
 
-def _proves(route: Route, record: ClusterTarget) -> bool:
+def _proves(route: ResolvedCluster, record: ClusterTarget) -> bool:
     if record.identifier and record.identifier == route.options.cluster_identifier:
         return True
     return record.identity in (route.link.identity, route.link.address)

@@ -7,85 +7,85 @@ from sealane.api.requests import is_requested, requests_of
 from sealane.base.clock import timestamp
 from sealane.base.duration import parse_duration
 from sealane.base.errors import Deferred, Waiting
-from sealane.clusters.client_pool import Link
+from sealane.clusters.client_pool import ClusterClient
 from sealane.clusters.connections import SILENT, Targets
-from sealane.clusters.version_poller import Surveys
+from sealane.clusters.version_poller import VersionPoller
 from sealane.clusters.versions import record_versions
 from sealane.kube.resources import Key
-from sealane.runtime.conditions import Outcome, Phase, Vocabulary
-from sealane.runtime.context import FINALIZER, Subject, explain, parse_spec
-from sealane.runtime.manager import Hub
+from sealane.runtime.conditions import Outcome, OutcomeKind, ReasonMapping
+from sealane.runtime.context import FINALIZER, ObjectContext, classify_error, parse_spec
+from sealane.runtime.manager import Manager
 
 _SHORTEST_INTERVAL = 1.0
 _RETRY = 60.0
 
 
 class ClusterController:
-    def __init__(self, hub: Hub, targets: Targets) -> None:
-        self._hub, self._targets, self._surveys = hub, targets, Surveys(hub)
+    def __init__(self, mgr: Manager, targets: Targets) -> None:
+        self._mgr, self._targets, self._surveys = mgr, targets, VersionPoller(mgr)
 
     def start(self) -> None:
         self._targets.follow_clusters()
-        self._hub.control("Cluster", self._reconcile, "cluster")
+        self._mgr.control("Cluster", self._reconcile, "cluster")
 
     async def _reconcile(self, key: Key) -> float | None:
-        obj = self._hub.get(key)
+        obj = self._mgr.get(key)
         if obj is None:
-            self._hub.tracker.keep_only(key, set())
+            self._mgr.tracker.keep_only(key, set())
             return None
-        subject = Subject(self._hub, obj, ClusterStatus, Vocabulary())
+        ctx = ObjectContext(self._mgr, obj, ClusterStatus, ReasonMapping())
         try:
-            users = self._users(key) if subject.deleting else []
-            if subject.deleting and not users:
-                await subject.set_finalizer(FINALIZER, present=False)
-                subject.reader.finish()
+            users = self._users(key) if ctx.deleting else []
+            if ctx.deleting and not users:
+                await ctx.set_finalizer(FINALIZER, present=False)
+                ctx.reader.finish()
                 return None
-            if not subject.deleting:
-                await subject.set_finalizer(FINALIZER, present=True)
-            outcome = await self._outcome(subject)
+            if not ctx.deleting:
+                await ctx.set_finalizer(FINALIZER, present=True)
+            outcome = await self._outcome(ctx)
             if users:
-                subject.reader.track(users[0])
+                ctx.reader.track(users[0])
                 outcome = Outcome.of(_in_use(users))
-            subject.status.handled_requests = requests_of(subject.obj)
-            subject.conclude(outcome)
-            subject.reader.finish()
-            await subject.save()
+            ctx.status.handled_requests = requests_of(ctx.obj)
+            ctx.set_outcome(outcome)
+            ctx.reader.finish()
+            await ctx.save()
         except Deferred:
-            self._hub.keep_doubt(key)
-        return subject.reader.next_pass
+            self._mgr.keep_doubt(key)
+        return ctx.reader.next_reconcile
 
-    async def _outcome(self, subject: Subject[ClusterStatus]) -> Outcome:
+    async def _outcome(self, ctx: ObjectContext[ClusterStatus]) -> Outcome:
         try:
-            spec = parse_spec(ClusterSpec, subject.obj)
-            link = (await self._targets.route(subject.reader, spec, Provider())).link
+            spec = parse_spec(ClusterSpec, ctx.obj)
+            link = (await self._targets.route(ctx.reader, spec, Provider())).link
         except Exception as error:
-            subject.status.reachable = None
-            subject.flag(SILENT, "", "")
-            subject.reader.again(_RETRY)
-            return Outcome.of(explain(error, subject.reader.redactor))
+            ctx.status.reachable = None
+            ctx.set_condition(SILENT, "", "")
+            ctx.reader.requeue_after(_RETRY)
+            return Outcome.of(classify_error(error, ctx.reader.redactor))
         interval = max(parse_duration(spec.interval), _SHORTEST_INTERVAL)
-        asked = subject.status.observed_generation != subject.generation or is_requested(
-            subject.obj, subject.status.handled_requests
+        asked = ctx.status.observed_generation != ctx.generation or is_requested(
+            ctx.obj, ctx.status.handled_requests
         )
-        afresh = asked or subject.key in self._hub.afresh
-        versions = await self._surveys.read(subject.reader, link, interval, afresh=afresh)
+        bypass_cache = asked or ctx.key in self._mgr.bypass_cache
+        versions = await self._surveys.read(ctx.reader, link, interval, bypass_cache=bypass_cache)
         if not link.failure:
-            record_versions(subject, versions)
+            record_versions(ctx, versions)
             if None in (versions.control_plane, versions.ready, versions.nodes):
-                self._hub.keep_doubt(subject.key)
-        _record_contact(subject, link, asked)
+                self._mgr.keep_doubt(ctx.key)
+        _record_contact(ctx, link, asked)
         if link.failure:
             return Outcome.of(link.failure.error())
-        subject.status.identity = link.identity
-        version = subject.status.control_plane_version
-        return Outcome(Phase.READY, "Succeeded", f"reached Kubernetes {version}".strip())
+        ctx.status.identity = link.identity
+        version = ctx.status.control_plane_version
+        return Outcome(OutcomeKind.READY, "Succeeded", f"reached Kubernetes {version}".strip())
 
     def _users(self, cluster: Key) -> list[Key]:
         return sorted(
             key
             for kind in KINDS
             if kind.deployable
-            for key, obj in self._hub.all(kind.kind).items()
+            for key, obj in self._mgr.all(kind.kind).items()
             if key.namespace == cluster.namespace
             and cluster.name
             in (
@@ -103,11 +103,13 @@ def _in_use(users: list[Key]) -> Waiting:
     )
 
 
-def _record_contact(subject: Subject[ClusterStatus], link: Link, asked: bool) -> None:
+def _record_contact(ctx: ObjectContext[ClusterStatus], link: ClusterClient, asked: bool) -> None:
     """The time is not renewed for its own sake, so that a Cluster at rest is never written."""
-    status, failure = subject.status, link.failure
+    status, failure = ctx.status, link.failure
     reachable = not failure or failure.answered
     if link.answered_at and (asked or reachable != status.reachable):
         status.last_contact_time = timestamp(link.answered_at)
     status.reachable = reachable
-    subject.flag(SILENT, "NoAnswer", "nothing answers at its address" if link.silent_since else "")
+    ctx.set_condition(
+        SILENT, "NoAnswer", "nothing answers at its address" if link.silent_since else ""
+    )

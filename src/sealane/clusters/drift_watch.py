@@ -6,7 +6,7 @@ from collections.abc import Hashable
 import orjson
 
 from sealane.api.model import Json
-from sealane.api.plan import APPROVE, ASK
+from sealane.api.plan import APPROVE, PLAN_REQUEST
 from sealane.clusters.connections import Target
 from sealane.clusters.health import HealthWatches
 from sealane.clusters.inventory import Inventory
@@ -17,7 +17,7 @@ from sealane.runtime.reader import Reader
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # An approval that counted would void the plan that it names. The copy repeats a Secret's data.
-_UNCOUNTED = (APPROVE, ASK, LAST_APPLIED)
+_UNCOUNTED = (APPROVE, PLAN_REQUEST, LAST_APPLIED)
 _LEFT_OUT = (*SERVER_OWNED, "name", "namespace", "annotations")
 
 
@@ -31,7 +31,7 @@ def content_of(obj: Json) -> Json:
     return body | {"metadata": metadata} if metadata else body
 
 
-class ContentWatches(HealthWatches):
+class DriftWatches(HealthWatches):
     """Its verdicts hold a hash of the content, so a change of status wakes nobody."""
 
     async def signal(

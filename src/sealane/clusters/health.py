@@ -8,10 +8,10 @@ from sealane.api.model import Json
 from sealane.base.clock import Timer
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import Inventory, ObjectId
-from sealane.clusters.readiness_watch import Scope, State, Verdicts
+from sealane.clusters.readiness_watch import ReadinessWatch, Scope, State
 from sealane.kube.readiness import READY, Verdict, pod_trouble, readiness
 from sealane.kube.resources import Key
-from sealane.runtime.manager import Hub
+from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
 from sealane.runtime.selectors import Selector
 
@@ -53,12 +53,12 @@ class _Finding:
 
 
 class HealthWatches:
-    def __init__(self, hub: Hub) -> None:
-        self._hub = hub
-        self._watches: dict[Hashable, dict[_Place, Verdicts]] = {}
+    def __init__(self, mgr: Manager) -> None:
+        self._mgr = mgr
+        self._watches: dict[Hashable, dict[_Place, ReadinessWatch]] = {}
         self._readers: dict[_Place, set[Key]] = {}
         self._users: dict[Key, _User] = {}
-        hub.tracker.on_unused.append(self._unused)
+        mgr.tracker.on_unused.append(self._unused)
 
     async def check(
         self,
@@ -124,7 +124,7 @@ class HealthWatches:
         self.keep(reader)
         return _Check(reader, target, user, first=not user.places)
 
-    async def _find(self, check: _Check, id: ObjectId, watch: Verdicts) -> _Finding | None:
+    async def _find(self, check: _Check, id: ObjectId, watch: ReadinessWatch) -> _Finding | None:
         if watch.broken:
             text = f"the health of its {id.kind} objects is unknown: {watch.broken}"
             return _Finding(id, Verdict(False), text)
@@ -146,7 +146,7 @@ class HealthWatches:
 
     def _was_ready(self, check: _Check) -> bool:
         """After a restart, only the reader's status tells that a vanished Job had completed."""
-        status = (self._hub.get(check.reader.key) or {}).get("status") or {}
+        status = (self._mgr.get(check.reader.key) or {}).get("status") or {}
         return check.first and any(
             (each["type"], each["status"]) == ("Ready", "True")
             for each in status.get("conditions") or ()
@@ -164,7 +164,7 @@ class HealthWatches:
         return classes.forbidden or bool(state and state.verdict.ready)
 
     async def _sum_up(self, check: _Check, findings: list[_Finding]) -> Verdict:
-        user, now = check.user, self._hub.clock.monotonic()
+        user, now = check.user, self._mgr.clock.monotonic()
         if not findings:
             user.unready_since = None
             return READY
@@ -175,7 +175,7 @@ class HealthWatches:
         texts = []
         for each in distinct[:_NAMED]:
             if each.pods and early > 0:
-                check.reader.again(early)
+                check.reader.requeue_after(early)
             texts.append(each.text + (await self._pods(check, each) if early <= 0 else ""))
         if more := len(distinct[_NAMED:]):
             texts.append(f"and {more} more")
@@ -197,7 +197,7 @@ class HealthWatches:
 
     async def _open_allowed(
         self, check: _Check, scopes: Mapping[ObjectId, Scope], judge: _Judge
-    ) -> dict[ObjectId, Verdicts]:
+    ) -> dict[ObjectId, ReadinessWatch]:
         """An account that may not watch all namespaces gets a watch for each of its own."""
         watches = await self._open_all(check, scopes, judge)
         narrow = {
@@ -209,7 +209,7 @@ class HealthWatches:
 
     async def _open_all(
         self, check: _Check, scopes: Mapping[ObjectId, Scope], judge: _Judge
-    ) -> dict[ObjectId, Verdicts]:
+    ) -> dict[ObjectId, ReadinessWatch]:
         opened = {scope: self._open(check, scope, judge) for scope in set(scopes.values())}
         for watch in opened.values():
             await watch.answered.wait()
@@ -217,11 +217,11 @@ class HealthWatches:
             check.reader.track(watch.key)
         return {id: opened[scope] for id, scope in scopes.items()}
 
-    def _open(self, check: _Check, scope: Scope, judge: _Judge) -> Verdicts:
+    def _open(self, check: _Check, scope: Scope, judge: _Judge) -> ReadinessWatch:
         target = check.target
         place, watches = (target.key, scope, judge), self._watches.setdefault(target.key, {})
         if place not in watches:
-            watches[place] = Verdicts(self._hub, target, scope, judge)
+            watches[place] = ReadinessWatch(self._mgr, target, scope, judge)
         # If it has to reconnect, the newest client is the one that is still open.
         watches[place].target = target
         self._readers.setdefault(place, set()).add(_ticket(check.reader))
@@ -231,7 +231,7 @@ class HealthWatches:
 
     def _unused(self, key: Key) -> None:
         if (user := self._users.get(key)) and not user.leaving:
-            user.leaving = self._hub.clock.call_later(LINGER_SECONDS, partial(self._leave, key))
+            user.leaving = self._mgr.clock.call_later(LINGER_SECONDS, partial(self._leave, key))
 
     def _leave(self, ticket: Key) -> None:
         self._release(ticket, set(self._users[ticket].places))

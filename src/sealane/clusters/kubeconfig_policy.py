@@ -23,7 +23,7 @@ _SECRET_FIELDS = ("token", "password", "client-key-data")
 
 
 @dataclass(frozen=True, repr=False)
-class Access:
+class ClusterAccess:
     """The way into a cluster other than the hub."""
 
     selection: Selection
@@ -73,7 +73,9 @@ def from_options(options: Options, env: Mapping[str, str], trust_authors: bool) 
     return config.select(configs, options.context, options.cluster)
 
 
-def admit(reader: Reader, selection: Selection, auth: ClusterAuth, trust_authors: bool) -> Access:
+def validate(
+    reader: Reader, selection: Selection, auth: ClusterAuth, trust_authors: bool
+) -> ClusterAccess:
     """Masks the secrets, and refuses what would read the operator's disk or run a command."""
     user = selection.user
     reader.redactor.add(*(str(user[name]) for name in _SECRET_FIELDS if user.get(name)))
@@ -82,7 +84,9 @@ def admit(reader: Reader, selection: Selection, auth: ClusterAuth, trust_authors
     if not trust_authors:
         _refuse_the_disk(selection.cluster)
         _refuse_the_disk(user)
-    return Access(replace(selection, cluster=inlined(selection.cluster), user=inlined(user)), auth)
+    return ClusterAccess(
+        replace(selection, cluster=inlined(selection.cluster), user=inlined(user)), auth
+    )
 
 
 def inlined(entry: Json) -> Json:

@@ -14,8 +14,8 @@ from sealane.clusters.connections import Target
 from sealane.kube.errors import ApiError, NotFound
 from sealane.kube.readiness import Verdict, deciding_class
 from sealane.kube.resources import Key, group_of
-from sealane.runtime.list_watch import Watch
-from sealane.runtime.manager import Hub
+from sealane.runtime.list_watch import ListWatch
+from sealane.runtime.manager import Manager
 
 GRACE_SECONDS = 15.0
 """How long verdicts stand without a watch, so that an API server's restart disturbs nothing."""
@@ -43,11 +43,11 @@ class State:
     since: float = field(default=0, compare=False)
 
 
-class Verdicts:
+class ReadinessWatch:
     def __init__(
-        self, hub: Hub, target: Target, scope: Scope, judge: Callable[[Json], Verdict]
+        self, mgr: Manager, target: Target, scope: Scope, judge: Callable[[Json], Verdict]
     ) -> None:
-        self._hub, self.scope, self._judge = hub, scope, judge
+        self._mgr, self.scope, self._judge = mgr, scope, judge
         self.target = target
         self.key = Key("HealthWatch", str(next(_numbers)), "")
         """Changes when the watch breaks or recovers."""
@@ -63,10 +63,10 @@ class Verdicts:
         self.states: dict[Name, State] = {}
         self._notes: dict[Name, State] = {}
         self._error, self._tries, self._began = "", 0, 0.0
-        self._grace: Timer | None = hub.clock.call_later(GRACE_SECONDS, self._give_up)
+        self._grace: Timer | None = mgr.clock.call_later(GRACE_SECONDS, self._give_up)
         self._doubt: Timer | None = None
         self._probation: Timer | None = None
-        self._task = hub.spawn(self._run())
+        self._task = mgr.spawn(self._run())
 
     def stop(self) -> None:
         for each in (self._task, self._grace, self._doubt, self._probation):
@@ -91,11 +91,11 @@ class Verdicts:
         name, state = _name(obj), self._state(obj)
         if not self._task.done() and state.version > getattr(self.ask(name), "version", 0):
             self._change(name, self.states.get(name), state)
-            self._doubt = self._doubt or self._hub.clock.call_later(GRACE_SECONDS, self._verify)
+            self._doubt = self._doubt or self._mgr.clock.call_later(GRACE_SECONDS, self._verify)
 
     async def _run(self) -> None:
         while not self.too_wide:
-            self._began = self._hub.clock.monotonic()
+            self._began = self._mgr.clock.monotonic()
             try:
                 await self._watch()
             except Exception as error:
@@ -112,7 +112,7 @@ class Verdicts:
         self._namespaced = resource.namespaced
         params = {"labelSelector": selector}
         # An error ends the Watch, since only a new list shows that the view is current again.
-        watch = Watch(
+        watch = ListWatch(
             self.target.client, resource, namespace, self._listed, self._event, _raise, params
         )
         watch.distil = lambda obj: (_name(obj), self._state(obj))
@@ -125,7 +125,7 @@ class Verdicts:
             self._saw(name, states.get(name), note if note and note.since >= self._began else None)
         if self.forbidden:
             # Being allowed to list does not mean being allowed to watch.
-            self._probation = self._hub.clock.call_later(1, self._recovered)
+            self._probation = self._mgr.clock.call_later(1, self._recovered)
         else:
             self._recovered()
 
@@ -133,7 +133,7 @@ class Verdicts:
         if self._grace:
             self._grace.cancel()
         if self.broken:
-            self._hub.tracker.changed(self.key)
+            self._mgr.tracker.changed(self.key)
         self._grace, self._error, self.broken, self.forbidden = None, "", "", False
         self.answered.set()
 
@@ -164,8 +164,8 @@ class Verdicts:
             else:
                 table.pop(name, None)
         if self._get(name) != before:
-            self._hub.tracker.changed(self.key_of(name))
-            self._hub.tracker.changed(self.any_key)
+            self._mgr.tracker.changed(self.key_of(name))
+            self._mgr.tracker.changed(self.any_key)
 
     def _state(self, obj: Json) -> State:
         expires = _expires(obj)
@@ -179,16 +179,16 @@ class Verdicts:
             "" if verdict.ready else deciding_class(obj),
             expires and (verdict.ready or verdict.failed),
             int(text) if text.isdecimal() else 0,
-            self._hub.clock.monotonic(),
+            self._mgr.clock.monotonic(),
         )
 
     def _verify(self) -> None:
         """A write that the watch never shows was undone at once, or the watch is dead."""
-        self._doubt, clock = None, self._hub.clock
+        self._doubt, clock = None, self._mgr.clock
         if any(clock.monotonic() - note.since >= GRACE_SECONDS for note in self._notes.values()):
             self._task.cancel()
             self._grace = self._grace or clock.call_later(GRACE_SECONDS, self._give_up)
-            self._task = self._hub.spawn(self._run())
+            self._task = self._mgr.spawn(self._run())
         if self._notes:
             self._doubt = clock.call_later(GRACE_SECONDS, self._verify)
 
@@ -202,12 +202,12 @@ class Verdicts:
             self._probation.cancel()
         if self.too_wide or not self.answered.is_set():
             self._give_up()
-        self._grace = self._grace or self._hub.clock.call_later(GRACE_SECONDS, self._give_up)
+        self._grace = self._grace or self._mgr.clock.call_later(GRACE_SECONDS, self._give_up)
 
     def _give_up(self) -> None:
         if self.too_wide or not self.broken:
             self.broken = self._error or "the cluster does not answer"
-            self._hub.tracker.changed(self.key)
+            self._mgr.tracker.changed(self.key)
         self.answered.set()
 
 

@@ -7,10 +7,10 @@ changes, so a fleet at rest costs as much as its distinct connections.
 from dataclasses import dataclass, field
 
 from sealane.base.aio import SingleFlight
-from sealane.clusters.client_pool import Link
+from sealane.clusters.client_pool import ClusterClient
 from sealane.clusters.versions import Versions, read_versions
 from sealane.kube.resources import Key
-from sealane.runtime.manager import Hub
+from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
 
 
@@ -31,44 +31,46 @@ class _Survey:
         return self.poller
 
 
-class Surveys:
-    def __init__(self, hub: Hub) -> None:
-        self._hub = hub
+class VersionPoller:
+    def __init__(self, mgr: Manager) -> None:
+        self._mgr = mgr
         self._surveys: dict[str, _Survey] = {}
         self._taking: SingleFlight[str, None] = SingleFlight()
-        hub.tracker.on_unused.append(self._leave)
+        mgr.tracker.on_unused.append(self._leave)
 
-    async def read(self, reader: Reader, link: Link, interval: float, *, afresh: bool) -> Versions:
+    async def read(
+        self, reader: Reader, link: ClusterClient, interval: float, *, bypass_cache: bool
+    ) -> Versions:
         """Checks the link too, unless what is known of it is younger than `interval`."""
-        name, clock = f"Survey/{link.key.name}", self._hub.clock
+        name, clock = f"Survey/{link.key.name}", self._mgr.clock
         # Only this reader tracks that key, so the tracker tells when it has lost interest.
         reader.track(reader.key._replace(kind=name))
         survey = self._surveys.setdefault(name, _Survey())
         if survey.intervals.get(reader.key) != interval:
             survey.intervals[reader.key], before = interval, survey.poller
             if survey.elect() not in (before, reader.key):
-                self._hub.wake(survey.elect())
+                self._mgr.wake(survey.elect())
         due = clock.monotonic() >= survey.taken_at + interval
-        if afresh or due or survey.link_state != link.state:
+        if bypass_cache or due or survey.link_state != link.state:
             # A poll that is under way may have read what it finds before the question was put.
-            outdated = survey.begun if afresh else survey.taken
+            outdated = survey.begun if bypass_cache else survey.taken
             while survey.taken <= outdated:
                 await self._taking.join(name, lambda: self._take(survey, link, reader.key))
         if survey.poller == reader.key:
-            reader.again(survey.taken_at + interval - clock.monotonic())
+            reader.requeue_after(survey.taken_at + interval - clock.monotonic())
             link.interval = 2 * interval  # It need not check by itself while this does.
         return survey.versions
 
-    async def _take(self, survey: _Survey, link: Link, taker: Key) -> None:
+    async def _take(self, survey: _Survey, link: ClusterClient, taker: Key) -> None:
         survey.begun += 1
         await link.check()
         state = link.state
         versions = Versions() if link.failure else await read_versions(link.prober)
         if survey.link_state and versions != survey.versions:
             for key in survey.intervals.keys() - {taker}:
-                self._hub.wake(key)
+                self._mgr.wake(key)
         survey.versions, survey.link_state = versions, state
-        survey.taken, survey.taken_at = survey.begun, self._hub.clock.monotonic()
+        survey.taken, survey.taken_at = survey.begun, self._mgr.clock.monotonic()
 
     def _leave(self, ticket: Key) -> None:
         if survey := self._surveys.get(ticket.kind):
@@ -77,4 +79,4 @@ class Surveys:
             if not survey.intervals:
                 del self._surveys[ticket.kind]
             elif survey.poller == key:
-                self._hub.wake(survey.elect())
+                self._mgr.wake(survey.elect())

@@ -16,7 +16,7 @@ from sealane.base.errors import SealaneError
 from sealane.base.text import some
 from sealane.kube.client import PAGE_SIZE, KubeClient
 from sealane.kube.errors import ApiError
-from sealane.runtime.context import Subject
+from sealane.runtime.context import ObjectContext
 
 _TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
 _YOUNG = re.compile(r"\d+s|\dm(\d+s)?")
@@ -54,25 +54,25 @@ async def read_versions(client: KubeClient) -> Versions:
     return found
 
 
-def record_versions(subject: Subject[ClusterStatus], found: Versions) -> None:
+def record_versions(ctx: ObjectContext[ClusterStatus], found: Versions) -> None:
     """A passing failure leaves what was known as it was."""
-    status, nodes = subject.status, found.nodes
+    status, nodes = ctx.status, found.nodes
     nodes_known = status.control_plane_version and not status.condition(NODES_HIDDEN)
     if found.control_plane is not None:
         status.control_plane_version = found.control_plane
     if found.ready is not None:
         trouble = "" if found.ready else "its API server's /readyz fails"
-        subject.flag(CONTROL_PLANE_NOT_READY, "ReadyzFails", trouble)
+        ctx.set_condition(CONTROL_PLANE_NOT_READY, "ReadyzFails", trouble)
     if nodes:
         status.node_versions = dict(sorted(nodes.versions.items()))
         hidden = "its Nodes may not be listed; grant `list` on nodes" if nodes.forbidden else ""
-        subject.flag(NODES_HIDDEN, "Forbidden", hidden)
+        ctx.set_condition(NODES_HIDDEN, "Forbidden", hidden)
         named = nodes.unready or nodes.joining
         unready = f"Node {some(named)} is not Ready" if named else ""
-        subject.flag(NODES_NOT_READY, "NotReady" if nodes.unready else JOINING, unready)
+        ctx.set_condition(NODES_NOT_READY, "NotReady" if nodes.unready else JOINING, unready)
     elif not nodes_known:
         # Or it would seem to have no Nodes, and they would be told the control plane's version.
-        subject.flag(NODES_HIDDEN, "ListFailed", "its Nodes could not be listed yet")
+        ctx.set_condition(NODES_HIDDEN, "ListFailed", "its Nodes could not be listed yet")
 
 
 async def _is_ready(client: KubeClient) -> bool:

@@ -3,12 +3,12 @@
 import contextlib
 from dataclasses import dataclass, replace
 
-from sealane.api.fleet_release import ROLLOUT_NOTE, UNDOES_NOTE, WRITTEN_NOTE
+from sealane.api.fleet_release import ROLLOUT_ANNOTATION, UNDOES_ANNOTATION, WRITTEN_ANNOTATION
 from sealane.api.model import Json
 from sealane.api.plan import APPROVE
 from sealane.api.requests import is_requested
 from sealane.api.view import is_current, is_deleting, reason_of, summarize, true_condition
-from sealane.fleet.planner.model import Condition, Slot
+from sealane.fleet.planner.model import ChildPhase, ClusterProgress
 from sealane.fleet.planner.progress import seconds
 from sealane.reconciler import interludes
 
@@ -24,7 +24,7 @@ _DEPENDENCY = {"DependencyNotReady", "PrerequisiteNotSatisfied"}
 
 @dataclass(frozen=True, slots=True)
 class ChildView:
-    slot: Slot
+    slot: ClusterProgress
     fails_at: float | None = None
     deleting: bool = False
     reruns: bool = False
@@ -36,9 +36,9 @@ class ChildView:
     between: bool = False
     """It is at one of the steps around a run."""
 
-    def at(self, now: float) -> Slot:
+    def at(self, now: float) -> ClusterProgress:
         if self.fails_at is not None and now >= self.fails_at:
-            return replace(self.slot, condition=Condition.FAILED)
+            return replace(self.slot, condition=ChildPhase.FAILED)
         return self.slot
 
 
@@ -47,29 +47,29 @@ def view_child(obj: Json) -> ChildView:
     status = obj.get("status") or {}
     ready: Json = next((c for c in status.get("conditions", ()) if c["type"] == "Ready"), {})
     beside = true_condition(obj, "Reconciling") or true_condition(obj, "Stalled") or {}
-    written = _time(notes.get(WRITTEN_NOTE))
+    written = _time(notes.get(WRITTEN_ANNOTATION))
     started = (status.get("run") or {}).get("startTime")
     changes = (each.get("lastTransitionTime") for each in (ready, beside))
     since = max(written, _time(started), *map(_time, changes))
     plan, approved = status.get("plan") or {}, notes.get(APPROVE, "").strip()
     condition, excused = _judge(obj, status, ready.get("reason", ""), since)
-    slot = Slot(
+    slot = ClusterProgress(
         number=rollout_number(obj),
-        condition=Condition.RUNNING if excused else condition,
+        condition=ChildPhase.RUNNING if excused else condition,
         written=written,
         since=since,
         message=ready.get("message", "") if is_current(obj) else "starting",
         suspended=bool(spec.get("suspend")),
         needs_person=is_current(obj) and bool(plan.get("waiting")) and plan["id"] != approved,
         real=not (spec.get("preview") or (status.get("target") or {}).get("directory")),
-        undoes=_number(notes.get(UNDOES_NOTE)),
+        undoes=_number(notes.get(UNDOES_ANNOTATION)),
     )
     if is_deleting(obj):
-        slot = replace(slot, condition=Condition.HELD, message="its child is being deleted")
+        slot = replace(slot, condition=ChildPhase.HELD, message="its child is being deleted")
         return ChildView(slot, deleting=True)
-    reruns = condition not in (Condition.READY, Condition.FAILED) and _reruns(obj, status, ready)
+    reruns = condition not in (ChildPhase.READY, ChildPhase.FAILED) and _reruns(obj, status, ready)
     view = ChildView(slot, since + GRACE if excused else None, reruns=reruns)
-    if condition is not Condition.RUNNING or "run" in status or not is_current(obj):
+    if condition is not ChildPhase.RUNNING or "run" in status or not is_current(obj):
         return view
     if summarize(obj).state in ("Failed", "Stalled"):
         return replace(view, faulty=True)
@@ -80,33 +80,33 @@ def view_child(obj: Json) -> ChildView:
 
 
 def rollout_number(child: Json) -> int:
-    return _number((child["metadata"].get("annotations") or {}).get(ROLLOUT_NOTE))
+    return _number((child["metadata"].get("annotations") or {}).get(ROLLOUT_ANNOTATION))
 
 
-def _judge(obj: Json, status: Json, reason: str, since: float) -> tuple[Condition, bool]:
+def _judge(obj: Json, status: Json, reason: str, since: float) -> tuple[ChildPhase, bool]:
     """The condition, and whether a failure is excused for now."""
     if not is_current(obj):
-        return Condition.RUNNING, False
+        return ChildPhase.RUNNING, False
     if true_condition(obj, "Ready"):
-        return Condition.READY, False
+        return ChildPhase.READY, False
     last: Json = next(iter(status.get("history", ())), {})
     result = last.get("result") if last.get("generation") == obj["metadata"]["generation"] else None
     state, asked = summarize(obj).state, is_requested(obj, status.get("handledRequests") or {})
-    written = _time((obj["metadata"].get("annotations") or {}).get(WRITTEN_NOTE))
+    written = _time((obj["metadata"].get("annotations") or {}).get(WRITTEN_ANNOTATION))
     if state == "Waiting" and (asked or result != "Failed"):
-        return Condition.HELD, False
+        return ChildPhase.HELD, False
     if result == "Failed":
         # While it retries it stays failed, unless the retry is what this rollout asked for.
         retries = "run" in status or (asked and state == "Running")
         if retries and _time(last["endTime"]) <= written:
-            return Condition.RUNNING, False
-        return Condition.FAILED, asked
+            return ChildPhase.RUNNING, False
+        return ChildPhase.FAILED, asked
     if state not in ("Failed", "Stalled"):
         again = "run" in status and result == "Succeeded"
-        return Condition.RERUNNING if again else Condition.RUNNING, False
+        return ChildPhase.RERUNNING if again else ChildPhase.RUNNING, False
     stalled = true_condition(obj, "Stalled")
     if reason in _VERDICTS or (stalled and stalled["reason"] not in _SOURCE_FAULTS):
-        return Condition.FAILED, asked
+        return ChildPhase.FAILED, asked
     # What is applied stays so while git is down, say. That stops the soak, but is not its fault.
     # A write may need no run, so a fault that comes well after it is also one of these.
     # Not so a plan that fails, however long it took to.
@@ -114,7 +114,7 @@ def _judge(obj: Json, status: Json, reason: str, since: float) -> tuple[Conditio
     unread = reason_of(obj) in (*_UNREAD, _UNREAD_BY_A_STACK)
     passing = unread or ("applied" in status and not plans)
     stands = result == "Succeeded" or (passing and 0 < written < since - GRACE)
-    return (Condition.RUNNING, False) if stands else (Condition.FAILED, True)
+    return (ChildPhase.RUNNING, False) if stands else (ChildPhase.FAILED, True)
 
 
 def _reruns(obj: Json, status: Json, ready: Json) -> bool:

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sealane.api.model import Json
-from sealane.fleet.index import RolloutView, Views, lane_of
-from sealane.fleet.releases.children import Mould
-from sealane.fleet.sequences.inflight_writes import Claims
+from sealane.fleet.index import FleetIndex, RolloutView, lane_of
+from sealane.fleet.releases.children import ChildTemplate
+from sealane.fleet.sequences.inflight_writes import InflightWrites
 from sealane.fleet.sequences.rollout_status import Reports
 from sealane.kube.resources import Key
-from sealane.reconciler.pinner import Freezer
+from sealane.reconciler.pinner import Pinner
 from sealane.runtime.informer import Informer
-from sealane.runtime.manager import Hub
+from sealane.runtime.manager import Manager
 
 LARGE = 20
 """With more clusters than this, passes and writes of status are rationed."""
@@ -24,28 +24,28 @@ _PATIENCE = 30.0
 
 @dataclass
 class Context:
-    hub: Hub
-    freezers: Mapping[str, Freezer[Any]]
+    mgr: Manager
+    pinners: Mapping[str, Pinner[Any]]
     reports: Reports
     records: Informer
     """Of every `<cluster>-versions`."""
-    views: Views = field(default_factory=Views)
-    claims: Claims = field(default_factory=Claims)
+    views: FleetIndex = field(default_factory=FleetIndex)
+    claims: InflightWrites = field(default_factory=InflightWrites)
 
-    def mould(self, rollout: RolloutView) -> Mould:
+    def mould(self, rollout: RolloutView) -> ChildTemplate:
         return self.views.memo(rollout.obj, self._mould, by="uid")
 
-    def _mould(self, obj: Json) -> Mould:
+    def _mould(self, obj: Json) -> ChildTemplate:
         frozen = self.views.rollout(obj).spec.frozen
         assert frozen
-        return Mould(lane_of(obj), frozen.template, self.freezers[frozen.template.kind])
+        return ChildTemplate(lane_of(obj), frozen.template, self.pinners[frozen.template.kind])
 
 
-async def let_finish(hub: Hub, key: Key) -> None:
+async def let_finish(mgr: Manager, key: Key) -> None:
     """Waits for another object's passes, but not for ever: they may be waiting for this one."""
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_PATIENCE):
-            await hub.quiet(key)
+            await mgr.quiet(key)
 
 
 async def rest_after(took: float, clusters: int) -> None:

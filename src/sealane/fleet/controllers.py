@@ -17,23 +17,23 @@ from sealane.fleet.sequences.controller import SequenceController
 from sealane.fleet.sequences.rollout_status import Reports
 from sealane.fleet.upgrades.record import LABEL
 from sealane.kube.resources import CONFIG_MAPS, Key, key_of
-from sealane.reconciler.pinner import Freezer
-from sealane.runtime.informer import Change, Informer
-from sealane.runtime.manager import Hub
+from sealane.reconciler.pinner import Pinner
+from sealane.runtime.informer import Informer, WatchEvent
+from sealane.runtime.manager import Manager
 
 
 class FleetControllers:
     def __init__(
         self,
-        hub: Hub,
+        mgr: Manager,
         targets: Targets,
-        freezers: Mapping[str, Freezer[Any]],
+        pinners: Mapping[str, Pinner[Any]],
         *,
         trust_authors: bool,
     ) -> None:
-        self._hub, self._checker = hub, Checker(targets, trust_authors=trust_authors)
-        self._records = Informer(hub.client, CONFIG_MAPS, hub.namespaces, f"{LABEL}=true")
-        self._context = Context(hub, freezers, Reports(hub), self._records)
+        self._mgr, self._checker = mgr, Checker(targets, trust_authors=trust_authors)
+        self._records = Informer(mgr.client, CONFIG_MAPS, mgr.namespaces, f"{LABEL}=true")
+        self._context = Context(mgr, pinners, Reports(mgr), self._records)
         self._views = self._context.views
         self._sequences = SequenceController(self._context, targets, self._checker)
         self._followed: set[str] = set()
@@ -49,20 +49,20 @@ class FleetControllers:
     def take_up(self) -> None:
         """Call it whenever more caches are full. It starts once it has those of its own kinds."""
         for kind in (*FLEET_KINDS, *DEPLOYABLES):
-            if kind not in self._followed and (informer := self._hub.informers.get(kind)):
+            if kind not in self._followed and (informer := self._mgr.informers.get(kind)):
                 self._follow(informer)
         if not self._started and self._followed.issuperset(FLEET_KINDS):
             self._started = True
-            self._starting = self._hub.spawn(self._start())
+            self._starting = self._mgr.spawn(self._start())
 
     async def _start(self) -> None:
         """No release may move before it is known which clusters are being upgraded."""
         self._follow(self._records)
-        self._hub.spawn(self._records.run())
+        self._mgr.spawn(self._records.run())
         await self._records.synced()
         ReleaseController(self._context).start()
         self._sequences.start()
-        self._hub.control("Rollout", self._look_for_owner, "rollout")
+        self._mgr.control("Rollout", self._look_for_owner, "rollout")
 
     async def close(self) -> None:
         await self._checker.close()
@@ -71,9 +71,9 @@ class FleetControllers:
         self._followed.add(informer.resource.kind)
         informer.listeners.append(self._changed)
         for key, obj in informer.objects.items():
-            self._changed(Change(key, None, obj))
+            self._changed(WatchEvent(key, None, obj))
 
-    def _changed(self, change: Change) -> None:
+    def _changed(self, change: WatchEvent) -> None:
         old, new, (kind, namespace, name) = change.old, change.new, change.key
         self._views.replace(old, new)
         if not self._started:
@@ -90,12 +90,12 @@ class FleetControllers:
             self._wake(namespace, None)
             lane = name if kind == "FleetRelease" else upgrades_lane(name)
             for rollout in self._views.rollouts(namespace, lane) if kind != "Cluster" else ():
-                self._hub.wake(key_of(rollout.obj))
+                self._mgr.wake(key_of(rollout.obj))
 
     def _wake_upgraders(self, namespace: str, *, everyone: bool) -> None:
         for name, sequence in self._views.all("RolloutSequence", namespace).items():
             if everyone or self._views.has_rollouts(namespace, upgrades_lane(name)):
-                self._hub.wake(key_of(sequence))
+                self._mgr.wake(key_of(sequence))
 
     def _wake(self, namespace: str, names: set[str] | None) -> None:
         """Those releases, or all, and the sequences that they or their dependents go through."""
@@ -104,18 +104,18 @@ class FleetControllers:
         for name, release in self._views.all("FleetRelease", namespace).items():
             spec = release["spec"]
             if names is None or name in names:
-                self._hub.wake(key_of(release))
+                self._mgr.wake(key_of(release))
             elif not any(other["name"] in names for other in spec.get("dependsOn", ())):
                 continue
-            self._hub.wake(Key("RolloutSequence", namespace, spec["sequenceRef"]["name"]))
+            self._mgr.wake(Key("RolloutSequence", namespace, spec["sequenceRef"]["name"]))
         for sequence in (
             self._views.all("RolloutSequence", namespace).values() if names is None else ()
         ):
-            self._hub.wake(key_of(sequence))
+            self._mgr.wake(key_of(sequence))
 
     async def _look_for_owner(self, key: Key) -> None:
         """Every other Rollout is in the hands of its release and its sequence."""
-        if (obj := self._hub.get(key)) is None:
+        if (obj := self._mgr.get(key)) is None:
             return
         upgrade = "versionUpgrade" in obj["spec"]
         kind, field = (

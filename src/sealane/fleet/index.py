@@ -6,14 +6,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
-from sealane.api.fleet_release import CLUSTER_NOTE, RELEASE_LABEL, FleetReleaseSpec, child_name
+from sealane.api.fleet_release import (
+    CLUSTER_ANNOTATION,
+    RELEASE_LABEL,
+    FleetReleaseSpec,
+    child_name,
+)
 from sealane.api.kinds import DEPLOYABLES
 from sealane.api.model import Json
 from sealane.api.rollout import ClusterValues, Pin, RolloutSpec, RolloutStatus
 from sealane.api.rollout_sequence import RolloutSequenceSpec
-from sealane.fleet.child_history import Recall
+from sealane.fleet.child_history import ChildHistory
 from sealane.fleet.child_status import ChildView, view_child
-from sealane.fleet.planner.model import Slot
+from sealane.fleet.planner.model import ClusterProgress
 from sealane.fleet.sequences.assignment import Assignment, ClusterView, assign
 from sealane.kube.resources import key_of
 from sealane.runtime.context import parse_spec
@@ -56,7 +61,7 @@ class RolloutView:
         return {key: pin for table in tables for key, pin in table.pins.items()}
 
 
-class Views:
+class FleetIndex:
     def __init__(self, objects: Iterable[Json] = ()) -> None:
         self._objects: dict[tuple[str, str], dict[str, Json]] = {}
         self._children: dict[tuple[str, str, str], dict[str, Json]] = {}
@@ -65,7 +70,7 @@ class Views:
         self.changes: Counter[str] = Counter()
         """How many have been taken in, by kind."""
         self._parsed: dict[tuple[str, str, str], dict[object, tuple[object, Any]]] = {}
-        self._recall = Recall()
+        self._recall = ChildHistory()
         for obj in objects:
             self.replace(None, obj)
 
@@ -97,7 +102,7 @@ class Views:
     def child(self, obj: Json) -> ChildView:
         return self.memo(obj, view_child)
 
-    def slot(self, obj: Json, now: float, deadline: float) -> Slot:
+    def slot(self, obj: Json, now: float, deadline: float) -> ClusterProgress:
         return self._recall.slot(obj, self.child(obj), now, deadline)
 
     def assignment(self, sequence: Json) -> Assignment:
@@ -181,7 +186,7 @@ def owner_of(obj: Json) -> tuple[str, str] | None:
     """The release and the cluster of a child. A copy under another name is no child."""
     metadata = obj["metadata"]
     release = (metadata.get("labels") or {}).get(RELEASE_LABEL)
-    cluster = (metadata.get("annotations") or {}).get(CLUSTER_NOTE)
+    cluster = (metadata.get("annotations") or {}).get(CLUSTER_ANNOTATION)
     if obj["kind"] in DEPLOYABLES and release and cluster:
         return (release, cluster) if metadata["name"] == child_name(release, cluster) else None
     return None

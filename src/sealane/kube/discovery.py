@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections import defaultdict
 
-from sealane.base.aio import together
+from sealane.base.aio import gather_or_cancel
 from sealane.base.errors import TerminalError
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError, NotFound
@@ -50,7 +50,7 @@ class Discovery:
         """Every kind that lives in a namespace, in the best version that serves it."""
         best: dict[tuple[str, str], Resource] = {}
         # A group's CRDs need not share a version.
-        for kinds in await together(*map(self._ask, await self._versions())):
+        for kinds in await gather_or_cancel(*map(self._ask, await self._versions())):
             for each in kinds.values():
                 best.setdefault((group_of(each.api_version), each.kind), each)
         return [each for each in best.values() if each.namespaced]
@@ -66,7 +66,7 @@ class Discovery:
                     raise
                 return [version]
 
-        return set().union(*await together(*map(names, await self._versions())))
+        return set().union(*await gather_or_cancel(*map(names, await self._versions())))
 
     def forget(self, api_version: str) -> None:
         self._known.pop(api_version, None)

@@ -14,7 +14,7 @@ from typing import IO, Self
 
 import aiohttp
 
-from sealane.base.aio import together
+from sealane.base.aio import gather_or_cancel
 from sealane.base.errors import SealaneError, TransientError
 from sealane.base.files import private_dir, write_private
 from sealane.base.process import Child, read_tail
@@ -98,7 +98,7 @@ class ControlPlane:
         has_data = (self.data_dir / "etcd" / "member").exists()
         self._credentials = Credentials(self.data_dir / "pki", has_data=has_data)
         private_dir(self.data_dir / "logs")
-        await together(*map(self._toolbox.path, self._names))
+        await gather_or_cancel(*map(self._toolbox.path, self._names))
         await self._start_etcd()
         await self._start_on_free_port()
         write_private(self.data_dir / "port", f"{self._port}\n")

@@ -7,14 +7,14 @@ from sealane.kinds.cloudformation.engine import CloudFormationEngine
 from sealane.kinds.helm.charts.resolver import Charts
 from sealane.kinds.helm.engine import HelmEngine
 from sealane.kinds.helm.ingress.variant import IngressNginx
-from sealane.kinds.helm.run import Services
-from sealane.kinds.helm.variants import Flavour, PlainRelease
+from sealane.kinds.helm.session import Deps
+from sealane.kinds.helm.variants import PlainRelease, Variant
 from sealane.kinds.manifests.engine import ManifestEngine
 from sealane.kinds.manifests.rendering import Renderer
 from sealane.kinds.pulumi.engine import StackEngine
 from sealane.kinds.pulumi.settings import PulumiSettings
 from sealane.operator.settings import Settings
-from sealane.reconciler.deps import Shared
+from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import Engine
 from sealane.reconciler.orphans import Processes
 from sealane.sources.resolver import Sources
@@ -22,10 +22,10 @@ from sealane.tools.toolbox import Toolbox
 
 
 def make_engines(
-    shared: Shared, sources: Sources, toolbox: Toolbox, settings: Settings
+    deps: ReconcilerDeps, sources: Sources, toolbox: Toolbox, settings: Settings
 ) -> list[Engine[Any, Any, Any]]:
-    hub, env, trusts = shared.hub, settings.env, settings.trust_authors
-    pod_namespace = hub.client.connection.namespace if settings.in_pod else ""
+    mgr, env, trusts = deps.mgr, settings.env, settings.trust_authors
+    pod_namespace = mgr.client.connection.namespace if settings.in_pod else ""
     pulumi = PulumiSettings(
         cache_dir=settings.cache_dir.absolute() / "pulumi",
         state_dir=settings.state_dir,
@@ -38,19 +38,19 @@ def make_engines(
         jobs_only=settings.runner == "job" or settings.isolate_tenants,
         closed=settings.isolate_tenants,
     )
-    health, renderer = HealthWatches(hub), Renderer(toolbox, sources.cache, env)
-    charts = Charts(toolbox, sources.cache, hub.clock, env, trust_authors=trusts)
-    processes = Processes(hub.client, env, pod_namespace)
-    helm = Services(toolbox, sources.cache, processes, env, settings.hub_name, trusts)
-    flavours: list[Flavour] = [PlainRelease(), IngressNginx(hub)]
+    health, renderer = HealthWatches(mgr), Renderer(toolbox, sources.cache, env)
+    charts = Charts(toolbox, sources.cache, mgr.clock, env, trust_authors=trusts)
+    processes = Processes(mgr.client, env, pod_namespace)
+    helm = Deps(toolbox, sources.cache, processes, env, settings.hub_name, trusts)
+    flavours: list[Variant] = [PlainRelease(), IngressNginx(mgr)]
     return [
-        StackEngine(shared, sources, toolbox, processes, pulumi),
+        StackEngine(deps, sources, toolbox, processes, pulumi),
         CloudFormationEngine(
-            sources, shared.targets.aws, settings.cloudformation, settings.cloudformation_workers
+            sources, deps.targets.aws, settings.cloudformation, settings.cloudformation_workers
         ),
-        ManifestEngine(shared, sources, health, renderer, settings.manifest_workers),
+        ManifestEngine(deps, sources, health, renderer, settings.manifest_workers),
         *(
-            HelmEngine(flavour, shared, sources, charts, health, helm, settings.helm_workers)
-            for flavour in flavours
+            HelmEngine(variant, deps, sources, charts, health, helm, settings.helm_workers)
+            for variant in flavours
         ),
     ]

@@ -13,31 +13,31 @@ from sealane.operator.metrics.flux import register_flux_gauges
 from sealane.operator.metrics.state import StateGauges
 from sealane.operator.notify.send import RESULTS, Notifications, leads
 from sealane.operator.settings import Settings
-from sealane.operator.watched_secret import OwnSecret
-from sealane.operator.webhooks.dispatch import Followers
+from sealane.operator.watched_secret import WatchedSecret
+from sealane.operator.webhooks.dispatch import PushDispatcher
 from sealane.operator.webhooks.receiver import Receiver
 from sealane.operator.webhooks.server import Limits
 from sealane.runtime.informer import Informer
-from sealane.runtime.manager import Hub
+from sealane.runtime.manager import Manager
 from sealane.runtime.notifier import Notifier
 
 log = logging.getLogger(__name__)
 
 
-class Surroundings:
-    def __init__(self, hub: Hub, settings: Settings, namespace: str) -> None:
-        self._hub, self._settings = hub, settings
-        self._secret = partial(OwnSecret, hub.client, namespace)
-        self._followers = Followers(hub)
+class Integrations:
+    def __init__(self, mgr: Manager, settings: Settings, namespace: str) -> None:
+        self._mgr, self._settings = mgr, settings
+        self._secret = partial(WatchedSecret, mgr.client, namespace)
+        self._followers = PushDispatcher(mgr)
         self._flux: Notifier | None = None
         self._notifications: Notifications | None = None
-        register_flux_gauges(hub)
-        hub.metrics.registry.register(StateGauges(hub))
+        register_flux_gauges(mgr)
+        mgr.metrics.registry.register(StateGauges(mgr))
 
     @contextlib.asynccontextmanager
     async def open(self) -> AsyncIterator[None]:
         """For as long as the process lives, also as a standby."""
-        hub, settings = self._hub, self._settings
+        mgr, settings = self._mgr, self._settings
         if not addresses(settings.webhook_address):
             if settings.webhook_secret:
                 log.warning("--webhook-secret has no effect: it needs --webhook-addr")
@@ -50,24 +50,24 @@ class Surroundings:
             )
         secret = self._secret(settings.webhook_secret, "--webhook-secret", ("token",))
         receiver = Receiver(
-            partial(secret.get, "token"), self._followers.tell, hub.metrics, Limits()
+            partial(secret.get, "token"), self._followers.tell, mgr.metrics, Limits()
         )
         async with receiver.serving(settings.webhook_address):
-            hub.spawn(secret.run())
-            hub.spawn(self._followers.run())
+            mgr.spawn(secret.run())
+            mgr.spawn(self._followers.run())
             yield
 
     def lead(self) -> None:
-        hub, settings = self._hub, self._settings
-        hub.metrics.leader.set_function(partial(leads, hub))
+        mgr, settings = self._mgr, self._settings
+        mgr.metrics.leader.set_function(partial(leads, mgr))
         if settings.events_address:
-            count = tally(hub.metrics.notifications, RESULTS, "flux")
-            self._flux = Notifier(settings.events_address, hub.clock, count)
-            hub.events.listeners.append(self._flux.notify)
-            hub.spawn(self._flux.run())
+            count = tally(mgr.metrics.notifications, RESULTS, "flux")
+            self._flux = Notifier(settings.events_address, mgr.clock, count)
+            mgr.events.listeners.append(self._flux.notify)
+            mgr.spawn(self._flux.run())
         if settings.notify_secret:
             secret = self._secret(settings.notify_secret, "--notify-secret", ("slack", "webhook"))
-            self._notifications = Notifications(hub, secret, settings.hub_name)
+            self._notifications = Notifications(mgr, secret, settings.hub_name)
             self._notifications.start()
 
     def follow(self, informer: Informer) -> None:

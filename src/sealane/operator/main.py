@@ -21,7 +21,7 @@ from sealane.api.kinds import (
 from sealane.api.model import Json
 from sealane.base.clock import Clock
 from sealane.base.errors import SealaneError
-from sealane.base.memory import economise, give_back_free_memory
+from sealane.base.memory import release_free_memory, tune_allocator
 from sealane.base.ratelimit import RateLimit
 from sealane.clusters.cloud_login import CloudLogins
 from sealane.clusters.connections import Targets
@@ -34,16 +34,16 @@ from sealane.operator.crds import look_for_objection
 from sealane.operator.enabled_kinds import chosen_kinds
 from sealane.operator.endpoints import serve
 from sealane.operator.engines import make_engines
-from sealane.operator.integrations import Surroundings
+from sealane.operator.integrations import Integrations
 from sealane.operator.leases import lease_names
 from sealane.operator.settings import Settings
-from sealane.reconciler.controller import Lifecycle
-from sealane.reconciler.deps import Shared
+from sealane.reconciler.controller import DeployableController
+from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.fingerprint import KEY_SECRET, Fingerprints
 from sealane.reconciler.local_runs import LocalRuns
-from sealane.runtime.informer import Change
+from sealane.runtime.informer import WatchEvent
 from sealane.runtime.lease import Election, LeadershipLost
-from sealane.runtime.manager import Hub
+from sealane.runtime.manager import Manager
 from sealane.sources.cache import Cache
 from sealane.sources.program import reconcile_program
 from sealane.sources.resolver import Sources
@@ -71,45 +71,45 @@ class Operator:
         election = Election(client, clock, leases, settings.lease_timing)
         self._election = election if settings.leader_elect else None
         check_lead = election.check if settings.leader_elect else None
-        self.hub = Hub(limited, clock, settings.namespaces, settings.selector, check_lead)
-        self._local_runs = LocalRuns(self.hub, settings.graceful_shutdown)
+        self.mgr = Manager(limited, clock, settings.namespaces, settings.selector, check_lead)
+        self._local_runs = LocalRuns(self.mgr, settings.graceful_shutdown)
         self.targets = Targets(
-            self.hub,
+            self.mgr,
             CloudLogins(settings.env, settings.cloudformation.roles, settings.gcp_accounts),
             hub_name=settings.hub_name,
             trust_authors=settings.trust_authors,
             env=settings.env,
         )
-        self._shared: Shared | None = None
-        self._lifecycles: list[Lifecycle[Any, Any, Any]] = []
+        self._deps: ReconcilerDeps | None = None
+        self._lifecycles: list[DeployableController[Any, Any, Any]] = []
         self._fleet: FleetControllers | None = None
         self._listeners: list[Callable[[Json], None]] = []
         self._objections: dict[str, str] = {}
         self._started, self._stopping = asyncio.Event(), asyncio.Event()
         self._stops = 0
-        self._surroundings = Surroundings(self.hub, settings, self._namespace)
+        self._surroundings = Integrations(self.mgr, settings, self._namespace)
         self._deposed: LeadershipLost | None = None
 
     async def run(self) -> None:
         """Until `stop` is called or leadership is lost, and the runs under way have ended."""
-        settings, hub = self._settings, self.hub
-        registry = hub.metrics.registry
-        economise()
+        settings, mgr = self._settings, self.mgr
+        registry = mgr.metrics.registry
+        tune_allocator()
         async with (
             serve(settings.metrics_address, settings.health_address, registry, self._ready),
             self._surroundings.open(),
         ):
-            owner = asyncio.create_task(hub.run())
+            owner = asyncio.create_task(mgr.run())
             try:
-                hub.spawn(give_back_free_memory())
-                starting, draining = hub.spawn(self._start()), hub.spawn(self._drain())
+                mgr.spawn(release_free_memory())
+                starting, draining = mgr.spawn(self._start()), mgr.spawn(self._drain())
                 await asyncio.wait([owner, draining], return_when=asyncio.FIRST_COMPLETED)
                 starting.cancel()
             finally:
                 owner.cancel()
                 with contextlib.suppress(asyncio.CancelledError):
                     await owner
-                await self.targets.links.close()
+                await self.targets.clients.close()
                 if self._fleet:
                     await self._fleet.close()
                 if self._election and settings.release_leases and not self._deposed:
@@ -121,8 +121,8 @@ class Operator:
         """Starts nothing more. A second call interrupts the runs, and a third abandons them."""
         self._stops += 1
         self._stopping.set()
-        if self._shared:
-            self._shared.draining = True
+        if self._deps:
+            self._deps.draining = True
         if self._stops > 1:
             self._local_runs.stop_all(abort=self._stops > 2)
 
@@ -135,17 +135,17 @@ class Operator:
         Every status is then current. If one cannot be written, time after time, this raises.
         """
         await self._started.wait()
-        hub = self.hub
+        mgr = self.mgr
         parts: list[Any] = [*self._lifecycles, self._fleet]
-        while hub.failing or not hub.idle or any(each.busy for each in parts):
-            for key, (failures, error) in hub.failing.items():
+        while mgr.failing or not mgr.idle or any(each.busy for each in parts):
+            for key, (failures, error) in mgr.failing.items():
                 if failures >= _HOPELESS_PASSES:
                     why = error if isinstance(error, SealaneError) else "see the operator's log"
                     raise SealaneError(f"cannot bring the status of {key} up to date: {why}")
             await asyncio.sleep(0.05)
 
     def objects(self) -> list[Json]:
-        return [obj for kind in KINDS for obj in self.hub.all(kind.kind).values()]
+        return [obj for kind in KINDS for obj in self.mgr.all(kind.kind).values()]
 
     def on_change(self, listener: Callable[[Json], None]) -> None:
         self._listeners.append(listener)
@@ -169,35 +169,35 @@ class Operator:
             self.stop()
 
     async def _start(self) -> None:
-        settings, hub, namespace = self._settings, self.hub, self._namespace
+        settings, mgr, namespace = self._settings, self.mgr, self._namespace
         if self._election:
             await self._election.acquire()
-            hub.spawn(self._lead(self._election))
+            mgr.spawn(self._lead(self._election))
         self._surroundings.lead()
-        hub.spawn(self.targets.links.run())
-        fingerprints = await _fingerprints(hub.client, namespace)
-        shared = Shared(hub, self._local_runs, fingerprints, self.targets)
-        shared.namespace_workers = settings.namespace_workers or None
-        self._shared, shared.draining = shared, self._stopping.is_set()
+        mgr.spawn(self.targets.clients.run())
+        fingerprints = await _fingerprints(mgr.client, namespace)
+        deps = ReconcilerDeps(mgr, self._local_runs, fingerprints, self.targets)
+        deps.namespace_workers = settings.namespace_workers or None
+        self._deps, deps.draining = deps, self._stopping.is_set()
         sources = Sources(
-            hub,
+            mgr,
             Cache(settings.cache_dir),
             trust_authors=settings.trust_authors,
             env=settings.env,
             http_retries=settings.http_retries,
         )
-        engines = make_engines(shared, sources, self._toolbox, settings)
-        self._lifecycles = [Lifecycle(shared, engine) for engine in engines]
-        freezers = {engine.profile.kind.kind: engine.freezer for engine in engines}
+        engines = make_engines(deps, sources, self._toolbox, settings)
+        self._lifecycles = [DeployableController(deps, engine) for engine in engines]
+        pinners = {engine.profile.kind.kind: engine.pinner for engine in engines}
         self._fleet = fleet = FleetControllers(
-            hub, self.targets, freezers, trust_authors=settings.trust_authors
+            mgr, self.targets, pinners, trust_authors=settings.trust_authors
         )
         starters: dict[Kind, Callable[[], None]] = {
             GIT_SOURCE: partial(
-                hub.control, "GitSource", sources.git_sources.reconcile, "gitsource"
+                mgr.control, "GitSource", sources.git_sources.reconcile, "gitsource"
             ),
-            PROGRAM: partial(hub.control, "Program", partial(reconcile_program, hub), "program"),
-            CLUSTER: partial(self._start_clusters, shared),
+            PROGRAM: partial(mgr.control, "Program", partial(reconcile_program, mgr), "program"),
+            CLUSTER: partial(self._start_clusters, deps),
             **{lifecycle.profile.kind: lifecycle.start for lifecycle in self._lifecycles},
             **dict.fromkeys((ROLLOUT_SEQUENCE, FLEET_RELEASE, ROLLOUT), fleet.take_up),
         }
@@ -205,13 +205,13 @@ class Operator:
         await self._take_up(starters)
         self._started.set()
         while starters:
-            await hub.clock.sleep(_CRD_POLL)
+            await mgr.clock.sleep(_CRD_POLL)
             with contextlib.suppress(SealaneError):
                 await self._take_up(starters)
 
-    def _start_clusters(self, shared: Shared) -> None:
-        shared.uses.follow_clusters(self.hub.informers[CLUSTER.kind])
-        ClusterController(self.hub, self.targets).start()
+    def _start_clusters(self, deps: ReconcilerDeps) -> None:
+        deps.uses.follow_clusters(self.mgr.informers[CLUSTER.kind])
+        ClusterController(self.mgr, self.targets).start()
 
     async def _take_up(self, starters: dict[Kind, Callable[[], None]]) -> None:
         """Starts the kinds whose CRDs are ours, and takes them out of `starters`."""
@@ -225,7 +225,7 @@ class Operator:
             self._fleet.take_up()
 
     async def _is_ours(self, kind: Kind) -> bool:
-        why = await look_for_objection(self.hub.client, kind, self.hub.namespaces)
+        why = await look_for_objection(self.mgr.client, kind, self.mgr.namespaces)
         if why and why != self._objections.get(kind.kind):
             log.error("leaving every %s alone: %s", kind.kind, why)
         self._objections.pop(kind.kind, None)
@@ -234,19 +234,19 @@ class Operator:
         return not why
 
     async def _watch(self, kind: Kind) -> None:
-        informer = self.hub.watch(Resource.of(kind))
+        informer = self.mgr.watch(Resource.of(kind))
         informer.listeners.append(self._tell)
         await informer.synced()
         self._surroundings.follow(informer)
 
-    def _tell(self, change: Change) -> None:
+    def _tell(self, change: WatchEvent) -> None:
         if change.new:
             for listener in self._listeners:
                 listener(change.new)
 
     async def _drain(self) -> None:
         await self._stopping.wait()
-        runs, limit, clock = self._local_runs, self._settings.graceful_shutdown, self.hub.clock
+        runs, limit, clock = self._local_runs, self._settings.graceful_shutdown, self.mgr.clock
         if len(runs):
             log.info("waiting for the runs under way to end: %d", len(runs))
         clock.call_later(limit * _INTERRUPT_AT, runs.stop_all)
@@ -254,13 +254,13 @@ class Operator:
         patience = 0.0
         # A pass may be between recording a run and starting it, and an ended run has a result to
         # save. Neither is worth waiting long for, as the API server may be what is wrong.
-        while runs.active or ((len(runs) or not self.hub.idle) and patience < 5):
+        while runs.active or ((len(runs) or not self.mgr.idle) and patience < 5):
             patience = 0 if runs.active else patience + 0.02
             if self._deposed:
                 runs.stop_all()  # Also one that was being recorded as leadership was lost.
                 runs.discard_overtaken()
             await asyncio.sleep(0.02)
-        await asyncio.gather(self.hub.events.flush(2), self._surroundings.flush(2))
+        await asyncio.gather(self.mgr.events.flush(2), self._surroundings.flush(2))
 
 
 async def _fingerprints(client: KubeClient, namespace: str) -> Fingerprints:

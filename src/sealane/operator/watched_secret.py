@@ -5,13 +5,13 @@ import logging
 from sealane.api.model import Json
 from sealane.kube.client import KubeClient
 from sealane.kube.resources import SECRETS
-from sealane.runtime.list_watch import Watch
+from sealane.runtime.list_watch import ListWatch
 from sealane.runtime.secret_cache import Data, data_of
 
 log = logging.getLogger(__name__)
 
 
-class OwnSecret:
+class WatchedSecret:
     def __init__(
         self, client: KubeClient, namespace: str, name: str, flag: str, needs: tuple[str, ...]
     ) -> None:
@@ -23,7 +23,9 @@ class OwnSecret:
         self._needs = needs
         self._data: Data = {}
         only = {"fieldSelector": f"metadata.name={name}"}
-        self._watch = Watch(client, SECRETS, namespace, self._listed, self._changed, params=only)
+        self._watch = ListWatch(
+            client, SECRETS, namespace, self._listed, self._changed, params=only
+        )
 
     async def run(self) -> None:
         await self._watch.run()

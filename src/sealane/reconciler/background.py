@@ -11,10 +11,10 @@ from typing import Any
 
 from sealane.base.backoff import backoff
 from sealane.base.errors import TerminalError
-from sealane.reconciler.context import Answer, Deployable, Inquiry, Topic
-from sealane.reconciler.deps import Shared
+from sealane.reconciler.context import ReadOnlyTask, ReconcileContext, TaskKind, TaskResult
+from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import Failed, Inputs, RunControl, Running, Succeeded
-from sealane.reconciler.worker_pool import Slots
+from sealane.reconciler.worker_pool import WorkerPool
 
 _GOOD_FOR = 30.0
 _LONGEST = 3600.0
@@ -22,14 +22,14 @@ _LONGEST = 3600.0
 Ask = Callable[[RunControl], Awaitable[Any]]
 
 
-class Inquiries:
-    def __init__(self, shared: Shared, slots: Slots) -> None:
-        self._shared, self._local, self._slots = shared, shared.local_runs, slots
-        self._clock = shared.hub.clock
+class BackgroundTasks:
+    def __init__(self, deps: ReconcilerDeps, slots: WorkerPool) -> None:
+        self._deps, self._local, self._slots = deps, deps.local_runs, slots
+        self._clock = deps.mgr.clock
 
-    def collect(self, subject: Deployable[Any, Any]) -> None:
+    def collect(self, ctx: ReconcileContext[Any, Any]) -> None:
         """At the start of each pass."""
-        memo, now = subject.memo, self._clock.monotonic()
+        memo, now = ctx.state, self._clock.monotonic()
         for topic, answer in list(memo.answers.items()):
             if not answer.error and now > answer.until:
                 del memo.answers[topic]
@@ -37,67 +37,69 @@ class Inquiries:
             return
         state = self._local.observe(inquiry.id)
         if isinstance(state, Running):
-            left = inquiry.began + (subject.run_timeout or _LONGEST) - now
+            left = inquiry.began + (ctx.run_timeout or _LONGEST) - now
             if left > 0:
-                subject.reader.again(left)
+                ctx.reader.requeue_after(left)
             else:
                 self._local.cancel(inquiry.id)
             return
         self._local.discard(inquiry.id)
         memo.inquiry, last = None, memo.answers.pop(inquiry.topic, None)
         if isinstance(state, Succeeded):
-            memo.answers[inquiry.topic] = Answer(inquiry.question, now + _GOOD_FOR, state.detail)
+            memo.answers[inquiry.topic] = TaskResult(
+                inquiry.question, now + _GOOD_FOR, state.detail
+            )
         elif isinstance(state, Failed) and not inquiry.withdrawn:
             failures = last.failures + 1 if last and last.question == inquiry.question else 1
             final = isinstance(state.error, TerminalError) and inquiry.topic == "plan"
             until = math.inf if final else now + backoff(failures)
-            memo.answers[inquiry.topic] = Answer(
+            memo.answers[inquiry.topic] = TaskResult(
                 inquiry.question, until, None, state.error, failures
             )
 
     def ask(
         self,
-        subject: Deployable[Any, Any],
+        ctx: ReconcileContext[Any, Any],
         inputs: Inputs[Any],
-        topic: Topic,
+        topic: TaskKind,
         question: Hashable,
         work: Ask,
-    ) -> Answer | None:
+    ) -> TaskResult | None:
         """None while it is under way or in line. The object is woken for the answer."""
-        memo, now = subject.memo, self._clock.monotonic()
+        memo, now = ctx.state, self._clock.monotonic()
         known = memo.answers.get(topic)
         if known and known.question == question and now < known.until:
             if known.error and known.until < math.inf:
-                subject.reader.again(known.until - now)
+                ctx.reader.requeue_after(known.until - now)
             return known
         if inquiry := memo.inquiry:
             outdated = inquiry.topic == topic and inquiry.question != question
             if outdated or (inquiry.topic == "drift" and topic != "drift"):
-                self.withdraw(subject)
+                self.withdraw(ctx)
         elif topic == "drift":
-            subject.in_spare_time = partial(self._begin, subject, inputs, topic, question, work)
+            ctx.in_spare_time = partial(self._begin, ctx, inputs, topic, question, work)
         else:
-            self._begin(subject, inputs, topic, question, work)
+            self._begin(ctx, inputs, topic, question, work)
         return None
 
-    def use_spare_time(self, subject: Deployable[Any, Any]) -> None:
+    def use_spare_time(self, ctx: ReconcileContext[Any, Any]) -> None:
         """A check for drift gives way to all else. Begun sooner, it would do so for ever."""
-        memo = subject.memo
-        if subject.in_spare_time and not (memo.run or memo.inquiry) and memo.queued_at is None:
-            subject.in_spare_time()
+        memo = ctx.state
+        if ctx.in_spare_time and not (memo.run or memo.inquiry) and memo.queued_at is None:
+            ctx.in_spare_time()
 
-    def withdraw(self, subject: Deployable[Any, Any]) -> bool:
+    def withdraw(self, ctx: ReconcileContext[Any, Any]) -> bool:
         """Whether one is still under way. The object is woken when it has stopped."""
-        if inquiry := subject.memo.inquiry:
+        if inquiry := ctx.state.inquiry:
             inquiry.withdrawn = True
             self._local.cancel(inquiry.id)
         return inquiry is not None
 
     def _begin(
         self,
-        subject: Deployable[Any, Any],
+        ctx: ReconcileContext[Any, Any],
         inputs: Inputs[Any],
-        topic: Topic,
+        topic: TaskKind,
         question: Hashable,
         work: Ask,
     ) -> None:
@@ -106,13 +108,13 @@ class Inquiries:
             control.check()  # Half a plan must not pass for a harmless one.
             return Succeeded("", found)
 
-        if self._shared.draining:
+        if self._deps.draining:
             return
-        first = topic == "plan" and subject.urgent
-        if not self._slots.take(subject.key, self._shared.exclusive(inputs), first=first):
-            subject.memo.queued_at = self._clock.monotonic()
+        first = topic == "plan" and ctx.urgent
+        if not self._slots.take(ctx.key, self._deps.exclusive(inputs), first=first):
+            ctx.state.queued_at = self._clock.monotonic()
             return
-        id = subject.new_id(topic)
-        subject.memo.inquiry = Inquiry(id, topic, question, self._clock.monotonic())
-        subject.reader.again(subject.run_timeout or _LONGEST)
-        self._local.start(subject, id, carry_out)
+        id = ctx.new_id(topic)
+        ctx.state.inquiry = ReadOnlyTask(id, topic, question, self._clock.monotonic())
+        ctx.reader.requeue_after(ctx.run_timeout or _LONGEST)
+        self._local.start(ctx, id, carry_out)

@@ -8,15 +8,15 @@ from sealane.api.deployable import Obstruction, Run, RunProcess
 from sealane.api.requests import CANCEL, UNLOCK
 from sealane.base.errors import TerminalError
 from sealane.base.redaction import shorten
-from sealane.reconciler.context import Deployable, Failure
+from sealane.reconciler.context import Failure, ReconcileContext
 from sealane.reconciler.orphans import abandon
 
 CANCELLED = "RunCancelled"
 _MOST_OBSTRUCTIONS = 20
 
 
-def is_cancelled(subject: Deployable[Any, Any], run: Run) -> bool:
-    return subject.annotation(CANCEL) == run.id
+def is_cancelled(ctx: ReconcileContext[Any, Any], run: Run) -> bool:
+    return ctx.annotation(CANCEL) == run.id
 
 
 def cancellation(run: Run, cause: str = "") -> TerminalError:
@@ -24,20 +24,20 @@ def cancellation(run: Run, cause: str = "") -> TerminalError:
     return TerminalError(f"{message} ({cause})" if cause else message, reason=CANCELLED)
 
 
-def recall_cancellation(subject: Deployable[Any, Any]) -> None:
+def recall_cancellation(ctx: ReconcileContext[Any, Any]) -> None:
     """Unlike other failures, it must also hold after a restart."""
-    if (run := subject.status.cancelled) and not subject.memo.failure:
-        subject.memo.failure = Failure((run.fingerprint, run.generation), cancellation(run))
+    if (run := ctx.status.cancelled) and not ctx.state.failure:
+        ctx.state.failure = Failure((run.fingerprint, run.generation), cancellation(run))
 
 
 def give_up_on_orphans(
-    subject: Deployable[Any, Any], run: Run, processes: Sequence[RunProcess], grace: float
+    ctx: ReconcileContext[Any, Any], run: Run, processes: Sequence[RunProcess], grace: float
 ) -> None:
     """An orphan was interrupted when its operator died, so all that is left is to kill it."""
-    memo, now, limit = subject.memo, subject.hub.clock.monotonic(), subject.run_timeout
+    memo, now, limit = ctx.state, ctx.mgr.clock.monotonic(), ctx.run_timeout
     if memo.stopping_since is None:
         memo.stopping_since = now
-    overdue = limit is not None and subject.seconds_since(run.start_time) > limit + grace
+    overdue = limit is not None and ctx.seconds_since(run.start_time) > limit + grace
     if overdue or now - memo.stopping_since > grace:
         for process in (each for each in processes if each.run == run.id):
             abandon(process)
@@ -49,23 +49,23 @@ def obstruction(kind: str, identity: object, description: str) -> Obstruction:
     return Obstruction(id=f"{kind}-{digest[:12]}", description=description)
 
 
-def publish(subject: Deployable[Any, Any], found: Sequence[Obstruction]) -> None:
-    subject.status.obstructions = [
-        Obstruction(id=shorten(each.id, 64), description=subject.reader.safe(each.description))
+def publish(ctx: ReconcileContext[Any, Any], found: Sequence[Obstruction]) -> None:
+    ctx.status.obstructions = [
+        Obstruction(id=shorten(each.id, 64), description=ctx.reader.redact(each.description))
         for each in found[:_MOST_OBSTRUCTIONS]
     ]
 
 
-def to_unlock(subject: Deployable[Any, Any]) -> str:
+def to_unlock(ctx: ReconcileContext[Any, Any]) -> str:
     """One that a run has failed to clear stays asked for, since its id cannot be set anew."""
-    id = subject.annotation(UNLOCK)
-    standing = any(each.id == id for each in subject.status.obstructions)
-    return id if subject.asks_to_unlock or standing else ""
+    id = ctx.annotation(UNLOCK)
+    standing = any(each.id == id for each in ctx.status.obstructions)
+    return id if ctx.asks_to_unlock or standing else ""
 
 
-def answer_unlock(subject: Deployable[Any, Any], run: Run) -> None:
+def answer_unlock(ctx: ReconcileContext[Any, Any], run: Run) -> None:
     if run.unlock:
-        subject.status.handled_unlock = run.unlock
-        if not subject.memo.unlocked:
+        ctx.status.handled_unlock = run.unlock
+        if not ctx.state.unlocked:
             why = "it is gone, has changed, or was out of the run's reach"
-            subject.event("NothingUnlocked", f"{run.unlock} was not cleared: {why}")
+            ctx.event("NothingUnlocked", f"{run.unlock} was not cleared: {why}")

@@ -9,42 +9,44 @@ from sealane.clusters.health import HealthWatches
 from sealane.clusters.inventory import Inventory
 from sealane.clusters.options import Options
 from sealane.kube.errors import Unreachable
-from sealane.reconciler.context import Deployable
+from sealane.reconciler.context import ReconcileContext
 from sealane.reconciler.engine import Health, Healthy, Unready
 
 _SpecT = TypeVar("_SpecT", bound=TargetedSpec)
 
 
 async def connect(
-    subject: Deployable[_SpecT, Any], targets: Targets
+    ctx: ReconcileContext[_SpecT, Any], targets: Targets
 ) -> tuple[Options, Target | None]:
     """There is no target in render mode."""
-    options = targets.options(subject.reader, subject.spec)
+    options = targets.options(ctx.reader, ctx.spec)
     if options.render_directory:
         return options, None
     try:
-        target = await targets.connect(subject.reader, subject.spec)
+        target = await targets.connect(ctx.reader, ctx.spec)
     except Unreachable as error:
-        if not (options.skip_update_unreachable and subject.status.applied):
+        if not (options.skip_update_unreachable and ctx.status.applied):
             raise
-        subject.flag("UpdatesSkipped", "Unreachable", f"nothing is checked or applied: {error}")
-        subject.reader.again(60)
+        ctx.set_condition(
+            "UpdatesSkipped", "Unreachable", f"nothing is checked or applied: {error}"
+        )
+        ctx.reader.requeue_after(60)
         raise Unchanged from None
-    subject.flag("UpdatesSkipped", "Unreachable", "")
+    ctx.set_condition("UpdatesSkipped", "Unreachable", "")
     return options, target
 
 
-def must_destroy(subject: Deployable[_SpecT, Any]) -> bool:
-    if subject.spec.deletion_policy == "PREVENT":
+def must_destroy(ctx: ReconcileContext[_SpecT, Any]) -> bool:
+    if ctx.spec.deletion_policy == "PREVENT":
         raise TerminalError(
             "spec.deletionPolicy is PREVENT; set it to DELETE or ABANDON to let this object go",
             reason="DeletionPrevented",
         )
-    return subject.spec.deletion_policy == "DELETE"
+    return ctx.spec.deletion_policy == "DELETE"
 
 
 async def health_of(
-    subject: Deployable[Any, Any],
+    ctx: ReconcileContext[Any, Any],
     watches: HealthWatches,
     target: Target | None,
     inventory: Inventory,
@@ -54,20 +56,20 @@ async def health_of(
     awaited = {id: item for id, item in inventory.items() if item.awaited}
     if not (target and awaited):
         return Healthy()
-    verdict = await watches.check(subject.reader, target, awaited, selector, subject.memo.completed)
+    verdict = await watches.check(ctx.reader, target, awaited, selector, ctx.state.completed)
     if verdict.ready:
         return Healthy()
-    left = verdict.timeout - _unready_for(subject)
+    left = verdict.timeout - _unready_for(ctx)
     if left > 0 and not verdict.failed:
-        subject.reader.again(left)
+        ctx.reader.requeue_after(left)
     return Unready(verdict.why, failed=verdict.failed or left <= 0)
 
 
-def _unready_for(subject: Deployable[Any, Any]) -> float:
+def _unready_for(ctx: ReconcileContext[Any, Any]) -> float:
     """Seconds since the apply, or since it stopped being Ready if that was later."""
-    age = subject.seconds_since(subject.status.applied.time)
-    ready = subject.status.condition("Ready")
+    age = ctx.seconds_since(ctx.status.applied.time)
+    ready = ctx.status.condition("Ready")
     if ready is None or ready.reason == "HealthCheckFailed":
         return age
-    waited = subject.seconds_since(ready.last_transition_time) if ready.status == "Unknown" else 0
+    waited = ctx.seconds_since(ready.last_transition_time) if ready.status == "Unknown" else 0
     return min(age, waited)

@@ -16,9 +16,9 @@ from sealane.base.errors import Deferred, SealaneError, TransientError
 from sealane.clusters.inventory import ObjectId
 from sealane.kube.resources import Key
 from sealane.reconciler.run_log import RunLog
-from sealane.runtime.conditions import Phase, Vocabulary
-from sealane.runtime.context import Subject, parse_spec
-from sealane.runtime.manager import Hub
+from sealane.runtime.conditions import OutcomeKind, ReasonMapping
+from sealane.runtime.context import ObjectContext, parse_spec
+from sealane.runtime.manager import Manager
 from sealane.runtime.secret_cache import Data
 
 SpecT = TypeVar("SpecT", bound=DeployableSpec)
@@ -38,20 +38,20 @@ class Failure:
 UNLOCKED = "Unlocked"
 """The reason of the event by which an engine tells that it has cleared an obstruction."""
 
-Topic = Literal["plan", "drift", "outputs"]
+TaskKind = Literal["plan", "drift", "outputs"]
 
 
 @dataclass
-class Inquiry:
+class ReadOnlyTask:
     id: str
-    topic: Topic
+    topic: TaskKind
     question: Hashable
     began: float
     withdrawn: bool = False
 
 
 @dataclass(frozen=True, repr=False)
-class Answer:
+class TaskResult:
     question: Hashable
     until: float
     """When it is too old to act on, or a failure is to be tried again."""
@@ -61,7 +61,7 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Look:
+class DriftCheck:
     """The last check for drift."""
 
     basis: Hashable
@@ -72,13 +72,13 @@ class Look:
 
 
 @dataclass(slots=True)
-class Memo:
+class ObjectState:
     """What is remembered of an object between passes. Losing it costs at most an early retry."""
 
     uid: str
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     spec: tuple[int, Any] | None = None
-    phase: Phase | None = None
+    phase: OutcomeKind | None = None
     run: Run | None = None
     """The run that this process started, kept in case someone overwrites the status."""
     start_error: SealaneError | None = None
@@ -95,9 +95,9 @@ class Memo:
     queued_at: float | None = None
     patience: float = 10.0
     """How long it waits for a worker before its status says so."""
-    inquiry: Inquiry | None = None
-    answers: dict[Topic, Answer] = field(default_factory=dict)
-    look: Look | None = None
+    inquiry: ReadOnlyTask | None = None
+    answers: dict[TaskKind, TaskResult] = field(default_factory=dict)
+    look: DriftCheck | None = None
     refreshed: dict[Key, tuple[int, str]] = field(default_factory=dict)
     """The stale dependencies asked to run for our next run: their count of runs, our approval."""
     completed: set[ObjectId] = field(default_factory=set)
@@ -106,18 +106,18 @@ class Memo:
     """The Secrets and ConfigMaps last resolved, for a destroy that outlives them."""
 
 
-class Deployable(Subject[StatusT], Generic[SpecT, StatusT]):
+class ReconcileContext(ObjectContext[StatusT], Generic[SpecT, StatusT]):
     def __init__(
         self,
-        hub: Hub,
+        mgr: Manager,
         obj: Json,
         spec: type[SpecT],
         status: type[StatusT],
-        words: Vocabulary,
-        memo: Memo,
+        reasons: ReasonMapping,
+        memo: ObjectState,
     ) -> None:
-        super().__init__(hub, obj, status, words)
-        self.memo, self._spec_model = memo, spec
+        super().__init__(mgr, obj, status, reasons)
+        self.state, self._spec_model = memo, spec
         self.requested = is_requested(obj, self.status.handled_requests)
         self.in_spare_time: Callable[[], None] | None = None
         """Begun at the end of the pass, unless something that matters more has been."""
@@ -125,9 +125,9 @@ class Deployable(Subject[StatusT], Generic[SpecT, StatusT]):
 
     @property
     def spec(self) -> SpecT:
-        if not self.memo.spec or self.memo.spec[0] != self.generation:
-            self.memo.spec = (self.generation, parse_spec(self._spec_model, self.obj))
-        spec: SpecT = self.memo.spec[1]
+        if not self.state.spec or self.state.spec[0] != self.generation:
+            self.state.spec = (self.generation, parse_spec(self._spec_model, self.obj))
+        spec: SpecT = self.state.spec[1]
         return spec
 
     @property
@@ -160,26 +160,26 @@ class Deployable(Subject[StatusT], Generic[SpecT, StatusT]):
         self, reason: str, message: str, *, warning: bool = False, revision: str = ""
     ) -> None:
         revision = revision or self.status.last_attempted_revision
-        self.memo.unlocked |= reason == UNLOCKED
-        if self.memo.log:
-            self.memo.log.step(self.reader.safe(message))
+        self.state.unlocked |= reason == UNLOCKED
+        if self.state.log:
+            self.state.log.step(self.reader.redact(message))
         super().event(reason, message, warning=warning, revision=revision)
 
     def new_id(self, what: object) -> str:
         """For a run or an inquiry. It is short enough to name a Job."""
         return f"{self.key.name[:40].rstrip('.-')}-{what}-{secrets.token_hex(4)}"
 
-    def wake(self) -> None:
-        self.hub.wake(self.key)
+    def enqueue(self) -> None:
+        self.mgr.wake(self.key)
 
     async def checkpoint(self, change: Callable[[StatusT], None]) -> None:
         """Saves a change to the newest status. For a run in the background, between passes."""
         for _ in range(10):
-            async with self.memo.lock:
-                obj = self.hub.get(self.key)
+            async with self.state.lock:
+                obj = self.mgr.get(self.key)
                 if obj is None or obj["metadata"]["uid"] != self.uid:
                     break
-                fresh = Subject(self.hub, obj, type(self.status), self._words)
+                fresh = ObjectContext(self.mgr, obj, type(self.status), self._reasons)
                 change(fresh.status)
                 try:
                     return await fresh.save()

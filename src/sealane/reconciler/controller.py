@@ -8,46 +8,46 @@ from sealane.api.model import Json
 from sealane.base.backoff import backoff
 from sealane.base.errors import Deferred, SealaneError, Unchanged
 from sealane.kube.resources import Key
-from sealane.reconciler.context import Deployable, Memo, SpecT, StatusT
-from sealane.reconciler.deps import Shared
+from sealane.reconciler.context import ObjectState, ReconcileContext, SpecT, StatusT
+from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import Dependency, Engine, Running, WorkT
-from sealane.reconciler.reconcile import Steps
+from sealane.reconciler.reconcile import Reconciler
 from sealane.reconciler.run_log import delete_logs
-from sealane.reconciler.worker_pool import Slots
-from sealane.runtime.conditions import Outcome, Phase
-from sealane.runtime.context import explain, parse_spec
-from sealane.runtime.informer import Change
+from sealane.reconciler.worker_pool import WorkerPool
+from sealane.runtime.conditions import Outcome, OutcomeKind
+from sealane.runtime.context import classify_error, parse_spec
+from sealane.runtime.informer import WatchEvent
 
 
-class Lifecycle(Generic[SpecT, StatusT, WorkT]):
-    def __init__(self, shared: Shared, engine: Engine[SpecT, StatusT, WorkT]) -> None:
-        self._shared, self._hub, self._engine = shared, shared.hub, engine
+class DeployableController(Generic[SpecT, StatusT, WorkT]):
+    def __init__(self, deps: ReconcilerDeps, engine: Engine[SpecT, StatusT, WorkT]) -> None:
+        self._deps, self._mgr, self._engine = deps, deps.mgr, engine
         self.profile = profile = engine.profile
-        self._slots = Slots(profile.workers, self._hub.wake, shared.namespace_workers)
-        self._steps = Steps(shared, engine, self._slots)
-        self._memos: dict[Key, Memo] = {}
-        metrics = self._hub.metrics
+        self._slots = WorkerPool(profile.workers, self._mgr.wake, deps.namespace_workers)
+        self._steps = Reconciler(deps, engine, self._slots)
+        self._memos: dict[Key, ObjectState] = {}
+        metrics = self._mgr.metrics
         metrics.active_workers.labels(profile.controller).set_function(self._slots.__len__)
         metrics.max_workers.labels(profile.controller).set(profile.workers or math.inf)
 
     def start(self) -> None:
         """Call it once the kind's cache is full."""
-        informer = self._hub.informers[self.profile.kind.kind]
+        informer = self._mgr.informers[self.profile.kind.kind]
         informer.listeners.append(self._index)
         for key, obj in informer.objects.items():
-            self._index(Change(key, None, obj))
-            if self._hub.selects(obj) and (run := (obj.get("status") or {}).get("run")):
-                self._memos[key] = Memo(obj["metadata"]["uid"])
+            self._index(WatchEvent(key, None, obj))
+            if self._mgr.selects(obj) and (run := (obj.get("status") or {}).get("run")):
+                self._memos[key] = ObjectState(obj["metadata"]["uid"])
                 self._slots.hold(key, run.get("exclusive", ""))
         kind, name = self.profile.kind.kind, self.profile.controller
-        self._hub.control(kind, self._reconcile, name, holds=self._memos.__contains__)
+        self._mgr.control(kind, self._reconcile, name, holds=self._memos.__contains__)
 
     @property
     def busy(self) -> bool:
         """Whether anything is running, in line to run, or on its way to health."""
-        return any(m.phase is Phase.PROGRESSING or m.inquiry for m in self._memos.values())
+        return any(m.phase is OutcomeKind.PROGRESSING or m.inquiry for m in self._memos.values())
 
-    def _index(self, change: Change) -> None:
+    def _index(self, change: WatchEvent) -> None:
         old, new = change.old, change.new
         if old and new and old.get("spec") == new.get("spec"):
             return
@@ -57,84 +57,84 @@ class Lifecycle(Generic[SpecT, StatusT, WorkT]):
                 needs = self._steps.needs(parse_spec(self.profile.spec, new), change.key)
         keys = [need.key for need in needs]
         for key in keys:
-            if not self._shared.graph.is_needed(key):
+            if not self._deps.graph.is_needed(key):
                 # With no dependent to mislead, it may be queued and still say that it is Ready.
-                self._hub.wake(key)
-        self._shared.graph.set(change.key, keys)
-        self._shared.uses.set(change.key, new, keys)
+                self._mgr.wake(key)
+        self._deps.graph.set(change.key, keys)
+        self._deps.uses.set(change.key, new, keys)
 
     async def _reconcile(self, key: Key) -> float | None:
-        obj, memo = self._hub.get(key), self._memos.get(key)
+        obj, memo = self._mgr.get(key), self._memos.get(key)
         if memo and not (obj and self._is_ours(obj, memo)):
             return await self._forget(key, memo)
         if obj is None:
             self._slots.release(key)
             return None
-        memo = memo or self._memos.setdefault(key, Memo(obj["metadata"]["uid"]))
+        memo = memo or self._memos.setdefault(key, ObjectState(obj["metadata"]["uid"]))
         async with memo.lock:
-            current = self._hub.get(key)
+            current = self._mgr.get(key)
             if current is None or current["metadata"]["uid"] != memo.uid:
                 return 0
             return await self._pass(current, memo)
 
-    def _is_ours(self, obj: Json, memo: Memo) -> bool:
+    def _is_ours(self, obj: Json, memo: ObjectState) -> bool:
         """A run of this process is seen to its end. One that lives elsewhere is handed over."""
-        running_here = bool(memo.run and self._shared.local_runs.observe(memo.run.id))
-        return obj["metadata"]["uid"] == memo.uid and (running_here or self._hub.selects(obj))
+        running_here = bool(memo.run and self._deps.local_runs.observe(memo.run.id))
+        return obj["metadata"]["uid"] == memo.uid and (running_here or self._mgr.selects(obj))
 
-    async def _forget(self, key: Key, memo: Memo) -> float | None:
+    async def _forget(self, key: Key, memo: ObjectState) -> float | None:
         """Someone may have removed the finalizer by hand in mid-run: that run ends first."""
-        local = self._shared.local_runs
+        local = self._deps.local_runs
         for id in (each.id for each in (memo.run, memo.inquiry) if each):
             if isinstance(local.observe(id), Running):
                 local.cancel(id)
                 return None
             local.discard(id)
-        await self._engine.forget(key, memo.uid)
+        await self._engine.cleanup(key, memo.uid)
         if memo.log:
             await memo.log.drop()
-        if not self._hub.get(key) and (memo.log is None or memo.log.kept):
-            await delete_logs(self._hub, key, memo.uid)
+        if not self._mgr.get(key) and (memo.log is None or memo.log.kept):
+            await delete_logs(self._mgr, key, memo.uid)
         del self._memos[key]
         self._slots.release(key)
-        self._hub.tracker.keep_only(key, set())
+        self._mgr.tracker.keep_only(key, set())
         return 0
 
-    async def _pass(self, obj: Json, memo: Memo) -> float | None:
+    async def _pass(self, obj: Json, memo: ObjectState) -> float | None:
         profile = self.profile
-        subject = Deployable(self._hub, obj, profile.spec, profile.status, profile.words, memo)
+        ctx = ReconcileContext(self._mgr, obj, profile.spec, profile.status, profile.reasons, memo)
         queued_at, memo.queued_at = memo.queued_at, None
         try:
-            outcome = await self._outcome(subject, queued_at)
+            outcome = await self._outcome(ctx, queued_at)
             if outcome:
-                self._engine.reflect(subject, subject.conclude(outcome))
-            await self._steps.save(subject)
+                self._engine.mirror_status(ctx, ctx.set_outcome(outcome))
+            await self._steps.save(ctx)
             memo.phase = outcome.phase if outcome else None
-            subject.reader.finish()
+            ctx.reader.finish()
         except Deferred:
-            self._hub.keep_doubt(subject.key)
+            self._mgr.keep_doubt(ctx.key)
         finally:
-            stored = (self._hub.get(subject.key) or {}).get("status") or {}
+            stored = (self._mgr.get(ctx.key) or {}).get("status") or {}
             if not (memo.run or memo.inquiry or "run" in stored or memo.queued_at is not None):
-                self._slots.release(subject.key)
-        return subject.reader.next_pass
+                self._slots.release(ctx.key)
+        return ctx.reader.next_reconcile
 
     async def _outcome(
-        self, subject: Deployable[SpecT, StatusT], queued_at: float | None
+        self, ctx: ReconcileContext[SpecT, StatusT], queued_at: float | None
     ) -> Outcome | None:
-        memo = subject.memo
+        memo = ctx.state
         try:
-            outcome = await self._steps.take(subject, queued_at)
+            outcome = await self._steps.take(ctx, queued_at)
             memo.errors = 0
         except Deferred:
             raise
         except Unchanged:
             return None
         except Exception as error:
-            outcome = Outcome.of(explain(error, subject.reader.redactor))
-            if outcome.phase is Phase.RETRYING:
-                memo.errors = 1 if subject.edited else memo.errors + 1
-                subject.reader.again(backoff(memo.errors))
+            outcome = Outcome.of(classify_error(error, ctx.reader.redactor))
+            if outcome.phase is OutcomeKind.RETRYING:
+                memo.errors = 1 if ctx.edited else memo.errors + 1
+                ctx.reader.requeue_after(backoff(memo.errors))
             else:
                 memo.errors = 0
         return outcome

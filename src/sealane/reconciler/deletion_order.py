@@ -5,19 +5,19 @@ from collections.abc import Iterable, Sequence
 from sealane.api import references
 from sealane.api.model import Json
 from sealane.kube.resources import Key
-from sealane.reconciler.graph import Graph
-from sealane.runtime.informer import Change, Informer
+from sealane.reconciler.graph import DependencyGraph
+from sealane.runtime.informer import Informer, WatchEvent
 
 _VALUES = ("ConfigMap", "Secret")
 
 
-class Uses:
+class DeletionOrder:
     def __init__(self) -> None:
-        self._graph = Graph()
+        self._graph = DependencyGraph()
         self._writes: dict[Key, list[Key]] = {}
 
     def follow_clusters(self, informer: Informer) -> None:
-        def index(change: Change) -> None:
+        def index(change: WatchEvent) -> None:
             if not (change.old and change.new and change.old.get("spec") == change.new.get("spec")):
                 self.set(change.key, change.new, ())
 

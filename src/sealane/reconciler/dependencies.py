@@ -14,10 +14,10 @@ from sealane.api.view import is_current, is_deleting, summarize, true_condition
 from sealane.base.duration import format_duration
 from sealane.base.errors import Deferred, TerminalError, Waiting
 from sealane.kube.resources import Key
-from sealane.reconciler.context import Deployable
-from sealane.reconciler.deletion_order import Uses
+from sealane.reconciler.context import ReconcileContext
+from sealane.reconciler.deletion_order import DeletionOrder
 from sealane.reconciler.engine import Dependency
-from sealane.reconciler.graph import Graph
+from sealane.reconciler.graph import DependencyGraph
 from sealane.sources.artifact import Artifact
 
 _RECHECK_SECONDS = 1.0
@@ -34,14 +34,16 @@ def declared(spec: DeployableSpec, key: Key) -> list[Dependency]:
     ]
 
 
-def check_graph(subject: Deployable[Any, Any], needs: Sequence[Dependency], graph: Graph) -> None:
+def check_graph(
+    ctx: ReconcileContext[Any, Any], needs: Sequence[Dependency], graph: DependencyGraph
+) -> None:
     for need in needs:
         if need.key.kind not in DEPLOYABLES:
             kinds = ", ".join(DEPLOYABLES)
             raise TerminalError(f"spec.dependsOn: {need.key.kind} is not a deployable ({kinds})")
-    if cycle := graph.route(subject.key, subject.key):
+    if cycle := graph.route(ctx.key, ctx.key):
         for key in cycle[1:-1]:
-            subject.reader.track(key)
+            ctx.reader.track(key)
         raise TerminalError(
             f"the dependencies form a cycle: {' -> '.join(map(str, cycle))}; remove one of them",
             reason="DependencyCycle",
@@ -49,15 +51,15 @@ def check_graph(subject: Deployable[Any, Any], needs: Sequence[Dependency], grap
 
 
 async def wait_for(
-    subject: Deployable[Any, Any], needs: Sequence[Dependency], artifact: Artifact | None
+    ctx: ReconcileContext[Any, Any], needs: Sequence[Dependency], artifact: Artifact | None
 ) -> None:
     """Raises Waiting, naming the first dependency that is not Ready for this revision."""
     for need in needs:
         # The change that woke us may concern it too, and its status may not show that yet.
-        await _quiet(subject, need.key)
+        await _quiet(ctx, need.key)
     for need in needs:
-        other = subject.reader.get(need.key)
-        if other is None and need.key.kind not in subject.hub.informers:
+        other = ctx.reader.get(need.key)
+        if other is None and need.key.kind not in ctx.mgr.informers:
             why = "whose kind the operator does not watch; check its CRD, and the flag --kinds"
             raise _not_ready(need, why)
         if other is None:
@@ -66,55 +68,55 @@ async def wait_for(
             raise _not_ready(need, why)
 
 
-async def _quiet(subject: Deployable[Any, Any], other: Key) -> None:
+async def _quiet(ctx: ReconcileContext[Any, Any], other: Key) -> None:
     """Gives way to a newer spec: after an edit, the other may be waiting for this very pass."""
     while True:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_RECHECK_SECONDS):
-                return await subject.hub.quiet(other)
-        newest = subject.hub.get(subject.key)
-        if newest is None or newest.get("spec") != subject.obj.get("spec"):
+                return await ctx.mgr.quiet(other)
+        newest = ctx.mgr.get(ctx.key)
+        if newest is None or newest.get("spec") != ctx.obj.get("spec"):
             raise Deferred
 
 
-async def wait_for_fresh(subject: Deployable[Any, Any], needs: Sequence[Dependency]) -> None:
+async def wait_for_fresh(ctx: ReconcileContext[Any, Any], needs: Sequence[Dependency]) -> None:
     """Asks each Ready dependency whose last success is too old to run, once, and waits for it."""
-    stale = [need for need in needs if _is_stale(subject, need)]
+    stale = [need for need in needs if _is_stale(ctx, need)]
     for need in stale:
-        informer = subject.hub.informers[need.key.kind]
+        informer = ctx.mgr.informers[need.key.kind]
         runs = informer.objects[need.key]["status"].get("runCount", 0)
-        subject.memo.refreshed[need.key] = (runs, subject.annotation(APPROVE))
+        ctx.state.refreshed[need.key] = (runs, ctx.annotation(APPROVE))
         patch = {"metadata": {"annotations": {requests.PULUMI: f"after-{runs}"}}}
-        informer.remember(await subject.hub.client.patch(informer.resource, *need.key[1:], patch))
+        informer.remember(await ctx.mgr.client.patch(informer.resource, *need.key[1:], patch))
     if stale:
         limit = format_duration(stale[0].fresh_within or 0)
         raise _not_ready(stale[0], f"whose last success is older than {limit}; it was asked to run")
 
 
-def _is_stale(subject: Deployable[Any, Any], need: Dependency) -> bool:
-    other = subject.hub.get(need.key)
+def _is_stale(ctx: ReconcileContext[Any, Any], need: Dependency) -> bool:
+    other = ctx.mgr.get(need.key)
     if need.fresh_within is None or other is None:
         return False
     status, limit = other["status"], need.fresh_within
-    asked = subject.memo.refreshed.get(need.key)
+    asked = ctx.state.refreshed.get(need.key)
     if asked and status.get("runCount", 0) > asked[0]:
         # The run that we asked for counts, however short the limit, or we might ask for ever.
-        if asked[1] == subject.annotation(APPROVE):
+        if asked[1] == ctx.annotation(APPROVE):
             return False
         limit = max(limit, _TIME_TO_APPROVE)
     applied = status.get("applied", {}).get("time")
-    return not applied or subject.seconds_since(applied) > limit
+    return not applied or ctx.seconds_since(applied) > limit
 
 
 def wait_for_dependents(
-    subject: Deployable[Any, Any], uses: Uses, *, only_deleted: bool = False
+    ctx: ReconcileContext[Any, Any], uses: DeletionOrder, *, only_deleted: bool = False
 ) -> None:
     """Raises Waiting while anything that depends on this object exists, unless in a cycle."""
-    remaining = uses.users(subject.key)
+    remaining = uses.users(ctx.key)
     if only_deleted:
-        remaining = [key for key in remaining if _is_deleted(subject.hub.get(key))]
+        remaining = [key for key in remaining if _is_deleted(ctx.mgr.get(key))]
     for key in remaining:
-        subject.reader.track(key)
+        ctx.reader.track(key)
     if remaining:
         names = ", ".join(map(str, remaining[:5])) + (" and more" if remaining[5:] else "")
         rest = (
@@ -125,11 +127,11 @@ def wait_for_dependents(
         raise Waiting(f"not destroyed while {names} {rest}", reason="DependentsRemain")
 
 
-def wait_for_outputs(subject: Deployable[Any, Any], uses: Uses) -> None:
+def wait_for_outputs(ctx: ReconcileContext[Any, Any], uses: DeletionOrder) -> None:
     """A value that is missing is no fault while the deployable that writes it is still to."""
-    for value in sorted(subject.reader.tracked - subject.reader.resolved.keys()):
-        if (writer := uses.writer_of(value)) and writer != subject.key:
-            subject.reader.track(writer)
+    for value in sorted(ctx.reader.tracked - ctx.reader.resolved.keys()):
+        if (writer := uses.writer_of(value)) and writer != ctx.key:
+            ctx.reader.track(writer)
             raise _not_ready(Dependency(writer), f"which has yet to write its outputs to {value}")
 
 

@@ -14,16 +14,16 @@ from sealane.api.kinds import Kind
 from sealane.base.errors import SealaneError, TransientError
 from sealane.kube.resources import Key
 from sealane.reconciler.changes import Change
-from sealane.reconciler.context import Deployable, SpecT, StatusT
-from sealane.reconciler.pinner import Freezer
-from sealane.runtime.conditions import Outcome, Vocabulary
+from sealane.reconciler.context import ReconcileContext, SpecT, StatusT
+from sealane.reconciler.pinner import Pinner
+from sealane.runtime.conditions import Outcome, ReasonMapping
 from sealane.runtime.context import FINALIZER
 from sealane.sources.artifact import Artifact
 
 WorkT = TypeVar("WorkT")
 
 # The event at a run's end names its revision, so one at its start would only double the writes.
-_OUR_WORDS = Vocabulary(
+_OUR_WORDS = ReasonMapping(
     event_reasons=lambda reason, _: () if reason == "NewRevision" else (reason,)
 )
 
@@ -40,7 +40,7 @@ class Profile(Generic[SpecT, StatusT]):
     workers: int | None
     """How many runs may be under way at once. None for runs that cost the operator nothing."""
     finalizer: str = FINALIZER
-    words: Vocabulary = _OUR_WORDS
+    reasons: ReasonMapping = _OUR_WORDS
 
 
 @dataclass(frozen=True)
@@ -56,14 +56,14 @@ class Inputs(Generic[WorkT]):
 
     work: WorkT
     """The engine's own description of the run, which it gets back in `record` and `start`."""
-    content: Any = None
+    fingerprint_inputs: Any = None
     """All that can change the result, as JSON. It holds secrets, so it is only ever hashed."""
     artifact: Artifact | None = None
-    exclusive: str = ""
+    lock_key: str = ""
     """Names what the run changes. Two runs with the same name never overlap."""
     resync: float | None = None
     """Run again this many seconds after a success, even with nothing new."""
-    given: Any = None
+    plan_inputs: Any = None
     """The part of `content` that no commit can change. A plan's id covers it."""
     repair: bool = False
     """Set by the lifecycle: the run, and so its plan, must also put back what has drifted."""
@@ -159,37 +159,37 @@ Health = Healthy | Unready | Outdated
 
 class Engine(Protocol[SpecT, StatusT, WorkT]):
     profile: Profile[SpecT, StatusT]
-    freezer: Freezer[SpecT]
+    pinner: Pinner[SpecT]
 
     def dependencies(self, spec: SpecT, namespace: str) -> Sequence[Dependency]:
         """Those that the kind's own fields name, beside `dependsOn`."""
         return ()
 
-    async def inputs(self, subject: Deployable[SpecT, StatusT]) -> Inputs[WorkT]:
+    async def inputs(self, ctx: ReconcileContext[SpecT, StatusT]) -> Inputs[WorkT]:
         """Resolves what an apply needs. It starts no process of its tool, and changes nothing."""
 
-    async def removal(self, subject: Deployable[SpecT, StatusT]) -> Inputs[WorkT] | None:
+    async def destroy_inputs(self, ctx: ReconcileContext[SpecT, StatusT]) -> Inputs[WorkT] | None:
         """Resolves a destroy of the recorded target. None: nothing is to be destroyed."""
 
-    def adopt(self, subject: Deployable[SpecT, StatusT], inputs: Inputs[WorkT]) -> bool:
+    def adopt(self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT]) -> bool:
         """Takes over, with no run, if another controller's status shows these inputs applied."""
         return False
 
     async def prepare(
-        self, subject: Deployable[SpecT, StatusT], inputs: Inputs[WorkT]
+        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT]
     ) -> Inputs[WorkT]:
         """Costly work that only a due run needs, such as rendering. It changes nothing."""
         return inputs
 
     async def while_waiting(
-        self, subject: Deployable[SpecT, StatusT], inputs: Inputs[WorkT]
+        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT]
     ) -> None:
         """A run is due and waits for a dependency. Status may tell others what it will do."""
         return
 
     async def plan(
         self,
-        subject: Deployable[SpecT, StatusT],
+        ctx: ReconcileContext[SpecT, StatusT],
         inputs: Inputs[WorkT],
         action: Action,
         control: RunControl,
@@ -201,54 +201,60 @@ class Engine(Protocol[SpecT, StatusT, WorkT]):
         """
 
     async def drift(
-        self, subject: Deployable[SpecT, StatusT], inputs: Inputs[WorkT], control: RunControl
+        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT], control: RunControl
     ) -> Sequence[Change]:
         """What would put live resources back as these inputs, which are in force, left them."""
 
     async def drift_signal(
-        self, subject: Deployable[SpecT, StatusT], inputs: Inputs[WorkT]
+        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT]
     ) -> Hashable:
         """Changes when resources may have drifted, and wakes the object. None: it cannot tell."""
         return None
 
-    def outputs(self, subject: Deployable[SpecT, StatusT]) -> Mapping[str, Output]:
+    def outputs(self, ctx: ReconcileContext[SpecT, StatusT]) -> Mapping[str, Output]:
         """As far as status tells them."""
 
     async def read_outputs(
-        self, subject: Deployable[SpecT, StatusT], inputs: Inputs[WorkT], control: RunControl
+        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT], control: RunControl
     ) -> Mapping[str, Output]:
         """All of them, in the clear."""
-        return self.outputs(subject)
+        return self.outputs(ctx)
 
-    def record(self, subject: Deployable[SpecT, StatusT], inputs: Inputs[WorkT], run: Run) -> None:
+    def record_target(
+        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT], run: Run
+    ) -> None:
         """Notes in status where the run will write. That is saved before `start`."""
 
     async def start(
-        self, subject: Deployable[SpecT, StatusT], inputs: Inputs[WorkT], run: Run
+        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT], run: Run
     ) -> None:
         """Sets the run going, and returns without waiting for it."""
 
-    async def observe(self, subject: Deployable[SpecT, StatusT], run: Run) -> Running | Result:
+    async def observe(self, ctx: ReconcileContext[SpecT, StatusT], run: Run) -> Running | Result:
         """How a recorded run stands, also when an earlier operator process started it."""
 
-    async def cancel(self, subject: Deployable[SpecT, StatusT], run: Run) -> None:
+    async def cancel(self, ctx: ReconcileContext[SpecT, StatusT], run: Run) -> None:
         """Asks a run to stop gracefully. Called again until `observe` shows its end."""
 
-    def report(self, subject: Deployable[SpecT, StatusT], run: Run, result: Result) -> None:
+    def record_result(
+        self, ctx: ReconcileContext[SpecT, StatusT], run: Run, result: Result
+    ) -> None:
         """Puts a finished run's findings in the kind's own status fields."""
 
-    def retry_delay(self, subject: Deployable[SpecT, StatusT], error: SealaneError) -> float | None:
+    def retry_delay(
+        self, ctx: ReconcileContext[SpecT, StatusT], error: SealaneError
+    ) -> float | None:
         """The wait after this failure, where the kind's own fields set one."""
         return None
 
-    async def health(self, subject: Deployable[SpecT, StatusT], inputs: Inputs[WorkT]) -> Health:
+    async def health(self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT]) -> Health:
         """Whether what was applied works now. Asked on every pass in which no run is due."""
         return Healthy()
 
-    def reflect(self, subject: Deployable[SpecT, StatusT], outcome: Outcome) -> None:
+    def mirror_status(self, ctx: ReconcileContext[SpecT, StatusT], outcome: Outcome) -> None:
         """Mirrors the shared status into the kind's own fields, before each save."""
         return
 
-    async def forget(self, key: Key, uid: str) -> None:
+    async def cleanup(self, key: Key, uid: str) -> None:
         """The object is gone: drop whatever is kept for it in memory or in the cache."""
         return

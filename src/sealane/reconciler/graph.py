@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sealane.kube.resources import Key
 
 
-class Graph:
+class DependencyGraph:
     def __init__(self) -> None:
         self._needs: dict[Key, Sequence[Key]] = {}
         self._needed_by: dict[Key, set[Key]] = {}

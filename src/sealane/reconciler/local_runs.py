@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sealane.reconciler.context import Deployable
+from sealane.reconciler.context import ReconcileContext
 from sealane.reconciler.engine import Failed, RunControl, Running, Succeeded
-from sealane.runtime.context import explain
+from sealane.runtime.context import classify_error
 from sealane.runtime.lease import LeadershipLost
-from sealane.runtime.manager import Hub
+from sealane.runtime.manager import Manager
 
 Work = Callable[[RunControl], Awaitable[Succeeded | Failed]]
 
@@ -32,7 +32,7 @@ class _Stop(asyncio.Event):
 @dataclass
 class _Entry:
     control: RunControl
-    safe: Callable[[str], str]
+    redact: Callable[[str], str]
     """Masks the values that the run has. The passes that follow it do not resolve them."""
     result: Succeeded | Failed | None = None
 
@@ -40,8 +40,8 @@ class _Entry:
 class LocalRuns:
     """A result is kept until the lifecycle has saved it, so a failed write loses nothing."""
 
-    def __init__(self, hub: Hub, grace: float) -> None:
-        self._hub = hub
+    def __init__(self, mgr: Manager, grace: float) -> None:
+        self._mgr = mgr
         self.grace = grace
         """How long a run has between `stop` and `abort`."""
         self._entries: dict[str, _Entry] = {}
@@ -53,24 +53,24 @@ class LocalRuns:
     def active(self) -> bool:
         return any(entry.result is None for entry in self._entries.values())
 
-    def start(self, subject: Deployable[Any, Any], id: str, work: Work) -> None:
-        control = RunControl(id, _Stop(self._hub.check_lead))
-        if (log := subject.memo.log) and log.id == id:
+    def start(self, ctx: ReconcileContext[Any, Any], id: str, work: Work) -> None:
+        control = RunControl(id, _Stop(self._mgr.check_lead))
+        if (log := ctx.state.log) and log.id == id:
             control.output = log.write
-        self._entries[id] = entry = _Entry(control, subject.reader.safe)
-        self._hub.runs_here[id] = subject.key
-        self._hub.spawn(self._carry_out(subject, entry, work))
+        self._entries[id] = entry = _Entry(control, ctx.reader.redact)
+        self._mgr.runs_here[id] = ctx.key
+        self._mgr.spawn(self._carry_out(ctx, entry, work))
 
     def observe(self, run_id: str) -> Running | Succeeded | Failed | None:
         """None for a run that this process did not start."""
         entry = self._entries.get(run_id)
-        return (entry.result or Running(entry.safe(entry.control.note))) if entry else None
+        return (entry.result or Running(entry.redact(entry.control.note))) if entry else None
 
     def cancel(self, run_id: str) -> None:
         entry = self._entries.get(run_id)
         if entry and not entry.control.stop.is_set():
             entry.control.stop.set()
-            self._hub.clock.call_later(self.grace, entry.control.abort.set)
+            self._mgr.clock.call_later(self.grace, entry.control.abort.set)
 
     def stop_all(self, *, abort: bool = False) -> None:
         for entry in self._entries.values():
@@ -80,26 +80,26 @@ class LocalRuns:
 
     def discard(self, run_id: str) -> None:
         self._entries.pop(run_id, None)
-        self._hub.runs_here.pop(run_id, None)
+        self._mgr.runs_here.pop(run_id, None)
 
     def discard_overtaken(self) -> None:
         """A deposed leader has no place for the result of a run that its successor has closed."""
-        for id, key in list(self._hub.runs_here.items()):
-            obj = self._hub.get(key)
-            if self._entries[id].result and not (obj and self._hub.runs(obj)):
+        for id, key in list(self._mgr.runs_here.items()):
+            obj = self._mgr.get(key)
+            if self._entries[id].result and not (obj and self._mgr.runs(obj)):
                 self.discard(id)
 
-    async def _carry_out(self, subject: Deployable[Any, Any], entry: _Entry, work: Work) -> None:
-        reader = subject.reader
+    async def _carry_out(self, ctx: ReconcileContext[Any, Any], entry: _Entry, work: Work) -> None:
+        reader = ctx.reader
         try:
-            self._hub.check_lead()
+            self._mgr.check_lead()
             result = await work(entry.control)
         except Exception as error:
-            result = Failed(explain(error, reader.redactor))
+            result = Failed(classify_error(error, reader.redactor))
         # Redacted now, with the values that the run had: by the next pass they may have rotated.
         if isinstance(result, Failed):
-            result.error.message = reader.safe(result.error.message)
+            result.error.message = reader.redact(result.error.message)
         else:
-            result = replace(result, message=reader.safe(result.message))
+            result = replace(result, message=reader.redact(result.message))
         entry.result = result
-        subject.wake()
+        ctx.enqueue()

@@ -17,14 +17,14 @@ from sealane.base.text import some
 from sealane.kube.errors import Conflict, NotFound
 from sealane.kube.resources import CONFIG_MAPS, SECRETS, Key, Resource
 from sealane.reconciler import interludes
-from sealane.reconciler.background import Inquiries
-from sealane.reconciler.context import Deployable, SpecT, StatusT
-from sealane.reconciler.deps import Shared
+from sealane.reconciler.background import BackgroundTasks
+from sealane.reconciler.context import ReconcileContext, SpecT, StatusT
+from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import Engine, Inputs, Output, WorkT
-from sealane.runtime.conditions import Outcome, Phase
+from sealane.runtime.conditions import Outcome, OutcomeKind
 from sealane.runtime.events import controlled_by
 
-OWNER_NOTE = "sealane.dev/outputs-of"
+OWNER_ANNOTATION = "sealane.dev/outputs-of"
 MAX_BYTES = 1000 * 1024
 _FIELDS = {CONFIG_MAPS: "spec.writeOutputs.configMap", SECRETS: "spec.writeOutputs.secret"}
 _LEGAL = re.compile(r"(?!\.\.|\.$)[-._a-zA-Z0-9]{1,253}")
@@ -49,23 +49,26 @@ def as_text(value: Any) -> str:
 
 class Outputs(Generic[SpecT, StatusT, WorkT]):
     def __init__(
-        self, shared: Shared, engine: Engine[SpecT, StatusT, WorkT], inquiries: Inquiries
+        self,
+        deps: ReconcilerDeps,
+        engine: Engine[SpecT, StatusT, WorkT],
+        inquiries: BackgroundTasks,
     ) -> None:
-        self._hub, self._hash = shared.hub, shared.fingerprints.of
+        self._mgr, self._hash = deps.mgr, deps.fingerprints.of
         self._engine, self._inquiries = engine, inquiries
 
     async def write(
-        self, subject: Deployable[SpecT, StatusT], inputs: Inputs[WorkT]
+        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT]
     ) -> Outcome | None:
         """None once they are there. While nothing has changed, it makes no request."""
-        wanted, status = subject.spec.write_outputs, subject.status
+        wanted, status = ctx.spec.write_outputs, ctx.status
         names = {CONFIG_MAPS: wanted.config_map, SECRETS: wanted.secret} if wanted else {}
         if not (wanted or status.written_outputs):
             return None
-        await self.clear(subject, keep=names)
+        await self.clear(ctx, keep=names)
         if not wanted:
             return None
-        outputs = _marked(subject, self._engine.outputs(subject))
+        outputs = _marked(ctx, self._engine.outputs(ctx))
         unread = [
             name
             for name, each in outputs.items()
@@ -73,62 +76,63 @@ class Outputs(Generic[SpecT, StatusT, WorkT]):
         ]
         left_out = [] if wanted.secret else [name for name, each in outputs.items() if each.secret]
         cure = "are secret, and so not in the ConfigMap; set spec.writeOutputs.secret"
-        subject.flag("OutputsLeftOut", "NoSecret", f"{some(left_out)} {cure}" if left_out else "")
+        ctx.set_condition(
+            "OutputsLeftOut", "NoSecret", f"{some(left_out)} {cure}" if left_out else ""
+        )
         # What status does not show can change only with a run.
         shown = {name: each.value for name, each in outputs.items()}
         basis = [wanted.dump(), shown, status.run_count if unread else 0]
-        found = [await subject.reader.find(r, name) if name else None for r, name in names.items()]
+        found = [await ctx.reader.find(r, name) if name else None for r, name in names.items()]
         record = status.written_outputs
-        if record and record.digest == self._hash(subject.uid, [basis, found]):
+        if record and record.digest == self._hash(ctx.uid, [basis, found]):
             return None
         if unread:
             for resource, name in names.items():
                 if name:
-                    await self._own(subject, resource, name)  # Before a process is started.
-            read = partial(self._engine.read_outputs, subject, inputs)
-            answer = self._inquiries.ask(subject, inputs, "outputs", json.dumps(basis), read)
+                    await self._own(ctx, resource, name)  # Before a process is started.
+            read = partial(self._engine.read_outputs, ctx, inputs)
+            answer = self._inquiries.ask(ctx, inputs, "outputs", json.dumps(basis), read)
             if answer is None:
-                return Outcome(Phase.PROGRESSING, "Progressing", interludes.READING_OUTPUTS)
+                return Outcome(OutcomeKind.PROGRESSING, "Progressing", interludes.READING_OUTPUTS)
             if answer.error:
                 return Outcome.of(answer.error)
             hidden = {name for name, each in outputs.items() if each.secret}
             outputs = {n: Output(o.value, o.secret or n in hidden) for n, o in answer.value.items()}
-            outputs = _marked(subject, outputs)
+            outputs = _marked(ctx, outputs)
         status.written_outputs = record = WrittenOutputs(**dict(wanted))
         stored = [
-            await self._store(subject, r, name, outputs) if name else None
-            for r, name in names.items()
+            await self._store(ctx, r, name, outputs) if name else None for r, name in names.items()
         ]
-        record.digest = self._hash(subject.uid, [basis, stored])
-        subject.memo.answers.pop("outputs", None)
+        record.digest = self._hash(ctx.uid, [basis, stored])
+        ctx.state.answers.pop("outputs", None)
         return None
 
     async def clear(
-        self, subject: Deployable[SpecT, StatusT], keep: Mapping[Resource, str]
+        self, ctx: ReconcileContext[SpecT, StatusT], keep: Mapping[Resource, str]
     ) -> None:
-        if (record := subject.status.written_outputs) is None:
+        if (record := ctx.status.written_outputs) is None:
             return
-        client, namespace = self._hub.client, subject.key.namespace
+        client, namespace = self._mgr.client, ctx.key.namespace
         for resource, name in {CONFIG_MAPS: record.config_map, SECRETS: record.secret}.items():
             gone = name and name != keep.get(resource)
             live = await client.find(resource, namespace, name) if gone else None
-            if live and _is_ours(live, subject):
+            if live and _is_ours(live, ctx):
                 with contextlib.suppress(NotFound, Conflict):
                     await client.delete(resource, namespace, name, uid=live["metadata"]["uid"])
         if not keep:
-            subject.status.written_outputs = None
-            subject.flag("OutputsLeftOut", "", "")
+            ctx.status.written_outputs = None
+            ctx.set_condition("OutputsLeftOut", "", "")
         else:
             record.config_map, record.secret = keep[CONFIG_MAPS], keep[SECRETS]
 
     async def _store(
         self,
-        subject: Deployable[SpecT, StatusT],
+        ctx: ReconcileContext[SpecT, StatusT],
         resource: Resource,
         name: str,
         outputs: Mapping[str, Output],
     ) -> dict[str, str]:
-        keys, key = keys_for(list(outputs)), Key(resource.kind, subject.key.namespace, name)
+        keys, key = keys_for(list(outputs)), Key(resource.kind, ctx.key.namespace, name)
         data = {
             keys[n]: as_text(o.value)
             for n, o in outputs.items()
@@ -146,25 +150,25 @@ class Outputs(Generic[SpecT, StatusT, WorkT]):
             if resource is SECRETS
             else data
         )
-        client, live = self._hub.client, await self._own(subject, resource, name)
+        client, live = self._mgr.client, await self._own(ctx, resource, name)
         metadata: Json = (
             dict(live["metadata"]) if live else {"name": name, "namespace": key.namespace}
         )
         metadata["annotations"] = (metadata.get("annotations") or {}) | {
-            OWNER_NOTE: str(subject.key)
+            OWNER_ANNOTATION: str(ctx.key)
         }
-        metadata["ownerReferences"] = controlled_by(subject.obj)
+        metadata["ownerReferences"] = controlled_by(ctx.obj)
         wanted = {"apiVersion": "v1", "kind": resource.kind, "metadata": metadata, "data": body}
         await (client.replace if live else client.create)(resource, wanted)
         # At once, or a dependent that sees us Ready could still read the old values.
-        self._hub.values.changed(key)
+        self._mgr.values.changed(key)
         return data
 
     async def _own(
-        self, subject: Deployable[SpecT, StatusT], resource: Resource, name: str
+        self, ctx: ReconcileContext[SpecT, StatusT], resource: Resource, name: str
     ) -> Json | None:
-        live = await self._hub.client.find(resource, subject.key.namespace, name)
-        if live and not _is_ours(live, subject):
+        live = await self._mgr.client.find(resource, ctx.key.namespace, name)
+        if live and not _is_ours(live, ctx):
             why = "exists, and is not this object's; delete it, or use another name"
             raise TransientError(
                 f"{_FIELDS[resource]}: {resource.kind}/{name} {why}", reason="OutputsNotOwned"
@@ -172,16 +176,16 @@ class Outputs(Generic[SpecT, StatusT, WorkT]):
         return live
 
 
-def _marked(subject: Deployable[Any, Any], outputs: Mapping[str, Output]) -> dict[str, Output]:
+def _marked(ctx: ReconcileContext[Any, Any], outputs: Mapping[str, Output]) -> dict[str, Output]:
     """One that holds a secret which we handed over is secret, whatever its engine says."""
-    reveals = subject.reader.redactor.reveals
+    reveals = ctx.reader.redactor.reveals
     return {n: replace(o, secret=o.secret or reveals(o.value)) for n, o in outputs.items()}
 
 
-def _is_ours(live: Json, subject: Deployable[Any, Any]) -> bool:
+def _is_ours(live: Json, ctx: ReconcileContext[Any, Any]) -> bool:
     """Also by name, so that it is still ours after a restore from a backup."""
     metadata = live["metadata"]
-    if note := (metadata.get("annotations") or {}).get(OWNER_NOTE):
-        return bool(note == str(subject.key))
+    if note := (metadata.get("annotations") or {}).get(OWNER_ANNOTATION):
+        return bool(note == str(ctx.key))
     owners = metadata.get("ownerReferences") or ()
-    return any(each["uid"] == subject.uid and each.get("controller") for each in owners)
+    return any(each["uid"] == ctx.uid and each.get("controller") for each in owners)

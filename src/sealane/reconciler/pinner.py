@@ -33,7 +33,7 @@ class Pinned:
     """For people, where the content has a version of its own."""
 
 
-class Freezer(Protocol[SpecT_contra]):
+class Pinner(Protocol[SpecT_contra]):
     source_fields: tuple[str, ...]
     """The top-level fields that choose the source. They must be the same on every cluster."""
 
@@ -48,7 +48,7 @@ class Freezer(Protocol[SpecT_contra]):
         """What an object of this name would write to, in words. Empty if it can be shared."""
 
     async def source(
-        self, reader: Reader, spec: SpecT_contra, *, afresh: bool = False
+        self, reader: Reader, spec: SpecT_contra, *, bypass_cache: bool = False
     ) -> Artifact | None:
         """At `pinnedRevision`, or else the newest. Refuses a source that keeps no old revisions."""
 
@@ -56,6 +56,11 @@ class Freezer(Protocol[SpecT_contra]):
         """As JSON, the fields that `pin` depends on. Specs that agree on them share one pin."""
 
     async def pin(
-        self, reader: Reader, spec: SpecT_contra, artifact: Artifact | None, *, afresh: bool = False
+        self,
+        reader: Reader,
+        spec: SpecT_contra,
+        artifact: Artifact | None,
+        *,
+        bypass_cache: bool = False,
     ) -> Pinned:
         """The reader is woken when the answer may have changed."""

@@ -5,13 +5,13 @@ import contextlib
 import logging
 
 from sealane.api.model import Json
-from sealane.api.run_logs import CUT, KEPT_BYTES, OWNER_NOTE, closing, is_log_of, log_name
+from sealane.api.run_logs import CUT, KEPT_BYTES, OWNER_ANNOTATION, closing, is_log_of, log_name
 from sealane.base.errors import SealaneError, TransientError
 from sealane.base.redaction import Redactor, shorten
 from sealane.kube.resources import CONFIG_MAPS, Key, key_of
 from sealane.runtime.events import controlled_by
 from sealane.runtime.lease import LeadershipLost
-from sealane.runtime.manager import Hub
+from sealane.runtime.manager import Manager
 
 log = logging.getLogger(__name__)
 
@@ -25,9 +25,9 @@ class RunLog:
     """It holds the text as it came and redacts it as a whole, so no chunk's edge hides a secret."""
 
     def __init__(
-        self, hub: Hub, obj: Json, id: str, redactor: Redactor, *, resumed: bool = False
+        self, mgr: Manager, obj: Json, id: str, redactor: Redactor, *, resumed: bool = False
     ) -> None:
-        self.id, self._hub, self._redactor = id, hub, redactor
+        self.id, self._mgr, self._redactor = id, mgr, redactor
         self._key, self._uid = key_of(obj), obj["metadata"]["uid"]
         self._earlier: str | None = None if resumed else ""
         """What another operator process kept of this run. None until that has been read."""
@@ -80,10 +80,10 @@ class RunLog:
 
     def _changed(self) -> None:
         self._dirty = True
-        self._writer = self._writer or self._hub.spawn(self._keep_flushing())
+        self._writer = self._writer or self._mgr.spawn(self._keep_flushing())
         if self._closed.is_set():
-            self._hub.last_writes.add(self._writer)
-            self._writer.add_done_callback(self._hub.last_writes.discard)
+            self._mgr.last_writes.add(self._writer)
+            self._writer.add_done_callback(self._mgr.last_writes.discard)
 
     async def _keep_flushing(self) -> None:
         try:
@@ -110,10 +110,10 @@ class RunLog:
                 self._warned = True
 
     async def _store(self) -> None:
-        key, client = self._key, self._hub.client
+        key, client = self._key, self._mgr.client
         name = log_name(key.kind, key.name)
         live = await client.find(CONFIG_MAPS, key.namespace, name)
-        obj = self._hub.get(key)
+        obj = self._mgr.get(key)
         if not obj or obj["metadata"]["uid"] != self._uid:
             return
         if live and not is_log_of(live, key.kind, key.name):
@@ -130,7 +130,7 @@ class RunLog:
                 CONFIG_MAPS, key.namespace, name, {"metadata": metadata, "data": data}
             )
         else:
-            notes = {OWNER_NOTE: f"{key.kind}/{key.name}"}
+            notes = {OWNER_ANNOTATION: f"{key.kind}/{key.name}"}
             metadata |= {"name": name, "namespace": key.namespace, "annotations": notes}
             await client.create(CONFIG_MAPS, {"metadata": metadata, "data": data})
 
@@ -144,13 +144,13 @@ class RunLog:
         return _tail("".join(f"{line.rstrip()}\n" for line in lines), KEPT_BYTES)
 
 
-async def delete_logs(hub: Hub, key: Key, uid: str) -> None:
+async def delete_logs(mgr: Manager, key: Key, uid: str) -> None:
     """A cluster collects them by their owner, but the embedded control plane may not."""
     name = log_name(key.kind, key.name)
     with contextlib.suppress(SealaneError, LeadershipLost):
-        live = await hub.client.find(CONFIG_MAPS, key.namespace, name)
+        live = await mgr.client.find(CONFIG_MAPS, key.namespace, name)
         if live and any(o["uid"] == uid for o in live["metadata"].get("ownerReferences") or ()):
-            await hub.client.delete(CONFIG_MAPS, key.namespace, name, uid=live["metadata"]["uid"])
+            await mgr.client.delete(CONFIG_MAPS, key.namespace, name, uid=live["metadata"]["uid"])
 
 
 def _run_ids(obj: Json) -> set[str]:

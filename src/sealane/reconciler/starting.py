@@ -7,13 +7,13 @@ from sealane.api.deployable import Action
 from sealane.base.errors import Deferred
 from sealane.reconciler import interludes
 from sealane.reconciler.approval import Approvals
-from sealane.reconciler.background import Inquiries
-from sealane.reconciler.context import Deployable, SpecT, StatusT
-from sealane.reconciler.deps import Shared
+from sealane.reconciler.background import BackgroundTasks
+from sealane.reconciler.context import ReconcileContext, SpecT, StatusT
+from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import Engine, Inputs, WorkT
 from sealane.reconciler.runs import Runs
-from sealane.reconciler.worker_pool import Slots
-from sealane.runtime.conditions import Outcome, Phase
+from sealane.reconciler.worker_pool import WorkerPool
+from sealane.runtime.conditions import Outcome, OutcomeKind
 
 # A short wait for a worker is not worth a write, unless a dependent could be misled meanwhile.
 _SILENT_WAIT = 10.0
@@ -23,40 +23,40 @@ _SILENT_WAIT_EACH = 0.1
 
 @dataclass
 class Starter(Generic[SpecT, StatusT, WorkT]):
-    _shared: Shared
+    _deps: ReconcilerDeps
     _engine: Engine[SpecT, StatusT, WorkT]
-    _slots: Slots
-    _inquiries: Inquiries
+    _slots: WorkerPool
+    _inquiries: BackgroundTasks
     _approvals: Approvals[SpecT, StatusT, WorkT]
     _runs: Runs[SpecT, StatusT, WorkT]
 
     async def start(
         self,
-        subject: Deployable[SpecT, StatusT],
+        ctx: ReconcileContext[SpecT, StatusT],
         inputs: Inputs[WorkT],
         action: Action,
         fingerprint: str,
         queued_at: float | None,
     ) -> Outcome:
-        if self._shared.draining:
+        if self._deps.draining:
             raise Deferred
-        if held := self._approvals.gate(subject, inputs, action, fingerprint):
+        if held := self._approvals.gate(ctx, inputs, action, fingerprint):
             return held
-        if self._inquiries.withdraw(subject):
-            return Outcome(Phase.PROGRESSING, "Progressing", interludes.STOPPING_A_CHECK)
-        exclusive = self._shared.exclusive(inputs)
-        if self._slots.take(subject.key, exclusive, first=subject.urgent):
-            inputs = await self._engine.prepare(subject, inputs)
-            return await self._runs.begin(subject, inputs, action, fingerprint, exclusive)
+        if self._inquiries.withdraw(ctx):
+            return Outcome(OutcomeKind.PROGRESSING, "Progressing", interludes.STOPPING_A_CHECK)
+        exclusive = self._deps.exclusive(inputs)
+        if self._slots.take(ctx.key, exclusive, first=ctx.urgent):
+            inputs = await self._engine.prepare(ctx, inputs)
+            return await self._runs.begin(ctx, inputs, action, fingerprint, exclusive)
         # What runs meanwhile may change what this run would do.
-        subject.memo.answers.pop("plan", None)
-        now, memo = subject.hub.clock.monotonic(), subject.memo
+        ctx.state.answers.pop("plan", None)
+        now, memo = ctx.mgr.clock.monotonic(), ctx.state
         if queued_at is None:
             memo.patience = _SILENT_WAIT + _SILENT_WAIT_EACH * (self._slots.waiting - 1)
-        memo.queued_at, memo.phase = queued_at or now, Phase.PROGRESSING
+        memo.queued_at, memo.phase = queued_at or now, OutcomeKind.PROGRESSING
         silent_for = memo.queued_at + memo.patience - now
-        if silent_for > 0 and not self._shared.graph.dependents(subject.key):
-            subject.reader.again(silent_for)
+        if silent_for > 0 and not self._deps.graph.dependents(ctx.key):
+            ctx.reader.requeue_after(silent_for)
             raise Deferred
         why = interludes.QUEUED_BEHIND if self._slots.rival(exclusive) else interludes.QUEUED
-        return Outcome(Phase.PROGRESSING, "Progressing", why)
+        return Outcome(OutcomeKind.PROGRESSING, "Progressing", why)

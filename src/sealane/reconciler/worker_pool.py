@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from sealane.kube.resources import Key
 
 
-class Slots:
+class WorkerPool:
     """A free slot goes to the namespace that has the fewest, and there to the first in line."""
 
     def __init__(

@@ -11,7 +11,7 @@ from sealane.base.errors import SealaneError, TerminalError, Waiting
 Truth = Literal["True", "False", "Unknown"]
 
 
-class Phase(Enum):
+class OutcomeKind(Enum):
     READY = "ready"
     PROGRESSING = "progressing"
     WAITING = "waiting"
@@ -21,27 +21,29 @@ class Phase(Enum):
 
 @dataclass(frozen=True)
 class Outcome:
-    phase: Phase
+    phase: OutcomeKind
     reason: str
     message: str
 
     @classmethod
     def of(cls, error: SealaneError) -> "Outcome":
-        phases = {TerminalError: Phase.STALLED, Waiting: Phase.WAITING}
-        phase = next((p for kind, p in phases.items() if isinstance(error, kind)), Phase.RETRYING)
+        phases = {TerminalError: OutcomeKind.STALLED, Waiting: OutcomeKind.WAITING}
+        phase = next(
+            (p for kind, p in phases.items() if isinstance(error, kind)), OutcomeKind.RETRYING
+        )
         return cls(phase, error.reason, error.message)
 
     @property
     def failed(self) -> bool:
-        return self.phase in (Phase.RETRYING, Phase.STALLED)
+        return self.phase in (OutcomeKind.RETRYING, OutcomeKind.STALLED)
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class ReasonMapping:
     """A kind's own words for what every kind goes through. Drop-in kinds keep upstream's."""
 
     reason: Callable[[Outcome], str] = lambda outcome: outcome.reason
-    ready_reasons: Mapping[Phase, str] = field(default_factory=dict)
+    ready_reasons: Mapping[OutcomeKind, str] = field(default_factory=dict)
     """Where Ready does not repeat the reason of Reconciling or Stalled."""
     while_progressing: Truth = "Unknown"
     """The status of Ready during a run."""
@@ -53,20 +55,23 @@ class Vocabulary:
 
 
 def set_outcome(
-    status: Status, outcome: Outcome, words: Vocabulary, generation: int, now: str
+    status: Status, outcome: Outcome, reasons: ReasonMapping, generation: int, now: str
 ) -> None:
     """Follows kstatus: Reconciling and Stalled are true or absent, and never beside each other."""
-    phase, reason = outcome.phase, words.reason(outcome)
+    phase, reason = outcome.phase, reasons.reason(outcome)
     work = status.condition("Reconciling")
     if work and (work.reason, status.observed_generation) != (reason, generation):
         # A rollout's deadline runs from here, since a Stack's Ready is False all along.
         work.last_transition_time = now
-    truths: dict[Phase, Truth] = {Phase.READY: "True", Phase.PROGRESSING: words.while_progressing}
+    truths: dict[OutcomeKind, Truth] = {
+        OutcomeKind.READY: "True",
+        OutcomeKind.PROGRESSING: reasons.while_progressing,
+    }
     status.observed_generation = generation
-    ready_reason = words.ready_reasons.get(phase, reason)
-    message = (phase is Phase.READY and words.ready_message) or outcome.message
+    ready_reason = reasons.ready_reasons.get(phase, reason)
+    message = (phase is OutcomeKind.READY and reasons.ready_message) or outcome.message
     set_condition(status, "Ready", truths.get(phase, "False"), ready_reason, message, now)
-    beside = {Phase.READY: "", Phase.STALLED: "Stalled"}.get(phase, "Reconciling")
+    beside = {OutcomeKind.READY: "", OutcomeKind.STALLED: "Stalled"}.get(phase, "Reconciling")
     for type in ("Reconciling", "Stalled"):
         if type == beside:
             set_condition(status, type, "True", reason, outcome.message, now)

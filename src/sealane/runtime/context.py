@@ -17,14 +17,14 @@ from sealane.kube.errors import Conflict, NotFound
 from sealane.kube.resources import key_of
 from sealane.runtime.conditions import (
     Outcome,
-    Phase,
-    Vocabulary,
+    OutcomeKind,
+    ReasonMapping,
     remove_condition,
     set_condition,
     set_outcome,
 )
 from sealane.runtime.events import Event
-from sealane.runtime.manager import Hub
+from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
 
 log = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ def parse_spec(model: type[SpecT], obj: Json) -> SpecT:
         raise TerminalError("; ".join(map(str, problems(model, error, "spec")))) from None
 
 
-def explain(error: Exception, redactor: Redactor) -> SealaneError:
+def classify_error(error: Exception, redactor: Redactor) -> SealaneError:
     """Any failure as one that status can show. A fault of ours is logged, redacted."""
     if isinstance(error, SealaneError):
         return error
@@ -55,15 +55,17 @@ def explain(error: Exception, redactor: Redactor) -> SealaneError:
     return TransientError(message, reason="InternalError")
 
 
-class Subject(Generic[StatusT]):
+class ObjectContext(Generic[StatusT]):
     """Change `status` freely, then `save`. Nothing is written if nothing changed."""
 
-    def __init__(self, hub: Hub, obj: Json, status: type[StatusT], words: Vocabulary) -> None:
-        self.hub, self.obj, self.key = hub, obj, key_of(obj)
-        self.reader = Reader(hub, self.key)
+    def __init__(
+        self, mgr: Manager, obj: Json, status: type[StatusT], reasons: ReasonMapping
+    ) -> None:
+        self.mgr, self.obj, self.key = mgr, obj, key_of(obj)
+        self.reader = Reader(mgr, self.key)
         self.status = status.model_validate(obj.get("status") or {})
         self._saved = self.status.dump()
-        self._words = words
+        self._reasons = reasons
         self._events: list[Event] = []
 
     @property
@@ -80,26 +82,26 @@ class Subject(Generic[StatusT]):
 
     @property
     def now(self) -> str:
-        return timestamp(self.hub.clock.now())
+        return timestamp(self.mgr.clock.now())
 
     def seconds_since(self, time: str) -> float:
-        return (self.hub.clock.now() - datetime.fromisoformat(time)).total_seconds()
+        return (self.mgr.clock.now() - datetime.fromisoformat(time)).total_seconds()
 
-    def conclude(self, outcome: Outcome, generation: int | None = None) -> Outcome:
+    def set_outcome(self, outcome: Outcome, generation: int | None = None) -> Outcome:
         """Sets the conditions, and tells of a new failure or wait. Returns it, redacted."""
-        outcome = Outcome(outcome.phase, outcome.reason, self.reader.safe(outcome.message))
+        outcome = Outcome(outcome.phase, outcome.reason, self.reader.redact(outcome.message))
         ready = self.status.condition("Ready")
         told = any(event.message == outcome.message for event in self._events)
         is_news = not (told or (ready and ready.message == outcome.message))
-        if is_news and (outcome.failed or outcome.phase is Phase.WAITING):
+        if is_news and (outcome.failed or outcome.phase is OutcomeKind.WAITING):
             self.event(outcome.reason, outcome.message, warning=outcome.failed)
-        set_outcome(self.status, outcome, self._words, generation or self.generation, self.now)
+        set_outcome(self.status, outcome, self._reasons, generation or self.generation, self.now)
         return outcome
 
-    def flag(self, type: str, reason: str, message: str) -> None:
+    def set_condition(self, type: str, reason: str, message: str) -> None:
         """Sets a condition that stands beside Ready. An empty message removes it."""
         if message:
-            set_condition(self.status, type, "True", reason, self.reader.safe(message), self.now)
+            set_condition(self.status, type, "True", reason, self.reader.redact(message), self.now)
         else:
             remove_condition(self.status, type)
 
@@ -110,8 +112,8 @@ class Subject(Generic[StatusT]):
         group = self.obj["apiVersion"].partition("/")[0]
         notes = {f"{group}/revision": revision} if revision else {}
         self._events += [
-            Event(name, self.reader.safe(message), warning, self._words.event_source, notes)
-            for name in self._words.event_reasons(reason, warning)
+            Event(name, self.reader.redact(message), warning, self._reasons.event_source, notes)
+            for name in self._reasons.event_reasons(reason, warning)
         ]
 
     async def save(self) -> None:
@@ -119,15 +121,15 @@ class Subject(Generic[StatusT]):
 
         Every act follows the saving of its record, so a deposed leader is stopped here.
         """
-        status, own_run = self.status.dump(), self.hub.runs(self.obj)
+        status, own_run = self.status.dump(), self.mgr.runs(self.obj)
         if status != self._saved:
-            self.obj = await save_status(self.hub, self.obj, status)
+            self.obj = await save_status(self.mgr, self.obj, status)
             self._saved = status
         self._send_events()
         if not own_run:
-            self.hub.check_lead()
+            self.mgr.check_lead()
 
-    def announce(self, reason: str, message: str, *, warning: bool = False) -> None:
+    def emit_now(self, reason: str, message: str, *, warning: bool = False) -> None:
         """An event that goes with no status, and is sent at once."""
         self.event(reason, message, warning=warning)
         self._send_events()
@@ -135,7 +137,7 @@ class Subject(Generic[StatusT]):
     def _send_events(self) -> None:
         events, self._events = self._events, []
         for event in events:
-            self.hub.events.emit(self.obj, event)
+            self.mgr.events.emit(self.obj, event)
 
     async def set_finalizer(self, finalizer: str, *, present: bool) -> None:
         metadata = self.obj["metadata"]
@@ -144,32 +146,32 @@ class Subject(Generic[StatusT]):
             return
         wanted = [*finalizers, finalizer] if present else [f for f in finalizers if f != finalizer]
         patch = {"metadata": {"finalizers": wanted, "resourceVersion": metadata["resourceVersion"]}}
-        informer = self.hub.informers[self.key.kind]
+        informer = self.mgr.informers[self.key.kind]
         try:
-            self.obj = await self.hub.client.patch(informer.resource, *self.key[1:], patch)
+            self.obj = await self.mgr.client.patch(informer.resource, *self.key[1:], patch)
         except (Conflict, NotFound):
-            raise await _outdated(self.hub, self.obj) from None
+            raise await _outdated(self.mgr, self.obj) from None
         informer.remember(self.obj)
 
 
-async def save_status(hub: Hub, obj: Json, status: Json) -> Json:
+async def save_status(mgr: Manager, obj: Json, status: Json) -> Json:
     """Raises Deferred if the object has changed since it was read."""
-    informer = hub.informers[obj["kind"]]
+    informer = mgr.informers[obj["kind"]]
     identity = {name: obj["metadata"][name] for name in ("namespace", "name", "resourceVersion")}
     body = {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "metadata": identity}
-    client = hub.unguarded_client if hub.runs(obj) else hub.client
+    client = mgr.unguarded_client if mgr.runs(obj) else mgr.client
     try:
         saved = await client.replace(
             informer.resource, body | {"status": status}, subresource="status"
         )
     except (Conflict, NotFound):
-        raise await _outdated(hub, obj) from None
+        raise await _outdated(mgr, obj) from None
     informer.remember(saved)
     return saved
 
 
-async def _outdated(hub: Hub, obj: Json) -> Deferred:
-    key, informer = key_of(obj), hub.informers[obj["kind"]]
-    if fresh := await hub.client.find(informer.resource, key.namespace, key.name):
+async def _outdated(mgr: Manager, obj: Json) -> Deferred:
+    key, informer = key_of(obj), mgr.informers[obj["kind"]]
+    if fresh := await mgr.client.find(informer.resource, key.namespace, key.name):
         informer.remember(fresh, own=False)
     return Deferred()

@@ -49,9 +49,9 @@ class Recorder:
 
     async def run(self) -> None:
         while True:
-            subject, event = await self._backlog.get()
+            ctx, event = await self._backlog.get()
             try:
-                await self._send(subject, event)
+                await self._send(ctx, event)
             except Exception as error:
                 level = logging.DEBUG if isinstance(error, SealaneError) else logging.WARNING
                 log.log(level, "an event was dropped: %s", error)
@@ -62,19 +62,19 @@ class Recorder:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._backlog.join(), seconds)
 
-    async def _send(self, subject: Json, event: Event) -> None:
+    async def _send(self, ctx: Json, event: Event) -> None:
         now = timestamp(self._clock.now())
-        identity = (subject["uid"], event.reason, event.message, *event.annotations.items())
+        identity = (ctx["uid"], event.reason, event.message, *event.annotations.items())
         name, count = self._sent.pop(identity, ("", 0))
         try:
             if name:
                 repeat = {"count": count + 1, "lastTimestamp": now}
-                await self._client.patch(EVENTS, subject["namespace"], name, repeat)
+                await self._client.patch(EVENTS, ctx["namespace"], name, repeat)
         except NotFound:
             name, count = "", 0
         if not name:
-            name = f"{subject['name'][:200].rstrip('.-')}.{secrets.token_hex(8)}"
-            await self._client.create(EVENTS, _new_event(name, subject, event, now))
+            name = f"{ctx['name'][:200].rstrip('.-')}.{secrets.token_hex(8)}"
+            await self._client.create(EVENTS, _new_event(name, ctx, event, now))
         self._sent[identity] = (name, count + 1)
         if len(self._sent) > _REMEMBERED:
             self._sent.popitem(last=False)
@@ -91,16 +91,16 @@ def controlled_by(obj: Json) -> list[Json]:
     return [reference | {"controller": True}]
 
 
-def _new_event(name: str, subject: Json, event: Event, now: str) -> Json:
+def _new_event(name: str, ctx: Json, event: Event, now: str) -> Json:
     return {
         "apiVersion": "v1",
         "kind": "Event",
         "metadata": {
             "name": name,
-            "namespace": subject["namespace"],
+            "namespace": ctx["namespace"],
             "annotations": dict(event.annotations),
         },
-        "involvedObject": subject,
+        "involvedObject": ctx,
         "type": "Warning" if event.warning else "Normal",
         "reason": event.reason,
         "message": event.message,

@@ -6,7 +6,7 @@ from collections import deque
 from sealane.kube.resources import Key
 
 
-class Turns:
+class FairQueue:
     def __init__(self) -> None:
         self._lines: dict[str, deque[Key]] = {}
         self._filled = asyncio.Event()

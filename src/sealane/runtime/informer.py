@@ -9,13 +9,13 @@ from functools import partial
 from sealane.api.model import Json
 from sealane.kube.client import KubeClient
 from sealane.kube.resources import Key, Resource, key_of
-from sealane.runtime.list_watch import Watch, slim
+from sealane.runtime.list_watch import ListWatch, slim
 
 _PATIENCE = 10.0
 
 
 @dataclass(frozen=True)
-class Change:
+class WatchEvent:
     key: Key
     old: Json | None
     new: Json | None
@@ -31,10 +31,10 @@ class Informer:
     ) -> None:
         self.resource, params = resource, {"labelSelector": selector} if selector else {}
         self.objects: dict[Key, Json] = {}
-        self.listeners: list[Callable[[Change], None]] = []
+        self.listeners: list[Callable[[WatchEvent], None]] = []
         self._awaited: dict[asyncio.Event, Json] = {}
         self.watches = [
-            Watch(
+            ListWatch(
                 client,
                 resource,
                 namespace,
@@ -95,7 +95,7 @@ class Informer:
         if obj:
             self.objects[key] = obj
         for listener in self.listeners:
-            listener(Change(key, old, obj, own))
+            listener(WatchEvent(key, old, obj, own))
         for shown, written in self._awaited.items():
             if written["metadata"]["name"] == key.name and _covers(obj, written):
                 shown.set()

@@ -19,7 +19,7 @@ _BULKY, _BULKY_PAGE = ("Secret", "ConfigMap"), "50"
 
 
 @dataclass
-class Watch:
+class ListWatch:
     client: KubeClient
     resource: Resource
     namespace: str

@@ -13,10 +13,10 @@ from sealane.kube.client import KubeClient
 from sealane.kube.discovery import Discovery
 from sealane.kube.resources import Key, Resource, key_of
 from sealane.runtime.events import Recorder
-from sealane.runtime.informer import Change, Informer
+from sealane.runtime.informer import Informer, WatchEvent
 from sealane.runtime.lease import LeadershipLost
 from sealane.runtime.queue import Reconcile, WorkQueue
-from sealane.runtime.secret_cache import Values
+from sealane.runtime.secret_cache import SecretCache
 from sealane.runtime.selectors import Selector
 from sealane.runtime.tracker import Tracker
 
@@ -25,7 +25,7 @@ _LAST_WRITES_SECONDS = 2
 _FLUX_SHARD = "sharding.fluxcd.io/key"
 
 
-class Hub:
+class Manager:
     def __init__(
         self,
         client: KubeClient,
@@ -50,11 +50,11 @@ class Hub:
         self.metrics = Metrics()
         self.events = Recorder(client, clock)
         self.tracker = Tracker(self.wake)
-        self.values = Values(client, self.tracker, namespaces, self.spawn)
+        self.values = SecretCache(client, self.tracker, namespaces, self.spawn)
         self.informers: dict[str, Informer] = {}
         self.failing: dict[Key, tuple[int, Exception]] = {}
         """Objects whose status may be stale: how many passes in a row have raised, and why."""
-        self.afresh: set[Key] = set()
+        self.bypass_cache: set[Key] = set()
         """Objects whose present pass must not rely on what it polled earlier."""
         self._doubted: set[Key] = set()
         self._queues: dict[str, WorkQueue] = {}
@@ -107,14 +107,14 @@ class Hub:
             lambda result: self.metrics.passes.labels(name, result).inc(),
         )
 
-        def on_change(change: Change) -> None:
+        def on_change(change: WatchEvent) -> None:
             if not _only_our_write(change):
-                queue.wake(change.key)
+                queue.enqueue(change.key)
 
         informer = self.informers[kind]
         informer.listeners.append(on_change)
         for key in informer.objects:
-            queue.wake(key)
+            queue.enqueue(key)
         self.spawn(queue.run())
 
     def selects(self, obj: Json) -> bool:
@@ -143,25 +143,25 @@ class Hub:
         informer = self.informers.get(kind)
         return informer.objects if informer else {}
 
-    def wake(self, key: Key, *, afresh: bool = False) -> None:
+    def wake(self, key: Key, *, bypass_cache: bool = False) -> None:
         if queue := self._queues.get(key.kind):
-            if afresh:
+            if bypass_cache:
                 self._doubted.add(key)
-            queue.wake(key)
+            queue.enqueue(key)
 
     async def quiet(self, key: Key) -> None:
         if queue := self._queues.get(key.kind):
-            await queue.quiet(key)
+            await queue.wait_idle(key)
 
-    async def look_afresh(self, key: Key) -> bool:
+    async def force_refresh(self, key: Key) -> bool:
         """Gives it a pass that asks afresh. False if its status may still be the old one."""
-        self.wake(key, afresh=True)
+        self.wake(key, bypass_cache=True)
         await self.quiet(key)
         return key not in self.failing and key not in self._doubted
 
     def keep_doubt(self, key: Key) -> None:
         """For a pass that was to ask afresh and got no answer. The next one must ask again."""
-        if key in self.afresh:
+        if key in self.bypass_cache:
             self._doubted.add(key)
 
     @property
@@ -175,7 +175,7 @@ class Hub:
         failures, _ = self.failing.pop(key, (0, None))
         if key in self._doubted:
             self._doubted.remove(key)
-            self.afresh.add(key)
+            self.bypass_cache.add(key)
         try:
             if not (obj and self.runs(obj)):
                 self.check_lead()
@@ -189,7 +189,7 @@ class Hub:
             self.failing[key] = (failures + 1, error)
             raise
         finally:
-            self.afresh.discard(key)
+            self.bypass_cache.discard(key)
             self._time(key, self.clock.monotonic() - began)
 
     def _time(self, key: Key, seconds: float) -> None:
@@ -205,7 +205,7 @@ class Hub:
             self._crash.set_exception(error)
 
 
-def _only_our_write(change: Change) -> bool:
+def _only_our_write(change: WatchEvent) -> bool:
     if not (change.own and change.old and change.new):
         return False
     old, new = change.old["metadata"], change.new["metadata"]

@@ -8,7 +8,7 @@ from sealane.base.backoff import backoff
 from sealane.base.clock import Clock, Timer
 from sealane.base.errors import SealaneError
 from sealane.kube.resources import Key
-from sealane.runtime.fair_queue import Turns
+from sealane.runtime.fair_queue import FairQueue
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ class WorkQueue:
         self, reconcile: Reconcile, clock: Clock, on_pass: Callable[[str], None] = lambda _: None
     ) -> None:
         self._reconcile, self._clock, self._on_pass = reconcile, clock, on_pass
-        self._ready = Turns()
+        self._ready = FairQueue()
         self._busy: dict[Key, asyncio.Event] = {}
         self._wanted: set[Key] = set()
         self._timers: dict[Key, Timer] = {}
@@ -36,13 +36,13 @@ class WorkQueue:
     def idle(self) -> bool:
         return not self._busy
 
-    def wake(self, key: Key) -> None:
+    def enqueue(self, key: Key) -> None:
         self._wanted.add(key)
         if key not in self._busy:
             self._busy[key] = asyncio.Event()
             self._ready.put(key)
 
-    async def quiet(self, key: Key) -> None:
+    async def wait_idle(self, key: Key) -> None:
         """Returns once the passes that are queued or under way for this object are over."""
         if done := self._busy.get(key):
             await done.wait()
@@ -103,4 +103,4 @@ class WorkQueue:
             return
         self._busy.pop(key).set()
         if delay is not None:
-            self._timers[key] = self._clock.call_later(delay, lambda: self.wake(key))
+            self._timers[key] = self._clock.call_later(delay, lambda: self.enqueue(key))

@@ -6,7 +6,7 @@ from sealane.api.model import Json
 from sealane.base.errors import TransientError
 from sealane.base.redaction import Redactor, shorten
 from sealane.kube.resources import CONFIG_MAPS, SECRETS, Key, Resource
-from sealane.runtime.manager import Hub
+from sealane.runtime.manager import Manager
 from sealane.runtime.secret_cache import Data
 
 # These keys of a login hold no secret, and masking them would garble ordinary messages.
@@ -18,47 +18,49 @@ class MissingReference(TransientError):
 
 
 class Reader:
-    def __init__(self, hub: Hub, key: Key) -> None:
-        self.hub, self.key = hub, key
+    def __init__(self, mgr: Manager, key: Key) -> None:
+        self.mgr, self.key = mgr, key
         self.redactor = Redactor()
         self.tracked: set[Key] = set()
         self.resolved: dict[Key, Data] = {}
         self.fallback: Mapping[Key, Data] = {}
         """Stands in for Secrets and ConfigMaps that are gone."""
-        self.next_pass: float | None = None
+        self.next_reconcile: float | None = None
 
     def track(self, key: Key) -> None:
         self.tracked.add(key)
-        self.hub.tracker.track(self.key, key)
+        self.mgr.tracker.track(self.key, key)
 
-    def again(self, seconds: float) -> None:
+    def requeue_after(self, seconds: float) -> None:
         """Asks for another pass by then, however this one ends."""
-        self.next_pass = seconds if self.next_pass is None else min(self.next_pass, seconds)
+        self.next_reconcile = (
+            seconds if self.next_reconcile is None else min(self.next_reconcile, seconds)
+        )
 
     def finish(self) -> None:
         """Stops watching whatever earlier passes read and this one did not."""
-        self.hub.tracker.keep_only(self.key, set(self.tracked))
+        self.mgr.tracker.keep_only(self.key, set(self.tracked))
 
-    def safe(self, text: str) -> str:
+    def redact(self, text: str) -> str:
         """Text that is fit for status, events and logs."""
         return shorten(self.redactor.redact(text))
 
     def get(self, key: Key) -> Json | None:
         """An object of one of our kinds."""
         self.track(key)
-        return self.hub.get(key)
+        return self.mgr.get(key)
 
     async def find(self, resource: Resource, name: str, namespace: str = "") -> Data | None:
         """A Secret's or ConfigMap's data. The caller masks the values that it uses."""
         key = Key(resource.kind, namespace or self.key.namespace, name)
         self.track(key)
-        data = await self.hub.values.read(resource, key)
+        data = await self.mgr.values.read(resource, key)
         data = self.fallback.get(key) if data is None else data
         if data is not None:
             self.resolved[key] = data
         return data
 
-    async def whole(
+    async def read_all(
         self,
         resource: Resource,
         name: str,

@@ -13,7 +13,7 @@ from typing import Any
 from sealane.api.model import Json
 from sealane.kube.client import KubeClient
 from sealane.kube.resources import SECRETS, Key, Resource, key_of
-from sealane.runtime.list_watch import Watch
+from sealane.runtime.list_watch import ListWatch
 from sealane.runtime.tracker import Tracker
 
 Data = Mapping[str, str]
@@ -27,7 +27,7 @@ class _Entry:
         self.data: Data | None = None
 
 
-class Values:
+class SecretCache:
     def __init__(
         self,
         client: KubeClient,
@@ -37,7 +37,7 @@ class Values:
     ) -> None:
         self._client, self._tracker, self._spawn = client, tracker, spawn
         self._everywhere = not namespaces
-        self._watches: dict[tuple[str, str], Watch] = {}
+        self._watches: dict[tuple[str, str], ListWatch] = {}
         self._entries: dict[Key, _Entry] = {}
         tracker.on_unused.append(self.forget)
 
@@ -54,10 +54,10 @@ class Values:
     def forget(self, key: Key) -> None:
         self._entries.pop(key, None)
 
-    def _watch(self, resource: Resource, namespace: str) -> Watch:
+    def _watch(self, resource: Resource, namespace: str) -> ListWatch:
         scope = "" if self._everywhere else namespace
         if (resource.kind, scope) not in self._watches:
-            self._watches[resource.kind, scope] = watch = Watch(
+            self._watches[resource.kind, scope] = watch = ListWatch(
                 self._client,
                 resource,
                 scope,

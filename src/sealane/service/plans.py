@@ -5,10 +5,10 @@ import contextlib
 import secrets
 from collections.abc import Callable
 
-from sealane.api.fleet_release import RELEASE_LABEL, ROLLOUT_NOTE, UNDOES_NOTE
+from sealane.api.fleet_release import RELEASE_LABEL, ROLLOUT_ANNOTATION, UNDOES_ANNOTATION
 from sealane.api.kinds import DEPLOYABLES, FLEET_RELEASE, ROLLOUT, Kind
 from sealane.api.model import Json
-from sealane.api.plan import APPROVE, ASK, Plan
+from sealane.api.plan import APPROVE, PLAN_REQUEST, Plan
 from sealane.api.view import is_current, is_deleting, summarize
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import Conflict, NotFound
@@ -60,7 +60,9 @@ async def planners(client: KubeClient, obj: Json) -> list[Json]:
     if key.kind == ROLLOUT.kind:
         number = str(obj["spec"].get("number"))
         children = [
-            c for c in children if number in (_note(c, ROLLOUT_NOTE), _note(c, UNDOES_NOTE))
+            c
+            for c in children
+            if number in (_note(c, ROLLOUT_ANNOTATION), _note(c, UNDOES_ANNOTATION))
         ]
     return sorted(children, key=key_of)
 
@@ -99,13 +101,13 @@ async def ask(client: KubeClient, obj: Json) -> tuple[Json, Plan]:
         if is_deleting(obj) and is_current(obj):
             raise Refused(f"{key} is being deleted, and no plan waits")
         # Someone else's later question is as good as ours, and takes its place.
-        answered = (obj.get("status") or {}).get("planRequest") == _note(obj, ASK)
+        answered = (obj.get("status") or {}).get("planRequest") == _note(obj, PLAN_REQUEST)
         answer = plan_of(obj)
         if answered and answer and not answer.waiting and not must_ask:
             return obj, answer
-        if must_ask or (answered and not answer) or not _note(obj, ASK):
+        if must_ask or (answered and not answer) or not _note(obj, PLAN_REQUEST):
             must_ask = False
-            await annotate(client, obj, {ASK: secrets.token_hex(8)})
+            await annotate(client, obj, {PLAN_REQUEST: secrets.token_hex(8)})
         await asyncio.sleep(_POLL)
         if (fresh := await reread(client, obj)) is None:
             raise Refused(f"{key} was deleted before it made a plan")

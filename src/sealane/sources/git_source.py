@@ -10,9 +10,9 @@ from sealane.base.backoff import backoff
 from sealane.base.duration import parse_duration
 from sealane.base.errors import Deferred, SealaneError
 from sealane.kube.resources import SECRETS, Key
-from sealane.runtime.conditions import Outcome, Phase, Vocabulary
-from sealane.runtime.context import Subject, explain, parse_spec
-from sealane.runtime.manager import Hub
+from sealane.runtime.conditions import Outcome, OutcomeKind, ReasonMapping
+from sealane.runtime.context import ObjectContext, classify_error, parse_spec
+from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
 from sealane.sources.git.remote import Credentials, Ref, Remote
 from sealane.sources.git.store import GitStore
@@ -30,14 +30,14 @@ async def remote_of(reader: Reader, namespace: str, spec: Json, *, allow_local: 
     """The repository of a GitSource or a Flux GitRepository, whose specs agree on these fields."""
     credentials = _NO_LOGIN
     if name := (spec.get("secretRef") or {}).get("name"):
-        data = await reader.whole(SECRETS, name, "spec.secretRef", namespace=namespace)
+        data = await reader.read_all(SECRETS, name, "spec.secretRef", namespace=namespace)
         credentials = Credentials.from_flux_secret(data)
     return _checked_once(spec.get("url", ""), credentials, allow_local, namespace)
 
 
 class GitSourceController:
-    def __init__(self, hub: Hub, git: GitStore, pushes: Pushes, *, allow_local: bool) -> None:
-        self._hub, self._git, self._allow_local = hub, git, allow_local
+    def __init__(self, mgr: Manager, git: GitStore, pushes: Pushes, *, allow_local: bool) -> None:
+        self._mgr, self._git, self._allow_local = mgr, git, allow_local
         self._pushes = pushes
         self._failures: dict[Key, int] = {}
         self._polled: set[Key] = set()
@@ -49,49 +49,47 @@ class GitSourceController:
 
     async def poll_now(self, key: Key) -> None:
         self._hurried.add(key)
-        self._hub.wake(key)
-        await self._hub.quiet(key)
+        self._mgr.wake(key)
+        await self._mgr.quiet(key)
         self._hurried.discard(key)
 
     async def reconcile(self, key: Key) -> float | None:
-        obj = self._hub.get(key)
+        obj = self._mgr.get(key)
         if obj is None:
             self._failures.pop(key, None)
             self._polled.discard(key)
-            self._hub.tracker.keep_only(key, set())
+            self._mgr.tracker.keep_only(key, set())
             return None
-        subject = Subject(self._hub, obj, GitSourceStatus, Vocabulary())
+        ctx = ObjectContext(self._mgr, obj, GitSourceStatus, ReasonMapping())
         try:
-            await self._poll(subject)
+            await self._poll(ctx)
         except Exception as error:
-            self._failed(subject, explain(error, subject.reader.redactor))
-        subject.reader.finish()
+            self._failed(ctx, classify_error(error, ctx.reader.redactor))
+        ctx.reader.finish()
         with contextlib.suppress(Deferred):
-            await subject.save()
+            await ctx.save()
             self._polled.add(key)
-        return subject.reader.next_pass
+        return ctx.reader.next_reconcile
 
-    async def _poll(self, subject: Subject[GitSourceStatus]) -> None:
-        spec, status = parse_spec(GitSourceSpec, subject.obj), subject.status
+    async def _poll(self, ctx: ObjectContext[GitSourceStatus]) -> None:
+        spec, status = parse_spec(GitSourceSpec, ctx.obj), ctx.status
         if spec.suspend:
-            self._rest(subject, spec)
+            self._rest(ctx, spec)
             return
         interval = max(parse_duration(spec.interval), SHORTEST_INTERVAL)
         timeout = parse_duration(spec.timeout)
-        edited = status.observed_generation != subject.generation
-        requested = is_requested(subject.obj, status.handled_requests)
-        afresh = (
-            edited or requested or subject.key in self._failures or subject.key in self._hurried
-        )
-        status.handled_requests = requests_of(subject.obj)
-        subject.reader.again(interval)
+        edited = status.observed_generation != ctx.generation
+        requested = is_requested(ctx.obj, status.handled_requests)
+        bypass_cache = edited or requested or ctx.key in self._failures or ctx.key in self._hurried
+        status.handled_requests = requests_of(ctx.obj)
+        ctx.reader.requeue_after(interval)
         remote = await remote_of(
-            subject.reader, subject.key.namespace, spec.dump(), allow_local=self._allow_local
+            ctx.reader, ctx.key.namespace, spec.dump(), allow_local=self._allow_local
         )
         found = await self._git.resolve(
             remote,
             Ref(**spec.ref.dump()),
-            max_age=0 if afresh else self._pushes.max_age(subject.obj, interval),
+            max_age=0 if bypass_cache else self._pushes.max_age(ctx.obj, interval),
             # Only a shortened commit needs a fetch here.
             timeout=timeout if spec.ref.commit else min(timeout, _LISTING_TIMEOUT),
         )
@@ -105,35 +103,37 @@ class GitSourceController:
             status.artifact = GitArtifact(
                 revision=revision,
                 url=remote.display,
-                last_update_time=subject.now,
-                message=await self._message(subject.reader, remote, found.commit, timeout),
+                last_update_time=ctx.now,
+                message=await self._message(ctx.reader, remote, found.commit, timeout),
             )
-            subject.event("NewRevision", f"now at {revision}", revision=revision)
-        self._failures.pop(subject.key, None)
-        subject.reader.again(self._git.expires_in(remote, interval) or interval)
-        subject.conclude(Outcome(Phase.READY, "Succeeded", f"at {revision}"))
+            ctx.event("NewRevision", f"now at {revision}", revision=revision)
+        self._failures.pop(ctx.key, None)
+        ctx.reader.requeue_after(self._git.expires_in(remote, interval) or interval)
+        ctx.set_outcome(Outcome(OutcomeKind.READY, "Succeeded", f"at {revision}"))
 
     async def _message(self, reader: Reader, remote: Remote, commit: str, timeout: float) -> str:
         """It is only for show, so a revision is offered without it rather than held back."""
         with contextlib.suppress(SealaneError):
-            line = reader.safe(await self._git.subject(remote, commit, timeout=timeout))
+            line = reader.redact(await self._git.subject(remote, commit, timeout=timeout))
             return "".join(filter(str.isprintable, " ".join(line.split())))[:_MESSAGE_CHARACTERS]
         return ""
 
-    def _rest(self, subject: Subject[GitSourceStatus], spec: GitSourceSpec) -> None:
+    def _rest(self, ctx: ObjectContext[GitSourceStatus], spec: GitSourceSpec) -> None:
         """Suspended, it keeps its revision on offer, unless that is of another repository."""
-        artifact = subject.status.artifact
+        artifact = ctx.status.artifact
         if artifact and artifact.url == Remote(spec.url, allow_local=self._allow_local).display:
-            subject.conclude(Outcome(Phase.READY, "Succeeded", f"at {artifact.revision}"))
+            ctx.set_outcome(Outcome(OutcomeKind.READY, "Succeeded", f"at {artifact.revision}"))
         else:
-            subject.status.artifact = None
-            subject.conclude(Outcome(Phase.WAITING, "Waiting", "suspended before its first poll"))
+            ctx.status.artifact = None
+            ctx.set_outcome(
+                Outcome(OutcomeKind.WAITING, "Waiting", "suspended before its first poll")
+            )
 
-    def _failed(self, subject: Subject[GitSourceStatus], error: SealaneError) -> None:
-        if subject.status.observed_generation != subject.generation:
+    def _failed(self, ctx: ObjectContext[GitSourceStatus], error: SealaneError) -> None:
+        if ctx.status.observed_generation != ctx.generation:
             # The revision came from another spec, and perhaps from another repository.
-            subject.status.artifact = None
-            self._failures.pop(subject.key, None)  # A fix inherits no long wait.
-        failures = self._failures[subject.key] = self._failures.get(subject.key, 0) + 1
-        if subject.conclude(Outcome.of(error)).phase is Phase.RETRYING:
-            subject.reader.again(backoff(failures))
+            ctx.status.artifact = None
+            self._failures.pop(ctx.key, None)  # A fix inherits no long wait.
+        failures = self._failures[ctx.key] = self._failures.get(ctx.key, 0) + 1
+        if ctx.set_outcome(Outcome.of(error)).phase is OutcomeKind.RETRYING:
+            ctx.reader.requeue_after(backoff(failures))

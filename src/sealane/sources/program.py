@@ -11,7 +11,7 @@ from sealane.base.errors import Deferred
 from sealane.kube import yaml
 from sealane.kube.resources import Key
 from sealane.runtime.context import save_status
-from sealane.runtime.manager import Hub
+from sealane.runtime.manager import Manager
 
 PROJECT_FILE = "Pulumi.yaml"
 
@@ -22,8 +22,8 @@ def project_file(program: Json) -> bytes:
     return yaml.dump(project | (program.get("program") or {})).encode()
 
 
-async def reconcile_program(hub: Hub, key: Key) -> None:
-    program = hub.get(key)
+async def reconcile_program(mgr: Manager, key: Key) -> None:
+    program = mgr.get(key)
     if program is None or is_current(program):
         return
     content, generation = project_file(program), program["metadata"]["generation"]
@@ -32,8 +32,8 @@ async def reconcile_program(hub: Hub, key: Key) -> None:
         digest=f"sha256:{hashlib.sha256(content).hexdigest()}",
         size=len(content),
         path=PROJECT_FILE,
-        last_update_time=timestamp(hub.clock.now()),
+        last_update_time=timestamp(mgr.clock.now()),
     )
     status = ProgramStatus(observed_generation=generation, artifact=artifact)
     with contextlib.suppress(Deferred):
-        await save_status(hub, program, status.dump())
+        await save_status(mgr, program, status.dump())

@@ -11,7 +11,7 @@ from sealane.api.view import is_current, summarize
 from sealane.base.duration import parse_duration
 from sealane.base.errors import TerminalError, TransientError, Waiting
 from sealane.kube.resources import Key, group_of
-from sealane.runtime.manager import Hub
+from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
 from sealane.sources.artifact import Artifact, SourceMissing
 from sealane.sources.cache import Cache
@@ -33,24 +33,24 @@ _PIN = re.compile(r"(?:(?:(?P<label>.+)@)?sha(?:1|256):)?(?P<commit>[0-9a-fA-F]{
 class Sources:
     def __init__(
         self,
-        hub: Hub,
+        mgr: Manager,
         cache: Cache,
         *,
         trust_authors: bool,
         env: Mapping[str, str] = MappingProxyType({}),
         http_retries: int = 3,
     ) -> None:
-        self._hub, self.cache, self._trust_authors = hub, cache, trust_authors
-        self._git = GitStore(cache, hub.clock, StoredHostKeys(hub.client))
-        self._pushes = Pushes(hub.clock)
+        self._mgr, self.cache, self._trust_authors = mgr, cache, trust_authors
+        self._git = GitStore(cache, mgr.clock, StoredHostKeys(mgr.client))
+        self._pushes = Pushes(mgr.clock)
         self.git_sources = GitSourceController(
-            hub, self._git, self._pushes, allow_local=trust_authors
+            mgr, self._git, self._pushes, allow_local=trust_authors
         )
-        self.github_apps = GitHubApps(hub.clock)
-        self._kinds = SourceKinds(hub)
+        self.github_apps = GitHubApps(mgr.clock)
+        self._kinds = SourceKinds(mgr)
         self._artifacts = ArtifactStore(cache, env, http_retries)
         self._heads: dict[Key, str] = {}
-        hub.tracker.on_unused.append(self._forget_head)
+        mgr.tracker.on_unused.append(self._forget_head)
 
     async def referenced(
         self,
@@ -60,41 +60,41 @@ class Sources:
         namespace: str = "",
         *,
         require_ready: bool = False,
-        lasting: bool = False,
-        afresh: bool = False,
+        require_history: bool = False,
+        bypass_cache: bool = False,
     ) -> Artifact:
         """The source that a `sourceRef` names, at its newest revision or the pinned one.
 
         A Flux source that is not Ready gives its last good artifact, unless `require_ready`.
-        With `lasting`, one that could not give this revision back later is refused.
-        With `afresh`, a GitSource polls first.
+        With `require_history`, one that could not give this revision back later is refused.
+        With `bypass_cache`, a GitSource polls first.
         """
         key = Key(ref.kind, namespace or reader.key.namespace, ref.name)
         if ref.kind == GIT_SOURCE.kind and group_of(ref.api_version) in ("", GIT_SOURCE.group):
-            if afresh and not pinned:
+            if bypass_cache and not pinned:
                 await self.git_sources.poll_now(key)
             return await self._git_source(reader, key, pinned)
         group = source_group(ref.api_version)
-        if lasting:
+        if require_history:
             await self._check_lasting(reader, group, key)
         return await self._flux(reader, group, key, pinned, require_ready)
 
     async def repository(
-        self, reader: Reader, remote: Remote, ref: Ref, interval: float, *, afresh: bool
+        self, reader: Reader, remote: Remote, ref: Ref, interval: float, *, bypass_cache: bool
     ) -> Artifact:
         """A repository that the deployable names itself. Its revision is the bare commit."""
         head = Key("git", remote.scope, f"{remote.display}#{ref.name or ref.branch}")
         if not ref.commit:
             reader.track(head)
-            reader.again(interval)
-        max_age = 0 if afresh else self._pushes.max_age(self._hub.get(reader.key), interval)
+            reader.requeue_after(interval)
+        max_age = 0 if bypass_cache else self._pushes.max_age(self._mgr.get(reader.key), interval)
         commit = (await self._git.resolve(remote, ref, max_age=max_age)).commit
         if not ref.commit:
-            reader.again(self._git.expires_in(remote, interval) or interval)
+            reader.requeue_after(self._git.expires_in(remote, interval) or interval)
             # One object's poll is news for all that follow the same branch.
             if self._heads.setdefault(head, commit) != commit and self._is_news(remote, interval):
                 self._heads[head] = commit
-                self._hub.tracker.changed(head)
+                self._mgr.tracker.changed(head)
         snapshot = await self._git.snapshot(remote, commit)
         return Artifact(commit, snapshot, "" if ref.commit else head.name)
 
@@ -105,7 +105,7 @@ class Sources:
         return Artifact(f"{name}/{program['metadata']['generation']}", snapshot, str(key))
 
     async def _git_source(self, reader: Reader, key: Key, pinned: str) -> Artifact:
-        if self._hub.namespaces and key.namespace not in self._hub.namespaces:
+        if self._mgr.namespaces and key.namespace not in self._mgr.namespaces:
             raise TerminalError(
                 f"{key} is in namespace {key.namespace}, which the operator does not watch;"
                 " have it watch that one too, or move the source",
@@ -113,7 +113,7 @@ class Sources:
             )
         source = self._require(reader, key)
         if not pinned and not (self.git_sources.has_polled(key) and is_current(source)):
-            await self._hub.quiet(key)
+            await self._mgr.quiet(key)
             source = self._require(reader, key)
         spec = source["spec"]
         offered = (source.get("status") or {}).get("artifact", {}).get("revision")

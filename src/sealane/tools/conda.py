@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from sealane.base.aio import together
+from sealane.base.aio import gather_or_cancel
 from sealane.base.errors import TransientError
 from sealane.base.process import run
 from sealane.tools.catalog import Package
@@ -15,7 +15,7 @@ from sealane.tools.store import Recipe
 
 def conda_recipe(env: Mapping[str, str], *packages: Package) -> Recipe:
     async def fill(entry: Path, scratch: Path) -> None:
-        await together(*(unpack(env, package, entry, scratch) for package in packages))
+        await gather_or_cancel(*(unpack(env, package, entry, scratch) for package in packages))
 
     first = packages[0]
     files = tuple(path for package in packages for path in package.keep)

@@ -8,11 +8,11 @@ from sealane.api.kinds import KINDS
 from sealane.api.model import Json
 from sealane.base.aio import Recent
 from sealane.base.errors import SealaneError
-from sealane.fleet.index import Views
+from sealane.fleet.index import FleetIndex
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError, NotFound
 from sealane.kube.resources import Key, Resource
-from sealane.runtime.informer import Change, Informer
+from sealane.runtime.informer import Informer, WatchEvent
 
 _PROBE_EVERY, _PROBE_TIMEOUT = 3.0, 5.0
 _SUBJECTS_KEPT = 2000
@@ -28,7 +28,7 @@ def hash_of(revision: str) -> str:
 class Store:
     def __init__(self, client: KubeClient, namespaces: Sequence[str]) -> None:
         self.client, self.namespaces = client, namespaces
-        self.views = Views()
+        self.views = FleetIndex()
         self.objects: dict[Key, Json] = {}
         self.version = 0
         self.outage = ""
@@ -77,7 +77,7 @@ class Store:
         """Of a commit that a source has been at since we started."""
         return self._subjects.get(hash_of(revision)) or ""
 
-    def take(self, change: Change) -> None:
+    def take(self, change: WatchEvent) -> None:
         self.views.replace(change.old, change.new)
         self.objects.pop(change.key, None)
         if change.new:

@@ -18,7 +18,7 @@ from sealane.cli.offline.moulds import mould_of
 from sealane.cli.offline.versions import check_offer, check_versions
 from sealane.cli.text import note
 from sealane.fleet.maintenance.calendar import calendar_of
-from sealane.fleet.releases.templating import MissingValue, Stencil, Variables, layered
+from sealane.fleet.releases.templating import CompiledTemplate, MissingValue, Variables, layered
 from sealane.fleet.sequences.assignment import ClusterView, assign
 from sealane.kube.cel import compile_selector, compile_test
 from sealane.kube.documents import Document
@@ -54,7 +54,7 @@ def check_sequence(body: Json) -> list[Problem]:
         for index, check in enumerate(stage.checks):
             field = f"spec.stages[{number}].checks[{index}]"
             with _noting(body, found):
-                Stencil(check.dump(), field)
+                CompiledTemplate(check.dump(), field)
                 if check.object and _REFERENCE not in check.object.expression:
                     compile_test(check.object.expression, f"{field}.object.expression")
     for field, selector in selectors.items():

@@ -4,7 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sealane.api import references
-from sealane.api.fleet_release import CLUSTER_NOTE, RELEASE_LABEL, FleetReleaseSpec, child_name
+from sealane.api.fleet_release import (
+    CLUSTER_ANNOTATION,
+    RELEASE_LABEL,
+    FleetReleaseSpec,
+    child_name,
+)
 from sealane.api.kinds import (
     CLUSTER,
     DEPLOYABLES,
@@ -126,7 +131,7 @@ def _filled(release: str, spec: FleetReleaseSpec, variables: Variables) -> Json:
     metadata = {
         "name": child_name(release, variables.name),
         "labels": draft.metadata.get("labels", {}) | {RELEASE_LABEL: release},
-        "annotations": draft.metadata.get("annotations", {}) | {CLUSTER_NOTE: variables.name},
+        "annotations": draft.metadata.get("annotations", {}) | {CLUSTER_ANNOTATION: variables.name},
     }
     head = {"apiVersion": kind.api_version, "kind": kind.kind}
     return head | {"metadata": metadata, "spec": draft.body}

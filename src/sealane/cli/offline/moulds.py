@@ -5,28 +5,28 @@ from typing import Any
 
 from sealane.api.fleet_release import Template
 from sealane.api.kinds import MANIFEST_SET
-from sealane.fleet.releases.children import Mould
+from sealane.fleet.releases.children import ChildTemplate
 
 
-def mould_of(release: str, template: Template) -> Mould:
-    return Mould(release, template, _drafting_freezer(template.kind))
+def mould_of(release: str, template: Template) -> ChildTemplate:
+    return ChildTemplate(release, template, _drafting_freezer(template.kind))
 
 
 def _drafting_freezer(kind: str) -> Any:
     """Drafting reads no source, chart or cluster, so it gets none. Engines are slow to import."""
-    from sealane.kinds.cloudformation.pinner import CloudFormationFreezer
+    from sealane.kinds.cloudformation.pinner import CloudFormationPinner
     from sealane.kinds.helm.ingress.variant import IngressNginx
-    from sealane.kinds.helm.pinner import HelmFreezer
+    from sealane.kinds.helm.pinner import HelmPinner
     from sealane.kinds.helm.variants import PlainRelease
-    from sealane.kinds.manifests.pinner import ManifestFreezer
-    from sealane.kinds.pulumi.pinner import StackFreezer
+    from sealane.kinds.manifests.pinner import ManifestPinner
+    from sealane.kinds.pulumi.pinner import StackPinner
 
     unused: Any = SimpleNamespace(env={})
     if kind == "Stack":
-        return StackFreezer(unused, unused)
+        return StackPinner(unused, unused)
     if kind == "CloudFormationStack":
-        return CloudFormationFreezer(unused, "")
+        return CloudFormationPinner(unused, "")
     if kind == MANIFEST_SET.kind:
-        return ManifestFreezer(unused, unused)
+        return ManifestPinner(unused, unused)
     flavour = PlainRelease() if kind == "ChartRelease" else IngressNginx(unused)
-    return HelmFreezer(flavour, unused, unused, unused, unused)
+    return HelmPinner(flavour, unused, unused, unused, unused)

@@ -22,7 +22,7 @@ from sealane.kinds.manifests import order
 from sealane.kinds.manifests.decryption import age_keys_of
 from sealane.kinds.manifests.ignored import parse_rules
 from sealane.kinds.manifests.model import ManifestSetSpec
-from sealane.kinds.manifests.rendering import Recipe, Renderer, variables_of
+from sealane.kinds.manifests.rendering import BuildInputs, Renderer, variables_of
 from sealane.kube.documents import Document, DocumentError
 from sealane.kube.readiness import check_annotations
 from sealane.kube.resources import CONFIG_MAPS, SECRETS, group_of
@@ -66,7 +66,7 @@ async def render_set(offline: Offline, document: Document, source: WorkingCopy) 
     return rendered
 
 
-async def render_recipe(offline: Offline, recipe: Recipe, provider: Json) -> Rendered:
+async def render_recipe(offline: Offline, recipe: BuildInputs, provider: Json) -> Rendered:
     renderer = Renderer(offline.toolbox, offline.cache, os.environ)
     try:
         documents = await renderer.render(recipe, offline.redactor)
@@ -82,7 +82,7 @@ async def render_recipe(offline: Offline, recipe: Recipe, provider: Json) -> Ren
 
 def _recipe(
     offline: Offline, document: Document, spec: ManifestSetSpec, source: WorkingCopy
-) -> Recipe:
+) -> BuildInputs:
     found, reads_outputs = [], False
     for each in spec.substitute_from:
         data = _data(offline, each.kind, each.name, document)
@@ -102,7 +102,7 @@ def _recipe(
         secret = _data(offline, "Secret", name, document)
         keys = offline.age_keys or (age_keys_of(secret, name) if secret else ())
     path = clean_path(spec.path, "spec.path")
-    return Recipe(source, path, variables, keys, stand_ins=bool(spec.decryption and not keys))
+    return BuildInputs(source, path, variables, keys, stand_ins=bool(spec.decryption and not keys))
 
 
 def _writer_of(offline: Offline, kind: str, name: str, beside: Document) -> str:

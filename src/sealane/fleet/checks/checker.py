@@ -14,7 +14,7 @@ from sealane.api.targeted import TargetedSpec
 from sealane.base.duration import parse_duration
 from sealane.base.errors import SealaneError, TerminalError
 from sealane.clusters.connections import Targets
-from sealane.fleet.checks.client import MAX_BODY_BYTES, Web, parse_url, read_body, shown
+from sealane.fleet.checks.client import MAX_BODY_BYTES, CheckClient, parse_url, read_body, shown
 from sealane.kube.cel import compile_test
 from sealane.kube.resources import SECRETS
 from sealane.runtime.reader import Reader
@@ -40,7 +40,7 @@ class Answer:
 
 class Checker:
     def __init__(self, targets: Targets, *, trust_authors: bool) -> None:
-        self._targets, self._web = targets, Web(trust_authors=trust_authors)
+        self._targets, self._web = targets, CheckClient(trust_authors=trust_authors)
         self._reads = asyncio.Semaphore(MAX_OBJECT_READS)
 
     async def close(self) -> None:
@@ -55,7 +55,7 @@ class Checker:
             answer = Answer(None, f"no answer within {check.timeout}")
         except SealaneError as error:
             answer = Answer(None, error.message)
-        return Answer(answer.passed, reader.safe(answer.message))
+        return Answer(answer.passed, reader.redact(answer.message))
 
     async def _ask(self, reader: Reader, check: Check, cluster: str) -> Answer:
         if check.http:

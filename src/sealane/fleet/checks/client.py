@@ -36,7 +36,7 @@ _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 _LOGIN_KEYS = {"token", "username", "password", "ca.crt"}
 
 
-class OffLimits(OSError):
+class AddressDenied(OSError):
     pass
 
 
@@ -55,7 +55,7 @@ def _guarded_socket(info: tuple[Any, ...]) -> socket.socket:
     """Sees the very address that is dialled, so no name or change in DNS gets past it."""
     family, type, protocol, _, address = info
     if is_off_limits(address[0]):
-        raise OffLimits("off limits")
+        raise AddressDenied("off limits")
     return socket.socket(family, type, protocol)
 
 
@@ -79,7 +79,7 @@ async def read_body(response: aiohttp.ClientResponse) -> bytes:
     return bytes(body)
 
 
-class Web:
+class CheckClient:
     """One pool of connections for all checks. It keeps no cookies, and uses no proxy."""
 
     def __init__(self, *, trust_authors: bool) -> None:
@@ -132,7 +132,7 @@ class Web:
 
 
 async def _secret(reader: Reader, ref: LocalRef, field: str) -> Mapping[str, str]:
-    data = await reader.whole(SECRETS, ref.name, field)
+    data = await reader.read_all(SECRETS, ref.name, field)
     if not data.keys() & _LOGIN_KEYS:
         raise TerminalError(
             f"{field}: Secret {ref.name} needs token, or username and password, or ca.crt"
@@ -174,7 +174,7 @@ def _failure(error: Exception, field: str) -> str:
             return "does not speak TLS as expected"
         case aiohttp.ClientConnectorDNSError():
             return "names a host that cannot be found"
-        case aiohttp.ClientConnectorError() if isinstance(error.os_error, OffLimits):
+        case aiohttp.ClientConnectorError() if isinstance(error.os_error, AddressDenied):
             return (
                 "is at a link-local or metadata address; give another, or start the operator "
                 "with --trust-authors"

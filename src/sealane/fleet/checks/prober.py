@@ -10,18 +10,18 @@ from pydantic import ValidationError
 from sealane.api.gates import Check
 from sealane.api.model import Json
 from sealane.api.provider import Provider
-from sealane.base.aio import together
+from sealane.base.aio import gather_or_cancel
 from sealane.base.duration import parse_duration
 from sealane.base.errors import TerminalError
 from sealane.clusters.connections import Targets
 from sealane.fleet.checks.checker import Answer, Checker
-from sealane.fleet.planner.model import Evidence, Reach, Verdict
+from sealane.fleet.planner.model import CheckResult, Connectivity, Verdict
 from sealane.fleet.releases.pin_inputs import own_values
-from sealane.fleet.releases.templating import Stencil, Variables, layered
+from sealane.fleet.releases.templating import CompiledTemplate, Variables, layered
 from sealane.fleet.sequences.assignment import ClusterView
 from sealane.kube.resources import Key
-from sealane.runtime.context import explain
-from sealane.runtime.manager import Hub
+from sealane.runtime.context import classify_error
+from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
 
 _SHORTEST_INTERVAL, _LOOK_AGAIN, _ASK_AGAIN = 0.5, 5.0, 30.0
@@ -51,16 +51,21 @@ class _Watch:
     strikes: dict[str, int] = field(default_factory=dict)
     unreached: str = ""
     confirmed: float = -1
-    evidence: Evidence | None = None
+    evidence: CheckResult | None = None
 
 
 class Prober:
     """Of one sequence. It keeps nothing but what it has seen itself, so a restart looks again."""
 
     def __init__(
-        self, hub: Hub, targets: Targets, checker: Checker, namespace: str, tell: Callable[[], None]
+        self,
+        mgr: Manager,
+        targets: Targets,
+        checker: Checker,
+        namespace: str,
+        tell: Callable[[], None],
     ) -> None:
-        self._hub, self._targets, self._checker = hub, targets, checker
+        self._mgr, self._targets, self._checker = mgr, targets, checker
         self._namespace, self._tell = namespace, tell
         self._watches: dict[tuple[str, str], _Watch] = {}
         self._asking = 0
@@ -69,8 +74,8 @@ class Prober:
     def busy(self) -> bool:
         return bool(self._asking or any(w.nudge.is_set() for w in self._watches.values()))
 
-    def evidence(self) -> dict[str, dict[str, Evidence]]:
-        found: dict[str, dict[str, Evidence]] = {}
+    def evidence(self) -> dict[str, dict[str, CheckResult]]:
+        found: dict[str, dict[str, CheckResult]] = {}
         for (rollout, cluster), watch in self._watches.items():
             if watch.evidence:
                 found.setdefault(rollout, {})[cluster] = watch.evidence
@@ -87,17 +92,17 @@ class Prober:
             if (known := self._watches.get(key)) is None:
                 known = self._watches[key] = _Watch(task)
                 known.nudge.set()
-                known.running = self._hub.spawn(self._run(known))
+                known.running = self._mgr.spawn(self._run(known))
             known.task = task
             if _needs_a_look(known) and not known.unreached:
                 known.nudge.set()
 
     async def _run(self, watch: _Watch) -> None:
-        clock, task = self._hub.clock, watch.task
+        clock, task = self._mgr.clock, watch.task
         key = Key("Probe", self._namespace, f"{task.rollout}/{task.cluster.name}")
         try:
             while True:
-                reader = Reader(self._hub, key)
+                reader = Reader(self._mgr, key)
                 self._asking += 1
                 try:
                     watch.nudge.clear()
@@ -114,10 +119,10 @@ class Prober:
                 finally:
                     timer.cancel()
         finally:
-            self._hub.tracker.keep_only(key, set())
+            self._mgr.tracker.keep_only(key, set())
 
     async def _ask(self, watch: _Watch, reader: Reader) -> None:
-        task, clock = watch.task, self._hub.clock
+        task, clock = watch.task, self._mgr.clock
         began, full = clock.now().timestamp(), _needs_a_look(watch)
         due = [c for c in task.checks if full or watch.due.get(c.name, 0) <= clock.monotonic()]
         answers = await asyncio.gather(*(self._check(task, check, reader) for check in due))
@@ -138,7 +143,7 @@ class Prober:
         verdict, message = _judge(watch)
         last = watch.evidence
         since = last.since if last and last.verdict is verdict else began
-        watch.evidence = Evidence(verdict, reader.safe(message), since, watch.confirmed)
+        watch.evidence = CheckResult(verdict, reader.redact(message), since, watch.confirmed)
         if not last or (last.verdict, last.confirmed) != (verdict, watch.confirmed):
             self._tell()
 
@@ -147,29 +152,29 @@ class Prober:
             values = layered(*task.values, await own_values(reader, task.cluster))
             variables = Variables(task.cluster.name, task.cluster.labels, values)
             try:
-                filled = Check.model_validate(Stencil(check.dump(), "").fill(variables))
+                filled = Check.model_validate(CompiledTemplate(check.dump(), "").fill(variables))
             except ValidationError:
                 raise TerminalError(
                     "this cluster's values are not text where it needs it"
                 ) from None
             return await self._checker.ask(reader, filled, task.cluster.name)
         except Exception as error:
-            return Answer(None, explain(error, reader.redactor).message)
+            return Answer(None, classify_error(error, reader.redactor).message)
 
     async def _look(self, task: Task, reader: Reader) -> str | None:
         """Why the cluster does not answer, if it does not. A child tells the rest in its status.
 
         None if that status could not be renewed, so that the look proves nothing either way.
         """
-        if task.cluster.reach is not Reach.PROVISIONING:
+        if task.cluster.reach is not Connectivity.PROVISIONING:
             try:
                 link = (await self._targets.route(reader, task.cluster.spec, Provider())).link
                 await link.check()
             except Exception as error:
-                return explain(error, reader.redactor).message
+                return classify_error(error, reader.redactor).message
             if link.failure:
                 return link.failure.message
-        if not all(await together(*map(self._hub.look_afresh, task.watched))):
+        if not all(await gather_or_cancel(*map(self._mgr.force_refresh, task.watched))):
             return None
         return ""
 

@@ -46,7 +46,7 @@ class StageRules:
     """The longest of its checks' intervals. None if it has no checks."""
 
 
-class Reach(Enum):
+class Connectivity(Enum):
     UNKNOWN = "unknown"
     """Not tried yet."""
     PROVISIONING = "provisioning"
@@ -59,13 +59,13 @@ class Reach(Enum):
 class Member:
     name: str
     stage: int
-    reach: Reach = Reach.UP
+    reach: Connectivity = Connectivity.UP
     calendar: Calendar = ALWAYS
     trouble: str = ""
     """Why it is not reached."""
 
 
-class Condition(Enum):
+class ChildPhase(Enum):
     RUNNING = "running"
     """Taking the change, or not healthy yet."""
     HELD = "held"
@@ -76,16 +76,16 @@ class Condition(Enum):
     FAILED = "failed"
 
 
-HEALTHY = (Condition.READY, Condition.RERUNNING)
+HEALTHY = (ChildPhase.READY, ChildPhase.RERUNNING)
 
 
 @dataclass(frozen=True, slots=True)
-class Slot:
+class ClusterProgress:
     """What one cluster has of one lane: for a release, its child."""
 
     number: int
     """The rollout that it was last given."""
-    condition: Condition
+    condition: ChildPhase
     written: float = 0
     since: float = 0
     """When it was written or edited, or last stopped being ready or held, whichever is later."""
@@ -106,7 +106,7 @@ class Verdict(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Evidence:
+class CheckResult:
     """What probing one cluster for one rollout has shown."""
 
     verdict: Verdict
@@ -118,7 +118,7 @@ class Evidence:
 
 
 @dataclass(frozen=True, slots=True)
-class Obstacle:
+class Blocker:
     """Why a cluster cannot be given a rollout."""
 
     reason: str
@@ -129,7 +129,7 @@ class Obstacle:
 
 
 @dataclass(frozen=True)
-class Run:
+class PlannedRollout:
     """One Rollout."""
 
     name: str
@@ -137,9 +137,9 @@ class Run:
     status: RolloutStatus
     label: str = ""
     """Its revision or version, for messages."""
-    obstacles: Mapping[str, Obstacle] = field(default_factory=dict)
-    evidence: Mapping[str, Evidence] = field(default_factory=dict)
-    slots: Mapping[str, Slot] | None = None
+    obstacles: Mapping[str, Blocker] = field(default_factory=dict)
+    evidence: Mapping[str, CheckResult] = field(default_factory=dict)
+    slots: Mapping[str, ClusterProgress] | None = None
     """In place of the lane's, where what a cluster has is not told by a number alone."""
     change: Callable[[str], Change] = lambda cluster: "RELEASE"
     """What it is to a cluster's calendar."""
@@ -150,13 +150,13 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Lane:
+class RolloutQueue:
     """Rollouts that change the same thing, and so must keep their order."""
 
     name: str
-    runs: Sequence[Run]
+    runs: Sequence[PlannedRollout]
     members: Sequence[Member]
-    slots: Mapping[str, Slot]
+    slots: Mapping[str, ClusterProgress]
     needs_cluster: bool = True
     """False for a kind that can run, and may be what makes the cluster, without reaching it."""
     suspended: bool = False
@@ -169,7 +169,7 @@ class Lane:
 @dataclass(frozen=True)
 class Fleet:
     stages: Sequence[StageRules]
-    lanes: Sequence[Lane]
+    lanes: Sequence[RolloutQueue]
     layout: str = ""
     on_failure: Literal["Halt", "Rollback"] = "Halt"
     claimed: Mapping[str, bool] = field(default_factory=dict)

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from sealane.api.rollout import Rollback, RolloutSpec, RolloutState, RolloutStatus, StageProgress
 from sealane.base.clock import timestamp
-from sealane.fleet.planner.model import Run
+from sealane.fleet.planner.model import PlannedRollout
 
 SUPERSEDED = "Superseded"
 SEQUENCE_CHANGED = "SequenceChanged"
@@ -34,7 +34,7 @@ def is_urgent(spec: RolloutSpec, status: RolloutStatus) -> bool:
     return hurried and is_active(status)
 
 
-def is_good(run: Run) -> bool:
+def is_good(run: PlannedRollout) -> bool:
     """Whether clusters may be given it as their stage's own, once it has passed that stage."""
     alive = run.status.state == "COMPLETED" or is_active(run.status)
     return alive and not run.spec.clusters and not run.status.rollback

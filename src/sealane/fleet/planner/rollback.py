@@ -5,13 +5,13 @@ import math
 from sealane.api.rollout import Wait
 from sealane.api.rollout_sequence import share_of
 from sealane.base.text import some
-from sealane.fleet.planner.model import HEALTHY, Condition, Member, Reach, Run
+from sealane.fleet.planner.model import HEALTHY, ChildPhase, Connectivity, Member, PlannedRollout
 from sealane.fleet.planner.progress import frontier, is_active, occupied, seconds, stamp
-from sealane.fleet.planner.scheduler import Board
+from sealane.fleet.planner.scheduler import Scheduler
 from sealane.fleet.planner.stage_counts import hindrance
 
 
-def roll_back_all(board: Board) -> None:
+def roll_back_all(board: Scheduler) -> None:
     given = {slot.number for slot in board.lane.slots.values()}
     for run in reversed(board.runs):
         rollback = run.status.rollback
@@ -19,7 +19,7 @@ def roll_back_all(board: Board) -> None:
             _roll_back(board, run)
 
 
-def _roll_back(board: Board, run: Run) -> None:
+def _roll_back(board: Scheduler, run: PlannedRollout) -> None:
     """Last stage first. It waits for the clusters themselves, and for no gate."""
     status, slots, stuck = run.status, board.lane.slots, list[str]()
     assert status.rollback
@@ -39,7 +39,7 @@ def _roll_back(board: Board, run: Run) -> None:
             person = not due and all(slots[m.name].needs_person for m in flying)
             status.rollback.message, status.rollback.end_time = message, None
             first = slots[pending[0].name]
-            timed = flying and first.condition is Condition.RUNNING
+            timed = flying and first.condition is ChildPhase.RUNNING
             status.waiting_for = Wait(
                 reason="Rollback",
                 message=f"cluster {pending[0].name}",
@@ -53,12 +53,12 @@ def _roll_back(board: Board, run: Run) -> None:
         status.rollback.message, status.rollback.incomplete = _end(board, run, stuck)
 
 
-def _is_held_back(good: Run, member: Member) -> bool:
+def _is_held_back(good: PlannedRollout, member: Member) -> bool:
     obstacle = good.obstacles.get(member.name)
     return bool(obstacle and obstacle.lasting)
 
 
-def _end(board: Board, run: Run, stuck: list[str]) -> tuple[str, bool]:
+def _end(board: Scheduler, run: PlannedRollout, stuck: list[str]) -> tuple[str, bool]:
     if stuck:
         return (
             f"not rolled back on {some(sorted(stuck))}: there is no good revision to return to",
@@ -77,13 +77,13 @@ def _end(board: Board, run: Run, stuck: list[str]) -> tuple[str, bool]:
     ailing = [
         member.name
         for member, slot in back
-        if slot.condition not in HEALTHY or member.reach is Reach.DOWN
+        if slot.condition not in HEALTHY or member.reach is Connectivity.DOWN
     ]
     but = f", but {some(sorted(ailing))} did not become healthy" if ailing else ""
     return message + but, bool(ailing)
 
 
-def catch_up(board: Board) -> None:
+def catch_up(board: Scheduler) -> None:
     """Joiners, and clusters that were away, get what their stage has. Never anything newer."""
     busy = {
         frontier(run.status)
@@ -99,14 +99,14 @@ def catch_up(board: Board) -> None:
             member
             for member in members
             if ((slot := slots.get(member.name)) is None or slot.number < good.number)
-            and (member.reach is Reach.UP or not board.lane.needs_cluster)
+            and (member.reach is Connectivity.UP or not board.lane.needs_cluster)
             and not hindrance(board, good, member, slot)
         ]
         if due and not _is_failing_latecomers(board, good, index):
             board.give(good, index, due)
 
 
-def _is_failing_latecomers(board: Board, good: Run, index: int) -> bool:
+def _is_failing_latecomers(board: Scheduler, good: PlannedRollout, index: int) -> bool:
     """The stage's budget also bounds the harm that catching up can do."""
     status, members, slots = good.status, board.stages[index], board.slots(good)
     same_stages = status.layout == board.fleet.layout
@@ -118,10 +118,10 @@ def _is_failing_latecomers(board: Board, good: Run, index: int) -> bool:
         and not slot.undoes
         and not slot.suspended
         and (
-            slot.condition is Condition.FAILED
-            or (slot.condition is Condition.RUNNING and board.is_overdue(index, slot.since))
+            slot.condition is ChildPhase.FAILED
+            or (slot.condition is ChildPhase.RUNNING and board.is_overdue(index, slot.since))
         )
         for member in members
-        if member.reach is Reach.UP and (slot := slots.get(member.name))
+        if member.reach is Connectivity.UP and (slot := slots.get(member.name))
     )
     return failed > share_of(board.fleet.stages[index].max_failures, len(members))

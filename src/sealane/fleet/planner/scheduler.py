@@ -5,21 +5,21 @@ from dataclasses import replace
 
 from sealane.api.rollout_sequence import share_of
 from sealane.fleet.planner.model import (
-    Condition,
+    ChildPhase,
+    ClusterProgress,
+    Connectivity,
     Decision,
     Fleet,
-    Lane,
     Member,
-    Reach,
-    Run,
-    Slot,
+    PlannedRollout,
+    RolloutQueue,
     Write,
 )
 from sealane.fleet.planner.progress import has_passed, is_active, is_good, is_urgent
 
 
-class Board:
-    def __init__(self, fleet: Fleet, lane: Lane, now: float, decision: Decision) -> None:
+class Scheduler:
+    def __init__(self, fleet: Fleet, lane: RolloutQueue, now: float, decision: Decision) -> None:
         self.fleet, self.lane, self.now, self.decision = fleet, lane, now, decision
         self.runs = [_to_mark(run) for run in sorted(lane.runs, key=lambda run: run.number)]
         self.stages: list[list[Member]] = [[] for _ in fleet.stages]
@@ -27,20 +27,20 @@ class Board:
             self.stages[member.stage].append(member)
         self.written: set[str] = set()
 
-    def is_paused(self, run: Run) -> bool:
+    def is_paused(self, run: PlannedRollout) -> bool:
         """A pause that came too late to stop a rollout does not hold back those who catch up."""
         return self.lane.suspended or (run.spec.paused and is_active(run.status))
 
-    def members(self, run: Run, stage: int) -> list[Member]:
+    def members(self, run: PlannedRollout, stage: int) -> list[Member]:
         if not run.spec.clusters:
             return self.stages[stage]
         chosen = set(run.spec.clusters)
         return [member for member in self.stages[stage] if member.name in chosen]
 
-    def slots(self, run: Run) -> Mapping[str, Slot]:
+    def slots(self, run: PlannedRollout) -> Mapping[str, ClusterProgress]:
         return self.lane.slots if run.slots is None else run.slots
 
-    def standing(self, stage: int) -> Run | None:
+    def standing(self, stage: int) -> PlannedRollout | None:
         """The newest good rollout that has passed a stage: what its clusters should have."""
         passed = (run for run in reversed(self.runs) if has_passed(run.status, stage))
         return next(filter(is_good, passed), None)
@@ -57,18 +57,23 @@ class Board:
 
     def is_cut_off(self, member: Member) -> bool:
         """Whether its child cannot run now."""
-        return member.reach is Reach.DOWN and self.lane.needs_cluster
+        return member.reach is Connectivity.DOWN and self.lane.needs_cluster
 
-    def is_in_flight(self, member: Member, slot: Slot | None) -> bool:
+    def is_in_flight(self, member: Member, slot: ClusterProgress | None) -> bool:
         """Whether it is taking a change now, from whichever rollout."""
         if slot is None or slot.suspended or self.is_cut_off(member):
             return False
-        if slot.condition is Condition.RUNNING:
+        if slot.condition is ChildPhase.RUNNING:
             return not self.is_overdue(member.stage, slot.since)
-        return slot.condition is Condition.HELD
+        return slot.condition is ChildPhase.HELD
 
     def give(
-        self, run: Run, stage: int, due: Iterable[Member], busy: Iterable[str] = (), undoes: int = 0
+        self,
+        run: PlannedRollout,
+        stage: int,
+        due: Iterable[Member],
+        busy: Iterable[str] = (),
+        undoes: int = 0,
     ) -> int:
         """To as many of `due` as the stage has room for. `busy` also take up room.
 
@@ -100,14 +105,14 @@ class Board:
             given += 1
         return given
 
-    def _is_taken(self, member: Member, run: Run, undoes: int) -> bool:
+    def _is_taken(self, member: Member, run: PlannedRollout, undoes: int) -> bool:
         """By another lane or sequence, at this very moment. An upgrade shares no cluster."""
         by_upgrade = self.decision.taken.get(member.name)
         if self.lane.upgrades:
             return by_upgrade is not None
         return bool(by_upgrade and not (undoes or is_urgent(run.spec, run.status)))
 
-    def withdraw(self, run: Run) -> None:
+    def withdraw(self, run: PlannedRollout) -> None:
         """Drops what was handed out for a rollout that ends in this same decision."""
         decision, key = self.decision, (self.lane.name, run.number)
         self.written -= {w.cluster for w in decision.writes if (w.lane, w.number) == key}
@@ -115,7 +120,7 @@ class Board:
         decision.probes = [probe for probe in decision.probes if probe.rollout != run.name]
 
 
-def _to_mark(run: Run) -> Run:
+def _to_mark(run: PlannedRollout) -> PlannedRollout:
     """A copy whose progress can be changed. The frozen tables are large, and stay shared."""
     status = run.status.model_copy()
     status.stages = [stage.model_copy() for stage in status.stages]

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from sealane.api.rollout import ClusterFailure, StageState, Wait
 from sealane.base.redaction import shorten
 from sealane.base.text import name_first
-from sealane.fleet.planner.model import Condition, Probe, Run, Slot, Verdict
+from sealane.fleet.planner.model import ChildPhase, ClusterProgress, PlannedRollout, Probe, Verdict
 from sealane.fleet.planner.progress import CLOCK_SLACK, seconds, stamp
-from sealane.fleet.planner.scheduler import Board
-from sealane.fleet.planner.stage_counts import Tally, tally
+from sealane.fleet.planner.scheduler import Scheduler
+from sealane.fleet.planner.stage_counts import StageCounts, tally
 
 FAILURES_SHOWN = 10
 FRESH = 60.0
@@ -40,8 +40,8 @@ class Stays:
 Step = Passed | Failed | Stays
 
 
-class Passage:
-    def __init__(self, board: Board, run: Run, stage: int) -> None:
+class StageEvaluator:
+    def __init__(self, board: Scheduler, run: PlannedRollout, stage: int) -> None:
         self._board, self._run, self._index, self._now = board, run, stage, board.now
         self._rules, self._progress = board.fleet.stages[stage], run.status.stages[stage]
         self._soak = 0 if run.spec.skip_soak else self._rules.soak
@@ -70,7 +70,7 @@ class Passage:
         self._probe(found)
         return step
 
-    def _count(self, found: Tally) -> None:
+    def _count(self, found: StageCounts) -> None:
         progress = self._progress
         progress.clusters, progress.done = found.total, len(found.done)
         progress.running = len(found.unsettled) + len(found.unchecked)
@@ -80,7 +80,7 @@ class Passage:
             for cluster, message in sorted(found.failed.items())[:FAILURES_SHOWN]
         ]
 
-    def _start(self, found: Tally) -> Step | None:
+    def _start(self, found: StageCounts) -> Step | None:
         """The stages before may have soaked long ago, so their health is looked at again."""
         if self._board.is_paused(self._run):
             return _stays("Cluster", "")
@@ -105,7 +105,7 @@ class Passage:
         self._progress.start_time = stamp(self._now)
         return None
 
-    def _soak_or_wait(self, found: Tally) -> Step:
+    def _soak_or_wait(self, found: StageCounts) -> Step:
         progress = self._progress
         if progress.soak_start_time and (why := self._break(found)):
             self._start_soak_again(why)
@@ -143,14 +143,14 @@ class Passage:
         began = self._progress.soak_start_time
         return seconds(began) + self._soak if began else math.inf
 
-    def _break(self, found: Tally) -> str:
+    def _break(self, found: StageCounts) -> str:
         """Clusters that came after the soak began neither break it, nor keep it going."""
         assert self._progress.soak_start_time
         began = seconds(self._progress.soak_start_time)
         if began > self._now + CLOCK_SLACK:
             return "the clock was set back"
 
-        def was_there(slot: Slot) -> bool:
+        def was_there(slot: ClusterProgress) -> bool:
             # A write that lies in the future was made before the clock was set back.
             return not began < int(slot.written) <= self._now
 
@@ -167,7 +167,7 @@ class Passage:
                 return f"its checks were not made after {checked}"
         return ""
 
-    def _note_checks(self, found: Tally) -> None:
+    def _note_checks(self, found: StageCounts) -> None:
         """So that a long absence of the operator is not taken for a soak that went well."""
         interval, progress = self._rules.check_interval, self._progress
         if interval is None:
@@ -187,18 +187,18 @@ class Passage:
             return None
         return max(end, self._now - FRESH - 2 * (self._rules.check_interval or 0))
 
-    def _is_confirmed(self, found: Tally) -> bool:
+    def _is_confirmed(self, found: StageCounts) -> bool:
         after, evidence = self._confirm_after(), self._run.evidence
         if found.unchecked or after is None:
             return False
         return all(
-            slot.condition is Condition.READY
+            slot.condition is ChildPhase.READY
             and name in evidence
             and evidence[name].confirmed >= after
             for name, slot in found.done.items()
         )
 
-    def _probe(self, found: Tally) -> None:
+    def _probe(self, found: StageCounts) -> None:
         if self._progress.end_time:
             return
         confirm_after, has_checks = self._confirm_after(), self._rules.check_interval is not None
@@ -215,7 +215,7 @@ class Passage:
             if has_checks or after is not None:
                 self._board.decision.probes.append(Probe(self._run.name, cluster, after))
 
-    def _waiting(self, found: Tally) -> Stays:
+    def _waiting(self, found: StageCounts) -> Stays:
         broken = bool(self._progress.soak_breaks and not self._progress.soak_start_time)
         if found.unsettled or found.unchecked or found.due:
             waits = {each.cluster: each.message for each in found.unsettled}
@@ -257,8 +257,8 @@ def _stays(reason: str, message: str, until: float | None = None, *, person: boo
     return Stays(Wait(reason=reason, message=message, until=end, needs_person=person))
 
 
-def _at_work(found: Tally) -> str:
-    busy = {n: s.message for n, s in found.done.items() if s.condition is not Condition.READY}
+def _at_work(found: StageCounts) -> str:
+    busy = {n: s.message for n, s in found.done.items() if s.condition is not ChildPhase.READY}
     return f", which waits for {_name(busy)}" if busy else ""
 
 

@@ -2,13 +2,13 @@
 
 from sealane.api.rollout import StageProgress, Wait
 from sealane.fleet.planner import progress
-from sealane.fleet.planner.model import Run
+from sealane.fleet.planner.model import PlannedRollout
 from sealane.fleet.planner.progress import end, frontier, is_active, occupied, stamp
-from sealane.fleet.planner.scheduler import Board
-from sealane.fleet.planner.stage import Failed, Passage, Passed, Stays
+from sealane.fleet.planner.scheduler import Scheduler
+from sealane.fleet.planner.stage import Failed, Passed, StageEvaluator, Stays
 
 
-def advance_all(board: Board) -> None:
+def advance_all(board: Scheduler) -> None:
     for run in board.runs:
         _steer(board, run)
     _drop_outdated(board)
@@ -17,11 +17,11 @@ def advance_all(board: Board) -> None:
     _drop_outdated(board)
 
 
-def _active(board: Board) -> list[Run]:
+def _active(board: Scheduler) -> list[PlannedRollout]:
     return [run for run in board.runs if is_active(run.status)]
 
 
-def _steer(board: Board, run: Run) -> None:
+def _steer(board: Scheduler, run: PlannedRollout) -> None:
     """Takes in a new rollout, and what people have done to any."""
     status, now = run.status, board.now
     if status.state is None:
@@ -42,7 +42,7 @@ def _steer(board: Board, run: Run) -> None:
         end(status, "CANCELLED", progress.SEQUENCE_CHANGED, message, now)
 
 
-def _drop_outdated(board: Board) -> None:
+def _drop_outdated(board: Scheduler) -> None:
     """Of those in line for one stage, only the newest goes. A person's own keeps its place."""
     for run in _active(board):
         in_line = run.spec.trigger == "AUTO" and not occupied(run.status)
@@ -50,7 +50,7 @@ def _drop_outdated(board: Board) -> None:
             _supersede(board, run, later)
 
 
-def _successor(board: Board, run: Run, *, same_stage: bool) -> Run | None:
+def _successor(board: Scheduler, run: PlannedRollout, *, same_stage: bool) -> PlannedRollout | None:
     if board.is_paused(run):
         return None
     for later in reversed(_active(board)):
@@ -61,12 +61,12 @@ def _successor(board: Board, run: Run, *, same_stage: bool) -> Run | None:
     return None
 
 
-def _supersede(board: Board, run: Run, by: Run) -> None:
+def _supersede(board: Scheduler, run: PlannedRollout, by: PlannedRollout) -> None:
     end(run.status, "CANCELLED", progress.SUPERSEDED, f"superseded by {by.name}", board.now)
     board.withdraw(run)
 
 
-def _advance(board: Board, run: Run) -> None:
+def _advance(board: Scheduler, run: PlannedRollout) -> None:
     status = run.status
     while (index := frontier(status)) < len(status.stages):
         status.current_stage = status.stages[index].name
@@ -88,7 +88,7 @@ def _advance(board: Board, run: Run) -> None:
     end(status, "COMPLETED", "", f"rolled out {run.label}".strip(), board.now)
 
 
-def _step(board: Board, run: Run, index: int) -> Passed | Failed | Stays:
+def _step(board: Scheduler, run: PlannedRollout, index: int) -> Passed | Failed | Stays:
     stage = run.status.stages[index]
     if not stage.arrival_time:
         if run.spec.clusters and not board.members(run, index):
@@ -100,10 +100,10 @@ def _step(board: Board, run: Run, index: int) -> Passed | Failed | Stays:
         if board.is_paused(run):
             return Stays(Wait(reason="Paused", message=""))
         stage.arrival_time = stamp(board.now)
-    return Passage(board, run, index).step()
+    return StageEvaluator(board, run, index).step()
 
 
-def _behind(earlier: Run, stage: str) -> Wait:
+def _behind(earlier: PlannedRollout, stage: str) -> Wait:
     ahead = earlier.status.waiting_for
     soaking = ahead and ahead.reason == "Soak" and earlier.status.current_stage == stage
     return Wait(
@@ -114,7 +114,7 @@ def _behind(earlier: Run, stage: str) -> Wait:
     )
 
 
-def _stay(board: Board, run: Run, stage: StageProgress, wait: Wait) -> None:
+def _stay(board: Scheduler, run: PlannedRollout, stage: StageProgress, wait: Wait) -> None:
     status, paused = run.status, board.is_paused(run)
     if paused:
         message = f"paused; run `sealane rollout resume {run.name}`"

@@ -10,15 +10,15 @@ from typing import Any, get_args
 from pydantic import ValidationError
 
 from sealane.api.deployable import DeployableSpec
-from sealane.api.fleet_release import CLUSTER_NOTE, RELEASE_LABEL, Template, child_name
+from sealane.api.fleet_release import CLUSTER_ANNOTATION, RELEASE_LABEL, Template, child_name
 from sealane.api.kinds import DEPLOYABLES, problems
 from sealane.api.model import Json
 from sealane.api.rollout import ClusterValues, Frozen
 from sealane.api.targeted import TargetedSpec
 from sealane.base.errors import TerminalError
 from sealane.fleet.index import RolloutView
-from sealane.fleet.releases.templating import Stencil, Variables, layered
-from sealane.reconciler.pinner import ConfigMapUse, Freezer
+from sealane.fleet.releases.templating import CompiledTemplate, Variables, layered
+from sealane.reconciler.pinner import ConfigMapUse, Pinner
 
 _AT = "spec.template.spec"
 _NOT_IN_A_TEMPLATE = {
@@ -38,7 +38,7 @@ def spec_model(kind: str) -> type[DeployableSpec]:
 
 
 @dataclass(frozen=True)
-class Draft:
+class RenderedChild:
     """A child as the template describes it, before it is tied to frozen inputs."""
 
     metadata: Json
@@ -49,32 +49,32 @@ class Draft:
     target: str
 
 
-class Mould:
+class ChildTemplate:
     """Makes the children of one template."""
 
-    def __init__(self, release: str, template: Template, freezer: Freezer[Any]) -> None:
-        self.release, self.template, self.freezer = release, template, freezer
+    def __init__(self, release: str, template: Template, pinner: Pinner[Any]) -> None:
+        self.release, self.template, self.pinner = release, template, pinner
         for name, cure in _NOT_IN_A_TEMPLATE.items():
             if template.spec.get(name):
                 raise TerminalError(f"{_AT}.{name}: {cure}")
-        for name in (*freezer.source_fields, "pinnedRevision"):
-            if not Stencil(template.spec.get(name), f"{_AT}.{name}").is_constant:
+        for name in (*pinner.source_fields, "pinnedRevision"):
+            if not CompiledTemplate(template.spec.get(name), f"{_AT}.{name}").is_constant:
                 raise TerminalError(
                     f"{_AT}.{name}: cannot differ between clusters, since a rollout has one "
                     "revision; use one source, or several FleetReleases"
                 )
         parts = {"metadata": template.metadata.dump(), "spec": template.spec}
-        self.stencil = Stencil(parts, "spec.template")
+        self.stencil = CompiledTemplate(parts, "spec.template")
         self._model = spec_model(template.kind)
 
-    def draft(self, cluster: str, frozen: Frozen, own: ClusterValues) -> Draft:
+    def draft(self, cluster: str, frozen: Frozen, own: ClusterValues) -> RenderedChild:
         """Raises TerminalError if this cluster's values make no valid child."""
         name = child_name(self.release, cluster)
         if len(name) > 253:
             raise TerminalError("its child's name would be over 253 characters; shorten a name")
         values = layered(frozen.values, frozen.stage_values.get(own.stage, {}), own.values)
         filled = self.stencil.fill(Variables(cluster, own.labels, values))
-        body = layered(self.freezer.defaults(self.release), filled["spec"])
+        body = layered(self.pinner.defaults(self.release), filled["spec"])
         if issubclass(self._model, TargetedSpec):
             body["clusterRef"] = {"name": cluster}
         try:
@@ -84,9 +84,9 @@ class Mould:
             at = _AT if error.title == self._model.__name__ else "spec.template.metadata"
             raise TerminalError("; ".join(map(str, problems(self._model, error, at)))) from None
         # An upgrade's versions go through the stages by a rollout of their own.
-        uses = [use for use in self.freezer.config_maps(spec) if use.name != f"{cluster}-versions"]
-        pin, target = digest(self.freezer.reads(spec)), self.freezer.target(spec, name)
-        return Draft(metadata, body, spec, uses, pin, target)
+        uses = [use for use in self.pinner.config_maps(spec) if use.name != f"{cluster}-versions"]
+        pin, target = digest(self.pinner.reads(spec)), self.pinner.target(spec, name)
+        return RenderedChild(metadata, body, spec, uses, pin, target)
 
     def child(
         self, rollout: RolloutView, cluster: str, kinds: Mapping[str, str]
@@ -111,7 +111,7 @@ class Mould:
             "name": child_name(self.release, cluster),
             "namespace": rollout.obj["metadata"]["namespace"],
             "labels": draft.metadata.get("labels", {}) | {RELEASE_LABEL: self.release},
-            "annotations": draft.metadata.get("annotations", {}) | {CLUSTER_NOTE: cluster},
+            "annotations": draft.metadata.get("annotations", {}) | {CLUSTER_ANNOTATION: cluster},
         }
         head = {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata}
         return head | {"spec": body}, draft.target

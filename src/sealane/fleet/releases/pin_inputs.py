@@ -6,14 +6,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sealane.api.fleet_release import COPY_NOTE, RELEASE_LABEL
+from sealane.api.fleet_release import COPY_ANNOTATION, RELEASE_LABEL
 from sealane.api.model import Json
 from sealane.api.rollout import ClusterValues, Frozen, Pin, Tables
 from sealane.api.rollout_sequence import RolloutSequenceSpec
 from sealane.base.errors import TerminalError
 from sealane.base.text import some
 from sealane.fleet.index import RolloutView
-from sealane.fleet.releases.children import Draft, Mould, digest
+from sealane.fleet.releases.children import ChildTemplate, RenderedChild, digest
 from sealane.fleet.releases.templating import layered
 from sealane.fleet.sequences.assignment import ClusterView, Placed
 from sealane.kube.errors import Conflict
@@ -27,7 +27,7 @@ from sealane.sources.artifact import Artifact
 class Drafted(NamedTuple):
     cluster: ClusterView
     own: ClusterValues
-    draft: Draft
+    draft: RenderedChild
 
 
 Drafts = dict[str, Drafted]
@@ -36,7 +36,7 @@ Drafts = dict[str, Drafted]
 
 async def own_values(reader: Reader, cluster: ClusterView) -> Json:
     found = [
-        await reader.whole(
+        await reader.read_all(
             CONFIG_MAPS, each.name, f"its spec.valuesFrom[{index}]", optional=each.optional
         )
         for index, each in enumerate(cluster.spec.values_from)
@@ -44,7 +44,7 @@ async def own_values(reader: Reader, cluster: ClusterView) -> Json:
     return layered(*found, cluster.spec.values) if found else cluster.spec.values
 
 
-def shared_values(mould: Mould, sequence: RolloutSequenceSpec) -> Frozen:
+def shared_values(mould: ChildTemplate, sequence: RolloutSequenceSpec) -> Frozen:
     """What is the same for all clusters. The revision and the tables are still to come."""
     stages = zip(sequence.stage_names, sequence.stages, strict=True)
     narrowed = {name: mould.stencil.narrow(stage.values) for name, stage in stages}
@@ -56,15 +56,15 @@ def shared_values(mould: Mould, sequence: RolloutSequenceSpec) -> Frozen:
 
 
 @dataclass
-class Freezing:
+class InputPinner:
     """Whatever `known` has stays as it is, so a cluster that joins gets nothing newer."""
 
     reader: Reader
-    mould: Mould
+    mould: ChildTemplate
     shared: Frozen
     revision: str = ""
     known: RolloutView | None = None
-    afresh: bool = False
+    bypass_cache: bool = False
     drafts: Drafts = field(default_factory=dict)
 
     clusters: dict[str, ClusterValues] = field(default_factory=dict)
@@ -83,7 +83,7 @@ class Freezing:
                 _, own, draft = await self._draft(cluster, stages[stage])
                 copies = {use.name: await self._copy(use) for use in draft.uses}
             except (TerminalError, MissingReference) as error:
-                self.held_back[cluster.name] = self.reader.safe(error.message)
+                self.held_back[cluster.name] = self.reader.redact(error.message)
                 continue
             await self._pin(draft)
             self.clusters[cluster.name] = own
@@ -132,11 +132,11 @@ class Freezing:
                 "name": name,
                 "namespace": self.reader.key.namespace,
                 "labels": {RELEASE_LABEL: self.mould.release},
-                "annotations": {COPY_NOTE: original},
+                "annotations": {COPY_ANNOTATION: original},
             }
             with contextlib.suppress(Conflict):
                 body = {"metadata": metadata, "immutable": True, **_as_config_map(data)}
-                await self.reader.hub.client.create(CONFIG_MAPS, body)
+                await self.reader.mgr.client.create(CONFIG_MAPS, body)
 
     async def _draft(self, cluster: ClusterView, stage: str) -> Drafted:
         stencil, last = self.mould.stencil, self.drafts.get(cluster.name)
@@ -172,19 +172,21 @@ class Freezing:
             self._copies[name] = use.name, data
         return name
 
-    async def _pin(self, draft: Draft) -> None:
+    async def _pin(self, draft: RenderedChild) -> None:
         if draft.pin in self.pins or (self.known and draft.pin in self.known.pins):
             return
-        freezer, spec = self.mould.freezer, draft.spec
+        pinner, spec = self.mould.pinner, draft.spec
         if self._source is None:
             wanted = {"pinned_revision": self.revision or spec.pinned_revision}
-            found = await freezer.source(
-                self.reader, spec.model_copy(update=wanted), afresh=self.afresh
+            found = await pinner.source(
+                self.reader, spec.model_copy(update=wanted), bypass_cache=self.bypass_cache
             )
             if self.revision and found is None:
                 raise TerminalError("spec.revision: the template has no source; leave it out")
             self._source = (found,)
-        pinned = await freezer.pin(self.reader, spec, self._source[0], afresh=self.afresh)
+        pinned = await pinner.pin(
+            self.reader, spec, self._source[0], bypass_cache=self.bypass_cache
+        )
         self.pins[draft.pin] = Pin(content=pinned.content, fields=pinned.fields)
         self._versions.add(pinned.version)
 

@@ -3,13 +3,13 @@
 import contextlib
 from collections.abc import Collection, Sequence
 
-from sealane.api.fleet_release import COPY_NOTE, RELEASE_LABEL
+from sealane.api.fleet_release import COPY_ANNOTATION, RELEASE_LABEL
 from sealane.api.model import Json
 from sealane.fleet.index import RolloutView
 from sealane.fleet.planner.progress import is_active
 from sealane.kube.errors import Conflict, NotFound
 from sealane.kube.resources import CONFIG_MAPS, Key, Resource
-from sealane.runtime.manager import Hub
+from sealane.runtime.manager import Manager
 
 
 def good_ones(rollouts: Sequence[RolloutView]) -> list[RolloutView]:
@@ -38,18 +38,18 @@ def surplus(
     ]
 
 
-async def delete(hub: Hub, resource: Resource, obj: Json) -> None:
+async def delete(mgr: Manager, resource: Resource, obj: Json) -> None:
     """That very object, and no later one of its name."""
     metadata = obj["metadata"]
     with contextlib.suppress(NotFound, Conflict):
-        await hub.client.delete(
+        await mgr.client.delete(
             resource, metadata["namespace"], metadata["name"], uid=metadata["uid"]
         )
 
 
-async def delete_copies(hub: Hub, release: Key, in_use: Collection[str]) -> None:
+async def delete_copies(mgr: Manager, release: Key, in_use: Collection[str]) -> None:
     selector = f"{RELEASE_LABEL}={release.name}"
-    for copy in await hub.client.list(CONFIG_MAPS, release.namespace, selector=selector):
+    for copy in await mgr.client.list(CONFIG_MAPS, release.namespace, selector=selector):
         name, notes = copy["metadata"]["name"], copy["metadata"].get("annotations") or {}
-        if COPY_NOTE in notes and name not in in_use:
-            await delete(hub, CONFIG_MAPS, copy)
+        if COPY_ANNOTATION in notes and name not in in_use:
+            await delete(mgr, CONFIG_MAPS, copy)

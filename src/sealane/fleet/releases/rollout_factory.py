@@ -15,19 +15,19 @@ from sealane.base.text import name_first, some
 from sealane.fleet.context import Context, let_finish
 from sealane.fleet.index import HELD_BACK_SHOWN, RolloutView
 from sealane.fleet.planner.progress import CUT_SHORT, is_active
-from sealane.fleet.releases.children import Mould, digest
-from sealane.fleet.releases.pin_inputs import Drafts, Freezing, shared_values
+from sealane.fleet.releases.children import ChildTemplate, digest
+from sealane.fleet.releases.pin_inputs import Drafts, InputPinner, shared_values
 from sealane.fleet.sequences.assignment import Assignment
 from sealane.kube.resources import Resource
-from sealane.runtime.conditions import Vocabulary
-from sealane.runtime.context import Subject
+from sealane.runtime.conditions import ReasonMapping
+from sealane.runtime.context import ObjectContext
 
 MAX_FROZEN_BYTES = 900 * 1024
 _OTHER_SHARD_POLL = 5.0
 _ROLLOUTS = Resource.of(ROLLOUT)
 _NO_START = ("SpecInvalid", "DependencyCycle")
 
-Release = Subject[FleetReleaseStatus]
+Release = ObjectContext[FleetReleaseStatus]
 
 
 @dataclass
@@ -39,22 +39,22 @@ class Memo:
     drafts: Drafts = field(default_factory=dict)
 
 
-class Starts:
+class RolloutFactory:
     """One pass over one release."""
 
     def __init__(
-        self, context: Context, subject: Release, spec: FleetReleaseSpec, assignment: Assignment
+        self, context: Context, ctx: Release, spec: FleetReleaseSpec, assignment: Assignment
     ) -> None:
-        self._context, self._hub, self._views = context, context.hub, context.views
-        self._subject, self._spec, self._sequence = subject, spec, assignment.spec
+        self._context, self._mgr, self._views = context, context.mgr, context.views
+        self._ctx, self._spec, self._sequence = ctx, spec, assignment.spec
         self.placed = assignment.narrowed(spec.cluster_selector)
 
     def _rollouts(self) -> list[RolloutView]:
-        return self._views.rollouts(*self._subject.key[1:])
+        return self._views.rollouts(*self._ctx.key[1:])
 
     async def admit_joiners(self) -> None:
         """To each rollout that they may yet be given, and to the one that changes are told by."""
-        rollouts = self._views.frozen_rollouts(self._subject.obj)
+        rollouts = self._views.frozen_rollouts(self._ctx.obj)
         good = [each.name for each in rollouts if each.status.state == "COMPLETED"]
         baseline = self._baseline(rollouts)
         for rollout in rollouts:
@@ -64,15 +64,15 @@ class Starts:
             assert frozen
             missing = [each for each in self.placed if each[0].name not in rollout.clusters]
             if missing or status.held_back:
-                mould, reader = self._context.mould(rollout), self._subject.reader
-                freezing = Freezing(reader, mould, frozen, frozen.revision, rollout)
+                mould, reader = self._context.mould(rollout), self._ctx.reader
+                freezing = InputPinner(reader, mould, frozen, frozen.revision, rollout)
                 try:
                     await freezing.take(missing, self._sequence.stage_names)
                 except SealaneError as error:
-                    why = reader.safe(error.message)
-                    freezing = Freezing(reader, mould, frozen)
+                    why = reader.redact(error.message)
+                    freezing = InputPinner(reader, mould, frozen)
                     freezing.held_back = {cluster.name: why for cluster, _ in missing}
-                    reader.again(30)
+                    reader.requeue_after(30)
                 await self._join(rollout, freezing)
 
     async def freeze_requested(self) -> None:
@@ -87,46 +87,46 @@ class Starts:
                 known = {cluster.name for cluster, _ in self.placed}
                 if unknown := [name for name in rollout.spec.clusters if name not in known]:
                     raise TerminalError(f"spec.clusters: the release is not for {some(unknown)}")
-                freezing = await self._freeze(rollout.spec.revision, afresh=True)
+                freezing = await self._freeze(rollout.spec.revision, bypass_cache=True)
                 spec = await self._spec_for(freezing, named=True)
             except Waiting as wait:
                 await self._context.reports.hold(rollout, "Release", wait.message)
             except SealaneError as error:
-                why = f"could not start: {self._subject.reader.safe(error.message)}"
+                why = f"could not start: {self._ctx.reader.redact(error.message)}"
                 await end_unstarted(self._context, rollout, "NotStarted", why)
             else:
                 patch = {"metadata": {"labels": self._labels()}, "spec": spec}
-                where = (self._subject.key.namespace, rollout.name)
-                await self._hub.shows(await self._hub.client.patch(_ROLLOUTS, *where, patch))
+                where = (self._ctx.key.namespace, rollout.name)
+                await self._mgr.shows(await self._mgr.client.patch(_ROLLOUTS, *where, patch))
 
     async def follow_inputs(self, memo: Memo) -> dict[str, str]:
         """Answers with the clusters that no child can be made for now, and why."""
         for other in self._spec.depends_on:
             # The commit that woke us may concern it too, and its Rollout must be the earlier.
-            await let_finish(self._hub, self._subject.key._replace(name=other.name))
-        freezing = await self._freeze("", afresh=False, memo=memo)
+            await let_finish(self._mgr, self._ctx.key._replace(name=other.name))
+        freezing = await self._freeze("", bypass_cache=False, memo=memo)
         if not self._is_due(freezing):
             return freezing.held_back
         await self._wait_for_other_shards()
-        baseline = self._baseline(self._views.frozen_rollouts(self._subject.obj))
+        baseline = self._baseline(self._views.frozen_rollouts(self._ctx.obj))
         spec: Json = {**await self._spec_for(freezing), "trigger": "AUTO"}
-        spec["releaseRef"] = {"name": self._subject.key.name}
+        spec["releaseRef"] = {"name": self._ctx.key.name}
         if baseline and baseline.status.state_reason in CUT_SHORT and baseline.spec.paused:
             spec["paused"] = True
-        _, namespace, name = self._subject.key
+        _, namespace, name = self._ctx.key
         metadata = {"name": f"{name}-{spec['number']}", "namespace": namespace}
         head = {"apiVersion": ROLLOUT.api_version, "kind": ROLLOUT.kind}
         body = head | {"metadata": metadata | {"labels": self._labels()}, "spec": spec}
-        await self._hub.shows(await self._hub.client.create(_ROLLOUTS, body))
-        self._subject.status.baseline = spec["number"]
-        self._subject.event("RolloutCreated", f"created Rollout {metadata['name']}")
-        self._subject.reader.again(0)
+        await self._mgr.shows(await self._mgr.client.create(_ROLLOUTS, body))
+        self._ctx.status.baseline = spec["number"]
+        self._ctx.event("RolloutCreated", f"created Rollout {metadata['name']}")
+        self._ctx.reader.requeue_after(0)
         return freezing.held_back
 
-    def _is_due(self, freezing: Freezing) -> bool:
+    def _is_due(self, freezing: InputPinner) -> bool:
         """Whether no Rollout stands for these inputs. It notes the baseline in status."""
-        rollouts = self._views.frozen_rollouts(self._subject.obj)
-        status, baseline = self._subject.status, self._baseline(rollouts)
+        rollouts = self._views.frozen_rollouts(self._ctx.obj)
+        status, baseline = self._ctx.status, self._baseline(rollouts)
         status.baseline = baseline.spec.number if baseline else 0
         cut_short = bool(baseline and baseline.status.state_reason in CUT_SHORT)
         if self._spec.suspend or (baseline and not cut_short and self._matches(freezing, baseline)):
@@ -141,9 +141,9 @@ class Starts:
     async def _wait_for_other_shards(self) -> None:
         """We cannot wait for another shard's pass, so we work out what it is about to do."""
         for need in self._spec.depends_on:
-            other = self._subject.reader.get(self._subject.key._replace(name=need.name))
-            if other and not self._hub.selects(other) and await self._owes_a_rollout(other):
-                self._subject.reader.again(_OTHER_SHARD_POLL)
+            other = self._ctx.reader.get(self._ctx.key._replace(name=need.name))
+            if other and not self._mgr.selects(other) and await self._owes_a_rollout(other):
+                self._ctx.reader.requeue_after(_OTHER_SHARD_POLL)
                 raise Waiting(
                     f"waiting for FleetRelease/{need.name}, whose shard has yet to start it",
                     reason="DependencyNotReady",
@@ -154,36 +154,38 @@ class Starts:
         stall = true_condition(release, "Stalled")
         if is_deleting(release) or (stall and stall["reason"] in _NO_START and is_current(release)):
             return False
-        subject = Subject(self._hub, release, FleetReleaseStatus, Vocabulary())
+        ctx = ObjectContext(self._mgr, release, FleetReleaseStatus, ReasonMapping())
         with contextlib.suppress(SealaneError):
             spec = self._views.release(release)
-            sequences = self._views.all("RolloutSequence", subject.key.namespace)
+            sequences = self._views.all("RolloutSequence", ctx.key.namespace)
             if sequence := sequences.get(spec.sequence_ref.name):
-                starts = Starts(self._context, subject, spec, self._views.assignment(sequence))
-                return starts._is_due(await starts._freeze("", afresh=False))
+                starts = RolloutFactory(self._context, ctx, spec, self._views.assignment(sequence))
+                return starts._is_due(await starts._freeze("", bypass_cache=False))
         return False
 
     def _baseline(self, rollouts: list[RolloutView]) -> RolloutView | None:
         """The last that stood for the inputs as they were. An undo or a detour leaves it so."""
-        number = self._subject.status.baseline
+        number = self._ctx.status.baseline
         fitting = (
             r for r in reversed(rollouts) if r.spec.trigger == "AUTO" or r.spec.number == number
         )
         return next(fitting, None)
 
-    def _matches(self, freezing: Freezing, rollout: RolloutView) -> bool:
+    def _matches(self, freezing: InputPinner, rollout: RolloutView) -> bool:
         assert rollout.spec.frozen
         same_needs = rollout.spec.frozen.requires.keys() == {d.name for d in self._spec.depends_on}
         return same_needs and freezing.matches(rollout)
 
-    async def _freeze(self, revision: str, *, afresh: bool, memo: Memo | None = None) -> Freezing:
+    async def _freeze(
+        self, revision: str, *, bypass_cache: bool, memo: Memo | None = None
+    ) -> InputPinner:
         template, memo = self._spec.template, memo or Memo()
-        mould = Mould(self._subject.key.name, template, self._context.freezers[template.kind])
+        mould = ChildTemplate(self._ctx.key.name, template, self._context.pinners[template.kind])
         shared = shared_values(mould, self._sequence)
         if memo.inputs != (inputs := digest(shared.dump())):
             memo.inputs, memo.drafts = inputs, {}
-        freezing = Freezing(
-            self._subject.reader, mould, shared, revision, None, afresh, memo.drafts
+        freezing = InputPinner(
+            self._ctx.reader, mould, shared, revision, None, bypass_cache, memo.drafts
         )
         await freezing.take(self.placed, self._sequence.stage_names)
         if freezing.held_back and not freezing.clusters:
@@ -195,7 +197,7 @@ class Starts:
             )
         return freezing
 
-    async def _spec_for(self, freezing: Freezing, *, named: bool = False) -> Json:
+    async def _spec_for(self, freezing: InputPinner, *, named: bool = False) -> Json:
         frozen: Frozen = freezing.frozen(
             {d.name: self._required(d.name) for d in self._spec.depends_on}
         )
@@ -206,12 +208,12 @@ class Starts:
                 f"{MAX_FROZEN_BYTES // 1024} KiB; move large values into a ConfigMap that it names"
             )
         await freezing.store_copies()
-        status, children = self._subject.status, self._views.children(self._subject.obj).values()
+        status, children = self._ctx.status, self._views.children(self._ctx.obj).values()
         # Children may have outlived their Rollouts, and must count as older than this one.
         used = [self._views.child(child).slot.number for child in children]
         used += [rollout.spec.number for rollout in self._rollouts()]
         status.rollout_count = max([status.rollout_count, *used]) + 1
-        _, namespace, release = self._subject.key
+        _, namespace, release = self._ctx.key
         taken = self._views.all("Rollout", namespace)
         while not named and f"{release}-{status.rollout_count}" in taken:
             status.rollout_count += 1
@@ -220,21 +222,21 @@ class Starts:
 
     def _required(self, other: str) -> int:
         """The dependency's newest whole rollout, unless that is known to be going nowhere."""
-        for rollout in reversed(self._views.rollouts(self._subject.key.namespace, other)):
+        for rollout in reversed(self._views.rollouts(self._ctx.key.namespace, other)):
             alive = is_active(rollout.status) or rollout.status.state == "COMPLETED"
             if alive and rollout.spec.frozen and not rollout.spec.clusters:
                 return rollout.spec.number
         return 0
 
     def _labels(self) -> dict[str, str]:
-        return self._hub.shard_labels(self._subject.obj) | {RELEASE_LABEL: self._subject.key.name}
+        return self._mgr.shard_labels(self._ctx.obj) | {RELEASE_LABEL: self._ctx.key.name}
 
-    async def _join(self, rollout: RolloutView, freezing: Freezing) -> None:
+    async def _join(self, rollout: RolloutView, freezing: InputPinner) -> None:
         first = sorted(self.placed, key=lambda each: each[1]) if freezing.held_back else ()
         names = [cluster.name for cluster, _ in first if cluster.name in freezing.held_back]
         held = [(name, freezing.held_back[name]) for name in names[:HELD_BACK_SHOWN]]
-        subject = self._context.reports.subject(rollout)
-        status = subject.status
+        ctx = self._context.reports.context_of(rollout)
+        status = ctx.status
         status.held_back = [ClusterFailure(cluster=c, message=shorten(m, 400)) for c, m in held]
         if freezing.clusters:
             await freezing.store_copies()
@@ -244,7 +246,7 @@ class Starts:
                 config_maps=had.config_maps | more.config_maps,
                 pins=had.pins | more.pins,
             )
-        await subject.save()
+        await ctx.save()
 
 
 async def end_unstarted(context: Context, rollout: RolloutView, reason: str, message: str) -> None:

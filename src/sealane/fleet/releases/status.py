@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from sealane.api.fleet_release import Departed, FleetReleaseStatus, child_name
 from sealane.base.text import name_first, some
 from sealane.fleet.index import RolloutView
-from sealane.fleet.planner.model import HEALTHY, Condition, Reach, Slot
+from sealane.fleet.planner.model import HEALTHY, ChildPhase, ClusterProgress, Connectivity
 from sealane.fleet.planner.progress import SUPERSEDED
 from sealane.fleet.releases.retention import good_ones
 from sealane.fleet.sequences.assignment import Placed
 from sealane.fleet.sequences.rollout_status import describe, outcome_of
-from sealane.runtime.conditions import Outcome, Phase
+from sealane.runtime.conditions import Outcome, OutcomeKind
 
 DEPARTED_SHOWN = 500
 
@@ -20,7 +20,7 @@ def fill(
     release: str,
     rollouts: Sequence[RolloutView],
     placed: Sequence[Placed],
-    slots: Mapping[str, Slot],
+    slots: Mapping[str, ClusterProgress],
 ) -> str:
     """Answers with what there is to say of departed clusters."""
     names, good = {cluster.name for cluster, _ in placed}, good_ones(rollouts)
@@ -44,48 +44,56 @@ def fill(
 
 
 def judge(
-    rollouts: Sequence[RolloutView], placed: Sequence[Placed], slots: Mapping[str, Slot]
+    rollouts: Sequence[RolloutView], placed: Sequence[Placed], slots: Mapping[str, ClusterProgress]
 ) -> Outcome:
     if not rollouts:
-        return Outcome(Phase.WAITING, "Waiting", "it starts no Rollout; unset spec.suspend")
+        return Outcome(OutcomeKind.WAITING, "Waiting", "it starts no Rollout; unset spec.suspend")
     newest = next(
         (r for r in reversed(rollouts) if r.status.state_reason != SUPERSEDED), rollouts[-1]
     )
     outcomes = {rollout.name: outcome_of(rollout.status) for rollout in rollouts}
     own, undone = outcomes[newest.name], newest.status.state_reason == "Undone"
-    if own.phase is Phase.STALLED and not undone:
+    if own.phase is OutcomeKind.STALLED and not undone:
         reason = "RolloutFailed" if newest.status.state == "FAILED" else "RolloutCancelled"
         cure = "push a fix, or run `sealane rollout start`"
-        return Outcome(Phase.STALLED, reason, f"{newest.name}: {own.message}; {cure}")
+        return Outcome(OutcomeKind.STALLED, reason, f"{newest.name}: {own.message}; {cure}")
     for name, outcome in reversed(outcomes.items()):
-        if outcome.phase in (Phase.PROGRESSING, Phase.WAITING):
+        if outcome.phase in (OutcomeKind.PROGRESSING, OutcomeKind.WAITING):
             return Outcome(outcome.phase, outcome.reason, f"{name}: {outcome.message}")
     good = good_ones(rollouts)
     if not good or any(slot.number == newest.spec.number for slot in slots.values() if undone):
-        return Outcome(Phase.STALLED, "NoGoodRollout", f"{newest.name}: {describe(newest.status)}")
+        return Outcome(
+            OutcomeKind.STALLED, "NoGoodRollout", f"{newest.name}: {describe(newest.status)}"
+        )
     message = f"{newest.name}: {describe(newest.status)}"
-    return _ailment(good[-1], placed, slots) or Outcome(Phase.READY, "Succeeded", message)
+    return _ailment(good[-1], placed, slots) or Outcome(OutcomeKind.READY, "Succeeded", message)
 
 
 def _ailment(
-    good: RolloutView, placed: Sequence[Placed], slots: Mapping[str, Slot]
+    good: RolloutView, placed: Sequence[Placed], slots: Mapping[str, ClusterProgress]
 ) -> Outcome | None:
-    found: dict[Phase, dict[str, str]] = {}
+    found: dict[OutcomeKind, dict[str, str]] = {}
     for cluster, stage in placed:
         slot, name = slots.get(cluster.name), cluster.name
-        if cluster.reach is Reach.DOWN:
-            found.setdefault(Phase.RETRYING, {})[name] = cluster.member(stage).trouble
-        elif (slot and slot.suspended) or (cluster.reach is Reach.PROVISIONING and not slot):
+        if cluster.reach is Connectivity.DOWN:
+            found.setdefault(OutcomeKind.RETRYING, {})[name] = cluster.member(stage).trouble
+        elif (slot and slot.suspended) or (cluster.reach is Connectivity.PROVISIONING and not slot):
             continue
         elif slot is None or slot.number < good.spec.number:
-            found.setdefault(Phase.WAITING, {})[name] = f"has yet to catch up with {good.name}"
+            found.setdefault(OutcomeKind.WAITING, {})[name] = (
+                f"has yet to catch up with {good.name}"
+            )
         elif slot.condition not in HEALTHY:
-            phase = Phase.RETRYING if slot.condition is Condition.FAILED else Phase.PROGRESSING
+            phase = (
+                OutcomeKind.RETRYING
+                if slot.condition is ChildPhase.FAILED
+                else OutcomeKind.PROGRESSING
+            )
             found.setdefault(phase, {})[name] = slot.message
     reasons = {
-        Phase.RETRYING: "Degraded",
-        Phase.PROGRESSING: "Progressing",
-        Phase.WAITING: "Waiting",
+        OutcomeKind.RETRYING: "Degraded",
+        OutcomeKind.PROGRESSING: "Progressing",
+        OutcomeKind.WAITING: "Waiting",
     }
     for phase, reason in reasons.items():
         if phase in found:

@@ -43,7 +43,7 @@ class _Reference:
         return f"${{cluster.{self.source}.{self.key}}}" if self.key else "${cluster.name}"
 
 
-class _Filling:
+class _RenderContext:
     """One fill: its variables, and the room that it has left."""
 
     def __init__(self, variables: Variables) -> None:
@@ -98,17 +98,17 @@ class _Filling:
 
 
 @dataclass(frozen=True)
-class _Hole:
+class _Placeholder:
     """A part that differs from cluster to cluster. Any other part stands for itself."""
 
-    fill: Callable[[_Filling], Any]
+    fill: Callable[[_RenderContext], Any]
 
 
-def _filled(part: Any, filling: _Filling) -> Any:
-    return part.fill(filling) if type(part) is _Hole else part
+def _filled(part: Any, filling: _RenderContext) -> Any:
+    return part.fill(filling) if type(part) is _Placeholder else part
 
 
-class Stencil:
+class CompiledTemplate:
     """A value with references, parsed once to be filled for many clusters."""
 
     def __init__(self, value: Any, field: str) -> None:
@@ -123,7 +123,7 @@ class Stencil:
 
     def fill(self, variables: Variables) -> Any:
         """Parts without a reference are shared between results: copy before changing them."""
-        return _filled(self._root, _Filling(variables))
+        return _filled(self._root, _RenderContext(variables))
 
     def narrow(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """The part of one layer that can affect a fill, so that other edits start no rollout."""
@@ -136,8 +136,8 @@ class Stencil:
             return self._parse_map(value, field)
         if isinstance(value, list):
             items = [self._parse(each, f"{field}[{index}]") for index, each in enumerate(value)]
-            if any(isinstance(each, _Hole) for each in items):
-                return _Hole(lambda filling: [_filled(each, filling) for each in items])
+            if any(isinstance(each, _Placeholder) for each in items):
+                return _Placeholder(lambda filling: [_filled(each, filling) for each in items])
             return items
         return value
 
@@ -147,10 +147,10 @@ class Stencil:
             path = f"{field}.{key}" if field else str(key)
             name = self._parse_text(key, path, keeps_type=False) if isinstance(key, str) else key
             entries.append((name, self._parse(each, path), path))
-        if not any(isinstance(part, _Hole) for entry in entries for part in entry):
+        if not any(isinstance(part, _Placeholder) for entry in entries for part in entry):
             return {key: each for key, each, _ in entries}
 
-        def fill(filling: _Filling) -> dict[Any, Any]:
+        def fill(filling: _RenderContext) -> dict[Any, Any]:
             result = {}
             for key, each, path in entries:
                 name = _filled(key, filling)
@@ -163,17 +163,17 @@ class Stencil:
                 result[name] = _filled(each, filling)
             return result
 
-        return _Hole(fill)
+        return _Placeholder(fill)
 
-    def _parse_text(self, text: str, field: str, *, keeps_type: bool) -> str | _Hole:
+    def _parse_text(self, text: str, field: str, *, keeps_type: bool) -> str | _Placeholder:
         pieces = _split(text, field)
         references = [piece for piece in pieces if isinstance(piece, _Reference)]
         self._references += references
         if not references:
             return "".join(map(str, pieces))
         if keeps_type and len(pieces) == 1:
-            return _Hole(lambda filling: filling.whole(references[0]))
-        return _Hole(
+            return _Placeholder(lambda filling: filling.whole(references[0]))
+        return _Placeholder(
             lambda filling: "".join(p if isinstance(p, str) else filling.text(p) for p in pieces)
         )
 

@@ -13,7 +13,7 @@ from sealane.base.errors import TerminalError
 from sealane.base.text import some
 from sealane.fleet.child_status import GRACE
 from sealane.fleet.maintenance import calendar
-from sealane.fleet.planner.model import Member, Reach
+from sealane.fleet.planner.model import Connectivity, Member
 from sealane.fleet.planner.progress import seconds
 from sealane.kube.cel import ClusterMatcher, compile_selector
 from sealane.runtime.context import parse_spec
@@ -34,7 +34,7 @@ class ClusterView:
         except TerminalError as error:
             self.calendar, self.problem = calendar.broken(error.message), error.message
         self.reach = _reach(obj)
-        self.down_from = _down_from(obj) if self.reach is Reach.DOWN else 0
+        self.down_from = _down_from(obj) if self.reach is Connectivity.DOWN else 0
         """Until then, that it is down is not held against a release."""
         self._matches: dict[ClusterMatcher, bool] = {}
         self._members: dict[int, Member] = {}
@@ -46,18 +46,18 @@ class ClusterView:
 
     def member(self, stage: int) -> Member:
         if stage not in self._members:
-            trouble = "" if self.reach is Reach.UP else summarize(self.obj).message
+            trouble = "" if self.reach is Connectivity.UP else summarize(self.obj).message
             self._members[stage] = Member(self.name, stage, self.reach, self.calendar, trouble)
         return self._members[stage]
 
 
-def _reach(obj: Json) -> Reach:
+def _reach(obj: Json) -> Connectivity:
     status = obj.get("status") or {}
     if true_condition(obj, "Ready"):
-        return Reach.UP
+        return Connectivity.UP
     if not status.get("conditions"):
-        return Reach.UNKNOWN
-    return Reach.DOWN if status.get("identity") else Reach.PROVISIONING
+        return Connectivity.UNKNOWN
+    return Connectivity.DOWN if status.get("identity") else Connectivity.PROVISIONING
 
 
 def _down_from(obj: Json) -> float:

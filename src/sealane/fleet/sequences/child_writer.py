@@ -7,16 +7,21 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sealane.api import requests
-from sealane.api.fleet_release import RELEASE_LABEL, ROLLOUT_NOTE, UNDOES_NOTE, WRITTEN_NOTE
+from sealane.api.fleet_release import (
+    RELEASE_LABEL,
+    ROLLOUT_ANNOTATION,
+    UNDOES_ANNOTATION,
+    WRITTEN_ANNOTATION,
+)
 from sealane.api.kinds import DEPLOYABLES
 from sealane.api.model import Json
-from sealane.base.aio import together
+from sealane.base.aio import gather_or_cancel
 from sealane.base.clock import timestamp
 from sealane.base.errors import SealaneError, TerminalError
 from sealane.base.redaction import shorten
 from sealane.fleet.context import Context
 from sealane.fleet.index import RolloutView, lane_of, owner_of
-from sealane.fleet.planner.model import Condition, Write
+from sealane.fleet.planner.model import ChildPhase, Write
 from sealane.fleet.releases.children import spec_model
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import Resource, key_of
@@ -24,7 +29,7 @@ from sealane.runtime.context import parse_spec
 
 RETRY = 30.0
 _AT_ONCE = 16
-_OUR_NOTES = (ROLLOUT_NOTE, WRITTEN_NOTE, UNDOES_NOTE, requests.SEALANE)
+_OUR_NOTES = (ROLLOUT_ANNOTATION, WRITTEN_ANNOTATION, UNDOES_ANNOTATION, requests.SEALANE)
 _REFUSALS = (400, 403, 409, 413, 422)
 _A_PERSONS = ("suspend", "deletionPolicy", "destroyOnFinalize")
 """What a person may add to a child. None of it changes what is deployed."""
@@ -36,7 +41,7 @@ class Writer:
     """Of one sequence."""
 
     def __init__(self, context: Context, namespace: str) -> None:
-        self._context, self._hub, self._views = context, context.hub, context.views
+        self._context, self._mgr, self._views = context, context.mgr, context.views
         self._namespace, self._seats = namespace, asyncio.Semaphore(_AT_ONCE)
         self._refused: dict[tuple[str, str], tuple[str, float]] = {}
         self._intact: dict[tuple[str, str], tuple[str, int]] = {}
@@ -45,7 +50,7 @@ class Writer:
 
     def refusals(self) -> dict[str, dict[str, str]]:
         """Why writes have lately failed, by rollout and cluster. Each is tried again in time."""
-        now = self._hub.clock.monotonic()
+        now = self._mgr.clock.monotonic()
         self._refused = {key: each for key, each in self._refused.items() if each[1] > now}
         found: dict[str, dict[str, str]] = {}
         for (rollout, cluster), (why, _) in self._refused.items():
@@ -56,7 +61,7 @@ class Writer:
         """Returns once the cache shows them, so that the next decision counts them."""
         numbered = {(lane_of(each.obj), each.spec.number): each for each in rollouts.values()}
         claims: dict[str, dict[str, str]] = {}
-        await together(*(self._give(numbered[w.lane, w.number], w, claims) for w in writes))
+        await gather_or_cancel(*(self._give(numbered[w.lane, w.number], w, claims) for w in writes))
 
     async def restore(self, release: Json, rollouts: Sequence[RolloutView]) -> dict[str, str]:
         """An edited child would be Ready with something that no stage has tried.
@@ -64,7 +69,7 @@ class Writer:
         Returns, by cluster, why one still is. That must not stop the whole sequence.
         """
         numbered, views = {each.spec.number: each for each in rollouts}, self._views
-        now, stuck = self._hub.clock.monotonic(), {}
+        now, stuck = self._mgr.clock.monotonic(), {}
         self._stuck = {version: each for version, each in self._stuck.items() if each[1] > now}
         for cluster, live in list(views.children(release).items()):
             if self._intact.get((live["kind"], live["metadata"]["name"])) == _version(live):
@@ -92,7 +97,7 @@ class Writer:
             if error.code not in _REFUSALS:
                 raise
             why = shorten(f"{key} was edited, and cannot be put back: {error.message}", 400)
-            self._stuck[_version(live)] = why, self._hub.clock.monotonic() + RETRY
+            self._stuck[_version(live)] = why, self._mgr.clock.monotonic() + RETRY
             return
         self._intact[key.kind, key.name] = _version(live)
 
@@ -101,7 +106,7 @@ class Writer:
     ) -> None:
         try:
             child, target = self._child(rollout, write.cluster)
-            live = self._hub.get(key_of(child))
+            live = self._mgr.get(key_of(child))
             if live and owner_of(live) != (write.lane, write.cluster):
                 # It came after the decision was made.
                 raise TerminalError(f"{key_of(live)} is not this release's; rename one of them")
@@ -114,7 +119,7 @@ class Writer:
             refusal = shorten(f"its child was refused: {error.message}", 400)
             self._refused[rollout.name, write.cluster] = (
                 refusal,
-                self._hub.clock.monotonic() + RETRY,
+                self._mgr.clock.monotonic() + RETRY,
             )
 
     def _child(self, rollout: RolloutView, cluster: str) -> tuple[Json, str]:
@@ -126,16 +131,19 @@ class Writer:
             raise TerminalError(
                 "the Rollout's frozen inputs are incomplete; start another"
             ) from None
-        child["metadata"]["labels"] |= self._hub.shard_labels(releases.get(lane_of(rollout.obj)))
+        child["metadata"]["labels"] |= self._mgr.shard_labels(releases.get(lane_of(rollout.obj)))
         return child, target
 
     def _notes(self, rollout: RolloutView, write: Write, live: Json | None) -> dict[str, str]:
-        notes = {ROLLOUT_NOTE: str(write.number), WRITTEN_NOTE: timestamp(self._hub.clock.now())}
+        notes = {
+            ROLLOUT_ANNOTATION: str(write.number),
+            WRITTEN_ANNOTATION: timestamp(self._mgr.clock.now()),
+        }
         if write.undoes:
-            notes[UNDOES_NOTE] = str(write.undoes)
-        if live and self._views.child(live).slot.condition is Condition.FAILED:
+            notes[UNDOES_ANNOTATION] = str(write.undoes)
+        if live and self._views.child(live).slot.condition is ChildPhase.FAILED:
             # Or a rollout that is started again would take the old failure for its own.
-            notes[requests.SEALANE] = f"{rollout.name}@{notes[WRITTEN_NOTE]}"
+            notes[requests.SEALANE] = f"{rollout.name}@{notes[WRITTEN_ANNOTATION]}"
         return notes
 
     def _claim(self, child: Json, target: str, claims: dict[str, dict[str, str]]) -> None:
@@ -152,7 +160,7 @@ class Writer:
     def _read_target(self, obj: Json) -> str:
         with contextlib.suppress(SealaneError):
             spec: Any = parse_spec(spec_model(obj["kind"]), obj)
-            return self._context.freezers[obj["kind"]].target(spec, obj["metadata"]["name"])
+            return self._context.pinners[obj["kind"]].target(spec, obj["metadata"]["name"])
         return ""
 
     async def _apply(self, child: Json, live: Json | None, notes: dict[str, str]) -> None:
@@ -167,16 +175,16 @@ class Writer:
         resource = Resource.of(DEPLOYABLES[child["kind"]])
         manager = f"sealane-release-{metadata['labels'][RELEASE_LABEL]}"
         async with self._seats:
-            stored = await self._hub.client.apply(
+            stored = await self._mgr.client.apply(
                 resource, child, manager=manager, force=bool(live)
             )
             # Applying leaves the fields that others have added.
             if live and (edited := _edited(stored, child)):
                 added = _removal({name: stored["spec"].get(name) for name in edited}, child["spec"])
                 patch = {"metadata": {"uid": metadata["uid"]}, "spec": added}
-                stored = await self._hub.client.patch(resource, *key_of(stored)[1:], patch)
+                stored = await self._mgr.client.patch(resource, *key_of(stored)[1:], patch)
         self._intact[stored["kind"], metadata["name"]] = _version(stored)
-        await self._hub.shows(stored)
+        await self._mgr.shows(stored)
 
 
 def _version(obj: Json) -> tuple[str, int]:

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from sealane.api.rollout import RolloutStatus
-from sealane.fleet.planner.model import Decision, Fleet, Run
+from sealane.fleet.planner.model import Decision, Fleet, PlannedRollout
 from sealane.fleet.planner.progress import CLOCK_SLACK, occupied, seconds, stamp
 
 Soak = tuple[str, str]
 """A Rollout's name, and when its soak began."""
 
 
-class Soaks:
+class ClockJumps:
     """Of one sequence. `lead` is how far the wall clock is ahead of the monotonic one.
 
     A soak is remembered by its start as saved, so a correction is made again until it is saved.
@@ -33,7 +33,7 @@ class Soaks:
         soaks = _soaks([*saved, *decision.statuses.items()])
         self._leads = {soak: self._leads.get(soak, lead) for soak in soaks}
 
-    def _corrected(self, run: Run, lead: float) -> Run:
+    def _corrected(self, run: PlannedRollout, lead: float) -> PlannedRollout:
         soaks = _soaks([(run.name, run.status)])
         jump = lead - self._leads.get(soaks[0], lead) if soaks else 0
         if jump < CLOCK_SLACK:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from sealane.kube.resources import Key
 
 
-class Claims:
+class InflightWrites:
     def __init__(self) -> None:
         self._held: dict[Key, Mapping[str, bool]] = {}
 

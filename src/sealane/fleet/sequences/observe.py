@@ -9,18 +9,18 @@ from sealane.api.rollout_sequence import Stage
 from sealane.api.view import is_deleting
 from sealane.base.duration import parse_duration
 from sealane.base.errors import TerminalError
-from sealane.fleet.index import HELD_BACK_SHOWN, RolloutView, Views, upgrades_lane
+from sealane.fleet.index import HELD_BACK_SHOWN, FleetIndex, RolloutView, upgrades_lane
 from sealane.fleet.planner.model import (
     HEALTHY,
-    Condition,
-    Evidence,
+    Blocker,
+    CheckResult,
+    ChildPhase,
+    ClusterProgress,
+    Connectivity,
     Fleet,
-    Lane,
     Lookup,
-    Obstacle,
-    Reach,
-    Run,
-    Slot,
+    PlannedRollout,
+    RolloutQueue,
     StageRules,
     Verdict,
 )
@@ -32,11 +32,11 @@ from sealane.kube.resources import key_of
 
 OWN_TARGET = ("Stack", "CloudFormationStack")
 """The kinds that have no `clusterRef`."""
-_PREPARING = Obstacle("Preparing", "its values are being frozen")
-_UPGRADING = Obstacle("Busy", "it is being upgraded")
-_DELETING = Obstacle("Cluster", "its child is being deleted")
+_PREPARING = Blocker("Preparing", "its values are being frozen")
+_UPGRADING = Blocker("Busy", "it is being upgraded")
+_DELETING = Blocker("Cluster", "its child is being deleted")
 
-ByRollout = Mapping[str, Mapping[str, Evidence]]
+ByRollout = Mapping[str, Mapping[str, CheckResult]]
 Refusals = Mapping[str, Mapping[str, str]]
 
 
@@ -54,7 +54,7 @@ class Observation:
 
 
 def observe(
-    views: Views,
+    views: FleetIndex,
     sequence: Json,
     now: float,
     evidence: ByRollout | None = None,
@@ -68,7 +68,7 @@ def observe(
     """
     assignment = views.assignment(sequence)
     spec, (_, namespace, name) = assignment.spec, key_of(sequence)
-    lanes: list[Lane] = []
+    lanes: list[RolloutQueue] = []
     stages = list(map(_rules, spec.stage_names, spec.stages))
     seen = Observation(assignment, Fleet(stages, lanes, layout_of(name, spec), spec.on_failure))
     seen.upgrading = disturbed(views, namespace, now)
@@ -106,40 +106,42 @@ def _rules(name: str, stage: Stage) -> StageRules:
 
 
 def _lane(
-    views: Views,
+    views: FleetIndex,
     seen: Observation,
     release: Json,
     rollouts: list[RolloutView],
     now: float,
     evidence: ByRollout,
     refusals: Refusals,
-) -> Lane:
+) -> RolloutQueue:
     spec = views.release(release)
     placed, children = seen.assignment.narrowed(spec.cluster_selector), views.children(release)
     members = [
         view.member(stage)
         if now >= view.down_from
-        else replace(view.member(stage), reach=Reach.UNKNOWN)
+        else replace(view.member(stage), reach=Connectivity.UNKNOWN)
         for view, stage in placed
     ]
-    deadlines = [Lane.deadline if s.deadline is None else s.deadline for s in seen.fleet.stages]
+    deadlines = [
+        RolloutQueue.deadline if s.deadline is None else s.deadline for s in seen.fleet.stages
+    ]
     limits = {member.name: deadlines[member.stage] for member in members}
     slots = {
-        name: views.slot(obj, now, limits.get(name, Lane.deadline))
+        name: views.slot(obj, now, limits.get(name, RolloutQueue.deadline))
         for name, obj in children.items()
     }
     faults = map(views.child, children.values())
     ends = [c.fails_at for c in faults if c.fails_at and c.fails_at > now]
     ends += [view.down_from for view, _ in placed if view.down_from > now]
     ends += [
-        s.since + limits.get(n, Lane.deadline)
+        s.since + limits.get(n, RolloutQueue.deadline)
         for n, s in slots.items()
-        if s.condition is Condition.RERUNNING
+        if s.condition is ChildPhase.RERUNNING
     ]
     seen.wake = min([*ends, *([seen.wake] if seen.wake else [])], default=None)
     busy = {name for name, (under_way, _) in seen.upgrading.items() if under_way}
     runs = [
-        Run(
+        PlannedRollout(
             rollout.name,
             rollout.spec,
             rollout.status,
@@ -152,25 +154,25 @@ def _lane(
         for rollout in rollouts
     ]
     if seen.upgrading:
-        away = {m.name for m in members if m.name in busy and m.reach is Reach.DOWN}
-        members = [replace(m, reach=Reach.UP) if m.name in away else m for m in members]
+        away = {m.name for m in members if m.name in busy and m.reach is Connectivity.DOWN}
+        members = [replace(m, reach=Connectivity.UP) if m.name in away else m for m in members]
         for name in slots.keys() & seen.upgrading.keys():
             slots[name] = _held(slots[name], away=name in away)
     needs_cluster = spec.template.kind not in OWN_TARGET
-    return Lane(key_of(release).name, runs, members, slots, needs_cluster, spec.suspend)
+    return RolloutQueue(key_of(release).name, runs, members, slots, needs_cluster, spec.suspend)
 
 
-def _holding(lane: Lane, edited: Mapping[str, str]) -> Lane:
+def _holding(lane: RolloutQueue, edited: Mapping[str, str]) -> RolloutQueue:
     """A child that does not run what it was given shows nothing about the rollout."""
     held = {
-        cluster: replace(slot, condition=Condition.HELD, message=why, needs_person=True)
+        cluster: replace(slot, condition=ChildPhase.HELD, message=why, needs_person=True)
         for cluster, why in edited.items()
         if (slot := lane.slots.get(cluster))
     }
     return replace(lane, slots={**lane.slots, **held}) if held else lane
 
 
-def _untainted(evidence: Mapping[str, Evidence], seen: Observation) -> Mapping[str, Evidence]:
+def _untainted(evidence: Mapping[str, CheckResult], seen: Observation) -> Mapping[str, CheckResult]:
     """A look that goes badly during an upgrade counts as not made."""
     if not seen.upgrading:
         return evidence
@@ -181,24 +183,24 @@ def _untainted(evidence: Mapping[str, Evidence], seen: Observation) -> Mapping[s
     }
 
 
-def _held(slot: Slot, *, away: bool) -> Slot:
+def _held(slot: ClusterProgress, *, away: bool) -> ClusterProgress:
     """What goes wrong during an upgrade stops a release's soak, but is not the release's fault."""
-    if not away and slot.condition not in (Condition.FAILED, Condition.RUNNING):
+    if not away and slot.condition not in (ChildPhase.FAILED, ChildPhase.RUNNING):
         return slot
     why = "its API server is away" if away else slot.message
-    return replace(slot, condition=Condition.HELD, message=f"{_UPGRADING.message}: {why}")
+    return replace(slot, condition=ChildPhase.HELD, message=f"{_UPGRADING.message}: {why}")
 
 
 @dataclass(frozen=True)
 class _Obstacles:
-    views: Views
+    views: FleetIndex
     release: Json
     rollout: RolloutView
     refusals: Mapping[str, str]
     now: float
     upgrading: set[str]
 
-    def find(self, cluster: str) -> Obstacle | None:
+    def find(self, cluster: str) -> Blocker | None:
         views, rollout, (_, namespace, release) = self.views, self.rollout, key_of(self.release)
         assert rollout.spec.frozen
         if cluster not in rollout.clusters:
@@ -224,12 +226,12 @@ class _Obstacles:
                 return unmet if kept else replace(unmet, lasting=True)
         return None
 
-    def _unmet(self, name: str, number: int, cluster: str) -> Obstacle | None:
+    def _unmet(self, name: str, number: int, cluster: str) -> Blocker | None:
         _, namespace, release = key_of(self.release)
         other = self.views.all("FleetRelease", namespace).get(name)
         if other is None:
             why = f"there is no FleetRelease {name}; create it, or correct spec.dependsOn"
-            return Obstacle("Dependency", why, needs_person=True)
+            return Blocker("Dependency", why, needs_person=True)
         child = self.views.children(other).get(cluster)
         slot = self.views.child(child).at(self.now) if child else None
         if (slot.number if slot else 0) < number and not self._is_coming(name, number):
@@ -237,7 +239,7 @@ class _Obstacles:
                 f"rollout {number} of FleetRelease {name} ended before it came here; mend that "
                 f"release, or go on without it by `sealane rollout start {release} --supersede`"
             )
-            return Obstacle("Dependency", why, needs_person=True, lasting=True)
+            return Blocker("Dependency", why, needs_person=True, lasting=True)
         if child is None or slot is None:
             cure = "if it is never to have one, narrow spec.clusterSelector"
             why = f"FleetRelease {name} has no child on it yet; {cure}"
@@ -247,7 +249,7 @@ class _Obstacles:
             why = f"{key_of(child)} is not Ready"
         else:
             return None
-        return Obstacle("Dependency", why)
+        return Blocker("Dependency", why)
 
     def _is_coming(self, release: str, number: int) -> bool:
         return any(
@@ -257,5 +259,5 @@ class _Obstacles:
         )
 
 
-def _refused(why: str) -> Obstacle:
-    return Obstacle("HeldBack", why, needs_person=True, lasting=True)
+def _refused(why: str) -> Blocker:
+    return Blocker("HeldBack", why, needs_person=True, lasting=True)

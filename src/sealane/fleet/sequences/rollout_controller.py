@@ -15,10 +15,10 @@ from sealane.fleet.checks.prober import Prober, Task
 from sealane.fleet.context import LARGE, Context, rest_after
 from sealane.fleet.index import RolloutView, lane_of
 from sealane.fleet.planner.decide import decide
-from sealane.fleet.planner.model import Condition, Decision
+from sealane.fleet.planner.model import ChildPhase, Decision
 from sealane.fleet.planner.progress import seconds
 from sealane.fleet.sequences.child_writer import RETRY, Writer
-from sealane.fleet.sequences.clock_jump import Soaks
+from sealane.fleet.sequences.clock_jump import ClockJumps
 from sealane.fleet.sequences.observe import Observation, observe
 from sealane.fleet.upgrades.skew_policy import Upgrades
 from sealane.fleet.upgrades.upgrader import Upgrader
@@ -30,15 +30,15 @@ _LONGEST_SLEEP = 600.0
 """Timers do not follow a wall clock that is stepped, or a machine that was asleep."""
 
 
-class Conductor:
+class RolloutReconciler:
     def __init__(self, context: Context, targets: Targets, checker: Checker, key: Key) -> None:
-        self._context, self._hub, self._views, self._key = context, context.hub, context.views, key
+        self._context, self._mgr, self._views, self._key = context, context.mgr, context.views, key
         self._writer = Writer(context, key.namespace)
-        wake = partial(self._hub.wake, key)
-        self.prober = Prober(self._hub, targets, checker, key.namespace, wake)
+        wake = partial(self._mgr.wake, key)
+        self.prober = Prober(self._mgr, targets, checker, key.namespace, wake)
         self.upgrader = Upgrader(context, targets, key)
-        self._soaks, self._saved_at = Soaks(), 0.0
-        self._began = self._hub.clock.monotonic()
+        self._soaks, self._saved_at = ClockJumps(), 0.0
+        self._began = self._mgr.clock.monotonic()
 
     @property
     def busy(self) -> bool:
@@ -51,7 +51,7 @@ class Conductor:
 
         `began` is the performance counter at the start of the pass.
         """
-        views, clock = self._views, self._hub.clock
+        views, clock = self._views, self._mgr.clock
         edited = {
             key_of(release).name: await self._writer.restore(
                 release, views.frozen_rollouts(release)
@@ -61,7 +61,7 @@ class Conductor:
         }
         now = clock.now().timestamp()
         lead = now - clock.monotonic()
-        upgrades = upgrades and self.upgrader.afresh(sequence, upgrades, now)
+        upgrades = upgrades and self.upgrader.bypass_cache(sequence, upgrades, now)
         refusals = self._writer.refusals()
         seen = observe(views, sequence, now, self.prober.evidence(), refusals, upgrades, edited)
         claimed = self._context.claims.in_namespace(self._key.namespace)
@@ -74,11 +74,11 @@ class Conductor:
         if not _is_promoting(decision, now):
             await rest_after(took, len(seen.assignment.placed))
         for moment in filter(None, (decision.wake, seen.wake)):
-            reader.again(min(moment - clock.now().timestamp(), _LONGEST_SLEEP))
+            reader.requeue_after(min(moment - clock.now().timestamp(), _LONGEST_SLEEP))
         if refusals or any(edited.values()) or decision.writes:
-            reader.again(0 if decision.writes else RETRY)
+            reader.requeue_after(0 if decision.writes else RETRY)
         if claimed:
-            reader.again(_CLAIMS_EVERY)  # A write that fails wakes nobody.
+            reader.requeue_after(_CLAIMS_EVERY)  # A write that fails wakes nobody.
 
     async def _carry_out(
         self, reader: Reader, seen: Observation, decision: Decision, upgrades: Upgrades | None
@@ -94,16 +94,16 @@ class Conductor:
             await self._writer.write(children, seen.rollouts)
 
     async def _record(self, reader: Reader, seen: Observation, decision: Decision) -> None:
-        reports, now = self._context.reports, self._hub.clock.monotonic()
+        reports, now = self._context.reports, self._mgr.clock.monotonic()
         # In a large fleet the object is large, and its counts change many times a second.
         lately = len(seen.assignment.placed) > LARGE and now < self._saved_at + _COUNTS_EVERY
         for name, status in decision.statuses.items():
             rollout = seen.rollouts[name]
             if is_current(rollout.obj) and _progress(status) == _progress(rollout.status):
                 continue
-            brief = _has_just_soaked(rollout.status, status, self._hub.clock.now().timestamp())
+            brief = _has_just_soaked(rollout.status, status, self._mgr.clock.now().timestamp())
             if brief or (lately and _only_counts_differ(rollout, status)):
-                reader.again(_COUNTS_EVERY)
+                reader.requeue_after(_COUNTS_EVERY)
                 continue
             await reports.save(rollout, status)
             self._saved_at = now
@@ -129,7 +129,7 @@ class Conductor:
         """Only these can pass for healthy on a status that is out of date, as after a restart."""
         for obj in self._views.deployed_on(self._key.namespace, cluster):
             slot = self._views.child(obj).slot
-            if slot.condition is Condition.READY and not slot.suspended:
+            if slot.condition is ChildPhase.READY and not slot.suspended:
                 yield key_of(obj)
 
 

@@ -10,9 +10,9 @@ from sealane.api.model import Json
 from sealane.api.rollout import RolloutState, RolloutStatus, StageProgress, Wait
 from sealane.fleet.index import RolloutView, lane_of
 from sealane.fleet.planner.progress import end, is_active, seconds
-from sealane.runtime.conditions import Outcome, Phase, Vocabulary
-from sealane.runtime.context import Subject
-from sealane.runtime.manager import Hub
+from sealane.runtime.conditions import Outcome, OutcomeKind, ReasonMapping
+from sealane.runtime.context import ObjectContext
+from sealane.runtime.manager import Manager
 
 _ENDS = {
     "COMPLETED": "RolloutCompleted",
@@ -28,7 +28,7 @@ _STEPS = {
     *("ApprovalNeeded", "WaitingForMaintenance"),
 }
 # A wait has its own event, once, where the conditions' would come with each change of a count.
-_WORDS = Vocabulary(event_reasons=lambda reason, _: (reason,) if reason in _STEPS else ())
+_WORDS = ReasonMapping(event_reasons=lambda reason, _: (reason,) if reason in _STEPS else ())
 _WAITS = {"Approval": "ApprovalNeeded", "Maintenance": "WaitingForMaintenance", "Paused": ""}
 
 
@@ -40,45 +40,45 @@ def describe(status: RolloutStatus) -> str:
 def outcome_of(status: RolloutStatus) -> Outcome:
     if is_active(status) or (status.rollback and not status.rollback.end_time):
         if status.waiting_for and status.waiting_for.needs_person:
-            return Outcome(Phase.WAITING, "Waiting", describe(status))
-        return Outcome(Phase.PROGRESSING, "Progressing", describe(status) or "starting")
+            return Outcome(OutcomeKind.WAITING, "Waiting", describe(status))
+        return Outcome(OutcomeKind.PROGRESSING, "Progressing", describe(status) or "starting")
     if status.state == "COMPLETED":
-        return Outcome(Phase.READY, "Succeeded", status.message)
-    return Outcome(Phase.STALLED, status.state_reason, describe(status))
+        return Outcome(OutcomeKind.READY, "Succeeded", status.message)
+    return Outcome(OutcomeKind.STALLED, status.state_reason, describe(status))
 
 
 class Reports(Collector):
-    def __init__(self, hub: Hub) -> None:
-        self._hub = hub
+    def __init__(self, mgr: Manager) -> None:
+        self._mgr = mgr
         self._steps = Counter(
             "sealane_rollout_steps",
             "Steps that rollouts have taken, by the reason of their events.",
             ["namespace", "release", "step"],
-            registry=hub.metrics.registry,
+            registry=mgr.metrics.registry,
         )
-        hub.metrics.registry.register(self)
+        mgr.metrics.registry.register(self)
 
-    def subject(self, rollout: RolloutView) -> Subject[RolloutStatus]:
-        return Subject(self._hub, rollout.obj, RolloutStatus, _WORDS)
+    def context_of(self, rollout: RolloutView) -> ObjectContext[RolloutStatus]:
+        return ObjectContext(self._mgr, rollout.obj, RolloutStatus, _WORDS)
 
     async def save(self, rollout: RolloutView, status: RolloutStatus) -> None:
         """Raises Deferred if the Rollout has changed since it was read."""
-        subject = self.subject(rollout)
-        before, conditions = subject.status, subject.status.conditions
+        ctx = self.context_of(rollout)
+        before, conditions = ctx.status, ctx.status.conditions
         steps = list(_steps(rollout, before, status))
-        subject.status = status.model_copy(update={"conditions": conditions})
-        subject.conclude(outcome_of(status))
+        ctx.status = status.model_copy(update={"conditions": conditions})
+        ctx.set_outcome(outcome_of(status))
         for reason, message in steps:
-            subject.event(reason, message, warning=reason in _WARNINGS, revision=rollout.label)
-        await subject.save()
+            ctx.event(reason, message, warning=reason in _WARNINGS, revision=rollout.label)
+        await ctx.save()
         for reason, _ in steps:
-            self._steps.labels(subject.key.namespace, lane_of(rollout.obj), reason).inc()
+            self._steps.labels(ctx.key.namespace, lane_of(rollout.obj), reason).inc()
 
     async def end(
         self, rollout: RolloutView, state: RolloutState, reason: str, message: str
     ) -> None:
         status = rollout.status.model_copy(deep=True)
-        end(status, state, reason, message, self._hub.clock.now().timestamp())
+        end(status, state, reason, message, self._mgr.clock.now().timestamp())
         await self.save(rollout, status)
 
     async def hold(self, rollout: RolloutView, reason: str, message: str) -> None:
@@ -109,9 +109,9 @@ class Reports(Collector):
             "When a rollout's wait ends, if that is known.",
             labels=names,
         )
-        for key, obj in self._hub.all("Rollout").items():
+        for key, obj in self._mgr.all("Rollout").items():
             status: Json = obj.get("status") or {}
-            if not self._hub.selects(obj):
+            if not self._mgr.selects(obj):
                 continue
             who, wait = [key.namespace, lane_of(obj), key.name], status.get("waitingFor", {})
             stands = [status.get("state", ""), status.get("currentStage", "")]

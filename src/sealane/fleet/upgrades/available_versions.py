@@ -5,14 +5,14 @@ from itertools import pairwise
 
 from sealane.api.model import Json
 from sealane.base.text import some
-from sealane.fleet.planner.model import Reach
+from sealane.fleet.planner.model import Connectivity
 from sealane.fleet.planner.progress import CUT_SHORT, has_passed, is_active
 from sealane.fleet.upgrades.model import (
     WORDS,
+    ClusterVersions,
     Component,
-    Site,
-    Standing,
     Upgrade,
+    UpgradeState,
     kind_of_step,
     standing,
 )
@@ -126,7 +126,7 @@ def objection(upgrade: Upgrade, state: Upgrades) -> str:
     if unknown := [name for name in chosen if name not in state.sites]:
         return f"spec.clusters: the sequence has no {some(unknown)}"
     sites = [site for site in _known(state) if not chosen or site.name in chosen]
-    behind = [site for site in sites if standing(site, component, version) is Standing.BEHIND]
+    behind = [site for site in sites if standing(site, component, version) is UpgradeState.BEHIND]
     ahead = [site for site in sites if _is_past(site, component, version)]
     halted = (state.unproven(site, component) for site in sites)
     again = any(each and each.version == version for each in halted)
@@ -139,7 +139,7 @@ def objection(upgrade: Upgrade, state: Upgrades) -> str:
         cure = ", or cancel that one" if is_active(later.status) else ""
         return f"{later.name} brings {later.version} already; give that or a later one{cure}"
     if component == "nodes":
-        if behind and all(state.standing(site, upgrade) is Standing.APART for site in behind):
+        if behind and all(state.standing(site, upgrade) is UpgradeState.APART for site in behind):
             return (
                 f"no control plane has reached {version}; start `--control-plane {version}` first"
             )
@@ -188,26 +188,26 @@ def qualified(stage: int, state: Upgrades) -> Version | None:
     return max([*passed, *sorted(running)[:1]], default=None)
 
 
-def _is_past(site: Site, component: Component, version: Version) -> bool:
+def _is_past(site: ClusterVersions, component: Component, version: Version) -> bool:
     return site.has(component).passes(version.cut(2 if site.dialect.minors_only else 3))
 
 
-def _known(state: Upgrades) -> Iterator[Site]:
+def _known(state: Upgrades) -> Iterator[ClusterVersions]:
     for site in state.sites.values():
-        exists = site.member.reach in (Reach.UP, Reach.DOWN)
+        exists = site.member.reach in (Connectivity.UP, Connectivity.DOWN)
         if exists and site.orders and not site.contested:
             yield site
 
 
 def _next_steps(
-    site: Site, offer: Sequence[Version], state: Upgrades
+    site: ClusterVersions, offer: Sequence[Version], state: Upgrades
 ) -> Iterator[tuple[Component, Version]]:
     def best(component: Component, among: list[Version]) -> Version | None:
         return max(
             (
                 version
                 for version in among
-                if standing(site, component, version) is Standing.BEHIND
+                if standing(site, component, version) is UpgradeState.BEHIND
                 and kind_of_step(site, component, version) in state.types
             ),
             default=None,
@@ -236,12 +236,12 @@ def _next_steps(
         yield "nodes", nodes
 
 
-def _has_failed(site: Site, state: Upgrades) -> bool:
+def _has_failed(site: ClusterVersions, state: Upgrades) -> bool:
     earlier = state.unproven(site, "controlPlane")
     return bool(earlier and not is_active(earlier.status))
 
 
-def _minor_is_far_off(site: Site, minor: Version, state: Upgrades) -> bool:
+def _minor_is_far_off(site: ClusterVersions, minor: Version, state: Upgrades) -> bool:
     """A cluster that is about to leave its minor is spared a patch of it."""
     calendar, now = site.member.calendar, state.now
     excluded = calendar.closure(now, "CONTROL_PLANE_MINOR") != calendar.closure(

@@ -11,14 +11,14 @@ from sealane.api.rollout_sequence import RolloutSequenceSpec, UpgradeType
 from sealane.api.view import is_deleting, summarize, true_condition
 from sealane.base.errors import TerminalError
 from sealane.clusters.versions import JOINING
-from sealane.fleet.index import Views, owner_of, upgrades_lane
-from sealane.fleet.planner.model import Condition, Slot
+from sealane.fleet.index import FleetIndex, owner_of, upgrades_lane
+from sealane.fleet.planner.model import ChildPhase, ClusterProgress
 from sealane.fleet.planner.progress import is_active, seconds
 from sealane.fleet.sequences.assignment import Assignment, ClusterView
-from sealane.fleet.upgrades.model import ALL_TYPES, COMPONENTS, Component, Site, Upgrade
+from sealane.fleet.upgrades.model import ALL_TYPES, COMPONENTS, ClusterVersions, Component, Upgrade
 from sealane.fleet.upgrades.record import Orders, read_orders, record_name
 from sealane.fleet.upgrades.skew_policy import Upgrades
-from sealane.fleet.upgrades.versions import Dialect, Version, parse_version, read_version
+from sealane.fleet.upgrades.versions import VendorFormat, Version, parse_version, read_version
 from sealane.kube.resources import key_of
 
 AFTERMATH = 60.0
@@ -26,13 +26,13 @@ AFTERMATH = 60.0
 
 
 @dataclass(frozen=True)
-class Facts:
+class ReportedVersions:
     """What one version of a Cluster says by itself."""
 
     reported: Mapping[Component, Version]
-    dialect: Dialect
+    dialect: VendorFormat
     initial: Version | None
-    unsound: Mapping[Component, Slot]
+    unsound: Mapping[Component, ClusterProgress]
     invalid: str
     nodes_hidden: str
     """Why the version of its Nodes is unknown, if it is."""
@@ -64,7 +64,7 @@ def parse_list(text: str, field: str) -> list[Version]:
     return parse_versions(re.findall(r"""[^\s,\[\]"']+""", bare), field)
 
 
-def survey(views: Views, sequence: Json, assignment: Assignment, now: float) -> Upgrades:
+def survey(views: FleetIndex, sequence: Json, assignment: Assignment, now: float) -> Upgrades:
     _, namespace, name = key_of(sequence)
     rollouts = views.rollouts(namespace, upgrades_lane(name))
     upgrades = [
@@ -80,7 +80,7 @@ def survey(views: Views, sequence: Json, assignment: Assignment, now: float) -> 
         known = facts(views, cluster)
         deployed = views.deployed_on(namespace, cluster.name) if upgrades else ()
         ailment = _worst(views, deployed, now) if watching else None
-        sites[cluster.name] = Site(
+        sites[cluster.name] = ClusterVersions(
             cluster.member(stage),
             orders_of(views, namespace, cluster.name),
             known.reported,
@@ -95,7 +95,7 @@ def survey(views: Views, sequence: Json, assignment: Assignment, now: float) -> 
     return Upgrades(sites, upgrades, types_of(assignment.spec), now)
 
 
-def rivals_of(views: Views, sequence: Json) -> dict[str, str]:
+def rivals_of(views: FleetIndex, sequence: Json) -> dict[str, str]:
     """The clusters that another sequence upgrades, with that sequence's name."""
     _, namespace, name = key_of(sequence)
     claimed: dict[str, str] = {}
@@ -107,30 +107,32 @@ def rivals_of(views: Views, sequence: Json) -> dict[str, str]:
     return claimed
 
 
-def orders_of(views: Views, namespace: str, cluster: str) -> Orders:
+def orders_of(views: FleetIndex, namespace: str, cluster: str) -> Orders:
     record = views.all("ConfigMap", namespace).get(record_name(cluster))
     return views.memo(record, read_orders) if record else {}
 
 
-def facts(views: Views, cluster: ClusterView) -> Facts:
+def facts(views: FleetIndex, cluster: ClusterView) -> ReportedVersions:
     return views.memo(cluster.obj, _facts)
 
 
-def provisioner(views: Views, cluster: ClusterView, now: float) -> Slot | None:
+def provisioner(views: FleetIndex, cluster: ClusterView, now: float) -> ClusterProgress | None:
     if (ref := cluster.spec.provisioned_by) is None:
         return None
     named = f"its provisionedBy, {ref.kind}/{ref.name}"
     obj = views.all(ref.kind, key_of(cluster.obj).namespace).get(ref.name)
     if obj is None:
-        return Slot(0, Condition.HELD, message=f"{named}, does not exist", needs_person=True)
+        return ClusterProgress(
+            0, ChildPhase.HELD, message=f"{named}, does not exist", needs_person=True
+        )
     slot = views.child(obj).at(now)
     if slot.suspended:
         why = f"{named}, is suspended"
-        return replace(slot, condition=Condition.HELD, message=why, needs_person=True)
+        return replace(slot, condition=ChildPhase.HELD, message=why, needs_person=True)
     return replace(slot, message=f"{named}: {slot.message}")
 
 
-def disturbed(views: Views, namespace: str, now: float) -> dict[str, tuple[bool, float]]:
+def disturbed(views: FleetIndex, namespace: str, now: float) -> dict[str, tuple[bool, float]]:
     """The clusters in an upgrade or just out of one: whether it is still on, and until when."""
     found = {}
     for name, record in views.all("ConfigMap", namespace).items():
@@ -143,15 +145,15 @@ def disturbed(views: Views, namespace: str, now: float) -> dict[str, tuple[bool,
     return found
 
 
-def _has_failed(views: Views, record: Json, now: float) -> bool:
+def _has_failed(views: FleetIndex, record: Json, now: float) -> bool:
     """Then nothing is upgrading it any more, and the cure may be a release."""
     _, namespace, name = key_of(record)
     obj = views.all("Cluster", namespace).get(name.removesuffix(record_name("")))
     maker = provisioner(views, views.memo(obj, ClusterView), now) if obj else None
-    return bool(maker and maker.condition is Condition.FAILED)
+    return bool(maker and maker.condition is ChildPhase.FAILED)
 
 
-def _facts(obj: Json) -> Facts:
+def _facts(obj: Json) -> ReportedVersions:
     spec, status = ClusterView(obj).spec, obj.get("status") or {}
     plane = read_version(status.get("controlPlaneVersion"))
     nodes = min(filter(None, map(read_version, status.get("nodeVersions", ()))), default=None)
@@ -163,8 +165,10 @@ def _facts(obj: Json) -> Facts:
     except TerminalError as error:
         invalid = error.message
     vendor = next((v.vendor for v in (plane, *builds, *initial) if v and v.vendor), "")
-    dialect = Dialect(spec.minor_versions_only or bool(plane and plane.is_eks), (*builds,), vendor)
-    unsound: dict[Component, Slot] = {}
+    dialect = VendorFormat(
+        spec.minor_versions_only or bool(plane and plane.is_eks), (*builds,), vendor
+    )
+    unsound: dict[Component, ClusterProgress] = {}
     hidden = true_condition(obj, conditions.NODES_HIDDEN)
     if flag := hidden or true_condition(obj, conditions.NODES_NOT_READY):
         unsound["nodes"] = _ailment(flag)
@@ -172,20 +176,22 @@ def _facts(obj: Json) -> Facts:
         unsound["nodes"] = unsound["controlPlane"] = _ailment(flag)
     reported = {component: version for component, version in both.items() if version}
     why = hidden["message"] if hidden else ""
-    return Facts(reported, dialect, next(iter(initial), None), unsound, invalid, why)
+    return ReportedVersions(reported, dialect, next(iter(initial), None), unsound, invalid, why)
 
 
-def _ailment(flag: Json) -> Slot:
+def _ailment(flag: Json) -> ClusterProgress:
     since = seconds(flag["lastTransitionTime"])
-    condition = Condition.RERUNNING if flag.get("reason") == JOINING else Condition.RUNNING
-    return Slot(0, condition, since=since, message=flag["message"])
+    condition = ChildPhase.RERUNNING if flag.get("reason") == JOINING else ChildPhase.RUNNING
+    return ClusterProgress(0, condition, since=since, message=flag["message"])
 
 
-def _graver(own: Slot | None, deployed: Slot | None) -> Slot | None:
-    return own if own and own.condition is Condition.RUNNING else deployed or own
+def _graver(
+    own: ClusterProgress | None, deployed: ClusterProgress | None
+) -> ClusterProgress | None:
+    return own if own and own.condition is ChildPhase.RUNNING else deployed or own
 
 
-def _worst(views: Views, deployed: Iterable[Json], now: float) -> Slot | None:
+def _worst(views: FleetIndex, deployed: Iterable[Json], now: float) -> ClusterProgress | None:
     """One that ails or has failed stops the soak until the deadline. One at work delays its end.
 
     It is not the upgrade's failure at once, since a bad release may be the cause, and be undone.
@@ -197,22 +203,27 @@ def _worst(views: Views, deployed: Iterable[Json], now: float) -> Slot | None:
         if (
             slot.suspended
             or is_deleting(obj)
-            or slot.condition in (Condition.READY, Condition.HELD)
+            or slot.condition in (ChildPhase.READY, ChildPhase.HELD)
         ):
             continue
-        failed = slot.condition is Condition.FAILED or summarize(obj).state in ("Failed", "Stalled")
+        failed = slot.condition is ChildPhase.FAILED or summarize(obj).state in (
+            "Failed",
+            "Stalled",
+        )
         failed = failed or child.ails
-        condition = Condition.RUNNING if failed else Condition.RERUNNING
+        condition = ChildPhase.RUNNING if failed else ChildPhase.RERUNNING
         if failed or found is None:
-            found = Slot(0, condition, since=slot.since, message=f"{key_of(obj)}: {slot.message}")
+            found = ClusterProgress(
+                0, condition, since=slot.since, message=f"{key_of(obj)}: {slot.message}"
+            )
         if failed:
             break
     return found
 
 
-def _releasing(views: Views, deployed: Iterable[Json], now: float) -> str:
+def _releasing(views: FleetIndex, deployed: Iterable[Json], now: float) -> str:
     for obj in filter(owner_of, deployed):
         slot = views.child(obj).at(now)
-        if slot.condition is Condition.RUNNING and not slot.suspended:
+        if slot.condition is ChildPhase.RUNNING and not slot.suspended:
             return str(key_of(obj))
     return ""

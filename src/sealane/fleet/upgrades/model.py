@@ -8,9 +8,9 @@ from typing import Literal, Self
 
 from sealane.api.rollout import RolloutSpec, RolloutStatus
 from sealane.api.rollout_sequence import UpgradeType
-from sealane.fleet.planner.model import Condition, Member, Reach, Slot
+from sealane.fleet.planner.model import ChildPhase, ClusterProgress, Connectivity, Member
 from sealane.fleet.planner.progress import is_active
-from sealane.fleet.upgrades.versions import Dialect, Minor, Version, parse_version
+from sealane.fleet.upgrades.versions import Minor, VendorFormat, Version, parse_version
 
 Component = Literal["controlPlane", "nodes"]
 """The keys of `<cluster>-versions`."""
@@ -26,7 +26,7 @@ DEADLINE = 6 * 3600.0
 
 
 @dataclass(frozen=True)
-class Order:
+class DesiredVersion:
     """What Sealane has asked of one component of one cluster."""
 
     value: Version
@@ -51,21 +51,21 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Site:
+class ClusterVersions:
     """One cluster."""
 
     member: Member
-    orders: Mapping[Component, Order]
+    orders: Mapping[Component, DesiredVersion]
     """Empty while it has no `<cluster>-versions`."""
     reported: Mapping[Component, Version]
     """For nodes, the oldest. Without Nodes, there is no entry."""
-    dialect: Dialect = field(default_factory=Dialect)
+    dialect: VendorFormat = field(default_factory=VendorFormat)
     max_skew: int = 1
     problem: str = ""
     """Why it cannot be upgraded until a person acts."""
     contested: bool = False
-    provisioner: Slot | None = None
-    ailments: Mapping[Component, Slot] = field(default_factory=dict)
+    provisioner: ClusterProgress | None = None
+    ailments: Mapping[Component, ClusterProgress] = field(default_factory=dict)
     """What is unhealthy, in the component itself or in what we deploy there."""
     releasing: str = ""
     """The child that is taking a release now."""
@@ -84,8 +84,8 @@ class Site:
         order, ailment = self.orders[component], self.ailments.get(component)
         if order.reached is None:
             return False
-        if self.member.reach is not Reach.UP or (
-            ailment and ailment.condition is Condition.RUNNING
+        if self.member.reach is not Connectivity.UP or (
+            ailment and ailment.condition is ChildPhase.RUNNING
         ):
             return True
         reported = self.reported.get(component)
@@ -99,7 +99,7 @@ class Site:
         return told
 
 
-class Standing(Enum):
+class UpgradeState(Enum):
     BEHIND = "behind"
     AT = "at"
     APART = "apart"
@@ -139,7 +139,7 @@ class Upgrade:
         wait = self.status.waiting_for
         return not self.is_alive or bool(wait and wait.needs_person)
 
-    def is_for(self, site: Site) -> bool:
+    def is_for(self, site: ClusterVersions) -> bool:
         return not self.spec.clusters or site.name in self.spec.clusters
 
     @property
@@ -152,28 +152,28 @@ Preflight = Callable[[str, Minor], tuple[str, bool] | None]
 """For a cluster and its next minor: why it must wait, and whether for a person. None: go."""
 
 
-def kind_of_step(site: Site, component: Component, version: Version) -> UpgradeType:
+def kind_of_step(site: ClusterVersions, component: Component, version: Version) -> UpgradeType:
     minor = site.has(component).minor < version.minor
     if component == "nodes":
         return "NODE_MINOR" if minor else "NODE_PATCH"
     return "CONTROL_PLANE_MINOR" if minor else "CONTROL_PLANE_PATCH"
 
 
-def standing(site: Site, component: Component, version: Version) -> Standing:
+def standing(site: ClusterVersions, component: Component, version: Version) -> UpgradeState:
     """By versions alone. The site has orders."""
     order, has = site.orders[component], site.has(component)
     if order.upgrade == version.text and has.minor == version.minor:
         # Nodes that their control plane held to an earlier patch go on once it has.
         now_allowed = site.target(component, version) if component == "nodes" else None
         if now_allowed is None or has.reaches(now_allowed):
-            return Standing.AT
+            return UpgradeState.AT
     if site.contested or (component == "nodes" and "nodes" not in site.reported):
-        return Standing.APART
+        return UpgradeState.APART
     asked = version if version.vendor == site.dialect.vendor else version.cut(3)
     if has.reaches(asked):
-        return Standing.APART if has.passes(asked) else Standing.AT
+        return UpgradeState.APART if has.passes(asked) else UpgradeState.AT
     target = site.dialect.of_target(version)
     if has.minor == version.minor and (target is None or has.reaches(target)):
         # It has no way to be told this patch. If it is still on its way, that is waited for.
-        return Standing.AT if order.reached is None else Standing.APART
-    return Standing.BEHIND
+        return UpgradeState.AT if order.reached is None else UpgradeState.APART
+    return UpgradeState.BEHIND

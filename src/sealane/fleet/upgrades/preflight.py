@@ -10,14 +10,14 @@ from sealane.api.model import Json
 from sealane.api.provider import Provider
 from sealane.base.text import some
 from sealane.clusters.connections import Targets
-from sealane.fleet.index import Views
+from sealane.fleet.index import FleetIndex
 from sealane.fleet.sequences.assignment import ClusterView
 from sealane.fleet.upgrades.removed_apis import removed_in
 from sealane.fleet.upgrades.versions import Minor, read_version
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import Key, key_of
-from sealane.runtime.context import explain
-from sealane.runtime.manager import Hub
+from sealane.runtime.context import classify_error
+from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
 
 _METRIC = b"apiserver_requested_deprecated_apis{"
@@ -37,9 +37,14 @@ class Preflights:
     """Of one sequence's clusters."""
 
     def __init__(
-        self, hub: Hub, targets: Targets, views: Views, namespace: str, tell: Callable[[], None]
+        self,
+        mgr: Manager,
+        targets: Targets,
+        views: FleetIndex,
+        namespace: str,
+        tell: Callable[[], None],
     ) -> None:
-        self._hub, self._targets, self._views = hub, targets, views
+        self._mgr, self._targets, self._views = mgr, targets, views
         self._namespace, self._tell = namespace, tell
         self._answers: dict[tuple[str, Minor], _Answer] = {}
         self._asking: set[tuple[str, Minor]] = set()
@@ -54,17 +59,17 @@ class Preflights:
         if found := ask_of_deployed(self._views, self._namespace, cluster, minor):
             return found
         known = self._answers.get((cluster, minor))
-        stale = known is None or known.expires <= self._hub.clock.monotonic()
+        stale = known is None or known.expires <= self._mgr.clock.monotonic()
         if stale and (cluster, minor) not in self._asking:
             self._asking.add((cluster, minor))
-            self._hub.spawn(self._fetch(cluster, minor))
+            self._mgr.spawn(self._fetch(cluster, minor))
         if known and known.why:
             return known.why, known.needs_person
         return ("asking its API server for uses of removed APIs", False) if stale else None
 
     async def _fetch(self, cluster: str, minor: Minor) -> None:
-        key, clock = Key("Preflight", self._namespace, f"{cluster}/{minor}"), self._hub.clock
-        reader, why, person = Reader(self._hub, key), "", True
+        key, clock = Key("Preflight", self._namespace, f"{cluster}/{minor}"), self._mgr.clock
+        reader, why, person = Reader(self._mgr, key), "", True
         try:
             spec = ClusterView(self._views.all("Cluster", self._namespace)[cluster]).spec
             async with self._seats:
@@ -78,22 +83,22 @@ class Preflights:
         except Exception as error:
             person = isinstance(error, ApiError) and error.code in (403, 404)
             cure = "; grant `get` on /metrics" if person else ""
-            why = f"its metrics cannot be read: {explain(error, reader.redactor).message}{cure}"
+            why = f"its metrics cannot be read: {classify_error(error, reader.redactor).message}{cure}"
         finally:
             self._asking.discard((cluster, minor))
-            self._hub.tracker.keep_only(key, set())
+            self._mgr.tracker.keep_only(key, set())
         now = clock.monotonic()
         if not self._asking:
             self._answers = {k: a for k, a in self._answers.items() if a.expires > now - _GOOD_FOR}
         expires = now + (_RETRY if why else _GOOD_FOR)
-        self._answers[cluster, minor] = _Answer(reader.safe(why), person, expires)
+        self._answers[cluster, minor] = _Answer(reader.redact(why), person, expires)
         if why:
             clock.call_later(_RETRY, self._tell)
         self._tell()
 
 
 def ask_of_deployed(
-    views: Views, namespace: str, cluster: str, minor: Minor
+    views: FleetIndex, namespace: str, cluster: str, minor: Minor
 ) -> tuple[str, bool] | None:
     """The part of a preflight that needs no request: what we deploy there ourselves."""
     if used := list(deployed_uses(views.deployed_on(namespace, cluster), minor)):

@@ -6,15 +6,15 @@ from dataclasses import replace
 from functools import cache, partial
 
 from sealane.api.model import Json
-from sealane.base.aio import together
+from sealane.base.aio import gather_or_cancel
 from sealane.base.errors import Deferred
 from sealane.fleet.context import Context
-from sealane.fleet.planner.model import Reach
+from sealane.fleet.planner.model import Connectivity
 from sealane.fleet.sequences.assignment import ClusterView
 from sealane.fleet.upgrades import desired_versions as changes
 from sealane.fleet.upgrades.available_versions import qualified
 from sealane.fleet.upgrades.cluster_versions import facts, orders_of
-from sealane.fleet.upgrades.model import COMPONENTS, Site
+from sealane.fleet.upgrades.model import COMPONENTS, ClusterVersions
 from sealane.fleet.upgrades.record import LABEL, Orders, as_config_map, is_as_wanted, record_name
 from sealane.fleet.upgrades.skew_policy import Upgrades
 from sealane.fleet.upgrades.versions import Version
@@ -31,7 +31,7 @@ class Records:
     """Of one sequence's clusters."""
 
     def __init__(self, context: Context, namespace: str) -> None:
-        self._context, self._hub, self._views = context, context.hub, context.views
+        self._context, self._mgr, self._views = context, context.mgr, context.views
         self._namespace, self._seats = namespace, asyncio.Semaphore(_AT_ONCE)
         self._last: dict[str, tuple[object, Orders]] = {}
         self._refused: dict[str, tuple[str, float]] = {}
@@ -43,7 +43,7 @@ class Records:
 
     async def tend(self, state: Upgrades, clusters: dict[str, ClusterView]) -> bool:
         """Whether anything has changed."""
-        now, writes, refused = self._hub.clock.monotonic(), [], len(self._refused)
+        now, writes, refused = self._mgr.clock.monotonic(), [], len(self._refused)
         records = self._views.all("ConfigMap", self._namespace)
         self._refused = {c: r for c, r in self._refused.items() if c in clusters and r[1] > now}
         self._last = {name: last for name, last in self._last.items() if name in clusters}
@@ -62,10 +62,10 @@ class Records:
                 self._last[name] = (version, orders)
             else:
                 writes.append(self.write(site, orders))
-        await together(*writes)
+        await gather_or_cancel(*writes)
         return bool(writes) or refused != len(self._refused)
 
-    async def write(self, site: Site, orders: Orders) -> None:
+    async def write(self, site: ClusterVersions, orders: Orders) -> None:
         """Raises Deferred unless it still holds what the site was read from.
 
         A refusal holds back this cluster's upgrades, and nothing else that the sequence does.
@@ -86,7 +86,7 @@ class Records:
                 cure = f"label it {LABEL}=true to hand it over, or delete it"
                 why = f"ConfigMap {name} is not Sealane's; {cure}"
         if stored is None:
-            self._refused[site.name] = why, self._hub.clock.monotonic() + RETRY
+            self._refused[site.name] = why, self._mgr.clock.monotonic() + RETRY
             self._last[site.name] = version, dict(site.orders or self._remembered(site))
         else:
             self._last[site.name] = None, orders
@@ -94,7 +94,7 @@ class Records:
 
     async def _store(self, wanted: Json, live: Json | None) -> Json | None:
         """None if someone else's has the name."""
-        client, name = self._hub.client, wanted["metadata"]["name"]
+        client, name = self._mgr.client, wanted["metadata"]["name"]
         try:
             if not live:
                 return await client.create(CONFIG_MAPS, wanted)
@@ -110,12 +110,12 @@ class Records:
             return None
         raise Deferred
 
-    def _remembered(self, site: Site) -> Orders:
+    def _remembered(self, site: ClusterVersions) -> Orders:
         return self._last.get(site.name, (None, {}))[1]
 
     def _wanted(
         self,
-        site: Site,
+        site: ClusterVersions,
         cluster: ClusterView,
         now: float,
         start_of: Callable[[int], Version | None],
@@ -126,9 +126,9 @@ class Records:
             sound = {component: component not in known.unsound for component in COMPONENTS}
             whole = site if site.orders else replace(site, orders=orders)
             return changes.followed(whole, now, sound=sound)
-        if site.member.reach is Reach.UP and not known.nodes_hidden:
+        if site.member.reach is Connectivity.UP and not known.nodes_hidden:
             return changes.first_orders(site, None)
-        if site.member.reach is not Reach.PROVISIONING or known.invalid:
+        if site.member.reach is not Connectivity.PROVISIONING or known.invalid:
             return {}
         if known.initial:
             return changes.first_orders(site, known.initial)
@@ -148,7 +148,7 @@ class Records:
 def _start_of(state: Upgrades, stage: int) -> Version | None:
     """None until the others have been heard, since one of those may run an older version."""
     for site in state.sites.values():
-        adopting = site.member.reach is Reach.UP and site.reported and not site.problem
-        if site.member.reach is Reach.UNKNOWN or (adopting and not site.orders):
+        adopting = site.member.reach is Connectivity.UP and site.reported and not site.problem
+        if site.member.reach is Connectivity.UNKNOWN or (adopting and not site.orders):
             return None
     return qualified(stage, state)

@@ -9,7 +9,7 @@ from sealane.api.kinds import ROLLOUT
 from sealane.api.model import Json
 from sealane.api.rollout import VersionUpgrade
 from sealane.api.rollout_sequence import RolloutSequenceSpec, RolloutSequenceStatus
-from sealane.base.aio import together
+from sealane.base.aio import gather_or_cancel
 from sealane.base.duration import parse_duration
 from sealane.base.errors import SealaneError, TerminalError
 from sealane.base.text import name_first, some
@@ -17,25 +17,25 @@ from sealane.clusters.connections import Targets
 from sealane.fleet.context import Context
 from sealane.fleet.index import RolloutView, upgrades_lane
 from sealane.fleet.planner import progress
-from sealane.fleet.planner.model import Reach, Write
+from sealane.fleet.planner.model import Connectivity, Write
 from sealane.fleet.releases import retention
 from sealane.fleet.sequences.assignment import Assignment
 from sealane.fleet.upgrades import available_versions, cluster_versions
 from sealane.fleet.upgrades.desired_versions import ordered, renewed
-from sealane.fleet.upgrades.model import DEADLINE, WORDS, Component, Site, Upgrade
+from sealane.fleet.upgrades.model import DEADLINE, WORDS, ClusterVersions, Component, Upgrade
 from sealane.fleet.upgrades.preflight import Preflights
 from sealane.fleet.upgrades.records import RETRY, Records
 from sealane.fleet.upgrades.skew_policy import Upgrades, lane_name
 from sealane.fleet.upgrades.versions import Version
 from sealane.kube.resources import CONFIG_MAPS, Key, Resource
-from sealane.runtime.context import Subject
+from sealane.runtime.context import ObjectContext
 from sealane.runtime.reader import Reader
 
 BLOCKED = "UpgradesBlocked"
 _POLL, _POLL_AILING, _POLLS_A_SECOND, _HISTORY = 3.0, 60.0, 30, 10
 _ROLLOUTS = Resource.of(ROLLOUT)
 
-Owner = Subject[RolloutSequenceStatus]
+Owner = ObjectContext[RolloutSequenceStatus]
 
 
 async def read_offer(reader: Reader, spec: RolloutSequenceSpec) -> list[Version]:
@@ -50,10 +50,10 @@ async def read_offer(reader: Reader, spec: RolloutSequenceSpec) -> list[Version]
 
 class Upgrader:
     def __init__(self, context: Context, targets: Targets, key: Key) -> None:
-        self._context, self._hub, self._views, self._key = context, context.hub, context.views, key
+        self._context, self._mgr, self._views, self._key = context, context.mgr, context.views, key
         self._records = Records(context, key.namespace)
-        wake = partial(self._hub.wake, key)
-        self.preflights = Preflights(self._hub, targets, self._views, key.namespace, wake)
+        wake = partial(self._mgr.wake, key)
+        self.preflights = Preflights(self._mgr, targets, self._views, key.namespace, wake)
         self._polled_at, self._surveyed_at = dict[float, float](), 0
         self._lapses: dict[tuple[str, Component], float] = {}
         self._has_looked = False
@@ -69,14 +69,16 @@ class Upgrader:
         in_use = spec.available_versions or spec.available_versions_from or self.rollouts()
         moment = [self._views.changes[kind] for kind in ("RolloutSequence", "Cluster", "ConfigMap")]
         if not in_use and moment == self._idle_at:
-            owner.flag(BLOCKED, *self._blocked)  # The pass that found it may have failed to save.
+            owner.set_condition(
+                BLOCKED, *self._blocked
+            )  # The pass that found it may have failed to save.
             return None
         offer, fault = list[Version](), None
         try:
             offer = await read_offer(owner.reader, spec)
         except SealaneError as error:
             fault = error.reason, error.message
-            owner.reader.again(RETRY)
+            owner.reader.requeue_after(RETRY)
         state = self._survey(owner.obj, assignment)
         if await self._look_at_overdue(state):
             assignment = self._views.assignment(owner.obj)
@@ -90,12 +92,12 @@ class Upgrader:
         self._describe(owner, assignment, state, fault)
         self._watch_closely(owner.reader, state)
         if self._records.in_the_way:
-            owner.reader.again(RETRY)
+            owner.reader.requeue_after(RETRY)
         open_orders = (o.reached is None for s in state.sites.values() for o in s.orders.values())
         self._idle_at = None if in_use or self._records.in_the_way or any(open_orders) else moment
         return state if self.rollouts() else None
 
-    def afresh(self, sequence: Json, earlier: Upgrades, now: float) -> Upgrades:
+    def bypass_cache(self, sequence: Json, earlier: Upgrades, now: float) -> Upgrades:
         """Objects may have changed while `prepare` was writing, and a decision needs one moment."""
         if self._views.changes.total() == self._surveyed_at:
             return replace(earlier, now=now)
@@ -111,12 +113,12 @@ class Upgrader:
             deadline = parse_duration(limit) if limit else DEADLINE
             orders = ordered(site, numbered[write.lane, write.number], state.now, deadline)
             steps.append(self._records.write(site, orders))
-        await together(*steps)
+        await gather_or_cancel(*steps)
 
     def _survey(self, sequence: Json, assignment: Assignment) -> Upgrades:
         self._surveyed_at = self._views.changes.total()
         state = cluster_versions.survey(
-            self._views, sequence, assignment, self._hub.clock.now().timestamp()
+            self._views, sequence, assignment, self._mgr.clock.now().timestamp()
         )
         found = dict(state.sites)
         for name, why in self._records.in_the_way.items():
@@ -138,7 +140,7 @@ class Upgrader:
             for site in (() if self._has_looked else _watched(state))
             if any(o.reached is None and o.deadline <= state.now for o in site.orders.values())
         ]
-        await together(*map(self._hub.look_afresh, overdue))
+        await gather_or_cancel(*map(self._mgr.force_refresh, overdue))
         self._has_looked = True
         return bool(overdue)
 
@@ -162,7 +164,7 @@ class Upgrader:
         ailing = [
             site.name
             for site in _watched(state)
-            if site.member.reach is Reach.UP
+            if site.member.reach is Connectivity.UP
             and (site.ailments or any(map(site.has_lapsed, site.orders)))
         ]
         self._poll(reader, self._is_changing(state), _POLL)
@@ -171,21 +173,21 @@ class Upgrader:
     def _poll(self, reader: Reader, clusters: Sequence[str], pace: float) -> None:
         if not clusters:
             return
-        now, every = self._hub.clock.monotonic(), max(pace, len(clusters) / _POLLS_A_SECOND)
+        now, every = self._mgr.clock.monotonic(), max(pace, len(clusters) / _POLLS_A_SECOND)
         if now >= self._polled_at.get(pace, -math.inf) + every:
             self._polled_at[pace] = now
             for name in clusters:
-                self._hub.wake(Key("Cluster", self._key.namespace, name), afresh=True)
-        reader.again(self._polled_at[pace] + every - now)
+                self._mgr.wake(Key("Cluster", self._key.namespace, name), bypass_cache=True)
+        reader.requeue_after(self._polled_at[pace] + every - now)
 
     async def _start_and_end(self, owner: Owner, offer: list[Version], state: Upgrades) -> bool:
         requests = [
             r for r in self.rollouts() if not r.spec.number and progress.is_active(r.status)
         ]
-        unknown = any(site.member.reach is Reach.UNKNOWN for site in state.sites.values())
+        unknown = any(site.member.reach is Connectivity.UNKNOWN for site in state.sites.values())
         if requests and not unknown:
             await self._admit(owner, requests[0], offer, state)
-            owner.reader.again(0)
+            owner.reader.requeue_after(0)
             return True
         wanted = [] if unknown else available_versions.proposals(offer, state)
         for component, version in wanted:
@@ -199,7 +201,7 @@ class Upgrader:
                     rollout, "CANCELLED", available_versions.OBSOLETE, "every cluster is past it"
                 )
         for rollout in _surplus(self.rollouts(), state.upgrades):
-            await retention.delete(self._hub, _ROLLOUTS, rollout.obj)
+            await retention.delete(self._mgr, _ROLLOUTS, rollout.obj)
         return bool(wanted or obsolete)
 
     async def _create(
@@ -213,10 +215,10 @@ class Upgrader:
         name = f"{self._key.name[:200]}-{WORDS[component].replace(' ', '-')}-{number}"
         while name in self._views.all("Rollout", self._key.namespace):
             name += "x"  # A person has given it to one of theirs.
-        labels = self._hub.shard_labels(owner.obj)
+        labels = self._mgr.shard_labels(owner.obj)
         metadata = {"name": name, "namespace": self._key.namespace, "labels": labels}
         body = {"apiVersion": ROLLOUT.api_version, "kind": ROLLOUT.kind, "metadata": metadata}
-        await self._hub.shows(await self._hub.client.create(_ROLLOUTS, body | {"spec": spec}))
+        await self._mgr.shows(await self._mgr.client.create(_ROLLOUTS, body | {"spec": spec}))
         owner.event("RolloutCreated", f"created Rollout {name}, for {version}")
 
     async def _admit(
@@ -241,13 +243,13 @@ class Upgrader:
         for site in filter(admitted.is_for, state.sites.values()):
             if (orders := renewed(site, admitted, state.now)) != site.orders:
                 await self._records.write(site, orders)
-        metadata = {"labels": self._hub.shard_labels(owner.obj)}
+        metadata = {"labels": self._mgr.shard_labels(owner.obj)}
         patch = {
             "metadata": metadata,
             "spec": {"versionUpgrade": upgrade.dump(), "number": self._next_number()},
         }
         where = (self._key.namespace, request.name)
-        return await self._hub.shows(await self._hub.client.patch(_ROLLOUTS, *where, patch))
+        return await self._mgr.shows(await self._mgr.client.patch(_ROLLOUTS, *where, patch))
 
     def _next_number(self) -> int:
         return max((each.spec.number for each in self.rollouts()), default=0) + 1
@@ -281,26 +283,26 @@ class Upgrader:
             cluster.name: site.problem or _UNRECORDED[cluster.reach]
             for cluster, _ in assignment.placed
             if not (site := state.sites[cluster.name]).orders
-            and cluster.reach is not Reach.UNKNOWN
+            and cluster.reach is not Connectivity.UNKNOWN
             and (cluster.spec.provisioned_by or (upgrading and site.problem))
         }
         if not fault and (held := state.left_behind()):
             fault = "LeftBehind", name_first(held)
         reason, message = self._blocked = fault or ("NoVersions", name_first(waiting))
         known = status.condition(BLOCKED)
-        if message and not (known and known.message == owner.reader.safe(message)):
+        if message and not (known and known.message == owner.reader.redact(message)):
             owner.event(reason, message, warning=True)
-        owner.flag(BLOCKED, reason, message)
+        owner.set_condition(BLOCKED, reason, message)
 
 
 _UNRECORDED = {
-    Reach.PROVISIONING: "it has no version to start at; set its spec.initialVersion",
-    Reach.DOWN: "it must answer before its version can be recorded",
-    Reach.UP: "its API server reports no version that can be read",
+    Connectivity.PROVISIONING: "it has no version to start at; set its spec.initialVersion",
+    Connectivity.DOWN: "it must answer before its version can be recorded",
+    Connectivity.UP: "its API server reports no version that can be read",
 }
 
 
-def _watched(state: Upgrades) -> Iterable[Site]:
+def _watched(state: Upgrades) -> Iterable[ClusterVersions]:
     """Health counts only while some upgrade is under way."""
     active = any(progress.is_active(each.status) for each in state.upgrades)
     return state.sites.values() if active else ()

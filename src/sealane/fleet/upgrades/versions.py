@@ -84,7 +84,7 @@ def read_version(text: str | None) -> Version | None:
 
 
 @dataclass(frozen=True)
-class Dialect:
+class VendorFormat:
     """How one cluster's provisioner wants to be told a version."""
 
     minors_only: bool = False

@@ -6,7 +6,7 @@ import re
 from sealane.api.deployable import Run
 from sealane.api.model import Json
 from sealane.kinds.cloudformation.client import Aws, AwsError
-from sealane.kinds.cloudformation.inputs import Work
+from sealane.kinds.cloudformation.inputs import RunSpec
 from sealane.kinds.cloudformation.observe import LiveStack
 from sealane.kinds.cloudformation.tags import all_tags
 from sealane.kinds.cloudformation.template import Template
@@ -33,7 +33,7 @@ class Planner:
     def __init__(self, aws: Aws, bucket: str, bucket_region: str) -> None:
         self._aws, self._bucket, self._region = aws, bucket, bucket_region
 
-    async def request(self, key: Key, work: Work, stack: LiveStack, *, create: bool) -> Json:
+    async def request(self, key: Key, work: RunSpec, stack: LiveStack, *, create: bool) -> Json:
         """The arguments of CreateChangeSet, but for its name. Templates are uploaded first."""
         tags, role = all_tags(key, work.tags, stack.tags), work.target.service_role_arn
         return {
@@ -52,7 +52,7 @@ class Planner:
             **await self._template(work),
         }
 
-    async def _template(self, work: Work) -> Json:
+    async def _template(self, work: RunSpec) -> Json:
         template, region = work.template, self._region or work.target.region
         assert template
         if not self._bucket:

@@ -8,7 +8,7 @@ from typing import Any
 from sealane.api.model import Json
 from sealane.api.plan import ChangeAction
 from sealane.base.redaction import Redactor
-from sealane.kinds.cloudformation.inputs import Work
+from sealane.kinds.cloudformation.inputs import RunSpec
 from sealane.kinds.cloudformation.template_info import Written
 from sealane.reconciler.changes import ABSENT, UNKNOWN, Change, FieldChange, differences
 
@@ -27,7 +27,7 @@ _MODIFICATIONS: dict[str, ChangeAction] = {"True": "Replace", "False": "Update"}
 class Secrets:
     """Which parameters are secret, and their values, old and new."""
 
-    def __init__(self, work: Work, written: Written, live: Mapping[str, str]) -> None:
+    def __init__(self, work: RunSpec, written: Written, live: Mapping[str, str]) -> None:
         declared = {path[1] for path in written if path[0] == "Parameters" and len(path) > 1}
         self.names = {
             *work.secret_parameters,

@@ -8,7 +8,7 @@ from sealane.base.errors import TransientError
 from sealane.kinds.cloudformation.changes import STACK, Secrets, restoring_change
 from sealane.kinds.cloudformation.client import AwsError, Endpoint
 from sealane.kinds.cloudformation.decide import ABSENT
-from sealane.kinds.cloudformation.inputs import Work
+from sealane.kinds.cloudformation.inputs import RunSpec
 from sealane.kinds.cloudformation.plan import ALL_PAGES, at_rest, pause, resources_of
 from sealane.kinds.cloudformation.template_info import as_written
 from sealane.reconciler.changes import Change
@@ -21,7 +21,7 @@ _CURE = (
 )
 
 
-async def find_drift(aws: Endpoint, work: Work, control: RunControl) -> list[Change]:
+async def find_drift(aws: Endpoint, work: RunSpec, control: RunControl) -> list[Change]:
     assert work.template
     name, text = work.target.stack_name, work.template.text
     stack = await at_rest(aws, name, control)

@@ -19,10 +19,10 @@ from sealane.kinds.cloudformation.client import Aws, AwsError, NoAnswer, Throttl
 from sealane.kinds.cloudformation.decide import ABSENT, USABLE, Owner, is_busy
 from sealane.kinds.cloudformation.drift import find_drift
 from sealane.kinds.cloudformation.inputs import (
+    Context,
     Losses,
     Resolver,
-    Subject,
-    Work,
+    RunSpec,
     place,
     read_parameters,
     seconds,
@@ -33,7 +33,7 @@ from sealane.kinds.cloudformation.model import (
     Operation,
 )
 from sealane.kinds.cloudformation.observe import read_stack
-from sealane.kinds.cloudformation.pinner import CloudFormationFreezer
+from sealane.kinds.cloudformation.pinner import CloudFormationPinner
 from sealane.kinds.cloudformation.plan import Preview, losses_of
 from sealane.kinds.cloudformation.run import Stepper
 from sealane.kinds.cloudformation.settings import CloudFormationSettings
@@ -76,7 +76,7 @@ _SLOW_TO_HEAL = {
 
 @dataclass
 class _Memo:
-    run: tuple[str, Work] | None = None
+    run: tuple[str, RunSpec] | None = None
     polls: int = 0
     silences: int = 0
     stopping: str = ""
@@ -86,7 +86,7 @@ class _Memo:
     """Those of the last plan, which is made just before a run that needs approval."""
 
 
-class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackStatus, Work]):
+class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackStatus, RunSpec]):
     def __init__(
         self,
         sources: Sources,
@@ -101,50 +101,50 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
             controller="cloudformationstack",
             workers=workers or None,
             finalizer="finalizers.cloudformation.contrib.fluxcd.io",
-            words=words.WORDS,
+            reasons=words.WORDS,
         )
         self._aws = Aws(sessions, settings.concurrency)
         self._resolver = Resolver(sources, settings)
-        self.freezer = CloudFormationFreezer(self._resolver, settings.region)
+        self.pinner = CloudFormationPinner(self._resolver, settings.region)
         self._planner = Planner(self._aws, settings.template_bucket, settings.region)
         self._memos: dict[Key, _Memo] = {}
         self._first_checks = RateLimit(1, FIRST_CHECKS)
 
-    async def inputs(self, subject: Subject) -> Inputs[Work]:
-        return await self._resolver.apply(subject)
+    async def inputs(self, ctx: Context) -> Inputs[RunSpec]:
+        return await self._resolver.apply(ctx)
 
-    async def removal(self, subject: Subject) -> Inputs[Work] | None:
-        return self._resolver.destroy(subject)
+    async def destroy_inputs(self, ctx: Context) -> Inputs[RunSpec] | None:
+        return self._resolver.destroy(ctx)
 
-    def adopt(self, subject: Subject, inputs: Inputs[Work]) -> bool:
+    def adopt(self, ctx: Context, inputs: Inputs[RunSpec]) -> bool:
         """The check of health that follows proves the stack ours, and records its ARN."""
-        adopted = words.succeeded_upstream(subject, inputs.revision)
+        adopted = words.succeeded_upstream(ctx, inputs.revision)
         if adopted:
-            subject.status.target = inputs.work.target.model_copy()
+            ctx.status.target = inputs.work.target.model_copy()
         return adopted
 
     async def plan(
-        self, subject: Subject, inputs: Inputs[Work], action: Action, control: RunControl
+        self, ctx: Context, inputs: Inputs[RunSpec], action: Action, control: RunControl
     ) -> Sequence[Change]:
         work = replace(inputs.work, repair=inputs.repair)
-        preview = Preview(subject, work, self._aws.at(work.target), self._planner, control)
+        preview = Preview(ctx, work, self._aws.at(work.target), self._planner, control)
         changes = await (preview.apply() if action == "Apply" else preview.destroy())
-        self._memo(subject).planned = losses_of(changes)
+        self._memo(ctx).planned = losses_of(changes)
         return changes
 
     async def drift(
-        self, subject: Subject, inputs: Inputs[Work], control: RunControl
+        self, ctx: Context, inputs: Inputs[RunSpec], control: RunControl
     ) -> Sequence[Change]:
         return await find_drift(self._aws.at(inputs.work.target), inputs.work, control)
 
-    def outputs(self, subject: Subject) -> Mapping[str, Output]:
+    def outputs(self, ctx: Context) -> Mapping[str, Output]:
         return {
             name: Output(value, secret=value == MASK, unread=value == MASK)
-            for name, value in subject.status.outputs.items()
+            for name, value in ctx.status.outputs.items()
         }
 
     async def read_outputs(
-        self, subject: Subject, inputs: Inputs[Work], control: RunControl
+        self, ctx: Context, inputs: Inputs[RunSpec], control: RunControl
     ) -> Mapping[str, Output]:
         target, reveals = inputs.work.target, inputs.work.redactor.reveals
         stack = await read_stack(self._aws.at(target), target.stack_name)
@@ -152,8 +152,8 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
             raise TransientError(f"the stack {target.stack_name} is gone", reason="NoOutputs")
         return {name: Output(value, reveals(value)) for name, value in stack.outputs.items()}
 
-    def record(self, subject: Subject, inputs: Inputs[Work], run: Run) -> None:
-        status, wanted = subject.status, inputs.work.target
+    def record_target(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
+        status, wanted = ctx.status, inputs.work.target
         if status.target and place(status.target) == place(wanted):
             status.target.assume_role_arn = wanted.assume_role_arn
             status.target.service_role_arn = wanted.service_role_arn
@@ -161,22 +161,22 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
             status.target, status.outputs = wanted.model_copy(), {}
         status.operation = Operation()
 
-    async def start(self, subject: Subject, inputs: Inputs[Work], run: Run) -> None:
-        losses = None if subject.spec.approval == "Never" else self._memo(subject).planned
+    async def start(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
+        losses = None if ctx.spec.approval == "Never" else self._memo(ctx).planned
         work = replace(inputs.work, repair=inputs.repair, losses=losses)
-        self._memos[subject.key] = _Memo((run.id, work))
-        if subject.memo.log:
+        self._memos[ctx.key] = _Memo((run.id, work))
+        if ctx.state.log:
             doing = "deploying" if run.action == "Apply" else "deleting"
-            subject.memo.log.write(f"{doing} the stack {work.target.stack_name}")
+            ctx.state.log.write(f"{doing} the stack {work.target.stack_name}")
 
-    async def observe(self, subject: Subject, run: Run) -> Running | Result:
-        status, memo = subject.status, self._memo(subject)
+    async def observe(self, ctx: Context, run: Run) -> Running | Result:
+        status, memo = ctx.status, self._memo(ctx)
         work = memo.run[1] if memo.run and memo.run[0] == run.id else None
         if not (status.target and status.operation):
             # A lost run is repeated at once, so only one from before a restart may end so.
             return Failed(TransientError(_NO_RECORD, reason="RunInterrupted")) if work else Lost()
-        await self._mask_secrets(subject, work)
-        stepper = Stepper(subject, run, work, self._aws.at(status.target), self._planner)
+        await self._mask_secrets(ctx, work)
+        stepper = Stepper(ctx, run, work, self._aws.at(status.target), self._planner)
         try:
             state = await stepper.advance(stopping=memo.stopping == run.id)
             memo.silences = 0
@@ -192,16 +192,16 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
             return Failed(error)
         if isinstance(state, Running):
             memo.polls += 1
-            longest = max(parse_duration(subject.spec.poll_interval), _FIRST_POLL)
+            longest = max(parse_duration(ctx.spec.poll_interval), _FIRST_POLL)
             return Running(state.message, backoff(memo.polls, first=_FIRST_POLL, most=longest))
         return state
 
-    async def cancel(self, subject: Subject, run: Run) -> None:
+    async def cancel(self, ctx: Context, run: Run) -> None:
         """An update is told to roll back. AWS can stop neither a creation nor a deletion."""
-        memo, status = self._memo(subject), subject.status
+        memo, status = self._memo(ctx), ctx.status
         if memo.stopping != run.id:
             memo.stopping, memo.polls = run.id, 0
-            subject.reader.again(_FIRST_POLL)
+            ctx.reader.requeue_after(_FIRST_POLL)
         updating = status.operation and status.operation.executing and not status.operation.creating
         if status.target and updating and memo.cancelled != run.id:
             with contextlib.suppress(Throttled):
@@ -213,48 +213,48 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
                     )
                 memo.cancelled = run.id
 
-    def report(self, subject: Subject, run: Run, result: Result) -> None:
-        status = subject.status
+    def record_result(self, ctx: Context, run: Run, result: Result) -> None:
+        status = ctx.status
         status.operation = None
         if isinstance(result, Succeeded) and run.action == "Apply":
             status.last_applied_change_set = status.last_attempted_change_set
-            words.note_working(subject, result.detail, subject.reader.redactor)
-            self._memo(subject).checked_at = subject.hub.clock.monotonic()
+            words.note_working(ctx, result.detail, ctx.reader.redactor)
+            self._memo(ctx).checked_at = ctx.mgr.clock.monotonic()
 
-    def retry_delay(self, subject: Subject, error: SealaneError) -> float | None:
-        spec = subject.spec
+    def retry_delay(self, ctx: Context, error: SealaneError) -> float | None:
+        spec = ctx.spec
         interval = seconds(spec.retry_interval or spec.interval)
         if error.reason in _SLOW_TO_HEAL:
             return interval
-        return backoff(subject.tries, most=min(interval, MAX_DELAY))
+        return backoff(ctx.tries, most=min(interval, MAX_DELAY))
 
-    async def health(self, subject: Subject, inputs: Inputs[Work]) -> Health:
+    async def health(self, ctx: Context, inputs: Inputs[RunSpec]) -> Health:
         """One DescribeStacks each `interval`, and one as a soak ends. No call in between."""
-        memo, now = self._memo(subject), subject.hub.clock.monotonic()
-        memo.run, interval = None, seconds(subject.spec.interval)
-        known = subject.status.target and subject.status.target.stack_id
+        memo, now = self._memo(ctx), ctx.mgr.clock.monotonic()
+        memo.run, interval = None, seconds(ctx.spec.interval)
+        known = ctx.status.target and ctx.status.target.stack_id
         if memo.checked_at is None and known and not self._first_checks.take():
             memo.checked_at = now - random.uniform(0, interval)
-        afresh = subject.key in subject.hub.afresh
-        if afresh or memo.checked_at is None or now - memo.checked_at >= interval:
+        bypass_cache = ctx.key in ctx.mgr.bypass_cache
+        if bypass_cache or memo.checked_at is None or now - memo.checked_at >= interval:
             try:
-                if why := await self._why_outdated(subject):
+                if why := await self._why_outdated(ctx):
                     return Outdated(why)
             except Throttled:
-                subject.reader.again(backoff(3))
+                ctx.reader.requeue_after(backoff(3))
                 return Healthy()
             memo.checked_at = now
-        subject.reader.again(memo.checked_at + interval - now)
+        ctx.reader.requeue_after(memo.checked_at + interval - now)
         return Healthy()
 
-    def reflect(self, subject: Subject, outcome: Outcome) -> None:
-        words.reflect(subject)
+    def mirror_status(self, ctx: Context, outcome: Outcome) -> None:
+        words.mirror_status(ctx)
 
-    async def forget(self, key: Key, uid: str) -> None:
+    async def cleanup(self, key: Key, uid: str) -> None:
         self._memos.pop(key, None)
 
-    async def _why_outdated(self, subject: Subject) -> str:
-        target = subject.status.target
+    async def _why_outdated(self, ctx: Context) -> str:
+        target = ctx.status.target
         if target is None:
             return "no stack is recorded"
         stack = await read_stack(self._aws.at(target), target.stack_name)
@@ -263,23 +263,19 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         if is_busy(stack.status):
             return ""
         known = target.stack_id in ("", stack.id) and target.updated in ("", stack.updated)
-        if (
-            not known
-            or stack.status not in USABLE
-            or stack.owner(subject.key, target) is not Owner.US
-        ):
+        if not known or stack.status not in USABLE or stack.owner(ctx.key, target) is not Owner.US:
             return f"someone else has changed the stack {target.stack_name}, now {stack.status}"
-        words.note_working(subject, stack, subject.reader.redactor)
+        words.note_working(ctx, stack, ctx.reader.redactor)
         return ""
 
-    async def _mask_secrets(self, subject: Subject, work: Work | None) -> None:
+    async def _mask_secrets(self, ctx: Context, work: RunSpec | None) -> None:
         """AWS's reasons and outputs may quote a parameter, also for a run from before a restart."""
         if work and work.template:
-            subject.reader.redactor.absorb(work.redactor)
+            ctx.reader.redactor.absorb(work.redactor)
         else:
-            subject.reader.fallback = subject.memo.values
+            ctx.reader.fallback = ctx.state.values
             with contextlib.suppress(SealaneError):
-                await read_parameters(subject.reader, subject.spec, None)
+                await read_parameters(ctx.reader, ctx.spec, None)
 
-    def _memo(self, subject: Subject) -> _Memo:
-        return self._memos.setdefault(subject.key, _Memo())
+    def _memo(self, ctx: Context) -> _Memo:
+        return self._memos.setdefault(ctx.key, _Memo())

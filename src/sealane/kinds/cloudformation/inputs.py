@@ -23,14 +23,14 @@ from sealane.kinds.cloudformation.template import (
     Templates,
 )
 from sealane.kube.resources import CONFIG_MAPS, SECRETS
-from sealane.reconciler.context import Deployable
+from sealane.reconciler.context import ReconcileContext
 from sealane.reconciler.engine import Inputs
 from sealane.runtime.reader import Reader
 from sealane.sources.artifact import Artifact
 from sealane.sources.resolver import Sources
 from sealane.sources.snapshot import Snapshot
 
-Subject = Deployable[CloudFormationStackSpec, CloudFormationStackStatus]
+Context = ReconcileContext[CloudFormationStackSpec, CloudFormationStackStatus]
 Losses = frozenset[tuple[str, str]]
 """The action and the resource of each destructive change."""
 
@@ -41,7 +41,7 @@ _ROLE = re.compile(r"arn:[a-z-]+:iam::\d{12}:role/[\w+=,.@/-]+", re.ASCII)
 
 
 @dataclass(frozen=True, repr=False)
-class Work:
+class RunSpec:
     target: CloudFormationTarget
     template: Template | None = None
     """None for a destroy."""
@@ -66,9 +66,9 @@ class Resolver:
         self._sources, self._settings, self._region = sources, settings, settings.region
         self._templates = Templates()
 
-    async def apply(self, subject: Subject) -> Inputs[Work]:
-        spec, reader = subject.spec, subject.reader
-        target = self.target(subject, spec.stack_name)
+    async def apply(self, ctx: Context) -> Inputs[RunSpec]:
+        spec, reader = ctx.spec, ctx.reader
+        target = self.target(ctx, spec.stack_name)
         tags = chosen_tags(self._settings.stack_tags, spec.stack_tags)
         artifact = await self.source(reader, spec)
         template, files = await self.template(spec, artifact.snapshot)
@@ -84,12 +84,12 @@ class Resolver:
         }
         secret = await _from_secrets(reader, spec, template.outline.parameters)
         return Inputs(
-            Work(target, template, parameters, tags, capabilities, reader.redactor, secret),
+            RunSpec(target, template, parameters, tags, capabilities, reader.redactor, secret),
             content,
             artifact,
             exclusive(target),
             resync=seconds(spec.interval) if template.outline.reads_ssm else None,
-            given={name: value for name, value in content.items() if name != "template"},
+            plan_inputs={name: value for name, value in content.items() if name != "template"},
         )
 
     async def source(
@@ -97,8 +97,8 @@ class Resolver:
         reader: Reader,
         spec: CloudFormationStackSpec,
         *,
-        lasting: bool = False,
-        afresh: bool = False,
+        require_history: bool = False,
+        bypass_cache: bool = False,
     ) -> Artifact:
         source, home = spec.source_ref, reader.key.namespace
         if source.namespace not in ("", home) and not self._settings.cross_namespace_sources:
@@ -107,7 +107,12 @@ class Resolver:
                 f"source in {home}"
             )
         return await self._sources.referenced(
-            reader, source, spec.pinned_revision, source.namespace, lasting=lasting, afresh=afresh
+            reader,
+            source,
+            spec.pinned_revision,
+            source.namespace,
+            require_history=require_history,
+            bypass_cache=bypass_cache,
         )
 
     async def template(
@@ -118,22 +123,22 @@ class Resolver:
         watched = spec.watch_paths and [template.path, snapshot.digest(spec.watch_paths)]
         return template, watched or template.digest
 
-    def destroy(self, subject: Subject) -> Inputs[Work] | None:
-        spec, status = subject.spec, subject.status
+    def destroy(self, ctx: Context) -> Inputs[RunSpec] | None:
+        spec, status = ctx.spec, ctx.status
         if spec.suspend or not spec.destroy_stack_on_deletion:
             return None
         target = status.target
         if target is None and status.stack_name:
             # The original's record. It names no ARN, so the stack's tags must prove it ours.
-            target = self.target(subject, status.stack_name)
+            target = self.target(ctx, status.stack_name)
         if target is None:
             return None
-        self._check_role(subject, target.assume_role_arn)
+        self._check_role(ctx, target.assume_role_arn)
         content = [target.region, target.stack_name]
-        return Inputs(Work(target), content, exclusive=exclusive(target), given=content)
+        return Inputs(RunSpec(target), content, lock_key=exclusive(target), plan_inputs=content)
 
-    def target(self, subject: Subject, name: str) -> CloudFormationTarget:
-        spec = subject.spec
+    def target(self, ctx: Context, name: str) -> CloudFormationTarget:
+        spec = ctx.spec
         if not _STACK_NAME.fullmatch(name):
             raise TerminalError(
                 f"spec.stackName: AWS refuses {name!r}; give a name that starts with a letter, and "
@@ -143,7 +148,7 @@ class Resolver:
         for where, role in roles.items():
             if role and not _ROLE.fullmatch(role):
                 raise TerminalError(f"spec.{where}: write it as arn:aws:iam::<account>:role/<name>")
-        self._check_role(subject, spec.assume_role_arn)
+        self._check_role(ctx, spec.assume_role_arn)
         if not (spec.region or self._region):
             raise TerminalError("spec.region: set it, or give the operator --aws-region")
         return CloudFormationTarget(
@@ -153,8 +158,8 @@ class Resolver:
             service_role_arn=spec.service_role_arn,
         )
 
-    def _check_role(self, subject: Subject, role: str) -> None:
-        namespace = subject.key.namespace
+    def _check_role(self, ctx: Context, role: str) -> None:
+        namespace = ctx.key.namespace
         if not (role or self._settings.lends_identity):
             raise TerminalError(
                 "spec.assumeRoleArn: is required under --isolate-tenants; name a role that "
@@ -227,7 +232,7 @@ async def _read_source(
     if not source.key:
         if source.parameter:
             raise TerminalError(f"{where}.parameter: needs `key` beside it")
-        data = await reader.whole(resource, source.name, where, optional=source.optional)
+        data = await reader.read_all(resource, source.name, where, optional=source.optional)
         if resource is SECRETS:
             reader.redactor.add(*data.values())
         return {key: value for key, value in data.items() if declared is None or key in declared}

@@ -5,13 +5,13 @@ from typing import Any
 
 from sealane.kinds.cloudformation.inputs import Resolver, place
 from sealane.kinds.cloudformation.model import CloudFormationStackSpec, CloudFormationTarget
-from sealane.reconciler.pinner import ConfigMapUse, Freezer, Pinned
+from sealane.reconciler.pinner import ConfigMapUse, Pinned, Pinner
 from sealane.runtime.reader import Reader
 from sealane.sources.artifact import Artifact, digest_of_reading
 from sealane.sources.snapshot import Snapshot
 
 
-class CloudFormationFreezer(Freezer[CloudFormationStackSpec]):
+class CloudFormationPinner(Pinner[CloudFormationStackSpec]):
     source_fields: tuple[str, ...] = ("sourceRef", "pinnedRevision")
 
     def __init__(self, resolver: Resolver, region: str) -> None:
@@ -35,9 +35,11 @@ class CloudFormationFreezer(Freezer[CloudFormationStackSpec]):
         return f"CloudFormation stack {stack} in {region or 'no region'} of {owner}"
 
     async def source(
-        self, reader: Reader, spec: CloudFormationStackSpec, *, afresh: bool = False
+        self, reader: Reader, spec: CloudFormationStackSpec, *, bypass_cache: bool = False
     ) -> Artifact:
-        return await self._resolver.source(reader, spec, lasting=True, afresh=afresh)
+        return await self._resolver.source(
+            reader, spec, require_history=True, bypass_cache=bypass_cache
+        )
 
     def reads(self, spec: CloudFormationStackSpec) -> Any:
         return [spec.template_path, spec.watch_paths]
@@ -48,7 +50,7 @@ class CloudFormationFreezer(Freezer[CloudFormationStackSpec]):
         spec: CloudFormationStackSpec,
         artifact: Artifact | None,
         *,
-        afresh: bool = False,
+        bypass_cache: bool = False,
     ) -> Pinned:
         assert artifact, "a CloudFormationStack always has a source"
         return Pinned(

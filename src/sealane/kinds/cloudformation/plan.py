@@ -35,7 +35,7 @@ from sealane.kinds.cloudformation.decide import (
     decide_apply,
     is_busy,
 )
-from sealane.kinds.cloudformation.inputs import Losses, Subject, Work, place
+from sealane.kinds.cloudformation.inputs import Context, Losses, RunSpec, place
 from sealane.kinds.cloudformation.observe import (
     LiveSet,
     LiveStack,
@@ -86,18 +86,18 @@ async def resources_of(aws: Endpoint, stack_id: str) -> list[Json]:
 
 class Preview:
     def __init__(
-        self, subject: Subject, work: Work, aws: Endpoint, planner: Planner, control: RunControl
+        self, ctx: Context, work: RunSpec, aws: Endpoint, planner: Planner, control: RunControl
     ) -> None:
-        self._subject, self._work, self._control = subject, work, control
+        self._ctx, self._work, self._control = ctx, work, control
         self._aws, self._planner = aws, planner
-        known = subject.status.target
+        known = ctx.status.target
         self._target = known if known and place(known) == place(work.target) else work.target
         self._name = f"{STACK} {work.target.stack_name}"
 
     async def destroy(self) -> list[Change]:
         target = self._target
         stack = await at_rest(self._aws, target.stack_id or target.stack_name, self._control)
-        if stack.status in ABSENT or stack.owner(self._subject.key, target) is not Owner.US:
+        if stack.status in ABSENT or stack.owner(self._ctx.key, target) is not Owner.US:
             return []
         return await self._deletion(stack)
 
@@ -108,7 +108,7 @@ class Preview:
         same = stack.id == target.stack_id
         seen = Observed(
             stack.status,
-            stack.owner(self._subject.key, target),
+            stack.owner(self._ctx.key, target),
             never_worked=same and target.never_worked,
             deleting=same and target.deleting,
         )
@@ -168,7 +168,7 @@ class Preview:
             plain = ("Action", "LogicalResourceId", "ResourceType")
             listed = [(at, {k: each[k] for k in plain if k in each}) for at, each in listed]
         changes = [resource_change(each, parents, texts, hidden) for parents, each in listed]
-        tags = all_tags(self._subject.key, work.tags, stack.tags)
+        tags = all_tags(self._ctx.key, work.tags, stack.tags)
         fields = [
             *parameter_changes(stack.parameters, parameters_of(described), hidden),
             *differences(_chosen(dict(stack.tags)), _chosen(tags), "Tags"),
@@ -195,12 +195,10 @@ class Preview:
     @contextlib.asynccontextmanager
     async def _change_set(self, stack: LiveStack) -> AsyncIterator[LiveSet]:
         """A set that creates makes a stack in review, so that one is made under another name."""
-        request = await self._planner.request(
-            self._subject.key, self._work, stack, create=not stack.id
-        )
+        request = await self._planner.request(self._ctx.key, self._work, stack, create=not stack.id)
         if not stack.id:
             # The same each time, so that the next plan clears what a crash has left.
-            ours = hashlib.sha256(self._subject.uid.encode()).hexdigest()[:8]
+            ours = hashlib.sha256(self._ctx.uid.encode()).hexdigest()[:8]
             request["StackName"] = f"{self._target.stack_name[:114]}-plan-{ours}"
         name, where = f"sealane-plan-{secrets.token_hex(8)}", request["StackName"]
         self._control.check()

@@ -17,7 +17,7 @@ from sealane.kinds.cloudformation.decide import (
     decide_apply,
     decide_destroy,
 )
-from sealane.kinds.cloudformation.inputs import Subject, Work
+from sealane.kinds.cloudformation.inputs import Context, RunSpec
 from sealane.kinds.cloudformation.model import Operation
 from sealane.kinds.cloudformation.observe import LiveSet, LiveStack, read_set, read_stack
 from sealane.kinds.cloudformation.plan import unplanned_losses
@@ -48,11 +48,11 @@ class Stepper:
     """All its state is in the status, so an operator that starts later goes on from there."""
 
     def __init__(
-        self, subject: Subject, run: Run, work: Work | None, aws: Endpoint, planner: Planner
+        self, ctx: Context, run: Run, work: RunSpec | None, aws: Endpoint, planner: Planner
     ) -> None:
-        status = subject.status
+        status = ctx.status
         assert status.target and status.operation
-        self._subject, self._run, self._work = subject, run, work
+        self._ctx, self._run, self._work = ctx, run, work
         self._aws, self._planner = aws, planner
         self._target, self._operation = status.target, status.operation
         self._stack, self._set = LiveStack(), LiveSet(SetState())
@@ -94,7 +94,7 @@ class Stepper:
             self._note_set(self._set.id, self._set.stack_id)
         by_id = self._run.action == "Destroy" and target.stack_id
         self._stack = stack = await read_stack(self._aws, by_id or target.stack_name)
-        owner = stack.owner(self._subject.key, target)
+        owner = stack.owner(self._ctx.key, target)
         if stack.id != target.stack_id and stack.status not in ABSENT:
             # What was known of an earlier stack of this name says nothing of this one.
             target.never_worked = target.deleting = False
@@ -160,10 +160,8 @@ class Stepper:
                 name = change_set_name(self._run, unique=f"{self._run.id}-{operation.plans}")
             # The name is free now, so whatever has it after a crash or a lost reply is ours.
             operation.change_set_name, operation.creating = name, create
-            await self._subject.save()
-        request = await self._planner.request(
-            self._subject.key, self._work, self._stack, create=create
-        )
+            await self._ctx.save()
+        request = await self._planner.request(self._ctx.key, self._work, self._stack, create=create)
         made = await self._aws.call(
             "create_change_set",
             ChangeSetName=operation.change_set_name,
@@ -172,13 +170,13 @@ class Stepper:
         )
         operation.creating = create
         self._note_set(made["Id"], made.get("StackId", ""))
-        self._subject.event("ChangeSetCreated", f"created change set {operation.change_set_name}")
+        self._ctx.event("ChangeSetCreated", f"created change set {operation.change_set_name}")
         return None
 
     def _note_set(self, arn: str, stack_id: str) -> None:
         operation, target = self._operation, self._target
         if operation.change_set_id != arn:
-            operation.change_set_id = self._subject.status.last_attempted_change_set = arn
+            operation.change_set_id = self._ctx.status.last_attempted_change_set = arn
             if operation.creating and stack_id:
                 target.stack_id, target.never_worked, target.deleting = stack_id, True, False
 
@@ -188,7 +186,7 @@ class Stepper:
         if operation.executing or operation.creating:
             return None
         if work is None:  # After a restart, nothing says what was planned.
-            asks = (self._subject.obj.get("spec") or {}).get("approval", "Never") != "Never"
+            asks = (self._ctx.obj.get("spec") or {}).get("approval", "Never") != "Never"
             return Lost() if asks else None
         if work.losses is None:
             return None
@@ -205,11 +203,11 @@ class Stepper:
                 True,
                 self._stack.id or self._target.stack_id,
             )
-            self._subject.event(
+            self._ctx.event(
                 "ChangeSetExecuting", f"executing change set {operation.change_set_name}"
             )
-            await self._subject.save()
-        self._subject.hub.check_lead()
+            await self._ctx.save()
+        self._ctx.mgr.check_lead()
         await self._aws.call(
             "execute_change_set",
             ChangeSetName=operation.change_set_id,
@@ -225,7 +223,7 @@ class Stepper:
             message = "each change set was outdated at once; is something else updating the stack?"
             return Failed(TransientError(message, reason="ChangeSetFailed"))
         await self._delete_set()
-        self._subject.status.operation = Operation(plans=operation.plans + 1)
+        self._ctx.status.operation = Operation(plans=operation.plans + 1)
         return Running("planning again")
 
     async def _delete_set(self) -> None:
@@ -241,23 +239,21 @@ class Stepper:
         if self._run.action == "Apply":
             cause = await failure_reasons.stack_failure(self._aws, stack)
             message = f"deleting the stack, which never worked, to create it again; it was {cause}"
-            self._subject.event("UnrecoverableStackFailure", message, warning=True)
+            self._ctx.event("UnrecoverableStackFailure", message, warning=True)
             target.never_worked = True
         else:
-            self._subject.event("StackDeleting", f"deleting the stack {target.stack_name}")
+            self._ctx.event("StackDeleting", f"deleting the stack {target.stack_name}")
         target.deleting = True
         await self._repair("delete_stack")
 
     async def _continue_rollback(self) -> None:
         cause = await failure_reasons.stack_failure(self._aws, self._stack)
-        self._subject.event(
-            "StackRollbackFailed", f"continuing the rollback: {cause}", warning=True
-        )
+        self._ctx.event("StackRollbackFailed", f"continuing the rollback: {cause}", warning=True)
         await self._repair("continue_update_rollback")
 
     async def _repair(self, call: str) -> None:
         role = self._target.service_role_arn
-        await self._subject.save()
+        await self._ctx.save()
         await self._aws.call(
             call,
             StackName=self._stack.id,

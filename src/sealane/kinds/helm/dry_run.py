@@ -17,7 +17,7 @@ from sealane.kinds.helm import flags
 from sealane.kinds.helm.cli import Cli
 from sealane.kinds.helm.release.stored_release import Objects, hook_events, placed, release_hooks
 from sealane.kinds.helm.values import merge
-from sealane.kinds.helm.work import Work
+from sealane.kinds.helm.work import RunSpec
 from sealane.kube import yaml
 from sealane.reconciler.changes import UNKNOWN
 
@@ -49,7 +49,7 @@ async def steadily(
 @dataclass(frozen=True, repr=False)
 class DryRun:
     cli: Cli
-    work: Work
+    work: RunSpec
     target: Target
     chart: Path
     guard: list[str]

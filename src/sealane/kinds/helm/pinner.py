@@ -11,8 +11,8 @@ from sealane.kinds.helm.charts.location import is_remote
 from sealane.kinds.helm.charts.resolver import Chart, Charts
 from sealane.kinds.helm.model import Release
 from sealane.kinds.helm.values import ValueSources
-from sealane.kinds.helm.variants import Flavour
-from sealane.reconciler.pinner import ConfigMapUse, Freezer, Pinned
+from sealane.kinds.helm.variants import Variant
+from sealane.reconciler.pinner import ConfigMapUse, Pinned, Pinner
 from sealane.runtime.reader import Reader
 from sealane.sources.artifact import Artifact, digest_of, digest_of_reading
 from sealane.sources.resolver import Sources
@@ -29,12 +29,16 @@ async def source_of(
     spec: TargetedSpec,
     sources: Sources,
     *,
-    lasting: bool = False,
-    afresh: bool = False,
+    require_history: bool = False,
+    bypass_cache: bool = False,
 ) -> Artifact | None:
     if ref := spec.source_ref:
         return await sources.referenced(
-            reader, ref, spec.pinned_revision, lasting=lasting, afresh=afresh
+            reader,
+            ref,
+            spec.pinned_revision,
+            require_history=require_history,
+            bypass_cache=bypass_cache,
         )
     if spec.pinned_revision or spec.watch_paths:
         raise TerminalError("spec.pinnedRevision and spec.watchPaths need spec.sourceRef")
@@ -52,44 +56,46 @@ def files_content(
     }
 
 
-class HelmFreezer(Freezer[TargetedSpec]):
+class HelmPinner(Pinner[TargetedSpec]):
     source_fields: tuple[str, ...] = ("sourceRef", "pinnedRevision")
 
     def __init__(
         self,
-        flavour: Flavour,
+        variant: Variant,
         sources: Sources,
         charts: Charts,
         values: ValueSources,
         targets: Targets,
     ) -> None:
-        self._flavour, self._sources, self._charts = flavour, sources, charts
+        self._variant, self._sources, self._charts = variant, sources, charts
         self._values, self._targets = values, targets
-        self._path = flavour.field.split(".")[1:]
+        self._path = variant.field.split(".")[1:]
 
     def defaults(self, release: str) -> Json:
         return self._placed({"name": release})
 
     def config_maps(self, spec: TargetedSpec) -> Iterator[ConfigMapUse]:
-        for index, each in enumerate(self._flavour.release(spec).values_from):
+        for index, each in enumerate(self._variant.release(spec).values_from):
             if each.kind == "ConfigMap":
                 path: tuple[str | int, ...] = (*self._path, "valuesFrom", index, "name")
                 yield ConfigMapUse(path, each.name, each.optional)
 
     def target(self, spec: TargetedSpec, name: str) -> str:
-        release = self._flavour.release(spec)
+        release = self._variant.release(spec)
         namespace = release.namespace or spec.provider.namespace
         within = f"namespace {namespace}" if namespace else "the default namespace"
         cluster = f"Cluster {spec.cluster_name}" if spec.cluster_name else "this cluster"
         return f"Helm release {release.name or name} in {within} of {cluster}"
 
     async def source(
-        self, reader: Reader, spec: TargetedSpec, *, afresh: bool = False
+        self, reader: Reader, spec: TargetedSpec, *, bypass_cache: bool = False
     ) -> Artifact | None:
-        return await source_of(reader, spec, self._sources, lasting=True, afresh=afresh)
+        return await source_of(
+            reader, spec, self._sources, require_history=True, bypass_cache=bypass_cache
+        )
 
     def reads(self, spec: TargetedSpec) -> Any:
-        release = self._flavour.release(spec)
+        release = self._variant.release(spec)
         where = release.repository_opts
         # Only the provider's settings, which may be the Cluster's, say what an alias stands for.
         has_url = "://" in release.chart + where.repo
@@ -103,22 +109,27 @@ class HelmFreezer(Freezer[TargetedSpec]):
         ]
 
     async def pin(
-        self, reader: Reader, spec: TargetedSpec, artifact: Artifact | None, *, afresh: bool = False
+        self,
+        reader: Reader,
+        spec: TargetedSpec,
+        artifact: Artifact | None,
+        *,
+        bypass_cache: bool = False,
     ) -> Pinned:
-        release, at = self._flavour.release(spec), self._flavour.field
+        release, at = self._variant.release(spec), self._variant.field
         snapshot = artifact.snapshot if artifact else None
         if snapshot and not is_remote(release):
             return await self._in_source(spec, release, snapshot)
         reader.redactor.add(release.repository_opts.password)
         options = self._targets.options(reader, spec)
-        chart = await self._charts.follow(reader, release, options, at, afresh=afresh)
+        chart = await self._charts.follow(reader, release, options, at, bypass_cache=bypass_cache)
         files = await digest_of_reading(snapshot, self._files(spec, release, chart, snapshot))
         fields = self._placed({"version": chart.version, "digest": chart.digest})
         return Pinned(digest_of([chart.digest, files]), fields, chart.version)
 
     async def _in_source(self, spec: TargetedSpec, release: Release, snapshot: Snapshot) -> Pinned:
         try:
-            chart = await self._charts.committed(release, snapshot, self._flavour.field)
+            chart = await self._charts.committed(release, snapshot, self._variant.field)
         except TerminalError:
             return Pinned(snapshot.digest())  # The child says why, and any commit may be the cure.
         files = await digest_of_reading(snapshot, self._files(spec, release, chart, snapshot))
@@ -127,7 +138,7 @@ class HelmFreezer(Freezer[TargetedSpec]):
     async def _files(
         self, spec: TargetedSpec, release: Release, chart: Chart, snapshot: Snapshot | None
     ) -> object:
-        values = await self._values.in_files(release, snapshot, self._flavour.field)
+        values = await self._values.in_files(release, snapshot, self._variant.field)
         return [files_content(release, chart, snapshot, spec.watch_paths), values]
 
     def _placed(self, fields: Json) -> Json:

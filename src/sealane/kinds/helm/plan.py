@@ -26,8 +26,8 @@ from sealane.kinds.helm.release.stored_release import (
     release_objects,
 )
 from sealane.kinds.helm.run import RESTARTED_BY
-from sealane.kinds.helm.session import Services, helm
-from sealane.kinds.helm.work import Subject, Work
+from sealane.kinds.helm.session import Deps, helm
+from sealane.kinds.helm.work import Context, RunSpec
 from sealane.kube.errors import ApiError
 from sealane.reconciler.changes import ABSENT, UNKNOWN, Change, FieldChange, differences
 from sealane.reconciler.engine import RunControl
@@ -37,11 +37,9 @@ _RESTART = FieldChange(f'spec.template.metadata.annotations["{RESTARTED_BY}"]', 
 
 
 class ReleasePlan:
-    def __init__(
-        self, subject: Subject, work: Work, services: Services, control: RunControl
-    ) -> None:
-        self._subject, self._work, self._services, self._control = subject, work, services, control
-        self._standing = Standing(subject, work, services)
+    def __init__(self, ctx: Context, work: RunSpec, services: Deps, control: RunControl) -> None:
+        self._ctx, self._work, self._services, self._control = ctx, work, services, control
+        self._standing = Standing(ctx, work, services)
         self._name = f"Release {work.record.namespace}/{work.record.release}"
 
     async def plan(self, action: Action) -> list[Change]:
@@ -53,7 +51,7 @@ class ReleasePlan:
         """Against the revision that we made, so that a rollback by hand counts too."""
         if (target := self._work.target) is None:
             return _without_unknowns(await self._files())
-        records, ours = Records(target.client, self._work.record), self._subject.status.revision
+        records, ours = Records(target.client, self._work.record), self._ctx.status.revision
         heads = await records.all()
         if not heads or heads[0].status == "uninstalled":
             return [Change("Create", self._name)]
@@ -97,7 +95,7 @@ class ReleasePlan:
         work, services = self._work, self._services
         assert work.chart
         async with (
-            helm(self._subject, work, services, self._control) as cli,
+            helm(self._ctx, work, services, self._control) as cli,
             work.chart.open() as chart,
         ):
             dry = DryRun(
@@ -152,7 +150,7 @@ class ReleasePlan:
         fields = differences(next(names), next(names), "chart")
         fields += differences(seen.status, "deployed", "status")
         if seen.owner is not decide.Owner.US:
-            fields.append(FieldChange("owner", after=str(self._subject.key)))
+            fields.append(FieldChange("owner", after=str(self._ctx.key)))
         if self._work.release.force_update:
             fields.append(FieldChange("forceUpdate", after=True))
         if alone:
@@ -187,17 +185,17 @@ class ReleasePlan:
         return (changes or [Change("Delete", self._name)]) + hooks
 
     async def _files(self) -> list[Change]:
-        subject, work, services = self._subject, self._work, self._services
+        ctx, work, services = self._ctx, self._work, self._services
         if not work.record.directory:
             return []
-        owner, wanted = Owner(services.hub_name, subject.key), Objects()
+        owner, wanted = Owner(services.hub_name, ctx.key), Objects()
         files = await in_thread(render_directory.read, Path(work.record.directory))
         ours = {id: obj for id, obj in files.items() if owner_of(obj) == owner}
         if work.chart:
-            async with helm(subject, work, services, self._control) as cli:
+            async with helm(ctx, work, services, self._control) as cli:
 
                 async def render() -> Rendered:
-                    objects = await rendering.objects_of(subject, cli, work)
+                    objects = await rendering.objects_of(ctx, cli, work)
                     return Rendered({id: marked(obj, owner) for id, obj in objects.items()}, {}, {})
 
                 wanted = (await steadily(render, lambda first: first.objects == ours)).objects

@@ -12,7 +12,7 @@ from sealane.clusters.ownership import Owner, marked
 from sealane.kinds.helm import flags
 from sealane.kinds.helm.cli import Cli
 from sealane.kinds.helm.release.stored_release import Objects
-from sealane.kinds.helm.work import Findings, Subject, Work
+from sealane.kinds.helm.work import Context, RunResult, RunSpec
 from sealane.kube import yaml
 from sealane.kube.documents import Document, read_documents
 
@@ -20,13 +20,13 @@ _SOURCE = re.compile(rb"^---\n# Source: (.*)\n", re.M)
 
 
 async def carry_out(
-    subject: Subject, cli: Cli, work: Work, owner: Owner, findings: Findings
+    ctx: Context, cli: Cli, work: RunSpec, owner: Owner, findings: RunResult
 ) -> str:
     """With no chart it is a destroy, and with no directory, of a cluster that is out of reach."""
     if not work.record.directory:
         return "the release is left on a cluster that is out of reach"
     directory = Path(work.record.directory)
-    objects = await objects_of(subject, cli, work) if work.chart else {}
+    objects = await objects_of(ctx, cli, work) if work.chart else {}
     wanted = [marked(obj, owner) for obj in objects.values()]
     written = await in_thread(
         render_directory.write, directory, wanted, owner, work.options.always_render
@@ -36,17 +36,15 @@ async def carry_out(
     return f"{written} files written, {removed} removed"
 
 
-async def objects_of(subject: Subject, cli: Cli, work: Work) -> Objects:
+async def objects_of(ctx: Context, cli: Cli, work: RunSpec) -> Objects:
     async def is_namespaced(document: Document) -> bool:
-        found = await subject.hub.discovery.resource(
-            document.body["apiVersion"], document.body["kind"]
-        )
+        found = await ctx.mgr.discovery.resource(document.body["apiVersion"], document.body["kind"])
         return found.namespaced if found else bool(document.body["metadata"].get("namespace"))
 
     return await place(await _template(cli, work), work.record.namespace, is_namespaced, None)
 
 
-async def _template(cli: Cli, work: Work) -> list[Document]:
+async def _template(cli: Cli, work: RunSpec) -> list[Document]:
     """Not by way of files: those that a wiped cache lost would pass for objects to remove."""
     assert work.chart
     write_private(values := cli.scratch / "values.yaml", yaml.dump(work.values))

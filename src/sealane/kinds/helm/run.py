@@ -15,15 +15,15 @@ from sealane.kinds.helm.decide import Owner, Step, before_uninstall, before_upgr
 from sealane.kinds.helm.drift import Cluster, is_server_side
 from sealane.kinds.helm.model import ChartReleaseStatus
 from sealane.kinds.helm.release.ownership import Standing, label, run_mark
-from sealane.kinds.helm.release.storage import OWNER_LABEL, RUN_LABEL, Head, Records
+from sealane.kinds.helm.release.storage import OWNER_LABEL, RUN_LABEL, LatestRevision, Records
 from sealane.kinds.helm.release.stored_release import release_inventory, release_status
-from sealane.kinds.helm.session import Services, helm
-from sealane.kinds.helm.work import Findings, Subject, Work
+from sealane.kinds.helm.session import Deps, helm
+from sealane.kinds.helm.work import Context, RunResult, RunSpec
 from sealane.kube import yaml
 from sealane.reconciler.cancel_unlock import obstruction
 from sealane.reconciler.context import UNLOCKED
 from sealane.reconciler.engine import Failed, RunControl, Succeeded
-from sealane.runtime.context import explain
+from sealane.runtime.context import classify_error
 
 __all__ = ["RESTARTED_BY", "ReleaseRun", "Services"]
 
@@ -32,20 +32,20 @@ _KEPT_PROCESSES = 8
 
 
 class ReleaseRun:
-    def __init__(self, subject: Subject, run: Run, work: Work, services: Services) -> None:
-        self._subject, self._run, self._work, self._services = subject, run, work, services
-        self._owner = ownership.Owner(services.hub_name, subject.key)
-        self._findings = Findings(list(subject.status.processes), absent=work.untouched)
-        self._standing = Standing(subject, work, services)
+    def __init__(self, ctx: Context, run: Run, work: RunSpec, services: Deps) -> None:
+        self._ctx, self._run, self._work, self._services = ctx, run, work, services
+        self._owner = ownership.Owner(services.hub_name, ctx.key)
+        self._findings = RunResult(list(ctx.status.processes), absent=work.untouched)
+        self._standing = Standing(ctx, work, services)
 
     async def __call__(self, control: RunControl) -> Succeeded | Failed:
         work = self._work
         try:
-            async with helm(self._subject, work, self._services, control, self._record) as cli:
+            async with helm(self._ctx, work, self._services, control, self._record) as cli:
                 if work.target is None:
                     self._findings.absent = False
                     message = await rendering.carry_out(
-                        self._subject, cli, work, self._owner, self._findings
+                        self._ctx, cli, work, self._owner, self._findings
                     )
                 elif self._run.action == "Apply":
                     message = await self._upgrade(cli, work.target)
@@ -54,7 +54,7 @@ class ReleaseRun:
                 else:
                     message = await self._destroy(cli, work.target)
         except Exception as error:
-            return Failed(explain(error, self._subject.reader.redactor), self._findings)
+            return Failed(classify_error(error, self._ctx.reader.redactor), self._findings)
         return Succeeded(message, self._findings)
 
     async def _upgrade(self, cli: Cli, target: Target) -> str:
@@ -96,7 +96,7 @@ class ReleaseRun:
             return []
         message = "the values are not checked against the chart's schema, since that refers to a "
         message += "file or a URL, which needs --trust-authors"
-        self._subject.announce("SchemaNotChecked", message, warning=True)
+        self._ctx.emit_now("SchemaNotChecked", message, warning=True)
         return guard
 
     async def _finish_repair(self, target: Target, control: RunControl) -> None:
@@ -104,13 +104,13 @@ class ReleaseRun:
         if release and not is_server_side(release):
             await Cluster(target, control).restore_custom_resources(release)
 
-    def _may_undo(self, head: Head | None) -> bool:
+    def _may_undo(self, head: LatestRevision | None) -> bool:
         """Helm undoes an install by uninstalling, also the objects that it found and took over."""
         if head and head.status != "uninstalled":
             return True
-        return not (self._work.options.upsert_existing_objects or self._subject.status.revision)
+        return not (self._work.options.upsert_existing_objects or self._ctx.status.revision)
 
-    async def _unstick(self, cli: Cli, records: Records) -> Head | None:
+    async def _unstick(self, cli: Cli, records: Records) -> LatestRevision | None:
         head = await records.head()
         seen = await self._standing.observe(records, head)
         if head and seen.owner is Owner.US:
@@ -123,7 +123,7 @@ class ReleaseRun:
         if step is Step.MARK_FAILED:
             await records.mark_failed(head, f"Its Helm was cut short while it was {head.status}")
             message = f"revision {head.revision} was left {head.status}, and is now marked failed"
-            self._subject.announce("ReleaseRecovered", message, warning=True)
+            self._ctx.emit_now("ReleaseRecovered", message, warning=True)
             return head
         if step is Step.FINISH_UNINSTALL:
             await self._uninstall(cli, records)
@@ -142,7 +142,7 @@ class ReleaseRun:
         await self._uninstall(cli, records)
         return "uninstalled"
 
-    async def _unlock(self, records: Records, head: Head) -> bool:
+    async def _unlock(self, records: Records, head: LatestRevision) -> bool:
         """Marks a pending revision failed if a person has named it, and otherwise reports it."""
         what = f"revision {head.revision} of the release {self._work.record.release}"
         found = obstruction(
@@ -152,7 +152,7 @@ class ReleaseRun:
             self._findings.obstructions = [found]
             return False
         await records.mark_failed(head, f"It was unlocked while it was {head.status}")
-        self._subject.announce(UNLOCKED, f"marked as failed, as asked: {found.description}")
+        self._ctx.emit_now(UNLOCKED, f"marked as failed, as asked: {found.description}")
         return True
 
     async def _uninstall(self, cli: Cli, records: Records) -> None:
@@ -193,5 +193,5 @@ class ReleaseRun:
         def note(status: ChartReleaseStatus) -> None:
             status.processes = [*self._findings.processes[-_KEPT_PROCESSES:], process]
 
-        await self._subject.checkpoint(note)
+        await self._ctx.checkpoint(note)
         return process

@@ -10,7 +10,7 @@ from sealane.base.aio import in_thread
 from sealane.kinds.helm import flags
 from sealane.kinds.helm.charts.schemas import reaches_outside
 from sealane.kinds.helm.cli import Cli, Recorder
-from sealane.kinds.helm.work import Subject, Work
+from sealane.kinds.helm.work import Context, RunSpec
 from sealane.reconciler.engine import RunControl
 from sealane.reconciler.orphans import Processes
 from sealane.sources.cache import Cache
@@ -18,7 +18,7 @@ from sealane.tools.toolbox import Toolbox
 
 
 @dataclass(frozen=True)
-class Services:
+class Deps:
     toolbox: Toolbox
     cache: Cache
     processes: Processes
@@ -34,9 +34,9 @@ class Services:
 
 @contextlib.asynccontextmanager
 async def helm(
-    subject: Subject,
-    work: Work,
-    services: Services,
+    ctx: Context,
+    work: RunSpec,
+    services: Deps,
     control: RunControl,
     record: Recorder | None = None,
 ) -> AsyncIterator[Cli]:
@@ -44,7 +44,7 @@ async def helm(
         scratch = await stack.enter_async_context(services.cache.scratch())
         # What the server says of its API is worth keeping from one run to the next.
         known = await stack.enter_async_context(
-            services.cache.hold(f"kube {subject.key.namespace} {work.record.identity}")
+            services.cache.hold(f"kube {ctx.key.namespace} {work.record.identity}")
         )
         kubeconfig = Path(os.devnull)
         if work.target:

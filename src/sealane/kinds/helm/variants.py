@@ -8,7 +8,7 @@ from sealane.api.deployable import DeployableSpec, DeployableStatus
 from sealane.api.kinds import CHART_RELEASE, Kind
 from sealane.api.model import Json
 from sealane.kinds.helm.model import ChartReleaseSpec, ChartReleaseStatus, Release
-from sealane.kinds.helm.work import Subject, Work
+from sealane.kinds.helm.work import Context, RunSpec
 
 
 @dataclass(frozen=True, repr=False)
@@ -20,7 +20,7 @@ class Finished:
     """The values that the kind's own fields read from Secrets."""
 
 
-class Flavour(Protocol):
+class Variant(Protocol):
     kind: Kind
     spec: type[DeployableSpec]
     status: type[DeployableStatus]
@@ -30,20 +30,20 @@ class Flavour(Protocol):
     def release(self, spec: Any) -> Release:
         """With this kind's own defaults filled in."""
 
-    async def finish(self, subject: Subject, release: Release, values: Json) -> Finished:
+    async def finish(self, ctx: Context, release: Release, values: Json) -> Finished:
         """Lays the kind's own fields over the release's values."""
         return Finished(values)
 
-    async def observe(self, subject: Subject, work: Work) -> None:
+    async def observe(self, ctx: Context, work: RunSpec) -> None:
         """Fills in the kind's own status, on each pass in which no run is due."""
         return
 
-    def outputs(self, subject: Subject) -> dict[str, str]:
+    def outputs(self, ctx: Context) -> dict[str, str]:
         """The kind's own, beside those of every release."""
         return {}
 
 
-class PlainRelease(Flavour):
+class PlainRelease(Variant):
     kind, field = CHART_RELEASE, "spec"
     spec: type[DeployableSpec] = ChartReleaseSpec
     status: type[DeployableStatus] = ChartReleaseStatus

@@ -10,13 +10,13 @@ from sealane.clusters.inventory import Inventory
 from sealane.clusters.options import Options
 from sealane.kinds.helm.charts.resolver import Chart
 from sealane.kinds.helm.model import ChartReleaseStatus, Release, ReleaseStatus, ReleaseTarget
-from sealane.reconciler.context import Deployable
+from sealane.reconciler.context import ReconcileContext
 
-Subject = Deployable[Any, ChartReleaseStatus]
+Context = ReconcileContext[Any, ChartReleaseStatus]
 
 
 @dataclass(frozen=True, repr=False)
-class Work:
+class RunSpec:
     release: Release
     options: Options
     record: ReleaseTarget
@@ -32,7 +32,7 @@ class Work:
 
 
 @dataclass
-class Findings:
+class RunResult:
     processes: list[RunProcess]
     release: ReleaseStatus | None = None
     inventory: Inventory | None = None

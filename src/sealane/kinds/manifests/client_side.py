@@ -14,31 +14,31 @@ from sealane.kube.resources import Resource, group_of
 
 
 @dataclass(frozen=True)
-class Shape:
+class PatchSchema:
     """A place in a kind's OpenAPI schema, which says by what key each list's items are matched."""
 
     schema: Json
     definitions: Json
 
-    def child(self, name: str | None) -> "Shape":
+    def child(self, name: str | None) -> "PatchSchema":
         """Of a field, or with None, of a list's items."""
         schema = self.schema
         while reference := (schema.get("allOf") or [schema])[0].get("$ref"):
             schema = self.definitions.get(reference.rpartition("/")[2], {})
         if name is None:
-            return Shape(schema.get("items") or {}, self.definitions)
-        return Shape((schema.get("properties") or {}).get(name) or {}, self.definitions)
+            return PatchSchema(schema.get("items") or {}, self.definitions)
+        return PatchSchema((schema.get("properties") or {}).get(name) or {}, self.definitions)
 
     @property
     def strategy(self) -> str:
         return str(self.schema.get("x-kubernetes-patch-strategy", ""))
 
 
-class Shapes:
+class PatchSchemas:
     def __init__(self) -> None:
         self._definitions: Recent[tuple[str, str], Json] = Recent(8)
 
-    async def of(self, target: Target, resource: Resource) -> Shape:
+    async def of(self, target: Target, resource: Resource) -> PatchSchema:
         key = (target.record.identity, resource.api_version)
         if (definitions := self._definitions.get(key)) is None:
             definitions = {}
@@ -55,12 +55,12 @@ class Shapes:
             for s in definitions.values()
             if wanted in s.get("x-kubernetes-group-version-kind", ())
         )
-        return Shape(next(found, {}), definitions)
+        return PatchSchema(next(found, {}), definitions)
 
 
 async def apply(
     target: Target,
-    shapes: Shapes,
+    shapes: PatchSchemas,
     resource: Resource,
     obj: Json,
     live: Json | None,
@@ -85,7 +85,7 @@ async def apply(
     return await target.client.request("PUT", path, body=merged, params=params)
 
 
-def merge(last: Any, wanted: Any, live: Any, shape: Shape, *, retain: bool = False) -> Any:
+def merge(last: Any, wanted: Any, live: Any, shape: PatchSchema, *, retain: bool = False) -> Any:
     """What was applied and is no longer wanted goes. What others added stays."""
     if isinstance(wanted, dict) and isinstance(live, dict):
         return _merge_map(last if isinstance(last, dict) else {}, wanted, live, shape, retain)
@@ -94,7 +94,7 @@ def merge(last: Any, wanted: Any, live: Any, shape: Shape, *, retain: bool = Fal
     return wanted
 
 
-def _merge_map(last: Json, wanted: Json, live: Json, shape: Shape, retain: bool) -> Json:
+def _merge_map(last: Json, wanted: Json, live: Json, shape: PatchSchema, retain: bool) -> Json:
     # In a union, such as a Deployment's strategy, a change of member drops the other's defaults.
     switched = (retain or "retainKeys" in shape.strategy) and last != wanted
     merged = {k: v for k, v in live.items() if k in wanted or not (switched or k in last)}
@@ -106,7 +106,9 @@ def _merge_map(last: Json, wanted: Json, live: Json, shape: Shape, retain: bool)
     return merged
 
 
-def _merge_list(last: list[Any], wanted: list[Any], live: list[Any], shape: Shape) -> list[Any]:
+def _merge_list(
+    last: list[Any], wanted: list[Any], live: list[Any], shape: PatchSchema
+) -> list[Any]:
     merge_key, retain = (
         shape.schema.get("x-kubernetes-patch-merge-key"),
         "retainKeys" in shape.strategy,

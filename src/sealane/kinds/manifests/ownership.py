@@ -13,7 +13,7 @@ from sealane.clusters.inventory import ObjectId, inventory_of
 from sealane.clusters.ownership import Owner
 from sealane.kinds.manifests.prune_index import Siblings, source_followed
 from sealane.kube.resources import Key, key_of
-from sealane.runtime.manager import Hub
+from sealane.runtime.manager import Manager
 
 
 class OwnershipConflict(TransientError):
@@ -26,8 +26,8 @@ def holds(id: ObjectId, defines: tuple[str, str] | None, other: ObjectId) -> boo
 
 
 class Neighbours:
-    def __init__(self, hub: Hub, me: Json, owner: Owner, cluster: str) -> None:
-        self._hub, self._spec, self._owner, self._cluster = hub, me["spec"], owner, cluster
+    def __init__(self, mgr: Manager, me: Json, owner: Owner, cluster: str) -> None:
+        self._mgr, self._spec, self._owner, self._cluster = mgr, me["spec"], owner, cluster
         self._wants: dict[Key, tuple[Json, set[ObjectId]]] = {}
 
     async def check_takeover(self, id: ObjectId, holder: Owner | None, *, upsert: bool) -> None:
@@ -35,10 +35,10 @@ class Neighbours:
         other = None
         if holder and holder.hub == self._owner.hub:
             # If the same commit took the object out of that set, its pass is about to say so.
-            await self._hub.quiet(holder.key)
-            other = self._hub.get(holder.key)
-        watched = not self._hub.namespaces or (
-            holder and holder.key.namespace in self._hub.namespaces
+            await self._mgr.quiet(holder.key)
+            other = self._mgr.get(holder.key)
+        watched = not self._mgr.namespaces or (
+            holder and holder.key.namespace in self._mgr.namespaces
         )
         if holder and other:
             if not other.get("status", {}).get("renderedRevision") or id in self._wanted_by(other):
@@ -76,7 +76,7 @@ class Neighbours:
     def tenant_of(self, id: ObjectId, defines: tuple[str, str] | None) -> Json | None:
         """Another deployable with objects in this Namespace, or of the kind this CRD defines."""
         for kind in KINDS:
-            for key, other in self._hub.all(kind.kind).items():
+            for key, other in self._mgr.all(kind.kind).items():
                 target = (other.get("status") or {}).get("target") or {}
                 if key == self._owner.key or target.get("identity") != self._cluster:
                     continue

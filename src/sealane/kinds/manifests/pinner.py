@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from sealane.kinds.manifests.model import ManifestSetSpec
-from sealane.kinds.manifests.rendering import Recipe, Renderer
-from sealane.reconciler.pinner import ConfigMapUse, Freezer, Pinned
+from sealane.kinds.manifests.rendering import BuildInputs, Renderer
+from sealane.reconciler.pinner import ConfigMapUse, Pinned, Pinner
 from sealane.runtime.reader import Reader
 from sealane.sources.artifact import Artifact, digest_of_reading
 from sealane.sources.resolver import Sources
 from sealane.sources.snapshot import Snapshot, clean_path
 
 
-class ManifestFreezer(Freezer[ManifestSetSpec]):
+class ManifestPinner(Pinner[ManifestSetSpec]):
     source_fields: tuple[str, ...] = ("sourceRef", "pinnedRevision")
 
     def __init__(self, sources: Sources, renderer: Renderer) -> None:
@@ -28,10 +28,14 @@ class ManifestFreezer(Freezer[ManifestSetSpec]):
         return ""
 
     async def source(
-        self, reader: Reader, spec: ManifestSetSpec, *, afresh: bool = False
+        self, reader: Reader, spec: ManifestSetSpec, *, bypass_cache: bool = False
     ) -> Artifact:
         return await self._sources.referenced(
-            reader, spec.source_ref, spec.pinned_revision, lasting=True, afresh=afresh
+            reader,
+            spec.source_ref,
+            spec.pinned_revision,
+            require_history=True,
+            bypass_cache=bypass_cache,
         )
 
     def reads(self, spec: ManifestSetSpec) -> Any:
@@ -43,7 +47,7 @@ class ManifestFreezer(Freezer[ManifestSetSpec]):
         spec: ManifestSetSpec,
         artifact: Artifact | None,
         *,
-        afresh: bool = False,
+        bypass_cache: bool = False,
     ) -> Pinned:
         assert artifact, "a ManifestSet always has a source"
         return Pinned(
@@ -51,5 +55,5 @@ class ManifestFreezer(Freezer[ManifestSetSpec]):
         )
 
     async def _files(self, spec: ManifestSetSpec, snapshot: Snapshot) -> object:
-        recipe = Recipe(snapshot, clean_path(spec.path, "spec.path"))
+        recipe = BuildInputs(snapshot, clean_path(spec.path, "spec.path"))
         return await self._renderer.content(recipe, spec.watch_paths)

@@ -15,8 +15,8 @@ from sealane.kinds.manifests.model import Retired
 from sealane.kinds.manifests.ownership import Neighbours
 from sealane.kinds.manifests.preview import Preview
 from sealane.kinds.manifests.pruner import Pruner
-from sealane.kinds.manifests.run import Services
-from sealane.kinds.manifests.work import Subject, Work
+from sealane.kinds.manifests.run import Deps
+from sealane.kinds.manifests.work import Context, RunSpec
 from sealane.reconciler.changes import Change, FieldChange
 from sealane.reconciler.engine import RunControl
 from sealane.reconciler.object_diff import file_changes
@@ -24,14 +24,14 @@ from sealane.reconciler.object_diff import file_changes
 
 @dataclass
 class SetPlan:
-    subject: Subject
-    work: Work
+    ctx: Context
+    work: RunSpec
     owner: Owner
-    services: Services
+    services: Deps
     control: RunControl
 
     async def plan(self, action: Action) -> list[Change]:
-        work, status, applies = self.work, self.subject.status.model_copy(), action == "Apply"
+        work, status, applies = self.work, self.ctx.status.model_copy(), action == "Apply"
         changes: list[Change] = []
         written: dict[str, ObjectId] = {}
         if applies:
@@ -63,7 +63,7 @@ class SetPlan:
         old, target = retired.target, None
         if not old.directory:
             target = await self.services.targets.reconnect(
-                self.subject.reader, old, self.work.spec, moved=True
+                self.ctx.reader, old, self.work.spec, moved=True
             )
         doomed = [id for id, item in unpack(retired.inventory).items() if not item.unwritten]
         # The same names are created where the set goes, so each deletion says where it is.
@@ -106,4 +106,4 @@ class SetPlan:
         return Preview(target, self.work, self.owner, neighbours, shapes, self.control)
 
     def _neighbours(self, target: Target) -> Neighbours:
-        return Neighbours(self.subject.hub, self.subject.obj, self.owner, target.record.identity)
+        return Neighbours(self.ctx.mgr, self.ctx.obj, self.owner, target.record.identity)

@@ -22,7 +22,7 @@ from sealane.kinds.manifests import (
 )
 from sealane.kinds.manifests.concurrency import for_each
 from sealane.kinds.manifests.ownership import Neighbours
-from sealane.kinds.manifests.work import Work
+from sealane.kinds.manifests.work import RunSpec
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import Resource
 from sealane.reconciler import object_diff
@@ -33,10 +33,10 @@ from sealane.reconciler.engine import RunControl
 @dataclass
 class Preview:
     target: Target
-    work: Work
+    work: RunSpec
     owner: Owner
     neighbours: Neighbours
-    shapes: client_side.Shapes
+    shapes: client_side.PatchSchemas
     control: RunControl
     written: dict[str, ObjectId] = field(default_factory=dict)
     """What the run would write, as the Pruner wants it."""

@@ -7,8 +7,8 @@ from sealane.api.kinds import MANIFEST_SET
 from sealane.api.model import Json
 from sealane.api.view import is_current
 from sealane.kube.resources import Key
-from sealane.runtime.informer import Change
-from sealane.runtime.manager import Hub
+from sealane.runtime.informer import WatchEvent
+from sealane.runtime.manager import Manager
 
 
 class _Rest(NamedTuple):
@@ -25,8 +25,8 @@ def source_followed(spec: Json) -> tuple[str, str] | None:
 
 
 class Siblings:
-    def __init__(self, hub: Hub) -> None:
-        self._hub, self._following = hub, False
+    def __init__(self, mgr: Manager) -> None:
+        self._mgr, self._following = mgr, False
         self._namespaces: dict[str, dict[_Rest | None, dict[Key, Json]]] = {}
 
     def unsettled(self, namespace: str, spec: Json, revision: str) -> Iterator[Json]:
@@ -44,12 +44,12 @@ class Siblings:
 
     def _follow(self) -> None:
         if not self._following:
-            self._following, informer = True, self._hub.informers[MANIFEST_SET.kind]
+            self._following, informer = True, self._mgr.informers[MANIFEST_SET.kind]
             informer.listeners.append(self._index)
             for key, obj in informer.objects.items():
-                self._index(Change(key, None, obj))
+                self._index(WatchEvent(key, None, obj))
 
-    def _index(self, change: Change) -> None:
+    def _index(self, change: WatchEvent) -> None:
         key = change.key
         groups = self._namespaces.setdefault(key.namespace, {})
         if change.old:

@@ -41,7 +41,7 @@ _FEW_BYTES = 4096
 
 
 @dataclass(frozen=True, repr=False)
-class Recipe:
+class BuildInputs:
     snapshot: Snapshot
     path: str
     variables: Mapping[str, str] | None = None
@@ -51,18 +51,18 @@ class Recipe:
     """Without keys, put a fixed text for each encrypted value. Only for offline checks."""
 
 
-async def resolve_recipe(reader: Reader, spec: ManifestSetSpec, snapshot: Snapshot) -> Recipe:
+async def resolve_recipe(reader: Reader, spec: ManifestSetSpec, snapshot: Snapshot) -> BuildInputs:
     path = clean_path(spec.path, "spec.path")
     found = []
     for index, each in enumerate(spec.substitute_from):
         resource = SECRETS if each.kind == "Secret" else CONFIG_MAPS
         field = f"spec.substituteFrom[{index}]"
-        found.append(await reader.whole(resource, each.name, field, optional=each.optional))
+        found.append(await reader.read_all(resource, each.name, field, optional=each.optional))
     keys: tuple[str, ...] = ()
     if spec.decryption:
         name = spec.decryption.secret_ref.name
-        keys = age_keys_of(await reader.whole(SECRETS, name, "spec.decryption.secretRef"), name)
-    return Recipe(snapshot, path, variables_of(spec, found), keys)
+        keys = age_keys_of(await reader.read_all(SECRETS, name, "spec.decryption.secretRef"), name)
+    return BuildInputs(snapshot, path, variables_of(spec, found), keys)
 
 
 def variables_of(
@@ -102,7 +102,7 @@ class Renderer:
         self._plans: Recent[tuple[str, str], _Plan] = Recent(8 * 2**20)
         self._configs: Configs = Recent(2 * 2**20)
 
-    async def content(self, recipe: Recipe, watch_paths: Sequence[str]) -> Any:
+    async def content(self, recipe: BuildInputs, watch_paths: Sequence[str]) -> Any:
         """What the documents depend on. It holds secrets, so only a keyed hash of it is kept."""
         if watch_paths:
             files = recipe.snapshot.digest(watch_paths)
@@ -116,7 +116,7 @@ class Renderer:
             content["variables"] = dict(recipe.variables)
         return content | {"decrypts": True} if recipe.age_keys else content
 
-    async def render(self, recipe: Recipe, redactor: Redactor) -> list[Document]:
+    async def render(self, recipe: BuildInputs, redactor: Redactor) -> list[Document]:
         """No documents for a path with nothing in it. A BuildError lists every fault it found."""
         with _as_build_error():
             plan = await self._plan(recipe)
@@ -134,7 +134,7 @@ class Renderer:
             return await in_thread(_assemble, *arguments)
 
     async def _decrypt(
-        self, sealed: Mapping[str, bytes], recipe: Recipe, redactor: Redactor
+        self, sealed: Mapping[str, bytes], recipe: BuildInputs, redactor: Redactor
     ) -> dict[str, bytes]:
         opened, problems = {}, []
         for file, data in sealed.items():
@@ -149,7 +149,7 @@ class Renderer:
             raise BuildError(*problems)
         return opened
 
-    async def _plan(self, recipe: Recipe) -> _Plan:
+    async def _plan(self, recipe: BuildInputs) -> _Plan:
         snapshot = recipe.snapshot
         if plan := self._plans.get(key := (snapshot.id, recipe.path)):
             return plan

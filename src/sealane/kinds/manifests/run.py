@@ -17,17 +17,17 @@ from sealane.clusters.health import HealthWatches
 from sealane.clusters.inventory import Item, ObjectId, id_of, pack, unpack
 from sealane.clusters.ownership import Owner
 from sealane.kinds.manifests import annotations
-from sealane.kinds.manifests.client_side import Shapes
+from sealane.kinds.manifests.client_side import PatchSchemas
 from sealane.kinds.manifests.concurrency import ObjectLocks
 from sealane.kinds.manifests.model import Retired
 from sealane.kinds.manifests.ownership import Neighbours
 from sealane.kinds.manifests.prune_index import Siblings
 from sealane.kinds.manifests.pruner import Pruner
-from sealane.kinds.manifests.work import Findings, Subject, Work
+from sealane.kinds.manifests.work import Context, RunResult, RunSpec
 from sealane.kinds.manifests.writer import LastWrites, Writer
 from sealane.kube.readiness import readiness
 from sealane.reconciler.engine import Failed, RunControl, Succeeded
-from sealane.runtime.context import explain
+from sealane.runtime.context import classify_error
 
 # Siblings get the same commit at the same moment, so a short wait saves a second run to prune.
 _SIBLING_SECONDS = 2.0
@@ -37,23 +37,21 @@ _REMEMBERED_WRITES = 16_384
 
 
 @dataclass(frozen=True)
-class Services:
+class Deps:
     targets: Targets
     health: HealthWatches
     siblings: Siblings
     waiting: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_WAITING_RUNS))
     locks: ObjectLocks = field(default_factory=ObjectLocks)
-    shapes: Shapes = field(default_factory=Shapes)
+    shapes: PatchSchemas = field(default_factory=PatchSchemas)
     last_writes: LastWrites = field(default_factory=lambda: LastWrites(_REMEMBERED_WRITES))
 
 
 class SetRun:
-    def __init__(
-        self, subject: Subject, run: Run, work: Work, owner: Owner, services: Services
-    ) -> None:
-        self._subject, self._run, self._work = subject, run, work
+    def __init__(self, ctx: Context, run: Run, work: RunSpec, owner: Owner, services: Deps) -> None:
+        self._ctx, self._run, self._work = ctx, run, work
         self._owner, self._services = owner, services
-        self._findings = Findings(unpack(subject.status.inventory), list(subject.status.retired))
+        self._findings = RunResult(unpack(ctx.status.inventory), list(ctx.status.retired))
         self._counts: Counter[str] = Counter()
         self._healthy = True
         self._written: dict[str, ObjectId] = {}
@@ -72,7 +70,7 @@ class SetRun:
                 )
             await self._clear_retired(control)
         except Exception as error:
-            return Failed(explain(error, self._subject.reader.redactor), self._findings)
+            return Failed(classify_error(error, self._ctx.reader.redactor), self._findings)
         counts = ", ".join(f"{count} {what}" for what, count in sorted((+self._counts).items()))
         return Succeeded(counts or "no changes", self._findings, ready=self._healthy)
 
@@ -198,7 +196,7 @@ class SetRun:
                 target = None
                 if not old.directory:
                     target = await self._services.targets.reconnect(
-                        self._subject.reader, old, spec, moved=True
+                        self._ctx.reader, old, spec, moved=True
                     )
                 await self._delete(target, old.directory, inventory, control, everything=True)
             except SealaneError as error:
@@ -208,7 +206,7 @@ class SetRun:
             del retired[0]
 
     def _neighbours(self, target: Target) -> Neighbours:
-        return Neighbours(self._subject.hub, self._subject.obj, self._owner, target.record.identity)
+        return Neighbours(self._ctx.mgr, self._ctx.obj, self._owner, target.record.identity)
 
     def _warn_of_annotations(self) -> None:
         for id, obj in self._work.objects.items():
@@ -218,4 +216,4 @@ class SetRun:
                 self._warn(f"{id}: pulumi.com/replaceUnready has an effect on Jobs only")
 
     def _warn(self, text: str) -> None:
-        self._findings.warnings.append(self._subject.reader.safe(text))
+        self._findings.warnings.append(self._ctx.reader.redact(text))

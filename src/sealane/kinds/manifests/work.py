@@ -11,20 +11,20 @@ from sealane.clusters.options import Options
 from sealane.clusters.ownership import Owner
 from sealane.kinds.manifests.ignored import Rule
 from sealane.kinds.manifests.model import ManifestSetSpec, ManifestSetStatus, Retired
-from sealane.kinds.manifests.rendering import Recipe
-from sealane.reconciler.context import Deployable
+from sealane.kinds.manifests.rendering import BuildInputs
+from sealane.reconciler.context import ReconcileContext
 
-Subject = Deployable[ManifestSetSpec, ManifestSetStatus]
+Context = ReconcileContext[ManifestSetSpec, ManifestSetStatus]
 
 
 @dataclass(frozen=True, repr=False)
-class Work:
+class RunSpec:
     spec: ManifestSetSpec
     options: Options
     record: ClusterTarget
     target: Target | None
     """None when there is no cluster to write to: files are written, or it is to be forgotten."""
-    recipe: Recipe | None = None
+    recipe: BuildInputs | None = None
     """None for a destroy."""
     rules: Sequence[Rule] = ()
     objects: Mapping[ObjectId, Json] = field(default_factory=dict)
@@ -46,7 +46,7 @@ class Work:
 
 
 @dataclass
-class Findings:
+class RunResult:
     inventory: dict[ObjectId, Item]
     retired: list[Retired]
     warnings: list[str] = field(default_factory=list)

@@ -22,7 +22,7 @@ from sealane.kinds.manifests import (
 )
 from sealane.kinds.manifests.concurrency import ObjectLocks, for_each, poll
 from sealane.kinds.manifests.ownership import Neighbours
-from sealane.kinds.manifests.work import Work
+from sealane.kinds.manifests.work import RunSpec
 from sealane.kube.errors import ApiError, Conflict, NotFound
 from sealane.kube.readiness import readiness, timeout_of
 from sealane.kube.resources import Resource
@@ -42,10 +42,10 @@ class Writer:
     owner: Owner
     neighbours: Neighbours
     locks: ObjectLocks
-    shapes: client_side.Shapes
+    shapes: client_side.PatchSchemas
     last_writes: LastWrites
     control: RunControl
-    work: Work
+    work: RunSpec
     on_written: Callable[[Json], None]
     counts: Counter[str] = field(default_factory=Counter)
     touched: set[ObjectId] = field(default_factory=set)

@@ -24,18 +24,18 @@ from sealane.kinds.pulumi.jobs.runner import Jobs
 from sealane.kinds.pulumi.metrics import register_metrics
 from sealane.kinds.pulumi.model import ProjectInfo, StackSpec, StackStatus
 from sealane.kinds.pulumi.operations import Operation, perform, session_for
-from sealane.kinds.pulumi.pinner import StackFreezer
-from sealane.kinds.pulumi.run_store import StatusKeeper
+from sealane.kinds.pulumi.pinner import StackPinner
+from sealane.kinds.pulumi.run_store import StatusRunStore
 from sealane.kinds.pulumi.session import PENDING, Session, bounded
 from sealane.kinds.pulumi.settings import PulumiSettings
-from sealane.kinds.pulumi.source import StackSubject
+from sealane.kinds.pulumi.source import Context
 from sealane.kinds.pulumi.update import TOO_LARGE
-from sealane.kinds.pulumi.work import Findings, Work
+from sealane.kinds.pulumi.work import RunResult, RunSpec
 from sealane.kinds.pulumi.workspace import Workspace, Workspaces
 from sealane.kube.resources import Key
 from sealane.reconciler import cancel_unlock
 from sealane.reconciler.changes import Change
-from sealane.reconciler.deps import Shared
+from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import (
     Dependency,
     Engine,
@@ -54,17 +54,17 @@ from sealane.reconciler.engine import (
 )
 from sealane.reconciler.orphans import Processes
 from sealane.runtime.conditions import Outcome
-from sealane.runtime.context import explain
+from sealane.runtime.context import classify_error
 from sealane.sources.resolver import Sources
 from sealane.tools.toolbox import Toolbox
 
 _CONFLICT_RETRY = 5.0
 
 
-class StackEngine(Engine[StackSpec, StackStatus, Work]):
+class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
     def __init__(
         self,
-        shared: Shared,
+        shared: ReconcilerDeps,
         sources: Sources,
         toolbox: Toolbox,
         processes: Processes,
@@ -77,16 +77,16 @@ class StackEngine(Engine[StackSpec, StackStatus, Work]):
             controller="stack-controller",
             workers=settings.workers,
             finalizer="finalizer.stack.pulumi.com",
-            words=words.WORDS,
+            reasons=words.WORDS,
         )
-        self.freezer = StackFreezer(sources, settings)
+        self.pinner = StackPinner(sources, settings)
         self._local, self._toolbox, self._settings = shared.local_runs, toolbox, settings
         self._keyed = partial(shared.fingerprints.of, "workspace")
         self._resolver = Resolver(sources, shared.fingerprints, settings)
         self._processes = processes
         self._workspaces = Workspaces(settings.cache_dir / "workspaces")
         self._jobs = Jobs(shared, processes, settings.job_image)
-        register_metrics(shared.hub)
+        register_metrics(shared.mgr)
 
     def dependencies(self, spec: StackSpec, namespace: str) -> Sequence[Dependency]:
         found = []
@@ -100,95 +100,93 @@ class StackEngine(Engine[StackSpec, StackStatus, Work]):
             found.append(Dependency(Key(STACK.kind, namespace, each.name), seconds))
         return found
 
-    async def inputs(self, subject: StackSubject) -> Inputs[Work]:
-        return await self._resolver.update(subject)
+    async def inputs(self, ctx: Context) -> Inputs[RunSpec]:
+        return await self._resolver.update(ctx)
 
-    async def removal(self, subject: StackSubject) -> Inputs[Work] | None:
-        target = subject.status.target
-        workspace = await in_thread(self._workspaces.peek, self._workspace_of(subject.key))
+    async def destroy_inputs(self, ctx: Context) -> Inputs[RunSpec] | None:
+        target = ctx.status.target
+        workspace = await in_thread(self._workspaces.peek, self._workspace_of(ctx.key))
         has_copy = target is not None and has_copy_of(workspace, self._keyed(target.dump()))
-        has_copy = has_copy and not select_runner.in_job(subject.spec, self._settings)
-        return await self._resolver.destroy(subject, has_copy=has_copy)
+        has_copy = has_copy and not select_runner.in_job(ctx.spec, self._settings)
+        return await self._resolver.destroy(ctx, has_copy=has_copy)
 
-    def adopt(self, subject: StackSubject, inputs: Inputs[Work]) -> bool:
-        adopted = words.succeeded_upstream(subject, inputs.revision)
+    def adopt(self, ctx: Context, inputs: Inputs[RunSpec]) -> bool:
+        adopted = words.succeeded_upstream(ctx, inputs.revision)
         if adopted:
-            _note_target(subject.status, inputs.work)
+            _note_target(ctx.status, inputs.work)
         return adopted
 
     async def plan(
-        self, subject: StackSubject, inputs: Inputs[Work], action: Action, control: RunControl
+        self, ctx: Context, inputs: Inputs[RunSpec], action: Action, control: RunControl
     ) -> Sequence[Change]:
         if inputs.work.spec.preview:
             return []
-        masked = {name for name, each in self.outputs(subject).items() if each.secret}
+        masked = {name for name, each in self.outputs(ctx).items() if each.secret}
         operation: Operation = "PlanDestroy" if action == "Destroy" else "PlanApply"
-        return list(await self._ask(subject, inputs, operation, control, masked))
+        return list(await self._ask(ctx, inputs, operation, control, masked))
 
     async def drift(
-        self, subject: StackSubject, inputs: Inputs[Work], control: RunControl
+        self, ctx: Context, inputs: Inputs[RunSpec], control: RunControl
     ) -> Sequence[Change]:
         if inputs.work.spec.preview:
             raise TerminalError("spec.drift: spec.preview applies nothing; remove one of them")
-        return list(await self._ask(subject, inputs, "Drift", control))
+        return list(await self._ask(ctx, inputs, "Drift", control))
 
-    def outputs(self, subject: StackSubject) -> Mapping[str, Output]:
+    def outputs(self, ctx: Context) -> Mapping[str, Output]:
         return {
             name: Output(value, secret=value == MASK, unread=value in (MASK, TOO_LARGE))
-            for name, value in (subject.status.outputs or {}).items()
+            for name, value in (ctx.status.outputs or {}).items()
         }
 
     async def read_outputs(
-        self, subject: StackSubject, inputs: Inputs[Work], control: RunControl
+        self, ctx: Context, inputs: Inputs[RunSpec], control: RunControl
     ) -> Mapping[str, Output]:
         """Nothing in the answer says which are secret, so one that status does not name is."""
-        known = self.outputs(subject)
-        values = await self._ask(subject, inputs, "Outputs", control)
+        known = self.outputs(ctx)
+        values = await self._ask(ctx, inputs, "Outputs", control)
         read = {n: Output(v, n not in known or known[n].secret) for n, v in values.items()}
         return read | {name: each for name, each in known.items() if not each.unread}
 
-    def record(self, subject: StackSubject, inputs: Inputs[Work], run: Run) -> None:
-        _note_target(subject.status, inputs.work)
-        words.note_start(subject, run)
+    def record_target(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
+        _note_target(ctx.status, inputs.work)
+        words.note_start(ctx, run)
         if inputs.work.in_job:
-            subject.status.processes = bounded([*subject.status.processes, records.whole_pod(run)])
+            ctx.status.processes = bounded([*ctx.status.processes, records.whole_pod(run)])
 
-    async def start(self, subject: StackSubject, inputs: Inputs[Work], run: Run) -> None:
-        status = subject.status
-        findings = Findings(status.processes, status.pending_operations, inputs.work.earlier)
+    async def start(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
+        status = ctx.status
+        findings = RunResult(status.processes, status.pending_operations, inputs.work.earlier)
         work = replace(inputs.work, repair=inputs.repair)
         if work.in_job:
-            await self._jobs.start(subject, work, run)
+            await self._jobs.start(ctx, work, run)
             return
-        session = Session(StatusKeeper(subject, self._processes), work, run, findings)
-        self._local.start(subject, run.id, partial(self._carry_out, subject.key, session))
+        session = Session(StatusRunStore(ctx, self._processes), work, run, findings)
+        self._local.start(ctx, run.id, partial(self._carry_out, ctx.key, session))
 
-    async def observe(self, subject: StackSubject, run: Run) -> Running | Result:
-        if self._is_job(subject, run):
-            return await self._jobs.observe(subject, run)
+    async def observe(self, ctx: Context, run: Run) -> Running | Result:
+        if self._is_job(ctx, run):
+            return await self._jobs.observe(ctx, run)
         if state := self._local.observe(run.id):
             return state
-        return await self._processes.follow(subject.status.processes, run, "pulumi")
+        return await self._processes.follow(ctx.status.processes, run, "pulumi")
 
-    async def cancel(self, subject: StackSubject, run: Run) -> None:
-        if self._is_job(subject, run):
-            await self._jobs.cancel(subject, run)
+    async def cancel(self, ctx: Context, run: Run) -> None:
+        if self._is_job(ctx, run):
+            await self._jobs.cancel(ctx, run)
             return
         self._local.cancel(run.id)
         if not self._local.observe(run.id):
-            cancel_unlock.give_up_on_orphans(
-                subject, run, subject.status.processes, self._local.grace
-            )
+            cancel_unlock.give_up_on_orphans(ctx, run, ctx.status.processes, self._local.grace)
 
-    def report(self, subject: StackSubject, run: Run, result: Result) -> None:
-        status = subject.status
-        findings: Findings | None = None if isinstance(result, Lost) else result.detail
+    def record_result(self, ctx: Context, run: Run, result: Result) -> None:
+        status = ctx.status
+        findings: RunResult | None = None if isinstance(result, Lost) else result.detail
         if findings:
             status.processes, status.pending_operations = findings.processes, findings.pending
             unsettled = findings.unsettled
             if unsettled is None:
                 unsettled = [each for each in status.obstructions if each.id.startswith(PENDING)]
-            cancel_unlock.publish(subject, [*unsettled, *findings.locks])
+            cancel_unlock.publish(ctx, [*unsettled, *findings.locks])
             if findings.outputs is not None:
                 status.outputs = findings.outputs
             if not findings.reached:
@@ -197,25 +195,25 @@ class StackEngine(Engine[StackSpec, StackStatus, Work]):
                     findings.earlier.target,
                     findings.earlier.project,
                 )
-        self._jobs.retire(subject.key, run)
-        words.note_end(subject, run, result, findings.permalink if findings else "")
+        self._jobs.retire(ctx.key, run)
+        words.note_end(ctx, run, result, findings.permalink if findings else "")
 
-    def retry_delay(self, subject: StackSubject, error: SealaneError) -> float | None:
-        spec = subject.obj.get("spec") or {}
+    def retry_delay(self, ctx: Context, error: SealaneError) -> float | None:
+        spec = ctx.obj.get("spec") or {}
         if error.reason == "UpdateConflict" and spec.get("retryOnUpdateConflict"):
             return _CONFLICT_RETRY
         most = max(spec.get("retryMaxBackoffDurationSeconds", 0), 0) or MAX_DELAY
-        return backoff(subject.tries, most=most)
+        return backoff(ctx.tries, most=most)
 
-    async def health(self, subject: StackSubject, inputs: Inputs[Work]) -> Health:
-        if current := subject.status.current_update:
+    async def health(self, ctx: Context, inputs: Inputs[RunSpec]) -> Health:
+        if current := ctx.status.current_update:
             return Outdated(f"status.currentUpdate names {current.name}, which is not running")
         return Healthy()
 
-    def reflect(self, subject: StackSubject, outcome: Outcome) -> None:
-        words.reflect(subject, outcome)
+    def mirror_status(self, ctx: Context, outcome: Outcome) -> None:
+        words.mirror_status(ctx, outcome)
 
-    async def forget(self, key: Key, uid: str) -> None:
+    async def cleanup(self, key: Key, uid: str) -> None:
         self._jobs.forget(key)
         await self._workspaces.drop(self._workspace_of(key))
 
@@ -223,8 +221,8 @@ class StackEngine(Engine[StackSpec, StackStatus, Work]):
         # Keyed, so that operators of different clusters can share one cache.
         return self._keyed(key).rpartition(":")[2][:16]
 
-    def _is_job(self, subject: StackSubject, run: Run) -> bool:
-        return records.is_job(subject.status, run) or self._jobs.follows(subject.key, run)
+    def _is_job(self, ctx: Context, run: Run) -> bool:
+        return records.is_job(ctx.status, run) or self._jobs.follows(ctx.key, run)
 
     async def _carry_out(
         self, key: Key, session: Session, control: RunControl
@@ -233,24 +231,24 @@ class StackEngine(Engine[StackSpec, StackStatus, Work]):
             async with self._opened(key, session, control) as workspace:
                 message = await perform(session.run.action, session, workspace, self._keyed)
         except Exception as error:
-            return Failed(explain(error, session.keeper.redactor), session.findings)
+            return Failed(classify_error(error, session.keeper.redactor), session.findings)
         return Succeeded(message, session.findings)
 
     async def _ask(
         self,
-        subject: StackSubject,
-        inputs: Inputs[Work],
+        ctx: Context,
+        inputs: Inputs[RunSpec],
         operation: Operation,
         control: RunControl,
         masked_outputs: Collection[str] = (),
     ) -> Any:
         work, id = replace(inputs.work, repair=inputs.repair), control.id or secrets.token_hex(8)
-        run = Run(id=id, action="Apply", start_time=subject.now, generation=subject.generation)
+        run = Run(id=id, action="Apply", start_time=ctx.now, generation=ctx.generation)
         if work.in_job:
-            return await self._jobs.ask(subject, work, run, operation, control, masked_outputs)
-        keeper, findings = StatusKeeper(subject, self._processes), Findings([], [], work.earlier)
+            return await self._jobs.ask(ctx, work, run, operation, control, masked_outputs)
+        keeper, findings = StatusRunStore(ctx, self._processes), RunResult([], [], work.earlier)
         session = session_for(operation, keeper, work, run, findings)
-        async with self._opened(subject.key, session, control) as workspace:
+        async with self._opened(ctx.key, session, control) as workspace:
             return await perform(operation, session, workspace, self._keyed, masked_outputs)
 
     @contextlib.asynccontextmanager
@@ -270,7 +268,7 @@ class StackEngine(Engine[StackSpec, StackStatus, Work]):
             await self._workspaces.drop(self._workspace_of(key))
 
 
-def _note_target(status: StackStatus, work: Work) -> None:
+def _note_target(status: StackStatus, work: RunSpec) -> None:
     if not work.spec.preview:
         status.target = work.target
         status.project_info = ProjectInfo(name=work.target.project, runtime=work.runtime)

@@ -13,11 +13,11 @@ from sealane.kinds.pulumi.model import ProjectInfo, StackSpec, StackTarget
 from sealane.kinds.pulumi.project import Projects
 from sealane.kinds.pulumi.references import References
 from sealane.kinds.pulumi.settings import PulumiSettings
-from sealane.kinds.pulumi.source import StackSubject
+from sealane.kinds.pulumi.source import Context
 from sealane.kinds.pulumi.stack_config import qualified
 from sealane.kinds.pulumi.status import is_upstreams
 from sealane.kinds.pulumi.unsupported import unsupported_fields
-from sealane.kinds.pulumi.work import Code, Recorded, Work
+from sealane.kinds.pulumi.work import Code, Recorded, RunSpec
 from sealane.reconciler.engine import Inputs
 from sealane.reconciler.fingerprint import Fingerprints
 from sealane.sources.resolver import Sources
@@ -28,34 +28,38 @@ class Resolver:
         self._sources, self._hashes, self._settings = sources, hashes, settings
         self._projects = Projects()
 
-    async def update(self, subject: StackSubject) -> Inputs[Work]:
-        spec, in_job = subject.spec, select_runner.in_job(subject.spec, self._settings)
+    async def update(self, ctx: Context) -> Inputs[RunSpec]:
+        spec, in_job = ctx.spec, select_runner.in_job(ctx.spec, self._settings)
         settings = select_runner.settings_for(spec, self._settings)
-        references = References(subject.reader, settings)
+        references = References(ctx.reader, settings)
         if in_job:
             pod_template(spec, settings.job_image, "check", [])
-        subject.flag("Unsupported", "FieldsNotInForce", unsupported_fields(spec, in_job=in_job))
+        ctx.set_condition(
+            "Unsupported", "FieldsNotInForce", unsupported_fields(spec, in_job=in_job)
+        )
         backends.check_stack_name(spec.stack)
         # Before the source, so that they are in memory for a destroy even if that cannot be read.
         env = await references.environment(spec)
         plain, secrets = await references.plain_config(spec), await references.secret_config(spec)
-        afresh = subject.edited or subject.requested or subject.memo.errors > 0
+        bypass_cache = ctx.edited or ctx.requested or ctx.state.errors > 0
         # The operator fetches, so a Job's Stack may still use the operator's login for git.
-        for_git = References(subject.reader, self._settings)
-        artifact = await source.fetch(subject.reader, spec, self._sources, for_git, afresh=afresh)
+        for_git = References(ctx.reader, self._settings)
+        artifact = await source.fetch(
+            ctx.reader, spec, self._sources, for_git, bypass_cache=bypass_cache
+        )
         project = await self._projects.read(artifact.snapshot, *source.project_directory(spec))
         if in_job:
             select_runner.check_own_backend(spec, self._settings, env.values)
         backend = backends.choose_backend(env.values, project.backend, settings)
         self._check_backend(spec, backend, env.values)
-        self._warn_of_fleeting_state(subject, backend)
+        self._warn_of_fleeting_state(ctx, backend)
         code = Code(
             artifact.snapshot,
             project,
             qualified(plain, project.name),
             qualified(secrets, project.name),
         )
-        target = self._target(subject, backend, project.name)
+        target = self._target(ctx, backend, project.name)
         content = {
             "target": [backend, project.name, spec.stack],
             "project": project.file,
@@ -70,30 +74,36 @@ class Resolver:
             "flags": options.update_flags(spec),
             "pod": in_job and _pod_content(spec),
         }
-        earlier = Recorded(subject.status.target, subject.status.project_info)
-        if is_upstreams(subject) and not spec.preview:
+        earlier = Recorded(ctx.status.target, ctx.status.project_info)
+        if is_upstreams(ctx) and not spec.preview:
             earlier = Recorded(target, ProjectInfo(name=project.name, runtime=project.runtime))
         variables = {**env.values, BACKEND: backend}
         return Inputs(
-            Work(spec, target, project.runtime, variables, code, earlier, in_job=in_job),
-            content={name: value for name, value in content.items() if value},
+            RunSpec(spec, target, project.runtime, variables, code, earlier, in_job=in_job),
+            fingerprint_inputs={name: value for name, value in content.items() if value},
             artifact=artifact,
-            exclusive=_exclusive(subject, backend, target),
+            lock_key=_exclusive(ctx, backend, target),
             resync=source.resync_seconds(spec) if spec.continue_resync_on_commit_match else None,
-            given=[backend, plain, secrets, env.authored, *([content["pod"]] if in_job else [])],
+            plan_inputs=[
+                backend,
+                plain,
+                secrets,
+                env.authored,
+                *([content["pod"]] if in_job else []),
+            ],
         )
 
-    async def destroy(self, subject: StackSubject, *, has_copy: bool) -> Inputs[Work] | None:
+    async def destroy(self, ctx: Context, *, has_copy: bool) -> Inputs[RunSpec] | None:
         """Goes to the recorded target, whatever the spec has come to say since."""
-        spec, status = subject.spec, subject.status
+        spec, status = ctx.spec, ctx.status
         if not spec.destroy_on_finalize or spec.preview:
             return None
-        if status.target is None and not is_upstreams(subject):
+        if status.target is None and not is_upstreams(ctx):
             return None
         settings = select_runner.settings_for(spec, self._settings)
-        env = await References(subject.reader, settings).environment(spec)
-        latest = await self._latest(subject, needed=options.runs_program(spec), wanted=not has_copy)
-        target = status.target or await self._upstreams_target(subject, env.values, latest)
+        env = await References(ctx.reader, settings).environment(spec)
+        latest = await self._latest(ctx, needed=options.runs_program(spec), wanted=not has_copy)
+        target = status.target or await self._upstreams_target(ctx, env.values, latest)
         backend = self._recorded_backend(target, env.values, latest)
         self._check_backend(spec, backend, env.values)
         code = latest.code if latest and latest.target == target else None
@@ -105,10 +115,10 @@ class Resolver:
         info = status.project_info or ProjectInfo(name=target.project, runtime=runtime)
         variables = {**env.values, BACKEND: backend}
         earlier, in_job = Recorded(target, info), select_runner.in_job(spec, self._settings)
-        work = Work(spec, target, info.runtime, variables, code, earlier, in_job=in_job)
+        work = RunSpec(spec, target, info.runtime, variables, code, earlier, in_job=in_job)
         given = [target.dump(), env.authored]
         content = [*given, code and code.snapshot.id]
-        return Inputs(work, content, exclusive=_exclusive(subject, backend, target), given=given)
+        return Inputs(work, content, lock_key=_exclusive(ctx, backend, target), plan_inputs=given)
 
     def _check_backend(self, spec: StackSpec, backend: str, env: Mapping[str, str]) -> None:
         if select_runner.in_job(spec, self._settings):
@@ -117,38 +127,38 @@ class Resolver:
                 return  # That may give the token, so the pod checks.
         backends.check_login(backend, env, select_runner.settings_for(spec, self._settings))
 
-    async def _latest(self, subject: StackSubject, *, needed: bool, wanted: bool) -> Work | None:
+    async def _latest(self, ctx: Context, *, needed: bool, wanted: bool) -> RunSpec | None:
         """The source brings a dynamic provider's packages, but its absence stops no destroy."""
         if needed or wanted:
             with contextlib.suppress(*(() if needed else (SealaneError,))):
-                return (await self.update(subject)).work
+                return (await self.update(ctx)).work
         return None
 
     async def _upstreams_target(
-        self, subject: StackSubject, env: dict[str, str], latest: Work | None
+        self, ctx: Context, env: dict[str, str], latest: RunSpec | None
     ) -> StackTarget:
         """The Pulumi operator deployed this Stack, and it is deleted before we have seen it run."""
         if latest:
             return latest.target
-        info, parts = subject.status.project_info, subject.spec.stack.split("/")
+        info, parts = ctx.status.project_info, ctx.spec.stack.split("/")
         project = info.name if info else parts[1] if len(parts) == 3 else None
-        settings = select_runner.settings_for(subject.spec, self._settings)
+        settings = select_runner.settings_for(ctx.spec, self._settings)
         if project and (env.get(BACKEND) or settings.env.get(BACKEND)):
-            return self._target(subject, backends.choose_backend(env, "", self._settings), project)
+            return self._target(ctx, backends.choose_backend(env, "", self._settings), project)
         # Only the project file can tell, so report why that cannot be read.
-        return (await self.update(subject)).work.target
+        return (await self.update(ctx)).work.target
 
-    def _target(self, subject: StackSubject, backend: str, project: str) -> StackTarget:
-        secret = subject.reader.redactor.reveals(backend)
+    def _target(self, ctx: Context, backend: str, project: str) -> StackTarget:
+        secret = ctx.reader.redactor.reveals(backend)
         return StackTarget(
             backend="" if secret else backend,
             backend_hash=self._hashes.of("backend", backend) if secret else "",
             project=project,
-            stack=subject.spec.stack,
+            stack=ctx.spec.stack,
         )
 
     def _recorded_backend(
-        self, target: StackTarget, env: dict[str, str], latest: Work | None
+        self, target: StackTarget, env: dict[str, str], latest: RunSpec | None
     ) -> str:
         if target.backend:
             return target.backend
@@ -160,11 +170,11 @@ class Resolver:
             )
         return now
 
-    def _warn_of_fleeting_state(self, subject: StackSubject, backend: str) -> None:
+    def _warn_of_fleeting_state(self, ctx: Context, backend: str) -> None:
         fleeting = backends.is_relative(backend) and not self._settings.state_dir
         message = "the backend is a relative folder, so the state is in the operator's cache, and "
         message += "is lost with it; give spec.backend an absolute folder on a volume, or a bucket"
-        subject.flag("StateAtRisk", "RelativeBackend", message if fleeting else "")
+        ctx.set_condition("StateAtRisk", "RelativeBackend", message if fleeting else "")
 
 
 def _pod_content(spec: StackSpec) -> list[object]:
@@ -172,8 +182,8 @@ def _pod_content(spec: StackSpec) -> list[object]:
     return [account_of(spec), workspace.image, workspace.pod_template]
 
 
-def _exclusive(subject: StackSubject, backend: str, target: StackTarget) -> str:
+def _exclusive(ctx: Context, backend: str, target: StackTarget) -> str:
     """Leaves out the organisation and the URL's options, which have several spellings."""
     place = backend.partition("?")[0].rstrip("/").replace("//app.pulumi.com", "//api.pulumi.com")
-    scope = subject.key.namespace if backends.is_relative(backend) else ""
+    scope = ctx.key.namespace if backends.is_relative(backend) else ""
     return "\n".join((place, scope, target.project, backends.short_name(target.stack)))

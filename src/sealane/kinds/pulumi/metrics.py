@@ -7,15 +7,15 @@ from prometheus_client.registry import Collector
 
 from sealane.api.kinds import PROGRAM, STACK
 from sealane.api.view import true_condition
-from sealane.runtime.manager import Hub
+from sealane.runtime.manager import Manager
 
 
 class _Gauges(Collector):
-    def __init__(self, hub: Hub) -> None:
-        self._hub = hub
+    def __init__(self, mgr: Manager) -> None:
+        self._mgr = mgr
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        stacks = {k: v for k, v in self._hub.all(STACK.kind).items() if self._hub.selects(v)}
+        stacks = {k: v for k, v in self._mgr.all(STACK.kind).items() if self._mgr.selects(v)}
         labels = ["namespace", "name"]
         failing = GaugeMetricFamily("stacks_failing", "1 if its last try failed.", labels=labels)
         busy = GaugeMetricFamily("stacks_reconciling", "1 if it is Reconciling.", labels=labels)
@@ -24,10 +24,10 @@ class _Gauges(Collector):
             failing.add_metric(key[1:], state == "failed")
             busy.add_metric(key[1:], bool(true_condition(stack, "Reconciling")))
         yield GaugeMetricFamily("stacks_active", "How many Stacks there are.", len(stacks))
-        programs = sum(map(self._hub.selects, self._hub.all(PROGRAM.kind).values()))
+        programs = sum(map(self._mgr.selects, self._mgr.all(PROGRAM.kind).values()))
         yield GaugeMetricFamily("programs_active", "How many Programs there are.", programs)
         yield from (failing, busy)
 
 
-def register_metrics(hub: Hub) -> None:
-    hub.metrics.registry.register(_Gauges(hub))
+def register_metrics(mgr: Manager) -> None:
+    mgr.metrics.registry.register(_Gauges(mgr))

@@ -8,17 +8,17 @@ from sealane.kinds.pulumi import readonly
 from sealane.kinds.pulumi.destroy import destroy
 from sealane.kinds.pulumi.prepare import Keyed
 from sealane.kinds.pulumi.readonly import ReadOnlySession
-from sealane.kinds.pulumi.run_store import Keeper
+from sealane.kinds.pulumi.run_store import RunStore
 from sealane.kinds.pulumi.session import Session
 from sealane.kinds.pulumi.update import update
-from sealane.kinds.pulumi.work import Findings, Work
+from sealane.kinds.pulumi.work import RunResult, RunSpec
 from sealane.kinds.pulumi.workspace import Workspace
 
 Operation = Literal["Apply", "Destroy", "PlanApply", "PlanDestroy", "Drift", "Outputs"]
 
 
 def session_for(
-    operation: Operation, keeper: Keeper, work: Work, run: Run, findings: Findings
+    operation: Operation, keeper: RunStore, work: RunSpec, run: Run, findings: RunResult
 ) -> Session:
     kind = Session if operation in ("Apply", "Destroy") else ReadOnlySession
     return kind(keeper, work, run, findings)

@@ -12,7 +12,7 @@ from sealane.kinds.pulumi.project import Projects
 from sealane.kinds.pulumi.references import References
 from sealane.kinds.pulumi.settings import PulumiSettings
 from sealane.kinds.pulumi.source import fetch, project_directory
-from sealane.reconciler.pinner import ConfigMapUse, Freezer, Pinned
+from sealane.reconciler.pinner import ConfigMapUse, Pinned, Pinner
 from sealane.runtime.reader import Reader
 from sealane.sources.artifact import Artifact, digest_of, digest_of_reading
 from sealane.sources.resolver import Sources
@@ -23,7 +23,7 @@ _WORKSPACE = ("workspaceTemplate", "spec")
 _LOGIN_OR_OPTIONS = re.compile(r"(?<=//)[^/]*@|\?.*", re.DOTALL)
 
 
-class StackFreezer(Freezer[StackSpec]):
+class StackPinner(Pinner[StackSpec]):
     source_fields: tuple[str, ...] = (
         *("sourceRef", "fluxSource", "programRef"),
         *("projectRepo", "branch", "commit", "pinnedRevision"),
@@ -64,15 +64,24 @@ class StackFreezer(Freezer[StackSpec]):
                 words += f", with the token {token}"
         return words
 
-    async def source(self, reader: Reader, spec: StackSpec, *, afresh: bool = False) -> Artifact:
+    async def source(
+        self, reader: Reader, spec: StackSpec, *, bypass_cache: bool = False
+    ) -> Artifact:
         references = References(reader, self._settings)
-        return await fetch(reader, spec, self._sources, references, afresh=afresh, lasting=True)
+        return await fetch(
+            reader, spec, self._sources, references, bypass_cache=bypass_cache, require_history=True
+        )
 
     def reads(self, spec: StackSpec) -> Any:
         return [_directory(spec), spec.watch_paths, self._names_backend(spec)]
 
     async def pin(
-        self, reader: Reader, spec: StackSpec, artifact: Artifact | None, *, afresh: bool = False
+        self,
+        reader: Reader,
+        spec: StackSpec,
+        artifact: Artifact | None,
+        *,
+        bypass_cache: bool = False,
     ) -> Pinned:
         assert artifact, "a Stack always has a source"
         return Pinned(

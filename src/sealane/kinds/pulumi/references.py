@@ -117,12 +117,12 @@ class References:
             ):
                 if ref:
                     where = f"{_TEMPLATE}.envFrom"
-                    data = await reader.whole(resource, ref.name, where, optional=ref.optional)
+                    data = await reader.read_all(resource, ref.name, where, optional=ref.optional)
                     values |= {source.prefix + key: value for key, value in data.items()}
         for name in spec.envs:
-            values |= await reader.whole(CONFIG_MAPS, name, "spec.envs")
+            values |= await reader.read_all(CONFIG_MAPS, name, "spec.envs")
         for name in spec.env_secrets:
-            values |= await reader.whole(SECRETS, name, "spec.envSecrets")
+            values |= await reader.read_all(SECRETS, name, "spec.envSecrets")
         return values
 
     async def _variable(self, variable: EnvVar, earlier: Mapping[str, str]) -> str | None:

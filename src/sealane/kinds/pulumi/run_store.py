@@ -5,11 +5,11 @@ from typing import Protocol
 from sealane.api.deployable import RunProcess
 from sealane.base.redaction import Redactor
 from sealane.kinds.pulumi.model import PendingOperation, StackStatus
-from sealane.kinds.pulumi.source import StackSubject
+from sealane.kinds.pulumi.source import Context
 from sealane.reconciler.orphans import Liveness, Processes
 
 
-class Keeper(Protocol):
+class RunStore(Protocol):
     redactor: Redactor
 
     async def describe(self, run_id: str, pid: int) -> RunProcess: ...
@@ -20,13 +20,13 @@ class Keeper(Protocol):
 
     async def save_pending(self, pending: list[PendingOperation]) -> None: ...
 
-    def announce(self, reason: str, message: str, *, warning: bool = False) -> None: ...
+    def emit_now(self, reason: str, message: str, *, warning: bool = False) -> None: ...
 
 
-class StatusKeeper:
-    def __init__(self, subject: StackSubject, processes: Processes) -> None:
-        self._subject, self._processes = subject, processes
-        self.redactor = subject.reader.redactor
+class StatusRunStore:
+    def __init__(self, ctx: Context, processes: Processes) -> None:
+        self._ctx, self._processes = ctx, processes
+        self.redactor = ctx.reader.redactor
 
     async def describe(self, run_id: str, pid: int) -> RunProcess:
         return await self._processes.describe(run_id, pid)
@@ -38,13 +38,13 @@ class StatusKeeper:
         def note(status: StackStatus) -> None:
             status.processes = processes
 
-        await self._subject.checkpoint(note)
+        await self._ctx.checkpoint(note)
 
     async def save_pending(self, pending: list[PendingOperation]) -> None:
         def note(status: StackStatus) -> None:
             status.pending_operations = pending
 
-        await self._subject.checkpoint(note)
+        await self._ctx.checkpoint(note)
 
-    def announce(self, reason: str, message: str, *, warning: bool = False) -> None:
-        self._subject.announce(reason, message, warning=warning)
+    def emit_now(self, reason: str, message: str, *, warning: bool = False) -> None:
+        self._ctx.emit_now(reason, message, warning=warning)

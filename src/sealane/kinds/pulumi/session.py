@@ -19,8 +19,8 @@ from sealane.kinds.pulumi.locks import (
     remove_unwritten,
 )
 from sealane.kinds.pulumi.model import PendingOperation
-from sealane.kinds.pulumi.run_store import Keeper
-from sealane.kinds.pulumi.work import Findings, Work
+from sealane.kinds.pulumi.run_store import RunStore
+from sealane.kinds.pulumi.work import RunResult, RunSpec
 from sealane.reconciler.cancel_unlock import obstruction
 from sealane.reconciler.context import UNLOCKED
 from sealane.reconciler.engine import RunControl
@@ -57,7 +57,7 @@ class State:
 
 
 class Session:
-    def __init__(self, keeper: Keeper, work: Work, run: Run, findings: Findings) -> None:
+    def __init__(self, keeper: RunStore, work: RunSpec, run: Run, findings: RunResult) -> None:
         self.keeper, self.work, self.run, self.findings = keeper, work, run, findings
         self._stack = f"--stack={work.target.stack}"
         self.cli: Cli
@@ -120,7 +120,7 @@ class Session:
             call = await self._locking("stack", "import", self._stack, f"--file={file}")
             if not call.ok:
                 raise self.cli.failure(call, "clearing the pending operations")
-            self.keeper.announce(UNLOCKED, f"cleared, as asked, what was {named[0].description}")
+            self.keeper.emit_now(UNLOCKED, f"cleared, as asked, what was {named[0].description}")
             state = await self.state()
         await self.note_pending(state)
         return state
@@ -133,7 +133,7 @@ class Session:
             self.findings.pending = pending
             await self.keeper.save_pending(pending)
             if pending:
-                self.keeper.announce("PendingOperations", describe_pending(pending), warning=True)
+                self.keeper.emit_now("PendingOperations", describe_pending(pending), warning=True)
 
     async def remove_own_locks(self) -> bool:
         """For a lock that outlives its stack or precedes it, which `pulumi cancel` cannot reach."""
@@ -199,7 +199,7 @@ class Session:
             alone = rest.all_taken_by(await self._dead())
             done = alone and (await self.cli.call("cancel", "--yes", self._stack)).ok
         if done:
-            self.keeper.announce(UNLOCKED, f"cleared, as asked, the lock of {named}")
+            self.keeper.emit_now(UNLOCKED, f"cleared, as asked, the lock of {named}")
         return done
 
     async def _clear(self, conflict: Conflict) -> bool:
@@ -225,7 +225,7 @@ class Session:
         removed, others = await in_thread(remove_unwritten, backend, stack, await self._dead())
         if removed:
             why = "removed the empty lock file of a run of ours that died as it took its lock"
-            self.keeper.announce("StaleLockCleared", why)
+            self.keeper.emit_now("StaleLockCleared", why)
         if others:
             raise TransientError(
                 f"the lock file {others[0]} is empty, so Pulumi cannot read it; delete it",
@@ -238,7 +238,7 @@ class Session:
 
     def _announce_cleared(self, locks: Sequence[Lock]) -> None:
         holders = " and ".join(map(str, locks))
-        self.keeper.announce("StaleLockCleared", f"cleared the lock of our dead run: {holders}")
+        self.keeper.emit_now("StaleLockCleared", f"cleared the lock of our dead run: {holders}")
 
     def _refusal(self, conflict: Conflict) -> SealaneError:
         suspects = self.findings.processes

@@ -6,7 +6,7 @@ from sealane.kinds.pulumi.model import StackSpec, StackStatus
 from sealane.kinds.pulumi.model.refs import GitAuth, GitHubApp
 from sealane.kinds.pulumi.references import References
 from sealane.kube.resources import SECRETS
-from sealane.reconciler.context import Deployable
+from sealane.reconciler.context import ReconcileContext
 from sealane.runtime.reader import MissingReference, Reader
 from sealane.sources import github_app
 from sealane.sources.artifact import Artifact
@@ -15,7 +15,7 @@ from sealane.sources.git.remote import Credentials, Ref, Remote
 from sealane.sources.resolver import Sources
 from sealane.sources.snapshot import clean_path
 
-StackSubject = Deployable[StackSpec, StackStatus]
+Context = ReconcileContext[StackSpec, StackStatus]
 _Login = Credentials | github_app.Installation
 
 SHORTEST_RESYNC = 60
@@ -38,11 +38,11 @@ async def fetch(
     sources: Sources,
     references: References,
     *,
-    afresh: bool,
-    lasting: bool = False,
+    bypass_cache: bool,
+    require_history: bool = False,
 ) -> Artifact:
-    """With `lasting`, a source that could not give this revision back later is refused."""
-    if spec.program_ref and lasting:
+    """With `require_history`, a source that could not give this revision back later is refused."""
+    if spec.program_ref and require_history:
         raise TerminalError(
             "spec.programRef: a Program keeps no old revisions, so clusters cannot be held on "
             "different ones; commit the program to git, and use spec.sourceRef"
@@ -57,29 +57,29 @@ async def fetch(
             ref,
             spec.pinned_revision,
             require_ready=True,
-            lasting=lasting,
-            afresh=afresh and lasting,
+            require_history=require_history,
+            bypass_cache=bypass_cache and require_history,
         )
-    return await _repository(reader, spec, sources, references, afresh)
+    return await _repository(reader, spec, sources, references, bypass_cache)
 
 
 async def _repository(
-    reader: Reader, spec: StackSpec, sources: Sources, references: References, afresh: bool
+    reader: Reader, spec: StackSpec, sources: Sources, references: References, bypass_cache: bool
 ) -> Artifact:
     try:
         login = await _login(spec, reader, references)
     except MissingReference as error:
         # Stalled, as upstream has it. A Secret is watched for, and a file is looked for again.
-        reader.again(resync_seconds(spec))
+        reader.requeue_after(resync_seconds(spec))
         raise TerminalError(error.message, reason="GitAuthenticationFailed") from None
     local = not references.closed
     if isinstance(login, Credentials):
-        return await _read(reader, spec, sources, login, afresh, local)
+        return await _read(reader, spec, sources, login, bypass_cache, local)
     token = await sources.github_apps.token(login)
     reader.redactor.add(token)
     try:
         return await _read(
-            reader, spec, sources, Credentials(github_app.USERNAME, token), afresh, local
+            reader, spec, sources, Credentials(github_app.USERNAME, token), bypass_cache, local
         )
     except Refused:
         sources.github_apps.forget(login)
@@ -91,11 +91,13 @@ async def _read(
     spec: StackSpec,
     sources: Sources,
     credentials: Credentials,
-    afresh: bool,
+    bypass_cache: bool,
     local: bool,
 ) -> Artifact:
     remote = Remote(spec.project_repo, credentials, allow_local=local, scope=reader.key.namespace)
-    return await sources.repository(reader, remote, _ref(spec), resync_seconds(spec), afresh=afresh)
+    return await sources.repository(
+        reader, remote, _ref(spec), resync_seconds(spec), bypass_cache=bypass_cache
+    )
 
 
 def _check_one_source(spec: StackSpec) -> None:
@@ -130,7 +132,7 @@ async def _login(spec: StackSpec, reader: Reader, references: References) -> _Lo
         return await _from_references(spec.git_auth, spec.project_repo, references)
     if not spec.git_auth_secret:
         return Credentials()
-    data = await reader.whole(SECRETS, spec.git_auth_secret, "spec.gitAuthSecret")
+    data = await reader.read_all(SECRETS, spec.git_auth_secret, "spec.gitAuthSecret")
     trust = {"known_hosts": data.get("known_hosts", ""), "ca": data.get("ca.crt", "")}
     if "sshPrivateKey" in data:
         key, passphrase = data["sshPrivateKey"], data.get("password", "")

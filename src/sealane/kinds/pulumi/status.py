@@ -4,9 +4,9 @@ from sealane.api import requests
 from sealane.api.deployable import Run
 from sealane.kinds.pulumi.model import CurrentUpdate, LastUpdate
 from sealane.kinds.pulumi.session import describe_pending
-from sealane.kinds.pulumi.source import StackSubject
+from sealane.kinds.pulumi.source import Context
 from sealane.reconciler.engine import Result, Succeeded
-from sealane.runtime.conditions import Outcome, Phase, Vocabulary
+from sealane.runtime.conditions import Outcome, OutcomeKind, ReasonMapping
 
 _STALLED = {
     "SourceUnavailable": "SourceUnavailable",
@@ -38,15 +38,15 @@ _CAUSES = {
 
 def _reason(outcome: Outcome) -> str:
     match outcome.phase:
-        case Phase.READY:
+        case OutcomeKind.READY:
             return "ProcessingCompleted"
-        case Phase.PROGRESSING:
+        case OutcomeKind.PROGRESSING:
             return "StackProcessing"
-        case Phase.WAITING:
+        case OutcomeKind.WAITING:
             return _NEWS.get(outcome.reason, outcome.reason)
-        case Phase.RETRYING:
+        case OutcomeKind.RETRYING:
             return "PreviewFailed" if outcome.reason == "PreviewFailed" else "RetryingAfterFailure"
-        case Phase.STALLED:
+        case OutcomeKind.STALLED:
             return _STALLED.get(outcome.reason, "SpecInvalid")
 
 
@@ -58,13 +58,13 @@ def _events(reason: str, warning: bool) -> tuple[str, ...]:
     return (*([_CAUSES[reason]] if reason in _CAUSES else []), "StackUpdateFailure")
 
 
-WORDS = Vocabulary(
+WORDS = ReasonMapping(
     reason=_reason,
     ready_reasons={
-        Phase.PROGRESSING: "NotReadyInProgress",
-        Phase.WAITING: "NotReadyInProgress",
-        Phase.RETRYING: "NotReadyInProgress",
-        Phase.STALLED: "NotReadyStalled",
+        OutcomeKind.PROGRESSING: "NotReadyInProgress",
+        OutcomeKind.WAITING: "NotReadyInProgress",
+        OutcomeKind.RETRYING: "NotReadyInProgress",
+        OutcomeKind.STALLED: "NotReadyStalled",
     },
     while_progressing="False",
     event_source="stack-controller",
@@ -72,19 +72,19 @@ WORDS = Vocabulary(
 )
 
 
-def note_start(subject: StackSubject, run: Run) -> None:
-    subject.status.current_update = CurrentUpdate(
+def note_start(ctx: Context, run: Run) -> None:
+    ctx.status.current_update = CurrentUpdate(
         name=run.id,
         generation=run.generation,
         commit=run.revision,
-        reconcile_request=subject.status.handled_requests.get(requests.PULUMI, ""),
+        reconcile_request=ctx.status.handled_requests.get(requests.PULUMI, ""),
     )
 
 
-def note_end(subject: StackSubject, run: Run, result: Result, permalink: str) -> None:
-    status = subject.status
+def note_end(ctx: Context, run: Run, result: Result, permalink: str) -> None:
+    status = ctx.status
     last, current = status.last_update or LastUpdate(), status.current_update or CurrentUpdate()
-    previewed = (subject.obj.get("spec") or {}).get("preview")
+    previewed = (ctx.obj.get("spec") or {}).get("preview")
     status.current_update = None
     status.last_update = LastUpdate(
         state="succeeded" if isinstance(result, Succeeded) else "failed",
@@ -95,23 +95,23 @@ def note_end(subject: StackSubject, run: Run, result: Result, permalink: str) ->
         reconcile_request=current.reconcile_request,
         last_attempted_commit=run.revision or last.last_attempted_commit,
         last_successful_commit=status.last_applied_revision or last.last_successful_commit,
-        last_resync_time=subject.now,
+        last_resync_time=ctx.now,
         permalink=permalink or last.permalink,
         failures=max(status.failures - 1, 0),
     )
 
 
-def is_upstreams(subject: StackSubject) -> bool:
+def is_upstreams(ctx: Context) -> bool:
     """Whether the last run was the Pulumi operator's. Even a failed one may have made resources."""
-    status = subject.status
+    status = ctx.status
     last = status.last_update or LastUpdate()
     has_run = last.last_successful_commit or last.last_attempted_commit or status.current_update
     return bool(has_run and not (status.run_count or status.applied))
 
 
-def _upstreams_generation(subject: StackSubject, last: LastUpdate) -> int:
+def _upstreams_generation(ctx: Context, last: LastUpdate) -> int:
     """v1 has only `observedGeneration`, which moves on even if a lock or a wait stops the run."""
-    stored = subject.obj["status"]
+    stored = ctx.obj["status"]
     unready = any(
         (each["type"], each["status"]) == ("Ready", "False")
         for each in stored.get("conditions", ())
@@ -119,40 +119,40 @@ def _upstreams_generation(subject: StackSubject, last: LastUpdate) -> int:
     return last.generation or (0 if unready else stored.get("observedGeneration", 0)) or -1
 
 
-def succeeded_upstream(subject: StackSubject, revision: str) -> bool:
+def succeeded_upstream(ctx: Context, revision: str) -> bool:
     """Whether the Pulumi operator left this Stack applied at this revision and generation."""
-    status, last = subject.status, subject.status.last_update
-    if not last or not is_upstreams(subject) or status.current_update:
+    status, last = ctx.status, ctx.status.last_update
+    if not last or not is_upstreams(ctx) or status.current_update:
         return False
-    request = requests.requests_of(subject.obj).get(requests.PULUMI, "")
+    request = requests.requests_of(ctx.obj).get(requests.PULUMI, "")
     # Only v2 names its runs, and notes the request that each one served.
     served = last.reconcile_request if last.name else status.observed_reconcile_request
     # For a Program, v1 writes `<name>/<generation>` and v2 the bare generation.
-    spellings = {revision, revision.rpartition("/")[2]} if subject.spec.program_ref else {revision}
+    spellings = {revision, revision.rpartition("/")[2]} if ctx.spec.program_ref else {revision}
     return (
         last.state == "succeeded"
         and last.last_successful_commit in spellings
-        and _upstreams_generation(subject, last) == subject.generation
-        and (last.type or "up") == ("preview" if subject.spec.preview else "up")
+        and _upstreams_generation(ctx, last) == ctx.generation
+        and (last.type or "up") == ("preview" if ctx.spec.preview else "up")
         and request in ("", served)
     )
 
 
-def reflect(subject: StackSubject, outcome: Outcome) -> None:
-    status = subject.status
+def mirror_status(ctx: Context, outcome: Outcome) -> None:
+    status = ctx.status
     pending = status.pending_operations
-    subject.flag(
+    ctx.set_condition(
         "PendingOperations", "RunInterrupted", describe_pending(pending) if pending else ""
     )
-    if status.last_update and is_upstreams(subject):
+    if status.last_update and is_upstreams(ctx):
         # `observedGeneration` moves on from here, so keep the one that upstream's result is for.
-        status.last_update.generation = _upstreams_generation(subject, status.last_update)
+        status.last_update.generation = _upstreams_generation(ctx, status.last_update)
         return
     status.observed_reconcile_request = status.handled_requests.get(requests.PULUMI, "")
-    if outcome.phase is Phase.READY and status.last_update:
+    if outcome.phase is OutcomeKind.READY and status.last_update:
         last = status.last_update
         last.state, last.generation = "succeeded", status.observed_generation
         last.last_attempted_commit = last.last_successful_commit = status.last_applied_revision
     elif outcome.failed and outcome.reason != "UpdateConflict":
-        status.last_update = status.last_update or LastUpdate(last_resync_time=subject.now)
+        status.last_update = status.last_update or LastUpdate(last_resync_time=ctx.now)
         status.last_update.state = "failed"

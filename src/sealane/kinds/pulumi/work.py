@@ -31,7 +31,7 @@ class Recorded:
 
 
 @dataclass(frozen=True, repr=False)
-class Work:
+class RunSpec:
     spec: StackSpec
     target: StackTarget
     runtime: str
@@ -46,7 +46,7 @@ class Work:
 
 
 @dataclass
-class Findings:
+class RunResult:
     processes: list[RunProcess]
     """Those that may have left a lock."""
     pending: list[PendingOperation]

@@ -8,7 +8,7 @@ import json
 from typing import Any
 
 from sealane.api.kinds import ROLLOUT
-from sealane.api.plan import APPROVE, ASK
+from sealane.api.plan import APPROVE, PLAN_REQUEST
 from sealane.api.requests import CANCEL, SEALANE, URGENT
 from sealane.operator.install.common import FULL_NAME, GATED, WATCHED, part, serves
 from sealane.operator.install.template import When
@@ -18,7 +18,7 @@ APPROVE_VERB, OPERATE_VERB = "approve", "operate"
 _API = "admissionregistration.k8s.io/v1"
 _GATES = ["approvedStages", "completedStages", "waivedClusters", "skipSoak", "ignoreMaintenance"]
 _STEERING = [*_GATES, "paused", "cancelled", "undo"]
-_APPROVERS_NOTES = [APPROVE, ASK, SEALANE, URGENT, CANCEL]
+_APPROVERS_NOTES = [APPROVE, PLAN_REQUEST, SEALANE, URGENT, CANCEL]
 _BOOKKEEPING = ["annotations", "generation", "managedFields", "resourceVersion"]
 _STRICTNESS = "{'Never': 0, 'Destructive': 1, 'Always': 2}"
 _NEEDS_APPROVER = "needs the approver role, or another with the verb `approve`"

@@ -6,32 +6,32 @@ from functools import partial
 from sealane.api.kinds import KINDS, PROGRAM
 from sealane.api.model import Json
 from sealane.base.exposition import PerObject, labels_of
-from sealane.runtime.manager import Hub
+from sealane.runtime.manager import Manager
 
 _WITH_CONDITIONS = [kind.kind for kind in KINDS if kind is not PROGRAM]
 _CONDITION, _SUSPENDED = "gotk_reconcile_condition", "gotk_suspend_status"
 
 
-def register_flux_gauges(hub: Hub) -> None:
-    registry, help = hub.metrics.registry, "1 for the status that the Ready condition has."
-    conditions = partial(_conditions, hub)
+def register_flux_gauges(mgr: Manager) -> None:
+    registry, help = mgr.metrics.registry, "1 for the status that the Ready condition has."
+    conditions = partial(_conditions, mgr)
     registry.register(PerObject(_CONDITION, help, conditions, more_labels=("type", "status")))
-    registry.register(PerObject(_SUSPENDED, "1 if suspended.", partial(_suspensions, hub)))
+    registry.register(PerObject(_SUSPENDED, "1 if suspended.", partial(_suspensions, mgr)))
 
 
-def _conditions(hub: Hub) -> Iterator[str]:
-    for labels, obj in _objects(hub):
+def _conditions(mgr: Manager) -> Iterator[str]:
+    for labels, obj in _objects(mgr):
         conditions = (obj.get("status") or {}).get("conditions") or ()
         ready = next((each["status"] for each in conditions if each["type"] == "Ready"), "Unknown")
         for status in ("True", "False", "Unknown"):
             yield f'{_CONDITION}{{{labels},status="{status}",type="Ready"}} {status == ready:.1f}\n'
 
 
-def _suspensions(hub: Hub) -> Iterator[str]:
-    for labels, obj in _objects(hub):
+def _suspensions(mgr: Manager) -> Iterator[str]:
+    for labels, obj in _objects(mgr):
         yield f"{_SUSPENDED}{{{labels}}} {bool((obj.get('spec') or {}).get('suspend')):.1f}\n"
 
 
-def _objects(hub: Hub) -> Iterator[tuple[str, Json]]:
+def _objects(mgr: Manager) -> Iterator[tuple[str, Json]]:
     for kind in _WITH_CONDITIONS:
-        yield from ((labels_of(key), obj) for key, obj in hub.all(kind).items() if hub.selects(obj))
+        yield from ((labels_of(key), obj) for key, obj in mgr.all(kind).items() if mgr.selects(obj))

@@ -13,15 +13,15 @@ from sealane.api.plan import DRIFTED
 from sealane.api.view import summarize, true_condition
 from sealane.kube.resources import Key
 from sealane.operator.notify.detect import failure_of, waiting_plan
-from sealane.runtime.manager import Hub
+from sealane.runtime.manager import Manager
 
 _NAME = ["namespace", "name"]
 _KEY = ["kind", *_NAME]
 
 
 class StateGauges(Collector):
-    def __init__(self, hub: Hub) -> None:
-        self._hub = hub
+    def __init__(self, mgr: Manager) -> None:
+        self._mgr = mgr
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         yield self._counts()
@@ -87,8 +87,8 @@ class StateGauges(Collector):
         yield from (age, stale)
 
     def _own(self, *kinds: Kind) -> Iterator[tuple[Key, Json]]:
-        every = (item for kind in kinds for item in self._hub.all(kind.kind).items())
-        return ((key, obj) for key, obj in every if self._hub.selects(obj))
+        every = (item for kind in kinds for item in self._mgr.all(kind.kind).items())
+        return ((key, obj) for key, obj in every if self._mgr.selects(obj))
 
     def _age(self, time: str) -> float:
-        return max((self._hub.clock.now() - datetime.fromisoformat(time)).total_seconds(), 0)
+        return max((self._mgr.clock.now() - datetime.fromisoformat(time)).total_seconds(), 0)

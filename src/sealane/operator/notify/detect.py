@@ -17,7 +17,7 @@ _A_ROLLOUTS_END = {"RolloutFailed", "RolloutCancelled", "NoGoodRollout"}
 
 
 @dataclass(frozen=True)
-class News:
+class Notification:
     type: Literal["failure", "recovery", "approval", "rollout"]
     reason: str
     message: str
@@ -50,30 +50,34 @@ def waiting_plan(obj: Json) -> Json | None:
     return plan if plan.get("waiting") else None
 
 
-def step_of(event: Event) -> News:
+def step_of(event: Event) -> Notification:
     revision = event.annotations.get("sealane.dev/revision", "")
-    return News("rollout", event.reason, event.message, revision, event.warning)
+    return Notification("rollout", event.reason, event.message, revision, event.warning)
 
 
-class Told:
+class NotifiedState:
     """What people know of one object."""
 
     def __init__(self, obj: Json | None = None) -> None:
         self._failure = failure_of(obj) if obj and not _is_told_elsewhere(obj) else None
         self._plan = ((obj and waiting_plan(obj)) or {}).get("id")
 
-    def update(self, obj: Json) -> Iterator[News]:
+    def update(self, obj: Json) -> Iterator[Notification]:
         summary, plan = _as_written(obj), waiting_plan(obj)
         if summary.state in ("Failed", "Stalled") and not _is_told_elsewhere(obj):
             if (failure := failure_of(obj)) and failure != self._failure:
                 self._failure = failure
-                yield News("failure", reason_of(obj), summary.message, failure.revision, True)
+                yield Notification(
+                    "failure", reason_of(obj), summary.message, failure.revision, True
+                )
         elif summary.ready and self._failure:
             self._failure = None
-            yield News("recovery", "Recovered", summary.message, summary.revision)
+            yield Notification("recovery", "Recovered", summary.message, summary.revision)
         if plan and plan.get("id") != self._plan:
             self._plan = plan.get("id")
-            yield News("approval", "AwaitingApproval", summary.message, plan.get("revision", ""))
+            yield Notification(
+                "approval", "AwaitingApproval", summary.message, plan.get("revision", "")
+            )
 
 
 def _as_written(obj: Json) -> Summary:

@@ -10,13 +10,13 @@ from sealane.api.kinds import PROGRAM, ROLLOUT
 from sealane.api.model import Json
 from sealane.base.clock import timestamp
 from sealane.base.metrics import tally
-from sealane.operator.notify.detect import News, Told, step_of
+from sealane.operator.notify.detect import Notification, NotifiedState, step_of
 from sealane.operator.signatures import sign
-from sealane.operator.watched_secret import OwnSecret
+from sealane.operator.watched_secret import WatchedSecret
 from sealane.runtime.events import Event, reference_to
-from sealane.runtime.informer import Change, Informer
+from sealane.runtime.informer import Informer, WatchEvent
 from sealane.runtime.lease import LeadershipLost
-from sealane.runtime.manager import Hub
+from sealane.runtime.manager import Manager
 from sealane.runtime.outbox import Outbox, Post
 
 TRIES = 8
@@ -26,42 +26,44 @@ _CROWDS = re.compile(r"@(?=(?:channel|here|everyone|all)\b)", re.IGNORECASE)
 
 
 class Notifications:
-    def __init__(self, hub: Hub, secret: OwnSecret, hub_name: str) -> None:
-        self._hub, self._secret, self._hub_name = hub, secret, hub_name
-        self._told: dict[str, Told] = {}
+    def __init__(self, mgr: Manager, secret: WatchedSecret, hub_name: str) -> None:
+        self._mgr, self._secret, self._hub_name = mgr, secret, hub_name
+        self._told: dict[str, NotifiedState] = {}
         self._outboxes = [
             Outbox(
                 f"notifications for key {name} of --notify-secret",
-                hub.clock,
+                mgr.clock,
                 address,
                 tries=TRIES,
-                count=tally(hub.metrics.notifications, RESULTS, name),
+                count=tally(mgr.metrics.notifications, RESULTS, name),
             )
             for name, address in (("slack", self._to_slack), ("webhook", self._to_webhook))
         ]
 
     def start(self) -> None:
-        self._hub.events.listeners.append(self._on_event)
-        self._hub.spawn(self._secret.run())
+        self._mgr.events.listeners.append(self._on_event)
+        self._mgr.spawn(self._secret.run())
         for outbox in self._outboxes:
-            self._hub.spawn(outbox.run())
+            self._mgr.spawn(outbox.run())
 
     def follow(self, informer: Informer) -> None:
         if informer.resource.kind not in (ROLLOUT.kind, PROGRAM.kind):
-            self._told |= {obj["metadata"]["uid"]: Told(obj) for obj in informer.objects.values()}
+            self._told |= {
+                obj["metadata"]["uid"]: NotifiedState(obj) for obj in informer.objects.values()
+            }
             informer.listeners.append(self._on_change)
 
     async def flush(self, seconds: float) -> None:
         await asyncio.gather(*(outbox.flush(seconds) for outbox in self._outboxes))
 
-    def _on_change(self, change: Change) -> None:
+    def _on_change(self, change: WatchEvent) -> None:
         told = self._told.pop(change.old["metadata"]["uid"], None) if change.old else None
         if obj := change.new:
             same = change.old and change.old["metadata"]["uid"] == obj["metadata"]["uid"]
-            told = self._told[obj["metadata"]["uid"]] = told if told and same else Told()
+            told = self._told[obj["metadata"]["uid"]] = told if told and same else NotifiedState()
             # Another shard's objects are followed too, as one may be handed over.
             for news in told.update(obj):
-                if self._hub.selects(obj) and leads(self._hub):
+                if self._mgr.selects(obj) and leads(self._mgr):
                     self._send(obj, news)
 
     def _on_event(self, obj: Json, event: Event) -> None:
@@ -69,10 +71,10 @@ class Notifications:
         if obj["kind"] == ROLLOUT.kind:
             self._send(obj, step_of(event))
 
-    def _send(self, obj: Json, news: News) -> None:
+    def _send(self, obj: Json, news: Notification) -> None:
         note = {
             "id": str(uuid.uuid4()),
-            "time": timestamp(self._hub.clock.now()),
+            "time": timestamp(self._mgr.clock.now()),
             "hub": self._hub_name,
             "type": news.type,
             "severity": "error" if news.warning else "info",
@@ -94,10 +96,10 @@ class Notifications:
         return Post(url, body, {"X-Signature": sign(key, body)} if key else {}) if url else None
 
 
-def leads(hub: Hub) -> bool:
+def leads(mgr: Manager) -> bool:
     """Once it does not, the changes that it sees may be a successor's, who tells of them."""
     try:
-        hub.check_lead()
+        mgr.check_lead()
     except LeadershipLost:
         return False
     return True

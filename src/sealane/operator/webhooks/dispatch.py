@@ -18,7 +18,7 @@ from sealane.base.errors import SealaneError
 from sealane.base.metrics import tally
 from sealane.kube.errors import ApiError, NotFound
 from sealane.kube.resources import Resource, key_of
-from sealane.runtime.manager import Hub
+from sealane.runtime.manager import Manager
 from sealane.sources.push_events import followed_by
 
 log = logging.getLogger(__name__)
@@ -28,13 +28,13 @@ _TRIES = 3
 _WRITERS = 8
 
 
-class Followers:
-    def __init__(self, hub: Hub) -> None:
-        self._hub = hub
+class PushDispatcher:
+    def __init__(self, mgr: Manager) -> None:
+        self._mgr = mgr
         self.cached: set[str] = set()
         """The kinds whose caches are full. A standby has none, and asks the API server."""
         self._pushes: asyncio.Queue[frozenset[str]] = asyncio.Queue()
-        self._count = tally(hub.metrics.webhook_pushes, ("matched", "unmatched", "failed"))
+        self._count = tally(mgr.metrics.webhook_pushes, ("matched", "unmatched", "failed"))
 
     def tell(self, names: set[str]) -> None:
         """`names` are those of one repository."""
@@ -55,11 +55,11 @@ class Followers:
 
     async def _pass_on(self, pushes: set[frozenset[str]]) -> None:
         names, found = {name for push in pushes for name in push}, set[str]()
-        mark = f"{timestamp(self._hub.clock.now())}/{secrets.token_hex(4)}"
+        mark = f"{timestamp(self._mgr.clock.now())}/{secrets.token_hex(4)}"
         errors: list[SealaneError] = []
         for attempt in range(_TRIES):
             if attempt:
-                await self._hub.clock.sleep(backoff(attempt, first=1))
+                await self._mgr.clock.sleep(backoff(attempt, first=1))
             errors = []
             for resource in _KINDS:
                 try:
@@ -78,11 +78,11 @@ class Followers:
             self._count(result)
 
     async def _all(self, resource: Resource) -> Iterable[Json]:
-        hub = self._hub
+        mgr = self._mgr
         if resource.kind in self.cached:
-            return hub.all(resource.kind).values()
+            return mgr.all(resource.kind).values()
         try:
-            lists = [await hub.client.list(resource, each) for each in hub.namespaces or [""]]
+            lists = [await mgr.client.list(resource, each) for each in mgr.namespaces or [""]]
         except ApiError as error:
             if error.code in (403, 404):  # This installation leaves the kind out.
                 return []
@@ -91,7 +91,7 @@ class Followers:
 
     async def _mark(self, resource: Resource, objects: list[Json], mark: str) -> list[SealaneError]:
         remaining, errors = iter(objects), list[SealaneError]()
-        client = self._hub.unguarded_client  # A mark starts nothing, so it needs no lead.
+        client = self._mgr.unguarded_client  # A mark starts nothing, so it needs no lead.
         patch = {"metadata": {"annotations": {PUSHED: mark}}}
 
         async def write() -> None:

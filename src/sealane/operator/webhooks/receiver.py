@@ -12,7 +12,7 @@ from sealane.base.metrics import Metrics, tally
 from sealane.base.ratelimit import RateLimit
 from sealane.operator.endpoints import addresses, listen
 from sealane.operator.signatures import same, sign
-from sealane.operator.webhooks.server import Doorway, Limits
+from sealane.operator.webhooks.server import BoundedServer, Limits
 from sealane.sources.push_events import repository_of
 
 _ANSWERS = {
@@ -44,7 +44,7 @@ class Receiver:
         self._token, self._on_push = token, on_push
         self._count = tally(metrics.webhook_requests, [*_ANSWERS, "dropped"])
         self._allowance = RateLimit(limits.per_second, limits.burst)
-        self._doorway = Doorway(self._handle, limits, lambda: self._count("dropped"))
+        self._doorway = BoundedServer(self._handle, limits, lambda: self._count("dropped"))
 
     @contextlib.asynccontextmanager
     async def serving(self, where: str) -> AsyncIterator[None]:

@@ -27,13 +27,13 @@ class Limits:
 
 
 @dataclass
-class _Visit:
+class _Connection:
     transport: asyncio.Transport
     deadline: asyncio.TimerHandle
     body: bytearray = field(default_factory=bytearray)
 
 
-class Doorway(web.Server):
+class BoundedServer(web.Server):
     def __init__(
         self,
         handler: Callable[[web.BaseRequest], Awaitable[web.StreamResponse]],
@@ -52,7 +52,7 @@ class Doorway(web.Server):
             max_field_size=4096,
         )
         self._limits, self._on_drop = limits, on_drop
-        self._visits: dict[Any, _Visit] = {}
+        self._visits: dict[Any, _Connection] = {}
         self._held = 0
 
     def connection_made(self, handler: Any, transport: asyncio.Transport) -> None:
@@ -60,7 +60,7 @@ class Doorway(web.Server):
         if len(self._visits) >= self._limits.connections:
             self._drop(next(iter(self._visits)))
         timer = asyncio.get_running_loop().call_later(self._limits.seconds, self._drop, handler)
-        self._visits[handler] = _Visit(transport, timer)
+        self._visits[handler] = _Connection(transport, timer)
 
     def connection_lost(self, handler: Any, exc: BaseException | None = None) -> None:
         super().connection_lost(handler, exc)
@@ -87,7 +87,7 @@ class Doorway(web.Server):
             visit.transport.abort()
             self._on_drop()
 
-    def _release(self, handler: Any) -> _Visit | None:
+    def _release(self, handler: Any) -> _Connection | None:
         if visit := self._visits.pop(handler, None):
             visit.deadline.cancel()
             self._held -= len(visit.body)

@@ -4,7 +4,7 @@ from sealane.api.fleet_release import RELEASE_LABEL
 from sealane.api.kinds import CLUSTER, find_kind
 from sealane.api.model import Json
 from sealane.api.view import is_current, is_deleting
-from sealane.fleet.index import Views, owner_of
+from sealane.fleet.index import FleetIndex, owner_of
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import Conflict, NotFound
 from sealane.kube.resources import Resource
@@ -36,7 +36,7 @@ async def departed(client: KubeClient, scope: Scope) -> list[Json]:
 
 async def _selected(client: KubeClient, scope: Scope, release: Json) -> set[str]:
     """Worked out afresh, since the operator may not have seen a label being corrected."""
-    views = Views(await client.list(Resource.of(CLUSTER), scope.namespace))
+    views = FleetIndex(await client.list(Resource.of(CLUSTER), scope.namespace))
     placed = views.assignment(sequence_of(scope, release))
     return {each.name for each, _ in placed.narrowed(views.release(release).cluster_selector)}
 

@@ -8,19 +8,19 @@ from sealane.api.kinds import CLUSTER, DEPLOYABLES
 from sealane.api.model import Json
 from sealane.api.rollout import RolloutStatus
 from sealane.base.errors import TerminalError
-from sealane.fleet.index import Views
+from sealane.fleet.index import FleetIndex
 from sealane.fleet.planner import progress
 from sealane.fleet.planner.decide import decide
 from sealane.fleet.planner.model import (
-    Condition,
+    Blocker,
+    CheckResult,
+    ChildPhase,
+    ClusterProgress,
+    Connectivity,
     Decision,
-    Evidence,
     Fleet,
-    Lane,
-    Obstacle,
-    Reach,
-    Run,
-    Slot,
+    PlannedRollout,
+    RolloutQueue,
     Verdict,
     Write,
 )
@@ -38,7 +38,11 @@ from sealane.service.rollouts import (
     name_of,
     ref_of,
 )
-from sealane.service.rollouts.simulate_upgrades import Outlook, has_upgrades, read_surroundings
+from sealane.service.rollouts.simulate_upgrades import (
+    SimulatedUpgrades,
+    has_upgrades,
+    read_surroundings,
+)
 
 _MAX_DECISIONS = 10_000
 
@@ -81,7 +85,7 @@ async def forecast_scope(
     for sequence in scope.sequences:
         try:
             seen = observe(views, sequence, now)
-            outlook = Outlook.of(views, sequence, drafts, now) if upgrading else None
+            outlook = SimulatedUpgrades.of(views, sequence, drafts, now) if upgrading else None
         except TerminalError as error:
             raise Refused(f"nothing moves: {key_of(sequence)}: {error}") from None
         for view, why in seen.stopped:
@@ -101,7 +105,7 @@ async def forecast_scope(
     return whole
 
 
-async def _read_views(client: KubeClient, scope: Scope) -> Views:
+async def _read_views(client: KubeClient, scope: Scope) -> FleetIndex:
     """With every release, since one may depend on another."""
     releases = await client.list(RELEASES, scope.namespace)
     objects = [*releases, *scope.everything]
@@ -109,10 +113,10 @@ async def _read_views(client: KubeClient, scope: Scope) -> Views:
     for kind in {each["spec"]["template"]["kind"] for each in releases}:
         resource = Resource.of(DEPLOYABLES[kind])
         objects += await client.list(resource, scope.namespace, selector=RELEASE_LABEL)
-    return Views(objects)
+    return FleetIndex(objects)
 
 
-def _as_taken_up(views: Views, rollout: Json) -> Json:
+def _as_taken_up(views: FleetIndex, rollout: Json) -> Json:
     """Puts it among the views with what the operator would fill in, the content aside."""
     namespace, name = rollout["metadata"]["namespace"], ref_of(rollout, "releaseRef")
     if (release := views.all(RELEASES.kind, namespace).get(name)) is None:
@@ -135,7 +139,7 @@ def _as_taken_up(views: Views, rollout: Json) -> Json:
     return supposed
 
 
-def _add_requirements(views: Views, rollout: Json) -> None:
+def _add_requirements(views: FleetIndex, rollout: Json) -> None:
     """Once all are numbered, since one new rollout may wait for another."""
     requires = rollout["spec"].get("frozen", {}).get("requires", {})
     for other in requires:
@@ -145,7 +149,7 @@ def _add_requirements(views: Views, rollout: Json) -> None:
     views.replace(None, rollout)
 
 
-def forecast(releases: Fleet, now: float, outlook: Outlook | None = None) -> Forecast:
+def forecast(releases: Fleet, now: float, outlook: SimulatedUpgrades | None = None) -> Forecast:
     """The lanes of upgrades are made afresh for each decision, as the operator makes them."""
     result, now, releases = Forecast(), math.ceil(now), _at_its_best(releases)
     for _ in range(_MAX_DECISIONS):
@@ -172,7 +176,7 @@ def forecast(releases: Fleet, now: float, outlook: Outlook | None = None) -> For
     return result
 
 
-def _is_under_way(run: Run) -> bool:
+def _is_under_way(run: PlannedRollout) -> bool:
     rollback = run.status.rollback
     return progress.is_active(run.status) or (not rollback.end_time if rollback else run.spec.undo)
 
@@ -187,7 +191,7 @@ def _at_its_best(fleet: Fleet) -> Fleet:
     lanes = []
     for lane in fleet.lanes:
         members = [
-            replace(each, reach=Reach.UP) if each.reach is Reach.UNKNOWN else each
+            replace(each, reach=Connectivity.UP) if each.reach is Connectivity.UNKNOWN else each
             for each in lane.members
         ]
         slots = {name: _healthy(slot) for name, slot in lane.slots.items()}
@@ -196,7 +200,7 @@ def _at_its_best(fleet: Fleet) -> Fleet:
     return replace(fleet, stages=stages, lanes=lanes)
 
 
-def _standing(fleet: Fleet, lane: Lane, run: Run) -> dict[str, Obstacle]:
+def _standing(fleet: Fleet, lane: RolloutQueue, run: PlannedRollout) -> dict[str, Blocker]:
     """The obstacles that will not pass, as far as this fleet's own rollouts can tell."""
     inside = _requires(run).keys() <= {each.name for each in fleet.lanes}
     return {
@@ -207,7 +211,7 @@ def _standing(fleet: Fleet, lane: Lane, run: Run) -> dict[str, Obstacle]:
     }
 
 
-def _requires(run: Run) -> dict[str, int]:
+def _requires(run: PlannedRollout) -> dict[str, int]:
     return run.spec.frozen.requires if run.spec.frozen else {}
 
 
@@ -215,14 +219,14 @@ def _with_dependencies(fleet: Fleet) -> Fleet:
     """A release waits for another's virtual children as it would for real ones."""
     slots = {lane.name: lane.slots for lane in fleet.lanes}
 
-    def held(lane: Lane, run: Run) -> Run:
+    def held(lane: RolloutQueue, run: PlannedRollout) -> PlannedRollout:
         unmet = {
-            member.name: Obstacle("Dependency", f"it waits for FleetRelease {other}")
+            member.name: Blocker("Dependency", f"it waits for FleetRelease {other}")
             for other, number in _requires(run).items()
             if other in slots
             for member in lane.members
             if not (slot := slots[other].get(member.name))
-            or slot.condition is not Condition.READY
+            or slot.condition is not ChildPhase.READY
             or (slot.number < number and progress.is_active(run.status))
         }
         return replace(run, obstacles={**unmet, **run.obstacles})
@@ -231,19 +235,19 @@ def _with_dependencies(fleet: Fleet) -> Fleet:
     return replace(fleet, lanes=lanes)
 
 
-def _healthy(slot: Slot) -> Slot:
-    stays = slot.condition is Condition.FAILED or slot.needs_person
-    return slot if stays else replace(slot, condition=Condition.READY)
+def _healthy(slot: ClusterProgress) -> ClusterProgress:
+    stays = slot.condition is ChildPhase.FAILED or slot.needs_person
+    return slot if stays else replace(slot, condition=ChildPhase.READY)
 
 
-def _after(lane: Lane, decision: Decision, now: float) -> Lane:
+def _after(lane: RolloutQueue, decision: Decision, now: float) -> RolloutQueue:
     slots = dict(lane.slots)
     for write in decision.writes:
         if write.lane == lane.name:
-            slots[write.cluster] = Slot(
-                write.number, Condition.READY, now, now, undoes=write.undoes
+            slots[write.cluster] = ClusterProgress(
+                write.number, ChildPhase.READY, now, now, undoes=write.undoes
             )
-    passed = Evidence(Verdict.PASS, since=now, confirmed=now)
+    passed = CheckResult(Verdict.PASS, since=now, confirmed=now)
     runs = []
     for run in lane.runs:
         status, spec = decision.statuses[run.name], run.spec

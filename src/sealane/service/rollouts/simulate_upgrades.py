@@ -10,12 +10,12 @@ from sealane.api.kinds import DEPLOYABLES
 from sealane.api.model import Json
 from sealane.api.rollout import RolloutSpec, RolloutStatus
 from sealane.base.errors import TerminalError
-from sealane.fleet.index import Views, upgrades_lane
+from sealane.fleet.index import FleetIndex, upgrades_lane
 from sealane.fleet.planner import progress
-from sealane.fleet.planner.model import Condition, Lane, Reach, Write
+from sealane.fleet.planner.model import ChildPhase, Connectivity, RolloutQueue, Write
 from sealane.fleet.upgrades import available_versions, cluster_versions
 from sealane.fleet.upgrades.desired_versions import first_orders, ordered
-from sealane.fleet.upgrades.model import DEADLINE, WORDS, Site, Upgrade
+from sealane.fleet.upgrades.model import DEADLINE, WORDS, ClusterVersions, Upgrade
 from sealane.fleet.upgrades.preflight import ask_of_deployed
 from sealane.fleet.upgrades.record import LABEL
 from sealane.fleet.upgrades.skew_policy import Upgrades
@@ -32,7 +32,7 @@ def has_upgrades(scope: Scope, drafts: list[Json]) -> bool:
     )
 
 
-async def read_surroundings(client: KubeClient, scope: Scope, views: Views) -> None:
+async def read_surroundings(client: KubeClient, scope: Scope, views: FleetIndex) -> None:
     """Adds the versions, the offers, rival sequences, and all that provisions or is deployed."""
     found = await client.list(CONFIG_MAPS, scope.namespace, selector=f"{LABEL}=true")
     for resource in (SEQUENCES, *map(Resource.of, DEPLOYABLES.values())):
@@ -45,14 +45,14 @@ async def read_surroundings(client: KubeClient, scope: Scope, views: Views) -> N
 
 
 @dataclass(frozen=True)
-class Outlook:
+class SimulatedUpgrades:
     """One sequence's upgrades at one virtual moment."""
 
     offer: Sequence[Version]
     state: Upgrades
 
     @classmethod
-    def of(cls, views: Views, sequence: Json, drafts: list[Json], now: float) -> Self:
+    def of(cls, views: FleetIndex, sequence: Json, drafts: list[Json], now: float) -> Self:
         _, namespace, name = key_of(sequence)
         state = cluster_versions.survey(views, sequence, views.assignment(sequence), now)
         state.sites = {cluster: _at_its_best(site, now) for cluster, site in state.sites.items()}
@@ -81,7 +81,7 @@ class Outlook:
             )
         return replace(self, state=state)
 
-    def after(self, lanes: Sequence[Lane], writes: Sequence[Write]) -> Self:
+    def after(self, lanes: Sequence[RolloutQueue], writes: Sequence[Write]) -> Self:
         runs = [run for lane in lanes for run in lane.runs]
         upgrades = {run.number: Upgrade(run.name, run.spec, run.status) for run in runs}
         found, now, ours = dict(self.state.sites), self.state.now, {lane.name for lane in lanes}
@@ -97,7 +97,7 @@ class Outlook:
         return replace(self, state=state)
 
 
-def _read_offer(views: Views, sequence: Json) -> list[Version]:
+def _read_offer(views: FleetIndex, sequence: Json) -> list[Version]:
     spec = views.assignment(sequence).spec
     offer = cluster_versions.parse_versions(spec.available_versions, "spec.availableVersions")
     if ref := spec.available_versions_from:
@@ -130,19 +130,19 @@ def _with(state: Upgrades, spec: RolloutSpec, name: str = "") -> Upgrades:
     return replace(state, upgrades=[*state.upgrades, replace(new, name=name)])
 
 
-def _at_its_best(site: Site, now: float) -> Site:
+def _at_its_best(site: ClusterVersions, now: float) -> ClusterVersions:
     """What has failed, or waits for a person, stays so."""
     maker, orders = site.provisioner, site.orders or first_orders(site, None)
     site = replace(site, orders=orders, releasing="")
-    if maker and (maker.condition is Condition.FAILED or maker.needs_person):
+    if maker and (maker.condition is ChildPhase.FAILED or maker.needs_person):
         return site
     upgrading = any(order.is_under_way(now) for order in orders.values())
-    if site.member.reach is Reach.DOWN and not upgrading:
+    if site.member.reach is Connectivity.DOWN and not upgrading:
         return site
     return _arrived(replace(site, provisioner=None, ailments={}), now) if orders else site
 
 
-def _arrived(site: Site, now: float) -> Site:
+def _arrived(site: ClusterVersions, now: float) -> ClusterVersions:
     orders, reported = dict(site.orders), dict(site.reported)
     for component, order in site.orders.items():
         if order.reached is None:
@@ -150,5 +150,5 @@ def _arrived(site: Site, now: float) -> Site:
             reported[component] = order.value
         elif order.upgrade and component in reported:
             reported[component] = site.has(component)
-    member = replace(site.member, reach=Reach.UP) if reported else site.member
+    member = replace(site.member, reach=Connectivity.UP) if reported else site.member
     return replace(site, member=member, orders=orders, reported=reported)

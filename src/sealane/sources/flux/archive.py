@@ -186,7 +186,7 @@ def _check_records(data: bytes) -> None:
         raise tarfile.ReadError("a header is damaged")
 
 
-class _Rationed:
+class _LimitedReader:
     """tarfile holds a whole header in memory, so it gets no more bytes than one should need."""
 
     def __init__(self, file: gzip.GzipFile, limits: Limits) -> None:
@@ -209,7 +209,7 @@ class _Rationed:
 def _reading(archive: Path, limits: Limits) -> Iterator[_Entries]:
     try:
         with gzip.open(archive) as file:
-            stream = _Rationed(file, limits)
+            stream = _LimitedReader(file, limits)
             with tarfile.open(
                 fileobj=cast(IO[bytes], stream), mode="r|", encoding="utf-8", tarinfo=CheckedHeader
             ) as tar:
@@ -218,7 +218,7 @@ def _reading(archive: Path, limits: Limits) -> Iterator[_Entries]:
         raise TerminalError(f"the artifact is not a sound tar.gz ({error}); publish one") from None
 
 
-def _entries(tar: tarfile.TarFile, stream: _Rationed, limits: Limits) -> _Entries:
+def _entries(tar: tarfile.TarFile, stream: _LimitedReader, limits: Limits) -> _Entries:
     """A limit is enforced from an entry's header, before its content is read."""
     position = size = names = 0
     while entry := tar.next():

@@ -27,7 +27,7 @@ class Unavailable(TransientError):
 
 
 @dataclass(frozen=True)
-class Offer:
+class ArtifactRef:
     url: str
     revision: str
     digest: str
@@ -43,7 +43,7 @@ def revision_of(source: Json) -> str:
     return _text(_artifact(source), "revision")
 
 
-def offer_of(key: Key, source: Json, *, require_ready: bool) -> Offer:
+def offer_of(key: Key, source: Json, *, require_ready: bool) -> ArtifactRef:
     artifact, ready = _artifact(source), _ready(source)
     if not artifact:
         raise _not_yet(f"{key} has no artifact yet", ready)
@@ -58,7 +58,9 @@ def offer_of(key: Key, source: Json, *, require_ready: bool) -> Offer:
         raise Unavailable(f"{key}: status.artifact lacks {', '.join(lacking)}; see its controller")
     size = artifact.get("size")
     digest = _digest(key, fields["digest"])
-    return Offer(fields["url"], fields["revision"], digest, size if isinstance(size, int) else 0)
+    return ArtifactRef(
+        fields["url"], fields["revision"], digest, size if isinstance(size, int) else 0
+    )
 
 
 def _digest(key: Key, given: str) -> str:

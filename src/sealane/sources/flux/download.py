@@ -8,7 +8,7 @@ from yarl import URL
 
 from sealane.base.backoff import backoff
 from sealane.sources.cache import unusable
-from sealane.sources.flux.artifact import HASHES, Offer, Unavailable
+from sealane.sources.flux.artifact import HASHES, ArtifactRef, Unavailable
 from sealane.sources.flux.limits import too_large
 
 _TIMEOUT = aiohttp.ClientTimeout(total=300, sock_connect=10, sock_read=30)
@@ -38,7 +38,9 @@ def address_of(url: str, localhost: str) -> URL:
     return address
 
 
-async def download(address: URL, offer: Offer, target: Path, *, limit: int, retries: int) -> None:
+async def download(
+    address: URL, offer: ArtifactRef, target: Path, *, limit: int, retries: int
+) -> None:
     if offer.size > limit:
         raise too_large("is", limit)
     partial = target.with_suffix(".part")
@@ -59,7 +61,7 @@ async def download(address: URL, offer: Offer, target: Path, *, limit: int, retr
         partial.unlink(missing_ok=True)
 
 
-async def _attempt(address: URL, offer: Offer, target: Path, limit: int) -> None:
+async def _attempt(address: URL, offer: ArtifactRef, target: Path, limit: int) -> None:
     digest = HASHES[offer.algorithm]()
     try:
         # The digest is of the bytes as stored, even where a server calls them an encoding.

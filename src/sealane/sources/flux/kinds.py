@@ -11,7 +11,7 @@ from sealane.kube.discovery import Discovery
 from sealane.kube.errors import ApiError, NotFound
 from sealane.kube.resources import Key, Resource
 from sealane.runtime.informer import Informer
-from sealane.runtime.manager import Hub
+from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
 from sealane.sources.flux.artifact import UNAVAILABLE, Unavailable
 
@@ -35,14 +35,14 @@ def qualified(key: Key, group: str) -> Key:
 
 
 class SourceKinds:
-    def __init__(self, hub: Hub) -> None:
-        self._hub = hub
+    def __init__(self, mgr: Manager) -> None:
+        self._mgr = mgr
         self._kinds: dict[str, _Kind] = {}
-        hub.tracker.on_unused.append(self._release)
+        mgr.tracker.on_unused.append(self._release)
 
     async def get(self, reader: Reader, group: str, key: Key) -> Json | None:
         """The reader is woken when the object changes, and when its kind can be read at last."""
-        if self._hub.namespaces and key.namespace not in self._hub.namespaces:
+        if self._mgr.namespaces and key.namespace not in self._mgr.namespaces:
             raise TerminalError(
                 f"{key} is in namespace {key.namespace}, which the operator does not watch;"
                 " have it watch that one too, or move the source",
@@ -51,25 +51,25 @@ class SourceKinds:
         tracked = qualified(key, group)
         reader.track(tracked)
         if tracked.kind not in self._kinds:
-            self._kinds[tracked.kind] = _Kind(self._hub, group, key.kind, tracked.kind)
+            self._kinds[tracked.kind] = _Kind(self._mgr, group, key.kind, tracked.kind)
         return await self._kinds[tracked.kind].get(key)
 
     def _release(self, key: Key) -> None:
-        if key.kind in self._kinds and not self._hub.tracker.tracked(key.kind):
+        if key.kind in self._kinds and not self._mgr.tracker.tracked(key.kind):
             self._kinds.pop(key.kind).stop()
 
 
 class _Kind:
     """Finds the version that is served, watches it, and looks again when that is gone."""
 
-    def __init__(self, hub: Hub, group: str, kind: str, name: str) -> None:
-        self._hub, self._group, self._kind, self._name = hub, group, kind, name
+    def __init__(self, mgr: Manager, group: str, kind: str, name: str) -> None:
+        self._mgr, self._group, self._kind, self._name = mgr, group, kind, name
         self._informer: Informer | None = None
         self._listed: set[str] = set()
         self._faults: dict[str, SealaneError] = {}
         """By namespace. The empty one stands for all."""
         self._news = asyncio.Event()
-        self._task = hub.spawn(self._run())
+        self._task = mgr.spawn(self._run())
 
     async def get(self, key: Key) -> Json | None:
         while True:
@@ -82,7 +82,7 @@ class _Kind:
 
     def stop(self) -> None:
         self._task.cancel()
-        self._hub.informers.pop(self._name, None)
+        self._mgr.informers.pop(self._name, None)
         self._faults[""] = Unavailable(f"{self._name} is no longer watched")
         self._news.set()
 
@@ -95,11 +95,11 @@ class _Kind:
                 self._failed("", error)
             failures = 1 if self._listed else failures + 1
             self._listed.clear()
-            await self._hub.clock.sleep(backoff(failures, first=0.25, most=_LONGEST_PAUSE))
+            await self._mgr.clock.sleep(backoff(failures, first=0.25, most=_LONGEST_PAUSE))
 
     async def _discover(self) -> Resource:
         # Not the hub's discovery, which would remember a version that has gone.
-        resource = await Discovery(self._hub.client).preferred(self._group, self._kind)
+        resource = await Discovery(self._mgr.client).preferred(self._group, self._kind)
         if resource is None:
             raise Unavailable(
                 f"the cluster has no kind {self._kind} in {self._group};"
@@ -111,9 +111,9 @@ class _Kind:
 
     async def _watch(self, resource: Resource) -> None:
         """Returns when this version is no longer served."""
-        hub, gone = self._hub, asyncio.Event()
-        informer = Informer(hub.client, resource, hub.namespaces)
-        informer.listeners.append(lambda c: hub.tracker.changed(qualified(c.key, self._group)))
+        mgr, gone = self._mgr, asyncio.Event()
+        informer = Informer(mgr.client, resource, mgr.namespaces)
+        informer.listeners.append(lambda c: mgr.tracker.changed(qualified(c.key, self._group)))
         for watch in informer.watches:
             watch.on_list = partial(self._on_list, watch.namespace, watch.on_list)
             watch.on_error = partial(self._on_error, watch.namespace, resource, gone)
@@ -123,7 +123,7 @@ class _Kind:
             await gone.wait()
             watching.cancel()
         self._informer = None
-        hub.informers.pop(self._name, None)
+        mgr.informers.pop(self._name, None)
 
     def _on_list(
         self, namespace: str, replace: Callable[[list[Json]], None], items: list[Json]
@@ -131,7 +131,7 @@ class _Kind:
         replace(items)
         self._listed.add(namespace)
         if self._informer and not self._task.cancelling():
-            self._hub.informers[self._name] = self._informer
+            self._mgr.informers[self._name] = self._informer
         for scope in ("", namespace):
             self._faults.pop(scope, None)
         self._announce()
@@ -158,5 +158,5 @@ class _Kind:
 
     def _announce(self) -> None:
         self._news.set()
-        for key in self._hub.tracker.tracked(self._name):
-            self._hub.tracker.changed(key)
+        for key in self._mgr.tracker.tracked(self._name):
+            self._mgr.tracker.changed(key)

@@ -10,7 +10,7 @@ from sealane.base.aio import Recent, SingleFlight, in_thread
 from sealane.base.errors import TerminalError
 from sealane.sources.cache import Cache, size_on_disk, unusable
 from sealane.sources.flux.archive import Contents, extract, scan
-from sealane.sources.flux.artifact import Offer
+from sealane.sources.flux.artifact import ArtifactRef
 from sealane.sources.flux.download import address_of, download
 from sealane.sources.flux.limits import Limits
 from sealane.sources.snapshot import Snapshot
@@ -36,7 +36,7 @@ class ArtifactStore:
         self._kept: Recent[_Key, Snapshot] = Recent(KEPT_FILES)
         self._refusals: Recent[_Key, str] = Recent(_KEPT_REFUSALS)
 
-    async def snapshot(self, offer: Offer) -> Snapshot:
+    async def snapshot(self, offer: ArtifactRef) -> Snapshot:
         key = (offer.url, offer.digest)
         if refusal := self._refusals.get(key):
             raise TerminalError(refusal)
@@ -44,7 +44,7 @@ class ArtifactStore:
         self._kept.put(key, snapshot, len(snapshot.files) + _SNAPSHOT_OVERHEAD)
         return snapshot
 
-    async def _read(self, offer: Offer) -> Snapshot:
+    async def _read(self, offer: ArtifactRef) -> Snapshot:
         try:
             contents = await self._with_archive(offer, lambda file: scan(file, self._limits))
         except OSError as error:
@@ -55,13 +55,13 @@ class ArtifactStore:
         return snapshot
 
     async def _unpack(
-        self, offer: Offer, contents: Contents, paths: Sequence[str], destination: Path
+        self, offer: ArtifactRef, contents: Contents, paths: Sequence[str], destination: Path
     ) -> None:
         await self._with_archive(
             offer, lambda file: extract(file, self._limits, contents, paths, destination)
         )
 
-    async def _with_archive(self, offer: Offer, read: Callable[[Path], T]) -> T:
+    async def _with_archive(self, offer: ArtifactRef, read: Callable[[Path], T]) -> T:
         """Downloads it only if the cache has never had it, or has lost it."""
         async with self._cache.hold(f"artifact {offer.digest} {offer.url}") as entry, entry.lock:
             archive = entry.path / "archive.tar.gz"

@@ -18,7 +18,7 @@ from sealane.cli.exits import Exit, Failure, explained
 from sealane.cli.options import waiting
 from sealane.cli.states import shown
 from sealane.cli.targets import parse_named
-from sealane.cli.text import Narrator, one_line
+from sealane.cli.text import ProgressPrinter, one_line
 from sealane.kube.client import KubeClient
 from sealane.kube.resources import key_of
 from sealane.service import plans
@@ -103,7 +103,7 @@ async def _approve(
 
 
 async def _follow(client: KubeClient, approved: _Chosen) -> list[str]:
-    narrator = Narrator()
+    narrator = ProgressPrinter()
 
     def tell(obj: Json) -> None:
         key, state = key_of(obj), shown(obj)

@@ -9,7 +9,7 @@ from sealane.api.view import summarize
 from sealane.cli.exits import Failure
 from sealane.cli.options import waiting
 from sealane.cli.selection import Selection, selecting, within
-from sealane.cli.text import Narrator, note
+from sealane.cli.text import ProgressPrinter, note
 from sealane.kube.client import KubeClient
 from sealane.kube.resources import Key, key_of
 from sealane.service import actions
@@ -37,7 +37,7 @@ class _Syncing:
     def __init__(self, client: KubeClient, selection: Selection, *, now: bool, wait: bool) -> None:
         self._client, self._selection, self._now, self._wait = client, selection, now, wait
         self._polls: dict[Key | None, asyncio.Task[str]] = {}
-        self._narrator = Narrator()
+        self._narrator = ProgressPrinter()
 
     async def sync(self, obj: Json) -> Json:
         actions.check_syncable(obj)

@@ -19,7 +19,7 @@ from sealane.cli.offline.member import from_files, from_hub, is_live
 from sealane.cli.offline.sets import render_recipe, render_set
 from sealane.cli.output import serialize_objects
 from sealane.kinds.manifests.kustomization import NAMES
-from sealane.kinds.manifests.rendering import Recipe
+from sealane.kinds.manifests.rendering import BuildInputs
 from sealane.kinds.manifests.sops_files import STAND_IN
 from sealane.kube import yaml
 from sealane.kube.documents import Document, scan_documents
@@ -114,7 +114,7 @@ async def _render(offline: Offline, paths: Sequence[str], name: str | None) -> l
     return results
 
 
-def _plain(offline: Offline, path: Path) -> Recipe | None:
+def _plain(offline: Offline, path: Path) -> BuildInputs | None:
     """For what is itself the thing to render."""
     source: Snapshot
     if path.is_dir() or (path.is_file() and path.name in NAMES):
@@ -130,7 +130,7 @@ def _plain(offline: Offline, path: Path) -> Recipe | None:
         source, inside = snapshot_of(offline.cache, {path.name: data}), path.name
     else:
         return None
-    return Recipe(source, inside, offline.variables or None, offline.age_keys)
+    return BuildInputs(source, inside, offline.variables or None, offline.age_keys)
 
 
 def _masked(obj: Json, redactor: Redactor) -> Json:

@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from sealane.api.fleet_release import CLUSTER_NOTE
+from sealane.api.fleet_release import CLUSTER_ANNOTATION
 from sealane.api.model import Json
 from sealane.base.text import count
 from sealane.cli.commands.rollout.session import Session, in_session
@@ -26,7 +26,7 @@ async def prune(session: Session, yes: bool) -> None:
         session.show([f"{scope} has no departed children"], [])
         return
     for child in children:
-        cluster = child["metadata"].get("annotations", {}).get(CLUSTER_NOTE, "its cluster")
+        cluster = child["metadata"].get("annotations", {}).get(CLUSTER_ANNOTATION, "its cluster")
         note(f"{key_of(child)}: {cluster} has left; {_effect(child)}")
     if not yes and not _agrees(f"Delete {count(len(children), 'object')}?"):
         raise Failure("nothing was deleted; answer yes, or give --yes")

@@ -13,7 +13,7 @@ from sealane.cli.commands.rollout import view
 from sealane.cli.commands.rollout.session import Session, in_session
 from sealane.cli.exits import Exit, Failure
 from sealane.cli.options import waiting
-from sealane.cli.text import Narrator
+from sealane.cli.text import ProgressPrinter
 from sealane.kube.errors import Unreachable
 from sealane.service.rollouts import (
     Scope,
@@ -75,7 +75,7 @@ class _Watch:
         """Releases whose newest spec cannot become a rollout."""
         self.is_over = False
         self._chosen = False
-        self._narrator = Narrator()
+        self._narrator = ProgressPrinter()
 
     async def run(self) -> None:
         pause, misses = _FIRST_PAUSE, 0

@@ -150,7 +150,7 @@ class Locator:
     async def _secret(self, opts: RepositoryOpts, field: str) -> dict[str, str]:
         if not opts.secret_ref:
             return {}
-        data = await self._reader.whole(SECRETS, opts.secret_ref.name, field)
+        data = await self._reader.read_all(SECRETS, opts.secret_ref.name, field)
         if not data.keys() & set(_SECRET_KEYS):
             raise TerminalError(
                 f"{field}: Secret {opts.secret_ref.name} has none of {', '.join(_SECRET_KEYS)}"

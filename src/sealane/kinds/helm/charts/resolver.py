@@ -51,27 +51,29 @@ class Charts:
         options: Options,
         at: str,
         *,
-        afresh: bool,
+        bypass_cache: bool,
     ) -> Chart:
-        """`at` is the field that holds `release`. `afresh` looks a range up before it is due."""
+        """`at` is the field that holds `release`. `bypass_cache` looks a range up before it is due."""
         if not release.chart:
             raise TerminalError(f"{at}.chart: give a chart's name, URL or path")
         locator = Locator(reader, release, options, at, trust_authors=self._trust_authors)
         if snapshot and not is_remote(release):
             chart = await self._in_source(locator, release, snapshot, at)
         else:
-            chart = await self._on_server(locator, reader, release, at, afresh=afresh)
+            chart = await self._on_server(locator, reader, release, at, bypass_cache=bypass_cache)
         return replace(chart, notices=tuple(_without_effect(release, options, chart, at)))
 
     async def follow(
-        self, reader: Reader, release: Release, options: Options, at: str, *, afresh: bool
+        self, reader: Reader, release: Release, options: Options, at: str, *, bypass_cache: bool
     ) -> Chart:
         """A chart on a server. Even an exact version is looked up again each `interval`.
 
         Those who are given its digest would refuse a chart that is published in its place.
         """
         locator = Locator(reader, release, options, at, trust_authors=self._trust_authors)
-        return await self._on_server(locator, reader, release, at, afresh=afresh, follows=True)
+        return await self._on_server(
+            locator, reader, release, at, bypass_cache=bypass_cache, follows=True
+        )
 
     async def committed(self, release: Release, snapshot: Snapshot, at: str) -> Chart:
         """A chart in the source as it stands: nothing is fetched for it, and nothing checked."""
@@ -112,7 +114,7 @@ class Charts:
         release: Release,
         at: str,
         *,
-        afresh: bool,
+        bypass_cache: bool,
         follows: bool = False,
     ) -> Chart:
         wanted = Wanted.of(release, at)
@@ -120,11 +122,15 @@ class Charts:
         named = location.kind == "archive" or bool(location.pin)
         if wanted.digest or ((named or wanted.exact) and not follows):
             # What is behind a bare URL or a tag can change, so a request reads it again.
-            found = await self._remote.find(location, wanted, 0 if named and afresh else math.inf)
+            found = await self._remote.find(
+                location, wanted, 0 if named and bypass_cache else math.inf
+            )
         else:
             interval = max(parse_duration(release.interval), _SHORTEST_INTERVAL)
-            found = await self._remote.find(location, wanted, 0 if afresh else interval)
-            reader.again(max(found.due(interval) - self._clock.monotonic(), _SHORTEST_INTERVAL))
+            found = await self._remote.find(location, wanted, 0 if bypass_cache else interval)
+            reader.requeue_after(
+                max(found.due(interval) - self._clock.monotonic(), _SHORTEST_INTERVAL)
+            )
         if named or wanted.digest:
             check_version(release, found.chart, at)
         if keyring:

@@ -12,10 +12,10 @@ from sealane.kinds.helm.ingress.model import IngressControllerSpec, IngressContr
 from sealane.kinds.helm.ingress.values import CHART, chart_values, get, ingress_class
 from sealane.kinds.helm.model import Release
 from sealane.kinds.helm.values import at_path, merge
-from sealane.kinds.helm.variants import Finished, Flavour
-from sealane.kinds.helm.work import Subject, Work
+from sealane.kinds.helm.variants import Finished, Variant
+from sealane.kinds.helm.work import Context, RunSpec
 from sealane.kube.resources import SECRETS
-from sealane.runtime.manager import Hub
+from sealane.runtime.manager import Manager
 
 REPOSITORY = "https://kubernetes.github.io/ingress-nginx"
 VERSION = "4.15.1"
@@ -44,19 +44,19 @@ def finished(spec: IngressControllerSpec, below: Json, release_name: str) -> Fin
     return Finished(values, notices(spec.dump(), values))
 
 
-class IngressNginx(Flavour):
+class IngressNginx(Variant):
     kind, field = INGRESS_CONTROLLER, "spec.helmOptions"
     spec: type[DeployableSpec] = IngressControllerSpec
     status: type[DeployableStatus] = IngressControllerStatus
 
-    def __init__(self, hub: Hub) -> None:
-        self._addresses = AddressWatches(hub)
+    def __init__(self, mgr: Manager) -> None:
+        self._addresses = AddressWatches(mgr)
 
     def release(self, spec: IngressControllerSpec) -> Release:
         return with_defaults(spec)
 
-    async def finish(self, subject: Subject, release: Release, values: Json) -> Finished:
-        spec, reader = subject.spec, subject.reader
+    async def finish(self, ctx: Context, release: Release, values: Json) -> Finished:
+        spec, reader = ctx.spec, ctx.reader
         references = {
             _DH_PARAM: spec.dh_param_from,
             _LICENCE: spec.controller and spec.controller.maxmind_license_key_from,
@@ -67,26 +67,26 @@ class IngressNginx(Flavour):
                 text = await reader.value(SECRETS, ref.name, ref.key, f"spec.{path}From")
                 values = merge(values, at_path(path, text.strip()))
                 texts.append(text)
-        result = finished(spec, values, release.name or subject.key.name)
+        result = finished(spec, values, release.name or ctx.key.name)
         reader.redactor.add(*(str(get(result.values, path, "")) for path in references))
         # Here and not in `observe`, so that the first Ready already has it.
-        _status(subject).ingress_class = ingress_class(result.values)
+        _status(ctx).ingress_class = ingress_class(result.values)
         return replace(result, referenced=texts)
 
-    def outputs(self, subject: Subject) -> dict[str, str]:
-        status = _status(subject)
+    def outputs(self, ctx: Context) -> dict[str, str]:
+        status = _status(ctx)
         return {"ingressClass": status.ingress_class, "address": status.address}
 
-    async def observe(self, subject: Subject, work: Work) -> None:
-        status = _status(subject)
+    async def observe(self, ctx: Context, work: RunSpec) -> None:
+        status = _status(ctx)
         address: str | None = ""
         if work.target:
             inventory = unpack(status.inventory)
-            address = await self._addresses.address(subject.reader, work.target, inventory)
+            address = await self._addresses.address(ctx.reader, work.target, inventory)
         if address is not None:
             status.address = address
 
 
-def _status(subject: Subject) -> IngressControllerStatus:
-    assert isinstance(subject.status, IngressControllerStatus)
-    return subject.status
+def _status(ctx: Context) -> IngressControllerStatus:
+    assert isinstance(ctx.status, IngressControllerStatus)
+    return ctx.status

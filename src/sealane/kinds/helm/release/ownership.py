@@ -7,10 +7,10 @@ from sealane.base.errors import TransientError
 from sealane.clusters import ownership
 from sealane.kinds.helm import flags
 from sealane.kinds.helm.decide import Observed, Owner, Step
-from sealane.kinds.helm.release.storage import OWNER_LABEL, RUN_LABEL, Head, Records
+from sealane.kinds.helm.release.storage import OWNER_LABEL, RUN_LABEL, LatestRevision, Records
 from sealane.kinds.helm.release.stored_release import release_status
-from sealane.kinds.helm.session import Services
-from sealane.kinds.helm.work import Subject, Work
+from sealane.kinds.helm.session import Deps
+from sealane.kinds.helm.work import Context, RunSpec
 from sealane.reconciler.orphans import Liveness
 
 # One upgrade may wait several times over: for hooks before, for its objects, and for hooks after.
@@ -18,12 +18,12 @@ _WAITS_IN_AN_UPGRADE = 3
 
 
 class Standing:
-    def __init__(self, subject: Subject, work: Work, services: Services) -> None:
-        self._subject, self._work, self._services = subject, work, services
-        self._owner = ownership.Owner(services.hub_name, subject.key)
-        self._processes = list(subject.status.processes)
+    def __init__(self, ctx: Context, work: RunSpec, services: Deps) -> None:
+        self._ctx, self._work, self._services = ctx, work, services
+        self._owner = ownership.Owner(services.hub_name, ctx.key)
+        self._processes = list(ctx.status.processes)
 
-    async def observe(self, records: Records, head: Head | None) -> Observed:
+    async def observe(self, records: Records, head: LatestRevision | None) -> Observed:
         if head is None:
             return Observed("")
         work, mark = self._work, head.labels.get(OWNER_LABEL)
@@ -44,7 +44,7 @@ class Standing:
             abandoned = await self._is_abandoned(records, head)
         return Observed(head.status, owner, may_adopt, abandoned)
 
-    async def _is_abandoned(self, records: Records, head: Head) -> bool:
+    async def _is_abandoned(self, records: Records, head: LatestRevision) -> bool:
         """The pending state is Helm's only lock, so it is broken only on evidence, or by age."""
         mark = head.labels.get(RUN_LABEL)
         ours = [p for p in self._processes if run_mark(p.run, head.revision) == mark]
@@ -52,20 +52,20 @@ class Standing:
         if states and Liveness.UNKNOWN not in states:
             return states == {Liveness.GONE}
         began = (await records.read(head))["info"].get("last_deployed")
-        return not began or self._subject.seconds_since(began) > self._patience
+        return not began or self._ctx.seconds_since(began) > self._patience
 
     @property
     def _patience(self) -> int:
         return _WAITS_IN_AN_UPGRADE * flags.timeout(self._work.release)
 
-    def _rival(self, head: Head) -> str:
+    def _rival(self, head: LatestRevision) -> str:
         """The object of this hub whose mark the release bears."""
-        hub, mark = self._subject.hub, head.labels.get(OWNER_LABEL)
-        keys = (key for kind in KINDS if kind.deployable for key in hub.all(kind.kind))
+        mgr, mark = self._ctx.mgr, head.labels.get(OWNER_LABEL)
+        keys = (key for kind in KINDS if kind.deployable for key in mgr.all(kind.kind))
         owners = (ownership.Owner(self._services.hub_name, key) for key in keys)
         return next((str(owner) for owner in owners if label(owner.mark) == mark), "")
 
-    def obstacle(self, step: Step, head: Head) -> TransientError:
+    def obstacle(self, step: Step, head: LatestRevision) -> TransientError:
         name = self._work.record.release
         if step is Step.WAIT:
             return TransientError(

@@ -20,7 +20,7 @@ DRIVERS = {"secret": SECRETS, "configmap": CONFIG_MAPS}
 
 
 @dataclass(frozen=True)
-class Head:
+class LatestRevision:
     """A revision, as its labels tell of it."""
 
     name: str
@@ -35,7 +35,7 @@ class Records:
     def __init__(self, client: KubeClient, target: ReleaseTarget) -> None:
         self._client, self._target, self._resource = client, target, DRIVERS[target.driver]
 
-    async def head(self) -> Head | None:
+    async def head(self) -> LatestRevision | None:
         """None only if the server says that there is no such release."""
         return next(iter(await self.all()), None)
 
@@ -46,7 +46,7 @@ class Records:
             return None
         return await self.read(next((h for h in heads if h.status == "deployed"), heads[0]))
 
-    async def all(self) -> list[Head]:
+    async def all(self) -> list[LatestRevision]:
         """Newest first."""
         selector = {"labelSelector": f"owner=helm,name={self._target.release}"}
         pages = self._client.pages(
@@ -60,13 +60,13 @@ class Records:
                 heads[0].labels.setdefault(OWNER_LABEL, earlier.labels[OWNER_LABEL])
         return heads
 
-    async def read(self, head: Head) -> Json:
+    async def read(self, head: LatestRevision) -> Json:
         """It holds the values and the manifest, secrets included."""
         return self._decode(
             await self._client.get(self._resource, self._target.namespace, head.name)
         )
 
-    async def mark_failed(self, head: Head, why: str) -> None:
+    async def mark_failed(self, head: LatestRevision, why: str) -> None:
         """No Helm command does this, and without it a pending release refuses every upgrade."""
         record = await self._client.get(self._resource, self._target.namespace, head.name)
         release = self._decode(record)
@@ -96,8 +96,8 @@ class Records:
         return release
 
 
-def _head(metadata: Json) -> Head:
+def _head(metadata: Json) -> LatestRevision:
     labels = metadata["labels"]
     revision, status = int(labels.get("version", 0)), labels.get("status", "")
     identity = metadata["uid"], metadata["creationTimestamp"]
-    return Head(metadata["name"], revision, status, labels, *identity)
+    return LatestRevision(metadata["name"], revision, status, labels, *identity)

@@ -14,7 +14,7 @@ from sealane.base.redaction import Redactor, shorten
 from sealane.kinds.pulumi.backend import BACKEND, check_login
 from sealane.kinds.pulumi.environment import child_environment
 from sealane.kinds.pulumi.jobs import messages
-from sealane.kinds.pulumi.jobs.messages import Ending, Event, Order, Report
+from sealane.kinds.pulumi.jobs.messages import Event, JobRequest, JobResult, Report
 from sealane.kinds.pulumi.jobs.source_archive import unpack_source
 from sealane.kinds.pulumi.jobs.template import GRACE_SECONDS
 from sealane.kinds.pulumi.model import PendingOperation, StackSpec
@@ -22,12 +22,12 @@ from sealane.kinds.pulumi.operations import perform, session_for
 from sealane.kinds.pulumi.project import Project
 from sealane.kinds.pulumi.references import secret_looking
 from sealane.kinds.pulumi.settings import PulumiSettings
-from sealane.kinds.pulumi.work import Code, Findings, Recorded, Work
+from sealane.kinds.pulumi.work import Code, Recorded, RunResult, RunSpec
 from sealane.kinds.pulumi.workspace import Workspace
 from sealane.kube.client import KubeClient
 from sealane.reconciler.engine import RunControl
 from sealane.reconciler.orphans import Processes
-from sealane.runtime.context import explain
+from sealane.runtime.context import classify_error
 from sealane.sources.artifact import digest_of
 from sealane.sources.cache import Cache
 from sealane.tools.toolbox import Toolbox
@@ -40,7 +40,7 @@ _LINGER_SECONDS = 5
 class _Log:
     """The pod's Keeper, and its only way to speak."""
 
-    def __init__(self, order: Order) -> None:
+    def __init__(self, order: JobRequest) -> None:
         self.redactor = Redactor()
         self.redactor.add(*order.masks, *secret_looking(os.environ))
         self._key, self._room = order.key, MAX_PROGRESS_BYTES
@@ -62,12 +62,12 @@ class _Log:
         self._report.pending = pending
         self._send()
 
-    def announce(self, reason: str, message: str, *, warning: bool = False) -> None:
-        event = Event(reason=reason, message=self.safe(message), warning=warning)
+    def emit_now(self, reason: str, message: str, *, warning: bool = False) -> None:
+        event = Event(reason=reason, message=self.redact(message), warning=warning)
         self._report.events = [*self._report.events, event]
         self.say(message)
 
-    def end(self, findings: Findings, ending: Ending) -> None:
+    def end(self, findings: RunResult, ending: JobResult) -> None:
         report = self._report
         report.processes, report.pending, report.ending = (
             findings.processes,
@@ -79,7 +79,7 @@ class _Log:
             ending.error = f"the result is larger than {messages.MAX_FRAME_BYTES} bytes"
         self._send()
 
-    def safe(self, text: str) -> str:
+    def redact(self, text: str) -> str:
         return shorten(self.redactor.redact(text))
 
     def say(self, text: str) -> None:
@@ -103,18 +103,18 @@ async def carry_out(given: Path, home: Path) -> bool:
 
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop)
-    order = Order.model_validate(messages.decode((given / "order").read_bytes()))
+    order = JobRequest.model_validate(messages.decode((given / "order").read_bytes()))
     earlier = Recorded(order.earlier_target, order.earlier_project)
-    log, findings = _Log(order), Findings(order.processes, order.pending, earlier)
-    ending = Ending(earlier_target=earlier.target, earlier_project=earlier.project)
+    log, findings = _Log(order), RunResult(order.processes, order.pending, earlier)
+    ending = JobResult(earlier_target=earlier.target, earlier_project=earlier.project)
     try:
         work = _work(order, earlier, given, home)
         ending.answer = await _perform(order, work, findings, log, home, control)
     except Exception as cause:
         if isinstance(cause, OSError):
             cause = TransientError(f"the pod's disk or system failed: {cause}", reason="RunFailed")
-        error = explain(cause, log.redactor)
-        ending.error, ending.reason = log.safe(error.message), error.reason
+        error = classify_error(cause, log.redactor)
+        ending.error, ending.reason = log.redact(error.message), error.reason
         ending.terminal = isinstance(error, TerminalError)
         log.say(ending.error)
     ending.reached, ending.outputs = findings.reached, findings.outputs
@@ -128,7 +128,7 @@ async def carry_out(given: Path, home: Path) -> bool:
     return not ending.error
 
 
-def _work(order: Order, earlier: Recorded, given: Path, home: Path) -> Work:
+def _work(order: JobRequest, earlier: Recorded, given: Path, home: Path) -> RunSpec:
     code = None
     if order.code:
         data = b"".join(piece.read_bytes() for piece in sorted(given.glob("source-*")))
@@ -136,11 +136,16 @@ def _work(order: Order, earlier: Recorded, given: Path, home: Path) -> Work:
         project = Project(**order.code["project"])
         code = Code(snapshot, project, order.code["config"], order.code["secrets"])
     spec = StackSpec.model_validate(order.spec)
-    return Work(spec, order.target, order.runtime, order.env, code, earlier, order.repair)
+    return RunSpec(spec, order.target, order.runtime, order.env, code, earlier, order.repair)
 
 
 async def _perform(
-    order: Order, work: Work, findings: Findings, log: _Log, home: Path, control: RunControl
+    order: JobRequest,
+    work: RunSpec,
+    findings: RunResult,
+    log: _Log,
+    home: Path,
+    control: RunControl,
 ) -> str:
     env = _own_environment(home)
     settings = PulumiSettings(home / "cache", None, 1, env, namespace=order.namespace)
@@ -153,7 +158,7 @@ async def _perform(
     session.open(pulumi, variables, scratch, control)
     control.output = log.say
     answer = await perform(order.operation, session, workspace, digest_of, order.masked_outputs)
-    return messages.pack(log.safe(answer) if isinstance(answer, str) else answer)
+    return messages.pack(log.redact(answer) if isinstance(answer, str) else answer)
 
 
 def _own_environment(home: Path) -> dict[str, str]:

@@ -19,13 +19,13 @@ _OUTPUT_BYTES = 2 * KEPT_BYTES
 
 
 @dataclass
-class Sight:
+class JobState:
     message: str
     """What it is doing, or why it ended with no result."""
     over: bool = False
 
 
-class Follower:
+class JobWatcher:
     def __init__(
         self, client: KubeClient, clock: Clock, namespace: str, name: str, key: str
     ) -> None:
@@ -58,10 +58,10 @@ class Follower:
         await objects.delete(self._client, self.namespace, self.name)
         self.abandoned = self.abandoned or why
 
-    async def look(self, *, outdated: bool = False) -> Sight:
+    async def look(self, *, outdated: bool = False) -> JobState:
         """With `outdated`, a pod that cannot start is given up, as a cure may be at hand."""
         if self.report and self.report.ending:
-            return Sight("", over=True)
+            return JobState("", over=True)
         job = await self._client.find(objects.JOBS, self.namespace, self.name)
         pod = await objects.find_pod(self._client, self.namespace, self.name)
         self.pod = pod or self.pod
@@ -74,7 +74,7 @@ class Follower:
         if job and (pod or not (self.pod or _has_had_a_pod(job))):
             return await self._await_start(job, pod, outdated)
         if pod:
-            return Sight(f"waiting for pod {pod['metadata']['name']} to go")
+            return JobState(f"waiting for pod {pod['metadata']['name']} to go")
         if self.pod:
             gone = (
                 pod_status.disruption(self.pod) or f"pod {self.pod['metadata']['name']} was deleted"
@@ -83,43 +83,43 @@ class Follower:
             if self._dead_by is None:
                 self._dead_by = now + (0 if self.abandoned else pod_status.time_to_die(self.pod))
             if now < self._dead_by:
-                return Sight(f"{gone}, and was not seen to end; waiting out its grace period")
-            return Sight(self.abandoned or gone, over=True)
-        return Sight(
+                return JobState(f"{gone}, and was not seen to end; waiting out its grace period")
+            return JobState(self.abandoned or gone, over=True)
+        return JobState(
             self.abandoned or (f"the pod of Job {self.name} was deleted" if job else ""), True
         )
 
-    async def _read(self, pod: Json) -> Sight:
+    async def _read(self, pod: Json) -> JobState:
         name, ended = pod["metadata"]["name"], pod_status.has_ended(pod)
         try:
             log = await objects.read_log(self._client, pod) if pod_status.has_started(pod) else b""
         except SealaneError as error:
             message = f"the log of pod {name} cannot be read: {error.message}"
             if not ended:
-                return Sight(message)
+                return JobState(message)
             if (
                 cause := self.abandoned
                 or pod_status.out_of_memory(pod)
                 or pod_status.disruption(pod)
             ):
-                return Sight(cause, over=True)
+                return JobState(cause, over=True)
             now = self._clock.monotonic()
             self._unreadable_since = self._unreadable_since or now
-            return Sight(message, over=now - self._unreadable_since > _LOG_SECONDS)
+            return JobState(message, over=now - self._unreadable_since > _LOG_SECONDS)
         self.report = await in_thread(newest_report, log, self._key) or self.report
         self.output = await in_thread(output_of, log, _OUTPUT_BYTES) or self.output
         if ended or (self.report and self.report.ending):
-            return Sight(self.abandoned or pod_status.cause_of_end(pod), over=True)
+            return JobState(self.abandoned or pod_status.cause_of_end(pod), over=True)
         leaving = pod_status.disruption(pod)
-        return Sight(f"{leaving}; waiting for it to stop" if leaving else f"in pod {name}")
+        return JobState(f"{leaving}; waiting for it to stop" if leaving else f"in pod {name}")
 
-    async def _await_start(self, job: Json, pod: Json | None, outdated: bool) -> Sight:
+    async def _await_start(self, job: Json, pod: Json | None, outdated: bool) -> JobState:
         self.complete = self.complete or await objects.has_order(
             self._client, self.namespace, self.name
         )
         if not self.complete:
             await self.stop(f"the Secrets of Job {self.name} are missing")
-            return Sight(self.abandoned)
+            return JobState(self.abandoned)
         waited = self._clock.monotonic() - self._since
         why = pod_status.obstacle(pod) if pod else ""
         made = datetime.fromisoformat(job["metadata"]["creationTimestamp"])
@@ -128,7 +128,7 @@ class Follower:
         if why and (outdated or waited > START_SECONDS):
             await self.stop(why)
             self.unstarted = True
-        return Sight(why or f"starting Job {self.name}")
+        return JobState(why or f"starting Job {self.name}")
 
     async def _why_so_slow(self, job: Json, pod: Json | None) -> str:
         warning = await objects.last_warning(self._client, pod or job)

@@ -29,7 +29,7 @@ _MAX_REPORT_BYTES = 32 * 1024**2
 _MISSING = "sealane.dev/missing"
 
 
-class Order(Record):
+class JobRequest(Record):
     operation: Operation
     run: Run
     namespace: str
@@ -52,7 +52,7 @@ class Order(Record):
     """The values to keep out of the log."""
 
 
-class Ending(Record):
+class JobResult(Record):
     answer: str = ""
     """What `perform` returned, packed."""
     error: str = ""
@@ -84,10 +84,10 @@ class Report(Record):
     processes: list[RunProcess] = []
     pending: list[PendingOperation] = []
     events: list[Event] = []
-    ending: Ending | None = None
+    ending: JobResult | None = None
 
 
-def encode(message: Order | Report) -> bytes:
+def encode(message: JobRequest | Report) -> bytes:
     # The standard encoder, since a value from a Secret need not be UTF-8.
     return zlib.compress(json.dumps(message.model_dump(by_alias=True)).encode())
 

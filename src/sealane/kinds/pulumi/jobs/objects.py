@@ -6,7 +6,7 @@ import contextlib
 from sealane.api.model import Json
 from sealane.base.errors import SealaneError, TerminalError
 from sealane.kinds.pulumi.jobs.template import CONTAINER, RUN_LABEL, pod_template
-from sealane.kinds.pulumi.source import StackSubject
+from sealane.kinds.pulumi.source import Context
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError, NotFound
 from sealane.kube.resources import EVENTS, PODS, SECRETS, Resource
@@ -30,26 +30,24 @@ def _secret_names(job: str, pieces: int) -> dict[str, str]:
     return {file: f"{job}-{file}" for file in files}
 
 
-async def create(
-    subject: StackSubject, name: str, image: str, order: bytes, source: list[bytes]
-) -> None:
+async def create(ctx: Context, name: str, image: str, order: bytes, source: list[bytes]) -> None:
     """The Job comes first, so that no Secret is ever without an owner. Its pod waits for them."""
-    client, namespace = subject.hub.client, subject.key.namespace
+    client, namespace = ctx.mgr.client, ctx.key.namespace
     secrets = _secret_names(name, len(source))
     labels = {RUN_LABEL: name, "app.kubernetes.io/managed-by": "sealane"}
     metadata = {
         "name": name,
         "namespace": namespace,
         "labels": labels,
-        "annotations": {STACK_NOTE: subject.key.name, _PIECES_NOTE: str(len(source))},
+        "annotations": {STACK_NOTE: ctx.key.name, _PIECES_NOTE: str(len(source))},
         # A deletion in the foreground would collect the very Job that destroys.
-        "ownerReferences": [] if subject.deleting else [_owner(subject.obj)],
+        "ownerReferences": [] if ctx.deleting else [_owner(ctx.obj)],
     }
     spec = {
         "backoffLimit": 0,
         "podReplacementPolicy": "Failed",
         "ttlSecondsAfterFinished": _KEPT_SECONDS,
-        "template": pod_template(subject.spec, image, name, list(secrets.values())),
+        "template": pod_template(ctx.spec, image, name, list(secrets.values())),
     }
     wanted = {"apiVersion": JOBS.api_version, "kind": JOBS.kind, "metadata": metadata, "spec": spec}
     try:

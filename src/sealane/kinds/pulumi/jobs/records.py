@@ -1,13 +1,13 @@
 """Keeps `status.processes` true of a Job, so that its lock can be told for ours after it dies."""
 
 from sealane.api.deployable import Run, RunProcess
-from sealane.kinds.pulumi.jobs.job_watcher import Follower
+from sealane.kinds.pulumi.jobs.job_watcher import JobWatcher
 from sealane.kinds.pulumi.jobs.objects import job_name
 from sealane.kinds.pulumi.jobs.template import CONTAINER
 from sealane.kinds.pulumi.locks import ANY_PID
 from sealane.kinds.pulumi.model import StackStatus
 from sealane.kinds.pulumi.session import bounded
-from sealane.kinds.pulumi.source import StackSubject
+from sealane.kinds.pulumi.source import Context
 from sealane.reconciler.context import UNLOCKED
 
 _MAX_EVENTS = 20
@@ -31,9 +31,9 @@ def is_job(status: StackStatus, run: Run) -> bool:
     return any(each.run == run.id and each.pid == ANY_PID for each in status.processes)
 
 
-def note(subject: StackSubject, run: Run, follower: Follower) -> None:
+def note(ctx: Context, run: Run, follower: JobWatcher) -> None:
     """The program can write reports too, so they never name a process that we might signal."""
-    status, report = subject.status, follower.report
+    status, report = ctx.status, follower.report
     earlier = [each for each in status.processes if each.run != run.id]
     own = [each for each in status.processes if each.run == run.id]
     if report:
@@ -50,7 +50,7 @@ def note(subject: StackSubject, run: Run, follower: Follower) -> None:
         status.pending_operations = report.pending
         for event in report.events[follower.announced : _MAX_EVENTS]:
             if event.reason in _EVENTS:
-                subject.announce(event.reason, event.message, warning=event.warning)
+                ctx.emit_now(event.reason, event.message, warning=event.warning)
         follower.announced = len(report.events)
     if follower.pod:
         pod = follower.pod["metadata"]

@@ -14,16 +14,16 @@ from sealane.base.clock import Clock, timestamp
 from sealane.base.errors import SealaneError, TerminalError, TransientError
 from sealane.kinds.pulumi import options
 from sealane.kinds.pulumi.jobs import messages, objects, pod_status, records
-from sealane.kinds.pulumi.jobs.job_watcher import Follower
-from sealane.kinds.pulumi.jobs.messages import Ending, Order
+from sealane.kinds.pulumi.jobs.job_watcher import JobWatcher
+from sealane.kinds.pulumi.jobs.messages import JobRequest, JobResult
 from sealane.kinds.pulumi.jobs.objects import job_name
 from sealane.kinds.pulumi.jobs.source_archive import PIECE_BYTES, pack_source
 from sealane.kinds.pulumi.jobs.template import RUN_LABEL
 from sealane.kinds.pulumi.operations import Operation
-from sealane.kinds.pulumi.source import StackSubject
-from sealane.kinds.pulumi.work import Findings, Recorded, Work
+from sealane.kinds.pulumi.source import Context
+from sealane.kinds.pulumi.work import Recorded, RunResult, RunSpec
 from sealane.kube.resources import Key, Resource
-from sealane.reconciler.deps import Shared
+from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import Failed, Lost, Result, RunControl, Running, Succeeded
 from sealane.reconciler.orphans import Liveness, Processes
 
@@ -34,36 +34,36 @@ _NOT_FOR_THE_POD = ("gitAuth", "gitAuthSecret", "projectRepo", "secrets", "secre
 
 
 class Jobs:
-    def __init__(self, shared: Shared, processes: Processes, image: str) -> None:
-        self._hub, self._client, self._hashes = shared.hub, shared.hub.client, shared.fingerprints
+    def __init__(self, shared: ReconcilerDeps, processes: Processes, image: str) -> None:
+        self._mgr, self._client, self._hashes = shared.mgr, shared.mgr.client, shared.fingerprints
         self._processes, self._image = processes, image
-        self._followers: dict[tuple[Key, str], Follower] = {}
+        self._followers: dict[tuple[Key, str], JobWatcher] = {}
         self._earlier: dict[Key, Recorded] = {}
         if image:
-            self._hub.spawn(self._keep_sweeping())
+            self._mgr.spawn(self._keep_sweeping())
 
-    async def start(self, subject: StackSubject, work: Work, run: Run) -> None:
-        self._earlier[subject.key] = work.earlier
+    async def start(self, ctx: Context, work: RunSpec, run: Run) -> None:
+        self._earlier[ctx.key] = work.earlier
         try:
-            await self._launch(subject, work, run, run.action)
+            await self._launch(ctx, work, run, run.action)
         except SealaneError as error:
-            follower = self._follower(subject, run)
+            follower = self._follower(ctx, run)
             follower.refusal, follower.unstarted = error, True
             follower.abandoned = error.message
             with contextlib.suppress(SealaneError):
                 await objects.delete(self._client, follower.namespace, follower.name)
 
-    async def observe(self, subject: StackSubject, run: Run) -> Running | Result:
-        follower, status = self._follower(subject, run), subject.status
-        sight = await follower.look(outdated=subject.generation != run.generation)
-        if subject.memo.log:
-            subject.memo.log.mirror(follower.output)
-        records.note(subject, run, follower)
+    async def observe(self, ctx: Context, run: Run) -> Running | Result:
+        follower, status = self._follower(ctx, run), ctx.status
+        sight = await follower.look(outdated=ctx.generation != run.generation)
+        if ctx.state.log:
+            ctx.state.log.mirror(follower.output)
+        records.note(ctx, run, follower)
         if not sight.over:
             return Running(sight.message, poll=follower.poll)
         if follower.report and (ending := follower.report.ending):
             earlier = Recorded(ending.earlier_target, ending.earlier_project)
-            findings = Findings(status.processes, status.pending_operations, earlier)
+            findings = RunResult(status.processes, status.pending_operations, earlier)
             findings.reached, findings.outputs = ending.reached, ending.outputs
             findings.permalink = ending.permalink
             findings.locks, findings.unsettled = ending.locks, ending.unsettled
@@ -78,20 +78,22 @@ class Jobs:
                 process.end_time = process.end_time or timestamp(Clock().now())
         if not (sight.message or seen):
             return Lost()
-        findings = Findings(status.processes, status.pending_operations, Recorded(None, None), True)
-        if follower.unstarted and subject.key in self._earlier:
-            findings.earlier, findings.reached = self._earlier[subject.key], False
+        findings = RunResult(
+            status.processes, status.pending_operations, Recorded(None, None), True
+        )
+        if follower.unstarted and ctx.key in self._earlier:
+            findings.earlier, findings.reached = self._earlier[ctx.key], False
             findings.processes = [each for each in status.processes if each.run != run.id]
         message = sight.message or f"Job {follower.name} was deleted"
         return Failed(follower.refusal or TransientError(message, reason="PodFailed"), findings)
 
-    async def cancel(self, subject: StackSubject, run: Run) -> None:
-        await self._follower(subject, run).stop("its Job was stopped")
+    async def cancel(self, ctx: Context, run: Run) -> None:
+        await self._follower(ctx, run).stop("its Job was stopped")
 
     def retire(self, key: Key, run: Run) -> None:
         """The pod's log is the only copy of the result, so it stays until that is saved."""
         if self.follows(key, run):
-            self._hub.spawn(self._retire(key, run.id))
+            self._mgr.spawn(self._retire(key, run.id))
 
     def follows(self, key: Key, run: Run) -> bool:
         return (key, job_name(run.id)) in self._followers
@@ -102,26 +104,26 @@ class Jobs:
 
     async def ask(
         self,
-        subject: StackSubject,
-        work: Work,
+        ctx: Context,
+        work: RunSpec,
         run: Run,
         operation: Operation,
         control: RunControl,
         masked_outputs: Collection[str],
     ) -> Any:
-        follower = self._follower(subject, run)
+        follower = self._follower(ctx, run)
         try:
-            await self._launch(subject, work, run, operation, masked_outputs)
-            while not (sight := await follower.look(outdated=self._is_edited(subject))).over:
+            await self._launch(ctx, work, run, operation, masked_outputs)
+            while not (sight := await follower.look(outdated=self._is_edited(ctx))).over:
                 if control.note != sight.message:
                     control.note = sight.message
-                    subject.wake()
+                    ctx.enqueue()
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(control.stop.wait(), follower.poll)
                 if control.stop.is_set():
                     raise TransientError(f"stopped: {sight.message}", reason="RunInterrupted")
         finally:
-            self._followers.pop((subject.key, follower.name), None)
+            self._followers.pop((ctx.key, follower.name), None)
             with contextlib.suppress(SealaneError):  # The sweep tries again.
                 await objects.delete(self._client, follower.namespace, follower.name)
         if not (ending := follower.report and follower.report.ending):
@@ -131,25 +133,25 @@ class Jobs:
             raise error
         return messages.unpack(operation, ending.answer)
 
-    def _is_edited(self, subject: StackSubject) -> bool:
-        newest = self._hub.get(subject.key) or subject.obj
-        return bool(newest["metadata"]["generation"] != subject.generation)
+    def _is_edited(self, ctx: Context) -> bool:
+        newest = self._mgr.get(ctx.key) or ctx.obj
+        return bool(newest["metadata"]["generation"] != ctx.generation)
 
-    def _follower(self, subject: StackSubject, run: Run) -> Follower:
-        at, clock = (subject.key, job_name(run.id)), self._hub.clock
+    def _follower(self, ctx: Context, run: Run) -> JobWatcher:
+        at, clock = (ctx.key, job_name(run.id)), self._mgr.clock
         if at not in self._followers:
-            key = self._key(subject, run)
-            self._followers[at] = Follower(self._client, clock, subject.key.namespace, at[1], key)
+            key = self._key(ctx, run)
+            self._followers[at] = JobWatcher(self._client, clock, ctx.key.namespace, at[1], key)
         return self._followers[at]
 
-    def _key(self, subject: StackSubject, run: Run) -> str:
+    def _key(self, ctx: Context, run: Run) -> str:
         """Derived, so that a report can be read after the Job's Secrets have gone."""
-        return self._hashes.of("job", [subject.uid, run.id]).rpartition(":")[2]
+        return self._hashes.of("job", [ctx.uid, run.id]).rpartition(":")[2]
 
     async def _launch(
         self,
-        subject: StackSubject,
-        work: Work,
+        ctx: Context,
+        work: RunSpec,
         run: Run,
         operation: Operation,
         masked_outputs: Collection[str] = (),
@@ -157,12 +159,12 @@ class Jobs:
         source = await _source(work, operation)
         code = work.code if source else None
         values = [*work.env.values(), *(code.secrets.values() if code else ())]
-        suspects = subject.status.processes if operation == run.action else []
-        order = Order(
+        suspects = ctx.status.processes if operation == run.action else []
+        order = JobRequest(
             operation=operation,
             run=run,
-            namespace=subject.key.namespace,
-            key=self._key(subject, run),
+            namespace=ctx.key.namespace,
+            key=self._key(ctx, run),
             spec={k: v for k, v in work.spec.dump().items() if k not in _NOT_FOR_THE_POD},
             target=work.target,
             runtime=work.runtime,
@@ -171,10 +173,10 @@ class Jobs:
             earlier_target=work.earlier.target,
             earlier_project=work.earlier.project,
             processes=[await self._judged(each) for each in suspects if each.run != run.id],
-            pending=subject.status.pending_operations,
+            pending=ctx.status.pending_operations,
             masked_outputs=sorted(masked_outputs),
             # Not all that the redactor knows: that includes the login for git.
-            masks=[value for value in values if subject.reader.redactor.reveals(value)],
+            masks=[value for value in values if ctx.reader.redactor.reveals(value)],
         )
         if code:
             config = {"config": dict(code.config), "secrets": dict(code.secrets)}
@@ -184,7 +186,7 @@ class Jobs:
                 f"the config and variables are larger than {PIECE_BYTES // 1024} KiB when "
                 "compressed, the most that a Job can be given; mount large ones by podTemplate"
             )
-        await objects.create(subject, job_name(run.id), self._image, data, source)
+        await objects.create(ctx, job_name(run.id), self._image, data, source)
 
     async def _judged(self, process: RunProcess) -> RunProcess:
         """The pod cannot look for itself."""
@@ -194,7 +196,7 @@ class Jobs:
 
     async def _retire(self, key: Key, run_id: str) -> None:
         pause, name = 0.05, job_name(run_id)
-        while _running_job(self._hub.get(key)) == name:
+        while _running_job(self._mgr.get(key)) == name:
             await asyncio.sleep(pause)
             pause = min(pause * 2, 5)
         self._followers.pop((key, name), None)  # After a destroy, `forget` may have come first.
@@ -203,13 +205,13 @@ class Jobs:
 
     async def _keep_sweeping(self) -> None:
         while True:
-            for namespace in self._hub.namespaces or [""]:
+            for namespace in self._mgr.namespaces or [""]:
                 try:
                     for job in await self._client.list(objects.JOBS, namespace, selector=RUN_LABEL):
                         await self._sweep(job["metadata"])
                 except SealaneError as error:
                     log.warning("cannot look for Jobs that are left over: %s", error.message)
-            await self._hub.clock.sleep(_SWEEP_SECONDS)
+            await self._mgr.clock.sleep(_SWEEP_SECONDS)
 
     async def _sweep(self, job: Json) -> None:
         """A run is recorded before its Job is made, so a Job with no record is finished with."""
@@ -218,11 +220,11 @@ class Jobs:
         if not owner or (Key(STACK.kind, namespace, owner), name) in self._followers:
             return
         stack = await self._client.find(Resource.of(STACK), namespace, owner)
-        if not stack or (self._hub.selects(stack) and _running_job(stack) != name):
+        if not stack or (self._mgr.selects(stack) and _running_job(stack) != name):
             await objects.delete(self._client, namespace, name)
 
 
-async def _source(work: Work, operation: Operation) -> list[bytes]:
+async def _source(work: RunSpec, operation: Operation) -> list[bytes]:
     if not work.code or operation in ("PlanDestroy", "Outputs"):
         return []
     try:
@@ -233,7 +235,7 @@ async def _source(work: Work, operation: Operation) -> list[bytes]:
         raise
 
 
-def _failure(ending: Ending, follower: Follower) -> SealaneError | None:
+def _failure(ending: JobResult, follower: JobWatcher) -> SealaneError | None:
     error, pod = ending.failure(), follower.pod
     if error and pod and not follower.abandoned:
         cause = pod_status.out_of_memory(pod) or pod_status.disruption(pod)

@@ -10,7 +10,7 @@ from sealane.base.redaction import Redactor
 from sealane.cli.commands.daily.diff.report import Report
 from sealane.kube.resources import Key, key_of
 from sealane.reconciler.changes import Change, FieldChange, differences, publish
-from sealane.runtime.manager import Hub
+from sealane.runtime.manager import Manager
 from sealane.service.plans import is_child
 from sealane.service.rollouts.errors import Refused
 
@@ -21,17 +21,17 @@ def is_compared(key: Key) -> bool:
     return key.kind in DEPLOYABLES or key.kind == FLEET_RELEASE.kind
 
 
-def live_in(hub: Hub, namespace: str) -> list[Json]:
+def live_in(mgr: Manager, namespace: str) -> list[Json]:
     """A FleetRelease stands for its children."""
-    found = [obj for kind in (*DEPLOYABLES, FLEET_RELEASE.kind) for obj in hub.all(kind).values()]
+    found = [obj for kind in (*DEPLOYABLES, FLEET_RELEASE.kind) for obj in mgr.all(kind).values()]
     return [obj for obj in found if key_of(obj).namespace == namespace and not is_child(obj)]
 
 
-def children_of(hub: Hub, release: Key) -> list[Json]:
+def children_of(mgr: Manager, release: Key) -> list[Json]:
     return [
         obj
         for kind in DEPLOYABLES
-        for key, obj in hub.all(kind).items()
+        for key, obj in mgr.all(kind).items()
         if key.namespace == release.namespace
         and is_child(obj)
         and obj["metadata"]["labels"][RELEASE_LABEL] == release.name

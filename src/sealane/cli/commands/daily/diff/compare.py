@@ -16,10 +16,10 @@ from sealane.base.duration import format_duration
 from sealane.base.errors import Deferred, SealaneError, Unchanged
 from sealane.cli.cluster import ClusterChoice
 from sealane.cli.commands.daily.diff import choice
-from sealane.cli.commands.daily.diff.files import Given, as_if_applied, read_given
-from sealane.cli.commands.daily.diff.onlooker import LocalSources, Onlooker, ReadOnlyClient
+from sealane.cli.commands.daily.diff.files import LocalObjects, as_if_applied, read_given
+from sealane.cli.commands.daily.diff.onlooker import LocalSources, ReadOnlyClient, ReadOnlyManager
 from sealane.cli.commands.daily.diff.report import Report
-from sealane.cli.local_settings import own_settings
+from sealane.cli.local_settings import local_settings
 from sealane.cli.text import note
 from sealane.cli.working_copy import WorkingCopy, checkout_of, ignored_in
 from sealane.clusters.cloud_login import CloudLogins
@@ -29,12 +29,12 @@ from sealane.operator.engines import make_engines
 from sealane.operator.install.values import DEFAULT_NAMESPACE
 from sealane.operator.settings import Settings
 from sealane.reconciler.changes import Change, publish
-from sealane.reconciler.context import Deployable, Memo
-from sealane.reconciler.deps import Shared
+from sealane.reconciler.context import ObjectState, ReconcileContext
+from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import Engine, RunControl
 from sealane.reconciler.fingerprint import Fingerprints
 from sealane.reconciler.local_runs import LocalRuns
-from sealane.runtime.context import explain
+from sealane.runtime.context import classify_error
 from sealane.runtime.reader import MissingReference
 from sealane.service import plans
 from sealane.sources.cache import Cache
@@ -64,39 +64,39 @@ async def compare(cluster: ClusterChoice, request: Request) -> list[Report]:
     if data_dir and data_dir.resolve().is_relative_to(root):
         ignored.add(str(data_dir.resolve().relative_to(root)))
     async with cluster.connect() as user, ReadOnlyClient(user.connection) as client:
-        hub, namespace = Onlooker(client), request.namespace or client.connection.namespace
-        given = Given()
+        mgr, namespace = ReadOnlyManager(client), request.namespace or client.connection.namespace
+        given = LocalObjects()
         if not request.named:
             skipped = {root / path for path in ignored}
             given = read_given(request.path, request.filename, namespace, skipped)
-        await hub.load({namespace, *(key.namespace for key in given.objects)})
-        objects, reports = await _choose(hub, request, given, namespace)
+        await mgr.load({namespace, *(key.namespace for key in given.objects)})
+        objects, reports = await _choose(mgr, request, given, namespace)
         with tempfile.TemporaryDirectory(prefix="sealane-") as scratch:
-            settings = own_settings(Path(scratch), data_dir)
+            settings = local_settings(Path(scratch), data_dir)
             settings = replace(settings, hub_name=request.hub_name or settings.hub_name)
             key = await _fingerprints(client, request.operator_namespace, namespace)
-            async with _engines(hub, settings, key, root, ignored) as engines:
-                planner = _Planner(hub, engines, objects, request.limit)
+            async with _engines(mgr, settings, key, root, ignored) as engines:
+                planner = _Planner(mgr, engines, objects, request.limit)
                 reports += await asyncio.gather(*map(planner.report, objects))
     return sorted(reports, key=lambda report: report.key)
 
 
 async def _choose(
-    hub: Onlooker, request: Request, given: Given, namespace: str
+    mgr: ReadOnlyManager, request: Request, given: LocalObjects, namespace: str
 ) -> tuple[list[Json], list[Report]]:
     """The deployables to plan, and what can be said of FleetReleases without a plan."""
-    applied = {key: as_if_applied(key, body, hub.get(key)) for key, body in given.objects.items()}
+    applied = {key: as_if_applied(key, body, mgr.get(key)) for key, body in given.objects.items()}
     chosen = [obj for key, obj in applied.items() if choice.is_compared(key)]
     for kind, name in request.named:
-        obj = await plans.find(hub.client, kind, namespace, name)
-        chosen += [obj] if kind is FLEET_RELEASE else await plans.planners(hub.client, obj)
+        obj = await plans.find(mgr.client, kind, namespace, name)
+        chosen += [obj] if kind is FLEET_RELEASE else await plans.planners(mgr.client, obj)
     if not (chosen or request.named):
-        chosen = choice.live_in(hub, namespace)
+        chosen = choice.live_in(mgr, namespace)
     # Or an object that the user may not see would pass for a new one.
     for key in map(key_of, chosen):
         for needed in DEPLOYABLES if key.kind == FLEET_RELEASE.kind else ():
-            _check_read(hub, needed, key.namespace)
-        _check_read(hub, key.kind, key.namespace)
+            _check_read(mgr, needed, key.namespace)
+        _check_read(mgr, key.kind, key.namespace)
     if not chosen:
         where = f"{request.path}, nor any to be seen in namespace {namespace}"
         raise SealaneError(f"nothing to compare: there are no deployables in {where}; try -n")
@@ -104,15 +104,15 @@ async def _choose(
     for obj in choice.of_one_source(chosen, request.source):
         key, parts = key_of(obj), [obj]
         if key.kind == FLEET_RELEASE.kind:
-            parts = choice.children_of(hub, key)
-            reports += filter(None, [choice.release_report(obj, hub.get(key), len(parts))])
+            parts = choice.children_of(mgr, key)
+            reports += filter(None, [choice.release_report(obj, mgr.get(key), len(parts))])
         objects |= {key_of(part): choice.following_the_copy(part) for part in parts}
-    hub.suppose(applied, given.values)
+    mgr.suppose(applied, given.values)
     return list(objects.values()), reports
 
 
-def _check_read(hub: Onlooker, kind: str, namespace: str) -> None:
-    if error := hub.unread.get((kind, namespace)):
+def _check_read(mgr: ReadOnlyManager, kind: str, namespace: str) -> None:
+    if error := mgr.unread.get((kind, namespace)):
         raise error
 
 
@@ -132,29 +132,29 @@ async def _fingerprints(client: ReadOnlyClient, given: str | None, namespace: st
 
 @contextlib.asynccontextmanager
 async def _engines(
-    hub: Onlooker, settings: Settings, key: Fingerprints, root: Path, ignored: set[str]
+    mgr: ReadOnlyManager, settings: Settings, key: Fingerprints, root: Path, ignored: set[str]
 ) -> AsyncIterator[_Engines]:
     env, cache = settings.env, Cache(settings.cache_dir)
     logins = CloudLogins(env, settings.cloudformation.roles, settings.gcp_accounts)
-    targets = Targets(hub, logins, hub_name=settings.hub_name, trust_authors=True, env=env)
+    targets = Targets(mgr, logins, hub_name=settings.hub_name, trust_authors=True, env=env)
     targets.follow_clusters()
-    shared = Shared(hub, LocalRuns(hub, _GRACE), key, targets)
-    sources = LocalSources(hub, cache, WorkingCopy(root, cache, ignored), env)
+    shared = ReconcilerDeps(mgr, LocalRuns(mgr, _GRACE), key, targets)
+    sources = LocalSources(mgr, cache, WorkingCopy(root, cache, ignored), env)
     engines = make_engines(shared, sources, Toolbox(progress=note), settings)
-    owner = asyncio.create_task(hub.run())
+    owner = asyncio.create_task(mgr.run())
     try:
         yield {engine.profile.kind.kind: engine for engine in engines}
     finally:
         owner.cancel()
         await asyncio.gather(owner, return_exceptions=True)
-        await targets.links.close()
+        await targets.clients.close()
 
 
 class _Planner:
     def __init__(
-        self, hub: Onlooker, engines: _Engines, objects: list[Json], limit: float | None
+        self, mgr: ReadOnlyManager, engines: _Engines, objects: list[Json], limit: float | None
     ) -> None:
-        self._hub, self._engines, self._limit = hub, engines, limit
+        self._mgr, self._engines, self._limit = mgr, engines, limit
         self._workers = asyncio.Semaphore(_AT_ONCE)
         self._writers = {
             Key(kind, key_of(obj).namespace, name): key_of(obj)
@@ -164,9 +164,11 @@ class _Planner:
 
     async def report(self, obj: Json) -> Report:
         key, engine = key_of(obj), self._engines[obj["kind"]]
-        profile, new = engine.profile, self._hub.get(key) is None
-        memo = Memo(obj["metadata"]["uid"])
-        subject = Deployable(self._hub, obj, profile.spec, profile.status, profile.words, memo)
+        profile, new = engine.profile, self._mgr.get(key) is None
+        memo = ObjectState(obj["metadata"]["uid"])
+        subject = ReconcileContext(
+            self._mgr, obj, profile.spec, profile.status, profile.reasons, memo
+        )
         reader = subject.reader
         try:
             async with self._workers:
@@ -176,12 +178,14 @@ class _Planner:
             if new and unwritten and isinstance(error, MissingReference):
                 remark = f"it can be planned once {self._writers[unwritten[0]]} has its outputs"
                 return Report(key, new=True, remark=remark)
-            return Report(key, new=new, error=reader.safe(explain(error, reader.redactor).message))
+            return Report(
+                key, new=new, error=reader.redact(classify_error(error, reader.redactor).message)
+            )
         remark = "a run is under way, so this may be out of date" if subject.status.run else ""
         return Report(key, plan, new=new, remark=remark)
 
     async def _in_time(
-        self, engine: Engine[Any, Any, Any], subject: Deployable[Any, Any]
+        self, engine: Engine[Any, Any, Any], subject: ReconcileContext[Any, Any]
     ) -> Sequence[Change]:
         """A plan that is cut short, also by Ctrl-C, gets time to clear up after itself."""
         control = RunControl(f"diff-{secrets.token_hex(6)}")
@@ -201,7 +205,7 @@ class _Planner:
 
 
 async def _plan(
-    engine: Engine[Any, Any, Any], subject: Deployable[Any, Any], control: RunControl
+    engine: Engine[Any, Any, Any], subject: ReconcileContext[Any, Any], control: RunControl
 ) -> Sequence[Change]:
     while True:
         control.check()

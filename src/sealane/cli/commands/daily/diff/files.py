@@ -32,7 +32,7 @@ _NAMES_OURS = re.compile(
 
 
 @dataclass(repr=False)
-class Given:
+class LocalObjects:
     objects: dict[Key, Json] = field(default_factory=dict)
     """Those of our kinds."""
     values: dict[Key, Data] = field(default_factory=dict)
@@ -40,10 +40,10 @@ class Given:
 
 def read_given(
     directory: Path, files: Sequence[str], namespace: str, ignored: Collection[Path]
-) -> Given:
+) -> LocalObjects:
     documents = read_manifests(files) if files else _search(directory, ignored)
     keyed = [(_key(document.body, namespace), document.body) for document in documents]
-    times, given = Counter(key for key, _ in keyed), Given()
+    times, given = Counter(key for key, _ in keyed), LocalObjects()
     for key, body in keyed:
         if _is_ours(body):
             model = _OURS[key.kind].model.model_validate(body | {"status": None})

@@ -14,9 +14,9 @@ from sealane.kube.errors import ApiError
 from sealane.kube.resources import Key, Resource, key_of
 from sealane.runtime.events import Event, Recorder
 from sealane.runtime.informer import Informer
-from sealane.runtime.manager import Hub
+from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
-from sealane.runtime.secret_cache import Data, Values, data_of
+from sealane.runtime.secret_cache import Data, SecretCache, data_of
 from sealane.sources.artifact import Artifact
 from sealane.sources.cache import Cache
 from sealane.sources.git.remote import Ref, Remote
@@ -44,7 +44,7 @@ class _Silence(Recorder):
         """An event would tell of something that has not happened."""
 
 
-class _Values(Values):
+class _Values(SecretCache):
     """With no watch, so that the right to get a Secret is enough."""
 
     given: Mapping[Key, Data] = {}
@@ -56,7 +56,7 @@ class _Values(Values):
         return data_of(obj) if obj else None
 
 
-class Onlooker(Hub):
+class ReadOnlyManager(Manager):
     def __init__(self, client: ReadOnlyClient) -> None:
         super().__init__(client, Clock())
         self.events = _Silence(client, self.clock)
@@ -93,8 +93,8 @@ class Onlooker(Hub):
 class LocalSources(Sources):
     """The working copy stands for the newest revision. A pinned one is fetched as ever."""
 
-    def __init__(self, hub: Hub, cache: Cache, files: Snapshot, env: Mapping[str, str]) -> None:
-        super().__init__(hub, cache, trust_authors=True, env=env)
+    def __init__(self, mgr: Manager, cache: Cache, files: Snapshot, env: Mapping[str, str]) -> None:
+        super().__init__(mgr, cache, trust_authors=True, env=env)
         self._artifact = Artifact(REVISION, files, "")
 
     async def referenced(
@@ -105,8 +105,10 @@ class LocalSources(Sources):
         return self._artifact
 
     async def repository(
-        self, reader: Reader, remote: Remote, ref: Ref, interval: float, *, afresh: bool
+        self, reader: Reader, remote: Remote, ref: Ref, interval: float, *, bypass_cache: bool
     ) -> Artifact:
         if ref.commit:
-            return await super().repository(reader, remote, ref, interval, afresh=afresh)
+            return await super().repository(
+                reader, remote, ref, interval, bypass_cache=bypass_cache
+            )
         return self._artifact
