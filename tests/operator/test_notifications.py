@@ -163,7 +163,7 @@ async def test_a_deposed_leader_leaves_the_telling_to_its_successor(world, liste
 
     await world.secret("notify", webhook=f"{listener.url}/hook")
     await world.start(notify_secret="notify")
-    world.operator.mgr.check_lead = deposed
+    world.operator.mgr.fence.check = deposed
     await world.apply(git_source((world.dir / "nowhere").as_uri()))
     cause = {"type": "Stalled", "status": "True", "reason": "SpecInvalid", "message": "no"}
     conditions = [cause | {"lastTransitionTime": "2027-01-01T00:00:00Z"}]

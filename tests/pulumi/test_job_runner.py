@@ -69,7 +69,7 @@ async def test_a_job_is_deleted_even_if_its_stack_is_forgotten_first(monkeypatch
         deleted.append(name)
 
     monkeypatch.setattr(objects, "delete", delete)
-    hub = SimpleNamespace(client=None, get=lambda _: None, spawn=spawned.append)
+    hub = SimpleNamespace(client=None, cache={}, tasks=SimpleNamespace(spawn=spawned.append))
     jobs = Jobs(SimpleNamespace(mgr=hub, fingerprints=None), None, image="")
     key, run = Key("Stack", "team", "app"), SimpleNamespace(id="run")
     jobs._followers[key, objects.job_name(run.id)] = object()

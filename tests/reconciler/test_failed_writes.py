@@ -110,7 +110,7 @@ async def test_turning_a_dependency_round_in_mid_pass_blocks_neither(world, stac
     await world.edit("stack/a", dependsOn=[])
     await world.edit("stack/b", dependsOn=[{"name": "a"}])
     hub = world.operator.mgr
-    await until(lambda: hub.get(Key("Stack", world.namespace, "b"))["spec"].get("dependsOn"))
+    await until(lambda: hub.cache.get(Key("Stack", world.namespace, "b"))["spec"].get("dependsOn"))
     go.set()
     await world.settle()
     assert summarize(await world.get("stack/b")).ready

@@ -137,8 +137,8 @@ async def test_a_new_dependent_waits_for_a_dependency_that_is_queued_in_silence(
     await gate.reached()
     hub, base = world.operator.mgr, Key("Stack", world.namespace, "base")
     await world.request("stack/base")
-    await until(lambda: hub.get(base)["metadata"].get("annotations"))
-    await hub.quiet(base)
+    await until(lambda: hub.cache.get(base)["metadata"].get("annotations"))
+    await hub.queues.wait_idle(base)
 
     spec = {"sourceRef": SOURCE, "path": "top", "allowEmpty": True}
     spec["dependsOn"] = [{"kind": "Stack", "name": "base"}]

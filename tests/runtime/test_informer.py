@@ -150,5 +150,5 @@ async def test_a_write_is_not_shown_by_an_earlier_object_of_its_name(world, prox
         await world.delete("program/a")
         written = await world.apply(program("a", 1))
         proxy.down = False
-        await cache.shows(written)
+        await cache.wait_for(written)
         assert cache.numbers() == {"a": 1}

@@ -88,7 +88,7 @@ async def test_a_kind_may_come_late_change_its_version_and_go(world, stacks, flu
     await world.apply(flux_source("source", "Bundle", f"{group}/v1beta2"))
     await publish_and_see("one")
 
-    informers = world.operator.mgr.informers
+    informers = world.operator.mgr.cache.informers
     await flux.install("Bundle", group, ["v1"], unserved=["v1beta2"])
     await until(lambda: f"{group}/v1" in [i.resource.api_version for i in informers.values()])
     await publish_and_see("two")
@@ -106,9 +106,9 @@ async def test_two_groups_may_use_one_kind_and_an_unused_one_is_dropped(world, f
     assert [await text_of(ours, "from"), await text_of(theirs, "from")] == [GROUP, group]
     assert ours.origin != theirs.origin
 
-    assert len(read.mgr.informers) == 2
+    assert len(read.mgr.cache.informers) == 2
     read.mgr.tracker.keep_only(Key("Stack", world.namespace, "app"), set())
-    assert read.mgr.informers == {}
+    assert read.mgr.cache.informers == {}
 
 
 async def test_the_last_good_artifact_serves_unless_ready_is_required(world, flux, read):

@@ -39,7 +39,7 @@ class World:
         self.clock, self.discovery = SkippingClock(), Discovery(client)
         self.env = dict(os.environ)
         self.operator, self._running = None, None
-        self.clock.is_early = lambda: self._running and not self.operator.mgr.idle
+        self.clock.is_early = lambda: self._running and not self.operator.mgr.queues.idle
         self.seen = []
         """Every version of every object of ours that the operator saw."""
 
@@ -80,7 +80,7 @@ class World:
         """Returns once the operator has seen all earlier writes to our kinds, and is at rest."""
 
         async def caught_up():
-            for informer in list(self.operator.mgr.informers.values()):
+            for informer in list(self.operator.mgr.cache.informers.values()):
                 listed = await self.client.list(informer.resource, self.namespace)
                 cached = (o for k, o in informer.objects.items() if k.namespace == self.namespace)
                 if _versions(listed) != _versions(cached):
@@ -137,7 +137,7 @@ class World:
 
         async def pause():
             nonlocal known
-            informer = self._running and self.operator.mgr.informers.get(key.kind)
+            informer = self._running and self.operator.mgr.cache.informers.get(key.kind)
             for _ in range(20 if informer else 3):
                 await asyncio.sleep(0.02)
                 if informer and informer.objects.get(key) is not known:

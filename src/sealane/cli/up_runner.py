@@ -209,7 +209,7 @@ async def at_rest(operator: Operator) -> None:
     """The operator is idle during a soak, or before a window opens, yet there is more to come."""
     while True:
         await operator.settled()
-        if not any(map(_moves_by_itself, operator.mgr.all(ROLLOUT.kind).values())):
+        if not any(map(_moves_by_itself, operator.mgr.cache.all(ROLLOUT.kind).values())):
             return
         await asyncio.sleep(0.2)
 

@@ -100,7 +100,7 @@ class ClusterClient:
     def start_check(self) -> asyncio.Task[None]:
         if self._checking is None:
             self._slow_from = asyncio.get_running_loop().time() + _PATIENCE
-            self._checking = self._mgr.spawn(self._check())
+            self._checking = self._mgr.tasks.spawn(self._check())
         return self._checking
 
     @property

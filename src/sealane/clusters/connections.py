@@ -81,7 +81,7 @@ class Targets:
     def follow_clusters(self) -> None:
         """Call it once the cache of Clusters is full."""
         self._sees_clusters = True
-        self._mgr.informers["Cluster"].listeners.append(self._cluster_changed)
+        self._mgr.cache.informers["Cluster"].listeners.append(self._cluster_changed)
         for key in self._mgr.tracker.tracked(_SPEC):
             self._mgr.tracker.changed(key)
 
@@ -188,7 +188,7 @@ class Targets:
         reader.track(Key(_SPEC, reader.key.namespace, name))
         if not self._sees_clusters:
             raise Waiting(f"Cluster {name} cannot be read; install the CRD of Cluster")
-        if (obj := self._mgr.get(Key("Cluster", reader.key.namespace, name))) is None:
+        if (obj := self._mgr.cache.get(Key("Cluster", reader.key.namespace, name))) is None:
             return None
         try:
             return parse_spec(ClusterSpec, obj)
@@ -231,7 +231,7 @@ class Targets:
         if since is None or not route.options.delete_unreachable:
             return False
         witnessed = silence = self._mgr.clock.monotonic() - since
-        obj = self._mgr.get(Key("Cluster", reader.key.namespace, name)) or {}
+        obj = self._mgr.cache.get(Key("Cluster", reader.key.namespace, name)) or {}
         status = ClusterStatus.model_validate(obj.get("status") or {})
         if recorded := status.condition(SILENT):
             times = filter(None, (recorded.last_transition_time, status.last_contact_time))

@@ -26,10 +26,10 @@ class ClusterController:
 
     def start(self) -> None:
         self._targets.follow_clusters()
-        self._mgr.control("Cluster", self._reconcile, "cluster")
+        self._mgr.add_controller("Cluster", self._reconcile, "cluster")
 
     async def _reconcile(self, key: Key) -> float | None:
-        obj = self._mgr.get(key)
+        obj = self._mgr.cache.get(key)
         if obj is None:
             self._mgr.tracker.keep_only(key, set())
             return None
@@ -51,7 +51,7 @@ class ClusterController:
             ctx.reader.finish()
             await ctx.save()
         except Deferred:
-            self._mgr.keep_doubt(key)
+            self._mgr.queues.keep_refresh_pending(key)
         return ctx.reader.next_reconcile
 
     async def _outcome(self, ctx: ObjectContext[ClusterStatus]) -> Outcome:
@@ -67,12 +67,12 @@ class ClusterController:
         asked = ctx.status.observed_generation != ctx.generation or is_requested(
             ctx.obj, ctx.status.handled_requests
         )
-        bypass_cache = asked or ctx.key in self._mgr.bypass_cache
+        bypass_cache = asked or self._mgr.queues.is_refreshing(ctx.key)
         versions = await self._surveys.read(ctx.reader, link, interval, bypass_cache=bypass_cache)
         if not link.failure:
             record_versions(ctx, versions)
             if None in (versions.control_plane, versions.ready, versions.nodes):
-                self._mgr.keep_doubt(ctx.key)
+                self._mgr.queues.keep_refresh_pending(ctx.key)
         _record_contact(ctx, link, asked)
         if link.failure:
             return Outcome.of(link.failure.error())
@@ -85,7 +85,7 @@ class ClusterController:
             key
             for kind in KINDS
             if kind.deployable
-            for key, obj in self._mgr.all(kind.kind).items()
+            for key, obj in self._mgr.cache.all(kind.kind).items()
             if key.namespace == cluster.namespace
             and cluster.name
             in (

@@ -146,7 +146,7 @@ class HealthWatches:
 
     def _was_ready(self, check: _Check) -> bool:
         """After a restart, only the reader's status tells that a vanished Job had completed."""
-        status = (self._mgr.get(check.reader.key) or {}).get("status") or {}
+        status = (self._mgr.cache.get(check.reader.key) or {}).get("status") or {}
         return check.first and any(
             (each["type"], each["status"]) == ("Ready", "True")
             for each in status.get("conditions") or ()

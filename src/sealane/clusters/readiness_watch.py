@@ -66,7 +66,7 @@ class ReadinessWatch:
         self._grace: Timer | None = mgr.clock.call_later(GRACE_SECONDS, self._give_up)
         self._doubt: Timer | None = None
         self._probation: Timer | None = None
-        self._task = mgr.spawn(self._run())
+        self._task = mgr.tasks.spawn(self._run())
 
     def stop(self) -> None:
         for each in (self._task, self._grace, self._doubt, self._probation):
@@ -188,7 +188,7 @@ class ReadinessWatch:
         if any(clock.monotonic() - note.since >= GRACE_SECONDS for note in self._notes.values()):
             self._task.cancel()
             self._grace = self._grace or clock.call_later(GRACE_SECONDS, self._give_up)
-            self._task = self._mgr.spawn(self._run())
+            self._task = self._mgr.tasks.spawn(self._run())
         if self._notes:
             self._doubt = clock.call_later(GRACE_SECONDS, self._verify)
 

@@ -49,7 +49,7 @@ class VersionPoller:
         if survey.intervals.get(reader.key) != interval:
             survey.intervals[reader.key], before = interval, survey.poller
             if survey.elect() not in (before, reader.key):
-                self._mgr.wake(survey.elect())
+                self._mgr.queues.enqueue(survey.elect())
         due = clock.monotonic() >= survey.taken_at + interval
         if bypass_cache or due or survey.link_state != link.state:
             # A poll that is under way may have read what it finds before the question was put.
@@ -68,7 +68,7 @@ class VersionPoller:
         versions = Versions() if link.failure else await read_versions(link.prober)
         if survey.link_state and versions != survey.versions:
             for key in survey.intervals.keys() - {taker}:
-                self._mgr.wake(key)
+                self._mgr.queues.enqueue(key)
         survey.versions, survey.link_state = versions, state
         survey.taken, survey.taken_at = survey.begun, self._mgr.clock.monotonic()
 
@@ -79,4 +79,4 @@ class VersionPoller:
             if not survey.intervals:
                 del self._surveys[ticket.kind]
             elif survey.poller == key:
-                self._mgr.wake(survey.elect())
+                self._mgr.queues.enqueue(survey.elect())

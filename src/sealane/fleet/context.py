@@ -45,7 +45,7 @@ async def let_finish(mgr: Manager, key: Key) -> None:
     """Waits for another object's passes, but not for ever: they may be waiting for this one."""
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_PATIENCE):
-            await mgr.quiet(key)
+            await mgr.queues.wait_idle(key)
 
 
 async def rest_after(took: float, clusters: int) -> None:

@@ -49,20 +49,20 @@ class FleetControllers:
     def take_up(self) -> None:
         """Call it whenever more caches are full. It starts once it has those of its own kinds."""
         for kind in (*FLEET_KINDS, *DEPLOYABLES):
-            if kind not in self._followed and (informer := self._mgr.informers.get(kind)):
+            if kind not in self._followed and (informer := self._mgr.cache.informers.get(kind)):
                 self._follow(informer)
         if not self._started and self._followed.issuperset(FLEET_KINDS):
             self._started = True
-            self._starting = self._mgr.spawn(self._start())
+            self._starting = self._mgr.tasks.spawn(self._start())
 
     async def _start(self) -> None:
         """No release may move before it is known which clusters are being upgraded."""
         self._follow(self._records)
-        self._mgr.spawn(self._records.run())
+        self._mgr.tasks.spawn(self._records.run())
         await self._records.synced()
         ReleaseController(self._context).start()
         self._sequences.start()
-        self._mgr.control("Rollout", self._look_for_owner, "rollout")
+        self._mgr.add_controller("Rollout", self._look_for_owner, "rollout")
 
     async def close(self) -> None:
         await self._checker.close()
@@ -90,12 +90,12 @@ class FleetControllers:
             self._wake(namespace, None)
             lane = name if kind == "FleetRelease" else upgrades_lane(name)
             for rollout in self._views.rollouts(namespace, lane) if kind != "Cluster" else ():
-                self._mgr.wake(key_of(rollout.obj))
+                self._mgr.queues.enqueue(key_of(rollout.obj))
 
     def _wake_upgraders(self, namespace: str, *, everyone: bool) -> None:
         for name, sequence in self._views.all("RolloutSequence", namespace).items():
             if everyone or self._views.has_rollouts(namespace, upgrades_lane(name)):
-                self._mgr.wake(key_of(sequence))
+                self._mgr.queues.enqueue(key_of(sequence))
 
     def _wake(self, namespace: str, names: set[str] | None) -> None:
         """Those releases, or all, and the sequences that they or their dependents go through."""
@@ -104,18 +104,18 @@ class FleetControllers:
         for name, release in self._views.all("FleetRelease", namespace).items():
             spec = release["spec"]
             if names is None or name in names:
-                self._mgr.wake(key_of(release))
+                self._mgr.queues.enqueue(key_of(release))
             elif not any(other["name"] in names for other in spec.get("dependsOn", ())):
                 continue
-            self._mgr.wake(Key("RolloutSequence", namespace, spec["sequenceRef"]["name"]))
+            self._mgr.queues.enqueue(Key("RolloutSequence", namespace, spec["sequenceRef"]["name"]))
         for sequence in (
             self._views.all("RolloutSequence", namespace).values() if names is None else ()
         ):
-            self._mgr.wake(key_of(sequence))
+            self._mgr.queues.enqueue(key_of(sequence))
 
     async def _look_for_owner(self, key: Key) -> None:
         """Every other Rollout is in the hands of its release and its sequence."""
-        if (obj := self._mgr.get(key)) is None:
+        if (obj := self._mgr.cache.get(key)) is None:
             return
         upgrade = "versionUpgrade" in obj["spec"]
         kind, field = (

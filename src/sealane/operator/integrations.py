@@ -53,8 +53,8 @@ class Integrations:
             partial(secret.get, "token"), self._followers.tell, mgr.metrics, Limits()
         )
         async with receiver.serving(settings.webhook_address):
-            mgr.spawn(secret.run())
-            mgr.spawn(self._followers.run())
+            mgr.tasks.spawn(secret.run())
+            mgr.tasks.spawn(self._followers.run())
             yield
 
     def lead(self) -> None:
@@ -64,7 +64,7 @@ class Integrations:
             count = tally(mgr.metrics.notifications, RESULTS, "flux")
             self._flux = Notifier(settings.events_address, mgr.clock, count)
             mgr.events.listeners.append(self._flux.notify)
-            mgr.spawn(self._flux.run())
+            mgr.tasks.spawn(self._flux.run())
         if settings.notify_secret:
             secret = self._secret(settings.notify_secret, "--notify-secret", ("slack", "webhook"))
             self._notifications = Notifications(mgr, secret, settings.hub_name)

@@ -101,8 +101,8 @@ class Operator:
         ):
             owner = asyncio.create_task(mgr.run())
             try:
-                mgr.spawn(release_free_memory())
-                starting, draining = mgr.spawn(self._start()), mgr.spawn(self._drain())
+                mgr.tasks.spawn(release_free_memory())
+                starting, draining = mgr.tasks.spawn(self._start()), mgr.tasks.spawn(self._drain())
                 await asyncio.wait([owner, draining], return_when=asyncio.FIRST_COMPLETED)
                 starting.cancel()
             finally:
@@ -137,15 +137,15 @@ class Operator:
         await self._started.wait()
         mgr = self.mgr
         parts: list[Any] = [*self._lifecycles, self._fleet]
-        while mgr.failing or not mgr.idle or any(each.busy for each in parts):
-            for key, (failures, error) in mgr.failing.items():
+        while mgr.queues.failing or not mgr.queues.idle or any(each.busy for each in parts):
+            for key, (failures, error) in mgr.queues.failing.items():
                 if failures >= _HOPELESS_PASSES:
                     why = error if isinstance(error, SealaneError) else "see the operator's log"
                     raise SealaneError(f"cannot bring the status of {key} up to date: {why}")
             await asyncio.sleep(0.05)
 
     def objects(self) -> list[Json]:
-        return [obj for kind in KINDS for obj in self.mgr.all(kind.kind).values()]
+        return [obj for kind in KINDS for obj in self.mgr.cache.all(kind.kind).values()]
 
     def on_change(self, listener: Callable[[Json], None]) -> None:
         self._listeners.append(listener)
@@ -172,9 +172,9 @@ class Operator:
         settings, mgr, namespace = self._settings, self.mgr, self._namespace
         if self._election:
             await self._election.acquire()
-            mgr.spawn(self._lead(self._election))
+            mgr.tasks.spawn(self._lead(self._election))
         self._surroundings.lead()
-        mgr.spawn(self.targets.clients.run())
+        mgr.tasks.spawn(self.targets.clients.run())
         fingerprints = await _fingerprints(mgr.client, namespace)
         deps = ReconcilerDeps(mgr, self._local_runs, fingerprints, self.targets)
         deps.namespace_workers = settings.namespace_workers or None
@@ -194,9 +194,11 @@ class Operator:
         )
         starters: dict[Kind, Callable[[], None]] = {
             GIT_SOURCE: partial(
-                mgr.control, "GitSource", sources.git_sources.reconcile, "gitsource"
+                mgr.add_controller, "GitSource", sources.git_sources.reconcile, "gitsource"
             ),
-            PROGRAM: partial(mgr.control, "Program", partial(reconcile_program, mgr), "program"),
+            PROGRAM: partial(
+                mgr.add_controller, "Program", partial(reconcile_program, mgr), "program"
+            ),
             CLUSTER: partial(self._start_clusters, deps),
             **{lifecycle.profile.kind: lifecycle.start for lifecycle in self._lifecycles},
             **dict.fromkeys((ROLLOUT_SEQUENCE, FLEET_RELEASE, ROLLOUT), fleet.take_up),
@@ -210,7 +212,7 @@ class Operator:
                 await self._take_up(starters)
 
     def _start_clusters(self, deps: ReconcilerDeps) -> None:
-        deps.uses.follow_clusters(self.mgr.informers[CLUSTER.kind])
+        deps.uses.follow_clusters(self.mgr.cache.informers[CLUSTER.kind])
         ClusterController(self.mgr, self.targets).start()
 
     async def _take_up(self, starters: dict[Kind, Callable[[], None]]) -> None:
@@ -254,7 +256,7 @@ class Operator:
         patience = 0.0
         # A pass may be between recording a run and starting it, and an ended run has a result to
         # save. Neither is worth waiting long for, as the API server may be what is wrong.
-        while runs.active or ((len(runs) or not self.mgr.idle) and patience < 5):
+        while runs.active or ((len(runs) or not self.mgr.queues.idle) and patience < 5):
             patience = 0 if runs.active else patience + 0.02
             if self._deposed:
                 runs.stop_all()  # Also one that was being recorded as leadership was lost.

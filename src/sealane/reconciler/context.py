@@ -131,6 +131,11 @@ class ReconcileContext(ObjectContext[StatusT], Generic[SpecT, StatusT]):
         return spec
 
     @property
+    def log(self) -> RunLog | None:
+        """The log of the newest run that this process has followed."""
+        return self.state.log
+
+    @property
     def run_timeout(self) -> float | None:
         """Also of a spec that does not parse."""
         limit = (self.obj.get("spec") or {}).get("runTimeout")
@@ -170,13 +175,13 @@ class ReconcileContext(ObjectContext[StatusT], Generic[SpecT, StatusT]):
         return f"{self.key.name[:40].rstrip('.-')}-{what}-{secrets.token_hex(4)}"
 
     def enqueue(self) -> None:
-        self.mgr.wake(self.key)
+        self.mgr.queues.enqueue(self.key)
 
     async def checkpoint(self, change: Callable[[StatusT], None]) -> None:
         """Saves a change to the newest status. For a run in the background, between passes."""
         for _ in range(10):
             async with self.state.lock:
-                obj = self.mgr.get(self.key)
+                obj = self.mgr.cache.get(self.key)
                 if obj is None or obj["metadata"]["uid"] != self.uid:
                     break
                 fresh = ObjectContext(self.mgr, obj, type(self.status), self._reasons)

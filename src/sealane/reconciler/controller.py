@@ -23,7 +23,7 @@ class DeployableController(Generic[SpecT, StatusT, WorkT]):
     def __init__(self, deps: ReconcilerDeps, engine: Engine[SpecT, StatusT, WorkT]) -> None:
         self._deps, self._mgr, self._engine = deps, deps.mgr, engine
         self.profile = profile = engine.profile
-        self._slots = WorkerPool(profile.workers, self._mgr.wake, deps.namespace_workers)
+        self._slots = WorkerPool(profile.workers, self._mgr.queues.enqueue, deps.namespace_workers)
         self._steps = Reconciler(deps, engine, self._slots)
         self._memos: dict[Key, ObjectState] = {}
         metrics = self._mgr.metrics
@@ -32,15 +32,15 @@ class DeployableController(Generic[SpecT, StatusT, WorkT]):
 
     def start(self) -> None:
         """Call it once the kind's cache is full."""
-        informer = self._mgr.informers[self.profile.kind.kind]
+        informer = self._mgr.cache.informers[self.profile.kind.kind]
         informer.listeners.append(self._index)
         for key, obj in informer.objects.items():
             self._index(WatchEvent(key, None, obj))
-            if self._mgr.selects(obj) and (run := (obj.get("status") or {}).get("run")):
+            if self._mgr.shard.selects(obj) and (run := (obj.get("status") or {}).get("run")):
                 self._memos[key] = ObjectState(obj["metadata"]["uid"])
                 self._slots.hold(key, run.get("exclusive", ""))
         kind, name = self.profile.kind.kind, self.profile.controller
-        self._mgr.control(kind, self._reconcile, name, holds=self._memos.__contains__)
+        self._mgr.add_controller(kind, self._reconcile, name, holds=self._memos.__contains__)
 
     @property
     def busy(self) -> bool:
@@ -59,12 +59,12 @@ class DeployableController(Generic[SpecT, StatusT, WorkT]):
         for key in keys:
             if not self._deps.graph.is_needed(key):
                 # With no dependent to mislead, it may be queued and still say that it is Ready.
-                self._mgr.wake(key)
+                self._mgr.queues.enqueue(key)
         self._deps.graph.set(change.key, keys)
         self._deps.uses.set(change.key, new, keys)
 
     async def _reconcile(self, key: Key) -> float | None:
-        obj, memo = self._mgr.get(key), self._memos.get(key)
+        obj, memo = self._mgr.cache.get(key), self._memos.get(key)
         if memo and not (obj and self._is_ours(obj, memo)):
             return await self._forget(key, memo)
         if obj is None:
@@ -72,7 +72,7 @@ class DeployableController(Generic[SpecT, StatusT, WorkT]):
             return None
         memo = memo or self._memos.setdefault(key, ObjectState(obj["metadata"]["uid"]))
         async with memo.lock:
-            current = self._mgr.get(key)
+            current = self._mgr.cache.get(key)
             if current is None or current["metadata"]["uid"] != memo.uid:
                 return 0
             return await self._pass(current, memo)
@@ -80,7 +80,7 @@ class DeployableController(Generic[SpecT, StatusT, WorkT]):
     def _is_ours(self, obj: Json, memo: ObjectState) -> bool:
         """A run of this process is seen to its end. One that lives elsewhere is handed over."""
         running_here = bool(memo.run and self._deps.local_runs.observe(memo.run.id))
-        return obj["metadata"]["uid"] == memo.uid and (running_here or self._mgr.selects(obj))
+        return obj["metadata"]["uid"] == memo.uid and (running_here or self._mgr.shard.selects(obj))
 
     async def _forget(self, key: Key, memo: ObjectState) -> float | None:
         """Someone may have removed the finalizer by hand in mid-run: that run ends first."""
@@ -93,7 +93,7 @@ class DeployableController(Generic[SpecT, StatusT, WorkT]):
         await self._engine.cleanup(key, memo.uid)
         if memo.log:
             await memo.log.drop()
-        if not self._mgr.get(key) and (memo.log is None or memo.log.kept):
+        if not self._mgr.cache.get(key) and (memo.log is None or memo.log.kept):
             await delete_logs(self._mgr, key, memo.uid)
         del self._memos[key]
         self._slots.release(key)
@@ -112,9 +112,9 @@ class DeployableController(Generic[SpecT, StatusT, WorkT]):
             memo.phase = outcome.phase if outcome else None
             ctx.reader.finish()
         except Deferred:
-            self._mgr.keep_doubt(ctx.key)
+            self._mgr.queues.keep_refresh_pending(ctx.key)
         finally:
-            stored = (self._mgr.get(ctx.key) or {}).get("status") or {}
+            stored = (self._mgr.cache.get(ctx.key) or {}).get("status") or {}
             if not (memo.run or memo.inquiry or "run" in stored or memo.queued_at is not None):
                 self._slots.release(ctx.key)
         return ctx.reader.next_reconcile

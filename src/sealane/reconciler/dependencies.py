@@ -59,7 +59,7 @@ async def wait_for(
         await _quiet(ctx, need.key)
     for need in needs:
         other = ctx.reader.get(need.key)
-        if other is None and need.key.kind not in ctx.mgr.informers:
+        if other is None and need.key.kind not in ctx.mgr.cache.informers:
             why = "whose kind the operator does not watch; check its CRD, and the flag --kinds"
             raise _not_ready(need, why)
         if other is None:
@@ -73,8 +73,8 @@ async def _quiet(ctx: ReconcileContext[Any, Any], other: Key) -> None:
     while True:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_RECHECK_SECONDS):
-                return await ctx.mgr.quiet(other)
-        newest = ctx.mgr.get(ctx.key)
+                return await ctx.mgr.queues.wait_idle(other)
+        newest = ctx.mgr.cache.get(ctx.key)
         if newest is None or newest.get("spec") != ctx.obj.get("spec"):
             raise Deferred
 
@@ -83,7 +83,7 @@ async def wait_for_fresh(ctx: ReconcileContext[Any, Any], needs: Sequence[Depend
     """Asks each Ready dependency whose last success is too old to run, once, and waits for it."""
     stale = [need for need in needs if _is_stale(ctx, need)]
     for need in stale:
-        informer = ctx.mgr.informers[need.key.kind]
+        informer = ctx.mgr.cache.informers[need.key.kind]
         runs = informer.objects[need.key]["status"].get("runCount", 0)
         ctx.state.refreshed[need.key] = (runs, ctx.annotation(APPROVE))
         patch = {"metadata": {"annotations": {requests.PULUMI: f"after-{runs}"}}}
@@ -94,7 +94,7 @@ async def wait_for_fresh(ctx: ReconcileContext[Any, Any], needs: Sequence[Depend
 
 
 def _is_stale(ctx: ReconcileContext[Any, Any], need: Dependency) -> bool:
-    other = ctx.mgr.get(need.key)
+    other = ctx.mgr.cache.get(need.key)
     if need.fresh_within is None or other is None:
         return False
     status, limit = other["status"], need.fresh_within
@@ -114,7 +114,7 @@ def wait_for_dependents(
     """Raises Waiting while anything that depends on this object exists, unless in a cycle."""
     remaining = uses.users(ctx.key)
     if only_deleted:
-        remaining = [key for key in remaining if _is_deleted(ctx.mgr.get(key))]
+        remaining = [key for key in remaining if _is_deleted(ctx.mgr.cache.get(key))]
     for key in remaining:
         ctx.reader.track(key)
     if remaining:

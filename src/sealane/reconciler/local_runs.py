@@ -54,12 +54,12 @@ class LocalRuns:
         return any(entry.result is None for entry in self._entries.values())
 
     def start(self, ctx: ReconcileContext[Any, Any], id: str, work: Work) -> None:
-        control = RunControl(id, _Stop(self._mgr.check_lead))
-        if (log := ctx.state.log) and log.id == id:
+        control = RunControl(id, _Stop(self._mgr.fence.check))
+        if (log := ctx.log) and log.id == id:
             control.output = log.write
         self._entries[id] = entry = _Entry(control, ctx.reader.redact)
-        self._mgr.runs_here[id] = ctx.key
-        self._mgr.spawn(self._carry_out(ctx, entry, work))
+        self._mgr.fence.local_runs[id] = ctx.key
+        self._mgr.tasks.spawn(self._carry_out(ctx, entry, work))
 
     def observe(self, run_id: str) -> Running | Succeeded | Failed | None:
         """None for a run that this process did not start."""
@@ -80,19 +80,19 @@ class LocalRuns:
 
     def discard(self, run_id: str) -> None:
         self._entries.pop(run_id, None)
-        self._mgr.runs_here.pop(run_id, None)
+        self._mgr.fence.local_runs.pop(run_id, None)
 
     def discard_overtaken(self) -> None:
         """A deposed leader has no place for the result of a run that its successor has closed."""
-        for id, key in list(self._mgr.runs_here.items()):
-            obj = self._mgr.get(key)
-            if self._entries[id].result and not (obj and self._mgr.runs(obj)):
+        for id, key in list(self._mgr.fence.local_runs.items()):
+            obj = self._mgr.cache.get(key)
+            if self._entries[id].result and not (obj and self._mgr.fence.owns_run(obj)):
                 self.discard(id)
 
     async def _carry_out(self, ctx: ReconcileContext[Any, Any], entry: _Entry, work: Work) -> None:
         reader = ctx.reader
         try:
-            self._mgr.check_lead()
+            self._mgr.fence.check()
             result = await work(entry.control)
         except Exception as error:
             result = Failed(classify_error(error, reader.redactor))

@@ -69,7 +69,7 @@ class Reconciler(Generic[SpecT, StatusT, WorkT]):
             if progress := await self._runs.follow(ctx, run):
                 return progress
             await self._settle(ctx, run)
-        if not self._mgr.selects(ctx.obj):
+        if not self._mgr.shard.selects(ctx.obj):
             ctx.reader.requeue_after(0)
             return None
         if ctx.deleting:

@@ -80,10 +80,10 @@ class RunLog:
 
     def _changed(self) -> None:
         self._dirty = True
-        self._writer = self._writer or self._mgr.spawn(self._keep_flushing())
+        self._writer = self._writer or self._mgr.tasks.spawn(self._keep_flushing())
         if self._closed.is_set():
-            self._mgr.last_writes.add(self._writer)
-            self._writer.add_done_callback(self._mgr.last_writes.discard)
+            self._mgr.tasks.last_writes.add(self._writer)
+            self._writer.add_done_callback(self._mgr.tasks.last_writes.discard)
 
     async def _keep_flushing(self) -> None:
         try:
@@ -113,7 +113,7 @@ class RunLog:
         key, client = self._key, self._mgr.client
         name = log_name(key.kind, key.name)
         live = await client.find(CONFIG_MAPS, key.namespace, name)
-        obj = self._mgr.get(key)
+        obj = self._mgr.cache.get(key)
         if not obj or obj["metadata"]["uid"] != self._uid:
             return
         if live and not is_log_of(live, key.kind, key.name):

@@ -96,7 +96,7 @@ class Runs(Generic[SpecT, StatusT, WorkT]):
         except Exception as error:
             memo.start_error = classify_error(error, ctx.reader.redactor)
             memo.start_error.message = ctx.reader.redact(memo.start_error.message)
-        if run.id not in ctx.mgr.runs_here:
+        if run.id not in ctx.mgr.fence.local_runs:
             # Nothing in this process will wake the object, and our own write of status may not.
             ctx.reader.requeue_after(0)
 
@@ -107,7 +107,7 @@ class Runs(Generic[SpecT, StatusT, WorkT]):
             ctx.status.run = None
             return None
         ctx.status.run = run
-        log = ctx.state.log
+        log = ctx.log
         if not (log and log.id == run.id):
             log = _open_log(ctx, run, resumed=True)
         state = await self._engine.observe(ctx, run)
@@ -142,7 +142,7 @@ class Runs(Generic[SpecT, StatusT, WorkT]):
         status.run = None
         cancel_unlock.answer_unlock(ctx, run)
         # Set aside, so that the events below do not repeat the log's last entry.
-        log, ctx.state.log = ctx.state.log, None
+        log, ctx.state.log = ctx.log, None
         match result:
             case Succeeded():
                 message, status.failures = ctx.reader.redact(result.message), 0

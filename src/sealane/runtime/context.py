@@ -121,13 +121,13 @@ class ObjectContext(Generic[StatusT]):
 
         Every act follows the saving of its record, so a deposed leader is stopped here.
         """
-        status, own_run = self.status.dump(), self.mgr.runs(self.obj)
+        status, own_run = self.status.dump(), self.mgr.fence.owns_run(self.obj)
         if status != self._saved:
             self.obj = await save_status(self.mgr, self.obj, status)
             self._saved = status
         self._send_events()
         if not own_run:
-            self.mgr.check_lead()
+            self.mgr.fence.check()
 
     def emit_now(self, reason: str, message: str, *, warning: bool = False) -> None:
         """An event that goes with no status, and is sent at once."""
@@ -146,7 +146,7 @@ class ObjectContext(Generic[StatusT]):
             return
         wanted = [*finalizers, finalizer] if present else [f for f in finalizers if f != finalizer]
         patch = {"metadata": {"finalizers": wanted, "resourceVersion": metadata["resourceVersion"]}}
-        informer = self.mgr.informers[self.key.kind]
+        informer = self.mgr.cache.informers[self.key.kind]
         try:
             self.obj = await self.mgr.client.patch(informer.resource, *self.key[1:], patch)
         except (Conflict, NotFound):
@@ -156,10 +156,10 @@ class ObjectContext(Generic[StatusT]):
 
 async def save_status(mgr: Manager, obj: Json, status: Json) -> Json:
     """Raises Deferred if the object has changed since it was read."""
-    informer = mgr.informers[obj["kind"]]
+    informer = mgr.cache.informers[obj["kind"]]
     identity = {name: obj["metadata"][name] for name in ("namespace", "name", "resourceVersion")}
     body = {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "metadata": identity}
-    client = mgr.unguarded_client if mgr.runs(obj) else mgr.client
+    client = mgr.fence.unguarded_client if mgr.fence.owns_run(obj) else mgr.client
     try:
         saved = await client.replace(
             informer.resource, body | {"status": status}, subresource="status"
@@ -171,7 +171,7 @@ async def save_status(mgr: Manager, obj: Json, status: Json) -> Json:
 
 
 async def _outdated(mgr: Manager, obj: Json) -> Deferred:
-    key, informer = key_of(obj), mgr.informers[obj["kind"]]
+    key, informer = key_of(obj), mgr.cache.informers[obj["kind"]]
     if fresh := await mgr.client.find(informer.resource, key.namespace, key.name):
         informer.remember(fresh, own=False)
     return Deferred()

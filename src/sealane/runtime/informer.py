@@ -2,10 +2,11 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from sealane.api.kinds import Kind
 from sealane.api.model import Json
 from sealane.kube.client import KubeClient
 from sealane.kube.resources import Key, Resource, key_of
@@ -60,7 +61,7 @@ class Informer:
         if known and _same_object(known, obj) and _is_newer(obj, known):
             self._set(key_of(obj), slim(obj), own=own)
 
-    async def shows(self, written: Json) -> None:
+    async def wait_for(self, written: Json) -> None:
         """Returns once the cache holds what a write answered with, or something later."""
         self.remember(written)
         if _covers(self.objects.get(key_of(written)), written):
@@ -112,3 +113,27 @@ def _same_object(one: Json, other: Json) -> bool:
 
 def _is_newer(obj: Json, known: Json) -> bool:
     return int(obj["metadata"]["resourceVersion"]) > int(known["metadata"]["resourceVersion"])
+
+
+class ObjectCache:
+    """The informers of all watched kinds."""
+
+    def __init__(self, kinds: Sequence[Kind]) -> None:
+        self.deployables = {kind.kind: kind for kind in kinds if kind.deployable}
+        """Every deployable kind, whether it is watched or not."""
+        self.informers: dict[str, Informer] = {}
+
+    def get(self, key: Key) -> Json | None:
+        informer = self.informers.get(key.kind)
+        return informer.objects.get(key) if informer else None
+
+    def all(self, kind: str) -> Mapping[Key, Json]:
+        informer = self.informers.get(kind)
+        return informer.objects if informer else {}
+
+    def all_deployables(self) -> Iterator[tuple[Key, Json]]:
+        for kind in self.deployables:
+            yield from self.all(kind).items()
+
+    async def wait_for(self, written: Json) -> None:
+        await self.informers[written["kind"]].wait_for(written)

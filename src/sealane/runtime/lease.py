@@ -6,7 +6,7 @@ import logging
 import math
 import secrets
 import socket
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, NoReturn, TypeVar
 
@@ -15,7 +15,7 @@ from sealane.base.clock import Clock
 from sealane.base.errors import SealaneError
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError, Conflict, NotFound
-from sealane.kube.resources import Resource
+from sealane.kube.resources import Key, Resource, key_of
 
 log = logging.getLogger(__name__)
 
@@ -213,3 +213,20 @@ class Election:
 
 def _holder(lease: Json | None) -> str:
     return str(((lease or {}).get("spec") or {}).get("holderIdentity") or "")
+
+
+class LeaderFence:
+    """Stops a deposed leader from acting, but lets it save how its own runs ended."""
+
+    def __init__(self, client: KubeClient, check: Callable[[], None] | None) -> None:
+        self.check = check or (lambda: None)
+        """Raises LeadershipLost once another operator may be acting."""
+        self.unguarded_client = client
+        """A client whose writes skip that check."""
+        self.local_runs: dict[str, Key] = {}
+        """By run id, the objects whose runs are in this process and not yet saved."""
+
+    def owns_run(self, obj: Json) -> bool:
+        """Whether the run in this object's status is one of this process."""
+        run = (obj.get("status") or {}).get("run") or {}
+        return self.local_runs.get(run.get("id", "")) == key_of(obj)

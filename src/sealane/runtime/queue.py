@@ -1,8 +1,9 @@
 """A work queue of names. An object has one pass at a time, and many wakings make one more pass."""
 
 import asyncio
+import contextlib
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 
 from sealane.base.backoff import backoff
 from sealane.base.clock import Clock, Timer
@@ -104,3 +105,61 @@ class WorkQueue:
         self._busy.pop(key).set()
         if delay is not None:
             self._timers[key] = self._clock.call_later(delay, lambda: self.enqueue(key))
+
+
+class WorkQueues:
+    """The work queue of each kind, and the state of refreshes.
+
+    A refresh is a reconcile that asks the outside world again, in place of using what it polled
+    earlier. A rollout forces one before it trusts a status.
+    """
+
+    def __init__(self) -> None:
+        self.by_kind: dict[str, WorkQueue] = {}
+        self.failing: dict[Key, tuple[int, Exception]] = {}
+        """Objects whose status may be stale: how many reconciles in a row raised, and why."""
+        self._refresh_pending: set[Key] = set()
+        self._refreshing: set[Key] = set()
+
+    @property
+    def idle(self) -> bool:
+        return all(queue.idle for queue in self.by_kind.values())
+
+    def enqueue(self, key: Key, *, refresh: bool = False) -> None:
+        if queue := self.by_kind.get(key.kind):
+            if refresh:
+                self._refresh_pending.add(key)
+            queue.enqueue(key)
+
+    async def wait_idle(self, key: Key) -> None:
+        if queue := self.by_kind.get(key.kind):
+            await queue.wait_idle(key)
+
+    async def force_refresh(self, key: Key) -> bool:
+        """Refresh the object now. Return False if its status may still be the old one."""
+        self.enqueue(key, refresh=True)
+        await self.wait_idle(key)
+        return key not in self.failing and key not in self._refresh_pending
+
+    def is_refreshing(self, key: Key) -> bool:
+        return key in self._refreshing
+
+    def keep_refresh_pending(self, key: Key) -> None:
+        """Make the next reconcile a refresh too, because this one got no answer."""
+        if key in self._refreshing:
+            self._refresh_pending.add(key)
+
+    @contextlib.contextmanager
+    def reconciling(self, key: Key) -> Iterator[None]:
+        """Wrap one reconcile: start its pending refresh, and count it if it raises."""
+        failures, _ = self.failing.pop(key, (0, None))
+        if key in self._refresh_pending:
+            self._refresh_pending.remove(key)
+            self._refreshing.add(key)
+        try:
+            yield
+        except Exception as error:
+            self.failing[key] = (failures + 1, error)
+            raise
+        finally:
+            self._refreshing.discard(key)

@@ -48,7 +48,7 @@ class Reader:
     def get(self, key: Key) -> Json | None:
         """An object of one of our kinds."""
         self.track(key)
-        return self.mgr.get(key)
+        return self.mgr.cache.get(key)
 
     async def find(self, resource: Resource, name: str, namespace: str = "") -> Data | None:
         """A Secret's or ConfigMap's data. The caller masks the values that it uses."""

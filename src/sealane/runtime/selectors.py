@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from sealane.api.model import Json
+
 _NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _KEY = rf"(?:[a-z0-9](?:[-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_NAME}"
 _TERM = re.compile(
@@ -56,3 +58,19 @@ def _term(text: str) -> _Term:
         f"{text!r} is not a label requirement: write KEY, !KEY, KEY=VALUE, KEY!=VALUE, "
         "KEY in (A,B) or KEY notin (A,B)"
     )
+
+
+class Shard:
+    """The objects that this operator acts on, chosen by a label selector."""
+
+    def __init__(self, selector: Selector) -> None:
+        self._selector = selector
+
+    def selects(self, obj: Json) -> bool:
+        return self._selector.matches(obj["metadata"].get("labels") or {})
+
+    def labels_of(self, obj: Json | None) -> dict[str, str]:
+        """Return the labels that put `obj` in its shard, for objects that must follow it."""
+        labels = (obj["metadata"].get("labels") or {}) if obj else {}
+        keys = {"sharding.fluxcd.io/key", *(term.key for term in self._selector.terms)}
+        return {key: value for key, value in labels.items() if key in keys}

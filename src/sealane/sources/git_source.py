@@ -49,12 +49,12 @@ class GitSourceController:
 
     async def poll_now(self, key: Key) -> None:
         self._hurried.add(key)
-        self._mgr.wake(key)
-        await self._mgr.quiet(key)
+        self._mgr.queues.enqueue(key)
+        await self._mgr.queues.wait_idle(key)
         self._hurried.discard(key)
 
     async def reconcile(self, key: Key) -> float | None:
-        obj = self._mgr.get(key)
+        obj = self._mgr.cache.get(key)
         if obj is None:
             self._failures.pop(key, None)
             self._polled.discard(key)

@@ -23,7 +23,7 @@ def project_file(program: Json) -> bytes:
 
 
 async def reconcile_program(mgr: Manager, key: Key) -> None:
-    program = mgr.get(key)
+    program = mgr.cache.get(key)
     if program is None or is_current(program):
         return
     content, generation = project_file(program), program["metadata"]["generation"]

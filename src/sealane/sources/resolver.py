@@ -87,7 +87,9 @@ class Sources:
         if not ref.commit:
             reader.track(head)
             reader.requeue_after(interval)
-        max_age = 0 if bypass_cache else self._pushes.max_age(self._mgr.get(reader.key), interval)
+        max_age = (
+            0 if bypass_cache else self._pushes.max_age(self._mgr.cache.get(reader.key), interval)
+        )
         commit = (await self._git.resolve(remote, ref, max_age=max_age)).commit
         if not ref.commit:
             reader.requeue_after(self._git.expires_in(remote, interval) or interval)
@@ -113,7 +115,7 @@ class Sources:
             )
         source = self._require(reader, key)
         if not pinned and not (self.git_sources.has_polled(key) and is_current(source)):
-            await self._mgr.quiet(key)
+            await self._mgr.queues.wait_idle(key)
             source = self._require(reader, key)
         spec = source["spec"]
         offered = (source.get("status") or {}).get("artifact", {}).get("revision")

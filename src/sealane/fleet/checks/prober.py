@@ -92,7 +92,7 @@ class Prober:
             if (known := self._watches.get(key)) is None:
                 known = self._watches[key] = _Watch(task)
                 known.nudge.set()
-                known.running = self._mgr.spawn(self._run(known))
+                known.running = self._mgr.tasks.spawn(self._run(known))
             known.task = task
             if _needs_a_look(known) and not known.unreached:
                 known.nudge.set()
@@ -174,7 +174,7 @@ class Prober:
                 return classify_error(error, reader.redactor).message
             if link.failure:
                 return link.failure.message
-        if not all(await gather_or_cancel(*map(self._mgr.force_refresh, task.watched))):
+        if not all(await gather_or_cancel(*map(self._mgr.queues.force_refresh, task.watched))):
             return None
         return ""
 

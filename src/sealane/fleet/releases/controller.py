@@ -31,10 +31,10 @@ class ReleaseController:
         self._memos: dict[Key, Memo] = {}
 
     def start(self) -> None:
-        self._mgr.control("FleetRelease", self._reconcile, "fleetrelease")
+        self._mgr.add_controller("FleetRelease", self._reconcile, "fleetrelease")
 
     async def _reconcile(self, key: Key) -> float | None:
-        obj = self._mgr.get(key)
+        obj = self._mgr.cache.get(key)
         if obj is None:
             self._memos.pop(key, None)
             self._mgr.tracker.keep_only(key, set())
@@ -95,7 +95,7 @@ class ReleaseController:
         """Raises if the release can start nothing, whatever its inputs are."""
         if len(ctx.key.name) > _LONGEST_NAME:
             raise TerminalError(f"metadata.name: give at most {_LONGEST_NAME} characters")
-        if spec.template.kind not in self._mgr.informers:
+        if spec.template.kind not in self._mgr.cache.informers:
             ctx.reader.requeue_after(10)
             raise Waiting(
                 f"spec.template.kind: the CRD of {spec.template.kind} is not Sealane's; install it"
@@ -169,7 +169,9 @@ class ReleaseController:
                 reason="DeletionPrevented",
             )
         # A pass of the sequence that began before the deletion may still be writing children.
-        await self._mgr.quiet(ctx.key._replace(kind="RolloutSequence", name=spec.sequence_ref.name))
+        await self._mgr.queues.wait_idle(
+            ctx.key._replace(kind="RolloutSequence", name=spec.sequence_ref.name)
+        )
         if spec.deletion_policy == "DELETE":
             children = dict(self._views.children(ctx.obj))
             for child in children.values():

@@ -97,7 +97,9 @@ class RolloutFactory:
             else:
                 patch = {"metadata": {"labels": self._labels()}, "spec": spec}
                 where = (self._ctx.key.namespace, rollout.name)
-                await self._mgr.shows(await self._mgr.client.patch(_ROLLOUTS, *where, patch))
+                await self._mgr.cache.wait_for(
+                    await self._mgr.client.patch(_ROLLOUTS, *where, patch)
+                )
 
     async def follow_inputs(self, memo: Memo) -> dict[str, str]:
         """Answers with the clusters that no child can be made for now, and why."""
@@ -117,7 +119,7 @@ class RolloutFactory:
         metadata = {"name": f"{name}-{spec['number']}", "namespace": namespace}
         head = {"apiVersion": ROLLOUT.api_version, "kind": ROLLOUT.kind}
         body = head | {"metadata": metadata | {"labels": self._labels()}, "spec": spec}
-        await self._mgr.shows(await self._mgr.client.create(_ROLLOUTS, body))
+        await self._mgr.cache.wait_for(await self._mgr.client.create(_ROLLOUTS, body))
         self._ctx.status.baseline = spec["number"]
         self._ctx.event("RolloutCreated", f"created Rollout {metadata['name']}")
         self._ctx.reader.requeue_after(0)
@@ -142,7 +144,7 @@ class RolloutFactory:
         """We cannot wait for another shard's pass, so we work out what it is about to do."""
         for need in self._spec.depends_on:
             other = self._ctx.reader.get(self._ctx.key._replace(name=need.name))
-            if other and not self._mgr.selects(other) and await self._owes_a_rollout(other):
+            if other and not self._mgr.shard.selects(other) and await self._owes_a_rollout(other):
                 self._ctx.reader.requeue_after(_OTHER_SHARD_POLL)
                 raise Waiting(
                     f"waiting for FleetRelease/{need.name}, whose shard has yet to start it",
@@ -229,7 +231,7 @@ class RolloutFactory:
         return 0
 
     def _labels(self) -> dict[str, str]:
-        return self._mgr.shard_labels(self._ctx.obj) | {RELEASE_LABEL: self._ctx.key.name}
+        return self._mgr.shard.labels_of(self._ctx.obj) | {RELEASE_LABEL: self._ctx.key.name}
 
     async def _join(self, rollout: RolloutView, freezing: InputPinner) -> None:
         first = sorted(self.placed, key=lambda each: each[1]) if freezing.held_back else ()

@@ -106,7 +106,7 @@ class Writer:
     ) -> None:
         try:
             child, target = self._child(rollout, write.cluster)
-            live = self._mgr.get(key_of(child))
+            live = self._mgr.cache.get(key_of(child))
             if live and owner_of(live) != (write.lane, write.cluster):
                 # It came after the decision was made.
                 raise TerminalError(f"{key_of(live)} is not this release's; rename one of them")
@@ -131,7 +131,7 @@ class Writer:
             raise TerminalError(
                 "the Rollout's frozen inputs are incomplete; start another"
             ) from None
-        child["metadata"]["labels"] |= self._mgr.shard_labels(releases.get(lane_of(rollout.obj)))
+        child["metadata"]["labels"] |= self._mgr.shard.labels_of(releases.get(lane_of(rollout.obj)))
         return child, target
 
     def _notes(self, rollout: RolloutView, write: Write, live: Json | None) -> dict[str, str]:
@@ -184,7 +184,7 @@ class Writer:
                 patch = {"metadata": {"uid": metadata["uid"]}, "spec": added}
                 stored = await self._mgr.client.patch(resource, *key_of(stored)[1:], patch)
         self._intact[stored["kind"], metadata["name"]] = _version(stored)
-        await self._mgr.shows(stored)
+        await self._mgr.cache.wait_for(stored)
 
 
 def _version(obj: Json) -> tuple[str, int]:

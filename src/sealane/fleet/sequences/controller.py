@@ -39,15 +39,15 @@ class SequenceController:
 
     def start(self) -> None:
         held = self._conductors.__contains__
-        self._mgr.control("RolloutSequence", self._reconcile, "rolloutsequence", holds=held)
+        self._mgr.add_controller("RolloutSequence", self._reconcile, "rolloutsequence", holds=held)
 
     @property
     def busy(self) -> bool:
         return any(conductor.busy for conductor in self._conductors.values())
 
     async def _reconcile(self, key: Key) -> float | None:
-        obj = self._mgr.get(key)
-        if obj is None or not self._mgr.selects(obj):
+        obj = self._mgr.cache.get(key)
+        if obj is None or not self._mgr.shard.selects(obj):
             self._rest(key)
             self._mgr.tracker.keep_only(key, set())
             return None
@@ -125,7 +125,7 @@ class SequenceController:
         changes = {k: None for k in status.managed_labels if k in labels and k not in spec.labels}
         wanted = changes | {k: v for k, v in spec.labels.items() if labels.get(k) != v}
         if wanted:
-            informer = self._mgr.informers[ctx.key.kind]
+            informer = self._mgr.cache.informers[ctx.key.kind]
             version = ctx.obj["metadata"]["resourceVersion"]
             patch = {"metadata": {"labels": wanted, "resourceVersion": version}}
             try:

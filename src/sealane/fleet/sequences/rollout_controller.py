@@ -34,7 +34,7 @@ class RolloutReconciler:
     def __init__(self, context: Context, targets: Targets, checker: Checker, key: Key) -> None:
         self._context, self._mgr, self._views, self._key = context, context.mgr, context.views, key
         self._writer = Writer(context, key.namespace)
-        wake = partial(self._mgr.wake, key)
+        wake = partial(self._mgr.queues.enqueue, key)
         self.prober = Prober(self._mgr, targets, checker, key.namespace, wake)
         self.upgrader = Upgrader(context, targets, key)
         self._soaks, self._saved_at = ClockJumps(), 0.0

@@ -109,9 +109,9 @@ class Reports(Collector):
             "When a rollout's wait ends, if that is known.",
             labels=names,
         )
-        for key, obj in self._mgr.all("Rollout").items():
+        for key, obj in self._mgr.cache.all("Rollout").items():
             status: Json = obj.get("status") or {}
-            if not self._mgr.selects(obj):
+            if not self._mgr.shard.selects(obj):
                 continue
             who, wait = [key.namespace, lane_of(obj), key.name], status.get("waitingFor", {})
             stands = [status.get("state", ""), status.get("currentStage", "")]

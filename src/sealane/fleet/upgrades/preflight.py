@@ -62,7 +62,7 @@ class Preflights:
         stale = known is None or known.expires <= self._mgr.clock.monotonic()
         if stale and (cluster, minor) not in self._asking:
             self._asking.add((cluster, minor))
-            self._mgr.spawn(self._fetch(cluster, minor))
+            self._mgr.tasks.spawn(self._fetch(cluster, minor))
         if known and known.why:
             return known.why, known.needs_person
         return ("asking its API server for uses of removed APIs", False) if stale else None

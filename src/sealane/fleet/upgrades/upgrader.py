@@ -52,7 +52,7 @@ class Upgrader:
     def __init__(self, context: Context, targets: Targets, key: Key) -> None:
         self._context, self._mgr, self._views, self._key = context, context.mgr, context.views, key
         self._records = Records(context, key.namespace)
-        wake = partial(self._mgr.wake, key)
+        wake = partial(self._mgr.queues.enqueue, key)
         self.preflights = Preflights(self._mgr, targets, self._views, key.namespace, wake)
         self._polled_at, self._surveyed_at = dict[float, float](), 0
         self._lapses: dict[tuple[str, Component], float] = {}
@@ -140,7 +140,7 @@ class Upgrader:
             for site in (() if self._has_looked else _watched(state))
             if any(o.reached is None and o.deadline <= state.now for o in site.orders.values())
         ]
-        await gather_or_cancel(*map(self._mgr.force_refresh, overdue))
+        await gather_or_cancel(*map(self._mgr.queues.force_refresh, overdue))
         self._has_looked = True
         return bool(overdue)
 
@@ -177,7 +177,7 @@ class Upgrader:
         if now >= self._polled_at.get(pace, -math.inf) + every:
             self._polled_at[pace] = now
             for name in clusters:
-                self._mgr.wake(Key("Cluster", self._key.namespace, name), bypass_cache=True)
+                self._mgr.queues.enqueue(Key("Cluster", self._key.namespace, name), refresh=True)
         reader.requeue_after(self._polled_at[pace] + every - now)
 
     async def _start_and_end(self, owner: Owner, offer: list[Version], state: Upgrades) -> bool:
@@ -215,10 +215,12 @@ class Upgrader:
         name = f"{self._key.name[:200]}-{WORDS[component].replace(' ', '-')}-{number}"
         while name in self._views.all("Rollout", self._key.namespace):
             name += "x"  # A person has given it to one of theirs.
-        labels = self._mgr.shard_labels(owner.obj)
+        labels = self._mgr.shard.labels_of(owner.obj)
         metadata = {"name": name, "namespace": self._key.namespace, "labels": labels}
         body = {"apiVersion": ROLLOUT.api_version, "kind": ROLLOUT.kind, "metadata": metadata}
-        await self._mgr.shows(await self._mgr.client.create(_ROLLOUTS, body | {"spec": spec}))
+        await self._mgr.cache.wait_for(
+            await self._mgr.client.create(_ROLLOUTS, body | {"spec": spec})
+        )
         owner.event("RolloutCreated", f"created Rollout {name}, for {version}")
 
     async def _admit(
@@ -243,13 +245,15 @@ class Upgrader:
         for site in filter(admitted.is_for, state.sites.values()):
             if (orders := renewed(site, admitted, state.now)) != site.orders:
                 await self._records.write(site, orders)
-        metadata = {"labels": self._mgr.shard_labels(owner.obj)}
+        metadata = {"labels": self._mgr.shard.labels_of(owner.obj)}
         patch = {
             "metadata": metadata,
             "spec": {"versionUpgrade": upgrade.dump(), "number": self._next_number()},
         }
         where = (self._key.namespace, request.name)
-        return await self._mgr.shows(await self._mgr.client.patch(_ROLLOUTS, *where, patch))
+        return await self._mgr.cache.wait_for(
+            await self._mgr.client.patch(_ROLLOUTS, *where, patch)
+        )
 
     def _next_number(self) -> int:
         return max((each.spec.number for each in self.rollouts()), default=0) + 1

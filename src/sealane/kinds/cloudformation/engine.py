@@ -165,9 +165,9 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         losses = None if ctx.spec.approval == "Never" else self._memo(ctx).planned
         work = replace(inputs.work, repair=inputs.repair, losses=losses)
         self._memos[ctx.key] = _Memo((run.id, work))
-        if ctx.state.log:
+        if ctx.log:
             doing = "deploying" if run.action == "Apply" else "deleting"
-            ctx.state.log.write(f"{doing} the stack {work.target.stack_name}")
+            ctx.log.write(f"{doing} the stack {work.target.stack_name}")
 
     async def observe(self, ctx: Context, run: Run) -> Running | Result:
         status, memo = ctx.status, self._memo(ctx)
@@ -235,7 +235,7 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         known = ctx.status.target and ctx.status.target.stack_id
         if memo.checked_at is None and known and not self._first_checks.take():
             memo.checked_at = now - random.uniform(0, interval)
-        bypass_cache = ctx.key in ctx.mgr.bypass_cache
+        bypass_cache = ctx.mgr.queues.is_refreshing(ctx.key)
         if bypass_cache or memo.checked_at is None or now - memo.checked_at >= interval:
             try:
                 if why := await self._why_outdated(ctx):

@@ -207,7 +207,7 @@ class Stepper:
                 "ChangeSetExecuting", f"executing change set {operation.change_set_name}"
             )
             await self._ctx.save()
-        self._ctx.mgr.check_lead()
+        self._ctx.mgr.fence.check()
         await self._aws.call(
             "execute_change_set",
             ChangeSetName=operation.change_set_id,

@@ -35,8 +35,8 @@ class Neighbours:
         other = None
         if holder and holder.hub == self._owner.hub:
             # If the same commit took the object out of that set, its pass is about to say so.
-            await self._mgr.quiet(holder.key)
-            other = self._mgr.get(holder.key)
+            await self._mgr.queues.wait_idle(holder.key)
+            other = self._mgr.cache.get(holder.key)
         watched = not self._mgr.namespaces or (
             holder and holder.key.namespace in self._mgr.namespaces
         )
@@ -76,7 +76,7 @@ class Neighbours:
     def tenant_of(self, id: ObjectId, defines: tuple[str, str] | None) -> Json | None:
         """Another deployable with objects in this Namespace, or of the kind this CRD defines."""
         for kind in KINDS:
-            for key, other in self._mgr.all(kind.kind).items():
+            for key, other in self._mgr.cache.all(kind.kind).items():
                 target = (other.get("status") or {}).get("target") or {}
                 if key == self._owner.key or target.get("identity") != self._cluster:
                     continue

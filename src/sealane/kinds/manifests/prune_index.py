@@ -44,7 +44,7 @@ class Siblings:
 
     def _follow(self) -> None:
         if not self._following:
-            self._following, informer = True, self._mgr.informers[MANIFEST_SET.kind]
+            self._following, informer = True, self._mgr.cache.informers[MANIFEST_SET.kind]
             informer.listeners.append(self._index)
             for key, obj in informer.objects.items():
                 self._index(WatchEvent(key, None, obj))

@@ -15,7 +15,9 @@ class _Gauges(Collector):
         self._mgr = mgr
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        stacks = {k: v for k, v in self._mgr.all(STACK.kind).items() if self._mgr.selects(v)}
+        stacks = {
+            k: v for k, v in self._mgr.cache.all(STACK.kind).items() if self._mgr.shard.selects(v)
+        }
         labels = ["namespace", "name"]
         failing = GaugeMetricFamily("stacks_failing", "1 if its last try failed.", labels=labels)
         busy = GaugeMetricFamily("stacks_reconciling", "1 if it is Reconciling.", labels=labels)
@@ -24,7 +26,7 @@ class _Gauges(Collector):
             failing.add_metric(key[1:], state == "failed")
             busy.add_metric(key[1:], bool(true_condition(stack, "Reconciling")))
         yield GaugeMetricFamily("stacks_active", "How many Stacks there are.", len(stacks))
-        programs = sum(map(self._mgr.selects, self._mgr.all(PROGRAM.kind).values()))
+        programs = sum(map(self._mgr.shard.selects, self._mgr.cache.all(PROGRAM.kind).values()))
         yield GaugeMetricFamily("programs_active", "How many Programs there are.", programs)
         yield from (failing, busy)
 

@@ -34,4 +34,8 @@ def _suspensions(mgr: Manager) -> Iterator[str]:
 
 def _objects(mgr: Manager) -> Iterator[tuple[str, Json]]:
     for kind in _WITH_CONDITIONS:
-        yield from ((labels_of(key), obj) for key, obj in mgr.all(kind).items() if mgr.selects(obj))
+        yield from (
+            (labels_of(key), obj)
+            for key, obj in mgr.cache.all(kind).items()
+            if mgr.shard.selects(obj)
+        )

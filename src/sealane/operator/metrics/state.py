@@ -87,8 +87,8 @@ class StateGauges(Collector):
         yield from (age, stale)
 
     def _own(self, *kinds: Kind) -> Iterator[tuple[Key, Json]]:
-        every = (item for kind in kinds for item in self._mgr.all(kind.kind).items())
-        return ((key, obj) for key, obj in every if self._mgr.selects(obj))
+        every = (item for kind in kinds for item in self._mgr.cache.all(kind.kind).items())
+        return ((key, obj) for key, obj in every if self._mgr.shard.selects(obj))
 
     def _age(self, time: str) -> float:
         return max((self._mgr.clock.now() - datetime.fromisoformat(time)).total_seconds(), 0)

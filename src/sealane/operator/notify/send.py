@@ -42,9 +42,9 @@ class Notifications:
 
     def start(self) -> None:
         self._mgr.events.listeners.append(self._on_event)
-        self._mgr.spawn(self._secret.run())
+        self._mgr.tasks.spawn(self._secret.run())
         for outbox in self._outboxes:
-            self._mgr.spawn(outbox.run())
+            self._mgr.tasks.spawn(outbox.run())
 
     def follow(self, informer: Informer) -> None:
         if informer.resource.kind not in (ROLLOUT.kind, PROGRAM.kind):
@@ -63,7 +63,7 @@ class Notifications:
             told = self._told[obj["metadata"]["uid"]] = told if told and same else NotifiedState()
             # Another shard's objects are followed too, as one may be handed over.
             for news in told.update(obj):
-                if self._mgr.selects(obj) and leads(self._mgr):
+                if self._mgr.shard.selects(obj) and leads(self._mgr):
                     self._send(obj, news)
 
     def _on_event(self, obj: Json, event: Event) -> None:
@@ -99,7 +99,7 @@ class Notifications:
 def leads(mgr: Manager) -> bool:
     """Once it does not, the changes that it sees may be a successor's, who tells of them."""
     try:
-        mgr.check_lead()
+        mgr.fence.check()
     except LeadershipLost:
         return False
     return True

@@ -80,7 +80,7 @@ class PushDispatcher:
     async def _all(self, resource: Resource) -> Iterable[Json]:
         mgr = self._mgr
         if resource.kind in self.cached:
-            return mgr.all(resource.kind).values()
+            return mgr.cache.all(resource.kind).values()
         try:
             lists = [await mgr.client.list(resource, each) for each in mgr.namespaces or [""]]
         except ApiError as error:
@@ -91,7 +91,7 @@ class PushDispatcher:
 
     async def _mark(self, resource: Resource, objects: list[Json], mark: str) -> list[SealaneError]:
         remaining, errors = iter(objects), list[SealaneError]()
-        client = self._mgr.unguarded_client  # A mark starts nothing, so it needs no lead.
+        client = self._mgr.fence.unguarded_client  # A mark starts nothing, so it needs no lead.
         patch = {"metadata": {"annotations": {PUSHED: mark}}}
 
         async def write() -> None:

@@ -69,7 +69,7 @@ class _Kind:
         self._faults: dict[str, SealaneError] = {}
         """By namespace. The empty one stands for all."""
         self._news = asyncio.Event()
-        self._task = mgr.spawn(self._run())
+        self._task = mgr.tasks.spawn(self._run())
 
     async def get(self, key: Key) -> Json | None:
         while True:
@@ -82,7 +82,7 @@ class _Kind:
 
     def stop(self) -> None:
         self._task.cancel()
-        self._mgr.informers.pop(self._name, None)
+        self._mgr.cache.informers.pop(self._name, None)
         self._faults[""] = Unavailable(f"{self._name} is no longer watched")
         self._news.set()
 
@@ -123,7 +123,7 @@ class _Kind:
             await gone.wait()
             watching.cancel()
         self._informer = None
-        mgr.informers.pop(self._name, None)
+        mgr.cache.informers.pop(self._name, None)
 
     def _on_list(
         self, namespace: str, replace: Callable[[list[Json]], None], items: list[Json]
@@ -131,7 +131,7 @@ class _Kind:
         replace(items)
         self._listed.add(namespace)
         if self._informer and not self._task.cancelling():
-            self._mgr.informers[self._name] = self._informer
+            self._mgr.cache.informers[self._name] = self._informer
         for scope in ("", namespace):
             self._faults.pop(scope, None)
         self._announce()

@@ -40,7 +40,7 @@ class Jobs:
         self._followers: dict[tuple[Key, str], JobWatcher] = {}
         self._earlier: dict[Key, Recorded] = {}
         if image:
-            self._mgr.spawn(self._keep_sweeping())
+            self._mgr.tasks.spawn(self._keep_sweeping())
 
     async def start(self, ctx: Context, work: RunSpec, run: Run) -> None:
         self._earlier[ctx.key] = work.earlier
@@ -56,8 +56,8 @@ class Jobs:
     async def observe(self, ctx: Context, run: Run) -> Running | Result:
         follower, status = self._follower(ctx, run), ctx.status
         sight = await follower.look(outdated=ctx.generation != run.generation)
-        if ctx.state.log:
-            ctx.state.log.mirror(follower.output)
+        if ctx.log:
+            ctx.log.mirror(follower.output)
         records.note(ctx, run, follower)
         if not sight.over:
             return Running(sight.message, poll=follower.poll)
@@ -93,7 +93,7 @@ class Jobs:
     def retire(self, key: Key, run: Run) -> None:
         """The pod's log is the only copy of the result, so it stays until that is saved."""
         if self.follows(key, run):
-            self._mgr.spawn(self._retire(key, run.id))
+            self._mgr.tasks.spawn(self._retire(key, run.id))
 
     def follows(self, key: Key, run: Run) -> bool:
         return (key, job_name(run.id)) in self._followers
@@ -134,7 +134,7 @@ class Jobs:
         return messages.unpack(operation, ending.answer)
 
     def _is_edited(self, ctx: Context) -> bool:
-        newest = self._mgr.get(ctx.key) or ctx.obj
+        newest = self._mgr.cache.get(ctx.key) or ctx.obj
         return bool(newest["metadata"]["generation"] != ctx.generation)
 
     def _follower(self, ctx: Context, run: Run) -> JobWatcher:
@@ -196,7 +196,7 @@ class Jobs:
 
     async def _retire(self, key: Key, run_id: str) -> None:
         pause, name = 0.05, job_name(run_id)
-        while _running_job(self._mgr.get(key)) == name:
+        while _running_job(self._mgr.cache.get(key)) == name:
             await asyncio.sleep(pause)
             pause = min(pause * 2, 5)
         self._followers.pop((key, name), None)  # After a destroy, `forget` may have come first.
@@ -220,7 +220,7 @@ class Jobs:
         if not owner or (Key(STACK.kind, namespace, owner), name) in self._followers:
             return
         stack = await self._client.find(Resource.of(STACK), namespace, owner)
-        if not stack or (self._mgr.selects(stack) and _running_job(stack) != name):
+        if not stack or (self._mgr.shard.selects(stack) and _running_job(stack) != name):
             await objects.delete(self._client, namespace, name)
 
 

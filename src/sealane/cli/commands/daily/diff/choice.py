@@ -23,7 +23,9 @@ def is_compared(key: Key) -> bool:
 
 def live_in(mgr: Manager, namespace: str) -> list[Json]:
     """A FleetRelease stands for its children."""
-    found = [obj for kind in (*DEPLOYABLES, FLEET_RELEASE.kind) for obj in mgr.all(kind).values()]
+    found = [
+        obj for kind in (*DEPLOYABLES, FLEET_RELEASE.kind) for obj in mgr.cache.all(kind).values()
+    ]
     return [obj for obj in found if key_of(obj).namespace == namespace and not is_child(obj)]
 
 
@@ -31,7 +33,7 @@ def children_of(mgr: Manager, release: Key) -> list[Json]:
     return [
         obj
         for kind in DEPLOYABLES
-        for key, obj in mgr.all(kind).items()
+        for key, obj in mgr.cache.all(kind).items()
         if key.namespace == release.namespace
         and is_child(obj)
         and obj["metadata"]["labels"][RELEASE_LABEL] == release.name

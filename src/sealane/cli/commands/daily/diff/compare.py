@@ -85,7 +85,9 @@ async def _choose(
     mgr: ReadOnlyManager, request: Request, given: LocalObjects, namespace: str
 ) -> tuple[list[Json], list[Report]]:
     """The deployables to plan, and what can be said of FleetReleases without a plan."""
-    applied = {key: as_if_applied(key, body, mgr.get(key)) for key, body in given.objects.items()}
+    applied = {
+        key: as_if_applied(key, body, mgr.cache.get(key)) for key, body in given.objects.items()
+    }
     chosen = [obj for key, obj in applied.items() if choice.is_compared(key)]
     for kind, name in request.named:
         obj = await plans.find(mgr.client, kind, namespace, name)
@@ -105,7 +107,7 @@ async def _choose(
         key, parts = key_of(obj), [obj]
         if key.kind == FLEET_RELEASE.kind:
             parts = choice.children_of(mgr, key)
-            reports += filter(None, [choice.release_report(obj, mgr.get(key), len(parts))])
+            reports += filter(None, [choice.release_report(obj, mgr.cache.get(key), len(parts))])
         objects |= {key_of(part): choice.following_the_copy(part) for part in parts}
     mgr.suppose(applied, given.values)
     return list(objects.values()), reports
@@ -164,7 +166,7 @@ class _Planner:
 
     async def report(self, obj: Json) -> Report:
         key, engine = key_of(obj), self._engines[obj["kind"]]
-        profile, new = engine.profile, self._mgr.get(key) is None
+        profile, new = engine.profile, self._mgr.cache.get(key) is None
         memo = ObjectState(obj["metadata"]["uid"])
         subject = ReconcileContext(
             self._mgr, obj, profile.spec, profile.status, profile.reasons, memo
