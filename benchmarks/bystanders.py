@@ -10,7 +10,8 @@ import click
 
 from benchmarks import harness
 from benchmarks.harness import Bench, Reading, own_seconds
-from sealane.api.kinds import CHART_RELEASE, MANIFEST_SET
+from sealane.kinds.helm.adapter import CHART_RELEASE
+from sealane.kinds.manifests.adapter import MANIFEST_SET
 from sealane.kube.resources import SECRETS
 from tests.support.charts import chart_files
 from tests.support.git import Repo

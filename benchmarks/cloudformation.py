@@ -14,7 +14,7 @@ import click
 
 from benchmarks import harness
 from benchmarks.harness import Bench, Comparison, Objects, own_seconds
-from sealane.api.kinds import CLOUDFORMATION_STACK
+from sealane.kinds.cloudformation.adapter import CLOUDFORMATION_STACK
 from tests.support import aws as stand_in
 from tests.support.flux import ArtifactServer, Flux, artifact_server
 

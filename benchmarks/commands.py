@@ -12,7 +12,7 @@ import time
 from statistics import median
 
 from benchmarks.harness import Bench, control_plane, hardware
-from sealane.api.kinds import STACK
+from sealane.kinds.pulumi.adapter import STACK
 from sealane.kube.resources import Resource
 
 ROUNDS, STACKS, DEPTH = 7, 50, 4

@@ -12,15 +12,9 @@ import click
 from benchmarks import harness
 from benchmarks.harness import Bench, Comparison, Objects, own_seconds
 from sealane.api.fleet_release import RELEASE_LABEL
-from sealane.api.kinds import (
-    CLUSTER,
-    FLEET_RELEASE,
-    GIT_SOURCE,
-    MANIFEST_SET,
-    ROLLOUT,
-    ROLLOUT_SEQUENCE,
-)
+from sealane.api.kinds import CLUSTER, FLEET_RELEASE, GIT_SOURCE, ROLLOUT, ROLLOUT_SEQUENCE
 from sealane.api.model import Json
+from sealane.kinds.manifests.adapter import MANIFEST_SET
 from sealane.kube import yaml
 from sealane.kube.resources import CONFIG_MAPS, Resource
 from tests.support.git import Repo

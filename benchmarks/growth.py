@@ -12,7 +12,8 @@ import click
 
 from benchmarks import harness
 from benchmarks.harness import Bench, Reading, own_seconds, says_ready
-from sealane.api.kinds import GIT_SOURCE, MANIFEST_SET
+from sealane.api.kinds import GIT_SOURCE
+from sealane.kinds.manifests.adapter import MANIFEST_SET
 from sealane.kube.resources import CONFIG_MAPS
 from tests.support.git import Repo
 from tests.support.manifests import config_map, manifest

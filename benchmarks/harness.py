@@ -21,14 +21,15 @@ from rich.table import Table
 from sealane.api import requests
 from sealane.api.kinds import GIT_SOURCE, Kind
 from sealane.api.model import Json
-from sealane.api.view import summarize, true_condition
+from sealane.api.view import View
 from sealane.base import process
+from sealane.base.key import Key, key_of
 from sealane.base.process import Child, read_tail
 from sealane.kube import yaml
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
 from sealane.kube.discovery import Discovery
-from sealane.kube.resources import CRDS, NAMESPACES, Key, Resource, key_of
+from sealane.kube.resources import CRDS, NAMESPACES, Resource
 from sealane.local.controlplane import APISERVER, ETCD, ControlPlane
 from sealane.operator.crds import install_crds
 from sealane.runtime.informer import Informer, WatchEvent
@@ -172,7 +173,7 @@ class Objects:
         """Returns when `count` objects are Ready at `revision`. Any failure ends the benchmark."""
 
         def is_ready(obj: Json) -> bool:
-            summary = summarize(obj)
+            summary = View(obj)
             if summary.state in ("Failed", "Stalled"):
                 raise RuntimeError(f"{key_of(obj)} failed: {summary.message}")
             return summary.ready and revision in summary.revision
@@ -223,7 +224,7 @@ async def control_plane() -> AsyncIterator[Bench]:
 
 
 def says_ready(status: Json) -> bool:
-    return true_condition({"status": status}, "Ready") is not None
+    return View({"status": status}).is_true("Ready") is not None
 
 
 async def in_parallel(steps: Iterable[Awaitable[object]], tasks: int = 16) -> None:

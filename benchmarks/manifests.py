@@ -14,9 +14,9 @@ import click
 
 from benchmarks import harness
 from benchmarks.harness import Bench, Comparison, Objects, own_seconds
-from sealane.api.kinds import MANIFEST_SET
 from sealane.api.model import Json
 from sealane.base.process import Child
+from sealane.kinds.manifests.adapter import MANIFEST_SET
 from sealane.kube import yaml
 from sealane.kube.discovery import Discovery
 from sealane.kube.resources import Resource

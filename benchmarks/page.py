@@ -21,9 +21,9 @@ from sealane.api.fleet_release import (
     child_name,
 )
 from sealane.api.model import Json
+from sealane.base.key import key_of
 from sealane.fleet.planner.progress import stamp
 from sealane.kube.client import KubeClient
-from sealane.kube.resources import key_of
 from sealane.runtime.informer import WatchEvent
 from sealane.web.server import showing
 from sealane.web.store import Store

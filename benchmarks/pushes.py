@@ -13,7 +13,8 @@ import click
 
 from benchmarks import harness
 from benchmarks.harness import Bench, Comparison
-from sealane.api.kinds import GIT_SOURCE, MANIFEST_SET
+from sealane.api.kinds import GIT_SOURCE
+from sealane.kinds.manifests.adapter import MANIFEST_SET
 from sealane.kube.resources import CONFIG_MAPS, SECRETS
 from sealane.operator.signatures import sign
 from sealane.runtime.informer import Informer, WatchEvent

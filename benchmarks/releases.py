@@ -8,7 +8,8 @@ import click
 
 from benchmarks import harness
 from benchmarks.harness import Bench, Comparison, call
-from sealane.api.kinds import CHART_RELEASE, GIT_SOURCE
+from sealane.api.kinds import GIT_SOURCE
+from sealane.kinds.helm.adapter import CHART_RELEASE
 from sealane.kube import yaml
 from tests.support.charts import chart_files
 from tests.support.git import Repo

@@ -13,14 +13,7 @@ import click
 from benchmarks import harness
 from benchmarks.harness import Bench
 from sealane.api.gates import Maintenance
-from sealane.api.kinds import (
-    CLUSTER,
-    FLEET_RELEASE,
-    GIT_SOURCE,
-    MANIFEST_SET,
-    ROLLOUT,
-    ROLLOUT_SEQUENCE,
-)
+from sealane.api.kinds import CLUSTER, FLEET_RELEASE, GIT_SOURCE, ROLLOUT, ROLLOUT_SEQUENCE
 from sealane.api.model import Json
 from sealane.api.rollout import RolloutSpec, RolloutStatus, StageProgress
 from sealane.fleet.maintenance.calendar import Calendar, calendar_of
@@ -35,6 +28,7 @@ from sealane.fleet.planner.model import (
     StageRules,
 )
 from sealane.fleet.planner.progress import seconds, stamp
+from sealane.kinds.manifests.adapter import MANIFEST_SET
 from sealane.kube import yaml
 from sealane.kube.resources import Resource
 from tests.support.git import Repo

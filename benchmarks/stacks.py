@@ -14,7 +14,7 @@ import click
 
 from benchmarks import harness
 from benchmarks.harness import Bench, Comparison, Objects, call, children_seconds, own_seconds
-from sealane.api.kinds import STACK
+from sealane.kinds.pulumi.adapter import STACK
 from sealane.tools.toolbox import Pulumi
 
 TARGET = 1.1

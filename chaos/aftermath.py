@@ -11,10 +11,11 @@ from chaos.plan import FLEET
 from chaos.scene import Scene
 from chaos.victim import command_line
 from sealane.api.fleet_release import RELEASE_LABEL
-from sealane.api.kinds import DEPLOYABLES, KINDS
 from sealane.api.model import Json
-from sealane.api.view import summarize
-from sealane.kube.resources import Resource, key_of
+from sealane.api.view import View
+from sealane.base.key import key_of
+from sealane.kube.resources import Resource
+from sealane.registry import DEPLOYABLES, KINDS
 
 _TEMPORARY = ("scratch-*", ".tmp-*", "workspaces/*/run")
 
@@ -27,7 +28,7 @@ async def objects(scene: Scene) -> dict[str, Json]:
 
 def needs_a_push(found: dict[str, Json], author: Author) -> bool:
     """A rollout that met a fault halts by design. A person pushes once the clusters are back."""
-    if not all(summarize(obj).ready for obj in found.values() if obj["kind"] == "Cluster"):
+    if not all(View(obj).ready for obj in found.values() if obj["kind"] == "Cluster"):
         return False
     latest = found[f"FleetRelease/{FLEET}"].get("status", {}).get("latestRollout")
     rollout = found.get(f"Rollout/{latest}", {})
@@ -45,7 +46,7 @@ async def unconverged(scene: Scene, author: Author, found: dict[str, Json]) -> l
 
 
 def _behind(obj: Json, author: Author) -> Iterator[str]:
-    kind, summary = obj["kind"], summarize(obj)
+    kind, summary = obj["kind"], View(obj)
     if kind == "Rollout":
         if obj.get("status", {}).get("state", "RUNNING") == "RUNNING":
             yield f"is still running: {summary.message}"

@@ -12,7 +12,7 @@ from chaos.judges import Memory
 from chaos.minder import Minder
 from chaos.scene import Scene
 from chaos.witness import Witness
-from sealane.api.view import summarize
+from sealane.api.view import View
 from sealane.base.errors import SealaneError
 
 _SHOWN = 10
@@ -53,7 +53,7 @@ async def explain(scene: Scene, journal: Journal) -> None:
     (scene.world.dir / "events.json").write_text(json.dumps(events, indent=1))
     print("Objects:")
     for name, obj in found.items():
-        summary = summarize(obj)
+        summary = View(obj)
         print(f"  {name}: {summary.state} {summary.revision[:18]} {summary.message[:300]}")
     for check, findings in journal.unmet.items():
         print(f"Unmet: {check} ({len(findings)})", *findings[:_SHOWN], sep="\n  ")

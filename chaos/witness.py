@@ -16,12 +16,12 @@ from chaos.judges import Identities, Passage, Secrets
 from chaos.plan import FLEET
 from chaos.scene import Scene
 from sealane.api.fleet_release import CLUSTER_ANNOTATION, RELEASE_LABEL
-from sealane.api.kinds import DEPLOYABLES, KINDS
 from sealane.api.model import Json
-from sealane.api.view import summarize
+from sealane.api.view import View
 from sealane.base.errors import SealaneError
 from sealane.kube.client import KubeClient
 from sealane.kube.resources import CONFIG_MAPS, EVENTS, Resource
+from sealane.registry import DEPLOYABLES, KINDS
 
 _Objects = dict[str, Json]
 
@@ -72,7 +72,7 @@ class Witness:
                 self._on_deployable(obj)
 
     def _on_deployable(self, obj: Json) -> None:
-        metadata, summary = obj["metadata"], summarize(obj)
+        metadata, summary = obj["metadata"], View(obj)
         app = metadata.get("labels", {}).get(RELEASE_LABEL, metadata["name"])
         # The next commit would lift the stall, and so hide it.
         if summary.state == "Stalled" and not self._author.has_broken(app, summary.revision):

@@ -8,7 +8,7 @@ import pytest
 from conformance.schemas import content, full_objects, install_afresh, read, store
 from conformance.test_pulumi import schemas, serves
 from sealane.api.crds import crd, missing_fields
-from sealane.api.kinds import CLOUDFORMATION_STACK as KIND
+from sealane.kinds.cloudformation.adapter import CLOUDFORMATION_STACK as KIND
 from sealane.kinds.cloudformation.model import CloudFormationStackStatus
 from sealane.kinds.cloudformation.settings import CloudFormationSettings
 from sealane.kube.resources import Resource

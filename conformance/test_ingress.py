@@ -8,7 +8,7 @@ import tarfile
 
 import pytest
 
-from sealane.api.kinds import INGRESS_CONTROLLER
+from sealane.kinds.helm.ingress.adapter import INGRESS_CONTROLLER
 from sealane.kinds.helm.ingress.model import IngressControllerSpec
 from sealane.kinds.helm.ingress.variant import VERSION, finished
 from sealane.kinds.helm.values import merge

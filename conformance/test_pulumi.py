@@ -8,13 +8,15 @@ import pytest
 
 from conformance.schemas import content, full_objects, install_afresh, read, store
 from sealane.api.crds import crd, missing_fields
-from sealane.api.kinds import PROGRAM, STACK, find_kind
+from sealane.api.kinds import PROGRAM
 from sealane.api.program import ProgramStatus
+from sealane.kinds.pulumi.adapter import STACK
 from sealane.kinds.pulumi.model import StackStatus
 from sealane.kube import yaml
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import CRDS, Resource
 from sealane.operator.crds import install_crds
+from sealane.registry import find_kind
 from tests.support.endpoints import free_addresses, get
 from tests.support.pulumi import literal
 from tests.support.waiting import until

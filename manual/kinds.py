@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 from manual.fields import Field, Model, core, fields_of, type_of, within
 from manual.markdown import anchor, blocks, code, codes, prose, table
-from sealane.api.kinds import KINDS, Kind
+from sealane.api.kinds import Kind
 from sealane.api.model import Json, Manifest
 from sealane.base import duration
+from sealane.registry import KINDS
 
 SHARED = "shared.md"
 _HEADER = ("Field", "Type", "Default", "Constraints", "Description")

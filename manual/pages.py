@@ -6,7 +6,7 @@ from manual.commands import commands_page
 from manual.kinds import SHARED, kind_pages, page_of, summary_of
 from manual.markdown import blocks, table
 from manual.metrics import metrics_page
-from sealane.api.kinds import KINDS
+from sealane.registry import KINDS
 
 FOLDER = Path(__file__).parents[1] / "docs" / "reference"
 _NOTICE = "<!-- Written by `make generate`. Change the source, and not this page. -->"

@@ -13,11 +13,11 @@ from yarl import URL
 from node_tests.images import SEALANE, VENV
 from node_tests.network import fetch, kubernetes_service, relay, scheduler
 from node_tests.node import ADDRESS
-from sealane.api.kinds import KINDS
-from sealane.api.view import summarize, true_condition
+from sealane.api.view import View
 from sealane.kube import yaml
 from sealane.kube.resources import NAMESPACES, PODS, SECRETS
 from sealane.reconciler.fingerprint import KEY_SECRET
+from sealane.registry import KINDS
 from sealane.tools.toolbox import Toolbox
 from tests.support.aws import REGION, SAFE_ENV, cloudformation_stack, fake_aws, template
 from tests.support.charts import chart_files
@@ -70,7 +70,7 @@ async def output(*command, input=None):
 async def operator_pods(client):
     async def ready():
         pods = await client.list(PODS, HOME)
-        return [bool(true_condition(pod, "Ready")) for pod in pods] == [True, True] and pods
+        return [bool(View(pod).is_true("Ready")) for pod in pods] == [True, True] and pods
 
     return await until(ready, timeout=90)
 
@@ -197,7 +197,7 @@ async def a_job_has_only_its_own_account(world, repo):
     await world.apply(stack("reach", **SOURCE, **spec))
 
     def has_ended(obj):
-        return summarize(obj).ready or summarize(obj).state in ("Failed", "Stalled")
+        return View(obj).ready or View(obj).state in ("Failed", "Stalled")
 
     status = (await world.wait("stack/reach", has_ended))["status"]
     assert status.get("outputs") == {

@@ -4,7 +4,7 @@ import pytest
 
 from node_tests.images import BUSYBOX
 from node_tests.node import NAME
-from sealane.api.view import summarize
+from sealane.api.view import View
 from sealane.clusters.health import STUCK_SECONDS
 from sealane.kube.resources import PODS
 from tests.support.manifests import Sets, deployment, manifest
@@ -53,9 +53,9 @@ async def deploy(world, *objects):
 
 async def unready(world, saying):
     def check(obj):
-        return not summarize(obj).ready and saying in summarize(obj).message
+        return not View(obj).ready and saying in View(obj).message
 
-    return summarize(await world.wait("manifestset/app", check))
+    return View(await world.wait("manifestset/app", check))
 
 
 async def pods_running(world, count):
@@ -75,7 +75,7 @@ async def test_ready_comes_with_the_pods_and_goes_with_them(world, gates):
     await unready(world, "/api: 0 of 1 replicas available")
 
     (gates / "serve").touch()
-    await world.wait("manifestset/app", lambda obj: "Deployment" not in summarize(obj).message)
+    await world.wait("manifestset/app", lambda obj: "Deployment" not in View(obj).message)
     await unready(world, "/migrate: 0 of 1 pods succeeded")
 
     (gates / "finish").touch()

@@ -1,4 +1,4 @@
-# Written by `make generate` from sealane.operator.installation. Do not edit.
+# Written by `make generate` from sealane.operator.install. Do not edit.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

@@ -1,4 +1,4 @@
-# Written by `make generate` from sealane.operator.installation. Do not edit.
+# Written by `make generate` from sealane.operator.install. Do not edit.
 apiVersion: v2
 name: sealane
 description: "Keeps infrastructure in step with git, and moves changes across a fleet."

@@ -17,15 +17,17 @@ import time
 from pathlib import Path
 from string import Template
 
-from sealane.api.kinds import ROLLOUT, STACK, find_kind
-from sealane.api.view import summarize
+from sealane.api.kinds import ROLLOUT
+from sealane.api.view import View
 from sealane.base.aio import gather_or_cancel
 from sealane.base.errors import SealaneError
+from sealane.kinds.pulumi.adapter import STACK
 from sealane.kube import yaml
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
 from sealane.kube.resources import CONFIG_MAPS, EVENTS, SECRETS, Resource
 from sealane.local.controlplane import ControlPlane
+from sealane.registry import find_kind
 from sealane.tools.toolbox import Toolbox
 
 HERE = Path(__file__).parent
@@ -115,7 +117,7 @@ class Demo:
     async def await_stack(self):
         while True:
             stack = await self.hub.get(Resource.of(STACK), NAMESPACE, "greeting")
-            if (state := summarize(stack)).ready:
+            if (state := View(stack)).ready:
                 break
             if state.state in ("Failed", "Stalled"):
                 raise SealaneError(f"Stack/greeting: {state.message}")

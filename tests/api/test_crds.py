@@ -5,9 +5,11 @@ import copy
 import pytest
 
 from sealane.api.crds import crd, missing_fields
-from sealane.api.kinds import GIT_SOURCE, KINDS, PROGRAM, STACK, find_kind
+from sealane.api.kinds import GIT_SOURCE, PROGRAM
+from sealane.kinds.pulumi.adapter import STACK
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import Resource
+from sealane.registry import KINDS, find_kind
 
 LEAST = {GIT_SOURCE: {"url": "file:///unused"}, STACK: {"stack": "dev"}}
 

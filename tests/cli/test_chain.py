@@ -4,11 +4,11 @@ import asyncio
 import shutil
 from pathlib import Path
 
-from sealane.api.kinds import find_kind
-from sealane.api.view import summarize
+from sealane.api.view import View
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
 from sealane.kube.resources import CONFIG_MAPS, SECRETS, Resource
+from sealane.registry import find_kind
 from sealane.tools.toolbox import Toolbox
 from tests.cli.commands import SEALANE, environment, sealane
 from tests.support.aws import fake_aws
@@ -33,12 +33,12 @@ async def life_of(hub, kind):
     resource = Resource.of(find_kind(kind))
     listed = await hub.request("GET", resource.path("default"))
     since = listed["metadata"]["resourceVersion"]
-    ready = summarize(listed["items"][0]).ready and int(since)
+    ready = View(listed["items"][0]).ready and int(since)
     async for type, obj in hub.watch(resource, "default", since):
         now = int(obj["metadata"]["resourceVersion"])
         if type == "DELETED":
             return ready, now
-        ready = ready or (type != "BOOKMARK" and summarize(obj).ready and now)
+        ready = ready or (type != "BOOKMARK" and View(obj).ready and now)
     raise AssertionError(f"the watch of {kind} ended")
 
 

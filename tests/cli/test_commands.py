@@ -7,13 +7,13 @@ import click
 import pytest
 
 from sealane import __version__
-from sealane.api.kinds import KINDS
 from sealane.cli.exits import Failure
 from sealane.cli.main import COMMANDS
 from sealane.cli.main import sealane as group
 from sealane.cli.manifests import read_manifests
 from sealane.cli.progress import Progress
 from sealane.cli.targets import parse_targets
+from sealane.registry import KINDS
 from tests.cli.commands import sealane
 
 CONFIG_MAP = "apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {}}}\n"

@@ -5,9 +5,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from sealane.api.kinds import GIT_SOURCE, STACK
+from sealane.api.kinds import GIT_SOURCE
 from sealane.cli.commands.setup.doctor.access import check_crds, check_rights
 from sealane.cli.commands.setup.doctor.operator import check_objects, check_operator
+from sealane.kinds.pulumi.adapter import STACK
 from sealane.kube.resources import CRDS, DEPLOYMENTS, PODS, Resource
 from sealane.runtime.lease import LEASES
 from tests.cli.commands import sealane

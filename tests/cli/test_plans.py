@@ -11,12 +11,13 @@ from click.testing import CliRunner
 from sealane.api.fleet_release import RELEASE_LABEL, ROLLOUT_ANNOTATION
 from sealane.api.plan import APPROVE, Changes, PlannedChange, PlannedField
 from sealane.base.errors import SealaneError, TerminalError
+from sealane.base.key import Key
 from sealane.cli.commands.daily import approve
 from sealane.cli.commands.daily.diff.markdown import MAX_BYTES, markdown
 from sealane.cli.commands.daily.diff.onlooker import ReadOnlyClient
 from sealane.cli.commands.daily.diff.report import Report, print_text
 from sealane.cli.main import sealane
-from sealane.kube.resources import CONFIG_MAPS, Key
+from sealane.kube.resources import CONFIG_MAPS
 from sealane.service import plans
 from sealane.service.rollouts.errors import Refused
 from tests.cli import commands

@@ -10,7 +10,6 @@ import pytest
 from click.testing import CliRunner
 
 from sealane.api.fleet_release import CLUSTER_ANNOTATION, RELEASE_LABEL
-from sealane.api.kinds import find_kind
 from sealane.api.rollout import Rollback, RolloutStatus
 from sealane.base.clock import timestamp
 from sealane.base.errors import SealaneError
@@ -19,6 +18,7 @@ from sealane.cli.states import is_judged, is_restored
 from sealane.cli.up_runner import at_rest
 from sealane.kube import yaml
 from sealane.kube.resources import Resource
+from sealane.registry import find_kind
 from sealane.service import rollouts
 from tests.support.fleet import Fleet, release, sequence, stage
 from tests.support.waiting import until

@@ -5,9 +5,10 @@ import pytest
 from click.testing import CliRunner
 
 from sealane.api.json_schema import json_schema
-from sealane.api.kinds import KINDS, ROLLOUT_SEQUENCE
+from sealane.api.kinds import ROLLOUT_SEQUENCE
 from sealane.api.schema import schema_of
 from sealane.cli.commands.offline.schemas import schemas
+from sealane.registry import KINDS
 
 COMMITTED = Path(__file__).parents[2] / "deploy/schemas"
 

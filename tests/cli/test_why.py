@@ -3,7 +3,7 @@
 import pytest
 from pytest import param
 
-from sealane.kube.resources import Key, key_of
+from sealane.base.key import Key, key_of
 from sealane.service.diagnose import explain, needs
 
 

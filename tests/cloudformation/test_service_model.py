@@ -13,6 +13,7 @@ from botocore import xform_name
 from botocore.validate import validate_parameters
 
 from sealane.base.aws import AwsSessions
+from sealane.base.key import Key
 from sealane.kinds.cloudformation import changes
 from sealane.kinds.cloudformation import run as steps
 from sealane.kinds.cloudformation.change_set import Planner, change_set_name, token
@@ -22,7 +23,6 @@ from sealane.kinds.cloudformation.inputs import ALL_CAPABILITIES, RunSpec
 from sealane.kinds.cloudformation.model import CloudFormationTarget
 from sealane.kinds.cloudformation.observe import LiveStack
 from sealane.kinds.cloudformation.tags import MAX_TAGS
-from sealane.kube.resources import Key
 from tests.support.api_proxy import serving
 
 

@@ -4,11 +4,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from sealane.base.key import Key
 from sealane.clusters.health import LINGER_SECONDS, STUCK_SECONDS, HealthWatches
 from sealane.clusters.inventory import Item, id_of
 from sealane.clusters.readiness_watch import GRACE_SECONDS
 from sealane.kube.discovery import Discovery
-from sealane.kube.resources import Key
 from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
 from tests.support.api_proxy import proxy_to, refusal, running

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks import chart
-from sealane.api.kinds import DEPLOYABLES, KINDS, find_kind
 from sealane.kube import yaml
+from sealane.registry import DEPLOYABLES, KINDS, find_kind
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/*.md")])

@@ -5,7 +5,7 @@ import pytest
 from manual.fields import fields_of
 from manual.markdown import prose, table
 from manual.pages import FOLDER, pages
-from sealane.api.kinds import KINDS
+from sealane.registry import KINDS
 
 
 def test_no_page_is_stale_missing_or_orphaned():

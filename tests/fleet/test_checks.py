@@ -9,9 +9,9 @@ import pytest
 from aiohttp import web
 
 from sealane.api.gates import Check
+from sealane.base.key import Key
 from sealane.fleet.checks import client
 from sealane.fleet.checks.checker import Checker
-from sealane.kube.resources import Key
 from sealane.runtime.reader import Reader
 from tests.support.api_proxy import serving
 from tests.support.chart_servers import basic, chart_repository

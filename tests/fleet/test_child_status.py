@@ -8,12 +8,13 @@ from sealane.api.fleet_release import WRITTEN_ANNOTATION
 from sealane.api.model import Status
 from sealane.api.plan import AWAITING_APPROVAL
 from sealane.api.requests import SEALANE
+from sealane.api.view import Phase
 from sealane.base.clock import timestamp
 from sealane.fleet.index import FleetIndex
 from sealane.fleet.planner.model import ChildPhase
 from sealane.kinds.cloudformation import status as cloudformation
 from sealane.kinds.pulumi import status as pulumi
-from sealane.runtime.conditions import Outcome, OutcomeKind, ReasonMapping, set_outcome
+from sealane.runtime.conditions import Outcome, ReasonMapping, set_outcome
 
 LATE, DEADLINE = 9000, 3600
 KINDS = {
@@ -21,15 +22,15 @@ KINDS = {
     "CloudFormationStack": cloudformation.WORDS,
     "others": ReasonMapping(),
 }
-READY = Outcome(OutcomeKind.READY, "Succeeded", "applied")
-AWAITING = Outcome(OutcomeKind.WAITING, AWAITING_APPROVAL, "approve it")
-DEPENDING = Outcome(OutcomeKind.WAITING, "DependencyNotReady", "waiting for db")
-NO_GIT = Outcome(OutcomeKind.RETRYING, "SourceUnavailable", "git is down")
-NO_PLAN = Outcome(OutcomeKind.RETRYING, "PreviewFailed", "no plan")
+READY = Outcome(Phase.READY, "Succeeded", "applied")
+AWAITING = Outcome(Phase.WAITING, AWAITING_APPROVAL, "approve it")
+DEPENDING = Outcome(Phase.WAITING, "DependencyNotReady", "waiting for db")
+NO_GIT = Outcome(Phase.FAILED, "SourceUnavailable", "git is down")
+NO_PLAN = Outcome(Phase.FAILED, "PreviewFailed", "no plan")
 
 
 def doing(message):
-    return Outcome(OutcomeKind.PROGRESSING, "Progressing", message)
+    return Outcome(Phase.RUNNING, "Progressing", message)
 
 
 def stamp(time):
@@ -110,7 +111,7 @@ def test_a_second_run_does_not_make_healthy_what_never_was(child):
 
 
 @pytest.mark.parametrize(
-    "outcome", [doing("Deployment app"), Outcome(OutcomeKind.RETRYING, "HealthCheckFailed", "")]
+    "outcome", [doing("Deployment app"), Outcome(Phase.FAILED, "HealthCheckFailed", "")]
 )
 def test_a_second_run_does_not_make_healthy_what_has_ceased_to_be(outcome):
     child = Child(ReasonMapping())
@@ -170,12 +171,12 @@ def test_a_stall_after_a_long_wait_has_its_grace(child):
     child.ends(110, READY)
     child.generation, child.notes[WRITTEN_ANNOTATION] = 2, stamp(200)
     child.says(200, AWAITING)
-    stall = Outcome(OutcomeKind.STALLED, "SourceUnavailable", "no such Secret")
+    stall = Outcome(Phase.STALLED, "SourceUnavailable", "no such Secret")
     assert child.says(LATE, stall) is ChildPhase.RUNNING
 
 
 def test_the_retry_that_a_rollout_asks_for_may_wait_for_a_worker(child):
-    child.ends(110, Outcome(OutcomeKind.RETRYING, "ApplyFailed", "no"))
+    child.ends(110, Outcome(Phase.FAILED, "ApplyFailed", "no"))
     child.notes |= {WRITTEN_ANNOTATION: stamp(LATE), SEALANE: "web-2"}
     child.says(LATE, doing("queued for a free worker"))
     assert child.at(LATE + 300) is ChildPhase.RUNNING

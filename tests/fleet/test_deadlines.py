@@ -6,18 +6,19 @@ import pytest
 
 from sealane.api.model import Status
 from sealane.api.plan import AWAITING_APPROVAL
+from sealane.api.view import Phase
 from sealane.base.clock import timestamp
 from sealane.fleet.child_status import view_child
 from sealane.fleet.planner.model import ChildPhase
 from sealane.kinds.pulumi.status import WORDS
-from sealane.runtime.conditions import Outcome, OutcomeKind, ReasonMapping, set_outcome
+from sealane.runtime.conditions import Outcome, ReasonMapping, set_outcome
 from sealane.runtime.selectors import Selector
 from tests.support.fleet import release, stage
 
 LONG = [stage("canary", soakDuration="24h", deadline="1h"), stage("rest")]
 CHILD = "manifestset/web-one"
-AT_WORK = Outcome(OutcomeKind.PROGRESSING, "Progressing", "queued for a free worker")
-HELD = Outcome(OutcomeKind.WAITING, AWAITING_APPROVAL, "approve it")
+AT_WORK = Outcome(Phase.RUNNING, "Progressing", "queued for a free worker")
+HELD = Outcome(Phase.WAITING, AWAITING_APPROVAL, "approve it")
 
 
 def slot_after(words, *steps):

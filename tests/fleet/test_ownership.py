@@ -2,10 +2,10 @@
 
 import pytest
 
-from sealane.api.kinds import find_kind
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import api_error
 from sealane.kube.resources import CONFIG_MAPS, Resource
+from sealane.registry import find_kind
 from tests.support.fleet import release, sequence, stage
 from tests.support.manifests import manifest
 from tests.support.world import condition

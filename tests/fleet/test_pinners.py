@@ -7,12 +7,13 @@ from operator import getitem
 import pytest
 
 from sealane.base.errors import TerminalError, TransientError
+from sealane.base.key import Key
 from sealane.clusters.options import Options
 from sealane.kinds.cloudformation.settings import CloudFormationSettings
 from sealane.kinds.helm.charts.resolver import Charts
 from sealane.kinds.helm.values import merge
-from sealane.kube.resources import Key
 from sealane.operator import main
+from sealane.registry import DEPLOYABLES
 from sealane.runtime.reader import Reader
 from sealane.sources.cache import Cache
 from sealane.tools.toolbox import Toolbox
@@ -51,7 +52,7 @@ class Freezers:
 
     def __call__(self, kind, spec):
         engine = self.engines[kind]
-        return engine.pinner, engine.profile.spec.model_validate(spec)
+        return engine.pinner, DEPLOYABLES[kind].model_of("spec").model_validate(spec)
 
     async def source(self, kind, spec, **options):
         pinner, parsed = self(kind, spec)
@@ -80,7 +81,7 @@ async def pinners(world, monkeypatch):
 
     def remember(*arguments):
         engines = make(*arguments)
-        pinners.engines = {engine.profile.kind.kind: engine for engine in engines}
+        pinners.engines = engines
         return engines
 
     monkeypatch.setattr(main, "make_engines", remember)

@@ -2,9 +2,9 @@
 
 import pytest
 
-from sealane.api.kinds import KINDS
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import EVENTS, Resource
+from sealane.registry import KINDS
 from tests.support.fleet import release, sequence, stage
 from tests.support.members import Relay
 from tests.support.world import condition

@@ -16,6 +16,7 @@ import pytest
 from sealane.api.provider import HelmReleaseSettings
 from sealane.base.errors import TerminalError, TransientError
 from sealane.base.files import remove
+from sealane.base.key import Key
 from sealane.clusters.options import Options
 from sealane.kinds.helm.charts import repository as indexes
 from sealane.kinds.helm.charts.remote import OUTAGE_SECONDS
@@ -23,7 +24,6 @@ from sealane.kinds.helm.charts.resolver import Charts
 from sealane.kinds.helm.charts.tools import ChartTools
 from sealane.kinds.helm.model import Release
 from sealane.kube import yaml
-from sealane.kube.resources import Key
 from sealane.runtime.reader import Reader
 from sealane.sources.cache import Cache
 from sealane.sources.snapshot import Snapshot, snapshot_of, write_file

@@ -5,8 +5,8 @@ import copy
 
 import pytest
 
-from sealane.api.kinds import INGRESS_CONTROLLER
 from sealane.base.errors import TerminalError
+from sealane.kinds.helm.ingress.adapter import INGRESS_CONTROLLER
 from sealane.kinds.helm.ingress.model import IngressControllerSpec
 from sealane.kinds.helm.ingress.values import get
 from sealane.kinds.helm.ingress.variant import REPOSITORY, finished, with_defaults

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from sealane.base.clock import Clock
-from sealane.kube.resources import Key
+from sealane.base.key import Key
 from sealane.operator.enabled_kinds import chosen_kinds, kind_list
 from sealane.reconciler.worker_pool import WorkerPool
 from sealane.runtime.queue import WorkQueue

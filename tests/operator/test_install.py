@@ -9,12 +9,13 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from sealane.api.kinds import STACK
 from sealane.base.errors import SealaneError
+from sealane.base.key import key_of
 from sealane.cli.commands.setup.install import install
 from sealane.cli.commands.setup.operator import operator, settings_from
+from sealane.kinds.pulumi.adapter import STACK
 from sealane.kube import yaml
-from sealane.kube.resources import CRDS, NAMESPACES, PODS, key_of
+from sealane.kube.resources import CRDS, NAMESPACES, PODS
 from sealane.operator.install import generate
 from sealane.operator.install.objects import Installation
 from sealane.operator.install.values import Values

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from sealane.api.kinds import MANIFEST_SET
-from sealane.api.view import is_current, summarize
+from sealane.api.view import View, is_current
+from sealane.kinds.manifests.adapter import MANIFEST_SET
 from sealane.kube import client as kube_client
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
@@ -80,7 +80,7 @@ async def test_all_converges_after_a_crash_and_a_compaction_and_nothing_runs_nee
     async def all_ready():
         await world.clock.skip(1)  # Past the back-off of what the outage made fail.
         found = await client.list(Resource.of(MANIFEST_SET), world.namespace)
-        return all(is_current(each) and summarize(each).ready for each in found) and found
+        return all(is_current(each) and View(each).ready for each in found) and found
 
     world.client = relay.client
     await sets.start(stacks.stack(), *(at("old", name) for name in names), manifest_workers=4)

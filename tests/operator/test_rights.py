@@ -4,8 +4,10 @@ import logging
 from functools import partial
 
 from sealane.api.fleet_release import RELEASE_LABEL
-from sealane.api.kinds import CLOUDFORMATION_STACK, GIT_SOURCE, KINDS, ROLLOUT, STACK
+from sealane.api.kinds import GIT_SOURCE, ROLLOUT
 from sealane.api.plan import APPROVE, PLAN_REQUEST
+from sealane.kinds.cloudformation.adapter import CLOUDFORMATION_STACK
+from sealane.kinds.pulumi.adapter import STACK
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
 from sealane.kube.errors import ApiError
@@ -13,6 +15,7 @@ from sealane.kube.resources import CONFIG_MAPS, SECRETS, Resource
 from sealane.operator.crds import look_for_objection
 from sealane.operator.install.objects import Installation
 from sealane.operator.install.values import Values
+from sealane.registry import KINDS
 from tests.support.aws import cloudformation_stack
 from tests.support.fleet import release, sequence, stage
 from tests.support.manifests import manifest

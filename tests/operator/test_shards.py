@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
-from sealane.api.kinds import MANIFEST_SET
-from sealane.api.view import summarize
+from sealane.api.view import View
+from sealane.kinds.manifests.adapter import MANIFEST_SET
 from sealane.kube.resources import Resource
 from sealane.runtime.lease import LEASES
 from sealane.runtime.selectors import Selector
@@ -119,7 +119,7 @@ async def test_two_shards_split_200_objects_and_each_is_run_once(world, shards):
     for shard in shards.values():
         await shard.settle()
     found = await world.client.list(Resource.of(MANIFEST_SET), world.namespace)
-    assert Counter((summarize(o).ready, o["status"]["runCount"]) for o in found) == {(True, 1): 200}
+    assert Counter((View(o).ready, o["status"]["runCount"]) for o in found) == {(True, 1): 200}
     assert [runs_by(shard) for shard in shards.values()] == [100, 100]
 
 

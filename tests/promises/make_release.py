@@ -15,12 +15,12 @@ from pathlib import Path
 import aiohttp
 
 from sealane import __version__
-from sealane.api.kinds import KINDS
-from sealane.api.view import summarize
+from sealane.api.view import View
 from sealane.kube import yaml
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
 from sealane.local.controlplane import ControlPlane
+from sealane.registry import KINDS
 from sealane.tools.toolbox import Toolbox
 from tests.promises.release import FOLDER, SOURCE_URL, Release, path_with_source, stored
 from tests.support.aws import fake_aws, keep_from_aws, running_ministack
@@ -86,7 +86,7 @@ async def export(release, data_dir):
 def check(release, work):
     objects = {name: obj for name, obj in release.objects().items() if "status" in obj}
     assert {obj["kind"] for obj in objects.values()} == {kind.kind for kind in KINDS}
-    assert {name for name, obj in objects.items() if not summarize(obj).ready} == WAITING
+    assert {name for name, obj in objects.items() if not View(obj).ready} == WAITING
     paths = [os.fsencode(f"{path}/") for path in (work, Path.home(), Path.cwd(), sys.prefix)]
     for text in release.texts():
         for path in paths:

@@ -17,12 +17,12 @@ import sealane
 from manual.commands import contexts, default_of, name_of, variables_of
 from manual.fields import fields_of, type_of, within
 from manual.metrics import metrics as operators_metrics
-from sealane.api.kinds import KINDS
 from sealane.base.metrics import Metrics
 from sealane.operator import endpoints
 from sealane.operator.signatures import sign
 from sealane.operator.webhooks.receiver import Receiver
 from sealane.operator.webhooks.server import Limits
+from sealane.registry import KINDS
 from sealane.web import server
 from tests.promises.snapshot import read
 from tests.support.endpoints import free_addresses

@@ -14,9 +14,9 @@ from pathlib import Path
 
 from aiohttp import web
 
-from sealane.api.kinds import KINDS
 from sealane.kube import yaml
 from sealane.kube.resources import CONFIG_MAPS, SECRETS, Resource
+from sealane.registry import KINDS
 from tests.support.api_proxy import serving
 from tests.support.aws import ACCOUNT
 from tests.support.git import ENVIRONMENT

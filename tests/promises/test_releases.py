@@ -9,10 +9,10 @@ import sys
 import pytest
 
 from sealane import __version__
-from sealane.api.kinds import KINDS, find_kind
-from sealane.api.view import summarize
+from sealane.api.view import View
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
+from sealane.registry import KINDS, find_kind
 from tests.promises.release import (
     FOLDER,
     NAMESPACE,
@@ -44,7 +44,7 @@ def doings(objects, plan="id"):
         return {name: status.get(name) for name in WORK} | {
             "spec": obj.get("spec"),
             "data": obj.get("data"),
-            "summary": status and summarize(obj).state,
+            "summary": status and View(obj).state,
             "fingerprint": status.get("applied", {}).get("fingerprint"),
             "plan": status.get("plan", {}).get(plan),
         }
@@ -94,7 +94,7 @@ async def test_a_data_directory_and_a_backup_of_its_objects_open_and_start_nothi
         with running_plane(data_dir, crds=False, controller_manager=False) as plane:
             async with KubeClient(load_connection(plane.kubeconfig)) as client:
                 found = await stored(client)
-                assert summarize(found["ManifestSet/newcomer"]).state == "Ready"
+                assert View(found["ManifestSet/newcomer"]).state == "Ready"
                 old = {name: obj for name, obj in found.items() if "newcomer" not in name}
                 assert doings(old) == doings(objects)
 

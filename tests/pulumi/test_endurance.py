@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from sealane.api.view import is_current, summarize
+from sealane.api.view import View, is_current
 from tests.support.operator_process import OperatorProcess
 from tests.support.pulumi import files_project, yaml_project
 from tests.support.waiting import until
@@ -123,7 +123,7 @@ class Ordeal:
         check_status(stack)
         self.shown |= {each["urn"] for each in stack.get("status", {}).get("pendingOperations", [])}
         deleting = "deletionTimestamp" in stack["metadata"]
-        return not deleting and is_current(stack) and summarize(stack).ready
+        return not deleting and is_current(stack) and View(stack).ready
 
     async def check_resources(self, name):
         """Each is in the state, or has a pending creation of its own that was reported."""
@@ -174,7 +174,7 @@ async def test_forced_runs_leave_memory_descriptors_processes_and_disk_flat(
     for run in range(1, RUNS + 1):
         await world.request("stack/app")
         await world.wait(
-            "stack/app", lambda s, n=run: s["status"]["runCount"] == n + 1 and summarize(s).ready
+            "stack/app", lambda s, n=run: s["status"]["runCount"] == n + 1 and View(s).ready
         )
         if run in (WARM_UP, RUNS // 2, RUNS):
             await until(lambda: not operator.usage()["processes"])

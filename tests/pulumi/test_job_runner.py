@@ -6,12 +6,12 @@ import pytest
 from pytest import param
 
 from sealane.base.errors import TerminalError
+from sealane.base.key import Key
 from sealane.kinds.pulumi.jobs import objects, select_runner
 from sealane.kinds.pulumi.jobs.job_watcher import JobWatcher
 from sealane.kinds.pulumi.jobs.runner import Jobs
 from sealane.kinds.pulumi.model import StackSpec
 from sealane.kinds.pulumi.settings import PulumiSettings
-from sealane.kube.resources import Key
 from tests.support.clock import SkippingClock
 from tests.support.jobs import IMAGE, Node, in_job
 from tests.support.previews import drifted

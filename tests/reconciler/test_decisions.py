@@ -1,7 +1,7 @@
 import pytest
 from pytest import param
 
-from sealane.kube.resources import Key
+from sealane.base.key import Key
 from sealane.reconciler.decide import Observed, Step, decide
 from sealane.reconciler.fingerprint import Fingerprints
 from sealane.reconciler.graph import DependencyGraph

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sealane.api.plan import APPROVE
-from sealane.api.view import summarize
+from sealane.api.view import View
 from tests.support.drivers import DRIVERS, TOKEN, VARIANTS
 
 ROTATED = "second-secret-value"
@@ -107,7 +107,7 @@ async def test_drift_is_reported_and_a_repair_obeys_suspend_and_approval(world, 
     obj = await world.get(app.name)
     [change] = obj["status"]["drift"]["changes"]
     assert change["fields"]
-    assert summarize(obj).ready
+    assert View(obj).ready
 
     await world.edit(app.name, suspend=True, approval="Always", drift={"repair": True})
     await app.drifted("True", "spec.suspend")

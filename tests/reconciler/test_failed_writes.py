@@ -3,10 +3,10 @@
 import asyncio
 import shutil
 
-from sealane.api.view import summarize
+from sealane.api.view import View
 from sealane.base.errors import TerminalError, TransientError
+from sealane.base.key import Key
 from sealane.kinds.pulumi.engine import StackEngine
-from sealane.kube.resources import Key
 from sealane.reconciler.engine import Succeeded
 from sealane.reconciler.worker_pool import WorkerPool
 from sealane.runtime import context as subjects
@@ -113,7 +113,7 @@ async def test_turning_a_dependency_round_in_mid_pass_blocks_neither(world, stac
     await until(lambda: hub.cache.get(Key("Stack", world.namespace, "b"))["spec"].get("dependsOn"))
     go.set()
     await world.settle()
-    assert summarize(await world.get("stack/b")).ready
+    assert View(await world.get("stack/b")).ready
 
 
 async def test_values_are_kept_for_a_destroy_although_the_source_is_unreadable(world, stacks):

@@ -1,7 +1,7 @@
 """The fields that every deployable has, shown on Stacks."""
 
-from sealane.api.view import summarize
-from sealane.kube.resources import Key
+from sealane.api.view import View
+from sealane.base.key import Key
 from sealane.reconciler import starting
 from tests.support.manifests import manifest
 from tests.support.pulumi import Gate, yaml_project
@@ -144,7 +144,7 @@ async def test_a_new_dependent_waits_for_a_dependency_that_is_queued_in_silence(
     spec["dependsOn"] = [{"kind": "Stack", "name": "base"}]
     await world.apply(manifest("ManifestSet", "top", "sealane.dev/v1", spec=spec))
     top = await world.wait(
-        "manifestset/top", lambda top: summarize(top).ready or "base" in summarize(top).message
+        "manifestset/top", lambda top: View(top).ready or "base" in View(top).message
     )
     gate.open()
     assert "runCount" not in top["status"]

@@ -7,8 +7,9 @@ import pytest
 from aiohttp import web
 
 from sealane.api.kinds import PROGRAM
+from sealane.base.key import Key
 from sealane.kube.errors import ApiError
-from sealane.kube.resources import Key, Resource
+from sealane.kube.resources import Resource
 from sealane.runtime.informer import Informer
 from tests.support.api_proxy import refusal, running
 from tests.support.waiting import until

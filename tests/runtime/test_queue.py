@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from sealane.base.errors import TransientError
-from sealane.kube.resources import Key
+from sealane.base.key import Key
 from sealane.runtime.queue import WorkQueue
 from tests.support.api_proxy import running
 from tests.support.clock import SkippingClock

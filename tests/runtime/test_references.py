@@ -4,8 +4,9 @@ import base64
 
 import pytest
 
+from sealane.base.key import Key
 from sealane.kube.errors import ApiError
-from sealane.kube.resources import CONFIG_MAPS, SECRETS, Key
+from sealane.kube.resources import CONFIG_MAPS, SECRETS
 from sealane.runtime.manager import Manager
 from sealane.runtime.reader import MissingReference, Reader
 from sealane.runtime.tracker import Tracker

@@ -11,7 +11,7 @@ from aiohttp import web
 
 from sealane.base.errors import TerminalError, TransientError, Waiting
 from sealane.base.files import remove
-from sealane.kube.resources import Key
+from sealane.base.key import Key
 from sealane.sources.cache import Cache
 from sealane.sources.flux.archive import scan
 from sealane.sources.flux.artifact import ArtifactRef, offer_of

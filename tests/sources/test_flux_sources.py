@@ -6,7 +6,8 @@ import pytest
 
 from sealane.api.deployable import SourceRef
 from sealane.base.errors import TerminalError, TransientError
-from sealane.kube.resources import CRDS, Key
+from sealane.base.key import Key
+from sealane.kube.resources import CRDS
 from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
 from sealane.sources.cache import Cache

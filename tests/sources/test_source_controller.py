@@ -2,7 +2,7 @@
 
 import pytest
 
-from sealane.api.view import summarize
+from sealane.api.view import View
 from tests.support.git import Repo
 from tests.support.git_servers import https_server, silent_server
 from tests.support.world import condition, git_source
@@ -23,7 +23,7 @@ def server(repo):
 
 async def offered(world, name=SOURCE):
     await world.settle()
-    return summarize(await world.get(name)).revision
+    return View(await world.get(name)).revision
 
 
 async def test_each_kind_of_ref_is_followed(world, repo):
@@ -158,7 +158,7 @@ async def test_a_revision_outlasts_an_outage_but_not_a_move_to_another_repositor
     moved = repo.path.rename(repo.path.with_name("moved"))
     await world.skip(60)
     failed = await world.in_state(SOURCE, "Failed")
-    assert summarize(failed).revision == f"main@sha1:{commit}"
+    assert View(failed).revision == f"main@sha1:{commit}"
     await world.skip(60)
     assert await world.get(SOURCE) == failed
     await world.edit(SOURCE, url=f"{repo.url}-typo")

@@ -8,7 +8,7 @@ import contextlib
 import json
 
 from sealane.api.plan import APPROVE, PLAN_REQUEST
-from sealane.api.view import summarize
+from sealane.api.view import View
 from sealane.kinds.cloudformation.settings import CloudFormationSettings
 from sealane.kube.resources import CONFIG_MAPS, SECRETS
 from tests.support.aws import REGION, cloudformation_stack, fake_aws
@@ -76,7 +76,7 @@ class Driver:
 
     async def ready(self):
         def applied(obj):
-            return summarize(obj).ready and self.commit in summarize(obj).revision
+            return View(obj).ready and self.commit in View(obj).revision
 
         return (await self.world.wait(self.name, applied, PATIENCE))["status"]
 
@@ -85,7 +85,7 @@ class Driver:
 
         def waits(obj):
             plan = obj["status"].get("plan", {})
-            at_rest = summarize(obj).state == "Waiting" and plan.get("waiting")
+            at_rest = View(obj).state == "Waiting" and plan.get("waiting")
             return at_rest and plan["id"] != (other_than or {}).get("id")
 
         await self.world.settle()

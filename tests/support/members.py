@@ -9,7 +9,7 @@ from aiohttp import web
 from yarl import URL
 
 from sealane.api.targeted import TargetedSpec
-from sealane.kube.resources import Key
+from sealane.base.key import Key
 from sealane.runtime.reader import Reader
 from tests.support.api_proxy import serving
 

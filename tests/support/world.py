@@ -5,12 +5,13 @@ import json
 import os
 import secrets
 
-from sealane.api.kinds import find_kind
-from sealane.api.view import is_current, summarize
+from sealane.api.view import View, is_current
+from sealane.base.key import Key
 from sealane.kube.discovery import Discovery
-from sealane.kube.resources import CONFIG_MAPS, EVENTS, NAMESPACES, SECRETS, Key, Resource
+from sealane.kube.resources import CONFIG_MAPS, EVENTS, NAMESPACES, SECRETS, Resource
 from sealane.operator.main import Operator
 from sealane.operator.settings import Settings
+from sealane.registry import find_kind
 from sealane.tools.toolbox import Toolbox
 from tests.support.clock import SkippingClock
 from tests.support.waiting import until
@@ -161,15 +162,13 @@ class World:
         return await self.until(name, holds, timeout=timeout, describe=describe)
 
     async def ready(self, name, revision=""):
-        return await self.wait(
-            name, lambda o: summarize(o).ready and revision in summarize(o).revision
-        )
+        return await self.wait(name, lambda o: View(o).ready and revision in View(o).revision)
 
     async def in_state(self, name, state, saying=""):
-        """`state` is one of a Summary's."""
+        """`state` is one of a View's."""
 
         def check(obj):
-            return summarize(obj).state == state and saying in summarize(obj).message
+            return View(obj).state == state and saying in View(obj).message
 
         return await self.wait(name, check)
 

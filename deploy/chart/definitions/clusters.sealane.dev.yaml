@@ -385,6 +385,23 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 description: "`Ready`, with `Reconciling` or `Stalled` beside it while it is not true."
+              blockedBy:
+                type: object
+                properties:
+                  kind:
+                    type: string
+                    description: Its kind.
+                  namespace:
+                    type: string
+                    description: Its namespace.
+                  name:
+                    type: string
+                    description: Its name.
+                required:
+                - kind
+                - namespace
+                - name
+                description: "The object that this one waits for, or fails because of."
               handledRequests:
                 type: object
                 additionalProperties:

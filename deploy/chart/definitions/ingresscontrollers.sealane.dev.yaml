@@ -2028,11 +2028,31 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 description: "`Ready`, with `Reconciling` or `Stalled` beside it while it is not true."
+              blockedBy:
+                type: object
+                properties:
+                  kind:
+                    type: string
+                    description: Its kind.
+                  namespace:
+                    type: string
+                    description: Its namespace.
+                  name:
+                    type: string
+                    description: Its name.
+                required:
+                - kind
+                - namespace
+                - name
+                description: "The object that this one waits for, or fails because of."
               handledRequests:
                 type: object
                 additionalProperties:
                   type: string
                 description: "The value last acted on, for each annotation that requests a run."
+              phase:
+                type: string
+                description: "Where it stands: `Waiting`, `Queued`, `Planning`, `AwaitingApproval`, `Running`, `Verifying`, `Ready`, `Degraded`, `Failed`, `Stalled` or `Suspended`."
               lastAppliedRevision:
                 type: string
                 description: The newest revision of the source that is known to be applied.

@@ -1,4 +1,4 @@
-{{/* Written by `make generate` from sealane.operator.installation. Do not edit. */}}
+{{/* Written by `make generate` from sealane.operator.install. Do not edit. */}}
 {{- if and $.Values.crds (or (not $.Values.kinds) (has "GitSource" $.Values.kinds) (has "Stack" $.Values.kinds) (has "CloudFormationStack" $.Values.kinds) (has "ManifestSet" $.Values.kinds) (has "ChartRelease" $.Values.kinds) (has "IngressController" $.Values.kinds)) }}
 ---
 {{ $.Files.Get "definitions/gitsources.sealane.dev.yaml" }}

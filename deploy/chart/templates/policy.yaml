@@ -1,4 +1,4 @@
-{{/* Written by `make generate` from sealane.operator.installation. Do not edit. */}}
+{{/* Written by `make generate` from sealane.operator.install. Do not edit. */}}
 {{- if (or (not $.Values.kinds) (has "Stack" $.Values.kinds) (has "CloudFormationStack" $.Values.kinds) (has "ManifestSet" $.Values.kinds) (has "ChartRelease" $.Values.kinds) (has "IngressController" $.Values.kinds) (has "RolloutSequence" $.Values.kinds) (has "FleetRelease" $.Values.kinds) (has "Rollout" $.Values.kinds)) }}
 ---
 apiVersion: "admissionregistration.k8s.io/v1"

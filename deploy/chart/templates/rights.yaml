@@ -1,4 +1,4 @@
-{{/* Written by `make generate` from sealane.operator.installation. Do not edit. */}}
+{{/* Written by `make generate` from sealane.operator.install. Do not edit. */}}
 {{- if (not $.Values.serviceAccount) }}
 ---
 apiVersion: "v1"

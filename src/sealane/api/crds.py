@@ -1,6 +1,7 @@
 """The CustomResourceDefinition of each kind."""
 
-from sealane.api.kinds import Column, Kind
+from sealane.api.columns import Column
+from sealane.api.kinds import Kind
 from sealane.api.model import Json
 from sealane.api.schema import schema_of
 

@@ -1,16 +1,30 @@
 """The fields that every deployable has, beside its own."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, GetCoreSchemaHandler, model_validator
 
-from sealane.api.model import Duration, Model, Name, Record, Status, Time, rule
+from sealane.api.model import Duration, Json, Model, Name, Record, Schema, Status, Time, rule
 from sealane.api.plan import DriftReport, Plan
 
 Action = Literal["Apply", "Destroy"]
-DeployableKind = Literal[
-    "Stack", "CloudFormationStack", "ManifestSet", "ChartRelease", "IngressController"
-]
+
+
+class _RegisteredKinds(Schema):
+    """Limits a field to the deployable kinds in the registry, so a new kind needs no edit here."""
+
+    @property
+    def keywords(self) -> Json:
+        # The one import that points up. It runs when a model is first used, not on import.
+        from sealane.registry import DEPLOYABLES
+
+        return {"enum": list(DEPLOYABLES)}
+
+    def __get_pydantic_core_schema__(self, _: Any, handler: GetCoreSchemaHandler) -> Any:
+        return handler.generate_schema(Literal[tuple(self.keywords["enum"])])
+
+
+DeployableKind = Annotated[str, _RegisteredKinds({})]
 
 
 class SourceRef(Model):
@@ -172,6 +186,9 @@ class Obstruction(Record):
 
 
 class DeployableStatus(Status):
+    phase: str = ""
+    """Where it stands: `Waiting`, `Queued`, `Planning`, `AwaitingApproval`, `Running`, `Verifying`,
+    `Ready`, `Degraded`, `Failed`, `Stalled` or `Suspended`."""
     last_applied_revision: str = ""
     """The newest revision of the source that is known to be applied."""
     last_attempted_revision: str = ""

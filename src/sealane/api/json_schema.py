@@ -1,6 +1,8 @@
 """JSON Schemas for editors, made from the CRDs' schemas so that the two cannot disagree."""
 
-from sealane.api.kinds import KINDS, Kind
+from collections.abc import Sequence
+
+from sealane.api.kinds import Kind
 from sealane.api.model import Json
 from sealane.api.schema import schema_of
 
@@ -19,15 +21,15 @@ _METADATA = {
 }
 
 
-def schema_files() -> dict[str, Json]:
+def schema_files(kinds: Sequence[Kind]) -> dict[str, Json]:
     """By file name: one for each kind, and one that picks among them."""
-    files = {_file_of(kind): json_schema(kind) for kind in KINDS}
-    return files | {ALL_KINDS: any_kind({kind: {"$ref": _file_of(kind)} for kind in KINDS})}
+    files = {_file_of(kind): json_schema(kind) for kind in kinds}
+    return files | {ALL_KINDS: any_kind({kind: {"$ref": _file_of(kind)} for kind in kinds})}
 
 
-def bundle() -> Json:
+def bundle(kinds: Sequence[Kind]) -> Json:
     """Every kind in one document that refers to no other."""
-    return any_kind({kind: _of_kind(kind) for kind in KINDS})
+    return any_kind({kind: _of_kind(kind) for kind in kinds})
 
 
 def json_schema(kind: Kind) -> Json:
@@ -41,7 +43,7 @@ def any_kind(schemas: dict[Kind, Json]) -> Json:
         for kind, schema in schemas.items()
     ]
     own = {"apiVersion": {"const": "sealane.dev/v1"}}
-    names = [kind.kind for kind in KINDS if kind.group == "sealane.dev"]
+    names = [kind.kind for kind in schemas if kind.group == "sealane.dev"]
     cases.append(_when(own, {"properties": {"kind": {"enum": names}}}))
     return {"$schema": _DRAFT, "title": "Sealane", "allOf": cases}
 

@@ -1,4 +1,4 @@
-"""The table of our kinds."""
+"""What describes a kind, and the kinds that are not deployables. `sealane.registry` lists all."""
 
 import difflib
 import importlib
@@ -8,21 +8,16 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
+from sealane.api.columns import AGE, MESSAGE, READY, REVISION, SUSPENDED, Column
 from sealane.api.model import Json, Manifest, Problem
-
-
-@dataclass(frozen=True)
-class Column:
-    name: str
-    path: str
-    type: str = "string"
-    wide: bool = False
+from sealane.api.references import Reference, ReferenceField, Role
+from sealane.base.key import Key
 
 
 @dataclass(frozen=True)
 class Kind:
     model_path: str
-    """`module.Class` in this package. A command that only shows objects imports no model."""
+    """`module.Class` under `sealane`. It is imported on first use, to keep commands quick."""
     group: str
     versions: tuple[str, ...]
     """The first is the one that is stored."""
@@ -31,6 +26,7 @@ class Kind:
     short_names: tuple[str, ...] = ()
     categories: tuple[str, ...] = ("sealane",)
     deployable: bool = False
+    reference_fields: tuple[ReferenceField, ...] = ()
 
     @cached_property
     def kind(self) -> str:
@@ -41,6 +37,14 @@ class Kind:
         module = importlib.import_module(f"sealane.{self.model_path.rpartition('.')[0]}")
         model: type[Manifest] = getattr(module, self.kind)
         return model
+
+    def model_of(self, field: str) -> Any:
+        """Return the model of `spec` or `status`."""
+        annotation = self.model.model_fields[field].annotation
+        return next(iter(get_args(annotation)), annotation)
+
+    def references(self, spec: Any, owner: Key) -> list[Reference]:
+        return [each for field in self.reference_fields for each in field.find(spec, owner)]
 
     @property
     def version(self) -> str:
@@ -93,153 +97,64 @@ def _fields_at(annotation: Any, path: tuple[str | int, ...]) -> list[str]:
     return [name for inner in get_args(annotation) for name in _fields_at(inner, rest)]
 
 
-_READY = Column("Ready", '.status.conditions[?(@.type=="Ready")].status')
-_MESSAGE = Column("Status", '.status.conditions[?(@.type=="Ready")].message')
-_AGE = Column("Age", ".metadata.creationTimestamp", "date")
-_DRIFTED = Column("Drifted", '.status.conditions[?(@.type=="Drifted")].status')
-_SUSPENDED = Column("Suspended", ".spec.suspend", "boolean", wide=True)
-_SOURCE = Column("Source", ".spec.sourceRef.name", wide=True)
-_REVISION = Column("Revision", ".status.lastAppliedRevision", wide=True)
-_PLAN = (
-    Column("Plan", ".status.plan.id", wide=True),
-    Column("Changes", ".status.plan.summary", wide=True),
-)
-
 GIT_SOURCE = Kind(
     "api.git_source.GitSource",
     "sealane.dev",
     ("v1",),
     "gitsources",
     (
-        _READY,
+        READY,
         Column("Revision", ".status.artifact.revision", wide=True),
-        _MESSAGE,
-        _AGE,
+        MESSAGE,
+        AGE,
         Column("Changed", ".status.artifact.lastUpdateTime", "date", wide=True),
-        _SUSPENDED,
+        SUSPENDED,
     ),
     short_names=("gitsrc",),
+    reference_fields=(ReferenceField("secretRef", "Secret"),),
 )
 PROGRAM = Kind(
-    "api.program.Program", "pulumi.com", ("v1",), "programs", (_AGE,), (), ("sealane", "pulumi")
+    "api.program.Program", "pulumi.com", ("v1",), "programs", (AGE,), (), ("sealane", "pulumi")
 )
-STACK = Kind(
-    "kinds.pulumi.model.Stack",
-    "pulumi.com",
-    ("v1", "v1alpha1"),
-    "stacks",
-    (
-        _AGE,
-        Column("State", ".status.lastUpdate.state"),
-        _READY,
-        _DRIFTED,
-        _MESSAGE,
-        Column("Stack", ".spec.stack", wide=True),
-        Column("Last Commit", ".status.lastUpdate.lastAttemptedCommit", wide=True),
-        Column("Permalink", ".status.lastUpdate.permalink", wide=True),
-        *_PLAN,
-        _SUSPENDED,
-    ),
-    categories=("sealane", "pulumi"),
-    deployable=True,
-)
-
-CLOUDFORMATION_STACK = Kind(
-    "kinds.cloudformation.model.CloudFormationStack",
-    "cloudformation.contrib.fluxcd.io",
-    ("v1alpha1",),
-    "cloudformationstacks",
-    (
-        _READY,
-        _DRIFTED,
-        _MESSAGE,
-        _AGE,
-        Column("Stack", ".status.stackName", wide=True),
-        Column("Region", ".status.target.region", wide=True),
-        _SOURCE,
-        _REVISION,
-        *_PLAN,
-        _SUSPENDED,
-    ),
-    short_names=("cfnstack",),
-    deployable=True,
-)
-
 CLUSTER = Kind(
     "api.cluster.Cluster",
     "sealane.dev",
     ("v1",),
     "clusters",
     (
-        _READY,
+        READY,
         Column("Fleet", ".spec.fleet"),
         Column("Version", ".status.controlPlaneVersion"),
-        _MESSAGE,
-        _AGE,
+        MESSAGE,
+        AGE,
         Column("Last Contact", ".status.lastContactTime", "date", wide=True),
         Column("Nodes", ".status.nodeVersions", wide=True),
     ),
-)
-_ON_A_CLUSTER = (
-    _READY,
-    Column("Cluster", ".spec.clusterRef.name"),
-    _DRIFTED,
-    _MESSAGE,
-    _AGE,
-    _SOURCE,
-    _REVISION,
-    *_PLAN,
-    _SUSPENDED,
-)
-MANIFEST_SET = Kind(
-    "kinds.manifests.model.ManifestSet",
-    "sealane.dev",
-    ("v1",),
-    "manifestsets",
-    _ON_A_CLUSTER,
-    ("mset",),
-    deployable=True,
-)
-
-_A_RELEASE = (_READY, Column("Version", ".status.version"), *_ON_A_CLUSTER[1:])
-CHART_RELEASE = Kind(
-    "kinds.helm.model.ChartRelease",
-    "sealane.dev",
-    ("v1",),
-    "chartreleases",
-    _A_RELEASE,
-    ("chart",),
-    deployable=True,
-)
-INGRESS_CONTROLLER = Kind(
-    "kinds.helm.ingress.model.IngressController",
-    "sealane.dev",
-    ("v1",),
-    "ingresscontrollers",
-    (
-        _READY,
-        Column("Class", ".status.ingressClass"),
-        Column("Address", ".status.address"),
-        *_A_RELEASE[1:],
+    reference_fields=(
+        ReferenceField("provisionedBy", role=Role.DEPENDENCY),
+        ReferenceField("kubeconfigRef", "Secret"),
+        ReferenceField("valuesFrom.*", "ConfigMap"),
     ),
-    deployable=True,
 )
-
 ROLLOUT_SEQUENCE = Kind(
     "api.rollout_sequence.RolloutSequence",
     "sealane.dev",
     ("v1",),
     "rolloutsequences",
     (
-        _READY,
+        READY,
         Column("State", ".status.operationalState.state"),
-        _MESSAGE,
-        _AGE,
+        MESSAGE,
+        AGE,
         Column("On Failure", ".spec.onFailure", wide=True),
         Column("Control Planes", ".status.targetControlPlaneVersion", wide=True),
         Column("Nodes", ".status.targetNodeVersion", wide=True),
     ),
     short_names=("seq",),
+    reference_fields=(
+        ReferenceField("stages.*.checks.*.*.secretRef", "Secret"),
+        ReferenceField("availableVersionsFrom", "ConfigMap"),
+    ),
 )
 FLEET_RELEASE = Kind(
     "api.fleet_release.FleetRelease",
@@ -247,19 +162,23 @@ FLEET_RELEASE = Kind(
     ("v1",),
     "fleetreleases",
     (
-        _READY,
+        READY,
         Column("Clusters", ".status.clusters", "integer"),
         Column("Updated", ".status.updatedClusters", "integer"),
         Column("Healthy", ".status.readyClusters", "integer"),
         Column("Rollout", ".status.latestRollout"),
-        _MESSAGE,
-        _AGE,
+        MESSAGE,
+        AGE,
         Column("Sequence", ".spec.sequenceRef.name", wide=True),
         Column("Kind", ".spec.template.kind", wide=True),
-        _REVISION,
-        _SUSPENDED,
+        REVISION,
+        SUSPENDED,
     ),
     short_names=("frel",),
+    reference_fields=(
+        ReferenceField("sequenceRef", "RolloutSequence"),
+        ReferenceField("dependsOn.*", role=Role.DEPENDENCY),
+    ),
 )
 ROLLOUT = Kind(
     "api.rollout.Rollout",
@@ -271,35 +190,14 @@ ROLLOUT = Kind(
         Column("Stage", ".status.currentStage"),
         Column("Waits For", ".status.waitingFor.reason"),
         Column("Status", ".status.message"),
-        _AGE,
+        AGE,
         Column("Revision", ".spec.frozen.revision", wide=True),
         Column("Release", ".spec.releaseRef.name", wide=True),
         Column("Upgrade", ".spec.versionUpgrade.desiredVersion", wide=True),
         Column("Trigger", ".spec.trigger", wide=True),
     ),
+    reference_fields=(
+        ReferenceField("sequenceRef", "RolloutSequence"),
+        ReferenceField("releaseRef", "FleetRelease"),
+    ),
 )
-
-KINDS = (
-    GIT_SOURCE,
-    PROGRAM,
-    CLUSTER,
-    STACK,
-    CLOUDFORMATION_STACK,
-    MANIFEST_SET,
-    CHART_RELEASE,
-    INGRESS_CONTROLLER,
-    ROLLOUT_SEQUENCE,
-    FLEET_RELEASE,
-    ROLLOUT,
-)
-DEPLOYABLES = {kind.kind: kind for kind in KINDS if kind.deployable}
-
-
-def find_kind(name: str) -> Kind | None:
-    """By any name that kubectl would take for it."""
-    wanted = name.lower()
-    for kind in KINDS:
-        names = (kind.kind.lower(), kind.plural, *kind.short_names)
-        if wanted in names or wanted.removesuffix(f".{kind.group}") in names:
-            return kind
-    return None

@@ -4,12 +4,13 @@ A field's docstring is its description in the CRD and in the reference pages.
 """
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 from sealane.base import duration
+from sealane.base.key import Key
 
 Json = dict[str, Any]
 
@@ -18,7 +19,11 @@ class Schema:
     """OpenAPI keywords for the CRD that a type alone does not give. None takes one away."""
 
     def __init__(self, keywords: Json) -> None:
-        self.keywords = keywords
+        self._keywords = keywords
+
+    @property
+    def keywords(self) -> Json:
+        return self._keywords
 
 
 def rule(expression: str, message: str) -> Schema:
@@ -109,6 +114,19 @@ class Condition(Record):
     """The generation of the spec that it describes."""
 
 
+class ObjectRef(Record):
+    kind: str
+    """Its kind."""
+    namespace: str
+    """Its namespace."""
+    name: str
+    """Its name."""
+
+    @classmethod
+    def of(cls, key: Key | None) -> Self | None:
+        return cls(**key._asdict()) if key else None
+
+
 class Status(Record):
     """The status that all kinds with conditions share."""
 
@@ -119,6 +137,8 @@ class Status(Record):
         Schema({"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]}),
     ] = []
     """`Ready`, with `Reconciling` or `Stalled` beside it while it is not true."""
+    blocked_by: ObjectRef | None = None
+    """The object that this one waits for, or fails because of."""
     handled_requests: dict[str, str] = {}
     """The value last acted on, for each annotation that requests a run."""
 

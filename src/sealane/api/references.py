@@ -1,55 +1,81 @@
-"""The Secrets and ConfigMaps that a spec names, read from the spec alone."""
+"""The objects that a spec refers to. Each kind declares the fields that hold such references."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum
 from typing import Any
 
-from sealane.api.model import Json
+from sealane.base.key import Key
 
-Reference = tuple[str, str]
-"""A kind and a name."""
-
-_FREE_FORM = {"values", "config", "secrets", "substitute", "manifest", "template"}
-_BY_NAME = {
-    **dict.fromkeys(("secret", "secretRef", "secretKeyRef", "kubeconfigRef"), "Secret"),
-    **dict.fromkeys(("keyringFrom", "dhParamFrom", "maxmindLicenseKeyFrom"), "Secret"),
-    **dict.fromkeys(("configMapRef", "configMapKeyRef", "availableVersionsFrom"), "ConfigMap"),
-}
-_BARE = {"accessTokenSecret": "Secret", "gitAuthSecret": "Secret"}
-_LISTS = {"envs": "ConfigMap", "envSecrets": "Secret"}
-_SOURCES = ("valuesFrom", "substituteFrom", "parametersFrom")
+JsonPath = tuple[str | int, ...]
 
 
-def reads(obj: Json) -> list[Reference]:
-    spec = {
-        name: value for name, value in (obj.get("spec") or {}).items() if name != "writeOutputs"
-    }
-    return list(dict.fromkeys(each for each in _walk(spec) if isinstance(each[1], str) and each[1]))
+class Role(Enum):
+    SOURCE = "source"
+    """It provides the files."""
+    DEPENDENCY = "dependency"
+    """It must be Ready first."""
+    INPUT = "input"
+    """It is read: a Secret, a ConfigMap, a Cluster and so on."""
+    OUTPUT = "output"
+    """It is written."""
 
 
-def writes(obj: Json) -> list[Reference]:
-    named = (obj.get("spec") or {}).get("writeOutputs") or {}
-    pairs = (("ConfigMap", named.get("configMap")), ("Secret", named.get("secret")))
-    return [(kind, name) for kind, name in pairs if name]
+@dataclass(frozen=True)
+class Reference:
+    key: Key
+    role: Role
+    path: JsonPath
+    """Where the spec holds the name."""
 
 
-def _walk(node: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(node, list):
-        for item in node:
-            yield from _walk(item)
-    for field, value in node.items() if isinstance(node, dict) else ():
-        if field in _BY_NAME and isinstance(value, dict) and "name" in value:
-            yield _BY_NAME[field], value["name"]
-        elif field in _BARE:
-            yield _BARE[field], value
-        elif field in _LISTS and isinstance(value, list):
-            yield from ((_LISTS[field], name) for name in value)
-        elif field in _SOURCES and isinstance(value, list):
-            yield from ((each.get("kind", "ConfigMap"), each.get("name")) for each in _maps(value))
-        elif field == "configRef" and isinstance(value, dict):
-            yield from (("ConfigMap", each.get("name")) for each in _maps(list(value.values())))
-        elif field not in _FREE_FORM:
-            yield from _walk(value)
+@dataclass(frozen=True)
+class ReferenceField:
+    """A field that holds a name, or a mapping with `name` and perhaps `kind` and `namespace`."""
+
+    path: str
+    """Dotted. `*` is every item of a list or map, and `**` is any number of levels."""
+    kind: str = ""
+    """The kind where the reference gives none. Empty means the kind of the object itself."""
+    role: Role = Role.INPUT
+
+    def find(self, spec: Any, owner: Key) -> Iterator[Reference]:
+        """Read the spec as plain JSON, so that it also works on templates and invalid specs."""
+        for path, value in _select(spec, self.path.split("."), ()):
+            fields = value if isinstance(value, dict) else {"name": value}
+            if (name := fields.get("name")) and isinstance(name, str):
+                kind = str(fields.get("kind") or self.kind or owner.kind)
+                key = Key(kind, str(fields.get("namespace") or owner.namespace), name)
+                yield Reference(key, self.role, (*path, "name") if fields is value else path)
 
 
-def _maps(items: list[Any]) -> list[Json]:
-    return [item for item in items if isinstance(item, dict)]
+def _select(node: Any, steps: list[str], path: JsonPath) -> Iterator[tuple[JsonPath, Any]]:
+    if not steps:
+        yield path, node
+    elif steps[0] in ("*", "**"):
+        deep = steps[0] == "**"
+        if deep:
+            yield from _select(node, steps[1:], path)
+        items = enumerate(node) if isinstance(node, list) else ()
+        for step, item in node.items() if isinstance(node, dict) else items:
+            yield from _select(item, steps if deep else steps[1:], (*path, step))
+    elif isinstance(node, dict) and steps[0] in node:
+        yield from _select(node[steps[0]], steps[1:], (*path, steps[0]))
+
+
+OUTPUT_FIELDS = (
+    ReferenceField("writeOutputs.configMap", "ConfigMap", Role.OUTPUT),
+    ReferenceField("writeOutputs.secret", "Secret", Role.OUTPUT),
+)
+DEPLOYABLE_FIELDS = (
+    ReferenceField("sourceRef", role=Role.SOURCE),
+    ReferenceField("dependsOn.*", role=Role.DEPENDENCY),
+    *OUTPUT_FIELDS,
+)
+TARGETED_FIELDS = (*DEPLOYABLE_FIELDS, ReferenceField("clusterRef", "Cluster"))
+
+
+def outputs_of(obj: dict[str, Any]) -> list[Key]:
+    """Return the ConfigMap and Secret that a deployable of any kind writes its outputs to."""
+    owner = Key(obj["kind"], obj["metadata"].get("namespace", ""), "")
+    return [each.key for field in OUTPUT_FIELDS for each in field.find(obj.get("spec"), owner)]

@@ -1,17 +1,23 @@
 """The errors that Sealane expects. Each kind of error maps to one shape of status."""
 
+from sealane.base.key import Key
+
 
 class SealaneError(Exception):
     """A failure that can be explained to a user.
 
-    The message names the cause and the cure. The reason is a stable CamelCase word for conditions.
+    The message names the cause and the fix. The reason is a stable CamelCase word for conditions.
+    `blocked_by` is the object at fault or waited for, and goes to `status.blockedBy`.
     """
 
     default_reason = "Failed"
 
-    def __init__(self, message: str, *, reason: str | None = None) -> None:
+    def __init__(
+        self, message: str, *, reason: str | None = None, blocked_by: Key | None = None
+    ) -> None:
         super().__init__(message)
         self.message = message
+        self.blocked_by = blocked_by
         self.reason = reason or self.default_reason
 
 

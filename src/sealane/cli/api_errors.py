@@ -4,13 +4,13 @@ import contextlib
 import re
 from typing import Any
 
-from sealane.api.kinds import KINDS
 from sealane.api.model import Json, Problem
 from sealane.base.redaction import Redactor
 from sealane.base.text import suggest
 from sealane.cli.manifests import is_secret
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError
+from sealane.registry import KINDS
 
 _Path = tuple[str | int, ...]
 

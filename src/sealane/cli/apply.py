@@ -6,7 +6,6 @@ import contextlib
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from sealane.api.kinds import find_kind
 from sealane.api.model import Json, Problem
 from sealane.base.errors import TerminalError
 from sealane.cli.api_errors import explain, explain_unknown_kind
@@ -16,6 +15,7 @@ from sealane.kube.discovery import Discovery
 from sealane.kube.documents import Document
 from sealane.kube.errors import ApiError, Conflict
 from sealane.kube.resources import CRDS, NAMESPACES, Resource, group_of
+from sealane.registry import find_kind
 
 # Not the operator's name, so that a field it wrote is never taken as one that left the files.
 MANAGER = "sealane-up"

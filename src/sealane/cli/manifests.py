@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from sealane.api.kinds import KINDS, Kind
+from sealane.api.kinds import Kind
 from sealane.api.model import Json, Problem
 from sealane.base.text import count, suggest
 from sealane.cli.exits import Exit, Failure
@@ -14,6 +14,7 @@ from sealane.cli.text import one_line
 from sealane.kube.documents import Document, scan_documents
 from sealane.kube.resources import CONFIG_MAPS, SECRETS, Resource, group_of
 from sealane.kube.yaml import MAX_SIZE
+from sealane.registry import KINDS
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 

@@ -16,9 +16,9 @@ from rich.text import Text
 from sealane.api.kinds import ROLLOUT
 from sealane.api.model import Json
 from sealane.base.duration import format_duration
+from sealane.base.key import Key, key_of
 from sealane.cli.states import Row, shown
 from sealane.cli.text import one_line, short_revision
-from sealane.kube.resources import Key, key_of
 
 _COLOURS = {
     "Ready": "green",

@@ -13,6 +13,7 @@ import click
 from sealane.api.model import Json
 from sealane.base.duration import format_duration
 from sealane.base.errors import SealaneError
+from sealane.base.key import key_of
 from sealane.cli.cluster import ClusterChoice, cluster_options
 from sealane.cli.exits import Exit, Failure, explained
 from sealane.cli.output import serialize_objects
@@ -20,7 +21,7 @@ from sealane.cli.targets import Target, parse_targets
 from sealane.cli.text import note, one_line
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import NotFound
-from sealane.kube.resources import Resource, key_of
+from sealane.kube.resources import Resource
 from sealane.service.find import require
 
 

@@ -8,7 +8,7 @@ from sealane.api.kinds import ROLLOUT
 from sealane.api.model import Json
 from sealane.api.plan import DRIFTED
 from sealane.api.rollout import RolloutStatus
-from sealane.api.view import summarize, true_condition
+from sealane.api.view import View
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Row:
 
 
 def shown(obj: Json) -> Row:
-    summary, status = summarize(obj), obj.get("status") or {}
+    summary, status = View(obj), obj.get("status") or {}
     if obj["kind"] == ROLLOUT.kind:
         parts = (status.get("message"), status.get("rollback", {}).get("message"))
         message = "; ".join(filter(None, parts)) or summary.message
@@ -51,7 +51,7 @@ def drift_of(obj: Json) -> Json | None:
 
 
 def upgrades_blocked(sequence: Json) -> str:
-    flag = true_condition(sequence, "UpgradesBlocked")
+    flag = View(sequence).is_true("UpgradesBlocked")
     return str(flag["message"]) if flag else ""
 
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import click
 
-from sealane.api.kinds import KINDS, Kind, find_kind
+from sealane.api.kinds import Kind
 from sealane.base.text import suggest
+from sealane.registry import KINDS, find_kind
 
 
 @dataclass(frozen=True)

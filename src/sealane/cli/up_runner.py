@@ -9,11 +9,12 @@ from collections.abc import Coroutine
 from pathlib import Path
 from typing import Any
 
-from sealane.api.kinds import KINDS, ROLLOUT
+from sealane.api.kinds import ROLLOUT
 from sealane.api.model import Json
-from sealane.api.view import summarize
+from sealane.api.view import View
 from sealane.base.duration import format_duration
 from sealane.base.errors import SealaneError
+from sealane.base.key import key_of
 from sealane.base.logs import configure_logs
 from sealane.base.text import count
 from sealane.cli.apply import apply_manifests
@@ -25,10 +26,11 @@ from sealane.cli.upgrade_failures import upgrade_causes
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
 from sealane.kube.documents import Document
-from sealane.kube.resources import Resource, key_of
+from sealane.kube.resources import Resource
 from sealane.local.controlplane import ControlPlane
 from sealane.operator.crds import install_crds
 from sealane.operator.main import Operator
+from sealane.registry import KINDS
 from sealane.service.plans import waiting_plan
 from sealane.service.rollouts import is_moving, status_of
 from sealane.tools.toolbox import Toolbox
@@ -168,7 +170,7 @@ class LocalRun:
 
     def _judge(self, objects: list[Json] | None) -> None:
         judged = sorted(filter(is_judged, objects or []), key=key_of)
-        summaries = [(key_of(obj), summarize(obj)) for obj in judged]
+        summaries = [(key_of(obj), View(obj)) for obj in judged]
         faults = dict(upgrade_causes(objects or [])) | {
             key: f"{summary.state}: {summary.message}".removesuffix(": ")
             for key, summary in summaries

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from sealane.api.kinds import ROLLOUT
 from sealane.api.model import Json
+from sealane.base.key import Key, key_of
 from sealane.cli.states import shown, upgrades_blocked
 from sealane.fleet.upgrades.versions import read_version
-from sealane.kube.resources import Key, key_of
 from sealane.service.rollouts import (
     is_active,
     is_upgrade,

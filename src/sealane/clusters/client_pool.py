@@ -13,6 +13,7 @@ import aiohttp
 
 from sealane.base.backoff import backoff
 from sealane.base.errors import Deferred, SealaneError, TransientError
+from sealane.base.key import Key
 from sealane.base.ratelimit import RateLimit
 from sealane.base.redaction import Redactor
 from sealane.clusters.options import Options
@@ -20,7 +21,7 @@ from sealane.kube.client import KubeClient
 from sealane.kube.config import Connection, material
 from sealane.kube.discovery import Discovery
 from sealane.kube.errors import ApiError, Unreachable
-from sealane.kube.resources import NAMESPACES, Key
+from sealane.kube.resources import NAMESPACES
 from sealane.runtime.context import classify_error
 from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader

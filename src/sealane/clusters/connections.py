@@ -12,6 +12,7 @@ from sealane.api.cluster import ClusterAuth, ClusterSpec, ClusterStatus
 from sealane.api.provider import Provider
 from sealane.api.targeted import ClusterTarget, TargetedSpec
 from sealane.base.errors import TerminalError, TransientError, Waiting
+from sealane.base.key import Key
 from sealane.clusters import kubeconfig_policy
 from sealane.clusters.child_kubeconfig import child_kubeconfig
 from sealane.clusters.client_pool import ClientPool, ClusterClient
@@ -20,7 +21,6 @@ from sealane.clusters.options import Options, resolve
 from sealane.kube import config
 from sealane.kube.client import KubeClient
 from sealane.kube.discovery import Discovery
-from sealane.kube.resources import Key
 from sealane.runtime.context import parse_spec
 from sealane.runtime.informer import WatchEvent
 from sealane.runtime.manager import Manager

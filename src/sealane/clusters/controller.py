@@ -1,18 +1,18 @@
 """The controller of Cluster: it reports what answers, and outlasts whatever deploys there."""
 
 from sealane.api.cluster import ClusterSpec, ClusterStatus
-from sealane.api.kinds import KINDS
 from sealane.api.provider import Provider
 from sealane.api.requests import is_requested, requests_of
+from sealane.api.view import Phase
 from sealane.base.clock import timestamp
 from sealane.base.duration import parse_duration
 from sealane.base.errors import Deferred, Waiting
+from sealane.base.key import Key
 from sealane.clusters.client_pool import ClusterClient
 from sealane.clusters.connections import SILENT, Targets
 from sealane.clusters.version_poller import VersionPoller
 from sealane.clusters.versions import record_versions
-from sealane.kube.resources import Key
-from sealane.runtime.conditions import Outcome, OutcomeKind, ReasonMapping
+from sealane.runtime.conditions import Outcome, ReasonMapping
 from sealane.runtime.context import FINALIZER, ObjectContext, classify_error, parse_spec
 from sealane.runtime.manager import Manager
 
@@ -78,14 +78,12 @@ class ClusterController:
             return Outcome.of(link.failure.error())
         ctx.status.identity = link.identity
         version = ctx.status.control_plane_version
-        return Outcome(OutcomeKind.READY, "Succeeded", f"reached Kubernetes {version}".strip())
+        return Outcome(Phase.READY, "Succeeded", f"reached Kubernetes {version}".strip())
 
     def _users(self, cluster: Key) -> list[Key]:
         return sorted(
             key
-            for kind in KINDS
-            if kind.deployable
-            for key, obj in self._mgr.cache.all(kind.kind).items()
+            for key, obj in self._mgr.cache.all_deployables()
             if key.namespace == cluster.namespace
             and cluster.name
             in (

@@ -6,11 +6,11 @@ from functools import partial
 
 from sealane.api.model import Json
 from sealane.base.clock import Timer
+from sealane.base.key import Key
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import Inventory, ObjectId
 from sealane.clusters.readiness_watch import ReadinessWatch, Scope, State
 from sealane.kube.readiness import READY, Verdict, pod_trouble, readiness
-from sealane.kube.resources import Key
 from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
 from sealane.runtime.selectors import Selector

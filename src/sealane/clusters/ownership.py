@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from sealane.api.model import Json
-from sealane.kube.resources import Key
+from sealane.base.key import Key
 
 OWNER = "sealane.dev/owner"
 HUB = "sealane.dev/hub"

@@ -10,10 +10,11 @@ from sealane.api.model import Json
 from sealane.base.backoff import backoff
 from sealane.base.clock import Timer
 from sealane.base.errors import SealaneError, TransientError
+from sealane.base.key import Key
 from sealane.clusters.connections import Target
 from sealane.kube.errors import ApiError, NotFound
 from sealane.kube.readiness import Verdict, deciding_class
-from sealane.kube.resources import Key, group_of
+from sealane.kube.resources import group_of
 from sealane.runtime.list_watch import ListWatch
 from sealane.runtime.manager import Manager
 

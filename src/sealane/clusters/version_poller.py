@@ -7,9 +7,9 @@ changes, so a fleet at rest costs as much as its distinct connections.
 from dataclasses import dataclass, field
 
 from sealane.base.aio import SingleFlight
+from sealane.base.key import Key
 from sealane.clusters.client_pool import ClusterClient
 from sealane.clusters.versions import Versions, read_versions
-from sealane.kube.resources import Key
 from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
 

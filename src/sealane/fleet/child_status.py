@@ -7,10 +7,9 @@ from sealane.api.fleet_release import ROLLOUT_ANNOTATION, UNDOES_ANNOTATION, WRI
 from sealane.api.model import Json
 from sealane.api.plan import APPROVE
 from sealane.api.requests import is_requested
-from sealane.api.view import is_current, is_deleting, reason_of, summarize, true_condition
+from sealane.api.view import Phase, View, is_current, is_deleting
 from sealane.fleet.planner.model import ChildPhase, ClusterProgress
 from sealane.fleet.planner.progress import seconds
-from sealane.reconciler import interludes
 
 GRACE = 20.0
 """How long a fault before any run, or one left from an earlier rollout, has to pass by itself."""
@@ -19,6 +18,7 @@ _SOURCE_FAULTS = {"SourceUnavailable", "ArtifactFailed"}
 _UNREAD = {*_SOURCE_FAULTS, "ReferenceNotFound", "ChartUnavailable", "GitAuthenticationFailed"}
 _UNREAD_BY_A_STACK = "RetryingAfterFailure"
 """A Stack has no closer word for those."""
+_STEPS = (Phase.QUEUED, Phase.PLANNING, Phase.RUNNING)
 _DEPENDENCY = {"DependencyNotReady", "PrerequisiteNotSatisfied"}
 
 
@@ -46,7 +46,7 @@ def view_child(obj: Json) -> ChildView:
     notes, spec = obj["metadata"].get("annotations") or {}, obj.get("spec") or {}
     status = obj.get("status") or {}
     ready: Json = next((c for c in status.get("conditions", ()) if c["type"] == "Ready"), {})
-    beside = true_condition(obj, "Reconciling") or true_condition(obj, "Stalled") or {}
+    beside = View(obj).is_true("Reconciling") or View(obj).is_true("Stalled") or {}
     written = _time(notes.get(WRITTEN_ANNOTATION))
     started = (status.get("run") or {}).get("startTime")
     changes = (each.get("lastTransitionTime") for each in (ready, beside))
@@ -71,9 +71,9 @@ def view_child(obj: Json) -> ChildView:
     view = ChildView(slot, since + GRACE if excused else None, reruns=reruns)
     if condition is not ChildPhase.RUNNING or "run" in status or not is_current(obj):
         return view
-    if summarize(obj).state in ("Failed", "Stalled"):
+    if View(obj).state in ("Failed", "Stalled"):
         return replace(view, faulty=True)
-    if slot.message in interludes.ALL:
+    if View(obj).phase in _STEPS:
         return replace(view, between=True)
     applied = _time((status.get("applied") or {}).get("time"))
     return replace(view, ails=not reruns and 0 < applied < _time(ready.get("lastTransitionTime")))
@@ -87,11 +87,11 @@ def _judge(obj: Json, status: Json, reason: str, since: float) -> tuple[ChildPha
     """The condition, and whether a failure is excused for now."""
     if not is_current(obj):
         return ChildPhase.RUNNING, False
-    if true_condition(obj, "Ready"):
+    if View(obj).is_true("Ready"):
         return ChildPhase.READY, False
     last: Json = next(iter(status.get("history", ())), {})
     result = last.get("result") if last.get("generation") == obj["metadata"]["generation"] else None
-    state, asked = summarize(obj).state, is_requested(obj, status.get("handledRequests") or {})
+    state, asked = View(obj).state, is_requested(obj, status.get("handledRequests") or {})
     written = _time((obj["metadata"].get("annotations") or {}).get(WRITTEN_ANNOTATION))
     if state == "Waiting" and (asked or result != "Failed"):
         return ChildPhase.HELD, False
@@ -104,14 +104,14 @@ def _judge(obj: Json, status: Json, reason: str, since: float) -> tuple[ChildPha
     if state not in ("Failed", "Stalled"):
         again = "run" in status and result == "Succeeded"
         return ChildPhase.RERUNNING if again else ChildPhase.RUNNING, False
-    stalled = true_condition(obj, "Stalled")
+    stalled = View(obj).is_true("Stalled")
     if reason in _VERDICTS or (stalled and stalled["reason"] not in _SOURCE_FAULTS):
         return ChildPhase.FAILED, asked
     # What is applied stays so while git is down, say. That stops the soak, but is not its fault.
     # A write may need no run, so a fault that comes well after it is also one of these.
     # Not so a plan that fails, however long it took to.
     plans = (obj.get("spec") or {}).get("approval", "Never") != "Never"
-    unread = reason_of(obj) in (*_UNREAD, _UNREAD_BY_A_STACK)
+    unread = View(obj).reason in (*_UNREAD, _UNREAD_BY_A_STACK)
     passing = unread or ("applied" in status and not plans)
     stands = result == "Succeeded" or (passing and 0 < written < since - GRACE)
     return (ChildPhase.RUNNING, False) if stands else (ChildPhase.FAILED, True)
@@ -124,11 +124,9 @@ def _reruns(obj: Json, status: Json, ready: Json) -> bool:
         return False
     if left <= _time(own[-1]["startTime"]):
         return False  # Ready has not changed since before its first run.
-    if "run" in status or reason_of(obj) in _DEPENDENCY:
+    if "run" in status or View(obj).reason in _DEPENDENCY:
         return True
-    message: str = ready.get("message", "")
-    busy = message in interludes.ALL or message == own[0].get("message")
-    return busy and summarize(obj).state == "Running"
+    return View(obj).phase in _STEPS and View(obj).state == "Running"
 
 
 def _number(text: str | None) -> int:

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sealane.api.model import Json
+from sealane.base.key import Key
 from sealane.fleet.index import FleetIndex, RolloutView, lane_of
 from sealane.fleet.releases.children import ChildTemplate
 from sealane.fleet.sequences.inflight_writes import InflightWrites
 from sealane.fleet.sequences.rollout_status import Reports
-from sealane.kube.resources import Key
 from sealane.reconciler.pinner import Pinner
 from sealane.runtime.informer import Informer
 from sealane.runtime.manager import Manager

@@ -5,9 +5,9 @@ import contextlib
 from collections.abc import Mapping
 from typing import Any
 
-from sealane.api.kinds import DEPLOYABLES
 from sealane.api.model import Json
 from sealane.base.errors import Deferred
+from sealane.base.key import Key, key_of
 from sealane.clusters.connections import Targets
 from sealane.fleet.checks.checker import Checker
 from sealane.fleet.context import Context
@@ -16,8 +16,9 @@ from sealane.fleet.releases.controller import ReleaseController
 from sealane.fleet.sequences.controller import SequenceController
 from sealane.fleet.sequences.rollout_status import Reports
 from sealane.fleet.upgrades.record import LABEL
-from sealane.kube.resources import CONFIG_MAPS, Key, key_of
+from sealane.kube.resources import CONFIG_MAPS
 from sealane.reconciler.pinner import Pinner
+from sealane.registry import DEPLOYABLES
 from sealane.runtime.informer import Informer, WatchEvent
 from sealane.runtime.manager import Manager
 

@@ -12,15 +12,15 @@ from sealane.api.fleet_release import (
     FleetReleaseSpec,
     child_name,
 )
-from sealane.api.kinds import DEPLOYABLES
 from sealane.api.model import Json
 from sealane.api.rollout import ClusterValues, Pin, RolloutSpec, RolloutStatus
 from sealane.api.rollout_sequence import RolloutSequenceSpec
+from sealane.base.key import key_of
 from sealane.fleet.child_history import ChildHistory
 from sealane.fleet.child_status import ChildView, view_child
 from sealane.fleet.planner.model import ClusterProgress
 from sealane.fleet.sequences.assignment import Assignment, ClusterView, assign
-from sealane.kube.resources import key_of
+from sealane.registry import DEPLOYABLES
 from sealane.runtime.context import parse_spec
 
 T = TypeVar("T")

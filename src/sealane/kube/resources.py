@@ -1,25 +1,10 @@
 """Names for the collections of an API server, and for the objects in them."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 from urllib.parse import quote
 
 from sealane.api.kinds import Kind
-from sealane.api.model import Json
 from sealane.base.errors import TerminalError
-
-
-class Key(NamedTuple):
-    kind: str
-    namespace: str
-    name: str
-
-    def __str__(self) -> str:
-        return f"{self.kind}/{self.name}"
-
-
-def key_of(obj: Json) -> Key:
-    return Key(obj["kind"], obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
 
 
 def group_of(api_version: str) -> str:

@@ -4,14 +4,15 @@ import asyncio
 from collections.abc import Iterable, Iterator, Sequence
 
 from sealane.api.crds import crd, missing_fields
-from sealane.api.kinds import KINDS, Kind
+from sealane.api.kinds import Kind
 from sealane.api.model import Json
-from sealane.api.view import true_condition
+from sealane.api.view import View
 from sealane.base.errors import TransientError
 from sealane.kube.client import KubeClient
 from sealane.kube.discovery import Discovery
 from sealane.kube.errors import ApiError, NotFound
 from sealane.kube.resources import CRDS, Resource
+from sealane.registry import KINDS
 
 APPLY_CRDS = "`sealane crds | kubectl apply --server-side --force-conflicts -f -`"
 
@@ -78,7 +79,7 @@ async def _as_published(client: KubeClient, kind: Kind) -> Json | None:
 
 def objection(kind: Kind, installed: Json | None) -> str:
     """Why we must leave a kind alone, if we must: its CRD would drop or refuse our status."""
-    if installed is None or not true_condition(installed, "Established"):
+    if installed is None or not View(installed).is_true("Established"):
         return f"the CRD {kind.crd_name} is not installed; run {APPLY_CRDS}"
     served = {each["name"]: each for each in installed["spec"]["versions"] if each["served"]}
     if "status" not in served.get(kind.version, {}).get("subresources", {}):

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from sealane.api.kinds import KINDS, Kind, find_kind
+from sealane.api.kinds import Kind
+from sealane.registry import KINDS, find_kind
 
 _FLEET = ("RolloutSequence", "FleetRelease", "Rollout", "Cluster")
 _NEEDS = {

@@ -17,13 +17,14 @@ from sealane.operator.settings import Settings
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import Engine
 from sealane.reconciler.orphans import Processes
+from sealane.registry import ADAPTERS
 from sealane.sources.resolver import Sources
 from sealane.tools.toolbox import Toolbox
 
 
 def make_engines(
     deps: ReconcilerDeps, sources: Sources, toolbox: Toolbox, settings: Settings
-) -> list[Engine[Any, Any, Any]]:
+) -> dict[str, Engine[Any, Any, Any]]:
     mgr, env, trusts = deps.mgr, settings.env, settings.trust_authors
     pod_namespace = mgr.client.connection.namespace if settings.in_pod else ""
     pulumi = PulumiSettings(
@@ -43,7 +44,7 @@ def make_engines(
     processes = Processes(mgr.client, env, pod_namespace)
     helm = Deps(toolbox, sources.cache, processes, env, settings.hub_name, trusts)
     flavours: list[Variant] = [PlainRelease(), IngressNginx(mgr)]
-    return [
+    engines: list[Engine[Any, Any, Any]] = [
         StackEngine(deps, sources, toolbox, processes, pulumi),
         CloudFormationEngine(
             sources, deps.targets.aws, settings.cloudformation, settings.cloudformation_workers
@@ -54,3 +55,4 @@ def make_engines(
             for variant in flavours
         ),
     ]
+    return dict(zip(ADAPTERS, engines, strict=True))

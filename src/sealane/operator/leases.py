@@ -2,7 +2,8 @@
 
 import hashlib
 
-from sealane.api.kinds import CLOUDFORMATION_STACK, STACK
+from sealane.kinds.cloudformation.adapter import CLOUDFORMATION_STACK
+from sealane.kinds.pulumi.adapter import STACK
 from sealane.operator.enabled_kinds import chosen_kinds
 from sealane.operator.settings import Settings
 from sealane.runtime.lease import LeaseName

@@ -12,7 +12,6 @@ from sealane.api.kinds import (
     CLUSTER,
     FLEET_RELEASE,
     GIT_SOURCE,
-    KINDS,
     PROGRAM,
     ROLLOUT,
     ROLLOUT_SEQUENCE,
@@ -41,6 +40,7 @@ from sealane.reconciler.controller import DeployableController
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.fingerprint import KEY_SECRET, Fingerprints
 from sealane.reconciler.local_runs import LocalRuns
+from sealane.registry import ADAPTERS, KINDS
 from sealane.runtime.informer import WatchEvent
 from sealane.runtime.lease import Election, LeadershipLost
 from sealane.runtime.manager import Manager
@@ -71,7 +71,9 @@ class Operator:
         election = Election(client, clock, leases, settings.lease_timing)
         self._election = election if settings.leader_elect else None
         check_lead = election.check if settings.leader_elect else None
-        self.mgr = Manager(limited, clock, settings.namespaces, settings.selector, check_lead)
+        self.mgr = Manager(
+            limited, clock, settings.namespaces, settings.selector, check_lead, KINDS
+        )
         self._local_runs = LocalRuns(self.mgr, settings.graceful_shutdown)
         self.targets = Targets(
             self.mgr,
@@ -187,8 +189,10 @@ class Operator:
             http_retries=settings.http_retries,
         )
         engines = make_engines(deps, sources, self._toolbox, settings)
-        self._lifecycles = [DeployableController(deps, engine) for engine in engines]
-        pinners = {engine.profile.kind.kind: engine.pinner for engine in engines}
+        self._lifecycles = [
+            DeployableController(deps, ADAPTERS[kind], engine) for kind, engine in engines.items()
+        ]
+        pinners = {kind: engine.pinner for kind, engine in engines.items()}
         self._fleet = fleet = FleetControllers(
             mgr, self.targets, pinners, trust_authors=settings.trust_authors
         )
@@ -200,7 +204,7 @@ class Operator:
                 mgr.add_controller, "Program", partial(reconcile_program, mgr), "program"
             ),
             CLUSTER: partial(self._start_clusters, deps),
-            **{lifecycle.profile.kind: lifecycle.start for lifecycle in self._lifecycles},
+            **{lifecycle.kind: lifecycle.start for lifecycle in self._lifecycles},
             **dict.fromkeys((ROLLOUT_SEQUENCE, FLEET_RELEASE, ROLLOUT), fleet.take_up),
         }
         starters = {kind: starters[kind] for kind in chosen_kinds(settings.kinds)}
@@ -212,7 +216,7 @@ class Operator:
                 await self._take_up(starters)
 
     def _start_clusters(self, deps: ReconcilerDeps) -> None:
-        deps.uses.follow_clusters(self.mgr.cache.informers[CLUSTER.kind])
+        deps.deletion_order.watch_clusters(self.mgr.cache.informers[CLUSTER.kind])
         ClusterController(self.mgr, self.targets).start()
 
     async def _take_up(self, starters: dict[Kind, Callable[[], None]]) -> None:

@@ -6,14 +6,14 @@ from typing import Any, Generic
 from sealane.api.deployable import Action
 from sealane.api.plan import APPROVE, AWAITING_APPROVAL, PLAN_REQUEST, Plan
 from sealane.api.requests import requests_of
+from sealane.api.view import Phase
 from sealane.base.errors import SealaneError, TerminalError, TransientError
-from sealane.reconciler import interludes
 from sealane.reconciler.background import BackgroundTasks
 from sealane.reconciler.changes import is_destructive, publish
 from sealane.reconciler.context import ReconcileContext, SpecT, StatusT, TaskResult
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import Engine, Inputs, RunControl, WorkT
-from sealane.runtime.conditions import Outcome, OutcomeKind
+from sealane.runtime.conditions import Outcome
 
 # The first two name a commit, which a committed approval moves. The rest change no resource.
 _NOT_IN_AN_ID = {"pinnedRevision", "commit", "suspend", "approval", "drift", "writeOutputs"}
@@ -47,8 +47,8 @@ class Approvals(Generic[SpecT, StatusT, WorkT]):
             answer = self._ask(ctx, inputs, action, basis)
             if answer is None:
                 approved = plan and plan.id == given
-                doing = interludes.PLANNING_AGAIN if approved else interludes.PLANNING
-                return Outcome(OutcomeKind.PROGRESSING, "Progressing", doing)
+                doing = "planning again, to apply what was approved" if approved else "planning"
+                return Outcome.progress(Phase.PLANNING, doing)
             if answer.error:
                 self._refuse(ctx, action, answer.error)
                 return Outcome.of(answer.error)
@@ -152,7 +152,7 @@ def _waiting(ctx: ReconcileContext[Any, Any], plan: Plan) -> Outcome:
     parts.append(f"run `sealane approve {ctx.key}`, or annotate it with {APPROVE}={plan.id}")
     if status.failures and status.history:
         parts.append(f"the last run failed: {status.history[0].message}")
-    return Outcome(OutcomeKind.WAITING, AWAITING_APPROVAL, "; ".join(parts))
+    return Outcome(Phase.AWAITING_APPROVAL, AWAITING_APPROVAL, "; ".join(parts))
 
 
 def _note(ctx: ReconcileContext[Any, Any], name: str) -> str:

@@ -8,15 +8,17 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
 
 from sealane.api.deployable import DeployableSpec, DeployableStatus, Run
+from sealane.api.kinds import Kind
 from sealane.api.model import Json
 from sealane.api.plan import Changes
 from sealane.api.requests import SEALANE, UNLOCK, URGENT, is_requested
+from sealane.api.view import Phase
 from sealane.base.duration import parse_duration
 from sealane.base.errors import Deferred, SealaneError, TransientError
+from sealane.base.key import Key
 from sealane.clusters.inventory import ObjectId
-from sealane.kube.resources import Key
 from sealane.reconciler.run_log import RunLog
-from sealane.runtime.conditions import OutcomeKind, ReasonMapping
+from sealane.runtime.conditions import ReasonMapping
 from sealane.runtime.context import ObjectContext, parse_spec
 from sealane.runtime.manager import Manager
 from sealane.runtime.secret_cache import Data
@@ -78,7 +80,7 @@ class ObjectState:
     uid: str
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     spec: tuple[int, Any] | None = None
-    phase: OutcomeKind | None = None
+    phase: Phase | None = None
     run: Run | None = None
     """The run that this process started, kept in case someone overwrites the status."""
     start_error: SealaneError | None = None
@@ -111,13 +113,12 @@ class ReconcileContext(ObjectContext[StatusT], Generic[SpecT, StatusT]):
         self,
         mgr: Manager,
         obj: Json,
-        spec: type[SpecT],
-        status: type[StatusT],
+        kind: Kind,
         reasons: ReasonMapping,
         memo: ObjectState,
     ) -> None:
-        super().__init__(mgr, obj, status, reasons)
-        self.state, self._spec_model = memo, spec
+        super().__init__(mgr, obj, kind.model_of("status"), reasons)
+        self.state, self._spec_model = memo, kind.model_of("spec")
         self.requested = is_requested(obj, self.status.handled_requests)
         self.in_spare_time: Callable[[], None] | None = None
         """Begun at the end of the pass, unless something that matters more has been."""

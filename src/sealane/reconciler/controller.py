@@ -5,47 +5,51 @@ import math
 from typing import Generic
 
 from sealane.api.model import Json
+from sealane.api.view import Phase
 from sealane.base.backoff import backoff
 from sealane.base.errors import Deferred, SealaneError, Unchanged
-from sealane.kube.resources import Key
+from sealane.base.key import Key
+from sealane.reconciler.adapter import KindAdapter
 from sealane.reconciler.context import ObjectState, ReconcileContext, SpecT, StatusT
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import Dependency, Engine, Running, WorkT
 from sealane.reconciler.reconcile import Reconciler
 from sealane.reconciler.run_log import delete_logs
 from sealane.reconciler.worker_pool import WorkerPool
-from sealane.runtime.conditions import Outcome, OutcomeKind
+from sealane.runtime.conditions import Outcome
 from sealane.runtime.context import classify_error, parse_spec
 from sealane.runtime.informer import WatchEvent
 
 
 class DeployableController(Generic[SpecT, StatusT, WorkT]):
-    def __init__(self, deps: ReconcilerDeps, engine: Engine[SpecT, StatusT, WorkT]) -> None:
+    def __init__(
+        self, deps: ReconcilerDeps, adapter: KindAdapter, engine: Engine[SpecT, StatusT, WorkT]
+    ) -> None:
         self._deps, self._mgr, self._engine = deps, deps.mgr, engine
-        self.profile = profile = engine.profile
-        self._slots = WorkerPool(profile.workers, self._mgr.queues.enqueue, deps.namespace_workers)
-        self._steps = Reconciler(deps, engine, self._slots)
+        self.kind, self._name = adapter.kind, adapter.controller_name
+        self._slots = WorkerPool(engine.workers, self._mgr.queues.enqueue, deps.namespace_workers)
+        self._steps = Reconciler(deps, engine, self._slots, adapter.finalizer)
         self._memos: dict[Key, ObjectState] = {}
         metrics = self._mgr.metrics
-        metrics.active_workers.labels(profile.controller).set_function(self._slots.__len__)
-        metrics.max_workers.labels(profile.controller).set(profile.workers or math.inf)
+        metrics.active_workers.labels(self._name).set_function(self._slots.__len__)
+        metrics.max_workers.labels(self._name).set(engine.workers or math.inf)
 
     def start(self) -> None:
         """Call it once the kind's cache is full."""
-        informer = self._mgr.cache.informers[self.profile.kind.kind]
+        informer = self._mgr.cache.informers[self.kind.kind]
         informer.listeners.append(self._index)
         for key, obj in informer.objects.items():
             self._index(WatchEvent(key, None, obj))
             if self._mgr.shard.selects(obj) and (run := (obj.get("status") or {}).get("run")):
                 self._memos[key] = ObjectState(obj["metadata"]["uid"])
                 self._slots.hold(key, run.get("exclusive", ""))
-        kind, name = self.profile.kind.kind, self.profile.controller
+        kind, name = self.kind.kind, self._name
         self._mgr.add_controller(kind, self._reconcile, name, holds=self._memos.__contains__)
 
     @property
     def busy(self) -> bool:
         """Whether anything is running, in line to run, or on its way to health."""
-        return any(m.phase is OutcomeKind.PROGRESSING or m.inquiry for m in self._memos.values())
+        return any((m.phase and m.phase.in_progress) or m.inquiry for m in self._memos.values())
 
     def _index(self, change: WatchEvent) -> None:
         old, new = change.old, change.new
@@ -54,14 +58,16 @@ class DeployableController(Generic[SpecT, StatusT, WorkT]):
         needs: list[Dependency] = []
         if new:
             with contextlib.suppress(SealaneError):
-                needs = self._steps.needs(parse_spec(self.profile.spec, new), change.key)
+                needs = self._steps.needs(parse_spec(self.kind.model_of("spec"), new), change.key)
         keys = [need.key for need in needs]
         for key in keys:
             if not self._deps.graph.is_needed(key):
                 # With no dependent to mislead, it may be queued and still say that it is Ready.
                 self._mgr.queues.enqueue(key)
         self._deps.graph.set(change.key, keys)
-        self._deps.uses.set(change.key, new, keys)
+        self._deps.deletion_order.set(
+            change.key, self.kind.references(new and new.get("spec"), change.key)
+        )
 
     async def _reconcile(self, key: Key) -> float | None:
         obj, memo = self._mgr.cache.get(key), self._memos.get(key)
@@ -101,8 +107,9 @@ class DeployableController(Generic[SpecT, StatusT, WorkT]):
         return 0
 
     async def _pass(self, obj: Json, memo: ObjectState) -> float | None:
-        profile = self.profile
-        ctx = ReconcileContext(self._mgr, obj, profile.spec, profile.status, profile.reasons, memo)
+        ctx = ReconcileContext[SpecT, StatusT](
+            self._mgr, obj, self.kind, self._engine.reasons, memo
+        )
         queued_at, memo.queued_at = memo.queued_at, None
         try:
             outcome = await self._outcome(ctx, queued_at)
@@ -132,7 +139,7 @@ class DeployableController(Generic[SpecT, StatusT, WorkT]):
             return None
         except Exception as error:
             outcome = Outcome.of(classify_error(error, ctx.reader.redactor))
-            if outcome.phase is OutcomeKind.RETRYING:
+            if outcome.phase is Phase.FAILED:
                 memo.errors = 1 if ctx.edited else memo.errors + 1
                 ctx.reader.requeue_after(backoff(memo.errors))
             else:

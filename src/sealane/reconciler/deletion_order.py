@@ -1,10 +1,14 @@
-"""Who needs whom in order to be destroyed: by `dependsOn`, by outputs, and by way of a Cluster."""
+"""Works out which objects must be destroyed before which.
 
-from collections.abc import Iterable, Sequence
+An object must go before everything that it depends on, before the Cluster that it deploys to, and
+before the deployables whose outputs it reads.
+"""
 
-from sealane.api import references
-from sealane.api.model import Json
-from sealane.kube.resources import Key
+from collections.abc import Sequence
+
+from sealane.api.kinds import CLUSTER
+from sealane.api.references import Reference, Role
+from sealane.base.key import Key
 from sealane.reconciler.graph import DependencyGraph
 from sealane.runtime.informer import Informer, WatchEvent
 
@@ -12,48 +16,48 @@ _VALUES = ("ConfigMap", "Secret")
 
 
 class DeletionOrder:
+    """A graph in which an object needs what it reads, and an output needs its writer."""
+
     def __init__(self) -> None:
         self._graph = DependencyGraph()
-        self._writes: dict[Key, list[Key]] = {}
+        self._outputs: dict[Key, list[Key]] = {}
 
-    def follow_clusters(self, informer: Informer) -> None:
-        def index(change: WatchEvent) -> None:
-            if not (change.old and change.new and change.old.get("spec") == change.new.get("spec")):
-                self.set(change.key, change.new, ())
+    def watch_clusters(self, informer: Informer) -> None:
+        """Index each Cluster's Secret and ConfigMaps, which may be another object's outputs."""
+
+        def index(event: WatchEvent) -> None:
+            spec = event.new and event.new.get("spec")
+            if not (event.old and event.new and event.old.get("spec") == spec):
+                found = CLUSTER.references(spec, event.key)
+                self.set(event.key, [each for each in found if each.role is Role.INPUT])
 
         informer.listeners.append(index)
         for key, obj in informer.objects.items():
-            self.set(key, obj, ())
+            index(WatchEvent(key, None, obj))
 
-    def set(self, key: Key, obj: Json | None, needs: Sequence[Key]) -> None:
-        def named(pairs: Iterable[references.Reference]) -> list[Key]:
-            return [Key(kind, key.namespace, name) for kind, name in pairs]
+    def set(self, key: Key, references: Sequence[Reference]) -> None:
+        needed = (Role.DEPENDENCY, Role.INPUT)
+        self._graph.set(key, [each.key for each in references if each.role in needed])
+        for output in self._outputs.pop(key, ()):
+            self._graph.set(output, [other for other in self._graph.needs(output) if other != key])
+        if outputs := [each.key for each in references if each.role is Role.OUTPUT]:
+            self._outputs[key] = outputs
+        for output in outputs:
+            self._graph.set(output, [*self._graph.needs(output), key])
 
-        cluster = ((obj or {}).get("spec") or {}).get("clusterRef")
-        read = (
-            [*references.reads(obj), *([("Cluster", cluster["name"])] if cluster else ())]
-            if obj
-            else []
-        )
-        self._graph.set(key, [*needs, *named(read)])
-        for value in self._writes.pop(key, ()):
-            self._graph.set(value, [other for other in self._graph.needs(value) if other != key])
-        if written := named(references.writes(obj) if obj else ()):
-            self._writes[key] = written
-        for value in written:
-            self._graph.set(value, [*self._graph.needs(value), key])
+    def writer_of(self, output: Key) -> Key | None:
+        return next(iter(self._graph.needs(output)), None) if output.kind in _VALUES else None
 
-    def writer_of(self, value: Key) -> Key | None:
-        return next(iter(self._graph.needs(value)), None) if value.kind in _VALUES else None
-
-    def is_link(self, key: Key) -> bool:
-        """Whether its going first could take values away, or let something be destroyed early."""
+    def is_in_chain(self, key: Key) -> bool:
+        """Whether removing this object early could remove outputs, or unblock another deletion."""
         needs = self._graph.needs(key)
-        return key in self._writes or any(n.kind not in _VALUES or self.writer_of(n) for n in needs)
+        return key in self._outputs or any(
+            n.kind not in _VALUES or self.writer_of(n) for n in needs
+        )
 
-    def users(self, key: Key) -> list[Key]:
-        """Less those that it needs in turn, or neither could ever go."""
+    def dependents(self, key: Key) -> list[Key]:
+        """Return the objects that must go first. Skip cycles, which would deadlock deletion."""
         found: set[Key] = set()
         for each in self._graph.dependents(key):
             found.update(self._graph.dependents(each) if each.kind in _VALUES else [each])
-        return sorted(user for user in found - {key} if not self._graph.route(key, user))
+        return sorted(other for other in found - {key} if not self._graph.route(key, other))

@@ -7,13 +7,12 @@ from typing import Any
 
 from sealane.api import requests
 from sealane.api.deployable import DeployableSpec
-from sealane.api.kinds import DEPLOYABLES
 from sealane.api.model import Json
 from sealane.api.plan import APPROVE
-from sealane.api.view import is_current, is_deleting, summarize, true_condition
+from sealane.api.view import View, is_current, is_deleting
 from sealane.base.duration import format_duration
 from sealane.base.errors import Deferred, TerminalError, Waiting
-from sealane.kube.resources import Key
+from sealane.base.key import Key
 from sealane.reconciler.context import ReconcileContext
 from sealane.reconciler.deletion_order import DeletionOrder
 from sealane.reconciler.engine import Dependency
@@ -38,8 +37,8 @@ def check_graph(
     ctx: ReconcileContext[Any, Any], needs: Sequence[Dependency], graph: DependencyGraph
 ) -> None:
     for need in needs:
-        if need.key.kind not in DEPLOYABLES:
-            kinds = ", ".join(DEPLOYABLES)
+        if need.key.kind not in ctx.mgr.cache.deployables:
+            kinds = ", ".join(ctx.mgr.cache.deployables)
             raise TerminalError(f"spec.dependsOn: {need.key.kind} is not a deployable ({kinds})")
     if cycle := graph.route(ctx.key, ctx.key):
         for key in cycle[1:-1]:
@@ -109,10 +108,10 @@ def _is_stale(ctx: ReconcileContext[Any, Any], need: Dependency) -> bool:
 
 
 def wait_for_dependents(
-    ctx: ReconcileContext[Any, Any], uses: DeletionOrder, *, only_deleted: bool = False
+    ctx: ReconcileContext[Any, Any], deletion_order: DeletionOrder, *, only_deleted: bool = False
 ) -> None:
     """Raises Waiting while anything that depends on this object exists, unless in a cycle."""
-    remaining = uses.users(ctx.key)
+    remaining = deletion_order.dependents(ctx.key)
     if only_deleted:
         remaining = [key for key in remaining if _is_deleted(ctx.mgr.cache.get(key))]
     for key in remaining:
@@ -124,13 +123,17 @@ def wait_for_dependents(
             if remaining[1:]
             else "depends on it: delete that, or remove the dependency"
         )
-        raise Waiting(f"not destroyed while {names} {rest}", reason="DependentsRemain")
+        raise Waiting(
+            f"not destroyed while {names} {rest}",
+            reason="DependentsRemain",
+            blocked_by=remaining[0],
+        )
 
 
-def wait_for_outputs(ctx: ReconcileContext[Any, Any], uses: DeletionOrder) -> None:
+def wait_for_outputs(ctx: ReconcileContext[Any, Any], deletion_order: DeletionOrder) -> None:
     """A value that is missing is no fault while the deployable that writes it is still to."""
     for value in sorted(ctx.reader.tracked - ctx.reader.resolved.keys()):
-        if (writer := uses.writer_of(value)) and writer != ctx.key:
+        if (writer := deletion_order.writer_of(value)) and writer != ctx.key:
             ctx.reader.track(writer)
             raise _not_ready(Dependency(writer), f"which has yet to write its outputs to {value}")
 
@@ -143,10 +146,8 @@ def _why_not(other: Json, artifact: Artifact | None) -> str:
     status = other.get("status") or {}
     if _is_deleted(other):
         return "which is being deleted"
-    if not (is_current(other) and true_condition(other, "Ready")):
-        return (
-            "which is suspended" if summarize(other).state == "Suspended" else "which is not Ready"
-        )
+    if not (is_current(other) and View(other).is_true("Ready")):
+        return "which is suspended" if View(other).state == "Suspended" else "which is not Ready"
     shares_source = (
         artifact
         and artifact.origin
@@ -158,4 +159,6 @@ def _why_not(other: Json, artifact: Artifact | None) -> str:
 
 
 def _not_ready(need: Dependency, why: str) -> Waiting:
-    return Waiting(f"waiting for {need.key}, {why}", reason="DependencyNotReady")
+    return Waiting(
+        f"waiting for {need.key}, {why}", reason="DependencyNotReady", blocked_by=need.key
+    )

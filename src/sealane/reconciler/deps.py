@@ -20,7 +20,7 @@ class ReconcilerDeps:
     targets: Targets
     graph: DependencyGraph = field(default_factory=DependencyGraph)
     """By `dependsOn`, which orders runs."""
-    uses: DeletionOrder = field(default_factory=DeletionOrder)
+    deletion_order: DeletionOrder = field(default_factory=DeletionOrder)
     """That, and references to outputs and Clusters, which only order deletions."""
     namespace_workers: int | None = None
     """How many runs of one kind a namespace may have under way."""

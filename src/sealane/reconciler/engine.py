@@ -10,37 +10,20 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 
 from sealane.api.deployable import Action, Run
-from sealane.api.kinds import Kind
 from sealane.base.errors import SealaneError, TransientError
-from sealane.kube.resources import Key
+from sealane.base.key import Key
 from sealane.reconciler.changes import Change
 from sealane.reconciler.context import ReconcileContext, SpecT, StatusT
 from sealane.reconciler.pinner import Pinner
 from sealane.runtime.conditions import Outcome, ReasonMapping
-from sealane.runtime.context import FINALIZER
 from sealane.sources.artifact import Artifact
 
 WorkT = TypeVar("WorkT")
 
 # The event at a run's end names its revision, so one at its start would only double the writes.
-_OUR_WORDS = ReasonMapping(
+_OUR_REASONS = ReasonMapping(
     event_reasons=lambda reason, _: () if reason == "NewRevision" else (reason,)
 )
-
-
-@dataclass(frozen=True)
-class Profile(Generic[SpecT, StatusT]):
-    """The fixed facts about a kind of deployable."""
-
-    kind: Kind
-    spec: type[SpecT]
-    status: type[StatusT]
-    controller: str
-    """Its name in metrics."""
-    workers: int | None
-    """How many runs may be under way at once. None for runs that cost the operator nothing."""
-    finalizer: str = FINALIZER
-    reasons: ReasonMapping = _OUR_WORDS
 
 
 @dataclass(frozen=True)
@@ -158,7 +141,9 @@ Health = Healthy | Unready | Outdated
 
 
 class Engine(Protocol[SpecT, StatusT, WorkT]):
-    profile: Profile[SpecT, StatusT]
+    workers: int | None
+    """How many runs may be under way at once. None means no limit."""
+    reasons: ReasonMapping = _OUR_REASONS
     pinner: Pinner[SpecT]
 
     def dependencies(self, spec: SpecT, namespace: str) -> Sequence[Dependency]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sealane.kube.resources import Key
+from sealane.base.key import Key
 
 
 class DependencyGraph:

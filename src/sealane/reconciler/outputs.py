@@ -12,16 +12,17 @@ from typing import Any, Generic
 
 from sealane.api.deployable import WrittenOutputs
 from sealane.api.model import Json
+from sealane.api.view import Phase
 from sealane.base.errors import TerminalError, TransientError
+from sealane.base.key import Key
 from sealane.base.text import some
 from sealane.kube.errors import Conflict, NotFound
-from sealane.kube.resources import CONFIG_MAPS, SECRETS, Key, Resource
-from sealane.reconciler import interludes
+from sealane.kube.resources import CONFIG_MAPS, SECRETS, Resource
 from sealane.reconciler.background import BackgroundTasks
 from sealane.reconciler.context import ReconcileContext, SpecT, StatusT
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import Engine, Inputs, Output, WorkT
-from sealane.runtime.conditions import Outcome, OutcomeKind
+from sealane.runtime.conditions import Outcome
 from sealane.runtime.events import controlled_by
 
 OWNER_ANNOTATION = "sealane.dev/outputs-of"
@@ -93,7 +94,7 @@ class Outputs(Generic[SpecT, StatusT, WorkT]):
             read = partial(self._engine.read_outputs, ctx, inputs)
             answer = self._inquiries.ask(ctx, inputs, "outputs", json.dumps(basis), read)
             if answer is None:
-                return Outcome(OutcomeKind.PROGRESSING, "Progressing", interludes.READING_OUTPUTS)
+                return Outcome.progress(Phase.RUNNING, "reading its outputs")
             if answer.error:
                 return Outcome.of(answer.error)
             hidden = {name for name, each in outputs.items() if each.secret}

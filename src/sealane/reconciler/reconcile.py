@@ -8,8 +8,9 @@ from typing import Generic
 
 from sealane.api.deployable import Action, Applied, Run
 from sealane.api.requests import requests_of
+from sealane.api.view import Phase
 from sealane.base.errors import SealaneError, Waiting
-from sealane.kube.resources import Key
+from sealane.base.key import Key
 from sealane.reconciler import approval, cancel_unlock, dependencies, drift
 from sealane.reconciler.approval import Approvals
 from sealane.reconciler.background import BackgroundTasks
@@ -21,7 +22,7 @@ from sealane.reconciler.outputs import Outputs
 from sealane.reconciler.runs import Runs
 from sealane.reconciler.starting import Starter
 from sealane.reconciler.worker_pool import WorkerPool
-from sealane.runtime.conditions import Outcome, OutcomeKind
+from sealane.runtime.conditions import Outcome
 from sealane.runtime.reader import MissingReference
 
 _LOOK_AGAIN = 60.0
@@ -29,7 +30,11 @@ _LOOK_AGAIN = 60.0
 
 class Reconciler(Generic[SpecT, StatusT, WorkT]):
     def __init__(
-        self, deps: ReconcilerDeps, engine: Engine[SpecT, StatusT, WorkT], slots: WorkerPool
+        self,
+        deps: ReconcilerDeps,
+        engine: Engine[SpecT, StatusT, WorkT],
+        slots: WorkerPool,
+        finalizer: str,
     ) -> None:
         self._deps, self._mgr, self._engine, self._slots = deps, deps.mgr, engine, slots
         self._runs, self._inquiries = Runs(engine), BackgroundTasks(deps, slots)
@@ -37,7 +42,7 @@ class Reconciler(Generic[SpecT, StatusT, WorkT]):
         self._drift = drift.Drift(engine, self._inquiries)
         self._outputs = Outputs(deps, engine, self._inquiries)
         starter = Starter(deps, engine, slots, self._inquiries, self._approvals, self._runs)
-        self._start = starter.start
+        self._start, self._finalizer = starter.start, finalizer
 
     def needs(self, spec: SpecT, key: Key) -> list[Dependency]:
         return [*dependencies.declared(spec, key), *self._engine.dependencies(spec, key.namespace)]
@@ -74,9 +79,10 @@ class Reconciler(Generic[SpecT, StatusT, WorkT]):
             return None
         if ctx.deleting:
             return await self._destroy(ctx, queued_at)
-        await ctx.set_finalizer(self._engine.profile.finalizer, present=True)
+        await ctx.set_finalizer(self._finalizer, present=True)
         drift.forget_if_off(ctx)
         if ctx.spec.suspend:
+            ctx.status.phase = Phase.SUSPENDED.value
             await self._look_only(ctx)
             return None
         return await self._apply(ctx, queued_at)
@@ -89,7 +95,7 @@ class Reconciler(Generic[SpecT, StatusT, WorkT]):
         elif failure:
             outcome = Outcome.of(failure.error)
         else:
-            outcome = Outcome(OutcomeKind.PROGRESSING, "Progressing", ctx.status.history[0].message)
+            outcome = Outcome(Phase.RUNNING, "Progressing", ctx.status.history[0].message)
         self._engine.mirror_status(ctx, ctx.set_outcome(outcome, run.generation))
         await self.save(ctx)
         self._slots.release(ctx.key)
@@ -132,7 +138,7 @@ class Reconciler(Generic[SpecT, StatusT, WorkT]):
             self._approvals.cannot_plan(ctx, error)
             drift.cannot_check(ctx, error)
             if isinstance(error, MissingReference):
-                dependencies.wait_for_outputs(ctx, self._deps.uses)
+                dependencies.wait_for_outputs(ctx, self._deps.deletion_order)
             raise
         finally:
             # A destroy needs those that were read, even if the source could not be.
@@ -181,16 +187,16 @@ class Reconciler(Generic[SpecT, StatusT, WorkT]):
                     ctx.event("Outdated", message, warning=True)
                 return None
             case Unready(message, failed=True):
-                return Outcome(OutcomeKind.RETRYING, "HealthCheckFailed", message)
+                return Outcome(Phase.FAILED, "HealthCheckFailed", message)
             case Unready(message):
-                return Outcome(OutcomeKind.PROGRESSING, "Progressing", message)
+                return Outcome.progress(_unready_phase(ctx), message)
         writing = await self._outputs.write(ctx, inputs)
         return writing or _ready(status.last_applied_revision, applied)
 
     async def _destroy(
         self, ctx: ReconcileContext[SpecT, StatusT], queued_at: float | None
     ) -> Outcome | None:
-        finalizer = self._engine.profile.finalizer
+        finalizer = self._finalizer
         if finalizer not in ctx.obj["metadata"].get("finalizers", ()):
             return None
         last = next(iter(ctx.status.history), None)
@@ -198,8 +204,8 @@ class Reconciler(Generic[SpecT, StatusT, WorkT]):
         ctx.reader.fallback = ctx.state.values
         inputs = None if destroyed else await self._engine.destroy_inputs(ctx)
         if inputs is None:
-            if self._deps.uses.is_link(ctx.key):
-                dependencies.wait_for_dependents(ctx, self._deps.uses, only_deleted=True)
+            if self._deps.deletion_order.is_in_chain(ctx.key):
+                dependencies.wait_for_dependents(ctx, self._deps.deletion_order, only_deleted=True)
             await self._outputs.clear(ctx, keep={})
             await self.save(ctx)
             await ctx.set_finalizer(finalizer, present=False)
@@ -207,7 +213,7 @@ class Reconciler(Generic[SpecT, StatusT, WorkT]):
         ctx.state.values = {**ctx.state.values, **ctx.reader.resolved}
         if ctx.spec.suspend:
             raise Waiting("not destroyed while spec.suspend is set; unset it to go on")
-        dependencies.wait_for_dependents(ctx, self._deps.uses)
+        dependencies.wait_for_dependents(ctx, self._deps.deletion_order)
         fingerprint = self._fingerprint(ctx, inputs, "Destroy")
         if self._decide(ctx, inputs, fingerprint) is Step.HOLD:
             return _held(ctx)
@@ -238,7 +244,15 @@ class Reconciler(Generic[SpecT, StatusT, WorkT]):
 
 def _ready(revision: str, applied: Applied) -> Outcome:
     message = f"applied {revision}: {applied.message}" if revision else applied.message
-    return Outcome(OutcomeKind.READY, "Succeeded", message)
+    return Outcome(Phase.READY, "Succeeded", message)
+
+
+def _unready_phase(ctx: ReconcileContext[SpecT, StatusT]) -> Phase:
+    """Return Degraded if the object has been Ready since its last run, and else Verifying."""
+    ready, applied = ctx.status.condition("Ready"), ctx.status.applied
+    changed_since = ready and applied and ready.last_transition_time > applied.time
+    degraded = changed_since or ctx.status.phase in (Phase.READY, Phase.DEGRADED)
+    return Phase.DEGRADED if degraded else Phase.VERIFYING
 
 
 def _held(ctx: ReconcileContext[SpecT, StatusT]) -> Outcome:

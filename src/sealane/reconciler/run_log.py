@@ -7,8 +7,9 @@ import logging
 from sealane.api.model import Json
 from sealane.api.run_logs import CUT, KEPT_BYTES, OWNER_ANNOTATION, closing, is_log_of, log_name
 from sealane.base.errors import SealaneError, TransientError
+from sealane.base.key import Key, key_of
 from sealane.base.redaction import Redactor, shorten
-from sealane.kube.resources import CONFIG_MAPS, Key, key_of
+from sealane.kube.resources import CONFIG_MAPS
 from sealane.runtime.events import controlled_by
 from sealane.runtime.lease import LeadershipLost
 from sealane.runtime.manager import Manager

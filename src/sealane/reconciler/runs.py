@@ -5,6 +5,7 @@ from typing import Generic
 
 from sealane.api.deployable import Action, Applied, PastRun, Run
 from sealane.api.requests import requests_of
+from sealane.api.view import Phase
 from sealane.base.backoff import backoff
 from sealane.base.duration import parse_duration
 from sealane.base.errors import Deferred, SealaneError, TerminalError, TransientError
@@ -22,7 +23,7 @@ from sealane.reconciler.engine import (
     WorkT,
 )
 from sealane.reconciler.run_log import RunLog
-from sealane.runtime.conditions import Outcome, OutcomeKind
+from sealane.runtime.conditions import Outcome
 from sealane.runtime.context import classify_error
 
 HISTORY = 5
@@ -209,4 +210,4 @@ def _progress(status: StatusT, run: Run, state: Running) -> Outcome:
         message += f": {state.message}"
     if status.failures and status.history:
         message += f" (the last run failed: {status.history[0].message})"
-    return Outcome(OutcomeKind.PROGRESSING, "Progressing", message)
+    return Outcome(Phase.RUNNING, "Progressing", message)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Generic
 
 from sealane.api.deployable import Action
+from sealane.api.view import Phase
 from sealane.base.errors import Deferred
-from sealane.reconciler import interludes
 from sealane.reconciler.approval import Approvals
 from sealane.reconciler.background import BackgroundTasks
 from sealane.reconciler.context import ReconcileContext, SpecT, StatusT
@@ -13,7 +13,7 @@ from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import Engine, Inputs, WorkT
 from sealane.reconciler.runs import Runs
 from sealane.reconciler.worker_pool import WorkerPool
-from sealane.runtime.conditions import Outcome, OutcomeKind
+from sealane.runtime.conditions import Outcome
 
 # A short wait for a worker is not worth a write, unless a dependent could be misled meanwhile.
 _SILENT_WAIT = 10.0
@@ -43,7 +43,7 @@ class Starter(Generic[SpecT, StatusT, WorkT]):
         if held := self._approvals.gate(ctx, inputs, action, fingerprint):
             return held
         if self._inquiries.withdraw(ctx):
-            return Outcome(OutcomeKind.PROGRESSING, "Progressing", interludes.STOPPING_A_CHECK)
+            return Outcome.progress(Phase.QUEUED, "waiting for a check to stop")
         exclusive = self._deps.exclusive(inputs)
         if self._slots.take(ctx.key, exclusive, first=ctx.urgent):
             inputs = await self._engine.prepare(ctx, inputs)
@@ -53,10 +53,12 @@ class Starter(Generic[SpecT, StatusT, WorkT]):
         now, memo = ctx.mgr.clock.monotonic(), ctx.state
         if queued_at is None:
             memo.patience = _SILENT_WAIT + _SILENT_WAIT_EACH * (self._slots.waiting - 1)
-        memo.queued_at, memo.phase = queued_at or now, OutcomeKind.PROGRESSING
+        memo.queued_at, memo.phase = queued_at or now, Phase.QUEUED
         silent_for = memo.queued_at + memo.patience - now
         if silent_for > 0 and not self._deps.graph.dependents(ctx.key):
             ctx.reader.requeue_after(silent_for)
             raise Deferred
-        why = interludes.QUEUED_BEHIND if self._slots.rival(exclusive) else interludes.QUEUED
-        return Outcome(OutcomeKind.PROGRESSING, "Progressing", why)
+        busy = self._slots.rival(exclusive)
+        visible = busy if busy and busy.namespace == ctx.key.namespace else None
+        why = "queued behind a run on the same target" if busy else "queued for a free worker"
+        return Outcome(Phase.QUEUED, "Progressing", why, visible)

@@ -5,7 +5,7 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from sealane.kube.resources import Key
+from sealane.base.key import Key
 
 
 class WorkerPool:

@@ -1,54 +1,51 @@
-"""How the outcome of a pass becomes conditions. This is the one place that writes them."""
+"""Turns the outcome of a reconcile into conditions. This is the one place that writes them."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from enum import Enum
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Literal
 
-from sealane.api.model import Condition, Status
+from sealane.api.deployable import DeployableStatus
+from sealane.api.model import Condition, ObjectRef, Status
+from sealane.api.view import Phase
 from sealane.base.errors import SealaneError, TerminalError, Waiting
+from sealane.base.key import Key
 
 Truth = Literal["True", "False", "Unknown"]
 
 
-class OutcomeKind(Enum):
-    READY = "ready"
-    PROGRESSING = "progressing"
-    WAITING = "waiting"
-    RETRYING = "retrying"
-    STALLED = "stalled"
-
-
 @dataclass(frozen=True)
 class Outcome:
-    phase: OutcomeKind
+    phase: Phase
     reason: str
     message: str
+    blocked_by: Key | None = None
 
     @classmethod
     def of(cls, error: SealaneError) -> "Outcome":
-        phases = {TerminalError: OutcomeKind.STALLED, Waiting: OutcomeKind.WAITING}
-        phase = next(
-            (p for kind, p in phases.items() if isinstance(error, kind)), OutcomeKind.RETRYING
-        )
-        return cls(phase, error.reason, error.message)
+        phases = {TerminalError: Phase.STALLED, Waiting: Phase.WAITING}
+        phase = next((p for kind, p in phases.items() if isinstance(error, kind)), Phase.FAILED)
+        return cls(phase, error.reason, error.message, error.blocked_by)
+
+    @classmethod
+    def progress(cls, phase: Phase, message: str) -> "Outcome":
+        return cls(phase, "Progressing", message)
 
     @property
     def failed(self) -> bool:
-        return self.phase in (OutcomeKind.RETRYING, OutcomeKind.STALLED)
+        return self.phase.failed
 
 
 @dataclass(frozen=True)
 class ReasonMapping:
-    """A kind's own words for what every kind goes through. Drop-in kinds keep upstream's."""
+    """Maps our reasons to a kind's own. A drop-in kind keeps those of its upstream controller."""
 
     reason: Callable[[Outcome], str] = lambda outcome: outcome.reason
-    ready_reasons: Mapping[OutcomeKind, str] = field(default_factory=dict)
-    """Where Ready does not repeat the reason of Reconciling or Stalled."""
+    ready_reason: Callable[[Phase], str] = lambda phase: ""
+    """The reason of Ready, if it does not repeat that of Reconciling or Stalled."""
     while_progressing: Truth = "Unknown"
     """The status of Ready during a run."""
     ready_message: str = ""
-    """In place of ours, which tells what was applied."""
+    """Replaces our message, which says what was applied."""
     event_source: str = "sealane"
     event_reasons: Callable[[str, bool], tuple[str, ...]] = lambda reason, warning: (reason,)
     """The events to send for one of ours, which may be several or none."""
@@ -57,23 +54,22 @@ class ReasonMapping:
 def set_outcome(
     status: Status, outcome: Outcome, reasons: ReasonMapping, generation: int, now: str
 ) -> None:
-    """Follows kstatus: Reconciling and Stalled are true or absent, and never beside each other."""
+    """Follow kstatus: Reconciling and Stalled are true or absent, and never both present."""
     phase, reason = outcome.phase, reasons.reason(outcome)
     work = status.condition("Reconciling")
     if work and (work.reason, status.observed_generation) != (reason, generation):
-        # A rollout's deadline runs from here, since a Stack's Ready is False all along.
+        # A rollout's deadline counts from this time, because Ready may be False throughout.
         work.last_transition_time = now
-    truths: dict[OutcomeKind, Truth] = {
-        OutcomeKind.READY: "True",
-        OutcomeKind.PROGRESSING: reasons.while_progressing,
-    }
-    status.observed_generation = generation
-    ready_reason = reasons.ready_reasons.get(phase, reason)
-    message = (phase is OutcomeKind.READY and reasons.ready_message) or outcome.message
-    set_condition(status, "Ready", truths.get(phase, "False"), ready_reason, message, now)
-    beside = {OutcomeKind.READY: "", OutcomeKind.STALLED: "Stalled"}.get(phase, "Reconciling")
+    status.observed_generation, status.blocked_by = generation, ObjectRef.of(outcome.blocked_by)
+    if isinstance(status, DeployableStatus):
+        status.phase = phase.value
+    not_ready = reasons.while_progressing if phase.in_progress else "False"
+    truth = "True" if phase is Phase.READY else not_ready
+    message = (phase is Phase.READY and reasons.ready_message) or outcome.message
+    set_condition(status, "Ready", truth, reasons.ready_reason(phase) or reason, message, now)
+    present = {Phase.READY: "", Phase.STALLED: "Stalled"}.get(phase, "Reconciling")
     for type in ("Reconciling", "Stalled"):
-        if type == beside:
+        if type == present:
             set_condition(status, type, "True", reason, outcome.message, now)
         else:
             remove_condition(status, type)

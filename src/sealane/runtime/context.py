@@ -2,6 +2,7 @@
 
 import logging
 import traceback
+from dataclasses import replace
 from datetime import datetime
 from typing import Generic, TypeVar
 
@@ -12,12 +13,11 @@ from sealane.api.model import Json, Model, Status
 from sealane.api.view import is_deleting
 from sealane.base.clock import timestamp
 from sealane.base.errors import Deferred, SealaneError, TerminalError, TransientError
+from sealane.base.key import key_of
 from sealane.base.redaction import Redactor
 from sealane.kube.errors import Conflict, NotFound
-from sealane.kube.resources import key_of
 from sealane.runtime.conditions import (
     Outcome,
-    OutcomeKind,
     ReasonMapping,
     remove_condition,
     set_condition,
@@ -89,11 +89,11 @@ class ObjectContext(Generic[StatusT]):
 
     def set_outcome(self, outcome: Outcome, generation: int | None = None) -> Outcome:
         """Sets the conditions, and tells of a new failure or wait. Returns it, redacted."""
-        outcome = Outcome(outcome.phase, outcome.reason, self.reader.redact(outcome.message))
+        outcome = replace(outcome, message=self.reader.redact(outcome.message))
         ready = self.status.condition("Ready")
         told = any(event.message == outcome.message for event in self._events)
         is_news = not (told or (ready and ready.message == outcome.message))
-        if is_news and (outcome.failed or outcome.phase is OutcomeKind.WAITING):
+        if is_news and (outcome.failed or outcome.phase.waiting):
             self.event(outcome.reason, outcome.message, warning=outcome.failed)
         set_outcome(self.status, outcome, self._reasons, generation or self.generation, self.now)
         return outcome

@@ -11,9 +11,10 @@ from dataclasses import dataclass, field
 from sealane.api.model import Json
 from sealane.base.clock import Clock, timestamp
 from sealane.base.errors import SealaneError
+from sealane.base.key import key_of
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import NotFound
-from sealane.kube.resources import EVENTS, key_of
+from sealane.kube.resources import EVENTS
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 
-from sealane.kube.resources import Key
+from sealane.base.key import Key
 
 
 class FairQueue:

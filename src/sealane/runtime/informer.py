@@ -8,8 +8,9 @@ from functools import partial
 
 from sealane.api.kinds import Kind
 from sealane.api.model import Json
+from sealane.base.key import Key, key_of
 from sealane.kube.client import KubeClient
-from sealane.kube.resources import Key, Resource, key_of
+from sealane.kube.resources import Resource
 from sealane.runtime.list_watch import ListWatch, slim
 
 _PATIENCE = 10.0

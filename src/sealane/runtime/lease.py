@@ -13,9 +13,10 @@ from typing import NamedTuple, NoReturn, TypeVar
 from sealane.api.model import Json
 from sealane.base.clock import Clock
 from sealane.base.errors import SealaneError
+from sealane.base.key import Key, key_of
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError, Conflict, NotFound
-from sealane.kube.resources import Key, Resource, key_of
+from sealane.kube.resources import Resource
 
 log = logging.getLogger(__name__)
 

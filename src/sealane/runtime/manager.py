@@ -6,10 +6,11 @@ from functools import partial
 
 from sealane.api.kinds import Kind
 from sealane.base.clock import Clock
+from sealane.base.key import Key
 from sealane.base.metrics import Metrics
 from sealane.kube.client import KubeClient
 from sealane.kube.discovery import Discovery
-from sealane.kube.resources import Key, Resource
+from sealane.kube.resources import Resource
 from sealane.runtime.events import Recorder
 from sealane.runtime.informer import Informer, ObjectCache, WatchEvent
 from sealane.runtime.lease import LeaderFence, LeadershipLost

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from sealane.base.backoff import backoff
 from sealane.base.clock import Clock, Timer
 from sealane.base.errors import SealaneError
-from sealane.kube.resources import Key
+from sealane.base.key import Key
 from sealane.runtime.fair_queue import FairQueue
 
 log = logging.getLogger(__name__)

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 from sealane.api.model import Json
 from sealane.base.errors import TransientError
+from sealane.base.key import Key
 from sealane.base.redaction import Redactor, shorten
-from sealane.kube.resources import CONFIG_MAPS, SECRETS, Key, Resource
+from sealane.kube.resources import CONFIG_MAPS, SECRETS, Resource
 from sealane.runtime.manager import Manager
 from sealane.runtime.secret_cache import Data
 
@@ -87,7 +88,8 @@ class Reader:
         if key not in data:
             has = ", ".join(sorted(data)[:10]) or "none"
             raise MissingReference(
-                f"{field}: {resource.kind} {name} has no key {key}; add it, or use one of: {has}"
+                f"{field}: {resource.kind} {name} has no key {key}; add it, or use one of: {has}",
+                blocked_by=Key(resource.kind, namespace or self.key.namespace, name),
             )
         if resource is not CONFIG_MAPS:
             self.redactor.add(data[key])
@@ -96,5 +98,6 @@ class Reader:
     def _missing(self, resource: Resource, name: str, field: str, namespace: str) -> Exception:
         where = namespace or self.key.namespace
         return MissingReference(
-            f"{field}: there is no {resource.kind} {name} in namespace {where}; create it"
+            f"{field}: there is no {resource.kind} {name} in namespace {where}; create it",
+            blocked_by=Key(resource.kind, where, name),
         )

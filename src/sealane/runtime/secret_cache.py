@@ -11,8 +11,9 @@ from functools import partial
 from typing import Any
 
 from sealane.api.model import Json
+from sealane.base.key import Key, key_of
 from sealane.kube.client import KubeClient
-from sealane.kube.resources import SECRETS, Key, Resource, key_of
+from sealane.kube.resources import SECRETS, Resource
 from sealane.runtime.list_watch import ListWatch
 from sealane.runtime.tracker import Tracker
 

@@ -6,14 +6,16 @@ import time
 from collections.abc import AsyncIterator, Callable
 
 from sealane.api import requests
-from sealane.api.kinds import DEPLOYABLES, GIT_SOURCE
+from sealane.api.kinds import GIT_SOURCE
 from sealane.api.model import Json
-from sealane.api.view import summarize
+from sealane.api.view import View
+from sealane.base.key import key_of
 from sealane.base.text import suggest
 from sealane.kube.client import KubeClient
 from sealane.kube.discovery import Discovery
 from sealane.kube.errors import ApiError
-from sealane.kube.resources import EVENTS, Resource, group_of, key_of
+from sealane.kube.resources import EVENTS, Resource, group_of
+from sealane.registry import DEPLOYABLES
 from sealane.service.diagnose import source_of
 from sealane.service.patch import annotate, patch, reread
 from sealane.service.plans import waiting_plan
@@ -101,7 +103,7 @@ async def follow_request(client: KubeClient, obj: Json, tell: Tell) -> Json:
     """Returns the object once the run that was asked for has left it Ready."""
     key, hopeful = key_of(obj), time.monotonic()
     async for fresh in _looks(client, obj):
-        summary, plan = summarize(fresh), waiting_plan(fresh)
+        summary, plan = View(fresh), waiting_plan(fresh)
         idle = "run" not in (fresh.get("status") or {})
         answered = idle and _has_answered(fresh, requests.SEALANE)
         if answered and summary.ready:
@@ -140,7 +142,7 @@ def run_of(obj: Json) -> str:
 async def cancel(client: KubeClient, obj: Json) -> str:
     """Names the run that was seen, so a later one is spared. Returns its id."""
     if not (id := run_of(obj)):
-        raise Refused(f"{key_of(obj)} has no run under way: it is {summarize(obj).state}")
+        raise Refused(f"{key_of(obj)} has no run under way: it is {View(obj).state}")
     await annotate(client, obj, {requests.CANCEL: id})
     return id
 
@@ -182,7 +184,7 @@ async def unlock(client: KubeClient, obj: Json, id: str) -> None:
         notes[requests.SEALANE] = secrets.token_hex(8)
     await annotate(client, obj, notes)
     async for fresh in _looks(client, obj):
-        status, summary = fresh["status"], summarize(fresh)
+        status, summary = fresh["status"], View(fresh)
         answered = _has_answered(fresh, requests.SEALANE) or not again
         if status.get("handledUnlock") == id and answered and "run" not in status:
             if not summary.ready:

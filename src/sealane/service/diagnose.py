@@ -10,24 +10,18 @@ from dataclasses import dataclass, field
 
 from sealane.api import references
 from sealane.api.fleet_release import child_name
-from sealane.api.kinds import DEPLOYABLES
 from sealane.api.model import Json
 from sealane.api.plan import DRIFTED
-from sealane.api.view import is_current, is_deleting, reason_of, summarize, true_condition
-from sealane.kube.resources import Key, key_of
+from sealane.api.references import Role
+from sealane.api.view import View, is_current, is_deleting
+from sealane.base.key import Key, key_of
+from sealane.registry import DEPLOYABLES, references_of
 from sealane.service.hints import NAME, NAMED_CLUSTER, cluster_of, cure_of
 
 Objects = Mapping[Key, Json]
 _NAMED = re.compile(rf"\b([A-Z][A-Za-z]+)[/ ](?=({NAME}))")
 _EARLIER = re.compile(rf"({NAME}) (?:must leave|must pass|is FAILED|is CANCELLED)")
 _VALUES = ("ConfigMap", "Secret")
-_FIELDS = {
-    "clusterRef": "Cluster",
-    "programRef": "Program",
-    "sequenceRef": "RolloutSequence",
-    "releaseRef": "FleetRelease",
-    **dict.fromkeys(("sourceRef", "provisionedBy", "dependsOn", "prerequisites"), ""),
-}
 # A rollout that waits for one of these is its own cause, however its clusters are.
 _GATES = {"Approval", "Soak", "Maintenance", "EmptyStage", "HeldBack", "Preflight", "Versions"}
 
@@ -60,18 +54,7 @@ def explain(objects: Objects, key: Key) -> Explanation:
 
 def needs(obj: Json) -> Iterator[Key]:
     """What an object names. A Secret or ConfigMap is given as it is, and may be an output."""
-    kind, namespace, _ = key_of(obj)
-    spec = obj.get("spec") or {}
-    if kind == "FleetRelease":
-        yield from needs(_as_child(obj))
-    spec = {"sourceRef": _flux_ref(spec)} | spec
-    for name, other in _FIELDS.items():
-        value = spec.get(name) or []
-        for ref in value if isinstance(value, list) else [value]:
-            if isinstance(ref, dict) and isinstance(ref.get("name"), str):
-                where = str(ref.get("namespace") or namespace)
-                yield Key(str(other or ref.get("kind") or kind), where, ref["name"])
-    yield from (Key(other, namespace, name) for other, name in references.reads(obj))
+    return (each.key for each in references_of(obj) if each.role is not Role.OUTPUT)
 
 
 def source_of(obj: Json) -> Key | None:
@@ -97,18 +80,18 @@ def _as_child(release: Json) -> Json:
 def _is_unwell(obj: Json) -> bool:
     if obj["kind"] == "Rollout":
         return (obj.get("status") or {}).get("state") != "COMPLETED"
-    return not summarize(obj).ready
+    return not View(obj).ready
 
 
 def _state(obj: Json) -> str:
-    summary, status = summarize(obj), obj.get("status") or {}
+    summary, status = View(obj), obj.get("status") or {}
     if summary.state == "Suspended":
         return "is suspended" + (", so it cannot be deleted" if is_deleting(obj) else "")
     if not is_current(obj):
         return "has not been looked at since it was last changed"
-    if summary.ready and (drifted := true_condition(obj, DRIFTED)):
+    if summary.ready and (drifted := View(obj).is_true(DRIFTED)):
         return f"is Ready, but has drifted: {drifted['message']}"
-    if summary.ready and (blocked := true_condition(obj, "UpgradesBlocked")):
+    if summary.ready and (blocked := View(obj).is_true("UpgradesBlocked")):
         return f"is Ready, but its upgrades are blocked: {blocked['message']}"
     state, message = summary.state, summary.message
     if obj["kind"] == "Rollout":
@@ -119,8 +102,8 @@ def _state(obj: Json) -> str:
 
 def _causes(objects: Objects, obj: Json) -> Iterator[Key]:
     """The likeliest first. One that is unwell but holds nothing up is not among them."""
-    summary, (kind, namespace, name) = summarize(obj), key_of(obj)
-    status, reason = obj.get("status") or {}, reason_of(obj)
+    summary, (kind, namespace, name) = View(obj), key_of(obj)
+    status, reason = obj.get("status") or {}, View(obj).reason
     if summary.state == "Suspended" or not is_current(obj) or reason == "DependencyCycle":
         return
     if kind == "Rollout":
@@ -181,4 +164,4 @@ def _of_rollout(objects: Objects, obj: Json) -> Iterator[Key]:
 
 def _writers(objects: Objects, value: Key) -> Iterator[Key]:
     near = (key for key in objects if key.namespace == value.namespace)
-    return (key for key in near if (value.kind, value.name) in references.writes(objects[key]))
+    return (key for key in near if value in references.outputs_of(objects[key]))

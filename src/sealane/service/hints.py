@@ -3,11 +3,11 @@
 import re
 
 from sealane.api.fleet_release import RELEASE_LABEL
-from sealane.api.kinds import KINDS
 from sealane.api.model import Json
 from sealane.api.plan import DRIFTED
-from sealane.api.view import is_current, reason_of, summarize, true_condition
-from sealane.kube.resources import key_of
+from sealane.api.view import View, is_current
+from sealane.base.key import key_of
+from sealane.registry import KINDS
 
 NAME = r"[a-z0-9](?:[-a-z0-9.]*[a-z0-9])?"
 NAMED_CLUSTER = re.compile(rf"\bcluster ({NAME})")
@@ -24,8 +24,8 @@ def cluster_of(status: Json) -> str:
 
 
 def cure_of(obj: Json) -> str:
-    summary, key, status = summarize(obj), key_of(obj), obj.get("status") or {}
-    at, reason = f"{key} -n {key.namespace}", reason_of(obj)
+    summary, key, status = View(obj), key_of(obj), obj.get("status") or {}
+    at, reason = f"{key} -n {key.namespace}", View(obj).reason
     edit = f"in your files, or with `kubectl edit {_for_kubectl(obj)}`"
     if summary.state == "Suspended":
         return f"Run `sealane resume {at}`."
@@ -34,10 +34,10 @@ def cure_of(obj: Json) -> str:
     if key.kind == "Rollout":
         return _rollout_cure(obj)
     if summary.ready:
-        if true_condition(obj, "UpgradesBlocked"):
+        if View(obj).is_true("UpgradesBlocked"):
             return f"Mend what it names, {edit}."
         drifted = f"See what differs with `sealane diff {at}`. `sealane sync {at}` puts it back."
-        return drifted if true_condition(obj, DRIFTED) else ""
+        return drifted if View(obj).is_true(DRIFTED) else ""
     if status.get("plan", {}).get("waiting"):
         return f"Run `sealane approve {at}`."
     if "run" in status:
@@ -68,9 +68,9 @@ def _fault_cure(obj: Json, edit: str) -> str:
         return f"{read}Push a fix, try again with `sealane sync {at}`, or go back with `{undo}`."
     if read:
         return f"{read}Push a fix, or mend the cause and run `sealane sync {at}`."
-    if key.kind == "FleetRelease" and reason_of(obj) in ("RolloutFailed", "RolloutCancelled"):
+    if key.kind == "FleetRelease" and View(obj).reason in ("RolloutFailed", "RolloutCancelled"):
         return f"Push a fix, or try again with `sealane rollout start {key.name} {where}`."
-    if summarize(obj).state == "Stalled":
+    if View(obj).state == "Stalled":
         return f"It waits for a change. Mend what it names, {edit}."
     if key.kind in ("FleetRelease", "RolloutSequence"):
         return "Mend what it names. It is tried again by itself."

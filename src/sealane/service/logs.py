@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from sealane.api.model import Json
 from sealane.api.run_logs import is_log_of, log_name
+from sealane.base.key import key_of
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError
-from sealane.kube.resources import CONFIG_MAPS, key_of
+from sealane.kube.resources import CONFIG_MAPS
 
 _FORBIDDEN = 403
 

@@ -1,9 +1,10 @@
 """Reads and writes the very object that a person was shown, and no later one of its name."""
 
-from sealane.api.kinds import find_kind
 from sealane.api.model import Json
+from sealane.base.key import key_of
 from sealane.kube.client import KubeClient
-from sealane.kube.resources import Resource, key_of
+from sealane.kube.resources import Resource
+from sealane.registry import find_kind
 
 
 async def reread(client: KubeClient, obj: Json) -> Json | None:

@@ -6,13 +6,15 @@ import secrets
 from collections.abc import Callable
 
 from sealane.api.fleet_release import RELEASE_LABEL, ROLLOUT_ANNOTATION, UNDOES_ANNOTATION
-from sealane.api.kinds import DEPLOYABLES, FLEET_RELEASE, ROLLOUT, Kind
+from sealane.api.kinds import FLEET_RELEASE, ROLLOUT, Kind
 from sealane.api.model import Json
 from sealane.api.plan import APPROVE, PLAN_REQUEST, Plan
-from sealane.api.view import is_current, is_deleting, summarize
+from sealane.api.view import View, is_current, is_deleting
+from sealane.base.key import key_of
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import Conflict, NotFound
-from sealane.kube.resources import Resource, key_of
+from sealane.kube.resources import Resource
+from sealane.registry import DEPLOYABLES
 from sealane.service.find import require
 from sealane.service.patch import annotate, reread
 from sealane.service.rollouts.errors import Refused
@@ -71,7 +73,7 @@ async def choose(client: KubeClient, obj: Json, id: str = "") -> list[tuple[Json
     """The waiting plans that approving `obj` would mean, each with its deployable."""
     found = [(each, plan) for each in await planners(client, obj) if (plan := waiting_plan(each))]
     if not found:
-        state = summarize(obj).state
+        state = View(obj).state
         why = f"it is {state}" if obj["kind"] in DEPLOYABLES else "none of its children has one"
         raise Refused(f"no plan of {key_of(obj)} waits for approval: {why}")
     if chosen := [(each, plan) for each, plan in found if id in ("", plan.id)]:
@@ -119,7 +121,7 @@ async def follow(client: KubeClient, obj: Json, plan: Plan, tell: Callable[[Json
     """How an approved plan ended, if well. `tell` gets each look at the object."""
     key = key_of(obj)
     while fresh := await reread(client, obj):
-        waiting, summary = waiting_plan(fresh), summarize(fresh)
+        waiting, summary = waiting_plan(fresh), View(fresh)
         if waiting and waiting.id != plan.id:
             raise Refused(
                 f"{key} waits again, as something has changed: plan {waiting.id} has "

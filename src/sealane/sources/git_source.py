@@ -6,11 +6,13 @@ from functools import lru_cache
 from sealane.api.git_source import GitArtifact, GitSourceSpec, GitSourceStatus
 from sealane.api.model import Json
 from sealane.api.requests import is_requested, requests_of
+from sealane.api.view import Phase
 from sealane.base.backoff import backoff
 from sealane.base.duration import parse_duration
 from sealane.base.errors import Deferred, SealaneError
-from sealane.kube.resources import SECRETS, Key
-from sealane.runtime.conditions import Outcome, OutcomeKind, ReasonMapping
+from sealane.base.key import Key
+from sealane.kube.resources import SECRETS
+from sealane.runtime.conditions import Outcome, ReasonMapping
 from sealane.runtime.context import ObjectContext, classify_error, parse_spec
 from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
@@ -109,7 +111,7 @@ class GitSourceController:
             ctx.event("NewRevision", f"now at {revision}", revision=revision)
         self._failures.pop(ctx.key, None)
         ctx.reader.requeue_after(self._git.expires_in(remote, interval) or interval)
-        ctx.set_outcome(Outcome(OutcomeKind.READY, "Succeeded", f"at {revision}"))
+        ctx.set_outcome(Outcome(Phase.READY, "Succeeded", f"at {revision}"))
 
     async def _message(self, reader: Reader, remote: Remote, commit: str, timeout: float) -> str:
         """It is only for show, so a revision is offered without it rather than held back."""
@@ -122,12 +124,10 @@ class GitSourceController:
         """Suspended, it keeps its revision on offer, unless that is of another repository."""
         artifact = ctx.status.artifact
         if artifact and artifact.url == Remote(spec.url, allow_local=self._allow_local).display:
-            ctx.set_outcome(Outcome(OutcomeKind.READY, "Succeeded", f"at {artifact.revision}"))
+            ctx.set_outcome(Outcome(Phase.READY, "Succeeded", f"at {artifact.revision}"))
         else:
             ctx.status.artifact = None
-            ctx.set_outcome(
-                Outcome(OutcomeKind.WAITING, "Waiting", "suspended before its first poll")
-            )
+            ctx.set_outcome(Outcome(Phase.WAITING, "Waiting", "suspended before its first poll"))
 
     def _failed(self, ctx: ObjectContext[GitSourceStatus], error: SealaneError) -> None:
         if ctx.status.observed_generation != ctx.generation:
@@ -135,5 +135,5 @@ class GitSourceController:
             ctx.status.artifact = None
             self._failures.pop(ctx.key, None)  # A fix inherits no long wait.
         failures = self._failures[ctx.key] = self._failures.get(ctx.key, 0) + 1
-        if ctx.set_outcome(Outcome.of(error)).phase is OutcomeKind.RETRYING:
+        if ctx.set_outcome(Outcome.of(error)).phase is Phase.FAILED:
             ctx.reader.requeue_after(backoff(failures))

@@ -8,8 +8,8 @@ from sealane.api.program import ProgramArtifact, ProgramStatus
 from sealane.api.view import is_current
 from sealane.base.clock import timestamp
 from sealane.base.errors import Deferred
+from sealane.base.key import Key
 from sealane.kube import yaml
-from sealane.kube.resources import Key
 from sealane.runtime.context import save_status
 from sealane.runtime.manager import Manager
 

@@ -7,10 +7,11 @@ from types import MappingProxyType
 from sealane.api.deployable import SourceRef
 from sealane.api.kinds import GIT_SOURCE, PROGRAM
 from sealane.api.model import Json
-from sealane.api.view import is_current, summarize
+from sealane.api.view import View, is_current
 from sealane.base.duration import parse_duration
 from sealane.base.errors import TerminalError, TransientError, Waiting
-from sealane.kube.resources import Key, group_of
+from sealane.base.key import Key
+from sealane.kube.resources import group_of
 from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
 from sealane.sources.artifact import Artifact, SourceMissing
@@ -120,7 +121,7 @@ class Sources:
         spec = source["spec"]
         offered = (source.get("status") or {}).get("artifact", {}).get("revision")
         if not pinned and not (offered and is_current(source)):
-            summary = summarize(source)
+            summary = View(source)
             if summary.state in ("Failed", "Stalled"):
                 raise TransientError(f"{key}: {summary.message}", reason="SourceUnavailable")
             raise Waiting(f"{key} has no revision yet: it is {summary.state.lower()}")

@@ -3,18 +3,18 @@
 import contextlib
 
 from sealane.api import references
-from sealane.api.kinds import DEPLOYABLES
 from sealane.api.model import Json
 from sealane.api.plan import DRIFTED
 from sealane.api.rollout_sequence import Stage
-from sealane.api.view import is_current, is_deleting, summarize, true_condition
+from sealane.api.view import View, is_current, is_deleting
 from sealane.base.duration import parse_duration
 from sealane.base.errors import TerminalError
+from sealane.base.key import Key, key_of
 from sealane.fleet.child_status import rollout_number
 from sealane.fleet.index import RolloutView, owner_of, upgrades_lane
 from sealane.fleet.planner.progress import is_active
 from sealane.fleet.sequences.assignment import Assignment, Placed
-from sealane.kube.resources import Key, key_of
+from sealane.registry import DEPLOYABLES
 from sealane.service import rollouts as steering
 from sealane.service.actions import SUSPENDABLE, SYNCABLE
 from sealane.service.diagnose import explain, needs
@@ -28,7 +28,7 @@ def short(revision: str) -> str:
 
 
 def row(obj: Json) -> Json:
-    summary, status = summarize(obj), obj.get("status") or {}
+    summary, status = View(obj), obj.get("status") or {}
     state: str = summary.state
     revision = summary.revision
     if obj["kind"] == "Rollout":
@@ -37,7 +37,7 @@ def row(obj: Json) -> Json:
         revision = frozen.get("revision") or frozen.get("version") or upgrade.get("desiredVersion")
     elif status.get("plan", {}).get("waiting"):
         state = "Approval"
-    elif summary.ready and true_condition(obj, DRIFTED):
+    elif summary.ready and View(obj).is_true(DRIFTED):
         state = "Drifted"
     shown = {"state": state, "message": summary.message, "revision": short(revision or "")}
     return key_of(obj)._asdict() | shown
@@ -70,7 +70,7 @@ def _sequence(store: Store, obj: Json) -> Json:
         "releases": [],
     }
     head["warnings"] = (obj.get("status") or {}).get("operationalState", {}).get("messages", [])
-    if blocked := true_condition(obj, "UpgradesBlocked"):
+    if blocked := View(obj).is_true("UpgradesBlocked"):
         head["warnings"] = [*head["warnings"], blocked["message"]]
     lanes = [upgrades_lane(name), *(key_of(each).name for each in views.releases(obj))]
     head["rollouts"] = [
@@ -148,7 +148,7 @@ def detail(store: Store, key: Key, now: float) -> Json | None:
         return None
     status, spec = obj.get("status") or {}, obj.get("spec") or {}
     why = explain(store.objects, key)
-    revision = store.views.rollout(obj).label if key.kind == "Rollout" else summarize(obj).revision
+    revision = store.views.rollout(obj).label if key.kind == "Rollout" else View(obj).revision
     page = row(obj) | {
         "uid": obj["metadata"]["uid"],
         "fullRevision": revision,
@@ -180,7 +180,7 @@ def _related(store: Store, obj: Json) -> Json:
         lane = name if kind == "FleetRelease" else upgrades_lane(name)
         found["Rollouts"] = [each.obj for each in reversed(views.rollouts(namespace, lane))]
     if kind == "FleetRelease":
-        found["Children"] = sorted(views.children(obj).values(), key=lambda o: summarize(o).ready)
+        found["Children"] = sorted(views.children(obj).values(), key=lambda o: View(o).ready)
     elif kind == "RolloutSequence":
         found["Releases"] = views.releases(obj)
     elif kind == "Cluster":
@@ -251,7 +251,7 @@ def graph(store: Store) -> Json:
     writers = {
         Key(kind, key.namespace, name): key
         for key, obj in shown.items()
-        for kind, name in references.writes(obj)
+        for kind, _, name in references.outputs_of(obj)
     }
     edges = {
         (source, key, "outputs" if need in writers else "")

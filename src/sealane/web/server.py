@@ -15,11 +15,11 @@ import orjson
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from sealane.api.kinds import DEPLOYABLES
 from sealane.base.errors import SealaneError
+from sealane.base.key import Key
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError
-from sealane.kube.resources import Key
+from sealane.registry import DEPLOYABLES
 from sealane.service import actions, plans, rollouts
 from sealane.service.logs import read_logs
 from sealane.web import pages

@@ -4,14 +4,15 @@ import asyncio
 import re
 from collections.abc import Sequence
 
-from sealane.api.kinds import KINDS
 from sealane.api.model import Json
 from sealane.base.aio import Recent
 from sealane.base.errors import SealaneError
+from sealane.base.key import Key
 from sealane.fleet.index import FleetIndex
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError, NotFound
-from sealane.kube.resources import Key, Resource
+from sealane.kube.resources import Resource
+from sealane.registry import KINDS
 from sealane.runtime.informer import Informer, WatchEvent
 
 _PROBE_EVERY, _PROBE_TIMEOUT = 3.0, 5.0

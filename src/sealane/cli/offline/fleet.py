@@ -6,7 +6,7 @@ from typing import Any
 
 from sealane.api.cluster import ClusterSpec
 from sealane.api.fleet_release import FleetReleaseSpec
-from sealane.api.kinds import CLUSTER, DEPLOYABLES, FLEET_RELEASE, ROLLOUT, ROLLOUT_SEQUENCE
+from sealane.api.kinds import CLUSTER, FLEET_RELEASE, ROLLOUT, ROLLOUT_SEQUENCE
 from sealane.api.model import Json, Problem
 from sealane.api.rollout_sequence import ClusterSelector, RolloutSequenceSpec
 from sealane.base.errors import TerminalError
@@ -23,6 +23,7 @@ from sealane.fleet.sequences.assignment import ClusterView, assign
 from sealane.kube.cel import compile_selector, compile_test
 from sealane.kube.documents import Document
 from sealane.kube.resources import CONFIG_MAPS
+from sealane.registry import DEPLOYABLES
 
 _REFERENCE = "${cluster."
 _TEMPLATE = ("spec", "template")

@@ -3,24 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from sealane.api import references
 from sealane.api.fleet_release import (
     CLUSTER_ANNOTATION,
     RELEASE_LABEL,
     FleetReleaseSpec,
     child_name,
 )
-from sealane.api.kinds import (
-    CLUSTER,
-    DEPLOYABLES,
-    FLEET_RELEASE,
-    MANIFEST_SET,
-    ROLLOUT_SEQUENCE,
-    find_kind,
-)
+from sealane.api.kinds import CLUSTER, FLEET_RELEASE, ROLLOUT_SEQUENCE
 from sealane.api.model import Json
 from sealane.api.rollout import ClusterValues, Frozen
 from sealane.base.errors import TerminalError
+from sealane.base.key import key_of
 from sealane.base.text import suggest
 from sealane.cli.cluster import ClusterChoice
 from sealane.cli.exits import Exit, Failure
@@ -32,9 +25,11 @@ from sealane.cli.offline.sets import render_set
 from sealane.cli.targets import parse_named
 from sealane.cli.text import note
 from sealane.fleet.releases.templating import Variables
+from sealane.kinds.manifests.adapter import MANIFEST_SET
 from sealane.kube.client import KubeClient
 from sealane.kube.documents import Document
-from sealane.kube.resources import CONFIG_MAPS, SECRETS, key_of
+from sealane.kube.resources import CONFIG_MAPS, SECRETS
+from sealane.registry import DEPLOYABLES, find_kind, references_of
 from sealane.service.find import require
 
 _LIVE = "<live>"
@@ -84,7 +79,11 @@ async def from_hub(
             await require(client, ROLLOUT_SEQUENCE, place, sequence),
             await require(client, CLUSTER, place, member),
         ]
-        maps = [each for each in references.reads(found[1]) if each[0] == "ConfigMap"]
+        maps = [
+            ("ConfigMap", each.key.name)
+            for each in references_of(found[1])
+            if each.key.kind == "ConfigMap"
+        ]
         found += await _read(client, place, maps)
         offline.given = [Document(body, _LIVE, 0) for body in found]
         if (child := _child(offline, Document(release, _LIVE, 0), member)) is None:

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 from typing import Any
 
 from sealane.api.fleet_release import Template
-from sealane.api.kinds import MANIFEST_SET
 from sealane.fleet.releases.children import ChildTemplate
+from sealane.kinds.manifests.adapter import MANIFEST_SET
 
 
 def mould_of(release: str, template: Template) -> ChildTemplate:

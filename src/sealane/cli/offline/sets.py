@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sealane.api import references
-from sealane.api.kinds import CLUSTER, KINDS
+from sealane.api.kinds import CLUSTER
 from sealane.api.model import Json, Problem
 from sealane.base.errors import TerminalError
 from sealane.cli.manifests import describe
@@ -26,6 +26,7 @@ from sealane.kinds.manifests.rendering import BuildInputs, Renderer, variables_o
 from sealane.kube.documents import Document, DocumentError
 from sealane.kube.readiness import check_annotations
 from sealane.kube.resources import CONFIG_MAPS, SECRETS, group_of
+from sealane.registry import KINDS
 from sealane.sources.snapshot import clean_path
 
 _CLUSTER_SCOPED = {
@@ -109,7 +110,9 @@ def _writer_of(offline: Offline, kind: str, name: str, beside: Document) -> str:
     deployables = {(each.api_version, each.kind) for each in KINDS if each.deployable}
     for body in neighbours(offline.given, beside.body):
         is_ours = (body["apiVersion"], body["kind"]) in deployables
-        if is_ours and (kind, name) in references.writes(body):
+        if is_ours and any(
+            (each.kind, each.name) == (kind, name) for each in references.outputs_of(body)
+        ):
             return f"{body['kind']}/{body['metadata']['name']}"
     return ""
 

@@ -13,13 +13,13 @@ from sealane.api.provider import Provider
 from sealane.base.aio import gather_or_cancel
 from sealane.base.duration import parse_duration
 from sealane.base.errors import TerminalError
+from sealane.base.key import Key
 from sealane.clusters.connections import Targets
 from sealane.fleet.checks.checker import Answer, Checker
 from sealane.fleet.planner.model import CheckResult, Connectivity, Verdict
 from sealane.fleet.releases.pin_inputs import own_values
 from sealane.fleet.releases.templating import CompiledTemplate, Variables, layered
 from sealane.fleet.sequences.assignment import ClusterView
-from sealane.kube.resources import Key
 from sealane.runtime.context import classify_error
 from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader

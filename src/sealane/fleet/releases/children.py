@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from sealane.api.deployable import DeployableSpec
 from sealane.api.fleet_release import CLUSTER_ANNOTATION, RELEASE_LABEL, Template, child_name
-from sealane.api.kinds import DEPLOYABLES, problems
+from sealane.api.kinds import problems
 from sealane.api.model import Json
 from sealane.api.rollout import ClusterValues, Frozen
 from sealane.api.targeted import TargetedSpec
@@ -19,6 +19,7 @@ from sealane.base.errors import TerminalError
 from sealane.fleet.index import RolloutView
 from sealane.fleet.releases.templating import CompiledTemplate, Variables, layered
 from sealane.reconciler.pinner import ConfigMapUse, Pinner
+from sealane.registry import DEPLOYABLES
 
 _AT = "spec.template.spec"
 _NOT_IN_A_TEMPLATE = {

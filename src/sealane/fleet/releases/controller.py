@@ -4,19 +4,21 @@ import contextlib
 import time
 
 from sealane.api.fleet_release import FleetReleaseSpec, FleetReleaseStatus
-from sealane.api.kinds import DEPLOYABLES, ROLLOUT
+from sealane.api.kinds import ROLLOUT
 from sealane.api.model import Json
-from sealane.api.view import is_deleting, summarize
+from sealane.api.view import Phase, View, is_deleting
 from sealane.base.backoff import backoff
 from sealane.base.errors import Deferred, SealaneError, TerminalError, Waiting
+from sealane.base.key import Key
 from sealane.base.text import name_first
 from sealane.fleet.context import Context, rest_after
 from sealane.fleet.releases import retention, status
 from sealane.fleet.releases.children import spec_model
 from sealane.fleet.releases.rollout_factory import Memo, Release, RolloutFactory, end_unstarted
 from sealane.fleet.sequences.assignment import Assignment
-from sealane.kube.resources import Key, Resource
-from sealane.runtime.conditions import Outcome, OutcomeKind, ReasonMapping
+from sealane.kube.resources import Resource
+from sealane.registry import DEPLOYABLES
+from sealane.runtime.conditions import Outcome, ReasonMapping
 from sealane.runtime.context import FINALIZER, ObjectContext, classify_error, parse_spec
 
 _LONGEST_NAME = 63
@@ -63,7 +65,7 @@ class ReleaseController:
             raise
         except Exception as error:
             outcome = Outcome.of(classify_error(error, ctx.reader.redactor))
-            if outcome.phase is OutcomeKind.RETRYING:
+            if outcome.phase is Phase.FAILED:
                 memo.errors += 1
                 ctx.reader.requeue_after(backoff(memo.errors))
         return outcome
@@ -181,10 +183,8 @@ class ReleaseController:
                     )
             if children:
                 if stuck := {n: why for n, child in children.items() if (why := _lingers(child))}:
-                    return Outcome(OutcomeKind.WAITING, "DependentsRemain", name_first(stuck))
-                return Outcome(
-                    OutcomeKind.PROGRESSING, "Progressing", f"deleting {len(children)} children"
-                )
+                    return Outcome(Phase.WAITING, "DependentsRemain", name_first(stuck))
+                return Outcome(Phase.RUNNING, "Progressing", f"deleting {len(children)} children")
             if len(ctx.key.name) <= _LONGEST_NAME:
                 await retention.delete_copies(self._mgr, ctx.key, ())
         for rollout in self._views.rollouts(*ctx.key[1:]):
@@ -200,7 +200,7 @@ def _is_leaving(sequence: Json) -> bool:
 
 def _lingers(child: Json) -> str:
     """Why a child that has been deleted is not on its way."""
-    summary = summarize(child)
+    summary = View(child)
     if not is_deleting(child) or summary.state == "Deleting":
         return ""
     return "its child is suspended; resume it" if summary.state == "Suspended" else summary.message

@@ -5,10 +5,11 @@ from collections.abc import Collection, Sequence
 
 from sealane.api.fleet_release import COPY_ANNOTATION, RELEASE_LABEL
 from sealane.api.model import Json
+from sealane.base.key import Key
 from sealane.fleet.index import RolloutView
 from sealane.fleet.planner.progress import is_active
 from sealane.kube.errors import Conflict, NotFound
-from sealane.kube.resources import CONFIG_MAPS, Key, Resource
+from sealane.kube.resources import CONFIG_MAPS, Resource
 from sealane.runtime.manager import Manager
 
 

@@ -8,7 +8,7 @@ from sealane.api.fleet_release import RELEASE_LABEL, FleetReleaseSpec, FleetRele
 from sealane.api.kinds import ROLLOUT
 from sealane.api.model import Json
 from sealane.api.rollout import ClusterFailure, Frozen, Tables
-from sealane.api.view import is_current, is_deleting, true_condition
+from sealane.api.view import View, is_current, is_deleting
 from sealane.base.errors import SealaneError, TerminalError, Waiting
 from sealane.base.redaction import shorten
 from sealane.base.text import name_first, some
@@ -153,7 +153,7 @@ class RolloutFactory:
 
     async def _owes_a_rollout(self, release: Json) -> bool:
         # One that is stalled by a failed Rollout makes another, once its inputs have changed.
-        stall = true_condition(release, "Stalled")
+        stall = View(release).is_true("Stalled")
         if is_deleting(release) or (stall and stall["reason"] in _NO_START and is_current(release)):
             return False
         ctx = ObjectContext(self._mgr, release, FleetReleaseStatus, ReasonMapping())

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from sealane.api.fleet_release import Departed, FleetReleaseStatus, child_name
+from sealane.api.view import Phase
 from sealane.base.text import name_first, some
 from sealane.fleet.index import RolloutView
 from sealane.fleet.planner.model import HEALTHY, ChildPhase, ClusterProgress, Connectivity
@@ -10,7 +11,7 @@ from sealane.fleet.planner.progress import SUPERSEDED
 from sealane.fleet.releases.retention import good_ones
 from sealane.fleet.sequences.assignment import Placed
 from sealane.fleet.sequences.rollout_status import describe, outcome_of
-from sealane.runtime.conditions import Outcome, OutcomeKind
+from sealane.runtime.conditions import Outcome
 
 DEPARTED_SHOWN = 500
 
@@ -47,53 +48,45 @@ def judge(
     rollouts: Sequence[RolloutView], placed: Sequence[Placed], slots: Mapping[str, ClusterProgress]
 ) -> Outcome:
     if not rollouts:
-        return Outcome(OutcomeKind.WAITING, "Waiting", "it starts no Rollout; unset spec.suspend")
+        return Outcome(Phase.WAITING, "Waiting", "it starts no Rollout; unset spec.suspend")
     newest = next(
         (r for r in reversed(rollouts) if r.status.state_reason != SUPERSEDED), rollouts[-1]
     )
     outcomes = {rollout.name: outcome_of(rollout.status) for rollout in rollouts}
     own, undone = outcomes[newest.name], newest.status.state_reason == "Undone"
-    if own.phase is OutcomeKind.STALLED and not undone:
+    if own.phase is Phase.STALLED and not undone:
         reason = "RolloutFailed" if newest.status.state == "FAILED" else "RolloutCancelled"
         cure = "push a fix, or run `sealane rollout start`"
-        return Outcome(OutcomeKind.STALLED, reason, f"{newest.name}: {own.message}; {cure}")
+        return Outcome(Phase.STALLED, reason, f"{newest.name}: {own.message}; {cure}")
     for name, outcome in reversed(outcomes.items()):
-        if outcome.phase in (OutcomeKind.PROGRESSING, OutcomeKind.WAITING):
+        if outcome.phase in (Phase.RUNNING, Phase.WAITING):
             return Outcome(outcome.phase, outcome.reason, f"{name}: {outcome.message}")
     good = good_ones(rollouts)
     if not good or any(slot.number == newest.spec.number for slot in slots.values() if undone):
-        return Outcome(
-            OutcomeKind.STALLED, "NoGoodRollout", f"{newest.name}: {describe(newest.status)}"
-        )
+        return Outcome(Phase.STALLED, "NoGoodRollout", f"{newest.name}: {describe(newest.status)}")
     message = f"{newest.name}: {describe(newest.status)}"
-    return _ailment(good[-1], placed, slots) or Outcome(OutcomeKind.READY, "Succeeded", message)
+    return _ailment(good[-1], placed, slots) or Outcome(Phase.READY, "Succeeded", message)
 
 
 def _ailment(
     good: RolloutView, placed: Sequence[Placed], slots: Mapping[str, ClusterProgress]
 ) -> Outcome | None:
-    found: dict[OutcomeKind, dict[str, str]] = {}
+    found: dict[Phase, dict[str, str]] = {}
     for cluster, stage in placed:
         slot, name = slots.get(cluster.name), cluster.name
         if cluster.reach is Connectivity.DOWN:
-            found.setdefault(OutcomeKind.RETRYING, {})[name] = cluster.member(stage).trouble
+            found.setdefault(Phase.FAILED, {})[name] = cluster.member(stage).trouble
         elif (slot and slot.suspended) or (cluster.reach is Connectivity.PROVISIONING and not slot):
             continue
         elif slot is None or slot.number < good.spec.number:
-            found.setdefault(OutcomeKind.WAITING, {})[name] = (
-                f"has yet to catch up with {good.name}"
-            )
+            found.setdefault(Phase.WAITING, {})[name] = f"has yet to catch up with {good.name}"
         elif slot.condition not in HEALTHY:
-            phase = (
-                OutcomeKind.RETRYING
-                if slot.condition is ChildPhase.FAILED
-                else OutcomeKind.PROGRESSING
-            )
+            phase = Phase.FAILED if slot.condition is ChildPhase.FAILED else Phase.RUNNING
             found.setdefault(phase, {})[name] = slot.message
     reasons = {
-        OutcomeKind.RETRYING: "Degraded",
-        OutcomeKind.PROGRESSING: "Progressing",
-        OutcomeKind.WAITING: "Waiting",
+        Phase.FAILED: "Degraded",
+        Phase.RUNNING: "Progressing",
+        Phase.WAITING: "Waiting",
     }
     for phase, reason in reasons.items():
         if phase in found:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from sealane.api.cluster import ClusterSpec
 from sealane.api.model import Json
 from sealane.api.rollout_sequence import ClusterSelector, RolloutSequenceSpec
-from sealane.api.view import is_deleting, summarize, true_condition
+from sealane.api.view import View, is_deleting
 from sealane.base.errors import TerminalError
 from sealane.base.text import some
 from sealane.fleet.child_status import GRACE
@@ -46,14 +46,14 @@ class ClusterView:
 
     def member(self, stage: int) -> Member:
         if stage not in self._members:
-            trouble = "" if self.reach is Connectivity.UP else summarize(self.obj).message
+            trouble = "" if self.reach is Connectivity.UP else View(self.obj).message
             self._members[stage] = Member(self.name, stage, self.reach, self.calendar, trouble)
         return self._members[stage]
 
 
 def _reach(obj: Json) -> Connectivity:
     status = obj.get("status") or {}
-    if true_condition(obj, "Ready"):
+    if View(obj).is_true("Ready"):
         return Connectivity.UP
     if not status.get("conditions"):
         return Connectivity.UNKNOWN

@@ -13,18 +13,19 @@ from sealane.api.fleet_release import (
     UNDOES_ANNOTATION,
     WRITTEN_ANNOTATION,
 )
-from sealane.api.kinds import DEPLOYABLES
 from sealane.api.model import Json
 from sealane.base.aio import gather_or_cancel
 from sealane.base.clock import timestamp
 from sealane.base.errors import SealaneError, TerminalError
+from sealane.base.key import key_of
 from sealane.base.redaction import shorten
 from sealane.fleet.context import Context
 from sealane.fleet.index import RolloutView, lane_of, owner_of
 from sealane.fleet.planner.model import ChildPhase, Write
 from sealane.fleet.releases.children import spec_model
 from sealane.kube.errors import ApiError
-from sealane.kube.resources import Resource, key_of
+from sealane.kube.resources import Resource
+from sealane.registry import DEPLOYABLES
 from sealane.runtime.context import parse_spec
 
 RETRY = 30.0

@@ -11,7 +11,9 @@ from sealane.api.rollout_sequence import (
     RolloutSequenceStatus,
     StageMembers,
 )
+from sealane.api.view import Phase
 from sealane.base.errors import Deferred, TerminalError
+from sealane.base.key import Key
 from sealane.clusters.connections import Targets
 from sealane.fleet.checks.checker import Checker
 from sealane.fleet.context import Context
@@ -24,8 +26,7 @@ from sealane.fleet.sequences.rollout_controller import RolloutReconciler
 from sealane.fleet.upgrades.cluster_versions import types_of
 from sealane.kube.cel import compile_test
 from sealane.kube.errors import ApiError
-from sealane.kube.resources import Key
-from sealane.runtime.conditions import Outcome, OutcomeKind, ReasonMapping
+from sealane.runtime.conditions import Outcome, ReasonMapping
 from sealane.runtime.context import FINALIZER, ObjectContext
 
 Sequence = ObjectContext[RolloutSequenceStatus]
@@ -156,11 +157,11 @@ def _describe(ctx: Sequence, assignment: Assignment, warnings: list[tuple[str, s
     _set_state(ctx, warnings)
     if ctx.deleting:
         cure = "spec.deletionPolicy is PREVENT; set it to DELETE or ABANDON to let this object go"
-        ctx.set_outcome(Outcome(OutcomeKind.STALLED, "DeletionPrevented", cure))
+        ctx.set_outcome(Outcome(Phase.STALLED, "DeletionPrevented", cure))
     else:
         size = f"{len(assignment.placed)} clusters in {len(spec.stages)} stages"
         message = "; ".join([size, *(message for _, message in warnings)])
-        ctx.set_outcome(Outcome(OutcomeKind.READY, "Succeeded", message))
+        ctx.set_outcome(Outcome(Phase.READY, "Succeeded", message))
 
 
 def _set_state(ctx: Sequence, found: list[tuple[str, str]], *, failed: bool = False) -> None:

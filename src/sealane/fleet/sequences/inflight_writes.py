@@ -6,7 +6,7 @@ Without it, one sequence could start an upgrade while another's release was stil
 import contextlib
 from collections.abc import Iterator, Mapping
 
-from sealane.kube.resources import Key
+from sealane.base.key import Key
 
 
 class InflightWrites:

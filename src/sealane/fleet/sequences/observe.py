@@ -9,6 +9,7 @@ from sealane.api.rollout_sequence import Stage
 from sealane.api.view import is_deleting
 from sealane.base.duration import parse_duration
 from sealane.base.errors import TerminalError
+from sealane.base.key import key_of
 from sealane.fleet.index import HELD_BACK_SHOWN, FleetIndex, RolloutView, upgrades_lane
 from sealane.fleet.planner.model import (
     HEALTHY,
@@ -28,7 +29,6 @@ from sealane.fleet.planner.progress import is_active, is_urgent
 from sealane.fleet.sequences.assignment import Assignment, layout_of
 from sealane.fleet.upgrades.cluster_versions import disturbed
 from sealane.fleet.upgrades.skew_policy import Upgrades
-from sealane.kube.resources import key_of
 
 OWN_TARGET = ("Stack", "CloudFormationStack")
 """The kinds that have no `clusterRef`."""

@@ -9,6 +9,7 @@ from sealane.api.fleet_release import child_name
 from sealane.api.model import Json
 from sealane.api.rollout import RolloutStatus
 from sealane.api.view import is_current, is_deleting
+from sealane.base.key import Key, key_of
 from sealane.clusters.connections import Targets
 from sealane.fleet.checks.checker import Checker
 from sealane.fleet.checks.prober import Prober, Task
@@ -22,7 +23,6 @@ from sealane.fleet.sequences.clock_jump import ClockJumps
 from sealane.fleet.sequences.observe import Observation, observe
 from sealane.fleet.upgrades.skew_policy import Upgrades
 from sealane.fleet.upgrades.upgrader import Upgrader
-from sealane.kube.resources import Key, key_of
 from sealane.runtime.reader import Reader
 
 _COUNTS_EVERY = _CLAIMS_EVERY = 1.0

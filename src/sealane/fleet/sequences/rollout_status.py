@@ -8,9 +8,10 @@ from prometheus_client.registry import Collector
 
 from sealane.api.model import Json
 from sealane.api.rollout import RolloutState, RolloutStatus, StageProgress, Wait
+from sealane.api.view import Phase
 from sealane.fleet.index import RolloutView, lane_of
 from sealane.fleet.planner.progress import end, is_active, seconds
-from sealane.runtime.conditions import Outcome, OutcomeKind, ReasonMapping
+from sealane.runtime.conditions import Outcome, ReasonMapping
 from sealane.runtime.context import ObjectContext
 from sealane.runtime.manager import Manager
 
@@ -40,11 +41,11 @@ def describe(status: RolloutStatus) -> str:
 def outcome_of(status: RolloutStatus) -> Outcome:
     if is_active(status) or (status.rollback and not status.rollback.end_time):
         if status.waiting_for and status.waiting_for.needs_person:
-            return Outcome(OutcomeKind.WAITING, "Waiting", describe(status))
-        return Outcome(OutcomeKind.PROGRESSING, "Progressing", describe(status) or "starting")
+            return Outcome(Phase.WAITING, "Waiting", describe(status))
+        return Outcome(Phase.RUNNING, "Progressing", describe(status) or "starting")
     if status.state == "COMPLETED":
-        return Outcome(OutcomeKind.READY, "Succeeded", status.message)
-    return Outcome(OutcomeKind.STALLED, status.state_reason, describe(status))
+        return Outcome(Phase.READY, "Succeeded", status.message)
+    return Outcome(Phase.STALLED, status.state_reason, describe(status))
 
 
 class Reports(Collector):

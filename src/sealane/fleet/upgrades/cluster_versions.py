@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from sealane.api import cluster as conditions
 from sealane.api.model import Json
 from sealane.api.rollout_sequence import RolloutSequenceSpec, UpgradeType
-from sealane.api.view import is_deleting, summarize, true_condition
+from sealane.api.view import View, is_deleting
 from sealane.base.errors import TerminalError
+from sealane.base.key import key_of
 from sealane.clusters.versions import JOINING
 from sealane.fleet.index import FleetIndex, owner_of, upgrades_lane
 from sealane.fleet.planner.model import ChildPhase, ClusterProgress
@@ -19,7 +20,6 @@ from sealane.fleet.upgrades.model import ALL_TYPES, COMPONENTS, ClusterVersions,
 from sealane.fleet.upgrades.record import Orders, read_orders, record_name
 from sealane.fleet.upgrades.skew_policy import Upgrades
 from sealane.fleet.upgrades.versions import VendorFormat, Version, parse_version, read_version
-from sealane.kube.resources import key_of
 
 AFTERMATH = 60.0
 """How long after an upgrade what we deploy may still be finding its cluster again."""
@@ -169,10 +169,10 @@ def _facts(obj: Json) -> ReportedVersions:
         spec.minor_versions_only or bool(plane and plane.is_eks), (*builds,), vendor
     )
     unsound: dict[Component, ClusterProgress] = {}
-    hidden = true_condition(obj, conditions.NODES_HIDDEN)
-    if flag := hidden or true_condition(obj, conditions.NODES_NOT_READY):
+    hidden = View(obj).is_true(conditions.NODES_HIDDEN)
+    if flag := hidden or View(obj).is_true(conditions.NODES_NOT_READY):
         unsound["nodes"] = _ailment(flag)
-    if flag := true_condition(obj, conditions.CONTROL_PLANE_NOT_READY):
+    if flag := View(obj).is_true(conditions.CONTROL_PLANE_NOT_READY):
         unsound["nodes"] = unsound["controlPlane"] = _ailment(flag)
     reported = {component: version for component, version in both.items() if version}
     why = hidden["message"] if hidden else ""
@@ -206,7 +206,7 @@ def _worst(views: FleetIndex, deployed: Iterable[Json], now: float) -> ClusterPr
             or slot.condition in (ChildPhase.READY, ChildPhase.HELD)
         ):
             continue
-        failed = slot.condition is ChildPhase.FAILED or summarize(obj).state in (
+        failed = slot.condition is ChildPhase.FAILED or View(obj).state in (
             "Failed",
             "Stalled",
         )

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from sealane.api.model import Json
 from sealane.api.provider import Provider
+from sealane.base.key import Key, key_of
 from sealane.base.text import some
 from sealane.clusters.connections import Targets
 from sealane.fleet.index import FleetIndex
@@ -15,7 +16,6 @@ from sealane.fleet.sequences.assignment import ClusterView
 from sealane.fleet.upgrades.removed_apis import removed_in
 from sealane.fleet.upgrades.versions import Minor, read_version
 from sealane.kube.errors import ApiError
-from sealane.kube.resources import Key, key_of
 from sealane.runtime.context import classify_error
 from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
@@ -83,7 +83,8 @@ class Preflights:
         except Exception as error:
             person = isinstance(error, ApiError) and error.code in (403, 404)
             cure = "; grant `get` on /metrics" if person else ""
-            why = f"its metrics cannot be read: {classify_error(error, reader.redactor).message}{cure}"
+            cause = classify_error(error, reader.redactor).message
+            why = f"its metrics cannot be read: {cause}{cure}"
         finally:
             self._asking.discard((cluster, minor))
             self._mgr.tracker.keep_only(key, set())

@@ -90,7 +90,7 @@ class Records:
             self._last[site.name] = version, dict(site.orders or self._remembered(site))
         else:
             self._last[site.name] = None, orders
-            await self._context.records.shows(stored)
+            await self._context.records.wait_for(stored)
 
     async def _store(self, wanted: Json, live: Json | None) -> Json | None:
         """None if someone else's has the name."""
@@ -105,7 +105,7 @@ class Records:
         if found is None:
             await asyncio.sleep(_LAG)
         elif (found["metadata"].get("labels") or {}).get(LABEL) == "true":
-            await self._context.records.shows(found)
+            await self._context.records.wait_for(found)
         else:
             return None
         raise Deferred

@@ -12,6 +12,7 @@ from sealane.api.rollout_sequence import RolloutSequenceSpec, RolloutSequenceSta
 from sealane.base.aio import gather_or_cancel
 from sealane.base.duration import parse_duration
 from sealane.base.errors import SealaneError, TerminalError
+from sealane.base.key import Key
 from sealane.base.text import name_first, some
 from sealane.clusters.connections import Targets
 from sealane.fleet.context import Context
@@ -27,7 +28,7 @@ from sealane.fleet.upgrades.preflight import Preflights
 from sealane.fleet.upgrades.records import RETRY, Records
 from sealane.fleet.upgrades.skew_policy import Upgrades, lane_name
 from sealane.fleet.upgrades.versions import Version
-from sealane.kube.resources import CONFIG_MAPS, Key, Resource
+from sealane.kube.resources import CONFIG_MAPS, Resource
 from sealane.runtime.context import ObjectContext
 from sealane.runtime.reader import Reader
 

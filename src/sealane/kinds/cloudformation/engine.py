@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from sealane.api.deployable import Action, Run
-from sealane.api.kinds import CLOUDFORMATION_STACK
 from sealane.base.aws import AwsSessions
 from sealane.base.backoff import MAX_DELAY, backoff
 from sealane.base.duration import parse_duration
 from sealane.base.errors import SealaneError, TransientError
+from sealane.base.key import Key
 from sealane.base.ratelimit import RateLimit
 from sealane.base.redaction import MASK
 from sealane.kinds.cloudformation import status as words
@@ -37,7 +37,6 @@ from sealane.kinds.cloudformation.pinner import CloudFormationPinner
 from sealane.kinds.cloudformation.plan import Preview, losses_of
 from sealane.kinds.cloudformation.run import Stepper
 from sealane.kinds.cloudformation.settings import CloudFormationSettings
-from sealane.kube.resources import Key
 from sealane.reconciler.changes import Change
 from sealane.reconciler.engine import (
     Engine,
@@ -48,7 +47,6 @@ from sealane.reconciler.engine import (
     Lost,
     Outdated,
     Output,
-    Profile,
     Result,
     RunControl,
     Running,
@@ -94,15 +92,7 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         settings: CloudFormationSettings,
         workers: int = 0,
     ) -> None:
-        self.profile = Profile(
-            CLOUDFORMATION_STACK,
-            CloudFormationStackSpec,
-            CloudFormationStackStatus,
-            controller="cloudformationstack",
-            workers=workers or None,
-            finalizer="finalizers.cloudformation.contrib.fluxcd.io",
-            reasons=words.WORDS,
-        )
+        self.workers, self.reasons = workers or None, words.WORDS
         self._aws = Aws(sessions, settings.concurrency)
         self._resolver = Resolver(sources, settings)
         self.pinner = CloudFormationPinner(self._resolver, settings.region)

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from sealane.api.model import Json
+from sealane.base.key import Key
 from sealane.kinds.cloudformation.client import AwsError, Endpoint
 from sealane.kinds.cloudformation.decide import Owner, SetState
 from sealane.kinds.cloudformation.model import CloudFormationTarget
 from sealane.kinds.cloudformation.tags import tagged_owner
-from sealane.kube.resources import Key
 
 # The whole phrase, since a missing role or bucket "does not exist" too.
 _NO_STACK = re.compile(r"Stack (with id \S+|\[\S+\]) does not exist")

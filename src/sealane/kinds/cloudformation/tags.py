@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from sealane import __version__
 from sealane.base.errors import TerminalError
+from sealane.base.key import Key
 from sealane.kinds.cloudformation.model import Tag
-from sealane.kube.resources import Key
 
 VERSION = "cfn-flux-controller/version"
 NAME = "cfn-flux-controller/name"

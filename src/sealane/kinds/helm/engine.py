@@ -35,7 +35,6 @@ from sealane.reconciler.engine import (
     Inputs,
     Lost,
     Output,
-    Profile,
     Result,
     RunControl,
     Running,
@@ -58,10 +57,7 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, RunSpec]):
         services: Deps,
         workers: int,
     ) -> None:
-        kind = variant.kind
-        self.profile: Profile[Any, Any] = Profile(
-            kind, variant.spec, variant.status, kind.kind.lower(), workers
-        )
+        self.workers = workers
         self._variant, self._shared, self._sources, self._charts = variant, shared, sources, charts
         self._health, self._services = health, services
         self._values, self._contents = ValueSources(), DriftWatches(shared.mgr)

@@ -25,8 +25,6 @@ from sealane.reconciler.context import UNLOCKED
 from sealane.reconciler.engine import Failed, RunControl, Succeeded
 from sealane.runtime.context import classify_error
 
-__all__ = ["RESTARTED_BY", "ReleaseRun", "Services"]
-
 RESTARTED_BY = "sealane.dev/restarted-by"
 _KEPT_PROCESSES = 8
 

@@ -4,10 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from sealane.api.deployable import DeployableSpec, DeployableStatus
-from sealane.api.kinds import CHART_RELEASE, Kind
 from sealane.api.model import Json
-from sealane.kinds.helm.model import ChartReleaseSpec, ChartReleaseStatus, Release
+from sealane.kinds.helm.model import ChartReleaseSpec, Release
 from sealane.kinds.helm.work import Context, RunSpec
 
 
@@ -21,9 +19,6 @@ class Finished:
 
 
 class Variant(Protocol):
-    kind: Kind
-    spec: type[DeployableSpec]
-    status: type[DeployableStatus]
     field: str
     """Where the spec holds the release's fields."""
 
@@ -44,9 +39,7 @@ class Variant(Protocol):
 
 
 class PlainRelease(Variant):
-    kind, field = CHART_RELEASE, "spec"
-    spec: type[DeployableSpec] = ChartReleaseSpec
-    status: type[DeployableStatus] = ChartReleaseStatus
+    field = "spec"
 
     def release(self, spec: ChartReleaseSpec) -> Release:
         return spec

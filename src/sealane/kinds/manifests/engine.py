@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 
 from sealane.api.deployable import Action, Run
-from sealane.api.kinds import MANIFEST_SET
 from sealane.api.targeted import ClusterTarget
 from sealane.api.view import is_current
 from sealane.base.errors import SealaneError, TerminalError, TransientError
@@ -39,7 +38,6 @@ from sealane.reconciler.engine import (
     Lost,
     Outdated,
     Output,
-    Profile,
     Result,
     RunControl,
     Running,
@@ -58,9 +56,7 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
         renderer: Renderer,
         workers: int,
     ) -> None:
-        self.profile = Profile(
-            MANIFEST_SET, ManifestSetSpec, ManifestSetStatus, "manifestset", workers
-        )
+        self.workers = workers
         self.pinner = ManifestPinner(sources, renderer)
         self._shared, self._sources, self._renderer = shared, sources, renderer
         self._services = Deps(shared.targets, health, Siblings(shared.mgr))

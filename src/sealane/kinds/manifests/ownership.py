@@ -5,14 +5,13 @@ It is all read from their status, so it holds across shards and restarts.
 
 from collections.abc import Collection
 
-from sealane.api.kinds import KINDS
 from sealane.api.model import Json
 from sealane.api.view import is_current, is_deleting
 from sealane.base.errors import TransientError
+from sealane.base.key import Key, key_of
 from sealane.clusters.inventory import ObjectId, inventory_of
 from sealane.clusters.ownership import Owner
 from sealane.kinds.manifests.prune_index import Siblings, source_followed
-from sealane.kube.resources import Key, key_of
 from sealane.runtime.manager import Manager
 
 
@@ -75,13 +74,12 @@ class Neighbours:
 
     def tenant_of(self, id: ObjectId, defines: tuple[str, str] | None) -> Json | None:
         """Another deployable with objects in this Namespace, or of the kind this CRD defines."""
-        for kind in KINDS:
-            for key, other in self._mgr.cache.all(kind.kind).items():
-                target = (other.get("status") or {}).get("target") or {}
-                if key == self._owner.key or target.get("identity") != self._cluster:
-                    continue
-                if any(holds(id, defines, each) for each in inventory_of(other)):
-                    return other
+        for key, other in self._mgr.cache.all_deployables():
+            target = (other.get("status") or {}).get("target") or {}
+            if key == self._owner.key or target.get("identity") != self._cluster:
+                continue
+            if any(holds(id, defines, each) for each in inventory_of(other)):
+                return other
         return None
 
     def _is_beside_us(self, other: Json) -> bool:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sealane.api.kinds import MANIFEST_SET
 from sealane.api.model import Json
 from sealane.api.view import is_current
-from sealane.kube.resources import Key
+from sealane.base.key import Key
+from sealane.kinds.manifests.adapter import MANIFEST_SET
 from sealane.runtime.informer import WatchEvent
 from sealane.runtime.manager import Manager
 

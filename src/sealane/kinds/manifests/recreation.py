@@ -3,7 +3,7 @@
 import re
 
 from sealane.api.model import Json
-from sealane.api.view import true_condition
+from sealane.api.view import View
 from sealane.clusters.inventory import id_of
 from sealane.clusters.normalize import config_data
 from sealane.clusters.options import Options
@@ -34,7 +34,7 @@ def missing_consent(obj: Json, *, force: bool) -> str:
 def always_recreated(obj: Json, live: Json, options: Options) -> bool:
     match id_of(obj)[:2]:
         case ("batch", "Job"):
-            return annotations.replaces_unready(obj) and not true_condition(live, "Complete")
+            return annotations.replaces_unready(obj) and not View(live).is_true("Complete")
         case ("", "ConfigMap"):
             return _data_differs(obj, live) and bool(
                 live.get("immutable") or not options.config_map_mutable

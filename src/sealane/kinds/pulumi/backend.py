@@ -6,8 +6,8 @@ from pathlib import Path
 
 from sealane.base.errors import TerminalError
 from sealane.base.files import private_dir
+from sealane.base.key import Key
 from sealane.kinds.pulumi.settings import PulumiSettings
-from sealane.kube.resources import Key
 
 BACKEND = "PULUMI_BACKEND_URL"
 CLOUD = "https://api.pulumi.com"

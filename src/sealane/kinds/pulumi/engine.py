@@ -8,13 +8,14 @@ from functools import partial
 from typing import Any
 
 from sealane.api.deployable import Action, Run
-from sealane.api.kinds import STACK
 from sealane.base.aio import in_thread
 from sealane.base.backoff import MAX_DELAY, backoff
 from sealane.base.duration import parse_duration
 from sealane.base.errors import SealaneError, TerminalError
+from sealane.base.key import Key
 from sealane.base.redaction import MASK
 from sealane.kinds.pulumi import status as words
+from sealane.kinds.pulumi.adapter import STACK
 from sealane.kinds.pulumi.backend import BACKEND, anchored
 from sealane.kinds.pulumi.destroy import has_copy_of
 from sealane.kinds.pulumi.environment import child_environment
@@ -32,7 +33,6 @@ from sealane.kinds.pulumi.source import Context
 from sealane.kinds.pulumi.update import TOO_LARGE
 from sealane.kinds.pulumi.work import RunResult, RunSpec
 from sealane.kinds.pulumi.workspace import Workspace, Workspaces
-from sealane.kube.resources import Key
 from sealane.reconciler import cancel_unlock
 from sealane.reconciler.changes import Change
 from sealane.reconciler.deps import ReconcilerDeps
@@ -46,7 +46,6 @@ from sealane.reconciler.engine import (
     Lost,
     Outdated,
     Output,
-    Profile,
     Result,
     RunControl,
     Running,
@@ -70,15 +69,7 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
         processes: Processes,
         settings: PulumiSettings,
     ) -> None:
-        self.profile = Profile(
-            STACK,
-            StackSpec,
-            StackStatus,
-            controller="stack-controller",
-            workers=settings.workers,
-            finalizer="finalizer.stack.pulumi.com",
-            reasons=words.WORDS,
-        )
+        self.workers, self.reasons = settings.workers, words.WORDS
         self.pinner = StackPinner(sources, settings)
         self._local, self._toolbox, self._settings = shared.local_runs, toolbox, settings
         self._keyed = partial(shared.fingerprints.of, "workspace")

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from sealane.api.kinds import PROGRAM, STACK
-from sealane.api.view import true_condition
+from sealane.api.kinds import PROGRAM
+from sealane.api.view import View
+from sealane.kinds.pulumi.adapter import STACK
 from sealane.runtime.manager import Manager
 
 
@@ -24,7 +25,7 @@ class _Gauges(Collector):
         for key, stack in stacks.items():
             state = (stack.get("status") or {}).get("lastUpdate", {}).get("state")
             failing.add_metric(key[1:], state == "failed")
-            busy.add_metric(key[1:], bool(true_condition(stack, "Reconciling")))
+            busy.add_metric(key[1:], bool(View(stack).is_true("Reconciling")))
         yield GaugeMetricFamily("stacks_active", "How many Stacks there are.", len(stacks))
         programs = sum(map(self._mgr.shard.selects, self._mgr.cache.all(PROGRAM.kind).values()))
         yield GaugeMetricFamily("programs_active", "How many Programs there are.", programs)

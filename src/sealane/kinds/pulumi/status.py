@@ -2,11 +2,12 @@
 
 from sealane.api import requests
 from sealane.api.deployable import Run
+from sealane.api.view import Phase
 from sealane.kinds.pulumi.model import CurrentUpdate, LastUpdate
 from sealane.kinds.pulumi.session import describe_pending
 from sealane.kinds.pulumi.source import Context
 from sealane.reconciler.engine import Result, Succeeded
-from sealane.runtime.conditions import Outcome, OutcomeKind, ReasonMapping
+from sealane.runtime.conditions import Outcome, ReasonMapping
 
 _STALLED = {
     "SourceUnavailable": "SourceUnavailable",
@@ -21,6 +22,7 @@ _NEWS = {
     "Destroyed": "StackDestroyed",
     "DependencyNotReady": "PrerequisiteNotSatisfied",
 }
+_NOT_READY = {Phase.READY: "", Phase.STALLED: "NotReadyStalled"}
 _NOT_FAILURES = {"PendingOperations", "RunLost", "Outdated"}
 _CAUSES = {
     "RunCancelled": "RunCancelled",
@@ -38,16 +40,16 @@ _CAUSES = {
 
 def _reason(outcome: Outcome) -> str:
     match outcome.phase:
-        case OutcomeKind.READY:
+        case Phase.READY:
             return "ProcessingCompleted"
-        case OutcomeKind.PROGRESSING:
-            return "StackProcessing"
-        case OutcomeKind.WAITING:
+        case Phase.WAITING | Phase.AWAITING_APPROVAL:
             return _NEWS.get(outcome.reason, outcome.reason)
-        case OutcomeKind.RETRYING:
+        case Phase.FAILED:
             return "PreviewFailed" if outcome.reason == "PreviewFailed" else "RetryingAfterFailure"
-        case OutcomeKind.STALLED:
+        case Phase.STALLED:
             return _STALLED.get(outcome.reason, "SpecInvalid")
+        case _:
+            return "StackProcessing"
 
 
 def _events(reason: str, warning: bool) -> tuple[str, ...]:
@@ -60,12 +62,7 @@ def _events(reason: str, warning: bool) -> tuple[str, ...]:
 
 WORDS = ReasonMapping(
     reason=_reason,
-    ready_reasons={
-        OutcomeKind.PROGRESSING: "NotReadyInProgress",
-        OutcomeKind.WAITING: "NotReadyInProgress",
-        OutcomeKind.RETRYING: "NotReadyInProgress",
-        OutcomeKind.STALLED: "NotReadyStalled",
-    },
+    ready_reason=lambda phase: _NOT_READY.get(phase, "NotReadyInProgress"),
     while_progressing="False",
     event_source="stack-controller",
     event_reasons=_events,
@@ -149,7 +146,7 @@ def mirror_status(ctx: Context, outcome: Outcome) -> None:
         status.last_update.generation = _upstreams_generation(ctx, status.last_update)
         return
     status.observed_reconcile_request = status.handled_requests.get(requests.PULUMI, "")
-    if outcome.phase is OutcomeKind.READY and status.last_update:
+    if outcome.phase is Phase.READY and status.last_update:
         last = status.last_update
         last.state, last.generation = "succeeded", status.observed_generation
         last.last_attempted_commit = last.last_successful_commit = status.last_applied_revision

@@ -4,9 +4,10 @@ from collections.abc import AsyncIterator, Iterable
 
 from sealane.api.model import Json
 from sealane.base.errors import TerminalError
+from sealane.base.key import Key, key_of
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError
-from sealane.kube.resources import CRDS, DEPLOYMENTS, NAMESPACES, Key, Resource, key_of
+from sealane.kube.resources import CRDS, DEPLOYMENTS, NAMESPACES, Resource
 from sealane.operator.install.objects import Installation
 
 MANAGER = "sealane-install"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sealane.api.kinds import KINDS, ROLLOUT, Kind
+from sealane.api.kinds import ROLLOUT, Kind
 from sealane.api.model import Json
 from sealane.operator.enabled_kinds import chosen_kinds
 from sealane.operator.install.template import (
@@ -16,6 +16,7 @@ from sealane.operator.install.template import (
     value,
 )
 from sealane.operator.leases import CLOUDFORMATION_LEASE, PULUMI_V1_LEASE, PULUMI_V2_LEASE
+from sealane.registry import KINDS
 
 # Only what an uninstall may delete has these.
 LABELS: Json = {

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from sealane import __version__
-from sealane.api.kinds import KINDS
 from sealane.kube import yaml
 from sealane.operator.install.common import TAKING_OVER, serves
 from sealane.operator.install.objects import PARTS, SHARDED_TAKE_OVER, Installation, kept_crd
 from sealane.operator.install.template import for_helm
 from sealane.operator.install.values import Values
+from sealane.registry import KINDS
 
 _NOTE = "Written by `make generate` from sealane.operator.install. Do not edit."
 _KUSTOMIZATION = {"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization"}

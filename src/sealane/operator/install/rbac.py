@@ -3,17 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
-from sealane.api.kinds import (
-    CHART_RELEASE,
-    CLUSTER,
-    INGRESS_CONTROLLER,
-    KINDS,
-    MANIFEST_SET,
-    ROLLOUT,
-    STACK,
-    Kind,
-)
+from sealane.api.kinds import CLUSTER, ROLLOUT, Kind
 from sealane.api.model import Json
+from sealane.kinds.helm.adapter import CHART_RELEASE
+from sealane.kinds.helm.ingress.adapter import INGRESS_CONTROLLER
+from sealane.kinds.manifests.adapter import MANIFEST_SET
+from sealane.kinds.pulumi.adapter import STACK
 from sealane.operator.install.common import (
     ACCOUNT,
     DEPLOYABLES,
@@ -37,6 +32,7 @@ from sealane.operator.install.template import (
     value,
 )
 from sealane.operator.leases import PULUMI_V1_LEASE
+from sealane.registry import KINDS
 from sealane.sources.flux.kinds import FLUX_GROUP
 
 _GROUP = "rbac.authorization.k8s.io"

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import Field
 
 from sealane import __version__
-from sealane.api.kinds import KINDS
 from sealane.api.model import Json, Model
+from sealane.registry import KINDS
 
 DEFAULT_NAME, DEFAULT_NAMESPACE = "sealane", "sealane-system"
 LOCAL_IMAGE = f"localhost/sealane:{__version__}"

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from sealane.api.kinds import CLOUDFORMATION_STACK, STACK
 from sealane.api.model import Json
+from sealane.kinds.cloudformation.adapter import CLOUDFORMATION_STACK
+from sealane.kinds.pulumi.adapter import STACK
 from sealane.operator.install.common import (
     ACCOUNT,
     LABELS,

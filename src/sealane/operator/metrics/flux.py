@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
-from sealane.api.kinds import KINDS, PROGRAM
+from sealane.api.kinds import PROGRAM
 from sealane.api.model import Json
 from sealane.base.exposition import PerObject, labels_of
+from sealane.registry import KINDS
 from sealane.runtime.manager import Manager
 
 _WITH_CONDITIONS = [kind.kind for kind in KINDS if kind is not PROGRAM]

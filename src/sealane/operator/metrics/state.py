@@ -7,12 +7,13 @@ from datetime import datetime
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from sealane.api.kinds import CLUSTER, GIT_SOURCE, KINDS, ROLLOUT, Kind
+from sealane.api.kinds import CLUSTER, GIT_SOURCE, ROLLOUT, Kind
 from sealane.api.model import Json
 from sealane.api.plan import DRIFTED
-from sealane.api.view import summarize, true_condition
-from sealane.kube.resources import Key
+from sealane.api.view import View
+from sealane.base.key import Key
 from sealane.operator.notify.detect import failure_of, waiting_plan
+from sealane.registry import KINDS
 from sealane.runtime.manager import Manager
 
 _NAME = ["namespace", "name"]
@@ -32,7 +33,7 @@ class StateGauges(Collector):
     def _counts(self) -> GaugeMetricFamily:
         labels = ["kind", "namespace", "state"]
         gauge = GaugeMetricFamily("sealane_objects", "Objects in each state.", labels=labels)
-        states = ((*key[:2], summarize(obj).state) for key, obj in self._own(*KINDS))
+        states = ((*key[:2], View(obj).state) for key, obj in self._own(*KINDS))
         for values, count in Counter(states).items():
             gauge.add_metric(values, count)
         return gauge
@@ -52,7 +53,7 @@ class StateGauges(Collector):
                 continue
             if failure_of(obj):
                 failing.add_metric(key, 1)
-            if true_condition(obj, DRIFTED):
+            if View(obj).is_true(DRIFTED):
                 drifted.add_metric(key, 1)
             if plan := waiting_plan(obj):
                 waiting.add_metric(key, self._age(plan["time"]))
@@ -80,7 +81,7 @@ class StateGauges(Collector):
             if artifact := (obj.get("status") or {}).get("artifact"):
                 age.add_metric(key[1:], self._age(artifact["lastUpdateTime"]))
             since = None
-            if summarize(obj).state in ("Failed", "Stalled"):
+            if View(obj).state in ("Failed", "Stalled"):
                 ready = (each for each in obj["status"]["conditions"] if each["type"] == "Ready")
                 since = next((each["lastTransitionTime"] for each in ready), None)
             stale.add_metric(key[1:], self._age(since) if since else 0)

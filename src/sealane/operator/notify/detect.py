@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sealane.api.model import Json
-from sealane.api.view import Summary, is_deleting, reason_of, summarize
+from sealane.api.view import View, is_deleting
 from sealane.fleet.index import owner_of
 from sealane.runtime.events import Event
 
@@ -68,7 +68,7 @@ class NotifiedState:
             if (failure := failure_of(obj)) and failure != self._failure:
                 self._failure = failure
                 yield Notification(
-                    "failure", reason_of(obj), summary.message, failure.revision, True
+                    "failure", View(obj).reason, summary.message, failure.revision, True
                 )
         elif summary.ready and self._failure:
             self._failure = None
@@ -80,14 +80,14 @@ class NotifiedState:
             )
 
 
-def _as_written(obj: Json) -> Summary:
+def _as_written(obj: Json) -> View:
     """What status says of the spec that it was written for, though that has since been edited."""
     seen = (obj.get("status") or {}).get("observedGeneration")
-    return summarize(obj | {"spec": {}, "metadata": obj["metadata"] | {"generation": seen}})
+    return View(obj | {"spec": {}, "metadata": obj["metadata"] | {"generation": seen}})
 
 
 def _is_told_elsewhere(obj: Json) -> bool:
     """A child's failure is told by its Rollout, or after that by its release, as Degraded."""
     if obj["kind"] == "FleetRelease":
-        return reason_of(obj) in _A_ROLLOUTS_END
+        return View(obj).reason in _A_ROLLOUTS_END
     return bool(owner_of(obj)) and not is_deleting(obj)

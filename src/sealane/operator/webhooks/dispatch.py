@@ -9,15 +9,17 @@ import logging
 import secrets
 from collections.abc import Iterable
 
-from sealane.api.kinds import FLEET_RELEASE, GIT_SOURCE, STACK
+from sealane.api.kinds import FLEET_RELEASE, GIT_SOURCE
 from sealane.api.model import Json
 from sealane.api.requests import PUSHED
 from sealane.base.backoff import backoff
 from sealane.base.clock import timestamp
 from sealane.base.errors import SealaneError
+from sealane.base.key import key_of
 from sealane.base.metrics import tally
+from sealane.kinds.pulumi.adapter import STACK
 from sealane.kube.errors import ApiError, NotFound
-from sealane.kube.resources import Resource, key_of
+from sealane.kube.resources import Resource
 from sealane.runtime.manager import Manager
 from sealane.sources.push_events import followed_by
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from sealane.api.model import Json
+from sealane.base.key import key_of
 from sealane.base.text import suggest
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import Conflict
-from sealane.kube.resources import key_of
 from sealane.service.rollouts.create import check_clusters, sequence_of
 from sealane.service.rollouts.errors import Refused, refuse_suspended
 from sealane.service.rollouts.objects import (

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from sealane.api.fleet_release import RELEASE_LABEL
 from sealane.api.model import Json
+from sealane.base.key import key_of
 from sealane.base.text import suggest
-from sealane.kube.resources import key_of
 from sealane.service.rollouts.errors import Refused, refuse_suspended
 from sealane.service.rollouts.objects import ROLLOUTS, SEQUENCES, name_of, ref_of
 from sealane.service.rollouts.select import Scope

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from sealane.api.model import Json
 from sealane.base.errors import SealaneError
-from sealane.kube.resources import key_of
+from sealane.base.key import key_of
 
 
 class Refused(SealaneError):

@@ -1,13 +1,14 @@
 """The children of clusters that have left."""
 
 from sealane.api.fleet_release import RELEASE_LABEL
-from sealane.api.kinds import CLUSTER, find_kind
+from sealane.api.kinds import CLUSTER
 from sealane.api.model import Json
 from sealane.api.view import is_current, is_deleting
 from sealane.fleet.index import FleetIndex, owner_of
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import Conflict, NotFound
 from sealane.kube.resources import Resource
+from sealane.registry import find_kind
 from sealane.service.rollouts.create import sequence_of
 from sealane.service.rollouts.errors import Refused
 from sealane.service.rollouts.objects import ROLLOUTS, name_of

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sealane.api.kinds import FLEET_RELEASE, ROLLOUT, ROLLOUT_SEQUENCE, find_kind
+from sealane.api.kinds import FLEET_RELEASE, ROLLOUT, ROLLOUT_SEQUENCE
 from sealane.api.model import Json
+from sealane.base.key import key_of
 from sealane.base.text import suggest
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError, NotFound
-from sealane.kube.resources import key_of
+from sealane.registry import find_kind
 from sealane.service.rollouts.errors import Refused
 from sealane.service.rollouts.objects import (
     RELEASES,

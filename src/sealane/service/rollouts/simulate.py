@@ -4,10 +4,11 @@ import math
 from dataclasses import dataclass, field, replace
 
 from sealane.api.fleet_release import RELEASE_LABEL
-from sealane.api.kinds import CLUSTER, DEPLOYABLES
+from sealane.api.kinds import CLUSTER
 from sealane.api.model import Json
 from sealane.api.rollout import RolloutStatus
 from sealane.base.errors import TerminalError
+from sealane.base.key import key_of
 from sealane.fleet.index import FleetIndex
 from sealane.fleet.planner import progress
 from sealane.fleet.planner.decide import decide
@@ -26,7 +27,8 @@ from sealane.fleet.planner.model import (
 )
 from sealane.fleet.sequences.observe import observe
 from sealane.kube.client import KubeClient
-from sealane.kube.resources import Resource, key_of
+from sealane.kube.resources import Resource
+from sealane.registry import DEPLOYABLES
 from sealane.service.rollouts import (
     RELEASES,
     SEQUENCES,

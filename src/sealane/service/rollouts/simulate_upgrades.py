@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
-from sealane.api.kinds import DEPLOYABLES
 from sealane.api.model import Json
 from sealane.api.rollout import RolloutSpec, RolloutStatus
 from sealane.base.errors import TerminalError
+from sealane.base.key import key_of
 from sealane.fleet.index import FleetIndex, upgrades_lane
 from sealane.fleet.planner import progress
 from sealane.fleet.planner.model import ChildPhase, Connectivity, RolloutQueue, Write
@@ -22,7 +22,8 @@ from sealane.fleet.upgrades.skew_policy import Upgrades
 from sealane.fleet.upgrades.versions import Version
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import NotFound
-from sealane.kube.resources import CONFIG_MAPS, Resource, key_of
+from sealane.kube.resources import CONFIG_MAPS, Resource
+from sealane.registry import DEPLOYABLES
 from sealane.service.rollouts import SEQUENCES, Refused, Scope, is_upgrade, ref_of
 
 

@@ -10,7 +10,7 @@ from blake3 import blake3
 
 from sealane.api.model import Json
 from sealane.base.errors import SealaneError, TransientError, Waiting
-from sealane.kube.resources import Key
+from sealane.base.key import Key
 
 UNAVAILABLE = "SourceUnavailable"
 HASHES: dict[str, Callable[[], Any]] = {

@@ -7,9 +7,10 @@ from functools import partial
 from sealane.api.model import Json
 from sealane.base.backoff import backoff
 from sealane.base.errors import SealaneError, TerminalError
+from sealane.base.key import Key
 from sealane.kube.discovery import Discovery
 from sealane.kube.errors import ApiError, NotFound
-from sealane.kube.resources import Key, Resource
+from sealane.kube.resources import Resource
 from sealane.runtime.informer import Informer
 from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader

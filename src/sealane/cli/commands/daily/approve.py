@@ -11,6 +11,7 @@ from sealane.api.model import Json
 from sealane.api.plan import Plan
 from sealane.base.duration import format_duration
 from sealane.base.errors import SealaneError
+from sealane.base.key import key_of
 from sealane.base.text import count
 from sealane.cli.cluster import ClusterChoice, cluster_options
 from sealane.cli.commands.daily.diff.report import print_text, report_of
@@ -20,7 +21,6 @@ from sealane.cli.states import shown
 from sealane.cli.targets import parse_named
 from sealane.cli.text import ProgressPrinter, one_line
 from sealane.kube.client import KubeClient
-from sealane.kube.resources import key_of
 from sealane.service import plans
 
 _Chosen = list[tuple[Json, Plan]]

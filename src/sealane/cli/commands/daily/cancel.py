@@ -4,11 +4,11 @@ import asyncio
 
 import click
 
-from sealane.api.kinds import DEPLOYABLES
 from sealane.api.model import Json
 from sealane.cli.exits import Failure
 from sealane.cli.options import waiting
 from sealane.cli.selection import Selection, selecting, within
+from sealane.registry import DEPLOYABLES
 from sealane.service import actions
 
 

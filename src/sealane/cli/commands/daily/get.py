@@ -12,6 +12,7 @@ import click
 from sealane.api.kinds import ROLLOUT
 from sealane.api.model import Json
 from sealane.base.duration import format_duration
+from sealane.base.key import Key, key_of
 from sealane.cli.cluster import ClusterChoice, cluster_options
 from sealane.cli.exits import NO_CRDS, Failure
 from sealane.cli.output import serialize_objects
@@ -21,7 +22,7 @@ from sealane.cli.targets import Target, parse_targets
 from sealane.cli.text import note, one_line, short_revision
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import Gone, NotFound
-from sealane.kube.resources import Key, Resource, group_of, key_of
+from sealane.kube.resources import Resource, group_of
 from sealane.service.find import absence
 
 _HEADER = ["NAMESPACE", "NAME", "STATE", "REVISION", "AGE", "MESSAGE", "OUTPUTS"]

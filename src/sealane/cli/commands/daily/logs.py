@@ -6,15 +6,16 @@ from pathlib import Path
 
 import click
 
-from sealane.api.kinds import DEPLOYABLES, Kind
+from sealane.api.kinds import Kind
 from sealane.api.model import Json
 from sealane.api.run_logs import CUT, closing
+from sealane.base.key import key_of
 from sealane.cli.cluster import ClusterChoice, cluster_options
 from sealane.cli.exits import Failure
 from sealane.cli.targets import parse_named
 from sealane.cli.text import note, one_line, printable
 from sealane.kube.client import KubeClient
-from sealane.kube.resources import key_of
+from sealane.registry import DEPLOYABLES
 from sealane.service.find import require
 from sealane.service.logs import RunLog, read_logs
 from sealane.service.patch import reread

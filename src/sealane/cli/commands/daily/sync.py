@@ -5,13 +5,13 @@ import asyncio
 import click
 
 from sealane.api.model import Json
-from sealane.api.view import summarize
+from sealane.api.view import View
+from sealane.base.key import Key, key_of
 from sealane.cli.exits import Failure
 from sealane.cli.options import waiting
 from sealane.cli.selection import Selection, selecting, within
 from sealane.cli.text import ProgressPrinter, note
 from sealane.kube.client import KubeClient
-from sealane.kube.resources import Key, key_of
 from sealane.service import actions
 from sealane.service.diagnose import source_of
 
@@ -52,11 +52,11 @@ class _Syncing:
         self._selection.say(obj, "sync requested")
         if self._wait:
             obj = await actions.follow_request(self._client, obj, self._tell)
-            self._selection.say(obj, f"Ready: {summarize(obj).message}")
+            self._selection.say(obj, f"Ready: {View(obj).message}")
             if doubt:
                 raise Failure(f"{key_of(obj)} is Ready, but perhaps at an old revision: {doubt}")
         return obj
 
     def _tell(self, obj: Json) -> None:
-        key, summary = key_of(obj), summarize(obj)
+        key, summary = key_of(obj), View(obj)
         self._narrator.tell(key, f"{key} {summary.state}: {summary.message}")

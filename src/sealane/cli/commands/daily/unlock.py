@@ -8,13 +8,13 @@ import click
 
 from sealane.api.kinds import Kind
 from sealane.api.model import Json
+from sealane.base.key import key_of
 from sealane.cli.cluster import ClusterChoice, cluster_options
 from sealane.cli.exits import Exit, Failure
 from sealane.cli.options import seconds
 from sealane.cli.selection import within
 from sealane.cli.targets import parse_named
 from sealane.cli.text import columns, one_line
-from sealane.kube.resources import key_of
 from sealane.service import actions
 from sealane.service.find import require
 

@@ -7,14 +7,15 @@ from collections.abc import Iterator, Mapping
 
 import click
 
-from sealane.api.kinds import KINDS
 from sealane.api.model import Json
+from sealane.base.key import Key, key_of
 from sealane.cli.output import serialize
 from sealane.cli.selection import Selection, selecting
 from sealane.cli.text import note, one_line
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError
-from sealane.kube.resources import Key, Resource, key_of
+from sealane.kube.resources import Resource
+from sealane.registry import KINDS
 from sealane.service.diagnose import Explanation, explain
 
 _RESOURCES = {kind.kind: Resource.of(kind) for kind in KINDS}

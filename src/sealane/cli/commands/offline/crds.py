@@ -3,8 +3,8 @@
 import click
 
 from sealane.api.crds import crd
-from sealane.api.kinds import KINDS
 from sealane.kube import yaml
+from sealane.registry import KINDS
 
 
 @click.command()

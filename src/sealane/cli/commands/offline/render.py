@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 
-from sealane.api.kinds import MANIFEST_SET
 from sealane.api.model import Json
 from sealane.base.redaction import MASK, Redactor
 from sealane.base.text import suggest
@@ -18,6 +17,7 @@ from sealane.cli.offline import Offline, Rendered, RenderKind, options, session
 from sealane.cli.offline.member import from_files, from_hub, is_live
 from sealane.cli.offline.sets import render_recipe, render_set
 from sealane.cli.output import serialize_objects
+from sealane.kinds.manifests.adapter import MANIFEST_SET
 from sealane.kinds.manifests.kustomization import NAMES
 from sealane.kinds.manifests.rendering import BuildInputs
 from sealane.kinds.manifests.sops_files import STAND_IN

@@ -8,6 +8,7 @@ import click
 from sealane.api.json_schema import ALL_KINDS, bundle, schema_files
 from sealane.base.text import count
 from sealane.cli.text import note
+from sealane.registry import KINDS
 
 
 @click.command()
@@ -19,10 +20,10 @@ from sealane.cli.text import note
 def schemas(output_dir: Path | None) -> None:
     """Print a JSON Schema of every kind, for editors to complete and check manifests by."""
     if output_dir is None:
-        click.echo(json.dumps(bundle(), indent=2))
+        click.echo(json.dumps(bundle(KINDS), indent=2))
         return
     output_dir.mkdir(parents=True, exist_ok=True)
-    files = schema_files()
+    files = schema_files(KINDS)
     for name, schema in files.items():
         (output_dir / name).write_text(json.dumps(schema, indent=2) + "\n")
     note(f"Wrote {count(len(files), 'schema')}. Start a manifest with this line to use them:")

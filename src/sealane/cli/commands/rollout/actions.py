@@ -5,6 +5,7 @@ from functools import partial
 
 import click
 
+from sealane.base.key import key_of
 from sealane.cli.commands.rollout.session import Session, in_session
 from sealane.cli.commands.rollout.status import wait_for_end
 from sealane.cli.commands.rollout.view import headline
@@ -12,7 +13,6 @@ from sealane.cli.exits import Exit, Failure
 from sealane.cli.options import waiting
 from sealane.cli.states import is_restored
 from sealane.cli.text import note
-from sealane.kube.resources import key_of
 from sealane.service import rollouts as steering
 
 

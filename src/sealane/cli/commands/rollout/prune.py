@@ -7,11 +7,11 @@ import click
 
 from sealane.api.fleet_release import CLUSTER_ANNOTATION
 from sealane.api.model import Json
+from sealane.base.key import key_of
 from sealane.base.text import count
 from sealane.cli.commands.rollout.session import Session, in_session
 from sealane.cli.exits import Failure
 from sealane.cli.text import note
-from sealane.kube.resources import key_of
 from sealane.service import rollouts
 
 

@@ -9,14 +9,14 @@ import click
 
 from sealane.api.kinds import ROLLOUT
 from sealane.api.model import Json
-from sealane.api.view import summarize
+from sealane.api.view import View
+from sealane.base.key import key_of
 from sealane.cli.commands.rollout.session import Session, in_session
 from sealane.cli.exits import Exit, Failure
 from sealane.cli.options import seconds
 from sealane.cli.states import revision_of, shown
 from sealane.cli.text import note, short_revision
 from sealane.fleet.upgrades.versions import parse_version
-from sealane.kube.resources import key_of
 from sealane.service import rollouts
 
 
@@ -115,5 +115,5 @@ def _is_taken_up(rollout: Json) -> bool:
 
 def _is_refused(rollout: Json) -> bool:
     wait = rollouts.status_of(rollout).waiting_for
-    stuck = summarize(rollout).state in ("Stalled", "Failed") or bool(wait and wait.needs_person)
+    stuck = View(rollout).state in ("Stalled", "Failed") or bool(wait and wait.needs_person)
     return stuck or not rollouts.is_active(rollout)

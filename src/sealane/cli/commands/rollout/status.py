@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import click
 
 from sealane.api.model import Json
-from sealane.api.view import is_current, summarize
+from sealane.api.view import View, is_current
 from sealane.base.duration import format_duration
 from sealane.cli.commands.rollout import view
 from sealane.cli.commands.rollout.session import Session, in_session
@@ -120,7 +120,7 @@ class _Watch:
         self.stalled = [
             each
             for each in releases
-            if summarize(each).state == "Stalled" and name_of(each) not in unwell
+            if View(each).state == "Stalled" and name_of(each) not in unwell
         ]
         self._chosen = all(
             is_current(each) and (name_of(each) in begun or each in self.stalled)

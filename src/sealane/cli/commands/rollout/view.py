@@ -5,9 +5,9 @@ from datetime import datetime
 from sealane.api.model import Json
 from sealane.api.rollout import RolloutStatus, StageProgress
 from sealane.base.duration import format_duration, parse_duration
+from sealane.base.key import key_of
 from sealane.cli.states import revision_of, shown
 from sealane.cli.text import columns, short_revision
-from sealane.kube.resources import key_of
 from sealane.service.rollouts import Scope, is_active, is_upgrade, name_of, ref_of, status_of
 
 _FLAGS = {

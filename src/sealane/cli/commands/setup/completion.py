@@ -53,7 +53,7 @@ def _quiet(completer: _Completer) -> Callable[[click.Context, str], list[Complet
 
 
 def _words(ctx: click.Context, begun: str) -> list[str]:
-    from sealane.api.kinds import KINDS
+    from sealane.registry import KINDS
 
     word, slash, _ = begun.partition("/")
     if slash:
@@ -84,9 +84,9 @@ def _live(ctx: click.Context, *kinds: str) -> list[str]:
     """The names of objects of these kinds, or with none, of namespaces."""
     import asyncio
 
-    from sealane.api.kinds import find_kind
     from sealane.cli.cluster import ClusterChoice
     from sealane.kube.resources import NAMESPACES, Resource
+    from sealane.registry import find_kind
 
     resources = [Resource.of(k) for k in map(find_kind, kinds) if k] if kinds else [NAMESPACES]
     given = {name: value for name, value in ctx.params.items() if isinstance(value, str | Path)}

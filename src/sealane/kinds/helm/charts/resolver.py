@@ -53,7 +53,7 @@ class Charts:
         *,
         bypass_cache: bool,
     ) -> Chart:
-        """`at` is the field that holds `release`. `bypass_cache` looks a range up before it is due."""
+        """`at` is the field that holds `release`. `bypass_cache` resolves a range again now."""
         if not release.chart:
             raise TerminalError(f"{at}.chart: give a chart's name, URL or path")
         locator = Locator(reader, release, options, at, trust_authors=self._trust_authors)

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from sealane.api.deployable import DeployableSpec, DeployableStatus
-from sealane.api.kinds import INGRESS_CONTROLLER
 from sealane.api.model import Json
 from sealane.clusters.inventory import unpack
 from sealane.kinds.helm.ingress.address import AddressWatches
@@ -45,9 +43,7 @@ def finished(spec: IngressControllerSpec, below: Json, release_name: str) -> Fin
 
 
 class IngressNginx(Variant):
-    kind, field = INGRESS_CONTROLLER, "spec.helmOptions"
-    spec: type[DeployableSpec] = IngressControllerSpec
-    status: type[DeployableStatus] = IngressControllerStatus
+    field = "spec.helmOptions"
 
     def __init__(self, mgr: Manager) -> None:
         self._addresses = AddressWatches(mgr)

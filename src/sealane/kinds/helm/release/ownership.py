@@ -2,7 +2,6 @@
 
 import hashlib
 
-from sealane.api.kinds import KINDS
 from sealane.base.errors import TransientError
 from sealane.clusters import ownership
 from sealane.kinds.helm import flags
@@ -61,7 +60,7 @@ class Standing:
     def _rival(self, head: LatestRevision) -> str:
         """The object of this hub whose mark the release bears."""
         mgr, mark = self._ctx.mgr, head.labels.get(OWNER_LABEL)
-        keys = (key for kind in KINDS if kind.deployable for key in mgr.cache.all(kind.kind))
+        keys = (key for key, _ in mgr.cache.all_deployables())
         owners = (ownership.Owner(self._services.hub_name, key) for key in keys)
         return next((str(owner) for owner in owners if label(owner.mark) == mark), "")
 

@@ -8,11 +8,12 @@ from dataclasses import asdict
 from typing import Any
 
 from sealane.api.deployable import Run, RunProcess
-from sealane.api.kinds import STACK
 from sealane.api.model import Json
 from sealane.base.clock import Clock, timestamp
 from sealane.base.errors import SealaneError, TerminalError, TransientError
+from sealane.base.key import Key
 from sealane.kinds.pulumi import options
+from sealane.kinds.pulumi.adapter import STACK
 from sealane.kinds.pulumi.jobs import messages, objects, pod_status, records
 from sealane.kinds.pulumi.jobs.job_watcher import JobWatcher
 from sealane.kinds.pulumi.jobs.messages import JobRequest, JobResult
@@ -22,7 +23,7 @@ from sealane.kinds.pulumi.jobs.template import RUN_LABEL
 from sealane.kinds.pulumi.operations import Operation
 from sealane.kinds.pulumi.source import Context
 from sealane.kinds.pulumi.work import Recorded, RunResult, RunSpec
-from sealane.kube.resources import Key, Resource
+from sealane.kube.resources import Resource
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import Failed, Lost, Result, RunControl, Running, Succeeded
 from sealane.reconciler.orphans import Liveness, Processes

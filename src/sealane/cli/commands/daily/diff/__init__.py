@@ -9,10 +9,11 @@ from typing import Any
 
 import click
 
-from sealane.api.kinds import DEPLOYABLES, Kind
+from sealane.api.kinds import Kind
 from sealane.api.model import Json
 from sealane.base.duration import format_duration
 from sealane.base.errors import SealaneError
+from sealane.base.key import key_of
 from sealane.cli.cluster import ClusterChoice, cluster_options
 from sealane.cli.commands.daily.diff.markdown import markdown
 from sealane.cli.commands.daily.diff.report import Report, print_text, report_of, tally
@@ -22,7 +23,7 @@ from sealane.cli.output import serialize
 from sealane.cli.targets import parse_named
 from sealane.cli.text import note
 from sealane.kube.client import KubeClient
-from sealane.kube.resources import key_of
+from sealane.registry import DEPLOYABLES
 from sealane.service import plans
 
 DIFFERENT = 1

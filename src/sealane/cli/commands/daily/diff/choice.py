@@ -4,12 +4,13 @@ import re
 from collections.abc import Mapping, Sequence
 
 from sealane.api.fleet_release import RELEASE_LABEL, Template
-from sealane.api.kinds import DEPLOYABLES, FLEET_RELEASE
+from sealane.api.kinds import FLEET_RELEASE
 from sealane.api.model import Json
+from sealane.base.key import Key, key_of
 from sealane.base.redaction import Redactor
 from sealane.cli.commands.daily.diff.report import Report
-from sealane.kube.resources import Key, key_of
 from sealane.reconciler.changes import Change, FieldChange, differences, publish
+from sealane.registry import DEPLOYABLES
 from sealane.runtime.manager import Manager
 from sealane.service.plans import is_child
 from sealane.service.rollouts.errors import Refused

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from sealane.api import references
-from sealane.api.kinds import DEPLOYABLES, FLEET_RELEASE, Kind
+from sealane.api.kinds import FLEET_RELEASE, Kind
 from sealane.api.model import Json
 from sealane.base.duration import format_duration
 from sealane.base.errors import Deferred, SealaneError, Unchanged
+from sealane.base.key import Key, key_of
 from sealane.cli.cluster import ClusterChoice
 from sealane.cli.commands.daily.diff import choice
 from sealane.cli.commands.daily.diff.files import LocalObjects, as_if_applied, read_given
@@ -24,7 +25,6 @@ from sealane.cli.text import note
 from sealane.cli.working_copy import WorkingCopy, checkout_of, ignored_in
 from sealane.clusters.cloud_login import CloudLogins
 from sealane.clusters.connections import Targets
-from sealane.kube.resources import Key, key_of
 from sealane.operator.engines import make_engines
 from sealane.operator.install.values import DEFAULT_NAMESPACE
 from sealane.operator.settings import Settings
@@ -34,6 +34,7 @@ from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import Engine, RunControl
 from sealane.reconciler.fingerprint import Fingerprints
 from sealane.reconciler.local_runs import LocalRuns
+from sealane.registry import DEPLOYABLES
 from sealane.runtime.context import classify_error
 from sealane.runtime.reader import MissingReference
 from sealane.service import plans
@@ -145,7 +146,7 @@ async def _engines(
     engines = make_engines(shared, sources, Toolbox(progress=note), settings)
     owner = asyncio.create_task(mgr.run())
     try:
-        yield {engine.profile.kind.kind: engine for engine in engines}
+        yield engines
     finally:
         owner.cancel()
         await asyncio.gather(owner, return_exceptions=True)
@@ -159,17 +160,15 @@ class _Planner:
         self._mgr, self._engines, self._limit = mgr, engines, limit
         self._workers = asyncio.Semaphore(_AT_ONCE)
         self._writers = {
-            Key(kind, key_of(obj).namespace, name): key_of(obj)
-            for obj in objects
-            for kind, name in references.writes(obj)
+            output: key_of(obj) for obj in objects for output in references.outputs_of(obj)
         }
 
     async def report(self, obj: Json) -> Report:
         key, engine = key_of(obj), self._engines[obj["kind"]]
-        profile, new = engine.profile, self._mgr.cache.get(key) is None
+        new = self._mgr.cache.get(key) is None
         memo = ObjectState(obj["metadata"]["uid"])
-        subject = ReconcileContext(
-            self._mgr, obj, profile.spec, profile.status, profile.reasons, memo
+        subject = ReconcileContext[Any, Any](
+            self._mgr, obj, DEPLOYABLES[key.kind], engine.reasons, memo
         )
         reader = subject.reader
         try:

@@ -7,9 +7,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sealane.api.kinds import KINDS
 from sealane.api.model import Json
 from sealane.base.errors import TerminalError
+from sealane.base.key import Key
 from sealane.cli.manifests import (
     check_object,
     describe,
@@ -21,7 +21,8 @@ from sealane.cli.manifests import (
 )
 from sealane.cli.offline import written_data
 from sealane.kube.documents import Document, scan_documents
-from sealane.kube.resources import Key, group_of
+from sealane.kube.resources import group_of
+from sealane.registry import KINDS
 from sealane.runtime.secret_cache import Data
 
 _OURS = {kind.kind: kind for kind in KINDS}

@@ -5,13 +5,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from sealane.api.deployable import SourceRef
-from sealane.api.kinds import CLUSTER, KINDS, PROGRAM
+from sealane.api.kinds import CLUSTER, PROGRAM
 from sealane.api.model import Json
 from sealane.base.clock import Clock
 from sealane.base.errors import TerminalError
+from sealane.base.key import Key, key_of
 from sealane.kube.client import KubeClient, Params
 from sealane.kube.errors import ApiError
-from sealane.kube.resources import Key, Resource, key_of
+from sealane.kube.resources import Resource
+from sealane.registry import KINDS
 from sealane.runtime.events import Event, Recorder
 from sealane.runtime.informer import Informer
 from sealane.runtime.manager import Manager
@@ -58,16 +60,18 @@ class _Values(SecretCache):
 
 class ReadOnlyManager(Manager):
     def __init__(self, client: ReadOnlyClient) -> None:
-        super().__init__(client, Clock())
+        super().__init__(client, Clock(), kinds=KINDS)
         self.events = _Silence(client, self.clock)
-        self.values = self._values = _Values(client, self.tracker, (), self.spawn)
-        self.informers = {kind.kind: Informer(client, Resource.of(kind), ()) for kind in KINDS}
+        self.values = self._values = _Values(client, self.tracker, (), self.tasks.spawn)
+        self.cache.informers = {
+            kind.kind: Informer(client, Resource.of(kind), ()) for kind in KINDS
+        }
         self.unread: dict[tuple[str, str], ApiError] = {}
         """By kind and namespace, why the user could not list it."""
 
     async def load(self, namespaces: set[str]) -> None:
         """One look, at every namespace if the user may, since owners can be in any."""
-        for kind, informer in self.informers.items():
+        for kind, informer in self.cache.informers.items():
             with contextlib.suppress(ApiError):
                 await self._list(informer, "")
                 continue
@@ -83,7 +87,7 @@ class ReadOnlyManager(Manager):
         self._values.given = values
         for key, obj in objects.items():
             if key.kind in (CLUSTER.kind, PROGRAM.kind):
-                self.informers[key.kind].objects[key] = obj
+                self.cache.informers[key.kind].objects[key] = obj
 
     async def _list(self, informer: Informer, namespace: str) -> None:
         listed = await self.client.list(informer.resource, namespace)

@@ -8,10 +8,10 @@ import click
 
 from sealane.api.model import Json
 from sealane.api.plan import Changes, DriftReport, Plan, PlannedField
+from sealane.base.key import Key, key_of
 from sealane.base.text import count
 from sealane.cli.states import drift_of
 from sealane.cli.text import one_line, printable, short_revision
-from sealane.kube.resources import Key, key_of
 
 _MARKS = {
     "Create": ("+", "create"),

@@ -4,10 +4,10 @@ import json
 import posixpath
 import re
 
-from sealane.api.kinds import find_kind
 from sealane.cli.commands.offline.init.project import Project
 from sealane.cli.commands.offline.init.repository import Repository
 from sealane.kube import yaml
+from sealane.registry import find_kind
 
 _CANARY = """clusterSelector: {labelSelector: "resource.labels.canary == 'true'"}"""
 _CLUSTER = """\

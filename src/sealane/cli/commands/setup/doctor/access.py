@@ -3,7 +3,7 @@
 import asyncio
 
 from sealane.api.crds import crd, missing_fields
-from sealane.api.kinds import KINDS, Kind
+from sealane.api.kinds import Kind
 from sealane.api.model import Json
 from sealane.base.text import some
 from sealane.cli.commands.setup.doctor.finding import Finding, Result
@@ -13,6 +13,7 @@ from sealane.kube.errors import ApiError
 from sealane.kube.resources import CRDS
 from sealane.operator.crds import APPLY_CRDS, objection
 from sealane.operator.install.common import GATED
+from sealane.registry import KINDS
 
 _APPLY = f"run {APPLY_CRDS}"
 _OWNER = "app.kubernetes.io/part-of"

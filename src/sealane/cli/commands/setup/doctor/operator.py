@@ -3,16 +3,18 @@
 import asyncio
 from datetime import datetime
 
-from sealane.api.kinds import KINDS, PROGRAM
+from sealane.api.kinds import PROGRAM
 from sealane.api.model import Json
-from sealane.api.view import is_current, true_condition
+from sealane.api.view import View, is_current
+from sealane.base.key import key_of
 from sealane.base.text import count, some
 from sealane.cli.commands.setup.doctor.finding import Finding
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError
-from sealane.kube.resources import DEPLOYMENTS, PODS, Resource, key_of
+from sealane.kube.resources import DEPLOYMENTS, PODS, Resource
 from sealane.operator.leases import lease_names
 from sealane.operator.settings import Settings
+from sealane.registry import KINDS
 from sealane.runtime.lease import LEASES
 
 _OURS = "app.kubernetes.io/name=sealane,app.kubernetes.io/component=operator"
@@ -43,7 +45,7 @@ async def check_operator(client: KubeClient, now: float) -> list[Finding]:
 
 
 def _pods(deployments: list[Json], pods: list[Json]) -> Finding:
-    unready = [pod for pod in pods if not true_condition(pod, "Ready")]
+    unready = [pod for pod in pods if not View(pod).is_true("Ready")]
     if pods and not unready:
         return Finding("pods", "ok", f"{count(len(pods), 'pod')} ready")
     key = key_of((unready or deployments)[0])

@@ -1,0 +1,32 @@
+"""The adapter of IngressController."""
+
+from sealane.api import columns
+from sealane.api.columns import Column
+from sealane.api.kinds import Kind
+from sealane.api.references import ReferenceField
+from sealane.kinds.helm.adapter import RELEASE_COLUMNS, ChartReleaseAdapter, release_fields
+
+INGRESS_CONTROLLER = Kind(
+    "kinds.helm.ingress.model.IngressController",
+    "sealane.dev",
+    ("v1",),
+    "ingresscontrollers",
+    (
+        columns.READY,
+        Column("Class", ".status.ingressClass"),
+        Column("Address", ".status.address"),
+        *RELEASE_COLUMNS,
+    ),
+    deployable=True,
+    reference_fields=(
+        *release_fields("helmOptions."),
+        ReferenceField("dhParamFrom", "Secret"),
+        ReferenceField("controller.maxmindLicenseKeyFrom", "Secret"),
+        ReferenceField("*.extraEnvs.*.valueFrom.secretKeyRef", "Secret"),
+        ReferenceField("*.extraEnvs.*.valueFrom.configMapKeyRef", "ConfigMap"),
+    ),
+)
+
+
+class IngressControllerAdapter(ChartReleaseAdapter):
+    kind = INGRESS_CONTROLLER
