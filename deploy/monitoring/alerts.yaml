@@ -1,4 +1,4 @@
-# Prometheus alert rules. docs/monitoring.md says how to load them, and what to do about each.
+# Prometheus alert rules. docs/operating/monitoring.md says how to load them, and what to do about each.
 groups:
   - name: sealane
     rules:
