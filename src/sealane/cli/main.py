@@ -16,6 +16,7 @@ from sealane.base.errors import SealaneError
 from sealane.base.text import suggest
 from sealane.cli.exits import Exit, Failure, explained
 from sealane.cli.text import complain
+from sealane.service.errors import InvalidInput, ServiceError
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -135,6 +136,9 @@ def _report(error: BaseException) -> int:
         case Failure():
             complain(error.message, error.details)
             return error.code
+        case ServiceError():
+            complain(error.message, error.details)
+            return Exit.BAD_INPUT if isinstance(error, InvalidInput) else Exit.FAILED
         case SealaneError():
             complain(explained(error))
         case OSError(filename=str(name), strerror=str(cause)):
