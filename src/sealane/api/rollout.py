@@ -5,7 +5,18 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from sealane.api.fleet_release import Template
-from sealane.api.model import Json, LocalRef, Manifest, Model, Record, Status, Time, rule, rules
+from sealane.api.model import (
+    Json,
+    LocalRef,
+    Manifest,
+    Model,
+    ObjectRef,
+    Record,
+    Status,
+    Time,
+    rule,
+    rules,
+)
 from sealane.api.rollout_sequence import UpgradeType
 
 RolloutState = Literal["RUNNING", "PAUSED", "COMPLETED", "CANCELLED", "FAILED"]
@@ -131,6 +142,8 @@ class StageProgress(Record):
     """When the rollout left it, after the soak."""
     checked_time: Time | None = None
     """Roughly when its checks were last seen to pass."""
+    forced: bool = False
+    """The rollout left it because `spec.completedStages` named it."""
     soak_breaks: int = 0
     """How often the soak was broken."""
     clusters: int = 0
@@ -153,7 +166,13 @@ class Wait(Record):
     until: Time | None = None
     """When the wait ends, if that is known."""
     needs_person: bool = False
-    """It will not end by itself."""
+    """The wait does not end until a user acts."""
+    cluster: str = ""
+    """The Cluster that the wait is about. Of several, the first that the message names."""
+    object: ObjectRef | None = None
+    """The object waited for, such as a child, a dependency, a provisioner or an earlier Rollout."""
+    check: str = ""
+    """The stage's check that has not passed on `cluster`."""
 
 
 class Rollback(Record):
@@ -172,6 +191,10 @@ class RolloutStatus(Status):
     """`RUNNING` and `PAUSED` can still change. An undo turns `COMPLETED` into `CANCELLED`."""
     state_reason: str = ""
     """A stable word for why it failed or was cancelled."""
+    failed_cluster: str = ""
+    """The Cluster that failed the rollout. Of several, the first that the message names."""
+    superseded_by: str = ""
+    """The later Rollout that cancelled this one and carries its change."""
     message: str = ""
     """How it stands, for people."""
     current_stage: str = ""
