@@ -7,8 +7,8 @@ from typing import Any
 
 from sealane.base.errors import TerminalError
 from sealane.fleet.releases.templating import CompiledTemplate, Variables
-from sealane.kinds.manifests.source_files import BuildError
-from sealane.kinds.manifests.substitution import substitute
+from sealane.kinds.manifests.render.source_files import BuildError
+from sealane.kinds.manifests.render.substitution import substitute
 from sealane.kube import yaml
 from sealane.kube.documents import Document, read_values, scan_documents
 

@@ -19,9 +19,9 @@ from sealane.base.files import remove
 from sealane.base.key import Key
 from sealane.clusters.options import Options
 from sealane.kinds.helm.charts import repository as indexes
+from sealane.kinds.helm.charts.packaging import ChartTools
 from sealane.kinds.helm.charts.remote import OUTAGE_SECONDS
 from sealane.kinds.helm.charts.resolver import Charts
-from sealane.kinds.helm.charts.tools import ChartTools
 from sealane.kinds.helm.model import Release
 from sealane.kube import yaml
 from sealane.runtime.reader import Reader

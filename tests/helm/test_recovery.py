@@ -9,7 +9,13 @@ import pytest
 from pytest import param
 
 from sealane.kinds.helm.cli import Cli
-from sealane.kinds.helm.decide import Observed, Owner, Step, before_uninstall, before_upgrade
+from sealane.kinds.helm.release.decide import (
+    Observed,
+    Owner,
+    Step,
+    before_uninstall,
+    before_upgrade,
+)
 from sealane.kube import yaml
 from tests.support.manifests import config_map
 from tests.support.operator_process import OperatorProcess

@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from sealane.base.errors import TerminalError
-from sealane.kinds.manifests.decryption import age_keys_of
+from sealane.kinds.manifests.render.decryption import age_keys_of
 from tests.support.rendering import AgeKey, Bench, config_map
 
 

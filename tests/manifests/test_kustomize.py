@@ -3,7 +3,7 @@ import json
 import pytest
 
 from sealane.base.errors import TerminalError, TransientError
-from sealane.kinds.manifests import kustomize
+from sealane.kinds.manifests.render import kustomize
 from tests.support.rendering import Bench, config_map, names
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
+from sealane.apply.ignored import parse_rules
 from sealane.base.errors import TerminalError
 from sealane.clusters import normalize
-from sealane.kinds.manifests.ignored import parse_rules
 from sealane.kube.documents import Document
 from tests.support.manifests import config_map, crd, manifest
 from tests.support.waiting import until

@@ -4,7 +4,7 @@ import pytest
 
 from sealane.base.errors import TerminalError
 from sealane.cli.working_copy import WorkingCopy
-from sealane.kinds.manifests import rendering, source_files
+from sealane.kinds.manifests.render import renderer, source_files
 from tests.support.rendering import Bench, config_map, names
 
 
@@ -45,7 +45,7 @@ async def test_every_unreadable_document_is_named_and_none_is_quoted(bench):
 
 @pytest.mark.parametrize(
     ("module", "limit"),
-    [(source_files, "MAX_FILES"), (source_files, "MAX_BYTES"), (rendering, "MAX_OBJECTS")],
+    [(source_files, "MAX_FILES"), (source_files, "MAX_BYTES"), (renderer, "MAX_OBJECTS")],
 )
 async def test_too_much_is_refused(bench, monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 1)

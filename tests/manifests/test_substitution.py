@@ -2,7 +2,7 @@ import pytest
 
 from sealane.base.errors import TerminalError
 from sealane.kinds.manifests.model import ManifestSetSpec
-from sealane.kinds.manifests.rendering import variables_of
+from sealane.kinds.manifests.render.renderer import variables_of
 from tests.support.rendering import Bench, config_map
 
 

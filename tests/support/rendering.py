@@ -5,7 +5,7 @@ import subprocess
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from sealane.base.redaction import Redactor
-from sealane.kinds.manifests.rendering import BuildInputs, Renderer
+from sealane.kinds.manifests.render.renderer import BuildInputs, Renderer
 from sealane.sources.cache import Cache
 from sealane.sources.snapshot import snapshot_of
 from sealane.tools.toolbox import Toolbox

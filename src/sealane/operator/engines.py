@@ -10,7 +10,7 @@ from sealane.kinds.helm.ingress.variant import IngressNginx
 from sealane.kinds.helm.session import Deps
 from sealane.kinds.helm.variants import PlainRelease, Variant
 from sealane.kinds.manifests.engine import ManifestEngine
-from sealane.kinds.manifests.rendering import Renderer
+from sealane.kinds.manifests.render.renderer import Renderer
 from sealane.kinds.pulumi.engine import StackEngine
 from sealane.kinds.pulumi.settings import PulumiSettings
 from sealane.operator.settings import Settings

@@ -17,9 +17,9 @@ from sealane.base.redaction import Redactor
 from sealane.cli.manifests import home_of, is_a
 from sealane.cli.text import note
 from sealane.cli.working_copy import WorkingCopy, checkout_of
-from sealane.kinds.manifests.decryption import age_keys_in
-from sealane.kinds.manifests.sops_files import holds_ciphertext
-from sealane.kinds.manifests.substitution import NAME
+from sealane.kinds.manifests.render.decryption import age_keys_in
+from sealane.kinds.manifests.render.sops_files import holds_ciphertext
+from sealane.kinds.manifests.render.substitution import NAME
 from sealane.kube.documents import Document
 from sealane.kube.resources import Resource
 from sealane.runtime.secret_cache import Data, data_of

@@ -8,6 +8,8 @@ from typing import Any
 from sealane.api import references
 from sealane.api.kinds import CLUSTER
 from sealane.api.model import Json, Problem
+from sealane.apply import order
+from sealane.apply.ignored import parse_rules
 from sealane.base.errors import TerminalError
 from sealane.cli.manifests import describe
 from sealane.cli.offline import Offline, Rendered, neighbours, written_data
@@ -18,11 +20,9 @@ from sealane.clusters.inventory import CRD, ObjectId
 from sealane.fleet.upgrades.model import COMPONENTS
 from sealane.fleet.upgrades.record import record_name
 from sealane.fleet.upgrades.versions import read_version
-from sealane.kinds.manifests import order
-from sealane.kinds.manifests.decryption import age_keys_of
-from sealane.kinds.manifests.ignored import parse_rules
 from sealane.kinds.manifests.model import ManifestSetSpec
-from sealane.kinds.manifests.rendering import BuildInputs, Renderer, variables_of
+from sealane.kinds.manifests.render.decryption import age_keys_of
+from sealane.kinds.manifests.render.renderer import BuildInputs, Renderer, variables_of
 from sealane.kube.documents import Document, DocumentError
 from sealane.kube.readiness import check_annotations
 from sealane.kube.resources import CONFIG_MAPS, SECRETS, group_of

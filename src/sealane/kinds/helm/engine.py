@@ -15,6 +15,7 @@ from sealane.clusters.inventory import pack, same_place, unpack
 from sealane.clusters.options import Options
 from sealane.kinds.helm import flags
 from sealane.kinds.helm.charts.resolver import Charts
+from sealane.kinds.helm.inputs import Context, RunResult, RunSpec
 from sealane.kinds.helm.model import ChartReleaseStatus, Release, ReleaseStatus, ReleaseTarget
 from sealane.kinds.helm.pinner import HelmPinner, files_content, source_of
 from sealane.kinds.helm.plan import ReleasePlan
@@ -24,7 +25,6 @@ from sealane.kinds.helm.run import ReleaseRun
 from sealane.kinds.helm.session import Deps
 from sealane.kinds.helm.values import ValueSources
 from sealane.kinds.helm.variants import Variant
-from sealane.kinds.helm.work import Context, RunResult, RunSpec
 from sealane.reconciler import cancel_unlock
 from sealane.reconciler.changes import Change
 from sealane.reconciler.cluster_engine import connect, health_of, must_destroy

@@ -8,15 +8,17 @@ from typing import Any
 from sealane.api.deployable import Action
 from sealane.api.model import Json
 from sealane.api.plan import ChangeAction
+from sealane.apply.object_diff import compare, creation, estimate, file_changes, overlap
 from sealane.base.aio import in_thread
 from sealane.clusters import render_directory
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import NAMESPACE, RESTARTABLE, ObjectId
 from sealane.clusters.ownership import Owner, marked, owner_of
-from sealane.kinds.helm import decide, rendering
-from sealane.kinds.helm.decide import Step
-from sealane.kinds.helm.drift import Cluster
-from sealane.kinds.helm.dry_run import DryRun, Rendered, steadily
+from sealane.kinds.helm.inputs import Context, RunSpec
+from sealane.kinds.helm.release import decide, render_mode
+from sealane.kinds.helm.release.decide import Step
+from sealane.kinds.helm.release.drift import Cluster
+from sealane.kinds.helm.release.dry_run import DryRun, Rendered, steadily
 from sealane.kinds.helm.release.ownership import Standing
 from sealane.kinds.helm.release.storage import Records
 from sealane.kinds.helm.release.stored_release import (
@@ -27,11 +29,9 @@ from sealane.kinds.helm.release.stored_release import (
 )
 from sealane.kinds.helm.run import RESTARTED_BY
 from sealane.kinds.helm.session import Deps, helm
-from sealane.kinds.helm.work import Context, RunSpec
 from sealane.kube.errors import ApiError
 from sealane.reconciler.changes import ABSENT, UNKNOWN, Change, FieldChange, differences
 from sealane.reconciler.engine import RunControl
-from sealane.reconciler.object_diff import compare, creation, estimate, file_changes, overlap
 
 _RESTART = FieldChange(f'spec.template.metadata.annotations["{RESTARTED_BY}"]', after=UNKNOWN)
 
@@ -195,7 +195,7 @@ class ReleasePlan:
             async with helm(ctx, work, services, self._control) as cli:
 
                 async def render() -> Rendered:
-                    objects = await rendering.objects_of(ctx, cli, work)
+                    objects = await render_mode.objects_of(ctx, cli, work)
                     return Rendered({id: marked(obj, owner) for id, obj in objects.items()}, {}, {})
 
                 wanted = (await steadily(render, lambda first: first.objects == ours)).objects

@@ -9,16 +9,17 @@ from sealane.base.files import write_private
 from sealane.clusters import ownership
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import RESTARTABLE
-from sealane.kinds.helm import flags, rendering
+from sealane.kinds.helm import flags
 from sealane.kinds.helm.cli import Cli
-from sealane.kinds.helm.decide import Owner, Step, before_uninstall, before_upgrade
-from sealane.kinds.helm.drift import Cluster, is_server_side
+from sealane.kinds.helm.inputs import Context, RunResult, RunSpec
 from sealane.kinds.helm.model import ChartReleaseStatus
+from sealane.kinds.helm.release import render_mode
+from sealane.kinds.helm.release.decide import Owner, Step, before_uninstall, before_upgrade
+from sealane.kinds.helm.release.drift import Cluster, is_server_side
 from sealane.kinds.helm.release.ownership import Standing, label, run_mark
 from sealane.kinds.helm.release.storage import OWNER_LABEL, RUN_LABEL, LatestRevision, Records
 from sealane.kinds.helm.release.stored_release import release_inventory, release_status
 from sealane.kinds.helm.session import Deps, helm
-from sealane.kinds.helm.work import Context, RunResult, RunSpec
 from sealane.kube import yaml
 from sealane.reconciler.cancel_unlock import obstruction
 from sealane.reconciler.context import UNLOCKED
@@ -42,7 +43,7 @@ class ReleaseRun:
             async with helm(self._ctx, work, self._services, control, self._record) as cli:
                 if work.target is None:
                     self._findings.absent = False
-                    message = await rendering.carry_out(
+                    message = await render_mode.carry_out(
                         self._ctx, cli, work, self._owner, self._findings
                     )
                 elif self._run.action == "Apply":

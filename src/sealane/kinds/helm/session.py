@@ -10,7 +10,7 @@ from sealane.base.aio import in_thread
 from sealane.kinds.helm import flags
 from sealane.kinds.helm.charts.schemas import reaches_outside
 from sealane.kinds.helm.cli import Cli, Recorder
-from sealane.kinds.helm.work import Context, RunSpec
+from sealane.kinds.helm.inputs import Context, RunSpec
 from sealane.reconciler.engine import RunControl
 from sealane.reconciler.orphans import Processes
 from sealane.sources.cache import Cache

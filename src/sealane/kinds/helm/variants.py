@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from sealane.api.model import Json
+from sealane.kinds.helm.inputs import Context, RunSpec
 from sealane.kinds.helm.model import ChartReleaseSpec, Release
-from sealane.kinds.helm.work import Context, RunSpec
 
 
 @dataclass(frozen=True, repr=False)

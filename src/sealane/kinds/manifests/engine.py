@@ -8,6 +8,9 @@ from functools import partial
 from sealane.api.deployable import Action, Run
 from sealane.api.targeted import ClusterTarget
 from sealane.api.view import is_current
+from sealane.apply import order
+from sealane.apply.ignored import parse_rules
+from sealane.apply.ownership import Neighbours
 from sealane.base.errors import SealaneError, TerminalError, TransientError
 from sealane.clusters import normalize
 from sealane.clusters.drift_watch import DriftWatches
@@ -15,17 +18,14 @@ from sealane.clusters.health import HealthWatches
 from sealane.clusters.inventory import pack, same_place, unpack
 from sealane.clusters.options import Options
 from sealane.clusters.ownership import Owner, marked
-from sealane.kinds.manifests import order
-from sealane.kinds.manifests.ignored import parse_rules
-from sealane.kinds.manifests.inventory import check_fit, ever_written, note_wanted, record_wanted
+from sealane.kinds.manifests.inputs import Context, RunResult, RunSpec
 from sealane.kinds.manifests.model import ManifestSetSpec, ManifestSetStatus
-from sealane.kinds.manifests.ownership import Neighbours
 from sealane.kinds.manifests.pinner import ManifestPinner
 from sealane.kinds.manifests.plan import SetPlan
 from sealane.kinds.manifests.prune_index import Siblings
-from sealane.kinds.manifests.rendering import Renderer, resolve_recipe
+from sealane.kinds.manifests.render.renderer import Renderer, resolve_recipe
 from sealane.kinds.manifests.run import Deps, SetRun
-from sealane.kinds.manifests.work import Context, RunResult, RunSpec
+from sealane.kinds.manifests.status import check_fit, ever_written, note_wanted, record_wanted
 from sealane.kube.documents import Document
 from sealane.kube.readiness import check_annotations
 from sealane.reconciler.changes import Change

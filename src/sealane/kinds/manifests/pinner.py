@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from sealane.kinds.manifests.model import ManifestSetSpec
-from sealane.kinds.manifests.rendering import BuildInputs, Renderer
+from sealane.kinds.manifests.render.renderer import BuildInputs, Renderer
 from sealane.reconciler.pinner import ConfigMapUse, Pinned, Pinner
 from sealane.runtime.reader import Reader
 from sealane.sources.artifact import Artifact, digest_of_reading

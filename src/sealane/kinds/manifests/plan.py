@@ -5,21 +5,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sealane.api.deployable import Action
+from sealane.apply.object_diff import file_changes
+from sealane.apply.ownership import Neighbours
+from sealane.apply.preview import Preview
+from sealane.apply.prune import Pruner
 from sealane.base.aio import in_thread
 from sealane.clusters import render_directory
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import ObjectId, unpack
 from sealane.clusters.ownership import Owner, owner_of
-from sealane.kinds.manifests.inventory import record_wanted
+from sealane.kinds.manifests.inputs import Context, RunSpec
 from sealane.kinds.manifests.model import Retired
-from sealane.kinds.manifests.ownership import Neighbours
-from sealane.kinds.manifests.preview import Preview
-from sealane.kinds.manifests.pruner import Pruner
 from sealane.kinds.manifests.run import Deps
-from sealane.kinds.manifests.work import Context, RunSpec
+from sealane.kinds.manifests.status import record_wanted
 from sealane.reconciler.changes import Change, FieldChange
 from sealane.reconciler.engine import RunControl
-from sealane.reconciler.object_diff import file_changes
 
 
 @dataclass

@@ -9,6 +9,12 @@ from pathlib import Path
 
 from sealane.api.deployable import Run
 from sealane.api.model import Json
+from sealane.apply import annotations
+from sealane.apply.client_side import PatchSchemas
+from sealane.apply.concurrency import ObjectLocks
+from sealane.apply.ownership import Neighbours
+from sealane.apply.prune import Pruner
+from sealane.apply.write import LastWrites, Writer
 from sealane.base.aio import in_thread
 from sealane.base.errors import SealaneError
 from sealane.clusters import render_directory
@@ -16,15 +22,9 @@ from sealane.clusters.connections import Target, Targets
 from sealane.clusters.health import HealthWatches
 from sealane.clusters.inventory import Item, ObjectId, id_of, pack, unpack
 from sealane.clusters.ownership import Owner
-from sealane.kinds.manifests import annotations
-from sealane.kinds.manifests.client_side import PatchSchemas
-from sealane.kinds.manifests.concurrency import ObjectLocks
+from sealane.kinds.manifests.inputs import Context, RunResult, RunSpec
 from sealane.kinds.manifests.model import Retired
-from sealane.kinds.manifests.ownership import Neighbours
 from sealane.kinds.manifests.prune_index import Siblings
-from sealane.kinds.manifests.pruner import Pruner
-from sealane.kinds.manifests.work import Context, RunResult, RunSpec
-from sealane.kinds.manifests.writer import LastWrites, Writer
 from sealane.kube.readiness import readiness
 from sealane.reconciler.engine import Failed, RunControl, Succeeded
 from sealane.runtime.context import classify_error

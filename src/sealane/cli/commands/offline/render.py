@@ -18,9 +18,9 @@ from sealane.cli.offline.member import from_files, from_hub, is_live
 from sealane.cli.offline.sets import render_recipe, render_set
 from sealane.cli.output import serialize_objects
 from sealane.kinds.manifests.adapter import MANIFEST_SET
-from sealane.kinds.manifests.kustomization import NAMES
-from sealane.kinds.manifests.rendering import BuildInputs
-from sealane.kinds.manifests.sops_files import STAND_IN
+from sealane.kinds.manifests.render.kustomization import NAMES
+from sealane.kinds.manifests.render.renderer import BuildInputs
+from sealane.kinds.manifests.render.sops_files import STAND_IN
 from sealane.kube import yaml
 from sealane.kube.documents import Document, scan_documents
 from sealane.sources.snapshot import Snapshot, snapshot_of

@@ -12,8 +12,8 @@ from sealane.clusters.options import Options
 from sealane.kinds.helm.charts import source
 from sealane.kinds.helm.charts.chart import Chart, Outage, Unavailable
 from sealane.kinds.helm.charts.location import Locator, is_remote
+from sealane.kinds.helm.charts.packaging import Access, ChartTools
 from sealane.kinds.helm.charts.remote import RemoteCharts
-from sealane.kinds.helm.charts.tools import Access, ChartTools
 from sealane.kinds.helm.charts.versions import Wanted, check_version
 from sealane.kinds.helm.model import Release
 from sealane.runtime.reader import Reader

@@ -24,7 +24,7 @@ from sealane.kinds.helm.charts.chart import (
     identify_archive,
     read_metadata,
 )
-from sealane.kinds.helm.charts.tools import Access, ChartTools
+from sealane.kinds.helm.charts.packaging import Access, ChartTools
 from sealane.sources.cache import Cache
 from sealane.sources.snapshot import Snapshot, clean_path, write_file
 

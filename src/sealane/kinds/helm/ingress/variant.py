@@ -8,10 +8,10 @@ from sealane.kinds.helm.ingress.address import AddressWatches
 from sealane.kinds.helm.ingress.checks import notices, refuse_broken
 from sealane.kinds.helm.ingress.model import IngressControllerSpec, IngressControllerStatus
 from sealane.kinds.helm.ingress.values import CHART, chart_values, get, ingress_class
+from sealane.kinds.helm.inputs import Context, RunSpec
 from sealane.kinds.helm.model import Release
 from sealane.kinds.helm.values import at_path, merge
 from sealane.kinds.helm.variants import Finished, Variant
-from sealane.kinds.helm.work import Context, RunSpec
 from sealane.kube.resources import SECRETS
 from sealane.runtime.manager import Manager
 

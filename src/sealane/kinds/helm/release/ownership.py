@@ -5,11 +5,11 @@ import hashlib
 from sealane.base.errors import TransientError
 from sealane.clusters import ownership
 from sealane.kinds.helm import flags
-from sealane.kinds.helm.decide import Observed, Owner, Step
+from sealane.kinds.helm.inputs import Context, RunSpec
+from sealane.kinds.helm.release.decide import Observed, Owner, Step
 from sealane.kinds.helm.release.storage import OWNER_LABEL, RUN_LABEL, LatestRevision, Records
 from sealane.kinds.helm.release.stored_release import release_status
 from sealane.kinds.helm.session import Deps
-from sealane.kinds.helm.work import Context, RunSpec
 from sealane.reconciler.orphans import Liveness
 
 # One upgrade may wait several times over: for hooks before, for its objects, and for hooks after.

@@ -4,10 +4,10 @@ import re
 
 from sealane.api.model import Json
 from sealane.api.view import View
+from sealane.apply import annotations
 from sealane.clusters.inventory import id_of
 from sealane.clusters.normalize import config_data
 from sealane.clusters.options import Options
-from sealane.kinds.manifests import annotations
 from sealane.kube.errors import ApiError
 
 _IMMUTABLE = re.compile(

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 from sealane.api.model import Json
 from sealane.api.targeted import ClusterTarget
+from sealane.apply.ignored import Rule
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import Item, ObjectId
 from sealane.clusters.options import Options
 from sealane.clusters.ownership import Owner
-from sealane.kinds.manifests.ignored import Rule
 from sealane.kinds.manifests.model import ManifestSetSpec, ManifestSetStatus, Retired
-from sealane.kinds.manifests.rendering import BuildInputs
+from sealane.kinds.manifests.render.renderer import BuildInputs
 from sealane.reconciler.context import ReconcileContext
 
 Context = ReconcileContext[ManifestSetSpec, ManifestSetStatus]

@@ -12,8 +12,8 @@ from sealane.base import process
 from sealane.base.aio import in_thread
 from sealane.base.errors import TransientError
 from sealane.base.redaction import Redactor, shorten
-from sealane.kinds.manifests.kustomization import Tree, Use
-from sealane.kinds.manifests.source_files import MAX_BYTES, BuildError, text_of
+from sealane.kinds.manifests.render.kustomization import Tree, Use
+from sealane.kinds.manifests.render.source_files import MAX_BYTES, BuildError, text_of
 from sealane.kube import yaml
 from sealane.kube.documents import Document, DocumentError, read_documents, read_values
 from sealane.sources.cache import Cache, unusable

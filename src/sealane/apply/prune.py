@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 
 from sealane.api.model import Json
 from sealane.api.view import is_deleting
+from sealane.apply import annotations, order
+from sealane.apply.concurrency import ObjectLocks, for_each, poll
+from sealane.apply.ownership import Neighbours, holds
 from sealane.base.errors import TransientError
 from sealane.base.key import key_of
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import CRD, NAMESPACE, ObjectId
 from sealane.clusters.ownership import HUB, Owner, owner_of
-from sealane.kinds.manifests import annotations, order
-from sealane.kinds.manifests.concurrency import ObjectLocks, for_each, poll
-from sealane.kinds.manifests.ownership import Neighbours, holds
 from sealane.kube.errors import ApiError, NotFound
 from sealane.kube.readiness import timeout_of
 from sealane.kube.resources import Resource

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from sealane.kinds.manifests.source_files import MAX_BYTES, BuildError
+from sealane.kinds.manifests.render.source_files import MAX_BYTES, BuildError
 from sealane.kube.documents import Document, FieldPath, faults_of
 
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")

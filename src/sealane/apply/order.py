@@ -4,9 +4,9 @@ import graphlib
 from collections.abc import Iterable, Mapping
 
 from sealane.api.model import Json
+from sealane.apply.annotations import annotation
 from sealane.base.errors import TerminalError
 from sealane.clusters.inventory import ObjectId
-from sealane.kinds.manifests.annotations import annotation
 
 DEPENDS_ON = "config.kubernetes.io/depends-on"
 

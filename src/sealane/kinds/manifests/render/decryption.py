@@ -8,9 +8,9 @@ from sealane.base import process
 from sealane.base.aio import in_thread
 from sealane.base.errors import TerminalError
 from sealane.base.redaction import Redactor
-from sealane.kinds.manifests import sops_files
-from sealane.kinds.manifests.sops_files import Part
-from sealane.kinds.manifests.source_files import BuildError
+from sealane.kinds.manifests.render import sops_files
+from sealane.kinds.manifests.render.sops_files import Part
+from sealane.kinds.manifests.render.source_files import BuildError
 from sealane.sources.cache import Cache
 from sealane.tools.toolbox import Toolbox
 

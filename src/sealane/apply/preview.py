@@ -7,25 +7,25 @@ from functools import partial
 from typing import Any
 
 from sealane.api.model import Json
+from sealane.apply import (
+    annotations,
+    client_side,
+    field_managers,
+    ignored,
+    object_diff,
+    order,
+    recreation,
+)
+from sealane.apply.concurrency import for_each
+from sealane.apply.ownership import Neighbours
 from sealane.base.errors import TransientError
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import CRD, NAMESPACE, ObjectId, id_of
 from sealane.clusters.managed_fields import Path
 from sealane.clusters.ownership import Owner, owner_of
-from sealane.kinds.manifests import (
-    annotations,
-    client_side,
-    field_managers,
-    ignored,
-    order,
-    recreation,
-)
-from sealane.kinds.manifests.concurrency import for_each
-from sealane.kinds.manifests.ownership import Neighbours
-from sealane.kinds.manifests.work import RunSpec
+from sealane.kinds.manifests.inputs import RunSpec
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import Resource
-from sealane.reconciler import object_diff
 from sealane.reconciler.changes import Change, FieldChange
 from sealane.reconciler.engine import RunControl
 

@@ -1,8 +1,8 @@
 """Takes over the fields of tools that wrote an object before us, so that they can be removed."""
 
 from sealane.api.model import Json
+from sealane.apply.annotations import manager
 from sealane.clusters.managed_fields import Path, owned
-from sealane.kinds.manifests.annotations import manager
 from sealane.kube.client import FIELD_MANAGER
 
 _BY_HAND = ("kubectl", "before-first-apply")

@@ -7,22 +7,15 @@ from dataclasses import dataclass, field
 
 from sealane.api.model import Json
 from sealane.api.view import is_deleting
+from sealane.apply import annotations, client_side, field_managers, ignored, order, recreation
+from sealane.apply.concurrency import ObjectLocks, for_each, poll
+from sealane.apply.ownership import Neighbours
 from sealane.base.aio import Recent
 from sealane.base.errors import TransientError
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import CRD, ObjectId, id_of
 from sealane.clusters.ownership import Owner, owner_of
-from sealane.kinds.manifests import (
-    annotations,
-    client_side,
-    field_managers,
-    ignored,
-    order,
-    recreation,
-)
-from sealane.kinds.manifests.concurrency import ObjectLocks, for_each, poll
-from sealane.kinds.manifests.ownership import Neighbours
-from sealane.kinds.manifests.work import RunSpec
+from sealane.kinds.manifests.inputs import RunSpec
 from sealane.kube.errors import ApiError, Conflict, NotFound
 from sealane.kube.readiness import readiness, timeout_of
 from sealane.kube.resources import Resource

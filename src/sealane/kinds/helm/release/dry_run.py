@@ -15,9 +15,9 @@ from sealane.clusters.connections import Target
 from sealane.clusters.inventory import ObjectId
 from sealane.kinds.helm import flags
 from sealane.kinds.helm.cli import Cli
+from sealane.kinds.helm.inputs import RunSpec
 from sealane.kinds.helm.release.stored_release import Objects, hook_events, placed, release_hooks
 from sealane.kinds.helm.values import merge
-from sealane.kinds.helm.work import RunSpec
 from sealane.kube import yaml
 from sealane.reconciler.changes import UNKNOWN
 

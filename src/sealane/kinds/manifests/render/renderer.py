@@ -12,19 +12,19 @@ from typing import Any
 from sealane.base.aio import Recent, in_thread
 from sealane.base.errors import TerminalError
 from sealane.base.redaction import Redactor
-from sealane.kinds.manifests.decryption import Sops, age_keys_of
-from sealane.kinds.manifests.kustomization import (
+from sealane.kinds.manifests.model import ManifestSetSpec
+from sealane.kinds.manifests.render.decryption import Sops, age_keys_of
+from sealane.kinds.manifests.render.kustomization import (
     NAMES,
     Configs,
     Tree,
     kustomization_in,
     plan_tree,
 )
-from sealane.kinds.manifests.kustomize import Kustomize
-from sealane.kinds.manifests.model import ManifestSetSpec
-from sealane.kinds.manifests.sops_files import holds_ciphertext, may_be_encrypted
-from sealane.kinds.manifests.source_files import BuildError, check_count, read_files
-from sealane.kinds.manifests.substitution import NAME, substitute
+from sealane.kinds.manifests.render.kustomize import Kustomize
+from sealane.kinds.manifests.render.sops_files import holds_ciphertext, may_be_encrypted
+from sealane.kinds.manifests.render.source_files import BuildError, check_count, read_files
+from sealane.kinds.manifests.render.substitution import NAME, substitute
 from sealane.kube.documents import Document, DocumentError, scan_documents
 from sealane.kube.resources import CONFIG_MAPS, SECRETS
 from sealane.kube.yaml import Repeated

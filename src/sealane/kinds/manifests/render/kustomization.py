@@ -14,8 +14,8 @@ from enum import StrEnum
 from typing import Any
 
 from sealane.base.aio import Recent, in_thread
-from sealane.kinds.manifests.sops_files import holds_ciphertext
-from sealane.kinds.manifests.source_files import BuildError, check_count, read_files, text_of
+from sealane.kinds.manifests.render.sops_files import holds_ciphertext
+from sealane.kinds.manifests.render.source_files import BuildError, check_count, read_files, text_of
 from sealane.kube.documents import read_values
 from sealane.sources.snapshot import Snapshot
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 
 from sealane.api.model import Json
+from sealane.apply import object_diff
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import ObjectId, id_of
 from sealane.kinds.helm.release.stored_release import release_objects
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import Resource
-from sealane.reconciler import object_diff
 from sealane.reconciler.changes import Change, FieldChange
 from sealane.reconciler.engine import RunControl
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import yaml as pyyaml
 
-from sealane.kinds.manifests.source_files import BuildError, text_of
+from sealane.kinds.manifests.render.source_files import BuildError, text_of
 from sealane.kube import yaml
 from sealane.kube.documents import read_values
 

@@ -11,8 +11,8 @@ from sealane.clusters.normalize import place
 from sealane.clusters.ownership import Owner, marked
 from sealane.kinds.helm import flags
 from sealane.kinds.helm.cli import Cli
+from sealane.kinds.helm.inputs import Context, RunResult, RunSpec
 from sealane.kinds.helm.release.stored_release import Objects
-from sealane.kinds.helm.work import Context, RunResult, RunSpec
 from sealane.kube import yaml
 from sealane.kube.documents import Document, read_documents
 

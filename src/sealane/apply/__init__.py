@@ -1,0 +1,1 @@
+"""The applier: orders, writes, previews and prunes Kubernetes objects on behalf of any kind."""

@@ -1,0 +1,1 @@
+"""Renders a source to documents: plain files, kustomize, sops and variable substitution."""
