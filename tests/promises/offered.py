@@ -23,7 +23,6 @@ from sealane.operator.signatures import sign
 from sealane.operator.webhooks.receiver import Receiver
 from sealane.operator.webhooks.server import Limits
 from sealane.registry import KINDS
-from sealane.web import server
 from tests.promises.snapshot import read
 from tests.support.endpoints import free_addresses
 
@@ -36,7 +35,7 @@ _NAME = re.compile(
 
 
 def _traits(**given):
-    """An empty one is left out."""
+    """Spell each trait as text, and leave out the empty ones."""
 
     def spelt(value):
         if isinstance(value, list | tuple):
@@ -76,7 +75,7 @@ def field_traits(model, holder):
 
 
 def _schema(schema):
-    """A keyword that is not known here is kept as it is, and so may never change."""
+    """Return a schema's traits. Unknown keywords are kept, so any change to one is a break."""
     rest = {key: value for key, value in schema.items() if key not in _DESCRIBED}
     rest.pop("x-kubernetes-int-or-string", None)
     if rest.get("format") == "int64":
@@ -118,23 +117,9 @@ def metrics():
 
 
 def routes():
-    served = {"operator": asyncio.run(_operators_routes()), "page": server.routes}
-    found = {
-        f"{name} {route.method} {path}": {}
-        for name, table in served.items()
-        for route in table
-        for path in _spelt_out(route.path)
-    }
+    """Return the operator's HTTP endpoints. The web UI's are not documented, so not promised."""
+    found = {f"operator {each.method} {each.path}": {} for each in asyncio.run(_operators_routes())}
     return found | asyncio.run(_receivers_answers())
-
-
-def _spelt_out(path):
-    """`/{a:b|c}` is `/b` and `/c`, so that one more is an addition. Any other variable is `*`."""
-    parts = re.split(r"\{(\w+(?::[^}]*)?)\}", path)
-    for index in range(len(parts)):
-        words = index % 2 and re.fullmatch(r"\w+:([\w|-]+)", parts[index])
-        parts[index] = words[1].split("|") if words else ["*" if index % 2 else parts[index]]
-    return map("".join, itertools.product(*parts))
 
 
 async def _operators_routes():
@@ -145,7 +130,7 @@ async def _operators_routes():
 
 
 async def _receivers_answers():
-    """It has no table of routes, so it is sent a push in each way that the manual gives."""
+    """Send the receiver a push in each documented way, because it has no table of routes."""
     token, body = "a-token", b'{"url": "https://git.example.com/infra.git"}'
     logins = dict.fromkeys(("X-Hub-Signature-256", "X-Signature"), sign(token, body))
     logins["X-Gitlab-Token"] = token
@@ -165,17 +150,21 @@ def _literals():
 
 
 def names():
-    """Annotations, labels and finalizers, wherever the source spells them."""
+    """Return the source's annotations, labels and finalizers. Undocumented ones are stored too."""
     return {text: {} for text in _literals() if _NAME.fullmatch(text)}
 
 
 def variables():
-    """Those of no flag: once the manual has given one, the source must go on naming it."""
+    """Return the documented variables that have no flag, and that the source still names."""
     docs = Path(__file__).parents[2] / "docs"
     named = {
         *read(FOLDER / "variables.txt"),
-        *re.findall(r"`([A-Z]+_[A-Z_]+)`", (docs / "operator.md").read_text()),
-        *(n for page in docs.glob("*.md") for n in re.findall(r"SEALANE_\w+", page.read_text())),
+        *re.findall(r"`([A-Z]+_[A-Z_]+)`", (docs / "operating/operator.md").read_text()),
+        *(
+            n
+            for page in docs.glob("operating/*.md")
+            for n in re.findall(r"SEALANE_\w+", page.read_text())
+        ),
     }
     return {name: {} for name in named & _literals()}
 

@@ -3,8 +3,9 @@
 import sys
 
 from tests.promises.offered import PARTS
-from tests.promises.snapshot import record
+from tests.promises.snapshot import ADVICE, CHANGELOG, announced, record
 
 if __name__ == "__main__":
-    if found := [each for path, part in PARTS.items() for each in record(path, part())]:
-        sys.exit("\n".join(["These break a promise; see docs/compatibility.md:", *found]))
+    allowed = announced(CHANGELOG.read_text())
+    if found := [each for path, part in PARTS.items() for each in record(path, part(), allowed)]:
+        sys.exit("\n".join([*found, ADVICE]))

@@ -1,11 +1,15 @@
-"""Promises as lines of text, and what breaks one.
+"""Records the public surface as lines of text, and finds the changes that break one.
 
-A line is `SUBJECT | KEY=VALUE ...`. A file only grows: when a subject widens it gets a second line,
-and the first is still kept by it.
+A line is `SUBJECT | KEY=VALUE ...`. A subject that accepts more than before gets a second line, and
+must still satisfy the first. A break is allowed only if the changelog gives its upgrade step.
 """
 
 import re
 import shlex
+from pathlib import Path
+
+CHANGELOG = Path(__file__).parents[2] / "CHANGELOG.md"
+ADVICE = "Undo each break, or add its upgrade step to CHANGELOG.md: docs/contributing/promises.md"
 
 # A later release may allow more choices, make more offers, and make fewer demands.
 _CHOICES, _OFFERS = ("enum",), ("env", "labels", "open", "repeatable")
@@ -23,23 +27,44 @@ def parse(text):
     return subject, dict(word.split("=", 1) for word in shlex.split(words))
 
 
-def breaks(recorded, current):
-    """`recorded` holds lines, and `current` today's traits by subject."""
-    promises, found = [parse(text) for text in recorded], []
+def announced(changelog):
+    """Return the names in backticks that an unreleased entry gives before its upgrade step."""
+    unreleased = changelog.partition("\n## Unreleased\n")[2].partition("\n## ")[0]
+    entries = (each.partition("Upgrade:") for each in re.split(r"\n[-#]+ ", f"\n{unreleased}"))
+    return {
+        name for text, _, step in entries if step.strip() for name in re.findall("`(.+?)`", text)
+    }
+
+
+def breaks(recorded, current, allowed=()):
+    """Describe each break that `allowed` does not cover.
+
+    `recorded` holds lines, and `current` holds today's traits by subject.
+    """
+    removed = tuple(name + step for name in allowed if name not in current for step in ".[{ ")
+    return [
+        f"{subject}: {change}"
+        for subject, change in dict.fromkeys(_changes(recorded, current))
+        if subject not in allowed and (subject in current or not subject.startswith(removed))
+    ]
+
+
+def _changes(recorded, current):
+    """Yield the subject and a description of each breaking change."""
+    promises = [parse(text) for text in recorded]
     for subject, before in promises:
         if subject not in current:
-            found.append(f"{subject}: removed")
+            yield subject, "removed"
             continue
         for key in before | current[subject]:
             old, new = before.get(key), current[subject].get(key)
             if old != new and not _keeps(key, old, new):
-                found.append(f"{subject}: {key} was {old or 'unset'}, and is {new or 'unset'}")
+                yield subject, f"{key} was {old or 'unset'}, and is {new or 'unset'}"
     known = {subject for subject, _ in promises}
     for subject, traits in current.items():
         holder = re.sub(r"[. ][^. ]*$", "", subject)
         if "required" in traits and subject not in known and holder in known:
-            found.append(f"{subject}: new, and required")
-    return list(dict.fromkeys(found))
+            yield subject, "new, and required"
 
 
 def _keeps(key, old, new):
@@ -64,10 +89,15 @@ def read(path):
     return path.read_text().splitlines() if path.exists() else []
 
 
-def record(path, current):
-    """Gives the breaks. With any it writes nothing, or a new required field would pass for old."""
+def record(path, current, allowed=()):
+    """Add the new lines, and drop those of allowed breaks. Return the breaks that are not allowed.
+
+    With any such break, write nothing. Otherwise a new required field would look like an old one.
+    """
     recorded = read(path)
-    if not (found := breaks(recorded, current)):
-        lines = sorted([*recorded, *additions(recorded, current)], key=lambda text: parse(text)[0])
+    if not (found := breaks(recorded, current, allowed)):
+        changed = {subject for subject, _ in _changes(recorded, current)}
+        kept = [text for text in recorded if parse(text)[0] not in changed]
+        lines = sorted([*kept, *additions(kept, current)], key=lambda text: parse(text)[0])
         path.write_text("".join(f"{text}\n" for text in lines))
     return found

@@ -1,4 +1,4 @@
-"""What a release offered, later ones offer too."""
+"""Later releases keep what a release documented, unless the changelog has the upgrade step."""
 
 from typing import Annotated, Literal
 
@@ -8,14 +8,24 @@ from pydantic import Field, create_model
 
 from sealane.api.model import Model, rule
 from tests.promises import offered
-from tests.promises.snapshot import additions, breaks, line, parse, read, record
+from tests.promises.snapshot import (
+    ADVICE,
+    CHANGELOG,
+    additions,
+    announced,
+    breaks,
+    line,
+    parse,
+    read,
+    record,
+)
 
 
 @pytest.mark.parametrize("path", offered.PARTS, ids=lambda path: path.stem)
 def test_no_promise_is_broken_and_every_new_one_is_recorded(path):
     recorded, current = read(path), offered.PARTS[path]()
     assert recorded
-    assert breaks(recorded, current) == [], "keep the old form working: see docs/compatibility.md"
+    assert breaks(recorded, current, announced(CHANGELOG.read_text())) == [], ADVICE
     assert additions(recorded, current) == [], "record them: python -m tests.promises.record"
 
 
@@ -116,3 +126,32 @@ def test_recording_cannot_make_a_break_pass(tmp_path, current):
     (path := tmp_path / "part.txt").write_text("a\n")
     assert record(path, current)
     assert read(path) == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("section", "allowed"),
+    [
+        ("## Unreleased\n\n- `a.b` is now 2. Upgrade: set it to 1.", True),
+        ("## Unreleased\n- `a.b` is now 2.\n  Upgrade: set it to 1.\n\n## 0.1.0", True),
+        ("## Unreleased\n\n- `a.b` is now 2.", False),
+        ("## Unreleased\n\n- `a.b` is now 2. Upgrade:\n\n### Fixed\n", False),
+        ("## Unreleased\n\n- `a.b` is now 2.\n- `c` is gone. Upgrade: use `a.b`.", False),
+        ("## Unreleased\n\n- `a` is faster. Upgrade: restart it.", False),
+        ("## Unreleased\n\n## 0.1.0\n\n- `a.b` is now 1. Upgrade: set it to 0.", False),
+    ],
+)
+def test_a_default_may_change_only_with_its_own_unreleased_upgrade_step(section, allowed):
+    current = {"a": {}, "a.b": {"default": "2"}}
+    found = breaks(["a", "a.b | default=1"], current, announced(f"# Changelog\n\n{section}\n"))
+    assert found == ([] if allowed else ["a.b: default was 1, and is 2"])
+
+
+def test_the_step_for_a_removed_name_covers_only_what_was_below_it():
+    recorded = ["s old", "s old --to", "s older", "K.old", "K.old.name", "K.old[]"]
+    assert breaks(recorded, {}, {"s old", "K.old"}) == ["s older: removed"]
+
+
+def test_recording_an_allowed_break_replaces_its_lines(tmp_path):
+    (path := tmp_path / "part.txt").write_text("a | default=1\nb\nc\n")
+    assert record(path, {"a": {"default": "2"}, "c": {}}, {"a", "b"}) == []
+    assert read(path) == ["a | default=2", "c"]
