@@ -1,11 +1,11 @@
-"""Draws the first table of docs/performance.md, so that its figures are written only there."""
+"""Draws the first table of the performance page as a chart, so each figure is written once."""
 
 import re
 from html import escape
 from pathlib import Path
 
-PAGE = Path(__file__).parents[1] / "docs/performance.md"
-IMAGE = PAGE.parent / "images/targets.svg"
+PAGE = Path(__file__).parents[1] / "docs/operating/performance.md"
+IMAGE = PAGE.parents[1] / "images/targets.svg"
 _LEFT, _TARGET, _WIDTH, _TOP, _ROW = 400, 260, 860, 50, 26
 _MET, _MISSED = "#2f7d5b", "#c2503a"
 

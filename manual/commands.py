@@ -14,7 +14,7 @@ _HEADER = ("Flag", "Value", "Variable", "Default", "Effect")
 
 
 def contexts(parent: click.Context | None = None) -> Iterator[click.Context]:
-    """One for `sealane`, and one for each command that its help leads to."""
+    """Yield a click context for `sealane`, and one for each command that is not hidden."""
     here = parent or click.Context(main.sealane, info_name="sealane")
     yield here
     if isinstance(group := here.command, click.Group):
@@ -29,7 +29,7 @@ def name_of(context: click.Context) -> str:
 
 
 def default_of(parameter: click.Parameter) -> str:
-    """Empty if it has none, is off, or depends on the machine."""
+    """Return the default as text, or "" if it is unset, false or depends on the machine."""
     default = parameter.to_info_dict()["default"]
     if callable(default) or default is False or default in (None, "", ()):
         return ""
@@ -49,10 +49,10 @@ def commands_page() -> str:
     )
     return blocks(
         "# Commands and flags",
-        "[The `sealane` command](../cli.md) and [Running the operator](../operator.md) have the "
-        "examples, limits and exit codes. Every command takes `-h` and `--help`. "
-        "A flag beats its variable.",
-        table(("Command", "Job"), index),
+        "[The `sealane` command](../guides/cli.md) and "
+        "[Running the operator](../operating/operator.md) have examples and exit codes. "
+        "Every command takes `-h` and `--help`. A flag overrides its environment variable.",
+        table(("Command", "Purpose"), index),
         *map(_section, every),
     )
 

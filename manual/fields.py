@@ -19,7 +19,7 @@ class Field:
     schema: Json
     required: bool
     default: Any
-    """None also for an empty one, such as `false`, `0` or `[]`."""
+    """None if there is no default, or an empty one such as `false`, `0` or `[]`."""
     declared_in: Model
     structure: Model | None
     """The model of its value, or of the items of its list or map."""
@@ -54,7 +54,7 @@ def within(schema: Json) -> tuple[str, Json] | None:
 
 
 def core(schema: Json) -> tuple[str, Json]:
-    """The same through any number of them."""
+    """Step through any number of nested lists and maps, as `within` does through one."""
     path = ""
     while inner := within(schema):
         path, schema = path + inner[0], inner[1]

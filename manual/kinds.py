@@ -43,7 +43,7 @@ def kind_pages() -> dict[str, str]:
 
 
 def _parts(model: Model) -> set[Model]:
-    """The structures in it at any depth, and the classes that those take fields from."""
+    """Return the model's nested structures at any depth, and their base classes."""
     found: set[Model] = set()
     for field in fields_of(model):
         if field.structure:
@@ -131,7 +131,7 @@ def _kind_page(kind: Kind, shared: list[Model]) -> str:
     return blocks(
         f"# {kind.kind} fields",
         summary_of(kind),
-        f"[The guide](../{page_of(kind)}) has examples, conditions and cures. "
+        f"[{kind.kind}](../kinds/{page_of(kind)}) has an example, the conditions and their fixes. "
         "[The index](README.md#reading-the-tables) explains the tables.",
         table(("API versions", "Names for kubectl", "Categories"), [facts]),
         *_Page(shared, SHARED).sections(kind.model),
@@ -146,6 +146,6 @@ def _shared_page(shared: list[Model], users: dict[Kind, set[Model]]) -> str:
         texts += page.sections(model, model.__name__)
     return blocks(
         "# Shared structures",
-        "What several kinds have. Where a kind's page lists a field of the same name, that holds.",
+        "Several kinds use these structures. A field on a kind's own page overrides one here.",
         *texts,
     )

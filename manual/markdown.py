@@ -13,18 +13,18 @@ def codes(texts: Iterable[object]) -> str:
 
 
 def anchor(title: str) -> str:
-    """As GitHub makes it."""
+    """Return the heading's anchor, as GitHub makes it."""
     return re.sub(r"[^-\w ]", "", title.lower()).replace(" ", "-")
 
 
 def prose(text: str) -> str:
-    """On one line, and with nothing outside code that would be taken for HTML."""
+    """Join the text into one line, and escape `<` outside code so that it is not read as HTML."""
     parts = re.split(r"(`[^`]*`)", " ".join(text.split()))
     return "".join(part if part.startswith("`") else part.replace("<", "&lt;") for part in parts)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """Less any column that is empty. With no rows, nothing."""
+    """Format a table without its empty columns. Return "" if there are no rows."""
     rows = list(rows)
     used = [index for index in range(len(header)) if any(row[index] for row in rows)]
 

@@ -26,7 +26,7 @@ class Metric:
 
 
 def metrics() -> list[Metric]:
-    """Those of an operator that has no server. A test holds the page to one that has."""
+    """Return the metrics of an operator with no server. A test compares them with a live one's."""
     return sorted(_described(asyncio.run(_hub()).metrics.registry))
 
 
@@ -56,6 +56,6 @@ def metrics_page() -> str:
     header = ("Metric", "Type", "Labels", "Meaning")
     return blocks(
         "# Metrics",
-        "[Monitoring](../monitoring.md) tells how to scrape them, and what their labels hold.",
+        "[Monitoring](../operating/monitoring.md) explains scraping, and the labels' values.",
         *(blocks(f"## {group}", table(header, rows[group])) for group in rows),
     )

@@ -11,10 +11,10 @@ from sealane.registry import KINDS
 FOLDER = Path(__file__).parents[1] / "docs" / "reference"
 _NOTICE = "<!-- Written by `make generate`. Change the source, and not this page. -->"
 _TABLES = """\
-A field with no default is empty, `false` or `0` until it is set, unless its description says what
-stands in for it. Sealane applies the defaults, so they do not show in a stored object. A required
-field is required only where the object that holds it is given. Sealane writes everything under
-`status`. All kinds are namespaced."""
+A field with no default is empty, `false` or `0` until you set it, unless its description gives a
+fallback. Sealane applies the defaults itself, so they do not show in a stored object. A required
+field is required only if its parent is set. Only Sealane writes the fields under `status`. All
+kinds are namespaced."""
 _TYPES = (
     ("duration", "A string of numbers with units, such as `90s` or `1h30m`"),
     ("time", "A string in RFC 3339, such as `2027-03-01T09:30:00Z`"),
@@ -24,7 +24,7 @@ _TYPES = (
 
 
 def pages() -> dict[str, str]:
-    """By file name."""
+    """Return each page's text by its file name."""
     texts = kind_pages() | {
         "commands.md": commands_page(),
         "metrics.md": metrics_page(),
@@ -37,15 +37,15 @@ def _index() -> str:
     rows = [
         *((f"[{kind.kind}]({page_of(kind)})", summary_of(kind)) for kind in KINDS),
         (f"[Shared structures]({SHARED})", "The fields that several kinds have."),
-        ("[Commands and flags](commands.md)", "Those of `sealane`, the operator's too."),
+        ("[Commands and flags](commands.md)", "Every command and flag, the operator's included."),
         ("[Metrics](metrics.md)", "What the operator serves to Prometheus."),
     ]
     return blocks(
         "# Reference",
-        "These pages are made from the code. [Compatibility](../compatibility.md) says what a "
-        "later release keeps of them.",
+        "These pages are generated from the code. [Compatibility](../operating/compatibility.md) "
+        "says what later releases keep.",
         table(("Page", "Describes"), rows),
         "## Reading the tables",
         _TABLES,
-        table(("Type", "Is"), _TYPES),
+        table(("Type", "Meaning"), _TYPES),
     )

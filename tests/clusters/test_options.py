@@ -113,7 +113,7 @@ def test_flags_name_the_hub_and_grant_accounts():
 
 
 def test_the_page_has_every_option():
-    page = (Path(__file__).parents[2] / "docs" / "cluster.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/kinds/cluster.md").read_text()
     models = (Provider, KubeClientSettings, HelmReleaseSettings)
     names = [field.alias for model in models for field in model.model_fields.values()]
     assert [name for name in (*names, *(each[1] for each in SWITCHES)) if name not in page] == []

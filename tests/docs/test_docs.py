@@ -94,7 +94,7 @@ def test_every_manifest_among_the_examples_is_valid(file):
 
 @pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.kind)
 def test_every_kinds_page_shows_a_whole_manifest(kind):
-    blocks = BLOCK.findall((ROOT / f"docs/{kind.kind.lower()}.md").read_text())
+    blocks = BLOCK.findall((ROOT / f"docs/kinds/{kind.kind.lower()}.md").read_text())
     assert any(f"\nkind: {kind.kind}\n" in block for _, block in blocks)
 
 
@@ -137,3 +137,10 @@ def test_no_two_sections_of_a_reference_page_share_an_anchor(page):
 
 def test_the_chart_shows_the_figures_of_its_page():
     assert chart.IMAGE.read_text() == chart.draw(chart.PAGE.read_text()), "run `make generate`"
+
+
+@pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.kind)
+def test_every_kinds_page_has_the_same_sections_in_the_same_order(kind):
+    text = (ROOT / f"docs/kinds/{kind.kind.lower()}.md").read_text()
+    sections = re.findall(r"^## (.*)", text, re.MULTILINE)
+    assert sections[:4] == ["Example", "Fields", "Status", "Troubleshooting"]

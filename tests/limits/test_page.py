@@ -1,4 +1,4 @@
-"""Each figure in docs/limits.md is the one in the code."""
+"""Each figure in docs/operating/limits.md is the one in the code."""
 
 import inspect
 import re
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sealane.base.duration import parse_duration
 
-PAGE = Path(__file__).parents[2] / "docs" / "limits.md"
+PAGE = Path(__file__).parents[2] / "docs/operating/limits.md"
 UNITS = {"": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
 
 
@@ -52,7 +52,7 @@ def in_the_code():
         "Nesting": at("kube.yaml", "MAX_DEPTH"),
         "Keys and values in a file": at("kube.yaml", "MAX_VALUES"),
         "What aliases repeat": at("kube.yaml", "MAX_ALIASED_VALUES", "MAX_SIZE"),
-        "Faults listed for a file": at("kube.documents", "MAX_PROBLEMS"),
+        "Errors listed for a file": at("kube.documents", "MAX_PROBLEMS"),
         "A kubeconfig in a Secret": at("targets.access", "_MAX_KUBECONFIG"),
         "Files in a source, with submodules": at("sources.snapshot_index", "MAX_FILES"),
         "Files that one object unpacks": at("sources.snapshot", "MAX_OPEN_BYTES"),
@@ -75,14 +75,14 @@ def in_the_code():
         "Files that a set reads": at(f"{sets}.source_files", "MAX_FILES", "MAX_BYTES"),
         "Objects in a set": at(f"{sets}.rendering", "MAX_OBJECTS"),
         "Text that variables add": at(f"{sets}.substitution", "MAX_BYTES"),
-        "Faults of substitution listed": at(f"{sets}.substitution", "_MAX_PROBLEMS"),
+        "Substitution errors listed": at(f"{sets}.substitution", "_MAX_PROBLEMS"),
         "A kustomization, or a file of transformers": at(
             f"{sets}.kustomization", "MAX_CONFIG_BYTES"
         ),
-        "Kustomizations within each other": at(f"{sets}.kustomization", "MAX_DEPTH"),
+        "Nested kustomizations": at(f"{sets}.kustomization", "MAX_DEPTH"),
         "One run of kustomize": at(f"{sets}.kustomize", "TIMEOUT", "MAX_MEMORY", "MAX_BYTES"),
         "The inventory in status": at("targets.inventory", "MAX_BYTES"),
-        "A rule of what to wait for": at("kube.wait_for", "_MAX_LENGTH"),
+        "A `waitFor` rule": at("kube.wait_for", "_MAX_LENGTH"),
         "A chart, packed or unpacked": at(f"{helm}.chart", "MAX_CHART_BYTES"),
         "A chart in a source": at(f"{helm}.chart_source", "MAX_CHART_FILES", "_MAX_LOCAL_CHARTS"),
         "`Chart.yaml`, `Chart.lock`, a `.prov` file": at(f"{helm}.chart", "MAX_METADATA_BYTES"),
@@ -127,7 +127,7 @@ def in_the_code():
         "A maintenance window": at("fleet.maintenance", "_LONGEST_WINDOW_DAYS"),
         "The search for an open window": at("fleet.maintenance", "HORIZON_YEARS"),
         "A CEL expression": at("fleet.cel", "MAX_LENGTH"),
-        "Loops within each other in CEL": at("fleet.cel", "_MAX_LOOP_DEPTH"),
+        "Nested loops in CEL": at("fleet.cel", "_MAX_LOOP_DEPTH"),
         "Uses of `+` in an object check": at("fleet.cel", "_MAX_ADDITIONS"),
         "The answer to an HTTP or Prometheus check": at("fleet.check_http", "MAX_BODY_BYTES"),
         "Steps of `sealane rollout plan`": at("fleet.forecast", "_MAX_DECISIONS"),
@@ -147,12 +147,12 @@ def in_the_code():
         "Webhook bodies being read": at("operator.doorway", "Limits.all_bodies"),
         "Webhook connections": at("operator.doorway", "Limits.connections", "Limits.seconds"),
         "Verified webhooks": at("operator.doorway", "Limits.per_second", "Limits.burst"),
-        "Stacks that run": at(settings, "Settings.stack_workers"),
-        "ManifestSets that run": at(settings, "Settings.manifest_workers"),
-        "Releases of each kind that run": at(settings, "Settings.helm_workers"),
-        "CloudFormationStacks that run": at(settings, "Settings.cloudformation_workers"),
+        "Concurrent Stack runs": at(settings, "Settings.stack_workers"),
+        "Concurrent ManifestSet runs": at(settings, "Settings.manifest_workers"),
+        "Concurrent Helm runs of each kind": at(settings, "Settings.helm_workers"),
+        "Concurrent CloudFormationStack runs": at(settings, "Settings.cloudformation_workers"),
         "Runs of one kind in a namespace": at(settings, "Settings.namespace_workers"),
-        "Passes of one kind": at("runtime.queue", "_SEATS"),
+        "Reconciles of one kind": at("runtime.queue", "_SEATS"),
         "Requests a second to the hub": at(settings, "Settings.kube_api_qps"),
         "Requests a second to a cluster": at("targets.options", "Options.qps"),
         "Requests in flight on one client of an API server": at("kube.client", "_MAX_IN_FLIGHT"),

@@ -138,6 +138,8 @@ def test_tags_on_two_lines_are_refused():
 
 def test_the_manual_names_every_flag_and_variable():
     docs = Path(__file__).parents[2] / "docs"
-    page = (docs / "reference/commands.md").read_text() + (docs / "operator.md").read_text()
+    page = (docs / "reference/commands.md").read_text() + (
+        docs / "operating/operator.md"
+    ).read_text()
     names = {name for option in OPTIONS for name in (*option.opts, option.envvar) if name}
     assert (names | set(IGNORED_VARIABLES)) - set(re.findall(r"`([\w-]+)", page)) == set()
