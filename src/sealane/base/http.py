@@ -1,0 +1,132 @@
+"""Creates every HTTP client that Sealane uses, so that all of them follow one policy.
+
+- HTTP_PROXY, HTTPS_PROXY and NO_PROXY apply by Go's rules, as in kubectl and Helm. Python's own
+  rules lack address ranges, which is how NO_PROXY names a cluster's network.
+- Each request chooses its proxy by its own URL, and so does each redirect.
+- A client with `proxy_env=None` ignores those variables.
+- No client reads `.netrc` or keeps cookies. Either would send one user's credentials with a
+  request that another user configured.
+
+The libraries are imported on first use, because aiohttp adds 0.2 s to a command's start.
+"""
+
+import contextlib
+import os
+import ssl
+from collections.abc import Mapping
+from ipaddress import ip_address, ip_network
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote, urlsplit
+
+if TYPE_CHECKING:
+    import aiohttp
+    import urllib3
+
+
+def client_session(
+    *,
+    timeout: "aiohttp.ClientTimeout",
+    proxy_env: Mapping[str, str] | None = os.environ,
+    headers: Mapping[str, str] | None = None,
+    auto_decompress: bool = True,
+    tls: ssl.SSLContext | bool = True,
+    limit: int = 100,
+    limit_per_host: int = 0,
+    keepalive_timeout: float = 15,
+    socket_factory: "aiohttp.SocketFactoryType | None" = None,
+) -> "aiohttp.ClientSession":
+    """Returns a new session, which the caller closes.
+
+    `socket_factory` can refuse an address. It needs `proxy_env=None`, since behind a proxy it
+    would see only the proxy's address.
+    """
+    import aiohttp
+
+    if socket_factory and proxy_env is not None:
+        raise ValueError("a client that checks addresses cannot use a proxy")
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(
+            ssl=tls,
+            limit=limit,
+            limit_per_host=limit_per_host,
+            keepalive_timeout=keepalive_timeout,
+            socket_factory=socket_factory,
+        ),
+        timeout=timeout,
+        headers=headers,
+        auto_decompress=auto_decompress,
+        cookie_jar=aiohttp.DummyCookieJar(),
+        middlewares=() if proxy_env is None else (_proxy_middleware(proxy_env),),
+    )
+
+
+def _proxy_middleware(env: Mapping[str, str]) -> "aiohttp.ClientMiddlewareType":
+    """aiohttp calls a middleware for each redirect too. No error here quotes the proxy's URL."""
+    import aiohttp
+    from yarl import URL
+
+    async def send(
+        request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        if proxy := proxy_for(str(request.url), env):
+            if not is_http_url(proxy):
+                raise aiohttp.ClientOSError(
+                    f"{request.url.scheme.upper()}_PROXY must be an http:// or https:// URL"
+                )
+            request.update_proxy(URL(proxy), None, None)
+        try:
+            return await handler(request)
+        except aiohttp.ClientHttpProxyError as error:
+            raise aiohttp.ClientConnectionError(f"the proxy answered {error.status}") from None
+
+    return send
+
+
+def blocking_request(
+    method: str, url: str, *, proxy_env: Mapping[str, str] | None, timeout: float, **options: Any
+) -> "urllib3.BaseHTTPResponse":
+    """Sends one request from a thread, with no retry or redirect. Raises urllib3's HTTPError."""
+    import urllib3
+
+    pool = urllib3.PoolManager()
+    if proxy := proxy_for(url, proxy_env or {}):
+        credentials = urllib3.util.parse_url(proxy).auth
+        headers = urllib3.make_headers(proxy_basic_auth=credentials and unquote(credentials))
+        pool = urllib3.ProxyManager(proxy, proxy_headers=headers)
+    with pool:
+        return pool.request(method, url, timeout=timeout, retries=False, **options)
+
+
+def is_http_url(text: str) -> bool:
+    from yarl import URL
+
+    with contextlib.suppress(ValueError):
+        return (url := URL(text)).scheme in ("http", "https") and bool(url.host)
+    return False
+
+
+def proxy_for(url: str, env: Mapping[str, str]) -> str | None:
+    """Returns the proxy for `url`, which may hold a password. Loopback is never proxied."""
+
+    def variable(name: str) -> str:
+        return env.get(f"{name.upper()}_PROXY") or env.get(f"{name}_proxy", "")
+
+    parts = urlsplit(url)
+    if not (proxy := variable(parts.scheme)):
+        return None
+    host, port = parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
+    direct = ["127.0.0.0/8", "::1", *variable("no").lower().split(",")]
+    if host == "localhost" or any(_matches(entry.strip(), host, port) for entry in direct):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _matches(no_proxy_entry: str, host: str, port: int) -> bool:
+    name = no_proxy_entry.removesuffix(f":{port}").strip("[]")
+    if no_proxy_entry == "*" or not name:
+        return no_proxy_entry == "*"
+    with contextlib.suppress(ValueError):
+        return ip_address(host) in ip_network(name, strict=False)
+    if name.startswith((".", "*.")):
+        return host.endswith(name.removeprefix("*"))
+    return host == name or host.endswith(f".{name}")
