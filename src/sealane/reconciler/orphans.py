@@ -1,6 +1,5 @@
 """Tells whether the recorded process of a run is gone, and ends what it left behind."""
 
-import asyncio
 import contextlib
 import functools
 import hashlib
@@ -8,7 +7,7 @@ import os
 import signal
 import socket
 import time
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from enum import Enum
 from pathlib import Path
@@ -108,36 +107,6 @@ class Processes:
                     "container": _own_container(pod, env.get("CONTAINER_NAME", "manager")),
                 }
         return self._pod or {}
-
-
-@contextlib.asynccontextmanager
-async def interrupt_if_orphaned(pid: int) -> AsyncIterator[Callable[[], None]]:
-    """Sends one SIGINT if the operator dies or the block is left, unless dismissed before that.
-
-    The kernel's own parent-death signal can come once for each of our threads, and a second
-    interrupt makes Pulumi abandon its steps. So a shell waits for our end of a pipe to close.
-    """
-    guard = await asyncio.create_subprocess_exec(
-        *("/bin/sh", "-c", 'read -r _ || kill -INT "$1"', "sealane-guard", str(pid)),
-        env={},
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.DEVNULL,
-        stderr=asyncio.subprocess.DEVNULL,
-        start_new_session=True,
-    )
-    pipe = guard.stdin
-    assert pipe
-
-    def dismiss() -> None:
-        if not pipe.is_closing():
-            pipe.write(b"\n")
-            pipe.close()
-
-    try:
-        yield dismiss
-    finally:
-        pipe.close()
-        await guard.wait()
 
 
 def abandon(process: RunProcess) -> None:

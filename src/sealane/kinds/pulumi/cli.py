@@ -1,29 +1,25 @@
 """Calls of the `pulumi` program within one run. Each is recorded before it may do anything."""
 
-import asyncio
 import contextlib
 import itertools
 import re
 import signal
 import tempfile
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from sealane.api.deployable import RunProcess
 from sealane.base.aio import in_thread
-from sealane.base.clock import Clock, timestamp
 from sealane.base.errors import TransientError
-from sealane.base.process import Child, read_tail, relayed
 from sealane.kinds.pulumi.backend import BACKEND
 from sealane.kinds.pulumi.event_log import EventLog, read_event_log
 from sealane.kinds.pulumi.locks import Conflict, find_conflict
 from sealane.reconciler.engine import RunControl
-from sealane.reconciler.orphans import interrupt_if_orphaned, reap
+from sealane.reconciler.tool_process import Recorder, Tool, ToolExit, run_tool
 from sealane.tools.toolbox import Pulumi
 
-MAX_OUTPUT_BYTES = 512 * 1024**2
-_LAST_CHANCE_SECONDS = 5
+PULUMI = Tool("pulumi", stop_signal=signal.SIGINT, abort_signal=signal.SIGINT)
 # The others print config, outputs or state.
 _LOGGED = ("up", "preview", "refresh", "destroy", "install")
 _PERMALINK = re.compile(r"^(?:View Live|View in Browser[^:]*|Permalink): (https?://\S+)", re.M)
@@ -78,10 +74,6 @@ class Call:
         return "\n".join(lines[start:]) or f"pulumi exited with status {self.code}"
 
 
-Record = Callable[[int], Awaitable[RunProcess]]
-"""Saves the identity of a process that is about to start."""
-
-
 class Cli:
     def __init__(
         self,
@@ -89,7 +81,7 @@ class Cli:
         env: Mapping[str, str],
         scratch: Path,
         control: RunControl,
-        record: Record,
+        record: Recorder,
     ) -> None:
         self.version, self.scratch = pulumi.version, scratch
         self.backend = env[BACKEND]
@@ -107,36 +99,25 @@ class Cli:
         env: Mapping[str, str] | None = None,
         log: Path | None = None,
     ) -> Call:
-        self._control.check()
         number = next(self._numbers)
         log, event_log = log or self.scratch / f"{number}.log", self.scratch / f"{number}.events"
         options = ["--non-interactive", "--color=never"]
         options += [f"--event-log={event_log}"] if events else []
         # After `--`, Pulumi would take an option for a value.
         split = arguments.index("--") if "--" in arguments else len(arguments)
-        child = await Child.start(
+        exit = await run_tool(
+            PULUMI,
             [self._program, *arguments[:split], *options, *arguments[split:]],
+            self._control,
             env={**self.env, **(env or {})},
-            log=log,
             cwd=self.directory,
-            when_orphaned=signal.SIGCONT,  # Harmless: `interrupt_if_orphaned` does the work.
-            held=True,
+            log=log,
+            record=self._record,
+            stdin=stdin,
+            stream=arguments[0] in _LOGGED,
+            other_outputs=[event_log],
         )
-        released = False
-        try:
-            process = await self._record(child.pid)
-            self._control.check()
-            say = self._control.output if arguments[0] in _LOGGED else None
-            async with relayed(log, say), interrupt_if_orphaned(child.pid) as dismiss_guard:
-                child.release(stdin)
-                released = True
-                code = await self._supervise(child, (log, event_log), dismiss_guard)
-        finally:
-            if not released:
-                await child.stop(grace=1)
-        process.end_time = timestamp(Clock().now())
-        stopped = self._control.stop.is_set()
-        return await in_thread(_collect, code, log, event_log, process, stopped)
+        return await in_thread(_collect, exit, log, event_log, self._control.stop.is_set())
 
     async def capture(self, *arguments: str) -> tuple[Call, str]:
         """With all that it printed, by way of a file with no name, which no crash leaves behind."""
@@ -144,28 +125,6 @@ class Cli:
             call = await self.call(*arguments, log=Path(f"/dev/fd/{file.fileno()}"))
             file.seek(0)
             return call, (await in_thread(file.read)).decode(errors="replace")
-
-    async def _supervise(
-        self, child: Child, files: tuple[Path, ...], dismiss_guard: Callable[[], None]
-    ) -> int:
-        """One interrupt lets steps finish and saves the state. A second abandons them."""
-        control, ended = self._control, asyncio.create_task(child.wait())
-        try:
-            while not await _first(ended, control.stop, 2):
-                if _size(files) > MAX_OUTPUT_BYTES:
-                    control.stop.set()
-                    control.note = f"pulumi printed more than {MAX_OUTPUT_BYTES} bytes"
-            dismiss_guard()
-            child.signal(signal.SIGINT)
-            while not await _first(ended, control.abort, 2):
-                if _size(files) > 2 * MAX_OUTPUT_BYTES:
-                    break
-            child.signal(signal.SIGINT)
-            await asyncio.wait([ended], timeout=_LAST_CHANCE_SECONDS)
-            child.signal(signal.SIGKILL)
-            return await ended
-        finally:
-            ended.cancel()
 
     def failure(self, call: Call, doing: str, reason: str = "RunFailed") -> TransientError:
         if self._control.stop.is_set():
@@ -175,30 +134,12 @@ class Cli:
         return TransientError(f"{doing} failed: {call.cause()}", reason=reason)
 
 
-async def _first(ended: asyncio.Task[int], event: asyncio.Event, timeout: float) -> bool:
-    waiter = asyncio.create_task(event.wait())
-    try:
-        either = (ended, waiter)
-        done, _ = await asyncio.wait(either, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
-        return bool(done)
-    finally:
-        waiter.cancel()
-
-
-def _size(files: tuple[Path, ...]) -> int:
-    size = 0
-    for file in files:
-        with contextlib.suppress(OSError):
-            size += file.stat().st_size
-    return size
-
-
-def _collect(code: int, log: Path, event_log: Path, process: RunProcess, stopped: bool) -> Call:
-    reap(process)
+def _collect(exit: ToolExit, log: Path, event_log: Path, stopped: bool) -> Call:
+    code, output, process = exit.code, exit.output, exit.process
+    assert process
     head = ""
     with contextlib.suppress(FileNotFoundError), log.open("rb") as file:
         head = file.read(4096).decode(errors="replace")
-    output = read_tail(log)
     link = _PERMALINK.search(head) or _PERMALINK.search(output)
     events = read_event_log(event_log)
     # After a full disk or a wiped cache, nothing tells how far it got.

@@ -17,6 +17,7 @@ from sealane.base.redaction import MASK
 from sealane.kinds.pulumi import status as words
 from sealane.kinds.pulumi.adapter import STACK
 from sealane.kinds.pulumi.backend import BACKEND, anchored
+from sealane.kinds.pulumi.cli import PULUMI
 from sealane.kinds.pulumi.destroy import has_copy_of
 from sealane.kinds.pulumi.environment import child_environment
 from sealane.kinds.pulumi.inputs import Resolver
@@ -52,6 +53,7 @@ from sealane.reconciler.engine import (
     Succeeded,
 )
 from sealane.reconciler.orphans import Processes
+from sealane.reconciler.tool_process import ToolRuns
 from sealane.runtime.conditions import Outcome
 from sealane.runtime.context import classify_error
 from sealane.sources.resolver import Sources
@@ -75,6 +77,7 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
         self._keyed = partial(shared.fingerprints.of, "workspace")
         self._resolver = Resolver(sources, shared.fingerprints, settings)
         self._processes = processes
+        self._tool_runs = ToolRuns(PULUMI, shared.local_runs, processes)
         self._workspaces = Workspaces(settings.cache_dir / "workspaces")
         self._jobs = Jobs(shared, processes, settings.job_image)
         register_metrics(shared.mgr)
@@ -157,17 +160,13 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
     async def observe(self, ctx: Context, run: Run) -> Running | Result:
         if self._is_job(ctx, run):
             return await self._jobs.observe(ctx, run)
-        if state := self._local.observe(run.id):
-            return state
-        return await self._processes.follow(ctx.status.processes, run, "pulumi")
+        return await self._tool_runs.observe(run, ctx.status.processes)
 
     async def cancel(self, ctx: Context, run: Run) -> None:
         if self._is_job(ctx, run):
             await self._jobs.cancel(ctx, run)
-            return
-        self._local.cancel(run.id)
-        if not self._local.observe(run.id):
-            cancel_unlock.give_up_on_orphans(ctx, run, ctx.status.processes, self._local.grace)
+        else:
+            self._tool_runs.cancel(ctx, run, ctx.status.processes)
 
     def record_result(self, ctx: Context, run: Run, result: Result) -> None:
         status = ctx.status
@@ -233,7 +232,8 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
         control: RunControl,
         masked_outputs: Collection[str] = (),
     ) -> Any:
-        work, id = replace(inputs.work, repair=inputs.repair), control.id or secrets.token_hex(8)
+        control.id = control.id or secrets.token_hex(8)
+        work, id = replace(inputs.work, repair=inputs.repair), control.id
         run = Run(id=id, action="Apply", start_time=ctx.now, generation=ctx.generation)
         if work.in_job:
             return await self._jobs.ask(ctx, work, run, operation, control, masked_outputs)

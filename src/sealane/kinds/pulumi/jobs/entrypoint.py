@@ -156,7 +156,7 @@ async def _perform(
     session = session_for(order.operation, log, work, order.run, findings)
     variables = child_environment(settings, work.env, pulumi, scratch, order.run.id)
     session.open(pulumi, variables, scratch, control)
-    control.output = log.say
+    control.id, control.output = order.run.id, log.say
     answer = await perform(order.operation, session, workspace, digest_of, order.masked_outputs)
     return messages.pack(log.redact(answer) if isinstance(answer, str) else answer)
 
