@@ -1,4 +1,4 @@
-"""The errors that Sealane expects. Each kind of error maps to one shape of status."""
+"""The errors that Sealane expects. Each class maps to one shape of status."""
 
 from sealane.base.key import Key
 
@@ -22,13 +22,21 @@ class SealaneError(Exception):
 
 
 class TerminalError(SealaneError):
-    """Trying again cannot help: the object is Stalled until one of its inputs changes."""
+    """A retry cannot help: the object is Stalled until one of its inputs changes."""
 
     default_reason = "SpecInvalid"
 
 
+class FieldError(TerminalError):
+    """One field of a spec is invalid."""
+
+    def __init__(self, field: str, cause: str, *, reason: str | None = None) -> None:
+        super().__init__(f"{field}: {cause}", reason=reason)
+        self.field, self.cause = field, cause
+
+
 class TransientError(SealaneError):
-    """May pass by itself: the object is Reconciling, and is tried again with back-off."""
+    """A retry may succeed: the object is Reconciling, and is retried with back-off."""
 
 
 class Waiting(SealaneError):
@@ -38,8 +46,8 @@ class Waiting(SealaneError):
 
 
 class Deferred(Exception):
-    """This pass came too early, and another is sure to follow. Status is left as it is."""
+    """Ends a reconcile that came too early, leaving status as it is. Another is sure to follow."""
 
 
 class Unchanged(Exception):
-    """The spec asks that this pass be skipped. The conditions keep saying what they said."""
+    """Ends a reconcile that the spec asks to skip. The conditions stay as they are."""

@@ -11,7 +11,7 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sealane.api.model import Json
-from sealane.base.errors import TerminalError
+from sealane.base.errors import FieldError
 
 if TYPE_CHECKING:
     from cel_expr_python.cel import Env, Expression
@@ -53,11 +53,11 @@ class _Source:
         self.tokens = [each for each in _TOKEN.finditer(text) if each.lastgroup != "skip"]
         self.shape = "".join(each.lastgroup or each[0] for each in self.tokens)
 
-    def error(self, problem: str, token: int | None = None) -> TerminalError:
+    def error(self, problem: str, token: int | None = None) -> FieldError:
         if token is not None:
             before = self.text[: self.tokens[token].start()].split("\n")
             problem = f"{len(before)}:{len(before[-1]) + 1}: {problem}"
-        return TerminalError(f"{self._field}: {problem}", reason=self._reason)
+        return FieldError(self._field, problem, reason=self._reason)
 
     def compile(self, dialect: "_Dialect") -> "Expression":
         try:
