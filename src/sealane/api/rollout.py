@@ -123,6 +123,8 @@ class ClusterFailure(Record):
     """The Cluster's name."""
     message: str
     """What went wrong there."""
+    check: str = ""
+    """The stage's check that failed there, if one did."""
 
 
 class StageProgress(Record):

@@ -66,6 +66,7 @@ class ChildTemplate:
                 )
         parts = {"metadata": template.metadata.dump(), "spec": template.spec}
         self.stencil = CompiledTemplate(parts, "spec.template")
+        self.compiled, self.render = self.stencil, self.draft
         self._model = spec_model(template.kind)
 
     def draft(self, cluster: str, frozen: Frozen, own: ClusterValues) -> RenderedChild:

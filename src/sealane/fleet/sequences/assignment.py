@@ -33,7 +33,7 @@ class ClusterView:
             self.calendar = calendar.calendar_of(self.spec.maintenance)
         except TerminalError as error:
             self.calendar, self.problem = calendar.broken(error.message), error.message
-        self.reach = _reach(obj)
+        self.connectivity = self.reach = _reach(obj)
         self.down_from = _down_from(obj) if self.reach is Connectivity.DOWN else 0
         """Until then, that it is down is not held against a release."""
         self._matches: dict[ClusterMatcher, bool] = {}

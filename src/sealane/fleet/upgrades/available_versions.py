@@ -24,16 +24,20 @@ Fault = tuple[str, str]
 OBSOLETE = "Obsolete"
 
 
+def version_gap(available: Sequence[Version]) -> str:
+    """Describe the first minor that is missing between the available versions, if any is."""
+    for lower, higher in pairwise(sorted({version.minor for version in available})):
+        if higher != lower.plus(1):
+            return f"{lower} and {higher} are available, but not {lower.plus(1)}; add it"
+    return ""
+
+
 def fault_of(offer: Sequence[Version], state: Upgrades) -> Fault | None:
     if not offer:
         return None
+    if gap := version_gap(offer):
+        return "VersionGap", gap
     minors, newest = sorted({version.minor for version in offer}), max(offer)
-    for lower, higher in pairwise(minors):
-        if higher != lower.plus(1):
-            return (
-                "VersionGap",
-                f"{lower} and {higher} are on offer, but not {lower.plus(1)}; add it",
-            )
     sites = list(_known(state))
     for site in sites if "CONTROL_PLANE_MINOR" in state.types else ():
         if (step := (has := site.has("controlPlane")).minor.plus(1)) < minors[0]:
