@@ -1,6 +1,6 @@
-"""What an engine tells a rollout, so that many objects can be held on one version of their inputs.
+"""What a kind tells a FleetRelease, so that many children can be pinned to the same inputs.
 
-There is no object yet: the spec is what a child's would be.
+The child does not exist yet: each method takes the spec that it would have.
 """
 
 from collections.abc import Iterator
@@ -26,34 +26,38 @@ class ConfigMapUse:
 @dataclass(frozen=True)
 class Pinned:
     content: str
-    """A digest of the files and the chart that the spec reads. No secret goes into it."""
+    """A digest of the files and the chart that the spec reads. It includes no secret."""
     fields: Json = field(default_factory=dict)
-    """Merged over the spec, beside `pinnedRevision`, to keep it on that content."""
+    """Fields to merge over the spec, beside `pinnedRevision`, to keep it on that content."""
     version: str = ""
-    """For people, where the content has a version of its own."""
+    """The content's own version, if it has one, for display."""
 
 
-class Pinner(Protocol[SpecT_contra]):
+class SpecInspector(Protocol[SpecT_contra]):
+    """The part of a Pinner that does no I/O, and so also serves the offline commands."""
+
     source_fields: tuple[str, ...]
     """The top-level fields that choose the source. They must be the same on every cluster."""
 
     def defaults(self, release: str) -> Json:
-        """What goes under the spec of each child of a release with this name."""
+        """Return the default spec fields for the children of the release with this name."""
         return {}
 
     def config_maps(self, spec: SpecT_contra) -> Iterator[ConfigMapUse]:
-        """Every ConfigMap that the spec reads."""
+        """Yield every ConfigMap that the spec reads."""
 
     def target(self, spec: SpecT_contra, name: str) -> str:
-        """What an object of this name would write to, in words. Empty if it can be shared."""
+        """Identify what an object of this name would write to. Empty if it can be shared."""
 
+    def reads(self, spec: SpecT_contra) -> Any:
+        """Return, as JSON, the fields that `pin` depends on. Specs that agree share one pin."""
+
+
+class Pinner(SpecInspector[SpecT_contra], Protocol[SpecT_contra]):
     async def source(
         self, reader: Reader, spec: SpecT_contra, *, bypass_cache: bool = False
     ) -> Artifact | None:
-        """At `pinnedRevision`, or else the newest. Refuses a source that keeps no old revisions."""
-
-    def reads(self, spec: SpecT_contra) -> Any:
-        """As JSON, the fields that `pin` depends on. Specs that agree on them share one pin."""
+        """Fetch `pinnedRevision`, or else the newest. Refuse a source that keeps no history."""
 
     async def pin(
         self,
@@ -63,4 +67,4 @@ class Pinner(Protocol[SpecT_contra]):
         *,
         bypass_cache: bool = False,
     ) -> Pinned:
-        """The reader is woken when the answer may have changed."""
+        """Resolve the content. The reader's object is enqueued when the content may change."""

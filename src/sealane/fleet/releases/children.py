@@ -18,7 +18,7 @@ from sealane.api.targeted import TargetedSpec
 from sealane.base.errors import TerminalError
 from sealane.fleet.index import RolloutView
 from sealane.fleet.releases.templating import CompiledTemplate, Variables, layered
-from sealane.reconciler.pinner import ConfigMapUse, Pinner
+from sealane.reconciler.pinner import ConfigMapUse, SpecInspector
 from sealane.registry import DEPLOYABLES
 
 _AT = "spec.template.spec"
@@ -53,7 +53,7 @@ class RenderedChild:
 class ChildTemplate:
     """Makes the children of one template."""
 
-    def __init__(self, release: str, template: Template, pinner: Pinner[Any]) -> None:
+    def __init__(self, release: str, template: Template, pinner: SpecInspector[Any]) -> None:
         self.release, self.template, self.pinner = release, template, pinner
         for name, cure in _NOT_IN_A_TEMPLATE.items():
             if template.spec.get(name):
