@@ -14,14 +14,14 @@ from botocore.validate import validate_parameters
 
 from sealane.base.aws import AwsSessions
 from sealane.base.key import Key
-from sealane.kinds.cloudformation import changes
 from sealane.kinds.cloudformation import run as steps
-from sealane.kinds.cloudformation.change_set import Planner, change_set_name, token
-from sealane.kinds.cloudformation.client import Aws, AwsError, NoAnswer, Throttled
+from sealane.kinds.cloudformation.aws import changes
+from sealane.kinds.cloudformation.aws.change_set import Planner, change_set_name, token
+from sealane.kinds.cloudformation.aws.client import Aws, AwsError, NoAnswer, Throttled
+from sealane.kinds.cloudformation.aws.observe import LiveStack
 from sealane.kinds.cloudformation.decide import Observed, Owner, Step, decide_apply
 from sealane.kinds.cloudformation.inputs import ALL_CAPABILITIES, RunSpec
 from sealane.kinds.cloudformation.model import CloudFormationTarget
-from sealane.kinds.cloudformation.observe import LiveStack
 from sealane.kinds.cloudformation.tags import MAX_TAGS
 from tests.support.api_proxy import serving
 
@@ -109,7 +109,7 @@ def test_each_partition_has_its_own_domain():
 
 
 async def test_failures_are_told_apart_and_shared_by_all_who_wait(monkeypatch):
-    monkeypatch.setattr("sealane.kinds.cloudformation.client._THROTTLED_TRIES", 1)
+    monkeypatch.setattr("sealane.kinds.cloudformation.aws.client._THROTTLED_TRIES", 1)
     error = "<ErrorResponse><Error><Code>{}</Code></Error></ErrorResponse>".format
     cases = [
         (400, error("RequestThrottled"), Throttled),

@@ -7,9 +7,9 @@ import pytest
 
 from sealane.base.key import Key
 from sealane.kinds.pulumi.backend import anchored
-from sealane.kinds.pulumi.environment import child_environment
+from sealane.kinds.pulumi.cli.environment import child_environment
+from sealane.kinds.pulumi.cli.workspace import Workspaces
 from sealane.kinds.pulumi.settings import PulumiSettings
-from sealane.kinds.pulumi.workspace import Workspaces
 from sealane.tools.toolbox import Toolbox
 from tests.support.pulumi import Gate, yaml_project
 from tests.support.world import condition

@@ -7,7 +7,7 @@ import pytest
 from pytest import param
 
 from sealane.api.deployable import RunProcess
-from sealane.kinds.pulumi.locks import Lock, find_conflict
+from sealane.kinds.pulumi.cli.locks import Lock, find_conflict
 from sealane.kube.resources import PODS
 from sealane.reconciler.orphans import Liveness, Processes
 from tests.support.pulumi import yaml_project

@@ -3,7 +3,7 @@
 import base64
 import json
 
-from sealane.kinds.pulumi.plan_parser import Steps, planned_changes, without_chance
+from sealane.kinds.pulumi.cli.plan_parser import Steps, planned_changes, without_chance
 from sealane.reconciler.changes import UNKNOWN
 from tests.support.pulumi import files_project, secret_ref, yaml_project
 from tests.support.world import condition

@@ -6,9 +6,9 @@ import pytest
 from pytest import param
 
 from sealane.base.errors import TerminalError
-from sealane.kinds.pulumi.dependencies import dependency_stamp
+from sealane.kinds.pulumi.cli.dependencies import dependency_stamp
+from sealane.kinds.pulumi.cli.settings_file import SettingsFile
 from sealane.kinds.pulumi.project import Projects, parse_project
-from sealane.kinds.pulumi.settings_file import SettingsFile
 from sealane.sources.cache import Cache
 from sealane.sources.snapshot import snapshot_of
 

@@ -5,8 +5,8 @@ import itertools
 from sealane.api.model import Json
 from sealane.base.aio import in_thread
 from sealane.base.errors import TransientError
-from sealane.kinds.cloudformation.changes import STACK, Secrets, restoring_change
-from sealane.kinds.cloudformation.client import AwsError, Endpoint
+from sealane.kinds.cloudformation.aws.changes import STACK, Secrets, restoring_change
+from sealane.kinds.cloudformation.aws.client import AwsError, Endpoint
 from sealane.kinds.cloudformation.decide import ABSENT
 from sealane.kinds.cloudformation.inputs import RunSpec
 from sealane.kinds.cloudformation.plan import ALL_PAGES, at_rest, pause, resources_of

@@ -14,8 +14,9 @@ from sealane.base.key import Key
 from sealane.base.ratelimit import RateLimit
 from sealane.base.redaction import MASK
 from sealane.kinds.cloudformation import status as words
-from sealane.kinds.cloudformation.change_set import Planner, token
-from sealane.kinds.cloudformation.client import Aws, AwsError, NoAnswer, Throttled, if_allowed
+from sealane.kinds.cloudformation.aws.change_set import Planner, token
+from sealane.kinds.cloudformation.aws.client import Aws, AwsError, NoAnswer, Throttled, if_allowed
+from sealane.kinds.cloudformation.aws.observe import read_stack
 from sealane.kinds.cloudformation.decide import ABSENT, USABLE, Owner, is_busy
 from sealane.kinds.cloudformation.drift import find_drift
 from sealane.kinds.cloudformation.inputs import (
@@ -32,7 +33,6 @@ from sealane.kinds.cloudformation.model import (
     CloudFormationStackStatus,
     Operation,
 )
-from sealane.kinds.cloudformation.observe import read_stack
 from sealane.kinds.cloudformation.pinner import CloudFormationPinner
 from sealane.kinds.cloudformation.plan import Preview, losses_of
 from sealane.kinds.cloudformation.run import Stepper

@@ -14,9 +14,9 @@ from sealane.api.plan import DESTRUCTIVE
 from sealane.base.aio import in_thread
 from sealane.base.backoff import backoff
 from sealane.base.errors import TransientError
-from sealane.kinds.cloudformation import failure_reasons
-from sealane.kinds.cloudformation.change_set import Planner
-from sealane.kinds.cloudformation.changes import (
+from sealane.kinds.cloudformation.aws import failure_reasons
+from sealane.kinds.cloudformation.aws.change_set import Planner
+from sealane.kinds.cloudformation.aws.changes import (
     STACK,
     Secrets,
     Texts,
@@ -25,7 +25,14 @@ from sealane.kinds.cloudformation.changes import (
     parameter_changes,
     resource_change,
 )
-from sealane.kinds.cloudformation.client import AwsError, Endpoint, if_allowed
+from sealane.kinds.cloudformation.aws.client import AwsError, Endpoint, if_allowed
+from sealane.kinds.cloudformation.aws.observe import (
+    LiveSet,
+    LiveStack,
+    parameters_of,
+    read_set,
+    read_stack,
+)
 from sealane.kinds.cloudformation.decide import (
     ABSENT,
     IN_REVIEW,
@@ -36,13 +43,6 @@ from sealane.kinds.cloudformation.decide import (
     is_busy,
 )
 from sealane.kinds.cloudformation.inputs import Context, Losses, RunSpec, place
-from sealane.kinds.cloudformation.observe import (
-    LiveSet,
-    LiveStack,
-    parameters_of,
-    read_set,
-    read_stack,
-)
 from sealane.kinds.cloudformation.tags import VERSION, all_tags
 from sealane.kinds.cloudformation.template_info import Written, as_written
 from sealane.reconciler.changes import UNKNOWN, Change, FieldChange, differences

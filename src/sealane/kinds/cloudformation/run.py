@@ -5,9 +5,10 @@ from typing import assert_never
 from sealane.api.deployable import Run
 from sealane.base.errors import TransientError
 from sealane.base.text import some
-from sealane.kinds.cloudformation import failure_reasons
-from sealane.kinds.cloudformation.change_set import Planner, change_set_name, token
-from sealane.kinds.cloudformation.client import AwsError, Endpoint, if_allowed
+from sealane.kinds.cloudformation.aws import failure_reasons
+from sealane.kinds.cloudformation.aws.change_set import Planner, change_set_name, token
+from sealane.kinds.cloudformation.aws.client import AwsError, Endpoint, if_allowed
+from sealane.kinds.cloudformation.aws.observe import LiveSet, LiveStack, read_set, read_stack
 from sealane.kinds.cloudformation.decide import (
     ABSENT,
     Observed,
@@ -19,7 +20,6 @@ from sealane.kinds.cloudformation.decide import (
 )
 from sealane.kinds.cloudformation.inputs import Context, RunSpec
 from sealane.kinds.cloudformation.model import Operation
-from sealane.kinds.cloudformation.observe import LiveSet, LiveStack, read_set, read_stack
 from sealane.kinds.cloudformation.plan import unplanned_losses
 from sealane.reconciler.engine import Failed, Lost, Result, Running, Succeeded
 

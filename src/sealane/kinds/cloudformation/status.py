@@ -2,8 +2,8 @@
 
 from sealane.api import requests
 from sealane.base.redaction import MASK, Redactor
+from sealane.kinds.cloudformation.aws.observe import LiveStack
 from sealane.kinds.cloudformation.inputs import Context
-from sealane.kinds.cloudformation.observe import LiveStack
 from sealane.runtime.conditions import ReasonMapping
 
 _REASONS = {

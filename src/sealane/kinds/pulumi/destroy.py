@@ -3,10 +3,10 @@
 import re
 
 from sealane.base.errors import SealaneError
-from sealane.kinds.pulumi import options
-from sealane.kinds.pulumi.prepare import Keyed, prepare, prepare_stub
-from sealane.kinds.pulumi.session import Session
-from sealane.kinds.pulumi.workspace import Workspace
+from sealane.kinds.pulumi.cli import options
+from sealane.kinds.pulumi.cli.prepare import Keyed, prepare, prepare_stub
+from sealane.kinds.pulumi.cli.session import Session
+from sealane.kinds.pulumi.cli.workspace import Workspace
 
 _PYTHON_DYNAMIC_PROVIDER = "pulumi:providers:pulumi-python"
 

@@ -17,9 +17,11 @@ from sealane.base.redaction import MASK
 from sealane.kinds.pulumi import status as words
 from sealane.kinds.pulumi.adapter import STACK
 from sealane.kinds.pulumi.backend import BACKEND, anchored
-from sealane.kinds.pulumi.cli import PULUMI
+from sealane.kinds.pulumi.cli.command import PULUMI
+from sealane.kinds.pulumi.cli.environment import child_environment
+from sealane.kinds.pulumi.cli.session import PENDING, Session, bounded
+from sealane.kinds.pulumi.cli.workspace import Workspace, Workspaces
 from sealane.kinds.pulumi.destroy import has_copy_of
-from sealane.kinds.pulumi.environment import child_environment
 from sealane.kinds.pulumi.inputs import Resolver
 from sealane.kinds.pulumi.jobs import records, select_runner
 from sealane.kinds.pulumi.jobs.runner import Jobs
@@ -27,13 +29,11 @@ from sealane.kinds.pulumi.metrics import register_metrics
 from sealane.kinds.pulumi.model import ProjectInfo, StackSpec, StackStatus
 from sealane.kinds.pulumi.operations import Operation, perform, session_for
 from sealane.kinds.pulumi.pinner import StackPinner
+from sealane.kinds.pulumi.run import TOO_LARGE
+from sealane.kinds.pulumi.run_spec import RunResult, RunSpec
 from sealane.kinds.pulumi.run_store import StatusRunStore
-from sealane.kinds.pulumi.session import PENDING, Session, bounded
 from sealane.kinds.pulumi.settings import PulumiSettings
 from sealane.kinds.pulumi.source import Context
-from sealane.kinds.pulumi.update import TOO_LARGE
-from sealane.kinds.pulumi.work import RunResult, RunSpec
-from sealane.kinds.pulumi.workspace import Workspace, Workspaces
 from sealane.reconciler import cancel_unlock
 from sealane.reconciler.changes import Change
 from sealane.reconciler.deps import ReconcilerDeps

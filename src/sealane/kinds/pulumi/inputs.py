@@ -5,19 +5,20 @@ from collections.abc import Mapping
 
 from sealane.base.errors import SealaneError, TerminalError
 from sealane.kinds.pulumi import backend as backends
-from sealane.kinds.pulumi import options, source
+from sealane.kinds.pulumi import source
 from sealane.kinds.pulumi.backend import BACKEND
+from sealane.kinds.pulumi.cli import options
+from sealane.kinds.pulumi.cli.stack_config import qualified
 from sealane.kinds.pulumi.jobs import select_runner
 from sealane.kinds.pulumi.jobs.template import account_of, pod_template
 from sealane.kinds.pulumi.model import ProjectInfo, StackSpec, StackTarget
 from sealane.kinds.pulumi.project import Projects
 from sealane.kinds.pulumi.references import References
+from sealane.kinds.pulumi.run_spec import Code, Recorded, RunSpec
 from sealane.kinds.pulumi.settings import PulumiSettings
 from sealane.kinds.pulumi.source import Context
-from sealane.kinds.pulumi.stack_config import qualified
 from sealane.kinds.pulumi.status import is_upstreams
 from sealane.kinds.pulumi.unsupported import unsupported_fields
-from sealane.kinds.pulumi.work import Code, Recorded, RunSpec
 from sealane.reconciler.engine import Inputs
 from sealane.reconciler.fingerprint import Fingerprints
 from sealane.sources.resolver import Sources

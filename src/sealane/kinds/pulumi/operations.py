@@ -4,15 +4,15 @@ from collections.abc import Collection
 from typing import Any, Literal
 
 from sealane.api.deployable import Run
-from sealane.kinds.pulumi import readonly
+from sealane.kinds.pulumi import plan
+from sealane.kinds.pulumi.cli.prepare import Keyed
+from sealane.kinds.pulumi.cli.session import Session
+from sealane.kinds.pulumi.cli.workspace import Workspace
 from sealane.kinds.pulumi.destroy import destroy
-from sealane.kinds.pulumi.prepare import Keyed
-from sealane.kinds.pulumi.readonly import ReadOnlySession
+from sealane.kinds.pulumi.plan import ReadOnlySession
+from sealane.kinds.pulumi.run import update
+from sealane.kinds.pulumi.run_spec import RunResult, RunSpec
 from sealane.kinds.pulumi.run_store import RunStore
-from sealane.kinds.pulumi.session import Session
-from sealane.kinds.pulumi.update import update
-from sealane.kinds.pulumi.work import RunResult, RunSpec
-from sealane.kinds.pulumi.workspace import Workspace
 
 Operation = Literal["Apply", "Destroy", "PlanApply", "PlanDestroy", "Drift", "Outputs"]
 
@@ -36,10 +36,10 @@ async def perform(
         return await (update if operation == "Apply" else destroy)(session, workspace, keyed)
     match operation:
         case "PlanApply":
-            return await readonly.plan_update(session, workspace, keyed, masked_outputs)
+            return await plan.plan_update(session, workspace, keyed, masked_outputs)
         case "PlanDestroy":
-            return await readonly.plan_destroy(session, workspace)
+            return await plan.plan_destroy(session, workspace)
         case "Drift":
-            return await readonly.find_drift(session, workspace, keyed)
+            return await plan.find_drift(session, workspace, keyed)
         case _:
-            return await readonly.reveal_outputs(session, workspace)
+            return await plan.reveal_outputs(session, workspace)

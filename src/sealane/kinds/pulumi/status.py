@@ -3,8 +3,8 @@
 from sealane.api import requests
 from sealane.api.deployable import Run
 from sealane.api.view import Phase
+from sealane.kinds.pulumi.cli.session import describe_pending
 from sealane.kinds.pulumi.model import CurrentUpdate, LastUpdate
-from sealane.kinds.pulumi.session import describe_pending
 from sealane.kinds.pulumi.source import Context
 from sealane.reconciler.engine import Result, Succeeded
 from sealane.runtime.conditions import Outcome, ReasonMapping

@@ -1,6 +1,6 @@
 """The fields that a Stack accepts for the sake of upstream's manifests, and cannot honour."""
 
-from sealane.kinds.pulumi import options
+from sealane.kinds.pulumi.cli import options
 from sealane.kinds.pulumi.jobs.template import describes_the_pod, overruled
 from sealane.kinds.pulumi.model import StackSpec
 

@@ -12,7 +12,8 @@ from sealane.base.errors import TerminalError, TransientError
 from sealane.base.files import private_dir
 from sealane.base.redaction import Redactor, shorten
 from sealane.kinds.pulumi.backend import BACKEND, check_login
-from sealane.kinds.pulumi.environment import child_environment
+from sealane.kinds.pulumi.cli.environment import child_environment
+from sealane.kinds.pulumi.cli.workspace import Workspace
 from sealane.kinds.pulumi.jobs import messages
 from sealane.kinds.pulumi.jobs.messages import Event, JobRequest, JobResult, Report
 from sealane.kinds.pulumi.jobs.source_archive import unpack_source
@@ -21,9 +22,8 @@ from sealane.kinds.pulumi.model import PendingOperation, StackSpec
 from sealane.kinds.pulumi.operations import perform, session_for
 from sealane.kinds.pulumi.project import Project
 from sealane.kinds.pulumi.references import secret_looking
+from sealane.kinds.pulumi.run_spec import Code, Recorded, RunResult, RunSpec
 from sealane.kinds.pulumi.settings import PulumiSettings
-from sealane.kinds.pulumi.work import Code, Recorded, RunResult, RunSpec
-from sealane.kinds.pulumi.workspace import Workspace
 from sealane.kube.client import KubeClient
 from sealane.reconciler.engine import RunControl
 from sealane.reconciler.orphans import Processes

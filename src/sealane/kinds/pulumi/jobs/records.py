@@ -1,12 +1,12 @@
 """Keeps `status.processes` true of a Job, so that its lock can be told for ours after it dies."""
 
 from sealane.api.deployable import Run, RunProcess
+from sealane.kinds.pulumi.cli.locks import ANY_PID
+from sealane.kinds.pulumi.cli.session import bounded
 from sealane.kinds.pulumi.jobs.job_watcher import JobWatcher
 from sealane.kinds.pulumi.jobs.objects import job_name
 from sealane.kinds.pulumi.jobs.template import CONTAINER
-from sealane.kinds.pulumi.locks import ANY_PID
 from sealane.kinds.pulumi.model import StackStatus
-from sealane.kinds.pulumi.session import bounded
 from sealane.kinds.pulumi.source import Context
 from sealane.reconciler.context import UNLOCKED
 

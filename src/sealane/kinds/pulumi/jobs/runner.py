@@ -12,8 +12,8 @@ from sealane.api.model import Json
 from sealane.base.clock import Clock, timestamp
 from sealane.base.errors import SealaneError, TerminalError, TransientError
 from sealane.base.key import Key
-from sealane.kinds.pulumi import options
 from sealane.kinds.pulumi.adapter import STACK
+from sealane.kinds.pulumi.cli import options
 from sealane.kinds.pulumi.jobs import messages, objects, pod_status, records
 from sealane.kinds.pulumi.jobs.job_watcher import JobWatcher
 from sealane.kinds.pulumi.jobs.messages import JobRequest, JobResult
@@ -21,8 +21,8 @@ from sealane.kinds.pulumi.jobs.objects import job_name
 from sealane.kinds.pulumi.jobs.source_archive import PIECE_BYTES, pack_source
 from sealane.kinds.pulumi.jobs.template import RUN_LABEL
 from sealane.kinds.pulumi.operations import Operation
+from sealane.kinds.pulumi.run_spec import Recorded, RunResult, RunSpec
 from sealane.kinds.pulumi.source import Context
-from sealane.kinds.pulumi.work import Recorded, RunResult, RunSpec
 from sealane.kube.resources import Resource
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import Failed, Lost, Result, RunControl, Running, Succeeded

@@ -10,8 +10,8 @@ from sealane.api.deployable import Obstruction, Run, RunProcess
 from sealane.api.model import Json
 from sealane.base.aio import in_thread
 from sealane.base.errors import SealaneError, TerminalError, TransientError
-from sealane.kinds.pulumi.cli import Call, Cli
-from sealane.kinds.pulumi.locks import (
+from sealane.kinds.pulumi.cli.command import Call, Cli
+from sealane.kinds.pulumi.cli.locks import (
     Conflict,
     Lock,
     remove_chosen,
@@ -19,8 +19,8 @@ from sealane.kinds.pulumi.locks import (
     remove_unwritten,
 )
 from sealane.kinds.pulumi.model import PendingOperation
+from sealane.kinds.pulumi.run_spec import RunResult, RunSpec
 from sealane.kinds.pulumi.run_store import RunStore
-from sealane.kinds.pulumi.work import RunResult, RunSpec
 from sealane.reconciler.cancel_unlock import obstruction
 from sealane.reconciler.context import UNLOCKED
 from sealane.reconciler.engine import RunControl

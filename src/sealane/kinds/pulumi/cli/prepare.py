@@ -7,12 +7,12 @@ from sealane.api.model import Json
 from sealane.base.aio import in_thread
 from sealane.base.files import private_dir, write_private
 from sealane.kinds.pulumi.backend import short_name
-from sealane.kinds.pulumi.dependencies import dependency_stamp
-from sealane.kinds.pulumi.session import Session
-from sealane.kinds.pulumi.settings_file import SettingsFile
-from sealane.kinds.pulumi.stack_config import write_config
-from sealane.kinds.pulumi.work import Code
-from sealane.kinds.pulumi.workspace import Workspace
+from sealane.kinds.pulumi.cli.dependencies import dependency_stamp
+from sealane.kinds.pulumi.cli.session import Session
+from sealane.kinds.pulumi.cli.settings_file import SettingsFile
+from sealane.kinds.pulumi.cli.stack_config import write_config
+from sealane.kinds.pulumi.cli.workspace import Workspace
+from sealane.kinds.pulumi.run_spec import Code
 from sealane.kube import yaml
 
 Keyed = Callable[[Any], str]

@@ -6,9 +6,9 @@ import re
 from sealane.api.deployable import Run
 from sealane.api.model import Json
 from sealane.base.key import Key
-from sealane.kinds.cloudformation.client import Aws, AwsError
+from sealane.kinds.cloudformation.aws.client import Aws, AwsError
+from sealane.kinds.cloudformation.aws.observe import LiveStack
 from sealane.kinds.cloudformation.inputs import RunSpec
-from sealane.kinds.cloudformation.observe import LiveStack
 from sealane.kinds.cloudformation.tags import all_tags
 from sealane.kinds.cloudformation.template import Template
 

@@ -5,9 +5,9 @@ These calls are beyond the original's IAM policy, so each may be refused. Then t
 
 from sealane.api.model import Json
 from sealane.base.errors import TransientError
-from sealane.kinds.cloudformation.changes import STACK
-from sealane.kinds.cloudformation.client import Endpoint, if_allowed
-from sealane.kinds.cloudformation.observe import LiveSet, LiveStack
+from sealane.kinds.cloudformation.aws.changes import STACK
+from sealane.kinds.cloudformation.aws.client import Endpoint, if_allowed
+from sealane.kinds.cloudformation.aws.observe import LiveSet, LiveStack
 from sealane.kinds.cloudformation.tags import tagged_owner
 
 _PAGES = 10

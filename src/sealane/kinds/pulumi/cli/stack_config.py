@@ -7,9 +7,9 @@ from typing import Any
 
 from sealane.api.model import Json
 from sealane.base.errors import TerminalError
-from sealane.kinds.pulumi.session import Session
-from sealane.kinds.pulumi.settings_file import SettingsFile
-from sealane.kinds.pulumi.work import Code
+from sealane.kinds.pulumi.cli.session import Session
+from sealane.kinds.pulumi.cli.settings_file import SettingsFile
+from sealane.kinds.pulumi.run_spec import Code
 
 _PROVIDER_KEYS = ("secretsprovider", "encryptedkey", "encryptionsalt")
 _FALLS_BACK_TO_STATE = (3, 134, 0)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from sealane.api.model import Json
 from sealane.base.key import Key
-from sealane.kinds.cloudformation.client import AwsError, Endpoint
+from sealane.kinds.cloudformation.aws.client import AwsError, Endpoint
 from sealane.kinds.cloudformation.decide import Owner, SetState
 from sealane.kinds.cloudformation.model import CloudFormationTarget
 from sealane.kinds.cloudformation.tags import tagged_owner

@@ -13,12 +13,11 @@ from sealane.api.model import Json
 from sealane.base.aio import in_thread
 from sealane.base.errors import SealaneError, TransientError
 from sealane.base.files import private_dir
-from sealane.kinds.pulumi import options
 from sealane.kinds.pulumi.backend import BACKEND, folder_of, short_name
-from sealane.kinds.pulumi.cli import Call
-from sealane.kinds.pulumi.destroy import matches_any
-from sealane.kinds.pulumi.event_log import ROOT
-from sealane.kinds.pulumi.plan_parser import (
+from sealane.kinds.pulumi.cli import options
+from sealane.kinds.pulumi.cli.command import Call
+from sealane.kinds.pulumi.cli.event_log import ROOT
+from sealane.kinds.pulumi.cli.plan_parser import (
     Steps,
     is_listed,
     name_of,
@@ -28,9 +27,10 @@ from sealane.kinds.pulumi.plan_parser import (
     restoring_changes,
     without_chance,
 )
-from sealane.kinds.pulumi.prepare import Keyed, prepare, prepare_stub
-from sealane.kinds.pulumi.session import Session, State
-from sealane.kinds.pulumi.workspace import Workspace
+from sealane.kinds.pulumi.cli.prepare import Keyed, prepare, prepare_stub
+from sealane.kinds.pulumi.cli.session import Session, State
+from sealane.kinds.pulumi.cli.workspace import Workspace
+from sealane.kinds.pulumi.destroy import matches_any
 from sealane.reconciler.changes import Change
 
 _REFRESH_TAKES_NO_LOCK = (3, 229, 0)

@@ -7,12 +7,12 @@ from sealane.api.model import Json
 from sealane.base.aio import in_thread
 from sealane.base.errors import SealaneError, TransientError
 from sealane.base.redaction import MASK
-from sealane.kinds.pulumi import options
-from sealane.kinds.pulumi.event_log import public_outputs
-from sealane.kinds.pulumi.prepare import Keyed, prepare
-from sealane.kinds.pulumi.session import PENDING, Session
-from sealane.kinds.pulumi.stack_config import seal
-from sealane.kinds.pulumi.workspace import Workspace
+from sealane.kinds.pulumi.cli import options
+from sealane.kinds.pulumi.cli.event_log import public_outputs
+from sealane.kinds.pulumi.cli.prepare import Keyed, prepare
+from sealane.kinds.pulumi.cli.session import PENDING, Session
+from sealane.kinds.pulumi.cli.stack_config import seal
+from sealane.kinds.pulumi.cli.workspace import Workspace
 
 MAX_OUTPUTS_BYTES = 512 * 1024
 TOO_LARGE = "[too large]"

@@ -13,8 +13,8 @@ from sealane.api.deployable import RunProcess
 from sealane.base.aio import in_thread
 from sealane.base.errors import TransientError
 from sealane.kinds.pulumi.backend import BACKEND
-from sealane.kinds.pulumi.event_log import EventLog, read_event_log
-from sealane.kinds.pulumi.locks import Conflict, find_conflict
+from sealane.kinds.pulumi.cli.event_log import EventLog, read_event_log
+from sealane.kinds.pulumi.cli.locks import Conflict, find_conflict
 from sealane.reconciler.engine import RunControl
 from sealane.reconciler.tool_process import Recorder, Tool, ToolExit, run_tool
 from sealane.tools.toolbox import Pulumi

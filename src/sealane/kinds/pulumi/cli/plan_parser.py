@@ -11,7 +11,7 @@ import orjson
 from sealane.api.model import Json
 from sealane.api.plan import ChangeAction
 from sealane.base.redaction import MASK
-from sealane.kinds.pulumi.event_log import ROOT, SECRET_SIGNATURE
+from sealane.kinds.pulumi.cli.event_log import ROOT, SECRET_SIGNATURE
 from sealane.reconciler.changes import ABSENT, UNKNOWN, Change, FieldChange, differences
 
 _UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"

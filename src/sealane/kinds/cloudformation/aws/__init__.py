@@ -1,0 +1,1 @@
+"""Talks to the CloudFormation API, and parses its responses."""

@@ -1,0 +1,1 @@
+"""Drives the `pulumi` program: its working copy, its calls, and what they report."""
