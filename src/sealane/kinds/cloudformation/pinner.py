@@ -5,17 +5,17 @@ from typing import Any
 
 from sealane.kinds.cloudformation.inputs import Resolver, place
 from sealane.kinds.cloudformation.model import CloudFormationStackSpec, CloudFormationTarget
-from sealane.reconciler.pinner import ConfigMapUse, Pinned, Pinner
+from sealane.reconciler.pinner import ConfigMapUse, Pinned, Pinner, SpecInspector
 from sealane.runtime.reader import Reader
 from sealane.sources.artifact import Artifact, digest_of_reading
 from sealane.sources.snapshot import Snapshot
 
 
-class CloudFormationPinner(Pinner[CloudFormationStackSpec]):
+class CloudFormationInspector(SpecInspector[CloudFormationStackSpec]):
     source_fields: tuple[str, ...] = ("sourceRef", "pinnedRevision")
 
-    def __init__(self, resolver: Resolver, region: str) -> None:
-        self._resolver, self._region = resolver, region
+    def __init__(self, region: str = "") -> None:
+        self._region = region
 
     def config_maps(self, spec: CloudFormationStackSpec) -> Iterator[ConfigMapUse]:
         for index, each in enumerate(spec.parameters_from):
@@ -34,15 +34,21 @@ class CloudFormationPinner(Pinner[CloudFormationStackSpec]):
         owner = f"account {account}" if account else "the operator's account"
         return f"CloudFormation stack {stack} in {region or 'no region'} of {owner}"
 
+    def reads(self, spec: CloudFormationStackSpec) -> Any:
+        return [spec.template_path, spec.watch_paths]
+
+
+class CloudFormationPinner(CloudFormationInspector, Pinner[CloudFormationStackSpec]):
+    def __init__(self, resolver: Resolver, region: str) -> None:
+        super().__init__(region)
+        self._resolver = resolver
+
     async def source(
         self, reader: Reader, spec: CloudFormationStackSpec, *, bypass_cache: bool = False
     ) -> Artifact:
         return await self._resolver.source(
             reader, spec, require_history=True, bypass_cache=bypass_cache
         )
-
-    def reads(self, spec: CloudFormationStackSpec) -> Any:
-        return [spec.template_path, spec.watch_paths]
 
     async def pin(
         self,

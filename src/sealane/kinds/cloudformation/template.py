@@ -7,7 +7,10 @@ import posixpath
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from sealane.base.aio import Recent, in_thread
+from cachetools import LRUCache
+
+from sealane.base.aio import in_thread
+from sealane.base.cache import sized_cache
 from sealane.base.errors import TerminalError
 from sealane.kinds.cloudformation.template_info import Nested, Outline, outline
 from sealane.sources.snapshot import Snapshot, clean_path
@@ -52,7 +55,9 @@ class Templates:
     """Remembers what it has parsed, so that a pass that finds nothing new reads no disk."""
 
     def __init__(self) -> None:
-        self._files: Recent[str, tuple[str, Outline, str]] = Recent(_REMEMBERED_BYTES)
+        self._files: LRUCache[str, tuple[str, Outline, str]] = sized_cache(
+            _REMEMBERED_BYTES, lambda entry: len(entry[0]) + 1024
+        )
 
     async def read(self, snapshot: Snapshot, path: str) -> Template:
         # As the original has it, `/a`, `./a` and `../a` all mean `a`.
@@ -100,7 +105,7 @@ class Templates:
                     data = file.read(2 * MAX_BYTES + 4)
             text = _decode(data, f"{field}: {path}")
             known = (text, await in_thread(outline, text), _hash(text))
-            self._files.put(identity, known, len(text) + 1024)
+            self._files[identity] = known
         return known
 
 

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from sealane.kinds.pulumi.backend import BACKEND
@@ -12,7 +12,7 @@ from sealane.kinds.pulumi.project import Projects
 from sealane.kinds.pulumi.references import References
 from sealane.kinds.pulumi.settings import PulumiSettings
 from sealane.kinds.pulumi.source import fetch, project_directory
-from sealane.reconciler.pinner import ConfigMapUse, Pinned, Pinner
+from sealane.reconciler.pinner import ConfigMapUse, Pinned, Pinner, SpecInspector
 from sealane.runtime.reader import Reader
 from sealane.sources.artifact import Artifact, digest_of, digest_of_reading
 from sealane.sources.resolver import Sources
@@ -23,14 +23,14 @@ _WORKSPACE = ("workspaceTemplate", "spec")
 _LOGIN_OR_OPTIONS = re.compile(r"(?<=//)[^/]*@|\?.*", re.DOTALL)
 
 
-class StackPinner(Pinner[StackSpec]):
+class StackInspector(SpecInspector[StackSpec]):
     source_fields: tuple[str, ...] = (
         *("sourceRef", "fluxSource", "programRef"),
         *("projectRepo", "branch", "commit", "pinnedRevision"),
     )
 
-    def __init__(self, sources: Sources, settings: PulumiSettings) -> None:
-        self._sources, self._settings, self._projects = sources, settings, Projects()
+    def __init__(self, operator_env: Mapping[str, str] | None = None) -> None:
+        self._default_backend = (operator_env or {}).get(BACKEND)
 
     def config_maps(self, spec: StackSpec) -> Iterator[ConfigMapUse]:
         for key, value in spec.config_ref.items():
@@ -64,6 +64,18 @@ class StackPinner(Pinner[StackSpec]):
                 words += f", with the token {token}"
         return words
 
+    def reads(self, spec: StackSpec) -> Any:
+        return [_directory(spec), spec.watch_paths, self._names_backend(spec)]
+
+    def _names_backend(self, spec: StackSpec) -> bool:
+        return bool(spec.backend or BACKEND in spec.env_refs or self._default_backend)
+
+
+class StackPinner(StackInspector, Pinner[StackSpec]):
+    def __init__(self, sources: Sources, settings: PulumiSettings) -> None:
+        super().__init__(settings.env)
+        self._sources, self._settings, self._projects = sources, settings, Projects()
+
     async def source(
         self, reader: Reader, spec: StackSpec, *, bypass_cache: bool = False
     ) -> Artifact:
@@ -71,9 +83,6 @@ class StackPinner(Pinner[StackSpec]):
         return await fetch(
             reader, spec, self._sources, references, bypass_cache=bypass_cache, require_history=True
         )
-
-    def reads(self, spec: StackSpec) -> Any:
-        return [_directory(spec), spec.watch_paths, self._names_backend(spec)]
 
     async def pin(
         self,
@@ -93,9 +102,6 @@ class StackPinner(Pinner[StackSpec]):
         project = await self._projects.read(snapshot, *project_directory(spec))
         backend = "" if self._names_backend(spec) else project.backend
         return [project.file, project.name, backend, snapshot.digest(spec.watch_paths)]
-
-    def _names_backend(self, spec: StackSpec) -> bool:
-        return bool(spec.backend or BACKEND in spec.env_refs or self._settings.env.get(BACKEND))
 
 
 def _directory(spec: StackSpec) -> str:

@@ -4,8 +4,9 @@ import posixpath
 from dataclasses import dataclass
 from typing import Any
 
+from cachetools import LRUCache
+
 from sealane.api.model import Json
-from sealane.base.aio import Recent
 from sealane.base.errors import TerminalError
 from sealane.kinds.pulumi.backend import short_name
 from sealane.kube import yaml
@@ -45,7 +46,7 @@ class Projects:
     """Remembers parsed project files, so that a pass that finds nothing new reads no disk."""
 
     def __init__(self) -> None:
-        self._known: Recent[tuple[str, str], Project] = Recent(8192)
+        self._known: LRUCache[tuple[str, str], Project] = LRUCache(8192)
 
     async def read(self, snapshot: Snapshot, directory: str, field: str) -> Project:
         directory = snapshot.resolve(directory)
@@ -58,7 +59,7 @@ class Projects:
             async with snapshot.open(file) as root:
                 with (root / file).open("rb") as content:
                     project = parse_project(file, content.read(yaml.MAX_SIZE + 1))
-            self._known.put(identity, project)
+            self._known[identity] = project
         return project
 
 
