@@ -2,7 +2,7 @@
 
 import json
 
-from sealane.kinds.cloudformation.plan import unplanned_losses
+from sealane.kinds.cloudformation.plan import unplanned_destructive_changes
 from tests.support.aws import cloudformation_stack, template
 from tests.support.world import condition
 
@@ -118,7 +118,7 @@ async def test_nested_sets_are_followed_and_doubt_counts_as_replacement():
                 yield each
 
     planned = frozenset({("Delete", "AWS::RDS::DBInstance Seen/Old")})
-    assert await unplanned_losses(Aws(), "root", planned) == [
+    assert await unplanned_destructive_changes(Aws(), "root", planned) == [
         "MayReplace AWS::CloudFormation::Stack Blind",
         "MayReplace AWS::RDS::DBInstance Seen/Db",
     ]

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from sealane.base.key import Key
-from sealane.kinds.pulumi.backend import anchored
+from sealane.kinds.pulumi.backend import resolve_relative
 from sealane.kinds.pulumi.cli.environment import child_environment
 from sealane.kinds.pulumi.cli.workspace import Workspaces
 from sealane.kinds.pulumi.settings import PulumiSettings
@@ -87,7 +87,7 @@ async def test_a_working_copy_gives_up_its_space_on_a_full_disk(tmp_path):
 @pytest.mark.parametrize("backend", ["file://", "file://.", "file://?no_tmp_dir=true"])
 def test_state_is_never_kept_in_the_working_copy(tmp_path, backend):
     settings = PulumiSettings(tmp_path / "cache", tmp_path / "state", 1, {})
-    moved = anchored(backend, Key("Stack", "team", "app"), settings)
+    moved = resolve_relative(backend, Key("Stack", "team", "app"), settings)
     assert moved.partition("?")[0] == f"file://{tmp_path}/state/team"
 
 

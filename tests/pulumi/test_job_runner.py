@@ -9,7 +9,7 @@ from sealane.base.errors import TerminalError
 from sealane.base.key import Key
 from sealane.kinds.pulumi.jobs import objects, select_runner
 from sealane.kinds.pulumi.jobs.job_watcher import JobWatcher
-from sealane.kinds.pulumi.jobs.runner import Jobs
+from sealane.kinds.pulumi.jobs.runner import JobRunner
 from sealane.kinds.pulumi.model import StackSpec
 from sealane.kinds.pulumi.settings import PulumiSettings
 from tests.support.clock import SkippingClock
@@ -51,15 +51,15 @@ async def test_a_pod_that_may_outlive_its_object_gets_its_grace(monkeypatch, met
 
     monkeypatch.setattr(objects, "find_pod", nothing)
     clock = SkippingClock()
-    follower = JobWatcher(SimpleNamespace(find=nothing), clock, "team", "job", "")
-    follower.pod = {
+    watcher = JobWatcher(SimpleNamespace(find=nothing), clock, "team", "job", "")
+    watcher.pod = {
         "metadata": {"name": "job-0", **metadata},
         "spec": {"terminationGracePeriodSeconds": 300},
         "status": {"containerStatuses": [{"name": "pulumi", "state": {"running": {}}}]},
     }
-    assert (await follower.look()).over is not awaited
+    assert (await watcher.observe()).finished is not awaited
     await clock.skip(301)
-    assert (await follower.look()).over
+    assert (await watcher.observe()).finished
 
 
 async def test_a_job_is_deleted_even_if_its_stack_is_forgotten_first(monkeypatch):
@@ -69,12 +69,12 @@ async def test_a_job_is_deleted_even_if_its_stack_is_forgotten_first(monkeypatch
         deleted.append(name)
 
     monkeypatch.setattr(objects, "delete", delete)
-    hub = SimpleNamespace(client=None, cache={}, tasks=SimpleNamespace(spawn=spawned.append))
-    jobs = Jobs(SimpleNamespace(mgr=hub, fingerprints=None), None, image="")
+    mgr = SimpleNamespace(client=None, cache={}, tasks=SimpleNamespace(spawn=spawned.append))
+    jobs = JobRunner(SimpleNamespace(mgr=mgr, fingerprints=None), None, image="")
     key, run = Key("Stack", "team", "app"), SimpleNamespace(id="run")
-    jobs._followers[key, objects.job_name(run.id)] = object()
-    jobs.retire(key, run)
-    jobs.forget(key)
+    jobs._watchers[key, objects.job_name(run.id)] = object()
+    jobs.delete_when_saved(key, run)
+    jobs.cleanup(key)
     await spawned.pop()
     assert deleted == [("team", objects.job_name(run.id))]
 

@@ -199,7 +199,7 @@ def test_the_template_is_merged_by_name_over_a_restricted_pod():
 def test_an_unschedulable_pod_says_so():
     refusal = {"type": "PodScheduled", "status": "False", "message": "Insufficient cpu"}
     pod = {"metadata": {"name": "p"}, "status": {"conditions": [refusal]}}
-    assert pod_status.obstacle(pod) == "no node can take pod p: Insufficient cpu"
+    assert pod_status.start_blocker(pod) == "no node can take pod p: Insufficient cpu"
 
 
 async def test_a_job_is_followed_though_no_write_of_status_wakes_it(world, stacks, monkeypatch):

@@ -7,7 +7,7 @@ import pytest
 from pytest import param
 
 from sealane.api.deployable import RunProcess
-from sealane.kinds.pulumi.cli.locks import Lock, find_conflict
+from sealane.kinds.pulumi.cli.locks import StackLock, find_conflict
 from sealane.kube.resources import PODS
 from sealane.reconciler.orphans import Liveness, Processes
 from tests.support.pulumi import yaml_project
@@ -200,7 +200,7 @@ async def test_a_record_tells_its_process_from_every_other(world):
     ],
 )
 def test_a_lock_matches_by_host_id_and_time(host, pid, time, ours):
-    assert Lock("someone", host, pid, time).taken_by(RunProcess.model_validate(ENDED)) is ours
+    assert StackLock("someone", host, pid, time).taken_by(RunProcess.model_validate(ENDED)) is ours
 
 
 @pytest.mark.parametrize(
@@ -208,7 +208,7 @@ def test_a_lock_matches_by_host_id_and_time(host, pid, time, ours):
 )
 def test_a_lock_is_still_ours_if_the_clock_was_set_back_during_its_run(time, ours):
     process = RunProcess.model_validate(RECORD | {"startTime": END, "endTime": START})
-    assert Lock("someone", "far", 7, time).taken_by(process) is ours
+    assert StackLock("someone", "far", 7, time).taken_by(process) is ours
 
 
 @pytest.mark.parametrize(

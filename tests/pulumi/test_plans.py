@@ -3,7 +3,7 @@
 import base64
 import json
 
-from sealane.kinds.pulumi.cli.plan_parser import Steps, planned_changes, without_chance
+from sealane.kinds.pulumi.cli.plan_parser import Steps, mask_random_values, planned_changes
 from sealane.reconciler.changes import UNKNOWN
 from tests.support.pulumi import files_project, secret_ref, yaml_project
 from tests.support.world import condition
@@ -102,7 +102,9 @@ def test_a_replacement_is_one_change_whose_random_name_is_unknown():
         return [step(op, *sides) for op in ("create-replacement", "replace", "delete-replaced")]
 
     assert Steps(preview("logs-1a2b3c4")).may_name_at_random
-    [change] = without_chance(plan_of(*preview("logs-1a2b3c4")), plan_of(*preview("logs-5d6e7f8")))
+    [change] = mask_random_values(
+        plan_of(*preview("logs-1a2b3c4")), plan_of(*preview("logs-5d6e7f8"))
+    )
     assert change.action == "Replace"
     assert {f.path: f.after for f in change.fields} == {"bucket": UNKNOWN, "zone": "b"}
 

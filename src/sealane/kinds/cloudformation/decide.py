@@ -46,7 +46,7 @@ class SetState:
 
     @property
     def is_empty(self) -> bool:
-        return self.status == "FAILED" and any(words in self.reason for words in _NO_CHANGES)
+        return self.status == "FAILED" and any(phrase in self.reason for phrase in _NO_CHANGES)
 
 
 @dataclass(frozen=True)
@@ -68,51 +68,53 @@ def is_busy(status: str) -> bool:
     return status.endswith("_IN_PROGRESS") and status != IN_REVIEW
 
 
-def decide_apply(seen: Observed) -> Step:
-    if seen.stack not in ABSENT and seen.owner is Owner.ANOTHER:
+def decide_apply(observed: Observed) -> Step:
+    if observed.stack not in ABSENT and observed.owner is Owner.ANOTHER:
         return Step.REFUSE
-    if is_busy(seen.stack):
+    if is_busy(observed.stack):
         return Step.WAIT
-    return _with_set(seen, seen.change_set) if seen.change_set else _without_set(seen)
+    return (
+        _with_set(observed, observed.change_set) if observed.change_set else _without_set(observed)
+    )
 
 
-def decide_destroy(seen: Observed) -> Step:
-    if seen.stack in ABSENT:
+def decide_destroy(observed: Observed) -> Step:
+    if observed.stack in ABSENT:
         return Step.SUCCEED
-    if seen.owner is not Owner.US:
+    if observed.owner is not Owner.US:
         return Step.LEAVE
-    if is_busy(seen.stack):
+    if is_busy(observed.stack):
         return Step.WAIT
     # With an export in use, AWS accepts the deletion and then puts the old status back.
-    return Step.FAIL_STACK if seen.repairing else Step.DELETE_STACK
+    return Step.FAIL_STACK if observed.repairing else Step.DELETE_STACK
 
 
-def _without_set(seen: Observed) -> Step:
-    if seen.stack in ABSENT or seen.stack == IN_REVIEW:
+def _without_set(observed: Observed) -> Step:
+    if observed.stack in ABSENT or observed.stack == IN_REVIEW:
         return Step.PLAN_CREATE
-    if seen.stack in USABLE:
+    if observed.stack in USABLE:
         return Step.PLAN_UPDATE
-    if seen.repairing:
+    if observed.repairing:
         return Step.FAIL_STACK
-    if seen.stack == "UPDATE_ROLLBACK_FAILED":
+    if observed.stack == "UPDATE_ROLLBACK_FAILED":
         return Step.CONTINUE_ROLLBACK
     disposable = {
         "ROLLBACK_COMPLETE": True,  # Only a first create ends so, and it leaves nothing behind.
-        "CREATE_FAILED": seen.never_worked,
-        "ROLLBACK_FAILED": seen.never_worked,
-        "DELETE_FAILED": seen.never_worked and seen.deleting,
+        "CREATE_FAILED": observed.never_worked,
+        "ROLLBACK_FAILED": observed.never_worked,
+        "DELETE_FAILED": observed.never_worked and observed.deleting,
     }
-    if seen.owner is Owner.US and disposable.get(seen.stack):
+    if observed.owner is Owner.US and disposable.get(observed.stack):
         return Step.DELETE_STACK
     return Step.FAIL_STACK
 
 
-def _with_set(seen: Observed, change_set: SetState) -> Step:
+def _with_set(observed: Observed, change_set: SetState) -> Step:
     status, execution = change_set.status, change_set.execution
     if status in ("", "DELETE_COMPLETE"):
-        return _without_use_for_set(seen)
+        return _with_unusable_set(observed)
     if change_set.is_empty:
-        return Step.SUCCEED_UNCHANGED if seen.stack in USABLE else _without_use_for_set(seen)
+        return Step.SUCCEED_UNCHANGED if observed.stack in USABLE else _with_unusable_set(observed)
     if status in ("FAILED", "DELETE_FAILED"):
         return Step.FAIL_SET
     if execution == "OBSOLETE":
@@ -123,17 +125,17 @@ def _with_set(seen: Observed, change_set: SetState) -> Step:
         return Step.WAIT
     if (status, execution) == ("CREATE_COMPLETE", "EXECUTE_COMPLETE"):
         # AWS goes on saying so after a rollback, and after the stack is gone or replaced.
-        if seen.stack not in WORKING:
+        if observed.stack not in WORKING:
             return Step.FAIL_STACK
-        return Step.SUCCEED if seen.owner is Owner.US else Step.DISCARD_SET
+        return Step.SUCCEED if observed.owner is Owner.US else Step.DISCARD_SET
     if (status, execution) == ("CREATE_COMPLETE", "AVAILABLE"):
         # Also with no changes listed, which is how an edit to Outputs looks.
-        fit = seen.stack in USABLE or seen.stack == IN_REVIEW
-        return Step.EXECUTE if fit else _without_use_for_set(seen)
+        fit = observed.stack in USABLE or observed.stack == IN_REVIEW
+        return Step.EXECUTE if fit else _with_unusable_set(observed)
     return Step.FAIL_SET
 
 
-def _without_use_for_set(seen: Observed) -> Step:
+def _with_unusable_set(observed: Observed) -> Step:
     """The stack's status decides: it is our failure, or else a new plan starts from it."""
-    unharmed = seen.stack in WORKING | ABSENT | {IN_REVIEW}
-    return Step.FAIL_STACK if seen.executing and not unharmed else Step.DISCARD_SET
+    unharmed = observed.stack in WORKING | ABSENT | {IN_REVIEW}
+    return Step.FAIL_STACK if observed.executing and not unharmed else Step.DISCARD_SET

@@ -5,33 +5,33 @@ import itertools
 from sealane.api.model import Json
 from sealane.base.aio import in_thread
 from sealane.base.errors import TransientError
-from sealane.kinds.cloudformation.aws.changes import STACK, Secrets, restoring_change
+from sealane.kinds.cloudformation.aws.changes import STACK, SecretParameters, restoring_change
 from sealane.kinds.cloudformation.aws.client import AwsError, Endpoint
 from sealane.kinds.cloudformation.decide import ABSENT
 from sealane.kinds.cloudformation.inputs import RunSpec
-from sealane.kinds.cloudformation.plan import ALL_PAGES, at_rest, pause, resources_of
+from sealane.kinds.cloudformation.plan import ALL_PAGES, pause, resources_of, wait_until_idle
 from sealane.kinds.cloudformation.template_info import as_written
 from sealane.reconciler.changes import Change
 from sealane.reconciler.engine import RunControl
 
-_CURE = (
+_PERMISSION_HINT = (
     "allow cloudformation:DetectStackDrift, DetectStackResourceDrift, "
     "DescribeStackDriftDetectionStatus, DescribeStackResourceDrifts and ListStackResources, and "
     "reading the stack's resources; or remove spec.drift"
 )
 
 
-async def find_drift(aws: Endpoint, work: RunSpec, control: RunControl) -> list[Change]:
-    assert work.template
-    name, text = work.target.stack_name, work.template.text
-    stack = await at_rest(aws, name, control)
+async def find_drift(aws: Endpoint, run_spec: RunSpec, control: RunControl) -> list[Change]:
+    assert run_spec.template
+    name, text = run_spec.target.stack_name, run_spec.template.text
+    stack = await wait_until_idle(aws, name, control)
     if stack.status in ABSENT:
         return [Change("Create", f"{STACK} {name}")]
-    secrets = Secrets(work, await in_thread(as_written, text), stack.parameters)
+    secrets = SecretParameters(run_spec, await in_thread(as_written, text), stack.parameters)
     nests = STACK in text or "AWS::Serverless::Application" in text
-    changes, failures, unread = list[Change](), list[str](), [(stack.id, "")]
+    changes, failures, queue = list[Change](), list[str](), [(stack.id, "")]
     try:
-        for id, parents in unread:
+        for id, parents in queue:
             drifts, failure = await _detect(aws, id, control)
             changes += [restoring_change(each, parents, secrets) for each in drifts]
             failures += [failure] if failure else []
@@ -39,10 +39,10 @@ async def find_drift(aws: Endpoint, work: RunSpec, control: RunControl) -> list[
             for each in await resources_of(aws, id) if nests else ():
                 if each["ResourceType"] == STACK and each.get("PhysicalResourceId"):
                     inside = f"{parents}{each['LogicalResourceId']}/"
-                    unread.append((each["PhysicalResourceId"], inside))
+                    queue.append((each["PhysicalResourceId"], inside))
     except AwsError as error:
         if error.code.startswith("AccessDenied"):
-            error.message += f"; {_CURE}"
+            error.message += f"; {_PERMISSION_HINT}"
         raise
     if failures and not changes:
         raise TransientError(f"AWS could not check every resource: {failures[0]}")
@@ -63,7 +63,7 @@ async def _detect(aws: Endpoint, stack_id: str, control: RunControl) -> tuple[li
         StackName=stack_id,
         StackResourceDriftStatusFilters=["MODIFIED", "DELETED"],
     )
-    sure = state["DetectionStatus"] == "DETECTION_COMPLETE"
-    sure = sure and state.get("StackDriftStatus") != "UNKNOWN"
-    failure = "" if sure else state.get("DetectionStatusReason") or "it gave no reason"
+    complete = state["DetectionStatus"] == "DETECTION_COMPLETE"
+    complete = complete and state.get("StackDriftStatus") != "UNKNOWN"
+    failure = "" if complete else state.get("DetectionStatusReason") or "it gave no reason"
     return [each async for each in drifts], failure

@@ -13,20 +13,20 @@ from sealane.base.errors import SealaneError, TransientError
 from sealane.base.key import Key
 from sealane.base.ratelimit import RateLimit
 from sealane.base.redaction import MASK
-from sealane.kinds.cloudformation import status as words
-from sealane.kinds.cloudformation.aws.change_set import Planner, token
+from sealane.kinds.cloudformation import status as upstream_status
+from sealane.kinds.cloudformation.aws.change_set import ChangeSetBuilder, token
 from sealane.kinds.cloudformation.aws.client import Aws, AwsError, NoAnswer, Throttled, if_allowed
 from sealane.kinds.cloudformation.aws.observe import read_stack
 from sealane.kinds.cloudformation.decide import ABSENT, USABLE, Owner, is_busy
 from sealane.kinds.cloudformation.drift import find_drift
 from sealane.kinds.cloudformation.inputs import (
     Context,
-    Losses,
-    Resolver,
+    DestructiveChanges,
     RunSpec,
-    place,
+    StackInputs,
     read_parameters,
     seconds,
+    stack_identity,
 )
 from sealane.kinds.cloudformation.model import (
     CloudFormationStackSpec,
@@ -34,8 +34,8 @@ from sealane.kinds.cloudformation.model import (
     Operation,
 )
 from sealane.kinds.cloudformation.pinner import CloudFormationPinner
-from sealane.kinds.cloudformation.plan import Preview, losses_of
-from sealane.kinds.cloudformation.run import Stepper
+from sealane.kinds.cloudformation.plan import StackPlan, destructive_changes
+from sealane.kinds.cloudformation.run import StackRun
 from sealane.kinds.cloudformation.settings import CloudFormationSettings
 from sealane.reconciler.changes import Change
 from sealane.reconciler.engine import (
@@ -56,7 +56,7 @@ from sealane.runtime.conditions import Outcome
 from sealane.sources.resolver import Sources
 
 _FIRST_POLL = 0.2
-_MOST_SILENCES = 3
+_MAX_UNANSWERED = 3
 FIRST_CHECKS = 50
 """After a restart, so many stacks are checked at once, and the rest within their interval."""
 _NO_RECORD = (
@@ -64,7 +64,7 @@ _NO_RECORD = (
     "`sealane crds` again"
 )
 # These need a person or a commit. The others may pass by themselves, and so are retried sooner.
-_SLOW_TO_HEAL = {
+_NEEDS_A_FIX = {
     "ChangeSetFailed",
     "UnrecoverableStackFailure",
     "UnexpectedStatus",
@@ -80,7 +80,7 @@ class _Memo:
     stopping: str = ""
     cancelled: str = ""
     checked_at: float | None = None
-    planned: Losses = frozenset()
+    planned: DestructiveChanges = frozenset()
     """Those of the last plan, which is made just before a run that needs approval."""
 
 
@@ -92,11 +92,11 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         settings: CloudFormationSettings,
         workers: int = 0,
     ) -> None:
-        self.workers, self.reasons = workers or None, words.WORDS
+        self.workers, self.reasons = workers or None, upstream_status.WORDS
         self._aws = Aws(sessions, settings.concurrency)
-        self._resolver = Resolver(sources, settings)
+        self._resolver = StackInputs(sources, settings)
         self.pinner = CloudFormationPinner(self._resolver, settings.region)
-        self._planner = Planner(self._aws, settings.template_bucket, settings.region)
+        self._builder = ChangeSetBuilder(self._aws, settings.template_bucket, settings.region)
         self._memos: dict[Key, _Memo] = {}
         self._first_checks = RateLimit(1, FIRST_CHECKS)
 
@@ -108,7 +108,7 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
 
     def adopt(self, ctx: Context, inputs: Inputs[RunSpec]) -> bool:
         """The check of health that follows proves the stack ours, and records its ARN."""
-        adopted = words.succeeded_upstream(ctx, inputs.revision)
+        adopted = upstream_status.succeeded_upstream(ctx, inputs.revision)
         if adopted:
             ctx.status.target = inputs.work.target.model_copy()
         return adopted
@@ -116,10 +116,10 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
     async def plan(
         self, ctx: Context, inputs: Inputs[RunSpec], action: Action, control: RunControl
     ) -> Sequence[Change]:
-        work = replace(inputs.work, repair=inputs.repair)
-        preview = Preview(ctx, work, self._aws.at(work.target), self._planner, control)
+        run_spec = replace(inputs.work, repair=inputs.repair)
+        preview = StackPlan(ctx, run_spec, self._aws.at(run_spec.target), self._builder, control)
         changes = await (preview.apply() if action == "Apply" else preview.destroy())
-        self._memo(ctx).planned = losses_of(changes)
+        self._memo(ctx).planned = destructive_changes(changes)
         return changes
 
     async def drift(
@@ -144,7 +144,7 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
 
     def record_target(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
         status, wanted = ctx.status, inputs.work.target
-        if status.target and place(status.target) == place(wanted):
+        if status.target and stack_identity(status.target) == stack_identity(wanted):
             status.target.assume_role_arn = wanted.assume_role_arn
             status.target.service_role_arn = wanted.service_role_arn
         else:
@@ -152,30 +152,32 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         status.operation = Operation()
 
     async def start(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
-        losses = None if ctx.spec.approval == "Never" else self._memo(ctx).planned
-        work = replace(inputs.work, repair=inputs.repair, losses=losses)
-        self._memos[ctx.key] = _Memo((run.id, work))
+        approved = None if ctx.spec.approval == "Never" else self._memo(ctx).planned
+        run_spec = replace(inputs.work, repair=inputs.repair, approved=approved)
+        self._memos[ctx.key] = _Memo((run.id, run_spec))
         if ctx.log:
             doing = "deploying" if run.action == "Apply" else "deleting"
-            ctx.log.write(f"{doing} the stack {work.target.stack_name}")
+            ctx.log.write(f"{doing} the stack {run_spec.target.stack_name}")
 
     async def observe(self, ctx: Context, run: Run) -> Running | Result:
         status, memo = ctx.status, self._memo(ctx)
-        work = memo.run[1] if memo.run and memo.run[0] == run.id else None
+        run_spec = memo.run[1] if memo.run and memo.run[0] == run.id else None
         if not (status.target and status.operation):
             # A lost run is repeated at once, so only one from before a restart may end so.
-            return Failed(TransientError(_NO_RECORD, reason="RunInterrupted")) if work else Lost()
-        await self._mask_secrets(ctx, work)
-        stepper = Stepper(ctx, run, work, self._aws.at(status.target), self._planner)
+            return (
+                Failed(TransientError(_NO_RECORD, reason="RunInterrupted")) if run_spec else Lost()
+            )
+        await self._mask_secrets(ctx, run_spec)
+        stack_run = StackRun(ctx, run, run_spec, self._aws.at(status.target), self._builder)
         try:
-            state = await stepper.advance(stopping=memo.stopping == run.id)
+            state = await stack_run.advance(stopping=memo.stopping == run.id)
             memo.silences = 0
         except Throttled:
             state = Running("AWS is throttling our calls")
         except NoAnswer as error:
             # We must learn the fate of an executed set. Otherwise end, so that an edit can help.
             memo.silences += 1
-            if memo.silences >= _MOST_SILENCES and not status.operation.executing:
+            if memo.silences >= _MAX_UNANSWERED and not status.operation.executing:
                 return Failed(error)
             state = Running(error.message)
         except AwsError as error:
@@ -208,13 +210,13 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         status.operation = None
         if isinstance(result, Succeeded) and run.action == "Apply":
             status.last_applied_change_set = status.last_attempted_change_set
-            words.note_working(ctx, result.detail, ctx.reader.redactor)
+            upstream_status.record_success(ctx, result.detail, ctx.reader.redactor)
             self._memo(ctx).checked_at = ctx.mgr.clock.monotonic()
 
     def retry_delay(self, ctx: Context, error: SealaneError) -> float | None:
         spec = ctx.spec
         interval = seconds(spec.retry_interval or spec.interval)
-        if error.reason in _SLOW_TO_HEAL:
+        if error.reason in _NEEDS_A_FIX:
             return interval
         return backoff(ctx.tries, most=min(interval, MAX_DELAY))
 
@@ -238,7 +240,7 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         return Healthy()
 
     def mirror_status(self, ctx: Context, outcome: Outcome) -> None:
-        words.mirror_status(ctx)
+        upstream_status.mirror_status(ctx)
 
     async def cleanup(self, key: Key, uid: str) -> None:
         self._memos.pop(key, None)
@@ -255,13 +257,13 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         known = target.stack_id in ("", stack.id) and target.updated in ("", stack.updated)
         if not known or stack.status not in USABLE or stack.owner(ctx.key, target) is not Owner.US:
             return f"someone else has changed the stack {target.stack_name}, now {stack.status}"
-        words.note_working(ctx, stack, ctx.reader.redactor)
+        upstream_status.record_success(ctx, stack, ctx.reader.redactor)
         return ""
 
-    async def _mask_secrets(self, ctx: Context, work: RunSpec | None) -> None:
+    async def _mask_secrets(self, ctx: Context, run_spec: RunSpec | None) -> None:
         """AWS's reasons and outputs may quote a parameter, also for a run from before a restart."""
-        if work and work.template:
-            ctx.reader.redactor.absorb(work.redactor)
+        if run_spec and run_spec.template:
+            ctx.reader.redactor.absorb(run_spec.redactor)
         else:
             ctx.reader.fallback = ctx.state.values
             with contextlib.suppress(SealaneError):

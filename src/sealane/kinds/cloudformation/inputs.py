@@ -31,7 +31,7 @@ from sealane.sources.resolver import Sources
 from sealane.sources.snapshot import Snapshot
 
 Context = ReconcileContext[CloudFormationStackSpec, CloudFormationStackStatus]
-Losses = frozenset[tuple[str, str]]
+DestructiveChanges = frozenset[tuple[str, str]]
 """The action and the resource of each destructive change."""
 
 ALL_CAPABILITIES = ("CAPABILITY_IAM", "CAPABILITY_NAMED_IAM", "CAPABILITY_AUTO_EXPAND")
@@ -52,7 +52,7 @@ class RunSpec:
     secret_parameters: frozenset[str] = frozenset()
     repair: bool = False
     """Its change set compares with the live resources, and so puts back what has drifted."""
-    losses: Losses | None = None
+    approved: DestructiveChanges | None = None
     """All that it may delete or replace. None if it needs no approval."""
 
 
@@ -61,7 +61,7 @@ def seconds(duration: str) -> float:
     return max(parse_duration(duration), 1.0)
 
 
-class Resolver:
+class StackInputs:
     def __init__(self, sources: Sources, settings: CloudFormationSettings) -> None:
         self._sources, self._settings, self._region = sources, settings, settings.region
         self._templates = Templates()
@@ -87,7 +87,7 @@ class Resolver:
             RunSpec(target, template, parameters, tags, capabilities, reader.redactor, secret),
             content,
             artifact,
-            exclusive(target),
+            lock_key(target),
             resync=seconds(spec.interval) if template.outline.reads_ssm else None,
             plan_inputs={name: value for name, value in content.items() if name != "template"},
         )
@@ -135,7 +135,7 @@ class Resolver:
             return None
         self._check_role(ctx, target.assume_role_arn)
         content = [target.region, target.stack_name]
-        return Inputs(RunSpec(target), content, lock_key=exclusive(target), plan_inputs=content)
+        return Inputs(RunSpec(target), content, lock_key=lock_key(target), plan_inputs=content)
 
     def target(self, ctx: Context, name: str) -> CloudFormationTarget:
         spec = ctx.spec
@@ -181,15 +181,15 @@ class Resolver:
             )
 
 
-def place(target: CloudFormationTarget) -> tuple[str, str, str]:
+def stack_identity(target: CloudFormationTarget) -> tuple[str, str, str]:
     """The account (empty for the operator's own), region and name: what makes it one stack."""
     role = target.assume_role_arn
     account = role.split(":")[4] if _ROLE.fullmatch(role) else role
     return (account, target.region, target.stack_name)
 
 
-def exclusive(target: CloudFormationTarget) -> str:
-    return f"cloudformation/{target.region}/{target.stack_name}/{place(target)[0]}"
+def lock_key(target: CloudFormationTarget) -> str:
+    return f"cloudformation/{target.region}/{target.stack_name}/{stack_identity(target)[0]}"
 
 
 async def read_parameters(
@@ -246,8 +246,8 @@ async def _read_source(
 def _check_declared(name: str, where: str, declared: frozenset[str] | None) -> None:
     if declared is not None and name not in declared:
         near = difflib.get_close_matches(name, declared, n=1)
-        cure = f"did you mean {near[0]}?" if near else "remove it, or declare it"
-        raise TerminalError(f"{where}: the template has no parameter {name}; {cure}")
+        hint = f"did you mean {near[0]}?" if near else "remove it, or declare it"
+        raise TerminalError(f"{where}: the template has no parameter {name}; {hint}")
 
 
 def _is_text(value: str) -> bool:

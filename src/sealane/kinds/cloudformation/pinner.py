@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sealane.kinds.cloudformation.inputs import Resolver, place
+from sealane.kinds.cloudformation.inputs import StackInputs, stack_identity
 from sealane.kinds.cloudformation.model import CloudFormationStackSpec, CloudFormationTarget
 from sealane.reconciler.pinner import ConfigMapUse, Pinned, Pinner, SpecInspector
 from sealane.runtime.reader import Reader
@@ -24,7 +24,7 @@ class CloudFormationInspector(SpecInspector[CloudFormationStackSpec]):
 
     def target(self, spec: CloudFormationStackSpec, name: str) -> str:
         """By the role's account, since two roles of one account reach the same stack."""
-        account, region, stack = place(
+        account, region, stack = stack_identity(
             CloudFormationTarget(
                 stack_name=spec.stack_name,
                 region=spec.region or self._region,
@@ -39,7 +39,7 @@ class CloudFormationInspector(SpecInspector[CloudFormationStackSpec]):
 
 
 class CloudFormationPinner(CloudFormationInspector, Pinner[CloudFormationStackSpec]):
-    def __init__(self, resolver: Resolver, region: str) -> None:
+    def __init__(self, resolver: StackInputs, region: str) -> None:
         super().__init__(region)
         self._resolver = resolver
 

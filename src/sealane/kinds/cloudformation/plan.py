@@ -15,11 +15,11 @@ from sealane.base.aio import in_thread
 from sealane.base.backoff import backoff
 from sealane.base.errors import TransientError
 from sealane.kinds.cloudformation.aws import failure_reasons
-from sealane.kinds.cloudformation.aws.change_set import Planner
+from sealane.kinds.cloudformation.aws.change_set import ChangeSetBuilder
 from sealane.kinds.cloudformation.aws.changes import (
     STACK,
-    Secrets,
-    Texts,
+    SecretParameters,
+    TemplatePair,
     action_of,
     name_of,
     parameter_changes,
@@ -42,22 +42,26 @@ from sealane.kinds.cloudformation.decide import (
     decide_apply,
     is_busy,
 )
-from sealane.kinds.cloudformation.inputs import Context, Losses, RunSpec, place
+from sealane.kinds.cloudformation.inputs import Context, DestructiveChanges, RunSpec, stack_identity
 from sealane.kinds.cloudformation.tags import VERSION, all_tags
-from sealane.kinds.cloudformation.template_info import Written, as_written
+from sealane.kinds.cloudformation.template_info import ScalarValues, as_written
 from sealane.reconciler.changes import UNKNOWN, Change, FieldChange, differences
 from sealane.reconciler.engine import RunControl
 
 ALL_PAGES = 10_000
-_MOST_MISSES = 3
+_MAX_MISSES = 3
 
 
-def losses_of(changes: Sequence[Change]) -> Losses:
+def destructive_changes(changes: Sequence[Change]) -> DestructiveChanges:
     return frozenset((c.action, c.resource) for c in changes if c.action in DESTRUCTIVE)
 
 
-async def unplanned_losses(aws: Endpoint, change_set: str, planned: Losses) -> list[str]:
-    found = [(action_of(c), name_of(c, parents)) async for parents, c in _listed(aws, change_set)]
+async def unplanned_destructive_changes(
+    aws: Endpoint, change_set: str, planned: DestructiveChanges
+) -> list[str]:
+    found = [
+        (action_of(c), name_of(c, parents)) async for parents, c in _list_changes(aws, change_set)
+    ]
     allowed = planned | {("MayReplace", name) for action, name in planned if action == "Replace"}
     return [" ".join(each) for each in found if each[0] in DESTRUCTIVE and each not in allowed]
 
@@ -67,7 +71,7 @@ async def pause(event: asyncio.Event, polls: int) -> None:
         await asyncio.wait_for(event.wait(), backoff(polls, first=0.2, most=5))
 
 
-async def at_rest(aws: Endpoint, name_or_id: str, control: RunControl) -> LiveStack:
+async def wait_until_idle(aws: Endpoint, name_or_id: str, control: RunControl) -> LiveStack:
     polls = 0
     while True:
         control.check()
@@ -84,35 +88,46 @@ async def resources_of(aws: Endpoint, stack_id: str) -> list[Json]:
     return [each async for each in listed if each["ResourceStatus"] != "DELETE_COMPLETE"]
 
 
-class Preview:
+class StackPlan:
     def __init__(
-        self, ctx: Context, work: RunSpec, aws: Endpoint, planner: Planner, control: RunControl
+        self,
+        ctx: Context,
+        run_spec: RunSpec,
+        aws: Endpoint,
+        builder: ChangeSetBuilder,
+        control: RunControl,
     ) -> None:
-        self._ctx, self._work, self._control = ctx, work, control
-        self._aws, self._planner = aws, planner
+        self._ctx, self._run_spec, self._control = ctx, run_spec, control
+        self._aws, self._builder = aws, builder
         known = ctx.status.target
-        self._target = known if known and place(known) == place(work.target) else work.target
-        self._name = f"{STACK} {work.target.stack_name}"
+        self._target = (
+            known
+            if known and stack_identity(known) == stack_identity(run_spec.target)
+            else run_spec.target
+        )
+        self._name = f"{STACK} {run_spec.target.stack_name}"
 
     async def destroy(self) -> list[Change]:
         target = self._target
-        stack = await at_rest(self._aws, target.stack_id or target.stack_name, self._control)
+        stack = await wait_until_idle(
+            self._aws, target.stack_id or target.stack_name, self._control
+        )
         if stack.status in ABSENT or stack.owner(self._ctx.key, target) is not Owner.US:
             return []
         return await self._deletion(stack)
 
     async def apply(self) -> list[Change]:
-        target, template = self._target, self._work.template
+        target, template = self._target, self._run_spec.template
         assert template
-        stack = await at_rest(self._aws, target.stack_name, self._control)
+        stack = await wait_until_idle(self._aws, target.stack_name, self._control)
         same = stack.id == target.stack_id
-        seen = Observed(
+        observed = Observed(
             stack.status,
             stack.owner(self._ctx.key, target),
             never_worked=same and target.never_worked,
             deleting=same and target.deleting,
         )
-        match decide_apply(seen):
+        match decide_apply(observed):
             case Step.PLAN_UPDATE:
                 changes = await self._changes(stack)
             case Step.PLAN_CREATE:
@@ -124,11 +139,11 @@ class Preview:
                 field = FieldChange("StackStatus", stack.status, "UPDATE_ROLLBACK_COMPLETE")
                 changes = [Change("MayReplace", self._name, [field])]
             case step:
-                raise await self._refusal(step, stack)
+                raise await self._cannot_plan(step, stack)
         # AWS does not give every new value, so an approval covers the templates themselves.
         return [replace(each, unshown=[each.unshown, template.digest]) for each in changes]
 
-    async def _refusal(self, step: Step, stack: LiveStack) -> TransientError:
+    async def _cannot_plan(self, step: Step, stack: LiveStack) -> TransientError:
         name = self._target.stack_name
         if step is Step.REFUSE:
             return failure_reasons.not_owned(name, stack)
@@ -137,51 +152,53 @@ class Preview:
         return TransientError(message, reason="UnexpectedStatus")
 
     async def _deletion(self, stack: LiveStack) -> list[Change]:
-        changes, unread = [Change("Delete", self._name, unshown=stack.id)], [(stack.id, "")]
-        for id, parents in unread:
+        changes, queue = [Change("Delete", self._name, unshown=stack.id)], [(stack.id, "")]
+        for id, parents in queue:
             with if_allowed():
                 for each in await resources_of(self._aws, id):
                     physical = each.get("PhysicalResourceId")
                     changes.append(Change("Delete", name_of(each, parents), unshown=physical))
                     if each["ResourceType"] == STACK and physical:
-                        unread.append((physical, f"{parents}{each['LogicalResourceId']}/"))
+                        queue.append((physical, f"{parents}{each['LogicalResourceId']}/"))
         return changes
 
     async def _changes(self, stack: LiveStack) -> list[Change]:
-        work = self._work
-        assert work.template
-        async with self._change_set(stack) as made:
-            if made.state.is_empty:
+        run_spec = self._run_spec
+        assert run_spec.template
+        async with self._change_set(stack) as change_set:
+            if change_set.state.is_empty:
                 return []
-            if made.state.status != "CREATE_COMPLETE":
-                raise await failure_reasons.set_failure(self._aws, made)
-            listed = [each async for each in _listed(self._aws, made.id, values=True)]
-            described = await self._aws.call("describe_change_set", ChangeSetName=made.id)
+            if change_set.state.status != "CREATE_COMPLETE":
+                raise await failure_reasons.set_failure(self._aws, change_set)
+            listed = [each async for each in _list_changes(self._aws, change_set.id, values=True)]
+            described = await self._aws.call("describe_change_set", ChangeSetName=change_set.id)
         old = await self._old_template(stack)
-        new = await in_thread(as_written, work.template.text)
-        texts, hidden = (
-            Texts(old or {}, {} if old is None else new),
-            Secrets(work, new, stack.parameters),
+        new = await in_thread(as_written, run_spec.template.text)
+        templates, secret_parameters = (
+            TemplatePair(old or {}, {} if old is None else new),
+            SecretParameters(run_spec, new, stack.parameters),
         )
         if not stack.id:
             # The values and ids of a stack that is not the real one say nothing.
             plain = ("Action", "LogicalResourceId", "ResourceType")
             listed = [(at, {k: each[k] for k in plain if k in each}) for at, each in listed]
-        changes = [resource_change(each, parents, texts, hidden) for parents, each in listed]
-        tags = all_tags(self._ctx.key, work.tags, stack.tags)
+        changes = [
+            resource_change(each, parents, templates, secret_parameters) for parents, each in listed
+        ]
+        tags = all_tags(self._ctx.key, run_spec.tags, stack.tags)
         fields = [
-            *parameter_changes(stack.parameters, parameters_of(described), hidden),
-            *differences(_chosen(dict(stack.tags)), _chosen(tags), "Tags"),
-            *texts.differences("Outputs"),
+            *parameter_changes(stack.parameters, parameters_of(described), secret_parameters),
+            *differences(_without_version(dict(stack.tags)), _without_version(tags), "Tags"),
+            *templates.differences("Outputs"),
         ]
         if not (fields or changes):
             fields = [FieldChange("(template or NoEcho parameter)", after=UNKNOWN)]
         if fields:
-            fields = [hidden.mark(field) for field in fields]
+            fields = [secret_parameters.mask(field) for field in fields]
             changes.append(Change("Update" if stack.id else "Create", self._name, fields))
         return changes
 
-    async def _old_template(self, stack: LiveStack) -> Written | None:
+    async def _old_template(self, stack: LiveStack) -> ScalarValues | None:
         """None if we may not read it."""
         if not stack.id:
             return {}
@@ -195,7 +212,9 @@ class Preview:
     @contextlib.asynccontextmanager
     async def _change_set(self, stack: LiveStack) -> AsyncIterator[LiveSet]:
         """A set that creates makes a stack in review, so that one is made under another name."""
-        request = await self._planner.request(self._ctx.key, self._work, stack, create=not stack.id)
+        request = await self._builder.request(
+            self._ctx.key, self._run_spec, stack, create=not stack.id
+        )
         if not stack.id:
             # The same each time, so that the next plan clears what a crash has left.
             ours = hashlib.sha256(self._ctx.uid.encode()).hexdigest()[:8]
@@ -203,10 +222,10 @@ class Preview:
         name, where = f"sealane-plan-{secrets.token_hex(8)}", request["StackName"]
         self._control.check()
         try:
-            made = await self._aws.call(
+            change_set = await self._aws.call(
                 "create_change_set", ChangeSetName=name, ClientToken=name, **request
             )
-            ready = await self._ready(where, made["Id"])
+            ready = await self._ready(where, change_set["Id"])
             self._control.check()
             yield ready
         finally:
@@ -224,7 +243,7 @@ class Preview:
         """Waits on after `stop`, since AWS will not delete a set that it is still making."""
         for polls in itertools.count(1):
             found = await read_set(self._aws, stack, id)
-            unseen = not found.id and polls < _MOST_MISSES
+            unseen = not found.id and polls < _MAX_MISSES
             making = found.state.status in ("CREATE_PENDING", "CREATE_IN_PROGRESS")
             if self._control.abort.is_set() or not (unseen or making):
                 break
@@ -234,17 +253,17 @@ class Preview:
         return found
 
 
-async def _listed(
+async def _list_changes(
     aws: Endpoint, change_set: str, *, values: bool = False
 ) -> AsyncIterator[tuple[str, Json]]:
     """Each change of a set and of the sets that it nests, after the names of its parent stacks."""
-    unread, more = [(change_set, "")], {"IncludePropertyValues": True} if values else {}
-    for id, parents in unread:
+    queue, more = [(change_set, "")], {"IncludePropertyValues": True} if values else {}
+    for id, parents in queue:
         pages = aws.items("describe_change_set", "Changes", ALL_PAGES, ChangeSetName=id, **more)
         async for each in pages:
             change = each["ResourceChange"]
             if nested := change.get("ChangeSetId"):
-                unread.append((nested, f"{parents}{change['LogicalResourceId']}/"))
+                queue.append((nested, f"{parents}{change['LogicalResourceId']}/"))
             elif change.get("ResourceType") == STACK and action_of(change) == "Update":
                 # Nothing says what happens inside it.
                 inside = "Properties" in (change.get("Scope") or ["Properties"])
@@ -252,6 +271,6 @@ async def _listed(
             yield parents, change
 
 
-def _chosen(tags: dict[str, str]) -> dict[str, str]:
+def _without_version(tags: dict[str, str]) -> dict[str, str]:
     """Without our version, so that an upgrade of Sealane does not change a plan."""
     return {name: value for name, value in tags.items() if name != VERSION}

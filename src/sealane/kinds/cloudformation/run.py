@@ -6,7 +6,7 @@ from sealane.api.deployable import Run
 from sealane.base.errors import TransientError
 from sealane.base.text import some
 from sealane.kinds.cloudformation.aws import failure_reasons
-from sealane.kinds.cloudformation.aws.change_set import Planner, change_set_name, token
+from sealane.kinds.cloudformation.aws.change_set import ChangeSetBuilder, change_set_name, token
 from sealane.kinds.cloudformation.aws.client import AwsError, Endpoint, if_allowed
 from sealane.kinds.cloudformation.aws.observe import LiveSet, LiveStack, read_set, read_stack
 from sealane.kinds.cloudformation.decide import (
@@ -20,18 +20,18 @@ from sealane.kinds.cloudformation.decide import (
 )
 from sealane.kinds.cloudformation.inputs import Context, RunSpec
 from sealane.kinds.cloudformation.model import Operation
-from sealane.kinds.cloudformation.plan import unplanned_losses
+from sealane.kinds.cloudformation.plan import unplanned_destructive_changes
 from sealane.reconciler.engine import Failed, Lost, Result, Running, Succeeded
 
-_STEPS_AT_ONCE = 8
-_MOST_PLANS = 5
+_MAX_STEPS = 8
+_MAX_PLANS = 5
 _RACES = (
     "AlreadyExistsException",
     "ChangeSetNotFound",
     "InvalidChangeSetStatus",
     "TokenAlreadyExistsException",
 )
-_BEGINNINGS = {
+_STARTS = {
     *(Step.PLAN_CREATE, Step.PLAN_UPDATE, Step.EXECUTE),
     *(Step.DELETE_STACK, Step.CONTINUE_ROLLBACK),
 }
@@ -44,46 +44,51 @@ _FAILURES = {
 }
 
 
-class Stepper:
+class StackRun:
     """All its state is in the status, so an operator that starts later goes on from there."""
 
     def __init__(
-        self, ctx: Context, run: Run, work: RunSpec | None, aws: Endpoint, planner: Planner
+        self,
+        ctx: Context,
+        run: Run,
+        run_spec: RunSpec | None,
+        aws: Endpoint,
+        builder: ChangeSetBuilder,
     ) -> None:
         status = ctx.status
         assert status.target and status.operation
-        self._ctx, self._run, self._work = ctx, run, work
-        self._aws, self._planner = aws, planner
+        self._ctx, self._run, self._run_spec = ctx, run, run_spec
+        self._aws, self._builder = aws, builder
         self._target, self._operation = status.target, status.operation
         self._stack, self._set = LiveStack(), LiveSet(SetState())
 
     async def advance(self, *, stopping: bool) -> Running | Result:
         """A run that is `stopping` sees out what it has begun in AWS, and begins nothing more."""
         decide = decide_apply if self._run.action == "Apply" else decide_destroy
-        for _ in range(_STEPS_AT_ONCE):
+        for _ in range(_MAX_STEPS):
             try:
-                step = decide(await self._look())
-                if stopping and (step in _BEGINNINGS or (step is Step.WAIT and not self._begun)):
+                step = decide(await self._observe())
+                if stopping and (step in _STARTS or (step is Step.WAIT and not self._has_started)):
                     await self._delete_set()
                     message = "no change set had been executed"
                     return Failed(TransientError(message, reason="RunInterrupted"))
-                if state := await self._take(step):
+                if state := await self._perform(step):
                     return state
             except AwsError as error:
                 # Something moved between our look and our call. The next look shows what.
                 if error.code not in _RACES and not error.text.endswith("can not be updated."):
                     raise
                 self._operation.conflicts += 1
-                if self._operation.conflicts > _MOST_PLANS:
+                if self._operation.conflicts > _MAX_PLANS:
                     raise
                 break
         return Running("waiting for AWS")
 
     @property
-    def _begun(self) -> bool:
+    def _has_started(self) -> bool:
         return self._operation.executing or (self._operation.repairing and not self._set.id)
 
-    async def _look(self) -> Observed:
+    async def _observe(self) -> Observed:
         """The set first, so that the stack's status is never older than the set's."""
         target, operation = self._target, self._operation
         wanted = operation.change_set_id or operation.change_set_name
@@ -91,7 +96,7 @@ class Stepper:
             await read_set(self._aws, target.stack_name, wanted) if wanted else LiveSet(SetState())
         )
         if self._set.id:
-            self._note_set(self._set.id, self._set.stack_id)
+            self._record_set(self._set.id, self._set.stack_id)
         by_id = self._run.action == "Destroy" and target.stack_id
         self._stack = stack = await read_stack(self._aws, by_id or target.stack_name)
         owner = stack.owner(self._ctx.key, target)
@@ -109,7 +114,7 @@ class Stepper:
             operation.repairing,
         )
 
-    async def _take(self, step: Step) -> Running | Result | None:
+    async def _perform(self, step: Step) -> Running | Result | None:
         """None to look again at once."""
         match step:
             case Step.WAIT:
@@ -118,9 +123,9 @@ class Stepper:
             case Step.PLAN_CREATE | Step.PLAN_UPDATE:
                 return await self._plan(create=step is Step.PLAN_CREATE)
             case Step.EXECUTE:
-                if refusal := await self._beyond_plan():
+                if rejection := await self._check_approved():
                     await self._delete_set()
-                    return refusal
+                    return rejection
                 await self._execute()
             case Step.DISCARD_SET:
                 return await self._discard()
@@ -151,7 +156,7 @@ class Stepper:
 
     async def _plan(self, *, create: bool) -> Lost | None:
         operation, target = self._operation, self._target
-        if self._work is None:
+        if self._run_spec is None:
             return Lost()
         if not operation.change_set_name:
             name = change_set_name(self._run)
@@ -161,7 +166,9 @@ class Stepper:
             # The name is free now, so whatever has it after a crash or a lost reply is ours.
             operation.change_set_name, operation.creating = name, create
             await self._ctx.save()
-        request = await self._planner.request(self._ctx.key, self._work, self._stack, create=create)
+        request = await self._builder.request(
+            self._ctx.key, self._run_spec, self._stack, create=create
+        )
         made = await self._aws.call(
             "create_change_set",
             ChangeSetName=operation.change_set_name,
@@ -169,28 +176,30 @@ class Stepper:
             **request,
         )
         operation.creating = create
-        self._note_set(made["Id"], made.get("StackId", ""))
+        self._record_set(made["Id"], made.get("StackId", ""))
         self._ctx.event("ChangeSetCreated", f"created change set {operation.change_set_name}")
         return None
 
-    def _note_set(self, arn: str, stack_id: str) -> None:
+    def _record_set(self, arn: str, stack_id: str) -> None:
         operation, target = self._operation, self._target
         if operation.change_set_id != arn:
             operation.change_set_id = self._ctx.status.last_attempted_change_set = arn
             if operation.creating and stack_id:
                 target.stack_id, target.never_worked, target.deleting = stack_id, True, False
 
-    async def _beyond_plan(self) -> Lost | Failed | None:
+    async def _check_approved(self) -> Lost | Failed | None:
         """The run's set is not the plan's, and the stack may have moved between the two."""
-        operation, work = self._operation, self._work
+        operation, run_spec = self._operation, self._run_spec
         if operation.executing or operation.creating:
             return None
-        if work is None:  # After a restart, nothing says what was planned.
+        if run_spec is None:  # After a restart, nothing says what was planned.
             asks = (self._ctx.obj.get("spec") or {}).get("approval", "Never") != "Never"
             return Lost() if asks else None
-        if work.losses is None:
+        if run_spec.approved is None:
             return None
-        extra = await unplanned_losses(self._aws, operation.change_set_id, work.losses)
+        extra = await unplanned_destructive_changes(
+            self._aws, operation.change_set_id, run_spec.approved
+        )
         if operation.repairing:  # AWS could plan nothing while the rollback was unfinished.
             extra = ["what follows the rollback"]
         message = f"the change set was not executed, for its plan did not have: {some(extra)}"
@@ -219,7 +228,7 @@ class Stepper:
         if not self._set.id and not operation.executing and not operation.unseen:
             operation.unseen = True  # A new set may be invisible for a moment.
             return Running("AWS is planning the changes")
-        if operation.plans >= _MOST_PLANS:
+        if operation.plans >= _MAX_PLANS:
             message = "each change set was outdated at once; is something else updating the stack?"
             return Failed(TransientError(message, reason="ChangeSetFailed"))
         await self._delete_set()
@@ -275,10 +284,10 @@ class Stepper:
             )
         if self._operation.executing and stack.status != "UPDATE_ROLLBACK_FAILED":
             return TransientError(f"the stack {name} is {cause}", reason="ChangeSetFailed")
-        cure = (
+        hint = (
             ""
             if stack.status == "UPDATE_ROLLBACK_FAILED"
             else "; it is left as it is: repair or delete it in AWS"
         )
         reason = _FAILURES.get(stack.status, "UnexpectedStatus")
-        return TransientError(f"the stack {name} is {cause}{cure}", reason=reason)
+        return TransientError(f"the stack {name} is {cause}{hint}", reason=reason)

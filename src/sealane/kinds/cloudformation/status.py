@@ -33,7 +33,7 @@ def succeeded_upstream(ctx: Context, revision: str) -> bool:
     )
 
 
-def note_working(ctx: Context, stack: LiveStack, redactor: Redactor) -> None:
+def record_success(ctx: Context, stack: LiveStack, redactor: Redactor) -> None:
     target = ctx.status.target
     assert target
     target.stack_id, target.updated = stack.id, stack.updated

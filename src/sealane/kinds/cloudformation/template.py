@@ -12,13 +12,13 @@ from cachetools import LRUCache
 from sealane.base.aio import in_thread
 from sealane.base.cache import sized_cache
 from sealane.base.errors import TerminalError
-from sealane.kinds.cloudformation.template_info import Nested, Outline, outline
+from sealane.kinds.cloudformation.template_info import Nested, TemplateInfo, outline
 from sealane.sources.snapshot import Snapshot, clean_path
 
 MAX_BYTES = 1_000_000
 MAX_INLINE_BYTES = 51_200
 MAX_TEMPLATES = 200
-_REMEMBERED_BYTES = 32 * 1024**2
+_CACHE_BYTES = 32 * 1024**2
 
 
 class TemplateError(TerminalError):
@@ -29,7 +29,7 @@ class TemplateError(TerminalError):
 class Template:
     path: str
     text: str
-    outline: Outline
+    outline: TemplateInfo
     children: tuple[tuple[Nested, "Template"], ...]
     digest: str
     """Of its text and of all that it nests."""
@@ -41,22 +41,22 @@ class Template:
             text = text[: nested.start] + json.dumps(url_of(child)) + text[nested.end :]
         return text
 
-    def family(self, seen: set[str] | None = None) -> Iterator["Template"]:
+    def walk(self, seen: set[str] | None = None) -> Iterator["Template"]:
         """Itself and all that it nests, each once."""
         seen = set() if seen is None else seen
         if self.digest not in seen:
             seen.add(self.digest)
             yield self
             for _, child in self.children:
-                yield from child.family(seen)
+                yield from child.walk(seen)
 
 
 class Templates:
     """Remembers what it has parsed, so that a pass that finds nothing new reads no disk."""
 
     def __init__(self) -> None:
-        self._files: LRUCache[str, tuple[str, Outline, str]] = sized_cache(
-            _REMEMBERED_BYTES, lambda entry: len(entry[0]) + 1024
+        self._files: LRUCache[str, tuple[str, TemplateInfo, str]] = sized_cache(
+            _CACHE_BYTES, lambda entry: len(entry[0]) + 1024
         )
 
     async def read(self, snapshot: Snapshot, path: str) -> Template:
@@ -78,21 +78,23 @@ class Templates:
             return done[path]
         if len(done) + len(parents) >= MAX_TEMPLATES:
             raise TemplateError(f"{field}: more than {MAX_TEMPLATES} templates are nested")
-        text, shape, digest = await self._file(snapshot, path, field)
-        if shape.fault:
-            raise TemplateError(f"{field}: {path}, {shape.fault}; fix its syntax")
+        text, info, digest = await self._file(snapshot, path, field)
+        if info.syntax_error:
+            raise TemplateError(f"{field}: {path}, {info.syntax_error}; fix its syntax")
         children = []
-        for nested in shape.nested:
+        for nested in info.nested:
             where = f"{path}: resource {nested.resource}"
-            child = _beside(path, nested.path, where)
+            child = _relative_to(path, nested.path, where)
             children.append(
                 (nested, await self._read(snapshot, child, where, (*parents, path), done))
             )
         digest = _hash(digest + "".join(child.digest for _, child in children))
-        done[path] = Template(path, text, shape, tuple(children), digest)
+        done[path] = Template(path, text, info, tuple(children), digest)
         return done[path]
 
-    async def _file(self, snapshot: Snapshot, path: str, field: str) -> tuple[str, Outline, str]:
+    async def _file(
+        self, snapshot: Snapshot, path: str, field: str
+    ) -> tuple[str, TemplateInfo, str]:
         identity = snapshot.files.get(snapshot.resolve(path))
         if identity is None:
             raise TemplateError(
@@ -109,7 +111,7 @@ class Templates:
         return known
 
 
-def _beside(parent: str, path: str, where: str) -> str:
+def _relative_to(parent: str, path: str, where: str) -> str:
     try:
         return clean_path(posixpath.join(posixpath.dirname(parent), path), where)
     except TerminalError as error:

@@ -21,7 +21,7 @@ _NESTED_FILE = re.compile(r"""(TemplateURL|Location)"?:\s*["']?[\w./-]+\.(ya?ml|
 _NESTING = {"AWS::CloudFormation::Stack": "TemplateURL", "AWS::Serverless::Application": "Location"}
 
 _Path = tuple[str, ...]
-Written = Mapping[_Path, str]
+ScalarValues = Mapping[_Path, str]
 """Each value of a template as it is written, by its path."""
 
 
@@ -36,24 +36,26 @@ class Nested:
 
 
 @dataclass(frozen=True)
-class Outline:
+class TemplateInfo:
     parameters: frozenset[str] | None = None
     """None if they cannot be known, as when a macro may add some."""
     reads_ssm: bool = False
     """A parameter's value comes from SSM, and so can change with no change of ours."""
     nested: list[Nested] = field(default_factory=list)
-    fault: str = ""
+    syntax_error: str = ""
     """The error of syntax that hides its nested templates, if it seems to have any."""
 
 
-def outline(text: str) -> Outline:
+def outline(text: str) -> TemplateInfo:
     try:
         scalars = dict(_scalars(text))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        return Outline(fault=f"line {line}: {error.problem}" if _NESTED_FILE.search(text) else "")
+        return TemplateInfo(
+            syntax_error=f"line {line}: {error.problem}" if _NESTED_FILE.search(text) else ""
+        )
     except (yaml.YAMLError, ValueError):
-        return Outline()
+        return TemplateInfo()
     declared = {path[1] for path in scalars if path[0] == "Parameters" and len(path) > 1}
     hidden = ("Parameters",) in scalars or bool(declared & {"Fn::Transform", "<<"})
     macros = [
@@ -62,7 +64,7 @@ def outline(text: str) -> Outline:
         if path[0] == "Transform" and path[2:] in ((), ("Name",)) and "Parameters" not in path
     ]
     types = (event.value for path, event in scalars.items() if path[::2] == ("Parameters", "Type"))
-    return Outline(
+    return TemplateInfo(
         None
         if hidden or any(not name.startswith("AWS::") for name in macros)
         else frozenset(declared),
@@ -71,7 +73,7 @@ def outline(text: str) -> Outline:
     )
 
 
-def as_written(text: str) -> Written:
+def as_written(text: str) -> ScalarValues:
     """Empty for a template that we cannot read."""
     try:
         return {

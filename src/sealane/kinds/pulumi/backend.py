@@ -44,7 +44,7 @@ def is_relative(backend: str) -> bool:
     return backend.startswith(_FILE) and not backend.removeprefix(_FILE).startswith(("/", "~"))
 
 
-def anchored(backend: str, key: Key, settings: PulumiSettings) -> str:
+def resolve_relative(backend: str, key: Key, settings: PulumiSettings) -> str:
     """A relative folder would be in the working copy, and the state lost with it."""
     if not is_relative(backend):
         return backend
@@ -54,7 +54,7 @@ def anchored(backend: str, key: Key, settings: PulumiSettings) -> str:
     return f"{_FILE}{private_dir(home.joinpath(*inside).absolute())}{mark}{query}"
 
 
-def check_login(backend: str, env: Mapping[str, str], settings: PulumiSettings) -> None:
+def check_access_token(backend: str, env: Mapping[str, str], settings: PulumiSettings) -> None:
     """Without a token the CLI would look for another login, or try to sign up for one."""
     token = env.get("PULUMI_ACCESS_TOKEN") or settings.env.get("PULUMI_ACCESS_TOKEN")
     if backend.startswith(("https://", "http://")) and not token:

@@ -14,17 +14,17 @@ from sealane.base.duration import parse_duration
 from sealane.base.errors import SealaneError, TerminalError
 from sealane.base.key import Key
 from sealane.base.redaction import MASK
-from sealane.kinds.pulumi import status as words
+from sealane.kinds.pulumi import status as upstream_status
 from sealane.kinds.pulumi.adapter import STACK
-from sealane.kinds.pulumi.backend import BACKEND, anchored
+from sealane.kinds.pulumi.backend import BACKEND, resolve_relative
 from sealane.kinds.pulumi.cli.command import PULUMI
 from sealane.kinds.pulumi.cli.environment import child_environment
-from sealane.kinds.pulumi.cli.session import PENDING, Session, bounded
+from sealane.kinds.pulumi.cli.session import PENDING, Session, trim_processes
 from sealane.kinds.pulumi.cli.workspace import Workspace, Workspaces
 from sealane.kinds.pulumi.destroy import has_copy_of
-from sealane.kinds.pulumi.inputs import Resolver
+from sealane.kinds.pulumi.inputs import StackResolver
 from sealane.kinds.pulumi.jobs import records, select_runner
-from sealane.kinds.pulumi.jobs.runner import Jobs
+from sealane.kinds.pulumi.jobs.runner import JobRunner
 from sealane.kinds.pulumi.metrics import register_metrics
 from sealane.kinds.pulumi.model import ProjectInfo, StackSpec, StackStatus
 from sealane.kinds.pulumi.operations import Operation, perform, session_for
@@ -65,22 +65,22 @@ _CONFLICT_RETRY = 5.0
 class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
     def __init__(
         self,
-        shared: ReconcilerDeps,
+        deps: ReconcilerDeps,
         sources: Sources,
         toolbox: Toolbox,
         processes: Processes,
         settings: PulumiSettings,
     ) -> None:
-        self.workers, self.reasons = settings.workers, words.WORDS
+        self.workers, self.reasons = settings.workers, upstream_status.WORDS
         self.pinner = StackPinner(sources, settings)
-        self._local, self._toolbox, self._settings = shared.local_runs, toolbox, settings
-        self._keyed = partial(shared.fingerprints.of, "workspace")
-        self._resolver = Resolver(sources, shared.fingerprints, settings)
+        self._local, self._toolbox, self._settings = deps.local_runs, toolbox, settings
+        self._keyed_hash = partial(deps.fingerprints.of, "workspace")
+        self._resolver = StackResolver(sources, deps.fingerprints, settings)
         self._processes = processes
-        self._tool_runs = ToolRuns(PULUMI, shared.local_runs, processes)
+        self._tool_runs = ToolRuns(PULUMI, deps.local_runs, processes)
         self._workspaces = Workspaces(settings.cache_dir / "workspaces")
-        self._jobs = Jobs(shared, processes, settings.job_image)
-        register_metrics(shared.mgr)
+        self._jobs = JobRunner(deps, processes, settings.job_image)
+        register_metrics(deps.mgr)
 
     def dependencies(self, spec: StackSpec, namespace: str) -> Sequence[Dependency]:
         found = []
@@ -100,14 +100,14 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
     async def destroy_inputs(self, ctx: Context) -> Inputs[RunSpec] | None:
         target = ctx.status.target
         workspace = await in_thread(self._workspaces.peek, self._workspace_of(ctx.key))
-        has_copy = target is not None and has_copy_of(workspace, self._keyed(target.dump()))
+        has_copy = target is not None and has_copy_of(workspace, self._keyed_hash(target.dump()))
         has_copy = has_copy and not select_runner.in_job(ctx.spec, self._settings)
         return await self._resolver.destroy(ctx, has_copy=has_copy)
 
     def adopt(self, ctx: Context, inputs: Inputs[RunSpec]) -> bool:
-        adopted = words.succeeded_upstream(ctx, inputs.revision)
+        adopted = upstream_status.succeeded_upstream(ctx, inputs.revision)
         if adopted:
-            _note_target(ctx.status, inputs.work)
+            _record_target(ctx.status, inputs.work)
         return adopted
 
     async def plan(
@@ -117,14 +117,14 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
             return []
         masked = {name for name, each in self.outputs(ctx).items() if each.secret}
         operation: Operation = "PlanDestroy" if action == "Destroy" else "PlanApply"
-        return list(await self._ask(ctx, inputs, operation, control, masked))
+        return list(await self._run_read_only(ctx, inputs, operation, control, masked))
 
     async def drift(
         self, ctx: Context, inputs: Inputs[RunSpec], control: RunControl
     ) -> Sequence[Change]:
         if inputs.work.spec.preview:
             raise TerminalError("spec.drift: spec.preview applies nothing; remove one of them")
-        return list(await self._ask(ctx, inputs, "Drift", control))
+        return list(await self._run_read_only(ctx, inputs, "Drift", control))
 
     def outputs(self, ctx: Context) -> Mapping[str, Output]:
         return {
@@ -137,25 +137,25 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
     ) -> Mapping[str, Output]:
         """Nothing in the answer says which are secret, so one that status does not name is."""
         known = self.outputs(ctx)
-        values = await self._ask(ctx, inputs, "Outputs", control)
+        values = await self._run_read_only(ctx, inputs, "Outputs", control)
         read = {n: Output(v, n not in known or known[n].secret) for n, v in values.items()}
         return read | {name: each for name, each in known.items() if not each.unread}
 
     def record_target(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
-        _note_target(ctx.status, inputs.work)
-        words.note_start(ctx, run)
+        _record_target(ctx.status, inputs.work)
+        upstream_status.record_start(ctx, run)
         if inputs.work.in_job:
-            ctx.status.processes = bounded([*ctx.status.processes, records.whole_pod(run)])
+            ctx.status.processes = trim_processes([*ctx.status.processes, records.pod_record(run)])
 
     async def start(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
         status = ctx.status
-        findings = RunResult(status.processes, status.pending_operations, inputs.work.earlier)
-        work = replace(inputs.work, repair=inputs.repair)
-        if work.in_job:
-            await self._jobs.start(ctx, work, run)
+        result = RunResult(status.processes, status.pending_operations, inputs.work.earlier)
+        run_spec = replace(inputs.work, repair=inputs.repair)
+        if run_spec.in_job:
+            await self._jobs.start(ctx, run_spec, run)
             return
-        session = Session(StatusRunStore(ctx, self._processes), work, run, findings)
-        self._local.start(ctx, run.id, partial(self._carry_out, ctx.key, session))
+        session = Session(StatusRunStore(ctx, self._processes), run_spec, run, result)
+        self._local.start(ctx, run.id, partial(self._execute, ctx.key, session))
 
     async def observe(self, ctx: Context, run: Run) -> Running | Result:
         if self._is_job(ctx, run):
@@ -170,30 +170,32 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
 
     def record_result(self, ctx: Context, run: Run, result: Result) -> None:
         status = ctx.status
-        findings: RunResult | None = None if isinstance(result, Lost) else result.detail
-        if findings:
-            status.processes, status.pending_operations = findings.processes, findings.pending
-            unsettled = findings.unsettled
-            if unsettled is None:
-                unsettled = [each for each in status.obstructions if each.id.startswith(PENDING)]
-            cancel_unlock.publish(ctx, [*unsettled, *findings.locks])
-            if findings.outputs is not None:
-                status.outputs = findings.outputs
-            if not findings.reached:
+        detail: RunResult | None = None if isinstance(result, Lost) else result.detail
+        if detail:
+            status.processes, status.pending_operations = detail.processes, detail.pending
+            pending_obstructions = detail.pending_obstructions
+            if pending_obstructions is None:
+                pending_obstructions = [
+                    each for each in status.obstructions if each.id.startswith(PENDING)
+                ]
+            cancel_unlock.publish(ctx, [*pending_obstructions, *detail.locks])
+            if detail.outputs is not None:
+                status.outputs = detail.outputs
+            if not detail.reached:
                 # Nothing was written there, so a later destroy has no business there either.
                 status.target, status.project_info = (
-                    findings.earlier.target,
-                    findings.earlier.project,
+                    detail.earlier.target,
+                    detail.earlier.project,
                 )
-        self._jobs.retire(ctx.key, run)
-        words.note_end(ctx, run, result, findings.permalink if findings else "")
+        self._jobs.delete_when_saved(ctx.key, run)
+        upstream_status.record_end(ctx, run, result, detail.permalink if detail else "")
 
     def retry_delay(self, ctx: Context, error: SealaneError) -> float | None:
         spec = ctx.obj.get("spec") or {}
         if error.reason == "UpdateConflict" and spec.get("retryOnUpdateConflict"):
             return _CONFLICT_RETRY
-        most = max(spec.get("retryMaxBackoffDurationSeconds", 0), 0) or MAX_DELAY
-        return backoff(ctx.tries, most=most)
+        longest = max(spec.get("retryMaxBackoffDurationSeconds", 0), 0) or MAX_DELAY
+        return backoff(ctx.tries, most=longest)
 
     async def health(self, ctx: Context, inputs: Inputs[RunSpec]) -> Health:
         if current := ctx.status.current_update:
@@ -201,30 +203,28 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
         return Healthy()
 
     def mirror_status(self, ctx: Context, outcome: Outcome) -> None:
-        words.mirror_status(ctx, outcome)
+        upstream_status.mirror_status(ctx, outcome)
 
     async def cleanup(self, key: Key, uid: str) -> None:
-        self._jobs.forget(key)
+        self._jobs.cleanup(key)
         await self._workspaces.drop(self._workspace_of(key))
 
     def _workspace_of(self, key: Key) -> str:
         # Keyed, so that operators of different clusters can share one cache.
-        return self._keyed(key).rpartition(":")[2][:16]
+        return self._keyed_hash(key).rpartition(":")[2][:16]
 
     def _is_job(self, ctx: Context, run: Run) -> bool:
         return records.is_job(ctx.status, run) or self._jobs.follows(ctx.key, run)
 
-    async def _carry_out(
-        self, key: Key, session: Session, control: RunControl
-    ) -> Succeeded | Failed:
+    async def _execute(self, key: Key, session: Session, control: RunControl) -> Succeeded | Failed:
         try:
-            async with self._opened(key, session, control) as workspace:
-                message = await perform(session.run.action, session, workspace, self._keyed)
+            async with self._open_workspace(key, session, control) as workspace:
+                message = await perform(session.run.action, session, workspace, self._keyed_hash)
         except Exception as error:
-            return Failed(classify_error(error, session.keeper.redactor), session.findings)
-        return Succeeded(message, session.findings)
+            return Failed(classify_error(error, session.store.redactor), session.result)
+        return Succeeded(message, session.result)
 
-    async def _ask(
+    async def _run_read_only(
         self,
         ctx: Context,
         inputs: Inputs[RunSpec],
@@ -233,33 +233,35 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
         masked_outputs: Collection[str] = (),
     ) -> Any:
         control.id = control.id or secrets.token_hex(8)
-        work, id = replace(inputs.work, repair=inputs.repair), control.id
+        run_spec, id = replace(inputs.work, repair=inputs.repair), control.id
         run = Run(id=id, action="Apply", start_time=ctx.now, generation=ctx.generation)
-        if work.in_job:
-            return await self._jobs.ask(ctx, work, run, operation, control, masked_outputs)
-        keeper, findings = StatusRunStore(ctx, self._processes), RunResult([], [], work.earlier)
-        session = session_for(operation, keeper, work, run, findings)
-        async with self._opened(ctx.key, session, control) as workspace:
-            return await perform(operation, session, workspace, self._keyed, masked_outputs)
+        if run_spec.in_job:
+            return await self._jobs.run_read_only(
+                ctx, run_spec, run, operation, control, masked_outputs
+            )
+        store, result = StatusRunStore(ctx, self._processes), RunResult([], [], run_spec.earlier)
+        session = session_for(operation, store, run_spec, run, result)
+        async with self._open_workspace(ctx.key, session, control) as workspace:
+            return await perform(operation, session, workspace, self._keyed_hash, masked_outputs)
 
     @contextlib.asynccontextmanager
-    async def _opened(
+    async def _open_workspace(
         self, key: Key, session: Session, control: RunControl
     ) -> AsyncIterator[Workspace]:
-        work = session.work
-        pulumi = await self._toolbox.pulumi(work.runtime)
-        backend = anchored(work.env[BACKEND], key, self._settings)
-        variables = {**work.env, BACKEND: backend}
+        run_spec = session.run_spec
+        pulumi = await self._toolbox.pulumi(run_spec.runtime)
+        backend = resolve_relative(run_spec.env[BACKEND], key, self._settings)
+        variables = {**run_spec.env, BACKEND: backend}
         async with self._workspaces.hold(self._workspace_of(key), control.check) as workspace:
             scratch = workspace.scratch
             env = child_environment(self._settings, variables, pulumi, scratch, session.run.id)
             session.open(pulumi, env, scratch, control)
             yield workspace
-        if work.spec.workspace_reclaim_policy == "Delete":
+        if run_spec.spec.workspace_reclaim_policy == "Delete":
             await self._workspaces.drop(self._workspace_of(key))
 
 
-def _note_target(status: StackStatus, work: RunSpec) -> None:
-    if not work.spec.preview:
-        status.target = work.target
-        status.project_info = ProjectInfo(name=work.target.project, runtime=work.runtime)
+def _record_target(status: StackStatus, run_spec: RunSpec) -> None:
+    if not run_spec.spec.preview:
+        status.target = run_spec.target
+        status.project_info = ProjectInfo(name=run_spec.target.project, runtime=run_spec.runtime)

@@ -13,26 +13,28 @@ from sealane.kinds.pulumi.jobs import select_runner
 from sealane.kinds.pulumi.jobs.template import account_of, pod_template
 from sealane.kinds.pulumi.model import ProjectInfo, StackSpec, StackTarget
 from sealane.kinds.pulumi.project import Projects
-from sealane.kinds.pulumi.references import References
-from sealane.kinds.pulumi.run_spec import Code, Recorded, RunSpec
+from sealane.kinds.pulumi.references import ReferenceResolver
+from sealane.kinds.pulumi.run_spec import Code, RecordedTarget, RunSpec
 from sealane.kinds.pulumi.settings import PulumiSettings
 from sealane.kinds.pulumi.source import Context
-from sealane.kinds.pulumi.status import is_upstreams
+from sealane.kinds.pulumi.status import ran_upstream
 from sealane.kinds.pulumi.unsupported import unsupported_fields
 from sealane.reconciler.engine import Inputs
 from sealane.reconciler.fingerprint import Fingerprints
 from sealane.sources.resolver import Sources
 
 
-class Resolver:
-    def __init__(self, sources: Sources, hashes: Fingerprints, settings: PulumiSettings) -> None:
-        self._sources, self._hashes, self._settings = sources, hashes, settings
+class StackResolver:
+    def __init__(
+        self, sources: Sources, fingerprints: Fingerprints, settings: PulumiSettings
+    ) -> None:
+        self._sources, self._fingerprints, self._settings = sources, fingerprints, settings
         self._projects = Projects()
 
     async def update(self, ctx: Context) -> Inputs[RunSpec]:
         spec, in_job = ctx.spec, select_runner.in_job(ctx.spec, self._settings)
         settings = select_runner.settings_for(spec, self._settings)
-        references = References(ctx.reader, settings)
+        references = ReferenceResolver(ctx.reader, settings)
         if in_job:
             pod_template(spec, settings.job_image, "check", [])
         ctx.set_condition(
@@ -44,7 +46,7 @@ class Resolver:
         plain, secrets = await references.plain_config(spec), await references.secret_config(spec)
         bypass_cache = ctx.edited or ctx.requested or ctx.state.errors > 0
         # The operator fetches, so a Job's Stack may still use the operator's login for git.
-        for_git = References(ctx.reader, self._settings)
+        for_git = ReferenceResolver(ctx.reader, self._settings)
         artifact = await source.fetch(
             ctx.reader, spec, self._sources, for_git, bypass_cache=bypass_cache
         )
@@ -53,7 +55,7 @@ class Resolver:
             select_runner.check_own_backend(spec, self._settings, env.values)
         backend = backends.choose_backend(env.values, project.backend, settings)
         self._check_backend(spec, backend, env.values)
-        self._warn_of_fleeting_state(ctx, backend)
+        self._warn_of_ephemeral_state(ctx, backend)
         code = Code(
             artifact.snapshot,
             project,
@@ -67,7 +69,7 @@ class Resolver:
             "files": artifact.snapshot.digest(spec.watch_paths),
             "config": code.config,
             "secrets": code.secrets,
-            "env": env.authored,
+            "env": env.for_fingerprint,
             "environment": spec.environment,
             "secretsProvider": spec.secrets_provider,
             "preview": spec.preview,
@@ -75,21 +77,23 @@ class Resolver:
             "flags": options.update_flags(spec),
             "pod": in_job and _pod_content(spec),
         }
-        earlier = Recorded(ctx.status.target, ctx.status.project_info)
-        if is_upstreams(ctx) and not spec.preview:
-            earlier = Recorded(target, ProjectInfo(name=project.name, runtime=project.runtime))
+        earlier = RecordedTarget(ctx.status.target, ctx.status.project_info)
+        if ran_upstream(ctx) and not spec.preview:
+            earlier = RecordedTarget(
+                target, ProjectInfo(name=project.name, runtime=project.runtime)
+            )
         variables = {**env.values, BACKEND: backend}
         return Inputs(
             RunSpec(spec, target, project.runtime, variables, code, earlier, in_job=in_job),
             fingerprint_inputs={name: value for name, value in content.items() if value},
             artifact=artifact,
-            lock_key=_exclusive(ctx, backend, target),
+            lock_key=_lock_key(ctx, backend, target),
             resync=source.resync_seconds(spec) if spec.continue_resync_on_commit_match else None,
             plan_inputs=[
                 backend,
                 plain,
                 secrets,
-                env.authored,
+                env.for_fingerprint,
                 *([content["pod"]] if in_job else []),
             ],
         )
@@ -99,12 +103,12 @@ class Resolver:
         spec, status = ctx.spec, ctx.status
         if not spec.destroy_on_finalize or spec.preview:
             return None
-        if status.target is None and not is_upstreams(ctx):
+        if status.target is None and not ran_upstream(ctx):
             return None
         settings = select_runner.settings_for(spec, self._settings)
-        env = await References(ctx.reader, settings).environment(spec)
+        env = await ReferenceResolver(ctx.reader, settings).environment(spec)
         latest = await self._latest(ctx, needed=options.runs_program(spec), wanted=not has_copy)
-        target = status.target or await self._upstreams_target(ctx, env.values, latest)
+        target = status.target or await self._upstream_target(ctx, env.values, latest)
         backend = self._recorded_backend(target, env.values, latest)
         self._check_backend(spec, backend, env.values)
         code = latest.code if latest and latest.target == target else None
@@ -115,18 +119,20 @@ class Resolver:
         runtime = code.project.runtime if code else "yaml"
         info = status.project_info or ProjectInfo(name=target.project, runtime=runtime)
         variables = {**env.values, BACKEND: backend}
-        earlier, in_job = Recorded(target, info), select_runner.in_job(spec, self._settings)
-        work = RunSpec(spec, target, info.runtime, variables, code, earlier, in_job=in_job)
-        given = [target.dump(), env.authored]
-        content = [*given, code and code.snapshot.id]
-        return Inputs(work, content, lock_key=_exclusive(ctx, backend, target), plan_inputs=given)
+        earlier, in_job = RecordedTarget(target, info), select_runner.in_job(spec, self._settings)
+        run_spec = RunSpec(spec, target, info.runtime, variables, code, earlier, in_job=in_job)
+        plan_inputs = [target.dump(), env.for_fingerprint]
+        content = [*plan_inputs, code and code.snapshot.id]
+        return Inputs(
+            run_spec, content, lock_key=_lock_key(ctx, backend, target), plan_inputs=plan_inputs
+        )
 
     def _check_backend(self, spec: StackSpec, backend: str, env: Mapping[str, str]) -> None:
         if select_runner.in_job(spec, self._settings):
             select_runner.check_job(spec, self._settings, backend)
             if spec.workspace_template.spec.pod_template:
                 return  # That may give the token, so the pod checks.
-        backends.check_login(backend, env, select_runner.settings_for(spec, self._settings))
+        backends.check_access_token(backend, env, select_runner.settings_for(spec, self._settings))
 
     async def _latest(self, ctx: Context, *, needed: bool, wanted: bool) -> RunSpec | None:
         """The source brings a dynamic provider's packages, but its absence stops no destroy."""
@@ -135,7 +141,7 @@ class Resolver:
                 return (await self.update(ctx)).work
         return None
 
-    async def _upstreams_target(
+    async def _upstream_target(
         self, ctx: Context, env: dict[str, str], latest: RunSpec | None
     ) -> StackTarget:
         """The Pulumi operator deployed this Stack, and it is deleted before we have seen it run."""
@@ -153,7 +159,7 @@ class Resolver:
         secret = ctx.reader.redactor.reveals(backend)
         return StackTarget(
             backend="" if secret else backend,
-            backend_hash=self._hashes.of("backend", backend) if secret else "",
+            backend_hash=self._fingerprints.of("backend", backend) if secret else "",
             project=project,
             stack=ctx.spec.stack,
         )
@@ -164,18 +170,18 @@ class Resolver:
         if target.backend:
             return target.backend
         now = latest.env[BACKEND] if latest else backends.choose_backend(env, "", self._settings)
-        if self._hashes.of("backend", now) != target.backend_hash:
+        if self._fingerprints.of("backend", now) != target.backend_hash:
             raise TerminalError(
                 "the backend's URL is secret, so only its hash is recorded, and the spec now gives "
                 "another; put the old one back, or unset spec.destroyOnFinalize"
             )
         return now
 
-    def _warn_of_fleeting_state(self, ctx: Context, backend: str) -> None:
-        fleeting = backends.is_relative(backend) and not self._settings.state_dir
+    def _warn_of_ephemeral_state(self, ctx: Context, backend: str) -> None:
+        ephemeral = backends.is_relative(backend) and not self._settings.state_dir
         message = "the backend is a relative folder, so the state is in the operator's cache, and "
         message += "is lost with it; give spec.backend an absolute folder on a volume, or a bucket"
-        ctx.set_condition("StateAtRisk", "RelativeBackend", message if fleeting else "")
+        ctx.set_condition("StateAtRisk", "RelativeBackend", message if ephemeral else "")
 
 
 def _pod_content(spec: StackSpec) -> list[object]:
@@ -183,7 +189,7 @@ def _pod_content(spec: StackSpec) -> list[object]:
     return [account_of(spec), workspace.image, workspace.pod_template]
 
 
-def _exclusive(ctx: Context, backend: str, target: StackTarget) -> str:
+def _lock_key(ctx: Context, backend: str, target: StackTarget) -> str:
     """Leaves out the organisation and the URL's options, which have several spellings."""
     place = backend.partition("?")[0].rstrip("/").replace("//app.pulumi.com", "//api.pulumi.com")
     scope = ctx.key.namespace if backends.is_relative(backend) else ""

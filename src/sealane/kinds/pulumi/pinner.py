@@ -9,7 +9,7 @@ from sealane.kinds.pulumi.backend import BACKEND
 from sealane.kinds.pulumi.model import StackSpec
 from sealane.kinds.pulumi.model.refs import ValueRef
 from sealane.kinds.pulumi.project import Projects
-from sealane.kinds.pulumi.references import References
+from sealane.kinds.pulumi.references import ReferenceResolver
 from sealane.kinds.pulumi.settings import PulumiSettings
 from sealane.kinds.pulumi.source import fetch, project_directory
 from sealane.reconciler.pinner import ConfigMapUse, Pinned, Pinner, SpecInspector
@@ -20,7 +20,7 @@ from sealane.sources.snapshot import Snapshot
 
 _TOKEN = "PULUMI_ACCESS_TOKEN"
 _WORKSPACE = ("workspaceTemplate", "spec")
-_LOGIN_OR_OPTIONS = re.compile(r"(?<=//)[^/]*@|\?.*", re.DOTALL)
+_USERINFO_OR_QUERY = re.compile(r"(?<=//)[^/]*@|\?.*", re.DOTALL)
 
 
 class StackInspector(SpecInspector[StackSpec]):
@@ -43,8 +43,8 @@ class StackInspector(SpecInspector[StackSpec]):
                 yield ConfigMapUse(path, whole.name, whole.optional)
         for index, variable in enumerate(spec.workspace_template.spec.env):
             source = variable.value_from
-            in_force = source and not (source.field_ref or source.secret_key_ref)
-            if source and in_force and (ref := source.config_map_key_ref):
+            effective = source and not (source.field_ref or source.secret_key_ref)
+            if source and effective and (ref := source.config_map_key_ref):
                 at = (*_WORKSPACE, "env", index, "valueFrom", "configMapKeyRef", "name")
                 yield ConfigMapUse(at, ref.name, ref.optional)
 
@@ -52,17 +52,17 @@ class StackInspector(SpecInspector[StackSpec]):
         """As far as the spec tells: references that differ are taken to give different values."""
         if spec.preview:
             return ""
-        words = f"Pulumi stack {spec.stack}"
+        text = f"Pulumi stack {spec.stack}"
         if spec.stack.count("/") < 2:
-            words += f" of the project in {_project_place(spec)}"
-        backend = _variable(spec, BACKEND, spec.backend and _shown(spec.backend), name)
-        words += f" in backend {backend}" if backend else " in the default backend"
+            text += f" of the project in {_project_place(spec)}"
+        backend = _variable(spec, BACKEND, spec.backend and _display_url(spec.backend), name)
+        text += f" in backend {backend}" if backend else " in the default backend"
         if "/" not in spec.stack and (not spec.backend or spec.backend.startswith("http")):
             # On a service, the login decides the organisation.
             secret = spec.access_token_secret and f"from Secret {spec.access_token_secret}"
             if token := _variable(spec, _TOKEN, secret, name):
-                words += f", with the token {token}"
-        return words
+                text += f", with the token {token}"
+        return text
 
     def reads(self, spec: StackSpec) -> Any:
         return [_directory(spec), spec.watch_paths, self._names_backend(spec)]
@@ -79,7 +79,7 @@ class StackPinner(StackInspector, Pinner[StackSpec]):
     async def source(
         self, reader: Reader, spec: StackSpec, *, bypass_cache: bool = False
     ) -> Artifact:
-        references = References(reader, self._settings)
+        references = ReferenceResolver(reader, self._settings)
         return await fetch(
             reader, spec, self._sources, references, bypass_cache=bypass_cache, require_history=True
         )
@@ -111,7 +111,7 @@ def _directory(spec: StackSpec) -> str:
 
 def _project_place(spec: StackSpec) -> str:
     ref = spec.flux_source.source_ref if spec.flux_source else spec.source_ref
-    source = f"{ref.kind} {ref.name}" if ref else _LOGIN_OR_OPTIONS.sub("", spec.project_repo)
+    source = f"{ref.kind} {ref.name}" if ref else _USERINFO_OR_QUERY.sub("", spec.project_repo)
     return source if _directory(spec) == "." else f"{_directory(spec)} of {source}"
 
 
@@ -122,28 +122,28 @@ def _variable(spec: StackSpec, variable: str, from_field: str, child: str) -> st
         if each.name != variable:
             continue
         if each.value_from:
-            return f"from workspaceTemplate {_mark(each.value_from.dump())}"
+            return f"from workspaceTemplate {_digest_label(each.value_from.dump())}"
         if "$(" not in each.value:
-            return _shown(each.value) if variable == BACKEND else _mark(each.value)
+            return _display_url(each.value) if variable == BACKEND else _digest_label(each.value)
         # It is made from other variables, of which one may be the child's own name.
         named = any(other.value_from and other.value_from.field_ref for other in workspace.env)
         parts = [workspace.dump(), spec.envs, spec.env_secrets, named and child]
         parts.append({key: ref.dump() for key, ref in spec.env_refs.items()})
-        return f"from workspaceTemplate {_mark(parts)}"
+        return f"from workspaceTemplate {_digest_label(parts)}"
     if ref := spec.env_refs.get(variable):
         return _referenced(ref, variable)
-    return from_field or _whole_objects(spec)
+    return from_field or _env_from_objects(spec)
 
 
 def _referenced(ref: ValueRef, variable: str) -> str:
     if ref.type == "Literal" and ref.literal and variable == BACKEND:
-        return _shown(ref.literal.value)
+        return _display_url(ref.literal.value)
     if ref.type == "Secret" and (secret := ref.secret):
         return f"from key {secret.key} of Secret {posixpath.join(secret.namespace, secret.name)}"
-    return f"from envRefs {_mark(ref.dump())}"
+    return f"from envRefs {_digest_label(ref.dump())}"
 
 
-def _whole_objects(spec: StackSpec) -> str:
+def _env_from_objects(spec: StackSpec) -> str:
     env_from = spec.workspace_template.spec.env_from
     names = [
         *(f"ConfigMap {each.config_map_ref.name}" for each in env_from if each.config_map_ref),
@@ -154,11 +154,11 @@ def _whole_objects(spec: StackSpec) -> str:
     return f"that {' or '.join(names)} may give" if names else ""
 
 
-def _shown(url: str) -> str:
+def _display_url(url: str) -> str:
     """Without what may be a password, and yet different for URLs that differ."""
-    plain = _LOGIN_OR_OPTIONS.sub("", url.strip())
-    return plain.rstrip("/") if plain == url.strip() else f"{plain} {_mark(url)}"
+    plain = _USERINFO_OR_QUERY.sub("", url.strip())
+    return plain.rstrip("/") if plain == url.strip() else f"{plain} {_digest_label(url)}"
 
 
-def _mark(content: object) -> str:
+def _digest_label(content: object) -> str:
     return f"(#{digest_of(content)[:10]})"

@@ -15,20 +15,20 @@ from sealane.base.errors import SealaneError, TransientError
 from sealane.base.files import private_dir
 from sealane.kinds.pulumi.backend import BACKEND, folder_of, short_name
 from sealane.kinds.pulumi.cli import options
-from sealane.kinds.pulumi.cli.command import Call
+from sealane.kinds.pulumi.cli.command import PulumiCall
 from sealane.kinds.pulumi.cli.event_log import ROOT
 from sealane.kinds.pulumi.cli.plan_parser import (
     Steps,
     is_listed,
+    mask_random_values,
     name_of,
     planned_changes,
+    read_changed_keys,
     read_steps,
-    read_touched,
     restoring_changes,
-    without_chance,
 )
-from sealane.kinds.pulumi.cli.prepare import Keyed, prepare, prepare_stub
-from sealane.kinds.pulumi.cli.session import Session, State
+from sealane.kinds.pulumi.cli.prepare import KeyedHash, prepare, prepare_stub
+from sealane.kinds.pulumi.cli.session import Session, StackState
 from sealane.kinds.pulumi.cli.workspace import Workspace
 from sealane.kinds.pulumi.destroy import matches_any
 from sealane.reconciler.changes import Change
@@ -43,31 +43,34 @@ class ReadOnlySession(Session):
     stack_is_missing = False
 
     async def _record(self, pid: int) -> RunProcess:
-        return await self.keeper.describe(self.run.id, pid)
+        return await self.store.describe(self.run.id, pid)
 
     async def _create(self) -> None:
-        if not self.work.spec.use_local_stack_only:
+        if not self.run_spec.spec.use_local_stack_only:
             self.stack_is_missing, home = True, private_dir(self.cli.scratch / "backend")
             await in_thread(_link_stacks, self.cli.backend, home)
             self.cli.env[BACKEND] = f"file://{home}"
             if self.cli.backend.startswith("http") and f"{_PASSPHRASE}_FILE" not in self.cli.env:
                 # Pulumi Cloud needs none, but a folder does.
                 self.cli.env.setdefault(_PASSPHRASE, secrets.token_hex())
-            self._stack = f"--stack={short_name(self.work.target.stack)}"
+            self._stack = f"--stack={short_name(self.run_spec.target.stack)}"
         await super()._create()
 
 
 async def plan_update(
-    session: ReadOnlySession, workspace: Workspace, keyed: Keyed, masked_outputs: Collection[str]
+    session: ReadOnlySession,
+    workspace: Workspace,
+    keyed_hash: KeyedHash,
+    masked_outputs: Collection[str],
 ) -> list[Change]:
-    code = session.work.code
+    code = session.run_spec.code
     assert code
-    async with _prepared(session, workspace, keyed, in_force=False):
+    async with _prepared(session, workspace, keyed_hash, applied=False):
         steps, changes = await _preview(session, masked_outputs)
-        if steps.may_name_at_random:
-            changes = without_chance(changes, (await _preview(session, masked_outputs))[1])
+        if steps.may_autoname:
+            changes = mask_random_values(changes, (await _preview(session, masked_outputs))[1])
     # A new value for a secret in this file would show nowhere else.
-    settings = code.snapshot.files.get(code.project.stack_file(session.work.target.stack))
+    settings = code.snapshot.files.get(code.project.stack_file(session.run_spec.target.stack))
     return [
         replace(each, unshown=[each.unshown, settings])
         if any(field.secret for field in each.fields)
@@ -82,18 +85,20 @@ async def plan_destroy(session: ReadOnlySession, workspace: Workspace) -> list[C
     state = await session.state()
     if state is None:
         return []
-    doomed = _targeted(state, options.targets(session.work.spec))
+    deleted = _targeted(state, options.targets(session.run_spec.spec))
     return [
-        Change("Delete", name_of(urn)) for urn in state.urns if urn in doomed and is_listed(urn)
+        Change("Delete", name_of(urn)) for urn in state.urns if urn in deleted and is_listed(urn)
     ]
 
 
-async def find_drift(session: ReadOnlySession, workspace: Workspace, keyed: Keyed) -> list[Change]:
-    target = session.work.target
+async def find_drift(
+    session: ReadOnlySession, workspace: Workspace, keyed_hash: KeyedHash
+) -> list[Change]:
+    target = session.run_spec.target
     lockless = session.cli.version >= _REFRESH_TAKES_NO_LOCK
     command = ("refresh", "--preview-only") if lockless else ("preview", "--refresh")
-    flags = options.target_flags(options.targets(session.work.spec))
-    async with _prepared(session, workspace, keyed, in_force=True):
+    flags = options.target_flags(options.targets(session.run_spec.spec))
+    async with _prepared(session, workspace, keyed_hash, applied=True):
         call = await session.on_stack(*command, *flags, "--suppress-outputs", events=True)
     if session.stack_is_missing:
         return [Change("Create", f"{ROOT} {target.project}-{short_name(target.stack)}")]
@@ -109,37 +114,40 @@ async def reveal_outputs(session: ReadOnlySession, workspace: Workspace) -> Json
 
 @contextlib.asynccontextmanager
 async def _prepared(
-    session: Session, workspace: Workspace, keyed: Keyed, *, in_force: bool
+    session: Session, workspace: Workspace, keyed_hash: KeyedHash, *, applied: bool
 ) -> AsyncIterator[None]:
     """In the runs' own working copy, since a program may put its paths in a resource's inputs."""
-    notes, code = workspace.notes, session.work.code
+    metadata, code = workspace.metadata, session.run_spec.code
     assert code
-    sealed = notes.sealed
+    encrypted = metadata.sealed
     try:
-        await prepare(session, code, workspace, keyed)
+        await prepare(session, code, workspace, keyed_hash)
         yield
     finally:
         # A destroy must not take what was only planned for what was applied.
-        notes.sealed, notes.target = sealed, notes.target if in_force else ""
+        metadata.sealed, metadata.target = encrypted, metadata.target if applied else ""
         await in_thread(workspace.save)
 
 
 async def _preview(
     session: ReadOnlySession, masked_outputs: Collection[str]
 ) -> tuple[Steps, list[Change]]:
-    work, saved = session.work, session.cli.scratch / "plan.json"
-    flags = (*options.common_flags(work.spec, ""), *options.plan_flags(work.spec, work.repair))
+    run_spec, saved = session.run_spec, session.cli.scratch / "plan.json"
+    flags = (
+        *options.common_flags(run_spec.spec, ""),
+        *options.plan_flags(run_spec.spec, run_spec.repair),
+    )
     call = await session.on_stack("preview", *flags, f"--save-plan={saved}", events=True)
     if not call.ok:
         raise _preview_failure(session, session.cli.failure(call, "the preview", "PreviewFailed"))
     steps = await _steps_of(call)
-    touched = await in_thread(read_touched, saved)
-    return steps, await in_thread(planned_changes, steps, touched, masked_outputs)
+    changed_keys = await in_thread(read_changed_keys, saved)
+    return steps, await in_thread(planned_changes, steps, changed_keys, masked_outputs)
 
 
-async def _steps_of(call: Call) -> Steps:
+async def _steps_of(call: PulumiCall) -> Steps:
     """Pulumi carries on when it cannot write its events, and half a plan looks harmless."""
-    if not call.events.whole:
+    if not call.events.complete:
         raise TransientError(
             "Pulumi's log of events is incomplete; check the cache's free space",
             reason="PreviewFailed",
@@ -156,14 +164,14 @@ def _preview_failure(session: ReadOnlySession, error: SealaneError) -> SealaneEr
     return error
 
 
-def _targeted(state: State, targets: list[str]) -> set[str]:
+def _targeted(state: StackState, targets: list[str]) -> set[str]:
     """With all that depends on them: Pulumi either destroys that too, or refuses."""
-    doomed = set[str]()
+    deleted = set[str]()
     for urn in state.urns:  # The state lists a resource after those that it needs.
         named = not targets or any(matches_any(target, [urn]) for target in targets)
-        if named or doomed & state.needs[urn]:
-            doomed.add(urn)
-    return doomed - state.external
+        if named or deleted & state.needs[urn]:
+            deleted.add(urn)
+    return deleted - state.external
 
 
 def _link_stacks(backend: str, home: Path) -> None:

@@ -94,5 +94,5 @@ def _mapping(value: Any) -> Json:
 def _no_project(snapshot: Snapshot, directory: str, field: str) -> TerminalError:
     names = {f"Pulumi{extension}" for extension in _EXTENSIONS}
     found = [posixpath.dirname(p) or "." for p in snapshot.files if posixpath.basename(p) in names]
-    cure = f"projects are in: {', '.join(sorted(found)[:5])}" if found else "it has no project"
-    return TerminalError(f"{field}: the source has no Pulumi.yaml in {directory or '.'}; {cure}")
+    hint = f"projects are in: {', '.join(sorted(found)[:5])}" if found else "it has no project"
+    return TerminalError(f"{field}: the source has no Pulumi.yaml in {directory or '.'}; {hint}")

@@ -24,17 +24,17 @@ _NAMES_A_FILE = re.compile(r"_(FILE|PATH|DIR)$")
 
 
 @dataclass(repr=False)
-class Environment:
+class StackEnvironment:
     values: dict[str, str] = field(default_factory=dict)
-    operators_own: dict[str, Any] = field(default_factory=dict)
+    from_operator: dict[str, Any] = field(default_factory=dict)
     """References to the operator's environment or disk: credentials, whose renewal is no change."""
 
     @property
-    def authored(self) -> dict[str, Any]:
-        return self.values | self.operators_own
+    def for_fingerprint(self) -> dict[str, Any]:
+        return self.values | self.from_operator
 
 
-class References:
+class ReferenceResolver:
     def __init__(self, reader: Reader, settings: PulumiSettings) -> None:
         self._reader, self._settings = reader, settings
         self.closed = settings.closed
@@ -83,10 +83,10 @@ class References:
         }
         return spec.secrets | referenced
 
-    async def environment(self, spec: StackSpec) -> Environment:
+    async def environment(self, spec: StackSpec) -> StackEnvironment:
         """Whole objects first, and single variables over them."""
-        reader, env = self._reader, Environment()
-        env.values |= await self._whole_objects(spec)
+        reader, env = self._reader, StackEnvironment()
+        env.values |= await self._env_from_objects(spec)
         if spec.backend:
             env.values[BACKEND] = spec.backend
         if spec.access_token_secret:
@@ -96,11 +96,11 @@ class References:
         for name, ref in spec.env_refs.items():
             env.values[name] = await self.value(ref, f"spec.envRefs.{name}")
             if ref.type in ("Env", "FS"):
-                env.operators_own[name] = ref.dump()
+                env.from_operator[name] = ref.dump()
         for variable in spec.workspace_template.spec.env:
             if (value := await self._variable(variable, env.values)) is not None:
                 env.values[variable.name] = value
-                env.operators_own.pop(variable.name, None)
+                env.from_operator.pop(variable.name, None)
         for name, value in env.values.items():
             if not name or "=" in name or "\0" in name + value:
                 raise TerminalError(f"the variable {name!r} has a NUL byte, or `=` in its name")
@@ -108,7 +108,7 @@ class References:
             reader.redactor.add(*secret_looking(variables))
         return env
 
-    async def _whole_objects(self, spec: StackSpec) -> dict[str, str]:
+    async def _env_from_objects(self, spec: StackSpec) -> dict[str, str]:
         reader, values = self._reader, dict[str, str]()
         for source in spec.workspace_template.spec.env_from:
             for resource, ref in (

@@ -9,36 +9,36 @@ from sealane.base.errors import SealaneError, TransientError
 from sealane.base.redaction import MASK
 from sealane.kinds.pulumi.cli import options
 from sealane.kinds.pulumi.cli.event_log import public_outputs
-from sealane.kinds.pulumi.cli.prepare import Keyed, prepare
+from sealane.kinds.pulumi.cli.prepare import KeyedHash, prepare
 from sealane.kinds.pulumi.cli.session import PENDING, Session
-from sealane.kinds.pulumi.cli.stack_config import seal
+from sealane.kinds.pulumi.cli.stack_config import read_encrypted
 from sealane.kinds.pulumi.cli.workspace import Workspace
 
 MAX_OUTPUTS_BYTES = 512 * 1024
 TOO_LARGE = "[too large]"
 
 
-async def update(session: Session, workspace: Workspace, keyed: Keyed) -> str:
+async def update(session: Session, workspace: Workspace, keyed_hash: KeyedHash) -> str:
     """Returns what it changed, in words."""
-    spec, code, findings = session.work.spec, session.work.code, session.findings
+    spec, code, result = session.run_spec.spec, session.run_spec.code, session.result
     assert code
-    sealed = await prepare(session, code, workspace, keyed)
-    if session.after_a_crash or session.run.unlock.startswith(PENDING):
-        await session.first_look()
-    repair = session.work.repair
+    encrypted = await prepare(session, code, workspace, keyed_hash)
+    if session.after_crash or session.run.unlock.startswith(PENDING):
+        await session.inspect_state()
+    repair = session.run_spec.repair
     if options.checks_drift(spec) and not repair:
-        await _refuse_drift(session)
+        await _fail_on_drift(session)
     command = ("preview",) if spec.preview else ("up", "--yes", "--skip-preview")
     flags = (*options.common_flags(spec, session.run.revision), *options.update_flags(spec, repair))
     call = await session.on_stack(*command, *flags, events=True, locks=True)
-    findings.permalink = call.permalink
-    if findings.pending or call.events.warns_of_pending:
+    result.permalink = call.permalink
+    if result.pending or call.events.warns_of_pending:
         with contextlib.suppress(SealaneError):
-            await session.note_pending(await session.state())
-    if sealed and (call.ok or call.events.started):
+            await session.save_pending(await session.state())
+    if encrypted and (call.ok or call.events.started):
         path = workspace.tree / code.project.stack_file(spec.stack)
         with contextlib.suppress(OSError, KeyError, SealaneError):  # It only saves a call.
-            workspace.notes.sealed = await in_thread(seal, path, code, sealed)
+            workspace.metadata.sealed = await in_thread(read_encrypted, path, code, encrypted)
             await in_thread(workspace.save)
     if not call.ok:
         doing, reason = ("preview", "PreviewFailed") if spec.preview else ("update", "RunFailed")
@@ -46,13 +46,13 @@ async def update(session: Session, workspace: Workspace, keyed: Keyed) -> str:
     if not spec.preview:
         outputs = call.events.outputs
         outputs = await session.outputs() if outputs is None else outputs
-        findings.outputs = _bounded(public_outputs(outputs, session.keeper.redactor))
+        result.outputs = _fit_outputs(public_outputs(outputs, session.store.redactor))
     return call.events.summary(planned=spec.preview)
 
 
-async def _refuse_drift(session: Session) -> None:
+async def _fail_on_drift(session: Session) -> None:
     """A real refresh would save the drift, and the retry would then find none."""
-    flags = options.target_flags(options.targets(session.work.spec))
+    flags = options.target_flags(options.targets(session.run_spec.spec))
     call = await session.on_stack(
         "refresh", "--preview-only", "--expect-no-changes", *flags, events=True, locks=True
     )
@@ -66,7 +66,7 @@ async def _refuse_drift(session: Session) -> None:
         raise session.cli.failure(call, "the check for drift")
 
 
-def _bounded(outputs: Json) -> Json:
+def _fit_outputs(outputs: Json) -> Json:
     """Status must fit in one object, or the run's result could never be saved."""
     sizes = {name: len(json.dumps(value)) for name, value in outputs.items()}
     total = sum(sizes.values())

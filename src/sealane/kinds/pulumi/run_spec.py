@@ -23,7 +23,7 @@ class Code:
 
 
 @dataclass(frozen=True)
-class Recorded:
+class RecordedTarget:
     """Where earlier runs wrote."""
 
     target: StackTarget | None
@@ -39,7 +39,7 @@ class RunSpec:
     """The Stack's own variables, the backend among them."""
     code: Code | None
     """None for a destroy that does without the source."""
-    earlier: Recorded
+    earlier: RecordedTarget
     repair: bool = False
     """It refreshes first, and so puts back what has drifted."""
     in_job: bool = False
@@ -50,12 +50,12 @@ class RunResult:
     processes: list[RunProcess]
     """Those that may have left a lock."""
     pending: list[PendingOperation]
-    earlier: Recorded
+    earlier: RecordedTarget
     reached: bool = False
     """The run may have changed the target."""
     outputs: Json | None = field(default=None, repr=False)
     permalink: str = ""
     locks: list[Obstruction] = field(default_factory=list)
     """Those that kept it out."""
-    unsettled: list[Obstruction] | None = None
+    pending_obstructions: list[Obstruction] | None = None
     """For the pending operations. None if the run did not read them."""

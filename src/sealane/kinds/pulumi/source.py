@@ -4,7 +4,7 @@ from sealane.api.deployable import SourceRef
 from sealane.base.errors import TerminalError
 from sealane.kinds.pulumi.model import StackSpec, StackStatus
 from sealane.kinds.pulumi.model.refs import GitAuth, GitHubApp
-from sealane.kinds.pulumi.references import References
+from sealane.kinds.pulumi.references import ReferenceResolver
 from sealane.kube.resources import SECRETS
 from sealane.reconciler.context import ReconcileContext
 from sealane.runtime.reader import MissingReference, Reader
@@ -16,7 +16,7 @@ from sealane.sources.resolver import Sources
 from sealane.sources.snapshot import clean_path
 
 Context = ReconcileContext[StackSpec, StackStatus]
-_Login = Credentials | github_app.Installation
+_GitCredentials = Credentials | github_app.Installation
 
 SHORTEST_RESYNC = 60
 
@@ -36,7 +36,7 @@ async def fetch(
     reader: Reader,
     spec: StackSpec,
     sources: Sources,
-    references: References,
+    references: ReferenceResolver,
     *,
     bypass_cache: bool,
     require_history: bool = False,
@@ -64,25 +64,29 @@ async def fetch(
 
 
 async def _repository(
-    reader: Reader, spec: StackSpec, sources: Sources, references: References, bypass_cache: bool
+    reader: Reader,
+    spec: StackSpec,
+    sources: Sources,
+    references: ReferenceResolver,
+    bypass_cache: bool,
 ) -> Artifact:
     try:
-        login = await _login(spec, reader, references)
+        credentials = await _credentials(spec, reader, references)
     except MissingReference as error:
         # Stalled, as upstream has it. A Secret is watched for, and a file is looked for again.
         reader.requeue_after(resync_seconds(spec))
         raise TerminalError(error.message, reason="GitAuthenticationFailed") from None
     local = not references.closed
-    if isinstance(login, Credentials):
-        return await _read(reader, spec, sources, login, bypass_cache, local)
-    token = await sources.github_apps.token(login)
+    if isinstance(credentials, Credentials):
+        return await _read(reader, spec, sources, credentials, bypass_cache, local)
+    token = await sources.github_apps.token(credentials)
     reader.redactor.add(token)
     try:
         return await _read(
             reader, spec, sources, Credentials(github_app.USERNAME, token), bypass_cache, local
         )
     except Refused:
-        sources.github_apps.forget(login)
+        sources.github_apps.forget(credentials)
         raise
 
 
@@ -127,7 +131,9 @@ def _ref(spec: StackSpec) -> Ref:
     return Ref(name=branch) if branch.startswith("refs/") else Ref(branch=branch)
 
 
-async def _login(spec: StackSpec, reader: Reader, references: References) -> _Login:
+async def _credentials(
+    spec: StackSpec, reader: Reader, references: ReferenceResolver
+) -> _GitCredentials:
     if spec.git_auth:
         return await _from_references(spec.git_auth, spec.project_repo, references)
     if not spec.git_auth_secret:
@@ -147,7 +153,9 @@ async def _login(spec: StackSpec, reader: Reader, references: References) -> _Lo
     )
 
 
-async def _from_references(auth: GitAuth, repository: str, refs: References) -> _Login:
+async def _from_references(
+    auth: GitAuth, repository: str, refs: ReferenceResolver
+) -> _GitCredentials:
     if ssh := auth.ssh_auth:
         at = "spec.gitAuth.sshAuth"
         password, hosts = ssh.password, ssh.known_hosts
@@ -169,7 +177,7 @@ async def _from_references(auth: GitAuth, repository: str, refs: References) -> 
 
 
 async def _installation(
-    app: GitHubApp, repository: str, refs: References
+    app: GitHubApp, repository: str, refs: ReferenceResolver
 ) -> github_app.Installation:
     at = github_app.FIELD
     return github_app.Installation(

@@ -16,7 +16,7 @@ _STALLED = {
     "RunCancelled": "RunCancelled",
     "CrossNamespaceRefForbidden": "CrossNamespaceRefForbidden",
 }
-_NEWS = {
+_EVENT_NAMES = {
     "NewRevision": "StackUpdateDetected",
     "Applied": "StackCreated",
     "Destroyed": "StackDestroyed",
@@ -24,7 +24,7 @@ _NEWS = {
 }
 _NOT_READY = {Phase.READY: "", Phase.STALLED: "NotReadyStalled"}
 _NOT_FAILURES = {"PendingOperations", "RunLost", "Outdated"}
-_CAUSES = {
+_FAILURE_EVENTS = {
     "RunCancelled": "RunCancelled",
     "SpecInvalid": "StackConfigInvalid",
     "DependencyCycle": "StackConfigInvalid",
@@ -43,7 +43,7 @@ def _reason(outcome: Outcome) -> str:
         case Phase.READY:
             return "ProcessingCompleted"
         case Phase.WAITING | Phase.AWAITING_APPROVAL:
-            return _NEWS.get(outcome.reason, outcome.reason)
+            return _EVENT_NAMES.get(outcome.reason, outcome.reason)
         case Phase.FAILED:
             return "PreviewFailed" if outcome.reason == "PreviewFailed" else "RetryingAfterFailure"
         case Phase.STALLED:
@@ -54,10 +54,10 @@ def _reason(outcome: Outcome) -> str:
 
 def _events(reason: str, warning: bool) -> tuple[str, ...]:
     if not warning or reason in _NOT_FAILURES:
-        return (_NEWS.get(reason, reason),)
+        return (_EVENT_NAMES.get(reason, reason),)
     if reason == "UpdateConflict":
         return ("StackUpdateConflictDetected",)
-    return (*([_CAUSES[reason]] if reason in _CAUSES else []), "StackUpdateFailure")
+    return (*([_FAILURE_EVENTS[reason]] if reason in _FAILURE_EVENTS else []), "StackUpdateFailure")
 
 
 WORDS = ReasonMapping(
@@ -69,7 +69,7 @@ WORDS = ReasonMapping(
 )
 
 
-def note_start(ctx: Context, run: Run) -> None:
+def record_start(ctx: Context, run: Run) -> None:
     ctx.status.current_update = CurrentUpdate(
         name=run.id,
         generation=run.generation,
@@ -78,7 +78,7 @@ def note_start(ctx: Context, run: Run) -> None:
     )
 
 
-def note_end(ctx: Context, run: Run, result: Result, permalink: str) -> None:
+def record_end(ctx: Context, run: Run, result: Result, permalink: str) -> None:
     status = ctx.status
     last, current = status.last_update or LastUpdate(), status.current_update or CurrentUpdate()
     previewed = (ctx.obj.get("spec") or {}).get("preview")
@@ -98,7 +98,7 @@ def note_end(ctx: Context, run: Run, result: Result, permalink: str) -> None:
     )
 
 
-def is_upstreams(ctx: Context) -> bool:
+def ran_upstream(ctx: Context) -> bool:
     """Whether the last run was the Pulumi operator's. Even a failed one may have made resources."""
     status = ctx.status
     last = status.last_update or LastUpdate()
@@ -106,7 +106,7 @@ def is_upstreams(ctx: Context) -> bool:
     return bool(has_run and not (status.run_count or status.applied))
 
 
-def _upstreams_generation(ctx: Context, last: LastUpdate) -> int:
+def _upstream_generation(ctx: Context, last: LastUpdate) -> int:
     """v1 has only `observedGeneration`, which moves on even if a lock or a wait stops the run."""
     stored = ctx.obj["status"]
     unready = any(
@@ -119,17 +119,17 @@ def _upstreams_generation(ctx: Context, last: LastUpdate) -> int:
 def succeeded_upstream(ctx: Context, revision: str) -> bool:
     """Whether the Pulumi operator left this Stack applied at this revision and generation."""
     status, last = ctx.status, ctx.status.last_update
-    if not last or not is_upstreams(ctx) or status.current_update:
+    if not last or not ran_upstream(ctx) or status.current_update:
         return False
     request = requests.requests_of(ctx.obj).get(requests.PULUMI, "")
     # Only v2 names its runs, and notes the request that each one served.
     served = last.reconcile_request if last.name else status.observed_reconcile_request
     # For a Program, v1 writes `<name>/<generation>` and v2 the bare generation.
-    spellings = {revision, revision.rpartition("/")[2]} if ctx.spec.program_ref else {revision}
+    accepted = {revision, revision.rpartition("/")[2]} if ctx.spec.program_ref else {revision}
     return (
         last.state == "succeeded"
-        and last.last_successful_commit in spellings
-        and _upstreams_generation(ctx, last) == ctx.generation
+        and last.last_successful_commit in accepted
+        and _upstream_generation(ctx, last) == ctx.generation
         and (last.type or "up") == ("preview" if ctx.spec.preview else "up")
         and request in ("", served)
     )
@@ -141,9 +141,9 @@ def mirror_status(ctx: Context, outcome: Outcome) -> None:
     ctx.set_condition(
         "PendingOperations", "RunInterrupted", describe_pending(pending) if pending else ""
     )
-    if status.last_update and is_upstreams(ctx):
+    if status.last_update and ran_upstream(ctx):
         # `observedGeneration` moves on from here, so keep the one that upstream's result is for.
-        status.last_update.generation = _upstreams_generation(ctx, status.last_update)
+        status.last_update.generation = _upstream_generation(ctx, status.last_update)
         return
     status.observed_reconcile_request = status.handled_requests.get(requests.PULUMI, "")
     if outcome.phase is Phase.READY and status.last_update:

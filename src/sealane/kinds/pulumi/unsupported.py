@@ -1,7 +1,7 @@
 """The fields that a Stack accepts for the sake of upstream's manifests, and cannot honour."""
 
 from sealane.kinds.pulumi.cli import options
-from sealane.kinds.pulumi.jobs.template import describes_the_pod, overruled
+from sealane.kinds.pulumi.jobs.template import ignored_overrides, needs_pod
 from sealane.kinds.pulumi.model import StackSpec
 
 _WORKSPACE = "workspaceTemplate.spec"
@@ -9,21 +9,28 @@ _POD_SETTINGS = (
     *("image", "imagePullPolicy", "securityProfile", "serviceAccountName"),
     *("resources", "podTemplate", "local"),
 )
-_IDLE_IN_WORKSPACE = ("serviceTemplate", "pulumiLogLevel", "git", "flux", "projectInfo", "stacks")
-_IDLE_IN_UPDATE = ("ttlAfterCompleted", "stackName", "type", "workspaceName")
+_IGNORED_IN_WORKSPACE = (
+    "serviceTemplate",
+    "pulumiLogLevel",
+    "git",
+    "flux",
+    "projectInfo",
+    "stacks",
+)
+_IGNORED_IN_UPDATE = ("ttlAfterCompleted", "stackName", "type", "workspaceName")
 
 
 def unsupported_fields(spec: StackSpec, *, in_job: bool = False) -> str:
     """Names each field that is set and has no effect, and says why."""
     needs_refresh = spec.expect_no_refresh_changes and not options.refreshes(spec)
-    patches = [f"podTemplate.spec.{name}" for name in overruled(spec)] if in_job else []
+    patches = [f"podTemplate.spec.{name}" for name in ignored_overrides(spec)] if in_job else []
     local = ["local"] if spec.workspace_template.spec.local else []
     reasons = {
         "not in force, since Pulumi runs in the operator's pod, with its rights": []
         if in_job
         else pod_fields(spec),
         "without effect in Sealane": [
-            *_idle(spec),
+            *_ignored_fields(spec),
             *(f"{_WORKSPACE}.{n}" for n in patches + local * in_job),
         ],
         "without effect unless spec.refresh is set": ["expectNoRefreshChanges"] * needs_refresh,
@@ -40,17 +47,17 @@ def pod_fields(spec: StackSpec) -> list[str]:
     return [
         *(["serviceAccountName"] if spec.service_account_name else []),
         *(f"{_WORKSPACE}.{name}" for name in workspace.dump() if name in _POD_SETTINGS),
-        *(f"{_WORKSPACE}.env.{each.name}" for each in workspace.env if describes_the_pod(each)),
+        *(f"{_WORKSPACE}.env.{each.name}" for each in workspace.env if needs_pod(each)),
     ]
 
 
-def _idle(spec: StackSpec) -> list[str]:
+def _ignored_fields(spec: StackSpec) -> list[str]:
     templates = {
-        "workspaceTemplate": (spec.workspace_template.dump(), _IDLE_IN_WORKSPACE),
-        "updateTemplate": (spec.update_template.dump(), _IDLE_IN_UPDATE),
+        "workspaceTemplate": (spec.workspace_template.dump(), _IGNORED_IN_WORKSPACE),
+        "updateTemplate": (spec.update_template.dump(), _IGNORED_IN_UPDATE),
     }
     fields = []
-    for name, (given, idle) in templates.items():
+    for name, (given, ignored) in templates.items():
         fields += [f"{name}.{part}" for part in ("metadata", "status") if given.get(part)]
-        fields += [f"{name}.spec.{field}" for field in given.get("spec", {}) if field in idle]
+        fields += [f"{name}.spec.{field}" for field in given.get("spec", {}) if field in ignored]
     return fields

@@ -12,16 +12,16 @@ from sealane.kinds.cloudformation.inputs import RunSpec
 from sealane.kinds.cloudformation.tags import all_tags
 from sealane.kinds.cloudformation.template import Template
 
-_LONGEST_NAME = 128
+_MAX_NAME_LENGTH = 128
 
 
 def change_set_name(run: Run, *, unique: str = "") -> str:
     """The original's name. It gets a suffix only if it is cut short, or if `unique` asks."""
     name = re.sub(r"[^a-zA-Z0-9]+", "-", f"flux-{run.generation}-{run.revision}")
-    if len(name) <= _LONGEST_NAME and not unique:
+    if len(name) <= _MAX_NAME_LENGTH and not unique:
         return name
     suffix = hashlib.sha256(f"{name}{unique}".encode()).hexdigest()[:10]
-    return f"{name[: _LONGEST_NAME - len(suffix) - 1]}-{suffix}"
+    return f"{name[: _MAX_NAME_LENGTH - len(suffix) - 1]}-{suffix}"
 
 
 def token(run: Run, step: str) -> str:
@@ -29,31 +29,32 @@ def token(run: Run, step: str) -> str:
     return re.sub(r"[^a-zA-Z0-9]+", "-", f"sealane-{run.id}-{step}")
 
 
-class Planner:
+class ChangeSetBuilder:
     def __init__(self, aws: Aws, bucket: str, bucket_region: str) -> None:
         self._aws, self._bucket, self._region = aws, bucket, bucket_region
 
-    async def request(self, key: Key, work: RunSpec, stack: LiveStack, *, create: bool) -> Json:
+    async def request(self, key: Key, run_spec: RunSpec, stack: LiveStack, *, create: bool) -> Json:
         """The arguments of CreateChangeSet, but for its name. Templates are uploaded first."""
-        tags, role = all_tags(key, work.tags, stack.tags), work.target.service_role_arn
+        tags, role = all_tags(key, run_spec.tags, stack.tags), run_spec.target.service_role_arn
         return {
             # By ARN, so that a stack that has just been replaced by another is not touched.
-            "StackName": work.target.stack_name if create else stack.id,
+            "StackName": run_spec.target.stack_name if create else stack.id,
             "ChangeSetType": "CREATE" if create else "UPDATE",
             "Description": "Managed by Flux",
             "IncludeNestedStacks": True,
-            "Capabilities": list(work.capabilities),
+            "Capabilities": list(run_spec.capabilities),
             "Parameters": [
-                {"ParameterKey": name, "ParameterValue": v} for name, v in work.parameters.items()
+                {"ParameterKey": name, "ParameterValue": v}
+                for name, v in run_spec.parameters.items()
             ],
             "Tags": [{"Key": name, "Value": value} for name, value in tags.items()],
             **({"RoleARN": role} if role else {}),
-            **({"DeploymentMode": "REVERT_DRIFT"} if work.repair and not create else {}),
-            **await self._template(work),
+            **({"DeploymentMode": "REVERT_DRIFT"} if run_spec.repair and not create else {}),
+            **await self._template(run_spec),
         }
 
-    async def _template(self, work: RunSpec) -> Json:
-        template, region = work.template, self._region or work.target.region
+    async def _template(self, run_spec: RunSpec) -> Json:
+        template, region = run_spec.template, self._region or run_spec.target.region
         assert template
         if not self._bucket:
             return {"TemplateBody": template.text}
@@ -61,14 +62,14 @@ class Planner:
 
         # Named by content: a new URL for the same nested template would count as a change.
         def key_of(each: Template) -> str:
-            return f"flux-{work.target.stack_name}-{each.digest[:40]}.template"
+            return f"flux-{run_spec.target.stack_name}-{each.digest[:40]}.template"
 
         def url_of(each: Template) -> str:
             return f"https://s3.{region}.{domain}/{self._bucket}/{key_of(each)}"
 
         try:
             # All of them, each time, since the bucket may let its objects expire.
-            for each in template.family():
+            for each in template.walk():
                 await self._aws.call(
                     *("s3", region, "", "put_object"),
                     Bucket=self._bucket,

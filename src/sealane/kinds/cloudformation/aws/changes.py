@@ -9,12 +9,12 @@ from sealane.api.model import Json
 from sealane.api.plan import ChangeAction
 from sealane.base.redaction import Redactor
 from sealane.kinds.cloudformation.inputs import RunSpec
-from sealane.kinds.cloudformation.template_info import Written
+from sealane.kinds.cloudformation.template_info import ScalarValues
 from sealane.reconciler.changes import ABSENT, UNKNOWN, Change, FieldChange, differences
 
 STACK = "AWS::CloudFormation::Stack"
 _HIDDEN = "****"
-_NOT_YET = "{{changeSet:KNOWN_AFTER_APPLY}}"
+_KNOWN_AFTER_APPLY = "{{changeSet:KNOWN_AFTER_APPLY}}"
 _ACTIONS: dict[str, ChangeAction] = {
     "Add": "Create",
     "Remove": "Delete",
@@ -24,38 +24,38 @@ _ACTIONS: dict[str, ChangeAction] = {
 _MODIFICATIONS: dict[str, ChangeAction] = {"True": "Replace", "False": "Update"}
 
 
-class Secrets:
+class SecretParameters:
     """Which parameters are secret, and their values, old and new."""
 
-    def __init__(self, work: RunSpec, written: Written, live: Mapping[str, str]) -> None:
+    def __init__(self, run_spec: RunSpec, written: ScalarValues, live: Mapping[str, str]) -> None:
         declared = {path[1] for path in written if path[0] == "Parameters" and len(path) > 1}
         self.names = {
-            *work.secret_parameters,
+            *run_spec.secret_parameters,
             *(
                 n
                 for n in declared
                 if written.get(("Parameters", n, "NoEcho"), "").lower() == "true"
             ),
             # Nothing says any longer where the value of a parameter that is dropped came from.
-            *(live.keys() - declared - work.parameters.keys() if declared else ()),
+            *(live.keys() - declared - run_spec.parameters.keys() if declared else ()),
         }
         self._values = Redactor()
-        for values in (work.parameters, live):
+        for values in (run_spec.parameters, live):
             self._values.add(*(value for name, value in values.items() if name in self.names))
         for name in self.names:
             self._values.add(written.get(("Parameters", name, "Default"), ""))
 
-    def mark(self, field: FieldChange) -> FieldChange:
+    def mask(self, field: FieldChange) -> FieldChange:
         sides = [side for side in (field.before, field.after) if side not in (ABSENT, UNKNOWN)]
         return replace(field, secret=True) if self._values.reveals(sides) else field
 
 
 @dataclass(frozen=True, repr=False)
-class Texts:
+class TemplatePair:
     """The stack's template and the new one. Either is empty if it could not be read."""
 
-    old: Written
-    new: Written
+    old: ScalarValues
+    new: ScalarValues
 
     def differences(self, *prefix: str) -> list[FieldChange]:
         if not self.new:
@@ -79,22 +79,24 @@ def action_of(change: Json) -> ChangeAction:
     return _MODIFICATIONS.get(change.get("Replacement", ""), "MayReplace")
 
 
-def resource_change(change: Json, parents: str, texts: Texts, secrets: Secrets) -> Change:
+def resource_change(
+    change: Json, parents: str, templates: TemplatePair, secrets: SecretParameters
+) -> Change:
     action, id = action_of(change), change["LogicalResourceId"]
-    texts = Texts({}, {}) if parents else texts
+    templates = TemplatePair({}, {}) if parents else templates
     fields: list[FieldChange] = []
     if action == "Create" and not change.get("Details"):
-        fields = _as_written(Texts({}, texts.new), id, "Properties")
+        fields = _as_written(TemplatePair({}, templates.new), id, "Properties")
     elif action != "Delete":
-        fields = list(_details(change, texts, secrets))
+        fields = list(_details(change, templates, secrets))
     if change.get("PolicyAction", "Delete") not in ("Delete", "ReplaceAndDelete"):
         fields.insert(0, FieldChange("(policy)", after=change["PolicyAction"]))
-    fields = [secrets.mark(field) for field in fields]
+    fields = [secrets.mask(field) for field in fields]
     return Change(action, name_of(change, parents), fields, change.get("PhysicalResourceId"))
 
 
 def parameter_changes(
-    old: Mapping[str, str], new: Mapping[str, str], secrets: Secrets
+    old: Mapping[str, str], new: Mapping[str, str], secrets: SecretParameters
 ) -> list[FieldChange]:
     """AWS hides the old value of a NoEcho parameter, so nothing can be said of that one."""
     return [
@@ -110,7 +112,7 @@ def parameter_changes(
     ]
 
 
-def restoring_change(drift: Json, parents: str, secrets: Secrets) -> Change:
+def restoring_change(drift: Json, parents: str, secrets: SecretParameters) -> Change:
     if drift["StackResourceDriftStatus"] == "DELETED":
         return Change("Create", name_of(drift, parents))
     fields = [
@@ -121,29 +123,33 @@ def restoring_change(drift: Json, parents: str, secrets: Secrets) -> Change:
         )
         for each in drift.get("PropertyDifferences") or []
     ]
-    return Change("Update", name_of(drift, parents), [secrets.mark(field) for field in fields])
+    return Change("Update", name_of(drift, parents), [secrets.mask(field) for field in fields])
 
 
-def _details(change: Json, texts: Texts, secrets: Secrets) -> Iterator[FieldChange]:
+def _details(
+    change: Json, templates: TemplatePair, secrets: SecretParameters
+) -> Iterator[FieldChange]:
     """AWS lists a property once for each cause, and gives its values with only some of them."""
     targets: dict[tuple[str, ...], list[Json]] = {}
     for detail in change.get("Details") or []:
         target = detail.get("Target") or {}
-        place = tuple(filter(None, (target.get("Attribute"), target.get("Name"))))
-        targets.setdefault(place, []).append(target | {"Cause": detail.get("CausingEntity")})
-    for place, listed in sorted(targets.items()):
+        location = tuple(filter(None, (target.get("Attribute"), target.get("Name"))))
+        targets.setdefault(location, []).append(target | {"Cause": detail.get("CausingEntity")})
+    for location, listed in sorted(targets.items()):
         fields = {
             field.path: field
             for target in sorted(listed, key=str)
-            for field in _valued(target, ".".join(place))
+            for field in _from_values(target, ".".join(location))
         }
-        found = list(fields.values()) or _as_written(texts, change["LogicalResourceId"], *place)
+        found = list(fields.values()) or _as_written(
+            templates, change["LogicalResourceId"], *location
+        )
         secret = any(target["Cause"] in secrets.names for target in listed)
-        for field in found or [FieldChange(".".join(place), after=UNKNOWN)]:
+        for field in found or [FieldChange(".".join(location), after=UNKNOWN)]:
             yield replace(field, secret=secret)
 
 
-def _valued(target: Json, path: str) -> list[FieldChange]:
+def _from_values(target: Json, path: str) -> list[FieldChange]:
     if not {"BeforeValue", "AfterValue"} & target.keys():
         return []
     before, after = _value(target.get("BeforeValue")), _value(target.get("AfterValue"))
@@ -151,15 +157,15 @@ def _valued(target: Json, path: str) -> list[FieldChange]:
     return differences(before, after, path) or [FieldChange(path, before, after)]
 
 
-def _as_written(texts: Texts, id: str, *place: str) -> list[FieldChange]:
-    found = texts.differences("Resources", id, *place)
+def _as_written(templates: TemplatePair, id: str, *location: str) -> list[FieldChange]:
+    found = templates.differences("Resources", id, *location)
     return [replace(each, path=each.path.removeprefix(f"Resources.{id}.")) for each in found]
 
 
 def _value(text: str | None) -> Any:
     if text is None:
         return ABSENT
-    if _NOT_YET in text:
+    if _KNOWN_AFTER_APPLY in text:
         return UNKNOWN
     try:
         return json.loads(text) if text.startswith(("{", "[")) else text

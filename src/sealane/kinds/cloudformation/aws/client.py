@@ -62,7 +62,7 @@ class Aws:
         self._threads = ThreadPoolExecutor(concurrency, "aws")
         self._limits: dict[tuple[str, str], RateLimit] = {}
         self._own_account = ""
-        self._asking: SingleFlight[str, Json] = SingleFlight()
+        self._identity_calls: SingleFlight[str, Json] = SingleFlight()
 
     def at(self, target: CloudFormationTarget) -> "Endpoint":
         return Endpoint(self, target.region, target.assume_role_arn)
@@ -70,7 +70,7 @@ class Aws:
     async def own_account(self, region: str) -> str:
         """All who ask at once share one answer, or one failure."""
         if not self._own_account:
-            identity = await self._asking.join(
+            identity = await self._identity_calls.join(
                 region, lambda: self._call("", "sts", region, "", "get_caller_identity", {})
             )
             self._own_account = identity["Account"]
@@ -118,7 +118,7 @@ class Aws:
         except exceptions.ClientError as error:
             code, text = (error.response.get("Error", {}).get(k) or "" for k in ("Code", "Message"))
             status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 400)
-            raise _kind_of(code, status)(error.operation_name, code, text) from None
+            raise _error_class(code, status)(error.operation_name, code, text) from None
         except ResponseParserError:
             raise NoAnswer(name, "", "the answer cannot be read") from None
         except exceptions.NoCredentialsError:
@@ -131,7 +131,7 @@ class Aws:
         return answer
 
 
-def _kind_of(code: str, status: int) -> type[AwsError]:
+def _error_class(code: str, status: int) -> type[AwsError]:
     if code in _THROTTLES or status == 429:
         return Throttled
     return NoAnswer if code in _TIMEOUTS or status >= 500 else AwsError

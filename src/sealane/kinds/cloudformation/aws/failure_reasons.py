@@ -12,7 +12,7 @@ from sealane.kinds.cloudformation.tags import tagged_owner
 
 _PAGES = 10
 _NESTING = 5
-_BEGINNINGS = {f"{verb}_IN_PROGRESS" for verb in ("CREATE", "UPDATE", "DELETE", "IMPORT")}
+_STARTS = {f"{verb}_IN_PROGRESS" for verb in ("CREATE", "UPDATE", "DELETE", "IMPORT")}
 
 
 def not_owned(name: str, stack: LiveStack) -> TransientError:
@@ -43,19 +43,19 @@ async def set_failure(aws: Endpoint, change_set: LiveSet) -> TransientError:
 
 async def _first_failure(aws: Endpoint, stack_id: str, depth: int) -> str:
     first: Json = {}
-    withdrawn = ""
+    stack_reason = ""
     async for event in aws.items(
         "describe_stack_events", "StackEvents", _PAGES, StackName=stack_id
     ):
         status, reason = event.get("ResourceStatus", ""), event.get("ResourceStatusReason") or ""
         if event.get("PhysicalResourceId") == stack_id:
-            if status in _BEGINNINGS:
+            if status in _STARTS:
                 break
-            withdrawn = reason or withdrawn
+            stack_reason = reason or stack_reason
         elif status.endswith("_FAILED") and not reason.endswith("cancelled"):
             first = event
     if not first:
-        return withdrawn
+        return stack_reason
     cause, nested = first.get("ResourceStatusReason") or "failed", first.get("PhysicalResourceId")
     if depth and first.get("ResourceType") == STACK and str(nested).startswith("arn:"):
         with if_allowed():

@@ -14,7 +14,7 @@ from sealane.base.aio import in_thread
 from sealane.base.errors import TransientError
 from sealane.kinds.pulumi.backend import BACKEND
 from sealane.kinds.pulumi.cli.event_log import EventLog, read_event_log
-from sealane.kinds.pulumi.cli.locks import Conflict, find_conflict
+from sealane.kinds.pulumi.cli.locks import LockConflict, find_conflict
 from sealane.reconciler.engine import RunControl
 from sealane.reconciler.tool_process import Recorder, Tool, ToolExit, run_tool
 from sealane.tools.toolbox import Pulumi
@@ -29,7 +29,7 @@ _NO_STACK = re.compile(r"no stack named '.*' found")
 
 
 @dataclass(frozen=True, repr=False)
-class Call:
+class PulumiCall:
     code: int
     output: str
     """The end of what it printed."""
@@ -37,7 +37,7 @@ class Call:
     event_file: Path
     permalink: str
     process: RunProcess
-    cut_short: bool
+    interrupted: bool
     """It may not have ended in order, and so may have left its lock and pending operations."""
 
     @property
@@ -45,12 +45,12 @@ class Call:
         return self.code == 0
 
     @property
-    def conflict(self) -> Conflict | None:
+    def conflict(self) -> LockConflict | None:
         # Once the engine has started, such words can only be the program's own.
         return None if self.ok or self.events.started else find_conflict(self.output)
 
     @property
-    def kept_lock(self) -> bool:
+    def left_lock(self) -> bool:
         """It ended in order, but had lost its backend by then."""
         return _KEPT_LOCK in self.output
 
@@ -74,7 +74,7 @@ class Call:
         return "\n".join(lines[start:]) or f"pulumi exited with status {self.code}"
 
 
-class Cli:
+class PulumiCli:
     def __init__(
         self,
         pulumi: Pulumi,
@@ -98,7 +98,7 @@ class Cli:
         stdin: bytes = b"",
         env: Mapping[str, str] | None = None,
         log: Path | None = None,
-    ) -> Call:
+    ) -> PulumiCall:
         number = next(self._numbers)
         log, event_log = log or self.scratch / f"{number}.log", self.scratch / f"{number}.events"
         options = ["--non-interactive", "--color=never"]
@@ -119,14 +119,14 @@ class Cli:
         )
         return await in_thread(_collect, exit, log, event_log, self._control.stop.is_set())
 
-    async def capture(self, *arguments: str) -> tuple[Call, str]:
+    async def capture(self, *arguments: str) -> tuple[PulumiCall, str]:
         """With all that it printed, by way of a file with no name, which no crash leaves behind."""
         with tempfile.TemporaryFile(dir=self.scratch) as file:
             call = await self.call(*arguments, log=Path(f"/dev/fd/{file.fileno()}"))
             file.seek(0)
             return call, (await in_thread(file.read)).decode(errors="replace")
 
-    def failure(self, call: Call, doing: str, reason: str = "RunFailed") -> TransientError:
+    def failure(self, call: PulumiCall, doing: str, reason: str = "RunFailed") -> TransientError:
         if self._control.stop.is_set():
             cause = "; ".join(filter(None, (self._control.note, *call.events.errors)))
             message = f"{doing} was stopped" + (f": {cause}" if cause else "")
@@ -134,7 +134,7 @@ class Cli:
         return TransientError(f"{doing} failed: {call.cause()}", reason=reason)
 
 
-def _collect(exit: ToolExit, log: Path, event_log: Path, stopped: bool) -> Call:
+def _collect(exit: ToolExit, log: Path, event_log: Path, stopped: bool) -> PulumiCall:
     code, output, process = exit.code, exit.output, exit.process
     assert process
     head = ""
@@ -143,7 +143,9 @@ def _collect(exit: ToolExit, log: Path, event_log: Path, stopped: bool) -> Call:
     link = _PERMALINK.search(head) or _PERMALINK.search(output)
     events = read_event_log(event_log)
     # After a full disk or a wiped cache, nothing tells how far it got.
-    untold = not events.whole and (event_log.exists() or "error" not in output.lower())
+    untold = not events.complete and (event_log.exists() or "error" not in output.lower())
     # 2 is a Go panic, and 8 an interrupt from someone else.
-    cut_short = code < 0 or code in (2, 8) or (code != 0 and (stopped or untold))
-    return Call(code, output, events, event_log, link[1] if link else "", process, cut_short)
+    interrupted = code < 0 or code in (2, 8) or (code != 0 and (stopped or untold))
+    return PulumiCall(
+        code, output, events, event_log, link[1] if link else "", process, interrupted
+    )

@@ -77,8 +77,8 @@ def _workspace_members(files: set[str], snapshot: Snapshot) -> set[str]:
 
 
 def _with_named_paths(files: set[str], root: Path) -> set[str]:
-    found, unread = set(files), list(files)
-    for file in unread:
+    found, queue = set(files), list(files)
+    for file in queue:
         if not (root / file).is_file() or not file.endswith(
             (".txt", ".in", ".toml", "package.json")
         ):
@@ -90,7 +90,7 @@ def _with_named_paths(files: set[str], root: Path) -> set[str]:
         for path in _inside([posixpath.join(posixpath.dirname(file), name) for name in named]):
             if path not in found:
                 found.add(path)
-                unread.append(path)
+                queue.append(path)
     return found
 
 

@@ -16,7 +16,7 @@ from sealane.tools.toolbox import Pulumi
 # Stray options would change our flags, and the rest describe the operator, not the program.
 _NOT_INHERITED = ("PULUMI_OPTION_", "PULUMI_STACK", "SEALANE_", "VIRTUAL_ENV", "PYTHONHOME")
 # Without checkpoints a crash loses the run's state. The others would share a login between Stacks.
-_NEVER = ("PULUMI_SKIP_CHECKPOINTS", "PULUMI_CREDENTIALS_PATH")
+_REMOVED = ("PULUMI_SKIP_CHECKPOINTS", "PULUMI_CREDENTIALS_PATH")
 
 
 def child_environment(
@@ -30,8 +30,8 @@ def child_environment(
         "PULUMI_FALLBACK_TO_STATE_SECRETS_MANAGER": "true",
         # Pulumi spends much of a short run collecting garbage. No more, as providers inherit it.
         "GOGC": "200",
-        **_nameless_user(scratch),
-        **_in_cluster(settings, scratch),
+        **_fallback_user(scratch),
+        **_in_cluster_kubeconfig(settings, scratch),
         **inherited,
         **stack,
         "PULUMI_HOME": str(_home(settings, scratch)),
@@ -42,10 +42,10 @@ def child_environment(
     # An empty entry would mean the project's directory. Our own Python is the last resort.
     search = [*pulumi.bin_dirs, *env.get("PATH", os.defpath).split(os.pathsep)]
     env["PATH"] = os.pathsep.join(map(str, filter(None, [*search, Path(sys.base_prefix, "bin")])))
-    return {name: value for name, value in env.items() if name not in _NEVER}
+    return {name: value for name, value in env.items() if name not in _REMOVED}
 
 
-def _nameless_user(scratch: Path) -> dict[str, str]:
+def _fallback_user(scratch: Path) -> dict[str, str]:
     """Pulumi needs both where the user has no account, as under a pod's arbitrary id."""
     try:
         pwd.getpwuid(os.getuid())
@@ -63,7 +63,7 @@ def _home(settings: PulumiSettings, scratch: Path) -> Path:
     return home
 
 
-def _in_cluster(settings: PulumiSettings, scratch: Path) -> dict[str, str]:
+def _in_cluster_kubeconfig(settings: PulumiSettings, scratch: Path) -> dict[str, str]:
     """In a pod, programs get a kubeconfig for the operator's account, whose token stays fresh."""
     pod = in_pod(settings.env)
     if not (pod and settings.namespace):

@@ -14,15 +14,15 @@ SECRET_SIGNATURE = "1b47061264138c4ac30d75fd1eb44270"
 ROOT = "pulumi:pulumi:Stack"
 _KEPT_MESSAGES = 8
 _COLOURS = re.compile(r"<\{%.*?%\}>")
-_SAYS_NOTHING = re.compile(r"(error: )?(update|preview|refresh|destroy) (failed|cancell?ed)")
-_PAST = {"create": "created", "update": "updated", "delete": "deleted", "replace": "replaced"}
+_GENERIC_ERROR = re.compile(r"(error: )?(update|preview|refresh|destroy) (failed|cancell?ed)")
+_PAST_TENSE = {"create": "created", "update": "updated", "delete": "deleted", "replace": "replaced"}
 
 
 @dataclass
 class EventLog:
     started: bool = False
     """The engine ran, so the backend was reached, the stack found and its lock taken."""
-    whole: bool = False
+    complete: bool = False
     """It has the last event. Pulumi says nothing of those that a full disk has no room for."""
     errors: list[str] = field(default_factory=list)
     printed: list[str] = field(default_factory=list)
@@ -33,17 +33,17 @@ class EventLog:
 
     def summary(self, *, planned: bool = False) -> str:
         counts = [
-            f"{count} to {op}" if planned else f"{count} {_PAST.get(op, op)}"
+            f"{count} to {op}" if planned else f"{count} {_PAST_TENSE.get(op, op)}"
             for op, count in sorted(self.changes.items())
             if op != "same" and count
         ]
-        return ", ".join(counts) or ("no changes" if self.whole else "its changes went unlogged")
+        return ", ".join(counts) or ("no changes" if self.complete else "its changes went unlogged")
 
     def _read(self, event: Json) -> None:
         if "preludeEvent" in event:
             self.started = True
         elif "cancelEvent" in event:
-            self.whole = True
+            self.complete = True
         elif summary := event.get("summaryEvent"):
             self.changes = summary.get("resourceChanges") or {}
         elif done := event.get("resOutputsEvent"):
@@ -59,7 +59,7 @@ class EventLog:
         self.warns_of_pending |= "pending operations from previous deployment" in message
         if severity == "info#err" and message:
             self.printed = [*self.printed, message][-_KEPT_MESSAGES:]
-        elif severity == "error" and not _SAYS_NOTHING.fullmatch(message):
+        elif severity == "error" and not _GENERIC_ERROR.fullmatch(message):
             resource = "" if ROOT in urn.split("::") else urn.rpartition("::")[2]
             if len(self.errors) < _KEPT_MESSAGES:
                 self.errors.append(f"{resource}: {message}" if resource else message)
@@ -81,11 +81,11 @@ def read_event_log(path: Path) -> EventLog:
 def public_outputs(outputs: Json, redactor: Redactor) -> Json:
     """An output with a secret anywhere in it is masked whole, whoever knew it for a secret."""
     return {
-        name: MASK if _holds_secret(value) or redactor.reveals(value) else value
+        name: MASK if _contains_secret(value) or redactor.reveals(value) else value
         for name, value in outputs.items()
     }
 
 
-def _holds_secret(value: Any) -> bool:
+def _contains_secret(value: Any) -> bool:
     text = orjson.dumps(value).decode()
     return SECRET_SIGNATURE in text or MASK in text

@@ -24,7 +24,7 @@ _CLOUD_CONFLICT = "Another update is currently in progress"
 
 
 @dataclass(frozen=True)
-class Lock:
+class StackLock:
     user: str
     host: str
     pid: int
@@ -58,8 +58,8 @@ class Lock:
 
 
 @dataclass(frozen=True)
-class Conflict:
-    locks: Sequence[Lock]
+class LockConflict:
+    locks: Sequence[StackLock]
     complete: bool
     """Every holder is named. Pulumi Cloud names none."""
 
@@ -72,17 +72,17 @@ class Conflict:
         return f"the stack is locked by {' and '.join(map(str, self.locks))}"
 
 
-def remove_lock_files(backend: str, stack: str, dead: Sequence[RunProcess]) -> list[Lock]:
+def remove_lock_files(backend: str, stack: str, dead: Sequence[RunProcess]) -> list[StackLock]:
     """Removes those that the dead took, from a `file://` backend only, and returns them."""
     return remove_chosen(backend, stack, lambda lock: any(map(lock.taken_by, dead)))
 
 
-def remove_chosen(backend: str, stack: str, chosen: Callable[[Lock], bool]) -> list[Lock]:
+def remove_chosen(backend: str, stack: str, chosen: Callable[[StackLock], bool]) -> list[StackLock]:
     removed = []
     for file in _lock_files(backend, stack):
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
             held = json.loads(file.read_bytes())
-            lock = Lock(held["username"], held["hostname"], held["pid"], held["timestamp"])
+            lock = StackLock(held["username"], held["hostname"], held["pid"], held["timestamp"])
             if chosen(lock):
                 file.unlink()
                 removed.append(lock)
@@ -103,7 +103,7 @@ def remove_unwritten(
             if (found := file.stat()).st_size:
                 continue
             made = datetime.fromtimestamp(found.st_mtime, UTC).isoformat()
-            if any(Lock("", each.host, each.pid, made).taken_by(each) for each in dead):
+            if any(StackLock("", each.host, each.pid, made).taken_by(each) for each in dead):
                 file.unlink()
                 removed.append(file)
             else:
@@ -119,10 +119,11 @@ def _lock_files(backend: str, stack: str) -> list[Path]:
     return [file for file in files if file.suffix != ".attrs"]
 
 
-def find_conflict(output: str) -> Conflict | None:
+def find_conflict(output: str) -> LockConflict | None:
     if locked := _LOCKED.search(output):
         locks = [
-            Lock(m["user"], m["host"], int(m["pid"]), m["at"]) for m in _HOLDER.finditer(output)
+            StackLock(m["user"], m["host"], int(m["pid"]), m["at"])
+            for m in _HOLDER.finditer(output)
         ]
-        return Conflict(locks, complete=len(locks) == int(locked[1]) > 0)
-    return Conflict((), complete=False) if _CLOUD_CONFLICT in output else None
+        return LockConflict(locks, complete=len(locks) == int(locked[1]) > 0)
+    return LockConflict((), complete=False) if _CLOUD_CONFLICT in output else None

@@ -42,7 +42,7 @@ class Steps:
     refreshed: list[Json] = field(default_factory=list)
 
     @property
-    def may_name_at_random(self) -> bool:
+    def may_autoname(self) -> bool:
         """A provider makes up the end of a new resource's name, afresh in each preview."""
         return any(
             step["op"] in ("create", "replace")
@@ -72,17 +72,17 @@ def read_steps(path: Path) -> Steps:
     return steps
 
 
-def read_touched(path: Path) -> dict[str, set[str]]:
+def read_changed_keys(path: Path) -> dict[str, set[str]]:
     """From a saved plan: the inputs that change, by URN, and for the stack itself the outputs.
 
     The event log masks a secret on both sides, so only this tells that one has a new value.
     """
-    touched = {}
+    changed_keys = {}
     for urn, plan in (orjson.loads(path.read_bytes()).get("resourcePlans") or {}).items():
         goal = plan.get("goal") or {}
         diff = goal.get("outputDiff" if goal.get("type") == ROOT else "inputDiff") or {}
-        touched[urn] = set(diff.get("updates") or ())
-    return touched
+        changed_keys[urn] = set(diff.get("updates") or ())
+    return changed_keys
 
 
 def name_of(urn: str) -> str:
@@ -98,11 +98,11 @@ def is_listed(urn: str) -> bool:
 
 
 def planned_changes(
-    steps: Steps, touched: dict[str, set[str]], masked_outputs: Collection[str]
+    steps: Steps, changed_keys: dict[str, set[str]], masked_outputs: Collection[str]
 ) -> list[Change]:
     replaced = {step["urn"] for step in steps.planned if _ACTIONS.get(step["op"]) == "Replace"}
     changes = [
-        _change(step, touched.get(step["urn"], set()))
+        _change(step, changed_keys.get(step["urn"], set()))
         for step in steps.planned
         if step["op"] not in _UNLISTED
         and not (step["op"] == "delete-replaced" and step["urn"] in replaced)
@@ -111,7 +111,7 @@ def planned_changes(
     ]
     if root := steps.root:
         old, new = _values(root, "old", "outputs"), _values(root, "new", "outputs")
-        keys = touched.get(root["urn"], set())
+        keys = changed_keys.get(root["urn"], set())
         fields = list(_fields(old, new, keys, masked_outputs, "outputs"))
         if fields or not root.get("old"):
             changes.append(
@@ -139,18 +139,18 @@ def restoring_changes(steps: Steps) -> list[Change]:
     return changes
 
 
-def without_chance(first: Sequence[Change], second: Sequence[Change]) -> list[Change]:
+def mask_random_values(first: Sequence[Change], second: Sequence[Change]) -> list[Change]:
     """The second plan, with each value unknown that the first one had otherwise."""
     seen = {(c.resource, f.path): f.after for c in first for f in c.fields}
 
-    def settled(resource: str, each: FieldChange) -> FieldChange:
+    def stable(resource: str, each: FieldChange) -> FieldChange:
         same = seen.get((resource, each.path), each.after) == each.after
         return each if same else replace(each, after=UNKNOWN)
 
-    return [replace(c, fields=[settled(c.resource, f) for f in c.fields]) for c in second]
+    return [replace(c, fields=[stable(c.resource, f) for f in c.fields]) for c in second]
 
 
-def _change(step: Json, touched: set[str]) -> Change:
+def _change(step: Json, changed_keys: set[str]) -> Change:
     action, name = _ACTIONS.get(step["op"], "MayReplace"), name_of(step["urn"])
     id = (step.get("old") or {}).get("id")
     if action == "Delete":
@@ -160,25 +160,25 @@ def _change(step: Json, touched: set[str]) -> Change:
     # With the same inputs, it is the resource that has moved away from them.
     moved = _only(_values(step, "old", "outputs"), step.get("diffs") or (() if named else new))
     old |= {key: value for key, value in moved.items() if key in new and old.get(key) == new[key]}
-    fields = [*_fields(old, new, touched, _secret_keys(step)), *_protection(step)]
+    fields = [*_fields(old, new, changed_keys, _secret_keys(step)), *_protection(step)]
     if step["op"].startswith("import"):
         fields.insert(0, FieldChange("(imported)", after=step["new"].get("id") or UNKNOWN))
     if step["op"] == "update" and not named and step["new"].get("custom"):
         # Its provider has not said what the change means, and could not have known.
-        action = "MayReplace" if _holds(new, UNKNOWN.value) else action
+        action = "MayReplace" if _contains(new, UNKNOWN.value) else action
     return Change(action, name, fields, unshown=id)
 
 
 def _fields(
-    old: Json, new: Json, touched: Collection[str], hidden: Collection[str], path: str = ""
+    old: Json, new: Json, changed_keys: Collection[str], hidden: Collection[str], path: str = ""
 ) -> Iterator[FieldChange]:
     for key in sorted({*old, *new}):
         before, after = old.get(key, ABSENT), new.get(key, ABSENT)
-        if key in touched and before == after and _holds(after, MASK):
+        if key in changed_keys and before == after and _contains(after, MASK):
             before, after = MASK, f"{MASK} anew"
         one, other = ({} if side is ABSENT else {key: side} for side in (before, after))
         for each in differences(one, other, path):
-            secret = key in hidden or _holds([each.before, each.after], MASK)
+            secret = key in hidden or _contains([each.before, each.after], MASK)
             yield replace(each, secret=secret)
 
 
@@ -221,5 +221,5 @@ def _only(values: Json, keys: Collection[str]) -> Json:
     return {key: value for key, value in values.items() if key in keys}
 
 
-def _holds(value: Any, text: str) -> bool:
+def _contains(value: Any, text: str) -> bool:
     return text in json.dumps(value, default=lambda missing: missing.value)

@@ -15,12 +15,14 @@ from sealane.kinds.pulumi.cli.workspace import Workspace
 from sealane.kinds.pulumi.run_spec import Code
 from sealane.kube import yaml
 
-Keyed = Callable[[Any], str]
+KeyedHash = Callable[[Any], str]
 
 
-async def prepare(session: Session, code: Code, workspace: Workspace, keyed: Keyed) -> Json:
+async def prepare(
+    session: Session, code: Code, workspace: Workspace, keyed_hash: KeyedHash
+) -> Json:
     """Returns the config's seal, which is worth keeping only if the run succeeds."""
-    project, notes = code.project, workspace.notes
+    project, metadata = code.project, workspace.metadata
     async with code.snapshot.open() as root:
         stamp = await in_thread(dependency_stamp, project, code.snapshot, root)
         stamp = stamp and f"{stamp}-{'.'.join(map(str, session.cli.version))}"
@@ -31,13 +33,16 @@ async def prepare(session: Session, code: Code, workspace: Workspace, keyed: Key
         _add_virtualenv(workspace, code)
     if must_install:
         await _install(session)
-        await in_thread(workspace.note_install, stamp)
-    sealed, notes.sealed = notes.sealed, {}
-    path = workspace.tree / project.stack_file(session.work.target.stack)
-    sealed = await write_config(session, code, path, sealed, keyed)
-    notes.project_file, notes.target = project.file, keyed(session.work.target.dump())
+        await in_thread(workspace.record_install, stamp)
+    encrypted, metadata.sealed = metadata.sealed, {}
+    path = workspace.tree / project.stack_file(session.run_spec.target.stack)
+    encrypted = await write_config(session, code, path, encrypted, keyed_hash)
+    metadata.project_file, metadata.target = (
+        project.file,
+        keyed_hash(session.run_spec.target.dump()),
+    )
     await in_thread(workspace.save)
-    return sealed
+    return encrypted
 
 
 async def prepare_stub(session: Session, workspace: Workspace, *, with_sdk: bool) -> None:
@@ -45,17 +50,17 @@ async def prepare_stub(session: Session, workspace: Workspace, *, with_sdk: bool
 
     The exception is a dynamic provider, whose code is in the state but runs on the SDK.
     """
-    work = session.work
+    run_spec = session.run_spec
     session.cli.directory = directory = private_dir(workspace.scratch / "stub")
-    runtime: Any = work.runtime
+    runtime: Any = run_spec.runtime
     if with_sdk:
         runtime = {"name": "python", "options": {"virtualenv": "venv"}}
         write_private(directory / "requirements.txt", "pulumi\n")
-    project = {"name": work.target.project, "runtime": runtime}
+    project = {"name": run_spec.target.project, "runtime": runtime}
     write_private(directory / "Pulumi.yaml", yaml.dump(project))
-    if work.spec.environment:
-        stack_file = directory / f"Pulumi.{short_name(work.target.stack)}.yaml"
-        write_private(stack_file, yaml.dump({"environment": work.spec.environment}))
+    if run_spec.spec.environment:
+        stack_file = directory / f"Pulumi.{short_name(run_spec.target.stack)}.yaml"
+        write_private(stack_file, yaml.dump({"environment": run_spec.spec.environment}))
     if with_sdk:
         await _install(session)
 

@@ -10,10 +10,10 @@ from sealane.api.deployable import Obstruction, Run, RunProcess
 from sealane.api.model import Json
 from sealane.base.aio import in_thread
 from sealane.base.errors import SealaneError, TerminalError, TransientError
-from sealane.kinds.pulumi.cli.command import Call, Cli
+from sealane.kinds.pulumi.cli.command import PulumiCall, PulumiCli
 from sealane.kinds.pulumi.cli.locks import (
-    Conflict,
-    Lock,
+    LockConflict,
+    StackLock,
     remove_chosen,
     remove_lock_files,
     remove_unwritten,
@@ -32,7 +32,7 @@ _KEPT_AT_EACH_END = 8
 
 
 @dataclass(frozen=True, repr=False)
-class State:
+class StackState:
     """What we need of a stack's state. Its secrets stay encrypted."""
 
     urns: list[str]
@@ -57,16 +57,16 @@ class State:
 
 
 class Session:
-    def __init__(self, keeper: RunStore, work: RunSpec, run: Run, findings: RunResult) -> None:
-        self.keeper, self.work, self.run, self.findings = keeper, work, run, findings
-        self._stack = f"--stack={work.target.stack}"
-        self.cli: Cli
-        self.after_a_crash = bool(findings.processes)
+    def __init__(self, store: RunStore, run_spec: RunSpec, run: Run, result: RunResult) -> None:
+        self.store, self.run_spec, self.run, self.result = store, run_spec, run, result
+        self._stack = f"--stack={run_spec.target.stack}"
+        self.cli: PulumiCli
+        self.after_crash = bool(result.processes)
 
     def open(
         self, pulumi: Pulumi, env: Mapping[str, str], scratch: Path, control: RunControl
     ) -> None:
-        self.cli = Cli(pulumi, env, scratch, control, self._record)
+        self.cli = PulumiCli(pulumi, env, scratch, control, self._record)
 
     async def on_stack(
         self,
@@ -75,10 +75,10 @@ class Session:
         stdin: bytes = b"",
         env: Mapping[str, str] | None = None,
         locks: bool = False,
-    ) -> Call:
+    ) -> PulumiCall:
         """Tries first and creates the stack after, so that an existing stack costs one call."""
 
-        async def attempt() -> Call:
+        async def attempt() -> PulumiCall:
             command = (arguments[0], self._stack, *arguments[1:])
             if locks:
                 return await self._locking(*command, events=events)
@@ -90,7 +90,7 @@ class Session:
             call = await attempt()
         return call
 
-    async def state(self) -> State | None:
+    async def state(self) -> StackState | None:
         """None if the backend has no such stack."""
         file = self.cli.scratch / "state.json"
         call = await self.cli.call("stack", "export", self._stack, f"--file={file}")
@@ -111,7 +111,7 @@ class Session:
                 return dict(json.JSONDecoder().raw_decode(text, f"\n{text}".index("\n{"))[0])
         raise TransientError("the stack's outputs were unreadable", reason="NoOutputs")
 
-    async def first_look(self) -> State | None:
+    async def inspect_state(self) -> StackState | None:
         """The state, less the pending operations that this run is asked to clear."""
         state = await self.state()
         if state and (named := [o for o in state.obstructions if o.id == self.run.unlock]):
@@ -120,31 +120,31 @@ class Session:
             call = await self._locking("stack", "import", self._stack, f"--file={file}")
             if not call.ok:
                 raise self.cli.failure(call, "clearing the pending operations")
-            self.keeper.emit_now(UNLOCKED, f"cleared, as asked, what was {named[0].description}")
+            self.store.emit_now(UNLOCKED, f"cleared, as asked, what was {named[0].description}")
             state = await self.state()
-        await self.note_pending(state)
+        await self.save_pending(state)
         return state
 
-    async def note_pending(self, state: State | None) -> None:
+    async def save_pending(self, state: StackState | None) -> None:
         """Saved at once, since the update that follows makes Pulumi forget all but creations."""
         pending = state.pending if state else []
-        self.findings.unsettled = state.obstructions if state else []
-        if pending != self.findings.pending:
-            self.findings.pending = pending
-            await self.keeper.save_pending(pending)
+        self.result.pending_obstructions = state.obstructions if state else []
+        if pending != self.result.pending:
+            self.result.pending = pending
+            await self.store.save_pending(pending)
             if pending:
-                self.keeper.emit_now("PendingOperations", describe_pending(pending), warning=True)
+                self.store.emit_now("PendingOperations", describe_pending(pending), warning=True)
 
     async def remove_own_locks(self) -> bool:
         """For a lock that outlives its stack or precedes it, which `pulumi cancel` cannot reach."""
-        dead, stack = await self._dead(), self.work.target.stack
+        dead, stack = await self._dead(), self.run_spec.target.stack
         locks = await in_thread(remove_lock_files, self.cli.backend, stack, dead) if dead else []
         if locks:
             self._announce_cleared(locks)
         return bool(locks)
 
     async def _create(self) -> None:
-        spec = self.work.spec
+        spec = self.run_spec.spec
         if spec.use_local_stack_only:
             raise TransientError(
                 f"spec.stack: the backend has no stack {spec.stack}; create it, or unset "
@@ -153,12 +153,12 @@ class Session:
             )
         provider = [f"--secrets-provider={spec.secrets_provider}"] if spec.secrets_provider else []
         call = await self._locking("stack", "init", self._stack, "--no-select", *provider)
-        if (call.ok or call.cut_short) and not self.findings.earlier.target:
-            self.findings.reached = True  # It is ours to remove, even if no update follows.
+        if (call.ok or call.interrupted) and not self.result.earlier.target:
+            self.result.reached = True  # It is ours to remove, even if no update follows.
         if not call.ok:
             raise self.cli.failure(call, "creating the stack", "InitializationFailed")
 
-    async def _locking(self, *arguments: str, events: bool = False) -> Call:
+    async def _locking(self, *arguments: str, events: bool = False) -> PulumiCall:
         call = await self._noting_lock(*arguments, events=events)
         if call.unreadable_lock and await self._clear_unwritten():
             call = await self._noting_lock(*arguments, events=events)
@@ -166,43 +166,47 @@ class Session:
             if call.conflict and await clear(call.conflict):
                 call = await self._noting_lock(*arguments, events=events)
         if call.conflict:
-            self.findings.locks = [lock.obstruction for lock in call.conflict.locks]
+            self.result.locks = [lock.obstruction for lock in call.conflict.locks]
             raise self._refusal(call.conflict)
         return call
 
-    async def _noting_lock(self, *arguments: str, events: bool) -> Call:
+    async def _noting_lock(self, *arguments: str, events: bool) -> PulumiCall:
         call = await self.cli.call(*arguments, events=events)
-        findings = self.findings
+        result = self.result
         if (call.ok or call.events.started) and arguments[0] in ("up", "destroy"):
             # It got the lock, so no earlier process of ours has left one.
-            findings.processes, findings.reached = [], True
-        elif call.cut_short and arguments[0] == "up":
-            findings.reached = True
-        if call.cut_short or call.kept_lock:
-            findings.processes = bounded([*findings.processes, call.process])
+            result.processes, result.reached = [], True
+        elif call.interrupted and arguments[0] == "up":
+            result.reached = True
+        if call.interrupted or call.left_lock:
+            result.processes = trim_processes([*result.processes, call.process])
         return call
 
-    async def _unlock(self, conflict: Conflict) -> bool:
+    async def _unlock(self, conflict: LockConflict) -> bool:
         """Removes the lock that a person has named, and none of anyone else's beside it."""
 
-        def is_named(lock: Lock) -> bool:
+        def is_named(lock: StackLock) -> bool:
             return lock.obstruction.id == self.run.unlock
 
         if not (named := next(filter(is_named, conflict.locks), None)):
             return False
         if self.cli.backend.startswith("file://"):
             done = bool(
-                await in_thread(remove_chosen, self.cli.backend, self.work.target.stack, is_named)
+                await in_thread(
+                    remove_chosen, self.cli.backend, self.run_spec.target.stack, is_named
+                )
             )
         else:
-            rest = Conflict([lock for lock in conflict.locks if lock != named], conflict.complete)
+            rest = LockConflict(
+                [lock for lock in conflict.locks if lock != named], conflict.complete
+            )
             alone = rest.all_taken_by(await self._dead())
             done = alone and (await self.cli.call("cancel", "--yes", self._stack)).ok
         if done:
-            self.keeper.emit_now(UNLOCKED, f"cleared, as asked, the lock of {named}")
+            self.store.emit_now(UNLOCKED, f"cleared, as asked, the lock of {named}")
         return done
 
-    async def _clear(self, conflict: Conflict) -> bool:
+    async def _clear(self, conflict: LockConflict) -> bool:
         """`pulumi cancel` removes every lock, so every one must be provably dead, and ours."""
         if not conflict.all_taken_by(await self._dead()):
             return False
@@ -221,11 +225,11 @@ class Session:
         return True
 
     async def _clear_unwritten(self) -> bool:
-        backend, stack = self.cli.backend, self.work.target.stack
+        backend, stack = self.cli.backend, self.run_spec.target.stack
         removed, others = await in_thread(remove_unwritten, backend, stack, await self._dead())
         if removed:
             why = "removed the empty lock file of a run of ours that died as it took its lock"
-            self.keeper.emit_now("StaleLockCleared", why)
+            self.store.emit_now("StaleLockCleared", why)
         if others:
             raise TransientError(
                 f"the lock file {others[0]} is empty, so Pulumi cannot read it; delete it",
@@ -234,29 +238,29 @@ class Session:
         return bool(removed)
 
     async def _dead(self) -> list[RunProcess]:
-        return [each for each in self.findings.processes if await self.keeper.is_gone(each)]
+        return [each for each in self.result.processes if await self.store.is_gone(each)]
 
-    def _announce_cleared(self, locks: Sequence[Lock]) -> None:
+    def _announce_cleared(self, locks: Sequence[StackLock]) -> None:
         holders = " and ".join(map(str, locks))
-        self.keeper.emit_now("StaleLockCleared", f"cleared the lock of our dead run: {holders}")
+        self.store.emit_now("StaleLockCleared", f"cleared the lock of our dead run: {holders}")
 
-    def _refusal(self, conflict: Conflict) -> SealaneError:
-        suspects = self.findings.processes
-        ours = conflict.all_taken_by(suspects) or (not conflict.locks and bool(suspects))
+    def _refusal(self, conflict: LockConflict) -> SealaneError:
+        recorded = self.result.processes
+        ours = conflict.all_taken_by(recorded) or (not conflict.locks and bool(recorded))
         if ours:
-            cure = "that may be an earlier run of ours, whose end we cannot see"
-        elif self.work.spec.retry_on_update_conflict:
-            cure = "trying again"
+            hint = "that may be an earlier run of ours, whose end we cannot see"
+        elif self.run_spec.spec.retry_on_update_conflict:
+            hint = "trying again"
         else:
-            cure = "request a run once it is free, or set spec.retryOnUpdateConflict"
-        message = f"{conflict}; {cure}. If its holder is dead, run `pulumi cancel`"
+            hint = "request a run once it is free, or set spec.retryOnUpdateConflict"
+        message = f"{conflict}; {hint}. If its holder is dead, run `pulumi cancel`"
         message += " or `sealane unlock`" if conflict.locks else ""
-        retries = ours or self.work.spec.retry_on_update_conflict
+        retries = ours or self.run_spec.spec.retry_on_update_conflict
         return (TransientError if retries else TerminalError)(message, reason="UpdateConflict")
 
     async def _record(self, pid: int) -> RunProcess:
-        process = await self.keeper.describe(self.run.id, pid)
-        await self.keeper.save_processes(bounded([*self.findings.processes, process]))
+        process = await self.store.describe(self.run.id, pid)
+        await self.store.save_processes(trim_processes([*self.result.processes, process]))
         return process
 
 
@@ -268,15 +272,15 @@ def describe_pending(pending: list[PendingOperation]) -> str:
     )
 
 
-def bounded(processes: list[RunProcess]) -> list[RunProcess]:
+def trim_processes(processes: list[RunProcess]) -> list[RunProcess]:
     """A stale lock is the oldest suspect's, or else that of one of the newest."""
     return processes[:_KEPT_AT_EACH_END] + processes[_KEPT_AT_EACH_END:][-_KEPT_AT_EACH_END:]
 
 
-def _read_state(file: Path) -> State:
+def _read_state(file: Path) -> StackState:
     deployment = json.loads(file.read_bytes()).get("deployment") or {}
     resources = deployment.get("resources") or []
-    return State(
+    return StackState(
         [resource["urn"] for resource in resources],
         [
             PendingOperation(urn=each["resource"]["urn"], type=each["type"])

@@ -15,7 +15,7 @@ _PROVIDER_KEYS = ("secretsprovider", "encryptedkey", "encryptionsalt")
 _FALLS_BACK_TO_STATE = (3, 134, 0)
 _OPTIONS_FROM_ENVIRONMENT = (3, 208, 0)
 _RAW_STDIN = (3, 247, 0)
-_LONGEST_VARIABLE = 120 * 1024
+_MAX_VARIABLE_BYTES = 120 * 1024
 
 
 def qualified(values: Mapping[str, Any], project: str) -> dict[str, Any]:
@@ -28,28 +28,28 @@ def qualified(values: Mapping[str, Any], project: str) -> dict[str, Any]:
 
 
 async def write_config(
-    session: Session, code: Code, path: Path, sealed: Json, keyed: Callable[[Any], str]
+    session: Session, code: Code, path: Path, encrypted: Json, keyed_hash: Callable[[Any], str]
 ) -> Json:
     """Lays the Stack's config over the checked-in file.
 
     `sealed` is what an earlier call returned: the ciphertext of the secrets, and its provider.
     While the secrets are the same it is used again, and Pulumi is not called.
     """
-    spec, file = session.work.spec, SettingsFile(path)
+    spec, file = session.run_spec.spec, SettingsFile(path)
     _set_plain(file, code, spec.environment)
     if spec.secrets_provider not in ("", "default", "passphrase"):
         if file.values.get("secretsprovider") != spec.secrets_provider:
             file.remove("encryptedkey")
         file.set("secretsprovider", to=spec.secrets_provider)
     provider = {key: file.values.get(key) for key in _PROVIDER_KEYS}
-    passphrase = {k: v for k, v in session.work.env.items() if "CONFIG_PASSPHRASE" in k}
-    key = keyed(
-        [session.work.target.dump(), spec.secrets_provider, provider, passphrase, code.secrets]
+    passphrase = {k: v for k, v in session.run_spec.env.items() if "CONFIG_PASSPHRASE" in k}
+    key = keyed_hash(
+        [session.run_spec.target.dump(), spec.secrets_provider, provider, passphrase, code.secrets]
     )
-    if sealed.get("key") == key:
-        _restore(file, sealed)
+    if encrypted.get("key") == key:
+        _restore(file, encrypted)
         file.save()
-        return sealed
+        return encrypted
     old_cli = session.cli.version < _FALLS_BACK_TO_STATE
     if old_cli and not any(provider.values()) and not spec.secrets_provider:
         await _provider_from_state(session, file)
@@ -59,12 +59,12 @@ async def write_config(
     return {"key": key} if old_cli or code.secrets else {}
 
 
-def seal(path: Path, code: Code, sealed: Json) -> Json:
+def read_encrypted(path: Path, code: Code, encrypted: Json) -> Json:
     """After a success: keeps what Pulumi wrote in the file, for the next `write_config`."""
     written = SettingsFile(path).values
     config = qualified(written.get("config") or {}, code.project.name)
     return {
-        "key": sealed["key"],
+        "key": encrypted["key"],
         "provider": {key: written[key] for key in _PROVIDER_KEYS if key in written},
         "secrets": {key: config[key] for key in code.secrets},
     }
@@ -89,10 +89,10 @@ def _set_plain(file: SettingsFile, code: Code, environments: list[str]) -> None:
         file.set("environment", *(["imports"] if inline else []), to=merged)
 
 
-def _restore(file: SettingsFile, sealed: Json) -> None:
-    for key, value in sealed["provider"].items():
+def _restore(file: SettingsFile, encrypted: Json) -> None:
+    for key, value in encrypted["provider"].items():
         file.set(key, to=value)
-    for key, value in sealed["secrets"].items():
+    for key, value in encrypted["secrets"].items():
         file.set("config", key, to=value)
 
 
@@ -112,7 +112,7 @@ async def _encrypt(session: Session, secrets: Mapping[str, str]) -> None:
     version = session.cli.version
     together = json.dumps({key: {"value": v, "secret": True} for key, v in secrets.items()})
     calls: list[tuple[tuple[str, ...], bytes, dict[str, str]]]
-    if version >= _OPTIONS_FROM_ENVIRONMENT and len(together) < _LONGEST_VARIABLE:
+    if version >= _OPTIONS_FROM_ENVIRONMENT and len(together) < _MAX_VARIABLE_BYTES:
         calls = [(("set-all",), b"", {"PULUMI_OPTION_JSON": together})]
     else:
         # Without --raw Pulumi cuts a final line break, so it is given one of ours to cut.

@@ -24,7 +24,7 @@ MAX_BYTES = 16 * 1024**3
 
 
 @dataclass
-class _Notes:
+class _Metadata:
     files: dict[str, list[str | int]] = field(default_factory=dict)
     """For each file of the source: its id there, then its size and change time here."""
     stamp: str = ""
@@ -44,56 +44,65 @@ class Workspace:
         self.scratch = home / "run"
         """Holds what must not outlast one run."""
         try:
-            self.notes = _Notes(**json.loads((home / "notes.json").read_bytes()))
+            self.metadata = _Metadata(**json.loads((home / "notes.json").read_bytes()))
         except (OSError, ValueError, TypeError):
-            self.notes = _Notes()
+            self.metadata = _Metadata()
 
     def save(self) -> None:
-        notes = self.notes
-        write_private(self.home / "notes.json", json.dumps(vars(notes)))
-        size = notes.installed_bytes + sum(int(entry[1]) + 4096 for entry in notes.files.values())
+        metadata = self.metadata
+        write_private(self.home / "notes.json", json.dumps(vars(metadata)))
+        size = metadata.installed_bytes + sum(
+            int(entry[1]) + 4096 for entry in metadata.files.values()
+        )
         write_private(self.home / "size", str(size))
 
     def sync(self, files: Mapping[str, str], source: Path, stamp: str) -> bool:
         """Makes the tree equal the source, plus what is installed. Says if an install is needed."""
-        notes = self.notes
-        installed = set(notes.installed)
+        metadata = self.metadata
+        installed = set(metadata.installed)
         intact = all(os.path.lexists(self.tree / path) for path in installed)
         displaced = any(path in installed for file in files for path in _with_parents(file))
-        if notes.stamp != stamp or displaced or not intact:
-            notes.stamp, notes.installed, notes.installed_bytes, installed = "", [], 0, set()
-        notes.project_file = notes.target = ""
+        if metadata.stamp != stamp or displaced or not intact:
+            metadata.stamp, metadata.installed, metadata.installed_bytes, installed = (
+                "",
+                [],
+                0,
+                set(),
+            )
+        metadata.project_file = metadata.target = ""
         self.save()
         private_dir(self.tree)
         current = {}
         for path, tracked in self._entries(files):
-            if tracked and notes.files.get(path) == self._describe(path, files[path]):
-                current[path] = notes.files[path]
+            if tracked and metadata.files.get(path) == self._describe(path, files[path]):
+                current[path] = metadata.files[path]
             elif path not in installed:
                 remove(self.tree / path)
         for path in files.keys() - current.keys():
             self._copy(source / path, self.tree / path)
             current[path] = self._describe(path, files[path])
-        notes.files = current
-        return notes.stamp != stamp
+        metadata.files = current
+        return metadata.stamp != stamp
 
-    def note_install(self, stamp: str) -> None:
+    def record_install(self, stamp: str) -> None:
         """Whatever is here and not of the source was installed, and outlives the next syncs."""
-        notes = self.notes
-        notes.stamp = stamp
-        notes.installed = [path for path, tracked in self._entries(notes.files) if not tracked]
-        notes.installed_bytes = sum(_size(self.tree / path) for path in notes.installed)
+        metadata = self.metadata
+        metadata.stamp = stamp
+        metadata.installed = [
+            path for path, tracked in self._entries(metadata.files) if not tracked
+        ]
+        metadata.installed_bytes = sum(_size(self.tree / path) for path in metadata.installed)
         self.save()
 
     def _entries(self, files: Mapping[str, object]) -> Iterator[tuple[str, bool]]:
         """The source's files that are here, and the top of everything else."""
         directories = {parent for file in files for parent in _with_parents(file)} - files.keys()
-        unread = [""]
-        for directory in unread:
+        queue = [""]
+        for directory in queue:
             for entry in list(os.scandir(self.tree / directory)):
                 path, is_directory = directory + entry.name, entry.is_dir(follow_symlinks=False)
                 if is_directory and path in directories:
-                    unread.append(f"{path}/")
+                    queue.append(f"{path}/")
                 else:
                     yield path, path in files and not is_directory
 
@@ -129,7 +138,7 @@ class Workspaces:
         self._held.add(name)
         home = private_dir(self._root) / name
         try:
-            async with _alone_in(home, check):
+            async with _lock_directory(home, check):
                 try:
                     yield await in_thread(self._enter, home)
                 except OSError as error:
@@ -155,10 +164,10 @@ class Workspaces:
 
     async def _trim(self, used: str) -> None:
         if self._sizes is None:
-            self._sizes = await in_thread(self._survey)
+            self._sizes = await in_thread(self._read_sizes)
         sizes = self._sizes
         sizes.pop(used, None)
-        sizes[used] = _noted_size(self._root / used)
+        sizes[used] = _recorded_size(self._root / used)
         for name in list(sizes)[:-1]:
             if sum(sizes.values()) <= self._max_bytes:
                 break
@@ -169,15 +178,15 @@ class Workspaces:
                 del sizes[name]
                 await in_thread(_discard, self._root / f"{name}.old")
 
-    def _survey(self) -> dict[str, int]:
+    def _read_sizes(self) -> dict[str, int]:
         with contextlib.suppress(OSError):
             homes = sorted(self._root.iterdir(), key=lambda home: home.stat().st_mtime)
-            return {home.name: _noted_size(home) for home in homes}
+            return {home.name: _recorded_size(home) for home in homes}
         return {}
 
 
 @contextlib.asynccontextmanager
-async def _alone_in(home: Path, check: Callable[[], None]) -> AsyncIterator[None]:
+async def _lock_directory(home: Path, check: Callable[[], None]) -> AsyncIterator[None]:
     """`sealane diff` may share its cache with an operator on the same machine."""
     descriptor = os.open(private_dir(home), os.O_RDONLY)
     try:
@@ -203,7 +212,7 @@ def _size(path: Path) -> int:
     return sum(file.lstat().st_blocks * 512 for file in (path, *below))
 
 
-def _noted_size(home: Path) -> int:
+def _recorded_size(home: Path) -> int:
     try:
         return int((home / "size").read_text())
     except (OSError, ValueError):

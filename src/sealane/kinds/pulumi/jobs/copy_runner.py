@@ -14,13 +14,13 @@ from pathlib import Path
 
 _UNUSED = ("site-packages", "dist-packages", "test", "idlelib", "ensurepip", "config-*", "*.opt-*")
 # Loaded on first use, and so perhaps not yet.
-_LATE = ("ssl", "bz2", "lzma", "_uuid", "cryptography.hazmat.primitives.ciphers.aead")
+_LAZY_MODULES = ("ssl", "bz2", "lzma", "_uuid", "cryptography.hazmat.primitives.ciphers.aead")
 _START = "import sys; sys.path.insert(0, sys.argv.pop(1)); import sealane.cli.main as m; m.main()"
 
 
 def copy_runner(to: Path) -> None:
     """Call it with the pod's side imported."""
-    for name in _LATE:
+    for name in _LAZY_MODULES:
         with contextlib.suppress(ImportError):
             importlib.import_module(name)
     standard = Path(sysconfig.get_path("stdlib"))

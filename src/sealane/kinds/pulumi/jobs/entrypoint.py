@@ -11,18 +11,18 @@ from sealane.api.deployable import RunProcess
 from sealane.base.errors import TerminalError, TransientError
 from sealane.base.files import private_dir
 from sealane.base.redaction import Redactor, shorten
-from sealane.kinds.pulumi.backend import BACKEND, check_login
+from sealane.kinds.pulumi.backend import BACKEND, check_access_token
 from sealane.kinds.pulumi.cli.environment import child_environment
 from sealane.kinds.pulumi.cli.workspace import Workspace
 from sealane.kinds.pulumi.jobs import messages
-from sealane.kinds.pulumi.jobs.messages import Event, JobRequest, JobResult, Report
+from sealane.kinds.pulumi.jobs.messages import JobRequest, JobResult, Report, ReportedEvent
 from sealane.kinds.pulumi.jobs.source_archive import unpack_source
 from sealane.kinds.pulumi.jobs.template import GRACE_SECONDS
 from sealane.kinds.pulumi.model import PendingOperation, StackSpec
 from sealane.kinds.pulumi.operations import perform, session_for
 from sealane.kinds.pulumi.project import Project
 from sealane.kinds.pulumi.references import secret_looking
-from sealane.kinds.pulumi.run_spec import Code, Recorded, RunResult, RunSpec
+from sealane.kinds.pulumi.run_spec import Code, RecordedTarget, RunResult, RunSpec
 from sealane.kinds.pulumi.settings import PulumiSettings
 from sealane.kube.client import KubeClient
 from sealane.reconciler.engine import RunControl
@@ -37,14 +37,14 @@ MAX_PROGRESS_BYTES = 1024**2
 _LINGER_SECONDS = 5
 
 
-class _Log:
+class _PodLog:
     """The pod's Keeper, and its only way to speak."""
 
-    def __init__(self, order: JobRequest) -> None:
+    def __init__(self, request: JobRequest) -> None:
         self.redactor = Redactor()
-        self.redactor.add(*order.masks, *secret_looking(os.environ))
-        self._key, self._room = order.key, MAX_PROGRESS_BYTES
-        self._report = Report(processes=order.processes, pending=order.pending)
+        self.redactor.add(*request.masks, *secret_looking(os.environ))
+        self._key, self._bytes_left = request.key, MAX_PROGRESS_BYTES
+        self._report = Report(processes=request.processes, pending=request.pending)
         # Without a namespace it asks the API server nothing.
         self._processes = Processes(cast(KubeClient, None), {}, "")
 
@@ -63,36 +63,36 @@ class _Log:
         self._send()
 
     def emit_now(self, reason: str, message: str, *, warning: bool = False) -> None:
-        event = Event(reason=reason, message=self.redact(message), warning=warning)
+        event = ReportedEvent(reason=reason, message=self.redact(message), warning=warning)
         self._report.events = [*self._report.events, event]
-        self.say(message)
+        self.write(message)
 
-    def end(self, findings: RunResult, ending: JobResult) -> None:
+    def end(self, result: RunResult, job_result: JobResult) -> None:
         report = self._report
-        report.processes, report.pending, report.ending = (
-            findings.processes,
-            findings.pending,
-            ending,
+        report.processes, report.pending, report.job_result = (
+            result.processes,
+            result.pending,
+            job_result,
         )
         if len(messages.frame(report, self._key)) > messages.MAX_FRAME_BYTES:
-            ending.answer, ending.reason = "", "RunFailed"
-            ending.error = f"the result is larger than {messages.MAX_FRAME_BYTES} bytes"
+            job_result.answer, job_result.reason = "", "RunFailed"
+            job_result.error = f"the result is larger than {messages.MAX_FRAME_BYTES} bytes"
         self._send()
 
     def redact(self, text: str) -> str:
         return shorten(self.redactor.redact(text))
 
-    def say(self, text: str) -> None:
-        if self._room > 0:
-            text = self.redactor.redact(text)[: self._room].rstrip("\n")
-            self._room -= len(text.encode(errors="replace")) + 1
-            _print(text if self._room > 0 else f"{text}\n[the rest is left out]")
+    def write(self, text: str) -> None:
+        if self._bytes_left > 0:
+            text = self.redactor.redact(text)[: self._bytes_left].rstrip("\n")
+            self._bytes_left -= len(text.encode(errors="replace")) + 1
+            _print(text if self._bytes_left > 0 else f"{text}\n[the rest is left out]")
 
     def _send(self) -> None:
         _print(messages.frame(self._report, self._key))
 
 
-async def carry_out(given: Path, home: Path) -> bool:
+async def carry_out(request_dir: Path, home: Path) -> bool:
     """Says whether it worked."""
     control, loop = RunControl(), asyncio.get_running_loop()
 
@@ -103,61 +103,65 @@ async def carry_out(given: Path, home: Path) -> bool:
 
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop)
-    order = JobRequest.model_validate(messages.decode((given / "order").read_bytes()))
-    earlier = Recorded(order.earlier_target, order.earlier_project)
-    log, findings = _Log(order), RunResult(order.processes, order.pending, earlier)
-    ending = JobResult(earlier_target=earlier.target, earlier_project=earlier.project)
+    request = JobRequest.model_validate(messages.decode((request_dir / "order").read_bytes()))
+    earlier = RecordedTarget(request.earlier_target, request.earlier_project)
+    log, result = _PodLog(request), RunResult(request.processes, request.pending, earlier)
+    job_result = JobResult(earlier_target=earlier.target, earlier_project=earlier.project)
     try:
-        work = _work(order, earlier, given, home)
-        ending.answer = await _perform(order, work, findings, log, home, control)
+        run_spec = _run_spec(request, earlier, request_dir, home)
+        job_result.answer = await _perform(request, run_spec, result, log, home, control)
     except Exception as cause:
         if isinstance(cause, OSError):
             cause = TransientError(f"the pod's disk or system failed: {cause}", reason="RunFailed")
         error = classify_error(cause, log.redactor)
-        ending.error, ending.reason = log.redact(error.message), error.reason
-        ending.terminal = isinstance(error, TerminalError)
-        log.say(ending.error)
-    ending.reached, ending.outputs = findings.reached, findings.outputs
-    ending.permalink = findings.permalink
-    ending.locks, ending.unsettled = findings.locks, findings.unsettled
+        job_result.error, job_result.reason = log.redact(error.message), error.reason
+        job_result.terminal = isinstance(error, TerminalError)
+        log.write(job_result.error)
+    job_result.reached, job_result.outputs = result.reached, result.outputs
+    job_result.permalink = result.permalink
+    job_result.locks, job_result.pending_obstructions = result.locks, result.pending_obstructions
     stopped = control.stop.is_set()
-    log.end(findings, ending)
+    log.end(result, job_result)
     if stopped:
         # A deleted pod takes its log with it, so give the operator time to read.
         await asyncio.sleep(_LINGER_SECONDS)
-    return not ending.error
+    return not job_result.error
 
 
-def _work(order: JobRequest, earlier: Recorded, given: Path, home: Path) -> RunSpec:
+def _run_spec(
+    request: JobRequest, earlier: RecordedTarget, request_dir: Path, home: Path
+) -> RunSpec:
     code = None
-    if order.code:
-        data = b"".join(piece.read_bytes() for piece in sorted(given.glob("source-*")))
+    if request.code:
+        data = b"".join(piece.read_bytes() for piece in sorted(request_dir.glob("source-*")))
         snapshot = unpack_source(data, Cache(home / "cache"))
-        project = Project(**order.code["project"])
-        code = Code(snapshot, project, order.code["config"], order.code["secrets"])
-    spec = StackSpec.model_validate(order.spec)
-    return RunSpec(spec, order.target, order.runtime, order.env, code, earlier, order.repair)
+        project = Project(**request.code["project"])
+        code = Code(snapshot, project, request.code["config"], request.code["secrets"])
+    spec = StackSpec.model_validate(request.spec)
+    return RunSpec(
+        spec, request.target, request.runtime, request.env, code, earlier, request.repair
+    )
 
 
 async def _perform(
-    order: JobRequest,
-    work: RunSpec,
-    findings: RunResult,
-    log: _Log,
+    request: JobRequest,
+    run_spec: RunSpec,
+    result: RunResult,
+    log: _PodLog,
     home: Path,
     control: RunControl,
 ) -> str:
     env = _own_environment(home)
-    settings = PulumiSettings(home / "cache", None, 1, env, namespace=order.namespace)
-    check_login(work.env[BACKEND], work.env, settings)
-    pulumi = await Toolbox(home / "tools", env=env, progress=log.say).pulumi(work.runtime)
+    settings = PulumiSettings(home / "cache", None, 1, env, namespace=request.namespace)
+    check_access_token(run_spec.env[BACKEND], run_spec.env, settings)
+    pulumi = await Toolbox(home / "tools", env=env, progress=log.write).pulumi(run_spec.runtime)
     workspace = Workspace(private_dir(home / "stack"))
     scratch = private_dir(workspace.scratch)
-    session = session_for(order.operation, log, work, order.run, findings)
-    variables = child_environment(settings, work.env, pulumi, scratch, order.run.id)
+    session = session_for(request.operation, log, run_spec, request.run, result)
+    variables = child_environment(settings, run_spec.env, pulumi, scratch, request.run.id)
     session.open(pulumi, variables, scratch, control)
-    control.id, control.output = order.run.id, log.say
-    answer = await perform(order.operation, session, workspace, digest_of, order.masked_outputs)
+    control.id, control.output = request.run.id, log.write
+    answer = await perform(request.operation, session, workspace, digest_of, request.masked_outputs)
     return messages.pack(log.redact(answer) if isinstance(answer, str) else answer)
 
 

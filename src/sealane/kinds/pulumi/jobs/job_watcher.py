@@ -22,7 +22,7 @@ _OUTPUT_BYTES = 2 * KEPT_BYTES
 class JobState:
     message: str
     """What it is doing, or why it ended with no result."""
-    over: bool = False
+    finished: bool = False
 
 
 class JobWatcher:
@@ -36,18 +36,18 @@ class JobWatcher:
         self.report: Report | None = None
         self.output = ""
         """The end of what it has printed, which the pod has redacted."""
-        self.complete = False
+        self.secrets_exist = False
         """Its Secrets are known to have been made."""
-        self.abandoned = ""
+        self.stop_reason = ""
         """Why we deleted it."""
-        self.unstarted = False
+        self.never_started = False
         """It is known never to have started."""
-        self.refusal: SealaneError | None = None
+        self.create_error: SealaneError | None = None
         """Why it could not be made."""
-        self.announced = 0
+        self.events_emitted = 0
         self._since = clock.monotonic()
         self._unreadable_since: float | None = None
-        self._dead_by: float | None = None
+        self._grace_ends_at: float | None = None
 
     @property
     def poll(self) -> float:
@@ -56,20 +56,20 @@ class JobWatcher:
 
     async def stop(self, why: str) -> None:
         await objects.delete(self._client, self.namespace, self.name)
-        self.abandoned = self.abandoned or why
+        self.stop_reason = self.stop_reason or why
 
-    async def look(self, *, outdated: bool = False) -> JobState:
+    async def observe(self, *, outdated: bool = False) -> JobState:
         """With `outdated`, a pod that cannot start is given up, as a cure may be at hand."""
-        if self.report and self.report.ending:
-            return JobState("", over=True)
+        if self.report and self.report.job_result:
+            return JobState("", finished=True)
         job = await self._client.find(objects.JOBS, self.namespace, self.name)
         pod = await objects.find_pod(self._client, self.namespace, self.name)
         self.pod = pod or self.pod
         if pod and (pod_status.has_started(pod) or pod_status.has_ended(pod)):
             if pod_status.has_run(pod):
-                self.unstarted = False
+                self.never_started = False
             elif not (pod_status.has_started(pod) or pod_status.disruption(pod)):
-                self.unstarted = True
+                self.never_started = True
             return await self._read(pod)
         if job and (pod or not (self.pod or _has_had_a_pod(job))):
             return await self._await_start(job, pod, outdated)
@@ -80,13 +80,15 @@ class JobWatcher:
                 pod_status.disruption(self.pod) or f"pod {self.pod['metadata']['name']} was deleted"
             )
             now = self._clock.monotonic()
-            if self._dead_by is None:
-                self._dead_by = now + (0 if self.abandoned else pod_status.time_to_die(self.pod))
-            if now < self._dead_by:
+            if self._grace_ends_at is None:
+                self._grace_ends_at = now + (
+                    0 if self.stop_reason else pod_status.seconds_to_terminate(self.pod)
+                )
+            if now < self._grace_ends_at:
                 return JobState(f"{gone}, and was not seen to end; waiting out its grace period")
-            return JobState(self.abandoned or gone, over=True)
+            return JobState(self.stop_reason or gone, finished=True)
         return JobState(
-            self.abandoned or (f"the pod of Job {self.name} was deleted" if job else ""), True
+            self.stop_reason or (f"the pod of Job {self.name} was deleted" if job else ""), True
         )
 
     async def _read(self, pod: Json) -> JobState:
@@ -98,39 +100,39 @@ class JobWatcher:
             if not ended:
                 return JobState(message)
             if (
-                cause := self.abandoned
+                cause := self.stop_reason
                 or pod_status.out_of_memory(pod)
                 or pod_status.disruption(pod)
             ):
-                return JobState(cause, over=True)
+                return JobState(cause, finished=True)
             now = self._clock.monotonic()
             self._unreadable_since = self._unreadable_since or now
-            return JobState(message, over=now - self._unreadable_since > _LOG_SECONDS)
+            return JobState(message, finished=now - self._unreadable_since > _LOG_SECONDS)
         self.report = await in_thread(newest_report, log, self._key) or self.report
         self.output = await in_thread(output_of, log, _OUTPUT_BYTES) or self.output
-        if ended or (self.report and self.report.ending):
-            return JobState(self.abandoned or pod_status.cause_of_end(pod), over=True)
+        if ended or (self.report and self.report.job_result):
+            return JobState(self.stop_reason or pod_status.cause_of_end(pod), finished=True)
         leaving = pod_status.disruption(pod)
         return JobState(f"{leaving}; waiting for it to stop" if leaving else f"in pod {name}")
 
     async def _await_start(self, job: Json, pod: Json | None, outdated: bool) -> JobState:
-        self.complete = self.complete or await objects.has_order(
+        self.secrets_exist = self.secrets_exist or await objects.has_request(
             self._client, self.namespace, self.name
         )
-        if not self.complete:
+        if not self.secrets_exist:
             await self.stop(f"the Secrets of Job {self.name} are missing")
-            return JobState(self.abandoned)
+            return JobState(self.stop_reason)
         waited = self._clock.monotonic() - self._since
-        why = pod_status.obstacle(pod) if pod else ""
+        why = pod_status.start_blocker(pod) if pod else ""
         made = datetime.fromisoformat(job["metadata"]["creationTimestamp"])
         if not why and (Clock().now() - made).total_seconds() > _QUIET_SECONDS:
-            why = await self._why_so_slow(job, pod)
+            why = await self._explain_delay(job, pod)
         if why and (outdated or waited > START_SECONDS):
             await self.stop(why)
-            self.unstarted = True
+            self.never_started = True
         return JobState(why or f"starting Job {self.name}")
 
-    async def _why_so_slow(self, job: Json, pod: Json | None) -> str:
+    async def _explain_delay(self, job: Json, pod: Json | None) -> str:
         warning = await objects.last_warning(self._client, pod or job)
         if pod:
             name = pod["metadata"]["name"]

@@ -15,6 +15,7 @@ from typing import Any
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from pydantic import Field
 
 from sealane.api.deployable import Obstruction, Run, RunProcess
 from sealane.api.model import Json, Record
@@ -62,7 +63,7 @@ class JobResult(Record):
     outputs: Json | None = None
     permalink: str = ""
     locks: list[Obstruction] = []
-    unsettled: list[Obstruction] | None = None
+    pending_obstructions: list[Obstruction] | None = Field(default=None, alias="unsettled")
     earlier_target: StackTarget | None = None
     earlier_project: ProjectInfo | None = None
 
@@ -72,7 +73,7 @@ class JobResult(Record):
         return kind(self.error, reason=reason) if self.error else None
 
 
-class Event(Record):
+class ReportedEvent(Record):
     reason: str
     message: str
     warning: bool
@@ -83,8 +84,8 @@ class Report(Record):
 
     processes: list[RunProcess] = []
     pending: list[PendingOperation] = []
-    events: list[Event] = []
-    ending: JobResult | None = None
+    events: list[ReportedEvent] = []
+    job_result: JobResult | None = Field(default=None, alias="ending")
 
 
 def encode(message: JobRequest | Report) -> bytes:

@@ -12,8 +12,8 @@ from sealane.kube.errors import ApiError, NotFound
 from sealane.kube.resources import EVENTS, PODS, SECRETS, Resource
 
 JOBS = Resource("batch/v1", "Job", "jobs")
-STACK_NOTE = "sealane.dev/stack"
-_PIECES_NOTE = "sealane.dev/source-pieces"
+STACK_ANNOTATION = "sealane.dev/stack"
+_PIECES_ANNOTATION = "sealane.dev/source-pieces"
 _KEPT_SECONDS = 7 * 24 * 3600
 """How long a result waits for an operator that is away."""
 _MAX_LOG_BYTES = 16 * 1024**2
@@ -30,7 +30,7 @@ def _secret_names(job: str, pieces: int) -> dict[str, str]:
     return {file: f"{job}-{file}" for file in files}
 
 
-async def create(ctx: Context, name: str, image: str, order: bytes, source: list[bytes]) -> None:
+async def create(ctx: Context, name: str, image: str, request: bytes, source: list[bytes]) -> None:
     """The Job comes first, so that no Secret is ever without an owner. Its pod waits for them."""
     client, namespace = ctx.mgr.client, ctx.key.namespace
     secrets = _secret_names(name, len(source))
@@ -39,7 +39,7 @@ async def create(ctx: Context, name: str, image: str, order: bytes, source: list
         "name": name,
         "namespace": namespace,
         "labels": labels,
-        "annotations": {STACK_NOTE: ctx.key.name, _PIECES_NOTE: str(len(source))},
+        "annotations": {STACK_ANNOTATION: ctx.key.name, _PIECES_ANNOTATION: str(len(source))},
         # A deletion in the foreground would collect the very Job that destroys.
         "ownerReferences": [] if ctx.deleting else [_owner(ctx.obj)],
     }
@@ -56,7 +56,7 @@ async def create(ctx: Context, name: str, image: str, order: bytes, source: list
         if error.code in (400, 422):
             raise TerminalError(f"spec.workspaceTemplate: {error.message}") from None
         raise
-    for (file, secret), data in zip(secrets.items(), [*source, order], strict=True):
+    for (file, secret), data in zip(secrets.items(), [*source, request], strict=True):
         own = {"name": secret, "namespace": namespace, "ownerReferences": [_owner(job)]}
         body = {"type": RUN_LABEL, "data": {file: base64.b64encode(data).decode()}}
         await client.create(
@@ -64,7 +64,7 @@ async def create(ctx: Context, name: str, image: str, order: bytes, source: list
         )
 
 
-async def has_order(client: KubeClient, namespace: str, name: str) -> bool:
+async def has_request(client: KubeClient, namespace: str, name: str) -> bool:
     return bool(await client.find(SECRETS, namespace, _secret_names(name, 0)["order"]))
 
 
@@ -75,7 +75,7 @@ async def delete(client: KubeClient, namespace: str, name: str) -> None:
         return
     with contextlib.suppress(NotFound):
         await client.delete(JOBS, namespace, name, uid=job["metadata"]["uid"])
-    pieces = job["metadata"].get("annotations", {}).get(_PIECES_NOTE, "")
+    pieces = job["metadata"].get("annotations", {}).get(_PIECES_ANNOTATION, "")
     count = int(pieces) if pieces.isdecimal() and len(pieces) < 3 else 0
     for secret in _secret_names(name, count).values():
         found = await client.find(SECRETS, namespace, secret)

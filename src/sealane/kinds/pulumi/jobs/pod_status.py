@@ -3,7 +3,7 @@
 from sealane.api.model import Json
 from sealane.kinds.pulumi.jobs.template import CONTAINER
 
-_ON_ITS_WAY = ("", "ContainerCreating", "PodInitializing")
+_STARTING = ("", "ContainerCreating", "PodInitializing")
 _NO_IMAGE = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 
 
@@ -24,11 +24,11 @@ def has_run(pod: Json) -> bool:
 
 def has_ended(pod: Json) -> bool:
     """A sidecar may keep the pod itself running."""
-    over = pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
-    return over or "terminated" in main_state(pod)
+    finished = pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
+    return finished or "terminated" in main_state(pod)
 
 
-def obstacle(pod: Json) -> str:
+def start_blocker(pod: Json) -> str:
     """Why it has not started, if it says."""
     name = pod["metadata"]["name"]
     scheduled = _condition(pod, "PodScheduled")
@@ -40,7 +40,7 @@ def obstacle(pod: Json) -> str:
         why = waiting.get("message") or reason
         if reason in _NO_IMAGE:
             return f"pod {name} cannot pull the image {container.get('image')}: {why}"
-        if reason not in _ON_ITS_WAY:
+        if reason not in _STARTING:
             return f"pod {name} cannot start its container {container['name']}: {why}"
     return ""
 
@@ -55,7 +55,7 @@ def disruption(pod: Json) -> str:
     return f"pod {name} was deleted" if pod["metadata"].get("deletionTimestamp") else ""
 
 
-def time_to_die(pod: Json) -> int:
+def seconds_to_terminate(pod: Json) -> int:
     """How long a pod that was last seen so may run on, now that its object is gone.
 
     An ordinary deletion removes the object after the processes. A forced one does so before.

@@ -2,7 +2,7 @@
 
 from sealane.api.deployable import Run, RunProcess
 from sealane.kinds.pulumi.cli.locks import ANY_PID
-from sealane.kinds.pulumi.cli.session import bounded
+from sealane.kinds.pulumi.cli.session import trim_processes
 from sealane.kinds.pulumi.jobs.job_watcher import JobWatcher
 from sealane.kinds.pulumi.jobs.objects import job_name
 from sealane.kinds.pulumi.jobs.template import CONTAINER
@@ -14,7 +14,7 @@ _MAX_EVENTS = 20
 _EVENTS = ("PendingOperations", "StaleLockCleared", UNLOCKED)
 
 
-def whole_pod(run: Run) -> RunProcess:
+def pod_record(run: Run) -> RunProcess:
     """Stands for all processes of the Job, by its host name. It is saved before the Job is."""
     return RunProcess(
         run=run.id,
@@ -31,30 +31,30 @@ def is_job(status: StackStatus, run: Run) -> bool:
     return any(each.run == run.id and each.pid == ANY_PID for each in status.processes)
 
 
-def note(ctx: Context, run: Run, follower: JobWatcher) -> None:
+def note(ctx: Context, run: Run, watcher: JobWatcher) -> None:
     """The program can write reports too, so they never name a process that we might signal."""
-    status, report = ctx.status, follower.report
+    status, report = ctx.status, watcher.report
     earlier = [each for each in status.processes if each.run != run.id]
     own = [each for each in status.processes if each.run == run.id]
     if report:
         named = {(each.run, each.pid) for each in report.processes}
         earlier = [each for each in earlier if (each.run, each.pid) in named]
         # On the node's network a pod has the node's name, and only its process id tells it apart.
-        told = {"host", "pid", "start_time", "end_time"}
+        reported = {"host", "pid", "start_time", "end_time"}
         own = [
-            whole_pod(run).model_copy(update=each.model_dump(include=told))
+            pod_record(run).model_copy(update=each.model_dump(include=reported))
             for each in report.processes
             if each.run == run.id
         ]
-        own += [] if report.ending else [whole_pod(run)]
+        own += [] if report.job_result else [pod_record(run)]
         status.pending_operations = report.pending
-        for event in report.events[follower.announced : _MAX_EVENTS]:
+        for event in report.events[watcher.events_emitted : _MAX_EVENTS]:
             if event.reason in _EVENTS:
                 ctx.emit_now(event.reason, event.message, warning=event.warning)
-        follower.announced = len(report.events)
-    if follower.pod:
-        pod = follower.pod["metadata"]
+        watcher.events_emitted = len(report.events)
+    if watcher.pod:
+        pod = watcher.pod["metadata"]
         for process in own:
             process.pod, process.pod_uid = f"{pod['namespace']}/{pod['name']}", pod["uid"]
             process.container = CONTAINER
-    status.processes = bounded([*earlier, *own])
+    status.processes = trim_processes([*earlier, *own])

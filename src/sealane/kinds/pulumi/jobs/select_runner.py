@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sealane.base.errors import TerminalError
 from sealane.kinds.pulumi.backend import BACKEND, folder_of
-from sealane.kinds.pulumi.jobs.template import container_of, keeps, pod_template
+from sealane.kinds.pulumi.jobs.template import container_of, is_persistent, pod_template
 from sealane.kinds.pulumi.model import StackSpec
 from sealane.kinds.pulumi.settings import PulumiSettings
 from sealane.kinds.pulumi.unsupported import pod_fields
@@ -28,7 +28,7 @@ def check_job(spec: StackSpec, settings: PulumiSettings, backend: str) -> None:
             "--job-image"
         )
     pod = pod_template(spec, settings.job_image, "check", [])
-    if (folder := folder_of(backend)) and not keeps(pod, os.path.normpath(folder)):
+    if (folder := folder_of(backend)) and not is_persistent(pod, os.path.normpath(folder)):
         raise TerminalError(
             "spec.backend: the state would be lost with the Job's pod; use a bucket, or an "
             "absolute folder on a volume that spec.workspaceTemplate.spec.podTemplate mounts"

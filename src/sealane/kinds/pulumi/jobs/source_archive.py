@@ -16,7 +16,7 @@ PIECE_BYTES = 1000 * 1024
 MAX_PIECES = 32
 
 
-class _Bounded(io.BytesIO):
+class _LimitedBuffer(io.BytesIO):
     def write(self, data: object) -> int:
         if self.tell() > MAX_PIECES * PIECE_BYTES:
             raise TerminalError(
@@ -33,7 +33,7 @@ async def pack_source(snapshot: Snapshot) -> list[bytes]:
 
 
 def _archive(files: Mapping[str, str], root: Path) -> bytes:
-    buffer = _Bounded()
+    buffer = _LimitedBuffer()
     with (
         gzip.GzipFile(fileobj=buffer, mode="wb", compresslevel=6) as packed,
         tarfile.open(fileobj=packed, mode="w|") as tar,

@@ -12,9 +12,9 @@ CONTAINER = "pulumi"
 RUN_LABEL = "sealane.dev/run"
 GRACE_SECONDS = 300
 _FIELD = "spec.workspaceTemplate.spec"
-_ORDER, _WORK, _RUNNER = "/sealane/order", "/sealane/work", "/sealane/runner"
-_OUR_USER, _PULUMIS_USER = 65532, 1000  # The second is that of Pulumi's `-nonroot` images.
-_UPSTREAMS_CONTAINERS = ("bootstrap", "fetch")
+_REQUEST, _WORK, _RUNNER = "/sealane/order", "/sealane/work", "/sealane/runner"
+_SEALANE_USER, _PULUMI_USER = 65532, 1000  # The second is that of Pulumi's `-nonroot` images.
+_UPSTREAM_CONTAINERS = ("bootstrap", "fetch")
 _MERGE_KEYS = {
     **dict.fromkeys(("containers", "initContainers", "env", "volumes", "imagePullSecrets"), "name"),
     "volumeMounts": "mountPath",
@@ -26,7 +26,7 @@ def account_of(spec: StackSpec) -> str:
     return own or spec.service_account_name or "default"
 
 
-def describes_the_pod(variable: EnvVar) -> bool:
+def needs_pod(variable: EnvVar) -> bool:
     source = variable.value_from
     if source is None or source.secret_key_ref or source.config_map_key_ref:
         return False
@@ -51,10 +51,10 @@ def pod_template(spec: StackSpec, job_image: str, job: str, secrets: list[str]) 
     }
     try:
         pod: Json = merge(merge(base, workspace.pod_template or {}), fixed)
-        others = [c for c in pod["spec"].get("initContainers", []) if not _is_upstreams(c)]
+        others = [c for c in pod["spec"].get("initContainers", []) if not _is_upstream_only(c)]
         pod["spec"]["initContainers"] = others
         if container_of(pod).get("image") != job_image:
-            _bring_runner(pod, job_image)
+            _add_runner_container(pod, job_image)
     except (TypeError, KeyError, AttributeError):
         raise TerminalError(
             f"{_FIELD}.podTemplate: give `metadata` and `spec` as a pod has them, with a name on "
@@ -68,7 +68,7 @@ def container_of(pod: Json) -> Json:
     return main
 
 
-def keeps(pod: Json, folder: str) -> bool:
+def is_persistent(pod: Json, folder: str) -> bool:
     """Whether the folder is on a volume that outlasts the pod."""
     mounts = container_of(pod).get("volumeMounts") or []
     above = [m for m in mounts if PurePosixPath(folder).is_relative_to(str(m["mountPath"]))]
@@ -77,11 +77,11 @@ def keeps(pod: Json, folder: str) -> bool:
     return any(not each.keys() & {"emptyDir", "ephemeral"} for each in volumes)
 
 
-def overruled(spec: StackSpec) -> list[str]:
+def ignored_overrides(spec: StackSpec) -> list[str]:
     """The parts of `podTemplate` that have no effect."""
     given = (spec.workspace_template.spec.pod_template or {}).get("spec") or {}
     main = [each for each in given.get("containers") or [] if each["name"] == CONTAINER]
-    inits = filter(_is_upstreams, given.get("initContainers") or [])
+    inits = filter(_is_upstream_only, given.get("initContainers") or [])
     return [
         *(name for name in ("restartPolicy", "hostname") if name in given),
         *(f"containers.{CONTAINER}.{f}" for c in main for f in ("command", "args") if f in c),
@@ -116,16 +116,18 @@ def _base(spec: StackSpec, job_image: str, secrets: list[str]) -> Json:
         "name": CONTAINER,
         "image": workspace.image or job_image,
         "imagePullPolicy": workspace.image_pull_policy or None,
-        "command": ["sealane", "job", "run", _ORDER, _WORK],
-        "env": [each.dump() for each in workspace.env if describes_the_pod(each)],
+        "command": ["sealane", "job", "run", _REQUEST, _WORK],
+        "env": [each.dump() for each in workspace.env if needs_pod(each)],
         "resources": workspace.resources,
-        "securityContext": _confined(read_only=not workspace.image) if restricted else None,
+        "securityContext": _restricted_context(read_only=not workspace.image)
+        if restricted
+        else None,
         "volumeMounts": [
-            {"name": "sealane-order", "mountPath": _ORDER, "readOnly": True},
+            {"name": "sealane-order", "mountPath": _REQUEST, "readOnly": True},
             *({"name": name, "mountPath": path} for name, path in folders.items()),
         ],
     }
-    id = _OUR_USER if workspace.image in ("", job_image) else _PULUMIS_USER
+    id = _SEALANE_USER if workspace.image in ("", job_image) else _PULUMI_USER
     user = {"runAsNonRoot": True, "runAsUser": id, "runAsGroup": id}
     sources = [{"secret": {"name": name}} for name in secrets]
     pod = {
@@ -148,7 +150,7 @@ def _base(spec: StackSpec, job_image: str, secrets: list[str]) -> Json:
     return dict(merge({}, pod))
 
 
-def _confined(*, read_only: bool) -> Json:
+def _restricted_context(*, read_only: bool) -> Json:
     return {
         "allowPrivilegeEscalation": False,
         "capabilities": {"drop": ["ALL"]},
@@ -156,7 +158,7 @@ def _confined(*, read_only: bool) -> Json:
     }
 
 
-def _bring_runner(pod: Json, job_image: str) -> None:
+def _add_runner_container(pod: Json, job_image: str) -> None:
     """Another image has no Sealane in it, so ours copies itself in first."""
     main, mount = container_of(pod), {"name": "sealane-runner", "mountPath": _RUNNER}
     copier = {
@@ -164,7 +166,7 @@ def _bring_runner(pod: Json, job_image: str) -> None:
         "image": job_image,
         "command": ["sealane", "job", "copy", _RUNNER],
         "resources": main.get("resources") or {},
-        "securityContext": _confined(read_only=True),
+        "securityContext": _restricted_context(read_only=True),
         "volumeMounts": [mount],
     }
     pod["spec"]["initContainers"] = merge([copier], pod["spec"]["initContainers"], "initContainers")
@@ -173,6 +175,6 @@ def _bring_runner(pod: Json, job_image: str) -> None:
     main["command"] = [f"{_RUNNER}/sealane", *main["command"][1:]]
 
 
-def _is_upstreams(container: Json) -> bool:
+def _is_upstream_only(container: Json) -> bool:
     """A patch to a container that only upstream's pods have."""
-    return container["name"] in _UPSTREAMS_CONTAINERS and "image" not in container
+    return container["name"] in _UPSTREAM_CONTAINERS and "image" not in container
