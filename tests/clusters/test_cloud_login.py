@@ -156,5 +156,5 @@ async def test_a_granted_login_replaces_the_kubeconfigs_exec_and_is_renewed(worl
         assert set(server.logins) == {"team-by-node-1"}
         server.refusal = 401
         await world.request("cluster/member")
-        await world.in_state("cluster/member", "Failed", "refuses the login")
+        await world.in_state("cluster/member", "Failed", "refuses the credentials")
         assert "team-by-node-2" in server.logins

@@ -256,7 +256,7 @@ async def test_a_refusal_or_a_wrong_certificate_never_forgets(world, plane, memb
     record = (await Caller(world).connect()).record
     entry = json.loads(kubeconfig(member_plane))["clusters"][0]["cluster"]
     broken, saying = {
-        "401": (kubeconfig(member_plane, {"token": "expired"}), "refuses the login"),
+        "401": (kubeconfig(member_plane, {"token": "expired"}), "refuses the credentials"),
         "certificate": (kubeconfig(plane, server=entry["server"]), "certificate"),
     }[fault]
     await world.secret("member-kubeconfig", value=broken)

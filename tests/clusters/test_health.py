@@ -24,7 +24,7 @@ class Rig(Live):
         super().__init__(world.client, world.namespace)
         self.world, self.proxy, self.clock = world, proxy, world.clock
         self.mgr, self.woken = Manager(world.client, world.clock), []
-        self.mgr.tracker._wake = lambda key: self.woken.append(key.name)
+        self.mgr.tracker._enqueue = lambda key: self.woken.append(key.name)
         self.watches = HealthWatches(self.mgr)
         self.aim(proxy.client)
 

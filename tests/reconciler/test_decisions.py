@@ -2,7 +2,7 @@ import pytest
 from pytest import param
 
 from sealane.base.key import Key
-from sealane.reconciler.decide import Observed, Step, decide
+from sealane.reconciler.reconcile import Observed, Step, decide
 from sealane.reconciler.fingerprint import Fingerprints
 from sealane.reconciler.graph import DependencyGraph
 from sealane.reconciler.worker_pool import WorkerPool
@@ -13,14 +13,14 @@ A, B, C, D = (Key("Stack", "default", name) for name in "abcd")
 @pytest.mark.parametrize(
     ("observed", "expected"),
     [
-        param(Observed(in_force=False), Step.RUN, id="a change runs at once"),
-        param(Observed(in_force=True, age=1e9), Step.REST, id="rests in step"),
-        param(Observed(in_force=True, requested=True), Step.RUN, id="a request runs"),
-        param(Observed(in_force=True, age=59, resync=60), Step.REST, id="resync not yet"),
-        param(Observed(in_force=True, age=60, resync=60), Step.RUN, id="resync is due"),
-        param(Observed(in_force=True, age=-3600, resync=60), Step.RUN, id="clock was set back"),
-        param(Observed(in_force=False, retry_in=1), Step.HOLD, id="backs off"),
-        param(Observed(in_force=False, retry_in=0), Step.RUN, id="retries"),
+        param(Observed(up_to_date=False), Step.RUN, id="a change runs at once"),
+        param(Observed(up_to_date=True, age=1e9), Step.VERIFY, id="rests in step"),
+        param(Observed(up_to_date=True, requested=True), Step.RUN, id="a request runs"),
+        param(Observed(up_to_date=True, age=59, resync=60), Step.VERIFY, id="resync not yet"),
+        param(Observed(up_to_date=True, age=60, resync=60), Step.RUN, id="resync is due"),
+        param(Observed(up_to_date=True, age=-3600, resync=60), Step.RUN, id="clock was set back"),
+        param(Observed(up_to_date=False, retry_in=1), Step.BACK_OFF, id="backs off"),
+        param(Observed(up_to_date=False, retry_in=0), Step.RUN, id="retries"),
         param(Observed(False, requested=True, retry_in=9), Step.RUN, id="request ends back-off"),
     ],
 )
@@ -39,14 +39,14 @@ def test_stored_fingerprints_keep_their_meaning():
 def test_slots_go_to_the_longest_waiting_whose_target_is_free():
     woken = []
     slots = WorkerPool(2, woken.append)
-    assert [slots.take(*each) for each in ((A, "x"), (B, "x"), (C, "y"), (D, "z"))] == [1, 0, 1, 0]
+    assert [slots.acquire(*each) for each in ((A, "x"), (B, "x"), (C, "y"), (D, "z"))] == [1, 0, 1, 0]
     slots.release(A)
     assert woken == [B]
-    assert not slots.take(D, "z")
-    assert not slots.take(A, "x")
+    assert not slots.acquire(D, "z")
+    assert not slots.acquire(A, "x")
     slots.release(B)
     assert woken == [B, D]
-    assert slots.take(D, "z")
+    assert slots.acquire(D, "z")
 
 
 def test_the_graph_finds_cycles_and_dependents():

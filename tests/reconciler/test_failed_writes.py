@@ -158,10 +158,10 @@ def test_a_waiter_that_moves_to_a_busy_target_lets_the_next_one_by():
     a, b, c, d = (Key("Stack", "ns", name) for name in "abcd")
     woken = []
     slots = WorkerPool(2, woken.append)
-    taken = [slots.take(key, target) for key, target in ((a, "x"), (b, "y"), (c, "z"), (d, "w"))]
+    taken = [slots.acquire(key, target) for key, target in ((a, "x"), (b, "y"), (c, "z"), (d, "w"))]
     assert taken == [True, True, False, False]
     slots.release(b)
-    assert not slots.take(c, "x")
+    assert not slots.acquire(c, "x")
     assert woken == [c, d]
 
 

@@ -2,7 +2,7 @@
 
 from sealane.api.view import View
 from sealane.base.key import Key
-from sealane.reconciler import starting
+from sealane.reconciler import worker_pool
 from tests.support.manifests import manifest
 from tests.support.pulumi import Gate, yaml_project
 from tests.support.waiting import until
@@ -126,7 +126,7 @@ async def test_dependents_wait_for_the_same_revision_and_are_destroyed_first(wor
 async def test_a_new_dependent_waits_for_a_dependency_that_is_queued_in_silence(
     world, stacks, monkeypatch
 ):
-    monkeypatch.setattr(starting, "_SILENT_WAIT", 3600)
+    monkeypatch.setattr(worker_pool, "_STATUS_DELAY", 3600)
     gate = Gate(world.dir / "gate")
     slow = {"slow/Pulumi.yaml": yaml_project(variables=gate.variables)}
     stacks.repo.commit({"Pulumi.yaml": yaml_project(), "top/README": "", **slow})

@@ -18,7 +18,7 @@ class NotingHub(Manager):
     def __init__(self, client, world):
         super().__init__(client, world.clock, [world.namespace])
         self.woken = []
-        self.tracker._wake = lambda key: self.woken.append(key.name)
+        self.tracker._enqueue = lambda key: self.woken.append(key.name)
 
     def reader(self, name):
         return Reader(self, Key("Stack", self.namespaces[0], name))

@@ -128,13 +128,13 @@ class Caller:
         named = {"clusterRef": {"name": cluster}} if cluster else {}
         self.spec = TargetedSpec.model_validate(named | spec)
         self.reader = Reader(self._hub, self.key)
-        wake = self._hub.tracker._wake
+        wake = self._hub.tracker._enqueue
 
         def count(key):
             self.wakings += key == self.key
             wake(key)
 
-        self._hub.tracker._wake = count
+        self._hub.tracker._enqueue = count
 
     async def connect(self):
         self.reader = Reader(self._hub, self.key)

@@ -11,7 +11,7 @@ from sealane.api.provider import Provider
 
 CONTROL_PLANE_NOT_READY, NODES_NOT_READY = "ControlPlaneNotReady", "NodesNotReady"
 NODES_HIDDEN = "NodesHidden"
-"""Conditions that stand beside Ready. Upgrades go by them, and deployables do not."""
+"""Additional conditions. They hold back upgrades, but not deployables."""
 
 
 class ProvisionerRef(Model):
@@ -62,29 +62,29 @@ class ClusterSpec(Model):
     kubeconfig_ref: KubeconfigRef | None = None
     """A Secret with its kubeconfig. Without one, the cluster that holds this object."""
     auth: ClusterAuth = ClusterAuth()
-    """A cloud login in place of the kubeconfig's user, if this namespace is allowed it."""
+    """A cloud identity to use in place of the kubeconfig's user. The namespace needs a grant."""
     provider: Provider = Provider()
     """Options for all that is deployed to it. A deployable's own `provider` overrides them."""
     interval: Duration = "1m"
-    """How often to check that it answers."""
+    """How often to check that it is reachable."""
     fleet: Annotated[str, Field(pattern=r"^[^/\s]*$", max_length=119)] = ""
     """The fleet that a stage names as `projects/NAME`. By default, this object's namespace."""
     values: Json = {}
-    """What `${cluster.values.KEY}` gives, over `valuesFrom`, the stage's and the sequence's."""
+    """Values for `${cluster.values.KEY}`. They override `valuesFrom`, stage and sequence values."""
     values_from: Annotated[list[ClusterValuesFrom], Field(max_length=20)] = []
     """ConfigMaps whose keys become values. Later entries win."""
     maintenance: Maintenance = Maintenance()
     """When rollouts may start a change on it."""
     provisioned_by: ProvisionerRef | None = None
-    """What reads `<cluster>-versions`. An upgrade waits for it, and fails as soon as it does."""
+    """The deployable that reads `<cluster>-versions`. An upgrade waits for it, or fails with it."""
     initial_version: Annotated[str, Field(max_length=64)] = ""
-    """The Kubernetes version to make it at, if it does not exist yet. By default, its stage's."""
+    """The Kubernetes version to create it with, if it is new. By default, that of its stage."""
     available_versions: VersionList = []
-    """Its vendor's builds. It gets the newest that is not above the version being rolled out."""
+    """The vendor's versions. The cluster gets the newest that is not above the rollout's."""
     minor_versions_only: bool = False
-    """Tell it `1.34`, and no patch. A cluster that reports an EKS version is told so anyway."""
+    """Write versions without the patch, as `1.34`. This is automatic for an EKS cluster."""
     max_node_skew: Annotated[int, Field(ge=1, le=3)] = 1
-    """How many minors its nodes may be behind once its control plane has taken the next."""
+    """How many minor versions its nodes may be behind after a control plane upgrade."""
 
 
 class ClusterStatus(Status):
@@ -93,7 +93,7 @@ class ClusterStatus(Status):
     last_contact_time: Time | None = None
     """When it last answered, as of the last edit, request, or loss or return of contact."""
     identity: str = ""
-    """What tells it from any other cluster: as a rule, the UID of its `kube-system` namespace."""
+    """Its unique identity: usually the UID of its `kube-system` namespace."""
     control_plane_version: str = ""
     """The version that its API server reports."""
     node_versions: dict[str, int] = {}
@@ -106,4 +106,4 @@ class Cluster(Manifest):
     spec: ClusterSpec = ClusterSpec()
     """How to reach it."""
     status: ClusterStatus | None = None
-    """What was last seen of it."""
+    """Its last observed state."""

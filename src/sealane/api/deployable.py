@@ -47,7 +47,7 @@ class DriftSpec(Model):
     interval: Duration = "10m"
     """How often to check. Objects on a cluster are also checked as soon as they change."""
     repair: bool = False
-    """Put back what has drifted, by a run that obeys `approval` and `suspend`."""
+    """Repair drift, by a run that obeys `approval` and `suspend`."""
 
 
 _ObjectName = Annotated[str, Field(max_length=253, pattern=r"^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$")]
@@ -83,7 +83,7 @@ class DeployableSpec(Model):
     approval: Literal["Never", "Destructive", "Always"] = "Never"
     """Which runs wait until their plan is approved. `Destructive`: those that delete or replace."""
     drift: DriftSpec | None = None
-    """Look for changes that were made behind Sealane's back."""
+    """Detect changes that were made outside Sealane."""
     write_outputs: (
         Annotated[WriteOutputs, rule("has(self.configMap) || has(self.secret)", _ONE_AT_LEAST)]
         | None
@@ -99,9 +99,9 @@ class Run(Record):
     start_time: Time
     """When it started."""
     generation: int = 0
-    """The generation of the spec that it carries out."""
+    """The generation of the spec that it applies."""
     revision: str = ""
-    """The revision of the source that it carries out."""
+    """The revision of the source that it applies."""
     origin: str = ""
     """Names the source that the revision is from. Empty for a pinned revision."""
     fingerprint: str = ""
@@ -149,11 +149,11 @@ class PastRun(Record):
     start_time: Time
     """When it started."""
     end_time: Time
-    """When its end was noted."""
+    """When its end was recorded."""
     generation: int = 0
-    """The generation of the spec that it carried out."""
+    """The generation of the spec that it applied."""
     revision: str = ""
-    """The revision of the source that it carried out."""
+    """The revision of the source that it applied."""
     message: str = ""
     """What it changed, or why it failed."""
 
@@ -180,7 +180,7 @@ class WrittenOutputs(Record):
 
 class Obstruction(Record):
     id: str
-    """Fits this very lock or operation, and no later one. `sealane.dev/unlock` takes it."""
+    """Identifies this lock or operation, and no later one. `sealane.dev/unlock` takes it."""
     description: str
     """What it is, who left it and when."""
 
@@ -194,7 +194,7 @@ class DeployableStatus(Status):
     last_attempted_revision: str = ""
     """The newest revision of the source that was tried."""
     applied: Applied | None = None
-    """The inputs that are in force. Absent from the start of a run until one succeeds."""
+    """The inputs that were last applied. Absent from the start of a run until one succeeds."""
     run: Run | None = None
     """The run under way. It is recorded before it does anything."""
     run_count: int = 0
@@ -206,9 +206,9 @@ class DeployableStatus(Status):
     plan: Plan | None = None
     """The plan that waits for approval, or that was last asked for. A run clears it."""
     plan_request: str = ""
-    """The value of `sealane.dev/plan` that was last answered."""
+    """The value of `sealane.dev/plan` that was last handled."""
     drift: DriftReport | None = None
-    """What has drifted, as the changes that would put it back."""
+    """What has drifted, as the changes that would repair it."""
     written_outputs: WrittenOutputs | None = None
     """Where the outputs have been written."""
     cancelled: Run | None = None
@@ -216,4 +216,4 @@ class DeployableStatus(Status):
     obstructions: list[Obstruction] = []
     """The locks, pending operations and pending releases that the last run met."""
     handled_unlock: str = ""
-    """The value of `sealane.dev/unlock` that was last answered."""
+    """The value of `sealane.dev/unlock` that was last handled."""

@@ -30,16 +30,16 @@ class GitSourceSpec(Model):
     timeout: Duration = "5m"
     """How long one fetch may take."""
     secret_ref: LocalRef | None = None
-    """A Secret with the login, under the keys that Flux uses."""
+    """A Secret with the credentials, under the keys that Flux uses."""
     recurse_submodules: bool = False
     """Include the submodules' files."""
     suspend: bool = False
-    """Stop polling. The current revision stays on offer."""
+    """Stop polling. The current revision stays published."""
 
 
 class GitArtifact(Record):
     revision: str
-    """The commit on offer, as `main@sha1:<hash>`."""
+    """The published commit, as `main@sha1:<hash>`."""
     url: str
     """The repository that it was read from."""
     last_update_time: Time
@@ -50,7 +50,7 @@ class GitArtifact(Record):
 
 class GitSourceStatus(Status):
     artifact: GitArtifact | None = None
-    """What the source offers. It outlasts a failed poll, but not a spec that cannot be read."""
+    """The published revision. A failed poll keeps it, and an invalid spec removes it."""
 
 
 class GitSource(Manifest):
@@ -59,4 +59,4 @@ class GitSource(Manifest):
     spec: GitSourceSpec
     """Which repository, and what to follow in it."""
     status: GitSourceStatus | None = None
-    """What was last seen there."""
+    """The result of the last poll."""

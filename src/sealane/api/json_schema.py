@@ -22,13 +22,13 @@ _METADATA = {
 
 
 def schema_files(kinds: Sequence[Kind]) -> dict[str, Json]:
-    """By file name: one for each kind, and one that picks among them."""
+    """Return the schemas by file name: one for each kind, and one that picks among them."""
     files = {_file_of(kind): json_schema(kind) for kind in kinds}
     return files | {ALL_KINDS: any_kind({kind: {"$ref": _file_of(kind)} for kind in kinds})}
 
 
 def bundle(kinds: Sequence[Kind]) -> Json:
-    """Every kind in one document that refers to no other."""
+    """Return every kind in one document that refers to no other."""
     return any_kind({kind: _of_kind(kind) for kind in kinds})
 
 
@@ -37,7 +37,7 @@ def json_schema(kind: Kind) -> Json:
 
 
 def any_kind(schemas: dict[Kind, Json]) -> Json:
-    """Lets other projects' objects pass, since they share files with ours."""
+    """Combine the schemas. Other projects' objects pass, since they share files with ours."""
     cases = [
         _when({"apiVersion": {"enum": _api_versions(kind)}, "kind": {"const": kind.kind}}, schema)
         for kind, schema in schemas.items()
@@ -60,7 +60,7 @@ def _of_kind(kind: Kind) -> Json:
 
 
 def _plain(schema: Json) -> Json:
-    """Without Kubernetes' own keywords. An unknown field is an error, as in `sealane validate`."""
+    """Drop Kubernetes' own keywords, and make unknown fields errors as `sealane validate` does."""
     result = {key: value for key, value in schema.items() if not key.startswith("x-kubernetes-")}
     if result.get("format") == "int64":
         del result["format"]

@@ -20,7 +20,7 @@ class Kind:
     """`module.Class` under `sealane`. It is imported on first use, to keep commands quick."""
     group: str
     versions: tuple[str, ...]
-    """The first is the one that is stored."""
+    """The first is the storage version."""
     plural: str
     columns: tuple[Column, ...]
     short_names: tuple[str, ...] = ()
@@ -38,8 +38,15 @@ class Kind:
         model: type[Manifest] = getattr(module, self.kind)
         return model
 
+    @cached_property
+    def spec_model(self) -> Any:
+        return self.model_of("spec")
+
+    @cached_property
+    def status_model(self) -> Any:
+        return self.model_of("status")
+
     def model_of(self, field: str) -> Any:
-        """Return the model of `spec` or `status`."""
         annotation = self.model.model_fields[field].annotation
         return next(iter(get_args(annotation)), annotation)
 
@@ -59,7 +66,7 @@ class Kind:
         return f"{self.plural}.{self.group}"
 
     def validate(self, body: Json) -> list[Problem]:
-        """Everything that is wrong with a manifest of this kind. No value is quoted."""
+        """Return all that is wrong with a manifest. No value is quoted, since it may be secret."""
         try:
             self.model.model_validate({key: v for key, v in body.items() if key != "status"})
         except ValidationError as error:

@@ -16,7 +16,7 @@ Json = dict[str, Any]
 
 
 class Schema:
-    """OpenAPI keywords for the CRD that a type alone does not give. None takes one away."""
+    """OpenAPI keywords for the CRD that a type alone does not give. None removes one."""
 
     def __init__(self, keywords: Json) -> None:
         self._keywords = keywords
@@ -58,7 +58,7 @@ class _Base(BaseModel):
     )
 
     def dump(self) -> Json:
-        """As the API server stores it, less the fields that are at their defaults."""
+        """Return it as the API server stores it, without the fields that are at their defaults."""
         return self.model_dump(by_alias=True, exclude_defaults=True)
 
 
@@ -107,7 +107,7 @@ class Condition(Record):
     reason: str
     """A stable word for why, meant for programs."""
     message: str
-    """The cause and the cure, meant for people."""
+    """The cause and the fix, meant for users."""
     last_transition_time: Time
     """When `status` last changed. For `Reconciling`, a new reason or a new spec counts too."""
     observed_generation: int = 0

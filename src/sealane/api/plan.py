@@ -48,7 +48,7 @@ class Changes(Record):
 
 class Plan(Changes):
     id: str = ""
-    """What `sealane.dev/approve` must be set to. It fits one run of this object, and no other."""
+    """What `sealane.dev/approve` must be set to. It is valid for one run of this object only."""
     action: Literal["Apply", "Destroy"]
     """The run that it is the plan of."""
     time: Time
@@ -64,7 +64,7 @@ class Plan(Changes):
     basis: str = ""
     """A keyed hash of what it was made from, so that a restart need not make it again."""
     approval_seen: str = ""
-    """The value of `sealane.dev/approve` when it was begun."""
+    """The value of `sealane.dev/approve` when planning started."""
 
 
 class DriftReport(Changes):

@@ -1,4 +1,4 @@
-"""How to talk to a cluster: the options of Pulumi's Kubernetes provider.
+"""How to talk to a cluster: the fields of `provider`, on a Cluster or a deployable.
 
 An option that is unset falls back to the Cluster's, then to its variable, then to its default.
 """
@@ -25,7 +25,7 @@ class HelmReleaseSettings(Model):
     plugins_path: str | None = None
     """Helm's plugin directory, on the operator's disk."""
     registry_config_path: str | None = None
-    """Helm's file of registry logins, on the operator's disk."""
+    """Helm's file of registry credentials, on the operator's disk."""
     repository_cache: str | None = None
     """Helm's directory of repository indexes, on the operator's disk."""
     repository_config_path: str | None = None
@@ -42,7 +42,7 @@ class Provider(Model):
     namespace: str | None = None
     """The namespace for objects that name none."""
     cluster_identifier: str | None = None
-    """Names the cluster. While it stays the same, nothing is taken for a move to another."""
+    """An identity for the cluster. While it is unchanged, no change counts as a move."""
     enable_server_side_apply: bool | None = None
     """On by default. Off, updates are three-way patches, as `kubectl apply` makes them."""
     enable_patch_force: bool | None = None
@@ -54,9 +54,9 @@ class Provider(Model):
     enable_secret_mutable: bool | None = None
     """On by default. Off, a changed Secret is recreated, and the workloads using it restart."""
     delete_unreachable: bool | None = None
-    """Let a deletion go ahead, and forget the objects, once the cluster has long been silent."""
+    """Finish a deletion, and abandon the objects, once the cluster has long been unreachable."""
     skip_update_unreachable: bool | None = None
-    """While the cluster is silent, keep the last status where it would otherwise fail."""
+    """While the cluster is unreachable, keep the last status in place of failing."""
     render_yaml_to_directory: str | None = None
     """Write files to this directory of the operator's, and nothing to a cluster."""
     always_render: bool | None = None

@@ -1,4 +1,4 @@
-"""The annotations by which people and tools ask for a run."""
+"""The annotations by which users and tools ask for a run."""
 
 from collections.abc import Mapping
 
@@ -8,9 +8,9 @@ SEALANE = "sealane.dev/reconcile"
 PULUMI = "pulumi.com/reconciliation-request"
 FLUX = "reconcile.fluxcd.io/requestedAt"
 PUSHED = "sealane.dev/pushed"
-"""A new value asks for a look at the repository. Unlike the others, it forces no run."""
+"""A new value asks for a poll of the repository. Unlike the others, it forces no run."""
 URGENT = "sealane.dev/urgent"
-"""While it equals `sealane.dev/reconcile`, the run that serves that request waits for no worker."""
+"""While it equals `sealane.dev/reconcile`, the requested run waits for no worker."""
 CANCEL = "sealane.dev/cancel"
 """The id of a run to stop gracefully."""
 UNLOCK = "sealane.dev/unlock"
@@ -23,5 +23,5 @@ def requests_of(obj: Json) -> dict[str, str]:
 
 
 def is_requested(obj: Json, handled: Mapping[str, str]) -> bool:
-    """A new value asks for a run. Taking an annotation away does not."""
+    """Whether an annotation has a new value, which asks for a run. Removing one does not."""
     return any(handled.get(name) != value for name, value in requests_of(obj).items())

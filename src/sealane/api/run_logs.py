@@ -6,7 +6,7 @@ from sealane.api.model import Json
 
 OWNER_ANNOTATION = "sealane.dev/logs-of"
 KEPT_BYTES = 64 * 1024
-"""Of each run."""
+"""How much of each run's output is kept."""
 CUT = "[earlier lines are left out]\n"
 
 
@@ -16,11 +16,11 @@ def log_name(kind: str, name: str) -> str:
 
 
 def is_log_of(config_map: Json, kind: str, name: str) -> bool:
-    """By name, not UID, so that it is still ours after a restore from a backup."""
-    notes = config_map["metadata"].get("annotations") or {}
-    return notes.get(OWNER_ANNOTATION) == f"{kind}/{name}"
+    """Match the owner by name, because a restore from a backup changes UIDs."""
+    annotations = config_map["metadata"].get("annotations") or {}
+    return annotations.get(OWNER_ANNOTATION) == f"{kind}/{name}"
 
 
 def closing(result: str) -> str:
-    """How the last entry of a run's log begins."""
+    """Return the prefix of the last entry of a run's log."""
     return f"[{result}] "

@@ -9,11 +9,11 @@ class TargetedSpec(DeployableSpec):
     cluster_ref: LocalRef | None = None
     """The Cluster to write to. Without one, the cluster that holds this object."""
     provider: Provider = Provider()
-    """Options for talking to the cluster, over those of the Cluster."""
+    """Options for talking to the cluster. They override those of the Cluster."""
     service_account_name: str = ""
-    """The account, of this object's namespace, to write as."""
+    """The service account to impersonate, in this object's namespace."""
     deletion_policy: DeletionPolicy = "DELETE"
-    """When this object is deleted: delete what it deployed, refuse to go, or leave all that."""
+    """On deletion of this object: `DELETE` what it deployed, `PREVENT` that, or `ABANDON` it."""
     skip_await: bool = False
     """Be Ready once everything is applied, without looking at its health."""
 

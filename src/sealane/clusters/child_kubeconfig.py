@@ -1,4 +1,4 @@
-"""A private kubeconfig, by which a child process reaches a cluster just as one of our clients."""
+"""Writes a private kubeconfig, so that a child process reaches a cluster as our client does."""
 
 import asyncio
 import contextlib
@@ -74,6 +74,6 @@ async def _write_token(login: Login, path: Path) -> None:
 async def _keep_fresh(login: Login, path: Path) -> None:
     while True:
         await asyncio.sleep(_REFRESH_SECONDS)
-        # The token in the file is good for a while yet, and the next try may succeed.
+        # The token in the file is still valid, and the next try may succeed.
         with contextlib.suppress(SealaneError, OSError):
             await _write_token(login, path)

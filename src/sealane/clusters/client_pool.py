@@ -1,4 +1,4 @@
-"""One client for each cluster and login, with what was last seen of that cluster."""
+"""Keeps one client for each cluster and set of credentials, with its last known reachability."""
 
 import asyncio
 import contextlib
@@ -26,13 +26,13 @@ from sealane.runtime.context import classify_error
 from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
 
-_KIND = "Link"
+_KIND = "ClusterClient"
 _CHECK_TIMEOUT = 10.0
 _CHECK_INTERVAL = 60.0
 _TICK = 5.0
-_PATIENCE = 0.5
+_SLOW_SECONDS = 0.5
 _PAUSES = (1.0, 2.0)
-"""Between the tries that a cluster gets, if it answered its last check."""
+"""The pauses between retries of a check, for a cluster that passed its last one."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class ConnectionFailure:
 
 
 class ClusterClient:
-    """Whoever tracks `key` is woken when the cluster goes, comes back or turns out another."""
+    """Objects that track `key` are enqueued when the cluster fails, recovers or is replaced."""
 
     def __init__(self, mgr: Manager, client: KubeClient, name: str) -> None:
         self._mgr, self._client, self.key = mgr, client, Key(_KIND, "", name)
@@ -59,30 +59,30 @@ class ClusterClient:
         self.discovery = mgr.discovery if self.is_hub else Discovery(client)
         self.prober = client.view(timeout=_CHECK_TIMEOUT, own_lane=True)
         self.address = _address(client.connection)
-        """Stands for the identity where that may not be read."""
+        """A hash of the server and CA. It is the identity if `kube-system` may not be read."""
         self.identity = ""
         self.failure: ConnectionFailure | None = None
         self.answered_at: datetime | None = None
         self.silent_since: float | None = None
-        """On the monotonic clock, so that no step of the wall clock passes for a long silence."""
+        """On the monotonic clock, so that a jump of the wall clock is not taken for an outage."""
         self.interval = _CHECK_INTERVAL
         self._checked_at, self._retry_after, self._failures = mgr.clock.monotonic(), 0.0, 0
-        self._in_doubt, self._awaited, self._deferred = True, 0, False
+        self._needs_check, self._awaited, self._deferred = True, 0, False
         self._checking: asyncio.Task[None] | None = None
         self._slow_from = 0.0
         self._limits: dict[tuple[float, int], RateLimit] = {}
 
     def client(self, user: str, options: Options) -> KubeClient:
-        """The link stays open for as long as this, or a view of it, is held."""
+        """Return a client that acts as `user`. The connection stays open while it is held."""
         rate = (options.qps, options.burst)
         limit = self._limits.setdefault(rate, RateLimit(*rate)) if options.qps else None
         return self._client.view(
-            user=user, limit=limit, timeout=options.timeout, on_lost=self._doubt
+            user=user, limit=limit, timeout=options.timeout, on_lost=self._on_lost_request
         )
 
-    async def known(self) -> None:
-        """Asks only if in doubt. One pass waits out a slow answer; the others are put off."""
-        if not self._in_doubt or self.failure:
+    async def ensure_checked(self) -> None:
+        """Check the cluster if that is needed. One reconcile waits for it, and others defer."""
+        if not self._needs_check or self.failure:
             return
         checking = self.start_check()
         self._awaited += 1
@@ -100,7 +100,7 @@ class ClusterClient:
 
     def start_check(self) -> asyncio.Task[None]:
         if self._checking is None:
-            self._slow_from = asyncio.get_running_loop().time() + _PATIENCE
+            self._slow_from = asyncio.get_running_loop().time() + _SLOW_SECONDS
             self._checking = self._mgr.tasks.spawn(self._check())
         return self._checking
 
@@ -109,16 +109,16 @@ class ClusterClient:
         wait = self._retry_after if self.failure else self.interval
         return self._mgr.clock.monotonic() >= self._checked_at + wait
 
-    def _doubt(self) -> None:
-        """One lost request may be a slow webhook's doing, so it only prompts a check."""
+    def _on_lost_request(self) -> None:
+        """Start a check. One lost request proves nothing, as a slow webhook may be the cause."""
         if not (self.failure or self.is_hub):
-            self._in_doubt = True
+            self._needs_check = True
             self.start_check()
 
     async def _check(self) -> None:
         before, first = self.state, not (self.identity or self.failure)
         try:
-            identity, self.failure = await self._identify_patiently(), None
+            identity, self.failure = await self._identify_with_retries(), None
             if self.identity not in ("", identity) and not self.is_hub:
                 self.discovery = Discovery(self._client)
             self.identity = identity
@@ -133,14 +133,14 @@ class ClusterClient:
         self._checked_at = now
         if self._deferred or (self.state != before and not first):
             self._mgr.tracker.changed(self.key)
-        self._checking, self._in_doubt, self._deferred = None, False, False
+        self._checking, self._needs_check, self._deferred = None, False, False
 
     @property
     def state(self) -> tuple[str, object]:
         return self.identity, self.failure and (self.failure.reason, self.failure.silent)
 
-    async def _identify_patiently(self) -> str:
-        """A failed check fails all that deploys there, so one lost request must not be that."""
+    async def _identify_with_retries(self) -> str:
+        """Retry first, because a failed check fails every object that deploys to the cluster."""
         for pause in _PAUSES if self.identity and not self.failure else ():
             with contextlib.suppress(SealaneError):
                 return await self._identify()
@@ -165,7 +165,7 @@ class ClusterClient:
             return ConnectionFailure(known.reason, known.message, False, _is_silence(error))
         server = self._client.connection.server
         if error.code == 401:
-            message = f"{server} refuses the login; renew the credentials"
+            message = f"{server} refuses the credentials; renew them"
             return ConnectionFailure("Unauthorized", message, True, False)
         return ConnectionFailure(
             error.reason, f"{server} answered {error.code}: {error}", True, False
@@ -173,11 +173,11 @@ class ClusterClient:
 
 
 class ClientPool:
-    """A link lasts while an object tracks it, or a run or a watch holds one of its clients."""
+    """A ClusterClient lasts while an object tracks it, or a run or a watch holds its client."""
 
     def __init__(self, mgr: Manager) -> None:
         self._mgr = mgr
-        self._own = ClusterClient(mgr, mgr.client, "hub")
+        self._hub = ClusterClient(mgr, mgr.client, "hub")
         self._open: dict[str, tuple[weakref.ref[ClusterClient], KubeClient]] = {}
         self._tracked: dict[Key, ClusterClient] = {}
         self._unused: list[KubeClient] = []
@@ -186,17 +186,17 @@ class ClientPool:
     def __len__(self) -> int:
         return len(self._open)
 
-    def own(self, reader: Reader) -> ClusterClient:
-        return self._track(reader, self._own)
+    def hub(self, reader: Reader) -> ClusterClient:
+        return self._track(reader, self._hub)
 
     def remote(self, reader: Reader, name: str, connect: Callable[[], Connection]) -> ClusterClient:
-        link = self._open[name][0]() if name in self._open else None
-        if link is None:
+        cluster = self._open[name][0]() if name in self._open else None
+        if cluster is None:
             client = KubeClient(connect())
             self._unused += [self._open[name][1]] if name in self._open else []
-            link = ClusterClient(self._mgr, client, name)
-            self._open[name] = (weakref.ref(link), client)
-        return self._track(reader, link)
+            cluster = ClusterClient(self._mgr, client, name)
+            self._open[name] = (weakref.ref(cluster), client)
+        return self._track(reader, cluster)
 
     async def run(self) -> None:
         while True:
@@ -210,23 +210,23 @@ class ClientPool:
         self._open, self._unused = {}, []
         await asyncio.gather(*(client.close() for client in clients))
 
-    def _track(self, reader: Reader, link: ClusterClient) -> ClusterClient:
-        reader.track(link.key)
-        self._tracked[link.key] = link
-        return link
+    def _track(self, reader: Reader, cluster: ClusterClient) -> ClusterClient:
+        reader.track(cluster.key)
+        self._tracked[cluster.key] = cluster
+        return cluster
 
     def _release(self, key: Key) -> None:
         self._tracked.pop(key, None)
 
     def _sweep(self) -> None:
-        if self._own.failure and self._own.due:
-            self._own.start_check()
+        if self._hub.failure and self._hub.due:
+            self._hub.start_check()
         for name, (held, client) in list(self._open.items()):
-            if (link := held()) is None:
+            if (cluster := held()) is None:
                 del self._open[name]
                 self._unused.append(client)
-            elif link.due:
-                link.start_check()
+            elif cluster.due:
+                cluster.start_check()
 
 
 def _address(connection: Connection) -> str:

@@ -1,4 +1,4 @@
-"""Tokens for EKS and GKE, made in this process from identities that a namespace is granted."""
+"""Makes tokens for EKS and GKE, from the cloud identities that a namespace is granted."""
 
 import asyncio
 import base64
@@ -15,7 +15,7 @@ from sealane.api.model import Json
 from sealane.base.aws import AwsSessions
 from sealane.base.errors import TerminalError
 from sealane.base.grants import Grants
-from sealane.base.proxies import proxy_for
+from sealane.base.http import blocking_request
 from sealane.base.redaction import shorten
 from sealane.kube.login import Login, LoginFailed, RenewingLogin
 
@@ -29,7 +29,7 @@ _SCOPES = [
     "https://www.googleapis.com/auth/userinfo.email",
 ]
 _TIMEOUT = 10
-# Not the shared threads, where a slow cloud would hold up every lookup of a host name.
+# A pool of its own, because a slow cloud would delay DNS lookups in the default one.
 _THREADS = ThreadPoolExecutor(8, "cloud-login")
 _FORMS = {
     "eks.clusterName": (r"[0-9A-Za-z][\w-]*", "prod"),
@@ -48,7 +48,7 @@ class CloudLogins:
         self.aws = AwsSessions(env)
 
     def check(self, auth: ClusterAuth, namespace: str) -> None:
-        """Call it on every use, since namespaces that name the same identity share its login."""
+        """Check the fields and the grant. Call this on every use, since tokens are shared."""
         if auth.eks and auth.gke:
             raise TerminalError("the Cluster's spec.auth has both eks and gke; remove one")
         for cloud, fields in auth.dump().items():
@@ -112,7 +112,7 @@ class EksLogin(RenewingLogin):
 
 
 def _take_name(params: Json, context: Json, **_: object) -> None:
-    context[_CLUSTER_HEADER] = params.pop(_CLUSTER_HEADER, "")  # The client has other users.
+    context[_CLUSTER_HEADER] = params.pop(_CLUSTER_HEADER, "")  # Other callers set none.
 
 
 def _add_name(request: Any, **_: object) -> None:
@@ -140,7 +140,7 @@ class GkeLogin(RenewingLogin):
         except GoogleAuthError as error:
             why = shorten(str(error.args[0] if error.args else error), 500)
         except (ValueError, KeyError, TypeError):
-            why = "the answer holds none"
+            why = "the response holds no token"
         raise LoginFailed(f"spec.auth.gke: no token from Google Cloud: {why}")
 
     def _from_file(self, file: str) -> tuple[str, float]:
@@ -174,16 +174,15 @@ class GkeLogin(RenewingLogin):
         import urllib3
 
         parts = urlsplit(url)
-        proxy = proxy_for(url, self._env) if parts.scheme == "https" else None
-        with urllib3.ProxyManager(proxy) if proxy else urllib3.PoolManager() as pool:
-            try:
-                return pool.request(
-                    method, url, body=body, headers=headers, timeout=_TIMEOUT, retries=False
-                )
-            except urllib3.exceptions.HTTPError as error:
-                raise LoginFailed(
-                    f"spec.auth.gke: cannot reach {parts.netloc} ({type(error).__name__})"
-                ) from None
+        env = self._env if parts.scheme == "https" else None
+        try:
+            return blocking_request(
+                method, url, proxy_env=env, timeout=_TIMEOUT, body=body, headers=headers
+            )
+        except urllib3.exceptions.HTTPError as error:
+            raise LoginFailed(
+                f"spec.auth.gke: cannot reach {parts.netloc} ({type(error).__name__})"
+            ) from None
 
 
 def _json(response: Any, who: str) -> Any:

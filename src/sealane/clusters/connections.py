@@ -1,4 +1,4 @@
-"""From a deployable's spec to the cluster that it writes to, and back to one that it wrote to."""
+"""Connects to the cluster that a deployable's spec names, or to the one that it last wrote to."""
 
 import re
 from collections.abc import Hashable, Mapping
@@ -12,7 +12,7 @@ from sealane.api.cluster import ClusterAuth, ClusterSpec, ClusterStatus
 from sealane.api.provider import Provider
 from sealane.api.targeted import ClusterTarget, TargetedSpec
 from sealane.base.errors import TerminalError, TransientError, Waiting
-from sealane.base.key import Key
+from sealane.base.key import Key, key_of
 from sealane.clusters import kubeconfig_policy
 from sealane.clusters.child_kubeconfig import child_kubeconfig
 from sealane.clusters.client_pool import ClientPool, ClusterClient
@@ -27,19 +27,21 @@ from sealane.runtime.manager import Manager
 from sealane.runtime.reader import MissingReference, Reader
 
 SILENT = "Silent"
-"""A Cluster's condition, whose time tells a later process when the silence began."""
+"""A Cluster's condition. Its time tells a later process when the cluster stopped answering."""
 FORGET_AFTER = 3600.0
-# However long the record says, it may have a gap: a process sees this much silence for itself.
-_WITNESSED = 300.0
-# Tracked in place of the Cluster, so that a change of its status alone wakes nothing.
+# The recorded outage may have had a gap, so this process must itself observe this much of it.
+_OBSERVED_OUTAGE = 300.0
+# Tracked in place of the Cluster, so that a change of its status alone enqueues nothing.
 _SPEC = "ClusterSpec"
 _HUB = ClusterSpec()
 _NO_RENDERING = dict.fromkeys(("render_yaml_to_directory", "always_render"))
-_NO_ROUTE = dict.fromkeys(("kubeconfig", "context", "cluster", "cluster_identifier"))
+_NO_CLUSTER_CHOICE = dict.fromkeys(("kubeconfig", "context", "cluster", "cluster_identifier"))
 
 
 @dataclass(frozen=True)
 class Target:
+    """A connection to the cluster that one deployable writes to."""
+
     client: KubeClient
     discovery: Discovery
     options: Options
@@ -47,12 +49,12 @@ class Target:
     """For objects that name none."""
     record: ClusterTarget
     key: Hashable
-    """Equal for all that share a connection and an acting user."""
+    """Equal for all targets that share a connection and an impersonated user."""
     user: str = ""
     """Whom `client` impersonates."""
 
     def kubeconfig_file(self, directory: Path) -> AbstractAsyncContextManager[Path]:
-        """For a child process, under `directory`, and removed at the end."""
+        """Write a kubeconfig for a child process under `directory`, and remove it afterwards."""
         return child_kubeconfig(self.client.connection, self.user, self.namespace, directory)
 
 
@@ -76,10 +78,10 @@ class Targets:
         self.hub_name, self.clients, self.aws = hub_name, ClientPool(mgr), cloud.aws
         self._mgr, self._cloud, self._trust, self._env = mgr, cloud, trust_authors, env
         self._sees_clusters = False
-        self._resolve = lru_cache(64)(partial(resolve, env=env, trust_authors=trust_authors))
+        self._merge_options = lru_cache(64)(partial(resolve, env=env, trust_authors=trust_authors))
 
     def follow_clusters(self) -> None:
-        """Call it once the cache of Clusters is full."""
+        """Start reading Clusters. Their cache must be synced first."""
         self._sees_clusters = True
         self._mgr.cache.informers["Cluster"].listeners.append(self._cluster_changed)
         for key in self._mgr.tracker.tracked(_SPEC):
@@ -89,55 +91,64 @@ class Targets:
         return self._options(self._named(reader, spec), spec.provider)
 
     async def connect(self, reader: Reader, spec: TargetedSpec) -> Target:
-        """Costs no request while the cluster is known to answer, or known not to."""
-        route = await self.route(reader, self._named(reader, spec), spec.provider)
-        await route.link.known()
-        if route.link.failure:
-            raise route.link.failure.error()
-        return self._target(reader, route, spec.cluster_name, spec)
+        """Connect to the spec's cluster. No request is sent while its reachability is known."""
+        resolved = await self.route(reader, self._named(reader, spec), spec.provider)
+        await resolved.link.ensure_checked()
+        if resolved.link.failure:
+            error = resolved.link.failure.error()
+            error.blocked_by = _cluster_key(reader, spec.cluster_name)
+            raise error
+        return self._target(reader, resolved, spec.cluster_name, spec)
 
     async def reconnect(
         self, reader: Reader, record: ClusterTarget, spec: TargetedSpec, *, moved: bool = False
     ) -> Target | None:
-        """To the recorded cluster, once it has proved the same. None: forget the objects."""
-        cure = "set spec.deletionPolicy to ABANDON to leave the objects"
+        """Connect to the recorded cluster, if it is still the same. None: abandon the objects."""
+        fix = "set spec.deletionPolicy to ABANDON to leave the objects"
         if moved and record.cluster:
-            cure = f"delete Cluster {record.cluster} to leave the objects that are still there"
+            fix = f"delete Cluster {record.cluster} to leave the objects that are still there"
         cluster = self._cluster(reader, record.cluster)
         if cluster is None:
             if moved or self._options(ClusterSpec(), spec.provider).delete_unreachable:
                 return None
-            raise Waiting(f"Cluster {record.cluster} is gone; create it again, or {cure}")
+            raise Waiting(
+                f"Cluster {record.cluster} is gone; create it again, or {fix}",
+                blocked_by=_cluster_key(reader, record.cluster),
+            )
         for attempt, provider in enumerate(_providers(record, spec)):
             try:
-                route = await self.route(reader, cluster, provider)
+                resolved = await self.route(reader, cluster, provider)
             except (TerminalError, MissingReference) as error:
                 if attempt:
                     break
-                raise type(error)(f"{error} (or {cure})", reason=error.reason) from None
-            link = route.link
-            if not link.failure:
-                await link.check()
-            if link.failure:
-                if self._may_forget(reader, route, record.cluster):
+                raise type(error)(
+                    f"{error} (or {fix})", reason=error.reason, blocked_by=error.blocked_by
+                ) from None
+            pooled = resolved.link
+            if not pooled.failure:
+                await pooled.check()
+            if pooled.failure:
+                if self._may_abandon(reader, resolved, record.cluster):
                     return None
-                raise link.failure.error(f"restore it, or {cure}")
-            if _proves(route, record):
-                if moved and await self._is_in_use(reader, link, spec):
+                failure = pooled.failure.error(f"restore it, or {fix}")
+                failure.blocked_by = _cluster_key(reader, record.cluster)
+                raise failure
+            if _matches(resolved, record):
+                if moved and await self._is_same_cluster(reader, pooled, spec):
                     return None
-                return self._target(reader, route, record.cluster, spec)
+                return self._target(reader, resolved, record.cluster, spec)
         if moved:
             return None
         raise TransientError(
             f"the cluster that answers is not the one that was deployed to ({record.identity}); "
-            f"point back at that one, or {cure}",
+            f"point back at that one, or {fix}",
             reason="ClusterChanged",
         )
 
     async def route(
         self, reader: Reader, cluster: ClusterSpec, provider: Provider
     ) -> ResolvedCluster:
-        """Sends nothing to the cluster."""
+        """Work out the client and options. This sends nothing to the cluster."""
         options = self._options(cluster, provider)
         auth = ClusterAuth() if provider.kubeconfig else cluster.auth
         if (ref := cluster.kubeconfig_ref) and not provider.kubeconfig:
@@ -149,19 +160,21 @@ class Targets:
             selection = found
         else:
             return ResolvedCluster(
-                self.clients.own(reader), options, options.namespace or reader.key.namespace
+                self.clients.hub(reader), options, options.namespace or reader.key.namespace
             )
         self._cloud.check(auth, reader.key.namespace)
-        way = kubeconfig_policy.validate(reader, selection, auth, self._trust)
-        link = self.clients.remote(
+        access = kubeconfig_policy.validate(reader, selection, auth, self._trust)
+        pooled = self.clients.remote(
             reader,
-            way.digest,
-            lambda: config.connect(way.selection, self._env, self._cloud.login(auth)),
+            access.digest,
+            lambda: config.connect(access.selection, self._env, self._cloud.login(auth)),
         )
-        return ResolvedCluster(link, options, options.namespace or selection.namespace or "default")
+        return ResolvedCluster(
+            pooled, options, options.namespace or selection.namespace or "default"
+        )
 
     def _options(self, cluster: ClusterSpec, provider: Provider) -> Options:
-        options = self._resolve(provider, cluster.provider)
+        options = self._merge_options(provider, cluster.provider)
         has_own = cluster.kubeconfig_ref or cluster.provider.kubeconfig
         if cluster.kubeconfig_ref and (cluster.provider.kubeconfig or options.render_directory):
             name = "renderYamlToDirectory" if options.render_directory else "kubeconfig"
@@ -178,7 +191,8 @@ class Targets:
         if (cluster := self._cluster(reader, spec.cluster_name)) is None:
             raise Waiting(
                 f"spec.clusterRef: there is no Cluster {spec.cluster_name} in namespace "
-                f"{reader.key.namespace}; create it"
+                f"{reader.key.namespace}; create it",
+                blocked_by=_cluster_key(reader, spec.cluster_name),
             )
         return cluster
 
@@ -193,7 +207,7 @@ class Targets:
         try:
             return parse_spec(ClusterSpec, obj)
         except TerminalError as error:
-            raise TerminalError(f"Cluster {name}: {error}") from None
+            raise TerminalError(f"Cluster {name}: {error}", blocked_by=key_of(obj)) from None
 
     def _cluster_changed(self, change: WatchEvent) -> None:
         old, new = change.old, change.new
@@ -201,57 +215,64 @@ class Targets:
             self._mgr.tracker.changed(change.key._replace(kind=_SPEC))
 
     def _target(
-        self, reader: Reader, route: ResolvedCluster, cluster: str, spec: TargetedSpec
+        self, reader: Reader, resolved: ResolvedCluster, cluster: str, spec: TargetedSpec
     ) -> Target:
-        link, options, account = route.link, route.options, spec.service_account_name
+        pooled, options, account = resolved.link, resolved.options, spec.service_account_name
         if not re.fullmatch(r"([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?)?", account):
             raise TerminalError(
                 f"spec.serviceAccountName: {account[:80]!r} is not an account's name; "
                 "give the name alone, of an account in this namespace"
             )
-        if link.is_hub and not self._trust:
+        if pooled.is_hub and not self._trust:
             account = account or "default"
         user = f"system:serviceaccount:{reader.key.namespace}:{account}" if account else ""
         record = ClusterTarget(
-            cluster=cluster, identity=link.identity, identifier=options.cluster_identifier
+            cluster=cluster, identity=pooled.identity, identifier=options.cluster_identifier
         )
-        key = (link.key.name, link.identity, user)
-        client = link.client(user, options)
-        return Target(client, link.discovery, options, route.namespace, record, key, user)
+        key = (pooled.key.name, pooled.identity, user)
+        client = pooled.client(user, options)
+        return Target(client, pooled.discovery, options, resolved.namespace, record, key, user)
 
-    async def _is_in_use(self, reader: Reader, old: ClusterClient, spec: TargetedSpec) -> bool:
-        """Whether the move only went to another name for the same cluster."""
+    async def _is_same_cluster(
+        self, reader: Reader, old: ClusterClient, spec: TargetedSpec
+    ) -> bool:
+        """Whether the spec now names the old cluster under another name."""
         cluster = self._named(reader, spec)
-        route = await self.route(reader, cluster, spec.provider)
-        same = route.link.identity == old.identity or route.link.address == old.address
-        return same and not route.options.render_directory
+        resolved = await self.route(reader, cluster, spec.provider)
+        same = resolved.link.identity == old.identity or resolved.link.address == old.address
+        return same and not resolved.options.render_directory
 
-    def _may_forget(self, reader: Reader, route: ResolvedCluster, name: str) -> bool:
-        since, now = route.link.silent_since, self._mgr.clock.now()
-        if since is None or not route.options.delete_unreachable:
+    def _may_abandon(self, reader: Reader, resolved: ResolvedCluster, name: str) -> bool:
+        """Whether `deleteUnreachable` applies: the cluster has not answered for long enough."""
+        since, now = resolved.link.silent_since, self._mgr.clock.now()
+        if since is None or not resolved.options.delete_unreachable:
             return False
-        witnessed = silence = self._mgr.clock.monotonic() - since
+        observed = silence = self._mgr.clock.monotonic() - since
         obj = self._mgr.cache.get(Key("Cluster", reader.key.namespace, name)) or {}
         status = ClusterStatus.model_validate(obj.get("status") or {})
         if recorded := status.condition(SILENT):
             times = filter(None, (recorded.last_transition_time, status.last_contact_time))
             silence = max(silence, (now - max(map(datetime.fromisoformat, times))).total_seconds())
-        left = max(FORGET_AFTER - silence, _WITNESSED - witnessed)
+        left = max(FORGET_AFTER - silence, _OBSERVED_OUTAGE - observed)
         if left > 0:
             reader.requeue_after(left)
         return left <= 0
 
 
+def _cluster_key(reader: Reader, name: str) -> Key | None:
+    return Key("Cluster", reader.key.namespace, name) if name else None
+
+
 def _providers(record: ClusterTarget, spec: TargetedSpec) -> list[Provider]:
-    """Likeliest first: the spec's way of choosing a cluster may be newer than the record."""
+    """Return the providers to try, likeliest first. The spec may be newer than the record."""
     own = spec.provider.model_copy(update=_NO_RENDERING)
-    bare = own.model_copy(update=_NO_ROUTE)
+    bare = own.model_copy(update=_NO_CLUSTER_CHOICE)
     if bare == own:
         return [own]
     return [own, bare] if record.cluster == spec.cluster_name else [bare, own]
 
 
-def _proves(route: ResolvedCluster, record: ClusterTarget) -> bool:
-    if record.identifier and record.identifier == route.options.cluster_identifier:
+def _matches(resolved: ResolvedCluster, record: ClusterTarget) -> bool:
+    if record.identifier and record.identifier == resolved.options.cluster_identifier:
         return True
-    return record.identity in (route.link.identity, route.link.address)
+    return record.identity in (resolved.link.identity, resolved.link.address)

@@ -1,4 +1,4 @@
-"""The controller of Cluster: it reports what answers, and outlasts whatever deploys there."""
+"""The Cluster controller: reports reachability and versions, and blocks deletion while in use."""
 
 from sealane.api.cluster import ClusterSpec, ClusterStatus
 from sealane.api.provider import Provider
@@ -22,7 +22,7 @@ _RETRY = 60.0
 
 class ClusterController:
     def __init__(self, mgr: Manager, targets: Targets) -> None:
-        self._mgr, self._targets, self._surveys = mgr, targets, VersionPoller(mgr)
+        self._mgr, self._targets, self._poller = mgr, targets, VersionPoller(mgr)
 
     def start(self) -> None:
         self._targets.follow_clusters()
@@ -57,30 +57,31 @@ class ClusterController:
     async def _outcome(self, ctx: ObjectContext[ClusterStatus]) -> Outcome:
         try:
             spec = parse_spec(ClusterSpec, ctx.obj)
-            link = (await self._targets.route(ctx.reader, spec, Provider())).link
+            cluster = (await self._targets.route(ctx.reader, spec, Provider())).link
         except Exception as error:
             ctx.status.reachable = None
             ctx.set_condition(SILENT, "", "")
             ctx.reader.requeue_after(_RETRY)
             return Outcome.of(classify_error(error, ctx.reader.redactor))
         interval = max(parse_duration(spec.interval), _SHORTEST_INTERVAL)
-        asked = ctx.status.observed_generation != ctx.generation or is_requested(
+        requested = ctx.status.observed_generation != ctx.generation or is_requested(
             ctx.obj, ctx.status.handled_requests
         )
-        bypass_cache = asked or self._mgr.queues.is_refreshing(ctx.key)
-        versions = await self._surveys.read(ctx.reader, link, interval, bypass_cache=bypass_cache)
-        if not link.failure:
+        bypass_cache = requested or self._mgr.queues.is_refreshing(ctx.key)
+        versions = await self._poller.read(ctx.reader, cluster, interval, bypass_cache=bypass_cache)
+        if not cluster.failure:
             record_versions(ctx, versions)
             if None in (versions.control_plane, versions.ready, versions.nodes):
                 self._mgr.queues.keep_refresh_pending(ctx.key)
-        _record_contact(ctx, link, asked)
-        if link.failure:
-            return Outcome.of(link.failure.error())
-        ctx.status.identity = link.identity
+        _record_contact(ctx, cluster, requested)
+        if cluster.failure:
+            return Outcome.of(cluster.failure.error())
+        ctx.status.identity = cluster.identity
         version = ctx.status.control_plane_version
         return Outcome(Phase.READY, "Succeeded", f"reached Kubernetes {version}".strip())
 
     def _users(self, cluster: Key) -> list[Key]:
+        """Return the deployables that write to this Cluster, or still have objects there."""
         return sorted(
             key
             for key, obj in self._mgr.cache.all_deployables()
@@ -98,16 +99,19 @@ def _in_use(users: list[Key]) -> Waiting:
     return Waiting(
         f"not deleted while in use by {users[0]}{more}; delete or move what deploys here",
         reason="DependentsRemain",
+        blocked_by=users[0],
     )
 
 
-def _record_contact(ctx: ObjectContext[ClusterStatus], link: ClusterClient, asked: bool) -> None:
-    """The time is not renewed for its own sake, so that a Cluster at rest is never written."""
-    status, failure = ctx.status, link.failure
+def _record_contact(
+    ctx: ObjectContext[ClusterStatus], cluster: ClusterClient, requested: bool
+) -> None:
+    """Update the contact time only on a request or a change, so an idle Cluster is not written."""
+    status, failure = ctx.status, cluster.failure
     reachable = not failure or failure.answered
-    if link.answered_at and (asked or reachable != status.reachable):
-        status.last_contact_time = timestamp(link.answered_at)
+    if cluster.answered_at and (requested or reachable != status.reachable):
+        status.last_contact_time = timestamp(cluster.answered_at)
     status.reachable = reachable
     ctx.set_condition(
-        SILENT, "NoAnswer", "nothing answers at its address" if link.silent_since else ""
+        SILENT, "NoAnswer", "nothing answers at its address" if cluster.silent_since else ""
     )

@@ -1,4 +1,4 @@
-"""What an object says, apart from its status and bookkeeping, and watches that follow that."""
+"""Watches applied objects for changes to their content, ignoring status and server metadata."""
 
 import hashlib
 from collections.abc import Hashable
@@ -16,7 +16,8 @@ from sealane.kube.readiness import Verdict
 from sealane.runtime.reader import Reader
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-# An approval that counted would void the plan that it names. The copy repeats a Secret's data.
+# Annotations that are not content. An approval that counted as a change would void its own plan,
+# and kubectl's last-applied copy repeats a Secret's data.
 _UNCOUNTED = (APPROVE, PLAN_REQUEST, LAST_APPLIED)
 _LEFT_OUT = (*SERVER_OWNED, "name", "namespace", "annotations")
 
@@ -24,20 +25,20 @@ _LEFT_OUT = (*SERVER_OWNED, "name", "namespace", "annotations")
 def content_of(obj: Json) -> Json:
     given = obj["metadata"]
     metadata = {key: value for key, value in given.items() if key not in _LEFT_OUT}
-    notes = given.get("annotations") or {}
-    metadata["annotations"] = {key: value for key, value in notes.items() if key not in _UNCOUNTED}
+    found = given.get("annotations") or {}
+    metadata["annotations"] = {key: value for key, value in found.items() if key not in _UNCOUNTED}
     body = {key: value for key, value in obj.items() if key not in ("kind", "status", "metadata")}
     metadata = {key: value for key, value in metadata.items() if value}
     return body | {"metadata": metadata} if metadata else body
 
 
 class DriftWatches(HealthWatches):
-    """Its verdicts hold a hash of the content, so a change of status wakes nobody."""
+    """Keeps a hash of each object's content, so that a change of status enqueues nothing."""
 
     async def signal(
         self, reader: Reader, target: Target | None, inventory: Inventory, selector: str
     ) -> Hashable:
-        """Changes when one of the objects is edited or vanishes. None if they are not watched."""
+        """Return a value that changes when an object is edited or deleted. None: not watched."""
         if target is None:
             return None
         scopes = {

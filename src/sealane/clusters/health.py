@@ -1,35 +1,36 @@
-"""The live health of what deployables have applied, from watches that they share."""
+"""Reports the live health of applied objects, from watches that all deployables share."""
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from sealane.api.model import Json
+from sealane.api.view import View
 from sealane.base.clock import Timer
 from sealane.base.key import Key
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import Inventory, ObjectId
-from sealane.clusters.readiness_watch import ReadinessWatch, Scope, State
+from sealane.clusters.readiness_watch import ObjectReadiness, ReadinessWatch, Scope
 from sealane.kube.readiness import READY, Verdict, pod_trouble, readiness
 from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
 from sealane.runtime.selectors import Selector
 
 LINGER_SECONDS = 10.0
-"""Watches outlast the passes that start a run, which ask for no health."""
+"""How long an unused watch stays open. A reconcile that starts a run checks no health."""
 STUCK_SECONDS = 10.0
 """Pods are watched only after this long, so an ordinary rollout needs no watch of its own."""
 
 _NAMED = 3
 _CLASSES = Scope("storage.k8s.io/v1", "StorageClass")
-_Judge = Callable[[Json], Verdict]
-_Place = tuple[Hashable, Scope, _Judge]
+_Evaluate = Callable[[Json], Verdict]
+_WatchKey = tuple[Hashable, Scope, _Evaluate]
 
 
 @dataclass
-class _User:
-    places: set[_Place] = field(default_factory=set)
-    leaving: Timer | None = None
+class _Subscriber:
+    watch_keys: set[_WatchKey] = field(default_factory=set)
+    expiry: Timer | None = None
     unready_since: float | None = None
 
 
@@ -37,10 +38,10 @@ class _User:
 class _Check:
     reader: Reader
     target: Target
-    user: _User
+    subscriber: _Subscriber
     first: bool
-    """Nothing is known of this reader from earlier passes."""
-    places: set[_Place] = field(default_factory=set)
+    """This is the reader's first check in this process."""
+    watch_keys: set[_WatchKey] = field(default_factory=set)
     completed: set[ObjectId] = field(default_factory=set)
 
 
@@ -55,9 +56,9 @@ class _Finding:
 class HealthWatches:
     def __init__(self, mgr: Manager) -> None:
         self._mgr = mgr
-        self._watches: dict[Hashable, dict[_Place, ReadinessWatch]] = {}
-        self._readers: dict[_Place, set[Key]] = {}
-        self._users: dict[Key, _User] = {}
+        self._watches: dict[Hashable, dict[_WatchKey, ReadinessWatch]] = {}
+        self._readers: dict[_WatchKey, set[Key]] = {}
+        self._subscribers: dict[Key, _Subscriber] = {}
         mgr.tracker.on_unused.append(self._unused)
 
     async def check(
@@ -68,9 +69,9 @@ class HealthWatches:
         selector: str,
         completed: set[ObjectId] | None = None,
     ) -> Verdict:
-        """Of all of them. The reader is woken when one of their verdicts changes.
+        """Return the readiness of the whole inventory, and enqueue the reader when it changes.
 
-        Complete Jobs that will vanish are kept in `completed`, since a watch may end first.
+        Completed Jobs with a TTL are kept in `completed`, since a watch may end first.
         """
         check = self._begin(reader, target)
         if completed is not None:
@@ -78,51 +79,51 @@ class HealthWatches:
         scopes = {id: Scope(item.api_version, id.kind, selector) for id, item in inventory.items()}
         watches = await self._open_allowed(check, scopes, readiness)
         findings = [await self._find(check, id, watch) for id, watch in watches.items()]
-        verdict = await self._sum_up(check, [each for each in findings if each])
-        self._release(_ticket(reader), check.user.places - check.places)
+        verdict = await self._summarize(check, [each for each in findings if each])
+        self._release(_subscription(reader), check.subscriber.watch_keys - check.watch_keys)
         return verdict
 
     async def read(
-        self, reader: Reader, target: Target, scopes: Mapping[ObjectId, Scope], judge: _Judge
+        self, reader: Reader, target: Target, scopes: Mapping[ObjectId, Scope], evaluate: _Evaluate
     ) -> dict[ObjectId, Verdict] | None:
-        """What `judge` makes of those that exist, or None while that cannot be known.
+        """Evaluate each object that exists, or return None while a watch is broken.
 
-        The reader is woken when it changes. A reader uses either this or `check` on one instance.
+        The reader is enqueued on a change. On one instance, it uses either this or `check`.
         """
         check, verdicts, known = self._begin(reader, target), {}, True
-        for id, watch in (await self._open_allowed(check, scopes, judge)).items():
+        for id, watch in (await self._open_allowed(check, scopes, evaluate)).items():
             name = (id.namespace, id.name)
             reader.track(watch.key_of(name))
             known = known and not watch.broken
-            if state := watch.ask(name):
+            if state := watch.lookup(name):
                 verdicts[id] = state.verdict
-        self._release(_ticket(reader), check.user.places - check.places)
+        self._release(_subscription(reader), check.subscriber.watch_keys - check.watch_keys)
         return verdicts if known else None
 
     def note(self, target: Target, obj: Json) -> None:
-        """Takes the answer to our own write, which a watch may not have shown yet."""
+        """Record the response to our own write, which the watch may not have delivered yet."""
         metadata = obj["metadata"]
-        for (_, scope, judge), watch in self._watches.get(target.key, {}).items():
+        for (_, scope, evaluate), watch in self._watches.get(target.key, {}).items():
             if (
-                judge is readiness
+                evaluate is readiness
                 and (scope.api_version, scope.kind) == (obj["apiVersion"], obj["kind"])
                 and scope.namespace in ("", metadata.get("namespace"))
                 and Selector.parse(scope.selector).matches(metadata.get("labels") or {})
             ):
-                watch.note(obj)
+                watch.record_write(obj)
 
     def keep(self, reader: Reader) -> None:
-        """Keeps the reader's watches through a pass that does not check."""
-        if user := self._users.get(_ticket(reader)):
-            reader.track(_ticket(reader))
-            if user.leaving:
-                user.leaving.cancel()
-                user.leaving = None
+        """Keep the reader's watches open through a reconcile that checks no health."""
+        if subscriber := self._subscribers.get(_subscription(reader)):
+            reader.track(_subscription(reader))
+            if subscriber.expiry:
+                subscriber.expiry.cancel()
+                subscriber.expiry = None
 
     def _begin(self, reader: Reader, target: Target) -> _Check:
-        user = self._users.setdefault(_ticket(reader), _User())
+        subscriber = self._subscribers.setdefault(_subscription(reader), _Subscriber())
         self.keep(reader)
-        return _Check(reader, target, user, first=not user.places)
+        return _Check(reader, target, subscriber, first=not subscriber.watch_keys)
 
     async def _find(self, check: _Check, id: ObjectId, watch: ReadinessWatch) -> _Finding | None:
         if watch.broken:
@@ -130,9 +131,9 @@ class HealthWatches:
             return _Finding(id, Verdict(False), text)
         name = (id.namespace, id.name)
         check.reader.track(watch.key_of(name))
-        state = watch.ask(name)
+        state = watch.lookup(name)
         if state is None and id[:2] == ("batch", "Job") and self._was_ready(check):
-            state = watch.states[name] = State(READY, expires=True)
+            state = watch.states[name] = ObjectReadiness(READY, expires=True)
         if state is None:
             missing = _Finding(id, Verdict(False, failed=True), f"{id} is missing")
             return None if id in check.completed else missing
@@ -145,31 +146,28 @@ class HealthWatches:
         return _Finding(id, state.verdict, f"{id}: {state.verdict.why}", state.pods)
 
     def _was_ready(self, check: _Check) -> bool:
-        """After a restart, only the reader's status tells that a vanished Job had completed."""
-        status = (self._mgr.cache.get(check.reader.key) or {}).get("status") or {}
-        return check.first and any(
-            (each["type"], each["status"]) == ("Ready", "True")
-            for each in status.get("conditions") or ()
-        )
+        """After a restart, only the reader's Ready condition shows that a deleted Job completed."""
+        obj = self._mgr.cache.get(check.reader.key)
+        return bool(check.first and obj and View(obj).is_true("Ready"))
 
     async def _binds_late(self, check: _Check, storage_class: str) -> bool:
         if not storage_class:
             return False
         classes = self._open(check, _CLASSES, _waits_for_a_pod)
-        await classes.answered.wait()
+        await classes.synced.wait()
         check.reader.track(classes.key)
         check.reader.track(classes.key_of(("", storage_class)))
-        state = classes.ask(("", storage_class))
-        # An account that may not read classes gets the benefit of the doubt.
+        state = classes.lookup(("", storage_class))
+        # If the account may not read StorageClasses, assume that the claim waits for a pod.
         return classes.forbidden or bool(state and state.verdict.ready)
 
-    async def _sum_up(self, check: _Check, findings: list[_Finding]) -> Verdict:
-        user, now = check.user, self._mgr.clock.monotonic()
+    async def _summarize(self, check: _Check, findings: list[_Finding]) -> Verdict:
+        subscriber, now = check.subscriber, self._mgr.clock.monotonic()
         if not findings:
-            user.unready_since = None
+            subscriber.unready_since = None
             return READY
-        user.unready_since = user.unready_since or now
-        early = user.unready_since + STUCK_SECONDS - now
+        subscriber.unready_since = subscriber.unready_since or now
+        early = subscriber.unready_since + STUCK_SECONDS - now
         findings.sort(key=lambda each: (not each.verdict.failed, each.id))
         distinct = list({each.text: each for each in findings}.values())
         texts = []
@@ -188,7 +186,7 @@ class HealthWatches:
         pods = self._open(
             check, Scope("v1", "Pod", finding.pods, finding.id.namespace), pod_trouble
         )
-        await pods.answered.wait()
+        await pods.synced.wait()
         check.reader.track(pods.any_key)
         stuck = [name for name, state in pods.states.items() if not state.verdict.ready]
         if pods.broken or not stuck:
@@ -196,60 +194,62 @@ class HealthWatches:
         return f" (pod {min(stuck)[1]}: {pods.states[min(stuck)].verdict.why})"
 
     async def _open_allowed(
-        self, check: _Check, scopes: Mapping[ObjectId, Scope], judge: _Judge
+        self, check: _Check, scopes: Mapping[ObjectId, Scope], evaluate: _Evaluate
     ) -> dict[ObjectId, ReadinessWatch]:
         """An account that may not watch all namespaces gets a watch for each of its own."""
-        watches = await self._open_all(check, scopes, judge)
+        watches = await self._open_all(check, scopes, evaluate)
         narrow = {
             id: scopes[id]._replace(namespace=id.namespace)
             for id, watch in watches.items()
-            if watch.too_wide
+            if watch.needs_namespace
         }
-        return watches | await self._open_all(check, narrow, judge)
+        return watches | await self._open_all(check, narrow, evaluate)
 
     async def _open_all(
-        self, check: _Check, scopes: Mapping[ObjectId, Scope], judge: _Judge
+        self, check: _Check, scopes: Mapping[ObjectId, Scope], evaluate: _Evaluate
     ) -> dict[ObjectId, ReadinessWatch]:
-        opened = {scope: self._open(check, scope, judge) for scope in set(scopes.values())}
+        opened = {scope: self._open(check, scope, evaluate) for scope in set(scopes.values())}
         for watch in opened.values():
-            await watch.answered.wait()
+            await watch.synced.wait()
         for watch in opened.values():
             check.reader.track(watch.key)
         return {id: opened[scope] for id, scope in scopes.items()}
 
-    def _open(self, check: _Check, scope: Scope, judge: _Judge) -> ReadinessWatch:
+    def _open(self, check: _Check, scope: Scope, evaluate: _Evaluate) -> ReadinessWatch:
         target = check.target
-        place, watches = (target.key, scope, judge), self._watches.setdefault(target.key, {})
-        if place not in watches:
-            watches[place] = ReadinessWatch(self._mgr, target, scope, judge)
+        watch_key, watches = (target.key, scope, evaluate), self._watches.setdefault(target.key, {})
+        if watch_key not in watches:
+            watches[watch_key] = ReadinessWatch(self._mgr, target, scope, evaluate)
         # If it has to reconnect, the newest client is the one that is still open.
-        watches[place].target = target
-        self._readers.setdefault(place, set()).add(_ticket(check.reader))
-        check.user.places.add(place)
-        check.places.add(place)
-        return watches[place]
+        watches[watch_key].target = target
+        self._readers.setdefault(watch_key, set()).add(_subscription(check.reader))
+        check.subscriber.watch_keys.add(watch_key)
+        check.watch_keys.add(watch_key)
+        return watches[watch_key]
 
     def _unused(self, key: Key) -> None:
-        if (user := self._users.get(key)) and not user.leaving:
-            user.leaving = self._mgr.clock.call_later(LINGER_SECONDS, partial(self._leave, key))
+        if (subscriber := self._subscribers.get(key)) and not subscriber.expiry:
+            subscriber.expiry = self._mgr.clock.call_later(
+                LINGER_SECONDS, partial(self._unsubscribe, key)
+            )
 
-    def _leave(self, ticket: Key) -> None:
-        self._release(ticket, set(self._users[ticket].places))
-        del self._users[ticket]
+    def _unsubscribe(self, subscription: Key) -> None:
+        self._release(subscription, set(self._subscribers[subscription].watch_keys))
+        del self._subscribers[subscription]
 
-    def _release(self, ticket: Key, places: set[_Place]) -> None:
-        self._users[ticket].places -= places
-        for place in places:
-            self._readers[place].discard(ticket)
-            if not self._readers[place]:
-                del self._readers[place]
-                self._watches[place[0]].pop(place).stop()
-                if not self._watches[place[0]]:
-                    del self._watches[place[0]]
+    def _release(self, subscription: Key, watch_keys: set[_WatchKey]) -> None:
+        self._subscribers[subscription].watch_keys -= watch_keys
+        for watch_key in watch_keys:
+            self._readers[watch_key].discard(subscription)
+            if not self._readers[watch_key]:
+                del self._readers[watch_key]
+                self._watches[watch_key[0]].pop(watch_key).stop()
+                if not self._watches[watch_key[0]]:
+                    del self._watches[watch_key[0]]
 
 
-def _ticket(reader: Reader) -> Key:
-    """A key that only this reader tracks, so that the tracker tells when it has lost interest."""
+def _subscription(reader: Reader) -> Key:
+    """Return a key that only this reader tracks, so the tracker reports when it stops."""
     return Key("HealthReader", reader.key.namespace, str(reader.key))
 
 

@@ -18,7 +18,7 @@ RESTARTABLE = {("apps", "Deployment"), ("apps", "StatefulSet"), ("apps", "Daemon
 
 
 class ObjectId(NamedTuple):
-    """It has no version, so an object whose apiVersion is bumped stays the same object."""
+    """Identifies an object. It has no version, so a new apiVersion is still the same object."""
 
     group: str
     kind: str
@@ -45,7 +45,7 @@ Inventory = Mapping[ObjectId, Item]
 
 
 def same_place(one: ClusterTarget, other: ClusterTarget) -> bool:
-    """One cluster is never two places, or a move would delete what it had just applied."""
+    """Whether both are one cluster. Taking it for two would make a move delete what it applied."""
     if one.directory or other.directory:
         return one.directory == other.directory
     return one.identity == other.identity or bool(
@@ -74,13 +74,13 @@ def unpack(entries: Iterable[InventoryEntry]) -> dict[ObjectId, Item]:
 
 
 def inventory_of(deployable: Json) -> dict[ObjectId, Item]:
-    """That of another deployable, as the watch cache has it."""
+    """Return the inventory of another deployable, from its cached status."""
     stored = (deployable.get("status") or {}).get("inventory") or []
     return unpack(map(InventoryEntry.model_validate, stored))
 
 
 def pack(inventory: Inventory) -> list[InventoryEntry]:
-    """Names are grouped, so that thousands of objects fit in one status."""
+    """Group the names by kind and namespace, so that thousands of objects fit in one status."""
     groups: dict[tuple[Item, str, str], list[str]] = {}
     for id, item in sorted(inventory.items(), key=lambda pair: pair[0]):
         groups.setdefault((item, id.kind, id.namespace), []).append(id.name)

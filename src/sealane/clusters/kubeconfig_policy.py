@@ -1,4 +1,4 @@
-"""Which server a spec means, and with which login, as far as its author may have them."""
+"""Selects a spec's server and credentials, and refuses what its author may not use."""
 
 import base64
 import functools
@@ -24,7 +24,7 @@ _SECRET_FIELDS = ("token", "password", "client-key-data")
 
 @dataclass(frozen=True, repr=False)
 class ClusterAccess:
-    """The way into a cluster other than the hub."""
+    """The server and credentials of a cluster other than the hub."""
 
     selection: Selection
     auth: ClusterAuth
@@ -39,7 +39,7 @@ async def read_kubeconfig(reader: Reader, ref: KubeconfigRef, field: str) -> str
     data = await reader.find(SECRETS, ref.name) or {}
     key = ref.key or ("value.yaml" if "value.yaml" in data and "value" not in data else "value")
     if key not in data:
-        return await reader.value(SECRETS, ref.name, key, field)  # It says which is missing.
+        return await reader.value(SECRETS, ref.name, key, field)  # Raises, naming what is missing.
     return data[key]
 
 
@@ -53,7 +53,7 @@ def from_text(text: str, origin: str, options: Options) -> Selection:
 
 
 def from_options(options: Options, env: Mapping[str, str], trust_authors: bool) -> Selection | None:
-    """None is the hub."""
+    """Select a cluster by the provider options. None means the hub."""
     if is_path(options.kubeconfig):
         files = [_existing(options.kubeconfig.strip())]
     elif options.kubeconfig:
@@ -76,21 +76,21 @@ def from_options(options: Options, env: Mapping[str, str], trust_authors: bool) 
 def validate(
     reader: Reader, selection: Selection, auth: ClusterAuth, trust_authors: bool
 ) -> ClusterAccess:
-    """Masks the secrets, and refuses what would read the operator's disk or run a command."""
+    """Mask the credentials, and refuse what would read the operator's disk or run a command."""
     user = selection.user
     reader.redactor.add(*(str(user[name]) for name in _SECRET_FIELDS if user.get(name)))
     if auth.eks or auth.gke:
         user = {}
     if not trust_authors:
-        _refuse_the_disk(selection.cluster)
-        _refuse_the_disk(user)
+        _refuse_local_access(selection.cluster)
+        _refuse_local_access(user)
     return ClusterAccess(
         replace(selection, cluster=inlined(selection.cluster), user=inlined(user)), auth
     )
 
 
 def inlined(entry: Json) -> Json:
-    """With certificates and keys in place of their paths, so that a changed file shows."""
+    """Replace the paths of certificates and keys with their data, so that a change is noticed."""
     result = dict(entry)
     for name in ("certificate-authority", "client-certificate", "client-key"):
         if isinstance(entry.get(name), str) and result.pop(name):
@@ -110,11 +110,11 @@ def _existing(text: str) -> Path:
             return path
     except (OSError, RuntimeError):
         pass
-    # It is not quoted, since it may be a kubeconfig in base64.
+    # The value is not quoted, since it may be a kubeconfig in base64.
     raise TerminalError("provider.kubeconfig is neither a kubeconfig's text nor a file's path")
 
 
-def _refuse_the_disk(entry: Json) -> None:
+def _refuse_local_access(entry: Json) -> None:
     if entry.get("exec"):
         raise untrusted(
             "the kubeconfig's exec would run a command in the operator",

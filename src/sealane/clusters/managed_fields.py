@@ -1,4 +1,4 @@
-"""Reads an object's managedFields as places in that object."""
+"""Reads an object's managedFields as paths into that object."""
 
 import json
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ Path = tuple[str | int, ...]
 
 
 def owned(fields: Json, value: Any, path: Path = ()) -> Iterator[tuple[Path, bool]]:
-    """Each place in `value` that a `fieldsV1` owns, and whether it owns all that is below it."""
+    """Yield each path in `value` that a `fieldsV1` owns, and whether it owns all below it."""
     for name, below in fields.items():
         if name == ".":
             yield path, False

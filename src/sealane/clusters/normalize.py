@@ -1,4 +1,4 @@
-"""From rendered documents to the objects that are sent: placed, tidied and marked."""
+"""Turns rendered documents into the objects that are applied: with a namespace, and cleaned up."""
 
 import base64
 import hashlib
@@ -30,12 +30,12 @@ IsNamespaced = Callable[[Document], Awaitable[bool]]
 async def place(
     documents: Sequence[Document], namespace: str, is_namespaced: IsNamespaced, salt: str | None
 ) -> dict[ObjectId, Json]:
-    """`salt` makes names for objects with a generateName. None refuses those."""
+    """Clean each document and set its namespace. Without a `salt`, generateName is refused."""
     scopes = dict(_defined(each) for each in documents if _type_of(each.body) == CRD)
     objects: dict[ObjectId, Json] = {}
     origins: dict[ObjectId, Document] = {}
     for document in documents:
-        obj = _tidy(document, salt)
+        obj = _clean(document, salt)
         if (type := _type_of(obj)) not in scopes:
             scopes[type] = await is_namespaced(document)
         own = obj["metadata"].pop("namespace", "")
@@ -58,7 +58,7 @@ def where(document: Document) -> str:
 
 
 def mask_secrets(objects: dict[ObjectId, Json], redactor: Redactor) -> None:
-    """The server may quote a value that it refuses."""
+    """Mask the values of rendered Secrets, because the server may quote one that it refuses."""
     for id, obj in objects.items():
         if id[:2] == ("", "Secret"):
             for value in (obj.get("data") or {}).values():
@@ -68,7 +68,7 @@ def mask_secrets(objects: dict[ObjectId, Json], redactor: Redactor) -> None:
 def tie_workloads(
     objects: dict[ObjectId, Json], kinds: set[str], keyed: Callable[[Any], str]
 ) -> None:
-    """Puts a hash of a workload's config in its pods, so that a change restarts them."""
+    """Annotate a workload's pods with a hash of its config, so that a change restarts them."""
     for id, obj in objects.items():
         if id[:2] not in RESTARTABLE or not _is_mapping(obj, *_POD_ANNOTATIONS):
             continue
@@ -81,9 +81,9 @@ def tie_workloads(
         }
         if data := [config_data(objects[each]) for each in sorted(used) if each in objects]:
             metadata = template.get("metadata") or {}
-            notes = {**(metadata.get("annotations") or {}), CONFIG_HASH: keyed(data)}
+            annotations = {**(metadata.get("annotations") or {}), CONFIG_HASH: keyed(data)}
             obj["spec"] = obj["spec"] | {
-                "template": template | {"metadata": metadata | {"annotations": notes}}
+                "template": template | {"metadata": metadata | {"annotations": annotations}}
             }
 
 
@@ -92,14 +92,14 @@ def config_data(obj: Json) -> list[Json]:
 
 
 def _is_mapping(value: Any, *path: str) -> bool:
-    """Whether all that is given along the path is one. The server names what is not."""
+    """Whether every value along the path is a mapping or unset. The server reports the rest."""
     if not isinstance(value, dict):
         return not value
     return not path or _is_mapping(value.get(path[0]), *path[1:])
 
 
 def _defined(crd: Document) -> tuple[tuple[str, str], bool]:
-    """The group and kind, and whether that lives in namespaces."""
+    """Return the group and kind that a CRD defines, and whether that is namespaced."""
     match crd.body.get("spec"):
         case {"group": str(group), "names": {"kind": str(kind)}, **rest}:
             return (group, kind), rest.get("scope") != "Cluster"
@@ -119,7 +119,7 @@ def _type_of(obj: Json) -> tuple[Any, Any]:
     return group_of(obj["apiVersion"]), obj["kind"]
 
 
-def _tidy(document: Document, salt: str | None) -> Json:
+def _clean(document: Document, salt: str | None) -> Json:
     obj = {key: value for key, value in document.body.items() if key != "status"}
     obj["metadata"] = metadata = {k: v for k, v in obj["metadata"].items() if k not in SERVER_OWNED}
     for field in ("labels", "annotations"):
@@ -136,18 +136,18 @@ def _tidy(document: Document, salt: str | None) -> Json:
                 f"{where(document)}: metadata.generateName needs provider.enableServerSideApply: "
                 "false, and a cluster to write to; or give it a name"
             )
-        # Made here and not by the server, since the name is recorded before the object is written.
+        # We generate the name, since it must be recorded before the object is written.
         suffix = hashlib.sha256(json.dumps([salt, obj], sort_keys=True).encode()).hexdigest()[:8]
         metadata["name"] = f"{metadata.pop('generateName')}{suffix}"
     if _type_of(obj) == ("", "Secret"):
         _fold_string_data(obj, document)
     elif _type_of(obj) == ("", "ConfigMap"):
-        _spell_as_stored(obj)
+        _normalize_data(obj)
     return obj
 
 
-def _spell_as_stored(config_map: Json) -> None:
-    """Else the same data would look changed, and one that cannot change would be recreated."""
+def _normalize_data(config_map: Json) -> None:
+    """Write data as the server stores it, or an unchanged immutable one would be recreated."""
     for field in ("data", "binaryData"):
         if isinstance(values := config_map.get(field), dict):
             config_map[field] = values = {k: "" if v is None else v for k, v in values.items()}
@@ -156,7 +156,7 @@ def _spell_as_stored(config_map: Json) -> None:
 
 
 def _fold_string_data(secret: Json, document: Document) -> None:
-    """The server does not track `stringData`, so a key that left it would stay in the Secret."""
+    """Move `stringData` into `data`. Otherwise a key that is removed would stay in the Secret."""
     try:
         data = {key: "".join(value.split()) for key, value in (secret.get("data") or {}).items()}
         for value in data.values():

@@ -1,4 +1,4 @@
-"""The provider options in force: the deployable's, the Cluster's, the variable, the default."""
+"""Resolves provider options: the deployable's, then the Cluster's, the variable, the default."""
 
 import math
 import re
@@ -15,7 +15,7 @@ from sealane.base.errors import TerminalError
 
 _PREFIX = "PULUMI_K8S_"
 _HELM_PATHS = ("pluginsPath", "registryConfigPath", "repositoryCache", "repositoryConfigPath")
-# For whichever of the two is not given, once the other has turned the limit on.
+# The default of each, when only the other is set.
 _QPS, _BURST = 50.0, 120
 
 
@@ -45,24 +45,24 @@ class Options:
     cluster: str = ""
 
 
-def untrusted(what: str, cure: str) -> TerminalError:
-    return TerminalError(f"{what}; {cure}, or start the operator with --trust-authors")
+def untrusted(what: str, fix: str) -> TerminalError:
+    return TerminalError(f"{what}; {fix}, or start the operator with --trust-authors")
 
 
 def is_path(kubeconfig: str) -> bool:
-    """Told from the text alone, so that no author learns which of the operator's files exist."""
+    """Decide from the text alone, so that no author learns which of the operator's files exist."""
     text = kubeconfig.strip()
     return bool(text) and "\n" not in text and not text.startswith("{")
 
 
 def resolve(*providers: Provider, env: Mapping[str, str], trust_authors: bool) -> Options:
-    """An earlier provider beats a later one."""
+    """Merge the providers. An earlier one overrides a later one."""
     given: Json = {}
     for provider in reversed(providers):
         for name, value in provider.dump().items():
             given[name] = given.get(name, {}) | value if isinstance(value, dict) else value
     if not trust_authors:
-        _refuse_the_disk(given)
+        _refuse_local_access(given)
 
     def switch(name: str, variable: str, default: bool = False) -> bool:
         text = env.get(_PREFIX + variable)
@@ -127,7 +127,7 @@ def _helm(given: Json, env: Mapping[str, str]) -> HelmReleaseSettings:
         ) from None
 
 
-def _refuse_the_disk(given: Json) -> None:
+def _refuse_local_access(given: Json) -> None:
     if given.get("renderYamlToDirectory"):
         raise untrusted("provider.renderYamlToDirectory writes to the operator's disk", "remove it")
     if is_path(given.get("kubeconfig", "")):

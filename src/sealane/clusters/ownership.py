@@ -1,4 +1,4 @@
-"""The marks that say whose an object is. They hold names, not UIDs, so a rebuilt hub adopts it."""
+"""The annotation and label that name an object's owner. With no UID, a rebuilt hub still fits."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""One watch of one kind on a target, which keeps a verdict for each object and no bodies."""
+"""Watches one kind on a target cluster, and keeps only each object's readiness, not its body."""
 
 import asyncio
 import itertools
@@ -19,7 +19,7 @@ from sealane.runtime.list_watch import ListWatch
 from sealane.runtime.manager import Manager
 
 GRACE_SECONDS = 15.0
-"""How long verdicts stand without a watch, so that an API server's restart disturbs nothing."""
+"""How long results stay valid without a watch, so an API server's restart disturbs nothing."""
 
 Name = tuple[str, str]
 _numbers = itertools.count()
@@ -33,7 +33,7 @@ class Scope(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class State:
+class ObjectReadiness:
     verdict: Verdict
     pods: str = ""
     """The selector of an unready workload's pods."""
@@ -46,61 +46,63 @@ class State:
 
 class ReadinessWatch:
     def __init__(
-        self, mgr: Manager, target: Target, scope: Scope, judge: Callable[[Json], Verdict]
+        self, mgr: Manager, target: Target, scope: Scope, evaluate: Callable[[Json], Verdict]
     ) -> None:
-        self._mgr, self.scope, self._judge = mgr, scope, judge
+        self._mgr, self.scope, self._evaluate = mgr, scope, evaluate
         self.target = target
         self.key = Key("HealthWatch", str(next(_numbers)), "")
         """Changes when the watch breaks or recovers."""
         self.any_key = self.key._replace(name="*")
-        self.answered = asyncio.Event()
-        """Set within the grace period, whatever the cluster does."""
+        self.synced = asyncio.Event()
+        """Set after the first list or failure, and at the latest after the grace period."""
         self.broken = ""
         self.forbidden = False
-        self.too_wide = False
-        """It may not watch all namespaces, and has stopped trying."""
+        self.needs_namespace = False
+        """Watching all namespaces is forbidden, so this watch has stopped."""
         self._namespaced = False
-        self._asked: set[Name] = set()
-        self.states: dict[Name, State] = {}
-        self._notes: dict[Name, State] = {}
+        self._looked_up: set[Name] = set()
+        self.states: dict[Name, ObjectReadiness] = {}
+        self._writes: dict[Name, ObjectReadiness] = {}
         self._error, self._tries, self._began = "", 0, 0.0
         self._grace: Timer | None = mgr.clock.call_later(GRACE_SECONDS, self._give_up)
-        self._doubt: Timer | None = None
-        self._probation: Timer | None = None
+        self._verify_timer: Timer | None = None
+        self._recovery_timer: Timer | None = None
         self._task = mgr.tasks.spawn(self._run())
 
     def stop(self) -> None:
-        for each in (self._task, self._grace, self._doubt, self._probation):
+        for each in (self._task, self._grace, self._verify_timer, self._recovery_timer):
             if each:
                 each.cancel()
-        self.answered.set()
+        self.synced.set()
 
     def key_of(self, name: Name) -> Key:
         return self.key._replace(name="/".join(name))
 
-    def ask(self, name: Name) -> State | None:
-        """A Job that was asked about keeps its verdict once Kubernetes has cleared it away."""
+    def lookup(self, name: Name) -> ObjectReadiness | None:
+        """Return an object's readiness. A Job that was looked up keeps it after its TTL ends."""
         if self.scope.kind == "Job":
-            self._asked.add(name)
+            self._looked_up.add(name)
         return self._get(name)
 
-    def _get(self, name: Name) -> State | None:
-        return self._notes.get(name) or self.states.get(name)
+    def _get(self, name: Name) -> ObjectReadiness | None:
+        return self._writes.get(name) or self.states.get(name)
 
-    def note(self, obj: Json) -> None:
-        """It stands in for the watch's view until that has caught up."""
+    def record_write(self, obj: Json) -> None:
+        """Use the response to our own write until the watch has caught up with it."""
         name, state = _name(obj), self._state(obj)
-        if not self._task.done() and state.version > getattr(self.ask(name), "version", 0):
+        if not self._task.done() and state.version > getattr(self.lookup(name), "version", 0):
             self._change(name, self.states.get(name), state)
-            self._doubt = self._doubt or self._mgr.clock.call_later(GRACE_SECONDS, self._verify)
+            self._verify_timer = self._verify_timer or self._mgr.clock.call_later(
+                GRACE_SECONDS, self._verify
+            )
 
     async def _run(self) -> None:
-        while not self.too_wide:
+        while not self.needs_namespace:
             self._began = self._mgr.clock.monotonic()
             try:
                 await self._watch()
             except Exception as error:
-                # Even a client closed under us: one target's trouble must not end the operator.
+                # Catch even a closed client, since one cluster's failure must not end the operator.
                 self._failed(error)
             self._tries += 1
             await asyncio.sleep(backoff(self._tries, first=0.1, most=30 if self.forbidden else 5))
@@ -112,21 +114,25 @@ class ReadinessWatch:
             raise TransientError(f"the cluster has no kind {kind} in {api_version}")
         self._namespaced = resource.namespaced
         params = {"labelSelector": selector}
-        # An error ends the Watch, since only a new list shows that the view is current again.
+        # An error ends the watch, since only a new list shows that the view is current again.
         watch = ListWatch(
             self.target.client, resource, namespace, self._listed, self._event, _raise, params
         )
-        watch.distil = lambda obj: (_name(obj), self._state(obj))
+        watch.transform = lambda obj: (_name(obj), self._state(obj))
         await watch.run()
 
-    def _listed(self, listed: list[tuple[tuple[str, str], State]]) -> None:
+    def _listed(self, listed: list[tuple[tuple[str, str], ObjectReadiness]]) -> None:
         states = dict(listed)
-        for name in {*states, *self.states, *self._notes}:
-            note = self._notes.get(name)
-            self._saw(name, states.get(name), note if note and note.since >= self._began else None)
+        for name in {*states, *self.states, *self._writes}:
+            written = self._writes.get(name)
+            self._observe(
+                name,
+                states.get(name),
+                written if written and written.since >= self._began else None,
+            )
         if self.forbidden:
             # Being allowed to list does not mean being allowed to watch.
-            self._probation = self._mgr.clock.call_later(1, self._recovered)
+            self._recovery_timer = self._mgr.clock.call_later(1, self._recovered)
         else:
             self._recovered()
 
@@ -136,30 +142,34 @@ class ReadinessWatch:
         if self.broken:
             self._mgr.tracker.changed(self.key)
         self._grace, self._error, self.broken, self.forbidden = None, "", "", False
-        self.answered.set()
+        self.synced.set()
 
     def _event(self, type: str, obj: Json) -> None:
         name, state, self._tries = _name(obj), self._state(obj), 0
-        note = self._notes.get(name)
-        note = note if note and note.version > state.version else None
-        gone = type == "DELETED" and not (state.expires and name in self._asked)
-        self._saw(name, None if gone else state, note)
+        written = self._writes.get(name)
+        written = written if written and written.version > state.version else None
+        gone = type == "DELETED" and not (state.expires and name in self._looked_up)
+        self._observe(name, None if gone else state, written)
 
-    def _saw(self, name: Name, state: State | None, note: State | None) -> None:
+    def _observe(
+        self, name: Name, state: ObjectReadiness | None, written: ObjectReadiness | None
+    ) -> None:
         if (
             state is None
             and (last := self.states.get(name))
             and last.expires
-            and name in self._asked
+            and name in self._looked_up
         ):
             state = last
         self._change(
-            name, state, None if note and state and state.version >= note.version else note
+            name, state, None if written and state and state.version >= written.version else written
         )
 
-    def _change(self, name: Name, state: State | None, note: State | None) -> None:
+    def _change(
+        self, name: Name, state: ObjectReadiness | None, written: ObjectReadiness | None
+    ) -> None:
         before = self._get(name)
-        for table, value in ((self.states, state), (self._notes, note)):
+        for table, value in ((self.states, state), (self._writes, written)):
             if value:
                 table[name] = value
             else:
@@ -168,13 +178,13 @@ class ReadinessWatch:
             self._mgr.tracker.changed(self.key_of(name))
             self._mgr.tracker.changed(self.any_key)
 
-    def _state(self, obj: Json) -> State:
+    def _state(self, obj: Json) -> ObjectReadiness:
         expires = _expires(obj)
         if expires:
-            # It is deleted in the foreground, which must not hide how it ended.
+            # The TTL controller deletes it in the foreground, which must not hide how it ended.
             obj = obj | {"metadata": obj["metadata"] | {"deletionTimestamp": None}}
-        verdict, text = self._judge(obj), obj["metadata"].get("resourceVersion", "")
-        return State(
+        verdict, text = self._evaluate(obj), obj["metadata"].get("resourceVersion", "")
+        return ObjectReadiness(
             verdict,
             "" if verdict.ready else _pod_selector(obj),
             "" if verdict.ready else deciding_class(obj),
@@ -184,32 +194,34 @@ class ReadinessWatch:
         )
 
     def _verify(self) -> None:
-        """A write that the watch never shows was undone at once, or the watch is dead."""
-        self._doubt, clock = None, self._mgr.clock
-        if any(clock.monotonic() - note.since >= GRACE_SECONDS for note in self._notes.values()):
+        """List again if the watch has not shown a write: it was undone, or the watch is dead."""
+        self._verify_timer, clock = None, self._mgr.clock
+        if any(
+            clock.monotonic() - written.since >= GRACE_SECONDS for written in self._writes.values()
+        ):
             self._task.cancel()
             self._grace = self._grace or clock.call_later(GRACE_SECONDS, self._give_up)
             self._task = self._mgr.tasks.spawn(self._run())
-        if self._notes:
-            self._doubt = clock.call_later(GRACE_SECONDS, self._verify)
+        if self._writes:
+            self._verify_timer = clock.call_later(GRACE_SECONDS, self._verify)
 
     def _failed(self, error: Exception) -> None:
         self._error = str(error)
         self.forbidden = isinstance(error, ApiError) and error.code == 403
         if isinstance(error, NotFound):
             self.target.discovery.forget(self.scope.api_version)
-        self.too_wide = self.forbidden and self._namespaced and not self.scope.namespace
-        if self._probation:
-            self._probation.cancel()
-        if self.too_wide or not self.answered.is_set():
+        self.needs_namespace = self.forbidden and self._namespaced and not self.scope.namespace
+        if self._recovery_timer:
+            self._recovery_timer.cancel()
+        if self.needs_namespace or not self.synced.is_set():
             self._give_up()
         self._grace = self._grace or self._mgr.clock.call_later(GRACE_SECONDS, self._give_up)
 
     def _give_up(self) -> None:
-        if self.too_wide or not self.broken:
+        if self.needs_namespace or not self.broken:
             self.broken = self._error or "the cluster does not answer"
             self._mgr.tracker.changed(self.key)
-        self.answered.set()
+        self.synced.set()
 
 
 def _raise(error: SealaneError) -> NoReturn:

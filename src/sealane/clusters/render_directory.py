@@ -1,4 +1,4 @@
-"""Render mode: objects as files in a directory, laid out as Pulumi's provider does. It blocks."""
+"""Render mode: writes objects as files, in the layout of `renderYamlToDirectory`. It blocks."""
 
 import hashlib
 import re
@@ -16,15 +16,15 @@ from sealane.kube import yaml
 
 _FOLDERS = _CRDS, _OTHERS = ("0-crd", "1-manifest")
 _LONGEST_STEM = 200
-_turn = threading.Lock()  # Several sets may share one directory.
+_lock = threading.Lock()  # Several sets may share one directory.
 
 
 def write(directory: Path, objects: Iterable[Json], owner: Owner, always: bool) -> int:
-    """Returns how many files it wrote. A file that is not this owner's is never written over."""
-    with _turn:
+    """Write the objects, and return how many files changed. Never overwrite another's file."""
+    with _lock:
         for folder in _FOLDERS:
             private_dir(directory / folder)
-        existing, written = _survey(directory), 0
+        existing, written = _existing(directory), 0
         for obj in objects:
             id, text = id_of(obj), yaml.dump(_sorted(obj))
             old, holder = existing.get(id, (None, owner))
@@ -34,7 +34,7 @@ def write(directory: Path, objects: Iterable[Json], owner: Owner, always: bool) 
                     reason="OwnershipConflict",
                 )
             path = _path(directory, obj, old)
-            if always or path != old or path.read_text() != text:
+            if always or path != old or path.read_bytes() != text.encode():
                 write_private(path, text)
                 written += 1
             if old and old != path:
@@ -43,13 +43,13 @@ def write(directory: Path, objects: Iterable[Json], owner: Owner, always: bool) 
 
 
 def read(directory: Path) -> dict[ObjectId, Json]:
-    with _turn:
+    with _lock:
         return {id: obj for id, _, _, obj in _files(directory)}
 
 
 def remove(directory: Path, ids: Iterable[ObjectId], owner: Owner) -> int:
-    with _turn:
-        existing = _survey(directory)
+    with _lock:
+        existing = _existing(directory)
         ours = [existing[id][0] for id in ids if id in existing and existing[id][1] == owner]
         for path in ours:
             path.unlink()
@@ -57,14 +57,14 @@ def remove(directory: Path, ids: Iterable[ObjectId], owner: Owner) -> int:
 
 
 def remove_others(directory: Path, wanted: Container[ObjectId], owner: Owner) -> int:
-    """Removes every file of this owner's but those of `wanted`."""
-    with _turn:
-        others = [id for id in _survey(directory) if id not in wanted]
+    """Remove every file of this owner that is not in `wanted`."""
+    with _lock:
+        others = [id for id in _existing(directory) if id not in wanted]
     return remove(directory, others, owner)
 
 
 def _path(directory: Path, obj: Json, own: Path | None) -> Path:
-    """A name that would be unsafe, too long or another object's gets a hash of the object's id."""
+    """Return the object's file. A name that is unsafe, too long or taken gets a hash suffix."""
     id = id_of(obj)
     version = re.sub("[/:]", "_", obj["apiVersion"])
     plain = f"{version}-{id.kind.lower()}-{id.namespace or 'default'}-{id.name}"
@@ -77,7 +77,7 @@ def _path(directory: Path, obj: Json, own: Path | None) -> Path:
     return unique if stem != plain or usual.exists() else usual
 
 
-def _survey(directory: Path) -> dict[ObjectId, tuple[Path, Owner | None]]:
+def _existing(directory: Path) -> dict[ObjectId, tuple[Path, Owner | None]]:
     return {id: (path, owner) for id, path, owner, _ in _files(directory)}
 
 

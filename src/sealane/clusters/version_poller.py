@@ -1,7 +1,7 @@
-"""One poll for all the Clusters that have the same server and login.
+"""Polls versions once for all the Clusters that have the same server and credentials.
 
-Only the Cluster with the shortest interval has timed passes. The others get one when what it finds
-changes, so a fleet at rest costs as much as its distinct connections.
+Only the Cluster with the shortest interval is requeued on a timer. The others are enqueued when the
+result changes, so an idle fleet costs as much as its distinct connections.
 """
 
 from dataclasses import dataclass, field
@@ -15,15 +15,15 @@ from sealane.runtime.reader import Reader
 
 
 @dataclass
-class _Survey:
+class _Poll:
     intervals: dict[Key, float] = field(default_factory=dict)
     poller: Key | None = None
     versions: Versions = field(default_factory=Versions)
-    link_state: object = None
-    """As it was when the versions were read."""
-    taken_at: float = 0
+    client_state: object = None
+    """The state of the ClusterClient when the versions were read."""
+    ended_at: float = 0
     begun: int = 0
-    taken: int = 0
+    ended: int = 0
     """The numbers of the last poll that has begun, and of the last that has ended."""
 
     def elect(self) -> Key:
@@ -34,49 +34,49 @@ class _Survey:
 class VersionPoller:
     def __init__(self, mgr: Manager) -> None:
         self._mgr = mgr
-        self._surveys: dict[str, _Survey] = {}
-        self._taking: SingleFlight[str, None] = SingleFlight()
-        mgr.tracker.on_unused.append(self._leave)
+        self._polls: dict[str, _Poll] = {}
+        self._polling: SingleFlight[str, None] = SingleFlight()
+        mgr.tracker.on_unused.append(self._unsubscribe)
 
     async def read(
-        self, reader: Reader, link: ClusterClient, interval: float, *, bypass_cache: bool
+        self, reader: Reader, cluster: ClusterClient, interval: float, *, bypass_cache: bool
     ) -> Versions:
-        """Checks the link too, unless what is known of it is younger than `interval`."""
-        name, clock = f"Survey/{link.key.name}", self._mgr.clock
-        # Only this reader tracks that key, so the tracker tells when it has lost interest.
+        """Return the versions. Poll and check the cluster if they are older than `interval`."""
+        name, clock = f"Poll/{cluster.key.name}", self._mgr.clock
+        # Only this reader tracks that key, so the tracker reports when it stops polling.
         reader.track(reader.key._replace(kind=name))
-        survey = self._surveys.setdefault(name, _Survey())
-        if survey.intervals.get(reader.key) != interval:
-            survey.intervals[reader.key], before = interval, survey.poller
-            if survey.elect() not in (before, reader.key):
-                self._mgr.queues.enqueue(survey.elect())
-        due = clock.monotonic() >= survey.taken_at + interval
-        if bypass_cache or due or survey.link_state != link.state:
-            # A poll that is under way may have read what it finds before the question was put.
-            outdated = survey.begun if bypass_cache else survey.taken
-            while survey.taken <= outdated:
-                await self._taking.join(name, lambda: self._take(survey, link, reader.key))
-        if survey.poller == reader.key:
-            reader.requeue_after(survey.taken_at + interval - clock.monotonic())
-            link.interval = 2 * interval  # It need not check by itself while this does.
-        return survey.versions
+        poll = self._polls.setdefault(name, _Poll())
+        if poll.intervals.get(reader.key) != interval:
+            poll.intervals[reader.key], before = interval, poll.poller
+            if poll.elect() not in (before, reader.key):
+                self._mgr.queues.enqueue(poll.elect())
+        due = clock.monotonic() >= poll.ended_at + interval
+        if bypass_cache or due or poll.client_state != cluster.state:
+            # A poll already under way may be older than this request, so wait for the next.
+            outdated = poll.begun if bypass_cache else poll.ended
+            while poll.ended <= outdated:
+                await self._polling.join(name, lambda: self._poll(poll, cluster, reader.key))
+        if poll.poller == reader.key:
+            reader.requeue_after(poll.ended_at + interval - clock.monotonic())
+            cluster.interval = 2 * interval  # Its own checks are redundant meanwhile.
+        return poll.versions
 
-    async def _take(self, survey: _Survey, link: ClusterClient, taker: Key) -> None:
-        survey.begun += 1
-        await link.check()
-        state = link.state
-        versions = Versions() if link.failure else await read_versions(link.prober)
-        if survey.link_state and versions != survey.versions:
-            for key in survey.intervals.keys() - {taker}:
+    async def _poll(self, poll: _Poll, cluster: ClusterClient, caller: Key) -> None:
+        poll.begun += 1
+        await cluster.check()
+        state = cluster.state
+        versions = Versions() if cluster.failure else await read_versions(cluster.prober)
+        if poll.client_state and versions != poll.versions:
+            for key in poll.intervals.keys() - {caller}:
                 self._mgr.queues.enqueue(key)
-        survey.versions, survey.link_state = versions, state
-        survey.taken, survey.taken_at = survey.begun, self._mgr.clock.monotonic()
+        poll.versions, poll.client_state = versions, state
+        poll.ended, poll.ended_at = poll.begun, self._mgr.clock.monotonic()
 
-    def _leave(self, ticket: Key) -> None:
-        if survey := self._surveys.get(ticket.kind):
-            key = ticket._replace(kind="Cluster")
-            del survey.intervals[key]
-            if not survey.intervals:
-                del self._surveys[ticket.kind]
-            elif survey.poller == key:
-                self._mgr.queues.enqueue(survey.elect())
+    def _unsubscribe(self, tracked: Key) -> None:
+        if poll := self._polls.get(tracked.kind):
+            key = tracked._replace(kind="Cluster")
+            del poll.intervals[key]
+            if not poll.intervals:
+                del self._polls[tracked.kind]
+            elif poll.poller == key:
+                self._mgr.queues.enqueue(poll.elect())

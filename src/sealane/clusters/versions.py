@@ -1,4 +1,4 @@
-"""What a cluster says of its own versions and health."""
+"""Reads a cluster's Kubernetes versions, and the readiness of its control plane and Nodes."""
 
 import contextlib
 import re
@@ -22,7 +22,7 @@ _TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
 _YOUNG = re.compile(r"\d+s|\dm(\d+s)?")
 """An age of under ten minutes, as the table spells it."""
 JOINING = "Joining"
-"""The reason of NodesNotReady while all that are not Ready are young, as an autoscaler's are."""
+"""The reason of NodesNotReady while only new Nodes are not Ready, as after a scale-up."""
 
 
 @dataclass
@@ -55,7 +55,7 @@ async def read_versions(client: KubeClient) -> Versions:
 
 
 def record_versions(ctx: ObjectContext[ClusterStatus], found: Versions) -> None:
-    """A passing failure leaves what was known as it was."""
+    """Put the versions in status. A part that could not be read keeps its last value."""
     status, nodes = ctx.status, found.nodes
     nodes_known = status.control_plane_version and not status.condition(NODES_HIDDEN)
     if found.control_plane is not None:
@@ -71,7 +71,7 @@ def record_versions(ctx: ObjectContext[ClusterStatus], found: Versions) -> None:
         unready = f"Node {some(named)} is not Ready" if named else ""
         ctx.set_condition(NODES_NOT_READY, "NotReady" if nodes.unready else JOINING, unready)
     elif not nodes_known:
-        # Or it would seem to have no Nodes, and they would be told the control plane's version.
+        # Otherwise an upgrade would see no Nodes, and assume the control plane's version for them.
         ctx.set_condition(NODES_HIDDEN, "ListFailed", "its Nodes could not be listed yet")
 
 
@@ -99,7 +99,7 @@ async def _read_nodes(client: KubeClient) -> Nodes:
 
 
 async def _nodes(client: KubeClient) -> AsyncIterator[dict[str, str]]:
-    """From the table that kubectl prints, which is far smaller than the Nodes."""
+    """List Nodes as the table that kubectl prints, which is far smaller than the objects."""
     params = {"limit": str(PAGE_SIZE), "includeObject": "None"}
     while True:
         page = await client.request("GET", "/api/v1/nodes", params=params, accept=_TABLE)

@@ -1,7 +1,7 @@
-"""Plans, and the gate that lets a run start only with the plan that a person approved."""
+"""Makes plans, and holds a run back until a user has approved exactly its plan."""
 
 import json
-from typing import Any, Generic
+from typing import Any
 
 from sealane.api.deployable import Action
 from sealane.api.plan import APPROVE, AWAITING_APPROVAL, PLAN_REQUEST, Plan
@@ -10,109 +10,81 @@ from sealane.api.view import Phase
 from sealane.base.errors import SealaneError, TerminalError, TransientError
 from sealane.reconciler.background import BackgroundTasks
 from sealane.reconciler.changes import is_destructive, publish
-from sealane.reconciler.context import ReconcileContext, SpecT, StatusT, TaskResult
+from sealane.reconciler.context import AnyContext
 from sealane.reconciler.deps import ReconcilerDeps
-from sealane.reconciler.engine import Engine, Inputs, RunControl, WorkT
+from sealane.reconciler.engine import AnyEngine, Inputs, RunControl
+from sealane.reconciler.state import TaskResult
 from sealane.runtime.conditions import Outcome
 
-# The first two name a commit, which a committed approval moves. The rest change no resource.
+# Fields that a plan's id ignores. The first two name a commit, and committing the approval makes a
+# new commit. The others change no resource.
 _NOT_IN_AN_ID = {"pinnedRevision", "commit", "suspend", "approval", "drift", "writeOutputs"}
 
 
-class Approvals(Generic[SpecT, StatusT, WorkT]):
-    def __init__(
-        self,
-        deps: ReconcilerDeps,
-        engine: Engine[SpecT, StatusT, WorkT],
-        inquiries: BackgroundTasks,
-    ) -> None:
-        self._hash, self._engine, self._inquiries = deps.fingerprints.of, engine, inquiries
+class Approvals:
+    def __init__(self, deps: ReconcilerDeps, engine: AnyEngine, tasks: BackgroundTasks) -> None:
+        self._hash, self._engine, self._tasks = deps.fingerprints.of, engine, tasks
 
     def gate(
-        self,
-        ctx: ReconcileContext[SpecT, StatusT],
-        inputs: Inputs[WorkT],
-        action: Action,
-        fingerprint: str,
+        self, ctx: AnyContext, inputs: Inputs[Any], action: Action, fingerprint: str
     ) -> Outcome | None:
-        """None: the run may start, on a plan that was made just now, after any approval."""
-        status, given = ctx.status, _note(ctx, APPROVE)
+        """Return None if the run may start, and otherwise what it waits for.
+
+        After an approval the plan is made again, and the run starts only if its id is the same.
+        """
+        status, approved_id = ctx.status, _annotation(ctx, APPROVE)
         if ctx.spec.approval == "Never":
-            stop_waiting(ctx)
+            drop_waiting_plan(ctx)
             return None
         basis, plan = self._basis(ctx, inputs, fingerprint), status.plan
         if plan and plan.waiting and plan.basis != basis:
             status.plan = plan = None
-        if not (plan and plan.waiting and plan.approval_seen == given != plan.id):
-            answer = self._ask(ctx, inputs, action, basis)
-            if answer is None:
-                approved = plan and plan.id == given
-                doing = "planning again, to apply what was approved" if approved else "planning"
-                return Outcome.progress(Phase.PLANNING, doing)
-            if answer.error:
-                self._refuse(ctx, action, answer.error)
-                return Outcome.of(answer.error)
-            plan = answer.value
-            assert plan
-            needed = plan.destructive or ctx.spec.approval == "Always"
-            changes = len(plan.changes) + plan.more_changes
-            if plan.id == given and changes:
-                ctx.event("Approved", f"plan {plan.id} was approved: {plan.summary}")
-            if plan.id == given or not (needed and changes):
-                return None
-            status.plan = plan.model_copy(update={"waiting": True})
-            status.plan_request = _note(ctx, PLAN_REQUEST)
-        return _waiting(ctx, plan)
+        if plan and plan.waiting and plan.approval_seen == approved_id != plan.id:
+            return _awaiting_approval(ctx, plan)
+        result = self._plan(ctx, inputs, action, basis)
+        if result is None:
+            again = plan and plan.id == approved_id
+            message = "planning again, to apply what was approved" if again else "planning"
+            return Outcome.progress(Phase.PLANNING, message)
+        if result.error:
+            report_plan_error(ctx, action, result.error)
+            return Outcome.of(result.error)
+        plan = result.value
+        assert plan
+        needs_approval = plan.destructive or ctx.spec.approval == "Always"
+        changes = len(plan.changes) + plan.more_changes
+        if plan.id == approved_id and changes:
+            ctx.event("Approved", f"plan {plan.id} was approved: {plan.summary}")
+        if plan.id == approved_id or not (needs_approval and changes):
+            return None
+        status.plan = plan.model_copy(update={"waiting": True})
+        status.plan_request = _annotation(ctx, PLAN_REQUEST)
+        return _awaiting_approval(ctx, plan)
 
-    def is_asked(self, ctx: ReconcileContext[SpecT, StatusT]) -> bool:
-        return _note(ctx, PLAN_REQUEST) not in ("", ctx.status.plan_request)
-
-    def show(
-        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT], fingerprint: str
-    ) -> None:
-        """While no run is about to start: no plan waits, and one is made if a person asks."""
-        status = ctx.status
-        stop_waiting(ctx)
-        if not self.is_asked(ctx):
+    def plan_on_request(self, ctx: AnyContext, inputs: Inputs[Any], fingerprint: str) -> None:
+        """Make a plan if a user has requested one. Call this when no run is about to start."""
+        drop_waiting_plan(ctx)
+        if not is_plan_requested(ctx):
             return
-        answer = self._ask(ctx, inputs, "Apply", self._basis(ctx, inputs, fingerprint))
-        if answer and answer.error:
-            self._refuse(ctx, "Apply", answer.error)
-        elif answer:
-            status.plan, status.plan_request = answer.value, _note(ctx, PLAN_REQUEST)
+        result = self._plan(ctx, inputs, "Apply", self._basis(ctx, inputs, fingerprint))
+        if result and result.error:
+            report_plan_error(ctx, "Apply", result.error)
+        elif result:
+            ctx.status.plan, ctx.status.plan_request = result.value, _annotation(ctx, PLAN_REQUEST)
 
-    def cannot_plan(self, ctx: ReconcileContext[SpecT, StatusT], error: SealaneError) -> None:
-        """Its inputs cannot be read, so what waited is out of date, and who asked must be told."""
-        self._refuse(ctx, "Destroy" if ctx.deleting else "Apply", error)
-
-    def _refuse(
-        self, ctx: ReconcileContext[SpecT, StatusT], action: Action, error: SealaneError
-    ) -> None:
-        status = ctx.status
-        if self.is_asked(ctx):
-            why = ctx.reader.redact(error.message)
-            status.plan = Plan(action=action, time=ctx.now, error=why)
-            status.plan_request = _note(ctx, PLAN_REQUEST)
-        stop_waiting(ctx)
-
-    def _basis(
-        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT], fingerprint: str
-    ) -> str:
+    def _basis(self, ctx: AnyContext, inputs: Inputs[Any], fingerprint: str) -> str:
+        """Hash all that a plan is made from, so that a stored plan can be told to be outdated."""
         report = ctx.status.drift
         drifted = inputs.repair and [change.dump() for change in (report.changes if report else ())]
-        asked = [requests_of(ctx.obj), _note(ctx, PLAN_REQUEST), drifted]
-        return self._hash(ctx.uid, [fingerprint, ctx.generation, ctx.status.run_count, asked])
+        requests = [requests_of(ctx.obj), _annotation(ctx, PLAN_REQUEST), drifted]
+        return self._hash(ctx.uid, [fingerprint, ctx.generation, ctx.status.run_count, requests])
 
-    def _ask(
-        self,
-        ctx: ReconcileContext[SpecT, StatusT],
-        inputs: Inputs[WorkT],
-        action: Action,
-        basis: str,
+    def _plan(
+        self, ctx: AnyContext, inputs: Inputs[Any], action: Action, basis: str
     ) -> TaskResult | None:
-        given, spec = _note(ctx, APPROVE), ctx.obj.get("spec") or {}
-        fixed: list[Any] = [action, ctx.status.run_count, inputs.plan_inputs]
-        fixed.append({name: value for name, value in spec.items() if name not in _NOT_IN_AN_ID})
+        approved_id, spec = _annotation(ctx, APPROVE), ctx.obj.get("spec") or {}
+        id_inputs: list[Any] = [action, ctx.status.run_count, inputs.plan_inputs]
+        id_inputs.append({name: value for name, value in spec.items() if name not in _NOT_IN_AN_ID})
 
         async def make(control: RunControl) -> Plan:
             try:
@@ -121,39 +93,50 @@ class Approvals(Generic[SpecT, StatusT, WorkT]):
             except TerminalError as error:
                 if action == "Apply":
                     raise
-                # No edit is coming to an object that is being deleted.
+                # A destroy never stalls, because nobody edits an object that is being deleted.
                 raise TransientError(error.message, reason=error.reason) from None
-            whole = sorted(json.dumps(change.as_json(), sort_keys=True) for change in changes)
+            in_full = sorted(json.dumps(change.as_json(), sort_keys=True) for change in changes)
             return Plan(
                 **dict(publish(changes, ctx.reader.redactor)),
-                id=self._hash(ctx.uid, [*fixed, whole]).rpartition(":")[2][:16],
+                id=self._hash(ctx.uid, [*id_inputs, in_full]).rpartition(":")[2][:16],
                 action=action,
                 time=ctx.now,
                 revision=inputs.revision,
                 destructive=is_destructive(changes),
                 basis=basis,
-                approval_seen=given,
+                approval_seen=approved_id,
             )
 
-        return self._inquiries.ask(ctx, inputs, "plan", (basis, given), make)
+        return self._tasks.result(ctx, inputs, "plan", (basis, approved_id), make)
 
 
-def stop_waiting(ctx: ReconcileContext[Any, Any]) -> None:
-    """Something else stands in the run's way, so approving would not start it."""
+def is_plan_requested(ctx: AnyContext) -> bool:
+    return _annotation(ctx, PLAN_REQUEST) not in ("", ctx.status.plan_request)
+
+
+def report_plan_error(ctx: AnyContext, action: Action, error: SealaneError) -> None:
+    """Answer a request for a plan with the error, and drop the waiting plan as outdated."""
+    if is_plan_requested(ctx):
+        ctx.status.plan = Plan(action=action, time=ctx.now, error=ctx.reader.redact(error.message))
+        ctx.status.plan_request = _annotation(ctx, PLAN_REQUEST)
+    drop_waiting_plan(ctx)
+
+
+def drop_waiting_plan(ctx: AnyContext) -> None:
+    """Remove the waiting plan from status, because approving it would not start a run now."""
     if ctx.status.plan and ctx.status.plan.waiting:
         ctx.status.plan = None
 
 
-def _waiting(ctx: ReconcileContext[Any, Any], plan: Plan) -> Outcome:
-    status = ctx.status
+def _awaiting_approval(ctx: AnyContext, plan: Plan) -> Outcome:
     parts = [f"plan {plan.id} waits for approval: {plan.summary}"]
-    if _note(ctx, APPROVE):
-        parts.append("the approval that it bears is for another plan")
+    if _annotation(ctx, APPROVE):
+        parts.append("the current approval is for another plan")
     parts.append(f"run `sealane approve {ctx.key}`, or annotate it with {APPROVE}={plan.id}")
-    if status.failures and status.history:
-        parts.append(f"the last run failed: {status.history[0].message}")
+    if ctx.status.failures and ctx.status.history:
+        parts.append(f"the last run failed: {ctx.status.history[0].message}")
     return Outcome(Phase.AWAITING_APPROVAL, AWAITING_APPROVAL, "; ".join(parts))
 
 
-def _note(ctx: ReconcileContext[Any, Any], name: str) -> str:
+def _annotation(ctx: AnyContext, name: str) -> str:
     return ctx.annotation(name).strip()[:128]

@@ -1,120 +1,108 @@
-"""Read-only work that takes a while: a plan, a check for drift, a read of outputs.
+"""Runs slow read-only tasks in the background: a plan, a drift check or a read of outputs.
 
-It runs beside the passes, takes a worker as a run does, and is not recorded: after a restart it
-is simply done again.
+A task takes a worker, as a run does. It is not recorded in status, so a restart simply repeats it.
 """
 
 import math
 from collections.abc import Awaitable, Callable, Hashable
-from functools import partial
 from typing import Any
 
 from sealane.base.backoff import backoff
 from sealane.base.errors import TerminalError
-from sealane.reconciler.context import ReadOnlyTask, ReconcileContext, TaskKind, TaskResult
+from sealane.reconciler.context import AnyContext
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import Failed, Inputs, RunControl, Running, Succeeded
+from sealane.reconciler.state import IDLE, Queued, ReadOnlyTask, TaskKind, TaskResult
 from sealane.reconciler.worker_pool import WorkerPool
 
-_GOOD_FOR = 30.0
-_LONGEST = 3600.0
-
-Ask = Callable[[RunControl], Awaitable[Any]]
+_RESULT_SECONDS = 30.0
+_DEFAULT_TIMEOUT = 3600.0
 
 
 class BackgroundTasks:
-    def __init__(self, deps: ReconcilerDeps, slots: WorkerPool) -> None:
-        self._deps, self._local, self._slots = deps, deps.local_runs, slots
+    def __init__(self, deps: ReconcilerDeps, workers: WorkerPool) -> None:
+        self._deps, self._local, self._workers = deps, deps.local_runs, workers
         self._clock = deps.mgr.clock
 
-    def collect(self, ctx: ReconcileContext[Any, Any]) -> None:
-        """At the start of each pass."""
-        memo, now = ctx.state, self._clock.monotonic()
-        for topic, answer in list(memo.answers.items()):
-            if not answer.error and now > answer.until:
-                del memo.answers[topic]
-        if (inquiry := memo.inquiry) is None:
+    def collect(self, ctx: AnyContext) -> None:
+        """Drop expired results, and store that of a finished task. Each reconcile starts here."""
+        results, task, now = ctx.state.task_results, ctx.state.activity, self._clock.monotonic()
+        for kind, result in list(results.items()):
+            if not result.error and now > result.expires_at:
+                del results[kind]
+        if not isinstance(task, ReadOnlyTask):
             return
-        state = self._local.observe(inquiry.id)
-        if isinstance(state, Running):
-            left = inquiry.began + (ctx.run_timeout or _LONGEST) - now
+        ended = self._local.observe(task.id)
+        if isinstance(ended, Running):
+            left = task.started_at + (ctx.run_timeout or _DEFAULT_TIMEOUT) - now
             if left > 0:
                 ctx.reader.requeue_after(left)
             else:
-                self._local.cancel(inquiry.id)
+                self._local.cancel(task.id)
             return
-        self._local.discard(inquiry.id)
-        memo.inquiry, last = None, memo.answers.pop(inquiry.topic, None)
-        if isinstance(state, Succeeded):
-            memo.answers[inquiry.topic] = TaskResult(
-                inquiry.question, now + _GOOD_FOR, state.detail
-            )
-        elif isinstance(state, Failed) and not inquiry.withdrawn:
-            failures = last.failures + 1 if last and last.question == inquiry.question else 1
-            final = isinstance(state.error, TerminalError) and inquiry.topic == "plan"
-            until = math.inf if final else now + backoff(failures)
-            memo.answers[inquiry.topic] = TaskResult(
-                inquiry.question, until, None, state.error, failures
-            )
+        self._local.discard(task.id)
+        ctx.state.activity, last = IDLE, results.pop(task.kind, None)
+        if isinstance(ended, Succeeded):
+            results[task.kind] = TaskResult(task.cache_key, now + _RESULT_SECONDS, ended.detail)
+        elif isinstance(ended, Failed) and not task.cancelled:
+            failures = last.failures + 1 if last and last.cache_key == task.cache_key else 1
+            final = isinstance(ended.error, TerminalError) and task.kind == "plan"
+            retry_at = math.inf if final else now + backoff(failures)
+            results[task.kind] = TaskResult(task.cache_key, retry_at, None, ended.error, failures)
 
-    def ask(
+    def result(
         self,
-        ctx: ReconcileContext[Any, Any],
+        ctx: AnyContext,
         inputs: Inputs[Any],
-        topic: TaskKind,
-        question: Hashable,
-        work: Ask,
+        kind: TaskKind,
+        cache_key: Hashable,
+        work: Callable[[RunControl], Awaitable[Any]],
     ) -> TaskResult | None:
-        """None while it is under way or in line. The object is woken for the answer."""
-        memo, now = ctx.state, self._clock.monotonic()
-        known = memo.answers.get(topic)
-        if known and known.question == question and now < known.until:
-            if known.error and known.until < math.inf:
-                ctx.reader.requeue_after(known.until - now)
+        """Return the result for `cache_key`, or start `work` and return None.
+
+        The object is enqueued when the task ends.
+        """
+        known, now = ctx.state.task_results.get(kind), self._clock.monotonic()
+        if known and known.cache_key == cache_key and now < known.expires_at:
+            if known.error and known.expires_at < math.inf:
+                ctx.reader.requeue_after(known.expires_at - now)
             return known
-        if inquiry := memo.inquiry:
-            outdated = inquiry.topic == topic and inquiry.question != question
-            if outdated or (inquiry.topic == "drift" and topic != "drift"):
-                self.withdraw(ctx)
-        elif topic == "drift":
-            ctx.in_spare_time = partial(self._begin, ctx, inputs, topic, question, work)
-        else:
-            self._begin(ctx, inputs, topic, question, work)
-        return None
 
-    def use_spare_time(self, ctx: ReconcileContext[Any, Any]) -> None:
-        """A check for drift gives way to all else. Begun sooner, it would do so for ever."""
-        memo = ctx.state
-        if ctx.in_spare_time and not (memo.run or memo.inquiry) and memo.queued_at is None:
-            ctx.in_spare_time()
-
-    def withdraw(self, ctx: ReconcileContext[Any, Any]) -> bool:
-        """Whether one is still under way. The object is woken when it has stopped."""
-        if inquiry := ctx.state.inquiry:
-            inquiry.withdrawn = True
-            self._local.cancel(inquiry.id)
-        return inquiry is not None
-
-    def _begin(
-        self,
-        ctx: ReconcileContext[Any, Any],
-        inputs: Inputs[Any],
-        topic: TaskKind,
-        question: Hashable,
-        work: Ask,
-    ) -> None:
-        async def carry_out(control: RunControl) -> Succeeded:
+        async def run(control: RunControl) -> Succeeded:
             found = await work(control)
-            control.check()  # Half a plan must not pass for a harmless one.
+            control.check()  # An interrupted plan is incomplete, and could look harmless.
             return Succeeded("", found)
 
-        if self._deps.draining:
-            return
-        first = topic == "plan" and ctx.urgent
-        if not self._slots.take(ctx.key, self._deps.exclusive(inputs), first=first):
-            ctx.state.queued_at = self._clock.monotonic()
-            return
-        id = ctx.new_id(topic)
-        ctx.state.inquiry = ReadOnlyTask(id, topic, question, self._clock.monotonic())
-        ctx.reader.requeue_after(ctx.run_timeout or _LONGEST)
-        self._local.start(ctx, id, carry_out)
+        def start() -> None:
+            if self._deps.draining:
+                return
+            urgent, now = kind == "plan" and ctx.urgent, self._clock.monotonic()
+            if not self._workers.acquire(ctx.key, self._deps.lock_of(inputs), urgent=urgent):
+                ctx.state.activity = Queued(now + self._workers.status_delay)
+                return
+            ctx.state.activity = task = ReadOnlyTask(ctx.new_id(kind), kind, cache_key, now)
+            ctx.reader.requeue_after(ctx.run_timeout or _DEFAULT_TIMEOUT)
+            self._local.start(ctx, task.id, run)
+
+        if isinstance(task := ctx.state.activity, ReadOnlyTask):
+            outdated = task.kind == kind and task.cache_key != cache_key
+            if outdated or (task.kind == "drift" and kind != "drift"):
+                self.cancel(ctx)
+        elif kind == "drift":
+            ctx.when_idle = start
+        else:
+            start()
+        return None
+
+    def start_if_idle(self, ctx: AnyContext) -> None:
+        """Start the drift check last. Started earlier, a plan would cancel it on each reconcile."""
+        if ctx.when_idle and ctx.state.activity is IDLE:
+            ctx.when_idle()
+
+    def cancel(self, ctx: AnyContext) -> bool:
+        """Stop the task, and return whether there is one. The object is enqueued when it ends."""
+        if not isinstance(task := ctx.state.activity, ReadOnlyTask):
+            return False
+        task.cancelled = True
+        self._local.cancel(task.id)
+        return True

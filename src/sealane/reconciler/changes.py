@@ -1,4 +1,4 @@
-"""What an engine says would change. These hold secrets; `publish` makes them fit for status."""
+"""The changes that an engine plans. They hold secrets, and `publish` masks them for status."""
 
 import json
 import re
@@ -13,7 +13,7 @@ from sealane.api.plan import DESTRUCTIVE, ChangeAction, Changes, PlannedChange, 
 from sealane.base.redaction import MASK, Redactor, shorten
 
 MAX_CHANGES, MAX_FIELDS, MAX_VALUE, MAX_BYTES = 200, 20, 300, 96 * 1024
-_WORDS = {
+_LABELS = {
     "Delete": "to delete",
     "Replace": "to replace",
     "MayReplace": "that may be replaced",
@@ -38,19 +38,19 @@ class FieldChange:
     before: Any = ABSENT
     after: Any = ABSENT
     secret: bool = False
-    """Show neither value. Those that the pass's redactor knows are masked anyway."""
+    """Show neither value. Secrets that the redactor knows are masked in any case."""
     manager: str = ""
 
 
 @dataclass(frozen=True, repr=False)
 class Change:
-    """All of it goes into a plan's id, so it must be the same each time nothing has changed."""
+    """A change to one resource. All of it goes into the plan's id, so it must be deterministic."""
 
     action: ChangeAction
     resource: str
     fields: Sequence[FieldChange] = ()
     unshown: Any = None
-    """As JSON, whatever else an approval is to cover."""
+    """Anything else that an approval must cover, as JSON. It is hashed, and never shown."""
 
     def as_json(self) -> list[Any]:
         fields = [[f.path, _text(f.before), _text(f.after)] for f in self.fields]
@@ -60,7 +60,7 @@ class Change:
 def differences(
     before: Any, after: Any, path: str = "", *, secret: bool = False
 ) -> list[FieldChange]:
-    """Between two JSON values, leaf by leaf."""
+    """Compare two JSON values, leaf by leaf."""
     return [FieldChange(*each, secret=secret) for each in _differences(before, after, path)]
 
 
@@ -85,9 +85,10 @@ def is_destructive(changes: Sequence[Change]) -> bool:
 
 
 def publish(changes: Sequence[Change], redactor: Redactor) -> Changes:
-    counts, order = Counter[str](change.action for change in changes), list(_WORDS)
+    """Mask, sort and shorten changes so that they fit in status."""
+    counts, order = Counter[str](change.action for change in changes), list(_LABELS)
     summary = ", ".join(
-        f"{counts[action]} {words}" for action, words in _WORDS.items() if counts[action]
+        f"{counts[action]} {label}" for action, label in _LABELS.items() if counts[action]
     )
     shown, room = list[PlannedChange](), MAX_BYTES
     for change in sorted(changes, key=lambda c: (order.index(c.action), c.resource))[:MAX_CHANGES]:

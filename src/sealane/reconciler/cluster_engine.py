@@ -1,4 +1,4 @@
-"""What the engines that write to a cluster share: reaching it, health, and the deletion policy."""
+"""Helpers for engines that write to a cluster: connecting, health and the deletion policy."""
 
 from typing import Any, TypeVar
 
@@ -18,7 +18,7 @@ _SpecT = TypeVar("_SpecT", bound=TargetedSpec)
 async def connect(
     ctx: ReconcileContext[_SpecT, Any], targets: Targets
 ) -> tuple[Options, Target | None]:
-    """There is no target in render mode."""
+    """Return the provider options and the target cluster. Render mode has no target."""
     options = targets.options(ctx.reader, ctx.spec)
     if options.render_directory:
         return options, None
@@ -52,11 +52,13 @@ async def health_of(
     inventory: Inventory,
     selector: str,
 ) -> Health:
-    """Something that is still not ready after its time counts as failed, until it recovers."""
+    """Check the awaited objects. One that is unready past its timeout fails until it recovers."""
     awaited = {id: item for id, item in inventory.items() if item.awaited}
     if not (target and awaited):
         return Healthy()
-    verdict = await watches.check(ctx.reader, target, awaited, selector, ctx.state.completed)
+    verdict = await watches.check(
+        ctx.reader, target, awaited, selector, ctx.state.last_run.completed_jobs
+    )
     if verdict.ready:
         return Healthy()
     left = verdict.timeout - _unready_for(ctx)
@@ -66,7 +68,7 @@ async def health_of(
 
 
 def _unready_for(ctx: ReconcileContext[Any, Any]) -> float:
-    """Seconds since the apply, or since it stopped being Ready if that was later."""
+    """Return the seconds since the apply, or since Ready was lost if that was later."""
     age = ctx.seconds_since(ctx.status.applied.time)
     ready = ctx.status.condition("Ready")
     if ready is None or ready.reason == "HealthCheckFailed":

@@ -1,8 +1,7 @@
-"""The one lifecycle's controller: a memo for each object, its passes, and their outcomes."""
+"""The controller of one deployable kind: it keeps each object's state, and saves each outcome."""
 
 import contextlib
 import math
-from typing import Generic
 
 from sealane.api.model import Json
 from sealane.api.view import Phase
@@ -10,129 +9,103 @@ from sealane.base.backoff import backoff
 from sealane.base.errors import Deferred, SealaneError, Unchanged
 from sealane.base.key import Key
 from sealane.reconciler.adapter import KindAdapter
-from sealane.reconciler.context import ObjectState, ReconcileContext, SpecT, StatusT
+from sealane.reconciler.context import AnyContext, ReconcileContext
 from sealane.reconciler.deps import ReconcilerDeps
-from sealane.reconciler.engine import Dependency, Engine, Running, WorkT
+from sealane.reconciler.engine import AnyEngine, Dependency, Running
 from sealane.reconciler.reconcile import Reconciler
 from sealane.reconciler.run_log import delete_logs
+from sealane.reconciler.state import IDLE, ActiveRun, ObjectState, Queued, ReadOnlyTask
 from sealane.reconciler.worker_pool import WorkerPool
 from sealane.runtime.conditions import Outcome
 from sealane.runtime.context import classify_error, parse_spec
 from sealane.runtime.informer import WatchEvent
 
 
-class DeployableController(Generic[SpecT, StatusT, WorkT]):
-    def __init__(
-        self, deps: ReconcilerDeps, adapter: KindAdapter, engine: Engine[SpecT, StatusT, WorkT]
-    ) -> None:
+class DeployableController:
+    def __init__(self, deps: ReconcilerDeps, adapter: KindAdapter, engine: AnyEngine) -> None:
         self._deps, self._mgr, self._engine = deps, deps.mgr, engine
         self.kind, self._name = adapter.kind, adapter.controller_name
-        self._slots = WorkerPool(engine.workers, self._mgr.queues.enqueue, deps.namespace_workers)
-        self._steps = Reconciler(deps, engine, self._slots, adapter.finalizer)
-        self._memos: dict[Key, ObjectState] = {}
+        self._workers = WorkerPool(engine.workers, self._mgr.queues.enqueue, deps.namespace_workers)
+        self._reconciler = Reconciler(deps, engine, self._workers, adapter.finalizer)
+        self._states: dict[Key, ObjectState] = {}
         metrics = self._mgr.metrics
-        metrics.active_workers.labels(self._name).set_function(self._slots.__len__)
+        metrics.active_workers.labels(self._name).set_function(self._workers.__len__)
         metrics.max_workers.labels(self._name).set(engine.workers or math.inf)
 
     def start(self) -> None:
-        """Call it once the kind's cache is full."""
+        """Start reconciling. The kind's cache must be synced first."""
         informer = self._mgr.cache.informers[self.kind.kind]
         informer.listeners.append(self._index)
         for key, obj in informer.objects.items():
             self._index(WatchEvent(key, None, obj))
             if self._mgr.shard.selects(obj) and (run := (obj.get("status") or {}).get("run")):
-                self._memos[key] = ObjectState(obj["metadata"]["uid"])
-                self._slots.hold(key, run.get("exclusive", ""))
-        kind, name = self.kind.kind, self._name
-        self._mgr.add_controller(kind, self._reconcile, name, holds=self._memos.__contains__)
+                # A run from before the restart keeps its worker and its lock on the target.
+                self._states[key] = ObjectState(obj["metadata"]["uid"])
+                self._workers.force_acquire(key, run.get("exclusive", ""))
+        self._mgr.add_controller(
+            self.kind.kind, self._reconcile, self._name, holds=self._states.__contains__
+        )
 
     @property
     def busy(self) -> bool:
-        """Whether anything is running, in line to run, or on its way to health."""
-        return any((m.phase and m.phase.in_progress) or m.inquiry for m in self._memos.values())
+        """Whether any object is queued, running, or waiting to become healthy."""
+        return any(each.in_progress or each.activity is not IDLE for each in self._states.values())
 
-    def _index(self, change: WatchEvent) -> None:
-        old, new = change.old, change.new
+    def _index(self, event: WatchEvent) -> None:
+        """Keep the dependency graph and the deletion order in step with an object's spec."""
+        key, old, new = event.key, event.old, event.new
         if old and new and old.get("spec") == new.get("spec"):
             return
         needs: list[Dependency] = []
         if new:
             with contextlib.suppress(SealaneError):
-                needs = self._steps.needs(parse_spec(self.kind.model_of("spec"), new), change.key)
-        keys = [need.key for need in needs]
-        for key in keys:
-            if not self._deps.graph.is_needed(key):
-                # With no dependent to mislead, it may be queued and still say that it is Ready.
-                self._mgr.queues.enqueue(key)
-        self._deps.graph.set(change.key, keys)
-        self._deps.deletion_order.set(
-            change.key, self.kind.references(new and new.get("spec"), change.key)
-        )
+                needs = self._reconciler.dependencies(parse_spec(self.kind.spec_model, new), key)
+        for need in needs:
+            if not self._deps.graph.is_needed(need.key):
+                # An object with no dependents may be queued and still say Ready. Now it must not.
+                self._mgr.queues.enqueue(need.key)
+        self._deps.graph.set(key, [need.key for need in needs])
+        self._deps.deletion_order.set(key, self.kind.references(new and new.get("spec"), key))
 
     async def _reconcile(self, key: Key) -> float | None:
-        obj, memo = self._mgr.cache.get(key), self._memos.get(key)
-        if memo and not (obj and self._is_ours(obj, memo)):
-            return await self._forget(key, memo)
+        obj, state = self._mgr.cache.get(key), self._states.get(key)
+        if state and not (obj and self._is_ours(obj, state)):
+            return await self._drop(key, state)
         if obj is None:
-            self._slots.release(key)
+            self._workers.release(key)
             return None
-        memo = memo or self._memos.setdefault(key, ObjectState(obj["metadata"]["uid"]))
-        async with memo.lock:
-            current = self._mgr.cache.get(key)
-            if current is None or current["metadata"]["uid"] != memo.uid:
+        state = state or self._states.setdefault(key, ObjectState(obj["metadata"]["uid"]))
+        async with state.lock:
+            obj = self._mgr.cache.get(key)
+            if obj is None or obj["metadata"]["uid"] != state.uid:
                 return 0
-            return await self._pass(current, memo)
+            ctx: AnyContext = ReconcileContext(
+                self._mgr, obj, self.kind, self._engine.reasons, state
+            )
+            await self._reconcile_and_save(ctx)
+            return ctx.reader.next_reconcile
 
-    def _is_ours(self, obj: Json, memo: ObjectState) -> bool:
-        """A run of this process is seen to its end. One that lives elsewhere is handed over."""
-        running_here = bool(memo.run and self._deps.local_runs.observe(memo.run.id))
-        return obj["metadata"]["uid"] == memo.uid and (running_here or self._mgr.shard.selects(obj))
-
-    async def _forget(self, key: Key, memo: ObjectState) -> float | None:
-        """Someone may have removed the finalizer by hand in mid-run: that run ends first."""
-        local = self._deps.local_runs
-        for id in (each.id for each in (memo.run, memo.inquiry) if each):
-            if isinstance(local.observe(id), Running):
-                local.cancel(id)
-                return None
-            local.discard(id)
-        await self._engine.cleanup(key, memo.uid)
-        if memo.log:
-            await memo.log.drop()
-        if not self._mgr.cache.get(key) and (memo.log is None or memo.log.kept):
-            await delete_logs(self._mgr, key, memo.uid)
-        del self._memos[key]
-        self._slots.release(key)
-        self._mgr.tracker.keep_only(key, set())
-        return 0
-
-    async def _pass(self, obj: Json, memo: ObjectState) -> float | None:
-        ctx = ReconcileContext[SpecT, StatusT](
-            self._mgr, obj, self.kind, self._engine.reasons, memo
-        )
-        queued_at, memo.queued_at = memo.queued_at, None
+    async def _reconcile_and_save(self, ctx: AnyContext) -> None:
+        state = ctx.state
+        if isinstance(state.activity, Queued):
+            state.activity = IDLE
         try:
-            outcome = await self._outcome(ctx, queued_at)
-            if outcome:
-                self._engine.mirror_status(ctx, ctx.set_outcome(outcome))
-            await self._steps.save(ctx)
-            memo.phase = outcome.phase if outcome else None
+            outcome = await self._outcome(ctx)
+            await self._reconciler.save(ctx, outcome)
+            state.in_progress = bool(outcome and outcome.phase.in_progress)
             ctx.reader.finish()
         except Deferred:
             self._mgr.queues.keep_refresh_pending(ctx.key)
         finally:
             stored = (self._mgr.cache.get(ctx.key) or {}).get("status") or {}
-            if not (memo.run or memo.inquiry or "run" in stored or memo.queued_at is not None):
-                self._slots.release(ctx.key)
-        return ctx.reader.next_reconcile
+            if state.activity is IDLE and "run" not in stored:
+                self._workers.release(ctx.key)
 
-    async def _outcome(
-        self, ctx: ReconcileContext[SpecT, StatusT], queued_at: float | None
-    ) -> Outcome | None:
-        memo = ctx.state
+    async def _outcome(self, ctx: AnyContext) -> Outcome | None:
+        """Reconcile once, and turn an error into an outcome and a back-off."""
+        state = ctx.state
         try:
-            outcome = await self._steps.take(ctx, queued_at)
-            memo.errors = 0
+            outcome = await self._reconciler.reconcile(ctx)
         except Deferred:
             raise
         except Unchanged:
@@ -140,8 +113,33 @@ class DeployableController(Generic[SpecT, StatusT, WorkT]):
         except Exception as error:
             outcome = Outcome.of(classify_error(error, ctx.reader.redactor))
             if outcome.phase is Phase.FAILED:
-                memo.errors = 1 if ctx.edited else memo.errors + 1
-                ctx.reader.requeue_after(backoff(memo.errors))
-            else:
-                memo.errors = 0
+                state.errors = 1 if ctx.edited else state.errors + 1
+                ctx.reader.requeue_after(backoff(state.errors))
+                return outcome
+        state.errors = 0
         return outcome
+
+    def _is_ours(self, obj: Json, state: ObjectState) -> bool:
+        """An object that moves to another shard stays ours until its run in this process ends."""
+        activity, local_runs = state.activity, self._deps.local_runs
+        runs_here = isinstance(activity, ActiveRun) and bool(local_runs.observe(activity.run.id))
+        return obj["metadata"]["uid"] == state.uid and (runs_here or self._mgr.shard.selects(obj))
+
+    async def _drop(self, key: Key, state: ObjectState) -> float | None:
+        """Drop the state of an object that is gone, or that has moved to another shard."""
+        if isinstance(activity := state.activity, ActiveRun | ReadOnlyTask):
+            # A user may have removed the finalizer in mid-run. The run must end first.
+            id = activity.run.id if isinstance(activity, ActiveRun) else activity.id
+            if isinstance(self._deps.local_runs.observe(id), Running):
+                self._deps.local_runs.cancel(id)
+                return None
+            self._deps.local_runs.discard(id)
+        await self._engine.cleanup(key, state.uid)
+        if log := state.last_run.log:
+            await log.drop()
+        if not self._mgr.cache.get(key) and (log is None or log.stored):
+            await delete_logs(self._mgr, key, state.uid)
+        del self._states[key]
+        self._workers.release(key)
+        self._mgr.tracker.keep_only(key, set())
+        return 0

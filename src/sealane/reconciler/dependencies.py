@@ -1,9 +1,8 @@
-"""The waits that dependencies cause: to apply after them, and to be destroyed before them."""
+"""Makes an object apply after its dependencies, and be destroyed before them."""
 
 import asyncio
 import contextlib
 from collections.abc import Sequence
-from typing import Any
 
 from sealane.api import requests
 from sealane.api.deployable import DeployableSpec
@@ -13,14 +12,14 @@ from sealane.api.view import View, is_current, is_deleting
 from sealane.base.duration import format_duration
 from sealane.base.errors import Deferred, TerminalError, Waiting
 from sealane.base.key import Key
-from sealane.reconciler.context import ReconcileContext
+from sealane.reconciler.context import AnyContext
 from sealane.reconciler.deletion_order import DeletionOrder
 from sealane.reconciler.engine import Dependency
 from sealane.reconciler.graph import DependencyGraph
 from sealane.sources.artifact import Artifact
 
 _RECHECK_SECONDS = 1.0
-# Each run of a dependency may change the plan, so a person must have time to approve the new one.
+# Each run of a dependency may change the plan, so a user must have time to approve the new one.
 _TIME_TO_APPROVE = 3600.0
 
 
@@ -33,9 +32,7 @@ def declared(spec: DeployableSpec, key: Key) -> list[Dependency]:
     ]
 
 
-def check_graph(
-    ctx: ReconcileContext[Any, Any], needs: Sequence[Dependency], graph: DependencyGraph
-) -> None:
+def check_graph(ctx: AnyContext, needs: Sequence[Dependency], graph: DependencyGraph) -> None:
     for need in needs:
         if need.key.kind not in ctx.mgr.cache.deployables:
             kinds = ", ".join(ctx.mgr.cache.deployables)
@@ -49,13 +46,11 @@ def check_graph(
         )
 
 
-async def wait_for(
-    ctx: ReconcileContext[Any, Any], needs: Sequence[Dependency], artifact: Artifact | None
-) -> None:
-    """Raises Waiting, naming the first dependency that is not Ready for this revision."""
+async def wait_for(ctx: AnyContext, needs: Sequence[Dependency], artifact: Artifact | None) -> None:
+    """Raise Waiting, naming the first dependency that is not Ready for this revision."""
     for need in needs:
-        # The change that woke us may concern it too, and its status may not show that yet.
-        await _quiet(ctx, need.key)
+        # The change that enqueued us may affect the dependency too, before its status shows that.
+        await _wait_idle(ctx, need.key)
     for need in needs:
         other = ctx.reader.get(need.key)
         if other is None and need.key.kind not in ctx.mgr.cache.informers:
@@ -67,8 +62,11 @@ async def wait_for(
             raise _not_ready(need, why)
 
 
-async def _quiet(ctx: ReconcileContext[Any, Any], other: Key) -> None:
-    """Gives way to a newer spec: after an edit, the other may be waiting for this very pass."""
+async def _wait_idle(ctx: AnyContext, other: Key) -> None:
+    """Wait for the other object's reconcile, but give up if our spec changes.
+
+    After an edit the dependency may point the other way, and the two would wait for each other.
+    """
     while True:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_RECHECK_SECONDS):
@@ -78,13 +76,13 @@ async def _quiet(ctx: ReconcileContext[Any, Any], other: Key) -> None:
             raise Deferred
 
 
-async def wait_for_fresh(ctx: ReconcileContext[Any, Any], needs: Sequence[Dependency]) -> None:
-    """Asks each Ready dependency whose last success is too old to run, once, and waits for it."""
+async def wait_for_fresh(ctx: AnyContext, needs: Sequence[Dependency]) -> None:
+    """Request one run of each dependency whose last success is too old, and wait for it."""
     stale = [need for need in needs if _is_stale(ctx, need)]
     for need in stale:
         informer = ctx.mgr.cache.informers[need.key.kind]
         runs = informer.objects[need.key]["status"].get("runCount", 0)
-        ctx.state.refreshed[need.key] = (runs, ctx.annotation(APPROVE))
+        ctx.state.rerun_requests[need.key] = (runs, ctx.annotation(APPROVE))
         patch = {"metadata": {"annotations": {requests.PULUMI: f"after-{runs}"}}}
         informer.remember(await ctx.mgr.client.patch(informer.resource, *need.key[1:], patch))
     if stale:
@@ -92,14 +90,14 @@ async def wait_for_fresh(ctx: ReconcileContext[Any, Any], needs: Sequence[Depend
         raise _not_ready(stale[0], f"whose last success is older than {limit}; it was asked to run")
 
 
-def _is_stale(ctx: ReconcileContext[Any, Any], need: Dependency) -> bool:
+def _is_stale(ctx: AnyContext, need: Dependency) -> bool:
     other = ctx.mgr.cache.get(need.key)
     if need.fresh_within is None or other is None:
         return False
     status, limit = other["status"], need.fresh_within
-    asked = ctx.state.refreshed.get(need.key)
+    asked = ctx.state.rerun_requests.get(need.key)
     if asked and status.get("runCount", 0) > asked[0]:
-        # The run that we asked for counts, however short the limit, or we might ask for ever.
+        # The run that we requested counts however short the limit is, or we would request for ever.
         if asked[1] == ctx.annotation(APPROVE):
             return False
         limit = max(limit, _TIME_TO_APPROVE)
@@ -108,9 +106,9 @@ def _is_stale(ctx: ReconcileContext[Any, Any], need: Dependency) -> bool:
 
 
 def wait_for_dependents(
-    ctx: ReconcileContext[Any, Any], deletion_order: DeletionOrder, *, only_deleted: bool = False
+    ctx: AnyContext, deletion_order: DeletionOrder, *, only_deleted: bool = False
 ) -> None:
-    """Raises Waiting while anything that depends on this object exists, unless in a cycle."""
+    """Raise Waiting while anything that depends on this object exists, except in a cycle."""
     remaining = deletion_order.dependents(ctx.key)
     if only_deleted:
         remaining = [key for key in remaining if _is_deleted(ctx.mgr.cache.get(key))]
@@ -130,8 +128,8 @@ def wait_for_dependents(
         )
 
 
-def wait_for_outputs(ctx: ReconcileContext[Any, Any], deletion_order: DeletionOrder) -> None:
-    """A value that is missing is no fault while the deployable that writes it is still to."""
+def wait_for_outputs(ctx: AnyContext, deletion_order: DeletionOrder) -> None:
+    """Raise Waiting if a missing Secret or ConfigMap is another deployable's unwritten output."""
     for value in sorted(ctx.reader.tracked - ctx.reader.resolved.keys()):
         if (writer := deletion_order.writer_of(value)) and writer != ctx.key:
             ctx.reader.track(writer)

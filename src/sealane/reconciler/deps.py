@@ -1,4 +1,4 @@
-"""What the lifecycles of all kinds have in common."""
+"""The services that the controllers and engines of all deployable kinds share."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,12 +19,13 @@ class ReconcilerDeps:
     fingerprints: Fingerprints
     targets: Targets
     graph: DependencyGraph = field(default_factory=DependencyGraph)
-    """By `dependsOn`, which orders runs."""
+    """The `dependsOn` graph, which orders runs."""
     deletion_order: DeletionOrder = field(default_factory=DeletionOrder)
-    """That, and references to outputs and Clusters, which only order deletions."""
     namespace_workers: int | None = None
     """How many runs of one kind a namespace may have under way."""
     draining: bool = False
+    """The operator is shutting down, and starts nothing new."""
 
-    def exclusive(self, inputs: Inputs[Any]) -> str:
+    def lock_of(self, inputs: Inputs[Any]) -> str:
+        """Hash the run's lock key, because it is stored in status and may hold a secret."""
         return inputs.lock_key and self.fingerprints.of("", inputs.lock_key)

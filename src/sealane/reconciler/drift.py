@@ -1,8 +1,8 @@
-"""Checks that what was applied is still so, and says when a repair is due."""
+"""Checks that live resources still match what was applied, and says when a repair is due."""
 
 import random
 from collections.abc import Hashable
-from typing import Any, Generic
+from typing import Any
 
 from sealane.api.plan import DRIFTED, Changes, DriftReport
 from sealane.base.duration import format_duration, parse_duration
@@ -10,169 +10,169 @@ from sealane.base.errors import SealaneError
 from sealane.base.text import some
 from sealane.reconciler.background import BackgroundTasks
 from sealane.reconciler.changes import publish
-from sealane.reconciler.context import DriftCheck, ReconcileContext, SpecT, StatusT
-from sealane.reconciler.engine import Engine, Inputs, RunControl, WorkT
+from sealane.reconciler.context import AnyContext
+from sealane.reconciler.engine import AnyEngine, Inputs, RunControl
+from sealane.reconciler.state import DriftCheck
 from sealane.runtime.conditions import Truth, remove_condition, set_condition
 
-_SHORTEST_INTERVAL, _LOOK_AGAIN = 1.0, 60.0
+_SHORTEST_INTERVAL, _RETRY_SECONDS = 1.0, 60.0
 _PROMPT_REPAIRS, _FIRST_PAUSE, _LONGEST_PAUSE = 3, 30.0, 3600.0
-_PEACE = 600.0
-"""A repair that has held for this long, and for two checks, was not undone by a rival."""
+"""After this many repairs in a row, further ones back off from the first to the longest pause."""
+_REPAIR_RESET_SECONDS = 600.0
+"""The count of repairs resets once one has held for this long, and for two checks."""
 
 
-def wants_repair(ctx: ReconcileContext[Any, Any]) -> bool:
-    """Also after a failure: drift may be its cause, and is not looked for until a run succeeds."""
+class DriftDetector:
+    def __init__(self, engine: AnyEngine, tasks: BackgroundTasks) -> None:
+        self._engine, self._tasks = engine, tasks
+
+    async def check(self, ctx: AnyContext, inputs: Inputs[Any]) -> bool:
+        """Check the applied inputs for drift if it is time. Return whether a repair is due."""
+        if ctx.spec.drift is None:
+            return False
+        interval = max(parse_duration(ctx.spec.drift.interval), _SHORTEST_INTERVAL)
+        try:
+            signal = await self._engine.drift_signal(ctx, inputs)
+        except SealaneError as error:
+            report_check_error(ctx, error)
+            ctx.reader.requeue_after(min(interval, _RETRY_SECONDS))
+            return False
+        now, state = ctx.mgr.clock.monotonic(), ctx.state
+        cache_key = (ctx.status.run_count, ctx.generation)
+        if state.drift_check is None and signal is None and _drifted(ctx) == "False":
+            # Spread the first checks after a restart, so that they do not all start at once.
+            state.drift_check = DriftCheck(cache_key, None, now - random.random() * interval)
+        last = state.drift_check
+        last = last if last and last.cache_key == cache_key else None
+        if last and last.found is not None:
+            _set_report(ctx, last.found)
+        left = last.time + interval - now if last else 0
+        if last and last.signal != signal:
+            left = min(left, last.time + _SHORTEST_INTERVAL - now)
+        if left > 0:
+            ctx.reader.requeue_after(left)
+        elif new := self._run_check(ctx, inputs, cache_key, signal):
+            ctx.reader.requeue_after(interval if new.signal == signal else _SHORTEST_INTERVAL)
+        elif not ((state.drift_check and last) or _drifted(ctx) == "True"):
+            return False  # There is no result yet, old or new.
+        return _repair_due(ctx, interval)
+
+    def _run_check(
+        self, ctx: AnyContext, inputs: Inputs[Any], cache_key: Hashable, signal: Hashable
+    ) -> DriftCheck | None:
+        """Return the finished check. None means that it is still under way, or has failed."""
+
+        async def find(control: RunControl) -> tuple[Hashable, Changes]:
+            found = await self._engine.drift(ctx, inputs, control)
+            return signal, publish(found, ctx.reader.redactor)
+
+        result = self._tasks.result(ctx, inputs, "drift", cache_key, find)
+        if result is None:
+            return None
+        if result.error:
+            report_check_error(ctx, result.error)
+            return None
+        del ctx.state.task_results["drift"]
+        signal_then, found = result.value
+        ctx.state.drift_check = DriftCheck(cache_key, signal_then, ctx.mgr.clock.monotonic(), found)
+        _set_report(ctx, found)
+        return ctx.state.drift_check
+
+
+def wants_repair(ctx: AnyContext) -> bool:
+    """Whether the next run must also repair drift.
+
+    That includes a run after a failure: drift may be the cause, and is not checked until a success.
+    """
     repairs = bool(ctx.spec.drift and ctx.spec.drift.repair)
-    return repairs and (_is_drifted(ctx) or ctx.status.failures > 0)
+    return repairs and (_drifted(ctx) == "True" or ctx.status.failures > 0)
 
 
-def note_run(ctx: ReconcileContext[Any, Any], *, repair: bool) -> None:
-    """A run is starting, so what was found no longer holds."""
+def reset_for_run(ctx: AnyContext, *, repair: bool) -> None:
+    """Clear the drift report as a run starts, and count the run if it is a repair."""
     status, report = ctx.status, ctx.status.drift or DriftReport()
     if status.condition(DRIFTED):
-        _conclude(ctx, "Unknown", "NotChecked", "not checked since the last run")
+        _set_drifted(ctx, "Unknown", "NotChecked", "not checked since the last run")
         status.drift = DriftReport(repairs=report.repairs, last_repair_time=report.last_repair_time)
         if repair and report.changes:
             status.drift.repairs, status.drift.last_repair_time = report.repairs + 1, ctx.now
         status.drift = status.drift if status.drift.repairs else None
 
 
-def cannot_check(ctx: ReconcileContext[Any, Any], error: SealaneError) -> None:
-    if (ctx.obj.get("spec") or {}).get("drift") is not None and ctx.status.applied:
-        ctx.state.look = None
-        _report(ctx, Changes())
-        _conclude(ctx, "Unknown", "CheckFailed", f"the check failed: {error.message}")
+def report_check_error(ctx: AnyContext, error: SealaneError) -> None:
+    if ctx.raw("drift") is not None and ctx.status.applied:
+        ctx.state.drift_check = None
+        _set_report(ctx, Changes())
+        _set_drifted(ctx, "Unknown", "CheckFailed", f"the check failed: {error.message}")
 
 
-def pause(ctx: ReconcileContext[Any, Any]) -> None:
-    """No check is made while a run is due, which may be for days, so "no drift" cannot stand."""
-    known = ctx.status.condition(DRIFTED)
-    if known and known.status == "False":
-        ctx.state.look = None
-        _conclude(ctx, "Unknown", "NotChecked", "not checked while a run is due")
+def pause(ctx: AnyContext) -> None:
+    """Stop claiming that there is no drift. No check is made while a run is due, maybe for days."""
+    if _drifted(ctx) == "False":
+        ctx.state.drift_check = None
+        _set_drifted(ctx, "Unknown", "NotChecked", "not checked while a run is due")
 
 
-def forget_if_off(ctx: ReconcileContext[Any, Any]) -> None:
+def clear_if_disabled(ctx: AnyContext) -> None:
     if ctx.spec.drift is None:
         remove_condition(ctx.status, DRIFTED)
-        ctx.status.drift = ctx.state.look = None
+        ctx.status.drift = ctx.state.drift_check = None
 
 
-class Drift(Generic[SpecT, StatusT, WorkT]):
-    def __init__(self, engine: Engine[SpecT, StatusT, WorkT], inquiries: BackgroundTasks) -> None:
-        self._engine, self._inquiries = engine, inquiries
-
-    async def check(self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT]) -> bool:
-        """With the inputs that are in force. Whether a repair is due now."""
-        if (wanted := ctx.spec.drift) is None:
-            return False
-        interval = max(parse_duration(wanted.interval), _SHORTEST_INTERVAL)
-        try:
-            signal = await self._engine.drift_signal(ctx, inputs)
-        except SealaneError as error:
-            cannot_check(ctx, error)
-            ctx.reader.requeue_after(min(interval, _LOOK_AGAIN))
-            return False
-        now, memo = ctx.mgr.clock.monotonic(), ctx.state
-        basis = (ctx.status.run_count, ctx.generation)
-        known = ctx.status.condition(DRIFTED)
-        if memo.look is None and signal is None and known and known.status == "False":
-            # After a restart, so that a thousand stacks do not all start a process at once.
-            memo.look = DriftCheck(basis, None, now - random.random() * interval)
-        look = memo.look if memo.look and memo.look.basis == basis else None
-        if look and look.found is not None:
-            _report(ctx, look.found)
-        left = look.time + interval - now if look else 0
-        if look and look.signal != signal:
-            left = min(left, look.time + _SHORTEST_INTERVAL - now)
-        if left > 0:
-            ctx.reader.requeue_after(left)
-        elif not self._look(ctx, inputs, basis, signal):
-            return bool((memo.look and look) or _is_drifted(ctx)) and self._judge(ctx, interval)
-        else:
-            assert memo.look
-            ctx.reader.requeue_after(interval if memo.look.signal == signal else _SHORTEST_INTERVAL)
-        return self._judge(ctx, interval)
-
-    def _look(
-        self,
-        ctx: ReconcileContext[SpecT, StatusT],
-        inputs: Inputs[WorkT],
-        basis: Hashable,
-        signal: Hashable,
-    ) -> bool:
-        async def find(control: RunControl) -> tuple[Hashable, Changes]:
-            found = await self._engine.drift(ctx, inputs, control)
-            return signal, publish(found, ctx.reader.redactor)
-
-        answer = self._inquiries.ask(ctx, inputs, "drift", basis, find)
-        if answer is None:
-            return False
-        if answer.error:
-            cannot_check(ctx, answer.error)
-            return False
-        del ctx.state.answers["drift"]
-        seen, found = answer.value
-        ctx.state.look = DriftCheck(basis, seen, ctx.mgr.clock.monotonic(), found)
-        _report(ctx, found)
-        return True
-
-    def _judge(self, ctx: ReconcileContext[SpecT, StatusT], interval: float) -> bool:
-        status, wanted = ctx.status, ctx.spec.drift
-        report = status.drift or DriftReport()
-        since = ctx.seconds_since(report.last_repair_time) if report.last_repair_time else 0
-        if not report.changes:
-            if not report.repairs or since >= max(_PEACE, 2 * interval):
-                status.drift = None
-            _conclude(ctx, "False", "InSync", "all is as it was applied")
-            return False
-        if not _is_drifted(ctx) and since >= max(_PEACE, 2 * interval):
-            report.repairs, report.last_repair_time = 0, None
-        message, reason, due = _describe(report), "ChangedElsewhere", bool(wanted and wanted.repair)
-        if due and ctx.spec.suspend:
-            message, due = f"{message}; not repaired while spec.suspend is set", False
-        elif due and report.repairs >= _PROMPT_REPAIRS:
-            doublings = min(report.repairs - _PROMPT_REPAIRS, 10)
-            pause = min(_FIRST_PAUSE * 2**doublings, _LONGEST_PAUSE)
-            managers = {field.manager for change in report.changes for field in change.fields}
-            rival = some(sorted(managers - {""})) or "something else"
-            reason, due = "RepairUndone", since >= pause
-            message += (
-                f"; {rival} has undone {report.repairs} repairs, so the next comes "
-                f"{format_duration(pause)} after the last; stop it, or leave these fields to it"
-            )
-            ctx.reader.requeue_after(pause - since if not due else interval)
-        _conclude(ctx, "True", reason, message)
-        return due
+def _repair_due(ctx: AnyContext, interval: float) -> bool:
+    """Set the Drifted condition from the report, and return whether to repair now."""
+    report = ctx.status.drift or DriftReport()
+    since = ctx.seconds_since(report.last_repair_time) if report.last_repair_time else 0
+    repair_held = since >= max(_REPAIR_RESET_SECONDS, 2 * interval)
+    if not report.changes:
+        if not report.repairs or repair_held:
+            ctx.status.drift = None
+        _set_drifted(ctx, "False", "InSync", "all is as it was applied")
+        return False
+    if _drifted(ctx) != "True" and repair_held:
+        report.repairs, report.last_repair_time = 0, None
+    message, reason = _describe(report), "ChangedElsewhere"
+    due = bool(ctx.spec.drift and ctx.spec.drift.repair)
+    if due and ctx.spec.suspend:
+        message, due = f"{message}; not repaired while spec.suspend is set", False
+    elif due and report.repairs >= _PROMPT_REPAIRS:
+        delay = min(_FIRST_PAUSE * 2 ** min(report.repairs - _PROMPT_REPAIRS, 10), _LONGEST_PAUSE)
+        managers = {field.manager for change in report.changes for field in change.fields}
+        writer = some(sorted(managers - {""})) or "something else"
+        reason, due = "RepairUndone", since >= delay
+        message += (
+            f"; {writer} has undone {report.repairs} repairs, so the next comes "
+            f"{format_duration(delay)} after the last; stop it, or leave these fields to it"
+        )
+        ctx.reader.requeue_after(interval if due else delay - since)
+    _set_drifted(ctx, "True", reason, message)
+    return due
 
 
-def _report(ctx: ReconcileContext[Any, Any], found: Changes) -> None:
+def _set_report(ctx: AnyContext, found: Changes) -> None:
     last = ctx.status.drift or DriftReport()
     report = last.model_copy(update=dict(found if found.changes else Changes()))
     ctx.status.drift = report if report.changes or report.repairs else None
 
 
-def _is_drifted(ctx: ReconcileContext[Any, Any]) -> bool:
-    known = ctx.status.condition(DRIFTED)
-    return bool(known and known.status == "True")
+def _drifted(ctx: AnyContext) -> Truth | None:
+    condition = ctx.status.condition(DRIFTED)
+    return condition.status if condition else None
 
 
 def _describe(report: DriftReport) -> str:
-    words = []
+    parts = []
     for change in report.changes[:3]:
         how = "is missing" if change.action == "Create" else "differs"
         paths = some(field.path for field in change.fields) if change.action != "Create" else ""
-        words.append(f"{change.resource} {how}" + (f" in {paths}" if paths else ""))
-    more = len(report.changes) + report.more_changes - len(words)
-    return "; ".join(words) + (f"; and {more} more" if more else "")
+        parts.append(f"{change.resource} {how}" + (f" in {paths}" if paths else ""))
+    more = len(report.changes) + report.more_changes - len(parts)
+    return "; ".join(parts) + (f"; and {more} more" if more else "")
 
 
-def _conclude(ctx: ReconcileContext[Any, Any], truth: Truth, reason: str, message: str) -> None:
+def _set_drifted(ctx: AnyContext, truth: Truth, reason: str, message: str) -> None:
     known, message = ctx.status.condition(DRIFTED), ctx.reader.redact(message)
-    if reason in ("ChangedElsewhere", "RepairUndone", "CheckFailed") and not (
-        known and known.reason == reason
-    ):
-        ctx.event(
-            "DriftCheckFailed" if truth == "Unknown" else "DriftDetected", message, warning=True
-        )
+    if reason not in ("InSync", "NotChecked", known and known.reason):
+        event = "DriftCheckFailed" if truth == "Unknown" else "DriftDetected"
+        ctx.event(event, message, warning=True)
     set_condition(ctx.status, DRIFTED, truth, reason, message, ctx.now)

@@ -1,7 +1,8 @@
-"""The protocol between the one lifecycle and an engine.
+"""The protocol between the reconciler and an engine.
 
-An engine knows its tool and its kind's own fields. It knows nothing of queues, conditions or
-retries: it raises the errors of `sealane.base.errors`, and the lifecycle does the rest.
+An engine knows its tool and its kind's own fields. It raises the errors of `sealane.base.errors`,
+and the reconciler turns them into Ready, Reconciling and Stalled, and into retries. An engine may
+only add conditions of its own kind, and ask to be reconciled again when it has something to poll.
 """
 
 import asyncio
@@ -9,15 +10,17 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 
-from sealane.api.deployable import Action, Run
+from sealane.api.deployable import Action, DeployableSpec, DeployableStatus, Run
 from sealane.base.errors import SealaneError, TransientError
 from sealane.base.key import Key
 from sealane.reconciler.changes import Change
-from sealane.reconciler.context import ReconcileContext, SpecT, StatusT
+from sealane.reconciler.context import ReconcileContext
 from sealane.reconciler.pinner import Pinner
 from sealane.runtime.conditions import Outcome, ReasonMapping
 from sealane.sources.artifact import Artifact
 
+SpecT = TypeVar("SpecT", bound=DeployableSpec)
+StatusT = TypeVar("StatusT", bound=DeployableStatus, contravariant=True)
 WorkT = TypeVar("WorkT")
 
 # The event at a run's end names its revision, so one at its start would only double the writes.
@@ -30,7 +33,7 @@ _OUR_REASONS = ReasonMapping(
 class Dependency:
     key: Key
     fresh_within: float | None = None
-    """Its last success may be this many seconds old at most."""
+    """The most seconds that may have passed since its last successful run."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,18 +41,18 @@ class Inputs(Generic[WorkT]):
     """Everything that a run needs, resolved."""
 
     work: WorkT
-    """The engine's own description of the run, which it gets back in `record` and `start`."""
+    """The engine's own description of the run, which it gets back in `start`."""
     fingerprint_inputs: Any = None
-    """All that can change the result, as JSON. It holds secrets, so it is only ever hashed."""
+    """All that can change the result, as JSON. It holds secrets, so only its hash is stored."""
     artifact: Artifact | None = None
     lock_key: str = ""
-    """Names what the run changes. Two runs with the same name never overlap."""
+    """Identifies what the run changes. Two runs with the same key never overlap."""
     resync: float | None = None
     """Run again this many seconds after a success, even with nothing new."""
     plan_inputs: Any = None
-    """The part of `content` that no commit can change. A plan's id covers it."""
+    """The part of `fingerprint_inputs` that no commit can change. A plan's id covers it."""
     repair: bool = False
-    """Set by the lifecycle: the run, and so its plan, must also put back what has drifted."""
+    """Set by the reconciler: the run, and so its plan, must also repair drift."""
 
     @property
     def revision(self) -> str:
@@ -58,15 +61,15 @@ class Inputs(Generic[WorkT]):
 
 @dataclass
 class RunControl:
-    """How the lifecycle speaks to a run, and the run to the lifecycle."""
+    """The signals between the reconciler and a run under way."""
 
     id: str = ""
     stop: asyncio.Event = field(default_factory=asyncio.Event)
     """Finish the steps under way, start no more, and save the state."""
     abort: asyncio.Event = field(default_factory=asyncio.Event)
-    """The time for that is up. Set only after `stop`."""
+    """The grace period is over, so end at once. It is set only after `stop`."""
     note: str = ""
-    """What the run is doing or waiting for, as Ready's message shows it on the next pass."""
+    """What the run is doing or waiting for, for Ready's message at the next reconcile."""
     output: Callable[[str], None] | None = None
     """Takes whole lines of the tool's output for the run's log, which redacts them."""
 
@@ -88,14 +91,14 @@ class Running:
     message: str = ""
     """What it is doing, if there is more to say than that it runs."""
     poll: float | None = None
-    """When to look again. None if the engine wakes the object itself."""
+    """Seconds until it is observed again. None if the engine enqueues the object itself."""
 
 
 @dataclass(frozen=True)
 class Succeeded:
     message: str
     detail: Any = None
-    """The engine's own findings, which it gets back in `report`."""
+    """The engine's own result, which it gets back in `record_result`."""
     ready: bool = True
     """If not, the object is Ready only once `Engine.health` says so."""
 
@@ -121,7 +124,7 @@ class Healthy:
 
 @dataclass(frozen=True)
 class Unready:
-    """What was applied is not working yet. The engine wakes the object when that changes."""
+    """What was applied is not working yet. The engine enqueues the object when that changes."""
 
     message: str
     failed: bool = False
@@ -134,7 +137,7 @@ class Outdated:
 
     message: str
     routine: bool = False
-    """It is work that was put off, and nothing to warn of."""
+    """The run only finishes postponed work, so no warning is sent."""
 
 
 Health = Healthy | Unready | Outdated
@@ -147,29 +150,29 @@ class Engine(Protocol[SpecT, StatusT, WorkT]):
     pinner: Pinner[SpecT]
 
     def dependencies(self, spec: SpecT, namespace: str) -> Sequence[Dependency]:
-        """Those that the kind's own fields name, beside `dependsOn`."""
+        """Return the dependencies that the kind's own fields add to `dependsOn`."""
         return ()
 
     async def inputs(self, ctx: ReconcileContext[SpecT, StatusT]) -> Inputs[WorkT]:
-        """Resolves what an apply needs. It starts no process of its tool, and changes nothing."""
+        """Resolve what an apply needs. This starts no tool, and changes nothing."""
 
     async def destroy_inputs(self, ctx: ReconcileContext[SpecT, StatusT]) -> Inputs[WorkT] | None:
-        """Resolves a destroy of the recorded target. None: nothing is to be destroyed."""
+        """Resolve a destroy of the recorded target, or return None if nothing is destroyed."""
 
     def adopt(self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT]) -> bool:
-        """Takes over, with no run, if another controller's status shows these inputs applied."""
+        """Return True if another controller's status shows these inputs applied: no run is due."""
         return False
 
     async def prepare(
         self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT]
     ) -> Inputs[WorkT]:
-        """Costly work that only a due run needs, such as rendering. It changes nothing."""
+        """Do the costly work that only a run or plan needs, such as rendering. Change nothing."""
         return inputs
 
     async def while_waiting(
         self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT]
     ) -> None:
-        """A run is due and waits for a dependency. Status may tell others what it will do."""
+        """Called while a due run waits for a dependency. Status may announce what it will do."""
         return
 
     async def plan(
@@ -179,67 +182,73 @@ class Engine(Protocol[SpecT, StatusT, WorkT]):
         action: Action,
         control: RunControl,
     ) -> Sequence[Change]:
-        """What a run with these prepared inputs would change.
+        """Return what a run with these prepared inputs would change.
 
-        Like `drift` and `read_outputs`, it runs beside the passes and never beside a run. It
-        changes no resource, no state and no status, and ends soon once `control` says stop.
+        Like `drift` and `read_outputs`, this runs in the background, and never during a run. It
+        changes no resource, state or status, and ends soon after `control.stop` is set.
         """
 
     async def drift(
         self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT], control: RunControl
     ) -> Sequence[Change]:
-        """What would put live resources back as these inputs, which are in force, left them."""
+        """Return the changes that would restore live resources to these applied inputs."""
 
     async def drift_signal(
         self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT]
     ) -> Hashable:
-        """Changes when resources may have drifted, and wakes the object. None: it cannot tell."""
+        """Return a value that changes when resources may have drifted, or None if there is none.
+
+        The engine enqueues the object when the value changes.
+        """
         return None
 
     def outputs(self, ctx: ReconcileContext[SpecT, StatusT]) -> Mapping[str, Output]:
-        """As far as status tells them."""
+        """Return the outputs, as far as status holds them."""
 
     async def read_outputs(
         self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT], control: RunControl
     ) -> Mapping[str, Output]:
-        """All of them, in the clear."""
+        """Fetch all outputs, secret values included."""
         return self.outputs(ctx)
 
     def record_target(
         self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT], run: Run
     ) -> None:
-        """Notes in status where the run will write. That is saved before `start`."""
+        """Put in status where the run will write. That is saved before `start` is called."""
 
     async def start(
         self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT], run: Run
     ) -> None:
-        """Sets the run going, and returns without waiting for it."""
+        """Start the run, and return without waiting for it."""
 
     async def observe(self, ctx: ReconcileContext[SpecT, StatusT], run: Run) -> Running | Result:
-        """How a recorded run stands, also when an earlier operator process started it."""
+        """Return a recorded run's progress or result, even if an earlier process started it."""
 
     async def cancel(self, ctx: ReconcileContext[SpecT, StatusT], run: Run) -> None:
-        """Asks a run to stop gracefully. Called again until `observe` shows its end."""
+        """Ask a run to stop gracefully. This is repeated until `observe` shows its end."""
 
     def record_result(
         self, ctx: ReconcileContext[SpecT, StatusT], run: Run, result: Result
     ) -> None:
-        """Puts a finished run's findings in the kind's own status fields."""
+        """Put a finished run's result in the kind's own status fields."""
 
     def retry_delay(
         self, ctx: ReconcileContext[SpecT, StatusT], error: SealaneError
     ) -> float | None:
-        """The wait after this failure, where the kind's own fields set one."""
+        """Return the seconds to wait after this failure, if the kind's own fields set that."""
         return None
 
     async def health(self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT]) -> Health:
-        """Whether what was applied works now. Asked on every pass in which no run is due."""
+        """Return whether what was applied works now. Called whenever no run is due."""
         return Healthy()
 
     def mirror_status(self, ctx: ReconcileContext[SpecT, StatusT], outcome: Outcome) -> None:
-        """Mirrors the shared status into the kind's own fields, before each save."""
+        """Copy the shared status into the kind's own fields, before each save."""
         return
 
     async def cleanup(self, key: Key, uid: str) -> None:
-        """The object is gone: drop whatever is kept for it in memory or in the cache."""
+        """Drop what is kept in memory or on disk for an object that is gone."""
         return
+
+
+AnyEngine = Engine[Any, Any, Any]

@@ -1,4 +1,4 @@
-"""Fingerprints: keyed hashes of a run's inputs, so that status gives no handle on a secret."""
+"""Fingerprints: keyed hashes of a run's inputs, so that status does not help to guess a secret."""
 
 import base64
 import contextlib
@@ -14,7 +14,7 @@ from sealane.kube.resources import SECRETS
 
 KEY_SECRET = "sealane-fingerprint-key"
 # Stored fingerprints must keep matching after an upgrade. An engine that gains an input leaves it
-# out of `content` while it is unset. Any other change needs a new scheme, with this one kept.
+# out of `fingerprint_inputs` while it is unset. Any other change needs a new scheme beside this.
 SCHEME = "v1"
 
 
@@ -24,7 +24,7 @@ class Fingerprints:
 
     @classmethod
     async def load(cls, client: KubeClient, namespace: str) -> "Fingerprints":
-        """With the key that all replicas share. The first to start makes it."""
+        """Read the key that all replicas share. The first replica to start creates it."""
         if not await client.find(SECRETS, namespace, KEY_SECRET):
             metadata = {"name": KEY_SECRET, "namespace": namespace}
             fresh = {"metadata": metadata, "stringData": {"key": secrets.token_hex(32)}}
@@ -40,7 +40,7 @@ class Fingerprints:
         return cls(key)
 
     def of(self, owner: str, content: Any) -> str:
-        """`owner` sets objects apart, or an author could test guesses at another's secret."""
+        """Hash `content`. `owner` is mixed in, or an author could guess at another's secret."""
         text = json.dumps([owner, content], sort_keys=True, separators=(",", ":"))
         keyed = self._keyed.copy()
         keyed.update(text.encode())

@@ -30,9 +30,9 @@ class DependencyGraph:
         return sorted(self._needed_by.get(key, ()))
 
     def route(self, start: Key, end: Key) -> list[Key]:
-        """A shortest chain of dependencies between them, both included. Empty if there is none.
+        """Return a shortest chain of dependencies from `start` to `end`, or an empty list.
 
-        With `start` as `end`, that is a cycle.
+        If the two are the same, the chain is a cycle.
         """
         came_from: dict[Key, Key] = {}
         frontier = [start]

@@ -1,4 +1,4 @@
-"""Runs that are tasks of this process, as those of Pulumi are."""
+"""Runs that execute as tasks of this process, as opposed to in a Job or in a cloud."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -11,11 +11,14 @@ from sealane.runtime.context import classify_error
 from sealane.runtime.lease import LeadershipLost
 from sealane.runtime.manager import Manager
 
-Work = Callable[[RunControl], Awaitable[Succeeded | Failed]]
+_Work = Callable[[RunControl], Awaitable[Succeeded | Failed]]
 
 
 class _Stop(asyncio.Event):
-    """Set from the instant that the lead runs out. After a freeze, a run may be first to wake."""
+    """A stop signal that also counts as set once leadership has expired.
+
+    After the process was suspended, a run may resume before the election notices the loss.
+    """
 
     def __init__(self, check_lead: Callable[[], None]) -> None:
         super().__init__()
@@ -33,12 +36,12 @@ class _Stop(asyncio.Event):
 class _Entry:
     control: RunControl
     redact: Callable[[str], str]
-    """Masks the values that the run has. The passes that follow it do not resolve them."""
+    """Masks the run's secrets. Later reconciles cannot, because they do not resolve them."""
     result: Succeeded | Failed | None = None
 
 
 class LocalRuns:
-    """A result is kept until the lifecycle has saved it, so a failed write loses nothing."""
+    """Keeps each result until the reconciler has saved it, so a failed write loses nothing."""
 
     def __init__(self, mgr: Manager, grace: float) -> None:
         self._mgr = mgr
@@ -53,16 +56,16 @@ class LocalRuns:
     def active(self) -> bool:
         return any(entry.result is None for entry in self._entries.values())
 
-    def start(self, ctx: ReconcileContext[Any, Any], id: str, work: Work) -> None:
+    def start(self, ctx: ReconcileContext[Any, Any], id: str, work: _Work) -> None:
         control = RunControl(id, _Stop(self._mgr.fence.check))
         if (log := ctx.log) and log.id == id:
             control.output = log.write
         self._entries[id] = entry = _Entry(control, ctx.reader.redact)
         self._mgr.fence.local_runs[id] = ctx.key
-        self._mgr.tasks.spawn(self._carry_out(ctx, entry, work))
+        self._mgr.tasks.spawn(self._execute(ctx, entry, work))
 
     def observe(self, run_id: str) -> Running | Succeeded | Failed | None:
-        """None for a run that this process did not start."""
+        """Return the run's progress or result, or None if this process did not start it."""
         entry = self._entries.get(run_id)
         return (entry.result or Running(entry.redact(entry.control.note))) if entry else None
 
@@ -83,20 +86,20 @@ class LocalRuns:
         self._mgr.fence.local_runs.pop(run_id, None)
 
     def discard_overtaken(self) -> None:
-        """A deposed leader has no place for the result of a run that its successor has closed."""
+        """Drop the results of runs that the next leader has already recorded as ended."""
         for id, key in list(self._mgr.fence.local_runs.items()):
             obj = self._mgr.cache.get(key)
             if self._entries[id].result and not (obj and self._mgr.fence.owns_run(obj)):
                 self.discard(id)
 
-    async def _carry_out(self, ctx: ReconcileContext[Any, Any], entry: _Entry, work: Work) -> None:
+    async def _execute(self, ctx: ReconcileContext[Any, Any], entry: _Entry, work: _Work) -> None:
         reader = ctx.reader
         try:
             self._mgr.fence.check()
             result = await work(entry.control)
         except Exception as error:
             result = Failed(classify_error(error, reader.redactor))
-        # Redacted now, with the values that the run had: by the next pass they may have rotated.
+        # Redact now, with the secrets that the run had. They may be rotated by the next reconcile.
         if isinstance(result, Failed):
             result.error.message = reader.redact(result.error.message)
         else:

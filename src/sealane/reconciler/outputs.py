@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, Generic
+from typing import Any
 
 from sealane.api.deployable import WrittenOutputs
 from sealane.api.model import Json
@@ -19,9 +19,9 @@ from sealane.base.text import some
 from sealane.kube.errors import Conflict, NotFound
 from sealane.kube.resources import CONFIG_MAPS, SECRETS, Resource
 from sealane.reconciler.background import BackgroundTasks
-from sealane.reconciler.context import ReconcileContext, SpecT, StatusT
+from sealane.reconciler.context import AnyContext
 from sealane.reconciler.deps import ReconcilerDeps
-from sealane.reconciler.engine import Engine, Inputs, Output, WorkT
+from sealane.reconciler.engine import AnyEngine, Inputs, Output
 from sealane.runtime.conditions import Outcome
 from sealane.runtime.events import controlled_by
 
@@ -32,7 +32,7 @@ _LEGAL = re.compile(r"(?!\.\.|\.$)[-._a-zA-Z0-9]{1,253}")
 
 
 def keys_for(names: list[str]) -> dict[str, str]:
-    """An illegal name gets a suffix of its own, so its key does not depend on the other outputs."""
+    """Map output names to valid keys. An invalid name gets a hash suffix, so its key is stable."""
     keys = {name: name for name in names if _LEGAL.fullmatch(name)}
     for name in sorted(set(names) - keys.keys()):
         stem = re.sub(r"[^_a-zA-Z0-9]", "_", name)[:180]
@@ -48,20 +48,13 @@ def as_text(value: Any) -> str:
     return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
 
 
-class Outputs(Generic[SpecT, StatusT, WorkT]):
-    def __init__(
-        self,
-        deps: ReconcilerDeps,
-        engine: Engine[SpecT, StatusT, WorkT],
-        inquiries: BackgroundTasks,
-    ) -> None:
+class OutputWriter:
+    def __init__(self, deps: ReconcilerDeps, engine: AnyEngine, tasks: BackgroundTasks) -> None:
         self._mgr, self._hash = deps.mgr, deps.fingerprints.of
-        self._engine, self._inquiries = engine, inquiries
+        self._engine, self._tasks = engine, tasks
 
-    async def write(
-        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT]
-    ) -> Outcome | None:
-        """None once they are there. While nothing has changed, it makes no request."""
+    async def write(self, ctx: AnyContext, inputs: Inputs[Any]) -> Outcome | None:
+        """Write the outputs, and return None once they are stored. If unchanged, send nothing."""
         wanted, status = ctx.spec.write_outputs, ctx.status
         names = {CONFIG_MAPS: wanted.config_map, SECRETS: wanted.secret} if wanted else {}
         if not (wanted or status.written_outputs):
@@ -69,18 +62,18 @@ class Outputs(Generic[SpecT, StatusT, WorkT]):
         await self.clear(ctx, keep=names)
         if not wanted:
             return None
-        outputs = _marked(ctx, self._engine.outputs(ctx))
+        outputs = _flag_secrets(ctx, self._engine.outputs(ctx))
         unread = [
             name
             for name, each in outputs.items()
             if each.unread and (wanted.secret or not each.secret)
         ]
         left_out = [] if wanted.secret else [name for name, each in outputs.items() if each.secret]
-        cure = "are secret, and so not in the ConfigMap; set spec.writeOutputs.secret"
+        fix = "are secret, and so not in the ConfigMap; set spec.writeOutputs.secret"
         ctx.set_condition(
-            "OutputsLeftOut", "NoSecret", f"{some(left_out)} {cure}" if left_out else ""
+            "OutputsLeftOut", "NoSecret", f"{some(left_out)} {fix}" if left_out else ""
         )
-        # What status does not show can change only with a run.
+        # Values that status does not hold can change only with a run, so the run count covers them.
         shown = {name: each.value for name, each in outputs.items()}
         basis = [wanted.dump(), shown, status.run_count if unread else 0]
         found = [await ctx.reader.find(r, name) if name else None for r, name in names.items()]
@@ -90,27 +83,25 @@ class Outputs(Generic[SpecT, StatusT, WorkT]):
         if unread:
             for resource, name in names.items():
                 if name:
-                    await self._own(ctx, resource, name)  # Before a process is started.
+                    await self._find_own(ctx, resource, name)  # Fail before starting a process.
             read = partial(self._engine.read_outputs, ctx, inputs)
-            answer = self._inquiries.ask(ctx, inputs, "outputs", json.dumps(basis), read)
-            if answer is None:
+            result = self._tasks.result(ctx, inputs, "outputs", json.dumps(basis), read)
+            if result is None:
                 return Outcome.progress(Phase.RUNNING, "reading its outputs")
-            if answer.error:
-                return Outcome.of(answer.error)
+            if result.error:
+                return Outcome.of(result.error)
             hidden = {name for name, each in outputs.items() if each.secret}
-            outputs = {n: Output(o.value, o.secret or n in hidden) for n, o in answer.value.items()}
-            outputs = _marked(ctx, outputs)
+            outputs = {n: Output(o.value, o.secret or n in hidden) for n, o in result.value.items()}
+            outputs = _flag_secrets(ctx, outputs)
         status.written_outputs = record = WrittenOutputs(**dict(wanted))
         stored = [
             await self._store(ctx, r, name, outputs) if name else None for r, name in names.items()
         ]
         record.digest = self._hash(ctx.uid, [basis, stored])
-        ctx.state.answers.pop("outputs", None)
+        ctx.state.task_results.pop("outputs", None)
         return None
 
-    async def clear(
-        self, ctx: ReconcileContext[SpecT, StatusT], keep: Mapping[Resource, str]
-    ) -> None:
+    async def clear(self, ctx: AnyContext, keep: Mapping[Resource, str]) -> None:
         if (record := ctx.status.written_outputs) is None:
             return
         client, namespace = self._mgr.client, ctx.key.namespace
@@ -128,7 +119,7 @@ class Outputs(Generic[SpecT, StatusT, WorkT]):
 
     async def _store(
         self,
-        ctx: ReconcileContext[SpecT, StatusT],
+        ctx: AnyContext,
         resource: Resource,
         name: str,
         outputs: Mapping[str, Output],
@@ -151,7 +142,7 @@ class Outputs(Generic[SpecT, StatusT, WorkT]):
             if resource is SECRETS
             else data
         )
-        client, live = self._mgr.client, await self._own(ctx, resource, name)
+        client, live = self._mgr.client, await self._find_own(ctx, resource, name)
         metadata: Json = (
             dict(live["metadata"]) if live else {"name": name, "namespace": key.namespace}
         )
@@ -161,13 +152,11 @@ class Outputs(Generic[SpecT, StatusT, WorkT]):
         metadata["ownerReferences"] = controlled_by(ctx.obj)
         wanted = {"apiVersion": "v1", "kind": resource.kind, "metadata": metadata, "data": body}
         await (client.replace if live else client.create)(resource, wanted)
-        # At once, or a dependent that sees us Ready could still read the old values.
+        # Invalidate the cache now, or a dependent that sees us Ready could read the old values.
         self._mgr.values.changed(key)
         return data
 
-    async def _own(
-        self, ctx: ReconcileContext[SpecT, StatusT], resource: Resource, name: str
-    ) -> Json | None:
+    async def _find_own(self, ctx: AnyContext, resource: Resource, name: str) -> Json | None:
         live = await self._mgr.client.find(resource, ctx.key.namespace, name)
         if live and not _is_ours(live, ctx):
             why = "exists, and is not this object's; delete it, or use another name"
@@ -177,16 +166,16 @@ class Outputs(Generic[SpecT, StatusT, WorkT]):
         return live
 
 
-def _marked(ctx: ReconcileContext[Any, Any], outputs: Mapping[str, Output]) -> dict[str, Output]:
-    """One that holds a secret which we handed over is secret, whatever its engine says."""
+def _flag_secrets(ctx: AnyContext, outputs: Mapping[str, Output]) -> dict[str, Output]:
+    """Mark an output as secret if it contains a secret input, whatever the engine says."""
     reveals = ctx.reader.redactor.reveals
     return {n: replace(o, secret=o.secret or reveals(o.value)) for n, o in outputs.items()}
 
 
-def _is_ours(live: Json, ctx: ReconcileContext[Any, Any]) -> bool:
-    """Also by name, so that it is still ours after a restore from a backup."""
+def _is_ours(live: Json, ctx: AnyContext) -> bool:
+    """Match the owner by name where possible, because a restore from a backup changes UIDs."""
     metadata = live["metadata"]
-    if note := (metadata.get("annotations") or {}).get(OWNER_ANNOTATION):
-        return bool(note == str(ctx.key))
+    if owner := (metadata.get("annotations") or {}).get(OWNER_ANNOTATION):
+        return bool(owner == str(ctx.key))
     owners = metadata.get("ownerReferences") or ()
     return any(each["uid"] == ctx.uid and each.get("controller") for each in owners)

@@ -1,178 +1,157 @@
-"""What one pass does with a deployable: follow its run, rest, apply or destroy."""
+"""One reconcile of a deployable. Start reading at `Reconciler.reconcile`.
+
+A reconcile follows the run that is under way, if there is one. Otherwise it resolves the inputs and
+compares their fingerprint with the applied one. It then verifies what is live, or starts a run.
+It never waits for a run to end.
+"""
 
 import contextlib
 import math
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Generic
+from dataclasses import dataclass, replace
+from enum import Enum
+from typing import Any
 
-from sealane.api.deployable import Action, Applied, Run
+from sealane.api.deployable import Action, Applied, DeployableSpec, Run
 from sealane.api.requests import requests_of
 from sealane.api.view import Phase
-from sealane.base.errors import SealaneError, Waiting
+from sealane.base.errors import Deferred, SealaneError, Waiting
 from sealane.base.key import Key
 from sealane.reconciler import approval, cancel_unlock, dependencies, drift
-from sealane.reconciler.approval import Approvals
 from sealane.reconciler.background import BackgroundTasks
-from sealane.reconciler.context import ReconcileContext, SpecT, StatusT
-from sealane.reconciler.decide import Observed, Step, decide
+from sealane.reconciler.context import AnyContext
 from sealane.reconciler.deps import ReconcilerDeps
-from sealane.reconciler.engine import Dependency, Engine, Inputs, Outdated, Unready, WorkT
-from sealane.reconciler.outputs import Outputs
-from sealane.reconciler.runs import Runs
-from sealane.reconciler.starting import Starter
+from sealane.reconciler.engine import AnyEngine, Dependency, Inputs, Outdated, Unready
+from sealane.reconciler.outputs import OutputWriter
+from sealane.reconciler.runs import RunTracker
+from sealane.reconciler.state import IDLE, ActiveRun
 from sealane.reconciler.worker_pool import WorkerPool
 from sealane.runtime.conditions import Outcome
 from sealane.runtime.reader import MissingReference
 
-_LOOK_AGAIN = 60.0
+_SUSPENDED_RETRY_SECONDS = 60.0
 
 
-class Reconciler(Generic[SpecT, StatusT, WorkT]):
+class Step(Enum):
+    RUN = "run"
+    VERIFY = "verify"
+    """The inputs are applied, so only drift, health and outputs are checked."""
+    BACK_OFF = "back off"
+    """The same inputs have failed, and it is too early to try them again."""
+
+
+@dataclass(frozen=True)
+class Observed:
+    up_to_date: bool
+    """The wanted fingerprint is the one that was last applied in full."""
+    requested: bool = False
+    age: float = 0
+    """Seconds since it was applied."""
+    resync: float | None = None
+    retry_in: float | None = None
+    """Seconds until these inputs may be retried, if they have failed."""
+
+
+def decide(observed: Observed) -> Step:
+    if observed.requested:
+        return Step.RUN
+    if observed.up_to_date:
+        # An age far below zero means that the clock was set back.
+        overdue = observed.resync is not None and abs(observed.age) >= observed.resync
+        return Step.RUN if overdue else Step.VERIFY
+    return Step.BACK_OFF if (observed.retry_in or 0) > 0 else Step.RUN
+
+
+class Reconciler:
     def __init__(
-        self,
-        deps: ReconcilerDeps,
-        engine: Engine[SpecT, StatusT, WorkT],
-        slots: WorkerPool,
-        finalizer: str,
+        self, deps: ReconcilerDeps, engine: AnyEngine, workers: WorkerPool, finalizer: str
     ) -> None:
-        self._deps, self._mgr, self._engine, self._slots = deps, deps.mgr, engine, slots
-        self._runs, self._inquiries = Runs(engine), BackgroundTasks(deps, slots)
-        self._approvals = Approvals(deps, engine, self._inquiries)
-        self._drift = drift.Drift(engine, self._inquiries)
-        self._outputs = Outputs(deps, engine, self._inquiries)
-        starter = Starter(deps, engine, slots, self._inquiries, self._approvals, self._runs)
-        self._start, self._finalizer = starter.start, finalizer
+        self._deps, self._engine, self._workers, self._finalizer = deps, engine, workers, finalizer
+        self._runs, self._tasks = RunTracker(deps, engine, workers), BackgroundTasks(deps, workers)
+        self._approvals = approval.Approvals(deps, engine, self._tasks)
+        self._drift = drift.DriftDetector(engine, self._tasks)
+        self._outputs = OutputWriter(deps, engine, self._tasks)
 
-    def needs(self, spec: SpecT, key: Key) -> list[Dependency]:
+    def dependencies(self, spec: DeployableSpec, key: Key) -> list[Dependency]:
         return [*dependencies.declared(spec, key), *self._engine.dependencies(spec, key.namespace)]
 
-    async def take(
-        self, ctx: ReconcileContext[SpecT, StatusT], queued_at: float | None
-    ) -> Outcome | None:
-        """One step on. None leaves the conditions as they are."""
-        self._inquiries.collect(ctx)
+    async def reconcile(self, ctx: AnyContext) -> Outcome | None:
+        """Take the object one step on. None leaves its conditions as they are."""
+        self._tasks.collect(ctx)
         try:
-            return await self._advance(ctx, queued_at)
+            activity = ctx.state.activity
+            if run := activity.run if isinstance(activity, ActiveRun) else ctx.status.run:
+                if progress := await self._runs.follow(ctx, run):
+                    return progress
+                await self._save_result(ctx, run)
+            if not ctx.mgr.shard.selects(ctx.obj):
+                ctx.reader.requeue_after(0)
+                return None
+            if ctx.deleting:
+                return await self._destroy(ctx)
+            await ctx.set_finalizer(self._finalizer, present=True)
+            drift.clear_if_disabled(ctx)
+            if ctx.spec.suspend:
+                await self._while_suspended(ctx)
+                return None
+            return await self._apply(ctx)
         except Waiting:
-            approval.stop_waiting(ctx)
+            approval.drop_waiting_plan(ctx)
             raise
         finally:
-            self._inquiries.use_spare_time(ctx)
+            self._tasks.start_if_idle(ctx)
 
-    async def save(self, ctx: ReconcileContext[SpecT, StatusT]) -> None:
+    async def save(
+        self, ctx: AnyContext, outcome: Outcome | None = None, generation: int | None = None
+    ) -> None:
+        """Write the status, and forget a finished run once its result is stored."""
+        if outcome:
+            self._engine.mirror_status(ctx, ctx.set_outcome(outcome, generation))
         await ctx.save()
-        memo = ctx.state
-        if memo.run and not ctx.status.run:
-            self._deps.local_runs.discard(memo.run.id)
-            memo.run = None
+        if isinstance(ctx.state.activity, ActiveRun) and not ctx.status.run:
+            self._deps.local_runs.discard(ctx.state.activity.run.id)
+            ctx.state.activity = IDLE
 
-    async def _advance(
-        self, ctx: ReconcileContext[SpecT, StatusT], queued_at: float | None
-    ) -> Outcome | None:
-        if run := ctx.state.run or ctx.status.run:
-            if progress := await self._runs.follow(ctx, run):
-                return progress
-            await self._settle(ctx, run)
-        if not self._mgr.shard.selects(ctx.obj):
-            ctx.reader.requeue_after(0)
-            return None
-        if ctx.deleting:
-            return await self._destroy(ctx, queued_at)
-        await ctx.set_finalizer(self._finalizer, present=True)
-        drift.forget_if_off(ctx)
-        if ctx.spec.suspend:
-            ctx.status.phase = Phase.SUSPENDED.value
-            await self._look_only(ctx)
-            return None
-        return await self._apply(ctx, queued_at)
-
-    async def _settle(self, ctx: ReconcileContext[SpecT, StatusT], run: Run) -> None:
-        """Saves a run's result, for the generation that it ran, before anything else is tried."""
-        applied, failure = ctx.status.applied, ctx.state.failure
-        if applied and run.action == "Apply" and ctx.state.ready_after_run:
-            outcome = _ready(ctx.status.last_applied_revision, applied)
-        elif failure:
-            outcome = Outcome.of(failure.error)
-        else:
-            outcome = Outcome(Phase.RUNNING, "Progressing", ctx.status.history[0].message)
-        self._engine.mirror_status(ctx, ctx.set_outcome(outcome, run.generation))
-        await self.save(ctx)
-        self._slots.release(ctx.key)
-
-    async def _apply(
-        self, ctx: ReconcileContext[SpecT, StatusT], queued_at: float | None
-    ) -> Outcome:
-        status, needs = ctx.status, self.needs(ctx.spec, ctx.key)
+    async def _apply(self, ctx: AnyContext) -> Outcome:
+        status, needs = ctx.status, self.dependencies(ctx.spec, ctx.key)
         inputs = await self._inputs(ctx, needs)
         fingerprint = self._fingerprint(ctx, inputs, "Apply")
         if not status.run_count and not status.applied and self._engine.adopt(ctx, inputs):
             status.applied = Applied(fingerprint=fingerprint, time=ctx.now, message="adopted")
             status.handled_requests, ctx.requested = requests_of(ctx.obj), False
-        step = self._decide(ctx, inputs, fingerprint)
-        outcome = _held(ctx) if step is Step.HOLD else None
-        if outcome or (step is Step.REST and (outcome := await self._rest(ctx, inputs, needs))):
-            ctx.state.refreshed.clear()
-            self._approvals.show(ctx, inputs, fingerprint)
+        match step := self._decide(ctx, inputs, fingerprint):
+            case Step.BACK_OFF:
+                outcome: Outcome | None = _backing_off(ctx)
+            case Step.VERIFY:
+                outcome = await self._verify_applied(ctx, inputs, needs)
+            case Step.RUN:
+                outcome = None
+        if outcome:
+            ctx.state.rerun_requests.clear()
+            self._approvals.plan_on_request(ctx, inputs, fingerprint)
             return outcome
         inputs = replace(inputs, repair=drift.wants_repair(ctx))
-        if step is not Step.REST:
+        if step is Step.RUN:
             drift.pause(ctx)
         try:
             await dependencies.wait_for(ctx, needs, inputs.artifact)
         except Waiting:
-            self._approvals.show(ctx, inputs, fingerprint)
+            self._approvals.plan_on_request(ctx, inputs, fingerprint)
             await self._engine.while_waiting(ctx, inputs)
             raise
         await dependencies.wait_for_fresh(ctx, needs)
-        return await self._start(ctx, inputs, "Apply", fingerprint, queued_at)
+        return await self._start_run(ctx, inputs, "Apply", fingerprint)
 
-    async def _inputs(
-        self, ctx: ReconcileContext[SpecT, StatusT], needs: Sequence[Dependency] = ()
-    ) -> Inputs[WorkT]:
-        try:
-            if needs:
-                dependencies.check_graph(ctx, needs, self._deps.graph)
-            inputs = await self._engine.inputs(ctx)
-        except SealaneError as error:
-            self._approvals.cannot_plan(ctx, error)
-            drift.cannot_check(ctx, error)
-            if isinstance(error, MissingReference):
-                dependencies.wait_for_outputs(ctx, self._deps.deletion_order)
-            raise
-        finally:
-            # A destroy needs those that were read, even if the source could not be.
-            ctx.state.values = {**ctx.state.values, **ctx.reader.resolved}
-        ctx.state.values = ctx.reader.resolved
-        return inputs
-
-    async def _look_only(self, ctx: ReconcileContext[SpecT, StatusT]) -> None:
-        """A suspended object starts no run, but still tells what has drifted or would change."""
-        status = ctx.status
-        approval.stop_waiting(ctx)
-        if not (self._approvals.is_asked(ctx) or (ctx.spec.drift and status.applied)):
-            return
-        try:
-            inputs = await self._inputs(ctx)
-        except SealaneError:
-            ctx.reader.requeue_after(_LOOK_AGAIN)
-            return
-        fingerprint = self._fingerprint(ctx, inputs, "Apply")
-        self._approvals.show(ctx, inputs, fingerprint)
-        if status.applied and status.applied.fingerprint == fingerprint:
-            await self._drift.check(ctx, inputs)
-        else:
-            drift.pause(ctx)
-
-    async def _rest(
-        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT], needs: list[Dependency]
+    async def _verify_applied(
+        self, ctx: AnyContext, inputs: Inputs[Any], needs: list[Dependency]
     ) -> Outcome | None:
-        """The inputs are in force. None if a run is needed all the same."""
+        """Check drift, health and outputs of the applied inputs. None means that a run is due."""
         status, applied = ctx.status, ctx.status.applied
         assert applied
         applied.origin = inputs.artifact.origin if inputs.artifact else ""
         if status.last_applied_revision != inputs.revision:
-            # Claiming the revision sooner would let our dependents overtake our dependencies.
+            # The commit changed nothing here, but it counts as applied only once our dependencies
+            # have it. Otherwise our dependents could overtake them.
             with contextlib.suppress(Waiting):
                 if status.last_applied_revision:
                     await dependencies.wait_for(ctx, needs, inputs.artifact)
@@ -189,74 +168,126 @@ class Reconciler(Generic[SpecT, StatusT, WorkT]):
             case Unready(message, failed=True):
                 return Outcome(Phase.FAILED, "HealthCheckFailed", message)
             case Unready(message):
-                return Outcome.progress(_unready_phase(ctx), message)
-        writing = await self._outputs.write(ctx, inputs)
-        return writing or _ready(status.last_applied_revision, applied)
+                return Outcome.progress(_unready_phase(ctx, applied), message)
+        return await self._outputs.write(ctx, inputs) or _ready(ctx, applied)
 
-    async def _destroy(
-        self, ctx: ReconcileContext[SpecT, StatusT], queued_at: float | None
-    ) -> Outcome | None:
-        finalizer = self._finalizer
-        if finalizer not in ctx.obj["metadata"].get("finalizers", ()):
+    async def _destroy(self, ctx: AnyContext) -> Outcome | None:
+        if self._finalizer not in ctx.obj["metadata"].get("finalizers", ()):
             return None
-        last = next(iter(ctx.status.history), None)
+        last, order = next(iter(ctx.status.history), None), self._deps.deletion_order
         destroyed = last and last.action == "Destroy" and last.result == "Succeeded"
         ctx.reader.fallback = ctx.state.values
         inputs = None if destroyed else await self._engine.destroy_inputs(ctx)
         if inputs is None:
-            if self._deps.deletion_order.is_in_chain(ctx.key):
-                dependencies.wait_for_dependents(ctx, self._deps.deletion_order, only_deleted=True)
+            if order.is_in_chain(ctx.key):
+                dependencies.wait_for_dependents(ctx, order, only_deleted=True)
             await self._outputs.clear(ctx, keep={})
             await self.save(ctx)
-            await ctx.set_finalizer(finalizer, present=False)
+            await ctx.set_finalizer(self._finalizer, present=False)
             return None
         ctx.state.values = {**ctx.state.values, **ctx.reader.resolved}
         if ctx.spec.suspend:
             raise Waiting("not destroyed while spec.suspend is set; unset it to go on")
-        dependencies.wait_for_dependents(ctx, self._deps.deletion_order)
+        dependencies.wait_for_dependents(ctx, order)
         fingerprint = self._fingerprint(ctx, inputs, "Destroy")
-        if self._decide(ctx, inputs, fingerprint) is Step.HOLD:
-            return _held(ctx)
-        return await self._start(ctx, inputs, "Destroy", fingerprint, queued_at)
+        if self._decide(ctx, inputs, fingerprint) is Step.BACK_OFF:
+            return _backing_off(ctx)
+        return await self._start_run(ctx, inputs, "Destroy", fingerprint)
 
-    def _fingerprint(
-        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT], action: Action
-    ) -> str:
-        # By name, not UID, so that status restored from a backup still matches.
+    async def _while_suspended(self, ctx: AnyContext) -> None:
+        """Start no run, but still report drift, and make a plan if one is requested."""
+        status = ctx.status
+        status.phase, status.blocked_by = Phase.SUSPENDED.value, None
+        approval.drop_waiting_plan(ctx)
+        if not (approval.is_plan_requested(ctx) or (ctx.spec.drift and status.applied)):
+            return
+        try:
+            inputs = await self._inputs(ctx)
+        except SealaneError:
+            ctx.reader.requeue_after(_SUSPENDED_RETRY_SECONDS)
+            return
+        fingerprint = self._fingerprint(ctx, inputs, "Apply")
+        self._approvals.plan_on_request(ctx, inputs, fingerprint)
+        if status.applied and status.applied.fingerprint == fingerprint:
+            await self._drift.check(ctx, inputs)
+        else:
+            drift.pause(ctx)
+
+    async def _start_run(
+        self, ctx: AnyContext, inputs: Inputs[Any], action: Action, fingerprint: str
+    ) -> Outcome:
+        """Start a run that is due, once it is approved and no read-only task is in its way."""
+        if self._deps.draining:
+            raise Deferred
+        if not_approved := self._approvals.gate(ctx, inputs, action, fingerprint):
+            return not_approved
+        if self._tasks.cancel(ctx):
+            return Outcome.progress(Phase.QUEUED, "waiting for a check to stop")
+        return await self._runs.start(ctx, inputs, action, fingerprint)
+
+    async def _save_result(self, ctx: AnyContext, run: Run) -> None:
+        """Save a run's result, for the generation that it ran, before anything else is tried."""
+        applied, last_run = ctx.status.applied, ctx.state.last_run
+        if applied and run.action == "Apply" and not last_run.needs_verifying:
+            outcome = _ready(ctx, applied)
+        elif last_run.failure:
+            outcome = Outcome.of(last_run.failure.error)
+        else:
+            outcome = Outcome.progress(Phase.RUNNING, ctx.status.history[0].message)
+        await self.save(ctx, outcome, run.generation)
+        self._workers.release(ctx.key)
+
+    async def _inputs(self, ctx: AnyContext, needs: Sequence[Dependency] = ()) -> Inputs[Any]:
+        try:
+            if needs:
+                dependencies.check_graph(ctx, needs, self._deps.graph)
+            inputs = await self._engine.inputs(ctx)
+        except SealaneError as error:
+            approval.report_plan_error(ctx, "Apply", error)
+            drift.report_check_error(ctx, error)
+            if isinstance(error, MissingReference):
+                dependencies.wait_for_outputs(ctx, self._deps.deletion_order)
+            raise
+        finally:
+            # A later destroy needs the values that were read, even if the source could not be.
+            ctx.state.values = {**ctx.state.values, **ctx.reader.resolved}
+        ctx.state.values = ctx.reader.resolved
+        return inputs
+
+    def _fingerprint(self, ctx: AnyContext, inputs: Inputs[Any], action: Action) -> str:
+        # The object counts by name, not by UID, so that status restored from a backup matches.
         return self._deps.fingerprints.of("/".join((*ctx.key, action)), inputs.fingerprint_inputs)
 
-    def _decide(
-        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT], fingerprint: str
-    ) -> Step:
-        cancel_unlock.recall_cancellation(ctx)
-        applied, failure = ctx.status.applied, ctx.state.failure
+    def _decide(self, ctx: AnyContext, inputs: Inputs[Any], fingerprint: str) -> Step:
+        cancel_unlock.restore_cancellation(ctx)
+        applied, failure = ctx.status.applied, ctx.state.last_run.failure
         repeat = failure if failure and failure.attempt == (fingerprint, ctx.generation) else None
         return decide(
             Observed(
-                in_force=bool(applied and applied.fingerprint == fingerprint),
+                up_to_date=bool(applied and applied.fingerprint == fingerprint),
                 requested=ctx.requested or ctx.asks_to_unlock,
                 age=ctx.seconds_since(applied.time) if applied else 0,
                 resync=inputs.resync,
-                retry_in=repeat.retry_at - self._mgr.clock.monotonic() if repeat else None,
+                retry_in=repeat.retry_at - ctx.mgr.clock.monotonic() if repeat else None,
             )
         )
 
 
-def _ready(revision: str, applied: Applied) -> Outcome:
+def _ready(ctx: AnyContext, applied: Applied) -> Outcome:
+    revision = ctx.status.last_applied_revision
     message = f"applied {revision}: {applied.message}" if revision else applied.message
     return Outcome(Phase.READY, "Succeeded", message)
 
 
-def _unready_phase(ctx: ReconcileContext[SpecT, StatusT]) -> Phase:
-    """Return Degraded if the object has been Ready since its last run, and else Verifying."""
-    ready, applied = ctx.status.condition("Ready"), ctx.status.applied
-    changed_since = ready and applied and ready.last_transition_time > applied.time
-    degraded = changed_since or ctx.status.phase in (Phase.READY, Phase.DEGRADED)
-    return Phase.DEGRADED if degraded else Phase.VERIFYING
+def _unready_phase(ctx: AnyContext, applied: Applied) -> Phase:
+    """Return Degraded if the object has been Ready since its last run, and Verifying if not."""
+    ready = ctx.status.condition("Ready")
+    was_ready = ready and (ready.status == "True" or ready.last_transition_time > applied.time)
+    return Phase.DEGRADED if was_ready or ctx.status.phase == Phase.DEGRADED else Phase.VERIFYING
 
 
-def _held(ctx: ReconcileContext[SpecT, StatusT]) -> Outcome:
-    failure = ctx.state.failure
+def _backing_off(ctx: AnyContext) -> Outcome:
+    failure = ctx.state.last_run.failure
     assert failure
     if failure.retry_at < math.inf:
         ctx.reader.requeue_after(failure.retry_at - ctx.mgr.clock.monotonic())

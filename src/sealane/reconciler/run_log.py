@@ -1,4 +1,4 @@
-"""Keeps the end of a run's output in a ConfigMap. The run never waits for that, or fails by it."""
+"""Keeps the end of a run's output in a ConfigMap. Writing never delays or fails the run."""
 
 import asyncio
 import contextlib
@@ -18,12 +18,12 @@ log = logging.getLogger(__name__)
 
 FLUSH_SECONDS = 2.0
 _WRITE_SECONDS = 5.0
-# More than is shown, so that a secret of several lines is still whole where the shown part begins.
-_HELD = 2 * KEPT_BYTES
+# Buffer more than is stored, so that a multi-line secret at the cut is still recognised.
+_BUFFER_BYTES = 2 * KEPT_BYTES
 
 
 class RunLog:
-    """It holds the text as it came and redacts it as a whole, so no chunk's edge hides a secret."""
+    """Buffers raw text and redacts it as a whole, so a secret split across chunks is found."""
 
     def __init__(
         self, mgr: Manager, obj: Json, id: str, redactor: Redactor, *, resumed: bool = False
@@ -31,44 +31,44 @@ class RunLog:
         self.id, self._mgr, self._redactor = id, mgr, redactor
         self._key, self._uid = key_of(obj), obj["metadata"]["uid"]
         self._earlier: str | None = None if resumed else ""
-        """What another operator process kept of this run. None until that has been read."""
+        """What an earlier operator process stored of this run. None until it has been read."""
         self._text = self._mirrored = self._ending = self._last_step = ""
         self._wanted, self._dirty, self._warned = resumed, False, False
         self._writer: asyncio.Task[None] | None = None
         self._closed = asyncio.Event()
 
     @property
-    def kept(self) -> bool:
+    def stored(self) -> bool:
         return self._wanted
 
     def write(self, lines: str) -> None:
-        """Whole lines of a tool's output."""
+        """Append whole lines of a tool's output."""
         self._wanted = True
         self._append(lines)
 
     def step(self, message: str) -> None:
-        """A line of ours. Steps alone are not worth a request, unless the run takes a while."""
+        """Append a progress line. A log of only such lines is stored only if the run is slow."""
         if message and message != self._last_step and not self._mirrored:
             self._last_step = message
             self._append(message)
 
     def mirror(self, output: str) -> None:
-        """All that a pod has printed so far, in place of what it had printed before."""
-        output = _tail(output, _HELD)
+        """Replace the copy of a pod's output with all that it has printed so far."""
+        output = _tail(output, _BUFFER_BYTES)
         if output and output != self._mirrored and not self._closed.is_set():
             self._mirrored, self._wanted = output, True
             self._changed()
 
-    def close(self, result: str, message: str, *, needed: bool = False) -> None:
-        """`needed`: the history does not hold the whole message."""
+    def close(self, result: str, message: str, *, force: bool = False) -> None:
+        """End the log. `force` stores even a log with no output, to keep a long message whole."""
         if not self._closed.is_set():
             self._ending, self._dirty = closing(result) + message + "\n", False
             self._closed.set()
-            if self._wanted or needed:
+            if self._wanted or force:
                 self._changed()
 
     async def drop(self) -> None:
-        """The object is gone, or is another operator's from now on."""
+        """Stop writing, because the object is gone or has moved to another shard."""
         self._dirty = False
         self._closed.set()
         if self._writer:
@@ -76,7 +76,7 @@ class RunLog:
 
     def _append(self, lines: str) -> None:
         if not self._closed.is_set():
-            self._text = _tail(self._text + lines.removesuffix("\n") + "\n", _HELD)
+            self._text = _tail(self._text + lines.removesuffix("\n") + "\n", _BUFFER_BYTES)
             self._changed()
 
     def _changed(self) -> None:
@@ -131,22 +131,22 @@ class RunLog:
                 CONFIG_MAPS, key.namespace, name, {"metadata": metadata, "data": data}
             )
         else:
-            notes = {OWNER_ANNOTATION: f"{key.kind}/{key.name}"}
-            metadata |= {"name": name, "namespace": key.namespace, "annotations": notes}
+            annotations = {OWNER_ANNOTATION: f"{key.kind}/{key.name}"}
+            metadata |= {"name": name, "namespace": key.namespace, "annotations": annotations}
             await client.create(CONFIG_MAPS, {"metadata": metadata, "data": data})
 
     def _shown(self) -> str:
         earlier = "" if self._mirrored else self._earlier or ""
         text = earlier + self._text + self._mirrored + self._ending
-        # Twice, since taking out an escape code may join the halves of a secret.
-        text = shorten(self._redactor.redact(text), limit=8 * _HELD)
-        # Every line is trimmed as the last one is, so a follower finds what it has shown unchanged.
+        # Redact twice, because removing an escape code may join the halves of a secret.
+        text = shorten(self._redactor.redact(text), limit=8 * _BUFFER_BYTES)
+        # Trim every line, not only the last, so that `logs -f` finds what it printed unchanged.
         lines = self._redactor.redact(text).split("\n")
         return _tail("".join(f"{line.rstrip()}\n" for line in lines), KEPT_BYTES)
 
 
 async def delete_logs(mgr: Manager, key: Key, uid: str) -> None:
-    """A cluster collects them by their owner, but the embedded control plane may not."""
+    """Delete an object's logs. The embedded control plane may run no garbage collector."""
     name = log_name(key.kind, key.name)
     with contextlib.suppress(SealaneError, LeadershipLost):
         live = await mgr.client.find(CONFIG_MAPS, key.namespace, name)
@@ -160,7 +160,7 @@ def _run_ids(obj: Json) -> set[str]:
 
 
 def _tail(text: str, size: int) -> str:
-    """Whole lines, as half a line may begin with half a secret."""
+    """Return the last whole lines that fit. A cut line could begin with half a secret."""
     raw = text.encode(errors="replace")
     if len(raw) <= size:
         return text

@@ -1,28 +1,21 @@
-"""A run from its record to its place in the history."""
+"""Takes a run from the queue for a worker, through its record in status, to the history."""
 
 from dataclasses import replace
-from typing import Generic
+from typing import Any
 
 from sealane.api.deployable import Action, Applied, PastRun, Run
 from sealane.api.requests import requests_of
 from sealane.api.view import Phase
 from sealane.base.backoff import backoff
-from sealane.base.duration import parse_duration
 from sealane.base.errors import Deferred, SealaneError, TerminalError, TransientError
 from sealane.base.redaction import shorten
 from sealane.reconciler import cancel_unlock, drift
-from sealane.reconciler.context import Failure, ReconcileContext, SpecT, StatusT
-from sealane.reconciler.engine import (
-    Engine,
-    Failed,
-    Inputs,
-    Lost,
-    Result,
-    Running,
-    Succeeded,
-    WorkT,
-)
+from sealane.reconciler.context import AnyContext
+from sealane.reconciler.deps import ReconcilerDeps
+from sealane.reconciler.engine import AnyEngine, Failed, Inputs, Lost, Result, Running, Succeeded
 from sealane.reconciler.run_log import RunLog
+from sealane.reconciler.state import ActiveRun, Queued, RunFailure, RunState
+from sealane.reconciler.worker_pool import WorkerPool
 from sealane.runtime.conditions import Outcome
 from sealane.runtime.context import classify_error
 
@@ -30,45 +23,81 @@ HISTORY = 5
 _HISTORY_CHARACTERS = 400
 
 
-class Runs(Generic[SpecT, StatusT, WorkT]):
-    def __init__(self, engine: Engine[SpecT, StatusT, WorkT]) -> None:
-        self._engine = engine
+class RunTracker:
+    def __init__(self, deps: ReconcilerDeps, engine: AnyEngine, workers: WorkerPool) -> None:
+        self._deps, self._engine, self._workers = deps, engine, workers
 
-    async def begin(
-        self,
-        ctx: ReconcileContext[SpecT, StatusT],
-        inputs: Inputs[WorkT],
-        action: Action,
-        fingerprint: str,
-        exclusive: str,
+    async def start(
+        self, ctx: AnyContext, inputs: Inputs[Any], action: Action, fingerprint: str
     ) -> Outcome:
-        """Record, then act. From here until a success, nothing counts as applied."""
-        status, before = ctx.status, ctx.status.dump()
-        if inputs.revision and inputs.revision != status.last_attempted_revision:
-            ctx.event("NewRevision", f"new revision {inputs.revision}", revision=inputs.revision)
-        status.run_count += 1
-        status.run = run = Run(
-            id=ctx.new_id(status.run_count),
+        """Take a worker, record the run in status, and only then start it."""
+        lock = self._deps.lock_of(inputs)
+        if not self._workers.acquire(ctx.key, lock, urgent=ctx.urgent):
+            return self._queue(ctx, lock)
+        inputs = await self._engine.prepare(ctx, inputs)
+        run = Run(
+            id=ctx.new_id(ctx.status.run_count + 1),
             action=action,
             start_time=ctx.now,
             generation=ctx.generation,
             revision=inputs.revision,
             origin=inputs.artifact.origin if inputs.artifact else "",
             fingerprint=fingerprint,
-            exclusive=exclusive,
+            exclusive=lock,
             unlock=cancel_unlock.to_unlock(ctx),
         )
+        outcome = await self._record(ctx, inputs, run)
+        ctx.state.activity = ActiveRun(run)
+        ctx.state.rerun_requests.clear()
+        _reset_run_state(ctx, run, resumed=False)
+        try:
+            await self._engine.start(ctx, inputs, run)
+        except Deferred:
+            raise
+        except Exception as error:
+            # The start may have taken effect all the same, so `Engine.observe` decides.
+            failure = ctx.state.last_run.start_error = classify_error(error, ctx.reader.redactor)
+            failure.message = ctx.reader.redact(failure.message)
+        if run.id not in ctx.mgr.fence.local_runs:
+            # No task of this process will enqueue the object, and our own status write does not.
+            ctx.reader.requeue_after(0)
+        return outcome
+
+    def _queue(self, ctx: AnyContext, lock: str) -> Outcome:
+        # Other runs go first, and may change what this one would do. So its plan is made again.
+        ctx.state.task_results.pop("plan", None)
+        now, queued = ctx.mgr.clock.monotonic(), ctx.previous_activity
+        if not isinstance(queued, Queued):
+            queued = Queued(now + self._workers.status_delay)
+        ctx.state.activity = queued
+        # With dependents, status says so at once. Otherwise they would take the object for Ready.
+        if now < queued.report_at and not self._deps.graph.dependents(ctx.key):
+            ctx.reader.requeue_after(queued.report_at - now)
+            raise Deferred
+        if not (holder := self._workers.lock_holder(lock)):
+            return Outcome.progress(Phase.QUEUED, "queued for a free worker")
+        # The names of another namespace's objects are not this object's to show.
+        shown = holder if holder.namespace == ctx.key.namespace else None
+        return Outcome(Phase.QUEUED, "Progressing", "queued behind a run on the same target", shown)
+
+    async def _record(self, ctx: AnyContext, inputs: Inputs[Any], run: Run) -> Outcome:
+        """Save the run and its target. From here until a success, nothing counts as applied."""
+        status, before = ctx.status, ctx.status.dump()
+        if run.revision and run.revision != status.last_attempted_revision:
+            ctx.event("NewRevision", f"new revision {run.revision}", revision=run.revision)
+        status.run_count += 1
+        status.run = run
         status.applied = status.plan = status.cancelled = None
-        drift.note_run(ctx, repair=inputs.repair)
-        status.last_attempted_revision = inputs.revision or status.last_attempted_revision
+        drift.reset_for_run(ctx, repair=inputs.repair)
+        status.last_attempted_revision = run.revision or status.last_attempted_revision
         status.handled_requests = requests_of(ctx.obj)
         self._engine.record_target(ctx, inputs, run)
-        outcome = ctx.set_outcome(_progress(status, run, Running()))
+        outcome = ctx.set_outcome(_progress(ctx, run))
         self._engine.mirror_status(ctx, outcome)
         try:
             await ctx.save()
         except Exception:
-            # The failure is saved next, and must not carry the record of a run that never began.
+            # This error is saved next, and must not carry the record of a run that never began.
             ctx.status = type(status).model_validate(before)
             raise
         if "run" not in ctx.obj["status"]:
@@ -78,78 +107,53 @@ class Runs(Generic[SpecT, StatusT, WorkT]):
                 "`sealane crds` again",
                 reason="ForeignCRD",
             )
-        await self._start(ctx, inputs, run)
         return outcome
 
-    async def _start(
-        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT], run: Run
-    ) -> None:
-        """A start that raises may have taken effect all the same, so `observe` decides."""
-        memo = ctx.state
-        memo.run, memo.failure, memo.start_error = run, None, None
-        memo.refreshed.clear()
-        memo.completed.clear()
-        _open_log(ctx, run, resumed=False)
-        try:
-            await self._engine.start(ctx, inputs, run)
-        except Deferred:
-            raise
-        except Exception as error:
-            memo.start_error = classify_error(error, ctx.reader.redactor)
-            memo.start_error.message = ctx.reader.redact(memo.start_error.message)
-        if run.id not in ctx.mgr.fence.local_runs:
-            # Nothing in this process will wake the object, and our own write of status may not.
-            ctx.reader.requeue_after(0)
-
-    async def follow(self, ctx: ReconcileContext[SpecT, StatusT], run: Run) -> Outcome | None:
-        """The run's progress, or None once it is over and its result is in the status."""
+    async def follow(self, ctx: AnyContext, run: Run) -> Outcome | None:
+        """Return the run's progress, or None once it has ended and its result is in the status."""
         if any(past.id == run.id for past in ctx.status.history):
-            # Its result was saved, and only the answer to that write was lost.
+            # The result was saved, and only the response to that write was lost.
             ctx.status.run = None
             return None
         ctx.status.run = run
         log = ctx.log
         if not (log and log.id == run.id):
-            log = _open_log(ctx, run, resumed=True)
-        state = await self._engine.observe(ctx, run)
-        if isinstance(state, Lost) and ctx.state.start_error:
-            state = Failed(ctx.state.start_error)
-        limit = (ctx.obj.get("spec") or {}).get("runTimeout")
-        left = parse_duration(limit) - ctx.seconds_since(run.start_time) if limit else None
-        overdue = left is not None and left <= 0
-        cancelled = cancel_unlock.is_cancelled(ctx, run)
-        if not isinstance(state, Running):
-            if cancelled and not isinstance(state, Succeeded):
-                state = _as_cancelled(run, state)
-                ctx.status.cancelled = run
-            elif overdue and isinstance(state, Failed):
-                message = f"stopped after spec.runTimeout ({limit}): {state.error.message}"
-                state = replace(state, error=TransientError(message, reason="RunTimedOut"))
-            self._finish(ctx, run, state)
+            log = _reset_run_state(ctx, run, resumed=True)
+        result = await self._engine.observe(ctx, run)
+        if isinstance(result, Lost) and ctx.state.last_run.start_error:
+            result = Failed(ctx.state.last_run.start_error)
+        limit, timeout = ctx.run_timeout, f"after spec.runTimeout ({ctx.raw('runTimeout')})"
+        left = None if limit is None else limit - ctx.seconds_since(run.start_time)
+        overdue, cancelled = left is not None and left <= 0, cancel_unlock.is_cancelled(ctx, run)
+        if not isinstance(result, Running):
+            if cancelled and not isinstance(result, Succeeded):
+                result, ctx.status.cancelled = cancel_unlock.as_cancelled(run, result), run
+            elif overdue and isinstance(result, Failed):
+                message = f"stopped {timeout}: {result.error.message}"
+                result = replace(result, error=TransientError(message, reason="RunTimedOut"))
+            self._finish(ctx, run, result)
             return None
+        message = result.message
         if cancelled or overdue:
             await self._engine.cancel(ctx, run)
-            why = "as it was cancelled" if cancelled else f"after spec.runTimeout ({limit})"
-            state = replace(state, message=f"stopping, {why}")
+            message = "stopping, as it was cancelled" if cancelled else f"stopping, {timeout}"
         elif left is not None:
             ctx.reader.requeue_after(left)
-        log.step(ctx.reader.redact(state.message))
-        if state.poll is not None:
-            ctx.reader.requeue_after(state.poll)
-        return _progress(ctx.status, run, state)
+        log.step(ctx.reader.redact(message))
+        if result.poll is not None:
+            ctx.reader.requeue_after(result.poll)
+        return _progress(ctx, run, message)
 
-    def _finish(self, ctx: ReconcileContext[SpecT, StatusT], run: Run, result: Result) -> None:
-        status, now = ctx.status, ctx.now
+    def _finish(self, ctx: AnyContext, run: Run, result: Result) -> None:
+        status, now, last_run = ctx.status, ctx.now, ctx.state.last_run
         status.run = None
-        cancel_unlock.answer_unlock(ctx, run)
-        # Set aside, so that the events below do not repeat the log's last entry.
-        log, ctx.state.log = ctx.log, None
+        cancel_unlock.mark_unlock_handled(ctx, run)
+        # The log is detached meanwhile, so that the events below do not repeat its last entry.
+        log, last_run.log = last_run.log, None
         match result:
             case Succeeded():
                 message, status.failures = ctx.reader.redact(result.message), 0
-                ctx.state.ready_after_run = result.ready and not (ctx.obj.get("spec") or {}).get(
-                    "writeOutputs"
-                )
+                last_run.needs_verifying = not result.ready or bool(ctx.raw("writeOutputs"))
                 status.applied = Applied(
                     fingerprint=run.fingerprint, time=now, origin=run.origin, message=message
                 )
@@ -169,45 +173,36 @@ class Runs(Generic[SpecT, StatusT, WorkT]):
             run.dump() | {"result": type(result).__name__, "endTime": now, "message": brief}
         )
         if log:
-            log.close(past.result, message, needed=past.result == "Failed" and brief != message)
-        ctx.state.log = log
+            log.close(past.result, message, force=past.result == "Failed" and brief != message)
+        last_run.log = log
         status.history = [past, *status.history][:HISTORY]
         if isinstance(result, Failed):
-            ctx.state.failure = self._failure(ctx, run, result.error)
+            last_run.failure = self._failure(ctx, run, result.error)
         self._engine.record_result(ctx, run, result)
         metric = ctx.mgr.metrics.runs.labels(ctx.key.kind, run.action, past.result)
         metric.observe(max(ctx.seconds_since(run.start_time), 0))
 
-    def _failure(
-        self, ctx: ReconcileContext[SpecT, StatusT], run: Run, error: SealaneError
-    ) -> Failure:
+    def _failure(self, ctx: AnyContext, run: Run, error: SealaneError) -> RunFailure:
         attempt = (run.fingerprint, run.generation)
         if isinstance(error, TerminalError):
             if run.action == "Apply" or error.reason == cancel_unlock.CANCELLED:
-                return Failure(attempt, error)
-            # No edit is coming to an object that is being deleted, so a destroy never stalls.
-            error = TransientError(error.message, reason=error.reason)
+                return RunFailure(attempt, error)
+            # A destroy never stalls, because nobody edits an object that is being deleted.
+            error = TransientError(error.message, reason=error.reason, blocked_by=error.blocked_by)
         delay = self._engine.retry_delay(ctx, error) or backoff(ctx.tries)
-        return Failure(attempt, error, ctx.mgr.clock.monotonic() + delay)
+        return RunFailure(attempt, error, ctx.mgr.clock.monotonic() + delay)
 
 
-def _open_log(ctx: ReconcileContext[SpecT, StatusT], run: Run, *, resumed: bool) -> RunLog:
-    memo = ctx.state
-    memo.stopping_since, memo.unlocked = None, False
-    memo.log = RunLog(ctx.mgr, ctx.obj, run.id, ctx.reader.redactor, resumed=resumed)
-    return memo.log
+def _reset_run_state(ctx: AnyContext, run: Run, *, resumed: bool) -> RunLog:
+    log = RunLog(ctx.mgr, ctx.obj, run.id, ctx.reader.redactor, resumed=resumed)
+    ctx.state.last_run = RunState(log)
+    return log
 
 
-def _as_cancelled(run: Run, result: Failed | Lost) -> Failed:
-    if isinstance(result, Lost):
-        return Failed(cancel_unlock.cancellation(run))
-    return replace(result, error=cancel_unlock.cancellation(run, result.error.message))
-
-
-def _progress(status: StatusT, run: Run, state: Running) -> Outcome:
+def _progress(ctx: AnyContext, run: Run, detail: str = "") -> Outcome:
     message = "destroying" if run.action == "Destroy" else f"applying {run.revision}".strip()
-    if state.message:
-        message += f": {state.message}"
-    if status.failures and status.history:
-        message += f" (the last run failed: {status.history[0].message})"
-    return Outcome(Phase.RUNNING, "Progressing", message)
+    if detail:
+        message += f": {detail}"
+    if ctx.status.failures and ctx.status.history:
+        message += f" (the last run failed: {ctx.status.history[0].message})"
+    return Outcome.progress(Phase.RUNNING, message)

@@ -1,4 +1,4 @@
-"""Who may run now: so many at once, one for each target, and namespaces in turn."""
+"""Decides which objects may run now: up to a limit, one for each target, fairly by namespace."""
 
 import heapq
 import itertools
@@ -7,90 +7,103 @@ from collections.abc import Callable, Iterator
 
 from sealane.base.key import Key
 
+_STATUS_DELAY, _STATUS_DELAY_EACH = 10.0, 0.1
+
 
 class WorkerPool:
-    """A free slot goes to the namespace that has the fewest, and there to the first in line."""
+    """A free worker goes to the namespace that has the fewest, and there to the first in the queue.
+
+    A `lock` names the target of a run. Two runs with the same lock never overlap.
+    """
 
     def __init__(
-        self, limit: int | None, wake: Callable[[Key], None], per_namespace: int | None = None
+        self, limit: int | None, enqueue: Callable[[Key], None], per_namespace: int | None = None
     ) -> None:
-        self._limit, self._wake, self._per_namespace = limit, wake, per_namespace
+        self._limit, self._enqueue, self._per_namespace = limit, enqueue, per_namespace
         self._running: dict[Key, str] = {}
-        self._lines: dict[str, dict[Key, str]] = {}
-        self._turns: dict[str, int] = {}
-        self._clock = itertools.count()
-        self._called: set[Key] = set()
+        self._queues: dict[str, dict[Key, str]] = {}
+        self._last_served: dict[str, int] = {}
+        """Breaks ties between namespaces, round-robin."""
+        self._counter = itertools.count()
+        self._notified: set[Key] = set()
 
     def __len__(self) -> int:
         return len(self._running)
 
     @property
     def waiting(self) -> int:
-        return sum(map(len, self._lines.values()))
+        return sum(map(len, self._queues.values()))
 
-    def take(self, key: Key, exclusive: str, *, first: bool = False) -> bool:
-        """If not, the object joins the line, and is woken when its turn comes.
+    @property
+    def status_delay(self) -> float:
+        """How long a newly queued object waits before its status says that it is queued.
 
-        With `first` it waits for no worker, but still for a run on the same target.
+        The delay grows with the queue, so that a long but fast queue costs no status writes.
         """
-        if self._running.get(key) == exclusive:
-            return True  # It goes straight from a plan to its run, so that the plan stays fresh.
+        return _STATUS_DELAY + _STATUS_DELAY_EACH * (self.waiting - 1)
+
+    def acquire(self, key: Key, lock: str, *, urgent: bool = False) -> bool:
+        """Take a worker, or join the queue and be enqueued when one is free.
+
+        An urgent object does not wait for a worker, but still waits for the lock.
+        """
+        if self._running.get(key) == lock:
+            return True  # A run keeps the worker of its plan, so that the plan stays fresh.
         self._running.pop(key, None)
-        if key.namespace not in self._lines:
-            self._lines[key.namespace], self._turns[key.namespace] = {}, next(self._clock)
-        self._lines[key.namespace][key] = exclusive
-        self._called.discard(key)
-        if taken := (first and not self.rival(exclusive)) or key in self._next():
-            self.hold(key, exclusive)
-        self._call()
-        return taken
+        if key.namespace not in self._queues:
+            self._queues[key.namespace], self._last_served[key.namespace] = {}, next(self._counter)
+        self._queues[key.namespace][key] = lock
+        self._notified.discard(key)
+        if acquired := (urgent and not self.lock_holder(lock)) or key in self._next():
+            self.force_acquire(key, lock)
+        self._notify()
+        return acquired
 
-    def hold(self, key: Key, exclusive: str) -> None:
-        """For a run that is under way already, even beyond the limit."""
-        self._leave_line(key)
-        self._running[key] = exclusive
-        if key.namespace in self._turns:
-            self._turns[key.namespace] = next(self._clock)
+    def force_acquire(self, key: Key, lock: str) -> None:
+        """Count a run that is already under way, even beyond the limit."""
+        self._dequeue(key)
+        self._running[key] = lock
+        if key.namespace in self._last_served:
+            self._last_served[key.namespace] = next(self._counter)
 
-    def rival(self, exclusive: str) -> Key | None:
-        return next(
-            (key for key, name in self._running.items() if name and name == exclusive), None
-        )
+    def lock_holder(self, lock: str) -> Key | None:
+        return next((key for key, held in self._running.items() if held and held == lock), None)
 
     def release(self, key: Key) -> None:
-        """Gives up a slot, or a place in the line."""
-        if key in self._running or key in self._lines.get(key.namespace, ()):
+        """Give up a worker, or a place in the queue."""
+        if key in self._running or key in self._queues.get(key.namespace, ()):
             self._running.pop(key, None)
-            self._leave_line(key)
-            self._call()
+            self._dequeue(key)
+            self._notify()
 
-    def _leave_line(self, key: Key) -> None:
-        self._called.discard(key)
-        line = self._lines.get(key.namespace, {})
-        if line.pop(key, None) is not None and not line:
-            del self._lines[key.namespace], self._turns[key.namespace]
+    def _dequeue(self, key: Key) -> None:
+        self._notified.discard(key)
+        queue = self._queues.get(key.namespace, {})
+        if queue.pop(key, None) is not None and not queue:
+            del self._queues[key.namespace], self._last_served[key.namespace]
 
-    def _call(self) -> None:
-        for waiter in [each for each in self._next() if each not in self._called]:
-            self._called.add(waiter)
-            self._wake(waiter)
+    def _notify(self) -> None:
+        for key in [each for each in self._next() if each not in self._notified]:
+            self._notified.add(key)
+            self._enqueue(key)
 
     def _next(self) -> Iterator[Key]:
+        """Yield the queued objects that the free workers would go to."""
         free = self.waiting if self._limit is None else self._limit - len(self._running)
-        if free <= 0 or not self._lines:
+        if free <= 0 or not self._queues:
             return
-        taken, held = set(self._running.values()), Counter(key.namespace for key in self._running)
-        lines = {namespace: iter(line.items()) for namespace, line in self._lines.items()}
-        order = [(held[namespace], self._turns[namespace], namespace) for namespace in lines]
+        locked, held = set(self._running.values()), Counter(key.namespace for key in self._running)
+        queues = {namespace: iter(queue.items()) for namespace, queue in self._queues.items()}
+        order = [(held[namespace], self._last_served[namespace], namespace) for namespace in queues]
         heapq.heapify(order)
         while free and order:
-            count, turn, namespace = heapq.heappop(order)
+            count, served, namespace = heapq.heappop(order)
             if self._per_namespace and count >= self._per_namespace:
                 return
-            for key, exclusive in lines[namespace]:
-                if not exclusive or exclusive not in taken:
-                    taken.add(exclusive)
+            for key, lock in queues[namespace]:
+                if not lock or lock not in locked:
+                    locked.add(lock)
                     free -= 1
-                    heapq.heappush(order, (count + 1, turn, namespace))
+                    heapq.heappush(order, (count + 1, served, namespace))
                     yield key
                     break

@@ -1,4 +1,4 @@
-"""The object that a pass is about: its spec, its status, and the way to save that."""
+"""ObjectContext: the object being reconciled, with its status, its events and the way to save."""
 
 import logging
 import traceback
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 FINALIZER = "sealane.dev/finalizer"
 
 SpecT = TypeVar("SpecT", bound=Model)
-StatusT = TypeVar("StatusT", bound=Status)
+StatusT = TypeVar("StatusT", bound=Status, covariant=True)
 
 
 def parse_spec(model: type[SpecT], obj: Json) -> SpecT:
@@ -43,7 +43,7 @@ def parse_spec(model: type[SpecT], obj: Json) -> SpecT:
 
 
 def classify_error(error: Exception, redactor: Redactor) -> SealaneError:
-    """Any failure as one that status can show. A fault of ours is logged, redacted."""
+    """Turn any exception into an error that status can show. A bug is also logged, redacted."""
     if isinstance(error, SealaneError):
         return error
     if isinstance(error, OSError):
@@ -56,7 +56,7 @@ def classify_error(error: Exception, redactor: Redactor) -> SealaneError:
 
 
 class ObjectContext(Generic[StatusT]):
-    """Change `status` freely, then `save`. Nothing is written if nothing changed."""
+    """Change `status` freely, then call `save`, which writes only if something changed."""
 
     def __init__(
         self, mgr: Manager, obj: Json, status: type[StatusT], reasons: ReasonMapping
@@ -88,18 +88,18 @@ class ObjectContext(Generic[StatusT]):
         return (self.mgr.clock.now() - datetime.fromisoformat(time)).total_seconds()
 
     def set_outcome(self, outcome: Outcome, generation: int | None = None) -> Outcome:
-        """Sets the conditions, and tells of a new failure or wait. Returns it, redacted."""
+        """Set the conditions, and queue an event for a new failure or wait. Return it redacted."""
         outcome = replace(outcome, message=self.reader.redact(outcome.message))
         ready = self.status.condition("Ready")
-        told = any(event.message == outcome.message for event in self._events)
-        is_news = not (told or (ready and ready.message == outcome.message))
-        if is_news and (outcome.failed or outcome.phase.waiting):
+        queued = any(event.message == outcome.message for event in self._events)
+        is_new = not (queued or (ready and ready.message == outcome.message))
+        if is_new and (outcome.failed or outcome.phase.waiting):
             self.event(outcome.reason, outcome.message, warning=outcome.failed)
         set_outcome(self.status, outcome, self._reasons, generation or self.generation, self.now)
         return outcome
 
     def set_condition(self, type: str, reason: str, message: str) -> None:
-        """Sets a condition that stands beside Ready. An empty message removes it."""
+        """Set an additional condition to True, or remove it if the message is empty."""
         if message:
             set_condition(self.status, type, "True", reason, self.reader.redact(message), self.now)
         else:
@@ -108,18 +108,20 @@ class ObjectContext(Generic[StatusT]):
     def event(
         self, reason: str, message: str, *, warning: bool = False, revision: str = ""
     ) -> None:
-        """Sent once the status that it goes with is saved."""
+        """Queue an event. It is sent once the status is saved."""
         group = self.obj["apiVersion"].partition("/")[0]
-        notes = {f"{group}/revision": revision} if revision else {}
+        annotations = {f"{group}/revision": revision} if revision else {}
         self._events += [
-            Event(name, self.reader.redact(message), warning, self._reasons.event_source, notes)
+            Event(
+                name, self.reader.redact(message), warning, self._reasons.event_source, annotations
+            )
             for name in self._reasons.event_reasons(reason, warning)
         ]
 
     async def save(self) -> None:
-        """Writes only over the version that this pass read, so a stale view changes nothing.
+        """Write the status over the version that was read, so a stale view changes nothing.
 
-        Every act follows the saving of its record, so a deposed leader is stopped here.
+        Every action follows the saving of its record, so this also stops a deposed leader.
         """
         status, own_run = self.status.dump(), self.mgr.fence.owns_run(self.obj)
         if status != self._saved:
@@ -130,7 +132,7 @@ class ObjectContext(Generic[StatusT]):
             self.mgr.fence.check()
 
     def emit_now(self, reason: str, message: str, *, warning: bool = False) -> None:
-        """An event that goes with no status, and is sent at once."""
+        """Send an event at once, without saving status."""
         self.event(reason, message, warning=warning)
         self._send_events()
 
@@ -150,12 +152,12 @@ class ObjectContext(Generic[StatusT]):
         try:
             self.obj = await self.mgr.client.patch(informer.resource, *self.key[1:], patch)
         except (Conflict, NotFound):
-            raise await _outdated(self.mgr, self.obj) from None
+            raise await _refresh_and_defer(self.mgr, self.obj) from None
         informer.remember(self.obj)
 
 
 async def save_status(mgr: Manager, obj: Json, status: Json) -> Json:
-    """Raises Deferred if the object has changed since it was read."""
+    """Write the status. Raise Deferred if the object has changed since it was read."""
     informer = mgr.cache.informers[obj["kind"]]
     identity = {name: obj["metadata"][name] for name in ("namespace", "name", "resourceVersion")}
     body = {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "metadata": identity}
@@ -165,12 +167,12 @@ async def save_status(mgr: Manager, obj: Json, status: Json) -> Json:
             informer.resource, body | {"status": status}, subresource="status"
         )
     except (Conflict, NotFound):
-        raise await _outdated(mgr, obj) from None
+        raise await _refresh_and_defer(mgr, obj) from None
     informer.remember(saved)
     return saved
 
 
-async def _outdated(mgr: Manager, obj: Json) -> Deferred:
+async def _refresh_and_defer(mgr: Manager, obj: Json) -> Deferred:
     key, informer = key_of(obj), mgr.cache.informers[obj["kind"]]
     if fresh := await mgr.client.find(informer.resource, key.namespace, key.name):
         informer.remember(fresh, own=False)

@@ -1,12 +1,13 @@
-"""Kubernetes events, sent in the background. They are news, not state: losing one harms nothing."""
+"""Kubernetes events, sent in the background. No state depends on them, so one may be lost."""
 
 import asyncio
 import contextlib
 import logging
 import secrets
-from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+
+from cachetools import LRUCache
 
 from sealane.api.model import Json
 from sealane.base.clock import Clock, timestamp
@@ -36,7 +37,8 @@ class Recorder:
     def __init__(self, client: KubeClient, clock: Clock) -> None:
         self._client, self._clock = client, clock
         self._backlog: asyncio.Queue[tuple[Json, Event]] = asyncio.Queue(_BACKLOG)
-        self._sent: OrderedDict[tuple[object, ...], tuple[str, int]] = OrderedDict()
+        self._sent: LRUCache[tuple[object, ...], tuple[str, int]] = LRUCache(_REMEMBERED)
+        """The name and count of recent events, so that a repeat only raises the count."""
         self.listeners: list[Callable[[Json, Event], None]] = []
 
     def emit(self, obj: Json, event: Event) -> None:
@@ -50,9 +52,9 @@ class Recorder:
 
     async def run(self) -> None:
         while True:
-            ctx, event = await self._backlog.get()
+            involved, event = await self._backlog.get()
             try:
-                await self._send(ctx, event)
+                await self._send(involved, event)
             except Exception as error:
                 level = logging.DEBUG if isinstance(error, SealaneError) else logging.WARNING
                 log.log(level, "an event was dropped: %s", error)
@@ -63,22 +65,20 @@ class Recorder:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._backlog.join(), seconds)
 
-    async def _send(self, ctx: Json, event: Event) -> None:
+    async def _send(self, involved: Json, event: Event) -> None:
         now = timestamp(self._clock.now())
-        identity = (ctx["uid"], event.reason, event.message, *event.annotations.items())
+        identity = (involved["uid"], event.reason, event.message, *event.annotations.items())
         name, count = self._sent.pop(identity, ("", 0))
         try:
             if name:
                 repeat = {"count": count + 1, "lastTimestamp": now}
-                await self._client.patch(EVENTS, ctx["namespace"], name, repeat)
+                await self._client.patch(EVENTS, involved["namespace"], name, repeat)
         except NotFound:
             name, count = "", 0
         if not name:
-            name = f"{ctx['name'][:200].rstrip('.-')}.{secrets.token_hex(8)}"
-            await self._client.create(EVENTS, _new_event(name, ctx, event, now))
+            name = f"{involved['name'][:200].rstrip('.-')}.{secrets.token_hex(8)}"
+            await self._client.create(EVENTS, _new_event(name, involved, event, now))
         self._sent[identity] = (name, count + 1)
-        if len(self._sent) > _REMEMBERED:
-            self._sent.popitem(last=False)
 
 
 def reference_to(obj: Json) -> Json:
@@ -87,21 +87,21 @@ def reference_to(obj: Json) -> Json:
 
 
 def controlled_by(obj: Json) -> list[Json]:
-    """The `ownerReferences` of what is to go when this object goes."""
+    """Return `ownerReferences` that have the garbage collector delete a dependent with `obj`."""
     reference = {name: value for name, value in reference_to(obj).items() if name != "namespace"}
     return [reference | {"controller": True}]
 
 
-def _new_event(name: str, ctx: Json, event: Event, now: str) -> Json:
+def _new_event(name: str, involved: Json, event: Event, now: str) -> Json:
     return {
         "apiVersion": "v1",
         "kind": "Event",
         "metadata": {
             "name": name,
-            "namespace": ctx["namespace"],
+            "namespace": involved["namespace"],
             "annotations": dict(event.annotations),
         },
-        "involvedObject": ctx,
+        "involvedObject": involved,
         "type": "Warning" if event.warning else "Normal",
         "reason": event.reason,
         "message": event.message,

@@ -1,4 +1,4 @@
-"""A watch cache: every object of one kind, in memory."""
+"""Watch caches. An Informer holds every object of one kind in memory."""
 
 import asyncio
 import contextlib
@@ -13,7 +13,7 @@ from sealane.kube.client import KubeClient
 from sealane.kube.resources import Resource
 from sealane.runtime.list_watch import ListWatch, slim
 
-_PATIENCE = 10.0
+_WAIT_SECONDS = 10.0
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,11 @@ class WatchEvent:
     old: Json | None
     new: Json | None
     own: bool = False
-    """Learnt from the answer to a write of ours."""
+    """It comes from the response to our own write, not from the watch."""
 
 
 class Informer:
-    """Callers share the cached objects, and never change them."""
+    """Callers share the cached objects, and must not change them."""
 
     def __init__(
         self, client: KubeClient, resource: Resource, namespaces: Sequence[str], selector: str = ""
@@ -57,23 +57,23 @@ class Informer:
             await watch.synced()
 
     def remember(self, obj: Json, *, own: bool = True) -> None:
-        """Takes in an answer from the server, so that no later pass reads what came before it."""
+        """Cache a response from the server, so that no later reconcile reads an older version."""
         known = self.objects.get(key_of(obj))
         if known and _same_object(known, obj) and _is_newer(obj, known):
             self._set(key_of(obj), slim(obj), own=own)
 
     async def wait_for(self, written: Json) -> None:
-        """Returns once the cache holds what a write answered with, or something later."""
+        """Wait until the cache holds the version that a write returned, or a later one."""
         self.remember(written)
         if _covers(self.objects.get(key_of(written)), written):
             return
-        shown = asyncio.Event()
-        self._awaited[shown] = written
+        cached = asyncio.Event()
+        self._awaited[cached] = written
         try:
             with contextlib.suppress(TimeoutError):  # It may have been deleted at once.
-                await asyncio.wait_for(shown.wait(), _PATIENCE)
+                await asyncio.wait_for(cached.wait(), _WAIT_SECONDS)
         finally:
-            del self._awaited[shown]
+            del self._awaited[cached]
 
     def _event(self, type: str, obj: Json) -> None:
         key = key_of(obj)
@@ -88,7 +88,7 @@ class Informer:
         for key in [k for k in self.objects if k not in listed and namespace in ("", k.namespace)]:
             self._set(key, None)
         for key, obj in listed.items():
-            # Not `_is_newer`: versions go back when etcd is restored.
+            # Compare whole objects, because resource versions go back when etcd is restored.
             if self.objects.get(key) != obj:
                 self._set(key, obj)
 
@@ -98,13 +98,13 @@ class Informer:
             self.objects[key] = obj
         for listener in self.listeners:
             listener(WatchEvent(key, old, obj, own))
-        for shown, written in self._awaited.items():
+        for cached, written in self._awaited.items():
             if written["metadata"]["name"] == key.name and _covers(obj, written):
-                shown.set()
+                cached.set()
 
 
 def _covers(known: Json | None, written: Json) -> bool:
-    """An earlier object of the same name, whose deletion is yet to be seen, does not."""
+    """Whether `known` is at least as new as `written`. An older object of that name is not."""
     return bool(known and key_of(known) == key_of(written) and not _is_newer(written, known))
 
 

@@ -1,4 +1,4 @@
-"""Leader election by Leases, in the form that Go controllers read and write."""
+"""Leader election by Leases, in the format of Go controllers, and fencing of a deposed leader."""
 
 import asyncio
 import contextlib
@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 LEASES = Resource("coordination.k8s.io/v1", "Lease", "leases")
 _RELEASE_SECONDS = 3
-# A renewal that a standby sees late delays the take-over by as much, whatever the retry period.
+# A standby polls this often, because seeing a renewal late delays the take-over by as much.
 _STANDBY_POLL = 1.0
 
 
@@ -71,22 +71,22 @@ class Election:
         self.obstacle = ""
         """Why we do not lead, while we are trying to."""
         self.outranked = False
-        """That is because another does, and no fault of ours."""
+        """The reason is that another replica leads, and not an error."""
 
     async def acquire(self) -> None:
-        """Keeps none while another is out of reach, so a standby stands in nobody's way."""
+        """Wait until all Leases are ours. A standby holds none, so that it blocks nobody."""
         while obstacle := await self._try_to_acquire():
             if obstacle != self.obstacle:
                 log.warning("standing by: %s", obstacle)
             self.obstacle = obstacle
-            await self._clock.sleep(self._until_next_look())
+            await self._clock.sleep(self._until_next_poll())
         self.obstacle = ""
         log.info("leading, as %s", self.identity)
 
     def check(self) -> None:
-        """Raises LeadershipLost from the moment that the lead has run out, and ever after.
+        """Raise LeadershipLost once leadership has expired, and on every later call.
 
-        It asks the clock: a process that was frozen may act before `hold` gets its turn.
+        This reads the clock, because a suspended process may resume and act before `hold` does.
         """
         if not self._lost and self._renewed is not None and self._time_left() <= 0:
             self._lost = self._overdue()
@@ -94,7 +94,7 @@ class Election:
             raise LeadershipLost(self._lost)
 
     async def hold(self) -> NoReturn:
-        """Renews until cancelled. Raises LeadershipLost before anyone else may take over."""
+        """Renew until cancelled. Raise LeadershipLost before anyone else may take over."""
 
         async def renew() -> None:
             while True:
@@ -114,7 +114,7 @@ class Election:
             raise LeadershipLost(self._lost) from None
 
     async def release(self) -> None:
-        """Lets the next leader start at once. If it fails, the Leases run out by themselves."""
+        """Let the next leader start at once. If this fails, the Leases expire by themselves."""
 
         async def give_up(name: LeaseName) -> None:
             with contextlib.suppress(SealaneError):
@@ -134,7 +134,7 @@ class Election:
         deadline = self._timing.renew_deadline
         return f"no longer the leader: no renewal of its Leases in {deadline:g}s ({self._cause})"
 
-    def _until_next_look(self) -> float:
+    def _until_next_poll(self) -> float:
         now = self._clock.monotonic()
         ends = [end - now for _, end in self._seen.values() if end > now]
         return min(self._timing.retry_period, _STANDBY_POLL, *ends)
@@ -174,7 +174,7 @@ class Election:
         return dict(zip(self._names, found, strict=True))
 
     def _is_taken(self, name: LeaseName, lease: Json) -> bool:
-        """Timed from when we saw it change, because the holder's clock may differ from ours."""
+        """Count expiry from when we saw the Lease change, since the holder's clock may differ."""
         if _holder(lease) in ("", self.identity):
             return False
         spec, now = lease["spec"], self._clock.monotonic()
@@ -197,13 +197,13 @@ class Election:
         try:
             await self._client.create(LEASES, {"metadata": name._asdict(), "spec": spec})
         except ApiError as error:
-            # No rival can hold one there either, and a terminating namespace still needs a leader.
-            going = any(cause.get("reason") == "NamespaceTerminating" for cause in error.causes)
-            if not (going or isinstance(error, NotFound)):
+            # Nobody can hold a Lease in a missing or terminating namespace, so lead without it.
+            ending = any(cause.get("reason") == "NamespaceTerminating" for cause in error.causes)
+            if not (ending or isinstance(error, NotFound)):
                 raise
 
     async def _within(self, seconds: float, work: Awaitable[T]) -> T:
-        """A timeout on the injected clock."""
+        """Await `work` with a timeout on the injected clock."""
         async with asyncio.timeout(None) as limit:
             timer = self._clock.call_later(seconds, lambda: limit.reschedule(0))
             try:

@@ -30,19 +30,19 @@ class ListWatch:
     params: Params = field(default_factory=dict)
     changes_only: bool = False
     """Learn only which objects change: `on_list` gets nothing, and events hold only metadata."""
-    distil: Callable[[Json], Any] = lambda obj: obj
-    """What `on_list` gets of each object. The rest is let go page by page."""
+    transform: Callable[[Json], Any] = lambda obj: obj
+    """Reduces each listed object for `on_list`, page by page, to save memory."""
     error: SealaneError | None = None
     """Why the view is not current, while it is not."""
     _answered: asyncio.Event = field(default_factory=asyncio.Event)
     _listed: asyncio.Event = field(default_factory=asyncio.Event)
 
     async def synced(self) -> None:
-        """Returns after the first list, however long that takes."""
+        """Wait for the first list, however long that takes."""
         await self._listed.wait()
 
     async def started(self) -> None:
-        """Returns after the first list, or raises the reason why there has been none."""
+        """Wait for the first list, or raise the error that prevents it."""
         await self._answered.wait()
         if self.error and not self._listed.is_set():
             raise self.error.with_traceback(None)
@@ -72,7 +72,7 @@ class ListWatch:
                 version = version if throttled or isinstance(error, Unreachable) else ""
                 self._failed(error, first=not warned)
                 warned = True
-            # However it ended, so that streams that expire or close at once make no busy loop.
+            # Always back off, so that streams that expire or close at once cause no busy loop.
             tries += 1
             await asyncio.sleep(backoff(tries, first=0.1, most=10))
 
@@ -86,7 +86,7 @@ class ListWatch:
         ):
             if self.changes_only:
                 break
-            items += (self.distil(slim(obj)) for obj in page["items"])
+            items += (self.transform(slim(obj)) for obj in page["items"])
         self.error = None
         self.on_list(items)
         self._listed.set()
@@ -102,6 +102,6 @@ class ListWatch:
 
 
 def slim(obj: Json) -> Json:
-    """Drops the field managers' records, which are often most of an object."""
+    """Drop `managedFields`, which is often most of an object."""
     obj["metadata"].pop("managedFields", None)
     return obj

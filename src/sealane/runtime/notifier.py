@@ -1,4 +1,4 @@
-"""Posts events to Flux's notification-controller, in the background: no pass waits for it."""
+"""Posts events to Flux's notification-controller, in the background."""
 
 import json
 import socket
@@ -21,7 +21,7 @@ class Notifier(Outbox[Json]):
     ) -> None:
         what = "events for --events-addr"
         super().__init__(
-            what, clock, self._post, tries=TRIES, also_taken=(_DUPLICATE,), count=count
+            what, clock, self._post, tries=TRIES, also_accepted=(_DUPLICATE,), count=count
         )
         self._url, self._instance = url, socket.gethostname()
 
@@ -32,8 +32,8 @@ class Notifier(Outbox[Json]):
         return Post(self._url, json.dumps(body).encode())
 
     def _body(self, obj: Json, event: Event) -> Json:
-        notes = obj["metadata"].get("annotations") or {}
-        copied = {name: value for name, value in notes.items() if name.startswith(_FOR_ALERTS)}
+        annotations = obj["metadata"].get("annotations") or {}
+        copied = {k: v for k, v in annotations.items() if k.startswith(_FOR_ALERTS)}
         return {
             "involvedObject": reference_to(obj),
             "severity": "error" if event.warning else "info",

@@ -11,6 +11,7 @@ import aiohttp
 
 from sealane.base.backoff import backoff
 from sealane.base.clock import Clock
+from sealane.base.http import client_session
 
 log = logging.getLogger(__name__)
 
@@ -39,17 +40,17 @@ class Outbox(Generic[T]):
         address: Callable[[T], Awaitable[Post | None]],
         *,
         tries: int,
-        also_taken: tuple[int, ...] = (),
+        also_accepted: tuple[int, ...] = (),
         count: Callable[[str], None] = lambda result: None,
     ) -> None:
-        """`address` is asked before each try, as a URL may rotate. None discards the item."""
+        """`address` is called before each try, since a URL may rotate. None discards the item."""
         self._what, self._clock, self._address = what, clock, address
-        self._tries, self._also_taken, self._count = tries, also_taken, count
+        self._tries, self._also_accepted, self._count = tries, also_accepted, count
         self._backlog: asyncio.Queue[T] = asyncio.Queue(BACKLOG)
         self._failing = self._warned = False
 
     def put(self, item: T) -> None:
-        """When the backlog is full the oldest goes, since later news replaces it."""
+        """Add an item. A full backlog drops its oldest, which later items supersede."""
         if self._backlog.full():
             self._backlog.get_nowait()
             self._backlog.task_done()
@@ -57,13 +58,15 @@ class Outbox(Generic[T]):
         self._backlog.put_nowait(item)
 
     async def run(self) -> None:
-        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(_SECONDS)) as session:
+        async with client_session(
+            timeout=aiohttp.ClientTimeout(_SECONDS), proxy_env=None
+        ) as session:
             while True:
                 await self._deliver(session, await self._backlog.get())
                 self._backlog.task_done()
 
     async def flush(self, seconds: float) -> None:
-        """Does not wait for a receiver that is known to be down."""
+        """Wait for the backlog to be sent, unless the receiver is known to be down."""
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._backlog.join(), 0 if self._failing else seconds)
 
@@ -72,7 +75,7 @@ class Outbox(Generic[T]):
             if not (post := await self._address(item)):
                 return
             status, why, pause = await _send(session, post)
-            if 200 <= status < 300 or status in self._also_taken:
+            if 200 <= status < 300 or status in self._also_accepted:
                 self._failing = self._warned = False
                 self._count("sent")
                 return
@@ -83,14 +86,14 @@ class Outbox(Generic[T]):
             await self._clock.sleep(min(pause or backoff(attempt, first=1), _LONGEST_PAUSE))
 
     def _dropped(self, why: str) -> None:
-        """Warns once for each outage."""
+        """Count a dropped item, and warn once for each outage."""
         self._count("dropped")
         level, self._warned = logging.DEBUG if self._warned else logging.WARNING, True
         log.log(level, "dropping %s: %s", self._what, why)
 
 
 async def _send(session: aiohttp.ClientSession, post: Post) -> tuple[int, str, int]:
-    """The status or 0, the same in words, and the seconds that the receiver asks us to wait."""
+    """Return the HTTP status (0 for none), a description, and the seconds of Retry-After."""
     headers = {"Content-Type": "application/json", **post.headers}
     try:
         async with session.post(
@@ -100,5 +103,5 @@ async def _send(session: aiohttp.ClientSession, post: Post) -> tuple[int, str, i
             pause = int(asked) if asked.isdecimal() else 0
             return response.status, f"it answered {response.status}", pause
     except (aiohttp.ClientError, OSError, ValueError) as error:
-        # Not its text, which may quote the URL.
+        # Name only the error's type, because its text may quote the URL.
         return 0, f"it cannot be reached ({type(error).__name__})", 0

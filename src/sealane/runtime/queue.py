@@ -1,32 +1,55 @@
-"""A work queue of names. An object has one pass at a time, and many wakings make one more pass."""
+"""Work queues. An object has one reconcile at a time, and requests for another are merged."""
 
 import asyncio
 import contextlib
 import logging
+from collections import deque
 from collections.abc import Awaitable, Callable, Iterator
 
 from sealane.base.backoff import backoff
 from sealane.base.clock import Clock, Timer
 from sealane.base.errors import SealaneError
 from sealane.base.key import Key
-from sealane.runtime.fair_queue import FairQueue
 
 log = logging.getLogger(__name__)
 
 Reconcile = Callable[[Key], Awaitable[float | None]]
-"""One pass. Answers with the seconds until the next, if one is wanted unprompted."""
+"""Reconciles one object, and returns the seconds after which to requeue it, if at all."""
 
-_SEATS = 32
-# A pass that waits on a slow host gives up its seat, so that it cannot hold up the others.
-_SEAT_SECONDS = 1.0
+_WORKERS = 32
+# After this long a reconcile stops counting against the limit, so a slow host delays no others.
+_WORKER_SECONDS = 1.0
 _PAUSE = 0.05
+
+
+class FairQueue:
+    """Serves namespaces round-robin, so that one tenant's objects do not delay another's."""
+
+    def __init__(self) -> None:
+        self._queues: dict[str, deque[Key]] = {}
+        self._filled = asyncio.Event()
+
+    def put(self, key: Key) -> None:
+        self._queues.setdefault(key.namespace, deque()).append(key)
+        self._filled.set()
+
+    async def get(self) -> Key:
+        while not self._queues:
+            self._filled.clear()
+            await self._filled.wait()
+        namespace = next(iter(self._queues))
+        queue = self._queues.pop(namespace)
+        key = queue.popleft()
+        if queue:
+            self._queues[namespace] = queue
+        return key
 
 
 class WorkQueue:
     def __init__(
-        self, reconcile: Reconcile, clock: Clock, on_pass: Callable[[str], None] = lambda _: None
+        self, reconcile: Reconcile, clock: Clock, on_result: Callable[[str], None] = lambda _: None
     ) -> None:
-        self._reconcile, self._clock, self._on_pass = reconcile, clock, on_pass
+        self._reconcile, self._clock, self._on_result = reconcile, clock, on_result
         self._ready = FairQueue()
         self._busy: dict[Key, asyncio.Event] = {}
         self._wanted: set[Key] = set()
@@ -44,61 +67,61 @@ class WorkQueue:
             self._ready.put(key)
 
     async def wait_idle(self, key: Key) -> None:
-        """Returns once the passes that are queued or under way for this object are over."""
+        """Wait until no reconcile of this object is queued or under way."""
         if done := self._busy.get(key):
             await done.wait()
 
     async def run(self) -> None:
-        seats = asyncio.Semaphore(_SEATS)
+        workers = asyncio.Semaphore(_WORKERS)
         try:
             async with asyncio.TaskGroup() as tasks:
                 while True:
-                    await seats.acquire()
+                    await workers.acquire()
                     key = await self._ready.get()
-                    tasks.create_task(self._seated(key, seats))
+                    tasks.create_task(self._with_worker(key, workers))
         finally:
             for timer in self._timers.values():
                 timer.cancel()
 
-    async def _seated(self, key: Key, seats: asyncio.Semaphore) -> None:
-        seated = True
+    async def _with_worker(self, key: Key, workers: asyncio.Semaphore) -> None:
+        holding = True
 
-        def stand() -> None:
-            nonlocal seated
-            if seated:
-                seated = False
-                seats.release()
+        def release() -> None:
+            nonlocal holding
+            if holding:
+                holding = False
+                workers.release()
 
-        overstay = asyncio.get_running_loop().call_later(_SEAT_SECONDS, stand)
+        timer = asyncio.get_running_loop().call_later(_WORKER_SECONDS, release)
         try:
-            await self._pass(key)
+            await self._process(key)
         finally:
-            overstay.cancel()
-            stand()
+            timer.cancel()
+            release()
 
-    async def _pass(self, key: Key) -> None:
+    async def _process(self, key: Key) -> None:
         self._wanted.discard(key)
         if timer := self._timers.pop(key, None):
             timer.cancel()
         try:
             delay = await self._reconcile(key)
             self._failures.pop(key, None)
-            self._on_pass("success" if delay is None else "requeue_after")
+            self._on_result("success" if delay is None else "requeue_after")
         except (Exception, asyncio.CancelledError) as error:
-            # A pass that awaited someone else's cancelled task has failed, and is not cancelled.
+            # CancelledError from awaiting another task is a failure, not our own cancellation.
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
             self._failures[key] = self._failures.get(key, 0) + 1
             delay = backoff(self._failures[key], first=0.5)
-            self._on_pass("error")
+            self._on_result("error")
             log.error(
-                "a pass failed: %s",
+                "a reconcile failed: %s",
                 error,
                 exc_info=not isinstance(error, SealaneError),
                 extra={"fields": key._asdict()},
             )
-            # A waking cuts the back-off short, and a failing pass may be what causes the next.
-            await asyncio.sleep(min(_PAUSE * (self._failures[key] - 1), _SEAT_SECONDS))
+            # Pause here too: an enqueue skips the back-off, and the failure itself may cause one.
+            await asyncio.sleep(min(_PAUSE * (self._failures[key] - 1), _WORKER_SECONDS))
         if key in self._wanted or (delay is not None and delay <= 0):
             self._ready.put(key)
             return

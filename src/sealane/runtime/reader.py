@@ -1,4 +1,4 @@
-"""One pass's view of other objects. Whatever it reads is watched, and any secret is masked."""
+"""Reads other objects during one reconcile. Each read is tracked, and each secret is masked."""
 
 from collections.abc import Mapping
 
@@ -10,7 +10,7 @@ from sealane.kube.resources import CONFIG_MAPS, SECRETS, Resource
 from sealane.runtime.manager import Manager
 from sealane.runtime.secret_cache import Data
 
-# These keys of a login hold no secret, and masking them would garble ordinary messages.
+# These keys of a Secret are not secret, and masking them would garble ordinary messages.
 _PUBLIC_KEYS = {"username", "known_hosts", "ca.crt", "caFile", "tls.crt"}
 
 
@@ -25,7 +25,7 @@ class Reader:
         self.tracked: set[Key] = set()
         self.resolved: dict[Key, Data] = {}
         self.fallback: Mapping[Key, Data] = {}
-        """Stands in for Secrets and ConfigMaps that are gone."""
+        """Used in place of Secrets and ConfigMaps that have been deleted."""
         self.next_reconcile: float | None = None
 
     def track(self, key: Key) -> None:
@@ -33,26 +33,26 @@ class Reader:
         self.mgr.tracker.track(self.key, key)
 
     def requeue_after(self, seconds: float) -> None:
-        """Asks for another pass by then, however this one ends."""
+        """Ask for another reconcile within this time, however this one ends."""
         self.next_reconcile = (
             seconds if self.next_reconcile is None else min(self.next_reconcile, seconds)
         )
 
     def finish(self) -> None:
-        """Stops watching whatever earlier passes read and this one did not."""
+        """Stop tracking what earlier reconciles read and this one did not."""
         self.mgr.tracker.keep_only(self.key, set(self.tracked))
 
     def redact(self, text: str) -> str:
-        """Text that is fit for status, events and logs."""
+        """Mask secrets and shorten the text, for status, events and logs."""
         return shorten(self.redactor.redact(text))
 
     def get(self, key: Key) -> Json | None:
-        """An object of one of our kinds."""
+        """Return a cached object of one of our kinds."""
         self.track(key)
         return self.mgr.cache.get(key)
 
     async def find(self, resource: Resource, name: str, namespace: str = "") -> Data | None:
-        """A Secret's or ConfigMap's data. The caller masks the values that it uses."""
+        """Return a Secret's or ConfigMap's data. The caller must mask the values that it uses."""
         key = Key(resource.kind, namespace or self.key.namespace, name)
         self.track(key)
         data = await self.mgr.values.read(resource, key)
@@ -70,7 +70,7 @@ class Reader:
         *,
         optional: bool = False,
     ) -> Data:
-        """Every key of a Secret or ConfigMap that the spec names in `field`."""
+        """Return every key of a Secret or ConfigMap that the spec names in `field`."""
         data = await self.find(resource, name, namespace)
         if data is None and not optional:
             raise self._missing(resource, name, field, namespace)
@@ -81,7 +81,7 @@ class Reader:
     async def value(
         self, resource: Resource, name: str, key: str, field: str, namespace: str = ""
     ) -> str:
-        """One key of a Secret or ConfigMap that the spec names in `field`."""
+        """Return one key of a Secret or ConfigMap that the spec names in `field`."""
         data = await self.find(resource, name, namespace)
         if data is None:
             raise self._missing(resource, name, field, namespace)

@@ -1,4 +1,4 @@
-"""The Secrets and ConfigMaps that something refers to, and no others.
+"""Caches the Secrets and ConfigMaps that some object refers to, and no others.
 
 One watch of metadata says which objects change. An object is read on first use and again after a
 change, and dropped when nothing refers to it, so unrelated Secrets cost no memory.
@@ -37,13 +37,13 @@ class SecretCache:
         spawn: Callable[[Coroutine[Any, Any, None]], object],
     ) -> None:
         self._client, self._tracker, self._spawn = client, tracker, spawn
-        self._everywhere = not namespaces
+        self._all_namespaces = not namespaces
         self._watches: dict[tuple[str, str], ListWatch] = {}
         self._entries: dict[Key, _Entry] = {}
         tracker.on_unused.append(self.forget)
 
     async def read(self, resource: Resource, key: Key) -> Data | None:
-        """None if there is no such object. The caller tracks `key` first."""
+        """Return the object's data, or None if it is missing. The caller must track `key` first."""
         await self._watch(resource, key.namespace).started()
         entry = self._entries.setdefault(key, _Entry())
         async with entry.lock:
@@ -56,7 +56,7 @@ class SecretCache:
         self._entries.pop(key, None)
 
     def _watch(self, resource: Resource, namespace: str) -> ListWatch:
-        scope = "" if self._everywhere else namespace
+        scope = "" if self._all_namespaces else namespace
         if (resource.kind, scope) not in self._watches:
             self._watches[resource.kind, scope] = watch = ListWatch(
                 self._client,

@@ -1,4 +1,4 @@
-"""Kubernetes label selectors, matched here because the caches must also hold what does not."""
+"""Kubernetes label selectors, matched in-process since caches also hold other shards."""
 
 import re
 from collections.abc import Mapping
@@ -32,7 +32,7 @@ class _Term:
 
 @dataclass(frozen=True)
 class Selector:
-    """The empty one matches everything."""
+    """An empty selector matches everything."""
 
     text: str = ""
     terms: tuple[_Term, ...] = ()

@@ -1,4 +1,4 @@
-"""Who read what, so that a change wakes exactly the objects that it concerns."""
+"""Tracks which object read which, so that a change enqueues exactly the objects it affects."""
 
 from collections.abc import Callable
 
@@ -6,15 +6,16 @@ from sealane.base.key import Key
 
 
 class Tracker:
-    def __init__(self, wake: Callable[[Key], None]) -> None:
-        self._wake = wake
+    def __init__(self, enqueue: Callable[[Key], None]) -> None:
+        self._enqueue = enqueue
         self._readers: dict[Key, dict[Key, None]] = {}
-        """In the order in which they came, so that every change wakes them in the same."""
+        """An ordered set, so that every change enqueues the readers in the same order."""
         self._reads: dict[Key, set[Key]] = {}
         self.on_unused: list[Callable[[Key], None]] = []
+        """Called with a key when its last reader stops tracking it."""
 
     def track(self, reader: Key, key: Key) -> None:
-        """Call it before reading, so that no change can fall between the two."""
+        """Call this before reading, so that no change can fall between the two."""
         self._readers.setdefault(key, {})[reader] = None
         self._reads.setdefault(reader, set()).add(key)
 
@@ -30,7 +31,7 @@ class Tracker:
 
     def changed(self, key: Key) -> None:
         for reader in self._readers.get(key, ()):
-            self._wake(reader)
+            self._enqueue(reader)
 
     def tracked(self, kind: str) -> list[Key]:
         return [key for key in self._readers if key.kind == kind]

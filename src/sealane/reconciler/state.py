@@ -1,0 +1,126 @@
+"""What the operator remembers of one deployable between reconciles.
+
+Status holds everything that must survive a restart. Losing this costs at most an early retry.
+"""
+
+import asyncio
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from sealane.api.deployable import Run
+from sealane.api.plan import Changes
+from sealane.base.errors import SealaneError
+from sealane.base.key import Key
+from sealane.clusters.inventory import ObjectId
+from sealane.reconciler.run_log import RunLog
+from sealane.runtime.secret_cache import Data
+
+TaskKind = Literal["plan", "drift", "outputs"]
+
+
+@dataclass(frozen=True)
+class Idle:
+    """The object neither holds a worker nor waits for one."""
+
+
+@dataclass(frozen=True)
+class Queued:
+    """The object waits for a worker. Each reconcile that still needs one queues it again."""
+
+    report_at: float
+    """When status starts to say so. A short wait is not worth a write."""
+
+
+@dataclass
+class ReadOnlyTask:
+    """A plan, a drift check or a read of outputs is under way."""
+
+    id: str
+    kind: TaskKind
+    cache_key: Hashable
+    """What it was started from. Its result is valid only while this is unchanged."""
+    started_at: float
+    cancelled: bool = False
+
+
+@dataclass(frozen=True)
+class ActiveRun:
+    """This process started a run, and has not yet saved its result."""
+
+    run: Run
+    """A copy of `status.run`, in case someone overwrites the status."""
+
+
+Activity = Idle | Queued | ReadOnlyTask | ActiveRun
+IDLE = Idle()
+
+
+@dataclass(frozen=True, repr=False)
+class TaskResult:
+    cache_key: Hashable
+    expires_at: float
+    """When a value is too old to act on, or an error may be retried."""
+    value: Any
+    error: SealaneError | None = None
+    failures: int = 0
+
+
+@dataclass(frozen=True)
+class RunFailure:
+    """A failed run. The same inputs are not tried again before `retry_at`."""
+
+    attempt: tuple[str, int]
+    """The fingerprint and generation that it tried."""
+    error: SealaneError
+    retry_at: float = math.inf
+
+
+@dataclass(slots=True)
+class RunState:
+    """What status does not hold of the newest run. Each run starts with a new one."""
+
+    log: RunLog | None = field(default=None, repr=False)
+    start_error: SealaneError | None = None
+    """What `Engine.start` raised."""
+    stop_requested_at: float | None = None
+    unlocked: bool = False
+    """The run reported that it cleared an obstruction."""
+    needs_verifying: bool = False
+    """The run succeeded, but health or outputs must be checked before the object is Ready."""
+    failure: RunFailure | None = None
+    completed_jobs: set[ObjectId] = field(default_factory=set)
+    """Jobs seen to complete. Kubernetes may delete them, and they must not count as missing."""
+
+
+@dataclass(frozen=True)
+class DriftCheck:
+    cache_key: Hashable
+    signal: Hashable
+    """The value of `Engine.drift_signal` when the check started."""
+    time: float
+    found: Changes | None = None
+    """Kept here, because the reconcile that got the result may fail to save it."""
+
+
+@dataclass(slots=True)
+class ObjectState:
+    uid: str
+    activity: Activity = IDLE
+    last_run: RunState = field(default_factory=RunState)
+    in_progress: bool = False
+    """The last outcome was a step on the way to Ready."""
+    errors: int = 0
+    """How many reconciles in a row failed before a run could start."""
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Keeps a background run from saving status during a reconcile."""
+
+    spec: tuple[int, Any] | None = None
+    """The parsed spec, with its generation."""
+    task_results: dict[TaskKind, TaskResult] = field(default_factory=dict)
+    drift_check: DriftCheck | None = None
+    rerun_requests: dict[Key, tuple[int, str]] = field(default_factory=dict)
+    """For each stale dependency that we asked to run: its run count and our approval then."""
+    values: dict[Key, Data] = field(default_factory=dict, repr=False)
+    """The Secrets and ConfigMaps last read, for a destroy that starts after they are deleted."""
