@@ -16,7 +16,7 @@ def manager(obj: Json) -> str:
     return annotation(obj, MANAGER) or FIELD_MANAGER
 
 
-def takes_conflicts(obj: Json, default: bool) -> bool:
+def forces_conflicts(obj: Json, default: bool) -> bool:
     return {"true": True, "false": False}.get(annotation(obj, "pulumi.com/patchForce"), default)
 
 

@@ -12,16 +12,18 @@ from sealane.clusters.drift_watch import LAST_APPLIED
 from sealane.kube.errors import NotFound
 from sealane.kube.resources import Resource, group_of
 
+_KINDS = "x-kubernetes-group-version-kind"
+
 
 @dataclass(frozen=True)
 class PatchSchema:
-    """A place in a kind's OpenAPI schema, which says by what key each list's items are matched."""
+    """A node of a kind's OpenAPI schema. It gives the key by which list items are matched."""
 
     schema: Json
     definitions: Json
 
     def child(self, name: str | None) -> "PatchSchema":
-        """Of a field, or with None, of a list's items."""
+        """Return the schema of a field or, for None, of a list's items."""
         schema = self.schema
         while reference := (schema.get("allOf") or [schema])[0].get("$ref"):
             schema = self.definitions.get(reference.rpartition("/")[2], {})
@@ -50,17 +52,13 @@ class PatchSchemas:
             self._definitions.put(key, definitions)
         group, version = group_of(resource.api_version), resource.api_version.rpartition("/")[2]
         wanted = {"group": group, "kind": resource.kind, "version": version}
-        found = (
-            s
-            for s in definitions.values()
-            if wanted in s.get("x-kubernetes-group-version-kind", ())
-        )
+        found = (s for s in definitions.values() if wanted in s.get(_KINDS, ()))
         return PatchSchema(next(found, {}), definitions)
 
 
 async def apply(
     target: Target,
-    shapes: PatchSchemas,
+    schemas: PatchSchemas,
     resource: Resource,
     obj: Json,
     live: Json | None,
@@ -68,51 +66,50 @@ async def apply(
     *,
     dry_run: bool = False,
 ) -> Json:
-    """Writes over the version that was read, so a change in between is a Conflict."""
+    """Merge `obj` into `live` and PUT the result. A change since the read raises Conflict."""
     metadata, params = obj["metadata"], {"fieldManager": manager, "fieldValidation": "Strict"}
     params |= {"dryRun": "All"} if dry_run else {}
-    notes = {
-        name: v for name, v in (metadata.get("annotations") or {}).items() if name != LAST_APPLIED
-    }
-    applied = json.dumps(obj | {"metadata": metadata | {"annotations": notes}}, sort_keys=True)
-    wanted = obj | {"metadata": metadata | {"annotations": notes | {LAST_APPLIED: applied}}}
+    annotations = dict(metadata.get("annotations") or {})
+    annotations.pop(LAST_APPLIED, None)
+    applied = json.dumps(
+        obj | {"metadata": metadata | {"annotations": annotations}}, sort_keys=True
+    )
+    wanted = obj | {"metadata": metadata | {"annotations": annotations | {LAST_APPLIED: applied}}}
     if live is None:
         return await target.client.create(resource, wanted, params=params)
-    merged = merge(_last_applied(live), wanted, live, await shapes.of(target, resource))
+    merged = merge(_last_applied(live), wanted, live, await schemas.of(target, resource))
     if merged == live:
         return live
     path = resource.path(metadata.get("namespace", ""), metadata["name"])
     return await target.client.request("PUT", path, body=merged, params=params)
 
 
-def merge(last: Any, wanted: Any, live: Any, shape: PatchSchema, *, retain: bool = False) -> Any:
-    """What was applied and is no longer wanted goes. What others added stays."""
+def merge(last: Any, wanted: Any, live: Any, schema: PatchSchema, *, retain: bool = False) -> Any:
+    """Remove the fields that we applied and no longer want, and keep those that others added."""
     if isinstance(wanted, dict) and isinstance(live, dict):
-        return _merge_map(last if isinstance(last, dict) else {}, wanted, live, shape, retain)
-    if isinstance(wanted, list) and isinstance(live, list) and "merge" in shape.strategy:
-        return _merge_list(last if isinstance(last, list) else [], wanted, live, shape)
+        return _merge_map(last if isinstance(last, dict) else {}, wanted, live, schema, retain)
+    if isinstance(wanted, list) and isinstance(live, list) and "merge" in schema.strategy:
+        return _merge_list(last if isinstance(last, list) else [], wanted, live, schema)
     return wanted
 
 
-def _merge_map(last: Json, wanted: Json, live: Json, shape: PatchSchema, retain: bool) -> Json:
+def _merge_map(last: Json, wanted: Json, live: Json, schema: PatchSchema, retain: bool) -> Json:
     # In a union, such as a Deployment's strategy, a change of member drops the other's defaults.
-    switched = (retain or "retainKeys" in shape.strategy) and last != wanted
+    switched = (retain or "retainKeys" in schema.strategy) and last != wanted
     merged = {k: v for k, v in live.items() if k in wanted or not (switched or k in last)}
     for key, value in wanted.items():
         if value is None:
             merged.pop(key, None)
         else:
-            merged[key] = merge(last.get(key), value, live.get(key), shape.child(key))
+            merged[key] = merge(last.get(key), value, live.get(key), schema.child(key))
     return merged
 
 
 def _merge_list(
-    last: list[Any], wanted: list[Any], live: list[Any], shape: PatchSchema
+    last: list[Any], wanted: list[Any], live: list[Any], schema: PatchSchema
 ) -> list[Any]:
-    merge_key, retain = (
-        shape.schema.get("x-kubernetes-patch-merge-key"),
-        "retainKeys" in shape.strategy,
-    )
+    merge_key = schema.schema.get("x-kubernetes-patch-merge-key")
+    retain, items = "retainKeys" in schema.strategy, schema.child(None)
 
     def identity(item: Any) -> str:
         if not (merge_key and isinstance(item, dict)):
@@ -120,15 +117,9 @@ def _merge_list(
         # One port may be listed twice, for TCP and for UDP.
         return json.dumps([item.get(merge_key), item.get("protocol") or "TCP"])
 
-    before, now = ({identity(item): item for item in items} for items in (last, live))
+    before, now = ({identity(item): item for item in each} for each in (last, live))
     ours = [
-        merge(
-            before.get(identity(item)),
-            item,
-            now.get(identity(item)),
-            shape.child(None),
-            retain=retain,
-        )
+        merge(before.get(key := identity(item)), item, now.get(key), items, retain=retain)
         for item in wanted
     ]
     known = before.keys() | map(identity, wanted)

@@ -1,9 +1,8 @@
-"""What writing and pruning share: turns on an object, many at once, and waits."""
+"""Concurrent requests and polling, for writing and pruning."""
 
 import asyncio
 import contextlib
 import time
-import weakref
 from collections.abc import Awaitable, Callable, Sequence
 
 from sealane.base.backoff import backoff
@@ -13,27 +12,17 @@ from sealane.kube.errors import Unreachable
 from sealane.reconciler.engine import RunControl
 
 _AT_ONCE = 16
+_KEPT_REASONS = ("Unreachable", "OwnershipConflict", "FieldConflict")
 _CAUSES_SHOWN = 3
-
-
-class ObjectLocks:
-    """One set at a time between reading an object's owner and acting on that."""
-
-    def __init__(self) -> None:
-        self._locks: weakref.WeakValueDictionary[tuple[str, ObjectId], asyncio.Lock]
-        self._locks = weakref.WeakValueDictionary()
-
-    def of(self, cluster: str, id: ObjectId) -> asyncio.Lock:
-        return self._locks.setdefault((cluster, id), asyncio.Lock())
 
 
 async def for_each(
     ids: Sequence[ObjectId], act: Callable[[ObjectId], Awaitable[None]], control: RunControl
 ) -> None:
-    """Tries every object, unless the cluster stops answering, and then names those that failed."""
+    """Try `act` on every object, unless the cluster is unreachable, then raise for all failures."""
     remaining, failures = iter(ids), list[tuple[ObjectId, SealaneError]]()
 
-    async def work() -> None:
+    async def worker() -> None:
         for id in remaining:
             if control.stop.is_set() or (failures and isinstance(failures[-1][1], Unreachable)):
                 return
@@ -44,30 +33,25 @@ async def for_each(
 
     async with asyncio.TaskGroup() as workers:
         for _ in range(min(_AT_ONCE, len(ids))):
-            workers.create_task(work())
+            workers.create_task(worker())
     control.check()
     if failures:
         failures.sort(key=lambda failure: failure[0])
         causes = [f"{id}: {error}" for id, error in failures[:_CAUSES_SHOWN]]
-        more = len(failures) - len(causes)
-        first = failures[0][1].reason
-        reason = (
-            first
-            if first in ("Unreachable", "OwnershipConflict", "FieldConflict")
-            else "ApplyFailed"
-        )
-        raise TransientError(
-            "; ".join(causes) + (f"; and {more} more" if more else ""), reason=reason
-        )
+        if more := len(failures) - len(causes):
+            causes.append(f"and {more} more")
+        first = failures[0][1]
+        reason = first.reason if first.reason in _KEPT_REASONS else "ApplyFailed"
+        raise TransientError("; ".join(causes), reason=reason, blocked_by=first.blocked_by)
 
 
-async def poll(why_not: Callable[[], Awaitable[str]], seconds: float, control: RunControl) -> None:
-    """Until `why_not` gives an empty answer. Its last answer is the error if time runs out."""
+async def poll(pending: Callable[[], Awaitable[str]], seconds: float, control: RunControl) -> None:
+    """Wait until `pending` returns an empty string. On timeout, raise its last result."""
     deadline, tries = time.monotonic() + seconds, 0
-    while why := await why_not():
+    while cause := await pending():
         control.check()
         if time.monotonic() > deadline:
-            raise TransientError(f"{why} after {seconds:g}s")
+            raise TransientError(f"{cause} after {seconds:g}s")
         tries += 1
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(control.stop.wait(), backoff(tries, first=0.05, most=2))

@@ -1,20 +1,20 @@
-"""Takes over the fields of tools that wrote an object before us, so that they can be removed."""
+"""Takes over fields from the tools that wrote an object before, so that we can remove them."""
 
 from sealane.api.model import Json
 from sealane.apply.annotations import manager
 from sealane.clusters.managed_fields import Path, owned
 from sealane.kube.client import FIELD_MANAGER
 
-_BY_HAND = ("kubectl", "before-first-apply")
+_MANUAL = ("kubectl", "before-first-apply")
 _PREDECESSORS = ("kustomize-controller", "pulumi-kubernetes", "argocd-controller", "helm")
-# Taking away its annotation would restart the pods once more.
-_LEFT_ALONE = "kubectl-rollout"
+# Never taken over: removing its annotation would restart the pods again.
+_RESTART_MANAGER = "kubectl-rollout"
 
 
-def absorbed(live: Json, obj: Json, *, adopting: bool) -> list[Json] | None:
-    """The managedFields with those entries merged into ours. None if there are none."""
+def merged_entries(live: Json, obj: Json, *, adopting: bool) -> list[Json] | None:
+    """Return managedFields with those tools' entries merged into ours. None: nothing to merge."""
     taken = _taken(live, obj, adopting)
-    if all(_who(entry) == (manager(obj), "Apply", None) for entry in taken):
+    if all(_identity(entry) == (manager(obj), "Apply", None) for entry in taken):
         return None
     fields: Json = {}
     for entry in taken:
@@ -30,25 +30,25 @@ def absorbed(live: Json, obj: Json, *, adopting: bool) -> list[Json] | None:
 
 
 def dropped(live: Json, after: Json, obj: Json, *, adopting: bool) -> list[Path]:
-    """What a run removes from `after`, the answer to a dry run, since it absorbs entries first."""
-    taken = set(map(_who, _taken(live, obj, adopting))) - {(manager(obj), "Apply", None)}
-    going, staying = set[Path](), set[Path]()
+    """Return the fields of the dry run's result `after` that the takeover would also remove."""
+    taken = set(map(_identity, _taken(live, obj, adopting))) - {(manager(obj), "Apply", None)}
+    removed, kept = set[Path](), set[Path]()
     for entry in _entries(after) if taken else ():
         paths = [path for path, _ in owned(_fields(entry), after)]
-        if _who(entry) in taken:
-            going.update(paths)
+        if _identity(entry) in taken:
+            removed.update(paths)
         else:
-            staying.update(path[:end] for path in paths for end in range(len(path) + 1))
-    return list(going - staying)
+            kept.update(path[:end] for path in paths for end in range(len(path) + 1))
+    return list(removed - kept)
 
 
 def _taken(live: Json, obj: Json, adopting: bool) -> list[Json]:
-    prefixes = _BY_HAND + (_PREDECESSORS if adopting else ())
+    prefixes = _MANUAL + (_PREDECESSORS if adopting else ())
 
     def is_taken(entry: Json) -> bool:
         name = entry.get("manager", "")
         earlier = name in (manager(obj), FIELD_MANAGER, manager(live)) or name.startswith(prefixes)
-        return earlier and name != _LEFT_ALONE and not entry.get("subresource")
+        return earlier and name != _RESTART_MANAGER and not entry.get("subresource")
 
     return list(filter(is_taken, _entries(live)))
 
@@ -57,14 +57,14 @@ def _entries(obj: Json) -> list[Json]:
     return obj["metadata"].get("managedFields") or []
 
 
-def _who(entry: Json) -> tuple[str | None, ...]:
+def _identity(entry: Json) -> tuple[str | None, ...]:
     return entry.get("manager"), entry.get("operation"), entry.get("subresource")
 
 
 def _fields(entry: Json) -> Json:
-    """Without the finalizer that Sealane puts on an object of its own kinds, which must stay."""
+    """Return an entry's fields, less the finalizer that Sealane keeps on its own kinds."""
     fields: Json = entry.get("fieldsV1") or {}
-    if _who(entry) != (FIELD_MANAGER, "Update", None):
+    if _identity(entry) != (FIELD_MANAGER, "Update", None):
         return fields
     rest = {name: below for name, below in fields.items() if name != "f:metadata"}
     metadata = {k: v for k, v in fields.get("f:metadata", {}).items() if k != "f:finalizers"}

@@ -1,4 +1,4 @@
-"""`spec.ignore`: fields that are set when an object is created, and left to others afterwards."""
+"""Ignore rules: fields that are set when an object is created, and left to others afterwards."""
 
 import copy
 import re
@@ -12,7 +12,7 @@ from sealane.clusters.ownership import HUB, OWNER
 
 _RULE = re.compile(r"(?:(?P<kind>[A-Z]\w*)(?:/(?P<name>[^:]+))?:)?(?P<path>.+)")
 _DOTTED = re.compile(r"""\.?(?:([^.\[\]]+)|\[(\d+)\]|\[["']([^"']+)["']\])""")
-_NOTHING = object()
+_MISSING = object()
 
 
 @dataclass(frozen=True)
@@ -39,22 +39,24 @@ def parse_rules(texts: Sequence[str]) -> list[Rule]:
                 "`Kind:` or `Kind/name:` if it is for some objects only"
             )
         if path[:1] == ("metadata",) and path[2] in (OWNER, HUB):
-            raise TerminalError(f"spec.ignore[{index}]: {path[2]} marks the owner; remove the rule")
+            raise TerminalError(
+                f"spec.ignore[{index}]: {path[2]} identifies the owner; remove the rule"
+            )
         rules.append(Rule(path, match["kind"] or "", match["name"] or ""))
     return rules
 
 
-def as_live(obj: Json, live: Json, rules: Sequence[Rule]) -> Json:
-    """Sends the live value back. Leaving the field out would reset it while it is still ours."""
+def with_live_values(obj: Json, live: Json, rules: Sequence[Rule]) -> Json:
+    """Give ignored fields their live values. Omitting one that we manage would reset it."""
     paths = [rule.path for rule in rules if rule.covers(obj)]
-    if obj["kind"] == "Secret":  # Its stringData has been folded into data by now.
+    if obj["kind"] == "Secret":  # Its stringData is already merged into data.
         paths = [("data", *path[1:]) if path[0] == "stringData" else path for path in paths]
     result = copy.deepcopy(obj) if paths else obj
     for path in paths:
         parent, value = _at(result, path[:-1]), _at(live, path)
-        if _at(result, path) is _NOTHING:
+        if _at(result, path) is _MISSING:
             continue
-        if value is not _NOTHING:
+        if value is not _MISSING:
             parent[int(path[-1]) if isinstance(parent, list) else path[-1]] = value
         elif isinstance(parent, dict):
             del parent[path[-1]]
@@ -73,9 +75,9 @@ def _parse_path(text: str) -> tuple[str, ...]:
 def _at(value: Any, path: Sequence[str]) -> Any:
     for part in path:
         if isinstance(value, dict):
-            value = value.get(part, _NOTHING)
+            value = value.get(part, _MISSING)
         elif isinstance(value, list) and part.isdecimal() and int(part) < len(value):
             value = value[int(part)]
         else:
-            return _NOTHING
+            return _MISSING
     return value

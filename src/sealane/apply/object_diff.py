@@ -1,4 +1,4 @@
-"""Kubernetes objects compared: with each other, with a dry run, and with rendered files."""
+"""Compares Kubernetes objects with each other, with a dry run, and with rendered files."""
 
 import copy
 from collections.abc import Awaitable, Callable, Mapping
@@ -6,18 +6,21 @@ from dataclasses import replace
 from typing import Any
 
 from sealane.api.model import Json
-from sealane.api.view import is_deleting
+from sealane.clusters.connections import Target
 from sealane.clusters.drift_watch import content_of
 from sealane.clusters.inventory import ObjectId, id_of
 from sealane.clusters.managed_fields import Path, owned
 from sealane.kube.client import KubeClient
-from sealane.kube.errors import Conflict
+from sealane.kube.errors import ApiError, Conflict
 from sealane.kube.resources import Resource
 from sealane.reconciler.changes import ABSENT, UNKNOWN, Change, FieldChange, differences
 
 DRY_RUN = {"dryRun": "All"}
+STRICT_DRY_RUN = DRY_RUN | {"fieldValidation": "Strict"}
 _DATA = ("data", "stringData", "binaryData")
 _RACE_TRIES = 4
+
+Attempt = Callable[[Json], Awaitable[Json]]
 
 
 def compare(before: Json | None, after: Json) -> list[FieldChange]:
@@ -32,34 +35,45 @@ def compare(before: Json | None, after: Json) -> list[FieldChange]:
 
 
 def creation(id: ObjectId, obj: Json) -> Change:
-    """From the manifest and not from a dry run, whose answer has what the server allocates."""
+    """Describe a new object from its manifest. A dry run would add what the server allocates."""
     return Change("Create", str(id), compare(None, obj), unshown=obj["apiVersion"])
 
 
 def estimate(live: Json, wanted: Json) -> list[FieldChange]:
-    """Where the server cannot say: the fields that `wanted` gives, against their live values."""
-    whole = {key: live[key] for key in _DATA if key in live and key in wanted}
-    return compare(_narrowed(live, wanted) | whole, wanted)
+    """Compare the fields of `wanted` with their live values, for when no dry run is possible."""
+    entire = {key: live[key] for key in _DATA if key in live and key in wanted}
+    return compare(_narrowed(live, wanted) | entire, wanted)
 
 
-def is_there(live: Json | None) -> bool:
-    return bool(live and not is_deleting(live))
+async def find(target: Target, id: ObjectId, version: str) -> tuple[Resource | None, Json | None]:
+    """Return the resource and the live object, in the preferred version if `version` is gone."""
+    resource = await target.discovery.resource(version, id.kind)
+    resource = resource or await target.discovery.preferred(id.group, id.kind)
+    return resource, await target.client.find(resource, id.namespace, id.name) if resource else None
 
 
 def expires(obj: Json) -> bool:
-    """Kubernetes clears such a Job away once it has finished, so its absence is not drift."""
+    """Return whether this is a Job with a TTL. Kubernetes deletes it, which is not drift."""
     spec = obj.get("spec") or {}
     return id_of(obj)[:2] == ("batch", "Job") and spec.get("ttlSecondsAfterFinished") is not None
 
 
-async def dry_run(
-    client: KubeClient,
-    resource: Resource,
-    live: Json,
-    wanted: Json,
-    attempt: Callable[[Json], Awaitable[Json]],
+async def drift(
+    client: KubeClient, resource: Resource, live: Json, wanted: Json, attempt: Attempt
 ) -> list[FieldChange]:
-    """What `attempt` would do to the object. A write by another meanwhile is not taken for ours."""
+    """Like `dry_run`, but estimate if the server refuses the change, as for an immutable field."""
+    try:
+        return await dry_run(client, resource, live, wanted, attempt)
+    except ApiError as error:
+        if error.code != 422 or not (fields := estimate(live, wanted)):
+            raise
+        return fields
+
+
+async def dry_run(
+    client: KubeClient, resource: Resource, live: Json, wanted: Json, attempt: Attempt
+) -> list[FieldChange]:
+    """Return what `attempt` would change. Retry if another client writes in between."""
     id, tries = id_of(live), 0
     while True:
         last = (tries := tries + 1) == _RACE_TRIES
@@ -69,7 +83,7 @@ async def dry_run(
             if last:
                 raise
         else:
-            fields = compare(live, _unallocated(after, live, wanted))
+            fields = compare(live, _mask_allocated(after, live, wanted))
             versions = {each["metadata"].get("resourceVersion") for each in (live, after)}
             if last or not fields or len(versions) == 1:
                 return fields
@@ -77,28 +91,30 @@ async def dry_run(
 
 
 def with_managers(fields: list[FieldChange], live: Json, ours: str) -> list[FieldChange]:
-    """Names who else has set each of them."""
-    places = [
-        (_spelt(path), entry.get("manager", ""))
+    """Add to each field the other field manager that has set it."""
+    managed = [
+        (_path_text(path), entry.get("manager", ""))
         for entry in (live["metadata"].get("managedFields") or () if fields else ())
         if entry.get("manager") != ours and entry.get("subresource") != "status"
-        for path, whole in owned(entry.get("fieldsV1") or {}, live)
-        if whole
+        for path, entire in owned(entry.get("fieldsV1") or {}, live)
+        if entire
     ]
     return [
-        replace(field, manager=next((who for at, who in places if overlap(at, field.path)), ""))
+        replace(
+            field, manager=next((manager for at, manager in managed if overlap(at, field.path)), "")
+        )
         for field in fields
     ]
 
 
 def overlap(one: str, other: str) -> bool:
-    """Whether two fields are the same, or one holds the other."""
+    """Return whether two field paths are equal, or one contains the other."""
     short, long = sorted((one, other), key=len)
     return long.startswith(short) and long[len(short) : len(short) + 1] in ("", ".", "[")
 
 
 def file_changes(files: Mapping[ObjectId, Json], wanted: Mapping[ObjectId, Json]) -> list[Change]:
-    """In render mode: what writing `wanted` would do to the `files` that are there."""
+    """Return what writing `wanted` would change in the `files` of a render directory."""
     changes = []
     for id, obj in wanted.items():
         if id not in files:
@@ -116,8 +132,8 @@ def _narrowed(live: Any, wanted: Any) -> Any:
     return live
 
 
-def _unallocated(after: Json, live: Json, wanted: Json) -> Json:
-    """A dry run makes up a Service's new addresses and ports."""
+def _mask_allocated(after: Json, live: Json, wanted: Json) -> Json:
+    """Mark a Service's new addresses and ports as unknown, because a dry run invents them."""
     if id_of(after)[:2] != ("", "Service"):
         return after
     spec, known = copy.deepcopy(after["spec"]), [live["spec"], wanted.get("spec") or {}]
@@ -131,8 +147,8 @@ def _unallocated(after: Json, live: Json, wanted: Json) -> Json:
     return after | {"spec": spec}
 
 
-def _spelt(path: Path) -> str:
-    """As `differences` spells it."""
+def _path_text(path: Path) -> str:
+    """Format a path as `differences` does."""
     text = ""
     for step in path:
         if isinstance(step, int):

@@ -1,4 +1,4 @@
-"""The order in which objects are applied. They are deleted in its reverse."""
+"""The order in which objects are applied. They are deleted in reverse order."""
 
 import graphlib
 from collections.abc import Iterable, Mapping
@@ -15,7 +15,7 @@ _STAGES = {
     **dict.fromkeys(("ClusterRole", "Role", "ResourceQuota", "LimitRange", "ServiceAccount"), 1),
     **dict.fromkeys(("ClusterRoleBinding", "RoleBinding", "ConfigMap", "Secret", "Service"), 2),
     **dict.fromkeys(("PersistentVolume", "PersistentVolumeClaim", "NetworkPolicy"), 2),
-    # Last, since each can make the server depend on a workload that is not there yet.
+    # These come last, because each makes the API server depend on a workload.
     **dict.fromkeys(("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"), 5),
     "APIService": 5,
 }
@@ -31,7 +31,7 @@ def by_stage(ids: Iterable[ObjectId]) -> list[list[ObjectId]]:
     return _grouped({id: stage(id) for id in ids})
 
 
-def needs(id: ObjectId, obj: Json) -> list[ObjectId]:
+def dependencies(id: ObjectId, obj: Json) -> list[ObjectId]:
     found = []
     for reference in filter(None, map(str.strip, annotation(obj, DEPENDS_ON).split(","))):
         match reference.split("/"):
@@ -48,18 +48,20 @@ def needs(id: ObjectId, obj: Json) -> list[ObjectId]:
 
 
 def waves(objects: Mapping[ObjectId, Json]) -> list[list[ObjectId]]:
-    """The objects of one wave can be applied at once."""
-    graph = {id: needs(id, obj) for id, obj in objects.items()}
+    """Group objects by stage and `depends-on`. Those of one wave can be applied concurrently."""
+    graph = {id: dependencies(id, obj) for id, obj in objects.items()}
     for id, needed in graph.items():
         if missing := next((each for each in needed if each not in objects), None):
-            raise TerminalError(f"{id}: {DEPENDS_ON} names {missing}, which is not in this set")
+            raise TerminalError(
+                f"{id}: {DEPENDS_ON} names {missing}, which is not among the objects to apply"
+            )
     levels: dict[ObjectId, int] = {}
     try:
         for id in graphlib.TopologicalSorter(graph).static_order():
             levels[id] = max([stage(id), *(levels[each] + 1 for each in graph[id])])
     except graphlib.CycleError as error:
         cycle = " -> ".join(map(str, error.args[1]))
-        raise TerminalError(f"{DEPENDS_ON} forms a cycle: {cycle}; remove one link") from None
+        raise TerminalError(f"{DEPENDS_ON} forms a cycle: {cycle}; remove one dependency") from None
     return _grouped(levels)
 
 

@@ -1,4 +1,4 @@
-"""When an object may be deleted so that it can be created again. A mere typo never qualifies."""
+"""Decides when an object may be deleted and created again. An invalid manifest never qualifies."""
 
 import re
 
@@ -22,12 +22,12 @@ def hit_an_immutable_field(error: ApiError) -> bool:
     return error.code == 422 and any(map(_IMMUTABLE.search, messages))
 
 
-def missing_consent(obj: Json, *, force: bool) -> str:
-    """What would allow recreating it for an immutable field. Empty if that is allowed."""
+def why_not_allowed(obj: Json, *, force: bool) -> str:
+    """Return what the user must set to recreate it for an immutable field, or an empty string."""
     if annotations.annotation(obj, annotations.FORCE) == "true":
         return ""
     if obj["kind"] in _HOLD_DATA:
-        return f'recreating it loses data, which takes the annotation {annotations.FORCE}: "true"'
+        return f'recreating it loses data, so it needs the annotation {annotations.FORCE}: "true"'
     return "" if force else "set spec.force to recreate it"
 
 
@@ -47,5 +47,5 @@ def always_recreated(obj: Json, live: Json, options: Options) -> bool:
 
 
 def _data_differs(obj: Json, live: Json) -> bool:
-    # Controllers fill in some Secrets, so one that is given no data has none to differ in.
+    # Controllers fill in some Secrets, so a manifest with no data never counts as different.
     return any(config_data(obj)) and config_data(obj) != config_data(live)

@@ -1,20 +1,35 @@
-"""What one run is to do, and what it leaves for the status."""
+"""The inputs of a ManifestSet's run or plan."""
 
-from collections.abc import Mapping, Sequence, Set
+import asyncio
 from dataclasses import dataclass, field
 
-from sealane.api.model import Json
 from sealane.api.targeted import ClusterTarget
-from sealane.apply.ignored import Rule
-from sealane.clusters.connections import Target
-from sealane.clusters.inventory import Item, ObjectId
+from sealane.apply.context import Applier, Desired
+from sealane.clusters.connections import Target, Targets
+from sealane.clusters.health import HealthWatches
 from sealane.clusters.options import Options
 from sealane.clusters.ownership import Owner
-from sealane.kinds.manifests.model import ManifestSetSpec, ManifestSetStatus, Retired
+from sealane.kinds.manifests.model import ManifestSetSpec, ManifestSetStatus
+from sealane.kinds.manifests.prune_index import PruneIndex
 from sealane.kinds.manifests.render.renderer import BuildInputs
 from sealane.reconciler.context import ReconcileContext
 
 Context = ReconcileContext[ManifestSetSpec, ManifestSetStatus]
+
+# More runs that wait for other sets would use up the workers that those sets need.
+_WAITING_RUNS = 2
+
+
+@dataclass(frozen=True)
+class Deps:
+    targets: Targets
+    health: HealthWatches
+    applier: Applier
+    prune_index: PruneIndex
+    waiting: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_WAITING_RUNS))
+
+    def owner(self, ctx: Context) -> Owner:
+        return Owner(self.targets.hub_name, ctx.key)
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,30 +38,13 @@ class RunSpec:
     options: Options
     record: ClusterTarget
     target: Target | None
-    """None when there is no cluster to write to: files are written, or it is to be forgotten."""
-    recipe: BuildInputs | None = None
+    """None in render mode, and for a destroy whose cluster is given up as unreachable."""
+    build: BuildInputs | None = None
     """None for a destroy."""
-    rules: Sequence[Rule] = ()
-    objects: Mapping[ObjectId, Json] = field(default_factory=dict)
-    """Filled in once a run is due."""
-    new: Set[ObjectId] = frozenset()
-    """Those of them that no earlier run may have written."""
-    repair: bool = False
-    """Fields are taken from other managers."""
-    reclaimed: Set[ObjectId] = frozenset()
-    """Those that a repair knows to be ours, even if someone has taken our mark off them."""
-
-    def may_adopt(self, id: ObjectId, holder: Owner | None) -> bool:
-        return self.options.upsert_existing_objects or (holder is None and id in self.reclaimed)
+    desired: Desired = field(default_factory=Desired)
+    """Its objects are rendered only when a run or a plan is due."""
 
     @property
     def clears_retired(self) -> bool:
-        """Whether an apply deletes what the set has left on other clusters."""
+        """Whether an apply deletes what the set has left on its earlier targets."""
         return bool(self.spec.prune and self.spec.deletion_policy == "DELETE" and self.target)
-
-
-@dataclass
-class RunResult:
-    inventory: dict[ObjectId, Item]
-    retired: list[Retired]
-    warnings: list[str] = field(default_factory=list)

@@ -1,22 +1,20 @@
-"""A set's plan and its drift. Neither writes anything."""
+"""Computes a ManifestSet's plan and its drift. Neither writes anything."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sealane.api.deployable import Action
+from sealane.apply.context import ApplyContext
 from sealane.apply.object_diff import file_changes
-from sealane.apply.ownership import Neighbours
 from sealane.apply.preview import Preview
 from sealane.apply.prune import Pruner
 from sealane.base.aio import in_thread
 from sealane.clusters import render_directory
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import ObjectId, unpack
-from sealane.clusters.ownership import Owner, owner_of
-from sealane.kinds.manifests.inputs import Context, RunSpec
+from sealane.clusters.ownership import owner_of
+from sealane.kinds.manifests.inputs import Context, Deps, RunSpec
 from sealane.kinds.manifests.model import Retired
-from sealane.kinds.manifests.run import Deps
 from sealane.kinds.manifests.status import record_wanted
 from sealane.reconciler.changes import Change, FieldChange
 from sealane.reconciler.engine import RunControl
@@ -25,85 +23,64 @@ from sealane.reconciler.engine import RunControl
 @dataclass
 class SetPlan:
     ctx: Context
-    work: RunSpec
-    owner: Owner
-    services: Deps
+    run_spec: RunSpec
+    deps: Deps
     control: RunControl
+    _written: dict[str, ObjectId] = field(default_factory=dict)
 
     async def plan(self, action: Action) -> list[Change]:
-        work, status, applies = self.work, self.ctx.status.model_copy(), action == "Apply"
+        status, applies = self.ctx.status.model_copy(), action == "Apply"
+        target, record = self.run_spec.target, self.run_spec.record
         changes: list[Change] = []
-        written: dict[str, ObjectId] = {}
         if applies:
-            record_wanted(status, work.record, work.objects, awaits=False)
-            if work.target:
-                preview = self._preview(work.target)
-                changes, written = await preview.plan(), preview.written
-            else:
-                changes = await self._files()
-        doomed = [
+            record_wanted(status, record, self.run_spec.desired.objects, awaits=False)
+            changes = await (self._preview(target).plan() if target else self._file_changes())
+        ids = [
             id
             for id, item in unpack(status.inventory).items()
-            if not item.unwritten and (not applies or (item.stale and work.spec.prune))
+            if not item.unwritten and (not applies or (item.stale and self.run_spec.spec.prune))
         ]
-        changes += await self._deletions(work.target, work.record.directory, doomed, written)
-        for retired in status.retired if work.clears_retired or not applies else ():
-            changes += await self._retired(retired, written)
+        changes += await self._deletions(target, record.directory, ids)
+        for retired in status.retired if self.run_spec.clears_retired or not applies else ():
+            changes += await self._retired(retired)
         return changes
 
     async def drift(self) -> list[Change]:
-        target = self.work.target
-        return await (self._preview(target).drift() if target else self._files())
+        target = self.run_spec.target
+        return await (self._preview(target).drift() if target else self._file_changes())
 
-    async def _files(self) -> list[Change]:
-        files = await in_thread(render_directory.read, Path(self.work.record.directory))
-        return file_changes(files, self.work.objects)
+    async def _file_changes(self) -> list[Change]:
+        files = await in_thread(render_directory.read, Path(self.run_spec.record.directory))
+        return file_changes(files, self.run_spec.desired.objects)
 
-    async def _retired(self, retired: Retired, written: dict[str, ObjectId]) -> list[Change]:
-        old, target = retired.target, None
+    async def _retired(self, retired: Retired) -> list[Change]:
+        old, spec, target = retired.target, self.run_spec.spec, None
         if not old.directory:
-            target = await self.services.targets.reconnect(
-                self.ctx.reader, old, self.work.spec, moved=True
-            )
-        doomed = [id for id, item in unpack(retired.inventory).items() if not item.unwritten]
-        # The same names are created where the set goes, so each deletion says where it is.
+            target = await self.deps.targets.reconnect(self.ctx.reader, old, spec, moved=True)
+        ids = [id for id, item in unpack(retired.inventory).items() if not item.unwritten]
+        # The same names are created on the new target, so each deletion names the old one.
         where = FieldChange(
             "directory" if old.directory else "cluster", old.directory or old.cluster
         )
-        found = await self._deletions(target, old.directory, doomed, written)
+        found = await self._deletions(target, old.directory, ids)
         return [replace(change, fields=[where], unshown=old.dump()) for change in found]
 
     async def _deletions(
-        self,
-        target: Target | None,
-        directory: str,
-        ids: Sequence[ObjectId],
-        written: dict[str, ObjectId],
+        self, target: Target | None, directory: str, ids: list[ObjectId]
     ) -> list[Change]:
-        doomed: list[ObjectId] = []
+        deleted, owner = list[ObjectId](), self.deps.owner(self.ctx)
         if target:
-            pruner = Pruner(
-                target,
-                self.owner,
-                self._neighbours(target),
-                self.services.locks,
-                self.control,
-                on_settled=lambda _: None,
-                warn=lambda _: None,
-                awaits=False,
-                written=written,
-                is_current=target is self.work.target,
-                instead=doomed.append,
-            )
+            same_cluster = target is self.run_spec.target
+            pruner = Pruner(self._context(target), self._written, same_cluster, dry_run=True)
             await pruner.delete_all(ids)
+            deleted = pruner.deleted
         elif directory and ids:
             files = await in_thread(render_directory.read, Path(directory))
-            doomed = [id for id in ids if id in files and owner_of(files[id]) == self.owner]
-        return [Change("Delete", str(id)) for id in sorted(doomed)]
+            deleted = [id for id in ids if id in files and owner_of(files[id]) == owner]
+        return [Change("Delete", str(id)) for id in sorted(deleted)]
 
     def _preview(self, target: Target) -> Preview:
-        neighbours, shapes = self._neighbours(target), self.services.shapes
-        return Preview(target, self.work, self.owner, neighbours, shapes, self.control)
+        return Preview(self._context(target), self.run_spec.desired, self._written)
 
-    def _neighbours(self, target: Target) -> Neighbours:
-        return Neighbours(self.ctx.mgr, self.ctx.obj, self.owner, target.record.identity)
+    def _context(self, target: Target) -> ApplyContext:
+        return ApplyContext(self.deps.applier, target, self.deps.owner(self.ctx), self.control)

@@ -1,4 +1,4 @@
-"""One run of a set: write what is wanted, then clear away what is not."""
+"""One run of a ManifestSet: apply the desired objects, then prune the stale ones."""
 
 import asyncio
 import contextlib
@@ -10,132 +10,120 @@ from pathlib import Path
 from sealane.api.deployable import Run
 from sealane.api.model import Json
 from sealane.apply import annotations
-from sealane.apply.client_side import PatchSchemas
-from sealane.apply.concurrency import ObjectLocks
-from sealane.apply.ownership import Neighbours
+from sealane.apply.context import ApplyContext
+from sealane.apply.ownership import OtherOwners
 from sealane.apply.prune import Pruner
-from sealane.apply.write import LastWrites, Writer
+from sealane.apply.write import Writer
 from sealane.base.aio import in_thread
 from sealane.base.errors import SealaneError
 from sealane.clusters import render_directory
-from sealane.clusters.connections import Target, Targets
-from sealane.clusters.health import HealthWatches
+from sealane.clusters.connections import Target
 from sealane.clusters.inventory import Item, ObjectId, id_of, pack, unpack
-from sealane.clusters.ownership import Owner
-from sealane.kinds.manifests.inputs import Context, RunResult, RunSpec
+from sealane.kinds.manifests.inputs import Context, Deps, RunSpec
 from sealane.kinds.manifests.model import Retired
-from sealane.kinds.manifests.prune_index import Siblings
 from sealane.kube.readiness import readiness
 from sealane.reconciler.engine import Failed, RunControl, Succeeded
 from sealane.runtime.context import classify_error
 
-# Siblings get the same commit at the same moment, so a short wait saves a second run to prune.
+# Sets of one source get a commit at the same moment, so a short wait saves a second run to prune.
 _SIBLING_SECONDS = 2.0
-# More would take up the workers that those siblings need.
-_WAITING_RUNS = 2
-_REMEMBERED_WRITES = 16_384
 
 
-@dataclass(frozen=True)
-class Deps:
-    targets: Targets
-    health: HealthWatches
-    siblings: Siblings
-    waiting: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_WAITING_RUNS))
-    locks: ObjectLocks = field(default_factory=ObjectLocks)
-    shapes: PatchSchemas = field(default_factory=PatchSchemas)
-    last_writes: LastWrites = field(default_factory=lambda: LastWrites(_REMEMBERED_WRITES))
+@dataclass
+class RunResult:
+    inventory: dict[ObjectId, Item]
+    retired: list[Retired]
+    warnings: list[str] = field(default_factory=list)
 
 
 class SetRun:
-    def __init__(self, ctx: Context, run: Run, work: RunSpec, owner: Owner, services: Deps) -> None:
-        self._ctx, self._run, self._work = ctx, run, work
-        self._owner, self._services = owner, services
-        self._findings = RunResult(unpack(ctx.status.inventory), list(ctx.status.retired))
-        self._counts: Counter[str] = Counter()
-        self._healthy = True
+    def __init__(self, ctx: Context, run: Run, run_spec: RunSpec, deps: Deps) -> None:
+        self._ctx, self._run, self._run_spec, self._deps = ctx, run, run_spec, deps
+        self._result = RunResult(unpack(ctx.status.inventory), list(ctx.status.retired))
+        self._owner, self._counts, self._healthy = deps.owner(ctx), Counter[str](), True
         self._written: dict[str, ObjectId] = {}
 
     async def __call__(self, control: RunControl) -> Succeeded | Failed:
+        target, directory = self._run_spec.target, self._run_spec.record.directory
+        inventory = self._result.inventory
         try:
             if self._run.action == "Apply":
                 await self._apply(control)
+                ids = await self._to_prune()
             else:
-                await self._delete(
-                    self._work.target,
-                    self._work.record.directory,
-                    self._findings.inventory,
-                    control,
-                    everything=True,
-                )
+                ids = list(inventory)
+            await self._delete(target, directory, inventory, ids, control)
             await self._clear_retired(control)
         except Exception as error:
-            return Failed(classify_error(error, self._ctx.reader.redactor), self._findings)
+            return Failed(classify_error(error, self._ctx.reader.redactor), self._result)
         counts = ", ".join(f"{count} {what}" for what, count in sorted((+self._counts).items()))
-        return Succeeded(counts or "no changes", self._findings, ready=self._healthy)
+        return Succeeded(counts or "no changes", self._result, ready=self._healthy)
 
     async def _apply(self, control: RunControl) -> None:
-        work, inventory = self._work, self._findings.inventory
-        self._warn_of_annotations()
-        if work.target:
-            await self._write(work.target, control)
-        else:
-            directory, objects = Path(work.record.directory), list(work.objects.values())
-            self._counts["written"] = await in_thread(
-                render_directory.write, directory, objects, self._owner, work.options.always_render
-            )
-            if any(id[:2] == ("", "Secret") for id in work.objects):
-                self._warn(f"Secrets are written to {directory} in the clear")
-        stale = [id for id, item in inventory.items() if item.stale]
-        if not work.spec.prune:
-            for id in stale:
-                del inventory[id]
-        elif stale and not await self._must_wait(stale):
-            await self._delete(
-                work.target, work.record.directory, inventory, control, everything=False
-            )
+        options, objects = self._run_spec.options, self._run_spec.desired.objects
+        for id, obj in objects.items():
+            if annotations.is_helm_hook(obj) and not options.suppress_helm_hook_warnings:
+                self._warn(f"{id} is marked as a Helm hook, and is applied like any other object")
+            if annotations.replaces_unready(obj) and id[:2] != ("batch", "Job"):
+                self._warn(f"{id}: pulumi.com/replaceUnready has an effect on Jobs only")
+        if self._run_spec.target:
+            await self._write(self._run_spec.target, control)
+            return
+        directory = Path(self._run_spec.record.directory)
+        self._counts["written"] = await in_thread(
+            render_directory.write,
+            directory,
+            [*objects.values()],
+            self._owner,
+            options.always_render,
+        )
+        if any(id[:2] == ("", "Secret") for id in objects):
+            self._warn(f"Secrets are written to {directory} in the clear")
 
     async def _write(self, target: Target, control: RunControl) -> None:
-        work, inventory = self._work, self._findings.inventory
+        desired, inventory = self._run_spec.desired, self._result.inventory
 
         def on_written(obj: Json) -> None:
             self._written[obj["metadata"].get("uid", "")] = id_of(obj)
             if inventory[id_of(obj)].awaited:
-                self._services.health.note(target, obj)
+                self._deps.health.note(target, obj)
                 self._healthy &= readiness(obj).ready
 
         def on_warning(text: str) -> None:
-            if not (work.options.suppress_deprecation_warnings and "deprecated" in text):
+            if not (self._run_spec.options.suppress_deprecation_warnings and "deprecated" in text):
                 self._warn(text)
 
-        writer = Writer(
-            replace(target, client=target.client.view(on_warning=on_warning)),
-            self._owner,
-            self._neighbours(target),
-            self._services.locks,
-            self._services.shapes,
-            self._services.last_writes,
-            control,
-            work,
-            on_written,
-            self._counts,
-        )
+        with_warnings = replace(target, client=target.client.view(on_warning=on_warning))
+        apply_ctx = ApplyContext(self._deps.applier, with_warnings, self._owner, control)
+        writer = Writer(apply_ctx, desired, on_written, self._counts)
         try:
-            await writer.write_all(work.objects)
+            await writer.write_all()
         finally:
-            # Else an object that the account may not even read could never be pruned.
-            for id in work.new - writer.touched:
+            # Pruning skips unwritten objects. It would fail for ever on one that it may not read.
+            for id in desired.new - writer.touched:
                 inventory[id] = replace(inventory[id], unwritten=True)
 
-    async def _must_wait(self, stale: list[ObjectId]) -> bool:
-        if self._work.target is None:
+    async def _to_prune(self) -> list[ObjectId]:
+        """Return the stale objects to delete now. With `prune` off, stop tracking them instead."""
+        inventory = self._result.inventory
+        stale = [id for id, item in inventory.items() if item.stale]
+        if self._run_spec.spec.prune:
+            return [] if stale and await self._must_defer(stale) else stale
+        for id in stale:
+            del inventory[id]
+        return []
+
+    async def _must_defer(self, stale: list[ObjectId]) -> bool:
+        """Wait briefly for sets that the objects may have moved to. Return whether one remains."""
+        if (target := self._run_spec.target) is None:
             return False
-        services, neighbours = self._services, self._neighbours(self._work.target)
-        blocker = partial(neighbours.prune_blocker, services.siblings, self._run.revision, stale)
-        if services.waiting.locked():
+        ctx, deps = self._ctx, self._deps
+        others = OtherOwners(ctx.mgr, self._owner, target.record.identity)
+        blocker = partial(deps.prune_index.blocker, ctx.obj, others, self._run.revision, stale)
+        if deps.waiting.locked():
             return blocker() is not None
         with contextlib.suppress(TimeoutError):
-            async with services.waiting, asyncio.timeout(_SIBLING_SECONDS):
+            async with deps.waiting, asyncio.timeout(_SIBLING_SECONDS):
                 while blocker():
                     await asyncio.sleep(0.1)
                 return False
@@ -146,48 +134,36 @@ class SetRun:
         target: Target | None,
         directory: str,
         inventory: dict[ObjectId, Item],
+        ids: list[ObjectId],
         control: RunControl,
-        *,
-        everything: bool,
     ) -> None:
-        """Takes each object out of `inventory` once it is settled."""
-        doomed = [
-            id
-            for id, item in inventory.items()
-            if (everything or item.stale) and not item.unwritten
-        ]
+        """Delete `ids`, and remove from `inventory` each one that needs no more tracking."""
+        if not (ids := [id for id in ids if not inventory[id].unwritten]):
+            return
         if target:
-            awaits = not self._work.spec.skip_await
-            neighbours, locks = self._neighbours(target), self._services.locks
-            pruner = Pruner(
-                target,
-                self._owner,
-                neighbours,
-                locks,
-                control,
-                inventory.pop,
-                self._warn,
-                awaits,
-                self._written,
-                is_current=target is self._work.target,
-            )
+            apply_ctx = ApplyContext(self._deps.applier, target, self._owner, control)
+            same_cluster, wait = target is self._run_spec.target, not self._run_spec.spec.skip_await
+            pruner = Pruner(apply_ctx, self._written, same_cluster, wait)
             try:
-                await pruner.delete_all(doomed)
+                await pruner.delete_all(ids)
             finally:
-                self._counts["deleted"] += pruner.deleted
+                self._counts["deleted"] += len(pruner.deleted)
+                self._warn(*pruner.warnings)
+                for id in pruner.untracked:
+                    del inventory[id]
             return
         if directory:
-            self._counts["deleted"] += await in_thread(
-                render_directory.remove, Path(directory), doomed, self._owner
-            )
-        elif doomed:
-            self._warn(f"{len(doomed)} objects are left on a cluster that is out of reach")
-        for id in doomed:
+            removed = await in_thread(render_directory.remove, Path(directory), ids, self._owner)
+            self._counts["deleted"] += removed
+        else:
+            self._warn(f"{len(ids)} objects are left on a cluster that is out of reach")
+        for id in ids:
             del inventory[id]
 
     async def _clear_retired(self, control: RunControl) -> None:
-        retired, spec = self._findings.retired, self._work.spec
-        if retired and self._run.action == "Apply" and not self._work.clears_retired:
+        """Delete the objects on the targets that the set has moved away from."""
+        reader, spec, retired = self._ctx.reader, self._run_spec.spec, self._result.retired
+        if retired and self._run.action == "Apply" and not self._run_spec.clears_retired:
             self._warn("the objects are left where the set was before")
             retired.clear()
         while retired:
@@ -195,25 +171,13 @@ class SetRun:
             try:
                 target = None
                 if not old.directory:
-                    target = await self._services.targets.reconnect(
-                        self._ctx.reader, old, spec, moved=True
-                    )
-                await self._delete(target, old.directory, inventory, control, everything=True)
+                    target = await self._deps.targets.reconnect(reader, old, spec, moved=True)
+                await self._delete(target, old.directory, inventory, list(inventory), control)
             except SealaneError as error:
                 retired[0] = Retired(target=old, inventory=pack(inventory))
                 error.message = f"clearing the cluster that it was on before: {error.message}"
                 raise
             del retired[0]
 
-    def _neighbours(self, target: Target) -> Neighbours:
-        return Neighbours(self._ctx.mgr, self._ctx.obj, self._owner, target.record.identity)
-
-    def _warn_of_annotations(self) -> None:
-        for id, obj in self._work.objects.items():
-            if annotations.is_helm_hook(obj) and not self._work.options.suppress_helm_hook_warnings:
-                self._warn(f"{id} is marked as a Helm hook, and is applied like any other object")
-            if annotations.replaces_unready(obj) and id[:2] != ("batch", "Job"):
-                self._warn(f"{id}: pulumi.com/replaceUnready has an effect on Jobs only")
-
-    def _warn(self, text: str) -> None:
-        self._findings.warnings.append(self._ctx.reader.redact(text))
+    def _warn(self, *texts: str) -> None:
+        self._result.warnings += map(self._ctx.reader.redact, texts)

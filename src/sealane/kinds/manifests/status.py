@@ -1,4 +1,4 @@
-"""What a set records before a run: where it writes, and everything that may exist there."""
+"""Records in status, before a run, a set's target and every object that may exist there."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -22,7 +22,7 @@ def record_wanted(
     *,
     awaits: bool,
 ) -> None:
-    """The union of old and new, so that a run that stops half way leaks nothing."""
+    """Record the old and the new objects together, so that an interrupted run leaks none."""
     earlier = list(status.retired)
     if status.target:
         earlier.append(Retired(target=status.target, inventory=status.inventory))
@@ -42,15 +42,8 @@ def record_wanted(
     status.target, status.inventory, status.retired = target, entries, retired
 
 
-def check_fit(
-    status: ManifestSetStatus, target: ClusterTarget, objects: Mapping[ObjectId, Json]
-) -> None:
-    """Raises if the record of a run would be too large for a status."""
-    record_wanted(status.model_copy(), target, objects, awaits=False)
-
-
-def note_wanted(status: ManifestSetStatus, objects: Mapping[ObjectId, Json]) -> None:
-    """What a run that cannot start yet will want, and give up."""
+def publish_wanted(status: ManifestSetStatus, objects: Mapping[ObjectId, Json]) -> None:
+    """Show other sets which objects a run that cannot start yet will want, and will release."""
     known = {id: item for id, item in unpack(status.inventory).items() if not item.unwritten}
     status.inventory = pack(
         {id: Item(obj["apiVersion"], unwritten=True) for id, obj in objects.items()}

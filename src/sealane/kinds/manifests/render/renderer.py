@@ -51,7 +51,9 @@ class BuildInputs:
     """Without keys, put a fixed text for each encrypted value. Only for offline checks."""
 
 
-async def resolve_recipe(reader: Reader, spec: ManifestSetSpec, snapshot: Snapshot) -> BuildInputs:
+async def resolve_build_inputs(
+    reader: Reader, spec: ManifestSetSpec, snapshot: Snapshot
+) -> BuildInputs:
     path = clean_path(spec.path, "spec.path")
     found = []
     for index, each in enumerate(spec.substitute_from):
