@@ -8,14 +8,14 @@ from dataclasses import replace
 import pytest
 from pytest import param
 
-from sealane.kinds.helm.cli import Cli
 from sealane.kinds.helm.release.decide import (
     Observed,
-    Owner,
+    Ownership,
     Step,
     before_uninstall,
     before_upgrade,
 )
+from sealane.kinds.helm.session import HelmCli
 from sealane.kube import yaml
 from tests.support.manifests import config_map
 from tests.support.operator_process import OperatorProcess
@@ -26,28 +26,36 @@ from tests.support.waiting import until
 @pytest.mark.parametrize(
     ("seen", "upgrade", "uninstall"),
     [
-        param(Observed(""), Step.GO, Step.DONE, id="absent"),
-        param(Observed("deployed"), Step.GO, Step.GO, id="deployed"),
-        param(Observed("failed"), Step.GO, Step.GO, id="failed"),
-        param(Observed("uninstalling"), Step.FINISH_UNINSTALL, Step.GO, id="half uninstalled"),
+        param(Observed(""), Step.PROCEED, Step.DONE, id="absent"),
+        param(Observed("deployed"), Step.PROCEED, Step.PROCEED, id="deployed"),
+        param(Observed("failed"), Step.PROCEED, Step.PROCEED, id="failed"),
+        param(Observed("uninstalling"), Step.FINISH_UNINSTALL, Step.PROCEED, id="half uninstalled"),
         param(Observed("pending-install"), Step.WAIT, Step.WAIT, id="may be at work"),
         param(
-            Observed("pending-install", abandoned=True), Step.MARK_FAILED, Step.GO, id="install cut"
+            Observed("pending-install", abandoned=True),
+            Step.MARK_FAILED,
+            Step.PROCEED,
+            id="install cut",
         ),
         param(
             Observed("pending-rollback", abandoned=True),
             Step.MARK_FAILED,
-            Step.GO,
+            Step.PROCEED,
             id="rollback cut",
         ),
-        param(Observed("deployed", Owner.NOBODY), Step.GO, Step.DONE, id="adopts, never deletes"),
         param(
-            Observed("deployed", Owner.NOBODY, may_adopt=False),
+            Observed("deployed", Ownership.UNOWNED),
+            Step.PROCEED,
+            Step.DONE,
+            id="adopts, never deletes",
+        ),
+        param(
+            Observed("deployed", Ownership.UNOWNED, may_adopt=False),
             Step.REFUSE,
             Step.DONE,
             id="another chart",
         ),
-        param(Observed("uninstalling", Owner.ANOTHER), Step.REFUSE, Step.DONE, id="another's"),
+        param(Observed("uninstalling", Ownership.FOREIGN), Step.REFUSE, Step.DONE, id="another's"),
     ],
 )
 def test_picks_the_next_step(seen, upgrade, uninstall):
@@ -89,14 +97,14 @@ async def test_a_revision_that_our_helm_could_not_mark_failed_is_recovered_at_on
     world, releases, monkeypatch
 ):
     """As when Helm loses its cluster: it ends in order, with its revision still pending."""
-    real = Cli.call
+    real = HelmCli.call
 
     async def cut_off(cli, *arguments):
         return replace(await real(cli, *arguments), code=1)
 
     await releases.create_all(releases.release(values={"replicas": 1}, skipAwait=False))
     with monkeypatch.context() as patch:
-        patch.setattr(Cli, "call", cut_off)
+        patch.setattr(HelmCli, "call", cut_off)
         await world.start()
         await has_replicas(releases, 1)
         [helm] = (await world.get("chartrelease/app"))["status"]["processes"]

@@ -5,8 +5,9 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from cachetools import LRUCache
+
 from sealane.api.model import Json
-from sealane.base.aio import Recent
 from sealane.clusters.connections import Target
 from sealane.clusters.drift_watch import LAST_APPLIED
 from sealane.kube.errors import NotFound
@@ -38,7 +39,7 @@ class PatchSchema:
 
 class PatchSchemas:
     def __init__(self) -> None:
-        self._definitions: Recent[tuple[str, str], Json] = Recent(8)
+        self._definitions: LRUCache[tuple[str, str], Json] = LRUCache(8)
 
     async def of(self, target: Target, resource: Resource) -> PatchSchema:
         key = (target.record.identity, resource.api_version)
@@ -49,7 +50,7 @@ class PatchSchemas:
                 path = "/openapi/v3" + resource.path().rpartition("/")[0]
                 document = await target.client.request("GET", path)
                 definitions = (document.get("components") or {}).get("schemas") or {}
-            self._definitions.put(key, definitions)
+            self._definitions[key] = definitions
         group, version = group_of(resource.api_version), resource.api_version.rpartition("/")[2]
         wanted = {"group": group, "kind": resource.kind, "version": version}
         found = (s for s in definitions.values() if wanted in s.get(_KINDS, ()))

@@ -5,11 +5,12 @@ import weakref
 from collections.abc import Hashable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
+from cachetools import LRUCache
+
 from sealane.api.model import Json
 from sealane.apply.client_side import PatchSchemas
 from sealane.apply.ignored import Rule
 from sealane.apply.ownership import OtherOwners
-from sealane.base.aio import Recent
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import ObjectId
 from sealane.clusters.ownership import Owner, owner_of
@@ -41,7 +42,7 @@ class Applier:
         self.mgr, self.schemas = mgr, PatchSchemas()
         self.locks = weakref.WeakValueDictionary[tuple[str, ObjectId], asyncio.Lock]()
         # The UID and resourceVersion that each object had after our last write.
-        self.last_writes = Recent[Hashable, tuple[str, str]](_CACHED_WRITES)
+        self.last_writes = LRUCache[Hashable, tuple[str, str]](_CACHED_WRITES)
 
 
 class ApplyContext:

@@ -105,12 +105,12 @@ class Writer:
     def _cache_version(self, obj: Json, written: Json) -> None:
         """Cache the written version, unless it has a generation: its controller will change it."""
         metadata, key = written["metadata"], self._cache_key(obj)
-        self.ctx.applier.last_writes.drop(key)
+        self.ctx.applier.last_writes.pop(key, None)
         cacheable = "generation" not in metadata and metadata.get("managedFields")
         if cacheable and not (
             is_deleting(written) or field_managers.merged_entries(written, obj, adopting=False)
         ):
-            self.ctx.applier.last_writes.put(key, (metadata["uid"], metadata["resourceVersion"]))
+            self.ctx.applier.last_writes[key] = metadata["uid"], metadata["resourceVersion"]
 
     def _cache_key(self, obj: Json) -> Hashable:
         ctx = self.ctx

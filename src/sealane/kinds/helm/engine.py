@@ -22,7 +22,7 @@ from sealane.kinds.helm.plan import ReleasePlan
 from sealane.kinds.helm.release.storage import DRIVERS
 from sealane.kinds.helm.release.stored_release import resource_names
 from sealane.kinds.helm.run import ReleaseRun
-from sealane.kinds.helm.session import Deps
+from sealane.kinds.helm.session import HELM, Deps
 from sealane.kinds.helm.values import ValueSources
 from sealane.kinds.helm.variants import Variant
 from sealane.reconciler import cancel_unlock
@@ -39,9 +39,10 @@ from sealane.reconciler.engine import (
     RunControl,
     Running,
 )
+from sealane.reconciler.tool_process import ToolRuns
 from sealane.sources.resolver import Sources
 
-_HELMS_OBJECTS = "app.kubernetes.io/managed-by=Helm"
+_MANAGED_BY_HELM = "app.kubernetes.io/managed-by=Helm"
 _RELEASE_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,51}[a-z0-9])?")
 _NAMESPACE = re.compile(r"([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?")
 
@@ -50,68 +51,69 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, RunSpec]):
     def __init__(
         self,
         variant: Variant,
-        shared: ReconcilerDeps,
+        reconciler: ReconcilerDeps,
         sources: Sources,
         charts: Charts,
         health: HealthWatches,
-        services: Deps,
+        deps: Deps,
         workers: int,
     ) -> None:
         self.workers = workers
-        self._variant, self._shared, self._sources, self._charts = variant, shared, sources, charts
-        self._health, self._services = health, services
-        self._values, self._contents = ValueSources(), DriftWatches(shared.mgr)
-        self.pinner = HelmPinner(variant, sources, charts, self._values, shared.targets)
+        self._variant, self._sources, self._charts = variant, sources, charts
+        self._health, self._deps, self._targets = health, deps, reconciler.targets
+        self._values, self._drift_watches = ValueSources(), DriftWatches(reconciler.mgr)
+        self._local_runs = reconciler.local_runs
+        self._tool_runs = ToolRuns(HELM, reconciler.local_runs, deps.processes)
+        self.pinner = HelmPinner(variant, sources, charts, self._values, reconciler.targets)
 
     async def inputs(self, ctx: Context) -> Inputs[RunSpec]:
         spec, reader, at = ctx.spec, ctx.reader, self._variant.field
         release = self._variant.release(spec)
         reader.redactor.add(release.repository_opts.password)
-        if release.postrender and not self._services.trust_authors:
+        if release.postrender and not self._deps.trust_authors:
             raise TerminalError(f"{at}.postrender: runs a command, so it needs --trust-authors")
-        _check_texts(release, at)
-        options, target = await connect(ctx, self._shared.targets)
-        record = self._where(ctx, release, options, target)
+        _validate(release, at)
+        options, target = await connect(ctx, self._targets)
+        record = self._release_target(ctx, release, options, target)
         artifact = await source_of(reader, spec, self._sources)
         snapshot = artifact.snapshot if artifact else None
-        gathered, referenced = await self._values.gather(reader, release, snapshot, at)
-        finished = await self._variant.finish(ctx, release, gathered)
+        values, referenced = await self._values.gather(reader, release, snapshot, at)
+        final = await self._variant.finish(ctx, release, values)
         chart = await self._charts.resolve(
             reader, release, snapshot, options, at, bypass_cache=ctx.requested
         )
-        notices = [*flags.without_effect(release, at), *finished.notices, *chart.notices]
+        notices = [*flags.without_effect(release, at), *final.notices, *chart.notices]
         ctx.set_condition("Unsupported", "FieldsNotInForce", "; ".join(notices))
         awaits = not (spec.skip_await or release.skip_await)
+        # These keys are part of stored fingerprints, so they cannot be renamed.
         content = {
             "target": record.dump(),
             **files_content(release, chart, snapshot, spec.watch_paths),
-            "values": finished.values,
+            "values": final.values,
             "reuseValues": flags.reuses_values(release),
             "flags": flags.rendering(release),
             "postrender": release.postrender,
             "skipAwait": not awaits,
             "account": spec.service_account_name,
         }
-        given = content | {"values": [referenced, list(finished.referenced)], "watched": ""}
-        given["chart"] = "" if chart.in_source else chart.digest
-        untouched = ctx.status.target is None
-        return Inputs(
-            RunSpec(release, options, record, target, awaits, chart, finished.values, untouched),
-            {name: value for name, value in content.items() if value},
-            artifact,
-            _exclusive(record),
-            plan_inputs=given,
-        )
+        plan_inputs = content | {"values": [referenced, list(final.referenced)], "watched": ""}
+        plan_inputs["chart"] = "" if chart.in_source else chart.digest
+        first_run = ctx.status.target is None
+        run_spec = RunSpec(release, options, record, target, awaits, chart, final.values, first_run)
+        content = {name: value for name, value in content.items() if value}
+        return Inputs(run_spec, content, artifact, _lock_key(record), plan_inputs=plan_inputs)
 
     async def destroy_inputs(self, ctx: Context) -> Inputs[RunSpec] | None:
         spec, record = ctx.spec, ctx.status.target
         if not must_destroy(ctx) or record is None:
             return None
-        release, targets = self._variant.release(spec), self._shared.targets
+        release, targets = self._variant.release(spec), self._targets
         target = None if record.directory else await targets.reconnect(ctx.reader, record, spec)
         awaits = not (spec.skip_await or release.skip_await)
-        work = RunSpec(release, target.options if target else Options(), record, target, awaits)
-        return Inputs(work, record.dump(), lock_key=_exclusive(record), plan_inputs=record.dump())
+        run_spec = RunSpec(release, target.options if target else Options(), record, target, awaits)
+        return Inputs(
+            run_spec, record.dump(), lock_key=_lock_key(record), plan_inputs=record.dump()
+        )
 
     async def prepare(self, ctx: Context, inputs: Inputs[RunSpec]) -> Inputs[RunSpec]:
         if not inputs.repair:
@@ -122,16 +124,16 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, RunSpec]):
     async def plan(
         self, ctx: Context, inputs: Inputs[RunSpec], action: Action, control: RunControl
     ) -> Sequence[Change]:
-        return await ReleasePlan(ctx, inputs.work, self._services, control).plan(action)
+        return await ReleasePlan(ctx, inputs.work, self._deps, control).plan(action)
 
     async def drift(
         self, ctx: Context, inputs: Inputs[RunSpec], control: RunControl
     ) -> Sequence[Change]:
-        return await ReleasePlan(ctx, inputs.work, self._services, control).drift()
+        return await ReleasePlan(ctx, inputs.work, self._deps, control).drift()
 
     async def drift_signal(self, ctx: Context, inputs: Inputs[RunSpec]) -> Hashable:
         target, inventory = inputs.work.target, unpack(ctx.status.inventory)
-        return await self._contents.signal(ctx.reader, target, inventory, _HELMS_OBJECTS)
+        return await self._drift_watches.signal(ctx.reader, target, inventory, _MANAGED_BY_HELM)
 
     def outputs(self, ctx: Context) -> Mapping[str, Output]:
         status = ctx.status
@@ -151,44 +153,37 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, RunSpec]):
             ctx.status.chart_digest = inputs.work.chart.digest
 
     async def start(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
-        self._shared.local_runs.start(
-            ctx, run.id, ReleaseRun(ctx, run, inputs.work, self._services)
-        )
+        self._local_runs.start(ctx, run.id, ReleaseRun(ctx, run, inputs.work, self._deps))
 
     async def observe(self, ctx: Context, run: Run) -> Running | Result:
         self._health.keep(ctx.reader)
-        self._contents.keep(ctx.reader)
-        if state := self._shared.local_runs.observe(run.id):
-            return state
-        return await self._services.processes.follow(ctx.status.processes, run, "helm")
+        self._drift_watches.keep(ctx.reader)
+        return await self._tool_runs.observe(run, ctx.status.processes)
 
     async def cancel(self, ctx: Context, run: Run) -> None:
-        local = self._shared.local_runs
-        local.cancel(run.id)
-        if not local.observe(run.id):
-            cancel_unlock.give_up_on_orphans(ctx, run, ctx.status.processes, local.grace)
+        self._tool_runs.cancel(ctx, run, ctx.status.processes)
 
     def record_result(self, ctx: Context, run: Run, result: Result) -> None:
         status = ctx.status
-        findings: RunResult | None = None if isinstance(result, Lost) else result.detail
-        if findings is None:
+        detail: RunResult | None = None if isinstance(result, Lost) else result.detail
+        if detail is None:
             return
-        status.processes = findings.processes
-        cancel_unlock.publish(ctx, findings.obstructions)
-        if findings.absent:
-            status.target, findings.release, findings.inventory = None, ReleaseStatus(), {}
-        for name, value in findings.release or ():
+        status.processes = detail.processes
+        cancel_unlock.publish(ctx, detail.obstructions)
+        if detail.absent:
+            status.target, detail.release, detail.inventory = None, ReleaseStatus(), {}
+        for name, value in detail.release or ():
             setattr(status, name, value)
-        if findings.inventory is not None:
-            status.inventory = pack(findings.inventory)
-            status.resource_names = resource_names(findings.inventory)
+        if detail.inventory is not None:
+            status.inventory = pack(detail.inventory)
+            status.resource_names = resource_names(detail.inventory)
 
     async def health(self, ctx: Context, inputs: Inputs[RunSpec]) -> Health:
         await self._variant.observe(ctx, inputs.work)
         inventory = unpack(ctx.status.inventory)
-        return await health_of(ctx, self._health, inputs.work.target, inventory, _HELMS_OBJECTS)
+        return await health_of(ctx, self._health, inputs.work.target, inventory, _MANAGED_BY_HELM)
 
-    def _where(
+    def _release_target(
         self, ctx: Context, release: Release, options: Options, target: Target | None
     ) -> ReleaseTarget:
         at, name = self._variant.field, release.name or ctx.key.name
@@ -209,11 +204,11 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, RunSpec]):
             driver=driver,
         )
         if recorded := ctx.status.target:
-            _refuse_a_move(recorded, wanted, at)
+            _refuse_move(recorded, wanted, at)
         return wanted
 
 
-def _check_texts(release: Release, at: str) -> None:
+def _validate(release: Release, at: str) -> None:
     if not _NAMESPACE.fullmatch(release.namespace):
         raise TerminalError(
             f"{at}.namespace: give at most 63 lower-case letters, digits and hyphens"
@@ -227,14 +222,14 @@ def _check_texts(release: Release, at: str) -> None:
         raise TerminalError(f"{at}.postrender: a quote or an escape is left open") from None
 
 
-def _refuse_a_move(recorded: ReleaseTarget, wanted: ReleaseTarget, at: str) -> None:
-    """Helm cannot move a release, and uninstalling the old one would take its data along."""
+def _refuse_move(recorded: ReleaseTarget, wanted: ReleaseTarget, at: str) -> None:
+    """Refuse to move a release. Helm cannot, and uninstalling it would delete its data."""
     changes = {
         f"{at}.name": recorded.release != wanted.release,
         f"{at}.namespace": recorded.namespace != wanted.namespace,
         "provider.helmReleaseSettings.driver": recorded.driver != wanted.driver,
         "provider.renderYamlToDirectory": recorded.directory != wanted.directory,
-        # The same Cluster with a new identity was rebuilt, and simply gets the release again.
+        # A Cluster of the same name with a new identity was rebuilt, and gets a fresh install.
         "spec.clusterRef": not same_place(recorded, wanted) and recorded.cluster != wanted.cluster,
     }
     if field := next((name for name, changed in changes.items() if changed), None):
@@ -244,5 +239,5 @@ def _refuse_a_move(recorded: ReleaseTarget, wanted: ReleaseTarget, at: str) -> N
         )
 
 
-def _exclusive(record: ReleaseTarget) -> str:
+def _lock_key(record: ReleaseTarget) -> str:
     return "\n".join((record.identity, record.directory, record.namespace, record.release))

@@ -1,4 +1,4 @@
-"""A release's fields as flags of Helm 4."""
+"""Translates a release's fields to Helm 4 flags."""
 
 from sealane.clusters.options import Options
 from sealane.kinds.helm.model import Release
@@ -18,8 +18,8 @@ def timeout(release: Release) -> int:
 
 
 def rendering(release: Release) -> list[str]:
-    """Those that change which objects come out. They count in the fingerprint."""
-    return _set({"--no-hooks": release.disable_webhooks, "--skip-crds": release.skip_crds})
+    """Return the flags that change the rendered objects. They are part of the fingerprint."""
+    return _enabled({"--no-hooks": release.disable_webhooks, "--skip-crds": release.skip_crds})
 
 
 def reuses_values(release: Release) -> bool:
@@ -29,7 +29,7 @@ def reuses_values(release: Release) -> bool:
 def upgrade(release: Release, options: Options, *, awaits: bool, may_undo: bool) -> list[str]:
     server_side = options.server_side_apply and not release.force_update
     reuses = reuses_values(release)
-    return rendering(release) + _set(
+    return rendering(release) + _enabled(
         {
             f"--timeout={timeout(release)}s": True,
             f"--history-max={release.max_history}": True,
@@ -41,7 +41,7 @@ def upgrade(release: Release, options: Options, *, awaits: bool, may_undo: bool)
             "--create-namespace": release.create_namespace,
             "--disable-openapi-validation": release.disable_openapi_validation,
             "--render-subchart-notes": release.render_subchart_notes,
-            # With neither, and no values left, Helm would keep the old ones.
+            # With neither flag and empty values, Helm would reuse the old values.
             "--reuse-values": reuses,
             "--reset-values": not reuses,
             "--force-replace": release.force_update,
@@ -54,7 +54,7 @@ def upgrade(release: Release, options: Options, *, awaits: bool, may_undo: bool)
 
 
 def uninstall(release: Release, *, awaits: bool) -> list[str]:
-    return _set(
+    return _enabled(
         {
             f"--timeout={timeout(release)}s": True,
             "--wait=watcher": awaits,
@@ -64,20 +64,20 @@ def uninstall(release: Release, *, awaits: bool) -> list[str]:
 
 
 def client_variables(options: Options) -> dict[str, str]:
-    given = {
+    values = {
         "HELM_QPS": options.qps,
         "HELM_BURST_LIMIT": options.qps and options.burst,
         "HELM_PLUGINS": options.helm.plugins_path,
     }
-    return {name: str(value) for name, value in given.items() if value}
+    return {name: str(value) for name, value in values.items() if value}
 
 
 def without_effect(release: Release, at: str) -> list[str]:
-    given = release.dump()
+    values = release.dump()
     return [
-        f"{at}.{name} has no effect: {why}" for name, why in _NO_EFFECT.items() if name in given
+        f"{at}.{name} has no effect: {why}" for name, why in _NO_EFFECT.items() if name in values
     ]
 
 
-def _set(flags: dict[str, bool]) -> list[str]:
+def _enabled(flags: dict[str, bool]) -> list[str]:
     return [flag for flag, wanted in flags.items() if wanted]

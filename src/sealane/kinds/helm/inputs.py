@@ -1,4 +1,4 @@
-"""What one run is to do, and what it found."""
+"""The inputs and the result of a release's run."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,8 +8,9 @@ from sealane.api.model import Json
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import Inventory
 from sealane.clusters.options import Options
-from sealane.kinds.helm.charts.resolver import Chart
+from sealane.kinds.helm.charts.chart import Chart
 from sealane.kinds.helm.model import ChartReleaseStatus, Release, ReleaseStatus, ReleaseTarget
+from sealane.kinds.helm.release.storage import Records
 from sealane.reconciler.context import ReconcileContext
 
 Context = ReconcileContext[Any, ChartReleaseStatus]
@@ -21,14 +22,19 @@ class RunSpec:
     options: Options
     record: ReleaseTarget
     target: Target | None
-    """None when there is no cluster to write to: files are written, or it is to be forgotten."""
+    """None in render mode, and for a destroy whose cluster is given up as unreachable."""
     awaits: bool
     chart: Chart | None = None
     """None for an uninstall."""
     values: Json = field(default_factory=dict)
-    untouched: bool = False
+    first_run: bool = False
     """No earlier run has written to the release."""
     repair: bool = False
+
+    @property
+    def storage(self) -> Records:
+        assert self.target, "render mode has no release records"
+        return Records(self.target.client, self.record)
 
 
 @dataclass
@@ -37,5 +43,5 @@ class RunResult:
     release: ReleaseStatus | None = None
     inventory: Inventory | None = None
     absent: bool = False
-    """There is no release of ours, so nothing holds the name or the cluster fixed."""
+    """We own no release, so the spec may still change its name, namespace or cluster."""
     obstructions: list[Obstruction] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""Holds many releases on one version of their chart and their files."""
+"""Pins the releases of a FleetRelease to one version of their chart and files."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -7,39 +7,29 @@ from sealane.api.model import Json
 from sealane.api.targeted import TargetedSpec
 from sealane.base.errors import TerminalError
 from sealane.clusters.connections import Targets
+from sealane.kinds.helm.charts.chart import Chart
 from sealane.kinds.helm.charts.location import is_remote
-from sealane.kinds.helm.charts.resolver import Chart, Charts
+from sealane.kinds.helm.charts.resolver import Charts
 from sealane.kinds.helm.model import Release
 from sealane.kinds.helm.values import ValueSources
 from sealane.kinds.helm.variants import Variant
-from sealane.reconciler.pinner import ConfigMapUse, Pinned, Pinner
+from sealane.reconciler.pinner import ConfigMapUse, Pinned, Pinner, SpecInspector
 from sealane.runtime.reader import Reader
 from sealane.sources.artifact import Artifact, digest_of, digest_of_reading
 from sealane.sources.resolver import Sources
 from sealane.sources.snapshot import Snapshot
 
-_READ = {
+_PINNED_FIELDS = {
     *("chart", "version", "digest", "devel", "interval", "value_yaml_files"),
     *("verify", "keyring", "keyring_from"),
 }
 
 
 async def source_of(
-    reader: Reader,
-    spec: TargetedSpec,
-    sources: Sources,
-    *,
-    require_history: bool = False,
-    bypass_cache: bool = False,
+    reader: Reader, spec: TargetedSpec, sources: Sources, **options: Any
 ) -> Artifact | None:
-    if ref := spec.source_ref:
-        return await sources.referenced(
-            reader,
-            ref,
-            spec.pinned_revision,
-            require_history=require_history,
-            bypass_cache=bypass_cache,
-        )
+    if spec.source_ref:
+        return await sources.referenced(reader, spec.source_ref, spec.pinned_revision, **options)
     if spec.pinned_revision or spec.watch_paths:
         raise TerminalError("spec.pinnedRevision and spec.watchPaths need spec.sourceRef")
     return None
@@ -48,7 +38,7 @@ async def source_of(
 def files_content(
     release: Release, chart: Chart, snapshot: Snapshot | None, watch_paths: Sequence[str]
 ) -> Json:
-    """What stands for the chart, and for the watched files, in a fingerprint."""
+    """Return what represents the chart and the watched files in a fingerprint."""
     watched = snapshot.digest(watch_paths) if snapshot and watch_paths else ""
     return {
         "chart": release.chart if watched and chart.in_source else chart.digest,
@@ -56,23 +46,14 @@ def files_content(
     }
 
 
-class HelmPinner(Pinner[TargetedSpec]):
+class HelmInspector(SpecInspector[TargetedSpec]):
     source_fields: tuple[str, ...] = ("sourceRef", "pinnedRevision")
 
-    def __init__(
-        self,
-        variant: Variant,
-        sources: Sources,
-        charts: Charts,
-        values: ValueSources,
-        targets: Targets,
-    ) -> None:
-        self._variant, self._sources, self._charts = variant, sources, charts
-        self._values, self._targets = values, targets
-        self._path = variant.field.split(".")[1:]
+    def __init__(self, variant: Variant) -> None:
+        self._variant, self._path = variant, variant.field.split(".")[1:]
 
     def defaults(self, release: str) -> Json:
-        return self._placed({"name": release})
+        return self._nested({"name": release})
 
     def config_maps(self, spec: TargetedSpec) -> Iterator[ConfigMapUse]:
         for index, each in enumerate(self._variant.release(spec).values_from):
@@ -87,26 +68,45 @@ class HelmPinner(Pinner[TargetedSpec]):
         cluster = f"Cluster {spec.cluster_name}" if spec.cluster_name else "this cluster"
         return f"Helm release {release.name or name} in {within} of {cluster}"
 
+    def reads(self, spec: TargetedSpec) -> Any:
+        release = self._variant.release(spec)
+        repository = release.repository_opts
+        # A repository alias is defined by provider settings, which can differ for each Cluster.
+        has_url = "://" in release.chart + repository.repo
+        by_alias = not has_url and (is_remote(release) or not spec.source_ref)
+        return [
+            release.model_dump(by_alias=True, include=_PINNED_FIELDS),
+            repository.model_dump(by_alias=True, exclude={"password"}),
+            spec.watch_paths,
+            spec.provider.helm_release_settings.dump(),
+            spec.cluster_name if by_alias else "",
+        ]
+
+    def _nested(self, fields: Json) -> Json:
+        """Nest a release's fields where this kind's spec has them."""
+        for key in reversed(self._path):
+            fields = {key: fields}
+        return fields
+
+
+class HelmPinner(HelmInspector, Pinner[TargetedSpec]):
+    def __init__(
+        self,
+        variant: Variant,
+        sources: Sources,
+        charts: Charts,
+        values: ValueSources,
+        targets: Targets,
+    ) -> None:
+        super().__init__(variant)
+        self._sources, self._charts, self._values, self._targets = sources, charts, values, targets
+
     async def source(
         self, reader: Reader, spec: TargetedSpec, *, bypass_cache: bool = False
     ) -> Artifact | None:
         return await source_of(
             reader, spec, self._sources, require_history=True, bypass_cache=bypass_cache
         )
-
-    def reads(self, spec: TargetedSpec) -> Any:
-        release = self._variant.release(spec)
-        where = release.repository_opts
-        # Only the provider's settings, which may be the Cluster's, say what an alias stands for.
-        has_url = "://" in release.chart + where.repo
-        by_alias = not has_url and (is_remote(release) or not spec.source_ref)
-        return [
-            release.model_dump(by_alias=True, include=_READ),
-            where.model_dump(by_alias=True, exclude={"password"}),
-            spec.watch_paths,
-            spec.provider.helm_release_settings.dump(),
-            spec.cluster_name if by_alias else "",
-        ]
 
     async def pin(
         self,
@@ -124,14 +124,14 @@ class HelmPinner(Pinner[TargetedSpec]):
         options = self._targets.options(reader, spec)
         chart = await self._charts.follow(reader, release, options, at, bypass_cache=bypass_cache)
         files = await digest_of_reading(snapshot, self._files(spec, release, chart, snapshot))
-        fields = self._placed({"version": chart.version, "digest": chart.digest})
+        fields = self._nested({"version": chart.version, "digest": chart.digest})
         return Pinned(digest_of([chart.digest, files]), fields, chart.version)
 
     async def _in_source(self, spec: TargetedSpec, release: Release, snapshot: Snapshot) -> Pinned:
         try:
             chart = await self._charts.committed(release, snapshot, self._variant.field)
         except TerminalError:
-            return Pinned(snapshot.digest())  # The child says why, and any commit may be the cure.
+            return Pinned(snapshot.digest())  # The child reports the error. Any commit may fix it.
         files = await digest_of_reading(snapshot, self._files(spec, release, chart, snapshot))
         return Pinned(files, version=chart.version)
 
@@ -140,8 +140,3 @@ class HelmPinner(Pinner[TargetedSpec]):
     ) -> object:
         values = await self._values.in_files(release, snapshot, self._variant.field)
         return [files_content(release, chart, snapshot, spec.watch_paths), values]
-
-    def _placed(self, fields: Json) -> Json:
-        for key in reversed(self._path):
-            fields = {key: fields}
-        return fields

@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from cachetools import LRUCache
+
 from sealane.api.model import Json
-from sealane.base.aio import Recent
+from sealane.base.cache import sized_cache
 from sealane.base.errors import TerminalError
 from sealane.kinds.helm.model import Release, ValuesFrom
 from sealane.kube import yaml
@@ -41,7 +43,8 @@ class ValueSources:
     """Remembers parsed files, so that a pass that finds nothing new reads no disk."""
 
     def __init__(self) -> None:
-        self._files: Recent[str, Json] = Recent(16 * MAX_FILE_BYTES)
+        self._files: LRUCache[str, tuple[Json, int]]
+        self._files = sized_cache(16 * MAX_FILE_BYTES, lambda entry: entry[1] + 1024)
 
     async def gather(
         self, reader: Reader, release: Release, snapshot: Snapshot | None, at: str
@@ -71,13 +74,13 @@ class ValueSources:
             raise TerminalError(
                 f"{field}: the source has no file {path}; commit it, or fix the path"
             )
-        if (values := self._files.get(identity)) is None:
+        if (entry := self._files.get(identity)) is None:
             async with snapshot.open(path) as root:
                 if (size := (root / path).stat().st_size) > MAX_FILE_BYTES:
                     raise TerminalError(f"{field}: {path} is larger than {MAX_FILE_BYTES} bytes")
                 values = _parse((root / path).read_bytes(), f"{field}: {path}")
-            self._files.put(identity, values, size + 1024)
-        return values
+            entry = self._files[identity] = values, size
+        return entry[0]
 
 
 async def _referenced(reader: Reader, source: ValuesFrom, field: str) -> Json:

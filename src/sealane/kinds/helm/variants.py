@@ -29,7 +29,7 @@ class Variant(Protocol):
         """Lays the kind's own fields over the release's values."""
         return Finished(values)
 
-    async def observe(self, ctx: Context, work: RunSpec) -> None:
+    async def observe(self, ctx: Context, run_spec: RunSpec) -> None:
         """Fills in the kind's own status, on each pass in which no run is due."""
         return
 

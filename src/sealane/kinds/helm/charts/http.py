@@ -14,7 +14,7 @@ from yarl import URL
 
 from sealane.base.aio import in_thread
 from sealane.base.errors import TerminalError
-from sealane.base.proxies import proxy_for
+from sealane.base.http import client_session
 from sealane.kinds.helm.charts.chart import Outage, Unavailable
 from sealane.kinds.helm.charts.location import Location
 
@@ -119,14 +119,15 @@ class Server:
         async with (
             self._explained(url),
             asyncio.timeout(SECONDS),
-            aiohttp.ClientSession(timeout=_TIMEOUT, auto_decompress=is_index) as session,
+            client_session(
+                timeout=_TIMEOUT, auto_decompress=is_index, proxy_env=self._env
+            ) as session,
             session.request(
                 method,
                 url.with_user(None) if "Authorization" in headers else url,
                 headers={"Accept-Encoding": "gzip" if is_index else "identity", **headers},
                 allow_redirects=False,
                 ssl=await self._tls(url),
-                proxy=proxy_for(str(url), self._env),
             ) as response,
         ):
             body = bytearray()

@@ -12,9 +12,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from cachetools import LRUCache
+
 from sealane.api.model import Json
 from sealane.base import process
-from sealane.base.aio import Recent, SingleFlight, in_thread
+from sealane.base.aio import SingleFlight, in_thread
 from sealane.base.files import write_private
 from sealane.kinds.helm.charts.chart import Chart, Unavailable
 from sealane.kinds.helm.charts.location import Login
@@ -46,7 +48,7 @@ class ChartTools:
     def __init__(self, toolbox: Toolbox, cache: Cache, env: Mapping[str, str]) -> None:
         self._toolbox, self._cache = toolbox, cache
         self._env = {name: value for name, value in env.items() if _PASSED_ON.fullmatch(name)}
-        self._verified: Recent[tuple[str, bytes], bool] = Recent(16_384)
+        self._verified: LRUCache[tuple[str, bytes], bool] = LRUCache(16_384)
         self._verifying: SingleFlight[object, None] = SingleFlight()
 
     async def verify(
@@ -62,7 +64,7 @@ class ChartTools:
         if not self._verified.get(key):
             check = partial(self._verify, chart, keyring, signature, at)
             await self._verifying.join((key, origin, at), check)
-            self._verified.put(key, True)
+            self._verified[key] = True
 
     async def _verify(
         self, chart: Chart, keyring: bytes, signature: Callable[[], Awaitable[bytes]], at: str

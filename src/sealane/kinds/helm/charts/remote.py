@@ -10,9 +10,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from cachetools import LRUCache
 from yarl import URL
 
-from sealane.base.aio import Recent, SingleFlight, in_thread
+from sealane.base.aio import SingleFlight, in_thread
+from sealane.base.cache import sized_cache
 from sealane.base.clock import Clock
 from sealane.kinds.helm.charts.chart import (
     MAX_CHART_BYTES,
@@ -57,13 +59,14 @@ class Found:
 class RemoteCharts:
     def __init__(self, cache: Cache, clock: Clock, env: Mapping[str, str]) -> None:
         self._cache, self._clock, self._env = cache, clock, env
-        self._found: Recent[_Key, Found] = Recent(_REMEMBERED)
-        self._by_digest: Recent[tuple[Location, str], Found] = Recent(_REMEMBERED)
+        self._found: LRUCache[_Key, Found] = LRUCache(_REMEMBERED)
+        self._by_digest: LRUCache[tuple[Location, str], Found] = LRUCache(_REMEMBERED)
         self._finding: SingleFlight[_Key, Found] = SingleFlight()
-        self._indexes: Recent[Location, tuple[Index, float]] = Recent(_INDEX_MEMORY)
+        self._indexes: LRUCache[Location, tuple[Index, float]]
+        self._indexes = sized_cache(_INDEX_MEMORY, lambda entry: entry[0].size + 4096)
         self._indexing: SingleFlight[Location, tuple[Index, float]] = SingleFlight()
         self._large_fetches = asyncio.Semaphore(8)
-        self._served: Recent[tuple[URL, str], tuple[str, str]] = Recent(_REMEMBERED)
+        self._served: LRUCache[tuple[URL, str], tuple[str, str]] = LRUCache(_REMEMBERED)
 
     async def find(self, location: Location, wanted: Wanted, max_age: float) -> Found:
         """An answer that the server gave at most `max_age` seconds ago, unless it is down."""
@@ -77,8 +80,8 @@ class RemoteCharts:
 
     def forget(self, location: Location, wanted: Wanted, digest: str) -> None:
         """For a chart that proved unusable, so that one published in its place is found."""
-        self._found.drop((location, wanted))
-        self._by_digest.drop((location, digest))
+        self._found.pop((location, wanted), None)
+        self._by_digest.pop((location, digest), None)
         self._distrust_index(location)
 
     async def signature(self, location: Location, offer: Offer, at: str) -> bytes:
@@ -107,10 +110,9 @@ class RemoteCharts:
             _log.warning("staying with %s %s: %s", last.chart.name, last.chart.version, outage)
             found = replace(last, checked=now, failing_since=since)
         except Unavailable:
-            self._found.drop(key)
+            self._found.pop(key, None)
             raise
-        self._found.put(key, found)
-        self._by_digest.put((location, found.chart.digest), found)
+        self._found[key] = self._by_digest[location, found.chart.digest] = found
         return found
 
     async def _look_up(self, server: Server, wanted: Wanted, max_age: float) -> tuple[Offer, float]:
@@ -138,7 +140,7 @@ class RemoteCharts:
         known = self._indexes.get(repository)
         async with self._large_fetches:
             index = await fetch_index(server, known[0] if known else None)
-        self._indexes.put(repository, (index, now), index.size + 4096)
+        self._indexes[repository] = index, now
         return index, now
 
     async def _fetch(self, key: _Key, server: Server, offer: Offer) -> Chart:
@@ -149,7 +151,7 @@ class RemoteCharts:
             if not known or (await server.ask(url, MAX_CHART_BYTES, method="HEAD")).status != 200:
                 body, digest = await self._download(server, url, digest)
                 known = await self._keep(server, url, body, digest)
-                self._served.put((url, digest), known)
+                self._served[url, digest] = known
         return Chart(*known, digest, False, partial(self._open, key, url, digest))
 
     async def _keep(self, server: Server, url: URL, body: bytes, digest: str) -> tuple[str, str]:
@@ -186,9 +188,9 @@ class RemoteCharts:
                 body, _ = await self._download(self._server(key[0], key[1].at), url, digest)
             except Unavailable as error:
                 if not isinstance(error, Outage):
-                    self._found.drop(key)
-                    self._by_digest.drop((key[0], digest))
-                    self._served.drop((url, digest))
+                    self._found.pop(key, None)
+                    self._by_digest.pop((key[0], digest), None)
+                    self._served.pop((url, digest), None)
                 raise
             await in_thread(path.write_bytes, body)
 
@@ -199,7 +201,7 @@ class RemoteCharts:
         """The chart may have moved, or been published anew, since the index was read."""
         repository = replace(location, name="")
         if known := self._indexes.get(repository):
-            self._indexes.put(repository, (known[0], -math.inf), known[0].size + 4096)
+            self._indexes[repository] = known[0], -math.inf
 
     def _server(self, location: Location, at: str) -> Server:
         return (Registry if location.kind == "registry" else Server)(location, self._env, at)

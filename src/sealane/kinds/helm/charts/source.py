@@ -10,7 +10,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sealane.base.aio import Recent, in_thread
+from cachetools import LRUCache
+
+from sealane.base.aio import in_thread
 from sealane.base.errors import TerminalError
 from sealane.kinds.helm.charts.chart import (
     MAX_CHART_BYTES,
@@ -48,8 +50,8 @@ class _Family:
 class SourceCharts:
     def __init__(self, cache: Cache, tools: ChartTools) -> None:
         self._cache, self._tools = cache, tools
-        self._known: Recent[tuple[str, str], tuple[str, str, str, _Family]] = Recent(16_384)
-        self._built: Recent[str, bool] = Recent(16_384)
+        self._known: LRUCache[tuple[str, str], tuple[str, str, str, _Family]] = LRUCache(16_384)
+        self._built: LRUCache[str, bool] = LRUCache(16_384)
 
     async def find(self, snapshot: Snapshot, path: str, access: Access | None, at: str) -> Chart:
         """With `access`, the dependencies that it lacks are fetched."""
@@ -61,7 +63,7 @@ class SourceCharts:
                 raise TerminalError(
                     f"{at}.chart: {path or '.'} is not a chart, since {why}; correct it"
                 ) from None
-            self._known.put((snapshot.id, path), known)
+            self._known[snapshot.id, path] = known
         name, version, digest, family = known
         chart = Chart(name, version, digest, True, partial(_open, snapshot, path))
         if path in snapshot.files:
@@ -77,7 +79,7 @@ class SourceCharts:
         chart = replace(chart, opener=partial(cached_archive, self._cache, key, build))
         if not self._built.get(key):
             async with chart.open():
-                self._built.put(key, True)
+                self._built[key] = True
         return chart
 
     async def _build(

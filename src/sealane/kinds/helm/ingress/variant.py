@@ -73,12 +73,12 @@ class IngressNginx(Variant):
         status = _status(ctx)
         return {"ingressClass": status.ingress_class, "address": status.address}
 
-    async def observe(self, ctx: Context, work: RunSpec) -> None:
+    async def observe(self, ctx: Context, run_spec: RunSpec) -> None:
         status = _status(ctx)
         address: str | None = ""
-        if work.target:
+        if run_spec.target:
             inventory = unpack(status.inventory)
-            address = await self._addresses.address(ctx.reader, work.target, inventory)
+            address = await self._addresses.address(ctx.reader, run_spec.target, inventory)
         if address is not None:
             status.address = address
 

@@ -1,22 +1,22 @@
-"""What to do about a release before Helm is called: a pure function of its newest revision."""
+"""Decides what to do before Helm is called, as a pure function of the latest revision."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
 
 
-class Owner(Enum):
-    US = auto()
-    NOBODY = auto()
+class Ownership(Enum):
+    OURS = auto()
+    UNOWNED = auto()
     """Helm, Flux or Pulumi installed it."""
-    ANOTHER = auto()
+    FOREIGN = auto()
 
 
 class Step(Enum):
-    GO = auto()
+    PROCEED = auto()
     MARK_FAILED = auto()
     FINISH_UNINSTALL = auto()
     WAIT = auto()
-    """Another Helm may be at work on it."""
+    """Another Helm process may be working on it."""
     REFUSE = auto()
     DONE = auto()
     """There is nothing of ours to uninstall."""
@@ -26,24 +26,26 @@ class Step(Enum):
 class Observed:
     status: str
     """Empty if there is no such release."""
-    owner: Owner = Owner.US
+    ownership: Ownership = Ownership.OURS
     may_adopt: bool = True
     abandoned: bool = False
-    """Whoever left it pending is known to be dead, or has long run out of time."""
+    """The process that left it pending is dead, or is long past its timeout."""
 
 
-def before_upgrade(seen: Observed) -> Step:
-    if seen.status in ("", "uninstalled"):
-        return Step.GO
-    if seen.owner is Owner.ANOTHER or (seen.owner is Owner.NOBODY and not seen.may_adopt):
+def before_upgrade(observed: Observed) -> Step:
+    if observed.status in ("", "uninstalled"):
+        return Step.PROCEED
+    adoptable = observed.ownership is Ownership.UNOWNED and observed.may_adopt
+    if observed.ownership is not Ownership.OURS and not adoptable:
         return Step.REFUSE
-    if seen.status.startswith("pending-"):
-        # Never an uninstall: even a first install may have made volumes that hold data by now.
-        return Step.MARK_FAILED if seen.abandoned else Step.WAIT
-    return Step.FINISH_UNINSTALL if seen.status == "uninstalling" else Step.GO
+    if observed.status.startswith("pending-"):
+        # Never uninstall: even a first install may have created volumes that now hold data.
+        return Step.MARK_FAILED if observed.abandoned else Step.WAIT
+    return Step.FINISH_UNINSTALL if observed.status == "uninstalling" else Step.PROCEED
 
 
-def before_uninstall(seen: Observed) -> Step:
-    if not seen.status or seen.owner is not Owner.US:
+def before_uninstall(observed: Observed) -> Step:
+    if not observed.status or observed.ownership is not Ownership.OURS:
         return Step.DONE
-    return Step.WAIT if seen.status.startswith("pending-") and not seen.abandoned else Step.GO
+    pending = observed.status.startswith("pending-")
+    return Step.WAIT if pending and not observed.abandoned else Step.PROCEED

@@ -1,10 +1,11 @@
-"""A release's stored manifest against the live objects. It starts no process."""
+"""Compares a release's stored manifest with the live objects, without starting Helm."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
 from sealane.api.model import Json
+from sealane.api.view import is_deleting
 from sealane.apply import object_diff
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import ObjectId, id_of
@@ -18,49 +19,40 @@ MANAGER = "helm"
 
 
 @dataclass(frozen=True)
-class Cluster:
-    """The live side of one release."""
-
+class LiveRelease:
     target: Target
     control: RunControl
 
     async def find(self, id: ObjectId, api_version: str) -> tuple[Resource, Json] | None:
         self.control.check()
-        discovery = self.target.discovery
-        resource = await discovery.resource(api_version, id.kind)
-        resource = resource or await discovery.preferred(id.group, id.kind)
-        live = resource and await self.target.client.find(resource, id.namespace, id.name)
-        return (resource, live) if resource and live and object_diff.is_there(live) else None
+        resource, live = await object_diff.find(self.target, id, api_version)
+        return (resource, live) if resource and live and not is_deleting(live) else None
 
     async def drift(self, release: Json) -> list[Change]:
         changes = []
         for id, obj in (await release_objects(release, self.target)).items():
             if found := await self.find(id, obj["apiVersion"]):
-                if fields := await self.strayed(release, obj, *found):
+                if fields := await self.drifted(release, obj, *found):
                     changes.append(Change("Update", str(id), fields))
             elif not object_diff.expires(obj):
                 changes.append(Change("Create", str(id)))
         return changes
 
-    async def strayed(
+    async def drifted(
         self, release: Json, obj: Json, resource: Resource, live: Json
     ) -> list[FieldChange]:
-        """What applying the stored object again would change."""
+        """Return what applying the stored object again would change."""
         wanted = _as_sent(obj | {"apiVersion": resource.api_version}, release)
         attempt = partial(self._attempt, resource, wanted, is_server_side(release))
-        try:
-            fields = await object_diff.dry_run(self.target.client, resource, live, wanted, attempt)
-        except ApiError as error:
-            if error.code != 422 or not (fields := object_diff.estimate(live, wanted)):
-                raise
+        fields = await object_diff.drift(self.target.client, resource, live, wanted, attempt)
         return object_diff.with_managers(fields, live, MANAGER)
 
     async def restore_custom_resources(self, release: Json) -> None:
-        """Client-side, Helm patches them with what changed in the chart, and ignores the rest."""
+        """Patch drifted custom resources. Client-side Helm sends only what the chart changed."""
         for id, obj in (await release_objects(release, self.target)).items():
             is_custom = "." in id.group
             found = await self.find(id, obj["apiVersion"]) if is_custom else None
-            if found and await self.strayed(release, obj, *found):
+            if found and await self.drifted(release, obj, *found):
                 await self._patch(found[0], _as_sent(obj, release), {})
 
     async def _attempt(self, resource: Resource, obj: Json, server_side: bool, _: Json) -> Json:
@@ -88,23 +80,21 @@ class Cluster:
 
 
 def is_server_side(release: Json) -> bool:
-    """Helm 3 left no word of it, and applied on the client."""
+    """Helm 3 always applied client-side, and its records lack this field."""
     return release.get("apply_method") == "ssa"
 
 
 def _as_sent(obj: Json, release: Json) -> Json:
+    """Add the label and annotations that Helm adds when it applies an object."""
     metadata = obj["metadata"]
-    marks = {
-        "labels": (metadata.get("labels") or {}) | {"app.kubernetes.io/managed-by": "Helm"},
-        "annotations": (metadata.get("annotations") or {})
-        | {
-            "meta.helm.sh/release-name": release["name"],
-            "meta.helm.sh/release-namespace": release["namespace"],
-        },
+    labels = (metadata.get("labels") or {}) | {"app.kubernetes.io/managed-by": "Helm"}
+    annotations = (metadata.get("annotations") or {}) | {
+        "meta.helm.sh/release-name": release["name"],
+        "meta.helm.sh/release-namespace": release["namespace"],
     }
-    return obj | {"metadata": metadata | marks}
+    return obj | {"metadata": metadata | {"labels": labels, "annotations": annotations}}
 
 
 def _no_nulls(obj: Json) -> Json:
-    """In a template, a null is a field left blank. In a patch, it would delete what others set."""
+    """Drop nulls. A template uses them for blank fields, but in a patch they delete fields."""
     return {k: _no_nulls(v) if isinstance(v, dict) else v for k, v in obj.items() if v is not None}

@@ -1,4 +1,4 @@
-"""What Helm would release, with all that differs from one rendering to the next made UNKNOWN."""
+"""Predicts what Helm would release. Values that differ between two renderings become UNKNOWN."""
 
 import asyncio
 import json
@@ -9,100 +9,103 @@ from pathlib import Path
 from typing import Any
 
 from sealane.api.model import Json
-from sealane.base.errors import TransientError
-from sealane.base.files import write_private
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import ObjectId
 from sealane.kinds.helm import flags
-from sealane.kinds.helm.cli import Cli
-from sealane.kinds.helm.inputs import RunSpec
-from sealane.kinds.helm.release.stored_release import Objects, hook_events, placed, release_hooks
+from sealane.kinds.helm.release.stored_release import (
+    Objects,
+    hook_events,
+    parse_manifest,
+    release_hooks,
+)
+from sealane.kinds.helm.session import HelmCli, HelmError
 from sealane.kinds.helm.values import merge
-from sealane.kube import yaml
 from sealane.reconciler.changes import UNKNOWN
-
-_LACKS_CRDS = "ensure CRDs are installed first"
 
 
 @dataclass(frozen=True, repr=False)
 class Rendered:
     objects: Objects
     hooks: Objects
-    """Those that would run."""
+    """The hooks that would run."""
     release: Json
-    """As Helm would store it, as far as that is known."""
+    """The known part of the record that Helm would store."""
 
 
-async def steadily(
-    render: Callable[[], Awaitable[Rendered]], is_known: Callable[[Rendered], bool]
+async def render_stable(
+    render: Callable[[], Awaitable[Rendered]], is_unchanged: Callable[[Rendered], bool]
 ) -> Rendered:
-    """`is_known` spares the second rendering, when the first matches an earlier one."""
+    """Render twice to find random values, unless the first result matches an earlier one."""
     first = await render()
-    if is_known(first):
+    if is_unchanged(first):
         return first
-    await asyncio.sleep(1 - time.time() % 1)  # So that a template's `now` has moved on.
+    await asyncio.sleep(1 - time.time() % 1)  # Let a template's `now` change.
     second = await render()
-    objects, hooks = _paired(first.objects, second.objects), _paired(first.hooks, second.hooks)
+    objects, hooks = (
+        _stable_objects(first.objects, second.objects),
+        _stable_objects(first.hooks, second.hooks),
+    )
     return replace(first, objects=objects, hooks=hooks)
 
 
 @dataclass(frozen=True, repr=False)
 class DryRun:
-    cli: Cli
-    work: RunSpec
+    cli: HelmCli
     target: Target
     chart: Path
-    guard: list[str]
+    schema_flags: list[str]
     stored: Json | None
     """The revision that an upgrade starts from. None for an install."""
     stuck: bool
-    """Helm refuses to upgrade it until a run has recovered it."""
+    """Whether Helm refuses to upgrade the release until a run has recovered it."""
 
     async def render(self) -> Rendered:
         if self.stuck:
             return await self._template("--dry-run=server")
-        work = self.work
+        run_spec = self.cli.run_spec
         try:
             output = await self._helm(
-                work.values,
+                run_spec.values,
                 *("upgrade", "--install", "--dry-run=server", "--output=json"),
-                *flags.upgrade(work.release, work.options, awaits=False, may_undo=False),
+                *flags.upgrade(run_spec.release, run_spec.options, awaits=False, may_undo=False),
             )
-        except TransientError as error:
-            if self.stored or _LACKS_CRDS not in error.message or not await self.crds():
+        except HelmError as error:
+            if self.stored or not error.lacks_crds or not await self.crds():
                 raise
             return await self._template(*await self._capabilities())
         release = json.loads(output)
-        objects = await self._placed(release.get("manifest") or "")
+        objects = await self._parse(release.get("manifest") or "")
         hooks = await release_hooks(release, self.target, self._events)
         return Rendered(objects, hooks, release)
 
     async def crds(self) -> Objects:
-        """Those of `crds/`, which only an install writes."""
-        if self.stored or self.work.release.skip_crds:
+        """Return the CRDs in `crds/`, which only an install writes."""
+        if self.stored or self.cli.run_spec.release.skip_crds:
             return {}
-        return await self._placed(await self.cli.read("show", "crds", "--", self.chart))
+        return await self._parse(await self.cli.read("show", "crds", "--", self.chart))
 
     @property
     def _events(self) -> set[str]:
         verb = "upgrade" if self.stored else "install"
-        return set() if self.work.release.disable_webhooks else {f"pre-{verb}", f"post-{verb}"}
+        return (
+            set() if self.cli.run_spec.release.disable_webhooks else {f"pre-{verb}", f"post-{verb}"}
+        )
 
     async def _template(self, *extra: str) -> Rendered:
-        work, values = self.work, self.work.values
-        assert work.chart
-        if self.stored and flags.reuses_values(work.release):
+        run_spec, values = self.cli.run_spec, self.cli.run_spec.values
+        assert run_spec.chart
+        if self.stored and flags.reuses_values(run_spec.release):
             values = merge(self.stored.get("config") or {}, values)
-        # As an upgrade, Helm does not refuse the objects that are already there.
+        # With --is-upgrade, Helm accepts objects that already exist.
         extra += ("--is-upgrade",) if self.stored else ()
-        found = await self._placed(await self._helm(values, "template", *extra))
+        found = await self._parse(await self._helm(values, "template", *extra))
         objects = {id: obj for id, obj in found.items() if not hook_events(obj)}
         hooks = {id: obj for id, obj in found.items() if hook_events(obj) & self._events}
-        metadata = {"name": work.chart.name, "version": work.chart.version}
+        metadata = {"name": run_spec.chart.name, "version": run_spec.chart.version}
         return Rendered(objects, hooks, {"chart": {"metadata": metadata}, "config": values})
 
     async def _capabilities(self) -> list[str]:
-        """Tells a Helm that may not ask the server what the server would have said."""
+        """Return flags that tell `helm template` the cluster's APIs, and the chart's CRDs."""
         version = (await self.target.client.request("GET", "/version"))["gitVersion"]
         served = await self.target.discovery.served()
         for crd in (await self.crds()).values():
@@ -110,39 +113,34 @@ class DryRun:
             for each in spec.get("versions") or ():
                 name = f"{spec['group']}/{each['name']}"
                 served |= {name, f"{name}/{spec['names']['kind']}"}
-        # Not joined: with thousands of CRDs, one argument would pass Linux's 128 KiB.
+        # One flag each: with thousands of CRDs, a joined list would exceed Linux's 128 KiB limit.
         return [f"--kube-version={version}", *(f"--api-versions={api}" for api in sorted(served))]
 
     async def _helm(self, values: Json, *arguments: str) -> bytes:
-        cli, work = self.cli, self.work
-        write_private(file := cli.scratch / "values.yaml", yaml.dump(values))
-        return await cli.read(
-            *(*arguments, f"--values={file}", *self.guard),
-            *cli.post_renderer(work.release.postrender),
-            *("--", work.record.release, self.chart),
-        )
+        last = self.cli.release_arguments(self.chart, values)
+        return await self.cli.read(*arguments, *self.schema_flags, *last)
 
-    async def _placed(self, manifest: str | bytes) -> Objects:
-        return await placed(manifest, self.work.record.namespace, self.target)
+    async def _parse(self, manifest: str | bytes) -> Objects:
+        return await parse_manifest(manifest, self.cli.run_spec.record.namespace, self.target)
 
 
-def _paired(first: Objects, second: Mapping[ObjectId, Json]) -> Objects:
-    """An object whose very name is random is matched by its place in the manifest."""
-    others, steady = iter([obj for id, obj in second.items() if id not in first]), Objects()
+def _stable_objects(first: Objects, second: Mapping[ObjectId, Json]) -> Objects:
+    """Merge two renderings. An object with a random name is matched by its position."""
+    others, stable = iter([obj for id, obj in second.items() if id not in first]), Objects()
     for id, obj in first.items():
         name = id
         if id not in second:
-            number = sum(each.name.startswith(UNKNOWN.value) for each in steady)
+            number = sum(each.name.startswith(UNKNOWN.value) for each in stable)
             name = id._replace(name=UNKNOWN.value + (f"-{number + 1}" if number else ""))
         other = second.get(id) or next(others, obj)
-        steady[name] = _steady(obj, other) if other["kind"] == obj["kind"] else obj
-    return steady
+        stable[name] = _stable(obj, other) if other["kind"] == obj["kind"] else obj
+    return stable
 
 
-def _steady(one: Any, other: Any) -> Any:
+def _stable(one: Any, other: Any) -> Any:
     if isinstance(one, dict) and isinstance(other, dict):
-        both = {key: _steady(one[key], other[key]) for key in one if key in other}
+        both = {key: _stable(one[key], other[key]) for key in one if key in other}
         return both if one.keys() == other.keys() else both | {UNKNOWN.value: UNKNOWN}
     if isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
-        return list(map(_steady, one, other))
+        return list(map(_stable, one, other))
     return one if one == other else UNKNOWN

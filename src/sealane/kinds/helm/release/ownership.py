@@ -1,93 +1,90 @@
-"""Whose a release is, and whether another Helm may be at work on it."""
+"""Observes who owns a release, and whether another Helm process may be working on it."""
 
 import hashlib
 
+from sealane.apply.ownership import OwnershipConflict
 from sealane.base.errors import TransientError
-from sealane.clusters import ownership
+from sealane.clusters.ownership import Owner
 from sealane.kinds.helm import flags
 from sealane.kinds.helm.inputs import Context, RunSpec
-from sealane.kinds.helm.release.decide import Observed, Owner, Step
-from sealane.kinds.helm.release.storage import OWNER_LABEL, RUN_LABEL, LatestRevision, Records
+from sealane.kinds.helm.release.decide import Observed, Ownership, Step
+from sealane.kinds.helm.release.storage import OWNER_LABEL, RUN_LABEL, StoredRevision
 from sealane.kinds.helm.release.stored_release import release_status
 from sealane.kinds.helm.session import Deps
 from sealane.reconciler.orphans import Liveness
 
-# One upgrade may wait several times over: for hooks before, for its objects, and for hooks after.
+# The timeout applies separately to an upgrade's pre-hooks, its objects and its post-hooks.
 _WAITS_IN_AN_UPGRADE = 3
 
 
-class Standing:
-    def __init__(self, ctx: Context, work: RunSpec, services: Deps) -> None:
-        self._ctx, self._work, self._services = ctx, work, services
-        self._owner = ownership.Owner(services.hub_name, ctx.key)
+class ReleaseObserver:
+    def __init__(self, ctx: Context, run_spec: RunSpec, deps: Deps) -> None:
+        self._ctx, self._run_spec, self._deps = ctx, run_spec, deps
         self._processes = list(ctx.status.processes)
+        self._abandoned_after = _WAITS_IN_AN_UPGRADE * flags.timeout(run_spec.release)
 
-    async def observe(self, records: Records, head: LatestRevision | None) -> Observed:
-        if head is None:
-            return Observed("")
-        work, mark = self._work, head.labels.get(OWNER_LABEL)
-        owner = (
-            Owner.US if mark == label(self._owner.mark) else Owner.ANOTHER if mark else Owner.NOBODY
+    async def observe(self) -> tuple[StoredRevision | None, Observed]:
+        storage, chart = self._run_spec.storage, self._run_spec.chart
+        if (latest := await storage.head()) is None:
+            return None, Observed("")
+        label, upsert = (
+            latest.labels.get(OWNER_LABEL),
+            self._run_spec.options.upsert_existing_objects,
         )
-        if (
-            owner is Owner.ANOTHER
-            and work.options.upsert_existing_objects
-            and not self._rival(head)
-        ):
-            owner = Owner.NOBODY
-        may_adopt = abandoned = False
-        if owner is Owner.NOBODY and work.chart:
-            same_chart = release_status(await records.read(head)).chart == work.chart.name
-            may_adopt = same_chart or work.options.upsert_existing_objects
-        if head.status.startswith("pending-"):
-            abandoned = await self._is_abandoned(records, head)
-        return Observed(head.status, owner, may_adopt, abandoned)
+        ownership, may_adopt = Ownership.FOREIGN, False
+        if label == owner_label(self._deps.owner(self._ctx)):
+            ownership = Ownership.OURS
+        elif not label or (upsert and not self._holder(latest)):
+            ownership = Ownership.UNOWNED
+            if chart:
+                may_adopt = release_status(await storage.read(latest)).chart == chart.name or upsert
+        abandoned = latest.status.startswith("pending-") and await self._is_abandoned(latest)
+        return latest, Observed(latest.status, ownership, may_adopt, abandoned)
 
-    async def _is_abandoned(self, records: Records, head: LatestRevision) -> bool:
-        """The pending state is Helm's only lock, so it is broken only on evidence, or by age."""
-        mark = head.labels.get(RUN_LABEL)
-        ours = [p for p in self._processes if run_mark(p.run, head.revision) == mark]
-        states = {await self._services.processes.liveness(process) for process in ours}
-        if states and Liveness.UNKNOWN not in states:
-            return states == {Liveness.GONE}
-        began = (await records.read(head))["info"].get("last_deployed")
-        return not began or self._ctx.seconds_since(began) > self._patience
-
-    @property
-    def _patience(self) -> int:
-        return _WAITS_IN_AN_UPGRADE * flags.timeout(self._work.release)
-
-    def _rival(self, head: LatestRevision) -> str:
-        """The object of this hub whose mark the release bears."""
-        mgr, mark = self._ctx.mgr, head.labels.get(OWNER_LABEL)
-        keys = (key for key, _ in mgr.cache.all_deployables())
-        owners = (ownership.Owner(self._services.hub_name, key) for key in keys)
-        return next((str(owner) for owner in owners if label(owner.mark) == mark), "")
-
-    def obstacle(self, step: Step, head: LatestRevision) -> TransientError:
-        name = self._work.record.release
+    def error(self, step: Step, latest: StoredRevision) -> TransientError:
+        """Return the error for the step WAIT or REFUSE."""
+        release = f"the release {self._run_spec.record.release}"
         if step is Step.WAIT:
             return TransientError(
-                f"the release {name} is {head.status}, and another Helm may be at work on it; it "
-                f"is taken for abandoned {self._patience}s after that began",
+                f"{release} is {latest.status}, and another Helm may be at work on it; it counts "
+                f"as abandoned {self._abandoned_after}s after it began",
                 reason="ReleasePending",
             )
-        if rival := self._rival(head):
-            why = f"belongs to {rival}; use another name"
-        else:
-            whose = (
-                "another hub's, or a deleted object's"
-                if OWNER_LABEL in head.labels
-                else "of another chart"
-            )
-            why = f"is {whose}; use another name, or adopt it with provider.upsertExistingObjects"
-        return TransientError(f"the release {name} {why}", reason="OwnershipConflict")
+        if holder := self._holder(latest):
+            message = f"{release} belongs to {holder}; use another name"
+            return OwnershipConflict(message, blocked_by=holder.key)
+        cause = "is of another chart"
+        if OWNER_LABEL in latest.labels:
+            cause = "belongs to another hub, or to a deleted object"
+        return OwnershipConflict(
+            f"{release} {cause}; use another name, or adopt it with provider.upsertExistingObjects"
+        )
+
+    async def _is_abandoned(self, latest: StoredRevision) -> bool:
+        """The pending status is Helm's only lock, so break it only for a dead process or by age."""
+        label = latest.labels.get(RUN_LABEL)
+        ours = [p for p in self._processes if run_label(p.run, latest.revision) == label]
+        states = {await self._deps.processes.liveness(process) for process in ours}
+        if states and Liveness.UNKNOWN not in states:
+            return states == {Liveness.GONE}
+        began = (await self._run_spec.storage.read(latest))["info"].get("last_deployed")
+        return not began or self._ctx.seconds_since(began) > self._abandoned_after
+
+    def _holder(self, latest: StoredRevision) -> Owner | None:
+        """Return the deployable on this hub that the revision's owner label names."""
+        label, deployables = latest.labels.get(OWNER_LABEL), self._ctx.mgr.cache.all_deployables()
+        owners = (Owner(self._deps.hub_name, key) for key, _ in deployables)
+        return next((owner for owner in owners if owner_label(owner) == label), None)
 
 
-def run_mark(run_id: str, revision: int) -> str:
-    """Helm copies labels to later revisions, whoever makes them, so it fits one revision only."""
-    return label(f"{run_id}/{revision}")
+def owner_label(owner: Owner) -> str:
+    return _label(owner.mark)
 
 
-def label(text: str) -> str:
+def run_label(run_id: str, revision: int) -> str:
+    """Include the revision, because Helm copies labels to later revisions, whoever makes them."""
+    return _label(f"{run_id}/{revision}")
+
+
+def _label(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:32]

@@ -1,4 +1,4 @@
-"""Helm's own records of a release, read through the API so that looking costs no process."""
+"""Reads Helm's release records through the API, so that no process has to be started."""
 
 import base64
 import gzip
@@ -20,8 +20,8 @@ DRIVERS = {"secret": SECRETS, "configmap": CONFIG_MAPS}
 
 
 @dataclass(frozen=True)
-class LatestRevision:
-    """A revision, as its labels tell of it."""
+class StoredRevision:
+    """One revision of a release, as the metadata of its record describes it."""
 
     name: str
     revision: int
@@ -35,48 +35,51 @@ class Records:
     def __init__(self, client: KubeClient, target: ReleaseTarget) -> None:
         self._client, self._target, self._resource = client, target, DRIVERS[target.driver]
 
-    async def head(self) -> LatestRevision | None:
-        """None only if the server says that there is no such release."""
+    async def head(self) -> StoredRevision | None:
+        """Return the latest revision. None only if the server confirms that there is no release."""
         return next(iter(await self.all()), None)
 
     async def current(self) -> Json | None:
-        """The revision that an upgrade starts from. None where Helm would install."""
-        heads = await self.all()
-        if not heads or heads[0].status == "uninstalled":
+        """Return the release that an upgrade starts from, or None if Helm would install."""
+        revisions = await self.all()
+        if not revisions or revisions[0].status == "uninstalled":
             return None
-        return await self.read(next((h for h in heads if h.status == "deployed"), heads[0]))
+        return await self.read(next((h for h in revisions if h.status == "deployed"), revisions[0]))
 
-    async def all(self) -> list[LatestRevision]:
-        """Newest first."""
+    async def all(self) -> list[StoredRevision]:
+        """Return every revision, newest first."""
         selector = {"labelSelector": f"owner=helm,name={self._target.release}"}
         pages = self._client.pages(
             self._resource, self._target.namespace, params=selector, metadata_only=True
         )
-        heads = [_head(each["metadata"]) async for page in pages for each in page["items"]]
-        heads.sort(key=lambda head: head.revision, reverse=True)
+        revisions = [
+            _revision_of(each["metadata"]) async for page in pages for each in page["items"]
+        ]
+        revisions.sort(key=lambda revision: revision.revision, reverse=True)
         # A rollback copies the labels of its target, which may date from before an adoption.
-        for earlier in heads[1:]:
+        for earlier in revisions[1:]:
             if earlier.status == "superseded" and OWNER_LABEL in earlier.labels:
-                heads[0].labels.setdefault(OWNER_LABEL, earlier.labels[OWNER_LABEL])
-        return heads
+                revisions[0].labels.setdefault(OWNER_LABEL, earlier.labels[OWNER_LABEL])
+        return revisions
 
-    async def read(self, head: LatestRevision) -> Json:
-        """It holds the values and the manifest, secrets included."""
-        return self._decode(
-            await self._client.get(self._resource, self._target.namespace, head.name)
-        )
+    async def read(self, revision: StoredRevision) -> Json:
+        """Return the decoded release. Its values and manifest may contain secrets."""
+        record = await self._client.get(self._resource, self._target.namespace, revision.name)
+        return self._decode(record)
 
-    async def mark_failed(self, head: LatestRevision, why: str) -> None:
-        """No Helm command does this, and without it a pending release refuses every upgrade."""
-        record = await self._client.get(self._resource, self._target.namespace, head.name)
+    async def mark_failed(self, revision: StoredRevision, description: str) -> None:
+        """Mark a pending revision failed so that it can be upgraded. No Helm command does this."""
+        record = await self._client.get(self._resource, self._target.namespace, revision.name)
         release = self._decode(record)
-        if release["info"]["status"] != head.status or record["metadata"]["uid"] != head.uid:
+        if (
+            release["info"]["status"] != revision.status
+            or record["metadata"]["uid"] != revision.uid
+        ):
             return
-        release["info"] |= {"status": "failed", "description": why}
+        release["info"] |= {"status": "failed", "description": description}
         text = base64.b64encode(gzip.compress(json.dumps(release).encode()))
-        record["data"]["release"] = (
-            base64.b64encode(text) if self._resource is SECRETS else text
-        ).decode()
+        text = base64.b64encode(text) if self._resource is SECRETS else text
+        record["data"]["release"] = text.decode()
         record["metadata"]["labels"]["status"] = "failed"
         await self._client.replace(self._resource, record)
 
@@ -96,8 +99,8 @@ class Records:
         return release
 
 
-def _head(metadata: Json) -> LatestRevision:
+def _revision_of(metadata: Json) -> StoredRevision:
     labels = metadata["labels"]
     revision, status = int(labels.get("version", 0)), labels.get("status", "")
     identity = metadata["uid"], metadata["creationTimestamp"]
-    return LatestRevision(metadata["name"], revision, status, labels, *identity)
+    return StoredRevision(metadata["name"], revision, status, labels, *identity)

@@ -1,4 +1,4 @@
-"""Reads a stored release. Its values and its manifest stay out of status: both hold secrets."""
+"""Parses a stored release. Its values and manifest never reach status, as both hold secrets."""
 
 from sealane.api.model import Json
 from sealane.clusters.connections import Target
@@ -24,7 +24,7 @@ def release_status(release: Json) -> ReleaseStatus:
 
 
 async def release_inventory(release: Json, target: Target, *, awaits: bool) -> dict[ObjectId, Item]:
-    # Helm itself waits for Jobs, if asked. Afterwards they may well be cleaned away.
+    # Jobs are never awaited here: Helm waits for them if asked, and they may be deleted later.
     return {
         id: Item(obj["apiVersion"], awaits and id[:2] != ("batch", "Job") and is_awaited(obj))
         for id, obj in (await release_objects(release, target)).items()
@@ -32,13 +32,13 @@ async def release_inventory(release: Json, target: Target, *, awaits: bool) -> d
 
 
 async def release_objects(release: Json, target: Target) -> Objects:
-    return await placed(release.get("manifest") or "", release["namespace"], target)
+    return await parse_manifest(release.get("manifest") or "", release["namespace"], target)
 
 
 async def release_hooks(release: Json, target: Target, events: set[str]) -> Objects:
     hooks = (hook for hook in release.get("hooks") or () if events & set(hook.get("events") or ()))
     manifest = "\n---\n".join(hook["manifest"] for hook in hooks)
-    return await placed(manifest, release["namespace"], target, generated=True)
+    return await parse_manifest(manifest, release["namespace"], target, generated=True)
 
 
 def hook_events(obj: Json) -> set[str]:
@@ -46,10 +46,10 @@ def hook_events(obj: Json) -> set[str]:
     return {event.strip().lower() for event in text.split(",")} - {""}
 
 
-async def placed(
+async def parse_manifest(
     manifest: str | bytes, namespace: str, target: Target, *, generated: bool = False
 ) -> Objects:
-    """Each in the namespace that Helm puts it in. With `generated`, a generateName is a name."""
+    """Give each object the namespace that Helm would. `generated` accepts a generateName."""
     objects = {}
     for obj in _objects(yaml.load_all(manifest)):
         metadata = obj.get("metadata") or {}
@@ -65,7 +65,7 @@ async def placed(
 
 
 def resource_names(inventory: Inventory) -> dict[str, list[str]]:
-    """In the form of Pulumi's provider."""
+    """Group the names by type, in the format of Pulumi's Kubernetes provider."""
     names: dict[str, list[str]] = {}
     for id, item in sorted(inventory.items(), key=lambda pair: pair[0]):
         type = f"{'.'.join(filter(None, (id.kind, id.group)))}/{item.api_version}"

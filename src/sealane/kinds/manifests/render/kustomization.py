@@ -13,7 +13,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from sealane.base.aio import Recent, in_thread
+from cachetools import LRUCache
+
+from sealane.base.aio import in_thread
 from sealane.kinds.manifests.render.sops_files import holds_ciphertext
 from sealane.kinds.manifests.render.source_files import BuildError, check_count, read_files, text_of
 from sealane.kube.documents import read_values
@@ -72,9 +74,10 @@ class Config:
 
     text: str
     values: list[Any]
+    size: int
 
 
-Configs = Recent[str, Config]
+Configs = LRUCache[str, Config]
 
 
 def kustomization_in(snapshot: Snapshot, directory: str) -> str | None:
@@ -122,7 +125,7 @@ class _Planner:
         if (config := self._configs.get(id := self._snapshot.files[path])) is None:
             data = (await read_files(self._snapshot, [path]))[path]
             config = await in_thread(_parse, data, file)
-            self._configs.put(id, config, len(data) + 256)
+            self._configs[id] = config
         return config
 
     async def _rewrite(self, body: Any, shape: Any, file: str, users: tuple[str, ...]) -> None:
@@ -233,7 +236,7 @@ def _parse(data: bytes, file: str) -> Config:
         raise BuildError(
             f"{file}: kustomize's settings cannot be encrypted; move secrets to a file"
         )
-    return Config(text_of(data, file), values)
+    return Config(text_of(data, file), values, len(data) + 256)
 
 
 def _check_nesting(file: str, users: tuple[str, ...]) -> None:

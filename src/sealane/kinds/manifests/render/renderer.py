@@ -9,7 +9,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sealane.base.aio import Recent, in_thread
+from cachetools import LRUCache
+
+from sealane.base.aio import in_thread
+from sealane.base.cache import sized_cache
 from sealane.base.errors import TerminalError
 from sealane.base.redaction import Redactor
 from sealane.kinds.manifests.model import ManifestSetSpec
@@ -88,7 +91,8 @@ class _Plan:
     files: list[str]
     """Those that are read as they are."""
     trees: list[Tree]
-    digest: str
+    digest: str = ""
+    size: int = 0
 
     @property
     def reads(self) -> list[str]:
@@ -101,8 +105,10 @@ class Renderer:
         slots = asyncio.Semaphore(_PROCESSES)
         self._kustomize = Kustomize(toolbox, cache, env, slots)
         self._sops = Sops(toolbox, cache, slots)
-        self._plans: Recent[tuple[str, str], _Plan] = Recent(8 * 2**20)
-        self._configs: Configs = Recent(2 * 2**20)
+        self._plans: LRUCache[tuple[str, str], _Plan] = sized_cache(
+            8 * 2**20, lambda plan: plan.size
+        )
+        self._configs: Configs = sized_cache(2 * 2**20, lambda config: config.size)
 
     async def content(self, recipe: BuildInputs, watch_paths: Sequence[str]) -> Any:
         """What the documents depend on. It holds secrets, so only a keyed hash of it is kept."""
@@ -161,11 +167,11 @@ class Renderer:
         else:
             files, kustomizations = await in_thread(_find, snapshot, top)
         trees = [await plan_tree(snapshot, file, self._configs) for file in kustomizations]
-        plan = _Plan(files, trees, "")
+        plan = _Plan(files, trees)
         layout = [[tree.written, tree.copies] for tree in trees]
         text = json.dumps([files, layout, [snapshot.files[file] for file in plan.reads]])
-        plan = replace(plan, digest=hashlib.sha256(text.encode()).hexdigest())
-        self._plans.put(key, plan, 2 * len(text) + 1024)
+        digest = hashlib.sha256(text.encode()).hexdigest()
+        plan = self._plans[key] = replace(plan, digest=digest, size=2 * len(text) + 1024)
         return plan
 
 

@@ -21,7 +21,6 @@ CIPHERTEXT = re.compile(r"ENC\[AES256_GCM,data:[^,\s]*,iv:[^,\s]+,tag:[^,\s]+,ty
 # Valid as text and as base64, so that it passes wherever the real value would.
 STAND_IN = "encrypted000"
 
-_MARKS = tuple("ENC[AES256_GCM,".encode(encoding) for encoding in ("utf-8", "utf-16-le"))
 _SETTING = (
     r"(?:un)?encrypted_(?:suffix|regex|comment_regex)"
     r"|mac|mac_only_encrypted|lastmodified|version|shamir_threshold"
@@ -44,17 +43,15 @@ class Part:
 
 
 def may_be_encrypted(data: bytes) -> bool:
-    return any(mark in data for mark in _MARKS)
+    try:
+        return "ENC[AES256_GCM," in data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        return False
 
 
 def parts_of(data: bytes, file: str) -> list[Part]:
     """Empty for a file that sops did not encrypt."""
-    if not may_be_encrypted(data):
-        return []
-    try:
-        text = text_of(data, file)
-    except BuildError:
-        return []
+    text = text_of(data, file)
     if _DOTENV.search(text):
         return [Part("dotenv", "\n".join(filter(_keeps_variable, text.split("\n"))))]
     if _INI.search(text):
