@@ -8,7 +8,7 @@ from typing import Any, cast
 from manual.markdown import blocks, code, codes, prose, table
 from sealane.base.clock import Clock
 from sealane.fleet.sequences.rollout_status import Reports
-from sealane.kinds.pulumi.metrics import register_metrics
+from sealane.kinds.pulumi.status import register_metrics
 from sealane.kube.client import KubeClient
 from sealane.operator.integrations import Integrations
 from sealane.operator.settings import Settings

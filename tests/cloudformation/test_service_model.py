@@ -33,7 +33,7 @@ def model():
 
 @pytest.fixture(scope="module")
 def source():
-    files = Path(steps.__file__).parent.glob("*.py")
+    files = Path(steps.__file__).parent.rglob("*.py")
     return [node for file in files for node in ast.walk(ast.parse(file.read_text()))]
 
 

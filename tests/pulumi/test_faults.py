@@ -97,11 +97,11 @@ def test_state_is_never_kept_in_the_working_copy(tmp_path, backend):
 )
 async def test_garbage_is_collected_less_often_unless_someone_says(tmp_path, operators, own, used):
     settings, pulumi = PulumiSettings(tmp_path, None, 1, operators), await Toolbox().pulumi("yaml")
-    assert child_environment(settings, own, pulumi, tmp_path, "run")["GOGC"] == used
+    assert child_environment(settings, own, pulumi, tmp_path)["GOGC"] == used
 
 
 async def test_a_user_with_no_account_is_given_the_name_that_pulumi_needs(tmp_path, monkeypatch):
     monkeypatch.setattr("os.getuid", lambda: 1_000_650_000)
     settings, pulumi = PulumiSettings(tmp_path, None, 1, {}), await Toolbox().pulumi("yaml")
-    env = child_environment(settings, {}, pulumi, tmp_path, "run")
+    env = child_environment(settings, {}, pulumi, tmp_path)
     assert (env["USER"], env["HOME"]) == ("sealane", str(tmp_path))

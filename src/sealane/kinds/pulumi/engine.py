@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from sealane.api.deployable import Action, Run
+from sealane.api.deployable import Action, Run, RunProcess
 from sealane.base.aio import in_thread
 from sealane.base.backoff import MAX_DELAY, backoff
 from sealane.base.duration import parse_duration
@@ -21,17 +21,13 @@ from sealane.kinds.pulumi.cli.command import PULUMI
 from sealane.kinds.pulumi.cli.environment import child_environment
 from sealane.kinds.pulumi.cli.session import PENDING, Session, trim_processes
 from sealane.kinds.pulumi.cli.workspace import Workspace, Workspaces
-from sealane.kinds.pulumi.destroy import has_copy_of
 from sealane.kinds.pulumi.inputs import StackResolver
 from sealane.kinds.pulumi.jobs import records, select_runner
 from sealane.kinds.pulumi.jobs.runner import JobRunner
-from sealane.kinds.pulumi.metrics import register_metrics
-from sealane.kinds.pulumi.model import ProjectInfo, StackSpec, StackStatus
-from sealane.kinds.pulumi.operations import Operation, perform, session_for
+from sealane.kinds.pulumi.model import PendingOperation, ProjectInfo, StackSpec, StackStatus
 from sealane.kinds.pulumi.pinner import StackPinner
-from sealane.kinds.pulumi.run import TOO_LARGE
-from sealane.kinds.pulumi.run_spec import RunResult, RunSpec
-from sealane.kinds.pulumi.run_store import StatusRunStore
+from sealane.kinds.pulumi.run import TOO_LARGE, has_copy_of, perform, session_for
+from sealane.kinds.pulumi.run_spec import Operation, RunResult, RunSpec
 from sealane.kinds.pulumi.settings import PulumiSettings
 from sealane.kinds.pulumi.source import Context
 from sealane.reconciler import cancel_unlock
@@ -52,7 +48,7 @@ from sealane.reconciler.engine import (
     Running,
     Succeeded,
 )
-from sealane.reconciler.orphans import Processes
+from sealane.reconciler.orphans import Liveness, Processes
 from sealane.reconciler.tool_process import ToolRuns
 from sealane.runtime.conditions import Outcome
 from sealane.runtime.context import classify_error
@@ -80,7 +76,7 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
         self._tool_runs = ToolRuns(PULUMI, deps.local_runs, processes)
         self._workspaces = Workspaces(settings.cache_dir / "workspaces")
         self._jobs = JobRunner(deps, processes, settings.job_image)
-        register_metrics(deps.mgr)
+        upstream_status.register_metrics(deps.mgr)
 
     def dependencies(self, spec: StackSpec, namespace: str) -> Sequence[Dependency]:
         found = []
@@ -148,13 +144,11 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
             ctx.status.processes = trim_processes([*ctx.status.processes, records.pod_record(run)])
 
     async def start(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
-        status = ctx.status
-        result = RunResult(status.processes, status.pending_operations, inputs.work.earlier)
         run_spec = replace(inputs.work, repair=inputs.repair)
         if run_spec.in_job:
             await self._jobs.start(ctx, run_spec, run)
             return
-        session = Session(StatusRunStore(ctx, self._processes), run_spec, run, result)
+        session = self._session(ctx, run.action, run_spec, run)
         self._local.start(ctx, run.id, partial(self._execute, ctx.key, session))
 
     async def observe(self, ctx: Context, run: Run) -> Running | Result:
@@ -173,20 +167,15 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
         detail: RunResult | None = None if isinstance(result, Lost) else result.detail
         if detail:
             status.processes, status.pending_operations = detail.processes, detail.pending
-            pending_obstructions = detail.pending_obstructions
-            if pending_obstructions is None:
-                pending_obstructions = [
-                    each for each in status.obstructions if each.id.startswith(PENDING)
-                ]
-            cancel_unlock.publish(ctx, [*pending_obstructions, *detail.locks])
+            pending = detail.pending_obstructions
+            if pending is None:
+                pending = [each for each in status.obstructions if each.id.startswith(PENDING)]
+            cancel_unlock.publish(ctx, [*pending, *detail.locks])
             if detail.outputs is not None:
                 status.outputs = detail.outputs
             if not detail.reached:
-                # Nothing was written there, so a later destroy has no business there either.
-                status.target, status.project_info = (
-                    detail.earlier.target,
-                    detail.earlier.project,
-                )
+                # The run wrote nothing to its target, so a later destroy must not go there.
+                status.target, status.project_info = detail.earlier
         self._jobs.delete_when_saved(ctx.key, run)
         upstream_status.record_end(ctx, run, result, detail.permalink if detail else "")
 
@@ -216,6 +205,10 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
     def _is_job(self, ctx: Context, run: Run) -> bool:
         return records.is_job(ctx.status, run) or self._jobs.follows(ctx.key, run)
 
+    def _session(self, ctx: Context, operation: Operation, run_spec: RunSpec, run: Run) -> Session:
+        result = RunResult(ctx.status.processes, ctx.status.pending_operations, run_spec.earlier)
+        return session_for(operation, StatusRunStore(ctx, self._processes), run_spec, run, result)
+
     async def _execute(self, key: Key, session: Session, control: RunControl) -> Succeeded | Failed:
         try:
             async with self._open_workspace(key, session, control) as workspace:
@@ -233,14 +226,13 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
         masked_outputs: Collection[str] = (),
     ) -> Any:
         control.id = control.id or secrets.token_hex(8)
-        run_spec, id = replace(inputs.work, repair=inputs.repair), control.id
-        run = Run(id=id, action="Apply", start_time=ctx.now, generation=ctx.generation)
+        run_spec = replace(inputs.work, repair=inputs.repair)
+        run = Run(id=control.id, action="Apply", start_time=ctx.now, generation=ctx.generation)
         if run_spec.in_job:
             return await self._jobs.run_read_only(
                 ctx, run_spec, run, operation, control, masked_outputs
             )
-        store, result = StatusRunStore(ctx, self._processes), RunResult([], [], run_spec.earlier)
-        session = session_for(operation, store, run_spec, run, result)
+        session = self._session(ctx, operation, run_spec, run)
         async with self._open_workspace(ctx.key, session, control) as workspace:
             return await perform(operation, session, workspace, self._keyed_hash, masked_outputs)
 
@@ -254,7 +246,7 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
         variables = {**run_spec.env, BACKEND: backend}
         async with self._workspaces.hold(self._workspace_of(key), control.check) as workspace:
             scratch = workspace.scratch
-            env = child_environment(self._settings, variables, pulumi, scratch, session.run.id)
+            env = child_environment(self._settings, variables, pulumi, scratch)
             session.open(pulumi, env, scratch, control)
             yield workspace
         if run_spec.spec.workspace_reclaim_policy == "Delete":
@@ -265,3 +257,30 @@ def _record_target(status: StackStatus, run_spec: RunSpec) -> None:
     if not run_spec.spec.preview:
         status.target = run_spec.target
         status.project_info = ProjectInfo(name=run_spec.target.project, runtime=run_spec.runtime)
+
+
+class StatusRunStore:
+    def __init__(self, ctx: Context, processes: Processes) -> None:
+        self._ctx, self._processes = ctx, processes
+        self.redactor = ctx.reader.redactor
+
+    async def describe(self, run_id: str, pid: int) -> RunProcess:
+        return await self._processes.describe(run_id, pid)
+
+    async def is_gone(self, process: RunProcess) -> bool:
+        return await self._processes.liveness(process) is Liveness.GONE
+
+    async def save_processes(self, processes: list[RunProcess]) -> None:
+        def change(status: StackStatus) -> None:
+            status.processes = processes
+
+        await self._ctx.checkpoint(change)
+
+    async def save_pending(self, pending: list[PendingOperation]) -> None:
+        def change(status: StackStatus) -> None:
+            status.pending_operations = pending
+
+        await self._ctx.checkpoint(change)
+
+    def emit_now(self, reason: str, message: str, *, warning: bool = False) -> None:
+        self._ctx.emit_now(reason, message, warning=warning)

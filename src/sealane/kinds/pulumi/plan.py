@@ -30,7 +30,6 @@ from sealane.kinds.pulumi.cli.plan_parser import (
 from sealane.kinds.pulumi.cli.prepare import KeyedHash, prepare, prepare_stub
 from sealane.kinds.pulumi.cli.session import Session, StackState
 from sealane.kinds.pulumi.cli.workspace import Workspace
-from sealane.kinds.pulumi.destroy import matches_any
 from sealane.reconciler.changes import Change
 
 _REFRESH_TAKES_NO_LOCK = (3, 229, 0)
@@ -53,6 +52,7 @@ class ReadOnlySession(Session):
             if self.cli.backend.startswith("http") and f"{_PASSPHRASE}_FILE" not in self.cli.env:
                 # Pulumi Cloud needs none, but a folder does.
                 self.cli.env.setdefault(_PASSPHRASE, secrets.token_hex())
+            self._files = None
             self._stack = f"--stack={short_name(self.run_spec.target.stack)}"
         await super()._create()
 
@@ -168,7 +168,7 @@ def _targeted(state: StackState, targets: list[str]) -> set[str]:
     """With all that depends on them: Pulumi either destroys that too, or refuses."""
     deleted = set[str]()
     for urn in state.urns:  # The state lists a resource after those that it needs.
-        named = not targets or any(matches_any(target, [urn]) for target in targets)
+        named = not targets or any(options.matches_any(target, [urn]) for target in targets)
         if named or deleted & state.needs[urn]:
             deleted.add(urn)
     return deleted - state.external

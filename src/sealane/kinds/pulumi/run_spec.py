@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from sealane.api.deployable import Obstruction, RunProcess
 from sealane.api.model import Json
 from sealane.kinds.pulumi.model import PendingOperation, ProjectInfo, StackSpec, StackTarget
 from sealane.kinds.pulumi.project import Project
 from sealane.sources.snapshot import Snapshot
+
+Operation = Literal["Apply", "Destroy", "PlanApply", "PlanDestroy", "Drift", "Outputs"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -22,8 +24,7 @@ class Code:
     """Both by key with its namespace, as in `project:key`."""
 
 
-@dataclass(frozen=True)
-class RecordedTarget:
+class RecordedTarget(NamedTuple):
     """Where earlier runs wrote."""
 
     target: StackTarget | None

@@ -1,13 +1,21 @@
 """A Stack's status, reasons and events, in the words of the Pulumi Kubernetes Operator."""
 
+from collections.abc import Iterator
+
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
 from sealane.api import requests
 from sealane.api.deployable import Run
-from sealane.api.view import Phase
+from sealane.api.kinds import PROGRAM
+from sealane.api.view import Phase, View
+from sealane.kinds.pulumi.adapter import STACK
 from sealane.kinds.pulumi.cli.session import describe_pending
 from sealane.kinds.pulumi.model import CurrentUpdate, LastUpdate
 from sealane.kinds.pulumi.source import Context
 from sealane.reconciler.engine import Result, Succeeded
 from sealane.runtime.conditions import Outcome, ReasonMapping
+from sealane.runtime.manager import Manager
 
 _STALLED = {
     "SourceUnavailable": "SourceUnavailable",
@@ -153,3 +161,28 @@ def mirror_status(ctx: Context, outcome: Outcome) -> None:
     elif outcome.failed and outcome.reason != "UpdateConflict":
         status.last_update = status.last_update or LastUpdate(last_resync_time=ctx.now)
         status.last_update.state = "failed"
+
+
+class _Gauges(Collector):
+    def __init__(self, mgr: Manager) -> None:
+        self._mgr = mgr
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        stacks = {
+            k: v for k, v in self._mgr.cache.all(STACK.kind).items() if self._mgr.shard.selects(v)
+        }
+        labels = ["namespace", "name"]
+        failing = GaugeMetricFamily("stacks_failing", "1 if its last try failed.", labels=labels)
+        busy = GaugeMetricFamily("stacks_reconciling", "1 if it is Reconciling.", labels=labels)
+        for key, stack in stacks.items():
+            state = (stack.get("status") or {}).get("lastUpdate", {}).get("state")
+            failing.add_metric(key[1:], state == "failed")
+            busy.add_metric(key[1:], bool(View(stack).is_true("Reconciling")))
+        yield GaugeMetricFamily("stacks_active", "How many Stacks there are.", len(stacks))
+        programs = sum(map(self._mgr.shard.selects, self._mgr.cache.all(PROGRAM.kind).values()))
+        yield GaugeMetricFamily("programs_active", "How many Programs there are.", programs)
+        yield from (failing, busy)
+
+
+def register_metrics(mgr: Manager) -> None:
+    mgr.metrics.registry.register(_Gauges(mgr))

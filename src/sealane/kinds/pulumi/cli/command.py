@@ -9,7 +9,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from sealane.api.deployable import RunProcess
 from sealane.base.aio import in_thread
 from sealane.base.errors import TransientError
 from sealane.kinds.pulumi.backend import BACKEND
@@ -23,55 +22,53 @@ PULUMI = Tool("pulumi", stop_signal=signal.SIGINT, abort_signal=signal.SIGINT)
 # The others print config, outputs or state.
 _LOGGED = ("up", "preview", "refresh", "destroy", "install")
 _PERMALINK = re.compile(r"^(?:View Live|View in Browser[^:]*|Permalink): (https?://\S+)", re.M)
-_KEPT_LOCK = "there was a problem deleting the lock"
-_EMPTY_FILE = "unexpected end of JSON input"
+_LEFT_LOCK = "there was a problem deleting the lock"
+_UNPARSABLE = re.compile(r"\bEOF\b|unexpected end of JSON input|invalid character|corrupt store")
 _NO_STACK = re.compile(r"no stack named '.*' found")
 
 
 @dataclass(frozen=True, repr=False)
 class PulumiCall:
-    code: int
-    output: str
-    """The end of what it printed."""
+    exit: ToolExit
     events: EventLog
     event_file: Path
     permalink: str
-    process: RunProcess
     interrupted: bool
     """It may not have ended in order, and so may have left its lock and pending operations."""
 
     @property
     def ok(self) -> bool:
-        return self.code == 0
+        return self.exit.code == 0
 
     @property
     def conflict(self) -> LockConflict | None:
         # Once the engine has started, such words can only be the program's own.
-        return None if self.ok or self.events.started else find_conflict(self.output)
+        return None if self.ok or self.events.started else find_conflict(self.exit.output)
 
     @property
     def left_lock(self) -> bool:
         """It ended in order, but had lost its backend by then."""
-        return _KEPT_LOCK in self.output
+        return _LEFT_LOCK in self.exit.output
 
     @property
-    def unreadable_lock(self) -> bool:
-        """Perhaps: Pulumi does not say which file it could not read."""
-        return not (self.ok or self.events.started) and _EMPTY_FILE in self.output
+    def found_damage(self) -> bool:
+        """Pulumi could not parse a file of the backend. It seldom says which file."""
+        failed_early = not (self.ok or self.events.started or self.interrupted)
+        return failed_early and bool(_UNPARSABLE.search(self.exit.output))
 
     @property
     def no_stack(self) -> bool:
-        return not (self.ok or self.events.started) and bool(_NO_STACK.search(self.output))
+        return not (self.ok or self.events.started) and bool(_NO_STACK.search(self.exit.output))
 
     def cause(self) -> str:
         """Why it failed, in the fewest words that Pulumi gave."""
-        if self.code < 0:
-            return f"pulumi was ended by {signal.Signals(-self.code).name}"
+        if self.exit.code < 0:
+            return f"pulumi {self.exit.description}"
         if self.events.errors:
             return "\n".join(dict.fromkeys([*self.events.errors, *self.events.printed]))
-        lines = self.output.strip().splitlines()
+        lines = self.exit.output.strip().splitlines()
         start = next((n for n, line in enumerate(lines) if line.lower().startswith("error")), -15)
-        return "\n".join(lines[start:]) or f"pulumi exited with status {self.code}"
+        return "\n".join(lines[start:]) or f"pulumi {self.exit.description}"
 
 
 class PulumiCli:
@@ -119,12 +116,12 @@ class PulumiCli:
         )
         return await in_thread(_collect, exit, log, event_log, self._control.stop.is_set())
 
-    async def capture(self, *arguments: str) -> tuple[PulumiCall, str]:
+    async def capture(self, *arguments: str) -> tuple[PulumiCall, bytes]:
         """With all that it printed, by way of a file with no name, which no crash leaves behind."""
         with tempfile.TemporaryFile(dir=self.scratch) as file:
             call = await self.call(*arguments, log=Path(f"/dev/fd/{file.fileno()}"))
             file.seek(0)
-            return call, (await in_thread(file.read)).decode(errors="replace")
+            return call, await in_thread(file.read)
 
     def failure(self, call: PulumiCall, doing: str, reason: str = "RunFailed") -> TransientError:
         if self._control.stop.is_set():
@@ -135,17 +132,14 @@ class PulumiCli:
 
 
 def _collect(exit: ToolExit, log: Path, event_log: Path, stopped: bool) -> PulumiCall:
-    code, output, process = exit.code, exit.output, exit.process
-    assert process
+    code, output = exit.code, exit.output
     head = ""
     with contextlib.suppress(FileNotFoundError), log.open("rb") as file:
         head = file.read(4096).decode(errors="replace")
     link = _PERMALINK.search(head) or _PERMALINK.search(output)
     events = read_event_log(event_log)
     # After a full disk or a wiped cache, nothing tells how far it got.
-    untold = not events.complete and (event_log.exists() or "error" not in output.lower())
+    unknown_end = not events.complete and (event_log.exists() or "error" not in output.lower())
     # 2 is a Go panic, and 8 an interrupt from someone else.
-    interrupted = code < 0 or code in (2, 8) or (code != 0 and (stopped or untold))
-    return PulumiCall(
-        code, output, events, event_log, link[1] if link else "", process, interrupted
-    )
+    interrupted = code < 0 or code in (2, 8) or (code != 0 and (stopped or unknown_end))
+    return PulumiCall(exit, events, event_log, link[1] if link else "", interrupted)

@@ -10,7 +10,6 @@ from sealane.base.files import private_dir, write_private
 from sealane.kinds.pulumi.settings import PulumiSettings
 from sealane.kube import yaml
 from sealane.kube.config import in_pod
-from sealane.reconciler.orphans import RUN_VARIABLE
 from sealane.tools.toolbox import Pulumi
 
 # Stray options would change our flags, and the rest describe the operator, not the program.
@@ -20,7 +19,7 @@ _REMOVED = ("PULUMI_SKIP_CHECKPOINTS", "PULUMI_CREDENTIALS_PATH")
 
 
 def child_environment(
-    settings: PulumiSettings, stack: Mapping[str, str], pulumi: Pulumi, scratch: Path, run_id: str
+    settings: PulumiSettings, stack: Mapping[str, str], pulumi: Pulumi, scratch: Path
 ) -> dict[str, str]:
     """Makes the run a Pulumi home of its own, so that its token reaches no other run."""
     inherited = {k: v for k, v in settings.env.items() if not k.startswith(_NOT_INHERITED)}
@@ -37,7 +36,6 @@ def child_environment(
         "PULUMI_HOME": str(_home(settings, scratch)),
         "PULUMI_DEBUG_COMMANDS": "true",
         "TMPDIR": stack.get("TMPDIR") or str(private_dir(scratch / "tmp")),
-        RUN_VARIABLE: run_id,
     }
     # An empty entry would mean the project's directory. Our own Python is the last resort.
     search = [*pulumi.bin_dirs, *env.get("PATH", os.defpath).split(os.pathsep)]

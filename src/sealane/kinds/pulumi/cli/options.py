@@ -1,5 +1,7 @@
 """The flags of an operation, from the Stack's fields and its `updateTemplate`."""
 
+import re
+
 from sealane import __version__
 from sealane.kinds.pulumi.model import StackSpec
 
@@ -18,6 +20,12 @@ def runs_program(spec: StackSpec) -> bool:
 
 def checks_drift(spec: StackSpec) -> bool:
     return refreshes(spec) and spec.expect_no_refresh_changes
+
+
+def matches_any(target: str, urns: list[str]) -> bool:
+    """Pulumi refuses a target that names nothing, as one does after half a destroy."""
+    pattern = re.escape(target).replace(r"\*\*", ".*").replace(r"\*", "[^:]*")
+    return any(re.fullmatch(pattern, urn) for urn in urns)
 
 
 def target_flags(urns: list[str]) -> list[str]:

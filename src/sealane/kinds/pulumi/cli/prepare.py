@@ -74,6 +74,6 @@ def _add_virtualenv(workspace: Workspace, code: Code) -> None:
 
 
 async def _install(session: Session) -> None:
-    call = await session.cli.call("install")
+    call = await session.call("install")
     if not call.ok:
         raise session.cli.failure(call, "installing the dependencies", "InitializationFailed")

@@ -5,22 +5,18 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Protocol
 
 from sealane.api.deployable import Obstruction, Run, RunProcess
 from sealane.api.model import Json
 from sealane.base.aio import in_thread
 from sealane.base.errors import SealaneError, TerminalError, TransientError
+from sealane.base.redaction import Redactor
 from sealane.kinds.pulumi.cli.command import PulumiCall, PulumiCli
-from sealane.kinds.pulumi.cli.locks import (
-    LockConflict,
-    StackLock,
-    remove_chosen,
-    remove_lock_files,
-    remove_unwritten,
-)
+from sealane.kinds.pulumi.cli.file_backend import FileBackend, remove_files
+from sealane.kinds.pulumi.cli.locks import LockConflict, StackLock, ran_at
 from sealane.kinds.pulumi.model import PendingOperation
 from sealane.kinds.pulumi.run_spec import RunResult, RunSpec
-from sealane.kinds.pulumi.run_store import RunStore
 from sealane.reconciler.cancel_unlock import obstruction
 from sealane.reconciler.context import UNLOCKED
 from sealane.reconciler.engine import RunControl
@@ -56,44 +52,55 @@ class StackState:
         return [obstruction(PENDING, (self.written, listed), description)] if listed else []
 
 
+class RunStore(Protocol):
+    """Saves what must survive a crash: in the Stack's status, or in the log of a Job's pod."""
+
+    redactor: Redactor
+
+    async def describe(self, run_id: str, pid: int) -> RunProcess: ...
+
+    async def is_gone(self, process: RunProcess) -> bool: ...
+
+    async def save_processes(self, processes: list[RunProcess]) -> None: ...
+
+    async def save_pending(self, pending: list[PendingOperation]) -> None: ...
+
+    def emit_now(self, reason: str, message: str, *, warning: bool = False) -> None: ...
+
+
 class Session:
     def __init__(self, store: RunStore, run_spec: RunSpec, run: Run, result: RunResult) -> None:
         self.store, self.run_spec, self.run, self.result = store, run_spec, run, result
         self._stack = f"--stack={run_spec.target.stack}"
-        self.cli: PulumiCli
         self.after_crash = bool(result.processes)
 
     def open(
         self, pulumi: Pulumi, env: Mapping[str, str], scratch: Path, control: RunControl
     ) -> None:
         self.cli = PulumiCli(pulumi, env, scratch, control, self._record)
+        self._files = FileBackend.at(self.cli.backend, self.run_spec.target)
+
+    async def call(self, *arguments: str, **options: Any) -> PulumiCall:
+        """Call Pulumi, and call it again after repairing a `file://` backend that stopped it."""
+        while await self._repair_backend(call := await self.cli.call(*arguments, **options)):
+            pass
+        return call
 
     async def on_stack(
-        self,
-        *arguments: str,
-        events: bool = False,
-        stdin: bytes = b"",
-        env: Mapping[str, str] | None = None,
-        locks: bool = False,
+        self, command: str, *arguments: str, locks: bool = False, **options: Any
     ) -> PulumiCall:
-        """Tries first and creates the stack after, so that an existing stack costs one call."""
-
-        async def attempt() -> PulumiCall:
-            command = (arguments[0], self._stack, *arguments[1:])
-            if locks:
-                return await self._locking(*command, events=events)
-            return await self.cli.call(*command, events=events, stdin=stdin, env=env)
-
-        call = await attempt()
+        """Run a command on the stack. Create the stack only if that fails, which saves a call."""
+        attempt = self._call_with_lock if locks else self.call
+        call = await attempt(command, self._stack, *arguments, **options)
         if call.no_stack and self.run.action == "Apply":
             await self._create()
-            call = await attempt()
+            call = await attempt(command, self._stack, *arguments, **options)
         return call
 
     async def state(self) -> StackState | None:
-        """None if the backend has no such stack."""
+        """Export the stack's state. Return None if the backend has no such stack."""
         file = self.cli.scratch / "state.json"
-        call = await self.cli.call("stack", "export", self._stack, f"--file={file}")
+        call = await self.call("stack", "export", self._stack, f"--file={file}")
         if call.no_stack:
             return None
         if not call.ok:
@@ -101,23 +108,25 @@ class Session:
         return await in_thread(_read_state, file)
 
     async def outputs(self, *flags: str) -> Json:
-        call, text = await self.cli.capture("stack", "output", self._stack, "--json", *flags)
-        # What it printed is quoted only if it cannot be the outputs themselves.
-        if "{" not in text and not call.ok:
+        call, printed = await self.cli.capture("stack", "output", self._stack, "--json", *flags)
+        if await self._repair_backend(call):
+            return await self.outputs(*flags)
+        # Quote what Pulumi printed only if it cannot include the outputs, which may be secret.
+        if b"{" not in printed and not call.ok:
             raise self.cli.failure(call, "reading the outputs", "NoOutputs")
         with contextlib.suppress(ValueError):
             if call.ok:
-                # A warning may come before them.
-                return dict(json.JSONDecoder().raw_decode(text, f"\n{text}".index("\n{"))[0])
+                text = f"\n{printed.decode()}"  # A warning may come before the JSON.
+                return dict(json.JSONDecoder().raw_decode(text, text.index("\n{") + 1)[0])
         raise TransientError("the stack's outputs were unreadable", reason="NoOutputs")
 
     async def inspect_state(self) -> StackState | None:
-        """The state, less the pending operations that this run is asked to clear."""
+        """Read the state and report its pending operations, or clear them if the user asked."""
         state = await self.state()
         if state and (named := [o for o in state.obstructions if o.id == self.run.unlock]):
             file = self.cli.scratch / "state.json"
             await in_thread(_drop_pending, file)
-            call = await self._locking("stack", "import", self._stack, f"--file={file}")
+            call = await self._call_with_lock("stack", "import", self._stack, f"--file={file}")
             if not call.ok:
                 raise self.cli.failure(call, "clearing the pending operations")
             self.store.emit_now(UNLOCKED, f"cleared, as asked, what was {named[0].description}")
@@ -126,7 +135,7 @@ class Session:
         return state
 
     async def save_pending(self, state: StackState | None) -> None:
-        """Saved at once, since the update that follows makes Pulumi forget all but creations."""
+        """Save the pending operations now, because the next update drops all but the creations."""
         pending = state.pending if state else []
         self.result.pending_obstructions = state.obstructions if state else []
         if pending != self.result.pending:
@@ -136,11 +145,12 @@ class Session:
                 self.store.emit_now("PendingOperations", describe_pending(pending), warning=True)
 
     async def remove_own_locks(self) -> bool:
-        """For a lock that outlives its stack or precedes it, which `pulumi cancel` cannot reach."""
-        dead, stack = await self._dead(), self.run_spec.target.stack
-        locks = await in_thread(remove_lock_files, self.cli.backend, stack, dead) if dead else []
+        """Delete our dead runs' lock files. `pulumi cancel` cannot if the stack does not exist."""
+        if not (self._files and (dead := await self._dead_processes())):
+            return False
+        locks = await in_thread(self._files.remove_locks, lambda lock: lock.taken_by_any(dead))
         if locks:
-            self._announce_cleared(locks)
+            self._emit_cleared(locks)
         return bool(locks)
 
     async def _create(self) -> None:
@@ -152,65 +162,59 @@ class Session:
                 reason="StackNotFound",
             )
         provider = [f"--secrets-provider={spec.secrets_provider}"] if spec.secrets_provider else []
-        call = await self._locking("stack", "init", self._stack, "--no-select", *provider)
+        call = await self._call_with_lock("stack", "init", self._stack, "--no-select", *provider)
         if (call.ok or call.interrupted) and not self.result.earlier.target:
-            self.result.reached = True  # It is ours to remove, even if no update follows.
+            self.result.reached = True  # A destroy must remove it, even if no update follows.
         if not call.ok:
             raise self.cli.failure(call, "creating the stack", "InitializationFailed")
 
-    async def _locking(self, *arguments: str, events: bool = False) -> PulumiCall:
-        call = await self._noting_lock(*arguments, events=events)
-        if call.unreadable_lock and await self._clear_unwritten():
-            call = await self._noting_lock(*arguments, events=events)
-        for clear in (self._unlock, self._clear):
+    async def _call_with_lock(self, *arguments: str, **options: Any) -> PulumiCall:
+        """Run a command that locks the stack. Retry it after clearing a lock that may go."""
+        call = self._track(arguments[0], await self.call(*arguments, **options))
+        for clear in (self._clear_requested_lock, self._clear_stale_locks):
             if call.conflict and await clear(call.conflict):
-                call = await self._noting_lock(*arguments, events=events)
+                call = self._track(arguments[0], await self.call(*arguments, **options))
         if call.conflict:
             self.result.locks = [lock.obstruction for lock in call.conflict.locks]
-            raise self._refusal(call.conflict)
+            raise self._conflict_error(call.conflict)
         return call
 
-    async def _noting_lock(self, *arguments: str, events: bool) -> PulumiCall:
-        call = await self.cli.call(*arguments, events=events)
+    def _track(self, command: str, call: PulumiCall) -> PulumiCall:
+        """Record whether the call may have changed the stack, or left its lock."""
         result = self.result
-        if (call.ok or call.events.started) and arguments[0] in ("up", "destroy"):
-            # It got the lock, so no earlier process of ours has left one.
+        if (call.ok or call.events.started) and command in ("up", "destroy"):
+            # The call got the lock, so none of our earlier processes has left one.
             result.processes, result.reached = [], True
-        elif call.interrupted and arguments[0] == "up":
+        elif call.interrupted and command == "up":
             result.reached = True
-        if call.interrupted or call.left_lock:
-            result.processes = trim_processes([*result.processes, call.process])
+        if call.exit.process and (call.interrupted or call.left_lock):
+            result.processes = trim_processes([*result.processes, call.exit.process])
         return call
 
-    async def _unlock(self, conflict: LockConflict) -> bool:
-        """Removes the lock that a person has named, and none of anyone else's beside it."""
+    def _is_requested(self, lock: StackLock) -> bool:
+        return lock.obstruction.id == self.run.unlock
 
-        def is_named(lock: StackLock) -> bool:
-            return lock.obstruction.id == self.run.unlock
-
-        if not (named := next(filter(is_named, conflict.locks), None)):
+    async def _clear_requested_lock(self, conflict: LockConflict) -> bool:
+        """Remove the lock that the user named with `sealane unlock`, and nobody else's."""
+        if not (named := next(filter(self._is_requested, conflict.locks), None)):
             return False
-        if self.cli.backend.startswith("file://"):
-            done = bool(
-                await in_thread(
-                    remove_chosen, self.cli.backend, self.run_spec.target.stack, is_named
-                )
-            )
+        if self._files:
+            done = bool(await in_thread(self._files.remove_locks, self._is_requested))
         else:
             rest = LockConflict(
-                [lock for lock in conflict.locks if lock != named], conflict.complete
+                [each for each in conflict.locks if each != named], conflict.complete
             )
-            alone = rest.all_taken_by(await self._dead())
-            done = alone and (await self.cli.call("cancel", "--yes", self._stack)).ok
+            alone = rest.all_taken_by(await self._dead_processes())
+            done = alone and (await self.call("cancel", "--yes", self._stack)).ok
         if done:
             self.store.emit_now(UNLOCKED, f"cleared, as asked, the lock of {named}")
         return done
 
-    async def _clear(self, conflict: LockConflict) -> bool:
-        """`pulumi cancel` removes every lock, so every one must be provably dead, and ours."""
-        if not conflict.all_taken_by(await self._dead()):
+    async def _clear_stale_locks(self, conflict: LockConflict) -> bool:
+        """`pulumi cancel` removes every lock, so call it only if our dead runs hold them all."""
+        if not conflict.all_taken_by(await self._dead_processes()):
             return False
-        call = await self.cli.call("cancel", "--yes", self._stack)
+        call = await self.call("cancel", "--yes", self._stack)
         if call.no_stack:
             if await self.remove_own_locks():
                 return True
@@ -221,42 +225,70 @@ class Session:
             )
         if not call.ok:
             raise self.cli.failure(call, "clearing a stale lock")
-        self._announce_cleared(conflict.locks)
+        self._emit_cleared(conflict.locks)
         return True
 
-    async def _clear_unwritten(self) -> bool:
-        backend, stack = self.cli.backend, self.run_spec.target.stack
-        removed, others = await in_thread(remove_unwritten, backend, stack, await self._dead())
-        if removed:
-            why = "removed the empty lock file of a run of ours that died as it took its lock"
-            self.store.emit_now("StaleLockCleared", why)
-        if others:
+    async def _repair_backend(self, call: PulumiCall) -> bool:
+        """Remove the half-written files that made the call fail. Return whether there were any."""
+        if not (self._files and call.found_damage):
+            return False
+        damage, dead = await in_thread(self._files.find_damage), await self._dead_processes()
+        ours = [
+            file
+            for file, written in damage.lock_files.items()
+            if any(ran_at(process, written) for process in dead)
+        ]
+        if ours:
+            await in_thread(remove_files, ours)
+            message = "removed the incomplete lock file of a run of ours that died while writing it"
+            self.store.emit_now("StaleLockCleared", message)
+        if foreign := [file for file in damage.lock_files if file not in ours]:
             raise TransientError(
-                f"the lock file {others[0]} is empty, so Pulumi cannot read it; delete it",
+                f"the lock file {foreign[0]} is empty or truncated, so Pulumi cannot read it; "
+                "delete it if no other Pulumi is running",
                 reason="UpdateConflict",
             )
-        return bool(removed)
+        if damage.attrs_files:
+            names = " and ".join(map(str, damage.attrs_files))
+            locks = (await in_thread(self._files.locks)).values()
+            if live := [k for k in locks if not (k.taken_by_any(dead) or self._is_requested(k))]:
+                self.result.locks = [lock.obstruction for lock in live]
+                raise TransientError(
+                    f"Pulumi cannot read {names}, which is left alone while "
+                    f"{LockConflict(live, complete=True)}. If that process is dead, run "
+                    "`sealane unlock`, or delete the file, which holds no state",
+                    reason="UpdateConflict",
+                )
+            await in_thread(remove_files, damage.attrs_files)
+            message = f"removed {names}: metadata left incomplete by an interrupted write"
+            self.store.emit_now("BackendRepaired", message)
+        if ours or damage.attrs_files:
+            return True
+        if hint := await in_thread(self._files.explain_corruption, call.exit.output):
+            raise TransientError(f"{hint} ({call.cause()})", reason="InitializationFailed")
+        return False
 
-    async def _dead(self) -> list[RunProcess]:
+    async def _dead_processes(self) -> list[RunProcess]:
         return [each for each in self.result.processes if await self.store.is_gone(each)]
 
-    def _announce_cleared(self, locks: Sequence[StackLock]) -> None:
+    def _emit_cleared(self, locks: Sequence[StackLock]) -> None:
         holders = " and ".join(map(str, locks))
         self.store.emit_now("StaleLockCleared", f"cleared the lock of our dead run: {holders}")
 
-    def _refusal(self, conflict: LockConflict) -> SealaneError:
-        recorded = self.result.processes
+    def _conflict_error(self, conflict: LockConflict) -> SealaneError:
+        recorded, retry = self.result.processes, self.run_spec.spec.retry_on_update_conflict
         ours = conflict.all_taken_by(recorded) or (not conflict.locks and bool(recorded))
         if ours:
             hint = "that may be an earlier run of ours, whose end we cannot see"
-        elif self.run_spec.spec.retry_on_update_conflict:
+        elif retry:
             hint = "trying again"
         else:
             hint = "request a run once it is free, or set spec.retryOnUpdateConflict"
         message = f"{conflict}; {hint}. If its holder is dead, run `pulumi cancel`"
         message += " or `sealane unlock`" if conflict.locks else ""
-        retries = ours or self.run_spec.spec.retry_on_update_conflict
-        return (TransientError if retries else TerminalError)(message, reason="UpdateConflict")
+        return (TransientError if ours or retry else TerminalError)(
+            message, reason="UpdateConflict"
+        )
 
     async def _record(self, pid: int) -> RunProcess:
         process = await self.store.describe(self.run.id, pid)

@@ -19,9 +19,9 @@ from sealane.kinds.pulumi.jobs.messages import JobRequest, JobResult, Report, Re
 from sealane.kinds.pulumi.jobs.source_archive import unpack_source
 from sealane.kinds.pulumi.jobs.template import GRACE_SECONDS
 from sealane.kinds.pulumi.model import PendingOperation, StackSpec
-from sealane.kinds.pulumi.operations import perform, session_for
 from sealane.kinds.pulumi.project import Project
 from sealane.kinds.pulumi.references import secret_looking
+from sealane.kinds.pulumi.run import perform, session_for
 from sealane.kinds.pulumi.run_spec import Code, RecordedTarget, RunResult, RunSpec
 from sealane.kinds.pulumi.settings import PulumiSettings
 from sealane.kube.client import KubeClient
@@ -68,12 +68,11 @@ class _PodLog:
         self.write(message)
 
     def end(self, result: RunResult, job_result: JobResult) -> None:
+        for name in messages.RESULT_FIELDS:
+            setattr(job_result, name, getattr(result, name))
         report = self._report
-        report.processes, report.pending, report.job_result = (
-            result.processes,
-            result.pending,
-            job_result,
-        )
+        report.processes, report.pending = result.processes, result.pending
+        report.job_result = job_result
         if len(messages.frame(report, self._key)) > messages.MAX_FRAME_BYTES:
             job_result.answer, job_result.reason = "", "RunFailed"
             job_result.error = f"the result is larger than {messages.MAX_FRAME_BYTES} bytes"
@@ -117,9 +116,6 @@ async def carry_out(request_dir: Path, home: Path) -> bool:
         job_result.error, job_result.reason = log.redact(error.message), error.reason
         job_result.terminal = isinstance(error, TerminalError)
         log.write(job_result.error)
-    job_result.reached, job_result.outputs = result.reached, result.outputs
-    job_result.permalink = result.permalink
-    job_result.locks, job_result.pending_obstructions = result.locks, result.pending_obstructions
     stopped = control.stop.is_set()
     log.end(result, job_result)
     if stopped:
@@ -158,7 +154,7 @@ async def _perform(
     workspace = Workspace(private_dir(home / "stack"))
     scratch = private_dir(workspace.scratch)
     session = session_for(request.operation, log, run_spec, request.run, result)
-    variables = child_environment(settings, run_spec.env, pulumi, scratch, request.run.id)
+    variables = child_environment(settings, run_spec.env, pulumi, scratch)
     session.open(pulumi, variables, scratch, control)
     control.id, control.output = request.run.id, log.write
     answer = await perform(request.operation, session, workspace, digest_of, request.masked_outputs)

@@ -21,13 +21,15 @@ from sealane.api.deployable import Obstruction, Run, RunProcess
 from sealane.api.model import Json, Record
 from sealane.base.errors import SealaneError, TerminalError, TransientError
 from sealane.kinds.pulumi.model import PendingOperation, ProjectInfo, StackTarget
-from sealane.kinds.pulumi.operations import Operation
+from sealane.kinds.pulumi.run_spec import Operation
 from sealane.reconciler.changes import Change, FieldChange, Missing
 
 FRAME = "sealane-report: "
 MAX_FRAME_BYTES = 4 * 1024**2
 _MAX_REPORT_BYTES = 32 * 1024**2
 _MISSING = "sealane.dev/missing"
+RESULT_FIELDS = ("reached", "outputs", "permalink", "locks", "pending_obstructions")
+"""The fields that `JobResult` carries for `RunResult`, under the same names."""
 
 
 class JobRequest(Record):

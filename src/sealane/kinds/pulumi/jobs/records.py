@@ -11,7 +11,7 @@ from sealane.kinds.pulumi.source import Context
 from sealane.reconciler.context import UNLOCKED
 
 _MAX_EVENTS = 20
-_EVENTS = ("PendingOperations", "StaleLockCleared", UNLOCKED)
+_EVENTS = ("PendingOperations", "StaleLockCleared", "BackendRepaired", UNLOCKED)
 
 
 def pod_record(run: Run) -> RunProcess:
@@ -31,7 +31,7 @@ def is_job(status: StackStatus, run: Run) -> bool:
     return any(each.run == run.id and each.pid == ANY_PID for each in status.processes)
 
 
-def note(ctx: Context, run: Run, watcher: JobWatcher) -> None:
+def update_status(ctx: Context, run: Run, watcher: JobWatcher) -> None:
     """The program can write reports too, so they never name a process that we might signal."""
     status, report = ctx.status, watcher.report
     earlier = [each for each in status.processes if each.run != run.id]

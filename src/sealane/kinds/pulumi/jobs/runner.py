@@ -20,8 +20,7 @@ from sealane.kinds.pulumi.jobs.messages import JobRequest, JobResult
 from sealane.kinds.pulumi.jobs.objects import job_name
 from sealane.kinds.pulumi.jobs.source_archive import PIECE_BYTES, pack_source
 from sealane.kinds.pulumi.jobs.template import RUN_LABEL
-from sealane.kinds.pulumi.operations import Operation
-from sealane.kinds.pulumi.run_spec import RecordedTarget, RunResult, RunSpec
+from sealane.kinds.pulumi.run_spec import Operation, RecordedTarget, RunResult, RunSpec
 from sealane.kinds.pulumi.source import Context
 from sealane.kube.resources import Resource
 from sealane.reconciler.deps import ReconcilerDeps
@@ -59,18 +58,14 @@ class JobRunner:
         state = await watcher.observe(outdated=ctx.generation != run.generation)
         if ctx.log:
             ctx.log.mirror(watcher.output)
-        records.note(ctx, run, watcher)
+        records.update_status(ctx, run, watcher)
         if not state.finished:
             return Running(state.message, poll=watcher.poll)
         if watcher.report and (job_result := watcher.report.job_result):
             earlier = RecordedTarget(job_result.earlier_target, job_result.earlier_project)
             result = RunResult(status.processes, status.pending_operations, earlier)
-            result.reached, result.outputs = job_result.reached, job_result.outputs
-            result.permalink = job_result.permalink
-            result.locks, result.pending_obstructions = (
-                job_result.locks,
-                job_result.pending_obstructions,
-            )
+            for name in messages.RESULT_FIELDS:
+                setattr(result, name, getattr(job_result, name))
             if error := _failure(job_result, watcher):
                 return Failed(error, result)
             return Succeeded(messages.unpack(run.action, job_result.answer), result)
@@ -163,7 +158,7 @@ class JobRunner:
         source = await _source(run_spec, operation)
         code = run_spec.code if source else None
         values = [*run_spec.env.values(), *(code.secrets.values() if code else ())]
-        recorded = ctx.status.processes if operation == run.action else []
+        recorded = [each for each in ctx.status.processes if each.run != run.id]
         request = JobRequest(
             operation=operation,
             run=run,
@@ -176,7 +171,7 @@ class JobRunner:
             repair=run_spec.repair,
             earlier_target=run_spec.earlier.target,
             earlier_project=run_spec.earlier.project,
-            processes=[await self._with_end_time(each) for each in recorded if each.run != run.id],
+            processes=[await self._with_end_time(each) for each in recorded],
             pending=ctx.status.pending_operations,
             masked_outputs=sorted(masked_outputs),
             # Not all that the redactor knows: that includes the login for git.

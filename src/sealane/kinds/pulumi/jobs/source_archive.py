@@ -71,4 +71,4 @@ def unpack_source(data: bytes, cache: Cache) -> Snapshot:
     async def unpack(paths: Sequence[str], destination: Path) -> None:
         await in_thread(write, set(paths), destination)
 
-    return Snapshot("parcel", index, cache, unpack)
+    return Snapshot("job-source", index, cache, unpack)

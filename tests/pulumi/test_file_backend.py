@@ -1,0 +1,139 @@
+"""A kill in mid-write damages a `file://` backend. Metadata is repaired, and state never is."""
+
+import gzip
+import json
+import os
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from sealane.api.requests import UNLOCK
+from sealane.kinds.pulumi.cli import file_backend
+from sealane.kinds.pulumi.cli.file_backend import Damage, FileBackend
+from tests.pulumi.test_locks import ENDED, attempt, deploy, lock, remember
+from tests.support.jobs import IMAGE, Node, in_job
+from tests.support.pulumi import literal, yaml_project
+from tests.support.world import condition
+
+APP = "stack/app"
+CHECKPOINT = ".pulumi/stacks/app/app.json"
+DURING_THE_DEAD_RUN = 1735725720
+
+
+def last_run(stack):
+    run = stack["status"]["history"][0]
+    return run["result"], run["message"]
+
+
+def truncate(file, size=0):
+    file.write_bytes(file.read_bytes()[:size])
+
+
+@pytest.mark.parametrize("source", ["go", "conda-forge"])
+async def test_truncated_metadata_is_removed_and_the_state_is_kept(world, stacks, source):
+    await stacks.use(source)
+    runtime = {"name": "python", "options": {"virtualenv": sys.prefix}}
+    project = json.dumps({"name": "app", "runtime": runtime})
+    stacks.repo.commit({"Pulumi.yaml": project, "__main__.py": "import pulumi"})
+    await world.apply(stacks.stack())
+    await world.start()
+    await world.ready(APP)
+    created = stacks.checkpoint()["resources"][0]["created"]
+
+    truncate(stacks.state / f"{CHECKPOINT}.attrs")
+    lock(stacks).with_suffix(".json.attrs").write_text('{"user.cache')
+    await remember(world, ENDED)
+    assert last_run(await attempt(world)) == ("Succeeded", "no changes")
+
+    truncate(stacks.state / ".pulumi/meta.yaml.attrs", 20)
+    assert last_run(await attempt(world)) == ("Succeeded", "no changes")
+    assert stacks.checkpoint()["resources"][0]["created"] == created and not stacks.locks()
+    assert "BackendRepaired" in await world.reasons()
+
+
+async def test_each_other_file_that_a_kill_can_truncate(world, stacks):
+    await deploy(world, stacks, envRefs={"PULUMI_DIY_BACKEND_GZIP": literal("true")})
+    await stacks.pulumi("stack", "tag", "set", "-s", "app", "team", "a")
+    checkpoint = stacks.state / f"{CHECKPOINT}.gz"
+    for pattern in (
+        "history/**/*.json*",
+        "backups/**/*.json*",
+        "stacks/*/*.bak*",
+        "**/*tags.attrs",
+    ):
+        files = list(stacks.state.glob(f".pulumi/{pattern}"))
+        assert files, pattern
+        for file in files:
+            truncate(file)
+    checkpoint.with_name("app.json.gz.18f59f6a.tmp").write_text("{")
+    assert last_run(await attempt(world)) == ("Succeeded", "no changes")
+    assert "BackendRepaired" not in await world.reasons()
+
+    truncate(checkpoint.with_suffix(".gz.attrs"))
+    assert last_run(await attempt(world)) == ("Succeeded", "no changes")
+    assert json.loads(gzip.decompress(checkpoint.read_bytes()))["checkpoint"]["latest"]["resources"]
+
+    half = (whole := lock(stacks)).rename(whole.with_suffix(".json.18f59f6a.tmp"))
+    truncate(half, 10)
+    os.utime(half, (DURING_THE_DEAD_RUN, DURING_THE_DEAD_RUN))
+    await remember(world, ENDED)
+    assert last_run(await attempt(world)) == ("Succeeded", "no changes")
+    assert not half.exists()
+
+
+async def test_nothing_is_removed_while_someone_else_holds_the_lock(world, stacks):
+    await deploy(world, stacks)
+    attrs, foreign = stacks.state / f"{CHECKPOINT}.attrs", lock(stacks, "laptop", 42)
+    truncate(attrs)
+    stack = await attempt(world)
+    assert str(attrs) in condition(stack)["message"]
+    assert "someone@laptop (pid 42)" in condition(stack)["message"]
+    assert attrs.read_bytes() == b"" and foreign.exists()
+
+    [obstruction] = stack["status"]["obstructions"]
+    await world.patch(APP, {"metadata": {"annotations": {UNLOCK: obstruction["id"]}}})
+    await world.ready(APP)
+    assert not stacks.locks()
+
+
+async def test_damaged_state_is_named_and_never_changed(world, stacks):
+    await deploy(world, stacks)
+    for name, fix in ((CHECKPOINT, "restore it from"), (".pulumi/meta.yaml", "`version: 1`")):
+        truncate(file := stacks.state / name, 4)
+        content, message = file.read_bytes(), condition(await attempt(world))["message"]
+        assert f"{file} is damaged" in message and fix in message
+        assert file.read_bytes() == content and len(content) == 4
+
+
+async def test_a_job_repairs_the_backend_for_the_plan_that_precedes_a_run(
+    world, stacks, monkeypatch
+):
+    stacks.repo.commit({"Pulumi.yaml": yaml_project()})
+    await stacks.pulumi("stack", "init", "app")
+    truncate(stacks.state / f"{CHECKPOINT}.attrs")
+    lock(stacks)
+    async with Node(world, monkeypatch) as node:
+        await world.apply(in_job(stacks, approval="Destructive"))
+        await remember(world, ENDED)
+        await world.start(job_image=IMAGE)
+        await world.ready(APP)
+        truncate(stacks.state / ".pulumi/meta.yaml.attrs")
+        await world.edit(APP, approval="Never", config={"a": "b"})
+        await world.wait(APP, lambda stack: len(stack["status"]["history"]) == 2)
+        assert last_run(await world.get(APP))[0] == "Succeeded"
+        await node.empty()
+    assert "BackendRepaired" in await world.reasons(APP) and not stacks.locks()
+
+
+def test_a_write_in_progress_and_another_projects_stack_are_not_damage(tmp_path, monkeypatch):
+    attrs = tmp_path / "stacks/app/prod.json.attrs"
+    others = tmp_path / "locks/organization/other/prod/a.json.1.tmp"
+    for file in (attrs, others):
+        file.parent.mkdir(parents=True)
+        file.touch()
+    backend = FileBackend(tmp_path, "app", "prod")
+    monkeypatch.setattr(file_backend, "time", SimpleNamespace(sleep=lambda _: None))
+    assert backend.find_damage() == Damage([attrs], {})
+    file_backend.time.sleep = lambda _: attrs.write_text("{}")
+    assert backend.find_damage() == Damage([], {})
