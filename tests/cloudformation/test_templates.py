@@ -176,7 +176,7 @@ FAULTS = {
     "resource Part0: blank is empty": (nesting("blank"), {"blank": codecs.BOM_UTF8 + b" \r\n"}),
     "template.yaml, line 2: found character": ("Resources:\n\tTemplateURL: parts/leaf.yaml", {}),
     "is not UTF-8 at line 2": ("#\n# Caf\u00e9\n".encode("cp1252"), {}),
-    "has NUL bytes": (LEAF.encode("utf-16-le"), {}),
+    "has NUL bytes": (LEAF.encode() + b"\0", {}),
     "over AWS's 1000000 bytes": ("\u00e9" * 3 * MAX_BYTES, {}),
 }
 

@@ -1,1 +1,1 @@
-"""The engine behind CloudFormationStack: it drives the AWS API through change sets."""
+"""The CloudFormationStack kind, which deploys templates through the AWS API's change sets."""

@@ -1,4 +1,4 @@
-"""The next step of a run: a pure function of the stack, its change set, and whose stack it is."""
+"""Chooses a run's next step. It is a pure function of the stack, its owner and its change set."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -7,7 +7,7 @@ WORKING = frozenset({"CREATE_COMPLETE", "UPDATE_COMPLETE", "IMPORT_COMPLETE"})
 USABLE = WORKING | {"UPDATE_ROLLBACK_COMPLETE", "IMPORT_ROLLBACK_COMPLETE"}
 ABSENT = frozenset({"", "DELETE_COMPLETE"})
 IN_REVIEW = "REVIEW_IN_PROGRESS"
-# The second is what a template with a Transform gets.
+# AWS uses the second wording for a template with a Transform.
 _NO_CHANGES = ("didn't contain changes", "No updates are to be performed")
 _SET_BUSY = {"CREATE_PENDING", "CREATE_IN_PROGRESS", "DELETE_PENDING", "DELETE_IN_PROGRESS"}
 
@@ -15,7 +15,7 @@ _SET_BUSY = {"CREATE_PENDING", "CREATE_IN_PROGRESS", "DELETE_PENDING", "DELETE_I
 class Owner(Enum):
     US = auto()
     NOBODY = auto()
-    """It has no owner's tags. It may be taken over, but is not deleted before that."""
+    """The stack has no owner tags. We may adopt it, but never delete it before that."""
     ANOTHER = auto()
 
 
@@ -25,13 +25,13 @@ class Step(Enum):
     PLAN_UPDATE = auto()
     EXECUTE = auto()
     DISCARD_SET = auto()
-    """The set is gone or out of date, so plan again."""
+    """The change set is gone or out of date, so plan again."""
     DELETE_STACK = auto()
     CONTINUE_ROLLBACK = auto()
     SUCCEED = auto()
     SUCCEED_UNCHANGED = auto()
     LEAVE = auto()
-    """The destroy is over without a deletion: the stack is not ours."""
+    """End the destroy without deleting the stack, because it is not ours."""
     REFUSE = auto()
     FAIL_SET = auto()
     FAIL_STACK = auto()
@@ -52,16 +52,16 @@ class SetState:
 @dataclass(frozen=True)
 class Observed:
     stack: str
-    """Its status, or empty if there is none."""
+    """The stack's status, or empty if there is no stack."""
     owner: Owner = Owner.US
     change_set: SetState | None = None
     """None until the run has made one."""
     executing: bool = False
     never_worked: bool = False
     deleting: bool = False
-    """We began its deletion, in this run or an earlier one."""
+    """We started the stack's deletion, in this run or an earlier one."""
     repairing: bool = False
-    """This run has asked for a deletion or a rollback already. It asks only once."""
+    """This run has already requested a deletion or a rollback. It does that only once."""
 
 
 def is_busy(status: str) -> bool:
@@ -99,7 +99,7 @@ def _without_set(observed: Observed) -> Step:
     if observed.stack == "UPDATE_ROLLBACK_FAILED":
         return Step.CONTINUE_ROLLBACK
     disposable = {
-        "ROLLBACK_COMPLETE": True,  # Only a first create ends so, and it leaves nothing behind.
+        "ROLLBACK_COMPLETE": True,  # Only a failed creation ends here, with no resources.
         "CREATE_FAILED": observed.never_worked,
         "ROLLBACK_FAILED": observed.never_worked,
         "DELETE_FAILED": observed.never_worked and observed.deleting,
@@ -124,18 +124,18 @@ def _with_set(observed: Observed, change_set: SetState) -> Step:
     if status in _SET_BUSY or execution in ("UNAVAILABLE", "EXECUTE_IN_PROGRESS"):
         return Step.WAIT
     if (status, execution) == ("CREATE_COMPLETE", "EXECUTE_COMPLETE"):
-        # AWS goes on saying so after a rollback, and after the stack is gone or replaced.
+        # AWS still reports this after a rollback, and after the stack is deleted or replaced.
         if observed.stack not in WORKING:
             return Step.FAIL_STACK
         return Step.SUCCEED if observed.owner is Owner.US else Step.DISCARD_SET
     if (status, execution) == ("CREATE_COMPLETE", "AVAILABLE"):
-        # Also with no changes listed, which is how an edit to Outputs looks.
+        # Execute even if no changes are listed, because an edit to Outputs lists none.
         fit = observed.stack in USABLE or observed.stack == IN_REVIEW
         return Step.EXECUTE if fit else _with_unusable_set(observed)
     return Step.FAIL_SET
 
 
 def _with_unusable_set(observed: Observed) -> Step:
-    """The stack's status decides: it is our failure, or else a new plan starts from it."""
+    """Fail if our execution broke the stack. Otherwise discard the change set and plan again."""
     unharmed = observed.stack in WORKING | ABSENT | {IN_REVIEW}
     return Step.FAIL_STACK if observed.executing and not unharmed else Step.DISCARD_SET

@@ -1,4 +1,5 @@
-"""The Engine of CloudFormationStack. A run lives in AWS, so waiting for one holds no worker."""
+"""The engine of CloudFormationStack. A run takes place in AWS, so it holds no worker while it
+waits."""
 
 import contextlib
 import random
@@ -18,7 +19,6 @@ from sealane.kinds.cloudformation.aws.change_set import ChangeSetBuilder, token
 from sealane.kinds.cloudformation.aws.client import Aws, AwsError, NoAnswer, Throttled, if_allowed
 from sealane.kinds.cloudformation.aws.observe import read_stack
 from sealane.kinds.cloudformation.decide import ABSENT, USABLE, Owner, is_busy
-from sealane.kinds.cloudformation.drift import find_drift
 from sealane.kinds.cloudformation.inputs import (
     Context,
     DestructiveChanges,
@@ -34,7 +34,7 @@ from sealane.kinds.cloudformation.model import (
     Operation,
 )
 from sealane.kinds.cloudformation.pinner import CloudFormationPinner
-from sealane.kinds.cloudformation.plan import StackPlan, destructive_changes
+from sealane.kinds.cloudformation.plan import StackPlan, destructive_changes, find_drift
 from sealane.kinds.cloudformation.run import StackRun
 from sealane.kinds.cloudformation.settings import CloudFormationSettings
 from sealane.reconciler.changes import Change
@@ -58,12 +58,14 @@ from sealane.sources.resolver import Sources
 _FIRST_POLL = 0.2
 _MAX_UNANSWERED = 3
 FIRST_CHECKS = 50
-"""After a restart, so many stacks are checked at once, and the rest within their interval."""
+"""After a restart, this many stacks are checked at once. The rest are spread over their interval.
+"""
 _NO_RECORD = (
     "status.operation was removed in mid-run; stop any other controller of this kind, and apply "
     "`sealane crds` again"
 )
-# These need a person or a commit. The others may pass by themselves, and so are retried sooner.
+# These failures need a manual fix or a commit. Others may clear by themselves, so they retry
+# sooner.
 _NEEDS_A_FIX = {
     "ChangeSetFailed",
     "UnrecoverableStackFailure",
@@ -73,15 +75,17 @@ _NEEDS_A_FIX = {
 
 
 @dataclass
-class _Memo:
-    run: tuple[str, RunSpec] | None = None
+class _RunProgress:
+    """What the engine keeps in memory while it follows a run. The rest is in `status.operation`."""
+
+    id: str
+    run_spec: RunSpec | None = None
+    """None for a run that an earlier operator process started."""
     polls: int = 0
-    silences: int = 0
-    stopping: str = ""
-    cancelled: str = ""
-    checked_at: float | None = None
-    planned: DestructiveChanges = frozenset()
-    """Those of the last plan, which is made just before a run that needs approval."""
+    unanswered: int = 0
+    """How many polls in a row AWS has not answered."""
+    stopping: bool = False
+    cancel_sent: bool = False
 
 
 class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackStatus, RunSpec]):
@@ -97,7 +101,10 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         self._resolver = StackInputs(sources, settings)
         self.pinner = CloudFormationPinner(self._resolver, settings.region)
         self._builder = ChangeSetBuilder(self._aws, settings.template_bucket, settings.region)
-        self._memos: dict[Key, _Memo] = {}
+        self._runs: dict[Key, _RunProgress] = {}
+        self._planned: dict[Key, DestructiveChanges] = {}
+        """From each object's last plan, which is made just before a run that needs approval."""
+        self._checked_at: dict[Key, float] = {}
         self._first_checks = RateLimit(1, FIRST_CHECKS)
 
     async def inputs(self, ctx: Context) -> Inputs[RunSpec]:
@@ -107,7 +114,8 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         return self._resolver.destroy(ctx)
 
     def adopt(self, ctx: Context, inputs: Inputs[RunSpec]) -> bool:
-        """The check of health that follows proves the stack ours, and records its ARN."""
+        """Adopt without a call. The next health check verifies the owner and records the stack's
+        ARN."""
         adopted = upstream_status.succeeded_upstream(ctx, inputs.revision)
         if adopted:
             ctx.status.target = inputs.work.target.model_copy()
@@ -119,7 +127,7 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         run_spec = replace(inputs.work, repair=inputs.repair)
         preview = StackPlan(ctx, run_spec, self._aws.at(run_spec.target), self._builder, control)
         changes = await (preview.apply() if action == "Apply" else preview.destroy())
-        self._memo(ctx).planned = destructive_changes(changes)
+        self._planned[ctx.key] = destructive_changes(changes)
         return changes
 
     async def drift(
@@ -152,50 +160,53 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         status.operation = Operation()
 
     async def start(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
-        approved = None if ctx.spec.approval == "Never" else self._memo(ctx).planned
+        planned = self._planned.pop(ctx.key, frozenset())
+        approved = None if ctx.spec.approval == "Never" else planned
         run_spec = replace(inputs.work, repair=inputs.repair, approved=approved)
-        self._memos[ctx.key] = _Memo((run.id, run_spec))
+        self._runs[ctx.key] = _RunProgress(run.id, run_spec)
+        self._checked_at.pop(ctx.key, None)
         if ctx.log:
             doing = "deploying" if run.action == "Apply" else "deleting"
             ctx.log.write(f"{doing} the stack {run_spec.target.stack_name}")
 
     async def observe(self, ctx: Context, run: Run) -> Running | Result:
-        status, memo = ctx.status, self._memo(ctx)
-        run_spec = memo.run[1] if memo.run and memo.run[0] == run.id else None
+        status, progress = ctx.status, self._progress(ctx, run)
+        run_spec = progress.run_spec
         if not (status.target and status.operation):
-            # A lost run is repeated at once, so only one from before a restart may end so.
+            # A lost run is repeated at once, so report Lost only for a run from before a restart.
             return (
                 Failed(TransientError(_NO_RECORD, reason="RunInterrupted")) if run_spec else Lost()
             )
         await self._mask_secrets(ctx, run_spec)
         stack_run = StackRun(ctx, run, run_spec, self._aws.at(status.target), self._builder)
         try:
-            state = await stack_run.advance(stopping=memo.stopping == run.id)
-            memo.silences = 0
+            state = await stack_run.advance(stopping=progress.stopping)
+            progress.unanswered = 0
         except Throttled:
             state = Running("AWS is throttling our calls")
         except NoAnswer as error:
-            # We must learn the fate of an executed set. Otherwise end, so that an edit can help.
-            memo.silences += 1
-            if memo.silences >= _MAX_UNANSWERED and not status.operation.executing:
+            # Keep polling an executed change set, because we need its result. Otherwise fail the
+            # run, so that an edit to the spec can take effect.
+            progress.unanswered += 1
+            if progress.unanswered >= _MAX_UNANSWERED and not status.operation.executing:
                 return Failed(error)
             state = Running(error.message)
         except AwsError as error:
             return Failed(error)
         if isinstance(state, Running):
-            memo.polls += 1
+            progress.polls += 1
             longest = max(parse_duration(ctx.spec.poll_interval), _FIRST_POLL)
-            return Running(state.message, backoff(memo.polls, first=_FIRST_POLL, most=longest))
+            return Running(state.message, backoff(progress.polls, first=_FIRST_POLL, most=longest))
         return state
 
     async def cancel(self, ctx: Context, run: Run) -> None:
-        """An update is told to roll back. AWS can stop neither a creation nor a deletion."""
-        memo, status = self._memo(ctx), ctx.status
-        if memo.stopping != run.id:
-            memo.stopping, memo.polls = run.id, 0
+        """Roll back an update. AWS cannot stop a creation or a deletion."""
+        status, progress = ctx.status, self._progress(ctx, run)
+        if not progress.stopping:
+            progress.stopping, progress.polls = True, 0
             ctx.reader.requeue_after(_FIRST_POLL)
         updating = status.operation and status.operation.executing and not status.operation.creating
-        if status.target and updating and memo.cancelled != run.id:
+        if status.target and updating and not progress.cancel_sent:
             with contextlib.suppress(Throttled):
                 with if_allowed():
                     await self._aws.at(status.target).call(
@@ -203,7 +214,7 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
                         StackName=status.target.stack_id,
                         ClientRequestToken=token(run, "cancel"),
                     )
-                memo.cancelled = run.id
+                progress.cancel_sent = True
 
     def record_result(self, ctx: Context, run: Run, result: Result) -> None:
         status = ctx.status
@@ -211,7 +222,7 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         if isinstance(result, Succeeded) and run.action == "Apply":
             status.last_applied_change_set = status.last_attempted_change_set
             upstream_status.record_success(ctx, result.detail, ctx.reader.redactor)
-            self._memo(ctx).checked_at = ctx.mgr.clock.monotonic()
+            self._checked_at[ctx.key] = ctx.mgr.clock.monotonic()
 
     def retry_delay(self, ctx: Context, error: SealaneError) -> float | None:
         spec = ctx.spec
@@ -221,29 +232,31 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         return backoff(ctx.tries, most=min(interval, MAX_DELAY))
 
     async def health(self, ctx: Context, inputs: Inputs[RunSpec]) -> Health:
-        """One DescribeStacks each `interval`, and one as a soak ends. No call in between."""
-        memo, now = self._memo(ctx), ctx.mgr.clock.monotonic()
-        memo.run, interval = None, seconds(ctx.spec.interval)
+        """Call DescribeStacks once per `interval` and at the end of a soak, and never in between."""
+        self._runs.pop(ctx.key, None)
+        now, interval = ctx.mgr.clock.monotonic(), seconds(ctx.spec.interval)
+        checked_at = self._checked_at.get(ctx.key)
         known = ctx.status.target and ctx.status.target.stack_id
-        if memo.checked_at is None and known and not self._first_checks.take():
-            memo.checked_at = now - random.uniform(0, interval)
+        if checked_at is None and known and not self._first_checks.take():
+            checked_at = self._checked_at[ctx.key] = now - random.uniform(0, interval)
         bypass_cache = ctx.mgr.queues.is_refreshing(ctx.key)
-        if bypass_cache or memo.checked_at is None or now - memo.checked_at >= interval:
+        if bypass_cache or checked_at is None or now - checked_at >= interval:
             try:
                 if why := await self._why_outdated(ctx):
                     return Outdated(why)
             except Throttled:
                 ctx.reader.requeue_after(backoff(3))
                 return Healthy()
-            memo.checked_at = now
-        ctx.reader.requeue_after(memo.checked_at + interval - now)
+            checked_at = self._checked_at[ctx.key] = now
+        ctx.reader.requeue_after(checked_at + interval - now)
         return Healthy()
 
     def mirror_status(self, ctx: Context, outcome: Outcome) -> None:
         upstream_status.mirror_status(ctx)
 
     async def cleanup(self, key: Key, uid: str) -> None:
-        self._memos.pop(key, None)
+        for by_key in (self._runs, self._planned, self._checked_at):
+            by_key.pop(key, None)
 
     async def _why_outdated(self, ctx: Context) -> str:
         target = ctx.status.target
@@ -261,7 +274,7 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         return ""
 
     async def _mask_secrets(self, ctx: Context, run_spec: RunSpec | None) -> None:
-        """AWS's reasons and outputs may quote a parameter, also for a run from before a restart."""
+        """Redact the secret parameters, because AWS's reasons and outputs may quote them."""
         if run_spec and run_spec.template:
             ctx.reader.redactor.absorb(run_spec.redactor)
         else:
@@ -269,5 +282,7 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
             with contextlib.suppress(SealaneError):
                 await read_parameters(ctx.reader, ctx.spec, None)
 
-    def _memo(self, ctx: Context) -> _Memo:
-        return self._memos.setdefault(ctx.key, _Memo())
+    def _progress(self, ctx: Context, run: Run) -> _RunProgress:
+        if ctx.key not in self._runs or self._runs[ctx.key].id != run.id:
+            self._runs[ctx.key] = _RunProgress(run.id)
+        return self._runs[ctx.key]

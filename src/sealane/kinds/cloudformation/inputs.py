@@ -1,4 +1,4 @@
-"""From a CloudFormationStack's spec to the inputs of a run."""
+"""Resolves a CloudFormationStack's spec into the inputs of a run."""
 
 import difflib
 import re
@@ -51,13 +51,13 @@ class RunSpec:
     redactor: Redactor = field(default_factory=Redactor)
     secret_parameters: frozenset[str] = frozenset()
     repair: bool = False
-    """Its change set compares with the live resources, and so puts back what has drifted."""
+    """Compare with the live resources, so that the change set reverts drift."""
     approved: DestructiveChanges | None = None
-    """All that it may delete or replace. None if it needs no approval."""
+    """What the run may delete or replace. None if it needs no approval."""
 
 
 def seconds(duration: str) -> float:
-    """No timer runs more often than once a second, whatever the spec says."""
+    """Parse an interval, with a minimum of one second."""
     return max(parse_duration(duration), 1.0)
 
 
@@ -118,7 +118,7 @@ class StackInputs:
     async def template(
         self, spec: CloudFormationStackSpec, snapshot: Snapshot
     ) -> tuple[Template, object]:
-        """With what stands for its files in a fingerprint."""
+        """Return the template, and the value that represents its files in a fingerprint."""
         template = await self._templates.read(snapshot, spec.template_path)
         watched = spec.watch_paths and [template.path, snapshot.digest(spec.watch_paths)]
         return template, watched or template.digest
@@ -129,7 +129,8 @@ class StackInputs:
             return None
         target = status.target
         if target is None and status.stack_name:
-            # The original's record. It names no ARN, so the stack's tags must prove it ours.
+            # The upstream controller recorded no ARN, so the stack's tags must prove that it is
+            # ours.
             target = self.target(ctx, status.stack_name)
         if target is None:
             return None
@@ -182,7 +183,7 @@ class StackInputs:
 
 
 def stack_identity(target: CloudFormationTarget) -> tuple[str, str, str]:
-    """The account (empty for the operator's own), region and name: what makes it one stack."""
+    """Return the account (empty for the operator's own), the region and the name."""
     role = target.assume_role_arn
     account = role.split(":")[4] if _ROLE.fullmatch(role) else role
     return (account, target.region, target.stack_name)

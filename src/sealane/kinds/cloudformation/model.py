@@ -9,8 +9,9 @@ from sealane.api.model import Duration, Manifest, Model, Name, Record, Schema
 
 Capability = Literal["CAPABILITY_IAM", "CAPABILITY_NAMED_IAM", "CAPABILITY_AUTO_EXPAND"]
 
-# The original CRD takes any text for these, so the operator checks them, and stored objects stay
-# writable. Its defaults are kept, since the API server has written them into those objects.
+# The upstream CRD accepts any text in these fields, so the operator validates them instead, and
+# stored objects stay writable. Upstream's defaults are kept, because the API server has written
+# them into those objects.
 _Interval = Annotated[Duration, Schema({"pattern": None})]
 
 
@@ -48,7 +49,7 @@ class ParametersFrom(Model):
     parameter: str = ""
     """The parameter that `key` sets, if its name differs."""
     optional: bool = False
-    """Go on without it if the object or the key is missing."""
+    """Continue if the object or the key is missing."""
 
 
 class CloudFormationStackSpec(DeployableSpec):
@@ -57,29 +58,29 @@ class CloudFormationStackSpec(DeployableSpec):
     depends_on: list[AnyDependencyRef] = []  # type: ignore[assignment]
     """Deployables that must be Ready first, and that are destroyed only after this one."""
     suspend: Annotated[bool, Schema({"default": False})] = False
-    """Start nothing. Deleting a suspended object leaves its stack."""
+    """Start no runs. Deleting a suspended object leaves its stack in place."""
     stack_name: Annotated[str, Field(max_length=128)] = ""
-    """The stack's name. After a change, the stack of the old name is left as it is."""
+    """The stack's name. If you change it, the stack with the old name is left in place."""
     template_path: Annotated[str, Schema({"default": "template.yaml"})] = "template.yaml"
     """The template's path in the source."""
     interval: _Interval
     """How often to check that the stack still exists, and has not been updated by someone else."""
     poll_interval: Annotated[_Interval, Schema({"default": "5s"})] = "5s"
-    """The longest wait between looks at an operation that is under way."""
+    """The longest wait between polls of an operation in progress."""
     retry_interval: _Interval | None = None
     """The wait after a change set or a stack has failed. By default, `interval`."""
     stack_parameters: list[Parameter] = []
-    """Values for the template's parameters, over those of `parametersFrom`."""
+    """Values for the template's parameters. They override those from `parametersFrom`."""
     parameters_from: list[ParametersFrom] = []
     """ConfigMaps and Secrets with values for parameters. Later entries win."""
     stack_tags: list[Tag] = []
-    """Tags for the stack, beside the three that name its owner."""
+    """Tags for the stack, in addition to the three that identify its owner."""
     destroy_stack_on_deletion: Annotated[bool, Schema({"default": False})] = False
     """Delete the stack and its resources when this object is deleted."""
     region: Annotated[str, Field(pattern=r"^([a-z]+(-[a-z]+)+-[0-9]+)?$")] = ""
     """The AWS region. By default, the operator's."""
     assume_role_arn: str = ""
-    """An IAM role for Sealane to act as, from those that this namespace is allowed."""
+    """An IAM role for Sealane to assume. The operator must allow it for this namespace."""
     service_role_arn: str = ""
     """An IAM role for CloudFormation to act as."""
     capabilities: list[Capability] | None = None
@@ -92,17 +93,17 @@ class CloudFormationTarget(Record):
     region: str
     """Its region."""
     assume_role_arn: str = ""
-    """The role that it is reached as."""
+    """The role that Sealane assumes to reach the stack."""
     service_role_arn: str = ""
     """The role that CloudFormation acts as."""
     stack_id: str = ""
     """Its ARN, once this object has written to it or found its own tags on it."""
     never_worked: bool = False
-    """This object created it, and it has not yet succeeded."""
+    """This object created the stack, and no run has succeeded yet."""
     deleting: bool = False
-    """This object has asked for its deletion."""
+    """This object has requested the stack's deletion."""
     updated: str = ""
-    """When it was last updated, as seen after our last success."""
+    """When the stack was last updated, as read after the last successful run."""
 
 
 class Operation(Record):
@@ -111,24 +112,24 @@ class Operation(Record):
     change_set_id: str = ""
     """Its ARN, recorded before it is executed."""
     creating: bool = False
-    """It makes a new stack."""
+    """The change set creates a new stack."""
     unseen: bool = False
-    """AWS has once failed to find it."""
+    """AWS has reported the change set as missing once."""
     executing: bool = False
-    """It has been told to execute, or is about to be."""
+    """The change set's execution has been requested, or is about to be."""
     repairing: bool = False
-    """The run has asked for a deletion, or for a rollback to go on."""
+    """The run has requested a deletion, or the continuation of a rollback."""
     plans: int = 0
     """How many change sets the run has discarded."""
     conflicts: int = 0
-    """How many of its calls found the stack or the set in another state than it had just seen."""
+    """How many calls failed because the stack or the change set had just changed."""
 
 
 class CloudFormationStackStatus(DeployableStatus):
     stack_name: str = ""
     """The stack's name."""
     last_applied_change_set: str = ""
-    """The ARN of the last change set that worked. It may have been empty."""
+    """The ARN of the last change set that succeeded. It may have been empty."""
     last_attempted_change_set: str = ""
     """The ARN of the last change set that was made."""
     last_handled_reconcile_at: str = ""
@@ -136,15 +137,15 @@ class CloudFormationStackStatus(DeployableStatus):
     outputs: dict[str, str] = {}
     """The stack's outputs. One that holds a value from a Secret reads `[secret]`."""
     target: CloudFormationTarget | None = None
-    """The stack that was last worked on. A deletion goes there and nowhere else."""
+    """The stack of the last run. A deletion targets only this stack."""
     operation: Operation | None = None
-    """How far the run under way has come."""
+    """The progress of the current run."""
 
 
 class CloudFormationStack(Manifest):
-    """A CloudFormation stack that is kept in step with a template in a source."""
+    """A CloudFormation stack that is kept in sync with a template in a source."""
 
     spec: CloudFormationStackSpec | None = None
     """Which template to deploy, as which stack."""
     status: CloudFormationStackStatus | None = None
-    """What has been deployed, and how it went."""
+    """What has been deployed, and the result."""

@@ -1,4 +1,4 @@
-"""Holds many CloudFormationStacks on one version of their inputs."""
+"""Pins a fleet's CloudFormationStacks to one version of their inputs."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,7 +8,6 @@ from sealane.kinds.cloudformation.model import CloudFormationStackSpec, CloudFor
 from sealane.reconciler.pinner import ConfigMapUse, Pinned, Pinner, SpecInspector
 from sealane.runtime.reader import Reader
 from sealane.sources.artifact import Artifact, digest_of_reading
-from sealane.sources.snapshot import Snapshot
 
 
 class CloudFormationInspector(SpecInspector[CloudFormationStackSpec]):
@@ -23,7 +22,7 @@ class CloudFormationInspector(SpecInspector[CloudFormationStackSpec]):
                 yield ConfigMapUse(("parametersFrom", index, "name"), each.name, each.optional)
 
     def target(self, spec: CloudFormationStackSpec, name: str) -> str:
-        """By the role's account, since two roles of one account reach the same stack."""
+        """Identify the stack by account, because two roles in one account reach the same stack."""
         account, region, stack = stack_identity(
             CloudFormationTarget(
                 stack_name=spec.stack_name,
@@ -59,10 +58,8 @@ class CloudFormationPinner(CloudFormationInspector, Pinner[CloudFormationStackSp
         bypass_cache: bool = False,
     ) -> Pinned:
         assert artifact, "a CloudFormationStack always has a source"
-        return Pinned(
-            await digest_of_reading(artifact.snapshot, self._files(spec, artifact.snapshot))
-        )
 
-    async def _files(self, spec: CloudFormationStackSpec, snapshot: Snapshot) -> object:
-        _, files = await self._resolver.template(spec, snapshot)
-        return files
+        async def files() -> object:
+            return (await self._resolver.template(spec, artifact.snapshot))[1]
+
+        return Pinned(await digest_of_reading(artifact.snapshot, files()))

@@ -1,4 +1,4 @@
-"""Plans: what a run would change, from a change set that is described and then deleted."""
+"""Read-only operations: a plan, from a temporary change set, and drift detection."""
 
 import asyncio
 import contextlib
@@ -24,6 +24,7 @@ from sealane.kinds.cloudformation.aws.changes import (
     name_of,
     parameter_changes,
     resource_change,
+    restoring_change,
 )
 from sealane.kinds.cloudformation.aws.client import AwsError, Endpoint, if_allowed
 from sealane.kinds.cloudformation.aws.observe import (
@@ -48,8 +49,13 @@ from sealane.kinds.cloudformation.template_info import ScalarValues, as_written
 from sealane.reconciler.changes import UNKNOWN, Change, FieldChange, differences
 from sealane.reconciler.engine import RunControl
 
-ALL_PAGES = 10_000
+_ALL_PAGES = 10_000
 _MAX_MISSES = 3
+_PERMISSION_HINT = (
+    "allow cloudformation:DetectStackDrift, DetectStackResourceDrift, "
+    "DescribeStackDriftDetectionStatus, DescribeStackResourceDrifts and ListStackResources, and "
+    "reading the stack's resources; or remove spec.drift"
+)
 
 
 def destructive_changes(changes: Sequence[Change]) -> DestructiveChanges:
@@ -66,24 +72,24 @@ async def unplanned_destructive_changes(
     return [" ".join(each) for each in found if each[0] in DESTRUCTIVE and each not in allowed]
 
 
-async def pause(event: asyncio.Event, polls: int) -> None:
+async def _pause(event: asyncio.Event, polls: int) -> None:
     with contextlib.suppress(TimeoutError):
         await asyncio.wait_for(event.wait(), backoff(polls, first=0.2, most=5))
 
 
-async def wait_until_idle(aws: Endpoint, name_or_id: str, control: RunControl) -> LiveStack:
+async def _wait_until_idle(aws: Endpoint, name_or_id: str, control: RunControl) -> LiveStack:
     polls = 0
     while True:
         control.check()
         stack = await read_stack(aws, name_or_id)
         if not is_busy(stack.status):
             return stack
-        await pause(control.stop, polls := polls + 1)
+        await _pause(control.stop, polls := polls + 1)
 
 
-async def resources_of(aws: Endpoint, stack_id: str) -> list[Json]:
+async def _resources_of(aws: Endpoint, stack_id: str) -> list[Json]:
     listed = aws.items(
-        "list_stack_resources", "StackResourceSummaries", ALL_PAGES, StackName=stack_id
+        "list_stack_resources", "StackResourceSummaries", _ALL_PAGES, StackName=stack_id
     )
     return [each async for each in listed if each["ResourceStatus"] != "DELETE_COMPLETE"]
 
@@ -109,7 +115,7 @@ class StackPlan:
 
     async def destroy(self) -> list[Change]:
         target = self._target
-        stack = await wait_until_idle(
+        stack = await _wait_until_idle(
             self._aws, target.stack_id or target.stack_name, self._control
         )
         if stack.status in ABSENT or stack.owner(self._ctx.key, target) is not Owner.US:
@@ -119,7 +125,7 @@ class StackPlan:
     async def apply(self) -> list[Change]:
         target, template = self._target, self._run_spec.template
         assert template
-        stack = await wait_until_idle(self._aws, target.stack_name, self._control)
+        stack = await _wait_until_idle(self._aws, target.stack_name, self._control)
         same = stack.id == target.stack_id
         observed = Observed(
             stack.status,
@@ -135,12 +141,12 @@ class StackPlan:
             case Step.DELETE_STACK:
                 changes = [*await self._deletion(stack), *await self._changes(LiveStack())]
             case Step.CONTINUE_ROLLBACK:
-                # AWS makes no change set before the rollback is over.
+                # AWS cannot create a change set until the rollback has finished.
                 field = FieldChange("StackStatus", stack.status, "UPDATE_ROLLBACK_COMPLETE")
                 changes = [Change("MayReplace", self._name, [field])]
             case step:
                 raise await self._cannot_plan(step, stack)
-        # AWS does not give every new value, so an approval covers the templates themselves.
+        # AWS omits some new values, so the approval must also cover the templates' digest.
         return [replace(each, unshown=[each.unshown, template.digest]) for each in changes]
 
     async def _cannot_plan(self, step: Step, stack: LiveStack) -> TransientError:
@@ -155,7 +161,7 @@ class StackPlan:
         changes, queue = [Change("Delete", self._name, unshown=stack.id)], [(stack.id, "")]
         for id, parents in queue:
             with if_allowed():
-                for each in await resources_of(self._aws, id):
+                for each in await _resources_of(self._aws, id):
                     physical = each.get("PhysicalResourceId")
                     changes.append(Change("Delete", name_of(each, parents), unshown=physical))
                     if each["ResourceType"] == STACK and physical:
@@ -179,7 +185,7 @@ class StackPlan:
             SecretParameters(run_spec, new, stack.parameters),
         )
         if not stack.id:
-            # The values and ids of a stack that is not the real one say nothing.
+            # The plan used a temporary stack, whose values and ids differ from the real one's.
             plain = ("Action", "LogicalResourceId", "ResourceType")
             listed = [(at, {k: each[k] for k in plain if k in each}) for at, each in listed]
         changes = [
@@ -199,11 +205,11 @@ class StackPlan:
         return changes
 
     async def _old_template(self, stack: LiveStack) -> ScalarValues | None:
-        """None if we may not read it."""
+        """Return None if we are not allowed to read the template."""
         if not stack.id:
             return {}
         with if_allowed():
-            # By default it would come with its transforms applied, unlike the new one.
+            # By default AWS returns it with its transforms applied, unlike the new template.
             got = await self._aws.call("get_template", StackName=stack.id, TemplateStage="Original")
             body = got["TemplateBody"]
             return await in_thread(as_written, body if isinstance(body, str) else json.dumps(body))
@@ -211,12 +217,15 @@ class StackPlan:
 
     @contextlib.asynccontextmanager
     async def _change_set(self, stack: LiveStack) -> AsyncIterator[LiveSet]:
-        """A set that creates makes a stack in review, so that one is made under another name."""
+        """Create a temporary change set. For a new stack, use a temporary stack name too.
+
+        A change set of type CREATE also creates an empty stack, in the state REVIEW_IN_PROGRESS.
+        """
         request = await self._builder.request(
             self._ctx.key, self._run_spec, stack, create=not stack.id
         )
         if not stack.id:
-            # The same each time, so that the next plan clears what a crash has left.
+            # The name is stable, so that the next plan cleans up after a crash.
             ours = hashlib.sha256(self._ctx.uid.encode()).hexdigest()[:8]
             request["StackName"] = f"{self._target.stack_name[:114]}-plan-{ours}"
         name, where = f"sealane-plan-{secrets.token_hex(8)}", request["StackName"]
@@ -229,7 +238,7 @@ class StackPlan:
             self._control.check()
             yield ready
         finally:
-            # By name, since the answer to its creation may have been lost.
+            # Delete by name, because the response that had its ARN may have been lost.
             with contextlib.suppress(AwsError):
                 await self._aws.call("delete_change_set", ChangeSetName=name, StackName=where)
             with contextlib.suppress(AwsError):
@@ -240,14 +249,14 @@ class StackPlan:
                     await self._aws.call("delete_stack", StackName=left.id)
 
     async def _ready(self, stack: str, id: str) -> LiveSet:
-        """Waits on after `stop`, since AWS will not delete a set that it is still making."""
+        """Wait for the change set, even after `stop`, because AWS cannot delete it before then."""
         for polls in itertools.count(1):
             found = await read_set(self._aws, stack, id)
             unseen = not found.id and polls < _MAX_MISSES
             making = found.state.status in ("CREATE_PENDING", "CREATE_IN_PROGRESS")
             if self._control.abort.is_set() or not (unseen or making):
                 break
-            await pause(self._control.abort, polls)
+            await _pause(self._control.abort, polls)
         if not found.id:
             raise TransientError("the change set vanished", reason="ChangeSetFailed")
         return found
@@ -256,21 +265,69 @@ class StackPlan:
 async def _list_changes(
     aws: Endpoint, change_set: str, *, values: bool = False
 ) -> AsyncIterator[tuple[str, Json]]:
-    """Each change of a set and of the sets that it nests, after the names of its parent stacks."""
+    """Yield each change of a change set and its nested ones, with the path of its parent stacks."""
     queue, more = [(change_set, "")], {"IncludePropertyValues": True} if values else {}
     for id, parents in queue:
-        pages = aws.items("describe_change_set", "Changes", ALL_PAGES, ChangeSetName=id, **more)
+        pages = aws.items("describe_change_set", "Changes", _ALL_PAGES, ChangeSetName=id, **more)
         async for each in pages:
             change = each["ResourceChange"]
             if nested := change.get("ChangeSetId"):
                 queue.append((nested, f"{parents}{change['LogicalResourceId']}/"))
             elif change.get("ResourceType") == STACK and action_of(change) == "Update":
-                # Nothing says what happens inside it.
+                # AWS does not describe the changes inside this nested stack, so assume the worst.
                 inside = "Properties" in (change.get("Scope") or ["Properties"])
                 change = change | {"Replacement": "Conditional"} if inside else change
             yield parents, change
 
 
 def _without_version(tags: dict[str, str]) -> dict[str, str]:
-    """Without our version, so that an upgrade of Sealane does not change a plan."""
+    """Drop our version tag, so that upgrading Sealane does not change a plan."""
     return {name: value for name, value in tags.items() if name != VERSION}
+
+
+async def find_drift(aws: Endpoint, run_spec: RunSpec, control: RunControl) -> list[Change]:
+    assert run_spec.template
+    name, text = run_spec.target.stack_name, run_spec.template.text
+    stack = await _wait_until_idle(aws, name, control)
+    if stack.status in ABSENT:
+        return [Change("Create", f"{STACK} {name}")]
+    secrets = SecretParameters(run_spec, await in_thread(as_written, text), stack.parameters)
+    nests = STACK in text or "AWS::Serverless::Application" in text
+    changes, failures, queue = list[Change](), list[str](), [(stack.id, "")]
+    try:
+        for id, parents in queue:
+            drifts, failure = await _detect(aws, id, control)
+            changes += [restoring_change(each, parents, secrets) for each in drifts]
+            failures += [failure] if failure else []
+            # AWS does not check nested stacks by itself.
+            for each in await _resources_of(aws, id) if nests else ():
+                if each["ResourceType"] == STACK and each.get("PhysicalResourceId"):
+                    inside = f"{parents}{each['LogicalResourceId']}/"
+                    queue.append((each["PhysicalResourceId"], inside))
+    except AwsError as error:
+        if error.code.startswith("AccessDenied"):
+            error.message += f"; {_PERMISSION_HINT}"
+        raise
+    if failures and not changes:
+        raise TransientError(f"AWS could not check every resource: {failures[0]}")
+    return changes
+
+
+async def _detect(aws: Endpoint, stack_id: str, control: RunControl) -> tuple[list[Json], str]:
+    """Return the drifted resources, and AWS's reason if it could not check them all."""
+    id = (await aws.call("detect_stack_drift", StackName=stack_id))["StackDriftDetectionId"]
+    for polls in itertools.count(1):
+        control.check()
+        state = await aws.call("describe_stack_drift_detection_status", StackDriftDetectionId=id)
+        if state["DetectionStatus"] != "DETECTION_IN_PROGRESS":
+            break
+        await _pause(control.stop, polls)
+    drifts = aws.items(
+        *("describe_stack_resource_drifts", "StackResourceDrifts", _ALL_PAGES),
+        StackName=stack_id,
+        StackResourceDriftStatusFilters=["MODIFIED", "DELETED"],
+    )
+    complete = state["DetectionStatus"] == "DETECTION_COMPLETE"
+    complete = complete and state.get("StackDriftStatus") != "UNKNOWN"
+    failure = "" if complete else state.get("DetectionStatusReason") or "it gave no reason"
+    return [each async for each in drifts], failure

@@ -1,4 +1,4 @@
-"""Takes a run as far as it can go without waiting: look, decide, record, act, and look again."""
+"""Advances a run until it has to wait for AWS. Each step observes, decides, records and acts."""
 
 from typing import assert_never
 
@@ -45,7 +45,7 @@ _FAILURES = {
 
 
 class StackRun:
-    """All its state is in the status, so an operator that starts later goes on from there."""
+    """Keeps all its state in the status, so that a restarted operator can continue the run."""
 
     def __init__(
         self,
@@ -63,7 +63,7 @@ class StackRun:
         self._stack, self._set = LiveStack(), LiveSet(SetState())
 
     async def advance(self, *, stopping: bool) -> Running | Result:
-        """A run that is `stopping` sees out what it has begun in AWS, and begins nothing more."""
+        """With `stopping`, wait for what has already started in AWS, and start nothing more."""
         decide = decide_apply if self._run.action == "Apply" else decide_destroy
         for _ in range(_MAX_STEPS):
             try:
@@ -75,7 +75,7 @@ class StackRun:
                 if state := await self._perform(step):
                     return state
             except AwsError as error:
-                # Something moved between our look and our call. The next look shows what.
+                # The stack or the change set changed since we read it. The next poll shows how.
                 if error.code not in _RACES and not error.text.endswith("can not be updated."):
                     raise
                 self._operation.conflicts += 1
@@ -89,7 +89,7 @@ class StackRun:
         return self._operation.executing or (self._operation.repairing and not self._set.id)
 
     async def _observe(self) -> Observed:
-        """The set first, so that the stack's status is never older than the set's."""
+        """Read the change set first, so that the stack's status is never the older of the two."""
         target, operation = self._target, self._operation
         wanted = operation.change_set_id or operation.change_set_name
         self._set = (
@@ -101,7 +101,7 @@ class StackRun:
         self._stack = stack = await read_stack(self._aws, by_id or target.stack_name)
         owner = stack.owner(self._ctx.key, target)
         if stack.id != target.stack_id and stack.status not in ABSENT:
-            # What was known of an earlier stack of this name says nothing of this one.
+            # These flags described an earlier stack with the same name.
             target.never_worked = target.deleting = False
             target.stack_id = stack.id if owner is Owner.US else target.stack_id
         return Observed(
@@ -115,7 +115,7 @@ class StackRun:
         )
 
     async def _perform(self, step: Step) -> Running | Result | None:
-        """None to look again at once."""
+        """Perform the step. Return None to observe again at once."""
         match step:
             case Step.WAIT:
                 busy = self._stack.status if self._operation.executing or not self._set.id else ""
@@ -163,7 +163,8 @@ class StackRun:
             exists = self._stack.status not in ABSENT
             if exists and (await read_set(self._aws, target.stack_name, name)).id:
                 name = change_set_name(self._run, unique=f"{self._run.id}-{operation.plans}")
-            # The name is free now, so whatever has it after a crash or a lost reply is ours.
+            # The name is free now, so a change set that has it after a crash or a lost response is
+            # ours.
             operation.change_set_name, operation.creating = name, create
             await self._ctx.save()
         request = await self._builder.request(
@@ -188,11 +189,12 @@ class StackRun:
                 target.stack_id, target.never_worked, target.deleting = stack_id, True, False
 
     async def _check_approved(self) -> Lost | Failed | None:
-        """The run's set is not the plan's, and the stack may have moved between the two."""
+        """Reject destructive changes that the plan lacked. The stack may have changed since the
+        plan."""
         operation, run_spec = self._operation, self._run_spec
         if operation.executing or operation.creating:
             return None
-        if run_spec is None:  # After a restart, nothing says what was planned.
+        if run_spec is None:  # After a restart, we no longer know what was planned.
             asks = (self._ctx.obj.get("spec") or {}).get("approval", "Never") != "Never"
             return Lost() if asks else None
         if run_spec.approved is None:
@@ -200,9 +202,9 @@ class StackRun:
         extra = await unplanned_destructive_changes(
             self._aws, operation.change_set_id, run_spec.approved
         )
-        if operation.repairing:  # AWS could plan nothing while the rollback was unfinished.
+        if operation.repairing:  # AWS could not plan while the rollback was unfinished.
             extra = ["what follows the rollback"]
-        message = f"the change set was not executed, for its plan did not have: {some(extra)}"
+        message = f"the change set was not executed, because its plan did not have: {some(extra)}"
         return Failed(TransientError(message, reason="PlanOutdated")) if extra else None
 
     async def _execute(self) -> None:
@@ -226,7 +228,7 @@ class StackRun:
     async def _discard(self) -> Running | Failed:
         operation = self._operation
         if not self._set.id and not operation.executing and not operation.unseen:
-            operation.unseen = True  # A new set may be invisible for a moment.
+            operation.unseen = True  # A new change set may be invisible for a moment.
             return Running("AWS is planning the changes")
         if operation.plans >= _MAX_PLANS:
             message = "each change set was outdated at once; is something else updating the stack?"
@@ -236,7 +238,8 @@ class StackRun:
         return Running("planning again")
 
     async def _delete_set(self) -> None:
-        """Only tidying: nothing may depend on it, since AWS refuses it in several states."""
+        """Delete the change set if possible. AWS refuses in several states, so nothing relies on
+        it."""
         if self._operation.change_set_id:
             with if_allowed():
                 await self._aws.call(

@@ -1,4 +1,4 @@
-"""A CloudFormationStack's reasons and events, in the words of the original controller."""
+"""Keeps status, reasons and events compatible with the upstream controller."""
 
 from sealane.api import requests
 from sealane.base.redaction import MASK, Redactor
@@ -22,7 +22,7 @@ WORDS = ReasonMapping(
 
 
 def succeeded_upstream(ctx: Context, revision: str) -> bool:
-    """Whether the original left this object Ready at this revision and generation."""
+    """Whether the upstream controller left this object Ready at this revision and generation."""
     status, ready = ctx.status, ctx.status.condition("Ready")
     request = requests.requests_of(ctx.obj).get(requests.FLUX, "")
     return (

@@ -1,4 +1,4 @@
-"""A stack's tags, which also say whose stack it is."""
+"""A stack's tags, three of which identify its owner."""
 
 from collections.abc import Mapping
 
@@ -14,7 +14,7 @@ MAX_TAGS = 50
 
 
 def chosen_tags(defaults: Mapping[str, str], own: list[Tag]) -> dict[str, str]:
-    """The administrator's tags and the object's, checked against AWS's rules."""
+    """Merge the administrator's tags with the object's, and check them against AWS's rules."""
     given = [("--stack-tags", key, value) for key, value in defaults.items()]
     given += [(f"spec.stackTags[{index}]", tag.key, tag.value) for index, tag in enumerate(own)]
     set_by = dict.fromkeys((VERSION, NAME, NAMESPACE), "the operator")
@@ -38,12 +38,13 @@ def chosen_tags(defaults: Mapping[str, str], own: list[Tag]) -> dict[str, str]:
 
 
 def all_tags(key: Key, chosen: Mapping[str, str], live: Mapping[str, str]) -> dict[str, str]:
-    """Tags spread to resources, so a new version tag alone would update all of them: it stays."""
+    """Add the owner tags. Keep the live version tag, because changing it would update every
+    resource."""
     version = live.get(VERSION, f"sealane-v{__version__}")
     return {VERSION: version, NAME: key.name, NAMESPACE: key.namespace, **chosen}
 
 
 def tagged_owner(live: Mapping[str, str]) -> tuple[str, str] | None:
-    """Its namespace and name."""
+    """Return the namespace and name of the object that the tags name as the owner."""
     owner = (live.get(NAMESPACE, ""), live.get(NAME, ""))
     return owner if any(owner) else None

@@ -1,6 +1,5 @@
 """Reads a template, and the templates that it nests, from a snapshot."""
 
-import codecs
 import hashlib
 import json
 import posixpath
@@ -32,17 +31,17 @@ class Template:
     outline: TemplateInfo
     children: tuple[tuple[Nested, "Template"], ...]
     digest: str
-    """Of its text and of all that it nests."""
+    """A hash of its text and of every template that it nests."""
 
     def body(self, url_of: Callable[["Template"], str]) -> str:
-        """Its text as it is, but with a URL for each nested template's path."""
+        """Return the text, with each nested template's path replaced by its URL."""
         text = self.text
         for nested, child in sorted(self.children, key=lambda pair: -pair[0].start):
             text = text[: nested.start] + json.dumps(url_of(child)) + text[nested.end :]
         return text
 
     def walk(self, seen: set[str] | None = None) -> Iterator["Template"]:
-        """Itself and all that it nests, each once."""
+        """Yield this template and every nested one, each once."""
         seen = set() if seen is None else seen
         if self.digest not in seen:
             seen.add(self.digest)
@@ -52,7 +51,7 @@ class Template:
 
 
 class Templates:
-    """Remembers what it has parsed, so that a pass that finds nothing new reads no disk."""
+    """Caches parsed templates, so that a reconcile with no changes reads nothing from disk."""
 
     def __init__(self) -> None:
         self._files: LRUCache[str, tuple[str, TemplateInfo, str]] = sized_cache(
@@ -60,7 +59,7 @@ class Templates:
         )
 
     async def read(self, snapshot: Snapshot, path: str) -> Template:
-        # As the original has it, `/a`, `./a` and `../a` all mean `a`.
+        # As in the upstream controller, `/a`, `./a` and `../a` all mean `a`.
         inside = posixpath.normpath("/" + path.lstrip("/")).lstrip("/") or "template.yaml"
         return await self._read(snapshot, inside, "spec.templatePath", (), {})
 
@@ -124,14 +123,13 @@ def _decode(data: bytes, where: str) -> str:
     )
     if len(data) > 2 * MAX_BYTES + 2:
         raise too_large
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise TemplateError(f"{where} is not UTF-8 at line {line}; save it as that") from None
+        raise TemplateError(f"{where} is not UTF-8 at line {line}; save it as UTF-8") from None
     if "\0" in text:
-        raise TemplateError(f"{where} is not UTF-8, for it has NUL bytes; save it as that")
+        raise TemplateError(f"{where} has NUL bytes; save it as plain UTF-8 text")
     if not text.strip():
         raise TemplateError(f"{where} is empty; a template needs at least Resources")
     if len(text.encode()) > MAX_BYTES:

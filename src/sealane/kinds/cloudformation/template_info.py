@@ -1,7 +1,7 @@
-"""The little that we need to know of a template: its parameters, and its nested templates.
+"""Extracts a template's parameters and the paths of its nested templates.
 
-CloudFormation is the judge of the rest. A template that we cannot read is sent all the same,
-unless it seems to nest a file, whose path AWS could not follow.
+CloudFormation validates the rest. A template that we cannot parse is still sent to AWS, unless it
+seems to nest a file, whose path AWS could not follow.
 """
 
 import json
@@ -29,10 +29,10 @@ ScalarValues = Mapping[_Path, str]
 class Nested:
     resource: str
     path: str
-    """As the template gives it, from the template's own directory."""
+    """The path as written, relative to the template's own directory."""
     start: int
     end: int
-    """Where the value stands in the text."""
+    """The offsets of the value in the text."""
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,10 @@ class TemplateInfo:
     parameters: frozenset[str] | None = None
     """None if they cannot be known, as when a macro may add some."""
     reads_ssm: bool = False
-    """A parameter's value comes from SSM, and so can change with no change of ours."""
+    """A parameter's value comes from SSM, so it can change while our inputs stay the same."""
     nested: list[Nested] = field(default_factory=list)
     syntax_error: str = ""
-    """The error of syntax that hides its nested templates, if it seems to have any."""
+    """The parser's error, if the template does not parse and seems to nest others."""
 
 
 def outline(text: str) -> TemplateInfo:
@@ -74,7 +74,7 @@ def outline(text: str) -> TemplateInfo:
 
 
 def as_written(text: str) -> ScalarValues:
-    """Empty for a template that we cannot read."""
+    """Return every scalar by its path, or nothing if the template does not parse."""
     try:
         return {
             path: f"{event.tag or ''} {event.value}".removeprefix(" ")
@@ -98,7 +98,7 @@ def _nested(text: str, scalars: dict[_Path, Any]) -> Iterator[Nested]:
 
 
 def _value(written: str, parsed: str) -> str:
-    """A JSON string is read again, since the parser saw stand-ins for some of its characters."""
+    """Parse a JSON string again, because `_scalars` replaced some of its characters."""
     try:
         return str(json.loads(written)) if written.startswith('"') else parsed
     except ValueError:
@@ -106,8 +106,9 @@ def _value(written: str, parsed: str) -> str:
 
 
 def _scalars(text: str, depth: int = 4) -> Iterator[tuple[_Path, Any]]:
-    """The shallow values, by path. It streams, so that neither depth nor aliases can hurt."""
-    # The parser refuses these, though JSON allows them. Each keeps its length, so positions hold.
+    """Yield the scalars down to `depth`, by path. Streaming makes nesting and aliases cheap."""
+    # JSON allows these characters and the YAML parser does not. Replace them with text of the same
+    # length, so that offsets stay valid.
     text = _UNPRINTABLE.sub("_", text)
     if text.lstrip().startswith("{"):
         text = _SURROGATE.sub("______", text.replace("\t", " "))

@@ -1,4 +1,4 @@
-"""Makes a change set: its name, its uploads and the request."""
+"""Builds a change set's name and request, and uploads its templates."""
 
 import hashlib
 import re
@@ -16,7 +16,7 @@ _MAX_NAME_LENGTH = 128
 
 
 def change_set_name(run: Run, *, unique: str = "") -> str:
-    """The original's name. It gets a suffix only if it is cut short, or if `unique` asks."""
+    """Use the upstream controller's name. Add a hash if it is too long, or if `unique` is given."""
     name = re.sub(r"[^a-zA-Z0-9]+", "-", f"flux-{run.generation}-{run.revision}")
     if len(name) <= _MAX_NAME_LENGTH and not unique:
         return name
@@ -25,7 +25,7 @@ def change_set_name(run: Run, *, unique: str = "") -> str:
 
 
 def token(run: Run, step: str) -> str:
-    """Lets AWS tell a repeated request from a new one. It also marks the stack's events."""
+    """Return an idempotency token for one step of a run. AWS shows it in the stack's events."""
     return re.sub(r"[^a-zA-Z0-9]+", "-", f"sealane-{run.id}-{step}")
 
 
@@ -34,10 +34,10 @@ class ChangeSetBuilder:
         self._aws, self._bucket, self._region = aws, bucket, bucket_region
 
     async def request(self, key: Key, run_spec: RunSpec, stack: LiveStack, *, create: bool) -> Json:
-        """The arguments of CreateChangeSet, but for its name. Templates are uploaded first."""
+        """Upload the templates, and return CreateChangeSet's arguments, except for the name."""
         tags, role = all_tags(key, run_spec.tags, stack.tags), run_spec.target.service_role_arn
         return {
-            # By ARN, so that a stack that has just been replaced by another is not touched.
+            # Update by ARN, so that a new stack with the same name is never changed by mistake.
             "StackName": run_spec.target.stack_name if create else stack.id,
             "ChangeSetType": "CREATE" if create else "UPDATE",
             "Description": "Managed by Flux",
@@ -60,7 +60,8 @@ class ChangeSetBuilder:
             return {"TemplateBody": template.text}
         domain = await self._aws.domain(region)
 
-        # Named by content: a new URL for the same nested template would count as a change.
+        # Name each object by its content. A new URL for the same nested template counts as a
+        # change.
         def key_of(each: Template) -> str:
             return f"flux-{run_spec.target.stack_name}-{each.digest[:40]}.template"
 
@@ -68,7 +69,7 @@ class ChangeSetBuilder:
             return f"https://s3.{region}.{domain}/{self._bucket}/{key_of(each)}"
 
         try:
-            # All of them, each time, since the bucket may let its objects expire.
+            # Upload every template every time, because the bucket may expire its objects.
             for each in template.walk():
                 await self._aws.call(
                     *("s3", region, "", "put_object"),

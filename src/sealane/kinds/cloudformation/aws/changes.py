@@ -1,4 +1,4 @@
-"""Turns what AWS says of a change set, or of drift, into changes. It makes no call."""
+"""Converts AWS's descriptions of a change set or of drift into changes. It makes no calls."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -25,7 +25,7 @@ _MODIFICATIONS: dict[str, ChangeAction] = {"True": "Replace", "False": "Update"}
 
 
 class SecretParameters:
-    """Which parameters are secret, and their values, old and new."""
+    """The names of the secret parameters, and their old and new values."""
 
     def __init__(self, run_spec: RunSpec, written: ScalarValues, live: Mapping[str, str]) -> None:
         declared = {path[1] for path in written if path[0] == "Parameters" and len(path) > 1}
@@ -36,7 +36,8 @@ class SecretParameters:
                 for n in declared
                 if written.get(("Parameters", n, "NoEcho"), "").lower() == "true"
             ),
-            # Nothing says any longer where the value of a parameter that is dropped came from.
+            # Treat a dropped parameter as secret, because we no longer know where its value came
+            # from.
             *(live.keys() - declared - run_spec.parameters.keys() if declared else ()),
         }
         self._values = Redactor()
@@ -73,7 +74,7 @@ def name_of(resource: Json, parents: str) -> str:
 
 
 def action_of(change: Json) -> ChangeAction:
-    """`Conditional`, `Dynamic` and whatever AWS adds later may all replace."""
+    """Classify a change. `Conditional`, `Dynamic` and unknown values may all mean replacement."""
     if change["Action"] != "Modify":
         return _ACTIONS.get(change["Action"], "MayReplace")
     return _MODIFICATIONS.get(change.get("Replacement", ""), "MayReplace")
@@ -98,7 +99,7 @@ def resource_change(
 def parameter_changes(
     old: Mapping[str, str], new: Mapping[str, str], secrets: SecretParameters
 ) -> list[FieldChange]:
-    """AWS hides the old value of a NoEcho parameter, so nothing can be said of that one."""
+    """Compare the parameters. Skip a NoEcho parameter, whose old value AWS hides."""
     return [
         field
         for name in sorted({*old, *new})
@@ -129,7 +130,7 @@ def restoring_change(drift: Json, parents: str, secrets: SecretParameters) -> Ch
 def _details(
     change: Json, templates: TemplatePair, secrets: SecretParameters
 ) -> Iterator[FieldChange]:
-    """AWS lists a property once for each cause, and gives its values with only some of them."""
+    """Yield each changed property once. AWS lists it once per cause, and only some have values."""
     targets: dict[tuple[str, ...], list[Json]] = {}
     for detail in change.get("Details") or []:
         target = detail.get("Target") or {}

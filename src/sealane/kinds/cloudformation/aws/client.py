@@ -1,4 +1,4 @@
-"""Calls to AWS: so many at once, one rate limit for each account and region, and our own errors."""
+"""Calls AWS with bounded concurrency, a rate limit per account and region, and typed errors."""
 
 import asyncio
 import contextlib
@@ -22,7 +22,8 @@ _THROTTLES = {
     *("TooManyRequestsException", "SlowDown", "ThrottledException"),
     *("RequestThrottled", "RequestThrottledException"),
 }
-"""botocore's, less those of other services, and LimitExceededException, which is a quota here."""
+"""botocore's throttling codes, without other services' and LimitExceededException (a quota here).
+"""
 _TIMEOUTS = {"RequestTimeout", "RequestTimeoutException"}
 
 
@@ -46,7 +47,8 @@ class NoAnswer(AwsError):
 
 @contextlib.contextmanager
 def if_allowed() -> Iterator[None]:
-    """For a call that we can do without. A throttle is no refusal, so that one is still raised."""
+    """Ignore the failure of an optional call. Throttling is still raised, so that the caller
+    retries."""
     try:
         yield
     except Throttled:
@@ -58,7 +60,7 @@ def if_allowed() -> Iterator[None]:
 class Aws:
     def __init__(self, sessions: AwsSessions, concurrency: int) -> None:
         self._sessions = sessions
-        # Not the shared threads, where an AWS that hangs would hold up all other blocking work.
+        # Use our own threads, so that hanging AWS calls cannot hold up all other blocking work.
         self._threads = ThreadPoolExecutor(concurrency, "aws")
         self._limits: dict[tuple[str, str], RateLimit] = {}
         self._own_account = ""
@@ -68,7 +70,7 @@ class Aws:
         return Endpoint(self, target.region, target.assume_role_arn)
 
     async def own_account(self, region: str) -> str:
-        """All who ask at once share one answer, or one failure."""
+        """Return the operator's account id. Concurrent callers share one call."""
         if not self._own_account:
             identity = await self._identity_calls.join(
                 region, lambda: self._call("", "sts", region, "", "get_caller_identity", {})

@@ -1,6 +1,7 @@
-"""Why a stack or a change set failed, in AWS's words.
+"""Finds out from AWS why a stack or a change set failed.
 
-These calls are beyond the original's IAM policy, so each may be refused. Then the cause is shorter.
+The upstream controller's IAM policy does not allow these calls, so each may be denied. The message
+then has less detail.
 """
 
 from sealane.api.model import Json
@@ -22,7 +23,7 @@ def not_owned(name: str, stack: LiveStack) -> TransientError:
 
 
 async def stack_failure(aws: Endpoint, stack: LiveStack) -> str:
-    """The status, and the first resource that failed in the stack's last operation."""
+    """Return the stack's status, and the first resource that failed in its last operation."""
     cause = stack.reason
     with if_allowed():
         cause = await _first_failure(aws, stack.id, _NESTING) or cause

@@ -11,7 +11,7 @@ from sealane.kinds.cloudformation.decide import Owner, SetState
 from sealane.kinds.cloudformation.model import CloudFormationTarget
 from sealane.kinds.cloudformation.tags import tagged_owner
 
-# The whole phrase, since a missing role or bucket "does not exist" too.
+# Match the whole phrase, because AWS also says "does not exist" of a missing role or bucket.
 _NO_STACK = re.compile(r"Stack (with id \S+|\[\S+\]) does not exist")
 
 
@@ -58,7 +58,7 @@ async def read_stack(aws: Endpoint, name_or_id: str) -> LiveStack:
 
 
 def parameters_of(described: Json) -> dict[str, str]:
-    """Of a stack or a change set. One that names an SSM parameter has the value found there."""
+    """Return the parameters of a stack or a change set, with SSM parameters resolved."""
     return {
         each["ParameterKey"]: each.get("ResolvedValue") or each.get("ParameterValue", "")
         for each in described.get("Parameters") or []
