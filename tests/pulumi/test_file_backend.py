@@ -60,7 +60,6 @@ async def test_each_other_file_that_a_kill_can_truncate(world, stacks):
         "history/**/*.json*",
         "backups/**/*.json*",
         "stacks/*/*.bak*",
-        "**/*tags.attrs",
     ):
         files = list(stacks.state.glob(f".pulumi/{pattern}"))
         assert files, pattern
@@ -71,6 +70,7 @@ async def test_each_other_file_that_a_kill_can_truncate(world, stacks):
     assert "BackendRepaired" not in await world.reasons()
 
     truncate(checkpoint.with_suffix(".gz.attrs"))
+    truncate(checkpoint.with_name("app.pulumi-tags.attrs"))
     assert last_run(await attempt(world)) == ("Succeeded", "no changes")
     assert json.loads(gzip.decompress(checkpoint.read_bytes()))["checkpoint"]["latest"]["resources"]
 
@@ -99,7 +99,12 @@ async def test_nothing_is_removed_while_someone_else_holds_the_lock(world, stack
 
 async def test_damaged_state_is_named_and_never_changed(world, stacks):
     await deploy(world, stacks)
-    for name, fix in ((CHECKPOINT, "restore it from"), (".pulumi/meta.yaml", "`version: 1`")):
+    await stacks.pulumi("stack", "tag", "set", "-s", "app", "team", "a")
+    for name, fix in (
+        (".pulumi/stacks/app/app.pulumi-tags", "set the stack's tags again"),
+        (CHECKPOINT, "restore it from"),
+        (".pulumi/meta.yaml", "`version: 1`"),
+    ):
         truncate(file := stacks.state / name, 4)
         content, message = file.read_bytes(), condition(await attempt(world))["message"]
         assert f"{file} is damaged" in message and fix in message

@@ -4,8 +4,8 @@ Pulumi writes each file in three steps: the content goes to `NAME.<time>.tmp`, m
 `NAME.attrs` in place, and the temporary file is renamed to `NAME`. So a kill never truncates the
 state, but it can leave two things that make every later command fail:
 
-- A truncated `.attrs` beside the checkpoint, `meta.yaml` or a lock. It holds only a content type
-  and a checksum, and Pulumi works without it.
+- A truncated `.attrs` beside the checkpoint, the stack's tags, `meta.yaml` or a lock. It holds only
+  a content type and a checksum, and Pulumi works without it.
 - A truncated temporary file among the locks, where Pulumi reads every file as a lock.
 
 Deployments never read the history, the backups or the `.bak`, so damage there does not matter.
@@ -40,11 +40,9 @@ class FileBackend:
         self._meta = root / "meta.yaml"
         # The second of each pair is the legacy layout, which has no projects.
         self._lock_folders = (root / "locks/organization" / project / stack, root / "locks" / stack)
-        self._checkpoints = [
-            folder / f"{stack}.json{compression}"
-            for folder in (root / "stacks" / project, root / "stacks")
-            for compression in ("", ".gz", ".zst")
-        ]
+        bases = (root / "stacks" / project / stack, root / "stacks" / stack)
+        self._checkpoints = [Path(f"{b}.json{end}") for b in bases for end in ("", ".gz", ".zst")]
+        self._tags = [Path(f"{base}.pulumi-tags") for base in bases]
 
     @classmethod
     def at(cls, url: str, target: StackTarget) -> "FileBackend | None":
@@ -83,6 +81,8 @@ class FileBackend:
                 f"{self._meta} is damaged; if the stacks are in a folder for each project under "
                 ".pulumi/stacks, write `version: 1` in it, and otherwise delete it"
             )
+        if "stack tags" in output and (tags := next(filter(Path.exists, self._tags), None)):
+            return f"{tags} is damaged; delete it, and set the stack's tags again"
         checkpoints = [str(file) for file in self._checkpoints if file.exists()]
         if "checkpoint" in output and checkpoints:
             return (
@@ -97,7 +97,8 @@ class FileBackend:
 
     def _truncated_files(self) -> dict[Path, datetime]:
         locks, truncated = self._lock_files(), {}
-        attrs = [Path(f"{file}{_ATTRS}") for file in (self._meta, *self._checkpoints, *locks)]
+        read_by_pulumi = (self._meta, *self._checkpoints, *self._tags, *locks)
+        attrs = [Path(f"{file}{_ATTRS}") for file in read_by_pulumi]
         for file in (*attrs, *locks):
             with contextlib.suppress(OSError):
                 written = datetime.fromtimestamp(file.stat().st_mtime, UTC)
