@@ -30,7 +30,7 @@ def theirs(outside):
     return read(outside / "cloudformation/crd.yaml")[0]
 
 
-async def test_every_field_of_the_originals_crd_is_kept(world, theirs):
+async def test_every_field_of_upstreams_crd_is_kept(world, theirs):
     ours = crd(KIND)
     assert theirs["spec"]["names"].items() <= ours["spec"]["names"].items()
     for name, schema in schemas(theirs).items():
@@ -40,7 +40,7 @@ async def test_every_field_of_the_originals_crd_is_kept(world, theirs):
         assert CloudFormationStackStatus.model_validate(obj["status"]).dump() == obj["status"]
 
 
-async def test_our_crd_applies_over_the_originals_and_its_objects_stay_whole(world, theirs):
+async def test_our_crd_applies_over_upstreams_and_its_objects_stay_whole(world, theirs):
     client, stored = world.client, []
     resource = await install_afresh(client, theirs)
     try:

@@ -81,7 +81,7 @@ def stack(name, spec):
     }
 
 
-async def test_bad_input_is_named_and_costs_no_call_until_it_is_cured(world, monkeypatch):
+async def test_bad_input_is_named_and_costs_no_call_until_it_is_fixed(world, monkeypatch):
     calls, repo = [], Repo(world.dir / "repo")
     repo.commit(FILES)
     cases = [(reason, *case) for reason, group in CASES.items() for case in group.items()]

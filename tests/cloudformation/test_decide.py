@@ -120,7 +120,7 @@ def test_an_apply_goes_on_by_the_change_sets_status(status):
 
 
 @pytest.mark.parametrize("status", STACKS)
-def test_a_destroy_deletes_only_our_stack_and_only_at_rest(status):
+def test_a_destroy_deletes_only_our_stack_and_only_when_idle(status):
     ours = DONE if status in GONE else WAIT if status in BUSY else DELETE
     assert decide_destroy(Observed(status)) is ours
     assert decide_destroy(Observed(status, repairing=True)) is (FAIL if ours is DELETE else ours)

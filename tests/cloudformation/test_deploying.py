@@ -24,7 +24,7 @@ async def test_a_stack_is_created_updated_and_deleted(world, aws, cfn):
     assert aws.faults.count("ExecuteChangeSet") == 2
 
 
-async def test_reasons_events_tags_and_names_are_the_originals(world, aws, cfn):
+async def test_reasons_events_tags_and_names_match_upstream(world, aws, cfn):
     await cfn.start(stack_tags={"team": "web"})
     status = (await cfn.deploy(stackTags=[{"key": "tier", "value": "1"}]))["status"]
 

@@ -67,7 +67,7 @@ async def test_a_failed_first_create_names_the_resource_and_is_recreated(world, 
     assert aws.faults.count("DeleteStack") == 1
 
 
-async def test_the_originals_iam_policy_is_enough(world, aws, cfn):
+async def test_upstreams_iam_policy_is_enough(world, aws, cfn):
     aws.faults.allow_only()
     await cfn.start(GATED)
     await world.apply(cloudformation_stack(destroyStackOnDeletion=True))
@@ -126,7 +126,7 @@ async def test_a_run_whose_record_is_removed_fails_and_is_not_repeated_at_once(w
     assert results(await world.ready(APP)) == ["Failed", "Succeeded"]
 
 
-async def test_an_outdated_stack_that_cannot_be_mended_causes_one_run(world, aws, cfn):
+async def test_an_outdated_stack_that_cannot_be_fixed_causes_one_run(world, aws, cfn):
     await cfn.start()
     await cfn.deploy(interval="10m")
     await world.settle()

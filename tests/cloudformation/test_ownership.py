@@ -7,7 +7,7 @@ from tests.support.world import git_source
 APP = "cloudformationstack/app"
 
 
-async def test_the_originals_stack_and_status_are_adopted_with_no_write(world, aws, cfn):
+async def test_upstreams_stack_and_status_are_adopted_with_no_write(world, aws, cfn):
     stack = await aws.create_stack("app", template(), owner_tags(world.namespace, "app"))
     revision = f"main@sha1:{cfn.repo.commit({'template.yaml': template()})}"
     await world.apply(git_source(cfn.repo.url), cloudformation_stack())
@@ -33,7 +33,7 @@ async def test_the_originals_stack_and_status_are_adopted_with_no_write(world, a
     assert aws.faults.count(*WRITES) == 0
 
 
-async def test_the_originals_stack_is_not_updated_when_its_status_is_lost(world, aws, cfn):
+async def test_upstreams_stack_is_not_updated_when_its_status_is_lost(world, aws, cfn):
     tags = owner_tags(world.namespace, "app")
     await aws.create_stack("app", template(), tags)
     await cfn.start()

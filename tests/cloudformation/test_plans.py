@@ -79,7 +79,7 @@ async def test_a_run_does_not_delete_what_its_plan_did_not(world, aws, cfn):
     assert aws.faults.count("ExecuteChangeSet") == 1
 
 
-async def test_a_denied_check_names_the_cure_and_a_repair_is_planned(world, aws, cfn):
+async def test_a_denied_check_names_the_fix_and_a_repair_is_planned(world, aws, cfn):
     await cfn.start()
     aws.faults.deny("DetectStackDrift")
     await cfn.deploy(drift={"interval": "1h"})
@@ -98,7 +98,7 @@ async def test_a_denied_check_names_the_cure_and_a_repair_is_planned(world, aws,
     assert (await aws.call("get_parameter", "ssm", **name))["Parameter"]["Value"] == "one"
 
 
-async def test_nested_sets_are_followed_and_doubt_counts_as_replacement():
+async def test_nested_sets_are_followed_and_an_unknown_change_counts_as_replacement():
     def change(id, action, type="AWS::RDS::DBInstance", **more):
         listed = {"LogicalResourceId": id, "Action": action, "ResourceType": type}
         return {"ResourceChange": listed | more}

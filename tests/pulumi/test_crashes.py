@@ -31,7 +31,7 @@ async def hold_a_creation(world, stacks, operator, **spec):
     return (await world.get("stack/app"))["status"]["processes"][-1]
 
 
-def let_go(stacks, step="create"):
+def release(stacks, step="create"):
     (stacks.folder / f"hold-{step}").unlink()
 
 
@@ -47,14 +47,14 @@ def interrupts_seen(operator):
     return sum(log.read_text().count("^C received") for log in operator.cache.glob("**/run/*.log"))
 
 
-async def said(world, reason):
+async def event_messages(world, reason):
     async def messages():
         return [e["message"] for e in await world.events() if e["reason"] == reason]
 
     return await until(messages)
 
 
-async def test_an_orphan_ends_in_order_and_is_never_overlapped(world, stacks, operator):
+async def test_an_orphan_ends_cleanly_and_is_never_overlapped(world, stacks, operator):
     process = await hold_a_creation(world, stacks, operator)
     await operator.kill(children=False)
     await until(lambda: interrupts_seen(operator))
@@ -67,7 +67,7 @@ async def test_an_orphan_ends_in_order_and_is_never_overlapped(world, stacks, op
     assert (stacks.take_calls(), interrupts_seen(operator)) == ([], 1)
     assert is_alive(process["pid"])
 
-    let_go(stacks)
+    release(stacks)
     stack = await world.ready("stack/app")
     assert results(stack) == ["Lost", "Succeeded"]
     assert (stacks.journal(), stacks.files()) == (["create", "update"], {"a": "two"})
@@ -91,7 +91,7 @@ async def test_a_stuck_orphan_is_killed_after_its_timeout_with_its_plugins_only(
 
         await world.clock.skip(3600 + 300)
         await until(lambda: not is_alive(process["pid"]))
-        await said(world, "RunLost")
+        await event_messages(world, "RunLost")
         assert operator.offspring() == []
         assert lookalike.poll() is None
     finally:
@@ -99,22 +99,22 @@ async def test_a_stuck_orphan_is_killed_after_its_timeout_with_its_plugins_only(
         lookalike.wait()
 
 
-async def test_a_pending_creation_is_shown_until_a_person_settles_it(world, stacks, operator):
+async def test_a_pending_creation_is_shown_until_the_user_resolves_it(world, stacks, operator):
     process = await hold_a_creation(world, stacks, operator, refresh=True)
     await operator.kill(children=True)
     assert len(stacks.locks()) == 1
-    let_go(stacks)
+    release(stacks)
     stacks.take_calls()
 
     await world.start()
     stack = await world.ready("stack/app")
     assert results(stack) == ["Lost", "Succeeded"]
     assert stacks.take_calls()[-5:] == ["stack export", "up", "cancel", "up", "stack export"]
-    assert f"(pid {process['pid']})" in (await said(world, "StaleLockCleared"))[0]
+    assert f"(pid {process['pid']})" in (await event_messages(world, "StaleLockCleared"))[0]
     assert not stacks.locks()
     assert (stack["status"]["pendingOperations"], pending_in_state(stacks)) == (CREATING, [URN])
     assert URN in condition(stack, "PendingOperations")["message"]
-    assert URN in (await said(world, "PendingOperations"))[0]
+    assert URN in (await event_messages(world, "PendingOperations"))[0]
 
     await stacks.pulumi("refresh", "-s", "app", "-yf", "--clear-pending-creates")
     await world.edit("stack/app", refresh=False)
@@ -133,8 +133,8 @@ async def test_a_destroy_keeps_the_stack_that_holds_a_pending_creation(
     await world.start()
     await world.gone("stack/app")
     assert (pending_in_state(stacks), stacks.files(), stacks.locks()) == ([URN], {"a": "one"}, [])
-    assert URN in (await said(world, "PendingOperations"))[0]
-    assert URN in (await said(world, "StackDestroyed"))[0]
+    assert URN in (await event_messages(world, "PendingOperations"))[0]
+    assert URN in (await event_messages(world, "StackDestroyed"))[0]
 
 
 async def test_pulumi_killed_alone_loses_its_plugins_and_is_run_again(world, stacks):
@@ -172,7 +172,7 @@ async def test_an_empty_lock_file_is_removed_if_our_dead_run_left_it(world, stac
 
     await world.start()
     await world.in_state("stack/app", "Failed", f"{theirs} is empty")
-    await said(world, "StaleLockCleared")
+    await event_messages(world, "StaleLockCleared")
     assert (ours.exists(), theirs.exists()) == (False, True)
     theirs.unlink()
     await world.request("stack/app")
@@ -186,7 +186,7 @@ async def test_a_second_signal_interrupts_gracefully(world, stacks, operator):
     assert not interrupts_seen(operator)
     operator.terminate()
     await until(lambda: interrupts_seen(operator))
-    let_go(stacks)
+    release(stacks)
     assert await operator.exited() == 0
     stack = await world.get("stack/app")
     assert results(stack) == ["Failed"] and "was stopped" in condition(stack)["message"]

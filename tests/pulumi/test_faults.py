@@ -10,8 +10,10 @@ from sealane.kinds.pulumi.backend import resolve_relative
 from sealane.kinds.pulumi.cli.environment import child_environment
 from sealane.kinds.pulumi.cli.workspace import Workspaces
 from sealane.kinds.pulumi.settings import PulumiSettings
+from sealane.reconciler import tool_process
 from sealane.tools.toolbox import Toolbox
 from tests.support.pulumi import Gate, yaml_project
+from tests.support.waiting import until
 from tests.support.world import condition
 
 APP = "stack/app"
@@ -74,6 +76,29 @@ async def test_a_lock_that_pulumi_could_not_release_is_cleared_by_the_next_run(w
     assert (stack["status"]["history"][0]["result"], stacks.locks()) == ("Succeeded", [])
 
 
+async def test_a_run_that_hangs_after_the_output_limit_is_aborted_at_its_timeout(
+    world, stacks, monkeypatch
+):
+    monkeypatch.setattr(tool_process, "MAX_OUTPUT_BYTES", 1000)
+    monkeypatch.setattr(tool_process, "_KILL_AFTER_SECONDS", 0.1)
+    script, signalled = world.dir / "bin/pulumi", world.dir / "signalled"
+    real = script.rename(script.with_name("real"))
+    script.write_text(
+        f'#!/bin/sh\n[ "$1" = up ] || exec "{real}" "$@"\ntrap \'touch "{signalled}"\' INT\n'
+        "printf '%1200s\\n' x\nwhile :; do sleep 0.05; done\n"
+    )
+    script.chmod(0o755)
+    stacks.repo.commit({"Pulumi.yaml": yaml_project()})
+    await world.apply(stacks.stack(runTimeout="1h"))
+    await world.start()
+    await until(signalled.exists)
+    await world.clock.skip(3600)
+    await world.wait(APP, lambda s: "stopping" in condition(s)["message"])
+    await world.clock.skip(600)
+    stack = await world.wait(APP, lambda s: s["status"].get("history"))
+    assert "printed more than 1000 bytes" in stack["status"]["history"][-1]["message"]
+
+
 async def test_a_working_copy_gives_up_its_space_on_a_full_disk(tmp_path):
     copies = Workspaces(tmp_path)
     for code, kept in ((errno.EACCES, True), (errno.ENOSPC, False)):
@@ -95,7 +120,7 @@ def test_state_is_never_kept_in_the_working_copy(tmp_path, backend):
     ("operators", "own", "used"),
     [({}, {}, "200"), ({"GOGC": "50"}, {}, "50"), ({"GOGC": "50"}, {"GOGC": "off"}, "off")],
 )
-async def test_garbage_is_collected_less_often_unless_someone_says(tmp_path, operators, own, used):
+async def test_garbage_is_collected_less_often_unless_gogc_is_set(tmp_path, operators, own, used):
     settings, pulumi = PulumiSettings(tmp_path, None, 1, operators), await Toolbox().pulumi("yaml")
     assert child_environment(settings, own, pulumi, tmp_path)["GOGC"] == used
 

@@ -11,7 +11,7 @@ import pytest
 from sealane.api.requests import UNLOCK
 from sealane.kinds.pulumi.cli import file_backend
 from sealane.kinds.pulumi.cli.file_backend import Damage, FileBackend
-from tests.pulumi.test_locks import ENDED, attempt, deploy, lock, remember
+from tests.pulumi.test_locks import ENDED, attempt, deploy, lock, record_process
 from tests.support.jobs import IMAGE, Node, in_job
 from tests.support.pulumi import literal, yaml_project
 from tests.support.world import condition
@@ -43,7 +43,7 @@ async def test_truncated_metadata_is_removed_and_the_state_is_kept(world, stacks
 
     truncate(stacks.state / f"{CHECKPOINT}.attrs")
     lock(stacks).with_suffix(".json.attrs").write_text('{"user.cache')
-    await remember(world, ENDED)
+    await record_process(world, ENDED)
     assert last_run(await attempt(world)) == ("Succeeded", "no changes")
 
     truncate(stacks.state / ".pulumi/meta.yaml.attrs", 20)
@@ -77,7 +77,7 @@ async def test_each_other_file_that_a_kill_can_truncate(world, stacks):
     half = (whole := lock(stacks)).rename(whole.with_suffix(".json.18f59f6a.tmp"))
     truncate(half, 10)
     os.utime(half, (DURING_THE_DEAD_RUN, DURING_THE_DEAD_RUN))
-    await remember(world, ENDED)
+    await record_process(world, ENDED)
     assert last_run(await attempt(world)) == ("Succeeded", "no changes")
     assert not half.exists()
 
@@ -120,7 +120,7 @@ async def test_a_job_repairs_the_backend_for_the_plan_that_precedes_a_run(
     lock(stacks)
     async with Node(world, monkeypatch) as node:
         await world.apply(in_job(stacks, approval="Destructive"))
-        await remember(world, ENDED)
+        await record_process(world, ENDED)
         await world.start(job_image=IMAGE)
         await world.ready(APP)
         truncate(stacks.state / ".pulumi/meta.yaml.attrs")

@@ -142,7 +142,7 @@ async def test_a_program_object_is_a_source(world, stacks):
     await world.wait("stack/app", lambda s: s["status"]["outputs"] == {"answer": "no"})
 
 
-async def test_each_fault_gives_its_cause_and_heals_by_itself(world, stacks):
+async def test_each_fault_gives_its_cause_and_recovers_by_itself(world, stacks):
     late = world.dir / "late"
     refs = {"TOKEN": secret_ref("login", "token")}
     await world.apply(

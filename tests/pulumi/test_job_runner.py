@@ -7,7 +7,7 @@ from pytest import param
 
 from sealane.base.errors import TerminalError
 from sealane.base.key import Key
-from sealane.kinds.pulumi.jobs import objects, select_runner
+from sealane.kinds.pulumi.jobs import messages, objects, select_runner
 from sealane.kinds.pulumi.jobs.job_watcher import JobWatcher
 from sealane.kinds.pulumi.jobs.runner import JobRunner
 from sealane.kinds.pulumi.model import StackSpec
@@ -62,7 +62,7 @@ async def test_a_pod_that_may_outlive_its_object_gets_its_grace(monkeypatch, met
     assert (await watcher.observe()).finished
 
 
-async def test_a_job_is_deleted_even_if_its_stack_is_forgotten_first(monkeypatch):
+async def test_a_job_is_deleted_even_if_its_stack_is_cleaned_up_first(monkeypatch):
     deleted, spawned = [], []
 
     async def delete(_, *name):
@@ -86,3 +86,10 @@ def test_a_backend_that_climbs_out_of_its_volume_is_refused(tmp_path):
     select_runner.check_job(spec, settings, "file:///state/app")
     with pytest.raises(TerminalError, match="lost with the Job's pod"):
         select_runner.check_job(spec, settings, "file:///state/../tmp")
+
+
+def test_a_report_keeps_the_field_names_that_an_older_pod_sends():
+    sent = {"ending": {"reached": True, "unsettled": [], "earlierTarget": None}}
+    report = messages.Report.model_validate(sent)
+    assert (report.job_result.reached, report.job_result.pending_obstructions) == (True, [])
+    assert sent["ending"].items() <= messages.decode(messages.encode(report))["ending"].items()

@@ -121,7 +121,7 @@ async def test_a_killed_pod_is_reported_and_its_lock_recovered(world, stacks, no
     await node.empty()
 
 
-async def test_a_pod_that_cannot_start_says_why_and_gives_way_to_an_edit(world, stacks, node):
+async def test_a_pod_that_cannot_start_says_why_and_is_replaced_after_an_edit(world, stacks, node):
     stacks.repo.commit({"Pulumi.yaml": yaml_project()})
     node.missing_images.add("typo")
     await world.apply(in_job(stacks, {"image": "typo"}, destroyOnFinalize=True))
@@ -202,7 +202,7 @@ def test_an_unschedulable_pod_says_so():
     assert pod_status.start_blocker(pod) == "no node can take pod p: Insufficient cpu"
 
 
-async def test_a_job_is_followed_though_no_write_of_status_wakes_it(world, stacks, monkeypatch):
+async def test_a_job_is_followed_though_no_status_write_enqueues_it(world, stacks, monkeypatch):
     ours = manager._only_our_write
     monkeypatch.setattr(manager, "_only_our_write", lambda change: ours(replace(change, own=True)))
     stacks.repo.commit({"Pulumi.yaml": yaml_project()})

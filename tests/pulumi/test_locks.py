@@ -39,7 +39,7 @@ def lock(stacks, host="far", pid=7):
     return file
 
 
-async def remember(world, record):
+async def record_process(world, record):
     await world.patch("stack/app", {"status": {"processes": [record]}}, "status")
 
 
@@ -93,7 +93,7 @@ async def test_a_foreign_lock_is_named_and_left_also_beside_ours(world, stacks):
     assert (stacks.take_calls(), stacks.locks()) == ([], [foreign])
 
     ours = lock(stacks)
-    await remember(world, ENDED)
+    await record_process(world, ENDED)
     stack = await attempt(world)
     assert "someone@laptop (pid 42)" in condition(stack, "Stalled")["message"]
 
@@ -113,7 +113,7 @@ async def test_a_lock_from_elsewhere_is_cleared_only_once_its_container_has_ende
     ours, pod = lock(stacks), await make_pod(world)
     await set_pod_status(world, {"state": {"running": {"startedAt": BEFORE}}})
     for record in (RECORD, RECORD | pod):
-        await remember(world, record)
+        await record_process(world, record)
         stack = await attempt(world)
         assert "someone@far (pid 7)" in condition(stack)["message"]
         assert "whose end we cannot see" in condition(stack)["message"]
@@ -131,7 +131,7 @@ async def test_our_lock_on_a_stack_that_does_not_exist_is_removed(world, stacks)
     await world.apply(stacks.stack(destroyOnFinalize=True))
     pod = {"pod": f"{world.namespace}/gone", "podUid": "1", "container": "manager"}
     lock(stacks)
-    await remember(world, RECORD | pod)
+    await record_process(world, RECORD | pod)
     await world.start()
     assert (await world.ready("stack/app"))["status"]["runCount"] == 1
     assert not stacks.locks()
@@ -139,7 +139,7 @@ async def test_our_lock_on_a_stack_that_does_not_exist_is_removed(world, stacks)
     await stacks.pulumi("stack", "rm", "--yes", "--force", "app")
     lock(stacks)
     foreign = lock(stacks, pid=8)
-    await remember(world, ENDED)
+    await record_process(world, ENDED)
     await world.delete("stack/app")
     await world.gone("stack/app")
     assert stacks.locks() == [foreign]

@@ -30,7 +30,7 @@ class Node:
         self.jobs = {}
         """Every Job that was made, by name."""
         self.missing_images = set()
-        self._processes, self._fates, self._tasks = {}, {}, []
+        self._processes, self._end_reasons, self._tasks = {}, {}, []
         monkeypatch.setattr(objects, "read_log", self._read_log)
 
     async def __aenter__(self):
@@ -48,11 +48,11 @@ class Node:
             await process.wait()
         assert not [end for end in ends if isinstance(end, Exception)]
 
-    def kill(self, fate="OOMKilled"):
+    def kill(self, end_reason="OOMKilled"):
         """Ends every pod at once, as the kernel does. `Evicted` also takes the log away."""
         for name, process in self._processes.items():
             if process.returncode is None:
-                self._fates[name] = fate
+                self._end_reasons[name] = end_reason
                 for pid in [process.pid, *descendants(process.pid)]:
                     with contextlib.suppress(ProcessLookupError):
                         os.kill(pid, signal.SIGKILL)
@@ -75,7 +75,7 @@ class Node:
 
     async def _read_log(self, client, pod):
         name = pod["metadata"]["labels"]["sealane.dev/run"]
-        if self._fates.get(name) == "Evicted":
+        if self._end_reasons.get(name) == "Evicted":
             raise NotFound(404, {"message": "the container is gone"})
         return (self._world.dir / "pods" / name / "log").read_bytes()
 
@@ -108,7 +108,7 @@ class Node:
         [main] = spec["containers"]
         if main["image"] in self.missing_images:
             waiting = {"reason": "ImagePullBackOff", "message": "not found"}
-            return await self._tell(name, main, {"waiting": waiting}, phase="Pending")
+            return await self._set_status(name, main, {"waiting": waiting}, phase="Pending")
         home = self._world.dir / "pods" / name
         for volume in spec["volumes"]:
             (home / volume["name"]).mkdir(parents=True)
@@ -117,12 +117,19 @@ class Node:
         for container in spec.get("initContainers", []):
             assert await (await self._start(name, container, home)).wait() == 0, self.logs()
         process = await self._start(name, main, home)
-        await self._tell(name, main, {"running": {}}, phase="Running")
-        code, fate = await process.wait(), self._fates.get(name)
-        end = {"exitCode": 137 if code < 0 else code, "reason": fate if fate == "OOMKilled" else ""}
-        why = {"reason": fate, "message": "The node was low on disk."} if fate == "Evicted" else {}
+        await self._set_status(name, main, {"running": {}}, phase="Running")
+        code, end_reason = await process.wait(), self._end_reasons.get(name)
+        end = {
+            "exitCode": 137 if code < 0 else code,
+            "reason": end_reason if end_reason == "OOMKilled" else "",
+        }
+        why = (
+            {"reason": end_reason, "message": "The node was low on disk."}
+            if end_reason == "Evicted"
+            else {}
+        )
         phase = "Failed" if code else "Succeeded"
-        return await self._tell(name, main, {"terminated": end}, phase=phase, **why)
+        return await self._set_status(name, main, {"terminated": end}, phase=phase, **why)
 
     async def _mount(self, secret, folder):
         found = await until(lambda: self._client.find(SECRETS, self._namespace, secret))
@@ -146,7 +153,7 @@ class Node:
             )
         return self._processes[name]
 
-    async def _tell(self, name, container, state, **status):
+    async def _set_status(self, name, container, state, **status):
         own = {
             "name": container["name"],
             "image": container["image"],

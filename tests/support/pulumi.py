@@ -184,7 +184,7 @@ class Stacks:
         )
 
     async def pulumi(self, *arguments, **env):
-        """The bare CLI, in the repository, as a person would run it."""
+        """The bare CLI, in the repository, as a user would run it."""
         env = {
             **os.environ,
             "PATH": self._path,

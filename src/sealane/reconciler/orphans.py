@@ -1,4 +1,4 @@
-"""Tells whether the recorded process of a run is gone, and ends what it left behind."""
+"""Identifies a run's processes, checks whether they are gone, and kills what they left running."""
 
 import contextlib
 import functools
@@ -7,23 +7,20 @@ import os
 import signal
 import socket
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import datetime
 from enum import Enum
 from pathlib import Path
 
-from sealane.api.deployable import Run, RunProcess
+from sealane.api.deployable import RunProcess
 from sealane.api.model import Json
-from sealane.base.aio import in_thread
 from sealane.base.clock import Clock, timestamp
 from sealane.base.errors import SealaneError
 from sealane.kube.client import KubeClient
 from sealane.kube.resources import PODS
-from sealane.reconciler.engine import Lost, Running
 
 RUN_VARIABLE = "SEALANE_RUN_ID"
 _REAP_SECONDS = 5
-_ORPHAN_POLL = 0.5
 
 
 class Liveness(Enum):
@@ -34,7 +31,7 @@ class Liveness(Enum):
 
 class Processes:
     def __init__(self, client: KubeClient, env: Mapping[str, str], namespace: str) -> None:
-        """`namespace` is that of the operator's pod, or empty outside one."""
+        """`namespace` is that of the operator's pod, or empty if the operator is not in a pod."""
         self._client, self._env, self._namespace = client, env, namespace
         self._pod: dict[str, str] | None = None
 
@@ -44,7 +41,8 @@ class Processes:
             host=socket.gethostname(),
             pid=pid,
             start_ticks=_start_ticks(pid) or 0,
-            # The real time, whatever clock was injected: it is compared with Pulumi's own.
+            # Use the real clock, not the injected one, because this is compared with the tool's
+            # timestamps.
             start_time=timestamp(Clock().now()),
             boot_id=_boot_id(),
             pid_namespace=_pid_namespace(),
@@ -52,21 +50,8 @@ class Processes:
             **await self._own_pod(),
         )
 
-    async def follow(self, recorded: Sequence[RunProcess], run: Run, tool: str) -> Running | Lost:
-        """How a run stands that an earlier operator started."""
-        for process in (each for each in recorded if each.run == run.id):
-            match await self.liveness(process):
-                case Liveness.ALIVE:
-                    message = f"{tool} (pid {process.pid}) outlived the operator that started it"
-                    return Running(message, poll=_ORPHAN_POLL)
-                case Liveness.GONE:
-                    await in_thread(reap, process)
-                    process.end_time = process.end_time or timestamp(Clock().now())
-        # A process that cannot be seen may still run. If so it holds its lock, which we leave.
-        return Lost()
-
     async def liveness(self, process: RunProcess) -> Liveness:
-        """GONE only on evidence. A process that we cannot see may well be at work."""
+        """Return GONE only with evidence. A process that we cannot see may still be running."""
         if process.end_time:
             return Liveness.GONE
         if _is_visible(process):
@@ -110,16 +95,17 @@ class Processes:
 
 
 def abandon(process: RunProcess) -> None:
-    """Kills it, if it is here and its id has not passed to another."""
+    """Kill the process, if it is on this machine and its id has not been reused."""
     if _is_visible(process) and _start_ticks(process.pid) == process.start_ticks:
         with contextlib.suppress(OSError):
             os.kill(process.pid, signal.SIGKILL)
 
 
 def reap(process: RunProcess) -> None:
-    """Plugins leave the CLI's process group, but not its session, and they carry the run's id.
+    """Kill the processes that a tool left running, and block until they are all dead.
 
-    It blocks until they are dead, since one may start another while we look.
+    Plugins leave the tool's process group, but stay in its session and inherit the run's id. One
+    may start another during the scan, so the scan repeats.
     """
     if not _is_visible(process):
         return
@@ -132,7 +118,7 @@ def reap(process: RunProcess) -> None:
                 if marker in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"):
                     os.kill(pid, signal.SIGKILL)
                     killed.add(pid)
-            # As a container's first process we inherit orphans, and nobody else collects them.
+            # As a container's first process we inherit orphans, and must reap them ourselves.
             with contextlib.suppress(ChildProcessError):
                 os.waitpid(pid, os.WNOHANG)
         if not killed:
@@ -142,7 +128,7 @@ def reap(process: RunProcess) -> None:
 
 
 def _session(leader: int) -> list[int]:
-    """Its members, less the leader."""
+    """Return the processes in a session, except for its leader."""
     members = []
     for pid in (int(name) for name in os.listdir("/proc") if name.isdecimal()):  # noqa: PTH208
         with contextlib.suppress(OSError):
@@ -157,7 +143,7 @@ def _own_container(pod: Json, preferred: str) -> str:
 
 
 def _ended_after(container: Json, moment: str) -> bool:
-    """Only one instance of a container runs at a time, so the one that ran then has ended."""
+    """Whether the container instance that ran at that moment has ended. Only one runs at a time."""
     state, last = container.get("state") or {}, container.get("lastState") or {}
     ends = [
         each["terminated"].get("finishedAt") for each in (state, last) if each.get("terminated")
@@ -172,7 +158,7 @@ def _is_visible(process: RunProcess) -> bool:
 
 
 def _start_ticks(pid: int) -> int | None:
-    """None if there is no such process, or only its corpse."""
+    """Return None if there is no such process, or only a zombie."""
     try:
         fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
     except OSError:
@@ -193,7 +179,7 @@ def _pid_namespace() -> str:
 
 @functools.cache
 def _machine() -> str:
-    # The machine id itself is meant to stay private.
+    # Hash the machine id, which is meant to stay private.
     identity = _read("/etc/machine-id")
     return identity and hashlib.sha256(f"sealane:{identity}".encode()).hexdigest()[:16]
 

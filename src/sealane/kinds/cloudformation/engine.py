@@ -232,7 +232,7 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         return backoff(ctx.tries, most=min(interval, MAX_DELAY))
 
     async def health(self, ctx: Context, inputs: Inputs[RunSpec]) -> Health:
-        """Call DescribeStacks once per `interval` and at the end of a soak, and never in between."""
+        """Call DescribeStacks once per `interval` and at the end of a soak, but not between."""
         self._runs.pop(ctx.key, None)
         now, interval = ctx.mgr.clock.monotonic(), seconds(ctx.spec.interval)
         checked_at = self._checked_at.get(ctx.key)

@@ -1,1 +1,1 @@
-"""The engine behind Stack: it drives the real `pulumi`."""
+"""The Stack kind, which deploys by running the `pulumi` CLI."""

@@ -1,4 +1,4 @@
-"""Where a Stack's state is kept."""
+"""Chooses and checks the backend, where a Stack's state is kept."""
 
 import re
 from collections.abc import Mapping
@@ -24,17 +24,17 @@ def check_stack_name(name: str) -> None:
 
 
 def short_name(stack: str) -> str:
-    """Without its organisation and project, as in the names of files."""
+    """Return the stack's name without its organisation and project, as file names have it."""
     return stack.rpartition("/")[2]
 
 
 def choose_backend(stack_env: Mapping[str, str], project: str, settings: PulumiSettings) -> str:
-    """In Pulumi's own order."""
+    """Choose the backend with Pulumi's precedence."""
     return (stack_env.get(BACKEND) or settings.env.get(BACKEND) or project or CLOUD).strip()
 
 
 def folder_of(backend: str) -> Path | None:
-    """Of a `file://` backend. With no path at all, Pulumi takes the project's directory."""
+    """Return a `file://` backend's folder. An empty path means the project's directory."""
     if not backend.startswith(_FILE):
         return None
     return Path(backend.removeprefix(_FILE).partition("?")[0])
@@ -45,7 +45,7 @@ def is_relative(backend: str) -> bool:
 
 
 def resolve_relative(backend: str, key: Key, settings: PulumiSettings) -> str:
-    """A relative folder would be in the working copy, and the state lost with it."""
+    """Move a relative `file://` backend out of the working copy, which may be deleted any time."""
     if not is_relative(backend):
         return backend
     path, mark, query = backend.removeprefix(_FILE).partition("?")
@@ -55,7 +55,7 @@ def resolve_relative(backend: str, key: Key, settings: PulumiSettings) -> str:
 
 
 def check_access_token(backend: str, env: Mapping[str, str], settings: PulumiSettings) -> None:
-    """Without a token the CLI would look for another login, or try to sign up for one."""
+    """Require a token for a service. Otherwise the CLI would use other credentials or sign up."""
     token = env.get("PULUMI_ACCESS_TOKEN") or settings.env.get("PULUMI_ACCESS_TOKEN")
     if backend.startswith(("https://", "http://")) and not token:
         raise TerminalError(

@@ -1,4 +1,4 @@
-"""The Engine of Stack."""
+"""The engine of Stack. It runs each operation in a child process or in a Job."""
 
 import contextlib
 import secrets
@@ -131,7 +131,7 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
     async def read_outputs(
         self, ctx: Context, inputs: Inputs[RunSpec], control: RunControl
     ) -> Mapping[str, Output]:
-        """Nothing in the answer says which are secret, so one that status does not name is."""
+        """Pulumi does not mark secrets here, so treat any output that status lacks as secret."""
         known = self.outputs(ctx)
         values = await self._run_read_only(ctx, inputs, "Outputs", control)
         read = {n: Output(v, n not in known or known[n].secret) for n, v in values.items()}
@@ -199,7 +199,7 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
         await self._workspaces.drop(self._workspace_of(key))
 
     def _workspace_of(self, key: Key) -> str:
-        # Keyed, so that operators of different clusters can share one cache.
+        # The hash is keyed, so that operators of different clusters can share one cache.
         return self._keyed_hash(key).rpartition(":")[2][:16]
 
     def _is_job(self, ctx: Context, run: Run) -> bool:

@@ -1,4 +1,4 @@
-"""From a Stack's spec to the inputs of an update, or of a destroy."""
+"""Resolves a Stack's spec into the inputs of an update or a destroy."""
 
 import contextlib
 from collections.abc import Mapping
@@ -41,11 +41,12 @@ class StackResolver:
             "Unsupported", "FieldsNotInForce", unsupported_fields(spec, in_job=in_job)
         )
         backends.check_stack_name(spec.stack)
-        # Before the source, so that they are in memory for a destroy even if that cannot be read.
+        # Resolve these before the source, so that they are cached for a destroy even if the fetch
+        # fails.
         env = await references.environment(spec)
         plain, secrets = await references.plain_config(spec), await references.secret_config(spec)
         bypass_cache = ctx.edited or ctx.requested or ctx.state.errors > 0
-        # The operator fetches, so a Job's Stack may still use the operator's login for git.
+        # The operator does the fetching, so a Stack in a Job may still use its git credentials.
         for_git = ReferenceResolver(ctx.reader, self._settings)
         artifact = await source.fetch(
             ctx.reader, spec, self._sources, for_git, bypass_cache=bypass_cache
@@ -99,7 +100,7 @@ class StackResolver:
         )
 
     async def destroy(self, ctx: Context, *, has_copy: bool) -> Inputs[RunSpec] | None:
-        """Goes to the recorded target, whatever the spec has come to say since."""
+        """Resolve a destroy of the recorded target, even if the spec now names another."""
         spec, status = ctx.spec, ctx.status
         if not spec.destroy_on_finalize or spec.preview:
             return None
@@ -131,11 +132,12 @@ class StackResolver:
         if select_runner.in_job(spec, self._settings):
             select_runner.check_job(spec, self._settings, backend)
             if spec.workspace_template.spec.pod_template:
-                return  # That may give the token, so the pod checks.
+                return  # The pod template may supply the token, so the pod checks.
         backends.check_access_token(backend, env, select_runner.settings_for(spec, self._settings))
 
     async def _latest(self, ctx: Context, *, needed: bool, wanted: bool) -> RunSpec | None:
-        """The source brings a dynamic provider's packages, but its absence stops no destroy."""
+        """Resolve the source if possible. It supplies a dynamic provider's packages, but is
+        optional."""
         if needed or wanted:
             with contextlib.suppress(*(() if needed else (SealaneError,))):
                 return (await self.update(ctx)).work
@@ -144,7 +146,7 @@ class StackResolver:
     async def _upstream_target(
         self, ctx: Context, env: dict[str, str], latest: RunSpec | None
     ) -> StackTarget:
-        """The Pulumi operator deployed this Stack, and it is deleted before we have seen it run."""
+        """Find the target of a Stack that the Pulumi operator deployed and we have never run."""
         if latest:
             return latest.target
         info, parts = ctx.status.project_info, ctx.spec.stack.split("/")
@@ -152,7 +154,7 @@ class StackResolver:
         settings = select_runner.settings_for(ctx.spec, self._settings)
         if project and (env.get(BACKEND) or settings.env.get(BACKEND)):
             return self._target(ctx, backends.choose_backend(env, "", self._settings), project)
-        # Only the project file can tell, so report why that cannot be read.
+        # Only the project file has the target, so raise the error that keeps us from reading it.
         return (await self.update(ctx)).work.target
 
     def _target(self, ctx: Context, backend: str, project: str) -> StackTarget:
@@ -190,7 +192,7 @@ def _pod_content(spec: StackSpec) -> list[object]:
 
 
 def _lock_key(ctx: Context, backend: str, target: StackTarget) -> str:
-    """Leaves out the organisation and the URL's options, which have several spellings."""
+    """Identify the stack without its organisation and URL options, which have several spellings."""
     place = backend.partition("?")[0].rstrip("/").replace("//app.pulumi.com", "//api.pulumi.com")
     scope = ctx.key.namespace if backends.is_relative(backend) else ""
     return "\n".join((place, scope, target.project, backends.short_name(target.stack)))

@@ -1,4 +1,4 @@
-"""Holds many Stacks on one version of their inputs."""
+"""Pins a fleet's Stacks to one version of their inputs."""
 
 import posixpath
 import re
@@ -49,7 +49,7 @@ class StackInspector(SpecInspector[StackSpec]):
                 yield ConfigMapUse(at, ref.name, ref.optional)
 
     def target(self, spec: StackSpec, name: str) -> str:
-        """As far as the spec tells: references that differ are taken to give different values."""
+        """Describe the target from the spec. Different references count as different values."""
         if spec.preview:
             return ""
         text = f"Pulumi stack {spec.stack}"
@@ -58,7 +58,7 @@ class StackInspector(SpecInspector[StackSpec]):
         backend = _variable(spec, BACKEND, spec.backend and _display_url(spec.backend), name)
         text += f" in backend {backend}" if backend else " in the default backend"
         if "/" not in spec.stack and (not spec.backend or spec.backend.startswith("http")):
-            # On a service, the login decides the organisation.
+            # On a service, the token determines the organisation.
             secret = spec.access_token_secret and f"from Secret {spec.access_token_secret}"
             if token := _variable(spec, _TOKEN, secret, name):
                 text += f", with the token {token}"
@@ -98,7 +98,8 @@ class StackPinner(StackInspector, Pinner[StackSpec]):
         )
 
     async def _files(self, spec: StackSpec, snapshot: Snapshot) -> object:
-        """The project file picks the stack, whatever `watchPaths` says."""
+        """Always include the project file, whatever `watchPaths` says, because it selects the
+        stack."""
         project = await self._projects.read(snapshot, *project_directory(spec))
         backend = "" if self._names_backend(spec) else project.backend
         return [project.file, project.name, backend, snapshot.digest(spec.watch_paths)]
@@ -116,7 +117,7 @@ def _project_place(spec: StackSpec) -> str:
 
 
 def _variable(spec: StackSpec, variable: str, from_field: str, child: str) -> str:
-    """Words for where a variable comes from, in the order of `References.environment`."""
+    """Describe where a variable comes from, with the precedence of `ReferenceResolver`."""
     workspace = spec.workspace_template.spec
     for each in reversed(workspace.env):
         if each.name != variable:
@@ -125,7 +126,7 @@ def _variable(spec: StackSpec, variable: str, from_field: str, child: str) -> st
             return f"from workspaceTemplate {_digest_label(each.value_from.dump())}"
         if "$(" not in each.value:
             return _display_url(each.value) if variable == BACKEND else _digest_label(each.value)
-        # It is made from other variables, of which one may be the child's own name.
+        # The value expands other variables, and one of them may be the child's own name.
         named = any(other.value_from and other.value_from.field_ref for other in workspace.env)
         parts = [workspace.dump(), spec.envs, spec.env_secrets, named and child]
         parts.append({key: ref.dump() for key, ref in spec.env_refs.items()})
@@ -155,7 +156,7 @@ def _env_from_objects(spec: StackSpec) -> str:
 
 
 def _display_url(url: str) -> str:
-    """Without what may be a password, and yet different for URLs that differ."""
+    """Hide any password or query, and add a digest so that different URLs still look different."""
     plain = _USERINFO_OR_QUERY.sub("", url.strip())
     return plain.rstrip("/") if plain == url.strip() else f"{plain} {_digest_label(url)}"
 

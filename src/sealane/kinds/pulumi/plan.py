@@ -1,4 +1,4 @@
-"""Operations that only read: a plan, a check for drift, and the outputs in the clear."""
+"""Read-only operations: a plan, a drift check, and reading the outputs with their secrets."""
 
 import contextlib
 import os
@@ -37,7 +37,7 @@ _PASSPHRASE = "PULUMI_CONFIG_PASSPHRASE"
 
 
 class ReadOnlySession(Session):
-    """Saves nothing in status, and creates a missing stack only in a backend of its own."""
+    """Saves nothing in status, and creates a missing stack only in a temporary backend."""
 
     stack_is_missing = False
 
@@ -50,7 +50,7 @@ class ReadOnlySession(Session):
             await in_thread(_link_stacks, self.cli.backend, home)
             self.cli.env[BACKEND] = f"file://{home}"
             if self.cli.backend.startswith("http") and f"{_PASSPHRASE}_FILE" not in self.cli.env:
-                # Pulumi Cloud needs none, but a folder does.
+                # Pulumi Cloud needs no passphrase, but the temporary `file://` backend does.
                 self.cli.env.setdefault(_PASSPHRASE, secrets.token_hex())
             self._files = None
             self._stack = f"--stack={short_name(self.run_spec.target.stack)}"
@@ -69,7 +69,8 @@ async def plan_update(
         steps, changes = await _preview(session, masked_outputs)
         if steps.may_autoname:
             changes = mask_random_values(changes, (await _preview(session, masked_outputs))[1])
-    # A new value for a secret in this file would show nowhere else.
+    # Tie the approval to the stack's config file, because a changed secret in it shows nowhere
+    # else.
     settings = code.snapshot.files.get(code.project.stack_file(session.run_spec.target.stack))
     return [
         replace(each, unshown=[each.unshown, settings])
@@ -80,7 +81,7 @@ async def plan_update(
 
 
 async def plan_destroy(session: ReadOnlySession, workspace: Workspace) -> list[Change]:
-    """From the state alone, so that it needs neither the source nor a provider."""
+    """Plan from the state alone, which needs neither the source nor a provider."""
     await prepare_stub(session, workspace, with_sdk=False)
     state = await session.state()
     if state is None:
@@ -116,7 +117,7 @@ async def reveal_outputs(session: ReadOnlySession, workspace: Workspace) -> Json
 async def _prepared(
     session: Session, workspace: Workspace, keyed_hash: KeyedHash, *, applied: bool
 ) -> AsyncIterator[None]:
-    """In the runs' own working copy, since a program may put its paths in a resource's inputs."""
+    """Prepare the working copy that runs use, because its paths may appear in resource inputs."""
     metadata, code = workspace.metadata, session.run_spec.code
     assert code
     encrypted = metadata.sealed
@@ -124,7 +125,7 @@ async def _prepared(
         await prepare(session, code, workspace, keyed_hash)
         yield
     finally:
-        # A destroy must not take what was only planned for what was applied.
+        # A destroy must not mistake a program that was only planned for the one that was applied.
         metadata.sealed, metadata.target = encrypted, metadata.target if applied else ""
         await in_thread(workspace.save)
 
@@ -146,7 +147,8 @@ async def _preview(
 
 
 async def _steps_of(call: PulumiCall) -> Steps:
-    """Pulumi carries on when it cannot write its events, and half a plan looks harmless."""
+    """Reject an incomplete log. Pulumi ignores write errors, and a partial plan would look
+    harmless."""
     if not call.events.complete:
         raise TransientError(
             "Pulumi's log of events is incomplete; check the cache's free space",
@@ -165,9 +167,9 @@ def _preview_failure(session: ReadOnlySession, error: SealaneError) -> SealaneEr
 
 
 def _targeted(state: StackState, targets: list[str]) -> set[str]:
-    """With all that depends on them: Pulumi either destroys that too, or refuses."""
+    """Return the targets and their dependents. Pulumi either destroys those too, or refuses."""
     deleted = set[str]()
-    for urn in state.urns:  # The state lists a resource after those that it needs.
+    for urn in state.urns:  # The state lists a resource after its dependencies.
         named = not targets or any(options.matches_any(target, [urn]) for target in targets)
         if named or deleted & state.needs[urn]:
             deleted.add(urn)
@@ -175,7 +177,7 @@ def _targeted(state: StackState, targets: list[str]) -> set[str]:
 
 
 def _link_stacks(backend: str, home: Path) -> None:
-    """So that a StackReference finds the other stacks of a backend that is a folder."""
+    """Link the real backend's stacks into the temporary one, for a StackReference to find."""
     folder = folder_of(backend)
     if folder and ((real := folder.expanduser() / ".pulumi") / "stacks").is_dir():
         shutil.copytree(real / "stacks", home / ".pulumi/stacks", copy_function=os.symlink)

@@ -36,14 +36,14 @@ class Project:
         return clean_path(posixpath.join(self.directory, self.main), f"{self.file}: main")
 
     def stack_file(self, stack: str) -> str:
-        """Where Pulumi looks for a stack's config."""
+        """Return the path where Pulumi looks for the stack's config."""
         name = f"Pulumi.{short_name(stack)}{posixpath.splitext(self.file)[1]}"
         path = posixpath.join(self.directory, self.stack_config_dir, name)
         return clean_path(path, f"{self.file}: stackConfigDir")
 
 
 class Projects:
-    """Remembers parsed project files, so that a pass that finds nothing new reads no disk."""
+    """Caches parsed project files, so that a reconcile with no changes reads nothing from disk."""
 
     def __init__(self) -> None:
         self._known: LRUCache[tuple[str, str], Project] = LRUCache(8192)

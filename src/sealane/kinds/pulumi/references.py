@@ -27,7 +27,8 @@ _NAMES_A_FILE = re.compile(r"_(FILE|PATH|DIR)$")
 class StackEnvironment:
     values: dict[str, str] = field(default_factory=dict)
     from_operator: dict[str, Any] = field(default_factory=dict)
-    """References to the operator's environment or disk: credentials, whose renewal is no change."""
+    """References to the operator's environment or disk. A fingerprint covers these instead of their
+    values, so that rotating the operator's credentials starts no run."""
 
     @property
     def for_fingerprint(self) -> dict[str, Any]:
@@ -65,7 +66,7 @@ class ReferenceResolver:
         raise TerminalError(f"{field}.type: use one of {', '.join(needs)}")
 
     async def secret(self, ref: ValueRef, field: str) -> str:
-        """A value that is secret wherever it comes from."""
+        """Resolve a value and redact it, whatever its source."""
         return self._masked(await self.value(ref, field))
 
     async def plain_config(self, spec: StackSpec) -> dict[str, Any]:
@@ -84,7 +85,7 @@ class ReferenceResolver:
         return spec.secrets | referenced
 
     async def environment(self, spec: StackSpec) -> StackEnvironment:
-        """Whole objects first, and single variables over them."""
+        """Resolve the variables. Single variables override whole Secrets and ConfigMaps."""
         reader, env = self._reader, StackEnvironment()
         env.values |= await self._env_from_objects(spec)
         if spec.backend:
@@ -170,7 +171,7 @@ class ReferenceResolver:
 
 
 def secret_looking(variables: Mapping[str, str]) -> list[str]:
-    """Values that did not come from a Secret, but that their names give away as secrets."""
+    """Return the values whose variable names suggest a secret, wherever they came from."""
     return [
         value
         for name, value in variables.items()

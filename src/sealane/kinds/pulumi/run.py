@@ -1,4 +1,4 @@
-"""An update or a preview."""
+"""Performs each operation on a stack. The operator and a Job's pod both run this code."""
 
 import contextlib
 import json
@@ -39,7 +39,7 @@ async def perform(
     keyed_hash: KeyedHash,
     masked_outputs: Collection[str] = (),
 ) -> Any:
-    """A run gives its summary; an inquiry gives changes, or the outputs."""
+    """Return a run's summary, the changes of a plan or a drift check, or the outputs."""
     if not isinstance(session, ReadOnlySession):
         return await (update if operation == "Apply" else destroy)(session, workspace, keyed_hash)
     match operation:
@@ -54,7 +54,7 @@ async def perform(
 
 
 async def update(session: Session, workspace: Workspace, keyed_hash: KeyedHash) -> str:
-    """Returns what it changed, in words."""
+    """Return a summary of the changes."""
     spec, code, result = session.run_spec.spec, session.run_spec.code, session.result
     assert code
     encrypted = await prepare(session, code, workspace, keyed_hash)
@@ -72,7 +72,7 @@ async def update(session: Session, workspace: Workspace, keyed_hash: KeyedHash) 
             await session.save_pending(await session.state())
     if encrypted and (call.ok or call.events.started):
         path = workspace.tree / code.project.stack_file(spec.stack)
-        with contextlib.suppress(OSError, KeyError, SealaneError):  # It only saves a call.
+        with contextlib.suppress(OSError, KeyError, SealaneError):  # The cache only saves a call.
             workspace.metadata.sealed = await in_thread(read_encrypted, path, code, encrypted)
             await in_thread(workspace.save)
     if not call.ok:
@@ -86,7 +86,7 @@ async def update(session: Session, workspace: Workspace, keyed_hash: KeyedHash) 
 
 
 async def _fail_on_drift(session: Session) -> None:
-    """A real refresh would save the drift, and the retry would then find none."""
+    """Fail if there is drift. Only preview, since after a real refresh a retry would find none."""
     flags = options.target_flags(options.targets(session.run_spec.spec))
     call = await session.on_stack(
         "refresh", "--preview-only", "--expect-no-changes", *flags, events=True, locks=True
@@ -102,7 +102,7 @@ async def _fail_on_drift(session: Session) -> None:
 
 
 def _fit_outputs(outputs: Json) -> Json:
-    """Status must fit in one object, or the run's result could never be saved."""
+    """Replace the largest outputs with a placeholder until the status fits in one object."""
     sizes = {name: len(json.dumps(value)) for name, value in outputs.items()}
     total = sum(sizes.values())
     for name in sorted(sizes, key=lambda name: -sizes[name]):
@@ -113,14 +113,14 @@ def _fit_outputs(outputs: Json) -> Json:
 
 
 def has_copy_of(workspace: Workspace, target: str) -> bool:
-    """Whether the working copy is that of a run against this target, with its dependencies."""
+    """Whether the working copy is from a run against this target, with its dependencies intact."""
     metadata = workspace.metadata
     paths = [metadata.project_file, *metadata.installed]
     return metadata.target == target and all((workspace.tree / path).exists() for path in paths)
 
 
 async def destroy(session: Session, workspace: Workspace, keyed_hash: KeyedHash) -> str:
-    """Returns what it changed, in words."""
+    """Return a summary of the changes."""
     spec = session.run_spec.spec
     has_program = await _use_program(session, workspace, keyed_hash)
     if not has_program:
@@ -135,7 +135,7 @@ async def destroy(session: Session, workspace: Workspace, keyed_hash: KeyedHash)
         return "none of the targets is in the stack"
     if not has_program and any(_PYTHON_DYNAMIC_PROVIDER in urn for urn in state.urns):
         await prepare_stub(session, workspace, with_sdk=True)
-    # The stack is the only record of a creation that was cut short, so it stays while there is one.
+    # Keep a stack that has a pending creation, because it is the only record of that resource.
     creating = [each.urn for each in state.pending if each.type == "creating"]
     remove = not (urns or creating or spec.update_template.spec.remove is False)
     call = await session.on_stack(

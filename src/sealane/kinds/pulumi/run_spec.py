@@ -1,4 +1,4 @@
-"""What one run is to do, and what it found."""
+"""What a run is to do, and what it found."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,17 +15,17 @@ Operation = Literal["Apply", "Destroy", "PlanApply", "PlanDestroy", "Drift", "Ou
 
 @dataclass(frozen=True, repr=False)
 class Code:
-    """A program with its config."""
+    """A Pulumi program with its config."""
 
     snapshot: Snapshot
     project: Project
     config: Mapping[str, Any]
     secrets: Mapping[str, str]
-    """Both by key with its namespace, as in `project:key`."""
+    """`config` and `secrets` are keyed by the qualified name, as in `project:key`."""
 
 
 class RecordedTarget(NamedTuple):
-    """Where earlier runs wrote."""
+    """The stack that earlier runs wrote to."""
 
     target: StackTarget | None
     project: ProjectInfo | None
@@ -37,19 +37,19 @@ class RunSpec:
     target: StackTarget
     runtime: str
     env: Mapping[str, str]
-    """The Stack's own variables, the backend among them."""
+    """The Stack's own variables, including the backend's URL."""
     code: Code | None
-    """None for a destroy that does without the source."""
+    """None for a destroy that runs without the source."""
     earlier: RecordedTarget
     repair: bool = False
-    """It refreshes first, and so puts back what has drifted."""
+    """Refresh first, so that the update reverts drift."""
     in_job: bool = False
 
 
 @dataclass
 class RunResult:
     processes: list[RunProcess]
-    """Those that may have left a lock."""
+    """Our processes that may have left a lock."""
     pending: list[PendingOperation]
     earlier: RecordedTarget
     reached: bool = False
@@ -57,6 +57,6 @@ class RunResult:
     outputs: Json | None = field(default=None, repr=False)
     permalink: str = ""
     locks: list[Obstruction] = field(default_factory=list)
-    """Those that kept it out."""
+    """The locks that blocked the run."""
     pending_obstructions: list[Obstruction] | None = None
-    """For the pending operations. None if the run did not read them."""
+    """None if the run did not read the pending operations."""

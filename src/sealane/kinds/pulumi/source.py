@@ -1,4 +1,4 @@
-"""Which of its four kinds of source a Stack names, and the login for its own repository."""
+"""Fetches a Stack's source, which is one of four types, and resolves its git credentials."""
 
 from sealane.api.deployable import SourceRef
 from sealane.base.errors import TerminalError
@@ -26,7 +26,7 @@ def resync_seconds(spec: StackSpec) -> int:
 
 
 def project_directory(spec: StackSpec) -> tuple[str, str]:
-    """The directory in the source, and the field that names it."""
+    """Return the project's directory in the source, and the field that names it."""
     if spec.flux_source:
         return clean_path(spec.flux_source.dir, "spec.fluxSource.dir"), "spec.fluxSource.dir"
     return clean_path(spec.repo_dir, "spec.repoDir"), "spec.repoDir"
@@ -41,7 +41,7 @@ async def fetch(
     bypass_cache: bool,
     require_history: bool = False,
 ) -> Artifact:
-    """With `require_history`, a source that could not give this revision back later is refused."""
+    """With `require_history`, refuse a source that cannot serve this revision again later."""
     if spec.program_ref and require_history:
         raise TerminalError(
             "spec.programRef: a Program keeps no old revisions, so clusters cannot be held on "
@@ -73,7 +73,8 @@ async def _repository(
     try:
         credentials = await _credentials(spec, reader, references)
     except MissingReference as error:
-        # Stalled, as upstream has it. A Secret is watched for, and a file is looked for again.
+        # Stall, as upstream does. A missing Secret is watched, and a missing file is checked again
+        # later.
         reader.requeue_after(resync_seconds(spec))
         raise TerminalError(error.message, reason="GitAuthenticationFailed") from None
     local = not references.closed

@@ -1,4 +1,5 @@
-"""A Stack's status, reasons and events, in the words of the Pulumi Kubernetes Operator."""
+"""Keeps a Stack's status, reasons, events and metrics compatible with the Pulumi Kubernetes
+Operator."""
 
 from collections.abc import Iterator
 
@@ -115,7 +116,10 @@ def ran_upstream(ctx: Context) -> bool:
 
 
 def _upstream_generation(ctx: Context, last: LastUpdate) -> int:
-    """v1 has only `observedGeneration`, which moves on even if a lock or a wait stops the run."""
+    """Return the generation that upstream last applied, or -1 if that is unknown.
+
+    v1 has only `observedGeneration`, which advances even if a lock or a wait prevents the run.
+    """
     stored = ctx.obj["status"]
     unready = any(
         (each["type"], each["status"]) == ("Ready", "False")
@@ -130,7 +134,7 @@ def succeeded_upstream(ctx: Context, revision: str) -> bool:
     if not last or not ran_upstream(ctx) or status.current_update:
         return False
     request = requests.requests_of(ctx.obj).get(requests.PULUMI, "")
-    # Only v2 names its runs, and notes the request that each one served.
+    # Only v2 names its runs, and records the request that each one handled.
     served = last.reconcile_request if last.name else status.observed_reconcile_request
     # For a Program, v1 writes `<name>/<generation>` and v2 the bare generation.
     accepted = {revision, revision.rpartition("/")[2]} if ctx.spec.program_ref else {revision}
@@ -150,7 +154,7 @@ def mirror_status(ctx: Context, outcome: Outcome) -> None:
         "PendingOperations", "RunInterrupted", describe_pending(pending) if pending else ""
     )
     if status.last_update and ran_upstream(ctx):
-        # `observedGeneration` moves on from here, so keep the one that upstream's result is for.
+        # We are about to advance `observedGeneration`, so save the generation of upstream's result.
         status.last_update.generation = _upstream_generation(ctx, status.last_update)
         return
     status.observed_reconcile_request = status.handled_requests.get(requests.PULUMI, "")

@@ -1,4 +1,4 @@
-"""The fields that a Stack accepts for the sake of upstream's manifests, and cannot honour."""
+"""Finds the fields that a Stack accepts for compatibility with upstream, but ignores."""
 
 from sealane.kinds.pulumi.cli import options
 from sealane.kinds.pulumi.jobs.template import ignored_overrides, needs_pod
@@ -21,7 +21,7 @@ _IGNORED_IN_UPDATE = ("ttlAfterCompleted", "stackName", "type", "workspaceName")
 
 
 def unsupported_fields(spec: StackSpec, *, in_job: bool = False) -> str:
-    """Names each field that is set and has no effect, and says why."""
+    """Name each field that is set and has no effect, and say why."""
     needs_refresh = spec.expect_no_refresh_changes and not options.refreshes(spec)
     patches = [f"podTemplate.spec.{name}" for name in ignored_overrides(spec)] if in_job else []
     local = ["local"] if spec.workspace_template.spec.local else []

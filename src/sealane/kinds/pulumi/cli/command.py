@@ -1,4 +1,4 @@
-"""Calls of the `pulumi` program within one run. Each is recorded before it may do anything."""
+"""Runs the `pulumi` program, and interprets how each call ended."""
 
 import contextlib
 import itertools
@@ -19,7 +19,7 @@ from sealane.reconciler.tool_process import Recorder, Tool, ToolExit, run_tool
 from sealane.tools.toolbox import Pulumi
 
 PULUMI = Tool("pulumi", stop_signal=signal.SIGINT, abort_signal=signal.SIGINT)
-# The others print config, outputs or state.
+# Only these commands go to the run's log. The others print config, outputs or state.
 _LOGGED = ("up", "preview", "refresh", "destroy", "install")
 _PERMALINK = re.compile(r"^(?:View Live|View in Browser[^:]*|Permalink): (https?://\S+)", re.M)
 _LEFT_LOCK = "there was a problem deleting the lock"
@@ -34,7 +34,7 @@ class PulumiCall:
     event_file: Path
     permalink: str
     interrupted: bool
-    """It may not have ended in order, and so may have left its lock and pending operations."""
+    """Pulumi may have ended abruptly, and so may have left its lock and pending operations."""
 
     @property
     def ok(self) -> bool:
@@ -42,12 +42,12 @@ class PulumiCall:
 
     @property
     def conflict(self) -> LockConflict | None:
-        # Once the engine has started, such words can only be the program's own.
+        # After Pulumi's engine has started, such text can only come from the user's program.
         return None if self.ok or self.events.started else find_conflict(self.exit.output)
 
     @property
     def left_lock(self) -> bool:
-        """It ended in order, but had lost its backend by then."""
+        """Pulumi exited cleanly, but could no longer reach the backend to release its lock."""
         return _LEFT_LOCK in self.exit.output
 
     @property
@@ -61,7 +61,7 @@ class PulumiCall:
         return not (self.ok or self.events.started) and bool(_NO_STACK.search(self.exit.output))
 
     def cause(self) -> str:
-        """Why it failed, in the fewest words that Pulumi gave."""
+        """Return the shortest explanation of the failure that Pulumi gave."""
         if self.exit.code < 0:
             return f"pulumi {self.exit.description}"
         if self.events.errors:
@@ -83,7 +83,7 @@ class PulumiCli:
         self.version, self.scratch = pulumi.version, scratch
         self.backend = env[BACKEND]
         self.directory = scratch
-        """The project's."""
+        """The project's directory, where Pulumi runs."""
         self.env = dict(env)
         self._program, self._control, self._record = pulumi.path, control, record
         self._numbers = itertools.count()
@@ -117,7 +117,8 @@ class PulumiCli:
         return await in_thread(_collect, exit, log, event_log, self._control.stop.is_set())
 
     async def capture(self, *arguments: str) -> tuple[PulumiCall, bytes]:
-        """With all that it printed, by way of a file with no name, which no crash leaves behind."""
+        """Also return the whole output. It goes through an unnamed file, which no crash leaves
+        behind."""
         with tempfile.TemporaryFile(dir=self.scratch) as file:
             call = await self.call(*arguments, log=Path(f"/dev/fd/{file.fileno()}"))
             file.seek(0)
@@ -138,8 +139,8 @@ def _collect(exit: ToolExit, log: Path, event_log: Path, stopped: bool) -> Pulum
         head = file.read(4096).decode(errors="replace")
     link = _PERMALINK.search(head) or _PERMALINK.search(output)
     events = read_event_log(event_log)
-    # After a full disk or a wiped cache, nothing tells how far it got.
+    # After a full disk or a wiped cache, we cannot tell how far Pulumi got.
     unknown_end = not events.complete and (event_log.exists() or "error" not in output.lower())
-    # 2 is a Go panic, and 8 an interrupt from someone else.
+    # Status 2 is a Go panic, and 8 is an interrupt that we did not send.
     interrupted = code < 0 or code in (2, 8) or (code != 0 and (stopped or unknown_end))
     return PulumiCall(exit, events, event_log, link[1] if link else "", interrupted)

@@ -1,4 +1,4 @@
-"""Which files decide what `pulumi install` installs, so that it runs only when they change."""
+"""Hashes the files that affect `pulumi install`, so that it runs only when they change."""
 
 import fnmatch
 import hashlib
@@ -25,7 +25,7 @@ _MANIFESTS = {
     "dotnet": ("*.csproj", "*.fsproj", "*.vbproj", "*.props", "[Nn]u[Gg]et.[Cc]onfig"),
     "java": ("pom.xml", "*.gradle", "*.gradle.kts"),
 }
-# A manifest can name more files of the source: other requirements, and packages by path.
+# A manifest can refer to other files in the source: more requirements, and packages by path.
 _NAMED_PATHS = re.compile(
     r"""^\s*(?:-[rc]|--requirement|--constraint)[\s=]*(\S+)"""
     r"""|(?:^|["'\s]|file:|link:)(\.\.?/[^\s"'\[#]*|\.$)""",
@@ -34,7 +34,7 @@ _NAMED_PATHS = re.compile(
 
 
 def dependency_stamp(project: Project, snapshot: Snapshot, root: Path) -> str:
-    """Changes when an install could give another result. Empty if there is nothing to install."""
+    """Return a hash of everything that affects an install, or "" if there is nothing to install."""
     patterns = _MANIFESTS.get(project.runtime, ("*",))
     if not (patterns or project.packages):
         return ""
@@ -69,7 +69,7 @@ def _upwards(directory: str) -> Iterator[str]:
 
 
 def _workspace_members(files: set[str], snapshot: Snapshot) -> set[str]:
-    """Installing at a workspace's root installs for every package below it."""
+    """Return the manifests below a Node.js workspace's root, which one install covers."""
     markers = ("package.json", "pnpm-workspace.yaml")
     roots = {posixpath.dirname(file) for file in files if posixpath.basename(file) in markers}
     below = (path for root in roots for path in snapshot.under(root))

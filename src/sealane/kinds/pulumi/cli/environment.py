@@ -1,4 +1,4 @@
-"""The environment of a Pulumi process, put together on purpose."""
+"""Builds the environment of a Pulumi process."""
 
 import os
 import pwd
@@ -12,22 +12,23 @@ from sealane.kube import yaml
 from sealane.kube.config import in_pod
 from sealane.tools.toolbox import Pulumi
 
-# Stray options would change our flags, and the rest describe the operator, not the program.
+# Inherited options would change our flags. The rest describe the operator, not the program.
 _NOT_INHERITED = ("PULUMI_OPTION_", "PULUMI_STACK", "SEALANE_", "VIRTUAL_ENV", "PYTHONHOME")
-# Without checkpoints a crash loses the run's state. The others would share a login between Stacks.
+# Skipping checkpoints loses state in a crash. A credentials path would share tokens between Stacks.
 _REMOVED = ("PULUMI_SKIP_CHECKPOINTS", "PULUMI_CREDENTIALS_PATH")
 
 
 def child_environment(
     settings: PulumiSettings, stack: Mapping[str, str], pulumi: Pulumi, scratch: Path
 ) -> dict[str, str]:
-    """Makes the run a Pulumi home of its own, so that its token reaches no other run."""
+    """Give each run its own Pulumi home, so that no other run can read its token."""
     inherited = {k: v for k, v in settings.env.items() if not k.startswith(_NOT_INHERITED)}
     env = {
         "PULUMI_SKIP_UPDATE_CHECK": "true",
-        # Where the stack file names no secrets provider, the state's is kept.
+        # If the stack's file names no secrets provider, keep the one in the state.
         "PULUMI_FALLBACK_TO_STATE_SECRETS_MANAGER": "true",
-        # Pulumi spends much of a short run collecting garbage. No more, as providers inherit it.
+        # Pulumi spends much of a short run collecting garbage. Providers inherit this value, so a
+        # higher one would cost too much memory.
         "GOGC": "200",
         **_fallback_user(scratch),
         **_in_cluster_kubeconfig(settings, scratch),
@@ -37,14 +38,14 @@ def child_environment(
         "PULUMI_DEBUG_COMMANDS": "true",
         "TMPDIR": stack.get("TMPDIR") or str(private_dir(scratch / "tmp")),
     }
-    # An empty entry would mean the project's directory. Our own Python is the last resort.
+    # Drop empty entries, which would mean the project's directory. Our own Python comes last.
     search = [*pulumi.bin_dirs, *env.get("PATH", os.defpath).split(os.pathsep)]
     env["PATH"] = os.pathsep.join(map(str, filter(None, [*search, Path(sys.base_prefix, "bin")])))
     return {name: value for name, value in env.items() if name not in _REMOVED}
 
 
 def _fallback_user(scratch: Path) -> dict[str, str]:
-    """Pulumi needs both where the user has no account, as under a pod's arbitrary id."""
+    """Pulumi needs USER and HOME if the user id has no account, as in a pod with any id."""
     try:
         pwd.getpwuid(os.getuid())
     except KeyError:
@@ -62,7 +63,8 @@ def _home(settings: PulumiSettings, scratch: Path) -> Path:
 
 
 def _in_cluster_kubeconfig(settings: PulumiSettings, scratch: Path) -> dict[str, str]:
-    """In a pod, programs get a kubeconfig for the operator's account, whose token stays fresh."""
+    """In a pod, write a kubeconfig for the operator's account. It refers to the rotating token
+    file."""
     pod = in_pod(settings.env)
     if not (pod and settings.namespace):
         return {}

@@ -21,12 +21,12 @@ _PAST_TENSE = {"create": "created", "update": "updated", "delete": "deleted", "r
 @dataclass
 class EventLog:
     started: bool = False
-    """The engine ran, so the backend was reached, the stack found and its lock taken."""
+    """Pulumi's engine started, so it reached the backend, found the stack and took the lock."""
     complete: bool = False
-    """It has the last event. Pulumi says nothing of those that a full disk has no room for."""
+    """The log has the final event. Pulumi silently drops events when the disk is full."""
     errors: list[str] = field(default_factory=list)
     printed: list[str] = field(default_factory=list)
-    """The last of what the program wrote to stderr."""
+    """The last lines that the program wrote to stderr."""
     changes: dict[str, int] = field(default_factory=dict)
     outputs: Json | None = field(default=None, repr=False)
     warns_of_pending: bool = False
@@ -37,7 +37,9 @@ class EventLog:
             for op, count in sorted(self.changes.items())
             if op != "same" and count
         ]
-        return ", ".join(counts) or ("no changes" if self.complete else "its changes went unlogged")
+        return ", ".join(counts) or (
+            "no changes" if self.complete else "the changes were not logged"
+        )
 
     def _read(self, event: Json) -> None:
         if "preludeEvent" in event:
@@ -66,7 +68,7 @@ class EventLog:
 
 
 def read_event_log(path: Path) -> EventLog:
-    """As much as was written: the CLI may have been killed in the middle of a line."""
+    """Read every complete line. The CLI may have been killed in the middle of one."""
     log = EventLog()
     if path.exists():
         with path.open("rb") as lines:
@@ -79,7 +81,7 @@ def read_event_log(path: Path) -> EventLog:
 
 
 def public_outputs(outputs: Json, redactor: Redactor) -> Json:
-    """An output with a secret anywhere in it is masked whole, whoever knew it for a secret."""
+    """Mask an output entirely if any part of it is a secret known to Pulumi or to us."""
     return {
         name: MASK if _contains_secret(value) or redactor.reveals(value) else value
         for name, value in outputs.items()

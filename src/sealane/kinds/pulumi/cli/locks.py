@@ -1,4 +1,4 @@
-"""Reads who holds a stack's locks, and decides whether they are all dead runs of ours."""
+"""Parses who holds a stack's locks, and matches each lock against our recorded processes."""
 
 import re
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from sealane.api.deployable import Obstruction, RunProcess
 from sealane.reconciler.cancel_unlock import obstruction
 
 ANY_PID = 0
-"""Stands for every process on a host whose name only one run has: the pod of a Job."""
+"""Matches every process on a host that belongs to a single run, which is a Job's pod."""
 _LOCKED = re.compile(r"currently locked by (\d+) lock")
 _HOLDER = re.compile(
     r"created by (?P<user>.*?)@(?P<host>[^@\s]+) \(pid (?P<pid>\d+)\) at (?P<at>\S+)"
@@ -31,12 +31,13 @@ class StackLock:
 
     @property
     def obstruction(self) -> Obstruction:
-        """Pulumi's message has the time to the second, and the lock's file has it finer."""
+        """The id ignores fractions of a second, which the lock's file has and Pulumi's message
+        lacks."""
         moment = _FRACTION.sub("", self.time)
         return obstruction("lock", (self.user, self.host, self.pid, moment), f"the lock of {self}")
 
     def taken_by(self, process: RunProcess) -> bool:
-        """Ids are used again, so the lock must also date from that process's lifetime."""
+        """Process ids are reused, so the lock must also date from the process's lifetime."""
         if process.pid == ANY_PID:
             return self.host == process.host
         if (self.host, self.pid) != (process.host, process.pid):
@@ -64,7 +65,7 @@ def ran_at(process: RunProcess, moment: datetime) -> bool:
 class LockConflict:
     locks: Sequence[StackLock]
     complete: bool
-    """Every holder is named. Pulumi Cloud names none."""
+    """Whether `locks` lists every holder. Pulumi Cloud lists none."""
 
     def all_taken_by(self, processes: Sequence[RunProcess]) -> bool:
         return self.complete and all(lock.taken_by_any(processes) for lock in self.locks)

@@ -1,4 +1,4 @@
-"""The flags of an operation, from the Stack's fields and its `updateTemplate`."""
+"""Builds Pulumi's flags from the Stack's fields and its `updateTemplate`."""
 
 import re
 
@@ -23,7 +23,7 @@ def checks_drift(spec: StackSpec) -> bool:
 
 
 def matches_any(target: str, urns: list[str]) -> bool:
-    """Pulumi refuses a target that names nothing, as one does after half a destroy."""
+    """Whether a target matches. Pulumi rejects one that does not, as after a partial destroy."""
     pattern = re.escape(target).replace(r"\*\*", ".*").replace(r"\*", "[^:]*")
     return any(re.fullmatch(pattern, urn) for urn in urns)
 
@@ -33,7 +33,7 @@ def target_flags(urns: list[str]) -> list[str]:
 
 
 def plan_flags(spec: StackSpec, repair: bool) -> list[str]:
-    """Those that decide an update's steps."""
+    """Return the flags that determine an update's steps."""
     return [
         *_scope(spec, targets(spec)),
         *(f"--replace={urn}" for urn in spec.update_template.spec.replace),
@@ -42,7 +42,7 @@ def plan_flags(spec: StackSpec, repair: bool) -> list[str]:
 
 
 def update_flags(spec: StackSpec, repair: bool = False) -> list[str]:
-    """Those that can change what an update or a preview does. They count in the fingerprint."""
+    """Return the flags that affect an update or a preview. They are part of the fingerprint."""
     template = spec.update_template.spec
     return [
         *plan_flags(spec, repair),

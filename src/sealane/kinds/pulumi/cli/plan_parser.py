@@ -1,4 +1,4 @@
-"""Turns the steps in the event log of a preview into changes. It starts no process."""
+"""Converts the steps in a preview's event log into changes. It starts no process."""
 
 import json
 from collections.abc import Collection, Iterator, Sequence
@@ -17,7 +17,7 @@ from sealane.reconciler.changes import ABSENT, UNKNOWN, Change, FieldChange, dif
 _UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 _SIGNATURE_KEY = "4dabf18193072939515e22adb298388d"
 _PROVIDER = "pulumi:providers:"
-# They only read, or are the other steps of a replacement.
+# These steps only read, or are part of a replacement that is already listed.
 _UNLISTED = {
     *("refresh", "read", "read-replacement", "discard", "discard-replaced"),
     *("create-replacement", "remove-pending-replace"),
@@ -38,12 +38,12 @@ _ACTIONS: dict[str, ChangeAction] = {
 class Steps:
     planned: list[Json] = field(default_factory=list)
     root: Json | None = None
-    """The stack's own resource, once the program has given it its outputs."""
+    """The step of the stack's root resource, after the program has set its outputs."""
     refreshed: list[Json] = field(default_factory=list)
 
     @property
     def may_autoname(self) -> bool:
-        """A provider makes up the end of a new resource's name, afresh in each preview."""
+        """Whether a provider may add a random suffix to a name, which differs in each preview."""
         return any(
             step["op"] in ("create", "replace")
             and step.get("provider")
@@ -73,9 +73,10 @@ def read_steps(path: Path) -> Steps:
 
 
 def read_changed_keys(path: Path) -> dict[str, set[str]]:
-    """From a saved plan: the inputs that change, by URN, and for the stack itself the outputs.
+    """Read from a saved plan which inputs change, by URN. For the root resource, read outputs.
 
-    The event log masks a secret on both sides, so only this tells that one has a new value.
+    The event log masks the old and the new value of a secret, so only the plan shows that it
+    changed.
     """
     changed_keys = {}
     for urn, plan in (orjson.loads(path.read_bytes()).get("resourcePlans") or {}).items():
@@ -86,13 +87,14 @@ def read_changed_keys(path: Path) -> dict[str, set[str]]:
 
 
 def name_of(urn: str) -> str:
-    """Its type and name. The types of its parents stay, since they are part of its identity."""
+    """Return the type and the name. The parents' types are kept, because they are part of the
+    identity."""
     _, _, type, name = urn.split("::", 3)
     return f"{type} {name}"
 
 
 def is_listed(urn: str) -> bool:
-    """Pulumi makes and drops default providers by itself, and they stand for nothing real."""
+    """Exclude default providers, which Pulumi manages itself and which are not real resources."""
     type, _, name = name_of(urn).partition(" ")
     return not (type.startswith(_PROVIDER) and (name + "_").startswith("default_"))
 
@@ -121,7 +123,7 @@ def planned_changes(
 
 
 def restoring_changes(steps: Steps) -> list[Change]:
-    """A refresh would bring the state to the resources. These would do the opposite."""
+    """Invert a refresh: return the changes that would make the resources match the state."""
     changes = []
     for step in steps.refreshed:
         if step["op"] == "same" or not is_listed(step["urn"]) or step["old"].get("external"):
@@ -140,7 +142,7 @@ def restoring_changes(steps: Steps) -> list[Change]:
 
 
 def mask_random_values(first: Sequence[Change], second: Sequence[Change]) -> list[Change]:
-    """The second plan, with each value unknown that the first one had otherwise."""
+    """Return the second plan, with every value that differs from the first marked as unknown."""
     seen = {(c.resource, f.path): f.after for c in first for f in c.fields}
 
     def stable(resource: str, each: FieldChange) -> FieldChange:
@@ -157,14 +159,16 @@ def _change(step: Json, changed_keys: set[str]) -> Change:
         return Change(action, name, unshown=id)
     old, new = _values(step, "old", "inputs"), _values(step, "new", "inputs")
     named = step.get("diffs") or step.get("detailedDiff")
-    # With the same inputs, it is the resource that has moved away from them.
+    # Where an input is unchanged, the live resource has drifted, so show its output as the old
+    # value.
     moved = _only(_values(step, "old", "outputs"), step.get("diffs") or (() if named else new))
     old |= {key: value for key, value in moved.items() if key in new and old.get(key) == new[key]}
     fields = [*_fields(old, new, changed_keys, _secret_keys(step)), *_protection(step)]
     if step["op"].startswith("import"):
         fields.insert(0, FieldChange("(imported)", after=step["new"].get("id") or UNKNOWN))
     if step["op"] == "update" and not named and step["new"].get("custom"):
-        # Its provider has not said what the change means, and could not have known.
+        # The provider reported no diff. With an unknown input it could not, so a replacement is
+        # possible.
         action = "MayReplace" if _contains(new, UNKNOWN.value) else action
     return Change(action, name, fields, unshown=id)
 
@@ -183,7 +187,7 @@ def _fields(
 
 
 def _protection(step: Json) -> list[FieldChange]:
-    """Options that change only the state, but decide what a later run may delete."""
+    """Report options that change only the state, since they decide what a later run may delete."""
     old, new = step.get("old"), step.get("new")
     return [
         FieldChange(f"({option})", bool(old.get(option)), bool(new.get(option)))
@@ -206,13 +210,13 @@ def _plain(value: Any) -> Any:
     if value.get(_SIGNATURE_KEY) == SECRET_SIGNATURE:
         return MASK
     if _SIGNATURE_KEY in value and value.get("hash"):
-        # An asset or an archive. Its path may be a temporary one.
+        # This is an asset or an archive. Show only its hash, because its path may be temporary.
         return {"sha256": value["hash"]}
     return {k: _plain(each) for k, each in value.items() if k not in ("__defaults", _SIGNATURE_KEY)}
 
 
 def _secret_keys(step: Json) -> set[str]:
-    """A provider may read back in the clear what the program gave it as a secret."""
+    """Return the keys that are secret on either side. A provider may reveal a secret on read."""
     parts = (_values(step, side, part) for side in ("old", "new") for part in ("inputs", "outputs"))
     return {key for values in parts for key, value in values.items() if value == MASK}
 

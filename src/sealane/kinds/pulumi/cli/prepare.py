@@ -1,4 +1,4 @@
-"""Gets a working copy ready for an operation: files, dependencies and config."""
+"""Prepares a working copy for an operation: its files, dependencies and config."""
 
 from collections.abc import Callable
 from typing import Any
@@ -21,7 +21,7 @@ KeyedHash = Callable[[Any], str]
 async def prepare(
     session: Session, code: Code, workspace: Workspace, keyed_hash: KeyedHash
 ) -> Json:
-    """Returns the config's seal, which is worth keeping only if the run succeeds."""
+    """Return the result of `write_config`, which the caller caches after a successful run."""
     project, metadata = code.project, workspace.metadata
     async with code.snapshot.open() as root:
         stamp = await in_thread(dependency_stamp, project, code.snapshot, root)
@@ -46,9 +46,9 @@ async def prepare(
 
 
 async def prepare_stub(session: Session, workspace: Workspace, *, with_sdk: bool) -> None:
-    """A project of the right name and no program, which is all that a destroy needs.
+    """Write a project with the right name and no program, which is all that a destroy needs.
 
-    The exception is a dynamic provider, whose code is in the state but runs on the SDK.
+    A dynamic provider also needs the SDK, although its code is in the state.
     """
     run_spec = session.run_spec
     session.cli.directory = directory = private_dir(workspace.scratch / "stub")
@@ -66,7 +66,7 @@ async def prepare_stub(session: Session, workspace: Workspace, *, with_sdk: bool
 
 
 def _add_virtualenv(workspace: Workspace, code: Code) -> None:
-    """Without one, pip would install the program's packages into the operator's own Python."""
+    """Add a virtualenv, or pip would install the program's packages into the operator's Python."""
     file = SettingsFile(workspace.tree / code.project.file)
     options = {**code.project.options, "virtualenv": ".sealane-venv"}
     file.set("runtime", to={"name": "python", "options": options})

@@ -1,4 +1,4 @@
-"""Calls about one stack. They create it when it is missing, and get past our own stale locks."""
+"""Runs Pulumi commands on one stack. It creates a missing stack, and recovers from our crashes."""
 
 import contextlib
 import json
@@ -23,29 +23,30 @@ from sealane.reconciler.engine import RunControl
 from sealane.tools.toolbox import Pulumi
 
 PENDING = "pending"
-"""How the id of pending operations begins."""
+"""The prefix of the obstruction id for pending operations."""
 _KEPT_AT_EACH_END = 8
 
 
 @dataclass(frozen=True, repr=False)
 class StackState:
-    """What we need of a stack's state. Its secrets stay encrypted."""
+    """The parts of a stack's state that we use. Its secrets stay encrypted."""
 
     urns: list[str]
     pending: list[PendingOperation]
     secrets_provider: Json
     needs: Mapping[str, set[str]]
-    """By URN: its parent, its provider and its dependencies."""
+    """Each resource's parent, provider and dependencies, by URN."""
     external: set[str]
-    """Those that are only read."""
+    """The resources that the stack only reads, and does not manage."""
     written: str = ""
-    """When it was last saved."""
+    """When the state was last saved."""
 
     @property
     def obstructions(self) -> list[Obstruction]:
-        """Pulumi clears pending operations only all at once, so they are one obstruction.
+        """Return the pending operations as one obstruction, because Pulumi clears them all at once.
 
-        They have no identity of their own, so the id fits only this very version of the state.
+        They have no ids of their own, so the obstruction's id matches only this version of the
+        state.
         """
         listed = ", ".join(f"{each.type} {each.urn}" for each in self.pending)
         description = f"pending since a run was cut short: {listed}"
@@ -305,7 +306,7 @@ def describe_pending(pending: list[PendingOperation]) -> str:
 
 
 def trim_processes(processes: list[RunProcess]) -> list[RunProcess]:
-    """A stale lock is the oldest suspect's, or else that of one of the newest."""
+    """Keep the oldest and the newest records, because a stale lock belongs to one of those."""
     return processes[:_KEPT_AT_EACH_END] + processes[_KEPT_AT_EACH_END:][-_KEPT_AT_EACH_END:]
 
 

@@ -1,7 +1,7 @@
-"""Edits Pulumi's settings files, and leaves what it does not touch as it was spelt.
+"""Edits Pulumi's settings files, and preserves the spelling of every other value.
 
 Pulumi reads `1.10` or `0123` in a stack file as text. Loading and dumping would change them, so
-this works on YAML's nodes.
+this module edits YAML nodes.
 """
 
 import json
@@ -29,7 +29,7 @@ class SettingsFile:
         if not isinstance(loaded or {}, dict):
             raise TerminalError(f"{path.name}: must be a mapping")
         self.values: Json = loaded or {}
-        """As it was read."""
+        """The content before any edit."""
         self._root = _compose(text if loaded else "{}")
         self._root.flow_style = False
 

@@ -19,7 +19,7 @@ _MAX_VARIABLE_BYTES = 120 * 1024
 
 
 def qualified(values: Mapping[str, Any], project: str) -> dict[str, Any]:
-    """A key with no namespace belongs to the project."""
+    """Prefix each key that has no namespace with the project's name."""
     return {
         key.replace(":config:", ":", 1) if ":" in key else f"{project}:{key}": value
         for key, value in values.items()
@@ -30,10 +30,10 @@ def qualified(values: Mapping[str, Any], project: str) -> dict[str, Any]:
 async def write_config(
     session: Session, code: Code, path: Path, encrypted: Json, keyed_hash: Callable[[Any], str]
 ) -> Json:
-    """Lays the Stack's config over the checked-in file.
+    """Merge the Stack's config into the checked-in file, and encrypt its secrets.
 
-    `sealed` is what an earlier call returned: the ciphertext of the secrets, and its provider.
-    While the secrets are the same it is used again, and Pulumi is not called.
+    `encrypted` is what `read_encrypted` returned after an earlier run: the secrets' ciphertext and
+    their provider. It is reused while the secrets are unchanged, which saves a call to Pulumi.
     """
     spec, file = session.run_spec.spec, SettingsFile(path)
     _set_plain(file, code, spec.environment)
@@ -60,7 +60,7 @@ async def write_config(
 
 
 def read_encrypted(path: Path, code: Code, encrypted: Json) -> Json:
-    """After a success: keeps what Pulumi wrote in the file, for the next `write_config`."""
+    """Return the ciphertext that Pulumi wrote to the file, for the next `write_config`."""
     written = SettingsFile(path).values
     config = qualified(written.get("config") or {}, code.project.name)
     return {
@@ -97,7 +97,7 @@ def _restore(file: SettingsFile, encrypted: Json) -> None:
 
 
 async def _provider_from_state(session: Session, file: SettingsFile) -> None:
-    """An older CLI would switch the stack to the backend's default provider, with a new key."""
+    """Copy the provider from the state. An older CLI would use the default one, with a new key."""
     state = await session.state()
     details = (state.secrets_provider.get("state") or {}) if state else {}
     match state and state.secrets_provider.get("type"):
@@ -115,7 +115,7 @@ async def _encrypt(session: Session, secrets: Mapping[str, str]) -> None:
     if version >= _OPTIONS_FROM_ENVIRONMENT and len(together) < _MAX_VARIABLE_BYTES:
         calls = [(("set-all",), b"", {"PULUMI_OPTION_JSON": together})]
     else:
-        # Without --raw Pulumi cuts a final line break, so it is given one of ours to cut.
+        # Without --raw, Pulumi strips a final newline, so add one for it to strip.
         flags, end = (("--raw",), "") if version >= _RAW_STDIN else ((), "\n")
         calls = [
             (("set", "--secret", *flags, "--", key), (v + end).encode(errors="surrogateescape"), {})

@@ -26,23 +26,24 @@ MAX_BYTES = 16 * 1024**3
 @dataclass
 class _Metadata:
     files: dict[str, list[str | int]] = field(default_factory=dict)
-    """For each file of the source: its id there, then its size and change time here."""
+    """For each source file: its id in the source, then its size and change time in this copy."""
     stamp: str = ""
     installed: list[str] = field(default_factory=list)
     installed_bytes: int = 0
     project_file: str = ""
-    """Set once a run has got as far as using this copy."""
+    """Set once a run has finished preparing this copy."""
     target: str = ""
     sealed: Json = field(default_factory=dict)
+    """The cached ciphertext of the secret config. See `write_config`."""
 
 
 class Workspace:
-    """Its methods block, so they are called in a thread."""
+    """One Stack's working copy. Its methods block, so call them in a thread."""
 
     def __init__(self, home: Path) -> None:
         self.home, self.tree = home, home / "tree"
         self.scratch = home / "run"
-        """Holds what must not outlast one run."""
+        """A folder that is deleted after each run."""
         try:
             self.metadata = _Metadata(**json.loads((home / "notes.json").read_bytes()))
         except (OSError, ValueError, TypeError):
@@ -57,7 +58,7 @@ class Workspace:
         write_private(self.home / "size", str(size))
 
     def sync(self, files: Mapping[str, str], source: Path, stamp: str) -> bool:
-        """Makes the tree equal the source, plus what is installed. Says if an install is needed."""
+        """Make the tree match the source, keeping installed files. Return whether to install."""
         metadata = self.metadata
         installed = set(metadata.installed)
         intact = all(os.path.lexists(self.tree / path) for path in installed)
@@ -85,7 +86,7 @@ class Workspace:
         return metadata.stamp != stamp
 
     def record_install(self, stamp: str) -> None:
-        """Whatever is here and not of the source was installed, and outlives the next syncs."""
+        """Record every file that is not from the source as installed, so that syncs keep it."""
         metadata = self.metadata
         metadata.stamp = stamp
         metadata.installed = [
@@ -95,7 +96,7 @@ class Workspace:
         self.save()
 
     def _entries(self, files: Mapping[str, object]) -> Iterator[tuple[str, bool]]:
-        """The source's files that are here, and the top of everything else."""
+        """Yield each path, and whether it is from the source. Do not descend into other folders."""
         directories = {parent for file in files for parent in _with_parents(file)} - files.keys()
         queue = [""]
         for directory in queue:
@@ -120,7 +121,7 @@ class Workspace:
 
 
 class Workspaces:
-    """Beyond `max_bytes`, drops the copies that were used longest ago."""
+    """All working copies. Above `max_bytes`, the least recently used ones are deleted."""
 
     def __init__(self, root: Path, max_bytes: int = MAX_BYTES) -> None:
         self._root, self._max_bytes = root, max_bytes
@@ -134,7 +135,7 @@ class Workspaces:
     async def hold(
         self, name: str, check: Callable[[], None] = lambda: None
     ) -> AsyncIterator[Workspace]:
-        """Waits for another process that has it, until `check` raises."""
+        """Lock a working copy. If another process has it, wait until free or `check` raises."""
         self._held.add(name)
         home = private_dir(self._root) / name
         try:
@@ -142,7 +143,8 @@ class Workspaces:
                 try:
                     yield await in_thread(self._enter, home)
                 except OSError as error:
-                    # It may be what fills the disk, and tidying it would begin with a write.
+                    # This copy may be what fills the disk, and a sync cannot shrink it without a
+                    # write.
                     if error.errno in (errno.ENOSPC, errno.EDQUOT):
                         await in_thread(_discard, home)
                     raise
@@ -172,7 +174,7 @@ class Workspaces:
             if sum(sizes.values()) <= self._max_bytes:
                 break
             if name not in self._held and name in sizes:
-                # Moved aside first, so that a run that starts meanwhile finds nothing half gone.
+                # Rename it first, so that a run that starts meanwhile never finds it half deleted.
                 with contextlib.suppress(OSError):
                     (self._root / name).rename(self._root / f"{name}.old")
                 del sizes[name]
@@ -187,7 +189,7 @@ class Workspaces:
 
 @contextlib.asynccontextmanager
 async def _lock_directory(home: Path, check: Callable[[], None]) -> AsyncIterator[None]:
-    """`sealane diff` may share its cache with an operator on the same machine."""
+    """Lock across processes, because `sealane diff` may share its cache with an operator."""
     descriptor = os.open(private_dir(home), os.O_RDONLY)
     try:
         while True:

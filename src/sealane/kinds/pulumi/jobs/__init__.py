@@ -1,1 +1,1 @@
-"""The Job runner: each operation of a Stack in a pod of its own."""
+"""The Job runner, which runs each operation of a Stack in its own pod."""

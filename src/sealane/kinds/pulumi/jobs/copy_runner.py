@@ -1,7 +1,7 @@
-"""Copies the runner to where a container of any other Linux image can start it.
+"""Copies Sealane to a volume, so that a container with any other Linux image can start it.
 
-It takes along the interpreter, the packages and shared libraries that are loaded, and the dynamic
-loader, so it needs nothing of that image but `/bin/sh`.
+The copy includes the interpreter, the loaded packages and shared libraries, and the dynamic loader,
+so it needs only `/bin/sh` from that image.
 """
 
 import contextlib
@@ -13,13 +13,13 @@ import sysconfig
 from pathlib import Path
 
 _UNUSED = ("site-packages", "dist-packages", "test", "idlelib", "ensurepip", "config-*", "*.opt-*")
-# Loaded on first use, and so perhaps not yet.
+# These are imported on first use, so they may not be loaded yet.
 _LAZY_MODULES = ("ssl", "bz2", "lzma", "_uuid", "cryptography.hazmat.primitives.ciphers.aead")
 _START = "import sys; sys.path.insert(0, sys.argv.pop(1)); import sealane.cli.main as m; m.main()"
 
 
 def copy_runner(to: Path) -> None:
-    """Call it with the pod's side imported."""
+    """Only loaded packages are copied, so import `entrypoint` before calling this."""
     for name in _LAZY_MODULES:
         with contextlib.suppress(ImportError):
             importlib.import_module(name)
@@ -51,14 +51,14 @@ def _copy_packages(to: Path) -> None:
 
 
 def _copy_libraries(to: Path) -> Path | None:
-    """Returns the loader, unless the interpreter is linked statically."""
+    """Return the dynamic loader, or None if the interpreter is linked statically."""
     to.mkdir()
     maps = Path("/proc/self/maps").read_text().splitlines()
     loaded = {Path(line[line.index("/") :]) for line in maps if "/" in line and ".so" in line}
     loader = None
     for library in (each for each in loaded if each.name.startswith(("lib", "ld-"))):
         shutil.copy(library, to)
-        # It is asked for by the name of a link to it.
+        # The loader looks a library up by the name of a symlink to it.
         for link in library.parent.glob(f"{library.name.partition('.so')[0]}.so*"):
             if link != library and link.resolve() == library:
                 (to / link.name).symlink_to(library.name)

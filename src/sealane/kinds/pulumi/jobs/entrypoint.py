@@ -1,4 +1,4 @@
-"""The pod's side: carries out one order, and tells of it in the log. It never calls the API."""
+"""Runs in a Job's pod: performs one request, and reports to the log. It never calls the API."""
 
 import asyncio
 import os
@@ -32,20 +32,20 @@ from sealane.sources.artifact import digest_of
 from sealane.sources.cache import Cache
 from sealane.tools.toolbox import Toolbox
 
-# With the reports, this stays below the size at which a kubelet rotates a log.
+# This plus the reports stays below the size at which a kubelet rotates a log.
 MAX_PROGRESS_BYTES = 1024**2
 _LINGER_SECONDS = 5
 
 
 class _PodLog:
-    """The pod's Keeper, and its only way to speak."""
+    """The pod's `RunStore`. The log is the pod's only channel to the operator."""
 
     def __init__(self, request: JobRequest) -> None:
         self.redactor = Redactor()
         self.redactor.add(*request.masks, *secret_looking(os.environ))
         self._key, self._bytes_left = request.key, MAX_PROGRESS_BYTES
         self._report = Report(processes=request.processes, pending=request.pending)
-        # Without a namespace it asks the API server nothing.
+        # With no namespace, `Processes` never uses its client.
         self._processes = Processes(cast(KubeClient, None), {}, "")
 
     async def describe(self, run_id: str, pid: int) -> RunProcess:
@@ -92,7 +92,7 @@ class _PodLog:
 
 
 async def carry_out(request_dir: Path, home: Path) -> bool:
-    """Says whether it worked."""
+    """Perform the mounted request, and return whether it succeeded."""
     control, loop = RunControl(), asyncio.get_running_loop()
 
     def stop() -> None:
@@ -119,7 +119,7 @@ async def carry_out(request_dir: Path, home: Path) -> bool:
     stopped = control.stop.is_set()
     log.end(result, job_result)
     if stopped:
-        # A deleted pod takes its log with it, so give the operator time to read.
+        # A deleted pod's log is deleted with it, so give the operator time to read the result.
         await asyncio.sleep(_LINGER_SECONDS)
     return not job_result.error
 
@@ -162,7 +162,7 @@ async def _perform(
 
 
 def _own_environment(home: Path) -> dict[str, str]:
-    # Pulumi needs a user's name to take a lock, and the image may have none for our user id.
+    # Pulumi needs a user name to take a lock, and the image may have none for our user id.
     env = {"USER": "sealane", "PULUMI_INFER_NAMESPACE": "1", **os.environ}
     if not os.access(env.get("HOME", ""), os.W_OK):
         env["HOME"] = str(private_dir(home / "home"))

@@ -1,4 +1,4 @@
-"""Follows one Job to its end. All it needs is the Job's name, so a new operator can take over."""
+"""Polls one Job until it ends. It needs only the Job's name, so a new operator can take over."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -21,7 +21,7 @@ _OUTPUT_BYTES = 2 * KEPT_BYTES
 @dataclass
 class JobState:
     message: str
-    """What it is doing, or why it ended with no result."""
+    """What the Job is doing, or why it ended without a result."""
     finished: bool = False
 
 
@@ -32,18 +32,15 @@ class JobWatcher:
         self._client, self._clock, self._key = client, clock, key
         self.namespace, self.name = namespace, name
         self.pod: Json | None = None
-        """As last seen."""
+        """The pod as it was last read."""
         self.report: Report | None = None
         self.output = ""
-        """The end of what it has printed, which the pod has redacted."""
+        """The last lines of the pod's output, which the pod has redacted."""
         self.secrets_exist = False
-        """Its Secrets are known to have been made."""
         self.stop_reason = ""
-        """Why we deleted it."""
+        """Why we deleted the Job."""
         self.never_started = False
-        """It is known never to have started."""
         self.create_error: SealaneError | None = None
-        """Why it could not be made."""
         self.events_emitted = 0
         self._since = clock.monotonic()
         self._unreadable_since: float | None = None
@@ -51,7 +48,7 @@ class JobWatcher:
 
     @property
     def poll(self) -> float:
-        """Shorter than the time for which a stopped pod lingers."""
+        """Seconds until the next poll. A stopped pod waits longer than this before it exits."""
         return min(0.25 + (self._clock.monotonic() - self._since) / 20, 2.5)
 
     async def stop(self, why: str) -> None:
@@ -59,7 +56,7 @@ class JobWatcher:
         self.stop_reason = self.stop_reason or why
 
     async def observe(self, *, outdated: bool = False) -> JobState:
-        """With `outdated`, a pod that cannot start is given up, as a cure may be at hand."""
+        """With `outdated`, give up on a pod that cannot start, since the newer spec may fix it."""
         if self.report and self.report.job_result:
             return JobState("", finished=True)
         job = await self._client.find(objects.JOBS, self.namespace, self.name)

@@ -1,6 +1,7 @@
-"""What passes between the operator and a pod: an order in a Secret, and reports in the pod's log.
+"""The messages between the operator and a pod: a request in a Secret, and reports in the pod's log.
 
-A Job outlives the operator's version, so a report's fields may be added to but never changed.
+A Job can outlive an upgrade of the operator, so add fields, but never change their serialized
+names.
 """
 
 # ruff: noqa: RUF012  # pydantic copies a default for each instance.
@@ -37,18 +38,18 @@ class JobRequest(Record):
     run: Run
     namespace: str
     key: str
-    """Encrypts the reports."""
+    """The key that encrypts the reports."""
     spec: Json
     target: StackTarget
     runtime: str
     env: dict[str, str]
     repair: bool = False
     code: Json | None = None
-    """The project, its config and its secrets. The files come beside the order."""
+    """The project, its config and its secrets. The source files are in separate Secrets."""
     earlier_target: StackTarget | None = None
     earlier_project: ProjectInfo | None = None
     processes: list[RunProcess] = []
-    """Those that may have left a lock. The ones that are known to be dead have an end time."""
+    """Our processes that may have left a lock. Those known to be dead have an end time."""
     pending: list[PendingOperation] = []
     masked_outputs: list[str] = []
     masks: list[str] = []
@@ -57,7 +58,7 @@ class JobRequest(Record):
 
 class JobResult(Record):
     answer: str = ""
-    """What `perform` returned, packed."""
+    """What `perform` returned, encoded by `pack`."""
     error: str = ""
     reason: str = ""
     terminal: bool = False
@@ -82,7 +83,7 @@ class ReportedEvent(Record):
 
 
 class Report(Record):
-    """Each says all there is so far, so only the newest counts."""
+    """Each report is cumulative, so only the newest one matters."""
 
     processes: list[RunProcess] = []
     pending: list[PendingOperation] = []
@@ -91,7 +92,7 @@ class Report(Record):
 
 
 def encode(message: JobRequest | Report) -> bytes:
-    # The standard encoder, since a value from a Secret need not be UTF-8.
+    # Use the standard encoder, because a value from a Secret may not be UTF-8.
     return zlib.compress(json.dumps(message.model_dump(by_alias=True)).encode())
 
 
@@ -106,7 +107,7 @@ def frame(report: Report, key: str) -> str:
 
 
 def newest_report(log: bytes, key: str) -> Report | None:
-    """A line that is cut short, or is not this run's, is passed over."""
+    """Return the last valid report. Skip lines that are truncated or were not sent by this run."""
     for line in reversed(log.splitlines()):
         if line.startswith(FRAME.encode()):
             with contextlib.suppress(ValueError, InvalidTag, zlib.error, RecursionError):
@@ -117,7 +118,7 @@ def newest_report(log: bytes, key: str) -> Report | None:
 
 
 def output_of(log: bytes, size: int) -> str:
-    """The end of what the pod printed, in whole lines and without its reports."""
+    """Return the last whole lines of the pod's output, without the reports."""
     lines = (line + b"\n" for line in log.split(b"\n")[:-1] if not line.startswith(FRAME.encode()))
     text = b"".join(lines)
     return (text[-size:].partition(b"\n")[2] if text[size:] else text).decode(errors="replace")

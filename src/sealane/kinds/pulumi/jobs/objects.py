@@ -1,4 +1,4 @@
-"""Makes, reads and deletes a Job with its Secrets."""
+"""Creates, reads and deletes a Job and its Secrets."""
 
 import base64
 import contextlib
@@ -15,23 +15,23 @@ JOBS = Resource("batch/v1", "Job", "jobs")
 STACK_ANNOTATION = "sealane.dev/stack"
 _PIECES_ANNOTATION = "sealane.dev/source-pieces"
 _KEPT_SECONDS = 7 * 24 * 3600
-"""How long a result waits for an operator that is away."""
+"""How long a finished Job, and so its result, is kept while the operator is down."""
 _MAX_LOG_BYTES = 16 * 1024**2
 
 
 def job_name(run_id: str) -> str:
-    """Also the pod's host name, which may hold no dot."""
+    """The name is also the pod's host name, so it cannot contain a dot."""
     return run_id.replace(".", "-")[-63:].lstrip("-")
 
 
 def _secret_names(job: str, pieces: int) -> dict[str, str]:
-    """By the file that each becomes. The order is last, so that with it the rest are there."""
+    """Map file names to Secret names. The request is created last, so if it exists, they all do."""
     files = [*(f"source-{number:02}" for number in range(pieces)), "order"]
     return {file: f"{job}-{file}" for file in files}
 
 
 async def create(ctx: Context, name: str, image: str, request: bytes, source: list[bytes]) -> None:
-    """The Job comes first, so that no Secret is ever without an owner. Its pod waits for them."""
+    """Create the Job first, so that every Secret has an owner. Its pod waits for the Secrets."""
     client, namespace = ctx.mgr.client, ctx.key.namespace
     secrets = _secret_names(name, len(source))
     labels = {RUN_LABEL: name, "app.kubernetes.io/managed-by": "sealane"}
@@ -40,7 +40,7 @@ async def create(ctx: Context, name: str, image: str, request: bytes, source: li
         "namespace": namespace,
         "labels": labels,
         "annotations": {STACK_ANNOTATION: ctx.key.name, _PIECES_ANNOTATION: str(len(source))},
-        # A deletion in the foreground would collect the very Job that destroys.
+        # If the Stack owned its destroy Job, a foreground deletion would garbage-collect that Job.
         "ownerReferences": [] if ctx.deleting else [_owner(ctx.obj)],
     }
     spec = {
@@ -69,7 +69,7 @@ async def has_request(client: KubeClient, namespace: str, name: str) -> bool:
 
 
 async def delete(client: KubeClient, namespace: str, name: str) -> None:
-    """A pod that still runs is told to stop, and is given its grace period."""
+    """Delete the Job and its Secrets. A running pod gets SIGTERM and its grace period."""
     job = await client.find(JOBS, namespace, name)
     if not job or job["metadata"].get("labels", {}).get(RUN_LABEL) != name:
         return
@@ -96,7 +96,7 @@ async def read_log(client: KubeClient, pod: Json) -> bytes:
 
 
 async def last_warning(client: KubeClient, obj: Json) -> str:
-    """A refused pod or a failed mount is told only in events, which we may not be let to read."""
+    """Return the last warning event, if we may read it. Only events show a failed pod or mount."""
     metadata = obj["metadata"]
     about = {"fieldSelector": f"involvedObject.uid={metadata['uid']},type=Warning"}
     with contextlib.suppress(SealaneError):

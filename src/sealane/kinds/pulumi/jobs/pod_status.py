@@ -1,4 +1,4 @@
-"""What a pod's status means, in plain words."""
+"""Interprets the status of a Job's pod."""
 
 from sealane.api.model import Json
 from sealane.kinds.pulumi.jobs.template import CONTAINER
@@ -17,19 +17,19 @@ def has_started(pod: Json) -> bool:
 
 
 def has_run(pod: Json) -> bool:
-    """A kubelet also calls a container terminated that it has lost, or never made."""
+    """Whether the container ran. A kubelet also calls one terminated that it lost or never made."""
     end = main_state(pod).get("terminated") or {}
     return has_started(pod) and end.get("reason") != "ContainerStatusUnknown"
 
 
 def has_ended(pod: Json) -> bool:
-    """A sidecar may keep the pod itself running."""
+    """Also check the main container, because a sidecar may keep the pod running."""
     finished = pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
     return finished or "terminated" in main_state(pod)
 
 
 def start_blocker(pod: Json) -> str:
-    """Why it has not started, if it says."""
+    """Return why the pod has not started, if its status says."""
     name = pod["metadata"]["name"]
     scheduled = _condition(pod, "PodScheduled")
     if scheduled.get("status") == "False":
@@ -46,7 +46,7 @@ def start_blocker(pod: Json) -> str:
 
 
 def disruption(pod: Json) -> str:
-    """Who took the pod away, if someone did."""
+    """Describe the pod's eviction or deletion, if there was one."""
     name, status = pod["metadata"]["name"], pod.get("status", {})
     if status.get("reason") == "Evicted":
         return f"pod {name} was evicted: {status.get('message', '')}"
@@ -56,9 +56,9 @@ def disruption(pod: Json) -> str:
 
 
 def seconds_to_terminate(pod: Json) -> int:
-    """How long a pod that was last seen so may run on, now that its object is gone.
+    """Return how long the pod's processes may keep running after its object has disappeared.
 
-    An ordinary deletion removes the object after the processes. A forced one does so before.
+    A normal deletion removes the object after the processes have ended, and a forced one before.
     """
     if has_ended(pod) or not has_started(pod) or pod["metadata"].get("deletionGracePeriodSeconds"):
         return 0
@@ -75,7 +75,7 @@ def out_of_memory(pod: Json) -> str:
 
 
 def cause_of_end(pod: Json) -> str:
-    """Of a pod that left no result."""
+    """Explain why a pod ended without reporting a result."""
     name, status = pod["metadata"]["name"], pod.get("status", {})
     if cause := out_of_memory(pod) or disruption(pod):
         return cause

@@ -1,4 +1,4 @@
-"""Keeps `status.processes` true of a Job, so that its lock can be told for ours after it dies."""
+"""Records a Job's processes in `status.processes`, so that we recognise its lock if it dies."""
 
 from sealane.api.deployable import Run, RunProcess
 from sealane.kinds.pulumi.cli.locks import ANY_PID
@@ -15,7 +15,8 @@ _EVENTS = ("PendingOperations", "StaleLockCleared", "BackendRepaired", UNLOCKED)
 
 
 def pod_record(run: Run) -> RunProcess:
-    """Stands for all processes of the Job, by its host name. It is saved before the Job is."""
+    """Return a record that matches every process of the Job by host name. It is saved before the
+    Job."""
     return RunProcess(
         run=run.id,
         host=job_name(run.id),
@@ -32,14 +33,18 @@ def is_job(status: StackStatus, run: Run) -> bool:
 
 
 def update_status(ctx: Context, run: Run, watcher: JobWatcher) -> None:
-    """The program can write reports too, so they never name a process that we might signal."""
+    """Copy the newest report into status.
+
+    The user's program can forge reports, so a record made from one never identifies a process that
+    we might signal.
+    """
     status, report = ctx.status, watcher.report
     earlier = [each for each in status.processes if each.run != run.id]
     own = [each for each in status.processes if each.run == run.id]
     if report:
         named = {(each.run, each.pid) for each in report.processes}
         earlier = [each for each in earlier if (each.run, each.pid) in named]
-        # On the node's network a pod has the node's name, and only its process id tells it apart.
+        # With `hostNetwork`, a pod has the node's host name, so only the process id identifies it.
         reported = {"host", "pid", "start_time", "end_time"}
         own = [
             pod_record(run).model_copy(update=each.model_dump(include=reported))

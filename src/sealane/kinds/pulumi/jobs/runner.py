@@ -1,4 +1,4 @@
-"""The operator's side: gives each operation to a Job, and takes its result."""
+"""Runs in the operator: starts a Job for each operation, and collects its result."""
 
 import asyncio
 import contextlib
@@ -72,7 +72,7 @@ class JobRunner:
         own = [each for each in status.processes if each.run == run.id]
         seen = any(each.pod for each in own)
         for process in own:
-            # With no pod on record, the Job is over and has none left.
+            # If no pod was recorded, the Job has ended and has no pod left.
             if not process.pod or await self._processes.liveness(process) is Liveness.GONE:
                 process.end_time = process.end_time or timestamp(Clock().now())
         if not (state.message or seen):
@@ -90,7 +90,7 @@ class JobRunner:
         await self._watcher(ctx, run).stop("its Job was stopped")
 
     def delete_when_saved(self, key: Key, run: Run) -> None:
-        """The pod's log is the only copy of the result, so it stays until that is saved."""
+        """Delete the Job after its result is saved, since the pod's log is the only other copy."""
         if self.follows(key, run):
             self._mgr.tasks.spawn(self._delete_when_saved(key, run.id))
 
@@ -123,7 +123,7 @@ class JobRunner:
                     raise TransientError(f"stopped: {state.message}", reason="RunInterrupted")
         finally:
             self._watchers.pop((ctx.key, watcher.name), None)
-            with contextlib.suppress(SealaneError):  # The sweep tries again.
+            with contextlib.suppress(SealaneError):  # The sweep retries.
                 await objects.delete(self._client, watcher.namespace, watcher.name)
         if not (job_result := watcher.report and watcher.report.job_result):
             message = state.message or f"Job {watcher.name} was deleted"
@@ -144,7 +144,7 @@ class JobRunner:
         return self._watchers[at]
 
     def _key(self, ctx: Context, run: Run) -> str:
-        """Derived, so that a report can be read after the Job's Secrets have gone."""
+        """Derive the key, so that we can read a report after the Job's Secrets are deleted."""
         return self._fingerprints.of("job", [ctx.uid, run.id]).rpartition(":")[2]
 
     async def _launch(
@@ -174,7 +174,8 @@ class JobRunner:
             processes=[await self._with_end_time(each) for each in recorded],
             pending=ctx.status.pending_operations,
             masked_outputs=sorted(masked_outputs),
-            # Not all that the redactor knows: that includes the login for git.
+            # Send only these values. The redactor also knows the git credentials, which the pod
+            # must not get.
             masks=[value for value in values if ctx.reader.redactor.reveals(value)],
         )
         if code:
@@ -188,7 +189,7 @@ class JobRunner:
         await objects.create(ctx, job_name(run.id), self._image, data, source)
 
     async def _with_end_time(self, process: RunProcess) -> RunProcess:
-        """The pod cannot look for itself."""
+        """Mark a dead process as ended, because the pod cannot check that itself."""
         if process.end_time or await self._processes.liveness(process) is not Liveness.GONE:
             return process
         return process.model_copy(update={"end_time": timestamp(Clock().now())})
@@ -198,8 +199,8 @@ class JobRunner:
         while _running_job(self._mgr.cache.get(key)) == name:
             await asyncio.sleep(pause)
             pause = min(pause * 2, 5)
-        self._watchers.pop((key, name), None)  # After a destroy, `forget` may have come first.
-        with contextlib.suppress(SealaneError):  # The sweep tries again.
+        self._watchers.pop((key, name), None)  # After a destroy, `cleanup` may have run first.
+        with contextlib.suppress(SealaneError):  # The sweep retries.
             await objects.delete(self._client, key.namespace, name)
 
     async def _sweep_forever(self) -> None:
@@ -213,7 +214,7 @@ class JobRunner:
             await self._mgr.clock.sleep(_SWEEP_SECONDS)
 
     async def _sweep(self, job: Json) -> None:
-        """A run is recorded before its Job is made, so a Job with no record is finished with."""
+        """Delete a Job that no run refers to. A run is recorded before its Job is created."""
         namespace, name = job["namespace"], job["name"]
         owner = job.get("annotations", {}).get(objects.STACK_ANNOTATION)
         if not owner or (Key(STACK.kind, namespace, owner), name) in self._watchers:

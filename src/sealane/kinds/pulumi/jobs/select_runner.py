@@ -1,4 +1,4 @@
-"""Whether a Stack runs in a Job, and what such a Stack cannot have."""
+"""Decides whether a Stack runs in a Job, and checks the limits that then apply."""
 
 import os
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ def in_job(spec: StackSpec, settings: PulumiSettings) -> bool:
 
 
 def settings_for(spec: StackSpec, settings: PulumiSettings) -> PulumiSettings:
-    """As the Stack's program sees them: in a Job, with nothing of the operator's."""
+    """Return the settings for the program. A Job gets none of the operator's environment."""
     return replace(settings, env={}, closed=True) if in_job(spec, settings) else settings
 
 
@@ -36,7 +36,7 @@ def check_job(spec: StackSpec, settings: PulumiSettings, backend: str) -> None:
 
 
 def check_own_backend(spec: StackSpec, settings: PulumiSettings, env: Mapping[str, str]) -> None:
-    """Falling back to another backend would make every resource a second time."""
+    """Refuse a backend that the Job would ignore. Using another would duplicate every resource."""
     if env.get(BACKEND):
         return
     container = container_of(pod_template(spec, settings.job_image, "check", []))

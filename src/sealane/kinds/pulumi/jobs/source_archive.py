@@ -1,4 +1,4 @@
-"""A source as a compressed tar in pieces that fit in Secrets, so a pod needs no git login."""
+"""Packs a source into a compressed tar, split across Secrets, so a pod needs no git credentials."""
 
 import gzip
 import io
@@ -44,7 +44,7 @@ def _archive(files: Mapping[str, str], root: Path) -> bytes:
             if file.is_symlink():
                 entry.type, entry.linkname = tarfile.SYMTYPE, str(file.readlink())
                 tar.addfile(entry)
-            elif file.exists():  # A link that loops is never made.
+            elif file.exists():  # The snapshot omits symlinks that loop.
                 found = file.stat()
                 entry.size, entry.mode = found.st_size, found.st_mode & 0o777
                 with file.open("rb") as content:

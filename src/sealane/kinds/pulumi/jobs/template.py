@@ -1,4 +1,4 @@
-"""The pod of a Job, from the Stack's `workspaceTemplate`. It does no I/O."""
+"""Builds a Job's pod from the Stack's `workspaceTemplate`. It does no I/O."""
 
 from pathlib import PurePosixPath
 from typing import Any
@@ -13,7 +13,7 @@ RUN_LABEL = "sealane.dev/run"
 GRACE_SECONDS = 300
 _FIELD = "spec.workspaceTemplate.spec"
 _REQUEST, _WORK, _RUNNER = "/sealane/order", "/sealane/work", "/sealane/runner"
-_SEALANE_USER, _PULUMI_USER = 65532, 1000  # The second is that of Pulumi's `-nonroot` images.
+_SEALANE_USER, _PULUMI_USER = 65532, 1000  # Pulumi's `-nonroot` images use 1000.
 _UPSTREAM_CONTAINERS = ("bootstrap", "fetch")
 _MERGE_KEYS = {
     **dict.fromkeys(("containers", "initContainers", "env", "volumes", "imagePullSecrets"), "name"),
@@ -35,7 +35,7 @@ def needs_pod(variable: EnvVar) -> bool:
 
 
 def pod_template(spec: StackSpec, job_image: str, job: str, secrets: list[str]) -> Json:
-    """The author's patch wins, except over what the runner needs to start and to be recognised."""
+    """Apply `podTemplate`, then restore the fields that start the runner and identify its pod."""
     workspace = spec.workspace_template.spec
     if workspace.security_profile not in ("", "restricted", "baseline"):
         raise TerminalError(f"{_FIELD}.securityProfile: use restricted or baseline")
@@ -69,7 +69,7 @@ def container_of(pod: Json) -> Json:
 
 
 def is_persistent(pod: Json, folder: str) -> bool:
-    """Whether the folder is on a volume that outlasts the pod."""
+    """Whether the folder is on a volume that outlives the pod."""
     mounts = container_of(pod).get("volumeMounts") or []
     above = [m for m in mounts if PurePosixPath(folder).is_relative_to(str(m["mountPath"]))]
     nearest = max(above, key=lambda mount: len(mount["mountPath"]))["name"] if above else None
@@ -78,19 +78,19 @@ def is_persistent(pod: Json, folder: str) -> bool:
 
 
 def ignored_overrides(spec: StackSpec) -> list[str]:
-    """The parts of `podTemplate` that have no effect."""
-    given = (spec.workspace_template.spec.pod_template or {}).get("spec") or {}
-    main = [each for each in given.get("containers") or [] if each["name"] == CONTAINER]
-    inits = filter(_is_upstream_only, given.get("initContainers") or [])
+    """Return the parts of `podTemplate` that have no effect."""
+    patch = (spec.workspace_template.spec.pod_template or {}).get("spec") or {}
+    main = [each for each in patch.get("containers") or [] if each["name"] == CONTAINER]
+    inits = filter(_is_upstream_only, patch.get("initContainers") or [])
     return [
-        *(name for name in ("restartPolicy", "hostname") if name in given),
+        *(name for name in ("restartPolicy", "hostname") if name in patch),
         *(f"containers.{CONTAINER}.{f}" for c in main for f in ("command", "args") if f in c),
         *(f"initContainers.{each['name']}" for each in inits),
     ]
 
 
 def merge(base: Any, patch: Any, field: str = "") -> Any:
-    """A strategic merge patch, for the lists that our own pod has entries in."""
+    """Apply a strategic merge patch. It knows merge keys only for the lists that our pod uses."""
     if isinstance(patch, dict):
         kept = base if isinstance(base, dict) and patch.get("$patch") != "replace" else {}
         merged = kept | {name: merge(kept.get(name), value, name) for name, value in patch.items()}
@@ -102,7 +102,7 @@ def merge(base: Any, patch: Any, field: str = "") -> Any:
         if each.get("$patch") == "delete":
             entries.pop(each[key], None)
         else:
-            # A volume or a variable has one source, so a new one takes the place of the old.
+            # A volume or a variable has a single source, so replace the entry instead of merging.
             old = None if field in ("volumes", "env") else entries.get(each[key])
             entries[each[key]] = merge(old, each)
     return list(entries.values())
@@ -159,7 +159,7 @@ def _restricted_context(*, read_only: bool) -> Json:
 
 
 def _add_runner_container(pod: Json, job_image: str) -> None:
-    """Another image has no Sealane in it, so ours copies itself in first."""
+    """Add an init container that copies Sealane into a volume, since the user's image lacks it."""
     main, mount = container_of(pod), {"name": "sealane-runner", "mountPath": _RUNNER}
     copier = {
         "name": "sealane",
@@ -176,5 +176,5 @@ def _add_runner_container(pod: Json, job_image: str) -> None:
 
 
 def _is_upstream_only(container: Json) -> bool:
-    """A patch to a container that only upstream's pods have."""
+    """Whether this entry patches a container that exists only in upstream's pods."""
     return container["name"] in _UPSTREAM_CONTAINERS and "image" not in container

@@ -19,7 +19,7 @@ class FluxSourceRef(Model):
 
 class FluxSource(Model):
     source_ref: FluxSourceRef
-    """An object that offers `status.artifact` as Flux's sources do."""
+    """An object that publishes `status.artifact`, as Flux's sources do."""
     dir: str = ""
     """The project's directory in the artifact."""
 
@@ -31,14 +31,14 @@ class ProgramRef(Model):
 
 class Requirement(Model):
     succeeded_within_duration: str = ""
-    """Its last success may be this old at most. An older one makes it run again first."""
+    """The maximum age of its last success. If that is older, the prerequisite runs again first."""
 
 
 class Prerequisite(Model):
     name: str
     """The other Stack's name."""
     requirement: Requirement = Requirement()
-    """What must hold, beyond its being Ready."""
+    """What is required in addition to its being Ready."""
 
 
 class StackSpec(DeployableSpec):
@@ -50,13 +50,13 @@ class StackSpec(DeployableSpec):
     branch: str = ""
     """The branch of `projectRepo` to follow. A full ref, such as `refs/tags/v1`, also works."""
     commit: str = ""
-    """The commit of `projectRepo` to stay on. Wins over `branch`."""
+    """The commit of `projectRepo` to deploy. It overrides `branch`."""
     repo_dir: str = ""
     """The project's directory in `projectRepo` or `sourceRef`."""
     shallow: bool = False
-    """Fetch no history. That is how Sealane always fetches."""
+    """Fetch no history. Sealane always fetches this way."""
     git_auth: GitAuth | None = None
-    """The login for `projectRepo`."""
+    """The credentials for `projectRepo`."""
     git_auth_secret: str = ""
     """A Secret with `sshPrivateKey`, `accessToken`, or `username` and `password`."""
     flux_source: FluxSource | None = None
@@ -65,22 +65,22 @@ class StackSpec(DeployableSpec):
     """Take the project from a Program."""
 
     backend: str = ""
-    """Where the state is kept, such as `s3://bucket`. Without any, Pulumi Cloud."""
+    """The URL of the state backend, such as `s3://bucket`. The default is Pulumi Cloud."""
     access_token_secret: str = ""
     """A Secret whose key `accessToken` logs in to Pulumi Cloud."""
     secrets_provider: str = ""
     """What encrypts the stack's secrets, such as `awskms://alias/key`."""
     use_local_stack_only: bool = False
-    """Fail if the backend lacks the stack, where it would otherwise be created."""
+    """Fail if the stack does not exist in the backend, instead of creating it."""
 
     config: dict[str, Any] = {}
-    """Config values of any JSON type, over those in the repository. A dot in a key is literal."""
+    """Config values of any JSON type. They override the repository's. A dot in a key is literal."""
     config_ref: dict[str, ConfigMapValue] = {}
-    """Config values from ConfigMaps, over `config`."""
+    """Config values from ConfigMaps. They override `config`."""
     secrets: dict[str, str] = {}
-    """Secret config values in the clear, over `configRef`. Prefer `secretsRef`."""
+    """Secret config values in plain text. They override `configRef`. Prefer `secretsRef`."""
     secrets_ref: dict[str, ValueRef] = {}
-    """Secret config values by reference, over all the others."""
+    """Secret config values by reference. They override all other config."""
     environment: list[str] = []
     """Pulumi ESC environments for the stack to import. Needs Pulumi Cloud."""
     env_refs: dict[str, ValueRef] = {}
@@ -97,9 +97,9 @@ class StackSpec(DeployableSpec):
     preview: bool = False
     """Only preview. Nothing is changed, and nothing is ever destroyed."""
     targets: list[str] = []
-    """URNs that updates, and the destroy, keep to."""
+    """Limit updates and the destroy to these URNs."""
     target_dependents: bool = False
-    """Let `targets` take in the resources that depend on them."""
+    """Also include the resources that depend on `targets`."""
     run_program: bool = False
     """Run the program during a destroy, which then needs the source."""
     destroy_on_finalize: bool = False
@@ -112,14 +112,14 @@ class StackSpec(DeployableSpec):
     continue_resync_on_commit_match: bool = False
     """Run at every resync, even when nothing has changed."""
     retry_on_update_conflict: bool = False
-    """Keep trying while someone else holds the stack's lock, where it would otherwise stall."""
+    """Retry while someone else holds the stack's lock, instead of stalling."""
     retry_max_backoff_duration_seconds: int = 0
-    """The longest wait between tries after a failure. By default, 300."""
+    """The longest wait between retries after a failure. The default is 300."""
 
     update_template: UpdateTemplate = UpdateTemplate()
     """Options for each Pulumi operation."""
     workspace_template: WorkspaceTemplate = WorkspaceTemplate()
-    """The surroundings that Pulumi runs in."""
+    """The environment and the pod that Pulumi runs in."""
     workspace_reclaim_policy: Literal["Retain", "Delete"] = "Retain"
     """`Delete` drops the working copy and its installed dependencies after each success."""
     service_account_name: str = ""
@@ -136,7 +136,7 @@ class LastUpdate(Record):
     message: str = ""
     """What it changed, or why it failed."""
     generation: int = 0
-    """The generation of the spec that it carried out."""
+    """The generation of the spec that it ran with."""
     reconcile_request: str = ""
     """The value of the request annotation when it started."""
     last_attempted_commit: str = ""
@@ -155,11 +155,11 @@ class CurrentUpdate(Record):
     name: str = ""
     """The run's id."""
     generation: int = 0
-    """The generation of the spec that it carries out."""
+    """The generation of the spec that it runs with."""
     reconcile_request: str = ""
     """The value of the request annotation when it started."""
     commit: str = ""
-    """The revision that it carries out."""
+    """The revision that it runs with."""
 
 
 class ProjectInfo(Record):
@@ -193,23 +193,23 @@ class StackStatus(DeployableStatus):
     last_update: LastUpdate | None = None
     """The last run."""
     current_update: CurrentUpdate | None = None
-    """The run under way."""
+    """The run in progress."""
     observed_reconcile_request: str = ""
     """The value of `pulumi.com/reconciliation-request` that was last acted on."""
     project_info: ProjectInfo | None = None
     """The project that was last deployed."""
     target: StackTarget | None = None
-    """The stack that was last written to. A destroy goes there and nowhere else."""
+    """The stack that was last written to. A destroy targets only this stack."""
     processes: list[RunProcess] = []
     """Our Pulumi processes that hold the stack's lock, or may have left it behind."""
     pending_operations: list[PendingOperation] = []
-    """Operations that were cut short. Their resources may exist without being in the state."""
+    """Operations that were interrupted. Their resources may exist without being in the state."""
 
 
 class Stack(Manifest):
-    """A Pulumi stack that is kept in step with its source."""
+    """A Pulumi stack that is kept in sync with its source."""
 
     spec: StackSpec | None = None
     """Which program to run, against which stack, and how."""
     status: StackStatus | None = None
-    """What has been run, and how it went."""
+    """What has been run, and the result."""

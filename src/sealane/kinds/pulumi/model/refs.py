@@ -1,4 +1,4 @@
-"""The ways in which a Stack points at a value."""
+"""The types of reference from a Stack to a value."""
 
 from pydantic import Field
 
@@ -26,7 +26,8 @@ class SecretSelector(Model):
     key: str
     """The key in it."""
     namespace: str = ""
-    """Another namespace. Refused unless the operator waives namespace isolation."""
+    """The Secret's namespace, if it is another. Refused unless namespace isolation is turned off.
+    """
 
 
 class ValueRef(Model):

@@ -1,7 +1,7 @@
 """A Stack's `workspaceTemplate` and `updateTemplate`.
 
-Both have the shape of objects that the Pulumi operator makes and Sealane does not, so many of
-their fields are only accepted, and then named in the `Unsupported` condition.
+Both describe objects that the Pulumi operator creates and Sealane does not. So many of their fields
+are accepted but ignored, and the `Unsupported` condition lists them.
 """
 
 from sealane.api.model import Json, Model
@@ -49,12 +49,12 @@ class ObjectSelector(Model):
     name: str = ""
     """The object's name."""
     optional: bool = False
-    """Go on without it if it is missing."""
+    """Continue if the object is missing."""
 
 
 class EnvFrom(Model):
     prefix: str = ""
-    """Put before each key."""
+    """A prefix for each variable's name."""
     secret_ref: ObjectSelector | None = None
     """Take every key of this Secret."""
     config_map_ref: ObjectSelector | None = None
@@ -72,19 +72,19 @@ class WorkspaceSpec(Model):
     env_from: list[EnvFrom] = []
     """Whole Secrets and ConfigMaps as variables, as on a container."""
     local: LocalProgram | None = None
-    """A program built into the pod's image. Not in force."""
+    """A program built into the pod's image. Has no effect."""
     image: str = ""
     """The image of the Job's pod. By default, the operator's `--job-image`."""
     image_pull_policy: str = ""
-    """When to pull it."""
+    """The image's pull policy."""
     security_profile: str = ""
     """The pod's security profile: `restricted`, the default, or `baseline`."""
     service_account_name: str = ""
-    """The pod's account, over the Stack's `serviceAccountName`."""
+    """The pod's service account. It overrides the Stack's `serviceAccountName`."""
     resources: Json | None = None
     """The pod's requests and limits."""
     pod_template: Json | None = None
-    """A patch over the pod, in which Pulumi's container is named `pulumi`."""
+    """A strategic merge patch for the pod. Pulumi's container is named `pulumi`."""
     service_template: Json | None = None
     """Has no effect: no Service is made."""
     pulumi_log_level: int = 0
@@ -109,13 +109,13 @@ class UpdateSpec(Model):
     replace: list[str] = []
     """URNs to replace in every update."""
     target: list[str] = []
-    """URNs to keep to, in place of `targets`."""
+    """URNs to limit the operation to. They override `targets`."""
     target_dependents: bool | None = None
     """Overrides the Stack's `targetDependents`."""
     refresh: bool | None = None
     """Overrides the Stack's `refresh`."""
     continue_on_error: bool = False
-    """Go on with other resources after one fails."""
+    """Continue with other resources after one fails."""
     remove: bool | None = None
     """Whether a destroy also removes the empty stack from the backend. It does by default."""
     run_program: bool | None = None
@@ -132,9 +132,9 @@ class UpdateSpec(Model):
 
 class _Template(Model):
     api_version: str = ""
-    """Accepted, and not needed."""
+    """Optional, and ignored."""
     kind: str = ""
-    """Accepted, and not needed."""
+    """Optional, and ignored."""
     metadata: Json | None = None
     """Has no effect: no such object is made."""
     status: Json | None = None

@@ -53,11 +53,11 @@ async def refused(world, words, name="stack/app"):
     return await world.wait(name, lambda obj: words in json.dumps(obj["status"]["conditions"]))
 
 
-async def all_that_was_said(world):
+async def all_that_was_event_messages(world):
     return json.dumps([[obj.get("status") for obj in world.seen], await world.events()])
 
 
-async def test_every_form_of_https_login(world, stacks, https, monkeypatch):
+async def test_every_form_of_https_credentials(world, stacks, https, monkeypatch):
     url, basic = https.url("repo"), {"username": "alice", "password": "alice-password"}
     ca = {"ca.crt": https.ca}
     await world.secret("token", accessToken="token-marker", **ca)
@@ -84,7 +84,7 @@ async def test_every_form_of_https_login(world, stacks, https, monkeypatch):
     await fetched(world, *logins)
 
 
-async def test_every_form_of_ssh_login_with_known_hosts(world, stacks, sshd):
+async def test_every_form_of_ssh_credentials_with_known_hosts(world, stacks, sshd):
     url, hosts = sshd.url(stacks.repo.path), sshd.known_hosts
     keys = {"sshPrivateKey": sshd.locked_key, "identity": sshd.locked_key}
     await world.secret("login", **keys, password=sshd.passphrase, known_hosts=hosts, plain=sshd.key)
@@ -124,7 +124,9 @@ async def test_a_host_key_is_pinned_and_a_changed_one_refused(world, stacks, ssh
     await fetched(world)
 
 
-async def test_a_missing_or_wrong_login_heals_when_the_secret_is_put_right(world, stacks, https):
+async def test_a_missing_or_wrong_credential_recovers_when_the_secret_is_fixed(
+    world, stacks, https
+):
     url, ca = https.url("repo"), {"ca.crt": https.ca}
     await world.apply(
         stacks.stack(projectRepo=url, gitAuthSecret="login"),
@@ -142,7 +144,7 @@ async def test_a_missing_or_wrong_login_heals_when_the_secret_is_put_right(world
     await fetched(world)
     await world.ready("gitsource/source")
     assert "StackGitAuthenticationFailure" in await world.reasons("stack/app")
-    assert "wrong-marker" not in await all_that_was_said(world)
+    assert "wrong-marker" not in await all_that_was_event_messages(world)
 
 
 def app_key():
@@ -228,12 +230,12 @@ async def test_an_apps_token_is_kept_and_renewed_without_a_run(world, stacks, ht
 
     del https.users["x-access-token"]
     await world.skip(60)
-    assert "refused the credentials" in await all_that_was_said(world)
+    assert "refused the credentials" in await all_that_was_event_messages(world)
     await world.skip(60)
     await world.ready("stack/app", commit)
     assert github.issued == 3
     assert stacks.take_calls() == []
-    assert "ghs_marker" not in await all_that_was_said(world)
+    assert "ghs_marker" not in await all_that_was_event_messages(world)
 
 
 async def test_a_wrong_field_of_an_app_is_named_and_earns_no_token(world, stacks, github):
@@ -250,7 +252,7 @@ async def test_a_wrong_field_of_an_app_is_named_and_earns_no_token(world, stacks
         await world.apply(app_stack(stacks, github, "bad", **{field: secret_ref("wrong", name)}))
         await refused(world, words, "stack/bad")
     assert github.issued == 1
-    assert "junk-marker" not in await all_that_was_said(world)
+    assert "junk-marker" not in await all_that_was_event_messages(world)
 
 
 def test_the_api_is_that_of_the_repositorys_host():
