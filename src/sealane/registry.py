@@ -1,5 +1,7 @@
 """The one list of adapters, and the lookups over all kinds that follow from it."""
 
+from collections.abc import Iterable
+
 from sealane.api.kinds import (
     CLUSTER,
     FLEET_RELEASE,
@@ -35,7 +37,14 @@ KINDS = (
     *DEPLOYABLES.values(),
     *(ROLLOUT_SEQUENCE, FLEET_RELEASE, ROLLOUT),
 )
+GATED = (*DEPLOYABLES.values(), ROLLOUT)
+"""The kinds that can wait for an approval."""
+FLAGS = {flag.key: flag for adapter in ADAPTERS.values() for flag in adapter.flags}
 _BY_NAME = {kind.kind: kind for kind in KINDS}
+_FLEET = (ROLLOUT_SEQUENCE, FLEET_RELEASE, ROLLOUT)
+_NEEDS = {name: adapter.needs for name, adapter in ADAPTERS.items()} | {
+    kind.kind: (*_FLEET, CLUSTER) for kind in _FLEET
+}
 
 
 def find_kind(name: str) -> Kind | None:
@@ -46,6 +55,12 @@ def find_kind(name: str) -> Kind | None:
         if wanted in names or wanted.removesuffix(f".{kind.group}") in names:
             return kind
     return None
+
+
+def enabled_kinds(names: Iterable[str]) -> list[Kind]:
+    """Return the named kinds and those that they need. With no names, return every kind."""
+    wanted = {kind.kind for name in names for kind in (_BY_NAME[name], *_NEEDS.get(name, ()))}
+    return [kind for kind in KINDS if kind.kind in wanted or not wanted]
 
 
 def references_of(obj: Json) -> list[Reference]:

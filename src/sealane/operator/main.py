@@ -77,7 +77,7 @@ class Operator:
         self._local_runs = LocalRuns(self.mgr, settings.graceful_shutdown)
         self.targets = Targets(
             self.mgr,
-            CloudLogins(settings.env, settings.cloudformation.roles, settings.gcp_accounts),
+            CloudLogins(settings.env, settings.aws_roles, settings.gcp_accounts),
             hub_name=settings.hub_name,
             trust_authors=settings.trust_authors,
             env=settings.env,

@@ -1,55 +1,39 @@
-"""Everything that an administrator can decide about one operator process."""
+"""The settings of one operator process, and the Leases that follow from them."""
 
-import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Literal
+import hashlib
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 from sealane.base.errors import TerminalError
-from sealane.base.files import user_cache_dir
 from sealane.base.grants import Grants
-from sealane.kinds.cloudformation.settings import CloudFormationSettings
-from sealane.runtime.lease import Timing
+from sealane.reconciler.engine_deps import EngineSettings
+from sealane.registry import ADAPTERS, FLAGS, enabled_kinds
+from sealane.runtime.lease import LeaseName, Timing
 from sealane.runtime.selectors import Selector
+
+# Held whatever the kinds, so that pods from before and after a change of kinds exclude each other.
+OWN_LEASE = "sealane-leader"
+# The prefix that the sharded upstream controller uses, so that a shard also excludes that one.
+_SHARD_LEASE = "cfn-flux-controller-leader-election"
 
 
 @dataclass(frozen=True)
-class Settings:
-    cache_dir: Path = field(default_factory=lambda: user_cache_dir() / "operator")
-    """Can be wiped at any time."""
-    state_dir: Path | None = None
-    """A lasting home for relative `file://` backends."""
-    trust_authors: bool = False
-    hub_name: str = "default"
-    """Marks what this hub deploys, so that another hub leaves it alone."""
+class Settings(EngineSettings):
     gcp_accounts: Grants = field(default_factory=Grants)
     namespaces: tuple[str, ...] = ()
-    """Those to watch. None means all."""
+    """The namespaces to watch. Empty means all."""
     selector: Selector = field(default_factory=Selector)
-    """The objects to act on. The others are still seen, as sources and dependencies."""
+    """Selects the objects to act on. The others are still read, as sources and dependencies."""
     namespace: str = ""
-    """Where the operator keeps its own objects. By default, that of its connection."""
-    in_pod: bool = False
-    cross_namespace_secrets: bool = False
-    stack_workers: int = 10
-    manifest_workers: int = 20
-    helm_workers: int = 10
-    cloudformation_workers: int = 0
+    """Where the operator keeps its own objects. By default, its connection's namespace."""
     namespace_workers: int = 0
-    """For each kind. For both, 0 is no limit."""
+    """How many runs of one kind a namespace may have at once. 0 is no limit."""
     kinds: tuple[str, ...] = ()
-    """Those to act on, with what they need. None means all."""
-    runner: Literal["process", "job"] = "process"
-    """How a Stack that asks for no pod of its own is run."""
-    job_image: str = ""
-    isolate_tenants: bool = False
-    """Closes the drop-in kinds' access to the operator's environment and disk."""
+    """The kinds to act on, with those that they need. Empty means all."""
     webhook_address: str = ""
     webhook_secret: str = ""
     notify_secret: str = ""
-    """Each names a Secret in the operator's namespace."""
-    cloudformation: CloudFormationSettings = field(default_factory=CloudFormationSettings)
+    """Both Secrets are in the operator's namespace."""
     http_retries: int = 3
     """For the download of a Flux artifact."""
     kube_api_qps: float = 0
@@ -60,23 +44,50 @@ class Settings:
     graceful_shutdown: float = 300
     metrics_address: str = ""
     health_address: str = ""
-    """Each is a list of addresses, with commas between."""
+    """Both are comma-separated lists of addresses."""
     leader_elect: bool = False
     leases: tuple[str, ...] = ()
-    """Each is `name` or `namespace/name`. By default, those of the controllers that we replace."""
+    """Each is `name` or `namespace/name`. By default, ours and the replaced controllers'."""
     lease_timing: Timing = field(default_factory=Timing)
     release_leases: bool = True
-    env: Mapping[str, str] = field(default_factory=lambda: dict(os.environ), repr=False)
+    cloudformation: Any = None  # TRANSITIONAL
+    stack_workers: Any = None  # TRANSITIONAL
+    manifest_workers: Any = None  # TRANSITIONAL
+    job_image: Any = None  # TRANSITIONAL
+    runner: Any = None  # TRANSITIONAL
+
+    @classmethod
+    def of(cls, **values: Any) -> Self:
+        """Build settings from values that are named as fields, or as the adapters' flags."""
+        flags = {key: values.pop(key) for key in FLAGS if key in values}
+        return cls(kind_flags=flags, **values)
 
     def __post_init__(self) -> None:
-        if not self.isolate_tenants:
-            return
-        opposed = {
+        old = {k: v for k in FLAGS if (v := getattr(self, k, None))}  # TRANSITIONAL
+        object.__setattr__(self, "kind_flags", {**self.kind_flags, **old})  # TRANSITIONAL
+        if self.cloudformation:  # TRANSITIONAL
+            object.__setattr__(self, "aws_roles", self.cloudformation.roles)  # TRANSITIONAL
+        conflicts = {
             "--trust-authors": self.trust_authors,
             "INSECURE_NO_NAMESPACE_ISOLATION": self.cross_namespace_secrets,
         }
-        if name := next((name for name, given in opposed.items() if given), None):
-            raise TerminalError(f"--isolate-tenants cannot go with {name}; remove one of them")
-        closed = replace(self.cloudformation, cross_namespace_sources=False, lends_identity=False)
-        object.__setattr__(self, "cloudformation", closed)
-        object.__setattr__(self, "runner", "job")
+        for name, given in conflicts.items():
+            if given and self.isolate_tenants:
+                raise TerminalError(f"--isolate-tenants cannot go with {name}; remove one of them")
+
+    def lease_names(self, own_namespace: str) -> list[LeaseName]:
+        """Return the Leases to hold. The controller of a disabled kind keeps its own."""
+        if self.leases:
+            given = (each.rpartition("/") for each in self.leases)
+            return [LeaseName(namespace or own_namespace, name) for namespace, _, name in given]
+        if self.selector.text:
+            # A shard holds no shared Lease, or only one shard could lead.
+            digest = hashlib.sha256(self.selector.text.encode()).hexdigest()
+            return [LeaseName(own_namespace, f"{_SHARD_LEASE}-{digest[:8]}")]
+        adapters = [ADAPTERS[kind.kind] for kind in enabled_kinds(self.kinds) if kind.deployable]
+        names = [LeaseName(own_namespace, OWN_LEASE)]
+        # The order never changes, so that two operators cannot each hold half of the Leases.
+        for upstream in reversed([each for adapter in adapters for each in adapter.upstreams]):
+            namespaces = (upstream.per_namespace and self.namespaces) or (own_namespace,)
+            names += [LeaseName(namespace, upstream.lease) for namespace in namespaces]
+        return names

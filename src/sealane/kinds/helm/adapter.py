@@ -1,10 +1,19 @@
 """The adapter of ChartRelease."""
 
+from typing import TYPE_CHECKING, Any
+
 from sealane.api import columns
 from sealane.api.columns import Column
 from sealane.api.kinds import Kind
 from sealane.api.references import TARGETED_FIELDS, ReferenceField
-from sealane.reconciler.adapter import KindAdapter
+from sealane.reconciler.adapter import Flag, KindAdapter
+
+if TYPE_CHECKING:
+    from sealane.kinds.helm.charts.resolver import Charts
+    from sealane.kinds.helm.variants import Variant
+    from sealane.reconciler.engine import Engine
+    from sealane.reconciler.engine_deps import EngineDeps
+    from sealane.reconciler.pinner import Pinner
 
 RELEASE_COLUMNS = (Column("Version", ".status.version"), *columns.TARGETED)
 
@@ -29,8 +38,49 @@ CHART_RELEASE = Kind(
     deployable=True,
     reference_fields=release_fields(),
 )
+WORKERS = Flag("--helm-workers", "How many releases of each kind may run at once.", 10, minimum=1)
 
 
 class ChartReleaseAdapter(KindAdapter):
     kind = CHART_RELEASE
     needs_cluster = True
+    flags = (WORKERS,)
+    tools = ("helm",)
+
+    def variant(self, mgr: Any) -> "Variant":
+        from sealane.kinds.helm.variants import PlainRelease
+
+        return PlainRelease()
+
+    def make_engine(self, deps: "EngineDeps") -> "Engine[Any, Any, Any]":
+        from sealane.kinds.helm.engine import HelmEngine
+        from sealane.kinds.helm.session import Deps
+
+        settings, sources = deps.settings, deps.sources
+        helm = Deps(
+            deps.toolbox,
+            sources.cache,
+            deps.processes,
+            settings.env,
+            settings.hub_name,
+            settings.trust_authors,
+        )
+        variant, charts, workers = (
+            self.variant(deps.mgr),
+            deps.shared(_charts),
+            settings.flag(WORKERS),
+        )
+        return HelmEngine(variant, deps.reconciler, sources, charts, deps.health, helm, workers)
+
+    def template_rules(self) -> "Pinner[Any]":
+        from sealane.kinds.helm.pinner import HelmPinner
+
+        unused: Any = None
+        return HelmPinner(self.variant(unused), unused, unused, unused, unused)
+
+
+def _charts(deps: "EngineDeps") -> "Charts":
+    from sealane.kinds.helm.charts.resolver import Charts
+
+    env, trusts = deps.settings.env, deps.settings.trust_authors
+    return Charts(deps.toolbox, deps.sources.cache, deps.mgr.clock, env, trust_authors=trusts)

@@ -1,9 +1,16 @@
 """The adapter of ManifestSet."""
 
+from typing import TYPE_CHECKING, Any
+
 from sealane.api import columns
 from sealane.api.kinds import Kind
 from sealane.api.references import TARGETED_FIELDS, ReferenceField
-from sealane.reconciler.adapter import KindAdapter
+from sealane.reconciler.adapter import Flag, KindAdapter
+
+if TYPE_CHECKING:
+    from sealane.reconciler.engine import Engine
+    from sealane.reconciler.engine_deps import EngineDeps
+    from sealane.reconciler.pinner import Pinner
 
 MANIFEST_SET = Kind(
     "kinds.manifests.model.ManifestSet",
@@ -19,8 +26,25 @@ MANIFEST_SET = Kind(
         ReferenceField("decryption.secretRef", "Secret"),
     ),
 )
+WORKERS = Flag("--manifest-workers", "How many ManifestSets may run at once.", 20, minimum=1)
 
 
 class ManifestSetAdapter(KindAdapter):
     kind = MANIFEST_SET
     needs_cluster = True
+    flags = (WORKERS,)
+    tools = ("kustomize", "sops")
+
+    def make_engine(self, deps: "EngineDeps") -> "Engine[Any, Any, Any]":
+        from sealane.kinds.manifests.engine import ManifestEngine
+        from sealane.kinds.manifests.rendering import Renderer
+
+        renderer = Renderer(deps.toolbox, deps.sources.cache, deps.settings.env)
+        workers = deps.settings.flag(WORKERS)
+        return ManifestEngine(deps.reconciler, deps.sources, deps.health, renderer, workers)
+
+    def template_rules(self) -> "Pinner[Any]":
+        from sealane.kinds.manifests.pinner import ManifestPinner
+
+        unused: Any = None
+        return ManifestPinner(unused, unused)

@@ -1,10 +1,19 @@
 """The adapter of Stack."""
 
+from typing import TYPE_CHECKING, Any
+
 from sealane.api import columns
 from sealane.api.columns import Column
-from sealane.api.kinds import Kind
+from sealane.api.kinds import GIT_SOURCE, PROGRAM, Kind
+from sealane.api.model import Json
 from sealane.api.references import DEPLOYABLE_FIELDS, ReferenceField, Role
-from sealane.reconciler.adapter import KindAdapter
+from sealane.kinds.pulumi.settings import FLAGS, PulumiSettings
+from sealane.reconciler.adapter import KindAdapter, Rule, Upstream
+
+if TYPE_CHECKING:
+    from sealane.reconciler.engine import Engine
+    from sealane.reconciler.engine_deps import EngineDeps
+    from sealane.reconciler.pinner import Pinner
 
 STACK = Kind(
     "kinds.pulumi.model.Stack",
@@ -52,3 +61,44 @@ class StackAdapter(KindAdapter):
     deletion_field = "destroyOnFinalize"
     finalizer = "finalizer.stack.pulumi.com"
     controller_name = "stack-controller"
+    needs = (PROGRAM, GIT_SOURCE)
+    flags = FLAGS
+    tools = ("pulumi",)
+    follows_repository = True
+    # To run Pulumi in a Job, and to explain why its pod does not start.
+    rules = (
+        Rule("batch", ("jobs",), ("get", "list", "watch", "create", "delete")),
+        Rule("", ("pods",), ("get", "list", "watch")),
+        Rule("", ("pods/log",), ("get",)),
+        Rule("", ("events",), ("list",)),
+    )
+    upstreams = (
+        Upstream(
+            "pulumi-v1",
+            "pulumi-kubernetes-operator-lock",
+            "The namespaces that the Pulumi operator's v1 watches.",
+            per_namespace=True,
+        ),
+        Upstream(
+            "pulumi-v2",
+            "operator.pulumi.com",
+            "The namespaces that the Pulumi operator's v2 runs in.",
+        ),
+    )
+
+    def followed_url(self, spec: Json) -> str | None:
+        return None if spec.get("commit") or spec.get("pinnedRevision") else spec.get("projectRepo")
+
+    def make_engine(self, deps: "EngineDeps") -> "Engine[Any, Any, Any]":
+        from sealane.kinds.pulumi.engine import StackEngine
+
+        settings = PulumiSettings.of(deps.settings, deps.pod_namespace)
+        return StackEngine(deps.reconciler, deps.sources, deps.toolbox, deps.processes, settings)
+
+    def template_rules(self) -> "Pinner[Any]":
+        from types import SimpleNamespace
+
+        from sealane.kinds.pulumi.pinner import StackPinner
+
+        unused: Any = SimpleNamespace(env={})
+        return StackPinner(unused, unused)

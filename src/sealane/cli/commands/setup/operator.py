@@ -1,7 +1,6 @@
 """`sealane operator`: the controllers, in a cluster or against a kubeconfig."""
 
 import asyncio
-import inspect
 import os
 import re
 import signal
@@ -15,15 +14,15 @@ from yarl import URL
 from sealane.base.duration import parse_duration
 from sealane.base.grants import Grants
 from sealane.base.logs import configure_logs
-from sealane.cli.aws_flags import cloudformation_settings, role_grant, stack_tags
 from sealane.cli.cluster import DIRECTORY
 from sealane.cli.go_flags import GoCommand, Switch, comma_list, ignored, log_ignored
-from sealane.kinds.cloudformation.settings import CloudFormationSettings
 from sealane.kube.client import KubeClient
 from sealane.kube.config import SERVICE_ACCOUNT, load_connection
 from sealane.operator.enabled_kinds import kind_list
 from sealane.operator.main import Operator
 from sealane.operator.settings import Settings
+from sealane.reconciler.adapter import Flag
+from sealane.registry import FLAGS
 from sealane.runtime.lease import Timing
 from sealane.runtime.selectors import Selector
 from sealane.tools.toolbox import Toolbox
@@ -58,6 +57,11 @@ def _label_value(text: str) -> str:
     return text
 
 
+def _grant(text: str) -> str:
+    Grants.parse([text])
+    return text
+
+
 def _leases(text: str) -> tuple[str, ...]:
     """One that no server could hold would leave every replica standing by for ever."""
     for each in (leases := comma_list(text)):
@@ -75,8 +79,22 @@ def _duration(names: str, help: str, variable: str, seconds: float | None = None
     return _option(names, help, variable, type=parse_duration, metavar="DURATION", default=default)
 
 
-# An option whose value is named as a field of Settings, or as a parameter of
-# `cloudformation_settings`, needs nothing but its row here.
+def _kind_option(flag: Flag) -> Option:
+    if isinstance(flag.default, bool):
+        return Switch([flag.name], default=flag.default, help=flag.help)
+    convert: Any = click.Choice(flag.choices) if flag.choices else flag.parse
+    return _option(
+        flag.name,
+        flag.help,
+        flag.variable,
+        type=convert if flag.minimum is None else click.IntRange(min=flag.minimum),
+        default=flag.default,
+        metavar=flag.metavar,
+        multiple=flag.default == (),
+    )
+
+
+# An option that is named as a field of Settings needs nothing but its row here.
 OPTIONS: list[click.Parameter] = [
     _option("--kubeconfig", "The kubeconfig to use.", type=click.Path(path_type=Path)),
     _option("--context", "The kubeconfig's context to use."),
@@ -110,39 +128,20 @@ OPTIONS: list[click.Parameter] = [
         type=Selector.parse,
         metavar="SELECTOR",
     ),
-    _option("--aws-region", "The default region. Else AWS_REGION, or AWS_DEFAULT_REGION."),
-    _option("--template-bucket", "The S3 bucket for templates. Else TEMPLATE_BUCKET."),
-    _option(
-        "--stack-tags",
-        "Tags for every CloudFormation stack, with commas between.",
-        type=stack_tags,
-        metavar="KEY=VALUE",
-        multiple=True,
-    ),
+    *map(_kind_option, FLAGS.values()),
     _option(
         "--allow-aws-role",
         "Let a namespace assume a role. Both are globs. Repeatable.",
-        type=role_grant,
+        type=_grant,
         metavar="NAMESPACE=ARN",
         multiple=True,
     ),
     _option(
         "--allow-gcp-account",
         "Let a namespace log in to GKE as an account, or as `self`. Both are globs. Repeatable.",
-        type=role_grant,
+        type=_grant,
         metavar="NAMESPACE=EMAIL",
         multiple=True,
-    ),
-    _option(
-        "--concurrent",
-        "How many calls to AWS may be in flight.",
-        type=click.IntRange(min=1),
-        default=CloudFormationSettings.concurrency,
-    ),
-    Switch(
-        ["--no-cross-namespace-refs"],
-        default=False,
-        help="Keep a CloudFormationStack's sourceRef in its own namespace.",
     ),
     _option(
         "--http-retry http_retries",
@@ -157,30 +156,6 @@ OPTIONS: list[click.Parameter] = [
         metavar="URL",
     ),
     _option(
-        "--stack-workers",
-        "How many Stacks may run at once.",
-        "MAX_CONCURRENT_RECONCILES",
-        type=click.IntRange(min=1),
-        default=Settings.stack_workers,
-    ),
-    _option(
-        "--manifest-workers",
-        "How many ManifestSets may run at once.",
-        type=click.IntRange(min=1),
-        default=Settings.manifest_workers,
-    ),
-    _option(
-        "--helm-workers",
-        "How many releases of each kind may run at once.",
-        type=click.IntRange(min=1),
-        default=Settings.helm_workers,
-    ),
-    _option(
-        "--cloudformation-workers",
-        "How many CloudFormationStacks may run at once. By default, any number.",
-        type=click.IntRange(min=0),
-    ),
-    _option(
         "--namespace-workers",
         "How many runs of one kind a namespace may have at once. By default, any number.",
         type=click.IntRange(min=0),
@@ -191,13 +166,6 @@ OPTIONS: list[click.Parameter] = [
         type=kind_list,
         metavar="LIST",
     ),
-    _option(
-        "--runner",
-        "Run Pulumi as the operator's child process, or in a Job for each operation.",
-        type=click.Choice(["process", "job"]),
-        default=Settings.runner,
-    ),
-    _option("--job-image", "The image of a Stack's Job, unless it names one.", "SEALANE_JOB_IMAGE"),
     Switch(
         ["--isolate-tenants"],
         default=False,
@@ -329,8 +297,6 @@ def settings_from(options: dict[str, Any], *, in_pod: bool) -> Settings:
         given["namespaces"] = comma_list(os.environ.get("RUNTIME_NAMESPACE", ""))
         if not given["namespaces"]:
             raise click.UsageError("--watch-all-namespaces=false needs RUNTIME_NAMESPACE; set it")
-    for_aws = inspect.signature(cloudformation_settings).parameters.keys() & given
-    cloudformation = cloudformation_settings(**{name: given.pop(name) for name in for_aws})
     waiver = os.environ.get("INSECURE_NO_NAMESPACE_ISOLATION", "")
     defaults: dict[str, Any] = {
         "in_pod": in_pod,
@@ -339,11 +305,11 @@ def settings_from(options: dict[str, Any], *, in_pod: bool) -> Settings:
         "health_address": ":8081,:9440" if in_pod else "",
         "leader_elect": in_pod if as_flux is None else as_flux,
         "kube_api_qps": _FLUX_QPS if "kube_api_burst" in given else 0,
-        "cloudformation": cloudformation,
+        "aws_roles": Grants.parse(given.pop("allow_aws_role", ())),
         "gcp_accounts": Grants.parse(given.pop("allow_gcp_account", ())),
         "lease_timing": timing,
     }
-    return Settings(**defaults | given)
+    return Settings.of(**defaults | given)
 
 
 def _timing(given: dict[str, Any], usual: Timing) -> Timing:

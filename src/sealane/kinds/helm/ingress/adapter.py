@@ -1,10 +1,15 @@
 """The adapter of IngressController."""
 
+from typing import TYPE_CHECKING, Any
+
 from sealane.api import columns
 from sealane.api.columns import Column
 from sealane.api.kinds import Kind
 from sealane.api.references import ReferenceField
 from sealane.kinds.helm.adapter import RELEASE_COLUMNS, ChartReleaseAdapter, release_fields
+
+if TYPE_CHECKING:
+    from sealane.kinds.helm.variants import Variant
 
 INGRESS_CONTROLLER = Kind(
     "kinds.helm.ingress.model.IngressController",
@@ -30,3 +35,8 @@ INGRESS_CONTROLLER = Kind(
 
 class IngressControllerAdapter(ChartReleaseAdapter):
     kind = INGRESS_CONTROLLER
+
+    def variant(self, mgr: Any) -> "Variant":
+        from sealane.kinds.helm.ingress.variant import IngressNginx
+
+        return IngressNginx(mgr)
