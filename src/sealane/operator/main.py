@@ -22,8 +22,6 @@ from sealane.base.clock import Clock
 from sealane.base.errors import SealaneError
 from sealane.base.memory import release_free_memory, tune_allocator
 from sealane.base.ratelimit import RateLimit
-from sealane.clusters.cloud_login import CloudLogins
-from sealane.clusters.connections import Targets
 from sealane.clusters.controller import ClusterController
 from sealane.fleet.controllers import FleetControllers
 from sealane.kube.client import KubeClient
@@ -32,10 +30,10 @@ from sealane.kube.resources import SECRETS, Resource
 from sealane.operator.crds import look_for_objection
 from sealane.operator.enabled_kinds import chosen_kinds
 from sealane.operator.endpoints import serve
-from sealane.operator.engines import make_engines
 from sealane.operator.integrations import Integrations
 from sealane.operator.leases import lease_names
 from sealane.operator.settings import Settings
+from sealane.operator.wiring import make_engines, make_targets
 from sealane.reconciler.controller import DeployableController
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.fingerprint import KEY_SECRET, Fingerprints
@@ -75,15 +73,9 @@ class Operator:
             limited, clock, settings.namespaces, settings.selector, check_lead, KINDS
         )
         self._local_runs = LocalRuns(self.mgr, settings.graceful_shutdown)
-        self.targets = Targets(
-            self.mgr,
-            CloudLogins(settings.env, settings.aws_roles, settings.gcp_accounts),
-            hub_name=settings.hub_name,
-            trust_authors=settings.trust_authors,
-            env=settings.env,
-        )
+        self.targets = make_targets(self.mgr, settings)
         self._deps: ReconcilerDeps | None = None
-        self._lifecycles: list[DeployableController[Any, Any, Any]] = []
+        self._lifecycles: list[DeployableController] = []
         self._fleet: FleetControllers | None = None
         self._listeners: list[Callable[[Json], None]] = []
         self._objections: dict[str, str] = {}

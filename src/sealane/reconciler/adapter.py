@@ -4,8 +4,6 @@ Each kind has one, in `adapter.py` beside its engine, and `sealane.registry` lis
 command imports the adapters, so an adapter imports its model and engine only on first use.
 """
 
-import importlib
-import importlib.util
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,9 +12,11 @@ from sealane.api.kinds import CLUSTER, GIT_SOURCE, Kind
 from sealane.api.model import Json
 
 if TYPE_CHECKING:
-    from sealane.reconciler.engine import Engine
+    from sealane.reconciler.engine import AnyEngine
     from sealane.reconciler.engine_deps import EngineDeps
-    from sealane.reconciler.pinner import Pinner
+    from sealane.reconciler.offline import OfflineRenderer
+    from sealane.reconciler.pinner import SpecInspector
+    from sealane.reconciler.scaffold import Scaffold
 
 
 class Flag(NamedTuple):
@@ -75,8 +75,12 @@ class KindAdapter(ABC):
     upstreams: tuple[Upstream, ...] = ()
     tools: tuple[str, ...] = ()
     """The programs that its engine runs, by their names in the Toolbox."""
-    follows_repository = False
-    """Whether a spec can name a git repository directly. If so, it overrides `followed_url`."""
+    url_field = ""
+    """The field that names a git repository directly, in place of `sourceRef`, if it has one."""
+    pin_fields: tuple[str, ...] = ()
+    """The fields, beside `pinnedRevision`, that hold that repository at one revision."""
+    source_credential_fields: tuple[str, ...] = ()
+    """The fields that hold the credentials for that repository."""
 
     @property
     def controller_name(self) -> str:
@@ -93,28 +97,22 @@ class KindAdapter(ABC):
             return bool(spec.get("deletionPolicy", "DELETE") == "DELETE")
         return bool(spec.get(self.deletion_field))
 
-    def followed_url(self, spec: Json) -> str | None:
-        """Return the URL of the repository in which a push changes what this spec deploys."""
-        return None
+    def inline_source(self, spec: Json) -> str:
+        """Return the URL of the repository that the spec names directly, or an empty string."""
+        return url if isinstance(url := spec.get(self.url_field), str) else ""
 
     @abstractmethod
-    def make_engine(self, deps: "EngineDeps") -> "Engine[Any, Any, Any]":
+    def make_engine(self, deps: "EngineDeps") -> "AnyEngine":
         """Import and build the engine."""
 
     @abstractmethod
-    def template_rules(self) -> "Pinner[Any]":
+    def inspector(self) -> "SpecInspector[Any]":
         """Return the rules for a FleetRelease's template of this kind. They need no operator."""
 
-    def scaffold(self) -> Any:
-        """Return `SCAFFOLD` from the kind's scaffold.py, if it has one, for `sealane init`."""
-        return self._load("scaffold")
+    def scaffold(self) -> "Scaffold | None":
+        """Return what `sealane init` needs to detect this kind and write a starter."""
+        return None
 
-    def offline(self) -> Any:
-        """Return `OFFLINE` from the kind's offline.py, if it has one, to validate and render."""
-        return self._load("offline")
-
-    def _load(self, name: str) -> Any:
-        module = f"{type(self).__module__.rpartition('.')[0]}.{name}"
-        if not importlib.util.find_spec(module):
-            return None
-        return getattr(importlib.import_module(module), name.upper())
+    def offline_renderer(self) -> "OfflineRenderer | None":
+        """Return what `render` and `validate` use to build this kind's objects with no cluster."""
+        return None

@@ -10,9 +10,10 @@ from sealane.kinds.cloudformation.settings import FLAGS, WORKERS, CloudFormation
 from sealane.reconciler.adapter import KindAdapter, Upstream
 
 if TYPE_CHECKING:
-    from sealane.reconciler.engine import Engine
+    from sealane.reconciler.engine import AnyEngine
     from sealane.reconciler.engine_deps import EngineDeps
-    from sealane.reconciler.pinner import Pinner
+    from sealane.reconciler.pinner import SpecInspector
+    from sealane.reconciler.scaffold import Scaffold
 
 CLOUDFORMATION_STACK = Kind(
     "kinds.cloudformation.model.CloudFormationStack",
@@ -50,7 +51,7 @@ class CloudFormationAdapter(KindAdapter):
         ),
     )
 
-    def make_engine(self, deps: "EngineDeps") -> "Engine[Any, Any, Any]":
+    def make_engine(self, deps: "EngineDeps") -> "AnyEngine":
         from sealane.kinds.cloudformation.engine import CloudFormationEngine
 
         settings = getattr(deps.settings, "cloudformation", None)  # TRANSITIONAL
@@ -58,8 +59,12 @@ class CloudFormationAdapter(KindAdapter):
         workers = deps.settings.flag(WORKERS) or 0
         return CloudFormationEngine(deps.sources, deps.reconciler.targets.aws, settings, workers)
 
-    def template_rules(self) -> "Pinner[Any]":
-        from sealane.kinds.cloudformation.pinner import CloudFormationPinner
+    def inspector(self) -> "SpecInspector[Any]":
+        from sealane.kinds.cloudformation.pinner import CloudFormationInspector
 
-        unused: Any = None
-        return CloudFormationPinner(unused, "")
+        return CloudFormationInspector()
+
+    def scaffold(self) -> "Scaffold | None":
+        from sealane.kinds.cloudformation.scaffold import CloudFormationScaffold
+
+        return CloudFormationScaffold()

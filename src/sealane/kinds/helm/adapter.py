@@ -11,9 +11,10 @@ from sealane.reconciler.adapter import Flag, KindAdapter
 if TYPE_CHECKING:
     from sealane.kinds.helm.charts.resolver import Charts
     from sealane.kinds.helm.variants import Variant
-    from sealane.reconciler.engine import Engine
+    from sealane.reconciler.engine import AnyEngine
     from sealane.reconciler.engine_deps import EngineDeps
-    from sealane.reconciler.pinner import Pinner
+    from sealane.reconciler.pinner import SpecInspector
+    from sealane.reconciler.scaffold import Scaffold
 
 RELEASE_COLUMNS = (Column("Version", ".status.version"), *columns.TARGETED)
 
@@ -52,7 +53,7 @@ class ChartReleaseAdapter(KindAdapter):
 
         return PlainRelease()
 
-    def make_engine(self, deps: "EngineDeps") -> "Engine[Any, Any, Any]":
+    def make_engine(self, deps: "EngineDeps") -> "AnyEngine":
         from sealane.kinds.helm.engine import HelmEngine
         from sealane.kinds.helm.session import Deps
 
@@ -72,11 +73,15 @@ class ChartReleaseAdapter(KindAdapter):
         )
         return HelmEngine(variant, deps.reconciler, sources, charts, deps.health, helm, workers)
 
-    def template_rules(self) -> "Pinner[Any]":
-        from sealane.kinds.helm.pinner import HelmPinner
+    def inspector(self) -> "SpecInspector[Any]":
+        from sealane.kinds.helm.pinner import HelmInspector
 
-        unused: Any = None
-        return HelmPinner(self.variant(unused), unused, unused, unused, unused)
+        return HelmInspector(self.variant(None))
+
+    def scaffold(self) -> "Scaffold | None":
+        from sealane.kinds.helm.scaffold import ChartScaffold
+
+        return ChartScaffold()
 
 
 def _charts(deps: "EngineDeps") -> "Charts":

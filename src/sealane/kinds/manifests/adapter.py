@@ -8,9 +8,11 @@ from sealane.api.references import TARGETED_FIELDS, ReferenceField
 from sealane.reconciler.adapter import Flag, KindAdapter
 
 if TYPE_CHECKING:
-    from sealane.reconciler.engine import Engine
+    from sealane.reconciler.engine import AnyEngine
     from sealane.reconciler.engine_deps import EngineDeps
-    from sealane.reconciler.pinner import Pinner
+    from sealane.reconciler.offline import OfflineRenderer
+    from sealane.reconciler.pinner import SpecInspector
+    from sealane.reconciler.scaffold import Scaffold
 
 MANIFEST_SET = Kind(
     "kinds.manifests.model.ManifestSet",
@@ -35,16 +37,25 @@ class ManifestSetAdapter(KindAdapter):
     flags = (WORKERS,)
     tools = ("kustomize", "sops")
 
-    def make_engine(self, deps: "EngineDeps") -> "Engine[Any, Any, Any]":
+    def make_engine(self, deps: "EngineDeps") -> "AnyEngine":
         from sealane.kinds.manifests.engine import ManifestEngine
-        from sealane.kinds.manifests.rendering import Renderer
+        from sealane.kinds.manifests.render.renderer import Renderer
 
         renderer = Renderer(deps.toolbox, deps.sources.cache, deps.settings.env)
         workers = deps.settings.flag(WORKERS)
         return ManifestEngine(deps.reconciler, deps.sources, deps.health, renderer, workers)
 
-    def template_rules(self) -> "Pinner[Any]":
-        from sealane.kinds.manifests.pinner import ManifestPinner
+    def inspector(self) -> "SpecInspector[Any]":
+        from sealane.kinds.manifests.pinner import ManifestInspector
 
-        unused: Any = None
-        return ManifestPinner(unused, unused)
+        return ManifestInspector()
+
+    def scaffold(self) -> "Scaffold | None":
+        from sealane.kinds.manifests.scaffold import ManifestScaffold
+
+        return ManifestScaffold()
+
+    def offline_renderer(self) -> "OfflineRenderer":
+        from sealane.kinds.manifests.offline import ManifestRenderer
+
+        return ManifestRenderer()

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Any
 from sealane.api import columns
 from sealane.api.columns import Column
 from sealane.api.kinds import GIT_SOURCE, PROGRAM, Kind
-from sealane.api.model import Json
 from sealane.api.references import DEPLOYABLE_FIELDS, ReferenceField, Role
 from sealane.kinds.pulumi.settings import FLAGS, PulumiSettings
 from sealane.reconciler.adapter import KindAdapter, Rule, Upstream
 
 if TYPE_CHECKING:
-    from sealane.reconciler.engine import Engine
+    from sealane.reconciler.engine import AnyEngine
     from sealane.reconciler.engine_deps import EngineDeps
-    from sealane.reconciler.pinner import Pinner
+    from sealane.reconciler.pinner import SpecInspector
+    from sealane.reconciler.scaffold import Scaffold
 
 STACK = Kind(
     "kinds.pulumi.model.Stack",
@@ -64,7 +64,9 @@ class StackAdapter(KindAdapter):
     needs = (PROGRAM, GIT_SOURCE)
     flags = FLAGS
     tools = ("pulumi",)
-    follows_repository = True
+    url_field = "projectRepo"
+    pin_fields = ("commit",)
+    source_credential_fields = ("gitAuth", "gitAuthSecret")
     # To run Pulumi in a Job, and to explain why its pod does not start.
     rules = (
         Rule("batch", ("jobs",), ("get", "list", "watch", "create", "delete")),
@@ -86,19 +88,18 @@ class StackAdapter(KindAdapter):
         ),
     )
 
-    def followed_url(self, spec: Json) -> str | None:
-        return None if spec.get("commit") or spec.get("pinnedRevision") else spec.get("projectRepo")
-
-    def make_engine(self, deps: "EngineDeps") -> "Engine[Any, Any, Any]":
+    def make_engine(self, deps: "EngineDeps") -> "AnyEngine":
         from sealane.kinds.pulumi.engine import StackEngine
 
         settings = PulumiSettings.of(deps.settings, deps.pod_namespace)
         return StackEngine(deps.reconciler, deps.sources, deps.toolbox, deps.processes, settings)
 
-    def template_rules(self) -> "Pinner[Any]":
-        from types import SimpleNamespace
+    def inspector(self) -> "SpecInspector[Any]":
+        from sealane.kinds.pulumi.pinner import StackInspector
 
-        from sealane.kinds.pulumi.pinner import StackPinner
+        return StackInspector()
 
-        unused: Any = SimpleNamespace(env={})
-        return StackPinner(unused, unused)
+    def scaffold(self) -> "Scaffold | None":
+        from sealane.kinds.pulumi.scaffold import StackScaffold
+
+        return StackScaffold()

@@ -40,3 +40,6 @@ class IngressControllerAdapter(ChartReleaseAdapter):
         from sealane.kinds.helm.ingress.variant import IngressNginx
 
         return IngressNginx(mgr)
+
+    def scaffold(self) -> None:
+        return None
