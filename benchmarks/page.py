@@ -25,8 +25,8 @@ from sealane.base.key import key_of
 from sealane.fleet.planner.progress import stamp
 from sealane.kube.client import KubeClient
 from sealane.runtime.informer import WatchEvent
-from sealane.web.server import showing
-from sealane.web.store import Store
+from sealane.service.queries.store import ObjectStore
+from sealane.web.server import serving_store
 from tests.support.browser import running_browser
 from tests.support.fleet import release, sequence, stage
 
@@ -95,10 +95,10 @@ def _release(name: str, stages: Mapping[str, Sequence[str]], *, moving: bool) ->
             )
 
 
-def store_of(client: KubeClient, objects: Sequence[Json]) -> Store:
-    store = Store(client, [NAMESPACE])
+def store_of(client: KubeClient, objects: Sequence[Json]) -> ObjectStore:
+    store = ObjectStore(client, [NAMESPACE])
     for obj in objects:
-        store.take(WatchEvent(key_of(obj), None, obj))
+        store.handle(WatchEvent(key_of(obj), None, obj))
     return store
 
 
@@ -110,7 +110,7 @@ async def measure(rounds: int) -> list[float]:
     async with harness.control_plane() as bench, running_browser() as browser:
         for _ in range(rounds):
             page = await browser.new_page(viewport={"width": 1440, "height": 900})
-            async with showing(store_of(bench.client, objects), 0) as link:
+            async with serving_store(store_of(bench.client, objects), 0) as link:
                 await page.goto(link, wait_until="commit")
                 times.append(await asyncio.wait_for(page.evaluate(_PAINTED, rows), 60) / 1000)
                 await page.locator(".matrix").evaluate("m => m.scrollTop = m.scrollHeight")

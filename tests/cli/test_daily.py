@@ -28,7 +28,7 @@ def run(world):
     return run
 
 
-def noted(world, name, value):
+def annotated(world, name, value):
     return world.wait(
         APP, lambda obj: obj["metadata"].get("annotations", {}).get(name) == value, 10
     )
@@ -42,8 +42,8 @@ async def test_sync_deploys_the_newest_commit_and_why_explains_a_stop(world, run
     sets.repo.commit({"app/all.yaml": json.dumps(config_map("one", colour="blue"))})
     done = await run("sync mset app --now --timeout 60s -o json")
     assert done.exit_code == 0, done.stderr
-    notes = json.loads(done.stdout)["metadata"]["annotations"]
-    assert notes[requests.URGENT] == notes[requests.SEALANE]
+    annotations = json.loads(done.stdout)["metadata"]["annotations"]
+    assert annotations[requests.URGENT] == annotations[requests.SEALANE]
     assert (await sets.get(config_map("one")))["data"] == {"colour": "blue"}
 
     assert (await run("suspend msets,gitsrc --all")).exit_code == 2
@@ -60,27 +60,27 @@ async def test_sync_deploys_the_newest_commit_and_why_explains_a_stop(world, run
 
 async def test_cancel_names_the_run_that_it_saw(world, run):
     await world.apply(Sets(world).set())
-    assert "has no run under way" in (await run(f"cancel {APP}")).stderr
+    assert "has no run in progress" in (await run(f"cancel {APP}")).stderr
     await world.patch(APP, {"status": {"run": RUN, "observedGeneration": 1}}, "status")
     assert (await run(f"cancel {APP} --timeout 0.3s")).exit_code == 3
-    await noted(world, requests.CANCEL, "r1")
+    await annotated(world, requests.CANCEL, "r1")
 
 
 async def test_unlock_shows_asks_and_waits_for_the_answer(world, run, monkeypatch):
     await world.apply(Sets(world).set())
-    assert "met no lock" in (await run(f"unlock {APP}")).stderr
+    assert "found no lock" in (await run(f"unlock {APP}")).stderr
     await world.patch(APP, {"status": {"obstructions": LOCKS, "observedGeneration": 1}}, "status")
     done = await run(f"unlock {APP} --yes")
     assert (done.exit_code, r"lock-1   by ci\x1b[2J" in done.stdout) == (2, True)
     assert "did you mean lock-1?" in (await run(f"unlock {APP} lock-l --yes")).stderr
     with pytest.raises(SealaneError, match="has no lock or pending operation"):
         actions.obstructions(await world.get(APP), "")  # As from a shell variable that is not set.
-    monkeypatch.setattr(unlock, "_has_terminal", lambda: True)
+    monkeypatch.setattr(unlock, "has_terminal", lambda: True)
     assert (await run(f"unlock {APP}", "")).exit_code == 130
     assert "nothing was cleared" in (await run(f"unlock {APP}", "op-2\nn\n")).stderr
     assert "annotations" not in (await world.get(APP))["metadata"]
     asking = asyncio.create_task(run(f"unlock {APP} --timeout 10s", "op-2\ny\n"))
-    await noted(world, requests.UNLOCK, "op-2")
+    await annotated(world, requests.UNLOCK, "op-2")
     answer = {"obstructions": LOCKS[:1], "handledUnlock": "op-2"}
     await world.patch(APP, {"status": answer}, "status")
     assert (await asking).stdout.endswith("ManifestSet/app: cleared op-2\n")

@@ -19,7 +19,7 @@ from sealane.cli.commands.daily.diff.report import Report, print_text
 from sealane.cli.main import sealane
 from sealane.kube.resources import CONFIG_MAPS
 from sealane.service import plans
-from sealane.service.rollouts.errors import Refused
+from sealane.service.errors import Refused
 from tests.cli import commands
 from tests.support.fleet import release
 from tests.support.manifests import Sets, config_map, manifest

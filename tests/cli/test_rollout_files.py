@@ -5,9 +5,9 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from sealane.cli.exits import Failure
 from sealane.cli.main import sealane
 from sealane.kube import yaml
+from sealane.service.errors import ServiceError
 
 FLEET = ["projects/my-project-name"]
 CREATE = {
@@ -59,7 +59,7 @@ def run(line, stdin):
 
 
 def problems(line, stdin):
-    with pytest.raises(Failure) as raised:
+    with pytest.raises(ServiceError) as raised:
         run(line, stdin)
     assert raised.value.code == 2
     return raised.value.details

@@ -8,7 +8,7 @@ from sealane.api.requests import CANCEL, SEALANE, UNLOCK, URGENT
 from sealane.kinds.helm.model import ReleaseTarget
 from sealane.kinds.helm.release.storage import Records
 from sealane.kube.resources import SECRETS
-from sealane.service.logs import read_logs
+from sealane.service.queries.logs import read_logs
 from tests.support.drivers import ChartDriver
 from tests.support.git import Repo
 from tests.support.jobs import IMAGE, Node, in_job

@@ -8,10 +8,10 @@ from click.testing import CliRunner
 from sealane.api.run_logs import CUT, KEPT_BYTES, log_name
 from sealane.base.process import relayed
 from sealane.base.redaction import Redactor
-from sealane.cli.commands.daily.logs import logs, unseen
+from sealane.cli.commands.daily.logs import logs
 from sealane.kube.resources import CONFIG_MAPS
 from sealane.reconciler import run_log
-from sealane.service.logs import read_logs
+from sealane.service.queries.logs import added_text, read_logs
 from tests.support.drivers import TOKEN, ChartDriver, CloudFormationDriver
 from tests.support.pulumi import Gate, secret_ref, yaml_project
 from tests.support.waiting import until
@@ -120,7 +120,7 @@ async def test_half_a_line_is_held_back(tmp_path):
     ],
 )
 def test_following_prints_each_line_once(shown, text, new):
-    assert unseen(shown, text) == new
+    assert added_text(shown, text) == new
 
 
 async def test_a_log_only_grows_though_its_last_line_ended_in_a_space(world, app, monkeypatch):
@@ -131,4 +131,4 @@ async def test_a_log_only_grows_though_its_last_line_ended_in_a_space(world, app
     log.write("creating (0s) \n")
     shown = await showing(world, app.name, "creating")
     log.write("created\n")
-    assert unseen(shown, await showing(world, app.name, "created")) == "created\n"
+    assert added_text(shown, await showing(world, app.name, "created")) == "created\n"

@@ -1,4 +1,4 @@
-"""The page in a real Chromium, in front of a real API server and operator."""
+"""The web UI in a real Chromium, in front of a real API server and operator."""
 
 import contextlib
 
@@ -31,7 +31,7 @@ async def page():
 
 @contextlib.asynccontextmanager
 async def opened(page, world, client=None):
-    """Gives the address of the objects' pages, up to the kind."""
+    """Yield the address of the objects' pages, up to the kind."""
     async with serving(client or world.client, [world.namespace], 0) as link:
         await page.goto(link)
         await expect(page.locator("#link")).to_have_text("Live")

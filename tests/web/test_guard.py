@@ -1,4 +1,4 @@
-"""Who may ask the page's server what, and how `sealane ui` starts and stops."""
+"""Which requests the web UI's server accepts, and how `sealane ui` starts and stops."""
 
 import asyncio
 import re
@@ -15,7 +15,7 @@ from tests.support.world import git_source
 
 
 async def ask(link, path, method="GET", **headers):
-    """As the page would, but for `headers`. None leaves one out."""
+    """Send a request as the web UI would. `headers` overrides its own, and None removes one."""
     origin, _, token = link.partition("/#token=")
     headers = {"Authorization": f"Bearer {token}", "Origin": origin} | headers
     sent = {name: value for name, value in headers.items() if value is not None}
@@ -25,7 +25,7 @@ async def ask(link, path, method="GET", **headers):
         return answer.status
 
 
-async def test_only_the_page_with_its_token_is_obeyed(world):
+async def test_only_the_page_with_its_token_is_served(world):
     uid = (await world.apply(git_source("file:///absent")))["metadata"]["uid"]
     name = f"GitSource/{world.namespace}/source"
     suspend = f"/api/act/{name}/suspend?uid={uid}"

@@ -1,9 +1,11 @@
-"""Which API server a command talks to."""
+"""Chooses the API server that a command talks to."""
 
+import asyncio
 import contextlib
+import functools
 import os
-from collections.abc import AsyncIterator, Callable
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,11 +16,12 @@ from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
 from sealane.kube.errors import Unreachable
 
+T = TypeVar("T")
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
 class _Directory(click.Path):
-    """A shell leaves the tilde of `--data-dir=~/x` as it is."""
+    """Expands a tilde, which a shell does not do in `--data-dir=~/x`."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         return super().convert(os.path.expanduser(value), param, ctx)  # noqa: PTH111  # Never raises.
@@ -32,9 +35,9 @@ def default_data_dir() -> Path:
 
 
 def cluster_options(command: _Command) -> _Command:
-    """Adds the options that make a `ClusterChoice`."""
+    """Add the options that choose a cluster."""
     for option in (
-        click.option("--data-dir", type=DIRECTORY, help="Ask the `sealane up` that runs there."),
+        click.option("--data-dir", type=DIRECTORY, help="Use the `sealane up` that runs there."),
         click.option("--context", help="The kubeconfig's context to use."),
         click.option(
             "--kubeconfig", type=click.Path(path_type=Path), help="The kubeconfig to use."
@@ -44,13 +47,39 @@ def cluster_options(command: _Command) -> _Command:
     return command
 
 
+def with_cluster(command: Callable[..., None]) -> Callable[..., None]:
+    """Add `-n` and the cluster options, and pass them to the command as one `ClusterChoice`."""
+
+    @click.option("-n", "--namespace", help="The namespace. Default: the context's.")
+    @cluster_options
+    @functools.wraps(command)
+    def run(**options: Any) -> None:
+        chosen = {field.name: options.pop(field.name) for field in fields(ClusterChoice)}
+        command(ClusterChoice(**chosen), **options)
+
+    return run
+
+
 @dataclass(frozen=True)
 class ClusterChoice:
-    """The cluster that kubectl would take or, when it has none, the default `sealane up`."""
+    """The cluster that kubectl would use or, if it has none, the default `sealane up`."""
 
     kubeconfig: Path | None = None
     context: str | None = None
     data_dir: Path | None = None
+    namespace: str | None = None
+
+    def namespace_in(self, client: KubeClient) -> str:
+        return self.namespace or client.connection.namespace
+
+    def run(self, work: Callable[[KubeClient], Awaitable[T]]) -> T:
+        """Connect, and run `work` in a new event loop."""
+
+        async def connected() -> T:
+            async with self.connect() as client:
+                return await work(client)
+
+        return asyncio.run(connected())
 
     @contextlib.asynccontextmanager
     async def connect(self) -> AsyncIterator[KubeClient]:
@@ -58,8 +87,8 @@ class ClusterChoice:
             raise click.UsageError("give --kubeconfig or --data-dir, not both")
         directory = self.data_dir or (None if self._is_configured() else default_data_dir())
         path = directory / "kubeconfig" if directory else self.kubeconfig
-        cure = "start it" if self.data_dir else "start it, or set KUBECONFIG"
-        stopped = Failure(f"no `sealane up` is running in {directory}: {cure}")
+        hint = "start it" if self.data_dir else "start it, or set KUBECONFIG"
+        stopped = Failure(f"no `sealane up` is running in {directory}: {hint}")
         if directory and path and not path.exists():
             raise stopped
         try:
@@ -69,12 +98,12 @@ class ClusterChoice:
             raise stopped if directory else error from None
 
     def local_dir(self) -> Path | None:
-        """The data directory, if the cluster is that of a `sealane up`."""
+        """Return the data directory, if the cluster is that of a `sealane up`."""
         if self.data_dir or not self._is_configured():
             return (self.data_dir or default_data_dir()).absolute()
         path = self.kubeconfig or Path(os.environ.get("KUBECONFIG", "").split(os.pathsep)[0])
-        home = path.resolve().parent
-        return home if path.is_file() and (home / "sealane-format").is_file() else None
+        directory = path.resolve().parent
+        return directory if path.is_file() and (directory / "sealane-format").is_file() else None
 
     def _is_configured(self) -> bool:
         named = self.kubeconfig or os.environ.get("KUBECONFIG")

@@ -1,11 +1,10 @@
-"""How a command ends."""
+"""Exit codes, and the text of the errors that end a command."""
 
 from collections.abc import Iterable
 from enum import IntEnum
 
 from sealane.base.errors import SealaneError
-
-NO_CRDS = "the cluster lacks Sealane's CRDs: run `sealane install`, or apply `sealane crds`"
+from sealane.service.errors import NO_CRDS, InvalidInput, ServiceError
 
 
 class Exit(IntEnum):
@@ -15,22 +14,28 @@ class Exit(IntEnum):
     INTERRUPTED = 130
 
 
-class Failure(SealaneError):
-    """An error with an exit code of its own, or with a list of causes to print above it."""
+class Failure(ServiceError):
+    """An error that a command raises itself, with an exit code of its choice."""
 
     def __init__(self, message: str, code: Exit = Exit.FAILED, details: Iterable[str] = ()) -> None:
-        super().__init__(message)
-        self.code, self.details = code, list(details)
+        super().__init__(message, details)
+        self.code = code
+
+
+def exit_code(error: SealaneError) -> Exit:
+    if isinstance(error, Failure):
+        return error.code
+    return Exit.BAD_INPUT if isinstance(error, InvalidInput) else Exit.FAILED
 
 
 def explained(error: SealaneError) -> str:
-    """Its message, with the cure if it is one of the ways in which any request can fail."""
-    # By attribute, since importing the client's errors would slow down `--help`.
+    """Return the message, with a hint if it is an error that any API request can meet."""
+    # Check attributes and not classes, because importing the client would slow down `--help`.
     message, code = error.message, getattr(error, "code", 0)
     if error.reason == "Unreachable":
         return f"{message}; check that the cluster is up, or choose another with --context"
     if code == 401:
-        return "the cluster refused your login: renew it, or choose another with --context"
+        return "the cluster refused your credentials: renew them, or choose another with --context"
     if code == 403:
         return f"{message}; ask for that right, or try another -n or --context"
     if code == 404 and not (getattr(error, "status", {}).get("details") or {}).get("name"):

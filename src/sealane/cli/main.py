@@ -14,30 +14,30 @@ import click
 from sealane import __version__
 from sealane.base.errors import SealaneError
 from sealane.base.text import suggest
-from sealane.cli.exits import Exit, Failure, explained
-from sealane.cli.text import complain
-from sealane.service.errors import InvalidInput, ServiceError
+from sealane.cli.exits import Exit, Failure, exit_code, explained
+from sealane.cli.text import print_error
+from sealane.service.errors import ServiceError
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
 COMMANDS = {
-    "init": "Write a starter for a Pulumi project, template, chart or manifests.",
+    "init": "Write starter manifests for the project, template or chart in a directory.",
     "up": "Apply manifests and keep them deployed, with no cluster needed.",
     "get": "Show objects and their state.",
-    "why": "Find the root cause of what is stuck, and the command that cures it.",
+    "why": "Find why an object is stuck, and the command that fixes it.",
     "logs": "Print the output of an object's current and recent runs.",
     "ui": "Show the fleet in a browser.",
     "diff": "Show what would change: a plan, drift, or a working copy against what is live.",
-    "approve": "Show the plan that waits, and let it be applied.",
-    "sync": "Read the source afresh, and run now.",
+    "approve": "Show the plan that waits for approval, and approve it.",
+    "sync": "Poll the source, and start a run now.",
     "cancel": "Stop a run gracefully.",
     "unlock": "Clear a lock or pending operation that a dead run left.",
-    "suspend": "Start nothing for an object until it is resumed.",
-    "resume": "Let a suspended object go on.",
-    "rollout": "Watch and steer changes on their way across the fleet.",
+    "suspend": "Start no run for an object until it is resumed.",
+    "resume": "Resume a suspended object.",
+    "rollout": "Watch and control the rollout of changes across the fleet.",
     "validate": "Check manifests and what they would apply, offline.",
-    "render": "Print what a ManifestSet or a directory would apply, offline.",
+    "render": "Print what manifests or a directory would apply, offline.",
     "operator": "Run the controllers in a cluster, or against KUBECONFIG.",
     "install": "Install the operator in a cluster, or print its manifests.",
     "doctor": "Check tools, CRDs, rights and the operator's health.",
@@ -49,17 +49,20 @@ COMMANDS = {
 # A command is the function of its name in the module of its name, in one of these packages.
 _PACKAGES = {
     "sealane.cli.commands": "rollout",
-    "sealane.cli.commands.daily": "get why logs ui diff approve sync cancel unlock suspend resume",
+    "sealane.cli.commands.daily": "get why logs ui diff approve unlock",
     "sealane.cli.commands.offline": "init validate render crds schemas",
     "sealane.cli.commands.setup": "up operator install doctor completion tools job",
 }
 _MODULES = {name: f"{at}.{name}" for at, names in _PACKAGES.items() for name in names.split()}
-_ONLY_KUBERNETES = ("get", "why")
+_MODULES |= dict.fromkeys(
+    ("sync", "cancel", "suspend", "resume"), "sealane.cli.commands.daily.actions"
+)
+_NEED_NO_SYSTEM_CERTIFICATES = ("get", "why")
 _CERTIFICATES = "SSL_CERT_FILE"
 
 
 def _load(name: str) -> ModuleType:
-    """What an import makes is kept for good, so looking for garbage in it only costs time."""
+    """Import with the garbage collector off. Imported objects stay alive, so it would find none."""
     gc.disable()
     try:
         return importlib.import_module(name)
@@ -68,8 +71,8 @@ def _load(name: str) -> ModuleType:
         gc.enable()
 
 
-def _load_aiohttp_bare() -> None:
-    """On import it parses the system's certificates, for a default that KubeClient never uses."""
+def _load_aiohttp_without_certificates() -> None:
+    """Keep aiohttp from parsing the system's certificates on import. KubeClient never uses them."""
     before = os.environ.get(_CERTIFICATES)
     os.environ[_CERTIFICATES] = os.devnull
     try:
@@ -85,11 +88,11 @@ class _LazyGroup(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in _MODULES:
-            if cmd_name in _ONLY_KUBERNETES:
-                _load_aiohttp_bare()
+            if cmd_name in _NEED_NO_SYSTEM_CERTIFICATES:
+                _load_aiohttp_without_certificates()
             command: click.Command = getattr(_load(_MODULES[cmd_name]), cmd_name)
             if ctx.resilient_parsing:
-                _load(_MODULES["completion"]).equip(command)
+                _load(_MODULES["completion"]).add_completers(command)
             return command
         if not ctx.resilient_parsing:
             ctx.fail(f"No such command {cmd_name!r}{suggest(cmd_name, COMMANDS) or '.'}")
@@ -109,7 +112,7 @@ class _LazyGroup(click.Group):
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
-        except (KeyboardInterrupt, click.Abort):  # The second is Ctrl-C at a question.
+        except (KeyboardInterrupt, click.Abort):  # The second is Ctrl-C at a prompt.
             raise Failure("interrupted", Exit.INTERRUPTED) from None
 
 
@@ -120,7 +123,7 @@ def sealane() -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    atexit.register(gc.freeze)  # The system frees it all at once, and sooner.
+    atexit.register(gc.freeze)  # Skip the last collection: exiting frees memory sooner.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -131,20 +134,17 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _report(error: BaseException) -> int:
-    """Anything that is neither ours nor the system's is a bug, and keeps its traceback."""
+    """Print an expected error, and return the exit code. Any other is a bug: keep its traceback."""
     match error:
-        case Failure():
-            complain(error.message, error.details)
-            return error.code
         case ServiceError():
-            complain(error.message, error.details)
-            return Exit.BAD_INPUT if isinstance(error, InvalidInput) else Exit.FAILED
+            print_error(error.message, error.details)
+            return exit_code(error)
         case SealaneError():
-            complain(explained(error))
+            print_error(explained(error))
         case OSError(filename=str(name), strerror=str(cause)):
-            complain(f"{name}: {cause}")
+            print_error(f"{name}: {cause}")
         case OSError():
-            complain(str(error))
+            print_error(str(error))
         case ExceptionGroup() if error.split((SealaneError, OSError))[1] is None:
             return _report(error.exceptions[0])
         case _:

@@ -1,19 +1,22 @@
-"""Options that several commands take."""
+"""The `--wait` and `--timeout` options."""
 
+import asyncio
+import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from typing import Any
 
 import click
 from click.core import ParameterSource
 
-from sealane.base.duration import parse_duration
+from sealane.base.duration import format_duration, parse_duration
+from sealane.cli.exits import Exit, Failure
 
 _Command = Callable[..., Any]
 
 
 def seconds(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
-    """A timeout. As for kubectl, zero is none."""
+    """Parse a timeout. As for kubectl, zero means no limit."""
     if text is None:
         return None
     try:
@@ -23,7 +26,7 @@ def seconds(_context: click.Context, _option: click.Parameter, text: str | None)
 
 
 def waiting(help: str) -> Callable[[_Command], _Command]:
-    """Gives the command `wait` and `limit`. Any `--timeout` implies `--wait`, also one of zero."""
+    """Give the command `wait` and `limit`. Any `--timeout` implies `--wait`, even one of zero."""
 
     def decorate(command: _Command) -> _Command:
         @click.option("-w", "--wait", is_flag=True, help=help)
@@ -38,3 +41,16 @@ def waiting(help: str) -> Callable[[_Command], _Command]:
         return run
 
     return decorate
+
+
+@contextlib.asynccontextmanager
+async def time_limit(
+    limit: float | None, consequence: str = "", details: Iterable[str] = ()
+) -> AsyncIterator[None]:
+    """End the command with the timeout's exit code if the block takes longer than `limit`."""
+    try:
+        async with asyncio.timeout(limit):
+            yield
+    except TimeoutError:
+        message = f"timed out after {format_duration(limit or 0)}; {consequence}"
+        raise Failure(message.removesuffix("; "), Exit.TIMED_OUT, details) from None

@@ -17,8 +17,8 @@ from sealane.api.kinds import ROLLOUT
 from sealane.api.model import Json
 from sealane.base.duration import format_duration
 from sealane.base.key import Key, key_of
-from sealane.cli.states import Row, shown
 from sealane.cli.text import one_line, short_revision
+from sealane.service.display import Summary, summarize
 
 _COLOURS = {
     "Ready": "green",
@@ -47,7 +47,7 @@ class Progress:
     def __init__(self) -> None:
         self._console = _Console(highlight=False)
         self._is_live = self._console.file.isatty() and self._console.is_interactive
-        self._shown: dict[Key, tuple[Row, float]] = {}
+        self._shown: dict[Key, tuple[Summary, float]] = {}
         self._spinner = Spinner("dots", style="cyan")
         self._activity = ""
 
@@ -74,7 +74,7 @@ class Progress:
             self.say(text)
 
     def update(self, obj: Json) -> None:
-        key, summary = key_of(obj), shown(obj)
+        key, summary = key_of(obj), summarize(obj)
         before, since = self._shown.get(key, (None, 0.0))
         is_history = before is None and key.kind == ROLLOUT.kind and summary.state in _ENDED
         if before == summary or is_history:
@@ -95,7 +95,7 @@ class Progress:
     def report(self, objects: list[Json]) -> None:
         """Each object's state and outputs, in full. A FleetRelease stands for its Rollouts."""
         objects = [obj for obj in objects if obj["kind"] != ROLLOUT.kind]
-        rows = [(title(key_of(obj)), shown(obj)) for obj in sorted(objects, key=key_of)]
+        rows = [(title(key_of(obj)), summarize(obj)) for obj in sorted(objects, key=key_of)]
         width = max((len(name) for name, _ in rows), default=0)
         self._print(Text("" if rows else "There are no objects of Sealane's kinds."))
         for name, summary in rows:
@@ -135,7 +135,7 @@ class Progress:
         return Group(table, *notes)
 
 
-def _state(summary: Row) -> Text:
+def _state(summary: Summary) -> Text:
     return Text(summary.state, _COLOURS.get(summary.state, "yellow"))
 
 

@@ -1,24 +1,17 @@
-"""Which objects a command line names, in any of kubectl's spellings."""
+"""Parses the objects that a command line names, in any of kubectl's spellings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import click
 
 from sealane.api.kinds import Kind
 from sealane.base.text import suggest
 from sealane.registry import KINDS, find_kind
-
-
-@dataclass(frozen=True)
-class Target:
-    kind: Kind
-    name: str | None = None
-    """None stands for every object of the kind."""
+from sealane.service.queries.get import Target
 
 
 def parse_targets(words: Sequence[str]) -> list[Target]:
-    """Takes `KIND`, `KIND,KIND`, `KIND/NAME` and `KIND NAME...`. No word means every kind."""
+    """Parse `KIND`, `KIND,KIND`, `KIND/NAME` and `KIND NAME...`. No word means every kind."""
     if words and not any(map(_names_kinds, words[1:])) and "/" not in words[0]:
         names: list[str | None] = [*words[1:]] or [None]
         return [Target(kind, name) for kind in _kinds(words[0]) for name in names]
@@ -32,15 +25,22 @@ def parse_targets(words: Sequence[str]) -> list[Target]:
 
 
 def parse_named(words: Sequence[str]) -> list[tuple[Kind, str]]:
-    """For a command that takes no whole kind."""
+    """Parse objects that must each have a name."""
     targets = parse_targets(words) if words else []
     if not all(target.name for target in targets):
-        raise click.UsageError("name an object, as in stack/web")
+        raise click.UsageError("name an object as KIND/NAME")
     return list(dict.fromkeys((target.kind, target.name or "") for target in targets))
 
 
+def parse_one(words: Sequence[str]) -> tuple[Kind, str]:
+    first, *more = parse_named(words)
+    if more:
+        raise click.UsageError("name one object")
+    return first
+
+
 def _names_kinds(word: str) -> bool:
-    """A singular, as in `get stack program`, is likelier to be the name of an object."""
+    """A singular, as in `get gitsource cluster`, is taken as an object's name and not a kind."""
     return "/" in word or any(word == kind.plural for kind in KINDS)
 
 
@@ -54,6 +54,6 @@ def _kinds(word: str) -> list[Kind]:
         else:
             plurals = [kind.plural for kind in KINDS]
             short = [each for kind in KINDS for each in kind.short_names]
-            cure = suggest(name, plurals + short) or f"; it has {', '.join(plurals)}"
-            raise click.UsageError(f"Sealane has no kind {name!r}{cure}")
+            hint = suggest(name, plurals + short) or f"; it has {', '.join(plurals)}"
+            raise click.UsageError(f"Sealane has no kind {name!r}{hint}")
     return kinds

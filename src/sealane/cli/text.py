@@ -1,9 +1,9 @@
-"""Puts text on the terminal as text, whoever wrote it."""
+"""Prints untrusted text safely, so that it cannot control the terminal."""
 
 import contextlib
 import re
 import sys
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 # Control codes, and the invisible characters that can reorder or disguise a line.
 UNSAFE = re.compile(
@@ -12,7 +12,7 @@ UNSAFE = re.compile(
 
 
 def printable(text: str) -> str:
-    """With line feeds kept, and every other control character spelt out."""
+    """Escape every control character except the line feed."""
     text = text.replace("\r\n", "\n").replace("\t", "  ")
     return UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
 
@@ -23,21 +23,25 @@ def one_line(text: str, limit: int | None = None) -> str:
 
 
 def note(text: str) -> None:
-    """A remark on stderr. A reader that has gone away is no reason to stop working."""
+    """Print a line on stderr. A closed pipe is ignored, so that the command still finishes."""
     with contextlib.suppress(OSError):
         print(one_line(text), file=sys.stderr, flush=True)
 
 
-def complain(message: str, details: Iterable[str] = ()) -> None:
-    """Later lines of a detail are indented, so that none can pass for a line of ours."""
+def print_error(message: str, details: Iterable[str] = ()) -> None:
+    """Print the details, then the error. Later lines are indented, so none can pass for ours."""
     with contextlib.suppress(OSError):
         for detail in details:
             print(re.sub(r"\n+", "\n    ", printable(detail).strip()), file=sys.stderr)
     note(f"error: {message}")
 
 
+def has_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
+
+
 def columns(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Aligned lines, as kubectl prints them."""
+    """Align the rows in columns, as kubectl does."""
     cells = [[one_line(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ["   ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
@@ -45,15 +49,3 @@ def columns(rows: Sequence[Sequence[str]]) -> list[str]:
 
 def short_revision(revision: str) -> str:
     return re.sub(r"(sha\d+:)?\b([0-9a-f]{8})[0-9a-f]{32,}$", r"\2", revision)
-
-
-class ProgressPrinter:
-    """Notes how each of several things stands, whenever that is news."""
-
-    def __init__(self) -> None:
-        self._said: dict[Hashable, str] = {}
-
-    def tell(self, subject: Hashable, line: str) -> None:
-        if self._said.get(subject) != line:
-            self._said[subject] = line
-            note(line)

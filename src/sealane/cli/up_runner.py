@@ -21,7 +21,6 @@ from sealane.cli.apply import apply_manifests
 from sealane.cli.exits import Exit, Failure
 from sealane.cli.local_settings import local_settings
 from sealane.cli.progress import Progress, title
-from sealane.cli.states import is_judged
 from sealane.cli.upgrade_failures import upgrade_causes
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
@@ -31,8 +30,9 @@ from sealane.local.controlplane import ControlPlane
 from sealane.operator.crds import install_crds
 from sealane.operator.main import Operator
 from sealane.registry import KINDS
+from sealane.service.objects import release_of
 from sealane.service.plans import waiting_plan
-from sealane.service.rollouts import is_moving, status_of
+from sealane.service.rollouts.objects import is_moving, status_of
 from sealane.tools.toolbox import Toolbox
 from sealane.web.server import serving
 
@@ -169,7 +169,9 @@ class LocalRun:
             self._progress.keep_only(operator.objects())
 
     def _judge(self, objects: list[Json] | None) -> None:
-        judged = sorted(filter(is_judged, objects or []), key=key_of)
+        judged = sorted(
+            (o for o in objects or [] if o["kind"] != "Rollout" and not release_of(o)), key=key_of
+        )
         summaries = [(key_of(obj), View(obj)) for obj in judged]
         faults = dict(upgrade_causes(objects or [])) | {
             key: f"{summary.state}: {summary.message}".removesuffix(": ")

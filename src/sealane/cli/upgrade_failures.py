@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from sealane.api.kinds import ROLLOUT
 from sealane.api.model import Json
 from sealane.base.key import Key, key_of
-from sealane.cli.states import shown, upgrades_blocked
 from sealane.fleet.upgrades.versions import read_version
-from sealane.service.rollouts import (
+from sealane.service.display import summarize, upgrades_blocked
+from sealane.service.rollouts.objects import (
     is_active,
     is_upgrade,
     ref_of,
-    start_again,
+    retry_command,
     status_of,
     upgrade_of,
 )
@@ -25,13 +25,15 @@ def upgrade_causes(objects: list[Json]) -> Iterator[tuple[Key, str]]:
         if blocked := upgrades_blocked(obj):
             yield key_of(obj), f"UpgradesBlocked: {blocked}"
     for each in upgrades:
-        state, failed = shown(each), status_of(each).state == "FAILED"
+        state, failed = summarize(each), status_of(each).state == "FAILED"
         cause = f"{state.state}: {state.message}".removesuffix(": ")
         if is_active(each):
             yield key_of(each), cause
         elif failed and _sequence(each) in present and not any(_mends(u, each) for u in upgrades):
             started = each["spec"].get("number")
-            cure = f"to try again, run `{start_again(each)}`" if started else "then delete this one"
+            cure = (
+                f"to try again, run `{retry_command(each)}`" if started else "then delete this one"
+            )
             yield key_of(each), f"{cause}; {cure}"
 
 

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 from sealane.base.errors import SealaneError
 
+NO_CRDS = "the cluster lacks Sealane's CRDs: run `sealane install`, or apply `sealane crds`"
+
 
 class ServiceError(SealaneError):
     """A request failed. `details` lists the separate problems that the message sums up."""

@@ -1,4 +1,4 @@
-"""Finds, asks for and approves plans. It knows no terminal, and only reads and annotates."""
+"""Finds, requests and approves plans."""
 
 import asyncio
 import contextlib
@@ -13,25 +13,22 @@ from sealane.api.view import View, is_current, is_deleting
 from sealane.base.key import key_of
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import Conflict, NotFound
-from sealane.kube.resources import Resource
 from sealane.registry import DEPLOYABLES
-from sealane.service.find import require
-from sealane.service.patch import annotate, reread
-from sealane.service.rollouts.errors import Refused
+from sealane.service.errors import ObjectNotFound, Refused, ServiceError
+from sealane.service.objects import POLL_SECONDS, RESOURCES, annotate, poll, require, reread
+from sealane.service.rollouts.objects import ref_of
 
-_POLL = 0.25
-_TRIES = 20
+_ATTEMPTS = 20
 
 
 def plan_of(obj: Json) -> Plan | None:
-    plan = (obj.get("status") or {}).get("plan")
+    plan = View(obj).status.get("plan")
     return Plan.model_validate(plan) if plan else None
 
 
 def waiting_plan(obj: Json) -> Plan | None:
-    """One that was made for an earlier spec waits for nobody."""
-    plan = plan_of(obj)
-    return plan if plan and plan.waiting and is_current(obj) else None
+    """Return the plan that waits for approval, unless it was made for an earlier spec."""
+    return plan_of(obj) if View(obj).waiting_plan and is_current(obj) else None
 
 
 def is_child(obj: Json) -> bool:
@@ -39,6 +36,7 @@ def is_child(obj: Json) -> bool:
 
 
 async def find(client: KubeClient, kind: Kind, namespace: str, name: str) -> Json:
+    """Return the named object, which must be of a kind that has plans."""
     if not (kind.deployable or kind in (FLEET_RELEASE, ROLLOUT)):
         kinds = [*DEPLOYABLES, FLEET_RELEASE.kind, ROLLOUT.kind]
         raise Refused(f"a {kind.kind} has no plans; name one of", kinds)
@@ -46,31 +44,24 @@ async def find(client: KubeClient, kind: Kind, namespace: str, name: str) -> Jso
 
 
 async def planners(client: KubeClient, obj: Json) -> list[Json]:
-    """The deployables that plan for it: itself, or the children of a FleetRelease or Rollout."""
+    """Return the object if it is a deployable, or the children of a FleetRelease or Rollout."""
     key = key_of(obj)
     if key.kind in DEPLOYABLES:
         return [obj]
-    release = (
-        key.name if key.kind != ROLLOUT.kind else obj["spec"].get("releaseRef", {}).get("name")
-    )
-    if not release:
-        raise Refused(f"{key} is an upgrade, and has no children; name what provisions the cluster")
+    if not (release := ref_of(obj, "releaseRef") if key.kind == ROLLOUT.kind else key.name):
+        raise Refused(f"{key} is an upgrade, and has no children; name the cluster's provisioner")
     children, selector = [], f"{RELEASE_LABEL}={release}"
-    for kind in DEPLOYABLES.values():
+    for kind in DEPLOYABLES:
         with contextlib.suppress(NotFound):
-            children += await client.list(Resource.of(kind), key.namespace, selector=selector)
+            children += await client.list(RESOURCES[kind], key.namespace, selector=selector)
     if key.kind == ROLLOUT.kind:
-        number = str(obj["spec"].get("number"))
-        children = [
-            c
-            for c in children
-            if number in (_note(c, ROLLOUT_ANNOTATION), _note(c, UNDOES_ANNOTATION))
-        ]
+        number, names = str(obj["spec"].get("number")), (ROLLOUT_ANNOTATION, UNDOES_ANNOTATION)
+        children = [c for c in children if any(_annotation(c, name) == number for name in names)]
     return sorted(children, key=key_of)
 
 
-async def choose(client: KubeClient, obj: Json, id: str = "") -> list[tuple[Json, Plan]]:
-    """The waiting plans that approving `obj` would mean, each with its deployable."""
+async def to_approve(client: KubeClient, obj: Json, id: str = "") -> list[tuple[Json, Plan]]:
+    """Return the waiting plans of the object or its children, each with its deployable."""
     found = [(each, plan) for each in await planners(client, obj) if (plan := waiting_plan(each))]
     if not found:
         state = View(obj).state
@@ -79,65 +70,66 @@ async def choose(client: KubeClient, obj: Json, id: str = "") -> list[tuple[Json
     if chosen := [(each, plan) for each, plan in found if id in ("", plan.id)]:
         return chosen
     others = [plan.id for _, plan in found]
-    raise Refused(f"plan {id} of {key_of(obj)} does not wait for approval; look at", others)
+    raise Refused(f"plan {id} of {key_of(obj)} does not wait for approval; review one of", others)
 
 
 async def approve(client: KubeClient, obj: Json, id: str) -> Json:
-    """Writes only over a version of the object on which that very plan waits."""
-    for _ in range(_TRIES):
+    """Approve the plan. The write is conditional on a version in which that plan still waits."""
+    for _ in range(_ATTEMPTS):
         fresh = await reread(client, obj)
         plan = waiting_plan(fresh) if fresh else None
         if not (fresh and plan and plan.id == id):
-            now = f"plan {plan.id} has taken its place; look at that" if plan else "nothing does"
+            now = f"plan {plan.id} has taken its place; review it" if plan else "no other does"
             raise Refused(f"{key_of(obj)} was not approved: plan {id} no longer waits, and {now}")
         with contextlib.suppress(Conflict, NotFound):
             version = fresh["metadata"]["resourceVersion"]
             return await annotate(client, obj, {APPROVE: id}, resourceVersion=version)
-    raise Refused(f"{key_of(obj)} was not approved, as it keeps changing; try again")
+    raise Refused(f"{key_of(obj)} was not approved, because it keeps changing; try again")
 
 
 async def ask(client: KubeClient, obj: Json) -> tuple[Json, Plan]:
-    """Has the operator make a plan, and waits for as long as that takes."""
-    key, must_ask = key_of(obj), True
+    """Request a plan from the operator, unless one waits, and wait for it with no time limit."""
+    key, requested = key_of(obj), False
     while not (plan := waiting_plan(obj)):
         if is_deleting(obj) and is_current(obj):
             raise Refused(f"{key} is being deleted, and no plan waits")
-        # Someone else's later question is as good as ours, and takes its place.
-        answered = (obj.get("status") or {}).get("planRequest") == _note(obj, PLAN_REQUEST)
-        answer = plan_of(obj)
-        if answered and answer and not answer.waiting and not must_ask:
-            return obj, answer
-        if must_ask or (answered and not answer) or not _note(obj, PLAN_REQUEST):
-            must_ask = False
+        # A later request by another user replaces ours, and its plan is just as good.
+        token, plan = _annotation(obj, PLAN_REQUEST), plan_of(obj)
+        handled = View(obj).status.get("planRequest") == token
+        if requested and handled and plan and not plan.waiting:
+            break
+        if not requested or (handled and not plan) or not token:
+            requested = True
             await annotate(client, obj, {PLAN_REQUEST: secrets.token_hex(8)})
-        await asyncio.sleep(_POLL)
+        await asyncio.sleep(POLL_SECONDS)
         if (fresh := await reread(client, obj)) is None:
-            raise Refused(f"{key} was deleted before it made a plan")
+            raise ObjectNotFound(f"{key} was deleted before it made a plan")
         obj = fresh
     return obj, plan
 
 
-async def follow(client: KubeClient, obj: Json, plan: Plan, tell: Callable[[Json], None]) -> str:
-    """How an approved plan ended, if well. `tell` gets each look at the object."""
+async def wait_until_applied(
+    client: KubeClient, obj: Json, plan: Plan, on_progress: Callable[[Json], None]
+) -> Json | None:
+    """Return the object once it is Ready, or None once an approved destroy has removed it."""
     key = key_of(obj)
-    while fresh := await reread(client, obj):
-        waiting, summary = waiting_plan(fresh), View(fresh)
+    async for fresh in poll(client, obj):
+        waiting, view = waiting_plan(fresh), View(fresh)
         if waiting and waiting.id != plan.id:
             raise Refused(
-                f"{key} waits again, as something has changed: plan {waiting.id} has "
+                f"{key} waits again, because something has changed: plan {waiting.id} has "
                 f"{waiting.summary}; run `sealane approve {key}`"
             )
         if not waiting:
-            if summary.ready:
-                return f"{key} is Ready: {summary.message}"
-            if summary.state in ("Failed", "Stalled", "Suspended"):
-                raise Refused(f"{key}: {summary.state}: {summary.message}")
-            tell(fresh)
-        await asyncio.sleep(_POLL)
+            if view.ready:
+                return fresh
+            if view.state in ("Failed", "Stalled", "Suspended"):
+                raise ServiceError(f"{key}: {view.state}: {view.message}")
+            on_progress(fresh)
     if plan.action != "Destroy":
-        raise Refused(f"{key} was deleted")
-    return f"{key} is gone"
+        raise ObjectNotFound(f"{key} was deleted")
+    return None
 
 
-def _note(obj: Json, name: str) -> str:
+def _annotation(obj: Json, name: str) -> str:
     return str((obj["metadata"].get("annotations") or {}).get(name, "")).strip()[:128]

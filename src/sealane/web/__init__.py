@@ -1,1 +1,1 @@
-"""The fleet in a browser: a page on loopback that acts with its user's own credentials."""
+"""The web UI: a server on loopback that acts with its user's own credentials."""

@@ -20,7 +20,7 @@ _LOOPBACK = ("127.0.0.1", "localhost")
 
 
 def guard(token: str) -> Middleware:
-    """The token is no cookie, since a browser would send that to every port of this host."""
+    """Check the Host, the Origin and the token. A cookie would go to every port of this host."""
 
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -41,5 +41,5 @@ def guard(token: str) -> Middleware:
     return check
 
 
-def _refuse(status: int, why: str) -> web.Response:
-    return web.json_response({"error": why}, status=status)
+def _refuse(status: int, message: str) -> web.Response:
+    return web.json_response({"error": message}, status=status)

@@ -1,4 +1,4 @@
-"""The page's routes, on loopback."""
+"""The web UI's server and routes."""
 
 import asyncio
 import contextlib
@@ -20,16 +20,18 @@ from sealane.base.key import Key
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError
 from sealane.registry import DEPLOYABLES
-from sealane.service import actions, plans, rollouts
-from sealane.service.logs import read_logs
-from sealane.web import pages
+from sealane.service import actions, plans
+from sealane.service.errors import ObjectNotFound, Refused
+from sealane.service.queries import dashboard
+from sealane.service.queries.logs import read_logs
+from sealane.service.queries.store import ObjectStore
+from sealane.service.rollouts.actions import perform
 from sealane.web.guard import HEADERS, guard
-from sealane.web.store import Store
 
 _TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css", "svg": "image/svg+xml"}
-_USUAL_PORT = 7325
-_HEARTBEAT, _GATHER = 5.0, 0.25
-_STORE = web.AppKey("store", Store)
+_DEFAULT_PORT = 7325
+_HEARTBEAT, _DEBOUNCE = 5.0, 0.25
+_STORE = web.AppKey("store", ObjectStore)
 routes = web.RouteTableDef()
 
 
@@ -37,12 +39,12 @@ routes = web.RouteTableDef()
 async def serving(
     client: KubeClient, namespaces: Sequence[str], port: int | None = None
 ) -> AsyncIterator[str]:
-    """Gives the link, once the objects have been read."""
-    store = Store(client, namespaces)
+    """Watch the objects and serve them. Yield the link once they have been listed."""
+    store = ObjectStore(client, namespaces)
     watching = asyncio.create_task(store.run())
     try:
         await store.started()
-        async with showing(store, port) as link:
+        async with serving_store(store, port) as link:
             yield link
     finally:
         watching.cancel()
@@ -50,8 +52,8 @@ async def serving(
 
 
 @contextlib.asynccontextmanager
-async def showing(store: Store, port: int | None) -> AsyncIterator[str]:
-    """The token is in the link's fragment, which a browser sends to no server."""
+async def serving_store(store: ObjectStore, port: int | None) -> AsyncIterator[str]:
+    """Yield the link. The token is in its fragment, which a browser sends to no server."""
     token = secrets.token_urlsafe(24)
     application = web.Application(middlewares=[guard(token), _errors], client_max_size=64 * 1024)
     application[_STORE] = store
@@ -69,9 +71,9 @@ async def showing(store: Store, port: int | None) -> AsyncIterator[str]:
 
 
 def _listen(port: int | None) -> socket.socket:
-    """The usual port if it is free, so that a link to a view works on a colleague's machine."""
+    """Prefer the default port, so that a link to a view works on a colleague's machine too."""
     try:
-        return socket.create_server(("127.0.0.1", _USUAL_PORT if port is None else port))
+        return socket.create_server(("127.0.0.1", _DEFAULT_PORT if port is None else port))
     except OSError as error:
         if port is None:
             return _listen(0)
@@ -113,13 +115,13 @@ async def static(request: web.Request) -> web.Response:
 
 @routes.get("/api/{page:fleet|objects|graph}")
 async def page(request: web.Request) -> web.Response:
-    make = {"fleet": pages.fleet, "objects": pages.objects, "graph": pages.graph}
-    return _json(make[request.match_info["page"]](request.app[_STORE]))
+    pages = {"fleet": dashboard.fleet, "objects": dashboard.objects, "graph": dashboard.graph}
+    return _json(pages[request.match_info["page"]](request.app[_STORE]))
 
 
 @routes.get("/api/object/{kind}/{namespace}/{name}")
 async def detail(request: web.Request) -> web.Response:
-    return _json({"object": pages.detail(request.app[_STORE], _key(request), time.time())})
+    return _json({"object": dashboard.detail(request.app[_STORE], _key(request), time.time())})
 
 
 @routes.get("/api/logs/{kind}/{namespace}/{name}")
@@ -133,46 +135,41 @@ async def logs(request: web.Request) -> web.Response:
 
 @routes.get("/api/changes")
 async def changes(request: web.Request) -> web.StreamResponse:
-    """A line whenever anything has changed, and now and then to show that we are still here."""
+    """Stream a line after each change, and as a heartbeat."""
     store, response = request.app[_STORE], web.StreamResponse()
     response.content_type = "application/x-ndjson"
     await response.prepare(request)
     with contextlib.suppress(ConnectionError):
         while True:
             version = store.version
-            news = {"version": version, "outage": store.outage, "hidden": store.hidden}
+            state = {"version": version, "outage": store.outage, "hidden": store.hidden}
             where = {"server": store.client.connection.server, "namespaces": list(store.namespaces)}
-            await response.write(orjson.dumps(news | where) + b"\n")
+            await response.write(orjson.dumps(state | where) + b"\n")
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(store.changed(version), _HEARTBEAT)
-            await asyncio.sleep(_GATHER)
+            await asyncio.sleep(_DEBOUNCE)
     return response
 
 
 @routes.post("/api/act/{kind}/{namespace}/{name}/{verb:approve|pause|resume|undo|sync|suspend}")
 async def act(request: web.Request) -> web.Response:
-    """`uid` and `what` name the object, and the plan or stage, that the person was shown."""
+    """Perform an action. `uid` and `what` name the object, and the plan or stage, on screen."""
     store, key, verb = request.app[_STORE], _key(request), request.match_info["verb"]
-    shown, obj = request.query, store.objects.get(key)
-    if obj is None or obj["metadata"]["uid"] != shown.get("uid"):
-        raise SealaneError(f"{key} has been deleted since it was shown")
-    if key.kind == "Rollout":
-        by_verb: dict[str, rollouts.Order] = {
-            "approve": lambda scope: rollouts.approve(scope, shown.get("what", "")),
-            "pause": rollouts.pause,
-            "resume": rollouts.resume,
-            "undo": rollouts.undo,
-        }
-        if verb in by_verb:
-            edits = await rollouts.steer(store.client, key.namespace, str(key), by_verb[verb])
-            return _json({"done": "; ".join(str(edit) for edit, _ in edits)})
+    obj, plan_or_stage = store.objects.get(key), request.query.get("what", "")
+    if obj is None or obj["metadata"]["uid"] != request.query.get("uid"):
+        raise ObjectNotFound(f"{key} has been deleted since it was shown")
+    if key.kind == "Rollout" and (action := dashboard.rollout_actions(plan_or_stage).get(verb)):
+        edits = await perform(store.client, key.namespace, str(key), action)
+        done = "; ".join(str(edit) for edit, _ in edits)
     elif verb == "approve" and key.kind in DEPLOYABLES:
-        await plans.approve(store.client, obj, shown.get("what", ""))
-        return _json({"done": f"{key} approved"})
+        await plans.approve(store.client, obj, plan_or_stage)
+        done = f"{key} approved"
     elif verb == "sync":
-        await actions.sync(store.client, obj)
-        return _json({"done": f"{key} asked to sync"})
+        await actions.Syncer(store.client).sync(obj)
+        done = f"{key} asked to sync"
     elif verb in ("suspend", "resume"):
         await actions.set_suspended(store.client, obj, verb == "suspend")
-        return _json({"done": f"{key} {verb.rstrip('e')}ed"})
-    raise SealaneError(f"a {key.kind} cannot be told to {verb}")
+        done = f"{key} {verb.rstrip('e')}ed"
+    else:
+        raise Refused(f"a {key.kind} has no action {verb}")
+    return _json({"done": done})

@@ -30,7 +30,7 @@ from sealane.kube.client import KubeClient
 from sealane.kube.documents import Document
 from sealane.kube.resources import CONFIG_MAPS, SECRETS
 from sealane.registry import DEPLOYABLES, find_kind, references_of
-from sealane.service.find import require
+from sealane.service.objects import require
 
 _LIVE = "<live>"
 

@@ -1,4 +1,4 @@
-"""Orders to a Rollout, as patches of its spec."""
+"""Pause, resume, approve, cancel and undo. Each is a pure function that returns spec patches."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,32 +8,33 @@ from sealane.base.key import key_of
 from sealane.base.text import suggest
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import Conflict
-from sealane.service.rollouts.create import check_clusters, sequence_of
-from sealane.service.rollouts.errors import Refused, refuse_suspended
+from sealane.service.errors import Refused
+from sealane.service.objects import patch
+from sealane.service.rollouts.create import check_clusters, refuse_suspended
 from sealane.service.rollouts.objects import (
-    ROLLOUTS,
+    created_at,
     is_active,
     is_good,
     is_upgrade,
     name_of,
     ref_of,
-    start_again,
+    retry_command,
     status_of,
     upgrade_of,
 )
-from sealane.service.rollouts.select import Scope, read_scope
+from sealane.service.rollouts.select import Selection, read_selection
 
-_TRIES = 10
+_ATTEMPTS = 10
 
 
 @dataclass(frozen=True)
 class Edit:
     rollout: Json
     outcome: str
-    """What it does, as in `Rollout/web-2 paused`."""
+    """What the edit does, as in `Rollout/web-2 paused`."""
     spec: Json
-    guarded: bool = False
-    """It rests on what was read, so it must not be written over a later version."""
+    conditional: bool = False
+    """The edit depends on what was read, so it must not be written over a later version."""
 
     @property
     def needed(self) -> bool:
@@ -43,25 +44,25 @@ class Edit:
         return f"{key_of(self.rollout)} {'' if self.needed else 'already '}{self.outcome}"
 
 
-Order = Callable[[Scope], list[Edit]]
+RolloutAction = Callable[[Selection], list[Edit]]
 
 
-async def steer(
-    client: KubeClient, namespace: str, target: str, order: Order
+async def perform(
+    client: KubeClient, namespace: str, target: str | None, action: RolloutAction
 ) -> list[tuple[Edit, Json]]:
-    """Each edit, with the Rollout after it.
+    """Write the action's edits, and return each with the resulting Rollout.
 
-    A conflict is retried only while the order means the same, so that one meant for a stage
-    never lands on the next.
+    A conflict is retried only while the action leads to the same edits, so that an action meant
+    for one stage never applies to the next.
     """
     done: dict[str, tuple[Edit, Json]] = {}
-    meant: set[tuple[str, str]] | None = None
-    for _ in range(_TRIES):
-        edits = order(await read_scope(client, namespace, target))
-        means = {(name_of(edit.rollout), edit.outcome) for edit in edits}
-        if meant is not None and not means <= meant:
+    intended: set[tuple[str, str]] | None = None
+    for _ in range(_ATTEMPTS):
+        edits = action(await read_selection(client, namespace, target))
+        outcomes = {(name_of(edit.rollout), edit.outcome) for edit in edits}
+        if intended is not None and not outcomes <= intended:
             break
-        meant = meant or means
+        intended = intended or outcomes
         try:
             for edit in edits:
                 if name_of(edit.rollout) not in done:
@@ -70,177 +71,167 @@ async def steer(
             continue
         return list(done.values())
     so_far = "".join(f" ({edit})" for edit, _ in done.values())
-    raise Refused(f"{target} moved on meanwhile{so_far}; look at its status, and try again")
+    raise Refused(f"{target} moved on meanwhile{so_far}; check its status, and try again")
 
 
 async def _write(client: KubeClient, edit: Edit) -> Json:
-    if not edit.needed:
-        return edit.rollout
-    metadata = edit.rollout["metadata"]
-    guard = "resourceVersion" if edit.guarded else "uid"
-    patch = {"metadata": {guard: metadata[guard]}, "spec": edit.spec}
-    return await client.patch(ROLLOUTS, metadata["namespace"], metadata["name"], patch)
+    version = edit.rollout["metadata"]["resourceVersion"]
+    changes = {"metadata": {"resourceVersion": version} if edit.conditional else {}}
+    changes["spec"] = edit.spec
+    return await patch(client, edit.rollout, changes) if edit.needed else edit.rollout
 
 
-def pause(scope: Scope) -> list[Edit]:
-    return [Edit(each, "paused", {"paused": True}) for each in _active(scope, "pause")]
+def pause(selection: Selection) -> list[Edit]:
+    return [Edit(each, "paused", {"paused": True}) for each in _active(selection, "pause")]
 
 
-def cancel(scope: Scope) -> list[Edit]:
-    """Newest first, so that none starts in the place of one just cancelled."""
-    return [Edit(r, "cancelled", {"cancelled": True}) for r in reversed(_active(scope, "cancel"))]
+def cancel(selection: Selection) -> list[Edit]:
+    """Cancel the newest first, so that none starts in place of one that was just cancelled."""
+    return [Edit(r, "cancelled", {"cancelled": True}) for r in _active(selection, "cancel")[::-1]]
 
 
-def resume(scope: Scope) -> list[Edit]:
-    active = _active(scope, "resume")
+def resume(selection: Selection) -> list[Edit]:
+    active = _active(selection, "resume")
     paused = [each for each in active if each["spec"].get("paused")]
-    for release in scope.releases:
-        held = any(ref_of(each, "releaseRef") == name_of(release) for each in active)
-        if held and not paused:
+    for release in selection.releases:
+        if not paused and any(ref_of(each, "releaseRef") == name_of(release) for each in active):
             refuse_suspended(release)
     return [Edit(each, "resumed", {"paused": False}) for each in paused or active]
 
 
-def approve(scope: Scope, stage: str | None = None) -> list[Edit]:
-    """A stage that is named can be approved ahead of time."""
-    active = _active(scope, "approve")
-    waiting = [(each, at) for each in active if (at := _awaits_approval(each))]
+def approve(selection: Selection, stage: str | None = None) -> list[Edit]:
+    """Approve the stage that a rollout waits at. A named stage can be approved ahead of time."""
+    active = _active(selection, "approve")
+    waiting = [each for each in active if _waits_for(each, "Approval")]
     if stage is None:
         if not waiting:
-            raise Refused(f"{scope} waits for no approval; to approve ahead, name a stage")
-        rollout, name = _only(waiting, "wait for approval")
+            raise Refused(f"{selection} waits for no approval; to approve ahead, name a stage")
+        rollout = _only(waiting, "wait for approval")
+        name = status_of(rollout).current_stage
     else:
-        wanted = _stages_named(scope, active, stage)
-        ahead = [(each, name) for each, name in wanted if not _has_begun(each, name)]
-        if not ahead:
-            raise Refused(f"{scope} has already begun stage {wanted[0][1]}")
-        rollout, name = _only([p for p in ahead if p in waiting] or ahead, "have yet to begin it")
-    return [_add(rollout, "approvedStages", name, f"approved for stage {name}")]
+        name = _stage_name(selection, stage)
+        if not (ahead := [each for each in active if not _has_begun(each, name)]):
+            raise Refused(f"{selection} has already begun stage {name}")
+        at_stage = [r for r in ahead if r in waiting and status_of(r).current_stage == name]
+        rollout = _only(at_stage or ahead, "have not begun that stage")
+    return [_append(rollout, "approvedStages", [name], f"approved for stage {name}")]
 
 
-def waive(scope: Scope, clusters: Sequence[str]) -> list[Edit]:
-    """For one upgrade only, since the next minor removes other APIs."""
-    # A cluster that comes late is still held by the preflight of the upgrade that it catches up on.
-    named = scope.target if scope.kind == ROLLOUTS.kind else None
-    caught_up = [named] if named and status_of(named).state == "COMPLETED" else []
+def waive(selection: Selection, clusters: Sequence[str]) -> list[Edit]:
+    """Waive the preflight of one upgrade only, because the next minor removes other APIs."""
+    # The preflight of a completed upgrade still holds back a cluster that is catching up on it.
+    named = selection.rollouts if selection.kind == "Rollout" else []
+    completed = [each for each in named if status_of(each).state == "COMPLETED"]
     upgrades = [
         each
-        for each in caught_up or _active(scope, "waive")
+        for each in completed or _active(selection, "waive")
         if is_upgrade(each) and upgrade_of(each)[0] == "control plane"
     ]
     if not upgrades:
-        raise Refused(f"only an upgrade of control planes has a preflight; {scope} has none")
-    held = [r for r in upgrades if (w := status_of(r).waiting_for) and w.reason == "Preflight"]
-    rollout, _ = _only([(each, "") for each in held or upgrades], "upgrade control planes")
-    check_clusters(sequence_of(scope, rollout), clusters)
-    names = list(dict.fromkeys([*rollout["spec"].get("waivedClusters", []), *clusters]))
+        raise Refused(f"only an upgrade of control planes has a preflight; {selection} has none")
+    waiting = [each for each in upgrades if _waits_for(each, "Preflight")]
+    rollout = _only(waiting or upgrades, "upgrade control planes")
+    check_clusters(selection.sequence_of(rollout), clusters)
     outcome = f"has its preflight waived for {', '.join(clusters)}"
-    return [Edit(rollout, outcome, {"waivedClusters": names}, guarded=True)]
+    return [_append(rollout, "waivedClusters", clusters, outcome)]
 
 
-def complete_stage(scope: Scope, stage: str | None = None) -> list[Edit]:
-    active = _active(scope, "complete a stage of")
-    inside = [
+def complete_stage(selection: Selection, stage: str | None = None) -> list[Edit]:
+    in_stage = [
         (each, progress.name)
-        for each in active
+        for each in _active(selection, "complete a stage of")
         for progress in status_of(each).stages
         if progress.arrival_time and not progress.end_time
     ]
-    if not inside:
-        raise Refused(f"{scope} is in no stage now, so there is none to complete")
-    wanted = inside if stage is None else _stages_named(scope, active, stage)
-    if not (chosen := [pair for pair in inside if pair in wanted]):
-        places = ", ".join(f"{key_of(each)} is in {name}" for each, name in inside)
+    if not in_stage:
+        raise Refused(f"{selection} is in no stage now, so there is none to complete")
+    wanted = None if stage is None else _stage_name(selection, stage)
+    if not (chosen := [(each, name) for each, name in in_stage if wanted in (None, name)]):
+        places = ", ".join(f"{key_of(each)} is in {name}" for each, name in in_stage)
         raise Refused(f"only the stage that a rollout is in can be completed, and {places}")
-    rollout, name = _only(chosen, "are in a stage")
-    return [_add(rollout, "completedStages", name, f"told to complete stage {name}")]
+    rollout, name = _only([each for each, _ in chosen], "are in a stage"), chosen[0][1]
+    return [_append(rollout, "completedStages", [name], f"set to complete stage {name}")]
 
 
-def undo(scope: Scope) -> list[Edit]:
-    """Newer rollouts are cancelled first, or they would bring the change straight back."""
-    tops = [top for each in scope.newest() if (top := _last_to_touch(scope.lane(each)))]
-    _refuse_upgrade(scope, tops)
-    tops = [top for top in tops if not is_upgrade(top)]
-    if not tops:
-        raise Refused(f"{scope} has changed no cluster that can be taken back")
-    rollout, _ = _only([(top, "") for top in tops], "could be undone")
-    if scope.kind == ROLLOUTS.kind and scope.target not in (None, rollout):
-        raise Refused(f"{scope} is not the newest change on its clusters; {key_of(rollout)} is")
-    lane = scope.lane(rollout)
-    place = lane.index(rollout)
-    if not any(map(is_good, lane[:place])):
-        raise Refused(
-            f"{key_of(rollout)} has no earlier good rollout to return to; "
-            "push a fix, or use `sealane rollout start --revision`"
-        )
-    newer = [each for each in reversed(lane[place + 1 :]) if is_active(each)]
-    edits = [Edit(each, "cancelled", {"cancelled": True}, guarded=True) for each in newer]
+def undo(selection: Selection) -> list[Edit]:
+    """Undo the last applied change. Cancel newer rollouts first, or they would apply it again."""
+    applied = [r for each in selection.newest() if (r := _last_applied(selection.queue(each)))]
+    _refuse_upgrade(selection, applied)
+    if not (candidates := [each for each in applied if not is_upgrade(each)]):
+        raise Refused(f"{selection} has changed no cluster that can be rolled back")
+    rollout = _only(candidates, "could be undone")
+    key, queue = key_of(rollout), selection.queue(rollout)
+    if selection.kind == "Rollout" and selection.target != rollout:
+        raise Refused(f"{selection} is not the newest change on its clusters; {key} is")
+    position = queue.index(rollout)
+    if not any(map(is_good, queue[:position])):
+        hint = "push a fix, or use `sealane rollout start --revision`"
+        raise Refused(f"{key} has no earlier good rollout to return to; {hint}")
+    newer = [each for each in reversed(queue[position + 1 :]) if is_active(each)]
+    edits = [Edit(each, "cancelled", {"cancelled": True}, conditional=True) for each in newer]
     return [*edits, Edit(rollout, "being undone", {"undo": True})]
 
 
-def _refuse_upgrade(scope: Scope, tops: list[Json]) -> None:
-    """One who means a sequence's upgrade must not take back its release instead."""
-    if all(map(is_upgrade, scope.rollouts)):
-        tops = tops or scope.newest()
-    last = max(tops, key=lambda r: r["metadata"]["creationTimestamp"], default=None)
-    meant = [r for r in tops if is_upgrade(r) and (r is last or is_active(r))]
-    if not meant:
-        return
-    stop = f"`sealane rollout cancel {name_of(meant[0])}` stops it, and a later version mends it"
-    cure = stop if is_active(meant[0]) else "mend the cluster, or start a later version"
-    releases = [ref_of(top, "releaseRef") for top in tops if not is_upgrade(top)]
-    other = "; to undo a release, name one of" if releases else ""
-    why = f"{key_of(meant[0])} is an upgrade, and Kubernetes cannot be downgraded"
-    raise Refused(f"{why}; {cure}{other}", releases)
+def _refuse_upgrade(selection: Selection, applied: list[Json]) -> None:
+    """Raise if the user may mean an upgrade, so that a release is not undone in its place."""
+    if all(map(is_upgrade, selection.rollouts)):
+        applied = applied or selection.newest()
+    last = max(applied, key=created_at, default=None)
+    if upgrade := next((r for r in applied if is_upgrade(r) and (r is last or is_active(r))), None):
+        cancel = f"stop it with `sealane rollout cancel {name_of(upgrade)}`"
+        hint = f"{cancel if is_active(upgrade) else 'fix the cluster'}, or start a later version"
+        releases = [ref_of(each, "releaseRef") for each in applied if not is_upgrade(each)]
+        hint += "; to undo a release, name one of" if releases else ""
+        why = f"{key_of(upgrade)} is an upgrade, and Kubernetes cannot be downgraded"
+        raise Refused(f"{why}; {hint}", releases)
 
 
-def _last_to_touch(lane: list[Json]) -> Json | None:
-    for rollout in reversed(lane):
+def _last_applied(queue: list[Json]) -> Json | None:
+    """Return the newest rollout that has reached a cluster and is not being rolled back."""
+    for rollout in reversed(queue):
         status = status_of(rollout)
         if status.rollback is None and any(stage.start_time for stage in status.stages):
             return rollout
     return None
 
 
-def _active(scope: Scope, verb: str) -> list[Json]:
-    if active := list(filter(is_active, scope.rollouts)):
+def _active(selection: Selection, verb: str) -> list[Json]:
+    """Return the active rollouts. If there is none, raise and say how the newest ended."""
+    if active := list(filter(is_active, selection.rollouts)):
         return active
     ends = []
-    for rollout in scope.newest():
-        state = status_of(rollout).state
-        again = f" (to try again, run `{start_again(rollout)}`)"
-        ends.append(f"{key_of(rollout)} is {state}{'' if state == 'COMPLETED' else again}")
-    raise Refused(f"there is nothing to {verb}: {'; '.join(ends) or f'{scope} has no rollout'}")
+    for rollout in selection.newest():
+        state, retry = status_of(rollout).state, f" (to try again, run `{retry_command(rollout)}`)"
+        ends.append(f"{key_of(rollout)} is {state}{'' if state == 'COMPLETED' else retry}")
+    raise Refused(f"there is nothing to {verb}: {'; '.join(ends) or f'{selection} has no rollout'}")
 
 
-def _only(pairs: list[tuple[Json, str]], trait: str) -> tuple[Json, str]:
-    if len(pairs) > 1:
-        raise Refused(f"several rollouts {trait}; name one of", (name_of(r) for r, _ in pairs))
-    return pairs[0]
+def _only(rollouts: list[Json], description: str) -> Json:
+    if len(rollouts) > 1:
+        raise Refused(f"several rollouts {description}; name one of", map(name_of, rollouts))
+    return rollouts[0]
 
 
-def _awaits_approval(rollout: Json) -> str:
-    status = status_of(rollout)
-    waits = status.waiting_for and status.waiting_for.reason == "Approval"
-    return status.current_stage if waits else ""
+def _waits_for(rollout: Json, reason: str) -> bool:
+    wait = status_of(rollout).waiting_for
+    return wait is not None and wait.reason == reason
 
 
 def _has_begun(rollout: Json, name: str) -> bool:
     return any(s.name == name and (s.start_time or s.end_time) for s in status_of(rollout).stages)
 
 
-def _stages_named(scope: Scope, rollouts: list[Json], word: str) -> list[tuple[Json, str]]:
-    """A stage's own name comes before a number."""
-    stages = [each["spec"]["stages"] for each in scope.sequences[:1]]
-    names = [s.get("name") or f"stage-{n}" for each in stages for n, s in enumerate(each, 1)]
-    numbered = {str(number): name for number, name in enumerate(names, 1)}
-    if not (name := word if word in names else numbered.get(word)):
-        listed = ", ".join(f"{number} {name}" for number, name in numbered.items()) or "none"
-        cure = suggest(word, names) or f"; its stages are: {listed}"
-        raise Refused(f"{scope} has no stage {word!r}{cure}")
-    return [(each, name) for each in rollouts]
+def _stage_name(selection: Selection, given: str) -> str:
+    """Resolve a stage's name or number. If a stage is named like a number, the name wins."""
+    stages = selection.sequences[0]["spec"]["stages"] if selection.sequences else []
+    numbered = {str(n): stage.get("name") or f"stage-{n}" for n, stage in enumerate(stages, 1)}
+    if name := given if given in numbered.values() else numbered.get(given):
+        return name
+    listed = ", ".join(f"{number} {name}" for number, name in numbered.items()) or "none"
+    hint = suggest(given, numbered.values()) or f"; its stages are: {listed}"
+    raise Refused(f"{selection} has no stage {given!r}{hint}")
 
 
-def _add(rollout: Json, key: str, name: str, outcome: str) -> Edit:
-    names = list(dict.fromkeys([*rollout["spec"].get(key, []), name]))
-    return Edit(rollout, outcome, {key: names}, guarded=True)
+def _append(rollout: Json, field: str, names: Sequence[str], outcome: str) -> Edit:
+    merged = list(dict.fromkeys([*rollout["spec"].get(field, []), *names]))
+    return Edit(rollout, outcome, {field: merged}, conditional=True)

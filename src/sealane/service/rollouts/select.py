@@ -1,4 +1,4 @@
-"""From a name on a command line to the objects that it stands for."""
+"""Resolves a rollout command's target to the sequences, releases and rollouts that it means."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,23 +10,25 @@ from sealane.base.text import suggest
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError, NotFound
 from sealane.registry import find_kind
-from sealane.service.rollouts.errors import Refused
+from sealane.service.display import summarize
+from sealane.service.errors import NO_CRDS, ObjectNotFound, Refused
 from sealane.service.rollouts.objects import (
     RELEASES,
     ROLLOUTS,
     SEQUENCES,
+    created_at,
     is_active,
-    is_upgrade,
     name_of,
+    queue_of,
     ref_of,
+    sort_key,
     status_of,
-    upgrade_of,
 )
 
 
 @dataclass(frozen=True)
-class Scope:
-    """The objects that a target stands for. Rollouts are oldest first."""
+class Selection:
+    """The objects that a target means. Rollouts are oldest first."""
 
     namespace: str
     target: Json | None
@@ -34,8 +36,8 @@ class Scope:
     sequences: list[Json]
     releases: list[Json]
     rollouts: list[Json]
-    everything: list[Json]
-    """Every Rollout of the namespace."""
+    all_rollouts: list[Json]
+    """Every Rollout in the namespace."""
 
     def __str__(self) -> str:
         return str(key_of(self.target)) if self.target else f"namespace {self.namespace}"
@@ -44,96 +46,99 @@ class Scope:
     def kind(self) -> str:
         return self.target["kind"] if self.target else ""
 
-    def lane(self, rollout: Json) -> list[Json]:
-        """It, and the rollouts that it must keep its order with."""
-        return [each for each in self.everything if _lane(each) == _lane(rollout)]
+    async def refreshed(self, client: KubeClient) -> "Selection":
+        return await read_selection(client, self.namespace, str(self) if self.target else None)
+
+    def queue(self, rollout: Json) -> list[Json]:
+        """Return the rollout and those that it keeps its order with."""
+        return [each for each in self.all_rollouts if queue_of(each) == queue_of(rollout)]
 
     def newest(self) -> list[Json]:
-        """Of each lane. One that never started has no number, so its age must place it."""
+        """Return each queue's newest. One that never started has no number, so its age decides."""
         found: dict[tuple[str, ...], Json] = {}
         for each in self.rollouts:
-            last = found.setdefault(_lane(each), each)
-            if last["spec"].get("number") or _created(last) <= _created(each):
-                found[_lane(each)] = each
+            last = found.setdefault(queue_of(each), each)
+            if last["spec"].get("number") or created_at(last) <= created_at(each):
+                found[queue_of(each)] = each
         return list(found.values())
 
+    def current(self) -> list[Json]:
+        """Return each queue's newest rollout, and the earlier ones that have not ended."""
+        newest = set(map(name_of, self.newest()))
+        return [
+            each
+            for each in self.rollouts
+            if name_of(each) in newest or is_active(each) or summarize(each).state == "RollingBack"
+        ]
+
     def successor(self, rollout: Json) -> Json:
-        """The rollout that carries its change now: itself, unless it was superseded."""
-        status, lane = status_of(rollout), self.lane(rollout)
-        later = lane[lane.index(rollout) + 1 :]
+        """Return the rollout that now carries this one's change: itself, unless superseded."""
+        status, queue = status_of(rollout), self.queue(rollout)
+        later = queue[queue.index(rollout) + 1 :]
         if status.state_reason != "Superseded" or not later:
             return rollout
-        named = (each for each in later if name_of(each) in status.message.split())
-        return self.successor(next(named, later[0]))
+        named = [each for each in later if name_of(each) == status.superseded_by]
+        # Status from an earlier release names none. Take the first that could have superseded it.
+        able = [r for r in later if r["spec"].get("supersede") or not r["spec"].get("clusters")]
+        return self.successor((named or able or later)[0])
 
-
-def _lane(rollout: Json) -> tuple[str, str, str]:
-    if is_upgrade(rollout):
-        return "", ref_of(rollout, "sequenceRef"), upgrade_of(rollout)[0]
-    return ref_of(rollout, "releaseRef"), "", ""
-
-
-def place_of(rollout: Json) -> tuple[object, ...]:
-    """Sorts `web-9` before `web-10`. One that waits for its number will get the next."""
-    number = rollout["spec"].get("number", 0)
-    is_next = not number and is_active(rollout)
-    return key_of(rollout).namespace, _lane(rollout), is_next, number, _created(rollout)
-
-
-def _created(obj: Json) -> str:
-    return str(obj["metadata"]["creationTimestamp"])
+    def sequence_of(self, obj: Json) -> Json:
+        name = ref_of(obj, "sequenceRef")
+        if found := next((each for each in self.sequences if name_of(each) == name), None):
+            return found
+        raise Refused(f"{key_of(obj)}: spec.sequenceRef: there is no RolloutSequence {name}")
 
 
 async def find_namespace(client: KubeClient, target: str | None, default: str) -> str:
-    """A sequence's id that names a project says where it is, as a rule."""
+    """Return the namespace of the sequence if the target is an id with a project, or `default`."""
     if not target or "/" not in target or find_kind(target.partition("/")[0]):
         return default
     project = target.split("/")[1 if target.count("/") > 1 else 0]
-    for places in ([""], [default, project]):
+    # A caller who may not list all namespaces may still read the two likeliest.
+    for searched in ([""], [default, project]):
         try:
-            found = [each for place in places for each in await client.list(SEQUENCES, place)]
+            found = [obj for each in searched for obj in await client.list(SEQUENCES, each)]
         except ApiError:
             continue
-        homes = sorted({key_of(each).namespace for each in found if target in _ids(each)})
-        if len(homes) > 1 and default not in homes:
-            raise Refused(f"{target} is in several namespaces; choose one", homes)
-        return homes[0] if len(homes) == 1 else default
+        namespaces = sorted({key_of(each).namespace for each in found if target in _ids(each)})
+        if len(namespaces) > 1 and default not in namespaces:
+            raise Refused(f"{target} is in several namespaces; choose one", namespaces)
+        return namespaces[0] if len(namespaces) == 1 else default
     return default
 
 
-async def read_scope(client: KubeClient, namespace: str, target: str | None) -> Scope:
+async def read_selection(client: KubeClient, namespace: str, target: str | None) -> Selection:
     try:
         lists = [await client.list(each, namespace) for each in (SEQUENCES, RELEASES, ROLLOUTS)]
     except NotFound:
-        raise Refused(
-            "the cluster lacks Sealane's CRDs: apply what `sealane crds` prints"
-        ) from None
+        raise ObjectNotFound(NO_CRDS) from None
     return resolve([obj for objects in lists for obj in objects], namespace, target)
 
 
-def resolve(objects: Sequence[Json], namespace: str, target: str | None) -> Scope:
+def resolve(objects: Sequence[Json], namespace: str, target: str | None) -> Selection:
     sequences, releases, rollouts = (
         [obj for obj in objects if obj["kind"] == each.kind]
         for each in (SEQUENCES, RELEASES, ROLLOUTS)
     )
-    everything = rollouts = sorted(rollouts, key=place_of)
+    all_rollouts = rollouts = sorted(rollouts, key=sort_key)
     found = None if target is None else _find(objects, namespace, target)
     if found and found["kind"] == SEQUENCES.kind:
-        sequences = [found]
-        releases = [each for each in releases if ref_of(each, "sequenceRef") == name_of(found)]
+        sequences, name = [found], name_of(found)
+        releases = [each for each in releases if ref_of(each, "sequenceRef") == name]
         names = set(map(name_of, releases))
-        rollouts = [r for r in rollouts if _lane(r)[0] in names or _lane(r)[1] == name_of(found)]
+        rollouts = [r for r in rollouts if queue_of(r)[0] in names or queue_of(r)[1] == name]
     elif found:
-        named = found["kind"] == ROLLOUTS.kind
-        release = ref_of(found, "releaseRef") if named else name_of(found)
+        is_rollout = found["kind"] == ROLLOUTS.kind
+        release = ref_of(found, "releaseRef") if is_rollout else name_of(found)
         releases = [each for each in releases if name_of(each) == release]
-        rollouts = [found] if named else [r for r in rollouts if _lane(r)[0] == release]
-        used = ref_of(releases[0] if releases else found, "sequenceRef")
-        sequences = [each for each in sequences if name_of(each) == used]
-    return Scope(namespace, found, sequences, releases, rollouts, everything)
+        rollouts = [found] if is_rollout else [r for r in rollouts if queue_of(r)[0] == release]
+        sequence = ref_of(releases[0] if releases else found, "sequenceRef")
+        sequences = [each for each in sequences if name_of(each) == sequence]
+    return Selection(namespace, found, sequences, releases, rollouts, all_rollouts)
 
 
 def _ids(obj: Json) -> list[str]:
+    """Return the object's name and, for a sequence, each form of its GKE id."""
     if obj["kind"] != SEQUENCES.kind:
         return [name_of(obj)]
     project = obj["spec"].get("project") or obj["metadata"]["namespace"]
@@ -143,8 +148,8 @@ def _ids(obj: Json) -> list[str]:
 
 
 def _find(objects: Sequence[Json], namespace: str, target: str) -> Json:
-    word, slash, name = target.partition("/")
-    kind = find_kind(word) if slash else None
+    prefix, slash, name = target.partition("/")
+    kind = find_kind(prefix) if slash else None
     of_kind = [obj for obj in objects if kind and obj["kind"] == kind.kind]
     found = [obj for obj in of_kind if name_of(obj) == name]
     found = found or [obj for obj in objects if target in _ids(obj)]
@@ -153,10 +158,8 @@ def _find(objects: Sequence[Json], namespace: str, target: str) -> Json:
     if found:
         raise Refused(f"{target} is ambiguous; name one of", (str(key_of(o)) for o in found))
     if kind in (ROLLOUT_SEQUENCE, FLEET_RELEASE, ROLLOUT) and kind:
-        near = suggest(name, map(name_of, of_kind))
-        raise Refused(f"there is no {kind.kind}/{name} in namespace {namespace}{near}")
-    near = suggest(target, (each for obj in objects for each in (*_ids(obj), str(key_of(obj)))))
-    raise Refused(
-        f"there is no FleetRelease, Rollout or RolloutSequence {target!r} "
-        f"in namespace {namespace}{near}"
-    )
+        wanted, hint = f"{kind.kind}/{name}", suggest(name, map(name_of, of_kind))
+    else:
+        wanted = f"FleetRelease, Rollout or RolloutSequence {target!r}"
+        hint = suggest(target, (each for o in objects for each in (*_ids(o), str(key_of(o)))))
+    raise ObjectNotFound(f"there is no {wanted} in namespace {namespace}{hint}")

@@ -29,17 +29,18 @@ from sealane.fleet.sequences.observe import observe
 from sealane.kube.client import KubeClient
 from sealane.kube.resources import Resource
 from sealane.registry import DEPLOYABLES
-from sealane.service.rollouts import (
+from sealane.service.errors import Refused
+from sealane.service.rollouts.create import StartOptions, rollouts_to_forecast
+from sealane.service.rollouts.objects import (
     RELEASES,
     SEQUENCES,
-    Refused,
-    Scope,
     is_active,
     is_good,
     is_upgrade,
     name_of,
     ref_of,
 )
+from sealane.service.rollouts.select import Selection
 from sealane.service.rollouts.simulate_upgrades import (
     SimulatedUpgrades,
     has_upgrades,
@@ -69,22 +70,25 @@ class Forecast:
     """Where each rollout that was under way comes to rest."""
 
 
-async def forecast_scope(
-    client: KubeClient, scope: Scope, drafts: list[Json], now: float
+async def forecast_selection(
+    client: KubeClient, selection: Selection, options: StartOptions, now: float
 ) -> Forecast:
-    """For the scope's rollouts under way, and for `drafts`, as if they had been created."""
-    views, upgrading = await _read_views(client, scope), has_upgrades(scope, drafts)
+    """Forecast the rollouts in progress, and those that `start` would create with `options`."""
+    drafts = rollouts_to_forecast(selection, options)
+    views, upgrading = await _read_views(client, selection), has_upgrades(selection, drafts)
     if upgrading:
-        await read_surroundings(client, scope, views)
-    waiting = [r for r in scope.everything if is_active(r) and not r["spec"].get("frozen")]
+        await read_surroundings(client, selection, views)
+    waiting = [r for r in selection.all_rollouts if is_active(r) and not r["spec"].get("frozen")]
     supposed = [_as_taken_up(views, each) for each in (*waiting, *drafts)]
     supposed, drafted = [r for r in supposed if not is_upgrade(r)], supposed[len(waiting) :]
     for rollout in supposed:
         _add_requirements(views, rollout)
-    wanted = {name_of(each) for each in (*scope.rollouts, *drafted) if "name" in each["metadata"]}
-    releases = {name_of(each) for each in scope.releases}
+    wanted = {
+        name_of(each) for each in (*selection.rollouts, *drafted) if "name" in each["metadata"]
+    }
+    releases = {name_of(each) for each in selection.releases}
     whole = Forecast()
-    for sequence in scope.sequences:
+    for sequence in selection.sequences:
         try:
             seen = observe(views, sequence, now)
             outlook = SimulatedUpgrades.of(views, sequence, drafts, now) if upgrading else None
@@ -96,25 +100,25 @@ async def forecast_scope(
         part = forecast(seen.fleet, now, outlook)
         lanes = (lane for lane in seen.fleet.lanes if lane.name in releases)
         shown = {run.name for lane in lanes for run in lane.runs} | wanted
-        if scope.kind == SEQUENCES.kind:
+        if selection.kind == SEQUENCES.kind:
             shown |= part.ends.keys()
             wanted |= part.ends.keys()
         whole.steps += [step for step in part.steps if step.rollout in shown]
         whole.approvals += part.approvals
         whole.ends |= {name: end for name, end in part.ends.items() if name in wanted}
-    if not scope.sequences:
-        raise Refused(f"nothing moves: the RolloutSequence of {scope} does not exist")
+    if not selection.sequences:
+        raise Refused(f"nothing moves: the RolloutSequence of {selection} does not exist")
     return whole
 
 
-async def _read_views(client: KubeClient, scope: Scope) -> FleetIndex:
+async def _read_views(client: KubeClient, selection: Selection) -> FleetIndex:
     """With every release, since one may depend on another."""
-    releases = await client.list(RELEASES, scope.namespace)
-    objects = [*releases, *scope.everything]
-    objects += await client.list(Resource.of(CLUSTER), scope.namespace)
+    releases = await client.list(RELEASES, selection.namespace)
+    objects = [*releases, *selection.all_rollouts]
+    objects += await client.list(Resource.of(CLUSTER), selection.namespace)
     for kind in {each["spec"]["template"]["kind"] for each in releases}:
         resource = Resource.of(DEPLOYABLES[kind])
-        objects += await client.list(resource, scope.namespace, selector=RELEASE_LABEL)
+        objects += await client.list(resource, selection.namespace, selector=RELEASE_LABEL)
     return FleetIndex(objects)
 
 

@@ -24,23 +24,31 @@ from sealane.kube.client import KubeClient
 from sealane.kube.errors import NotFound
 from sealane.kube.resources import CONFIG_MAPS, Resource
 from sealane.registry import DEPLOYABLES
-from sealane.service.rollouts import SEQUENCES, Refused, Scope, is_upgrade, ref_of
+from sealane.service.errors import Refused
+from sealane.service.rollouts.objects import (
+    SEQUENCES,
+    is_upgrade,
+    ref_of,
+)
+from sealane.service.rollouts.select import Selection
 
 
-def has_upgrades(scope: Scope, drafts: list[Json]) -> bool:
-    return any(map(is_upgrade, (*scope.everything, *drafts))) or any(
-        map(cluster_versions.has_offer, scope.sequences)
+def has_upgrades(selection: Selection, drafts: list[Json]) -> bool:
+    return any(map(is_upgrade, (*selection.all_rollouts, *drafts))) or any(
+        map(cluster_versions.has_offer, selection.sequences)
     )
 
 
-async def read_surroundings(client: KubeClient, scope: Scope, views: FleetIndex) -> None:
+async def read_surroundings(client: KubeClient, selection: Selection, views: FleetIndex) -> None:
     """Adds the versions, the offers, rival sequences, and all that provisions or is deployed."""
-    found = await client.list(CONFIG_MAPS, scope.namespace, selector=f"{LABEL}=true")
+    found = await client.list(CONFIG_MAPS, selection.namespace, selector=f"{LABEL}=true")
     for resource in (SEQUENCES, *map(Resource.of, DEPLOYABLES.values())):
         with contextlib.suppress(NotFound):
-            found += await client.list(resource, scope.namespace)
-    for name in filter(None, (ref_of(each, "availableVersionsFrom") for each in scope.sequences)):
-        found += filter(None, [await client.find(CONFIG_MAPS, scope.namespace, name)])
+            found += await client.list(resource, selection.namespace)
+    for name in filter(
+        None, (ref_of(each, "availableVersionsFrom") for each in selection.sequences)
+    ):
+        found += filter(None, [await client.find(CONFIG_MAPS, selection.namespace, name)])
     for obj in found:
         views.replace(None, obj)
 

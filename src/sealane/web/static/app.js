@@ -1,4 +1,4 @@
-// Routing, live updates, the keyboard, and the question that comes before every action.
+// Routing, live updates, the keyboard, and the confirmation before every action.
 import { h, patch } from "./dom.js";
 import { NEAR, fleet, objects } from "./fleet.js";
 import { graph } from "./graph.js";
@@ -11,7 +11,7 @@ let shown = { path: null, data: null };
 let loading = null;
 let stale = false;
 const firstRows = new Map();
-let listening = null;
+let changeStream = null;
 
 function route() {
   const [path, search] = location.hash.replace(/^#\/?/, "").split("?");
@@ -35,7 +35,7 @@ function setRoute(changes) {
   else draw();
 }
 
-// The token leaves the address at once, so that a link can be shared without it.
+// Move the token out of the address at once, so that a link can be shared without it.
 function takeToken() {
   const given = location.hash.match(/^#token=([\w-]+)$/);
   if (given) {
@@ -70,12 +70,12 @@ async function refresh() {
   try {
     const data = await loading;
     if (route().path === at.path) {
-      const moved = shown.path !== at.path;
+      const navigated = shown.path !== at.path;
       shown = { path: at.path, data };
-      draw(moved);
+      draw(navigated);
     }
   } catch (error) {
-    // Without a token or a server, follow() says what to do.
+    // Without a token or a server, watchChanges() shows what to do.
     if (error.status && error.status !== 401) {
       shown = { path: null, data: null };
       const [title, why] = error.status === 404 ? ["No such page", ""] : ["This cannot be shown", `${error.message}. `];
@@ -90,19 +90,19 @@ async function refresh() {
   }
 }
 
-function draw(moved = false) {
+function draw(navigated = false) {
   const at = route();
   if (shown.path !== at.path) return;
   const main = $("main");
   const logs = [...main.querySelectorAll("pre.log")];
-  const reading = logs.filter((log) => log.scrollHeight - log.scrollTop - log.clientHeight > 20);
-  if (moved) {
+  const scrolledUp = logs.filter((log) => log.scrollHeight - log.scrollTop - log.clientHeight > 20);
+  if (navigated) {
     main.replaceChildren();
     firstRows.clear();
   }
   patch(main, VIEWS[at.view](shown.data, { ...at, firstRow: (matrix) => firstRows.get(matrix) ?? 0 }));
   for (const log of main.querySelectorAll("pre.log")) {
-    if (!reading.includes(log)) log.scrollTop = log.scrollHeight;
+    if (!scrolledUp.includes(log)) log.scrollTop = log.scrollHeight;
   }
   for (const tab of document.querySelectorAll("nav a")) {
     tab.ariaCurrent = tab.dataset.view === at.view ? "page" : null;
@@ -110,35 +110,35 @@ function draw(moved = false) {
   document.title = `${shown.data.object?.name ?? at.view[0].toUpperCase() + at.view.slice(1)} · Sealane`;
   if (document.activeElement !== $("search")) {
     $("search").value = at.query;
-    if (moved) main.focus({ preventScroll: true });
+    if (navigated) main.focus({ preventScroll: true });
   }
-  if (moved) scrollTo(0, 0);
+  if (navigated) scrollTo(0, 0);
 }
 
-function tell(state, words, where = "") {
+function showConnection(state, text, where = "") {
   $("link").className = `link ${state}`;
   $("link").textContent = { good: "Live", held: "Live", bad: "Offline" }[state];
   $("link").title = where;
   document.body.classList.toggle("offline", state === "bad");
-  patch($("banner"), [words && h(`p.note.${state}`, null, prose(words))]);
+  patch($("banner"), [text && h(`p.note.${state}`, null, prose(text))]);
 }
 
-function hear(news) {
-  const where = `${news.server} · ${news.namespaces.join(", ") || "all namespaces"}`;
-  if (news.outage) tell("bad", `The cluster does not answer, so this may be out of date: ${news.outage}`, where);
-  else if (news.hidden.length)
-    tell("held", `You may not list these kinds, so they are left out: ${news.hidden.join(", ")}.`, where);
-  else tell("good", "", where);
+function showServerState({ server, namespaces, outage, hidden }) {
+  const where = `${server} · ${namespaces.join(", ") || "all namespaces"}`;
+  if (outage) showConnection("bad", `The cluster does not answer, so this may be out of date: ${outage}`, where);
+  else if (hidden.length)
+    showConnection("held", `You may not list these kinds, so they are left out: ${hidden.join(", ")}.`, where);
+  else showConnection("good", "", where);
 }
 
-async function follow() {
+async function watchChanges() {
   for (;;) {
-    // A browser allows six connections to a server, so a tab that is out of sight gives up its own.
+    // A browser allows six connections to a server, so a hidden tab closes its stream.
     if (document.hidden)
       await new Promise((seen) => document.addEventListener("visibilitychange", seen, { once: true }));
-    listening = new AbortController();
+    changeStream = new AbortController();
     try {
-      const reader = (await call("changes", { signal: listening.signal })).body
+      const reader = (await call("changes", { signal: changeStream.signal })).body
         .pipeThrough(new TextDecoderStream())
         .getReader();
       let [rest, version] = ["", null];
@@ -146,26 +146,26 @@ async function follow() {
         const lines = (rest + chunk.value).split("\n");
         rest = lines.pop();
         if (!lines.length) continue;
-        const news = JSON.parse(lines.at(-1));
-        hear(news);
-        if (news.version !== version) refresh();
-        version = news.version;
+        const state = JSON.parse(lines.at(-1));
+        showServerState(state);
+        if (state.version !== version) refresh();
+        version = state.version;
       }
     } catch (error) {
       if (error.name === "AbortError") continue;
       if (error.status === 401) {
-        tell("bad", "");
+        showConnection("bad", "");
         shown = { path: null, data: null };
-        const how = "Open the link that `sealane ui` printed. It holds a token that is made anew at each launch.";
+        const how = "Open the link that `sealane ui` printed. It holds a token that changes at each launch.";
         patch($("main"), [empty("This page needs its token", prose(how))]);
-      } else tell("bad", "`sealane ui` has stopped, so this may be out of date. Start it again, and open its link.");
+      } else showConnection("bad", "`sealane ui` has stopped, so this may be out of date. Restart it and open its link.");
     }
     await new Promise((resolve) => setTimeout(resolve, 1500));
   }
 }
 
-function ask(button) {
-  // Read now: an update may give this very button to another plan while the question is open.
+function confirmAction(button) {
+  // Read these now, because an update may reuse the button for another plan while the dialog is open.
   const { act, title, question } = button.dataset;
   const dialog = $("confirm");
   const problem = h("div", { role: "alert" });
@@ -189,7 +189,7 @@ function ask(button) {
   dialog.showModal();
 }
 
-function step(event) {
+function moveFocus(event) {
   const [down, right] =
     { ArrowDown: [1, 0], ArrowUp: [-1, 0], ArrowRight: [0, 1], ArrowLeft: [0, -1] }[event.key] ?? [];
   const cell = event.target.closest?.(".matrix td, .matrix th");
@@ -219,7 +219,7 @@ function setTheme(theme) {
 
 document.addEventListener("click", ({ target }) => {
   const button = target.closest("button");
-  if (button?.dataset.act) ask(button);
+  if (button?.dataset.act) confirmAction(button);
   else if (button && "trouble" in button.dataset) setRoute({ trouble: !route().trouble });
   else if (button && "skip" in button.dataset) $("main").focus();
 });
@@ -240,9 +240,9 @@ document.addEventListener("keydown", (event) => {
   if (event.key === "/" && event.target !== $("search") && !$("confirm").open) {
     event.preventDefault();
     $("search").select();
-  } else step(event);
+  } else moveFocus(event);
 });
-document.addEventListener("visibilitychange", () => document.hidden && listening?.abort());
+document.addEventListener("visibilitychange", () => document.hidden && changeStream?.abort());
 $("search").addEventListener("input", ({ target }) =>
   setRoute({ query: target.value, ...(route().view === "object" && { path: "objects" }) }),
 );
@@ -259,4 +259,4 @@ addEventListener("hashchange", () => {
 setTheme(localStorage.getItem("theme") ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light"));
 takeToken();
 setInterval(tick, 1000);
-follow();
+watchChanges();

@@ -1,15 +1,15 @@
-// Every node is made here, and every string becomes a text node: nothing is parsed as markup.
+// Creates every DOM node. Each string becomes a text node, so nothing is parsed as markup.
 
 const SVG = new Set(["svg", "g", "path", "rect", "text", "circle", "title", "defs", "marker"]);
 
 export function h(tag, attributes, ...children) {
   const [name, ...classes] = tag.split(".");
-  const drawn = SVG.has(name) || attributes?.drawn;
-  const node = drawn ? document.createElementNS("http://www.w3.org/2000/svg", name) : document.createElement(name);
+  const isSvg = SVG.has(name) || attributes?.svg;
+  const node = isSvg ? document.createElementNS("http://www.w3.org/2000/svg", name) : document.createElement(name);
   if (classes.length) node.setAttribute("class", classes.join(" "));
   for (const key in attributes) {
     const value = attributes[key];
-    if (key !== "drawn" && value !== false && value != null) node.setAttribute(key, value);
+    if (key !== "svg" && value !== false && value != null) node.setAttribute(key, value);
   }
   for (const child of children.flat(3)) {
     if (child || child === 0) node.append(child);
@@ -17,7 +17,7 @@ export function h(tag, attributes, ...children) {
   return node;
 }
 
-// Changes only what differs, so that focus, scrolling and selection survive an update.
+// Updates the children, changing only what differs, so that focus, scrolling and selection survive an update.
 export function patch(parent, wanted) {
   const nodes = wanted.flat(3).filter(Boolean);
   nodes.forEach((node, index) => {

@@ -3,13 +3,13 @@ import { h } from "./dom.js";
 import * as p from "./parts.js";
 
 const LISTED = 300;
-const REACH = { up: "reachable", down: "unreachable", provisioning: "provisioning", unknown: "new" };
+const CONNECTIVITY = { up: "reachable", down: "unreachable", provisioning: "provisioning", unknown: "new" };
 
-// Rows this far from the first in view get their cells. Laying out thousands takes over a second.
+// Only rows this close to the visible ones get cells, because laying out thousands takes over a second.
 export const NEAR = 50;
 
 export function fleet(data, { query, trouble, firstRow }) {
-  const others = data.ailing.filter((o) => p.matches(query, o.kind, o.name, o.message));
+  const others = data.unhealthy.filter((o) => p.matches(query, o.kind, o.name, o.message));
   const rest = others.length > 0 && p.card("Needs attention, outside the fleet", p.objectTable(others));
   if (!data.sequences.length) {
     const next = data.others
@@ -67,15 +67,15 @@ function rollout(r) {
 }
 
 function matrix(s, query, trouble, first) {
-  // A search narrows the releases if it names any, and the clusters otherwise.
+  // A search filters the releases if it matches any, and otherwise the clusters.
   const named = query ? s.releases.filter((r) => p.matches(query, r.name)) : [];
   const releases = named.length ? named : s.releases;
-  const ails = (c) =>
-    c.reach !== "up" || releases.some((r) => ["bad", "held"].includes(p.toneOf(r.cells[c.name]?.[0])));
+  const isUnhealthy = (c) =>
+    c.connectivity !== "up" || releases.some((r) => ["bad", "held"].includes(p.toneOf(r.cells[c.name]?.[0])));
   const groups = s.stages
     .map((stage, index) => {
       const found = (c) => named.length || p.matches(query, c.name, stage.name, c.version);
-      return { ...stage, index, shown: stage.clusters.filter((c) => found(c) && (!trouble || ails(c))) };
+      return { ...stage, index, shown: stage.clusters.filter((c) => found(c) && (!trouble || isUnhealthy(c))) };
     })
     .filter((stage) => stage.shown.length || !(query || trouble));
   if (!groups.length) {
@@ -109,10 +109,10 @@ function group(namespace, stage, releases, isNear) {
   const label = h("div", null, h("b", null, stage.index + 1), stage.name, facts);
   const rows = stage.shown.map((cluster) => {
     const href = p.hrefOf({ kind: "Cluster", namespace, name: cluster.name });
-    const note = cluster.reach === "up" ? cluster.version : REACH[cluster.reach];
-    const name = h("a", { href }, h(`i.dot.${p.toneOf(cluster.reach)}`), cluster.name);
-    const far = () => releases.length > 0 && h("td", { colspan: releases.length }, h("span.far", null, "…"));
-    const cells = isNear() ? releases.map((release) => cell(release, cluster.name)) : far();
+    const note = cluster.connectivity === "up" ? cluster.version : CONNECTIVITY[cluster.connectivity];
+    const name = h("a", { href }, h(`i.dot.${p.toneOf(cluster.connectivity)}`), cluster.name);
+    const placeholder = () => releases.length > 0 && h("td", { colspan: releases.length }, h("span.far", null, "…"));
+    const cells = isNear() ? releases.map((release) => cell(release, cluster.name)) : placeholder();
     return h("tr", null, h("th", { scope: "row" }, name, h("small", null, note)), cells, h("td"));
   });
   const heading = h("th", { colspan: releases.length + 2, scope: "rowgroup" }, label);
@@ -126,7 +126,7 @@ function cell(release, cluster) {
   const tone = p.toneOf(state);
   const child = { kind: release.childKind, namespace: release.namespace, name: `${release.name}-${cluster}` };
   const title = `${release.name} on ${cluster}: ${state}${behind ? ", with a newer revision to come" : ""}`;
-  // One stop for the Tab key in each row. The arrow keys go to the rest.
+  // Tab stops once in each row. The arrow keys reach the cells.
   const attributes = { href: p.hrefOf(child), title, tabindex: -1 };
   return h(
     "td",
@@ -139,13 +139,13 @@ export function objects(data, { query, trouble }) {
   if (!data.objects.length) {
     return [p.empty("Nothing here yet", p.prose("Run `sealane init` in your repository to write a starter."))];
   }
-  const ails = (o) => ["bad", "held"].includes(p.toneOf(o.state));
+  const isUnhealthy = (o) => ["bad", "held"].includes(p.toneOf(o.state));
   const found = data.objects
     .filter((o) => p.matches(query, `${o.kind}/${o.name}`, o.namespace, o.state, o.revision, o.message))
-    .filter((o) => !trouble || ails(o))
-    .sort((a, b) => ails(b) - ails(a));
+    .filter((o) => !trouble || isUnhealthy(o))
+    .sort((a, b) => isUnhealthy(b) - isUnhealthy(a));
   const size = found.length > LISTED ? `the first ${LISTED} of ${found.length}; search to narrow them` : found.length;
-  const spread = new Set(data.objects.map((o) => o.namespace)).size > 1;
+  const manyNamespaces = new Set(data.objects.map((o) => o.namespace)).size > 1;
   return [
     h(
       "div.title",
@@ -155,7 +155,7 @@ export function objects(data, { query, trouble }) {
       h("button.toggle", { "data-trouble": "", "aria-pressed": String(trouble) }, "Only trouble"),
     ),
     found.length
-      ? h("section.card", null, p.objectTable(found.slice(0, LISTED), spread))
+      ? h("section.card", null, p.objectTable(found.slice(0, LISTED), manyNamespaces))
       : p.empty("Nothing matches", "Try another name, kind, state or revision."),
   ];
 }

@@ -1,31 +1,31 @@
-// The dependency graph, in columns from what is needed to what needs it.
+// The dependency graph, in columns, with dependencies to the left of their dependents.
 import { h } from "./dom.js";
 import * as p from "./parts.js";
 
-const [WIDTH, HEIGHT, ACROSS, DOWN, MARGIN] = [200, 50, 330, 66, 16];
-const MOST = 400;
+const [WIDTH, HEIGHT, COLUMN_STEP, ROW_STEP, MARGIN] = [200, 50, 330, 66, 16];
+const MAX_NODES = 400;
 
 export function graph(data, { query }) {
   if (!data.nodes.length)
     return [p.empty("Nothing to draw yet", "Sources, deployables and what they need appear here.")];
   const hits = data.nodes.flatMap((n, i) => (p.matches(query, `${n.kind}/${n.name}`, n.namespace) ? [i] : []));
-  const chosen = [...new Set([...reach(hits, data.edges, 0, 1), ...reach(hits, data.edges, 1, 0)])];
+  const chosen = [...new Set([...reachable(hits, data.edges, 0, 1), ...reachable(hits, data.edges, 1, 0)])];
   if (!chosen.length) return [p.empty("Nothing matches", "Try another name or kind.")];
-  const shown = new Set(chosen.slice(0, MOST));
+  const shown = new Set(chosen.slice(0, MAX_NODES));
   const edges = data.edges.filter(([a, b]) => shown.has(a) && shown.has(b));
-  const places = layOut(
+  const positions = layOut(
     [...shown].sort((a, b) => a - b),
     edges,
   );
-  const all = [...places.values()];
+  const all = [...positions.values()];
   const size = {
     width: Math.max(...all.map(([x]) => x)) + WIDTH + MARGIN,
     height: Math.max(...all.map(([, y]) => y)) + HEIGHT + MARGIN,
   };
   const note =
-    chosen.length > MOST
-      ? `the first ${MOST} of ${chosen.length}; search to narrow them`
-      : "Arrows lead from what is needed to what needs it; dashed ones carry outputs.";
+    chosen.length > MAX_NODES
+      ? `the first ${MAX_NODES} of ${chosen.length}; search to narrow them`
+      : "Arrows lead from a dependency to its dependents. Dashed ones carry outputs.";
   const tip = h(
     "marker",
     { id: "tip", viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 6, markerHeight: 6, orient: "auto" },
@@ -38,12 +38,12 @@ export function graph(data, { query }) {
     h(
       "g",
       null,
-      edges.map(([a, b, label]) => edge(places.get(a), places.get(b), label)),
+      edges.map(([a, b, label]) => edge(positions.get(a), positions.get(b), label)),
     ),
     h(
       "g",
       null,
-      [...places].map(([index, place]) => node(data.nodes[index], place)),
+      [...positions].map(([index, position]) => node(data.nodes[index], position)),
     ),
   );
   return [
@@ -52,7 +52,7 @@ export function graph(data, { query }) {
   ];
 }
 
-function reach(start, edges, from, to) {
+function reachable(start, edges, from, to) {
   const next = Map.groupBy(edges, (e) => e[from]);
   const found = new Set(start);
   for (const index of found) for (const e of next.get(index) ?? []) found.add(e[to]);
@@ -65,37 +65,37 @@ function layOut(nodes, edges) {
   const depths = new Map();
   const depthOf = (index) => {
     if (!depths.has(index)) {
-      depths.set(index, 0); // So that a cycle ends.
+      depths.set(index, 0); // This ends the recursion in a cycle.
       depths.set(index, Math.max(0, ...before(index).map((other) => depthOf(other) + 1)));
     }
     return depths.get(index);
   };
-  // What needs nothing stands just before the first that needs it, so that its arrows are short.
+  // Put a node with no dependencies just left of its first dependent, to keep its arrows short.
   nodes.forEach(depthOf);
   for (const [index, leaving] of Map.groupBy(edges, (e) => e[0])) {
     if (!needs.has(index)) depths.set(index, Math.max(0, Math.min(...leaving.map((e) => depthOf(e[1]))) - 1));
   }
-  const places = new Map();
+  const positions = new Map();
   for (const [depth, column] of [...Map.groupBy(nodes, depthOf)].sort(([a], [b]) => a - b)) {
-    const pull = (index) => {
-      const known = before(index).filter((other) => places.has(other));
-      return known.length ? known.reduce((sum, other) => sum + places.get(other)[1], 0) / known.length : MARGIN;
+    const preferredY = (index) => {
+      const known = before(index).filter((other) => positions.has(other));
+      return known.length ? known.reduce((sum, other) => sum + positions.get(other)[1], 0) / known.length : MARGIN;
     };
-    let y = MARGIN - DOWN;
-    for (const [index, wanted] of column.map((i) => [i, pull(i)]).sort((a, b) => a[1] - b[1])) {
-      y = Math.max(y + DOWN, wanted);
-      places.set(index, [MARGIN + depth * ACROSS, y]);
+    let y = MARGIN - ROW_STEP;
+    for (const [index, wanted] of column.map((i) => [i, preferredY(i)]).sort((a, b) => a[1] - b[1])) {
+      y = Math.max(y + ROW_STEP, wanted);
+      positions.set(index, [MARGIN + depth * COLUMN_STEP, y]);
     }
   }
-  return places;
+  return positions;
 }
 
 function edge([ax, ay], [bx, by], label) {
   const [x1, y1, x2, y2] = [ax + WIDTH, ay + HEIGHT / 2, bx, by + HEIGHT / 2];
-  // One that skips a column bows, so that it does not run behind what is there.
-  const bow = x2 - x1 > ACROSS && Math.abs(y2 - y1) < HEIGHT ? HEIGHT : 0;
-  const d = `M${x1} ${y1}C${x1 + 50} ${y1 + bow} ${x2 - 50} ${y2 + bow} ${x2} ${y2}`;
-  const classes = (label ? ".outputs" : "") + (x2 - x1 > ACROSS ? ".far" : "");
+  // Curve an edge that skips a column, so that it does not run behind the nodes there.
+  const bend = x2 - x1 > COLUMN_STEP && Math.abs(y2 - y1) < HEIGHT ? HEIGHT : 0;
+  const d = `M${x1} ${y1}C${x1 + 50} ${y1 + bend} ${x2 - 50} ${y2 + bend} ${x2} ${y2}`;
+  const classes = (label ? ".outputs" : "") + (x2 - x1 > COLUMN_STEP ? ".far" : "");
   return h(`path.edge${classes}`, { d, "marker-end": "url(#tip)" });
 }
 
@@ -104,7 +104,7 @@ function node(o, [x, y]) {
   const name = o.name.length > 20 ? `${o.name.slice(0, 19)}…` : o.name;
   return h(
     `a.node.${tone}`,
-    { drawn: true, href: p.hrefOf(o), transform: `translate(${x} ${y})` },
+    { svg: true, href: p.hrefOf(o), transform: `translate(${x} ${y})` },
     h("title", null, `${o.kind}/${o.name} in ${o.namespace}: ${o.state}. ${o.message}`),
     h("rect", { width: WIDTH, height: HEIGHT, rx: 8 }),
     h("text.mark", { x: 12, y: 31 }, p.MARKS[tone]),

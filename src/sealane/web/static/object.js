@@ -13,10 +13,10 @@ const ACTIONS = {
 
 export function object({ object: o, logs }) {
   if (!o) {
-    const all = h("a", { href: "#/objects" }, "See what there is.");
+    const all = h("a", { href: "#/objects" }, "See all objects.");
     return [p.empty("No such object", "It has been deleted, or you may not read it. ", all)];
   }
-  // Each part keeps its place, so that an update does not move one part's scrolling to another.
+  // Absent parts keep their position, so that an update does not move a scroll offset to another part.
   const parts = [
     o.rollout ? timeline(o) : cause(o),
     o.plan && plan(o),
@@ -41,8 +41,8 @@ function buttons(o) {
     o.syncable && !o.suspended && p.button(o, "sync", "Sync", sync),
     o.suspendable &&
       (o.suspended
-        ? p.button(o, "resume", "Resume", "It takes up whatever has changed meanwhile.")
-        : p.button(o, "suspend", "Suspend", "It starts nothing until it is resumed. A run under way still ends.")),
+        ? p.button(o, "resume", "Resume", "It applies whatever has changed meanwhile.")
+        : p.button(o, "suspend", "Suspend", "It starts no run until it is resumed. A run in progress finishes.")),
   ];
 }
 
@@ -50,7 +50,7 @@ function cause(o) {
   const tone = p.toneOf(o.state);
   if (o.state === "Ready" || !o.why.length) return h(`p.note.${tone}`, null, p.prose(o.message || o.state));
   const steps = o.why.map((step) => h("li", null, p.link(step.key), " ", p.prose(step.text)));
-  return p.card("Why", h("ol.why", null, steps), o.cure && h("p.note", null, p.prose(o.cure)));
+  return p.card("Why", h("ol.why", null, steps), o.hint && h("p.note", null, p.prose(o.hint)));
 }
 
 function plan(o) {
@@ -79,12 +79,12 @@ function changes({ changes = [], moreChanges }) {
       side("+", "good", f.after),
     );
   const change = (c) => {
-    const [tone, words] = ACTIONS[c.action];
+    const [tone, label] = ACTIONS[c.action];
     const more = c.moreFields && h("div.field.muted", null, `and ${p.count(c.moreFields, "more field")}`);
     return h(
       "details.change",
       { open: c.action !== "Create" && changes.length <= 20 ? "" : false },
-      h("summary", null, h(`span.badge.${tone}`, null, words), h("code", null, c.resource)),
+      h("summary", null, h(`span.badge.${tone}`, null, label), h("code", null, c.resource)),
       (c.fields ?? []).map(field),
       more || null,
     );
@@ -121,7 +121,7 @@ function history(runs) {
   const rowOf = (run) => [
     p.badge(run.result),
     p.moment(run.endTime),
-    p.span((Date.parse(run.endTime) - Date.parse(run.startTime)) / 1000),
+    p.duration((Date.parse(run.endTime) - Date.parse(run.startTime)) / 1000),
     run.revision && h("code", { title: run.subject || null }, run.revision),
     p.prose(run.action === "Destroy" ? `destroy: ${run.message}` : run.message),
   ];

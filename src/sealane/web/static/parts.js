@@ -1,13 +1,13 @@
-// Pieces that several views share.
+// Components that several views share.
 import { h } from "./dom.js";
 
 const TONES = {
   good: ["Ready", "Completed", "Succeeded", "up"],
-  busy: ["Running", "Soaking", "Deleting"],
-  held: ["Waiting", "Approval", "Paused", "Drifted", "provisioning"],
+  busy: ["Running", "Soaking", "Deleting", "RollingBack"],
+  held: ["Waiting", "Approval", "Paused", "Drifted", "Warning", "RolledBack", "provisioning"],
   bad: ["Failed", "Stalled", "Lost", "down"],
 };
-// Colour is never the only sign.
+// Each tone also has a symbol, so that colour is never the only signal.
 export const MARKS = { good: "✓", busy: "↻", held: "!", bad: "✕", idle: "–" };
 
 export const toneOf = (state) => Object.keys(TONES).find((t) => TONES[t].includes(state)) ?? "idle";
@@ -23,8 +23,8 @@ export const matches = (query, ...texts) =>
 
 export function badge(state) {
   const tone = toneOf(state);
-  const words = state === "Approval" ? "Needs approval" : state;
-  return h(`span.badge.${tone}`, null, h("i", { "aria-hidden": true }, MARKS[tone]), words);
+  const label = state === "Approval" ? "Needs approval" : state;
+  return h(`span.badge.${tone}`, null, h("i", { "aria-hidden": true }, MARKS[tone]), label);
 }
 
 export function link(o) {
@@ -35,7 +35,7 @@ export function commit({ revision, fullRevision, subject }) {
   return [h("code", { title: fullRevision }, revision), subject && h("span.subject", null, subject)];
 }
 
-export function span(seconds) {
+export function duration(seconds) {
   let rest = Math.max(Math.round(seconds), 0);
   const parts = [];
   for (const [unit, size] of [
@@ -44,30 +44,30 @@ export function span(seconds) {
     ["m", 60],
     ["s", 1],
   ]) {
-    const whole = Math.floor(rest / size);
+    const amount = Math.floor(rest / size);
     rest %= size;
-    if (whole || parts.length) parts.push(whole ? whole + unit : "");
+    if (amount || parts.length) parts.push(amount ? amount + unit : "");
   }
   return parts.slice(0, 2).join(" ").trim() || "0s";
 }
 
 export function relative(time) {
   const ahead = (Date.parse(time) - Date.now()) / 1000;
-  return ahead > 0 ? `in ${span(ahead)}` : `${span(-ahead)} ago`;
+  return ahead > 0 ? `in ${duration(ahead)}` : `${duration(-ahead)} ago`;
 }
 
-// app.js renews these each second.
+// A relative time. app.js updates each one every second.
 export function moment(time) {
   const iso = typeof time === "number" ? new Date(time * 1000).toISOString() : time;
   return h("time", { datetime: iso, title: new Date(iso).toLocaleString() }, relative(iso));
 }
 
-// Messages put commands between backticks.
+// Formats a message, showing the commands between backticks as code.
 export function prose(text) {
   return (text ?? "").split("`").map((part, n) => (n % 2 ? h("code", null, part) : part));
 }
 
-export const empty = (title, ...words) => h("div.empty", null, h("h2", null, title), h("p", null, ...words));
+export const empty = (title, ...content) => h("div.empty", null, h("h2", null, title), h("p", null, ...content));
 
 export const card = (title, ...body) => h("section.card", null, h("h2", null, title), ...body);
 

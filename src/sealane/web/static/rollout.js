@@ -7,14 +7,14 @@ export function rolloutButtons(o) {
   const all = {
     approve: ["Approve", `It starts on the clusters of stage ${stage}.`, { what: stage, tone: "primary" }],
     pause: ["Pause", "It starts on no more clusters, and no later rollout overtakes it."],
-    resume: ["Resume", "It goes on from where it was paused."],
+    resume: ["Resume", "It continues from where it was paused."],
     undo: [
       "Undo",
       "Its clusters return to the last good revision, last stage first. It cannot be resumed.",
       { tone: "danger" },
     ],
   };
-  return o.rollout.orders.map((verb) => p.button(o, verb, ...all[verb]));
+  return o.rollout.actions.map((verb) => p.button(o, verb, ...all[verb]));
 }
 
 export function timeline(o) {
@@ -25,7 +25,7 @@ export function timeline(o) {
     p.moment(wait.until),
     ".",
   ];
-  const words =
+  const content =
     wait && !r.rollback ? [h("strong", null, "Waiting: "), p.prose(wait.message), ".", until] : p.prose(r.message);
   const tone = wait?.needsPerson ? "held" : p.toneOf(o.state);
   const rollback =
@@ -33,7 +33,7 @@ export function timeline(o) {
     h(`p.note.${r.rollback.incomplete ? "bad" : "held"}`, null, h("strong", null, "Rollback: "), r.rollback.message);
   const started = h("p.muted", null, "Started ", p.moment(r.startTime), r.reason && `, because: ${r.reason}`);
   return [
-    h("div", null, h(`p.note.${tone}`, null, words), rollback),
+    h("div", null, h(`p.note.${tone}`, null, content), rollback),
     p.card(
       "Timeline",
       started,
@@ -48,8 +48,8 @@ export function timeline(o) {
 
 function stage(s, r) {
   const rules = r.rules[s.name];
-  const asks = r.waitingFor?.reason === "Approval" && r.currentStage === s.name;
-  const state = asks ? "Approval" : p.titled(s.state);
+  const needsApproval = r.waitingFor?.reason === "Approval" && r.currentStage === s.name;
+  const state = needsApproval ? "Approval" : p.titled(s.state);
   const times = [
     ["started", s.startTime],
     ["ended", s.endTime],
@@ -79,7 +79,7 @@ function stage(s, r) {
   );
 }
 
-const entry = (term, ...words) => [h("dt", null, term), h("dd", null, ...words)];
+const entry = (term, ...content) => [h("dt", null, term), h("dd", null, ...content)];
 
 function clusters(s) {
   if (!s.clusters) return null;
@@ -95,22 +95,19 @@ function clusters(s) {
 
 function soak(s, rules) {
   if (!rules.soak) return null;
-  if (!s.soakStartTime || s.endTime) return entry("Soak", p.span(rules.soak));
+  if (!s.soakStartTime || s.endTime) return entry("Soak", p.duration(rules.soak));
   const start = Date.parse(s.soakStartTime) / 1000;
   const value = Math.floor(Date.now() / 1000 - start);
   const bar = h("progress.busy", { max: rules.soak, value, "data-start": start, "aria-label": "Soak" });
   const again = s.soakBreaks ? `; started again ${p.count(s.soakBreaks, "time")}` : "";
-  return entry("Soak", bar, h("span", null, `${p.span(rules.soak)}, ends `, p.moment(start + rules.soak), again));
+  return entry("Soak", bar, h("span", null, `${p.duration(rules.soak)}, ends `, p.moment(start + rules.soak), again));
 }
 
 function checks(s, rules, r) {
   if (!rules.checks.length) return null;
-  const trouble = [r.currentStage === s.name ? r.waitingFor?.message : "", ...s.failures.map((f) => f.message)].join(
-    "\n",
-  );
   const toneOf = (name) => {
-    if (trouble.includes(`check ${name} failed`)) return "bad";
-    if (trouble.includes(`check ${name} `)) return "held";
+    if (s.failures.some((failure) => failure.check === name)) return "bad";
+    if (r.currentStage === s.name && r.waitingFor?.check === name) return "held";
     return s.checkedTime ? "good" : "idle";
   };
   return entry(
@@ -121,17 +118,17 @@ function checks(s, rules, r) {
 
 function gates(s, rules, r) {
   const approval = r.approved.includes(s.name) ? "approved" : "needs approval";
-  const words = [
+  const content = [
     rules.requireApproval && approval,
     rules.maxConcurrency !== "100%" && `${rules.maxConcurrency} at once`,
     rules.maxFailures && `${rules.maxFailures} may fail`,
   ].filter(Boolean);
-  return words.length > 0 && entry("Gates", words.join(" · "));
+  return content.length > 0 && entry("Gates", content.join(" · "));
 }
 
 function windows(s, rules, r) {
-  if (s.endTime || r.completeTime || !rules.shutCount) return null;
+  if (s.endTime || r.completeTime || !rules.closedCount) return null;
   const line = (w) => h("div", null, `${w.cluster}: ${w.why}`, w.until && ["; it opens ", p.moment(w.until)]);
-  const more = rules.shutCount - rules.shut.length;
-  return entry("Windows", h("div", null, rules.shut.map(line), more ? h("div.muted", null, `and ${more} more`) : null));
+  const more = rules.closedCount - rules.closed.length;
+  return entry("Windows", h("div", null, rules.closed.map(line), more ? h("div.muted", null, `and ${more} more`) : null));
 }

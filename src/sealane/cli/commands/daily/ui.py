@@ -10,55 +10,46 @@ from pathlib import Path
 
 import click
 
-from sealane.cli.cluster import ClusterChoice, cluster_options
+from sealane.cli.cluster import ClusterChoice, with_cluster
 from sealane.cli.text import note
+from sealane.kube.client import KubeClient
 
 
 @click.command()
-@click.option("-n", "--namespace", help="The namespace. Default: the context's.")
 @click.option("-A", "--all-namespaces", is_flag=True, help="Show every namespace.")
 @click.option(
     "--port",
     type=click.IntRange(0, 65535),
-    help="The port on 127.0.0.1. Default: 7325 or, if that is taken, any.",
+    help="The port on 127.0.0.1. Default: 7325 or, if that is taken, any free port.",
 )
 @click.option("--open", "browse", is_flag=True, help="Open the link in a browser.")
-@cluster_options
-def ui(
-    namespace: str | None,
-    all_namespaces: bool,
-    port: int | None,
-    browse: bool,
-    kubeconfig: Path | None,
-    context: str | None,
-    data_dir: Path | None,
-) -> None:
-    """Serve the fleet page on this machine until Ctrl-C, and print its link.
+@with_cluster
+def ui(cluster: ClusterChoice, all_namespaces: bool, port: int | None, browse: bool) -> None:
+    """Serve the web UI on this machine until Ctrl-C, and print its link.
 
-    Whoever has the link can act with your credentials, so keep it to yourself.
+    Anyone who has the link can act with your credentials, so keep it to yourself.
     """
     from sealane.web.server import serving
 
-    async def serve() -> None:
-        async with ClusterChoice(kubeconfig, context, data_dir).connect() as client:
-            scope = [] if all_namespaces else [namespace or client.connection.namespace]
-            async with serving(client, scope, port) as link:
-                stopped = asyncio.Event()
-                for number in (signal.SIGINT, signal.SIGTERM):
-                    asyncio.get_running_loop().add_signal_handler(number, stopped.set)
-                where = f"namespace {scope[0]}" if scope else "all namespaces"
-                note(f"Showing {where} until Ctrl-C. Open this link, and keep it to yourself:")
-                click.echo(link)
-                with tempfile.TemporaryDirectory(prefix="sealane-ui-") as private:
-                    if browse:
-                        _open(link, Path(private))
-                    await stopped.wait()
+    async def serve(client: KubeClient) -> None:
+        namespaces = [] if all_namespaces else [cluster.namespace_in(client)]
+        async with serving(client, namespaces, port) as link:
+            stopped = asyncio.Event()
+            for number in (signal.SIGINT, signal.SIGTERM):
+                asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+            where = f"namespace {namespaces[0]}" if namespaces else "all namespaces"
+            note(f"Showing {where} until Ctrl-C. Open this link, and keep it to yourself:")
+            click.echo(link)
+            with tempfile.TemporaryDirectory(prefix="sealane-ui-") as private:
+                if browse:
+                    _open(link, Path(private))
+                await stopped.wait()
 
-    asyncio.run(serve())
+    cluster.run(serve)
 
 
 def _open(link: str, private: Path) -> None:
-    """Through a file, since other users can read a browser's command line."""
+    """Open the link through a private file, because others can read a browser's command line."""
     file = private / "open.html"
     file.write_text(f'<meta http-equiv="refresh" content="0;url={html.escape(link)}">')
 

@@ -3,7 +3,7 @@
 import click
 
 from sealane.base.text import suggest
-from sealane.cli.commands.rollout import actions, importing, plan, prune, start, status
+from sealane.cli.commands.rollout import actions, importing, start, status
 
 
 class _Group(click.Group):
@@ -20,7 +20,7 @@ class _Group(click.Group):
     cls=_Group,
     commands=[
         status.status,
-        plan.plan,
+        start.plan,
         start.start,
         actions.pause,
         actions.resume,
@@ -28,12 +28,12 @@ class _Group(click.Group):
         actions.cancel,
         actions.complete_stage,
         actions.undo,
-        prune.prune,
+        actions.prune,
         importing.import_,
     ],
 )
 def rollout() -> None:
-    """Watch and steer changes on their way across the fleet.
+    """Watch and control the rollout of changes across the fleet.
 
     A TARGET is the name of a FleetRelease or of a Rollout, KIND/NAME, or a sequence's id: ID,
     PROJECT/ID or projects/PROJECT/locations/global/rolloutSequences/ID.

@@ -1,27 +1,27 @@
-"""`sealane rollout start`."""
+"""`sealane rollout start`, and `plan`, which forecasts it."""
 
-import asyncio
-import contextlib
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import Any
 
 import click
 
-from sealane.api.kinds import ROLLOUT
-from sealane.api.model import Json
-from sealane.api.view import View
 from sealane.base.key import key_of
-from sealane.cli.commands.rollout.session import Session, in_session
-from sealane.cli.exits import Exit, Failure
+from sealane.cli.commands.rollout.format import forecast_data, forecast_lines
+from sealane.cli.commands.rollout.session import RolloutSession, with_session
+from sealane.cli.exits import Failure
 from sealane.cli.options import seconds
-from sealane.cli.states import revision_of, shown
+from sealane.cli.output import serialize
 from sealane.cli.text import note, short_revision
 from sealane.fleet.upgrades.versions import parse_version
-from sealane.service import rollouts
+from sealane.service.display import headline, summarize
+from sealane.service.rollouts.create import StartOptions, has_started, is_rejected, start_rollout
+from sealane.service.rollouts.objects import is_active, is_upgrade, revision_of
+from sealane.service.rollouts.simulate import forecast_selection
 
 
 def _revision(_: click.Context, __: click.Parameter, text: str | None) -> str:
-    """An empty one, as from a shell variable that is not set, must not mean the newest."""
+    """Reject an empty revision, so that an unset shell variable does not mean the newest."""
     if text is not None and not text.strip():
         raise click.BadParameter("is empty; leave it out to take the newest")
     return (text or "").strip()
@@ -41,13 +41,13 @@ def _clusters(_: click.Context, __: click.Parameter, lists: tuple[str, ...]) -> 
     return names
 
 
-def start_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """The command gets these as the keywords of a `steering.Start`."""
+def _start_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add an option for each field of `StartOptions`."""
     for option in (
-        click.option("--reason", default="", help="Why. It is kept in the Rollout."),
-        click.option("--ignore-maintenance", is_flag=True, help="Wait for no window or exclusion."),
+        click.option("--reason", default="", help="Why you start it. Kept in the Rollout."),
+        click.option("--ignore-maintenance", is_flag=True, help="Ignore windows and exclusions."),
         click.option("--skip-soak", is_flag=True, help="Do not soak. Checks must still pass once."),
-        click.option("--supersede", is_flag=True, help="Cancel the rollouts under way."),
+        click.option("--supersede", is_flag=True, help="Cancel the rollouts in progress."),
         click.option(
             "--clusters", metavar="A,B", multiple=True, callback=_clusters, help="Only these."
         ),
@@ -61,59 +61,47 @@ def start_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
-def draft(scope: rollouts.Scope, start: rollouts.Start, release: Json | None = None) -> Json:
-    if sum(map(bool, (start.revision, start.control_plane, start.nodes))) > 1:
-        raise Failure("give only one of --revision, --control-plane and --nodes", Exit.BAD_INPUT)
-    if start.version:
-        rollout = rollouts.new_upgrade(scope, start)
-    else:
-        rollout = rollouts.new_rollout(scope, release or rollouts.only_release(scope), start)
-    if problems := ROLLOUT.validate(rollout):
-        raise Failure("; ".join(map(str, problems)), Exit.BAD_INPUT)
-    return rollout
-
-
 @click.command()
 @click.argument("target")
-@start_options
+@_start_options
 @click.option(
     "--timeout",
     metavar="T",
     default="20s",
     callback=seconds,
-    help="How long to wait for the operator to take it up. Default: 20s.",
+    help="How long to wait for the operator to start it. Default: 20s.",
 )
-@in_session
-async def start(session: Session, timeout: float | None, **flags: Any) -> None:
+@with_session
+async def start(session: RolloutSession, timeout: float | None, **flags: Any) -> None:
     """Start a rollout of a FleetRelease, or an upgrade of a sequence's clusters."""
-    scope = await session.scope()
-    rollout = draft(scope, rollouts.Start(**flags))
-    rollout = await session.client.create(rollouts.ROLLOUTS, rollout)
+    selection = await session.select()
+    rollout = await start_rollout(session.client, selection, StartOptions(**flags), timeout)
     key = key_of(rollout)
-    with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(timeout):
-            while not _is_taken_up(rollout) and not _is_refused(rollout):
-                await asyncio.sleep(0.1)
-                rollout = await session.client.get(rollouts.ROLLOUTS, key.namespace, key.name)
-    if _is_taken_up(rollout):
+    if has_started(rollout):
         revision = short_revision(revision_of(rollout))
-        word = "for" if rollouts.is_upgrade(rollout) else "at"
-        line = f"{key} started{f' {word} {revision}' if revision else ''}"
-        session.show([line], [rollout], single=True)
+        suffix = f" {'for' if is_upgrade(rollout) else 'at'} {revision}" if revision else ""
+        session.show([f"{key} started{suffix}"], [rollout], single=True)
         return
     session.show([f"{key} created"], [rollout], single=True)
-    why = shown(rollout).message.removeprefix("could not start: ")
-    if _is_refused(rollout):
-        cure = f"; it stays until `sealane rollout cancel {key.name}`"
-        raise Failure(f"{key} cannot start: {why}{cure if rollouts.is_active(rollout) else ''}")
-    note(f"It has not started yet: {why or 'is the operator running?'}")
+    if is_rejected(rollout):
+        hint = f"; it stays until `sealane rollout cancel {key.name}`" if is_active(rollout) else ""
+        raise Failure(headline(rollout) + hint)
+    note(f"It has not started yet: {summarize(rollout).message or 'is the operator running?'}")
 
 
-def _is_taken_up(rollout: Json) -> bool:
-    return bool(rollout["spec"].get("number" if rollouts.is_upgrade(rollout) else "frozen"))
+@click.command()
+@click.argument("target")
+@_start_options
+@with_session
+async def plan(session: RolloutSession, **flags: Any) -> None:
+    """Forecast when each cluster gets a change. This changes nothing.
 
-
-def _is_refused(rollout: Json) -> bool:
-    wait = rollouts.status_of(rollout).waiting_for
-    stuck = View(rollout).state in ("Stalled", "Failed") or bool(wait and wait.needs_person)
-    return stuck or not rollouts.is_active(rollout)
+    It covers the rollouts in progress. If there are none, or if you give an option of `start`, it
+    adds the rollout that `start` would create. For a sequence, it also adds automatic upgrades.
+    """
+    selection, options, now = await session.select(), StartOptions(**flags), datetime.now(UTC)
+    result = await forecast_selection(session.client, selection, options, now.timestamp())
+    if session.output:
+        click.echo(serialize(forecast_data(result), session.output))
+    else:
+        session.show(forecast_lines(result, now), [])

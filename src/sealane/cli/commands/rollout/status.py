@@ -1,133 +1,50 @@
 """`sealane rollout status`."""
 
-import asyncio
-import contextlib
 from datetime import UTC, datetime
 
 import click
 
 from sealane.api.model import Json
-from sealane.api.view import View, is_current
-from sealane.base.duration import format_duration
-from sealane.cli.commands.rollout import view
-from sealane.cli.commands.rollout.session import Session, in_session
-from sealane.cli.exits import Exit, Failure
-from sealane.cli.options import waiting
-from sealane.cli.text import ProgressPrinter
-from sealane.kube.errors import Unreachable
-from sealane.service.rollouts import (
-    Scope,
-    is_active,
-    is_moving,
-    is_upgrade,
-    name_of,
-    ref_of,
-    status_of,
-)
-
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
-_MISSES = 30
+from sealane.cli.commands.rollout.format import status_lines
+from sealane.cli.commands.rollout.session import RolloutSession, with_session
+from sealane.cli.exits import Failure
+from sealane.cli.options import time_limit, waiting
+from sealane.cli.output import ProgressPrinter
+from sealane.service.display import headline
+from sealane.service.rollouts.select import Selection
+from sealane.service.rollouts.wait import RolloutWaiter
 
 
 @click.command()
 @click.argument("target", required=False)
-@waiting("Wait for the end. 0 means completed.")
-@in_session
-async def status(session: Session, wait: bool, limit: float | None) -> None:
-    """Show how far rollouts have come, and what they wait for."""
-    scope = await session.scope()
+@waiting("Wait for the end. Exit code 0 means completed.")
+@with_session
+async def status(session: RolloutSession, wait: bool, limit: float | None) -> None:
+    """Show the progress of rollouts, and what they wait for."""
+    selection = await session.select()
     if not wait:
-        _show(session, scope, view.current(scope))
+        _show(session, selection, selection.current())
         return
-    if not scope.releases and not scope.rollouts:
-        raise Failure(f"there is no rollout to wait for in {scope}")
-    rollouts, stalled = await wait_for_end(session, scope, limit)
-    if bad := [each for each in rollouts if status_of(each).state != "COMPLETED"] + stalled:
-        raise Failure("; ".join(map(view.headline, bad)))
+    if not selection.releases and not selection.rollouts:
+        raise Failure(f"there is no rollout to wait for in {selection}")
+    await wait_and_show(session, waiter := RolloutWaiter(selection), limit)
+    if waiter.failures:
+        raise Failure("; ".join(map(headline, waiter.failures)))
 
 
-async def wait_for_end(
-    session: Session, scope: Scope, limit: float | None, *, successors: bool = True
-) -> tuple[list[Json], list[Json]]:
-    """Shows how it ended, and returns the rollouts and the releases that could start none."""
-    watch = _Watch(session, scope, successors=successors)
-    with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(limit):
-            await watch.run()
-    _show(session, watch.scope, watch.rollouts)
-    if not watch.is_over:
-        raise Failure(f"timed out after {format_duration(limit or 0)}", Exit.TIMED_OUT)
-    return watch.rollouts, watch.stalled
+async def wait_and_show(
+    session: RolloutSession, waiter: RolloutWaiter, limit: float | None
+) -> None:
+    """Print progress until the rollouts end or time runs out, and then their status."""
+    try:
+        async with time_limit(limit):
+            await waiter.run(session.client, ProgressPrinter())
+    except Failure:
+        _show(session, waiter.selection, waiter.rollouts)
+        raise
+    _show(session, waiter.selection, waiter.rollouts)
 
 
-def _show(session: Session, scope: Scope, rollouts: list[Json]) -> None:
-    lines = view.describe(scope, rollouts, datetime.now(UTC))
-    session.show(lines, rollouts, single=scope.kind == "Rollout")
-
-
-class _Watch:
-    """Follows the rollouts that are newest at the start, so later commits cannot prolong it."""
-
-    def __init__(self, session: Session, scope: Scope, *, successors: bool) -> None:
-        self._session, self.scope, self._successors = session, scope, successors
-        self.rollouts: list[Json] = []
-        self.stalled: list[Json] = []
-        """Releases whose newest spec cannot become a rollout."""
-        self.is_over = False
-        self._chosen = False
-        self._narrator = ProgressPrinter()
-
-    async def run(self) -> None:
-        pause, misses = _FIRST_PAUSE, 0
-        while not self._look():
-            await asyncio.sleep(pause)
-            pause = min(pause * 1.2, _LONGEST_PAUSE)
-            try:
-                self.scope, misses = await self._session.scope(), 0
-            except Unreachable:
-                if (misses := misses + 1) >= _MISSES:
-                    raise
-        self.is_over = True
-
-    def _look(self) -> bool:
-        if not self._chosen:
-            self._choose()
-        by_name = {name_of(each): each for each in self.scope.everything}
-        if gone := [name for name in map(name_of, self.rollouts) if name not in by_name]:
-            raise Failure(f"Rollout/{gone[0]} was deleted")
-        self.rollouts = [by_name[name_of(each)] for each in self.rollouts]
-        if self._successors:
-            self.rollouts = list(map(self.scope.successor, self.rollouts))
-        if self._chosen and all(map(_has_ended, self.rollouts)):
-            return True
-        for obj in self.rollouts or self.scope.releases:
-            self._narrator.tell(name_of(obj), view.headline(obj))
-        return False
-
-    def _choose(self) -> None:
-        """Not before each release's spec has been seen, as just after `kubectl apply`."""
-        scope = self.scope
-        releases = [] if scope.kind == "Rollout" else scope.releases
-        newest = scope.newest()
-        # The upgrades of two minors do not follow each other, so the newest speaks only for itself.
-        self.rollouts = [
-            r for r in scope.rollouts if r in newest or (is_upgrade(r) and is_active(r))
-        ]
-        begun = {ref_of(each, "releaseRef") for each in self.rollouts}
-        unwell = {
-            ref_of(r, "releaseRef") for r in self.rollouts if status_of(r).state != "COMPLETED"
-        }
-        self.stalled = [
-            each
-            for each in releases
-            if View(each).state == "Stalled" and name_of(each) not in unwell
-        ]
-        self._chosen = all(
-            is_current(each) and (name_of(each) in begun or each in self.stalled)
-            for each in releases
-        )
-
-
-def _has_ended(rollout: Json) -> bool:
-    undo_is_unseen = rollout["spec"].get("undo") and not is_current(rollout)
-    return not (is_active(rollout) or is_moving(rollout) or undo_is_unseen)
+def _show(session: RolloutSession, selection: Selection, rollouts: list[Json]) -> None:
+    lines = status_lines(selection, rollouts, datetime.now(UTC))
+    session.show(lines, rollouts, single=selection.kind == "Rollout")

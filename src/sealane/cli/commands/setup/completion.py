@@ -1,6 +1,7 @@
-"""`sealane completion`, and the answers that a shell gets. Heavy imports wait for their use."""
+"""`sealane completion`, and the completions that a shell asks for. Slow imports are deferred."""
 
 import contextlib
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +12,7 @@ from click.shell_completion import CompletionItem, get_completion_class
 from sealane.base.errors import SealaneError
 
 _SAFE = re.compile(r"[-\w.:/@]+")
-_PATIENCE = 2.0
+_TIMEOUT = 2.0
 _Completer = Callable[[click.Context, str], list[str]]
 
 
@@ -31,48 +32,46 @@ def completion(ctx: click.Context, shell: str) -> None:
     click.echo(script(ctx.find_root().command, {}, "sealane", "_SEALANE_COMPLETE").source())
 
 
-def equip(command: click.Command) -> None:
-    """Completes parameters by their names, so that every command has the same habits."""
+def add_completers(command: click.Command) -> None:
+    """Attach completers by parameter name, so that all commands complete alike."""
     for parameter in command.params:
         if completer := _COMPLETERS.get(parameter.name or ""):
-            parameter.shell_complete = _quiet(completer)  # type: ignore[method-assign, assignment]
+            parameter.shell_complete = _safe(completer)  # type: ignore[method-assign, assignment]
     for each in getattr(command, "commands", {}).values():
-        equip(each)
+        add_completers(each)
 
 
-def _quiet(completer: _Completer) -> Callable[[click.Context, str], list[CompletionItem]]:
-    """A prompt is no place for an error, nor for a word that a shell would act on."""
+def _safe(completer: _Completer) -> Callable[[click.Context, str], list[CompletionItem]]:
+    """Hide the completer's errors, and drop any word that a shell would interpret."""
 
-    def complete(ctx: click.Context, begun: str) -> list[CompletionItem]:
+    def complete(ctx: click.Context, prefix: str) -> list[CompletionItem]:
         with contextlib.suppress(SealaneError, OSError, click.ClickException):
-            words = (word for word in completer(ctx, begun) if word.startswith(begun))
+            words = (word for word in completer(ctx, prefix) if word.startswith(prefix))
             return [CompletionItem(word) for word in words if _SAFE.fullmatch(word)]
         return []
 
     return complete
 
 
-def _words(ctx: click.Context, begun: str) -> list[str]:
+def _words(ctx: click.Context, prefix: str) -> list[str]:
     from sealane.registry import KINDS
 
-    word, slash, _ = begun.partition("/")
+    word, slash, _ = prefix.partition("/")
     if slash:
-        return [f"{word}/{name}" for name in _live(ctx, word)]
+        return [f"{word}/{name}" for name in _live_names(ctx, word)]
     before = ctx.params.get("words") or ()
     if before and "/" not in before[0]:
-        return _live(ctx, before[0])
+        return _live_names(ctx, before[0])
     return [kind.kind.lower() for kind in KINDS]
 
 
-def _targets(ctx: click.Context, begun: str) -> list[str]:
-    if "/" in begun:
-        return _words(ctx, begun)
-    return _live(ctx, "fleetrelease", "rollout", "rolloutsequence")
+def _targets(ctx: click.Context, prefix: str) -> list[str]:
+    if "/" in prefix:
+        return _words(ctx, prefix)
+    return _live_names(ctx, "fleetrelease", "rollout", "rolloutsequence")
 
 
-def _contexts(ctx: click.Context, _begun: str) -> list[str]:
-    import os
-
+def _contexts(ctx: click.Context, _prefix: str) -> list[str]:
     from sealane.kube.config import kubeconfig_files, read_kubeconfig
 
     files = kubeconfig_files(ctx.params.get("kubeconfig"), os.environ)
@@ -80,27 +79,23 @@ def _contexts(ctx: click.Context, _begun: str) -> list[str]:
     return [str(each.get("name")) for each in entries if isinstance(each, dict)]
 
 
-def _live(ctx: click.Context, *kinds: str) -> list[str]:
-    """The names of objects of these kinds, or with none, of namespaces."""
+def _live_names(ctx: click.Context, *kinds: str) -> list[str]:
+    """Return the names of the objects of these kinds, or of the namespaces if no kind is given."""
     import asyncio
 
     from sealane.cli.cluster import ClusterChoice
     from sealane.kube.resources import NAMESPACES, Resource
     from sealane.registry import find_kind
+    from sealane.service.objects import list_keys
 
     resources = [Resource.of(k) for k in map(find_kind, kinds) if k] if kinds else [NAMESPACES]
     given = {name: value for name, value in ctx.params.items() if isinstance(value, str | Path)}
     cluster = ClusterChoice(*map(given.get, ("kubeconfig", "context", "data_dir")))  # type: ignore[arg-type]
 
     async def names() -> list[str]:
-        async with asyncio.timeout(_PATIENCE), cluster.connect() as client:
-            place = str(given.get("namespace") or client.connection.namespace)
-            return [
-                item["metadata"]["name"]
-                for resource in resources
-                async for page in client.pages(resource, place, metadata_only=True)
-                for item in page["items"]
-            ]
+        async with asyncio.timeout(_TIMEOUT), cluster.connect() as client:
+            namespace = str(given.get("namespace") or client.connection.namespace)
+            return [k.name for each in resources for k in await list_keys(client, each, namespace)]
 
     return asyncio.run(names())
 
@@ -109,6 +104,6 @@ _COMPLETERS: dict[str, _Completer] = {
     "words": _words,
     "target": _targets,
     "context": _contexts,
-    "namespace": lambda ctx, _: _live(ctx),
-    "member": lambda ctx, _: _live(ctx, "cluster"),
+    "namespace": lambda ctx, _: _live_names(ctx),
+    "member": lambda ctx, _: _live_names(ctx, "cluster"),
 }

@@ -12,8 +12,8 @@ from sealane.cli.commands.daily.diff.report import Report
 from sealane.reconciler.changes import Change, FieldChange, differences, publish
 from sealane.registry import DEPLOYABLES
 from sealane.runtime.manager import Manager
+from sealane.service.errors import Refused
 from sealane.service.plans import is_child
-from sealane.service.rollouts.errors import Refused
 
 _MAY_BE_SECRET = re.compile("secret|literal|kubeconfig|password|token", re.IGNORECASE)
 

@@ -8,9 +8,9 @@ import click
 
 from sealane.api.model import Json
 from sealane.api.plan import Changes, DriftReport, Plan, PlannedField
+from sealane.api.view import View
 from sealane.base.key import Key, key_of
 from sealane.base.text import count
-from sealane.cli.states import drift_of
 from sealane.cli.text import one_line, printable, short_revision
 
 _MARKS = {
@@ -68,7 +68,10 @@ class Report:
 
 def report_of(obj: Json, plan: Plan | None, error: str = "") -> Report:
     """Of a live deployable, with the drift that its status tells of."""
-    condition, found = drift_of(obj) or {}, (obj.get("status") or {}).get("drift") or {}
+    condition, found = (
+        View(obj).condition("Drifted") or {},
+        (obj.get("status") or {}).get("drift") or {},
+    )
     drifted = condition.get("status") == "True" and found.get("changes")
     unknown = condition.get("status") == "Unknown"
     return Report(

@@ -1,4 +1,4 @@
-"""What every command does as kubectl does, and how each ends when it cannot ask."""
+"""The kubectl conventions that all commands follow, and their errors when the API call fails."""
 
 import asyncio
 import json
@@ -15,7 +15,7 @@ from tests.cli import commands
 from tests.cli.commands import here
 from tests.support.manifests import Sets
 
-ASKING = [
+API_COMMANDS = [
     "get",
     *(f"{verb} stack/a" for verb in ("get", "why", "logs", "diff", "approve", "sync", "cancel")),
     *(f"{verb} stack/a" for verb in ("unlock", "suspend", "resume")),
@@ -24,42 +24,42 @@ ASKING = [
     *(f"rollout {verb} a" for verb in ("status", "plan", "start", "pause", "resume", "approve")),
     *(f"rollout {verb} a" for verb in ("cancel", "complete-stage", "undo", "prune")),
 ]
-# These need no cluster, make their own, or report on one that is unwell as part of their job.
+# These need no cluster, make their own, or report on an unhealthy one as part of their job.
 OTHERS = {"init", "up", "validate", "crds", "schemas", "tools", "completion"}
 OTHERS |= {"doctor", "ui", "operator", "install"}
 
 
 @pytest.fixture(scope="module")
 def kubeconfigs(plane, member_plane, tmp_path_factory):
-    directory, paths = tmp_path_factory.mktemp("troubles"), {"CRD": member_plane.kubeconfig}
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        for cure in ("cluster is up", "ask for that right", "refused your login"):
+    directory, paths = tmp_path_factory.mktemp("kubeconfigs"), {"CRD": member_plane.kubeconfig}
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        for hint in ("cluster is up", "ask for that right", "refused your credentials"):
             config = yaml.load(plane.kubeconfig.read_text())
             cluster, user = config["clusters"][0]["cluster"], config["users"][0]
-            if cure == "cluster is up":
-                cluster["server"] = f"https://127.0.0.1:{deaf.getsockname()[1]}"
-            elif cure == "ask for that right":
+            if hint == "cluster is up":
+                cluster["server"] = f"https://127.0.0.1:{closed.getsockname()[1]}"
+            elif hint == "ask for that right":
                 user["user"]["as"] = "nobody"
             else:
                 user["user"] = {"token": "expired"}
-            paths[cure] = directory / cure.replace(" ", "-")
-            paths[cure].write_text(json.dumps(config))
+            paths[hint] = directory / hint.replace(" ", "-")
+            paths[hint].write_text(json.dumps(config))
         yield paths
 
 
 def test_no_command_is_left_out():
-    assert {line.split()[0] for line in ASKING} | OTHERS == set(COMMANDS)
+    assert {line.split()[0] for line in API_COMMANDS} | OTHERS == set(COMMANDS)
 
 
-@pytest.mark.parametrize("line", ASKING)
-def test_no_cluster_rights_or_crds_gives_one_line_with_the_cure(line, kubeconfigs):
-    for cure, path in kubeconfigs.items():
+@pytest.mark.parametrize("line", API_COMMANDS)
+def test_no_cluster_rights_or_crds_gives_one_line_with_the_hint(line, kubeconfigs):
+    for hint, path in kubeconfigs.items():
         done = here(f"{line} --kubeconfig {path}")
-        [said] = done.stderr.splitlines()
+        [printed] = done.stderr.splitlines()
         assert (done.exit_code, done.stdout) == (2 if line.startswith("diff") else 1, "")
-        assert said.startswith("error: ")
-        assert cure in said
+        assert printed.startswith("error: ")
+        assert hint in printed
 
 
 @pytest.mark.parametrize("verb", ["get", "why", "logs", "sync", "approve", "diff", "unlock"])
@@ -70,7 +70,7 @@ async def test_a_mistyped_name_suggests_the_nearest(world, verb):
 
 
 @pytest.mark.parametrize(
-    ("line", "said"),
+    ("line", "printed"),
     [
         ("", "False None"),
         ("-w", "True None"),
@@ -78,13 +78,13 @@ async def test_a_mistyped_name_suggests_the_nearest(world, verb):
         ("--timeout 0", "True None"),
     ],
 )
-def test_any_timeout_implies_wait_and_zero_is_no_limit(line, said):
+def test_any_timeout_implies_wait_and_zero_is_no_limit(line, printed):
     @click.command()
     @waiting("Wait.")
-    def order(wait, limit):
+    def command(wait, limit):
         click.echo(f"{wait} {limit}")
 
-    assert CliRunner().invoke(order, line).output.strip() == said
+    assert CliRunner().invoke(command, line).output.strip() == printed
 
 
 def test_a_tilde_that_the_shell_left_is_the_home_directory(tmp_path, monkeypatch):

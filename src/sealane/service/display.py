@@ -1,0 +1,65 @@
+"""An object's state as the commands and the web UI show it."""
+
+from dataclasses import dataclass
+
+from sealane.api.model import Json
+from sealane.api.plan import DRIFTED
+from sealane.api.view import View
+from sealane.base.key import key_of
+from sealane.service.rollouts.objects import revision_of
+
+
+@dataclass(frozen=True)
+class Summary:
+    state: str
+    """`View.state`, refined to `Drifted` or `Warning`. A Rollout has states of its own."""
+    message: str
+    revision: str
+    outputs: Json
+
+    @property
+    def ready(self) -> bool:
+        return self.state in ("Ready", "Warning", "Drifted", "Completed")
+
+
+def summarize(obj: Json) -> Summary:
+    view = View(obj)
+    if obj["kind"] == "Rollout":
+        parts = view.status.get("message"), view.status.get("rollback", {}).get("message")
+        message = "; ".join(filter(None, parts)) or view.message
+        return Summary(_rollout_state(view.status), message, revision_of(obj), {})
+    state: str = view.state
+    message, drift = view.message, view.condition(DRIFTED) or {}
+    if drift.get("status") == "True":
+        state = "Drifted" if view.ready else state
+        message = drift["message"] if view.ready else f"drifted; {message}"
+    elif state == "Ready" and drift.get("status") == "Unknown":
+        state, message = "Warning", f"drift is unknown: {drift['message']}"
+    elif state == "Ready" and (warnings := warnings_of(obj)):
+        state, message = "Warning", "; ".join(warnings)
+    return Summary(state, message, view.revision, view.outputs)
+
+
+def headline(obj: Json) -> str:
+    """Return the object's name, state and message on one line."""
+    summary = summarize(obj)
+    return f"{key_of(obj)} {summary.state}: {summary.message}".removesuffix(": ")
+
+
+def warnings_of(sequence: Json) -> list[str]:
+    warnings = list(View(sequence).status.get("operationalState", {}).get("messages", ()))
+    blocked = upgrades_blocked(sequence)
+    return [*warnings, f"upgrades are blocked: {blocked}"] if blocked else warnings
+
+
+def upgrades_blocked(sequence: Json) -> str:
+    """Return why the sequence can start no upgrade, or an empty string."""
+    return str((View(sequence).is_true("UpgradesBlocked") or {}).get("message", ""))
+
+
+def _rollout_state(status: Json) -> str:
+    if rollback := status.get("rollback"):
+        return "RolledBack" if rollback.get("endTime") else "RollingBack"
+    if status.get("state") == "RUNNING" and status.get("waitingFor", {}).get("needsPerson"):
+        return "Waiting"
+    return str(status.get("state", "Pending")).capitalize()

@@ -1,0 +1,1 @@
+"""Read-only queries: `get`, `logs`, `why`, and the pages of the web UI."""
