@@ -5,6 +5,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
+from sealane.cli.exits import exit_code
 from sealane.cli.main import sealane
 from sealane.kube import yaml
 from sealane.service.errors import ServiceError
@@ -61,7 +62,7 @@ def run(line, stdin):
 def problems(line, stdin):
     with pytest.raises(ServiceError) as raised:
         run(line, stdin)
-    assert raised.value.code == 2
+    assert exit_code(raised.value) == 2
     return raised.value.details
 
 
