@@ -208,15 +208,15 @@ async def test_one_index_and_one_download_serve_everyone(resolve, charts):
     assert [r for r in charts.requests if "GET" in r] == ["GET /index.yaml", "GET /app-1.10.0.tgz"]
 
 
-async def test_a_cached_chart_serves_only_logins_that_can_read_it(resolve, charts, elsewhere):
+async def test_a_cached_chart_serves_only_credentials_that_can_read_it(resolve, charts, elsewhere):
     charts.logins = [ALICE, BOB]
     resolve.secrets["login"] = {"username": BOB[0], "password": BOB[1] + "\n"}
     chart = await resolve(**at(charts, ALICE))
     assert await resolve(**at(charts, secretRef={"name": "login"})) == chart
     assert charts.requests.count("GET /app-1.10.0.tgz") == 1
-    with unavailable("repositoryOpts: .* answered 401; give a login"):
+    with unavailable("repositoryOpts: .* answered 401; set secretRef"):
         await resolve(**at(charts))
-    with unavailable("answered 401; check the login") as caught:
+    with unavailable("answered 401; check the credentials") as caught:
         await resolve(**at(charts, ("alice", "mistyped")))
     assert "mistyped" not in caught.value.message
     elsewhere.publish(chart_files(), digest=chart.digest)
@@ -227,7 +227,7 @@ async def test_a_cached_chart_serves_only_logins_that_can_read_it(resolve, chart
         await resolve(**at(elsewhere))
 
 
-async def test_the_login_follows_no_redirect_or_url_to_another_server(resolve, charts, elsewhere):
+async def test_credentials_follow_no_redirect_or_url_to_another_server(resolve, charts, elsewhere):
     charts.logins = [ALICE]
     charts.answers["/app-1.0.0.tgz"] = 302, {"Location": elsewhere.publish(chart_files())}
     charts.publish(third := chart_files("app", "3.0.0"), urls=[elsewhere.publish(third)])
@@ -236,7 +236,7 @@ async def test_the_login_follows_no_redirect_or_url_to_another_server(resolve, c
     assert (len(elsewhere.requests), elsewhere.authorizations) == (2, set())
 
 
-async def test_an_archive_url_may_hold_its_login_which_no_message_shows(resolve, charts):
+async def test_an_archive_url_may_hold_its_credentials_which_no_message_shows(resolve, charts):
     charts.logins = [ALICE]
     base = charts.url.replace("://", f"://{':'.join(ALICE)}@")
     assert (await resolve(f"{base}/app-1.2.0.tgz")).version == "1.2.0"
@@ -284,7 +284,7 @@ async def test_what_is_wrong_with_a_repository_is_named(resolve, charts, monkeyp
         await resolve(**at(charts), bypass_cache=True)
 
 
-def test_an_index_may_be_json_or_use_aliases_and_broken_entries_are_passed_over():
+def test_an_index_may_be_json_or_use_aliases_and_broken_entries_are_skipped():
     entries = [{"version": "1.10", "urls": ["a.tgz"], "digest": None}, {"version": "2"}, None]
     text = b"u: &u [a.tgz]\nentries:\n  b: ~\n  a: [{version: 1.10, urls: *u}, {urls: []}, 3]"
     for body in (json.dumps({"entries": {"a": entries, "b": None}}).encode(), text):
@@ -331,7 +331,7 @@ async def test_tls_takes_its_authority_and_client_certificate_from_a_secret(reso
         ({"source": chart_files(under="app"), "version": "2.0.0"}, "is app 1.0.0, not 2.0.0"),
     ],
 )
-async def test_a_bad_spec_is_refused_with_its_cure(resolve, spec, saying):
+async def test_a_bad_spec_is_refused_with_its_fix(resolve, spec, saying):
     with pytest.raises(TerminalError, match=saying):
         await resolve(**spec)
 
@@ -370,7 +370,7 @@ async def test_a_registry_gives_charts_by_range_version_tag_and_digest(resolve, 
         await resolve(**spec, version="9.0.0")
     with unavailable("there is no oci://.*/charts/other"):
         await resolve("other", **spec)
-    with unavailable("answered 401; check the login"):
+    with unavailable("answered 401; check the credentials"):
         await resolve(**at(registry, ("reader", "mistyped"), plainHttp=True))
     with unavailable("set spec.repositoryOpts.plainHttp"):
         await resolve(**at(registry, REGISTRY_LOGIN))
@@ -506,7 +506,7 @@ async def test_a_half_wiped_copy_is_noticed_in_a_folder_named_charts(resolve, ch
     assert {"top/templates/config.yaml", "top/charts/app/Chart.yaml"} <= set(names)
 
 
-async def test_a_download_never_stands_in_for_a_directory_of_the_same_digest(resolve, charts):
+async def test_a_download_never_replaces_a_directory_of_the_same_digest(resolve, charts):
     files = {path: text.encode() for path, text in chart_files(under="app").items()}
     source = snapshot_of(resolve.cache, files)
     chart = await resolve(source=source)
@@ -597,7 +597,7 @@ async def test_dependencies_stay_inside_the_source(resolve, files):
 
 
 @pytest.mark.packages
-async def test_the_operator_follows_a_range_and_rides_out_an_outage(world, charts, registry):
+async def test_the_operator_follows_a_range_and_survives_an_outage(world, charts, registry):
     def release(name, server, **more):
         opts = at(server, secretRef={"name": "login"}, **more)
         head = {"apiVersion": "sealane.dev/v1", "kind": "ChartRelease", "metadata": {"name": name}}

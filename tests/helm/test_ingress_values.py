@@ -25,8 +25,8 @@ def tree(fields):
     return result
 
 
-def finish(fields, below=None, name="edge"):
-    return finished(IngressControllerSpec.model_validate(tree(fields)), below or {}, name)
+def finish(fields, base=None, name="edge"):
+    return finished(IngressControllerSpec.model_validate(tree(fields)), base or {}, name)
 
 
 def test_nothing_is_sent_for_an_unset_field_and_false_and_zero_are():
@@ -36,12 +36,12 @@ def test_nothing_is_sent_for_an_unset_field_and_false_and_zero_are():
 
 
 def test_typed_fields_merge_deeply_over_values_and_leave_those_unchanged():
-    below = tree({f"{C}.replicaCount": 1, f"{C}.config.a": "1", f"{C}.image.tag": "v2"})
-    before = copy.deepcopy(below)
-    values = finish({f"{C}.replicaCount": 3, f"{C}.config.b": "2"}, below).values
+    base = tree({f"{C}.replicaCount": 1, f"{C}.config.a": "1", f"{C}.image.tag": "v2"})
+    before = copy.deepcopy(base)
+    values = finish({f"{C}.replicaCount": 3, f"{C}.config.b": "2"}, base).values
     image = {"tag": "v2", "digest": ""}
     assert values == {C: {"replicaCount": 3, "config": {"a": "1", "b": "2"}, "image": image}}
-    assert below == before
+    assert base == before
 
 
 @pytest.mark.parametrize(
@@ -95,8 +95,8 @@ def test_a_field_is_sent_as_the_chart_needs_it(path, value, sent_at, sent):
 
 
 def test_a_typed_handler_replaces_one_from_the_values():
-    below = tree({f"{C}.livenessProbe.exec.command": ["true"]})
-    values = finish({f"{C}.livenessProbe": SOCKET, f"{C}.metrics.port": 9000}, below).values
+    base = tree({f"{C}.livenessProbe.exec.command": ["true"]})
+    values = finish({f"{C}.livenessProbe": SOCKET, f"{C}.metrics.port": 9000}, base).values
     assert values[C]["livenessProbe"] == SOCKET | {"httpGet": None}
 
 
@@ -124,9 +124,9 @@ def test_controllers_of_different_classes_share_no_claim(field):
         ({f"{HOOK}.patch.runAsUser": 1, f"{HOOK}.patch.image.runAsUser": 2}, {}, "keep only"),
     ],
 )
-def test_what_cannot_work_is_refused_with_the_cure(fields, below, saying):
+def test_what_cannot_work_is_refused_with_the_fix(fields, base, saying):
     with pytest.raises(TerminalError, match=saying):
-        finish(fields, below)
+        finish(fields, base)
 
 
 def test_a_release_name_is_too_long_only_when_a_service_name_would_be():

@@ -1,4 +1,4 @@
-"""A release never sticks, and is never uninstalled to get it unstuck."""
+"""A stuck release is recovered, and never by uninstalling it."""
 
 import os
 import signal
@@ -96,7 +96,7 @@ async def test_helm_is_killed_while_it_waits(world, releases):
 async def test_a_revision_that_our_helm_could_not_mark_failed_is_recovered_at_once(
     world, releases, monkeypatch
 ):
-    """As when Helm loses its cluster: it ends in order, with its revision still pending."""
+    """As when Helm loses its cluster: it exits normally, with its revision still pending."""
     real = HelmCli.call
 
     async def cut_off(cli, *arguments):

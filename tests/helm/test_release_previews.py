@@ -1,4 +1,4 @@
-"""What a release's plans and checks for drift make of Helm's own ways."""
+"""Plans and drift checks of a release, with hooks, random values and keep policies."""
 
 import json
 
@@ -117,7 +117,7 @@ async def test_random_values_in_rendered_files_are_not_drift(world, releases):
     assert actions(await drifted(world, APP)) == {"settings": "Create"}
 
 
-async def test_the_plan_of_an_uninstall_spares_what_helm_spares(world, releases):
+async def test_the_plan_of_an_uninstall_keeps_what_helm_keeps(world, releases):
     kept = config_map("kept", {"helm.sh/resource-policy": "Keep"})
     await releases.push(templates={"kept.yaml": json.dumps(kept)})
     await releases.start()

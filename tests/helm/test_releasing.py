@@ -119,7 +119,7 @@ async def test_helm_waits_and_health_stays_current(world, releases):
     assert (await releases.get(WEB))["spec"]["replicas"] == 1
 
 
-async def test_a_release_is_adopted_only_if_it_is_nobodys_and_of_this_chart(world, releases):
+async def test_a_release_is_adopted_only_if_it_is_unowned_and_of_this_chart(world, releases):
     await releases.helm("install", "app", "chart", "--set=colour=theirs")
     uid = await releases.uid(SETTINGS)
     await releases.push(name="another")
@@ -190,7 +190,7 @@ async def test_render_mode_installs_nothing(world, releases):
     assert not list(out.glob("*/*"))
 
 
-async def test_a_mistake_before_the_first_write_is_named_and_ties_nothing_down(world, releases):
+async def test_a_mistake_before_the_first_write_is_named_and_records_no_target(world, releases):
     await releases.start(releases.release(namespace="a/b"))
     await releases.fails("spec.namespace: give", state="Stalled")
     await releases.edit(namespace=None, postrender="sed 's")

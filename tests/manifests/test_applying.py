@@ -111,7 +111,7 @@ async def test_what_leaves_the_manifest_leaves_the_object(world, sets, server_si
     assert ("sealane", "Apply" if server_side else "Update") in managers
 
 
-async def test_a_rival_manager_is_named_ignored_or_overruled(world, sets):
+async def test_a_conflicting_manager_is_named_ignored_or_overruled(world, sets):
     await sets.push(app=[deployment("web", replicas=2)])
     await sets.start()
     await sets.ready()

@@ -57,7 +57,7 @@ async def test_a_set_that_moves_to_another_cluster_clears_the_old_one(
     assert not await member.get(ONE)
 
 
-async def test_a_job_that_was_cleared_away_stays_complete_under_a_new_login(
+async def test_a_job_that_was_cleared_away_stays_complete_under_new_credentials(
     world, sets, member, member_plane
 ):
     pod = {"containers": [{"name": "main", "image": "example/app"}], "restartPolicy": "Never"}
@@ -165,7 +165,7 @@ async def test_delete_unreachable_outlasts_a_401_and_a_short_outage(
     async with Relay(member_plane) as relay:
         await deploy(world, sets, relay, deleteUnreachable=True)
         await add_cluster(world, kubeconfig(member_plane, user={"token": "has-expired"}))
-        await sets.fails("refuses the login")
+        await sets.fails("refuses the credentials")
         await world.delete("manifestset/app")
         await sets.fails("ABANDON")
         await world.skip(7200)
@@ -182,7 +182,7 @@ async def test_delete_unreachable_outlasts_a_401_and_a_short_outage(
     assert not await member.get(ONE)
 
 
-async def test_delete_unreachable_lets_go_after_a_long_outage(world, sets, member, member_plane):
+async def test_delete_unreachable_gives_up_after_a_long_outage(world, sets, member, member_plane):
     async with Relay(member_plane) as relay:
         await deploy(world, sets, relay, deleteUnreachable=True)
         relay.cut()
@@ -219,7 +219,7 @@ async def test_a_dead_cluster_delays_no_other_set(world, sets, member_plane):
         stuck = [on_member(sets, name=f"a-{n}", path="app") for n in range(24)]
         await sets.start(*stuck, sets.set())
         await sets.ready()
-        # The first question to the dead cluster has not even timed out yet.
+        # The first request to the dead cluster has not even timed out yet.
         assert not condition(await world.get("manifestset/a-0"))
         relay.cut()
         await sets.fails("", "a-0")

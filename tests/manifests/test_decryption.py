@@ -10,7 +10,7 @@ from tests.support.rendering import AgeKey, Bench, config_map
 
 
 @pytest.fixture
-def bench(tmp_path):
+def rendering(tmp_path):
     return Bench(tmp_path)
 
 
@@ -32,29 +32,29 @@ DATA = {"password": "hunter2", "word": "no"}
 
 
 @pytest.mark.parametrize("only", ["^stringData$", "^(stringData|kind|name)$"])
-async def test_decrypts_and_masks_what_was_encrypted(bench, only):
+async def test_decrypts_and_masks_what_was_encrypted(rendering, only):
     text = await KEY.encrypt(SECRET, only=only)
     saved = text.replace("\n", "\r\n").encode("utf-16")
-    [secret] = await bench.render({"a.yaml": saved}, age_keys=KEYS)
+    [secret] = await rendering.render({"a.yaml": saved}, age_keys=KEYS)
     assert secret.body["stringData"] == DATA
     assert "sops" not in secret.body
-    assert bench.redactor.redact("Secret database: hunter2") == "Secret database: [secret]"
-    stored = [path.read_bytes() for path in bench.directory.rglob("*") if path.is_file()]
+    assert rendering.redactor.redact("Secret database: hunter2") == "Secret database: [secret]"
+    stored = [path.read_bytes() for path in rendering.directory.rglob("*") if path.is_file()]
     assert stored == [saved]
 
 
-async def test_files_that_were_joined_and_json(bench):
+async def test_files_that_were_joined_and_json(rendering):
     two = await KEY.encrypt(f"{SECRET}---\n{SECRET}", only="^stringData$")
     body = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "j"}, "stringData": DATA}
     files = {
         "a.yaml": "---\n".join([two, config_map("plain"), await OTHER.encrypt(SECRET)]),
         "b.json": await KEY.encrypt(json.dumps(body), "json"),
     }
-    documents = await bench.render(files, age_keys=KEYS)
+    documents = await rendering.render(files, age_keys=KEYS)
     assert [each.body.get("stringData") for each in documents] == [DATA, DATA, None, DATA, DATA]
 
 
-async def test_decrypts_what_a_kustomization_reads(bench):
+async def test_decrypts_what_a_kustomization_reads(rendering):
     files = {
         "kustomization.yaml": "resources: [s.yaml]\n"
         "secretGenerator: [{name: made, envs: [a.env], files: [tls.key, a.ini]}]",
@@ -63,17 +63,17 @@ async def test_decrypts_what_a_kustomization_reads(bench):
         "tls.key": await KEY.encrypt("private\n", "binary"),
         "a.ini": await KEY.encrypt("[db]\nuser = admin\n", "ini"),
     }
-    secret, made = await bench.render(files, age_keys=KEYS)
+    secret, made = await rendering.render(files, age_keys=KEYS)
     data = {key: base64.b64decode(text).strip() for key, text in made.body["data"].items()}
     assert secret.body["stringData"] == DATA
     assert data == {"TOKEN": b"swordfish", "tls.key": b"private", "a.ini": b"[db]\nuser = admin"}
-    assert bench.redactor.redact("swordfish private admin") == "[secret] [secret] [secret]"
+    assert rendering.redactor.redact("swordfish private admin") == "[secret] [secret] [secret]"
     with pytest.raises(TerminalError, match=r"a\.env: is encrypted with sops"):
-        await bench.render(files)
-    assert len(await bench.render(files, stand_ins=True)) == 2
+        await rendering.render(files)
+    assert len(await rendering.render(files, stand_ins=True)) == 2
 
 
-async def test_an_encrypted_file_is_never_applied_as_it_is(bench):
+async def test_an_encrypted_file_is_never_applied_as_it_is(rendering):
     text = await KEY.encrypt(SECRET, only="^stringData$")
     for content, keys, message in [
         (text, (), "is encrypted with sops.*spec.decryption"),
@@ -83,11 +83,11 @@ async def test_an_encrypted_file_is_never_applied_as_it_is(bench):
         (text.partition("sops:")[0], (), "not the `sops` metadata"),
     ]:
         with pytest.raises(TerminalError, match=rf"a\.yaml.*{message}") as caught:
-            await bench.render({"a.yaml": content}, age_keys=keys)
+            await rendering.render({"a.yaml": content}, age_keys=keys)
         assert caught.value.reason == "BuildFailed"
 
 
-async def test_no_other_key_service_is_called(bench):
+async def test_no_other_key_service_is_called(rendering):
     with socket.create_server(("127.0.0.1", 0)) as vault:
         entry = {
             "vault_address": f"http://127.0.0.1:{vault.getsockname()[1]}",
@@ -101,7 +101,7 @@ async def test_no_other_key_service_is_called(bench):
             await KEY.encrypt("A=b\n", "dotenv") + flat,
         ):
             with pytest.raises(TerminalError, match="none of the age keys fits"):
-                await bench.render({"a.yaml": text}, age_keys=(OTHER.secret,))
+                await rendering.render({"a.yaml": text}, age_keys=(OTHER.secret,))
         vault.setblocking(False)
         with pytest.raises(BlockingIOError):
             vault.accept()

@@ -8,7 +8,7 @@ from tests.support.rendering import Bench, config_map, names
 
 
 @pytest.fixture
-def bench(tmp_path):
+def rendering(tmp_path):
     return Bench(tmp_path)
 
 
@@ -38,30 +38,30 @@ configMapGenerator:
 }
 
 
-async def test_builds_an_overlay_from_files_anywhere_in_the_source(bench):
-    plain, a, b, made = await bench.render(FILES, "apps")
+async def test_builds_an_overlay_from_files_anywhere_in_the_source(rendering):
+    plain, a, b, made = await rendering.render(FILES, "apps")
     assert names([plain, a, b, made]) == ["plain", "prod-a", "prod-b", "prod-vars"]
     assert a.body["metadata"] == {"name": "prod-a", "labels": {"tier": "web"}}
     assert a.body["data"] == {"k": "patched", "more": "plugin"}
     assert made.body["data"] == {"A": "1", "B": "2"}
     assert (b.file, b.line, made.file) == ("base/maps.yaml", 7, "apps/prod/kustomization.yaml")
-    assert not list(bench.directory.glob("*/scratch-*"))
+    assert not list(rendering.directory.glob("*/scratch-*"))
 
 
 @pytest.mark.parametrize(
     ("encoding", "end"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")]
 )
-async def test_files_as_editors_save_them_give_the_same_objects(bench, encoding, end):
+async def test_files_as_editors_save_them_give_the_same_objects(rendering, encoding, end):
     saved = {name: text.replace("\n", end).encode(encoding) for name, text in FILES.items()}
-    assert await bench.render(saved, "apps/prod") == await bench.render(FILES, "apps/prod")
+    assert await rendering.render(saved, "apps/prod") == await rendering.render(FILES, "apps/prod")
 
 
-async def test_an_unset_variable_is_traced_to_the_base(bench):
+async def test_an_unset_variable_is_traced_to_the_base(rendering):
     with pytest.raises(TerminalError, match=r"base/maps\.yaml:12: variable V"):
-        await bench.render(FILES, "apps/prod", variables={})
+        await rendering.render(FILES, "apps/prod", variables={})
 
 
-async def test_inline_settings_data_files_and_json_streams(bench):
+async def test_inline_settings_data_files_and_json_streams(rendering):
     stream = [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": n}} for n in "ab"]
     kustomization = {
         "resources": ["maps.json"],
@@ -76,19 +76,19 @@ async def test_inline_settings_data_files_and_json_streams(bench):
         "patch.yaml": config_map("b", "{k: plugin}"),
         "run.bat": "x\r\n",
     }
-    a, b, c = (each.body for each in await bench.render(files))
+    a, b, c = (each.body for each in await rendering.render(files))
     assert (a["data"], b["data"]) == ({"k": "inline"}, {"k": "plugin"})
     assert c["data"] == {"run.bat": "x\r\n", "other": "x\r\n"}
     assert a["metadata"]["annotations"] == {kustomize.ORIGIN: "path: maps.json\n"}
 
 
-async def test_content_follows_each_file_that_is_read_and_no_other(bench):
-    before = await bench.content(FILES, "apps/prod")
+async def test_content_follows_each_file_that_is_read_and_no_other(rendering):
+    before = await rendering.content(FILES, "apps/prod")
     for name, text in FILES.items():
         edit = text.replace("name: p}", "name: q}") if "patcher" in name else f"{text}kind: X\n"
-        changed = await bench.content(FILES | {name: edit}, "apps/prod") != before
+        changed = await rendering.content(FILES | {name: edit}, "apps/prod") != before
         assert changed == (name not in ("apps/plain.yaml", "shared/plugins/kustomization.yaml"))
-    assert await bench.content(FILES | {"base/unused.yaml": ""}, "apps/prod") == before
+    assert await rendering.content(FILES | {"base/unused.yaml": ""}, "apps/prod") == before
 
 
 @pytest.mark.parametrize(
@@ -111,7 +111,7 @@ async def test_content_follows_each_file_that_is_read_and_no_other(bench):
         ("", "one mapping"),
     ],
 )
-async def test_a_kustomization_that_cannot_be_built_says_why(bench, tmp_path, text, message):
+async def test_a_kustomization_that_cannot_be_built_says_why(rendering, tmp_path, text, message):
     (tmp_path / "outside").write_text(config_map("outside"))
     bomb = "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 9}]\n" for i in range(9))
     files = {
@@ -119,28 +119,28 @@ async def test_a_kustomization_that_cannot_be_built_says_why(bench, tmp_path, te
         "sub/bad.yaml": "a: 1\n\tb: 2",
         "sub/bomb.yaml": f"a0: &a0 x\n{bomb}",
     }
-    assert await bench.content(files)
+    assert await rendering.content(files)
     with pytest.raises(TerminalError, match=message) as caught:
-        await bench.render(files)
+        await rendering.render(files)
     assert caught.value.reason == "BuildFailed"
 
 
-async def test_kustomizes_errors_show_no_secret_and_no_scratch_path(bench):
+async def test_kustomizes_errors_show_no_secret_and_no_scratch_path(rendering):
     files = {
         "kustomization.yaml": "secretGenerator: [{name: s, literals: [k=hunter2], envs: [a.env]}]",
         "a.env": "k=swordfish",
     }
     with pytest.raises(TerminalError, match="kustomize: ") as caught:
-        await bench.render(files)
+        await rendering.render(files)
     for text in ("hunter2", "swordfish", "scratch", "_sealane"):
         assert text not in caught.value.message
 
 
-async def test_an_empty_kustomization_has_no_objects(bench):
-    assert await bench.render({"kustomization.yaml": "resources: []"}) == []
+async def test_an_empty_kustomization_has_no_objects(rendering):
+    assert await rendering.render({"kustomization.yaml": "resources: []"}) == []
 
 
-async def test_a_build_is_bounded_in_time(bench, monkeypatch):
+async def test_a_build_is_bounded_in_time(rendering, monkeypatch):
     monkeypatch.setattr(kustomize, "TIMEOUT", 0)
     with pytest.raises(TransientError, match="kustomize did not finish"):
-        await bench.render(FILES, "base")
+        await rendering.render(FILES, "base")

@@ -1,4 +1,4 @@
-"""Whose objects are, and when they are deleted."""
+"""Who owns an object, and when it is deleted."""
 
 import pytest
 
@@ -39,7 +39,7 @@ async def test_an_object_that_moves_between_sets_keeps_its_uid(world, sets):
     await owned_by("a")
 
 
-async def test_an_object_of_another_set_or_of_nobody_is_left_alone(world, sets):
+async def test_an_object_of_another_set_or_with_no_owner_is_left_alone(world, sets):
     await sets.create(config_map("theirs", v="theirs"))
     await sets.push(a=[MOVING], b=[config_map("moving", v="2")], c=[config_map("theirs", v="ours")])
     await sets.start(sets.set("a"))
@@ -136,7 +136,7 @@ async def _is_unavailable(sets, api_service):
     return condition(await sets.get(api_service), "Available")
 
 
-async def test_a_namespace_or_crd_with_another_sets_objects_is_spared(world, sets):
+async def test_a_namespace_or_crd_with_another_sets_objects_is_kept(world, sets):
     group, space = f"{world.namespace}.example.com", manifest("Namespace", f"{world.namespace}-own")
     kept = config_map("kept", {"sealane.dev/prune": "disabled"})
     widget = manifest("Widget", "w", f"{group}/v1", namespace=space["metadata"]["name"])

@@ -1,4 +1,4 @@
-"""What pruning and recreating must never take with them."""
+"""The objects that pruning and recreating must never delete."""
 
 import pytest
 
@@ -18,7 +18,7 @@ async def is_intact(sets, obj):
     return live and "deletionTimestamp" not in live["metadata"]
 
 
-async def test_a_namespace_or_crd_that_holds_what_the_set_keeps_is_spared(world, sets):
+async def test_a_namespace_or_crd_that_holds_what_the_set_keeps_is_kept(world, sets):
     group = f"{world.namespace}.example.com"
     used, vault = (manifest("Namespace", f"{world.namespace}-{n}") for n in ("used", "vault"))
     widget = manifest("Widget", "w", f"{group}/v1", namespace=used["metadata"]["name"])
@@ -211,6 +211,6 @@ async def test_a_malformed_workload_is_left_for_the_server_to_refuse(metadata):
     assert list(objects.values())[1]["spec"] == spec
 
 
-def test_the_owner_mark_cannot_be_ignored():
+def test_the_owner_annotation_cannot_be_ignored():
     with pytest.raises(TerminalError, match=r"spec\.ignore\[0\]"):
         parse_rules(["metadata.annotations['sealane.dev/owner']"])

@@ -1,4 +1,4 @@
-"""What a set's plans and checks for drift make of Kubernetes' own ways."""
+"""Plans and drift checks of a ManifestSet, with server defaults and other field managers."""
 
 import json
 
@@ -20,7 +20,7 @@ def secret(password):
 
 
 @pytest.mark.parametrize("server_side", [True, False])
-async def test_a_plan_tells_what_the_run_then_does(world, sets, server_side):
+async def test_a_plan_shows_what_the_run_then_does(world, sets, server_side):
     kept = config_map("kept", {"sealane.dev/prune": "disabled"})
     same = config_map("same", {"sealane.dev/approve": "one"})
     await sets.push(

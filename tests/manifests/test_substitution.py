@@ -7,7 +7,7 @@ from tests.support.rendering import Bench, config_map
 
 
 @pytest.fixture
-def bench(tmp_path):
+def rendering(tmp_path):
     return Bench(tmp_path)
 
 
@@ -28,17 +28,17 @@ VARIABLES = {"A": "one", "EMPTY": "", "N": "3", "YAML": '"\nkind: Secret', "AGAI
         ("$A $$ $(A) ${{ a }} ${1} ${a.b}", "$A $$ $(A) ${{ a }} ${1} ${a.b}"),
     ],
 )
-async def test_a_value_stays_a_string(bench, text, expected):
+async def test_a_value_stays_a_string(rendering, text, expected):
     files = {"a.yaml": config_map("a", f"\n  k: {text}")}
-    [document] = await bench.render(files, variables=VARIABLES)
+    [document] = await rendering.render(files, variables=VARIABLES)
     assert document.body["data"] == {"k": expected}
 
 
-async def test_is_off_unless_given_and_where_an_object_opts_out(bench):
+async def test_is_off_unless_given_and_where_an_object_opts_out(rendering):
     text = config_map("a", "{k: '${A}'}")
     mark = "metadata:\n  annotations: {kustomize.toolkit.fluxcd.io/substitute: disabled}"
-    [off] = await bench.render({"a.yaml": text})
-    [out] = await bench.render({"a.yaml": text.replace("metadata:", mark)}, variables=VARIABLES)
+    [off] = await rendering.render({"a.yaml": text})
+    [out] = await rendering.render({"a.yaml": text.replace("metadata:", mark)}, variables=VARIABLES)
     assert off.body["data"] == out.body["data"] == {"k": "${A}"}
 
 
@@ -51,9 +51,9 @@ async def test_is_off_unless_given_and_where_an_object_opts_out(bench):
         (config_map("${EMPTY}"), "a.yaml:4: metadata.name: is required"),
     ],
 )
-async def test_a_fault_is_named_with_its_line(bench, text, message):
+async def test_a_fault_is_named_with_its_line(rendering, text, message):
     with pytest.raises(TerminalError, match=message):
-        await bench.render({"a.yaml": text}, variables=VARIABLES)
+        await rendering.render({"a.yaml": text}, variables=VARIABLES)
 
 
 def test_later_variables_win():

@@ -26,17 +26,17 @@ class Bench:
         self.renderer = Renderer(Toolbox(), self.cache, {})
         self.redactor = Redactor()
 
-    def recipe(self, files, path="", **more):
+    def inputs(self, files, path="", **more):
         if isinstance(files, dict):
             data = {name: v if isinstance(v, bytes) else v.encode() for name, v in files.items()}
             files = snapshot_of(self.cache, data)
         return BuildInputs(files, path, **more)
 
     async def render(self, files, path="", **more):
-        return await self.renderer.render(self.recipe(files, path, **more), self.redactor)
+        return await self.renderer.render(self.inputs(files, path, **more), self.redactor)
 
     async def content(self, files, path="", watch=(), **more):
-        return await self.renderer.content(self.recipe(files, path, **more), watch)
+        return await self.renderer.content(self.inputs(files, path, **more), watch)
 
 
 class AgeKey:

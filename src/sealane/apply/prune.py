@@ -13,15 +13,14 @@ from sealane.base.errors import TransientError
 from sealane.base.key import key_of
 from sealane.clusters.inventory import CRD, NAMESPACE, ObjectId, id_of
 from sealane.clusters.ownership import HUB, Owner, owner_of
-from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError, NotFound
 from sealane.kube.readiness import timeout_of
 from sealane.kube.resources import Resource
 
 
-async def delete(client: KubeClient, resource: Resource, live: Json, propagation: str) -> bool:
+async def delete(ctx: ApplyContext, resource: Resource, live: Json, propagation: str) -> bool:
     """Delete an object by UID. Return whether it may still exist, for example with finalizers."""
-    id, uid = id_of(live), live["metadata"]["uid"]
+    id, uid, client = id_of(live), live["metadata"]["uid"], ctx.target.client
     try:
         body = await client.delete(
             resource, id.namespace, id.name, uid=uid, propagation=propagation
@@ -29,6 +28,20 @@ async def delete(client: KubeClient, resource: Resource, live: Json, propagation
     except NotFound:
         return False
     return body.get("kind") != "Status"
+
+
+async def wait_deleted(ctx: ApplyContext, resource: Resource, live: Json, seconds: float) -> None:
+    id = id_of(live)
+
+    async def still_exists() -> str:
+        now = await ctx.target.client.find(resource, id.namespace, id.name)
+        if not now or now["metadata"]["uid"] != live["metadata"]["uid"]:
+            return ""
+        finalizers = ", ".join(now["metadata"].get("finalizers") or []) or "its contents"
+        ctx.control.note = f"waiting for {id} to be deleted, held by {finalizers}"
+        return f"it is still held by {finalizers}"
+
+    await poll(still_exists, seconds, ctx.control)
 
 
 @dataclass
@@ -69,22 +82,11 @@ class Pruner:
         self.untracked.append(id)
 
     async def _delete(self, resource: Resource, id: ObjectId, live: Json) -> None:
-        client, uid = self.ctx.target.client, live["metadata"]["uid"]
-        pending = not self.dry_run and await delete(
-            client, resource, live, annotations.propagation(live)
-        )
+        ctx, propagation = self.ctx, annotations.propagation(live)
+        pending = not self.dry_run and await delete(ctx, resource, live, propagation)
         self.deleted.append(id)
-
-        async def still_exists() -> str:
-            now = await client.find(resource, id.namespace, id.name)
-            if not now or now["metadata"]["uid"] != uid:
-                return ""
-            finalizers = ", ".join(now["metadata"].get("finalizers") or []) or "its contents"
-            self.ctx.control.note = f"waiting for {id} to be deleted, held by {finalizers}"
-            return f"it is still held by {finalizers}"
-
         if pending and self.wait and not annotations.skips_await(live):
-            await poll(still_exists, timeout_of(live), self.ctx.control)
+            await wait_deleted(ctx, resource, live, timeout_of(live))
 
     async def _must_keep(self, id: ObjectId, live: Json) -> bool:
         if live["metadata"]["uid"] in self.written:

@@ -10,7 +10,7 @@ from sealane.apply import annotations, client_side, field_managers, ignored, ord
 from sealane.apply.concurrency import for_each, poll
 from sealane.apply.context import ApplyContext, Desired
 from sealane.apply.object_diff import STRICT_DRY_RUN
-from sealane.apply.prune import delete
+from sealane.apply.prune import delete, wait_deleted
 from sealane.base.errors import TransientError
 from sealane.clusters.inventory import CRD, ObjectId, id_of
 from sealane.kube.errors import ApiError, Conflict
@@ -82,9 +82,8 @@ class Writer:
         """
         id, options = id_of(obj), self.ctx.target.options
         cached = self.ctx.applier.last_writes.get(self._cache_key(obj))
-        needs_live = self.desired.ignore or not (
-            options.config_map_mutable and options.secret_mutable
-        )
+        mutable = options.config_map_mutable and options.secret_mutable
+        needs_live = self.desired.ignore or not mutable
         if not options.server_side_apply or (needs_live if cached else id not in self.desired.new):
             return None
         version = cached[1] if cached else _NO_SUCH_VERSION
@@ -162,35 +161,25 @@ class Writer:
 
     async def _apply(self, resource: Resource, obj: Json, uid: str, *, force: bool = False) -> Json:
         """Apply server-side. With `uid`, only the object whose owner was checked is written."""
-        target = self.ctx.target
-        force |= self.desired.repair or annotations.forces_conflicts(
-            obj, target.options.patch_force
-        )
+        target, manager = self.ctx.target, annotations.manager(obj)
+        force |= self.desired.repair
+        force |= annotations.forces_conflicts(obj, target.options.patch_force)
         if uid:
             obj = obj | {"metadata": obj["metadata"] | {"uid": uid}}
-        return await target.client.apply(
-            resource, obj, manager=annotations.manager(obj), force=force
-        )
+        return await target.client.apply(resource, obj, manager=manager, force=force)
 
     async def _recreate(self, resource: Resource, obj: Json, live: Json) -> Json:
-        id, client = id_of(obj), self.ctx.target.client
         try:
             # The server validates before it checks the name, so a Conflict means that it is valid.
-            await client.create(resource, obj, params=STRICT_DRY_RUN)
+            await self.ctx.target.client.create(resource, obj, params=STRICT_DRY_RUN)
         except Conflict:
             pass
         except ApiError as error:
             raise TransientError(
                 f"it was not recreated, because its replacement is refused: {error}"
             ) from None
-        uid = live["metadata"]["uid"]
-        await delete(client, resource, live, annotations.propagation(obj))
-
-        async def still_exists() -> str:
-            now = await client.find(resource, id.namespace, id.name)
-            return "the old object still exists" if now and now["metadata"]["uid"] == uid else ""
-
-        await poll(still_exists, timeout_of(obj), self.ctx.control)
+        await delete(self.ctx, resource, live, annotations.propagation(obj))
+        await wait_deleted(self.ctx, resource, live, timeout_of(obj))
         return await self._send(resource, obj, None, "recreated")
 
     async def _await_ready(self, resource: Resource, written: Json) -> Json:

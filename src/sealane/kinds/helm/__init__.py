@@ -1,1 +1,1 @@
-"""The engine behind ChartRelease and IngressController: it drives the real `helm`."""
+"""ChartRelease and IngressController, which run the real `helm`."""

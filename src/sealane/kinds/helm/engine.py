@@ -111,9 +111,8 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, RunSpec]):
         target = None if record.directory else await targets.reconnect(ctx.reader, record, spec)
         awaits = not (spec.skip_await or release.skip_await)
         run_spec = RunSpec(release, target.options if target else Options(), record, target, awaits)
-        return Inputs(
-            run_spec, record.dump(), lock_key=_lock_key(record), plan_inputs=record.dump()
-        )
+        content = record.dump()
+        return Inputs(run_spec, content, lock_key=_lock_key(record), plan_inputs=content)
 
     async def prepare(self, ctx: Context, inputs: Inputs[RunSpec]) -> Inputs[RunSpec]:
         if not inputs.repair:

@@ -13,7 +13,7 @@ class SecretKeyRef(Model):
     name: Name
     """The Secret's name."""
     key: Name
-    """The key in it."""
+    """The key in the Secret."""
 
 
 class RepositoryOpts(Model):
@@ -22,13 +22,13 @@ class RepositoryOpts(Model):
     username: str = ""
     """The user to log in as."""
     password: str = ""
-    """The password, in the clear. Prefer `secretRef`."""
+    """The password, in plain text. Prefer `secretRef`."""
     ca_file: str = ""
     """The path of a CA bundle on the operator's disk. Needs `--trust-authors`."""
     cert_file: str = ""
     """The path of a client certificate on the operator's disk. Needs `--trust-authors`."""
     key_file: str = ""
-    """The path of its key. Needs `--trust-authors`."""
+    """The path of the client certificate's key. Needs `--trust-authors`."""
     secret_ref: LocalRef | None = None
     """A Secret with any of `username`, `password`, `ca.crt`, `tls.crt` and `tls.key`."""
     plain_http: bool = False
@@ -39,13 +39,13 @@ class ValuesFrom(Model):
     kind: Literal["ConfigMap", "Secret"]
     """The kind of object to read."""
     name: Name
-    """Its name, in this object's namespace."""
+    """The object's name, in this object's namespace."""
     values_key: str = "values.yaml"
-    """The key in it."""
+    """The key that holds the values."""
     target_path: str = ""
-    """Put the key's text at this dotted path, as a string, where it is otherwise read as YAML."""
+    """Set the key's text as a string at this dotted path. Without it, the text is read as YAML."""
     optional: bool = False
-    """Go on without it if the object or the key is missing."""
+    """Ignore this entry if the object or the key is missing."""
 
 
 class Release(Model):
@@ -62,7 +62,7 @@ class Release(Model):
     devel: bool = False
     """Without a `version`, let a pre-release count as the newest."""
     repository_opts: RepositoryOpts = RepositoryOpts()
-    """Where the chart is, and the login for it."""
+    """Where the chart is, and the credentials for it."""
     interval: Duration = "10m"
     """How often a range of versions is looked up again."""
     verify: bool = False
@@ -77,11 +77,11 @@ class Release(Model):
     value_yaml_files: list[str] = []
     """Files of values in `sourceRef`. Later ones win."""
     values_from: list[ValuesFrom] = []
-    """Values from ConfigMaps and Secrets, over the files'. Later ones win."""
+    """Values from ConfigMaps and Secrets. They override the files, and later ones win."""
     values: Json = {}
-    """Values over all the others. Maps merge, and lists replace."""
+    """Inline values, which override all others. Maps merge, and lists replace."""
     reset_values: bool = False
-    """Start from the chart's defaults, as is done anyway unless `reuseValues` is set."""
+    """Start from the chart's default values. This is the default unless `reuseValues` is set."""
     reuse_values: bool = False
     """Start from the last release's values."""
 
@@ -100,7 +100,7 @@ class Release(Model):
     disable_webhooks: bool = False
     """Run none of the chart's hooks."""
     force_update: bool = False
-    """Replace objects where they would be patched."""
+    """Replace objects instead of patching them."""
     lint: bool = False
     """Run `helm lint` first, and stop if it fails."""
     max_history: Annotated[int, Field(ge=0)] = 10
@@ -114,7 +114,7 @@ class Release(Model):
     replace: bool = False
     """Has no effect: the name of a failed or uninstalled release is always used again."""
     skip_await: bool = False
-    """Be Ready once everything is applied, without looking at its health."""
+    """Be Ready once everything is applied, without checking health."""
     skip_crds: bool = False
     """Do not install the chart's `crds/`."""
     timeout: Annotated[int, Field(ge=0)] = 0
@@ -135,7 +135,7 @@ class ReleaseTarget(ClusterTarget):
     release: str = ""
     """The release's name."""
     namespace: str = ""
-    """Its namespace."""
+    """The release's namespace."""
     driver: str = "secret"
     """Where Helm keeps its records."""
 
@@ -144,11 +144,11 @@ class ReleaseStatus(Record):
     name: str = ""
     """The release's name."""
     namespace: str = ""
-    """Its namespace."""
+    """The release's namespace."""
     revision: int = 0
-    """Helm's count of its installs, upgrades and rollbacks."""
+    """Helm's revision number, which each install, upgrade and rollback increases."""
     status: str = ""
-    """Helm's word for its state, such as `deployed`."""
+    """Helm's status for the release, such as `deployed`."""
     chart: str = ""
     """The chart's name."""
     version: str = ""
@@ -163,17 +163,17 @@ class ChartReleaseStatus(ReleaseStatus, DeployableStatus):
     chart_digest: str = ""
     """The digest of the chart that was last tried."""
     target: ReleaseTarget | None = None
-    """The release that was last written to. An uninstall goes there and nowhere else."""
+    """The release that was last written to. Only this one is ever uninstalled."""
     inventory: list[InventoryEntry] = []
     """The release's objects, and which of them count towards Ready."""
     processes: list[RunProcess] = []
-    """Our Helm processes that are at work, or may have left the release pending."""
+    """The Helm processes that are running, or may have left the release pending."""
 
 
 class ChartRelease(Manifest):
     """A Helm release that is kept in step with its chart and values."""
 
     spec: ChartReleaseSpec
-    """Which chart, with which values, on which cluster."""
+    """The chart, its values and the target cluster."""
     status: ChartReleaseStatus | None = None
-    """What has been released, and how it is doing."""
+    """The installed release and its health."""

@@ -122,7 +122,9 @@ class HelmPinner(HelmInspector, Pinner[TargetedSpec]):
             return await self._in_source(spec, release, snapshot)
         reader.redactor.add(release.repository_opts.password)
         options = self._targets.options(reader, spec)
-        chart = await self._charts.follow(reader, release, options, at, bypass_cache=bypass_cache)
+        chart = await self._charts.remote(
+            reader, release, options, at, bypass_cache=bypass_cache, follow=True
+        )
         files = await digest_of_reading(snapshot, self._files(spec, release, chart, snapshot))
         fields = self._nested({"version": chart.version, "digest": chart.digest})
         return Pinned(digest_of([chart.digest, files]), fields, chart.version)

@@ -9,6 +9,7 @@ from typing import Any
 from sealane.api.deployable import Action
 from sealane.api.model import Json
 from sealane.api.plan import ChangeAction
+from sealane.apply.annotations import annotation
 from sealane.apply.object_diff import compare, creation, estimate, file_changes, overlap
 from sealane.base.aio import in_thread
 from sealane.clusters import render_directory
@@ -55,13 +56,12 @@ class ReleasePlan:
         revisions = await storage.all()
         if not revisions or revisions[0].status == "uninstalled":
             return [Change("Create", self._name)]
-        moved = [
-            Change("Update", self._name, [FieldChange("revision", revisions[0].revision, ours)])
-        ]
-        if (latest := next((each for each in revisions if each.revision == ours), None)) is None:
+        latest = revisions[0]
+        moved = [Change("Update", self._name, [FieldChange("revision", latest.revision, ours)])]
+        if (applied := next((each for each in revisions if each.revision == ours), None)) is None:
             return moved
-        release = await storage.read(latest)
-        newest = release if latest is revisions[0] else await storage.read(revisions[0])
+        release = await storage.read(applied)
+        newest = release if applied is latest else await storage.read(latest)
         changes = await LiveRelease(target, self._control).drift(release)
         return changes + (moved if newest.get("manifest") != release.get("manifest") else [])
 
@@ -121,11 +121,8 @@ class ReleasePlan:
             ]
         else:
             fields = estimate(found[1], new)
-            annotations = found[1]["metadata"].get("annotations") or {}
-            holder, name = (
-                annotations.get("meta.helm.sh/release-name"),
-                self._run_spec.record.release,
-            )
+            holder = annotation(found[1], "meta.helm.sh/release-name")
+            name = self._run_spec.record.release
             if holder != name and id.kind != "CustomResourceDefinition":
                 fields.append(FieldChange("release", holder or ABSENT, name))
         replaced = (fields and release.force_update) or (

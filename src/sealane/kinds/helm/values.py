@@ -22,25 +22,24 @@ _NOT_TEXT = re.compile(r"[\ud800-\udfff]")
 
 
 def merge(base: Json, over: Json) -> Json:
-    """As Helm merges files: maps merge, all else replaces, and a null is kept for the chart."""
+    """Merge as Helm does: maps merge, other values replace, and a null is kept for the chart."""
     merged = dict(base)
     for key, value in over.items():
-        below = merged.get(key)
-        merged[key] = (
-            merge(below, value) if isinstance(below, dict) and isinstance(value, dict) else value
-        )
+        below: Any = merged.get(key)
+        both_maps = isinstance(below, dict) and isinstance(value, dict)
+        merged[key] = merge(below, value) if both_maps else value
     return merged
 
 
 def at_path(path: str, value: Any) -> Json:
-    """A dot that belongs to a key is written `\\.`."""
+    """Nest a value under a dotted path, in which a backslash escapes a dot."""
     for key in reversed(re.split(r"(?<!\\)\.", path)):
         value = {key.replace("\\.", "."): value}
     return dict(value)
 
 
 class ValueSources:
-    """Remembers parsed files, so that a pass that finds nothing new reads no disk."""
+    """Caches parsed files, so that a reconcile that finds nothing new reads no disk."""
 
     def __init__(self) -> None:
         self._files: LRUCache[str, tuple[Json, int]]
@@ -49,7 +48,7 @@ class ValueSources:
     async def gather(
         self, reader: Reader, release: Release, snapshot: Snapshot | None, at: str
     ) -> tuple[Json, list[Json]]:
-        """All of them, and those of `valuesFrom`. `at` is the field that holds `release`."""
+        """Return the merged values, and those of each `valuesFrom` entry."""
         values = await self.in_files(release, snapshot, at)
         referenced = [
             await _referenced(reader, source, f"{at}.valuesFrom[{index}]")
@@ -60,9 +59,8 @@ class ValueSources:
     async def in_files(self, release: Release, snapshot: Snapshot | None, at: str) -> Json:
         values: Json = {}
         for index, path in enumerate(release.value_yaml_files):
-            values = merge(
-                values, await self._file(snapshot, path, f"{at}.valueYamlFiles[{index}]")
-            )
+            field = f"{at}.valueYamlFiles[{index}]"
+            values = merge(values, await self._file(snapshot, path, field))
         return values
 
     async def _file(self, snapshot: Snapshot | None, path: str, field: str) -> Json:

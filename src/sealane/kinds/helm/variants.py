@@ -1,4 +1,4 @@
-"""How a kind describes a release. ChartRelease does so directly; other kinds wrap one chart."""
+"""What a Helm kind adds to a release. ChartRelease adds nothing; other kinds wrap one chart."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,28 +13,28 @@ from sealane.kinds.helm.model import ChartReleaseSpec, Release
 class Finished:
     values: Json
     notices: Sequence[str] = ()
-    """Each names a field that has no effect."""
+    """Messages about fields that have no effect."""
     referenced: Sequence[str] = ()
     """The values that the kind's own fields read from Secrets."""
 
 
 class Variant(Protocol):
     field: str
-    """Where the spec holds the release's fields."""
+    """The path of the release in the spec. Functions that report errors take it as `at`."""
 
     def release(self, spec: Any) -> Release:
-        """With this kind's own defaults filled in."""
+        """Return the release, with this kind's defaults filled in."""
 
     async def finish(self, ctx: Context, release: Release, values: Json) -> Finished:
-        """Lays the kind's own fields over the release's values."""
+        """Merge the kind's own fields over the release's values."""
         return Finished(values)
 
     async def observe(self, ctx: Context, run_spec: RunSpec) -> None:
-        """Fills in the kind's own status, on each pass in which no run is due."""
+        """Update the kind's own status fields, on each reconcile in which no run is due."""
         return
 
     def outputs(self, ctx: Context) -> dict[str, str]:
-        """The kind's own, beside those of every release."""
+        """Return the outputs that the kind adds to those of every release."""
         return {}
 
 

@@ -1,1 +1,1 @@
-"""The engine behind ManifestSet: it applies manifests through the Kubernetes API."""
+"""ManifestSet, which renders manifests and hands them to the applier."""

@@ -86,9 +86,8 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
         }
         run_spec = RunSpec(spec, options, record, target, build, desired)
         content = {name: value for name, value in content.items() if value}
-        return Inputs(
-            run_spec, content, artifact, plan_inputs=content | {"recipe": build.variables}
-        )
+        plan_inputs = content | {"recipe": build.variables}
+        return Inputs(run_spec, content, artifact, plan_inputs=plan_inputs)
 
     async def prepare(self, ctx: Context, inputs: Inputs[RunSpec]) -> Inputs[RunSpec]:
         """Render and check every document, so that a bad revision changes nothing."""

@@ -11,9 +11,9 @@ class SubstituteFrom(Model):
     kind: Literal["ConfigMap", "Secret"]
     """The kind of object whose keys become variables."""
     name: Name
-    """Its name, in this object's namespace."""
+    """The object's name, in this object's namespace."""
     optional: bool = False
-    """Go on without it if it is missing."""
+    """Ignore this entry if the object is missing."""
 
 
 class Decryption(Model):
@@ -29,17 +29,17 @@ class ManifestSetSpec(TargetedSpec):
     path: str = ""
     """A file, a directory of manifests, or a kustomization's directory. By default, the root."""
     substitute: dict[str, str] | None = None
-    """Values for `${NAME}` in the manifests' strings, over those of `substituteFrom`."""
+    """Values for `${NAME}` in the manifests' strings. They override `substituteFrom`."""
     substitute_from: list[SubstituteFrom] = []
-    """ConfigMaps and Secrets with more such values. Later entries win."""
+    """ConfigMaps and Secrets whose keys become variables. Later entries win."""
     decryption: Decryption | None = None
     """How to decrypt the files that sops encrypted."""
     prune: bool = True
-    """Delete objects that have left the source."""
+    """Delete objects that were removed from the source."""
     allow_empty: bool = False
     """Accept a revision with no objects, and so prune them all."""
     force: bool = False
-    """Recreate an object when a field that cannot change has changed."""
+    """Recreate an object when an immutable field has changed."""
     ignore: list[str] = []
     """Fields to leave to others once the object exists, such as `Deployment/web:spec.replicas`."""
 
@@ -48,24 +48,24 @@ class Retired(Record):
     target: ClusterTarget
     """A cluster that the set has moved away from."""
     inventory: list[InventoryEntry] = []
-    """What is yet to be deleted there."""
+    """The objects that are still to be deleted there."""
 
 
 class ManifestSetStatus(DeployableStatus):
     target: ClusterTarget | None = None
-    """Where the inventory is. Pruning and deleting go there and nowhere else."""
+    """The cluster or directory that holds the inventory. Objects are deleted only there."""
     inventory: list[InventoryEntry] = []
     """Every object that may exist because of this set. Recorded before any is written."""
     rendered_revision: str = ""
     """The revision whose objects the inventory lists as wanted."""
     retired: list[Retired] = []
-    """Earlier targets that are yet to be cleared."""
+    """Earlier targets that still have objects to delete."""
 
 
 class ManifestSet(Manifest):
     """Kubernetes manifests that are kept applied to a cluster."""
 
     spec: ManifestSetSpec
-    """Which manifests, and which cluster."""
+    """The manifests and the target cluster."""
     status: ManifestSetStatus | None = None
-    """What has been applied, and how it is doing."""
+    """The applied objects and their health."""

@@ -1,4 +1,4 @@
-"""A chart that is ready for Helm, and the archives that hold one."""
+"""A resolved chart, and the reading and caching of chart archives."""
 
 import contextlib
 import gzip
@@ -26,12 +26,12 @@ class Unavailable(TransientError):
     default_reason = "ChartUnavailable"
 
 
-class Outage(Unavailable):
-    """The server gave no verdict, so what it said before still stands."""
+class ChartOutage(Unavailable):
+    """The server did not answer, so its last answer is still used."""
 
 
 class NotAChart(ValueError):
-    """The message says why, and the caller knows of what."""
+    """The message gives the cause. The caller adds which file or URL it is about."""
 
 
 @dataclass(frozen=True)
@@ -39,22 +39,19 @@ class Chart:
     name: str
     version: str
     digest: str
-    """Of its content. For a chart in a source, of its directory and its `file://` dependencies."""
+    """The archive's digest or, for a directory, that of it and its `file://` dependencies."""
     in_source: bool
-    opener: Callable[[], AbstractAsyncContextManager[Path]] = field(repr=False, compare=False)
+    open: Callable[[], AbstractAsyncContextManager[Path]] = field(repr=False, compare=False)
+    """Yields a read-only archive that Helm can use without the network."""
     notices: tuple[str, ...] = ()
-    """Each names a field that has no effect on this chart."""
-
-    def open(self) -> AbstractAsyncContextManager[Path]:
-        """An archive that Helm can use with no network. Never write there."""
-        return self.opener()
+    """Messages about fields that have no effect on this chart."""
 
 
 @contextlib.asynccontextmanager
 async def cached_archive(
     cache: Cache, key: str, make: Callable[[Path], Awaitable[object]]
 ) -> AsyncIterator[Path]:
-    """`make` writes the archive to the path that it is given, if the cache lacks it."""
+    """Yield the cached archive. If it is missing, `make` first writes it to the given path."""
     async with cache.hold(f"chart {key}") as entry:
         archive, partial = entry.path / "chart.tgz", entry.path / "partial"
         async with entry.lock:
@@ -83,7 +80,7 @@ def read_metadata(data: bytes, file: str = "Chart.yaml") -> Json:
 
 
 def identify(chart_yaml: bytes) -> tuple[str, str]:
-    """The chart's name and version."""
+    """Return the chart's name and version."""
     metadata = read_metadata(chart_yaml)
     for key in ("name", "version"):
         value = metadata.get(key)
@@ -111,5 +108,5 @@ def identify_archive(archive: Path) -> tuple[str, str]:
 
 
 def choices(names: list[str]) -> str:
-    """The first few of what exists, for a message."""
+    """List the first few names, for a message."""
     return some(names, most=8) or "none"

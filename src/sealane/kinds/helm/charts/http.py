@@ -1,4 +1,4 @@
-"""Requests to a chart's server. The login goes to that server alone, wherever it points us."""
+"""HTTP requests to a chart's server. Credentials go to that server only, even after a redirect."""
 
 import asyncio
 import contextlib
@@ -15,7 +15,7 @@ from yarl import URL
 from sealane.base.aio import in_thread
 from sealane.base.errors import TerminalError
 from sealane.base.http import client_session
-from sealane.kinds.helm.charts.chart import Outage, Unavailable
+from sealane.kinds.helm.charts.chart import ChartOutage, Unavailable
 from sealane.kinds.helm.charts.location import Location
 
 SECONDS = 120
@@ -25,17 +25,17 @@ _MAX_REDIRECTS = 10
 
 
 @dataclass(frozen=True, repr=False)
-class Answer:
+class Response:
     url: URL
-    """The one that answered, after any redirects."""
+    """The URL that answered, after any redirects."""
     status: int
     headers: Mapping[str, str] = field(default_factory=dict)
     body: bytes = b""
 
 
 @dataclass(frozen=True, repr=False)
-class Offer:
-    """One version of a chart, as its server lists it."""
+class ChartRef:
+    """Where one version of a chart and its signature can be downloaded."""
 
     url: URL
     digest: str
@@ -46,78 +46,85 @@ class Offer:
 class Server:
     def __init__(self, location: Location, env: Mapping[str, str], at: str) -> None:
         self.location, self.at, self._env = location, at, env
-        self._authorization = location.login.basic
+        self._authorization = location.auth.basic
 
-    async def ask(
+    async def request(
         self, url: URL, limit: int, headers: Mapping[str, str] | None = None, method: str = "GET"
-    ) -> Answer:
-        """Whatever the server answers."""
+    ) -> Response:
+        """Return the response, whatever its status."""
         if url.scheme == "file" == self.location.url.scheme:
-            answer = await in_thread(_from_disk, url, limit)
+            response = await in_thread(_from_disk, url, limit)
         else:
-            answer = await self._follow(method, url, limit, headers or {}, self._authorization)
-        if len(answer.body) > limit:
-            raise Unavailable(f"{self.at}.chart: {shown(url)} is larger than {limit} bytes")
-        return answer
+            response = await self._follow(method, url, limit, headers or {}, self._authorization)
+        if len(response.body) > limit:
+            raise Unavailable(f"{self.at}.chart: {display_url(url)} is larger than {limit} bytes")
+        return response
 
     async def read(self, url: URL, limit: int) -> bytes:
-        return self.accept(await self.ask(url, limit)).body
+        return self.check_status(await self.request(url, limit)).body
 
-    def accept(self, answer: Answer) -> Answer:
-        """Turns any answer but success into an error."""
-        if answer.status == 200:
-            return answer
-        said = f"{shown(answer.url)} answered {answer.status}"
-        if answer.status in (401, 403):
-            cure = "check the login" if self.location.login.basic else "give a login in secretRef"
-            if not self._is_home(answer.url) and self.location.kind != "registry":
-                cure = f"the login goes only to {self.location.url.raw_authority}"
-            raise Unavailable(f"{self.at}.repositoryOpts: {said}; {cure}")
-        if answer.url.scheme == "file":
-            raise Unavailable(f"{self.at}.chart: cannot read {shown(answer.url)}; name an archive")
-        if answer.status in (408, 429) or answer.status >= 500:
-            raise Outage(f"{self.at}.chart: {said}; check that server")
-        raise Unavailable(f"{self.at}.chart: {said}; check the URL")
+    def check_status(self, response: Response) -> Response:
+        """Raise unless the status is 200."""
+        if response.status == 200:
+            return response
+        summary = f"{display_url(response.url)} answered {response.status}"
+        if response.status in (401, 403):
+            hint = "check the credentials" if self.location.auth.basic else "set secretRef"
+            if not self._is_own_host(response.url) and self.location.kind != "registry":
+                hint = f"the credentials go only to {self.location.url.raw_authority}"
+            raise Unavailable(f"{self.at}.repositoryOpts: {summary}; {hint}")
+        if response.url.scheme == "file":
+            raise Unavailable(
+                f"{self.at}.chart: cannot read {display_url(response.url)}; name an archive"
+            )
+        if response.status in (408, 429) or response.status >= 500:
+            raise ChartOutage(f"{self.at}.chart: {summary}; check that server")
+        raise Unavailable(f"{self.at}.chart: {summary}; check the URL")
 
-    def _is_home(self, url: URL) -> bool:
-        home = self.location.url
-        upgraded = url.scheme == "https" and url.is_default_port() and home.is_default_port()
-        same = (url.scheme, url.port) == (home.scheme, home.port)
-        return url.raw_host == home.raw_host and (same or upgraded)
+    def _is_own_host(self, url: URL) -> bool:
+        own = self.location.url
+        upgraded = url.scheme == "https" and url.is_default_port() and own.is_default_port()
+        same = (url.scheme, url.port) == (own.scheme, own.port)
+        return url.raw_host == own.raw_host and (same or upgraded)
 
     async def _follow(
         self, method: str, url: URL, limit: int, headers: Mapping[str, str], authorization: str
-    ) -> Answer:
+    ) -> Response:
         for _ in range(_MAX_REDIRECTS):
-            sent = {"Authorization": authorization} if authorization and self._is_home(url) else {}
-            answer = await self._once(method, url, limit, {**headers, **sent})
-            if answer.status not in _REDIRECTS or "Location" not in answer.headers:
-                return answer
-            url = self.link(url, answer.headers["Location"])
-            if (answer.url.scheme, url.scheme) == ("https", "http"):
+            sent = (
+                {"Authorization": authorization} if authorization and self._is_own_host(url) else {}
+            )
+            response = await self._send(method, url, limit, {**headers, **sent})
+            if response.status not in _REDIRECTS or "Location" not in response.headers:
+                return response
+            url = self.resolve_link(url, response.headers["Location"])
+            if (response.url.scheme, url.scheme) == ("https", "http"):
                 raise Unavailable(
-                    f"{self.at}.chart: {shown(answer.url)} redirects to a URL without TLS; "
+                    f"{self.at}.chart: {display_url(response.url)} redirects to a URL without TLS; "
                     "correct that server"
                 )
-        raise Unavailable(f"{self.at}.chart: {shown(url)} redirects in a loop; correct that server")
+        raise Unavailable(
+            f"{self.at}.chart: {display_url(url)} redirects in a loop; correct that server"
+        )
 
-    def link(self, base: URL, reference: str) -> URL:
-        """A URL that the server gave. It is left as it is spelt, since it may be signed."""
+    def resolve_link(self, base: URL, reference: str) -> URL:
+        """Resolve a URL that the server gave. Keep its exact encoding, because it may be signed."""
         with contextlib.suppress(ValueError):
-            spelt = reference.isascii() and reference.isprintable() and " " not in reference
-            url = base.join(URL(reference, encoded=spelt))
+            encoded = reference.isascii() and reference.isprintable() and " " not in reference
+            url = base.join(URL(reference, encoded=encoded))
             on_disk = url.scheme == "file" == base.scheme
             if on_disk or (url.scheme in ("http", "https") and url.raw_host and url.port):
                 return url
-        raise Unavailable(
-            f"{self.at}.chart: {shown(base)} points to a URL that is not HTTP; correct that server"
-        )
+        where = f"{self.at}.chart: {display_url(base)}"
+        raise Unavailable(f"{where} points to a URL that is not HTTP; correct that server")
 
-    async def _once(self, method: str, url: URL, limit: int, headers: Mapping[str, str]) -> Answer:
-        # A digest is of the bytes as stored, even where a server calls their gzip an encoding.
+    async def _send(
+        self, method: str, url: URL, limit: int, headers: Mapping[str, str]
+    ) -> Response:
+        # A digest covers the stored bytes, so never decompress an archive, whatever its headers.
         is_index = url.name == "index.yaml"
         async with (
-            self._explained(url),
+            self._translate_errors(url),
             asyncio.timeout(SECONDS),
             client_session(
                 timeout=_TIMEOUT, auto_decompress=is_index, proxy_env=self._env
@@ -128,22 +135,22 @@ class Server:
                 headers={"Accept-Encoding": "gzip" if is_index else "identity", **headers},
                 allow_redirects=False,
                 ssl=await self._tls(url),
-            ) as response,
+            ) as reply,
         ):
             body = bytearray()
-            while response.status == 200 and len(body) <= limit:
-                if not (chunk := await response.content.read(256 * 1024)):
+            while reply.status == 200 and len(body) <= limit:
+                if not (chunk := await reply.content.read(256 * 1024)):
                     break
                 body += chunk
-            return Answer(url, response.status, response.headers, bytes(body))
+            return Response(url, reply.status, reply.headers, bytes(body))
 
     async def _tls(self, url: URL) -> ssl.SSLContext | bool:
-        login = self.location.login
+        auth = self.location.auth
         if url.scheme != "https":
             return True
-        identity = (login.cert, login.key) if self._is_home(url) else (b"", b"")
+        identity = (auth.cert, auth.key) if self._is_own_host(url) else (b"", b"")
         try:
-            return await in_thread(_context, self._env.get("SSL_CERT_FILE"), login.ca, *identity)
+            return await in_thread(_tls_context, self._env.get("SSL_CERT_FILE"), auth.ca, *identity)
         except (ssl.SSLError, ValueError):
             raise TerminalError(
                 f"{self.at}.repositoryOpts: a certificate or key is unusable; give them in PEM, "
@@ -151,49 +158,51 @@ class Server:
             ) from None
 
     @contextlib.asynccontextmanager
-    async def _explained(self, url: URL) -> AsyncIterator[None]:
-        """Most of aiohttp's messages quote the URL, whose query may be a signature."""
-        failed = f"{self.at}.chart: cannot reach {shown(url)}"
+    async def _translate_errors(self, url: URL) -> AsyncIterator[None]:
+        """Replace aiohttp's messages, which quote the URL and so may reveal a signed query."""
+        failed = f"{self.at}.chart: cannot reach {display_url(url)}"
         try:
             yield
         except aiohttp.ClientConnectorCertificateError as error:
-            why = getattr(error.certificate_error, "verify_message", "bad certificate")
-            cure = f"give its CA as ca.crt in {self.at}.repositoryOpts.secretRef"
-            raise Unavailable(f"{failed}: {why}; {cure}") from None
+            cause = getattr(error.certificate_error, "verify_message", "bad certificate")
+            hint = f"give its CA as ca.crt in {self.at}.repositoryOpts.secretRef"
+            raise Unavailable(f"{failed}: {cause}; {hint}") from None
         except aiohttp.ClientSSLError:
-            cure = f"if it has no TLS, set {self.at}.repositoryOpts.plainHttp"
-            cure = cure if self.location.kind == "registry" else "check the URL and certificates"
-            raise Outage(f"{failed}: the TLS handshake failed; {cure}") from None
+            hint = f"if it has no TLS, set {self.at}.repositoryOpts.plainHttp"
+            hint = hint if self.location.kind == "registry" else "check the URL and certificates"
+            raise ChartOutage(f"{failed}: the TLS handshake failed; {hint}") from None
         except TimeoutError:
-            raise Outage(f"{failed}: no answer in time; check the URL and the network") from None
+            raise ChartOutage(
+                f"{failed}: no answer in time; check the URL and the network"
+            ) from None
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            why = getattr(error, "strerror", None) or type(error).__name__
-            raise Outage(f"{failed}: {why}; check the URL and the network") from None
+            cause = getattr(error, "strerror", None) or type(error).__name__
+            raise ChartOutage(f"{failed}: {cause}; check the URL and the network") from None
 
 
-def shown(url: URL) -> str:
+def display_url(url: URL) -> str:
     return f"{url.scheme}://{url.host_port_subcomponent or ''}{url.raw_path}"[:200]
 
 
-def beside(url: URL, suffix: str) -> URL:
+def append_to_path(url: URL, suffix: str) -> URL:
     return url.with_path(url.raw_path + suffix, encoded=True, keep_query=True)
 
 
-def _from_disk(url: URL, limit: int) -> Answer:
+def _from_disk(url: URL, limit: int) -> Response:
     try:
         with Path(url.path).open("rb") as file:
-            return Answer(url, 200, body=file.read(limit + 1))
+            return Response(url, 200, body=file.read(limit + 1))
     except (OSError, ValueError):
-        return Answer(url, 404)
+        return Response(url, 404)
 
 
 @functools.lru_cache(maxsize=32)
-def _context(bundle: str | None, ca: bytes, cert: bytes, key: bytes) -> ssl.SSLContext:
+def _tls_context(bundle: str | None, ca: bytes, cert: bytes, key: bytes) -> ssl.SSLContext:
     context = ssl.create_default_context(cafile=bundle or None)
     if ca:
         context.load_verify_locations(cadata=ca.decode("ascii", errors="ignore"))
     if cert:
-        with tempfile.TemporaryFile() as file:  # It is taken only by path. This file has no name.
+        with tempfile.TemporaryFile() as file:  # ssl needs a path. This file has no name on disk.
             file.write(cert + b"\n" + key)
             file.seek(0)
             context.load_cert_chain(f"/dev/fd/{file.fileno()}", password=lambda: "")

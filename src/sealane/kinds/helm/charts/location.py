@@ -1,4 +1,4 @@
-"""Where a release's chart is, and the login for it, from the spec and what it refers to."""
+"""Resolves a chart's location and credentials from the spec and the Secrets that it refers to."""
 
 import base64
 import json
@@ -29,7 +29,7 @@ _DOCKER_HUB = ("registry-1.docker.io", "index.docker.io", "docker.io")
 
 
 @dataclass(frozen=True, repr=False)
-class Login:
+class ChartAuth:
     username: str = ""
     password: str = ""
     ca: bytes = b""
@@ -38,23 +38,23 @@ class Login:
 
     @property
     def basic(self) -> str:
-        """The value of an `Authorization` header, if there is anything to put in one."""
+        """The value of the `Authorization` header. Empty without a user or a password."""
         pair = f"{self.username}:{self.password}".encode(errors="surrogateescape")
         return f"Basic {base64.b64encode(pair).decode()}" if pair != b":" else ""
 
 
 @dataclass(frozen=True, repr=False)
 class Location:
-    """It includes the login, so what is remembered under it serves only those who hold that."""
+    """A cache key. It includes the credentials, so an entry serves only those who have them."""
 
     kind: Literal["repository", "registry", "archive"]
     url: URL
-    """Of the repository, of the registry, or of the archive."""
+    """The URL of the repository, the registry or the archive."""
     name: str = ""
     """The chart's name in a repository, or its path in a registry."""
     pin: str = ""
     """The tag or digest that an `oci://` URL ends in."""
-    login: Login = Login()
+    auth: ChartAuth = ChartAuth()
 
 
 def is_remote(release: Release) -> bool:
@@ -70,62 +70,58 @@ class Locator:
 
     async def locate(self) -> Location:
         chart, repo = self._release.chart, self._release.repository_opts.repo
-        login, field = await self.login(), f"{self._at}.repositoryOpts.repo"
+        auth, field = await self.auth(), f"{self._at}.repositoryOpts.repo"
         if "://" in chart:
             repo, chart, field = chart, "", f"{self._at}.chart"
         elif "://" not in repo:
             alias, _, chart = (f"{repo}/{chart}" if repo else chart).partition("/")
-            repo, login = await self._alias(alias if chart else "", login)
+            repo, auth = await self._alias(alias if chart else "", auth)
         url = self._url(repo, field)
         if url.user or url.password:
             self._reader.redactor.add(url.password or "")
-            if not login.basic:
-                login = replace(login, username=url.user or "", password=url.password or "")
+            if not auth.basic:
+                auth = replace(auth, username=url.user or "", password=url.password or "")
             url = url.with_user(None)
         if url.scheme == "oci":
-            location = await self._in_registry(url, chart, login)
+            location = await self._in_registry(url, chart, auth)
         else:
-            location = Location("repository" if chart else "archive", url, chart, login=login)
-        self._reader.redactor.add(location.login.password, location.login.basic[6:])
+            location = Location("repository" if chart else "archive", url, chart, auth=auth)
+        self._reader.redactor.add(location.auth.password, location.auth.basic[6:])
         return location
 
-    async def login(self) -> Login:
-        """The Secret's keys win over the fields beside it."""
+    async def auth(self) -> ChartAuth:
+        """Read the credentials and certificates. The Secret's keys win over the spec's fields."""
         opts, field = self._release.repository_opts, f"{self._at}.repositoryOpts"
         files = {"caFile": opts.ca_file, "certFile": opts.cert_file, "keyFile": opts.key_file}
-        cure = f"put it in the Secret of {field}.secretRef"
-        ca, cert, key = [
-            await self._authors_file(p, f"{field}.{n}", cure) for n, p in files.items()
-        ]
-        held = await self._secret(opts, f"{field}.secretRef")
-        login = Login(
-            held.get("username", opts.username).rstrip("\r\n"),
-            held.get("password", opts.password).rstrip("\r\n"),
-            _bytes(held.get("ca.crt", "")) or ca,
-            _bytes(held.get("tls.crt", "")) or cert,
-            _bytes(held.get("tls.key", "")) or key,
+        hint = f"put it in the Secret of {field}.secretRef"
+        ca, cert, key = [await self._disk_file(p, f"{field}.{n}", hint) for n, p in files.items()]
+        data = await self._secret(opts, f"{field}.secretRef")
+        auth = ChartAuth(
+            data.get("username", opts.username).rstrip("\r\n"),
+            data.get("password", opts.password).rstrip("\r\n"),
+            _bytes(data.get("ca.crt", "")) or ca,
+            _bytes(data.get("tls.crt", "")) or cert,
+            _bytes(data.get("tls.key", "")) or key,
         )
-        if bool(login.cert) != bool(login.key):
+        if bool(auth.cert) != bool(auth.key):
             raise TerminalError(f"{field}: give a client certificate and its key, or neither")
-        return login
+        return auth
 
     async def keyring(self) -> bytes:
-        """The keys that the chart must be signed by. Empty only if `verify` is off."""
+        """Return the public keys that must have signed the chart. Empty only if `verify` is off."""
         release, at = self._release, self._at
         if not release.verify:
             return b""
         if ref := release.keyring_from:
             keys = _bytes(await self._reader.value(SECRETS, ref.name, ref.key, f"{at}.keyringFrom"))
         else:
-            keys = await self._authors_file(
-                release.keyring, f"{at}.keyring", f"use {at}.keyringFrom"
-            )
+            keys = await self._disk_file(release.keyring, f"{at}.keyring", f"use {at}.keyringFrom")
         if not keys:
             raise TerminalError(f"{at}.verify: needs public keys; give them in {at}.keyringFrom")
         return keys
 
     async def repositories(self) -> list[Json]:
-        """The entries of Helm's own file of repositories."""
+        """Return the entries of Helm's repositories file."""
         field = "provider.helmReleaseSettings.repositoryConfigPath"
         data = await _read(self._helm.repository_config_path or "", field)
         try:
@@ -136,16 +132,18 @@ class Locator:
         return list(entries)
 
     async def registries(self) -> dict[str, tuple[str, str]]:
-        """The user and password for each host in Helm's own file of registry logins."""
+        """Return the user and password of each host in Helm's registry config file."""
         field = "provider.helmReleaseSettings.registryConfigPath"
         data = await _read(self._helm.registry_config_path or "", field)
         try:
             entries = (json.loads(data or b"{}").get("auths") or {}).items()
-            logins = {name.split("://")[-1].split("/")[0]: _pair(each) for name, each in entries}
+            credentials = {
+                name.split("://")[-1].split("/")[0]: _pair(each) for name, each in entries
+            }
         except (ValueError, AttributeError, TypeError):
             raise Unavailable(f"{field}: is not a file that `helm registry login` wrote") from None
-        self._reader.redactor.add(*(password for _, password in logins.values()))
-        return logins
+        self._reader.redactor.add(*(password for _, password in credentials.values()))
+        return credentials
 
     async def _secret(self, opts: RepositoryOpts, field: str) -> dict[str, str]:
         if not opts.secret_ref:
@@ -157,9 +155,9 @@ class Locator:
             )
         return dict(data)
 
-    async def _authors_file(self, path: str, field: str, cure: str) -> bytes:
+    async def _disk_file(self, path: str, field: str, hint: str) -> bytes:
         if path and not self._trust_authors:
-            raise untrusted(f"{field}: reads the operator's disk", cure)
+            raise untrusted(f"{field}: reads the operator's disk", hint)
         return await _read(path, field)
 
     def _url(self, text: str, field: str) -> URL:
@@ -177,7 +175,7 @@ class Locator:
             raise TerminalError(f"{field}: give an https://, http://, oci:// or file:/// URL")
         return url
 
-    async def _alias(self, alias: str, own: Login) -> tuple[str, Login]:
+    async def _alias(self, alias: str, given: ChartAuth) -> tuple[str, ChartAuth]:
         at, field = self._at, "provider.helmReleaseSettings.repositoryConfigPath"
         if not alias or not self._helm.repository_config_path:
             raise TerminalError(
@@ -195,23 +193,23 @@ class Locator:
         names = ("url", "username", "password", "caFile", "certFile", "keyFile")
         url, username, password, *paths = (str(entry.get(name) or "") for name in names)
         ca, cert, key = [await _read(path, field) for path in paths]
-        login = own if own.basic else replace(own, username=username, password=password)
-        return url, replace(login, ca=own.ca or ca, cert=own.cert or cert, key=own.key or key)
+        auth = given if given.basic else replace(given, username=username, password=password)
+        return url, replace(auth, ca=given.ca or ca, cert=given.cert or cert, key=given.key or key)
 
-    async def _in_registry(self, url: URL, chart: str, login: Login) -> Location:
+    async def _in_registry(self, url: URL, chart: str, auth: ChartAuth) -> Location:
         reference = _REFERENCE.fullmatch(f"{url.path.strip('/')}/{chart}".strip("/"))
         if not reference:
             raise TerminalError(
                 f"{self._at}.chart: write it like oci://host/path/chart, in lower case"
             )
         hosts = _DOCKER_HUB if url.raw_authority in _DOCKER_HUB else (url.raw_authority,)
-        if self._trust_authors and not login.basic:
+        if self._trust_authors and not auth.basic:
             stored = await self.registries()
             username, password = next((stored[h] for h in hosts if h in stored), ("", ""))
-            login = replace(login, username=username, password=password)
+            auth = replace(auth, username=username, password=password)
         scheme = "http" if self._release.repository_opts.plain_http else "https"
         name, tag, digest = reference.groups("")
-        return Location("registry", URL(f"{scheme}://{hosts[0]}"), name, digest or tag, login)
+        return Location("registry", URL(f"{scheme}://{hosts[0]}"), name, digest or tag, auth)
 
 
 def _pair(entry: Any) -> tuple[str, str]:
@@ -231,5 +229,5 @@ async def _read(path: str, field: str) -> bytes:
     try:
         return await in_thread(read) if path else b""
     except (OSError, ValueError) as error:
-        why = getattr(error, "strerror", error)
-        raise Unavailable(f"{field}: cannot read {path[:200]}: {why}; check the path") from None
+        cause = getattr(error, "strerror", error)
+        raise Unavailable(f"{field}: cannot read {path[:200]}: {cause}; check the path") from None

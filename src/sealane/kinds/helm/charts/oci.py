@@ -1,4 +1,4 @@
-"""Charts in an OCI registry: its tags, its manifests, and its two ways of logging in."""
+"""Reads tags and manifests from an OCI registry, with basic or bearer token authentication."""
 
 import hashlib
 import re
@@ -9,7 +9,7 @@ import orjson
 from yarl import URL
 
 from sealane.kinds.helm.charts.chart import MAX_CHART_BYTES, Unavailable
-from sealane.kinds.helm.charts.http import Answer, Offer, Server, shown
+from sealane.kinds.helm.charts.http import ChartRef, Response, Server, display_url
 
 _MAX_JSON_BYTES = 4 * 1024**2
 _MAX_PAGES = 100
@@ -23,42 +23,39 @@ _NEXT = re.compile(r'<([^>]+)>\s*;\s*rel="?next')
 
 
 class Registry(Server):
-    async def ask(
+    async def request(
         self, url: URL, limit: int, headers: Mapping[str, str] | None = None, method: str = "GET"
-    ) -> Answer:
-        answer = await super().ask(url, limit, headers, method)
-        challenge = answer.headers.get("WWW-Authenticate", "")
-        if (
-            answer.status == 401
-            and self._is_home(answer.url)
-            and challenge[:7].lower() == "bearer "
-        ):
+    ) -> Response:
+        response = await super().request(url, limit, headers, method)
+        challenge = response.headers.get("WWW-Authenticate", "")
+        wants_token = response.status == 401 and challenge[:7].lower() == "bearer "
+        if wants_token and self._is_own_host(response.url):
             self._authorization = f"Bearer {await self._token(challenge)}"
-            return await super().ask(url, limit, headers, method)
-        return answer
+            return await super().request(url, limit, headers, method)
+        return response
 
     async def versions(self) -> list[str]:
-        """A tag cannot hold a `+`, so Helm writes it as `_`."""
+        """List the tags as versions. A tag cannot contain `+`, so Helm writes it as `_`."""
         url, tags = self._url("tags/list"), list[str]()
         for _ in range(_MAX_PAGES):
-            answer = await self.ask(url, _MAX_JSON_BYTES)
-            if answer.status == 404:
+            response = await self.request(url, _MAX_JSON_BYTES)
+            if response.status == 404:
                 raise Unavailable(f"{self.at}.chart: there is no {self._name}; check its path")
-            tags += [tag for tag in self._list(answer, "tags") if isinstance(tag, str)]
-            if not (more := _NEXT.search(answer.headers.get("Link", ""))):
+            tags += [tag for tag in self._list(response, "tags") if isinstance(tag, str)]
+            if not (more := _NEXT.search(response.headers.get("Link", ""))):
                 return [tag.replace("_", "+") for tag in tags]
-            url = self.link(answer.url, more[1])
+            url = self.resolve_link(response.url, more[1])
         raise Unavailable(
             f"{self.at}.version: {self._name} has too many tags to search; give an exact version"
         )
 
-    async def offer(self, reference: str) -> Offer | None:
-        """What a version, a tag or a manifest's digest stands for, if anything."""
-        if (answer := await self._manifest(reference)) is None:
+    async def find(self, reference: str) -> ChartRef | None:
+        """Resolve a version, a tag or a manifest's digest. None if the registry lacks it."""
+        if (response := await self._manifest(reference)) is None:
             return None
-        layers = self._entries(answer, "layers")
-        # A tag may stand for an index, in which the chart lies beside images.
-        for entry in self._entries(answer, "manifests")[:_MAX_INDEXED]:
+        layers = self._entries(response, "layers")
+        # A tag may point to an index that lists the chart together with images.
+        for entry in self._entries(response, "manifests")[:_MAX_INDEXED]:
             if _layer(layers, _CHART):
                 break
             digest = str(entry.get("digest"))
@@ -70,61 +67,62 @@ class Registry(Server):
                 f"{self.at}.chart: {self._name} is not a chart; push one with `helm push`"
             )
         signed = self._url(f"blobs/{signature}") if signature else None
-        return Offer(self._url(f"blobs/{chart}"), chart, signed)
+        return ChartRef(self._url(f"blobs/{chart}"), chart, signed)
 
-    async def stored(self, digest: str) -> Offer | None:
-        """An archive that is still there, though no tag may lead to it, or to its signature."""
+    async def find_blob(self, digest: str) -> ChartRef | None:
+        """Find an archive by digest, even if it has no tag any more. Its signature is unknown."""
         url = self._url(f"blobs/{digest}")
-        answer = await self.ask(url, MAX_CHART_BYTES, method="HEAD")
-        return None if answer.status == 404 else Offer(url, digest, None)
+        response = await self.request(url, MAX_CHART_BYTES, method="HEAD")
+        return None if response.status == 404 else ChartRef(url, digest, None)
 
-    async def _manifest(self, reference: str) -> Answer | None:
+    async def _manifest(self, reference: str) -> Response | None:
         url = self._url(f"manifests/{reference.replace('+', '_')}")
-        answer = await self.ask(url, _MAX_JSON_BYTES, {"Accept": f"{_MANIFEST}, {_INDEX}"})
-        if answer.status == 404:
+        response = await self.request(url, _MAX_JSON_BYTES, {"Accept": f"{_MANIFEST}, {_INDEX}"})
+        if response.status == 404:
             return None
-        found = f"sha256:{hashlib.sha256(self.accept(answer).body).hexdigest()}"
-        for promised in (reference, answer.headers.get("Docker-Content-Digest", "")):
-            if _DIGEST.fullmatch(promised) and promised != found:
+        found = f"sha256:{hashlib.sha256(self.check_status(response).body).hexdigest()}"
+        for expected in (reference, response.headers.get("Docker-Content-Digest", "")):
+            if _DIGEST.fullmatch(expected) and expected != found:
                 raise Unavailable(
                     f"{self.at}.chart: the manifest of {self._name} has the digest {found}, "
-                    f"not {promised}; push the chart again"
+                    f"not {expected}; push the chart again"
                 )
-        return answer
+        return response
 
     async def _token(self, challenge: str) -> str:
-        """The token service that the registry itself names is a part of it, so gets the login."""
-        given = {key.lower(): value for key, value in re.findall(r'(\w+)="([^"]*)"', challenge)}
-        realm = self.link(self.location.url, given.get("realm", ""))
-        basic = self.location.login.basic
-        if basic and realm.scheme != "https" and not self._is_home(realm):
-            raise Unavailable(
-                f"{self.at}.repositoryOpts: the registry wants the login sent to {shown(realm)}, "
-                "without TLS; correct the registry"
-            )
-        query = {
-            "service": given.get("service", ""),
-            "scope": f"repository:{self.location.name}:pull",
+        """Fetch a token. The token service that the registry names also gets the credentials."""
+        parameters = {
+            key.lower(): value for key, value in re.findall(r'(\w+)="([^"]*)"', challenge)
         }
+        realm = self.resolve_link(self.location.url, parameters.get("realm", ""))
+        basic = self.location.auth.basic
+        if basic and realm.scheme != "https" and not self._is_own_host(realm):
+            raise Unavailable(
+                f"{self.at}.repositoryOpts: the registry wants the credentials sent to "
+                f"{display_url(realm)}, without TLS; correct the registry"
+            )
+        scope = f"repository:{self.location.name}:pull"
+        query = {"service": parameters.get("service", ""), "scope": scope}
         headers = {"Authorization": basic} if basic else {}
-        answer = await self._once("GET", realm.update_query(query), _MAX_JSON_BYTES, headers)
-        granted = self._json(answer)
+        response = await self._send("GET", realm.update_query(query), _MAX_JSON_BYTES, headers)
+        granted = self._json(response)
         return str(granted.get("token") or granted.get("access_token") or "")
 
-    def _json(self, answer: Answer) -> dict[str, Any]:
+    def _json(self, response: Response) -> dict[str, Any]:
         try:
-            return dict(orjson.loads(self.accept(answer).body))
+            return dict(orjson.loads(self.check_status(response).body))
         except (ValueError, TypeError):
             raise Unavailable(
-                f"{self.at}.chart: {shown(answer.url)} does not answer as a registry; check the URL"
+                f"{self.at}.chart: {display_url(response.url)} does not answer as a registry; "
+                "check the URL"
             ) from None
 
-    def _list(self, answer: Answer, key: str) -> list[Any]:
-        found = self._json(answer).get(key)
+    def _list(self, response: Response, key: str) -> list[Any]:
+        found = self._json(response).get(key)
         return found if isinstance(found, list) else []
 
-    def _entries(self, answer: Answer, key: str) -> list[dict[str, Any]]:
-        return [each for each in self._list(answer, key) if isinstance(each, dict)]
+    def _entries(self, response: Response, key: str) -> list[dict[str, Any]]:
+        return [each for each in self._list(response, key) if isinstance(each, dict)]
 
     def _url(self, path: str) -> URL:
         return self.location.url.with_path(f"/v2/{self.location.name}/{path}")

@@ -1,4 +1,4 @@
-"""What the real Helm does to a chart before a run: verify it, fetch its dependencies, pack it."""
+"""Runs Helm to verify a chart, fetch its dependencies and package it, before a run."""
 
 import base64
 import contextlib
@@ -19,20 +19,20 @@ from sealane.base import process
 from sealane.base.aio import SingleFlight, in_thread
 from sealane.base.files import write_private
 from sealane.kinds.helm.charts.chart import Chart, Unavailable
-from sealane.kinds.helm.charts.location import Login
+from sealane.kinds.helm.charts.location import ChartAuth
 from sealane.kube import yaml
 from sealane.sources.cache import Cache
 from sealane.tools.toolbox import Toolbox
 
 _SECONDS = 300
-_PASSED_ON = re.compile(r"PATH|SSL_CERT_(FILE|DIR)|(?i:(https?|no)_proxy)")
+_INHERITED = re.compile(r"PATH|SSL_CERT_(FILE|DIR)|(?i:(https?|no)_proxy)")
 _SUBCHART = re.compile(r"([^/]+(?:/charts/[^/]+)+)/Chart\.yaml")
 _ARMOR = re.compile(rb"-----BEGIN PGP PUBLIC KEY BLOCK-----(.*?)-----END", re.DOTALL)
 
 
 @dataclass(frozen=True, repr=False)
-class Access:
-    """What Helm may use to reach a chart's dependencies."""
+class DependencyAccess:
+    """The settings and credentials that Helm may use to fetch a chart's dependencies."""
 
     ca: bytes
     plain_http: bool
@@ -47,7 +47,7 @@ class Access:
 class ChartTools:
     def __init__(self, toolbox: Toolbox, cache: Cache, env: Mapping[str, str]) -> None:
         self._toolbox, self._cache = toolbox, cache
-        self._env = {name: value for name, value in env.items() if _PASSED_ON.fullmatch(name)}
+        self._env = {name: value for name, value in env.items() if _INHERITED.fullmatch(name)}
         self._verified: LRUCache[tuple[str, bytes], bool] = LRUCache(16_384)
         self._verifying: SingleFlight[object, None] = SingleFlight()
 
@@ -59,7 +59,7 @@ class ChartTools:
         origin: object,
         at: str,
     ) -> None:
-        """`origin` stands for the place that `signature` reads from."""
+        """Check a chart's signature once. `origin` identifies where `signature` reads from."""
         key = chart.digest, hashlib.sha256(keyring).digest()
         if not self._verified.get(key):
             check = partial(self._verify, chart, keyring, signature, at)
@@ -73,37 +73,37 @@ class ChartTools:
         if not (signed := await signature()):
             raise Unavailable(f"{what} has no .prov file; publish it with `helm package --sign`")
         async with self._cache.scratch() as scratch, chart.open() as archive:
-            # A signature holds for the file of the name that `helm package` gave it.
+            # The signature covers the file name that `helm package` chose.
             named = scratch / f"{chart.name}-{chart.version}.tgz"[-240:]
             named.symlink_to(archive)
             write_private(Path(f"{named}.prov"), signed)
-            write_private(scratch / "keyring", _unarmored(keyring))
-            if why := await self._helm(scratch, "verify", "--keyring=keyring", named):
-                raise Unavailable(f"{what} fails its signature check: {why}; check the keyring")
+            write_private(scratch / "keyring", _dearmor(keyring))
+            if cause := await self._helm(scratch, "verify", "--keyring=keyring", named):
+                raise Unavailable(f"{what} fails its signature check: {cause}; check the keyring")
 
     async def fetch(
         self,
         scratch: Path,
         charts: Sequence[Path],
         repositories: Sequence[str],
-        access: Access,
+        access: DependencyAccess,
         at: str,
     ) -> None:
-        """Fills in the dependencies of each chart in turn."""
+        """Fetch the dependencies of each chart, in order."""
         flags = _configure(scratch, repositories, access)
         for chart in charts:
             locked = any((chart / name).exists() for name in ("Chart.lock", "requirements.lock"))
             verb = "build" if locked else "update"
-            if why := await self._helm(scratch, "dependency", verb, *flags, chart):
-                raise Unavailable(f"{at}.dependencyUpdate: {why}; check the chart's dependencies")
+            if cause := await self._helm(scratch, "dependency", verb, *flags, chart):
+                raise Unavailable(f"{at}.dependencyUpdate: {cause}; check the chart's dependencies")
 
     async def package(self, scratch: Path, chart: Path, at: str) -> Path:
-        if why := await self._helm(scratch, "package", "--destination=package", chart):
-            raise Unavailable(f"{at}.chart: {why}; correct the chart")
-        return await in_thread(_namesakes_apart, next((scratch / "package").iterdir()))
+        if cause := await self._helm(scratch, "package", "--destination=package", chart):
+            raise Unavailable(f"{at}.chart: {cause}; correct the chart")
+        return await in_thread(_separate_subcharts, next((scratch / "package").iterdir()))
 
     async def _helm(self, scratch: Path, *arguments: str | Path) -> str:
-        """Why it failed, if it did."""
+        """Run Helm. Return the cause of its failure, or an empty string."""
         done = await process.run(
             [await self._toolbox.path("helm"), *arguments],
             env={**self._env, "HOME": str(scratch)},
@@ -117,16 +117,17 @@ class ChartTools:
         return cause.rstrip(".") or f"helm ended with code {done.code}"
 
 
-def _namesakes_apart(archive: Path) -> Path:
-    """Helm packs subcharts of one name into one directory, and then loads only one of them.
+def _separate_subcharts(archive: Path) -> Path:
+    """Repack an archive so that subcharts of the same name get separate directories.
 
-    Each begins with its Chart.yaml, and the name of its directory means nothing to Helm.
+    Helm packs them into one directory, and then loads only one. Each starts with its Chart.yaml,
+    and Helm ignores the directory's name.
     """
-    apart, seen = archive.with_suffix(".apart"), Counter[str]()
+    repacked, seen = archive.with_suffix(".apart"), Counter[str]()
     with tarfile.open(archive) as packed:
         if len(set(names := packed.getnames())) == len(names):
             return archive
-        with tarfile.open(apart, "w:gz") as tar:
+        with tarfile.open(repacked, "w:gz") as tar:
             for member in packed.getmembers():
                 if subchart := _SUBCHART.fullmatch(member.name):
                     seen[subchart[1]] += 1
@@ -136,11 +137,11 @@ def _namesakes_apart(archive: Path) -> Path:
                 renamed = tarfile.TarInfo("/".join(named))
                 renamed.size = member.size
                 tar.addfile(renamed, packed.extractfile(member))
-    return apart
+    return repacked
 
 
-def _configure(scratch: Path, urls: Sequence[str], access: Access) -> list[str]:
-    """Helm reads the index of every repository that it knows, so it is told only of those used."""
+def _configure(scratch: Path, urls: Sequence[str], access: DependencyAccess) -> list[str]:
+    """Write a Helm config with only the repositories in use, since Helm reads all their indexes."""
     flags = ["--repository-config=repositories.yaml", "--registry-config=registries.json"]
     flags += ["--plain-http"] if access.plain_http else []
     ca = {"caFile": str(scratch / "ca.crt")} if access.ca else {}
@@ -157,14 +158,14 @@ def _configure(scratch: Path, urls: Sequence[str], access: Access) -> list[str]:
         else:
             if url.startswith(("http://", "https://")):
                 entries[url] = {**ca, "name": f"sealane-{number}", "url": url}
-    auths = {host: {"auth": Login(*pair).basic[6:]} for host, pair in access.registries.items()}
+    auths = {host: {"auth": ChartAuth(*pair).basic[6:]} for host, pair in access.registries.items()}
     write_private(scratch / "repositories.yaml", yaml.dump({"repositories": [*entries.values()]}))
     write_private(scratch / "registries.json", json.dumps({"auths": auths}))
     return flags
 
 
-def _unarmored(keyring: bytes) -> bytes:
-    """Keys are mostly published as text, and Helm reads the binary form."""
+def _dearmor(keyring: bytes) -> bytes:
+    """Convert ASCII-armored keys to the binary form that Helm reads."""
     blocks = (re.sub(rb"(?m)^\s*(=|.*:).*$", b"", block) for block in _ARMOR.findall(keyring))
     with contextlib.suppress(ValueError):
         return b"".join(map(base64.b64decode, blocks)) or keyring

@@ -1,4 +1,4 @@
-"""Charts from servers. Look-ups and downloads are shared among all whose login can read them."""
+"""Finds and downloads remote charts. Releases with access to a chart share that work."""
 
 import asyncio
 import contextlib
@@ -20,35 +20,35 @@ from sealane.kinds.helm.charts.chart import (
     MAX_CHART_BYTES,
     MAX_METADATA_BYTES,
     Chart,
+    ChartOutage,
     NotAChart,
-    Outage,
     Unavailable,
     cached_archive,
     choices,
     identify_archive,
 )
-from sealane.kinds.helm.charts.http import Offer, Server, beside, shown
+from sealane.kinds.helm.charts.http import ChartRef, Server, append_to_path, display_url
 from sealane.kinds.helm.charts.location import Location
 from sealane.kinds.helm.charts.oci import Registry
 from sealane.kinds.helm.charts.repository import Index, fetch_index
-from sealane.kinds.helm.charts.versions import Wanted
+from sealane.kinds.helm.charts.versions import VersionQuery
 from sealane.sources.cache import Cache
 
 OUTAGE_SECONDS = 3600
 _RETRY_SECONDS = 60
 _INDEX_MEMORY = 64 * 1024**2
-_REMEMBERED = 16_384
+_CACHE_ENTRIES = 16_384
 _log = logging.getLogger(__name__)
 
-_Key = tuple[Location, Wanted]
+_Key = tuple[Location, VersionQuery]
 
 
 @dataclass(frozen=True, repr=False)
-class Found:
+class CachedChart:
     chart: Chart
-    offer: Offer
+    ref: ChartRef
     checked: float
-    """When the server last said so, or last failed to answer."""
+    """When the server last confirmed it, or last failed to answer."""
     failing_since: float | None = None
 
     def due(self, interval: float) -> float:
@@ -59,167 +59,169 @@ class Found:
 class RemoteCharts:
     def __init__(self, cache: Cache, clock: Clock, env: Mapping[str, str]) -> None:
         self._cache, self._clock, self._env = cache, clock, env
-        self._found: LRUCache[_Key, Found] = LRUCache(_REMEMBERED)
-        self._by_digest: LRUCache[tuple[Location, str], Found] = LRUCache(_REMEMBERED)
-        self._finding: SingleFlight[_Key, Found] = SingleFlight()
+        self._by_query: LRUCache[_Key, CachedChart] = LRUCache(_CACHE_ENTRIES)
+        self._by_digest: LRUCache[tuple[Location, str], CachedChart] = LRUCache(_CACHE_ENTRIES)
+        self._lookups: SingleFlight[_Key, CachedChart] = SingleFlight()
         self._indexes: LRUCache[Location, tuple[Index, float]]
         self._indexes = sized_cache(_INDEX_MEMORY, lambda entry: entry[0].size + 4096)
-        self._indexing: SingleFlight[Location, tuple[Index, float]] = SingleFlight()
+        self._index_fetches: SingleFlight[Location, tuple[Index, float]] = SingleFlight()
         self._large_fetches = asyncio.Semaphore(8)
-        self._served: LRUCache[tuple[URL, str], tuple[str, str]] = LRUCache(_REMEMBERED)
+        self._downloaded: LRUCache[tuple[URL, str], tuple[str, str]] = LRUCache(_CACHE_ENTRIES)
 
-    async def find(self, location: Location, wanted: Wanted, max_age: float) -> Found:
-        """An answer that the server gave at most `max_age` seconds ago, unless it is down."""
-        if known := self._by_digest.get((location, wanted.digest)):
-            return known
-        key = location, wanted
-        last = None if wanted.digest else self._found.get(key)
+    async def find(self, location: Location, query: VersionQuery, max_age: float) -> CachedChart:
+        """Return a result that is at most `max_age` seconds old, unless the server is down."""
+        if cached := self._by_digest.get((location, query.digest)):
+            return cached
+        key = location, query
+        last = None if query.digest else self._by_query.get(key)
         if last and self._clock.monotonic() < last.due(max_age):
             return last
-        return await self._finding.join(key, partial(self._refresh, key, last, max_age))
+        return await self._lookups.join(key, partial(self._refresh, key, last, max_age))
 
-    def forget(self, location: Location, wanted: Wanted, digest: str) -> None:
-        """For a chart that proved unusable, so that one published in its place is found."""
-        self._found.pop((location, wanted), None)
+    def forget(self, location: Location, query: VersionQuery, digest: str) -> None:
+        """Drop a chart that proved unusable, so that a republished one is found."""
+        self._by_query.pop((location, query), None)
         self._by_digest.pop((location, digest), None)
-        self._distrust_index(location)
+        self._expire_index(location)
 
-    async def signature(self, location: Location, offer: Offer, at: str) -> bytes:
-        """Empty if the chart has none."""
-        if offer.signature is None:
+    async def signature(self, location: Location, ref: ChartRef, at: str) -> bytes:
+        """Download the chart's `.prov` file. Empty if it has none."""
+        if ref.signature is None:
             return b""
         server = self._server(location, at)
-        answer = await server.ask(offer.signature, MAX_METADATA_BYTES)
-        return b"" if answer.status == 404 else server.accept(answer).body
+        response = await server.request(ref.signature, MAX_METADATA_BYTES)
+        return b"" if response.status == 404 else server.check_status(response).body
 
-    async def _refresh(self, key: _Key, last: Found | None, max_age: float) -> Found:
-        location, wanted = key
-        server = self._server(location, wanted.at)
+    async def _refresh(self, key: _Key, last: CachedChart | None, max_age: float) -> CachedChart:
+        location, query = key
+        server = self._server(location, query.at)
         try:
-            offer, checked = await self._look_up(server, wanted, max_age)
-            if last and offer.digest == last.chart.digest:
-                found = Found(last.chart, offer, checked)
+            ref, checked = await self._look_up(server, query, max_age)
+            if last and ref.digest == last.chart.digest:
+                found = CachedChart(last.chart, ref, checked)
             else:
-                found = Found(await self._fetch(key, server, offer), offer, checked)
-            wanted.check(found.chart.digest, shown(offer.url))
-        except Outage as outage:
+                found = CachedChart(await self._fetch(key, server, ref), ref, checked)
+            query.check(found.chart.digest, display_url(ref.url))
+        except ChartOutage as outage:
             now = self._clock.monotonic()
             since = last.failing_since if last and last.failing_since is not None else now
             if last is None or now - since > OUTAGE_SECONDS:
                 raise
-            _log.warning("staying with %s %s: %s", last.chart.name, last.chart.version, outage)
+            _log.warning("still using %s %s: %s", last.chart.name, last.chart.version, outage)
             found = replace(last, checked=now, failing_since=since)
         except Unavailable:
-            self._found.pop(key, None)
+            self._by_query.pop(key, None)
             raise
-        self._found[key] = self._by_digest[location, found.chart.digest] = found
+        self._by_query[key] = self._by_digest[location, found.chart.digest] = found
         return found
 
-    async def _look_up(self, server: Server, wanted: Wanted, max_age: float) -> tuple[Offer, float]:
+    async def _look_up(
+        self, server: Server, query: VersionQuery, max_age: float
+    ) -> tuple[ChartRef, float]:
         location, now = server.location, self._clock.monotonic()
         if isinstance(server, Registry):
-            return await _in_registry(server, wanted), now
+            return await _in_registry(server, query), now
         if location.kind == "archive":
-            return Offer(location.url, "", beside(location.url, ".prov")), now
+            return ChartRef(location.url, "", append_to_path(location.url, ".prov")), now
 
-        def choose(index: Index, fetched: float) -> tuple[Offer, float]:
-            version = index.version_with(server, wanted.digest)
-            version = version or wanted.among(index.versions(server), location.name)
-            offer = index.offer(server, version)
-            wanted.check(offer.digest, f"{location.name} {version}")
-            return offer, fetched
+        def choose(index: Index, fetched: float) -> tuple[ChartRef, float]:
+            version = index.version_with(server, query.digest)
+            version = version or query.choose_from(index.versions(server), location.name)
+            ref = index.ref(server, version)
+            query.check(ref.digest, f"{location.name} {version}")
+            return ref, fetched
 
         repository = replace(location, name="")
-        if (known := self._indexes.get(repository)) and now - known[1] < max_age:
-            with contextlib.suppress(Unavailable):  # It may have been published since.
-                return choose(*known)
-        return choose(*await self._indexing.join(repository, partial(self._index, server)))
+        if (cached := self._indexes.get(repository)) and now - cached[1] < max_age:
+            with contextlib.suppress(Unavailable):  # A newer index may have it.
+                return choose(*cached)
+        return choose(*await self._index_fetches.join(repository, partial(self._index, server)))
 
     async def _index(self, server: Server) -> tuple[Index, float]:
         repository, now = replace(server.location, name=""), self._clock.monotonic()
-        known = self._indexes.get(repository)
+        cached = self._indexes.get(repository)
         async with self._large_fetches:
-            index = await fetch_index(server, known[0] if known else None)
+            index = await fetch_index(server, cached[0] if cached else None)
         self._indexes[repository] = index, now
         return index, now
 
-    async def _fetch(self, key: _Key, server: Server, offer: Offer) -> Chart:
-        """Naming a digest proves no right to it: only reading a URL that served it does."""
-        url, digest, body = offer.url, offer.digest, b""
-        async with self._cache.hold(f"chart download {url} {digest}") as turn, turn.lock:
-            known = self._served.get((url, digest))
-            if not known or (await server.ask(url, MAX_CHART_BYTES, method="HEAD")).status != 200:
+    async def _fetch(self, key: _Key, server: Server, ref: ChartRef) -> Chart:
+        """Download a chart. Reuse a download only if these credentials can read the same URL."""
+        url, digest, body = ref.url, ref.digest, b""
+        async with self._cache.hold(f"chart download {url} {digest}") as entry, entry.lock:
+            cached = self._downloaded.get((url, digest))
+            head = cached and await server.request(url, MAX_CHART_BYTES, method="HEAD")
+            if not (cached and head and head.status == 200):
                 body, digest = await self._download(server, url, digest)
-                known = await self._keep(server, url, body, digest)
-                self._served[url, digest] = known
-        return Chart(*known, digest, False, partial(self._open, key, url, digest))
+                cached = await self._store(server, url, body, digest)
+                self._downloaded[url, digest] = cached
+        return Chart(*cached, digest, False, partial(self._open, key, url, digest))
 
-    async def _keep(self, server: Server, url: URL, body: bytes, digest: str) -> tuple[str, str]:
+    async def _store(self, server: Server, url: URL, body: bytes, digest: str) -> tuple[str, str]:
         write = partial(in_thread, partial(Path.write_bytes, data=body))
         async with cached_archive(self._cache, digest, write) as archive:
             try:
                 return await in_thread(identify_archive, archive)
-            except NotAChart as why:
+            except NotAChart as cause:
                 raise Unavailable(
-                    f"{server.at}.chart: {shown(url)} is not a chart, since {why}; "
+                    f"{server.at}.chart: {display_url(url)} is not a chart, since {cause}; "
                     "publish what `helm package` makes"
                 ) from None
 
-    async def _download(self, server: Server, url: URL, promised: str) -> tuple[bytes, str]:
+    async def _download(self, server: Server, url: URL, expected: str) -> tuple[bytes, str]:
         try:
             async with self._large_fetches:
                 body = await server.read(url, MAX_CHART_BYTES)
             digest = await in_thread(lambda: f"sha256:{hashlib.sha256(body).hexdigest()}")
-            if promised not in ("", digest):
+            if expected not in ("", digest):
                 raise Unavailable(
-                    f"{server.at}.chart: {shown(url)} has the digest {digest}, not "
-                    f"{promised[:80]}; publish the chart again"
+                    f"{server.at}.chart: {display_url(url)} has the digest {digest}, not "
+                    f"{expected[:80]}; publish the chart again"
                 )
         except Unavailable as error:
-            if not isinstance(error, Outage):
-                self._distrust_index(server.location)
+            if not isinstance(error, ChartOutage):
+                self._expire_index(server.location)
             raise
         return body, digest
 
     @contextlib.asynccontextmanager
     async def _open(self, key: _Key, url: URL, digest: str) -> AsyncIterator[Path]:
-        async def again(path: Path) -> None:
+        async def download_again(path: Path) -> None:
             try:
                 body, _ = await self._download(self._server(key[0], key[1].at), url, digest)
             except Unavailable as error:
-                if not isinstance(error, Outage):
-                    self._found.pop(key, None)
-                    self._by_digest.pop((key[0], digest), None)
-                    self._served.pop((url, digest), None)
+                if not isinstance(error, ChartOutage):
+                    self.forget(*key, digest)
+                    self._downloaded.pop((url, digest), None)
                 raise
             await in_thread(path.write_bytes, body)
 
-        async with cached_archive(self._cache, digest, again) as archive:
+        async with cached_archive(self._cache, digest, download_again) as archive:
             yield archive
 
-    def _distrust_index(self, location: Location) -> None:
-        """The chart may have moved, or been published anew, since the index was read."""
+    def _expire_index(self, location: Location) -> None:
+        """Force a new read of the index, because the chart may have moved or been republished."""
         repository = replace(location, name="")
-        if known := self._indexes.get(repository):
-            self._indexes[repository] = known[0], -math.inf
+        if cached := self._indexes.get(repository):
+            self._indexes[repository] = cached[0], -math.inf
 
     def _server(self, location: Location, at: str) -> Server:
         return (Registry if location.kind == "registry" else Server)(location, self._env, at)
 
 
-async def _in_registry(registry: Registry, wanted: Wanted) -> Offer:
+async def _in_registry(registry: Registry, query: VersionQuery) -> ChartRef:
     location = registry.location
-    reference = location.pin or (wanted.text if wanted.exact else "")
-    offer = await registry.offer(reference) if reference else None
-    if wanted.digest and not (offer and offer.digest == wanted.digest):
-        offer = await registry.stored(wanted.digest) or offer
-    if offer:
-        return offer
+    reference = location.pin or (query.text if query.exact else "")
+    ref = await registry.find(reference) if reference else None
+    if query.digest and not (ref and ref.digest == query.digest):
+        ref = await registry.find_blob(query.digest) or ref
+    if ref:
+        return ref
     versions = await registry.versions()
     if not location.pin:
-        reference = wanted.among(versions, location.name)
-        if offer := await registry.offer(reference):
-            return offer
+        reference = query.choose_from(versions, location.name)
+        if ref := await registry.find(reference):
+            return ref
     raise Unavailable(
-        f"{wanted.at}.chart: {location.name} has no {reference}; it has {choices(versions[::-1])}"
+        f"{query.at}.chart: {location.name} has no {reference}; it has {choices(versions[::-1])}"
     )

@@ -1,4 +1,4 @@
-"""A chart repository's index, read as a stream, of which only addresses and digests are kept."""
+"""Reads a chart repository's index as a stream, and keeps only each version's URL and digest."""
 
 import hashlib
 from collections.abc import Iterator, Mapping
@@ -11,7 +11,7 @@ from yarl import URL
 
 from sealane.base.aio import in_thread
 from sealane.kinds.helm.charts.chart import Unavailable, choices
-from sealane.kinds.helm.charts.http import Offer, Server, beside, shown
+from sealane.kinds.helm.charts.http import ChartRef, Server, append_to_path, display_url
 from sealane.kube.yaml import MAX_DEPTH
 
 MAX_INDEX_BYTES = 128 * 1024**2
@@ -28,7 +28,7 @@ class Index:
 
     @property
     def size(self) -> int:
-        """Roughly, in memory."""
+        """The approximate size in memory."""
         entries = (entry for versions in self.charts.values() for entry in versions.items())
         return sum(
             300 + len(version) + len(url) + len(digest) for version, (url, digest) in entries
@@ -39,21 +39,21 @@ class Index:
         if name not in self.charts:
             near = sorted(self.charts, key=lambda other: (other[:3] != name[:3], other))
             raise Unavailable(
-                f"{server.at}.chart: {shown(server.location.url)} has no chart {name[:80]}; "
+                f"{server.at}.chart: {display_url(server.location.url)} has no chart {name[:80]}; "
                 f"it has {choices(near)}"
             )
         return self.charts[name]
 
-    def offer(self, server: Server, version: str) -> Offer:
+    def ref(self, server: Server, version: str) -> ChartRef:
         reference, digest = self.versions(server)[version]
         base = _index_url(server.location.url)
-        url = server.link(base, reference)
+        url = server.resolve_link(base, reference)
         if base.raw_query_string and "//" not in reference and not url.raw_query_string:
             url = url.with_query(base.query)
-        return Offer(url, _digest(digest), beside(url, ".prov"))
+        return ChartRef(url, _digest(digest), append_to_path(url, ".prov"))
 
     def version_with(self, server: Server, digest: str) -> str:
-        """The version that is listed with this digest, if any."""
+        """Return the version that is listed with this digest, or an empty string."""
         listed = self.versions(server).items() if digest else ()
         return next((version for version, (_, each) in listed if _digest(each) == digest), "")
 
@@ -65,24 +65,24 @@ def _digest(listed: str) -> str:
 async def fetch_index(server: Server, last: Index | None) -> Index:
     url = _index_url(server.location.url)
     headers = {"If-None-Match": last.etag} if last and last.etag else {}
-    answer = await server.ask(url, MAX_INDEX_BYTES, headers)
-    if last and answer.status == 304:
+    response = await server.request(url, MAX_INDEX_BYTES, headers)
+    if last and response.status == 304:
         return last
-    wrong = f"{server.at}.repositoryOpts.repo: {shown(url)}"
-    if answer.status == 404:
-        raise Unavailable(f"{wrong} does not exist; give the URL of a chart repository")
-    body = server.accept(answer).body
+    where = f"{server.at}.repositoryOpts.repo: {display_url(url)}"
+    if response.status == 404:
+        raise Unavailable(f"{where} does not exist; give the URL of a chart repository")
+    body = server.check_status(response).body
     checksum = await in_thread(lambda: hashlib.sha256(body).digest())
     try:
         same = last and last.checksum == checksum
         charts = last.charts if last and same else await in_thread(parse_index, body)
     except (yaml.YAMLError, ValueError):
-        raise Unavailable(f"{wrong} is not an index; give the URL of a chart repository") from None
-    return Index(charts, checksum, answer.headers.get("ETag", ""))
+        raise Unavailable(f"{where} is not an index; give the URL of a chart repository") from None
+    return Index(charts, checksum, response.headers.get("ETag", ""))
 
 
 def parse_index(body: bytes) -> dict[str, dict[str, tuple[str, str]]]:
-    """Like Helm, passes over entries that are not whole, and takes the first of two alike."""
+    """Like Helm, skip incomplete entries, and keep the first of two with the same version."""
     charts: dict[str, dict[str, tuple[str, str]]] = {}
     for name, entry in _json_entries(body) if body[:1] == b"{" else _yaml_entries(body):
         version, urls, digest = entry.get("version"), entry.get("urls"), entry.get("digest")
@@ -93,7 +93,9 @@ def parse_index(body: bytes) -> dict[str, dict[str, tuple[str, str]]]:
 
 
 def _index_url(repository: URL) -> URL:
-    return beside(repository, "index.yaml" if repository.raw_path[-1:] == "/" else "/index.yaml")
+    return append_to_path(
+        repository, "index.yaml" if repository.raw_path[-1:] == "/" else "/index.yaml"
+    )
 
 
 def _json_entries(body: bytes) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -106,7 +108,7 @@ def _json_entries(body: bytes) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _yaml_entries(body: bytes) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Builds one version at a time, since the whole would take many times its size in memory."""
+    """Build one entry at a time, because the whole index would take many times its size."""
     stream = _Stream(body)
     while type(event := stream.next()) in (yaml.StreamStartEvent, yaml.DocumentStartEvent):
         pass
@@ -125,7 +127,7 @@ def _yaml_entries(body: bytes) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 class _Stream:
-    """Scalars stay text. Each method is given a node's first event, and reads to the node's end."""
+    """Parses YAML events, with scalars as text. Each method reads a node from its first event."""
 
     def __init__(self, body: bytes) -> None:
         self.next: Any = yaml.CBaseLoader(body).get_event

@@ -10,24 +10,22 @@ from sealane.base.duration import parse_duration
 from sealane.base.errors import TerminalError
 from sealane.clusters.options import Options
 from sealane.kinds.helm.charts import source
-from sealane.kinds.helm.charts.chart import Chart, Outage, Unavailable
+from sealane.kinds.helm.charts.chart import Chart, ChartOutage, Unavailable
 from sealane.kinds.helm.charts.location import Locator, is_remote
-from sealane.kinds.helm.charts.packaging import Access, ChartTools
+from sealane.kinds.helm.charts.packaging import ChartTools, DependencyAccess
 from sealane.kinds.helm.charts.remote import RemoteCharts
-from sealane.kinds.helm.charts.versions import Wanted, check_version
+from sealane.kinds.helm.charts.versions import VersionQuery, check_version
 from sealane.kinds.helm.model import Release
 from sealane.runtime.reader import Reader
 from sealane.sources.cache import Cache
 from sealane.sources.snapshot import Snapshot, clean_path
 from sealane.tools.toolbox import Toolbox
 
-__all__ = ["Chart", "Charts"]
-
 _SHORTEST_INTERVAL = 1.0
 
 
 class Charts:
-    """A call that finds nothing new starts no process and makes no request."""
+    """Resolves charts. A call that finds nothing new starts no process and makes no request."""
 
     def __init__(
         self,
@@ -53,30 +51,18 @@ class Charts:
         *,
         bypass_cache: bool,
     ) -> Chart:
-        """`at` is the field that holds `release`. `bypass_cache` resolves a range again now."""
+        """Find a release's chart. `at` is the release's path in the spec, for messages."""
         if not release.chart:
             raise TerminalError(f"{at}.chart: give a chart's name, URL or path")
-        locator = Locator(reader, release, options, at, trust_authors=self._trust_authors)
         if snapshot and not is_remote(release):
+            locator = Locator(reader, release, options, at, trust_authors=self._trust_authors)
             chart = await self._in_source(locator, release, snapshot, at)
         else:
-            chart = await self._on_server(locator, reader, release, at, bypass_cache=bypass_cache)
+            chart = await self.remote(reader, release, options, at, bypass_cache=bypass_cache)
         return replace(chart, notices=tuple(_without_effect(release, options, chart, at)))
 
-    async def follow(
-        self, reader: Reader, release: Release, options: Options, at: str, *, bypass_cache: bool
-    ) -> Chart:
-        """A chart on a server. Even an exact version is looked up again each `interval`.
-
-        Those who are given its digest would refuse a chart that is published in its place.
-        """
-        locator = Locator(reader, release, options, at, trust_authors=self._trust_authors)
-        return await self._on_server(
-            locator, reader, release, at, bypass_cache=bypass_cache, follows=True
-        )
-
     async def committed(self, release: Release, snapshot: Snapshot, at: str) -> Chart:
-        """A chart in the source as it stands: nothing is fetched for it, and nothing checked."""
+        """Return a chart in the source as it is, without fetching dependencies or verifying it."""
         return await self._local.find(snapshot, release.chart, None, at)
 
     async def _in_source(
@@ -85,8 +71,8 @@ class Charts:
         keyring, access = await locator.keyring(), None
         if release.dependency_update:
             trusted = self._trust_authors
-            access = Access(
-                (await locator.login()).ca,
+            access = DependencyAccess(
+                (await locator.auth()).ca,
                 release.repository_opts.plain_http,
                 await locator.repositories() if trusted else [],
                 await locator.registries() if trusted else {},
@@ -107,39 +93,42 @@ class Charts:
             await self._tools.verify(chart, keyring, signature, (snapshot.id, path), at)
         return chart
 
-    async def _on_server(
+    async def remote(
         self,
-        locator: Locator,
         reader: Reader,
         release: Release,
+        options: Options,
         at: str,
         *,
         bypass_cache: bool,
-        follows: bool = False,
+        follow: bool = False,
     ) -> Chart:
-        wanted = Wanted.of(release, at)
+        """Resolve a remote chart. `follow` looks up even an exact version at every `interval`.
+
+        A FleetRelease needs that, because children with the old digest refuse a republished chart.
+        """
+        locator = Locator(reader, release, options, at, trust_authors=self._trust_authors)
+        query = VersionQuery.of(release, at)
         location, keyring = await locator.locate(), await locator.keyring()
         named = location.kind == "archive" or bool(location.pin)
-        if wanted.digest or ((named or wanted.exact) and not follows):
-            # What is behind a bare URL or a tag can change, so a request reads it again.
-            found = await self._remote.find(
-                location, wanted, 0 if named and bypass_cache else math.inf
-            )
+        if query.digest or ((named or query.exact) and not follow):
+            # The content of a URL or a tag can change, so a manual sync reads it again.
+            max_age = 0 if named and bypass_cache else math.inf
+            found = await self._remote.find(location, query, max_age)
         else:
             interval = max(parse_duration(release.interval), _SHORTEST_INTERVAL)
-            found = await self._remote.find(location, wanted, 0 if bypass_cache else interval)
-            reader.requeue_after(
-                max(found.due(interval) - self._clock.monotonic(), _SHORTEST_INTERVAL)
-            )
-        if named or wanted.digest:
+            found = await self._remote.find(location, query, 0 if bypass_cache else interval)
+            delay = found.due(interval) - self._clock.monotonic()
+            reader.requeue_after(max(delay, _SHORTEST_INTERVAL))
+        if named or query.digest:
             check_version(release, found.chart, at)
         if keyring:
-            signature = partial(self._remote.signature, location, found.offer, at)
+            signature = partial(self._remote.signature, location, found.ref, at)
             try:
                 await self._tools.verify(found.chart, keyring, signature, location, at)
             except Unavailable as error:
-                if not isinstance(error, Outage):
-                    self._remote.forget(location, wanted, found.chart.digest)
+                if not isinstance(error, ChartOutage):
+                    self._remote.forget(location, query, found.chart.digest)
                 raise
         return found.chart
 
@@ -154,4 +143,4 @@ def _without_effect(release: Release, options: Options, chart: Chart, at: str) -
     if release.dependency_update and not chart.in_source:
         yield f"{at}.dependencyUpdate has no effect: an archive brings its own dependencies"
     if chart.in_source and (opts.username or opts.password or opts.cert_file or opts.secret_ref):
-        yield f"a login in {at}.repositoryOpts has no effect: it goes only to the host of `repo`"
+        yield f"credentials in {at}.repositoryOpts have no effect: they go only to `repo`"

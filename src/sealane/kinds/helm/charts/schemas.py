@@ -1,6 +1,7 @@
-"""Finds a chart whose schema of values would make Helm read a file or a URL. It blocks.
+"""Detects a values schema that would make Helm read a file or a URL.
 
-Helm follows references in `values.schema.json` with the operator's rights, and quotes what it read.
+Helm follows references in `values.schema.json` with the operator's permissions, and quotes what it
+read in its errors.
 """
 
 import gzip
@@ -23,12 +24,12 @@ _BUILT_IN = re.compile(
 )
 
 
-class _Doubt(Exception):
+class _UnsafeSchema(Exception):
     pass
 
 
 def reaches_outside(chart: Path) -> bool:
-    """In the chart or any subchart. Whatever cannot be read in full counts as a yes."""
+    """Check the chart and its subcharts; an unreadable one counts as unsafe. This call blocks."""
     try:
         budget = MAX_CHART_BYTES
         unread = [(_ARCHIVE, chart.read_bytes())]
@@ -38,9 +39,17 @@ def reaches_outside(chart: Path) -> bool:
                 continue
             unpacked = gzip.GzipFile(fileobj=io.BytesIO(data)).read(budget + 1)
             if (budget := budget - len(unpacked) - 1024) < 0:
-                raise _Doubt
+                raise _UnsafeSchema
             unread += _members(unpacked)
-    except (_Doubt, OSError, ValueError, EOFError, RecursionError, tarfile.TarError, zlib.error):
+    except (
+        _UnsafeSchema,
+        OSError,
+        ValueError,
+        EOFError,
+        RecursionError,
+        tarfile.TarError,
+        zlib.error,
+    ):
         return True
     return False
 
@@ -50,15 +59,15 @@ def _check(pairs: list[tuple[str, Any]]) -> None:
         if not isinstance(value, str):
             continue
         if key in _REFERENCES and not value.startswith("#"):
-            raise _Doubt
+            raise _UnsafeSchema
         if key == "$schema" and not _BUILT_IN.fullmatch(value):
-            raise _Doubt
+            raise _UnsafeSchema
 
 
 def _members(unpacked: bytes) -> Iterator[tuple[str, bytes]]:
     with tarfile.open(fileobj=io.BytesIO(unpacked), mode="r:", tarinfo=CheckedHeader) as tar:
         for member in tar:
-            # Helm tidies a name before it looks at it, so a name that merely holds ours counts.
+            # Helm normalizes file names first, so a substring match is the safe test.
             kind = next((each for each in (_SCHEMA, _ARCHIVE) if each in member.name), None)
             if kind and member.isfile() and (file := tar.extractfile(member)):
                 yield kind, file.read()

@@ -1,4 +1,4 @@
-"""Charts in a source: a directory, with what it depends on, or an archive."""
+"""Finds and packages a chart in a source: an archive, or a directory with its dependencies."""
 
 import contextlib
 import hashlib
@@ -26,84 +26,93 @@ from sealane.kinds.helm.charts.chart import (
     identify_archive,
     read_metadata,
 )
-from sealane.kinds.helm.charts.packaging import Access, ChartTools
+from sealane.kinds.helm.charts.packaging import ChartTools, DependencyAccess
 from sealane.sources.cache import Cache
 from sealane.sources.snapshot import Snapshot, clean_path, write_file
 
-_LISTS = ("Chart.yaml", "requirements.yaml", "Chart.lock", "requirements.lock")
+_DEPENDENCY_FILES = ("Chart.yaml", "requirements.yaml", "Chart.lock", "requirements.lock")
 _NAME = re.compile(r"\w[\w.+-]*")
 _MAX_LOCAL_CHARTS = 100
 
 
 @dataclass
-class _Family:
-    """A chart's directory, and those of the charts that it names by `file://`."""
+class _ChartTree:
+    """A chart's directory, and those of its `file://` dependencies."""
 
     directories: list[str] = field(default_factory=list)
-    lacking: list[str] = field(default_factory=list)
-    """Those that lack a dependency. Each comes after all that it depends on."""
+    incomplete: list[str] = field(default_factory=list)
+    """The directories that lack a dependency. Each comes after those that it depends on."""
     repositories: list[str] = field(default_factory=list)
-    faults: list[str] = field(default_factory=list)
-    """What stands in the way of fetching the dependencies."""
+    problems: list[str] = field(default_factory=list)
+    """The reasons why the dependencies cannot be fetched."""
 
 
 class SourceCharts:
     def __init__(self, cache: Cache, tools: ChartTools) -> None:
         self._cache, self._tools = cache, tools
-        self._known: LRUCache[tuple[str, str], tuple[str, str, str, _Family]] = LRUCache(16_384)
+        self._known: LRUCache[tuple[str, str], tuple[str, str, str, _ChartTree]] = LRUCache(16_384)
         self._built: LRUCache[str, bool] = LRUCache(16_384)
 
-    async def find(self, snapshot: Snapshot, path: str, access: Access | None, at: str) -> Chart:
-        """With `access`, the dependencies that it lacks are fetched."""
+    async def find(
+        self, snapshot: Snapshot, path: str, access: DependencyAccess | None, at: str
+    ) -> Chart:
+        """Return the chart at `path`. With `access`, fetch its missing dependencies."""
         path = snapshot.resolve(clean_path(path, f"{at}.chart"))
         if (known := self._known.get((snapshot.id, path))) is None:
             try:
                 known = await _inspect(snapshot, path, at)
-            except NotAChart as why:
+            except NotAChart as cause:
                 raise TerminalError(
-                    f"{at}.chart: {path or '.'} is not a chart, since {why}; correct it"
+                    f"{at}.chart: {path or '.'} is not a chart, since {cause}; correct it"
                 ) from None
             self._known[snapshot.id, path] = known
-        name, version, digest, family = known
+        name, version, digest, tree = known
         chart = Chart(name, version, digest, True, partial(_open, snapshot, path))
         if path in snapshot.files:
             return chart
-        if access is None or path not in family.lacking:
-            build = partial(self._build, snapshot, _Family([path]), None, at)
-            key = f"{digest} packed"  # The bare digest is for a download with those very bytes.
-            return replace(chart, opener=partial(cached_archive, self._cache, key, build))
-        if family.faults:
-            raise TerminalError(f"{at}.dependencyUpdate: {family.faults[0]}")
+        if access is None or path not in tree.incomplete:
+            build = partial(self._build, snapshot, _ChartTree([path]), None, at)
+            key = f"{digest} packed"  # The bare digest is the key of a downloaded archive.
+            return replace(chart, open=partial(cached_archive, self._cache, key, build))
+        if tree.problems:
+            raise TerminalError(f"{at}.dependencyUpdate: {tree.problems[0]}")
         key = f"{digest} {access.identity}"
-        build = partial(self._build, snapshot, family, access, at)
-        chart = replace(chart, opener=partial(cached_archive, self._cache, key, build))
+        build = partial(self._build, snapshot, tree, access, at)
+        chart = replace(chart, open=partial(cached_archive, self._cache, key, build))
         if not self._built.get(key):
             async with chart.open():
                 self._built[key] = True
         return chart
 
     async def _build(
-        self, snapshot: Snapshot, family: _Family, access: Access | None, at: str, target: Path
+        self,
+        snapshot: Snapshot,
+        tree: _ChartTree,
+        access: DependencyAccess | None,
+        at: str,
+        target: Path,
     ) -> None:
-        """Helm is given only archives. From a directory that is being wiped it could load a part
-        of the chart, and then delete the objects of the rest.
+        """Package the chart, so that Helm only ever gets a complete archive.
+
+        From a directory in a cache that is being wiped, Helm could load part of the chart and then
+        delete the objects of the rest.
         """
-        async with self._cache.scratch() as scratch, snapshot.open(*family.directories) as root:
+        async with self._cache.scratch() as scratch, snapshot.open(*tree.directories) as root:
             copy = scratch / "source"
-            files = await in_thread(_copy, snapshot, family.directories, root, copy, at)
+            files = await in_thread(_copy, snapshot, tree.directories, root, copy, at)
             if access:
-                charts = [copy / directory for directory in family.lacking]
-                await self._tools.fetch(scratch, charts, family.repositories, access, at)
-            made = await self._tools.package(scratch, copy / family.directories[0], at)
+                charts = [copy / directory for directory in tree.incomplete]
+                await self._tools.fetch(scratch, charts, tree.repositories, access, at)
+            archive = await self._tools.package(scratch, copy / tree.directories[0], at)
             # Fetching replaces the archives in `charts`.
-            fetched = {posixpath.join(directory, "charts") for directory in family.lacking}
+            fetched = {posixpath.join(directory, "charts") for directory in tree.incomplete}
             kept = [file for file in files if posixpath.dirname(file) not in fetched]
-            await in_thread(_check, kept, copy)
-            made.replace(target)
+            await in_thread(_check_present, kept, copy)
+            archive.replace(target)
 
 
 async def signature(snapshot: Snapshot, path: str) -> bytes:
-    """The `.prov` file beside an archive, or nothing."""
+    """Read the `.prov` file beside an archive. Empty if there is none."""
     path = f"{clean_path(path, 'chart')}.prov"
     async with snapshot.open(path) as root:
         return await in_thread(_read, root / path)
@@ -115,12 +124,12 @@ async def _open(snapshot: Snapshot, path: str) -> AsyncIterator[Path]:
         yield root / path
 
 
-async def _inspect(snapshot: Snapshot, path: str, at: str) -> tuple[str, str, str, _Family]:
-    family = _Family()
+async def _inspect(snapshot: Snapshot, path: str, at: str) -> tuple[str, str, str, _ChartTree]:
+    tree = _ChartTree()
     if path in snapshot.files:
         async with _open(snapshot, path) as archive:
             name, version = await in_thread(identify_archive, archive)
-            return name, version, await in_thread(_file_digest, archive), family
+            return name, version, await in_thread(_file_digest, archive), tree
     if not _is_chart(snapshot, path):
         raise TerminalError(
             f"{at}.chart: the source has no chart at {path[:200] or '.'}; "
@@ -128,15 +137,15 @@ async def _inspect(snapshot: Snapshot, path: str, at: str) -> tuple[str, str, st
         )
     async with _open(snapshot, posixpath.join(path, "Chart.yaml")) as file:
         name, version = identify(await in_thread(_read, file))
-    await _gather(snapshot, path, family)
-    return name, version, await in_thread(_digest, snapshot, family.directories), family
+    await _add_to_tree(snapshot, path, tree)
+    return name, version, await in_thread(_digest, snapshot, tree.directories), tree
 
 
-async def _gather(snapshot: Snapshot, directory: str, family: _Family) -> None:
-    family.directories.append(directory)
-    if len(family.directories) > _MAX_LOCAL_CHARTS:
+async def _add_to_tree(snapshot: Snapshot, directory: str, tree: _ChartTree) -> None:
+    tree.directories.append(directory)
+    if len(tree.directories) > _MAX_LOCAL_CHARTS:
         raise NotAChart(f"it has more than {_MAX_LOCAL_CHARTS} file:// dependencies")
-    paths = [posixpath.join(directory, name) for name in _LISTS]
+    paths = [posixpath.join(directory, name) for name in _DEPENDENCY_FILES]
     async with snapshot.open(*paths) as root:
         lists = [read_metadata(await in_thread(_read, root / path), path) for path in paths]
     dependencies = [
@@ -146,27 +155,27 @@ async def _gather(snapshot: Snapshot, directory: str, family: _Family) -> None:
         for dependency in (listed if isinstance(listed, list) else ())
     ]
     names = {str(name) for each in dependencies for name in _values(each, "name")}
-    family.faults += [
+    tree.problems += [
         f"{name[:80]!r} in {paths[0]} is not a chart's name; correct it"
         for name in sorted(names)
         if not _NAME.fullmatch(name)
     ]
     for url in sorted({str(url) for each in dependencies for url in _values(each, "repository")}):
         if not url.startswith("file://"):
-            family.repositories.append(url)
+            tree.repositories.append(url)
         elif (local := _local(snapshot, directory, url)) is None:
-            family.faults.append(
+            tree.problems.append(
                 f"the dependency {url[:200]} of {paths[0]} is not a chart in the source; "
                 "give a relative path that stays inside it"
             )
-        elif local not in family.directories:
-            await _gather(snapshot, local, family)
+        elif local not in tree.directories:
+            await _add_to_tree(snapshot, local, tree)
     if not all(_is_vendored(snapshot, directory, name) for name in names):
-        family.lacking.append(directory)
+        tree.incomplete.append(directory)
 
 
 def _values(mapping: Any, key: str) -> list[Any]:
-    """Helm reads a key however it is capitalised."""
+    """Return the values of `key` in any capitalization, as Helm reads them."""
     items = mapping.items() if isinstance(mapping, dict) else ()
     return [value for name, value in items if name.casefold() == key and value]
 
@@ -185,8 +194,8 @@ def _is_chart(snapshot: Snapshot, directory: str) -> bool:
 
 def _is_vendored(snapshot: Snapshot, directory: str, name: str) -> bool:
     charts = snapshot.resolve(posixpath.join(directory, "charts"))
-    held = re.compile(rf"{re.escape(name)}(-v?\d[^/]*)?(\.tgz|/Chart\.yaml)?")
-    return any(held.fullmatch(path[len(charts) + 1 :]) for path in snapshot.under(charts))
+    pattern = re.compile(rf"{re.escape(name)}(-v?\d[^/]*)?(\.tgz|/Chart\.yaml)?")
+    return any(pattern.fullmatch(path[len(charts) + 1 :]) for path in snapshot.under(charts))
 
 
 def _charts_in(snapshot: Snapshot) -> list[str]:
@@ -196,7 +205,7 @@ def _charts_in(snapshot: Snapshot) -> list[str]:
 
 
 def _files(snapshot: Snapshot, directories: list[str]) -> Mapping[str, str]:
-    """Each path as Helm sees it, which follows links, with the file that is really there."""
+    """Map each path as Helm sees it, following symlinks, to the real file."""
     files: dict[str, str] = {}
     steps = (step for directory in directories for step in _walk(snapshot, directory, ()))
     for count, (path, real) in enumerate(steps):
@@ -207,15 +216,15 @@ def _files(snapshot: Snapshot, directories: list[str]) -> Mapping[str, str]:
     return files
 
 
-def _walk(snapshot: Snapshot, seen_as: str, above: tuple[str, ...]) -> Iterator[tuple[str, str]]:
-    directory = snapshot.resolve(seen_as)
+def _walk(snapshot: Snapshot, link_path: str, above: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+    directory = snapshot.resolve(link_path)
     if directory in above:
-        raise NotAChart(f"the symlink {seen_as[:200]} loops")
+        raise NotAChart(f"the symlink {link_path[:200]} loops")
     for path in snapshot.under(directory):
-        shown = posixpath.join(seen_as, path[len(directory) :].lstrip("/"))
-        yield shown, (real := snapshot.resolve(path))
+        linked = posixpath.join(link_path, path[len(directory) :].lstrip("/"))
+        yield linked, (real := snapshot.resolve(path))
         if real not in snapshot.files:
-            yield from _walk(snapshot, shown, (*above, directory))
+            yield from _walk(snapshot, linked, (*above, directory))
 
 
 def _digest(snapshot: Snapshot, directories: list[str]) -> str:
@@ -231,7 +240,7 @@ def _file_digest(path: Path) -> str:
 
 
 def _copy(snapshot: Snapshot, directories: list[str], root: Path, copy: Path, at: str) -> list[str]:
-    """The copy has no links, so nothing that Helm writes can land outside it."""
+    """Copy the charts without symlinks, so that Helm cannot write outside the copy."""
     files = _files(snapshot, directories)
     if snapshot.size_of(list(files.values())) > MAX_CHART_BYTES:
         raise TerminalError(f"{at}.chart: is larger than {MAX_CHART_BYTES} bytes; make it smaller")
@@ -242,8 +251,8 @@ def _copy(snapshot: Snapshot, directories: list[str], root: Path, copy: Path, at
     return list(files)
 
 
-def _check(files: list[str], copy: Path) -> None:
-    """Raises OSError if any has been wiped."""
+def _check_present(files: list[str], copy: Path) -> None:
+    """Raise OSError if a cache wipe has removed one of the files."""
     for file in files:
         (copy / file).stat()
 

@@ -1,4 +1,4 @@
-"""Which version of a chart a release asks for."""
+"""Chooses the version of a chart that a release asks for."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -10,31 +10,31 @@ from sealane.kinds.helm.model import Release
 
 
 @dataclass(frozen=True)
-class Wanted:
+class VersionQuery:
     text: str
     at: str
     digest: str = ""
 
     @classmethod
-    def of(cls, release: Release, at: str) -> "Wanted":
+    def of(cls, release: Release, at: str) -> "VersionQuery":
         text = release.version.strip() or (">=0.0.0-0" if release.devel else "*")
-        wanted = cls(text, at, release.digest)
-        Range(wanted.text, f"{at}.version")
-        return wanted
+        query = cls(text, at, release.digest)
+        Range(query.text, f"{at}.version")
+        return query
 
     @property
     def exact(self) -> bool:
         return parse_version(self.text) is not None
 
     def check(self, digest: str, name: str) -> None:
-        """`digest` is empty while it is not known."""
+        """Raise if a digest is pinned and this one differs. An empty `digest` is not known yet."""
         if self.digest and digest not in ("", self.digest):
             raise Unavailable(
                 f"{self.at}.digest: {name} has the digest {digest[:80]}, not {self.digest}; "
                 f"publish that chart again, or change {self.at}.digest"
             )
 
-    def among(self, versions: Collection[str], name: str) -> str:
+    def choose_from(self, versions: Collection[str], name: str) -> str:
         if self.text in versions:
             return self.text
         if chosen := Range(self.text).highest(versions):
@@ -50,7 +50,7 @@ class Wanted:
 
 
 def check_version(release: Release, chart: Chart, at: str) -> None:
-    """For a chart that is named by its path or its digest, and so has but one version."""
+    """Check `version` against a chart that a path, a URL or a digest has already chosen."""
     given = release.version.strip()
     if given not in ("", chart.version) and not Range(given, f"{at}.version").allows(chart.version):
         raise TerminalError(

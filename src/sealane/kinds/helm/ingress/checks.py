@@ -1,16 +1,16 @@
-"""Values that the ingress-nginx chart takes without a word, and then ignores or gets wrong."""
+"""Finds values that the ingress-nginx chart accepts silently, and then ignores or misapplies."""
 
 from collections.abc import Iterator
 
 from sealane.api.model import Json
 from sealane.base.errors import TerminalError
-from sealane.kinds.helm.ingress.values import CHART, HANDLERS, LISTENERS, RIGHTS, WEBHOOK, get
+from sealane.kinds.helm.ingress.values import CHART, HANDLERS, LISTENERS, SECURITY, WEBHOOK, get
 from sealane.kinds.helm.model import Release
 
 _LONGEST_NAME = 63
 _NO_POLICIES = "the chart dropped PodSecurityPolicies in 4.12"
 _FIXED_HANDLER = "the chart reads only this probe's delay, period, timeout and thresholds"
-_UNREAD = {
+_UNSUPPORTED = {
     "podSecurityPolicy.enabled": _NO_POLICIES,
     **{f"{part}.existingPsp": _NO_POLICIES for part in ("controller", WEBHOOK, "defaultBackend")},
     **{
@@ -22,22 +22,20 @@ _UNREAD = {
 _NO_BEHAVIOR = "the chart gives that autoscaler no behavior"
 
 
-def refuse_broken(values: Json, release: Release, release_name: str) -> None:
-    """Each of these would otherwise end in a release that does not work."""
+def validate(values: Json, release: Release, release_name: str) -> None:
+    """Refuse values that would install a controller that does not work."""
     if problem := next(_problems(values, release, release_name), None):
         raise TerminalError(problem)
 
 
-def notices(given: Json, values: Json) -> list[str]:
-    """`given` is the spec as written, so that a field is named as the user spelt it."""
-    found = [(path, why) for path, why in _ignored(values) if get(values, path) is not None]
+def notices(spec_json: Json, values: Json) -> list[str]:
+    """Describe the values that have no effect, each named as the user wrote it."""
+    found = [(path, cause) for path, cause in _ignored(values) if get(values, path) is not None]
     for name in ("behavior", "controllerAutoscalingBehavior"):
-        if get(given, path := f"defaultBackend.autoscaling.{name}") is not None:
+        if get(spec_json, path := f"defaultBackend.autoscaling.{name}") is not None:
             found.append((path, _NO_BEHAVIOR))
-    return [
-        f"{'spec.' if get(given, path) is not None else 'the value '}{path} has no effect: {why}"
-        for path, why in found
-    ]
+    prefix = {path: "the value " if get(spec_json, path) is None else "spec." for path, _ in found}
+    return [f"{prefix[path]}{path} has no effect: {cause}" for path, cause in found]
 
 
 def _problems(values: Json, release: Release, release_name: str) -> Iterator[str]:
@@ -46,7 +44,7 @@ def _problems(values: Json, release: Release, release_name: str) -> Iterator[str
     if get(values, "controller.autoscaling.enabled") and get(values, "controller.keda.enabled"):
         yield "spec.controller.keda.enabled: excludes controller.autoscaling.enabled; turn one off"
     if get(values, "rbac.scope") and not get(values, "controller.scope.enabled"):
-        yield "spec.rbac.scope: grants rights in one namespace; also set controller.scope.enabled"
+        yield "spec.rbac.scope: covers one namespace only; also set controller.scope.enabled"
     has_webhook = get(values, f"{WEBHOOK}.enabled", True)
     if (
         release.disable_webhooks
@@ -73,26 +71,26 @@ def _problems(values: Json, release: Release, release_name: str) -> Iterator[str
 
 
 def _prefix(values: Json, release_name: str) -> str:
-    """How the names of the controller's Services begin."""
+    """Return the prefix of the names of the controller's Services."""
     chart = str(values.get("nameOverride") or CHART)
-    usual = release_name if chart in release_name else f"{release_name}-{chart}"
-    full = values.get("fullnameOverride") or usual
+    default = release_name if chart in release_name else f"{release_name}-{chart}"
+    full = values.get("fullnameOverride") or default
     return f"{full}-{get(values, 'controller.name', 'controller')}"
 
 
 def _ignored(values: Json) -> Iterator[tuple[str, str]]:
-    """The paths that would have no effect beside these values, whether or not they are set."""
-    yield from _UNREAD.items()
+    """Yield each path that has no effect with these values, set or not, and the reason."""
+    yield from _UNSUPPORTED.items()
     yield from _ignored_by_services(values)
     for path, flag in LISTENERS.items():
         if str(get(values, f"controller.extraArgs.{flag}")) != str(get(values, path)):
-            yield path, f"controller.extraArgs.{flag} moves the listener elsewhere"
+            yield path, f"controller.extraArgs.{flag} sets another port"
     for part in ("controller", "defaultBackend", f"{WEBHOOK}.patch"):
         if get(values, f"{part}.image.repository"):
             for name in ("registry", "image"):
                 yield f"{part}.image.{name}", "image.repository replaces it"
         if get(values, f"{part}.containerSecurityContext"):
-            for name in RIGHTS:
+            for name in SECURITY:
                 yield f"{part}.image.{name}", "containerSecurityContext replaces it"
     if get(values, path := "controller.reportNodeInternalIp") and not get(
         values, "controller.hostNetwork"
@@ -110,11 +108,11 @@ def _ignored_by_services(values: Json) -> Iterator[tuple[str, str]]:
         values, f"{service}.internal.annotations"
     ):
         yield path, "it needs the internal.annotations that make a load balancer private"
-    for owner, name, usual in (
+    for owner, name, default in (
         (service, "nodePorts", "LoadBalancer"),
         (metrics, "nodePort", "ClusterIP"),
     ):
-        on_nodes = get(values, f"{owner}.type", usual) in ("NodePort", "LoadBalancer")
+        on_nodes = get(values, f"{owner}.type", default) in ("NodePort", "LoadBalancer")
         if not on_nodes and get(values, f"{owner}.{name}"):
             yield f"{owner}.{name}", "it needs the type NodePort or LoadBalancer"
     for protocol in ("tcp", "udp"):

@@ -1,4 +1,4 @@
-"""An IngressController's typed fields as values of the ingress-nginx chart. All of it is pure."""
+"""Pure functions that translate an IngressController's fields to ingress-nginx chart values."""
 
 import base64
 import copy
@@ -13,7 +13,12 @@ from sealane.kinds.helm.values import merge
 CHART = "ingress-nginx"
 DEFAULT_CLASS = "nginx"
 WEBHOOK = "controller.admissionWebhooks"
-RIGHTS = ("runAsUser", "runAsNonRoot", "allowPrivilegeEscalation", "readOnlyRootFilesystem")
+SECURITY = (
+    "runAsUser",
+    "runAsNonRoot",
+    "allowPrivilegeEscalation",
+    "readOnlyRootFilesystem",
+)
 HANDLERS = ("httpGet", "tcpSocket", "exec", "grpc", "sleep")
 LISTENERS = {
     "controller.containerPort.http": "http-port",
@@ -26,14 +31,14 @@ _DEFAULT_HANDLERS = dict.fromkeys(_PROBES, "httpGet") | {"controller.lifecycle.p
 
 
 def get(values: Any, path: str, default: Any = None) -> Any:
-    """Values from files can have any shape, so a wrong one is left for the chart to refuse."""
+    """Read a dotted path. A value of the wrong shape counts as unset; the chart rejects it."""
     for key in path.split("."):
         values = values.get(key) if isinstance(values, dict) else None
     return default if values is None else values
 
 
-def offer(values: Json, path: str, value: Any) -> None:
-    """Sets a value, unless the user has set it, or has nulled it or something above it."""
+def set_default(values: Json, path: str, value: Any) -> None:
+    """Set a value, unless the user has set it, or has set it or a parent to null."""
     *parents, last = path.split(".")
     for key in parents:
         if not isinstance(values := values.setdefault(key, {}), dict):
@@ -46,20 +51,20 @@ def ingress_class(values: Json) -> str:
     return str(get(values, "controller.ingressClassResource.name") or annotated)
 
 
-def chart_values(spec: IngressValues, below: Json, release_name: str) -> Json:
-    """The typed fields over `below`, with what the chart needs for them to take effect."""
+def chart_values(spec: IngressValues, base: Json, release_name: str) -> Json:
+    """Merge the typed fields over `base`, and add what the chart needs for them to work."""
     typed = {
-        str(field.alias): _respelled(value)
+        str(field.alias): _chart_spelling(value)
         for name, field in IngressValues.model_fields.items()
         if (value := getattr(spec, name)) is not None
     }
     typed.pop("dhParamFrom", None)
     typed.get("controller", {}).pop("maxmindLicenseKeyFrom", None)
-    _move_job_rights(typed)
+    _move_job_security(typed)
     for key, text in get(typed, "controller.config", {}).items():
         typed["controller"]["config"][key] = text.replace("{{", '{{ "{{" }}')
-    # Copied, since `below` shares its parts with the cache of parsed files.
-    values = copy.deepcopy(merge(below, typed))
+    # Copy, because `base` shares its parts with the cache of parsed files.
+    values = copy.deepcopy(merge(base, typed))
     _drop_digests(values)
     _keep_one_handler(values, typed)
     _move_listeners(values)
@@ -69,28 +74,28 @@ def chart_values(spec: IngressValues, below: Json, release_name: str) -> Json:
     return values
 
 
-def _respelled(value: Any) -> Any:
-    """Only fields are renamed, and never the keys of a user's own map."""
+def _chart_spelling(value: Any) -> Any:
+    """Dump a model with the chart's field names. Keys of the user's own maps are not renamed."""
     if isinstance(value, list):
-        return [_respelled(each) for each in value]
+        return [_chart_spelling(each) for each in value]
     if not isinstance(value, Model):
         return copy.deepcopy(value)
     aliases = {name: str(field.alias) for name, field in type(value).model_fields.items()}
     return {
-        CHART_SPELLINGS.get(aliases[name], aliases[name]): _respelled(each)
+        CHART_SPELLINGS.get(aliases[name], aliases[name]): _chart_spelling(each)
         for name, each in value
         if each is not None
     }
 
 
-def _move_job_rights(typed: Json) -> None:
-    """The chart now reads them from each Job's own security context."""
-    for source in ("patch.runAsUser", *(f"patch.image.{name}" for name in RIGHTS)):
+def _move_job_security(typed: Json) -> None:
+    """Move security fields to each Job's security context, where the chart now reads them."""
+    for source in ("patch.runAsUser", *(f"patch.image.{name}" for name in SECURITY)):
         parent, _, name = f"{WEBHOOK}.{source}".rpartition(".")
         if (value := get(typed, parent, {}).pop(name, None)) is None:
             continue
         for job in ("createSecretJob", "patchWebhookJob"):
-            offer(typed, path := f"{WEBHOOK}.{job}.securityContext.{name}", value)
+            set_default(typed, path := f"{WEBHOOK}.{job}.securityContext.{name}", value)
             if get(typed, path) != value:
                 raise TerminalError(
                     f"spec.{parent}.{name}: differs from another {name} for the same Jobs; "
@@ -99,12 +104,12 @@ def _move_job_rights(typed: Json) -> None:
 
 
 def _drop_digests(values: Json) -> None:
-    """A digest wins over a tag, so the chart's would keep its own image running."""
+    """Clear the chart's digest for another image. A digest overrides the tag."""
     for image in ("controller.image", f"{WEBHOOK}.patch.image"):
         if any(get(values, f"{image}.{part}") for part in ("tag", "repository", "image")):
-            offer(values, f"{image}.digest", "")
+            set_default(values, f"{image}.digest", "")
             if get(values, f"{image}.chroot"):
-                offer(values, f"{image}.digestChroot", "")
+                set_default(values, f"{image}.digestChroot", "")
 
 
 def _keep_one_handler(values: Json, typed: Json) -> None:
@@ -113,7 +118,7 @@ def _keep_one_handler(values: Json, typed: Json) -> None:
         for name in _handlers(values, path) - chosen:
             del get(values, path)[name]
         if chosen and (default := _DEFAULT_HANDLERS.get(path)):
-            offer(values, f"{path}.{default}", None)
+            set_default(values, f"{path}.{default}", None)
 
 
 def _handlers(values: Json, path: str) -> set[str]:
@@ -121,23 +126,23 @@ def _handlers(values: Json, path: str) -> set[str]:
 
 
 def _move_listeners(values: Json) -> None:
-    """The chart only declares these ports, and leaves the probes where they were."""
+    """Point the listeners and probes at changed ports. The chart only declares the ports."""
     for path, flag in LISTENERS.items():
         if port := get(values, path):
-            offer(values, f"controller.extraArgs.{flag}", str(port))
+            set_default(values, f"controller.extraArgs.{flag}", str(port))
     port = str(get(values, "controller.extraArgs.healthz-port"))
     for probe in _PROBES:
         if port.isdecimal():
-            offer(values, f"{probe}.httpGet.port", int(port))
+            set_default(values, f"{probe}.httpGet.port", int(port))
         if endpoint := get(values, "controller.healthCheckPath"):
-            offer(values, f"{probe}.httpGet.path", endpoint)
+            set_default(values, f"{probe}.httpGet.path", endpoint)
 
 
 def _separate_class(values: Json, release_name: str) -> None:
-    """Under a new name alone, it would still claim the Ingresses of the class `nginx`."""
+    """Give a custom class its own controller value, or it would still serve the class `nginx`."""
     if (name := ingress_class(values)) == DEFAULT_CLASS:
         return
-    offer(values, "controller.ingressClass", name)
-    offer(values, "controller.ingressClassResource.name", name)
-    offer(values, "controller.ingressClassResource.controllerValue", f"k8s.io/{CHART}-{name}")
-    offer(values, "controller.electionID", f"{release_name}-{name}-leader")
+    set_default(values, "controller.ingressClass", name)
+    set_default(values, "controller.ingressClassResource.name", name)
+    set_default(values, "controller.ingressClassResource.controllerValue", f"k8s.io/{CHART}-{name}")
+    set_default(values, "controller.electionID", f"{release_name}-{name}-leader")

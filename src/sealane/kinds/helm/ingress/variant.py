@@ -1,17 +1,19 @@
-"""IngressController: the Helm engine's flavour for the ingress-nginx chart."""
+"""IngressController: the Helm engine's variant for the ingress-nginx chart."""
 
 from dataclasses import replace
 
 from sealane.api.model import Json
+from sealane.clusters.health import HealthWatches
 from sealane.clusters.inventory import unpack
-from sealane.kinds.helm.ingress.address import AddressWatches
-from sealane.kinds.helm.ingress.checks import notices, refuse_broken
+from sealane.clusters.readiness_watch import Scope
+from sealane.kinds.helm.ingress.checks import notices, validate
 from sealane.kinds.helm.ingress.model import IngressControllerSpec, IngressControllerStatus
 from sealane.kinds.helm.ingress.values import CHART, chart_values, get, ingress_class
 from sealane.kinds.helm.inputs import Context, RunSpec
 from sealane.kinds.helm.model import Release
 from sealane.kinds.helm.values import at_path, merge
 from sealane.kinds.helm.variants import Finished, Variant
+from sealane.kube.readiness import Verdict
 from sealane.kube.resources import SECRETS
 from sealane.runtime.manager import Manager
 
@@ -19,10 +21,11 @@ REPOSITORY = "https://kubernetes.github.io/ingress-nginx"
 VERSION = "4.15.1"
 
 _DH_PARAM, _LICENCE = "dhParam", "controller.maxmindLicenseKey"
+_CONTROLLERS = "app.kubernetes.io/component=controller"
 
 
 def with_defaults(spec: IngressControllerSpec) -> Release:
-    """The pinned version also holds for a mirror of the chart, but not for another chart."""
+    """Fill in the chart, repository and version. The version also applies to a mirror."""
     release, repository = spec.helm_options, spec.helm_options.repository_opts
     if spec.source_ref and release.chart and not repository.repo and "://" not in release.chart:
         return release
@@ -36,17 +39,17 @@ def with_defaults(spec: IngressControllerSpec) -> Release:
     )
 
 
-def finished(spec: IngressControllerSpec, below: Json, release_name: str) -> Finished:
-    values = chart_values(spec, below, release_name)
-    refuse_broken(values, spec.helm_options, release_name)
+def finished(spec: IngressControllerSpec, base: Json, release_name: str) -> Finished:
+    values = chart_values(spec, base, release_name)
+    validate(values, spec.helm_options, release_name)
     return Finished(values, notices(spec.dump(), values))
 
 
 class IngressNginx(Variant):
     field = "spec.helmOptions"
 
-    def __init__(self, mgr: Manager) -> None:
-        self._addresses = AddressWatches(mgr)
+    def __init__(self, mgr: Manager | None) -> None:
+        self._addresses = HealthWatches(mgr) if mgr else None  # The offline commands have none.
 
     def release(self, spec: IngressControllerSpec) -> Release:
         return with_defaults(spec)
@@ -65,7 +68,7 @@ class IngressNginx(Variant):
                 texts.append(text)
         result = finished(spec, values, release.name or ctx.key.name)
         reader.redactor.add(*(str(get(result.values, path, "")) for path in references))
-        # Here and not in `observe`, so that the first Ready already has it.
+        # Set it here and not in `observe`, so that the first Ready status includes it.
         _status(ctx).ingress_class = ingress_class(result.values)
         return replace(result, referenced=texts)
 
@@ -74,13 +77,28 @@ class IngressNginx(Variant):
         return {"ingressClass": status.ingress_class, "address": status.address}
 
     async def observe(self, ctx: Context, run_spec: RunSpec) -> None:
+        """Watch the address of the public Service, or else of the internal one.
+
+        The readiness watch would not do: it misses a change of address, and `skipAwait` ends it.
+        """
         status = _status(ctx)
-        address: str | None = ""
-        if run_spec.target:
-            inventory = unpack(status.inventory)
-            address = await self._addresses.address(ctx.reader, run_spec.target, inventory)
-        if address is not None:
-            status.address = address
+        if not (run_spec.target and self._addresses):
+            status.address = ""
+            return
+        scopes = {
+            id: Scope("v1", "Service", _CONTROLLERS, id.namespace)
+            for id in sorted(unpack(status.inventory))
+            if id[:2] == ("", "Service") and not id.name.endswith(("-metrics", "-admission"))
+        }
+        found = await self._addresses.read(ctx.reader, run_spec.target, scopes, _address)
+        if found is not None:
+            status.address = next((each.why for each in found.values() if each.why), "")
+
+
+def _address(service: Json) -> Verdict:
+    """Return the address as the watch's result, so that only a new address causes a reconcile."""
+    points = ((service.get("status") or {}).get("loadBalancer") or {}).get("ingress") or ()
+    return Verdict(True, ",".join(each.get("ip") or each.get("hostname", "") for each in points))
 
 
 def _status(ctx: Context) -> IngressControllerStatus:

@@ -1,6 +1,7 @@
 """Parses a stored release. Its values and manifest never reach status, as both hold secrets."""
 
 from sealane.api.model import Json
+from sealane.apply.annotations import annotation
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import Inventory, Item, ObjectId, id_of
 from sealane.kinds.helm.model import ReleaseStatus
@@ -42,7 +43,7 @@ async def release_hooks(release: Json, target: Target, events: set[str]) -> Obje
 
 
 def hook_events(obj: Json) -> set[str]:
-    text = str((obj["metadata"].get("annotations") or {}).get("helm.sh/hook") or "")
+    text = annotation(obj, "helm.sh/hook")
     return {event.strip().lower() for event in text.split(",")} - {""}
 
 

@@ -20,7 +20,7 @@ _NO_KEY_FITS, _MAC_MISMATCH = 128, (51, 52)
 
 
 def age_keys_in(texts: Iterable[str]) -> tuple[str, ...]:
-    """Only plain keys: a plugin's identity would have sops run a program."""
+    """Extract plain age keys only, because a plugin identity would make sops run a program."""
     return tuple(key for text in texts for key in _AGE_KEY.findall(text.lstrip("\ufeff")))
 
 
@@ -34,13 +34,13 @@ def age_keys_of(secret: Mapping[str, str], name: str) -> tuple[str, ...]:
 
 
 class Sops:
-    def __init__(self, toolbox: Toolbox, cache: Cache, slots: asyncio.Semaphore) -> None:
-        self._toolbox, self._cache, self._slots = toolbox, cache, slots
+    def __init__(self, toolbox: Toolbox, cache: Cache, semaphore: asyncio.Semaphore) -> None:
+        self._toolbox, self._cache, self._semaphore = toolbox, cache, semaphore
 
     async def decrypt(
         self, data: bytes, file: str, keys: Sequence[str], redactor: Redactor, *, stand_ins: bool
     ) -> bytes | None:
-        """None for a file that is not encrypted. `stand_ins` makes do without keys."""
+        """Return the plain text, or None for an unencrypted file. `stand_ins` needs no keys."""
         parts = await in_thread(sops_files.parts_of, data, file)
         if not parts:
             return None
@@ -63,7 +63,7 @@ class Sops:
     async def _run(self, part: Part, file: str, keys: Sequence[str]) -> bytes:
         sops = await self._toolbox.path("sops")
         formats = ("--input-type", part.format, "--output-type", part.format)
-        async with self._slots, self._cache.scratch() as home:
+        async with self._semaphore, self._cache.scratch() as home:
             done = await process.run(
                 [sops, "decrypt", *formats],
                 env={
@@ -82,12 +82,12 @@ class Sops:
 
 
 def _cause(done: process.Completed, part: Part) -> str:
-    """In our own words, since those of sops can quote the file."""
+    """Describe a failure without the message from sops, which can quote the file."""
     recipients = ", ".join(dict.fromkeys(re.findall(r"\bage1[0-9a-z]{58}\b", part.text)))
     if done.code in _MAC_MISMATCH or "MAC mismatch" in done.stderr:
         return "was changed after it was encrypted; restore it, and change it with `sops edit`"
     if not recipients:
-        return "is not encrypted for an age key, and only those are used; add one with `sops updatekeys`"  # noqa: E501
+        return "has no age recipient, and only age is supported; add one with `sops updatekeys`"
     if done.code == _NO_KEY_FITS:
         return f"none of the age keys fits; add the key of {recipients} to the decryption Secret"
     return f"sops cannot decrypt it (exit code {done.code}); try `sops decrypt` on it to see why"

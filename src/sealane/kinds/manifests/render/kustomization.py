@@ -1,7 +1,7 @@
-"""Works out what a kustomization reads, and a private tree in which it can read nothing else.
+"""Finds the files that a kustomization reads, and lays out a private tree with only those.
 
-Every reference is checked against the snapshot and replaced with a path made here. Files are
-copied beneath the kustomization that reads them, so kustomize's own load restriction stays on.
+Every reference is checked against the snapshot and replaced with a generated path. Files are copied
+below the kustomization that reads them, so kustomize's load restriction stays on.
 """
 
 import copy
@@ -26,8 +26,8 @@ MAX_DEPTH = 50
 MAX_CONFIG_BYTES = 4 * 2**20
 
 
-class Use(StrEnum):
-    """What a file is read as. Its value is the directory that the copy goes in."""
+class FileUse(StrEnum):
+    """How kustomize reads a file. The value is the directory that its copy goes in."""
 
     OBJECTS = "_sealane_objects"
     YAML = "_sealane_yaml"
@@ -36,19 +36,19 @@ class Use(StrEnum):
     PLUGINS = "_sealane_plugins"
 
 
-# Where paths are written. kustomize takes the keys in any case.
-_GENERATOR = {"files": Use.DATA, "envs": Use.VARIABLES, "env": Use.VARIABLES}
-_HAS_PATH = {"path": Use.YAML}
+# The fields that hold paths, in lower case because kustomize ignores the case of keys.
+_GENERATOR = {"files": FileUse.DATA, "envs": FileUse.VARIABLES, "env": FileUse.VARIABLES}
+_HAS_PATH = {"path": FileUse.YAML}
 _KUSTOMIZATION: dict[str, Any] = {
-    **dict.fromkeys(("resources", "bases", "components"), Use.OBJECTS),
-    **dict.fromkeys(("crds", "configurations", "patchesstrategicmerge"), Use.YAML),
+    **dict.fromkeys(("resources", "bases", "components"), FileUse.OBJECTS),
+    **dict.fromkeys(("crds", "configurations", "patchesstrategicmerge"), FileUse.YAML),
     **dict.fromkeys(("openapi", "patches", "patchesjson6902", "replacements"), _HAS_PATH),
     **dict.fromkeys(("configmapgenerator", "secretgenerator"), _GENERATOR),
-    **dict.fromkeys(("generators", "transformers", "validators"), Use.PLUGINS),
+    **dict.fromkeys(("generators", "transformers", "validators"), FileUse.PLUGINS),
 }
 _PLUGIN: dict[str, Any] = {
     **_GENERATOR,
-    **dict.fromkeys(("paths", "targetfilepath"), Use.YAML),
+    **dict.fromkeys(("paths", "targetfilepath"), FileUse.YAML),
     "replacements": _HAS_PATH,
 }
 _PATCHERS = ("PatchTransformer", "PatchJson6902Transformer")
@@ -59,18 +59,18 @@ _NO_HELM = "kustomize may not run helm; use a ChartRelease, or commit what `helm
 
 @dataclass
 class Tree:
-    """Paths are from the root of the private tree, where each kustomization keeps its place."""
+    """The files to build. Each kustomization keeps its source path in the private tree."""
 
     file: str
     """The kustomization to build."""
     written: dict[str, str] = field(default_factory=dict)
-    copies: dict[str, tuple[str, Use]] = field(default_factory=dict)
+    copies: dict[str, tuple[str, FileUse]] = field(default_factory=dict)
     keeps_origin: bool = False
 
 
 @dataclass(frozen=True)
 class Config:
-    """A file that is read here and not by kustomize. Shared, so its values are never changed."""
+    """A parsed kustomization or plugin file. It is cached, so never modify its values."""
 
     text: str
     values: list[Any]
@@ -99,15 +99,15 @@ class _Planner:
         self._snapshot, self.tree, self._configs = snapshot, tree, configs
         self._steps = 0
 
-    async def add(self, file: str, users: tuple[str, ...]) -> None:
-        _check_nesting(file, users)
+    async def add(self, file: str, includers: tuple[str, ...]) -> None:
+        _check_nesting(file, includers)
         if file in self.tree.written:
             return
         body = await self._kustomization(file)
         if any(key.casefold().startswith("helmchart") and body[key] for key in body):
             raise BuildError(f"{file}: {_NO_HELM}")
-        await self._rewrite(body, _KUSTOMIZATION, file, (*users, file))
-        if not users and isinstance(options := body.get("buildMetadata") or [], list):
+        await self._rewrite(body, _KUSTOMIZATION, file, (*includers, file))
+        if not includers and isinstance(options := body.get("buildMetadata") or [], list):
             self.tree.keeps_origin = "originAnnotations" in options
             body["buildMetadata"] = [*options, "originAnnotations"]
         self.tree.written[file] = json.dumps(body, ensure_ascii=False)
@@ -128,34 +128,36 @@ class _Planner:
             self._configs[id] = config
         return config
 
-    async def _rewrite(self, body: Any, shape: Any, file: str, users: tuple[str, ...]) -> None:
-        """`file` holds the references, and the last of `users` is where they lead from."""
-        for parent, key, use in list(_slots(body, shape)):
+    async def _rewrite(self, body: Any, fields: Any, file: str, includers: tuple[str, ...]) -> None:
+        """Replace the paths that `file` holds. They are relative to the last of `includers`."""
+        for parent, key, use in list(_path_fields(body, fields)):
             self._step()
             text = parent[key]
-            if use is Use.PLUGINS:
-                parent[key] = await self._plugins(text, file, users)
-            elif use is Use.YAML and _is_inline(text):
+            if use is FileUse.PLUGINS:
+                parent[key] = await self._plugins(text, file, includers)
+            elif use is FileUse.YAML and _is_inline(text):
                 await in_thread(read_values, text.encode(), f"{file}: an inline patch")
-                # kustomize falls back on reading it as a URL, which cannot start like this.
+                # kustomize may try it as a URL. A leading newline makes that fail.
                 parent[key] = f"\n{text}"
             else:
-                parent[key] = await self._reference(text, use, file, users)
+                parent[key] = await self._reference(text, use, file, includers)
 
-    async def _reference(self, text: str, use: Use, file: str, users: tuple[str, ...]) -> str:
-        directory, name = posixpath.dirname(users[-1]), ""
-        if use is Use.DATA:
+    async def _reference(
+        self, text: str, use: FileUse, file: str, includers: tuple[str, ...]
+    ) -> str:
+        directory, name = posixpath.dirname(includers[-1]), ""
+        if use is FileUse.DATA:
             name, _, text = text.rpartition("=")
             name = f"{name or posixpath.basename(text)}="
-        path = await self._find(text, directory, file, directories=use is Use.OBJECTS)
+        path = await self._find(text, directory, file, directories=use is FileUse.OBJECTS)
         if path in self._snapshot.files:
             self.tree.copies[posixpath.join(directory, use, path)] = path, use
             return f"{name}{use}/{path}"
-        await self.add(kustomization_in(self._snapshot, path) or "", users)
+        await self.add(kustomization_in(self._snapshot, path) or "", includers)
         return "./" + posixpath.relpath(f"/{path}", f"/{directory}")
 
     async def _find(self, text: str, directory: str, file: str, *, directories: bool) -> str:
-        """A file or, if those will do, a directory that has a kustomization."""
+        """Resolve a reference to a file or, with `directories`, to a kustomization's directory."""
         joined = posixpath.normpath(posixpath.join(directory, text))
         remote = "is remote, and kustomize has no network; commit a copy, or use a git submodule"
         if _REMOTE.match(text):
@@ -167,8 +169,8 @@ class _Planner:
         ):
             return path
         elif self._snapshot.under(path):
-            cure = "add a kustomization.yaml there, or name its files"
-            cause = f"is a directory; {cure if directories else 'name a file'}"
+            hint = "add a kustomization.yaml there, or name its files"
+            cause = f"is a directory; {hint if directories else 'name a file'}"
         elif directories and _HOSTED.match(text):
             cause = remote
         else:
@@ -178,9 +180,9 @@ class _Planner:
         shown = re.sub(r"(?<=://)[^/]*@|\?.*", "", text)[:200]
         raise BuildError(f"{file}:{line}: {shown!r} {cause}")
 
-    async def _plugins(self, text: str, file: str, users: tuple[str, ...]) -> str:
-        """Their settings hold paths too, so they are written out with those replaced."""
-        directory, checked = posixpath.dirname(users[-1]), []
+    async def _plugins(self, text: str, file: str, includers: tuple[str, ...]) -> str:
+        """Check a transformer's or generator's config, and write it out with its paths replaced."""
+        directory, checked = posixpath.dirname(includers[-1]), []
         if _is_inline(text):
             found = [(file, each) for each in await in_thread(read_values, text.encode(), file)]
         else:
@@ -195,21 +197,21 @@ class _Planner:
                     "commit what this one makes"
                 )
             checked.append(plugin := copy.deepcopy(value))
-            shape = _PLUGIN | _HAS_PATH if kind in _PATCHERS else _PLUGIN
-            await self._rewrite(plugin, shape, origin, users)
-        name = f"{Use.PLUGINS}/{len(self.tree.written)}.yaml"
+            fields = _PLUGIN | _HAS_PATH if kind in _PATCHERS else _PLUGIN
+            await self._rewrite(plugin, fields, origin, includers)
+        name = f"{FileUse.PLUGINS}/{len(self.tree.written)}.yaml"
         documents = (json.dumps(each, ensure_ascii=False) for each in checked)
         self.tree.written[posixpath.join(directory, name)] = "\n---\n".join(["#", *documents])
         return name
 
     async def _plugin_files(
-        self, text: str, directory: str, file: str, users: tuple[str, ...]
+        self, text: str, directory: str, file: str, includers: tuple[str, ...]
     ) -> list[tuple[str, Any]]:
         self._step()
         path = await self._find(text, directory, file, directories=True)
         if not (inner := kustomization_in(self._snapshot, path)):
             return [(path, value) for value in (await self._config(path)).values]
-        _check_nesting(inner, users)
+        _check_nesting(inner, includers)
         body = await self._kustomization(inner)
         entries = body.get("resources") or []
         others = body.keys() - {"apiVersion", "kind", "metadata", "resources"}
@@ -220,7 +222,7 @@ class _Planner:
             )
         found = []
         for entry in entries:
-            found += await self._plugin_files(str(entry), path, inner, (*users, inner))
+            found += await self._plugin_files(str(entry), path, inner, (*includers, inner))
         return found
 
     def _step(self) -> None:
@@ -239,10 +241,10 @@ def _parse(data: bytes, file: str) -> Config:
     return Config(text_of(data, file), values, len(data) + 256)
 
 
-def _check_nesting(file: str, users: tuple[str, ...]) -> None:
-    if file in users:
-        raise BuildError(f"{users[-1]}: makes a cycle by including {file}; remove that entry")
-    if len(users) >= MAX_DEPTH:
+def _check_nesting(file: str, includers: tuple[str, ...]) -> None:
+    if file in includers:
+        raise BuildError(f"{includers[-1]}: makes a cycle by including {file}; remove that entry")
+    if len(includers) >= MAX_DEPTH:
         raise BuildError(f"{file}: is more than the limit of {MAX_DEPTH} kustomizations deep")
 
 
@@ -250,14 +252,14 @@ def _is_inline(text: str) -> bool:
     return "\n" in text or text.startswith("{")
 
 
-def _slots(body: Any, shape: dict[str, Any]) -> Iterator[tuple[Any, str | int, Use]]:
-    """Each path, as its container and key. Values of a wrong type are for kustomize to refuse."""
+def _path_fields(body: Any, fields: dict[str, Any]) -> Iterator[tuple[Any, str | int, FileUse]]:
+    """Yield each path as its container and key. Values of a wrong type are left to kustomize."""
     for key, value in body.items() if isinstance(body, dict) else ():
-        if (inner := shape.get(key.casefold())) is None:
+        if (inner := fields.get(key.casefold())) is None:
             continue
         parent, keys = (value, range(len(value))) if isinstance(value, list) else (body, [key])
         for each in keys:
             if isinstance(inner, dict):
-                yield from _slots(parent[each], inner)
+                yield from _path_fields(parent[each], inner)
             elif isinstance(parent[each], str) and parent[each]:
                 yield parent, each, inner

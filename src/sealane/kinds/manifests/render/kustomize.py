@@ -12,7 +12,7 @@ from sealane.base import process
 from sealane.base.aio import in_thread
 from sealane.base.errors import TransientError
 from sealane.base.redaction import Redactor, shorten
-from sealane.kinds.manifests.render.kustomization import Tree, Use
+from sealane.kinds.manifests.render.kustomization import FileUse, Tree
 from sealane.kinds.manifests.render.source_files import MAX_BYTES, BuildError, text_of
 from sealane.kube import yaml
 from sealane.kube.documents import Document, DocumentError, read_documents, read_values
@@ -24,24 +24,24 @@ TIMEOUT = 120
 MAX_MEMORY = 2 * 2**30
 ORIGIN = "config.kubernetes.io/origin"
 _LIMITED = ("/bin/sh", "-c", 'ulimit -d "$0" 2>/dev/null; exec "$@"', str(MAX_MEMORY >> 10))
-_COPY = re.compile(rf"[^\s'\"=\[]*(?:{'|'.join(Use)})/")
+_COPY = re.compile(rf"[^\s'\"=\[]*(?:{'|'.join(FileUse)})/")
 
 Originals = dict[str, list[Document]]
 
 
 class Kustomize:
     def __init__(
-        self, toolbox: Toolbox, cache: Cache, env: Mapping[str, str], slots: asyncio.Semaphore
+        self, toolbox: Toolbox, cache: Cache, env: Mapping[str, str], semaphore: asyncio.Semaphore
     ) -> None:
-        self._toolbox, self._cache, self._slots = toolbox, cache, slots
+        self._toolbox, self._cache, self._semaphore = toolbox, cache, semaphore
         self._env = {name: env[name] for name in ("GOMAXPROCS",) if name in env}
 
     async def build(
         self, tree: Tree, files: Mapping[str, bytes], redactor: Redactor
     ) -> list[Document]:
-        """`files` has the plain text of every file that the tree copies."""
+        """Run kustomize. `files` has the plain text of every file that the tree copies."""
         program = await self._toolbox.path("kustomize")
-        async with self._slots, self._cache.scratch() as home:
+        async with self._semaphore, self._cache.scratch() as home:
             root = home.resolve() / "source"
             originals = await in_thread(_write, tree, files, root)
             # With nothing on PATH, there is no git or helm to run.
@@ -58,19 +58,19 @@ class Kustomize:
                 cause = re.sub("^sh ", "kustomize ", error.message)
                 raise TransientError(f"{tree.file}: {cause}", reason="BuildFailed") from None
         if done.code:
-            hidden = await in_thread(_secrets, tree, files)
-            hidden.absorb(redactor)
-            raise BuildError(f"{tree.file}: {await in_thread(_cause, done, root, hidden)}")
+            secrets = await in_thread(_file_secrets, tree, files)
+            secrets.absorb(redactor)
+            raise BuildError(f"{tree.file}: {await in_thread(_cause, done, root, secrets)}")
         return await in_thread(_documents, done.stdout, tree, originals)
 
 
 def _write(tree: Tree, files: Mapping[str, bytes], root: Path) -> Originals:
-    """Reads each file first, since kustomize has no limits and seldom names a line."""
+    """Write the tree. Parse each file first: kustomize has no limits and seldom names a line."""
     originals: Originals = {}
     texts, problems, repeated = {}, [], yaml.Repeated()
     for file, use in dict.fromkeys(tree.copies.values()):
         try:
-            if use is Use.OBJECTS:
+            if use is FileUse.OBJECTS:
                 originals[file] = read_documents(
                     files[file], file, generated_names=True, repeated=repeated
                 )
@@ -91,47 +91,47 @@ def _write(tree: Tree, files: Mapping[str, bytes], root: Path) -> Originals:
     return originals
 
 
-def _cleaned(data: bytes, file: str, use: Use, documents: list[Document]) -> bytes:
-    if use is Use.DATA:
+def _cleaned(data: bytes, file: str, use: FileUse, documents: list[Document]) -> bytes:
+    if use is FileUse.DATA:
         return data
     text = text_of(data, file)
-    if use is Use.YAML:
+    if use is FileUse.YAML:
         read_values(data, file)
-    elif use is Use.OBJECTS and text.lstrip().startswith("{"):
+    elif use is FileUse.OBJECTS and text.lstrip().startswith("{"):
         text = yaml.dump_all(document.body for document in documents)
     return text.encode()
 
 
-def _secrets(tree: Tree, files: Mapping[str, bytes]) -> Redactor:
-    """What kustomize might quote: it prints whole objects and lines in its errors."""
-    hidden = Redactor()
+def _file_secrets(tree: Tree, files: Mapping[str, bytes]) -> Redactor:
+    """Collect the secrets that kustomize might quote, as it prints whole objects in errors."""
+    secrets = Redactor()
     for file, use in set(tree.copies.values()):
-        if use is Use.VARIABLES:
+        if use is FileUse.VARIABLES:
             lines = text_of(files[file], file).split("\n")
-            hidden.add(*(line.split("=", 1)[-1] for line in lines))
-        elif use is not Use.DATA:
-            _hide(read_values(files[file], file), hidden)
+            secrets.add(*(line.split("=", 1)[-1] for line in lines))
+        elif use is not FileUse.DATA:
+            _add_secrets(read_values(files[file], file), secrets)
     for path, text in tree.written.items():
-        _hide(read_values(text.encode(), path), hidden)
-    return hidden
+        _add_secrets(read_values(text.encode(), path), secrets)
+    return secrets
 
 
-def _hide(value: Any, hidden: Redactor) -> None:
+def _add_secrets(value: Any, secrets: Redactor) -> None:
     if isinstance(value, dict):
         for field in ("data", "stringData") if value.get("kind") == "Secret" else ():
             if isinstance(values := value.get(field), dict):
-                hidden.add(*map(str, values.values()))
+                secrets.add(*map(str, values.values()))
         if isinstance(literals := value.get("literals"), list):
-            hidden.add(*(str(each).split("=", 1)[-1] for each in literals))
+            secrets.add(*(str(each).split("=", 1)[-1] for each in literals))
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            _hide(item, hidden)
+            _add_secrets(item, secrets)
 
 
-def _cause(done: process.Completed, root: Path, hidden: Redactor) -> str:
+def _cause(done: process.Completed, root: Path, secrets: Redactor) -> str:
     if re.search("fatal error: .*(out of memory|cannot allocate)", done.stderr):
         return f"kustomize needs more than the limit of {MAX_MEMORY >> 30} GiB; split the set"
-    text = re.sub(r"(?m)^# Warning: .*\n|^Error: ", "", hidden.redact(done.stderr))
+    text = re.sub(r"(?m)^# Warning: .*\n|^Error: ", "", secrets.redact(done.stderr))
     text = _COPY.sub("", text).replace(f"{root}/", "").replace(str(root), ".")
     return f"kustomize: {shorten(text, 900) or f'ended with code {done.code}'}"
 
@@ -148,15 +148,15 @@ def _documents(output: bytes, tree: Tree, originals: Originals) -> list[Document
         kind, metadata = document.body["kind"], document.body["metadata"]
         file, name = _take_origin(metadata, tree), metadata.get("name") or ""
         original = by_name.get((file, kind, name)) or _renamed(originals.get(file, []), kind, name)
-        place = original or Document({}, file, 1)
-        results.append(replace(place, body=document.body))
+        source = original or Document({}, file, 1)
+        results.append(replace(source, body=document.body))
     if not tree.keeps_origin and output.count(ORIGIN.encode()) > len(built):
         _drop_origins([document.body for document in results])
     return results
 
 
 def _renamed(candidates: list[Document], kind: str, name: str) -> Document | None:
-    """The one whose name, before a prefix or suffix, this most likely was."""
+    """Return the original that most likely got this name from a prefix or a suffix."""
     named = {
         each.body["metadata"].get("name") or "": each
         for each in candidates
@@ -178,12 +178,12 @@ def _take_origin(metadata: dict[str, Any], tree: Tree) -> str:
         annotations[ORIGIN] = yaml.dump(origin | {field: posixpath.relpath(f"/{file}", f"/{top}")})
     elif not annotations:
         del metadata["annotations"]
-    known = path in tree.copies or (path in tree.written and Use.PLUGINS not in path)
+    known = path in tree.copies or (path in tree.written and FileUse.PLUGINS not in path)
     return file if known else tree.file
 
 
 def _drop_origins(value: Any) -> None:
-    """A replacement that copies all of an object's annotations takes ours along."""
+    """Remove origin annotations that a replacement copied along with an object's others."""
     if isinstance(value, dict):
         value.pop(ORIGIN, None)
     if isinstance(value, dict | list):

@@ -1,11 +1,10 @@
 """Turns a snapshot into the documents of a ManifestSet."""
 
 import asyncio
-import contextlib
 import hashlib
 import json
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,13 +16,7 @@ from sealane.base.errors import TerminalError
 from sealane.base.redaction import Redactor
 from sealane.kinds.manifests.model import ManifestSetSpec
 from sealane.kinds.manifests.render.decryption import Sops, age_keys_of
-from sealane.kinds.manifests.render.kustomization import (
-    NAMES,
-    Configs,
-    Tree,
-    kustomization_in,
-    plan_tree,
-)
+from sealane.kinds.manifests.render.kustomization import NAMES, Tree, kustomization_in, plan_tree
 from sealane.kinds.manifests.render.kustomize import Kustomize
 from sealane.kinds.manifests.render.sops_files import holds_ciphertext, may_be_encrypted
 from sealane.kinds.manifests.render.source_files import BuildError, check_count, read_files
@@ -51,7 +44,7 @@ class BuildInputs:
     """None turns substitution off."""
     age_keys: tuple[str, ...] = ()
     stand_ins: bool = False
-    """Without keys, put a fixed text for each encrypted value. Only for offline checks."""
+    """For offline checks: without keys, replace each encrypted value with a placeholder."""
 
 
 async def resolve_build_inputs(
@@ -73,7 +66,7 @@ async def resolve_build_inputs(
 def variables_of(
     spec: ManifestSetSpec, found: Sequence[Mapping[str, str]]
 ) -> dict[str, str] | None:
-    """`found` is the data of the objects in `substituteFrom`."""
+    """Merge the variables. `found` holds the data of each object in `substituteFrom`."""
     if spec.substitute is None and not spec.substitute_from:
         return None
     for name in spec.substitute or {}:
@@ -87,9 +80,9 @@ def variables_of(
 
 
 @dataclass(frozen=True)
-class _Plan:
+class _BuildPlan:
     files: list[str]
-    """Those that are read as they are."""
+    """The plain manifests, which kustomize does not process."""
     trees: list[Tree]
     digest: str = ""
     size: int = 0
@@ -102,72 +95,80 @@ class _Plan:
 
 class Renderer:
     def __init__(self, toolbox: Toolbox, cache: Cache, env: Mapping[str, str]) -> None:
-        slots = asyncio.Semaphore(_PROCESSES)
-        self._kustomize = Kustomize(toolbox, cache, env, slots)
-        self._sops = Sops(toolbox, cache, slots)
-        self._plans: LRUCache[tuple[str, str], _Plan] = sized_cache(
+        semaphore = asyncio.Semaphore(_PROCESSES)
+        self._kustomize = Kustomize(toolbox, cache, env, semaphore)
+        self._sops = Sops(toolbox, cache, semaphore)
+        self._plans: LRUCache[tuple[str, str], _BuildPlan] = sized_cache(
             8 * 2**20, lambda plan: plan.size
         )
-        self._configs: Configs = sized_cache(2 * 2**20, lambda config: config.size)
+        self._configs: LRUCache[str, Any] = sized_cache(2 * 2**20, lambda config: config.size)
 
-    async def content(self, recipe: BuildInputs, watch_paths: Sequence[str]) -> Any:
-        """What the documents depend on. It holds secrets, so only a keyed hash of it is kept."""
+    async def content(self, inputs: BuildInputs, watch_paths: Sequence[str]) -> Any:
+        """Return what the documents depend on. It holds secrets, so store only a keyed hash."""
         if watch_paths:
-            files = recipe.snapshot.digest(watch_paths)
+            files = inputs.snapshot.digest(watch_paths)
         else:
             try:
-                files = (await self._plan(recipe)).digest
+                files = (await self._plan(inputs)).digest
             except TerminalError:
-                files = recipe.snapshot.id  # `render` says why, and any commit may be the cure.
-        content: dict[str, Any] = {"path": recipe.path, "files": files}
-        if recipe.variables is not None:
-            content["variables"] = dict(recipe.variables)
-        return content | {"decrypts": True} if recipe.age_keys else content
+                files = inputs.snapshot.id  # `render` reports the error. Any commit may fix it.
+        content: dict[str, Any] = {"path": inputs.path, "files": files}
+        if inputs.variables is not None:
+            content["variables"] = dict(inputs.variables)
+        return content | {"decrypts": True} if inputs.age_keys else content
 
-    async def render(self, recipe: BuildInputs, redactor: Redactor) -> list[Document]:
-        """No documents for a path with nothing in it. A BuildError lists every fault it found."""
-        with _as_build_error():
-            plan = await self._plan(recipe)
-            stored = await read_files(recipe.snapshot, plan.reads)
-            small = not plan.trees and sum(map(len, stored.values())) <= _FEW_BYTES
-            sealed = _sealed(stored) if small else await in_thread(_sealed, stored)
-            files = stored | await self._decrypt(sealed, recipe, redactor)
-            built: list[Document] = []
-            for tree in plan.trees:
-                built += await self._kustomize.build(tree, files, redactor)
-                _check_objects(built)
-            arguments = (plan.files, files, sealed, built, recipe.variables)
-            if small and not recipe.variables:
-                return _assemble(*arguments)
-            return await in_thread(_assemble, *arguments)
+    async def render(self, inputs: BuildInputs, redactor: Redactor) -> list[Document]:
+        """Return the documents, if any. A BuildError lists every problem that was found."""
+        try:
+            return await self._render(inputs, redactor)
+        except DocumentError as error:
+            raise BuildError(*error.problems) from None
+        except TerminalError as error:
+            if error.reason != TerminalError.default_reason:
+                raise
+            raise BuildError(error.message) from None
+
+    async def _render(self, inputs: BuildInputs, redactor: Redactor) -> list[Document]:
+        plan = await self._plan(inputs)
+        stored = await read_files(inputs.snapshot, plan.reads)
+        small = not plan.trees and sum(map(len, stored.values())) <= _FEW_BYTES
+        encrypted = _encrypted(stored) if small else await in_thread(_encrypted, stored)
+        files = stored | await self._decrypt(encrypted, inputs, redactor)
+        built: list[Document] = []
+        for tree in plan.trees:
+            built += await self._kustomize.build(tree, files, redactor)
+            _check_objects(built)
+        arguments = (plan.files, files, encrypted, built, inputs.variables)
+        if small and not inputs.variables:
+            return _assemble(*arguments)
+        return await in_thread(_assemble, *arguments)
 
     async def _decrypt(
-        self, sealed: Mapping[str, bytes], recipe: BuildInputs, redactor: Redactor
+        self, encrypted: Mapping[str, bytes], inputs: BuildInputs, redactor: Redactor
     ) -> dict[str, bytes]:
-        opened, problems = {}, []
-        for file, data in sealed.items():
+        decrypted, problems = {}, []
+        for file, data in encrypted.items():
             try:
-                plain = await self._sops.decrypt(
-                    data, file, recipe.age_keys, redactor, stand_ins=recipe.stand_ins
-                )
-                opened[file] = data if plain is None else plain
+                keys, placeholders = inputs.age_keys, inputs.stand_ins
+                plain = await self._sops.decrypt(data, file, keys, redactor, stand_ins=placeholders)
+                decrypted[file] = data if plain is None else plain
             except DocumentError as error:
                 problems += error.problems
         if problems:
             raise BuildError(*problems)
-        return opened
+        return decrypted
 
-    async def _plan(self, recipe: BuildInputs) -> _Plan:
-        snapshot = recipe.snapshot
-        if plan := self._plans.get(key := (snapshot.id, recipe.path)):
+    async def _plan(self, inputs: BuildInputs) -> _BuildPlan:
+        snapshot = inputs.snapshot
+        if plan := self._plans.get(key := (snapshot.id, inputs.path)):
             return plan
-        top = snapshot.resolve(recipe.path)
+        top = snapshot.resolve(inputs.path)
         if len(snapshot.under(top)) <= FEW_FILES:
             files, kustomizations = _find(snapshot, top)
         else:
             files, kustomizations = await in_thread(_find, snapshot, top)
         trees = [await plan_tree(snapshot, file, self._configs) for file in kustomizations]
-        plan = _Plan(files, trees)
+        plan = _BuildPlan(files, trees)
         layout = [[tree.written, tree.copies] for tree in trees]
         text = json.dumps([files, layout, [snapshot.files[file] for file in plan.reads]])
         digest = hashlib.sha256(text.encode()).hexdigest()
@@ -175,36 +176,24 @@ class Renderer:
         return plan
 
 
-@contextlib.contextmanager
-def _as_build_error() -> Iterator[None]:
-    try:
-        yield
-    except DocumentError as error:
-        raise BuildError(*error.problems) from None
-    except TerminalError as error:
-        if error.reason != TerminalError.default_reason:
-            raise
-        raise BuildError(error.message) from None
-
-
 def _find(snapshot: Snapshot, top: str) -> tuple[list[str], list[str]]:
-    """The plain files and the kustomizations. As for `sealane up`, links lead only to files."""
+    """Return the plain files and kustomizations. Like `sealane up`, skip links to directories."""
     if top in snapshot.files:
         return ([], [top]) if posixpath.basename(top) in NAMES else ([top], [])
     if own := kustomization_in(snapshot, top):
         return [], [own]
     skip = len(top) + 1 if top else 0
     visible = [path for path in snapshot.under(top) if "/." not in f"/{path[skip:]}"]
-    homes = {posixpath.dirname(path) for path in visible if posixpath.basename(path) in NAMES}
+    roots = {posixpath.dirname(path) for path in visible if posixpath.basename(path) in NAMES}
     files: dict[str, None] = {}
     for path in visible:
-        if path.lower().endswith(SUFFIXES) and not _is_inside(path, homes):
+        if path.lower().endswith(SUFFIXES) and not _is_inside(path, roots):
             real = snapshot.resolve(path)
             if real in snapshot.files:
                 files[real] = None
             elif not snapshot.under(real):
                 raise BuildError(f"{path}: is a link to no file; correct it, or remove it")
-    outermost = sorted(home for home in homes if not _is_inside(home, homes))
+    outermost = sorted(home for home in roots if not _is_inside(home, roots))
     check_count(len(files) + len(outermost))
     return list(files), [file for home in outermost if (file := kustomization_in(snapshot, home))]
 
@@ -216,14 +205,14 @@ def _is_inside(path: str, directories: set[str]) -> bool:
     return False
 
 
-def _sealed(files: Mapping[str, bytes]) -> dict[str, bytes]:
+def _encrypted(files: Mapping[str, bytes]) -> dict[str, bytes]:
     return {file: data for file, data in files.items() if may_be_encrypted(data)}
 
 
 def _assemble(
     plain: Sequence[str],
     files: Mapping[str, bytes],
-    sealed: Mapping[str, bytes],
+    encrypted: Mapping[str, bytes],
     built: list[Document],
     variables: Mapping[str, str] | None,
 ) -> list[Document]:
@@ -231,15 +220,17 @@ def _assemble(
     problems: list[str] = []
     repeated = Repeated()
     for file in plain:
-        found, faults = scan_documents(files[file], file, generated_names=True, repeated=repeated)
-        documents += _as_stored(found, sealed[file], file) if file in sealed else found
-        problems += faults
+        found, errors = scan_documents(files[file], file, generated_names=True, repeated=repeated)
+        documents += (
+            _with_stored_lines(found, encrypted[file], file) if file in encrypted else found
+        )
+        problems += errors
         _check_objects(documents)
     documents += built
     problems += [
-        f"{each.file}:{each.line}: has encrypted values, but not the `sops` metadata that opens "
+        f"{each.file}:{each.line}: has encrypted values, but no `sops` metadata to decrypt "
         "them; encrypt the whole file again"
-        for each in (documents if sealed else [])
+        for each in (documents if encrypted else [])
         if holds_ciphertext(each.body)
     ]
     if problems:
@@ -247,12 +238,14 @@ def _assemble(
     return documents if variables is None else substitute(documents, variables)
 
 
-def _as_stored(documents: list[Document], data: bytes, file: str) -> list[Document]:
-    """With the lines of the encrypted file, which is the one that people can open."""
-    places, _ = scan_documents(data, file, generated_names=True)
-    if len(places) != len(documents):
+def _with_stored_lines(documents: list[Document], data: bytes, file: str) -> list[Document]:
+    """Use the line numbers of the encrypted file, because that is the one the user can open."""
+    stored, _ = scan_documents(data, file, generated_names=True)
+    if len(stored) != len(documents):
         return documents
-    return [replace(place, body=each.body) for place, each in zip(places, documents, strict=True)]
+    return [
+        replace(original, body=each.body) for original, each in zip(stored, documents, strict=True)
+    ]
 
 
 def _check_objects(documents: Sequence[Document]) -> None:

@@ -1,7 +1,7 @@
-"""The files that sops writes: recognised, and stripped of every key service but age.
+"""Recognizes sops files, and removes every key service but age from their metadata.
 
-A file's metadata names hosts that sops would call. It is not under the file's MAC, so it can be
-cut down without touching what is checked.
+The metadata names hosts that sops would call. The file's MAC does not cover it, so removing entries
+does not affect the integrity check.
 """
 
 import itertools
@@ -35,7 +35,7 @@ _STRUCTURED = re.compile(r'(?m)^["\']?sops["\']? *:|"sops"\s*:\s*\{')
 
 @dataclass(frozen=True, repr=False)
 class Part:
-    """Text that sops reads in one go. Files that were joined have several."""
+    """The text for one call of sops. A file that was concatenated from others has several."""
 
     format: str
     text: str
@@ -50,7 +50,7 @@ def may_be_encrypted(data: bytes) -> bool:
 
 
 def parts_of(data: bytes, file: str) -> list[Part]:
-    """Empty for a file that sops did not encrypt."""
+    """Split a file for sops. Return no parts if sops did not encrypt it."""
     text = text_of(data, file)
     if _DOTENV.search(text):
         return [Part("dotenv", "\n".join(filter(_keeps_variable, text.split("\n"))))]
@@ -63,18 +63,18 @@ def parts_of(data: bytes, file: str) -> list[Part]:
         return []
     if len(values) == 1 and (body := _as_json(text)):
         kept = {key: value for key, value in body.items() if key.casefold() != "sops"}
-        whole = kept.keys() == {"data"} and not file.lower().endswith(".json")
+        is_binary = kept.keys() == {"data"} and not file.lower().endswith(".json")
         kept["sops"] = _age_only(_metadata_of(body))
-        return [Part("binary" if whole else "json", json.dumps(kept))]
+        return [Part("binary" if is_binary else "json", json.dumps(kept))]
     return _yaml_parts(text, values, file)
 
 
 def secrets_of(part: Part, plain: bytes, file: str) -> Iterator[str]:
-    """The values that were encrypted, other than those that say which object this is."""
+    """Yield the decrypted values to redact, except those that identify the object."""
     if part.format in ("yaml", "json"):
         before = read_values(part.text.encode(), file)
-        for sealed, opened in zip(before, read_values(plain, file), strict=False):
-            yield from _opened(sealed, opened, ())
+        for encrypted, decrypted in zip(before, read_values(plain, file), strict=False):
+            yield from _changed_values(encrypted, decrypted, ())
         return
     text = plain.decode(errors="surrogateescape")
     if part.format == "binary":
@@ -86,7 +86,7 @@ def secrets_of(part: Part, plain: bytes, file: str) -> Iterator[str]:
 
 
 def with_stand_ins(part: Part, file: str) -> bytes:
-    """The shape of the plain text, for checks that have no key."""
+    """Replace encrypted values with placeholders, for checks that have no key."""
     if part.format == "binary":
         return STAND_IN.encode()
     if part.format in ("yaml", "json"):
@@ -139,13 +139,13 @@ def _keeps_variable(line: str) -> bool:
 
 
 def _ini_lines(text: str) -> list[str]:
-    """sops writes its section last."""
+    """Keep the values, and only the age settings of the `[sops]` section, which comes last."""
     values, metadata = _INI_SECTION.split(text, maxsplit=1)
     return [f"{values}[sops]", *_INI_KEPT.findall(metadata), ""]
 
 
 def _yaml_parts(text: str, values: list[Any], file: str) -> list[Part]:
-    """Edits nodes and not values, since the MAC covers plain values as sops' parser reads them."""
+    """Edit YAML nodes and not values, because the MAC covers plain values as sops parses them."""
     try:
         nodes = list(pyyaml.compose_all(text, Loader=pyyaml.CSafeLoader))
     except pyyaml.YAMLError:
@@ -161,23 +161,23 @@ def _yaml_parts(text: str, values: list[Any], file: str) -> list[Part]:
                 for key, value in node.value
                 if isinstance(key.value, str) and key.value.casefold() not in ("sops", "<<")
             ]
-            own: Any = pyyaml.compose(yaml.dump({"sops": _age_only(metadata)}))
-            node.value += own.value
+            stripped: Any = pyyaml.compose(yaml.dump({"sops": _age_only(metadata)}))
+            node.value += stripped.value
         written = pyyaml.serialize_all(documents, Dumper=pyyaml.CSafeDumper, width=2**30)
         parts.append(Part("yaml", written, encrypted=bool(metadata)))
     return parts
 
 
-def _opened(sealed: Any, opened: Any, path: tuple[str, ...]) -> Iterator[str]:
+def _changed_values(encrypted: Any, decrypted: Any, path: tuple[str, ...]) -> Iterator[str]:
     if path in (("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace")):
         return
-    if isinstance(sealed, dict) and isinstance(opened, dict):
-        for key in sealed.keys() & opened.keys():
-            yield from _opened(sealed[key], opened[key], (*path, key))
-    elif isinstance(sealed, list) and isinstance(opened, list):
+    if isinstance(encrypted, dict) and isinstance(decrypted, dict):
+        for key in encrypted.keys() & decrypted.keys():
+            yield from _changed_values(encrypted[key], decrypted[key], (*path, key))
+    elif isinstance(encrypted, list) and isinstance(decrypted, list):
         # A comment in a list is stored as an item.
-        items = (item for item in sealed if not str(item).endswith(",type:comment]"))
-        for before, after in zip(items, opened, strict=False):
-            yield from _opened(before, after, (*path, ""))
-    elif sealed != opened and not isinstance(opened, bool):
-        yield str(opened)
+        items = (item for item in encrypted if not str(item).endswith(",type:comment]"))
+        for before, after in zip(items, decrypted, strict=False):
+            yield from _changed_values(before, after, (*path, ""))
+    elif encrypted != decrypted and not isinstance(decrypted, bool):
+        yield str(decrypted)

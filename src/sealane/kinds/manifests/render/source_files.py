@@ -27,7 +27,7 @@ def check_count(files: int) -> None:
 
 
 async def read_files(snapshot: Snapshot, paths: Collection[str]) -> dict[str, bytes]:
-    """`paths` are regular files, with their links resolved. Too much is refused unread."""
+    """Read regular files, whose symlinks are already resolved. Check the limits first."""
     check_count(len(paths))
     if not paths:
         return {}
@@ -38,7 +38,7 @@ async def read_files(snapshot: Snapshot, paths: Collection[str]) -> dict[str, by
 
 
 def text_of(data: bytes, file: str) -> str:
-    """The same text, however an editor saved it."""
+    """Decode a file, and normalize its line endings."""
     try:
         return yaml.decode(data).replace("\r\n", "\n").replace("\r", "\n")
     except yaml.YamlError as error:

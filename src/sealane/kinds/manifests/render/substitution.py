@@ -1,4 +1,4 @@
-"""`${NAME}` in parsed strings. A value stays a string, so it can never change the structure."""
+"""Substitutes `${NAME}` in parsed strings. A value stays a string, so it cannot add structure."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -29,16 +29,18 @@ def substitute(documents: Sequence[Document], variables: Mapping[str, str]) -> l
 
 
 def _opts_out(document: Document) -> bool:
-    marks = (document.body["metadata"].get(field) for field in ("annotations", "labels"))
+    metadata = (document.body["metadata"].get(field) for field in ("annotations", "labels"))
     return any(
-        isinstance(each, dict) and each.get(key) == "disabled" for each in marks for key in OPT_OUTS
+        isinstance(each, dict) and each.get(key) == "disabled"
+        for each in metadata
+        for key in OPT_OUTS
     )
 
 
 class _Substitution:
     def __init__(self, variables: Mapping[str, str]) -> None:
         self._variables = variables
-        self._room = MAX_BYTES
+        self._bytes_left = MAX_BYTES
         self.problems: dict[str, None] = {}
 
     def of(self, document: Document) -> Document:
@@ -84,8 +86,8 @@ class _Substitution:
         elif not value.isascii() and re.search("[\ud800-\udfff]", value):
             cause = f"variable {name} is not UTF-8 text; store it as base64"
         else:
-            self._room -= len(value)
-            if self._room < 0:
+            self._bytes_left -= len(value)
+            if self._bytes_left < 0:
                 limit = f"variables add more than the limit of {MAX_BYTES >> 20} MiB; split the set"
                 raise BuildError(f"{document.file}:{document.line}: {limit}")
             return value

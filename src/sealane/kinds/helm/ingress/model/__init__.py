@@ -36,7 +36,7 @@ class IngressClassResource(Model):
     default: bool | None = None
     """Make it the class of Ingresses that name none."""
     controller_value: str | None = None
-    """What ties the class to this controller. By default, made from `name`."""
+    """The class's `controller` value. By default, made from `name`."""
     parameters: FlatTexts | None = None
     """Its settings object: `apiGroup`, `kind`, `name`, `namespace`, `scope`."""
 
@@ -50,9 +50,9 @@ class HostPort(Model):
 
 class CustomTemplate(Model):
     config_map_name: str | None = None
-    """The ConfigMap that holds it."""
+    """The ConfigMap that holds the template."""
     config_map_key: str | None = None
-    """The key in it."""
+    """The key in the ConfigMap."""
 
 
 class PublishService(Model):
@@ -93,9 +93,9 @@ class Controller(Workload):
     watch_ingress_without_class: bool | None = None
     """Also serve Ingresses that have no class."""
     election_id: str | None = Field(None, alias="electionID")
-    """The Lease by which its pods choose who writes status."""
+    """The leader election Lease. The leader writes Ingress status."""
     scope: WatchScope | None = None
-    """Limits it to one namespace."""
+    """Limits the controller to one namespace."""
     publish_service: PublishService | None = None
     """Which address Ingresses show."""
     report_node_internal_ip: bool | None = None
@@ -118,7 +118,7 @@ class Controller(Workload):
     enable_mimalloc: bool | None = None
     """Allocate memory with mimalloc."""
     maxmind_license_key: str | None = None
-    """The key for GeoLite2 downloads, in the clear."""
+    """The key for GeoLite2 downloads, in plain text."""
     maxmind_license_key_from: SecretKeyRef | None = None
     """The MaxMind licence key, from a Secret."""
     tcp: StreamConfigMap | None = None
@@ -127,11 +127,11 @@ class Controller(Workload):
     """The ConfigMap made from `spec.udp`."""
 
     service: ControllerService | None = None
-    """The Service that takes traffic in."""
+    """The Service that receives traffic."""
     container_port: Ports | None = None
     """The ports that NGINX listens on."""
     host_port: HostPort | None = None
-    """Takes traffic on the nodes' own ports."""
+    """Receives traffic on the nodes' own ports."""
     host_network: bool | None = None
     """Run in the node's network."""
     hostname: Hostname | None = None
@@ -156,9 +156,9 @@ class Controller(Workload):
     startup_probe: Json | None = None
     """A Kubernetes Probe, for startup."""
     liveness_probe: Json | None = None
-    """A Kubernetes Probe, over the chart's. A handler replaces the chart's."""
+    """A Kubernetes Probe, merged over the chart's. A handler replaces the chart's."""
     readiness_probe: Json | None = None
-    """A Kubernetes Probe, over the chart's. A handler replaces the chart's."""
+    """A Kubernetes Probe, merged over the chart's. A handler replaces the chart's."""
     lifecycle: Json | None = None
     """A Kubernetes Lifecycle. A `preStop` handler replaces the chart's."""
     termination_grace_period_seconds: int | None = None
@@ -172,7 +172,7 @@ class Controller(Workload):
     autoscaling_template: list[ScalingMetric] | None = None
     """More metrics for `autoscaling`."""
     keda: Keda | None = None
-    """Scales the pods on outside events."""
+    """Scales the pods on external events, with KEDA."""
     topology_spread_constraints: list[Json] | None = None
     """Kubernetes TopologySpreadConstraints."""
     extra_containers: list[Json] | None = None
@@ -196,7 +196,7 @@ class Rbac(Model):
     create: bool | None = None
     """Create the roles and their bindings."""
     scope: bool | None = None
-    """Grant rights in one namespace only. Needs `controller.scope.enabled`."""
+    """Grant access to one namespace only. Needs `controller.scope.enabled`."""
 
 
 class PodSecurityPolicy(Model):
@@ -214,11 +214,11 @@ class IngressValues(Model):
     udp: ByPort | None = None
     """UDP ports to forward, each to `namespace/service:port`."""
     dh_param: str | None = None
-    """Diffie-Hellman parameters, as PEM or its base64, in the clear."""
+    """Diffie-Hellman parameters, as PEM or its base64, in plain text."""
     dh_param_from: SecretKeyRef | None = None
     """The Diffie-Hellman parameters, from a Secret."""
     name_override: str | None = None
-    """Stands for the chart's name in names and labels."""
+    """Replaces the chart's name in names and labels."""
     fullname_override: str | None = None
     """The first part of every object's name."""
     common_labels: Strings | None = None
@@ -230,7 +230,7 @@ class IngressValues(Model):
     service_account: ControllerAccount | None = None
     """The account that the controller runs as."""
     rbac: Rbac | None = None
-    """That account's rights."""
+    """The account's RBAC roles."""
     pod_security_policy: PodSecurityPolicy | None = None
     """Has no effect: PodSecurityPolicies are gone."""
 
@@ -257,6 +257,6 @@ class IngressController(Manifest):
     """An ingress-nginx controller, installed from its Helm chart."""
 
     spec: IngressControllerSpec
-    """The chart's values, and where it goes."""
+    """The chart's values and the target cluster."""
     status: IngressControllerStatus | None = None
-    """What has been released, and where it takes traffic."""
+    """The installed release and its address."""

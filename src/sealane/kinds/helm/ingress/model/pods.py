@@ -1,9 +1,15 @@
-"""What an IngressController's pods share, and the two lesser workloads."""
+"""The pod settings of an IngressController, its default backend and its admission webhooks."""
 
 from sealane.api.model import Json, Model
 from sealane.kinds.helm.ingress.model.scaling import Autoscaling
 from sealane.kinds.helm.ingress.model.services import OnePortService
-from sealane.kinds.helm.ingress.model.types import FlatTexts, Number, OneOrMany, Respelled, Strings
+from sealane.kinds.helm.ingress.model.types import (
+    FlatTexts,
+    Number,
+    OneOrMany,
+    Strings,
+    TwoSpellings,
+)
 
 
 class Image(Model):
@@ -24,7 +30,7 @@ class Image(Model):
     run_as_non_root: bool | None = None
     """Refuse to start as root."""
     allow_privilege_escalation: bool | None = None
-    """Let a process gain more rights than its parent."""
+    """Let a process gain more privileges than its parent."""
     read_only_root_filesystem: bool | None = None
     """Mount the image read-only."""
 
@@ -38,9 +44,9 @@ class ServiceAccount(Model):
     """Mount its token in the pods."""
 
 
-class Scheduled(Respelled):
+class Scheduled(TwoSpellings):
     image: Image | None = None
-    """The container's image, and the rights it runs with."""
+    """The container's image and its security settings."""
     node_selector: Strings | None = None
     """Labels that a node must have."""
     tolerations: OneOrMany | None = None
@@ -69,7 +75,7 @@ class Workload(Scheduled):
     pod_security_context: Json | None = None
     """A Kubernetes PodSecurityContext."""
     container_security_context: Json | None = None
-    """A Kubernetes SecurityContext, in place of the rights in `image`."""
+    """A Kubernetes SecurityContext, which replaces the security settings in `image`."""
     resources: Json | None = None
     """The container's requests and limits."""
     extra_args: FlatTexts | None = None
@@ -86,7 +92,7 @@ class Workload(Scheduled):
 
 class DefaultBackend(Workload):
     enabled: bool | None = None
-    """Run it."""
+    """Run the default backend."""
     port: int | None = None
     """The port that its container listens on."""
     liveness_probe: Json | None = None
@@ -108,9 +114,9 @@ class CertificateJob(Model):
 
 class CertificateJobs(Scheduled):
     enabled: bool | None = None
-    """Run them. Without them or `certManager`, you provide the certificate's Secret."""
+    """Run the Jobs. Without them or `certManager`, you provide the certificate's Secret."""
     run_as_user: Number | None = None
-    """The numeric user that both run as."""
+    """The numeric user that both Jobs run as."""
 
 
 class AdmissionWebhooks(Model):
@@ -135,11 +141,11 @@ class AdmissionWebhooks(Model):
     service: OnePortService | None = None
     """The Service in front of it."""
     patch: CertificateJobs | None = None
-    """What the two Jobs that set up its certificate share."""
+    """Settings shared by the two Jobs that set up the webhook's certificate."""
     create_secret_job: CertificateJob | None = None
     """The Job that makes the certificate."""
     patch_webhook_job: CertificateJob | None = None
-    """The Job that has the API server trust it."""
+    """The Job that adds the certificate's CA to the webhook's configuration."""
     cert_manager: Json | None = None
     """Settings for getting the certificate from cert-manager, such as `enabled`."""
     existing_psp: str | None = None

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from sealane.api.model import Model
-from sealane.kinds.helm.ingress.model.types import FlatTexts, Respelled, Strings
+from sealane.kinds.helm.ingress.model.types import FlatTexts, Strings, TwoSpellings
 
 
 class ScalingPolicy(Model):
@@ -19,27 +19,27 @@ class ScalingRules(Model):
     policies: list[ScalingPolicy] | None = None
     """Limits on how fast the count may change."""
     select_policy: str | None = None
-    """Which of them decides: `Max`, `Min` or `Disabled`."""
+    """Which policy applies: `Max`, `Min` or `Disabled`."""
     stabilization_window_seconds: int | None = None
     """How far back earlier recommendations still count."""
 
 
 class ScalingBehavior(Model):
     scale_down: ScalingRules | None = None
-    """For removing pods."""
+    """The rules for removing pods."""
     scale_up: ScalingRules | None = None
-    """For adding pods."""
+    """The rules for adding pods."""
 
 
-class Autoscaling(Respelled):
+class Autoscaling(TwoSpellings):
     enabled: bool | None = None
     """Create a HorizontalPodAutoscaler."""
     annotations: Strings | None = None
-    """Its annotations."""
+    """The autoscaler's annotations."""
     min_replicas: int | None = None
-    """The fewest pods."""
+    """The minimum number of pods."""
     max_replicas: int | None = None
-    """The most pods."""
+    """The maximum number of pods."""
     target_cpu_utilization_percentage: int | None = Field(
         None, alias="targetCPUUtilizationPercentage"
     )
@@ -68,7 +68,7 @@ class PodsMetric(Model):
     metric: MetricName | None = None
     """What is measured."""
     target: MetricTarget | None = None
-    """The level to hold it at."""
+    """The metric's target value."""
 
 
 class ScalingMetric(Model):
@@ -96,15 +96,15 @@ class Keda(Model):
     api_version: str | None = None
     """The API version of the ScaledObject."""
     min_replicas: int | None = None
-    """The fewest pods."""
+    """The minimum number of pods."""
     max_replicas: int | None = None
-    """The most pods."""
+    """The maximum number of pods."""
     polling_interval: int | None = None
-    """Seconds between looks at each trigger."""
+    """Seconds between checks of each trigger."""
     cooldown_period: int | None = None
-    """Seconds of quiet before scaling to zero."""
+    """Seconds without an active trigger before scaling to zero."""
     restore_to_original_replica_count: bool | None = None
-    """Go back to the first count when the ScaledObject is deleted."""
+    """Restore the original replica count when the ScaledObject is deleted."""
     scaled_object: ScaledObject | None = None
     """The ScaledObject's metadata."""
     triggers: list[KedaTrigger] | None = None
@@ -124,4 +124,4 @@ class UpdateStrategy(Model):
     type: str | None = None
     """`RollingUpdate`, or else `Recreate` for a Deployment and `OnDelete` for a DaemonSet."""
     rolling_update: RollingUpdate | None = None
-    """The pace of a rolling update."""
+    """The limits of a rolling update."""

@@ -7,8 +7,8 @@ from sealane.kinds.helm.ingress.model.types import (
     ByPort,
     Namespaces,
     ObjectOrYaml,
-    Respelled,
     Strings,
+    TwoSpellings,
 )
 
 
@@ -37,7 +37,7 @@ class NodePorts(Model):
     """The node port for each port in `spec.udp`."""
 
 
-class _Balanced(Respelled):
+class _LoadBalanced(TwoSpellings):
     annotations: Strings | None = None
     """The Service's annotations."""
     load_balancer_ip: str | None = Field(None, alias="loadBalancerIP")
@@ -48,7 +48,7 @@ class _Balanced(Respelled):
     """The CIDR ranges that the load balancer lets in."""
 
 
-class _Service(_Balanced):
+class _Service(_LoadBalanced):
     type: str | None = None
     """`ClusterIP`, `NodePort` or `LoadBalancer`."""
     cluster_ip: str | None = Field(None, alias="clusterIP")
@@ -62,9 +62,9 @@ class OnePortService(_Service):
     """The Service's port."""
 
 
-class InternalService(_Balanced):
+class InternalService(_LoadBalanced):
     enabled: bool | None = None
-    """Create it. It also needs the `annotations` that make it private in your cloud."""
+    """Create the Service. It also needs the `annotations` that make it private in your cloud."""
     labels: Strings | None = None
     """The Service's labels."""
     external_traffic_policy: str | None = None
@@ -85,7 +85,7 @@ class ControllerService(_Service):
     ports: Ports | None = None
     """The Service's own ports."""
     target_ports: TargetPorts | None = None
-    """Where they lead."""
+    """The pods' ports that the Service forwards to."""
     node_ports: NodePorts | None = None
     """Fixed node ports, for the types `NodePort` and `LoadBalancer`."""
     external_traffic_policy: str | None = None
@@ -147,6 +147,6 @@ class Metrics(Model):
     service: MetricsService | None = None
     """The Service in front of that port."""
     service_monitor: ServiceMonitor | None = None
-    """Has Prometheus scrape it."""
+    """A ServiceMonitor that scrapes the metrics."""
     prometheus_rule: PrometheusRule | None = None
-    """Alerts on what is scraped."""
+    """A PrometheusRule with alerts on the metrics."""

@@ -1,7 +1,7 @@
-"""Values of an IngressController that have two spellings or two shapes.
+"""IngressController fields that have two names or two shapes.
 
 Pulumi's component declares some fields in a shape that the chart cannot use. Both shapes are
-taken, and each is read into the chart's.
+accepted, and converted to the chart's.
 """
 
 import json
@@ -24,22 +24,25 @@ _ANY_SHAPE = Schema({"type": None, "items": None, **_FREE})
 _ANY_MAP = Schema({"additionalProperties": None, **_FREE})
 
 
-class Respelled(Model):
-    """Has fields under both the component's name and the chart's."""
+class TwoSpellings(Model):
+    """A model with fields under both the Pulumi component's name and the chart's."""
 
     @model_validator(mode="after")
     def _spellings_agree(self) -> Self:
-        given = {
+        spec_json = {
             field.alias: getattr(self, name) for name, field in type(self).model_fields.items()
         }
         for old, new in CHART_SPELLINGS.items():
-            if None not in (given.get(old), given.get(new)) and given[old] != given[new]:
+            if (
+                None not in (spec_json.get(old), spec_json.get(new))
+                and spec_json[old] != spec_json[new]
+            ):
                 raise ValueError(f"{old} and {new} are one setting, and they differ; remove {old}")
         return self
 
 
-def _lifted(value: Any) -> Any:
-    """In a map of maps, the outer keys only group the entries."""
+def _flatten(value: Any) -> Any:
+    """Flatten a map of maps, whose outer keys only group the entries."""
     if not isinstance(value, dict):
         return value
     flat: Json = {}
@@ -57,7 +60,7 @@ def _texts(value: Any) -> Any:
 
 
 def _flat_texts(value: Any) -> Any:
-    return _texts(_lifted(value))
+    return _texts(_flatten(value))
 
 
 def _by_port(value: Any) -> Any:
@@ -71,18 +74,18 @@ def _number(value: Any) -> Any:
     return int(value) if isinstance(value, str) and value.isdecimal() else value
 
 
-def _listed(value: Any) -> Any:
+def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, dict) else value
 
 
-def _words(value: Any) -> Any:
+def _split(value: Any) -> Any:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
-def _one_text(value: Any) -> Any:
+def _single_name(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
-    if len(found := list(_lifted(value).values())) > 1:
+    if len(found := list(_flatten(value).values())) > 1:
         raise ValueError("must be one name; give it as a string")
     return found[0] if found else ""
 
@@ -92,7 +95,7 @@ def _dns_config(value: Any) -> Any:
         return value
     if value.keys() - {"nameservers", "searches", "options"}:
         raise ValueError("takes only nameservers, searches and options")
-    config = {key: _words(each) for key, each in value.items()}
+    config = {key: _split(each) for key, each in value.items()}
     if isinstance(value.get("options"), str):
         pairs = (word.split(":", 1) for word in config["options"])
         config["options"] = [dict(zip(("name", "value"), pair, strict=False)) for pair in pairs]
@@ -100,18 +103,18 @@ def _dns_config(value: Any) -> Any:
 
 
 def _namespaces(value: Any) -> Any:
-    selector = _lifted(value)
+    selector = _flatten(value)
     if not isinstance(selector, dict):
         return selector
     if selector.keys() - {"any", "matchNames"}:
         raise ValueError("takes only any, a boolean, and matchNames, a list")
     return {
-        key: each in (True, "true") if key == "any" else _words(each)
+        key: each in (True, "true") if key == "any" else _split(each)
         for key, each in selector.items()
     }
 
 
-def _written_object(value: Any) -> Any:
+def _parse_yaml(value: Any) -> Any:
     try:
         return yaml.safe_load(value) if isinstance(value, str) else value
     except yaml.YAMLError:
@@ -127,8 +130,8 @@ Number = Annotated[
     BeforeValidator(_number),
     Schema({"type": None, "format": None, "x-kubernetes-int-or-string": True}),
 ]
-OneOrMany = Annotated[list[Json], BeforeValidator(_listed), _ANY_SHAPE]
-Hostname = Annotated[str, BeforeValidator(_one_text), _ANY_SHAPE]
+OneOrMany = Annotated[list[Json], BeforeValidator(_as_list), _ANY_SHAPE]
+Hostname = Annotated[str, BeforeValidator(_single_name), _ANY_SHAPE]
 DnsConfig = Annotated[Json, BeforeValidator(_dns_config)]
 Namespaces = Annotated[Json, BeforeValidator(_namespaces)]
-ObjectOrYaml = Annotated[Json, BeforeValidator(_written_object), _ANY_SHAPE]
+ObjectOrYaml = Annotated[Json, BeforeValidator(_parse_yaml), _ANY_SHAPE]
