@@ -114,7 +114,7 @@ def test_controllers_of_different_classes_share_no_claim(field):
 
 
 @pytest.mark.parametrize(
-    ("fields", "below", "saying"),
+    ("fields", "base", "saying"),
     [
         ({}, {C: {"kind": "daemonset"}}, "exactly Deployment or DaemonSet"),
         ({f"{C}.keda.enabled": True}, {C: {"autoscaling": {"enabled": True}}}, "turn one off"),
