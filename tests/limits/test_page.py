@@ -102,7 +102,7 @@ def in_the_code():
         "Helm's record of a release, unpacked": at(f"{helm}.records", "MAX_RECORD_BYTES"),
         "The name of an IngressController's Service": at(f"{helm}.ingress_checks", "_LONGEST_NAME"),
         "A file that an `FS` reference reads": at("engines.pulumi.references", "MAX_FILE_BYTES"),
-        "What one call of Pulumi prints": at("engines.pulumi.cli", "MAX_OUTPUT_BYTES"),
+        "What Pulumi or Helm prints in one call of a run": at("reconciler.tool_process", "MAX_OUTPUT_BYTES"),
         "Outputs in a Stack's status": at("engines.pulumi.update", "MAX_OUTPUTS_BYTES"),
         "A Job's source, compressed": [pieces * piece],
         "A Job's config and variables, compressed": [piece],
@@ -134,7 +134,7 @@ def in_the_code():
         "A version range": at("base.semver", "_LONGEST"),
         "A duration": most(lambda count: "1s" * count) + most(lambda count: "1" * count + "s"),
         "What `writeOutputs` writes to one object": at("delivery.outputs", "MAX_BYTES"),
-        "What a helper program prints, unless a row gives its limit": default(
+        "What any other tool prints, unless a row gives its limit": default(
             "base.process", "run", "max_stdout"
         ),
         "An answer or a watch event from an API server": at("kube.client", "MAX_ANSWER_BYTES"),

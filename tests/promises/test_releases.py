@@ -116,7 +116,7 @@ async def run_up_with_a_newcomer(data_dir):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
     process = await asyncio.create_subprocess_exec(sys.executable, *command, **pipes)
     _, complaint = await process.communicate(json.dumps(newcomer).encode())
-    assert "1 plan waiting on a person; the log is" in complaint.decode()
+    assert "1 plan waiting for approval; the log is" in complaint.decode()
     assert all((data_dir / name).read_bytes() != old for name, old in expiring.items())
 
 
