@@ -12,11 +12,12 @@ import tarfile
 from pathlib import Path
 
 import sealane
-from sealane.operator.install.workload import HOME, USER
 from sealane.tools.toolbox import Toolbox
 
 BUSYBOX, SEALANE = "localhost/busybox:test", "localhost/sealane:test"
 VENV = "/opt/venv"
+# As in the Dockerfile and the chart.
+USER, HOME = 65532, "/home/sealane"
 _TOOLS = ("pulumi", "helm", "kustomize")
 _PACKAGES = Path(sysconfig.get_path("purelib"))
 

@@ -22,58 +22,6 @@ metadata:
     sealane.dev/installed-in: sealane-system
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: sealane
-  namespace: sealane-system
-  labels:
-    app.kubernetes.io/name: sealane
-    app.kubernetes.io/instance: sealane
-    sealane.dev/installed-in: sealane-system
-rules:
-- apiGroups:
-  - coordination.k8s.io
-  resources:
-  - leases
-  verbs:
-  - get
-  - create
-  - update
-- apiGroups:
-  - ""
-  resources:
-  - secrets
-  verbs:
-  - get
-  - list
-  - watch
-  - create
-- apiGroups:
-  - ""
-  resources:
-  - pods
-  verbs:
-  - get
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: sealane
-  namespace: sealane-system
-  labels:
-    app.kubernetes.io/name: sealane
-    app.kubernetes.io/instance: sealane
-    sealane.dev/installed-in: sealane-system
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: sealane
-subjects:
-- kind: ServiceAccount
-  name: sealane
-  namespace: sealane-system
----
-apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: sealane.sealane-system
@@ -458,6 +406,58 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: sealane.sealane-system
+subjects:
+- kind: ServiceAccount
+  name: sealane
+  namespace: sealane-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: sealane
+  namespace: sealane-system
+  labels:
+    app.kubernetes.io/name: sealane
+    app.kubernetes.io/instance: sealane
+    sealane.dev/installed-in: sealane-system
+rules:
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - get
+  - create
+  - update
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: sealane
+  namespace: sealane-system
+  labels:
+    app.kubernetes.io/name: sealane
+    app.kubernetes.io/instance: sealane
+    sealane.dev/installed-in: sealane-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: sealane
 subjects:
 - kind: ServiceAccount
   name: sealane
@@ -1099,6 +1099,46 @@ rules:
   verbs:
   - get
 ---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: sealane
+  namespace: sealane-system
+  labels:
+    app.kubernetes.io/name: sealane
+    app.kubernetes.io/instance: sealane
+    sealane.dev/installed-in: sealane-system
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: sealane
+      app.kubernetes.io/instance: sealane
+      sealane.dev/installed-in: sealane-system
+      app.kubernetes.io/component: operator
+      sealane.dev/deployment: sealane
+  unhealthyPodEvictionPolicy: AlwaysAllow
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: sealane-metrics
+  namespace: sealane-system
+  labels:
+    app.kubernetes.io/name: sealane
+    app.kubernetes.io/instance: sealane
+    sealane.dev/installed-in: sealane-system
+spec:
+  selector:
+    app.kubernetes.io/name: sealane
+    app.kubernetes.io/instance: sealane
+    sealane.dev/installed-in: sealane-system
+    app.kubernetes.io/component: operator
+  ports:
+  - name: metrics
+    port: 8080
+    targetPort: metrics
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -1185,11 +1225,11 @@ spec:
           timeoutSeconds: 5
           failureThreshold: 3
         resources:
+          limits:
+            memory: "4Gi"
           requests:
             cpu: "200m"
             memory: "512Mi"
-          limits:
-            memory: "4Gi"
         securityContext:
           allowPrivilegeEscalation: false
           capabilities:
@@ -1217,43 +1257,3 @@ spec:
             sealane.dev/installed-in: sealane-system
             app.kubernetes.io/component: operator
             sealane.dev/deployment: sealane
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: sealane
-  namespace: sealane-system
-  labels:
-    app.kubernetes.io/name: sealane
-    app.kubernetes.io/instance: sealane
-    sealane.dev/installed-in: sealane-system
-spec:
-  maxUnavailable: 1
-  selector:
-    matchLabels:
-      app.kubernetes.io/name: sealane
-      app.kubernetes.io/instance: sealane
-      sealane.dev/installed-in: sealane-system
-      app.kubernetes.io/component: operator
-      sealane.dev/deployment: sealane
-  unhealthyPodEvictionPolicy: AlwaysAllow
----
-apiVersion: v1
-kind: Service
-metadata:
-  name: sealane-metrics
-  namespace: sealane-system
-  labels:
-    app.kubernetes.io/name: sealane
-    app.kubernetes.io/instance: sealane
-    sealane.dev/installed-in: sealane-system
-spec:
-  selector:
-    app.kubernetes.io/name: sealane
-    app.kubernetes.io/instance: sealane
-    sealane.dev/installed-in: sealane-system
-    app.kubernetes.io/component: operator
-  ports:
-  - name: metrics
-    port: 8080
-    targetPort: metrics

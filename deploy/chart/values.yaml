@@ -1,60 +1,60 @@
 # Written by `make generate` from sealane.operator.install. Do not edit.
 
-# None
+# For the operator and its Jobs. None is published, so build one from the Dockerfile.
 image: localhost/sealane:0.1.0
 
-# None
+# For the operator's pods, each as {name: NAME}.
 imagePullSecrets: []
 
-# None
+# The replicas of each shard. One leads, and the others stand by.
 replicas: 2
 
-# None
+# Watch only these namespaces, with rights in no other. By default, the whole cluster.
 watchNamespaces: []
 
-# None
+# Only these kinds and what they need, with only their CRDs and rights. By default, all.
 kinds: []
 
-# None
+# A Deployment for each name, acting on the objects that its label selector matches.
 shards: {}
 
-# None
+# The namespaces of controllers whose Lease to share, so that the two never act together.
 takeOver:
   pulumiV1: []
   pulumiV2: []
   cloudformation: []
 
-# None
+# With `job`, every program runs in a Job, under its own service account.
 runner: process
 
-# None
+# Deny the drop-in kinds access to the operator's environment and disk.
 isolateTenants: false
 
-# None
+# The Secret whose key `token` signs pushes. It turns on the receiver and its Service.
 webhookSecret: ""
 
-# None
+# The Secret with the URLs to notify.
 notifySecret: ""
 
-# None
+# An existing service account to run as. By default, one is created.
 serviceAccount: ""
 
-# None
+# For the service account that is created, such as a cloud role.
 serviceAccountAnnotations: {}
 
-# None
+# Install the CRDs. They are never removed.
 crds: true
 
-# None
+# More flags for `sealane operator`.
 args: []
 
-# None
+# More variables, as in a container.
 env: []
 
-# None
+# As in a container.
 envFrom: []
 
-# None
+# For the operator's container. Programs also run within these, unless they run in Jobs.
 resources:
   requests:
     cpu: "200m"
@@ -62,17 +62,17 @@ resources:
   limits:
     memory: "4Gi"
 
-# None
+# More volumes, as in a pod.
 volumes: []
 
-# None
+# Where those volumes are mounted in the operator's container.
 volumeMounts: []
 
-# None
+# For the operator's pods.
 podAnnotations: {}
 
-# None
+# As in a pod.
 nodeSelector: {}
 
-# None
+# As in a pod.
 tolerations: []

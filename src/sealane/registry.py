@@ -40,6 +40,7 @@ KINDS = (
 GATED = (*DEPLOYABLES.values(), ROLLOUT)
 """The kinds that can wait for an approval."""
 FLAGS = {flag.key: flag for adapter in ADAPTERS.values() for flag in adapter.flags}
+UPSTREAMS = {each.name: each for adapter in ADAPTERS.values() for each in adapter.upstreams}
 _BY_NAME = {kind.kind: kind for kind in KINDS}
 _FLEET = (ROLLOUT_SEQUENCE, FLEET_RELEASE, ROLLOUT)
 _NEEDS = {name: adapter.needs for name, adapter in ADAPTERS.items()} | {

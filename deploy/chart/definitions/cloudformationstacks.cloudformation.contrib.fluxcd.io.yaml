@@ -117,7 +117,7 @@ spec:
               suspend:
                 type: boolean
                 default: false
-                description: Start nothing. Deleting a suspended object leaves its stack.
+                description: Start no runs. Deleting a suspended object leaves its stack in place.
               dependsOn:
                 type: array
                 items:
@@ -157,8 +157,8 @@ spec:
                     description: How often to check. Objects on a cluster are also checked as soon as they change.
                   repair:
                     type: boolean
-                    description: "Put back what has drifted, by a run that obeys `approval` and `suspend`."
-                description: "Look for changes that were made behind Sealane's back."
+                    description: "Repair drift, by a run that obeys `approval` and `suspend`."
+                description: Detect changes that were made outside Sealane.
               writeOutputs:
                 type: object
                 properties:
@@ -179,7 +179,7 @@ spec:
               stackName:
                 type: string
                 maxLength: 128
-                description: "The stack's name. After a change, the stack of the old name is left as it is."
+                description: "The stack's name. If you change it, the stack with the old name is left in place."
               templatePath:
                 type: string
                 default: template.yaml
@@ -190,7 +190,7 @@ spec:
               pollInterval:
                 type: string
                 default: "5s"
-                description: The longest wait between looks at an operation that is under way.
+                description: The longest wait between polls of an operation in progress.
               retryInterval:
                 type: string
                 description: "The wait after a change set or a stack has failed. By default, `interval`."
@@ -208,7 +208,7 @@ spec:
                   required:
                   - key
                   - value
-                description: "Values for the template's parameters, over those of `parametersFrom`."
+                description: "Values for the template's parameters. They override those from `parametersFrom`."
               parametersFrom:
                 type: array
                 items:
@@ -233,7 +233,7 @@ spec:
                       description: "The parameter that `key` sets, if its name differs."
                     optional:
                       type: boolean
-                      description: Go on without it if the object or the key is missing.
+                      description: Continue if the object or the key is missing.
                   required:
                   - kind
                   - name
@@ -252,7 +252,7 @@ spec:
                   required:
                   - key
                   - value
-                description: "Tags for the stack, beside the three that name its owner."
+                description: "Tags for the stack, in addition to the three that identify its owner."
               destroyStackOnDeletion:
                 type: boolean
                 default: false
@@ -263,7 +263,7 @@ spec:
                 description: "The AWS region. By default, the operator's."
               assumeRoleArn:
                 type: string
-                description: "An IAM role for Sealane to act as, from those that this namespace is allowed."
+                description: An IAM role for Sealane to assume. The operator must allow it for this namespace.
               serviceRoleArn:
                 type: string
                 description: An IAM role for CloudFormation to act as.
@@ -307,7 +307,7 @@ spec:
                       description: "A stable word for why, meant for programs."
                     message:
                       type: string
-                      description: "The cause and the cure, meant for people."
+                      description: "The cause and the fix, meant for users."
                     lastTransitionTime:
                       type: string
                       format: date-time
@@ -376,7 +376,7 @@ spec:
                 required:
                 - fingerprint
                 - time
-                description: The inputs that are in force. Absent from the start of a run until one succeeds.
+                description: The inputs that were last applied. Absent from the start of a run until one succeeds.
               run:
                 type: object
                 properties:
@@ -396,10 +396,10 @@ spec:
                   generation:
                     type: integer
                     format: int64
-                    description: The generation of the spec that it carries out.
+                    description: The generation of the spec that it applies.
                   revision:
                     type: string
-                    description: The revision of the source that it carries out.
+                    description: The revision of the source that it applies.
                   origin:
                     type: string
                     description: Names the source that the revision is from. Empty for a pinned revision.
@@ -453,14 +453,14 @@ spec:
                     endTime:
                       type: string
                       format: date-time
-                      description: When its end was noted.
+                      description: When its end was recorded.
                     generation:
                       type: integer
                       format: int64
-                      description: The generation of the spec that it carried out.
+                      description: The generation of the spec that it applied.
                     revision:
                       type: string
-                      description: The revision of the source that it carried out.
+                      description: The revision of the source that it applied.
                     message:
                       type: string
                       description: "What it changed, or why it failed."
@@ -528,7 +528,7 @@ spec:
                     description: How many others there are.
                   id:
                     type: string
-                    description: "What `sealane.dev/approve` must be set to. It fits one run of this object, and no other."
+                    description: "What `sealane.dev/approve` must be set to. It is valid for one run of this object only."
                   action:
                     type: string
                     enum:
@@ -556,14 +556,14 @@ spec:
                     description: "A keyed hash of what it was made from, so that a restart need not make it again."
                   approvalSeen:
                     type: string
-                    description: "The value of `sealane.dev/approve` when it was begun."
+                    description: "The value of `sealane.dev/approve` when planning started."
                 required:
                 - action
                 - time
                 description: "The plan that waits for approval, or that was last asked for. A run clears it."
               planRequest:
                 type: string
-                description: "The value of `sealane.dev/plan` that was last answered."
+                description: "The value of `sealane.dev/plan` that was last handled."
               drift:
                 type: object
                 properties:
@@ -627,7 +627,7 @@ spec:
                     type: string
                     format: date-time
                     description: When the last of them started.
-                description: "What has drifted, as the changes that would put it back."
+                description: "What has drifted, as the changes that would repair it."
               writtenOutputs:
                 type: object
                 properties:
@@ -660,10 +660,10 @@ spec:
                   generation:
                     type: integer
                     format: int64
-                    description: The generation of the spec that it carries out.
+                    description: The generation of the spec that it applies.
                   revision:
                     type: string
-                    description: The revision of the source that it carries out.
+                    description: The revision of the source that it applies.
                   origin:
                     type: string
                     description: Names the source that the revision is from. Empty for a pinned revision.
@@ -688,7 +688,7 @@ spec:
                   properties:
                     id:
                       type: string
-                      description: "Fits this very lock or operation, and no later one. `sealane.dev/unlock` takes it."
+                      description: "Identifies this lock or operation, and no later one. `sealane.dev/unlock` takes it."
                     description:
                       type: string
                       description: "What it is, who left it and when."
@@ -698,13 +698,13 @@ spec:
                 description: "The locks, pending operations and pending releases that the last run met."
               handledUnlock:
                 type: string
-                description: "The value of `sealane.dev/unlock` that was last answered."
+                description: "The value of `sealane.dev/unlock` that was last handled."
               stackName:
                 type: string
                 description: "The stack's name."
               lastAppliedChangeSet:
                 type: string
-                description: The ARN of the last change set that worked. It may have been empty.
+                description: The ARN of the last change set that succeeded. It may have been empty.
               lastAttemptedChangeSet:
                 type: string
                 description: The ARN of the last change set that was made.
@@ -727,7 +727,7 @@ spec:
                     description: Its region.
                   assumeRoleArn:
                     type: string
-                    description: The role that it is reached as.
+                    description: The role that Sealane assumes to reach the stack.
                   serviceRoleArn:
                     type: string
                     description: The role that CloudFormation acts as.
@@ -736,17 +736,17 @@ spec:
                     description: "Its ARN, once this object has written to it or found its own tags on it."
                   neverWorked:
                     type: boolean
-                    description: "This object created it, and it has not yet succeeded."
+                    description: "This object created the stack, and no run has succeeded yet."
                   deleting:
                     type: boolean
-                    description: This object has asked for its deletion.
+                    description: "This object has requested the stack's deletion."
                   updated:
                     type: string
-                    description: "When it was last updated, as seen after our last success."
+                    description: "When the stack was last updated, as read after the last successful run."
                 required:
                 - stackName
                 - region
-                description: The stack that was last worked on. A deletion goes there and nowhere else.
+                description: The stack of the last run. A deletion targets only this stack.
               operation:
                 type: object
                 properties:
@@ -758,16 +758,16 @@ spec:
                     description: "Its ARN, recorded before it is executed."
                   creating:
                     type: boolean
-                    description: It makes a new stack.
+                    description: The change set creates a new stack.
                   unseen:
                     type: boolean
-                    description: AWS has once failed to find it.
+                    description: AWS has reported the change set as missing once.
                   executing:
                     type: boolean
-                    description: "It has been told to execute, or is about to be."
+                    description: "The change set's execution has been requested, or is about to be."
                   repairing:
                     type: boolean
-                    description: "The run has asked for a deletion, or for a rollback to go on."
+                    description: "The run has requested a deletion, or the continuation of a rollback."
                   plans:
                     type: integer
                     format: int64
@@ -775,7 +775,7 @@ spec:
                   conflicts:
                     type: integer
                     format: int64
-                    description: How many of its calls found the stack or the set in another state than it had just seen.
-                description: How far the run under way has come.
-            description: "What has been deployed, and how it went."
-        description: A CloudFormation stack that is kept in step with a template in a source.
+                    description: How many calls failed because the stack or the change set had just changed.
+                description: The progress of the current run.
+            description: "What has been deployed, and the result."
+        description: A CloudFormation stack that is kept in sync with a template in a source.

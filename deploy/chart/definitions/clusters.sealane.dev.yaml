@@ -108,7 +108,7 @@ spec:
                         type: string
                         description: "The email of a Google service account to log in as. Without it, the operator's own."
                     description: Log in with a token from Google Cloud.
-                description: "A cloud login in place of the kubeconfig's user, if this namespace is allowed it."
+                description: "A cloud identity to use in place of the kubeconfig's user. The namespace needs a grant."
               provider:
                 type: object
                 properties:
@@ -126,7 +126,7 @@ spec:
                     description: The namespace for objects that name none.
                   clusterIdentifier:
                     type: string
-                    description: "Names the cluster. While it stays the same, nothing is taken for a move to another."
+                    description: "An identity for the cluster. While it is unchanged, no change counts as a move."
                   enableServerSideApply:
                     type: boolean
                     description: "On by default. Off, updates are three-way patches, as `kubectl apply` makes them."
@@ -144,10 +144,10 @@ spec:
                     description: "On by default. Off, a changed Secret is recreated, and the workloads using it restart."
                   deleteUnreachable:
                     type: boolean
-                    description: "Let a deletion go ahead, and forget the objects, once the cluster has long been silent."
+                    description: "Finish a deletion, and abandon the objects, once the cluster has long been unreachable."
                   skipUpdateUnreachable:
                     type: boolean
-                    description: "While the cluster is silent, keep the last status where it would otherwise fail."
+                    description: "While the cluster is unreachable, keep the last status in place of failing."
                   renderYamlToDirectory:
                     type: string
                     description: "Write files to this directory of the operator's, and nothing to a cluster."
@@ -194,7 +194,7 @@ spec:
                         description: "Helm's plugin directory, on the operator's disk."
                       registryConfigPath:
                         type: string
-                        description: "Helm's file of registry logins, on the operator's disk."
+                        description: "Helm's file of registry credentials, on the operator's disk."
                       repositoryCache:
                         type: string
                         description: "Helm's directory of repository indexes, on the operator's disk."
@@ -206,7 +206,7 @@ spec:
               interval:
                 type: string
                 pattern: "^(0|(([0-9]{1,12}(\\.[0-9]{0,12})?|\\.[0-9]{1,12})(ns|us|µs|μs|ms|s|m|h|d)){1,8})$"
-                description: How often to check that it answers.
+                description: How often to check that it is reachable.
               fleet:
                 type: string
                 maxLength: 119
@@ -215,7 +215,7 @@ spec:
               values:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
-                description: "What `${cluster.values.KEY}` gives, over `valuesFrom`, the stage's and the sequence's."
+                description: "Values for `${cluster.values.KEY}`. They override `valuesFrom`, stage and sequence values."
               valuesFrom:
                 type: array
                 items:
@@ -317,27 +317,27 @@ spec:
                 required:
                 - kind
                 - name
-                description: "What reads `<cluster>-versions`. An upgrade waits for it, and fails as soon as it does."
+                description: "The deployable that reads `<cluster>-versions`. An upgrade waits for it, or fails with it."
               initialVersion:
                 type: string
                 maxLength: 64
-                description: "The Kubernetes version to make it at, if it does not exist yet. By default, its stage's."
+                description: "The Kubernetes version to create it with, if it is new. By default, that of its stage."
               availableVersions:
                 type: array
                 items:
                   type: string
                   maxLength: 64
                 maxItems: 500
-                description: "Its vendor's builds. It gets the newest that is not above the version being rolled out."
+                description: "The vendor's versions. The cluster gets the newest that is not above the rollout's."
               minorVersionsOnly:
                 type: boolean
-                description: "Tell it `1.34`, and no patch. A cluster that reports an EKS version is told so anyway."
+                description: "Write versions without the patch, as `1.34`. This is automatic for an EKS cluster."
               maxNodeSkew:
                 type: integer
                 format: int64
                 minimum: 1
                 maximum: 3
-                description: How many minors its nodes may be behind once its control plane has taken the next.
+                description: How many minor versions its nodes may be behind after a control plane upgrade.
             description: How to reach it.
           status:
             type: object
@@ -366,7 +366,7 @@ spec:
                       description: "A stable word for why, meant for programs."
                     message:
                       type: string
-                      description: "The cause and the cure, meant for people."
+                      description: "The cause and the fix, meant for users."
                     lastTransitionTime:
                       type: string
                       format: date-time
@@ -416,7 +416,7 @@ spec:
                 description: "When it last answered, as of the last edit, request, or loss or return of contact."
               identity:
                 type: string
-                description: "What tells it from any other cluster: as a rule, the UID of its `kube-system` namespace."
+                description: "Its unique identity: usually the UID of its `kube-system` namespace."
               controlPlaneVersion:
                 type: string
                 description: The version that its API server reports.
@@ -426,6 +426,6 @@ spec:
                   type: integer
                   format: int64
                 description: How many Nodes report each kubelet version.
-            description: What was last seen of it.
+            description: Its last observed state.
             x-kubernetes-map-type: atomic
         description: A cluster that deployables write to.

@@ -106,13 +106,13 @@ spec:
                     description: "Its name, in this object's namespace."
                 required:
                 - name
-                description: "A Secret with the login, under the keys that Flux uses."
+                description: "A Secret with the credentials, under the keys that Flux uses."
               recurseSubmodules:
                 type: boolean
                 description: "Include the submodules' files."
               suspend:
                 type: boolean
-                description: Stop polling. The current revision stays on offer.
+                description: Stop polling. The current revision stays published.
             required:
             - url
             description: "Which repository, and what to follow in it."
@@ -143,7 +143,7 @@ spec:
                       description: "A stable word for why, meant for programs."
                     message:
                       type: string
-                      description: "The cause and the cure, meant for people."
+                      description: "The cause and the fix, meant for users."
                     lastTransitionTime:
                       type: string
                       format: date-time
@@ -189,7 +189,7 @@ spec:
                 properties:
                   revision:
                     type: string
-                    description: "The commit on offer, as `main@sha1:<hash>`."
+                    description: "The published commit, as `main@sha1:<hash>`."
                   url:
                     type: string
                     description: The repository that it was read from.
@@ -204,8 +204,8 @@ spec:
                 - revision
                 - url
                 - lastUpdateTime
-                description: "What the source offers. It outlasts a failed poll, but not a spec that cannot be read."
-            description: What was last seen there.
+                description: "The published revision. A failed poll keeps it, and an invalid spec removes it."
+            description: The result of the last poll.
             x-kubernetes-map-type: atomic
         description: A git repository that deployables take their files from.
         required:

@@ -152,8 +152,8 @@ spec:
                     description: How often to check. Objects on a cluster are also checked as soon as they change.
                   repair:
                     type: boolean
-                    description: "Put back what has drifted, by a run that obeys `approval` and `suspend`."
-                description: "Look for changes that were made behind Sealane's back."
+                    description: "Repair drift, by a run that obeys `approval` and `suspend`."
+                description: Detect changes that were made outside Sealane.
               writeOutputs:
                 type: object
                 properties:
@@ -199,7 +199,7 @@ spec:
                     description: The namespace for objects that name none.
                   clusterIdentifier:
                     type: string
-                    description: "Names the cluster. While it stays the same, nothing is taken for a move to another."
+                    description: "An identity for the cluster. While it is unchanged, no change counts as a move."
                   enableServerSideApply:
                     type: boolean
                     description: "On by default. Off, updates are three-way patches, as `kubectl apply` makes them."
@@ -217,10 +217,10 @@ spec:
                     description: "On by default. Off, a changed Secret is recreated, and the workloads using it restart."
                   deleteUnreachable:
                     type: boolean
-                    description: "Let a deletion go ahead, and forget the objects, once the cluster has long been silent."
+                    description: "Finish a deletion, and abandon the objects, once the cluster has long been unreachable."
                   skipUpdateUnreachable:
                     type: boolean
-                    description: "While the cluster is silent, keep the last status where it would otherwise fail."
+                    description: "While the cluster is unreachable, keep the last status in place of failing."
                   renderYamlToDirectory:
                     type: string
                     description: "Write files to this directory of the operator's, and nothing to a cluster."
@@ -267,7 +267,7 @@ spec:
                         description: "Helm's plugin directory, on the operator's disk."
                       registryConfigPath:
                         type: string
-                        description: "Helm's file of registry logins, on the operator's disk."
+                        description: "Helm's file of registry credentials, on the operator's disk."
                       repositoryCache:
                         type: string
                         description: "Helm's directory of repository indexes, on the operator's disk."
@@ -275,17 +275,17 @@ spec:
                         type: string
                         description: "Helm's file of repository names, on the operator's disk."
                     description: Settings for Helm.
-                description: "Options for talking to the cluster, over those of the Cluster."
+                description: Options for talking to the cluster. They override those of the Cluster.
               serviceAccountName:
                 type: string
-                description: "The account, of this object's namespace, to write as."
+                description: "The service account to impersonate, in this object's namespace."
               deletionPolicy:
                 type: string
                 enum:
                 - DELETE
                 - PREVENT
                 - ABANDON
-                description: "When this object is deleted: delete what it deployed, refuse to go, or leave all that."
+                description: "On deletion of this object: `DELETE` what it deployed, `PREVENT` that, or `ABANDON` it."
               skipAwait:
                 type: boolean
                 description: "Be Ready once everything is applied, without looking at its health."
@@ -2009,7 +2009,7 @@ spec:
                       description: "A stable word for why, meant for programs."
                     message:
                       type: string
-                      description: "The cause and the cure, meant for people."
+                      description: "The cause and the fix, meant for users."
                     lastTransitionTime:
                       type: string
                       format: date-time
@@ -2078,7 +2078,7 @@ spec:
                 required:
                 - fingerprint
                 - time
-                description: The inputs that are in force. Absent from the start of a run until one succeeds.
+                description: The inputs that were last applied. Absent from the start of a run until one succeeds.
               run:
                 type: object
                 properties:
@@ -2098,10 +2098,10 @@ spec:
                   generation:
                     type: integer
                     format: int64
-                    description: The generation of the spec that it carries out.
+                    description: The generation of the spec that it applies.
                   revision:
                     type: string
-                    description: The revision of the source that it carries out.
+                    description: The revision of the source that it applies.
                   origin:
                     type: string
                     description: Names the source that the revision is from. Empty for a pinned revision.
@@ -2155,14 +2155,14 @@ spec:
                     endTime:
                       type: string
                       format: date-time
-                      description: When its end was noted.
+                      description: When its end was recorded.
                     generation:
                       type: integer
                       format: int64
-                      description: The generation of the spec that it carried out.
+                      description: The generation of the spec that it applied.
                     revision:
                       type: string
-                      description: The revision of the source that it carried out.
+                      description: The revision of the source that it applied.
                     message:
                       type: string
                       description: "What it changed, or why it failed."
@@ -2230,7 +2230,7 @@ spec:
                     description: How many others there are.
                   id:
                     type: string
-                    description: "What `sealane.dev/approve` must be set to. It fits one run of this object, and no other."
+                    description: "What `sealane.dev/approve` must be set to. It is valid for one run of this object only."
                   action:
                     type: string
                     enum:
@@ -2258,14 +2258,14 @@ spec:
                     description: "A keyed hash of what it was made from, so that a restart need not make it again."
                   approvalSeen:
                     type: string
-                    description: "The value of `sealane.dev/approve` when it was begun."
+                    description: "The value of `sealane.dev/approve` when planning started."
                 required:
                 - action
                 - time
                 description: "The plan that waits for approval, or that was last asked for. A run clears it."
               planRequest:
                 type: string
-                description: "The value of `sealane.dev/plan` that was last answered."
+                description: "The value of `sealane.dev/plan` that was last handled."
               drift:
                 type: object
                 properties:
@@ -2329,7 +2329,7 @@ spec:
                     type: string
                     format: date-time
                     description: When the last of them started.
-                description: "What has drifted, as the changes that would put it back."
+                description: "What has drifted, as the changes that would repair it."
               writtenOutputs:
                 type: object
                 properties:
@@ -2362,10 +2362,10 @@ spec:
                   generation:
                     type: integer
                     format: int64
-                    description: The generation of the spec that it carries out.
+                    description: The generation of the spec that it applies.
                   revision:
                     type: string
-                    description: The revision of the source that it carries out.
+                    description: The revision of the source that it applies.
                   origin:
                     type: string
                     description: Names the source that the revision is from. Empty for a pinned revision.
@@ -2390,7 +2390,7 @@ spec:
                   properties:
                     id:
                       type: string
-                      description: "Fits this very lock or operation, and no later one. `sealane.dev/unlock` takes it."
+                      description: "Identifies this lock or operation, and no later one. `sealane.dev/unlock` takes it."
                     description:
                       type: string
                       description: "What it is, who left it and when."
@@ -2400,7 +2400,7 @@ spec:
                 description: "The locks, pending operations and pending releases that the last run met."
               handledUnlock:
                 type: string
-                description: "The value of `sealane.dev/unlock` that was last answered."
+                description: "The value of `sealane.dev/unlock` that was last handled."
               name:
                 type: string
                 description: "The release's name."

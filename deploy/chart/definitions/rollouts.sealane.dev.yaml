@@ -347,7 +347,7 @@ spec:
                       description: "A stable word for why, meant for programs."
                     message:
                       type: string
-                      description: "The cause and the cure, meant for people."
+                      description: "The cause and the fix, meant for users."
                     lastTransitionTime:
                       type: string
                       format: date-time
@@ -400,6 +400,12 @@ spec:
               stateReason:
                 type: string
                 description: A stable word for why it failed or was cancelled.
+              failedCluster:
+                type: string
+                description: "The Cluster that failed the rollout. Of several, the first that the message names."
+              supersededBy:
+                type: string
+                description: The later Rollout that cancelled this one and carries its change.
               message:
                 type: string
                 description: "How it stands, for people."
@@ -421,7 +427,30 @@ spec:
                     description: "When the wait ends, if that is known."
                   needsPerson:
                     type: boolean
-                    description: It will not end by itself.
+                    description: The wait does not end until a user acts.
+                  cluster:
+                    type: string
+                    description: "The Cluster that the wait is about. Of several, the first that the message names."
+                  object:
+                    type: object
+                    properties:
+                      kind:
+                        type: string
+                        description: Its kind.
+                      namespace:
+                        type: string
+                        description: Its namespace.
+                      name:
+                        type: string
+                        description: Its name.
+                    required:
+                    - kind
+                    - namespace
+                    - name
+                    description: "The object waited for, such as a child, a dependency, a provisioner or an earlier Rollout."
+                  check:
+                    type: string
+                    description: "The stage's check that has not passed on `cluster`."
                 required:
                 - reason
                 - message
@@ -469,6 +498,9 @@ spec:
                       type: string
                       format: date-time
                       description: Roughly when its checks were last seen to pass.
+                    forced:
+                      type: boolean
+                      description: "The rollout left it because `spec.completedStages` named it."
                     soakBreaks:
                       type: integer
                       format: int64
@@ -500,6 +532,9 @@ spec:
                           message:
                             type: string
                             description: What went wrong there.
+                          check:
+                            type: string
+                            description: "The stage's check that failed there, if one did."
                         required:
                         - cluster
                         - message
@@ -593,6 +628,9 @@ spec:
                     message:
                       type: string
                       description: What went wrong there.
+                    check:
+                      type: string
+                      description: "The stage's check that failed there, if one did."
                   required:
                   - cluster
                   - message

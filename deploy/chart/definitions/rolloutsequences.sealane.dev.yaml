@@ -387,7 +387,7 @@ spec:
                       description: "A stable word for why, meant for programs."
                     message:
                       type: string
-                      description: "The cause and the cure, meant for people."
+                      description: "The cause and the fix, meant for users."
                     lastTransitionTime:
                       type: string
                       format: date-time

@@ -148,8 +148,8 @@ spec:
                     description: How often to check. Objects on a cluster are also checked as soon as they change.
                   repair:
                     type: boolean
-                    description: "Put back what has drifted, by a run that obeys `approval` and `suspend`."
-                description: "Look for changes that were made behind Sealane's back."
+                    description: "Repair drift, by a run that obeys `approval` and `suspend`."
+                description: Detect changes that were made outside Sealane.
               writeOutputs:
                 type: object
                 properties:
@@ -178,13 +178,13 @@ spec:
                 description: "The branch of `projectRepo` to follow. A full ref, such as `refs/tags/v1`, also works."
               commit:
                 type: string
-                description: "The commit of `projectRepo` to stay on. Wins over `branch`."
+                description: "The commit of `projectRepo` to deploy. It overrides `branch`."
               repoDir:
                 type: string
                 description: "The project's directory in `projectRepo` or `sourceRef`."
               shallow:
                 type: boolean
-                description: Fetch no history. That is how Sealane always fetches.
+                description: Fetch no history. Sealane always fetches this way.
               gitAuth:
                 type: object
                 properties:
@@ -208,7 +208,7 @@ spec:
                                 description: The key in it.
                               namespace:
                                 type: string
-                                description: Another namespace. Refused unless the operator waives namespace isolation.
+                                description: "The Secret's namespace, if it is another. Refused unless namespace isolation is turned off."
                             required:
                             - name
                             - key
@@ -260,7 +260,7 @@ spec:
                                 description: The key in it.
                               namespace:
                                 type: string
-                                description: Another namespace. Refused unless the operator waives namespace isolation.
+                                description: "The Secret's namespace, if it is another. Refused unless namespace isolation is turned off."
                             required:
                             - name
                             - key
@@ -312,7 +312,7 @@ spec:
                                 description: The key in it.
                               namespace:
                                 type: string
-                                description: Another namespace. Refused unless the operator waives namespace isolation.
+                                description: "The Secret's namespace, if it is another. Refused unless namespace isolation is turned off."
                             required:
                             - name
                             - key
@@ -367,7 +367,7 @@ spec:
                             description: The key in it.
                           namespace:
                             type: string
-                            description: Another namespace. Refused unless the operator waives namespace isolation.
+                            description: "The Secret's namespace, if it is another. Refused unless namespace isolation is turned off."
                         required:
                         - name
                         - key
@@ -422,7 +422,7 @@ spec:
                                 description: The key in it.
                               namespace:
                                 type: string
-                                description: Another namespace. Refused unless the operator waives namespace isolation.
+                                description: "The Secret's namespace, if it is another. Refused unless namespace isolation is turned off."
                             required:
                             - name
                             - key
@@ -474,7 +474,7 @@ spec:
                                 description: The key in it.
                               namespace:
                                 type: string
-                                description: Another namespace. Refused unless the operator waives namespace isolation.
+                                description: "The Secret's namespace, if it is another. Refused unless namespace isolation is turned off."
                             required:
                             - name
                             - key
@@ -533,7 +533,7 @@ spec:
                                 description: The key in it.
                               namespace:
                                 type: string
-                                description: Another namespace. Refused unless the operator waives namespace isolation.
+                                description: "The Secret's namespace, if it is another. Refused unless namespace isolation is turned off."
                             required:
                             - name
                             - key
@@ -585,7 +585,7 @@ spec:
                                 description: The key in it.
                               namespace:
                                 type: string
-                                description: Another namespace. Refused unless the operator waives namespace isolation.
+                                description: "The Secret's namespace, if it is another. Refused unless namespace isolation is turned off."
                             required:
                             - name
                             - key
@@ -637,7 +637,7 @@ spec:
                                 description: The key in it.
                               namespace:
                                 type: string
-                                description: Another namespace. Refused unless the operator waives namespace isolation.
+                                description: "The Secret's namespace, if it is another. Refused unless namespace isolation is turned off."
                             required:
                             - name
                             - key
@@ -677,7 +677,7 @@ spec:
                     - installationID
                     - privateKey
                     description: Log in as a GitHub App. Tried last.
-                description: "The login for `projectRepo`."
+                description: "The credentials for `projectRepo`."
               gitAuthSecret:
                 type: string
                 description: "A Secret with `sshPrivateKey`, `accessToken`, or `username` and `password`."
@@ -700,7 +700,7 @@ spec:
                     - apiVersion
                     - kind
                     - name
-                    description: "An object that offers `status.artifact` as Flux's sources do."
+                    description: "An object that publishes `status.artifact`, as Flux's sources do."
                   dir:
                     type: string
                     description: "The project's directory in the artifact."
@@ -718,7 +718,7 @@ spec:
                 description: Take the project from a Program.
               backend:
                 type: string
-                description: "Where the state is kept, such as `s3://bucket`. Without any, Pulumi Cloud."
+                description: "The URL of the state backend, such as `s3://bucket`. The default is Pulumi Cloud."
               accessTokenSecret:
                 type: string
                 description: "A Secret whose key `accessToken` logs in to Pulumi Cloud."
@@ -727,11 +727,11 @@ spec:
                 description: "What encrypts the stack's secrets, such as `awskms://alias/key`."
               useLocalStackOnly:
                 type: boolean
-                description: "Fail if the backend lacks the stack, where it would otherwise be created."
+                description: "Fail if the stack does not exist in the backend, instead of creating it."
               config:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
-                description: "Config values of any JSON type, over those in the repository. A dot in a key is literal."
+                description: "Config values of any JSON type. They override the repository's. A dot in a key is literal."
               configRef:
                 type: object
                 additionalProperties:
@@ -749,12 +749,12 @@ spec:
                   required:
                   - name
                   - key
-                description: "Config values from ConfigMaps, over `config`."
+                description: "Config values from ConfigMaps. They override `config`."
               secrets:
                 type: object
                 additionalProperties:
                   type: string
-                description: "Secret config values in the clear, over `configRef`. Prefer `secretsRef`."
+                description: "Secret config values in plain text. They override `configRef`. Prefer `secretsRef`."
               secretsRef:
                 type: object
                 additionalProperties:
@@ -774,7 +774,7 @@ spec:
                           description: The key in it.
                         namespace:
                           type: string
-                          description: Another namespace. Refused unless the operator waives namespace isolation.
+                          description: "The Secret's namespace, if it is another. Refused unless namespace isolation is turned off."
                       required:
                       - name
                       - key
@@ -808,7 +808,7 @@ spec:
                       description: "A file on the operator's disk."
                   required:
                   - type
-                description: "Secret config values by reference, over all the others."
+                description: Secret config values by reference. They override all other config.
               environment:
                 type: array
                 items:
@@ -833,7 +833,7 @@ spec:
                           description: The key in it.
                         namespace:
                           type: string
-                          description: Another namespace. Refused unless the operator waives namespace isolation.
+                          description: "The Secret's namespace, if it is another. Refused unless namespace isolation is turned off."
                       required:
                       - name
                       - key
@@ -891,10 +891,10 @@ spec:
                 type: array
                 items:
                   type: string
-                description: "URNs that updates, and the destroy, keep to."
+                description: Limit updates and the destroy to these URNs.
               targetDependents:
                 type: boolean
-                description: "Let `targets` take in the resources that depend on them."
+                description: "Also include the resources that depend on `targets`."
               runProgram:
                 type: boolean
                 description: "Run the program during a destroy, which then needs the source."
@@ -914,8 +914,8 @@ spec:
                       properties:
                         succeededWithinDuration:
                           type: string
-                          description: Its last success may be this old at most. An older one makes it run again first.
-                      description: "What must hold, beyond its being Ready."
+                          description: "The maximum age of its last success. If that is older, the prerequisite runs again first."
+                      description: What is required in addition to its being Ready.
                   required:
                   - name
                 description: Stacks that must have succeeded before this one runs.
@@ -928,20 +928,20 @@ spec:
                 description: "Run at every resync, even when nothing has changed."
               retryOnUpdateConflict:
                 type: boolean
-                description: "Keep trying while someone else holds the stack's lock, where it would otherwise stall."
+                description: "Retry while someone else holds the stack's lock, instead of stalling."
               retryMaxBackoffDurationSeconds:
                 type: integer
                 format: int64
-                description: "The longest wait between tries after a failure. By default, 300."
+                description: The longest wait between retries after a failure. The default is 300.
               updateTemplate:
                 type: object
                 properties:
                   apiVersion:
                     type: string
-                    description: "Accepted, and not needed."
+                    description: "Optional, and ignored."
                   kind:
                     type: string
-                    description: "Accepted, and not needed."
+                    description: "Optional, and ignored."
                   metadata:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -972,7 +972,7 @@ spec:
                         type: array
                         items:
                           type: string
-                        description: "URNs to keep to, in place of `targets`."
+                        description: "URNs to limit the operation to. They override `targets`."
                       targetDependents:
                         type: boolean
                         description: "Overrides the Stack's `targetDependents`."
@@ -981,7 +981,7 @@ spec:
                         description: "Overrides the Stack's `refresh`."
                       continueOnError:
                         type: boolean
-                        description: Go on with other resources after one fails.
+                        description: Continue with other resources after one fails.
                       remove:
                         type: boolean
                         description: Whether a destroy also removes the empty stack from the backend. It does by default.
@@ -1007,10 +1007,10 @@ spec:
                 properties:
                   apiVersion:
                     type: string
-                    description: "Accepted, and not needed."
+                    description: "Optional, and ignored."
                   kind:
                     type: string
-                    description: "Accepted, and not needed."
+                    description: "Optional, and ignored."
                   metadata:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -1097,7 +1097,7 @@ spec:
                           properties:
                             prefix:
                               type: string
-                              description: Put before each key.
+                              description: "A prefix for each variable's name."
                             secretRef:
                               type: object
                               properties:
@@ -1106,7 +1106,7 @@ spec:
                                   description: "The object's name."
                                 optional:
                                   type: boolean
-                                  description: Go on without it if it is missing.
+                                  description: Continue if the object is missing.
                               description: Take every key of this Secret.
                             configMapRef:
                               type: object
@@ -1116,7 +1116,7 @@ spec:
                                   description: "The object's name."
                                 optional:
                                   type: boolean
-                                  description: Go on without it if it is missing.
+                                  description: Continue if the object is missing.
                               description: Take every key of this ConfigMap.
                         description: "Whole Secrets and ConfigMaps as variables, as on a container."
                       local:
@@ -1125,19 +1125,19 @@ spec:
                           dir:
                             type: string
                             description: "The project's directory."
-                        description: "A program built into the pod's image. Not in force."
+                        description: "A program built into the pod's image. Has no effect."
                       image:
                         type: string
                         description: "The image of the Job's pod. By default, the operator's `--job-image`."
                       imagePullPolicy:
                         type: string
-                        description: When to pull it.
+                        description: "The image's pull policy."
                       securityProfile:
                         type: string
                         description: "The pod's security profile: `restricted`, the default, or `baseline`."
                       serviceAccountName:
                         type: string
-                        description: "The pod's account, over the Stack's `serviceAccountName`."
+                        description: "The pod's service account. It overrides the Stack's `serviceAccountName`."
                       resources:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
@@ -1145,7 +1145,7 @@ spec:
                       podTemplate:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
-                        description: "A patch over the pod, in which Pulumi's container is named `pulumi`."
+                        description: "A strategic merge patch for the pod. Pulumi's container is named `pulumi`."
                       serviceTemplate:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
@@ -1173,7 +1173,7 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         description: "Has no effect: a Stack has one stack."
                     description: The settings.
-                description: The surroundings that Pulumi runs in.
+                description: The environment and the pod that Pulumi runs in.
               workspaceReclaimPolicy:
                 type: string
                 enum:
@@ -1213,7 +1213,7 @@ spec:
                       description: "A stable word for why, meant for programs."
                     message:
                       type: string
-                      description: "The cause and the cure, meant for people."
+                      description: "The cause and the fix, meant for users."
                     lastTransitionTime:
                       type: string
                       format: date-time
@@ -1282,7 +1282,7 @@ spec:
                 required:
                 - fingerprint
                 - time
-                description: The inputs that are in force. Absent from the start of a run until one succeeds.
+                description: The inputs that were last applied. Absent from the start of a run until one succeeds.
               run:
                 type: object
                 properties:
@@ -1302,10 +1302,10 @@ spec:
                   generation:
                     type: integer
                     format: int64
-                    description: The generation of the spec that it carries out.
+                    description: The generation of the spec that it applies.
                   revision:
                     type: string
-                    description: The revision of the source that it carries out.
+                    description: The revision of the source that it applies.
                   origin:
                     type: string
                     description: Names the source that the revision is from. Empty for a pinned revision.
@@ -1359,14 +1359,14 @@ spec:
                     endTime:
                       type: string
                       format: date-time
-                      description: When its end was noted.
+                      description: When its end was recorded.
                     generation:
                       type: integer
                       format: int64
-                      description: The generation of the spec that it carried out.
+                      description: The generation of the spec that it applied.
                     revision:
                       type: string
-                      description: The revision of the source that it carried out.
+                      description: The revision of the source that it applied.
                     message:
                       type: string
                       description: "What it changed, or why it failed."
@@ -1434,7 +1434,7 @@ spec:
                     description: How many others there are.
                   id:
                     type: string
-                    description: "What `sealane.dev/approve` must be set to. It fits one run of this object, and no other."
+                    description: "What `sealane.dev/approve` must be set to. It is valid for one run of this object only."
                   action:
                     type: string
                     enum:
@@ -1462,14 +1462,14 @@ spec:
                     description: "A keyed hash of what it was made from, so that a restart need not make it again."
                   approvalSeen:
                     type: string
-                    description: "The value of `sealane.dev/approve` when it was begun."
+                    description: "The value of `sealane.dev/approve` when planning started."
                 required:
                 - action
                 - time
                 description: "The plan that waits for approval, or that was last asked for. A run clears it."
               planRequest:
                 type: string
-                description: "The value of `sealane.dev/plan` that was last answered."
+                description: "The value of `sealane.dev/plan` that was last handled."
               drift:
                 type: object
                 properties:
@@ -1533,7 +1533,7 @@ spec:
                     type: string
                     format: date-time
                     description: When the last of them started.
-                description: "What has drifted, as the changes that would put it back."
+                description: "What has drifted, as the changes that would repair it."
               writtenOutputs:
                 type: object
                 properties:
@@ -1566,10 +1566,10 @@ spec:
                   generation:
                     type: integer
                     format: int64
-                    description: The generation of the spec that it carries out.
+                    description: The generation of the spec that it applies.
                   revision:
                     type: string
-                    description: The revision of the source that it carries out.
+                    description: The revision of the source that it applies.
                   origin:
                     type: string
                     description: Names the source that the revision is from. Empty for a pinned revision.
@@ -1594,7 +1594,7 @@ spec:
                   properties:
                     id:
                       type: string
-                      description: "Fits this very lock or operation, and no later one. `sealane.dev/unlock` takes it."
+                      description: "Identifies this lock or operation, and no later one. `sealane.dev/unlock` takes it."
                     description:
                       type: string
                       description: "What it is, who left it and when."
@@ -1604,7 +1604,7 @@ spec:
                 description: "The locks, pending operations and pending releases that the last run met."
               handledUnlock:
                 type: string
-                description: "The value of `sealane.dev/unlock` that was last answered."
+                description: "The value of `sealane.dev/unlock` that was last handled."
               outputs:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -1627,7 +1627,7 @@ spec:
                   generation:
                     type: integer
                     format: int64
-                    description: The generation of the spec that it carried out.
+                    description: The generation of the spec that it ran with.
                   reconcileRequest:
                     type: string
                     description: The value of the request annotation when it started.
@@ -1658,14 +1658,14 @@ spec:
                   generation:
                     type: integer
                     format: int64
-                    description: The generation of the spec that it carries out.
+                    description: The generation of the spec that it runs with.
                   reconcileRequest:
                     type: string
                     description: The value of the request annotation when it started.
                   commit:
                     type: string
-                    description: The revision that it carries out.
-                description: The run under way.
+                    description: The revision that it runs with.
+                description: The run in progress.
               observedReconcileRequest:
                 type: string
                 description: "The value of `pulumi.com/reconciliation-request` that was last acted on."
@@ -1700,7 +1700,7 @@ spec:
                 required:
                 - project
                 - stack
-                description: The stack that was last written to. A destroy goes there and nowhere else.
+                description: The stack that was last written to. A destroy targets only this stack.
               processes:
                 type: array
                 items:
@@ -1769,9 +1769,9 @@ spec:
                   required:
                   - urn
                   - type
-                description: Operations that were cut short. Their resources may exist without being in the state.
-            description: "What has been run, and how it went."
-        description: A Pulumi stack that is kept in step with its source.
+                description: Operations that were interrupted. Their resources may exist without being in the state.
+            description: "What has been run, and the result."
+        description: A Pulumi stack that is kept in sync with its source.
   - name: v1alpha1
     served: true
     storage: false
@@ -1899,8 +1899,8 @@ spec:
                     description: How often to check. Objects on a cluster are also checked as soon as they change.
                   repair:
                     type: boolean
-                    description: "Put back what has drifted, by a run that obeys `approval` and `suspend`."
-                description: "Look for changes that were made behind Sealane's back."
+                    description: "Repair drift, by a run that obeys `approval` and `suspend`."
+                description: Detect changes that were made outside Sealane.
               writeOutputs:
                 type: object
                 properties:
@@ -1929,13 +1929,13 @@ spec:
                 description: "The branch of `projectRepo` to follow. A full ref, such as `refs/tags/v1`, also works."
               commit:
                 type: string
-                description: "The commit of `projectRepo` to stay on. Wins over `branch`."
+                description: "The commit of `projectRepo` to deploy. It overrides `branch`."
               repoDir:
                 type: string
                 description: "The project's directory in `projectRepo` or `sourceRef`."
               shallow:
                 type: boolean
-                description: Fetch no history. That is how Sealane always fetches.
+                description: Fetch no history. Sealane always fetches this way.
               gitAuth:
                 type: object
                 properties:
@@ -1959,7 +1959,7 @@ spec:
                                 description: The key in it.
                               namespace:
                                 type: string
-                                description: Another namespace. Refused unless the operator waives namespace isolation.
+                                description: "The Secret's namespace, if it is another. Refused unless namespace isolation is turned off."
                             required:
                             - name
                             - key
@@ -2011,7 +2011,7 @@ spec:
                                 description: The key in it.
                               namespace:
                                 type: string
-                                description: Another namespace. Refused unless the operator waives namespace isolation.
+                                description: "The Secret's namespace, if it is another. Refused unless namespace isolation is turned off."
                             required:
                             - name
                             - key
@@ -2063,7 +2063,7 @@ spec:
                                 description: The key in it.
                               namespace:
                                 type: string
-                                description: Another namespace. Refused unless the operator waives namespace isolation.
+                                description: "The Secret's namespace, if it is another. Refused unless namespace isolation is turned off."
                             required:
                             - name
                             - key
@@ -2118,7 +2118,7 @@ spec:
                             description: The key in it.
                           namespace:
                             type: string
-                            description: Another namespace. Refused unless the operator waives namespace isolation.
+                            description: "The Secret's namespace, if it is another. Refused unless namespace isolation is turned off."
                         required:
                         - name
                         - key
@@ -2173,7 +2173,7 @@ spec:
                                 description: The key in it.
                               namespace:
                                 type: string
-                                description: Another namespace. Refused unless the operator waives namespace isolation.
+                                description: "The Secret's namespace, if it is another. Refused unless namespace isolation is turned off."
                             required:
                             - name
                             - key
@@ -2225,7 +2225,7 @@ spec:
                                 description: The key in it.
                               namespace:
                                 type: string
-                                description: Another namespace. Refused unless the operator waives namespace isolation.
+                                description: "The Secret's namespace, if it is another. Refused unless namespace isolation is turned off."
                             required:
                             - name
                             - key
@@ -2284,7 +2284,7 @@ spec:
                                 description: The key in it.
                               namespace:
                                 type: string
-                                description: Another namespace. Refused unless the operator waives namespace isolation.
+                                description: "The Secret's namespace, if it is another. Refused unless namespace isolation is turned off."
                             required:
                             - name
                             - key
@@ -2336,7 +2336,7 @@ spec:
                                 description: The key in it.
                               namespace:
                                 type: string
-                                description: Another namespace. Refused unless the operator waives namespace isolation.
+                                description: "The Secret's namespace, if it is another. Refused unless namespace isolation is turned off."
                             required:
                             - name
                             - key
@@ -2388,7 +2388,7 @@ spec:
                                 description: The key in it.
                               namespace:
                                 type: string
-                                description: Another namespace. Refused unless the operator waives namespace isolation.
+                                description: "The Secret's namespace, if it is another. Refused unless namespace isolation is turned off."
                             required:
                             - name
                             - key
@@ -2428,7 +2428,7 @@ spec:
                     - installationID
                     - privateKey
                     description: Log in as a GitHub App. Tried last.
-                description: "The login for `projectRepo`."
+                description: "The credentials for `projectRepo`."
               gitAuthSecret:
                 type: string
                 description: "A Secret with `sshPrivateKey`, `accessToken`, or `username` and `password`."
@@ -2451,7 +2451,7 @@ spec:
                     - apiVersion
                     - kind
                     - name
-                    description: "An object that offers `status.artifact` as Flux's sources do."
+                    description: "An object that publishes `status.artifact`, as Flux's sources do."
                   dir:
                     type: string
                     description: "The project's directory in the artifact."
@@ -2469,7 +2469,7 @@ spec:
                 description: Take the project from a Program.
               backend:
                 type: string
-                description: "Where the state is kept, such as `s3://bucket`. Without any, Pulumi Cloud."
+                description: "The URL of the state backend, such as `s3://bucket`. The default is Pulumi Cloud."
               accessTokenSecret:
                 type: string
                 description: "A Secret whose key `accessToken` logs in to Pulumi Cloud."
@@ -2478,11 +2478,11 @@ spec:
                 description: "What encrypts the stack's secrets, such as `awskms://alias/key`."
               useLocalStackOnly:
                 type: boolean
-                description: "Fail if the backend lacks the stack, where it would otherwise be created."
+                description: "Fail if the stack does not exist in the backend, instead of creating it."
               config:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
-                description: "Config values of any JSON type, over those in the repository. A dot in a key is literal."
+                description: "Config values of any JSON type. They override the repository's. A dot in a key is literal."
               configRef:
                 type: object
                 additionalProperties:
@@ -2500,12 +2500,12 @@ spec:
                   required:
                   - name
                   - key
-                description: "Config values from ConfigMaps, over `config`."
+                description: "Config values from ConfigMaps. They override `config`."
               secrets:
                 type: object
                 additionalProperties:
                   type: string
-                description: "Secret config values in the clear, over `configRef`. Prefer `secretsRef`."
+                description: "Secret config values in plain text. They override `configRef`. Prefer `secretsRef`."
               secretsRef:
                 type: object
                 additionalProperties:
@@ -2525,7 +2525,7 @@ spec:
                           description: The key in it.
                         namespace:
                           type: string
-                          description: Another namespace. Refused unless the operator waives namespace isolation.
+                          description: "The Secret's namespace, if it is another. Refused unless namespace isolation is turned off."
                       required:
                       - name
                       - key
@@ -2559,7 +2559,7 @@ spec:
                       description: "A file on the operator's disk."
                   required:
                   - type
-                description: "Secret config values by reference, over all the others."
+                description: Secret config values by reference. They override all other config.
               environment:
                 type: array
                 items:
@@ -2584,7 +2584,7 @@ spec:
                           description: The key in it.
                         namespace:
                           type: string
-                          description: Another namespace. Refused unless the operator waives namespace isolation.
+                          description: "The Secret's namespace, if it is another. Refused unless namespace isolation is turned off."
                       required:
                       - name
                       - key
@@ -2642,10 +2642,10 @@ spec:
                 type: array
                 items:
                   type: string
-                description: "URNs that updates, and the destroy, keep to."
+                description: Limit updates and the destroy to these URNs.
               targetDependents:
                 type: boolean
-                description: "Let `targets` take in the resources that depend on them."
+                description: "Also include the resources that depend on `targets`."
               runProgram:
                 type: boolean
                 description: "Run the program during a destroy, which then needs the source."
@@ -2665,8 +2665,8 @@ spec:
                       properties:
                         succeededWithinDuration:
                           type: string
-                          description: Its last success may be this old at most. An older one makes it run again first.
-                      description: "What must hold, beyond its being Ready."
+                          description: "The maximum age of its last success. If that is older, the prerequisite runs again first."
+                      description: What is required in addition to its being Ready.
                   required:
                   - name
                 description: Stacks that must have succeeded before this one runs.
@@ -2679,20 +2679,20 @@ spec:
                 description: "Run at every resync, even when nothing has changed."
               retryOnUpdateConflict:
                 type: boolean
-                description: "Keep trying while someone else holds the stack's lock, where it would otherwise stall."
+                description: "Retry while someone else holds the stack's lock, instead of stalling."
               retryMaxBackoffDurationSeconds:
                 type: integer
                 format: int64
-                description: "The longest wait between tries after a failure. By default, 300."
+                description: The longest wait between retries after a failure. The default is 300.
               updateTemplate:
                 type: object
                 properties:
                   apiVersion:
                     type: string
-                    description: "Accepted, and not needed."
+                    description: "Optional, and ignored."
                   kind:
                     type: string
-                    description: "Accepted, and not needed."
+                    description: "Optional, and ignored."
                   metadata:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -2723,7 +2723,7 @@ spec:
                         type: array
                         items:
                           type: string
-                        description: "URNs to keep to, in place of `targets`."
+                        description: "URNs to limit the operation to. They override `targets`."
                       targetDependents:
                         type: boolean
                         description: "Overrides the Stack's `targetDependents`."
@@ -2732,7 +2732,7 @@ spec:
                         description: "Overrides the Stack's `refresh`."
                       continueOnError:
                         type: boolean
-                        description: Go on with other resources after one fails.
+                        description: Continue with other resources after one fails.
                       remove:
                         type: boolean
                         description: Whether a destroy also removes the empty stack from the backend. It does by default.
@@ -2758,10 +2758,10 @@ spec:
                 properties:
                   apiVersion:
                     type: string
-                    description: "Accepted, and not needed."
+                    description: "Optional, and ignored."
                   kind:
                     type: string
-                    description: "Accepted, and not needed."
+                    description: "Optional, and ignored."
                   metadata:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -2848,7 +2848,7 @@ spec:
                           properties:
                             prefix:
                               type: string
-                              description: Put before each key.
+                              description: "A prefix for each variable's name."
                             secretRef:
                               type: object
                               properties:
@@ -2857,7 +2857,7 @@ spec:
                                   description: "The object's name."
                                 optional:
                                   type: boolean
-                                  description: Go on without it if it is missing.
+                                  description: Continue if the object is missing.
                               description: Take every key of this Secret.
                             configMapRef:
                               type: object
@@ -2867,7 +2867,7 @@ spec:
                                   description: "The object's name."
                                 optional:
                                   type: boolean
-                                  description: Go on without it if it is missing.
+                                  description: Continue if the object is missing.
                               description: Take every key of this ConfigMap.
                         description: "Whole Secrets and ConfigMaps as variables, as on a container."
                       local:
@@ -2876,19 +2876,19 @@ spec:
                           dir:
                             type: string
                             description: "The project's directory."
-                        description: "A program built into the pod's image. Not in force."
+                        description: "A program built into the pod's image. Has no effect."
                       image:
                         type: string
                         description: "The image of the Job's pod. By default, the operator's `--job-image`."
                       imagePullPolicy:
                         type: string
-                        description: When to pull it.
+                        description: "The image's pull policy."
                       securityProfile:
                         type: string
                         description: "The pod's security profile: `restricted`, the default, or `baseline`."
                       serviceAccountName:
                         type: string
-                        description: "The pod's account, over the Stack's `serviceAccountName`."
+                        description: "The pod's service account. It overrides the Stack's `serviceAccountName`."
                       resources:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
@@ -2896,7 +2896,7 @@ spec:
                       podTemplate:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
-                        description: "A patch over the pod, in which Pulumi's container is named `pulumi`."
+                        description: "A strategic merge patch for the pod. Pulumi's container is named `pulumi`."
                       serviceTemplate:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
@@ -2924,7 +2924,7 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         description: "Has no effect: a Stack has one stack."
                     description: The settings.
-                description: The surroundings that Pulumi runs in.
+                description: The environment and the pod that Pulumi runs in.
               workspaceReclaimPolicy:
                 type: string
                 enum:
@@ -2964,7 +2964,7 @@ spec:
                       description: "A stable word for why, meant for programs."
                     message:
                       type: string
-                      description: "The cause and the cure, meant for people."
+                      description: "The cause and the fix, meant for users."
                     lastTransitionTime:
                       type: string
                       format: date-time
@@ -3033,7 +3033,7 @@ spec:
                 required:
                 - fingerprint
                 - time
-                description: The inputs that are in force. Absent from the start of a run until one succeeds.
+                description: The inputs that were last applied. Absent from the start of a run until one succeeds.
               run:
                 type: object
                 properties:
@@ -3053,10 +3053,10 @@ spec:
                   generation:
                     type: integer
                     format: int64
-                    description: The generation of the spec that it carries out.
+                    description: The generation of the spec that it applies.
                   revision:
                     type: string
-                    description: The revision of the source that it carries out.
+                    description: The revision of the source that it applies.
                   origin:
                     type: string
                     description: Names the source that the revision is from. Empty for a pinned revision.
@@ -3110,14 +3110,14 @@ spec:
                     endTime:
                       type: string
                       format: date-time
-                      description: When its end was noted.
+                      description: When its end was recorded.
                     generation:
                       type: integer
                       format: int64
-                      description: The generation of the spec that it carried out.
+                      description: The generation of the spec that it applied.
                     revision:
                       type: string
-                      description: The revision of the source that it carried out.
+                      description: The revision of the source that it applied.
                     message:
                       type: string
                       description: "What it changed, or why it failed."
@@ -3185,7 +3185,7 @@ spec:
                     description: How many others there are.
                   id:
                     type: string
-                    description: "What `sealane.dev/approve` must be set to. It fits one run of this object, and no other."
+                    description: "What `sealane.dev/approve` must be set to. It is valid for one run of this object only."
                   action:
                     type: string
                     enum:
@@ -3213,14 +3213,14 @@ spec:
                     description: "A keyed hash of what it was made from, so that a restart need not make it again."
                   approvalSeen:
                     type: string
-                    description: "The value of `sealane.dev/approve` when it was begun."
+                    description: "The value of `sealane.dev/approve` when planning started."
                 required:
                 - action
                 - time
                 description: "The plan that waits for approval, or that was last asked for. A run clears it."
               planRequest:
                 type: string
-                description: "The value of `sealane.dev/plan` that was last answered."
+                description: "The value of `sealane.dev/plan` that was last handled."
               drift:
                 type: object
                 properties:
@@ -3284,7 +3284,7 @@ spec:
                     type: string
                     format: date-time
                     description: When the last of them started.
-                description: "What has drifted, as the changes that would put it back."
+                description: "What has drifted, as the changes that would repair it."
               writtenOutputs:
                 type: object
                 properties:
@@ -3317,10 +3317,10 @@ spec:
                   generation:
                     type: integer
                     format: int64
-                    description: The generation of the spec that it carries out.
+                    description: The generation of the spec that it applies.
                   revision:
                     type: string
-                    description: The revision of the source that it carries out.
+                    description: The revision of the source that it applies.
                   origin:
                     type: string
                     description: Names the source that the revision is from. Empty for a pinned revision.
@@ -3345,7 +3345,7 @@ spec:
                   properties:
                     id:
                       type: string
-                      description: "Fits this very lock or operation, and no later one. `sealane.dev/unlock` takes it."
+                      description: "Identifies this lock or operation, and no later one. `sealane.dev/unlock` takes it."
                     description:
                       type: string
                       description: "What it is, who left it and when."
@@ -3355,7 +3355,7 @@ spec:
                 description: "The locks, pending operations and pending releases that the last run met."
               handledUnlock:
                 type: string
-                description: "The value of `sealane.dev/unlock` that was last answered."
+                description: "The value of `sealane.dev/unlock` that was last handled."
               outputs:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -3378,7 +3378,7 @@ spec:
                   generation:
                     type: integer
                     format: int64
-                    description: The generation of the spec that it carried out.
+                    description: The generation of the spec that it ran with.
                   reconcileRequest:
                     type: string
                     description: The value of the request annotation when it started.
@@ -3409,14 +3409,14 @@ spec:
                   generation:
                     type: integer
                     format: int64
-                    description: The generation of the spec that it carries out.
+                    description: The generation of the spec that it runs with.
                   reconcileRequest:
                     type: string
                     description: The value of the request annotation when it started.
                   commit:
                     type: string
-                    description: The revision that it carries out.
-                description: The run under way.
+                    description: The revision that it runs with.
+                description: The run in progress.
               observedReconcileRequest:
                 type: string
                 description: "The value of `pulumi.com/reconciliation-request` that was last acted on."
@@ -3451,7 +3451,7 @@ spec:
                 required:
                 - project
                 - stack
-                description: The stack that was last written to. A destroy goes there and nowhere else.
+                description: The stack that was last written to. A destroy targets only this stack.
               processes:
                 type: array
                 items:
@@ -3520,6 +3520,6 @@ spec:
                   required:
                   - urn
                   - type
-                description: Operations that were cut short. Their resources may exist without being in the state.
-            description: "What has been run, and how it went."
-        description: A Pulumi stack that is kept in step with its source.
+                description: Operations that were interrupted. Their resources may exist without being in the state.
+            description: "What has been run, and the result."
+        description: A Pulumi stack that is kept in sync with its source.

@@ -1,24 +1,43 @@
 {{/* Written by `make generate` from sealane.operator.install. Do not edit. */}}
-{{- if (not $.Values.shards) }}
+{{- /* The operator's Deployments, one for each shard, and the Services in front of them. */}}
+{{- $name := include "sealane.name" . }}
+{{- $takenOver := include "sealane.takenOverLeases" . | fromJsonArray }}
+{{- if and .Values.shards $takenOver }}
+{{- fail "takeOver cannot be combined with shards, since only one shard could hold the Lease; take over first, then shard" }}
+{{- end }}
+
+{{- /* The usual Leases stay, so that pods from before and after a take-over exclude each other. */}}
+{{- $leases := list "sealane-leader" }}
+{{- range reverse (include "sealane.kinds" . | fromJson).deployable }}
+  {{- range $upstream := reverse .upstreams }}
+    {{- if and .perNamespace $.Values.watchNamespaces }}
+      {{- range $.Values.watchNamespaces }}
+        {{- $leases = append $leases (print . "/" $upstream.lease) }}
+      {{- end }}
+    {{- else }}
+      {{- $leases = append $leases .lease }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- range $takenOver }}
+  {{- $leases = append $leases (print .namespace "/" .name) }}
+{{- end }}
+
+{{- /* A Job's pod may carry the common labels, and the Services must not send it requests. */}}
+{{- $operators := print (include "sealane.labels" .) "\napp.kubernetes.io/component: operator" }}
+
+{{- range $shard, $selector := .Values.shards | default (dict "" "") }}
+{{- $object := dict "root" $ "name" (list $name $shard | compact | join "-") "namespace" $.Release.Namespace }}
+{{- $labels := print $operators "\nsealane.dev/deployment: " (quote $object.name) }}
 ---
-apiVersion: "apps/v1"
-kind: "Deployment"
-metadata:
-  name: {{ toJson $.Release.Name }}
-  namespace: {{ toJson $.Release.Namespace }}
-  labels:
-    app.kubernetes.io/name: "sealane"
-    app.kubernetes.io/instance: {{ toJson $.Release.Name }}
-    sealane.dev/installed-in: {{ toJson $.Release.Namespace }}
+apiVersion: apps/v1
+kind: Deployment
+{{ include "sealane.metadata" $object }}
 spec:
   replicas: {{ toJson $.Values.replicas }}
   selector:
     matchLabels:
-      app.kubernetes.io/name: "sealane"
-      app.kubernetes.io/instance: {{ toJson $.Release.Name }}
-      sealane.dev/installed-in: {{ toJson $.Release.Namespace }}
-      app.kubernetes.io/component: "operator"
-      sealane.dev/deployment: {{ toJson $.Release.Name }}
+      {{- $labels | nindent 6 }}
   strategy:
     rollingUpdate:
       maxUnavailable: 0
@@ -26,17 +45,15 @@ spec:
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: "sealane"
-        app.kubernetes.io/instance: {{ toJson $.Release.Name }}
-        sealane.dev/installed-in: {{ toJson $.Release.Namespace }}
-        app.kubernetes.io/component: "operator"
-        sealane.dev/deployment: {{ toJson $.Release.Name }}
-      {{- if $.Values.podAnnotations }}
-      annotations: {{ toJson $.Values.podAnnotations }}
+        {{- $labels | nindent 8 }}
+      {{- with $.Values.podAnnotations }}
+      annotations: {{ toJson . }}
       {{- end }}
     spec:
-      serviceAccountName: {{ toJson (or $.Values.serviceAccount $.Release.Name) }}
+      serviceAccountName: {{ include "sealane.serviceAccount" $ | quote }}
+      {{- /* Longer than the default of --graceful-shutdown-timeout. */}}
       terminationGracePeriodSeconds: 330
+      {{- /* The Services' variables would start with SEALANE_, as our own do. */}}
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
@@ -44,371 +61,145 @@ spec:
         runAsGroup: 65532
         fsGroup: 65532
         seccompProfile:
-          type: "RuntimeDefault"
+          type: RuntimeDefault
       containers:
-        - name: "operator"
-          image: {{ toJson $.Values.image }}
-          args:
-            - "operator"
-            - "--leader-elect"
-            - "--metrics-addr=:8080"
-            - "--health-addr=:8081"
-            - "--runner={{ $.Values.runner }}"
-            {{- if $.Values.isolateTenants }}
-            - "--isolate-tenants"
-            {{- end }}
-            {{- if $.Values.watchNamespaces }}
-            - "--watch-namespace={{ (join "," $.Values.watchNamespaces) }}"
-            {{- end }}
-            {{- if $.Values.kinds }}
-            - "--kinds={{ (join "," $.Values.kinds) }}"
-            {{- end }}
-            {{- if (or $.Values.takeOver.pulumiV1 $.Values.takeOver.pulumiV2 $.Values.takeOver.cloudformation) }}
-            - "--leader-election-leases=sealane-leader{{ if (or (not $.Values.kinds) (has "CloudFormationStack" $.Values.kinds)) }},cfn-flux-controller-leader-election{{ end }}{{ if (or (not $.Values.kinds) (has "Stack" $.Values.kinds)) }},operator.pulumi.com{{ if (not $.Values.watchNamespaces) }},pulumi-kubernetes-operator-lock{{ end }}{{ range $key, $item := $.Values.watchNamespaces }},{{ $item }}/pulumi-kubernetes-operator-lock{{ end }}{{ end }}{{ range $key, $item := $.Values.takeOver.pulumiV1 }},{{ $item }}/pulumi-kubernetes-operator-lock{{ end }}{{ range $key, $item := $.Values.takeOver.pulumiV2 }},{{ $item }}/operator.pulumi.com{{ end }}{{ range $key, $item := $.Values.takeOver.cloudformation }},{{ $item }}/cfn-flux-controller-leader-election{{ end }}"
-            {{- end }}
-            {{- if $.Values.webhookSecret }}
-            - "--webhook-addr=:9292"
-            - "--webhook-secret={{ $.Values.webhookSecret }}"
-            {{- end }}
-            {{- if $.Values.notifySecret }}
-            - "--notify-secret={{ $.Values.notifySecret }}"
-            {{- end }}
-            {{- range $key, $item := $.Values.args }}
-            - {{ toJson $item }}
-            {{- end }}
-          env:
-            - name: "HOME"
-              value: "/home/sealane"
-            - name: "POD_NAME"
-              valueFrom:
-                fieldRef:
-                  fieldPath: "metadata.name"
-            - name: "SEALANE_JOB_IMAGE"
-              value: {{ toJson $.Values.image }}
-            {{- range $key, $item := $.Values.env }}
-            - {{ toJson $item }}
-            {{- end }}
-          {{- if $.Values.envFrom }}
-          envFrom: {{ toJson $.Values.envFrom }}
-          {{- end }}
-          ports:
-            - name: "metrics"
-              containerPort: 8080
-            - name: "health"
-              containerPort: 8081
-            {{- if $.Values.webhookSecret }}
-            - name: "webhook"
-              containerPort: 9292
-            {{- end }}
-          startupProbe:
-            httpGet:
-              path: "/healthz"
-              port: "health"
-            periodSeconds: 2
-            timeoutSeconds: 5
-            failureThreshold: 60
-          livenessProbe:
-            httpGet:
-              path: "/healthz"
-              port: "health"
-            periodSeconds: 20
-            timeoutSeconds: 5
-            failureThreshold: 6
-          readinessProbe:
-            httpGet:
-              path: "/readyz"
-              port: "health"
-            periodSeconds: 5
-            timeoutSeconds: 5
-            failureThreshold: 3
-          resources: {{ toJson $.Values.resources }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            capabilities:
-              drop: ["ALL"]
-            readOnlyRootFilesystem: true
-          volumeMounts:
-            - name: "home"
-              mountPath: "/home/sealane"
-            - name: "tmp"
-              mountPath: "/tmp"
-            {{- range $key, $item := $.Values.volumeMounts }}
-            - {{ toJson $item }}
-            {{- end }}
-      volumes:
-        - name: "home"
-          emptyDir: {}
-        - name: "tmp"
-          emptyDir: {}
-        {{- range $key, $item := $.Values.volumes }}
-        - {{ toJson $item }}
+      - name: operator
+        image: {{ toJson $.Values.image }}
+        args:
+        - operator
+        - --leader-elect
+        - --metrics-addr=:8080
+        - --health-addr=:8081
+        - {{ print "--runner=" $.Values.runner | quote }}
+        {{- if $.Values.isolateTenants }}
+        - --isolate-tenants
         {{- end }}
+        {{- with $.Values.watchNamespaces }}
+        - {{ print "--watch-namespace=" (join "," .) | quote }}
+        {{- end }}
+        {{- with $.Values.kinds }}
+        - {{ print "--kinds=" (join "," .) | quote }}
+        {{- end }}
+        {{- if $takenOver }}
+        - {{ print "--leader-election-leases=" (join "," $leases) | quote }}
+        {{- end }}
+        {{- with $.Values.webhookSecret }}
+        - --webhook-addr=:9292
+        - {{ print "--webhook-secret=" . | quote }}
+        {{- end }}
+        {{- with $.Values.notifySecret }}
+        - {{ print "--notify-secret=" . | quote }}
+        {{- end }}
+        {{- with $selector }}
+        - {{ print "--watch-label-selector=" . | quote }}
+        {{- end }}
+        {{- range $.Values.args }}
+        - {{ toJson . }}
+        {{- end }}
+        env:
+        - name: HOME
+          value: /home/sealane
+        - name: POD_NAME
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.name
+        - name: SEALANE_JOB_IMAGE
+          value: {{ toJson $.Values.image }}
+        {{- range $.Values.env }}
+        - {{ toJson . }}
+        {{- end }}
+        {{- with $.Values.envFrom }}
+        envFrom: {{ toJson . }}
+        {{- end }}
+        ports:
+        - name: metrics
+          containerPort: 8080
+        - name: health
+          containerPort: 8081
+        {{- if $.Values.webhookSecret }}
+        - name: webhook
+          containerPort: 9292
+        {{- end }}
+        startupProbe:
+          httpGet: {path: /healthz, port: health}
+          periodSeconds: 2
+          timeoutSeconds: 5
+          failureThreshold: 60
+        {{- /* This probe is slow to fail, because a restart interrupts runs. */}}
+        livenessProbe:
+          httpGet: {path: /healthz, port: health}
+          periodSeconds: 20
+          timeoutSeconds: 5
+          failureThreshold: 6
+        readinessProbe:
+          httpGet: {path: /readyz, port: health}
+          periodSeconds: 5
+          timeoutSeconds: 5
+          failureThreshold: 3
+        resources: {{ toJson $.Values.resources }}
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop: [ALL]
+          readOnlyRootFilesystem: true
+        volumeMounts:
+        - name: home
+          mountPath: /home/sealane
+        - name: tmp
+          mountPath: /tmp
+        {{- range $.Values.volumeMounts }}
+        - {{ toJson . }}
+        {{- end }}
+      volumes:
+      - name: home
+        emptyDir: {}
+      - name: tmp
+        emptyDir: {}
+      {{- range $.Values.volumes }}
+      - {{ toJson . }}
+      {{- end }}
       topologySpreadConstraints:
-        - maxSkew: 1
-          whenUnsatisfiable: "ScheduleAnyway"
-          topologyKey: "kubernetes.io/hostname"
-          labelSelector:
-            matchLabels:
-              app.kubernetes.io/name: "sealane"
-              app.kubernetes.io/instance: {{ toJson $.Release.Name }}
-              sealane.dev/installed-in: {{ toJson $.Release.Namespace }}
-              app.kubernetes.io/component: "operator"
-              sealane.dev/deployment: {{ toJson $.Release.Name }}
-      {{- if $.Values.imagePullSecrets }}
-      imagePullSecrets: {{ toJson $.Values.imagePullSecrets }}
+      - maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        topologyKey: kubernetes.io/hostname
+        labelSelector:
+          matchLabels:
+            {{- $labels | nindent 12 }}
+      {{- with $.Values.imagePullSecrets }}
+      imagePullSecrets: {{ toJson . }}
       {{- end }}
-      {{- if $.Values.nodeSelector }}
-      nodeSelector: {{ toJson $.Values.nodeSelector }}
+      {{- with $.Values.nodeSelector }}
+      nodeSelector: {{ toJson . }}
       {{- end }}
-      {{- if $.Values.tolerations }}
-      tolerations: {{ toJson $.Values.tolerations }}
+      {{- with $.Values.tolerations }}
+      tolerations: {{ toJson . }}
       {{- end }}
 ---
-apiVersion: "policy/v1"
-kind: "PodDisruptionBudget"
-metadata:
-  name: {{ toJson $.Release.Name }}
-  namespace: {{ toJson $.Release.Namespace }}
-  labels:
-    app.kubernetes.io/name: "sealane"
-    app.kubernetes.io/instance: {{ toJson $.Release.Name }}
-    sealane.dev/installed-in: {{ toJson $.Release.Namespace }}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+{{ include "sealane.metadata" $object }}
 spec:
   maxUnavailable: 1
   selector:
     matchLabels:
-      app.kubernetes.io/name: "sealane"
-      app.kubernetes.io/instance: {{ toJson $.Release.Name }}
-      sealane.dev/installed-in: {{ toJson $.Release.Namespace }}
-      app.kubernetes.io/component: "operator"
-      sealane.dev/deployment: {{ toJson $.Release.Name }}
-  unhealthyPodEvictionPolicy: "AlwaysAllow"
+      {{- $labels | nindent 6 }}
+  unhealthyPodEvictionPolicy: AlwaysAllow
 {{- end }}
-{{- range $key, $item := $.Values.shards }}
----
-apiVersion: "apps/v1"
-kind: "Deployment"
-metadata:
-  name: "{{ $.Release.Name }}-{{ $key }}"
-  namespace: {{ toJson $.Release.Namespace }}
-  labels:
-    app.kubernetes.io/name: "sealane"
-    app.kubernetes.io/instance: {{ toJson $.Release.Name }}
-    sealane.dev/installed-in: {{ toJson $.Release.Namespace }}
-spec:
-  replicas: {{ toJson $.Values.replicas }}
-  selector:
-    matchLabels:
-      app.kubernetes.io/name: "sealane"
-      app.kubernetes.io/instance: {{ toJson $.Release.Name }}
-      sealane.dev/installed-in: {{ toJson $.Release.Namespace }}
-      app.kubernetes.io/component: "operator"
-      sealane.dev/deployment: "{{ $.Release.Name }}-{{ $key }}"
-  strategy:
-    rollingUpdate:
-      maxUnavailable: 0
-      maxSurge: 1
-  template:
-    metadata:
-      labels:
-        app.kubernetes.io/name: "sealane"
-        app.kubernetes.io/instance: {{ toJson $.Release.Name }}
-        sealane.dev/installed-in: {{ toJson $.Release.Namespace }}
-        app.kubernetes.io/component: "operator"
-        sealane.dev/deployment: "{{ $.Release.Name }}-{{ $key }}"
-      {{- if $.Values.podAnnotations }}
-      annotations: {{ toJson $.Values.podAnnotations }}
-      {{- end }}
-    spec:
-      serviceAccountName: {{ toJson (or $.Values.serviceAccount $.Release.Name) }}
-      terminationGracePeriodSeconds: 330
-      enableServiceLinks: false
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        seccompProfile:
-          type: "RuntimeDefault"
-      containers:
-        - name: "operator"
-          image: {{ toJson $.Values.image }}
-          args:
-            - "operator"
-            - "--leader-elect"
-            - "--metrics-addr=:8080"
-            - "--health-addr=:8081"
-            - "--runner={{ $.Values.runner }}"
-            {{- if $.Values.isolateTenants }}
-            - "--isolate-tenants"
-            {{- end }}
-            {{- if $.Values.watchNamespaces }}
-            - "--watch-namespace={{ (join "," $.Values.watchNamespaces) }}"
-            {{- end }}
-            {{- if $.Values.kinds }}
-            - "--kinds={{ (join "," $.Values.kinds) }}"
-            {{- end }}
-            {{- if (or $.Values.takeOver.pulumiV1 $.Values.takeOver.pulumiV2 $.Values.takeOver.cloudformation) }}
-            - "--leader-election-leases=sealane-leader{{ if (or (not $.Values.kinds) (has "CloudFormationStack" $.Values.kinds)) }},cfn-flux-controller-leader-election{{ end }}{{ if (or (not $.Values.kinds) (has "Stack" $.Values.kinds)) }},operator.pulumi.com{{ if (not $.Values.watchNamespaces) }},pulumi-kubernetes-operator-lock{{ end }}{{ range $key, $item := $.Values.watchNamespaces }},{{ $item }}/pulumi-kubernetes-operator-lock{{ end }}{{ end }}{{ range $key, $item := $.Values.takeOver.pulumiV1 }},{{ $item }}/pulumi-kubernetes-operator-lock{{ end }}{{ range $key, $item := $.Values.takeOver.pulumiV2 }},{{ $item }}/operator.pulumi.com{{ end }}{{ range $key, $item := $.Values.takeOver.cloudformation }},{{ $item }}/cfn-flux-controller-leader-election{{ end }}"
-            {{- end }}
-            {{- if $.Values.webhookSecret }}
-            - "--webhook-addr=:9292"
-            - "--webhook-secret={{ $.Values.webhookSecret }}"
-            {{- end }}
-            {{- if $.Values.notifySecret }}
-            - "--notify-secret={{ $.Values.notifySecret }}"
-            {{- end }}
-            - "--watch-label-selector={{ $item }}"
-            {{- range $key, $item := $.Values.args }}
-            - {{ toJson $item }}
-            {{- end }}
-          env:
-            - name: "HOME"
-              value: "/home/sealane"
-            - name: "POD_NAME"
-              valueFrom:
-                fieldRef:
-                  fieldPath: "metadata.name"
-            - name: "SEALANE_JOB_IMAGE"
-              value: {{ toJson $.Values.image }}
-            {{- range $key, $item := $.Values.env }}
-            - {{ toJson $item }}
-            {{- end }}
-          {{- if $.Values.envFrom }}
-          envFrom: {{ toJson $.Values.envFrom }}
-          {{- end }}
-          ports:
-            - name: "metrics"
-              containerPort: 8080
-            - name: "health"
-              containerPort: 8081
-            {{- if $.Values.webhookSecret }}
-            - name: "webhook"
-              containerPort: 9292
-            {{- end }}
-          startupProbe:
-            httpGet:
-              path: "/healthz"
-              port: "health"
-            periodSeconds: 2
-            timeoutSeconds: 5
-            failureThreshold: 60
-          livenessProbe:
-            httpGet:
-              path: "/healthz"
-              port: "health"
-            periodSeconds: 20
-            timeoutSeconds: 5
-            failureThreshold: 6
-          readinessProbe:
-            httpGet:
-              path: "/readyz"
-              port: "health"
-            periodSeconds: 5
-            timeoutSeconds: 5
-            failureThreshold: 3
-          resources: {{ toJson $.Values.resources }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            capabilities:
-              drop: ["ALL"]
-            readOnlyRootFilesystem: true
-          volumeMounts:
-            - name: "home"
-              mountPath: "/home/sealane"
-            - name: "tmp"
-              mountPath: "/tmp"
-            {{- range $key, $item := $.Values.volumeMounts }}
-            - {{ toJson $item }}
-            {{- end }}
-      volumes:
-        - name: "home"
-          emptyDir: {}
-        - name: "tmp"
-          emptyDir: {}
-        {{- range $key, $item := $.Values.volumes }}
-        - {{ toJson $item }}
-        {{- end }}
-      topologySpreadConstraints:
-        - maxSkew: 1
-          whenUnsatisfiable: "ScheduleAnyway"
-          topologyKey: "kubernetes.io/hostname"
-          labelSelector:
-            matchLabels:
-              app.kubernetes.io/name: "sealane"
-              app.kubernetes.io/instance: {{ toJson $.Release.Name }}
-              sealane.dev/installed-in: {{ toJson $.Release.Namespace }}
-              app.kubernetes.io/component: "operator"
-              sealane.dev/deployment: "{{ $.Release.Name }}-{{ $key }}"
-      {{- if $.Values.imagePullSecrets }}
-      imagePullSecrets: {{ toJson $.Values.imagePullSecrets }}
-      {{- end }}
-      {{- if $.Values.nodeSelector }}
-      nodeSelector: {{ toJson $.Values.nodeSelector }}
-      {{- end }}
-      {{- if $.Values.tolerations }}
-      tolerations: {{ toJson $.Values.tolerations }}
-      {{- end }}
----
-apiVersion: "policy/v1"
-kind: "PodDisruptionBudget"
-metadata:
-  name: "{{ $.Release.Name }}-{{ $key }}"
-  namespace: {{ toJson $.Release.Namespace }}
-  labels:
-    app.kubernetes.io/name: "sealane"
-    app.kubernetes.io/instance: {{ toJson $.Release.Name }}
-    sealane.dev/installed-in: {{ toJson $.Release.Namespace }}
-spec:
-  maxUnavailable: 1
-  selector:
-    matchLabels:
-      app.kubernetes.io/name: "sealane"
-      app.kubernetes.io/instance: {{ toJson $.Release.Name }}
-      sealane.dev/installed-in: {{ toJson $.Release.Namespace }}
-      app.kubernetes.io/component: "operator"
-      sealane.dev/deployment: "{{ $.Release.Name }}-{{ $key }}"
-  unhealthyPodEvictionPolicy: "AlwaysAllow"
+
+{{- $ports := dict "metrics" 8080 }}
+{{- if .Values.webhookSecret }}
+  {{- $_ := set $ports "webhook" 80 }}
 {{- end }}
+{{- range $service, $port := $ports }}
 ---
-apiVersion: "v1"
-kind: "Service"
-metadata:
-  name: "{{ $.Release.Name }}-metrics"
-  namespace: {{ toJson $.Release.Namespace }}
-  labels:
-    app.kubernetes.io/name: "sealane"
-    app.kubernetes.io/instance: {{ toJson $.Release.Name }}
-    sealane.dev/installed-in: {{ toJson $.Release.Namespace }}
+apiVersion: v1
+kind: Service
+{{ include "sealane.metadata" (dict "root" $ "name" (print $name "-" $service) "namespace" $.Release.Namespace) }}
 spec:
   selector:
-    app.kubernetes.io/name: "sealane"
-    app.kubernetes.io/instance: {{ toJson $.Release.Name }}
-    sealane.dev/installed-in: {{ toJson $.Release.Namespace }}
-    app.kubernetes.io/component: "operator"
+    {{- $operators | nindent 4 }}
   ports:
-    - name: "metrics"
-      port: 8080
-      targetPort: "metrics"
-{{- if $.Values.webhookSecret }}
----
-apiVersion: "v1"
-kind: "Service"
-metadata:
-  name: "{{ $.Release.Name }}-webhook"
-  namespace: {{ toJson $.Release.Namespace }}
-  labels:
-    app.kubernetes.io/name: "sealane"
-    app.kubernetes.io/instance: {{ toJson $.Release.Name }}
-    sealane.dev/installed-in: {{ toJson $.Release.Namespace }}
-spec:
-  selector:
-    app.kubernetes.io/name: "sealane"
-    app.kubernetes.io/instance: {{ toJson $.Release.Name }}
-    sealane.dev/installed-in: {{ toJson $.Release.Namespace }}
-    app.kubernetes.io/component: "operator"
-  ports:
-    - name: "webhook"
-      port: 80
-      targetPort: "webhook"
+  - name: {{ $service }}
+    port: {{ $port }}
+    targetPort: {{ $service }}
 {{- end }}

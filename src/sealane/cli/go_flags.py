@@ -1,10 +1,12 @@
-"""Command lines as Go programs take them, so that a Go controller's `args` carry over."""
+"""Parses flags as Go programs do, so that a Go controller's `args` work unchanged."""
 
 import logging
 import os
 from typing import Any
 
 import click
+
+from sealane.registry import KINDS, find_kind
 
 log = logging.getLogger(__name__)
 
@@ -27,31 +29,40 @@ def comma_list(text: str | tuple[str, ...]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, map(str.strip, parts))))
 
 
-def ignored(name: str, why: str, *, switch: bool = False) -> click.Option:
-    """A flag that is accepted, and that `log_ignored` then names."""
+def kind_list(text: str) -> tuple[str, ...]:
+    found = []
+    for word in comma_list(text):
+        if (kind := find_kind(word)) is None:
+            raise ValueError(f"{word} is not one of {', '.join(each.kind for each in KINDS)}")
+        found.append(kind.kind)
+    return tuple(found)
 
-    def note(ctx: click.Context, _: click.Parameter, value: object) -> None:
+
+def ignored(name: str, why: str, *, switch: bool = False) -> click.Option:
+    """Return a hidden flag that is accepted and has no effect. `log_ignored` warns of it."""
+
+    def record(ctx: click.Context, _: click.Parameter, value: object) -> None:
         if value is not None:
             ctx.meta.setdefault(_IGNORED, {})[name] = why
 
     kind = Switch if switch else click.Option
-    return kind([name], default=None, hidden=True, expose_value=False, callback=note)
+    return kind([name], default=None, hidden=True, expose_value=False, callback=record)
 
 
 def log_ignored(ctx: click.Context, variables: dict[str, str]) -> None:
-    """Names each ignored flag that was given, and each of `variables` that is set."""
+    """Warn of each ignored flag that was given, and each of `variables` that is set."""
     given = {name: why for name, why in variables.items() if os.environ.get(name)}
     for name, why in (ctx.meta.get(_IGNORED, {}) | given).items():
         log.warning("%s has no effect: %s", name, why)
 
 
 class GoCommand(click.Command):
-    """Takes `-name` for `--name`, and a bare Switch for true."""
+    """A command that accepts `-name` for `--name`, and a bare Switch as true."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         options = {name: option for option in self.params for name in option.opts}
         # Some manifests start `args` with the program's path, for an init process to run.
-        words, spelt = iter(args[1:] if args[:1] == ["/manager"] else args), []
+        words, normalized = iter(args[1:] if args[:1] == ["/manager"] else args), []
         for word in words:
             word = f"-{word}" if f"-{word}".partition("=")[0] in options else word
             option = options.get(word)
@@ -59,5 +70,5 @@ class GoCommand(click.Command):
                 word += "=true"
             elif option and (value := next(words, None)) is not None:
                 word += f"={value}"
-            spelt.append(word)
-        return super().parse_args(ctx, spelt)
+            normalized.append(word)
+        return super().parse_args(ctx, normalized)

@@ -1,1 +1,1 @@
-"""One description of an installation, for `sealane install`, the chart and the kustomize base."""
+"""The Helm chart, from which `sealane install`, deploy/chart and deploy/base all come."""

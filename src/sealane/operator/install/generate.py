@@ -1,103 +1,69 @@
-"""Writes the Helm chart and the kustomize base: `make generate`."""
+"""Writes deploy/chart and deploy/base, for `make generate`."""
 
+import asyncio
 import json
 import shutil
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 
-from sealane import __version__
+from sealane.api.schema import describe
 from sealane.kube import yaml
-from sealane.operator.install.common import TAKING_OVER, serves
-from sealane.operator.install.objects import PARTS, SHARDED_TAKE_OVER, Installation, kept_crd
-from sealane.operator.install.template import for_helm
+from sealane.operator.install.chart import Installation, chart_files, protected_crd, write_files
 from sealane.operator.install.values import Values
 from sealane.registry import KINDS
+from sealane.tools.toolbox import Toolbox
 
-_NOTE = "Written by `make generate` from sealane.operator.install. Do not edit."
+_HEADER = "Written by `make generate` from sealane.operator.install. Do not edit."
 _KUSTOMIZATION = {"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization"}
 
 
-def files() -> dict[str, str]:
-    """By their paths under deploy/."""
-    found = {f"chart/{path}": text for path, text in chart().items()}
-    return found | {f"base/{path}": text for path, text in base(Installation()).items()}
-
-
-def chart() -> dict[str, str]:
-    about = {
-        "apiVersion": "v2",
-        "name": "sealane",
-        "description": "Keeps infrastructure in step with git, and moves changes across a fleet.",
-        "version": __version__,
-        "appVersion": __version__,
-    }
-    # Helm never upgrades what is in crds/, and cannot choose among it.
-    definitions = {f"{kind.crd_name}.yaml": yaml.dump(kept_crd(kind)) for kind in KINDS}
-    templates = {f"{name}.yaml": for_helm(template) for name, template in PARTS.items()}
-    templates |= {"crds.yaml": _crd_template(), "checks.yaml": _checks()}
-    return {
-        "Chart.yaml": f"# {_NOTE}\n{yaml.dump(about)}",
-        "values.yaml": f"# {_NOTE}\n{_defaults()}",
-        "values.schema.json": _schema(),
-        "definitions/kustomization.yaml": _kustomization(definitions),
-        **{f"definitions/{name}": text for name, text in definitions.items()},
-        **{f"templates/{name}": f"{{{{/* {_NOTE} */}}}}\n{t}" for name, t in templates.items()},
-    }
-
-
-def base(installation: Installation) -> dict[str, str]:
-    objects = [installation.home(), *installation.removable()]
-    # With this, an overlay's `images` also reaches SEALANE_JOB_IMAGE.
+async def files() -> dict[str, str]:
+    """Return the generated files, by their paths under deploy/."""
+    installation = Installation()
+    objects = [installation.namespace_object(), *await installation.render(Toolbox())]
+    crds = {f"{kind.crd_name}.yaml": yaml.dump(protected_crd(kind)) for kind in KINDS}
+    # This lets an overlay's `images` also set SEALANE_JOB_IMAGE.
     variable = {"kind": "Deployment", "path": "spec/template/spec/containers[]/env[]/value"}
-    resources = ["../chart/definitions", "sealane.yaml"]
+    base = {
+        "resources": ["../chart/definitions", "sealane.yaml"],
+        "configurations": ["images.yaml"],
+    }
+    with_header = {
+        **{f"chart/{path}": text for path, text in chart_files().items()},
+        "chart/values.yaml": _default_values(),
+        "chart/definitions/kustomization.yaml": yaml.dump(_KUSTOMIZATION | {"resources": [*crds]}),
+        "base/kustomization.yaml": yaml.dump(_KUSTOMIZATION | base),
+        "base/images.yaml": yaml.dump({"images": [variable]}),
+        "base/sealane.yaml": yaml.dump_all(objects),
+    }
     return {
-        "kustomization.yaml": _kustomization(resources, configurations=["images.yaml"]),
-        "images.yaml": f"# {_NOTE}\n{yaml.dump({'images': [variable]})}",
-        "sealane.yaml": f"# {_NOTE}\n{yaml.dump_all(objects)}",
+        **{path: _header(path) + text for path, text in with_header.items()},
+        **{f"chart/definitions/{name}": text for name, text in crds.items()},
+        "chart/values.schema.json": _values_schema(),
     }
 
 
-def _kustomization(resources: Iterable[str], **more: list[str]) -> str:
-    return f"# {_NOTE}\n{yaml.dump(_KUSTOMIZATION | {'resources': list(resources)} | more)}"
+def _header(path: str) -> str:
+    return "{{/* " + _HEADER + " */}}\n" if "/templates/" in path else f"# {_HEADER}\n"
 
 
-def _crd_template() -> str:
-    return "".join(
-        f"{{{{- if and $.Values.crds {serves(kind).helm} }}}}\n---\n"
-        f'{{{{ $.Files.Get "definitions/{kind.crd_name}.yaml" }}}}\n{{{{- end }}}}\n'
-        for kind in KINDS
-    )
-
-
-def _checks() -> str:
-    test = f"and $.Values.shards {TAKING_OVER.helm}"
-    return f'{{{{- if {test} }}}}{{{{ fail "{SHARDED_TAKE_OVER}" }}}}{{{{ end }}}}\n'
-
-
-def _defaults() -> str:
+def _default_values() -> str:
     defaults = Values().model_dump(by_alias=True)
     return "".join(
-        f"\n# {field.description}\n{yaml.dump({field.alias: defaults[str(field.alias)]})}"
-        for field in Values.model_fields.values()
+        f"\n# {describe(Values, name)}\n{yaml.dump({field.alias: defaults[str(field.alias)]})}"
+        for name, field in Values.model_fields.items()
     )
 
 
-def _schema() -> str:
+def _values_schema() -> str:
     schema = Values.model_json_schema(by_alias=True)
-    schema["properties"]["global"] = {"type": "object"}  # Helm gives it to every subchart.
+    schema["properties"]["global"] = {"type": "object"}  # Helm passes it to every subchart.
     schema["properties"]["shards"]["additionalProperties"] = False
     return json.dumps(schema, indent=2) + "\n"
 
 
-def write(directory: Path) -> None:
-    made = files()
-    for name in ("chart", "base"):
-        shutil.rmtree(directory / name, ignore_errors=True)
-    for path, text in made.items():
-        (directory / path).parent.mkdir(parents=True, exist_ok=True)
-        (directory / path).write_text(text)
-
-
 if __name__ == "__main__":
-    write(Path(sys.argv[1]))
+    deploy, generated = Path(sys.argv[1]), asyncio.run(files())
+    for folder in ("chart", "base"):
+        shutil.rmtree(deploy / folder, ignore_errors=True)
+    write_files(deploy, generated)

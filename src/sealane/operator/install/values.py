@@ -1,14 +1,15 @@
-"""What can be chosen about an installation. These are the chart's values too."""
+"""The chart's values. values.yaml and its schema are generated from this model."""
 
 # ruff: noqa: RUF012  # pydantic copies a default for each instance.
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, create_model
+from pydantic.alias_generators import to_camel
 
 from sealane import __version__
 from sealane.api.model import Json, Model
-from sealane.registry import KINDS
+from sealane.registry import KINDS, UPSTREAMS
 
 DEFAULT_NAME, DEFAULT_NAMESPACE = "sealane", "sealane-system"
 LOCAL_IMAGE = f"localhost/sealane:{__version__}"
@@ -23,13 +24,16 @@ else:
     _KindName = Literal[tuple(kind.kind for kind in KINDS)]
 
 
-class TakeOver(Model):
-    pulumi_v1: list[_Label] = []
-    """The namespaces that the Pulumi operator's v1 watches."""
-    pulumi_v2: list[_Label] = []
-    """The namespaces that its v2 runs in."""
-    cloudformation: list[_Label] = []
-    """The namespaces that Flux's CloudFormation controller runs in."""
+def take_over_key(upstream: str) -> str:
+    """Return the key under `takeOver` for the controller that `--take-over` calls `upstream`."""
+    return to_camel(upstream.replace("-", "_"))
+
+
+_TAKE_OVER_FIELDS: dict[str, Any] = {
+    name.replace("-", "_"): (list[_Label], Field([], description=upstream.help))
+    for name, upstream in UPSTREAMS.items()
+}
+TakeOver: Any = create_model("TakeOver", __base__=Model, **_TAKE_OVER_FIELDS)
 
 
 class Resources(Model):
@@ -43,9 +47,9 @@ class Values(Model):
     image_pull_secrets: list[Json] = []
     """For the operator's pods, each as {name: NAME}."""
     replicas: Annotated[int, Field(ge=0)] = 2
-    """One leads, and the others stand by. For each shard."""
+    """The replicas of each shard. One leads, and the others stand by."""
     watch_namespaces: list[_Label] = []
-    """Watch only these, with rights in no other. By default, the whole cluster."""
+    """Watch only these namespaces, with rights in no other. By default, the whole cluster."""
     kinds: list[_KindName] = []
     """Only these kinds and what they need, with only their CRDs and rights. By default, all."""
     shards: dict[_Label, _Selector] = {}
@@ -53,17 +57,17 @@ class Values(Model):
     take_over: TakeOver = TakeOver()
     """The namespaces of controllers whose Lease to share, so that the two never act together."""
     runner: Literal["process", "job"] = "process"
-    """With `job`, every Stack runs in a Job, with only its own account."""
+    """With `job`, every program runs in a Job, under its own service account."""
     isolate_tenants: bool = False
-    """Keep Stacks and CloudFormationStacks from the operator's environment and disk."""
+    """Deny the drop-in kinds access to the operator's environment and disk."""
     webhook_secret: _OptionalName = ""
     """The Secret whose key `token` signs pushes. It turns on the receiver and its Service."""
     notify_secret: _OptionalName = ""
     """The Secret with the URLs to notify."""
     service_account: _OptionalName = ""
-    """An account that exists already, to run as. By default, one is made."""
+    """An existing service account to run as. By default, one is created."""
     service_account_annotations: dict[str, str] = {}
-    """For the account that is made, such as a cloud role."""
+    """For the service account that is created, such as a cloud role."""
     crds: bool = True
     """Install the CRDs. They are never removed."""
     args: list[str] = []
@@ -73,11 +77,11 @@ class Values(Model):
     env_from: list[Json] = []
     """As in a container."""
     resources: Resources = Resources()
-    """Pulumi programs run within these too, unless they run in Jobs."""
+    """For the operator's container. Programs also run within these, unless they run in Jobs."""
     volumes: list[Json] = []
     """More volumes, as in a pod."""
     volume_mounts: list[Json] = []
-    """Where they go."""
+    """Where those volumes are mounted in the operator's container."""
     pod_annotations: dict[str, str] = {}
     """For the operator's pods."""
     node_selector: dict[str, str] = {}

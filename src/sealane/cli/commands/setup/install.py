@@ -12,28 +12,27 @@ from pydantic.alias_generators import to_camel
 
 from sealane.api.kinds import problems
 from sealane.api.model import Json
-from sealane.base.errors import TerminalError
 from sealane.cli.exits import Exit, Failure
-from sealane.cli.go_flags import comma_list
+from sealane.cli.go_flags import comma_list, kind_list
 from sealane.cli.text import note
 from sealane.kube import yaml
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
-from sealane.operator.enabled_kinds import kind_list
-from sealane.operator.install import applying
-from sealane.operator.install.objects import Installation
+from sealane.operator.install import apply
+from sealane.operator.install.chart import Installation
 from sealane.operator.install.values import (
     DEFAULT_NAME,
     DEFAULT_NAMESPACE,
     DNS_LABEL,
     LOCAL_IMAGE,
     Values,
+    take_over_key,
 )
+from sealane.registry import UPSTREAMS
 from sealane.runtime.selectors import Selector
+from sealane.tools.toolbox import Toolbox
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
-
-_UPSTREAMS = {"pulumi-v1": "pulumiV1", "pulumi-v2": "pulumiV2", "cloudformation": "cloudformation"}
 
 
 def _name(text: str) -> str:
@@ -51,12 +50,14 @@ def _pair(text: str) -> tuple[str, str]:
 
 def _upstream(text: str) -> tuple[str, str]:
     name, _, namespace = text.partition("=")
-    if name not in _UPSTREAMS or not namespace:
-        raise ValueError(f"write CONTROLLER=NAMESPACE, with one of {', '.join(_UPSTREAMS)}")
-    return _UPSTREAMS[name], namespace
+    if name not in UPSTREAMS or not namespace:
+        raise ValueError(f"write CONTROLLER=NAMESPACE, with one of {', '.join(UPSTREAMS)}")
+    return take_over_key(name), namespace
 
 
-def _many(*names: str, help: str, metavar: str, type: Any = str) -> Callable[[_Command], _Command]:
+def _repeatable(
+    *names: str, help: str, metavar: str, type: Any = str
+) -> Callable[[_Command], _Command]:
     return click.option(
         *names, help=f"{help} Repeatable.", metavar=metavar, type=type, multiple=True
     )
@@ -77,21 +78,21 @@ def _many(*names: str, help: str, metavar: str, type: Any = str) -> Callable[[_C
 )
 @click.option("--kinds", type=kind_list, metavar="LIST", help="Only these, and what they need.")
 @click.option("--replicas", type=click.IntRange(min=0), help="By default 2, for each shard.")
-@click.option("--runner", type=click.Choice(["process", "job"]), help="How Stacks are run.")
+@click.option("--runner", type=click.Choice(["process", "job"]), help="As for `sealane operator`.")
 @click.option("--isolate-tenants", is_flag=True, default=None, help="As for `sealane operator`.")
 @click.option("--webhook-secret", metavar="NAME", help="Receive pushes signed with this Secret.")
 @click.option("--notify-secret", metavar="NAME", help="The Secret with the URLs to notify.")
 @click.option("--service-account", metavar="NAME", help="Run as an account that exists already.")
 @click.option("--crds/--no-crds", default=None, help="By default, the CRDs are installed.")
-@_many("--shard", type=_pair, metavar="NAME=SELECTOR", help="A Deployment for these objects.")
-@_many(
+@_repeatable("--shard", type=_pair, metavar="NAME=SELECTOR", help="A Deployment for these objects.")
+@_repeatable(
     "--take-over",
     type=_upstream,
     metavar="CONTROLLER=NAMESPACE",
-    help=f"Share the Lease of {', '.join(_UPSTREAMS)}.",
+    help=f"Share the Lease of {', '.join(UPSTREAMS)}.",
 )
-@_many("--arg", metavar="FLAG", help="A flag for `sealane operator`.")
-@_many("--env", type=_pair, metavar="NAME=VALUE", help="A variable for it.")
+@_repeatable("--arg", metavar="FLAG", help="A flag for `sealane operator`.")
+@_repeatable("--env", type=_pair, metavar="NAME=VALUE", help="A variable for the operator.")
 @click.option(
     "-f",
     "--values",
@@ -113,27 +114,27 @@ def install(
 ) -> None:
     """Install or upgrade the operator in a cluster, or print its manifests.
 
-    Give all of the options each time: what they no longer ask for is removed.
+    Pass every option each time: objects that the options no longer need are removed.
     CRDs and namespaces are never removed, nor is anything that Sealane deployed.
     """
     installation = Installation(_values(_read(file) if file else {}, flags), name, namespace)
-    try:
-        objects = installation.removable()
-    except TerminalError as error:
-        raise _refusal(error.message) from None
-    if not uninstall:
-        objects = [installation.home(), *installation.crds(), *objects]
-        if installation.values.image == LOCAL_IMAGE:
-            note(f"No image is published: the pods need {LOCAL_IMAGE} on their nodes, or --image")
+    if not uninstall and installation.values.image == LOCAL_IMAGE:
+        note(f"No image is published: the pods need {LOCAL_IMAGE} on their nodes, or --image")
+    needs_objects = only_print or not uninstall
+    objects = asyncio.run(installation.render(Toolbox(progress=note))) if needs_objects else []
     if only_print:
-        click.echo(yaml.dump_all(objects), nl=False)
+        kept = [] if uninstall else [installation.namespace_object(), *installation.crds()]
+        click.echo(yaml.dump_all([*kept, *objects]), nl=False)
         return
 
     async def run() -> None:
-        act = applying.remove if uninstall else applying.install
         async with KubeClient(load_connection(kubeconfig, context)) as client:
+            if uninstall:
+                lines = apply.remove(client, installation)
+            else:
+                lines = apply.install(client, installation, objects)
             line = ""
-            async for line in act(client, installation):
+            async for line in lines:
                 click.echo(line)
         if not line:
             note(f"No installation named {name} is in namespace {namespace}")
@@ -141,7 +142,7 @@ def install(
     asyncio.run(run())
 
 
-def _refusal(message: str, *causes: str) -> Failure:
+def _bad_input(message: str, *causes: str) -> Failure:
     return Failure(message, Exit.BAD_INPUT, causes)
 
 
@@ -149,9 +150,9 @@ def _read(file: Path) -> Json:
     try:
         found = yaml.load(file.read_bytes()) or {}
     except yaml.YamlError as error:
-        raise _refusal(f"{file}: {error.message}") from None
+        raise _bad_input(f"{file}: {error.message}") from None
     if not isinstance(found, dict):
-        raise _refusal(f"{file} must hold a mapping, as the chart's values.yaml does")
+        raise _bad_input(f"{file} must hold a mapping, as the chart's values.yaml does")
     return found
 
 
@@ -174,17 +175,22 @@ def _values(given: Json, flags: Json) -> Values:
         values = Values.model_validate(merged)
     except ValidationError as error:
         causes = [f"{'.'.join(map(str, p.path))}: {p.message}" for p in problems(Values, error)]
-        raise _refusal("these values cannot be installed", *causes) from None
+        raise _bad_input("these values cannot be installed", *causes) from None
     for name, selector in values.shards.items():
         try:
             Selector.parse(selector)
         except ValueError as error:
-            raise _refusal(f"shards.{name}: {error}") from None
+            raise _bad_input(f"shards.{name}: {error}") from None
+    if values.shards and any(values.take_over.model_dump().values()):
+        raise _bad_input(
+            "takeOver cannot be combined with shards, since only one shard could hold the Lease;"
+            " take over first, then shard"
+        )
     return values
 
 
 def _merged(under: Any, over: Any) -> Any:
-    """As Helm does it: mappings are merged, and null takes a key away."""
+    """Merge values as Helm does: mappings are merged, and null removes a key."""
     if not (isinstance(under, dict) and isinstance(over, dict)):
         return over
     both = under | {key: _merged(under.get(key), inner) for key, inner in over.items()}

@@ -15,10 +15,9 @@ from sealane.base.duration import parse_duration
 from sealane.base.grants import Grants
 from sealane.base.logs import configure_logs
 from sealane.cli.cluster import DIRECTORY
-from sealane.cli.go_flags import GoCommand, Switch, comma_list, ignored, log_ignored
+from sealane.cli.go_flags import GoCommand, Switch, comma_list, ignored, kind_list, log_ignored
 from sealane.kube.client import KubeClient
 from sealane.kube.config import SERVICE_ACCOUNT, load_connection
-from sealane.operator.enabled_kinds import kind_list
 from sealane.operator.main import Operator
 from sealane.operator.settings import Settings
 from sealane.reconciler.adapter import Flag

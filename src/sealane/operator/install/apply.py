@@ -1,4 +1,4 @@
-"""Puts an installation on a cluster, and takes it off again."""
+"""Applies an installation to a cluster, and removes it."""
 
 from collections.abc import AsyncIterator, Iterable
 
@@ -8,12 +8,12 @@ from sealane.base.key import Key, key_of
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import CRDS, DEPLOYMENTS, NAMESPACES, Resource
-from sealane.operator.install.objects import Installation
+from sealane.operator.install.chart import Installation
 
 MANAGER = "sealane-install"
 _RBAC, _ADMISSION = "rbac.authorization.k8s.io/v1", "admissionregistration.k8s.io/v1"
 _ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts")
-# In the order to delete them: the approver's role goes before the policy that narrows it.
+# In the order to delete them: the approver's role goes before the policy that limits it.
 _REMOVABLE = (
     DEPLOYMENTS,
     Resource("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets"),
@@ -31,33 +31,37 @@ _REMOVABLE = (
 _RESOURCES = {resource.kind: resource for resource in (*_REMOVABLE, CRDS)}
 
 
-async def install(client: KubeClient, installation: Installation) -> AsyncIterator[str]:
-    """Says what it does. Only the namespace is made before the server has agreed to it all."""
-    ours, crds = installation.removable(), installation.crds()
-    for name in {key_of(obj).namespace for obj in ours} - {"", installation.namespace}:
+async def install(
+    client: KubeClient, installation: Installation, objects: list[Json]
+) -> AsyncIterator[str]:
+    """Apply the rendered objects and the CRDs, and yield a line for each change.
+
+    Only the namespace is created before a dry run of every object has succeeded.
+    """
+    for name in {key_of(obj).namespace for obj in objects} - {"", installation.namespace}:
         if not await client.find(NAMESPACES, "", name):
             raise TerminalError(f"there is no namespace {name}; create it, or leave it out")
     account = Key(_ACCOUNTS.kind, installation.namespace, installation.values.service_account)
-    # Every namespace gets a `default`, also one that is yet to be made.
+    # `default` needs no check: every namespace gets one, even a namespace not yet created.
     if account.name not in ("", "default") and not await client.find(_ACCOUNTS, *account[1:]):
         raise TerminalError(
             f"there is no {account} in namespace {account.namespace}; create it, or leave it out"
         )
-    await _refuse_strangers(client, ours)
-    # One that exists may hold other pods, so it keeps its own profile.
+    await _refuse_foreign_objects(client, objects)
+    # An existing namespace may hold other pods, so it keeps its own Pod Security profile.
     if not await client.find(NAMESPACES, "", installation.namespace):
-        await client.create(NAMESPACES, installation.home())
+        await client.create(NAMESPACES, installation.namespace_object())
         yield f"created Namespace/{installation.namespace}"
-    for obj in ours:
+    for obj in objects:
         try:
             await _apply(client, obj, dry_run=True)
         except ApiError as error:
             raise TerminalError(f"nothing was installed: {key_of(obj)}: {error}") from None
-    for obj in (*crds, *ours):
+    for obj in (*installation.crds(), *objects):
         await _apply(client, obj)
         yield f"applied {key_of(obj)}"
-    # The account that is named may be the one that an earlier installation made.
-    async for line in remove(client, installation, keep=[account, *map(key_of, ours)]):
+    # Keep the named account, which may be the one that an earlier installation created.
+    async for line in remove(client, installation, keep=[account, *map(key_of, objects)]):
         yield line
 
 
@@ -76,8 +80,8 @@ async def _apply(client: KubeClient, obj: Json, *, dry_run: bool = False) -> Non
     await client.apply(_RESOURCES[obj["kind"]], obj, manager=MANAGER, force=True, dry_run=dry_run)
 
 
-async def _refuse_strangers(client: KubeClient, objects: list[Json]) -> None:
-    """What is overwritten now would be deleted by an uninstall."""
+async def _refuse_foreign_objects(client: KubeClient, objects: list[Json]) -> None:
+    """Refuse to overwrite an object that is not ours, since an uninstall would delete it."""
     for obj in objects:
         key = key_of(obj)
         live = await client.find(_RESOURCES[key.kind], key.namespace, key.name)
