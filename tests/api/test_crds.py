@@ -95,7 +95,7 @@ async def test_a_stack_is_the_same_object_in_both_versions(world):
     assert (await world.get("stack/old"))["spec"] == LEAST[STACK]
 
 
-def test_a_problem_names_the_cure_and_quotes_no_value():
+def test_a_problem_names_the_fix_and_quotes_no_value():
     spec = {"stack": "dev", "repodir": "x", "secrets": {"password": 12345678}}
     assert sorted(map(str, STACK.validate(manifest(STACK, spec=spec)))) == [
         "spec.repodir: unknown field; did you mean repoDir?",

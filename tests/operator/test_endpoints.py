@@ -12,7 +12,7 @@ from tests.support.git_servers import silent_server
 from tests.support.world import git_source
 
 
-async def test_a_running_operator_is_ready_and_counts_its_passes(world):
+async def test_a_running_operator_is_ready_and_counts_its_reconciles(world):
     metrics, health = free_addresses()
     (repo := Repo(world.dir / "repo")).commit({})
     await world.apply(git_source(repo.url))

@@ -93,7 +93,7 @@ async def test_a_frozen_leaders_run_is_awaited_and_once_thawed_it_changes_nothin
     await scene.run_is_repeated_once()
     assert "cancel" not in stacks.take_calls()
 
-    # It wakes to a result in its hands, and to news of objects that it has never run.
+    # It resumes with an unsaved result, and with events for objects that it has never run.
     names = ("stack/app", "manifestset/app", "manifestset/later")
     before = [await world.get(name) for name in names]
     scene.leader.thaw()
@@ -104,7 +104,7 @@ async def test_a_frozen_leaders_run_is_awaited_and_once_thawed_it_changes_nothin
     scene.standby.check_running()
 
 
-async def test_past_its_lease_a_leader_acts_no_more_though_no_timer_has_told_it(world):
+async def test_past_its_lease_a_leader_stops_acting_before_any_timer_fires(world):
     sets = Sets(world)
     await sets.push(app=[config_map("app")], later=[config_map("later")])
     await sets.start(leader_elect=True)

@@ -8,8 +8,9 @@ import pytest
 
 from sealane.base.clock import Clock
 from sealane.base.key import Key
-from sealane.operator.enabled_kinds import chosen_kinds, kind_list
+from sealane.cli.go_flags import kind_list
 from sealane.reconciler.worker_pool import WorkerPool
+from sealane.registry import enabled_kinds
 from sealane.runtime.queue import WorkQueue
 from tests.support.api_proxy import running
 from tests.support.aws import cloudformation_stack
@@ -17,47 +18,47 @@ from tests.support.manifests import Sets, config_map
 from tests.support.waiting import until
 from tests.support.world import World, git_source
 
-CROWD = [Key("Stack", "crowd", str(n)) for n in range(1000)]
-LONER = Key("Stack", "loner", "app")
+MANY = [Key("Stack", "clients", str(n)) for n in range(1000)]
+SINGLE = Key("Stack", "loner", "app")
 
 
 @pytest.mark.parametrize(("limit", "ahead"), [(1, 1), (10, 0)])
 def test_one_namespaces_thousand_runs_do_not_keep_a_worker_from_anothers_one(limit, ahead):
-    woken, order = [], []
-    slots = WorkerPool(limit, woken.append)
-    under_way = [key for key in [*CROWD, LONER] if slots.take(key, "")]
+    enqueued, order = [], []
+    pool = WorkerPool(limit, enqueued.append)
+    under_way = [key for key in [*MANY, SINGLE] if pool.acquire(key, "")]
     while under_way:
-        slots.release(under_way.pop(0))
-        if woken:
-            order.append(woken.pop())
-            assert slots.take(order[-1], "")
+        pool.release(under_way.pop(0))
+        if enqueued:
+            order.append(enqueued.pop())
+            assert pool.acquire(order[-1], "")
             under_way.append(order[-1])
-    assert order.index(LONER) == ahead
-    assert [key for key in order if key != LONER] == CROWD[limit:]
+    assert order.index(SINGLE) == ahead
+    assert [key for key in order if key != SINGLE] == MANY[limit:]
 
 
-async def test_one_namespaces_thousand_passes_do_not_hold_up_anothers_one():
+async def test_one_namespaces_thousand_reconciles_do_not_hold_up_anothers_one():
     order = []
 
     async def reconcile(key):
         order.append(key)
 
     queue = WorkQueue(reconcile, Clock())
-    for key in [*CROWD, LONER]:
+    for key in [*MANY, SINGLE]:
         queue.enqueue(key)
     async with running(queue.run()):
         await until(lambda: queue.idle)
-    assert order == [CROWD[0], LONER, *CROWD[1:]]
+    assert order == [MANY[0], SINGLE, *MANY[1:]]
 
 
-class Crowd:
+class RandomClients:
     """Objects that ask, give up, change their target and finish, in any order."""
 
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.limit, self.each = (self.random.choice([None, 1, 2, 3]) for _ in range(2))
-        self.woken, self.waiting, self.running = {}, {}, {}
-        self.slots = WorkerPool(self.limit, self.woken.setdefault, self.each)
+        self.enqueued, self.waiting, self.running = {}, {}, {}
+        self.pool = WorkerPool(self.limit, self.enqueued.setdefault, self.each)
 
     def may_run(self, key, target):
         held = Counter(each.namespace for each in self.running)
@@ -65,17 +66,17 @@ class Crowd:
         return room and not (target and target in self.running.values())
 
     def ask(self, key, target):
-        self.woken.pop(key, None)
+        self.enqueued.pop(key, None)
         self.running.pop(key, None)
         self.waiting[key] = target
-        if self.slots.take(key, target):
+        if self.pool.acquire(key, target):
             assert self.may_run(key, target)
             self.running[key] = self.waiting.pop(key)
 
     def leave(self, key):
-        for each in (self.woken, self.waiting, self.running):
+        for each in (self.enqueued, self.waiting, self.running):
             each.pop(key, None)
-        self.slots.release(key)
+        self.pool.release(key)
 
     def step(self):
         choose = self.random.choice
@@ -90,23 +91,23 @@ class Crowd:
 
     def answer_all(self):
         for _ in range(100):
-            if not self.woken:
+            if not self.enqueued:
                 assert not any(self.may_run(*each) for each in self.waiting.items())
                 return
-            key = self.random.choice(list(self.woken))
+            key = self.random.choice(list(self.enqueued))
             self.ask(key, self.waiting[key])
-        pytest.fail("the waiters wake each other for ever")
+        pytest.fail("the waiters enqueue each other forever")
 
 
-def test_no_limit_is_passed_and_no_waiter_that_could_run_is_left_unwoken():
+def test_no_limit_is_exceeded_and_every_waiter_that_could_run_is_enqueued():
     for seed in range(300):
-        crowd = Crowd(seed)
+        clients = RandomClients(seed)
         for _ in range(80):
-            crowd.step()
-        while crowd.running or crowd.woken:
-            crowd.answer_all()
-            crowd.leave(next(iter(crowd.running), LONER))
-        assert (crowd.waiting, crowd.slots.waiting, len(crowd.slots)) == ({}, 0, 0), seed
+            clients.step()
+        while clients.running or clients.enqueued:
+            clients.answer_all()
+            clients.leave(next(iter(clients.running), SINGLE))
+        assert (clients.waiting, clients.pool.waiting, len(clients.pool)) == ({}, 0, 0), seed
 
 
 async def test_a_namespace_at_its_limit_leaves_the_other_workers_to_the_rest(world):
@@ -147,7 +148,7 @@ async def test_only_the_chosen_kinds_are_acted_on_and_a_need_for_another_is_expl
 
 
 def test_a_kind_brings_those_that_it_needs_and_an_unknown_one_is_refused():
-    chosen = {kind.kind for kind in chosen_kinds(kind_list("stacks, "))}
+    chosen = {kind.kind for kind in enabled_kinds(kind_list("stacks, "))}
     assert chosen == {"Stack", "Program", "GitSource"}
     with pytest.raises(ValueError, match=r"Stak is not one of .*Stack"):
         kind_list("Stak")

@@ -1,4 +1,4 @@
-"""The command line of `sealane operator`, in its own words and in those of upstream."""
+"""The command line of `sealane operator`, with its own flags and the replaced controllers'."""
 
 import re
 from pathlib import Path
@@ -55,7 +55,7 @@ def test_upstreams_variables_are_settings_and_flags_beat_them(monkeypatch):
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     chosen = settings("--leader-election-retry-period=3s --metrics-bind-address=0", in_pod=True)
-    assert (chosen.namespaces, chosen.stack_workers) == (("a", "b"), 25)
+    assert (chosen.namespaces, chosen.kind_flags["stack_workers"]) == (("a", "b"), 25)
     assert (chosen.graceful_shutdown, chosen.lease_timing) == (90, Timing(120, 45, 3))
     assert (chosen.metrics_address, chosen.health_address) == ("0", ":8081,:9440")
     assert parse("")["kube_api_timeout"] == 30
@@ -78,7 +78,7 @@ def test_the_cloudformation_controllers_flags_are_settings(monkeypatch):
         "--graceful-shutdown-timeout=9m --allow-aws-role=a=arn:one "
         "--allow-aws-role=*=arn:{namespace}"
     )
-    aws = chosen.cloudformation
+    aws = CloudFormationSettings.of(chosen)
     assert (aws.region, aws.template_bucket, aws.concurrency) == ("eu-west-1", "b", 8)
     assert aws.stack_tags == {"a": "1", "b": "2,3", "c": "4,5"}
     assert aws.roles.rules == (("a", "arn:one"), ("*", "arn:{namespace}"))
@@ -88,17 +88,17 @@ def test_the_cloudformation_controllers_flags_are_settings(monkeypatch):
     assert (chosen.kube_api_qps, chosen.kube_api_burst, chosen.graceful_shutdown) == (50, 9, 540)
     assert (chosen.leader_elect, chosen.lease_timing) == (True, Timing(40, 30, 5))
     usual = settings()
-    assert (usual.namespaces, usual.kube_api_qps, usual.cloudformation.roles.rules) == ((), 0, ())
+    assert (usual.namespaces, usual.kube_api_qps, usual.aws_roles.rules) == ((), 0, ())
 
 
 def test_a_flag_beats_aws_region_which_beats_the_default_region(monkeypatch):
     monkeypatch.setenv("AWS_DEFAULT_REGION", "last")
     monkeypatch.setenv("AWS_REGION", "")
     monkeypatch.setenv("TEMPLATE_BUCKET", "bucket")
-    assert settings().cloudformation == CloudFormationSettings("last", "bucket")
+    assert CloudFormationSettings.of(settings()) == CloudFormationSettings("last", "bucket")
     monkeypatch.setenv("AWS_REGION", "second")
-    assert settings("--aws-region=").cloudformation.region == "second"
-    assert settings("--aws-region=first").cloudformation.region == "first"
+    assert CloudFormationSettings.of(settings("--aws-region=")).region == "second"
+    assert CloudFormationSettings.of(settings("--aws-region=first")).region == "first"
 
 
 def test_zaps_levels_are_ours():

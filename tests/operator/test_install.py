@@ -4,6 +4,7 @@ import asyncio
 import json
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -17,9 +18,8 @@ from sealane.kinds.pulumi.adapter import STACK
 from sealane.kube import yaml
 from sealane.kube.resources import CRDS, NAMESPACES, PODS
 from sealane.operator.install import generate
-from sealane.operator.install.objects import Installation
+from sealane.operator.install.chart import Installation
 from sealane.operator.install.values import Values
-from sealane.operator.leases import lease_names
 from sealane.tools.toolbox import Toolbox
 from tests.support.manifests import manifest
 
@@ -56,7 +56,10 @@ each_choice = pytest.mark.parametrize("values", CHOICES.values(), ids=CHOICES)
 
 
 def run(*arguments):
-    result = CliRunner().invoke(install, list(map(str, arguments)), catch_exceptions=False)
+    """Run the command in a thread, since it starts an event loop of its own."""
+    with ThreadPoolExecutor(1) as thread:
+        words = list(map(str, arguments))
+        result = thread.submit(CliRunner().invoke, install, words, catch_exceptions=False).result()
     assert result.exit_code == 0, result.output
     return result.stdout
 
@@ -90,13 +93,13 @@ def removable(*flags):
     return yaml.load_all(run("--print", "--uninstall", *flags))
 
 
-def test_the_chart_and_the_base_are_up_to_date():
+async def test_the_chart_and_the_base_are_up_to_date():
     files = {
         str(p.relative_to(DEPLOY)): p
         for top in ("chart", "base")
         for p in (DEPLOY / top).rglob("*.*")
     }
-    made = generate.files()
+    made = await generate.files()
     stale = {name for name, path in files.items() if made.get(name) != path.read_text()}
     assert not stale | (made.keys() - files.keys()), "run `make generate`"
 
@@ -129,7 +132,8 @@ async def test_a_server_takes_it_under_the_restricted_profile(values, world):
     label = {"pod-security.kubernetes.io/enforce": "restricted"}
     await world.client.patch(NAMESPACES, "", world.namespace, {"metadata": {"labels": label}})
     await world.apply(manifest("ServiceAccount", "sealane"), manifest("ServiceAccount", "default"))
-    objects = Installation(Values.model_validate(values), namespace=world.namespace).removable()
+    installation = Installation(Values.model_validate(values), namespace=world.namespace)
+    objects = await installation.render(Toolbox())
     for obj in objects:
         assert all("*" not in json.dumps(rule) for rule in obj.get("rules", ()))
         resource = await world.discovery.resource(obj["apiVersion"], obj["kind"])
@@ -138,6 +142,27 @@ async def test_a_server_takes_it_under_the_restricted_profile(values, world):
         pod = manifest("Pod", "operator", namespace=world.namespace, spec=spec)
         await world.client.create(PODS, pod, params={"dryRun": "All"})
         assert settings(spec).leader_elect
+
+
+def test_text_from_the_user_stays_text(tmp_path):
+    texts = ["true", "0123", "a: b #c", '"\\', "{{ .Values }}", "<no value>", "a\n---\nb", ""]
+    file = as_file(tmp_path, {"args": texts, "resources": {"limits": {"memory": None}}})
+    objects = removable("--name=123", "-n", "true", "--service-account=null", "-f", file)
+    [pod] = pods(objects)
+    assert pod["containers"][0]["args"][-len(texts) :] == texts
+    assert pod["containers"][0]["resources"]["limits"] == {}
+    assert pod["serviceAccountName"] == "null"
+    assert ("Deployment", "true", "123") in map(key_of, objects)
+
+
+def test_a_name_may_be_longer_than_a_helm_releases():
+    assert ("Deployment", "sealane-system", "n" * 55) in map(key_of, removable("--name", "n" * 55))
+
+
+def test_the_policy_is_applied_before_the_role_that_it_limits():
+    keys = [key_of(obj) for obj in removable()]
+    binding = ("ValidatingAdmissionPolicyBinding", "", "sealane.sealane-system")
+    assert keys.index(binding) < keys.index(("ClusterRole", "", "sealane-approver"))
 
 
 def test_a_subset_of_kinds_has_only_their_crds_and_rights():
@@ -161,7 +186,7 @@ def test_a_subset_of_kinds_has_only_their_crds_and_rights():
 )
 def test_a_controller_whose_kind_is_left_out_keeps_its_lease(kind, upstreams):
     objects = removable(f"--kinds={kind}", "--watch-namespace=infra")
-    held = set(map(str, lease_names(settings(*pods(objects)), "own")))
+    held = set(map(str, settings(*pods(objects)).lease_names("own")))
     assert held == {"own/sealane-leader", *upstreams}
     watched = [obj for obj in objects if key_of(obj).namespace == "infra"]
     assert ("leases" in json.dumps(watched)) == (kind == "Stack")
@@ -178,7 +203,7 @@ def test_a_controller_whose_kind_is_left_out_keeps_its_lease(kind, upstreams):
 )
 def test_a_take_over_adds_that_lease_to_the_usual_ones_with_the_right_to_it(scope, upstream, lease):
     def leases(objects):
-        return {(n.namespace, n.name) for n in lease_names(settings(*pods(objects)), "own")}
+        return {(n.namespace, n.name) for n in settings(*pods(objects)).lease_names("own")}
 
     objects = removable(scope, f"--take-over={upstream}=old")
     assert leases(objects) == leases(removable(scope)) | {("old", lease)}

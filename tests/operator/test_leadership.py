@@ -160,7 +160,9 @@ async def test_a_draining_leader_keeps_the_lead_until_its_run_is_saved(world, st
     assert (await world.ready("stack/app"))["status"]["runCount"] == 1
 
 
-async def test_a_deposed_leader_interrupts_its_run_starts_no_other_and_fails(world, stacks, launch):
+async def test_a_leader_that_loses_its_lease_interrupts_its_run_starts_no_other_and_fails(
+    world, stacks, launch
+):
     stacks.repo.commit(files_project())
     (hold := stacks.folder / "hold-create").touch()
     await world.apply(stacks.files_stack({"a": "1"}))
@@ -169,7 +171,7 @@ async def test_a_deposed_leader_interrupts_its_run_starts_no_other_and_fails(wor
     await world.apply(stacks.files_stack({"b": "1"}, "queued"))
     await give(world, V2_LOCK, "another")
     await leader.says("stopping")
-    await asyncio.sleep(1)  # Nothing shows when Pulumi has taken in its signal.
+    await asyncio.sleep(1)  # There is no way to observe that Pulumi has received its signal.
     hold.unlink()
     assert await leader.ended() == 1
     assert "is held by another" in leader.log.splitlines()[-1]

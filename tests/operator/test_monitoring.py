@@ -15,7 +15,7 @@ from tests.support.prepare import promtool
 from tests.support.world import git_source
 
 ROOT = Path(__file__).parents[2]
-FOLDER, PAGE = ROOT / "deploy/monitoring", (ROOT / "docs/monitoring.md").read_text()
+FOLDER, PAGE = ROOT / "deploy/monitoring", (ROOT / "docs/operating/monitoring.md").read_text()
 DASHBOARD = json.loads((FOLDER / "dashboard.json").read_text())
 PANEL_QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["targets"]]
 RULES = yaml.load_all((FOLDER / "alerts.yaml").read_bytes())[0]["groups"][0]["rules"]

@@ -1,4 +1,4 @@
-"""What is told to Slack and to a webhook, which are both mocks on loopback."""
+"""Notifications to Slack and to a webhook, which are both mocks on loopback."""
 
 import asyncio
 import hashlib
@@ -35,8 +35,8 @@ class Listener:
     def at(self, path):
         return [json.loads(body) for where, body, _ in self.posts if where == path]
 
-    async def hears(self, reason, path="/hook"):
-        await until(lambda: reason in [note["reason"] for note in self.at(path)], timeout=30)
+    async def wait_for(self, reason, path="/hook"):
+        await until(lambda: reason in [payload["reason"] for payload in self.at(path)], timeout=30)
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ def plan(id):
 
 
 @pytest.mark.parametrize(
-    ("found", "then", "told"),
+    ("found", "then", "sent"),
     [
         (at("ready"), [at("failed"), at("retrying"), at("failed")], "failure"),
         (at("failed"), [at("retrying"), at("failed"), at("waiting"), at("SpecInvalid")], ""),
@@ -82,16 +82,16 @@ def plan(id):
         (None, [at("failed", kind="FleetRelease")], "failure"),
     ],
 )
-def test_each_thing_is_told_once(found, then, told):
+def test_each_change_is_notified_once(found, then, sent):
     known = NotifiedState(found)
-    assert " ".join(news.type for obj in then for news in known.update(obj)) == told
+    assert " ".join(notification.type for obj in then for notification in known.update(obj)) == sent
 
 
-def test_text_from_an_object_is_inert_in_slack():
+def test_text_from_an_object_is_escaped_for_slack():
     message = "<!channel> @here <https://example.com|look> " + "&" * 3000
-    subject = {"kind": "Stack", "namespace": "infra", "name": "app"}
-    note = {"object": subject, "reason": "Failed", "message": message, "revision": "<@U1>"}
-    body = for_slack(note | {"hub": "prod"})
+    reference = {"kind": "Stack", "namespace": "infra", "name": "app"}
+    payload = {"object": reference, "reason": "Failed", "message": message, "revision": "<@U1>"}
+    body = for_slack(payload | {"hub": "prod"})
     assert not any(live in json.dumps(body) for live in ("<", ">", "@here"))
     assert body["text"].startswith("Stack infra/app: Failed\n&lt;!channel&gt;")
     assert body["text"].endswith("&amp;") and len(body["text"]) <= 3000
@@ -107,7 +107,7 @@ async def test_a_throttled_post_is_sent_again_when_the_receiver_says():
     async def address(body):
         return Post(url, body)
 
-    outbox = Outbox("news", clock, address, tries=2, count=results.append)
+    outbox = Outbox("notification", clock, address, tries=2, count=results.append)
     outbox.put(b"{}")
     async with serving(answer) as url, running(outbox.run()):
         await until(lambda: clock.timers)
@@ -127,37 +127,37 @@ async def test_failures_and_approvals_go_once_across_a_restart(world, listener, 
     await world.request("manifestset/app")
     await world.settle()
     await sets.push(app=[config_map("app")])
-    await listener.hears("Recovered")
+    await listener.wait_for("Recovered")
     await world.stop()
-    told = sorted((note["type"], note["object"]["name"]) for note in listener.at("/hook"))
-    assert told == [("approval", "gated"), ("failure", "app"), ("recovery", "app")]
+    sent = sorted((payload["type"], payload["object"]["name"]) for payload in listener.at("/hook"))
+    assert sent == [("approval", "gated"), ("failure", "app"), ("recovery", "app")]
     _, body, headers = next(post for post in listener.posts if post[0] == "/hook")
     assert headers["X-Signature"] == f"sha256={hmac.new(b'k', body, hashlib.sha256).hexdigest()}"
     assert "key slack of --notify-secret: it answered 404" in caplog.text
     assert "T0P" not in caplog.text
 
 
-async def test_a_rollout_tells_of_its_child_though_slack_hangs(world, fleet, listener):
+async def test_a_rollout_notifies_for_its_child_though_slack_hangs(world, fleet, listener):
     await world.secret("notify", webhook=f"{listener.url}/hook", slack=f"{listener.url}/hang")
     await fleet.join("one", "only")
     await fleet.push("A")
     await fleet.start(sequence(stage("only", deadline="1m")), release(), notify_secret="notify")
-    await listener.hears("RolloutCompleted")
-    steps = [note["reason"] for note in listener.at("/hook")]
+    await listener.wait_for("RolloutCompleted")
+    steps = [payload["reason"] for payload in listener.at("/hook")]
     assert steps == ["RolloutStarted", "StageStarted", "StageCompleted", "RolloutCompleted"]
     await world.secret("notify", webhook=f"{listener.url}/rotated")
     await fleet.push(BROKEN)
     await world.wait("manifestset/web-one", failure_of)
     await world.skip(90)
-    await listener.hears("RolloutFailed", "/rotated")
+    await listener.wait_for("RolloutFailed", "/rotated")
     await world.settle()
-    notes = listener.at("/rotated")
-    assert {note["object"]["kind"] for note in notes} == {"Rollout"}
-    assert [note["reason"] for note in notes].count("ClusterFailed") == 1
+    payloads = listener.at("/rotated")
+    assert {payload["object"]["kind"] for payload in payloads} == {"Rollout"}
+    assert [payload["reason"] for payload in payloads].count("ClusterFailed") == 1
     assert len(listener.at("/hang")) == 1
 
 
-async def test_a_deposed_leader_leaves_the_telling_to_its_successor(world, listener):
+async def test_a_former_leader_leaves_notifications_to_its_successor(world, listener):
     def deposed():
         raise LeadershipLost("another holds the Lease")
 

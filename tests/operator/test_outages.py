@@ -50,7 +50,7 @@ async def world(plane, client, tmp_path):
 
 @pytest.fixture
 async def relay(plane, world):
-    """The operator's way to the API server, and `relay.client`, which takes it."""
+    """A proxy between the operator and the API server. `relay.client` connects through it."""
     async with Relay(plane) as relay:
         (file := world.dir / "relayed").write_text(relay.kubeconfig)
         async with KubeClient(load_connection(file)) as relay.client:

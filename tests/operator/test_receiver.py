@@ -15,9 +15,10 @@ from sealane.base.errors import TerminalError
 from sealane.base.metrics import Metrics
 from sealane.operator.main import Operator
 from sealane.operator.settings import Settings
+from sealane.operator.webhooks.dispatch import followed_by
 from sealane.operator.webhooks.receiver import Receiver
 from sealane.operator.webhooks.server import Limits
-from sealane.sources.push_events import Pushes, followed_by, repository_of
+from sealane.sources.push_events import Pushes, repository_of
 from sealane.tools.toolbox import Toolbox
 from tests.support.api_proxy import running
 from tests.support.clock import SkippingClock
@@ -98,7 +99,7 @@ async def test_a_verified_push_names_its_repository(sent, status):
 
 
 @pytest.mark.parametrize("token", [TOKEN, ""])
-async def test_whoever_is_not_verified_gets_one_answer(token):
+async def test_every_unverified_request_gets_the_same_response(token):
     tries = [
         (GITHUB, {}),
         (GITHUB, {"X-GitHub-Event": "ping"}),
@@ -113,7 +114,7 @@ async def test_whoever_is_not_verified_gets_one_answer(token):
     assert not pushes
 
 
-async def test_only_verified_requests_use_up_the_allowance():
+async def test_only_verified_requests_count_against_the_rate_limit():
     async with receiving(per_second=0.001, burst=2) as (address, _):
         assert {await push(address, URL, "other") for _ in range(5)} == {401}
         assert [await push(address, URL) for _ in range(3)] == [202, 202, 429]
@@ -139,7 +140,7 @@ async def test_a_request_that_takes_too_long_is_dropped(sent):
 
 
 @pytest.mark.parametrize("limit", [{"connections": 1}, {"all_bodies": 1000}], ids=str)
-async def test_a_stranger_who_fills_the_room_makes_way_for_a_push(limit):
+async def test_an_unverified_request_at_the_limit_is_dropped_for_a_push(limit):
     async with receiving(**limit) as (address, _), unfinished(address, "x" * 999) as hung_up:
         assert not hung_up.done()
         assert await push(address, URL) == 202
@@ -163,8 +164,8 @@ def test_every_spelling_of_a_url_is_one_repository():
 @pytest.mark.parametrize(
     ("kind", "spec", "followed"),
     [
-        ("FleetRelease", {"template": {"spec": {"projectRepo": URL}}}, NAME),
-        ("FleetRelease", {"template": {"spec": {"projectRepo": {}}}}, ""),
+        ("FleetRelease", {"template": {"kind": "Stack", "spec": {"projectRepo": URL}}}, NAME),
+        ("FleetRelease", {"template": {"kind": "Stack", "spec": {"projectRepo": {}}}}, ""),
         ("Stack", {"projectRepo": URL, "commit": "abcd"}, ""),
         ("GitSource", {"url": URL, "suspend": True}, ""),
     ],
@@ -221,7 +222,7 @@ async def test_a_push_to_a_standby_reaches_the_leader_and_the_token_rotates(worl
         assert not await accepts(TOKEN)
 
 
-async def test_a_stack_looks_at_its_branch_and_is_not_forced_to_run(world, stacks):
+async def test_a_stack_polls_its_branch_and_is_not_forced_to_run(world, stacks):
     (address,) = free_addresses(1)
     stacks.repo.commit({"Pulumi.yaml": yaml_project()})
     await world.secret("hook", token=TOKEN)

@@ -83,7 +83,7 @@ async def test_a_hub_rebuilt_from_git_adopts_what_it_deployed_and_destroys_nothi
     assert await deployed() == before
     assert stacks.take_calls() == ["up"]
 
-    # They are its own again, to take down when asked.
+    # The new hub owns them again, so it destroys them on deletion.
     await rebuilt.delete("manifestset/app", "chartrelease/app", "fleetrelease/web")
     await rebuilt.gone("manifestset/app", "chartrelease/app", "fleetrelease/web")
     assert (await deployed())[0].keys() == {"dropped"}

@@ -1,4 +1,4 @@
-"""An installation's rights are enough for the operator, and give each person only their part."""
+"""An installation's rights are enough for the operator, and give each user only their part."""
 
 import logging
 from functools import partial
@@ -13,9 +13,10 @@ from sealane.kube.config import load_connection
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import CONFIG_MAPS, SECRETS, Resource
 from sealane.operator.crds import look_for_objection
-from sealane.operator.install.objects import Installation
+from sealane.operator.install.chart import Installation
 from sealane.operator.install.values import Values
 from sealane.registry import KINDS
+from sealane.tools.toolbox import Toolbox
 from tests.support.aws import cloudformation_stack
 from tests.support.fleet import release, sequence, stage
 from tests.support.manifests import manifest
@@ -35,9 +36,9 @@ async def grant(world, user, role):
 
 
 async def install(world, **values):
-    """No pod runs here. Answers with a client that has the operator's account."""
+    """Install all but the Deployment, and return a client with the operator's account."""
     values = Values.model_validate({"watchNamespaces": [world.namespace]} | values)
-    objects = Installation(values, namespace=world.namespace).removable()
+    objects = await Installation(values, namespace=world.namespace).render(Toolbox())
     await world.apply(*(obj for obj in objects if obj["kind"] != "Deployment"))
     return world.client.view(user=f"system:serviceaccount:{world.namespace}:sealane")
 
@@ -78,7 +79,7 @@ async def test_an_operator_with_only_the_installed_rights_deploys_and_destroys(w
     assert stacks.checkpoint() is None
 
 
-async def test_the_installed_rights_carry_a_release_and_clear_it_away(world, fleet, member_plane):
+async def test_the_installed_rights_roll_out_a_release_and_delete_it(world, fleet, member_plane):
     async with KubeClient(load_connection(member_plane.kubeconfig)) as member:
         await fleet.join("one", "canary", via=member_plane, client=member)
         await fleet.push("${VERSION}")

@@ -1,4 +1,4 @@
-"""Installs our CRDs, and tells whether those in a cluster are ours."""
+"""Installs our CRDs, and checks that the CRDs in a cluster are usable."""
 
 import asyncio
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,7 +18,7 @@ APPLY_CRDS = "`sealane crds | kubectl apply --server-side --force-conflicts -f -
 
 
 async def install_crds(client: KubeClient, kinds: Iterable[Kind] = KINDS) -> None:
-    """Returns once every kind is served."""
+    """Apply the CRDs, and wait until the API server serves every kind."""
 
     async def install(kind: Kind) -> None:
         await client.apply(CRDS, crd(kind), force=True)
@@ -33,10 +33,10 @@ async def install_crds(client: KubeClient, kinds: Iterable[Kind] = KINDS) -> Non
 
 
 async def look_for_objection(client: KubeClient, kind: Kind, namespaces: Sequence[str] = ()) -> str:
-    """Also objects to a kind that we may not list, as its cache would never fill."""
+    """Return problem the kind is unusable, if it is: a wrong CRD, or no right to list the kind."""
     try:
-        if why := objection(kind, await _installed(client, kind)):
-            return why
+        if problem := objection(kind, await _installed(client, kind)):
+            return problem
         for namespace in namespaces or [""]:
             await client.request("GET", Resource.of(kind).path(namespace), params={"limit": "1"})
     except NotFound:
@@ -54,11 +54,11 @@ async def _installed(client: KubeClient, kind: Kind) -> Json | None:
     except ApiError as error:
         if error.code != 403:
             raise
-    return await _as_published(client, kind)
+    return await _from_openapi(client, kind)
 
 
-async def _as_published(client: KubeClient, kind: Kind) -> Json | None:
-    """What matters of the CRD, from the OpenAPI document that every account may read."""
+async def _from_openapi(client: KubeClient, kind: Kind) -> Json | None:
+    """Rebuild the parts of the CRD that we check from OpenAPI, which any account may read."""
     if not await Discovery(client).resource(kind.api_version, kind.kind):
         return None
     published = await client.request("GET", f"/openapi/v3/apis/{kind.api_version}")
@@ -78,7 +78,7 @@ async def _as_published(client: KubeClient, kind: Kind) -> Json | None:
 
 
 def objection(kind: Kind, installed: Json | None) -> str:
-    """Why we must leave a kind alone, if we must: its CRD would drop or refuse our status."""
+    """Return problem the CRD is unusable, if it is missing or would drop or reject our status."""
     if installed is None or not View(installed).is_true("Established"):
         return f"the CRD {kind.crd_name} is not installed; run {APPLY_CRDS}"
     served = {each["name"]: each for each in installed["spec"]["versions"] if each["served"]}
@@ -88,7 +88,9 @@ def objection(kind: Kind, installed: Json | None) -> str:
         ours = crd(kind)["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
         theirs = served[kind.version]["schema"]["openAPIV3Schema"]
         faults = [f"lacks {p[1:]}" for p in missing_fields(ours, theirs) if p.startswith(".status")]
-        faults += [f"requires {p[1:]}" for p in _demands(ours, theirs) if p.startswith(".status")]
+        faults += [
+            f"requires {p[1:]}" for p in _extra_required(ours, theirs) if p.startswith(".status")
+        ]
     if not faults:
         return ""
     return (
@@ -97,9 +99,11 @@ def objection(kind: Kind, installed: Json | None) -> str:
     )
 
 
-def _demands(ours: Json, theirs: Json, path: str = "") -> Iterator[str]:
-    """The fields that their schema requires, and that we may leave out."""
+def _extra_required(ours: Json, theirs: Json, path: str = "") -> Iterator[str]:
+    """Yield the fields that their schema requires and ours does not."""
     required = ours.get("required", ())
     yield from (f"{path}.{name}" for name in theirs.get("required", ()) if name not in required)
     for name, schema in ours.get("properties", {}).items():
-        yield from _demands(schema, theirs.get("properties", {}).get(name, {}), f"{path}.{name}")
+        yield from _extra_required(
+            schema, theirs.get("properties", {}).get(name, {}), f"{path}.{name}"
+        )

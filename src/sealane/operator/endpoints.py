@@ -18,7 +18,7 @@ async def serve(
     registry: Registry,
     readiness: Callable[[], tuple[bool, str]],
 ) -> AsyncIterator[None]:
-    """Each takes addresses with commas between, and they may share some. `0` is none."""
+    """Serve each on its comma-separated addresses, which may overlap. `0` means none."""
 
     async def metrics(_: web.Request) -> web.Response:
         headers = {"Content-Type": CONTENT_TYPE_LATEST}

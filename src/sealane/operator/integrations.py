@@ -1,4 +1,4 @@
-"""What the operator tells the world outside the cluster, and hears from it."""
+"""Starts the webhook receiver, the notifications and the state metrics."""
 
 import asyncio
 import contextlib
@@ -11,7 +11,7 @@ from sealane.base.metrics import tally
 from sealane.operator.endpoints import addresses
 from sealane.operator.metrics.flux import register_flux_gauges
 from sealane.operator.metrics.state import StateGauges
-from sealane.operator.notify.send import RESULTS, Notifications, leads
+from sealane.operator.notify.send import RESULTS, Notifications, is_leader
 from sealane.operator.settings import Settings
 from sealane.operator.watched_secret import WatchedSecret
 from sealane.operator.webhooks.dispatch import PushDispatcher
@@ -28,7 +28,7 @@ class Integrations:
     def __init__(self, mgr: Manager, settings: Settings, namespace: str) -> None:
         self._mgr, self._settings = mgr, settings
         self._secret = partial(WatchedSecret, mgr.client, namespace)
-        self._followers = PushDispatcher(mgr)
+        self._pushes = PushDispatcher(mgr)
         self._flux: Notifier | None = None
         self._notifications: Notifications | None = None
         register_flux_gauges(mgr)
@@ -36,7 +36,7 @@ class Integrations:
 
     @contextlib.asynccontextmanager
     async def open(self) -> AsyncIterator[None]:
-        """For as long as the process lives, also as a standby."""
+        """Serve the webhook receiver. A standby serves it too."""
         mgr, settings = self._mgr, self._settings
         if not addresses(settings.webhook_address):
             if settings.webhook_secret:
@@ -50,16 +50,16 @@ class Integrations:
             )
         secret = self._secret(settings.webhook_secret, "--webhook-secret", ("token",))
         receiver = Receiver(
-            partial(secret.get, "token"), self._followers.tell, mgr.metrics, Limits()
+            partial(secret.get, "token"), self._pushes.enqueue, mgr.metrics, Limits()
         )
         async with receiver.serving(settings.webhook_address):
             mgr.tasks.spawn(secret.run())
-            mgr.tasks.spawn(self._followers.run())
+            mgr.tasks.spawn(self._pushes.run())
             yield
 
-    def lead(self) -> None:
+    def start_as_leader(self) -> None:
         mgr, settings = self._mgr, self._settings
-        mgr.metrics.leader.set_function(partial(leads, mgr))
+        mgr.metrics.leader.set_function(partial(is_leader, mgr))
         if settings.events_address:
             count = tally(mgr.metrics.notifications, RESULTS, "flux")
             self._flux = Notifier(settings.events_address, mgr.clock, count)
@@ -70,12 +70,12 @@ class Integrations:
             self._notifications = Notifications(mgr, secret, settings.hub_name)
             self._notifications.start()
 
-    def follow(self, informer: Informer) -> None:
-        """Called once a kind's cache is full, before any pass over it."""
-        self._followers.cached.add(informer.resource.kind)
+    def on_synced(self, informer: Informer) -> None:
+        """Call this once a kind's cache has synced, before any of its objects is reconciled."""
+        self._pushes.cached.add(informer.resource.kind)
         if self._notifications:
-            self._notifications.follow(informer)
+            self._notifications.watch(informer)
 
     async def flush(self, seconds: float) -> None:
-        parts = (self._flux, self._notifications, self._followers)
+        parts = (self._flux, self._notifications, self._pushes)
         await asyncio.gather(*(each.flush(seconds) for each in parts if each))

@@ -1,4 +1,4 @@
-"""One operator: every controller, wired together, started in order and drained at the end."""
+"""The operator process: wires the controllers together, starts them, and drains them on exit."""
 
 import asyncio
 import contextlib
@@ -28,17 +28,15 @@ from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import SECRETS, Resource
 from sealane.operator.crds import look_for_objection
-from sealane.operator.enabled_kinds import chosen_kinds
 from sealane.operator.endpoints import serve
 from sealane.operator.integrations import Integrations
-from sealane.operator.leases import lease_names
 from sealane.operator.settings import Settings
 from sealane.operator.wiring import make_engines, make_targets
 from sealane.reconciler.controller import DeployableController
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.fingerprint import KEY_SECRET, Fingerprints
 from sealane.reconciler.local_runs import LocalRuns
-from sealane.registry import ADAPTERS, KINDS
+from sealane.registry import ADAPTERS, KINDS, enabled_kinds
 from sealane.runtime.informer import WatchEvent
 from sealane.runtime.lease import Election, LeadershipLost
 from sealane.runtime.manager import Manager
@@ -50,8 +48,8 @@ from sealane.tools.toolbox import Toolbox
 log = logging.getLogger(__name__)
 
 _CRD_POLL = 10.0
-_HOPELESS_PASSES = 6
-# Of the time allowed for shutting down: when runs are interrupted, and when they are abandoned.
+_MAX_STATUS_FAILURES = 6
+# The fractions of the shutdown timeout at which runs are interrupted, and then aborted.
 _INTERRUPT_AT, _ABORT_AT = 0.7, 0.95
 
 
@@ -61,58 +59,58 @@ class Operator:
     ) -> None:
         self._settings, self._toolbox = settings, toolbox
         qps = settings.kube_api_qps
-        # Not for the election, whose renewals must never wait in line.
+        # The election keeps the unlimited client, so that a Lease renewal is never delayed.
         limited = client.view(limit=RateLimit(qps, settings.kube_api_burst)) if qps > 0 else client
         clock = clock or Clock()
         self._namespace = settings.namespace or client.connection.namespace
-        leases = lease_names(settings, self._namespace)
+        leases = settings.lease_names(self._namespace)
         election = Election(client, clock, leases, settings.lease_timing)
         self._election = election if settings.leader_elect else None
-        check_lead = election.check if settings.leader_elect else None
+        check_leader = election.check if settings.leader_elect else None
         self.mgr = Manager(
-            limited, clock, settings.namespaces, settings.selector, check_lead, KINDS
+            limited, clock, settings.namespaces, settings.selector, check_leader, KINDS
         )
         self._local_runs = LocalRuns(self.mgr, settings.graceful_shutdown)
         self.targets = make_targets(self.mgr, settings)
         self._deps: ReconcilerDeps | None = None
-        self._lifecycles: list[DeployableController] = []
+        self._controllers: list[DeployableController] = []
         self._fleet: FleetControllers | None = None
         self._listeners: list[Callable[[Json], None]] = []
-        self._objections: dict[str, str] = {}
+        self._crd_problems: dict[str, str] = {}
         self._started, self._stopping = asyncio.Event(), asyncio.Event()
         self._stops = 0
-        self._surroundings = Integrations(self.mgr, settings, self._namespace)
-        self._deposed: LeadershipLost | None = None
+        self._integrations = Integrations(self.mgr, settings, self._namespace)
+        self._leadership_lost: LeadershipLost | None = None
 
     async def run(self) -> None:
-        """Until `stop` is called or leadership is lost, and the runs under way have ended."""
+        """Run until `stop` is called or leadership is lost, then wait for the active runs."""
         settings, mgr = self._settings, self.mgr
         registry = mgr.metrics.registry
         tune_allocator()
         async with (
             serve(settings.metrics_address, settings.health_address, registry, self._ready),
-            self._surroundings.open(),
+            self._integrations.open(),
         ):
-            owner = asyncio.create_task(mgr.run())
+            manager = asyncio.create_task(mgr.run())
             try:
                 mgr.tasks.spawn(release_free_memory())
                 starting, draining = mgr.tasks.spawn(self._start()), mgr.tasks.spawn(self._drain())
-                await asyncio.wait([owner, draining], return_when=asyncio.FIRST_COMPLETED)
+                await asyncio.wait([manager, draining], return_when=asyncio.FIRST_COMPLETED)
                 starting.cancel()
             finally:
-                owner.cancel()
+                manager.cancel()
                 with contextlib.suppress(asyncio.CancelledError):
-                    await owner
+                    await manager
                 await self.targets.clients.close()
                 if self._fleet:
                     await self._fleet.close()
-                if self._election and settings.release_leases and not self._deposed:
+                if self._election and settings.release_leases and not self._leadership_lost:
                     await self._election.release()
-        if self._deposed:
-            raise self._deposed
+        if self._leadership_lost:
+            raise self._leadership_lost
 
     def stop(self) -> None:
-        """Starts nothing more. A second call interrupts the runs, and a third abandons them."""
+        """Start no new runs. A second call interrupts the active runs, and a third aborts them."""
         self._stops += 1
         self._stopping.set()
         if self._deps:
@@ -124,18 +122,18 @@ class Operator:
         await self._started.wait()
 
     async def settled(self) -> None:
-        """Returns when nothing more can happen without a change, or a retry of what has failed.
+        """Wait until nothing more can happen without a change, or the retry of a failure.
 
-        Every status is then current. If one cannot be written, time after time, this raises.
+        Every status is then current. Raises if the write of one keeps failing.
         """
         await self._started.wait()
         mgr = self.mgr
-        parts: list[Any] = [*self._lifecycles, self._fleet]
+        parts: list[Any] = [*self._controllers, self._fleet]
         while mgr.queues.failing or not mgr.queues.idle or any(each.busy for each in parts):
             for key, (failures, error) in mgr.queues.failing.items():
-                if failures >= _HOPELESS_PASSES:
-                    why = error if isinstance(error, SealaneError) else "see the operator's log"
-                    raise SealaneError(f"cannot bring the status of {key} up to date: {why}")
+                if failures >= _MAX_STATUS_FAILURES:
+                    problem = error if isinstance(error, SealaneError) else "see the operator's log"
+                    raise SealaneError(f"cannot bring the status of {key} up to date: {problem}")
             await asyncio.sleep(0.05)
 
     def objects(self) -> list[Json]:
@@ -145,29 +143,29 @@ class Operator:
         self._listeners.append(listener)
 
     def _ready(self) -> tuple[bool, str]:
-        # A standby is ready, or a rolling update would wait for ever for it to lead. One that
-        # cannot even ask is not, or that update would replace a sound leader with it.
+        # A standby is ready, or a rolling update would wait forever for it to lead. A replica that
+        # cannot access the Leases is not, or the update would replace a working leader with it.
         if self._election and self._election.obstacle and not self._stopping.is_set():
             return self._election.outranked, f"standing by: {self._election.obstacle}"
         if not self._started.is_set() or self._stopping.is_set():
             return False, "stopping" if self._stopping.is_set() else "starting"
-        return True, "\n".join(["ok", *self._objections.values()])
+        return True, "\n".join(["ok", *self._crd_problems.values()])
 
-    async def _lead(self, election: Election) -> None:
-        """Goes on through a drain, so that no successor starts beside our runs."""
+    async def _hold_leases(self, election: Election) -> None:
+        """Keep renewing the Leases during the drain, so that no successor overlaps our runs."""
         try:
             await election.hold()
         except LeadershipLost as error:
             log.error("%s; interrupting the runs under way", error)
-            self._deposed = error
+            self._leadership_lost = error
             self.stop()
 
     async def _start(self) -> None:
         settings, mgr, namespace = self._settings, self.mgr, self._namespace
         if self._election:
             await self._election.acquire()
-            mgr.tasks.spawn(self._lead(self._election))
-        self._surroundings.lead()
+            mgr.tasks.spawn(self._hold_leases(self._election))
+        self._integrations.start_as_leader()
         mgr.tasks.spawn(self.targets.clients.run())
         fingerprints = await _fingerprints(mgr.client, namespace)
         deps = ReconcilerDeps(mgr, self._local_runs, fingerprints, self.targets)
@@ -181,7 +179,7 @@ class Operator:
             http_retries=settings.http_retries,
         )
         engines = make_engines(deps, sources, self._toolbox, settings)
-        self._lifecycles = [
+        self._controllers = [
             DeployableController(deps, ADAPTERS[kind], engine) for kind, engine in engines.items()
         ]
         pinners = {kind: engine.pinner for kind, engine in engines.items()}
@@ -196,48 +194,48 @@ class Operator:
                 mgr.add_controller, "Program", partial(reconcile_program, mgr), "program"
             ),
             CLUSTER: partial(self._start_clusters, deps),
-            **{lifecycle.kind: lifecycle.start for lifecycle in self._lifecycles},
+            **{each.kind: each.start for each in self._controllers},
             **dict.fromkeys((ROLLOUT_SEQUENCE, FLEET_RELEASE, ROLLOUT), fleet.take_up),
         }
-        starters = {kind: starters[kind] for kind in chosen_kinds(settings.kinds)}
-        await self._take_up(starters)
+        starters = {kind: starters[kind] for kind in enabled_kinds(settings.kinds)}
+        await self._start_kinds(starters)
         self._started.set()
         while starters:
             await mgr.clock.sleep(_CRD_POLL)
             with contextlib.suppress(SealaneError):
-                await self._take_up(starters)
+                await self._start_kinds(starters)
 
     def _start_clusters(self, deps: ReconcilerDeps) -> None:
         deps.deletion_order.watch_clusters(self.mgr.cache.informers[CLUSTER.kind])
         ClusterController(self.mgr, self.targets).start()
 
-    async def _take_up(self, starters: dict[Kind, Callable[[], None]]) -> None:
-        """Starts the kinds whose CRDs are ours, and takes them out of `starters`."""
-        served = await asyncio.gather(*map(self._is_ours, starters))
-        kinds = [kind for kind, ours in zip(starters, served, strict=True) if ours]
-        # Every cache is full before any pass, or a pass would take "not yet listed" for "missing".
+    async def _start_kinds(self, starters: dict[Kind, Callable[[], None]]) -> None:
+        """Start the kinds whose CRDs are usable, and remove them from `starters`."""
+        results = await asyncio.gather(*map(self._is_usable, starters))
+        kinds = [kind for kind, usable in zip(starters, results, strict=True) if usable]
+        # Sync every cache first, or a reconcile would treat an object not yet listed as missing.
         await asyncio.gather(*map(self._watch, kinds))
         for kind in kinds:
             starters.pop(kind)()
         if kinds and self._fleet:
             self._fleet.take_up()
 
-    async def _is_ours(self, kind: Kind) -> bool:
-        why = await look_for_objection(self.mgr.client, kind, self.mgr.namespaces)
-        if why and why != self._objections.get(kind.kind):
-            log.error("leaving every %s alone: %s", kind.kind, why)
-        self._objections.pop(kind.kind, None)
-        if why:
-            self._objections[kind.kind] = why
-        return not why
+    async def _is_usable(self, kind: Kind) -> bool:
+        problem = await look_for_objection(self.mgr.client, kind, self.mgr.namespaces)
+        if problem and problem != self._crd_problems.get(kind.kind):
+            log.error("leaving every %s alone: %s", kind.kind, problem)
+        self._crd_problems.pop(kind.kind, None)
+        if problem:
+            self._crd_problems[kind.kind] = problem
+        return not problem
 
     async def _watch(self, kind: Kind) -> None:
         informer = self.mgr.watch(Resource.of(kind))
-        informer.listeners.append(self._tell)
+        informer.listeners.append(self._notify_listeners)
         await informer.synced()
-        self._surroundings.follow(informer)
+        self._integrations.on_synced(informer)
 
-    def _tell(self, change: WatchEvent) -> None:
+    def _notify_listeners(self, change: WatchEvent) -> None:
         if change.new:
             for listener in self._listeners:
                 listener(change.new)
@@ -249,20 +247,20 @@ class Operator:
             log.info("waiting for the runs under way to end: %d", len(runs))
         clock.call_later(limit * _INTERRUPT_AT, runs.stop_all)
         clock.call_later(limit * _ABORT_AT, partial(runs.stop_all, abort=True))
-        patience = 0.0
-        # A pass may be between recording a run and starting it, and an ended run has a result to
-        # save. Neither is worth waiting long for, as the API server may be what is wrong.
-        while runs.active or ((len(runs) or not self.mgr.queues.idle) and patience < 5):
-            patience = 0 if runs.active else patience + 0.02
-            if self._deposed:
-                runs.stop_all()  # Also one that was being recorded as leadership was lost.
+        waited = 0.0
+        # A reconcile may be between recording a run and starting it, and a finished run has a
+        # result to save. Wait only briefly for those, since the API server may be down.
+        while runs.active or ((len(runs) or not self.mgr.queues.idle) and waited < 5):
+            waited = 0 if runs.active else waited + 0.02
+            if self._leadership_lost:
+                runs.stop_all()  # Includes a run that was being recorded when the Lease was lost.
                 runs.discard_overtaken()
             await asyncio.sleep(0.02)
-        await asyncio.gather(self.mgr.events.flush(2), self._surroundings.flush(2))
+        await asyncio.gather(self.mgr.events.flush(2), self._integrations.flush(2))
 
 
 async def _fingerprints(client: KubeClient, namespace: str) -> Fingerprints:
-    """The role of a controller that we stand in for may read Secrets, but create none."""
+    """Load the key, or use a temporary one: a replaced controller's role may not create Secrets."""
     try:
         return await Fingerprints.load(client, namespace)
     except ApiError as error:

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Self
 
 from sealane.base.errors import TerminalError
@@ -91,3 +92,18 @@ class Settings(EngineSettings):
             namespaces = (upstream.per_namespace and self.namespaces) or (own_namespace,)
             names += [LeaseName(namespace, upstream.lease) for namespace in namespaces]
         return names
+
+
+def local_settings(cache_dir: Path, data_dir: Path | None) -> Settings:
+    """Return the settings for engines that run as the user, with all of the user's credentials.
+
+    `data_dir` is the data directory of `sealane up`, if that is the hub.
+    """
+    return Settings(
+        cache_dir=cache_dir,
+        state_dir=data_dir / "state" if data_dir else None,
+        trust_authors=True,
+        hub_name="local" if data_dir else Settings.hub_name,
+        aws_roles=Grants.parse(["*=*"]),
+        gcp_accounts=Grants.parse(["*=*"]),
+    )

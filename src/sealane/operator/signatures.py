@@ -1,4 +1,4 @@
-"""Signatures of HTTP bodies, written as GitHub writes them."""
+"""HMAC signatures of HTTP bodies, in GitHub's format."""
 
 import hmac
 
@@ -7,8 +7,8 @@ def sign(key: str, body: bytes) -> str:
     return f"sha256={hmac.digest(_raw(key), body, 'sha256').hex()}"
 
 
-def same(given: str, expected: str) -> bool:
-    """In constant time. Digests are compared, so that not even the length shows."""
+def constant_time_equal(given: str, expected: str) -> bool:
+    """Compare digests of the two, so that the timing does not reveal even the length."""
     one, other = (hmac.digest(b"", _raw(text), "sha256") for text in (given, expected))
     return hmac.compare_digest(one, other)
 

@@ -1,4 +1,4 @@
-"""A Secret of the operator's own, kept current by a watch of that one name."""
+"""A Secret in the operator's namespace, kept current by a watch on its name."""
 
 import logging
 
@@ -15,10 +15,10 @@ class WatchedSecret:
     def __init__(
         self, client: KubeClient, namespace: str, name: str, flag: str, needs: tuple[str, ...]
     ) -> None:
-        """It is of use if it has one of the keys in `needs`."""
-        self._lack = (
+        """An error is logged whenever the Secret has none of the keys in `needs`."""
+        self._missing_message = (
             f"{flag}: Secret {name} in namespace {namespace} is missing, or has no key "
-            f"{' or '.join(needs)}; create it, and it is taken up at once"
+            f"{' or '.join(needs)}; create it, and the operator will use it without a restart"
         )
         self._needs = needs
         self._data: Data = {}
@@ -31,7 +31,7 @@ class WatchedSecret:
         await self._watch.run()
 
     async def get(self, key: str) -> str:
-        """Waits for the first read. Empty if there is no such key."""
+        """Wait for the first read, then return the key's value, or an empty string."""
         await self._watch.synced()
         return self._data.get(key, "")
 
@@ -39,7 +39,7 @@ class WatchedSecret:
         self._listed([] if type == "DELETED" else [obj])
 
     def _listed(self, found: list[Json]) -> None:
-        # A Secret made from a file, or by `echo`, ends with a line break that nobody meant.
+        # Strip the newline that ends a value made from a file or by `echo`.
         self._data = {k: v.strip() for obj in found for k, v in data_of(obj).items()}
         if not any(map(self._data.get, self._needs)):
-            log.error("%s", self._lack)
+            log.error("%s", self._missing_message)

@@ -1,1 +1,1 @@
-"""Gauges that are computed from the watch caches at each scrape."""
+"""Gauges that are computed from the caches at each scrape, so no series outlives its object."""

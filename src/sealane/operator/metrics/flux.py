@@ -1,10 +1,11 @@
-"""The gauges that Flux's dashboards query. Read from the caches, so none outlives its object."""
+"""The gauges that Flux's dashboards query."""
 
 from collections.abc import Iterator
 from functools import partial
 
 from sealane.api.kinds import PROGRAM
 from sealane.api.model import Json
+from sealane.api.view import View
 from sealane.base.exposition import PerObject, labels_of
 from sealane.registry import KINDS
 from sealane.runtime.manager import Manager
@@ -22,15 +23,14 @@ def register_flux_gauges(mgr: Manager) -> None:
 
 def _conditions(mgr: Manager) -> Iterator[str]:
     for labels, obj in _objects(mgr):
-        conditions = (obj.get("status") or {}).get("conditions") or ()
-        ready = next((each["status"] for each in conditions if each["type"] == "Ready"), "Unknown")
+        ready = (View(obj).condition("Ready") or {}).get("status", "Unknown")
         for status in ("True", "False", "Unknown"):
             yield f'{_CONDITION}{{{labels},status="{status}",type="Ready"}} {status == ready:.1f}\n'
 
 
 def _suspensions(mgr: Manager) -> Iterator[str]:
     for labels, obj in _objects(mgr):
-        yield f"{_SUSPENDED}{{{labels}}} {bool((obj.get('spec') or {}).get('suspend')):.1f}\n"
+        yield f"{_SUSPENDED}{{{labels}}} {View(obj).suspended:.1f}\n"
 
 
 def _objects(mgr: Manager) -> Iterator[tuple[str, Json]]:

@@ -1,4 +1,4 @@
-"""Sends news to Slack and to a generic webhook. Each has a backlog of its own."""
+"""Sends notifications to Slack and to a generic webhook, through one queue for each."""
 
 import asyncio
 import html
@@ -10,7 +10,7 @@ from sealane.api.kinds import PROGRAM, ROLLOUT
 from sealane.api.model import Json
 from sealane.base.clock import timestamp
 from sealane.base.metrics import tally
-from sealane.operator.notify.detect import Notification, NotifiedState, step_of
+from sealane.operator.notify.detect import Notification, NotifiedState
 from sealane.operator.signatures import sign
 from sealane.operator.watched_secret import WatchedSecret
 from sealane.runtime.events import Event, reference_to
@@ -22,13 +22,13 @@ from sealane.runtime.outbox import Outbox, Post
 TRIES = 8
 RESULTS = ("sent", "dropped")
 _LONGEST_SLACK_TEXT = 3000
-_CROWDS = re.compile(r"@(?=(?:channel|here|everyone|all)\b)", re.IGNORECASE)
+_GROUP_MENTIONS = re.compile(r"@(?=(?:channel|here|everyone|all)\b)", re.IGNORECASE)
 
 
 class Notifications:
     def __init__(self, mgr: Manager, secret: WatchedSecret, hub_name: str) -> None:
         self._mgr, self._secret, self._hub_name = mgr, secret, hub_name
-        self._told: dict[str, NotifiedState] = {}
+        self._notified: dict[str, NotifiedState] = {}
         self._outboxes = [
             Outbox(
                 f"notifications for key {name} of --notify-secret",
@@ -46,9 +46,9 @@ class Notifications:
         for outbox in self._outboxes:
             self._mgr.tasks.spawn(outbox.run())
 
-    def follow(self, informer: Informer) -> None:
+    def watch(self, informer: Informer) -> None:
         if informer.resource.kind not in (ROLLOUT.kind, PROGRAM.kind):
-            self._told |= {
+            self._notified |= {
                 obj["metadata"]["uid"]: NotifiedState(obj) for obj in informer.objects.values()
             }
             informer.listeners.append(self._on_change)
@@ -57,47 +57,48 @@ class Notifications:
         await asyncio.gather(*(outbox.flush(seconds) for outbox in self._outboxes))
 
     def _on_change(self, change: WatchEvent) -> None:
-        told = self._told.pop(change.old["metadata"]["uid"], None) if change.old else None
+        old_uid = change.old["metadata"]["uid"] if change.old else ""
+        state = self._notified.pop(old_uid, None)
         if obj := change.new:
-            same = change.old and change.old["metadata"]["uid"] == obj["metadata"]["uid"]
-            told = self._told[obj["metadata"]["uid"]] = told if told and same else NotifiedState()
-            # Another shard's objects are followed too, as one may be handed over.
-            for news in told.update(obj):
-                if self._mgr.shard.selects(obj) and leads(self._mgr):
-                    self._send(obj, news)
+            uid = obj["metadata"]["uid"]
+            state = self._notified[uid] = state if state and uid == old_uid else NotifiedState()
+            # Other shards' objects are tracked too, since one may move to this shard.
+            for notification in state.update(obj):
+                if self._mgr.shard.selects(obj) and is_leader(self._mgr):
+                    self._send(obj, notification)
 
     def _on_event(self, obj: Json, event: Event) -> None:
-        """A step's event follows the one write that records it, so it comes only once."""
+        """Notify a Rollout's step. Its event follows the write that records it, so comes once."""
         if obj["kind"] == ROLLOUT.kind:
-            self._send(obj, step_of(event))
+            self._send(obj(event))
 
-    def _send(self, obj: Json, news: Notification) -> None:
-        note = {
+    def _send(self, obj: Json, notification: Notification) -> None:
+        payload = {
             "id": str(uuid.uuid4()),
             "time": timestamp(self._mgr.clock.now()),
             "hub": self._hub_name,
-            "type": news.type,
-            "severity": "error" if news.warning else "info",
-            "reason": news.reason,
-            "message": news.message,
-            "revision": news.revision,
+            "type": notification.type,
+            "severity": "error" if notification.warning else "info",
+            "reason": notification.reason,
+            "message": notification.message,
+            "revision": notification.revision,
             "object": reference_to(obj),
         }
         for outbox in self._outboxes:
-            outbox.put(note)
+            outbox.put(payload)
 
-    async def _to_slack(self, note: Json) -> Post | None:
+    async def _to_slack(self, payload: Json) -> Post | None:
         url = await self._secret.get("slack")
-        return Post(url, json.dumps(for_slack(note)).encode()) if url else None
+        return Post(url, json.dumps(for_slack(payload)).encode()) if url else None
 
-    async def _to_webhook(self, note: Json) -> Post | None:
+    async def _to_webhook(self, payload: Json) -> Post | None:
         url, key = await self._secret.get("webhook"), await self._secret.get("signingKey")
-        body = json.dumps(note).encode()
+        body = json.dumps(payload).encode()
         return Post(url, body, {"X-Signature": sign(key, body)} if key else {}) if url else None
 
 
-def leads(mgr: Manager) -> bool:
-    """Once it does not, the changes that it sees may be a successor's, who tells of them."""
+def is_leader(mgr: Manager) -> bool:
+    """A former leader must not notify, since its successor notifies the same changes."""
     try:
         mgr.fence.check()
     except LeadershipLost:
@@ -105,11 +106,13 @@ def leads(mgr: Manager) -> bool:
     return True
 
 
-def for_slack(note: Json) -> Json:
-    """Plain text throughout, since whoever writes an object or a program chooses its messages."""
-    title = "{kind} {namespace}/{name}: {reason}".format(**note["object"], reason=note["reason"])
-    where = ", ".join(filter(None, (f"hub {note['hub']}", note["revision"])))
-    text = _inert(f"{title}\n{note['message']}")
+def for_slack(payload: Json) -> Json:
+    """Format as plain text only, since an object's or a program's author controls the message."""
+    title = "{kind} {namespace}/{name}: {reason}".format(
+        **payload["object"], reason=payload["reason"]
+    )
+    where = ", ".join(filter(None, (f"hub {payload['hub']}", payload["revision"])))
+    text = _escape(f"{title}\n{payload['message']}")
     return {
         "text": text,
         "mrkdwn": False,
@@ -118,7 +121,7 @@ def for_slack(note: Json) -> Json:
         "unfurl_media": False,
         "blocks": [
             {"type": "section", "text": _plain(text)},
-            {"type": "context", "elements": [_plain(_inert(where))]},
+            {"type": "context", "elements": [_plain(_escape(where))]},
         ],
     }
 
@@ -127,6 +130,6 @@ def _plain(text: str) -> Json:
     return {"type": "plain_text", "text": text, "emoji": False}
 
 
-def _inert(text: str) -> str:
-    escaped = html.escape(_CROWDS.sub("@\N{ZERO WIDTH SPACE}", text), quote=False)
+def _escape(text: str) -> str:
+    escaped = html.escape(_GROUP_MENTIONS.sub("@\N{ZERO WIDTH SPACE}", text), quote=False)
     return re.sub(r"&\w*\Z", "", escaped[:_LONGEST_SLACK_TEXT])

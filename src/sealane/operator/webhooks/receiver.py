@@ -1,4 +1,4 @@
-"""The webhook receiver. It believes nothing of a push but which repository to look at."""
+"""The webhook receiver. It takes only the repository's name from a push, and trusts no more."""
 
 import contextlib
 import json
@@ -11,11 +11,11 @@ from aiohttp import web
 from sealane.base.metrics import Metrics, tally
 from sealane.base.ratelimit import RateLimit
 from sealane.operator.endpoints import addresses, listen
-from sealane.operator.signatures import same, sign
+from sealane.operator.signatures import constant_time_equal, sign
 from sealane.operator.webhooks.server import BoundedServer, Limits
 from sealane.sources.push_events import repository_of
 
-_ANSWERS = {
+_RESPONSES = {
     "accepted": (202, "accepted"),
     "ignored": (200, "verified, but not a push"),
     "malformed": (400, 'the body names no repository; send {"url": "<its git URL>"}'),
@@ -29,7 +29,7 @@ _PUSH_EVENTS = {
     "X-GitHub-Event": ("push",),
     "X-Gitlab-Event": ("Push Hook", "Tag Push Hook", "System Hook"),
 }
-# Both ways in, since a server may have another host name for ssh.
+# Both the HTTP and the SSH URLs, since a server may use another host name for SSH.
 _URLS = ("clone_url", "ssh_url", "html_url", "git_http_url", "git_ssh_url", "web_url")
 
 
@@ -42,13 +42,13 @@ class Receiver:
         limits: Limits,
     ) -> None:
         self._token, self._on_push = token, on_push
-        self._count = tally(metrics.webhook_requests, [*_ANSWERS, "dropped"])
-        self._allowance = RateLimit(limits.per_second, limits.burst)
-        self._doorway = BoundedServer(self._handle, limits, lambda: self._count("dropped"))
+        self._count = tally(metrics.webhook_requests, [*_RESPONSES, "dropped"])
+        self._rate_limit = RateLimit(limits.per_second, limits.burst)
+        self._server = BoundedServer(self._handle, limits, lambda: self._count("dropped"))
 
     @contextlib.asynccontextmanager
     async def serving(self, where: str) -> AsyncIterator[None]:
-        runner = web.ServerRunner(self._doorway, shutdown_timeout=1)
+        runner = web.ServerRunner(self._server, shutdown_timeout=1)
         await runner.setup()
         try:
             for address in addresses(where):
@@ -58,24 +58,24 @@ class Receiver:
             await runner.cleanup()
 
     async def _handle(self, request: web.BaseRequest) -> web.Response:
-        result = await self._take(request)
+        result = await self._process(request)
         self._count(result)
-        status, text = _ANSWERS[result]
+        status, text = _RESPONSES[result]
         headers = {"Server": "webhook"} | ({"Retry-After": "1"} if status == 429 else {})
         response = web.Response(status=status, text=f"{text}\n", headers=headers)
-        response.force_close()  # The limits are those of a connection.
+        response.force_close()  # The limits apply per connection, so allow one request on each.
         return response
 
-    async def _take(self, request: web.BaseRequest) -> str:
+    async def _process(self, request: web.BaseRequest) -> str:
         headers = request.headers
         if request.method != "POST" or not any(map(headers.get, (*_SIGNATURES, _GITLAB_TOKEN))):
             return "unverified"
         token = await self._token()
-        if (body := await self._doorway.read(request)) is None:
+        if (body := await self._server.read(request)) is None:
             return "too_large"
         if not (_is_verified(headers, body, token) and token):
             return "unverified"
-        if not self._allowance.take():
+        if not self._rate_limit.take():
             return "throttled"
         if any(headers.get(name, pushes[0]) not in pushes for name, pushes in _PUSH_EVENTS.items()):
             return "ignored"
@@ -87,12 +87,12 @@ class Receiver:
 
 def _is_verified(headers: Mapping[str, str], body: bytes, token: str) -> bool:
     if signature := next(filter(None, map(headers.get, _SIGNATURES)), ""):
-        return same(signature.lower(), sign(token, body))
-    return same(headers[_GITLAB_TOKEN], token)
+        return constant_time_equal(signature.lower(), sign(token, body))
+    return constant_time_equal(headers[_GITLAB_TOKEN], token)
 
 
 def _repositories(body: bytes) -> set[str]:
-    """A form is known by its content, since curl calls anything a form unless told otherwise."""
+    """Return the names in a push. Content-Type is ignored: by default curl sends it as a form."""
     try:
         is_form = body.startswith(b"payload=")
         push = json.loads(parse_qs(body.decode())["payload"][0] if is_form else body)

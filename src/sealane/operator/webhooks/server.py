@@ -1,7 +1,7 @@
-"""An HTTP server for callers who are strangers until their whole request has been read.
+"""An HTTP server that limits connections and memory before a request's signature is checked.
 
-Turning newcomers away when full would let strangers lock a real sender out. So room is made by
-dropping whoever has stayed longest, or sent most. A real push is quick and small.
+Refusing new connections when full would let an attacker lock out a real sender. So the server
+drops the oldest connection, or the one with the largest body. A real push is quick and small.
 """
 
 import asyncio
@@ -20,10 +20,10 @@ class Limits:
     all_bodies: int = 64 * 2**20
     connections: int = 256
     seconds: float = 10
-    """From connecting to the answer."""
+    """The time allowed from connecting to the response."""
     per_second: float = 20
     burst: int = 200
-    """Both count verified requests alone."""
+    """Both count only verified requests."""
 
 
 @dataclass
@@ -40,7 +40,7 @@ class BoundedServer(web.Server):
         limits: Limits,
         on_drop: Callable[[], None],
     ) -> None:
-        # aiohttp logs each malformed request, and quotes it.
+        # Otherwise aiohttp would log the content of each malformed request.
         silent = logging.Logger(__name__, logging.CRITICAL)
         super().__init__(
             handler,
@@ -52,44 +52,44 @@ class BoundedServer(web.Server):
             max_field_size=4096,
         )
         self._limits, self._on_drop = limits, on_drop
-        self._visits: dict[Any, _Connection] = {}
-        self._held = 0
+        self._open: dict[Any, _Connection] = {}
+        self._buffered = 0
 
     def connection_made(self, handler: Any, transport: asyncio.Transport) -> None:
         super().connection_made(handler, transport)
-        if len(self._visits) >= self._limits.connections:
-            self._drop(next(iter(self._visits)))
+        if len(self._open) >= self._limits.connections:
+            self._drop(next(iter(self._open)))
         timer = asyncio.get_running_loop().call_later(self._limits.seconds, self._drop, handler)
-        self._visits[handler] = _Connection(transport, timer)
+        self._open[handler] = _Connection(transport, timer)
 
     def connection_lost(self, handler: Any, exc: BaseException | None = None) -> None:
         super().connection_lost(handler, exc)
         self._release(handler)
 
     async def read(self, request: web.BaseRequest) -> bytes | None:
-        """The body, or None if it is too large."""
+        """Return the body, or None if it is too large."""
         limits = self._limits
         if (request.content_length or 0) > limits.body:
             return None
         async for chunk in request.content.iter_any():
-            visit = self._visits.get(request.protocol)
-            if not visit or len(visit.body) + len(chunk) > limits.body:
+            connection = self._open.get(request.protocol)
+            if not connection or len(connection.body) + len(chunk) > limits.body:
                 return None
-            visit.body += chunk
-            self._held += len(chunk)
-            while self._held > limits.all_bodies:
-                self._drop(max(self._visits, key=lambda each: len(self._visits[each].body)))
-        visit = self._visits.get(request.protocol)
-        return bytes(visit.body) if visit else None
+            connection.body += chunk
+            self._buffered += len(chunk)
+            while self._buffered > limits.all_bodies:
+                self._drop(max(self._open, key=lambda each: len(self._open[each].body)))
+        connection = self._open.get(request.protocol)
+        return bytes(connection.body) if connection else None
 
     def _drop(self, handler: Any) -> None:
-        if visit := self._release(handler):
-            visit.transport.abort()
+        if connection := self._release(handler):
+            connection.transport.abort()
             self._on_drop()
 
     def _release(self, handler: Any) -> _Connection | None:
-        if visit := self._visits.pop(handler, None):
-            visit.deadline.cancel()
-            self._held -= len(visit.body)
-            visit.body.clear()
-        return visit
+        if connection := self._open.pop(handler, None):
+            connection.deadline.cancel()
+            self._buffered -= len(connection.body)
+            connection.body.clear()
+        return connection

@@ -1,4 +1,4 @@
-"""`sealane job`: what the pod of a Stack's Job runs. It is not for people, and not in the help."""
+"""`sealane job`: the command that a Job's pod runs. It is internal, and hidden from the help."""
 
 import asyncio
 import sys
@@ -18,11 +18,11 @@ def job() -> None:
 
 
 @job.command()
-@click.argument("order", type=_FOLDER)
+@click.argument("request", type=_FOLDER)
 @click.argument("work", type=_FOLDER)
-def run(order: Path, work: Path) -> None:
-    """Carry out the order that is mounted at ORDER, in the folder WORK."""
-    sys.exit(0 if asyncio.run(carry_out(order, work)) else 1)
+def run(request: Path, work: Path) -> None:
+    """Run the request that is mounted at REQUEST, in the folder WORK."""
+    sys.exit(0 if asyncio.run(carry_out(request, work)) else 1)
 
 
 @job.command()

@@ -36,7 +36,7 @@ _FLUX_QPS = 50.0
 
 
 def _level(text: str) -> str:
-    """Zap's numbers are degrees of debug."""
+    """Parse a log level. Zap's numbers above 0 are all levels of debug."""
     if text.isdecimal():
         return "debug" if int(text) else "info"
     if text.lower() not in _LEVELS:
@@ -62,7 +62,7 @@ def _grant(text: str) -> str:
 
 
 def _leases(text: str) -> tuple[str, ...]:
-    """One that no server could hold would leave every replica standing by for ever."""
+    """Parse a list of Leases. An invalid name would leave every replica on standby forever."""
     for each in (leases := comma_list(text)):
         if not re.fullmatch(r"([-a-z0-9]*/)?[a-z0-9]([-a-z0-9.]*[a-z0-9])?", each):
             raise ValueError(f"{each!r} is not [NAMESPACE/]NAME, in lower case")
@@ -99,7 +99,11 @@ OPTIONS: list[click.Parameter] = [
     _option("--context", "The kubeconfig's context to use."),
     _duration("--kube-api-timeout", "The limit for one API request.", "KUBE_API_TIMEOUT", 60),
     _option("--kube-api-qps", "API requests a second. By default, no limit.", type=float),
-    _option("--kube-api-burst", "How many may come at once.", type=click.IntRange(min=1)),
+    _option(
+        "--kube-api-burst",
+        "How many API requests may be sent in one burst.",
+        type=click.IntRange(min=1),
+    ),
     Switch(
         ["--trust-authors"],
         default=False,
@@ -107,7 +111,7 @@ OPTIONS: list[click.Parameter] = [
     ),
     _option(
         "--hub-name",
-        "Marks what this hub deploys. Hubs that write to one cluster need different names.",
+        "Recorded on what this hub deploys. Hubs that write to one cluster need different names.",
         type=_label_value,
         metavar="NAME",
         default=Settings.hub_name,
@@ -137,14 +141,14 @@ OPTIONS: list[click.Parameter] = [
     ),
     _option(
         "--allow-gcp-account",
-        "Let a namespace log in to GKE as an account, or as `self`. Both are globs. Repeatable.",
+        "Let a namespace authenticate to GKE as an account, or as `self`. Both are globs. Repeatable.",
         type=_grant,
         metavar="NAMESPACE=EMAIL",
         multiple=True,
     ),
     _option(
         "--http-retry http_retries",
-        "How often a pass tries again to download a Flux artifact.",
+        "How many times a reconcile retries the download of a Flux artifact.",
         type=click.IntRange(min=0),
         default=Settings.http_retries,
     ),
@@ -168,7 +172,7 @@ OPTIONS: list[click.Parameter] = [
     Switch(
         ["--isolate-tenants"],
         default=False,
-        help="Keep Stacks and CloudFormationStacks from the operator's environment and disk.",
+        help="Deny the drop-in kinds access to the operator's environment and disk.",
     ),
     _option("--webhook-addr webhook_address", "HOST:PORT for pushes. By default, off."),
     _option("--webhook-secret", "The Secret whose key `token` signs pushes.", metavar="NAME"),
@@ -193,7 +197,7 @@ OPTIONS: list[click.Parameter] = [
     Switch(
         ["--leader-election-release-on-cancel", "release_leases"],
         default=True,
-        help="Give up the Leases on the way out.",
+        help="Release the Leases on shutdown.",
     ),
     _option(
         "--leader-election-leases leases",
@@ -204,7 +208,7 @@ OPTIONS: list[click.Parameter] = [
     ),
     _duration(
         "--leader-election-lease-duration lease_duration",
-        "How long a standby waits for a silent leader.",
+        "How long a standby waits for a leader that has stopped renewing.",
         "LEADER_ELECTION_LEASE_DURATION",
     ),
     _duration(
@@ -214,7 +218,7 @@ OPTIONS: list[click.Parameter] = [
     ),
     _duration(
         "--leader-election-retry-period retry_period",
-        "The time between renewals, and between a standby's tries.",
+        "The time between renewals, and between a standby's attempts.",
         "LEADER_ELECTION_RETRY_PERIOD",
     ),
     _option(
@@ -230,12 +234,12 @@ OPTIONS: list[click.Parameter] = [
         type=click.Choice(["json", "console"]),
         default="json",
     ),
-    ignored("--requeue-dependency", "dependents are woken at once"),
+    ignored("--requeue-dependency", "dependents are reconciled as soon as a dependency changes"),
     ignored("--zap-devel", "use --log-level=debug and --log-encoding=console", switch=True),
     ignored("--zap-sample", "logs are never sampled", switch=True),
     ignored("--zap-stacktrace-level", "only a fault in Sealane has a stack trace"),
     ignored("--zap-time-encoding", "times are always in ISO 8601"),
-    ignored("--metrics-secure", "metrics are plain HTTP, with no login", switch=True),
+    ignored("--metrics-secure", "metrics are plain HTTP, with no authentication", switch=True),
     ignored("--enable-http2", "the endpoints speak HTTP/1.1", switch=True),
     ignored("--program-fs-addr", "Programs are read from the API server"),
     ignored("--program-fs-adv-addr", "Programs are read from the API server"),
@@ -266,13 +270,12 @@ def operator(
 ) -> None:
     """Run the controllers in a cluster, or against KUBECONFIG.
 
-    It also takes the flags and variables of the Pulumi Kubernetes Operator, v1 and v2,
-    and of Flux's CloudFormation controller.
-    SIGTERM lets the runs under way end. A second signal interrupts them.
+    It also takes the flags and variables of the controllers that the drop-in kinds replace.
+    SIGTERM lets the active runs finish. A second signal interrupts them.
     """
     in_pod = "KUBERNETES_SERVICE_HOST" in os.environ and SERVICE_ACCOUNT.is_dir()
     settings = settings_from(options, in_pod=in_pod)
-    # Whatever the level: the manifests that hold such flags also ask for errors only.
+    # Warn at any log level, since manifests with these flags usually ask for errors only.
     configure_logs("warning", log_encoding)
     log_ignored(ctx, IGNORED_VARIABLES)
     configure_logs(log_level, log_encoding)
@@ -296,10 +299,10 @@ def settings_from(options: dict[str, Any], *, in_pod: bool) -> Settings:
         given["namespaces"] = comma_list(os.environ.get("RUNTIME_NAMESPACE", ""))
         if not given["namespaces"]:
             raise click.UsageError("--watch-all-namespaces=false needs RUNTIME_NAMESPACE; set it")
-    waiver = os.environ.get("INSECURE_NO_NAMESPACE_ISOLATION", "")
+    no_isolation = os.environ.get("INSECURE_NO_NAMESPACE_ISOLATION", "")
     defaults: dict[str, Any] = {
         "in_pod": in_pod,
-        "cross_namespace_secrets": waiver in ("1", "true"),
+        "cross_namespace_secrets": no_isolation in ("1", "true"),
         "metrics_address": ":8383,:8080" if in_pod else "",
         "health_address": ":8081,:9440" if in_pod else "",
         "leader_elect": in_pod if as_flux is None else as_flux,
@@ -311,12 +314,12 @@ def settings_from(options: dict[str, Any], *, in_pod: bool) -> Settings:
     return Settings.of(**defaults | given)
 
 
-def _timing(given: dict[str, Any], usual: Timing) -> Timing:
+def _timing(given: dict[str, Any], default: Timing) -> Timing:
     try:
         return Timing(
-            given.pop("lease_duration", usual.duration),
-            given.pop("renew_deadline", usual.renew_deadline),
-            given.pop("retry_period", usual.retry_period),
+            given.pop("lease_duration", default.duration),
+            given.pop("renew_deadline", default.renew_deadline),
+            given.pop("retry_period", default.retry_period),
         )
     except ValueError as error:
         raise click.UsageError(f"--leader-election-*: {error}") from None
