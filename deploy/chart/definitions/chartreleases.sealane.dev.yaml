@@ -284,7 +284,7 @@ spec:
                 description: "On deletion of this object: `DELETE` what it deployed, `PREVENT` that, or `ABANDON` it."
               skipAwait:
                 type: boolean
-                description: "Be Ready once everything is applied, without looking at its health."
+                description: "Be Ready once everything is applied, without checking health."
               name:
                 type: string
                 maxLength: 53
@@ -317,7 +317,7 @@ spec:
                     description: The user to log in as.
                   password:
                     type: string
-                    description: "The password, in the clear. Prefer `secretRef`."
+                    description: "The password, in plain text. Prefer `secretRef`."
                   caFile:
                     type: string
                     description: "The path of a CA bundle on the operator's disk. Needs `--trust-authors`."
@@ -326,7 +326,7 @@ spec:
                     description: "The path of a client certificate on the operator's disk. Needs `--trust-authors`."
                   keyFile:
                     type: string
-                    description: "The path of its key. Needs `--trust-authors`."
+                    description: "The path of the client certificate's key. Needs `--trust-authors`."
                   secretRef:
                     type: object
                     properties:
@@ -341,7 +341,7 @@ spec:
                   plainHttp:
                     type: boolean
                     description: Talk to an OCI registry without TLS.
-                description: "Where the chart is, and the login for it."
+                description: "Where the chart is, and the credentials for it."
               interval:
                 type: string
                 pattern: "^(0|(([0-9]{1,12}(\\.[0-9]{0,12})?|\\.[0-9]{1,12})(ns|us|µs|μs|ms|s|m|h|d)){1,8})$"
@@ -364,7 +364,7 @@ spec:
                     type: string
                     minLength: 1
                     maxLength: 253
-                    description: The key in it.
+                    description: The key in the Secret.
                 required:
                 - name
                 - key
@@ -392,27 +392,27 @@ spec:
                       type: string
                       minLength: 1
                       maxLength: 253
-                      description: "Its name, in this object's namespace."
+                      description: "The object's name, in this object's namespace."
                     valuesKey:
                       type: string
-                      description: The key in it.
+                      description: The key that holds the values.
                     targetPath:
                       type: string
-                      description: "Put the key's text at this dotted path, as a string, where it is otherwise read as YAML."
+                      description: "Set the key's text as a string at this dotted path. Without it, the text is read as YAML."
                     optional:
                       type: boolean
-                      description: Go on without it if the object or the key is missing.
+                      description: Ignore this entry if the object or the key is missing.
                   required:
                   - kind
                   - name
-                description: "Values from ConfigMaps and Secrets, over the files'. Later ones win."
+                description: "Values from ConfigMaps and Secrets. They override the files, and later ones win."
               values:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
-                description: "Values over all the others. Maps merge, and lists replace."
+                description: "Inline values, which override all others. Maps merge, and lists replace."
               resetValues:
                 type: boolean
-                description: "Start from the chart's defaults, as is done anyway unless `reuseValues` is set."
+                description: "Start from the chart's default values. This is the default unless `reuseValues` is set."
               reuseValues:
                 type: boolean
                 description: "Start from the last release's values."
@@ -439,7 +439,7 @@ spec:
                 description: "Run none of the chart's hooks."
               forceUpdate:
                 type: boolean
-                description: Replace objects where they would be patched.
+                description: Replace objects instead of patching them.
               lint:
                 type: boolean
                 description: "Run `helm lint` first, and stop if it fails."
@@ -484,7 +484,7 @@ spec:
                 description: "Has no effect: it is an output, which status shows."
             required:
             - chart
-            description: "Which chart, with which values, on which cluster."
+            description: "The chart, its values and the target cluster."
           status:
             type: object
             properties:
@@ -909,14 +909,14 @@ spec:
                 description: "The release's name."
               namespace:
                 type: string
-                description: Its namespace.
+                description: "The release's namespace."
               revision:
                 type: integer
                 format: int64
-                description: "Helm's count of its installs, upgrades and rollbacks."
+                description: "Helm's revision number, which each install, upgrade and rollback increases."
               status:
                 type: string
-                description: "Helm's word for its state, such as `deployed`."
+                description: "Helm's status for the release, such as `deployed`."
               chart:
                 type: string
                 description: "The chart's name."
@@ -956,11 +956,11 @@ spec:
                     description: "The release's name."
                   namespace:
                     type: string
-                    description: Its namespace.
+                    description: "The release's namespace."
                   driver:
                     type: string
                     description: Where Helm keeps its records.
-                description: The release that was last written to. An uninstall goes there and nowhere else.
+                description: The release that was last written to. Only this one is ever uninstalled.
               inventory:
                 type: array
                 items:
@@ -1047,8 +1047,8 @@ spec:
                   - startTime
                   - bootId
                   - pidNamespace
-                description: "Our Helm processes that are at work, or may have left the release pending."
-            description: "What has been released, and how it is doing."
+                description: "The Helm processes that are running, or may have left the release pending."
+            description: The installed release and its health.
             x-kubernetes-map-type: atomic
         description: A Helm release that is kept in step with its chart and values.
         required:

@@ -321,11 +321,11 @@ spec:
                         description: Refuse to start as root.
                       allowPrivilegeEscalation:
                         type: boolean
-                        description: Let a process gain more rights than its parent.
+                        description: Let a process gain more privileges than its parent.
                       readOnlyRootFilesystem:
                         type: boolean
                         description: Mount the image read-only.
-                    description: "The container's image, and the rights it runs with."
+                    description: "The container's image and its security settings."
                   nodeSelector:
                     type: object
                     additionalProperties:
@@ -367,15 +367,15 @@ spec:
                         type: object
                         additionalProperties:
                           type: string
-                        description: Its annotations.
+                        description: "The autoscaler's annotations."
                       minReplicas:
                         type: integer
                         format: int64
-                        description: The fewest pods.
+                        description: The minimum number of pods.
                       maxReplicas:
                         type: integer
                         format: int64
-                        description: The most pods.
+                        description: The maximum number of pods.
                       targetCPUUtilizationPercentage:
                         type: integer
                         format: int64
@@ -409,12 +409,12 @@ spec:
                                 description: Limits on how fast the count may change.
                               selectPolicy:
                                 type: string
-                                description: "Which of them decides: `Max`, `Min` or `Disabled`."
+                                description: "Which policy applies: `Max`, `Min` or `Disabled`."
                               stabilizationWindowSeconds:
                                 type: integer
                                 format: int64
                                 description: How far back earlier recommendations still count.
-                            description: For removing pods.
+                            description: The rules for removing pods.
                           scaleUp:
                             type: object
                             properties:
@@ -437,12 +437,12 @@ spec:
                                 description: Limits on how fast the count may change.
                               selectPolicy:
                                 type: string
-                                description: "Which of them decides: `Max`, `Min` or `Disabled`."
+                                description: "Which policy applies: `Max`, `Min` or `Disabled`."
                               stabilizationWindowSeconds:
                                 type: integer
                                 format: int64
                                 description: How far back earlier recommendations still count.
-                            description: For adding pods.
+                            description: The rules for adding pods.
                         description: How fast to scale. It has no effect on the default backend.
                       controllerAutoscalingBehavior:
                         type: object
@@ -469,12 +469,12 @@ spec:
                                 description: Limits on how fast the count may change.
                               selectPolicy:
                                 type: string
-                                description: "Which of them decides: `Max`, `Min` or `Disabled`."
+                                description: "Which policy applies: `Max`, `Min` or `Disabled`."
                               stabilizationWindowSeconds:
                                 type: integer
                                 format: int64
                                 description: How far back earlier recommendations still count.
-                            description: For removing pods.
+                            description: The rules for removing pods.
                           scaleUp:
                             type: object
                             properties:
@@ -497,12 +497,12 @@ spec:
                                 description: Limits on how fast the count may change.
                               selectPolicy:
                                 type: string
-                                description: "Which of them decides: `Max`, `Min` or `Disabled`."
+                                description: "Which policy applies: `Max`, `Min` or `Disabled`."
                               stabilizationWindowSeconds:
                                 type: integer
                                 format: int64
                                 description: How far back earlier recommendations still count.
-                            description: For adding pods.
+                            description: The rules for adding pods.
                         description: "Another name for `behavior`."
                     description: Scales the pods with their load.
                   affinity:
@@ -521,7 +521,7 @@ spec:
                   containerSecurityContext:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
-                    description: "A Kubernetes SecurityContext, in place of the rights in `image`."
+                    description: "A Kubernetes SecurityContext, which replaces the security settings in `image`."
                   resources:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -579,7 +579,7 @@ spec:
                         description: Make it the class of Ingresses that name none.
                       controllerValue:
                         type: string
-                        description: "What ties the class to this controller. By default, made from `name`."
+                        description: "The class's `controller` value. By default, made from `name`."
                       parameters:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
@@ -596,7 +596,7 @@ spec:
                     description: Also serve Ingresses that have no class.
                   electionID:
                     type: string
-                    description: The Lease by which its pods choose who writes status.
+                    description: The leader election Lease. The leader writes Ingress status.
                   scope:
                     type: object
                     properties:
@@ -606,7 +606,7 @@ spec:
                       namespace:
                         type: string
                         description: "That namespace. By default, the release's."
-                    description: Limits it to one namespace.
+                    description: Limits the controller to one namespace.
                   publishService:
                     type: object
                     properties:
@@ -637,10 +637,10 @@ spec:
                     properties:
                       configMapName:
                         type: string
-                        description: The ConfigMap that holds it.
+                        description: The ConfigMap that holds the template.
                       configMapKey:
                         type: string
-                        description: The key in it.
+                        description: The key in the ConfigMap.
                     description: Your own template for nginx.conf.
                   addHeaders:
                     type: object
@@ -658,7 +658,7 @@ spec:
                     description: Allocate memory with mimalloc.
                   maxmindLicenseKey:
                     type: string
-                    description: "The key for GeoLite2 downloads, in the clear."
+                    description: "The key for GeoLite2 downloads, in plain text."
                   maxmindLicenseKeyFrom:
                     type: object
                     properties:
@@ -671,7 +671,7 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 253
-                        description: The key in it.
+                        description: The key in the Secret.
                     required:
                     - name
                     - key
@@ -765,7 +765,7 @@ spec:
                           https:
                             x-kubernetes-int-or-string: true
                             description: "The number or name of the pods' port for HTTPS."
-                        description: Where they lead.
+                        description: "The pods' ports that the Service forwards to."
                       nodePorts:
                         type: object
                         properties:
@@ -818,7 +818,7 @@ spec:
                             description: The CIDR ranges that the load balancer lets in.
                           enabled:
                             type: boolean
-                            description: "Create it. It also needs the `annotations` that make it private in your cloud."
+                            description: "Create the Service. It also needs the `annotations` that make it private in your cloud."
                           labels:
                             type: object
                             additionalProperties:
@@ -831,7 +831,7 @@ spec:
                             type: string
                             description: Which implementation provides the load balancer.
                         description: "A second load balancer, for the private network."
-                    description: The Service that takes traffic in.
+                    description: The Service that receives traffic.
                   containerPort:
                     type: object
                     properties:
@@ -862,7 +862,7 @@ spec:
                             format: int64
                             description: The port for HTTPS.
                         description: "The node's ports."
-                    description: "Takes traffic on the nodes' own ports."
+                    description: "Receives traffic on the nodes' own ports."
                   hostNetwork:
                     type: boolean
                     description: "Run in the node's network."
@@ -983,11 +983,11 @@ spec:
                                 description: Refuse to start as root.
                               allowPrivilegeEscalation:
                                 type: boolean
-                                description: Let a process gain more rights than its parent.
+                                description: Let a process gain more privileges than its parent.
                               readOnlyRootFilesystem:
                                 type: boolean
                                 description: Mount the image read-only.
-                            description: "The container's image, and the rights it runs with."
+                            description: "The container's image and its security settings."
                           nodeSelector:
                             type: object
                             additionalProperties:
@@ -1006,11 +1006,11 @@ spec:
                             description: "The pods' annotations."
                           enabled:
                             type: boolean
-                            description: "Run them. Without them or `certManager`, you provide the certificate's Secret."
+                            description: "Run the Jobs. Without them or `certManager`, you provide the certificate's Secret."
                           runAsUser:
                             x-kubernetes-int-or-string: true
-                            description: The numeric user that both run as.
-                        description: What the two Jobs that set up its certificate share.
+                            description: The numeric user that both Jobs run as.
+                        description: "Settings shared by the two Jobs that set up the webhook's certificate."
                       createSecretJob:
                         type: object
                         properties:
@@ -1034,7 +1034,7 @@ spec:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                             description: "The container's Kubernetes SecurityContext."
-                        description: The Job that has the API server trust it.
+                        description: "The Job that adds the certificate's CA to the webhook's configuration."
                       certManager:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
@@ -1131,7 +1131,7 @@ spec:
                             items:
                               x-kubernetes-preserve-unknown-fields: true
                             description: "Relabelling rules, each an object or its YAML text."
-                        description: Has Prometheus scrape it.
+                        description: A ServiceMonitor that scrapes the metrics.
                       prometheusRule:
                         type: object
                         properties:
@@ -1152,7 +1152,7 @@ spec:
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             description: Alerting and recording rules.
-                        description: Alerts on what is scraped.
+                        description: A PrometheusRule with alerts on the metrics.
                     description: Metrics for Prometheus.
                   healthCheckPath:
                     type: string
@@ -1170,11 +1170,11 @@ spec:
                   livenessProbe:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
-                    description: "A Kubernetes Probe, over the chart's. A handler replaces the chart's."
+                    description: "A Kubernetes Probe, merged over the chart's. A handler replaces the chart's."
                   readinessProbe:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
-                    description: "A Kubernetes Probe, over the chart's. A handler replaces the chart's."
+                    description: "A Kubernetes Probe, merged over the chart's. A handler replaces the chart's."
                   lifecycle:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -1206,7 +1206,7 @@ spec:
                           maxSurge:
                             x-kubernetes-int-or-string: true
                             description: "How many extra pods, or what percentage, may run meanwhile."
-                        description: The pace of a rolling update.
+                        description: The limits of a rolling update.
                     description: How pods are replaced.
                   autoscalingTemplate:
                     type: array
@@ -1235,7 +1235,7 @@ spec:
                                 averageValue:
                                   type: string
                                   description: "The quantity to aim for, per pod."
-                              description: The level to hold it at.
+                              description: "The metric's target value."
                           description: A metric that each pod reports.
                     description: "More metrics for `autoscaling`."
                   keda:
@@ -1250,22 +1250,22 @@ spec:
                       minReplicas:
                         type: integer
                         format: int64
-                        description: The fewest pods.
+                        description: The minimum number of pods.
                       maxReplicas:
                         type: integer
                         format: int64
-                        description: The most pods.
+                        description: The maximum number of pods.
                       pollingInterval:
                         type: integer
                         format: int64
-                        description: Seconds between looks at each trigger.
+                        description: Seconds between checks of each trigger.
                       cooldownPeriod:
                         type: integer
                         format: int64
-                        description: Seconds of quiet before scaling to zero.
+                        description: Seconds without an active trigger before scaling to zero.
                       restoreToOriginalReplicaCount:
                         type: boolean
-                        description: Go back to the first count when the ScaledObject is deleted.
+                        description: Restore the original replica count when the ScaledObject is deleted.
                       scaledObject:
                         type: object
                         properties:
@@ -1313,12 +1313,12 @@ spec:
                                 description: Limits on how fast the count may change.
                               selectPolicy:
                                 type: string
-                                description: "Which of them decides: `Max`, `Min` or `Disabled`."
+                                description: "Which policy applies: `Max`, `Min` or `Disabled`."
                               stabilizationWindowSeconds:
                                 type: integer
                                 format: int64
                                 description: How far back earlier recommendations still count.
-                            description: For removing pods.
+                            description: The rules for removing pods.
                           scaleUp:
                             type: object
                             properties:
@@ -1341,14 +1341,14 @@ spec:
                                 description: Limits on how fast the count may change.
                               selectPolicy:
                                 type: string
-                                description: "Which of them decides: `Max`, `Min` or `Disabled`."
+                                description: "Which policy applies: `Max`, `Min` or `Disabled`."
                               stabilizationWindowSeconds:
                                 type: integer
                                 format: int64
                                 description: How far back earlier recommendations still count.
-                            description: For adding pods.
+                            description: The rules for adding pods.
                         description: How fast to scale.
-                    description: Scales the pods on outside events.
+                    description: "Scales the pods on external events, with KEDA."
                   topologySpreadConstraints:
                     type: array
                     items:
@@ -1400,11 +1400,11 @@ spec:
                         description: Refuse to start as root.
                       allowPrivilegeEscalation:
                         type: boolean
-                        description: Let a process gain more rights than its parent.
+                        description: Let a process gain more privileges than its parent.
                       readOnlyRootFilesystem:
                         type: boolean
                         description: Mount the image read-only.
-                    description: "The container's image, and the rights it runs with."
+                    description: "The container's image and its security settings."
                   nodeSelector:
                     type: object
                     additionalProperties:
@@ -1446,15 +1446,15 @@ spec:
                         type: object
                         additionalProperties:
                           type: string
-                        description: Its annotations.
+                        description: "The autoscaler's annotations."
                       minReplicas:
                         type: integer
                         format: int64
-                        description: The fewest pods.
+                        description: The minimum number of pods.
                       maxReplicas:
                         type: integer
                         format: int64
-                        description: The most pods.
+                        description: The maximum number of pods.
                       targetCPUUtilizationPercentage:
                         type: integer
                         format: int64
@@ -1488,12 +1488,12 @@ spec:
                                 description: Limits on how fast the count may change.
                               selectPolicy:
                                 type: string
-                                description: "Which of them decides: `Max`, `Min` or `Disabled`."
+                                description: "Which policy applies: `Max`, `Min` or `Disabled`."
                               stabilizationWindowSeconds:
                                 type: integer
                                 format: int64
                                 description: How far back earlier recommendations still count.
-                            description: For removing pods.
+                            description: The rules for removing pods.
                           scaleUp:
                             type: object
                             properties:
@@ -1516,12 +1516,12 @@ spec:
                                 description: Limits on how fast the count may change.
                               selectPolicy:
                                 type: string
-                                description: "Which of them decides: `Max`, `Min` or `Disabled`."
+                                description: "Which policy applies: `Max`, `Min` or `Disabled`."
                               stabilizationWindowSeconds:
                                 type: integer
                                 format: int64
                                 description: How far back earlier recommendations still count.
-                            description: For adding pods.
+                            description: The rules for adding pods.
                         description: How fast to scale. It has no effect on the default backend.
                       controllerAutoscalingBehavior:
                         type: object
@@ -1548,12 +1548,12 @@ spec:
                                 description: Limits on how fast the count may change.
                               selectPolicy:
                                 type: string
-                                description: "Which of them decides: `Max`, `Min` or `Disabled`."
+                                description: "Which policy applies: `Max`, `Min` or `Disabled`."
                               stabilizationWindowSeconds:
                                 type: integer
                                 format: int64
                                 description: How far back earlier recommendations still count.
-                            description: For removing pods.
+                            description: The rules for removing pods.
                           scaleUp:
                             type: object
                             properties:
@@ -1576,12 +1576,12 @@ spec:
                                 description: Limits on how fast the count may change.
                               selectPolicy:
                                 type: string
-                                description: "Which of them decides: `Max`, `Min` or `Disabled`."
+                                description: "Which policy applies: `Max`, `Min` or `Disabled`."
                               stabilizationWindowSeconds:
                                 type: integer
                                 format: int64
                                 description: How far back earlier recommendations still count.
-                            description: For adding pods.
+                            description: The rules for adding pods.
                         description: "Another name for `behavior`."
                     description: Scales the pods with their load.
                   affinity:
@@ -1600,7 +1600,7 @@ spec:
                   containerSecurityContext:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
-                    description: "A Kubernetes SecurityContext, in place of the rights in `image`."
+                    description: "A Kubernetes SecurityContext, which replaces the security settings in `image`."
                   resources:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -1632,7 +1632,7 @@ spec:
                     description: "Has no effect: PodSecurityPolicies are gone."
                   enabled:
                     type: boolean
-                    description: Run it.
+                    description: Run the default backend.
                   port:
                     type: integer
                     format: int64
@@ -1704,7 +1704,7 @@ spec:
                 description: "UDP ports to forward, each to `namespace/service:port`."
               dhParam:
                 type: string
-                description: "Diffie-Hellman parameters, as PEM or its base64, in the clear."
+                description: "Diffie-Hellman parameters, as PEM or its base64, in plain text."
               dhParamFrom:
                 type: object
                 properties:
@@ -1717,14 +1717,14 @@ spec:
                     type: string
                     minLength: 1
                     maxLength: 253
-                    description: The key in it.
+                    description: The key in the Secret.
                 required:
                 - name
                 - key
                 description: "The Diffie-Hellman parameters, from a Secret."
               nameOverride:
                 type: string
-                description: "Stands for the chart's name in names and labels."
+                description: "Replaces the chart's name in names and labels."
               fullnameOverride:
                 type: string
                 description: "The first part of every object's name."
@@ -1769,8 +1769,8 @@ spec:
                     description: Create the roles and their bindings.
                   scope:
                     type: boolean
-                    description: "Grant rights in one namespace only. Needs `controller.scope.enabled`."
-                description: "That account's rights."
+                    description: "Grant access to one namespace only. Needs `controller.scope.enabled`."
+                description: "The account's RBAC roles."
               podSecurityPolicy:
                 type: object
                 properties:
@@ -1812,7 +1812,7 @@ spec:
                         description: The user to log in as.
                       password:
                         type: string
-                        description: "The password, in the clear. Prefer `secretRef`."
+                        description: "The password, in plain text. Prefer `secretRef`."
                       caFile:
                         type: string
                         description: "The path of a CA bundle on the operator's disk. Needs `--trust-authors`."
@@ -1821,7 +1821,7 @@ spec:
                         description: "The path of a client certificate on the operator's disk. Needs `--trust-authors`."
                       keyFile:
                         type: string
-                        description: "The path of its key. Needs `--trust-authors`."
+                        description: "The path of the client certificate's key. Needs `--trust-authors`."
                       secretRef:
                         type: object
                         properties:
@@ -1836,7 +1836,7 @@ spec:
                       plainHttp:
                         type: boolean
                         description: Talk to an OCI registry without TLS.
-                    description: "Where the chart is, and the login for it."
+                    description: "Where the chart is, and the credentials for it."
                   interval:
                     type: string
                     pattern: "^(0|(([0-9]{1,12}(\\.[0-9]{0,12})?|\\.[0-9]{1,12})(ns|us|µs|μs|ms|s|m|h|d)){1,8})$"
@@ -1859,7 +1859,7 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 253
-                        description: The key in it.
+                        description: The key in the Secret.
                     required:
                     - name
                     - key
@@ -1887,27 +1887,27 @@ spec:
                           type: string
                           minLength: 1
                           maxLength: 253
-                          description: "Its name, in this object's namespace."
+                          description: "The object's name, in this object's namespace."
                         valuesKey:
                           type: string
-                          description: The key in it.
+                          description: The key that holds the values.
                         targetPath:
                           type: string
-                          description: "Put the key's text at this dotted path, as a string, where it is otherwise read as YAML."
+                          description: "Set the key's text as a string at this dotted path. Without it, the text is read as YAML."
                         optional:
                           type: boolean
-                          description: Go on without it if the object or the key is missing.
+                          description: Ignore this entry if the object or the key is missing.
                       required:
                       - kind
                       - name
-                    description: "Values from ConfigMaps and Secrets, over the files'. Later ones win."
+                    description: "Values from ConfigMaps and Secrets. They override the files, and later ones win."
                   values:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
-                    description: "Values over all the others. Maps merge, and lists replace."
+                    description: "Inline values, which override all others. Maps merge, and lists replace."
                   resetValues:
                     type: boolean
-                    description: "Start from the chart's defaults, as is done anyway unless `reuseValues` is set."
+                    description: "Start from the chart's default values. This is the default unless `reuseValues` is set."
                   reuseValues:
                     type: boolean
                     description: "Start from the last release's values."
@@ -1934,7 +1934,7 @@ spec:
                     description: "Run none of the chart's hooks."
                   forceUpdate:
                     type: boolean
-                    description: Replace objects where they would be patched.
+                    description: Replace objects instead of patching them.
                   lint:
                     type: boolean
                     description: "Run `helm lint` first, and stop if it fails."
@@ -1957,7 +1957,7 @@ spec:
                     description: "Has no effect: the name of a failed or uninstalled release is always used again."
                   skipAwait:
                     type: boolean
-                    description: "Be Ready once everything is applied, without looking at its health."
+                    description: "Be Ready once everything is applied, without checking health."
                   skipCrds:
                     type: boolean
                     description: "Do not install the chart's `crds/`."
@@ -1981,7 +1981,7 @@ spec:
                         type: string
                     description: "Has no effect: it is an output, which status shows."
                 description: "The release, as in a ChartRelease. The typed fields win over its values."
-            description: "The chart's values, and where it goes."
+            description: "The chart's values and the target cluster."
           status:
             type: object
             properties:
@@ -2406,14 +2406,14 @@ spec:
                 description: "The release's name."
               namespace:
                 type: string
-                description: Its namespace.
+                description: "The release's namespace."
               revision:
                 type: integer
                 format: int64
-                description: "Helm's count of its installs, upgrades and rollbacks."
+                description: "Helm's revision number, which each install, upgrade and rollback increases."
               status:
                 type: string
-                description: "Helm's word for its state, such as `deployed`."
+                description: "Helm's status for the release, such as `deployed`."
               chart:
                 type: string
                 description: "The chart's name."
@@ -2453,11 +2453,11 @@ spec:
                     description: "The release's name."
                   namespace:
                     type: string
-                    description: Its namespace.
+                    description: "The release's namespace."
                   driver:
                     type: string
                     description: Where Helm keeps its records.
-                description: The release that was last written to. An uninstall goes there and nowhere else.
+                description: The release that was last written to. Only this one is ever uninstalled.
               inventory:
                 type: array
                 items:
@@ -2544,14 +2544,14 @@ spec:
                   - startTime
                   - bootId
                   - pidNamespace
-                description: "Our Helm processes that are at work, or may have left the release pending."
+                description: "The Helm processes that are running, or may have left the release pending."
               ingressClass:
                 type: string
                 description: The class that an Ingress names to be served by this controller.
               address:
                 type: string
                 description: "The load balancer's IP address or host name. Several are joined by commas."
-            description: "What has been released, and where it takes traffic."
+            description: The installed release and its address.
             x-kubernetes-map-type: atomic
         description: "An ingress-nginx controller, installed from its Helm chart."
         required:

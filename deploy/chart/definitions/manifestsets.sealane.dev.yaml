@@ -289,7 +289,7 @@ spec:
                 type: object
                 additionalProperties:
                   type: string
-                description: "Values for `${NAME}` in the manifests' strings, over those of `substituteFrom`."
+                description: "Values for `${NAME}` in the manifests' strings. They override `substituteFrom`."
               substituteFrom:
                 type: array
                 items:
@@ -305,14 +305,14 @@ spec:
                       type: string
                       minLength: 1
                       maxLength: 253
-                      description: "Its name, in this object's namespace."
+                      description: "The object's name, in this object's namespace."
                     optional:
                       type: boolean
-                      description: Go on without it if it is missing.
+                      description: Ignore this entry if the object is missing.
                   required:
                   - kind
                   - name
-                description: ConfigMaps and Secrets with more such values. Later entries win.
+                description: ConfigMaps and Secrets whose keys become variables. Later entries win.
               decryption:
                 type: object
                 properties:
@@ -337,13 +337,13 @@ spec:
                 description: How to decrypt the files that sops encrypted.
               prune:
                 type: boolean
-                description: Delete objects that have left the source.
+                description: Delete objects that were removed from the source.
               allowEmpty:
                 type: boolean
                 description: "Accept a revision with no objects, and so prune them all."
               force:
                 type: boolean
-                description: Recreate an object when a field that cannot change has changed.
+                description: Recreate an object when an immutable field has changed.
               ignore:
                 type: array
                 items:
@@ -351,7 +351,7 @@ spec:
                 description: "Fields to leave to others once the object exists, such as `Deployment/web:spec.replicas`."
             required:
             - sourceRef
-            description: "Which manifests, and which cluster."
+            description: The manifests and the target cluster.
           status:
             type: object
             properties:
@@ -786,7 +786,7 @@ spec:
                   directory:
                     type: string
                     description: "The value of `renderYamlToDirectory`, when files were written and not objects."
-                description: Where the inventory is. Pruning and deleting go there and nowhere else.
+                description: The cluster or directory that holds the inventory. Objects are deleted only there.
               inventory:
                 type: array
                 items:
@@ -876,11 +876,11 @@ spec:
                         - apiVersion
                         - kind
                         - names
-                      description: What is yet to be deleted there.
+                      description: The objects that are still to be deleted there.
                   required:
                   - target
-                description: Earlier targets that are yet to be cleared.
-            description: "What has been applied, and how it is doing."
+                description: Earlier targets that still have objects to delete.
+            description: The applied objects and their health.
             x-kubernetes-map-type: atomic
         description: Kubernetes manifests that are kept applied to a cluster.
         required:

@@ -1,4 +1,3 @@
 """TRANSITIONAL."""
 
-
 from sealane.operator.wiring import make_engines as make_engines

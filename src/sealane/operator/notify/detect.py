@@ -36,7 +36,8 @@ class Failure:
 def failure_of(obj: Json) -> Failure | None:
     """Return the failure that the object has not recovered from. It lasts through a retry."""
     view = View(obj)
-    generation, last = view.status.get("observedGeneration", 0), view.last_run
+    generation: int = view.status.get("observedGeneration", 0)
+    last = view.last_run
     if view.phase.failed:
         return Failure(generation, view.status.get("lastAttemptedRevision", ""))
     if last.get("result") == "Failed" and not _has_recovered(view):

@@ -70,7 +70,9 @@ class Notifications:
     def _on_event(self, obj: Json, event: Event) -> None:
         """Notify a Rollout's step. Its event follows the write that records it, so comes once."""
         if obj["kind"] == ROLLOUT.kind:
-            self._send(obj(event))
+            revision = event.annotations.get("sealane.dev/revision", "")
+            step = Notification("rollout", event.reason, event.message, revision, event.warning)
+            self._send(obj, step)
 
     def _send(self, obj: Json, notification: Notification) -> None:
         payload = {

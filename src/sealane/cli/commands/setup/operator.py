@@ -141,7 +141,7 @@ OPTIONS: list[click.Parameter] = [
     ),
     _option(
         "--allow-gcp-account",
-        "Let a namespace authenticate to GKE as an account, or as `self`. Both are globs. Repeatable.",
+        "Let a namespace reach GKE as an account, or as `self`. Both are globs. Repeatable.",
         type=_grant,
         metavar="NAMESPACE=EMAIL",
         multiple=True,

@@ -1,0 +1,3 @@
+"""TRANSITIONAL."""
+
+from sealane.registry import GATED as GATED
