@@ -7,6 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 from sealane.base.duration import parse_duration
+from sealane.registry import FLAGS
 
 PAGE = Path(__file__).parents[2] / "docs/operating/limits.md"
 UNITS = {"": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
@@ -38,14 +39,12 @@ def most(text_of):
 
 
 def in_the_code():
-    helm, jobs, aws = "engines.helm", "engines.pulumi.jobs", "engines.cloudformation"
-    sets, settings = "engines.manifests", "operator.settings"
-    pieces, piece = at(f"{jobs}.parcel", "MAX_PIECES", "PIECE_BYTES")
+    pieces, piece = at("kinds.pulumi.jobs.source_archive", "MAX_PIECES", "PIECE_BYTES")
     intervals = {
         *at("sources.git_source", "SHORTEST_INTERVAL"),
-        *at("targets.cluster", "_SHORTEST_INTERVAL"),
-        *at(f"{helm}.charts", "_SHORTEST_INTERVAL"),
-        *at("delivery.drift", "_SHORTEST_INTERVAL"),
+        *at("clusters.controller", "_SHORTEST_INTERVAL"),
+        *at("kinds.helm.charts.resolver", "_SHORTEST_INTERVAL"),
+        *at("reconciler.drift", "_SHORTEST_INTERVAL"),
     }
     return {
         "A file": at("kube.yaml", "MAX_SIZE"),
@@ -53,7 +52,7 @@ def in_the_code():
         "Keys and values in a file": at("kube.yaml", "MAX_VALUES"),
         "What aliases repeat": at("kube.yaml", "MAX_ALIASED_VALUES", "MAX_SIZE"),
         "Errors listed for a file": at("kube.documents", "MAX_PROBLEMS"),
-        "A kubeconfig in a Secret": at("targets.access", "_MAX_KUBECONFIG"),
+        "A kubeconfig in a Secret": at("clusters.kubeconfig_policy", "_MAX_KUBECONFIG"),
         "Files in a source, with submodules": at("sources.snapshot_index", "MAX_FILES"),
         "Files that one object unpacks": at("sources.snapshot", "MAX_OPEN_BYTES"),
         "A path, or a symlink's target": at("sources.snapshot_index", "MAX_PATH_LENGTH"),
@@ -72,129 +71,163 @@ def in_the_code():
         "One header of an artifact or a chart archive": at(
             "sources.flux.archive", "_LARGEST_HEADER"
         ),
-        "Files that a set reads": at(f"{sets}.source_files", "MAX_FILES", "MAX_BYTES"),
-        "Objects in a set": at(f"{sets}.rendering", "MAX_OBJECTS"),
-        "Text that variables add": at(f"{sets}.substitution", "MAX_BYTES"),
-        "Substitution errors listed": at(f"{sets}.substitution", "_MAX_PROBLEMS"),
+        "Files that a set reads": at(
+            "kinds.manifests.render.source_files", "MAX_FILES", "MAX_BYTES"
+        ),
+        "Objects in a set": at("kinds.manifests.render.renderer", "MAX_OBJECTS"),
+        "Text that variables add": at("kinds.manifests.render.source_files", "MAX_BYTES"),
+        "Substitution errors listed": at("kinds.manifests.render.substitution", "_MAX_PROBLEMS"),
         "A kustomization, or a file of transformers": at(
-            f"{sets}.kustomization", "MAX_CONFIG_BYTES"
+            "kinds.manifests.render.kustomization", "MAX_CONFIG_BYTES"
         ),
-        "Nested kustomizations": at(f"{sets}.kustomization", "MAX_DEPTH"),
-        "One run of kustomize": at(f"{sets}.kustomize", "TIMEOUT", "MAX_MEMORY", "MAX_BYTES"),
-        "The inventory in status": at("targets.inventory", "MAX_BYTES"),
+        "Nested kustomizations": at("kinds.manifests.render.kustomization", "MAX_DEPTH"),
+        "One run of kustomize": at("kinds.manifests.render.kustomize", "TIMEOUT", "MAX_MEMORY")
+        + at("kinds.manifests.render.source_files", "MAX_BYTES"),
+        "The inventory in status": at("clusters.inventory", "MAX_BYTES"),
         "A `waitFor` rule": at("kube.wait_for", "_MAX_LENGTH"),
-        "A chart, packed or unpacked": at(f"{helm}.chart", "MAX_CHART_BYTES"),
-        "A chart in a source": at(f"{helm}.chart_source", "MAX_CHART_FILES", "_MAX_LOCAL_CHARTS"),
-        "`Chart.yaml`, `Chart.lock`, a `.prov` file": at(f"{helm}.chart", "MAX_METADATA_BYTES"),
-        "A chart's name or version": written(f"{helm}.chart", r"len\(str\(value\)\) <= (\d+)"),
-        "A file of values": at(f"{helm}.values", "MAX_FILE_BYTES"),
-        "A repository's index": at(f"{helm}.chart_repository", "MAX_INDEX_BYTES"),
-        "Nesting in an index": at(f"{helm}.chart_repository", "MAX_DEPTH"),
+        "A chart, packed or unpacked": at("kinds.helm.charts.chart", "MAX_CHART_BYTES"),
+        "A chart in a source": at("kinds.helm.charts.chart", "MAX_CHART_FILES")
+        + at("kinds.helm.charts.source", "_MAX_LOCAL_CHARTS"),
+        "`Chart.yaml`, `Chart.lock`, a `.prov` file": at(
+            "kinds.helm.charts.chart", "MAX_METADATA_BYTES"
+        ),
+        "A chart's name or version": written(
+            "kinds.helm.charts.chart", r"len\(str\(value\)\) <= (\d+)"
+        ),
+        "A file of values": at("kinds.helm.values", "MAX_FILE_BYTES"),
+        "A repository's index": at("kinds.helm.charts.repository", "MAX_INDEX_BYTES"),
+        "Nesting in an index": at("kube.yaml", "MAX_DEPTH"),
         "A registry's manifest, token or page of tags": at(
-            f"{helm}.chart_registry", "_MAX_JSON_BYTES"
+            "kinds.helm.charts.oci", "_MAX_JSON_BYTES"
         ),
-        "Manifests searched in a registry's index": at(f"{helm}.chart_registry", "_MAX_INDEXED"),
-        "Pages of tags": at(f"{helm}.chart_registry", "_MAX_PAGES"),
-        "Requests in a chain of redirects": at(f"{helm}.chart_http", "_MAX_REDIRECTS"),
+        "Manifests searched in a registry's index": at("kinds.helm.charts.oci", "_MAX_INDEXED"),
+        "Pages of tags": at("kinds.helm.charts.oci", "_MAX_PAGES"),
+        "Requests in a chain of redirects": at("kinds.helm.charts.http", "_MAX_REDIRECTS"),
         "A certificate, key or Helm setting on disk": at(
-            f"{helm}.chart_location", "_MAX_FILE_BYTES"
+            "kinds.helm.charts.location", "_MAX_FILE_BYTES"
         ),
-        "Helm's record of a release, unpacked": at(f"{helm}.records", "MAX_RECORD_BYTES"),
-        "The name of an IngressController's Service": at(f"{helm}.ingress_checks", "_LONGEST_NAME"),
-        "A file that an `FS` reference reads": at("engines.pulumi.references", "MAX_FILE_BYTES"),
-        "What Pulumi or Helm prints in one call of a run": at("reconciler.tool_process", "MAX_OUTPUT_BYTES"),
-        "Outputs in a Stack's status": at("engines.pulumi.update", "MAX_OUTPUTS_BYTES"),
+        "Helm's record of a release, unpacked": at(
+            "kinds.helm.release.storage", "MAX_RECORD_BYTES"
+        ),
+        "The name of an IngressController's Service": at(
+            "kinds.helm.ingress.checks", "_LONGEST_NAME"
+        ),
+        "A file that an `FS` reference reads": at("kinds.pulumi.references", "MAX_FILE_BYTES"),
+        "What Pulumi or Helm prints in one call of a run": at(
+            "reconciler.tool_process", "MAX_OUTPUT_BYTES"
+        ),
+        "Outputs in a Stack's status": at("kinds.pulumi.run", "MAX_OUTPUTS_BYTES"),
         "A Job's source, compressed": [pieces * piece],
         "A Job's config and variables, compressed": [piece],
-        "A Job's result": at(f"{jobs}.messages", "MAX_FRAME_BYTES", "_MAX_REPORT_BYTES"),
-        "Pulumi's progress in a Job's log": at(f"{jobs}.pod", "MAX_PROGRESS_BYTES"),
-        "A Job's log, as it is read": at(f"{jobs}.objects", "_MAX_LOG_BYTES"),
-        "Events from one Job": at(f"{jobs}.records", "_MAX_EVENTS"),
-        "A template": at(f"{aws}.template", "MAX_BYTES"),
-        "A template sent without a bucket": at(f"{aws}.template", "MAX_INLINE_BYTES"),
-        "Templates in a stack, with the nested ones": at(f"{aws}.template", "MAX_TEMPLATES"),
-        "Nesting in a template": at(f"{aws}.outline", "_MAX_DEPTH"),
-        "A parameter's value": at(f"{aws}.resolve", "MAX_PARAMETER_BYTES"),
-        "Tags, with Sealane's three": at(f"{aws}.tags", "MAX_TAGS"),
-        "A tag": written(f"{aws}.tags", r"len\(key\) <= (\d+) .* len\(value\) <= (\d+)"),
-        "Change sets that are outdated at once, in a run": at(f"{aws}.steps", "_MOST_PLANS"),
-        "The search for a failure's cause": at(f"{aws}.causes", "_PAGES", "_NESTING"),
+        "A Job's result": at("kinds.pulumi.jobs.messages", "MAX_FRAME_BYTES", "_MAX_REPORT_BYTES"),
+        "Pulumi's progress in a Job's log": at(
+            "kinds.pulumi.jobs.entrypoint", "MAX_PROGRESS_BYTES"
+        ),
+        "A Job's log, as it is read": at("kinds.pulumi.jobs.objects", "_MAX_LOG_BYTES"),
+        "Events from one Job": at("kinds.pulumi.jobs.records", "_MAX_EVENTS"),
+        "A template": at("kinds.cloudformation.template", "MAX_BYTES"),
+        "A template sent without a bucket": at("kinds.cloudformation.template", "MAX_INLINE_BYTES"),
+        "Templates in a stack, with the nested ones": at(
+            "kinds.cloudformation.template", "MAX_TEMPLATES"
+        ),
+        "Nesting in a template": at("kinds.cloudformation.template_info", "_MAX_DEPTH"),
+        "A parameter's value": at("kinds.cloudformation.inputs", "MAX_PARAMETER_BYTES"),
+        "Tags, with Sealane's three": at("kinds.cloudformation.tags", "MAX_TAGS"),
+        "A tag": written(
+            "kinds.cloudformation.tags", r"len\(key\) <= (\d+) .* len\(value\) <= (\d+)"
+        ),
+        "Change sets that are outdated at once, in a run": at(
+            "kinds.cloudformation.run", "_MAX_PLANS"
+        ),
+        "The search for a failure's cause": at(
+            "kinds.cloudformation.aws.failure_reasons", "_PAGES", "_NESTING"
+        ),
         "Stages in a sequence": at("api.rollout_sequence", "MAX_STAGES"),
         "A soak": at("api.rollout_sequence", "MAX_SOAK_DAYS", "MAX_TOTAL_SOAK_DAYS"),
-        "A FleetRelease's name": at("fleet.releases", "_LONGEST_NAME"),
-        "The template and values that a Rollout freezes": at("fleet.starts", "MAX_FROZEN_BYTES"),
-        "What `${cluster.…}` fills in for one cluster": at("fleet.templating", "MOST_FILLED"),
-        "A maintenance window": at("fleet.maintenance", "_LONGEST_WINDOW_DAYS"),
-        "The search for an open window": at("fleet.maintenance", "HORIZON_YEARS"),
-        "A CEL expression": at("fleet.cel", "MAX_LENGTH"),
-        "Nested loops in CEL": at("fleet.cel", "_MAX_LOOP_DEPTH"),
-        "Uses of `+` in an object check": at("fleet.cel", "_MAX_ADDITIONS"),
-        "The answer to an HTTP or Prometheus check": at("fleet.check_http", "MAX_BODY_BYTES"),
-        "Steps of `sealane rollout plan`": at("fleet.forecast", "_MAX_DECISIONS"),
+        "A FleetRelease's name": at("fleet.releases.controller", "_LONGEST_NAME"),
+        "The template and values that a Rollout freezes": at(
+            "fleet.releases.rollout_factory", "MAX_FROZEN_BYTES"
+        ),
+        "What `${cluster.…}` fills in for one cluster": at(
+            "fleet.releases.templating", "MOST_FILLED"
+        ),
+        "A maintenance window": at("fleet.maintenance.calendar", "_LONGEST_WINDOW_DAYS"),
+        "The search for an open window": at("fleet.maintenance.calendar", "HORIZON_YEARS"),
+        "A CEL expression": at("kube.cel", "MAX_LENGTH"),
+        "Nested loops in CEL": at("kube.cel", "_MAX_LOOP_DEPTH"),
+        "Uses of `+` in an object check": at("kube.cel", "_MAX_ADDITIONS"),
+        "The answer to an HTTP or Prometheus check": at("fleet.checks.client", "MAX_BODY_BYTES"),
+        "Steps of `sealane rollout plan`": at("service.rollouts.simulate", "_MAX_DECISIONS"),
         "A version range": at("base.semver", "_LONGEST"),
         "A duration": most(lambda count: "1s" * count) + most(lambda count: "1" * count + "s"),
-        "What `writeOutputs` writes to one object": at("delivery.outputs", "MAX_BYTES"),
+        "What `writeOutputs` writes to one object": at("reconciler.outputs", "MAX_BYTES"),
         "What any other tool prints, unless a row gives its limit": default(
             "base.process", "run", "max_stdout"
         ),
         "An answer or a watch event from an API server": at("kube.client", "MAX_ANSWER_BYTES"),
         "A tool's download": at("tools.download", "MAX_BYTES"),
         "A request to `sealane ui`": written("web.server", r"client_max_size=([\d *]+)"),
-        "A webhook's body": at("operator.doorway", "Limits.body"),
+        "A webhook's body": at("operator.webhooks.server", "Limits.body"),
         "A webhook's headers": written(
-            "operator.doorway", r"headers=(\d+),\s+max_field_size=(\d+)"
+            "operator.webhooks.server", r"headers=(\d+),\s+max_field_size=(\d+)"
         ),
-        "Webhook bodies being read": at("operator.doorway", "Limits.all_bodies"),
-        "Webhook connections": at("operator.doorway", "Limits.connections", "Limits.seconds"),
-        "Verified webhooks": at("operator.doorway", "Limits.per_second", "Limits.burst"),
-        "Concurrent Stack runs": at(settings, "Settings.stack_workers"),
-        "Concurrent ManifestSet runs": at(settings, "Settings.manifest_workers"),
-        "Concurrent Helm runs of each kind": at(settings, "Settings.helm_workers"),
-        "Concurrent CloudFormationStack runs": at(settings, "Settings.cloudformation_workers"),
-        "Runs of one kind in a namespace": at(settings, "Settings.namespace_workers"),
-        "Reconciles of one kind": at("runtime.queue", "_SEATS"),
-        "Requests a second to the hub": at(settings, "Settings.kube_api_qps"),
-        "Requests a second to a cluster": at("targets.options", "Options.qps"),
+        "Webhook bodies being read": at("operator.webhooks.server", "Limits.all_bodies"),
+        "Webhook connections": at(
+            "operator.webhooks.server", "Limits.connections", "Limits.seconds"
+        ),
+        "Verified webhooks": at("operator.webhooks.server", "Limits.per_second", "Limits.burst"),
+        "Concurrent Stack runs": [FLAGS["stack_workers"].default or 0],
+        "Concurrent ManifestSet runs": [FLAGS["manifest_workers"].default or 0],
+        "Concurrent Helm runs of each kind": [FLAGS["helm_workers"].default or 0],
+        "Concurrent CloudFormationStack runs": [FLAGS["cloudformation_workers"].default or 0],
+        "Runs of one kind in a namespace": at("operator.settings", "Settings.namespace_workers"),
+        "Reconciles of one kind": at("runtime.queue", "_WORKERS"),
+        "Requests a second to the hub": at("operator.settings", "Settings.kube_api_qps"),
+        "Requests a second to a cluster": at("clusters.options", "Options.qps"),
         "Requests in flight on one client of an API server": at("kube.client", "_MAX_IN_FLIGHT"),
-        "Writes in flight for one ManifestSet": at(f"{sets}.cluster_io", "_AT_ONCE"),
-        "Writes in flight for one sequence": at("fleet.writer", "_AT_ONCE"),
+        "Writes in flight for one ManifestSet": at("apply.concurrency", "_AT_ONCE"),
+        "Writes in flight for one sequence": at("fleet.sequences.child_writer", "_AT_ONCE"),
         "Preflight checks in flight for an upgrade": at("fleet.upgrades.preflight", "_AT_ONCE"),
         "Polls of clusters that are upgrading": at("fleet.upgrades.upgrader", "_POLLS_A_SECOND"),
-        "Downloads of charts and indexes": written(f"{helm}.chart_remote", r"Semaphore\((\d+)"),
-        "Objects that `sealane diff` compares": at("cli.diff.compare", "_AT_ONCE"),
-        "Calls to AWS in flight": at(f"{aws}.settings", "CloudFormationSettings.concurrency"),
-        "Calls to AWS for one account and region": at(f"{aws}.client", "CALLS_PER_SECOND", "BURST"),
+        "Downloads of charts and indexes": written("kinds.helm.charts.remote", r"Semaphore\((\d+)"),
+        "Objects that `sealane diff` compares": at("cli.commands.daily.diff.compare", "_AT_ONCE"),
+        "Calls to AWS in flight": at(
+            "kinds.cloudformation.settings", "CloudFormationSettings.concurrency"
+        ),
+        "Calls to AWS for one account and region": at(
+            "kinds.cloudformation.aws.client", "CALLS_PER_SECOND", "BURST"
+        ),
         "git processes": at("sources.git.runner", "MAX_CALLS_PER_HOST") * 2
         + at("sources.git.runner", "MAX_REMOTE_CALLS", "MAX_LOCAL_CALLS"),
-        "kustomize and sops processes": at(f"{sets}.rendering", "_PROCESSES"),
+        "kustomize and sops processes": at("kinds.manifests.render.renderer", "_PROCESSES"),
         "Connections of checks": at(
-            "fleet.check_http", "MAX_CONNECTIONS", "MAX_CONNECTIONS_PER_HOST"
+            "fleet.checks.client", "MAX_CONNECTIONS", "MAX_CONNECTIONS_PER_HOST"
         ),
-        "Reads of object checks": at("fleet.checks", "MAX_OBJECT_READS"),
+        "Reads of object checks": at("fleet.checks.checker", "MAX_OBJECT_READS"),
         "The interval of a GitSource, a Cluster, a chart or a drift check": [*intervals],
-        "The interval of a check": at("fleet.probes", "_SHORTEST_INTERVAL"),
-        "A Stack's resync": at("engines.pulumi.source", "SHORTEST_RESYNC"),
+        "The interval of a check": at("fleet.checks.prober", "_SHORTEST_INTERVAL"),
+        "A Stack's resync": at("kinds.pulumi.source", "SHORTEST_RESYNC"),
         "The pause before a retry": at("base.backoff", "MAX_DELAY"),
         "A message in status": default("base.redaction", "shorten", "limit"),
-        "Runs in `status.history`": at("delivery.runs", "HISTORY", "_HISTORY_CHARACTERS"),
+        "Runs in `status.history`": at("reconciler.runs", "HISTORY", "_HISTORY_CHARACTERS"),
         "A run's log": at("api.run_logs", "KEPT_BYTES"),
         "A plan in status": at(
-            "delivery.changes", "MAX_CHANGES", "MAX_FIELDS", "MAX_VALUE", "MAX_BYTES"
+            "reconciler.changes", "MAX_CHANGES", "MAX_FIELDS", "MAX_VALUE", "MAX_BYTES"
         ),
-        "`sealane diff -o markdown`": at("cli.diff.markdown", "MAX_BYTES"),
+        "`sealane diff -o markdown`": at("cli.commands.daily.diff.markdown", "MAX_BYTES"),
         "Failures listed in a Rollout": at("fleet.planner.stage", "FAILURES_SHOWN"),
-        "Held-back clusters listed in a Rollout": at("fleet.views", "HELD_BACK_SHOWN"),
+        "Held-back clusters listed in a Rollout": at("fleet.index", "HELD_BACK_SHOWN"),
         "Finished upgrades of a sequence": at("fleet.upgrades.upgrader", "_HISTORY"),
-        "Departed clusters listed in a FleetRelease": at("fleet.release_status", "DEPARTED_SHOWN"),
-        "Rows of a list in `sealane ui`": at("web.pages", "_LISTED"),
+        "Departed clusters listed in a FleetRelease": at("fleet.releases.status", "DEPARTED_SHOWN"),
+        "Rows of a list in `sealane ui`": at("service.queries.dashboard", "_LISTED"),
         "Kubernetes events that wait to be written": at("runtime.events", "_BACKLOG"),
         "Notifications that wait for one receiver": at("runtime.outbox", "BACKLOG"),
         "A message to Flux's notification-controller": at("runtime.notifier", "_LONGEST_MESSAGE"),
-        "A message to Slack": at("operator.notifications", "_LONGEST_SLACK_TEXT"),
+        "A message to Slack": at("operator.notify.send", "_LONGEST_SLACK_TEXT"),
         "The cache of sources and charts": default("sources.cache", "Cache", "max_bytes")
         + at("sources.cache", "MAX_ENTRIES"),
-        "Pulumi's working copies": at("engines.pulumi.workspace", "MAX_BYTES"),
-        "`operator.log` of `sealane up`": at("cli.local_run", "_LOG_BYTES", "_LOG_BACKUPS"),
+        "Pulumi's working copies": at("kinds.pulumi.cli.workspace", "MAX_BYTES"),
+        "`operator.log` of `sealane up`": at("cli.up_runner", "_LOG_BYTES", "_LOG_BACKUPS"),
         "A log of the embedded control plane": at("local.controlplane", "MAX_LOG_BYTES"),
     }
 
