@@ -3,37 +3,45 @@ BIN := .venv/bin
 CONFORMANCE_DIR ?= ../shared/conformance
 SEED ?= 1
 MINUTES ?= 20
+ORDER := $(if $(SHUFFLE),--randomly-seed=$(SHUFFLE),-p no:randomly)
 
-.PHONY: demo test shake test-packages test-node conformance check bench chaos fuzz simulate endurance generate lock
+.PHONY: demo quick test shake test-packages test-node conformance check docs bench chaos fuzz simulate endurance generate lock
 
 demo: .venv/runtime.stamp  ## Deploy a Stack, take a good commit across a fleet, and roll a bad one back
 	$(BIN)/python examples/demo/run.py
 
-test: check  ## The checks, and every test that needs neither root nor a system package
+quick: .venv/dev.stamp  ## The tests that need no server, for the inner loop
 	$(BIN)/python -m tests.support.prepare
-	$(BIN)/pytest -n 3 --dist loadfile
+	$(BIN)/pytest $(ORDER) -n 2 -m 'not (server or slow or packages)'
 
-shake: .venv/dev.stamp  ## The tests under load, with Kubernetes delayed at random from SEED
+test: check  ## The checks, and every test that needs neither root nor a system package. Takes SHUFFLE=seed
 	$(BIN)/python -m tests.support.prepare
-	JITTER_SEED=$(SEED) $(BIN)/pytest -n 6 --dist loadfile
+	$(BIN)/pytest $(ORDER) -n 3 --dist loadfile
+
+shake: .venv/dev.stamp  ## The tests shuffled and under load, with Kubernetes delayed at random from SEED
+	$(BIN)/python -m tests.support.prepare
+	JITTER_SEED=$(SEED) $(BIN)/pytest --randomly-seed=$(SEED) -n 6 --dist loadfile
 
 test-packages: .venv/dev.stamp  ## The tests that need Debian's packages, such as Chromium
 	$(BIN)/python -m tests.support.prepare packages
-	$(BIN)/pytest -m packages -n 2 --dist loadfile
+	$(BIN)/pytest $(ORDER) -m packages -n 2 --dist loadfile
 
 test-node: .venv/dev.stamp  ## The installed operator, and readiness, on a real kubelet. Needs root
 	$(BIN)/python -m node_tests.prepare
-	node_tests/isolated $(BIN)/pytest node_tests
+	node_tests/isolated $(BIN)/pytest $(ORDER) node_tests
 
 conformance: .venv/dev.stamp  ## Check against other projects' CRDs and examples, in CONFORMANCE_DIR
 	$(BIN)/python -m tests.support.prepare
-	CONFORMANCE_DIR="$(CONFORMANCE_DIR)" $(BIN)/pytest conformance
+	CONFORMANCE_DIR="$(CONFORMANCE_DIR)" $(BIN)/pytest $(ORDER) conformance
 
 check: .venv/dev.stamp  ## Lint, types and layers
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/dev.stamp  ## Build the docs as a site in site/. A broken link or anchor fails it
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
 bench: .venv/dev.stamp  ## Run every benchmark. ARGS may name some, and give the peers' binaries
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -1,1 +1,1 @@
-"""Every engine and a rollout at work under seeded faults. See docs/faults.md."""
+"""Every engine and a rollout at work under seeded faults. See docs/contributing/faults.md."""

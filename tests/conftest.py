@@ -22,8 +22,16 @@ provide_ssh_clients()
 thrift.start_programs_cheaply()
 
 
+_SERVERS = {"plane", "member_plane", "ministack"}
+
+
+def pytest_itemcollected(item):
+    if _SERVERS.intersection(item.fixturenames):
+        item.add_marker("server")
+
+
 def pytest_collection_modifyitems(config, items):
-    if hasattr(config, "workerinput"):
+    if hasattr(config, "workerinput") and not config.pluginmanager.hasplugin("randomly"):
         thrift.longest_files_first(items)
     thrift.collect_garbage_seldom()
 
@@ -71,6 +79,7 @@ async def world(plane, client, tmp_path, request):
             thrift.vet_crds_once(patch, client)
         yield world
         await world.close()
+        await world.remove_objects()
 
 
 @pytest.fixture

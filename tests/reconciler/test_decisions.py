@@ -2,9 +2,9 @@ import pytest
 from pytest import param
 
 from sealane.base.key import Key
-from sealane.reconciler.reconcile import Observed, Step, decide
 from sealane.reconciler.fingerprint import Fingerprints
 from sealane.reconciler.graph import DependencyGraph
+from sealane.reconciler.reconcile import Observed, Step, decide
 from sealane.reconciler.worker_pool import WorkerPool
 
 A, B, C, D = (Key("Stack", "default", name) for name in "abcd")
@@ -39,7 +39,12 @@ def test_stored_fingerprints_keep_their_meaning():
 def test_slots_go_to_the_longest_waiting_whose_target_is_free():
     woken = []
     slots = WorkerPool(2, woken.append)
-    assert [slots.acquire(*each) for each in ((A, "x"), (B, "x"), (C, "y"), (D, "z"))] == [1, 0, 1, 0]
+    assert [slots.acquire(*each) for each in ((A, "x"), (B, "x"), (C, "y"), (D, "z"))] == [
+        1,
+        0,
+        1,
+        0,
+    ]
     slots.release(A)
     assert woken == [B]
     assert not slots.acquire(D, "z")

@@ -1,12 +1,16 @@
-"""What every engine must do alike. Runs are slow, so each scenario chains several promises."""
+"""What every kind must do alike. Runs are slow, so each scenario checks several behaviours."""
 
 import json
 
 import pytest
 
 from sealane.api.plan import APPROVE
+from sealane.api.requests import CANCEL
 from sealane.api.view import View
-from tests.support.drivers import DRIVERS, TOKEN, VARIANTS
+from sealane.registry import ADAPTERS, find_kind
+from tests.support.drivers import DRIVERS, SOURCE, TOKEN, VARIANTS
+from tests.support.manifests import config_map, manifest
+from tests.support.operator_process import OperatorProcess
 
 ROTATED = "second-secret-value"
 
@@ -28,6 +32,10 @@ async def assert_no_secret_was_shown(world):
     shown = json.dumps([[obj.get("status") for obj in world.seen], await world.events()])
     assert TOKEN not in shown
     assert ROTATED not in shown
+
+
+def test_every_kind_has_a_driver():
+    assert {find_kind(each.kind).kind for each in DRIVERS + VARIANTS} == set(ADAPTERS)
 
 
 @on(DRIVERS)
@@ -144,3 +152,90 @@ async def test_a_plan_can_be_asked_for_and_changes_nothing(world, app):
     await world.edit(app.name, suspend=False)
     await app.ready()
     assert (await app.runs(), await app.live()) == (2, {"first": "two"})
+
+
+@on(DRIVERS + VARIANTS)
+async def test_a_cancelled_run_stays_cancelled_and_can_still_be_destroyed(world, app):
+    await app.create()
+    await app.ready()
+    await app.push_held("second", "two")
+    status = await app.seen(lambda obj: "run" in obj["status"])
+    assert status["phase"] == "Running"
+
+    await world.patch(app.name, {"metadata": {"annotations": {CANCEL: status["run"]["id"]}}})
+    await app.let_cancel_end_the_run()
+    status = await app.seen(lambda obj: obj["status"]["phase"] == "Stalled")
+    assert status["history"][0]["result"] == "Failed"
+    assert "applied" not in status
+
+    await world.restart(**app.settings)
+    await world.skip(600)
+    assert (View(await world.get(app.name)).reason, await app.runs()) == ("RunCancelled", 2)
+
+    await world.delete(app.name)
+    await world.gone(app.name)
+    assert await app.live() == {}
+
+
+@on(DRIVERS)
+async def test_a_run_cut_off_by_a_kill_is_finished_by_the_next_operator(world, app):
+    await app.create()
+    await app.ready()
+    await world.stop()
+    async with OperatorProcess(world) as operator:
+        operator.start()
+        await app.push_held("second", "two")
+        await operator.kill(children=True)
+    assert "run" in (await world.get(app.name))["status"]
+
+    await app.release_run()
+    await world.start(**app.settings)
+    status = await app.ready()
+    assert (await app.live(), status.get("obstructions")) == ({"second": "two"}, None)
+    await assert_no_secret_was_shown(world)
+
+
+@on(DRIVERS + VARIANTS)
+async def test_status_with_no_phase_starts_no_run_and_deletion_can_keep_all(world, app):
+    await app.create()
+    await app.ready()
+    await world.stop()
+    await world.patch(app.name, {"status": {"phase": None}}, "status")
+    await world.start(**app.settings)
+    await app.seen(lambda obj: obj["status"].get("phase") == "Ready")
+
+    adapter = ADAPTERS[find_kind(app.kind).kind]
+    assert adapter.destroys_on_delete((await world.get(app.name))["spec"])
+    keep = "ABANDON" if adapter.deletion_field == "deletionPolicy" else False
+    edited = await world.edit(app.name, **{adapter.deletion_field: keep})
+    assert not adapter.destroys_on_delete(edited["spec"])
+    await app.ready()
+    assert await app.runs() == 1
+    await world.delete(app.name)
+    await world.gone(app.name)
+    assert await app.live() == {"first": "one"}
+
+
+@on(DRIVERS + VARIANTS)
+async def test_it_names_what_blocks_it_and_is_destroyed_before_its_secrets_writer(world, app):
+    await app.create(dependsOn=[{"kind": "ManifestSet", "name": "base"}])
+    status = await app.seen(lambda obj: obj["status"].get("phase") == "Waiting")
+    assert status["blockedBy"] == {
+        "kind": "ManifestSet",
+        "namespace": world.namespace,
+        "name": "base",
+    }
+    await world.edit(app.name, dependsOn=None)
+    assert "blockedBy" not in await app.ready()
+
+    # The Secret is not the writer's own, so it is never written. Declaring it orders deletion.
+    await app.push("first", "one", **{"writer/all.yaml": json.dumps(config_map("other"))})
+    spec = {"sourceRef": SOURCE, "path": "writer", "writeOutputs": {"secret": "given"}}
+    await world.apply(manifest("ManifestSet", "writer", "sealane.dev/v1", spec=spec))
+    await world.wait("manifestset/writer", lambda obj: "applied" in obj["status"])
+    await world.delete("manifestset/writer")
+    writer = await world.wait("manifestset/writer", lambda o: View(o).reason == "DependentsRemain")
+    assert View(writer).blocked_by.name == "app"
+    await world.delete(app.name)
+    await world.gone(app.name, "manifestset/writer")
+    assert await app.live() == {}

@@ -9,26 +9,26 @@ from sealane.base.key import Key
 from sealane.kinds.pulumi.engine import StackEngine
 from sealane.reconciler.engine import Succeeded
 from sealane.reconciler.worker_pool import WorkerPool
-from sealane.runtime import context as subjects
+from sealane.runtime import context
 from tests.support.pulumi import secret_ref, yaml_project
 from tests.support.waiting import until
 
 
 def stand_in_for_pulumi(monkeypatch, message="done"):
-    async def carry_out(self, key, session, control):
-        session.findings.reached = True
-        return Succeeded(message, session.findings)
+    async def execute(self, key, session, control):
+        session.result.reached = True
+        return Succeeded(message, session.result)
 
-    monkeypatch.setattr(StackEngine, "_carry_out", carry_out)
+    monkeypatch.setattr(StackEngine, "_execute", execute)
 
 
 async def test_a_run_that_cannot_start_has_failed_and_frees_its_target(world, stacks, monkeypatch):
     start = StackEngine.start
 
-    async def refuse(self, subject, inputs, run):
-        if subject.key.name == "app":
+    async def refuse(self, ctx, inputs, run):
+        if ctx.key.name == "app":
             raise TerminalError("it was refused")
-        await start(self, subject, inputs, run)
+        await start(self, ctx, inputs, run)
 
     stand_in_for_pulumi(monkeypatch)
     monkeypatch.setattr(StackEngine, "start", refuse)
@@ -43,15 +43,15 @@ async def test_a_run_that_cannot_start_has_failed_and_frees_its_target(world, st
 
 
 async def test_a_record_that_was_refused_leaves_no_run_and_no_target(world, stacks, monkeypatch):
-    save, refusals = subjects.save_status, [TransientError("the server is busy")]
+    save, refusals = context.save_status, [TransientError("the server is busy")]
 
-    async def refuse_once(hub, obj, status):
+    async def refuse_once(mgr, obj, status):
         if "run" in status and refusals:
             raise refusals.pop()
-        return await save(hub, obj, status)
+        return await save(mgr, obj, status)
 
     stand_in_for_pulumi(monkeypatch)
-    monkeypatch.setattr(subjects, "save_status", refuse_once)
+    monkeypatch.setattr(context, "save_status", refuse_once)
     stacks.repo.commit({"Pulumi.yaml": yaml_project()})
     await world.apply(stacks.stack())
     await world.start()
@@ -64,17 +64,17 @@ async def test_a_record_that_was_refused_leaves_no_run_and_no_target(world, stac
 async def test_a_result_is_counted_once_if_the_answer_to_its_save_is_lost(
     world, stacks, monkeypatch
 ):
-    save, losses = subjects.save_status, [TransientError("the connection broke")]
+    save, losses = context.save_status, [TransientError("the connection broke")]
 
-    async def lose_once(hub, obj, status):
+    async def lose_once(mgr, obj, status):
         if "history" in status and losses:
             await world.patch("stack/app", {"status": status | {"run": None}}, "status")
             await world.patch("stack/app", {"status": {"currentUpdate": None}}, "status")
             raise losses.pop()
-        return await save(hub, obj, status)
+        return await save(mgr, obj, status)
 
     stand_in_for_pulumi(monkeypatch)
-    monkeypatch.setattr(subjects, "save_status", lose_once)
+    monkeypatch.setattr(context, "save_status", lose_once)
     stacks.repo.commit({"Pulumi.yaml": yaml_project()})
     await world.apply(stacks.stack())
     await world.start()
@@ -96,10 +96,10 @@ async def test_a_secret_in_the_message_of_a_success_is_masked(world, stacks, mon
 async def test_turning_a_dependency_round_in_mid_pass_blocks_neither(world, stacks, monkeypatch):
     inputs, arrived, go = StackEngine.inputs, set(), asyncio.Event()
 
-    async def slow(self, subject):
-        arrived.add(subject.key.name)
+    async def slow(self, ctx):
+        arrived.add(ctx.key.name)
         await go.wait()
-        return await inputs(self, subject)
+        return await inputs(self, ctx)
 
     stand_in_for_pulumi(monkeypatch)
     monkeypatch.setattr(StackEngine, "inputs", slow)
@@ -109,8 +109,8 @@ async def test_turning_a_dependency_round_in_mid_pass_blocks_neither(world, stac
     await until(lambda: len(arrived) == 2)
     await world.edit("stack/a", dependsOn=[])
     await world.edit("stack/b", dependsOn=[{"name": "a"}])
-    hub = world.operator.mgr
-    await until(lambda: hub.cache.get(Key("Stack", world.namespace, "b"))["spec"].get("dependsOn"))
+    mgr = world.operator.mgr
+    await until(lambda: mgr.cache.get(Key("Stack", world.namespace, "b"))["spec"].get("dependsOn"))
     go.set()
     await world.settle()
     assert View(await world.get("stack/b")).ready

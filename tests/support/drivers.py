@@ -1,7 +1,7 @@
 """One driver for each kind of deployable, so that one suite holds them all to the same lifecycle.
 
 A driver deploys a single resource. Its name and text come from git, and it also holds the value
-`TOKEN` of the Secret `given`. A new engine adds a driver to `DRIVERS`, and no test.
+`TOKEN` of the Secret `given`. A new kind adds a driver to `DRIVERS`, and no test.
 """
 
 import contextlib
@@ -9,18 +9,29 @@ import json
 
 from sealane.api.plan import APPROVE, PLAN_REQUEST
 from sealane.api.view import View
-from sealane.kinds.cloudformation.settings import CloudFormationSettings
+from sealane.apply.order import DEPENDS_ON
 from sealane.kube.resources import CONFIG_MAPS, SECRETS
-from tests.support.aws import REGION, cloudformation_stack, fake_aws
+from sealane.service.logs import read_logs
+from tests.support.aws import GATE, REGION, cloudformation_stack, fake_aws
 from tests.support.charts import chart_files
 from tests.support.git import Repo
-from tests.support.manifests import Live, config_map, manifest
-from tests.support.pulumi import FILES_PROGRAM, Stacks, files_project, secret_ref, yaml_project
+from tests.support.manifests import Live, config_map, deployment, manifest
+from tests.support.pulumi import (
+    FILES_PROGRAM,
+    Gate,
+    Stacks,
+    files_project,
+    secret_ref,
+    yaml_project,
+)
+from tests.support.waiting import until
 from tests.support.world import condition, git_source
 
 SOURCE = {"kind": "GitSource", "name": "source"}
 TOKEN = "first-secret-value"
 PATIENCE = 180
+HELD = deployment("held")
+"""No controller makes it ready, so a run that waits for it is held."""
 
 
 class Driver:
@@ -59,7 +70,25 @@ class Driver:
     async def break_checks(self):
         raise NotImplementedError
 
+    async def hold_next_run(self, name, text):
+        """Return the files of a revision whose run cannot end before `release_run`."""
+        raise NotImplementedError
+
+    async def run_is_held(self):
+        """Wait until the run has reached the point where it is held."""
+        raise NotImplementedError
+
+    async def let_cancel_end_the_run(self):
+        """Release a cancelled run, but only once it can no longer succeed."""
+
+    async def release_run(self):
+        raise NotImplementedError
+
     # What the tests do with any kind.
+
+    async def push_held(self, name, text):
+        await self.push(name, text, **await self.hold_next_run(name, text))
+        await self.run_is_held()
 
     async def create(self, *, editable=False, **spec):
         """The resource `first`, with the text `one`."""
@@ -81,12 +110,12 @@ class Driver:
         return (await self.world.wait(self.name, applied, PATIENCE))["status"]
 
     async def waiting(self, other_than=None):
-        """The plan that waits, once the operator is at rest."""
+        """The plan that waits, once the operator is idle."""
 
         def waits(obj):
             plan = obj["status"].get("plan", {})
-            at_rest = View(obj).state == "Waiting" and plan.get("waiting")
-            return at_rest and plan["id"] != (other_than or {}).get("id")
+            idle = View(obj).state == "Waiting" and plan.get("waiting")
+            return idle and plan["id"] != (other_than or {}).get("id")
 
         await self.world.settle()
         return (await self.world.wait(self.name, waits, PATIENCE))["status"]["plan"]
@@ -166,6 +195,28 @@ class StackDriver(Driver):
             (self.stacks.folder / name).unlink()
             (self.stacks.folder / name).mkdir()
 
+    async def hold_next_run(self, name, text):
+        self._gate, project = Gate(self.world.dir / "gate"), self.files(name, text)["Pulumi.yaml"]
+        return {
+            "Pulumi.yaml": json.dumps(json.loads(project) | {"variables": self._gate.variables})
+        }
+
+    async def run_is_held(self):
+        await self._gate.reached()
+
+    async def let_cancel_end_the_run(self):
+        stack = await self.world.get(self.name)
+
+        async def interrupted():
+            logs = await read_logs(self.world.client, stack)
+            return logs and "^C received" in logs[0].text
+
+        await until(interrupted)
+        await self.release_run()
+
+    async def release_run(self):
+        self._gate.open()
+
 
 class CloudFormationDriver(Driver):
     kind = "cloudformationstack"
@@ -173,8 +224,8 @@ class CloudFormationDriver(Driver):
     async def open(self, *, editable):
         ministack = self.request.getfixturevalue("ministack")
         self.aws = await self.cleanup.enter_async_context(fake_aws(ministack))
-        self.world.env["AWS_ENDPOINT_URL"] = self.aws.url
-        self.settings = {"cloudformation": CloudFormationSettings(region=REGION)}
+        self.world.env |= {"AWS_ENDPOINT_URL": self.aws.url, "AWS_REGION": REGION}
+        self.settings = {"aws_region": REGION}
 
     def files(self, name, text):
         properties = {"Name": f"/app/{name}", "Type": "String", "Value": text}
@@ -207,6 +258,27 @@ class CloudFormationDriver(Driver):
     async def break_checks(self):
         self.aws.faults.deny("DetectStackDrift")
 
+    async def hold_next_run(self, name, text):
+        template = json.loads(self.files(name, text)["template.yaml"])
+        template["Resources"] = {
+            "Gate": GATE,
+            name: template["Resources"][name] | {"DependsOn": "Gate"},
+        }
+        return {"template.yaml": json.dumps(template)}
+
+    async def run_is_held(self):
+        async def updating():
+            return (await self.aws.stack("app"))["StackStatus"] == "UPDATE_IN_PROGRESS"
+
+        await until(updating)
+
+    async def let_cancel_end_the_run(self):
+        await until(lambda: self.aws.faults.count("CancelUpdateStack"))
+        await self.release_run()
+
+    async def release_run(self):
+        await self.aws.signal("app")
+
 
 class ClusterDriver(Driver):
     """The resource is a ConfigMap, written as an account whose rights a test can take away."""
@@ -237,7 +309,7 @@ class ClusterDriver(Driver):
         return {each["metadata"]["name"]: each["data"]["text"] for each in found}
 
     async def edit_by_hand(self, name, text):
-        await self.cluster.patch(config_map(name), {"data": {"text": text}}, manager="rival")
+        await self.cluster.patch(config_map(name), {"data": {"text": text}}, manager="other")
 
     async def state(self):
         """Helm's records are Secrets."""
@@ -246,6 +318,18 @@ class ClusterDriver(Driver):
 
     async def break_checks(self):
         await self.cluster.delete(self._rights)
+
+    async def run_is_held(self):
+        await until(lambda: self.cluster.get(HELD))
+
+    async def release_run(self):
+        counts = ("replicas", "updatedReplicas", "readyReplicas", "availableReplicas")
+        conditions = [
+            {"type": "Available", "status": "True"},
+            {"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"},
+        ]
+        status = dict.fromkeys(counts, 1) | {"observedGeneration": 1, "conditions": conditions}
+        await self.cluster.patch(HELD, {"status": status}, subresource="status")
 
 
 class ManifestSetDriver(ClusterDriver):
@@ -256,6 +340,11 @@ class ManifestSetDriver(ClusterDriver):
 
     def fields(self):
         return {"path": "app", "substituteFrom": [{"kind": "Secret", "name": "given"}]}
+
+    async def hold_next_run(self, name, text):
+        after = {DEPENDS_ON: f"apps/namespaces/{self.world.namespace}/Deployment/held"}
+        waiting = config_map(name, after, text=text, token="${TOKEN}")
+        return {"app/all.yaml": json.dumps(waiting), "app/held.yaml": json.dumps(HELD)}
 
 
 class ChartDriver(ClusterDriver):
@@ -268,6 +357,9 @@ class ChartDriver(ClusterDriver):
     def fields(self):
         given = {"kind": "Secret", "name": "given", "valuesKey": "TOKEN", "targetPath": "token"}
         return {"chart": "chart", "valuesFrom": [given]}
+
+    async def hold_next_run(self, name, text):
+        return {"chart/templates/held.yaml": json.dumps(HELD)}
 
 
 class IngressDriver(ChartDriver):

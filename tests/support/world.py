@@ -1,13 +1,15 @@
 """A namespace of one test's own on a real API server, with an operator that watches it."""
 
 import asyncio
+import contextlib
 import json
 import os
 import secrets
 
 from sealane.api.view import View, is_current
-from sealane.base.key import Key
+from sealane.base.key import Key, key_of
 from sealane.kube.discovery import Discovery
+from sealane.kube.errors import NotFound
 from sealane.kube.resources import CONFIG_MAPS, EVENTS, NAMESPACES, SECRETS, Resource
 from sealane.operator.main import Operator
 from sealane.operator.settings import Settings
@@ -29,6 +31,8 @@ def check_status(obj):
         assert [ready["status"] == "True", bool(reconciling), bool(stalled)].count(True) == 1, obj
         assert obj["status"]["observedGeneration"] <= obj["metadata"]["generation"], obj
         assert not (ready["status"] == "True" and "run" in obj["status"]), obj
+        assert not (ready["status"] == "True" and "blockedBy" in obj["status"]), obj
+    assert obj.get("status", {}).get("phase") in (None, "Suspended", View(obj).phase), obj
 
 
 class World:
@@ -41,7 +45,7 @@ class World:
         self.env = dict(os.environ)
         self.operator, self._running = None, None
         self.clock.is_early = lambda: self._running and not self.operator.mgr.queues.idle
-        self.seen = []
+        self._applied, self.seen = [], []
         """Every version of every object of ours that the operator saw."""
 
     async def open(self):
@@ -52,6 +56,18 @@ class World:
         for obj in self.seen:
             check_status(obj)
 
+    async def remove_objects(self):
+        """Delete our kinds' objects, so that no later test on this server meets them."""
+
+        async def remove(key):
+            where = (Resource.of(find_kind(key.kind)), key.namespace, key.name)
+            with contextlib.suppress(NotFound):
+                await self.client.patch(*where, {"metadata": {"finalizers": None}})
+                await self.client.delete(*where)
+
+        keys = {key_of(obj) for obj in (*self.seen, *self._applied) if find_kind(obj["kind"])}
+        await asyncio.gather(*map(remove, keys))
+
     async def start(self, **settings):
         defaults = {
             "cache_dir": self.dir / "cache",
@@ -60,7 +76,7 @@ class World:
             "trust_authors": True,
             "env": self.env,
         }
-        chosen = Settings(**defaults | settings)
+        chosen = Settings.of(**defaults | settings)
         self.operator = Operator(chosen, self.client, Toolbox(env=self.env), self.clock)
         self.operator.on_change(self.seen.append)
         self._running = asyncio.create_task(self.operator.run())
@@ -78,7 +94,7 @@ class World:
         await self.start(**settings)
 
     async def settle(self):
-        """Returns once the operator has seen all earlier writes to our kinds, and is at rest."""
+        """Returns once the operator has seen all earlier writes to our kinds, and is idle."""
 
         async def caught_up():
             for informer in list(self.operator.mgr.cache.informers.values()):
@@ -92,7 +108,7 @@ class World:
         await self._beside_operator(self.operator.settled())
 
     async def skip(self, seconds):
-        """From rest to rest. Work still under way would start its timers after the skip."""
+        """Skip while idle, since work still under way would start its timers after the skip."""
         await self.settle()
         await self.clock.skip(seconds)
         await self.settle()
@@ -105,6 +121,7 @@ class World:
             where = {"namespace": self.namespace} if resource.namespaced else {}
             placed = obj | {"metadata": where | obj["metadata"]}
             applied = await self.client.apply(resource, placed, manager="test", force=True)
+            self._applied.append(applied)
         return applied
 
     async def secret(self, name, **values):
@@ -132,7 +149,7 @@ class World:
             await self.client.delete(*self._locate(name))
 
     async def until(self, name, check, **options):
-        """For a `check` that reads one object. It runs seldom while the operator has no news."""
+        """For a `check` that reads one object. It runs seldom while the operator sees no change."""
         resource, namespace, name = self._locate(name)
         key, known = Key(resource.kind, namespace, name), None
 

@@ -4,13 +4,12 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sealane.api.deployable import Obstruction, Run, RunProcess
+from sealane.api.deployable import Obstruction, Run
 from sealane.api.requests import CANCEL, UNLOCK
 from sealane.base.errors import TerminalError
 from sealane.base.redaction import shorten
 from sealane.reconciler.context import AnyContext
 from sealane.reconciler.engine import Failed, Lost
-from sealane.reconciler.orphans import abandon
 from sealane.reconciler.state import RunFailure
 
 CANCELLED = "RunCancelled"
@@ -38,19 +37,6 @@ def restore_cancellation(ctx: AnyContext) -> None:
 def _cancellation(run: Run, cause: str = "") -> TerminalError:
     message = f"run {run.id} was cancelled; change something or request a run to go on"
     return TerminalError(f"{message} ({cause})" if cause else message, reason=CANCELLED)
-
-
-def give_up_on_orphans(
-    ctx: AnyContext, run: Run, processes: Sequence[RunProcess], grace: float
-) -> None:
-    """An orphan was interrupted when its operator died, so all that is left is to kill it."""
-    memo, now, limit = ctx.state.last_run, ctx.mgr.clock.monotonic(), ctx.run_timeout
-    if memo.stop_requested_at is None:
-        memo.stop_requested_at = now
-    overdue = limit is not None and ctx.seconds_since(run.start_time) > limit + grace
-    if overdue or now - memo.stop_requested_at > grace:
-        for process in (each for each in processes if each.run == run.id):
-            abandon(process)
 
 
 def obstruction(kind: str, identity: object, description: str) -> Obstruction:

@@ -84,7 +84,6 @@ class RunState:
     log: RunLog | None = field(default=None, repr=False)
     start_error: SealaneError | None = None
     """What `Engine.start` raised."""
-    stop_requested_at: float | None = None
     unlocked: bool = False
     """The run reported that it cleared an obstruction."""
     needs_verifying: bool = False

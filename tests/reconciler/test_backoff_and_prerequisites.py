@@ -18,11 +18,11 @@ def stand_in(stacks, monkeypatch):
     async def plan(*_):
         return [Change("Update", "thing")]
 
-    async def carry_out(self, key, session, control):
-        session.findings.reached = True
-        return Succeeded("done", session.findings)
+    async def execute(self, key, session, control):
+        session.result.reached = True
+        return Succeeded("done", session.result)
 
-    monkeypatch.setattr(StackEngine, "_carry_out", carry_out)
+    monkeypatch.setattr(StackEngine, "_execute", execute)
     monkeypatch.setattr(StackEngine, "plan", plan)
     stacks.repo.commit({"Pulumi.yaml": yaml_project()})
 
