@@ -130,7 +130,7 @@ tests:
         eval_time: 25m
         exp_alerts:
           - exp_labels: {controller: gitsource, severity: warning}
-            exp_annotations: {summary: "Controller gitsource cannot finish its passes"}
+            exp_annotations: {summary: "Controller gitsource cannot finish its reconciles"}
   - name: one notification is dropped
     interval: 1m
     input_series:
@@ -156,4 +156,4 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: {severity: info}
-            exp_annotations: {summary: "Pushes are not passed on, so changes wait for a poll"}
+            exp_annotations: {summary: "Pushes are not dispatched, so changes wait for a poll"}

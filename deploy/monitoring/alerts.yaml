@@ -54,7 +54,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "Controller {{ $labels.controller }} cannot finish its passes"
+          summary: "Controller {{ $labels.controller }} cannot finish its reconciles"
       - alert: SealaneNotificationsDropped
         expr: sum by (receiver) (increase(sealane_notifications_total{result="dropped"}[30m])) > 0
         labels: {severity: warning}
@@ -64,4 +64,4 @@ groups:
         expr: sum(increase(sealane_webhook_pushes_total{result="failed"}[30m])) > 0
         labels: {severity: info}
         annotations:
-          summary: Pushes are not passed on, so changes wait for a poll
+          summary: Pushes are not dispatched, so changes wait for a poll

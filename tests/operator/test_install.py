@@ -93,6 +93,7 @@ def removable(*flags):
     return yaml.load_all(run("--print", "--uninstall", *flags))
 
 
+@pytest.mark.slow
 async def test_the_chart_and_the_base_are_up_to_date():
     files = {
         str(p.relative_to(DEPLOY)): p
@@ -104,6 +105,7 @@ async def test_the_chart_and_the_base_are_up_to_date():
     assert not stale | (made.keys() - files.keys()), "run `make generate`"
 
 
+@pytest.mark.slow
 @each_choice
 async def test_helm_gives_what_is_printed(values, tmp_path):
     file = as_file(tmp_path, values)
@@ -113,6 +115,7 @@ async def test_helm_gives_what_is_printed(values, tmp_path):
     assert by_key(rendered.stdout) == printed, rendered.stderr
 
 
+@pytest.mark.slow
 async def test_kustomize_gives_what_is_printed_and_an_overlay_sets_the_jobs_image_too(tmp_path):
     shutil.copytree(DEPLOY, tmp_path / "deploy")
     assert by_key((await tool("kustomize", "build", DEPLOY / "base")).stdout) == by_key(

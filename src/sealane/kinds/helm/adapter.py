@@ -49,6 +49,7 @@ class ChartReleaseAdapter(KindAdapter):
     tools = ("helm",)
 
     def variant(self, mgr: Any) -> "Variant":
+        """Return how this kind describes a release. `mgr` is None where nothing will run."""
         from sealane.kinds.helm.variants import PlainRelease
 
         return PlainRelease()
@@ -66,11 +67,8 @@ class ChartReleaseAdapter(KindAdapter):
             settings.hub_name,
             settings.trust_authors,
         )
-        variant, charts, workers = (
-            self.variant(deps.mgr),
-            deps.shared(_charts),
-            settings.flag(WORKERS),
-        )
+        variant, charts = self.variant(deps.mgr), deps.shared(_charts)
+        workers = settings.flag(WORKERS)
         return HelmEngine(variant, deps.reconciler, sources, charts, deps.health, helm, workers)
 
     def inspector(self) -> "SpecInspector[Any]":
