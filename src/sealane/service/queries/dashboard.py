@@ -1,6 +1,7 @@
 """The data for each page of the web UI, computed from the cached objects."""
 
 import contextlib
+from collections.abc import Iterator
 from functools import partial
 
 from sealane.api.model import Json
@@ -12,15 +13,16 @@ from sealane.base.errors import TerminalError
 from sealane.base.key import Key, key_of
 from sealane.fleet.child_status import rollout_number
 from sealane.fleet.index import RolloutView, owner_of, upgrades_lane
-from sealane.fleet.sequences.assignment import Assignment, Placed
+from sealane.fleet.sequences.assignment import Assignment, ClusterView
 from sealane.registry import DEPLOYABLES
 from sealane.service.actions import SUSPENDABLE, SYNCABLE
 from sealane.service.display import summarize, warnings_of
 from sealane.service.errors import ServiceError
+from sealane.service.objects import release_of
 from sealane.service.queries.diagnose import explain, inputs_of
 from sealane.service.queries.store import ObjectStore, commit_of
 from sealane.service.rollouts import actions
-from sealane.service.rollouts.objects import is_active, is_upgrade, upgrade_of
+from sealane.service.rollouts.objects import is_active, is_upgrade, ref_of, upgrade_of
 from sealane.service.rollouts.select import resolve
 
 _LISTED = 200
@@ -31,15 +33,11 @@ def _short(revision: str) -> str:
 
 
 def _row(obj: Json) -> Json:
-    summary = summarize(obj)
+    summary, key = summarize(obj), key_of(obj)
     state = "Approval" if View(obj).waiting_plan else summary.state
-    upgrade = obj["kind"] == "Rollout" and is_upgrade(obj)
-    revision = _short(upgrade_of(obj)[1] if upgrade else summary.revision)
-    return key_of(obj)._asdict() | {
-        "state": state,
-        "message": summary.message,
-        "revision": revision,
-    }
+    revision = upgrade_of(obj)[1] if key.kind == "Rollout" and is_upgrade(obj) else summary.revision
+    shown = {"state": state, "message": summary.message, "revision": _short(revision)}
+    return key._asdict() | shown
 
 
 def objects(store: ObjectStore) -> Json:
@@ -48,9 +46,8 @@ def objects(store: ObjectStore) -> Json:
 
 def fleet(store: ObjectStore) -> Json:
     sequences = [obj for key, obj in sorted(store.objects.items()) if key.kind == "RolloutSequence"]
-    others = [
-        _row(o) for o in store.objects.values() if o["kind"] in DEPLOYABLES and not owner_of(o)
-    ]
+    deployables = (obj for key, obj in store.objects.items() if key.kind in DEPLOYABLES)
+    others = [_row(obj) for obj in deployables if not owner_of(obj)]
     unhealthy = [row for row in others if row["state"] not in ("Ready", "Running", "Pending")]
     return {
         "sequences": [_sequence(store, obj) for obj in sequences],
@@ -70,25 +67,23 @@ def _sequence(store: ObjectStore, obj: Json) -> Json:
     with contextlib.suppress(TerminalError):  # Its status says why.
         assignment = index.assignment(obj)
         page["stages"] = [
-            {"name": stage, "soak": spec.soak_duration, "clusters": _clusters(assignment.placed, n)}
-            for n, (stage, spec) in enumerate(
-                zip(assignment.spec.stage_names, assignment.spec.stages, strict=True)
-            )
+            {"name": name, "soak": stage.soak_duration, "clusters": list(map(_cluster, clusters))}
+            for name, stage, clusters in _stages(assignment)
         ]
         page["releases"] = [_column(store, each, assignment) for each in index.releases(obj)]
     return page
 
 
-def _clusters(placed: list[Placed], stage: int) -> list[Json]:
-    return [
-        {
-            "name": cluster.name,
-            "connectivity": cluster.connectivity.value,
-            "version": (cluster.obj.get("status") or {}).get("controlPlaneVersion", ""),
-        }
-        for cluster, number in placed
-        if number == stage
-    ]
+def _stages(assignment: Assignment) -> Iterator[tuple[str, Stage, list[ClusterView]]]:
+    """Yield each stage's name, spec and clusters."""
+    for number, name in enumerate(assignment.spec.stage_names):
+        clusters = [cluster for cluster, stage in assignment.placed if stage == number]
+        yield name, assignment.spec.stages[number], clusters
+
+
+def _cluster(cluster: ClusterView) -> Json:
+    version = View(cluster.obj).status.get("controlPlaneVersion", "")
+    return {"name": cluster.name, "connectivity": cluster.connectivity.value, "version": version}
 
 
 def _current(rollouts: list[RolloutView]) -> list[RolloutView]:
@@ -124,12 +119,10 @@ def _column(store: ObjectStore, release: Json, assignment: Assignment) -> Json:
 
 
 def _cell(child: Json) -> tuple[str, str, int]:
+    """A fleet has thousands of children. Nearly all have only the Ready condition: skip `_row`."""
     view = View(child)
-    return (
-        "Approval" if view.waiting_plan else summarize(child).state,
-        view.revision,
-        rollout_number(child),
-    )
+    only_ready = len(view.status.get("conditions", ())) == 1 and view.ready
+    return "Ready" if only_ready else _row(child)["state"], view.revision, rollout_number(child)
 
 
 def detail(store: ObjectStore, key: Key, now: float) -> Json | None:
@@ -173,10 +166,8 @@ def _related(store: ObjectStore, obj: Json) -> Json:
         found["Releases"] = index.releases(obj)
     elif kind == "Cluster":
         found["Deployed here"] = list(index.deployed_on(namespace, name))
-    elif owner := owner_of(obj):
-        found["Release"] = [
-            o for o in [store.objects.get(Key("FleetRelease", namespace, owner[0]))] if o
-        ]
+    elif release := index.all("FleetRelease", namespace).get(release_of(obj)):
+        found["Release"] = [release]
     return {
         title: {"rows": list(map(_row, listed[:_LISTED])), "count": len(listed)}
         for title, listed in found.items()
@@ -185,20 +176,13 @@ def _related(store: ObjectStore, obj: Json) -> Json:
 
 
 def _timeline(store: ObjectStore, obj: Json, now: float) -> Json:
-    index, namespace, rollout = store.index, key_of(obj).namespace, store.index.rollout(obj)
-    ref, spec = rollout.spec.sequence_ref, rollout.spec
-    sequence = index.all("RolloutSequence", namespace).get(ref.name if ref else "")
-    rules: dict[str, Json] = {}
-    with contextlib.suppress(TerminalError):
-        if sequence:
-            found = index.assignment(sequence)
-            for n, (name, stage) in enumerate(
-                zip(found.spec.stage_names, found.spec.stages, strict=True)
-            ):
-                rules[name] = _stage_rules(
-                    stage, [each for each in found.placed if each[1] == n], now
-                )
-                rules[name]["soak"] *= not spec.skip_soak
+    rollout, rules = store.index.rollout(obj), dict[str, Json]()
+    spec, sequences = rollout.spec, store.index.all("RolloutSequence", key_of(obj).namespace)
+    if sequence := sequences.get(ref_of(obj, "sequenceRef")):
+        with contextlib.suppress(TerminalError):
+            for name, stage, clusters in _stages(store.index.assignment(sequence)):
+                soak = 0 if spec.skip_soak else parse_duration(stage.soak_duration)
+                rules[name] = _stage_rules(stage, clusters, now) | {"soak": soak}
     return rollout.status.model_dump(by_alias=True, exclude={"joined", "conditions"}) | {
         "reason": spec.reason,
         "startTime": obj["metadata"]["creationTimestamp"],
@@ -208,11 +192,10 @@ def _timeline(store: ObjectStore, obj: Json, now: float) -> Json:
     }
 
 
-def _stage_rules(stage: Stage, placed: list[Placed], now: float) -> Json:
-    closed = [(c.name, closure) for c, _ in placed if (closure := c.calendar.closure(now))]
+def _stage_rules(stage: Stage, clusters: list[ClusterView], now: float) -> Json:
+    closed = [(c.name, closure) for c in clusters if (closure := c.calendar.closure(now))]
     closed.sort(key=lambda each: each[1].until or float("inf"))
     return {
-        "soak": parse_duration(stage.soak_duration),
         "maxConcurrency": stage.max_concurrency,
         "maxFailures": stage.max_failures,
         "requireApproval": stage.require_approval,
@@ -224,23 +207,18 @@ def _stage_rules(stage: Stage, placed: list[Placed], now: float) -> Json:
 
 def rollout_actions(stage: str | None = None) -> dict[str, actions.RolloutAction]:
     """Return the actions that the web UI has for a Rollout, by their verbs."""
-    approve = partial(actions.approve, stage=stage)
-    return {
-        "approve": approve,
-        "pause": actions.pause,
-        "resume": actions.resume,
-        "undo": actions.undo,
-    }
+    simple = {"pause": actions.pause, "resume": actions.resume, "undo": actions.undo}
+    return {"approve": partial(actions.approve, stage=stage), **simple}
 
 
 def _available_actions(store: ObjectStore, obj: Json) -> list[str]:
     """Return the verbs of the actions that would change something now."""
     key, kinds = key_of(obj), ("RolloutSequence", "FleetRelease", "Rollout")
     nearby = [each for kind in kinds for each in store.index.all(kind, key.namespace).values()]
-    available = []
+    selection, available = resolve(nearby, key.namespace, str(key)), []
     for verb, action in rollout_actions().items():
         with contextlib.suppress(ServiceError):
-            if any(edit.needed for edit in action(resolve(nearby, key.namespace, str(key)))):
+            if any(edit.needed for edit in action(selection)):
                 available.append(verb)
     return available
 
@@ -250,10 +228,10 @@ def graph(store: ObjectStore) -> Json:
     shown = {k: o for k, o in store.objects.items() if k.kind != "Rollout" and not owner_of(o)}
     writers = {output: key for key, obj in shown.items() for output in outputs_of(obj)}
     edges = {
-        (source, key, "outputs" if need in writers else "")
+        (source, key, "outputs" if used in writers else "")
         for key, obj in shown.items()
-        for need in inputs_of(obj)
-        if (source := writers.get(need, need)) in shown and source != key
+        for used in inputs_of(obj)
+        if (source := writers.get(used, used)) in shown and source != key
     }
     linked = {key for edge in edges for key in edge[:2]}
     keys = sorted(key for key in shown if key in linked or key.kind != "Cluster")
