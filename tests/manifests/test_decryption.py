@@ -79,8 +79,8 @@ async def test_an_encrypted_file_is_never_applied_as_it_is(rendering):
         (text, (), "is encrypted with sops.*spec.decryption"),
         (text, (OTHER.secret,), f"none of the age keys fits.*{KEY.recipient}"),
         (text.replace("database", "other"), KEYS, "was changed after it was encrypted"),
-        (text.partition("sops:")[0], KEYS, "not the `sops` metadata"),
-        (text.partition("sops:")[0], (), "not the `sops` metadata"),
+        (text.partition("sops:")[0], KEYS, "no `sops` metadata"),
+        (text.partition("sops:")[0], (), "no `sops` metadata"),
     ]:
         with pytest.raises(TerminalError, match=rf"a\.yaml.*{message}") as caught:
             await rendering.render({"a.yaml": content}, age_keys=keys)

@@ -46,6 +46,7 @@ async def test_an_object_of_another_set_or_with_no_owner_is_left_alone(world, se
     await sets.ready("a")
     await world.apply(sets.set("b", provider={"upsertExistingObjects": True}), sets.set("c"))
     await sets.fails(f"belongs to ManifestSet {world.namespace}/a", "b")
+    assert (await world.get("manifestset/b"))["status"]["blockedBy"]["name"] == "a"
     await sets.fails("upsertExistingObjects", "c")
     await world.delete("manifestset/b", "manifestset/c")
     await world.gone("manifestset/b", "manifestset/c")
