@@ -145,7 +145,7 @@ async def test_the_digest_counts_nested_templates_and_no_other_file(read):
 async def test_a_template_that_is_nested_many_times_is_uploaded_once(read):
     levels = {f"{n}.yaml": nesting(f"{n + 1}.yaml", f"./{n + 1}.yaml") for n in range(40)}
     template = await read(nesting("0.yaml", "1.yaml"), levels | {"40.yaml": LEAF})
-    assert len(list(template.family())) == 42
+    assert len(list(template.walk())) == 42
     assert body(template) == nesting("https://bucket/0.yaml", "https://bucket/1.yaml")
 
 

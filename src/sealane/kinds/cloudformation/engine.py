@@ -114,8 +114,7 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         return self._resolver.destroy(ctx)
 
     def adopt(self, ctx: Context, inputs: Inputs[RunSpec]) -> bool:
-        """Adopt without a call. The next health check verifies the owner and records the stack's
-        ARN."""
+        """Adopt without a call. The next health check verifies the owner and records the ARN."""
         adopted = upstream_status.succeeded_upstream(ctx, inputs.revision)
         if adopted:
             ctx.status.target = inputs.work.target.model_copy()

@@ -180,10 +180,8 @@ class StackPlan:
             described = await self._aws.call("describe_change_set", ChangeSetName=change_set.id)
         old = await self._old_template(stack)
         new = await in_thread(as_written, run_spec.template.text)
-        templates, secret_parameters = (
-            TemplatePair(old or {}, {} if old is None else new),
-            SecretParameters(run_spec, new, stack.parameters),
-        )
+        templates = TemplatePair(old or {}, {} if old is None else new)
+        secret_parameters = SecretParameters(run_spec, new, stack.parameters)
         if not stack.id:
             # The plan used a temporary stack, whose values and ids differ from the real one's.
             plain = ("Action", "LogicalResourceId", "ResourceType")
@@ -241,12 +239,10 @@ class StackPlan:
             # Delete by name, because the response that had its ARN may have been lost.
             with contextlib.suppress(AwsError):
                 await self._aws.call("delete_change_set", ChangeSetName=name, StackName=where)
-            with contextlib.suppress(AwsError):
-                if (
-                    not stack.id
-                    and (left := await read_stack(self._aws, where)).status == IN_REVIEW
-                ):
-                    await self._aws.call("delete_stack", StackName=left.id)
+            if not stack.id:
+                with contextlib.suppress(AwsError):
+                    if (left := await read_stack(self._aws, where)).status == IN_REVIEW:
+                        await self._aws.call("delete_stack", StackName=left.id)
 
     async def _ready(self, stack: str, id: str) -> LiveSet:
         """Wait for the change set, even after `stop`, because AWS cannot delete it before then."""

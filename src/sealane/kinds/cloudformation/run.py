@@ -189,8 +189,7 @@ class StackRun:
                 target.stack_id, target.never_worked, target.deleting = stack_id, True, False
 
     async def _check_approved(self) -> Lost | Failed | None:
-        """Reject destructive changes that the plan lacked. The stack may have changed since the
-        plan."""
+        """Reject destructive changes that were not planned. The stack may have changed since."""
         operation, run_spec = self._operation, self._run_spec
         if operation.executing or operation.creating:
             return None
@@ -210,10 +209,8 @@ class StackRun:
     async def _execute(self) -> None:
         operation = self._operation
         if not operation.executing:
-            operation.executing, self._target.stack_id = (
-                True,
-                self._stack.id or self._target.stack_id,
-            )
+            operation.executing = True
+            self._target.stack_id = self._stack.id or self._target.stack_id
             self._ctx.event(
                 "ChangeSetExecuting", f"executing change set {operation.change_set_name}"
             )
@@ -238,8 +235,7 @@ class StackRun:
         return Running("planning again")
 
     async def _delete_set(self) -> None:
-        """Delete the change set if possible. AWS refuses in several states, so nothing relies on
-        it."""
+        """Try to delete the change set. AWS refuses in several states, so nothing relies on it."""
         if self._operation.change_set_id:
             with if_allowed():
                 await self._aws.call(
@@ -287,10 +283,8 @@ class StackRun:
             )
         if self._operation.executing and stack.status != "UPDATE_ROLLBACK_FAILED":
             return TransientError(f"the stack {name} is {cause}", reason="ChangeSetFailed")
-        hint = (
-            ""
-            if stack.status == "UPDATE_ROLLBACK_FAILED"
-            else "; it is left as it is: repair or delete it in AWS"
-        )
+        hint = "; it is left as it is: repair or delete it in AWS"
+        if stack.status == "UPDATE_ROLLBACK_FAILED":
+            hint = ""  # The next run continues the rollback.
         reason = _FAILURES.get(stack.status, "UnexpectedStatus")
         return TransientError(f"the stack {name} is {cause}{hint}", reason=reason)

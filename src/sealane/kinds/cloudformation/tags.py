@@ -38,8 +38,7 @@ def chosen_tags(defaults: Mapping[str, str], own: list[Tag]) -> dict[str, str]:
 
 
 def all_tags(key: Key, chosen: Mapping[str, str], live: Mapping[str, str]) -> dict[str, str]:
-    """Add the owner tags. Keep the live version tag, because changing it would update every
-    resource."""
+    """Add the owner tags. Keep the live version tag, since a change would update every resource."""
     version = live.get(VERSION, f"sealane-v{__version__}")
     return {VERSION: version, NAME: key.name, NAMESPACE: key.namespace, **chosen}
 

@@ -136,8 +136,7 @@ class StackResolver:
         backends.check_access_token(backend, env, select_runner.settings_for(spec, self._settings))
 
     async def _latest(self, ctx: Context, *, needed: bool, wanted: bool) -> RunSpec | None:
-        """Resolve the source if possible. It supplies a dynamic provider's packages, but is
-        optional."""
+        """Resolve the source, which supplies a dynamic provider's packages, if that is possible."""
         if needed or wanted:
             with contextlib.suppress(*(() if needed else (SealaneError,))):
                 return (await self.update(ctx)).work

@@ -38,9 +38,9 @@ class StackInspector(SpecInspector[StackSpec]):
         for index, name in enumerate(spec.envs):
             yield ConfigMapUse(("envs", index), name)
         for index, each in enumerate(spec.workspace_template.spec.env_from):
-            if whole := each.config_map_ref:
+            if config_map := each.config_map_ref:
                 path = (*_WORKSPACE, "envFrom", index, "configMapRef", "name")
-                yield ConfigMapUse(path, whole.name, whole.optional)
+                yield ConfigMapUse(path, config_map.name, config_map.optional)
         for index, variable in enumerate(spec.workspace_template.spec.env):
             source = variable.value_from
             effective = source and not (source.field_ref or source.secret_key_ref)
@@ -98,8 +98,7 @@ class StackPinner(StackInspector, Pinner[StackSpec]):
         )
 
     async def _files(self, spec: StackSpec, snapshot: Snapshot) -> object:
-        """Always include the project file, whatever `watchPaths` says, because it selects the
-        stack."""
+        """Include the project file whatever `watchPaths` says, because it selects the stack."""
         project = await self._projects.read(snapshot, *project_directory(spec))
         backend = "" if self._names_backend(spec) else project.backend
         return [project.file, project.name, backend, snapshot.digest(spec.watch_paths)]

@@ -147,8 +147,7 @@ async def _preview(
 
 
 async def _steps_of(call: PulumiCall) -> Steps:
-    """Reject an incomplete log. Pulumi ignores write errors, and a partial plan would look
-    harmless."""
+    """Reject an incomplete log. Pulumi ignores write errors, and half a plan looks harmless."""
     if not call.events.complete:
         raise TransientError(
             "Pulumi's log of events is incomplete; check the cache's free space",

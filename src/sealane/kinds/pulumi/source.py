@@ -77,32 +77,24 @@ async def _repository(
         # later.
         reader.requeue_after(resync_seconds(spec))
         raise TerminalError(error.message, reason="GitAuthenticationFailed") from None
-    local = not references.closed
+
+    async def read(credentials: Credentials) -> Artifact:
+        local, scope = not references.closed, reader.key.namespace
+        remote = Remote(spec.project_repo, credentials, allow_local=local, scope=scope)
+        interval = resync_seconds(spec)
+        return await sources.repository(
+            reader, remote, _ref(spec), interval, bypass_cache=bypass_cache
+        )
+
     if isinstance(credentials, Credentials):
-        return await _read(reader, spec, sources, credentials, bypass_cache, local)
+        return await read(credentials)
     token = await sources.github_apps.token(credentials)
     reader.redactor.add(token)
     try:
-        return await _read(
-            reader, spec, sources, Credentials(github_app.USERNAME, token), bypass_cache, local
-        )
+        return await read(Credentials(github_app.USERNAME, token))
     except Refused:
         sources.github_apps.forget(credentials)
         raise
-
-
-async def _read(
-    reader: Reader,
-    spec: StackSpec,
-    sources: Sources,
-    credentials: Credentials,
-    bypass_cache: bool,
-    local: bool,
-) -> Artifact:
-    remote = Remote(spec.project_repo, credentials, allow_local=local, scope=reader.key.namespace)
-    return await sources.repository(
-        reader, remote, _ref(spec), resync_seconds(spec), bypass_cache=bypass_cache
-    )
 
 
 def _check_one_source(spec: StackSpec) -> None:

@@ -23,16 +23,14 @@ _IGNORED_IN_UPDATE = ("ttlAfterCompleted", "stackName", "type", "workspaceName")
 def unsupported_fields(spec: StackSpec, *, in_job: bool = False) -> str:
     """Name each field that is set and has no effect, and say why."""
     needs_refresh = spec.expect_no_refresh_changes and not options.refreshes(spec)
-    patches = [f"podTemplate.spec.{name}" for name in ignored_overrides(spec)] if in_job else []
-    local = ["local"] if spec.workspace_template.spec.local else []
+    ignored = _ignored_fields(spec)
+    if in_job:
+        ignored += [f"{_WORKSPACE}.podTemplate.spec.{name}" for name in ignored_overrides(spec)]
+        ignored += [f"{_WORKSPACE}.local"] if spec.workspace_template.spec.local else []
+    need_a_job = [] if in_job else pod_fields(spec)
     reasons = {
-        "not in force, since Pulumi runs in the operator's pod, with its rights": []
-        if in_job
-        else pod_fields(spec),
-        "without effect in Sealane": [
-            *_ignored_fields(spec),
-            *(f"{_WORKSPACE}.{n}" for n in patches + local * in_job),
-        ],
+        "not in force, since Pulumi runs in the operator's pod, with its rights": need_a_job,
+        "without effect in Sealane": ignored,
         "without effect unless spec.refresh is set": ["expectNoRefreshChanges"] * needs_refresh,
     }
     return "; ".join(

@@ -47,8 +47,7 @@ class NoAnswer(AwsError):
 
 @contextlib.contextmanager
 def if_allowed() -> Iterator[None]:
-    """Ignore the failure of an optional call. Throttling is still raised, so that the caller
-    retries."""
+    """Ignore the failure of an optional call. Throttling is still raised, for a retry."""
     try:
         yield
     except Throttled:

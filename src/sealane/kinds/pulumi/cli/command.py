@@ -117,8 +117,7 @@ class PulumiCli:
         return await in_thread(_collect, exit, log, event_log, self._control.stop.is_set())
 
     async def capture(self, *arguments: str) -> tuple[PulumiCall, bytes]:
-        """Also return the whole output. It goes through an unnamed file, which no crash leaves
-        behind."""
+        """Also return all output. It goes through an unnamed file, which no crash leaves behind."""
         with tempfile.TemporaryFile(dir=self.scratch) as file:
             call = await self.call(*arguments, log=Path(f"/dev/fd/{file.fileno()}"))
             file.seek(0)

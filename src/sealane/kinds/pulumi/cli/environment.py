@@ -63,8 +63,7 @@ def _home(settings: PulumiSettings, scratch: Path) -> Path:
 
 
 def _in_cluster_kubeconfig(settings: PulumiSettings, scratch: Path) -> dict[str, str]:
-    """In a pod, write a kubeconfig for the operator's account. It refers to the rotating token
-    file."""
+    """In a pod, write a kubeconfig that refers to the operator's rotating token file."""
     pod = in_pod(settings.env)
     if not (pod and settings.namespace):
         return {}

@@ -31,8 +31,7 @@ class StackLock:
 
     @property
     def obstruction(self) -> Obstruction:
-        """The id ignores fractions of a second, which the lock's file has and Pulumi's message
-        lacks."""
+        """The id omits fractions of a second, which only the lock's file has."""
         moment = _FRACTION.sub("", self.time)
         return obstruction("lock", (self.user, self.host, self.pid, moment), f"the lock of {self}")
 

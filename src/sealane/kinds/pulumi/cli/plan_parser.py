@@ -87,8 +87,7 @@ def read_changed_keys(path: Path) -> dict[str, set[str]]:
 
 
 def name_of(urn: str) -> str:
-    """Return the type and the name. The parents' types are kept, because they are part of the
-    identity."""
+    """Return the type and name. The parents' types stay, because they are part of the identity."""
     _, _, type, name = urn.split("::", 3)
     return f"{type} {name}"
 

@@ -15,7 +15,13 @@ from sealane.kinds.pulumi.backend import BACKEND, check_access_token
 from sealane.kinds.pulumi.cli.environment import child_environment
 from sealane.kinds.pulumi.cli.workspace import Workspace
 from sealane.kinds.pulumi.jobs import messages
-from sealane.kinds.pulumi.jobs.messages import JobRequest, JobResult, Report, ReportedEvent
+from sealane.kinds.pulumi.jobs.messages import (
+    REQUEST_FILE,
+    JobRequest,
+    JobResult,
+    Report,
+    ReportedEvent,
+)
 from sealane.kinds.pulumi.jobs.source_archive import unpack_source
 from sealane.kinds.pulumi.jobs.template import GRACE_SECONDS
 from sealane.kinds.pulumi.model import PendingOperation, StackSpec
@@ -102,7 +108,7 @@ async def carry_out(request_dir: Path, home: Path) -> bool:
 
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop)
-    request = JobRequest.model_validate(messages.decode((request_dir / "order").read_bytes()))
+    request = JobRequest.model_validate(messages.decode((request_dir / REQUEST_FILE).read_bytes()))
     earlier = RecordedTarget(request.earlier_target, request.earlier_project)
     log, result = _PodLog(request), RunResult(request.processes, request.pending, earlier)
     job_result = JobResult(earlier_target=earlier.target, earlier_project=earlier.project)

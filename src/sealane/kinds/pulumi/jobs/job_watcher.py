@@ -96,11 +96,8 @@ class JobWatcher:
             message = f"the log of pod {name} cannot be read: {error.message}"
             if not ended:
                 return JobState(message)
-            if (
-                cause := self.stop_reason
-                or pod_status.out_of_memory(pod)
-                or pod_status.disruption(pod)
-            ):
+            cause = self.stop_reason or pod_status.out_of_memory(pod) or pod_status.disruption(pod)
+            if cause:
                 return JobState(cause, finished=True)
             now = self._clock.monotonic()
             self._unreadable_since = self._unreadable_since or now

@@ -26,6 +26,8 @@ from sealane.kinds.pulumi.run_spec import Operation
 from sealane.reconciler.changes import Change, FieldChange, Missing
 
 FRAME = "sealane-report: "
+REQUEST_FILE = "order"
+"""The name under which the request is mounted in the pod."""
 MAX_FRAME_BYTES = 4 * 1024**2
 _MAX_REPORT_BYTES = 32 * 1024**2
 _MISSING = "sealane.dev/missing"

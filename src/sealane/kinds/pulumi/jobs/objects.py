@@ -5,6 +5,7 @@ import contextlib
 
 from sealane.api.model import Json
 from sealane.base.errors import SealaneError, TerminalError
+from sealane.kinds.pulumi.jobs.messages import REQUEST_FILE
 from sealane.kinds.pulumi.jobs.template import CONTAINER, RUN_LABEL, pod_template
 from sealane.kinds.pulumi.source import Context
 from sealane.kube.client import KubeClient
@@ -26,7 +27,7 @@ def job_name(run_id: str) -> str:
 
 def _secret_names(job: str, pieces: int) -> dict[str, str]:
     """Map file names to Secret names. The request is created last, so if it exists, they all do."""
-    files = [*(f"source-{number:02}" for number in range(pieces)), "order"]
+    files = [*(f"source-{number:02}" for number in range(pieces)), REQUEST_FILE]
     return {file: f"{job}-{file}" for file in files}
 
 
@@ -65,7 +66,7 @@ async def create(ctx: Context, name: str, image: str, request: bytes, source: li
 
 
 async def has_request(client: KubeClient, namespace: str, name: str) -> bool:
-    return bool(await client.find(SECRETS, namespace, _secret_names(name, 0)["order"]))
+    return bool(await client.find(SECRETS, namespace, _secret_names(name, 0)[REQUEST_FILE]))
 
 
 async def delete(client: KubeClient, namespace: str, name: str) -> None:

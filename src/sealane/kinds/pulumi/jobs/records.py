@@ -15,8 +15,7 @@ _EVENTS = ("PendingOperations", "StaleLockCleared", "BackendRepaired", UNLOCKED)
 
 
 def pod_record(run: Run) -> RunProcess:
-    """Return a record that matches every process of the Job by host name. It is saved before the
-    Job."""
+    """Return a record that matches all the Job's processes. It is saved before the Job exists."""
     return RunProcess(
         run=run.id,
         host=job_name(run.id),
