@@ -101,7 +101,7 @@ def test_a_replacement_is_one_change_whose_random_name_is_unknown():
         sides = ({"bucket": "logs-0000000", "zone": "a"}, {"bucket": name, "zone": "b"})
         return [step(op, *sides) for op in ("create-replacement", "replace", "delete-replaced")]
 
-    assert Steps(preview("logs-1a2b3c4")).may_name_at_random
+    assert Steps(preview("logs-1a2b3c4")).may_autoname
     [change] = mask_random_values(
         plan_of(*preview("logs-1a2b3c4")), plan_of(*preview("logs-5d6e7f8"))
     )
