@@ -18,8 +18,8 @@ from sealane.runtime.conditions import Outcome, ReasonMapping, set_outcome
 
 LATE, DEADLINE = 9000, 3600
 KINDS = {
-    "Stack": pulumi.WORDS,
-    "CloudFormationStack": cloudformation.WORDS,
+    "Stack": pulumi.COMPONENT_NAMES,
+    "CloudFormationStack": cloudformation.COMPONENT_NAMES,
     "others": ReasonMapping(),
 }
 READY = Outcome(Phase.READY, "Succeeded", "applied")
@@ -66,13 +66,13 @@ class Child:
         return self.says(time, outcome)
 
     def at(self, time):
-        return self.slot(time).condition
+        return self.progress(time).phase
 
-    def slot(self, time):
+    def progress(self, time):
         versions = {"generation": self.generation, "resourceVersion": self._version}
         metadata = {"name": "a", "uid": "a", "annotations": self.notes} | versions
         obj = {"kind": "Stack", "metadata": metadata, "status": self._status.dump() | self._more}
-        return self.views.slot(obj | {"spec": self.spec}, time, DEADLINE)
+        return self.views.progress(obj | {"spec": self.spec}, time, DEADLINE)
 
 
 @pytest.fixture(params=KINDS)
@@ -152,12 +152,12 @@ def test_the_retries_of_a_resyncs_plan_do_not_put_off_the_deadline(child):
     child.ends(110, READY)
     for time in range(LATE, LATE + 900, 300):
         child.says(time - 5, doing("planning"))
-        assert child.slot(time - 5).since <= LATE
+        assert child.progress(time - 5).since <= LATE
         child.says(time, NO_PLAN)
-        assert child.slot(time).since == LATE
+        assert child.progress(time).since == LATE
     child.says(2 * LATE, READY)
     child.says(3 * LATE, NO_PLAN)
-    assert child.slot(3 * LATE).since == 3 * LATE
+    assert child.progress(3 * LATE).since == 3 * LATE
 
 
 def test_a_change_that_cannot_be_read_still_fails_soon(child):

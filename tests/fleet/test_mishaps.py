@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from sealane.fleet.sequences.child_writer import Writer
+from sealane.fleet.sequences.child_writer import ChildWriter
 from tests.support.api_proxy import refusal
 from tests.support.fleet import release, sequence, stage
 from tests.support.upgrades import open_yard
@@ -70,7 +70,7 @@ async def test_an_upgrade_waits_for_a_child_that_another_sequence_is_writing(
 ):
     await yard.add("one")
     await yard.start()
-    writing, may_write, write = asyncio.Event(), asyncio.Event(), Writer.write
+    writing, may_write, write = asyncio.Event(), asyncio.Event(), ChildWriter.write
 
     async def slowly(self, writes, rollouts):
         if writes:
@@ -78,7 +78,7 @@ async def test_an_upgrade_waits_for_a_child_that_another_sequence_is_writing(
             await may_write.wait()
         await write(self, writes, rollouts)
 
-    monkeypatch.setattr(Writer, "write", slowly)
+    monkeypatch.setattr(ChildWriter, "write", slowly)
     await world.apply(release())
     await writing.wait()
     await world.apply(sequence(stage("canary"), name="other", availableVersions=["1.33.5"]))

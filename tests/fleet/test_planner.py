@@ -84,7 +84,7 @@ def test_a_fix_goes_at_once_and_the_bad_revision_no_further(flaw, on_failure):
     [
         ("workload", ChildPhase.RUNNING),
         ("workload", ChildPhase.FAILED),
-        ("reach", Connectivity.DOWN),
+        ("connectivity", Connectivity.DOWN),
         ("dead_unseen", True),
     ],
 )
@@ -181,22 +181,22 @@ def test_a_budget_in_percent_does_not_shrink_as_the_next_rollout_moves_in():
 )
 def test_one_of_five_is_unreachable(budget, state, numbers, on_return):
     scene = Scene({"size": 5, "max_failures": budget})
-    scene["a2"].reach = Connectivity.DOWN
+    scene["a2"].connectivity = Connectivity.DOWN
     rollout = scene.commit()
     scene.run()
     assert (rollout.status.state, scene.numbers()) == (state, numbers)
     assert [each.cluster for each in rollout.status.stages[0].failures] == ["a2"]
-    scene["a2"].reach = Connectivity.UP
+    scene["a2"].connectivity = Connectivity.UP
     scene.run()
     assert scene["a2"].number == on_return
 
 
 def test_a_child_that_runs_without_its_cluster_may_bring_it_back():
     scene = Scene({})
-    scene.world.needs_cluster, scene["a0"].reach = False, Connectivity.DOWN
+    scene.world.needs_cluster, scene["a0"].connectivity = False, Connectivity.DOWN
     rollout = scene.commit()
     scene.run(5)
-    scene["a0"].reach = Connectivity.UP
+    scene["a0"].connectivity = Connectivity.UP
     scene.run()
     assert rollout.status.state == "COMPLETED"
 
@@ -226,7 +226,7 @@ def test_a_joiner_gets_the_revision_of_its_stage(stage, given):
 def test_a_cluster_that_leaves_or_is_still_provisioning_holds_nothing_up():
     scene = Scene({"size": 2}, {})
     scene["a1"].held = True
-    scene.join("new", 0, reach=Connectivity.PROVISIONING)
+    scene.join("new", 0, connectivity=Connectivity.PROVISIONING)
     rollout = scene.commit()
     scene.run(50)
     scene["a1"].present = False

@@ -149,10 +149,10 @@ def test_a_joiner_never_gets_a_rollout_for_chosen_clusters():
 def test_maintenance_is_ignored_only_while_the_urgent_rollout_lasts():
     scene = Scene({"size": 2, "max_failures": 1})
     scene["a0"].calendar = scene["a1"].calendar = NEVER
-    scene["a1"].reach = Connectivity.DOWN
+    scene["a1"].connectivity = Connectivity.DOWN
     scene.commit(trigger="USER", ignore_maintenance=True)
     scene.run()
-    scene["a1"].reach = Connectivity.UP
+    scene["a1"].connectivity = Connectivity.UP
     scene.run()
     assert scene.numbers() == [2, 1]
 

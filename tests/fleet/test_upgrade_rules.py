@@ -25,19 +25,19 @@ NOW, DEADLINE = 1000.0, 600
 EKS, GKE = VendorFormat(minors_only=True), VendorFormat(builds=(v("1.34.1-gke.7"),), vendor="gke")
 MINORS, PATCHES = ALL_TYPES[::2], ALL_TYPES[1::2]
 FAILED = ClusterProgress(0, ChildPhase.FAILED, message="the Stack failed")
-DOWN = Member("a", 0, Connectivity.DOWN, trouble="refused")
+DOWN = Member("a", 0, Connectivity.DOWN, error="refused")
 
 
 def site(plane, nodes=None, name="a", stage=0, **fields):
     """A cluster that has just been adopted."""
     reported = {PLANE: v(plane)} | ({NODES: v(nodes)} if nodes else {})
     found = replace(ClusterVersions(Member(name, stage), {}, reported), **fields)
-    return replace(found, orders=desired_versions.first_orders(found, None))
+    return replace(found, desired=desired_versions.initial_versions(found, None))
 
 
 def told(cluster, version, component=PLANE, at=NOW - 10, reached=None):
     order = DesiredVersion(v(version), version, at, at + DEADLINE, reached)
-    return replace(cluster, orders={**cluster.orders, component: order})
+    return replace(cluster, desired={**cluster.desired, component: order})
 
 
 def upgrade(version, component=PLANE, state=None, types=(), number=1, **spec):
@@ -55,7 +55,7 @@ def fleet(*parts, types=ALL_TYPES, **fields):
 
 def decided(state, **rules):
     stages = [StageRules("s0", soak=60, deadline=DEADLINE, **rules)]
-    return decide(Fleet(stages, state.lanes(), on_failure="Rollback"), NOW)
+    return decide(Fleet(stages, state.queues(), on_failure="Rollback"), NOW)
 
 
 def versions(text):
@@ -88,7 +88,7 @@ NO_MINORS = Member("a", 0, calendar=Hours(200, SCOPES["NO_MINOR_UPGRADES"], NOW 
             "1.33.2 1.34.1",
             [(PLANE, "1.33.2"), (PLANE, "1.34.1")],
         ),
-        "EKS patches itself": (fleet(site("1.33.1-eks-a", dialect=EKS)), "1.33.2", []),
+        "EKS patches itself": (fleet(site("1.33.1-eks-a", vendor_format=EKS)), "1.33.2", []),
         "a short version is met": (fleet(AT_33), "1.33", []),
         "nodes follow": (fleet(LAGGING), "1.33.1", [(NODES, "1.33.1")]),
         "nodes wait for the soak": (
@@ -120,7 +120,7 @@ NO_MINORS = Member("a", 0, calendar=Hours(200, SCOPES["NO_MINOR_UPGRADES"], NOW 
 )
 def test_starts_the_rollouts_that_the_offer_calls_for(state, offer, started):
     assert [
-        (c, str(each)) for c, each in available_versions.proposals(versions(offer), state)
+        (c, str(each)) for c, each in available_versions.due_upgrades(versions(offer), state)
     ] == started
 
 
@@ -144,7 +144,7 @@ def test_names_what_is_wrong_with_the_offer(state, offer, reason, named):
     ("state", "offer"),
     {
         "one cluster is ahead": (fleet(AT_33, site("1.35.0", name="b")), "1.34.1"),
-        "EKS has patched itself": (fleet(site("1.33.5-eks-a", dialect=EKS)), "1.33.1"),
+        "EKS has patched itself": (fleet(site("1.33.5-eks-a", vendor_format=EKS)), "1.33.1"),
         "a short version": (fleet(AT_33), "1.33"),
     },
 )
@@ -186,7 +186,7 @@ STUCK_AT_33 = told(site("1.33.1", provisioner=FAILED), "1.34.0")
             True,
         ),
         "no build": (
-            fleet(site("1.33.1", dialect=GKE), upgrade("1.34.0")),
+            fleet(site("1.33.1", vendor_format=GKE), upgrade("1.34.0")),
             "HeldBack",
             "add",
             True,
@@ -224,8 +224,11 @@ def test_holds_a_cluster_and_says_why(state, reason, words, person):
         "then nodes": (fleet(site("1.34.1", "1.33.1"), NODE_MINOR), ["1.34.1", "1.34.1"]),
         "nodes no newer": (fleet(site("1.34.0", "1.33.1"), NODE_MINOR), ["1.34.0", "1.34.0"]),
         "a wider skew": (fleet(replace(LAGGING, max_skew=2), MINOR), ["1.34.1", "1.32.0"]),
-        "EKS": (fleet(site("1.33.4-eks-a", dialect=EKS), MINOR), ["1.34", "1.33"]),
-        "GKE": (fleet(site("1.33.1-gke.2", dialect=GKE), MINOR), ["1.34.1-gke.7", "1.33.1-gke.2"]),
+        "EKS": (fleet(site("1.33.4-eks-a", vendor_format=EKS), MINOR), ["1.34", "1.33"]),
+        "GKE": (
+            fleet(site("1.33.1-gke.2", vendor_format=GKE), MINOR),
+            ["1.34.1-gke.7", "1.33.1-gke.2"],
+        ),
         "one ahead": (fleet(AT_33, site("1.35.0", name="b"), MINOR), ["1.34.1", "1.33.1"]),
         "waived": (
             fleet(AT_33, upgrade("1.34.1", waived_clusters=["a"]), preflight=removed_api),
@@ -245,7 +248,9 @@ def test_tells_a_cluster(state, expected):
     [write] = decided(state).writes
     [rollout] = [each for each in state.upgrades if each.spec.number == write.number]
     assert (
-        values(desired_versions.ordered(state.sites[write.cluster], rollout, NOW, DEADLINE))
+        values(
+            desired_versions.request_upgrade(state.clusters[write.cluster], rollout, NOW, DEADLINE)
+        )
         == expected
     )
 
@@ -269,7 +274,7 @@ AILING = {
         "away": (told(site("1.33.1", member=DOWN), "1.34.1"), "RUNNING", "away"),
         "away too long": (told(site("1.33.1", member=DOWN), "1.34.1", at=0), "FAILED", "refused"),
         "provisioner": (told(site("1.33.1", provisioner=FAILED), "1.34.1"), "FAILED", "the Stack"),
-        "what we deploy ails": (replace(ARRIVED, ailments=AILING), "RUNNING", "Deployment/web"),
+        "what we deploy ails": (replace(ARRIVED, degraded=AILING), "RUNNING", "Deployment/web"),
         "reported": (ARRIVED, "RUNNING", "soaking"),
     },
 )
@@ -299,29 +304,30 @@ def test_done_means_reported_and_a_failure_only_halts(cluster, state, words):
     },
 )
 def test_a_persons_upgrade_is_checked(state, request_, words):
-    why = available_versions.objection(request_, state)
+    why = available_versions.why_rejected(request_, state)
     assert words in why
     assert bool(why) == bool(words)
 
 
 def test_adopting_a_cluster_changes_nothing():
-    assert values(site("v1.33.4", "v1.32.1").orders) == ["1.33.4", "1.32.1"]
+    assert values(site("v1.33.4", "v1.32.1").desired) == ["1.33.4", "1.32.1"]
 
 
 def test_a_cluster_yet_to_be_made_starts_at_what_its_stage_has_qualified():
     unmade = ClusterVersions(Member("new", 0, Connectivity.PROVISIONING), {}, {})
-    assert desired_versions.first_orders(unmade, None) == {}
-    assert values(desired_versions.first_orders(unmade, v("1.33"))) == ["1.33", "1.33"]
+    assert desired_versions.initial_versions(unmade, None) == {}
+    assert values(desired_versions.initial_versions(unmade, v("1.33"))) == ["1.33", "1.33"]
     later = site("1.33.1", name="b", stage=1)
-    assert available_versions.qualified(0, fleet(ARRIVED, later, MINOR)) == v("1.33.1")
-    assert available_versions.qualified(0, fleet(later, upgrade("1.34.1", state="COMPLETED"))) == v(
-        "1.34.1"
-    )
+    assert available_versions.initial_version_for(0, fleet(ARRIVED, later, MINOR)) == v("1.33.1")
+    assert available_versions.initial_version_for(
+        0, fleet(later, upgrade("1.34.1", state="COMPLETED"))
+    ) == v("1.34.1")
 
 
 @pytest.mark.parametrize(("reported", "value"), [("1.34.2", "1.34.2"), ("1.32.0", "1.33.1")])
 def test_a_value_rises_with_its_cluster_and_never_falls(reported, value):
     moved = replace(AT_33, reported={**AT_33.reported, PLANE: v(reported)})
     assert (
-        values(desired_versions.followed(moved, NOW, sound={PLANE: True, NODES: True}))[0] == value
+        values(desired_versions.observe_progress(moved, NOW, sound={PLANE: True, NODES: True}))[0]
+        == value
     )

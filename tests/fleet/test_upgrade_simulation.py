@@ -39,7 +39,7 @@ FAULTS = {
         "before it had soaked",
     ),
     "no concurrency limit": (scheduler, "share_of", lambda *_: 99, "concurrency"),
-    "nothing is proposed": (available_versions, "proposals", lambda *_: [], "never"),
+    "nothing is proposed": (available_versions, "due_upgrades", lambda *_: [], "never"),
 }
 
 

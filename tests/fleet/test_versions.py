@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sealane.fleet.upgrades.model import DesiredVersion
-from sealane.fleet.upgrades.record import NOTE, as_config_map, is_as_wanted, read_orders
+from sealane.fleet.upgrades.record import ANNOTATION, as_config_map, is_up_to_date, read_desired
 from sealane.fleet.upgrades.versions import VendorFormat, read_version
 from sealane.fleet.upgrades.versions import parse_version as v
 
@@ -142,25 +142,25 @@ def test_the_config_map_gives_back_what_was_written():
     record = as_config_map("fleet", "a", ORDERS)
     assert record["metadata"]["name"] == "a-versions"
     assert record["data"] == {"controlPlane": "1.34.2", "nodes": "1.33.1"}
-    assert read_orders(record) == ORDERS
+    assert read_desired(record) == ORDERS
 
 
 @pytest.mark.parametrize("edit", ["1.33.9", "1.34.1", "1.34", "latest", ""])
 def test_an_edit_that_lowers_or_spoils_a_value_is_put_right(edit):
     record, wanted = as_config_map("fleet", "a", ORDERS), as_config_map("fleet", "a", ORDERS)
     record["data"]["controlPlane"] = edit
-    assert read_orders(record) == ORDERS
-    assert not is_as_wanted(record, wanted)
+    assert read_desired(record) == ORDERS
+    assert not is_up_to_date(record, wanted)
 
 
 def test_an_edit_that_raises_a_value_stands():
     record = as_config_map("fleet", "a", ORDERS)
     record["data"]["nodes"] = "1.34.2"
-    assert read_orders(record)["nodes"] == DesiredVersion(v("1.34.2"))
+    assert read_desired(record)["nodes"] == DesiredVersion(v("1.34.2"))
 
 
 @pytest.mark.parametrize("note", ["", "[]", "7", json.dumps({"nodes": {"value": 1.3}})])
 def test_the_values_outlive_a_spoiled_annotation(note):
     record = as_config_map("fleet", "a", ORDERS)
-    record["metadata"]["annotations"][NOTE] = note
-    assert [str(order.value) for order in read_orders(record).values()] == ["1.34.2", "1.33.1"]
+    record["metadata"]["annotations"][ANNOTATION] = note
+    assert [str(order.value) for order in read_desired(record).values()] == ["1.34.2", "1.33.1"]

@@ -45,7 +45,7 @@ def _end_well(operator):
         if rollout.active:
             rollout.steer(paused=False, approved_stages=names)
     operator.run()
-    if not any(cluster.real for cluster in world.members(0)):
+    if not any(cluster.deploys for cluster in world.members(0)):
         world.clusters["canary"] = Cluster("canary", 0)
         operator.run()
     newest = world.rollouts[len(world.rollouts)]

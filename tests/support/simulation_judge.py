@@ -55,7 +55,7 @@ class Judge:
         if may_be_empty and self._is_empty(members, budget, spec.number):
             return True
         starts = self._starts[spec.number]
-        if len(rest) <= budget and any(c.real for c in well):
+        if len(rest) <= budget and any(c.deploys for c in well):
             starts.add(world.now)
         soak = 0 if spec.skip_soak else rules.soak
         return any(
@@ -65,7 +65,7 @@ class Judge:
 
     def _is_empty(self, members, budget, number):
         """No cluster is left to test it: each only renders, or is lost within the budget."""
-        tested = [c for c in members if c.real or not self._is_well(c, number)]
+        tested = [c for c in members if c.deploys or not self._is_well(c, number)]
         lost = all(self._is_lost(c, number) for c in tested)
         return lost and len(tested) <= budget
 
@@ -85,7 +85,7 @@ class Judge:
         """Status keeps whole seconds, so a cluster that came just after the start may count."""
         soaking = [c for c in members if c.number == number and c.child.written < start + 2]
         unwell = sum(c not in well for c in soaking if c.child.written <= start)
-        return unwell <= budget and any(c.real and c in well for c in soaking)
+        return unwell <= budget and any(c.deploys and c in well for c in soaking)
 
     def _stage(self, rollout, stage):
         world, chosen = self._world, rollout.spec.clusters
@@ -93,22 +93,25 @@ class Judge:
             c
             for c in world.members(stage)
             if (not chosen or c.name in chosen)
-            and (c.reach is not Connectivity.PROVISIONING or not world.needs_cluster)
+            and (c.connectivity is not Connectivity.PROVISIONING or not world.needs_cluster)
         ]
         budget = share_of(world.stages[stage].max_failures, len(members))
         counted = [
             c
             for c in members
             if c.number <= rollout.spec.number
-            and (c.reach is not Connectivity.PROVISIONING or self._is_well(c, rollout.spec.number))
+            and (
+                c.connectivity is not Connectivity.PROVISIONING
+                or self._is_well(c, rollout.spec.number)
+            )
         ]
         return counted, budget
 
     def _is_well(self, cluster, number):
         return (
             cluster.number == number
-            and cluster.child.condition in (ChildPhase.READY, ChildPhase.RERUNNING)
-            and cluster.reach is not Connectivity.DOWN
+            and cluster.child.phase in (ChildPhase.READY, ChildPhase.RERUNNING)
+            and cluster.connectivity is not Connectivity.DOWN
             and not cluster.suspended
             and not self._fails_check(cluster)
         )
@@ -118,22 +121,24 @@ class Judge:
 
     def _is_lost(self, cluster, number):
         ailing = cluster.number == number and (cluster.dead_unseen or self._fails_check(cluster))
-        return ailing or cluster.reach is Connectivity.DOWN or self._has_failed(cluster, number)
+        return (
+            ailing or cluster.connectivity is Connectivity.DOWN or self._has_failed(cluster, number)
+        )
 
     def _has_failed(self, cluster, number):
         if cluster.number != number or cluster.suspended:
             return False
-        condition = cluster.child.condition
+        condition = cluster.child.phase
         overdue = condition is ChildPhase.RUNNING and not self._is_changing(cluster)
-        down = cluster.reach is Connectivity.DOWN and not self._is_changing(cluster)
+        down = cluster.connectivity is Connectivity.DOWN and not self._is_changing(cluster)
         return down or condition is ChildPhase.FAILED or overdue
 
     def _is_changing(self, cluster):
         child, deadline = cluster.child, self._world.stages[cluster.stage].deadline or 3600
         if child is None or cluster.suspended or self._world.is_cut_off(cluster):
             return False
-        in_time = child.condition is ChildPhase.RUNNING and self._world.now < child.since + deadline
-        return in_time or child.condition is ChildPhase.HELD
+        in_time = child.phase is ChildPhase.RUNNING and self._world.now < child.since + deadline
+        return in_time or child.phase is ChildPhase.HELD
 
     def allow(self, write, contacted):
         """Called before each write. Until clusters are `contacted`, outages are not known."""
@@ -169,7 +174,7 @@ class Judge:
             approved = not rules.require_approval or rules.name in spec.approved_stages
             require(approved, f"{what} without approval")
             members, budget = self._stage(rollout, cluster.stage)
-            known = [c for c in members if contacted or c.reach is not Connectivity.DOWN]
+            known = [c for c in members if contacted or c.connectivity is not Connectivity.DOWN]
             failed = sum(self._has_failed(c, spec.number) for c in known)
             require(failed <= budget, f"{what} with the failure budget spent")
 

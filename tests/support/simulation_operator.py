@@ -24,12 +24,12 @@ class Prober:
 
     def __init__(self, world):
         self._world = world
-        self.evidence = {}
+        self.check_results = {}
         """By the rollout's name, and then the cluster's."""
         self._confirmed, self._looking = {}, {}
 
     def answer(self, probes):
-        world, old, self.evidence = self._world, self.evidence, {}
+        world, old, self.check_results = self._world, self.check_results, {}
         wanted = {(probe.rollout, probe.cluster) for probe in probes}
         self._confirmed = {key: at for key, at in self._confirmed.items() if key in wanted}
         self._looking = {key: at for key, at in self._looking.items() if key in wanted}
@@ -40,7 +40,7 @@ class Prober:
             before = old.get(probe.rollout, {}).get(probe.cluster)
             since = before.since if before and before.verdict is verdict else world.now
             found = CheckResult(verdict, f"its checks say {verdict.value}", since, began)
-            self.evidence.setdefault(probe.rollout, {})[probe.cluster] = found
+            self.check_results.setdefault(probe.rollout, {})[probe.cluster] = found
 
     def _look(self, probe, cluster):
         """When the last good look began, and whether the cluster answers. A bad one is retried."""
@@ -106,10 +106,10 @@ class Operator:
         require(False, "its decisions never settle")
 
     def _view(self):
-        world, evidence = self.world, self._prober.evidence
+        world, evidence = self.world, self._prober.check_results
         runs = [
             PlannedRollout(
-                r.name, r.spec, r.status, f"r{n}", world.obstacles(r), evidence.get(r.name, {})
+                r.name, r.spec, r.status, f"r{n}", world.blockers(r), evidence.get(r.name, {})
             )
             for n, r in world.rollouts.items()
         ]
@@ -121,17 +121,21 @@ class Operator:
 
     def _decide(self, fleet):
         now = self.world.now
-        before = self._check_purity and deepcopy([run.status for run in fleet.lanes[0].runs])
+        before = self._check_purity and deepcopy([run.status for run in fleet.queues[0].rollouts])
         decision = decide(fleet, now)
         if before:
-            same = before == [run.status for run in fleet.lanes[0].runs] and fleet == self._view()
+            same = (
+                before == [run.status for run in fleet.queues[0].rollouts] and fleet == self._view()
+            )
             require(same, "decide changed its input")
             require(decide(fleet, now) == decision, "decide gave two answers to one question")
-        require(decision.wake is None or decision.wake > now, "it asked to wake in the past")
+        require(
+            decision.requeue_at is None or decision.requeue_at > now, "it asked to wake in the past"
+        )
         return decision
 
     def _carry_out(self, fleet, decision):
-        self._seen, self._wake, self._probes = fleet, decision.wake, decision.probes
+        self._seen, self._wake, self._probes = fleet, decision.requeue_at, decision.probes
         by_name = {rollout.name: rollout for rollout in self.world.rollouts.values()}
         saves = [(by_name[n], new) for n, new in decision.statuses.items()]
         saves = [(rollout, new) for rollout, new in saves if new != rollout.status]
@@ -142,7 +146,7 @@ class Operator:
             self.restart(away)
         for rollout, status in saves[:steps]:
             rollout.status = status
-        contacted = all(m.reach is not Connectivity.UNKNOWN for m in fleet.lanes[0].members)
+        contacted = all(m.connectivity is not Connectivity.UNKNOWN for m in fleet.queues[0].members)
         for write in decision.writes[: max(steps - len(saves), 0)]:
             self.judge.allow(write, contacted)
             self.world.write(write)

@@ -52,7 +52,7 @@ class Child:
     written: float
     undoes: int = 0
     applied: float | None = None
-    condition: ChildPhase = ChildPhase.RUNNING
+    phase: ChildPhase = ChildPhase.RUNNING
     since: float = 0
 
 
@@ -62,9 +62,9 @@ class Cluster:
     stage: int
     latency: float = 10
     calendar: object = ALWAYS
-    reach: Connectivity = Connectivity.UP
+    connectivity: Connectivity = Connectivity.UP
     present: bool = True
-    real: bool = True
+    deploys: bool = True
     suspended: bool = False
     held: bool = False
     """A change waits there for a person."""
@@ -144,12 +144,12 @@ class World(Timeline):
         else:
             condition = ChildPhase.RUNNING if flaw is Flaw.HANGS else cluster.workload
         settled = (ChildPhase.READY, ChildPhase.RERUNNING, ChildPhase.HELD)
-        if child.condition in settled and condition not in settled:
+        if child.phase in settled and condition not in settled:
             child.since = self.now
-        child.condition = condition
+        child.phase = condition
 
     def is_cut_off(self, cluster):
-        return cluster.reach is Connectivity.DOWN and self.needs_cluster
+        return cluster.connectivity is Connectivity.DOWN and self.needs_cluster
 
     def members(self, stage):
         return [each for each in self.clusters.values() if each.present and each.stage == stage]
@@ -166,7 +166,7 @@ class World(Timeline):
             Member(
                 c.name,
                 c.stage,
-                c.reach if contacted else Connectivity.UNKNOWN,
+                c.connectivity if contacted else Connectivity.UNKNOWN,
                 c.calendar,
                 "no answer",
             )
@@ -178,22 +178,22 @@ class World(Timeline):
         return {
             c.name: ClusterProgress(
                 child.number,
-                child.condition,
+                child.phase,
                 child.written,
                 child.since,
                 suspended=c.suspended,
-                needs_person=child.condition is ChildPhase.HELD,
-                real=c.real,
+                needs_person=child.phase is ChildPhase.HELD,
+                deploys=c.deploys,
                 undoes=child.undoes,
             )
             for c in self.clusters.values()
             if (child := c.child)
         }
 
-    def obstacles(self, rollout):
+    def blockers(self, rollout):
         if rollout.flaw is not Flaw.UNRENDERABLE:
             return {}
         return {name: _MISSING for name in self.clusters if name not in rollout.spares}
 
 
-_MISSING = Blocker("MissingValue", "it has no value region", needs_person=True, lasting=True)
+_MISSING = Blocker("MissingValue", "it has no value region", needs_person=True, permanent=True)

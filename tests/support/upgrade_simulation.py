@@ -51,7 +51,7 @@ def random_cluster(world, dice, stage):
     plane = (dice.choice((31, 32, 32, 32, 32, 32, 33)), dice.choice((0, 0, 0, 1, 2, 4)), *build)
     lagging = (plane[0] - dice.choice((0, 1, 1, 2)), 0, *build)
     nodes = dice.choice((plane, plane, plane, lagging, None))
-    cluster.runs = {PLANE: plane} | ({NODES: nodes} if nodes else {})
+    cluster.rollouts = {PLANE: plane} | ({NODES: nodes} if nodes else {})
     return cluster
 
 
@@ -80,14 +80,14 @@ def a_cluster_is_to_be_made(world, _, dice):
     cluster = random_cluster(world, dice, dice.randrange(len(world.stages)))
     if dice.random() < 0.3:
         cluster.initial = cluster.spelled(PLANE).removesuffix("-eks-abc")
-    cluster.runs = {}
+    cluster.rollouts = {}
     world.join(cluster)
 
 
 def eks_patches_itself(world, *_):
     for cluster in world.clusters.values():
-        if cluster.vendor == "eks" and cluster.runs:
-            minor, patch = cluster.runs[PLANE]
+        if cluster.vendor == "eks" and cluster.rollouts:
+            minor, patch = cluster.rollouts[PLANE]
             world.become(cluster, PLANE, (minor, patch + 1))
 
 

@@ -21,7 +21,7 @@ def allow_record(cluster, data, *, ordered):
             require(covers(new, old[: len(new)]), f"{cluster.name}: {component} goes down")
             if new == old:
                 continue
-        has = cluster.runs.get(component)
+        has = cluster.rollouts.get(component)
         require(ordered or not has or covers(has, new), f"{cluster.name} moves with no rollout")
     plane, nodes = numbers(data[PLANE]), numbers(data[NODES])
     require(covers(plane, nodes[: len(plane)]), f"{cluster.name} is told of newer nodes")
@@ -30,9 +30,9 @@ def allow_record(cluster, data, *, ordered):
 def allow_upgrade(world, cluster, rollout, text):
     name, component, told = cluster.name, component_of(rollout), numbers(text)
     step, spec = cluster.step_to(component, told), rollout.spec
-    require(not covers(cluster.runs[component], told), f"{name} is told what it has")
+    require(not covers(cluster.rollouts[component], told), f"{name} is told what it has")
     spelled = told in cluster.builds if cluster.builds else told == cluster.best(told)
-    spelled |= bool(cluster.builds) and component == NODES and told == cluster.runs[PLANE]
+    spelled |= bool(cluster.builds) and component == NODES and told == cluster.rollouts[PLANE]
     require(spelled, f"{name} is told {text}, which is not its spelling")
     require(told <= cluster.best(version_of(rollout)), f"{name} is told more than {rollout.name}")
     _keeps_skew(cluster, component, told)
@@ -65,11 +65,11 @@ def allow_release(world, cluster):
 def _is_upgrading(world, cluster):
     deadline = world.stages[cluster.stage].deadline
     timely = any(world.now < since + deadline for _, since in cluster.jobs.values())
-    return bool(cluster.runs) and timely and not cluster.failed
+    return bool(cluster.rollouts) and timely and not cluster.failed
 
 
 def _keeps_skew(cluster, component, told):
-    name, plane, nodes = cluster.name, cluster.runs[PLANE], cluster.runs.get(NODES)
+    name, plane, nodes = cluster.name, cluster.rollouts[PLANE], cluster.rollouts.get(NODES)
     if component == NODES:
         require(covers(plane, told), f"{name} breaks the skew: its nodes would be newer")
     elif told[0] > plane[0]:
@@ -121,8 +121,8 @@ def at_the_end(world):
         require(not rollout.active, f"{rollout.name} hangs: {rollout.status.message}")
     offer = list(map(numbers, world.offered()))
     for cluster in world.clusters.values():
-        require(cluster.runs, f"{cluster.name} is never made")
-        for component, has in cluster.runs.items():
+        require(cluster.rollouts, f"{cluster.name} is never made")
+        for component, has in cluster.rollouts.items():
             newest = max(offer)
             there = _has(has, cluster.best(newest), newest)
             require(there, f"{cluster.name} never got {component} {newest}")

@@ -19,7 +19,7 @@ from sealane.fleet.planner.model import (
 from sealane.fleet.planner.progress import end
 from sealane.fleet.upgrades import available_versions, desired_versions
 from sealane.fleet.upgrades.model import COMPONENTS, ClusterVersions, Upgrade
-from sealane.fleet.upgrades.record import as_config_map, read_orders
+from sealane.fleet.upgrades.record import as_config_map, read_desired
 from sealane.fleet.upgrades.skew_policy import Upgrades
 from sealane.fleet.upgrades.versions import VendorFormat, parse_version
 from tests.support import upgrade_simulation_judge as judge
@@ -59,7 +59,7 @@ class Operator:
     def start(self, component, version):
         """As a person would. Returns the objection, if there is one."""
         rollout = self.world.new_upgrade(component, version)
-        why = available_versions.objection(
+        why = available_versions.why_rejected(
             Upgrade(rollout.name, rollout.spec, rollout.status), self._survey()
         )
         if not why:
@@ -88,7 +88,7 @@ class Operator:
 
     def _site(self, cluster):
         name, reach = cluster.name, Connectivity.UP
-        if not cluster.runs:
+        if not cluster.rollouts:
             reach = Connectivity.PROVISIONING
         elif cluster.is_down:
             reach = Connectivity.DOWN
@@ -102,41 +102,48 @@ class Operator:
         return ClusterVersions(
             Member(name, cluster.stage, reach, cluster.hours, "no answer"),
             self._orders.get(name, {}),
-            {component: parse_version(cluster.spelled(component)) for component in cluster.runs},
+            {
+                component: parse_version(cluster.spelled(component))
+                for component in cluster.rollouts
+            },
             self._dialects[name],
             cluster.max_skew,
             provisioner=ClusterProgress(0, cluster.provisioner) if cluster.provisioned else None,
-            ailments=dict.fromkeys(COMPONENTS, ailment) if releasing else {},
+            degraded=dict.fromkeys(COMPONENTS, ailment) if releasing else {},
             releasing="web" if releasing else "",
         )
 
     def _tend(self, state):
         changed = False
-        for name, site in state.sites.items():
+        for name, site in state.clusters.items():
             cluster, wanted = self.world.clusters[name], {}
-            if site.orders:
-                wanted = desired_versions.followed(
+            if site.desired:
+                wanted = desired_versions.observe_progress(
                     site, state.now, sound=dict.fromkeys(COMPONENTS, True)
                 )
-            elif site.member.reach is Connectivity.UP:
-                wanted = desired_versions.first_orders(site, None)
+            elif site.member.connectivity is Connectivity.UP:
+                wanted = desired_versions.initial_versions(site, None)
             elif cluster.initial:
-                wanted = desired_versions.first_orders(site, parse_version(cluster.initial))
-            elif not cluster.runs and (start := available_versions.qualified(cluster.stage, state)):
-                wanted = desired_versions.first_orders(site, site.dialect.of_target(start))
-            if wanted != site.orders:
+                wanted = desired_versions.initial_versions(site, parse_version(cluster.initial))
+            elif not cluster.rollouts and (
+                start := available_versions.initial_version_for(cluster.stage, state)
+            ):
+                wanted = desired_versions.initial_versions(
+                    site, site.vendor_format.of_target(start)
+                )
+            if wanted != site.desired:
                 changed = True
-                self._record(cluster, wanted, ordered=False)
+                self._record(cluster, wanted, request_upgrade=False)
         return changed
 
     def _record(self, cluster, wanted, *, ordered):
         record = as_config_map("fleet", cluster.name, wanted)
-        judge.allow_record(cluster, record["data"], ordered=ordered)
-        cluster.record, self._orders[cluster.name] = record, read_orders(record)
+        judge.allow_record(cluster, record["data"], request_upgrade=ordered)
+        cluster.record, self._orders[cluster.name] = record, read_desired(record)
         self.world.provision(cluster)
 
     def _start_and_end(self, offer, state):
-        world, wanted = self.world, available_versions.proposals(offer, state)
+        world, wanted = self.world, available_versions.due_upgrades(offer, state)
         for component, version in wanted:
             prefix = "NODE" if component == NODES else "CONTROL_PLANE"
             types = [each for each in world.types if each.startswith(prefix)]
@@ -149,13 +156,13 @@ class Operator:
 
     def _release_lane(self, state):
         world, slots, members, busy = self.world, {}, [], {}
-        for name, site in state.sites.items():
+        for name, site in state.clusters.items():
             cluster = world.clusters[name]
             failed = cluster.provisioned and cluster.failed
-            if not failed and any(order.is_under_way(world.now) for order in site.orders.values()):
+            if not failed and any(order.is_under_way(world.now) for order in site.desired.values()):
                 busy[name] = _UPGRADING
             members.append(
-                replace(site.member, reach=Connectivity.UP) if name in busy else site.member
+                replace(site.member, connectivity=Connectivity.UP) if name in busy else site.member
             )
             if cluster.release:
                 condition = ChildPhase.RUNNING if site.releasing else ChildPhase.READY
@@ -170,10 +177,13 @@ class Operator:
 
     def _decide(self, state):
         world = self.world
-        lanes = [*state.lanes(), *([self._release_lane(state)] if world.releases else [])]
+        lanes = [*state.queues(), *([self._release_lane(state)] if world.releases else [])]
         decision = decide(Fleet(world.stages, lanes, on_failure="Rollback"), world.now)
-        require(decision.wake is None or decision.wake > world.now, "it asked to wake in the past")
-        before, self._evidence, self._wake = self._evidence, {}, decision.wake
+        require(
+            decision.requeue_at is None or decision.requeue_at > world.now,
+            "it asked to wake in the past",
+        )
+        before, self._evidence, self._wake = self._evidence, {}, decision.requeue_at
         for probe in decision.probes:
             found = CheckResult(Verdict.PASS, confirmed=world.now)
             self._evidence.setdefault(probe.rollout, {})[probe.cluster] = found
@@ -196,15 +206,17 @@ class Operator:
 
     def _write(self, write, state):
         world, cluster = self.world, self.world.clusters[write.cluster]
-        if write.lane == "web":
+        if write.queue == "web":
             if not write.undoes:
                 judge.allow_release(world, cluster)
             cluster.release, cluster.released = write.number, world.now
             return world.after(RELEASE_TAKES)
         upgrade, deadline = state.upgrades[write.number - 1], world.stages[cluster.stage].deadline
-        wanted = desired_versions.ordered(state.sites[cluster.name], upgrade, world.now, deadline)
+        wanted = desired_versions.request_upgrade(
+            state.clusters[cluster.name], upgrade, world.now, deadline
+        )
         text = wanted[upgrade.component].value.text
         world.say(f"{cluster.name} is told {text} by {upgrade.name}")
         judge.allow_upgrade(world, cluster, world.upgrades[write.number - 1], text)
-        self._record(cluster, wanted, ordered=True)
+        self._record(cluster, wanted, request_upgrade=True)
         return world.after(deadline) if cluster.broken else None

@@ -48,7 +48,7 @@ class Cluster:
     name: str
     stage: int
     vendor: str = "plain"
-    runs: dict = field(default_factory=dict)
+    rollouts: dict = field(default_factory=dict)
     """By component. Empty until it is made, and with no entry for nodes if it has none."""
     builds: tuple = ()
     max_skew: int = 1
@@ -72,7 +72,7 @@ class Cluster:
     released: float = 0
 
     def spelled(self, component):
-        minor, patch, *build = self.runs[component]
+        minor, patch, *build = self.rollouts[component]
         suffix = f"-gke.{build[0]}" if build else "-eks-abc" if self.vendor == "eks" else ""
         return f"v1.{minor}.{patch}{suffix}"
 
@@ -86,7 +86,7 @@ class Cluster:
         return max(fitting, default=None)
 
     def step_to(self, component, version):
-        size = "MINOR" if self.runs[component][0] < version[0] else "PATCH"
+        size = "MINOR" if self.rollouts[component][0] < version[0] else "PATCH"
         return f"{'NODE' if component == NODES else 'CONTROL_PLANE'}_{size}"
 
     @property
@@ -116,12 +116,12 @@ class World(Timeline):
         return sorted({self.spelling.format(*each) for each in self.offer})
 
     def members(self, stage):
-        return [c for c in self.clusters.values() if c.stage == stage and c.runs]
+        return [c for c in self.clusters.values() if c.stage == stage and c.rollouts]
 
     def join(self, cluster):
         self.say(f"joins: {cluster}")
         self.clusters[cluster.name], cluster.known_since = cluster, self.now
-        cluster.history += [(self.now, *each) for each in cluster.runs.items()]
+        cluster.history += [(self.now, *each) for each in cluster.rollouts.items()]
 
     def new_upgrade(self, component, version, types=(), **spec):
         upgrade = VersionUpgrade.model_validate(
@@ -147,8 +147,8 @@ class World(Timeline):
     def provision(self, cluster):
         """Starts on whatever the ConfigMap asks for, and the cluster lacks."""
         for component, text in cluster.record["data"].items():
-            wanted, has = numbers(text), cluster.runs.get(component)
-            due = not covers(has, wanted) if has else not cluster.runs
+            wanted, has = numbers(text), cluster.rollouts.get(component)
+            due = not covers(has, wanted) if has else not cluster.rollouts
             if due and cluster.jobs.get(component, (None,))[0] != wanted:
                 cluster.jobs[component], cluster.failed = (wanted, self.now), False
                 self.after(cluster.latency, lambda: self.finish(cluster))
@@ -158,10 +158,10 @@ class World(Timeline):
             cluster.failed = bool(cluster.jobs)
             return
         cluster.failed = False
-        if not cluster.runs:
+        if not cluster.rollouts:
             cluster.known_since = self.now
         for component, (wanted, _) in sorted(cluster.jobs.items()):
-            plane = cluster.runs.get(PLANE, (0,))
+            plane = cluster.rollouts.get(PLANE, (0,))
             whole = (*wanted, 0, 0)[: 3 if cluster.vendor == "gke" else 2]
             follows = component == NODES and len(wanted) == 1 and plane[0] == wanted[0]
             self.become(cluster, component, plane if follows else whole)
@@ -169,5 +169,5 @@ class World(Timeline):
 
     def become(self, cluster, component, version):
         self.say(f"{cluster.name} runs {component} {version}")
-        cluster.runs[component] = version
+        cluster.rollouts[component] = version
         cluster.history.append((self.now, component, version))

@@ -25,34 +25,34 @@ class ChildHistory:
     def forget(self, obj: Json) -> None:
         self._seen.pop(obj["metadata"].get("uid"), None)
 
-    def slot(self, obj: Json, child: ChildView, now: float, deadline: float) -> ClusterProgress:
+    def progress(self, obj: Json, child: ChildView, now: float, deadline: float) -> ClusterProgress:
         """As a rollout takes it. A child that reruns is as healthy as it was, until `deadline`."""
-        slot = child.at(now)
-        if slot.condition is ChildPhase.READY:
+        progress = child.at(now)
+        if progress.phase is ChildPhase.READY:
             self.forget(obj)
-            return slot
+            return progress
         seen = self._seen.setdefault(obj["metadata"].get("uid"), _Seen())
         generation = obj["metadata"].get("generation")
-        slot = _from_first_fault(seen, child, slot, (generation, slot.written))
-        if child.reruns and not seen.unwell and now < slot.since + deadline:
-            return replace(slot, condition=ChildPhase.RERUNNING)
-        if slot.condition is ChildPhase.RERUNNING:
-            return replace(slot, condition=ChildPhase.RUNNING)
+        progress = _from_first_fault(seen, child, progress, (generation, progress.written))
+        if child.reruns and not seen.unwell and now < progress.since + deadline:
+            return replace(progress, phase=ChildPhase.RERUNNING)
+        if progress.phase is ChildPhase.RERUNNING:
+            return replace(progress, phase=ChildPhase.RUNNING)
         if is_current(obj):
-            seen.unwell |= slot.condition is not ChildPhase.HELD
-            return slot
+            seen.unwell |= progress.phase is not ChildPhase.HELD
+            return progress
         # An edit leaves no time in the object, so until its status follows, ours must do.
         if not seen.edit or seen.edit[0] != generation:
             seen.edit = generation, now
-        late = slot.condition is ChildPhase.RUNNING and seen.edit[1] > slot.since + GRACE
-        return replace(slot, since=seen.edit[1]) if late else slot
+        late = progress.phase is ChildPhase.RUNNING and seen.edit[1] > progress.since + GRACE
+        return replace(progress, since=seen.edit[1]) if late else progress
 
 
 def _from_first_fault(
-    seen: _Seen, child: ChildView, slot: ClusterProgress, change: object
+    seen: _Seen, child: ChildView, progress: ClusterProgress, change: object
 ) -> ClusterProgress:
     """Each try at a plan, say, leaves a new time in the status, and must not renew the deadline."""
     if seen.fault and seen.fault[0] == change and (child.faulty or child.between):
-        return replace(slot, since=seen.fault[1])
-    seen.fault = (change, slot.since) if child.faulty else None
-    return slot
+        return replace(progress, since=seen.fault[1])
+    seen.fault = (change, progress.since) if child.faulty else None
+    return progress

@@ -24,7 +24,7 @@ _DEPENDENCY = {"DependencyNotReady", "PrerequisiteNotSatisfied"}
 
 @dataclass(frozen=True, slots=True)
 class ChildView:
-    slot: ClusterProgress
+    progress: ClusterProgress
     fails_at: float | None = None
     deleting: bool = False
     reruns: bool = False
@@ -38,38 +38,38 @@ class ChildView:
 
     def at(self, now: float) -> ClusterProgress:
         if self.fails_at is not None and now >= self.fails_at:
-            return replace(self.slot, condition=ChildPhase.FAILED)
-        return self.slot
+            return replace(self.progress, phase=ChildPhase.FAILED)
+        return self.progress
 
 
 def view_child(obj: Json) -> ChildView:
-    notes, spec = obj["metadata"].get("annotations") or {}, obj.get("spec") or {}
+    annotations, spec = obj["metadata"].get("annotations") or {}, obj.get("spec") or {}
     status = obj.get("status") or {}
     ready: Json = next((c for c in status.get("conditions", ()) if c["type"] == "Ready"), {})
     beside = View(obj).is_true("Reconciling") or View(obj).is_true("Stalled") or {}
-    written = _time(notes.get(WRITTEN_ANNOTATION))
+    written = _time(annotations.get(WRITTEN_ANNOTATION))
     started = (status.get("run") or {}).get("startTime")
     changes = (each.get("lastTransitionTime") for each in (ready, beside))
     since = max(written, _time(started), *map(_time, changes))
-    plan, approved = status.get("plan") or {}, notes.get(APPROVE, "").strip()
-    condition, excused = _judge(obj, status, ready.get("reason", ""), since)
-    slot = ClusterProgress(
+    plan, approved = status.get("plan") or {}, annotations.get(APPROVE, "").strip()
+    phase, excused = _judge(obj, status, ready.get("reason", ""), since)
+    progress = ClusterProgress(
         number=rollout_number(obj),
-        condition=ChildPhase.RUNNING if excused else condition,
+        phase=ChildPhase.RUNNING if excused else phase,
         written=written,
         since=since,
         message=ready.get("message", "") if is_current(obj) else "starting",
         suspended=bool(spec.get("suspend")),
         needs_person=is_current(obj) and bool(plan.get("waiting")) and plan["id"] != approved,
-        real=not (spec.get("preview") or (status.get("target") or {}).get("directory")),
-        undoes=_number(notes.get(UNDOES_ANNOTATION)),
+        deploys=not (spec.get("preview") or (status.get("target") or {}).get("directory")),
+        undoes=_number(annotations.get(UNDOES_ANNOTATION)),
     )
     if is_deleting(obj):
-        slot = replace(slot, condition=ChildPhase.HELD, message="its child is being deleted")
-        return ChildView(slot, deleting=True)
-    reruns = condition not in (ChildPhase.READY, ChildPhase.FAILED) and _reruns(obj, status, ready)
-    view = ChildView(slot, since + GRACE if excused else None, reruns=reruns)
-    if condition is not ChildPhase.RUNNING or "run" in status or not is_current(obj):
+        progress = replace(progress, phase=ChildPhase.HELD, message="its child is being deleted")
+        return ChildView(progress, deleting=True)
+    reruns = phase not in (ChildPhase.READY, ChildPhase.FAILED) and _reruns(obj, status, ready)
+    view = ChildView(progress, since + GRACE if excused else None, reruns=reruns)
+    if phase is not ChildPhase.RUNNING or "run" in status or not is_current(obj):
         return view
     if View(obj).state in ("Failed", "Stalled"):
         return replace(view, faulty=True)
@@ -119,7 +119,9 @@ def _judge(obj: Json, status: Json, reason: str, since: float) -> tuple[ChildPha
 
 def _reruns(obj: Json, status: Json, ready: Json) -> bool:
     generation, left = obj["metadata"]["generation"], _time(ready.get("lastTransitionTime"))
-    own = [run for run in status.get("history", ()) if run.get("generation") == generation]
+    own = [
+        rollout for rollout in status.get("history", ()) if rollout.get("generation") == generation
+    ]
     if not (is_current(obj) and own and own[0]["result"] == "Succeeded"):
         return False
     if left <= _time(own[-1]["startTime"]):

@@ -8,7 +8,7 @@ from typing import Any
 
 from sealane.api.model import Json
 from sealane.base.key import Key
-from sealane.fleet.index import FleetIndex, RolloutView, lane_of
+from sealane.fleet.index import FleetIndex, RolloutView, queue_of
 from sealane.fleet.releases.children import ChildTemplate
 from sealane.fleet.sequences.inflight_writes import InflightWrites
 from sealane.fleet.sequences.rollout_status import Reports
@@ -23,32 +23,32 @@ _PATIENCE = 30.0
 
 
 @dataclass
-class Context:
+class FleetDeps:
     mgr: Manager
     pinners: Mapping[str, Pinner[Any]]
-    reports: Reports
+    reporter: Reports
     records: Informer
     """Of every `<cluster>-versions`."""
-    views: FleetIndex = field(default_factory=FleetIndex)
+    index: FleetIndex = field(default_factory=FleetIndex)
     claims: InflightWrites = field(default_factory=InflightWrites)
 
-    def mould(self, rollout: RolloutView) -> ChildTemplate:
-        return self.views.memo(rollout.obj, self._mould, by="uid")
+    def child_template(self, rollout: RolloutView) -> ChildTemplate:
+        return self.index.memo(rollout.obj, self._child_template, by="uid")
 
-    def _mould(self, obj: Json) -> ChildTemplate:
-        frozen = self.views.rollout(obj).spec.frozen
+    def _child_template(self, obj: Json) -> ChildTemplate:
+        frozen = self.index.rollout(obj).spec.frozen
         assert frozen
-        return ChildTemplate(lane_of(obj), frozen.template, self.pinners[frozen.template.kind])
+        return ChildTemplate(queue_of(obj), frozen.template, self.pinners[frozen.template.kind])
 
 
-async def let_finish(mgr: Manager, key: Key) -> None:
+async def wait_for_reconcile(mgr: Manager, key: Key) -> None:
     """Waits for another object's passes, but not for ever: they may be waiting for this one."""
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_PATIENCE):
             await mgr.queues.wait_idle(key)
 
 
-async def rest_after(took: float, clusters: int) -> None:
+async def throttle(took: float, clusters: int) -> None:
     """A pass looks at every cluster, so in a large fleet it lets changes gather before the next.
 
     Children change all the time in a rollout, so the rest alone sets our share of the processor.

@@ -102,8 +102,8 @@ class FleetIndex:
     def child(self, obj: Json) -> ChildView:
         return self.memo(obj, view_child)
 
-    def slot(self, obj: Json, now: float, deadline: float) -> ClusterProgress:
-        return self._recall.slot(obj, self.child(obj), now, deadline)
+    def progress(self, obj: Json, now: float, deadline: float) -> ClusterProgress:
+        return self._recall.progress(obj, self.child(obj), now, deadline)
 
     def assignment(self, sequence: Json) -> Assignment:
         """Callers share it until the sequence or a Cluster changes."""
@@ -117,9 +117,9 @@ class FleetIndex:
         every = sorted(self.all("FleetRelease", namespace).items())
         return [obj for _, obj in every if obj["spec"]["sequenceRef"]["name"] == name]
 
-    def rollouts(self, namespace: str, lane: str) -> list[RolloutView]:
+    def rollouts(self, namespace: str, queue: str) -> list[RolloutView]:
         """Oldest first, after those that have no number yet."""
-        found = [self.rollout(obj) for obj in self._rollouts.get((namespace, lane), {}).values()]
+        found = [self.rollout(obj) for obj in self._rollouts.get((namespace, queue), {}).values()]
         return sorted(
             found, key=lambda r: (r.spec.number, r.obj["metadata"].get("creationTimestamp"), r.name)
         )
@@ -128,8 +128,8 @@ class FleetIndex:
         """Less those that a person has asked for, and that have no content yet."""
         return [each for each in self.rollouts(*key_of(release)[1:]) if each.spec.frozen]
 
-    def has_rollouts(self, namespace: str, lane: str) -> bool:
-        return bool(self._rollouts.get((namespace, lane)))
+    def has_rollouts(self, namespace: str, queue: str) -> bool:
+        return bool(self._rollouts.get((namespace, queue)))
 
     def rollout(self, obj: Json) -> RolloutView:
         return self.memo(obj, self._rollout)
@@ -160,8 +160,8 @@ class FleetIndex:
     def _places(self, obj: Json) -> list[tuple[dict[str, Json], str]]:
         kind, namespace, name = key_of(obj)
         places = [(self._objects.setdefault((kind, namespace), {}), name)]
-        if kind == "Rollout" and (lane := lane_of(obj)):
-            places.append((self._rollouts.setdefault((namespace, lane), {}), name))
+        if kind == "Rollout" and (queue := queue_of(obj)):
+            places.append((self._rollouts.setdefault((namespace, queue), {}), name))
         elif owner := owner_of(obj):
             places.append((self._children.setdefault((kind, namespace, owner[0]), {}), owner[1]))
         if kind in DEPLOYABLES and (ref := (obj.get("spec") or {}).get("clusterRef")):
@@ -175,7 +175,7 @@ def upgrades_lane(sequence: str) -> str:
     return f"{sequence}/upgrades"
 
 
-def lane_of(rollout: Json) -> str:
+def queue_of(rollout: Json) -> str:
     """Its release's name, or what stands for that in an upgrade."""
     if "versionUpgrade" in rollout["spec"]:
         return upgrades_lane(rollout["spec"].get("sequenceRef", {}).get("name", ""))

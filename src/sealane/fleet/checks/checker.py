@@ -32,7 +32,7 @@ _QUERY_FAULTS = {
 
 
 @dataclass(frozen=True)
-class Answer:
+class Sample:
     passed: bool | None
     """None is no data, which is no pass, and no failure either."""
     message: str
@@ -40,24 +40,24 @@ class Answer:
 
 class Checker:
     def __init__(self, targets: Targets, *, trust_authors: bool) -> None:
-        self._targets, self._web = targets, CheckClient(trust_authors=trust_authors)
+        self._targets, self._client = targets, CheckClient(trust_authors=trust_authors)
         self._reads = asyncio.Semaphore(MAX_OBJECT_READS)
 
     async def close(self) -> None:
-        await self._web.close()
+        await self._client.close()
 
-    async def ask(self, reader: Reader, check: Check, cluster: str) -> Answer:
+    async def ask(self, reader: Reader, check: Check, cluster: str) -> Sample:
         """`check` has the cluster's values in it. Its timeout covers the wait for a turn too."""
         try:
             async with asyncio.timeout(parse_duration(check.timeout)):
-                answer = await self._ask(reader, check, cluster)
+                sample = await self._ask(reader, check, cluster)
         except TimeoutError:
-            answer = Answer(None, f"no answer within {check.timeout}")
+            sample = Sample(None, f"no answer within {check.timeout}")
         except SealaneError as error:
-            answer = Answer(None, error.message)
-        return Answer(answer.passed, reader.redact(answer.message))
+            sample = Sample(None, error.message)
+        return Sample(sample.passed, reader.redact(sample.message))
 
-    async def _ask(self, reader: Reader, check: Check, cluster: str) -> Answer:
+    async def _ask(self, reader: Reader, check: Check, cluster: str) -> Sample:
         if check.http:
             return await self._http(reader, check.http)
         if check.prometheus:
@@ -66,58 +66,60 @@ class Checker:
         async with self._reads:
             return await self._object(reader, check.object, cluster)
 
-    async def _http(self, reader: Reader, check: HttpCheck) -> Answer:
+    async def _http(self, reader: Reader, check: HttpCheck) -> Sample:
         url = parse_url(check.url, "http.url")
-        async with self._web.request(reader, url, check.secret_ref, "http") as response:
+        async with self._client.request(reader, url, check.secret_ref, "http") as response:
             said = f"{shown(url)} answered {response.status}"
             if response.status not in (check.expected_status or range(200, 300)):
                 expected = " or ".join(map(str, check.expected_status)) or "200 to 299"
-                return Answer(False, f"{said}, not {expected}")
+                return Sample(False, f"{said}, not {expected}")
             body = await read_body(response) if check.body_contains else b""
         if check.body_contains.encode(errors="replace") in body:
-            return Answer(True, said)
+            return Sample(True, said)
         if len(body) > MAX_BODY_BYTES:
-            return Answer(None, f"{said}, with more than the {_CAP} that are searched")
-        return Answer(False, f"{said}, without the text of http.bodyContains")
+            return Sample(None, f"{said}, with more than the {_CAP} that are searched")
+        return Sample(False, f"{said}, without the text of http.bodyContains")
 
-    async def _prometheus(self, reader: Reader, check: PrometheusCheck) -> Answer:
+    async def _prometheus(self, reader: Reader, check: PrometheusCheck) -> Sample:
         base = parse_url(check.url, "prometheus.url")
         path = f"{base.raw_path.rstrip('/')}/api/v1/query"
         url, form = base.with_path(path, encoded=True, keep_query=True), {"query": check.query}
-        async with self._web.request(reader, url, check.secret_ref, "prometheus", form) as response:
+        async with self._client.request(
+            reader, url, check.secret_ref, "prometheus", form
+        ) as response:
             if response.status != 200:
                 why = _QUERY_FAULTS.get(response.status, "see its log")
-                return Answer(None, f"{shown(base)} answered {response.status}; {why}")
+                return Sample(None, f"{shown(base)} answered {response.status}; {why}")
             body = await read_body(response)
         if len(body) > MAX_BODY_BYTES:
-            return Answer(None, f"the query gives more than {_CAP}; aggregate it, as with max()")
+            return Sample(None, f"the query gives more than {_CAP}; aggregate it, as with max()")
         try:
-            return _judge(_samples(orjson.loads(body)["data"]), check)
+            return _judge(_numbers(orjson.loads(body)["data"]), check)
         except (ValueError, LookupError, TypeError):
-            return Answer(None, f"{shown(base)} gave no numbers; check the URL and the query")
+            return Sample(None, f"{shown(base)} gave no numbers; check the URL and the query")
 
-    async def _object(self, reader: Reader, check: ObjectCheck, cluster: str) -> Answer:
+    async def _object(self, reader: Reader, check: ObjectCheck, cluster: str) -> Sample:
         _refuse_unsafe(check)
         test = compile_test(check.expression, "object.expression")
         spec = TargetedSpec.model_construct(
             cluster_ref=LocalRef(name=cluster), service_account_name=check.service_account_name
         )
         if self._targets.options(reader, spec).render_directory:
-            return Answer(None, f"Cluster {cluster} only renders files, so it has no objects")
+            return Sample(None, f"Cluster {cluster} only renders files, so it has no objects")
         target = await self._targets.connect(reader, spec)
         resource = await target.discovery.resource(check.api_version, check.kind)
         if resource is None:
-            return Answer(None, f"the cluster has no kind {check.kind} in {check.api_version}")
+            return Sample(None, f"the cluster has no kind {check.kind} in {check.api_version}")
         namespace = (check.namespace or target.namespace) if resource.namespaced else ""
         what = (
             f"{check.kind} {namespace}/{check.name}" if namespace else f"{check.kind} {check.name}"
         )
         obj = await target.client.find(resource, namespace, check.name)
         if obj is None:
-            return Answer(None, f"there is no {what}")
+            return Sample(None, f"there is no {what}")
         holds = test.holds(obj)
         verdict = {True: "is true of", False: "is false of", None: "has no value for"}[holds]
-        return Answer(holds, f"`{check.expression[:200]}` {verdict} {what}")
+        return Sample(holds, f"`{check.expression[:200]}` {verdict} {what}")
 
 
 def _refuse_unsafe(check: ObjectCheck) -> None:
@@ -131,7 +133,7 @@ def _refuse_unsafe(check: ObjectCheck) -> None:
             raise TerminalError(f"object.{field}: {name[:80]!r} is not a name; give the name alone")
 
 
-def _samples(data: Any) -> list[float]:
+def _numbers(data: Any) -> list[float]:
     match data["resultType"]:
         case "scalar":
             pairs = [data["result"]]
@@ -144,14 +146,14 @@ def _samples(data: Any) -> list[float]:
     return [float(value) for _, value in pairs]
 
 
-def _judge(values: list[float], check: PrometheusCheck) -> Answer:
+def _judge(values: list[float], check: PrometheusCheck) -> Sample:
     """A value out of bounds is a bad answer, whatever is missing beside it."""
     numbers = [value for value in values if not math.isnan(value)]
     low, high = min(numbers, default=math.nan), max(numbers, default=math.nan)
     if check.max is not None and high > check.max:
-        return Answer(False, f"the query gives {high:.10g}, above the max of {check.max:.10g}")
+        return Sample(False, f"the query gives {high:.10g}, above the max of {check.max:.10g}")
     if check.min is not None and low < check.min:
-        return Answer(False, f"the query gives {low:.10g}, below the min of {check.min:.10g}")
+        return Sample(False, f"the query gives {low:.10g}, below the min of {check.min:.10g}")
     if not values or len(numbers) < len(values):
-        return Answer(None, f"the query gives {'NaN' if values else 'no data'}")
-    return Answer(True, f"the query gives {low:.10g}" + (f" to {high:.10g}" if high > low else ""))
+        return Sample(None, f"the query gives {'NaN' if values else 'no data'}")
+    return Sample(True, f"the query gives {low:.10g}" + (f" to {high:.10g}" if high > low else ""))

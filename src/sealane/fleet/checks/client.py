@@ -33,14 +33,14 @@ METADATA_NETWORKS = tuple(
     )
 )
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
-_LOGIN_KEYS = {"token", "username", "password", "ca.crt"}
+_CREDENTIAL_KEYS = {"token", "username", "password", "ca.crt"}
 
 
 class AddressDenied(OSError):
     pass
 
 
-def is_off_limits(host: str) -> bool:
+def is_denied(host: str) -> bool:
     """For a numeric address. One in an unusual spelling could mean anything, so it is refused."""
     try:
         address = ipaddress.ip_address(host)
@@ -54,7 +54,7 @@ def is_off_limits(host: str) -> bool:
 def _guarded_socket(info: tuple[Any, ...]) -> socket.socket:
     """Sees the very address that is dialled, so no name or change in DNS gets past it."""
     family, type, protocol, _, address = info
-    if is_off_limits(address[0]):
+    if is_denied(address[0]):
         raise AddressDenied("off limits")
     return socket.socket(family, type, protocol)
 
@@ -96,12 +96,12 @@ class CheckClient:
         self,
         reader: Reader,
         url: URL,
-        login: LocalRef | None,
+        secret_ref: LocalRef | None,
         field: str,
         form: Mapping[str, str] | None = None,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """A GET, or with `form` a POST. The caller sets the deadline."""
-        secret = await _secret(reader, login, f"{field}.secretRef") if login else {}
+        secret = await _secret(reader, secret_ref, f"{field}.secretRef") if secret_ref else {}
         headers, tls = _headers(secret, url), await _tls(secret, f"{field}.secretRef")
         try:
             async with self._opened().request(
@@ -133,7 +133,7 @@ class CheckClient:
 
 async def _secret(reader: Reader, ref: LocalRef, field: str) -> Mapping[str, str]:
     data = await reader.read_all(SECRETS, ref.name, field)
-    if not data.keys() & _LOGIN_KEYS:
+    if not data.keys() & _CREDENTIAL_KEYS:
         raise TerminalError(
             f"{field}: Secret {ref.name} needs token, or username and password, or ca.crt"
         )

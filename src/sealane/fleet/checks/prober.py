@@ -15,7 +15,7 @@ from sealane.base.duration import parse_duration
 from sealane.base.errors import TerminalError
 from sealane.base.key import Key
 from sealane.clusters.connections import Targets
-from sealane.fleet.checks.checker import Answer, Checker
+from sealane.fleet.checks.checker import Checker, Sample
 from sealane.fleet.planner.model import CheckResult, Connectivity, Verdict
 from sealane.fleet.releases.pin_inputs import own_values
 from sealane.fleet.releases.templating import CompiledTemplate, Variables, layered
@@ -44,14 +44,14 @@ class Task:
 @dataclass
 class _Watch:
     task: Task
-    nudge: asyncio.Event = field(default_factory=asyncio.Event)
+    wakeup: asyncio.Event = field(default_factory=asyncio.Event)
     running: asyncio.Task[None] | None = None
     due: dict[str, float] = field(default_factory=dict)
-    answers: dict[str, Answer] = field(default_factory=dict)
-    strikes: dict[str, int] = field(default_factory=dict)
+    samples: dict[str, Sample] = field(default_factory=dict)
+    failures: dict[str, int] = field(default_factory=dict)
     unreached: str = ""
     confirmed: float = -1
-    evidence: CheckResult | None = None
+    check_results: CheckResult | None = None
 
 
 class Prober:
@@ -63,22 +63,22 @@ class Prober:
         targets: Targets,
         checker: Checker,
         namespace: str,
-        tell: Callable[[], None],
+        notify: Callable[[], None],
     ) -> None:
         self._mgr, self._targets, self._checker = mgr, targets, checker
-        self._namespace, self._tell = namespace, tell
+        self._namespace, self._notify = namespace, notify
         self._watches: dict[tuple[str, str], _Watch] = {}
         self._asking = 0
 
     @property
     def busy(self) -> bool:
-        return bool(self._asking or any(w.nudge.is_set() for w in self._watches.values()))
+        return bool(self._asking or any(w.wakeup.is_set() for w in self._watches.values()))
 
-    def evidence(self) -> dict[str, dict[str, CheckResult]]:
+    def check_results(self) -> dict[str, dict[str, CheckResult]]:
         found: dict[str, dict[str, CheckResult]] = {}
         for (rollout, cluster), watch in self._watches.items():
-            if watch.evidence:
-                found.setdefault(rollout, {})[cluster] = watch.evidence
+            if watch.check_results:
+                found.setdefault(rollout, {})[cluster] = watch.check_results
         return found
 
     def keep_only(self, tasks: Iterable[Task]) -> None:
@@ -91,11 +91,11 @@ class Prober:
         for key, task in wanted.items():
             if (known := self._watches.get(key)) is None:
                 known = self._watches[key] = _Watch(task)
-                known.nudge.set()
+                known.wakeup.set()
                 known.running = self._mgr.tasks.spawn(self._run(known))
             known.task = task
             if _needs_a_look(known) and not known.unreached:
-                known.nudge.set()
+                known.wakeup.set()
 
     async def _run(self, watch: _Watch) -> None:
         clock, task = self._mgr.clock, watch.task
@@ -105,7 +105,7 @@ class Prober:
                 reader = Reader(self._mgr, key)
                 self._asking += 1
                 try:
-                    watch.nudge.clear()
+                    watch.wakeup.clear()
                     await self._ask(watch, reader)
                 finally:
                     self._asking -= 1
@@ -113,9 +113,9 @@ class Prober:
                 pause = min(watch.due.values(), default=math.inf) - clock.monotonic()
                 again = watch.unreached or _needs_a_look(watch)
                 pause = min(pause, _LOOK_AGAIN if again else 3600)
-                timer = clock.call_later(pause, watch.nudge.set)
+                timer = clock.call_later(pause, watch.wakeup.set)
                 try:
-                    await watch.nudge.wait()
+                    await watch.wakeup.wait()
                 finally:
                     timer.cancel()
         finally:
@@ -125,29 +125,29 @@ class Prober:
         task, clock = watch.task, self._mgr.clock
         began, full = clock.now().timestamp(), _needs_a_look(watch)
         due = [c for c in task.checks if full or watch.due.get(c.name, 0) <= clock.monotonic()]
-        answers = await asyncio.gather(*(self._check(task, check, reader) for check in due))
-        for check, answer in zip(due, answers, strict=True):
+        samples = await asyncio.gather(*(self._check(task, check, reader) for check in due))
+        for check, sample in zip(due, samples, strict=True):
             interval = max(parse_duration(check.interval), _SHORTEST_INTERVAL)
-            if answer.passed is None:
+            if sample.passed is None:
                 # Or a long interval would let the deadline pass on one missing answer.
                 interval = min(interval, _ASK_AGAIN)
-            watch.answers[check.name], watch.due[check.name] = answer, clock.monotonic() + interval
-            if answer.passed is not None:
-                strikes = 0 if answer.passed else watch.strikes.get(check.name, 0) + 1
-                watch.strikes[check.name] = strikes
+            watch.samples[check.name], watch.due[check.name] = sample, clock.monotonic() + interval
+            if sample.passed is not None:
+                failures = 0 if sample.passed else watch.failures.get(check.name, 0) + 1
+                watch.failures[check.name] = failures
         unreached = await self._look(task, reader) if full else ""
         if unreached is not None:
             watch.unreached = unreached
         if full and unreached == "":
             watch.confirmed = began
         verdict, message = _judge(watch)
-        last = watch.evidence
+        last = watch.check_results
         since = last.since if last and last.verdict is verdict else began
-        watch.evidence = CheckResult(verdict, reader.redact(message), since, watch.confirmed)
+        watch.check_results = CheckResult(verdict, reader.redact(message), since, watch.confirmed)
         if not last or (last.verdict, last.confirmed) != (verdict, watch.confirmed):
-            self._tell()
+            self._notify()
 
-    async def _check(self, task: Task, check: Check, reader: Reader) -> Answer:
+    async def _check(self, task: Task, check: Check, reader: Reader) -> Sample:
         try:
             values = layered(*task.values, await own_values(reader, task.cluster))
             variables = Variables(task.cluster.name, task.cluster.labels, values)
@@ -159,21 +159,21 @@ class Prober:
                 ) from None
             return await self._checker.ask(reader, filled, task.cluster.name)
         except Exception as error:
-            return Answer(None, classify_error(error, reader.redactor).message)
+            return Sample(None, classify_error(error, reader.redactor).message)
 
     async def _look(self, task: Task, reader: Reader) -> str | None:
         """Why the cluster does not answer, if it does not. A child tells the rest in its status.
 
         None if that status could not be renewed, so that the look proves nothing either way.
         """
-        if task.cluster.reach is not Connectivity.PROVISIONING:
+        if task.cluster.connectivity is not Connectivity.PROVISIONING:
             try:
-                link = (await self._targets.route(reader, task.cluster.spec, Provider())).link
-                await link.check()
+                client = (await self._targets.route(reader, task.cluster.spec, Provider())).link
+                await client.check()
             except Exception as error:
                 return classify_error(error, reader.redactor).message
-            if link.failure:
-                return link.failure.message
+            if client.failure:
+                return client.failure.message
         if not all(await gather_or_cancel(*map(self._mgr.queues.force_refresh, task.watched))):
             return None
         return ""
@@ -189,10 +189,10 @@ def _judge(watch: _Watch) -> tuple[Verdict, str]:
         return Verdict.FAIL, watch.unreached
     verdict, message = Verdict.PASS, ""
     for check in watch.task.checks:
-        answer = watch.answers[check.name]
-        if answer.passed is False and watch.strikes[check.name] >= check.failure_threshold:
-            return Verdict.FAIL, f"check {check.name} failed: {answer.message}"
-        if not answer.passed and not message:
-            how = "has no data" if answer.passed is None else "did not pass"
-            verdict, message = Verdict.NO_PASS, f"check {check.name} {how}: {answer.message}"
+        sample = watch.samples[check.name]
+        if sample.passed is False and watch.failures[check.name] >= check.failure_threshold:
+            return Verdict.FAIL, f"check {check.name} failed: {sample.message}"
+        if not sample.passed and not message:
+            how = "has no data" if sample.passed is None else "did not pass"
+            verdict, message = Verdict.NO_PASS, f"check {check.name} {how}: {sample.message}"
     return verdict, message

@@ -21,7 +21,7 @@ ANCHOR = date(2024, 1, 1)
 _FREQUENCIES = ("DAILY", "WEEKLY", "MONTHLY", "YEARLY")
 _PARTS = ("FREQ", "INTERVAL", "BYDAY", "BYMONTHDAY", "BYMONTH", "BYSETPOS", "UNTIL", "WKST")
 _WEEKDAYS = ("MO", "TU", "WE", "TH", "FR", "SA", "SU")
-_CURES = {
+_HINTS = {
     "COUNT": "a window has no first day to count from, so end it with UNTIL=20271231",
     **dict.fromkeys(("BYHOUR", "BYMINUTE", "BYSECOND"), "give the time of day in `start`"),
 }
@@ -136,8 +136,8 @@ def _split(text: str) -> dict[str, str]:
     for part in filter(None, text.strip().upper().removeprefix("RRULE:").split(";")):
         name, _, value = (each.strip() for each in part.partition("="))
         if name not in _PARTS:
-            cure = _CURES.get(name, f"write a rule of {', '.join(_PARTS)}, such as FREQ=DAILY")
-            raise ValueError(f"{name[:40]!r} is not supported: {cure}")
+            hint = _HINTS.get(name, f"write a rule of {', '.join(_PARTS)}, such as FREQ=DAILY")
+            raise ValueError(f"{name[:40]!r} is not supported: {hint}")
         if name in parts:
             raise ValueError(f"{name} is given twice: give it once, with commas between its values")
         parts[name] = value

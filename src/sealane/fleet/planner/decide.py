@@ -9,10 +9,10 @@ from sealane.fleet.planner.supersede import advance_all
 def decide(fleet: Fleet, now: float) -> Decision:
     """Changes nothing that it is given, and remembers nothing, so a restart cannot mislead it."""
     decision = Decision(taken=dict(fleet.claimed))
-    for lane in fleet.lanes:
-        board = Scheduler(fleet, lane, now, decision)
-        advance_all(board)
-        roll_back_all(board)
-        catch_up(board)
-        decision.statuses |= {run.name: run.status for run in board.runs}
+    for queue in fleet.queues:
+        scheduler = Scheduler(fleet, queue, now, decision)
+        advance_all(scheduler)
+        roll_back_all(scheduler)
+        catch_up(scheduler)
+        decision.statuses |= {rollout.name: rollout.status for rollout in scheduler.rollouts}
     return decision

@@ -12,7 +12,7 @@ from sealane.fleet.maintenance.calendar import ALWAYS, Calendar, Change
 V = TypeVar("V")
 
 
-class Lookup(Mapping[str, V]):
+class LazyMapping(Mapping[str, V]):
     """By cluster. The planner asks about few of them, so only those are worked out."""
 
     def __init__(self, find: Callable[[str], V | None]) -> None:
@@ -59,9 +59,9 @@ class Connectivity(Enum):
 class Member:
     name: str
     stage: int
-    reach: Connectivity = Connectivity.UP
+    connectivity: Connectivity = Connectivity.UP
     calendar: Calendar = ALWAYS
-    trouble: str = ""
+    error: str = ""
     """Why it is not reached."""
 
 
@@ -85,14 +85,14 @@ class ClusterProgress:
 
     number: int
     """The rollout that it was last given."""
-    condition: ChildPhase
+    phase: ChildPhase
     written: float = 0
     since: float = 0
     """When it was written or edited, or last stopped being ready or held, whichever is later."""
     message: str = ""
     suspended: bool = False
     needs_person: bool = False
-    real: bool = True
+    deploys: bool = True
     """False if it only previews or renders, and so tests nothing."""
     undoes: int = 0
     """The rollout that the last write took back."""
@@ -124,7 +124,7 @@ class Blocker:
     reason: str
     message: str
     needs_person: bool = False
-    lasting: bool = False
+    permanent: bool = False
     """No child can be made from this rollout, so the cure may be a later one."""
 
 
@@ -137,9 +137,9 @@ class PlannedRollout:
     status: RolloutStatus
     label: str = ""
     """Its revision or version, for messages."""
-    obstacles: Mapping[str, Blocker] = field(default_factory=dict)
-    evidence: Mapping[str, CheckResult] = field(default_factory=dict)
-    slots: Mapping[str, ClusterProgress] | None = None
+    blockers: Mapping[str, Blocker] = field(default_factory=dict)
+    check_results: Mapping[str, CheckResult] = field(default_factory=dict)
+    progress: Mapping[str, ClusterProgress] | None = None
     """In place of the lane's, where what a cluster has is not told by a number alone."""
     change: Callable[[str], Change] = lambda cluster: "RELEASE"
     """What it is to a cluster's calendar."""
@@ -154,9 +154,9 @@ class RolloutQueue:
     """Rollouts that change the same thing, and so must keep their order."""
 
     name: str
-    runs: Sequence[PlannedRollout]
+    rollouts: Sequence[PlannedRollout]
     members: Sequence[Member]
-    slots: Mapping[str, ClusterProgress]
+    progress: Mapping[str, ClusterProgress]
     needs_cluster: bool = True
     """False for a kind that can run, and may be what makes the cluster, without reaching it."""
     suspended: bool = False
@@ -169,12 +169,12 @@ class RolloutQueue:
 @dataclass(frozen=True)
 class Fleet:
     stages: Sequence[StageRules]
-    lanes: Sequence[RolloutQueue]
+    queues: Sequence[RolloutQueue]
     layout: str = ""
     on_failure: Literal["Halt", "Rollback"] = "Halt"
     claimed: Mapping[str, bool] = field(default_factory=dict)
     """The clusters that other sequences are writing to, and whether for an upgrade."""
-    awake_since: float = -math.inf
+    started_at: float = -math.inf
     """When the operator took the sequence up. What a child said before then may be out of date."""
 
 
@@ -182,7 +182,7 @@ class Fleet:
 class Write:
     """Give a cluster a rollout."""
 
-    lane: str
+    queue: str
     cluster: str
     number: int
     undoes: int = 0
@@ -206,8 +206,8 @@ class Decision:
     probes: list[Probe] = field(default_factory=list)
     taken: dict[str, bool] = field(default_factory=dict)
     """The clusters that are written to, and whether for an upgrade."""
-    wake: float | None = None
+    requeue_at: float | None = None
     """When to decide again, even if nothing has changed."""
 
-    def wake_at(self, time: float) -> None:
-        self.wake = time if self.wake is None else min(self.wake, time)
+    def requeue_by(self, time: float) -> None:
+        self.requeue_at = time if self.requeue_at is None else min(self.requeue_at, time)

@@ -9,7 +9,7 @@ from sealane.fleet.planner.model import PlannedRollout
 SUPERSEDED = "Superseded"
 SEQUENCE_CHANGED = "SequenceChanged"
 SEQUENCE_DELETED = "SequenceDeleted"
-CUT_SHORT = (SEQUENCE_CHANGED, SEQUENCE_DELETED)
+INTERRUPTED = (SEQUENCE_CHANGED, SEQUENCE_DELETED)
 """Ended through no fault of its own, so the same change is started again."""
 CLOCK_SLACK = 5.0
 """Clocks that differ by less are not taken to have been set."""
@@ -34,33 +34,33 @@ def is_urgent(spec: RolloutSpec, status: RolloutStatus) -> bool:
     return hurried and is_active(status)
 
 
-def is_good(run: PlannedRollout) -> bool:
+def is_good(rollout: PlannedRollout) -> bool:
     """Whether clusters may be given it as their stage's own, once it has passed that stage."""
-    alive = run.status.state == "COMPLETED" or is_active(run.status)
-    return alive and not run.spec.clusters and not run.status.rollback
+    alive = rollout.status.state == "COMPLETED" or is_active(rollout.status)
+    return alive and not rollout.spec.clusters and not rollout.status.rollback
 
 
-def frontier(status: RolloutStatus) -> int:
+def next_stage(status: RolloutStatus) -> int:
     """The first stage that it has not passed."""
     waiting = (n for n, stage in enumerate(status.stages) if stage.state not in _PASSED)
     return next(waiting, len(status.stages))
 
 
 def has_passed(status: RolloutStatus, stage: int) -> bool:
-    return status.state == "COMPLETED" or frontier(status) > stage
+    return status.state == "COMPLETED" or next_stage(status) > stage
 
 
-def occupied(status: RolloutStatus) -> StageProgress | None:
+def occupied_stage(status: RolloutStatus) -> StageProgress | None:
     held = (stage for stage in status.stages if stage.arrival_time and not stage.end_time)
     return next(held, None)
 
 
 def end(status: RolloutStatus, state: RolloutState, reason: str, message: str, now: float) -> None:
-    if stage := occupied(status):
+    if stage := occupied_stage(status):
         stage.state, stage.end_time = "FAILED" if state == "FAILED" else "CANCELLED", stamp(now)
     status.state, status.state_reason, status.message = state, reason, message
     status.waiting_for, status.complete_time = None, status.complete_time or stamp(now)
 
 
-def take_back(status: RolloutStatus, now: float) -> None:
+def start_rollback(status: RolloutStatus, now: float) -> None:
     status.rollback = status.rollback or Rollback(start_time=stamp(now))

@@ -19,57 +19,62 @@ from sealane.fleet.planner.progress import has_passed, is_active, is_good, is_ur
 
 
 class Scheduler:
-    def __init__(self, fleet: Fleet, lane: RolloutQueue, now: float, decision: Decision) -> None:
-        self.fleet, self.lane, self.now, self.decision = fleet, lane, now, decision
-        self.runs = [_to_mark(run) for run in sorted(lane.runs, key=lambda run: run.number)]
+    def __init__(self, fleet: Fleet, queue: RolloutQueue, now: float, decision: Decision) -> None:
+        self.fleet, self.queue, self.now, self.decision = fleet, queue, now, decision
+        self.rollouts = [
+            _to_mark(rollout)
+            for rollout in sorted(queue.rollouts, key=lambda rollout: rollout.number)
+        ]
         self.stages: list[list[Member]] = [[] for _ in fleet.stages]
-        for member in lane.members:
+        for member in queue.members:
             self.stages[member.stage].append(member)
         self.written: set[str] = set()
 
-    def is_paused(self, run: PlannedRollout) -> bool:
+    def is_paused(self, rollout: PlannedRollout) -> bool:
         """A pause that came too late to stop a rollout does not hold back those who catch up."""
-        return self.lane.suspended or (run.spec.paused and is_active(run.status))
+        return self.queue.suspended or (rollout.spec.paused and is_active(rollout.status))
 
-    def members(self, run: PlannedRollout, stage: int) -> list[Member]:
-        if not run.spec.clusters:
+    def members(self, rollout: PlannedRollout, stage: int) -> list[Member]:
+        if not rollout.spec.clusters:
             return self.stages[stage]
-        chosen = set(run.spec.clusters)
+        chosen = set(rollout.spec.clusters)
         return [member for member in self.stages[stage] if member.name in chosen]
 
-    def slots(self, run: PlannedRollout) -> Mapping[str, ClusterProgress]:
-        return self.lane.slots if run.slots is None else run.slots
+    def progress(self, rollout: PlannedRollout) -> Mapping[str, ClusterProgress]:
+        return self.queue.progress if rollout.progress is None else rollout.progress
 
     def standing(self, stage: int) -> PlannedRollout | None:
         """The newest good rollout that has passed a stage: what its clusters should have."""
-        passed = (run for run in reversed(self.runs) if has_passed(run.status, stage))
+        passed = (
+            rollout for rollout in reversed(self.rollouts) if has_passed(rollout.status, stage)
+        )
         return next(filter(is_good, passed), None)
 
     def deadline(self, stage: int) -> float:
         limit = self.fleet.stages[stage].deadline
-        return self.lane.deadline if limit is None else limit
+        return self.queue.deadline if limit is None else limit
 
     def is_overdue(self, stage: int, since: float) -> bool:
         due = since + self.deadline(stage)
         if due > self.now:
-            self.decision.wake_at(due)
+            self.decision.requeue_by(due)
         return due <= self.now
 
-    def is_cut_off(self, member: Member) -> bool:
+    def is_unreachable(self, member: Member) -> bool:
         """Whether its child cannot run now."""
-        return member.reach is Connectivity.DOWN and self.lane.needs_cluster
+        return member.connectivity is Connectivity.DOWN and self.queue.needs_cluster
 
-    def is_in_flight(self, member: Member, slot: ClusterProgress | None) -> bool:
+    def is_in_flight(self, member: Member, progress: ClusterProgress | None) -> bool:
         """Whether it is taking a change now, from whichever rollout."""
-        if slot is None or slot.suspended or self.is_cut_off(member):
+        if progress is None or progress.suspended or self.is_unreachable(member):
             return False
-        if slot.condition is ChildPhase.RUNNING:
-            return not self.is_overdue(member.stage, slot.since)
-        return slot.condition is ChildPhase.HELD
+        if progress.phase is ChildPhase.RUNNING:
+            return not self.is_overdue(member.stage, progress.since)
+        return progress.phase is ChildPhase.HELD
 
-    def give(
+    def assign(
         self,
-        run: PlannedRollout,
+        rollout: PlannedRollout,
         stage: int,
         due: Iterable[Member],
         busy: Iterable[str] = (),
@@ -80,49 +85,49 @@ class Scheduler:
         One that is in flight already takes up no more room. But the limit holds for each change
         too, or a stage that ails all at once would get the next one all at once.
         """
-        members, slots = self.stages[stage], self.lane.slots
-        flying = {m.name for m in members if self.is_in_flight(m, slots.get(m.name))}
-        taking = {name for name in flying if slots[name].number in (run.number, 0)}
+        members, by_cluster = self.stages[stage], self.queue.progress
+        in_flight = {m.name for m in members if self.is_in_flight(m, by_cluster.get(m.name))}
+        taking = {name for name in in_flight if by_cluster[name].number in (rollout.number, 0)}
         # Upgrades are one change in several lanes.
-        upgraded = self.decision.taken if self.lane.upgrades else {}
+        upgraded = self.decision.taken if self.queue.upgrades else {}
         just_now = (m.name for m in members if m.name in self.written or upgraded.get(m.name))
         taking.update(busy, just_now)
-        flying |= taking
+        in_flight |= taking
         limit = max(share_of(self.fleet.stages[stage].max_concurrency, len(members)), 1)
         given = 0
         for member in due:
-            if member.name in self.written or self._is_taken(member, run, undoes):
+            if member.name in self.written or self._is_taken(member, rollout, undoes):
                 continue
             # One that is down disturbs nothing now, and must not wake up to a rejected change.
-            if not (undoes and self.is_cut_off(member)):
-                if len(taking if member.name in flying else flying) >= limit:
+            if not (undoes and self.is_unreachable(member)):
+                if len(taking if member.name in in_flight else in_flight) >= limit:
                     continue
-                flying.add(member.name)
+                in_flight.add(member.name)
                 taking.add(member.name)
             self.written.add(member.name)
-            self.decision.taken[member.name] = self.lane.upgrades
-            self.decision.writes.append(Write(self.lane.name, member.name, run.number, undoes))
+            self.decision.taken[member.name] = self.queue.upgrades
+            self.decision.writes.append(Write(self.queue.name, member.name, rollout.number, undoes))
             given += 1
         return given
 
-    def _is_taken(self, member: Member, run: PlannedRollout, undoes: int) -> bool:
+    def _is_taken(self, member: Member, rollout: PlannedRollout, undoes: int) -> bool:
         """By another lane or sequence, at this very moment. An upgrade shares no cluster."""
         by_upgrade = self.decision.taken.get(member.name)
-        if self.lane.upgrades:
+        if self.queue.upgrades:
             return by_upgrade is not None
-        return bool(by_upgrade and not (undoes or is_urgent(run.spec, run.status)))
+        return bool(by_upgrade and not (undoes or is_urgent(rollout.spec, rollout.status)))
 
-    def withdraw(self, run: PlannedRollout) -> None:
+    def withdraw(self, rollout: PlannedRollout) -> None:
         """Drops what was handed out for a rollout that ends in this same decision."""
-        decision, key = self.decision, (self.lane.name, run.number)
-        self.written -= {w.cluster for w in decision.writes if (w.lane, w.number) == key}
-        decision.writes = [w for w in decision.writes if (w.lane, w.number) != key]
-        decision.probes = [probe for probe in decision.probes if probe.rollout != run.name]
+        decision, key = self.decision, (self.queue.name, rollout.number)
+        self.written -= {w.cluster for w in decision.writes if (w.queue, w.number) == key}
+        decision.writes = [w for w in decision.writes if (w.queue, w.number) != key]
+        decision.probes = [probe for probe in decision.probes if probe.rollout != rollout.name]
 
 
-def _to_mark(run: PlannedRollout) -> PlannedRollout:
+def _to_mark(rollout: PlannedRollout) -> PlannedRollout:
     """A copy whose progress can be changed. The frozen tables are large, and stay shared."""
-    status = run.status.model_copy()
+    status = rollout.status.model_copy()
     status.stages = [stage.model_copy() for stage in status.stages]
     status.rollback = status.rollback and status.rollback.model_copy()
-    return replace(run, status=status)
+    return replace(rollout, status=status)

@@ -9,7 +9,7 @@ from sealane.base.text import name_first
 from sealane.fleet.planner.model import ChildPhase, ClusterProgress, PlannedRollout, Probe, Verdict
 from sealane.fleet.planner.progress import CLOCK_SLACK, seconds, stamp
 from sealane.fleet.planner.scheduler import Scheduler
-from sealane.fleet.planner.stage_counts import StageCounts, tally
+from sealane.fleet.planner.stage_counts import StageCounts, count_stage
 
 FAILURES_SHOWN = 10
 FRESH = 60.0
@@ -29,157 +29,163 @@ class Failed:
 
 
 @dataclass(frozen=True)
-class Stays:
+class Pending:
     wait: Wait
-    gives_way: bool = False
+    preemptible: bool = False
     """It is getting nowhere, so a later rollout that is in line for the stage takes its place."""
-    doubtful: bool = False
+    always_preemptible: bool = False
     """Any later rollout does, since that will replace the evidence against this one."""
 
 
-Step = Passed | Failed | Stays
+Step = Passed | Failed | Pending
 
 
 class StageEvaluator:
-    def __init__(self, board: Scheduler, run: PlannedRollout, stage: int) -> None:
-        self._board, self._run, self._index, self._now = board, run, stage, board.now
-        self._rules, self._progress = board.fleet.stages[stage], run.status.stages[stage]
-        self._soak = 0 if run.spec.skip_soak else self._rules.soak
+    def __init__(self, scheduler: Scheduler, rollout: PlannedRollout, stage: int) -> None:
+        self._board, self._run, self._index, self._now = scheduler, rollout, stage, scheduler.now
+        self._rules, self._stage = scheduler.fleet.stages[stage], rollout.status.stages[stage]
+        self._soak = 0 if rollout.spec.skip_soak else self._rules.soak
 
     def step(self) -> Step:
-        rules, progress, spec = self._rules, self._progress, self._run.spec
-        found = tally(self._board, self._run, self._index)
-        self._count(found)
+        rules, stage, spec = self._rules, self._stage, self._run.spec
+        counts = count_stage(self._board, self._run, self._index)
+        self._count(counts)
         if rules.name in spec.completed_stages:
             return self._leave("COMPLETED", _FORCED)
-        if not found.total:
+        if not counts.total:
             self._start_soak_again("its clusters have left")
             return self._empty("it has no cluster to change")
-        if not progress.start_time and rules.require_approval:  # noqa: SIM102
+        if not stage.start_time and rules.require_approval:  # noqa: SIM102
             if rules.name not in spec.approved_stages:
-                cure = f"run `sealane rollout approve {self._run.name} --stage {rules.name}`"
-                return _stays("Approval", f"stage {rules.name} needs approval; {cure}", person=True)
-        if len(found.failed) > found.budget:
-            return Failed(f"stage {rules.name}: {_name(found.failed)}")
-        if not progress.start_time and (held := self._start(found)):
+                hint = f"run `sealane rollout approve {self._run.name} --stage {rules.name}`"
+                return _pending(
+                    "Approval", f"stage {rules.name} needs approval; {hint}", needs_person=True
+                )
+        if len(counts.failed) > counts.budget:
+            return Failed(f"stage {rules.name}: {_name(counts.failed)}")
+        if not stage.start_time and (held := self._start(counts)):
             return held
-        if found.due and not self._board.is_paused(self._run):
-            busy = [*found.unchecked, *(each.cluster for each in found.unsettled)]
-            progress.running += self._board.give(self._run, self._index, found.due, busy)
-        step = self._soak_or_wait(found)
-        self._probe(found)
+        if counts.due and not self._board.is_paused(self._run):
+            busy = [*counts.unchecked, *(each.cluster for each in counts.in_progress)]
+            stage.running += self._board.assign(self._run, self._index, counts.due, busy)
+        step = self._soak_or_wait(counts)
+        self._probe(counts)
         return step
 
-    def _count(self, found: StageCounts) -> None:
-        progress = self._progress
-        progress.clusters, progress.done = found.total, len(found.done)
-        progress.running = len(found.unsettled) + len(found.unchecked)
-        progress.failed = len(found.failed)
-        progress.failures = [
+    def _count(self, counts: StageCounts) -> None:
+        stage = self._stage
+        stage.clusters, stage.done = counts.total, len(counts.done)
+        stage.running = len(counts.in_progress) + len(counts.unchecked)
+        stage.failed = len(counts.failed)
+        stage.failures = [
             ClusterFailure(cluster=cluster, message=shorten(message, 400))
-            for cluster, message in sorted(found.failed.items())[:FAILURES_SHOWN]
+            for cluster, message in sorted(counts.failed.items())[:FAILURES_SHOWN]
         ]
 
-    def _start(self, found: StageCounts) -> Step | None:
+    def _start(self, counts: StageCounts) -> Step | None:
         """The stages before may have soaked long ago, so their health is looked at again."""
         if self._board.is_paused(self._run):
-            return _stays("Cluster", "")
-        if found.blocked and not (found.due or found.ready or found.unsettled):
-            return self._waiting(found)
+            return _pending("Cluster", "")
+        if counts.blocked and not (counts.due or counts.ready or counts.in_progress):
+            return self._waiting(counts)
         for index, earlier in enumerate(self._run.status.stages[: self._index]):
             if earlier.state != "COMPLETED" or earlier.message == _FORCED:
                 continue
-            seen = tally(self._board, self._run, index, checks=False)
-            slots = self._board.slots(self._run)
+            seen = count_stage(self._board, self._run, index, checks=False)
+            by_cluster = self._board.progress(self._run)
             failed = {
                 name: why
                 for name, why in seen.failed.items()
-                if name in slots and slots[name].number == self._run.number
+                if name in by_cluster and by_cluster[name].number == self._run.number
             }
             if len(failed) > seen.budget:
                 return Failed(f"stage {earlier.name}, after its soak: {_name(failed)}")
-            ailing = {each.cluster: each.message for each in seen.unsettled if each.until}
+            ailing = {each.cluster: each.message for each in seen.in_progress if each.until}
             if len(failed) + len(ailing) > seen.budget:
                 message = f"stage {earlier.name} is no longer healthy: {_name(ailing)}"
-                return Stays(Wait(reason="EarlierStage", message=message), doubtful=True)
-        self._progress.start_time = stamp(self._now)
+                return Pending(
+                    Wait(reason="EarlierStage", message=message), always_preemptible=True
+                )
+        self._stage.start_time = stamp(self._now)
         return None
 
-    def _soak_or_wait(self, found: StageCounts) -> Step:
-        progress = self._progress
-        if progress.soak_start_time and (why := self._break(found)):
+    def _soak_or_wait(self, counts: StageCounts) -> Step:
+        stage = self._stage
+        if stage.soak_start_time and (why := self._break(counts)):
             self._start_soak_again(why)
-        if not progress.soak_start_time:
-            if found.due or found.blocked or found.unsettled or found.unchecked:
-                return self._waiting(found)
-            if not any(slot.real for slot in found.done.values()):
-                how = " and stayed healthy" if found.failed else ""
+        if not stage.soak_start_time:
+            if counts.due or counts.blocked or counts.in_progress or counts.unchecked:
+                return self._waiting(counts)
+            if not any(progress.deploys for progress in counts.done.values()):
+                how = " and stayed healthy" if counts.failed else ""
                 return self._empty(f"no cluster in it ran the change{how}")
             # Status keeps whole seconds, and rounding down would cut the soak short.
             began = stamp(math.ceil(self._now) if self._soak else self._now)
-            progress.soak_start_time = began
-            progress.checked_time = began if self._rules.check_interval is not None else None
-        self._note_checks(found)
+            stage.soak_start_time = began
+            stage.checked_time = began if self._rules.check_interval is not None else None
+        self._note_checks(counts)
         end = self._soak_end()
         if self._now < end:
-            self._board.decision.wake_at(end)
-            return _stays("Soak", f"stage {progress.name} is soaking", end)
-        if found.due or found.unsettled:
-            return self._waiting(found)
-        if self._board.is_paused(self._run) or not self._is_confirmed(found):
-            return _stays(
-                "Confirmation", f"confirming the health of stage {progress.name}{_at_work(found)}"
+            self._board.decision.requeue_by(end)
+            return _pending("Soak", f"stage {stage.name} is soaking", end)
+        if counts.due or counts.in_progress:
+            return self._waiting(counts)
+        if self._board.is_paused(self._run) or not self._is_confirmed(counts):
+            return _pending(
+                "Confirmation", f"confirming the health of stage {stage.name}{_at_work(counts)}"
             )
         return self._leave("COMPLETED", "")
 
     def _start_soak_again(self, why: str) -> None:
-        progress = self._progress
-        if progress.soak_start_time:
-            progress.soak_start_time = progress.checked_time = None
-            progress.message = shorten(f"the soak was broken: {why}", 400)
-            progress.soak_breaks += 1
+        stage = self._stage
+        if stage.soak_start_time:
+            stage.soak_start_time = stage.checked_time = None
+            stage.message = shorten(f"the soak was broken: {why}", 400)
+            stage.soak_breaks += 1
 
     def _soak_end(self) -> float:
-        began = self._progress.soak_start_time
+        began = self._stage.soak_start_time
         return seconds(began) + self._soak if began else math.inf
 
-    def _break(self, found: StageCounts) -> str:
+    def _break(self, counts: StageCounts) -> str:
         """Clusters that came after the soak began neither break it, nor keep it going."""
-        assert self._progress.soak_start_time
-        began = seconds(self._progress.soak_start_time)
+        assert self._stage.soak_start_time
+        began = seconds(self._stage.soak_start_time)
         if began > self._now + CLOCK_SLACK:
             return "the clock was set back"
 
-        def was_there(slot: ClusterProgress) -> bool:
+        def was_there(progress: ClusterProgress) -> bool:
             # A write that lies in the future was made before the clock was set back.
-            return not began < int(slot.written) <= self._now
+            return not began < int(progress.written) <= self._now
 
-        ailing = {each.cluster: each.message for each in found.unsettled if was_there(each.slot)}
-        if len(ailing) + len(found.failed) > found.budget:
+        ailing = {
+            each.cluster: each.message for each in counts.in_progress if was_there(each.progress)
+        }
+        if len(ailing) + len(counts.failed) > counts.budget:
             return _name(ailing)
-        healthy = (*found.done.values(), *found.unchecked.values())
-        if not any(slot.real and was_there(slot) for slot in healthy):
-            return _name(ailing | found.failed) or "the clusters that were soaking have left"
-        interval, checked = self._rules.check_interval, self._progress.checked_time
+        healthy = (*counts.done.values(), *counts.unchecked.values())
+        if not any(progress.deploys and was_there(progress) for progress in healthy):
+            return _name(ailing | counts.failed) or "the clusters that were soaking have left"
+        interval, checked = self._rules.check_interval, self._stage.checked_time
         if interval is not None and checked:
             allowed = max(_NOTE_CHECKS_EVERY, interval) + max(_LONGEST_GAP, 2 * interval)
             if self._now - seconds(checked) > allowed:
                 return f"its checks were not made after {checked}"
         return ""
 
-    def _note_checks(self, found: StageCounts) -> None:
+    def _note_checks(self, counts: StageCounts) -> None:
         """So that a long absence of the operator is not taken for a soak that went well."""
-        interval, progress = self._rules.check_interval, self._progress
+        interval, stage = self._rules.check_interval, self._stage
         if interval is None:
-            progress.checked_time = None
+            stage.checked_time = None
             return
         every = max(_NOTE_CHECKS_EVERY, interval)
-        due = seconds(progress.checked_time) + every if progress.checked_time else self._now
+        due = seconds(stage.checked_time) + every if stage.checked_time else self._now
         if due > self._now:
-            self._board.decision.wake_at(due)
-        elif found.done:
-            progress.checked_time = stamp(self._now)
-            self._board.decision.wake_at(self._now + every)
+            self._board.decision.requeue_by(due)
+        elif counts.done:
+            stage.checked_time = stamp(self._now)
+            self._board.decision.requeue_by(self._now + every)
 
     def _confirm_after(self) -> float | None:
         end = self._soak_end()
@@ -187,55 +193,57 @@ class StageEvaluator:
             return None
         return max(end, self._now - FRESH - 2 * (self._rules.check_interval or 0))
 
-    def _is_confirmed(self, found: StageCounts) -> bool:
-        after, evidence = self._confirm_after(), self._run.evidence
-        if found.unchecked or after is None:
+    def _is_confirmed(self, counts: StageCounts) -> bool:
+        after, check_results = self._confirm_after(), self._run.check_results
+        if counts.unchecked or after is None:
             return False
         return all(
-            slot.condition is ChildPhase.READY
-            and name in evidence
-            and evidence[name].confirmed >= after
-            for name, slot in found.done.items()
+            progress.phase is ChildPhase.READY
+            and name in check_results
+            and check_results[name].confirmed >= after
+            for name, progress in counts.done.items()
         )
 
-    def _probe(self, found: StageCounts) -> None:
-        if self._progress.end_time:
+    def _probe(self, counts: StageCounts) -> None:
+        if self._stage.end_time:
             return
         confirm_after, has_checks = self._confirm_after(), self._rules.check_interval is not None
-        for cluster in found.ready:
-            after, evidence = confirm_after, self._run.evidence.get(cluster)
+        for cluster in counts.ready:
+            after, check_results = confirm_after, self._run.check_results.get(cluster)
             # A look that went badly must stand until another goes well, though it broke the soak.
             if (
                 after is None
                 and not has_checks
-                and evidence
-                and evidence.verdict is not Verdict.PASS
+                and check_results
+                and check_results.verdict is not Verdict.PASS
             ):
-                after = evidence.since
+                after = check_results.since
             if has_checks or after is not None:
                 self._board.decision.probes.append(Probe(self._run.name, cluster, after))
 
-    def _waiting(self, found: StageCounts) -> Stays:
-        broken = bool(self._progress.soak_breaks and not self._progress.soak_start_time)
-        if found.unsettled or found.unchecked or found.due:
-            waits = {each.cluster: each.message for each in found.unsettled}
-            waits |= dict.fromkeys(found.unchecked, "its checks have not answered yet")
-            waits = waits or dict.fromkeys((each.name for each in found.due), "starting")
-            ends = [each.until for each in found.unsettled if each.until is not None]
-            person = bool(found.unsettled) and all(
-                each.slot.suspended or each.slot.needs_person for each in found.unsettled
+    def _waiting(self, counts: StageCounts) -> Pending:
+        broken = bool(self._stage.soak_breaks and not self._stage.soak_start_time)
+        if counts.in_progress or counts.unchecked or counts.due:
+            waits = {each.cluster: each.message for each in counts.in_progress}
+            waits |= dict.fromkeys(counts.unchecked, "its checks have not answered yet")
+            waits = waits or dict.fromkeys((each.name for each in counts.due), "starting")
+            ends = [each.until for each in counts.in_progress if each.until is not None]
+            needs_person = bool(counts.in_progress) and all(
+                each.progress.suspended or each.progress.needs_person for each in counts.in_progress
             )
-            wait = _stays("Cluster", _name(waits), min(ends, default=None), person=person).wait
-            return Stays(wait, gives_way=broken)
-        first = min(found.blocked, key=lambda e: (e.until is None, e.until or 0, e.cluster))
+            wait = _pending(
+                "Cluster", _name(waits), min(ends, default=None), needs_person=needs_person
+            ).wait
+            return Pending(wait, preemptible=broken)
+        first = min(counts.blocked, key=lambda e: (e.until is None, e.until or 0, e.cluster))
         alike = {
-            each.cluster: each.obstacle.message
-            for each in found.blocked
-            if (each.obstacle.reason, each.until) == (first.obstacle.reason, first.until)
+            each.cluster: each.blocker.message
+            for each in counts.blocked
+            if (each.blocker.reason, each.until) == (first.blocker.reason, first.until)
         }
-        reason, person = first.obstacle.reason, first.obstacle.needs_person
-        wait = _stays(reason, _name(alike), first.until, person=person).wait
-        return Stays(wait, gives_way=broken or any(e.obstacle.lasting for e in found.blocked))
+        reason, needs_person = first.blocker.reason, first.blocker.needs_person
+        wait = _pending(reason, _name(alike), first.until, needs_person=needs_person).wait
+        return Pending(wait, preemptible=broken or any(e.blocker.permanent for e in counts.blocked))
 
     def _empty(self, why: str) -> Step:
         if self._index or self._rules.allow_empty or self._run.spec.clusters:
@@ -244,21 +252,23 @@ class StageEvaluator:
             f"stage {self._rules.name} tested nothing, as {why}; give it a cluster, set its "
             f"allowEmpty, or run `sealane rollout complete-stage {self._run.name}`"
         )
-        return Stays(_stays("EmptyStage", message, person=True).wait, gives_way=True)
+        return Pending(_pending("EmptyStage", message, needs_person=True).wait, preemptible=True)
 
     def _leave(self, state: StageState, message: str) -> Passed:
-        progress = self._progress
-        progress.state, progress.message, progress.end_time = state, message, stamp(self._now)
+        stage = self._stage
+        stage.state, stage.message, stage.end_time = state, message, stamp(self._now)
         return Passed()
 
 
-def _stays(reason: str, message: str, until: float | None = None, *, person: bool = False) -> Stays:
+def _pending(
+    reason: str, message: str, until: float | None = None, *, needs_person: bool = False
+) -> Pending:
     end = None if until is None else stamp(math.ceil(until))
-    return Stays(Wait(reason=reason, message=message, until=end, needs_person=person))
+    return Pending(Wait(reason=reason, message=message, until=end, needs_person=needs_person))
 
 
-def _at_work(found: StageCounts) -> str:
-    busy = {n: s.message for n, s in found.done.items() if s.condition is not ChildPhase.READY}
+def _at_work(counts: StageCounts) -> str:
+    busy = {n: s.message for n, s in counts.done.items() if s.phase is not ChildPhase.READY}
     return f", which waits for {_name(busy)}" if busy else ""
 
 

@@ -26,14 +26,14 @@ _CATCHING_UP = 60.0
 
 class Blocked(NamedTuple):
     cluster: str
-    obstacle: Blocker
+    blocker: Blocker
     until: float | None = None
 
 
 class InProgress(NamedTuple):
     cluster: str
     message: str
-    slot: ClusterProgress
+    progress: ClusterProgress
     until: float | None = None
     """When it will count as failed. None if it waits for something that has no deadline."""
 
@@ -44,7 +44,7 @@ class StageCounts:
 
     due: list[Member] = field(default_factory=list)
     blocked: list[Blocked] = field(default_factory=list)
-    unsettled: list[InProgress] = field(default_factory=list)
+    in_progress: list[InProgress] = field(default_factory=list)
     unchecked: dict[str, ClusterProgress] = field(default_factory=dict)
     """Ready, with no answer yet from the checks."""
     done: dict[str, ClusterProgress] = field(default_factory=dict)
@@ -55,127 +55,133 @@ class StageCounts:
 
     @property
     def total(self) -> int:
-        waiting = len(self.due) + len(self.blocked) + len(self.unsettled) + len(self.unchecked)
+        waiting = len(self.due) + len(self.blocked) + len(self.in_progress) + len(self.unchecked)
         return waiting + len(self.done) + len(self.failed)
 
 
-def tally(board: Scheduler, run: PlannedRollout, stage: int, *, checks: bool = True) -> StageCounts:
-    found, slots, number = StageCounts(), board.slots(run), run.number
+def count_stage(
+    scheduler: Scheduler, rollout: PlannedRollout, stage: int, *, checks: bool = True
+) -> StageCounts:
+    counts, by_cluster, number = StageCounts(), scheduler.progress(rollout), rollout.number
     ahead = 0
-    checks = checks and board.fleet.stages[stage].check_interval is not None
-    for member in board.members(run, stage):
-        slot = slots.get(member.name)
-        if member.reach is Connectivity.PROVISIONING and _stands_aside(board, run, member, slot):
+    checks = checks and scheduler.fleet.stages[stage].check_interval is not None
+    for member in scheduler.members(rollout, stage):
+        progress = by_cluster.get(member.name)
+        if member.connectivity is Connectivity.PROVISIONING and _stands_aside(
+            scheduler, rollout, member, progress
+        ):
             continue
-        if slot is None or slot.number < number:
-            _sort_waiting(board, run, member, slot, found)
-        elif slot.number == number:
-            _sort_given(board, run, member, slot, found, checks)
+        if progress is None or progress.number < number:
+            _sort_waiting(scheduler, rollout, member, progress, counts)
+        elif progress.number == number:
+            _sort_given(scheduler, rollout, member, progress, counts, checks)
         else:
             ahead += 1
     # A budget in percent must not shrink as the next rollout takes the stage over.
-    found.budget = share_of(board.fleet.stages[stage].max_failures, found.total + ahead)
-    return found
+    counts.budget = share_of(scheduler.fleet.stages[stage].max_failures, counts.total + ahead)
+    return counts
 
 
-def hindrance(
-    board: Scheduler, run: PlannedRollout, member: Member, slot: ClusterProgress | None
+def blocker_for(
+    scheduler: Scheduler, rollout: PlannedRollout, member: Member, progress: ClusterProgress | None
 ) -> Blocked | None:
     """What keeps a cluster from being given a rollout now, apart from its not answering."""
-    if slot and slot.suspended:
+    if progress and progress.suspended:
         return Blocked(member.name, _SUSPENDED)
-    if member.reach is Connectivity.UNKNOWN and board.lane.needs_cluster:
+    if member.connectivity is Connectivity.UNKNOWN and scheduler.queue.needs_cluster:
         return Blocked(member.name, _NOT_TRIED)
-    if obstacle := run.obstacles.get(member.name):
-        return Blocked(member.name, obstacle)
-    urgent = run.spec.ignore_maintenance and is_active(run.status)
-    if urgent or not (closure := member.calendar.closure(board.now, run.change(member.name))):
+    if blocker := rollout.blockers.get(member.name):
+        return Blocked(member.name, blocker)
+    urgent = rollout.spec.ignore_maintenance and is_active(rollout.status)
+    if urgent or not (
+        closure := member.calendar.closure(scheduler.now, rollout.change(member.name))
+    ):
         return None
     if closure.until is not None:
-        board.decision.wake_at(closure.until)
-    obstacle = Blocker("Maintenance", closure.why, needs_person=closure.until is None)
-    return Blocked(member.name, obstacle, closure.until)
+        scheduler.decision.requeue_by(closure.until)
+    blocker = Blocker("Maintenance", closure.why, needs_person=closure.until is None)
+    return Blocked(member.name, blocker, closure.until)
 
 
 def _stands_aside(
-    board: Scheduler, run: PlannedRollout, member: Member, slot: ClusterProgress | None
+    scheduler: Scheduler, rollout: PlannedRollout, member: Member, progress: ClusterProgress | None
 ) -> bool:
     """A child that may be what makes the cluster is waited for, but its failure costs nothing."""
-    if board.lane.needs_cluster or member.name in run.obstacles:
+    if scheduler.queue.needs_cluster or member.name in rollout.blockers:
         return True
-    if slot is None or slot.number != run.number:
+    if progress is None or progress.number != rollout.number:
         return False
-    return slot.condition not in HEALTHY and not board.is_in_flight(member, slot)
+    return progress.phase not in HEALTHY and not scheduler.is_in_flight(member, progress)
 
 
 def _sort_waiting(
-    board: Scheduler,
-    run: PlannedRollout,
+    scheduler: Scheduler,
+    rollout: PlannedRollout,
     member: Member,
-    slot: ClusterProgress | None,
-    found: StageCounts,
+    progress: ClusterProgress | None,
+    counts: StageCounts,
 ) -> None:
-    blocked = hindrance(board, run, member, slot)
+    blocked = blocker_for(scheduler, rollout, member, progress)
     # A cluster that is down costs nothing before its time has come.
-    early = board.is_paused(run) or (blocked and blocked.obstacle.reason == "Maintenance")
-    if board.is_cut_off(member) and not early:
-        found.failed[member.name] = member.trouble
+    early = scheduler.is_paused(rollout) or (blocked and blocked.blocker.reason == "Maintenance")
+    if scheduler.is_unreachable(member) and not early:
+        counts.failed[member.name] = member.error
     elif blocked:
-        found.blocked.append(blocked)
+        counts.blocked.append(blocked)
     else:
-        found.due.append(member)
+        counts.due.append(member)
 
 
 def _sort_given(
-    board: Scheduler,
-    run: PlannedRollout,
+    scheduler: Scheduler,
+    rollout: PlannedRollout,
     member: Member,
-    slot: ClusterProgress,
-    found: StageCounts,
+    progress: ClusterProgress,
+    counts: StageCounts,
     checks: bool,
 ) -> None:
     name = member.name
     # A child that runs without its cluster may be what brings it back, so it may finish first.
-    at_work = not board.lane.needs_cluster and slot.condition in (
+    at_work = not scheduler.queue.needs_cluster and progress.phase in (
         ChildPhase.RUNNING,
         ChildPhase.HELD,
     )
-    if member.reach is Connectivity.DOWN and not at_work:
-        found.failed[name] = member.trouble
-    elif slot.suspended:
-        found.unsettled.append(InProgress(name, _SUSPENDED.message, slot))
-    elif slot.condition is ChildPhase.FAILED:
-        found.failed[name] = slot.message
-    elif slot.condition is ChildPhase.HELD:
-        found.unsettled.append(InProgress(name, slot.message, slot))
-    elif slot.condition is ChildPhase.RUNNING:
-        _sort_unhealthy(board, member, slot, slot.message, slot.since, found)
+    if member.connectivity is Connectivity.DOWN and not at_work:
+        counts.failed[name] = member.error
+    elif progress.suspended:
+        counts.in_progress.append(InProgress(name, _SUSPENDED.message, progress))
+    elif progress.phase is ChildPhase.FAILED:
+        counts.failed[name] = progress.message
+    elif progress.phase is ChildPhase.HELD:
+        counts.in_progress.append(InProgress(name, progress.message, progress))
+    elif progress.phase is ChildPhase.RUNNING:
+        _sort_unhealthy(scheduler, member, progress, progress.message, progress.since, counts)
     else:
-        found.ready.append(name)
-        evidence = run.evidence.get(name)
-        if member.reach is Connectivity.UNKNOWN or (checks and evidence is None):
-            found.unchecked[name] = slot
-        elif evidence is None or evidence.verdict is Verdict.PASS:
-            found.done[name] = slot
-        elif evidence.verdict is Verdict.FAIL:
-            found.failed[name] = evidence.message
+        counts.ready.append(name)
+        result = rollout.check_results.get(name)
+        if member.connectivity is Connectivity.UNKNOWN or (checks and result is None):
+            counts.unchecked[name] = progress
+        elif result is None or result.verdict is Verdict.PASS:
+            counts.done[name] = progress
+        elif result.verdict is Verdict.FAIL:
+            counts.failed[name] = result.message
         else:
-            _sort_unhealthy(board, member, slot, evidence.message, evidence.since, found)
+            _sort_unhealthy(scheduler, member, progress, result.message, result.since, counts)
 
 
 def _sort_unhealthy(
-    board: Scheduler,
+    scheduler: Scheduler,
     member: Member,
-    slot: ClusterProgress,
+    progress: ClusterProgress,
     message: str,
     since: float,
-    found: StageCounts,
+    counts: StageCounts,
 ) -> None:
-    limit, awake = board.deadline(member.stage), board.fleet.awake_since
-    if since < awake and not board.lane.upgrades:
+    limit, awake = scheduler.deadline(member.stage), scheduler.fleet.started_at
+    if since < awake and not scheduler.queue.upgrades:
         since = max(since, awake + _CATCHING_UP - limit)
-    if board.is_overdue(member.stage, since):
+    if scheduler.is_overdue(member.stage, since):
         late = f"not healthy within the deadline of {format_duration(limit)}"
-        found.failed[member.name] = f"{late}: {message}" if message else late
+        counts.failed[member.name] = f"{late}: {message}" if message else late
     else:
-        found.unsettled.append(InProgress(member.name, message, slot, since + limit))
+        counts.in_progress.append(InProgress(member.name, message, progress, since + limit))

@@ -3,104 +3,110 @@
 from sealane.api.rollout import StageProgress, Wait
 from sealane.fleet.planner import progress
 from sealane.fleet.planner.model import PlannedRollout
-from sealane.fleet.planner.progress import end, frontier, is_active, occupied, stamp
+from sealane.fleet.planner.progress import end, is_active, next_stage, occupied_stage, stamp
 from sealane.fleet.planner.scheduler import Scheduler
-from sealane.fleet.planner.stage import Failed, Passed, StageEvaluator, Stays
+from sealane.fleet.planner.stage import Failed, Passed, Pending, StageEvaluator
 
 
-def advance_all(board: Scheduler) -> None:
-    for run in board.runs:
-        _steer(board, run)
-    _drop_outdated(board)
-    for run in _active(board):
-        _advance(board, run)
-    _drop_outdated(board)
+def advance_all(scheduler: Scheduler) -> None:
+    for rollout in scheduler.rollouts:
+        _steer(scheduler, rollout)
+    _drop_outdated(scheduler)
+    for rollout in _active(scheduler):
+        _advance(scheduler, rollout)
+    _drop_outdated(scheduler)
 
 
-def _active(board: Scheduler) -> list[PlannedRollout]:
-    return [run for run in board.runs if is_active(run.status)]
+def _active(scheduler: Scheduler) -> list[PlannedRollout]:
+    return [rollout for rollout in scheduler.rollouts if is_active(rollout.status)]
 
 
-def _steer(board: Scheduler, run: PlannedRollout) -> None:
+def _steer(scheduler: Scheduler, rollout: PlannedRollout) -> None:
     """Takes in a new rollout, and what people have done to any."""
-    status, now = run.status, board.now
+    status, now = rollout.status, scheduler.now
     if status.state is None:
-        status.state, status.layout = "RUNNING", board.fleet.layout
-        status.stages = [StageProgress(name=s.name, state="PENDING") for s in board.fleet.stages]
-        if run.spec.supersede and not (run.spec.cancelled or run.spec.undo):
-            for earlier in _active(board):
-                if earlier.number < run.number:
-                    _supersede(board, earlier, run)
-    if run.spec.undo and not status.rollback:
+        status.state, status.layout = "RUNNING", scheduler.fleet.layout
+        status.stages = [
+            StageProgress(name=s.name, state="PENDING") for s in scheduler.fleet.stages
+        ]
+        if rollout.spec.supersede and not (rollout.spec.cancelled or rollout.spec.undo):
+            for earlier in _active(scheduler):
+                if earlier.number < rollout.number:
+                    _supersede(scheduler, earlier, rollout)
+    if rollout.spec.undo and not status.rollback:
         if status.state != "FAILED":
             end(status, "CANCELLED", "Undone", "undone by a person", now)
-        progress.take_back(status, now)
-    elif is_active(status) and run.spec.cancelled:
+        progress.start_rollback(status, now)
+    elif is_active(status) and rollout.spec.cancelled:
         end(status, "CANCELLED", "Cancelled", "cancelled by a person", now)
-    elif is_active(status) and status.layout != board.fleet.layout:
+    elif is_active(status) and status.layout != scheduler.fleet.layout:
         message = "the sequence's stages were changed"
         end(status, "CANCELLED", progress.SEQUENCE_CHANGED, message, now)
 
 
-def _drop_outdated(board: Scheduler) -> None:
+def _drop_outdated(scheduler: Scheduler) -> None:
     """Of those in line for one stage, only the newest goes. A person's own keeps its place."""
-    for run in _active(board):
-        in_line = run.spec.trigger == "AUTO" and not occupied(run.status)
-        if in_line and (later := _successor(board, run, same_stage=True)):
-            _supersede(board, run, later)
+    for rollout in _active(scheduler):
+        in_line = rollout.spec.trigger == "AUTO" and not occupied_stage(rollout.status)
+        if in_line and (later := _successor(scheduler, rollout, same_stage=True)):
+            _supersede(scheduler, rollout, later)
 
 
-def _successor(board: Scheduler, run: PlannedRollout, *, same_stage: bool) -> PlannedRollout | None:
-    if board.is_paused(run):
+def _successor(
+    scheduler: Scheduler, rollout: PlannedRollout, *, same_stage: bool
+) -> PlannedRollout | None:
+    if scheduler.is_paused(rollout):
         return None
-    for later in reversed(_active(board)):
-        whole = not (later.spec.clusters or board.is_paused(later))
-        near = not same_stage or frontier(later.status) == frontier(run.status)
-        if later.number > run.number and whole and near:
+    for later in reversed(_active(scheduler)):
+        whole = not (later.spec.clusters or scheduler.is_paused(later))
+        near = not same_stage or next_stage(later.status) == next_stage(rollout.status)
+        if later.number > rollout.number and whole and near:
             return later
     return None
 
 
-def _supersede(board: Scheduler, run: PlannedRollout, by: PlannedRollout) -> None:
-    end(run.status, "CANCELLED", progress.SUPERSEDED, f"superseded by {by.name}", board.now)
-    board.withdraw(run)
+def _supersede(scheduler: Scheduler, rollout: PlannedRollout, by: PlannedRollout) -> None:
+    end(rollout.status, "CANCELLED", progress.SUPERSEDED, f"superseded by {by.name}", scheduler.now)
+    scheduler.withdraw(rollout)
 
 
-def _advance(board: Scheduler, run: PlannedRollout) -> None:
-    status = run.status
-    while (index := frontier(status)) < len(status.stages):
+def _advance(scheduler: Scheduler, rollout: PlannedRollout) -> None:
+    status = rollout.status
+    while (index := next_stage(status)) < len(status.stages):
         status.current_stage = status.stages[index].name
-        match _step(board, run, index):
+        match _step(scheduler, rollout, index):
             case Passed():
                 continue
             case Failed(message):
-                end(status, "FAILED", "StageFailed", f"failed in {message}", board.now)
-                if board.fleet.on_failure == "Rollback" and not board.lane.upgrades:
-                    progress.take_back(status, board.now)
-            case Stays(wait, gives_way, doubtful):
-                stuck = gives_way or doubtful
-                if stuck and (later := _successor(board, run, same_stage=not doubtful)):
-                    _supersede(board, run, later)
+                end(status, "FAILED", "StageFailed", f"failed in {message}", scheduler.now)
+                if scheduler.fleet.on_failure == "Rollback" and not scheduler.queue.upgrades:
+                    progress.start_rollback(status, scheduler.now)
+            case Pending(wait, preemptible, always_preemptible):
+                stuck = preemptible or always_preemptible
+                if stuck and (
+                    later := _successor(scheduler, rollout, same_stage=not always_preemptible)
+                ):
+                    _supersede(scheduler, rollout, later)
                 else:
-                    _stay(board, run, status.stages[index], wait)
+                    _stay(scheduler, rollout, status.stages[index], wait)
         return
     status.current_stage = ""
-    end(status, "COMPLETED", "", f"rolled out {run.label}".strip(), board.now)
+    end(status, "COMPLETED", "", f"rolled out {rollout.label}".strip(), scheduler.now)
 
 
-def _step(board: Scheduler, run: PlannedRollout, index: int) -> Passed | Failed | Stays:
-    stage = run.status.stages[index]
+def _step(scheduler: Scheduler, rollout: PlannedRollout, index: int) -> Passed | Failed | Pending:
+    stage = rollout.status.stages[index]
     if not stage.arrival_time:
-        if run.spec.clusters and not board.members(run, index):
+        if rollout.spec.clusters and not scheduler.members(rollout, index):
             stage.state, stage.message = "SKIPPED", "it has none of the clusters chosen"
             return Passed()
-        for earlier in reversed(_active(board)):
-            if earlier.number < run.number and frontier(earlier.status) <= index:
-                return Stays(_behind(earlier, stage.name))
-        if board.is_paused(run):
-            return Stays(Wait(reason="Paused", message=""))
-        stage.arrival_time = stamp(board.now)
-    return StageEvaluator(board, run, index).step()
+        for earlier in reversed(_active(scheduler)):
+            if earlier.number < rollout.number and next_stage(earlier.status) <= index:
+                return Pending(_behind(earlier, stage.name))
+        if scheduler.is_paused(rollout):
+            return Pending(Wait(reason="Paused", message=""))
+        stage.arrival_time = stamp(scheduler.now)
+    return StageEvaluator(scheduler, rollout, index).step()
 
 
 def _behind(earlier: PlannedRollout, stage: str) -> Wait:
@@ -114,12 +120,12 @@ def _behind(earlier: PlannedRollout, stage: str) -> Wait:
     )
 
 
-def _stay(board: Scheduler, run: PlannedRollout, stage: StageProgress, wait: Wait) -> None:
-    status, paused = run.status, board.is_paused(run)
+def _stay(scheduler: Scheduler, rollout: PlannedRollout, stage: StageProgress, wait: Wait) -> None:
+    status, paused = rollout.status, scheduler.is_paused(rollout)
     if paused:
-        message = f"paused; run `sealane rollout resume {run.name}`"
-        if not run.spec.paused:
-            message = f"paused while FleetRelease {board.lane.name} has spec.suspend; unset it"
+        message = f"paused; run `sealane rollout resume {rollout.name}`"
+        if not rollout.spec.paused:
+            message = f"paused while FleetRelease {scheduler.queue.name} has spec.suspend; unset it"
         wait = Wait(reason="Paused", message=message, needs_person=True)
     if stage.start_time:
         stage.state = "PAUSED" if paused else "SOAKING" if stage.soak_start_time else "RUNNING"

@@ -55,9 +55,9 @@ class ChildTemplate:
 
     def __init__(self, release: str, template: Template, pinner: SpecInspector[Any]) -> None:
         self.release, self.template, self.pinner = release, template, pinner
-        for name, cure in _NOT_IN_A_TEMPLATE.items():
+        for name, hint in _NOT_IN_A_TEMPLATE.items():
             if template.spec.get(name):
-                raise TerminalError(f"{_AT}.{name}: {cure}")
+                raise TerminalError(f"{_AT}.{name}: {hint}")
         for name in (*pinner.source_fields, "pinnedRevision"):
             if not CompiledTemplate(template.spec.get(name), f"{_AT}.{name}").is_constant:
                 raise TerminalError(

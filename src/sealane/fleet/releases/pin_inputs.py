@@ -44,13 +44,13 @@ async def own_values(reader: Reader, cluster: ClusterView) -> Json:
     return layered(*found, cluster.spec.values) if found else cluster.spec.values
 
 
-def shared_values(mould: ChildTemplate, sequence: RolloutSequenceSpec) -> Frozen:
+def shared_values(child_template: ChildTemplate, sequence: RolloutSequenceSpec) -> Frozen:
     """What is the same for all clusters. The revision and the tables are still to come."""
     stages = zip(sequence.stage_names, sequence.stages, strict=True)
-    narrowed = {name: mould.stencil.narrow(stage.values) for name, stage in stages}
+    narrowed = {name: child_template.stencil.narrow(stage.values) for name, stage in stages}
     return Frozen(
-        template=mould.template,
-        values=mould.stencil.narrow(sequence.values),
+        template=child_template.template,
+        values=child_template.stencil.narrow(sequence.values),
         stage_values={name: values for name, values in narrowed.items() if values},
     )
 
@@ -60,7 +60,7 @@ class InputPinner:
     """Whatever `known` has stays as it is, so a cluster that joins gets nothing newer."""
 
     reader: Reader
-    mould: ChildTemplate
+    child_template: ChildTemplate
     shared: Frozen
     revision: str = ""
     known: RolloutView | None = None
@@ -131,7 +131,7 @@ class InputPinner:
             metadata = {
                 "name": name,
                 "namespace": self.reader.key.namespace,
-                "labels": {RELEASE_LABEL: self.mould.release},
+                "labels": {RELEASE_LABEL: self.child_template.release},
                 "annotations": {COPY_ANNOTATION: original},
             }
             with contextlib.suppress(Conflict):
@@ -139,7 +139,7 @@ class InputPinner:
                 await self.reader.mgr.client.create(CONFIG_MAPS, body)
 
     async def _draft(self, cluster: ClusterView, stage: str) -> Drafted:
-        stencil, last = self.mould.stencil, self.drafts.get(cluster.name)
+        stencil, last = self.child_template.stencil, self.drafts.get(cluster.name)
         stage = stage if stage in self.shared.stage_values else ""
         unchanged = last and last.cluster is cluster and last.own.stage == stage
         if last and unchanged and not cluster.spec.values_from:
@@ -153,7 +153,7 @@ class InputPinner:
         if last and _alike(last.own, own):
             draft = last.draft
         else:
-            draft = self.mould.draft(cluster.name, self.shared, own)
+            draft = self.child_template.draft(cluster.name, self.shared, own)
         self.drafts[cluster.name] = Drafted(cluster, own, draft)
         return self.drafts[cluster.name]
 
@@ -166,7 +166,7 @@ class InputPinner:
             raise MissingReference(f"there is no ConfigMap {use.name} for its child; create it")
         if use.name in self.config_maps:
             return self.config_maps[use.name]
-        content = digest([self.mould.release, use.name, data], 10)
+        content = digest([self.child_template.release, use.name, data], 10)
         name = f"{use.name[:240].rstrip('.-')}-{content}"
         if data is not None:
             self._copies[name] = use.name, data
@@ -175,7 +175,7 @@ class InputPinner:
     async def _pin(self, draft: RenderedChild) -> None:
         if draft.pin in self.pins or (self.known and draft.pin in self.known.pins):
             return
-        pinner, spec = self.mould.pinner, draft.spec
+        pinner, spec = self.child_template.pinner, draft.spec
         if self._source is None:
             wanted = {"pinned_revision": self.revision or spec.pinned_revision}
             found = await pinner.source(

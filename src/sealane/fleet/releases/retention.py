@@ -13,7 +13,7 @@ from sealane.kube.resources import CONFIG_MAPS, Resource
 from sealane.runtime.manager import Manager
 
 
-def good_ones(rollouts: Sequence[RolloutView]) -> list[RolloutView]:
+def completed_rollouts(rollouts: Sequence[RolloutView]) -> list[RolloutView]:
     """Those that crossed the whole fleet and were not taken back, oldest first."""
     return [r for r in rollouts if r.status.state == "COMPLETED" and not r.spec.clusters]
 
@@ -22,7 +22,7 @@ def surplus(
     rollouts: Sequence[RolloutView], limit: int, pinned: Collection[int]
 ) -> list[RolloutView]:
     """Within the limit, the good one before the last comes first, as an undo would need it."""
-    good = good_ones(rollouts)
+    good = completed_rollouts(rollouts)
     finished = [
         each
         for each in rollouts
@@ -51,6 +51,6 @@ async def delete(mgr: Manager, resource: Resource, obj: Json) -> None:
 async def delete_copies(mgr: Manager, release: Key, in_use: Collection[str]) -> None:
     selector = f"{RELEASE_LABEL}={release.name}"
     for copy in await mgr.client.list(CONFIG_MAPS, release.namespace, selector=selector):
-        name, notes = copy["metadata"]["name"], copy["metadata"].get("annotations") or {}
-        if COPY_ANNOTATION in notes and name not in in_use:
+        name, annotations = copy["metadata"]["name"], copy["metadata"].get("annotations") or {}
+        if COPY_ANNOTATION in annotations and name not in in_use:
             await delete(mgr, CONFIG_MAPS, copy)

@@ -12,9 +12,9 @@ from sealane.api.view import View, is_current, is_deleting
 from sealane.base.errors import SealaneError, TerminalError, Waiting
 from sealane.base.redaction import shorten
 from sealane.base.text import name_first, some
-from sealane.fleet.context import Context, let_finish
+from sealane.fleet.context import FleetDeps, wait_for_reconcile
 from sealane.fleet.index import HELD_BACK_SHOWN, RolloutView
-from sealane.fleet.planner.progress import CUT_SHORT, is_active
+from sealane.fleet.planner.progress import INTERRUPTED, is_active
 from sealane.fleet.releases.children import ChildTemplate, digest
 from sealane.fleet.releases.pin_inputs import Drafts, InputPinner, shared_values
 from sealane.fleet.sequences.assignment import Assignment
@@ -31,7 +31,7 @@ Release = ObjectContext[FleetReleaseStatus]
 
 
 @dataclass
-class Memo:
+class ReleaseState:
     """Spares a release's pass the work of making every child again."""
 
     errors: int = 0
@@ -43,18 +43,18 @@ class RolloutFactory:
     """One pass over one release."""
 
     def __init__(
-        self, context: Context, ctx: Release, spec: FleetReleaseSpec, assignment: Assignment
+        self, deps: FleetDeps, ctx: Release, spec: FleetReleaseSpec, assignment: Assignment
     ) -> None:
-        self._context, self._mgr, self._views = context, context.mgr, context.views
+        self._deps, self._mgr, self._index = deps, deps.mgr, deps.index
         self._ctx, self._spec, self._sequence = ctx, spec, assignment.spec
         self.placed = assignment.narrowed(spec.cluster_selector)
 
     def _rollouts(self) -> list[RolloutView]:
-        return self._views.rollouts(*self._ctx.key[1:])
+        return self._index.rollouts(*self._ctx.key[1:])
 
-    async def admit_joiners(self) -> None:
+    async def pin_new_clusters(self) -> None:
         """To each rollout that they may yet be given, and to the one that changes are told by."""
-        rollouts = self._views.frozen_rollouts(self._ctx.obj)
+        rollouts = self._index.frozen_rollouts(self._ctx.obj)
         good = [each.name for each in rollouts if each.status.state == "COMPLETED"]
         baseline = self._baseline(rollouts)
         for rollout in rollouts:
@@ -64,16 +64,16 @@ class RolloutFactory:
             assert frozen
             missing = [each for each in self.placed if each[0].name not in rollout.clusters]
             if missing or status.held_back:
-                mould, reader = self._context.mould(rollout), self._ctx.reader
-                freezing = InputPinner(reader, mould, frozen, frozen.revision, rollout)
+                child_template, reader = self._deps.child_template(rollout), self._ctx.reader
+                inputs = InputPinner(reader, child_template, frozen, frozen.revision, rollout)
                 try:
-                    await freezing.take(missing, self._sequence.stage_names)
+                    await inputs.take(missing, self._sequence.stage_names)
                 except SealaneError as error:
                     why = reader.redact(error.message)
-                    freezing = InputPinner(reader, mould, frozen)
-                    freezing.held_back = {cluster.name: why for cluster, _ in missing}
+                    inputs = InputPinner(reader, child_template, frozen)
+                    inputs.held_back = {cluster.name: why for cluster, _ in missing}
                     reader.requeue_after(30)
-                await self._join(rollout, freezing)
+                await self._join(rollout, inputs)
 
     async def freeze_requested(self) -> None:
         """A request that cannot be met fails at once. It must not spring to life days later."""
@@ -81,19 +81,19 @@ class RolloutFactory:
             if rollout.spec.frozen or not is_active(rollout.status):
                 continue
             if rollout.spec.cancelled or rollout.spec.undo:
-                await end_unstarted(self._context, rollout, "Cancelled", "cancelled by a person")
+                await end_unstarted(self._deps, rollout, "Cancelled", "cancelled by a person")
                 continue
             try:
                 known = {cluster.name for cluster, _ in self.placed}
                 if unknown := [name for name in rollout.spec.clusters if name not in known]:
                     raise TerminalError(f"spec.clusters: the release is not for {some(unknown)}")
-                freezing = await self._freeze(rollout.spec.revision, bypass_cache=True)
-                spec = await self._spec_for(freezing, named=True)
+                inputs = await self._freeze(rollout.spec.revision, bypass_cache=True)
+                spec = await self._spec_for(inputs, named=True)
             except Waiting as wait:
-                await self._context.reports.hold(rollout, "Release", wait.message)
+                await self._deps.reporter.hold(rollout, "Release", wait.message)
             except SealaneError as error:
                 why = f"could not start: {self._ctx.reader.redact(error.message)}"
-                await end_unstarted(self._context, rollout, "NotStarted", why)
+                await end_unstarted(self._deps, rollout, "NotStarted", why)
             else:
                 patch = {"metadata": {"labels": self._labels()}, "spec": spec}
                 where = (self._ctx.key.namespace, rollout.name)
@@ -101,19 +101,19 @@ class RolloutFactory:
                     await self._mgr.client.patch(_ROLLOUTS, *where, patch)
                 )
 
-    async def follow_inputs(self, memo: Memo) -> dict[str, str]:
+    async def follow_inputs(self, memo: ReleaseState) -> dict[str, str]:
         """Answers with the clusters that no child can be made for now, and why."""
         for other in self._spec.depends_on:
             # The commit that woke us may concern it too, and its Rollout must be the earlier.
-            await let_finish(self._mgr, self._ctx.key._replace(name=other.name))
-        freezing = await self._freeze("", bypass_cache=False, memo=memo)
-        if not self._is_due(freezing):
-            return freezing.held_back
+            await wait_for_reconcile(self._mgr, self._ctx.key._replace(name=other.name))
+        inputs = await self._freeze("", bypass_cache=False, memo=memo)
+        if not self._is_due(inputs):
+            return inputs.held_back
         await self._wait_for_other_shards()
-        baseline = self._baseline(self._views.frozen_rollouts(self._ctx.obj))
-        spec: Json = {**await self._spec_for(freezing), "trigger": "AUTO"}
+        baseline = self._baseline(self._index.frozen_rollouts(self._ctx.obj))
+        spec: Json = {**await self._spec_for(inputs), "trigger": "AUTO"}
         spec["releaseRef"] = {"name": self._ctx.key.name}
-        if baseline and baseline.status.state_reason in CUT_SHORT and baseline.spec.paused:
+        if baseline and baseline.status.state_reason in INTERRUPTED and baseline.spec.paused:
             spec["paused"] = True
         _, namespace, name = self._ctx.key
         metadata = {"name": f"{name}-{spec['number']}", "namespace": namespace}
@@ -123,19 +123,21 @@ class RolloutFactory:
         self._ctx.status.baseline = spec["number"]
         self._ctx.event("RolloutCreated", f"created Rollout {metadata['name']}")
         self._ctx.reader.requeue_after(0)
-        return freezing.held_back
+        return inputs.held_back
 
-    def _is_due(self, freezing: InputPinner) -> bool:
+    def _is_due(self, inputs: InputPinner) -> bool:
         """Whether no Rollout stands for these inputs. It notes the baseline in status."""
-        rollouts = self._views.frozen_rollouts(self._ctx.obj)
+        rollouts = self._index.frozen_rollouts(self._ctx.obj)
         status, baseline = self._ctx.status, self._baseline(rollouts)
         status.baseline = baseline.spec.number if baseline else 0
-        cut_short = bool(baseline and baseline.status.state_reason in CUT_SHORT)
-        if self._spec.suspend or (baseline and not cut_short and self._matches(freezing, baseline)):
+        interrupted = bool(baseline and baseline.status.state_reason in INTERRUPTED)
+        if self._spec.suspend or (baseline and not interrupted and self._matches(inputs, baseline)):
             return False
         newest = rollouts[-1] if rollouts else None
-        whole = newest and not newest.spec.clusters and newest.status.state_reason not in CUT_SHORT
-        if newest and whole and self._matches(freezing, newest):
+        whole = (
+            newest and not newest.spec.clusters and newest.status.state_reason not in INTERRUPTED
+        )
+        if newest and whole and self._matches(inputs, newest):
             status.baseline = newest.spec.number  # A person was quicker than the poll.
             return False
         return True
@@ -158,11 +160,11 @@ class RolloutFactory:
             return False
         ctx = ObjectContext(self._mgr, release, FleetReleaseStatus, ReasonMapping())
         with contextlib.suppress(SealaneError):
-            spec = self._views.release(release)
-            sequences = self._views.all("RolloutSequence", ctx.key.namespace)
+            spec = self._index.release(release)
+            sequences = self._index.all("RolloutSequence", ctx.key.namespace)
             if sequence := sequences.get(spec.sequence_ref.name):
-                starts = RolloutFactory(self._context, ctx, spec, self._views.assignment(sequence))
-                return starts._is_due(await starts._freeze("", bypass_cache=False))
+                factory = RolloutFactory(self._deps, ctx, spec, self._index.assignment(sequence))
+                return factory._is_due(await factory._freeze("", bypass_cache=False))
         return False
 
     def _baseline(self, rollouts: list[RolloutView]) -> RolloutView | None:
@@ -173,34 +175,36 @@ class RolloutFactory:
         )
         return next(fitting, None)
 
-    def _matches(self, freezing: InputPinner, rollout: RolloutView) -> bool:
+    def _matches(self, inputs: InputPinner, rollout: RolloutView) -> bool:
         assert rollout.spec.frozen
         same_needs = rollout.spec.frozen.requires.keys() == {d.name for d in self._spec.depends_on}
-        return same_needs and freezing.matches(rollout)
+        return same_needs and inputs.matches(rollout)
 
     async def _freeze(
-        self, revision: str, *, bypass_cache: bool, memo: Memo | None = None
+        self, revision: str, *, bypass_cache: bool, memo: ReleaseState | None = None
     ) -> InputPinner:
-        template, memo = self._spec.template, memo or Memo()
-        mould = ChildTemplate(self._ctx.key.name, template, self._context.pinners[template.kind])
-        shared = shared_values(mould, self._sequence)
-        if memo.inputs != (inputs := digest(shared.dump())):
-            memo.inputs, memo.drafts = inputs, {}
-        freezing = InputPinner(
-            self._ctx.reader, mould, shared, revision, None, bypass_cache, memo.drafts
+        template, memo = self._spec.template, memo or ReleaseState()
+        child_template = ChildTemplate(
+            self._ctx.key.name, template, self._deps.pinners[template.kind]
         )
-        await freezing.take(self.placed, self._sequence.stage_names)
-        if freezing.held_back and not freezing.clusters:
-            raise TerminalError(name_first(freezing.held_back), reason="HeldBack")
-        if not freezing.clusters:
-            cure = "give it a Cluster, or correct spec.clusterSelector"
+        shared = shared_values(child_template, self._sequence)
+        if memo.inputs != (shared_digest := digest(shared.dump())):
+            memo.inputs, memo.drafts = shared_digest, {}
+        inputs = InputPinner(
+            self._ctx.reader, child_template, shared, revision, None, bypass_cache, memo.drafts
+        )
+        await inputs.take(self.placed, self._sequence.stage_names)
+        if inputs.held_back and not inputs.clusters:
+            raise TerminalError(name_first(inputs.held_back), reason="HeldBack")
+        if not inputs.clusters:
+            hint = "give it a Cluster, or correct spec.clusterSelector"
             raise Waiting(
-                f"RolloutSequence {self._spec.sequence_ref.name} has no cluster for it; {cure}"
+                f"RolloutSequence {self._spec.sequence_ref.name} has no cluster for it; {hint}"
             )
-        return freezing
+        return inputs
 
-    async def _spec_for(self, freezing: InputPinner, *, named: bool = False) -> Json:
-        frozen: Frozen = freezing.frozen(
+    async def _spec_for(self, inputs: InputPinner, *, named: bool = False) -> Json:
+        frozen: Frozen = inputs.frozen(
             {d.name: self._required(d.name) for d in self._spec.depends_on}
         )
         stored = frozen.dump()
@@ -209,14 +213,14 @@ class RolloutFactory:
                 f"the template and the values that it reads are over the limit of "
                 f"{MAX_FROZEN_BYTES // 1024} KiB; move large values into a ConfigMap that it names"
             )
-        await freezing.store_copies()
-        status, children = self._ctx.status, self._views.children(self._ctx.obj).values()
+        await inputs.store_copies()
+        status, children = self._ctx.status, self._index.children(self._ctx.obj).values()
         # Children may have outlived their Rollouts, and must count as older than this one.
-        used = [self._views.child(child).slot.number for child in children]
+        used = [self._index.child(child).progress.number for child in children]
         used += [rollout.spec.number for rollout in self._rollouts()]
         status.rollout_count = max([status.rollout_count, *used]) + 1
         _, namespace, release = self._ctx.key
-        taken = self._views.all("Rollout", namespace)
+        taken = self._index.all("Rollout", namespace)
         while not named and f"{release}-{status.rollout_count}" in taken:
             status.rollout_count += 1
         sequence = self._spec.sequence_ref.dump()
@@ -224,7 +228,7 @@ class RolloutFactory:
 
     def _required(self, other: str) -> int:
         """The dependency's newest whole rollout, unless that is known to be going nowhere."""
-        for rollout in reversed(self._views.rollouts(self._ctx.key.namespace, other)):
+        for rollout in reversed(self._index.rollouts(self._ctx.key.namespace, other)):
             alive = is_active(rollout.status) or rollout.status.state == "COMPLETED"
             if alive and rollout.spec.frozen and not rollout.spec.clusters:
                 return rollout.spec.number
@@ -233,16 +237,16 @@ class RolloutFactory:
     def _labels(self) -> dict[str, str]:
         return self._mgr.shard.labels_of(self._ctx.obj) | {RELEASE_LABEL: self._ctx.key.name}
 
-    async def _join(self, rollout: RolloutView, freezing: InputPinner) -> None:
-        first = sorted(self.placed, key=lambda each: each[1]) if freezing.held_back else ()
-        names = [cluster.name for cluster, _ in first if cluster.name in freezing.held_back]
-        held = [(name, freezing.held_back[name]) for name in names[:HELD_BACK_SHOWN]]
-        ctx = self._context.reports.context_of(rollout)
+    async def _join(self, rollout: RolloutView, inputs: InputPinner) -> None:
+        first = sorted(self.placed, key=lambda each: each[1]) if inputs.held_back else ()
+        names = [cluster.name for cluster, _ in first if cluster.name in inputs.held_back]
+        held = [(name, inputs.held_back[name]) for name in names[:HELD_BACK_SHOWN]]
+        ctx = self._deps.reporter.context_of(rollout)
         status = ctx.status
         status.held_back = [ClusterFailure(cluster=c, message=shorten(m, 400)) for c, m in held]
-        if freezing.clusters:
-            await freezing.store_copies()
-            had, more = status.joined or Tables(), freezing.tables()
+        if inputs.clusters:
+            await inputs.store_copies()
+            had, more = status.joined or Tables(), inputs.tables()
             status.joined = Tables(
                 clusters=[*had.clusters, *more.clusters],
                 config_maps=had.config_maps | more.config_maps,
@@ -251,7 +255,7 @@ class RolloutFactory:
         await ctx.save()
 
 
-async def end_unstarted(context: Context, rollout: RolloutView, reason: str, message: str) -> None:
+async def end_unstarted(deps: FleetDeps, rollout: RolloutView, reason: str, message: str) -> None:
     if is_active(rollout.status):
         cancelled = reason == "Cancelled"
-        await context.reports.end(rollout, "CANCELLED" if cancelled else "FAILED", reason, message)
+        await deps.reporter.end(rollout, "CANCELLED" if cancelled else "FAILED", reason, message)

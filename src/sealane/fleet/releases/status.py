@@ -8,7 +8,7 @@ from sealane.base.text import name_first, some
 from sealane.fleet.index import RolloutView
 from sealane.fleet.planner.model import HEALTHY, ChildPhase, ClusterProgress, Connectivity
 from sealane.fleet.planner.progress import SUPERSEDED
-from sealane.fleet.releases.retention import good_ones
+from sealane.fleet.releases.retention import completed_rollouts
 from sealane.fleet.sequences.assignment import Placed
 from sealane.fleet.sequences.rollout_status import describe, outcome_of
 from sealane.runtime.conditions import Outcome
@@ -21,31 +21,33 @@ def fill(
     release: str,
     rollouts: Sequence[RolloutView],
     placed: Sequence[Placed],
-    slots: Mapping[str, ClusterProgress],
+    by_cluster: Mapping[str, ClusterProgress],
 ) -> str:
     """Answers with what there is to say of departed clusters."""
-    names, good = {cluster.name for cluster, _ in placed}, good_ones(rollouts)
-    own = [slot for name, slot in slots.items() if name in names]
+    names, good = {cluster.name for cluster, _ in placed}, completed_rollouts(rollouts)
+    own = [progress for name, progress in by_cluster.items() if name in names]
     if rollouts:
         newest = rollouts[-1]
         status.latest_rollout, status.last_attempted_revision = newest.name, newest.label
         status.rollout_count = max(status.rollout_count, newest.spec.number)
-        status.updated_clusters = sum(slot.number == newest.spec.number for slot in own)
+        status.updated_clusters = sum(progress.number == newest.spec.number for progress in own)
     status.last_applied_revision = good[-1].label if good else ""
     status.clusters = len(names)
-    status.ready_clusters = sum(slot.condition in HEALTHY for slot in own)
-    left = sorted(slots.keys() - names)
+    status.ready_clusters = sum(progress.phase in HEALTHY for progress in own)
+    left = sorted(by_cluster.keys() - names)
     status.departed = [
         Departed(cluster=name, child=child_name(release, name)) for name in left[:DEPARTED_SHOWN]
     ]
     if not left:
         return ""
-    cure = f"run `sealane rollout prune {release}` to delete them"
-    return f"no longer for {some(left)}, whose children are kept; {cure}"
+    hint = f"run `sealane rollout prune {release}` to delete them"
+    return f"no longer for {some(left)}, whose children are kept; {hint}"
 
 
 def judge(
-    rollouts: Sequence[RolloutView], placed: Sequence[Placed], slots: Mapping[str, ClusterProgress]
+    rollouts: Sequence[RolloutView],
+    placed: Sequence[Placed],
+    by_cluster: Mapping[str, ClusterProgress],
 ) -> Outcome:
     if not rollouts:
         return Outcome(Phase.WAITING, "Waiting", "it starts no Rollout; unset spec.suspend")
@@ -56,33 +58,37 @@ def judge(
     own, undone = outcomes[newest.name], newest.status.state_reason == "Undone"
     if own.phase is Phase.STALLED and not undone:
         reason = "RolloutFailed" if newest.status.state == "FAILED" else "RolloutCancelled"
-        cure = "push a fix, or run `sealane rollout start`"
-        return Outcome(Phase.STALLED, reason, f"{newest.name}: {own.message}; {cure}")
+        hint = "push a fix, or run `sealane rollout start`"
+        return Outcome(Phase.STALLED, reason, f"{newest.name}: {own.message}; {hint}")
     for name, outcome in reversed(outcomes.items()):
         if outcome.phase in (Phase.RUNNING, Phase.WAITING):
             return Outcome(outcome.phase, outcome.reason, f"{name}: {outcome.message}")
-    good = good_ones(rollouts)
-    if not good or any(slot.number == newest.spec.number for slot in slots.values() if undone):
+    good = completed_rollouts(rollouts)
+    if not good or any(
+        progress.number == newest.spec.number for progress in by_cluster.values() if undone
+    ):
         return Outcome(Phase.STALLED, "NoGoodRollout", f"{newest.name}: {describe(newest.status)}")
     message = f"{newest.name}: {describe(newest.status)}"
-    return _ailment(good[-1], placed, slots) or Outcome(Phase.READY, "Succeeded", message)
+    return _ailment(good[-1], placed, by_cluster) or Outcome(Phase.READY, "Succeeded", message)
 
 
 def _ailment(
-    good: RolloutView, placed: Sequence[Placed], slots: Mapping[str, ClusterProgress]
+    good: RolloutView, placed: Sequence[Placed], by_cluster: Mapping[str, ClusterProgress]
 ) -> Outcome | None:
     found: dict[Phase, dict[str, str]] = {}
     for cluster, stage in placed:
-        slot, name = slots.get(cluster.name), cluster.name
-        if cluster.reach is Connectivity.DOWN:
-            found.setdefault(Phase.FAILED, {})[name] = cluster.member(stage).trouble
-        elif (slot and slot.suspended) or (cluster.reach is Connectivity.PROVISIONING and not slot):
+        progress, name = by_cluster.get(cluster.name), cluster.name
+        if cluster.connectivity is Connectivity.DOWN:
+            found.setdefault(Phase.FAILED, {})[name] = cluster.member(stage).error
+        elif (progress and progress.suspended) or (
+            cluster.connectivity is Connectivity.PROVISIONING and not progress
+        ):
             continue
-        elif slot is None or slot.number < good.spec.number:
+        elif progress is None or progress.number < good.spec.number:
             found.setdefault(Phase.WAITING, {})[name] = f"has yet to catch up with {good.name}"
-        elif slot.condition not in HEALTHY:
-            phase = Phase.FAILED if slot.condition is ChildPhase.FAILED else Phase.RUNNING
-            found.setdefault(phase, {})[name] = slot.message
+        elif progress.phase not in HEALTHY:
+            phase = Phase.FAILED if progress.phase is ChildPhase.FAILED else Phase.RUNNING
+            found.setdefault(phase, {})[name] = progress.message
     reasons = {
         Phase.FAILED: "Degraded",
         Phase.RUNNING: "Progressing",

@@ -71,12 +71,12 @@ class _RenderContext:
             return self._variables.name
         if reference.source == "labels":
             value = self._variables.labels.get(reference.key, _ABSENT)
-            cure = f"give the Cluster the label {reference.key}"
+            hint = f"give the Cluster the label {reference.key}"
         else:
             value = _look_up(self._variables.values, reference.key)
-            cure = f"add {reference.key} to the values of the Cluster, its stage or the sequence"
+            hint = f"add {reference.key} to the values of the Cluster, its stage or the sequence"
         if value is _ABSENT:
-            raise MissingValue(f"{reference.field}: {reference} has no value: {cure}")
+            raise MissingValue(f"{reference.field}: {reference} has no value: {hint}")
         return value
 
     def _copy(self, value: Any, reference: _Reference) -> Any:
@@ -104,8 +104,8 @@ class _Placeholder:
     fill: Callable[[_RenderContext], Any]
 
 
-def _filled(part: Any, filling: _RenderContext) -> Any:
-    return part.fill(filling) if type(part) is _Placeholder else part
+def _filled(part: Any, context: _RenderContext) -> Any:
+    return part.fill(context) if type(part) is _Placeholder else part
 
 
 class CompiledTemplate:
@@ -137,7 +137,7 @@ class CompiledTemplate:
         if isinstance(value, list):
             items = [self._parse(each, f"{field}[{index}]") for index, each in enumerate(value)]
             if any(isinstance(each, _Placeholder) for each in items):
-                return _Placeholder(lambda filling: [_filled(each, filling) for each in items])
+                return _Placeholder(lambda context: [_filled(each, context) for each in items])
             return items
         return value
 
@@ -150,17 +150,17 @@ class CompiledTemplate:
         if not any(isinstance(part, _Placeholder) for entry in entries for part in entry):
             return {key: each for key, each, _ in entries}
 
-        def fill(filling: _RenderContext) -> dict[Any, Any]:
+        def fill(context: _RenderContext) -> dict[Any, Any]:
             result = {}
             for key, each, path in entries:
-                name = _filled(key, filling)
+                name = _filled(key, context)
                 if name in result:
                     raise TerminalError(
                         f"{path}: once filled, another key of this map is the same: "
                         "rename one of them, or change the value",
                         reason="ValueInvalid",
                     )
-                result[name] = _filled(each, filling)
+                result[name] = _filled(each, context)
             return result
 
         return _Placeholder(fill)
@@ -172,9 +172,9 @@ class CompiledTemplate:
         if not references:
             return "".join(map(str, pieces))
         if keeps_type and len(pieces) == 1:
-            return _Placeholder(lambda filling: filling.whole(references[0]))
+            return _Placeholder(lambda context: context.whole(references[0]))
         return _Placeholder(
-            lambda filling: "".join(p if isinstance(p, str) else filling.text(p) for p in pieces)
+            lambda context: "".join(p if isinstance(p, str) else context.text(p) for p in pieces)
         )
 
 

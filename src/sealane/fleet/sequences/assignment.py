@@ -33,8 +33,8 @@ class ClusterView:
             self.calendar = calendar.calendar_of(self.spec.maintenance)
         except TerminalError as error:
             self.calendar, self.problem = calendar.broken(error.message), error.message
-        self.connectivity = self.reach = _reach(obj)
-        self.down_from = _down_from(obj) if self.reach is Connectivity.DOWN else 0
+        self.connectivity = self.reach = _connectivity(obj)
+        self.down_from = _down_from(obj) if self.connectivity is Connectivity.DOWN else 0
         """Until then, that it is down is not held against a release."""
         self._matches: dict[ClusterMatcher, bool] = {}
         self._members: dict[int, Member] = {}
@@ -46,12 +46,12 @@ class ClusterView:
 
     def member(self, stage: int) -> Member:
         if stage not in self._members:
-            trouble = "" if self.reach is Connectivity.UP else View(self.obj).message
-            self._members[stage] = Member(self.name, stage, self.reach, self.calendar, trouble)
+            error = "" if self.connectivity is Connectivity.UP else View(self.obj).message
+            self._members[stage] = Member(self.name, stage, self.connectivity, self.calendar, error)
         return self._members[stage]
 
 
-def _reach(obj: Json) -> Connectivity:
+def _connectivity(obj: Json) -> Connectivity:
     status = obj.get("status") or {}
     if View(obj).is_true("Ready"):
         return Connectivity.UP
@@ -86,8 +86,8 @@ class Assignment:
         """Each a stable word, and the cause with its cure."""
         stages, used = self.spec.stages, {stage for _, stage in self.placed}
         if not self.placed:
-            cure = "set spec.fleet on the Clusters, or correct fleetProjects"
-            yield "NO_CLUSTERS_IN_SEQUENCE", f"no Cluster belongs to it; {cure}"
+            hint = "set spec.fleet on the Clusters, or correct fleetProjects"
+            yield "NO_CLUSTERS_IN_SEQUENCE", f"no Cluster belongs to it; {hint}"
         if empty := [name for n, name in enumerate(self.spec.stage_names) if n not in used]:
             yield "EMPTY_STAGE_WARNING", f"no Cluster belongs to stage {some(empty)}"
         whole = {f for s in stages if not s.cluster_selector for f in _fleets(s.fleet_projects)}

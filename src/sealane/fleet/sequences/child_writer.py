@@ -19,8 +19,8 @@ from sealane.base.clock import timestamp
 from sealane.base.errors import SealaneError, TerminalError
 from sealane.base.key import key_of
 from sealane.base.redaction import shorten
-from sealane.fleet.context import Context
-from sealane.fleet.index import RolloutView, lane_of, owner_of
+from sealane.fleet.context import FleetDeps
+from sealane.fleet.index import RolloutView, owner_of, queue_of
 from sealane.fleet.planner.model import ChildPhase, Write
 from sealane.fleet.releases.children import spec_model
 from sealane.kube.errors import ApiError
@@ -30,7 +30,7 @@ from sealane.runtime.context import parse_spec
 
 RETRY = 30.0
 _AT_ONCE = 16
-_OUR_NOTES = (ROLLOUT_ANNOTATION, WRITTEN_ANNOTATION, UNDOES_ANNOTATION, requests.SEALANE)
+_OWN_ANNOTATIONS = (ROLLOUT_ANNOTATION, WRITTEN_ANNOTATION, UNDOES_ANNOTATION, requests.SEALANE)
 _REFUSALS = (400, 403, 409, 413, 422)
 _A_PERSONS = ("suspend", "deletionPolicy", "destroyOnFinalize")
 """What a person may add to a child. None of it changes what is deployed."""
@@ -38,12 +38,12 @@ _A_PERSONS = ("suspend", "deletionPolicy", "destroyOnFinalize")
 log = logging.getLogger(__name__)
 
 
-class Writer:
+class ChildWriter:
     """Of one sequence."""
 
-    def __init__(self, context: Context, namespace: str) -> None:
-        self._context, self._mgr, self._views = context, context.mgr, context.views
-        self._namespace, self._seats = namespace, asyncio.Semaphore(_AT_ONCE)
+    def __init__(self, deps: FleetDeps, namespace: str) -> None:
+        self._deps, self._mgr, self._index = deps, deps.mgr, deps.index
+        self._namespace, self._semaphore = namespace, asyncio.Semaphore(_AT_ONCE)
         self._refused: dict[tuple[str, str], tuple[str, float]] = {}
         self._intact: dict[tuple[str, str], tuple[str, int]] = {}
         self._stuck: dict[tuple[str, int], tuple[str, float]] = {}
@@ -60,26 +60,28 @@ class Writer:
 
     async def write(self, writes: Sequence[Write], rollouts: Mapping[str, RolloutView]) -> None:
         """Returns once the cache shows them, so that the next decision counts them."""
-        numbered = {(lane_of(each.obj), each.spec.number): each for each in rollouts.values()}
+        numbered = {(queue_of(each.obj), each.spec.number): each for each in rollouts.values()}
         claims: dict[str, dict[str, str]] = {}
-        await gather_or_cancel(*(self._give(numbered[w.lane, w.number], w, claims) for w in writes))
+        await gather_or_cancel(
+            *(self._give(numbered[w.queue, w.number], w, claims) for w in writes)
+        )
 
     async def restore(self, release: Json, rollouts: Sequence[RolloutView]) -> dict[str, str]:
         """An edited child would be Ready with something that no stage has tried.
 
         Returns, by cluster, why one still is. That must not stop the whole sequence.
         """
-        numbered, views = {each.spec.number: each for each in rollouts}, self._views
+        numbered, index = {each.spec.number: each for each in rollouts}, self._index
         now, stuck = self._mgr.clock.monotonic(), {}
         self._stuck = {version: each for version, each in self._stuck.items() if each[1] > now}
-        for cluster, live in list(views.children(release).items()):
+        for cluster, live in list(index.children(release).items()):
             if self._intact.get((live["kind"], live["metadata"]["name"])) == _version(live):
                 continue
-            seen = views.child(live)
-            if seen.slot.suspended or seen.deleting:
+            seen = index.child(live)
+            if seen.progress.suspended or seen.deleting:
                 continue
             if _version(live) not in self._stuck:
-                await self._put_back(live, numbered.get(seen.slot.number), cluster)
+                await self._put_back(live, numbered.get(seen.progress.number), cluster)
             if refusal := self._stuck.get(_version(live)):
                 stuck[cluster] = refusal[0]
         return stuck
@@ -90,7 +92,7 @@ class Writer:
             if rollout and cluster in rollout.clusters:
                 child, _ = self._child(rollout, cluster)
                 if _edited(live, child):
-                    await self._apply(child, live, _notes_of(live))
+                    await self._apply(child, live, _own_annotations(live))
                     return
         except TerminalError as error:
             log.warning("cannot restore a child: %s", error, extra={"fields": key._asdict()})
@@ -108,12 +110,12 @@ class Writer:
         try:
             child, target = self._child(rollout, write.cluster)
             live = self._mgr.cache.get(key_of(child))
-            if live and owner_of(live) != (write.lane, write.cluster):
+            if live and owner_of(live) != (write.queue, write.cluster):
                 # It came after the decision was made.
                 raise TerminalError(f"{key_of(live)} is not this release's; rename one of them")
             if target and not write.undoes and not (live and self._target(live) == target):
                 self._claim(child, target, claims)
-            await self._apply(child, live, self._notes(rollout, write, live))
+            await self._apply(child, live, self._annotations(rollout, write, live))
         except (TerminalError, ApiError) as error:
             if isinstance(error, ApiError) and error.code not in _REFUSALS:
                 raise
@@ -124,58 +126,60 @@ class Writer:
             )
 
     def _child(self, rollout: RolloutView, cluster: str) -> tuple[Json, str]:
-        releases = self._views.all("FleetRelease", self._namespace)
+        releases = self._index.all("FleetRelease", self._namespace)
         kinds = {name: obj["spec"]["template"]["kind"] for name, obj in releases.items()}
         try:
-            child, target = self._context.mould(rollout).child(rollout, cluster, kinds)
+            child, target = self._deps.child_template(rollout).child(rollout, cluster, kinds)
         except KeyError:
             raise TerminalError(
                 "the Rollout's frozen inputs are incomplete; start another"
             ) from None
-        child["metadata"]["labels"] |= self._mgr.shard.labels_of(releases.get(lane_of(rollout.obj)))
+        child["metadata"]["labels"] |= self._mgr.shard.labels_of(
+            releases.get(queue_of(rollout.obj))
+        )
         return child, target
 
-    def _notes(self, rollout: RolloutView, write: Write, live: Json | None) -> dict[str, str]:
-        notes = {
+    def _annotations(self, rollout: RolloutView, write: Write, live: Json | None) -> dict[str, str]:
+        annotations = {
             ROLLOUT_ANNOTATION: str(write.number),
             WRITTEN_ANNOTATION: timestamp(self._mgr.clock.now()),
         }
         if write.undoes:
-            notes[UNDOES_ANNOTATION] = str(write.undoes)
-        if live and self._views.child(live).slot.condition is ChildPhase.FAILED:
+            annotations[UNDOES_ANNOTATION] = str(write.undoes)
+        if live and self._index.child(live).progress.phase is ChildPhase.FAILED:
             # Or a rollout that is started again would take the old failure for its own.
-            notes[requests.SEALANE] = f"{rollout.name}@{notes[WRITTEN_ANNOTATION]}"
-        return notes
+            annotations[requests.SEALANE] = f"{rollout.name}@{annotations[WRITTEN_ANNOTATION]}"
+        return annotations
 
     def _claim(self, child: Json, target: str, claims: dict[str, dict[str, str]]) -> None:
         kind, _, name = key_of(child)
         if kind not in claims:
-            others = self._views.all(kind, self._namespace)
+            others = self._index.all(kind, self._namespace)
             claims[kind] = {self._target(obj): other for other, obj in others.items()}
-        if (rival := claims[kind].setdefault(target, name)) != name:
-            raise TerminalError(f"{kind}/{rival} already writes to {target}; change one of them")
+        if (owner := claims[kind].setdefault(target, name)) != name:
+            raise TerminalError(f"{kind}/{owner} already writes to {target}; change one of them")
 
     def _target(self, obj: Json) -> str:
-        return self._views.memo(obj, self._read_target, by="generation")
+        return self._index.memo(obj, self._read_target, by="generation")
 
     def _read_target(self, obj: Json) -> str:
         with contextlib.suppress(SealaneError):
             spec: Any = parse_spec(spec_model(obj["kind"]), obj)
-            return self._context.pinners[obj["kind"]].target(spec, obj["metadata"]["name"])
+            return self._deps.pinners[obj["kind"]].target(spec, obj["metadata"]["name"])
         return ""
 
-    async def _apply(self, child: Json, live: Json | None, notes: dict[str, str]) -> None:
+    async def _apply(self, child: Json, live: Json | None, annotations: dict[str, str]) -> None:
         """No ownerReference, or garbage collection could destroy what a policy says to keep.
 
         It never owns `suspend`. It forces only over a child of its own, so of two releases that
         want one name, the second is refused.
         """
         metadata = child["metadata"]
-        metadata["annotations"] |= notes
+        metadata["annotations"] |= annotations
         metadata |= {"uid": live["metadata"]["uid"]} if live else {}
         resource = Resource.of(DEPLOYABLES[child["kind"]])
         manager = f"sealane-release-{metadata['labels'][RELEASE_LABEL]}"
-        async with self._seats:
+        async with self._semaphore:
             stored = await self._mgr.client.apply(
                 resource, child, manager=manager, force=bool(live)
             )
@@ -211,6 +215,6 @@ def _removal(have: Json, want: Json) -> Json:
     }
 
 
-def _notes_of(live: Json) -> dict[str, str]:
-    notes = live["metadata"].get("annotations") or {}
-    return {name: notes[name] for name in _OUR_NOTES if name in notes}
+def _own_annotations(live: Json) -> dict[str, str]:
+    annotations = live["metadata"].get("annotations") or {}
+    return {name: annotations[name] for name in _OWN_ANNOTATIONS if name in annotations}

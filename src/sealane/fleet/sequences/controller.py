@@ -16,7 +16,7 @@ from sealane.base.errors import Deferred, TerminalError
 from sealane.base.key import Key
 from sealane.clusters.connections import Targets
 from sealane.fleet.checks.checker import Checker
-from sealane.fleet.context import Context
+from sealane.fleet.context import FleetDeps
 from sealane.fleet.index import RolloutView, upgrades_lane
 from sealane.fleet.planner import progress
 from sealane.fleet.planner.model import Connectivity
@@ -33,18 +33,18 @@ Sequence = ObjectContext[RolloutSequenceStatus]
 
 
 class SequenceController:
-    def __init__(self, context: Context, targets: Targets, checker: Checker) -> None:
-        self._context, self._mgr, self._views = context, context.mgr, context.views
+    def __init__(self, deps: FleetDeps, targets: Targets, checker: Checker) -> None:
+        self._deps, self._mgr, self._index = deps, deps.mgr, deps.index
         self._targets, self._checker = targets, checker
-        self._conductors: dict[Key, RolloutReconciler] = {}
+        self._reconcilers: dict[Key, RolloutReconciler] = {}
 
     def start(self) -> None:
-        held = self._conductors.__contains__
+        held = self._reconcilers.__contains__
         self._mgr.add_controller("RolloutSequence", self._reconcile, "rolloutsequence", holds=held)
 
     @property
     def busy(self) -> bool:
-        return any(conductor.busy for conductor in self._conductors.values())
+        return any(reconciler.busy for reconciler in self._reconcilers.values())
 
     async def _reconcile(self, key: Key) -> float | None:
         obj = self._mgr.cache.get(key)
@@ -64,29 +64,29 @@ class SequenceController:
         began = time.perf_counter()
         prevented = ctx.obj["spec"].get("deletionPolicy") == "PREVENT"
         if ctx.deleting and not prevented:
-            return await self._let_go(ctx)
+            return await self._finalize(ctx)
         if not ctx.deleting:
             await ctx.set_finalizer(FINALIZER, present=True)
         if ctx.status.observed_generation != ctx.generation:
             ctx.status.update_time = ctx.now
         try:
-            assignment = self._views.assignment(ctx.obj)
-            self._views.memo(ctx.obj, self._check_checks, by="generation")
+            assignment = self._index.assignment(ctx.obj)
+            self._index.memo(ctx.obj, self._check_checks, by="generation")
         except TerminalError as error:
             return await self._refuse(ctx, error)
         warnings = [*assignment.warnings(), *await self._label(ctx, assignment.spec)]
         _describe(ctx, assignment, warnings)
-        if (conductor := self._conductors.get(ctx.key)) is None:
-            conductor = RolloutReconciler(self._context, self._targets, self._checker, ctx.key)
-            self._conductors[ctx.key] = conductor
-        upgrades = await conductor.upgrader.prepare(ctx, assignment)
+        if (reconciler := self._reconcilers.get(ctx.key)) is None:
+            reconciler = RolloutReconciler(self._deps, self._targets, self._checker, ctx.key)
+            self._reconcilers[ctx.key] = reconciler
+        upgrades = await reconciler.upgrader.prepare(ctx, assignment)
         await ctx.save()
-        return await conductor.step(ctx.reader, ctx.obj, upgrades, began)
+        return await reconciler.step(ctx.reader, ctx.obj, upgrades, began)
 
     def _check_checks(self, obj: Json) -> None:
-        for index, stage in enumerate(obj["spec"]["stages"]):
+        for position, stage in enumerate(obj["spec"]["stages"]):
             for number, check in enumerate(stage.get("checks", ())):
-                at = f"spec.stages[{index}].checks[{number}]"
+                at = f"spec.stages[{position}].checks[{number}]"
                 CompiledTemplate(check, at)
                 test = check.get("object", {}).get("expression", "")
                 if test and CompiledTemplate(test, at).is_constant:
@@ -98,28 +98,28 @@ class SequenceController:
         ctx.set_outcome(Outcome.of(error))
         await ctx.save()
         for rollout in self._rollouts(ctx):
-            await self._context.reports.hold(rollout, "Sequence", f"{ctx.key}: {error}")
+            await self._deps.reporter.hold(rollout, "Sequence", f"{ctx.key}: {error}")
 
-    async def _let_go(self, ctx: Sequence) -> None:
+    async def _finalize(self, ctx: Sequence) -> None:
         """No child is touched, whatever the policy."""
         self._rest(ctx.key)
-        reports = self._context.reports
+        reporter = self._deps.reporter
         for rollout in self._rollouts(ctx):
             if ctx.obj["spec"].get("deletionPolicy") == "ABANDON":
-                await reports.hold(rollout, "Sequence", f"{ctx.key} is gone; create it again")
+                await reporter.hold(rollout, "Sequence", f"{ctx.key} is gone; create it again")
             elif progress.is_active(rollout.status):
                 why = f"{ctx.key} was deleted"
-                await reports.end(rollout, "CANCELLED", progress.SEQUENCE_DELETED, why)
+                await reporter.end(rollout, "CANCELLED", progress.SEQUENCE_DELETED, why)
         await ctx.set_finalizer(FINALIZER, present=False)
 
     def _rollouts(self, ctx: Sequence) -> Iterator[RolloutView]:
-        yield from self._views.rollouts(ctx.key.namespace, upgrades_lane(ctx.key.name))
-        for release in self._views.releases(ctx.obj):
-            yield from self._views.frozen_rollouts(release)
+        yield from self._index.rollouts(ctx.key.namespace, upgrades_lane(ctx.key.name))
+        for release in self._index.releases(ctx.obj):
+            yield from self._index.frozen_rollouts(release)
 
     def _rest(self, key: Key) -> None:
-        if conductor := self._conductors.pop(key, None):
-            conductor.prober.keep_only([])
+        if reconciler := self._reconcilers.pop(key, None):
+            reconciler.prober.keep_only([])
 
     async def _label(self, ctx: Sequence, spec: RolloutSequenceSpec) -> list[tuple[str, str]]:
         status, labels = ctx.status, ctx.obj["metadata"].get("labels") or {}
@@ -151,13 +151,13 @@ def _describe(ctx: Sequence, assignment: Assignment, warnings: list[tuple[str, s
     status.stages = [StageMembers(name=each) for each in spec.stage_names]
     for cluster, stage in assignment.placed:
         status.stages[stage].clusters.append(cluster.name)
-        if cluster.reach is Connectivity.PROVISIONING:
+        if cluster.connectivity is Connectivity.PROVISIONING:
             status.stages[stage].provisioning.append(cluster.name)
     status.ignored_clusters, status.unmatched_clusters = assignment.ignored, assignment.unmatched
     _set_state(ctx, warnings)
     if ctx.deleting:
-        cure = "spec.deletionPolicy is PREVENT; set it to DELETE or ABANDON to let this object go"
-        ctx.set_outcome(Outcome(Phase.STALLED, "DeletionPrevented", cure))
+        hint = "spec.deletionPolicy is PREVENT; set it to DELETE or ABANDON to let this object go"
+        ctx.set_outcome(Outcome(Phase.STALLED, "DeletionPrevented", hint))
     else:
         size = f"{len(assignment.placed)} clusters in {len(spec.stages)} stages"
         message = "; ".join([size, *(message for _, message in warnings)])

@@ -19,7 +19,7 @@ from sealane.fleet.planner.model import (
     ClusterProgress,
     Connectivity,
     Fleet,
-    Lookup,
+    LazyMapping,
     PlannedRollout,
     RolloutQueue,
     StageRules,
@@ -27,7 +27,7 @@ from sealane.fleet.planner.model import (
 )
 from sealane.fleet.planner.progress import is_active, is_urgent
 from sealane.fleet.sequences.assignment import Assignment, layout_of
-from sealane.fleet.upgrades.cluster_versions import disturbed
+from sealane.fleet.upgrades.cluster_versions import upgrading_clusters
 from sealane.fleet.upgrades.skew_policy import Upgrades
 
 OWN_TARGET = ("Stack", "CloudFormationStack")
@@ -48,16 +48,16 @@ class Observation:
     """All that the planner is told of, by name."""
     stopped: list[tuple[RolloutView, str]] = field(default_factory=list)
     """Those of releases that cannot be planned, with the cause."""
-    wake: float | None = None
+    requeue_at: float | None = None
     """When a fault that is excused for now will count."""
     upgrading: Mapping[str, tuple[bool, float]] = field(default_factory=dict)
 
 
 def observe(
-    views: FleetIndex,
+    index: FleetIndex,
     sequence: Json,
     now: float,
-    evidence: ByRollout | None = None,
+    check_results: ByRollout | None = None,
     refusals: Refusals | None = None,
     upgrades: Upgrades | None = None,
     edited: Refusals | None = None,
@@ -66,26 +66,26 @@ def observe(
 
     `evidence` and `refusals` go by rollout and cluster, and `edited` by release and cluster.
     """
-    assignment = views.assignment(sequence)
+    assignment = index.assignment(sequence)
     spec, (_, namespace, name) = assignment.spec, key_of(sequence)
-    lanes: list[RolloutQueue] = []
+    queues: list[RolloutQueue] = []
     stages = list(map(_rules, spec.stage_names, spec.stages))
-    seen = Observation(assignment, Fleet(stages, lanes, layout_of(name, spec), spec.on_failure))
-    seen.upgrading = disturbed(views, namespace, now)
-    seen.wake = min((until for _, until in seen.upgrading.values()), default=None)
+    seen = Observation(assignment, Fleet(stages, queues, layout_of(name, spec), spec.on_failure))
+    seen.upgrading = upgrading_clusters(index, namespace, now)
+    seen.requeue_at = min((until for _, until in seen.upgrading.values()), default=None)
     if upgrades:
         # First, or a release that never pauses would keep them off its clusters for ever.
-        lanes += replace(upgrades, evidence=evidence or {}).lanes()
+        queues += replace(upgrades, check_results=check_results or {}).queues()
         seen.rollouts |= {
-            each.name: each for each in views.rollouts(namespace, upgrades_lane(name))
+            each.name: each for each in index.rollouts(namespace, upgrades_lane(name))
         }
-    for release in views.releases(sequence):
-        rollouts = views.frozen_rollouts(release)
+    for release in index.releases(sequence):
+        rollouts = index.frozen_rollouts(release)
         try:
             if is_deleting(release):
                 raise TerminalError("it is being deleted; its status says what that waits for")
-            lane = _lane(views, seen, release, rollouts, now, evidence or {}, refusals or {})
-            lanes.append(_holding(lane, (edited or {}).get(lane.name, {})))
+            queue = _lane(index, seen, release, rollouts, now, check_results or {}, refusals or {})
+            queues.append(_holding(queue, (edited or {}).get(queue.name, {})))
             seen.rollouts |= {rollout.name: rollout for rollout in rollouts}
         except TerminalError as error:
             seen.stopped += [(rollout, f"{key_of(release)}: {error}") for rollout in rollouts]
@@ -106,94 +106,100 @@ def _rules(name: str, stage: Stage) -> StageRules:
 
 
 def _lane(
-    views: FleetIndex,
+    index: FleetIndex,
     seen: Observation,
     release: Json,
     rollouts: list[RolloutView],
     now: float,
-    evidence: ByRollout,
+    check_results: ByRollout,
     refusals: Refusals,
 ) -> RolloutQueue:
-    spec = views.release(release)
-    placed, children = seen.assignment.narrowed(spec.cluster_selector), views.children(release)
+    spec = index.release(release)
+    placed, children = seen.assignment.narrowed(spec.cluster_selector), index.children(release)
     members = [
         view.member(stage)
         if now >= view.down_from
-        else replace(view.member(stage), reach=Connectivity.UNKNOWN)
+        else replace(view.member(stage), connectivity=Connectivity.UNKNOWN)
         for view, stage in placed
     ]
     deadlines = [
         RolloutQueue.deadline if s.deadline is None else s.deadline for s in seen.fleet.stages
     ]
     limits = {member.name: deadlines[member.stage] for member in members}
-    slots = {
-        name: views.slot(obj, now, limits.get(name, RolloutQueue.deadline))
+    by_cluster = {
+        name: index.progress(obj, now, limits.get(name, RolloutQueue.deadline))
         for name, obj in children.items()
     }
-    faults = map(views.child, children.values())
+    faults = map(index.child, children.values())
     ends = [c.fails_at for c in faults if c.fails_at and c.fails_at > now]
     ends += [view.down_from for view, _ in placed if view.down_from > now]
     ends += [
         s.since + limits.get(n, RolloutQueue.deadline)
-        for n, s in slots.items()
-        if s.condition is ChildPhase.RERUNNING
+        for n, s in by_cluster.items()
+        if s.phase is ChildPhase.RERUNNING
     ]
-    seen.wake = min([*ends, *([seen.wake] if seen.wake else [])], default=None)
+    seen.requeue_at = min([*ends, *([seen.requeue_at] if seen.requeue_at else [])], default=None)
     busy = {name for name, (under_way, _) in seen.upgrading.items() if under_way}
-    runs = [
+    planned = [
         PlannedRollout(
             rollout.name,
             rollout.spec,
             rollout.status,
             rollout.label,
-            Lookup(
-                _Obstacles(views, release, rollout, refusals.get(rollout.name, {}), now, busy).find
+            LazyMapping(
+                _Obstacles(index, release, rollout, refusals.get(rollout.name, {}), now, busy).find
             ),
-            _untainted(evidence.get(rollout.name, {}), seen),
+            _untainted(check_results.get(rollout.name, {}), seen),
         )
         for rollout in rollouts
     ]
     if seen.upgrading:
-        away = {m.name for m in members if m.name in busy and m.reach is Connectivity.DOWN}
-        members = [replace(m, reach=Connectivity.UP) if m.name in away else m for m in members]
-        for name in slots.keys() & seen.upgrading.keys():
-            slots[name] = _held(slots[name], away=name in away)
+        away = {m.name for m in members if m.name in busy and m.connectivity is Connectivity.DOWN}
+        members = [
+            replace(m, connectivity=Connectivity.UP) if m.name in away else m for m in members
+        ]
+        for name in by_cluster.keys() & seen.upgrading.keys():
+            by_cluster[name] = _held(by_cluster[name], away=name in away)
     needs_cluster = spec.template.kind not in OWN_TARGET
-    return RolloutQueue(key_of(release).name, runs, members, slots, needs_cluster, spec.suspend)
+    return RolloutQueue(
+        key_of(release).name, planned, members, by_cluster, needs_cluster, spec.suspend
+    )
 
 
-def _holding(lane: RolloutQueue, edited: Mapping[str, str]) -> RolloutQueue:
+def _holding(queue: RolloutQueue, edited: Mapping[str, str]) -> RolloutQueue:
     """A child that does not run what it was given shows nothing about the rollout."""
     held = {
-        cluster: replace(slot, condition=ChildPhase.HELD, message=why, needs_person=True)
+        cluster: replace(progress, phase=ChildPhase.HELD, message=why, needs_person=True)
         for cluster, why in edited.items()
-        if (slot := lane.slots.get(cluster))
+        if (progress := queue.progress.get(cluster))
     }
-    return replace(lane, slots={**lane.slots, **held}) if held else lane
+    return replace(queue, progress={**queue.progress, **held}) if held else queue
 
 
-def _untainted(evidence: Mapping[str, CheckResult], seen: Observation) -> Mapping[str, CheckResult]:
+def _untainted(
+    check_results: Mapping[str, CheckResult], seen: Observation
+) -> Mapping[str, CheckResult]:
     """A look that goes badly during an upgrade counts as not made."""
     if not seen.upgrading:
-        return evidence
+        return check_results
     return {
         cluster: found
-        for cluster, found in evidence.items()
+        for cluster, found in check_results.items()
         if found.verdict is Verdict.PASS or cluster not in seen.upgrading
     }
 
 
-def _held(slot: ClusterProgress, *, away: bool) -> ClusterProgress:
+def _held(progress: ClusterProgress, *, away: bool) -> ClusterProgress:
     """What goes wrong during an upgrade stops a release's soak, but is not the release's fault."""
-    if not away and slot.condition not in (ChildPhase.FAILED, ChildPhase.RUNNING):
-        return slot
-    why = "its API server is away" if away else slot.message
-    return replace(slot, condition=ChildPhase.HELD, message=f"{_UPGRADING.message}: {why}")
+    if not away and progress.phase not in (ChildPhase.FAILED, ChildPhase.RUNNING):
+        return progress
+    why = "its API server is away" if away else progress.message
+    return replace(progress, phase=ChildPhase.HELD, message=f"{_UPGRADING.message}: {why}")
 
 
 @dataclass(frozen=True)
 class _Obstacles:
-    views: FleetIndex
+    index: FleetIndex
     release: Json
     rollout: RolloutView
     refusals: Mapping[str, str]
@@ -201,7 +207,7 @@ class _Obstacles:
     upgrading: set[str]
 
     def find(self, cluster: str) -> Blocker | None:
-        views, rollout, (_, namespace, release) = self.views, self.rollout, key_of(self.release)
+        index, rollout, (_, namespace, release) = self.index, self.rollout, key_of(self.release)
         assert rollout.spec.frozen
         if cluster not in rollout.clusters:
             held = rollout.status.held_back
@@ -210,10 +216,10 @@ class _Obstacles:
                 why = "no child can be made for it; mend the clusters in status.heldBack first"
             return _refused(why) if why else _PREPARING
         kind, name = rollout.spec.frozen.template.kind, child_name(release, cluster)
-        if child := views.children(self.release).get(cluster):
-            if views.child(child).deleting:
+        if child := index.children(self.release).get(cluster):
+            if index.child(child).deleting:
                 return _DELETING
-        elif name in views.all(kind, namespace):
+        elif name in index.all(kind, namespace):
             return _refused(f"{kind}/{name} exists, and is not this release's; rename one of them")
         if why := self.refusals.get(cluster, ""):
             return _refused(why)
@@ -222,30 +228,30 @@ class _Obstacles:
         for other, number in rollout.spec.frozen.requires.items():
             if unmet := self._unmet(other, number if is_active(rollout.status) else 0, cluster):
                 # A rollout that no longer has the dependency must not queue behind this one.
-                kept = any(each.name == other for each in views.release(self.release).depends_on)
-                return unmet if kept else replace(unmet, lasting=True)
+                kept = any(each.name == other for each in index.release(self.release).depends_on)
+                return unmet if kept else replace(unmet, permanent=True)
         return None
 
     def _unmet(self, name: str, number: int, cluster: str) -> Blocker | None:
         _, namespace, release = key_of(self.release)
-        other = self.views.all("FleetRelease", namespace).get(name)
+        other = self.index.all("FleetRelease", namespace).get(name)
         if other is None:
             why = f"there is no FleetRelease {name}; create it, or correct spec.dependsOn"
             return Blocker("Dependency", why, needs_person=True)
-        child = self.views.children(other).get(cluster)
-        slot = self.views.child(child).at(self.now) if child else None
-        if (slot.number if slot else 0) < number and not self._is_coming(name, number):
+        child = self.index.children(other).get(cluster)
+        progress = self.index.child(child).at(self.now) if child else None
+        if (progress.number if progress else 0) < number and not self._is_coming(name, number):
             why = (
                 f"rollout {number} of FleetRelease {name} ended before it came here; mend that "
                 f"release, or go on without it by `sealane rollout start {release} --supersede`"
             )
-            return Blocker("Dependency", why, needs_person=True, lasting=True)
-        if child is None or slot is None:
-            cure = "if it is never to have one, narrow spec.clusterSelector"
-            why = f"FleetRelease {name} has no child on it yet; {cure}"
-        elif slot.number < number:
+            return Blocker("Dependency", why, needs_person=True, permanent=True)
+        if child is None or progress is None:
+            hint = "if it is never to have one, narrow spec.clusterSelector"
+            why = f"FleetRelease {name} has no child on it yet; {hint}"
+        elif progress.number < number:
             why = f"FleetRelease {name} has yet to bring it rollout {number}"
-        elif slot.condition not in HEALTHY:
+        elif progress.phase not in HEALTHY:
             why = f"{key_of(child)} is not Ready"
         else:
             return None
@@ -255,9 +261,9 @@ class _Obstacles:
         return any(
             each.spec.number >= number
             and (is_active(each.status) or each.status.state == "COMPLETED")
-            for each in self.views.rollouts(key_of(self.release).namespace, release)
+            for each in self.index.rollouts(key_of(self.release).namespace, release)
         )
 
 
 def _refused(why: str) -> Blocker:
-    return Blocker("HeldBack", why, needs_person=True, lasting=True)
+    return Blocker("HeldBack", why, needs_person=True, permanent=True)

@@ -13,12 +13,12 @@ from sealane.base.key import Key, key_of
 from sealane.clusters.connections import Targets
 from sealane.fleet.checks.checker import Checker
 from sealane.fleet.checks.prober import Prober, Task
-from sealane.fleet.context import LARGE, Context, rest_after
-from sealane.fleet.index import RolloutView, lane_of
+from sealane.fleet.context import LARGE, FleetDeps, throttle
+from sealane.fleet.index import RolloutView, queue_of
 from sealane.fleet.planner.decide import decide
 from sealane.fleet.planner.model import ChildPhase, Decision
 from sealane.fleet.planner.progress import seconds
-from sealane.fleet.sequences.child_writer import RETRY, Writer
+from sealane.fleet.sequences.child_writer import RETRY, ChildWriter
 from sealane.fleet.sequences.clock_jump import ClockJumps
 from sealane.fleet.sequences.observe import Observation, observe
 from sealane.fleet.upgrades.skew_policy import Upgrades
@@ -31,12 +31,12 @@ _LONGEST_SLEEP = 600.0
 
 
 class RolloutReconciler:
-    def __init__(self, context: Context, targets: Targets, checker: Checker, key: Key) -> None:
-        self._context, self._mgr, self._views, self._key = context, context.mgr, context.views, key
-        self._writer = Writer(context, key.namespace)
-        wake = partial(self._mgr.queues.enqueue, key)
-        self.prober = Prober(self._mgr, targets, checker, key.namespace, wake)
-        self.upgrader = Upgrader(context, targets, key)
+    def __init__(self, deps: FleetDeps, targets: Targets, checker: Checker, key: Key) -> None:
+        self._deps, self._mgr, self._index, self._key = deps, deps.mgr, deps.index, key
+        self._writer = ChildWriter(deps, key.namespace)
+        requeue_at = partial(self._mgr.queues.enqueue, key)
+        self.prober = Prober(self._mgr, targets, checker, key.namespace, requeue_at)
+        self.upgrader = Upgrader(deps, targets, key)
         self._soaks, self._saved_at = ClockJumps(), 0.0
         self._began = self._mgr.clock.monotonic()
 
@@ -51,29 +51,31 @@ class RolloutReconciler:
 
         `began` is the performance counter at the start of the pass.
         """
-        views, clock = self._views, self._mgr.clock
+        index, clock = self._index, self._mgr.clock
         edited = {
             key_of(release).name: await self._writer.restore(
-                release, views.frozen_rollouts(release)
+                release, index.frozen_rollouts(release)
             )
-            for release in views.releases(sequence)
+            for release in index.releases(sequence)
             if not is_deleting(release)
         }
         now = clock.now().timestamp()
         lead = now - clock.monotonic()
         upgrades = upgrades and self.upgrader.bypass_cache(sequence, upgrades, now)
         refusals = self._writer.refusals()
-        seen = observe(views, sequence, now, self.prober.evidence(), refusals, upgrades, edited)
-        claimed = self._context.claims.in_namespace(self._key.namespace)
+        seen = observe(
+            index, sequence, now, self.prober.check_results(), refusals, upgrades, edited
+        )
+        claimed = self._deps.claims.in_namespace(self._key.namespace)
         fleet = self._soaks.corrected(seen.fleet, lead)
-        decision = decide(replace(fleet, claimed=claimed, awake_since=self._began + lead), now)
+        decision = decide(replace(fleet, claimed=claimed, started_at=self._began + lead), now)
         self._soaks.note(seen.fleet, decision, lead)
         self.prober.keep_only(self._tasks(seen, decision))
         took = time.perf_counter() - began
         await self._carry_out(reader, seen, decision, upgrades)
         if not _is_promoting(decision, now):
-            await rest_after(took, len(seen.assignment.placed))
-        for moment in filter(None, (decision.wake, seen.wake)):
+            await throttle(took, len(seen.assignment.placed))
+        for moment in filter(None, (decision.requeue_at, seen.requeue_at)):
             reader.requeue_after(min(moment - clock.now().timestamp(), _LONGEST_SLEEP))
         if refusals or any(edited.values()) or decision.writes:
             reader.requeue_after(0 if decision.writes else RETRY)
@@ -83,18 +85,18 @@ class RolloutReconciler:
     async def _carry_out(
         self, reader: Reader, seen: Observation, decision: Decision, upgrades: Upgrades | None
     ) -> None:
-        lanes = {lane.name for lane in seen.fleet.lanes if lane.upgrades}
-        versions = [write for write in decision.writes if write.lane in lanes]
-        children = [write for write in decision.writes if write.lane not in lanes]
+        queues = {queue.name for queue in seen.fleet.queues if queue.upgrades}
+        versions = [write for write in decision.writes if write.queue in queues]
+        children = [write for write in decision.writes if write.queue not in queues]
         clusters = {w.cluster: False for w in children} | {w.cluster: True for w in versions}
-        with self._context.claims.holding(self._key, clusters):
+        with self._deps.claims.holding(self._key, clusters):
             await self._record(reader, seen, decision)
             if upgrades:
                 await self.upgrader.write(versions, upgrades, seen.assignment)
             await self._writer.write(children, seen.rollouts)
 
     async def _record(self, reader: Reader, seen: Observation, decision: Decision) -> None:
-        reports, now = self._context.reports, self._mgr.clock.monotonic()
+        reporter, now = self._deps.reporter, self._mgr.clock.monotonic()
         # In a large fleet the object is large, and its counts change many times a second.
         lately = len(seen.assignment.placed) > LARGE and now < self._saved_at + _COUNTS_EVERY
         for name, status in decision.statuses.items():
@@ -105,18 +107,18 @@ class RolloutReconciler:
             if brief or (lately and _only_counts_differ(rollout, status)):
                 reader.requeue_after(_COUNTS_EVERY)
                 continue
-            await reports.save(rollout, status)
+            await reporter.save(rollout, status)
             self._saved_at = now
         for rollout, why in seen.stopped:
-            await reports.hold(rollout, "Release", why)
+            await reporter.hold(rollout, "Release", why)
 
     def _tasks(self, seen: Observation, decision: Decision) -> Iterator[Task]:
         spec = seen.assignment.spec
         placed = {each[0].name: each for each in seen.assignment.placed} if decision.probes else {}
         for probe in decision.probes:
-            rollout, (cluster, index) = seen.rollouts[probe.rollout], placed[probe.cluster]
-            stage, frozen = spec.stages[index], rollout.spec.frozen
-            name = child_name(lane_of(rollout.obj), cluster.name)
+            rollout, (cluster, position) = seen.rollouts[probe.rollout], placed[probe.cluster]
+            stage, frozen = spec.stages[position], rollout.spec.frozen
+            name = child_name(queue_of(rollout.obj), cluster.name)
             watched = (
                 [Key(frozen.template.kind, self._key.namespace, name)]
                 if frozen
@@ -127,9 +129,9 @@ class RolloutReconciler:
 
     def _ready_apps(self, cluster: str) -> Iterator[Key]:
         """Only these can pass for healthy on a status that is out of date, as after a restart."""
-        for obj in self._views.deployed_on(self._key.namespace, cluster):
-            slot = self._views.child(obj).slot
-            if slot.condition is ChildPhase.READY and not slot.suspended:
+        for obj in self._index.deployed_on(self._key.namespace, cluster):
+            progress = self._index.child(obj).progress
+            if progress.phase is ChildPhase.READY and not progress.suspended:
                 yield key_of(obj)
 
 
@@ -138,7 +140,7 @@ def _is_promoting(decision: Decision, now: float) -> bool:
 
     But the answers of a large stage come one by one, and are better taken together.
     """
-    soon = decision.wake is not None and decision.wake < now + 1
+    soon = decision.requeue_at is not None and decision.requeue_at < now + 1
     return soon or 0 < sum(probe.confirm_after is not None for probe in decision.probes) <= LARGE
 
 

@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 from sealane.api.model import Json
 from sealane.api.rollout import RolloutState, RolloutStatus, StageProgress, Wait
 from sealane.api.view import Phase
-from sealane.fleet.index import RolloutView, lane_of
+from sealane.fleet.index import RolloutView, queue_of
 from sealane.fleet.planner.progress import end, is_active, seconds
 from sealane.runtime.conditions import Outcome, ReasonMapping
 from sealane.runtime.context import ObjectContext
@@ -29,7 +29,7 @@ _STEPS = {
     *("ApprovalNeeded", "WaitingForMaintenance"),
 }
 # A wait has its own event, once, where the conditions' would come with each change of a count.
-_WORDS = ReasonMapping(event_reasons=lambda reason, _: (reason,) if reason in _STEPS else ())
+_REASONS = ReasonMapping(event_reasons=lambda reason, _: (reason,) if reason in _STEPS else ())
 _WAITS = {"Approval": "ApprovalNeeded", "Maintenance": "WaitingForMaintenance", "Paused": ""}
 
 
@@ -60,7 +60,7 @@ class Reports(Collector):
         mgr.metrics.registry.register(self)
 
     def context_of(self, rollout: RolloutView) -> ObjectContext[RolloutStatus]:
-        return ObjectContext(self._mgr, rollout.obj, RolloutStatus, _WORDS)
+        return ObjectContext(self._mgr, rollout.obj, RolloutStatus, _REASONS)
 
     async def save(self, rollout: RolloutView, status: RolloutStatus) -> None:
         """Raises Deferred if the Rollout has changed since it was read."""
@@ -73,7 +73,7 @@ class Reports(Collector):
             ctx.event(reason, message, warning=reason in _WARNINGS, revision=rollout.label)
         await ctx.save()
         for reason, _ in steps:
-            self._steps.labels(ctx.key.namespace, lane_of(rollout.obj), reason).inc()
+            self._steps.labels(ctx.key.namespace, queue_of(rollout.obj), reason).inc()
 
     async def end(
         self, rollout: RolloutView, state: RolloutState, reason: str, message: str
@@ -114,7 +114,7 @@ class Reports(Collector):
             status: Json = obj.get("status") or {}
             if not self._mgr.shard.selects(obj):
                 continue
-            who, wait = [key.namespace, lane_of(obj), key.name], status.get("waitingFor", {})
+            who, wait = [key.namespace, queue_of(obj), key.name], status.get("waitingFor", {})
             stands = [status.get("state", ""), status.get("currentStage", "")]
             info.add_metric([*who, *stands, wait.get("reason", "")], 1)
             if "until" in wait:

@@ -6,9 +6,9 @@ from itertools import pairwise
 from sealane.api.model import Json
 from sealane.base.text import some
 from sealane.fleet.planner.model import Connectivity
-from sealane.fleet.planner.progress import CUT_SHORT, has_passed, is_active
+from sealane.fleet.planner.progress import INTERRUPTED, has_passed, is_active
 from sealane.fleet.upgrades.model import (
-    WORDS,
+    COMPONENT_NAMES,
     ClusterVersions,
     Component,
     Upgrade,
@@ -32,48 +32,48 @@ def version_gap(available: Sequence[Version]) -> str:
     return ""
 
 
-def fault_of(offer: Sequence[Version], state: Upgrades) -> Fault | None:
-    if not offer:
+def fault_of(available: Sequence[Version], state: Upgrades) -> Fault | None:
+    if not available:
         return None
-    if gap := version_gap(offer):
+    if gap := version_gap(available):
         return "VersionGap", gap
-    minors, newest = sorted({version.minor for version in offer}), max(offer)
-    sites = list(_known(state))
-    for site in sites if "CONTROL_PLANE_MINOR" in state.types else ():
-        if (step := (has := site.has("controlPlane")).minor.plus(1)) < minors[0]:
+    minors, newest = sorted({version.minor for version in available}), max(available)
+    clusters = list(_known(state))
+    for cluster in clusters if "CONTROL_PLANE_MINOR" in state.types else ():
+        if (step := (has := cluster.has("controlPlane")).minor.plus(1)) < minors[0]:
             return (
                 "VersionGap",
-                f"cluster {site.name} is at {has}, and {step} is not on offer; add it",
+                f"cluster {cluster.name} is at {has}, and {step} is not on offer; add it",
             )
     for each in state.upgrades:
         if each.is_alive and each.spec.trigger == "AUTO" and each.version.passes(newest):
-            cure = f"cancel {each.name}" if is_active(each.status) else "offer a later one"
-            return "Downgrade", f"the newest on offer, {newest}, is below {each.version}; {cure}"
-    if sites and all(_is_past(site, "controlPlane", newest) for site in sites):
-        oldest = min(site.has("controlPlane") for site in sites)
+            hint = f"cancel {each.name}" if is_active(each.status) else "offer a later one"
+            return "Downgrade", f"the newest on offer, {newest}, is below {each.version}; {hint}"
+    if clusters and all(_is_past(cluster, "controlPlane", newest) for cluster in clusters):
+        oldest = min(cluster.has("controlPlane") for cluster in clusters)
         below = f"the newest on offer, {newest}, is below what every cluster runs ({oldest})"
         return "Downgrade", f"{below}; offer a later one"
     return None
 
 
-def proposals(offer: Sequence[Version], state: Upgrades) -> list[tuple[Component, Version]]:
+def due_upgrades(available: Sequence[Version], state: Upgrades) -> list[tuple[Component, Version]]:
     """A version that has had its rollout gets no other, unless that one's scope was too narrow."""
     if state.fault:
         return []
     wanted: list[tuple[Component, Version]] = []
-    for site in _known(state):
-        for component, version in _next_steps(site, offer, state):
+    for cluster in _known(state):
+        for component, version in _next_steps(cluster, available, state):
             last = _last_try(component, version, state)
             if last is None:
                 wanted.append((component, version))
-            elif last.is_alive and kind_of_step(site, component, version) not in last.types:
+            elif last.is_alive and kind_of_step(cluster, component, version) not in last.types:
                 wanted.append((component, last.version))
     wanted += [
         (each.component, each.version)
         for each in state.upgrades
-        if each.status.state_reason in CUT_SHORT
+        if each.status.state_reason in INTERRUPTED
         and each.spec.trigger == "AUTO"
-        and each.version in offer
+        and each.version in available
         and any(step in state.types for step in each.types)
         and not _last_try(each.component, each.version, state)
     ]
@@ -81,7 +81,7 @@ def proposals(offer: Sequence[Version], state: Upgrades) -> list[tuple[Component
     return [(component, version) for (_, component), version in sorted(newest.items())]
 
 
-def automatic(component: Component, version: Version, state: Upgrades) -> Json:
+def auto_spec(component: Component, version: Version, state: Upgrades) -> Json:
     """The spec of a proposal's Rollout, but for its number and its sequence."""
     nodes = component == "nodes"
     asked = {
@@ -92,9 +92,9 @@ def automatic(component: Component, version: Version, state: Upgrades) -> Json:
     return {"versionUpgrade": asked, "trigger": "AUTO"}
 
 
-def in_full(short: Version, offer: Sequence[Version]) -> Version:
+def expand_version(short: Version, available: Sequence[Version]) -> Version:
     """A short version stands for the newest on offer that it matches."""
-    return max((v for v in offer if v.reaches(short) and not v.passes(short)), default=short)
+    return max((v for v in available if v.reaches(short) and not v.passes(short)), default=short)
 
 
 def _last_try(component: Component, version: Version, state: Upgrades) -> Upgrade | None:
@@ -102,9 +102,9 @@ def _last_try(component: Component, version: Version, state: Upgrades) -> Upgrad
     tries = (
         each
         for each in state.upgrades
-        if each.lane == (version.minor, component)
+        if each.queue == (version.minor, component)
         and each.version >= version
-        and not (each.status.state_reason in (*CUT_SHORT, OBSOLETE) or each.spec.clusters)
+        and not (each.status.state_reason in (*INTERRUPTED, OBSOLETE) or each.spec.clusters)
     )
     return max(tries, key=lambda each: each.spec.number, default=None)
 
@@ -116,23 +116,27 @@ def is_obsolete(upgrade: Upgrade, state: Upgrades) -> bool:
         upgrade.spec.trigger == "AUTO"
         and is_active(upgrade.status)
         and idle
-        and bool(state.sites)
+        and bool(state.clusters)
         and all(
-            site.orders and site.has(upgrade.component).minor > upgrade.version.minor
-            for site in state.sites.values()
+            cluster.desired and cluster.has(upgrade.component).minor > upgrade.version.minor
+            for cluster in state.clusters.values()
         )
     )
 
 
-def objection(upgrade: Upgrade, state: Upgrades) -> str:
+def why_rejected(upgrade: Upgrade, state: Upgrades) -> str:
     """Why a person's upgrade cannot start, if it cannot."""
     version, component, chosen = upgrade.version, upgrade.component, upgrade.spec.clusters
-    if unknown := [name for name in chosen if name not in state.sites]:
+    if unknown := [name for name in chosen if name not in state.clusters]:
         return f"spec.clusters: the sequence has no {some(unknown)}"
-    sites = [site for site in _known(state) if not chosen or site.name in chosen]
-    behind = [site for site in sites if standing(site, component, version) is UpgradeState.BEHIND]
-    ahead = [site for site in sites if _is_past(site, component, version)]
-    halted = (state.unproven(site, component) for site in sites)
+    clusters = [cluster for cluster in _known(state) if not chosen or cluster.name in chosen]
+    behind = [
+        cluster
+        for cluster in clusters
+        if standing(cluster, component, version) is UpgradeState.BEHIND
+    ]
+    ahead = [cluster for cluster in clusters if _is_past(cluster, component, version)]
+    halted = (state.unsoaked_upgrade(cluster, component) for cluster in clusters)
     again = any(each and each.version == version for each in halted)
     if ahead and not behind and not again:
         has = ahead[0].has(component)
@@ -140,10 +144,12 @@ def objection(upgrade: Upgrade, state: Upgrades) -> str:
             f"{version} would be a downgrade: cluster {ahead[0].name} has {has}; give a later one"
         )
     if later := _later_patch(upgrade, state):
-        cure = ", or cancel that one" if is_active(later.status) else ""
-        return f"{later.name} brings {later.version} already; give that or a later one{cure}"
+        hint = ", or cancel that one" if is_active(later.status) else ""
+        return f"{later.name} brings {later.version} already; give that or a later one{hint}"
     if component == "nodes":
-        if behind and all(state.standing(site, upgrade) is UpgradeState.APART for site in behind):
+        if behind and all(
+            state.standing(cluster, upgrade) is UpgradeState.NOT_APPLICABLE for cluster in behind
+        ):
             return (
                 f"no control plane has reached {version}; start `--control-plane {version}` first"
             )
@@ -153,12 +159,12 @@ def objection(upgrade: Upgrade, state: Upgrades) -> str:
         for each in state.upgrades
         if each.component == component and each.is_alive
     }
-    for site in behind:
-        step = site.has(component).minor.plus(1)
+    for cluster in behind:
+        step = cluster.has(component).minor.plus(1)
         while step < version.minor and step in coming:
             step = step.plus(1)
         if step < version.minor:
-            where = f"the {WORDS[component]} of cluster {site.name} is at {site.has(component)}"
+            where = f"the {COMPONENT_NAMES[component]} of cluster {cluster.name} is at {cluster.has(component)}"
             return f"{where}, and cannot skip a minor; start {step} first"
     return ""
 
@@ -167,13 +173,13 @@ def _later_patch(upgrade: Upgrade, state: Upgrades) -> Upgrade | None:
     """A lane's last rollout replaces those in line, and is what joiners get. It must be newest."""
     for each in () if upgrade.spec.clusters else state.upgrades:
         stays = each.is_alive and not (upgrade.spec.supersede and is_active(each.status))
-        rival = stays and each.lane == upgrade.lane and not each.spec.clusters
-        if rival and each.version.numbers > upgrade.version.numbers:
+        other = stays and each.queue == upgrade.queue and not each.spec.clusters
+        if other and each.version.numbers > upgrade.version.numbers:
             return each
     return None
 
 
-def qualified(stage: int, state: Upgrades) -> Version | None:
+def initial_version_for(stage: int, state: Upgrades) -> Version | None:
     """What a cluster that is yet to be made starts at."""
     passed = [
         each.version
@@ -185,72 +191,76 @@ def qualified(stage: int, state: Upgrades) -> Version | None:
     ]
     # With no upgrade behind it, what this stage and the later ones run is the best proof there is.
     running = [
-        site.has("controlPlane")
-        for site in _known(state)
-        if site.member.stage >= stage and not state.unproven(site, "controlPlane")
+        cluster.has("controlPlane")
+        for cluster in _known(state)
+        if cluster.member.stage >= stage and not state.unsoaked_upgrade(cluster, "controlPlane")
     ]
     return max([*passed, *sorted(running)[:1]], default=None)
 
 
-def _is_past(site: ClusterVersions, component: Component, version: Version) -> bool:
-    return site.has(component).passes(version.cut(2 if site.dialect.minors_only else 3))
+def _is_past(cluster: ClusterVersions, component: Component, version: Version) -> bool:
+    return cluster.has(component).passes(version.cut(2 if cluster.vendor_format.minors_only else 3))
 
 
 def _known(state: Upgrades) -> Iterator[ClusterVersions]:
-    for site in state.sites.values():
-        exists = site.member.reach in (Connectivity.UP, Connectivity.DOWN)
-        if exists and site.orders and not site.contested:
-            yield site
+    for cluster in state.clusters.values():
+        exists = cluster.member.connectivity in (Connectivity.UP, Connectivity.DOWN)
+        if exists and cluster.desired and not cluster.contested:
+            yield cluster
 
 
 def _next_steps(
-    site: ClusterVersions, offer: Sequence[Version], state: Upgrades
+    cluster: ClusterVersions, available: Sequence[Version], state: Upgrades
 ) -> Iterator[tuple[Component, Version]]:
     def best(component: Component, among: list[Version]) -> Version | None:
         return max(
             (
                 version
                 for version in among
-                if standing(site, component, version) is UpgradeState.BEHIND
-                and kind_of_step(site, component, version) in state.types
+                if standing(cluster, component, version) is UpgradeState.BEHIND
+                and kind_of_step(cluster, component, version) in state.types
             ),
             default=None,
         )
 
-    if site.orders["controlPlane"].reached is None and not _has_failed(site, state):
+    if cluster.desired["controlPlane"].reached is None and not _has_failed(cluster, state):
         return
-    has = site.has("controlPlane")
-    proven = site.orders["controlPlane"].reached is not None and not state.unproven(
-        site, "controlPlane"
+    has = cluster.has("controlPlane")
+    proven = cluster.desired["controlPlane"].reached is not None and not state.unsoaked_upgrade(
+        cluster, "controlPlane"
     )
-    minor = best("controlPlane", [v for v in offer if proven and v.minor == has.minor.plus(1)])
+    minor = best("controlPlane", [v for v in available if proven and v.minor == has.minor.plus(1)])
     if minor:
         yield "controlPlane", minor
-    same = [v for v in offer if v.minor == has.minor]
-    allowed = [v for v in offer if (told := site.dialect.of_target(v)) and has.reaches(told)]
-    lagging = "nodes" in site.reported and site.has("nodes").minor < has.minor
+    same = [v for v in available if v.minor == has.minor]
+    allowed = [
+        v
+        for v in available
+        if (target := cluster.vendor_format.of_target(v)) and has.reaches(target)
+    ]
+    lagging = "nodes" in cluster.reported and cluster.has("nodes").minor < has.minor
     # Its nodes are to come to its minor, and every patch on offer is too new for them.
     stranded = lagging and same and not any(v.minor == has.minor for v in allowed)
     patch = best("controlPlane", same)
-    if patch and (stranded or not minor or _minor_is_far_off(site, minor, state)):
+    if patch and (stranded or not minor or _minor_is_far_off(cluster, minor, state)):
         yield "controlPlane", patch
     if stranded and not patch:
-        allowed.append(site.dialect.of_report(has))
+        allowed.append(cluster.vendor_format.of_report(has))
     if proven and (nodes := best("nodes", allowed)):
         yield "nodes", nodes
 
 
-def _has_failed(site: ClusterVersions, state: Upgrades) -> bool:
-    earlier = state.unproven(site, "controlPlane")
+def _has_failed(cluster: ClusterVersions, state: Upgrades) -> bool:
+    earlier = state.unsoaked_upgrade(cluster, "controlPlane")
     return bool(earlier and not is_active(earlier.status))
 
 
-def _minor_is_far_off(site: ClusterVersions, minor: Version, state: Upgrades) -> bool:
+def _minor_is_far_off(cluster: ClusterVersions, minor: Version, state: Upgrades) -> bool:
     """A cluster that is about to leave its minor is spared a patch of it."""
-    calendar, now = site.member.calendar, state.now
+    calendar, now = cluster.member.calendar, state.now
     excluded = calendar.closure(now, "CONTROL_PLANE_MINOR") != calendar.closure(
         now, "CONTROL_PLANE_PATCH"
     )
-    tries = [each for each in state.upgrades if each.lane == (minor.minor, "controlPlane")]
+    tries = [each for each in state.upgrades if each.queue == (minor.minor, "controlPlane")]
     tried = any(each.version >= minor for each in tries)
     return excluded or (tried and all(each.needs_person for each in tries))

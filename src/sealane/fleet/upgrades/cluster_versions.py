@@ -17,7 +17,7 @@ from sealane.fleet.planner.model import ChildPhase, ClusterProgress
 from sealane.fleet.planner.progress import is_active, seconds
 from sealane.fleet.sequences.assignment import Assignment, ClusterView
 from sealane.fleet.upgrades.model import ALL_TYPES, COMPONENTS, ClusterVersions, Component, Upgrade
-from sealane.fleet.upgrades.record import Orders, read_orders, record_name
+from sealane.fleet.upgrades.record import DesiredVersions, read_desired, record_name
 from sealane.fleet.upgrades.skew_policy import Upgrades
 from sealane.fleet.upgrades.versions import VendorFormat, Version, parse_version, read_version
 
@@ -30,9 +30,9 @@ class ReportedVersions:
     """What one version of a Cluster says by itself."""
 
     reported: Mapping[Component, Version]
-    dialect: VendorFormat
+    vendor_format: VendorFormat
     initial: Version | None
-    unsound: Mapping[Component, ClusterProgress]
+    unhealthy: Mapping[Component, ClusterProgress]
     invalid: str
     nodes_hidden: str
     """Why the version of its Nodes is unknown, if it is."""
@@ -43,7 +43,7 @@ def types_of(spec: RolloutSequenceSpec) -> list[UpgradeType]:
     return [each for each in ALL_TYPES if scope is None or each in (scope.upgrade_types or ())]
 
 
-def has_offer(sequence: Json) -> bool:
+def lists_versions(sequence: Json) -> bool:
     return bool({"availableVersions", "availableVersionsFrom"} & sequence["spec"].keys())
 
 
@@ -64,9 +64,11 @@ def parse_list(text: str, field: str) -> list[Version]:
     return parse_versions(re.findall(r"""[^\s,\[\]"']+""", bare), field)
 
 
-def survey(views: FleetIndex, sequence: Json, assignment: Assignment, now: float) -> Upgrades:
+def observe_upgrades(
+    index: FleetIndex, sequence: Json, assignment: Assignment, now: float
+) -> Upgrades:
     _, namespace, name = key_of(sequence)
-    rollouts = views.rollouts(namespace, upgrades_lane(name))
+    rollouts = index.rollouts(namespace, upgrades_lane(name))
     upgrades = [
         Upgrade(each.name, each.spec, each.status)
         for each in rollouts
@@ -74,86 +76,94 @@ def survey(views: FleetIndex, sequence: Json, assignment: Assignment, now: float
         and each.spec.version_upgrade
         and read_version(each.spec.version_upgrade.desired_version)
     ]
-    rivals, sites = rivals_of(views, sequence), {}
+    conflicts, clusters = conflicting_sequences(index, sequence), {}
     watching = any(is_active(each.status) for each in upgrades)
-    for cluster, stage in assignment.placed:
-        known = facts(views, cluster)
-        deployed = views.deployed_on(namespace, cluster.name) if upgrades else ()
-        ailment = _worst(views, deployed, now) if watching else None
-        sites[cluster.name] = ClusterVersions(
-            cluster.member(stage),
-            orders_of(views, namespace, cluster.name),
+    for view, stage in assignment.placed:
+        known = reported_versions(index, view)
+        deployed = index.deployed_on(namespace, view.name) if upgrades else ()
+        degradation = _worst(index, deployed, now) if watching else None
+        clusters[view.name] = ClusterVersions(
+            view.member(stage),
+            desired_of(index, namespace, view.name),
             known.reported,
-            known.dialect,
-            cluster.spec.max_node_skew,
+            known.vendor_format,
+            view.spec.max_node_skew,
             known.nodes_hidden or known.invalid,
-            cluster.name in rivals,
-            provisioner(views, cluster, now),
-            {c: found for c in COMPONENTS if (found := _graver(known.unsound.get(c), ailment))},
-            _releasing(views, deployed, now),
+            view.name in conflicts,
+            provisioner_progress(index, view, now),
+            {
+                c: found
+                for c in COMPONENTS
+                if (found := _graver(known.unhealthy.get(c), degradation))
+            },
+            _releasing(index, deployed, now),
         )
-    return Upgrades(sites, upgrades, types_of(assignment.spec), now)
+    return Upgrades(clusters, upgrades, types_of(assignment.spec), now)
 
 
-def rivals_of(views: FleetIndex, sequence: Json) -> dict[str, str]:
+def conflicting_sequences(index: FleetIndex, sequence: Json) -> dict[str, str]:
     """The clusters that another sequence upgrades, with that sequence's name."""
     _, namespace, name = key_of(sequence)
     claimed: dict[str, str] = {}
-    for other, obj in views.all("RolloutSequence", namespace).items():
-        if other != name and has_offer(obj):
+    for other, obj in index.all("RolloutSequence", namespace).items():
+        if other != name and lists_versions(obj):
             with contextlib.suppress(TerminalError):
-                if upgrades_by_itself((theirs := views.assignment(obj)).spec):
-                    claimed |= {cluster.name: other for cluster, _ in theirs.placed}
+                if upgrades_by_itself((theirs := index.assignment(obj)).spec):
+                    claimed |= {view.name: other for view, _ in theirs.placed}
     return claimed
 
 
-def orders_of(views: FleetIndex, namespace: str, cluster: str) -> Orders:
-    record = views.all("ConfigMap", namespace).get(record_name(cluster))
-    return views.memo(record, read_orders) if record else {}
+def desired_of(index: FleetIndex, namespace: str, view: str) -> DesiredVersions:
+    record = index.all("ConfigMap", namespace).get(record_name(view))
+    return index.memo(record, read_desired) if record else {}
 
 
-def facts(views: FleetIndex, cluster: ClusterView) -> ReportedVersions:
-    return views.memo(cluster.obj, _facts)
+def reported_versions(index: FleetIndex, view: ClusterView) -> ReportedVersions:
+    return index.memo(view.obj, _read_reported)
 
 
-def provisioner(views: FleetIndex, cluster: ClusterView, now: float) -> ClusterProgress | None:
-    if (ref := cluster.spec.provisioned_by) is None:
+def provisioner_progress(
+    index: FleetIndex, view: ClusterView, now: float
+) -> ClusterProgress | None:
+    if (ref := view.spec.provisioned_by) is None:
         return None
     named = f"its provisionedBy, {ref.kind}/{ref.name}"
-    obj = views.all(ref.kind, key_of(cluster.obj).namespace).get(ref.name)
+    obj = index.all(ref.kind, key_of(view.obj).namespace).get(ref.name)
     if obj is None:
         return ClusterProgress(
             0, ChildPhase.HELD, message=f"{named}, does not exist", needs_person=True
         )
-    slot = views.child(obj).at(now)
-    if slot.suspended:
+    progress = index.child(obj).at(now)
+    if progress.suspended:
         why = f"{named}, is suspended"
-        return replace(slot, condition=ChildPhase.HELD, message=why, needs_person=True)
-    return replace(slot, message=f"{named}: {slot.message}")
+        return replace(progress, phase=ChildPhase.HELD, message=why, needs_person=True)
+    return replace(progress, message=f"{named}: {progress.message}")
 
 
-def disturbed(views: FleetIndex, namespace: str, now: float) -> dict[str, tuple[bool, float]]:
+def upgrading_clusters(
+    index: FleetIndex, namespace: str, now: float
+) -> dict[str, tuple[bool, float]]:
     """The clusters in an upgrade or just out of one: whether it is still on, and until when."""
     found = {}
-    for name, record in views.all("ConfigMap", namespace).items():
-        for order in views.memo(record, read_orders).values():
-            if order.is_under_way(now) and not _has_failed(views, record, now):
-                found[name.removesuffix(record_name(""))] = (True, order.deadline)
+    for name, record in index.all("ConfigMap", namespace).items():
+        for wanted in index.memo(record, read_desired).values():
+            if wanted.is_under_way(now) and not _has_failed(index, record, now):
+                found[name.removesuffix(record_name(""))] = (True, wanted.deadline)
                 break
-            if order.reached and now < order.reached + AFTERMATH:
-                found[name.removesuffix(record_name(""))] = (False, order.reached + AFTERMATH)
+            if wanted.reached and now < wanted.reached + AFTERMATH:
+                found[name.removesuffix(record_name(""))] = (False, wanted.reached + AFTERMATH)
     return found
 
 
-def _has_failed(views: FleetIndex, record: Json, now: float) -> bool:
+def _has_failed(index: FleetIndex, record: Json, now: float) -> bool:
     """Then nothing is upgrading it any more, and the cure may be a release."""
     _, namespace, name = key_of(record)
-    obj = views.all("Cluster", namespace).get(name.removesuffix(record_name("")))
-    maker = provisioner(views, views.memo(obj, ClusterView), now) if obj else None
-    return bool(maker and maker.condition is ChildPhase.FAILED)
+    obj = index.all("Cluster", namespace).get(name.removesuffix(record_name("")))
+    provisioner = provisioner_progress(index, index.memo(obj, ClusterView), now) if obj else None
+    return bool(provisioner and provisioner.phase is ChildPhase.FAILED)
 
 
-def _facts(obj: Json) -> ReportedVersions:
+def _read_reported(obj: Json) -> ReportedVersions:
     spec, status = ClusterView(obj).spec, obj.get("status") or {}
     plane = read_version(status.get("controlPlaneVersion"))
     nodes = min(filter(None, map(read_version, status.get("nodeVersions", ()))), default=None)
@@ -165,65 +175,67 @@ def _facts(obj: Json) -> ReportedVersions:
     except TerminalError as error:
         invalid = error.message
     vendor = next((v.vendor for v in (plane, *builds, *initial) if v and v.vendor), "")
-    dialect = VendorFormat(
+    vendor_format = VendorFormat(
         spec.minor_versions_only or bool(plane and plane.is_eks), (*builds,), vendor
     )
-    unsound: dict[Component, ClusterProgress] = {}
+    unhealthy: dict[Component, ClusterProgress] = {}
     hidden = View(obj).is_true(conditions.NODES_HIDDEN)
     if flag := hidden or View(obj).is_true(conditions.NODES_NOT_READY):
-        unsound["nodes"] = _ailment(flag)
+        unhealthy["nodes"] = _ailment(flag)
     if flag := View(obj).is_true(conditions.CONTROL_PLANE_NOT_READY):
-        unsound["nodes"] = unsound["controlPlane"] = _ailment(flag)
+        unhealthy["nodes"] = unhealthy["controlPlane"] = _ailment(flag)
     reported = {component: version for component, version in both.items() if version}
     why = hidden["message"] if hidden else ""
-    return ReportedVersions(reported, dialect, next(iter(initial), None), unsound, invalid, why)
+    return ReportedVersions(
+        reported, vendor_format, next(iter(initial), None), unhealthy, invalid, why
+    )
 
 
 def _ailment(flag: Json) -> ClusterProgress:
     since = seconds(flag["lastTransitionTime"])
-    condition = ChildPhase.RERUNNING if flag.get("reason") == JOINING else ChildPhase.RUNNING
-    return ClusterProgress(0, condition, since=since, message=flag["message"])
+    phase = ChildPhase.RERUNNING if flag.get("reason") == JOINING else ChildPhase.RUNNING
+    return ClusterProgress(0, phase, since=since, message=flag["message"])
 
 
 def _graver(
     own: ClusterProgress | None, deployed: ClusterProgress | None
 ) -> ClusterProgress | None:
-    return own if own and own.condition is ChildPhase.RUNNING else deployed or own
+    return own if own and own.phase is ChildPhase.RUNNING else deployed or own
 
 
-def _worst(views: FleetIndex, deployed: Iterable[Json], now: float) -> ClusterProgress | None:
+def _worst(index: FleetIndex, deployed: Iterable[Json], now: float) -> ClusterProgress | None:
     """One that ails or has failed stops the soak until the deadline. One at work delays its end.
 
     It is not the upgrade's failure at once, since a bad release may be the cause, and be undone.
     """
     found = None
     for obj in deployed:
-        child = views.child(obj)
-        slot = child.at(now)
+        child = index.child(obj)
+        progress = child.at(now)
         if (
-            slot.suspended
+            progress.suspended
             or is_deleting(obj)
-            or slot.condition in (ChildPhase.READY, ChildPhase.HELD)
+            or progress.phase in (ChildPhase.READY, ChildPhase.HELD)
         ):
             continue
-        failed = slot.condition is ChildPhase.FAILED or View(obj).state in (
+        failed = progress.phase is ChildPhase.FAILED or View(obj).state in (
             "Failed",
             "Stalled",
         )
         failed = failed or child.ails
-        condition = ChildPhase.RUNNING if failed else ChildPhase.RERUNNING
+        phase = ChildPhase.RUNNING if failed else ChildPhase.RERUNNING
         if failed or found is None:
             found = ClusterProgress(
-                0, condition, since=slot.since, message=f"{key_of(obj)}: {slot.message}"
+                0, phase, since=progress.since, message=f"{key_of(obj)}: {progress.message}"
             )
         if failed:
             break
     return found
 
 
-def _releasing(views: FleetIndex, deployed: Iterable[Json], now: float) -> str:
+def _releasing(index: FleetIndex, deployed: Iterable[Json], now: float) -> str:
     for obj in filter(owner_of, deployed):
-        slot = views.child(obj).at(now)
-        if slot.condition is ChildPhase.RUNNING and not slot.suspended:
+        progress = index.child(obj).at(now)
+        if progress.phase is ChildPhase.RUNNING and not progress.suspended:
             return str(key_of(obj))
     return ""

@@ -21,7 +21,7 @@ ALL_TYPES: Sequence[UpgradeType] = (
     "NODE_MINOR",
     "NODE_PATCH",
 )
-WORDS: Mapping[Component, str] = {"controlPlane": "control plane", "nodes": "nodes"}
+COMPONENT_NAMES: Mapping[Component, str] = {"controlPlane": "control plane", "nodes": "nodes"}
 DEADLINE = 6 * 3600.0
 
 
@@ -44,9 +44,9 @@ class DesiredVersion:
 
     def resumed(self, now: float) -> Self:
         """With its times moved by as long as it has been held."""
-        return self if self.held is None else self.put_off(max(now - self.held, 0))
+        return self if self.held is None else self.postponed(max(now - self.held, 0))
 
-    def put_off(self, by: float) -> Self:
+    def postponed(self, by: float) -> Self:
         return replace(self, written=self.written + by, deadline=self.deadline + by, held=None)
 
 
@@ -55,17 +55,17 @@ class ClusterVersions:
     """One cluster."""
 
     member: Member
-    orders: Mapping[Component, DesiredVersion]
+    desired: Mapping[Component, DesiredVersion]
     """Empty while it has no `<cluster>-versions`."""
     reported: Mapping[Component, Version]
     """For nodes, the oldest. Without Nodes, there is no entry."""
-    dialect: VendorFormat = field(default_factory=VendorFormat)
+    vendor_format: VendorFormat = field(default_factory=VendorFormat)
     max_skew: int = 1
     problem: str = ""
     """Why it cannot be upgraded until a person acts."""
     contested: bool = False
     provisioner: ClusterProgress | None = None
-    ailments: Mapping[Component, ClusterProgress] = field(default_factory=dict)
+    degraded: Mapping[Component, ClusterProgress] = field(default_factory=dict)
     """What is unhealthy, in the component itself or in what we deploy there."""
     releasing: str = ""
     """The child that is taking a release now."""
@@ -76,33 +76,38 @@ class ClusterVersions:
 
     def has(self, component: Component) -> Version:
         """What it runs, or is on its way to."""
-        value, reported = self.orders[component].value, self.reported.get(component)
+        value, reported = self.desired[component].value, self.reported.get(component)
         return reported if reported and reported.reaches(value) else value
 
-    def has_lapsed(self, component: Component) -> bool:
+    def is_degraded(self, component: Component) -> bool:
         """It once had its version in good health, and now does not."""
-        order, ailment = self.orders[component], self.ailments.get(component)
-        if order.reached is None:
+        wanted, degradation = self.desired[component], self.degraded.get(component)
+        if wanted.reached is None:
             return False
-        if self.member.reach is not Connectivity.UP or (
-            ailment and ailment.condition is ChildPhase.RUNNING
+        if self.member.connectivity is not Connectivity.UP or (
+            degradation and degradation.phase is ChildPhase.RUNNING
         ):
             return True
         reported = self.reported.get(component)
-        return not reported.reaches(order.value) if reported else bool(order.upgrade)
+        return not reported.reaches(wanted.value) if reported else bool(wanted.upgrade)
 
     def target(self, component: Component, version: Version) -> Version | None:
         """What it would be told. Nodes get no later patch than their control plane has."""
-        told, plane = self.dialect.of_target(version), self.has("controlPlane")
-        if component == "nodes" and told and told.minor == plane.minor and not plane.reaches(told):
-            return self.dialect.of_report(plane)
-        return told
+        target, plane = self.vendor_format.of_target(version), self.has("controlPlane")
+        if (
+            component == "nodes"
+            and target
+            and target.minor == plane.minor
+            and not plane.reaches(target)
+        ):
+            return self.vendor_format.of_report(plane)
+        return target
 
 
 class UpgradeState(Enum):
     BEHIND = "behind"
     AT = "at"
-    APART = "apart"
+    NOT_APPLICABLE = "apart"
     """It is ahead, or the upgrade is not for it. It is left alone, and proves nothing."""
 
 
@@ -125,7 +130,7 @@ class Upgrade:
         return parse_version(self.spec.version_upgrade.desired_version)
 
     @cached_property
-    def lane(self) -> tuple[Minor, Component]:
+    def queue(self) -> tuple[Minor, Component]:
         """Each minor has its own, so none is superseded, and patches pass a minor that waits."""
         return self.version.minor, self.component
 
@@ -139,8 +144,8 @@ class Upgrade:
         wait = self.status.waiting_for
         return not self.is_alive or bool(wait and wait.needs_person)
 
-    def is_for(self, site: ClusterVersions) -> bool:
-        return not self.spec.clusters or site.name in self.spec.clusters
+    def is_for(self, cluster: ClusterVersions) -> bool:
+        return not self.spec.clusters or cluster.name in self.spec.clusters
 
     @property
     def types(self) -> Sequence[UpgradeType]:
@@ -152,28 +157,28 @@ Preflight = Callable[[str, Minor], tuple[str, bool] | None]
 """For a cluster and its next minor: why it must wait, and whether for a person. None: go."""
 
 
-def kind_of_step(site: ClusterVersions, component: Component, version: Version) -> UpgradeType:
-    minor = site.has(component).minor < version.minor
+def kind_of_step(cluster: ClusterVersions, component: Component, version: Version) -> UpgradeType:
+    minor = cluster.has(component).minor < version.minor
     if component == "nodes":
         return "NODE_MINOR" if minor else "NODE_PATCH"
     return "CONTROL_PLANE_MINOR" if minor else "CONTROL_PLANE_PATCH"
 
 
-def standing(site: ClusterVersions, component: Component, version: Version) -> UpgradeState:
+def standing(cluster: ClusterVersions, component: Component, version: Version) -> UpgradeState:
     """By versions alone. The site has orders."""
-    order, has = site.orders[component], site.has(component)
-    if order.upgrade == version.text and has.minor == version.minor:
+    wanted, has = cluster.desired[component], cluster.has(component)
+    if wanted.upgrade == version.text and has.minor == version.minor:
         # Nodes that their control plane held to an earlier patch go on once it has.
-        now_allowed = site.target(component, version) if component == "nodes" else None
+        now_allowed = cluster.target(component, version) if component == "nodes" else None
         if now_allowed is None or has.reaches(now_allowed):
             return UpgradeState.AT
-    if site.contested or (component == "nodes" and "nodes" not in site.reported):
-        return UpgradeState.APART
-    asked = version if version.vendor == site.dialect.vendor else version.cut(3)
+    if cluster.contested or (component == "nodes" and "nodes" not in cluster.reported):
+        return UpgradeState.NOT_APPLICABLE
+    asked = version if version.vendor == cluster.vendor_format.vendor else version.cut(3)
     if has.reaches(asked):
-        return UpgradeState.APART if has.passes(asked) else UpgradeState.AT
-    target = site.dialect.of_target(version)
+        return UpgradeState.NOT_APPLICABLE if has.passes(asked) else UpgradeState.AT
+    target = cluster.vendor_format.of_target(version)
     if has.minor == version.minor and (target is None or has.reaches(target)):
         # It has no way to be told this patch. If it is still on its way, that is waited for.
-        return UpgradeState.AT if order.reached is None else UpgradeState.APART
+        return UpgradeState.AT if wanted.reached is None else UpgradeState.NOT_APPLICABLE
     return UpgradeState.BEHIND

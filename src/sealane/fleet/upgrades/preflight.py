@@ -40,15 +40,15 @@ class Preflights:
         self,
         mgr: Manager,
         targets: Targets,
-        views: FleetIndex,
+        index: FleetIndex,
         namespace: str,
-        tell: Callable[[], None],
+        notify: Callable[[], None],
     ) -> None:
-        self._mgr, self._targets, self._views = mgr, targets, views
-        self._namespace, self._tell = namespace, tell
+        self._mgr, self._targets, self._index = mgr, targets, index
+        self._namespace, self._notify = namespace, notify
         self._answers: dict[tuple[str, Minor], _Answer] = {}
         self._asking: set[tuple[str, Minor]] = set()
-        self._seats = asyncio.Semaphore(_AT_ONCE)
+        self._semaphore = asyncio.Semaphore(_AT_ONCE)
 
     @property
     def busy(self) -> bool:
@@ -56,7 +56,7 @@ class Preflights:
 
     def ask(self, cluster: str, minor: Minor) -> tuple[str, bool] | None:
         """Answers at once, and tells when the server has said more."""
-        if found := ask_of_deployed(self._views, self._namespace, cluster, minor):
+        if found := preflight_deployed(self._index, self._namespace, cluster, minor):
             return found
         known = self._answers.get((cluster, minor))
         stale = known is None or known.expires <= self._mgr.clock.monotonic()
@@ -69,22 +69,22 @@ class Preflights:
 
     async def _fetch(self, cluster: str, minor: Minor) -> None:
         key, clock = Key("Preflight", self._namespace, f"{cluster}/{minor}"), self._mgr.clock
-        reader, why, person = Reader(self._mgr, key), "", True
+        reader, why, needs_person = Reader(self._mgr, key), "", True
         try:
-            spec = ClusterView(self._views.all("Cluster", self._namespace)[cluster]).spec
-            async with self._seats:
-                link = (await self._targets.route(reader, spec, Provider())).link
-                lines = await link.prober.lines("/metrics", _METRIC)
+            spec = ClusterView(self._index.all("Cluster", self._namespace)[cluster]).spec
+            async with self._semaphore:
+                client = (await self._targets.route(reader, spec, Provider())).link
+                lines = await client.prober.lines("/metrics", _METRIC)
             if used := requested(lines, minor):
                 why = (
                     f"{minor} removes {some(used, 3, 200)}, which something has requested since "
                     "its API server started; find that in the audit log, and restart the server"
                 )
         except Exception as error:
-            person = isinstance(error, ApiError) and error.code in (403, 404)
-            cure = "; grant `get` on /metrics" if person else ""
+            needs_person = isinstance(error, ApiError) and error.code in (403, 404)
+            hint = "; grant `get` on /metrics" if needs_person else ""
             cause = classify_error(error, reader.redactor).message
-            why = f"its metrics cannot be read: {cause}{cure}"
+            why = f"its metrics cannot be read: {cause}{hint}"
         finally:
             self._asking.discard((cluster, minor))
             self._mgr.tracker.keep_only(key, set())
@@ -92,17 +92,17 @@ class Preflights:
         if not self._asking:
             self._answers = {k: a for k, a in self._answers.items() if a.expires > now - _GOOD_FOR}
         expires = now + (_RETRY if why else _GOOD_FOR)
-        self._answers[cluster, minor] = _Answer(reader.redact(why), person, expires)
+        self._answers[cluster, minor] = _Answer(reader.redact(why), needs_person, expires)
         if why:
-            clock.call_later(_RETRY, self._tell)
-        self._tell()
+            clock.call_later(_RETRY, self._notify)
+        self._notify()
 
 
-def ask_of_deployed(
-    views: FleetIndex, namespace: str, cluster: str, minor: Minor
+def preflight_deployed(
+    index: FleetIndex, namespace: str, cluster: str, minor: Minor
 ) -> tuple[str, bool] | None:
     """The part of a preflight that needs no request: what we deploy there ourselves."""
-    if used := list(deployed_uses(views.deployed_on(namespace, cluster), minor)):
+    if used := list(deployed_uses(index.deployed_on(namespace, cluster), minor)):
         return f"{minor} removes the API of {some(used, 2, 300)}; move to a newer one", True
     return None
 

@@ -15,18 +15,24 @@ from sealane.base.errors import SealaneError, TerminalError
 from sealane.base.key import Key
 from sealane.base.text import name_first, some
 from sealane.clusters.connections import Targets
-from sealane.fleet.context import Context
+from sealane.fleet.context import FleetDeps
 from sealane.fleet.index import RolloutView, upgrades_lane
 from sealane.fleet.planner import progress
 from sealane.fleet.planner.model import Connectivity, Write
 from sealane.fleet.releases import retention
 from sealane.fleet.sequences.assignment import Assignment
 from sealane.fleet.upgrades import available_versions, cluster_versions
-from sealane.fleet.upgrades.desired_versions import ordered, renewed
-from sealane.fleet.upgrades.model import DEADLINE, WORDS, ClusterVersions, Component, Upgrade
+from sealane.fleet.upgrades.desired_versions import renew_deadline, request_upgrade
+from sealane.fleet.upgrades.model import (
+    COMPONENT_NAMES,
+    DEADLINE,
+    ClusterVersions,
+    Component,
+    Upgrade,
+)
 from sealane.fleet.upgrades.preflight import Preflights
-from sealane.fleet.upgrades.records import RETRY, Records
-from sealane.fleet.upgrades.skew_policy import Upgrades, lane_name
+from sealane.fleet.upgrades.records import RETRY, ConfigMapWriter
+from sealane.fleet.upgrades.skew_policy import Upgrades, queue_name
 from sealane.fleet.upgrades.versions import Version
 from sealane.kube.resources import CONFIG_MAPS, Resource
 from sealane.runtime.context import ObjectContext
@@ -39,7 +45,7 @@ _ROLLOUTS = Resource.of(ROLLOUT)
 Owner = ObjectContext[RolloutSequenceStatus]
 
 
-async def read_offer(reader: Reader, spec: RolloutSequenceSpec) -> list[Version]:
+async def read_available(reader: Reader, spec: RolloutSequenceSpec) -> list[Version]:
     found = cluster_versions.parse_versions(spec.available_versions, "spec.availableVersions")
     if ref := spec.available_versions_from:
         at = "spec.availableVersionsFrom"
@@ -50,11 +56,11 @@ async def read_offer(reader: Reader, spec: RolloutSequenceSpec) -> list[Version]
 
 
 class Upgrader:
-    def __init__(self, context: Context, targets: Targets, key: Key) -> None:
-        self._context, self._mgr, self._views, self._key = context, context.mgr, context.views, key
-        self._records = Records(context, key.namespace)
-        wake = partial(self._mgr.queues.enqueue, key)
-        self.preflights = Preflights(self._mgr, targets, self._views, key.namespace, wake)
+    def __init__(self, deps: FleetDeps, targets: Targets, key: Key) -> None:
+        self._deps, self._mgr, self._index, self._key = deps, deps.mgr, deps.index, key
+        self._config_maps = ConfigMapWriter(deps, key.namespace)
+        requeue_at = partial(self._mgr.queues.enqueue, key)
+        self.preflights = Preflights(self._mgr, targets, self._index, key.namespace, requeue_at)
         self._polled_at, self._surveyed_at = dict[float, float](), 0
         self._lapses: dict[tuple[str, Component], float] = {}
         self._has_looked = False
@@ -62,84 +68,92 @@ class Upgrader:
         self._blocked: available_versions.Fault = ("", "")
 
     def rollouts(self) -> list[RolloutView]:
-        return self._views.rollouts(self._key.namespace, upgrades_lane(self._key.name))
+        return self._index.rollouts(self._key.namespace, upgrades_lane(self._key.name))
 
     async def prepare(self, owner: Owner, assignment: Assignment) -> Upgrades | None:
         """All that comes before a decision. None if there is no upgrade to decide."""
         spec = assignment.spec
         in_use = spec.available_versions or spec.available_versions_from or self.rollouts()
-        moment = [self._views.changes[kind] for kind in ("RolloutSequence", "Cluster", "ConfigMap")]
+        moment = [self._index.changes[kind] for kind in ("RolloutSequence", "Cluster", "ConfigMap")]
         if not in_use and moment == self._idle_at:
             owner.set_condition(
                 BLOCKED, *self._blocked
             )  # The pass that found it may have failed to save.
             return None
-        offer, fault = list[Version](), None
+        available, fault = list[Version](), None
         try:
-            offer = await read_offer(owner.reader, spec)
+            available = await read_available(owner.reader, spec)
         except SealaneError as error:
             fault = error.reason, error.message
             owner.reader.requeue_after(RETRY)
         state = self._survey(owner.obj, assignment)
         if await self._look_at_overdue(state):
-            assignment = self._views.assignment(owner.obj)
+            assignment = self._index.assignment(owner.obj)
             state = self._survey(owner.obj, assignment)
-        if await self._records.tend(state, {c.name: c for c, _ in assignment.placed}):
+        if await self._config_maps.sync(state, {c.name: c for c, _ in assignment.placed}):
             state = self._survey(owner.obj, assignment)
-        fault = fault or self._invalid(assignment) or available_versions.fault_of(offer, state)
+        fault = fault or self._invalid(assignment) or available_versions.fault_of(available, state)
         state.fault = fault[1] if fault else ""
-        if await self._start_and_end(owner, offer, state):
+        if await self._start_and_end(owner, available, state):
             state = replace(self._survey(owner.obj, assignment), fault=state.fault)
         self._describe(owner, assignment, state, fault)
         self._watch_closely(owner.reader, state)
-        if self._records.in_the_way:
+        if self._config_maps.in_the_way:
             owner.reader.requeue_after(RETRY)
-        open_orders = (o.reached is None for s in state.sites.values() for o in s.orders.values())
-        self._idle_at = None if in_use or self._records.in_the_way or any(open_orders) else moment
+        open_orders = (
+            o.reached is None for s in state.clusters.values() for o in s.desired.values()
+        )
+        self._idle_at = (
+            None if in_use or self._config_maps.in_the_way or any(open_orders) else moment
+        )
         return state if self.rollouts() else None
 
     def bypass_cache(self, sequence: Json, earlier: Upgrades, now: float) -> Upgrades:
         """Objects may have changed while `prepare` was writing, and a decision needs one moment."""
-        if self._views.changes.total() == self._surveyed_at:
+        if self._index.changes.total() == self._surveyed_at:
             return replace(earlier, now=now)
-        state = self._survey(sequence, self._views.assignment(sequence))
+        state = self._survey(sequence, self._index.assignment(sequence))
         return replace(state, fault=earlier.fault, now=now)
 
     async def write(self, writes: Sequence[Write], state: Upgrades, assignment: Assignment) -> None:
-        numbered = {(lane_name(each.lane), each.spec.number): each for each in state.upgrades}
+        numbered = {(queue_name(each.queue), each.spec.number): each for each in state.upgrades}
         steps = []
         for write in writes:
-            site = state.sites[write.cluster]
-            limit = assignment.spec.stages[site.member.stage].deadline
+            cluster = state.clusters[write.cluster]
+            limit = assignment.spec.stages[cluster.member.stage].deadline
             deadline = parse_duration(limit) if limit else DEADLINE
-            orders = ordered(site, numbered[write.lane, write.number], state.now, deadline)
-            steps.append(self._records.write(site, orders))
+            desired = request_upgrade(
+                cluster, numbered[write.queue, write.number], state.now, deadline
+            )
+            steps.append(self._config_maps.write(cluster, desired))
         await gather_or_cancel(*steps)
 
     def _survey(self, sequence: Json, assignment: Assignment) -> Upgrades:
-        self._surveyed_at = self._views.changes.total()
-        state = cluster_versions.survey(
-            self._views, sequence, assignment, self._mgr.clock.now().timestamp()
+        self._surveyed_at = self._index.changes.total()
+        state = cluster_versions.observe_upgrades(
+            self._index, sequence, assignment, self._mgr.clock.now().timestamp()
         )
-        found = dict(state.sites)
-        for name, why in self._records.in_the_way.items():
+        found = dict(state.clusters)
+        for name, why in self._config_maps.in_the_way.items():
             if name in found:
                 found[name] = replace(found[name], problem=why)
         # No object tells when a lapse began: a Node has no such time, and each retry has its own.
         self._lapses = {
-            (site.name, component): self._lapses.get((site.name, component), state.now)
-            for site in _watched(state)
-            for component in site.orders
-            if site.has_lapsed(component)
+            (cluster.name, component): self._lapses.get((cluster.name, component), state.now)
+            for cluster in _watched(state)
+            for component in cluster.desired
+            if cluster.is_degraded(component)
         }
-        return replace(state, sites=found, preflight=self.preflights.ask, lapses=self._lapses)
+        return replace(
+            state, clusters=found, preflight=self.preflights.ask, degraded_since=self._lapses
+        )
 
     async def _look_at_overdue(self, state: Upgrades) -> bool:
         """Once: a Cluster's status is as old as the operator's absence, and must fail nothing."""
         overdue = [
-            Key("Cluster", self._key.namespace, site.name)
-            for site in (() if self._has_looked else _watched(state))
-            if any(o.reached is None and o.deadline <= state.now for o in site.orders.values())
+            Key("Cluster", self._key.namespace, cluster.name)
+            for cluster in (() if self._has_looked else _watched(state))
+            if any(o.reached is None and o.deadline <= state.now for o in cluster.desired.values())
         ]
         await gather_or_cancel(*map(self._mgr.queues.force_refresh, overdue))
         self._has_looked = True
@@ -149,48 +163,51 @@ class Upgrader:
         found = {
             c.name: why
             for c, _ in assignment.placed
-            if (why := cluster_versions.facts(self._views, c).invalid)
+            if (why := cluster_versions.reported_versions(self._index, c).invalid)
         }
         return ("InvalidVersion", name_first(found)) if found else None
 
     def _is_changing(self, state: Upgrades) -> list[str]:
         return [
             name
-            for name, site in state.sites.items()
-            if any(order.is_under_way(state.now) for order in site.orders.values())
+            for name, cluster in state.clusters.items()
+            if any(wanted.is_under_way(state.now) for wanted in cluster.desired.values())
         ]
 
     def _watch_closely(self, reader: Reader, state: Upgrades) -> None:
         """A Cluster's own `interval` is for quiet times."""
         ailing = [
-            site.name
-            for site in _watched(state)
-            if site.member.reach is Connectivity.UP
-            and (site.ailments or any(map(site.has_lapsed, site.orders)))
+            cluster.name
+            for cluster in _watched(state)
+            if cluster.member.connectivity is Connectivity.UP
+            and (cluster.degraded or any(map(cluster.is_degraded, cluster.desired)))
         ]
         self._poll(reader, self._is_changing(state), _POLL)
         self._poll(reader, ailing, _POLL_AILING)
 
-    def _poll(self, reader: Reader, clusters: Sequence[str], pace: float) -> None:
-        if not clusters:
+    def _poll(self, reader: Reader, cluster_views: Sequence[str], pace: float) -> None:
+        if not cluster_views:
             return
-        now, every = self._mgr.clock.monotonic(), max(pace, len(clusters) / _POLLS_A_SECOND)
+        now, every = self._mgr.clock.monotonic(), max(pace, len(cluster_views) / _POLLS_A_SECOND)
         if now >= self._polled_at.get(pace, -math.inf) + every:
             self._polled_at[pace] = now
-            for name in clusters:
+            for name in cluster_views:
                 self._mgr.queues.enqueue(Key("Cluster", self._key.namespace, name), refresh=True)
         reader.requeue_after(self._polled_at[pace] + every - now)
 
-    async def _start_and_end(self, owner: Owner, offer: list[Version], state: Upgrades) -> bool:
+    async def _start_and_end(self, owner: Owner, available: list[Version], state: Upgrades) -> bool:
         requests = [
             r for r in self.rollouts() if not r.spec.number and progress.is_active(r.status)
         ]
-        unknown = any(site.member.reach is Connectivity.UNKNOWN for site in state.sites.values())
+        unknown = any(
+            cluster.member.connectivity is Connectivity.UNKNOWN
+            for cluster in state.clusters.values()
+        )
         if requests and not unknown:
-            await self._admit(owner, requests[0], offer, state)
+            await self._admit(owner, requests[0], available, state)
             owner.reader.requeue_after(0)
             return True
-        wanted = [] if unknown else available_versions.proposals(offer, state)
+        wanted = [] if unknown else available_versions.due_upgrades(available, state)
         for component, version in wanted:
             await self._create(owner, component, version, state)
         obsolete = {
@@ -198,7 +215,7 @@ class Upgrader:
         }
         for rollout in self.rollouts():
             if rollout.name in obsolete:
-                await self._context.reports.end(
+                await self._deps.reporter.end(
                     rollout, "CANCELLED", available_versions.OBSOLETE, "every cluster is past it"
                 )
         for rollout in _surplus(self.rollouts(), state.upgrades):
@@ -208,13 +225,13 @@ class Upgrader:
     async def _create(
         self, owner: Owner, component: Component, version: Version, state: Upgrades
     ) -> None:
-        number, spec = self._next_number(), available_versions.automatic(component, version, state)
+        number, spec = self._next_number(), available_versions.auto_spec(component, version, state)
         spec |= {"number": number, "sequenceRef": {"name": self._key.name}}
-        before = [each for each in state.upgrades if each.lane == (version.minor, component)]
+        before = [each for each in state.upgrades if each.queue == (version.minor, component)]
         if before and before[-1].spec.paused and before[-1].version == version:
             spec["paused"] = True
-        name = f"{self._key.name[:200]}-{WORDS[component].replace(' ', '-')}-{number}"
-        while name in self._views.all("Rollout", self._key.namespace):
+        name = f"{self._key.name[:200]}-{COMPONENT_NAMES[component].replace(' ', '-')}-{number}"
+        while name in self._index.all("Rollout", self._key.namespace):
             name += "x"  # A person has given it to one of theirs.
         labels = self._mgr.shard.labels_of(owner.obj)
         metadata = {"name": name, "namespace": self._key.namespace, "labels": labels}
@@ -225,9 +242,9 @@ class Upgrader:
         owner.event("RolloutCreated", f"created Rollout {name}, for {version}")
 
     async def _admit(
-        self, owner: Owner, request: RolloutView, offer: list[Version], state: Upgrades
+        self, owner: Owner, request: RolloutView, available: list[Version], state: Upgrades
     ) -> None:
-        asked, end = request.spec.version_upgrade, partial(self._context.reports.end, request)
+        asked, end = request.spec.version_upgrade, partial(self._deps.reporter.end, request)
         assert asked
         if request.spec.cancelled:
             return await end("CANCELLED", "Cancelled", "cancelled by a person")
@@ -235,17 +252,17 @@ class Upgrader:
             [version] = cluster_versions.parse_versions(
                 [asked.desired_version], "spec.versionUpgrade"
             )
-            version = available_versions.in_full(version, offer)
+            version = available_versions.expand_version(version, available)
             upgrade: VersionUpgrade = asked.model_copy(update={"desired_version": version.text})
             spec = request.spec.model_copy(update={"version_upgrade": upgrade})
             admitted = Upgrade(request.name, spec, request.status)
-            if why := available_versions.objection(admitted, state):
+            if why := available_versions.why_rejected(admitted, state):
                 raise TerminalError(why)
         except TerminalError as error:
             return await end("FAILED", "NotStarted", f"could not start: {error}")
-        for site in filter(admitted.is_for, state.sites.values()):
-            if (orders := renewed(site, admitted, state.now)) != site.orders:
-                await self._records.write(site, orders)
+        for cluster in filter(admitted.is_for, state.clusters.values()):
+            if (desired := renew_deadline(cluster, admitted, state.now)) != cluster.desired:
+                await self._config_maps.write(cluster, desired)
         metadata = {"labels": self._mgr.shard.labels_of(owner.obj)}
         patch = {
             "metadata": metadata,
@@ -276,20 +293,24 @@ class Upgrader:
         upgrading = cluster_versions.upgrades_by_itself(assignment.spec) or any(
             progress.is_active(each.status) for each in state.upgrades
         )
-        contested = [name for name, site in state.sites.items() if site.contested and upgrading]
+        contested = [
+            name for name, cluster in state.clusters.items() if cluster.contested and upgrading
+        ]
         if contested and not fault:
-            rival = cluster_versions.rivals_of(self._views, owner.obj).get(contested[0], "")
+            other = cluster_versions.conflicting_sequences(self._index, owner.obj).get(
+                contested[0], ""
+            )
             fault = (
                 "ClusterClaimedTwice",
-                f"{some(contested)} also belongs to RolloutSequence {rival}, so neither upgrades "
+                f"{some(contested)} also belongs to RolloutSequence {other}, so neither upgrades "
                 "it; take it out of one, or give one an empty upgradeTypes",
             )
         waiting = {
-            cluster.name: site.problem or _UNRECORDED[cluster.reach]
-            for cluster, _ in assignment.placed
-            if not (site := state.sites[cluster.name]).orders
-            and cluster.reach is not Connectivity.UNKNOWN
-            and (cluster.spec.provisioned_by or (upgrading and site.problem))
+            view.name: cluster.problem or _UNRECORDED[view.connectivity]
+            for view, _ in assignment.placed
+            if not (cluster := state.clusters[view.name]).desired
+            and view.connectivity is not Connectivity.UNKNOWN
+            and (view.spec.provisioned_by or (upgrading and cluster.problem))
         }
         if not fault and (held := state.left_behind()):
             fault = "LeftBehind", name_first(held)
@@ -310,7 +331,7 @@ _UNRECORDED = {
 def _watched(state: Upgrades) -> Iterable[ClusterVersions]:
     """Health counts only while some upgrade is under way."""
     active = any(progress.is_active(each.status) for each in state.upgrades)
-    return state.sites.values() if active else ()
+    return state.clusters.values() if active else ()
 
 
 def _newest(upgrades: Iterable[Upgrade], component: Component, *, done: bool) -> str:
@@ -328,8 +349,8 @@ def _surplus(rollouts: Sequence[RolloutView], upgrades: Sequence[Upgrade]) -> li
     whole = sorted(
         (u for u in upgrades if not u.spec.clusters), key=lambda u: (u.version, u.spec.number)
     )
-    kept = {(each.lane, False): each.name for each in whole}
-    kept |= {(each.lane, True): each.name for each in whole if each.status.state == "COMPLETED"}
+    kept = {(each.queue, False): each.name for each in whole}
+    kept |= {(each.queue, True): each.name for each in whole if each.status.state == "COMPLETED"}
     finished = [each for each in rollouts if not progress.is_active(each.status)]
     finished.sort(key=lambda r: (r.obj["metadata"]["creationTimestamp"], r.spec.number))
     return [each for each in finished[:-_HISTORY] if each.name not in kept.values()]

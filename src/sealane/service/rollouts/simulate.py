@@ -129,7 +129,7 @@ def _as_taken_up(views: FleetIndex, rollout: Json) -> Json:
         return rollout
 
     used = [each.spec.number for each in views.rollouts(namespace, name)]
-    used += [views.child(each).slot.number for each in views.children(release).values()]
+    used += [views.child(each).progress.number for each in views.children(release).values()]
     frozen = {
         "template": release["spec"]["template"],
         "revision": rollout["spec"].get("revision", ""),
@@ -160,11 +160,11 @@ def forecast(releases: Fleet, now: float, outlook: SimulatedUpgrades | None = No
     result, now, releases = Forecast(), math.ceil(now), _at_its_best(releases)
     for _ in range(_MAX_DECISIONS):
         outlook = outlook.at(now) if outlook else None
-        upgrades = outlook.state.lanes() if outlook else []
-        fleet = replace(releases, lanes=[*upgrades, *_with_dependencies(releases).lanes])
+        upgrades = outlook.state.queues() if outlook else []
+        fleet = replace(releases, queues=[*upgrades, *_with_dependencies(releases).queues])
         decision = decide(fleet, now)
         result.steps += _steps(fleet, decision.writes, now)
-        watched = [run.name for lane in fleet.lanes for run in lane.runs if _is_under_way(run)]
+        watched = [run.name for lane in fleet.queues for run in lane.rollouts if _is_under_way(run)]
         result.ends = {name: decision.statuses[name] for name in (*result.ends, *watched)}
         result.approvals += [
             (name, status.current_stage)
@@ -172,13 +172,13 @@ def forecast(releases: Fleet, now: float, outlook: SimulatedUpgrades | None = No
             if _awaits_approval(status)
         ]
         before = releases, outlook
-        releases = replace(releases, lanes=[_after(e, decision, now) for e in releases.lanes])
+        releases = replace(releases, queues=[_after(e, decision, now) for e in releases.queues])
         if outlook:
             outlook = outlook.after([_after(e, decision, now) for e in upgrades], decision.writes)
         if (releases, outlook) == before:
-            if decision.wake is None or not watched:
+            if decision.requeue_at is None or not watched:
                 break
-            now = math.ceil(decision.wake)
+            now = math.ceil(decision.requeue_at)
     return result
 
 
@@ -195,25 +195,27 @@ def _at_its_best(fleet: Fleet) -> Fleet:
     """Checks that pass, and batches that take no time, move nothing but would cost decisions."""
     stages = [replace(each, check_interval=None, max_concurrency="100%") for each in fleet.stages]
     lanes = []
-    for lane in fleet.lanes:
+    for lane in fleet.queues:
         members = [
-            replace(each, reach=Connectivity.UP) if each.reach is Connectivity.UNKNOWN else each
+            replace(each, connectivity=Connectivity.UP)
+            if each.connectivity is Connectivity.UNKNOWN
+            else each
             for each in lane.members
         ]
-        slots = {name: _healthy(slot) for name, slot in lane.slots.items()}
-        runs = [replace(run, obstacles=_standing(fleet, lane, run)) for run in lane.runs]
-        lanes.append(replace(lane, members=members, slots=slots, runs=runs))
-    return replace(fleet, stages=stages, lanes=lanes)
+        slots = {name: _healthy(slot) for name, slot in lane.progress.items()}
+        runs = [replace(run, blockers=_standing(fleet, lane, run)) for run in lane.rollouts]
+        lanes.append(replace(lane, members=members, progress=slots, rollouts=runs))
+    return replace(fleet, stages=stages, queues=lanes)
 
 
 def _standing(fleet: Fleet, lane: RolloutQueue, run: PlannedRollout) -> dict[str, Blocker]:
     """The obstacles that will not pass, as far as this fleet's own rollouts can tell."""
-    inside = _requires(run).keys() <= {each.name for each in fleet.lanes}
+    inside = _requires(run).keys() <= {each.name for each in fleet.queues}
     return {
         member.name: obstacle
         for member in lane.members
-        if (obstacle := run.obstacles.get(member.name))
-        and (obstacle.lasting or (obstacle.reason == "Dependency" and not inside))
+        if (obstacle := run.blockers.get(member.name))
+        and (obstacle.permanent or (obstacle.reason == "Dependency" and not inside))
     }
 
 
@@ -223,7 +225,7 @@ def _requires(run: PlannedRollout) -> dict[str, int]:
 
 def _with_dependencies(fleet: Fleet) -> Fleet:
     """A release waits for another's virtual children as it would for real ones."""
-    slots = {lane.name: lane.slots for lane in fleet.lanes}
+    slots = {lane.name: lane.progress for lane in fleet.queues}
 
     def held(lane: RolloutQueue, run: PlannedRollout) -> PlannedRollout:
         unmet = {
@@ -232,45 +234,47 @@ def _with_dependencies(fleet: Fleet) -> Fleet:
             if other in slots
             for member in lane.members
             if not (slot := slots[other].get(member.name))
-            or slot.condition is not ChildPhase.READY
+            or slot.phase is not ChildPhase.READY
             or (slot.number < number and progress.is_active(run.status))
         }
-        return replace(run, obstacles={**unmet, **run.obstacles})
+        return replace(run, blockers={**unmet, **run.blockers})
 
-    lanes = [replace(lane, runs=[held(lane, run) for run in lane.runs]) for lane in fleet.lanes]
-    return replace(fleet, lanes=lanes)
+    lanes = [
+        replace(lane, rollouts=[held(lane, run) for run in lane.rollouts]) for lane in fleet.queues
+    ]
+    return replace(fleet, queues=lanes)
 
 
 def _healthy(slot: ClusterProgress) -> ClusterProgress:
-    stays = slot.condition is ChildPhase.FAILED or slot.needs_person
-    return slot if stays else replace(slot, condition=ChildPhase.READY)
+    stays = slot.phase is ChildPhase.FAILED or slot.needs_person
+    return slot if stays else replace(slot, phase=ChildPhase.READY)
 
 
 def _after(lane: RolloutQueue, decision: Decision, now: float) -> RolloutQueue:
-    slots = dict(lane.slots)
+    slots = dict(lane.progress)
     for write in decision.writes:
-        if write.lane == lane.name:
+        if write.queue == lane.name:
             slots[write.cluster] = ClusterProgress(
                 write.number, ChildPhase.READY, now, now, undoes=write.undoes
             )
     passed = CheckResult(Verdict.PASS, since=now, confirmed=now)
     runs = []
-    for run in lane.runs:
+    for run in lane.rollouts:
         status, spec = decision.statuses[run.name], run.spec
         if _awaits_approval(status):
             approved = [*spec.approved_stages, status.current_stage]
             spec = spec.model_copy(update={"approved_stages": approved})
         evidence = {each.cluster: passed for each in decision.probes if each.rollout == run.name}
-        runs.append(replace(run, spec=spec, status=status, evidence=evidence))
-    return replace(lane, runs=runs, slots=slots)
+        runs.append(replace(run, spec=spec, status=status, check_results=evidence))
+    return replace(lane, rollouts=runs, progress=slots)
 
 
 def _steps(fleet: Fleet, writes: list[Write], now: float) -> list[Step]:
     steps: dict[tuple[str, int], Step] = {}
-    for lane in fleet.lanes:
-        names = {run.number: run.name for run in lane.runs}
+    for lane in fleet.queues:
+        names = {run.number: run.name for run in lane.rollouts}
         stages = {member.name: member.stage for member in lane.members}
-        for write in (each for each in writes if each.lane == lane.name):
+        for write in (each for each in writes if each.queue == lane.name):
             rollout, stage = names[write.number], stages[write.cluster]
             step = Step(now, rollout, fleet.stages[stage].name, bool(write.undoes))
             steps.setdefault((rollout, stage), step).clusters.append(write.cluster)

@@ -14,9 +14,9 @@ from sealane.fleet.index import FleetIndex, upgrades_lane
 from sealane.fleet.planner import progress
 from sealane.fleet.planner.model import ChildPhase, Connectivity, RolloutQueue, Write
 from sealane.fleet.upgrades import available_versions, cluster_versions
-from sealane.fleet.upgrades.desired_versions import first_orders, ordered
-from sealane.fleet.upgrades.model import DEADLINE, WORDS, ClusterVersions, Upgrade
-from sealane.fleet.upgrades.preflight import ask_of_deployed
+from sealane.fleet.upgrades.desired_versions import initial_versions, request_upgrade
+from sealane.fleet.upgrades.model import COMPONENT_NAMES, DEADLINE, ClusterVersions, Upgrade
+from sealane.fleet.upgrades.preflight import preflight_deployed
 from sealane.fleet.upgrades.record import LABEL
 from sealane.fleet.upgrades.skew_policy import Upgrades
 from sealane.fleet.upgrades.versions import Version
@@ -63,9 +63,11 @@ class SimulatedUpgrades:
     @classmethod
     def of(cls, views: FleetIndex, sequence: Json, drafts: list[Json], now: float) -> Self:
         _, namespace, name = key_of(sequence)
-        state = cluster_versions.survey(views, sequence, views.assignment(sequence), now)
-        state.sites = {cluster: _at_its_best(site, now) for cluster, site in state.sites.items()}
-        state.preflight = partial(ask_of_deployed, views, namespace)
+        state = cluster_versions.observe_upgrades(views, sequence, views.assignment(sequence), now)
+        state.clusters = {
+            cluster: _at_its_best(site, now) for cluster, site in state.clusters.items()
+        }
+        state.preflight = partial(preflight_deployed, views, namespace)
         offer: list[Version] = []
         try:
             offer = _read_offer(views, sequence)
@@ -83,25 +85,25 @@ class SimulatedUpgrades:
     def at(self, now: float) -> Self:
         """With the upgrades that the operator would start by then."""
         state = replace(self.state, now=now)
-        for component, version in available_versions.proposals(self.offer, state):
+        for component, version in available_versions.due_upgrades(self.offer, state):
             state = _with(
                 state,
-                RolloutSpec.model_validate(available_versions.automatic(component, version, state)),
+                RolloutSpec.model_validate(available_versions.auto_spec(component, version, state)),
             )
         return replace(self, state=state)
 
     def after(self, lanes: Sequence[RolloutQueue], writes: Sequence[Write]) -> Self:
-        runs = [run for lane in lanes for run in lane.runs]
+        runs = [run for lane in lanes for run in lane.rollouts]
         upgrades = {run.number: Upgrade(run.name, run.spec, run.status) for run in runs}
-        found, now, ours = dict(self.state.sites), self.state.now, {lane.name for lane in lanes}
-        for write in (each for each in writes if each.lane in ours):
-            orders = ordered(found[write.cluster], upgrades[write.number], now, DEADLINE)
-            found[write.cluster] = _arrived(replace(found[write.cluster], orders=orders), now)
+        found, now, ours = dict(self.state.clusters), self.state.now, {lane.name for lane in lanes}
+        for write in (each for each in writes if each.queue in ours):
+            orders = request_upgrade(found[write.cluster], upgrades[write.number], now, DEADLINE)
+            found[write.cluster] = _arrived(replace(found[write.cluster], desired=orders), now)
         state = replace(
             self.state,
-            sites=found,
+            clusters=found,
             upgrades=[upgrades[each.spec.number] for each in self.state.upgrades],
-            evidence={run.name: run.evidence for run in runs},
+            check_results={run.name: run.check_results for run in runs},
         )
         return replace(self, state=state)
 
@@ -122,10 +124,10 @@ def _admit(state: Upgrades, offer: list[Version], spec: RolloutSpec, name: str =
     asked = spec.version_upgrade
     assert asked
     [short] = cluster_versions.parse_versions([asked.desired_version], "spec.versionUpgrade")
-    version = available_versions.in_full(short, offer)
+    version = available_versions.expand_version(short, offer)
     asked = asked.model_copy(update={"desired_version": version.text})
     admitted = _with(state, spec.model_copy(update={"version_upgrade": asked}), name)
-    if why := available_versions.objection(admitted.upgrades[-1], state):
+    if why := available_versions.why_rejected(admitted.upgrades[-1], state):
         raise Refused(f"it could not start: {why}")
     return admitted
 
@@ -133,7 +135,7 @@ def _admit(state: Upgrades, offer: list[Version], spec: RolloutSpec, name: str =
 def _with(state: Upgrades, spec: RolloutSpec, name: str = "") -> Upgrades:
     number = max((each.spec.number for each in state.upgrades), default=0) + 1
     new = Upgrade(name, spec.model_copy(update={"number": number}), RolloutStatus())
-    name = name or f"{WORDS[new.component]} {new.version} (new)"
+    name = name or f"{COMPONENT_NAMES[new.component]} {new.version} (new)"
     if any(each.name == name for each in state.upgrades):
         name = f"{name} {number}"
     return replace(state, upgrades=[*state.upgrades, replace(new, name=name)])
@@ -141,23 +143,23 @@ def _with(state: Upgrades, spec: RolloutSpec, name: str = "") -> Upgrades:
 
 def _at_its_best(site: ClusterVersions, now: float) -> ClusterVersions:
     """What has failed, or waits for a person, stays so."""
-    maker, orders = site.provisioner, site.orders or first_orders(site, None)
-    site = replace(site, orders=orders, releasing="")
-    if maker and (maker.condition is ChildPhase.FAILED or maker.needs_person):
+    maker, orders = site.provisioner, site.desired or initial_versions(site, None)
+    site = replace(site, desired=orders, releasing="")
+    if maker and (maker.phase is ChildPhase.FAILED or maker.needs_person):
         return site
     upgrading = any(order.is_under_way(now) for order in orders.values())
-    if site.member.reach is Connectivity.DOWN and not upgrading:
+    if site.member.connectivity is Connectivity.DOWN and not upgrading:
         return site
-    return _arrived(replace(site, provisioner=None, ailments={}), now) if orders else site
+    return _arrived(replace(site, provisioner=None, degraded={}), now) if orders else site
 
 
 def _arrived(site: ClusterVersions, now: float) -> ClusterVersions:
-    orders, reported = dict(site.orders), dict(site.reported)
-    for component, order in site.orders.items():
+    orders, reported = dict(site.desired), dict(site.reported)
+    for component, order in site.desired.items():
         if order.reached is None:
             orders[component] = replace(order, reached=now)
             reported[component] = order.value
         elif order.upgrade and component in reported:
             reported[component] = site.has(component)
-    member = replace(site.member, reach=Connectivity.UP) if reported else site.member
-    return replace(site, member=member, orders=orders, reported=reported)
+    member = replace(site.member, connectivity=Connectivity.UP) if reported else site.member
+    return replace(site, member=member, desired=orders, reported=reported)
