@@ -69,9 +69,9 @@ def fleet_of(count: int, passed: list[int]) -> Fleet:
 
 
 def with_windows(fleet: Fleet) -> Fleet:
-    (lane,) = fleet.queues
-    members = [replace(m, calendar=calendar(n)) for n, m in enumerate(lane.members)]
-    return replace(fleet, queues=[replace(lane, members=members)])
+    (queue,) = fleet.queues
+    members = [replace(m, calendar=calendar(n)) for n, m in enumerate(queue.members)]
+    return replace(fleet, queues=[replace(queue, members=members)])
 
 
 def time_decisions(count: int) -> Iterator[Result]:
@@ -147,15 +147,15 @@ async def roll_out(bench: Bench, count: int) -> list[Result]:
         bench.watching(MANIFEST_SET) as children,
     ):
         async with bench.watching(CLUSTER) as clusters:
-            await clusters.connectivity(count, lambda status: bool(status.get("reachable")))
+            await clusters.reach(count, lambda status: bool(status.get("reachable")))
         harness.progress(f"{time.strftime('%X')} {count} clusters are reached")
         await make_release(bench)
         written = []
         for stage in range(STAGES - 1):
-            await children.connectivity(stage + 1, lambda _: True, timeout=120)
+            await children.reach(stage + 1, lambda _: True, timeout=120)
             written.append(time.time())
             harness.progress(f"{time.strftime('%X')} stage {stage + 1} has its child")
-        await rollouts.connectivity(1, awaits_approval, timeout=120)
+        await rollouts.reach(1, awaits_approval, timeout=120)
         (rollout,) = await bench.client.list(Resource.of(ROLLOUT), bench.namespace)
     if len(rollout["spec"]["frozen"]["clusters"]) != count:
         raise RuntimeError("the Rollout does not hold the values of every cluster")

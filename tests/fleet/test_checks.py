@@ -32,7 +32,7 @@ class Asker:
     async def __call__(self, **fields):
         hub = SimpleNamespace(values=self, tracker=SimpleNamespace(track=lambda *_: None))
         reader = Reader(hub, Key("RolloutSequence", "default", "main"))
-        return await self.checker.ask(reader, Check.model_validate({"name": "c", **fields}), "eu")
+        return await self.checker.run(reader, Check.model_validate({"name": "c", **fields}), "eu")
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -92,7 +92,7 @@ async def test_silence_is_no_data(ask, site):
     assert (answer.passed, answer.message) == (None, "no answer within 50ms")
     answer = await ask(http={"url": f"http://me:hunter2@{free_addresses(1)[0]}/up?key=hunter2"})
     assert answer.passed is None
-    assert answer.message.endswith("/up takes no connection")
+    assert answer.message.endswith("/up does not accept connections")
     assert "hunter2" not in answer.message
 
 
@@ -182,7 +182,7 @@ async def test_an_object_is_tested_with_the_authors_rights(world):
         ("us", {}, None, "there is no Cluster us"),
     ]:
         check = Check.model_validate({"name": "c", "object": plain | fields})
-        answer = await checker.ask(reader, check, cluster)
+        answer = await checker.run(reader, check, cluster)
         assert answer.passed is passed, answer
         assert saying in answer.message
 

@@ -18,8 +18,8 @@ from sealane.runtime.conditions import Outcome, ReasonMapping, set_outcome
 
 LATE, DEADLINE = 9000, 3600
 KINDS = {
-    "Stack": pulumi.COMPONENT_NAMES,
-    "CloudFormationStack": cloudformation.COMPONENT_NAMES,
+    "Stack": pulumi.WORDS,
+    "CloudFormationStack": cloudformation.WORDS,
     "others": ReasonMapping(),
 }
 READY = Outcome(Phase.READY, "Succeeded", "applied")

@@ -8,9 +8,9 @@ from sealane.api.model import Status
 from sealane.api.plan import AWAITING_APPROVAL
 from sealane.api.view import Phase
 from sealane.base.clock import timestamp
-from sealane.fleet.child_status import view_child
+from sealane.fleet.child_status import ChildView
 from sealane.fleet.planner.model import ChildPhase
-from sealane.kinds.pulumi.status import COMPONENT_NAMES
+from sealane.kinds.pulumi.status import WORDS
 from sealane.runtime.conditions import Outcome, ReasonMapping, set_outcome
 from sealane.runtime.selectors import Selector
 from tests.support.fleet import release, stage
@@ -28,10 +28,10 @@ def slot_after(words, *steps):
         now = timestamp(datetime.fromtimestamp(time, UTC))
         set_outcome(status, outcome, words, generation, now)
     metadata = {"name": "a", "generation": generation}
-    return view_child({"kind": "Stack", "metadata": metadata, "status": status.dump()}).progress
+    return ChildView({"kind": "Stack", "metadata": metadata, "status": status.dump()}).progress
 
 
-@pytest.mark.parametrize("words", [COMPONENT_NAMES, ReasonMapping()], ids=["Stack", "others"])
+@pytest.mark.parametrize("words", [WORDS, ReasonMapping()], ids=["Stack", "others"])
 @pytest.mark.parametrize(
     ("before", "generation", "since"),
     [(HELD, 1, 9000), (AT_WORK, 2, 9000), (AT_WORK, 1, 100)],

@@ -41,7 +41,7 @@ async def test_a_sync_that_waits_for_a_worker_or_a_dependency_breaks_no_soak(
     await fleet.begin(LONG, release("db"), release(dependsOn=[{"name": "db"}]))
     await fleet.soak(1, 2 * HOUR)
     with monkeypatch.context() as patch:
-        patch.setattr(WorkerPool, "take", lambda *arguments, **options: False)
+        patch.setattr(WorkerPool, "acquire", lambda *arguments, **options: False)
         await world.request("manifestset/db-one")
         await world.in_state("manifestset/db-one", "Running", "queued")
         await world.request(CHILD)
@@ -145,8 +145,8 @@ async def test_a_soak_ends_only_after_a_rerun_has_shown_health(fleet, world, mon
     await report(1)
     await fleet.soak(1, 24 * HOUR - 600)
     with monkeypatch.context() as patch:
-        patch.setattr(WorkerPool, "take", lambda *arguments, **options: False)
-        patch.setattr("sealane.reconciler.starting._SILENT_WAIT", 0)
+        patch.setattr(WorkerPool, "acquire", lambda *arguments, **options: False)
+        patch.setattr("sealane.reconciler.worker_pool._STATUS_DELAY", 0)
         await world.request(CHILD)
         await world.in_state(CHILD, "Running", "queued")
         await world.clock.skip(602)

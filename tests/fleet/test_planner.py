@@ -247,7 +247,7 @@ def test_a_stage_starts_when_its_window_opens_after_the_clocks_change():
     assert scene.began + scene.when("b0", 2) == seconds(wait.until)
 
 
-@pytest.mark.parametrize("how", ["present", "real"])
+@pytest.mark.parametrize("how", ["present", "deploys"])
 @pytest.mark.parametrize(
     ("first", "empty", "state"),
     [({}, "b0", "COMPLETED"), ({}, "a0", "RUNNING"), ({"allow_empty": True}, "a0", "COMPLETED")],

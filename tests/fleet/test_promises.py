@@ -149,7 +149,7 @@ async def test_a_last_look_that_the_child_puts_off_confirms_nothing(fleet, world
         raise Deferred
 
     with monkeypatch.context() as patch:
-        patch.setattr(Reconciler, "take", put_off)
+        patch.setattr(Reconciler, "reconcile", put_off)
         await world.skip(3601)
         assert await world.get("manifestset/web-two") is None
     await world.skip(5)

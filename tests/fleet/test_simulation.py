@@ -20,7 +20,12 @@ def always(*_, **__):
 
 
 FAULTS = {
-    "a soak is never broken": (stage.StageEvaluator, "_break", nothing, "before it had soaked"),
+    "a soak is never broken": (
+        stage.StageEvaluator,
+        "_why_soak_broke",
+        nothing,
+        "before it had soaked",
+    ),
     "a soak takes no time": (
         stage.StageEvaluator,
         "_soak_end",
@@ -41,8 +46,8 @@ FAULTS = {
     "no queue": (supersede, "reversed", lambda _: [], "overtaking"),
     "rollback goes forwards": (rollback, "reversed", list, "of a later stage"),
     "a joiner gets the newest": (scheduler, "has_passed", always, "before it had soaked"),
-    "nobody catches up": (rollback, "_is_failing_latecomers", always, "never got"),
-    "the input is changed": (scheduler, "_to_mark", lambda run: run, "changed its input"),
+    "nobody catches up": (rollback, "_is_catch_up_failing", always, "never got"),
+    "the input is changed": (scheduler, "_copy", lambda run: run, "changed its input"),
 }
 
 

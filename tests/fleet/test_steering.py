@@ -37,7 +37,7 @@ async def test_pause_approval_and_cancel_are_obeyed_and_told_of(fleet, world):
     await world.edit("rollout/web-2", completedStages=["canary"])
     await fleet.waits(2, "Approval")
     await world.edit("rollout/web-2", cancelled=True)
-    await world.in_state("fleetrelease/web", "Stalled", "cancelled by a person")
+    await world.in_state("fleetrelease/web", "Stalled", "cancelled by a user")
     assert await fleet.versions() == ["B", "A"]
     assert await fleet.rollouts() == ["web-1", "web-2"]
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from sealane.api.rollout import RolloutSpec, RolloutStatus, StageProgress, VersionUpgrade
+from sealane.base.key import Key
 from sealane.fleet.planner.decide import decide
 from sealane.fleet.planner.model import (
     ChildPhase,
@@ -191,7 +192,12 @@ STUCK_AT_33 = told(site("1.33.1", provisioner=FAILED), "1.34.0")
             "add",
             True,
         ),
-        "a release": (fleet(site("1.33.1", releasing="web"), MINOR), "Busy", "web", False),
+        "a release": (
+            fleet(site("1.33.1", releasing=Key("ManifestSet", "", "web")), MINOR),
+            "Busy",
+            "web",
+            False,
+        ),
         "a failed provisioner": (
             fleet(site("1.33.1", provisioner=FAILED), MINOR),
             "Provisioner",
@@ -327,7 +333,4 @@ def test_a_cluster_yet_to_be_made_starts_at_what_its_stage_has_qualified():
 @pytest.mark.parametrize(("reported", "value"), [("1.34.2", "1.34.2"), ("1.32.0", "1.33.1")])
 def test_a_value_rises_with_its_cluster_and_never_falls(reported, value):
     moved = replace(AT_33, reported={**AT_33.reported, PLANE: v(reported)})
-    assert (
-        values(desired_versions.observe_progress(moved, NOW, sound={PLANE: True, NODES: True}))[0]
-        == value
-    )
+    assert values(desired_versions.observe_progress(moved, NOW))[0] == value

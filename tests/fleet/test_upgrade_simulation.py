@@ -30,7 +30,7 @@ def nothing(*_, **__):
 
 FAULTS = {
     "no skew rule": (skew_policy.Upgrades, "_skew", nothing, "breaks the skew"),
-    "no turns": (skew_policy.Upgrades, "_turn", nothing, "two changes at once"),
+    "no turns": (skew_policy.Upgrades, "_one_at_a_time", nothing, "two changes at once"),
     "no preflight": (skew_policy.Upgrades, "_preflight", nothing, "preflight"),
     "a soak takes no time": (
         stage.StageEvaluator,

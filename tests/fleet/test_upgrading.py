@@ -129,10 +129,10 @@ async def test_an_absent_server_is_no_failure_until_the_deadline_even_over_a_res
     await yard.told("one", "1.34.3")
     front.down = True
     await yard.look("one")
-    await yard.says(PLANE, "its API server is away")
+    await yard.says(PLANE, "its API server is unreachable")
     await world.restart()
     await world.skip(3500)
-    assert (await yard.says(PLANE, "its API server is away"))["state"] == "RUNNING"
+    assert (await yard.says(PLANE, "its API server is unreachable"))["state"] == "RUNNING"
     await world.skip(200)
     await fleet.reaches(PLANE, "FAILED")
     assert await yard.records() == [("1.34.3", "1.33.4")]

@@ -72,10 +72,10 @@ async def test_three_clusters_go_to_the_next_minor_once_their_canary_has(
         await fleet.waits(2, "Soak")
         canary.broken = True
         await yard.offer(OLD, NEW)
-        await yard.says("main-control-plane-1", "its API server is away")
+        await yard.says("main-control-plane-1", "its API server is unreachable")
         await world.ready("stack/canary")
         await world.skip(2 * 3600)
-        assert (await yard.says("main-control-plane-1", "is away"))["state"] == "RUNNING"
+        assert (await yard.says("main-control-plane-1", "is unreachable"))["state"] == "RUNNING"
         assert (await yard.says("web-2", "it is being upgraded"))["state"] == "RUNNING"
         await world.edit("rollout/web-2", cancelled=True)
         await world.skip(3601)

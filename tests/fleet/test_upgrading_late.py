@@ -73,7 +73,7 @@ async def test_a_patch_may_take_the_server_away_from_soaking_nodes(yard, fleet, 
     await yard.told("one", "1.34.4")
     front.down = True
     await yard.look("one")
-    await yard.says("patch", "its API server is away")
+    await yard.says("patch", "its API server is unreachable")
     assert await standing(world, "nodes") == "Cluster"
 
 
@@ -147,7 +147,7 @@ async def test_the_deadline_stands_still_while_the_provisioner_waits(yard, fleet
     front.down = True
     await yard.look("one")
     await world.skip(2000)
-    assert (await yard.says(PLANE, "its API server is away"))["state"] == "RUNNING"
+    assert (await yard.says(PLANE, "its API server is unreachable"))["state"] == "RUNNING"
     await world.skip(602)
     await fleet.reaches(PLANE, "FAILED")
 

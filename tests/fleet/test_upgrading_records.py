@@ -133,7 +133,7 @@ async def test_a_bad_offer_is_named_and_moves_nothing(yard, fleet, world):
     for text, words, reason in (
         ("1.34.3, latest", "spec.availableVersionsFrom: 'latest' is not", "InvalidVersion"),
         ("1.32.9", "1.32.9, is below what every cluster runs", "Downgrade"),
-        ("1.35.1", "1.34 is not on offer", "VersionGap"),
+        ("1.35.1", "1.34 is not available", "VersionGap"),
         ("1.34.3\n1.36.0", "but not 1.35", "VersionGap"),
     ):
         await world.config_map("offer", versions=text)

@@ -150,7 +150,7 @@ def test_an_edit_that_lowers_or_spoils_a_value_is_put_right(edit):
     record, wanted = as_config_map("fleet", "a", ORDERS), as_config_map("fleet", "a", ORDERS)
     record["data"]["controlPlane"] = edit
     assert read_desired(record) == ORDERS
-    assert not is_up_to_date(record, wanted)
+    assert not is_up_to_date(record, read_desired(wanted))
 
 
 def test_an_edit_that_raises_a_value_stands():

@@ -191,9 +191,18 @@ class World(Timeline):
         }
 
     def blockers(self, rollout):
-        if rollout.flaw is not Flaw.UNRENDERABLE:
-            return {}
-        return {name: _MISSING for name in self.clusters if name not in rollout.spares}
+        unrenderable = self.clusters.keys() if rollout.flaw is Flaw.UNRENDERABLE else set()
+        return _Blockers(unrenderable - rollout.spares)
+
+
+@dataclass
+class _Blockers:
+    """A callable that compares by value, so that two equal observations are equal."""
+
+    clusters: set
+
+    def __call__(self, cluster):
+        return _MISSING if cluster in self.clusters else None
 
 
 _MISSING = Blocker("MissingValue", "it has no value region", needs_person=True, permanent=True)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+from sealane.base.key import Key
 from sealane.fleet.planner.decide import decide
 from sealane.fleet.planner.model import (
     Blocker,
@@ -110,7 +111,7 @@ class Operator:
             cluster.max_skew,
             provisioner=ClusterProgress(0, cluster.provisioner) if cluster.provisioned else None,
             degraded=dict.fromkeys(COMPONENTS, ailment) if releasing else {},
-            releasing="web" if releasing else "",
+            releasing=Key("ManifestSet", "", f"web-{name}") if releasing else None,
         )
 
     def _tend(self, state):
@@ -118,9 +119,7 @@ class Operator:
         for name, site in state.clusters.items():
             cluster, wanted = self.world.clusters[name], {}
             if site.desired:
-                wanted = desired_versions.observe_progress(
-                    site, state.now, sound=dict.fromkeys(COMPONENTS, True)
-                )
+                wanted = desired_versions.observe_progress(site, state.now)
             elif site.member.connectivity is Connectivity.UP:
                 wanted = desired_versions.initial_versions(site, None)
             elif cluster.initial:
@@ -133,12 +132,12 @@ class Operator:
                 )
             if wanted != site.desired:
                 changed = True
-                self._record(cluster, wanted, request_upgrade=False)
+                self._record(cluster, wanted, ordered=False)
         return changed
 
     def _record(self, cluster, wanted, *, ordered):
         record = as_config_map("fleet", cluster.name, wanted)
-        judge.allow_record(cluster, record["data"], request_upgrade=ordered)
+        judge.allow_record(cluster, record["data"], ordered=ordered)
         cluster.record, self._orders[cluster.name] = record, read_desired(record)
         self.world.provision(cluster)
 
@@ -170,7 +169,7 @@ class Operator:
                     cluster.release, condition, cluster.released, cluster.released
                 )
         runs = [
-            PlannedRollout(r.name, r.spec, r.status, "", busy, self._evidence.get(r.name, {}))
+            PlannedRollout(r.name, r.spec, r.status, "", busy.get, self._evidence.get(r.name, {}))
             for r in world.releases
         ]
         return RolloutQueue("web", runs, members, slots)
@@ -218,5 +217,5 @@ class Operator:
         text = wanted[upgrade.component].value.text
         world.say(f"{cluster.name} is told {text} by {upgrade.name}")
         judge.allow_upgrade(world, cluster, world.upgrades[write.number - 1], text)
-        self._record(cluster, wanted, request_upgrade=True)
+        self._record(cluster, wanted, ordered=True)
         return world.after(deadline) if cluster.broken else None

@@ -9,14 +9,14 @@ from sealane.api.model import DeletionPolicy, Json, LocalRef, Manifest, Model, R
 from sealane.api.rollout_sequence import ClusterSelector
 
 RELEASE_LABEL = "sealane.dev/release"
-"""On a release's children, Rollouts and frozen ConfigMaps. It is what makes them the release's."""
+"""Marks the children, Rollouts and ConfigMap copies that belong to a release."""
 CLUSTER_ANNOTATION = "sealane.dev/cluster"
 ROLLOUT_ANNOTATION = "sealane.dev/rollout"
 """The number of the Rollout that a child was last written from."""
 COPY_ANNOTATION = "sealane.dev/copy-of"
 WRITTEN_ANNOTATION = "sealane.dev/written"
 UNDOES_ANNOTATION = "sealane.dev/undoes"
-"""The number of the Rollout that the write took back."""
+"""The number of the Rollout that the last write rolled back."""
 
 
 def child_name(release: str, cluster: str) -> str:
@@ -36,7 +36,7 @@ class Template(Model):
     ]
     """The kind of the children. It cannot change."""
     metadata: TemplateMetadata = TemplateMetadata()
-    """What else the children carry."""
+    """Labels and annotations for the children."""
     spec: Json
     """A child's spec, with `${cluster.name}`, `${cluster.labels.KEY}`, `${cluster.values.KEY}`."""
 
@@ -83,7 +83,7 @@ class FleetReleaseStatus(Status):
     ready_clusters: int = 0
     """How many of them have a child that is Ready."""
     departed: list[Departed] = []
-    """Children of clusters that have left. They stay until `sealane rollout prune`."""
+    """Children of clusters that are no longer selected. `sealane rollout prune` deletes them."""
 
 
 class FleetRelease(Manifest):

@@ -1,4 +1,4 @@
-"""What a stage can ask before it lets a change go on: checks, and a cluster's own calendar."""
+"""The gates of a stage: health checks, and each cluster's maintenance calendar."""
 
 from typing import Annotated, Literal, Self
 
@@ -17,7 +17,7 @@ class HttpCheck(Model):
     expected_status: list[Annotated[int, Field(ge=100, le=599)]] = []
     """The status codes that pass. By default, 200 to 299."""
     body_contains: str = ""
-    """Text that the answer must hold."""
+    """Text that the response must contain."""
     secret_ref: LocalRef | None = None
     """A Secret with `token`, or `username` and `password`, and perhaps `ca.crt`."""
 
@@ -63,17 +63,17 @@ class Check(Model):
     name: Annotated[str, Field(min_length=1, max_length=63)]
     """Names it in status."""
     interval: Duration = "30s"
-    """How often it is made, on each cluster that has the change."""
+    """How often it runs, on each cluster that has the change."""
     timeout: Duration = "10s"
-    """How long to wait for an answer. No answer is no pass."""
+    """How long to wait for a response. A timeout counts as no data, which does not pass."""
     failure_threshold: Annotated[int, Field(ge=1, le=1000)] = 1
-    """How many bad answers in a row fail the cluster. Fewer only start the soak again."""
+    """How many failures in a row fail the cluster. Fewer only restart the soak."""
     http: HttpCheck | None = None
-    """Ask a web server."""
+    """Send an HTTP request."""
     prometheus: _BoundedCheck | None = None
-    """Ask Prometheus."""
+    """Query Prometheus."""
     object: ObjectCheck | None = None
-    """Look at an object on the cluster."""
+    """Test an object on the cluster."""
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
@@ -113,7 +113,7 @@ class Exclusion(Model):
     end: Time
     """When it ends."""
     scope: Scope = "NO_UPGRADES"
-    """What it holds back. Only `NO_UPGRADES` also holds back releases."""
+    """What it blocks. Only `NO_UPGRADES` also blocks releases."""
 
 
 class Maintenance(Model):

@@ -28,7 +28,7 @@ _FIXED = rule("self == oldSelf", "cannot change; start another rollout")
 
 class ClusterValues(Record):
     names: list[str]
-    """The Clusters that have these."""
+    """The Clusters that share these values."""
     stage: str = ""
     """Their stage, if it has values that the template reads."""
     values: Json = {}
@@ -41,14 +41,14 @@ class Pin(Record):
     content: str = ""
     """A digest of the files or the chart."""
     fields: Json = {}
-    """What is laid over a child's spec to keep it on that content."""
+    """The fields that are merged over a child's spec to keep it on that content."""
 
 
 class Tables(Record):
     clusters: list[ClusterValues] = []
-    """What each cluster brought to the template."""
+    """The values and labels that the template reads from each cluster."""
     config_maps: dict[str, str] = {}
-    """For each ConfigMap that a child reads, the name of a copy that cannot change."""
+    """For each ConfigMap that a child reads, the name of an immutable copy."""
     pins: dict[str, Pin] = {}
     """The content that the children read, by a digest of the fields that name it."""
 
@@ -57,7 +57,7 @@ class Frozen(Tables):
     revision: str = ""
     """The revision of the source. Empty for a chart that is not in one."""
     version: str = ""
-    """The version of such a chart."""
+    """The version of a chart that is not in a source."""
     template: Template
     """The release's template."""
     values: Json = {}
@@ -65,16 +65,16 @@ class Frozen(Tables):
     stage_values: dict[str, Json] = {}
     """For each stage, those of its values that the template reads."""
     requires: dict[str, int] = {}
-    """For each release that it depends on, the Rollout that a cluster must have first."""
+    """For each dependency, the number of the Rollout that a cluster must have first."""
 
 
 class VersionUpgrade(Model):
     type: Literal["TYPE_CONTROL_PLANE", "TYPE_NODE_POOL"]
     """What is upgraded."""
     desired_version: Annotated[str, Field(min_length=1, max_length=64)]
-    """The version. A short one, such as `"1.34"`, becomes the newest on offer that it matches."""
+    """The version. A short one, such as `"1.34"`, becomes the newest available match."""
     upgrade_types: list[UpgradeType] = []
-    """Only clusters for which it is one of these steps. By default, any."""
+    """Upgrade only the clusters for which it is one of these types. By default, all."""
 
 
 class RolloutSpec(Model):
@@ -85,22 +85,22 @@ class RolloutSpec(Model):
     revision: Annotated[str, Field(max_length=512), _FIXED] = ""
     """The revision to roll out. By default, the source's newest."""
     clusters: Annotated[list[str], Field(max_length=2000)] = []
-    """Only these clusters. Such a rollout is never what a joining cluster gets."""
+    """Roll out to these clusters only. A cluster that joins later never gets such a rollout."""
     supersede: bool = False
     """Cancel the earlier rollouts that are under way, and wait for none of them."""
     skip_soak: bool = False
     """Soak for no time. Health and checks must still pass once."""
     ignore_maintenance: bool = False
-    """Wait for no window, and for the end of no exclusion."""
+    """Ignore maintenance windows and exclusions."""
     reason: Annotated[str, Field(max_length=1024)] = ""
-    """Why a person started it."""
+    """Why the user started it."""
 
     paused: bool = False
     """Start on no more clusters. No later rollout overtakes it."""
     cancelled: bool = False
-    """End it for good, and leave the clusters as they are."""
+    """End it permanently, and leave the clusters as they are."""
     undo: bool = False
-    """End it for good, and return its clusters to the last good revision."""
+    """End it permanently, and return its clusters to the last good revision."""
     approved_stages: Annotated[list[str], Field(max_length=15)] = []
     """The stages, of those that require approval, that it may start on."""
     completed_stages: Annotated[list[str], Field(max_length=15)] = []
@@ -113,7 +113,7 @@ class RolloutSpec(Model):
     number: Annotated[int, Field(ge=0)] = 0
     """Its place among the rollouts of its release. Sealane fills it in."""
     trigger: Literal["USER", "AUTO"] = "USER"
-    """Whether a person started it, or a change did."""
+    """Whether a user started it, or a change of its inputs did."""
     frozen: Annotated[Frozen, _FIXED] | None = None
     """All that it deploys, except Secrets. Sealane fills it in."""
 
@@ -131,11 +131,11 @@ class StageProgress(Record):
     name: str
     """The stage's name."""
     state: StageState
-    """How it stands."""
+    """The state of the stage."""
     message: str = ""
     """Why it was skipped or cut short, or what last broke its soak."""
     arrival_time: Time | None = None
-    """When the rollout's turn came. From here until `endTime`, no other enters the stage."""
+    """When the rollout entered the stage. Until `endTime`, no other rollout enters it."""
     start_time: Time | None = None
     """When its first cluster was given the change."""
     soak_start_time: Time | None = None
@@ -153,7 +153,7 @@ class StageProgress(Record):
     done: int = 0
     """How many run the change, and are healthy."""
     running: int = 0
-    """How many are taking it."""
+    """How many are applying the change."""
     failed: int = 0
     """How many have failed."""
     failures: list[ClusterFailure] = []
@@ -162,9 +162,9 @@ class StageProgress(Record):
 
 class Wait(Record):
     reason: str
-    """A stable word for it, such as `Soak`, `Approval` or `Maintenance`."""
+    """A stable reason, such as `Soak`, `Approval` or `Maintenance`."""
     message: str
-    """What it waits for, meant for people, with the cure if it needs one."""
+    """What it waits for, with the fix if it needs one."""
     until: Time | None = None
     """When the wait ends, if that is known."""
     needs_person: bool = False
@@ -181,7 +181,7 @@ class Rollback(Record):
     start_time: Time
     """When it began."""
     end_time: Time | None = None
-    """When the last cluster had been dealt with."""
+    """When it finished."""
     message: str = ""
     """How far it has come, or how it ended."""
     incomplete: bool = False
@@ -192,29 +192,29 @@ class RolloutStatus(Status):
     state: RolloutState | None = None
     """`RUNNING` and `PAUSED` can still change. An undo turns `COMPLETED` into `CANCELLED`."""
     state_reason: str = ""
-    """A stable word for why it failed or was cancelled."""
+    """A stable reason for why it failed or was cancelled."""
     failed_cluster: str = ""
     """The Cluster that failed the rollout. Of several, the first that the message names."""
     superseded_by: str = ""
     """The later Rollout that cancelled this one and carries its change."""
     message: str = ""
-    """How it stands, for people."""
+    """A readable summary of its state."""
     current_stage: str = ""
     """The stage that it is in, waits for, or stopped in."""
     waiting_for: Wait | None = None
     """What must happen for it to go on."""
     stages: list[StageProgress] = []
-    """Its way through each stage."""
+    """Its progress in each stage."""
     layout: str = ""
     """A digest of the stages' names, fleets and selectors. A change of those cancels it."""
     complete_time: Time | None = None
     """When it ended."""
     rollback: Rollback | None = None
-    """Present once it is being taken back."""
+    """Present once a rollback has begun."""
     joined: Tables | None = None
     """What was frozen later, for clusters that joined."""
     held_back: list[ClusterFailure] = []
-    """The first few clusters that no child can be made for, and why."""
+    """The first few clusters for which no child can be rendered, and why."""
 
 
 _UPGRADE, _SET = "has(self.versionUpgrade)", "has(oldSelf.number) && oldSelf.number > 0"
@@ -238,6 +238,6 @@ class Rollout(Manifest):
     """One change on its way through a RolloutSequence."""
 
     spec: Annotated[RolloutSpec, _RULES]
-    """The change, and how people have steered it."""
+    """The change, and the controls to pause, approve, cancel or undo it."""
     status: RolloutStatus | None = None
     """How far it has come, and what it waits for."""

@@ -66,11 +66,11 @@ class Stage(Model):
     ]
     """Fleets, each as `projects/NAME`: the Clusters of this namespace whose `fleet` is NAME."""
     cluster_selector: ClusterSelector | None = None
-    """Takes only these of them. Without it, the stage takes all that earlier stages left."""
+    """Selects some of those Clusters. By default, all that no earlier stage has taken."""
     soak_duration: Duration = "0s"
     """How long its clusters must stay healthy before the change goes on. At most 30 days."""
     values: Json = {}
-    """Values for its clusters, over the sequence's."""
+    """Values for its clusters. They override the sequence's."""
     max_concurrency: Amount = "100%"
     """How many of its clusters take a change at once: a count or a percentage. At least one."""
     max_failures: Amount = 0
@@ -78,7 +78,7 @@ class Stage(Model):
     deadline: Duration | None = None
     """How long a cluster may take to become healthy. By default 1h, or 6h for an upgrade."""
     require_approval: bool = False
-    """Start on this stage only once a person has approved the rollout for it."""
+    """Start on this stage only once a user has approved the rollout for it."""
     allow_empty: bool = False
     """For the first stage: go on even if no cluster in it ran the change."""
     checks: Annotated[list[OneCheck], Field(max_length=20)] = []
@@ -95,12 +95,12 @@ class Stage(Model):
 
 class RolloutCreationScope(Model):
     upgrade_types: list[UpgradeType] | None = None
-    """The kinds of Kubernetes upgrade that start by themselves. An empty list is none."""
+    """The types of Kubernetes upgrade that start automatically. An empty list is none."""
 
 
 class AutoUpgradeConfig(Model):
     rollout_creation_scope: RolloutCreationScope | None = None
-    """Narrows the upgrades that start by themselves. Without it, all kinds do."""
+    """Limits the upgrades that start automatically. By default, all types do."""
 
 
 class ConfigMapKey(Model):
@@ -116,17 +116,17 @@ class RolloutSequenceSpec(Model):
     ignored_clusters_selector: ClusterSelector | None = None
     """Clusters that belong to no stage."""
     values: Json = {}
-    """Values for all its clusters, under those of a stage and of a Cluster."""
+    """Values for all its clusters. Those of a stage or a Cluster override them."""
     on_failure: Literal["Halt", "Rollback"] = "Halt"
     """When a release fails: stop, or also return the clusters touched to the last good one."""
     auto_upgrade_config: AutoUpgradeConfig = AutoUpgradeConfig()
-    """Which Kubernetes upgrades start by themselves."""
+    """Which Kubernetes upgrades start automatically."""
     available_versions: VersionList = []
-    """The Kubernetes versions on offer, such as `"1.34.3"`. With none, no upgrade starts itself."""
+    """The Kubernetes versions that automatic upgrades may use, such as `"1.34.3"`."""
     available_versions_from: ConfigMapKey | None = None
     """More of them, from a ConfigMap: one on each line, with commas between, or as a list."""
     display_name: Annotated[str, Field(max_length=256)] = ""
-    """A name for people."""
+    """A name for display."""
     labels: Annotated[dict[str, str], Field(max_length=64)] = {}
     """Labels to keep on this object, beside those that others put there."""
     deletion_policy: DeletionPolicy = "DELETE"
@@ -167,11 +167,11 @@ class StageMembers(Record):
 
 class OperationalState(Record):
     state: Literal["INITIALIZING", "ACTIVE", "WARNING", "ERROR"]
-    """Under `ERROR` nothing moves."""
+    """Under `ERROR`, no rollout advances."""
     reasons: list[str] = []
-    """A stable word for each warning or error."""
+    """A stable reason for each warning or error."""
     messages: list[str] = []
-    """The cause and the cure of each."""
+    """The cause and the fix of each."""
     state_change_time: Time
     """When `state` last changed."""
 
@@ -180,13 +180,13 @@ class RolloutSequenceStatus(Status):
     name: str = ""
     """The full name: `projects/PROJECT/locations/global/rolloutSequences/ID`."""
     stages: list[StageMembers] = []
-    """Who is in each stage."""
+    """The clusters in each stage."""
     ignored_clusters: list[str] = []
     """The Clusters that `ignoredClustersSelector` matches."""
     unmatched_clusters: list[str] = []
     """Clusters of the fleets named that no stage takes. They get no change."""
     operational_state: OperationalState | None = None
-    """Whether it can carry rollouts, and what looks wrong."""
+    """Whether it can run rollouts, with any warnings."""
     effective_labels: dict[str, str] = {}
     """Every label on this object, whoever put it there."""
     managed_labels: list[str] = []
@@ -194,9 +194,9 @@ class RolloutSequenceStatus(Status):
     effective_auto_upgrade_config: AutoUpgradeConfig | None = None
     """`spec.autoUpgradeConfig`, with its defaults filled in."""
     target_control_plane_version: str = ""
-    """The newest version that an upgrade of control planes has set out for."""
+    """The newest version that a control plane upgrade has targeted."""
     target_node_version: str = ""
-    """The newest version that an upgrade of nodes has set out for."""
+    """The newest version that a node upgrade has targeted."""
     last_qualified_control_plane_version: str = ""
     """The newest version of control planes that has soaked in every stage."""
     last_qualified_node_version: str = ""
@@ -211,4 +211,4 @@ class RolloutSequence(Manifest):
     spec: RolloutSequenceSpec
     """The stages."""
     status: RolloutSequenceStatus | None = None
-    """Who is in them."""
+    """The clusters in each stage, and the state of upgrades."""

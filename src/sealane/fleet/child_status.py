@@ -1,40 +1,63 @@
-"""What a child's status says of the rollout that it was given."""
+"""Translates a child's Phase into what it means for the rollout that the child was given."""
 
 import contextlib
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from sealane.api.fleet_release import ROLLOUT_ANNOTATION, UNDOES_ANNOTATION, WRITTEN_ANNOTATION
 from sealane.api.model import Json
 from sealane.api.plan import APPROVE
 from sealane.api.requests import is_requested
-from sealane.api.view import Phase, View, is_current, is_deleting
+from sealane.api.view import DEPENDENCY_REASONS, Phase, View, is_current, is_deleting
+from sealane.base.key import key_of
 from sealane.fleet.planner.model import ChildPhase, ClusterProgress
 from sealane.fleet.planner.progress import seconds
 
 GRACE = 20.0
-"""How long a fault before any run, or one left from an earlier rollout, has to pass by itself."""
-_VERDICTS = {"HealthCheckFailed", "Unreachable"}
-_SOURCE_FAULTS = {"SourceUnavailable", "ArtifactFailed"}
-_UNREAD = {*_SOURCE_FAULTS, "ReferenceNotFound", "ChartUnavailable", "GitAuthenticationFailed"}
-_UNREAD_BY_A_STACK = "RetryingAfterFailure"
-"""A Stack has no closer word for those."""
-_STEPS = (Phase.QUEUED, Phase.PLANNING, Phase.RUNNING)
-_DEPENDENCY = {"DependencyNotReady", "PrerequisiteNotSatisfied"}
+"""How long an error before any run, or one left from an earlier rollout, has to clear."""
+RUN_PHASES = (Phase.QUEUED, Phase.PLANNING, Phase.RUNNING)
+_HEALTH_FAILURES = {"HealthCheckFailed", "Unreachable"}
+_SOURCE_ERRORS = {"SourceUnavailable", "ArtifactFailed"}
+# The last is the only reason that one drop-in kind has for any of these.
+_INPUT_ERRORS = {
+    *_SOURCE_ERRORS,
+    *("ReferenceNotFound", "ChartUnavailable", "GitAuthenticationFailed", "RetryingAfterFailure"),
+}
 
 
-@dataclass(frozen=True, slots=True)
 class ChildView:
-    progress: ClusterProgress
-    fails_at: float | None = None
-    deleting: bool = False
-    reruns: bool = False
-    """It left Ready to run this very spec again, and is at some step of that."""
-    ails: bool = False
-    """It left Ready with no run for a cause: what it deployed has stopped being healthy."""
-    faulty: bool = False
-    """It has a fault outside any run, that is given until the deadline."""
-    between: bool = False
-    """It is at one of the steps around a run."""
+    """One version of a child, or of another deployable that a rollout waits for."""
+
+    __slots__ = ("deleting", "fails_at", "in_run", "phase", "progress", "resyncing")
+
+    def __init__(self, obj: Json) -> None:
+        view, spec, current = View(obj), obj.get("spec") or {}, is_current(obj)
+        annotations, status = obj["metadata"].get("annotations") or {}, view.status
+        self.phase, self.deleting, self.in_run = _phase(view), is_deleting(obj), "run" in status
+        written = _time(annotations.get(WRITTEN_ANNOTATION))
+        started = _time((status.get("run") or {}).get("startTime"))
+        cause = view.is_true("Reconciling") or view.is_true("Stalled") or {}
+        since = max(written, started, _ready_changed(view), _time(cause.get("lastTransitionTime")))
+        phase, in_grace = _child_phase(view, self.phase, written, since)
+        message, plan = view.message if current else "starting", view.waiting_plan
+        if self.deleting:
+            phase, in_grace, message = ChildPhase.HELD, False, "its child is being deleted"
+        self.fails_at = since + GRACE if in_grace else None
+        """When a failure that is still in its grace period will count."""
+        settled = self.deleting or phase in (ChildPhase.READY, ChildPhase.FAILED)
+        self.resyncing = current and not settled and _is_resyncing(view, self.phase)
+        approved = annotations.get(APPROVE, "").strip()
+        self.progress = ClusterProgress(
+            number=rollout_number(obj),
+            phase=ChildPhase.RUNNING if in_grace else phase,
+            written=written,
+            since=since,
+            message=message,
+            suspended=view.suspended,
+            needs_person=bool(current and plan and plan["id"] != approved),
+            deploys=not (spec.get("preview") or (status.get("target") or {}).get("directory")),
+            undoes=_number(annotations.get(UNDOES_ANNOTATION)),
+            object=key_of(obj),
+        )
 
     def at(self, now: float) -> ClusterProgress:
         if self.fails_at is not None and now >= self.fails_at:
@@ -42,93 +65,67 @@ class ChildView:
         return self.progress
 
 
-def view_child(obj: Json) -> ChildView:
-    annotations, spec = obj["metadata"].get("annotations") or {}, obj.get("spec") or {}
-    status = obj.get("status") or {}
-    ready: Json = next((c for c in status.get("conditions", ()) if c["type"] == "Ready"), {})
-    beside = View(obj).is_true("Reconciling") or View(obj).is_true("Stalled") or {}
-    written = _time(annotations.get(WRITTEN_ANNOTATION))
-    started = (status.get("run") or {}).get("startTime")
-    changes = (each.get("lastTransitionTime") for each in (ready, beside))
-    since = max(written, _time(started), *map(_time, changes))
-    plan, approved = status.get("plan") or {}, annotations.get(APPROVE, "").strip()
-    phase, excused = _judge(obj, status, ready.get("reason", ""), since)
-    progress = ClusterProgress(
-        number=rollout_number(obj),
-        phase=ChildPhase.RUNNING if excused else phase,
-        written=written,
-        since=since,
-        message=ready.get("message", "") if is_current(obj) else "starting",
-        suspended=bool(spec.get("suspend")),
-        needs_person=is_current(obj) and bool(plan.get("waiting")) and plan["id"] != approved,
-        deploys=not (spec.get("preview") or (status.get("target") or {}).get("directory")),
-        undoes=_number(annotations.get(UNDOES_ANNOTATION)),
-    )
-    if is_deleting(obj):
-        progress = replace(progress, phase=ChildPhase.HELD, message="its child is being deleted")
-        return ChildView(progress, deleting=True)
-    reruns = phase not in (ChildPhase.READY, ChildPhase.FAILED) and _reruns(obj, status, ready)
-    view = ChildView(progress, since + GRACE if excused else None, reruns=reruns)
-    if phase is not ChildPhase.RUNNING or "run" in status or not is_current(obj):
-        return view
-    if View(obj).state in ("Failed", "Stalled"):
-        return replace(view, faulty=True)
-    if View(obj).phase in _STEPS:
-        return replace(view, between=True)
-    applied = _time((status.get("applied") or {}).get("time"))
-    return replace(view, ails=not reruns and 0 < applied < _time(ready.get("lastTransitionTime")))
-
-
 def rollout_number(child: Json) -> int:
     return _number((child["metadata"].get("annotations") or {}).get(ROLLOUT_ANNOTATION))
 
 
-def _judge(obj: Json, status: Json, reason: str, since: float) -> tuple[ChildPhase, bool]:
-    """The condition, and whether a failure is excused for now."""
-    if not is_current(obj):
-        return ChildPhase.RUNNING, False
-    if View(obj).is_true("Ready"):
+def _phase(view: View) -> Phase:
+    """Return the Phase of the newest spec. A suspended child that is Ready stays Ready."""
+    if not is_current(view.obj):
+        return Phase.PENDING
+    if (phase := view.phase) is not Phase.READY and view.state == "Suspended":
+        return Phase.SUSPENDED
+    # Status that an earlier release stored has no phase to tell Degraded from Verifying.
+    applied = _time((view.status.get("applied") or {}).get("time"))
+    degraded = phase is Phase.VERIFYING and 0 < applied < _ready_changed(view)
+    return Phase.DEGRADED if degraded else phase
+
+
+def _child_phase(view: View, phase: Phase, written: float, since: float) -> tuple[ChildPhase, bool]:
+    """Return what the phase means for a rollout, and whether a failure gets the grace period."""
+    if phase is Phase.READY:
         return ChildPhase.READY, False
-    last: Json = next(iter(status.get("history", ())), {})
+    if not is_current(view.obj):
+        return ChildPhase.RUNNING, False
+    obj, status, last = view.obj, view.status, view.last_run
     result = last.get("result") if last.get("generation") == obj["metadata"]["generation"] else None
-    state, asked = View(obj).state, is_requested(obj, status.get("handledRequests") or {})
-    written = _time((obj["metadata"].get("annotations") or {}).get(WRITTEN_ANNOTATION))
-    if state == "Waiting" and (asked or result != "Failed"):
+    requested = is_requested(obj, status.get("handledRequests") or {})
+    if phase.waiting and (requested or result != "Failed"):
         return ChildPhase.HELD, False
     if result == "Failed":
-        # While it retries it stays failed, unless the retry is what this rollout asked for.
-        retries = "run" in status or (asked and state == "Running")
-        if retries and _time(last["endTime"]) <= written:
+        # The child stays failed while it retries, unless this rollout requested the retry.
+        retrying = "run" in status or (requested and phase.in_progress)
+        if retrying and _time(last["endTime"]) <= written:
             return ChildPhase.RUNNING, False
-        return ChildPhase.FAILED, asked
-    if state not in ("Failed", "Stalled"):
+        return ChildPhase.FAILED, requested
+    if not phase.failed:
         again = "run" in status and result == "Succeeded"
         return ChildPhase.RERUNNING if again else ChildPhase.RUNNING, False
-    stalled = View(obj).is_true("Stalled")
-    if reason in _VERDICTS or (stalled and stalled["reason"] not in _SOURCE_FAULTS):
-        return ChildPhase.FAILED, asked
-    # What is applied stays so while git is down, say. That stops the soak, but is not its fault.
-    # A write may need no run, so a fault that comes well after it is also one of these.
-    # Not so a plan that fails, however long it took to.
+    unhealthy = (view.condition("Ready") or {}).get("reason") in _HEALTH_FAILURES
+    if unhealthy or (phase is Phase.STALLED and view.reason not in _SOURCE_ERRORS):
+        return ChildPhase.FAILED, requested
+    # An error after the change was applied, such as a git outage, stops the soak but is not the
+    # change's fault. A write may need no run, so an error long after the write counts the same.
+    # A failed plan is the change's fault, however long it took.
     plans = (obj.get("spec") or {}).get("approval", "Never") != "Never"
-    unread = View(obj).reason in (*_UNREAD, _UNREAD_BY_A_STACK)
-    passing = unread or ("applied" in status and not plans)
-    stands = result == "Succeeded" or (passing and 0 < written < since - GRACE)
-    return (ChildPhase.RUNNING, False) if stands else (ChildPhase.FAILED, True)
+    external = view.reason in _INPUT_ERRORS or ("applied" in status and not plans)
+    applied = result == "Succeeded" or (external and 0 < written < since - GRACE)
+    return (ChildPhase.RUNNING, False) if applied else (ChildPhase.FAILED, True)
 
 
-def _reruns(obj: Json, status: Json, ready: Json) -> bool:
-    generation, left = obj["metadata"]["generation"], _time(ready.get("lastTransitionTime"))
-    own = [
-        rollout for rollout in status.get("history", ()) if rollout.get("generation") == generation
-    ]
-    if not (is_current(obj) and own and own[0]["result"] == "Succeeded"):
+def _is_resyncing(view: View, phase: Phase) -> bool:
+    """Whether the child has left Ready to run a spec again that it had run successfully."""
+    generation = view.obj["metadata"]["generation"]
+    runs = [run for run in view.status.get("history", ()) if run.get("generation") == generation]
+    if not (runs and runs[0]["result"] == "Succeeded"):
         return False
-    if left <= _time(own[-1]["startTime"]):
-        return False  # Ready has not changed since before its first run.
-    if "run" in status or View(obj).reason in _DEPENDENCY:
-        return True
-    return View(obj).phase in _STEPS and View(obj).state == "Running"
+    was_ready = _ready_changed(view) > _time(runs[-1]["startTime"])
+    running = "run" in view.status or phase in RUN_PHASES
+    return was_ready and (running or view.reason in DEPENDENCY_REASONS)
+
+
+def _ready_changed(view: View) -> float:
+    return _time((view.condition("Ready") or {}).get("lastTransitionTime"))
 
 
 def _number(text: str | None) -> int:

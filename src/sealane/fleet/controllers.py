@@ -1,4 +1,4 @@
-"""The fleet's controllers together, and which change concerns which of them."""
+"""Starts the fleet's controllers, and maps each watch event to the objects to enqueue."""
 
 import asyncio
 import contextlib
@@ -10,7 +10,7 @@ from sealane.base.errors import Deferred
 from sealane.base.key import Key, key_of
 from sealane.clusters.connections import Targets
 from sealane.fleet.checks.checker import Checker
-from sealane.fleet.context import FleetDeps
+from sealane.fleet.deps import FleetDeps
 from sealane.fleet.index import FLEET_KINDS, owner_of, queue_of, upgrades_lane
 from sealane.fleet.releases.controller import ReleaseController
 from sealane.fleet.sequences.controller import SequenceController
@@ -37,8 +37,7 @@ class FleetControllers:
         self._deps = FleetDeps(mgr, pinners, Reports(mgr), self._config_maps)
         self._index = self._deps.index
         self._sequences = SequenceController(self._deps, targets, self._checker)
-        self._followed: set[str] = set()
-        self._started = False
+        self._watched: set[str] = set()
         self._starting: asyncio.Task[None] | None = None
 
     @property
@@ -48,88 +47,80 @@ class FleetControllers:
         return bool(starting and not refused) or self._sequences.busy
 
     def take_up(self) -> None:
-        """Call it whenever more caches are full. It starts once it has those of its own kinds."""
+        """Subscribe to newly synced informers, and start once the fleet's own kinds are synced."""
         for kind in (*FLEET_KINDS, *DEPLOYABLES):
-            if kind not in self._followed and (informer := self._mgr.cache.informers.get(kind)):
-                self._follow(informer)
-        if not self._started and self._followed.issuperset(FLEET_KINDS):
-            self._started = True
+            if kind not in self._watched and (informer := self._mgr.cache.informers.get(kind)):
+                self._subscribe(informer)
+        if not self._starting and self._watched.issuperset(FLEET_KINDS):
             self._starting = self._mgr.tasks.spawn(self._start())
 
     async def _start(self) -> None:
-        """No release may move before it is known which clusters are being upgraded."""
-        self._follow(self._config_maps)
+        """Sync the version ConfigMaps first, so that no release goes to an upgrading cluster."""
+        self._subscribe(self._config_maps)
         self._mgr.tasks.spawn(self._config_maps.run())
         await self._config_maps.synced()
         ReleaseController(self._deps).start()
         self._sequences.start()
-        self._mgr.add_controller("Rollout", self._look_for_owner, "rollout")
+        self._mgr.add_controller("Rollout", self._report_missing_owner, "rollout")
 
     async def close(self) -> None:
         await self._checker.close()
 
-    def _follow(self, informer: Informer) -> None:
-        self._followed.add(informer.resource.kind)
-        informer.listeners.append(self._changed)
+    def _subscribe(self, informer: Informer) -> None:
+        self._watched.add(informer.resource.kind)
+        informer.listeners.append(self._on_event)
         for key, obj in informer.objects.items():
-            self._changed(WatchEvent(key, None, obj))
+            self._on_event(WatchEvent(key, None, obj))
 
-    def _changed(self, change: WatchEvent) -> None:
-        old, new, (kind, namespace, name) = change.old, change.new, change.key
+    def _on_event(self, event: WatchEvent) -> None:
+        old, new, (kind, namespace, name) = event.old, event.new, event.key
         self._index.replace(old, new)
-        if not self._started:
+        if not self._starting:
             return
         if kind in ("Rollout", "ConfigMap", *DEPLOYABLES):
-            self._wake_upgraders(namespace, everyone=kind == "ConfigMap")
+            for each, sequence in self._index.all("RolloutSequence", namespace).items():
+                if kind == "ConfigMap" or self._index.has_rollouts(namespace, upgrades_lane(each)):
+                    self._mgr.queues.enqueue(key_of(sequence))
         if kind == "Rollout":
-            self._wake(namespace, {queue_of(obj) for obj in (old, new) if obj})
-        elif kind in DEPLOYABLES:
-            owners = {owner[0] for obj in (old, new) if obj and (owner := owner_of(obj))}
-            # One that goes may have been in the way of a child.
-            self._wake(namespace, owners if new else None)
-        elif kind == "Cluster" or (
-            kind != "ConfigMap" and _spec_version(old) != _spec_version(new)
-        ):
-            self._wake(namespace, None)
+            self._enqueue(namespace, {queue_of(obj) for obj in (old, new) if obj})
+        elif kind in DEPLOYABLES and new:
+            self._enqueue(namespace, {own[0] for o in (old, new) if o and (own := owner_of(o))})
+        elif kind in DEPLOYABLES or kind == "Cluster":
+            # A deleted deployable may have had the name or the target that some child needs.
+            self._enqueue_all(namespace)
+        elif kind != "ConfigMap" and _spec_version(old) != _spec_version(new):
+            self._enqueue_all(namespace)
             queue = name if kind == "FleetRelease" else upgrades_lane(name)
-            for rollout in self._index.rollouts(namespace, queue) if kind != "Cluster" else ():
+            for rollout in self._index.rollouts(namespace, queue):
                 self._mgr.queues.enqueue(key_of(rollout.obj))
 
-    def _wake_upgraders(self, namespace: str, *, everyone: bool) -> None:
-        for name, sequence in self._index.all("RolloutSequence", namespace).items():
-            if everyone or self._index.has_rollouts(namespace, upgrades_lane(name)):
-                self._mgr.queues.enqueue(key_of(sequence))
-
-    def _wake(self, namespace: str, names: set[str] | None) -> None:
-        """Those releases, or all, and the sequences that they or their dependents go through."""
-        if names is not None and not names:
-            return
-        for name, release in self._index.all("FleetRelease", namespace).items():
+    def _enqueue(self, namespace: str, releases: set[str]) -> None:
+        """Enqueue these releases, and the sequences that they or their dependents go through."""
+        for name, release in self._index.all("FleetRelease", namespace).items() if releases else ():
             spec = release["spec"]
-            if names is None or name in names:
+            if name in releases:
                 self._mgr.queues.enqueue(key_of(release))
-            elif not any(other["name"] in names for other in spec.get("dependsOn", ())):
+            elif not any(other["name"] in releases for other in spec.get("dependsOn", ())):
                 continue
             self._mgr.queues.enqueue(Key("RolloutSequence", namespace, spec["sequenceRef"]["name"]))
-        for sequence in (
-            self._index.all("RolloutSequence", namespace).values() if names is None else ()
-        ):
-            self._mgr.queues.enqueue(key_of(sequence))
 
-    async def _look_for_owner(self, key: Key) -> None:
-        """Every other Rollout is in the hands of its release and its sequence."""
+    def _enqueue_all(self, namespace: str) -> None:
+        for kind in ("FleetRelease", "RolloutSequence"):
+            for name in self._index.all(kind, namespace):
+                self._mgr.queues.enqueue(Key(kind, namespace, name))
+
+    async def _report_missing_owner(self, key: Key) -> None:
+        """Report on a Rollout with no release or sequence. Their controllers handle the rest."""
         if (obj := self._mgr.cache.get(key)) is None:
             return
-        upgrade = "versionUpgrade" in obj["spec"]
-        kind, field = (
-            ("RolloutSequence", "sequenceRef") if upgrade else ("FleetRelease", "releaseRef")
-        )
-        name = obj["spec"].get(field, {}).get("name", "")
-        if name not in self._index.all(kind, key.namespace):
-            why = f"spec.{field}: there is no {kind} {name}; create it"
+        reason, kind, field = "Release", "FleetRelease", "releaseRef"
+        if "versionUpgrade" in obj["spec"]:
+            reason, kind, field = "Sequence", "RolloutSequence", "sequenceRef"
+        owner = Key(kind, key.namespace, obj["spec"].get(field, {}).get("name", ""))
+        if owner.name not in self._index.all(kind, key.namespace):
+            why = f"spec.{field}: there is no {kind} {owner.name}; create it"
             with contextlib.suppress(Deferred):
-                reason = "Sequence" if upgrade else "Release"
-                await self._deps.reporter.hold(self._index.rollout(obj), reason, why)
+                await self._deps.reporter.block(self._index.rollout(obj), reason, why, owner)
 
 
 def _spec_version(obj: Json | None) -> object:

@@ -1,10 +1,11 @@
-"""The objects of the fleet by namespace, each parsed once for each of its versions."""
+"""An index of the fleet's objects by namespace. It parses each version of an object once."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, TypeVar
 
 from sealane.api.fleet_release import (
     CLUSTER_ANNOTATION,
@@ -13,12 +14,11 @@ from sealane.api.fleet_release import (
     child_name,
 )
 from sealane.api.model import Json
-from sealane.api.rollout import ClusterValues, Pin, RolloutSpec, RolloutStatus
+from sealane.api.rollout import ClusterValues, Frozen, Pin, RolloutSpec, RolloutStatus, Tables
 from sealane.api.rollout_sequence import RolloutSequenceSpec
-from sealane.base.key import key_of
+from sealane.base.key import Key, key_of
 from sealane.fleet.child_history import ChildHistory
-from sealane.fleet.child_status import ChildView, view_child
-from sealane.fleet.planner.model import ClusterProgress
+from sealane.fleet.child_status import ChildView
 from sealane.fleet.sequences.assignment import Assignment, ClusterView, assign
 from sealane.registry import DEPLOYABLES
 from sealane.runtime.context import parse_spec
@@ -26,6 +26,9 @@ from sealane.runtime.context import parse_spec
 T = TypeVar("T")
 FLEET_KINDS = ("Cluster", "RolloutSequence", "FleetRelease", "Rollout")
 HELD_BACK_SHOWN = 20
+_sequence_spec = partial(parse_spec, RolloutSequenceSpec)
+_release_spec = partial(parse_spec, FleetReleaseSpec)
+_rollout_spec = partial(parse_spec, RolloutSpec)
 
 
 @dataclass(frozen=True)
@@ -45,20 +48,26 @@ class RolloutView:
         frozen = self.spec.frozen
         return (frozen.revision or frozen.version) if frozen else ""
 
+    @property
+    def frozen(self) -> Frozen:
+        assert self.spec.frozen
+        return self.spec.frozen
+
     @cached_property
     def clusters(self) -> dict[str, ClusterValues]:
-        tables = filter(None, (self.status.joined, self.spec.frozen))
-        return {name: row for table in tables for row in table.clusters for name in row.names}
+        return {name: row for each in self._tables for row in each.clusters for name in row.names}
 
     @cached_property
     def config_maps(self) -> dict[str, str]:
-        tables = filter(None, (self.status.joined, self.spec.frozen))
-        return {name: copy for table in tables for name, copy in table.config_maps.items()}
+        return {name: copy for each in self._tables for name, copy in each.config_maps.items()}
 
     @cached_property
     def pins(self) -> dict[str, Pin]:
-        tables = filter(None, (self.status.joined, self.spec.frozen))
-        return {key: pin for table in tables for key, pin in table.pins.items()}
+        return {key: pin for each in self._tables for key, pin in each.pins.items()}
+
+    @property
+    def _tables(self) -> Iterable[Tables]:
+        return filter(None, (self.status.joined, self.spec.frozen))
 
 
 class FleetIndex:
@@ -68,45 +77,45 @@ class FleetIndex:
         self._rollouts: dict[tuple[str, str], dict[str, Json]] = {}
         self._deployed: dict[tuple[str, str], dict[str, Json]] = {}
         self.changes: Counter[str] = Counter()
-        """How many have been taken in, by kind."""
+        """The number of watch events so far, by kind."""
         self._parsed: dict[tuple[str, str, str], dict[object, tuple[object, Any]]] = {}
-        self._recall = ChildHistory()
+        self.history = ChildHistory()
         for obj in objects:
             self.replace(None, obj)
 
     def replace(self, old: Json | None, new: Json | None) -> None:
-        """Takes in one change of one object."""
+        """Apply one watch event."""
         self.changes.update({obj["kind"] for obj in (old, new) if obj})
         if old:
-            for collection, name in self._places(old):
-                collection.pop(name, None)
+            for bucket, name in self._buckets(old):
+                bucket.pop(name, None)
             if not new or new["metadata"].get("uid") != old["metadata"].get("uid"):
                 self._parsed.pop(key_of(old), None)
-                self._recall.forget(old)
+                self.history.forget(old)
         if new:
-            for collection, name in self._places(new):
-                collection[name] = new
+            for bucket, name in self._buckets(new):
+                bucket[name] = new
 
     def all(self, kind: str, namespace: str) -> Mapping[str, Json]:
         return self._objects.get((kind, namespace), {})
 
+    def get(self, key: Key) -> Json | None:
+        return self.all(key.kind, key.namespace).get(key.name)
+
     def children(self, release: Json) -> Mapping[str, Json]:
-        """By their cluster's name."""
+        """Return a release's children, by cluster."""
         _, namespace, name = key_of(release)
         return self._children.get((release["spec"]["template"]["kind"], namespace, name), {})
 
     def deployed_on(self, namespace: str, cluster: str) -> Collection[Json]:
-        """Every deployable whose `clusterRef` names it."""
+        """Return every deployable whose `clusterRef` names the cluster."""
         return self._deployed.get((namespace, cluster), {}).values()
 
     def child(self, obj: Json) -> ChildView:
-        return self.memo(obj, view_child)
-
-    def progress(self, obj: Json, now: float, deadline: float) -> ClusterProgress:
-        return self._recall.progress(obj, self.child(obj), now, deadline)
+        return self.memo(obj, ChildView)
 
     def assignment(self, sequence: Json) -> Assignment:
-        """Callers share it until the sequence or a Cluster changes."""
+        """Return the sequence's stages, cached until its spec or any Cluster changes."""
         return self.memo(sequence, self._assign, by="generation", and_by=self.changes["Cluster"])
 
     def release(self, obj: Json) -> FleetReleaseSpec:
@@ -118,14 +127,14 @@ class FleetIndex:
         return [obj for _, obj in every if obj["spec"]["sequenceRef"]["name"] == name]
 
     def rollouts(self, namespace: str, queue: str) -> list[RolloutView]:
-        """Oldest first, after those that have no number yet."""
+        """Return a queue's Rollouts, oldest first. Those with no number yet come before all."""
         found = [self.rollout(obj) for obj in self._rollouts.get((namespace, queue), {}).values()]
         return sorted(
             found, key=lambda r: (r.spec.number, r.obj["metadata"].get("creationTimestamp"), r.name)
         )
 
     def frozen_rollouts(self, release: Json) -> list[RolloutView]:
-        """Less those that a person has asked for, and that have no content yet."""
+        """Return a release's Rollouts, except a user's whose inputs are not frozen yet."""
         return [each for each in self.rollouts(*key_of(release)[1:]) if each.spec.frozen]
 
     def has_rollouts(self, namespace: str, queue: str) -> bool:
@@ -137,9 +146,9 @@ class FleetIndex:
     def memo(
         self, obj: Json, make: Callable[[Json], T], by: str = "resourceVersion", and_by: int = 0
     ) -> T:
-        """Each pass calls it for every cluster and child, so it does without making a Key."""
+        """Cache `make(obj)` until `metadata[by]` or `and_by` changes. This is a hot path."""
         metadata = obj["metadata"]
-        # A pass may still hold an object that has been deleted and made again.
+        # The UID counts, since a reconcile may hold an object that has been deleted and recreated.
         version = metadata.get("uid"), metadata.get(by), and_by
         key = obj["kind"], metadata.get("namespace", ""), metadata["name"]
         known = self._parsed.setdefault(key, {})
@@ -157,48 +166,36 @@ class FleetIndex:
         status = RolloutStatus.model_validate(obj.get("status") or {})
         return RolloutView(obj, self.memo(obj, _rollout_spec, by="generation"), status)
 
-    def _places(self, obj: Json) -> list[tuple[dict[str, Json], str]]:
+    def _buckets(self, obj: Json) -> list[tuple[dict[str, Json], str]]:
         kind, namespace, name = key_of(obj)
-        places = [(self._objects.setdefault((kind, namespace), {}), name)]
+        buckets = [(self._objects.setdefault((kind, namespace), {}), name)]
         if kind == "Rollout" and (queue := queue_of(obj)):
-            places.append((self._rollouts.setdefault((namespace, queue), {}), name))
+            buckets.append((self._rollouts.setdefault((namespace, queue), {}), name))
         elif owner := owner_of(obj):
-            places.append((self._children.setdefault((kind, namespace, owner[0]), {}), owner[1]))
+            buckets.append((self._children.setdefault((kind, namespace, owner[0]), {}), owner[1]))
         if kind in DEPLOYABLES and (ref := (obj.get("spec") or {}).get("clusterRef")):
             deployed = self._deployed.setdefault((namespace, ref["name"]), {})
-            places.append((deployed, f"{kind}/{name}"))
-        return places
+            buckets.append((deployed, f"{kind}/{name}"))
+        return buckets
 
 
 def upgrades_lane(sequence: str) -> str:
-    """No release can have this name."""
+    """Return the queue name for a sequence's upgrades. No release can have this name."""
     return f"{sequence}/upgrades"
 
 
 def queue_of(rollout: Json) -> str:
-    """Its release's name, or what stands for that in an upgrade."""
+    """Return the name of the Rollout's release, or of its sequence's queue of upgrades."""
     if "versionUpgrade" in rollout["spec"]:
         return upgrades_lane(rollout["spec"].get("sequenceRef", {}).get("name", ""))
     return str((rollout["spec"].get("releaseRef") or {}).get("name", ""))
 
 
 def owner_of(obj: Json) -> tuple[str, str] | None:
-    """The release and the cluster of a child. A copy under another name is no child."""
+    """Return a child's release and cluster. A copy under another name is not a child."""
     metadata = obj["metadata"]
     release = (metadata.get("labels") or {}).get(RELEASE_LABEL)
     cluster = (metadata.get("annotations") or {}).get(CLUSTER_ANNOTATION)
     if obj["kind"] in DEPLOYABLES and release and cluster:
         return (release, cluster) if metadata["name"] == child_name(release, cluster) else None
     return None
-
-
-def _sequence_spec(obj: Json) -> RolloutSequenceSpec:
-    return parse_spec(RolloutSequenceSpec, obj)
-
-
-def _release_spec(obj: Json) -> FleetReleaseSpec:
-    return parse_spec(FleetReleaseSpec, obj)
-
-
-def _rollout_spec(obj: Json) -> RolloutSpec:
-    return parse_spec(RolloutSpec, obj)

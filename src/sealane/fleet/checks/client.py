@@ -1,4 +1,4 @@
-"""The requests that checks make. No message quotes an answer, or a URL's login or query."""
+"""The HTTP client for checks. No message quotes a response, or a URL's credentials or query."""
 
 import base64
 import contextlib
@@ -15,13 +15,14 @@ from yarl import URL
 from sealane.api.model import LocalRef
 from sealane.base.aio import in_thread
 from sealane.base.errors import TerminalError, TransientError
+from sealane.base.http import client_session
 from sealane.kube.resources import SECRETS
 from sealane.runtime.reader import Reader
 
 MAX_BODY_BYTES = 4 * 1024**2
 MAX_CONNECTIONS, MAX_CONNECTIONS_PER_HOST = 256, 32
 
-# Where clouds hand out the node's credentials: the link-local ranges, and the exceptions to them.
+# Cloud metadata services, which hand out the node's credentials. Most are link-local.
 METADATA_NETWORKS = tuple(
     map(
         ipaddress.ip_network,
@@ -41,7 +42,7 @@ class AddressDenied(OSError):
 
 
 def is_denied(host: str) -> bool:
-    """For a numeric address. One in an unusual spelling could mean anything, so it is refused."""
+    """Whether a numeric address is refused. So is one that does not parse: it could be any."""
     try:
         address = ipaddress.ip_address(host)
     except ValueError:
@@ -52,10 +53,10 @@ def is_denied(host: str) -> bool:
 
 
 def _guarded_socket(info: tuple[Any, ...]) -> socket.socket:
-    """Sees the very address that is dialled, so no name or change in DNS gets past it."""
+    """Check the address that is actually dialled, so that no DNS name or rebinding gets past."""
     family, type, protocol, _, address = info
     if is_denied(address[0]):
-        raise AddressDenied("off limits")
+        raise AddressDenied("address denied")
     return socket.socket(family, type, protocol)
 
 
@@ -67,12 +68,12 @@ def parse_url(text: str, field: str) -> URL:
     raise TerminalError(f"{field}: give an http:// or https:// URL")
 
 
-def shown(url: URL) -> str:
+def redact_url(url: URL) -> str:
     return str(url.with_user(None).with_query(None).with_fragment(None))[:200]
 
 
 async def read_body(response: aiohttp.ClientResponse) -> bytes:
-    """A longer one is cut off, one byte beyond `MAX_BODY_BYTES`."""
+    """Read the body, and stop one byte after `MAX_BODY_BYTES`."""
     body = bytearray()
     while (room := MAX_BODY_BYTES + 1 - len(body)) and (part := await response.content.read(room)):
         body += part
@@ -80,7 +81,7 @@ async def read_body(response: aiohttp.ClientResponse) -> bytes:
 
 
 class CheckClient:
-    """One pool of connections for all checks. It keeps no cookies, and uses no proxy."""
+    """One connection pool for all checks. It uses no proxy, which would hide the address."""
 
     def __init__(self, *, trust_authors: bool) -> None:
         self._trust_authors = trust_authors
@@ -100,11 +101,11 @@ class CheckClient:
         field: str,
         form: Mapping[str, str] | None = None,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        """A GET, or with `form` a POST. The caller sets the deadline."""
+        """Send a GET, or a POST if `form` is given. The caller sets the deadline."""
         secret = await _secret(reader, secret_ref, f"{field}.secretRef") if secret_ref else {}
         headers, tls = _headers(secret, url), await _tls(secret, f"{field}.secretRef")
         try:
-            async with self._opened().request(
+            async with self._get_session().request(
                 "POST" if form else "GET",
                 url.with_user(None),
                 data=form,
@@ -114,19 +115,16 @@ class CheckClient:
             ) as response:
                 yield response
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            raise TransientError(f"{shown(url)} {_failure(error, field)}") from None
+            raise TransientError(f"{redact_url(url)} {_describe_error(error, field)}") from None
 
-    def _opened(self) -> aiohttp.ClientSession:
+    def _get_session(self) -> aiohttp.ClientSession:
         if self._session is None:
-            connector = aiohttp.TCPConnector(
+            self._session = client_session(
+                timeout=aiohttp.ClientTimeout(),
+                proxy_env=None,
                 limit=MAX_CONNECTIONS,
                 limit_per_host=MAX_CONNECTIONS_PER_HOST,
                 socket_factory=None if self._trust_authors else _guarded_socket,
-            )
-            self._session = aiohttp.ClientSession(
-                connector=connector,
-                cookie_jar=aiohttp.DummyCookieJar(),
-                timeout=aiohttp.ClientTimeout(),
             )
         return self._session
 
@@ -143,7 +141,7 @@ async def _secret(reader: Reader, ref: LocalRef, field: str) -> Mapping[str, str
 
 
 def _headers(secret: Mapping[str, str], url: URL) -> dict[str, str]:
-    """The Secret's login wins over one in the URL."""
+    """Credentials in the Secret take precedence over those in the URL."""
     if token := secret.get("token", "").strip():
         return {"Authorization": f"Bearer {token}"}
     user = secret.get("username", url.user or "").rstrip("\r\n")
@@ -154,19 +152,19 @@ def _headers(secret: Mapping[str, str], url: URL) -> dict[str, str]:
 
 async def _tls(secret: Mapping[str, str], field: str) -> ssl.SSLContext | bool:
     try:
-        return await in_thread(_trusting, secret["ca.crt"]) if secret.get("ca.crt") else True
+        return await in_thread(_tls_context, secret["ca.crt"]) if secret.get("ca.crt") else True
     except (ssl.SSLError, ValueError, TypeError):
         raise TerminalError(f"{field}: ca.crt must hold certificates in PEM") from None
 
 
 @functools.lru_cache(256)
-def _trusting(ca: str) -> ssl.SSLContext:
-    """Remembered, since connections are used again only under the same context."""
+def _tls_context(ca: str) -> ssl.SSLContext:
+    """Cached, since aiohttp reuses a connection only with the same context."""
     return ssl.create_default_context(cadata=ca)
 
 
-def _failure(error: Exception, field: str) -> str:
-    """In our own words: the library's would quote the whole URL, or a part of the answer."""
+def _describe_error(error: Exception, field: str) -> str:
+    """Describe the error ourselves. The library would quote the URL or part of the response."""
     match error:
         case aiohttp.ClientConnectorCertificateError():
             return f"has a certificate that is not trusted; put its ca.crt in {field}.secretRef"
@@ -180,7 +178,7 @@ def _failure(error: Exception, field: str) -> str:
                 "with --trust-authors"
             )
         case aiohttp.ClientConnectorError():
-            return "takes no connection"
+            return "does not accept connections"
         case ValueError():
             return "is not a valid URL"
-    return "gave no whole answer in HTTP"
+    return "did not send a complete HTTP response"

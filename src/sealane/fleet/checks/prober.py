@@ -1,4 +1,7 @@
-"""Gathers the evidence that the planner asks for: a stage's checks, and a last full look."""
+"""Runs the probes that the planner asks for: a stage's checks, and the final confirmation.
+
+A confirmation tests the cluster's API server, refreshes the child's status and runs every check.
+"""
 
 import asyncio
 import math
@@ -12,10 +15,9 @@ from sealane.api.model import Json
 from sealane.api.provider import Provider
 from sealane.base.aio import gather_or_cancel
 from sealane.base.duration import parse_duration
-from sealane.base.errors import TerminalError
 from sealane.base.key import Key
 from sealane.clusters.connections import Targets
-from sealane.fleet.checks.checker import Checker, Sample
+from sealane.fleet.checks.checker import Checker, Measurement
 from sealane.fleet.planner.model import CheckResult, Connectivity, Verdict
 from sealane.fleet.releases.pin_inputs import own_values
 from sealane.fleet.releases.templating import CompiledTemplate, Variables, layered
@@ -24,38 +26,58 @@ from sealane.runtime.context import classify_error
 from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
 
-_SHORTEST_INTERVAL, _LOOK_AGAIN, _ASK_AGAIN = 0.5, 5.0, 30.0
+_SHORTEST_INTERVAL, _RETRY_CONFIRMATION, _RETRY_NO_DATA = 0.5, 5.0, 30.0
 
 
 @dataclass(frozen=True)
-class Task:
-    """What is wanted of one cluster for one rollout."""
+class ProbeSpec:
+    """What to probe on one cluster for one rollout."""
 
     rollout: str
     cluster: ClusterView
-    watched: list[Key]
-    """What to look at again: a release's child, or in an upgrade the Cluster and its apps."""
+    refresh: list[Key]
+    """What a confirmation refreshes: the child, or an upgrading Cluster and its deployables."""
     checks: list[Check]
     values: list[Json]
-    """The sequence's and the stage's. Checks follow the live ones."""
+    """The sequence's and the stage's current values. Checks do not use the frozen ones."""
     confirm_after: float | None
 
 
 @dataclass
-class _Watch:
-    task: Task
+class _Probe:
+    spec: ProbeSpec
     wakeup: asyncio.Event = field(default_factory=asyncio.Event)
-    running: asyncio.Task[None] | None = None
+    task: asyncio.Task[None] | None = None
     due: dict[str, float] = field(default_factory=dict)
-    samples: dict[str, Sample] = field(default_factory=dict)
+    measurements: dict[str, Measurement] = field(default_factory=dict)
     failures: dict[str, int] = field(default_factory=dict)
-    unreached: str = ""
+    """By check, how many times in a row it has failed."""
+    error: str = ""
+    """Why the last confirmation could not reach the cluster."""
     confirmed: float = -1
-    check_results: CheckResult | None = None
+    result: CheckResult | None = None
+
+    @property
+    def needs_confirmation(self) -> bool:
+        after = self.spec.confirm_after
+        return after is not None and (self.confirmed < after or bool(self.error))
+
+    def verdict(self) -> tuple[Verdict, str, str]:
+        """Return the verdict, its message, and the check responsible."""
+        if self.error:
+            return Verdict.FAIL, self.error, ""
+        bad = [(c, m) for c in self.spec.checks if not (m := self.measurements[c.name]).passed]
+        for check, last in bad:
+            if last.passed is False and self.failures[check.name] >= check.failure_threshold:
+                return Verdict.FAIL, f"check {check.name} failed: {last.message}", check.name
+        for check, last in bad:
+            how = "has no data" if last.passed is None else "did not pass"
+            return Verdict.NO_PASS, f"check {check.name} {how}: {last.message}", check.name
+        return Verdict.PASS, "", ""
 
 
 class Prober:
-    """Of one sequence. It keeps nothing but what it has seen itself, so a restart looks again."""
+    """For one sequence. Results are only in memory, so every check runs again after a restart."""
 
     def __init__(
         self,
@@ -67,132 +89,107 @@ class Prober:
     ) -> None:
         self._mgr, self._targets, self._checker = mgr, targets, checker
         self._namespace, self._notify = namespace, notify
-        self._watches: dict[tuple[str, str], _Watch] = {}
-        self._asking = 0
+        self._probes: dict[tuple[str, str], _Probe] = {}
+        self._running = 0
 
     @property
     def busy(self) -> bool:
-        return bool(self._asking or any(w.wakeup.is_set() for w in self._watches.values()))
+        return bool(self._running or any(each.wakeup.is_set() for each in self._probes.values()))
 
     def check_results(self) -> dict[str, dict[str, CheckResult]]:
         found: dict[str, dict[str, CheckResult]] = {}
-        for (rollout, cluster), watch in self._watches.items():
-            if watch.check_results:
-                found.setdefault(rollout, {})[cluster] = watch.check_results
+        for (rollout, cluster), probe in self._probes.items():
+            if probe.result:
+                found.setdefault(rollout, {})[cluster] = probe.result
         return found
 
-    def keep_only(self, tasks: Iterable[Task]) -> None:
-        wanted = {(task.rollout, task.cluster.name): task for task in tasks}
-        for key, watch in list(self._watches.items()):
-            if key not in wanted or wanted[key].checks != watch.task.checks:
-                assert watch.running
-                watch.running.cancel()
-                del self._watches[key]
-        for key, task in wanted.items():
-            if (known := self._watches.get(key)) is None:
-                known = self._watches[key] = _Watch(task)
-                known.wakeup.set()
-                known.running = self._mgr.tasks.spawn(self._run(known))
-            known.task = task
-            if _needs_a_look(known) and not known.unreached:
-                known.wakeup.set()
+    def keep_only(self, specs: Iterable[ProbeSpec]) -> None:
+        """Start these probes, and stop all others."""
+        wanted = {(spec.rollout, spec.cluster.name): spec for spec in specs}
+        for key, old in list(self._probes.items()):
+            if old.task and (key not in wanted or wanted[key].checks != old.spec.checks):
+                old.task.cancel()
+                del self._probes[key]
+        for key, spec in wanted.items():
+            if (probe := self._probes.get(key)) is None:
+                probe = self._probes[key] = _Probe(spec)
+                probe.wakeup.set()
+                probe.task = self._mgr.tasks.spawn(self._run(probe))
+            probe.spec = spec
+            if probe.needs_confirmation and not probe.error:
+                probe.wakeup.set()
 
-    async def _run(self, watch: _Watch) -> None:
-        clock, task = self._mgr.clock, watch.task
-        key = Key("Probe", self._namespace, f"{task.rollout}/{task.cluster.name}")
+    async def _run(self, probe: _Probe) -> None:
+        clock = self._mgr.clock
+        key = Key("Probe", self._namespace, f"{probe.spec.rollout}/{probe.spec.cluster.name}")
         try:
             while True:
                 reader = Reader(self._mgr, key)
-                self._asking += 1
+                self._running += 1
                 try:
-                    watch.wakeup.clear()
-                    await self._ask(watch, reader)
+                    probe.wakeup.clear()
+                    await self._probe_once(probe, reader)
                 finally:
-                    self._asking -= 1
+                    self._running -= 1
                 reader.finish()
-                pause = min(watch.due.values(), default=math.inf) - clock.monotonic()
-                again = watch.unreached or _needs_a_look(watch)
-                pause = min(pause, _LOOK_AGAIN if again else 3600)
-                timer = clock.call_later(pause, watch.wakeup.set)
+                pause = min(probe.due.values(), default=math.inf) - clock.monotonic()
+                longest = _RETRY_CONFIRMATION if probe.error or probe.needs_confirmation else 3600
+                timer = clock.call_later(min(pause, longest), probe.wakeup.set)
                 try:
-                    await watch.wakeup.wait()
+                    await probe.wakeup.wait()
                 finally:
                     timer.cancel()
         finally:
             self._mgr.tracker.keep_only(key, set())
 
-    async def _ask(self, watch: _Watch, reader: Reader) -> None:
-        task, clock = watch.task, self._mgr.clock
-        began, full = clock.now().timestamp(), _needs_a_look(watch)
-        due = [c for c in task.checks if full or watch.due.get(c.name, 0) <= clock.monotonic()]
-        samples = await asyncio.gather(*(self._check(task, check, reader) for check in due))
-        for check, sample in zip(due, samples, strict=True):
-            interval = max(parse_duration(check.interval), _SHORTEST_INTERVAL)
-            if sample.passed is None:
-                # Or a long interval would let the deadline pass on one missing answer.
-                interval = min(interval, _ASK_AGAIN)
-            watch.samples[check.name], watch.due[check.name] = sample, clock.monotonic() + interval
-            if sample.passed is not None:
-                failures = 0 if sample.passed else watch.failures.get(check.name, 0) + 1
-                watch.failures[check.name] = failures
-        unreached = await self._look(task, reader) if full else ""
-        if unreached is not None:
-            watch.unreached = unreached
-        if full and unreached == "":
-            watch.confirmed = began
-        verdict, message = _judge(watch)
-        last = watch.check_results
+    async def _probe_once(self, probe: _Probe, reader: Reader) -> None:
+        spec, clock = probe.spec, self._mgr.clock
+        began, confirm = clock.now().timestamp(), probe.needs_confirmation
+        due = [c for c in spec.checks if confirm or probe.due.get(c.name, 0) <= clock.monotonic()]
+        measured = await asyncio.gather(*(self._measure(spec, check, reader) for check in due))
+        for check, new in zip(due, measured, strict=True):
+            name, interval = check.name, max(parse_duration(check.interval), _SHORTEST_INTERVAL)
+            if new.passed is None:
+                # With a long interval, one missing answer would otherwise outlast the deadline.
+                interval = min(interval, _RETRY_NO_DATA)
+            else:
+                probe.failures[name] = 0 if new.passed else probe.failures.get(name, 0) + 1
+            probe.measurements[name], probe.due[name] = new, clock.monotonic() + interval
+        error = await self._confirm(spec, reader) if confirm else ""
+        if error is not None:
+            probe.error = error
+        if confirm and error == "":
+            probe.confirmed = began
+        (verdict, message, name), last = probe.verdict(), probe.result
         since = last.since if last and last.verdict is verdict else began
-        watch.check_results = CheckResult(verdict, reader.redact(message), since, watch.confirmed)
-        if not last or (last.verdict, last.confirmed) != (verdict, watch.confirmed):
+        probe.result = CheckResult(verdict, reader.redact(message), since, probe.confirmed, name)
+        if not last or (last.verdict, last.confirmed) != (verdict, probe.confirmed):
             self._notify()
 
-    async def _check(self, task: Task, check: Check, reader: Reader) -> Sample:
+    async def _measure(self, spec: ProbeSpec, check: Check, reader: Reader) -> Measurement:
         try:
-            values = layered(*task.values, await own_values(reader, task.cluster))
-            variables = Variables(task.cluster.name, task.cluster.labels, values)
+            values = layered(*spec.values, await own_values(reader, spec.cluster))
+            variables = Variables(spec.cluster.name, spec.cluster.labels, values)
             try:
                 filled = Check.model_validate(CompiledTemplate(check.dump(), "").fill(variables))
             except ValidationError:
-                raise TerminalError(
-                    "this cluster's values are not text where it needs it"
-                ) from None
-            return await self._checker.ask(reader, filled, task.cluster.name)
+                return Measurement(None, "this cluster's values are not text where it needs it")
+            return await self._checker.run(reader, filled, spec.cluster.name)
         except Exception as error:
-            return Sample(None, classify_error(error, reader.redactor).message)
+            return Measurement(None, classify_error(error, reader.redactor).message)
 
-    async def _look(self, task: Task, reader: Reader) -> str | None:
-        """Why the cluster does not answer, if it does not. A child tells the rest in its status.
+    async def _confirm(self, spec: ProbeSpec, reader: Reader) -> str | None:
+        """Return why the cluster is unreachable, or "". The child's status tells the rest.
 
-        None if that status could not be renewed, so that the look proves nothing either way.
+        Return None if that status could not be refreshed, which proves nothing either way.
         """
-        if task.cluster.connectivity is not Connectivity.PROVISIONING:
+        if spec.cluster.connectivity is not Connectivity.PROVISIONING:
             try:
-                client = (await self._targets.route(reader, task.cluster.spec, Provider())).link
+                client = (await self._targets.route(reader, spec.cluster.spec, Provider())).link
                 await client.check()
             except Exception as error:
                 return classify_error(error, reader.redactor).message
             if client.failure:
                 return client.failure.message
-        if not all(await gather_or_cancel(*map(self._mgr.queues.force_refresh, task.watched))):
-            return None
-        return ""
-
-
-def _needs_a_look(watch: _Watch) -> bool:
-    after = watch.task.confirm_after
-    return after is not None and (watch.confirmed < after or bool(watch.unreached))
-
-
-def _judge(watch: _Watch) -> tuple[Verdict, str]:
-    if watch.unreached:
-        return Verdict.FAIL, watch.unreached
-    verdict, message = Verdict.PASS, ""
-    for check in watch.task.checks:
-        sample = watch.samples[check.name]
-        if sample.passed is False and watch.failures[check.name] >= check.failure_threshold:
-            return Verdict.FAIL, f"check {check.name} failed: {sample.message}"
-        if not sample.passed and not message:
-            how = "has no data" if sample.passed is None else "did not pass"
-            verdict, message = Verdict.NO_PASS, f"check {check.name} {how}: {sample.message}"
-    return verdict, message
+        refreshed = await gather_or_cancel(*map(self._mgr.queues.force_refresh, spec.refresh))
+        return "" if all(refreshed) else None

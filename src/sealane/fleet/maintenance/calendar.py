@@ -14,7 +14,7 @@ from typing import Literal, get_args
 
 from sealane.api.gates import Maintenance, Scope
 from sealane.base.duration import parse_duration
-from sealane.base.errors import TerminalError
+from sealane.base.errors import FieldError
 from sealane.fleet.maintenance.recurrence import Recurrence, parse_recurrence
 
 Change = Literal[
@@ -22,12 +22,12 @@ Change = Literal[
 ]
 
 HORIZON_YEARS = 8
-"""How many calendar years after this one are searched for an opening. It takes in a leap day."""
+"""How many years after this one to search for an opening. Eight always include a leap day."""
 
 _DAY = 86400
 _LONGEST_WINDOW_DAYS = 366
 _CALENDARS_KEPT = 8192
-_HELD: dict[Scope, frozenset[Change]] = {
+_BLOCKED_CHANGES: dict[Scope, frozenset[Change]] = {
     "NO_UPGRADES": frozenset(get_args(Change)),
     "NO_MINOR_UPGRADES": frozenset({"CONTROL_PLANE_MINOR", "NODE_MINOR"}),
     "NO_MINOR_OR_NODE_UPGRADES": frozenset({"CONTROL_PLANE_MINOR", "NODE_MINOR", "NODE_PATCH"}),
@@ -48,7 +48,7 @@ class _Exclusion:
     name: str
     start: float
     end: float
-    holds: frozenset[Change]
+    blocks: frozenset[Change]
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class _Window:
     zone: tzinfo
 
     def opening(self, moment: float, last_year: int) -> float:
-        """The start of the first opening that is not over at `moment`. Infinity if none is."""
+        """Return the start of the first opening that is not over at `moment`, or infinity."""
         earliest = datetime.fromtimestamp(moment - self.duration - _DAY, self.zone).date()
         for day in self.recurrence.days(earliest, last_year):
             opens = datetime.combine(day, self.start, self.zone)
@@ -71,30 +71,30 @@ class _Window:
 
 
 class Calendar:
-    """One cluster's windows and exclusions. Each range holds its start and not its end."""
+    """One cluster's windows and exclusions. Each range includes its start and excludes its end."""
 
     def __init__(
         self, windows: tuple[_Window, ...] = (), exclusions: tuple[_Exclusion, ...] = ()
     ) -> None:
         self._windows = windows
         self._exclusions = exclusions
-        self._known: dict[Change, tuple[float, float, Closure | None]] = {}
+        self._cache: dict[Change, tuple[float, float, Closure | None]] = {}
 
     def closure(self, now: float, change: Change = "RELEASE") -> Closure | None:
-        """None if the change may start now.
+        """Return why the change may not start now, or None if it may.
 
-        Every decision asks this of every cluster, so an answer is kept with the span it holds for.
+        Every decision calls this for every cluster, so a result is cached for as long as it holds.
         """
-        known = self._known.get(change)
-        if known is None or not known[0] <= now < known[1]:
-            known = self._known[change] = (now, *self._work_out(now, change))
-        return known[2]
+        cached = self._cache.get(change)
+        if cached is None or not cached[0] <= now < cached[1]:
+            cached = self._cache[change] = (now, *self._compute(now, change))
+        return cached[2]
 
-    def _work_out(self, now: float, change: Change) -> tuple[float, Closure | None]:
-        """When the answer may next differ, and the answer."""
+    def _compute(self, now: float, change: Change) -> tuple[float, Closure | None]:
+        """Return when the result may next change, and the result."""
         year = datetime.fromtimestamp(now, UTC).year
         last_year = year + HORIZON_YEARS
-        exclusions = [each for each in self._exclusions if change in each.holds]
+        exclusions = [each for each in self._exclusions if change in each.blocks]
         edges = [_new_year(year + 1)]  # The horizon moves then.
         edges += [edge for each in exclusions for edge in (each.start, each.end)]
         for window in self._windows:
@@ -102,22 +102,22 @@ class Calendar:
             edges += [opens, opens + window.duration]
         expires = min(edge for edge in edges if edge > now)
 
-        until = self._first_chance(now, exclusions, last_year)
+        until = self._next_opening(now, exclusions, last_year)
         if until == now:
             return expires, None
         why = "its maintenance window is shut"
-        if exclusion := _in_force(exclusions, now):
+        if exclusion := _active_exclusion(exclusions, now):
             why = f"exclusion {exclusion.name} is in force"
         if until is None:
             why += f", and no window lets a change start in the next {HORIZON_YEARS} years"
         return expires, Closure(until, why)
 
-    def _first_chance(
+    def _next_opening(
         self, moment: float, exclusions: list[_Exclusion], last_year: int
     ) -> float | None:
-        """Each turn passes an exclusion or reaches a window, so there are few."""
+        """Each iteration skips an exclusion or jumps to a window, so there are few."""
         while True:
-            if exclusion := _in_force(exclusions, moment):
+            if exclusion := _active_exclusion(exclusions, moment):
                 moment = exclusion.end
                 continue
             if not self._windows:
@@ -144,12 +144,12 @@ ALWAYS = Calendar()
 
 @lru_cache(maxsize=_CALENDARS_KEPT)
 def broken(why: str) -> Calendar:
-    """Never open: a calendar that cannot be read must not let a change in at any hour."""
+    """Return a calendar that never opens. An invalid one must not let changes in at any hour."""
     return _Broken(why)
 
 
 def calendar_of(maintenance: Maintenance) -> Calendar:
-    """Equal settings give the same object, so that clusters share its answers."""
+    """Equal settings return the same object, so that clusters share its cache."""
     if not maintenance.windows and not maintenance.exclusions:
         return ALWAYS
     return _calendar(
@@ -170,33 +170,33 @@ def _calendar(
 
 
 def _window(field: str, recurrence: str, start: str, duration: str, zone: str) -> _Window:
-    with _blaming(f"{field}.recurrence"):
+    with _field_errors(f"{field}.recurrence"):
         rule = parse_recurrence(recurrence)
-    with _blaming(f"{field}.duration"):
+    with _field_errors(f"{field}.duration"):
         seconds = parse_duration(duration)
         if not 1 <= seconds <= _LONGEST_WINDOW_DAYS * _DAY:
             raise ValueError(f"give a length from 1s to {_LONGEST_WINDOW_DAYS}d, such as 4h")
     hour, minute = start.split(":")
-    with _blaming(f"{field}.timeZone"):
+    with _field_errors(f"{field}.timeZone"):
         return _Window(rule, time(int(hour), int(minute)), seconds, _zone(zone))
 
 
 def _exclusion(field: str, name: str, start: str, end: str, scope: Scope) -> _Exclusion:
-    with _blaming(f"{field}.start"):
+    with _field_errors(f"{field}.start"):
         begins = _moment(start)
-    with _blaming(f"{field}.end"):
+    with _field_errors(f"{field}.end"):
         ends = _moment(end)
         if ends <= begins:
             raise ValueError(f"{end} is not after the start, {start}: give a later time")
-    return _Exclusion(name or f"{start} to {end}", begins, ends, _HELD[scope])
+    return _Exclusion(name or f"{start} to {end}", begins, ends, _BLOCKED_CHANGES[scope])
 
 
 @contextmanager
-def _blaming(field: str) -> Iterator[None]:
+def _field_errors(field: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise TerminalError(f"spec.maintenance.{field}: {error}") from None
+        raise FieldError(f"spec.maintenance.{field}", str(error)) from None
 
 
 def _zone(name: str) -> tzinfo:
@@ -221,8 +221,8 @@ def _moment(text: str) -> float:
     raise ValueError(f"{text[:40]!r} is not a time with a zone: write it like 2027-11-20T00:00:00Z")
 
 
-def _in_force(exclusions: list[_Exclusion], moment: float) -> _Exclusion | None:
-    """Of several, the one that lasts longest."""
+def _active_exclusion(exclusions: list[_Exclusion], moment: float) -> _Exclusion | None:
+    """Return the exclusion that covers `moment`. Of several, the one that ends last."""
     covering = (each for each in exclusions if each.start <= moment < each.end)
     return max(covering, key=lambda each: each.end, default=None)
 

@@ -41,7 +41,7 @@ class Recurrence:
     """Without a zone, it is local time."""
 
     def days(self, first: date, last_year: int) -> Iterator[date]:
-        """In order, and heedless of UNTIL, which needs the time of day: see `is_over`."""
+        """Yield the days in order. UNTIL needs the time of day, so `is_over` applies it."""
         for year in range(first.year, last_year + 1):
             days = _days_of(self, year)
             yield from days[bisect_left(days, first) :]
@@ -52,7 +52,7 @@ class Recurrence:
         return (start if self.until.tzinfo else start.replace(tzinfo=None)) > self.until
 
     def period(self, day: date) -> int:
-        """How many days, weeks, months or years it lies after the anchor's."""
+        """Return how many days, weeks, months or years `day` is after `ANCHOR`."""
         match self.frequency:
             case "DAILY":
                 return (day - ANCHOR).days
@@ -79,7 +79,7 @@ def _days_of(rule: Recurrence, year: int) -> tuple[date, ...]:
 
 
 def _candidates(rule: Recurrence, year: int) -> list[date]:
-    """The days of one year that BYDAY, BYMONTHDAY and BYMONTH allow."""
+    """Return the days of one year that BYDAY, BYMONTHDAY and BYMONTH allow."""
     from dateutil import rrule
 
     named = rule.weekdays or tuple((day, None) for day in range(7))
@@ -104,7 +104,7 @@ def _candidates(rule: Recurrence, year: int) -> list[date]:
 
 @lru_cache(maxsize=1024)
 def parse_recurrence(text: str) -> Recurrence:
-    """Raises ValueError with the cause and the cure."""
+    """Raises ValueError with the cause and the fix."""
     parts = _split(text)
     frequency = parts.get("FREQ", "")
     if frequency not in _FREQUENCIES:
@@ -172,7 +172,7 @@ def _weekday(item: str, parts: dict[str, str]) -> tuple[int, int | None]:
 
 
 def _until(text: str) -> datetime:
-    """A bare date takes in the whole of that local day."""
+    """A date with no time includes the whole of that local day."""
     try:
         if found := re.fullmatch("([0-9]{8})(?:(T[0-9]{6})(Z)?)?", text):
             moment = datetime.fromisoformat(found[1] + (found[2] or "T235959"))

@@ -1,1 +1,1 @@
-"""Every decision about a sequence's rollouts, as one pure function: `decide.decide`."""
+"""The planner: one pure function, `decide.decide`, that advances all of a sequence's rollouts."""

@@ -1,4 +1,4 @@
-"""The one function that decides all of a sequence's rollouts."""
+"""The planner's entry point."""
 
 from sealane.fleet.planner.model import Decision, Fleet
 from sealane.fleet.planner.rollback import catch_up, roll_back_all
@@ -7,8 +7,8 @@ from sealane.fleet.planner.supersede import advance_all
 
 
 def decide(fleet: Fleet, now: float) -> Decision:
-    """Changes nothing that it is given, and remembers nothing, so a restart cannot mislead it."""
-    decision = Decision(taken=dict(fleet.claimed))
+    """Return the next statuses, writes and probes. It keeps no state that a restart could lose."""
+    decision = Decision(claimed=dict(fleet.claimed))
     for queue in fleet.queues:
         scheduler = Scheduler(fleet, queue, now, decision)
         advance_all(scheduler)

@@ -1,36 +1,14 @@
-"""What the planner is told, and what it answers. Times are seconds since the epoch."""
+"""The planner's input, `Fleet`, and its output, `Decision`. Times are seconds since the epoch."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any, Literal, TypeVar
+from typing import Literal
 
 from sealane.api.rollout import RolloutSpec, RolloutStatus
+from sealane.base.key import Key
 from sealane.fleet.maintenance.calendar import ALWAYS, Calendar, Change
-
-V = TypeVar("V")
-
-
-class LazyMapping(Mapping[str, V]):
-    """By cluster. The planner asks about few of them, so only those are worked out."""
-
-    def __init__(self, find: Callable[[str], V | None]) -> None:
-        self._find = find
-
-    def get(self, cluster: str, default: Any = None) -> Any:
-        return self._find(cluster) or default
-
-    def __getitem__(self, cluster: str) -> V:
-        if (found := self._find(cluster)) is None:
-            raise KeyError(cluster)
-        return found
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(())
-
-    def __len__(self) -> int:
-        return 0
 
 
 @dataclass(frozen=True)
@@ -43,36 +21,40 @@ class StageRules:
     require_approval: bool = False
     allow_empty: bool = False
     check_interval: float | None = None
-    """The longest of its checks' intervals. None if it has no checks."""
+    """The longest interval among the stage's checks. None if it has no checks."""
 
 
 class Connectivity(Enum):
     UNKNOWN = "unknown"
-    """Not tried yet."""
+    """The operator has not tried to reach the cluster yet."""
     PROVISIONING = "provisioning"
-    """Tried, and never yet reached."""
+    """The operator has tried, and has never reached it."""
     UP = "up"
     DOWN = "down"
 
 
 @dataclass(frozen=True, slots=True)
 class Member:
+    """A cluster, with the index of the stage that it belongs to."""
+
     name: str
     stage: int
     connectivity: Connectivity = Connectivity.UP
     calendar: Calendar = ALWAYS
     error: str = ""
-    """Why it is not reached."""
+    """Why the cluster is unreachable."""
 
 
 class ChildPhase(Enum):
+    """What the state of a child, or of a cluster in an upgrade, means for a rollout."""
+
     RUNNING = "running"
-    """Taking the change, or not healthy yet."""
+    """It is applying the change, or is not healthy. The stage's deadline runs."""
     HELD = "held"
-    """Waits for a dependency or a person, so no deadline runs."""
+    """It waits for a dependency or a user, so no deadline runs."""
     READY = "ready"
     RERUNNING = "rerunning"
-    """Was ready with this very spec, and runs it again, as for a resync."""
+    """It was Ready with this spec and is running it again, as in a resync. It counts as healthy."""
     FAILED = "failed"
 
 
@@ -81,68 +63,74 @@ HEALTHY = (ChildPhase.READY, ChildPhase.RERUNNING)
 
 @dataclass(frozen=True, slots=True)
 class ClusterProgress:
-    """What one cluster has of one lane: for a release, its child."""
+    """Which rollout one cluster has, and how it is doing. For a release, this is the child."""
 
     number: int
-    """The rollout that it was last given."""
+    """The number of the rollout that was last written to the cluster."""
     phase: ChildPhase
     written: float = 0
     since: float = 0
-    """When it was written or edited, or last stopped being ready or held, whichever is later."""
+    """When the deadline starts: at the last write or edit, or on leaving READY or HELD."""
     message: str = ""
     suspended: bool = False
     needs_person: bool = False
     deploys: bool = True
-    """False if it only previews or renders, and so tests nothing."""
+    """False if the child only previews or renders, and so does not test the change."""
     undoes: int = 0
-    """The rollout that the last write took back."""
+    """The number of the rollout that the last write rolled back."""
+    object: Key | None = None
+    """The object that `message` describes."""
 
 
 class Verdict(Enum):
     PASS = "pass"
     NO_PASS = "no pass"
-    """No data, or fewer bad answers than the threshold."""
+    """A check has no data, or has failed fewer times than its threshold."""
     FAIL = "fail"
 
 
 @dataclass(frozen=True, slots=True)
 class CheckResult:
-    """What probing one cluster for one rollout has shown."""
+    """The result of probing one cluster for one rollout."""
 
     verdict: Verdict
     message: str = ""
     since: float = 0
-    """When the verdict became what it is."""
+    """When the verdict last changed."""
     confirmed: float = -1
-    """When the last full look began: at the API server, the child's health and every check."""
+    """When the last confirmation began: a fresh test of the API server, child and every check."""
+    check: str = ""
+    """The name of the check that did not pass."""
 
 
 @dataclass(frozen=True, slots=True)
 class Blocker:
-    """Why a cluster cannot be given a rollout."""
+    """Why a rollout cannot be written to a cluster."""
 
     reason: str
     message: str
     needs_person: bool = False
     permanent: bool = False
-    """No child can be made from this rollout, so the cure may be a later one."""
+    """This rollout can never go to the cluster, but a later one may."""
+    object: Key | None = None
+    """The object that the cluster waits for."""
 
 
 @dataclass(frozen=True)
 class PlannedRollout:
-    """One Rollout."""
+    """One Rollout. Its functions take a cluster's name, and are called for few of the clusters."""
 
     name: str
     spec: RolloutSpec
     status: RolloutStatus
     label: str = ""
     """Its revision or version, for messages."""
-    blockers: Mapping[str, Blocker] = field(default_factory=dict)
+    blocker: Callable[[str], Blocker | None] = lambda cluster: None
     check_results: Mapping[str, CheckResult] = field(default_factory=dict)
-    progress: Mapping[str, ClusterProgress] | None = None
-    """In place of the lane's, where what a cluster has is not told by a number alone."""
+    progress: Callable[[str], ClusterProgress | None] | None = None
+    """Replaces the queue's `progress` in an upgrade, where versions count and numbers do not."""
     change: Callable[[str], Change] = lambda cluster: "RELEASE"
-    """What it is to a cluster's calendar."""
+    """The type of change, which decides the maintenance exclusions that apply."""
 
     @property
     def number(self) -> int:
@@ -151,36 +139,41 @@ class PlannedRollout:
 
 @dataclass(frozen=True)
 class RolloutQueue:
-    """Rollouts that change the same thing, and so must keep their order."""
+    """Rollouts that change the same thing, such as one release, and so must keep their order."""
 
     name: str
     rollouts: Sequence[PlannedRollout]
     members: Sequence[Member]
     progress: Mapping[str, ClusterProgress]
+    """By cluster."""
     needs_cluster: bool = True
-    """False for a kind that can run, and may be what makes the cluster, without reaching it."""
+    """False for a kind that runs without reaching the cluster, and so may be what provisions it."""
     suspended: bool = False
     upgrades: bool = False
-    """It cannot be rolled back, and shares no cluster with another lane's change."""
+    """These are Kubernetes upgrades: never rolled back, and never concurrent on one cluster."""
     deadline: float = 3600.0
-    """For a stage that sets none."""
+    """The deadline for a stage that sets none."""
 
 
 @dataclass(frozen=True)
 class Fleet:
+    """One RolloutSequence, with its clusters and rollouts."""
+
     stages: Sequence[StageRules]
     queues: Sequence[RolloutQueue]
     layout: str = ""
+    """A digest of the stages. A change of it cancels the active rollouts."""
     on_failure: Literal["Halt", "Rollback"] = "Halt"
     claimed: Mapping[str, bool] = field(default_factory=dict)
-    """The clusters that other sequences are writing to, and whether for an upgrade."""
+    """The clusters that other sequences are writing to. True if the write is an upgrade."""
     started_at: float = -math.inf
-    """When the operator took the sequence up. What a child said before then may be out of date."""
+    """When this operator began to reconcile the sequence. Older status may be stale."""
+    namespace: str = ""
 
 
 @dataclass(frozen=True, slots=True)
 class Write:
-    """Give a cluster a rollout."""
+    """An instruction to write the rollout with this number to a cluster."""
 
     queue: str
     cluster: str
@@ -190,22 +183,22 @@ class Write:
 
 @dataclass(frozen=True, slots=True)
 class Probe:
-    """Keep making a stage's checks on a cluster. Its evidence goes when it is no longer wanted."""
+    """An instruction to keep running a stage's checks on a cluster. Without it, results go."""
 
     rollout: str
     cluster: str
     confirm_after: float | None = None
-    """Also take a full look that begins no sooner than this."""
+    """Also run a confirmation that begins no earlier than this."""
 
 
 @dataclass
 class Decision:
     statuses: dict[str, RolloutStatus] = field(default_factory=dict)
-    """By the Rollout's name, oldest first. They are saved before anything is written."""
+    """By the Rollout's name, oldest first. They are saved before any write is made."""
     writes: list[Write] = field(default_factory=list)
     probes: list[Probe] = field(default_factory=list)
-    taken: dict[str, bool] = field(default_factory=dict)
-    """The clusters that are written to, and whether for an upgrade."""
+    claimed: dict[str, bool] = field(default_factory=dict)
+    """`Fleet.claimed`, plus the clusters of `writes`."""
     requeue_at: float | None = None
     """When to decide again, even if nothing has changed."""
 

@@ -1,18 +1,17 @@
-"""Reads and marks a Rollout's status."""
+"""Small functions that read and update a Rollout's status."""
 
 from datetime import UTC, datetime
 
 from sealane.api.rollout import Rollback, RolloutSpec, RolloutState, RolloutStatus, StageProgress
 from sealane.base.clock import timestamp
-from sealane.fleet.planner.model import PlannedRollout
 
 SUPERSEDED = "Superseded"
 SEQUENCE_CHANGED = "SequenceChanged"
 SEQUENCE_DELETED = "SequenceDeleted"
 INTERRUPTED = (SEQUENCE_CHANGED, SEQUENCE_DELETED)
-"""Ended through no fault of its own, so the same change is started again."""
+"""A rollout that ended for one of these reasons was not at fault, so its change starts again."""
 CLOCK_SLACK = 5.0
-"""Clocks that differ by less are not taken to have been set."""
+"""A smaller difference between clocks does not count as a clock jump."""
 _PASSED = ("COMPLETED", "SKIPPED")
 
 
@@ -28,20 +27,22 @@ def is_active(status: RolloutStatus) -> bool:
     return status.state in (None, "RUNNING", "PAUSED")
 
 
+def is_viable(status: RolloutStatus) -> bool:
+    """Whether the rollout has completed, or still can."""
+    return status.state not in ("FAILED", "CANCELLED")
+
+
+def is_rolling_back(status: RolloutStatus) -> bool:
+    return bool(status.rollback and not status.rollback.end_time)
+
+
 def is_urgent(spec: RolloutSpec, status: RolloutStatus) -> bool:
-    """A person has started it, and asked that it should not wait for something."""
-    hurried = spec.supersede or spec.skip_soak or spec.ignore_maintenance
-    return hurried and is_active(status)
-
-
-def is_good(rollout: PlannedRollout) -> bool:
-    """Whether clusters may be given it as their stage's own, once it has passed that stage."""
-    alive = rollout.status.state == "COMPLETED" or is_active(rollout.status)
-    return alive and not rollout.spec.clusters and not rollout.status.rollback
+    """Whether the rollout is active, and a user has asked it to skip some wait."""
+    return (spec.supersede or spec.skip_soak or spec.ignore_maintenance) and is_active(status)
 
 
 def next_stage(status: RolloutStatus) -> int:
-    """The first stage that it has not passed."""
+    """Return the index of the first stage that the rollout has not passed."""
     waiting = (n for n, stage in enumerate(status.stages) if stage.state not in _PASSED)
     return next(waiting, len(status.stages))
 
@@ -51,15 +52,16 @@ def has_passed(status: RolloutStatus, stage: int) -> bool:
 
 
 def occupied_stage(status: RolloutStatus) -> StageProgress | None:
-    held = (stage for stage in status.stages if stage.arrival_time and not stage.end_time)
-    return next(held, None)
+    """Return the stage that the rollout has entered and not left. No other may enter it."""
+    return next((each for each in status.stages if each.arrival_time and not each.end_time), None)
 
 
 def end(status: RolloutStatus, state: RolloutState, reason: str, message: str, now: float) -> None:
     if stage := occupied_stage(status):
         stage.state, stage.end_time = "FAILED" if state == "FAILED" else "CANCELLED", stamp(now)
     status.state, status.state_reason, status.message = state, reason, message
-    status.waiting_for, status.complete_time = None, status.complete_time or stamp(now)
+    status.waiting_for = status.blocked_by = None
+    status.complete_time = status.complete_time or stamp(now)
 
 
 def start_rollback(status: RolloutStatus, now: float) -> None:

@@ -1,8 +1,9 @@
-"""Clusters that are not where their stage is: on a rollout that was taken back, or left behind."""
+"""Brings clusters to their stage's last good rollout: by rolling back, or by catching up."""
 
 import math
 
-from sealane.api.rollout import Wait
+from sealane.api.model import ObjectRef
+from sealane.api.rollout import Rollback, Wait
 from sealane.api.rollout_sequence import share_of
 from sealane.base.text import some
 from sealane.fleet.planner.model import HEALTHY, ChildPhase, Connectivity, Member, PlannedRollout
@@ -12,122 +13,110 @@ from sealane.fleet.planner.stage_counts import blocker_for
 
 
 def roll_back_all(scheduler: Scheduler) -> None:
-    given = {progress.number for progress in scheduler.queue.progress.values()}
+    in_use = {progress.number for progress in scheduler.queue.progress.values()}
     for rollout in reversed(scheduler.rollouts):
         rollback = rollout.status.rollback
-        if rollback and (not rollback.end_time or rollout.number in given):
-            _roll_back(scheduler, rollout)
+        if rollback and (not rollback.end_time or rollout.number in in_use):
+            _roll_back(scheduler, rollout, rollback)
 
 
-def _roll_back(scheduler: Scheduler, rollout: PlannedRollout) -> None:
-    """Last stage first. It waits for the clusters themselves, and for no gate."""
-    status, by_cluster, stuck = rollout.status, scheduler.queue.progress, list[str]()
-    assert status.rollback
+def _roll_back(scheduler: Scheduler, rollout: PlannedRollout, rollback: Rollback) -> None:
+    """Roll back the last stage first. Wait for its clusters, but for no soak, check or window."""
+    progress, number, stuck = scheduler.queue.progress, rollout.number, list[str]()
     for index in reversed(range(len(scheduler.stages))):
-        good = scheduler.standing(index)
-        members = [(m, by_cluster[m.name]) for m in scheduler.stages[index] if m.name in by_cluster]
-        touched = [m for m, progress in members if progress.number == rollout.number]
+        good = scheduler.last_good(index)
+        members = [(m, progress[m.name]) for m in scheduler.stages[index] if m.name in progress]
+        touched = [m for m, each in members if each.number == number]
         due = [m for m in touched if good and not _is_held_back(good, m)]
         stuck += {m.name for m in touched} - {m.name for m in due} - scheduler.written
         if good and due:
-            scheduler.assign(good, index, due, undoes=rollout.number)
-        in_flight = [
-            m for m, s in members if s.undoes == rollout.number and scheduler.is_in_flight(m, s)
-        ]
+            scheduler.assign(good, index, due, undoes=number)
+        in_flight = [m for m, p in members if p.undoes == number and scheduler.is_in_flight(m, p)]
         if pending := [*in_flight, *due]:
-            message = f"rolling back stage {scheduler.fleet.stages[index].name}"
-            if good and good.label:
-                message += f" to {good.label}"
-            needs_person = not due and all(by_cluster[m.name].needs_person for m in in_flight)
-            status.rollback.message, status.rollback.end_time = message, None
-            first = by_cluster[pending[0].name]
-            timed = in_flight and first.phase is ChildPhase.RUNNING
-            status.waiting_for = Wait(
+            to = f" to {good.label}" if good and good.label else ""
+            rollback.message = f"rolling back stage {scheduler.fleet.stages[index].name}{to}"
+            rollback.end_time = None
+            cluster = pending[0].name
+            deadline = math.ceil(progress[cluster].since + scheduler.deadline(index))
+            timed = in_flight and progress[cluster].phase is ChildPhase.RUNNING
+            rollout.status.waiting_for = Wait(
                 reason="Rollback",
-                message=f"cluster {pending[0].name}",
-                until=stamp(math.ceil(first.since + scheduler.deadline(index))) if timed else None,
-                needs_person=needs_person,
+                message=f"cluster {cluster}",
+                until=stamp(deadline) if timed else None,
+                needs_person=not due and all(progress[m.name].needs_person for m in in_flight),
+                cluster=cluster,
+                object=ObjectRef.of(progress[cluster].object),
             )
             return
-    status.waiting_for = None
-    if not status.rollback.end_time:
-        status.rollback.end_time = stamp(scheduler.now)
-        status.rollback.message, status.rollback.incomplete = _end(scheduler, rollout, stuck)
+    rollout.status.waiting_for = None
+    if not rollback.end_time:
+        rollback.end_time = stamp(scheduler.now)
+        rollback.message, rollback.incomplete = _summarize(scheduler, number, sorted(stuck))
 
 
 def _is_held_back(good: PlannedRollout, member: Member) -> bool:
-    blocker = good.blockers.get(member.name)
+    blocker = good.blocker(member.name)
     return bool(blocker and blocker.permanent)
 
 
-def _end(scheduler: Scheduler, rollout: PlannedRollout, stuck: list[str]) -> tuple[str, bool]:
+def _summarize(scheduler: Scheduler, number: int, stuck: list[str]) -> tuple[str, bool]:
+    """Return a finished rollback's message, and whether the rollback is incomplete."""
     if stuck:
-        return (
-            f"not rolled back on {some(sorted(stuck))}: there is no good revision to return to",
-            True,
-        )
-    by_cluster = scheduler.queue.progress
+        return f"not rolled back on {some(stuck)}: there is no good revision to return to", True
+    queue = scheduler.queue
     back = [
-        (m, s)
-        for m in scheduler.queue.members
-        if (s := by_cluster.get(m.name)) and s.undoes == rollout.number
+        (m, p) for m in queue.members if (p := queue.progress.get(m.name)) and p.undoes == number
     ]
     if not back:
         return "no cluster had to be rolled back", False
     labels = {each.number: each.label or each.name for each in scheduler.rollouts}
-    message = f"rolled back to {labels.get(min(progress.number for _, progress in back), 'the last good one')}"
-    ailing = [
-        member.name
-        for member, progress in back
-        if progress.phase not in HEALTHY or member.connectivity is Connectivity.DOWN
+    label = labels.get(min(p.number for _, p in back), "the last good one")
+    unhealthy = [
+        m.name for m, p in back if p.phase not in HEALTHY or m.connectivity is Connectivity.DOWN
     ]
-    but = f", but {some(sorted(ailing))} did not become healthy" if ailing else ""
-    return message + but, bool(ailing)
+    but = f", but {some(sorted(unhealthy))} did not become healthy" if unhealthy else ""
+    return f"rolled back to {label}{but}", bool(unhealthy)
 
 
 def catch_up(scheduler: Scheduler) -> None:
-    """Joiners, and clusters that were away, get what their stage has. Never anything newer."""
+    """Give clusters that are new, or were down, their stage's last good rollout and no newer."""
+    queue = scheduler.queue
     busy = {
-        next_stage(rollout.status)
-        for rollout in scheduler.rollouts
-        if is_active(rollout.status)
-        and (stage := occupied_stage(rollout.status))
-        and stage.start_time
+        next_stage(each.status)
+        for each in scheduler.rollouts
+        if is_active(each.status) and (stage := occupied_stage(each.status)) and stage.start_time
     }
     for index, members in enumerate(scheduler.stages):
-        good = None if index in busy else scheduler.standing(index)
+        good = None if index in busy else scheduler.last_good(index)
         if good is None or scheduler.is_paused(good):
             continue
-        by_cluster = scheduler.progress(good)
+        progress_of = good.progress or queue.progress.get
         due = [
             member
             for member in members
-            if ((progress := by_cluster.get(member.name)) is None or progress.number < good.number)
-            and (member.connectivity is Connectivity.UP or not scheduler.queue.needs_cluster)
+            if ((progress := progress_of(member.name)) is None or progress.number < good.number)
+            and (member.connectivity is Connectivity.UP or not queue.needs_cluster)
             and not blocker_for(scheduler, good, member, progress)
         ]
-        if due and not _is_failing_latecomers(scheduler, good, index):
+        if due and not _is_catch_up_failing(scheduler, good, index):
             scheduler.assign(good, index, due)
 
 
-def _is_failing_latecomers(scheduler: Scheduler, good: PlannedRollout, index: int) -> bool:
-    """The stage's budget also bounds the harm that catching up can do."""
-    status, members, by_cluster = good.status, scheduler.stages[index], scheduler.progress(good)
+def _is_catch_up_failing(scheduler: Scheduler, good: PlannedRollout, index: int) -> bool:
+    """Whether more than `maxFailures` of the clusters that caught up have failed."""
+    status, members = good.status, scheduler.stages[index]
     same_stages = status.layout == scheduler.fleet.layout
     left = status.stages[index].end_time if same_stages else status.complete_time
-    since = seconds(left) if left else 0
+    since, progress_of = seconds(left) if left else 0, good.progress or scheduler.queue.progress.get
     failed = sum(
-        progress.number == good.number
-        and progress.written >= since
-        and not progress.undoes
-        and not progress.suspended
+        each.number == good.number
+        and each.written >= since
+        and not (each.undoes or each.suspended)
         and (
-            progress.phase is ChildPhase.FAILED
-            or (
-                progress.phase is ChildPhase.RUNNING and scheduler.is_overdue(index, progress.since)
-            )
+            each.phase is ChildPhase.FAILED
+            or (each.phase is ChildPhase.RUNNING and scheduler.is_overdue(index, each.since))
         )
         for member in members
-        if member.connectivity is Connectivity.UP and (progress := by_cluster.get(member.name))
+        if member.connectivity is Connectivity.UP and (each := progress_of(member.name))
     )
     return failed > share_of(scheduler.fleet.stages[index].max_failures, len(members))

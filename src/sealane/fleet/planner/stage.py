@@ -1,142 +1,152 @@
-"""One rollout in the stage that it occupies: start, hand out, soak, confirm, leave."""
+"""Moves one rollout through the stage that it occupies: start, write, soak, confirm, leave."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from sealane.api.model import ObjectRef
 from sealane.api.rollout import ClusterFailure, StageState, Wait
+from sealane.base.key import Key
 from sealane.base.redaction import shorten
 from sealane.base.text import name_first
 from sealane.fleet.planner.model import ChildPhase, ClusterProgress, PlannedRollout, Probe, Verdict
 from sealane.fleet.planner.progress import CLOCK_SLACK, seconds, stamp
 from sealane.fleet.planner.scheduler import Scheduler
-from sealane.fleet.planner.stage_counts import StageCounts, count_stage
+from sealane.fleet.planner.stage_counts import Cause, StageCounts, count_stage
 
 FAILURES_SHOWN = 10
-FRESH = 60.0
-"""How old a full look at a cluster may be when the rollout leaves its stage."""
-_NOTE_CHECKS_EVERY, _LONGEST_GAP = 60.0, 240.0
-_FORCED = "completed by a person"
+_MAX_CONFIRMATION_AGE = 60.0
+_RECORD_CHECKS_EVERY, _MAX_CHECK_GAP = 60.0, 240.0
+
+Causes = Mapping[str, Cause]
 
 
-@dataclass(frozen=True)
 class Passed:
-    pass
+    """The rollout has left the stage."""
 
 
 @dataclass(frozen=True)
 class Failed:
     message: str
+    cluster: str
+    object: Key | None
 
 
 @dataclass(frozen=True)
 class Pending:
     wait: Wait
     preemptible: bool = False
-    """It is getting nowhere, so a later rollout that is in line for the stage takes its place."""
+    """The rollout is stuck, so a later one that is queued for this stage supersedes it."""
     always_preemptible: bool = False
-    """Any later rollout does, since that will replace the evidence against this one."""
+    """Any later rollout supersedes it, since that one would hide an earlier stage's failure."""
 
 
-Step = Passed | Failed | Pending
+StageResult = Passed | Failed | Pending
 
 
 class StageEvaluator:
-    def __init__(self, scheduler: Scheduler, rollout: PlannedRollout, stage: int) -> None:
-        self._board, self._run, self._index, self._now = scheduler, rollout, stage, scheduler.now
-        self._rules, self._stage = scheduler.fleet.stages[stage], rollout.status.stages[stage]
+    def __init__(self, scheduler: Scheduler, rollout: PlannedRollout, index: int) -> None:
+        self._scheduler, self._rollout, self._index = scheduler, rollout, index
+        self._rules, self._stage = scheduler.fleet.stages[index], rollout.status.stages[index]
+        self._now, self._paused = scheduler.now, scheduler.is_paused(rollout)
         self._soak = 0 if rollout.spec.skip_soak else self._rules.soak
 
-    def step(self) -> Step:
-        rules, stage, spec = self._rules, self._stage, self._run.spec
-        counts = count_stage(self._board, self._run, self._index)
-        self._count(counts)
-        if rules.name in spec.completed_stages:
-            return self._leave("COMPLETED", _FORCED)
+    def evaluate(self) -> StageResult:
+        rollout, stage, name = self._rollout, self._stage, self._rules.name
+        counts = count_stage(self._scheduler, rollout, self._index)
+        self._record_counts(counts)
+        if name in rollout.spec.completed_stages:
+            stage.forced = True
+            return self._leave("COMPLETED", "completed by a user")
         if not counts.total:
-            self._start_soak_again("its clusters have left")
-            return self._empty("it has no cluster to change")
-        if not stage.start_time and rules.require_approval:  # noqa: SIM102
-            if rules.name not in spec.approved_stages:
-                hint = f"run `sealane rollout approve {self._run.name} --stage {rules.name}`"
-                return _pending(
-                    "Approval", f"stage {rules.name} needs approval; {hint}", needs_person=True
-                )
+            self._restart_soak("its clusters have left")
+            return self._skip_or_wait("it has no cluster to change")
+        unapproved = self._rules.require_approval and name not in rollout.spec.approved_stages
+        if unapproved and not stage.start_time:
+            hint = f"run `sealane rollout approve {rollout.name} --stage {name}`"
+            message = f"stage {name} needs approval; {hint}"
+            return Pending(Wait(reason="Approval", message=message, needs_person=True))
         if len(counts.failed) > counts.budget:
-            return Failed(f"stage {rules.name}: {_name(counts.failed)}")
-        if not stage.start_time and (held := self._start(counts)):
-            return held
-        if counts.due and not self._board.is_paused(self._run):
-            busy = [*counts.unchecked, *(each.cluster for each in counts.in_progress)]
-            stage.running += self._board.assign(self._run, self._index, counts.due, busy)
-        step = self._soak_or_wait(counts)
-        self._probe(counts)
-        return step
+            return _failed(f"stage {name}", counts.failed)
+        if not stage.start_time and (not_started := self._start(counts)):
+            return not_started
+        if counts.due and not self._paused:
+            busy = [*counts.unchecked, *counts.in_progress]
+            stage.running += self._scheduler.assign(rollout, self._index, counts.due, busy)
+        result = self._soak_or_wait(counts)
+        self._request_probes(counts)
+        return result
 
-    def _count(self, counts: StageCounts) -> None:
+    def _record_counts(self, counts: StageCounts) -> None:
         stage = self._stage
         stage.clusters, stage.done = counts.total, len(counts.done)
         stage.running = len(counts.in_progress) + len(counts.unchecked)
         stage.failed = len(counts.failed)
         stage.failures = [
-            ClusterFailure(cluster=cluster, message=shorten(message, 400))
-            for cluster, message in sorted(counts.failed.items())[:FAILURES_SHOWN]
+            ClusterFailure(cluster=name, message=shorten(cause.message, 400), check=cause.check)
+            for name, cause in sorted(counts.failed.items())[:FAILURES_SHOWN]
         ]
 
-    def _start(self, counts: StageCounts) -> Step | None:
-        """The stages before may have soaked long ago, so their health is looked at again."""
-        if self._board.is_paused(self._run):
-            return _pending("Cluster", "")
+    def _start(self, counts: StageCounts) -> StageResult | None:
+        """Start the stage, or say why not. Earlier stages may have soaked long ago: check them."""
+        scheduler, rollout = self._scheduler, self._rollout
+        if self._paused:
+            return Pending(Wait(reason="Paused", message=""))
         if counts.blocked and not (counts.due or counts.ready or counts.in_progress):
-            return self._waiting(counts)
-        for index, earlier in enumerate(self._run.status.stages[: self._index]):
-            if earlier.state != "COMPLETED" or earlier.message == _FORCED:
+            return self._wait_for_clusters(counts)
+        progress_of = rollout.progress or scheduler.queue.progress.get
+        for index, earlier in enumerate(rollout.status.stages[: self._index]):
+            # Status that an earlier release stored has no `forced`, so the spec counts too.
+            forced = earlier.forced or earlier.name in rollout.spec.completed_stages
+            if earlier.state != "COMPLETED" or forced:
                 continue
-            seen = count_stage(self._board, self._run, index, checks=False)
-            by_cluster = self._board.progress(self._run)
+            recount = count_stage(scheduler, rollout, index, checks=False)
             failed = {
-                name: why
-                for name, why in seen.failed.items()
-                if name in by_cluster and by_cluster[name].number == self._run.number
+                name: cause
+                for name, cause in recount.failed.items()
+                if (progress := progress_of(name)) and progress.number == rollout.number
             }
-            if len(failed) > seen.budget:
-                return Failed(f"stage {earlier.name}, after its soak: {_name(failed)}")
-            ailing = {each.cluster: each.message for each in seen.in_progress if each.until}
-            if len(failed) + len(ailing) > seen.budget:
-                message = f"stage {earlier.name} is no longer healthy: {_name(ailing)}"
-                return Pending(
-                    Wait(reason="EarlierStage", message=message), always_preemptible=True
-                )
+            if len(failed) > recount.budget:
+                return _failed(f"stage {earlier.name}, after its soak", failed)
+            degraded = {name: e.cause for name, e in recount.in_progress.items() if e.deadline}
+            if len(failed) + len(degraded) > recount.budget:
+                prefix = f"stage {earlier.name} is no longer healthy: "
+                return Pending(_wait("EarlierStage", degraded, prefix), always_preemptible=True)
         self._stage.start_time = stamp(self._now)
         return None
 
-    def _soak_or_wait(self, counts: StageCounts) -> Step:
+    def _soak_or_wait(self, counts: StageCounts) -> StageResult:
         stage = self._stage
-        if stage.soak_start_time and (why := self._break(counts)):
-            self._start_soak_again(why)
+        if stage.soak_start_time and (why := self._why_soak_broke(counts, stage.soak_start_time)):
+            self._restart_soak(why)
         if not stage.soak_start_time:
             if counts.due or counts.blocked or counts.in_progress or counts.unchecked:
-                return self._waiting(counts)
+                return self._wait_for_clusters(counts)
             if not any(progress.deploys for progress in counts.done.values()):
                 how = " and stayed healthy" if counts.failed else ""
-                return self._empty(f"no cluster in it ran the change{how}")
+                return self._skip_or_wait(f"no cluster in it ran the change{how}")
             # Status keeps whole seconds, and rounding down would cut the soak short.
-            began = stamp(math.ceil(self._now) if self._soak else self._now)
-            stage.soak_start_time = began
-            stage.checked_time = began if self._rules.check_interval is not None else None
-        self._note_checks(counts)
-        end = self._soak_end()
-        if self._now < end:
-            self._board.decision.requeue_by(end)
-            return _pending("Soak", f"stage {stage.name} is soaking", end)
+            stage.soak_start_time = stamp(math.ceil(self._now) if self._soak else self._now)
+            stage.checked_time = stage.soak_start_time
+        self._record_checked_time(counts)
+        if self._now < (end := self._soak_end()):
+            self._scheduler.decision.requeue_by(end)
+            message = f"stage {stage.name} is soaking"
+            return Pending(Wait(reason="Soak", message=message, until=stamp(math.ceil(end))))
         if counts.due or counts.in_progress:
-            return self._waiting(counts)
-        if self._board.is_paused(self._run) or not self._is_confirmed(counts):
-            return _pending(
-                "Confirmation", f"confirming the health of stage {stage.name}{_at_work(counts)}"
-            )
-        return self._leave("COMPLETED", "")
+            return self._wait_for_clusters(counts)
+        if not self._paused and self._is_confirmed(counts):
+            return self._leave("COMPLETED", "")
+        message = f"confirming the health of stage {stage.name}"
+        if rerunning := {
+            name: Cause(progress.message, progress.object)
+            for name, progress in counts.done.items()
+            if progress.phase is not ChildPhase.READY
+        }:
+            return Pending(_wait("Confirmation", rerunning, f"{message}, which waits for "))
+        return Pending(Wait(reason="Confirmation", message=message))
 
-    def _start_soak_again(self, why: str) -> None:
+    def _restart_soak(self, why: str) -> None:
         stage = self._stage
         if stage.soak_start_time:
             stage.soak_start_time = stage.checked_time = None
@@ -147,112 +157,105 @@ class StageEvaluator:
         began = self._stage.soak_start_time
         return seconds(began) + self._soak if began else math.inf
 
-    def _break(self, counts: StageCounts) -> str:
-        """Clusters that came after the soak began neither break it, nor keep it going."""
-        assert self._stage.soak_start_time
-        began = seconds(self._stage.soak_start_time)
+    def _why_soak_broke(self, counts: StageCounts, start_time: str) -> str:
+        """Clusters written after the soak began neither break it nor keep it going."""
+        began = seconds(start_time)
         if began > self._now + CLOCK_SLACK:
             return "the clock was set back"
 
-        def was_there(progress: ClusterProgress) -> bool:
+        def is_soaking(progress: ClusterProgress) -> bool:
             # A write that lies in the future was made before the clock was set back.
             return not began < int(progress.written) <= self._now
 
-        ailing = {
-            each.cluster: each.message for each in counts.in_progress if was_there(each.progress)
-        }
-        if len(ailing) + len(counts.failed) > counts.budget:
-            return _name(ailing)
+        degraded = {n: e.cause for n, e in counts.in_progress.items() if is_soaking(e.progress)}
+        if len(degraded) + len(counts.failed) > counts.budget:
+            return _describe(degraded)
         healthy = (*counts.done.values(), *counts.unchecked.values())
-        if not any(progress.deploys and was_there(progress) for progress in healthy):
-            return _name(ailing | counts.failed) or "the clusters that were soaking have left"
+        if not any(progress.deploys and is_soaking(progress) for progress in healthy):
+            return _describe(degraded | counts.failed) or "the clusters that were soaking have left"
         interval, checked = self._rules.check_interval, self._stage.checked_time
         if interval is not None and checked:
-            allowed = max(_NOTE_CHECKS_EVERY, interval) + max(_LONGEST_GAP, 2 * interval)
+            allowed = max(_RECORD_CHECKS_EVERY, interval) + max(_MAX_CHECK_GAP, 2 * interval)
             if self._now - seconds(checked) > allowed:
-                return f"its checks were not made after {checked}"
+                return f"its checks did not run after {checked}"
         return ""
 
-    def _note_checks(self, counts: StageCounts) -> None:
-        """So that a long absence of the operator is not taken for a soak that went well."""
+    def _record_checked_time(self, counts: StageCounts) -> None:
+        """Refresh `checkedTime`, so that a long operator outage does not count as a good soak."""
         interval, stage = self._rules.check_interval, self._stage
         if interval is None:
             stage.checked_time = None
             return
-        every = max(_NOTE_CHECKS_EVERY, interval)
+        every = max(_RECORD_CHECKS_EVERY, interval)
         due = seconds(stage.checked_time) + every if stage.checked_time else self._now
         if due > self._now:
-            self._board.decision.requeue_by(due)
+            self._scheduler.decision.requeue_by(due)
         elif counts.done:
             stage.checked_time = stamp(self._now)
-            self._board.decision.requeue_by(self._now + every)
+            self._scheduler.decision.requeue_by(self._now + every)
 
     def _confirm_after(self) -> float | None:
+        """Return the earliest start of a confirmation that counts. None until the soak ends."""
         end = self._soak_end()
-        if self._now < end or self._board.is_paused(self._run):
+        if self._now < end or self._paused:
             return None
-        return max(end, self._now - FRESH - 2 * (self._rules.check_interval or 0))
+        return max(end, self._now - _MAX_CONFIRMATION_AGE - 2 * (self._rules.check_interval or 0))
 
     def _is_confirmed(self, counts: StageCounts) -> bool:
-        after, check_results = self._confirm_after(), self._run.check_results
+        """Whether every cluster has been seen healthy, bypassing caches, since the soak ended."""
+        after, results = self._confirm_after(), self._rollout.check_results
         if counts.unchecked or after is None:
             return False
         return all(
-            progress.phase is ChildPhase.READY
-            and name in check_results
-            and check_results[name].confirmed >= after
-            for name, progress in counts.done.items()
+            each.phase is ChildPhase.READY and name in results and results[name].confirmed >= after
+            for name, each in counts.done.items()
         )
 
-    def _probe(self, counts: StageCounts) -> None:
+    def _request_probes(self, counts: StageCounts) -> None:
         if self._stage.end_time:
             return
         confirm_after, has_checks = self._confirm_after(), self._rules.check_interval is not None
         for cluster in counts.ready:
-            after, check_results = confirm_after, self._run.check_results.get(cluster)
-            # A look that went badly must stand until another goes well, though it broke the soak.
-            if (
-                after is None
-                and not has_checks
-                and check_results
-                and check_results.verdict is not Verdict.PASS
-            ):
-                after = check_results.since
+            after, result = confirm_after, self._rollout.check_results.get(cluster)
+            # Keep probing after a failed confirmation, or its result would go with the broken soak.
+            if after is None and not has_checks and result and result.verdict is not Verdict.PASS:
+                after = result.since
             if has_checks or after is not None:
-                self._board.decision.probes.append(Probe(self._run.name, cluster, after))
+                self._scheduler.decision.probes.append(Probe(self._rollout.name, cluster, after))
 
-    def _waiting(self, counts: StageCounts) -> Pending:
+    def _wait_for_clusters(self, counts: StageCounts) -> Pending:
         broken = bool(self._stage.soak_breaks and not self._stage.soak_start_time)
-        if counts.in_progress or counts.unchecked or counts.due:
-            waits = {each.cluster: each.message for each in counts.in_progress}
-            waits |= dict.fromkeys(counts.unchecked, "its checks have not answered yet")
-            waits = waits or dict.fromkeys((each.name for each in counts.due), "starting")
-            ends = [each.until for each in counts.in_progress if each.until is not None]
-            needs_person = bool(counts.in_progress) and all(
-                each.progress.suspended or each.progress.needs_person for each in counts.in_progress
+        running, blocked = counts.in_progress.values(), counts.blocked
+        if running or counts.unchecked or counts.due:
+            causes = {name: each.cause for name, each in counts.in_progress.items()}
+            causes |= dict.fromkeys(counts.unchecked, Cause("its checks have not answered yet"))
+            causes = causes or dict.fromkeys((each.name for each in counts.due), Cause("starting"))
+            until = min((e.deadline for e in running if e.deadline is not None), default=None)
+            wait = _wait("Cluster", causes, until=until)
+            wait.needs_person = bool(running) and all(
+                each.progress.suspended or each.progress.needs_person for each in running
             )
-            wait = _pending(
-                "Cluster", _name(waits), min(ends, default=None), needs_person=needs_person
-            ).wait
             return Pending(wait, preemptible=broken)
-        first = min(counts.blocked, key=lambda e: (e.until is None, e.until or 0, e.cluster))
-        alike = {
-            each.cluster: each.blocker.message
-            for each in counts.blocked
-            if (each.blocker.reason, each.until) == (first.blocker.reason, first.until)
+        first, until = blocked[min(blocked, key=lambda n: (blocked[n].until or math.inf, n))]
+        causes = {
+            name: Cause(each.blocker.message, each.blocker.object)
+            for name, each in blocked.items()
+            if (each.blocker.reason, each.until) == (first.reason, until)
         }
-        reason, needs_person = first.blocker.reason, first.blocker.needs_person
-        wait = _pending(reason, _name(alike), first.until, needs_person=needs_person).wait
-        return Pending(wait, preemptible=broken or any(e.blocker.permanent for e in counts.blocked))
+        wait = _wait(first.reason, causes, until=until)
+        wait.needs_person = first.needs_person
+        return Pending(wait, broken or any(each.blocker.permanent for each in blocked.values()))
 
-    def _empty(self, why: str) -> Step:
-        if self._index or self._rules.allow_empty or self._run.spec.clusters:
+    def _skip_or_wait(self, why: str) -> StageResult:
+        """Skip a stage that tested nothing, unless it is the first, which is the canary."""
+        if self._index or self._rules.allow_empty or self._rollout.spec.clusters:
             return self._leave("SKIPPED", why)
         message = (
             f"stage {self._rules.name} tested nothing, as {why}; give it a cluster, set its "
-            f"allowEmpty, or run `sealane rollout complete-stage {self._run.name}`"
+            f"allowEmpty, or run `sealane rollout complete-stage {self._rollout.name}`"
         )
-        return Pending(_pending("EmptyStage", message, needs_person=True).wait, preemptible=True)
+        wait = Wait(reason="EmptyStage", message=message, needs_person=True)
+        return Pending(wait, preemptible=True)
 
     def _leave(self, state: StageState, message: str) -> Passed:
         stage = self._stage
@@ -260,18 +263,24 @@ class StageEvaluator:
         return Passed()
 
 
-def _pending(
-    reason: str, message: str, until: float | None = None, *, needs_person: bool = False
-) -> Pending:
-    end = None if until is None else stamp(math.ceil(until))
-    return Pending(Wait(reason=reason, message=message, until=end, needs_person=needs_person))
+def _wait(reason: str, causes: Causes, prefix: str = "", until: float | None = None) -> Wait:
+    first = min(causes)
+    return Wait(
+        reason=reason,
+        message=prefix + _describe(causes),
+        until=None if until is None else stamp(math.ceil(until)),
+        cluster=first,
+        object=ObjectRef.of(causes[first].object),
+        check=causes[first].check,
+    )
 
 
-def _at_work(counts: StageCounts) -> str:
-    busy = {n: s.message for n, s in counts.done.items() if s.phase is not ChildPhase.READY}
-    return f", which waits for {_name(busy)}" if busy else ""
+def _failed(where: str, causes: Causes) -> Failed:
+    first = min(causes)
+    return Failed(f"{where}: {_describe(causes)}", first, causes[first].object)
 
 
-def _name(troubles: dict[str, str]) -> str:
-    """It stands in several places of a status, so it is kept short."""
-    return shorten(name_first(troubles).removesuffix(": "), 700)
+def _describe(causes: Causes) -> str:
+    """Keep the text short, since status repeats it in several places."""
+    messages = {cluster: cause.message for cluster, cause in causes.items()}
+    return shorten(name_first(messages).removesuffix(": "), 700)

@@ -1,100 +1,101 @@
-"""A lane's rollouts among each other: who enters a stage, who waits, and who is superseded."""
+"""Advances a queue's rollouts in order: which enters a stage, which waits, which is superseded."""
 
+from sealane.api.model import ObjectRef
 from sealane.api.rollout import StageProgress, Wait
 from sealane.fleet.planner import progress
 from sealane.fleet.planner.model import PlannedRollout
 from sealane.fleet.planner.progress import end, is_active, next_stage, occupied_stage, stamp
 from sealane.fleet.planner.scheduler import Scheduler
-from sealane.fleet.planner.stage import Failed, Passed, Pending, StageEvaluator
+from sealane.fleet.planner.stage import Failed, Passed, Pending, StageEvaluator, StageResult
 
 
 def advance_all(scheduler: Scheduler) -> None:
     for rollout in scheduler.rollouts:
-        _steer(scheduler, rollout)
-    _drop_outdated(scheduler)
+        _apply_spec(scheduler, rollout)
+    _supersede_queued(scheduler)
     for rollout in _active(scheduler):
         _advance(scheduler, rollout)
-    _drop_outdated(scheduler)
+    _supersede_queued(scheduler)
 
 
 def _active(scheduler: Scheduler) -> list[PlannedRollout]:
     return [rollout for rollout in scheduler.rollouts if is_active(rollout.status)]
 
 
-def _steer(scheduler: Scheduler, rollout: PlannedRollout) -> None:
-    """Takes in a new rollout, and what people have done to any."""
-    status, now = rollout.status, scheduler.now
+def _apply_spec(scheduler: Scheduler, rollout: PlannedRollout) -> None:
+    """Start a new rollout, and act on `supersede`, `undo`, `cancelled` and changed stages."""
+    spec, status, fleet, now = rollout.spec, rollout.status, scheduler.fleet, scheduler.now
     if status.state is None:
-        status.state, status.layout = "RUNNING", scheduler.fleet.layout
-        status.stages = [
-            StageProgress(name=s.name, state="PENDING") for s in scheduler.fleet.stages
-        ]
-        if rollout.spec.supersede and not (rollout.spec.cancelled or rollout.spec.undo):
+        status.state, status.layout = "RUNNING", fleet.layout
+        status.stages = [StageProgress(name=each.name, state="PENDING") for each in fleet.stages]
+        if spec.supersede and not (spec.cancelled or spec.undo):
             for earlier in _active(scheduler):
                 if earlier.number < rollout.number:
                     _supersede(scheduler, earlier, rollout)
-    if rollout.spec.undo and not status.rollback:
+    if spec.undo and not status.rollback:
         if status.state != "FAILED":
-            end(status, "CANCELLED", "Undone", "undone by a person", now)
+            end(status, "CANCELLED", "Undone", "undone by a user", now)
         progress.start_rollback(status, now)
-    elif is_active(status) and rollout.spec.cancelled:
-        end(status, "CANCELLED", "Cancelled", "cancelled by a person", now)
-    elif is_active(status) and status.layout != scheduler.fleet.layout:
+    elif is_active(status) and spec.cancelled:
+        end(status, "CANCELLED", "Cancelled", "cancelled by a user", now)
+    elif is_active(status) and status.layout != fleet.layout:
         message = "the sequence's stages were changed"
         end(status, "CANCELLED", progress.SEQUENCE_CHANGED, message, now)
 
 
-def _drop_outdated(scheduler: Scheduler) -> None:
-    """Of those in line for one stage, only the newest goes. A person's own keeps its place."""
+def _supersede_queued(scheduler: Scheduler) -> None:
+    """Keep only the newest of the rollouts queued for a stage, and any that a user started."""
     for rollout in _active(scheduler):
-        in_line = rollout.spec.trigger == "AUTO" and not occupied_stage(rollout.status)
-        if in_line and (later := _successor(scheduler, rollout, same_stage=True)):
+        queued = rollout.spec.trigger == "AUTO" and not occupied_stage(rollout.status)
+        if queued and (later := _successor(scheduler, rollout, same_stage=True)):
             _supersede(scheduler, rollout, later)
 
 
 def _successor(
     scheduler: Scheduler, rollout: PlannedRollout, *, same_stage: bool
 ) -> PlannedRollout | None:
+    """Return the newest later rollout that can replace this one. Neither may be paused."""
     if scheduler.is_paused(rollout):
         return None
     for later in reversed(_active(scheduler)):
-        whole = not (later.spec.clusters or scheduler.is_paused(later))
-        near = not same_stage or next_stage(later.status) == next_stage(rollout.status)
-        if later.number > rollout.number and whole and near:
+        eligible = not (later.spec.clusters or scheduler.is_paused(later))
+        in_place = not same_stage or next_stage(later.status) == next_stage(rollout.status)
+        if later.number > rollout.number and eligible and in_place:
             return later
     return None
 
 
 def _supersede(scheduler: Scheduler, rollout: PlannedRollout, by: PlannedRollout) -> None:
     end(rollout.status, "CANCELLED", progress.SUPERSEDED, f"superseded by {by.name}", scheduler.now)
+    rollout.status.superseded_by = by.name
     scheduler.withdraw(rollout)
 
 
 def _advance(scheduler: Scheduler, rollout: PlannedRollout) -> None:
-    status = rollout.status
+    status, now = rollout.status, scheduler.now
     while (index := next_stage(status)) < len(status.stages):
         status.current_stage = status.stages[index].name
-        match _step(scheduler, rollout, index):
+        match _enter_stage(scheduler, rollout, index):
             case Passed():
                 continue
-            case Failed(message):
-                end(status, "FAILED", "StageFailed", f"failed in {message}", scheduler.now)
+            case Failed(message, cluster, object):
+                end(status, "FAILED", "StageFailed", f"failed in {message}", now)
+                status.failed_cluster, status.blocked_by = cluster, ObjectRef.of(object)
                 if scheduler.fleet.on_failure == "Rollback" and not scheduler.queue.upgrades:
-                    progress.start_rollback(status, scheduler.now)
-            case Pending(wait, preemptible, always_preemptible):
-                stuck = preemptible or always_preemptible
-                if stuck and (
-                    later := _successor(scheduler, rollout, same_stage=not always_preemptible)
-                ):
+                    progress.start_rollback(status, now)
+            case Pending(wait, preemptible, always):
+                stuck = preemptible or always
+                if stuck and (later := _successor(scheduler, rollout, same_stage=not always)):
                     _supersede(scheduler, rollout, later)
                 else:
-                    _stay(scheduler, rollout, status.stages[index], wait)
+                    _record_wait(scheduler, rollout, status.stages[index], wait)
         return
     status.current_stage = ""
-    end(status, "COMPLETED", "", f"rolled out {rollout.label}".strip(), scheduler.now)
+    end(status, "COMPLETED", "", f"rolled out {rollout.label}".strip(), now)
 
 
-def _step(scheduler: Scheduler, rollout: PlannedRollout, index: int) -> Passed | Failed | Pending:
+def _enter_stage(scheduler: Scheduler, rollout: PlannedRollout, index: int) -> StageResult:
+    """Enter the stage once every earlier rollout has left it, and then evaluate it."""
     stage = rollout.status.stages[index]
     if not stage.arrival_time:
         if rollout.spec.clusters and not scheduler.members(rollout, index):
@@ -102,14 +103,14 @@ def _step(scheduler: Scheduler, rollout: PlannedRollout, index: int) -> Passed |
             return Passed()
         for earlier in reversed(_active(scheduler)):
             if earlier.number < rollout.number and next_stage(earlier.status) <= index:
-                return Pending(_behind(earlier, stage.name))
+                return Pending(_wait_behind(scheduler, earlier, stage.name))
         if scheduler.is_paused(rollout):
             return Pending(Wait(reason="Paused", message=""))
         stage.arrival_time = stamp(scheduler.now)
-    return StageEvaluator(scheduler, rollout, index).step()
+    return StageEvaluator(scheduler, rollout, index).evaluate()
 
 
-def _behind(earlier: PlannedRollout, stage: str) -> Wait:
+def _wait_behind(scheduler: Scheduler, earlier: PlannedRollout, stage: str) -> Wait:
     ahead = earlier.status.waiting_for
     soaking = ahead and ahead.reason == "Soak" and earlier.status.current_stage == stage
     return Wait(
@@ -117,19 +118,24 @@ def _behind(earlier: PlannedRollout, stage: str) -> Wait:
         message=f"{earlier.name} must leave stage {stage} first",
         until=ahead.until if ahead and soaking else None,
         needs_person=bool(ahead and ahead.needs_person),
+        object=ObjectRef.of(scheduler.key("Rollout", earlier.name)),
     )
 
 
-def _stay(scheduler: Scheduler, rollout: PlannedRollout, stage: StageProgress, wait: Wait) -> None:
-    status, paused = rollout.status, scheduler.is_paused(rollout)
+def _record_wait(
+    scheduler: Scheduler, rollout: PlannedRollout, stage: StageProgress, wait: Wait
+) -> None:
+    status, paused, release = rollout.status, scheduler.is_paused(rollout), scheduler.queue.name
     if paused:
         message = f"paused; run `sealane rollout resume {rollout.name}`"
-        if not rollout.spec.paused:
-            message = f"paused while FleetRelease {scheduler.queue.name} has spec.suspend; unset it"
         wait = Wait(reason="Paused", message=message, needs_person=True)
+        if not rollout.spec.paused:
+            wait.message = f"paused while FleetRelease {release} has spec.suspend; unset it"
+            wait.object = ObjectRef.of(scheduler.key("FleetRelease", release))
     if stage.start_time:
         stage.state = "PAUSED" if paused else "SOAKING" if stage.soak_start_time else "RUNNING"
     status.state, status.waiting_for = "PAUSED" if paused else "RUNNING", wait
-    prefix = f"stage {stage.name} waits for " if wait.message.startswith("cluster ") else ""
+    needs_subject = wait.cluster and wait.reason not in ("EarlierStage", "Confirmation")
+    prefix = f"stage {stage.name} waits for " if needs_subject else ""
     until = f" ({'deadline' if wait.reason == 'Cluster' else 'until'} {wait.until})"
     status.message = prefix + wait.message + (until if wait.until else "")

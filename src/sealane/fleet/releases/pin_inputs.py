@@ -1,10 +1,10 @@
-"""Reads what a template's children would read, and fixes it in tables that a Rollout keeps."""
+"""Reads the inputs of a template's children, and pins them in the tables of a Rollout."""
 
 import base64
 import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sealane.api.fleet_release import COPY_ANNOTATION, RELEASE_LABEL
 from sealane.api.model import Json
@@ -18,20 +18,20 @@ from sealane.fleet.releases.templating import layered
 from sealane.fleet.sequences.assignment import ClusterView, Placed
 from sealane.kube.errors import Conflict
 from sealane.kube.resources import CONFIG_MAPS
-from sealane.reconciler.pinner import ConfigMapUse
+from sealane.reconciler.pinner import ConfigMapUse, Pinner
 from sealane.runtime.reader import MissingReference, Reader
 from sealane.runtime.secret_cache import Data
 from sealane.sources.artifact import Artifact
 
 
-class Drafted(NamedTuple):
+class _Rendered(NamedTuple):
     cluster: ClusterView
     own: ClusterValues
-    draft: RenderedChild
+    child: RenderedChild
 
 
-Drafts = dict[str, Drafted]
-"""The last draft for each cluster. Good for one template, and one set of shared values."""
+RenderCache = dict[str, _Rendered]
+"""The last child rendered for each cluster. Valid for one template and set of shared values."""
 
 
 async def own_values(reader: Reader, cluster: ClusterView) -> Json:
@@ -44,28 +44,29 @@ async def own_values(reader: Reader, cluster: ClusterView) -> Json:
     return layered(*found, cluster.spec.values) if found else cluster.spec.values
 
 
-def shared_values(child_template: ChildTemplate, sequence: RolloutSequenceSpec) -> Frozen:
-    """What is the same for all clusters. The revision and the tables are still to come."""
+def shared_values(template: ChildTemplate, sequence: RolloutSequenceSpec) -> Frozen:
+    """Return the part of `spec.frozen` that all clusters share, with no revision or tables yet."""
     stages = zip(sequence.stage_names, sequence.stages, strict=True)
-    narrowed = {name: child_template.stencil.narrow(stage.values) for name, stage in stages}
+    narrowed = {name: template.compiled.narrow(stage.values) for name, stage in stages}
     return Frozen(
-        template=child_template.template,
-        values=child_template.stencil.narrow(sequence.values),
+        template=template.template,
+        values=template.compiled.narrow(sequence.values),
         stage_values={name: values for name, values in narrowed.items() if values},
     )
 
 
 @dataclass
 class InputPinner:
-    """Whatever `known` has stays as it is, so a cluster that joins gets nothing newer."""
+    """Pins inputs. What the Rollout `known` has pinned is kept, so a new cluster gets no newer."""
 
     reader: Reader
-    child_template: ChildTemplate
+    template: ChildTemplate
+    pinner: Pinner[Any]
     shared: Frozen
     revision: str = ""
     known: RolloutView | None = None
     bypass_cache: bool = False
-    drafts: Drafts = field(default_factory=dict)
+    cache: RenderCache = field(default_factory=dict)
 
     clusters: dict[str, ClusterValues] = field(default_factory=dict)
     config_maps: dict[str, str] = field(default_factory=dict)
@@ -75,20 +76,20 @@ class InputPinner:
     _copies: dict[str, tuple[str, Data]] = field(default_factory=dict)
     _source: tuple[Artifact | None] | None = None
 
-    async def take(self, placed: Iterable[Placed], stages: Sequence[str]) -> None:
-        """A cluster's own fault holds back that cluster. A fault of the source is raised."""
+    async def pin(self, placed: Iterable[Placed], stages: Sequence[str]) -> None:
+        """Pin these clusters. An error in one holds back that cluster. A source error is raised."""
         targets: dict[str, list[str]] = {}
         for cluster, stage in placed:
             try:
-                _, own, draft = await self._draft(cluster, stages[stage])
-                copies = {use.name: await self._copy(use) for use in draft.uses}
+                _, own, child = await self._render(cluster, stages[stage])
+                copies = {use.name: await self._copy(use) for use in child.config_map_uses}
             except (TerminalError, MissingReference) as error:
                 self.held_back[cluster.name] = self.reader.redact(error.message)
                 continue
-            await self._pin(draft)
+            await self._pin_content(child)
             self.clusters[cluster.name] = own
             self.config_maps |= {name: copy for name, copy in copies.items() if copy}
-            targets.setdefault(draft.target, []).append(cluster.name)
+            targets.setdefault(child.target, []).append(cluster.name)
         for target, names in targets.items():
             for name in names if target and names[1:] else ():
                 del self.clusters[name]
@@ -114,32 +115,31 @@ class InputPinner:
         return self.shared.model_copy(update=dict(self.tables()) | fixed)
 
     def matches(self, rollout: RolloutView) -> bool:
-        """Whether the clusters of both would get the same from either, the revision aside."""
-        frozen, shared = rollout.spec.frozen, self.shared
-        assert frozen
+        """Whether the clusters that both have would get the same children, revision aside."""
+        frozen, shared = rollout.frozen, self.shared
         return (
             _same(frozen.template.dump(), shared.template.dump())
             and _same([frozen.values, frozen.stage_values], [shared.values, shared.stage_values])
             and all(rollout.config_maps.get(k, v) == v for k, v in self.config_maps.items())
             and all(rollout.pins.get(k, v).dump() == v.dump() for k, v in self.pins.items())
-            and all(_alike(rollout.clusters.get(k, v), v) for k, v in self.clusters.items())
+            and all(_same_values(rollout.clusters.get(k, v), v) for k, v in self.clusters.items())
         )
 
     async def store_copies(self) -> None:
-        """Before the Rollout that names them."""
+        """Create the immutable ConfigMap copies. Call it before storing the Rollout."""
         for name, (original, data) in self._copies.items():
             metadata = {
                 "name": name,
                 "namespace": self.reader.key.namespace,
-                "labels": {RELEASE_LABEL: self.child_template.release},
+                "labels": {RELEASE_LABEL: self.template.release},
                 "annotations": {COPY_ANNOTATION: original},
             }
             with contextlib.suppress(Conflict):
                 body = {"metadata": metadata, "immutable": True, **_as_config_map(data)}
                 await self.reader.mgr.client.create(CONFIG_MAPS, body)
 
-    async def _draft(self, cluster: ClusterView, stage: str) -> Drafted:
-        stencil, last = self.child_template.stencil, self.drafts.get(cluster.name)
+    async def _render(self, cluster: ClusterView, stage: str) -> _Rendered:
+        compiled, last = self.template.compiled, self.cache.get(cluster.name)
         stage = stage if stage in self.shared.stage_values else ""
         unchanged = last and last.cluster is cluster and last.own.stage == stage
         if last and unchanged and not cluster.spec.values_from:
@@ -147,18 +147,18 @@ class InputPinner:
         own = ClusterValues(
             names=[],
             stage=stage,
-            values=stencil.narrow(await own_values(self.reader, cluster)),
-            labels={key: cluster.labels[key] for key in stencil.labels if key in cluster.labels},
+            values=compiled.narrow(await own_values(self.reader, cluster)),
+            labels={key: cluster.labels[key] for key in compiled.labels if key in cluster.labels},
         )
-        if last and _alike(last.own, own):
-            draft = last.draft
+        if last and _same_values(last.own, own):
+            child = last.child
         else:
-            draft = self.child_template.draft(cluster.name, self.shared, own)
-        self.drafts[cluster.name] = Drafted(cluster, own, draft)
-        return self.drafts[cluster.name]
+            child = self.template.render(cluster.name, self.shared, own)
+        self.cache[cluster.name] = _Rendered(cluster, own, child)
+        return self.cache[cluster.name]
 
     async def _copy(self, use: ConfigMapUse) -> str:
-        """A missing one that is optional is frozen as missing: its copy is never made."""
+        """Return the name of a ConfigMap's copy. A missing optional one gets a name but no copy."""
         if self.known and use.name in self.known.config_maps:
             return ""
         data = await self.reader.find(CONFIG_MAPS, use.name)
@@ -166,16 +166,16 @@ class InputPinner:
             raise MissingReference(f"there is no ConfigMap {use.name} for its child; create it")
         if use.name in self.config_maps:
             return self.config_maps[use.name]
-        content = digest([self.child_template.release, use.name, data], 10)
+        content = digest([self.template.release, use.name, data], 10)
         name = f"{use.name[:240].rstrip('.-')}-{content}"
         if data is not None:
             self._copies[name] = use.name, data
         return name
 
-    async def _pin(self, draft: RenderedChild) -> None:
-        if draft.pin in self.pins or (self.known and draft.pin in self.known.pins):
+    async def _pin_content(self, child: RenderedChild) -> None:
+        if child.pin_key in self.pins or (self.known and child.pin_key in self.known.pins):
             return
-        pinner, spec = self.child_template.pinner, draft.spec
+        pinner, spec = self.pinner, child.spec
         if self._source is None:
             wanted = {"pinned_revision": self.revision or spec.pinned_revision}
             found = await pinner.source(
@@ -187,18 +187,17 @@ class InputPinner:
         pinned = await pinner.pin(
             self.reader, spec, self._source[0], bypass_cache=self.bypass_cache
         )
-        self.pins[draft.pin] = Pin(content=pinned.content, fields=pinned.fields)
+        self.pins[child.pin_key] = Pin(content=pinned.content, fields=pinned.fields)
         self._versions.add(pinned.version)
 
 
-def _alike(one: ClusterValues, other: ClusterValues) -> bool:
-    return (one.stage, one.labels) == (other.stage, other.labels) and _same(
-        one.values, other.values
-    )
+def _same_values(one: ClusterValues, other: ClusterValues) -> bool:
+    same_place = (one.stage, one.labels) == (other.stage, other.labels)
+    return same_place and _same(one.values, other.values)
 
 
 def _same(one: object, other: object) -> bool:
-    """To Python, true is 1. The digest is needed only where keys are in another order."""
+    """Compare as JSON, since in Python True == 1. The digest is only for reordered keys."""
     return one == other and (repr(one) == repr(other) or digest(one) == digest(other))
 
 

@@ -1,9 +1,11 @@
-"""A FleetRelease's status, from its Rollouts and its children. No I/O."""
+"""Works out a FleetRelease's status from its Rollouts and its children. No I/O."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from sealane.api.fleet_release import Departed, FleetReleaseStatus, child_name
 from sealane.api.view import Phase
+from sealane.base.key import Key, key_of
 from sealane.base.text import name_first, some
 from sealane.fleet.index import RolloutView
 from sealane.fleet.planner.model import HEALTHY, ChildPhase, ClusterProgress, Connectivity
@@ -14,87 +16,80 @@ from sealane.fleet.sequences.rollout_status import describe, outcome_of
 from sealane.runtime.conditions import Outcome
 
 DEPARTED_SHOWN = 500
+_WORST_FIRST = {Phase.FAILED: "Degraded", Phase.RUNNING: "Progressing", Phase.WAITING: "Waiting"}
+
+Children = Mapping[str, ClusterProgress]
 
 
-def fill(
+def update_counts(
     status: FleetReleaseStatus,
     release: str,
     rollouts: Sequence[RolloutView],
     placed: Sequence[Placed],
-    by_cluster: Mapping[str, ClusterProgress],
+    children: Children,
 ) -> str:
-    """Answers with what there is to say of departed clusters."""
-    names, good = {cluster.name for cluster, _ in placed}, completed_rollouts(rollouts)
-    own = [progress for name, progress in by_cluster.items() if name in names]
+    """Fill in the status, and return the message of the Departed condition."""
+    names, completed = {cluster.name for cluster, _ in placed}, completed_rollouts(rollouts)
+    selected = [child for name, child in children.items() if name in names]
     if rollouts:
         newest = rollouts[-1]
         status.latest_rollout, status.last_attempted_revision = newest.name, newest.label
         status.rollout_count = max(status.rollout_count, newest.spec.number)
-        status.updated_clusters = sum(progress.number == newest.spec.number for progress in own)
-    status.last_applied_revision = good[-1].label if good else ""
+        status.updated_clusters = sum(child.number == newest.spec.number for child in selected)
+    status.last_applied_revision = completed[-1].label if completed else ""
     status.clusters = len(names)
-    status.ready_clusters = sum(progress.phase in HEALTHY for progress in own)
-    left = sorted(by_cluster.keys() - names)
+    status.ready_clusters = sum(child.phase in HEALTHY for child in selected)
+    left = sorted(children.keys() - names)
     status.departed = [
         Departed(cluster=name, child=child_name(release, name)) for name in left[:DEPARTED_SHOWN]
     ]
-    if not left:
-        return ""
     hint = f"run `sealane rollout prune {release}` to delete them"
-    return f"no longer for {some(left)}, whose children are kept; {hint}"
+    return f"no longer for {some(left)}, whose children are kept; {hint}" if left else ""
 
 
-def judge(
-    rollouts: Sequence[RolloutView],
-    placed: Sequence[Placed],
-    by_cluster: Mapping[str, ClusterProgress],
+def release_outcome(
+    rollouts: Sequence[RolloutView], placed: Sequence[Placed], children: Children
 ) -> Outcome:
     if not rollouts:
         return Outcome(Phase.WAITING, "Waiting", "it starts no Rollout; unset spec.suspend")
     newest = next(
         (r for r in reversed(rollouts) if r.status.state_reason != SUPERSEDED), rollouts[-1]
     )
-    outcomes = {rollout.name: outcome_of(rollout.status) for rollout in rollouts}
-    own, undone = outcomes[newest.name], newest.status.state_reason == "Undone"
-    if own.phase is Phase.STALLED and not undone:
+    message, key = f"{newest.name}: {describe(newest.status)}", key_of(newest.obj)
+    undone = newest.status.state_reason == "Undone"
+    if outcome_of(newest.status).phase is Phase.STALLED and not undone:
         reason = "RolloutFailed" if newest.status.state == "FAILED" else "RolloutCancelled"
         hint = "push a fix, or run `sealane rollout start`"
-        return Outcome(Phase.STALLED, reason, f"{newest.name}: {own.message}; {hint}")
-    for name, outcome in reversed(outcomes.items()):
-        if outcome.phase in (Phase.RUNNING, Phase.WAITING):
-            return Outcome(outcome.phase, outcome.reason, f"{name}: {outcome.message}")
-    good = completed_rollouts(rollouts)
-    if not good or any(
-        progress.number == newest.spec.number for progress in by_cluster.values() if undone
-    ):
-        return Outcome(Phase.STALLED, "NoGoodRollout", f"{newest.name}: {describe(newest.status)}")
-    message = f"{newest.name}: {describe(newest.status)}"
-    return _ailment(good[-1], placed, by_cluster) or Outcome(Phase.READY, "Succeeded", message)
+        return Outcome(Phase.STALLED, reason, f"{message}; {hint}", key)
+    for each in reversed(rollouts):
+        if (own := outcome_of(each.status)).phase in (Phase.RUNNING, Phase.WAITING):
+            return replace(own, message=f"{each.name}: {own.message}", blocked_by=key_of(each.obj))
+    completed = completed_rollouts(rollouts)
+    if not completed or (undone and any(c.number == newest.spec.number for c in children.values())):
+        return Outcome(Phase.STALLED, "NoGoodRollout", message, key)
+    return _unhealthy(completed[-1], placed, children) or Outcome(Phase.READY, "Succeeded", message)
 
 
-def _ailment(
-    good: RolloutView, placed: Sequence[Placed], by_cluster: Mapping[str, ClusterProgress]
-) -> Outcome | None:
-    found: dict[Phase, dict[str, str]] = {}
+def _unhealthy(good: RolloutView, placed: Sequence[Placed], children: Children) -> Outcome | None:
+    """Report the clusters that do not run the last good rollout in good health."""
+    found: dict[Phase, dict[str, str]] = {phase: {} for phase in _WORST_FIRST}
+    causes: dict[str, Key | None] = {}
     for cluster, stage in placed:
-        progress, name = by_cluster.get(cluster.name), cluster.name
+        child, name = children.get(cluster.name), cluster.name
         if cluster.connectivity is Connectivity.DOWN:
-            found.setdefault(Phase.FAILED, {})[name] = cluster.member(stage).error
-        elif (progress and progress.suspended) or (
-            cluster.connectivity is Connectivity.PROVISIONING and not progress
-        ):
+            found[Phase.FAILED][name], causes[name] = (
+                cluster.member(stage).error,
+                key_of(cluster.obj),
+            )
+        elif child.suspended if child else cluster.connectivity is Connectivity.PROVISIONING:
             continue
-        elif progress is None or progress.number < good.spec.number:
-            found.setdefault(Phase.WAITING, {})[name] = f"has yet to catch up with {good.name}"
-        elif progress.phase not in HEALTHY:
-            phase = Phase.FAILED if progress.phase is ChildPhase.FAILED else Phase.RUNNING
-            found.setdefault(phase, {})[name] = progress.message
-    reasons = {
-        Phase.FAILED: "Degraded",
-        Phase.RUNNING: "Progressing",
-        Phase.WAITING: "Waiting",
-    }
-    for phase, reason in reasons.items():
-        if phase in found:
-            return Outcome(phase, reason, name_first(found[phase]))
+        elif child is None or child.number < good.spec.number:
+            found[Phase.WAITING][name] = f"has yet to catch up with {good.name}"
+            causes[name] = child.object if child else key_of(cluster.obj)
+        elif child.phase not in HEALTHY:
+            phase = Phase.FAILED if child.phase is ChildPhase.FAILED else Phase.RUNNING
+            found[phase][name], causes[name] = child.message, child.object
+    for phase, messages in found.items():
+        if messages:
+            return Outcome(phase, _WORST_FIRST[phase], name_first(messages), causes[min(messages)])
     return None

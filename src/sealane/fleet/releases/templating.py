@@ -1,7 +1,7 @@
-"""Fills `${cluster.…}` references in a parsed JSON value.
+"""Fills in the `${cluster.…}` references of a parsed JSON value.
 
-It works on data and never on YAML text, and what it puts in is not read again. So no value can
-change the shape of the document around it, or reach for another value.
+It works on data and never on YAML text, and does not scan what it inserts. So a value cannot
+change the structure of the document, or refer to another value.
 """
 
 import json
@@ -10,12 +10,12 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from sealane.base.errors import TerminalError
+from sealane.base.errors import FieldError
 
 MOST_FILLED = 1 << 20
-"""About how many characters one fill may put in. The API server would store little more."""
+"""Roughly how many characters one fill may insert. The API server would store little more."""
 
-_MARK = re.compile(r"\$(?P<escaped>\$)?\{cluster\.")
+_START = re.compile(r"\$(?P<escaped>\$)?\{cluster\.")
 _REFERENCE = re.compile(r"(?:name|(?P<source>labels|values)\.(?P<key>[\w./-]+))\}")
 _ABSENT: Any = object()
 
@@ -27,8 +27,8 @@ class Variables:
     values: Mapping[str, Any]
 
 
-class MissingValue(TerminalError):
-    """A reference has nothing to stand for. The caller says on which cluster."""
+class MissingValue(FieldError):
+    """A reference has no value. The caller adds which cluster."""
 
     default_reason = "ValueMissing"
 
@@ -44,26 +44,27 @@ class _Reference:
 
 
 class _RenderContext:
-    """One fill: its variables, and the room that it has left."""
+    """The variables of one fill, and how many more characters it may insert."""
 
     def __init__(self, variables: Variables) -> None:
         self._variables = variables
-        self._room = MOST_FILLED
+        self._remaining = MOST_FILLED
 
-    def whole(self, reference: _Reference) -> Any:
+    def value_of(self, reference: _Reference) -> Any:
         return self._copy(self._read(reference), reference)
 
     def text(self, reference: _Reference) -> str:
         value = self._read(reference)
         if not isinstance(value, str | int | float):
             kind = "null" if value is None else "a list" if isinstance(value, list) else "a map"
-            raise TerminalError(
-                f"{reference.field}: {reference} is {kind}, which cannot be part of a text or a "
+            raise FieldError(
+                reference.field,
+                f"{reference} is {kind}, which cannot be part of a text or a "
                 "key: make the reference the whole field, or give a string, number or boolean",
                 reason="ValueInvalid",
             )
         text = value if isinstance(value, str) else json.dumps(value)
-        self._spend(len(text), reference)
+        self._charge(len(text), reference)
         return text
 
     def _read(self, reference: _Reference) -> Any:
@@ -76,22 +77,23 @@ class _RenderContext:
             value = _look_up(self._variables.values, reference.key)
             hint = f"add {reference.key} to the values of the Cluster, its stage or the sequence"
         if value is _ABSENT:
-            raise MissingValue(f"{reference.field}: {reference} has no value: {hint}")
+            raise MissingValue(reference.field, f"{reference} has no value: {hint}")
         return value
 
     def _copy(self, value: Any, reference: _Reference) -> Any:
-        self._spend(len(value) + 2 if isinstance(value, str) else 4, reference)
+        self._charge(len(value) + 2 if isinstance(value, str) else 4, reference)
         if isinstance(value, dict):
             return {self._copy(k, reference): self._copy(v, reference) for k, v in value.items()}
         if isinstance(value, list):
             return [self._copy(each, reference) for each in value]
         return value
 
-    def _spend(self, size: int, reference: _Reference) -> None:
-        self._room -= size
-        if self._room < 0:
-            raise TerminalError(
-                f"{reference.field}: with {reference}, the values filled in pass "
+    def _charge(self, size: int, reference: _Reference) -> None:
+        self._remaining -= size
+        if self._remaining < 0:
+            raise FieldError(
+                reference.field,
+                f"with {reference}, the values filled in pass "
                 f"{MOST_FILLED >> 20} MiB: use smaller values, or fewer references to them",
                 reason="ValueInvalid",
             )
@@ -99,7 +101,7 @@ class _RenderContext:
 
 @dataclass(frozen=True)
 class _Placeholder:
-    """A part that differs from cluster to cluster. Any other part stands for itself."""
+    """A part of a template that differs between clusters. Other parts are plain values."""
 
     fill: Callable[[_RenderContext], Any]
 
@@ -116,17 +118,17 @@ class CompiledTemplate:
         try:
             self._root = self._parse(value, field)
         except RecursionError:
-            raise TerminalError(f"{field}: it is nested too deeply: flatten it") from None
+            raise FieldError(field, "it is nested too deeply: flatten it") from None
         self._value_keys = frozenset(r.key for r in self._references if r.source == "values")
         self.labels = frozenset(r.key for r in self._references if r.source == "labels")
         self.is_constant = not self._references
 
     def fill(self, variables: Variables) -> Any:
-        """Parts without a reference are shared between results: copy before changing them."""
+        """Return the filled value. Its constant parts are shared, so copy before changing them."""
         return _filled(self._root, _RenderContext(variables))
 
     def narrow(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        """The part of one layer that can affect a fill, so that other edits start no rollout."""
+        """Return the values that the template reads, so that other edits start no rollout."""
         return _narrowed(values, self._value_keys)
 
     def _parse(self, value: Any, field: str) -> Any:
@@ -155,8 +157,9 @@ class CompiledTemplate:
             for key, each, path in entries:
                 name = _filled(key, context)
                 if name in result:
-                    raise TerminalError(
-                        f"{path}: once filled, another key of this map is the same: "
+                    raise FieldError(
+                        path,
+                        "once filled, another key of this map is the same: "
                         "rename one of them, or change the value",
                         reason="ValueInvalid",
                     )
@@ -172,7 +175,7 @@ class CompiledTemplate:
         if not references:
             return "".join(map(str, pieces))
         if keeps_type and len(pieces) == 1:
-            return _Placeholder(lambda context: context.whole(references[0]))
+            return _Placeholder(lambda context: context.value_of(references[0]))
         return _Placeholder(
             lambda context: "".join(p if isinstance(p, str) else context.text(p) for p in pieces)
         )
@@ -181,27 +184,28 @@ class CompiledTemplate:
 def _split(text: str, field: str) -> list[str | _Reference]:
     pieces: list[str | _Reference] = []
     position = 0
-    while mark := _MARK.search(text, position):
-        pieces.append(text[position : mark.start()])
-        if mark["escaped"]:
+    while start := _START.search(text, position):
+        pieces.append(text[position : start.start()])
+        if start["escaped"]:
             pieces.append("${cluster.")
-            position = mark.end()
-        elif found := _REFERENCE.match(text, mark.end()):
+            position = start.end()
+        elif found := _REFERENCE.match(text, start.end()):
             pieces.append(_Reference(found["source"] or "name", found["key"] or "", field))
             position = found.end()
         else:
             # Only the reference is quoted: the text around it may be a credential.
-            shown = re.split(r"[^\w./-]", text[mark.end() : mark.end() + 80])[0]
-            raise TerminalError(
-                f"{field}: the reference that begins ${{cluster.{shown} is unknown or not closed: "
+            shown = re.split(r"[^\w./-]", text[start.end() : start.end() + 80])[0]
+            raise FieldError(
+                field,
+                f"the reference that begins ${{cluster.{shown} is unknown or not closed: "
                 "write ${cluster.name}, ${cluster.labels.KEY} or ${cluster.values.KEY}, "
-                "or $${cluster. to keep the text as it is"
+                "or $${cluster. to keep the text as it is",
             )
     return [piece for piece in (*pieces, text[position:]) if piece]
 
 
 def _look_up(values: Mapping[str, Any], key: str) -> Any:
-    """At each level the longest key wins, so a ConfigMap's `a.b` beats `b` inside `a`."""
+    """Look up a dotted key. The longest match wins, so a key `a.b` beats `b` inside `a`."""
     if key in values:
         return values[key]
     dot = len(key)
@@ -227,7 +231,7 @@ def _narrowed(values: Mapping[str, Any], keys: Collection[str]) -> dict[str, Any
 
 
 def layered(*layers: Mapping[str, Any]) -> dict[str, Any]:
-    """Later layers win. Maps merge, and all else replaces. The layers are left as they were."""
+    """Return a deep merge in which later layers win. Maps merge, and other values replace."""
     result: dict[str, Any] = {}
     for layer in layers:
         for key, value in layer.items():

@@ -1,4 +1,4 @@
-"""Which stage each Cluster belongs to, and what looks wrong with that."""
+"""Assigns each Cluster to a stage of a sequence, and warns of likely mistakes."""
 
 import hashlib
 import json
@@ -20,7 +20,7 @@ from sealane.runtime.context import parse_spec
 
 
 class ClusterView:
-    """One version of a Cluster. It remembers what was worked out from it."""
+    """One version of a Cluster, with cached results of what is derived from it."""
 
     def __init__(self, obj: Json) -> None:
         metadata = obj["metadata"]
@@ -33,9 +33,9 @@ class ClusterView:
             self.calendar = calendar.calendar_of(self.spec.maintenance)
         except TerminalError as error:
             self.calendar, self.problem = calendar.broken(error.message), error.message
-        self.connectivity = self.reach = _connectivity(obj)
+        self.connectivity = _connectivity(obj)
         self.down_from = _down_from(obj) if self.connectivity is Connectivity.DOWN else 0
-        """Until then, that it is down is not held against a release."""
+        """Until this time, the outage does not count against a release."""
         self._matches: dict[ClusterMatcher, bool] = {}
         self._members: dict[int, Member] = {}
 
@@ -61,8 +61,8 @@ def _connectivity(obj: Json) -> Connectivity:
 
 
 def _down_from(obj: Json) -> float:
-    """A kubeconfig that is being replaced may be missing or refused for a moment."""
-    ready: Json = next((c for c in obj["status"]["conditions"] if c["type"] == "Ready"), {})
+    """Allow a grace period for a kubeconfig that is missing or refused while it is rotated."""
+    ready = View(obj).condition("Ready") or {}
     rotating = ready.get("reason") in ("ReferenceNotFound", "Unauthorized")
     return seconds(ready["lastTransitionTime"]) + GRACE if rotating else 0
 
@@ -74,7 +74,7 @@ Placed = tuple[ClusterView, int]
 class Assignment:
     spec: RolloutSequenceSpec
     placed: list[Placed] = field(default_factory=list)
-    """By name, each with its stage."""
+    """The clusters in order of name, each with the index of its stage."""
     ignored: list[str] = field(default_factory=list)
     unmatched: list[str] = field(default_factory=list)
 
@@ -83,17 +83,17 @@ class Assignment:
         return [each for each in self.placed if matcher is None or each[0].matches(matcher)]
 
     def warnings(self) -> Iterator[tuple[str, str]]:
-        """Each a stable word, and the cause with its cure."""
+        """Yield the reason and message of each warning."""
         stages, used = self.spec.stages, {stage for _, stage in self.placed}
         if not self.placed:
             hint = "set spec.fleet on the Clusters, or correct fleetProjects"
             yield "NO_CLUSTERS_IN_SEQUENCE", f"no Cluster belongs to it; {hint}"
         if empty := [name for n, name in enumerate(self.spec.stage_names) if n not in used]:
             yield "EMPTY_STAGE_WARNING", f"no Cluster belongs to stage {some(empty)}"
-        whole = {f for s in stages if not s.cluster_selector for f in _fleets(s.fleet_projects)}
-        if loose := sorted({f for s in stages for f in _fleets(s.fleet_projects)} - whole):
+        catch_all = {f for s in stages if not s.cluster_selector for f in _fleets(s.fleet_projects)}
+        if uncovered := sorted({f for s in stages for f in _fleets(s.fleet_projects)} - catch_all):
             left = f", so {some(self.unmatched)} get no change" if self.unmatched else ""
-            message = f"no stage takes the rest of fleet {some(loose)}{left}"
+            message = f"no stage takes the rest of fleet {some(uncovered)}{left}"
             yield "NO_CATCH_ALL_STAGE_WARNING", f"{message}; end with one without clusterSelector"
         if broken := next((view for view, _ in self.placed if view.problem), None):
             yield (
@@ -127,7 +127,7 @@ def assign(spec: RolloutSequenceSpec, clusters: Iterable[ClusterView]) -> Assign
 
 
 def layout_of(name: str, spec: RolloutSequenceSpec) -> str:
-    """Changes with whatever makes a rollout's record of its stages meaningless."""
+    """Return a digest of all that would invalidate a Rollout's `status.stages` if it changed."""
     stages = [
         [named, sorted(_fleets(s.fleet_projects)), s.cluster_selector and s.cluster_selector.dump()]
         for named, s in zip(spec.stage_names, spec.stages, strict=True)

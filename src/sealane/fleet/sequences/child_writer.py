@@ -1,10 +1,9 @@
-"""Carries out the planner's writes, and puts back what someone has changed in a child."""
+"""Writes the children that the planner asks for, and reverts manual edits to them."""
 
 import asyncio
 import contextlib
 import logging
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from sealane.api import requests
 from sealane.api.fleet_release import (
@@ -19,144 +18,142 @@ from sealane.base.clock import timestamp
 from sealane.base.errors import SealaneError, TerminalError
 from sealane.base.key import key_of
 from sealane.base.redaction import shorten
-from sealane.fleet.context import FleetDeps
+from sealane.fleet.deps import FleetDeps
 from sealane.fleet.index import RolloutView, owner_of, queue_of
 from sealane.fleet.planner.model import ChildPhase, Write
-from sealane.fleet.releases.children import spec_model
+from sealane.fleet.releases.children import parse_child
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import Resource
-from sealane.registry import DEPLOYABLES
-from sealane.runtime.context import parse_spec
+from sealane.registry import ADAPTERS, DEPLOYABLES
 
 RETRY = 30.0
 _AT_ONCE = 16
 _OWN_ANNOTATIONS = (ROLLOUT_ANNOTATION, WRITTEN_ANNOTATION, UNDOES_ANNOTATION, requests.SEALANE)
-_REFUSALS = (400, 403, 409, 413, 422)
-_A_PERSONS = ("suspend", "deletionPolicy", "destroyOnFinalize")
-"""What a person may add to a child. None of it changes what is deployed."""
+_REJECTED = (400, 403, 409, 413, 422)
 
 log = logging.getLogger(__name__)
 
+TargetOwners = dict[str, dict[str, str]]
+"""By kind and target, the name of the object that writes to that target."""
+
 
 class ChildWriter:
-    """Of one sequence."""
+    """For one sequence."""
 
     def __init__(self, deps: FleetDeps, namespace: str) -> None:
         self._deps, self._mgr, self._index = deps, deps.mgr, deps.index
         self._namespace, self._semaphore = namespace, asyncio.Semaphore(_AT_ONCE)
-        self._refused: dict[tuple[str, str], tuple[str, float]] = {}
-        self._intact: dict[tuple[str, str], tuple[str, int]] = {}
-        self._stuck: dict[tuple[str, int], tuple[str, float]] = {}
-        """By version, the edited children that could not be put back: why, and the next try."""
+        self._write_errors: dict[tuple[str, str], tuple[str, float]] = {}
+        """By rollout and cluster: the error, and when to retry."""
+        self._revert_errors: dict[tuple[str, int], tuple[str, float]] = {}
+        """The same, by the child's UID and generation."""
+        self._unedited: dict[tuple[str, str], tuple[str, int]] = {}
+        """By kind and name, the last UID and generation that matched the template."""
 
-    def refusals(self) -> dict[str, dict[str, str]]:
-        """Why writes have lately failed, by rollout and cluster. Each is tried again in time."""
+    def write_errors(self) -> dict[str, dict[str, str]]:
+        """Return the errors of writes that are not yet due for a retry, by rollout and cluster."""
         now = self._mgr.clock.monotonic()
-        self._refused = {key: each for key, each in self._refused.items() if each[1] > now}
+        self._write_errors = {key: e for key, e in self._write_errors.items() if e[1] > now}
         found: dict[str, dict[str, str]] = {}
-        for (rollout, cluster), (why, _) in self._refused.items():
+        for (rollout, cluster), (why, _) in self._write_errors.items():
             found.setdefault(rollout, {})[cluster] = why
         return found
 
     async def write(self, writes: Sequence[Write], rollouts: Mapping[str, RolloutView]) -> None:
-        """Returns once the cache shows them, so that the next decision counts them."""
+        """Return once the cache shows the writes, so that the next decision counts them."""
         numbered = {(queue_of(each.obj), each.spec.number): each for each in rollouts.values()}
-        claims: dict[str, dict[str, str]] = {}
+        owners: TargetOwners = {}
         await gather_or_cancel(
-            *(self._give(numbered[w.queue, w.number], w, claims) for w in writes)
+            *(self._write(numbered[each.queue, each.number], each, owners) for each in writes)
         )
 
-    async def restore(self, release: Json, rollouts: Sequence[RolloutView]) -> dict[str, str]:
-        """An edited child would be Ready with something that no stage has tried.
+    async def revert_edits(self, release: Json) -> dict[str, str]:
+        """Revert edits, since an edited child would be Ready with a spec that no stage has tested.
 
-        Returns, by cluster, why one still is. That must not stop the whole sequence.
+        Errors are returned by cluster and not raised, so that they do not stop the sequence.
         """
-        numbered, index = {each.spec.number: each for each in rollouts}, self._index
-        now, stuck = self._mgr.clock.monotonic(), {}
-        self._stuck = {version: each for version, each in self._stuck.items() if each[1] > now}
-        for cluster, live in list(index.children(release).items()):
-            if self._intact.get((live["kind"], live["metadata"]["name"])) == _version(live):
+        numbered = {each.spec.number: each for each in self._index.frozen_rollouts(release)}
+        now, errors = self._mgr.clock.monotonic(), {}
+        self._revert_errors = {key: e for key, e in self._revert_errors.items() if e[1] > now}
+        for cluster, live in list(self._index.children(release).items()):
+            if self._unedited.get((live["kind"], live["metadata"]["name"])) == _version(live):
                 continue
-            seen = index.child(live)
-            if seen.progress.suspended or seen.deleting:
+            child = self._index.child(live)
+            if child.progress.suspended or child.deleting:
                 continue
-            if _version(live) not in self._stuck:
-                await self._put_back(live, numbered.get(seen.progress.number), cluster)
-            if refusal := self._stuck.get(_version(live)):
-                stuck[cluster] = refusal[0]
-        return stuck
+            if _version(live) not in self._revert_errors:
+                await self._revert(live, numbered.get(child.progress.number), cluster)
+            if error := self._revert_errors.get(_version(live)):
+                errors[cluster] = error[0]
+        return errors
 
-    async def _put_back(self, live: Json, rollout: RolloutView | None, cluster: str) -> None:
-        key = key_of(live)
+    async def _revert(self, live: Json, rollout: RolloutView | None, cluster: str) -> None:
+        key, annotations = key_of(live), live["metadata"].get("annotations") or {}
         try:
             if rollout and cluster in rollout.clusters:
-                child, _ = self._child(rollout, cluster)
-                if _edited(live, child):
-                    await self._apply(child, live, _own_annotations(live))
+                child, _ = self._render(rollout, cluster)
+                if edited_fields(live, child):
+                    own = {k: v for k, v in annotations.items() if k in _OWN_ANNOTATIONS}
+                    await self._apply(child, live, own)
                     return
         except TerminalError as error:
             log.warning("cannot restore a child: %s", error, extra={"fields": key._asdict()})
         except ApiError as error:
-            if error.code not in _REFUSALS:
+            if error.code not in _REJECTED:
                 raise
             why = shorten(f"{key} was edited, and cannot be put back: {error.message}", 400)
-            self._stuck[_version(live)] = why, self._mgr.clock.monotonic() + RETRY
+            self._revert_errors[_version(live)] = why, self._mgr.clock.monotonic() + RETRY
             return
-        self._intact[key.kind, key.name] = _version(live)
+        self._unedited[key.kind, key.name] = _version(live)
 
-    async def _give(
-        self, rollout: RolloutView, write: Write, claims: dict[str, dict[str, str]]
-    ) -> None:
+    async def _write(self, rollout: RolloutView, write: Write, owners: TargetOwners) -> None:
         try:
-            child, target = self._child(rollout, write.cluster)
+            child, target = self._render(rollout, write.cluster)
             live = self._mgr.cache.get(key_of(child))
             if live and owner_of(live) != (write.queue, write.cluster):
-                # It came after the decision was made.
+                # Someone created it after the decision was made.
                 raise TerminalError(f"{key_of(live)} is not this release's; rename one of them")
             if target and not write.undoes and not (live and self._target(live) == target):
-                self._claim(child, target, claims)
+                self._claim_target(child, target, owners)
             await self._apply(child, live, self._annotations(rollout, write, live))
         except (TerminalError, ApiError) as error:
-            if isinstance(error, ApiError) and error.code not in _REFUSALS:
+            if isinstance(error, ApiError) and error.code not in _REJECTED:
                 raise
-            refusal = shorten(f"its child was refused: {error.message}", 400)
-            self._refused[rollout.name, write.cluster] = (
-                refusal,
+            why = shorten(f"its child was refused: {error.message}", 400)
+            self._write_errors[rollout.name, write.cluster] = (
+                why,
                 self._mgr.clock.monotonic() + RETRY,
             )
 
-    def _child(self, rollout: RolloutView, cluster: str) -> tuple[Json, str]:
+    def _render(self, rollout: RolloutView, cluster: str) -> tuple[Json, str]:
         releases = self._index.all("FleetRelease", self._namespace)
         kinds = {name: obj["spec"]["template"]["kind"] for name, obj in releases.items()}
         try:
-            child, target = self._deps.child_template(rollout).child(rollout, cluster, kinds)
+            child, target = self._deps.child_template(rollout).manifest(rollout, cluster, kinds)
         except KeyError:
-            raise TerminalError(
-                "the Rollout's frozen inputs are incomplete; start another"
-            ) from None
+            why = "the Rollout's frozen inputs are incomplete; start another"
+            raise TerminalError(why) from None
         child["metadata"]["labels"] |= self._mgr.shard.labels_of(
             releases.get(queue_of(rollout.obj))
         )
         return child, target
 
     def _annotations(self, rollout: RolloutView, write: Write, live: Json | None) -> dict[str, str]:
-        annotations = {
-            ROLLOUT_ANNOTATION: str(write.number),
-            WRITTEN_ANNOTATION: timestamp(self._mgr.clock.now()),
-        }
+        now = timestamp(self._mgr.clock.now())
+        annotations = {ROLLOUT_ANNOTATION: str(write.number), WRITTEN_ANNOTATION: now}
         if write.undoes:
             annotations[UNDOES_ANNOTATION] = str(write.undoes)
         if live and self._index.child(live).progress.phase is ChildPhase.FAILED:
-            # Or a rollout that is started again would take the old failure for its own.
-            annotations[requests.SEALANE] = f"{rollout.name}@{annotations[WRITTEN_ANNOTATION]}"
+            # Request a run. A restarted rollout would otherwise inherit the old failure.
+            annotations[requests.SEALANE] = f"{rollout.name}@{now}"
         return annotations
 
-    def _claim(self, child: Json, target: str, claims: dict[str, dict[str, str]]) -> None:
+    def _claim_target(self, child: Json, target: str, owners: TargetOwners) -> None:
         kind, _, name = key_of(child)
-        if kind not in claims:
+        if kind not in owners:
             others = self._index.all(kind, self._namespace)
-            claims[kind] = {self._target(obj): other for other, obj in others.items()}
-        if (owner := claims[kind].setdefault(target, name)) != name:
+            owners[kind] = {self._target(obj): other for other, obj in others.items()}
+        if (owner := owners[kind].setdefault(target, name)) != name:
             raise TerminalError(f"{kind}/{owner} already writes to {target}; change one of them")
 
     def _target(self, obj: Json) -> str:
@@ -164,31 +161,28 @@ class ChildWriter:
 
     def _read_target(self, obj: Json) -> str:
         with contextlib.suppress(SealaneError):
-            spec: Any = parse_spec(spec_model(obj["kind"]), obj)
-            return self._deps.pinners[obj["kind"]].target(spec, obj["metadata"]["name"])
+            return self._deps.pinners[obj["kind"]].target(parse_child(obj), obj["metadata"]["name"])
         return ""
 
     async def _apply(self, child: Json, live: Json | None, annotations: dict[str, str]) -> None:
-        """No ownerReference, or garbage collection could destroy what a policy says to keep.
+        """Apply a child on the server. `suspend` is never among the fields that we own.
 
-        It never owns `suspend`. It forces only over a child of its own, so of two releases that
-        want one name, the second is refused.
+        It gets no ownerReference, since garbage collection would ignore the deletion policy. Only
+        our own child is forced, so of two releases that want one name, the second is refused.
         """
-        metadata = child["metadata"]
+        metadata, client = child["metadata"], self._mgr.client
         metadata["annotations"] |= annotations
         metadata |= {"uid": live["metadata"]["uid"]} if live else {}
         resource = Resource.of(DEPLOYABLES[child["kind"]])
         manager = f"sealane-release-{metadata['labels'][RELEASE_LABEL]}"
         async with self._semaphore:
-            stored = await self._mgr.client.apply(
-                resource, child, manager=manager, force=bool(live)
-            )
-            # Applying leaves the fields that others have added.
-            if live and (edited := _edited(stored, child)):
+            stored = await client.apply(resource, child, manager=manager, force=bool(live))
+            # An apply leaves the fields that others have added, so remove those with a patch.
+            if live and (edited := edited_fields(stored, child)):
                 added = _removal({name: stored["spec"].get(name) for name in edited}, child["spec"])
                 patch = {"metadata": {"uid": metadata["uid"]}, "spec": added}
-                stored = await self._mgr.client.patch(resource, *key_of(stored)[1:], patch)
-        self._intact[stored["kind"], metadata["name"]] = _version(stored)
+                stored = await client.patch(resource, *key_of(stored)[1:], patch)
+        self._unedited[stored["kind"], metadata["name"]] = _version(stored)
         await self._mgr.cache.wait_for(stored)
 
 
@@ -196,25 +190,23 @@ def _version(obj: Json) -> tuple[str, int]:
     return obj["metadata"]["uid"], obj["metadata"]["generation"]
 
 
-def _edited(live: Json, child: Json) -> list[str]:
-    """The fields of the spec that mean something else than they should, defaults and all."""
+def edited_fields(live: Json, child: Json) -> list[str]:
+    """Return the spec fields in which `live` differs from `child`, once defaults are filled in.
+
+    Users may add `suspend` and the kind's deletion field, since neither changes what is deployed.
+    """
     have, want = live["spec"], child["spec"]
-    names = [name for name in have | want if name in want or name not in _A_PERSONS]
+    allowed = ("suspend", ADAPTERS[child["kind"]].deletion_field)
+    names = [name for name in have | want if name in want or name not in allowed]
     with contextlib.suppress(TerminalError):
-        model = spec_model(child["kind"])
-        have, want = (parse_spec(model, obj).model_dump(by_alias=True) for obj in (live, child))
+        have, want = (parse_child(obj).model_dump(by_alias=True) for obj in (live, child))
     return [name for name in names if have.get(name) != want.get(name)]
 
 
 def _removal(have: Json, want: Json) -> Json:
-    """A merge patch that takes away whatever is not wanted."""
+    """Return a merge patch that removes whatever `want` lacks."""
     return {
         name: _removal(value, want[name]) if name in want else None
         for name, value in have.items()
         if name not in want or (isinstance(value, dict) and isinstance(want[name], dict))
     }
-
-
-def _own_annotations(live: Json) -> dict[str, str]:
-    annotations = live["metadata"].get("annotations") or {}
-    return {name: annotations[name] for name in _OWN_ANNOTATIONS if name in annotations}

@@ -1,4 +1,4 @@
-"""The controller of RolloutSequence: who is in which stage, and a pass for its rollouts."""
+"""The RolloutSequence controller: assigns clusters to stages, then reconciles the rollouts."""
 
 import time
 from collections.abc import Iterator
@@ -16,20 +16,19 @@ from sealane.base.errors import Deferred, TerminalError
 from sealane.base.key import Key
 from sealane.clusters.connections import Targets
 from sealane.fleet.checks.checker import Checker
-from sealane.fleet.context import FleetDeps
+from sealane.fleet.deps import FleetDeps
 from sealane.fleet.index import RolloutView, upgrades_lane
 from sealane.fleet.planner import progress
 from sealane.fleet.planner.model import Connectivity
 from sealane.fleet.releases.templating import CompiledTemplate
 from sealane.fleet.sequences.assignment import Assignment
 from sealane.fleet.sequences.rollout_controller import RolloutReconciler
-from sealane.fleet.upgrades.cluster_versions import types_of
+from sealane.fleet.upgrades.cluster_versions import automatic_types
+from sealane.fleet.upgrades.upgrader import SequenceContext
 from sealane.kube.cel import compile_test
 from sealane.kube.errors import ApiError
 from sealane.runtime.conditions import Outcome, ReasonMapping
 from sealane.runtime.context import FINALIZER, ObjectContext
-
-Sequence = ObjectContext[RolloutSequenceStatus]
 
 
 class SequenceController:
@@ -49,18 +48,18 @@ class SequenceController:
     async def _reconcile(self, key: Key) -> float | None:
         obj = self._mgr.cache.get(key)
         if obj is None or not self._mgr.shard.selects(obj):
-            self._rest(key)
+            self._stop(key)
             self._mgr.tracker.keep_only(key, set())
             return None
         ctx = ObjectContext(self._mgr, obj, RolloutSequenceStatus, ReasonMapping())
         try:
-            await self._pass(ctx)
+            await self._sync(ctx)
         except Deferred:
             return 0
         ctx.reader.finish()
         return ctx.reader.next_reconcile
 
-    async def _pass(self, ctx: Sequence) -> None:
+    async def _sync(self, ctx: SequenceContext) -> None:
         began = time.perf_counter()
         prevented = ctx.obj["spec"].get("deletionPolicy") == "PREVENT"
         if ctx.deleting and not prevented:
@@ -71,19 +70,19 @@ class SequenceController:
             ctx.status.update_time = ctx.now
         try:
             assignment = self._index.assignment(ctx.obj)
-            self._index.memo(ctx.obj, self._check_checks, by="generation")
+            self._index.memo(ctx.obj, self._validate_checks, by="generation")
         except TerminalError as error:
-            return await self._refuse(ctx, error)
-        warnings = [*assignment.warnings(), *await self._label(ctx, assignment.spec)]
-        _describe(ctx, assignment, warnings)
+            return await self._report_invalid(ctx, error)
+        warnings = [*assignment.warnings(), *await self._sync_labels(ctx, assignment.spec)]
+        _set_status(ctx, assignment, warnings)
         if (reconciler := self._reconcilers.get(ctx.key)) is None:
             reconciler = RolloutReconciler(self._deps, self._targets, self._checker, ctx.key)
             self._reconcilers[ctx.key] = reconciler
         upgrades = await reconciler.upgrader.prepare(ctx, assignment)
         await ctx.save()
-        return await reconciler.step(ctx.reader, ctx.obj, upgrades, began)
+        return await reconciler.reconcile(ctx.reader, ctx.obj, upgrades, began)
 
-    def _check_checks(self, obj: Json) -> None:
+    def _validate_checks(self, obj: Json) -> None:
         for position, stage in enumerate(obj["spec"]["stages"]):
             for number, check in enumerate(stage.get("checks", ())):
                 at = f"spec.stages[{position}].checks[{number}]"
@@ -92,36 +91,40 @@ class SequenceController:
                 if test and CompiledTemplate(test, at).is_constant:
                     compile_test(test, f"{at}.object.expression")
 
-    async def _refuse(self, ctx: Sequence, error: TerminalError) -> None:
-        self._rest(ctx.key)
+    async def _report_invalid(self, ctx: SequenceContext, error: TerminalError) -> None:
+        self._stop(ctx.key)
         _set_state(ctx, [("INVALID_SPEC_ERROR", error.message)], failed=True)
         ctx.set_outcome(Outcome.of(error))
         await ctx.save()
         for rollout in self._rollouts(ctx):
-            await self._deps.reporter.hold(rollout, "Sequence", f"{ctx.key}: {error}")
+            await self._deps.reporter.block(rollout, "Sequence", f"{ctx.key}: {error}", ctx.key)
 
-    async def _finalize(self, ctx: Sequence) -> None:
-        """No child is touched, whatever the policy."""
-        self._rest(ctx.key)
+    async def _finalize(self, ctx: SequenceContext) -> None:
+        """Cancel the rollouts, or block them under ABANDON. No policy touches a child."""
+        self._stop(ctx.key)
         reporter = self._deps.reporter
         for rollout in self._rollouts(ctx):
             if ctx.obj["spec"].get("deletionPolicy") == "ABANDON":
-                await reporter.hold(rollout, "Sequence", f"{ctx.key} is gone; create it again")
+                await reporter.block(
+                    rollout, "Sequence", f"{ctx.key} is gone; create it again", ctx.key
+                )
             elif progress.is_active(rollout.status):
                 why = f"{ctx.key} was deleted"
                 await reporter.end(rollout, "CANCELLED", progress.SEQUENCE_DELETED, why)
         await ctx.set_finalizer(FINALIZER, present=False)
 
-    def _rollouts(self, ctx: Sequence) -> Iterator[RolloutView]:
+    def _rollouts(self, ctx: SequenceContext) -> Iterator[RolloutView]:
         yield from self._index.rollouts(ctx.key.namespace, upgrades_lane(ctx.key.name))
         for release in self._index.releases(ctx.obj):
             yield from self._index.frozen_rollouts(release)
 
-    def _rest(self, key: Key) -> None:
+    def _stop(self, key: Key) -> None:
         if reconciler := self._reconcilers.pop(key, None):
             reconciler.prober.keep_only([])
 
-    async def _label(self, ctx: Sequence, spec: RolloutSequenceSpec) -> list[tuple[str, str]]:
+    async def _sync_labels(
+        self, ctx: SequenceContext, spec: RolloutSequenceSpec
+    ) -> list[tuple[str, str]]:
         status, labels = ctx.status, ctx.obj["metadata"].get("labels") or {}
         changes = {k: None for k in status.managed_labels if k in labels and k not in spec.labels}
         wanted = changes | {k: v for k, v in spec.labels.items() if labels.get(k) != v}
@@ -141,12 +144,14 @@ class SequenceController:
         return []
 
 
-def _describe(ctx: Sequence, assignment: Assignment, warnings: list[tuple[str, str]]) -> None:
+def _set_status(
+    ctx: SequenceContext, assignment: Assignment, warnings: list[tuple[str, str]]
+) -> None:
     status, spec, (_, namespace, name) = ctx.status, assignment.spec, ctx.key
     project, id = spec.project or namespace, spec.rollout_sequence_id or name
     status.name = f"projects/{project}/locations/global/rolloutSequences/{id}"
     status.effective_labels = ctx.obj["metadata"].get("labels") or {}
-    scope = {"rolloutCreationScope": {"upgradeTypes": types_of(spec)}}
+    scope = {"rolloutCreationScope": {"upgradeTypes": automatic_types(spec)}}
     status.effective_auto_upgrade_config = AutoUpgradeConfig.model_validate(scope)
     status.stages = [StageMembers(name=each) for each in spec.stage_names]
     for cluster, stage in assignment.placed:
@@ -164,7 +169,7 @@ def _describe(ctx: Sequence, assignment: Assignment, warnings: list[tuple[str, s
         ctx.set_outcome(Outcome(Phase.READY, "Succeeded", message))
 
 
-def _set_state(ctx: Sequence, found: list[tuple[str, str]], *, failed: bool = False) -> None:
+def _set_state(ctx: SequenceContext, found: list[tuple[str, str]], *, failed: bool = False) -> None:
     last = ctx.status.operational_state
     now = OperationalState(
         state="ERROR" if failed else "WARNING" if found else "ACTIVE",

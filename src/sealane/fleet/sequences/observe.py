@@ -1,4 +1,4 @@
-"""From a sequence and the objects around it to what the planner is told. No I/O."""
+"""Builds the planner's input from a sequence and the cached objects around it. No I/O."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -19,80 +19,77 @@ from sealane.fleet.planner.model import (
     ClusterProgress,
     Connectivity,
     Fleet,
-    LazyMapping,
     PlannedRollout,
     RolloutQueue,
     StageRules,
     Verdict,
 )
-from sealane.fleet.planner.progress import is_active, is_urgent
+from sealane.fleet.planner.progress import is_active, is_urgent, is_viable
 from sealane.fleet.sequences.assignment import Assignment, layout_of
 from sealane.fleet.upgrades.cluster_versions import upgrading_clusters
 from sealane.fleet.upgrades.skew_policy import Upgrades
+from sealane.registry import ADAPTERS
 
-OWN_TARGET = ("Stack", "CloudFormationStack")
-"""The kinds that have no `clusterRef`."""
 _PREPARING = Blocker("Preparing", "its values are being frozen")
 _UPGRADING = Blocker("Busy", "it is being upgraded")
-_DELETING = Blocker("Cluster", "its child is being deleted")
 
-ByRollout = Mapping[str, Mapping[str, CheckResult]]
-Refusals = Mapping[str, Mapping[str, str]]
+CheckResults = Mapping[str, Mapping[str, CheckResult]]
+Errors = Mapping[str, Mapping[str, str]]
 
 
 @dataclass
 class Observation:
     assignment: Assignment
     fleet: Fleet
+    upgrading: Mapping[str, tuple[bool, float]]
+    """See `upgrading_clusters`."""
     rollouts: dict[str, RolloutView] = field(default_factory=dict)
-    """All that the planner is told of, by name."""
+    """Every Rollout in `fleet`, by name."""
     stopped: list[tuple[RolloutView, str]] = field(default_factory=list)
-    """Those of releases that cannot be planned, with the cause."""
-    requeue_at: float | None = None
-    """When a fault that is excused for now will count."""
-    upgrading: Mapping[str, tuple[bool, float]] = field(default_factory=dict)
+    """The Rollouts of releases that cannot be planned, each with the error."""
+    expiries: list[float] = field(default_factory=list)
+    """When grace periods end, which changes the observation with no watch event."""
 
 
 def observe(
     index: FleetIndex,
     sequence: Json,
     now: float,
-    check_results: ByRollout | None = None,
-    refusals: Refusals | None = None,
+    check_results: CheckResults | None = None,
+    write_errors: Errors | None = None,
     upgrades: Upgrades | None = None,
-    edited: Refusals | None = None,
+    restore_errors: Errors | None = None,
 ) -> Observation:
-    """Raises TerminalError if the sequence itself is at fault.
+    """Raises TerminalError if the sequence itself is invalid.
 
-    `evidence` and `refusals` go by rollout and cluster, and `edited` by release and cluster.
+    `check_results` and `write_errors` are by rollout and cluster, `restore_errors` by release and
+    cluster.
     """
-    assignment = index.assignment(sequence)
+    assignment, results = index.assignment(sequence), check_results or {}
     spec, (_, namespace, name) = assignment.spec, key_of(sequence)
     queues: list[RolloutQueue] = []
-    stages = list(map(_rules, spec.stage_names, spec.stages))
-    seen = Observation(assignment, Fleet(stages, queues, layout_of(name, spec), spec.on_failure))
-    seen.upgrading = upgrading_clusters(index, namespace, now)
-    seen.requeue_at = min((until for _, until in seen.upgrading.values()), default=None)
+    stages = list(map(_stage_rules, spec.stage_names, spec.stages))
+    fleet = Fleet(stages, queues, layout_of(name, spec), spec.on_failure, namespace=namespace)
+    observed = Observation(assignment, fleet, upgrading_clusters(index, namespace, now))
+    observed.expiries += [until for _, until in observed.upgrading.values()]
     if upgrades:
-        # First, or a release that never pauses would keep them off its clusters for ever.
-        queues += replace(upgrades, check_results=check_results or {}).queues()
-        seen.rollouts |= {
-            each.name: each for each in index.rollouts(namespace, upgrades_lane(name))
-        }
+        # Upgrades go first. Otherwise a release that never pauses would starve them.
+        queues += replace(upgrades, check_results=results).queues()
+        observed.rollouts |= {r.name: r for r in index.rollouts(namespace, upgrades_lane(name))}
     for release in index.releases(sequence):
         rollouts = index.frozen_rollouts(release)
         try:
             if is_deleting(release):
                 raise TerminalError("it is being deleted; its status says what that waits for")
-            queue = _lane(index, seen, release, rollouts, now, check_results or {}, refusals or {})
-            queues.append(_holding(queue, (edited or {}).get(queue.name, {})))
-            seen.rollouts |= {rollout.name: rollout for rollout in rollouts}
+            queue = _queue(index, observed, release, rollouts, now, results, write_errors or {})
+            queues.append(_hold_edited(queue, (restore_errors or {}).get(queue.name, {})))
+            observed.rollouts |= {rollout.name: rollout for rollout in rollouts}
         except TerminalError as error:
-            seen.stopped += [(rollout, f"{key_of(release)}: {error}") for rollout in rollouts]
-    return seen
+            observed.stopped += [(rollout, f"{key_of(release)}: {error}") for rollout in rollouts]
+    return observed
 
 
-def _rules(name: str, stage: Stage) -> StageRules:
+def _stage_rules(name: str, stage: Stage) -> StageRules:
     return StageRules(
         name=name,
         soak=parse_duration(stage.soak_duration),
@@ -105,165 +102,151 @@ def _rules(name: str, stage: Stage) -> StageRules:
     )
 
 
-def _lane(
+def _queue(
     index: FleetIndex,
-    seen: Observation,
+    observed: Observation,
     release: Json,
     rollouts: list[RolloutView],
     now: float,
-    check_results: ByRollout,
-    refusals: Refusals,
+    check_results: CheckResults,
+    write_errors: Errors,
 ) -> RolloutQueue:
-    spec = index.release(release)
-    placed, children = seen.assignment.narrowed(spec.cluster_selector), index.children(release)
+    spec, upgrading, default = index.release(release), observed.upgrading, RolloutQueue.deadline
+    placed = observed.assignment.narrowed(spec.cluster_selector)
     members = [
         view.member(stage)
         if now >= view.down_from
         else replace(view.member(stage), connectivity=Connectivity.UNKNOWN)
         for view, stage in placed
     ]
-    deadlines = [
-        RolloutQueue.deadline if s.deadline is None else s.deadline for s in seen.fleet.stages
-    ]
-    limits = {member.name: deadlines[member.stage] for member in members}
-    by_cluster = {
-        name: index.progress(obj, now, limits.get(name, RolloutQueue.deadline))
-        for name, obj in children.items()
-    }
-    faults = map(index.child, children.values())
-    ends = [c.fails_at for c in faults if c.fails_at and c.fails_at > now]
-    ends += [view.down_from for view, _ in placed if view.down_from > now]
-    ends += [
-        s.since + limits.get(n, RolloutQueue.deadline)
-        for n, s in by_cluster.items()
-        if s.phase is ChildPhase.RERUNNING
-    ]
-    seen.requeue_at = min([*ends, *([seen.requeue_at] if seen.requeue_at else [])], default=None)
-    busy = {name for name, (under_way, _) in seen.upgrading.items() if under_way}
+    observed.expiries += [view.down_from for view, _ in placed if view.down_from > now]
+    by_stage = [default if s.deadline is None else s.deadline for s in observed.fleet.stages]
+    deadlines = {member.name: by_stage[member.stage] for member in members}
+    progress = {}
+    for name, obj in index.children(release).items():
+        child, deadline = index.child(obj), deadlines.get(name, default)
+        progress[name] = each = index.history.progress(obj, child, now, deadline)
+        if child.fails_at and child.fails_at > now:
+            observed.expiries.append(child.fails_at)
+        if each.phase is ChildPhase.RERUNNING:
+            observed.expiries.append(each.since + deadline)
+    busy = {name for name, (under_way, _) in upgrading.items() if under_way}
     planned = [
         PlannedRollout(
-            rollout.name,
-            rollout.spec,
-            rollout.status,
-            rollout.label,
-            LazyMapping(
-                _Obstacles(index, release, rollout, refusals.get(rollout.name, {}), now, busy).find
-            ),
-            _untainted(check_results.get(rollout.name, {}), seen),
+            r.name,
+            r.spec,
+            r.status,
+            r.label,
+            _Blockers(index, release, r, write_errors.get(r.name, {}), now, busy).find,
+            _without_upgrade_failures(check_results.get(r.name, {}), upgrading),
         )
-        for rollout in rollouts
+        for r in rollouts
     ]
-    if seen.upgrading:
-        away = {m.name for m in members if m.name in busy and m.connectivity is Connectivity.DOWN}
+    if upgrading:
+        down = {m.name for m in members if m.name in busy and m.connectivity is Connectivity.DOWN}
         members = [
-            replace(m, connectivity=Connectivity.UP) if m.name in away else m for m in members
+            replace(m, connectivity=Connectivity.UP) if m.name in down else m for m in members
         ]
-        for name in by_cluster.keys() & seen.upgrading.keys():
-            by_cluster[name] = _held(by_cluster[name], away=name in away)
-    needs_cluster = spec.template.kind not in OWN_TARGET
-    return RolloutQueue(
-        key_of(release).name, planned, members, by_cluster, needs_cluster, spec.suspend
-    )
+        for name in progress.keys() & upgrading.keys():
+            progress[name] = _hold_during_upgrade(progress[name], down=name in down)
+    name, adapter = key_of(release).name, ADAPTERS[spec.template.kind]
+    return RolloutQueue(name, planned, members, progress, adapter.needs_cluster, spec.suspend)
 
 
-def _holding(queue: RolloutQueue, edited: Mapping[str, str]) -> RolloutQueue:
-    """A child that does not run what it was given shows nothing about the rollout."""
+def _hold_edited(queue: RolloutQueue, restore_errors: Mapping[str, str]) -> RolloutQueue:
+    """Hold the children whose edits cannot be reverted. They prove nothing about the rollout."""
     held = {
         cluster: replace(progress, phase=ChildPhase.HELD, message=why, needs_person=True)
-        for cluster, why in edited.items()
+        for cluster, why in restore_errors.items()
         if (progress := queue.progress.get(cluster))
     }
     return replace(queue, progress={**queue.progress, **held}) if held else queue
 
 
-def _untainted(
-    check_results: Mapping[str, CheckResult], seen: Observation
+def _without_upgrade_failures(
+    results: Mapping[str, CheckResult], upgrading: Mapping[str, object]
 ) -> Mapping[str, CheckResult]:
-    """A look that goes badly during an upgrade counts as not made."""
-    if not seen.upgrading:
-        return check_results
-    return {
-        cluster: found
-        for cluster, found in check_results.items()
-        if found.verdict is Verdict.PASS or cluster not in seen.upgrading
-    }
+    """Drop the results that did not pass on a cluster that is being upgraded."""
+    if not upgrading:
+        return results
+    return {c: r for c, r in results.items() if r.verdict is Verdict.PASS or c not in upgrading}
 
 
-def _held(progress: ClusterProgress, *, away: bool) -> ClusterProgress:
-    """What goes wrong during an upgrade stops a release's soak, but is not the release's fault."""
-    if not away and progress.phase not in (ChildPhase.FAILED, ChildPhase.RUNNING):
+def _hold_during_upgrade(progress: ClusterProgress, *, down: bool) -> ClusterProgress:
+    """A failure during an upgrade stops a release's soak, but does not fail the release."""
+    if not down and progress.phase not in (ChildPhase.FAILED, ChildPhase.RUNNING):
         return progress
-    why = "its API server is away" if away else progress.message
+    why = "its API server is unreachable" if down else progress.message
     return replace(progress, phase=ChildPhase.HELD, message=f"{_UPGRADING.message}: {why}")
 
 
 @dataclass(frozen=True)
-class _Obstacles:
+class _Blockers:
+    """Finds what keeps one Rollout of a release from being written to a cluster."""
+
     index: FleetIndex
     release: Json
     rollout: RolloutView
-    refusals: Mapping[str, str]
+    write_errors: Mapping[str, str]
     now: float
     upgrading: set[str]
 
     def find(self, cluster: str) -> Blocker | None:
         index, rollout, (_, namespace, release) = self.index, self.rollout, key_of(self.release)
-        assert rollout.spec.frozen
         if cluster not in rollout.clusters:
             held = rollout.status.held_back
-            why = next((each.message for each in held if each.cluster == cluster), "")
-            if not why and len(held) >= HELD_BACK_SHOWN:
-                why = "no child can be made for it; mend the clusters in status.heldBack first"
-            return _refused(why) if why else _PREPARING
-        kind, name = rollout.spec.frozen.template.kind, child_name(release, cluster)
+            if failure := next((each for each in held if each.cluster == cluster), None):
+                return _held_back(failure.message)
+            why = "no child can be rendered for it; fix the clusters in status.heldBack first"
+            return _held_back(why) if len(held) >= HELD_BACK_SHOWN else _PREPARING
+        kind, name = rollout.frozen.template.kind, child_name(release, cluster)
         if child := index.children(self.release).get(cluster):
-            if index.child(child).deleting:
-                return _DELETING
+            if is_deleting(child):
+                return Blocker("Cluster", "its child is being deleted", object=key_of(child))
         elif name in index.all(kind, namespace):
-            return _refused(f"{kind}/{name} exists, and is not this release's; rename one of them")
-        if why := self.refusals.get(cluster, ""):
-            return _refused(why)
+            return _held_back(
+                f"{kind}/{name} exists, and is not this release's; rename one of them"
+            )
+        if cluster in self.write_errors:
+            return _held_back(self.write_errors[cluster])
         if cluster in self.upgrading and not is_urgent(rollout.spec, rollout.status):
             return _UPGRADING
-        for other, number in rollout.spec.frozen.requires.items():
-            if unmet := self._unmet(other, number if is_active(rollout.status) else 0, cluster):
-                # A rollout that no longer has the dependency must not queue behind this one.
+        for other, number in rollout.frozen.requires.items():
+            if unmet := self._dependency(
+                other, number if is_active(rollout.status) else 0, cluster
+            ):
+                # A later rollout that has dropped the dependency must not queue behind this one.
                 kept = any(each.name == other for each in index.release(self.release).depends_on)
                 return unmet if kept else replace(unmet, permanent=True)
         return None
 
-    def _unmet(self, name: str, number: int, cluster: str) -> Blocker | None:
-        _, namespace, release = key_of(self.release)
-        other = self.index.all("FleetRelease", namespace).get(name)
-        if other is None:
+    def _dependency(self, name: str, number: int, cluster: str) -> Blocker | None:
+        """Wait until release `name` has a healthy child there, from rollout `number` or later."""
+        release = key_of(self.release)
+        key = release._replace(name=name)
+        if (other := self.index.all("FleetRelease", key.namespace).get(name)) is None:
             why = f"there is no FleetRelease {name}; create it, or correct spec.dependsOn"
-            return Blocker("Dependency", why, needs_person=True)
+            return Blocker("Dependency", why, needs_person=True, object=key)
         child = self.index.children(other).get(cluster)
         progress = self.index.child(child).at(self.now) if child else None
-        if (progress.number if progress else 0) < number and not self._is_coming(name, number):
-            why = (
-                f"rollout {number} of FleetRelease {name} ended before it came here; mend that "
-                f"release, or go on without it by `sealane rollout start {release} --supersede`"
-            )
-            return Blocker("Dependency", why, needs_person=True, permanent=True)
-        if child is None or progress is None:
+        if (progress.number if progress else 0) < number and not any(
+            each.spec.number >= number and is_viable(each.status)
+            for each in self.index.rollouts(key.namespace, name)
+        ):
+            why = f"rollout {number} of FleetRelease {name} ended before it came here; fix that "
+            why += f"release, or skip it by `sealane rollout start {release.name} --supersede`"
+            return Blocker("Dependency", why, needs_person=True, permanent=True, object=key)
+        if progress is None:
             hint = "if it is never to have one, narrow spec.clusterSelector"
             why = f"FleetRelease {name} has no child on it yet; {hint}"
         elif progress.number < number:
             why = f"FleetRelease {name} has yet to bring it rollout {number}"
         elif progress.phase not in HEALTHY:
-            why = f"{key_of(child)} is not Ready"
+            return Blocker("Dependency", f"{progress.object} is not Ready", object=progress.object)
         else:
             return None
-        return Blocker("Dependency", why)
-
-    def _is_coming(self, release: str, number: int) -> bool:
-        return any(
-            each.spec.number >= number
-            and (is_active(each.status) or each.status.state == "COMPLETED")
-            for each in self.index.rollouts(key_of(self.release).namespace, release)
-        )
+        return Blocker("Dependency", why, object=key)
 
 
-def _refused(why: str) -> Blocker:
+def _held_back(why: str) -> Blocker:
     return Blocker("HeldBack", why, needs_person=True, permanent=True)

@@ -1,4 +1,4 @@
-"""One sequence's rollouts, pass by pass: observe, decide, record, and only then act."""
+"""Reconciles one sequence's rollouts: observe, decide, save status, and only then write."""
 
 import time
 from collections.abc import Iterator
@@ -12,8 +12,8 @@ from sealane.api.view import is_current, is_deleting
 from sealane.base.key import Key, key_of
 from sealane.clusters.connections import Targets
 from sealane.fleet.checks.checker import Checker
-from sealane.fleet.checks.prober import Prober, Task
-from sealane.fleet.context import LARGE, FleetDeps, throttle
+from sealane.fleet.checks.prober import Prober, ProbeSpec
+from sealane.fleet.deps import LARGE_FLEET, FleetDeps, throttle
 from sealane.fleet.index import RolloutView, queue_of
 from sealane.fleet.planner.decide import decide
 from sealane.fleet.planner.model import ChildPhase, Decision
@@ -25,8 +25,8 @@ from sealane.fleet.upgrades.skew_policy import Upgrades
 from sealane.fleet.upgrades.upgrader import Upgrader
 from sealane.runtime.reader import Reader
 
-_COUNTS_EVERY = _CLAIMS_EVERY = 1.0
-_LONGEST_SLEEP = 600.0
+_SAVE_COUNTS_EVERY = _POLL_CLAIMS_EVERY = 1.0
+_MAX_REQUEUE_DELAY = 600.0
 """Timers do not follow a wall clock that is stepped, or a machine that was asleep."""
 
 
@@ -34,101 +34,100 @@ class RolloutReconciler:
     def __init__(self, deps: FleetDeps, targets: Targets, checker: Checker, key: Key) -> None:
         self._deps, self._mgr, self._index, self._key = deps, deps.mgr, deps.index, key
         self._writer = ChildWriter(deps, key.namespace)
-        requeue_at = partial(self._mgr.queues.enqueue, key)
-        self.prober = Prober(self._mgr, targets, checker, key.namespace, requeue_at)
+        enqueue = partial(self._mgr.queues.enqueue, key)
+        self.prober = Prober(self._mgr, targets, checker, key.namespace, enqueue)
         self.upgrader = Upgrader(deps, targets, key)
-        self._soaks, self._saved_at = ClockJumps(), 0.0
-        self._began = self._mgr.clock.monotonic()
+        self._clock_jumps, self._saved_at = ClockJumps(), 0.0
+        self._started_at = self._mgr.clock.monotonic()
 
     @property
     def busy(self) -> bool:
         return self.prober.busy or self.upgrader.preflights.busy
 
-    async def step(
+    async def reconcile(
         self, reader: Reader, sequence: Json, upgrades: Upgrades | None, began: float
     ) -> None:
-        """Raises Deferred if a Rollout was changed meanwhile, before anything is written.
+        """Raises Deferred, before it writes to any cluster, if a Rollout has changed meanwhile.
 
-        `began` is the performance counter at the start of the pass.
+        `began` is `time.perf_counter()` at the start of the sequence's reconcile.
         """
-        index, clock = self._index, self._mgr.clock
-        edited = {
-            key_of(release).name: await self._writer.restore(
-                release, index.frozen_rollouts(release)
-            )
+        index, clock, writer = self._index, self._mgr.clock, self._writer
+        restore_errors = {
+            key_of(release).name: await writer.revert_edits(release)
             for release in index.releases(sequence)
             if not is_deleting(release)
         }
         now = clock.now().timestamp()
-        lead = now - clock.monotonic()
-        upgrades = upgrades and self.upgrader.bypass_cache(sequence, upgrades, now)
-        refusals = self._writer.refusals()
-        seen = observe(
-            index, sequence, now, self.prober.check_results(), refusals, upgrades, edited
-        )
-        claimed = self._deps.claims.in_namespace(self._key.namespace)
-        fleet = self._soaks.corrected(seen.fleet, lead)
-        decision = decide(replace(fleet, claimed=claimed, started_at=self._began + lead), now)
-        self._soaks.note(seen.fleet, decision, lead)
-        self.prober.keep_only(self._tasks(seen, decision))
+        offset = now - clock.monotonic()
+        upgrades = upgrades and self.upgrader.refresh(sequence, upgrades, now)
+        results, write_errors = self.prober.check_results(), writer.write_errors()
+        observed = observe(index, sequence, now, results, write_errors, upgrades, restore_errors)
+        claimed = self._deps.inflight.in_namespace(self._key.namespace)
+        fleet = self._clock_jumps.correct(observed.fleet, offset)
+        fleet = replace(fleet, claimed=claimed, started_at=self._started_at + offset)
+        decision = decide(fleet, now)
+        self._clock_jumps.remember(observed.fleet, decision, offset)
+        self.prober.keep_only(self._probes(observed, decision))
         took = time.perf_counter() - began
-        await self._carry_out(reader, seen, decision, upgrades)
+        await self._execute(reader, observed, decision, upgrades)
         if not _is_promoting(decision, now):
-            await throttle(took, len(seen.assignment.placed))
-        for moment in filter(None, (decision.requeue_at, seen.requeue_at)):
-            reader.requeue_after(min(moment - clock.now().timestamp(), _LONGEST_SLEEP))
-        if refusals or any(edited.values()) or decision.writes:
+            await throttle(took, len(observed.assignment.placed))
+        for moment in filter(None, (decision.requeue_at, min(observed.expiries, default=None))):
+            reader.requeue_after(min(moment - clock.now().timestamp(), _MAX_REQUEUE_DELAY))
+        if write_errors or any(restore_errors.values()) or decision.writes:
             reader.requeue_after(0 if decision.writes else RETRY)
         if claimed:
-            reader.requeue_after(_CLAIMS_EVERY)  # A write that fails wakes nobody.
+            reader.requeue_after(_POLL_CLAIMS_EVERY)  # A failed write causes no watch event.
 
-    async def _carry_out(
-        self, reader: Reader, seen: Observation, decision: Decision, upgrades: Upgrades | None
+    async def _execute(
+        self, reader: Reader, observed: Observation, decision: Decision, upgrades: Upgrades | None
     ) -> None:
-        queues = {queue.name for queue in seen.fleet.queues if queue.upgrades}
-        versions = [write for write in decision.writes if write.queue in queues]
-        children = [write for write in decision.writes if write.queue not in queues]
+        upgrade_queues = {queue.name for queue in observed.fleet.queues if queue.upgrades}
+        versions = [write for write in decision.writes if write.queue in upgrade_queues]
+        children = [write for write in decision.writes if write.queue not in upgrade_queues]
         clusters = {w.cluster: False for w in children} | {w.cluster: True for w in versions}
-        with self._deps.claims.holding(self._key, clusters):
-            await self._record(reader, seen, decision)
+        with self._deps.inflight.claim(self._key, clusters):
+            await self._save(reader, observed, decision)
             if upgrades:
-                await self.upgrader.write(versions, upgrades, seen.assignment)
-            await self._writer.write(children, seen.rollouts)
+                await self.upgrader.write(versions, upgrades, observed.assignment)
+            await self._writer.write(children, observed.rollouts)
 
-    async def _record(self, reader: Reader, seen: Observation, decision: Decision) -> None:
+    async def _save(self, reader: Reader, observed: Observation, decision: Decision) -> None:
         reporter, now = self._deps.reporter, self._mgr.clock.monotonic()
-        # In a large fleet the object is large, and its counts change many times a second.
-        lately = len(seen.assignment.placed) > LARGE and now < self._saved_at + _COUNTS_EVERY
+        # In a large fleet a Rollout is large, and its counts change many times a second.
+        large = len(observed.assignment.placed) > LARGE_FLEET
+        throttled = large and now < self._saved_at + _SAVE_COUNTS_EVERY
         for name, status in decision.statuses.items():
-            rollout = seen.rollouts[name]
-            if is_current(rollout.obj) and _progress(status) == _progress(rollout.status):
+            rollout = observed.rollouts[name]
+            if is_current(rollout.obj) and _planned(status) == _planned(rollout.status):
                 continue
             brief = _has_just_soaked(rollout.status, status, self._mgr.clock.now().timestamp())
-            if brief or (lately and _only_counts_differ(rollout, status)):
-                reader.requeue_after(_COUNTS_EVERY)
+            if brief or (throttled and _only_counts_differ(rollout, status)):
+                reader.requeue_after(_SAVE_COUNTS_EVERY)
                 continue
             await reporter.save(rollout, status)
             self._saved_at = now
-        for rollout, why in seen.stopped:
-            await reporter.hold(rollout, "Release", why)
+        for rollout, why in observed.stopped:
+            release = Key("FleetRelease", self._key.namespace, queue_of(rollout.obj))
+            await reporter.block(rollout, "Release", why, release)
 
-    def _tasks(self, seen: Observation, decision: Decision) -> Iterator[Task]:
-        spec = seen.assignment.spec
-        placed = {each[0].name: each for each in seen.assignment.placed} if decision.probes else {}
+    def _probes(self, observed: Observation, decision: Decision) -> Iterator[ProbeSpec]:
+        spec = observed.assignment.spec
+        placed = {p[0].name: p for p in observed.assignment.placed} if decision.probes else {}
         for probe in decision.probes:
-            rollout, (cluster, position) = seen.rollouts[probe.rollout], placed[probe.cluster]
+            rollout, (cluster, position) = observed.rollouts[probe.rollout], placed[probe.cluster]
             stage, frozen = spec.stages[position], rollout.spec.frozen
             name = child_name(queue_of(rollout.obj), cluster.name)
-            watched = (
+            refresh = (
                 [Key(frozen.template.kind, self._key.namespace, name)]
                 if frozen
-                else [key_of(cluster.obj), *self._ready_apps(cluster.name)]
+                else [key_of(cluster.obj), *self._ready_deployables(cluster.name)]
             )
-            values = [spec.values, stage.values]
-            yield Task(probe.rollout, cluster, watched, stage.checks, values, probe.confirm_after)
+            values, after = [spec.values, stage.values], probe.confirm_after
+            yield ProbeSpec(probe.rollout, cluster, refresh, stage.checks, values, after)
 
-    def _ready_apps(self, cluster: str) -> Iterator[Key]:
-        """Only these can pass for healthy on a status that is out of date, as after a restart."""
+    def _ready_deployables(self, cluster: str) -> Iterator[Key]:
+        """Only these could pass for healthy on a stale status, as after a restart."""
         for obj in self._index.deployed_on(self._key.namespace, cluster):
             progress = self._index.child(obj).progress
             if progress.phase is ChildPhase.READY and not progress.suspended:
@@ -136,36 +135,36 @@ class RolloutReconciler:
 
 
 def _is_promoting(decision: Decision, now: float) -> bool:
-    """A soak is about to end, or has, and the next stage must not wait for a rest.
+    """Whether a soak is ending, so that throttling would delay the next stage.
 
-    But the answers of a large stage come one by one, and are better taken together.
+    A large stage is still throttled, since its confirmations arrive one by one.
     """
     soon = decision.requeue_at is not None and decision.requeue_at < now + 1
-    return soon or 0 < sum(probe.confirm_after is not None for probe in decision.probes) <= LARGE
+    return soon or 0 < sum(p.confirm_after is not None for p in decision.probes) <= LARGE_FLEET
 
 
 def _has_just_soaked(old: RolloutStatus, new: RolloutStatus, now: float) -> bool:
-    """The last look is over in a moment as a rule, and saying so first would only delay it."""
+    """Whether confirmation has just begun. It is usually over sooner than status can be saved."""
     waited, waits = old.waiting_for, new.waiting_for
     if not (waited and waits and (waited.reason, waits.reason) == ("Soak", "Confirmation")):
         return False
     same = [stage.dump() for stage in old.stages] == [stage.dump() for stage in new.stages]
-    return same and now < seconds(waited.until or "") + _COUNTS_EVERY
+    return same and now < seconds(waited.until or "") + _SAVE_COUNTS_EVERY
 
 
-def _progress(status: RolloutStatus) -> Json:
+def _planned(status: RolloutStatus) -> Json:
     return status.model_dump(exclude={"joined", "conditions"})
 
 
 def _only_counts_differ(rollout: RolloutView, status: RolloutStatus) -> bool:
-    def gist(of: RolloutStatus) -> Json:
+    def without_counts(of: RolloutStatus) -> Json:
         return of.model_dump(
             exclude={
                 "joined": True,
                 "message": True,
-                "waiting_for": {"message", "until"},
+                "waiting_for": {"message", "until", "cluster", "object", "check"},
                 "stages": {"__all__": {"done", "running", "clusters"}},
             }
         )
 
-    return is_current(rollout.obj) and gist(status) == gist(rollout.status)
+    return is_current(rollout.obj) and without_counts(status) == without_counts(rollout.status)

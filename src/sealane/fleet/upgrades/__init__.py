@@ -1,1 +1,1 @@
-"""Kubernetes upgrades, as lanes of the same planner that moves releases."""
+"""Kubernetes version upgrades. They go through the same planner as releases."""

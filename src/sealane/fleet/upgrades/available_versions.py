@@ -1,27 +1,27 @@
-"""The versions on offer: what is wrong with them, and which rollouts they call for."""
+"""Checks the available versions, and decides which upgrades they call for."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 from sealane.api.model import Json
+from sealane.base.key import Key
 from sealane.base.text import some
 from sealane.fleet.planner.model import Connectivity
 from sealane.fleet.planner.progress import INTERRUPTED, has_passed, is_active
-from sealane.fleet.upgrades.model import (
-    COMPONENT_NAMES,
-    ClusterVersions,
-    Component,
-    Upgrade,
-    UpgradeState,
-    kind_of_step,
-    standing,
-)
+from sealane.fleet.upgrades.model import ClusterVersions, Component, Upgrade, UpgradeState
 from sealane.fleet.upgrades.skew_policy import Upgrades
 from sealane.fleet.upgrades.versions import Version
 
-Fault = tuple[str, str]
-"""A stable word, and the cause with its cure."""
 OBSOLETE = "Obsolete"
+
+
+class Fault(NamedTuple):
+    """Why a sequence's upgrades are blocked."""
+
+    reason: str
+    message: str
+    object: Key | None = None
 
 
 def version_gap(available: Sequence[Version]) -> str:
@@ -33,176 +33,154 @@ def version_gap(available: Sequence[Version]) -> str:
 
 
 def fault_of(available: Sequence[Version], state: Upgrades) -> Fault | None:
+    """Find a skipped minor or a downgrade in the available versions."""
     if not available:
         return None
     if gap := version_gap(available):
-        return "VersionGap", gap
-    minors, newest = sorted({version.minor for version in available}), max(available)
-    clusters = list(_known(state))
+        return Fault("VersionGap", gap)
+    clusters, newest = list(_managed(state)), max(available)
     for cluster in clusters if "CONTROL_PLANE_MINOR" in state.types else ():
-        if (step := (has := cluster.has("controlPlane")).minor.plus(1)) < minors[0]:
-            return (
-                "VersionGap",
-                f"cluster {cluster.name} is at {has}, and {step} is not on offer; add it",
-            )
+        current = cluster.version("controlPlane")
+        if (step := current.minor.plus(1)) < min(available).minor:
+            gap = f"cluster {cluster.name} is at {current}, and {step} is not available; add it"
+            return Fault("VersionGap", gap)
+    below = f"the newest available version, {newest}, is below"
     for each in state.upgrades:
-        if each.is_alive and each.spec.trigger == "AUTO" and each.version.passes(newest):
-            hint = f"cancel {each.name}" if is_active(each.status) else "offer a later one"
-            return "Downgrade", f"the newest on offer, {newest}, is below {each.version}; {hint}"
+        if each.is_viable and each.spec.trigger == "AUTO" and each.version.passes(newest):
+            hint = f"cancel {each.name}" if is_active(each.status) else "add a later one"
+            return Fault("Downgrade", f"{below} {each.version}; {hint}")
     if clusters and all(_is_past(cluster, "controlPlane", newest) for cluster in clusters):
-        oldest = min(cluster.has("controlPlane") for cluster in clusters)
-        below = f"the newest on offer, {newest}, is below what every cluster runs ({oldest})"
-        return "Downgrade", f"{below}; offer a later one"
+        oldest = min(cluster.version("controlPlane") for cluster in clusters)
+        return Fault("Downgrade", f"{below} what every cluster runs ({oldest}); add a later one")
     return None
 
 
 def due_upgrades(available: Sequence[Version], state: Upgrades) -> list[tuple[Component, Version]]:
-    """A version that has had its rollout gets no other, unless that one's scope was too narrow."""
+    """Return the upgrades to create. A version gets a second only if the first was too narrow."""
     if state.fault:
         return []
-    wanted: list[tuple[Component, Version]] = []
-    for cluster in _known(state):
+    due: list[tuple[Component, Version]] = []
+    for cluster in _managed(state):
         for component, version in _next_steps(cluster, available, state):
-            last = _last_try(component, version, state)
+            last = _last_attempt(component, version, state)
             if last is None:
-                wanted.append((component, version))
-            elif last.is_alive and kind_of_step(cluster, component, version) not in last.types:
-                wanted.append((component, last.version))
-    wanted += [
+                due.append((component, version))
+            elif last.is_viable and cluster.upgrade_type(component, version) not in last.types:
+                due.append((component, last.version))
+    due += [
         (each.component, each.version)
         for each in state.upgrades
         if each.status.state_reason in INTERRUPTED
         and each.spec.trigger == "AUTO"
         and each.version in available
-        and any(step in state.types for step in each.types)
-        and not _last_try(each.component, each.version, state)
+        and any(type in state.types for type in each.types)
+        and not _last_attempt(each.component, each.version, state)
     ]
-    newest = {(version.minor, component): version for component, version in sorted(wanted)}
+    newest = {(version.minor, component): version for component, version in sorted(due)}
     return [(component, version) for (_, component), version in sorted(newest.items())]
 
 
 def auto_spec(component: Component, version: Version, state: Upgrades) -> Json:
-    """The spec of a proposal's Rollout, but for its number and its sequence."""
+    """Return the spec of an automatic upgrade, without its number and its sequence."""
     nodes = component == "nodes"
-    asked = {
+    request = {
         "type": "TYPE_NODE_POOL" if nodes else "TYPE_CONTROL_PLANE",
         "desiredVersion": version.text,
         "upgradeTypes": [each for each in state.types if each.startswith("NODE") == nodes],
     }
-    return {"versionUpgrade": asked, "trigger": "AUTO"}
+    return {"versionUpgrade": request, "trigger": "AUTO"}
 
 
 def expand_version(short: Version, available: Sequence[Version]) -> Version:
-    """A short version stands for the newest on offer that it matches."""
+    """Expand a version such as 1.34 to the newest available one that it matches."""
     return max((v for v in available if v.reaches(short) and not v.passes(short)), default=short)
 
 
-def _last_try(component: Component, version: Version, state: Upgrades) -> Upgrade | None:
-    """At that version, or a later patch, for the whole fleet. A joiner may need an obsolete one."""
-    tries = (
+def is_obsolete(upgrade: Upgrade, state: Upgrades) -> bool:
+    """Whether an automatic upgrade has changed nothing yet, and every cluster is past its minor."""
+    started = any(stage.start_time for stage in upgrade.status.stages)
+    idle = upgrade.spec.trigger == "AUTO" and is_active(upgrade.status) and not started
+    return bool(idle and state.clusters) and all(
+        cluster.desired and cluster.version(upgrade.component).minor > upgrade.version.minor
+        for cluster in state.clusters.values()
+    )
+
+
+def why_rejected(upgrade: Upgrade, state: Upgrades) -> str:
+    """Return why a user's upgrade cannot start, or an empty string if it can."""
+    version, component = upgrade.version, upgrade.component
+    if unknown := [name for name in upgrade.spec.clusters if name not in state.clusters]:
+        return f"spec.clusters: the sequence has no {some(unknown)}"
+    clusters = list(filter(upgrade.is_for, _managed(state)))
+    behind = [c for c in clusters if c.compare(component, version) is UpgradeState.BEHIND]
+    ahead = [c for c in clusters if _is_past(c, component, version)]
+    halted = (state.unsoaked_upgrade(c, component) for c in clusters)
+    if ahead and not behind and not any(each and each.version == version for each in halted):
+        newer = f"cluster {ahead[0].name} has {ahead[0].version(component)}"
+        return f"{version} would be a downgrade: {newer}; give a later one"
+    if later := _later_patch(upgrade, state):
+        hint = ", or cancel that one" if is_active(later.status) else ""
+        return f"{later.name} brings {later.version} already; give that or a later one{hint}"
+    if component == "nodes":
+        if {state.state_of(c, upgrade) for c in behind} != {UpgradeState.NOT_APPLICABLE}:
+            return ""
+        return f"no control plane has reached {version}; start `--control-plane {version}` first"
+    coming = {u.version.minor for u in state.upgrades if u.component == component and u.is_viable}
+    for cluster in behind:
+        step = (current := cluster.version(component)).minor.plus(1)
+        while step < version.minor and step in coming:
+            step = step.plus(1)
+        if step < version.minor:
+            where = f"the control plane of cluster {cluster.name} is at {current}"
+            return f"{where}, and cannot skip a minor; start {step} first"
+    return ""
+
+
+def initial_version_for(stage: int, state: Upgrades) -> Version | None:
+    """Return the version at which to provision a new cluster of this stage."""
+    planes = (u for u in state.upgrades if u.component == "controlPlane" and not u.spec.clusters)
+    passed = [each.version for each in planes if each.is_viable and has_passed(each.status, stage)]
+    # With no upgrade to go by, the oldest version in this stage and the later ones is the safest.
+    running = [
+        cluster.version("controlPlane")
+        for cluster in _managed(state)
+        if cluster.member.stage >= stage and not state.unsoaked_upgrade(cluster, "controlPlane")
+    ]
+    return max([*passed, *sorted(running)[:1]], default=None)
+
+
+def _last_attempt(component: Component, version: Version, state: Upgrades) -> Upgrade | None:
+    """Return the last fleet-wide upgrade to this version or a later patch.
+
+    An obsolete one does not count, since a new cluster may need that version after all.
+    """
+    attempts = (
         each
         for each in state.upgrades
         if each.queue == (version.minor, component)
         and each.version >= version
         and not (each.status.state_reason in (*INTERRUPTED, OBSOLETE) or each.spec.clusters)
     )
-    return max(tries, key=lambda each: each.spec.number, default=None)
-
-
-def is_obsolete(upgrade: Upgrade, state: Upgrades) -> bool:
-    """It has changed nothing, and every cluster has gone past it."""
-    idle = not any(stage.start_time for stage in upgrade.status.stages)
-    return (
-        upgrade.spec.trigger == "AUTO"
-        and is_active(upgrade.status)
-        and idle
-        and bool(state.clusters)
-        and all(
-            cluster.desired and cluster.has(upgrade.component).minor > upgrade.version.minor
-            for cluster in state.clusters.values()
-        )
-    )
-
-
-def why_rejected(upgrade: Upgrade, state: Upgrades) -> str:
-    """Why a person's upgrade cannot start, if it cannot."""
-    version, component, chosen = upgrade.version, upgrade.component, upgrade.spec.clusters
-    if unknown := [name for name in chosen if name not in state.clusters]:
-        return f"spec.clusters: the sequence has no {some(unknown)}"
-    clusters = [cluster for cluster in _known(state) if not chosen or cluster.name in chosen]
-    behind = [
-        cluster
-        for cluster in clusters
-        if standing(cluster, component, version) is UpgradeState.BEHIND
-    ]
-    ahead = [cluster for cluster in clusters if _is_past(cluster, component, version)]
-    halted = (state.unsoaked_upgrade(cluster, component) for cluster in clusters)
-    again = any(each and each.version == version for each in halted)
-    if ahead and not behind and not again:
-        has = ahead[0].has(component)
-        return (
-            f"{version} would be a downgrade: cluster {ahead[0].name} has {has}; give a later one"
-        )
-    if later := _later_patch(upgrade, state):
-        hint = ", or cancel that one" if is_active(later.status) else ""
-        return f"{later.name} brings {later.version} already; give that or a later one{hint}"
-    if component == "nodes":
-        if behind and all(
-            state.standing(cluster, upgrade) is UpgradeState.NOT_APPLICABLE for cluster in behind
-        ):
-            return (
-                f"no control plane has reached {version}; start `--control-plane {version}` first"
-            )
-        return ""
-    coming = {
-        each.version.minor
-        for each in state.upgrades
-        if each.component == component and each.is_alive
-    }
-    for cluster in behind:
-        step = cluster.has(component).minor.plus(1)
-        while step < version.minor and step in coming:
-            step = step.plus(1)
-        if step < version.minor:
-            where = f"the {COMPONENT_NAMES[component]} of cluster {cluster.name} is at {cluster.has(component)}"
-            return f"{where}, and cannot skip a minor; start {step} first"
-    return ""
+    return max(attempts, key=lambda each: each.spec.number, default=None)
 
 
 def _later_patch(upgrade: Upgrade, state: Upgrades) -> Upgrade | None:
-    """A lane's last rollout replaces those in line, and is what joiners get. It must be newest."""
+    """A queue's last rollout must be its newest: it supersedes others, and new clusters get it."""
     for each in () if upgrade.spec.clusters else state.upgrades:
-        stays = each.is_alive and not (upgrade.spec.supersede and is_active(each.status))
-        other = stays and each.queue == upgrade.queue and not each.spec.clusters
-        if other and each.version.numbers > upgrade.version.numbers:
+        stays = each.is_viable and not (upgrade.spec.supersede and is_active(each.status))
+        competes = stays and each.queue == upgrade.queue and not each.spec.clusters
+        if competes and each.version.numbers > upgrade.version.numbers:
             return each
     return None
 
 
-def initial_version_for(stage: int, state: Upgrades) -> Version | None:
-    """What a cluster that is yet to be made starts at."""
-    passed = [
-        each.version
-        for each in state.upgrades
-        if each.component == "controlPlane"
-        and each.is_alive
-        and not each.spec.clusters
-        and has_passed(each.status, stage)
-    ]
-    # With no upgrade behind it, what this stage and the later ones run is the best proof there is.
-    running = [
-        cluster.has("controlPlane")
-        for cluster in _known(state)
-        if cluster.member.stage >= stage and not state.unsoaked_upgrade(cluster, "controlPlane")
-    ]
-    return max([*passed, *sorted(running)[:1]], default=None)
-
-
 def _is_past(cluster: ClusterVersions, component: Component, version: Version) -> bool:
-    return cluster.has(component).passes(version.cut(2 if cluster.vendor_format.minors_only else 3))
+    precision = 2 if cluster.vendor_format.minors_only else 3
+    return cluster.version(component).passes(version.cut(precision))
 
 
-def _known(state: Upgrades) -> Iterator[ClusterVersions]:
+def _managed(state: Upgrades) -> Iterator[ClusterVersions]:
+    """Yield the clusters that exist, have known versions, and are this sequence's to upgrade."""
     for cluster in state.clusters.values():
         exists = cluster.member.connectivity in (Connectivity.UP, Connectivity.DOWN)
         if exists and cluster.desired and not cluster.contested:
@@ -213,54 +191,40 @@ def _next_steps(
     cluster: ClusterVersions, available: Sequence[Version], state: Upgrades
 ) -> Iterator[tuple[Component, Version]]:
     def best(component: Component, among: list[Version]) -> Version | None:
+        newer = (v for v in among if cluster.compare(component, v) is UpgradeState.BEHIND)
         return max(
-            (
-                version
-                for version in among
-                if standing(cluster, component, version) is UpgradeState.BEHIND
-                and kind_of_step(cluster, component, version) in state.types
-            ),
-            default=None,
+            (v for v in newer if cluster.upgrade_type(component, v) in state.types), default=None
         )
 
-    if cluster.desired["controlPlane"].reached is None and not _has_failed(cluster, state):
+    reached = cluster.desired["controlPlane"].reached is not None
+    unsoaked = state.unsoaked_upgrade(cluster, "controlPlane")
+    if not reached and (not unsoaked or is_active(unsoaked.status)):
         return
-    has = cluster.has("controlPlane")
-    proven = cluster.desired["controlPlane"].reached is not None and not state.unsoaked_upgrade(
-        cluster, "controlPlane"
+    plane, soaked = cluster.version("controlPlane"), reached and not unsoaked
+    minor = best(
+        "controlPlane", [v for v in available if soaked and v.minor == plane.minor.plus(1)]
     )
-    minor = best("controlPlane", [v for v in available if proven and v.minor == has.minor.plus(1)])
     if minor:
         yield "controlPlane", minor
-    same = [v for v in available if v.minor == has.minor]
-    allowed = [
-        v
-        for v in available
-        if (target := cluster.vendor_format.of_target(v)) and has.reaches(target)
-    ]
-    lagging = "nodes" in cluster.reported and cluster.has("nodes").minor < has.minor
-    # Its nodes are to come to its minor, and every patch on offer is too new for them.
-    stranded = lagging and same and not any(v.minor == has.minor for v in allowed)
+    same, spell = [v for v in available if v.minor == plane.minor], cluster.vendor_format.of_target
+    allowed = [v for v in available if (target := spell(v)) and plane.reaches(target)]
+    lagging = "nodes" in cluster.reported and cluster.version("nodes").minor < plane.minor
+    # The nodes need the control plane's minor, but every available patch is newer than it is.
+    stranded = lagging and same and not any(v.minor == plane.minor for v in allowed)
     patch = best("controlPlane", same)
-    if patch and (stranded or not minor or _minor_is_far_off(cluster, minor, state)):
+    # A cluster that is about to leave its minor skips the patch.
+    if patch and (stranded or not minor or _is_delayed(cluster, minor, state)):
         yield "controlPlane", patch
     if stranded and not patch:
-        allowed.append(cluster.vendor_format.of_report(has))
-    if proven and (nodes := best("nodes", allowed)):
+        allowed.append(cluster.vendor_format.of_report(plane))
+    if soaked and (nodes := best("nodes", allowed)):
         yield "nodes", nodes
 
 
-def _has_failed(cluster: ClusterVersions, state: Upgrades) -> bool:
-    earlier = state.unsoaked_upgrade(cluster, "controlPlane")
-    return bool(earlier and not is_active(earlier.status))
-
-
-def _minor_is_far_off(cluster: ClusterVersions, minor: Version, state: Upgrades) -> bool:
-    """A cluster that is about to leave its minor is spared a patch of it."""
-    calendar, now = cluster.member.calendar, state.now
-    excluded = calendar.closure(now, "CONTROL_PLANE_MINOR") != calendar.closure(
-        now, "CONTROL_PLANE_PATCH"
-    )
-    tries = [each for each in state.upgrades if each.queue == (minor.minor, "controlPlane")]
-    tried = any(each.version >= minor for each in tries)
-    return excluded or (tried and all(each.needs_person for each in tries))
+def _is_delayed(cluster: ClusterVersions, minor: Version, state: Upgrades) -> bool:
+    """Whether the next minor waits for an exclusion or a user, where a patch would not."""
+    closure, now = cluster.member.calendar.closure, state.now
+    excluded = closure(now, "CONTROL_PLANE_MINOR") != closure(now, "CONTROL_PLANE_PATCH")
+    attempts = [each for each in state.upgrades if each.queue == (minor.minor, "controlPlane")]
+    attempted = any(each.version >= minor for each in attempts)
+    return excluded or (attempted and all(each.needs_person for each in attempts))

@@ -1,4 +1,4 @@
-"""From the objects to what is known of each cluster's versions. No I/O."""
+"""Reads each cluster's versions and health from the cached objects. No I/O."""
 
 import contextlib
 import re
@@ -8,37 +8,45 @@ from dataclasses import dataclass, replace
 from sealane.api import cluster as conditions
 from sealane.api.model import Json
 from sealane.api.rollout_sequence import RolloutSequenceSpec, UpgradeType
-from sealane.api.view import View, is_deleting
-from sealane.base.errors import TerminalError
-from sealane.base.key import key_of
+from sealane.api.view import Phase, View
+from sealane.base.errors import FieldError, TerminalError
+from sealane.base.key import Key, key_of
 from sealane.clusters.versions import JOINING
 from sealane.fleet.index import FleetIndex, owner_of, upgrades_lane
 from sealane.fleet.planner.model import ChildPhase, ClusterProgress
 from sealane.fleet.planner.progress import is_active, seconds
 from sealane.fleet.sequences.assignment import Assignment, ClusterView
-from sealane.fleet.upgrades.model import ALL_TYPES, COMPONENTS, ClusterVersions, Component, Upgrade
-from sealane.fleet.upgrades.record import DesiredVersions, read_desired, record_name
+from sealane.fleet.upgrades.model import (
+    ALL_TYPES,
+    COMPONENTS,
+    ClusterVersions,
+    Component,
+    DesiredVersions,
+    Upgrade,
+)
+from sealane.fleet.upgrades.record import read_desired, record_name
 from sealane.fleet.upgrades.skew_policy import Upgrades
 from sealane.fleet.upgrades.versions import VendorFormat, Version, parse_version, read_version
 
-AFTERMATH = 60.0
-"""How long after an upgrade what we deploy may still be finding its cluster again."""
+RECOVERY_TIME = 60.0
+"""How long deployables have to reconnect to their cluster after its upgrade."""
 
 
 @dataclass(frozen=True)
 class ReportedVersions:
-    """What one version of a Cluster says by itself."""
+    """What can be read from the Cluster object alone."""
 
     reported: Mapping[Component, Version]
     vendor_format: VendorFormat
     initial: Version | None
     unhealthy: Mapping[Component, ClusterProgress]
     invalid: str
+    """Why a version in its spec cannot be parsed."""
     nodes_hidden: str
-    """Why the version of its Nodes is unknown, if it is."""
+    """Why its Nodes cannot be listed."""
 
 
-def types_of(spec: RolloutSequenceSpec) -> list[UpgradeType]:
+def automatic_types(spec: RolloutSequenceSpec) -> list[UpgradeType]:
     scope = spec.auto_upgrade_config.rollout_creation_scope
     return [each for each in ALL_TYPES if scope is None or each in (scope.upgrade_types or ())]
 
@@ -47,19 +55,19 @@ def lists_versions(sequence: Json) -> bool:
     return bool({"availableVersions", "availableVersionsFrom"} & sequence["spec"].keys())
 
 
-def upgrades_by_itself(spec: RolloutSequenceSpec) -> bool:
-    return bool(types_of(spec) and (spec.available_versions or spec.available_versions_from))
+def upgrades_automatically(spec: RolloutSequenceSpec) -> bool:
+    return bool(automatic_types(spec) and (spec.available_versions or spec.available_versions_from))
 
 
 def parse_versions(texts: Iterable[str], field: str) -> list[Version]:
     try:
         return sorted(set(map(parse_version, texts)))
     except ValueError as error:
-        raise TerminalError(f"{field}: {error}", reason="InvalidVersion") from None
+        raise FieldError(field, str(error), reason="InvalidVersion") from None
 
 
 def parse_list(text: str, field: str) -> list[Version]:
-    """By lines or commas, or as a JSON or YAML list. A YAML parser would make 1.3 of 1.30."""
+    """Parse lines, commas, or a JSON or YAML list. A YAML parser would read 1.30 as 1.3."""
     bare = re.sub(r"#.*|^\s*-+(\s|$)", " ", text.removeprefix("\ufeff"), flags=re.MULTILINE)
     return parse_versions(re.findall(r"""[^\s,\[\]"']+""", bare), field)
 
@@ -68,174 +76,148 @@ def observe_upgrades(
     index: FleetIndex, sequence: Json, assignment: Assignment, now: float
 ) -> Upgrades:
     _, namespace, name = key_of(sequence)
-    rollouts = index.rollouts(namespace, upgrades_lane(name))
     upgrades = [
         Upgrade(each.name, each.spec, each.status)
-        for each in rollouts
-        if each.spec.number
-        and each.spec.version_upgrade
-        and read_version(each.spec.version_upgrade.desired_version)
+        for each in index.rollouts(namespace, upgrades_lane(name))
+        if each.spec.number and read_version(each.label)
     ]
     conflicts, clusters = conflicting_sequences(index, sequence), {}
-    watching = any(is_active(each.status) for each in upgrades)
+    active = any(is_active(each.status) for each in upgrades)
     for view, stage in assignment.placed:
-        known = reported_versions(index, view)
+        own = reported_versions(index, view)
         deployed = index.deployed_on(namespace, view.name) if upgrades else ()
-        degradation = _worst(index, deployed, now) if watching else None
+        worst = _least_healthy(index, deployed, now) if active else None
         clusters[view.name] = ClusterVersions(
             view.member(stage),
             desired_of(index, namespace, view.name),
-            known.reported,
-            known.vendor_format,
+            own.reported,
+            own.vendor_format,
             view.spec.max_node_skew,
-            known.nodes_hidden or known.invalid,
+            own.nodes_hidden or own.invalid,
             view.name in conflicts,
-            provisioner_progress(index, view, now),
-            {
-                c: found
-                for c in COMPONENTS
-                if (found := _graver(known.unhealthy.get(c), degradation))
-            },
+            _provisioner(index, view, now),
+            {c: found for c in COMPONENTS if (found := _worse(own.unhealthy.get(c), worst))},
             _releasing(index, deployed, now),
         )
-    return Upgrades(clusters, upgrades, types_of(assignment.spec), now)
+    return Upgrades(clusters, upgrades, automatic_types(assignment.spec), now, namespace=namespace)
 
 
 def conflicting_sequences(index: FleetIndex, sequence: Json) -> dict[str, str]:
-    """The clusters that another sequence upgrades, with that sequence's name."""
+    """Return the clusters that another sequence upgrades, each with that sequence's name."""
     _, namespace, name = key_of(sequence)
     claimed: dict[str, str] = {}
     for other, obj in index.all("RolloutSequence", namespace).items():
         if other != name and lists_versions(obj):
             with contextlib.suppress(TerminalError):
-                if upgrades_by_itself((theirs := index.assignment(obj)).spec):
+                if upgrades_automatically((theirs := index.assignment(obj)).spec):
                     claimed |= {view.name: other for view, _ in theirs.placed}
     return claimed
 
 
-def desired_of(index: FleetIndex, namespace: str, view: str) -> DesiredVersions:
-    record = index.all("ConfigMap", namespace).get(record_name(view))
-    return index.memo(record, read_desired) if record else {}
+def desired_of(index: FleetIndex, namespace: str, cluster: str) -> DesiredVersions:
+    config_map = index.all("ConfigMap", namespace).get(record_name(cluster))
+    return index.memo(config_map, read_desired) if config_map else {}
 
 
 def reported_versions(index: FleetIndex, view: ClusterView) -> ReportedVersions:
     return index.memo(view.obj, _read_reported)
 
 
-def provisioner_progress(
-    index: FleetIndex, view: ClusterView, now: float
-) -> ClusterProgress | None:
-    if (ref := view.spec.provisioned_by) is None:
-        return None
-    named = f"its provisionedBy, {ref.kind}/{ref.name}"
-    obj = index.all(ref.kind, key_of(view.obj).namespace).get(ref.name)
-    if obj is None:
-        return ClusterProgress(
-            0, ChildPhase.HELD, message=f"{named}, does not exist", needs_person=True
-        )
-    progress = index.child(obj).at(now)
-    if progress.suspended:
-        why = f"{named}, is suspended"
-        return replace(progress, phase=ChildPhase.HELD, message=why, needs_person=True)
-    return replace(progress, message=f"{named}: {progress.message}")
-
-
 def upgrading_clusters(
     index: FleetIndex, namespace: str, now: float
 ) -> dict[str, tuple[bool, float]]:
-    """The clusters in an upgrade or just out of one: whether it is still on, and until when."""
+    """Return the clusters in an upgrade (True) or recovering from one (False), and until when."""
     found = {}
-    for name, record in index.all("ConfigMap", namespace).items():
-        for wanted in index.memo(record, read_desired).values():
-            if wanted.is_under_way(now) and not _has_failed(index, record, now):
-                found[name.removesuffix(record_name(""))] = (True, wanted.deadline)
+    for name, config_map in index.all("ConfigMap", namespace).items():
+        cluster = name.removesuffix(record_name(""))
+        for wanted in index.memo(config_map, read_desired).values():
+            # Once the provisioner has failed nothing is upgrading, and a release may be the fix.
+            if wanted.is_under_way(now) and not _provisioner_failed(index, namespace, cluster, now):
+                found[cluster] = (True, wanted.deadline)
                 break
-            if wanted.reached and now < wanted.reached + AFTERMATH:
-                found[name.removesuffix(record_name(""))] = (False, wanted.reached + AFTERMATH)
+            if wanted.reached and now < wanted.reached + RECOVERY_TIME:
+                found[cluster] = (False, wanted.reached + RECOVERY_TIME)
     return found
 
 
-def _has_failed(index: FleetIndex, record: Json, now: float) -> bool:
-    """Then nothing is upgrading it any more, and the cure may be a release."""
-    _, namespace, name = key_of(record)
-    obj = index.all("Cluster", namespace).get(name.removesuffix(record_name("")))
-    provisioner = provisioner_progress(index, index.memo(obj, ClusterView), now) if obj else None
+def _provisioner(index: FleetIndex, view: ClusterView, now: float) -> ClusterProgress | None:
+    if (ref := view.spec.provisioned_by) is None:
+        return None
+    key = Key(ref.kind, key_of(view.obj).namespace, ref.name)
+    if (obj := index.get(key)) is None:
+        why = f"its provisionedBy, {key}, does not exist"
+        return ClusterProgress(0, ChildPhase.HELD, message=why, needs_person=True, object=key)
+    if (progress := index.child(obj).at(now)).suspended:
+        why = f"its provisionedBy, {key}, is suspended"
+        return replace(progress, phase=ChildPhase.HELD, message=why, needs_person=True)
+    return replace(progress, message=f"its provisionedBy, {key}: {progress.message}")
+
+
+def _provisioner_failed(index: FleetIndex, namespace: str, cluster: str, now: float) -> bool:
+    obj = index.all("Cluster", namespace).get(cluster)
+    provisioner = _provisioner(index, index.memo(obj, ClusterView), now) if obj else None
     return bool(provisioner and provisioner.phase is ChildPhase.FAILED)
 
 
 def _read_reported(obj: Json) -> ReportedVersions:
-    spec, status = ClusterView(obj).spec, obj.get("status") or {}
-    plane = read_version(status.get("controlPlaneVersion"))
-    nodes = min(filter(None, map(read_version, status.get("nodeVersions", ()))), default=None)
-    both: dict[Component, Version | None] = {"controlPlane": plane, "nodes": nodes}
-    builds, initial, invalid = list[Version](), list[Version](), ""
+    spec, view = ClusterView(obj).spec, View(obj)
+    plane = read_version(view.status.get("controlPlaneVersion"))
+    nodes = min(filter(None, map(read_version, view.status.get("nodeVersions", ()))), default=None)
+    builds, initial, invalid = list[Version](), None, ""
     try:
         builds = parse_versions(spec.available_versions, "spec.availableVersions")
-        initial = parse_versions(filter(None, [spec.initial_version]), "spec.initialVersion")
+        if spec.initial_version:
+            [initial] = parse_versions([spec.initial_version], "spec.initialVersion")
     except TerminalError as error:
         invalid = error.message
-    vendor = next((v.vendor for v in (plane, *builds, *initial) if v and v.vendor), "")
-    vendor_format = VendorFormat(
-        spec.minor_versions_only or bool(plane and plane.is_eks), (*builds,), vendor
-    )
+    vendor = next((v.vendor for v in (plane, *builds, initial) if v and v.vendor), "")
+    minors_only = spec.minor_versions_only or bool(plane and plane.is_eks)
     unhealthy: dict[Component, ClusterProgress] = {}
-    hidden = View(obj).is_true(conditions.NODES_HIDDEN)
-    if flag := hidden or View(obj).is_true(conditions.NODES_NOT_READY):
-        unhealthy["nodes"] = _ailment(flag)
-    if flag := View(obj).is_true(conditions.CONTROL_PLANE_NOT_READY):
-        unhealthy["nodes"] = unhealthy["controlPlane"] = _ailment(flag)
-    reported = {component: version for component, version in both.items() if version}
+    hidden = view.is_true(conditions.NODES_HIDDEN)
+    if condition := hidden or view.is_true(conditions.NODES_NOT_READY):
+        unhealthy["nodes"] = _from_condition(condition)
+    if condition := view.is_true(conditions.CONTROL_PLANE_NOT_READY):
+        unhealthy["nodes"] = unhealthy["controlPlane"] = _from_condition(condition)
+    reported = {
+        c: version for c, version in zip(COMPONENTS, (plane, nodes), strict=True) if version
+    }
+    vendor_format = VendorFormat(minors_only, tuple(builds), vendor)
     why = hidden["message"] if hidden else ""
-    return ReportedVersions(
-        reported, vendor_format, next(iter(initial), None), unhealthy, invalid, why
-    )
+    return ReportedVersions(reported, vendor_format, initial, unhealthy, invalid, why)
 
 
-def _ailment(flag: Json) -> ClusterProgress:
-    since = seconds(flag["lastTransitionTime"])
-    phase = ChildPhase.RERUNNING if flag.get("reason") == JOINING else ChildPhase.RUNNING
-    return ClusterProgress(0, phase, since=since, message=flag["message"])
+def _from_condition(condition: Json) -> ClusterProgress:
+    since = seconds(condition["lastTransitionTime"])
+    phase = ChildPhase.RERUNNING if condition.get("reason") == JOINING else ChildPhase.RUNNING
+    return ClusterProgress(0, phase, since=since, message=condition["message"])
 
 
-def _graver(
-    own: ClusterProgress | None, deployed: ClusterProgress | None
-) -> ClusterProgress | None:
+def _worse(own: ClusterProgress | None, deployed: ClusterProgress | None) -> ClusterProgress | None:
     return own if own and own.phase is ChildPhase.RUNNING else deployed or own
 
 
-def _worst(index: FleetIndex, deployed: Iterable[Json], now: float) -> ClusterProgress | None:
-    """One that ails or has failed stops the soak until the deadline. One at work delays its end.
+def _least_healthy(
+    index: FleetIndex, deployed: Iterable[Json], now: float
+) -> ClusterProgress | None:
+    """A degraded or failed deployable stops the soak. A busy one only delays the end of it.
 
-    It is not the upgrade's failure at once, since a bad release may be the cause, and be undone.
+    The upgrade fails only at the deadline, since the cause may be a bad release that gets undone.
     """
-    found = None
-    for obj in deployed:
-        child = index.child(obj)
-        progress = child.at(now)
-        if (
-            progress.suspended
-            or is_deleting(obj)
-            or progress.phase in (ChildPhase.READY, ChildPhase.HELD)
-        ):
+    busy = None
+    for child in map(index.child, deployed):
+        each = child.at(now)
+        if each.suspended or each.phase in (ChildPhase.READY, ChildPhase.HELD):
             continue
-        failed = progress.phase is ChildPhase.FAILED or View(obj).state in (
-            "Failed",
-            "Stalled",
-        )
-        failed = failed or child.ails
-        phase = ChildPhase.RUNNING if failed else ChildPhase.RERUNNING
-        if failed or found is None:
-            found = ClusterProgress(
-                0, phase, since=progress.since, message=f"{key_of(obj)}: {progress.message}"
-            )
-        if failed:
-            break
-    return found
+        message = f"{each.object}: {each.message}"
+        found = ClusterProgress(0, ChildPhase.RUNNING, 0, each.since, message, object=each.object)
+        if each.phase is ChildPhase.FAILED or child.phase.failed or child.phase is Phase.DEGRADED:
+            return found
+        busy = busy or replace(found, phase=ChildPhase.RERUNNING)
+    return busy
 
 
-def _releasing(index: FleetIndex, deployed: Iterable[Json], now: float) -> str:
-    for obj in filter(owner_of, deployed):
-        progress = index.child(obj).at(now)
-        if progress.phase is ChildPhase.RUNNING and not progress.suspended:
-            return str(key_of(obj))
-    return ""
+def _releasing(index: FleetIndex, deployed: Iterable[Json], now: float) -> Key | None:
+    children = (index.child(obj).at(now) for obj in filter(owner_of, deployed))
+    return next(
+        (c.object for c in children if c.phase is ChildPhase.RUNNING and not c.suspended), None
+    )

@@ -1,57 +1,51 @@
-"""How a cluster's orders change. They start at what is there, and never go down."""
+"""Updates a cluster's desired versions. They start at what it runs, and never go down."""
 
+from collections.abc import Container
 from dataclasses import replace
 
-from sealane.fleet.planner.model import ChildPhase, Connectivity
+from sealane.fleet.planner.model import ChildPhase
 from sealane.fleet.upgrades.model import (
     COMPONENTS,
     ClusterVersions,
-    Component,
     DesiredVersion,
+    DesiredVersions,
     Upgrade,
 )
-from sealane.fleet.upgrades.record import DesiredVersions
 from sealane.fleet.upgrades.versions import Version
 
 
 def initial_versions(cluster: ClusterVersions, start: Version | None) -> DesiredVersions:
-    """`start` is for a cluster that is yet to be made."""
+    """Use the reported versions, or `start` for a cluster that is not provisioned yet."""
     if plane := cluster.reported.get("controlPlane"):
-        found = {name: cluster.reported.get(name, plane) for name in COMPONENTS}
-        return {
-            name: DesiredVersion(cluster.vendor_format.of_report(version))
-            for name, version in found.items()
-        }
+        spell = cluster.vendor_format.of_report
+        return {c: DesiredVersion(spell(cluster.reported.get(c, plane))) for c in COMPONENTS}
     return dict.fromkeys(COMPONENTS, DesiredVersion(start)) if start else {}
 
 
 def observe_progress(
-    cluster: ClusterVersions, now: float, *, healthy: dict[Component, bool]
+    cluster: ClusterVersions, now: float, unhealthy: Container[str] = ()
 ) -> DesiredVersions:
-    """Notes what has arrived, and rises with a cluster that someone else has upgraded."""
-    desired, provisioner = dict(cluster.desired), cluster.provisioner
-    held = provisioner is not None and provisioner.phase is ChildPhase.HELD
+    """Record which versions have been reached, and follow an upgrade that someone else made."""
+    provisioner = cluster.provisioner.phase if cluster.provisioner else ChildPhase.READY
+    desired: DesiredVersions = {}
     for component, wanted in cluster.desired.items():
-        if not held:
-            desired[component] = wanted.resumed(now)
-        elif wanted.held is None and wanted.is_under_way(now):
-            desired[component] = replace(wanted, held=now)
-    for component, wanted in (
-        list(desired.items()) if cluster.member.connectivity is Connectivity.UP else ()
-    ):
+        if provisioner is not ChildPhase.HELD:
+            wanted = wanted.resumed(now)
+        elif wanted.held_since is None and wanted.is_under_way(now):
+            wanted = replace(wanted, held_since=now)
         reported = cluster.reported.get(component)
-        if wanted.reached is None:
+        if cluster.is_up and wanted.reached is None:
             arrived = reported.reaches(wanted.value) if reported else component == "nodes"
-            at_rest = provisioner is None or provisioner.phase is ChildPhase.READY
-            if arrived and at_rest and healthy[component]:
-                desired[component] = replace(wanted, reached=now)
-        elif reported and reported.passes(wanted.value):
-            desired[component] = replace(wanted, value=cluster.vendor_format.of_report(reported))
+            if arrived and provisioner is ChildPhase.READY and component not in unhealthy:
+                wanted = replace(wanted, reached=now)
+        elif cluster.is_up and reported and reported.passes(wanted.value):
+            wanted = replace(wanted, value=cluster.vendor_format.of_report(reported))
+        desired[component] = wanted
     return desired
 
 
 def renew_deadline(cluster: ClusterVersions, upgrade: Upgrade, now: float) -> DesiredVersions:
-    """A version that is started again has its whole deadline where it has yet to arrive."""
+    """Give a restarted upgrade its full deadline on a cluster that has yet to reach its version."""
     desired = dict(cluster.desired)
     wanted = desired.get(upgrade.component)
     if wanted and wanted.reached is None and wanted.upgrade == upgrade.version.text:
@@ -62,14 +56,12 @@ def renew_deadline(cluster: ClusterVersions, upgrade: Upgrade, now: float) -> De
 def request_upgrade(
     cluster: ClusterVersions, upgrade: Upgrade, now: float, deadline: float
 ) -> DesiredVersions:
-    value, desired = cluster.target(upgrade.component, upgrade.version), dict(cluster.desired)
-    assert value and not desired[upgrade.component].value.passes(value)
-    before = desired["controlPlane"].value
-    desired[upgrade.component] = DesiredVersion(
-        value, upgrade.version.text, now, now + deadline, None
-    )
+    component, desired = upgrade.component, dict(cluster.desired)
+    value = cluster.target(component, upgrade.version)
+    assert value and not desired[component].value.passes(value)
+    desired[component] = DesiredVersion(value, upgrade.version.text, now, now + deadline, None)
     lags = desired["nodes"].value.minor < value.minor.plus(-cluster.max_skew)
-    if upgrade.component == "controlPlane" and lags and "nodes" not in cluster.reported:
-        # There is no Node to upgrade, and one made later must not be too old to join.
-        desired["nodes"] = DesiredVersion(before)
+    if component == "controlPlane" and lags and "nodes" not in cluster.reported:
+        # There is no Node to upgrade, and one that is created later must not be too old to join.
+        desired["nodes"] = DesiredVersion(cluster.desired["controlPlane"].value)
     return desired

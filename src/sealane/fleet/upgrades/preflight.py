@@ -1,4 +1,4 @@
-"""Before a minor: is anything still using an API version that it removes?"""
+"""Checks, before a minor upgrade, whether anything uses an API version that it removes."""
 
 import asyncio
 import contextlib
@@ -22,19 +22,19 @@ from sealane.runtime.reader import Reader
 
 _METRIC = b"apiserver_requested_deprecated_apis{"
 _LABEL = re.compile(r'(\w+)="([^"\\]{0,253})"')
-_GOOD_FOR, _RETRY = 300.0, 30.0
+_TTL, _RETRY = 300.0, 30.0
 _AT_ONCE = 8
 
 
 @dataclass(frozen=True)
-class _Answer:
+class _Result:
     why: str
     needs_person: bool
     expires: float
 
 
 class Preflights:
-    """Of one sequence's clusters."""
+    """For one sequence's clusters."""
 
     def __init__(
         self,
@@ -46,22 +46,22 @@ class Preflights:
     ) -> None:
         self._mgr, self._targets, self._index = mgr, targets, index
         self._namespace, self._notify = namespace, notify
-        self._answers: dict[tuple[str, Minor], _Answer] = {}
-        self._asking: set[tuple[str, Minor]] = set()
+        self._results: dict[tuple[str, Minor], _Result] = {}
+        self._in_flight: set[tuple[str, Minor]] = set()
         self._semaphore = asyncio.Semaphore(_AT_ONCE)
 
     @property
     def busy(self) -> bool:
-        return bool(self._asking)
+        return bool(self._in_flight)
 
-    def ask(self, cluster: str, minor: Minor) -> tuple[str, bool] | None:
-        """Answers at once, and tells when the server has said more."""
+    def check(self, cluster: str, minor: Minor) -> tuple[str, bool] | None:
+        """Return the cached result, and fetch in the background if it is stale. See `Preflight`."""
         if found := preflight_deployed(self._index, self._namespace, cluster, minor):
             return found
-        known = self._answers.get((cluster, minor))
+        known = self._results.get((cluster, minor))
         stale = known is None or known.expires <= self._mgr.clock.monotonic()
-        if stale and (cluster, minor) not in self._asking:
-            self._asking.add((cluster, minor))
+        if stale and (cluster, minor) not in self._in_flight:
+            self._in_flight.add((cluster, minor))
             self._mgr.tasks.spawn(self._fetch(cluster, minor))
         if known and known.why:
             return known.why, known.needs_person
@@ -75,7 +75,7 @@ class Preflights:
             async with self._semaphore:
                 client = (await self._targets.route(reader, spec, Provider())).link
                 lines = await client.prober.lines("/metrics", _METRIC)
-            if used := requested(lines, minor):
+            if used := requested_apis(lines, minor):
                 why = (
                     f"{minor} removes {some(used, 3, 200)}, which something has requested since "
                     "its API server started; find that in the audit log, and restart the server"
@@ -86,13 +86,13 @@ class Preflights:
             cause = classify_error(error, reader.redactor).message
             why = f"its metrics cannot be read: {cause}{hint}"
         finally:
-            self._asking.discard((cluster, minor))
+            self._in_flight.discard((cluster, minor))
             self._mgr.tracker.keep_only(key, set())
         now = clock.monotonic()
-        if not self._asking:
-            self._answers = {k: a for k, a in self._answers.items() if a.expires > now - _GOOD_FOR}
-        expires = now + (_RETRY if why else _GOOD_FOR)
-        self._answers[cluster, minor] = _Answer(reader.redact(why), needs_person, expires)
+        if not self._in_flight:
+            self._results = {k: a for k, a in self._results.items() if a.expires > now - _TTL}
+        expires = now + (_RETRY if why else _TTL)
+        self._results[cluster, minor] = _Result(reader.redact(why), needs_person, expires)
         if why:
             clock.call_later(_RETRY, self._notify)
         self._notify()
@@ -101,7 +101,7 @@ class Preflights:
 def preflight_deployed(
     index: FleetIndex, namespace: str, cluster: str, minor: Minor
 ) -> tuple[str, bool] | None:
-    """The part of a preflight that needs no request: what we deploy there ourselves."""
+    """Check the inventories of our own deployables, which needs no request."""
     if used := list(deployed_uses(index.deployed_on(namespace, cluster), minor)):
         return f"{minor} removes the API of {some(used, 2, 300)}; move to a newer one", True
     return None
@@ -116,7 +116,7 @@ def deployed_uses(deployed: Iterable[Json], minor: Minor) -> Iterator[str]:
                 yield f"{entry['kind']} {where} ({entry['apiVersion']}) in {key_of(obj)}"
 
 
-def requested(lines: Iterable[str], minor: Minor) -> list[str]:
+def requested_apis(lines: Iterable[str], minor: Minor) -> list[str]:
     found = set()
     for line in lines:
         labels = dict(_LABEL.findall(line))

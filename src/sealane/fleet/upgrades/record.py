@@ -1,19 +1,16 @@
-"""The ConfigMap `<cluster>-versions`. Provisioners read its data; its annotation is our memory."""
+"""The ConfigMap `<cluster>-versions`. Provisioners read its data; an annotation holds our state."""
 
 import contextlib
 import json
 import math
-from collections.abc import Mapping
 
 from sealane.api.model import Json
 from sealane.fleet.planner.progress import seconds, stamp
-from sealane.fleet.upgrades.model import COMPONENTS, Component, DesiredVersion
+from sealane.fleet.upgrades.model import COMPONENTS, Component, DesiredVersion, DesiredVersions
 from sealane.fleet.upgrades.versions import parse_version, read_version
 
 LABEL = "sealane.dev/versions"
 ANNOTATION = "sealane.dev/orders"
-
-DesiredVersions = dict[Component, DesiredVersion]
 
 
 def record_name(cluster: str) -> str:
@@ -21,55 +18,52 @@ def record_name(cluster: str) -> str:
 
 
 def read_desired(obj: Json) -> DesiredVersions:
-    """An edit that lowers or spoils a value is not believed. Empty if nothing can be."""
+    """Ignore an edit that lowers or corrupts a value. Empty unless both components can be read."""
     desired: DesiredVersions = {}
     for component in COMPONENTS:
-        noted, given = _noted(obj, component), read_version((obj.get("data") or {}).get(component))
-        if given and (noted is None or given.passes(noted.value)):
-            noted = DesiredVersion(given)
-        if noted:
-            desired[component] = noted
+        saved, given = _decode(obj, component), read_version((obj.get("data") or {}).get(component))
+        if given and (saved is None or given.passes(saved.value)):
+            saved = DesiredVersion(given)
+        if saved:
+            desired[component] = saved
     return desired if len(desired) == len(COMPONENTS) else {}
 
 
-def _noted(obj: Json, component: Component) -> DesiredVersion | None:
-    with contextlib.suppress(ValueError, KeyError, TypeError, AttributeError):
-        note = json.loads(obj["metadata"]["annotations"][ANNOTATION])[component]
-        wanted = DesiredVersion(parse_version(note["value"]))
-        if "upgrade" not in note:
-            return wanted
-        written, deadline = seconds(note["written"]), seconds(note["deadline"])
-        reached = seconds(note["reached"]) if "reached" in note else None
-        held = seconds(note["held"]) if "held" in note else None
-        return DesiredVersion(wanted.value, str(note["upgrade"]), written, deadline, reached, held)
-    return None
-
-
-def as_config_map(
-    namespace: str, cluster: str, desired: Mapping[Component, DesiredVersion]
-) -> Json:
-    annotations = json.dumps({component: _note(wanted) for component, wanted in desired.items()})
+def as_config_map(namespace: str, cluster: str, desired: DesiredVersions) -> Json:
+    state = json.dumps({component: _encode(each) for component, each in desired.items()})
     metadata = {
         "name": record_name(cluster),
         "namespace": namespace,
         "labels": {LABEL: "true"},
-        "annotations": {ANNOTATION: annotations},
+        "annotations": {ANNOTATION: state},
     }
-    data = {component: wanted.value.text for component, wanted in desired.items()}
+    data = {component: each.value.text for component, each in desired.items()}
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}
 
 
-def is_up_to_date(obj: Json, wanted: Json) -> bool:
-    noted = (obj["metadata"].get("annotations") or {}).get(ANNOTATION)
+def is_up_to_date(obj: Json, desired: DesiredVersions) -> bool:
+    wanted, annotations = as_config_map("", "", desired), obj["metadata"].get("annotations") or {}
     same_data = wanted["data"].items() <= (obj.get("data") or {}).items()
-    return bool(same_data and noted == wanted["metadata"]["annotations"][ANNOTATION])
+    return bool(same_data and wanted["metadata"]["annotations"].items() <= annotations.items())
 
 
-def _note(wanted: DesiredVersion) -> dict[str, str]:
-    note = {"value": wanted.value.text}
+def _encode(wanted: DesiredVersion) -> dict[str, str]:
+    entry = {"value": wanted.value.text}
     if wanted.upgrade:
-        note["upgrade"], note["written"] = wanted.upgrade, stamp(wanted.written)
-        note["deadline"] = stamp(math.ceil(wanted.deadline))
-        note |= {} if wanted.reached is None else {"reached": stamp(wanted.reached)}
-        note |= {} if wanted.held is None else {"held": stamp(wanted.held)}
-    return note
+        entry["upgrade"], entry["written"] = wanted.upgrade, stamp(wanted.written)
+        entry["deadline"] = stamp(math.ceil(wanted.deadline))
+        entry |= {} if wanted.reached is None else {"reached": stamp(wanted.reached)}
+        entry |= {} if wanted.held_since is None else {"held": stamp(wanted.held_since)}
+    return entry
+
+
+def _decode(obj: Json, component: Component) -> DesiredVersion | None:
+    with contextlib.suppress(ValueError, KeyError, TypeError, AttributeError):
+        entry = json.loads(obj["metadata"]["annotations"][ANNOTATION])[component]
+        value = parse_version(entry["value"])
+        if "upgrade" not in entry:
+            return DesiredVersion(value)
+        written, deadline = seconds(entry["written"]), seconds(entry["deadline"])
+        reached, held = (seconds(entry[k]) if k in entry else None for k in ("reached", "held"))
+        return DesiredVersion(value, str(entry["upgrade"]), written, deadline, reached, held)
+    return None

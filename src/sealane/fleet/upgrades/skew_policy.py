@@ -1,17 +1,17 @@
-"""Upgrades as the planner sees them: Kubernetes' rules of order and skew become obstacles."""
+"""Presents upgrades to the planner. Kubernetes' rules on order and version skew become Blockers."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from sealane.api.rollout_sequence import UpgradeType
+from sealane.base.key import Key
 from sealane.fleet.planner.model import (
     Blocker,
     CheckResult,
     ChildPhase,
     ClusterProgress,
     Connectivity,
-    LazyMapping,
     Member,
     PlannedRollout,
     RolloutQueue,
@@ -26,8 +26,6 @@ from sealane.fleet.upgrades.model import (
     Preflight,
     Upgrade,
     UpgradeState,
-    kind_of_step,
-    standing,
 )
 from sealane.fleet.upgrades.versions import Minor
 
@@ -40,184 +38,161 @@ def queue_name(queue: tuple[Minor, Component]) -> str:
 
 @dataclass
 class Upgrades:
-    """All of one sequence's, at one moment."""
+    """One sequence's clusters and upgrades, at one moment."""
 
     clusters: Mapping[str, ClusterVersions]
     upgrades: Sequence[Upgrade]
     types: Collection[UpgradeType]
-    """Those that the sequence now starts by itself."""
+    """The types that the sequence starts automatically."""
     now: float
-    preflight: Preflight = lambda name, minor: None
+    preflight: Preflight = lambda cluster, minor: None
     fault: str = ""
-    """What is wrong with the versions on offer."""
+    """What is wrong with the available versions. It blocks automatic upgrades."""
     check_results: Mapping[str, Mapping[str, CheckResult]] = field(default_factory=dict)
     degraded_since: Mapping[tuple[str, Component], float] = field(default_factory=dict)
-    """By cluster and component, since when one that had arrived has been seen to be unhealthy."""
+    """By cluster and component, when it was first seen unhealthy after reaching its version."""
+    namespace: str = ""
 
     def queues(self) -> list[RolloutQueue]:
-        """Older minors first, and the control plane before its nodes."""
+        """Return older minors first, and each control plane before its nodes."""
         members = [self._member(cluster) for cluster in self.clusters.values()]
-        # Every lane sees every upgrade in flight, as they share a stage's concurrency.
+        # Every queue sees every upgrade in flight, since they share a stage's concurrency.
         in_flight = {
-            cluster.name: self._slot(cluster, component, 0)
+            cluster.name: self._progress(cluster, component, 0)
             for cluster in self.clusters.values()
             for component, wanted in cluster.desired.items()
             if wanted.reached is None
         }
-        found = []
-        for queue in sorted({upgrade.queue for upgrade in self.upgrades}):
-            rollouts = [self._run(each) for each in self.upgrades if each.queue == queue]
-            found.append(
-                RolloutQueue(
-                    queue_name(queue),
-                    rollouts,
-                    members,
-                    in_flight,
-                    upgrades=True,
-                    deadline=DEADLINE,
-                )
-            )
-        return found
+        new_queue = partial(RolloutQueue, upgrades=True, deadline=DEADLINE)
+        return [
+            new_queue(queue_name(queue), self._rollouts(queue), members, in_flight)
+            for queue in sorted({upgrade.queue for upgrade in self.upgrades})
+        ]
 
-    def standing(self, cluster: ClusterVersions, upgrade: Upgrade) -> UpgradeState:
+    def state_of(self, cluster: ClusterVersions, upgrade: Upgrade) -> UpgradeState:
+        """Like `ClusterVersions.compare`, but it also applies the upgrade's scope."""
         if not cluster.desired:
             return UpgradeState.NOT_APPLICABLE if cluster.contested else UpgradeState.BEHIND
         component, version = upgrade.component, upgrade.version
-        found = standing(cluster, component, version)
-        if found is not UpgradeState.BEHIND:
-            return found
-        step = kind_of_step(cluster, component, version)
-        # A narrower scope leaves a rollout under way alone, but brings no joiner after it.
-        lapsed = upgrade.spec.trigger == "AUTO" and not is_active(upgrade.status)
-        if step not in upgrade.types or (lapsed and step not in self.types):
+        if (state := cluster.compare(component, version)) is not UpgradeState.BEHIND:
+            return state
+        type = cluster.upgrade_type(component, version)
+        # Narrowing the scope spares an active rollout, but no cluster catches up to a finished one.
+        finished = upgrade.spec.trigger == "AUTO" and not is_active(upgrade.status)
+        if type not in upgrade.types or (finished and type not in self.types):
             return UpgradeState.NOT_APPLICABLE
-        if component == "nodes" and not self._nodes_may_go(cluster, upgrade):
-            return found if self._awaited(cluster, upgrade) else UpgradeState.NOT_APPLICABLE
-        return found
+        if component == "nodes" and not self._nodes_may_upgrade(cluster, upgrade):
+            return state if self._plane_upgrade(cluster, upgrade) else UpgradeState.NOT_APPLICABLE
+        return state
 
     def unsoaked_upgrade(self, cluster: ClusterVersions, component: Component) -> Upgrade | None:
-        """The rollout that brought its version, unless that version has passed its stage."""
+        """Return the rollout that set the cluster's version, until that has passed its stage."""
         wanted, stage = cluster.desired[component], cluster.member.stage
         queue = (wanted.value.minor, component)
         same = [each for each in self.upgrades if each.queue == queue and each.is_for(cluster)]
-        brought = [each for each in same if each.version.text == wanted.upgrade]
-        if not brought or any(
-            each.version >= brought[0].version and has_passed(each.status, stage) for each in same
+        setters = [each for each in same if each.version.text == wanted.upgrade]
+        if not setters or any(
+            each.version >= setters[0].version and has_passed(each.status, stage) for each in same
         ):
             return None
-        return max(brought, key=lambda each: each.spec.number)
+        return max(setters, key=lambda each: each.spec.number)
 
     def left_behind(self) -> dict[str, str]:
-        """Clusters that need a person to catch up, and have no rollout under way to say so."""
+        """Return the clusters that need a user's help to catch up to a completed upgrade."""
         done = [u for u in self.upgrades if u.status.state == "COMPLETED" and not u.spec.clusters]
         newest = {each.queue: each for each in sorted(done, key=lambda each: each.spec.number)}
         found: dict[str, str] = {}
         for _, upgrade in sorted(newest.items()):
-            for cluster in self.clusters.values():
-                behind = (
-                    cluster.member.connectivity is Connectivity.UP
-                    and self.standing(cluster, upgrade) is UpgradeState.BEHIND
-                )
-                if behind and (held := self._obstacle(upgrade, cluster.name)) and held.needs_person:
-                    found.setdefault(cluster.name, held.message)
+            for name, cluster in self.clusters.items():
+                behind = cluster.is_up and self.state_of(cluster, upgrade) is UpgradeState.BEHIND
+                if behind and (blocker := self._blocker(upgrade, name)) and blocker.needs_person:
+                    found.setdefault(name, blocker.message)
         return found
 
-    def _member(self, cluster: ClusterVersions) -> Member:
-        """An API server's absence during an upgrade is no failure until the deadline."""
-        away = any(
-            wanted.resumed(self.now).is_under_way(self.now) for wanted in cluster.desired.values()
-        )
-        down = cluster.member.connectivity is Connectivity.DOWN
-        return (
-            replace(cluster.member, connectivity=Connectivity.UP)
-            if away and down
-            else cluster.member
-        )
+    def _key(self, upgrade: Upgrade | None) -> Key | None:
+        return Key("Rollout", self.namespace, upgrade.name) if upgrade else None
 
-    def _run(self, upgrade: Upgrade) -> PlannedRollout:
-        return PlannedRollout(
-            upgrade.name,
-            upgrade.spec,
-            upgrade.status,
-            f"{COMPONENT_NAMES[upgrade.component]} {upgrade.version}",
-            LazyMapping(partial(self._obstacle, upgrade)),
-            self.check_results.get(upgrade.name, {}),
-            progress=LazyMapping(partial(self._slot_for, upgrade)),
-            change=partial(self._change, upgrade),
-        )
+    def _member(self, cluster: ClusterVersions) -> Member:
+        """An API server that is down during its upgrade counts as up, until the deadline."""
+        member, now = cluster.member, self.now
+        upgrading = any(each.resumed(now).is_under_way(now) for each in cluster.desired.values())
+        excused = upgrading and member.connectivity is Connectivity.DOWN
+        return replace(member, connectivity=Connectivity.UP) if excused else member
+
+    def _rollouts(self, queue: tuple[Minor, Component]) -> list[PlannedRollout]:
+        return [
+            PlannedRollout(
+                upgrade.name,
+                upgrade.spec,
+                upgrade.status,
+                f"{COMPONENT_NAMES[upgrade.component]} {upgrade.version}",
+                partial(self._blocker, upgrade),
+                self.check_results.get(upgrade.name, {}),
+                partial(self._progress_with, upgrade),
+                partial(self._change, upgrade),
+            )
+            for upgrade in self.upgrades
+            if upgrade.queue == queue
+        ]
 
     def _change(self, upgrade: Upgrade, name: str) -> UpgradeType:
-        return kind_of_step(self.clusters[name], upgrade.component, upgrade.version)
+        return self.clusters[name].upgrade_type(upgrade.component, upgrade.version)
 
-    def _slot_for(self, upgrade: Upgrade, name: str) -> ClusterProgress | None:
-        cluster, number = self.clusters[name], upgrade.spec.number
-        match self.standing(cluster, upgrade):
+    def _progress_with(self, upgrade: Upgrade, name: str) -> ClusterProgress | None:
+        cluster, number, component = self.clusters[name], upgrade.spec.number, upgrade.component
+        match self.state_of(cluster, upgrade):
             case UpgradeState.BEHIND:
                 return None
             case UpgradeState.NOT_APPLICABLE:
                 return ClusterProgress(number + 1, ChildPhase.READY)
-        progress = self._slot(cluster, upgrade.component, number)
-        if is_active(upgrade.status) and cluster.is_degraded(upgrade.component):
-            progress = replace(
-                progress, since=max(progress.since, self._began(upgrade, cluster.member.stage))
-            )
+        progress = self._progress(cluster, component, number)
+        if is_active(upgrade.status) and cluster.is_degraded(component):
+            # No deadline runs in a stage that the rollout has yet to start.
+            stages, index = upgrade.status.stages, cluster.member.stage
+            began = index < len(stages) and (stages[index].start_time or stages[index].end_time)
+            since = max(progress.since, seconds(began) if began else self.now)
+            progress = replace(progress, since=since)
         target = cluster.vendor_format.of_target(upgrade.version)
-        request_upgrade = cluster.desired[upgrade.component].upgrade == upgrade.version.text
-        capped = request_upgrade and target and not cluster.has(upgrade.component).reaches(target)
-        # Nodes that were held to an earlier patch are no canary for this one.
-        is_proof = cluster.member.stage or upgrade.component != "nodes" or not capped
-        return progress if is_proof else replace(progress, deploys=False)
+        requested = cluster.desired[component].upgrade == upgrade.version.text
+        capped = requested and target and not cluster.version(component).reaches(target)
+        # Nodes that were capped at an earlier patch are no canary for this one.
+        untested = capped and component == "nodes" and not cluster.member.stage
+        return replace(progress, deploys=False) if untested else progress
 
-    def _began(self, upgrade: Upgrade, index: int) -> float:
-        """No deadline runs in a stage that the rollout has yet to start on."""
-        stages = upgrade.status.stages
-        time = index < len(stages) and (stages[index].start_time or stages[index].end_time)
-        return seconds(time) if time else self.now
+    def _progress(self, cluster: ClusterVersions, part: Component, number: int) -> ClusterProgress:
+        wanted, provisioner = cluster.desired[part], cluster.provisioner
+        reported, degraded = cluster.reported.get(part), cluster.degraded.get(part)
+        first_seen = self.degraded_since.get((cluster.name, part))
+        since = first_seen or wanted.reached or wanted.resumed(self.now).written
+        busy = provisioner if provisioner and provisioner.phase is not ChildPhase.READY else None
+        phase, cause = ChildPhase.RUNNING, busy
+        if wanted.reached is None and busy and busy.phase in _STOPPED:
+            stopped = ClusterProgress(number, busy.phase, wanted.written, since, busy.message)
+            return replace(stopped, needs_person=busy.needs_person, object=busy.object)
+        if not cluster.is_up:
+            message, cause = f"its API server is unreachable: {cluster.member.error}", None
+        elif part == "nodes" and not reported:
+            message = degraded.message if degraded else f"it has no Nodes to report {wanted.value}"
+        elif not (reported and reported.reaches(wanted.value)):
+            subject = "nodes report" if part == "nodes" else "control plane reports"
+            message = f"its {subject} {reported or 'no version'}, not {wanted.value}"
+        elif wanted.reached is None:
+            cause = degraded or busy
+            message = cause.message if cause else "finishing"
+        elif degraded:
+            phase, message, cause = degraded.phase, degraded.message, degraded
+            since = first_seen or max(since, degraded.since)
+        else:
+            return ClusterProgress(number, ChildPhase.READY, wanted.written, since)
+        object = (cause and cause.object) or Key("Cluster", self.namespace, cluster.name)
+        return ClusterProgress(number, phase, wanted.written, since, message, object=object)
 
-    def _slot(self, cluster: ClusterVersions, component: Component, number: int) -> ClusterProgress:
-        wanted, provisioner = cluster.desired[component], cluster.provisioner
-        lapse = self.degraded_since.get((cluster.name, component))
-        since = lapse or wanted.reached or wanted.resumed(self.now).written
-        progress = ClusterProgress(number, ChildPhase.RUNNING, wanted.written, since)
-        reported = cluster.reported.get(component)
-        degradation = cluster.degraded.get(component)
-        if wanted.reached is None and provisioner and provisioner.phase in _STOPPED:
-            progress = replace(
-                progress, phase=provisioner.phase, needs_person=provisioner.needs_person
-            )
-            return replace(progress, message=provisioner.message)
-        if cluster.member.connectivity is not Connectivity.UP:
-            return replace(progress, message=f"its API server is away: {cluster.member.error}")
-        if component == "nodes" and not reported:
-            why = (
-                degradation.message if degradation else f"it has no Nodes to report {wanted.value}"
-            )
-            return replace(progress, message=why)
-        if not (reported and reported.reaches(wanted.value)):
-            shows = f"report {reported}" if reported else "report no version"
-            if component == "controlPlane":
-                shows = shows.replace("report", "reports")
-            return replace(
-                progress, message=f"its {COMPONENT_NAMES[component]} {shows}, not {wanted.value}"
-            )
-        if wanted.reached is None:
-            cause = degradation or (
-                provisioner if provisioner and provisioner.phase is not ChildPhase.READY else None
-            )
-            return replace(progress, message=cause.message if cause else "finishing")
-        if degradation:
-            since = lapse or max(since, degradation.since)
-            return replace(
-                progress, phase=degradation.phase, message=degradation.message, since=since
-            )
-        return replace(progress, phase=ChildPhase.READY)
+    def _plane_upgrade(self, cluster: ClusterVersions, nodes: Upgrade) -> Upgrade | None:
+        """Return the control plane upgrade that these nodes wait for, even if it has halted.
 
-    def _awaited(self, cluster: ClusterVersions, nodes: Upgrade) -> Upgrade | None:
-        """The rollout that is to bring the control plane far enough, or was until it halted.
-
-        Never one of a later minor: that may be waiting for these very nodes.
+        It is never one of a later minor, which may itself be waiting for these nodes.
         """
-        arrived = cluster.has("controlPlane").minor >= nodes.version.minor
+        arrived = cluster.version("controlPlane").minor >= nodes.version.minor
         found = [
             each
             for each in self.upgrades
@@ -225,140 +200,124 @@ class Upgrades:
             and each.status.state_reason != SUPERSEDED
             and (each.version >= nodes.version or not arrived)
             and each.is_for(cluster)
-            and self.standing(cluster, each) is UpgradeState.BEHIND
+            and self.state_of(cluster, each) is UpgradeState.BEHIND
         ]
-        return max(found, key=lambda each: (each.is_alive, each.spec.number), default=None)
+        return max(found, key=lambda each: (each.is_viable, each.spec.number), default=None)
 
-    def _nodes_may_go(self, cluster: ClusterVersions, nodes: Upgrade) -> bool:
-        """A kubelet is never newer than its API server.
+    def _nodes_may_upgrade(self, cluster: ClusterVersions, nodes: Upgrade) -> bool:
+        """A kubelet must never be newer than its API server.
 
-        If no patch is coming for that, nodes of an older minor take the one that it has.
+        If no patch is coming for the API server, nodes of an older minor take the one that it has.
         """
-        plane, version = cluster.has("controlPlane"), nodes.version
+        plane, version = cluster.version("controlPlane"), nodes.version
         if plane.reaches(cluster.vendor_format.of_target(version) or version.cut(2)):
             return True
-        lagging = cluster.has("nodes").minor < plane.minor == version.minor
-        return lagging and not ((patch := self._awaited(cluster, nodes)) and patch.is_alive)
+        lagging = cluster.version("nodes").minor < plane.minor == version.minor
+        return lagging and not ((patch := self._plane_upgrade(cluster, nodes)) and patch.is_viable)
 
-    def _obstacle(self, upgrade: Upgrade, name: str) -> Blocker | None:
-        cluster, component = self.clusters[name], upgrade.component
+    def _blocker(self, upgrade: Upgrade, name: str) -> Blocker | None:
+        cluster = self.clusters[name]
         if self.fault and upgrade.spec.trigger == "AUTO":
             return Blocker("Versions", self.fault, needs_person=True)
         if cluster.problem:
             return Blocker("HeldBack", cluster.problem, needs_person=True)
         if not cluster.desired:
             return Blocker("Preparing", "its version is not known yet")
-        if standing(cluster, component, upgrade.version) is not UpgradeState.BEHIND:
+        if cluster.compare(upgrade.component, upgrade.version) is not UpgradeState.BEHIND:
             return None
         if cluster.vendor_format.of_target(upgrade.version) is None:
             why = f"its spec.availableVersions has no build of {upgrade.version.cut(3)}; add one"
             return Blocker("HeldBack", why, needs_person=True, permanent=True)
-        return (
-            self._skew(cluster, upgrade)
-            or self._turn(cluster, upgrade)
-            or self._preflight(cluster, upgrade)
-        )
+        blocker = self._skew(cluster, upgrade) or self._one_at_a_time(cluster, upgrade)
+        return blocker or self._preflight(cluster, upgrade)
 
     def _skew(self, cluster: ClusterVersions, upgrade: Upgrade) -> Blocker | None:
-        wanted, minor = upgrade.version, upgrade.version.minor
+        minor = upgrade.version.minor
         if upgrade.component == "nodes":
-            if self._nodes_may_go(cluster, upgrade):
+            if self._nodes_may_upgrade(cluster, upgrade):
                 return None
-            plane = self._awaited(cluster, upgrade)
-            why = f"its control plane must reach {wanted} first"
-            if plane and not plane.is_alive:
+            plane = self._plane_upgrade(cluster, upgrade)
+            why = f"its control plane must reach {upgrade.version} first"
+            if plane and not plane.is_viable:
                 why += f", but {plane.name} is {plane.status.state}; start its version again"
-            return Blocker("Skew", why, needs_person=bool(plane and plane.needs_person))
-        rollouts = cluster.reported.get("controlPlane") or cluster.has("controlPlane")
-        if (step := rollouts.minor.plus(1)) < minor:
-            why = f"its control plane is at {rollouts}, and must take {step} first"
-            if self._is_coming(cluster, "controlPlane", step, step):
-                return Blocker("Skew", why)
-            return Blocker("Skew", f"{why}; see that a rollout brings it", needs_person=True)
+            return Blocker("Skew", why, bool(plane and plane.needs_person), object=self._key(plane))
+        current = cluster.reported.get("controlPlane") or cluster.version("controlPlane")
         nodes, oldest = cluster.reported.get("nodes"), minor.plus(-cluster.max_skew)
-        if rollouts.minor < minor and nodes and nodes.minor < oldest:
+        if (step := current.minor.plus(1)) < minor:
+            why = f"its control plane is at {current}, and must take {step} first"
+            coming = self._coming(cluster, "controlPlane", step, step)
+            hint = "see that a rollout brings it"
+        elif current.minor < minor and nodes and nodes.minor < oldest:
             why = f"its nodes are at {nodes}, and must reach {oldest} before {minor} can start"
-            if self._is_coming(cluster, "nodes", oldest, rollouts.minor):
-                return Blocker("Skew", why)
+            coming = self._coming(cluster, "nodes", oldest, current.minor)
             hint = "upgrade them, or raise its spec.maxNodeSkew"
-            return Blocker("Skew", f"{why}; {hint}", needs_person=True)
+        else:
+            return None
+        if coming:
+            return Blocker("Skew", why, object=self._key(coming))
+        return Blocker("Skew", f"{why}; {hint}", needs_person=True)
+
+    def _coming(
+        self, cluster: ClusterVersions, component: Component, lowest: Minor, highest: Minor
+    ) -> Upgrade | None:
+        """Return a rollout that leads the cluster to one of these minors with no user's help."""
+        unattended = [each for each in self.upgrades if not each.needs_person]
+        for each in unattended:
+            fits = each.component == component and lowest <= each.version.minor <= highest
+            applies = fits and each.is_for(cluster)
+            if applies and self.state_of(cluster, each) is not UpgradeState.NOT_APPLICABLE:
+                return each
+        # The next step is created only once the control plane's last upgrade has soaked.
+        automatic = ("NODE_MINOR" if component == "nodes" else "CONTROL_PLANE_MINOR") in self.types
+        for each in unattended if automatic else ():
+            fits = each.component == "controlPlane" and each.version.minor <= highest
+            if (
+                fits
+                and is_active(each.status)
+                and not has_passed(each.status, cluster.member.stage)
+            ):
+                return each
         return None
 
-    def _is_coming(
-        self, cluster: ClusterVersions, component: Component, lowest: Minor, highest: Minor
-    ) -> bool:
-        """Whether one of those minors will reach it with no person's help."""
-        if any(
-            each.component == component
-            and lowest <= each.version.minor <= highest
-            and each.is_for(cluster)
-            and not each.needs_person
-            and self.standing(cluster, each) is not UpgradeState.NOT_APPLICABLE
-            for each in self.upgrades
-        ):
-            return True
-        # The next step is proposed only when the control plane's last one has soaked.
-        step = "NODE_MINOR" if component == "nodes" else "CONTROL_PLANE_MINOR"
-        return step in self.types and any(
-            each.component == "controlPlane"
-            and each.version.minor <= highest
-            and is_active(each.status)
-            and not (each.needs_person or has_passed(each.status, cluster.member.stage))
-            for each in self.upgrades
-        )
-
-    def _turn(self, cluster: ClusterVersions, upgrade: Upgrade) -> Blocker | None:
-        """One change at a time, and each step only on top of one that has soaked."""
+    def _one_at_a_time(self, cluster: ClusterVersions, upgrade: Upgrade) -> Blocker | None:
+        """Allow one change on a cluster at a time, and each step only after the last has soaked."""
+        provisioner = cluster.provisioner
+        failed = bool(provisioner and provisioner.phase is ChildPhase.FAILED)
         for component in COMPONENTS:
             wanted = cluster.desired[component]
-            failed = cluster.provisioner and cluster.provisioner.phase is ChildPhase.FAILED
-            a_fix = component == upgrade.component and wanted.value.minor == upgrade.version.minor
-            if wanted.reached is None and not (a_fix and (failed or self.now >= wanted.deadline)):
+            queue = wanted.value.minor, component
+            is_fix = queue == upgrade.queue and (failed or self.now >= wanted.deadline)
+            if wanted.reached is None and not is_fix:
+                why = f"its {COMPONENT_NAMES[component]} must first reach {wanted.value}"
+                return Blocker("Busy", why, object=provisioner.object if provisioner else None)
+            if queue < upgrade.queue and (earlier := self.unsoaked_upgrade(cluster, component)):
+                why = f"{earlier.name} must pass this stage first"
+                if not is_active(earlier.status):
+                    why += f", but is {earlier.status.state}; start its version again"
                 return Blocker(
-                    "Busy", f"its {COMPONENT_NAMES[component]} must first reach {wanted.value}"
+                    "EarlierUpgrade", why, earlier.needs_person, object=self._key(earlier)
                 )
-            if (wanted.value.minor, component) < upgrade.queue and (
-                earlier := self.unsoaked_upgrade(cluster, component)
-            ):
-                over = not is_active(earlier.status)
-                hint = f", but is {earlier.status.state}; start its version again" if over else ""
-                why = f"{earlier.name} must pass this stage first{hint}"
-                return Blocker("EarlierUpgrade", why, needs_person=earlier.needs_person)
-        if cluster.releasing:
-            return Blocker("Busy", f"{cluster.releasing} is taking a release")
-        provisioner, fixing = (
-            cluster.provisioner,
-            cluster.desired[upgrade.component].reached is None,
-        )
-        if (
-            provisioner
-            and not fixing
-            and (provisioner.suspended or provisioner.phase is not ChildPhase.READY)
-        ):
-            stuck = provisioner.suspended or provisioner.phase is ChildPhase.FAILED
-            return Blocker("Provisioner", provisioner.message, needs_person=stuck)
+        if child := cluster.releasing:
+            return Blocker("Busy", f"{child} is taking a release", object=child)
+        fixing = cluster.desired[upgrade.component].reached is None
+        if provisioner and not fixing and provisioner.phase is not ChildPhase.READY:
+            stuck = provisioner.suspended or failed
+            return Blocker("Provisioner", provisioner.message, stuck, object=provisioner.object)
         return None
 
     def _preflight(self, cluster: ClusterVersions, upgrade: Upgrade) -> Blocker | None:
-        spec, step = upgrade.spec, kind_of_step(cluster, upgrade.component, upgrade.version)
-        # After a failed minor, a patch of it is what takes the cluster there. One whose API server
-        # is away cannot be asked, and that patch may be its cure.
-        rollouts = (
-            cluster.reported.get("controlPlane")
-            if cluster.member.connectivity is Connectivity.UP
-            else None
-        )
-        crosses = (
-            step == "CONTROL_PLANE_PATCH" and rollouts and rollouts.minor < upgrade.version.minor
-        )
-        if not (step == "CONTROL_PLANE_MINOR" or crosses) or cluster.name in spec.waived_clusters:
+        spec, minor = upgrade.spec, upgrade.version.minor
+        type = cluster.upgrade_type(upgrade.component, upgrade.version)
+        # After a failed minor upgrade, a patch is what crosses the minor. An API server that is
+        # down cannot be checked, and that patch may be its fix.
+        current = cluster.reported.get("controlPlane") if cluster.is_up else None
+        crosses = type == "CONTROL_PLANE_PATCH" and current and current.minor < minor
+        if not (type == "CONTROL_PLANE_MINOR" or crosses) or cluster.name in spec.waived_clusters:
             return None
-        if not spec.ignore_maintenance and cluster.member.calendar.closure(self.now, step):
-            return None  # It is asked when its window opens.
-        if found := self.preflight(cluster.name, upgrade.version.minor):
-            why, needs_person = found
-            hint = f", or run `sealane rollout approve {upgrade.name} --waive {cluster.name}`"
-            return Blocker(
-                "Preflight", why + (hint if needs_person else ""), needs_person=needs_person
-            )
-        return None
+        if not spec.ignore_maintenance and cluster.member.calendar.closure(self.now, type):
+            return None  # The check runs when the window opens.
+        if not (found := self.preflight(cluster.name, minor)):
+            return None
+        why, needs_person = found
+        hint = f", or run `sealane rollout approve {upgrade.name} --waive {cluster.name}`"
+        return Blocker("Preflight", why + (hint if needs_person else ""), needs_person)

@@ -1,13 +1,11 @@
-"""One sequence's upgrades: their records, their Rollouts, and what the sequence says of them."""
+"""Reconciles one sequence's upgrades: the version ConfigMaps, the Rollouts, and their status."""
 
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from sealane.api.kinds import ROLLOUT
-from sealane.api.model import Json
-from sealane.api.rollout import VersionUpgrade
+from sealane.api.model import Json, ObjectRef
 from sealane.api.rollout_sequence import RolloutSequenceSpec, RolloutSequenceStatus
 from sealane.base.aio import gather_or_cancel
 from sealane.base.duration import parse_duration
@@ -15,215 +13,182 @@ from sealane.base.errors import SealaneError, TerminalError
 from sealane.base.key import Key
 from sealane.base.text import name_first, some
 from sealane.clusters.connections import Targets
-from sealane.fleet.context import FleetDeps
+from sealane.fleet.deps import ROLLOUTS, FleetDeps
 from sealane.fleet.index import RolloutView, upgrades_lane
-from sealane.fleet.planner import progress
 from sealane.fleet.planner.model import Connectivity, Write
+from sealane.fleet.planner.progress import is_active
 from sealane.fleet.releases import retention
 from sealane.fleet.sequences.assignment import Assignment
 from sealane.fleet.upgrades import available_versions, cluster_versions
+from sealane.fleet.upgrades.available_versions import OBSOLETE, Fault
+from sealane.fleet.upgrades.cluster_versions import parse_list, parse_versions, reported_versions
+from sealane.fleet.upgrades.configmap_writer import RETRY, ConfigMapWriter
 from sealane.fleet.upgrades.desired_versions import renew_deadline, request_upgrade
-from sealane.fleet.upgrades.model import (
-    COMPONENT_NAMES,
-    DEADLINE,
-    ClusterVersions,
-    Component,
-    Upgrade,
-)
+from sealane.fleet.upgrades.model import COMPONENT_NAMES, DEADLINE, Component, Upgrade
 from sealane.fleet.upgrades.preflight import Preflights
-from sealane.fleet.upgrades.records import RETRY, ConfigMapWriter
 from sealane.fleet.upgrades.skew_policy import Upgrades, queue_name
 from sealane.fleet.upgrades.versions import Version
-from sealane.kube.resources import CONFIG_MAPS, Resource
+from sealane.kube.resources import CONFIG_MAPS
 from sealane.runtime.context import ObjectContext
 from sealane.runtime.reader import Reader
 
 BLOCKED = "UpgradesBlocked"
-_POLL, _POLL_AILING, _POLLS_A_SECOND, _HISTORY = 3.0, 60.0, 30, 10
-_ROLLOUTS = Resource.of(ROLLOUT)
+_POLL_UPGRADING, _POLL_DEGRADED, _POLLS_A_SECOND, _HISTORY = 3.0, 60.0, 30, 10
+_WHY_NO_VERSION = {
+    Connectivity.PROVISIONING: "it has no version to start at; set its spec.initialVersion",
+    Connectivity.DOWN: "it must answer before its version can be recorded",
+    Connectivity.UP: "its API server reports no version that can be read",
+}
 
-Owner = ObjectContext[RolloutSequenceStatus]
-
-
-async def read_available(reader: Reader, spec: RolloutSequenceSpec) -> list[Version]:
-    found = cluster_versions.parse_versions(spec.available_versions, "spec.availableVersions")
-    if ref := spec.available_versions_from:
-        at = "spec.availableVersionsFrom"
-        found += cluster_versions.parse_list(
-            await reader.value(CONFIG_MAPS, ref.name, ref.key, at), at
-        )
-    return sorted(set(found))
+SequenceContext = ObjectContext[RolloutSequenceStatus]
 
 
 class Upgrader:
     def __init__(self, deps: FleetDeps, targets: Targets, key: Key) -> None:
         self._deps, self._mgr, self._index, self._key = deps, deps.mgr, deps.index, key
         self._config_maps = ConfigMapWriter(deps, key.namespace)
-        requeue_at = partial(self._mgr.queues.enqueue, key)
-        self.preflights = Preflights(self._mgr, targets, self._index, key.namespace, requeue_at)
-        self._polled_at, self._surveyed_at = dict[float, float](), 0
-        self._lapses: dict[tuple[str, Component], float] = {}
-        self._has_looked = False
-        self._idle_at: object = None
-        self._blocked: available_versions.Fault = ("", "")
+        enqueue = partial(self._mgr.queues.enqueue, key)
+        self.preflights = Preflights(self._mgr, targets, self._index, key.namespace, enqueue)
+        self._polled_at, self._observed_changes = dict[float, float](), 0
+        self._degraded_since: dict[tuple[str, Component], float] = {}
+        self._has_refreshed, self._blocked = False, Fault("", "")
+        self._idle_changes: list[int] | None = None
+        """The index's change counts when there was last nothing to do."""
 
-    def rollouts(self) -> list[RolloutView]:
-        return self._index.rollouts(self._key.namespace, upgrades_lane(self._key.name))
-
-    async def prepare(self, owner: Owner, assignment: Assignment) -> Upgrades | None:
-        """All that comes before a decision. None if there is no upgrade to decide."""
-        spec = assignment.spec
-        in_use = spec.available_versions or spec.available_versions_from or self.rollouts()
-        moment = [self._index.changes[kind] for kind in ("RolloutSequence", "Cluster", "ConfigMap")]
-        if not in_use and moment == self._idle_at:
-            owner.set_condition(
-                BLOCKED, *self._blocked
-            )  # The pass that found it may have failed to save.
+    async def prepare(self, ctx: SequenceContext, assignment: Assignment) -> Upgrades | None:
+        """Do all that comes before the planner. Return None if there is no upgrade to plan."""
+        spec, config_maps = assignment.spec, self._config_maps
+        in_use = spec.available_versions or spec.available_versions_from or self._rollouts()
+        changes = [
+            self._index.changes[kind] for kind in ("RolloutSequence", "Cluster", "ConfigMap")
+        ]
+        if not in_use and changes == self._idle_changes:
+            _set_blocked(ctx, self._blocked)  # The last reconcile may have failed to save it.
             return None
         available, fault = list[Version](), None
         try:
-            available = await read_available(owner.reader, spec)
+            available = await _read_available(ctx.reader, spec)
         except SealaneError as error:
-            fault = error.reason, error.message
-            owner.reader.requeue_after(RETRY)
-        state = self._survey(owner.obj, assignment)
-        if await self._look_at_overdue(state):
-            assignment = self._index.assignment(owner.obj)
-            state = self._survey(owner.obj, assignment)
-        if await self._config_maps.sync(state, {c.name: c for c, _ in assignment.placed}):
-            state = self._survey(owner.obj, assignment)
-        fault = fault or self._invalid(assignment) or available_versions.fault_of(available, state)
-        state.fault = fault[1] if fault else ""
-        if await self._start_and_end(owner, available, state):
-            state = replace(self._survey(owner.obj, assignment), fault=state.fault)
-        self._describe(owner, assignment, state, fault)
-        self._watch_closely(owner.reader, state)
-        if self._config_maps.in_the_way:
-            owner.reader.requeue_after(RETRY)
-        open_orders = (
-            o.reached is None for s in state.clusters.values() for o in s.desired.values()
-        )
-        self._idle_at = (
-            None if in_use or self._config_maps.in_the_way or any(open_orders) else moment
-        )
-        return state if self.rollouts() else None
+            fault = Fault(error.reason, error.message, error.blocked_by)
+            ctx.reader.requeue_after(RETRY)
+        state = self._observe(ctx.obj, assignment)
+        if await self._refresh_overdue(state):
+            assignment = self._index.assignment(ctx.obj)
+            state = self._observe(ctx.obj, assignment)
+        if await config_maps.sync(state, {c.name: c for c, _ in assignment.placed}):
+            state = self._observe(ctx.obj, assignment)
+        own = {c.name: reported_versions(self._index, c) for c, _ in assignment.placed}
+        invalid = {name: each.invalid for name, each in own.items() if each.invalid}
+        fault = fault or self._fault("InvalidVersion", invalid)
+        fault = fault or available_versions.fault_of(available, state)
+        state.fault = fault.message if fault else ""
+        if await self._update_rollouts(ctx, available, state):
+            state = replace(self._observe(ctx.obj, assignment), fault=state.fault)
+        _set_versions(ctx.status, state.upgrades)
+        self._blocked = fault or self._cluster_fault(ctx.obj, assignment, state)
+        _set_blocked(ctx, self._blocked)
+        self._poll_clusters(ctx.reader, state)
+        if config_maps.errors:
+            ctx.reader.requeue_after(RETRY)
+        pending = (d.reached is None for c in state.clusters.values() for d in c.desired.values())
+        self._idle_changes = None if in_use or config_maps.errors or any(pending) else changes
+        return state if self._rollouts() else None
 
-    def bypass_cache(self, sequence: Json, earlier: Upgrades, now: float) -> Upgrades:
-        """Objects may have changed while `prepare` was writing, and a decision needs one moment."""
-        if self._index.changes.total() == self._surveyed_at:
+    def refresh(self, sequence: Json, earlier: Upgrades, now: float) -> Upgrades:
+        """Observe again if objects changed during `prepare`. The planner needs one snapshot."""
+        if self._index.changes.total() == self._observed_changes:
             return replace(earlier, now=now)
-        state = self._survey(sequence, self._index.assignment(sequence))
+        state = self._observe(sequence, self._index.assignment(sequence))
         return replace(state, fault=earlier.fault, now=now)
 
     async def write(self, writes: Sequence[Write], state: Upgrades, assignment: Assignment) -> None:
         numbered = {(queue_name(each.queue), each.spec.number): each for each in state.upgrades}
-        steps = []
+        calls = []
         for write in writes:
-            cluster = state.clusters[write.cluster]
+            cluster, upgrade = state.clusters[write.cluster], numbered[write.queue, write.number]
             limit = assignment.spec.stages[cluster.member.stage].deadline
             deadline = parse_duration(limit) if limit else DEADLINE
-            desired = request_upgrade(
-                cluster, numbered[write.queue, write.number], state.now, deadline
-            )
-            steps.append(self._config_maps.write(cluster, desired))
-        await gather_or_cancel(*steps)
+            desired = request_upgrade(cluster, upgrade, state.now, deadline)
+            calls.append(self._config_maps.write(cluster, desired))
+        await gather_or_cancel(*calls)
 
-    def _survey(self, sequence: Json, assignment: Assignment) -> Upgrades:
-        self._surveyed_at = self._index.changes.total()
-        state = cluster_versions.observe_upgrades(
-            self._index, sequence, assignment, self._mgr.clock.now().timestamp()
-        )
-        found = dict(state.clusters)
-        for name, why in self._config_maps.in_the_way.items():
-            if name in found:
-                found[name] = replace(found[name], problem=why)
-        # No object tells when a lapse began: a Node has no such time, and each retry has its own.
-        self._lapses = {
-            (cluster.name, component): self._lapses.get((cluster.name, component), state.now)
-            for cluster in _watched(state)
+    def _rollouts(self) -> list[RolloutView]:
+        return self._index.rollouts(self._key.namespace, upgrades_lane(self._key.name))
+
+    def _observe(self, sequence: Json, assignment: Assignment) -> Upgrades:
+        self._observed_changes, now = self._index.changes.total(), self._mgr.clock.now().timestamp()
+        state = cluster_versions.observe_upgrades(self._index, sequence, assignment, now)
+        clusters = dict(state.clusters)
+        for name in clusters.keys() & self._config_maps.errors.keys():
+            clusters[name] = replace(clusters[name], problem=self._config_maps.errors[name][0])
+        # No object says when a cluster degraded: a Node has no such time, and each retry resets it.
+        self._degraded_since = {
+            (name, component): self._degraded_since.get((name, component), now)
+            for name, cluster in (clusters.items() if _any_active(state) else ())
             for component in cluster.desired
             if cluster.is_degraded(component)
         }
-        return replace(
-            state, clusters=found, preflight=self.preflights.ask, degraded_since=self._lapses
-        )
+        state.preflight, state.degraded_since = self.preflights.check, self._degraded_since
+        return replace(state, clusters=clusters)
 
-    async def _look_at_overdue(self, state: Upgrades) -> bool:
-        """Once: a Cluster's status is as old as the operator's absence, and must fail nothing."""
+    async def _refresh_overdue(self, state: Upgrades) -> bool:
+        """After a restart, refresh overdue Clusters once, so that stale status fails no upgrade."""
+        first = not self._has_refreshed and _any_active(state)
         overdue = [
-            Key("Cluster", self._key.namespace, cluster.name)
-            for cluster in (() if self._has_looked else _watched(state))
-            if any(o.reached is None and o.deadline <= state.now for o in cluster.desired.values())
+            Key("Cluster", self._key.namespace, name)
+            for name, cluster in (state.clusters.items() if first else ())
+            if any(d.reached is None and d.deadline <= state.now for d in cluster.desired.values())
         ]
         await gather_or_cancel(*map(self._mgr.queues.force_refresh, overdue))
-        self._has_looked = True
+        self._has_refreshed = True
         return bool(overdue)
 
-    def _invalid(self, assignment: Assignment) -> available_versions.Fault | None:
-        found = {
-            c.name: why
-            for c, _ in assignment.placed
-            if (why := cluster_versions.reported_versions(self._index, c).invalid)
-        }
-        return ("InvalidVersion", name_first(found)) if found else None
-
-    def _is_changing(self, state: Upgrades) -> list[str]:
-        return [
-            name
-            for name, cluster in state.clusters.items()
-            if any(wanted.is_under_way(state.now) for wanted in cluster.desired.values())
+    def _poll_clusters(self, reader: Reader, state: Upgrades) -> None:
+        """Refresh upgrading and degraded Clusters more often than their own `interval`."""
+        clusters, now = state.clusters.values(), self._mgr.clock.monotonic()
+        upgrading = [
+            c for c in clusters if any(d.is_under_way(state.now) for d in c.desired.values())
         ]
+        watched = [c for c in clusters if c.is_up] if _any_active(state) else []
+        degraded = [c for c in watched if c.degraded or any(map(c.is_degraded, c.desired))]
+        for interval, group in ((_POLL_UPGRADING, upgrading), (_POLL_DEGRADED, degraded)):
+            if not group:
+                continue
+            every = max(interval, len(group) / _POLLS_A_SECOND)
+            if now >= self._polled_at.get(interval, -math.inf) + every:
+                self._polled_at[interval] = now
+                for cluster in group:
+                    key = Key("Cluster", self._key.namespace, cluster.name)
+                    self._mgr.queues.enqueue(key, refresh=True)
+            reader.requeue_after(self._polled_at[interval] + every - now)
 
-    def _watch_closely(self, reader: Reader, state: Upgrades) -> None:
-        """A Cluster's own `interval` is for quiet times."""
-        ailing = [
-            cluster.name
-            for cluster in _watched(state)
-            if cluster.member.connectivity is Connectivity.UP
-            and (cluster.degraded or any(map(cluster.is_degraded, cluster.desired)))
-        ]
-        self._poll(reader, self._is_changing(state), _POLL)
-        self._poll(reader, ailing, _POLL_AILING)
-
-    def _poll(self, reader: Reader, cluster_views: Sequence[str], pace: float) -> None:
-        if not cluster_views:
-            return
-        now, every = self._mgr.clock.monotonic(), max(pace, len(cluster_views) / _POLLS_A_SECOND)
-        if now >= self._polled_at.get(pace, -math.inf) + every:
-            self._polled_at[pace] = now
-            for name in cluster_views:
-                self._mgr.queues.enqueue(Key("Cluster", self._key.namespace, name), refresh=True)
-        reader.requeue_after(self._polled_at[pace] + every - now)
-
-    async def _start_and_end(self, owner: Owner, available: list[Version], state: Upgrades) -> bool:
-        requests = [
-            r for r in self.rollouts() if not r.spec.number and progress.is_active(r.status)
-        ]
+    async def _update_rollouts(
+        self, ctx: SequenceContext, available: list[Version], state: Upgrades
+    ) -> bool:
+        """Admit, create, cancel and prune Rollouts. Return whether `state` is now stale."""
+        requests = [r for r in self._rollouts() if not r.spec.number and is_active(r.status)]
         unknown = any(
-            cluster.member.connectivity is Connectivity.UNKNOWN
-            for cluster in state.clusters.values()
+            c.member.connectivity is Connectivity.UNKNOWN for c in state.clusters.values()
         )
         if requests and not unknown:
-            await self._admit(owner, requests[0], available, state)
-            owner.reader.requeue_after(0)
+            await self._admit(ctx, requests[0], available, state)
+            ctx.reader.requeue_after(0)
             return True
-        wanted = [] if unknown else available_versions.due_upgrades(available, state)
-        for component, version in wanted:
-            await self._create(owner, component, version, state)
-        obsolete = {
-            each.name for each in state.upgrades if available_versions.is_obsolete(each, state)
-        }
-        for rollout in self.rollouts():
-            if rollout.name in obsolete:
+        due = [] if unknown else available_versions.due_upgrades(available, state)
+        for component, version in due:
+            await self._create(ctx, component, version, state)
+        obsolete = {u.name for u in state.upgrades if available_versions.is_obsolete(u, state)}
+        for each in self._rollouts():
+            if each.name in obsolete:
                 await self._deps.reporter.end(
-                    rollout, "CANCELLED", available_versions.OBSOLETE, "every cluster is past it"
+                    each, "CANCELLED", OBSOLETE, "every cluster is past it"
                 )
-        for rollout in _surplus(self.rollouts(), state.upgrades):
-            await retention.delete(self._mgr, _ROLLOUTS, rollout.obj)
-        return bool(wanted or obsolete)
+        for each in _expired(self._rollouts(), state.upgrades):
+            await retention.delete(self._mgr, ROLLOUTS, each.obj)
+        return bool(due or obsolete)
 
     async def _create(
-        self, owner: Owner, component: Component, version: Version, state: Upgrades
+        self, ctx: SequenceContext, component: Component, version: Version, state: Upgrades
     ) -> None:
         number, spec = self._next_number(), available_versions.auto_spec(component, version, state)
         spec |= {"number": number, "sequenceRef": {"name": self._key.name}}
@@ -232,125 +197,100 @@ class Upgrader:
             spec["paused"] = True
         name = f"{self._key.name[:200]}-{COMPONENT_NAMES[component].replace(' ', '-')}-{number}"
         while name in self._index.all("Rollout", self._key.namespace):
-            name += "x"  # A person has given it to one of theirs.
-        labels = self._mgr.shard.labels_of(owner.obj)
-        metadata = {"name": name, "namespace": self._key.namespace, "labels": labels}
-        body = {"apiVersion": ROLLOUT.api_version, "kind": ROLLOUT.kind, "metadata": metadata}
-        await self._mgr.cache.wait_for(
-            await self._mgr.client.create(_ROLLOUTS, body | {"spec": spec})
-        )
-        owner.event("RolloutCreated", f"created Rollout {name}, for {version}")
+            name += "x"  # A user's Rollout has the name.
+        await self._deps.create_rollout(ctx.obj, name, spec, {})
+        ctx.event("RolloutCreated", f"created Rollout {name}, for {version}")
 
     async def _admit(
-        self, owner: Owner, request: RolloutView, available: list[Version], state: Upgrades
+        self, ctx: SequenceContext, request: RolloutView, available: list[Version], state: Upgrades
     ) -> None:
-        asked, end = request.spec.version_upgrade, partial(self._deps.reporter.end, request)
-        assert asked
+        """Validate a user's upgrade, and give it a number and a full version."""
+        reporter, wanted = self._deps.reporter, request.spec.version_upgrade
+        assert wanted
         if request.spec.cancelled:
-            return await end("CANCELLED", "Cancelled", "cancelled by a person")
+            return await reporter.cancel(request)
         try:
-            [version] = cluster_versions.parse_versions(
-                [asked.desired_version], "spec.versionUpgrade"
-            )
-            version = available_versions.expand_version(version, available)
-            upgrade: VersionUpgrade = asked.model_copy(update={"desired_version": version.text})
-            spec = request.spec.model_copy(update={"version_upgrade": upgrade})
-            admitted = Upgrade(request.name, spec, request.status)
-            if why := available_versions.why_rejected(admitted, state):
-                raise TerminalError(why)
+            [short] = parse_versions([wanted.desired_version], "spec.versionUpgrade")
         except TerminalError as error:
-            return await end("FAILED", "NotStarted", f"could not start: {error}")
-        for cluster in filter(admitted.is_for, state.clusters.values()):
-            if (desired := renew_deadline(cluster, admitted, state.now)) != cluster.desired:
+            return await reporter.reject(request, error.message)
+        version = available_versions.expand_version(short, available)
+        wanted = wanted.model_copy(update={"desired_version": version.text})
+        spec = request.spec.model_copy(update={"version_upgrade": wanted})
+        upgrade = Upgrade(request.name, spec, request.status)
+        if why := available_versions.why_rejected(upgrade, state):
+            return await reporter.reject(request, why)
+        for cluster in filter(upgrade.is_for, state.clusters.values()):
+            if (desired := renew_deadline(cluster, upgrade, state.now)) != cluster.desired:
                 await self._config_maps.write(cluster, desired)
-        metadata = {"labels": self._mgr.shard.labels_of(owner.obj)}
-        patch = {
-            "metadata": metadata,
-            "spec": {"versionUpgrade": upgrade.dump(), "number": self._next_number()},
-        }
-        where = (self._key.namespace, request.name)
-        return await self._mgr.cache.wait_for(
-            await self._mgr.client.patch(_ROLLOUTS, *where, patch)
-        )
+        fields = {"versionUpgrade": wanted.dump(), "number": self._next_number()}
+        return await self._deps.patch_rollout(ctx.obj, request.name, fields, {})
 
     def _next_number(self) -> int:
-        return max((each.spec.number for each in self.rollouts()), default=0) + 1
+        return max((each.spec.number for each in self._rollouts()), default=0) + 1
 
-    def _describe(
-        self,
-        owner: Owner,
-        assignment: Assignment,
-        state: Upgrades,
-        fault: available_versions.Fault | None,
-    ) -> None:
-        status = owner.status
-        status.target_control_plane_version = _newest(state.upgrades, "controlPlane", done=False)
-        status.target_node_version = _newest(state.upgrades, "nodes", done=False)
-        status.last_qualified_control_plane_version = _newest(
-            state.upgrades, "controlPlane", done=True
-        )
-        status.last_qualified_node_version = _newest(state.upgrades, "nodes", done=True)
-        upgrading = cluster_versions.upgrades_by_itself(assignment.spec) or any(
-            progress.is_active(each.status) for each in state.upgrades
-        )
-        contested = [
-            name for name, cluster in state.clusters.items() if cluster.contested and upgrading
-        ]
-        if contested and not fault:
-            other = cluster_versions.conflicting_sequences(self._index, owner.obj).get(
+    def _cluster_fault(self, sequence: Json, assignment: Assignment, state: Upgrades) -> Fault:
+        upgrading = cluster_versions.upgrades_automatically(assignment.spec) or _any_active(state)
+        if upgrading and (contested := [n for n, c in state.clusters.items() if c.contested]):
+            other = cluster_versions.conflicting_sequences(self._index, sequence).get(
                 contested[0], ""
             )
-            fault = (
-                "ClusterClaimedTwice",
+            message = (
                 f"{some(contested)} also belongs to RolloutSequence {other}, so neither upgrades "
-                "it; take it out of one, or give one an empty upgradeTypes",
+                "it; take it out of one, or give one an empty upgradeTypes"
             )
-        waiting = {
-            view.name: cluster.problem or _UNRECORDED[view.connectivity]
+            return Fault("ClusterClaimedTwice", message, self._key._replace(name=other))
+        unrecorded = {
+            view.name: cluster.problem or _WHY_NO_VERSION[view.connectivity]
             for view, _ in assignment.placed
             if not (cluster := state.clusters[view.name]).desired
             and view.connectivity is not Connectivity.UNKNOWN
             and (view.spec.provisioned_by or (upgrading and cluster.problem))
         }
-        if not fault and (held := state.left_behind()):
-            fault = "LeftBehind", name_first(held)
-        reason, message = self._blocked = fault or ("NoVersions", name_first(waiting))
-        known = status.condition(BLOCKED)
-        if message and not (known and known.message == owner.reader.redact(message)):
-            owner.event(reason, message, warning=True)
-        owner.set_condition(BLOCKED, reason, message)
+        fault = self._fault("LeftBehind", state.left_behind())
+        return fault or self._fault("NoVersions", unrecorded) or Fault("", "")
+
+    def _fault(self, reason: str, by_cluster: dict[str, str]) -> Fault | None:
+        first = Key("Cluster", self._key.namespace, min(by_cluster, default=""))
+        return Fault(reason, name_first(by_cluster), first) if by_cluster else None
 
 
-_UNRECORDED = {
-    Connectivity.PROVISIONING: "it has no version to start at; set its spec.initialVersion",
-    Connectivity.DOWN: "it must answer before its version can be recorded",
-    Connectivity.UP: "its API server reports no version that can be read",
-}
+async def _read_available(reader: Reader, spec: RolloutSequenceSpec) -> list[Version]:
+    found = parse_versions(spec.available_versions, "spec.availableVersions")
+    if ref := spec.available_versions_from:
+        at = "spec.availableVersionsFrom"
+        found += parse_list(await reader.value(CONFIG_MAPS, ref.name, ref.key, at), at)
+    return sorted(set(found))
 
 
-def _watched(state: Upgrades) -> Iterable[ClusterVersions]:
-    """Health counts only while some upgrade is under way."""
-    active = any(progress.is_active(each.status) for each in state.upgrades)
-    return state.clusters.values() if active else ()
+def _any_active(state: Upgrades) -> bool:
+    return any(is_active(each.status) for each in state.upgrades)
 
 
-def _newest(upgrades: Iterable[Upgrade], component: Component, *, done: bool) -> str:
-    states = ("COMPLETED",) if done else ("COMPLETED", "RUNNING", "PAUSED", "FAILED", None)
-    versions = [
-        each.version
-        for each in upgrades
-        if each.component == component and each.status.state in states and not each.spec.clusters
-    ]
-    return str(max(versions, default=""))
+def _set_blocked(ctx: SequenceContext, fault: Fault) -> None:
+    known = ctx.status.condition(BLOCKED)
+    if fault.message and not (known and known.message == ctx.reader.redact(fault.message)):
+        ctx.event(fault.reason, fault.message, warning=True)
+    ctx.set_condition(BLOCKED, fault.reason, fault.message)
+    ctx.status.blocked_by = ObjectRef.of(fault.object)
 
 
-def _surplus(rollouts: Sequence[RolloutView], upgrades: Sequence[Upgrade]) -> list[RolloutView]:
-    """Each minor keeps its highest, so that it is not tried again, and its last good one."""
-    whole = sorted(
-        (u for u in upgrades if not u.spec.clusters), key=lambda u: (u.version, u.spec.number)
-    )
-    kept = {(each.queue, False): each.name for each in whole}
-    kept |= {(each.queue, True): each.name for each in whole if each.status.state == "COMPLETED"}
-    finished = [each for each in rollouts if not progress.is_active(each.status)]
-    finished.sort(key=lambda r: (r.obj["metadata"]["creationTimestamp"], r.spec.number))
+def _set_versions(status: RolloutSequenceStatus, upgrades: Sequence[Upgrade]) -> None:
+    def newest(among: Iterable[Upgrade], component: Component) -> str:
+        return str(max((each.version for each in among if each.component == component), default=""))
+
+    started = [u for u in upgrades if u.status.state != "CANCELLED" and not u.spec.clusters]
+    completed = [each for each in started if each.status.state == "COMPLETED"]
+    status.target_control_plane_version = newest(started, "controlPlane")
+    status.target_node_version = newest(started, "nodes")
+    status.last_qualified_control_plane_version = newest(completed, "controlPlane")
+    status.last_qualified_node_version = newest(completed, "nodes")
+
+
+def _expired(rollouts: Sequence[RolloutView], upgrades: Sequence[Upgrade]) -> list[RolloutView]:
+    """Each queue keeps its last completed Rollout, and its highest so that it is not retried."""
+    fleet_wide = [each for each in upgrades if not each.spec.clusters]
+    fleet_wide.sort(key=lambda each: (each.version, each.spec.number))
+    kept = {(each.queue, False): each.name for each in fleet_wide}
+    kept |= {(u.queue, True): u.name for u in fleet_wide if u.status.state == "COMPLETED"}
+    finished = retention.finished(rollouts)
     return [each for each in finished[:-_HISTORY] if each.name not in kept.values()]

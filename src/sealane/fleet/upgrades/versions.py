@@ -13,7 +13,7 @@ _FORM = re.compile(
     r"(?:(?<=[0-9])(?P<suffix>-gke\.(?P<build>[0-9]{1,12})"
     r"|(?!-gke)[-+][0-9A-Za-z][-+.0-9A-Za-z]{0,40}))?"
 )
-# These are part of what a provisioner must be told. Other suffixes are only ever reported.
+# A provisioner needs these suffixes. Others appear only in what a cluster reports.
 _VENDOR = re.compile(r"[-+](gke|k3s|rke2|k0s)")
 
 
@@ -52,14 +52,15 @@ class Version:
         return "-eks-" in self.text
 
     def cut(self, parts: int) -> "Version":
-        """To a minor (2) or a patch (3), in no vendor's spelling."""
+        """Return the minor (2) or the patch (3), with no vendor suffix."""
         return Version(self.numbers[:parts], ".".join(map(str, self.numbers[:parts])))
 
     def reaches(self, wanted: "Version") -> bool:
-        """At the precision of `wanted`, so 1.34.7 reaches 1.34, and 1.34 does not reach 1.34.7."""
+        """Whether it is at least `wanted`. 1.34.7 reaches 1.34, but 1.34 does not reach 1.34.7."""
         return self.numbers[: len(wanted.numbers)] >= wanted.numbers
 
     def passes(self, wanted: "Version") -> bool:
+        """Whether it is above `wanted`, at the precision of `wanted`."""
         return self.numbers[: len(wanted.numbers)] > wanted.numbers
 
 
@@ -76,7 +77,7 @@ def parse_version(text: str) -> Version:
 
 
 def read_version(text: str | None) -> Version | None:
-    """For what a cluster or a ConfigMap says, which may be anything."""
+    """Parse untrusted text from a cluster or a ConfigMap. None if it is not a version."""
     try:
         return parse_version(text) if text else None
     except ValueError:
@@ -85,7 +86,7 @@ def read_version(text: str | None) -> Version | None:
 
 @dataclass(frozen=True)
 class VendorFormat:
-    """How one cluster's provisioner wants to be told a version."""
+    """How one cluster's provisioner expects a version to be written."""
 
     minors_only: bool = False
     builds: tuple[Version, ...] = ()
@@ -97,7 +98,7 @@ class VendorFormat:
         return reported if reported.vendor else reported.cut(3)
 
     def of_target(self, target: Version) -> Version | None:
-        """None if the cluster lists its builds, and none of that minor is old enough."""
+        """Format a version to request. None if none of the listed builds is old enough."""
         if self.builds:
             limit = target if target.vendor == self.vendor else target.cut(3)
             fitting = [b for b in self.builds if b.minor == target.minor and not b.passes(limit)]

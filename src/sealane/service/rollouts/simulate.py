@@ -203,7 +203,7 @@ def _at_its_best(fleet: Fleet) -> Fleet:
             for each in lane.members
         ]
         slots = {name: _healthy(slot) for name, slot in lane.progress.items()}
-        runs = [replace(run, blockers=_standing(fleet, lane, run)) for run in lane.rollouts]
+        runs = [replace(run, blocker=_standing(fleet, lane, run).get) for run in lane.rollouts]
         lanes.append(replace(lane, members=members, progress=slots, rollouts=runs))
     return replace(fleet, stages=stages, queues=lanes)
 
@@ -214,7 +214,7 @@ def _standing(fleet: Fleet, lane: RolloutQueue, run: PlannedRollout) -> dict[str
     return {
         member.name: obstacle
         for member in lane.members
-        if (obstacle := run.blockers.get(member.name))
+        if (obstacle := run.blocker(member.name))
         and (obstacle.permanent or (obstacle.reason == "Dependency" and not inside))
     }
 
@@ -237,7 +237,7 @@ def _with_dependencies(fleet: Fleet) -> Fleet:
             or slot.phase is not ChildPhase.READY
             or (slot.number < number and progress.is_active(run.status))
         }
-        return replace(run, blockers={**unmet, **run.blockers})
+        return replace(run, blocker=lambda cluster: run.blocker(cluster) or unmet.get(cluster))
 
     lanes = [
         replace(lane, rollouts=[held(lane, run) for run in lane.rollouts]) for lane in fleet.queues

@@ -144,7 +144,7 @@ def _with(state: Upgrades, spec: RolloutSpec, name: str = "") -> Upgrades:
 def _at_its_best(site: ClusterVersions, now: float) -> ClusterVersions:
     """What has failed, or waits for a person, stays so."""
     maker, orders = site.provisioner, site.desired or initial_versions(site, None)
-    site = replace(site, desired=orders, releasing="")
+    site = replace(site, desired=orders, releasing=None)
     if maker and (maker.phase is ChildPhase.FAILED or maker.needs_person):
         return site
     upgrading = any(order.is_under_way(now) for order in orders.values())
@@ -160,6 +160,6 @@ def _arrived(site: ClusterVersions, now: float) -> ClusterVersions:
             orders[component] = replace(order, reached=now)
             reported[component] = order.value
         elif order.upgrade and component in reported:
-            reported[component] = site.has(component)
+            reported[component] = site.version(component)
     member = replace(site.member, connectivity=Connectivity.UP) if reported else site.member
     return replace(site, member=member, desired=orders, reported=reported)
