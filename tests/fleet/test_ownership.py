@@ -2,10 +2,11 @@
 
 import pytest
 
+from sealane.fleet.sequences.child_writer import edited_fields
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import api_error
 from sealane.kube.resources import CONFIG_MAPS, Resource
-from sealane.registry import find_kind
+from sealane.registry import ADAPTERS, find_kind
 from tests.support.fleet import release, sequence, stage
 from tests.support.manifests import manifest
 from tests.support.world import condition
@@ -13,6 +14,13 @@ from tests.support.world import condition
 ONE = [stage("canary")]
 TWO = [stage("canary"), stage("rest")]
 READS = {"substituteFrom": [{"kind": "ConfigMap", "name": "settings"}]}
+MINIMAL_SPECS = {
+    "Stack": {"stack": "dev"},
+    "CloudFormationStack": {"stackName": "web", "interval": "1h"},
+    "ManifestSet": {},
+    "ChartRelease": {"chart": "chart"},
+    "IngressController": {},
+}
 
 
 async def delete_in_foreground(world, kind, name):
@@ -139,6 +147,21 @@ async def test_an_edited_child_is_restored_unless_it_is_suspended(fleet, world):
     await fleet.reaches(2, "COMPLETED")
     last = (await world.get(name))["spec"]
     assert (bool(last.get("force")), last["deletionPolicy"]) == (False, "ABANDON")
+
+
+@pytest.mark.parametrize("kind", ADAPTERS)
+def test_a_deletion_field_set_by_hand_is_kept_for_every_kind(kind):
+    field = ADAPTERS[kind].deletion_field
+    by_hand, templated = ("ABANDON", "DELETE") if field == "deletionPolicy" else (True, False)
+    spec = MINIMAL_SPECS[kind] | {"sourceRef": {"kind": "GitSource", "name": "source"}}
+    ADAPTERS[kind].kind.spec_model.model_validate(spec | {field: by_hand})
+
+    def edits(live, template):
+        return edited_fields(*({"kind": kind, "spec": spec | each} for each in (live, template)))
+
+    assert edits({field: by_hand, "suspend": True}, {}) == []
+    assert edits({field: by_hand, "watchPaths": ["x"]}, {}) == ["watchPaths"]
+    assert edits({field: by_hand}, {field: templated}) == [field]
 
 
 async def test_a_child_that_cannot_be_put_back_proves_nothing(fleet, world, monkeypatch):

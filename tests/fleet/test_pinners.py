@@ -43,7 +43,7 @@ FILES = {
 }
 
 
-class Freezers:
+class Pinners:
     def __init__(self, world):
         self.world, self.engines, self.repo = world, {}, Repo(world.dir / "repo")
 
@@ -52,7 +52,7 @@ class Freezers:
 
     def __call__(self, kind, spec):
         engine = self.engines[kind]
-        return engine.pinner, DEPLOYABLES[kind].model_of("spec").model_validate(spec)
+        return engine.pinner, DEPLOYABLES[kind].spec_model.model_validate(spec)
 
     async def source(self, kind, spec, **options):
         pinner, parsed = self(kind, spec)
@@ -77,7 +77,7 @@ class Freezers:
 
 @pytest.fixture
 async def pinners(world, monkeypatch):
-    pinners, make = Freezers(world), main.make_engines
+    pinners, make = Pinners(world), main.make_engines
 
     def remember(*arguments):
         engines = make(*arguments)

@@ -277,7 +277,7 @@ AILING = {
     ("cluster", "state", "words"),
     {
         "not reported": (told(AT_33, "1.34.1"), "RUNNING", "reports 1.33.1, not 1.34.1"),
-        "away": (told(site("1.33.1", member=DOWN), "1.34.1"), "RUNNING", "away"),
+        "away": (told(site("1.33.1", member=DOWN), "1.34.1"), "RUNNING", "unreachable"),
         "away too long": (told(site("1.33.1", member=DOWN), "1.34.1", at=0), "FAILED", "refused"),
         "provisioner": (told(site("1.33.1", provisioner=FAILED), "1.34.1"), "FAILED", "the Stack"),
         "what we deploy ails": (replace(ARRIVED, degraded=AILING), "RUNNING", "Deployment/web"),

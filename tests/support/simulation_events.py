@@ -104,7 +104,12 @@ def bad_check(operator, dice):
 @event(2)
 def outage(operator, dice):
     _for_a_while(
-        operator, dice, _any_cluster(operator, dice), "reach", Connectivity.DOWN, Connectivity.UP
+        operator,
+        dice,
+        _any_cluster(operator, dice),
+        "connectivity",
+        Connectivity.DOWN,
+        Connectivity.UP,
     )
 
 
@@ -128,7 +133,9 @@ def join(operator, dice):
     cluster = _cluster(dice, f"c{len(world.clusters)}", dice.randrange(len(world.stages)))
     world.clusters[cluster.name] = cluster
     if dice.random() < 0.5:
-        _for_a_while(operator, dice, cluster, "reach", Connectivity.PROVISIONING, Connectivity.UP)
+        _for_a_while(
+            operator, dice, cluster, "connectivity", Connectivity.PROVISIONING, Connectivity.UP
+        )
 
 
 @event(2)

@@ -39,7 +39,8 @@ class Prober:
             verdict = world.verdict(cluster) if alive else Verdict.FAIL
             before = old.get(probe.rollout, {}).get(probe.cluster)
             since = before.since if before and before.verdict is verdict else world.now
-            found = CheckResult(verdict, f"its checks say {verdict.value}", since, began)
+            check = "up" if alive and verdict is not Verdict.PASS else ""
+            found = CheckResult(verdict, f"its checks say {verdict.value}", since, began, check)
             self.check_results.setdefault(probe.rollout, {})[probe.cluster] = found
 
     def _look(self, probe, cluster):

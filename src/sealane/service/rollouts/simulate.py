@@ -98,8 +98,8 @@ async def forecast_selection(
             if view.name in wanted and is_active(view.obj):
                 raise Refused(f"nothing moves: {why}")
         part = forecast(seen.fleet, now, outlook)
-        lanes = (lane for lane in seen.fleet.lanes if lane.name in releases)
-        shown = {run.name for lane in lanes for run in lane.runs} | wanted
+        lanes = (lane for lane in seen.fleet.queues if lane.name in releases)
+        shown = {run.name for lane in lanes for run in lane.rollouts} | wanted
         if selection.kind == SEQUENCES.kind:
             shown |= part.ends.keys()
             wanted |= part.ends.keys()

@@ -35,7 +35,7 @@ from sealane.service.rollouts.select import Selection
 
 def has_upgrades(selection: Selection, drafts: list[Json]) -> bool:
     return any(map(is_upgrade, (*selection.all_rollouts, *drafts))) or any(
-        map(cluster_versions.has_offer, selection.sequences)
+        map(cluster_versions.lists_versions, selection.sequences)
     )
 
 
