@@ -9,7 +9,6 @@ import pytest
 from sealane.base.errors import TerminalError, TransientError
 from sealane.base.key import Key
 from sealane.clusters.options import Options
-from sealane.kinds.cloudformation.settings import CloudFormationSettings
 from sealane.kinds.helm.charts.resolver import Charts
 from sealane.kinds.helm.values import merge
 from sealane.operator import main
@@ -85,9 +84,7 @@ async def pinners(world, monkeypatch):
         return engines
 
     monkeypatch.setattr(main, "make_engines", remember)
-    await world.start(
-        cloudformation=CloudFormationSettings("eu-west-1", cross_namespace_sources=False)
-    )
+    await world.start(aws_region="eu-west-1", no_cross_namespace_refs=True)
     return pinners
 
 

@@ -1,11 +1,10 @@
 """An index of the fleet's objects by namespace. It parses each version of an object once."""
 
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, TypeVar
-
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping
 
 from sealane.api.fleet_release import (
     CLUSTER_ANNOTATION,
