@@ -33,13 +33,13 @@ from sealane.tools.toolbox import Toolbox
 HERE = Path(__file__).parent
 CLUSTERS = ("canary", "eu", "us")
 NAMESPACE = "default"
-PATIENCE = 900
+TIMEOUT_SECONDS = 900
 ENVIRONMENT = os.environ | {
     "SEALANE_PULUMI_SOURCE": "conda-forge",
     "PULUMI_SKIP_UPDATE_CHECK": "true",
     "AWS_EC2_METADATA_DISABLED": "true",
 }
-TOLD = {"SoakStarted", "RolloutCompleted", "RolloutFailed", "RollbackFinished"}
+SHOWN_REASONS = {"SoakStarted", "RolloutCompleted", "RolloutFailed", "RollbackFinished"}
 
 
 def step(text):
@@ -58,8 +58,8 @@ def expect(found, wanted):
 class Repository:
     def __init__(self, path):
         self.path = path
-        litter = shutil.ignore_patterns("venv", "__pycache__")
-        shutil.copytree(HERE / "program", path / "program", ignore=litter)
+        ignored = shutil.ignore_patterns("venv", "__pycache__")
+        shutil.copytree(HERE / "program", path / "program", ignore=ignored)
         (path / "web").mkdir()
         self._git("init", "--quiet")
         self._git("symbolic-ref", "HEAD", "refs/heads/main")
@@ -73,7 +73,7 @@ class Repository:
         say(self._git("log", "-1", "--abbrev=8", "--format=commit %h: %s"))
 
     def _git(self, *arguments):
-        """Apart from the user's own settings, which might ask for a signature or run hooks."""
+        """Run git without the user's settings, which might ask for a signature or run hooks."""
         env = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull}
         env["PATH"] = os.environ["PATH"]
         command = ["git", "-c", "user.name=Demo", "-c", "user.email=demo@example.com", *arguments]
@@ -100,10 +100,10 @@ class Demo:
         )
         output, data = self.root / "output", self.root / "hub"
         with output.open("w") as file:
-            # In a session of its own, so that Ctrl-C reaches it through us, and not twice.
+            # A separate session keeps Ctrl-C from reaching it twice: directly and through us.
             self.up = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-m", "sealane", "up", "-f", manifests, "--data-dir", data),
-                *("--timeout", f"{PATIENCE}s"),
+                *("--timeout", f"{TIMEOUT_SECONDS}s"),
                 env=ENVIRONMENT,
                 stdout=file,
                 stderr=file,
@@ -117,10 +117,10 @@ class Demo:
     async def await_stack(self):
         while True:
             stack = await self.hub.get(Resource.of(STACK), NAMESPACE, "greeting")
-            if (state := View(stack)).ready:
+            if (view := View(stack)).ready:
                 break
-            if state.state in ("Failed", "Stalled"):
-                raise SealaneError(f"Stack/greeting: {state.message}")
+            if view.state in ("Failed", "Stalled"):
+                raise SealaneError(f"Stack/greeting: {view.message}")
             await self._pause()
         greeting = stack["status"]["outputs"]["greeting"]
         expect((self.root / "greeting.txt").read_text().strip(), greeting)
@@ -134,7 +134,7 @@ class Demo:
 
     async def follow(self, rollout, state, version):
         """Shows what each API server holds, beside the Rollout's events, until it has ended."""
-        told, shown = set(), await self._versions()
+        printed, shown = set(), await self._versions()
         while True:
             events = await self._events(rollout)
             if (versions := await self._versions()) != shown:
@@ -143,8 +143,8 @@ class Demo:
                     "  ".join(f"{name}: {each}" for name, each in zip(CLUSTERS, shown, strict=True))
                 )
             for event in events:
-                if event["metadata"]["name"] not in told:
-                    told.add(event["metadata"]["name"])
+                if event["metadata"]["name"] not in printed:
+                    printed.add(event["metadata"]["name"])
                     say(f"    {event['message']}")
             if {event["reason"] for event in events} & {"RolloutCompleted", "RollbackFinished"}:
                 break
@@ -170,7 +170,11 @@ class Demo:
     async def _events(self, rollout):
         events = await self.hub.list(EVENTS, NAMESPACE)
         events.sort(key=lambda event: int(event["metadata"]["resourceVersion"]))
-        return [e for e in events if e["involvedObject"]["name"] == rollout and e["reason"] in TOLD]
+        return [
+            e
+            for e in events
+            if e["involvedObject"]["name"] == rollout and e["reason"] in SHOWN_REASONS
+        ]
 
     async def _pause(self):
         if self.up.returncode is not None:
@@ -178,14 +182,14 @@ class Demo:
         await asyncio.sleep(0.2)
 
     async def _stop_sealane(self):
-        """The first signal lets runs finish, and each further one is firmer."""
+        """Signal until it exits. The first signal lets runs finish, and later ones stop them."""
         while self.up.returncode is None:
             with contextlib.suppress(ProcessLookupError, TimeoutError):
                 self.up.terminate()
                 await asyncio.wait_for(self.up.wait(), 3)
 
 
-async def tell(demo):
+async def run_demo(demo):
     step("Deploy a Pulumi program from git, with `sealane up`")
     demo.repository.commit("v1", workers=2)
     say("The first run installs Kubernetes and Pulumi, which takes a minute.")
@@ -211,9 +215,9 @@ async def main():
         asyncio.get_running_loop().add_signal_handler(number, asyncio.current_task().cancel)
     with tempfile.TemporaryDirectory(prefix="sealane-demo-") as root:
         async with contextlib.AsyncExitStack() as cleanup:
-            await tell(Demo(Path(root), cleanup))
-    step(f"Done in {time.monotonic() - started:.0f} s, and cleared away.")
-    say("To do it by hand, see docs/first-rollout.md.")
+            await run_demo(Demo(Path(root), cleanup))
+    step(f"Done in {time.monotonic() - started:.0f} s, and cleaned up.")
+    say("To do it by hand, see docs/guides/first-rollout.md.")
 
 
 if __name__ == "__main__":

@@ -5,14 +5,14 @@ import json
 import pytest
 import pytest_asyncio
 
-from sealane.cli.apply import apply_manifests
-from sealane.cli.exits import Failure
 from sealane.kube import yaml
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
 from sealane.kube.documents import read_documents
 from sealane.kube.resources import CONFIG_MAPS, NAMESPACES, SECRETS, Resource
 from sealane.local.controlplane import ControlPlane
+from sealane.service.apply import apply_manifests
+from sealane.service.errors import InvalidInput
 from sealane.tools.toolbox import Toolbox
 from tests.cli.commands import sealane
 
@@ -81,7 +81,7 @@ spec:
 
 
 async def test_the_servers_refusals_name_the_line_and_nothing_is_applied(client):
-    with pytest.raises(Failure, match="nothing was applied") as caught:
+    with pytest.raises(InvalidInput, match="nothing was applied") as caught:
         await apply(client, REFUSED)
     expected = [
         "f:6: Secret/a: stringdata: unknown field; did you mean stringData?",
@@ -136,7 +136,7 @@ spec:
 """
 
 
-async def test_crds_and_namespaces_go_first_wherever_they_stand(client):
+async def test_crds_and_namespaces_go_first_wherever_they_are_in_the_files(client):
     for field in ("size", "weight"):
         await apply(client, WIDGET.replace("FIELD", field))
         widget = await client.get(Resource("example.com/v1", "Widget", "widgets"), "shop", "w")

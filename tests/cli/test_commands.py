@@ -7,13 +7,13 @@ import click
 import pytest
 
 from sealane import __version__
-from sealane.cli.exits import Failure
+from sealane.cli.commands.setup.up.progress import Progress
 from sealane.cli.main import COMMANDS
 from sealane.cli.main import sealane as group
-from sealane.cli.manifests import read_manifests
-from sealane.cli.progress import Progress
 from sealane.cli.targets import parse_targets
 from sealane.registry import KINDS
+from sealane.service.errors import InvalidInput
+from sealane.service.manifests import read_manifests
 from tests.cli.commands import sealane
 
 CONFIG_MAP = "apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {}}}\n"
@@ -110,7 +110,7 @@ def test_a_directory_gives_each_visible_manifest_once(tmp_path):
 
 
 def test_files_without_any_object_are_refused(tmp_path):
-    with pytest.raises(Failure, match="no objects"):
+    with pytest.raises(InvalidInput, match="no objects"):
         read_manifests([str(tmp_path)])
 
 

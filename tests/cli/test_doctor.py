@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 import pytest
 
 from sealane.api.kinds import GIT_SOURCE
-from sealane.cli.commands.setup.doctor.access import check_crds, check_rights
-from sealane.cli.commands.setup.doctor.operator import check_objects, check_operator
 from sealane.kinds.pulumi.adapter import STACK
 from sealane.kube.resources import CRDS, DEPLOYMENTS, PODS, Resource
 from sealane.runtime.lease import LEASES
+from sealane.service.doctor.access import check_crds, check_rights
+from sealane.service.doctor.operator import check_objects, check_operator
 from tests.cli.commands import sealane
 
 
@@ -32,7 +32,7 @@ def results(findings):
     return {each.check: each.result for each in findings}
 
 
-def test_with_no_cluster_and_no_tools_it_gives_cures_and_installs_nothing(tmp_path):
+def test_with_no_cluster_and_no_tools_it_gives_fixes_and_installs_nothing(tmp_path):
     cache = tmp_path / "cache"
     done = sealane(tmp_path, "doctor", "-o", "json", PATH="", XDG_CACHE_HOME=str(cache))
     checks = {each["check"]: each for each in json.loads(done.stdout)["checks"]}
@@ -42,7 +42,7 @@ def test_with_no_cluster_and_no_tools_it_gives_cures_and_installs_nothing(tmp_pa
     assert not cache.exists()
 
 
-async def test_a_sound_cluster_passes(plane, no_operator, tmp_path):
+async def test_a_healthy_cluster_passes(plane, no_operator, tmp_path):
     done = sealane(tmp_path, "doctor", "--kubeconfig", plane.kubeconfig, "-n", "kube-public")
     assert done.returncode == 0, done.stdout
     assert "you may read, change, approve" in done.stdout
@@ -74,12 +74,12 @@ async def test_a_user_without_rights_is_told_the_role(client):
     stranger = client.view(user="stranger")
     read = (await check_rights(stranger, "default"))[0]
     assert read.result == "failed"
-    assert "sealane-viewer" in read.cure
+    assert "sealane-viewer" in read.fix
     assert results(await check_crds(stranger)) == {"crds": "warning"}
     assert results(await check_operator(stranger, time.time())) == {"operator": "warning"}
 
 
-async def test_an_object_that_nobody_looks_at_fails_after_a_while(world, client):
+async def test_an_object_that_no_operator_observes_fails_after_a_while(world, client):
     source = {"apiVersion": "sealane.dev/v1", "kind": "GitSource", "spec": {"url": "file:///none"}}
     source["metadata"] = {"name": "left", "namespace": world.namespace}
     await client.create(Resource.of(GIT_SOURCE), source)
@@ -89,7 +89,7 @@ async def test_an_object_that_nobody_looks_at_fails_after_a_while(world, client)
     assert "GitSource/left" in late.message
 
 
-async def test_an_unready_pod_and_a_lapsed_lease_fail(world, client, no_operator):
+async def test_an_unready_pod_and_an_expired_lease_fail(world, client, no_operator):
     here = {"name": "sick", "namespace": world.namespace}
     labels = {"app.kubernetes.io/name": "sealane", "app.kubernetes.io/component": "operator"}
     pod = {"containers": [{"name": "operator", "image": "sealane"}]}

@@ -5,10 +5,11 @@ import pytest
 from click.testing import CliRunner
 
 from sealane.cli.commands.offline.init import init
-from sealane.cli.commands.offline.init.repository import public_url
 from sealane.cli.commands.offline.validate import validate
-from sealane.cli.exits import Failure
-from sealane.cli.manifests import read_manifests
+from sealane.service.errors import InvalidInput
+from sealane.service.manifests import read_manifests
+from sealane.service.scaffold import scaffolds
+from sealane.service.scaffold.repository import public_url
 
 CONFIG_MAP = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: web}\n"
 TEMPLATE = """\
@@ -56,7 +57,7 @@ def written():
     return {each.body["kind"]: each.body for each in read_manifests([".sealane"])}
 
 
-@pytest.mark.parametrize("kind", PROJECTS)
+@pytest.mark.parametrize("kind", scaffolds())
 def test_each_kind_is_recognised_and_its_starters_are_valid_side_by_side(kind):
     commit(PROJECTS[kind], "apps/web")
     assert "sealane up -f .sealane" in run(init, "apps/web")
@@ -77,7 +78,7 @@ def test_a_set_at_the_root_does_not_apply_its_own_starter():
 
 def test_a_starter_is_never_overwritten():
     commit({**PROJECTS["ManifestSet"], ".sealane/shop.yaml": "mine"})
-    with pytest.raises(Failure, match="exists"):
+    with pytest.raises(InvalidInput, match="exists"):
         run(init, "--fleet")
     assert [file.read_text() for file in Path(".sealane").iterdir()] == ["mine"]
 
@@ -130,12 +131,12 @@ def test_no_form_of_url_keeps_a_credential(url, expected):
 
 def test_a_directory_of_nothing_known_needs_a_kind():
     commit({"README.md": "Hello"})
-    with pytest.raises(Failure, match="give --kind"):
+    with pytest.raises(InvalidInput, match="give --kind"):
         run(init)
     run(init, "--kind", "stack")
     assert "Stack" in written()
 
 
-def test_outside_git_the_cure_is_named(tmp_path):
-    with pytest.raises(Failure, match="git init"):
+def test_outside_git_the_fix_is_named(tmp_path):
+    with pytest.raises(InvalidInput, match="git init"):
         run(init, str(tmp_path), "--kind", "ManifestSet")

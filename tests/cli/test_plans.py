@@ -14,11 +14,13 @@ from sealane.base.errors import SealaneError, TerminalError
 from sealane.base.key import Key
 from sealane.cli.commands.daily import approve
 from sealane.cli.commands.daily.diff.markdown import MAX_BYTES, markdown
-from sealane.cli.commands.daily.diff.onlooker import ReadOnlyClient
-from sealane.cli.commands.daily.diff.report import Report, print_text
+from sealane.cli.commands.daily.diff.report import print_text
 from sealane.cli.main import sealane
+from sealane.kube.errors import ApiError
 from sealane.kube.resources import CONFIG_MAPS
 from sealane.service import plans
+from sealane.service.diff import Report
+from sealane.service.diff.read_only import ReadOnlyClient
 from sealane.service.errors import Refused
 from tests.cli import commands
 from tests.support.fleet import release
@@ -79,7 +81,7 @@ async def test_only_the_plan_that_was_shown_is_approved(world, sets, run, monkey
         await plans.approve(world.client, seen, first)
     done = await run(f"approve {APP} --plan {first}")
     assert (done.code, second in done.err) == (1, True)
-    monkeypatch.setattr(approve, "sys", SimpleNamespace(stdin=SimpleNamespace(isatty=lambda: True)))
+    monkeypatch.setattr(options, "sys", SimpleNamespace(stdin=SimpleNamespace(isatty=lambda: True)))
     assert (await run(f"approve {APP}", "n\n")).code == 1
     assert APPROVE not in (await world.get(APP))["metadata"].get("annotations", {})
 
@@ -186,12 +188,13 @@ async def test_a_working_copy_is_compared_and_nothing_is_written(world, sets, ru
 
 async def test_the_comparing_client_sends_dry_runs_and_no_write(world):
     obj = config_map("one", namespace=world.namespace)
-    async with ReadOnlyClient(world.client.connection) as client:
-        view = client.view(timeout=5)
-        assert await view.apply(CONFIG_MAPS, obj, dry_run=True)
-        for write in (view.apply(CONFIG_MAPS, obj), view.delete(CONFIG_MAPS, world.namespace, "a")):
-            with pytest.raises(TerminalError, match="changes nothing"):
-                await write
+    view = ReadOnlyClient(world.client).view(timeout=5)
+    assert await view.apply(CONFIG_MAPS, obj, dry_run=True)
+    for write in (view.apply(CONFIG_MAPS, obj), view.delete(CONFIG_MAPS, world.namespace, "a")):
+        with pytest.raises(TerminalError, match="changes nothing"):
+            await write
+    with pytest.raises(ApiError, match="stranger"):
+        await ReadOnlyClient(world.client.view(user="stranger")).list(CONFIG_MAPS, world.namespace)
     assert await world.get("configmap/one") is None
 
 
@@ -234,7 +237,7 @@ def test_validate_takes_a_value_that_another_object_writes(tmp_path):
         assert done.returncode == code, done.stderr
 
 
-def test_up_once_stops_at_a_plan_that_waits_on_a_person(tmp_path):
+def test_up_once_stops_at_a_plan_that_waits_for_approval(tmp_path):
     sets = Sets(SimpleNamespace(client=None, namespace="default", dir=tmp_path))
     sets.repo.commit({"app/all.yaml": json.dumps(config_map("one"))})
     write(sets, "hub.yaml", git_source(sets.repo.url), sets.set(approval="Always"))
@@ -242,4 +245,4 @@ def test_up_once_stops_at_a_plan_that_waits_on_a_person(tmp_path):
     done = commands.sealane(tmp_path, "up", "--once", "--timeout", "2m", "-f", file)
     assert done.returncode == 1
     assert "ManifestSet/app: Waiting: plan " in done.stderr
-    assert "1 plan waiting on a person" in done.stderr
+    assert "1 plan waiting for approval" in done.stderr

@@ -3,9 +3,10 @@ import asyncio
 import pytest
 from click.testing import CliRunner
 
-from sealane.cli.exits import Exit, Failure
+from sealane.cli.exits import Exit
 from sealane.cli.main import sealane as command
 from sealane.kube import yaml
+from sealane.service.errors import InvalidInput
 from tests.cli.commands import sealane
 from tests.support.rendering import AgeKey, config_map
 
@@ -37,9 +38,8 @@ def run(*arguments):
 
 
 def problems(*arguments):
-    with pytest.raises(Failure) as caught:
+    with pytest.raises(InvalidInput) as caught:
         run(*arguments)
-    assert caught.value.code == Exit.BAD_INPUT
     return caught.value.details or [caught.value.message]
 
 
@@ -100,6 +100,19 @@ def test_encrypted_files_are_checked_with_or_without_their_key(write):
     assert "needs the age key" in problems("render", "set.yaml", "--show-secrets")[0]
     shown = run("render", "set.yaml", "--age-key-file", "key.txt", "--show-secrets")
     assert yaml.load(shown)["data"] == {"TOKEN": "aHVudGVyMg=="}
+
+
+def test_a_key_file_must_be_utf8_and_hold_a_key(write, tmp_path):
+    key = AgeKey(1).secret
+    for data, problem in ((key.encode("utf-16"), "UTF-8"), (f"# {key}".encode(), "no AGE-SECRET")):
+        (tmp_path / "key.txt").write_bytes(data)
+        done = CliRunner().invoke(command, ["validate", "set.yaml", "--age-key-file", "key.txt"])
+        assert (done.exit_code, problem in done.stderr, key in done.stderr) == (2, True, False)
+
+
+def test_binary_secret_data_is_rendered_unchanged(write):
+    write("a.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: s}, data: {key: //4AgA==}}")
+    assert yaml.load(run("render", "a.yaml", "--show-secrets"))["data"] == {"key": "//4AgA=="}
 
 
 @pytest.mark.parametrize("kind", ["configmap", "CONFIGMAP", "ConfigMap.", "\uff23onfigMap"])

@@ -14,11 +14,11 @@ from sealane.base.clock import timestamp
 from sealane.base.errors import SealaneError
 from sealane.cli.exits import exit_code
 from sealane.cli.main import sealane
-from sealane.cli.up_runner import at_rest
 from sealane.kube import yaml
 from sealane.kube.resources import Resource
 from sealane.registry import find_kind
 from sealane.service.errors import Refused
+from sealane.service.outcome import at_rest
 from sealane.service.rollouts import actions
 from sealane.service.rollouts.objects import RELEASES, ROLLOUTS, SEQUENCES, is_restored
 from sealane.service.rollouts.prune import departed_children, prune_children

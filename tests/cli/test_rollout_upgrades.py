@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from sealane.cli.exits import Failure
 from sealane.cli.main import sealane
-from sealane.cli.upgrade_failures import upgrade_causes
+from sealane.service.errors import InvalidInput
+from sealane.service.outcome import upgrade_failures
 
 ROOT = Path(__file__).parents[2]
 STAGES = [{"fleetProjects": ["prod"]}]
@@ -51,7 +51,7 @@ def test_each_example_validates(name, rendered):
     ],
 )
 def test_validate_names_a_bad_version(objects, cause):
-    with pytest.raises(Failure) as raised:
+    with pytest.raises(InvalidInput) as raised:
         run("validate", "-", stdin="\n".join(map(json.dumps, objects)))
     [problem] = raised.value.details
     assert cause in problem
@@ -80,9 +80,9 @@ def test_a_failed_upgrade_is_a_cause_until_a_later_one_takes_its_place():
         return made("Rollout", f"u{number}", spec=spec, status={"state": state})
 
     history = [offering(), upgrade(1, "1.34.1", "FAILED"), upgrade(2, "1.33.9", "COMPLETED")]
-    [(key, cause)] = upgrade_causes(history)
+    [(key, cause)] = upgrade_failures(history)
     assert (key.name, "start main --control-plane 1.34.1" in cause) == ("u1", True)
-    assert not list(upgrade_causes([*history, upgrade(3, "1.34.2", "COMPLETED")]))
+    assert not list(upgrade_failures([*history, upgrade(3, "1.34.2", "COMPLETED")]))
     flag = {"type": "UpgradesBlocked", "status": "True", "message": "a gap"}
-    [(_, cause)] = upgrade_causes([offering() | {"status": {"conditions": [flag]}}])
+    [(_, cause)] = upgrade_failures([offering() | {"status": {"conditions": [flag]}}])
     assert cause == "UpgradesBlocked: a gap"

@@ -23,7 +23,6 @@ from sealane.base.clock import Clock
 from sealane.base.duration import parse_duration
 from sealane.base.metrics import Metrics
 from sealane.base.semver import Range
-from sealane.cli.manifests import read_file
 from sealane.clusters.inventory import check_size
 from sealane.clusters.kubeconfig_policy import from_text
 from sealane.fleet.checks.client import read_body
@@ -49,6 +48,7 @@ from sealane.kube.client import KubeClient
 from sealane.kube.config import Connection
 from sealane.kube.documents import read_documents
 from sealane.kube.login import StaticLogin
+from sealane.kube.manifest_files import read_file
 from sealane.kube.resources import CONFIG_MAPS
 from sealane.operator.webhooks import server
 from sealane.operator.webhooks.receiver import Receiver

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from sealane.base.errors import TerminalError
-from sealane.cli.working_copy import WorkingCopy
 from sealane.kinds.manifests.render import renderer, source_files
+from sealane.sources.working_copy import WorkingCopy
 from tests.support.rendering import Bench, config_map, names
 
 

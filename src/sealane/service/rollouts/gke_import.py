@@ -8,9 +8,9 @@ from sealane.api.kinds import ROLLOUT_SEQUENCE
 from sealane.api.model import Json
 from sealane.api.rollout_sequence import UpgradeType
 from sealane.base.text import count, suggest
-from sealane.cli.offline.fleet import check_sequence
 from sealane.kube.documents import DocumentError, read_values
 from sealane.service.errors import InvalidInput
+from sealane.service.validate import check_sequence
 
 _FULL_NAME = re.compile(r"projects/([^/]+)/locations/[^/]+/rolloutSequences/([^/]+)")
 _LABEL = re.compile(r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?", re.ASCII)

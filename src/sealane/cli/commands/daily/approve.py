@@ -11,7 +11,7 @@ from sealane.base.errors import SealaneError
 from sealane.base.key import key_of
 from sealane.base.text import count
 from sealane.cli.cluster import ClusterChoice, with_cluster
-from sealane.cli.commands.daily.diff.report import print_text, report_of
+from sealane.cli.commands.daily.diff.report import print_text
 from sealane.cli.exits import Exit, Failure, explained
 from sealane.cli.options import time_limit, waiting
 from sealane.cli.output import ProgressPrinter
@@ -19,6 +19,7 @@ from sealane.cli.targets import parse_one
 from sealane.cli.text import has_terminal, one_line
 from sealane.kube.client import KubeClient
 from sealane.service import plans
+from sealane.service.diff import report_of
 
 _Plans = list[tuple[Json, Plan]]
 

@@ -18,7 +18,7 @@ from sealane.registry import KINDS
     help=f"Write a file for each kind there, and {ALL_KINDS} for all of them.",
 )
 def schemas(output_dir: Path | None) -> None:
-    """Print a JSON Schema of every kind, for editors to complete and check manifests by."""
+    """Print a JSON Schema of every kind, so that editors can complete and check manifests."""
     if output_dir is None:
         click.echo(json.dumps(bundle(KINDS), indent=2))
         return

@@ -2,9 +2,9 @@
 
 import click
 
-from sealane.cli.manifests import read_file
 from sealane.cli.output import serialize, serialize_objects
 from sealane.cli.text import note
+from sealane.kube.manifest_files import read_file
 from sealane.service.rollouts.gke_import import import_sequences, invalid_input
 
 

@@ -1,46 +1,47 @@
-"""A comment for a pull request. What objects say stays inside code, where it can do nothing."""
+"""Formats diff reports as a pull request comment. Untrusted text appears only inside code."""
 
 import re
 from collections.abc import Sequence
 
 from sealane.base.text import count
-from sealane.cli.commands.daily.diff.report import Report, lines_of, tally
+from sealane.cli.commands.daily.diff.report import headline, lines_of, totals
+from sealane.service.diff import Report
 
 MAX_BYTES = 60_000
 """GitHub takes 65,536 characters in a comment."""
-_LEAST_SHARE = 1000
-_FOOTER = 200
+_MIN_SECTION_BYTES = 1000
+_FOOTER_BYTES = 200
 
 
 def markdown(reports: Sequence[Report]) -> str:
-    """Failures come first, and each object gets a share, so that one cannot crowd out the rest."""
+    """List failures first, and limit each section, so that one object cannot fill the comment."""
     notable = [each for each in reports if each.error or each.differs or each.remark]
     notable.sort(key=lambda each: not each.error)
-    parts = [f"### Sealane: {tally(reports)}"]
-    room = MAX_BYTES - _FOOTER - _size(parts[0])
-    for left, report in zip(range(len(notable), 0, -1), notable, strict=True):
-        section = _section(report, max(room // left, _LEAST_SHARE))
-        room -= _size(section) + 1
-        if room < 0:
-            parts.append(f"Left out for length: {count(left, 'more object')}.")
+    parts = [f"### Sealane: {totals(reports)}"]
+    budget = MAX_BYTES - _FOOTER_BYTES - _size(parts[0])
+    for remaining, report in zip(range(len(notable), 0, -1), notable, strict=True):
+        section = _section(report, max(budget // remaining, _MIN_SECTION_BYTES))
+        budget -= _size(section) + 1
+        if budget < 0:
+            parts.append(f"Left out for length: {count(remaining, 'more object')}.")
             break
         parts.append(section)
     return "\n\n".join(parts)
 
 
-def _section(report: Report, share: int) -> str:
+def _section(report: Report, max_bytes: int) -> str:
     name = re.sub(r"[^-./A-Za-z0-9]", "?", f"{report.key.namespace}/{report.key}")[:400]
-    head, kept = f"#### `{name}`", [f"# {report.verdict}"]
-    lines = [f"{mark} {'    ' * depth}{text}" for mark, depth, text in lines_of(report)]
-    room = share - _size(head) - _size(kept[0]) - 100
+    head, kept = f"#### `{name}`", [f"# {headline(report)}"]
+    lines = [f"{symbol} {'    ' * depth}{text}" for symbol, depth, text in lines_of(report)]
+    budget = max_bytes - _size(head) - _size(kept[0]) - 100
     for index, line in enumerate(lines):
-        room -= _size(line)
-        if room < 0:
+        budget -= _size(line)
+        if budget < 0:
             kept.append(f"# and {count(len(lines) - index, 'more line')}")
             break
         kept.append(line)
-    # Every line starts with a mark of ours, so none can close the fence. Nor is there a run of
-    # three backticks for a careless parser to find.
+    # Every line starts with a diff symbol, so none can close the fence. Runs of three backticks
+    # are broken up too, for parsers that would accept them in mid-line.
     body = re.sub("(?<=``)`", "'", "\n".join(kept))
     return f"{head}\n\n```diff\n{body}\n```"
 

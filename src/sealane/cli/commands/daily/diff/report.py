@@ -1,19 +1,16 @@
-"""What was found for each object, and its lines on a terminal."""
+"""Formats diff reports as lines of text."""
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import click
 
-from sealane.api.model import Json
-from sealane.api.plan import Changes, DriftReport, Plan, PlannedField
-from sealane.api.view import View
-from sealane.base.key import Key, key_of
+from sealane.api.plan import Changes, Plan, PlannedField
 from sealane.base.text import count
 from sealane.cli.text import one_line, printable, short_revision
+from sealane.service.diff import Report
 
-_MARKS = {
+_SYMBOLS = {
     "Create": ("+", "create"),
     "Update": ("~", "update"),
     "MayReplace": ("!", "may replace"),
@@ -24,72 +21,30 @@ _COLOURS = {"+": "green", "-": "red", "~": "yellow", "!": "magenta", "?": "red",
 _ERROR_LINES = 30
 
 Line = tuple[str, int, str]
-"""A mark, a depth, and text that is safe to print."""
+"""A symbol, an indent depth, and text that is safe to print."""
 
 
-@dataclass(frozen=True)
-class Report:
-    key: Key
-    plan: Changes | None = None
-    drift: DriftReport | None = None
-    error: str = ""
-    remark: str = ""
-    new: bool = False
-    """The object is not on the hub yet."""
-
-    @property
-    def differs(self) -> bool:
-        return self.new or any(each and each.changes for each in (self.plan, self.drift))
-
-    @property
-    def verdict(self) -> str:
-        """Made only of counts and words of ours, unless status was written by someone else."""
-        plan = self.plan
-        words = ["new"] if self.new else []
-        words += [plan.summary] if plan else ["could not be planned"] if self.error else []
-        if isinstance(plan, Plan) and plan.waiting:
-            destroys = " to destroy it" if plan.action == "Destroy" else ""
-            words.append(f"plan {plan.id}{destroys} waits for approval")
-        if isinstance(plan, Plan) and plan.revision:
-            words.append(f"at {short_revision(plan.revision)}")
-        words += ["drifted"] if self.drift else []
-        return one_line("; ".join(words) or "no plan waits", 300)
-
-    def as_json(self) -> Json:
-        parts: Json = {
-            "plan": self.plan and {"changes": [], **self.plan.dump()},
-            "drift": self.drift and self.drift.dump(),
-            "error": self.error,
-            "remark": self.remark,
-        }
-        facts = {**self.key._asdict(), "differs": self.differs, "new": self.new}
-        return facts | {name: value for name, value in parts.items() if value}
+def headline(report: Report) -> str:
+    """Summarize a report in one line. It is escaped, since anyone may have written the status."""
+    plan = report.plan
+    parts = ["new"] if report.new else []
+    parts += [plan.summary] if plan else ["could not be planned"] if report.error else []
+    if isinstance(plan, Plan) and plan.waiting:
+        destroys = " to destroy it" if plan.action == "Destroy" else ""
+        parts.append(f"plan {plan.id}{destroys} waits for approval")
+    if isinstance(plan, Plan) and plan.revision:
+        parts.append(f"at {short_revision(plan.revision)}")
+    parts += ["drifted"] if report.drift else []
+    return one_line("; ".join(parts) or "no plan waits", 300)
 
 
-def report_of(obj: Json, plan: Plan | None, error: str = "") -> Report:
-    """Of a live deployable, with the drift that its status tells of."""
-    condition, found = (
-        View(obj).condition("Drifted") or {},
-        (obj.get("status") or {}).get("drift") or {},
-    )
-    drifted = condition.get("status") == "True" and found.get("changes")
-    unknown = condition.get("status") == "Unknown"
-    return Report(
-        key_of(obj),
-        None if plan and plan.error else plan,
-        DriftReport.model_validate(found) if drifted else None,
-        plan.error if plan else error,
-        f"drift is unknown: {condition.get('message', '')}" if unknown else "",
-    )
-
-
-def tally(reports: Sequence[Report]) -> str:
+def totals(reports: Sequence[Report]) -> str:
     differing, failed = sum(r.differs for r in reports), sum(bool(r.error) for r in reports)
-    words = f"differences in {differing} of" if differing else "no differences in"
+    start = f"differences in {differing} of" if differing else "no differences in"
     if failed and not differing:
         return f"{failed} of {count(len(reports), 'object')} could not be planned"
-    trouble = f"; {failed} could not be planned" if failed else ""
-    return f"{words} {count(len(reports), 'object')}{trouble}"
+    failures = f"; {failed} could not be planned" if failed else ""
+    return f"{start} {count(len(reports), 'object')}{failures}"
 
 
 def lines_of(report: Report) -> Iterator[Line]:
@@ -106,19 +61,23 @@ def lines_of(report: Report) -> Iterator[Line]:
 
 def print_text(reports: Sequence[Report]) -> None:
     colour = False if os.environ.get("NO_COLOR") else None
-    several = len({report.key.namespace for report in reports}) > 1
+    show_namespace = len({report.key.namespace for report in reports}) > 1
     for report in reports:
-        name = one_line(f"{report.key} in {report.key.namespace}" if several else str(report.key))
-        lines = [f"{click.style(name, bold=True)}: {report.verdict}"]
-        for mark, depth, text in lines_of(report):
-            lines.append("    " * depth + "  " + click.style(f"{mark} {text}", _COLOURS.get(mark)))
+        name = one_line(
+            f"{report.key} in {report.key.namespace}" if show_namespace else str(report.key)
+        )
+        lines = [f"{click.style(name, bold=True)}: {headline(report)}"]
+        for symbol, depth, text in lines_of(report):
+            lines.append(
+                "    " * depth + "  " + click.style(f"{symbol} {text}", _COLOURS.get(symbol))
+            )
         click.echo("\n".join(lines), color=colour)
 
 
 def _changes(changes: Changes) -> Iterator[Line]:
     for change in changes.changes:
-        mark, verb = _MARKS[change.action]
-        yield mark, 0, f"{verb} {one_line(change.resource, 400)}"
+        symbol, verb = _SYMBOLS[change.action]
+        yield symbol, 0, f"{verb} {one_line(change.resource, 400)}"
         for field in change.fields:
             yield from _field(field)
         if change.more_fields:
