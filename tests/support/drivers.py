@@ -11,7 +11,7 @@ from sealane.api.plan import APPROVE, PLAN_REQUEST
 from sealane.api.view import View
 from sealane.apply.order import DEPENDS_ON
 from sealane.kube.resources import CONFIG_MAPS, SECRETS
-from sealane.service.logs import read_logs
+from sealane.service.queries.logs import read_logs
 from tests.support.aws import GATE, REGION, cloudformation_stack, fake_aws
 from tests.support.charts import chart_files
 from tests.support.git import Repo
