@@ -25,12 +25,12 @@ FLEET = """\
 apiVersion: sealane.dev/v1
 kind: RolloutSequence
 metadata: {name: main}
-spec: {stages: [{name: all, fleetProjects: [projects/default]}]}
+spec: {stages: [{name: all, fleetProjects: [projects/main]}]}
 ---
 apiVersion: sealane.dev/v1
 kind: Cluster
 metadata: {name: eu}
-spec: {provider: {namespace: shop}}
+spec: {fleet: main, provider: {namespace: shop}}
 ---
 """
 WRONG_VALUES = [None, 1, "text", "${cluster.name}", ["text"], {"name": ["text"]}]
@@ -122,6 +122,7 @@ def test_a_wrong_spec_is_refused_by_field(kind, command, wrap):
         assert (done.exit_code, problem in done.stderr) == (2, True), done.stderr
 
 
+@pytest.mark.slow
 @every_kind
 @pytest.mark.parametrize(("command", "wrap"), CASES)
 def test_no_value_in_any_field_gives_a_traceback(kind, command, wrap):

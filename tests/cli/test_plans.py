@@ -81,7 +81,7 @@ async def test_only_the_plan_that_was_shown_is_approved(world, sets, run, monkey
         await plans.approve(world.client, seen, first)
     done = await run(f"approve {APP} --plan {first}")
     assert (done.code, second in done.err) == (1, True)
-    monkeypatch.setattr(options, "sys", SimpleNamespace(stdin=SimpleNamespace(isatty=lambda: True)))
+    monkeypatch.setattr(approve, "has_terminal", lambda: True)
     assert (await run(f"approve {APP}", "n\n")).code == 1
     assert APPROVE not in (await world.get(APP))["metadata"].get("annotations", {})
 
@@ -226,6 +226,7 @@ def test_the_only_escapes_on_a_terminal_are_our_colours(capsys, monkeypatch, no_
     assert "\x1b" not in re.sub(r"\x1b\[\d+m", "", out)
 
 
+@pytest.mark.slow
 def test_validate_takes_a_value_that_another_object_writes(tmp_path):
     sets = Sets(SimpleNamespace(client=None, namespace="default", dir=tmp_path))
     write(sets, "app/all.yaml", config_map("one", arn="${QueueArn}"))
@@ -237,6 +238,7 @@ def test_validate_takes_a_value_that_another_object_writes(tmp_path):
         assert done.returncode == code, done.stderr
 
 
+@pytest.mark.server
 def test_up_once_stops_at_a_plan_that_waits_for_approval(tmp_path):
     sets = Sets(SimpleNamespace(client=None, namespace="default", dir=tmp_path))
     sets.repo.commit({"app/all.yaml": json.dumps(config_map("one"))})

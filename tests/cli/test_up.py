@@ -8,8 +8,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.cli.commands import SEALANE, environment, sealane
 from tests.support.git import Repo
+
+pytestmark = pytest.mark.server
 
 PROJECT = Path(__file__).parents[2]
 PROGRAM = "name: hello\nruntime: yaml\noutputs:\n  greeting: {}\n"

@@ -148,7 +148,7 @@ def _check_kind(id: ObjectId) -> None:
 async def _normalize(
     ctx: OfflineContext, documents: Sequence[Document], provider: Json
 ) -> tuple[dict[ObjectId, Json], list[str]]:
-    """Give each document its namespace and check it alone, so that one fault hides no other."""
+    """Give each document its namespace and check it alone, so that every problem is found."""
     custom_cluster_scoped = {
         (spec.get("group"), spec["names"].get("kind"))
         for each in documents
