@@ -5,7 +5,10 @@ import pytest
 
 from sealane.base.errors import TerminalError
 from sealane.base.exposition import Registry
+from sealane.operator import main
 from sealane.operator.endpoints import serve
+from sealane.operator.settings import Settings
+from sealane.tools.toolbox import Toolbox
 from tests.support.endpoints import free_addresses, get, samples
 from tests.support.git import Repo
 from tests.support.git_servers import silent_server
@@ -25,6 +28,16 @@ async def test_a_running_operator_is_ready_and_counts_its_reconciles(world):
     assert values["controller_runtime_reconcile_total", "gitsource", "requeue_after"] >= 1
     assert values["controller_runtime_max_concurrent_reconciles", "stack-controller"] == 3
     assert values["process_resident_memory_bytes",] > 0
+
+
+async def test_a_crash_in_a_background_task_ends_the_operator_with_its_error(world, monkeypatch):
+    def crash(*_):
+        raise RuntimeError("a bug")
+
+    monkeypatch.setattr(main, "make_engines", crash)
+    operator = main.Operator(Settings(namespace=world.namespace), world.client, Toolbox())
+    with pytest.raises(RuntimeError, match="a bug"):
+        await operator.run()
 
 
 async def test_one_address_serves_all_and_alive_is_not_ready():

@@ -96,6 +96,9 @@ class Operator:
                 mgr.tasks.spawn(release_free_memory())
                 starting, draining = mgr.tasks.spawn(self._start()), mgr.tasks.spawn(self._drain())
                 await asyncio.wait([manager, draining], return_when=asyncio.FIRST_COMPLETED)
+                if draining.cancelled():
+                    # A task crashed, and the manager is stopping the rest. It raises the error.
+                    await manager
                 starting.cancel()
             finally:
                 manager.cancel()
