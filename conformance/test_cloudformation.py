@@ -10,7 +10,6 @@ from conformance.test_pulumi import schemas, serves
 from sealane.api.crds import crd, missing_fields
 from sealane.kinds.cloudformation.adapter import CLOUDFORMATION_STACK as KIND
 from sealane.kinds.cloudformation.model import CloudFormationStackStatus
-from sealane.kinds.cloudformation.settings import CloudFormationSettings
 from sealane.kube.resources import Resource
 from sealane.operator.crds import install_crds, look_for_objection
 from tests.support.aws import REGION, cloudformation_stack, fake_aws, running_ministack
@@ -90,7 +89,7 @@ async def test_the_examples_deploy_and_delete(world, outside, ministack, release
         world.env.update(aws.env)
         await world.apply(*examples)
         revision = await flux.publish("my-cfn-templates-repo", files)
-        await world.start(cloudformation=CloudFormationSettings(REGION, await aws.create_bucket()))
+        await world.start(aws_region=REGION, template_bucket=await aws.create_bucket())
         for name, stack in stacks.items():
             ready = condition(await world.ready(name, revision))
             assert (ready["reason"], ready["message"]) == (

@@ -21,9 +21,9 @@ def files_that_name(adapter):
 
     A file names a kind if it has its package, its constant or its name. A name of several words
     counts in any case and without a final "Stack", so `cloudformation` does. "Stack" is also an
-    ordinary word, so it counts only with its capital, and not in another kind's folder, where it
-    is that provider's own word (AWS has `Stacks`). A tool, such as `pulumi` or `helm`, and an
-    annotation under `pulumi.com/` do not name a kind.
+    ordinary word, so it counts only with its capital. In another kind's folder only its package
+    counts, since there it is that provider's own word (AWS has `Stacks`). A tool, such as `pulumi`
+    or `helm`, and an annotation under `pulumi.com/` do not name a kind.
     """
     package = type(adapter).__module__.removeprefix("sealane.").rpartition(".")[0]
     words = re.findall("[A-Z][a-z]+", name := adapter.kind.kind)
@@ -33,8 +33,9 @@ def files_that_name(adapter):
         text = path.read_text(errors="replace")
         if len(words) > 1:
             return re.search(f"{in_code}|(?i:{name.removesuffix('Stack')})", text)
-        in_a_kind = path.is_relative_to(SOURCE / "kinds")
-        return re.search(in_code if in_a_kind else rf"{in_code}|\b{name}s?\b", text)
+        if path.is_relative_to(SOURCE / "kinds"):
+            return package in text
+        return re.search(rf"{in_code}|\b{name}s?\b", text)
 
     own = SOURCE / package.replace(".", "/")
     others = (p for p in SOURCE.rglob("*.*") if p.suffix != ".pyc" and not p.is_relative_to(own))

@@ -1,6 +1,5 @@
 import pytest
 
-from sealane.kinds.cloudformation.settings import CloudFormationSettings
 from tests.support.aws import REGION, cloudformation_stack, fake_aws, template
 from tests.support.git import Repo
 from tests.support.world import condition, git_source
@@ -29,8 +28,7 @@ class Deployer:
         return commit
 
     async def restart(self, **settings):
-        chosen = CloudFormationSettings(**{"region": REGION} | settings)
-        await self.world.restart(cloudformation=chosen)
+        await self.world.restart(**{"aws_region": REGION} | settings)
 
     async def push(self, files):
         """`files` may be just the text of template.yaml."""

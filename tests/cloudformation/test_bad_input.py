@@ -3,7 +3,6 @@
 from aiohttp import web
 
 from sealane.base.grants import Grants
-from sealane.kinds.cloudformation.settings import CloudFormationSettings
 from tests.support.api_proxy import serving
 from tests.support.git import Repo
 from tests.support.waiting import until
@@ -96,8 +95,7 @@ async def test_bad_input_is_named_and_costs_no_call_until_it_is_fixed(world, mon
         world.env = {k: v for k, v in world.env.items() if not k.startswith("AWS_ENDPOINT_URL")}
         world.env["AWS_ENDPOINT_URL"] = url
         roles = Grants.parse([f"*={ROLE}{{namespace}}"])
-        settings = CloudFormationSettings("us-west-2", stack_tags={"team": "all"}, roles=roles)
-        await world.start(cloudformation=settings)
+        await world.start(aws_region="us-west-2", stack_tags=[{"team": "all"}], aws_roles=roles)
         await world.apply(git_source(repo.url, ref={"branch": "main"}))
         await world.ready("gitsource/source")
         await world.apply(*(stack(f"case-{n}", case[2]) for n, case in enumerate(cases)))

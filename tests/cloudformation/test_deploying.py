@@ -25,7 +25,7 @@ async def test_a_stack_is_created_updated_and_deleted(world, aws, cfn):
 
 
 async def test_reasons_events_tags_and_names_match_upstream(world, aws, cfn):
-    await cfn.start(stack_tags={"team": "web"})
+    await cfn.start(stack_tags=[{"team": "web"}])
     status = (await cfn.deploy(stackTags=[{"key": "tier", "value": "1"}]))["status"]
 
     ready = condition({"status": status})
@@ -142,7 +142,7 @@ async def test_region_and_roles_are_used_and_a_role_needs_a_grant(world, aws, cf
     await world.in_state(APP, "Stalled", "--allow-aws-role")
     assert aws.faults.calls == []
 
-    await cfn.restart(roles=Grants.parse([f"{world.namespace}={role}"]))
+    await cfn.restart(aws_roles=Grants.parse([f"{world.namespace}={role}"]))
     await world.ready(APP)
     stack = await aws.stack("app", region="eu-west-1", account=account)
     assert stack["RoleARN"] == service_role

@@ -149,7 +149,7 @@ async def test_a_destroy_needs_only_the_status_and_names_its_blocker(world, aws,
 
     await world.stop()
     await world.delete(APP, "gitsource/source", "configmap/settings")
-    await cfn.restart(region="eu-north-1")
+    await cfn.restart(aws_region="eu-north-1")
     assert "in use by importer" in await cfn.failure("StackDeletionFailed")
     assert [call.region for call in aws.faults.made("DeleteStack")] == [REGION]
 

@@ -51,11 +51,6 @@ class Settings(EngineSettings):
     """Each is `name` or `namespace/name`. By default, ours and the replaced controllers'."""
     lease_timing: Timing = field(default_factory=Timing)
     release_leases: bool = True
-    cloudformation: Any = None  # TRANSITIONAL
-    stack_workers: Any = None  # TRANSITIONAL
-    manifest_workers: Any = None  # TRANSITIONAL
-    job_image: Any = None  # TRANSITIONAL
-    runner: Any = None  # TRANSITIONAL
 
     @classmethod
     def of(cls, **values: Any) -> Self:
@@ -64,10 +59,6 @@ class Settings(EngineSettings):
         return cls(kind_flags=flags, **values)
 
     def __post_init__(self) -> None:
-        old = {k: v for k in FLAGS if (v := getattr(self, k, None))}  # TRANSITIONAL
-        object.__setattr__(self, "kind_flags", {**self.kind_flags, **old})  # TRANSITIONAL
-        if self.cloudformation:  # TRANSITIONAL
-            object.__setattr__(self, "aws_roles", self.cloudformation.roles)  # TRANSITIONAL
         conflicts = {
             "--trust-authors": self.trust_authors,
             "INSECURE_NO_NAMESPACE_ISOLATION": self.cross_namespace_secrets,

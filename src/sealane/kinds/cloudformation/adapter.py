@@ -54,8 +54,7 @@ class CloudFormationAdapter(KindAdapter):
     def make_engine(self, deps: "EngineDeps") -> "AnyEngine":
         from sealane.kinds.cloudformation.engine import CloudFormationEngine
 
-        settings = getattr(deps.settings, "cloudformation", None)  # TRANSITIONAL
-        settings = settings or CloudFormationSettings.of(deps.settings)
+        settings = CloudFormationSettings.of(deps.settings)
         workers = deps.settings.flag(WORKERS) or 0
         return CloudFormationEngine(deps.sources, deps.reconciler.targets.aws, settings, workers)
 

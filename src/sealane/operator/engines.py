@@ -1,3 +1,0 @@
-"""TRANSITIONAL."""
-
-from sealane.operator.wiring import make_engines as make_engines

@@ -1,3 +1,0 @@
-"""TRANSITIONAL."""
-
-from sealane.registry import GATED as GATED
