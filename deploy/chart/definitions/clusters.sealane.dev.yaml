@@ -290,7 +290,7 @@ spec:
                           - NO_UPGRADES
                           - NO_MINOR_UPGRADES
                           - NO_MINOR_OR_NODE_UPGRADES
-                          description: "What it holds back. Only `NO_UPGRADES` also holds back releases."
+                          description: "What it blocks. Only `NO_UPGRADES` also blocks releases."
                       required:
                       - start
                       - end

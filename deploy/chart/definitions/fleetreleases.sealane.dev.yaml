@@ -119,7 +119,7 @@ spec:
                         additionalProperties:
                           type: string
                         description: Annotations for each child.
-                    description: What else the children carry.
+                    description: Labels and annotations for the children.
                   spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -284,7 +284,7 @@ spec:
                   required:
                   - cluster
                   - child
-                description: "Children of clusters that have left. They stay until `sealane rollout prune`."
+                description: "Children of clusters that are no longer selected. `sealane rollout prune` deletes them."
             description: How far it has come.
             x-kubernetes-map-type: atomic
         description: "One deployable on every cluster of a sequence, changed stage by stage."

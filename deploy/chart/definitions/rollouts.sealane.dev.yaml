@@ -99,7 +99,7 @@ spec:
                     type: string
                     minLength: 1
                     maxLength: 64
-                    description: "The version. A short one, such as `\"1.34\"`, becomes the newest on offer that it matches."
+                    description: "The version. A short one, such as `\"1.34\"`, becomes the newest available match."
                   upgradeTypes:
                     type: array
                     items:
@@ -109,7 +109,7 @@ spec:
                       - CONTROL_PLANE_PATCH
                       - NODE_MINOR
                       - NODE_PATCH
-                    description: "Only clusters for which it is one of these steps. By default, any."
+                    description: "Upgrade only the clusters for which it is one of these types. By default, all."
                 required:
                 - type
                 - desiredVersion
@@ -126,7 +126,7 @@ spec:
                 items:
                   type: string
                 maxItems: 2000
-                description: Only these clusters. Such a rollout is never what a joining cluster gets.
+                description: Roll out to these clusters only. A cluster that joins later never gets such a rollout.
               supersede:
                 type: boolean
                 description: "Cancel the earlier rollouts that are under way, and wait for none of them."
@@ -135,20 +135,20 @@ spec:
                 description: Soak for no time. Health and checks must still pass once.
               ignoreMaintenance:
                 type: boolean
-                description: "Wait for no window, and for the end of no exclusion."
+                description: Ignore maintenance windows and exclusions.
               reason:
                 type: string
                 maxLength: 1024
-                description: Why a person started it.
+                description: Why the user started it.
               paused:
                 type: boolean
                 description: Start on no more clusters. No later rollout overtakes it.
               cancelled:
                 type: boolean
-                description: "End it for good, and leave the clusters as they are."
+                description: "End it permanently, and leave the clusters as they are."
               undo:
                 type: boolean
-                description: "End it for good, and return its clusters to the last good revision."
+                description: "End it permanently, and return its clusters to the last good revision."
               approvedStages:
                 type: array
                 items:
@@ -188,7 +188,7 @@ spec:
                 enum:
                 - USER
                 - AUTO
-                description: "Whether a person started it, or a change did."
+                description: "Whether a user started it, or a change of its inputs did."
               frozen:
                 type: object
                 properties:
@@ -201,7 +201,7 @@ spec:
                           type: array
                           items:
                             type: string
-                          description: The Clusters that have these.
+                          description: The Clusters that share these values.
                         stage:
                           type: string
                           description: "Their stage, if it has values that the template reads."
@@ -216,12 +216,12 @@ spec:
                           description: Those of their labels that it reads.
                       required:
                       - names
-                    description: What each cluster brought to the template.
+                    description: The values and labels that the template reads from each cluster.
                   configMaps:
                     type: object
                     additionalProperties:
                       type: string
-                    description: "For each ConfigMap that a child reads, the name of a copy that cannot change."
+                    description: "For each ConfigMap that a child reads, the name of an immutable copy."
                   pins:
                     type: object
                     additionalProperties:
@@ -233,14 +233,14 @@ spec:
                         fields:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
-                          description: "What is laid over a child's spec to keep it on that content."
+                          description: "The fields that are merged over a child's spec to keep it on that content."
                     description: "The content that the children read, by a digest of the fields that name it."
                   revision:
                     type: string
                     description: The revision of the source. Empty for a chart that is not in one.
                   version:
                     type: string
-                    description: The version of such a chart.
+                    description: The version of a chart that is not in a source.
                   template:
                     type: object
                     properties:
@@ -269,7 +269,7 @@ spec:
                             additionalProperties:
                               type: string
                             description: Annotations for each child.
-                        description: What else the children carry.
+                        description: Labels and annotations for the children.
                       spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
@@ -293,7 +293,7 @@ spec:
                     additionalProperties:
                       type: integer
                       format: int64
-                    description: "For each release that it depends on, the Rollout that a cluster must have first."
+                    description: "For each dependency, the number of the Rollout that a cluster must have first."
                 required:
                 - template
                 x-kubernetes-validations:
@@ -319,7 +319,7 @@ spec:
               message: frozen cannot be removed
             - rule: "!(has(oldSelf.number) && oldSelf.number > 0) || !has(self.versionUpgrade) || self.versionUpgrade == oldSelf.versionUpgrade"
               message: "versionUpgrade cannot change; start another rollout"
-            description: "The change, and how people have steered it."
+            description: "The change, and the controls to pause, approve, cancel or undo it."
           status:
             type: object
             properties:
@@ -399,7 +399,7 @@ spec:
                 description: "`RUNNING` and `PAUSED` can still change. An undo turns `COMPLETED` into `CANCELLED`."
               stateReason:
                 type: string
-                description: A stable word for why it failed or was cancelled.
+                description: A stable reason for why it failed or was cancelled.
               failedCluster:
                 type: string
                 description: "The Cluster that failed the rollout. Of several, the first that the message names."
@@ -408,7 +408,7 @@ spec:
                 description: The later Rollout that cancelled this one and carries its change.
               message:
                 type: string
-                description: "How it stands, for people."
+                description: A readable summary of its state.
               currentStage:
                 type: string
                 description: "The stage that it is in, waits for, or stopped in."
@@ -417,10 +417,10 @@ spec:
                 properties:
                   reason:
                     type: string
-                    description: "A stable word for it, such as `Soak`, `Approval` or `Maintenance`."
+                    description: "A stable reason, such as `Soak`, `Approval` or `Maintenance`."
                   message:
                     type: string
-                    description: "What it waits for, meant for people, with the cure if it needs one."
+                    description: "What it waits for, with the fix if it needs one."
                   until:
                     type: string
                     format: date-time
@@ -474,14 +474,14 @@ spec:
                       - SKIPPED
                       - FAILED
                       - CANCELLED
-                      description: How it stands.
+                      description: The state of the stage.
                     message:
                       type: string
                       description: "Why it was skipped or cut short, or what last broke its soak."
                     arrivalTime:
                       type: string
                       format: date-time
-                      description: "When the rollout's turn came. From here until `endTime`, no other enters the stage."
+                      description: "When the rollout entered the stage. Until `endTime`, no other rollout enters it."
                     startTime:
                       type: string
                       format: date-time
@@ -516,7 +516,7 @@ spec:
                     running:
                       type: integer
                       format: int64
-                      description: How many are taking it.
+                      description: How many are applying the change.
                     failed:
                       type: integer
                       format: int64
@@ -542,7 +542,7 @@ spec:
                   required:
                   - name
                   - state
-                description: Its way through each stage.
+                description: Its progress in each stage.
               layout:
                 type: string
                 description: "A digest of the stages' names, fleets and selectors. A change of those cancels it."
@@ -560,7 +560,7 @@ spec:
                   endTime:
                     type: string
                     format: date-time
-                    description: When the last cluster had been dealt with.
+                    description: When it finished.
                   message:
                     type: string
                     description: "How far it has come, or how it ended."
@@ -569,7 +569,7 @@ spec:
                     description: "It has ended with a cluster that is not back, or not healthy."
                 required:
                 - startTime
-                description: Present once it is being taken back.
+                description: Present once a rollback has begun.
               joined:
                 type: object
                 properties:
@@ -582,7 +582,7 @@ spec:
                           type: array
                           items:
                             type: string
-                          description: The Clusters that have these.
+                          description: The Clusters that share these values.
                         stage:
                           type: string
                           description: "Their stage, if it has values that the template reads."
@@ -597,12 +597,12 @@ spec:
                           description: Those of their labels that it reads.
                       required:
                       - names
-                    description: What each cluster brought to the template.
+                    description: The values and labels that the template reads from each cluster.
                   configMaps:
                     type: object
                     additionalProperties:
                       type: string
-                    description: "For each ConfigMap that a child reads, the name of a copy that cannot change."
+                    description: "For each ConfigMap that a child reads, the name of an immutable copy."
                   pins:
                     type: object
                     additionalProperties:
@@ -614,7 +614,7 @@ spec:
                         fields:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
-                          description: "What is laid over a child's spec to keep it on that content."
+                          description: "The fields that are merged over a child's spec to keep it on that content."
                     description: "The content that the children read, by a digest of the fields that name it."
                 description: "What was frozen later, for clusters that joined."
               heldBack:
@@ -634,7 +634,7 @@ spec:
                   required:
                   - cluster
                   - message
-                description: "The first few clusters that no child can be made for, and why."
+                description: "The first few clusters for which no child can be rendered, and why."
             description: "How far it has come, and what it waits for."
             x-kubernetes-map-type: atomic
         description: One change on its way through a RolloutSequence.

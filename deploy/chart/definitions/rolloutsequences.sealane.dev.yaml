@@ -95,7 +95,7 @@ spec:
                           description: "CEL over a Cluster's labels, such as `resource.labels.canary == 'true'`."
                       required:
                       - labelSelector
-                      description: "Takes only these of them. Without it, the stage takes all that earlier stages left."
+                      description: "Selects some of those Clusters. By default, all that no earlier stage has taken."
                     soakDuration:
                       type: string
                       pattern: "^(0|(([0-9]{1,12}(\\.[0-9]{0,12})?|\\.[0-9]{1,12})(ns|us|µs|μs|ms|s|m|h|d)){1,8})$"
@@ -103,7 +103,7 @@ spec:
                     values:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                      description: "Values for its clusters, over the sequence's."
+                      description: "Values for its clusters. They override the sequence's."
                     maxConcurrency:
                       x-kubernetes-int-or-string: true
                       minimum: 0
@@ -120,7 +120,7 @@ spec:
                       description: "How long a cluster may take to become healthy. By default 1h, or 6h for an upgrade."
                     requireApproval:
                       type: boolean
-                      description: Start on this stage only once a person has approved the rollout for it.
+                      description: Start on this stage only once a user has approved the rollout for it.
                     allowEmpty:
                       type: boolean
                       description: "For the first stage: go on even if no cluster in it ran the change."
@@ -137,17 +137,17 @@ spec:
                           interval:
                             type: string
                             pattern: "^(0|(([0-9]{1,12}(\\.[0-9]{0,12})?|\\.[0-9]{1,12})(ns|us|µs|μs|ms|s|m|h|d)){1,8})$"
-                            description: "How often it is made, on each cluster that has the change."
+                            description: "How often it runs, on each cluster that has the change."
                           timeout:
                             type: string
                             pattern: "^(0|(([0-9]{1,12}(\\.[0-9]{0,12})?|\\.[0-9]{1,12})(ns|us|µs|μs|ms|s|m|h|d)){1,8})$"
-                            description: How long to wait for an answer. No answer is no pass.
+                            description: "How long to wait for a response. A timeout counts as no data, which does not pass."
                           failureThreshold:
                             type: integer
                             format: int64
                             minimum: 1
                             maximum: 1000
-                            description: How many bad answers in a row fail the cluster. Fewer only start the soak again.
+                            description: How many failures in a row fail the cluster. Fewer only restart the soak.
                           http:
                             type: object
                             properties:
@@ -166,7 +166,7 @@ spec:
                                 description: "The status codes that pass. By default, 200 to 299."
                               bodyContains:
                                 type: string
-                                description: Text that the answer must hold.
+                                description: Text that the response must contain.
                               secretRef:
                                 type: object
                                 properties:
@@ -180,7 +180,7 @@ spec:
                                 description: "A Secret with `token`, or `username` and `password`, and perhaps `ca.crt`."
                             required:
                             - url
-                            description: Ask a web server.
+                            description: Send an HTTP request.
                           prometheus:
                             type: object
                             properties:
@@ -217,7 +217,7 @@ spec:
                             x-kubernetes-validations:
                             - rule: "has(self.min) || has(self.max)"
                               message: "give min, max or both"
-                            description: Ask Prometheus.
+                            description: Query Prometheus.
                           object:
                             type: object
                             properties:
@@ -252,7 +252,7 @@ spec:
                             - kind
                             - name
                             - expression
-                            description: Look at an object on the cluster.
+                            description: Test an object on the cluster.
                         required:
                         - name
                         x-kubernetes-validations:
@@ -279,7 +279,7 @@ spec:
               values:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
-                description: "Values for all its clusters, under those of a stage and of a Cluster."
+                description: Values for all its clusters. Those of a stage or a Cluster override them.
               onFailure:
                 type: string
                 enum:
@@ -301,16 +301,16 @@ spec:
                           - CONTROL_PLANE_PATCH
                           - NODE_MINOR
                           - NODE_PATCH
-                        description: The kinds of Kubernetes upgrade that start by themselves. An empty list is none.
-                    description: "Narrows the upgrades that start by themselves. Without it, all kinds do."
-                description: Which Kubernetes upgrades start by themselves.
+                        description: The types of Kubernetes upgrade that start automatically. An empty list is none.
+                    description: "Limits the upgrades that start automatically. By default, all types do."
+                description: Which Kubernetes upgrades start automatically.
               availableVersions:
                 type: array
                 items:
                   type: string
                   maxLength: 64
                 maxItems: 500
-                description: "The Kubernetes versions on offer, such as `\"1.34.3\"`. With none, no upgrade starts itself."
+                description: "The Kubernetes versions that automatic upgrades may use, such as `\"1.34.3\"`."
               availableVersionsFrom:
                 type: object
                 properties:
@@ -330,7 +330,7 @@ spec:
               displayName:
                 type: string
                 maxLength: 256
-                description: A name for people.
+                description: A name for display.
               labels:
                 type: object
                 additionalProperties:
@@ -451,7 +451,7 @@ spec:
                       description: Those of them that have never been reached.
                   required:
                   - name
-                description: Who is in each stage.
+                description: The clusters in each stage.
               ignoredClusters:
                 type: array
                 items:
@@ -472,17 +472,17 @@ spec:
                     - ACTIVE
                     - WARNING
                     - ERROR
-                    description: "Under `ERROR` nothing moves."
+                    description: "Under `ERROR`, no rollout advances."
                   reasons:
                     type: array
                     items:
                       type: string
-                    description: A stable word for each warning or error.
+                    description: A stable reason for each warning or error.
                   messages:
                     type: array
                     items:
                       type: string
-                    description: The cause and the cure of each.
+                    description: The cause and the fix of each.
                   stateChangeTime:
                     type: string
                     format: date-time
@@ -490,7 +490,7 @@ spec:
                 required:
                 - state
                 - stateChangeTime
-                description: "Whether it can carry rollouts, and what looks wrong."
+                description: "Whether it can run rollouts, with any warnings."
               effectiveLabels:
                 type: object
                 additionalProperties:
@@ -516,15 +516,15 @@ spec:
                           - CONTROL_PLANE_PATCH
                           - NODE_MINOR
                           - NODE_PATCH
-                        description: The kinds of Kubernetes upgrade that start by themselves. An empty list is none.
-                    description: "Narrows the upgrades that start by themselves. Without it, all kinds do."
+                        description: The types of Kubernetes upgrade that start automatically. An empty list is none.
+                    description: "Limits the upgrades that start automatically. By default, all types do."
                 description: "`spec.autoUpgradeConfig`, with its defaults filled in."
               targetControlPlaneVersion:
                 type: string
-                description: The newest version that an upgrade of control planes has set out for.
+                description: The newest version that a control plane upgrade has targeted.
               targetNodeVersion:
                 type: string
-                description: The newest version that an upgrade of nodes has set out for.
+                description: The newest version that a node upgrade has targeted.
               lastQualifiedControlPlaneVersion:
                 type: string
                 description: The newest version of control planes that has soaked in every stage.
@@ -535,7 +535,7 @@ spec:
                 type: string
                 format: date-time
                 description: When its spec was last seen to change.
-            description: Who is in them.
+            description: "The clusters in each stage, and the state of upgrades."
             x-kubernetes-map-type: atomic
         description: "The order in which clusters take a change, and the gates between them."
         required:
