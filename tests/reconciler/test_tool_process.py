@@ -97,6 +97,7 @@ async def test_a_flood_of_output_ends_the_tool_and_the_run(tool, tmp_path, monke
         control.check()
 
 
+@pytest.mark.slow
 async def test_an_orphan_gets_the_stop_signal(tool, tmp_path):
     script = HANGS.replace("echo signalled", "echo signalled; exit")
     program = f"""
