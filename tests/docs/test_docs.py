@@ -1,4 +1,4 @@
-"""What the manual shows must be so."""
+"""The manifests in the docs are valid, and their links lead somewhere."""
 
 import functools
 import re
@@ -38,7 +38,7 @@ def anchors(page):
 
 
 def problems_of_object(body):
-    """Other projects' objects pass."""
+    """Validate an object of one of Sealane's kinds. Accept any other project's object."""
     if not isinstance(body, dict):
         return []
     if body.get("kind") == "List":
@@ -56,7 +56,7 @@ def is_ours(api_version):
 
 
 def problems_of_fragment(body, kind_name):
-    """It may leave out fields of the spec itself, but nothing that is required further in."""
+    """Validate part of an object. It may omit the spec's required fields, but no deeper ones."""
     kinds = list(DEPLOYABLES.values()) if kind_name == "deployable" else [find_kind(kind_name)]
     if not all(kinds):
         return ["say whose fields these are, with a first line such as `# In a Stack`"]
@@ -93,9 +93,10 @@ def test_every_manifest_among_the_examples_is_valid(file):
 
 
 @pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.kind)
-def test_every_kinds_page_shows_a_whole_manifest(kind):
-    blocks = BLOCK.findall((ROOT / f"docs/kinds/{kind.kind.lower()}.md").read_text())
-    assert any(f"\nkind: {kind.kind}\n" in block for _, block in blocks)
+def test_every_kinds_example_has_a_whole_manifest_and_its_output(kind):
+    example = (ROOT / f"docs/kinds/{kind.kind.lower()}.md").read_text().partition("## Fields")[0]
+    assert any(f"\nkind: {kind.kind}\n" in block for _, block in BLOCK.findall(example))
+    assert "```console\n$ " in example
 
 
 @pytest.mark.parametrize(
