@@ -33,7 +33,8 @@ def model():
 
 @pytest.fixture(scope="module")
 def source():
-    files = Path(steps.__file__).parent.rglob("*.py")
+    # The capitalised names in settings.py are environment variables, not values of the API.
+    files = (f for f in Path(steps.__file__).parent.rglob("*.py") if f.name != "settings.py")
     return [node for file in files for node in ast.walk(ast.parse(file.read_text()))]
 
 
