@@ -60,12 +60,12 @@ def fleet_of(count: int, passed: list[int]) -> Fleet:
     """With a rollout for each of `passed`, oldest first, that is about to enter its next stage."""
     runs = [run_that_passed(number, each) for number, each in enumerate(passed, 1)]
     members = [Member(f"c{number}", number % STAGES) for number in range(count)]
-    slots = {
+    by_cluster = {
         m.name: ClusterProgress(sum(each > m.stage for each in passed), ChildPhase.READY)
         for m in members
     }
     stages = [StageRules(f"s{index}", 3600, "25%", check_interval=30) for index in range(STAGES)]
-    return Fleet(stages, [RolloutQueue("web", runs, members, slots)])
+    return Fleet(stages, [RolloutQueue("web", runs, members, by_cluster)])
 
 
 def with_windows(fleet: Fleet) -> Fleet:

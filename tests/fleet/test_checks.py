@@ -102,7 +102,7 @@ async def test_only_web_addresses_are_asked(ask, url):
     assert (answer.passed, answer.message) == (None, "http.url: give an http:// or https:// URL")
 
 
-async def test_a_login_goes_with_its_own_check_only(ask, site):
+async def test_credentials_go_with_their_own_check_only(ask, site):
     url = site.url.replace("127.0.0.1", "localhost")
     ask.secrets = {"token": {"token": "t0ken\n"}, "pair": {"username": "me", "password": "pw"}}
     for name in ask.secrets:
@@ -137,11 +137,11 @@ async def test_a_private_ca_is_trusted_only_by_the_check_that_names_it(ask, tmp_
     assert "not trusted" in answer.message
 
 
-def test_link_local_and_metadata_addresses_are_off_limits_in_every_spelling():
+def test_link_local_and_metadata_addresses_are_denied_in_every_spelling():
     plain = ["169.254.169.254", "169.254.170.2", "fe80::1%eth0", "fd00:ec2::254", "168.63.129.16"]
     disguised = ["::ffff:169.254.169.254", "64:ff9b::a9fe:a9fe", "2852039166", "0251.254.169.254"]
-    assert all(map(client.is_off_limits, plain + disguised))
-    assert not any(map(client.is_off_limits, ["10.0.0.1", "127.0.0.1", "::1", "fd00:10::1"]))
+    assert all(map(client.is_denied, plain + disguised))
+    assert not any(map(client.is_denied, ["10.0.0.1", "127.0.0.1", "::1", "fd00:10::1"]))
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])

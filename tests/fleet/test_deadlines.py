@@ -21,25 +21,25 @@ AT_WORK = Outcome(Phase.RUNNING, "Progressing", "queued for a free worker")
 HELD = Outcome(Phase.WAITING, AWAITING_APPROVAL, "approve it")
 
 
-def slot_after(words, *steps):
+def progress_after(reasons, *steps):
     """Each step is a time, a generation and an outcome."""
     status = Status()
     for time, generation, outcome in steps:
         now = timestamp(datetime.fromtimestamp(time, UTC))
-        set_outcome(status, outcome, words, generation, now)
+        set_outcome(status, outcome, reasons, generation, now)
     metadata = {"name": "a", "generation": generation}
     return ChildView({"kind": "Stack", "metadata": metadata, "status": status.dump()}).progress
 
 
-@pytest.mark.parametrize("words", [WORDS, ReasonMapping()], ids=["Stack", "others"])
+@pytest.mark.parametrize("reasons", [WORDS, ReasonMapping()], ids=["Stack", "others"])
 @pytest.mark.parametrize(
     ("before", "generation", "since"),
     [(HELD, 1, 9000), (AT_WORK, 2, 9000), (AT_WORK, 1, 100)],
     ids=["approved", "edited", "unchanged"],
 )
-def test_work_is_timed_from_its_cause(words, before, generation, since):
-    slot = slot_after(words, (100, 1, before), (9000, generation, AT_WORK))
-    assert (slot.phase, slot.since) == (ChildPhase.RUNNING, since)
+def test_work_is_timed_from_its_cause(reasons, before, generation, since):
+    progress = progress_after(reasons, (100, 1, before), (9000, generation, AT_WORK))
+    assert (progress.phase, progress.since) == (ChildPhase.RUNNING, since)
 
 
 @pytest.mark.parametrize("edit", [{"prune": True}, {"deletionPolicy": "ABANDON"}], ids=str)

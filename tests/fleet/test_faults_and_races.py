@@ -8,15 +8,15 @@ import pytest
 from sealane.fleet.sequences.child_writer import ChildWriter
 from tests.support.api_proxy import refusal
 from tests.support.fleet import release, sequence, stage
-from tests.support.upgrades import open_yard
+from tests.support.upgrades import open_rig
 
 HOUR = 3600
 
 
 @pytest.fixture
-async def yard(fleet):
-    async with open_yard(fleet) as yard:
-        yield yard
+async def rig(fleet):
+    async with open_rig(fleet) as rig:
+        yield rig
 
 
 def set_clock(world, seconds):
@@ -32,9 +32,9 @@ async def canary_after_a_pass(fleet, world):
 
 
 @pytest.mark.parametrize("interval", ["24h", "1m"], ids=["in the last look", "in a poll"])
-async def test_one_lost_request_fails_nothing(yard, fleet, world, interval):
-    front = await yard.add("one", interval=interval)
-    await yard.start(release(), stages=[stage("canary", soakDuration="10m")])
+async def test_one_lost_request_fails_nothing(rig, fleet, world, interval):
+    front = await rig.add("one", interval=interval)
+    await rig.start(release(), stages=[stage("canary", soakDuration="10m")])
     await fleet.waits(1, "Soak")
     await world.settle()
     front.answers.append(refusal(500))
@@ -66,10 +66,10 @@ async def test_a_clock_that_is_set_neither_cuts_a_soak_short_nor_stalls_it(fleet
 
 
 async def test_an_upgrade_waits_for_a_child_that_another_sequence_is_writing(
-    yard, fleet, world, monkeypatch
+    rig, fleet, world, monkeypatch
 ):
-    await yard.add("one")
-    await yard.start()
+    await rig.add("one")
+    await rig.start()
     writing, may_write, write = asyncio.Event(), asyncio.Event(), ChildWriter.write
 
     async def slowly(self, writes, rollouts):
@@ -85,8 +85,8 @@ async def test_an_upgrade_waits_for_a_child_that_another_sequence_is_writing(
     try:
         await fleet.waits("other-control-plane-1", "Cluster")
         await asyncio.sleep(0.2)
-        assert await yard.record("one") == ("1.33.4", "1.33.4")
+        assert await rig.record("one") == ("1.33.4", "1.33.4")
     finally:
         may_write.set()
-    await yard.told("one", "1.33.5")
+    await rig.told("one", "1.33.5")
     assert await fleet.version("one") == "A"

@@ -209,7 +209,7 @@ def test_answers_are_right_in_whatever_order_time_is_asked(hours):
         (window("FREQ=MONTHLY;BYMONTHDAY=0"), "recurrence", "not 0"),
     ],
 )
-def test_a_bad_window_is_refused_with_its_field_and_a_cure(spec, field, cure):
+def test_a_bad_window_is_refused_with_its_field_and_a_fix(spec, field, cure):
     with pytest.raises(TerminalError) as caught:
         calendar(window(), spec)
     assert caught.value.message.startswith(f"spec.maintenance.windows[1].{field}: ")

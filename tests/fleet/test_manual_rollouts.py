@@ -2,7 +2,7 @@ from tests.support.fleet import release, sequence, stage
 from tests.support.manifests import manifest
 
 
-async def test_a_rollout_that_a_person_starts_reads_the_source_afresh(fleet, world):
+async def test_a_rollout_that_a_user_starts_reads_the_source_bypassing_the_cache(fleet, world):
     await fleet.join("one", "canary")
     await fleet.push("A")
     await fleet.start(sequence(stage("canary")), release())

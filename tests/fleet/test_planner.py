@@ -1,4 +1,4 @@
-"""Order, soaks, health and membership. A change takes 10 s, a soak 1,000 and a last look 1."""
+"""Order, soaks, health and membership. A change takes 10 s, a soak 1,000 and a confirmation 1."""
 
 from datetime import datetime
 
@@ -123,7 +123,7 @@ def test_a_soak_must_be_unbroken(rules, field, value, promoted):
     assert scene.when("b0", 2) == promoted
 
 
-def test_a_bad_last_look_is_remembered_until_a_good_one():
+def test_a_failed_confirmation_is_remembered_until_a_good_one():
     scene = Scene({"max_failures": 1}, {})
     rollout = scene.commit()
     scene["a0"].dead_unseen = True
@@ -203,7 +203,7 @@ def test_a_child_that_runs_without_its_cluster_may_bring_it_back():
 
 @pytest.mark.parametrize("workload", [ChildPhase.READY, ChildPhase.RUNNING])
 @pytest.mark.parametrize(("limit", "at_once"), [(1, 1), ("50%", 2), ("10%", 1), ("100%", 5)])
-def test_concurrency_holds_even_if_the_whole_stage_ails(limit, at_once, workload):
+def test_concurrency_holds_even_if_the_whole_stage_is_degraded(limit, at_once, workload):
     scene = Scene({"size": 5, "max_concurrency": limit})
     for cluster in scene.world.members(0):
         cluster.workload = workload
@@ -213,7 +213,7 @@ def test_concurrency_holds_even_if_the_whole_stage_ails(limit, at_once, workload
 
 
 @pytest.mark.parametrize(("stage", "given"), [(0, [2]), (1, [2]), (2, [1, 2])])
-def test_a_joiner_gets_the_revision_of_its_stage(stage, given):
+def test_a_new_cluster_gets_the_revision_of_its_stage(stage, given):
     scene = Scene({}, {}, {})
     rollout = scene.commit()
     scene.run(STAGE + 500)

@@ -1,4 +1,4 @@
-"""What people can do to a rollout, and how one is taken back."""
+"""What users can do to a rollout, and how one is rolled back."""
 
 from dataclasses import replace
 
@@ -128,7 +128,7 @@ def test_an_urgent_start(urgency, at, given):
     assert (scene.when("b0", 3), scene.given("b0")) == (at, given)
 
 
-def test_a_rollout_that_a_person_started_keeps_its_place_in_line():
+def test_a_rollout_that_a_user_started_keeps_its_place_in_line():
     scene = Scene({})
     for trigger in ("AUTO", "USER", "AUTO", "AUTO"):
         scene.commit(trigger=trigger)
@@ -137,7 +137,7 @@ def test_a_rollout_that_a_person_started_keeps_its_place_in_line():
     assert scene.given("a0") == [2, 3, 5]
 
 
-def test_a_joiner_never_gets_a_rollout_for_chosen_clusters():
+def test_a_new_cluster_never_gets_a_rollout_for_chosen_clusters():
     scene = Scene({})
     scene.commit(trigger="USER", clusters=["a0"])
     scene.run()

@@ -128,7 +128,7 @@ async def test_nothing_follows_a_canary_whose_workload_dies_in_the_soak(fleet, w
     assert await world.get("manifestset/web-two") is None
 
 
-async def test_health_is_confirmed_afresh_before_promotion(fleet, world, plane):
+async def test_health_is_confirmed_bypassing_the_cache_before_promotion(fleet, world, plane):
     async with Relay(plane) as relay:
         # Nothing but the last look would notice that it has gone.
         await fleet.join("one", "canary", via=relay, interval="24h")
@@ -140,7 +140,7 @@ async def test_health_is_confirmed_afresh_before_promotion(fleet, world, plane):
         assert await world.get("manifestset/web-two") is None
 
 
-async def test_a_last_look_that_the_child_puts_off_confirms_nothing(fleet, world, monkeypatch):
+async def test_a_confirmation_that_the_child_puts_off_confirms_nothing(fleet, world, monkeypatch):
     await fleet.begin(SOAKED)
     await fleet.waits(1, "Soak")
     await world.settle()

@@ -7,6 +7,7 @@ from sealane.fleet.planner.model import Decision
 from tests.support.simulation import broken_promise
 
 
+@pytest.mark.slow
 def test_random_histories_keep_every_promise():
     assert list(filter(None, map(broken_promise, range(80)))) == []
 
@@ -52,6 +53,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize(("owner", "name", "fault", "complaint"), FAULTS.values(), ids=FAULTS)
+@pytest.mark.slow
 def test_notices_a_planted_fault(monkeypatch, owner, name, fault, complaint):
     monkeypatch.setattr(owner, name, fault, raising=name != "reversed")
     assert any(complaint in (broken_promise(seed) or "") for seed in range(500))

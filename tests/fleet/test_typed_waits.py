@@ -62,6 +62,7 @@ def comparable(decision):
     [(simulation, simulation_operator, 25), (upgrade_simulation, upgrade_operator, 4)],
     ids=["releases", "upgrades"],
 )
+@pytest.mark.slow
 def test_scrambled_messages_change_no_decision(monkeypatch, histories, operator, count):
     writes = []
 

@@ -12,7 +12,7 @@ from sealane.service.rollouts.simulate import forecast
 from sealane.service.rollouts.simulate_upgrades import SimulatedUpgrades
 from tests.support.fleet import BROKEN, stage
 from tests.support.manifests import manifest
-from tests.support.upgrades import manifest_set, open_yard
+from tests.support.upgrades import manifest_set, open_rig
 
 PLANE = "main-control-plane-1"
 LONG = [stage("canary", soakDuration="24h", deadline="1h")]
@@ -21,9 +21,9 @@ REFUSED = manifest("ConfigMap", "a", "v1") | {"metadata": {"name": "a", "namespa
 
 
 @pytest.fixture
-async def yard(fleet):
-    async with open_yard(fleet) as yard:
-        yield yard
+async def rig(fleet):
+    async with open_rig(fleet) as rig:
+        yield rig
 
 
 async def standing(world, name):
@@ -32,32 +32,32 @@ async def standing(world, name):
     return status.get("waitingFor", {}).get("reason") or status["state"]
 
 
-async def soak_nodes_for_two_hours(yard, fleet, world):
-    front = await yard.add("one", version="1.34.3", interval="48h")
-    await yard.node("one", "a", "1.33.4")
-    await yard.start(stages=LONG)
-    await yard.ask("nodes", "1.34.3", "TYPE_NODE_POOL")
-    await yard.told("one", "1.34.3", "1.34.3")
-    await yard.node("one", "a", "1.34.3")
-    await yard.look("one")
+async def soak_nodes_for_two_hours(rig, fleet, world):
+    front = await rig.add("one", version="1.34.3", interval="48h")
+    await rig.node("one", "a", "1.33.4")
+    await rig.start(stages=LONG)
+    await rig.ask("nodes", "1.34.3", "TYPE_NODE_POOL")
+    await rig.told("one", "1.34.3", "1.34.3")
+    await rig.node("one", "a", "1.34.3")
+    await rig.look("one")
     await fleet.soak("nodes", 7200)
     return front
 
 
-async def test_a_node_of_the_old_version_has_the_whole_deadline(yard, fleet, world):
-    await soak_nodes_for_two_hours(yard, fleet, world)
-    await yard.node("one", "b", "1.33.4")
-    await yard.look("one")
+async def test_a_node_of_the_old_version_has_the_whole_deadline(rig, fleet, world):
+    await soak_nodes_for_two_hours(rig, fleet, world)
+    await rig.node("one", "b", "1.33.4")
+    await rig.look("one")
     await world.skip(3000)
     assert await standing(world, "nodes") == "Cluster"
     await world.skip(602)
     assert await standing(world, "nodes") == "FAILED"
 
 
-async def test_a_forecast_takes_a_node_of_the_old_version_to_pass(yard, fleet, world):
-    await soak_nodes_for_two_hours(yard, fleet, world)
-    await yard.node("one", "b", "1.33.4")
-    await yard.look("one")
+async def test_a_forecast_takes_a_node_of_the_old_version_to_pass(rig, fleet, world):
+    await soak_nodes_for_two_hours(rig, fleet, world)
+    await rig.node("one", "b", "1.33.4")
+    await rig.look("one")
     names = ("rolloutsequence/main", "rollout/nodes", "cluster/one", "configmap/one-versions")
     objects = [await world.get(name) for name in names]
     views, sequence, now = FleetIndex(objects), objects[0], world.clock.now().timestamp()
@@ -67,50 +67,50 @@ async def test_a_forecast_takes_a_node_of_the_old_version_to_pass(yard, fleet, w
     assert found.ends["nodes"].state == "COMPLETED"
 
 
-async def test_a_patch_may_take_the_server_away_from_soaking_nodes(yard, fleet, world):
-    front = await soak_nodes_for_two_hours(yard, fleet, world)
-    await yard.ask("patch", "1.34.4")
-    await yard.told("one", "1.34.4")
+async def test_a_patch_may_take_the_server_away_from_soaking_nodes(rig, fleet, world):
+    front = await soak_nodes_for_two_hours(rig, fleet, world)
+    await rig.ask("patch", "1.34.4")
+    await rig.told("one", "1.34.4")
     front.down = True
-    await yard.look("one")
-    await yard.says("patch", "its API server is unreachable")
+    await rig.look("one")
+    await rig.says("patch", "its API server is unreachable")
     assert await standing(world, "nodes") == "Cluster"
 
 
-async def test_a_node_that_has_recovered_is_seen_whatever_the_interval(yard, fleet, world):
-    await soak_nodes_for_two_hours(yard, fleet, world)
-    await yard.node("one", "a", "1.34.3", ready=False)
-    await yard.look("one")
+async def test_a_node_that_has_recovered_is_seen_whatever_the_interval(rig, fleet, world):
+    await soak_nodes_for_two_hours(rig, fleet, world)
+    await rig.node("one", "a", "1.34.3", ready=False)
+    await rig.look("one")
     assert await standing(world, "nodes") == "Cluster"
-    await yard.node("one", "a", "1.34.3")
+    await rig.node("one", "a", "1.34.3")
     await world.skip(61)
     assert await standing(world, "nodes") == "Soak"
 
 
 @pytest.mark.parametrize(("age", "then"), [("9m59s", "COMPLETED"), ("10m", "Soak")])
-async def test_a_node_that_is_joining_only_delays_the_end_of_a_soak(yard, fleet, world, age, then):
-    front = await soak_nodes_for_two_hours(yard, fleet, world)
+async def test_a_node_that_is_joining_only_delays_the_end_of_a_soak(rig, fleet, world, age, then):
+    front = await soak_nodes_for_two_hours(rig, fleet, world)
     front.ages["b"] = "20s"
-    await yard.node("one", "b", "1.34.3", ready=False)
+    await rig.node("one", "b", "1.34.3", ready=False)
     await world.skip(22 * 3600 + 2)
     assert await standing(world, "nodes") == "Confirmation"
-    await yard.says("nodes", "-b is not Ready")
+    await rig.says("nodes", "-b is not Ready")
     front.ages["b"] = age
     await world.skip(61)
-    await yard.node("one", "b", "1.34.3")
+    await rig.node("one", "b", "1.34.3")
     await world.skip(61)
     assert await standing(world, "nodes") == then
 
 
-async def test_an_app_that_failed_long_before_has_the_whole_deadline(yard, fleet, world):
-    await yard.add("one")
-    await yard.add("there", "rest", version="1.34.3")
+async def test_an_app_that_failed_long_before_has_the_whole_deadline(rig, fleet, world):
+    await rig.add("one")
+    await rig.add("there", "rest", version="1.34.3")
     app = manifest_set("app", clusterRef={"name": "there"})
     stages = [stage("canary"), stage("rest", deadline="1h", requireApproval=True)]
-    await yard.start(app, stages=stages, availableVersions=["1.34.3"])
+    await rig.start(app, stages=stages, availableVersions=["1.34.3"])
     await fleet.push(BROKEN)
     await world.in_state("manifestset/app", "Stalled")
-    await yard.upgrade("one", "1.34.3")
+    await rig.upgrade("one", "1.34.3")
     await fleet.waits(PLANE, "Approval")
     await world.skip(7200)
     await world.edit(f"rollout/{PLANE}", approvedStages=["rest"])
@@ -119,11 +119,11 @@ async def test_an_app_that_failed_long_before_has_the_whole_deadline(yard, fleet
     assert await standing(world, PLANE) == "FAILED"
 
 
-async def test_the_retries_of_an_app_do_not_put_off_the_deadline(yard, fleet, world):
-    await yard.add("one")
+async def test_the_retries_of_an_app_do_not_put_off_the_deadline(rig, fleet, world):
+    await rig.add("one")
     app = manifest_set("app", clusterRef={"name": "one"})
-    await yard.start(app, stages=LONG, availableVersions=["1.34.3"])
-    await yard.upgrade("one", "1.34.3")
+    await rig.start(app, stages=LONG, availableVersions=["1.34.3"])
+    await rig.upgrade("one", "1.34.3")
     await fleet.waits(PLANE, "Soak")
     await fleet.commit({"web/all.yaml": json.dumps(REFUSED)})
     await world.in_state("manifestset/app", "Failed")
@@ -133,10 +133,10 @@ async def test_the_retries_of_an_app_do_not_put_off_the_deadline(yard, fleet, wo
     assert await standing(world, PLANE) == "FAILED"
 
 
-async def test_the_deadline_stands_still_while_the_provisioner_waits(yard, fleet, world):
-    front = await yard.add("one", provisionedBy=MAKER)
-    await yard.start(manifest_set("maker"), stages=LONG, availableVersions=["1.34.3"])
-    await yard.told("one", "1.34.3")
+async def test_the_deadline_stands_still_while_the_provisioner_waits(rig, fleet, world):
+    front = await rig.add("one", provisionedBy=MAKER)
+    await rig.start(manifest_set("maker"), stages=LONG, availableVersions=["1.34.3"])
+    await rig.told("one", "1.34.3")
     await world.skip(1000)
     await world.edit("manifestset/maker", suspend=True)
     await world.skip(7200)
@@ -145,17 +145,17 @@ async def test_the_deadline_stands_still_while_the_provisioner_waits(yard, fleet
     await world.ready("manifestset/maker")
     assert await standing(world, PLANE) == "Cluster"
     front.down = True
-    await yard.look("one")
+    await rig.look("one")
     await world.skip(2000)
-    assert (await yard.says(PLANE, "its API server is unreachable"))["state"] == "RUNNING"
+    assert (await rig.says(PLANE, "its API server is unreachable"))["state"] == "RUNNING"
     await world.skip(602)
     await fleet.reaches(PLANE, "FAILED")
 
 
-async def test_a_cluster_that_arrived_while_the_operator_was_away_is_not_late(yard, world):
-    front = await yard.add("one")
-    await yard.start(stages=LONG, availableVersions=["1.34.3"])
-    await yard.told("one", "1.34.3")
+async def test_a_cluster_that_arrived_while_the_operator_was_away_is_not_late(rig, world):
+    front = await rig.add("one")
+    await rig.start(stages=LONG, availableVersions=["1.34.3"])
+    await rig.told("one", "1.34.3")
     await world.stop()
     front.version = "1.34.3"
     await world.clock.skip(7200)
@@ -163,57 +163,57 @@ async def test_a_cluster_that_arrived_while_the_operator_was_away_is_not_late(ya
     assert await standing(world, PLANE) == "Soak"
 
 
-async def test_an_upgrade_that_is_started_again_has_a_new_deadline(yard, fleet, world):
-    front = await yard.add("one", interval="48h")
-    await yard.start(stages=LONG, availableVersions=["1.34.3"])
-    await yard.told("one", "1.34.3")
+async def test_an_upgrade_that_is_started_again_has_a_new_deadline(rig, fleet, world):
+    front = await rig.add("one", interval="48h")
+    await rig.start(stages=LONG, availableVersions=["1.34.3"])
+    await rig.told("one", "1.34.3")
     await world.skip(3602)
     await fleet.reaches(PLANE, "FAILED")
-    await yard.ask("again", "1.34.3")
-    await yard.says("again", "reports 1.33.4")
+    await rig.ask("again", "1.34.3")
+    await rig.says("again", "reports 1.33.4")
     assert await standing(world, "again") == "Cluster"
     front.version = "1.34.3"
     await world.skip(3)
     await fleet.waits("again", "Soak")
 
 
-async def test_a_last_look_that_cannot_read_the_version_confirms_nothing(yard, fleet, world):
-    front = await yard.add("one", interval="48h")
-    await yard.start(stages=LONG, availableVersions=["1.34.3"])
-    await yard.upgrade("one", "1.34.3")
+async def test_a_confirmation_that_cannot_read_the_version_confirms_nothing(rig, fleet, world):
+    front = await rig.add("one", interval="48h")
+    await rig.start(stages=LONG, availableVersions=["1.34.3"])
+    await rig.upgrade("one", "1.34.3")
     front.version, front.refused["/version"] = "1.33.4", 500
     await fleet.soak(PLANE, 24 * 3600 + 2)
     assert await standing(world, PLANE) != "COMPLETED"
     front.refused.clear()
     await world.skip(5)
-    await yard.says(PLANE, "its control plane reports 1.33.4")
+    await rig.says(PLANE, "its control plane reports 1.33.4")
 
 
-async def soak_with_an_app(yard, fleet, world):
-    await yard.add("one")
-    await yard.start(stages=LONG, availableVersions=["1.34.3"])
+async def soak_with_an_app(rig, fleet, world):
+    await rig.add("one")
+    await rig.start(stages=LONG, availableVersions=["1.34.3"])
     report = await fleet.workload("one")
     await world.apply(manifest_set("app", clusterRef={"name": "one"}))
     await report(1)
     await world.ready("manifestset/app")
-    await yard.upgrade("one", "1.34.3")
+    await rig.upgrade("one", "1.34.3")
     await fleet.soak(PLANE, 7200)
     return report
 
 
-async def test_an_app_that_stops_being_ready_starts_the_soak_again(yard, fleet, world):
-    report = await soak_with_an_app(yard, fleet, world)
+async def test_an_app_that_stops_being_ready_starts_the_soak_again(rig, fleet, world):
+    report = await soak_with_an_app(rig, fleet, world)
     await report(0)
-    await yard.says(PLANE, "ManifestSet/app")
+    await rig.says(PLANE, "ManifestSet/app")
     await report(1)
     assert (await fleet.waits(PLANE, "Soak"))["stages"][0]["soakBreaks"] == 1
 
 
-async def test_the_last_look_takes_in_the_apps(yard, fleet, world, monkeypatch):
+async def test_the_confirmation_takes_in_the_apps(rig, fleet, world, monkeypatch):
     async def put_off(*arguments):
         raise Deferred
 
-    report = await soak_with_an_app(yard, fleet, world)
+    report = await soak_with_an_app(rig, fleet, world)
     await world.stop()
     await report(0)
     await world.clock.skip(24 * 3600)
@@ -225,10 +225,10 @@ async def test_the_last_look_takes_in_the_apps(yard, fleet, world, monkeypatch):
     await fleet.waits(PLANE, "Cluster")
 
 
-async def test_a_cluster_that_loses_all_its_nodes_fails_at_the_deadline(yard, fleet, world):
-    await soak_nodes_for_two_hours(yard, fleet, world)
-    yard.fronts["one"].label = "none"
-    await yard.look("one")
+async def test_a_cluster_that_loses_all_its_nodes_fails_at_the_deadline(rig, fleet, world):
+    await soak_nodes_for_two_hours(rig, fleet, world)
+    rig.fronts["one"].label = "none"
+    await rig.look("one")
     await world.skip(3000)
     assert await standing(world, "nodes") == "Cluster"
     await world.skip(602)

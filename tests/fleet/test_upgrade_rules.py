@@ -29,16 +29,16 @@ FAILED = ClusterProgress(0, ChildPhase.FAILED, message="the Stack failed")
 DOWN = Member("a", 0, Connectivity.DOWN, error="refused")
 
 
-def site(plane, nodes=None, name="a", stage=0, **fields):
+def adopted(plane, nodes=None, name="a", stage=0, **fields):
     """A cluster that has just been adopted."""
     reported = {PLANE: v(plane)} | ({NODES: v(nodes)} if nodes else {})
     found = replace(ClusterVersions(Member(name, stage), {}, reported), **fields)
     return replace(found, desired=desired_versions.initial_versions(found, None))
 
 
-def told(cluster, version, component=PLANE, at=NOW - 10, reached=None):
-    order = DesiredVersion(v(version), version, at, at + DEADLINE, reached)
-    return replace(cluster, desired={**cluster.desired, component: order})
+def requested(cluster, version, component=PLANE, at=NOW - 10, reached=None):
+    wanted = DesiredVersion(v(version), version, at, at + DEADLINE, reached)
+    return replace(cluster, desired={**cluster.desired, component: wanted})
 
 
 def upgrade(version, component=PLANE, state=None, types=(), number=1, **spec):
@@ -50,8 +50,8 @@ def upgrade(version, component=PLANE, state=None, types=(), number=1, **spec):
 
 
 def fleet(*parts, types=ALL_TYPES, **fields):
-    sites = {each.name: each for each in parts if isinstance(each, ClusterVersions)}
-    return Upgrades(sites, [p for p in parts if isinstance(p, Upgrade)], types, NOW, **fields)
+    clusters = {each.name: each for each in parts if isinstance(each, ClusterVersions)}
+    return Upgrades(clusters, [p for p in parts if isinstance(p, Upgrade)], types, NOW, **fields)
 
 
 def decided(state, **rules):
@@ -64,19 +64,19 @@ def versions(text):
 
 
 def values(found):
-    return [order.value.text for order in found.values()]
+    return [wanted.value.text for wanted in found.values()]
 
 
 def table(names, rows):
     return pytest.mark.parametrize(names, rows.values(), ids=rows)
 
 
-AT_33, LAGGING = site("1.33.1", "1.33.1"), site("1.33.1", "1.32.0")
+AT_33, LAGGING = adopted("1.33.1", "1.33.1"), adopted("1.33.1", "1.32.0")
 NO_MINORS = Member("a", 0, calendar=Hours(200, SCOPES["NO_MINOR_UPGRADES"], NOW + 99))
 
 
 @table(
-    ("state", "offer", "started"),
+    ("state", "available", "started"),
     {
         "nothing on offer": (fleet(LAGGING), "", []),
         "an empty scope": (fleet(LAGGING, types=()), "1.33.1 1.33.2 1.34.1", []),
@@ -85,15 +85,15 @@ NO_MINORS = Member("a", 0, calendar=Hours(200, SCOPES["NO_MINOR_UPGRADES"], NOW 
         "patches only": (fleet(AT_33, types=PATCHES), "1.33.2 1.34.1", [(PLANE, "1.33.2")]),
         "minors only": (fleet(AT_33, types=MINORS), "1.33.2", []),
         "a patch passes an excluded minor": (
-            fleet(site("1.33.1", member=NO_MINORS)),
+            fleet(adopted("1.33.1", member=NO_MINORS)),
             "1.33.2 1.34.1",
             [(PLANE, "1.33.2"), (PLANE, "1.34.1")],
         ),
-        "EKS patches itself": (fleet(site("1.33.1-eks-a", vendor_format=EKS)), "1.33.2", []),
+        "EKS patches itself": (fleet(adopted("1.33.1-eks-a", vendor_format=EKS)), "1.33.2", []),
         "a short version is met": (fleet(AT_33), "1.33", []),
         "nodes follow": (fleet(LAGGING), "1.33.1", [(NODES, "1.33.1")]),
         "nodes wait for the soak": (
-            fleet(told(LAGGING, "1.33.1", reached=NOW), upgrade("1.33.1", state="RUNNING")),
+            fleet(requested(LAGGING, "1.33.1", reached=NOW), upgrade("1.33.1", state="RUNNING")),
             "1.33.1",
             [],
         ),
@@ -103,8 +103,8 @@ NO_MINORS = Member("a", 0, calendar=Hours(200, SCOPES["NO_MINOR_UPGRADES"], NOW 
             [(PLANE, "1.33.2"), (PLANE, "1.34.1")],
         ),
         "no patch will come": (fleet(LAGGING, types=MINORS), "1.33.2", [(NODES, "1.33.1")]),
-        "no Nodes": (fleet(site("1.33.1")), "1.33.1", []),
-        "claimed twice": (fleet(site("1.33.1", contested=True)), "1.34.1", []),
+        "no Nodes": (fleet(adopted("1.33.1")), "1.33.1", []),
+        "claimed twice": (fleet(adopted("1.33.1", contested=True)), "1.34.1", []),
         "a fault": (fleet(AT_33, fault="a gap"), "1.34.1", []),
         "cancelled for good": (fleet(AT_33, upgrade("1.34.1", state="CANCELLED")), "1.34.1", []),
         "a later one after a failure": (
@@ -119,14 +119,14 @@ NO_MINORS = Member("a", 0, calendar=Hours(200, SCOPES["NO_MINOR_UPGRADES"], NOW 
         ),
     },
 )
-def test_starts_the_rollouts_that_the_offer_calls_for(state, offer, started):
+def test_starts_the_rollouts_that_the_available_versions_call_for(state, available, started):
     assert [
-        (c, str(each)) for c, each in available_versions.due_upgrades(versions(offer), state)
+        (c, str(each)) for c, each in available_versions.due_upgrades(versions(available), state)
     ] == started
 
 
 @table(
-    ("state", "offer", "reason", "named"),
+    ("state", "available", "reason", "named"),
     {
         "a gap": (fleet(AT_33), "1.33.1 1.35.0", "VersionGap", "not 1.34"),
         "a gap below": (fleet(AT_33), "1.35.0", "VersionGap", "cluster a is at 1.33.1, and 1.34"),
@@ -135,22 +135,22 @@ def test_starts_the_rollouts_that_the_offer_calls_for(state, offer, started):
         "withdrawn": (fleet(AT_33, upgrade("1.34.2")), "1.34.1", "Downgrade", "cancel r1"),
     },
 )
-def test_names_what_is_wrong_with_the_offer(state, offer, reason, named):
-    fault = available_versions.fault_of(versions(offer), state)
+def test_names_what_is_wrong_with_the_available_versions(state, available, reason, named):
+    fault = available_versions.fault_of(versions(available), state)
     assert fault[0] == reason
     assert named in fault[1]
 
 
 @table(
-    ("state", "offer"),
+    ("state", "available"),
     {
-        "one cluster is ahead": (fleet(AT_33, site("1.35.0", name="b")), "1.34.1"),
-        "EKS has patched itself": (fleet(site("1.33.5-eks-a", vendor_format=EKS)), "1.33.1"),
+        "one cluster is ahead": (fleet(AT_33, adopted("1.35.0", name="b")), "1.34.1"),
+        "EKS has patched itself": (fleet(adopted("1.33.5-eks-a", vendor_format=EKS)), "1.33.1"),
         "a short version": (fleet(AT_33), "1.33"),
     },
 )
-def test_finds_no_fault_in(state, offer):
-    assert available_versions.fault_of(versions(offer), state) is None
+def test_finds_no_fault_in(state, available):
+    assert available_versions.fault_of(versions(available), state) is None
 
 
 def removed_api(*_):
@@ -158,15 +158,15 @@ def removed_api(*_):
 
 
 MINOR, NODE_MINOR = upgrade("1.34.1"), upgrade("1.34.1", NODES, number=2)
-SOAKING = told(site("1.33.1"), "1.33.1", reached=NOW)
-STUCK_AT_33 = told(site("1.33.1", provisioner=FAILED), "1.34.0")
+SOAKING = requested(adopted("1.33.1"), "1.33.1", reached=NOW)
+STUCK_AT_33 = requested(adopted("1.33.1", provisioner=FAILED), "1.34.0")
 
 
 @table(
-    ("state", "reason", "words", "person"),
+    ("state", "reason", "reasons", "person"),
     {
         "a fault": (fleet(AT_33, MINOR, fault="a gap"), "Versions", "a gap", True),
-        "a skipped minor": (fleet(site("1.32.1"), MINOR), "Skew", "take 1.33 first", True),
+        "a skipped minor": (fleet(adopted("1.32.1"), MINOR), "Skew", "take 1.33 first", True),
         "lagging nodes": (fleet(LAGGING, MINOR), "Skew", "maxNodeSkew", True),
         "lagging nodes on their way": (
             fleet(LAGGING, upgrade("1.33.1", NODES, number=2), MINOR),
@@ -187,24 +187,29 @@ STUCK_AT_33 = told(site("1.33.1", provisioner=FAILED), "1.34.0")
             True,
         ),
         "no build": (
-            fleet(site("1.33.1", vendor_format=GKE), upgrade("1.34.0")),
+            fleet(adopted("1.33.1", vendor_format=GKE), upgrade("1.34.0")),
             "HeldBack",
             "add",
             True,
         ),
         "a release": (
-            fleet(site("1.33.1", releasing=Key("ManifestSet", "", "web")), MINOR),
+            fleet(adopted("1.33.1", releasing=Key("ManifestSet", "", "web")), MINOR),
             "Busy",
             "web",
             False,
         ),
         "a failed provisioner": (
-            fleet(site("1.33.1", provisioner=FAILED), MINOR),
+            fleet(adopted("1.33.1", provisioner=FAILED), MINOR),
             "Provisioner",
             "the Stack failed",
             True,
         ),
-        "an exclusion": (fleet(site("1.33.1", member=NO_MINORS), MINOR), "Maintenance", "", False),
+        "an exclusion": (
+            fleet(adopted("1.33.1", member=NO_MINORS), MINOR),
+            "Maintenance",
+            "",
+            False,
+        ),
         "preflight": (fleet(AT_33, MINOR, preflight=removed_api), "Preflight", "--waive a", True),
         "preflight, for the patch of a failed minor": (
             fleet(STUCK_AT_33, MINOR, preflight=removed_api),
@@ -212,14 +217,19 @@ STUCK_AT_33 = told(site("1.33.1", provisioner=FAILED), "1.34.0")
             "--waive a",
             True,
         ),
-        "every canary is ahead": (fleet(site("1.34.2"), MINOR), "EmptyStage", "allowEmpty", True),
+        "every canary is ahead": (
+            fleet(adopted("1.34.2"), MINOR),
+            "EmptyStage",
+            "allowEmpty",
+            True,
+        ),
     },
 )
-def test_holds_a_cluster_and_says_why(state, reason, words, person):
+def test_holds_a_cluster_and_says_why(state, reason, reasons, person):
     decision, last = decided(state), state.upgrades[-1]
     wait = decision.statuses[last.name].waiting_for
     assert (wait.reason, wait.needs_person) == (reason, person)
-    assert words in wait.message
+    assert reasons in wait.message
     assert last.spec.number not in [write.number for write in decision.writes]
 
 
@@ -227,15 +237,15 @@ def test_holds_a_cluster_and_says_why(state, reason, words, person):
     ("state", "expected"),
     {
         "the control plane first": (fleet(AT_33, MINOR, NODE_MINOR), ["1.34.1", "1.33.1"]),
-        "then nodes": (fleet(site("1.34.1", "1.33.1"), NODE_MINOR), ["1.34.1", "1.34.1"]),
-        "nodes no newer": (fleet(site("1.34.0", "1.33.1"), NODE_MINOR), ["1.34.0", "1.34.0"]),
+        "then nodes": (fleet(adopted("1.34.1", "1.33.1"), NODE_MINOR), ["1.34.1", "1.34.1"]),
+        "nodes no newer": (fleet(adopted("1.34.0", "1.33.1"), NODE_MINOR), ["1.34.0", "1.34.0"]),
         "a wider skew": (fleet(replace(LAGGING, max_skew=2), MINOR), ["1.34.1", "1.32.0"]),
-        "EKS": (fleet(site("1.33.4-eks-a", vendor_format=EKS), MINOR), ["1.34", "1.33"]),
+        "EKS": (fleet(adopted("1.33.4-eks-a", vendor_format=EKS), MINOR), ["1.34", "1.33"]),
         "GKE": (
-            fleet(site("1.33.1-gke.2", vendor_format=GKE), MINOR),
+            fleet(adopted("1.33.1-gke.2", vendor_format=GKE), MINOR),
             ["1.34.1-gke.7", "1.33.1-gke.2"],
         ),
-        "one ahead": (fleet(AT_33, site("1.35.0", name="b"), MINOR), ["1.34.1", "1.33.1"]),
+        "one ahead": (fleet(AT_33, adopted("1.35.0", name="b"), MINOR), ["1.34.1", "1.33.1"]),
         "waived": (
             fleet(AT_33, upgrade("1.34.1", waived_clusters=["a"]), preflight=removed_api),
             ["1.34.1", "1.33.1"],
@@ -245,7 +255,7 @@ def test_holds_a_cluster_and_says_why(state, reason, words, person):
             ["1.34.1", "1.33.1"],
         ),
         "a patch has no preflight or exclusion": (
-            fleet(site("1.33.1", member=NO_MINORS), upgrade("1.33.2"), preflight=removed_api),
+            fleet(adopted("1.33.1", member=NO_MINORS), upgrade("1.33.2"), preflight=removed_api),
             ["1.33.2", "1.33.1"],
         ),
     },
@@ -262,37 +272,45 @@ def test_tells_a_cluster(state, expected):
 
 
 def test_all_upgrades_share_a_stages_concurrency():
-    state = fleet(AT_33, site("1.34.1", "1.33.1", name="b"), MINOR, NODE_MINOR)
+    state = fleet(AT_33, adopted("1.34.1", "1.33.1", name="b"), MINOR, NODE_MINOR)
     assert len(decided(state).writes) == 2
     assert len(decided(state, max_concurrency=1).writes) == 1
 
 
-ARRIVED = told(site("1.34.1"), "1.34.1", reached=NOW)
-AILING = {
+ARRIVED = requested(adopted("1.34.1"), "1.34.1", reached=NOW)
+DEGRADED = {
     PLANE: ClusterProgress(0, ChildPhase.RUNNING, since=NOW, message="Deployment/web is down")
 }
 
 
 @table(
-    ("cluster", "state", "words"),
+    ("cluster", "state", "reasons"),
     {
-        "not reported": (told(AT_33, "1.34.1"), "RUNNING", "reports 1.33.1, not 1.34.1"),
-        "away": (told(site("1.33.1", member=DOWN), "1.34.1"), "RUNNING", "unreachable"),
-        "away too long": (told(site("1.33.1", member=DOWN), "1.34.1", at=0), "FAILED", "refused"),
-        "provisioner": (told(site("1.33.1", provisioner=FAILED), "1.34.1"), "FAILED", "the Stack"),
-        "what we deploy ails": (replace(ARRIVED, degraded=AILING), "RUNNING", "Deployment/web"),
+        "not reported": (requested(AT_33, "1.34.1"), "RUNNING", "reports 1.33.1, not 1.34.1"),
+        "away": (requested(adopted("1.33.1", member=DOWN), "1.34.1"), "RUNNING", "unreachable"),
+        "away too long": (
+            requested(adopted("1.33.1", member=DOWN), "1.34.1", at=0),
+            "FAILED",
+            "refused",
+        ),
+        "provisioner": (
+            requested(adopted("1.33.1", provisioner=FAILED), "1.34.1"),
+            "FAILED",
+            "the Stack",
+        ),
+        "what we deploy ails": (replace(ARRIVED, degraded=DEGRADED), "RUNNING", "Deployment/web"),
         "reported": (ARRIVED, "RUNNING", "soaking"),
     },
 )
-def test_done_means_reported_and_a_failure_only_halts(cluster, state, words):
+def test_done_means_reported_and_a_failure_only_halts(cluster, state, reasons):
     decision = decided(fleet(cluster, MINOR))
     status = decision.statuses["r1"]
     assert (status.state, status.rollback, decision.writes) == (state, None, [])
-    assert words in status.message
+    assert reasons in status.message
 
 
 @table(
-    ("state", "request_", "words"),
+    ("state", "request_", "reasons"),
     {
         "the next minor": (fleet(AT_33), MINOR, ""),
         "a downgrade": (fleet(AT_33), upgrade("1.32.1"), "downgrade: cluster a has 1.33.1"),
@@ -303,27 +321,27 @@ def test_done_means_reported_and_a_failure_only_halts(cluster, state, words):
         "below one under way": (fleet(AT_33, MINOR), upgrade("1.34.0"), "r1 brings 1.34.1"),
         "in place of it": (fleet(AT_33, MINOR), upgrade("1.34.0", supersede=True), ""),
         "again, with some ahead": (
-            fleet(SOAKING, site("1.34.1", name="b"), upgrade("1.33.1", state="FAILED")),
+            fleet(SOAKING, adopted("1.34.1", name="b"), upgrade("1.33.1", state="FAILED")),
             upgrade("1.33.1"),
             "",
         ),
     },
 )
-def test_a_persons_upgrade_is_checked(state, request_, words):
+def test_a_users_upgrade_is_checked(state, request_, reasons):
     why = available_versions.why_rejected(request_, state)
-    assert words in why
-    assert bool(why) == bool(words)
+    assert reasons in why
+    assert bool(why) == bool(reasons)
 
 
 def test_adopting_a_cluster_changes_nothing():
-    assert values(site("v1.33.4", "v1.32.1").desired) == ["1.33.4", "1.32.1"]
+    assert values(adopted("v1.33.4", "v1.32.1").desired) == ["1.33.4", "1.32.1"]
 
 
 def test_a_cluster_yet_to_be_made_starts_at_what_its_stage_has_qualified():
     unmade = ClusterVersions(Member("new", 0, Connectivity.PROVISIONING), {}, {})
     assert desired_versions.initial_versions(unmade, None) == {}
     assert values(desired_versions.initial_versions(unmade, v("1.33"))) == ["1.33", "1.33"]
-    later = site("1.33.1", name="b", stage=1)
+    later = adopted("1.33.1", name="b", stage=1)
     assert available_versions.initial_version_for(0, fleet(ARRIVED, later, MINOR)) == v("1.33.1")
     assert available_versions.initial_version_for(
         0, fleet(later, upgrade("1.34.1", state="COMPLETED"))

@@ -7,6 +7,7 @@ from sealane.fleet.upgrades import available_versions, skew_policy
 from tests.support.upgrade_simulation import broken_promise
 
 
+@pytest.mark.slow
 def test_no_random_history_breaks_the_skew_or_any_other_promise():
     assert list(filter(None, map(broken_promise, range(25)))) == []
 
@@ -44,6 +45,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize(("owner", "name", "fault", "complaint"), FAULTS.values(), ids=FAULTS)
+@pytest.mark.slow
 def test_notices_a_planted_fault(monkeypatch, owner, name, fault, complaint):
     monkeypatch.setattr(owner, name, fault)
     assert any(complaint in (broken_promise(seed) or "") for seed in range(200))

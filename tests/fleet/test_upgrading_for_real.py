@@ -8,7 +8,7 @@ from sealane.kube.resources import SECRETS
 from tests.support.fleet import release, sequence, stage
 from tests.support.manifests import manifest
 from tests.support.pulumi import files_project
-from tests.support.upgrades import NEW, OLD, OLD_API, PROGRAM, machines, open_yard
+from tests.support.upgrades import NEW, OLD, OLD_API, PROGRAM, machines, open_rig
 
 STAGES = {"canary": "canary", "east": "production", "west": "production"}
 
@@ -58,53 +58,53 @@ async def test_three_clusters_go_to_the_next_minor_once_their_canary_has(
     fleet, world, stacks, real
 ):
     async def production():
-        return [(await yard.record(name))[0] for name in ("east", "west")] + [
+        return [(await rig.record(name))[0] for name in ("east", "west")] + [
             await real[name].reports() for name in ("east", "west")
         ]
 
     kept, canary = await begin(fleet, stacks, real), real["canary"]
-    async with open_yard(fleet) as yard:
-        assert await yard.records(*real) == [(OLD, OLD)] * 3
+    async with open_rig(fleet) as rig:
+        assert await rig.records(*real) == [(OLD, OLD)] * 3
         assert [machine.restarts for machine in real.values()] == [0, 0, 0]
 
         # The canary does not come back, in the middle of a release's soak.
         await fleet.push("B")
         await fleet.waits(2, "Soak")
         canary.broken = True
-        await yard.offer(OLD, NEW)
-        await yard.says("main-control-plane-1", "its API server is unreachable")
+        await rig.offer(OLD, NEW)
+        await rig.says("main-control-plane-1", "its API server is unreachable")
         await world.ready("stack/canary")
         await world.skip(2 * 3600)
-        assert (await yard.says("main-control-plane-1", "is unreachable"))["state"] == "RUNNING"
-        assert (await yard.says("web-2", "it is being upgraded"))["state"] == "RUNNING"
+        assert (await rig.says("main-control-plane-1", "is unreachable"))["state"] == "RUNNING"
+        assert (await rig.says("web-2", "it is being upgraded"))["state"] == "RUNNING"
         await world.edit("rollout/web-2", cancelled=True)
         await world.skip(3601)
         failed = await fleet.reaches("main-control-plane-1", "FAILED")
         assert "cluster canary: " in failed["message"]
         assert "rollback" not in failed
-        assert await yard.records("canary") == [(NEW, OLD)]
+        assert await rig.records("canary") == [(NEW, OLD)]
         assert canary.restarts == 1
         assert await production() == [OLD] * 4
 
         # A person mends it, and starts the version again.
         canary.broken = False
         await canary.restart()
-        await yard.look("canary")
-        await yard.ask("again", "1.34")
+        await rig.look("canary")
+        await rig.ask("again", "1.34")
         await fleet.waits("again", "Soak")
         await world.skip(3000)
         assert await production() == [OLD] * 4
         await world.skip(601)
 
-        await yard.told("east", NEW)
-        await yard.says("again", f"ValidatingAdmissionPolicy gate ({OLD_API}) in ManifestSet")
+        await rig.told("east", NEW)
+        await rig.says("again", f"ValidatingAdmissionPolicy gate ({OLD_API}) in ManifestSet")
         await world.ready("manifestset/policy", await fleet.commit(policy(OLD_API[:-5])))
-        await yard.says("again", f"validatingadmissionpolicies ({OLD_API})")
+        await rig.says("again", f"validatingadmissionpolicies ({OLD_API})")
         assert await production() == [NEW, OLD, NEW, OLD]
         await world.edit("rollout/again", waivedClusters=["west"])
 
         # A release that comes now waits for each cluster's upgrade, and fails on none.
-        await yard.told("west", NEW)
+        await rig.told("west", NEW)
         await fleet.push("C")
         await fleet.reaches("again", "COMPLETED")
         await fleet.soak(3)

@@ -1,4 +1,4 @@
-"""What people do to rollouts, by ordinary fields, and what they are told."""
+"""What users do to rollouts through spec fields, and what status then says."""
 
 from prometheus_client import generate_latest
 
@@ -7,7 +7,7 @@ from tests.support.fleet import release, sequence, stage
 GATED = [stage("canary", soakDuration="1h"), stage("rest", requireApproval=True)]
 
 
-async def test_pause_approval_and_cancel_are_obeyed_and_told_of(fleet, world):
+async def test_pause_approval_and_cancel_are_obeyed_and_reported(fleet, world):
     await fleet.begin(GATED)
     await fleet.waits(1, "Soak")
     await world.edit("rollout/web-1", paused=True)
@@ -42,7 +42,7 @@ async def test_pause_approval_and_cancel_are_obeyed_and_told_of(fleet, world):
     assert await fleet.rollouts() == ["web-1", "web-2"]
 
 
-async def test_a_persons_rollout_takes_a_revision_and_clusters_and_can_hurry(fleet, world):
+async def test_a_users_rollout_takes_a_revision_and_clusters_and_can_hurry(fleet, world):
     await fleet.begin([stage("canary", soakDuration="1h"), stage("rest")])
     old = (await world.wait("rollout/web-1", bool))["spec"]["frozen"]["revision"]
     await fleet.push("B")

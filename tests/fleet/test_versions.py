@@ -78,7 +78,7 @@ def test_compares_at_the_precision_that_was_written(has, wanted, reaches, passes
 
 
 @pytest.mark.parametrize(
-    ("dialect", "target", "told"),
+    ("vendor_format", "target", "told"),
     [
         (PLAIN, "1.34.3", "1.34.3"),
         (PLAIN, "1.34", "1.34"),
@@ -94,12 +94,12 @@ def test_compares_at_the_precision_that_was_written(has, wanted, reaches, passes
         (GKE, "1.35.3", None),
     ],
 )
-def test_a_cluster_is_told_in_its_own_spelling(dialect, target, told):
-    assert dialect.of_target(v(target)) == read_version(told)
+def test_a_cluster_is_told_in_its_own_spelling(vendor_format, target, told):
+    assert vendor_format.of_target(v(target)) == read_version(told)
 
 
 @pytest.mark.parametrize(
-    ("dialect", "reported", "value"),
+    ("vendor_format", "reported", "value"),
     [
         (PLAIN, "v1.34.3", "1.34.3"),
         (PLAIN, "v1.34.3+vmware.1", "1.34.3"),
@@ -108,8 +108,8 @@ def test_a_cluster_is_told_in_its_own_spelling(dialect, target, told):
         (GKE, "v1.34.3-gke.045000", "1.34.3-gke.045000"),
     ],
 )
-def test_what_a_cluster_reports_is_spelled_as_its_provisioner_needs(dialect, reported, value):
-    assert dialect.of_report(v(reported)).text == value
+def test_what_a_cluster_reports_is_spelled_as_its_provisioner_needs(vendor_format, reported, value):
+    assert vendor_format.of_report(v(reported)).text == value
 
 
 NUMBERS = st.lists(st.integers(0, 12), min_size=2, max_size=4).map(tuple)
@@ -127,9 +127,9 @@ def test_comparisons_agree_with_each_other(one, other):
     assert (a < b) == (one < other)
     assert a.reaches(b) or b.reaches(a)
     assert not (a.passes(b) and b.reaches(a))
-    for dialect in (PLAIN, EKS):
-        assert a.reaches(dialect.of_report(a))
-        assert a.reaches(dialect.of_target(a))
+    for vendor_format in (PLAIN, EKS):
+        assert a.reaches(vendor_format.of_report(a))
+        assert a.reaches(vendor_format.of_target(a))
 
 
 ORDERS = {

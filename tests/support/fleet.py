@@ -141,7 +141,7 @@ class Fleet:
         await self.world.skip(seconds)
 
     async def ask(self, name, release="web", **spec):
-        """A person's own Rollout."""
+        """Create a Rollout as a user would."""
         spec = {"releaseRef": {"name": release}} | spec
         await self.world.apply(manifest("Rollout", name, "sealane.dev/v1", spec=spec))
 

@@ -14,7 +14,7 @@ from sealane.fleet.planner.model import (
 )
 from tests.support.simulation_judge import Judge, require
 
-LOOK_TAKES = 1
+CONFIRMATION_TAKES = 1
 CONTACT_TAKES = 3
 _MOST_ROUNDS, _MOST_STEPS = 60, 5000
 
@@ -26,16 +26,16 @@ class Prober:
         self._world = world
         self.check_results = {}
         """By the rollout's name, and then the cluster's."""
-        self._confirmed, self._looking = {}, {}
+        self._confirmed, self._confirming = {}, {}
 
     def answer(self, probes):
         world, old, self.check_results = self._world, self.check_results, {}
         wanted = {(probe.rollout, probe.cluster) for probe in probes}
         self._confirmed = {key: at for key, at in self._confirmed.items() if key in wanted}
-        self._looking = {key: at for key, at in self._looking.items() if key in wanted}
+        self._confirming = {key: at for key, at in self._confirming.items() if key in wanted}
         for probe in probes:
             cluster = world.clusters[probe.cluster]
-            began, alive = self._look(probe, cluster)
+            began, alive = self._confirm(probe, cluster)
             verdict = world.verdict(cluster) if alive else Verdict.FAIL
             before = old.get(probe.rollout, {}).get(probe.cluster)
             since = before.since if before and before.verdict is verdict else world.now
@@ -43,20 +43,20 @@ class Prober:
             found = CheckResult(verdict, f"its checks say {verdict.value}", since, began, check)
             self.check_results.setdefault(probe.rollout, {})[probe.cluster] = found
 
-    def _look(self, probe, cluster):
+    def _confirm(self, probe, cluster):
         """When the last good look began, and whether the cluster answers. A bad one is retried."""
         key, now, after = (probe.rollout, probe.cluster), self._world.now, probe.confirm_after
-        confirmed, began = self._confirmed.get(key, -1), self._looking.get(key)
+        confirmed, began = self._confirmed.get(key, -1), self._confirming.get(key)
         if after is None or confirmed >= after:
-            self._looking.pop(key, None)
+            self._confirming.pop(key, None)
         elif began is None:
-            self._looking[key] = now
-            self._world.after(LOOK_TAKES)
-        elif now >= began + LOOK_TAKES:
+            self._confirming[key] = now
+            self._world.after(CONFIRMATION_TAKES)
+        elif now >= began + CONFIRMATION_TAKES:
             if cluster.dead_unseen:
                 return confirmed, False
-            self._confirmed[key] = self._looking.pop(key)
-            return self._look(probe, cluster)
+            self._confirmed[key] = self._confirming.pop(key)
+            return self._confirm(probe, cluster)
         return confirmed, True
 
 
@@ -69,7 +69,12 @@ class Operator:
         self._forget()
 
     def _forget(self):
-        self._prober, self._probes, self._seen, self._wake = Prober(self.world), [], None, None
+        self._prober, self._probes, self._seen, self._requeue_at = (
+            Prober(self.world),
+            [],
+            None,
+            None,
+        )
 
     def restart(self, away=0):
         self._forget()
@@ -85,7 +90,7 @@ class Operator:
         for _ in range(_MOST_STEPS):
             world.move_to(time)
             self._settle()
-            coming = (world.next_timer(), self._wake, end)
+            coming = (world.next_timer(), self._requeue_at, end)
             time = min(each for each in coming if each is not None)
             if world.now >= end or time == math.inf:
                 return
@@ -98,7 +103,7 @@ class Operator:
                 return
             self._prober.answer(self._probes)
             fleet = self._view()
-            if fleet == self._seen and (self._wake is None or world.now < self._wake):
+            if fleet == self._seen and (self._requeue_at is None or world.now < self._requeue_at):
                 if world.now >= self._contacted_at:
                     self.judge.at_rest()
                 return
@@ -107,18 +112,18 @@ class Operator:
         require(False, "its decisions never settle")
 
     def _view(self):
-        world, evidence = self.world, self._prober.check_results
+        world, results = self.world, self._prober.check_results
         runs = [
             PlannedRollout(
-                r.name, r.spec, r.status, f"r{n}", world.blockers(r), evidence.get(r.name, {})
+                r.name, r.spec, r.status, f"r{n}", world.blockers(r), results.get(r.name, {})
             )
             for n, r in world.rollouts.items()
         ]
         members = world.seen_members(contacted=world.now >= self._contacted_at)
-        lane = RolloutQueue(
-            "web", runs, members, world.seen_slots(), world.needs_cluster, world.suspended
+        queue = RolloutQueue(
+            "web", runs, members, world.seen_progress(), world.needs_cluster, world.suspended
         )
-        return Fleet(world.stages, [lane], str(world.layout), world.on_failure)
+        return Fleet(world.stages, [queue], str(world.layout), world.on_failure)
 
     def _decide(self, fleet):
         now = self.world.now
@@ -136,7 +141,7 @@ class Operator:
         return decision
 
     def _carry_out(self, fleet, decision):
-        self._seen, self._wake, self._probes = fleet, decision.requeue_at, decision.probes
+        self._seen, self._requeue_at, self._probes = fleet, decision.requeue_at, decision.probes
         by_name = {rollout.name: rollout for rollout in self.world.rollouts.values()}
         saves = [(by_name[n], new) for n, new in decision.statuses.items()]
         saves = [(rollout, new) for rollout, new in saves if new != rollout.status]

@@ -174,7 +174,7 @@ class World(Timeline):
             if c.present
         ]
 
-    def seen_slots(self):
+    def seen_progress(self):
         return {
             c.name: ClusterProgress(
                 child.number,

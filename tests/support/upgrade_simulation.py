@@ -30,9 +30,9 @@ def random_world(dice):
         )
         for index in range(dice.choice((2, 2, 3)))
     ]
-    offer = [(minor, dice.randrange(1, 4)) for minor in range(OLDEST, dice.choice((33, 34)))]
+    available = [(minor, dice.randrange(1, 4)) for minor in range(OLDEST, dice.choice((33, 34)))]
     spelling = dice.choice(("1.{}.{}", "1.{}.{}", "1.{}.{}", "1.{}.{}-gke.200", "1.{}"))
-    world = World(stages, offer, spelling)
+    world = World(stages, available, spelling)
     for stage in range(len(stages)):
         for _ in range(dice.choice((1, 1, 2))):
             world.join(random_cluster(world, dice, stage))
@@ -60,12 +60,12 @@ def _any_cluster(world, dice):
 
 
 def a_patch_is_offered(world, _, dice):
-    minor = dice.choice(sorted(world.offer))[0]
-    world.offer.add((minor, max(patch for m, patch in world.offer if m == minor) + 1))
+    minor = dice.choice(sorted(world.available))[0]
+    world.available.add((minor, max(patch for m, patch in world.available if m == minor) + 1))
 
 
 def a_minor_is_offered(world, _, dice):
-    world.offer.add((min(max(world.offer)[0] + 1, NEWEST), dice.randrange(3)))
+    world.available.add((min(max(world.available)[0] + 1, NEWEST), dice.randrange(3)))
 
 
 def the_scope_changes(world, _, dice):
@@ -187,8 +187,8 @@ def _end_well(world, operator):
     while _help(world) or _retry(world, operator, retried) or _help_latecomers(world):
         operator.run()
     if operator.fault:  # Every cluster is ahead of the offer.
-        world.offer.add((NEWEST, 9))
-        world.offer |= {(minor, 0) for minor in range(OLDEST, NEWEST)}
+        world.available.add((NEWEST, 9))
+        world.available |= {(minor, 0) for minor in range(OLDEST, NEWEST)}
         return _end_well(world, operator)
     return at_the_end(world)
 

@@ -119,11 +119,11 @@ def _has(has, best, version):
 def at_the_end(world):
     for rollout in (*world.upgrades, *world.releases):
         require(not rollout.active, f"{rollout.name} hangs: {rollout.status.message}")
-    offer = list(map(numbers, world.offered()))
+    available = list(map(numbers, world.offered()))
     for cluster in world.clusters.values():
         require(cluster.rollouts, f"{cluster.name} is never made")
         for component, has in cluster.rollouts.items():
-            newest = max(offer)
+            newest = max(available)
             there = _has(has, cluster.best(newest), newest)
             require(there, f"{cluster.name} never got {component} {newest}")
     last = {}

@@ -36,11 +36,11 @@ class Operator:
         self.world, self.fault = world, None
         self.crash = None
         """The share of its next saves and writes that it makes, and how long it then stays away."""
-        self._orders, self._dialects = {}, {}
+        self._desired, self._vendor_formats = {}, {}
         self.restart(0)
 
     def restart(self, away):
-        self._evidence, self._wake, self._back_at = {}, None, self.world.now + away
+        self._results, self._requeue_at, self._back_at = {}, None, self.world.now + away
         self.world.after(away)
 
     def run(self, seconds=math.inf):
@@ -49,88 +49,88 @@ class Operator:
         until = time + seconds
         for _ in range(_MOST_STEPS):
             world.move_to(time)
-            rounds = (world.now >= self._back_at and self._pass() for _ in range(_MOST_ROUNDS))
+            rounds = (world.now >= self._back_at and self._reconcile() for _ in range(_MOST_ROUNDS))
             require(not all(rounds), "its decisions never settle")
-            wake = self._wake if world.now >= self._back_at else None
-            time = min(each for each in (world.next_timer(), wake, until) if each is not None)
+            requeue_at = self._requeue_at if world.now >= self._back_at else None
+            time = min(each for each in (world.next_timer(), requeue_at, until) if each is not None)
             if world.now >= until or time == math.inf:
                 return
         require(False, "it never comes to rest")
 
     def start(self, component, version):
-        """As a person would. Returns the objection, if there is one."""
+        """Start an upgrade as a user would. Returns why it is rejected, if it is."""
         rollout = self.world.new_upgrade(component, version)
         why = available_versions.why_rejected(
-            Upgrade(rollout.name, rollout.spec, rollout.status), self._survey()
+            Upgrade(rollout.name, rollout.spec, rollout.status), self._observe()
         )
         if not why:
             self.world.add(rollout)
         return why
 
-    def _pass(self):
+    def _reconcile(self):
         """Whether it changed anything."""
-        state = self._survey()
-        if self._tend(state):
-            state = self._survey()
-        offer = sorted(map(parse_version, self.world.offered()))
-        self.fault = available_versions.fault_of(offer, state)
+        state = self._observe()
+        if self._sync(state):
+            state = self._observe()
+        available = sorted(map(parse_version, self.world.offered()))
+        self.fault = available_versions.fault_of(available, state)
         state.fault = self.fault[1] if self.fault else ""
-        return self._start_and_end(offer, state) or self._decide(state)
+        return self._start_and_end(available, state) or self._decide(state)
 
-    def _survey(self):
+    def _observe(self):
         world = self.world
-        sites = {name: self._site(cluster) for name, cluster in world.clusters.items()}
+        clusters = {name: self._versions_of(cluster) for name, cluster in world.clusters.items()}
         upgrades = [Upgrade(each.name, each.spec, each.status) for each in world.upgrades]
 
         def preflight(cluster, _):
             return ("it uses a removed API", True) if world.clusters[cluster].removed_api else None
 
-        return Upgrades(sites, upgrades, world.types, world.now, preflight, "", self._evidence)
+        return Upgrades(clusters, upgrades, world.types, world.now, preflight, "", self._results)
 
-    def _site(self, cluster):
+    def _versions_of(self, cluster):
         name, reach = cluster.name, Connectivity.UP
         if not cluster.rollouts:
             reach = Connectivity.PROVISIONING
         elif cluster.is_down:
             reach = Connectivity.DOWN
-        if name not in self._dialects:
+        if name not in self._vendor_formats:
             builds = tuple(parse_version("1.{}.{}-gke.{}".format(*b)) for b in cluster.builds)
-            self._dialects[name] = VendorFormat(
+            self._vendor_formats[name] = VendorFormat(
                 cluster.vendor == "eks", builds, "gke" if builds else ""
             )
         releasing = self.world.is_releasing(cluster)
-        ailment = ClusterProgress(0, ChildPhase.RERUNNING, since=cluster.released)
+        degraded = ClusterProgress(0, ChildPhase.RERUNNING, since=cluster.released)
         return ClusterVersions(
             Member(name, cluster.stage, reach, cluster.hours, "no answer"),
-            self._orders.get(name, {}),
+            self._desired.get(name, {}),
             {
                 component: parse_version(cluster.spelled(component))
                 for component in cluster.rollouts
             },
-            self._dialects[name],
+            self._vendor_formats[name],
             cluster.max_skew,
             provisioner=ClusterProgress(0, cluster.provisioner) if cluster.provisioned else None,
-            degraded=dict.fromkeys(COMPONENTS, ailment) if releasing else {},
+            degraded=dict.fromkeys(COMPONENTS, degraded) if releasing else {},
             releasing=Key("ManifestSet", "", f"web-{name}") if releasing else None,
         )
 
-    def _tend(self, state):
+    def _sync(self, state):
         changed = False
-        for name, site in state.clusters.items():
+        for name, versions in state.clusters.items():
             cluster, wanted = self.world.clusters[name], {}
-            if site.desired:
-                wanted = desired_versions.observe_progress(site, state.now)
-            elif site.member.connectivity is Connectivity.UP:
-                wanted = desired_versions.initial_versions(site, None)
+            if versions.desired:
+                wanted = desired_versions.observe_progress(versions, state.now)
+            elif versions.member.connectivity is Connectivity.UP:
+                wanted = desired_versions.initial_versions(versions, None)
             elif cluster.initial:
-                wanted = desired_versions.initial_versions(site, parse_version(cluster.initial))
+                wanted = desired_versions.initial_versions(versions, parse_version(cluster.initial))
             elif not cluster.rollouts and (
                 start := available_versions.initial_version_for(cluster.stage, state)
             ):
                 wanted = desired_versions.initial_versions(
-                    site, site.vendor_format.of_target(start)
+                    versions, versions.vendor_format.of_target(start)
                 )
-            if wanted != site.desired:
+            if wanted != versions.desired:
                 changed = True
                 self._record(cluster, wanted, ordered=False)
         return changed
@@ -138,11 +138,11 @@ class Operator:
     def _record(self, cluster, wanted, *, ordered):
         record = as_config_map("fleet", cluster.name, wanted)
         judge.allow_record(cluster, record["data"], ordered=ordered)
-        cluster.record, self._orders[cluster.name] = record, read_desired(record)
+        cluster.record, self._desired[cluster.name] = record, read_desired(record)
         self.world.provision(cluster)
 
-    def _start_and_end(self, offer, state):
-        world, wanted = self.world, available_versions.due_upgrades(offer, state)
+    def _start_and_end(self, available, state):
+        world, wanted = self.world, available_versions.due_upgrades(available, state)
         for component, version in wanted:
             prefix = "NODE" if component == NODES else "CONTROL_PLANE"
             types = [each for each in world.types if each.startswith(prefix)]
@@ -153,40 +153,44 @@ class Operator:
             end(each.status, "CANCELLED", "Obsolete", "every cluster is past it", world.now)
         return bool(wanted or obsolete)
 
-    def _release_lane(self, state):
-        world, slots, members, busy = self.world, {}, [], {}
-        for name, site in state.clusters.items():
+    def _release_queue(self, state):
+        world, by_cluster, members, busy = self.world, {}, [], {}
+        for name, versions in state.clusters.items():
             cluster = world.clusters[name]
             failed = cluster.provisioned and cluster.failed
-            if not failed and any(order.is_under_way(world.now) for order in site.desired.values()):
+            if not failed and any(
+                each.is_under_way(world.now) for each in versions.desired.values()
+            ):
                 busy[name] = _UPGRADING
             members.append(
-                replace(site.member, connectivity=Connectivity.UP) if name in busy else site.member
+                replace(versions.member, connectivity=Connectivity.UP)
+                if name in busy
+                else versions.member
             )
             if cluster.release:
-                condition = ChildPhase.RUNNING if site.releasing else ChildPhase.READY
-                slots[name] = ClusterProgress(
+                condition = ChildPhase.RUNNING if versions.releasing else ChildPhase.READY
+                by_cluster[name] = ClusterProgress(
                     cluster.release, condition, cluster.released, cluster.released
                 )
         runs = [
-            PlannedRollout(r.name, r.spec, r.status, "", busy.get, self._evidence.get(r.name, {}))
+            PlannedRollout(r.name, r.spec, r.status, "", busy.get, self._results.get(r.name, {}))
             for r in world.releases
         ]
-        return RolloutQueue("web", runs, members, slots)
+        return RolloutQueue("web", runs, members, by_cluster)
 
     def _decide(self, state):
         world = self.world
-        lanes = [*state.queues(), *([self._release_lane(state)] if world.releases else [])]
-        decision = decide(Fleet(world.stages, lanes, on_failure="Rollback"), world.now)
+        queues = [*state.queues(), *([self._release_queue(state)] if world.releases else [])]
+        decision = decide(Fleet(world.stages, queues, on_failure="Rollback"), world.now)
         require(
             decision.requeue_at is None or decision.requeue_at > world.now,
             "it asked to wake in the past",
         )
-        before, self._evidence, self._wake = self._evidence, {}, decision.requeue_at
+        before, self._results, self._requeue_at = self._results, {}, decision.requeue_at
         for probe in decision.probes:
             found = CheckResult(Verdict.PASS, confirmed=world.now)
-            self._evidence.setdefault(probe.rollout, {})[probe.cluster] = found
-        looked = bool(self._evidence) and before != self._evidence
+            self._results.setdefault(probe.rollout, {})[probe.cluster] = found
+        confirmed = bool(self._results) and before != self._results
         saves = [(r, decision.statuses[r.name]) for r in (*world.upgrades, *world.releases)]
         saves = [(rollout, new) for rollout, new in saves if new != rollout.status]
         steps = len(saves) + len(decision.writes)
@@ -194,14 +198,14 @@ class Operator:
             (share, away), self.crash = self.crash, None
             steps = int(share * steps)
             self.restart(away)
-            looked = True
+            confirmed = True
         for rollout, status in saves[:steps]:
             if status.message != rollout.status.message:
                 world.say(f"    {rollout.name}: {status.message}")
             rollout.status = status
         for write in decision.writes[: max(steps - len(saves), 0)]:
             self._write(write, state)
-        return bool(steps or looked)
+        return bool(steps or confirmed)
 
     def _write(self, write, state):
         world, cluster = self.world, self.world.clusters[write.cluster]

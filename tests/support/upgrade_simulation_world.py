@@ -100,9 +100,9 @@ class Cluster:
 
 
 class World(Timeline):
-    def __init__(self, stages, offer, spelling="1.{}.{}"):
+    def __init__(self, stages, available, spelling="1.{}.{}"):
         super().__init__()
-        self.stages, self.offer, self.spelling = stages, set(offer), spelling
+        self.stages, self.available, self.spelling = stages, set(available), spelling
         self.types = list(ALL_TYPES)
         self.clusters, self.upgrades, self.releases = {}, [], []
         self.born = {}
@@ -113,7 +113,7 @@ class World(Timeline):
         self.log.append(f"{self.now - EPOCH:7.0f} {text}")
 
     def offered(self):
-        return sorted({self.spelling.format(*each) for each in self.offer})
+        return sorted({self.spelling.format(*each) for each in self.available})
 
     def members(self, stage):
         return [c for c in self.clusters.values() if c.stage == stage and c.rollouts]

@@ -131,7 +131,7 @@ class Front(Proxy):
         return web.json_response(table, status=answer.status)
 
 
-class Yard:
+class UpgradeRig:
     """A Fleet of Fronts, in which the test plays the provisioner."""
 
     def __init__(self, fleet, session, stack):
@@ -223,8 +223,8 @@ class Yard:
 
 
 @contextlib.asynccontextmanager
-async def open_yard(fleet):
+async def open_rig(fleet):
     async with aiohttp.ClientSession() as session, contextlib.AsyncExitStack() as stack:
-        yard = Yard(fleet, session, stack)
-        stack.push_async_callback(yard.close)
-        yield yard
+        rig = UpgradeRig(fleet, session, stack)
+        stack.push_async_callback(rig.close)
+        yield rig

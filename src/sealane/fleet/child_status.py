@@ -1,7 +1,7 @@
 """Translates a child's Phase into what it means for the rollout that the child was given."""
 
 import contextlib
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from sealane.api.fleet_release import ROLLOUT_ANNOTATION, UNDOES_ANNOTATION, WRITTEN_ANNOTATION
 from sealane.api.model import Json
@@ -14,7 +14,7 @@ from sealane.fleet.planner.progress import seconds
 
 GRACE = 20.0
 """How long an error before any run, or one left from an earlier rollout, has to clear."""
-RUN_PHASES = (Phase.QUEUED, Phase.PLANNING, Phase.RUNNING)
+_RUN_PHASES = (Phase.QUEUED, Phase.PLANNING, Phase.RUNNING)
 _HEALTH_FAILURES = {"HealthCheckFailed", "Unreachable"}
 _SOURCE_ERRORS = {"SourceUnavailable", "ArtifactFailed"}
 # The last is the only reason that one drop-in kind has for any of these.
@@ -63,6 +63,59 @@ class ChildView:
         if self.fails_at is not None and now >= self.fails_at:
             return replace(self.progress, phase=ChildPhase.FAILED)
         return self.progress
+
+
+@dataclass(slots=True)
+class _History:
+    was_unhealthy: bool = False
+    first_error: tuple[object, float] | None = None
+    """The write that has errors outside any run, and when the first of them came."""
+    edit: tuple[object, float] | None = None
+    """The generation that status does not describe yet, and when it was first seen."""
+
+
+class ChildHistory:
+    """Remembers what each child's earlier statuses showed, until it is Ready or we restart."""
+
+    def __init__(self) -> None:
+        self._by_uid: dict[str | None, _History] = {}
+
+    def forget(self, obj: Json) -> None:
+        self._by_uid.pop(obj["metadata"].get("uid"), None)
+
+    def progress(self, obj: Json, child: ChildView, now: float, deadline: float) -> ClusterProgress:
+        """Return the child's progress. In a resync it stays as healthy as it was, to `deadline`."""
+        progress = child.at(now)
+        if progress.phase is ChildPhase.READY:
+            self.forget(obj)
+            return progress
+        history = self._by_uid.setdefault(obj["metadata"].get("uid"), _History())
+        generation = obj["metadata"].get("generation")
+        progress = _since_first_error(history, child, progress, (generation, progress.written))
+        if child.resyncing and not history.was_unhealthy and now < progress.since + deadline:
+            return replace(progress, phase=ChildPhase.RERUNNING)
+        if progress.phase is ChildPhase.RERUNNING:
+            return replace(progress, phase=ChildPhase.RUNNING)
+        if is_current(obj):
+            history.was_unhealthy |= progress.phase is not ChildPhase.HELD
+            return progress
+        # An edit leaves no timestamp in the object, so use the time at which we first saw it.
+        if not history.edit or history.edit[0] != generation:
+            history.edit = generation, now
+        late = progress.phase is ChildPhase.RUNNING and history.edit[1] > progress.since + GRACE
+        return replace(progress, since=history.edit[1]) if late else progress
+
+
+def _since_first_error(
+    history: _History, child: ChildView, progress: ClusterProgress, write: object
+) -> ClusterProgress:
+    """Count the deadline from the first error. Each retry of a plan would otherwise renew it."""
+    timed = child.progress.phase is ChildPhase.RUNNING and not (child.fails_at or child.in_run)
+    failing, first = timed and child.phase.failed, history.first_error
+    if first and first[0] == write and (failing or (timed and child.phase in _RUN_PHASES)):
+        return replace(progress, since=first[1])
+    history.first_error = (write, progress.since) if failing else None
+    return progress
 
 
 def rollout_number(child: Json) -> int:
@@ -120,7 +173,7 @@ def _is_resyncing(view: View, phase: Phase) -> bool:
     if not (runs and runs[0]["result"] == "Succeeded"):
         return False
     was_ready = _ready_changed(view) > _time(runs[-1]["startTime"])
-    running = "run" in view.status or phase in RUN_PHASES
+    running = "run" in view.status or phase in _RUN_PHASES
     return was_ready and (running or view.reason in DEPENDENCY_REASONS)
 
 

@@ -32,11 +32,11 @@ class FleetControllers:
         *,
         trust_authors: bool,
     ) -> None:
-        self._mgr, self._checker = mgr, Checker(targets, trust_authors=trust_authors)
+        self._mgr, checker = mgr, Checker(targets, trust_authors=trust_authors)
         self._config_maps = Informer(mgr.client, CONFIG_MAPS, mgr.namespaces, f"{LABEL}=true")
-        self._deps = FleetDeps(mgr, pinners, Reports(mgr), self._config_maps)
+        self._deps = FleetDeps(mgr, targets, checker, pinners, Reports(mgr), self._config_maps)
         self._index = self._deps.index
-        self._sequences = SequenceController(self._deps, targets, self._checker)
+        self._sequences = SequenceController(self._deps)
         self._watched: set[str] = set()
         self._starting: asyncio.Task[None] | None = None
 
@@ -64,7 +64,7 @@ class FleetControllers:
         self._mgr.add_controller("Rollout", self._report_missing_owner, "rollout")
 
     async def close(self) -> None:
-        await self._checker.close()
+        await self._deps.checker.close()
 
     def _subscribe(self, informer: Informer) -> None:
         self._watched.add(informer.resource.kind)

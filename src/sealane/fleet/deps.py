@@ -9,6 +9,8 @@ from typing import Any
 from sealane.api.kinds import ROLLOUT
 from sealane.api.model import Json
 from sealane.base.key import Key
+from sealane.clusters.connections import Targets
+from sealane.fleet.checks.checker import Checker
 from sealane.fleet.index import FleetIndex, RolloutView, queue_of
 from sealane.fleet.releases.children import ChildTemplate
 from sealane.fleet.sequences.rollout_status import Reports
@@ -53,6 +55,8 @@ class InflightWrites:
 @dataclass
 class FleetDeps:
     mgr: Manager
+    targets: Targets
+    checker: Checker
     pinners: Mapping[str, Pinner[Any]]
     reporter: Reports
     version_config_maps: Informer

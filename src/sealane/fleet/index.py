@@ -16,8 +16,7 @@ from sealane.api.model import Json
 from sealane.api.rollout import ClusterValues, Frozen, Pin, RolloutSpec, RolloutStatus, Tables
 from sealane.api.rollout_sequence import RolloutSequenceSpec
 from sealane.base.key import Key, key_of
-from sealane.fleet.child_history import ChildHistory
-from sealane.fleet.child_status import ChildView
+from sealane.fleet.child_status import ChildHistory, ChildView
 from sealane.fleet.sequences.assignment import Assignment, ClusterView, assign
 from sealane.registry import DEPLOYABLES
 from sealane.runtime.context import parse_spec

@@ -5,7 +5,7 @@ A confirmation tests the cluster's API server, refreshes the child's status and 
 
 import asyncio
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from pydantic import ValidationError
@@ -16,14 +16,13 @@ from sealane.api.provider import Provider
 from sealane.base.aio import gather_or_cancel
 from sealane.base.duration import parse_duration
 from sealane.base.key import Key
-from sealane.clusters.connections import Targets
-from sealane.fleet.checks.checker import Checker, Measurement
+from sealane.fleet.checks.checker import Measurement
+from sealane.fleet.deps import FleetDeps
 from sealane.fleet.planner.model import CheckResult, Connectivity, Verdict
 from sealane.fleet.releases.pin_inputs import own_values
 from sealane.fleet.releases.templating import CompiledTemplate, Variables, layered
 from sealane.fleet.sequences.assignment import ClusterView
 from sealane.runtime.context import classify_error
-from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
 
 _SHORTEST_INTERVAL, _RETRY_CONFIRMATION, _RETRY_NO_DATA = 0.5, 5.0, 30.0
@@ -79,16 +78,8 @@ class _Probe:
 class Prober:
     """For one sequence. Results are only in memory, so every check runs again after a restart."""
 
-    def __init__(
-        self,
-        mgr: Manager,
-        targets: Targets,
-        checker: Checker,
-        namespace: str,
-        notify: Callable[[], None],
-    ) -> None:
-        self._mgr, self._targets, self._checker = mgr, targets, checker
-        self._namespace, self._notify = namespace, notify
+    def __init__(self, deps: FleetDeps, sequence: Key) -> None:
+        self._deps, self._mgr, self._sequence = deps, deps.mgr, sequence
         self._probes: dict[tuple[str, str], _Probe] = {}
         self._running = 0
 
@@ -120,8 +111,8 @@ class Prober:
                 probe.wakeup.set()
 
     async def _run(self, probe: _Probe) -> None:
-        clock = self._mgr.clock
-        key = Key("Probe", self._namespace, f"{probe.spec.rollout}/{probe.spec.cluster.name}")
+        clock, name = self._mgr.clock, f"{probe.spec.rollout}/{probe.spec.cluster.name}"
+        key = Key("Probe", self._sequence.namespace, name)
         try:
             while True:
                 reader = Reader(self._mgr, key)
@@ -164,7 +155,7 @@ class Prober:
         since = last.since if last and last.verdict is verdict else began
         probe.result = CheckResult(verdict, reader.redact(message), since, probe.confirmed, name)
         if not last or (last.verdict, last.confirmed) != (verdict, probe.confirmed):
-            self._notify()
+            self._mgr.queues.enqueue(self._sequence)
 
     async def _measure(self, spec: ProbeSpec, check: Check, reader: Reader) -> Measurement:
         try:
@@ -174,7 +165,7 @@ class Prober:
                 filled = Check.model_validate(CompiledTemplate(check.dump(), "").fill(variables))
             except ValidationError:
                 return Measurement(None, "this cluster's values are not text where it needs it")
-            return await self._checker.run(reader, filled, spec.cluster.name)
+            return await self._deps.checker.run(reader, filled, spec.cluster.name)
         except Exception as error:
             return Measurement(None, classify_error(error, reader.redactor).message)
 
@@ -185,7 +176,9 @@ class Prober:
         """
         if spec.cluster.connectivity is not Connectivity.PROVISIONING:
             try:
-                client = (await self._targets.route(reader, spec.cluster.spec, Provider())).link
+                client = (
+                    await self._deps.targets.route(reader, spec.cluster.spec, Provider())
+                ).link
                 await client.check()
             except Exception as error:
                 return classify_error(error, reader.redactor).message

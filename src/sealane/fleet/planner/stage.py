@@ -12,7 +12,7 @@ from sealane.base.text import name_first
 from sealane.fleet.planner.model import ChildPhase, ClusterProgress, PlannedRollout, Probe, Verdict
 from sealane.fleet.planner.progress import CLOCK_SLACK, seconds, stamp
 from sealane.fleet.planner.scheduler import Scheduler
-from sealane.fleet.planner.stage_counts import Cause, StageCounts, count_stage
+from sealane.fleet.planner.stage_counts import Cause, StageCounts
 
 FAILURES_SHOWN = 10
 _MAX_CONFIRMATION_AGE = 60.0
@@ -53,7 +53,7 @@ class StageEvaluator:
 
     def evaluate(self) -> StageResult:
         rollout, stage, name = self._rollout, self._stage, self._rules.name
-        counts = count_stage(self._scheduler, rollout, self._index)
+        counts = StageCounts(self._scheduler, rollout, self._index)
         self._record_counts(counts)
         if name in rollout.spec.completed_stages:
             stage.forced = True
@@ -100,7 +100,7 @@ class StageEvaluator:
             forced = earlier.forced or earlier.name in rollout.spec.completed_stages
             if earlier.state != "COMPLETED" or forced:
                 continue
-            recount = count_stage(scheduler, rollout, index, checks=False)
+            recount = StageCounts(scheduler, rollout, index, checks=False)
             failed = {
                 name: cause
                 for name, cause in recount.failed.items()

@@ -95,11 +95,9 @@ class Assignment:
             left = f", so {some(self.unmatched)} get no change" if self.unmatched else ""
             message = f"no stage takes the rest of fleet {some(uncovered)}{left}"
             yield "NO_CATCH_ALL_STAGE_WARNING", f"{message}; end with one without clusterSelector"
-        if broken := next((view for view, _ in self.placed if view.problem), None):
-            yield (
-                "INVALID_CLUSTER_WARNING",
-                f"Cluster {broken.name} gets no change: {broken.problem}",
-            )
+        if invalid := next((view for view, _ in self.placed if view.problem), None):
+            message = f"Cluster {invalid.name} gets no change: {invalid.problem}"
+            yield "INVALID_CLUSTER_WARNING", message
 
 
 def assign(spec: RolloutSequenceSpec, clusters: Iterable[ClusterView]) -> Assignment:

@@ -14,8 +14,6 @@ from sealane.api.rollout_sequence import (
 from sealane.api.view import Phase
 from sealane.base.errors import Deferred, TerminalError
 from sealane.base.key import Key
-from sealane.clusters.connections import Targets
-from sealane.fleet.checks.checker import Checker
 from sealane.fleet.deps import FleetDeps
 from sealane.fleet.index import RolloutView, upgrades_lane
 from sealane.fleet.planner import progress
@@ -32,9 +30,8 @@ from sealane.runtime.context import FINALIZER, ObjectContext
 
 
 class SequenceController:
-    def __init__(self, deps: FleetDeps, targets: Targets, checker: Checker) -> None:
+    def __init__(self, deps: FleetDeps) -> None:
         self._deps, self._mgr, self._index = deps, deps.mgr, deps.index
-        self._targets, self._checker = targets, checker
         self._reconcilers: dict[Key, RolloutReconciler] = {}
 
     def start(self) -> None:
@@ -76,8 +73,7 @@ class SequenceController:
         warnings = [*assignment.warnings(), *await self._sync_labels(ctx, assignment.spec)]
         _set_status(ctx, assignment, warnings)
         if (reconciler := self._reconcilers.get(ctx.key)) is None:
-            reconciler = RolloutReconciler(self._deps, self._targets, self._checker, ctx.key)
-            self._reconcilers[ctx.key] = reconciler
+            reconciler = self._reconcilers[ctx.key] = RolloutReconciler(self._deps, ctx.key)
         upgrades = await reconciler.upgrader.prepare(ctx, assignment)
         await ctx.save()
         return await reconciler.reconcile(ctx.reader, ctx.obj, upgrades, began)

@@ -3,15 +3,12 @@
 import time
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 from sealane.api.fleet_release import child_name
 from sealane.api.model import Json
 from sealane.api.rollout import RolloutStatus
 from sealane.api.view import is_current, is_deleting
 from sealane.base.key import Key, key_of
-from sealane.clusters.connections import Targets
-from sealane.fleet.checks.checker import Checker
 from sealane.fleet.checks.prober import Prober, ProbeSpec
 from sealane.fleet.deps import LARGE_FLEET, FleetDeps, throttle
 from sealane.fleet.index import RolloutView, queue_of
@@ -31,12 +28,10 @@ _MAX_REQUEUE_DELAY = 600.0
 
 
 class RolloutReconciler:
-    def __init__(self, deps: FleetDeps, targets: Targets, checker: Checker, key: Key) -> None:
+    def __init__(self, deps: FleetDeps, key: Key) -> None:
         self._deps, self._mgr, self._index, self._key = deps, deps.mgr, deps.index, key
         self._writer = ChildWriter(deps, key.namespace)
-        enqueue = partial(self._mgr.queues.enqueue, key)
-        self.prober = Prober(self._mgr, targets, checker, key.namespace, enqueue)
-        self.upgrader = Upgrader(deps, targets, key)
+        self.prober, self.upgrader = Prober(deps, key), Upgrader(deps, key)
         self._clock_jumps, self._saved_at = ClockJumps(), 0.0
         self._started_at = self._mgr.clock.monotonic()
 

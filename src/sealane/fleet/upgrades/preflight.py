@@ -3,21 +3,21 @@
 import asyncio
 import contextlib
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from sealane.api.model import Json
 from sealane.api.provider import Provider
 from sealane.base.key import Key, key_of
 from sealane.base.text import some
-from sealane.clusters.connections import Targets
+from sealane.fleet.deps import FleetDeps
 from sealane.fleet.index import FleetIndex
 from sealane.fleet.sequences.assignment import ClusterView
 from sealane.fleet.upgrades.removed_apis import removed_in
 from sealane.fleet.upgrades.versions import Minor, read_version
 from sealane.kube.errors import ApiError
 from sealane.runtime.context import classify_error
-from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
 
 _METRIC = b"apiserver_requested_deprecated_apis{"
@@ -36,16 +36,12 @@ class _Result:
 class Preflights:
     """For one sequence's clusters."""
 
-    def __init__(
-        self,
-        mgr: Manager,
-        targets: Targets,
-        index: FleetIndex,
-        namespace: str,
-        notify: Callable[[], None],
-    ) -> None:
-        self._mgr, self._targets, self._index = mgr, targets, index
-        self._namespace, self._notify = namespace, notify
+    def __init__(self, deps: FleetDeps, sequence: Key) -> None:
+        self._mgr, self._targets, self._index = deps.mgr, deps.targets, deps.index
+        self._namespace, self._enqueue = (
+            sequence.namespace,
+            partial(deps.mgr.queues.enqueue, sequence),
+        )
         self._results: dict[tuple[str, Minor], _Result] = {}
         self._in_flight: set[tuple[str, Minor]] = set()
         self._semaphore = asyncio.Semaphore(_AT_ONCE)
@@ -94,8 +90,8 @@ class Preflights:
         expires = now + (_RETRY if why else _TTL)
         self._results[cluster, minor] = _Result(reader.redact(why), needs_person, expires)
         if why:
-            clock.call_later(_RETRY, self._notify)
-        self._notify()
+            clock.call_later(_RETRY, self._enqueue)
+        self._enqueue()
 
 
 def preflight_deployed(

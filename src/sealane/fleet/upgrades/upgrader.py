@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
 
 from sealane.api.model import Json, ObjectRef
 from sealane.api.rollout_sequence import RolloutSequenceSpec, RolloutSequenceStatus
@@ -12,7 +11,6 @@ from sealane.base.duration import parse_duration
 from sealane.base.errors import SealaneError, TerminalError
 from sealane.base.key import Key
 from sealane.base.text import name_first, some
-from sealane.clusters.connections import Targets
 from sealane.fleet.deps import ROLLOUTS, FleetDeps
 from sealane.fleet.index import RolloutView, upgrades_lane
 from sealane.fleet.planner.model import Connectivity, Write
@@ -44,11 +42,10 @@ SequenceContext = ObjectContext[RolloutSequenceStatus]
 
 
 class Upgrader:
-    def __init__(self, deps: FleetDeps, targets: Targets, key: Key) -> None:
+    def __init__(self, deps: FleetDeps, key: Key) -> None:
         self._deps, self._mgr, self._index, self._key = deps, deps.mgr, deps.index, key
         self._config_maps = ConfigMapWriter(deps, key.namespace)
-        enqueue = partial(self._mgr.queues.enqueue, key)
-        self.preflights = Preflights(self._mgr, targets, self._index, key.namespace, enqueue)
+        self.preflights = Preflights(deps, key)
         self._polled_at, self._observed_changes = dict[float, float](), 0
         self._degraded_since: dict[tuple[str, Component], float] = {}
         self._has_refreshed, self._blocked = False, Fault("", "")
