@@ -66,7 +66,6 @@ class ChildTemplate:
                 )
         parts = {"metadata": template.metadata.dump(), "spec": template.spec}
         self.compiled = CompiledTemplate(parts, "spec.template")
-        self.stencil, self.draft = self.compiled, self.render
         self._adapter = ADAPTERS[template.kind]
         self._model = self._adapter.kind.spec_model
 

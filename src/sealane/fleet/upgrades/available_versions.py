@@ -5,7 +5,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from sealane.api.model import Json
-from sealane.base.key import Key
 from sealane.base.text import some
 from sealane.fleet.planner.model import Connectivity
 from sealane.fleet.planner.progress import INTERRUPTED, has_passed, is_active
@@ -21,7 +20,6 @@ class Fault(NamedTuple):
 
     reason: str
     message: str
-    object: Key | None = None
 
 
 def version_gap(available: Sequence[Version]) -> str:

@@ -40,11 +40,11 @@ def queue_name(queue: tuple[Minor, Component]) -> str:
 class Upgrades:
     """One sequence's clusters and upgrades, at one moment."""
 
-    clusters: Mapping[str, ClusterVersions] = field(default_factory=dict)
-    upgrades: Sequence[Upgrade] = ()
-    types: Collection[UpgradeType] = ()
+    clusters: Mapping[str, ClusterVersions]
+    upgrades: Sequence[Upgrade]
+    types: Collection[UpgradeType]
     """The types that the sequence starts automatically."""
-    now: float = 0
+    now: float
     preflight: Preflight = lambda cluster, minor: None
     fault: str = ""
     """What is wrong with the available versions. It blocks automatic upgrades."""
@@ -52,7 +52,6 @@ class Upgrades:
     degraded_since: Mapping[tuple[str, Component], float] = field(default_factory=dict)
     """By cluster and component, when it was first seen unhealthy after reaching its version."""
     namespace: str = ""
-    sites: object = None
 
     def queues(self) -> list[RolloutQueue]:
         """Return older minors first, and each control plane before its nodes."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from sealane.api.model import Json, ObjectRef
+from sealane.api.model import Json
 from sealane.api.rollout_sequence import RolloutSequenceSpec, RolloutSequenceStatus
 from sealane.base.aio import gather_or_cancel
 from sealane.base.duration import parse_duration
@@ -66,7 +66,7 @@ class Upgrader:
         try:
             available = await _read_available(ctx.reader, spec)
         except SealaneError as error:
-            fault = Fault(error.reason, error.message, error.blocked_by)
+            fault = Fault(error.reason, error.message)
             ctx.reader.requeue_after(RETRY)
         state = self._observe(ctx.obj, assignment)
         if await self._refresh_overdue(state):
@@ -76,7 +76,8 @@ class Upgrader:
             state = self._observe(ctx.obj, assignment)
         own = {c.name: reported_versions(self._index, c) for c, _ in assignment.placed}
         invalid = {name: each.invalid for name, each in own.items() if each.invalid}
-        fault = fault or self._fault("InvalidVersion", invalid)
+        if invalid and not fault:
+            fault = Fault("InvalidVersion", name_first(invalid))
         fault = fault or available_versions.fault_of(available, state)
         state.fault = fault.message if fault else ""
         if await self._update_rollouts(ctx, available, state):
@@ -235,7 +236,7 @@ class Upgrader:
                 f"{some(contested)} also belongs to RolloutSequence {other}, so neither upgrades "
                 "it; take it out of one, or give one an empty upgradeTypes"
             )
-            return Fault("ClusterClaimedTwice", message, self._key._replace(name=other))
+            return Fault("ClusterClaimedTwice", message)
         unrecorded = {
             view.name: cluster.problem or _WHY_NO_VERSION[view.connectivity]
             for view, _ in assignment.placed
@@ -243,12 +244,9 @@ class Upgrader:
             and view.connectivity is not Connectivity.UNKNOWN
             and (view.spec.provisioned_by or (upgrading and cluster.problem))
         }
-        fault = self._fault("LeftBehind", state.left_behind())
-        return fault or self._fault("NoVersions", unrecorded) or Fault("", "")
-
-    def _fault(self, reason: str, by_cluster: dict[str, str]) -> Fault | None:
-        first = Key("Cluster", self._key.namespace, min(by_cluster, default=""))
-        return Fault(reason, name_first(by_cluster), first) if by_cluster else None
+        if behind := state.left_behind():
+            return Fault("LeftBehind", name_first(behind))
+        return Fault("NoVersions", name_first(unrecorded))
 
 
 async def _read_available(reader: Reader, spec: RolloutSequenceSpec) -> list[Version]:
@@ -268,7 +266,6 @@ def _set_blocked(ctx: SequenceContext, fault: Fault) -> None:
     if fault.message and not (known and known.message == ctx.reader.redact(fault.message)):
         ctx.event(fault.reason, fault.message, warning=True)
     ctx.set_condition(BLOCKED, fault.reason, fault.message)
-    ctx.status.blocked_by = ObjectRef.of(fault.object)
 
 
 def _set_versions(status: RolloutSequenceStatus, upgrades: Sequence[Upgrade]) -> None:
