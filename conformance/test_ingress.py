@@ -10,7 +10,7 @@ import pytest
 
 from sealane.kinds.helm.ingress.adapter import INGRESS_CONTROLLER
 from sealane.kinds.helm.ingress.model import IngressControllerSpec
-from sealane.kinds.helm.ingress.variant import VERSION, finished
+from sealane.kinds.helm.ingress.variant import VERSION, final_values
 from sealane.kinds.helm.values import merge
 from sealane.kube import yaml
 from sealane.kube.errors import ApiError
@@ -213,7 +213,7 @@ class Trial:
     async def finish(self, spec):
         obj = manifest("IngressController", "edge", "sealane.dev/v1", spec=spec)
         stored = await self.create(Resource.of(INGRESS_CONTROLLER), obj)
-        return finished(IngressControllerSpec.model_validate(stored["spec"]), {}, "edge")
+        return final_values(IngressControllerSpec.model_validate(stored["spec"]), {}, "edge")
 
     async def render(self, spec):
         """The text of each object."""

@@ -34,6 +34,8 @@ from tests.support.charts import Signer, chart_files, package
 from tests.support.clock import SkippingClock
 from tests.support.git_servers import _certificate
 
+pytestmark = pytest.mark.server
+
 ALICE, BOB = ("alice", "alices-password"), ("bob", "bobs-password")
 SIGNED = {"verify": True, "keyringFrom": {"name": "keys", "key": "pub"}}
 

@@ -9,7 +9,7 @@ from sealane.base.errors import TerminalError
 from sealane.kinds.helm.ingress.adapter import INGRESS_CONTROLLER
 from sealane.kinds.helm.ingress.model import IngressControllerSpec
 from sealane.kinds.helm.ingress.values import get
-from sealane.kinds.helm.ingress.variant import REPOSITORY, finished, with_defaults
+from sealane.kinds.helm.ingress.variant import REPOSITORY, final_values, with_defaults
 from sealane.kinds.helm.values import at_path, merge
 from tests.support.manifests import manifest
 
@@ -26,7 +26,7 @@ def tree(fields):
 
 
 def finish(fields, base=None, name="edge"):
-    return finished(IngressControllerSpec.model_validate(tree(fields)), base or {}, name)
+    return final_values(IngressControllerSpec.model_validate(tree(fields)), base or {}, name)
 
 
 def test_nothing_is_sent_for_an_unset_field_and_false_and_zero_are():

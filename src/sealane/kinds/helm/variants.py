@@ -10,7 +10,7 @@ from sealane.kinds.helm.model import ChartReleaseSpec, Release
 
 
 @dataclass(frozen=True, repr=False)
-class Finished:
+class FinalValues:
     values: Json
     notices: Sequence[str] = ()
     """Messages about fields that have no effect."""
@@ -25,9 +25,9 @@ class Variant(Protocol):
     def release(self, spec: Any) -> Release:
         """Return the release, with this kind's defaults filled in."""
 
-    async def finish(self, ctx: Context, release: Release, values: Json) -> Finished:
+    async def finish(self, ctx: Context, release: Release, values: Json) -> FinalValues:
         """Merge the kind's own fields over the release's values."""
-        return Finished(values)
+        return FinalValues(values)
 
     async def observe(self, ctx: Context, run_spec: RunSpec) -> None:
         """Update the kind's own status fields, on each reconcile in which no run is due."""

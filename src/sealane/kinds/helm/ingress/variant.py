@@ -12,7 +12,7 @@ from sealane.kinds.helm.ingress.values import CHART, chart_values, get, ingress_
 from sealane.kinds.helm.inputs import Context, RunSpec
 from sealane.kinds.helm.model import Release
 from sealane.kinds.helm.values import at_path, merge
-from sealane.kinds.helm.variants import Finished, Variant
+from sealane.kinds.helm.variants import FinalValues, Variant
 from sealane.kube.readiness import Verdict
 from sealane.kube.resources import SECRETS
 from sealane.runtime.manager import Manager
@@ -39,10 +39,10 @@ def with_defaults(spec: IngressControllerSpec) -> Release:
     )
 
 
-def finished(spec: IngressControllerSpec, base: Json, release_name: str) -> Finished:
+def final_values(spec: IngressControllerSpec, base: Json, release_name: str) -> FinalValues:
     values = chart_values(spec, base, release_name)
     validate(values, spec.helm_options, release_name)
-    return Finished(values, notices(spec.dump(), values))
+    return FinalValues(values, notices(spec.dump(), values))
 
 
 class IngressNginx(Variant):
@@ -54,7 +54,7 @@ class IngressNginx(Variant):
     def release(self, spec: IngressControllerSpec) -> Release:
         return with_defaults(spec)
 
-    async def finish(self, ctx: Context, release: Release, values: Json) -> Finished:
+    async def finish(self, ctx: Context, release: Release, values: Json) -> FinalValues:
         spec, reader = ctx.spec, ctx.reader
         references = {
             _DH_PARAM: spec.dh_param_from,
@@ -66,7 +66,7 @@ class IngressNginx(Variant):
                 text = await reader.value(SECRETS, ref.name, ref.key, f"spec.{path}From")
                 values = merge(values, at_path(path, text.strip()))
                 texts.append(text)
-        result = finished(spec, values, release.name or ctx.key.name)
+        result = final_values(spec, values, release.name or ctx.key.name)
         reader.redactor.add(*(str(get(result.values, path, "")) for path in references))
         # Set it here and not in `observe`, so that the first Ready status includes it.
         _status(ctx).ingress_class = ingress_class(result.values)

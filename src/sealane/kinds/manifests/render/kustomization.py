@@ -54,7 +54,7 @@ _PLUGIN: dict[str, Any] = {
 _PATCHERS = ("PatchTransformer", "PatchJson6902Transformer")
 _REMOTE = re.compile(r"(?i)[a-z][a-z0-9+.-]*://|git::|[\w.-]+@[\w.-]+[:/]|https?:")
 _HOSTED = re.compile(r"[\w-]+(\.[\w-]+)+[:/].")
-_NO_HELM = "kustomize may not run helm; use a ChartRelease, or commit what `helm template` prints"
+_NO_HELM = "kustomize may not run helm; deploy the chart itself, or commit `helm template` output"
 
 
 @dataclass
