@@ -1,4 +1,4 @@
-"""Who gets a change when: the planner, run forward in virtual time while all goes well."""
+"""Forecasts rollouts by running the planner in virtual time, assuming that all goes well."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -44,15 +44,15 @@ from sealane.service.rollouts.select import Selection
 from sealane.service.rollouts.simulate_upgrades import (
     SimulatedUpgrades,
     has_upgrades,
-    read_surroundings,
+    read_upgrade_inputs,
 )
 
 _MAX_DECISIONS = 10_000
 
 
 @dataclass
-class Step:
-    """Clusters of one stage that are given one rollout at one time."""
+class ForecastStep:
+    """The clusters of one stage that get one rollout at the same time."""
 
     time: float
     rollout: str
@@ -63,11 +63,11 @@ class Step:
 
 @dataclass
 class Forecast:
-    steps: list[Step] = field(default_factory=list)
+    steps: list[ForecastStep] = field(default_factory=list)
     approvals: list[tuple[str, str]] = field(default_factory=list)
     """Each rollout and stage for which an approval was assumed."""
     ends: dict[str, RolloutStatus] = field(default_factory=dict)
-    """Where each rollout that was under way comes to rest."""
+    """The final status of each rollout that was in progress."""
 
 
 async def forecast_selection(
@@ -75,44 +75,43 @@ async def forecast_selection(
 ) -> Forecast:
     """Forecast the rollouts in progress, and those that `start` would create with `options`."""
     drafts = rollouts_to_forecast(selection, options)
-    views, upgrading = await _read_views(client, selection), has_upgrades(selection, drafts)
+    index, upgrading = await _read_index(client, selection), has_upgrades(selection, drafts)
     if upgrading:
-        await read_surroundings(client, selection, views)
+        await read_upgrade_inputs(client, selection, index)
     waiting = [r for r in selection.all_rollouts if is_active(r) and not r["spec"].get("frozen")]
-    supposed = [_as_taken_up(views, each) for each in (*waiting, *drafts)]
-    supposed, drafted = [r for r in supposed if not is_upgrade(r)], supposed[len(waiting) :]
-    for rollout in supposed:
-        _add_requirements(views, rollout)
-    wanted = {
-        name_of(each) for each in (*selection.rollouts, *drafted) if "name" in each["metadata"]
-    }
+    simulated = [_add_started(index, each) for each in (*waiting, *drafts)]
+    simulated, drafted = [r for r in simulated if not is_upgrade(r)], simulated[len(waiting) :]
+    for rollout in simulated:
+        _add_requirements(index, rollout)
+    named = (each for each in (*selection.rollouts, *drafted) if "name" in each["metadata"])
+    wanted = set(map(name_of, named))
     releases = {name_of(each) for each in selection.releases}
-    whole = Forecast()
+    result = Forecast()
     for sequence in selection.sequences:
         try:
-            seen = observe(views, sequence, now)
-            outlook = SimulatedUpgrades.of(views, sequence, drafts, now) if upgrading else None
+            observed = observe(index, sequence, now)
+            upgrades = SimulatedUpgrades.of(index, sequence, drafts, now) if upgrading else None
         except TerminalError as error:
-            raise Refused(f"nothing moves: {key_of(sequence)}: {error}") from None
-        for view, why in seen.stopped:
+            raise Refused(f"no rollout can proceed: {key_of(sequence)}: {error}") from None
+        for view, why in observed.stopped:
             if view.name in wanted and is_active(view.obj):
-                raise Refused(f"nothing moves: {why}")
-        part = forecast(seen.fleet, now, outlook)
-        lanes = (lane for lane in seen.fleet.queues if lane.name in releases)
-        shown = {run.name for lane in lanes for run in lane.rollouts} | wanted
+                raise Refused(f"no rollout can proceed: {why}")
+        part = forecast(observed.fleet, now, upgrades)
+        queues = (queue for queue in observed.fleet.queues if queue.name in releases)
+        shown = {rollout.name for queue in queues for rollout in queue.rollouts} | wanted
         if selection.kind == SEQUENCES.kind:
             shown |= part.ends.keys()
             wanted |= part.ends.keys()
-        whole.steps += [step for step in part.steps if step.rollout in shown]
-        whole.approvals += part.approvals
-        whole.ends |= {name: end for name, end in part.ends.items() if name in wanted}
+        result.steps += [step for step in part.steps if step.rollout in shown]
+        result.approvals += part.approvals
+        result.ends |= {name: end for name, end in part.ends.items() if name in wanted}
     if not selection.sequences:
-        raise Refused(f"nothing moves: the RolloutSequence of {selection} does not exist")
-    return whole
+        raise Refused(f"no rollout can proceed: the RolloutSequence of {selection} does not exist")
+    return result
 
 
-async def _read_views(client: KubeClient, selection: Selection) -> FleetIndex:
-    """With every release, since one may depend on another."""
+async def _read_index(client: KubeClient, selection: Selection) -> FleetIndex:
+    """Read every release, not just the selected ones, because one may depend on another."""
     releases = await client.list(RELEASES, selection.namespace)
     objects = [*releases, *selection.all_rollouts]
     objects += await client.list(Resource.of(CLUSTER), selection.namespace)
@@ -122,160 +121,160 @@ async def _read_views(client: KubeClient, selection: Selection) -> FleetIndex:
     return FleetIndex(objects)
 
 
-def _as_taken_up(views: FleetIndex, rollout: Json) -> Json:
-    """Puts it among the views with what the operator would fill in, the content aside."""
+def _add_started(index: FleetIndex, rollout: Json) -> Json:
+    """Add the rollout to the index, numbered and frozen as the operator would, without content."""
     namespace, name = rollout["metadata"]["namespace"], ref_of(rollout, "releaseRef")
-    if (release := views.all(RELEASES.kind, namespace).get(name)) is None:
+    if (release := index.all(RELEASES.kind, namespace).get(name)) is None:
         return rollout
 
-    used = [each.spec.number for each in views.rollouts(namespace, name)]
-    used += [views.child(each).progress.number for each in views.children(release).values()]
+    used = [each.spec.number for each in index.rollouts(namespace, name)]
+    used += [index.child(each).progress.number for each in index.children(release).values()]
     frozen = {
         "template": release["spec"]["template"],
         "revision": rollout["spec"].get("revision", ""),
-        "clusters": [{"names": list(views.all(CLUSTER.kind, namespace))}],
+        "clusters": [{"names": list(index.all(CLUSTER.kind, namespace))}],
         "requires": {d["name"]: 0 for d in release["spec"].get("dependsOn", [])},
     }
     number = max(used, default=0) + 1
     metadata = {"name": f"{name} (new)", "creationTimestamp": "", **rollout["metadata"]}
-    metadata |= {"generation": -1, "resourceVersion": "supposed"}
+    metadata |= {"generation": -1, "resourceVersion": "simulated"}
     spec = rollout["spec"] | {"number": number, "frozen": frozen}
-    supposed = rollout | {"metadata": metadata, "spec": spec}
-    views.replace(None, supposed)
-    return supposed
+    simulated = rollout | {"metadata": metadata, "spec": spec}
+    index.replace(None, simulated)
+    return simulated
 
 
-def _add_requirements(views: FleetIndex, rollout: Json) -> None:
-    """Once all are numbered, since one new rollout may wait for another."""
+def _add_requirements(index: FleetIndex, rollout: Json) -> None:
+    """Call this once all new rollouts are numbered, because one may wait for another."""
     requires = rollout["spec"].get("frozen", {}).get("requires", {})
     for other in requires:
-        lane = views.rollouts(rollout["metadata"]["namespace"], other)
-        requires[other] = max((r.spec.number for r in lane if is_good(r.obj)), default=0)
-    views.replace(rollout, None)
-    views.replace(None, rollout)
+        theirs = index.rollouts(rollout["metadata"]["namespace"], other)
+        requires[other] = max((r.spec.number for r in theirs if is_good(r.obj)), default=0)
+    index.replace(rollout, None)
+    index.replace(None, rollout)
 
 
-def forecast(releases: Fleet, now: float, outlook: SimulatedUpgrades | None = None) -> Forecast:
-    """The lanes of upgrades are made afresh for each decision, as the operator makes them."""
-    result, now, releases = Forecast(), math.ceil(now), _at_its_best(releases)
+def forecast(releases: Fleet, now: float, upgrades: SimulatedUpgrades | None = None) -> Forecast:
+    """Apply the planner's decisions until none is left. Upgrade queues are rebuilt for each."""
+    result, now, releases = Forecast(), math.ceil(now), _optimistic(releases)
     for _ in range(_MAX_DECISIONS):
-        outlook = outlook.at(now) if outlook else None
-        upgrades = outlook.state.queues() if outlook else []
-        fleet = replace(releases, queues=[*upgrades, *_with_dependencies(releases).queues])
+        upgrades = upgrades.at(now) if upgrades else None
+        upgrade_queues = upgrades.state.queues() if upgrades else []
+        fleet = replace(releases, queues=[*upgrade_queues, *_with_dependencies(releases).queues])
         decision = decide(fleet, now)
         result.steps += _steps(fleet, decision.writes, now)
-        watched = [run.name for lane in fleet.queues for run in lane.rollouts if _is_under_way(run)]
+        watched = [r.name for queue in fleet.queues for r in queue.rollouts if _is_in_progress(r)]
         result.ends = {name: decision.statuses[name] for name in (*result.ends, *watched)}
         result.approvals += [
             (name, status.current_stage)
             for name, status in result.ends.items()
             if _awaits_approval(status)
         ]
-        before = releases, outlook
-        releases = replace(releases, queues=[_after(e, decision, now) for e in releases.queues])
-        if outlook:
-            outlook = outlook.after([_after(e, decision, now) for e in upgrades], decision.writes)
-        if (releases, outlook) == before:
+        before = releases, upgrades
+        releases = replace(releases, queues=[_apply(q, decision, now) for q in releases.queues])
+        if upgrades:
+            applied = [_apply(queue, decision, now) for queue in upgrade_queues]
+            upgrades = upgrades.after(applied, decision.writes)
+        if (releases, upgrades) == before:
             if decision.requeue_at is None or not watched:
                 break
             now = math.ceil(decision.requeue_at)
     return result
 
 
-def _is_under_way(run: PlannedRollout) -> bool:
-    rollback = run.status.rollback
-    return progress.is_active(run.status) or (not rollback.end_time if rollback else run.spec.undo)
+def _is_in_progress(rollout: PlannedRollout) -> bool:
+    rollback = rollout.status.rollback
+    undoing = not rollback.end_time if rollback else rollout.spec.undo
+    return progress.is_active(rollout.status) or undoing
 
 
 def _awaits_approval(status: RolloutStatus) -> bool:
     return status.waiting_for is not None and status.waiting_for.reason == "Approval"
 
 
-def _at_its_best(fleet: Fleet) -> Fleet:
-    """Checks that pass, and batches that take no time, move nothing but would cost decisions."""
+def _optimistic(fleet: Fleet) -> Fleet:
+    """Assume health. Drop checks and batching, which would cost decisions and change no time."""
     stages = [replace(each, check_interval=None, max_concurrency="100%") for each in fleet.stages]
-    lanes = []
-    for lane in fleet.queues:
+    queues = []
+    for queue in fleet.queues:
         members = [
             replace(each, connectivity=Connectivity.UP)
             if each.connectivity is Connectivity.UNKNOWN
             else each
-            for each in lane.members
+            for each in queue.members
         ]
-        slots = {name: _healthy(slot) for name, slot in lane.progress.items()}
-        runs = [replace(run, blocker=_standing(fleet, lane, run).get) for run in lane.rollouts]
-        lanes.append(replace(lane, members=members, progress=slots, rollouts=runs))
-    return replace(fleet, stages=stages, queues=lanes)
+        clusters = {name: _healthy(cluster) for name, cluster in queue.progress.items()}
+        rollouts = [replace(r, blocker=_blockers(fleet, queue, r).get) for r in queue.rollouts]
+        queues.append(replace(queue, members=members, progress=clusters, rollouts=rollouts))
+    return replace(fleet, stages=stages, queues=queues)
 
 
-def _standing(fleet: Fleet, lane: RolloutQueue, run: PlannedRollout) -> dict[str, Blocker]:
-    """The obstacles that will not pass, as far as this fleet's own rollouts can tell."""
-    inside = _requires(run).keys() <= {each.name for each in fleet.queues}
+def _blockers(fleet: Fleet, queue: RolloutQueue, rollout: PlannedRollout) -> dict[str, Blocker]:
+    """Return the blockers that this fleet's own rollouts cannot remove."""
+    inside = _requires(rollout).keys() <= {each.name for each in fleet.queues}
     return {
-        member.name: obstacle
-        for member in lane.members
-        if (obstacle := run.blocker(member.name))
-        and (obstacle.permanent or (obstacle.reason == "Dependency" and not inside))
+        member.name: blocker
+        for member in queue.members
+        if (blocker := rollout.blocker(member.name))
+        and (blocker.permanent or (blocker.reason == "Dependency" and not inside))
     }
 
 
-def _requires(run: PlannedRollout) -> dict[str, int]:
-    return run.spec.frozen.requires if run.spec.frozen else {}
+def _requires(rollout: PlannedRollout) -> dict[str, int]:
+    return rollout.spec.frozen.requires if rollout.spec.frozen else {}
 
 
 def _with_dependencies(fleet: Fleet) -> Fleet:
-    """A release waits for another's virtual children as it would for real ones."""
-    slots = {lane.name: lane.progress for lane in fleet.queues}
+    """Make each release wait for its dependencies' simulated children, as for real ones."""
+    clusters = {queue.name: queue.progress for queue in fleet.queues}
 
-    def held(lane: RolloutQueue, run: PlannedRollout) -> PlannedRollout:
+    def with_blockers(queue: RolloutQueue, rollout: PlannedRollout) -> PlannedRollout:
         unmet = {
             member.name: Blocker("Dependency", f"it waits for FleetRelease {other}")
-            for other, number in _requires(run).items()
-            if other in slots
-            for member in lane.members
-            if not (slot := slots[other].get(member.name))
-            or slot.phase is not ChildPhase.READY
-            or (slot.number < number and progress.is_active(run.status))
+            for other, number in _requires(rollout).items()
+            if other in clusters
+            for member in queue.members
+            if not (cluster := clusters[other].get(member.name))
+            or cluster.phase is not ChildPhase.READY
+            or (cluster.number < number and progress.is_active(rollout.status))
         }
-        return replace(run, blocker=lambda cluster: run.blocker(cluster) or unmet.get(cluster))
+        return replace(rollout, blocker=lambda name: rollout.blocker(name) or unmet.get(name))
 
-    lanes = [
-        replace(lane, rollouts=[held(lane, run) for run in lane.rollouts]) for lane in fleet.queues
-    ]
-    return replace(fleet, queues=lanes)
+    queues = [replace(q, rollouts=[with_blockers(q, r) for r in q.rollouts]) for q in fleet.queues]
+    return replace(fleet, queues=queues)
 
 
-def _healthy(slot: ClusterProgress) -> ClusterProgress:
-    stays = slot.phase is ChildPhase.FAILED or slot.needs_person
-    return slot if stays else replace(slot, phase=ChildPhase.READY)
+def _healthy(cluster: ClusterProgress) -> ClusterProgress:
+    stuck = cluster.phase is ChildPhase.FAILED or cluster.needs_person
+    return cluster if stuck else replace(cluster, phase=ChildPhase.READY)
 
 
-def _after(lane: RolloutQueue, decision: Decision, now: float) -> RolloutQueue:
-    slots = dict(lane.progress)
+def _apply(queue: RolloutQueue, decision: Decision, now: float) -> RolloutQueue:
+    clusters = dict(queue.progress)
     for write in decision.writes:
-        if write.queue == lane.name:
-            slots[write.cluster] = ClusterProgress(
+        if write.queue == queue.name:
+            clusters[write.cluster] = ClusterProgress(
                 write.number, ChildPhase.READY, now, now, undoes=write.undoes
             )
     passed = CheckResult(Verdict.PASS, since=now, confirmed=now)
-    runs = []
-    for run in lane.rollouts:
-        status, spec = decision.statuses[run.name], run.spec
+    rollouts = []
+    for rollout in queue.rollouts:
+        status, spec = decision.statuses[rollout.name], rollout.spec
         if _awaits_approval(status):
             approved = [*spec.approved_stages, status.current_stage]
             spec = spec.model_copy(update={"approved_stages": approved})
-        evidence = {each.cluster: passed for each in decision.probes if each.rollout == run.name}
-        runs.append(replace(run, spec=spec, status=status, check_results=evidence))
-    return replace(lane, rollouts=runs, progress=slots)
+        results = {each.cluster: passed for each in decision.probes if each.rollout == rollout.name}
+        rollouts.append(replace(rollout, spec=spec, status=status, check_results=results))
+    return replace(queue, rollouts=rollouts, progress=clusters)
 
 
-def _steps(fleet: Fleet, writes: list[Write], now: float) -> list[Step]:
-    steps: dict[tuple[str, int], Step] = {}
-    for lane in fleet.queues:
-        names = {run.number: run.name for run in lane.rollouts}
-        stages = {member.name: member.stage for member in lane.members}
-        for write in (each for each in writes if each.queue == lane.name):
-            rollout, stage = names[write.number], stages[write.cluster]
-            step = Step(now, rollout, fleet.stages[stage].name, bool(write.undoes))
-            steps.setdefault((rollout, stage), step).clusters.append(write.cluster)
+def _steps(fleet: Fleet, writes: list[Write], now: float) -> list[ForecastStep]:
+    steps: dict[tuple[str, int], ForecastStep] = {}
+    for queue in fleet.queues:
+        names = {rollout.number: rollout.name for rollout in queue.rollouts}
+        stages = {member.name: member.stage for member in queue.members}
+        for write in (each for each in writes if each.queue == queue.name):
+            name, stage = names[write.number], stages[write.cluster]
+            step = ForecastStep(now, name, fleet.stages[stage].name, bool(write.undoes))
+            steps.setdefault((name, stage), step).clusters.append(write.cluster)
     return list(steps.values())

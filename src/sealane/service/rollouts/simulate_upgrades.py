@@ -1,4 +1,4 @@
-"""Upgrades in a forecast: each cluster reports a version as soon as it is told it."""
+"""Simulates upgrades for a forecast. Each cluster reports a version as soon as it is desired."""
 
 import contextlib
 from collections.abc import Sequence
@@ -25,114 +25,109 @@ from sealane.kube.errors import NotFound
 from sealane.kube.resources import CONFIG_MAPS, Resource
 from sealane.registry import DEPLOYABLES
 from sealane.service.errors import Refused
-from sealane.service.rollouts.objects import (
-    SEQUENCES,
-    is_upgrade,
-    ref_of,
-)
+from sealane.service.rollouts.objects import SEQUENCES, is_upgrade, ref_of
 from sealane.service.rollouts.select import Selection
 
 
 def has_upgrades(selection: Selection, drafts: list[Json]) -> bool:
-    return any(map(is_upgrade, (*selection.all_rollouts, *drafts))) or any(
-        map(cluster_versions.lists_versions, selection.sequences)
-    )
+    automatic = any(map(cluster_versions.lists_versions, selection.sequences))
+    return automatic or any(map(is_upgrade, (*selection.all_rollouts, *drafts)))
 
 
-async def read_surroundings(client: KubeClient, selection: Selection, views: FleetIndex) -> None:
-    """Adds the versions, the offers, rival sequences, and all that provisions or is deployed."""
-    found = await client.list(CONFIG_MAPS, selection.namespace, selector=f"{LABEL}=true")
+async def read_upgrade_inputs(client: KubeClient, selection: Selection, index: FleetIndex) -> None:
+    """Add the version ConfigMaps, the other sequences, and all deployables to the index."""
+    objects = await client.list(CONFIG_MAPS, selection.namespace, selector=f"{LABEL}=true")
     for resource in (SEQUENCES, *map(Resource.of, DEPLOYABLES.values())):
         with contextlib.suppress(NotFound):
-            found += await client.list(resource, selection.namespace)
-    for name in filter(
-        None, (ref_of(each, "availableVersionsFrom") for each in selection.sequences)
-    ):
-        found += filter(None, [await client.find(CONFIG_MAPS, selection.namespace, name)])
-    for obj in found:
-        views.replace(None, obj)
+            objects += await client.list(resource, selection.namespace)
+    for name in {ref_of(each, "availableVersionsFrom") for each in selection.sequences} - {""}:
+        objects += filter(None, [await client.find(CONFIG_MAPS, selection.namespace, name)])
+    for obj in objects:
+        index.replace(None, obj)
 
 
 @dataclass(frozen=True)
 class SimulatedUpgrades:
     """One sequence's upgrades at one virtual moment."""
 
-    offer: Sequence[Version]
+    available: Sequence[Version]
     state: Upgrades
 
     @classmethod
-    def of(cls, views: FleetIndex, sequence: Json, drafts: list[Json], now: float) -> Self:
+    def of(cls, index: FleetIndex, sequence: Json, drafts: list[Json], now: float) -> Self:
         _, namespace, name = key_of(sequence)
-        state = cluster_versions.observe_upgrades(views, sequence, views.assignment(sequence), now)
-        state.clusters = {
-            cluster: _at_its_best(site, now) for cluster, site in state.clusters.items()
-        }
-        state.preflight = partial(preflight_deployed, views, namespace)
-        offer: list[Version] = []
+        state = cluster_versions.observe_upgrades(index, sequence, index.assignment(sequence), now)
+        state.clusters = {key: _optimistic(each, now) for key, each in state.clusters.items()}
+        state.preflight = partial(preflight_deployed, index, namespace)
+        available: list[Version] = []
         try:
-            offer = _read_offer(views, sequence)
-            state.fault = (available_versions.fault_of(offer, state) or ("", ""))[1]
+            available = _read_available(index, sequence)
+            state.fault = (available_versions.fault_of(available, state) or ("", ""))[1]
         except TerminalError as error:
             state.fault = error.message
-        for each in views.rollouts(namespace, upgrades_lane(name)):
+        for each in index.rollouts(namespace, upgrades_lane(name)):
             if not each.spec.number and progress.is_active(each.status):
                 with contextlib.suppress(Refused, TerminalError):
-                    state = _admit(state, offer, each.spec, each.name)
+                    state = _admit(state, available, each.spec, each.name)
         for draft in filter(is_upgrade, drafts):
-            state = _admit(state, offer, RolloutSpec.model_validate(draft["spec"]))
-        return cls(offer, state)
+            state = _admit(state, available, RolloutSpec.model_validate(draft["spec"]))
+        return cls(available, state)
 
     def at(self, now: float) -> Self:
-        """With the upgrades that the operator would start by then."""
+        """Advance the time, and add the upgrades that the operator would start by then."""
         state = replace(self.state, now=now)
-        for component, version in available_versions.due_upgrades(self.offer, state):
-            state = _with(
-                state,
-                RolloutSpec.model_validate(available_versions.auto_spec(component, version, state)),
-            )
+        for component, version in available_versions.due_upgrades(self.available, state):
+            spec = available_versions.auto_spec(component, version, state)
+            state = _add_upgrade(state, RolloutSpec.model_validate(spec))
         return replace(self, state=state)
 
-    def after(self, lanes: Sequence[RolloutQueue], writes: Sequence[Write]) -> Self:
-        runs = [run for lane in lanes for run in lane.rollouts]
-        upgrades = {run.number: Upgrade(run.name, run.spec, run.status) for run in runs}
-        found, now, ours = dict(self.state.clusters), self.state.now, {lane.name for lane in lanes}
-        for write in (each for each in writes if each.queue in ours):
-            orders = request_upgrade(found[write.cluster], upgrades[write.number], now, DEADLINE)
-            found[write.cluster] = _arrived(replace(found[write.cluster], desired=orders), now)
+    def after(self, queues: Sequence[RolloutQueue], writes: Sequence[Write]) -> Self:
+        """Apply a decision: its writes, and the new statuses in `queues`."""
+        rollouts = [each for queue in queues for each in queue.rollouts]
+        upgrades = {each.number: Upgrade(each.name, each.spec, each.status) for each in rollouts}
+        clusters, now = dict(self.state.clusters), self.state.now
+        names = {queue.name for queue in queues}
+        for write in (each for each in writes if each.queue in names):
+            cluster = clusters[write.cluster]
+            desired = request_upgrade(cluster, upgrades[write.number], now, DEADLINE)
+            clusters[write.cluster] = _at_desired_versions(replace(cluster, desired=desired), now)
         state = replace(
             self.state,
-            clusters=found,
+            clusters=clusters,
             upgrades=[upgrades[each.spec.number] for each in self.state.upgrades],
-            check_results={run.name: run.check_results for run in runs},
+            check_results={each.name: each.check_results for each in rollouts},
         )
         return replace(self, state=state)
 
 
-def _read_offer(views: FleetIndex, sequence: Json) -> list[Version]:
-    spec = views.assignment(sequence).spec
-    offer = cluster_versions.parse_versions(spec.available_versions, "spec.availableVersions")
+def _read_available(index: FleetIndex, sequence: Json) -> list[Version]:
+    spec = index.assignment(sequence).spec
+    available = cluster_versions.parse_versions(spec.available_versions, "spec.availableVersions")
     if ref := spec.available_versions_from:
-        at = "spec.availableVersionsFrom"
-        listing = views.all("ConfigMap", key_of(sequence).namespace).get(ref.name, {})
+        field = "spec.availableVersionsFrom"
+        listing = index.all("ConfigMap", key_of(sequence).namespace).get(ref.name, {})
         if (text := (listing.get("data") or {}).get(ref.key)) is None:
-            raise TerminalError(f"{at}: there is no key {ref.key} in ConfigMap {ref.name}")
-        offer += cluster_versions.parse_list(text, at)
-    return sorted(set(offer))
+            raise TerminalError(f"{field}: there is no key {ref.key} in ConfigMap {ref.name}")
+        available += cluster_versions.parse_list(text, field)
+    return sorted(set(available))
 
 
-def _admit(state: Upgrades, offer: list[Version], spec: RolloutSpec, name: str = "") -> Upgrades:
-    asked = spec.version_upgrade
-    assert asked
-    [short] = cluster_versions.parse_versions([asked.desired_version], "spec.versionUpgrade")
-    version = available_versions.expand_version(short, offer)
-    asked = asked.model_copy(update={"desired_version": version.text})
-    admitted = _with(state, spec.model_copy(update={"version_upgrade": asked}), name)
+def _admit(
+    state: Upgrades, available: list[Version], spec: RolloutSpec, name: str = ""
+) -> Upgrades:
+    """Add an upgrade that a user starts. Raise if the operator would reject it."""
+    requested = spec.version_upgrade
+    assert requested
+    [short] = cluster_versions.parse_versions([requested.desired_version], "spec.versionUpgrade")
+    version = available_versions.expand_version(short, available)
+    requested = requested.model_copy(update={"desired_version": version.text})
+    admitted = _add_upgrade(state, spec.model_copy(update={"version_upgrade": requested}), name)
     if why := available_versions.why_rejected(admitted.upgrades[-1], state):
         raise Refused(f"it could not start: {why}")
     return admitted
 
 
-def _with(state: Upgrades, spec: RolloutSpec, name: str = "") -> Upgrades:
+def _add_upgrade(state: Upgrades, spec: RolloutSpec, name: str = "") -> Upgrades:
     number = max((each.spec.number for each in state.upgrades), default=0) + 1
     new = Upgrade(name, spec.model_copy(update={"number": number}), RolloutStatus())
     name = name or f"{COMPONENT_NAMES[new.component]} {new.version} (new)"
@@ -141,25 +136,25 @@ def _with(state: Upgrades, spec: RolloutSpec, name: str = "") -> Upgrades:
     return replace(state, upgrades=[*state.upgrades, replace(new, name=name)])
 
 
-def _at_its_best(site: ClusterVersions, now: float) -> ClusterVersions:
-    """What has failed, or waits for a person, stays so."""
-    maker, orders = site.provisioner, site.desired or initial_versions(site, None)
-    site = replace(site, desired=orders, releasing=None)
-    if maker and (maker.phase is ChildPhase.FAILED or maker.needs_person):
-        return site
-    upgrading = any(order.is_under_way(now) for order in orders.values())
-    if site.member.connectivity is Connectivity.DOWN and not upgrading:
-        return site
-    return _arrived(replace(site, provisioner=None, degraded={}), now) if orders else site
+def _optimistic(cluster: ClusterVersions, now: float) -> ClusterVersions:
+    """Assume that the cluster reaches its desired versions, unless it failed or needs a user."""
+    provisioner, desired = cluster.provisioner, cluster.desired or initial_versions(cluster, None)
+    cluster = replace(cluster, desired=desired, releasing=None)
+    if provisioner and (provisioner.phase is ChildPhase.FAILED or provisioner.needs_person):
+        return cluster
+    upgrading = any(target.is_under_way(now) for target in desired.values())
+    if not desired or (cluster.member.connectivity is Connectivity.DOWN and not upgrading):
+        return cluster
+    return _at_desired_versions(replace(cluster, provisioner=None, degraded={}), now)
 
 
-def _arrived(site: ClusterVersions, now: float) -> ClusterVersions:
-    orders, reported = dict(site.desired), dict(site.reported)
-    for component, order in site.desired.items():
-        if order.reached is None:
-            orders[component] = replace(order, reached=now)
-            reported[component] = order.value
-        elif order.upgrade and component in reported:
-            reported[component] = site.version(component)
-    member = replace(site.member, connectivity=Connectivity.UP) if reported else site.member
-    return replace(site, member=member, desired=orders, reported=reported)
+def _at_desired_versions(cluster: ClusterVersions, now: float) -> ClusterVersions:
+    desired, reported = dict(cluster.desired), dict(cluster.reported)
+    for component, target in cluster.desired.items():
+        if target.reached is None:
+            desired[component] = replace(target, reached=now)
+            reported[component] = target.value
+        elif target.upgrade and component in reported:
+            reported[component] = cluster.version(component)
+    member = replace(cluster.member, connectivity=Connectivity.UP) if reported else cluster.member
+    return replace(cluster, member=member, desired=desired, reported=reported)
