@@ -3,7 +3,7 @@ from prometheus_client import CollectorRegistry, Histogram
 from sealane.base.exposition import OBJECT_LABELS, PerObjectHistogram, Registry
 
 
-def test_a_histogram_for_each_object_says_what_the_librarys_would():
+def test_a_histogram_for_each_object_matches_prometheus_clients_output():
     bounds, ours, theirs = [0.01, 1, 1800.5], Registry(), CollectorRegistry()
     own = PerObjectHistogram("took_seconds", "How long.", bounds)
     ours.register(own)

@@ -34,7 +34,7 @@ async def ends(pid):
     await until(ended, timeout=10)
 
 
-async def test_a_run_gets_only_what_it_is_given_and_returns_all_it_made(tmp_path):
+async def test_a_run_gets_only_the_given_input_and_returns_its_output(tmp_path):
     script = 'cat; echo "$A ${HOME-unset} $PWD" >&2; exit 3'
     data = bytes(range(256)) * 4096
     done = await run(sh(script), env=ENV | {"A": "1"}, timeout=30, cwd=tmp_path, stdin=data)
@@ -68,7 +68,7 @@ async def test_a_cancellation_kills_grandchildren_too(tmp_path):
     await ends(pid)
 
 
-async def test_so_does_one_that_comes_while_the_child_is_starting(tmp_path):
+async def test_a_cancellation_during_start_kills_grandchildren_too(tmp_path):
     script = "sleep 600 & echo $! > pid.new; mv pid.new pid; wait"
     task = asyncio.create_task(run(sh(script), env=ENV, timeout=600, cwd=tmp_path))
     for _ in range(2):
@@ -86,7 +86,7 @@ async def test_a_program_that_cannot_start_is_named(argv):
         await run(argv, env=ENV, timeout=30)
 
 
-async def test_a_held_child_starts_on_release_under_the_id_it_had(tmp_path):
+async def test_a_paused_child_starts_on_release_under_the_id_it_had(tmp_path):
     log = tmp_path / "log"
     child = await Child.start(sh("echo $$; cat"), env=ENV, log=log, held=True)
     await asyncio.sleep(0.1)
@@ -119,7 +119,7 @@ asyncio.run(main())
 """
 
 
-async def test_children_end_with_a_killed_parent_and_a_held_one_never_runs(tmp_path):
+async def test_children_end_with_a_killed_parent_and_a_paused_one_never_runs(tmp_path):
     log = tmp_path / "log"
     parent = await Child.start([sys.executable, "-uc", PARENT], env=ENV, log=log, cwd=tmp_path)
     await until(lambda: read_tail(log).endswith("\n"))

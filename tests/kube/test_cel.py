@@ -42,7 +42,7 @@ def test_a_selector_picks_its_clusters_the_same_way_each_time(text, names):
 
 
 @pytest.mark.parametrize(
-    ("text", "position", "cure"),
+    ("text", "position", "hint"),
     [
         ("", "1:1", "write it like"),
         ("resource.labels.a = 'x'", "1:19", "write it like"),
@@ -59,12 +59,12 @@ def test_a_selector_picks_its_clusters_the_same_way_each_time(text, names):
         pytest.param("'\ud800' == ''", "", "Unicode", id="surrogate"),
     ],
 )
-def test_a_bad_selector_is_refused_with_its_position_and_a_cure(text, position, cure):
+def test_a_bad_selector_is_refused_with_its_position_and_a_fix(text, position, hint):
     with pytest.raises(TerminalError) as caught:
         compile_selector(text, "spec.selector")
     assert caught.value.reason == "SelectorInvalid"
     assert caught.value.message.startswith(f"spec.selector: {position}")
-    assert cure in caught.value.message
+    assert hint in caught.value.message
     assert "\n" not in caught.value.message
 
 

@@ -65,7 +65,7 @@ async def test_a_list_spans_pages_and_takes_a_selector(world, client, monkeypatc
     assert {(obj["apiVersion"], obj["kind"]) for obj in listed} == {("v1", "ConfigMap")}
 
 
-async def test_a_view_impersonates_and_hears_warnings(world, client):
+async def test_a_view_impersonates_and_reports_warnings(world, client):
     with pytest.raises(ApiError, match='User "nobody" cannot list') as refused:
         await client.view(user="nobody").list(CONFIG_MAPS, world.namespace)
     assert (refused.value.code, refused.value.reason) == (403, "Forbidden")
@@ -125,7 +125,7 @@ async def test_a_create_that_got_no_answer_is_not_sent_again(world, proxy):
     assert len(proxy.requests) == 1
 
 
-async def test_a_silent_server_meets_the_deadline(client):
+async def test_a_request_to_a_silent_server_times_out(client):
     with silent_server() as address:
         connection = dataclasses.replace(client.connection, server=f"http://{address}")
         async with KubeClient(connection, timeout=0.1) as impatient:

@@ -1,4 +1,4 @@
-"""The forms that a kubeconfig takes, and the ways to log in."""
+"""The forms that a kubeconfig takes, and the ways to authenticate."""
 
 import asyncio
 import base64
@@ -43,7 +43,7 @@ def real(plane):
 
 @pytest.fixture
 def plugin(tmp_path):
-    """A login command that prints the given status, and notes what it was told."""
+    """An exec plugin that prints the given status, and records KUBERNETES_EXEC_INFO."""
 
     def plugin(**status):
         (tmp_path / "credential").write_text(json.dumps({"status": status}))
@@ -149,7 +149,20 @@ async def test_a_rotated_token_file_is_read_again(real, token_of, write, tmp_pat
         assert await who(client) == "rotated"
 
 
-async def test_a_login_command_runs_once_for_all_requests(
+async def test_a_token_file_that_is_not_text_is_named(write, tmp_path):
+    (tmp_path / "token").write_bytes(b"hunter22\xff")
+    with pytest.raises(LoginFailed, match=r"/token is not UTF-8 text$"):
+        await load_connection(write(user={"tokenFile": "token"})).login.header()
+
+
+async def test_a_ca_file_may_have_a_byte_order_mark_and_comments(real, write, tmp_path):
+    pem = material(real.cluster, "certificate-authority")
+    (tmp_path / "ca").write_bytes("\ufeff# Autorité\n".encode() + pem)
+    cluster = {"server": real.cluster["server"], "certificate-authority": "ca"}
+    assert await who_in(write(cluster, real.user)) == "sealane-admin"
+
+
+async def test_an_exec_plugin_runs_once_for_all_requests(
     real, token_of, write, plugin, tmp_path, monkeypatch
 ):
     command = plugin(token=await token_of("plugin")) | {"provideClusterInfo": True}
@@ -174,18 +187,18 @@ async def test_an_expired_credential_is_fetched_again(write, plugin):
 async def test_a_renewed_certificate_replaces_the_one_on_an_open_connection(
     real, write, plugin, tmp_path
 ):
-    def offer(user):
+    def present(user):
         return plugin(
             clientCertificateData=material(user, "client-certificate").decode(),
             clientKeyData=material(user, "client-key").decode(),
         )
 
     (tmp_path / "other").write_text(Credentials(tmp_path / "pki", has_data=False).kubeconfig(1))
-    config = write(real.cluster, {"exec": offer(ambient(tmp_path / "other").user)})
+    config = write(real.cluster, {"exec": present(ambient(tmp_path / "other").user)})
     async with KubeClient(load_connection(config)) as client:
         with pytest.raises(ApiError, match="Unauthorized"):
             await who(client)
-        offer(real.user)
+        present(real.user)
         assert await who(client) == "sealane-admin"
 
 
@@ -198,7 +211,7 @@ async def test_a_renewed_certificate_replaces_the_one_on_an_open_connection(
         ("""printf %s '{"status": {"token": "hunter22\\nx"}}'""", "one line of ASCII$"),
     ],
 )
-async def test_a_login_command_that_fails_says_why(write, script, cause):
+async def test_an_exec_plugin_that_fails_says_why(write, script, cause):
     config = write(user={"exec": {"command": "/bin/sh", "args": ["-c", script]}})
     with pytest.raises(LoginFailed, match=cause):
         await load_connection(config).login.header()
@@ -326,13 +339,13 @@ async def test_only_connections_with_the_same_certificates_share_a_tls_context(r
         await who_in(write(real.cluster))
 
 
-async def test_a_missing_login_command_gives_its_install_hint(write):
+async def test_a_missing_exec_plugin_gives_its_install_hint(write):
     config = write(user={"exec": {"command": "./absent", "installHint": "install it"}})
     with pytest.raises(LoginFailed, match=r"cannot start absent.*install it"):
         await load_connection(config).login.header()
 
 
-async def test_a_token_serves_while_its_source_is_down_and_waiters_share_a_failure():
+async def test_a_token_is_reused_while_its_source_is_down_and_waiters_share_a_failure():
     class Flaky(RenewingLogin):
         fetches = 0
 

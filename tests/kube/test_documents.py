@@ -118,14 +118,14 @@ FAULTS = [
 
 
 @pytest.mark.parametrize(("text", "problem"), FAULTS, ids=lambda text: text[:30])
-def test_faults_name_the_file_line_and_field(text, problem):
+def test_errors_name_the_file_line_and_field(text, problem):
     with pytest.raises(DocumentError) as caught:
         read_documents(text.encode(), "f")
     assert caught.value.message.startswith(problem)
     assert "hunter2" not in caught.value.message
 
 
-def test_one_faulty_document_hides_no_other():
+def test_one_invalid_document_hides_no_other():
     documents, problems = scan_documents(f"{HEAD}---\n{manifest('a')}---\n3".encode(), "f")
     assert [document.body for document in documents] == [A]
     assert [problem.split(": ")[0] for problem in problems] == ["f:1", "f:12"]

@@ -192,7 +192,7 @@ async def test_kill_9_leaves_no_child_and_loses_nothing(tmp_path):
         assert not any(map(alive, pids.values()))
 
 
-async def test_a_port_lost_to_another_program_is_replaced_and_a_death_is_told(
+async def test_a_port_lost_to_another_program_is_replaced_and_an_exit_is_reported(
     tmp_path, monkeypatch
 ):
     free_ports = controlplane._free_ports

@@ -53,7 +53,7 @@ def test_a_lost_encryption_key_is_never_replaced(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_damaged_key_names_the_cure(tmp_path):
+def test_a_damaged_key_names_the_fix(tmp_path):
     (tmp_path / "ca.key").write_text("half a key")
     with pytest.raises(TerminalError, match=r"ca\.key is damaged: delete it"):
         Credentials(tmp_path, has_data=False)

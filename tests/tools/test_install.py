@@ -68,7 +68,7 @@ async def test_installs_again_what_was_deleted(machine, levels):
     assert (await toolbox.path("helm")).is_file()
 
 
-async def test_a_bad_checksum_installs_nothing_and_a_later_try_heals(machine):
+async def test_a_bad_checksum_installs_nothing_and_a_later_try_recovers(machine):
     package = machine.publish("helm")
     machine.mirror.files[f"/conda/linux-64/{package.file}"] += b"\0"
     toolbox = machine.toolbox()
@@ -86,14 +86,14 @@ async def test_a_package_without_the_program_installs_nothing(machine):
     assert machine.installed() == []
 
 
-async def test_a_failed_download_names_the_cure_but_not_the_password(machine):
+async def test_a_failed_download_names_the_fix_but_not_the_password(machine):
     channel = machine.env["SEALANE_CONDA_CHANNEL"].replace("//", "//me:hunter2@")
     with pytest.raises(TransientError, match=r"kubernetes-helm.*404.*SEALANE_CONDA") as failure:
         await machine.toolbox(SEALANE_CONDA_CHANNEL=channel).path("helm")
     assert "hunter2" not in failure.value.message
 
 
-async def test_an_unusable_cache_names_the_cure(machine):
+async def test_an_unusable_cache_names_the_fix(machine):
     machine.cache.touch()
     with pytest.raises(TransientError, match="SEALANE_CACHE_DIR"):
         await machine.toolbox().path("helm")

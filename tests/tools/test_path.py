@@ -18,7 +18,7 @@ async def test_the_first_supported_version_on_path_wins(machine):
 @pytest.mark.parametrize(
     "body", ["echo v3.17.0", "echo v5.0.0", "echo what", "echo v4.0.0; exit 1"]
 )
-async def test_an_unsupported_or_broken_program_is_passed_over(machine, body):
+async def test_an_unsupported_or_broken_program_is_skipped(machine, body):
     machine.script("helm", body)
     machine.publish("helm")
     assert (await machine.toolbox().path("helm")).is_relative_to(machine.cache)

@@ -51,7 +51,7 @@ async def test_an_archive_writes_only_plain_files_in_its_own_directory(machine):
 @pytest.mark.parametrize(
     ("runtime", "source"), [("python", "core"), (None, "core"), ("yaml", "go")]
 )
-async def test_without_the_archive_the_quickest_able_source_is_next(machine, runtime, source):
+async def test_without_the_archive_the_quickest_usable_source_is_next(machine, runtime, source):
     machine.publish_conda_pulumi()
     machine.put_go_on_path()
     assert source_of(await machine.toolbox().pulumi(runtime)) == source
@@ -59,7 +59,7 @@ async def test_without_the_archive_the_quickest_able_source_is_next(machine, run
     assert any("HTTP 404" in line for line in machine.said)
 
 
-async def test_with_no_able_source_left_the_error_names_the_cure(machine):
+async def test_with_no_usable_source_left_the_error_names_the_fix(machine):
     mirror = machine.env["SEALANE_PULUMI_MIRROR"].replace("//", "//me:hunter2@")
     with pytest.raises(TransientError, match=r"HTTP 404.*SEALANE_PULUMI_MIRROR") as failure:
         await machine.toolbox(SEALANE_PULUMI_MIRROR=mirror).pulumi("nodejs")
@@ -67,7 +67,7 @@ async def test_with_no_able_source_left_the_error_names_the_cure(machine):
     assert len(machine.mirror.requests) == 1
 
 
-async def test_an_older_release_at_hand_serves_a_destroy_but_not_a_program(machine):
+async def test_an_older_installed_release_serves_a_destroy_but_not_a_program(machine):
     machine.publish_conda_pulumi()
     older = await machine.toolbox(SEALANE_PULUMI_SOURCE="conda-forge").path("pulumi")
     machine.publish_archive()
@@ -76,7 +76,7 @@ async def test_an_older_release_at_hand_serves_a_destroy_but_not_a_program(machi
     assert source_of(await machine.toolbox().pulumi()) == "archive"
 
 
-async def test_an_old_go_on_path_gives_way_and_the_build_happens_once(machine):
+async def test_an_old_go_on_path_is_skipped_and_the_build_happens_once(machine):
     machine.script("go", "echo go version go1.21.0 linux/amd64")
     machine.publish_go()
     machine.publish_conda_pulumi()
@@ -108,7 +108,7 @@ async def test_a_failed_build_gives_its_cause(machine):
         ({"SEALANE_PULUMI_MIRROR": "/srv/mirror"}, "yaml", "must start with https://"),
     ],
 )
-async def test_a_bad_setting_is_refused_with_the_cure(machine, env, runtime, message):
+async def test_a_bad_setting_is_refused_with_the_fix(machine, env, runtime, message):
     with pytest.raises(TerminalError, match=message):
         await machine.toolbox(**env).pulumi(runtime)
     assert machine.mirror.requests == []

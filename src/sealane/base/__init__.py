@@ -1,1 +1,1 @@
-"""Errors, time, child processes, redaction, logs and metrics."""
+"""Utilities with no knowledge of Kubernetes: errors, time, processes, HTTP, logs and metrics."""

@@ -1,4 +1,4 @@
-"""Ways to share work and results among callers, within bounds."""
+"""Helpers for asyncio tasks and threads."""
 
 import asyncio
 import contextlib
@@ -37,31 +37,31 @@ class Recent(Generic[K, V]):
 
 
 @dataclass
-class _Flight(Generic[V]):
+class _Call(Generic[V]):
     task: asyncio.Task[V]
     waiters: int = 0
 
 
 class SingleFlight(Generic[K, V]):
-    """Runs work once for all who ask at the same time. It is cancelled when the last one leaves."""
+    """Shares one task among concurrent callers with one key. The last to leave cancels it."""
 
     def __init__(self) -> None:
-        self._flights: dict[K, _Flight[V]] = {}
+        self._calls: dict[K, _Call[V]] = {}
 
     async def join(self, key: K, work: Callable[[], Coroutine[Any, Any, V]]) -> V:
-        flight = self._flights.get(key)
-        if flight is None or flight.task.done():
-            flight = self._flights[key] = _Flight(asyncio.create_task(work()))
-        flight.waiters += 1
+        call = self._calls.get(key)
+        if call is None or call.task.done():
+            call = self._calls[key] = _Call(asyncio.create_task(work()))
+        call.waiters += 1
         try:
-            return await asyncio.shield(flight.task)
+            return await asyncio.shield(call.task)
         finally:
-            flight.waiters -= 1
-            if not flight.waiters:
-                if self._flights.get(key) is flight:
-                    del self._flights[key]
-                if flight.task.cancel():
-                    await asyncio.gather(flight.task, return_exceptions=True)
+            call.waiters -= 1
+            if not call.waiters:
+                if self._calls.get(key) is call:
+                    del self._calls[key]
+                if call.task.cancel():
+                    await asyncio.gather(call.task, return_exceptions=True)
 
 
 async def in_thread(function: Callable[..., V], *arguments: object) -> V:
@@ -76,7 +76,7 @@ async def in_thread(function: Callable[..., V], *arguments: object) -> V:
 
 
 async def gather_or_cancel(*steps: Coroutine[Any, Any, V]) -> list[V]:
-    """Runs steps at once. The first failure ends the others, and is raised as it is."""
+    """Runs steps concurrently. The first failure cancels the others, and is raised unwrapped."""
     try:
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(step) for step in steps]

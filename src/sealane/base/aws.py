@@ -3,6 +3,7 @@
 import re
 import threading
 from collections.abc import Mapping
+from types import SimpleNamespace
 from typing import Any
 
 from sealane import __version__
@@ -11,7 +12,7 @@ _CONNECT_SECONDS, _READ_SECONDS = 10, 60
 
 
 class AwsSessions:
-    """Clients for the operator's own identity, and for roles that it assumes. All of it blocks."""
+    """Caches clients for the operator's identity and for roles it assumes. Every method blocks."""
 
     def __init__(self, env: Mapping[str, str]) -> None:
         self._env = env
@@ -21,27 +22,27 @@ class AwsSessions:
         self._roles: dict[str, Any] = {}
 
     def client(self, service: str, region: str, role: str = "") -> Any:
-        """It never retries: only the caller knows whether a call is safe to repeat."""
+        """Returns a client with no retries: only the caller knows if a call is safe to repeat."""
         with self._lock:
             if (service, region, role) not in self._clients:
                 self._clients[service, region, role] = self._make(service, region, role)
             return self._clients[service, region, role]
 
     def domain(self, region: str) -> str:
-        """That of the region's partition, such as amazonaws.com.cn."""
+        """Returns the DNS suffix of the region's partition, such as amazonaws.com.cn."""
         with self._lock:
-            partitions = self._own_session().get_data("endpoints")["partitions"]
+            partitions = self._base_session().get_data("endpoints")["partitions"]
         matching = (each for each in partitions if re.match(each["regionRegex"], region))
         return str(next(matching, partitions[0])["dnsSuffix"])
 
     def forget_missing_credentials(self) -> None:
-        """A client made while there were no credentials would go without them for ever."""
+        """Drops all clients, because one created without credentials never looks for them again."""
         with self._lock:
             self._session = None
             self._clients.clear()
             self._roles.clear()
 
-    def _own_session(self) -> Any:
+    def _base_session(self) -> Any:
         import botocore.session
 
         self._session = self._session or botocore.session.get_session()
@@ -56,12 +57,12 @@ class AwsSessions:
             read_timeout=_READ_SECONDS,
             user_agent_extra=f"sealane/{__version__}",
         )
-        session = self._as_role(role, region) if role else self._own_session()
+        session = self._role_session(role, region) if role else self._base_session()
         endpoint = self._env.get(f"AWS_ENDPOINT_URL_{service.upper()}")
         endpoint = endpoint or self._env.get("AWS_ENDPOINT_URL")
         return session.create_client(service, region, endpoint_url=endpoint, config=config)
 
-    def _as_role(self, role: str, region: str) -> Any:
+    def _role_session(self, role: str, region: str) -> Any:
         import botocore.session
         from botocore.credentials import (
             AssumeRoleCredentialFetcher,
@@ -71,24 +72,15 @@ class AwsSessions:
         from botocore.exceptions import NoCredentialsError
 
         if role not in self._roles:
-            if (own := self._own_session().get_credentials()) is None:
+            if (base := self._base_session().get_credentials()) is None:
                 raise NoCredentialsError
             sts = self.client("sts", region)
             fetcher = AssumeRoleCredentialFetcher(
-                lambda *_, **__: sts, own, role, {"RoleSessionName": "sealane"}
+                lambda *_, **__: sts, base, role, {"RoleSessionName": "sealane"}
             )
-            provider = _Fixed(DeferredRefreshableCredentials(fetcher.fetch_credentials, "role"))
+            credentials = DeferredRefreshableCredentials(fetcher.fetch_credentials, "role")
+            provider = SimpleNamespace(METHOD="role", load=lambda: credentials)
             session = self._roles[role] = botocore.session.get_session()
             session.register_component("credential_provider", CredentialResolver([provider]))
             session.register_component("data_loader", self._session.get_component("data_loader"))
         return self._roles[role]
-
-
-class _Fixed:
-    METHOD = "role"
-
-    def __init__(self, credentials: Any) -> None:
-        self._credentials = credentials
-
-    def load(self) -> Any:
-        return self._credentials

@@ -1,4 +1,4 @@
-"""Time, as a value that is passed in, so that tests can skip ahead."""
+"""The clock that controllers are given, so that tests can pass one that skips ahead."""
 
 import asyncio
 import time

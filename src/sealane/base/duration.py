@@ -18,14 +18,14 @@ PATTERN = rf"^(0|({_PART}){{1,8}})$"
 
 
 def parse_duration(text: str) -> float:
-    """The length in seconds."""
+    """Returns the duration in seconds."""
     if not re.fullmatch(PATTERN, text):
         raise ValueError(f"{text[:40]!r} is not a duration: write it like 90s, 1h30m or 2d")
     return sum((float(number) * _SECONDS[unit] for number, _, unit in re.findall(_PART, text)), 0.0)
 
 
 def format_duration(seconds: float) -> str:
-    """A short form for people: the two largest units."""
+    """Formats a duration in its two largest units, such as `1h30m`."""
     rest, parts = int(max(seconds, 0)), list[str]()
     for unit in "dhms":
         count, rest = divmod(rest, int(_SECONDS[unit]))

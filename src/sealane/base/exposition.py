@@ -1,7 +1,7 @@
-"""Metrics that have series for every object, and the registry that serves them with the rest.
+"""Metrics with a series for every object, and the registry that serves them.
 
-They write their own text. Through the library, each scrape of 5,000 objects would hold up the
-operator for over a second.
+They write the exposition format directly. With prometheus_client's encoder, each scrape of 5,000
+objects would block the operator for over a second.
 """
 
 from bisect import bisect_left
@@ -18,7 +18,7 @@ OBJECT_LABELS = ("kind", "namespace", "name")
 
 
 def labels_of(key: ObjectKey) -> str:
-    """Kubernetes allows nothing in these that would need an escape."""
+    """Formats an object's labels. Kubernetes names never need escaping."""
     return f'kind="{key[0]}",name="{key[2]}",namespace="{key[1]}"'
 
 
@@ -32,11 +32,11 @@ class PerObject(Collector):
         type: str = "gauge",
         more_labels: Sequence[str] = (),
     ) -> None:
-        self._head, self._lines = f"# HELP {name} {help}\n# TYPE {name} {type}\n", lines
+        self._header, self._lines = f"# HELP {name} {help}\n# TYPE {name} {type}\n", lines
         self._labelnames = (*OBJECT_LABELS, *more_labels)
 
     def text(self) -> bytes:
-        return "".join([self._head, *self._lines()]).encode()
+        return "".join([self._header, *self._lines()]).encode()
 
     def collect(self) -> Iterable[Metric]:
         return text_string_to_metric_families(self.text().decode())
@@ -54,9 +54,8 @@ class PerObjectHistogram(PerObject):
         self._template = "".join(f"{line}\n" for line in lines)
 
     def observe(self, key: ObjectKey, value: float) -> None:
-        series = self._series.get(key) or self._series.setdefault(
-            key, [0] * (len(self._bounds) + 2)
-        )
+        if not (series := self._series.get(key)):
+            series = self._series[key] = [0] * (len(self._bounds) + 2)
         series[bisect_left(self._bounds, value)] += 1
         series[-1] += value
 

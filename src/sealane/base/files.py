@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def private_dir(path: Path) -> Path:
-    """Makes sure of a directory that only this user can enter."""
+    """Creates the directory if need be, and makes it accessible to this user only."""
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
     if stat.S_IMODE(path.stat().st_mode) != 0o700:
         path.chmod(0o700)
@@ -16,7 +16,7 @@ def private_dir(path: Path) -> Path:
 
 
 def write_private(path: Path, data: bytes | str, *, durable: bool = False) -> None:
-    """Replaces a file in one step, readable by this user alone. Never follows a link."""
+    """Atomically replaces a file with one that only this user can read. Follows no symlink."""
     descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".tmp-")
     try:
         with os.fdopen(descriptor, "wb") as file:

@@ -8,11 +8,11 @@ from fnmatch import fnmatchcase
 @dataclass(frozen=True)
 class Grants:
     rules: tuple[tuple[str, str], ...] = ()
-    """Pairs of globs: for the namespace, and for the identity."""
+    """Pairs of a namespace glob and an identity glob."""
 
     @classmethod
     def parse(cls, rules: Iterable[str]) -> "Grants":
-        """From `NAMESPACE=IDENTITY`. In the identity, `{namespace}` stands for the namespace."""
+        """Parses `NAMESPACE=IDENTITY` rules. An identity may hold the variable `{namespace}`."""
         pairs = []
         for rule in rules:
             namespace, _, identity = rule.partition("=")
@@ -23,7 +23,7 @@ class Grants:
 
     def allows(self, namespace: str, identity: str) -> bool:
         return any(
-            fnmatchcase(namespace, who)
-            and fnmatchcase(identity, what.replace("{namespace}", namespace))
-            for who, what in self.rules
+            fnmatchcase(namespace, namespace_glob)
+            and fnmatchcase(identity, identity_glob.replace("{namespace}", namespace))
+            for namespace_glob, identity_glob in self.rules
         )

@@ -7,7 +7,7 @@
 - No client reads `.netrc` or keeps cookies. Either would send one user's credentials with a
   request that another user configured.
 
-The libraries are imported on first use, because aiohttp adds 0.2 s to a command's start.
+aiohttp and urllib3 are imported on first use, because they add 0.2 s to a command's start.
 """
 
 import contextlib
@@ -17,6 +17,8 @@ from collections.abc import Mapping
 from ipaddress import ip_address, ip_network
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
+
+from yarl import URL
 
 if TYPE_CHECKING:
     import aiohttp
@@ -63,17 +65,16 @@ def client_session(
 def _proxy_middleware(env: Mapping[str, str]) -> "aiohttp.ClientMiddlewareType":
     """aiohttp calls a middleware for each redirect too. No error here quotes the proxy's URL."""
     import aiohttp
-    from yarl import URL
 
     async def send(
         request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
         if proxy := proxy_for(str(request.url), env):
-            if not is_http_url(proxy):
+            if not (url := parse_http_url(proxy)):
                 raise aiohttp.ClientOSError(
                     f"{request.url.scheme.upper()}_PROXY must be an http:// or https:// URL"
                 )
-            request.update_proxy(URL(proxy), None, None)
+            request.update_proxy(url, None, None)
         try:
             return await handler(request)
         except aiohttp.ClientHttpProxyError as error:
@@ -97,12 +98,11 @@ def blocking_request(
         return pool.request(method, url, timeout=timeout, retries=False, **options)
 
 
-def is_http_url(text: str) -> bool:
-    from yarl import URL
-
+def parse_http_url(text: str) -> URL | None:
     with contextlib.suppress(ValueError):
-        return (url := URL(text)).scheme in ("http", "https") and bool(url.host)
-    return False
+        if (url := URL(text)).scheme in ("http", "https") and url.host:
+            return url
+    return None
 
 
 def proxy_for(url: str, env: Mapping[str, str]) -> str | None:

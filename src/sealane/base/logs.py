@@ -27,6 +27,6 @@ def configure_logs(level: str, encoding: str, handler: logging.Handler | None = 
     """Sends logs to stderr, or to `handler`, as `json` or `console` lines."""
     handler = handler or logging.StreamHandler()
     handler.setFormatter(_Formatter(encoding))
-    # Libraries stay at warnings whatever the level: their debug output holds request bodies.
+    # Libraries log only warnings at any level, because their debug output holds request bodies.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("sealane").setLevel(level.upper())

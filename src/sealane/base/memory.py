@@ -1,4 +1,4 @@
-"""Keeps a long-lived process near the size of what it holds."""
+"""Keeps the operator's resident memory close to what it really uses."""
 
 import asyncio
 import ctypes
@@ -9,35 +9,34 @@ from asyncio import sslproto
 _TLS_BUFFER = 32 * 1024
 _M_ARENA_MAX = -8
 _TRIM_SECONDS = 20
-_SHARE = 0.003
-"""Of a core, at most."""
+_MAX_CPU_SHARE = 0.003
 
 
 def tune_allocator() -> None:
-    """Call it before any thread is started."""
-    # asyncio gives each connection 256 KiB, and a fleet has thousands. A TLS record has 16.
+    """Shrinks buffers and heaps. Call it before any thread is started."""
+    # asyncio buffers 256 KiB for each of thousands of connections. A TLS record needs 16 KiB.
     sslproto.SSLProtocol.max_size = _TLS_BUFFER
     # glibc would give each thread a heap of its own, and each heap grows to its own peak.
-    _in_glibc("mallopt", _M_ARENA_MAX, 1)
+    _call_glibc("mallopt", _M_ARENA_MAX, 1)
 
 
 async def release_free_memory() -> None:
-    """Or each burst would leave its mark.
+    """Periodically returns free memory to the system, so that usage falls after a burst.
 
     Python keeps old cycles, such as an outage's tracebacks, until they are a quarter of its
     objects, and glibc keeps what is freed between blocks in use.
     """
     took = 0.0
     while True:
-        await asyncio.sleep(max(_TRIM_SECONDS, took / _SHARE))
+        await asyncio.sleep(max(_TRIM_SECONDS, took / _MAX_CPU_SHARE))
         began = time.thread_time()
-        if gc.get_count()[2]:  # Else nothing has grown old since the last time.
+        if gc.get_count()[2]:  # Zero means that nothing has reached the oldest generation.
             gc.collect()
-        _in_glibc("malloc_trim", 0)
+        _call_glibc("malloc_trim", 0)
         took = time.thread_time() - began
 
 
-def _in_glibc(function: str, *arguments: int) -> None:
-    """With another C library, it does nothing."""
+def _call_glibc(function: str, *arguments: int) -> None:
+    """Calls a glibc function. With another C library, it does nothing."""
     if found := getattr(ctypes.CDLL(None), function, None):
         found(*arguments)

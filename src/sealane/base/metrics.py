@@ -1,6 +1,7 @@
 """The Prometheus metrics that every kind shares. Each operator has a registry of its own."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from prometheus_client import Counter, Gauge, Histogram, ProcessCollector
 
@@ -10,29 +11,23 @@ from sealane.base.exposition import PerObjectHistogram, Registry
 class Metrics:
     def __init__(self) -> None:
         self.registry = registry = Registry()
+        counter, gauge = partial(Counter, registry=registry), partial(Gauge, registry=registry)
         ProcessCollector(registry=registry)
-        # These three have the names that dashboards for Go operators already query.
-        self.passes = Counter(
-            "controller_runtime_reconcile",
-            "Passes over an object, by how they ended.",
-            ["controller", "result"],
-            registry=registry,
+        # These three keep controller-runtime's names, which existing dashboards query.
+        self.passes = counter(
+            "controller_runtime_reconcile", "Reconciles, by result.", ["controller", "result"]
         )
-        self.active_workers = Gauge(
-            "controller_runtime_active_workers",
-            "Runs under way.",
-            ["controller"],
-            registry=registry,
+        self.active_workers = gauge(
+            "controller_runtime_active_workers", "Runs in progress.", ["controller"]
         )
-        self.max_workers = Gauge(
+        self.max_workers = gauge(
             "controller_runtime_max_concurrent_reconciles",
-            "How many runs may be under way at once.",
+            "The limit on runs in progress.",
             ["controller"],
-            registry=registry,
         )
         self.pass_seconds = PerObjectHistogram(
             "gotk_reconcile_duration_seconds",
-            "How long the passes over an object took.",
+            "How long an object's reconciles took.",
             [0.01 * 180_000 ** (step / 9) for step in range(10)],  # Flux's: 10 ms to 30 min
         )
         registry.register(self.pass_seconds)
@@ -43,30 +38,22 @@ class Metrics:
             buckets=(1, 5, 15, 60, 300, 900, 3600),
             registry=registry,
         )
-        self.leader = Gauge(
-            "sealane_leader", "1 if this process acts, and 0 on a standby.", registry=registry
+        self.leader = gauge("sealane_leader", "1 on the leader, and 0 on a standby.")
+        self.webhook_requests = counter(
+            "sealane_webhook_requests", "Requests to the webhook receiver, by result.", ["result"]
         )
-        self.webhook_requests = Counter(
-            "sealane_webhook_requests",
-            "Requests to the webhook receiver, by what became of them.",
-            ["result"],
-            registry=registry,
+        self.webhook_pushes = counter(
+            "sealane_webhook_pushes", "Pushes, by whether they reached an object.", ["result"]
         )
-        self.webhook_pushes = Counter(
-            "sealane_webhook_pushes",
-            "Pushed repositories, by whether anything that follows them was told.",
-            ["result"],
-            registry=registry,
-        )
-        self.notifications = Counter(
-            "sealane_notifications",
-            "Notifications that were sent, or given up on.",
-            ["receiver", "result"],
-            registry=registry,
+        self.notifications = counter(
+            "sealane_notifications", "Notifications sent or dropped.", ["receiver", "result"]
         )
 
 
 def tally(counter: Counter, results: Iterable[str], *labels: str) -> Callable[[str], None]:
-    """Counts by a last label. Each series starts at 0, or `increase` would miss its first count."""
+    """Returns a function that increments `counter` for one of `results`, its last label.
+
+    Every series starts at 0, because PromQL's `increase` would otherwise miss its first count.
+    """
     series = {result: counter.labels(*labels, result) for result in results}
     return lambda result: series[result].inc()

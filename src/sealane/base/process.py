@@ -20,8 +20,8 @@ _RELAY_SECONDS = 0.5
 _RELAY_BYTES = 4 * TAIL_BYTES
 _PR_SET_PDEATHSIG = 1
 _LIBC = ctypes.CDLL(None) if sys.platform == "linux" else None
-# The shell becomes the program, under the same process id, once it is sent a line.
-_GATE = ("/bin/sh", "-c", 'read -r _ && exec "$@"', "sealane")
+# This shell waits for a line on stdin, and then execs the program under the same process id.
+_PAUSE = ("/bin/sh", "-c", 'read -r _ && exec "$@"', "sealane")
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ async def run(
     stdin: bytes = b"",
     max_stdout: int = 64 * 1024 * 1024,
 ) -> Completed:
-    """Runs a program to its end. A timeout or a cancellation kills its whole process group."""
+    """Runs a program and waits for it. A timeout or cancellation kills its process group."""
     name = Path(argv[0]).name
     pipe = asyncio.subprocess.PIPE
     process = await _spawn(argv, env, cwd, pipe, pipe, signal.SIGKILL)
@@ -62,7 +62,7 @@ async def run(
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         with contextlib.suppress(TimeoutError):
-            # asyncio reports the end only once both pipes are drained.
+            # asyncio reports the exit only once both pipes are drained.
             async with asyncio.timeout(5):
                 await _tail(process.stdout)
                 await process.wait()
@@ -74,7 +74,7 @@ async def run(
 
 
 class Child:
-    """A long-running program. It writes to a file, so that it can end in order without us."""
+    """A long-running program. It logs to a file, so that it can exit cleanly if Sealane dies."""
 
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         self._process = process
@@ -91,7 +91,7 @@ class Child:
         when_orphaned: signal.Signals = signal.SIGKILL,
         held: bool = False,
     ) -> "Child":
-        """Starts it in a session of its own, whose id is its process id.
+        """Starts the program in a new session, whose id is its process id.
 
         A `held` child has its process id at once but does nothing until `release`, so that the id
         can be recorded first. The kernel sends it `when_orphaned` if Sealane dies.
@@ -99,7 +99,7 @@ class Child:
         descriptor = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         with os.fdopen(descriptor, "ab") as output:
             stdin = asyncio.subprocess.PIPE if held else asyncio.subprocess.DEVNULL
-            command = (*_GATE, *argv) if held else argv
+            command = (*_PAUSE, *argv) if held else argv
             return cls(await _spawn(command, env, cwd, stdin, output, when_orphaned))
 
     @property
@@ -120,7 +120,7 @@ class Child:
         return await self._process.wait()
 
     async def stop(self, *, grace: float) -> int:
-        """Asks it to end, and kills it after `grace` seconds."""
+        """Sends SIGTERM, and then SIGKILL after `grace` seconds."""
         self.signal(signal.SIGTERM)
         try:
             with contextlib.suppress(TimeoutError):
@@ -131,24 +131,24 @@ class Child:
 
 
 def read_tail(path: Path, size: int = TAIL_BYTES) -> str:
-    """The whole lines at the end of a log, or nothing if there is no such file."""
+    """Returns the last complete lines of a log, or an empty string if it does not exist."""
     try:
         with path.open("rb") as log:
             start = max(log.seek(0, os.SEEK_END) - size, 0)
             log.seek(start)
-            return _whole_lines(log.read(size), cut=start > 0)
+            return _complete_lines(log.read(size), cut=start > 0)
     except FileNotFoundError:
         return ""
 
 
 @contextlib.asynccontextmanager
-async def relayed(path: Path, say: Callable[[str], None] | None) -> AsyncIterator[None]:
-    """Passes on the whole lines of a log as it grows. Of a flood, it passes on only the end."""
+async def relayed(path: Path, emit: Callable[[str], None] | None) -> AsyncIterator[None]:
+    """Calls `emit` with new lines as a log grows. If it grows too fast, lines are skipped."""
     position = 0
 
     def relay(*, last: bool) -> None:
         nonlocal position
-        if say is None:
+        if emit is None:
             return
         with contextlib.suppress(OSError), path.open("rb") as log:
             start = max(log.seek(0, os.SEEK_END) - _RELAY_BYTES, position)
@@ -156,7 +156,7 @@ async def relayed(path: Path, say: Callable[[str], None] | None) -> AsyncIterato
             data = log.read(_RELAY_BYTES)
             if data := data if last else data[: data.rfind(b"\n") + 1]:
                 cut, position = start > position, start + len(data)
-                say(("[...]\n" if cut else "") + _whole_lines(data, cut=cut))
+                emit(("[...]\n" if cut else "") + _complete_lines(data, cut=cut))
 
     async def keep_relaying() -> None:
         while True:
@@ -176,11 +176,11 @@ async def _tail(stream: asyncio.StreamReader) -> str:
     while chunk := await stream.read(TAIL_BYTES):
         cut = cut or len(kept) + len(chunk) > TAIL_BYTES
         kept = (kept + chunk)[-TAIL_BYTES:]
-    return _whole_lines(kept, cut=cut)
+    return _complete_lines(kept, cut=cut)
 
 
-def _whole_lines(data: bytes, *, cut: bool) -> str:
-    # Half a line may begin with half a secret, which redaction would not recognise.
+def _complete_lines(data: bytes, *, cut: bool) -> str:
+    # Drop a partial first line: it may start inside a secret, which redaction would then miss.
     return (data.partition(b"\n")[2] if cut else data).decode(errors="replace")
 
 
@@ -201,13 +201,13 @@ async def _spawn(
             stdout=output,
             stderr=output,
             start_new_session=True,
-            preexec_fn=_bound_to_parent(when_orphaned),
+            preexec_fn=_signal_on_parent_death(when_orphaned),
         )
     )
     try:
         return await asyncio.shield(starting)
     except asyncio.CancelledError:
-        # asyncio would kill the child alone, and then wait for those that hold its pipes.
+        # Kill the group. asyncio would kill only the child, and wait for its children's pipes.
         with contextlib.suppress(OSError, ValueError):
             child = await starting
             os.killpg(child.pid, signal.SIGKILL)
@@ -217,16 +217,16 @@ async def _spawn(
         raise TransientError(f"cannot start {Path(argv[0]).name}: {error}") from error
 
 
-def _bound_to_parent(number: signal.Signals) -> Callable[[], None] | None:
+def _signal_on_parent_death(number: signal.Signals) -> Callable[[], None] | None:
     if _LIBC is None:
         return None
     prctl, parent = _LIBC.prctl, os.getpid()
 
-    def bind() -> None:
-        # An ignored SIGINT, as under `nohup` or `&`, would be inherited and defeat interruption.
+    def prepare() -> None:
+        # An ignored SIGINT, as under `nohup` or `&`, would be inherited, and block a cancel.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         prctl(_PR_SET_PDEATHSIG, int(number))
         if os.getppid() != parent:
             os._exit(1)
 
-    return bind
+    return prepare

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote, quote_plus
 
 MASK = "[secret]"
-# Masking anything shorter would shred ordinary words, and so give the value away.
+# A shorter value also occurs inside ordinary words, and masking those would reveal it.
 SHORTEST_SECRET = 4
 _SHORTEST_LINE = 8
 _URL_PASSWORD = re.compile(r"(?<=://)([^/\s:@]{0,256}):[^/\s]{1,4096}@")
@@ -17,7 +17,7 @@ _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class Redactor:
-    """Masks the values it was told of, also as tools tend to quote or encode them."""
+    """Masks known secret values, including the quoted and encoded forms that tools print."""
 
     def __init__(self) -> None:
         self._values: set[str] = set()
@@ -30,7 +30,7 @@ class Redactor:
 
     def redact(self, text: str) -> str:
         forms = {form for v in self._values for form in _forms(v) | _forms(v.strip())}
-        # All are found before any is replaced, since secrets may overlap each other, or the mask.
+        # Find every match before replacing any: secrets may overlap each other, or the mask.
         kept, position = [], 0
         for start, end in sorted(span for form in forms for span in _spans(form, text)):
             if start >= position:
@@ -67,7 +67,7 @@ def _forms(value: str) -> set[str]:
 
 
 def shorten(text: str, limit: int = 2000) -> str:
-    """Printable text of at most `limit` characters that keeps both ends. Redact it first."""
+    """Drops control codes, and cuts out the middle to fit `limit`. Redact the text first."""
     text = _ESCAPES.sub("", text).strip().encode(errors="replace").decode()
     if len(text) <= limit:
         return text

@@ -18,8 +18,8 @@ _Test = Callable[[Version], bool]
 
 
 def parse_version(text: str) -> Version | None:
-    """The version that a name such as `v1.2.3` stands for, less its build metadata."""
-    if not _VERSION_CHARACTERS.fullmatch(text):  # The library takes any script's digits.
+    """Parses a name such as `v1.2.3`, and drops its build metadata."""
+    if not _VERSION_CHARACTERS.fullmatch(text):  # The library also accepts non-ASCII digits.
         return None
     try:
         return Version(text.removeprefix("v")).truncate("prerelease")
@@ -28,7 +28,7 @@ def parse_version(text: str) -> Version | None:
 
 
 class Range:
-    """Alternatives joined by `||`. One admits pre-releases only if it mentions one."""
+    """Constraints joined by `||`. Each matches pre-releases only if it mentions a pre-release."""
 
     def __init__(self, text: str, field: str = "semver") -> None:
         try:
@@ -45,7 +45,7 @@ class Range:
         return self.highest([name]) is not None
 
     def highest(self, names: Iterable[str]) -> str | None:
-        """The name of the highest version in the range. Names of other kinds are passed over."""
+        """Returns the highest version in the range. Names that are not versions are skipped."""
         allowed = [
             (version, name)
             for name in names
@@ -77,12 +77,12 @@ def _comparison(operator: str, given: tuple[int, ...], prerelease: str) -> _Test
     numbers = ".".join(map(str, (*given, 0, 0, 0)[:3]))
     lowest = Version(f"{numbers}-{prerelease}" if prerelease else numbers)
 
-    def begins(version: Version, length: int) -> bool:
+    def has_prefix(version: Version, length: int) -> bool:
         own = (version.major, version.minor, version.patch)
         return bool(version >= lowest) and own[:length] == given[:length]
 
     def equal(version: Version) -> bool:
-        return bool(version == lowest) if len(given) == 3 else begins(version, len(given))
+        return bool(version == lowest) if len(given) == 3 else has_prefix(version, len(given))
 
     match operator:
         case "" | "=":
@@ -99,7 +99,7 @@ def _comparison(operator: str, given: tuple[int, ...], prerelease: str) -> _Test
             return lambda version: version < lowest or equal(version)
         case "^":
             fixed = next((place + 1 for place, part in enumerate(given) if part), len(given))
-            return lambda version: begins(version, fixed)
+            return lambda version: has_prefix(version, fixed)
         case _:
             fixed = 0 if given == (0, 0, 0) else min(len(given), 2)
-            return lambda version: begins(version, fixed)
+            return lambda version: has_prefix(version, fixed)

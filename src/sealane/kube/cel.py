@@ -1,7 +1,7 @@
 """CEL for cluster selectors and for tests of an object. Only this module knows the library.
 
 The library returns its errors as values, and every value is truthy, so a result's type is always
-looked at first.
+checked first.
 """
 
 import re
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 MAX_LENGTH = 4096
 _MAX_LOOP_DEPTH = 3
 _MAX_ADDITIONS = 8
-_ANSWERS_KEPT = 4096
+_MAX_CACHED_RESULTS = 4096
 _LOOPS = ("all", "exists", "exists_one")
 _LABELS = "resource.labels"
 _MISSING = ("NOT_FOUND", "UNKNOWN: Index error")
@@ -36,11 +36,14 @@ _LOOPABLE = re.compile(r"(?:(?<!\.)n(?:\.n|\[[nc.]+\])*|(?<![\])}nc])\[[c,.-]*\]
 
 
 class _Failure(NamedTuple):
-    text: str
+    text: str = ""
+    """The library's error."""
+    result_type: str = ""
+    """The CEL type of a result that was not a boolean."""
 
 
 class _Source:
-    """An expression's text, and its errors. The library shows no syntax tree, so there are tokens.
+    """An expression's text and tokens. The library exposes no syntax tree, so checks use these.
 
     `shape` has one character a token: `n` for a name, `c` for a constant, `i` for `in`, and
     punctuation as itself.
@@ -59,27 +62,27 @@ class _Source:
             problem = f"{len(before)}:{len(before[-1]) + 1}: {problem}"
         return FieldError(self._field, problem, reason=self._reason)
 
-    def compile(self, dialect: "_Dialect") -> "Expression":
+    def compile(self, context: "_Context") -> "Expression":
         try:
-            return _environment(dialect.variable).compile(self.text)
+            return _environment(context.variable).compile(self.text)
         except TypeError:
             raise self.error("it is not valid Unicode: type it again") from None
         except RuntimeError as error:
             if found := re.search(r"<input>:(-?\d+:-?\d+): (.*)", str(error)):
                 cause = re.sub(r" \(in container ''\)| \[[A-Z_]+\]$", "", found[2])
-                cures = (cure for sign, cure in dialect.cures if re.search(sign, str(error)))
-                raise self.error(f"{found[1]}: {cause}: {next(cures)}") from None
+                hints = (hint for pattern, hint in context.hints if re.search(pattern, str(error)))
+                raise self.error(f"{found[1]}: {cause}: {next(hints)}") from None
             raise self.error("it is nested too deeply: simplify it", 0) from None
 
 
 @dataclass(frozen=True)
-class _Dialect:
+class _Context:
     variable: str
-    cures: tuple[tuple[str, str], ...]
-    """The first whose pattern is in the compiler's message is given."""
+    hints: tuple[tuple[str, str], ...]
+    """Pairs of a pattern and a hint. The first that matches the compiler's message is shown."""
 
 
-_SELECTOR = _Dialect(
+_SELECTOR = _Context(
     _LABELS,
     (
         (
@@ -98,7 +101,7 @@ _SELECTOR = _Dialect(
         ("", "write it like resource.labels.canary == 'true'"),
     ),
 )
-_TEST = _Dialect(
+_TEST = _Context(
     "object",
     (
         ("reference to '(map|filter)'", "map and filter are off, so use exists, all or exists_one"),
@@ -113,14 +116,14 @@ def _environment(variable: str) -> "Env":
 
     excluded: tuple[str, ...] = ("map", "filter")
     declared = cel.Type.DYN
-    if variable == _LABELS:  # One dotted name, so that a slip in either half does not compile.
+    if variable == _LABELS:  # One dotted name, so that a typo in either half does not compile.
         excluded, declared = excluded + _LOOPS, cel.Type.Map(cel.Type.STRING, cel.Type.STRING)
     config = cel.NewEnvConfigFromYaml(f"stdlib: {{exclude_macros: [{', '.join(excluded)}]}}")
     return cel.NewEnv(config=config, variables={variable: declared})
 
 
 def _evaluate(program: "Expression", variable: str, value: Any) -> bool | _Failure | None:
-    """None if it read something that is not there."""
+    """Returns None if the expression read a field or index that does not exist."""
     try:
         result = program.eval(data={variable: value})
     except (RuntimeError, MemoryError) as error:
@@ -131,12 +134,12 @@ def _evaluate(program: "Expression", variable: str, value: Any) -> bool | _Failu
     if kind == "ERROR":
         text = str(result.value())
         return None if text.startswith(_MISSING) else _Failure(text)
-    return _Failure(f"gives {kind}")
+    return _Failure(result_type=kind)
 
 
 def _explain(failure: _Failure) -> str:
-    """In our own words, because the library's may quote the data."""
-    if found := re.fullmatch(r"gives ([A-Z_]+).*", failure.text):
+    """Describes a failure without the library's message, which may quote the data."""
+    if found := re.match("([A-Z_]+)", failure.result_type):
         return f"it gives {found[1].lower()}, not true or false: compare it with something"
     if found := re.fullmatch(r"UNKNOWN: No matching overloads found : (\S+\(.*\))", failure.text):
         return f"{found[1]} does not fit those types: convert one, as with int() or string()"
@@ -156,7 +159,7 @@ class ClusterMatcher:
         self._source = source = _Source(text, field, "SelectorInvalid")
         self._program = source.compile(_SELECTOR)
         kind = self._program.return_type().name()
-        # No other string will do: a selector that was quoted twice would match every cluster.
+        # A bare label is the only string allowed: a selector quoted twice would match everything.
         self._is_bare = kind == "STRING" and bool(
             re.fullmatch(r"\(*n\.n(\.n|\[c\])\)*", source.shape)
         )
@@ -167,31 +170,31 @@ class ClusterMatcher:
                 0,
             )
         self._keys = _labels_read(source)
-        self._answers: dict[tuple[str | None, ...], bool] = {}
+        self._results: dict[tuple[str | None, ...], bool] = {}
 
     def matches(self, labels: Mapping[str, str]) -> bool:
-        """A fleet has few distinct values of the labels that are read, so answers are kept."""
+        """Evaluates the selector. Results are cached by the values of the labels that it reads."""
         if self._keys is None:
-            return self._work_out(labels)
+            return self._evaluate(labels)
         read = tuple(map(labels.get, self._keys))
-        answer = self._answers.get(read)
-        if answer is None:
-            if len(self._answers) >= _ANSWERS_KEPT:
-                self._answers.clear()
-            answer = self._answers[read] = self._work_out(labels)
-        return answer
+        result = self._results.get(read)
+        if result is None:
+            if len(self._results) >= _MAX_CACHED_RESULTS:
+                self._results.clear()
+            result = self._results[read] = self._evaluate(labels)
+        return result
 
-    def _work_out(self, labels: Mapping[str, str]) -> bool:
+    def _evaluate(self, labels: Mapping[str, str]) -> bool:
         result = _evaluate(self._program, _LABELS, dict(labels))
         if not isinstance(result, _Failure):
             return bool(result)
-        if self._is_bare and result.text == "gives STRING":
+        if self._is_bare and result.result_type == "STRING":
             return True
         raise self._source.error(_explain(result))
 
 
 def _labels_read(source: _Source) -> tuple[str, ...] | None:
-    """None unless every use of the labels names its key outright."""
+    """Returns the label keys that a selector reads, or None if any key is not a literal."""
     keys = set[str]()
     for index, token in enumerate(source.tokens):
         if token.lastgroup != "n" or "resource" not in token[0]:
@@ -217,36 +220,36 @@ class ObjectTest:
         self._program = source.compile(_TEST)
         kind = self._program.return_type().name()
         if kind not in ("BOOL", "DYN"):
-            raise source.error(_explain(_Failure(f"gives {kind}")), 0)
-        _refuse_growth(source)
+            raise source.error(_explain(_Failure(result_type=kind)), 0)
+        _check_bounded(source)
 
     def holds(self, obj: Json) -> bool | None:
-        """None if a field that it needs is missing or null, or a list is too short: no data."""
+        """Evaluates the test. Returns None if it needs a missing or null field, or list item."""
         result = _evaluate(self._program, "object", obj)
         if isinstance(result, _Failure):
-            result = _evaluate(self._program, "object", _plain(obj))
+            result = _evaluate(self._program, "object", _sanitize(obj))
         if isinstance(result, _Failure):
             raise self._source.error(_explain(result))
         return result
 
 
-def _plain(value: Any) -> Any:
-    """Without null fields, and with no integer past 64 bits, for one spoils the whole object."""
+def _sanitize(value: Any) -> Any:
+    """Drops null fields. Turns integers beyond 64 bits into floats, or the library would fail."""
     if isinstance(value, dict):
-        return {key: _plain(each) for key, each in value.items() if each is not None}
+        return {key: _sanitize(each) for key, each in value.items() if each is not None}
     if isinstance(value, list):
-        return [_plain(each) for each in value]
+        return [_sanitize(each) for each in value]
     if isinstance(value, int) and 63 < value.bit_length() < 1024:
         return float(value)
     return value
 
 
-def _refuse_growth(source: _Source) -> None:
-    """The library limits the steps of loops, but not the size of the values that they build."""
+def _check_bounded(source: _Source) -> None:
+    """Refuses expressions that could build huge values. The library limits only loop steps."""
     brackets: list[bool] = []  # For each open bracket, whether it is a loop's.
     shape = source.shape
-    for index, mark in enumerate(shape):
-        if mark == "(":
+    for index, symbol in enumerate(shape):
+        if symbol == "(":
             is_loop = shape.endswith(".n", 0, index) and source.tokens[index - 1][0] in _LOOPS
             brackets.append(is_loop)
             if is_loop and sum(brackets) > _MAX_LOOP_DEPTH:
@@ -255,11 +258,11 @@ def _refuse_growth(source: _Source) -> None:
             if is_loop and not _LOOPABLE.search(shape, 0, index - 2):
                 problem = "it loops over a computed value: loop over a field or a list of constants"
                 raise source.error(problem, index - 1)
-        elif mark == ")":
+        elif symbol == ")":
             brackets.pop()
-        elif mark == "+" and any(brackets):
+        elif symbol == "+" and any(brackets):
             raise source.error("+ is not allowed inside a loop: compare the parts instead", index)
-        elif mark == "+" and shape.count("+", 0, index) >= _MAX_ADDITIONS:
+        elif symbol == "+" and shape.count("+", 0, index) >= _MAX_ADDITIONS:
             raise source.error(f"+ is used more than {_MAX_ADDITIONS} times: simplify it", index)
 
 

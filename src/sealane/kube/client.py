@@ -16,6 +16,7 @@ from yarl import URL
 
 from sealane import __version__
 from sealane.api.model import Json
+from sealane.base.http import client_session
 from sealane.base.ratelimit import RateLimit
 from sealane.kube.config import Connection
 from sealane.kube.errors import Gone, NotFound, Unreachable, api_error
@@ -30,7 +31,7 @@ PatchType = Literal["merge", "json", "strategic-merge"]
 FIELD_MANAGER = "sealane"
 PAGE_SIZE = 500
 WATCH_SECONDS = (30, 40)
-"""How long a stream lasts. Bookmarks are not promised, so only its end is a sure sign of life."""
+"""The range of a watch's timeout. Bookmarks are optional, so only its end proves it was alive."""
 _WATCH_GRACE = 10
 MAX_ANSWER_BYTES = 256 * 1024**2
 _MAX_IN_FLIGHT = 32
@@ -52,11 +53,14 @@ class KubeClient:
         self._on_warning: Callable[[str], None] | None = None
         self._on_lost: Callable[[], None] = lambda: None
         self._before_write: Callable[[], None] = lambda: None
-        self._act_as = list(connection.act_as)
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, ssl=connection.tls, keepalive_timeout=60),
+        self._impersonation = list(connection.act_as)
+        self._session = client_session(
+            timeout=self._timeout,
+            proxy_env=None,  # The Connection has already chosen the proxy.
             headers={"User-Agent": f"sealane/{__version__}", "Accept-Encoding": "identity"},
-            cookie_jar=aiohttp.DummyCookieJar(),
+            tls=connection.tls,
+            limit=0,
+            keepalive_timeout=60,
         )
 
     async def __aenter__(self) -> Self:
@@ -79,10 +83,11 @@ class KubeClient:
         own_lane: bool = False,
         before_write: Callable[[], None] | None = None,
     ) -> Self:
-        """The same connections, as another user, with other limits, or with listeners.
+        """Returns a client that shares these connections, with another user, limits or hooks.
 
-        `on_lost` hears of a request with no answer. With `own_lane`, none queues behind ours.
-        `before_write` may raise to stop a write, after all its waiting in line.
+        `on_lost` is called when a request gets no response. With `own_lane`, the new client does
+        not wait behind this one's requests. `before_write` is called just before each write is
+        sent, and may raise to stop it.
         """
         other = copy.copy(self)
         other._on_lost = on_lost or self._on_lost
@@ -94,7 +99,7 @@ class KubeClient:
         other._limit = limit or self._limit
         other._on_warning = on_warning or self._on_warning
         if user:
-            other._act_as = [("Impersonate-User", user)]
+            other._impersonation = [("Impersonate-User", user)]
         return other
 
     async def request(
@@ -110,22 +115,28 @@ class KubeClient:
         data = None if body is None else _encode(body, content_type)
         headers = [("Accept", accept), ("Content-Type", content_type)]
         if self._limit:
-            # Before taking a place in flight, which views with no limit need too.
+            # Wait before taking the semaphore, which is shared with views that have no limit.
             await self._limit.wait()
         async with self._in_flight, self._send(method, path, params, headers, data) as response:
             raw = await _body(response)
         return self._parse(raw)
 
     async def read(self, path: str, params: Params | None = None) -> bytes:
-        """An answer that is not JSON."""
+        """Returns a response body without parsing it."""
         async with self._in_flight, self._send("GET", path, params, [], None) as response:
             return await _body(response)
 
     async def lines(self, path: str, prefix: bytes) -> list[str]:
-        """Those lines of a long text that start with `prefix`. The rest is never held."""
+        """Streams a long text response, and keeps only the lines that start with `prefix`."""
         async with self._in_flight, self._send("GET", path, None, [], None) as response:
-            found = [line[:2048] async for line in response.content if line.startswith(prefix)]
-        return [line.decode(errors="replace") for line in found]
+            try:
+                return [
+                    line.decode()[:2048]
+                    async for line in response.content
+                    if line.startswith(prefix)
+                ]
+            except UnicodeDecodeError:
+                raise self._not_an_api_server() from None
 
     async def get(self, resource: Resource, namespace: str, name: str) -> Json:
         return await self.request("GET", resource.path(namespace, name))
@@ -144,13 +155,13 @@ class KubeClient:
         params: Params | None = None,
         metadata_only: bool = False,
     ) -> AsyncIterator[Json]:
-        """Each page of a list. All pages are of one resourceVersion."""
+        """Yields each page of a list. All pages have the same resourceVersion."""
         query = {"limit": str(PAGE_SIZE), **(params or {})}
         accept = _METADATA.format("List") if metadata_only else _JSON
         while True:
             page = await self.request("GET", resource.path(namespace), params=query, accept=accept)
             if "metadata" not in page:
-                raise self._stranger()
+                raise self._not_an_api_server()
             page["items"] = page.get("items") or []
             for item in page["items"]:
                 item["apiVersion"], item["kind"] = resource.api_version, resource.kind
@@ -162,7 +173,7 @@ class KubeClient:
     async def list(
         self, resource: Resource, namespace: str = "", *, selector: str = ""
     ) -> list[Json]:
-        """Asked for again in one piece if history is compacted between two pages."""
+        """Lists all objects. If the continue token expires, it lists again without paging."""
 
         async def items(**params: str) -> _Objects:
             pages = self.pages(resource, namespace, params={"labelSelector": selector, **params})
@@ -175,12 +186,12 @@ class KubeClient:
 
     async def create(self, resource: Resource, obj: Json, *, params: Params | None = None) -> Json:
         path = resource.path(obj["metadata"].get("namespace", ""))
-        return await self.request("POST", path, body=obj, params=_managed(params))
+        return await self.request("POST", path, body=obj, params=_with_field_manager(params))
 
     async def replace(self, resource: Resource, obj: Json, *, subresource: str = "") -> Json:
-        """Refused with Conflict unless the object's resourceVersion is the newest."""
+        """Raises Conflict unless the object's resourceVersion is the newest."""
         path = _path_of(resource, obj, subresource)
-        return await self.request("PUT", path, body=obj, params=_managed(None))
+        return await self.request("PUT", path, body=obj, params=_with_field_manager(None))
 
     async def apply(
         self,
@@ -216,7 +227,7 @@ class KubeClient:
             "PATCH",
             resource.path(namespace, name, subresource),
             body=patch,
-            params=_managed(params),
+            params=_with_field_manager(params),
             content_type=f"application/{type}-patch+json",
         )
 
@@ -229,7 +240,7 @@ class KubeClient:
         uid: str = "",
         propagation: str = "Background",
     ) -> Json:
-        """With a `uid`, a later object of the same name is spared, with Conflict."""
+        """With a `uid`, it raises Conflict rather than delete a newer object of the same name."""
         options: Json = {"propagationPolicy": propagation}
         if uid:
             options["preconditions"] = {"uid": uid}
@@ -244,10 +255,10 @@ class KubeClient:
         params: Params | None = None,
         metadata_only: bool = False,
     ) -> AsyncIterator[tuple[str, Json]]:
-        """Changes after `version`, bookmarks included, until a stream ends before its time."""
+        """Yields events after `version`, with bookmarks. Returns if a stream closes early."""
         query = {**(params or {}), "watch": "true", "allowWatchBookmarks": "true"}
         headers = [("Accept", _METADATA.format("") if metadata_only else _JSON)]
-        path, unproven = resource.path(namespace), version
+        path, unverified = resource.path(namespace), version
         while True:
             seconds, began = random.randint(*WATCH_SECONDS), time.monotonic()
             query |= {"resourceVersion": version, "timeoutSeconds": str(seconds)}
@@ -255,7 +266,7 @@ class KubeClient:
             async with self._send("GET", path, query, headers, None, limit) as response:
                 rest = bytearray()
                 async for chunk in response.content.iter_any():
-                    _add(rest, chunk)
+                    _append_limited(rest, chunk)
                     if b"\n" not in chunk:
                         continue
                     *lines, last = bytes(rest).split(b"\n")
@@ -266,9 +277,9 @@ class KubeClient:
                         yield type, obj
             if time.monotonic() - began < 0.9 * seconds:
                 return
-            if version == unproven:
-                await self._check_reached(path, params or {}, version)
-            unproven = ""
+            if version == unverified:
+                await self._check_not_restored(path, params or {}, version)
+            unverified = ""
             yield "BOOKMARK", {"metadata": {"resourceVersion": version}}
 
     def _event(self, line: bytes) -> tuple[str, Json]:
@@ -277,10 +288,10 @@ class KubeClient:
                 raise api_error(status.get("code", 500), status)
             case {"type": str(type), "object": {"metadata": dict()} as obj}:
                 return type, obj
-        raise self._stranger()
+        raise self._not_an_api_server()
 
-    async def _check_reached(self, path: str, params: Params, version: str) -> None:
-        """Once etcd is restored, a watch from a later version is accepted, and stays empty."""
+    async def _check_not_restored(self, path: str, params: Params, version: str) -> None:
+        """Raises Gone if etcd was restored to before `version`. Such a watch would stay silent."""
         accept = _METADATA.format("List")
         page = await self.request("GET", path, params={**params, "limit": "1"}, accept=accept)
         newest = str((page.get("metadata") or {}).get("resourceVersion"))
@@ -302,7 +313,8 @@ class KubeClient:
         renewed = False
         try:
             for attempt in itertools.count(1):
-                login = await connection.login.header()
+                authorization = await connection.login.header()
+                auth_headers = [("Authorization", authorization)] if authorization else []
                 tls = connection.login.tls if isinstance(connection.login, ExecLogin) else None
                 if method != "GET":
                     self._before_write()
@@ -310,7 +322,7 @@ class KubeClient:
                     method,
                     url,
                     data=data,
-                    headers=headers + self._act_as + ([("Authorization", login)] if login else []),
+                    headers=headers + self._impersonation + auth_headers,
                     timeout=timeout or self._timeout,
                     ssl=tls or True,
                     proxy=connection.proxy,
@@ -318,10 +330,10 @@ class KubeClient:
                     allow_redirects=False,
                 ) as response:
                     if response.status < 300:
-                        self._hear_warnings(response)
+                        self._report_warnings(response)
                         yield response
                         return
-                    error = api_error(response.status, _object(await _body(response)))
+                    error = api_error(response.status, _parse_object(await _body(response)))
                     pause = response.headers.get("Retry-After", "")
                 # After a 5xx, a write may have taken effect.
                 asked_to_wait = error.code >= 500 and pause and method == "GET"
@@ -333,7 +345,7 @@ class KubeClient:
                     raise error
         except aiohttp.ClientHttpProxyError as cause:
             self._on_lost()
-            # Its own text has the proxy's URL, password included.
+            # aiohttp's message quotes the proxy's URL, with its password.
             why = f"the proxy answered {cause.status}"
             raise Unreachable(f"cannot reach {connection.server}: {why}") from None
         except (aiohttp.ClientError, OSError) as cause:
@@ -342,14 +354,14 @@ class KubeClient:
             raise Unreachable(f"cannot reach {connection.server}: {why}") from cause
 
     def _parse(self, raw: bytes) -> Json:
-        if not (answer := _object(raw)):
-            raise self._stranger()
+        if not (answer := _parse_object(raw)):
+            raise self._not_an_api_server()
         return answer
 
-    def _stranger(self) -> Unreachable:
+    def _not_an_api_server(self) -> Unreachable:
         return Unreachable(f"{self.connection.server} is not a Kubernetes API server")
 
-    def _hear_warnings(self, response: aiohttp.ClientResponse) -> None:
+    def _report_warnings(self, response: aiohttp.ClientResponse) -> None:
         if self._on_warning:
             for value in response.headers.getall("Warning", []):
                 self._on_warning(value.partition('"')[2].rpartition('"')[0].replace('\\"', '"'))
@@ -358,14 +370,14 @@ class KubeClient:
 async def _body(response: aiohttp.ClientResponse) -> bytes:
     body = bytearray()
     async for chunk in response.content.iter_any():
-        _add(body, chunk)
+        _append_limited(body, chunk)
     return bytes(body)
 
 
-def _add(held: bytearray, chunk: bytes) -> None:
-    if len(held) + len(chunk) > MAX_ANSWER_BYTES:
+def _append_limited(buffer: bytearray, chunk: bytes) -> None:
+    if len(buffer) + len(chunk) > MAX_ANSWER_BYTES:
         raise aiohttp.ClientPayloadError(f"it answered more than {MAX_ANSWER_BYTES >> 20} MiB")
-    held += chunk
+    buffer += chunk
 
 
 def _encode(body: Any, content_type: str) -> bytes:
@@ -376,7 +388,7 @@ def _encode(body: Any, content_type: str) -> bytes:
     return _NOT_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", data.decode()).encode()
 
 
-def _managed(params: Params | None) -> Params:
+def _with_field_manager(params: Params | None) -> Params:
     return {"fieldManager": FIELD_MANAGER, **(params or {})}
 
 
@@ -384,7 +396,7 @@ def _path_of(resource: Resource, obj: Json, subresource: str = "") -> str:
     return resource.path(obj["metadata"].get("namespace", ""), obj["metadata"]["name"], subresource)
 
 
-def _object(body: bytes) -> Json:
+def _parse_object(body: bytes) -> Json:
     with contextlib.suppress(orjson.JSONDecodeError):
         if isinstance(parsed := orjson.loads(body), dict):
             return parsed

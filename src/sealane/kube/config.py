@@ -1,8 +1,12 @@
-"""Where an API server is and how to log in to it, from a kubeconfig or from inside a pod."""
+"""Loads an API server's address and credentials from a kubeconfig, or from a pod's account.
+
+lightkube 1.0.2 cannot replace this: it merges no KUBECONFIG files, drops `proxy-url`,
+`tls-server-name` and `as`, and refuses v1 exec plugins. It also takes 0.33 s of CPU to import,
+where this module takes 0.04 s.
+"""
 
 import base64
 import binascii
-import contextlib
 import hashlib
 import os
 import ssl
@@ -17,7 +21,7 @@ from yarl import URL
 
 from sealane.api.model import Json
 from sealane.base.errors import TerminalError
-from sealane.base.proxies import proxy_for
+from sealane.base.http import parse_http_url, proxy_for
 from sealane.kube import yaml
 from sealane.kube.login import ExecLogin, FileLogin, Login, StaticLogin, is_token
 
@@ -49,9 +53,9 @@ class Connection:
     server_name: str | None = None
     proxy: str | None = field(default=None, repr=False)
     act_as: tuple[tuple[str, str], ...] = ()
-    """The headers that impersonate."""
+    """The Impersonate-* headers."""
     selection: "Selection | None" = field(default=None, repr=False, compare=False)
-    """What it was made from."""
+    """The kubeconfig entries that it was built from."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,7 +80,7 @@ def ambient(
     context: str | None = None,
     env: Mapping[str, str] = os.environ,
 ) -> Selection:
-    """In kubectl's order: `path`, the files in KUBECONFIG, `~/.kube/config`, the pod's account."""
+    """Tries `path`, KUBECONFIG, `~/.kube/config` and then the pod's account, as kubectl does."""
     if files := kubeconfig_files(path, env):
         return select([read_kubeconfig(file) for file in files], context)
     if pod := in_pod(env):
@@ -88,7 +92,7 @@ def ambient(
 
 
 def in_pod(env: Mapping[str, str]) -> Selection | None:
-    """The cluster and user of the pod's own account, or None outside a pod."""
+    """Returns the cluster and user of the pod's service account, or None outside a pod."""
     if not (host := env.get("KUBERNETES_SERVICE_HOST")):
         return None
     address = f"[{host}]" if ":" in host else host
@@ -108,7 +112,7 @@ def kubeconfig_files(path: str | Path | None, env: Mapping[str, str]) -> list[Pa
 
 
 def read_kubeconfig(file: Path) -> Json:
-    """With the paths in it made absolute, since they are relative to the file."""
+    """Reads a kubeconfig, and resolves the relative paths in it against its directory."""
     file = file.absolute()
     config = parse_kubeconfig(_read(file), str(file))
     for section in ("clusters", "users"):
@@ -133,7 +137,7 @@ def parse_kubeconfig(text: str | bytes, origin: str) -> Json:
 
 
 def select(configs: list[Json], context: str | None = None, cluster: str = "") -> Selection:
-    """Among several files, the first to set a name wins. `cluster` swaps only the cluster entry."""
+    """Picks a context. The first file to define a name wins. `cluster` overrides its cluster."""
     current = context or next(
         (c["current-context"] for c in configs if c.get("current-context")), ""
     )
@@ -157,7 +161,7 @@ def connect(selection: Selection, env: Mapping[str, str], login: Login | None = 
     return Connection(
         str(server).rstrip("/"),
         _shared_tls(cluster, user),
-        login or _login(selection),
+        login or _auth(selection),
         selection.namespace or "default",
         cluster.get("tls-server-name") or None,
         _proxy(cluster, server, env),
@@ -174,12 +178,12 @@ def _proxy(cluster: Json, server: URL, env: Mapping[str, str]) -> str | None:
 
 
 def _impersonation(user: Json) -> tuple[tuple[str, str], ...]:
-    given = [("User", user.get("as")), ("Uid", user.get("as-uid"))]
-    given += [("Group", group) for group in user.get("as-groups") or ()]
+    fields = [("User", user.get("as")), ("Uid", user.get("as-uid"))]
+    fields += [("Group", group) for group in user.get("as-groups") or ()]
     for key, values in (user.get("as-user-extra") or {}).items():
         listed = values if isinstance(values, list) else [values]
-        given += [(f"Extra-{quote(str(key), safe='')}", value) for value in listed]
-    return tuple((f"Impersonate-{name}", str(value)) for name, value in given if value)
+        fields += [(f"Extra-{quote(str(key), safe='')}", value) for value in listed]
+    return tuple((f"Impersonate-{name}", str(value)) for name, value in fields if value)
 
 
 def _check_types(entry: Json) -> None:
@@ -189,10 +193,9 @@ def _check_types(entry: Json) -> None:
 
 
 def _url(text: str, name: str) -> URL:
-    # It may hold a password, so it is never quoted.
-    with contextlib.suppress(ValueError):
-        if (url := URL(text)).scheme in ("http", "https") and url.host:
-            return url
+    if url := parse_http_url(text):
+        return url
+    # The URL may hold a password, so it is not quoted.
     raise KubeconfigError(f"{name} must be an http:// or https:// URL")
 
 
@@ -216,7 +219,7 @@ def _entry(configs: list[Json], section: str, name: object) -> Json:
     return entries[str(name)]
 
 
-def _login(selection: Selection) -> Login:
+def _auth(selection: Selection) -> Login:
     user = selection.user
     if user.get("tokenFile"):
         return FileLogin(Path(user["tokenFile"]))
@@ -231,8 +234,10 @@ def _login(selection: Selection) -> Login:
         _check_plugin(user["exec"])
         return ExecLogin(
             user["exec"],
-            _for_plugin(selection.cluster),
-            lambda certificate, key: _present(_tls(selection.cluster, {}), certificate, key),
+            _exec_cluster_info(selection.cluster),
+            lambda certificate, key: _load_client_cert(
+                _tls(selection.cluster, {}), certificate, key
+            ),
         )
     if user.get("auth-provider"):
         raise KubeconfigError(
@@ -253,8 +258,8 @@ def _check_plugin(plugin: Json) -> None:
     )
 
 
-def _for_plugin(cluster: Json) -> Json:
-    """The cluster as an ExecCredential describes it."""
+def _exec_cluster_info(cluster: Json) -> Json:
+    """Returns `spec.cluster` of an ExecCredential."""
     names = ("server", "tls-server-name", "insecure-skip-tls-verify", "proxy-url")
     described = {name: cluster[name] for name in names if cluster.get(name)}
     if authority := material(cluster, "certificate-authority"):
@@ -267,7 +272,7 @@ def _for_plugin(cluster: Json) -> Json:
 
 
 def _shared_tls(cluster: Json, user: Json) -> ssl.SSLContext:
-    """One for all that trust and show the same. The system's authorities take a megabyte each."""
+    """Shares one context among equal TLS settings, because each copy of the system CAs is 1 MB."""
     parts = [
         bool(cluster.get("insecure-skip-tls-verify")) or material(cluster, "certificate-authority"),
         (certificate := material(user, "client-certificate")),
@@ -283,11 +288,12 @@ def _tls(cluster: Json, user: Json) -> ssl.SSLContext:
         if cluster.get("insecure-skip-tls-verify"):
             tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
         elif authority := material(cluster, "certificate-authority"):
-            tls.load_verify_locations(cadata=authority.decode(errors="ignore"))
+            # ssl takes only ASCII. Any other byte is in a comment between the PEM blocks.
+            tls.load_verify_locations(cadata=authority.decode("ascii", "ignore"))
         else:
             tls.load_default_certs()
         if certificate := material(user, "client-certificate"):
-            _present(tls, certificate, material(user, "client-key"))
+            _load_client_cert(tls, certificate, material(user, "client-key"))
     except (ssl.SSLError, ValueError, TypeError) as error:
         raise KubeconfigError(
             f"a certificate or key in the kubeconfig is unusable: {error}"
@@ -295,8 +301,8 @@ def _tls(cluster: Json, user: Json) -> ssl.SSLContext:
     return tls
 
 
-def _present(tls: ssl.SSLContext, certificate: bytes, key: bytes) -> ssl.SSLContext:
-    # The ssl module takes a client certificate only by path. This file never has a name.
+def _load_client_cert(tls: ssl.SSLContext, certificate: bytes, key: bytes) -> ssl.SSLContext:
+    # The ssl module takes a client certificate only by path, so use an unlinked file.
     with tempfile.TemporaryFile() as file:
         file.write(certificate + b"\n" + key)
         file.flush()
@@ -306,7 +312,7 @@ def _present(tls: ssl.SSLContext, certificate: bytes, key: bytes) -> ssl.SSLCont
 
 
 def material(entry: Json, name: str) -> bytes:
-    """A certificate or key, whether the entry holds it or names its file."""
+    """Returns a certificate or key from the field `NAME-data`, or from the file in `NAME`."""
     if data := entry.get(f"{name}-data"):
         try:
             return base64.b64decode(str(data))

@@ -21,12 +21,12 @@ _LOOKS_LIKE_JSON = re.compile(r'\s*\{\s*"')
 _SEPARATOR = re.compile(r"(?m)^---")
 _JSON_VALUE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[{]|[^\s"\[\]{},:]++', re.DOTALL)
 _SURROGATE = re.compile("[\ud800-\udfff]")
-# What JSON allows and YAML does not. Blanking it out moves no line.
+# Text that JSON allows and YAML does not. Replacing it with spaces keeps the line numbers.
 _JSON_ONLY = re.compile("\\\\u(?=[dD][89a-fA-F])|[\t\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 
 
 class DocumentError(TerminalError):
-    """A file that does not hold objects. `problems` has a `file:line: cause` for each fault."""
+    """A file that does not hold objects. `problems` has a `file:line: cause` for each error."""
 
     default_reason = "InvalidManifest"
 
@@ -38,7 +38,7 @@ class DocumentError(TerminalError):
 
 @dataclass
 class Document:
-    """One object. It has an `apiVersion`, a `kind` and, unless it may go without, a name."""
+    """One object. It has an `apiVersion`, a `kind` and a `name` or `generateName`."""
 
     body: dict[str, Any]
     file: str
@@ -46,16 +46,16 @@ class Document:
     locate: Callable[[FieldPath], int] | None = field(default=None, repr=False, compare=False)
 
     def line_of(self, path: FieldPath) -> int:
-        """The line of a field or, if it is not written there, of the nearest one around it."""
+        """Returns the line of a field or, if the file lacks it, of its nearest parent."""
         return self.locate(path) if self.locate else self.line
 
 
 def read_documents(
     data: bytes, file: str, *, generated_names: bool = False, repeated: yaml.Repeated | None = None
 ) -> list[Document]:
-    """The objects in YAML or JSON, in order, with Lists unpacked. `file` is for messages.
+    """Returns the objects in YAML or JSON, with Lists unpacked. `file` is used in messages.
 
-    With `generated_names`, a `metadata.generateName` will do for a name.
+    With `generated_names`, a `metadata.generateName` is accepted in place of a name.
     """
     documents, problems = scan_documents(
         data, file, generated_names=generated_names, repeated=repeated
@@ -68,7 +68,7 @@ def read_documents(
 def scan_documents(
     data: bytes, file: str, *, generated_names: bool = False, repeated: yaml.Repeated | None = None
 ) -> tuple[list[Document], list[str]]:
-    """Like `read_documents`, but gives the sound objects beside the faults of the others."""
+    """Like `read_documents`, but returns the valid objects and the errors instead of raising."""
     try:
         roots = _parse(yaml.decode(data), repeated)
     except yaml.YamlError as error:
@@ -81,20 +81,20 @@ def scan_documents(
                 return documents, [*problems, f"{file}: has too many faults to be read further"]
             here = partial(_locate_under, locate, prefix)
             document = Document(body, file, here(()), here)
-            problems += (faults := faults_of(document, generated_names=generated_names))
-            if not faults:
+            problems += (errors := faults_of(document, generated_names=generated_names))
+            if not errors:
                 documents.append(document)
     return documents, problems
 
 
 def faults_of(document: Document, *, generated_names: bool = False) -> list[str]:
-    """What keeps a body from being an object, for one that was changed after it was read."""
-    faults = _check(document.body, generated_names)
-    return [f"{document.file}:{document.line_of(path)}: {text}" for path, text in faults]
+    """Returns a `file:line: cause` for each missing or invalid type, name or namespace."""
+    errors = _check(document.body, generated_names)
+    return [f"{document.file}:{document.line_of(path)}: {text}" for path, text in errors]
 
 
 def read_values(data: bytes, file: str) -> list[Any]:
-    """Every document of YAML or JSON that is not empty, whether or not it is an object."""
+    """Returns every non-empty YAML or JSON document, whether or not it is an object."""
     try:
         return [value for value, _ in _parse(yaml.decode(data)) if value is not None]
     except yaml.YamlError as error:
@@ -102,7 +102,7 @@ def read_values(data: bytes, file: str) -> list[Any]:
 
 
 def format_path(path: FieldPath) -> str:
-    """As Kubernetes writes it: `spec.dependsOn[0].name`."""
+    """Formats a path as Kubernetes does: `spec.dependsOn[0].name`."""
     parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
     return "".join(parts).removeprefix(".")
 
@@ -111,8 +111,8 @@ def _locate_under(locate: Callable[[FieldPath], int], prefix: FieldPath, path: F
     return locate((*prefix, *path))
 
 
-class _Places:
-    """Finds lines by reading the text again, which a file without faults never needs."""
+class _LineFinder:
+    """Finds line numbers by parsing the text again. Only error messages need them."""
 
     def __init__(self, text: str, *, is_json: bool = False, skipped: int = 0) -> None:
         self._text, self._is_json, self._skipped = text, is_json, skipped
@@ -144,7 +144,7 @@ _Root = tuple[Any, Callable[[FieldPath], int]]
 
 
 def _parse(text: str, repeated: yaml.Repeated | None = None) -> Iterable[_Root]:
-    """Text that starts with `{` may still be YAML, so JSON's error counts only if both fail."""
+    """Parses JSON or YAML. Text that looks like JSON may be YAML, so both must fail to raise."""
     json_error = None
     if _LOOKS_LIKE_JSON.match(text):
         try:
@@ -158,17 +158,19 @@ def _parse(text: str, repeated: yaml.Repeated | None = None) -> Iterable[_Root]:
         if json_error and not _SEPARATOR.search(text):
             raise json_error from None
         raise
-    places = _Places(text)
-    return ((value, partial(places.find, i, line)) for i, (value, line) in enumerate(roots))
+    finder = _LineFinder(text)
+    return ((value, partial(finder.find, i, line)) for i, (value, line) in enumerate(roots))
 
 
 def _json_root(text: str, value: Any, line: int, start: int, end: int) -> _Root:
-    return value, partial(_Places(text[start:end], is_json=True, skipped=line - 1).find, 0, line)
+    return value, partial(
+        _LineFinder(text[start:end], is_json=True, skipped=line - 1).find, 0, line
+    )
 
 
 def _parse_json(text: str) -> Iterator[tuple[Any, int, int, int]]:
-    """Each value with its first line, its start and its end."""
-    # Counted first, since the decoder cannot be stopped.
+    """Yields each top-level value with its first line and its start and end offsets."""
+    # Count the values first, because the decoder cannot be stopped partway.
     excess = islice(_JSON_VALUE.finditer(text), yaml.MAX_VALUES, None)
     if len(text) > yaml.MAX_VALUES and (first := next(excess, None)):
         raise yaml.YamlError(yaml.TOO_MANY, text.count("\n", 0, first.start()) + 1)
@@ -190,10 +192,10 @@ def _parse_json(text: str) -> Iterator[tuple[Any, int, int, int]]:
 
 
 def _json_number(text: str) -> int | float:
-    """As after a trip through Go: 3.0 is an integer, and one beyond 64 bits is a float."""
+    """Parses a number as Go does: 3.0 is an integer, and an integer beyond 64 bits is a float."""
     if len(text) <= 20 and text.lstrip("-").isdigit() and -(2**63) <= int(text) < 2**64:
         return int(text)
-    return yaml.as_sent(float(text))
+    return yaml.normalize_float(float(text))
 
 
 def _check_json(value: Any, depth: int) -> None:
@@ -257,5 +259,5 @@ def _check_text(parent: dict[str, Any], path: tuple[str, ...]) -> Iterator[tuple
         hint = f", but is spelt {near[0]!a}" if near else ""
         yield (*path[:-1], *near[:1]) if near else path, f"{format_path(path)}: is required{hint}"
     elif not isinstance(value, str):
-        cure = "" if isinstance(value, dict | list) else ": put it in quotes"
-        yield path, f"{format_path(path)}: must be a string{cure}"
+        hint = "" if isinstance(value, dict | list) else ": put it in quotes"
+        yield path, f"{format_path(path)}: must be a string{hint}"

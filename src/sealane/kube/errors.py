@@ -1,4 +1,4 @@
-"""How a request to an API server fails."""
+"""The errors of requests to an API server."""
 
 from sealane.api.model import Json
 from sealane.base.errors import TransientError

@@ -1,4 +1,4 @@
-"""Sources of the Authorization header, each renewing it in its own way."""
+"""Authentication to an API server: fixed credentials, token files and exec plugins."""
 
 import json
 import math
@@ -25,16 +25,16 @@ class LoginFailed(TransientError):
 
 
 def is_token(value: object) -> bool:
-    """Whether it can stand in a header."""
+    """Whether the value is safe to send in an HTTP header."""
     return isinstance(value, str) and value.isascii() and value.isprintable()
 
 
 class Login(Protocol):
     async def header(self) -> str:
-        """The value to send, or an empty one to send none."""
+        """Returns the Authorization header, or an empty string to send none."""
 
     def refused(self) -> bool:
-        """The server answered 401. Says whether another try may carry a different value."""
+        """Handles a 401 response. Returns whether a retry could send different credentials."""
 
 
 class StaticLogin:
@@ -49,15 +49,15 @@ class StaticLogin:
 
 
 class RenewingLogin(ABC):
-    """A token that is fetched again shortly before it expires, and after a refusal."""
+    """A token that is fetched again shortly before it expires, and after a 401."""
 
     def __init__(self) -> None:
-        self._token, self._renew_at, self._good_until = "", 0.0, 0.0
+        self._token, self._renew_at, self._expires_at = "", 0.0, 0.0
         self._renewal: SingleFlight[None, None] = SingleFlight()
 
     @abstractmethod
     async def fetch(self) -> tuple[str, float]:
-        """A token, and the seconds that it is good for."""
+        """Returns a token and its lifetime in seconds."""
 
     async def header(self) -> str:
         if time.monotonic() >= self._renew_at:
@@ -65,22 +65,22 @@ class RenewingLogin(ABC):
         return f"Bearer {self._token}" if self._token else ""
 
     def refused(self) -> bool:
-        self._renew_at = self._good_until = 0.0
+        self._renew_at = self._expires_at = 0.0
         return True
 
     async def _renew(self) -> None:
-        """While its source is down, the old token serves for as long as it is good."""
+        """Fetches a new token. If that fails, the old one is used until it expires."""
         try:
             token, lifetime = await self.fetch()
         except SealaneError:
-            if time.monotonic() >= self._good_until:
+            if time.monotonic() >= self._expires_at:
                 raise
-            self._renew_at = min(time.monotonic() + _RETRY_SECONDS, self._good_until)
+            self._renew_at = min(time.monotonic() + _RETRY_SECONDS, self._expires_at)
             return
         if not is_token(token):
             raise LoginFailed("the token for the API server must be one line of ASCII")
         self._token, now = token, time.monotonic()
-        self._renew_at, self._good_until = now + lifetime * 0.8, now + lifetime
+        self._renew_at, self._expires_at = now + lifetime * 0.8, now + lifetime
 
 
 class FileLogin(RenewingLogin):
@@ -92,7 +92,9 @@ class FileLogin(RenewingLogin):
 
     async def fetch(self) -> tuple[str, float]:
         try:
-            return self._path.read_text(errors="replace").strip(), 60
+            return self._path.read_text("utf-8").strip(), 60
+        except UnicodeDecodeError:
+            raise LoginFailed(f"the token in {self._path} is not UTF-8 text") from None
         except OSError as error:
             raise LoginFailed(f"cannot read the token in {self._path}: {error.strerror}") from None
 
@@ -101,13 +103,13 @@ class ExecLogin(RenewingLogin):
     """A kubeconfig's credential plugin."""
 
     def __init__(
-        self, plugin: Json, cluster: Json, present: Callable[[bytes, bytes], ssl.SSLContext]
+        self, plugin: Json, cluster: Json, make_tls: Callable[[bytes, bytes], ssl.SSLContext]
     ) -> None:
         super().__init__()
-        self._plugin, self._cluster, self._present = plugin, cluster, present
+        self._plugin, self._cluster, self._make_tls = plugin, cluster, make_tls
         self._certificate = ""
         self.tls: ssl.SSLContext | None = None
-        """A new one for each certificate, so that no connection with an older one is used again."""
+        """Replaced with each new certificate, so that connections with the old are not reused."""
 
     async def fetch(self) -> tuple[str, float]:
         plugin, command = self._plugin, str(self._plugin.get("command"))
@@ -132,7 +134,7 @@ class ExecLogin(RenewingLogin):
             status = json.loads(done.stdout)["status"]
             certificate = status.get("clientCertificateData")
             if certificate and certificate != self._certificate:
-                self.tls = self._present(certificate.encode(), status["clientKeyData"].encode())
+                self.tls = self._make_tls(certificate.encode(), status["clientKeyData"].encode())
                 self._certificate = certificate
             token = (status.get("token") or "").strip() if certificate else status["token"].strip()
             expiry = status.get("expirationTimestamp")

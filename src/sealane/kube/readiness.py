@@ -1,4 +1,4 @@
-"""Whether a live object is ready, judged from that object alone."""
+"""Whether a live object is ready, computed from that object alone."""
 
 import re
 from collections.abc import Callable
@@ -8,14 +8,14 @@ from sealane.api.model import Json
 from sealane.base.errors import TerminalError
 from sealane.kube import wait_for
 from sealane.kube.resources import group_of
-from sealane.kube.wait_for import condition, lags, status_of
+from sealane.kube.wait_for import condition, is_stale, status_of
 
 SKIP_AWAIT = "pulumi.com/skipAwait"
 WAIT_FOR = "pulumi.com/waitFor"
 TIMEOUT = "pulumi.com/timeoutSeconds"
 DEFAULT_TIMEOUT = 600.0
 
-_LONGEST_WHY = 240
+_MAX_MESSAGE_LENGTH = 240
 # Not every group under k8s.io: the Gateway API's, for one, are custom resources.
 _BUILT_IN = re.compile(
     r"|apps|autoscaling|batch|policy|(admissionregistration|certificates|coordination|discovery"
@@ -29,25 +29,25 @@ class Verdict:
     ready: bool
     why: str = ""
     failed: bool = False
-    """Waiting is unlikely to help."""
+    """Whether it has failed, so that waiting is unlikely to help."""
     timeout: float = DEFAULT_TIMEOUT
 
 
 READY = Verdict(True)
-_UNSEEN = Verdict(False, "its controller has not seen the latest change")
+_NOT_OBSERVED = Verdict(False, "its controller has not seen the latest change")
 
 
 def readiness(obj: Json) -> Verdict:
-    verdict = _judge(obj)
-    if verdict.ready:
+    result = _compute(obj)
+    if result.ready:
         return READY
     return replace(
-        verdict, why=" ".join(verdict.why.split())[:_LONGEST_WHY], timeout=timeout_of(obj)
+        result, why=" ".join(result.why.split())[:_MAX_MESSAGE_LENGTH], timeout=timeout_of(obj)
     )
 
 
 def is_awaited(obj: Json) -> bool:
-    """Whether a manifest's object can ever be other than ready."""
+    """Whether an object needs a readiness check. Many kinds are ready as soon as they exist."""
     if _annotation(obj, SKIP_AWAIT) == "true":
         return False
     if _annotation(obj, WAIT_FOR):
@@ -76,7 +76,10 @@ def check_annotations(obj: Json) -> None:
 
 
 def deciding_class(obj: Json) -> str:
-    """The StorageClass of a claim that no pod has asked for. If it binds late, all is well."""
+    """Returns the StorageClass of a Pending claim that no pod uses yet, or an empty string.
+
+    Such a claim counts as ready if that class has WaitForFirstConsumer.
+    """
     unused = (
         _kind(obj) == ("", "PersistentVolumeClaim")
         and status_of(obj).get("phase") == "Pending"
@@ -90,7 +93,7 @@ def deciding_class(obj: Json) -> str:
 
 
 def pod_trouble(pod: Json) -> Verdict:
-    """Not ready only if the pod is stuck. The words stay the same through each retry's phases."""
+    """Returns READY unless the pod is stuck. The message is stable across the kubelet's retries."""
     status = status_of(pod)
     for each in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
         state, name = each.get("state") or {}, f"container {each['name']}"
@@ -105,15 +108,15 @@ def pod_trouble(pod: Json) -> Verdict:
             how = how or f"exit code {ended.get('exitCode', 'unknown')}"
             return Verdict(False, f"{name} keeps crashing (CrashLoopBackOff, {how})", failed=True)
         if reason not in ("", "ContainerCreating", "PodInitializing"):
-            return Verdict(False, f"{name} cannot start ({_said(state['waiting'])})")
+            return Verdict(False, f"{name} cannot start ({_describe(state['waiting'])})")
         if ended.get("exitCode"):
             return Verdict(False, f"{name} ended with exit code {ended['exitCode']}")
     if (scheduled := condition(pod, "PodScheduled")).get("status") == "False":
-        return Verdict(False, _said(scheduled))
+        return Verdict(False, _describe(scheduled))
     return READY
 
 
-def _judge(obj: Json) -> Verdict:
+def _compute(obj: Json) -> Verdict:
     if _annotation(obj, SKIP_AWAIT) == "true":
         return READY
     if obj["metadata"].get("deletionTimestamp"):
@@ -123,55 +126,55 @@ def _judge(obj: Json) -> Verdict:
             rules = wait_for.parse(text)
         except ValueError as error:
             return Verdict(False, f"annotation {WAIT_FOR}: {error}", failed=True)
-        return _first(*(rule.unmet(obj) for rule in rules))
+        return _first_problem(*(rule.unmet(obj) for rule in rules))
     if not is_awaited(obj):
         return READY
-    return _UNSEEN if lags(obj, status_of(obj)) else _RULES.get(_kind(obj), _kstatus)(obj)
+    return _NOT_OBSERVED if is_stale(obj, status_of(obj)) else _RULES.get(_kind(obj), _kstatus)(obj)
 
 
 def _kstatus(obj: Json) -> Verdict:
     for type in ("Stalled", "Reconciling"):
         if (found := condition(obj, type)).get("status") == "True":
-            if lags(obj, found):
-                return _UNSEEN
-            return Verdict(False, _said(found), failed=type == "Stalled")
-    return _needs(obj, "Ready") if condition(obj, "Ready") else READY
+            if is_stale(obj, found):
+                return _NOT_OBSERVED
+            return Verdict(False, _describe(found), failed=type == "Stalled")
+    return _require_condition(obj, "Ready") if condition(obj, "Ready") else READY
 
 
 def _deployment(obj: Json) -> Verdict:
     wanted, status = obj["spec"].get("replicas", 1), status_of(obj)
-    verdict = _replicas(obj)
-    if verdict.ready and not obj["spec"].get("paused"):
+    result = _replicas(obj)
+    if result.ready and not obj["spec"].get("paused"):
         old = status.get("replicas", 0) - wanted
-        verdict = _first(
-            _short(obj, "updatedReplicas", wanted, "replicas updated"),
+        result = _first_problem(
+            _shortfall(obj, "updatedReplicas", wanted, "replicas updated"),
             f"{old} old replicas still running" if old > 0 else "",
         )
     overdue = condition(obj, "Progressing").get("reason") == "ProgressDeadlineExceeded"
-    if overdue and not verdict.ready:
-        return Verdict(False, f"{verdict.why} (ProgressDeadlineExceeded)", failed=True)
-    return verdict
+    if overdue and not result.ready:
+        return Verdict(False, f"{result.why} (ProgressDeadlineExceeded)", failed=True)
+    return result
 
 
 def _replicas(obj: Json) -> Verdict:
     if "observedGeneration" not in status_of(obj):
-        return _UNSEEN
-    why = _short(obj, "availableReplicas", obj["spec"].get("replicas", 1), "replicas available")
-    if why and (refusal := condition(obj, "ReplicaFailure")).get("status") == "True":
-        why += f" ({_said(refusal)})"
-    return _first(why)
+        return _NOT_OBSERVED
+    why = _shortfall(obj, "availableReplicas", obj["spec"].get("replicas", 1), "replicas available")
+    if why and (failure := condition(obj, "ReplicaFailure")).get("status") == "True":
+        why += f" ({_describe(failure)})"
+    return _first_problem(why)
 
 
 def _stateful_set(obj: Json) -> Verdict:
     wanted, status = obj["spec"].get("replicas", 1), status_of(obj)
     strategy = obj["spec"].get("updateStrategy") or {}
-    held_back = (strategy.get("rollingUpdate") or {}).get("partition", 0)
-    due = 0 if strategy.get("type") == "OnDelete" else wanted - held_back
+    partition = (strategy.get("rollingUpdate") or {}).get("partition", 0)
+    due = 0 if strategy.get("type") == "OnDelete" else wanted - partition
     extra = status.get("replicas", 0) - wanted
-    return _first(
-        "" if "observedGeneration" in status else _UNSEEN.why,
-        _short(obj, "readyReplicas", wanted, "replicas ready"),
-        _short(obj, "updatedReplicas", due, "replicas updated"),
+    return _first_problem(
+        "" if "observedGeneration" in status else _NOT_OBSERVED.why,
+        _shortfall(obj, "readyReplicas", wanted, "replicas ready"),
+        _shortfall(obj, "updatedReplicas", due, "replicas updated"),
         f"{extra} old replicas still running" if extra > 0 else "",
     )
 
@@ -179,35 +182,35 @@ def _stateful_set(obj: Json) -> Verdict:
 def _daemon_set(obj: Json) -> Verdict:
     wanted = status_of(obj).get("desiredNumberScheduled", 0)
     rolls = (obj["spec"].get("updateStrategy") or {}).get("type") != "OnDelete"
-    return _first(
-        "" if "observedGeneration" in status_of(obj) else _UNSEEN.why,
-        _short(obj, "numberAvailable", wanted, "pods available"),
-        _short(obj, "updatedNumberScheduled", wanted if rolls else 0, "pods updated"),
+    return _first_problem(
+        "" if "observedGeneration" in status_of(obj) else _NOT_OBSERVED.why,
+        _shortfall(obj, "numberAvailable", wanted, "pods available"),
+        _shortfall(obj, "updatedNumberScheduled", wanted if rolls else 0, "pods updated"),
     )
 
 
 def _job(obj: Json) -> Verdict:
     for type in ("Failed", "FailureTarget"):
         if (found := condition(obj, type)).get("status") == "True":
-            return Verdict(False, _said(found), failed=True)
+            return Verdict(False, _describe(found), failed=True)
     if condition(obj, "Complete").get("status") == "True" or obj["spec"].get("suspend"):
         return READY
     wanted = obj["spec"].get("completions", 1)
-    return Verdict(False, _short(obj, "succeeded", wanted, "pods succeeded") or "not complete")
+    return Verdict(False, _shortfall(obj, "succeeded", wanted, "pods succeeded") or "not complete")
 
 
 def _pod(obj: Json) -> Verdict:
-    phase, trouble = status_of(obj).get("phase", "Pending"), pod_trouble(obj)
+    phase, stuck = status_of(obj).get("phase", "Pending"), pod_trouble(obj)
     if phase == "Failed":
-        return Verdict(False, trouble.why or _said(status_of(obj)) or "it failed", failed=True)
+        return Verdict(False, stuck.why or _describe(status_of(obj)) or "it failed", failed=True)
     if phase == "Succeeded" or condition(obj, "Ready").get("status") == "True":
         return READY
-    return Verdict(False, f"it is {phase}, and not ready") if trouble.ready else trouble
+    return Verdict(False, f"it is {phase}, and not ready") if stuck.ready else stuck
 
 
-def _address(obj: Json) -> Verdict:
+def _load_balancer(obj: Json) -> Verdict:
     has_one = (status_of(obj).get("loadBalancer") or {}).get("ingress")
-    return _first("" if has_one else "its load balancer has no address")
+    return _first_problem("" if has_one else "its load balancer has no address")
 
 
 def _volume(obj: Json) -> Verdict:
@@ -218,39 +221,39 @@ def _volume(obj: Json) -> Verdict:
 
 
 def _quota(obj: Json) -> Verdict:
-    in_force = status_of(obj).get("hard") == (obj.get("spec") or {}).get("hard")
-    return READY if in_force else _UNSEEN
+    up_to_date = status_of(obj).get("hard") == (obj.get("spec") or {}).get("hard")
+    return READY if up_to_date else _NOT_OBSERVED
 
 
 def _token(obj: Json) -> Verdict:
-    return _first("" if (obj.get("data") or {}).get("token") else "it has no token")
+    return _first_problem("" if (obj.get("data") or {}).get("token") else "it has no token")
 
 
-def _definition(obj: Json) -> Verdict:
+def _crd(obj: Json) -> Verdict:
     if (names := condition(obj, "NamesAccepted")).get("status") == "False":
-        return Verdict(False, _said(names), failed=True)
-    return _needs(obj, "Established")
+        return Verdict(False, _describe(names), failed=True)
+    return _require_condition(obj, "Established")
 
 
-def _needs(obj: Json, type: str) -> Verdict:
+def _require_condition(obj: Json, type: str) -> Verdict:
     found = condition(obj, type)
-    if lags(obj, found):
-        return _UNSEEN
+    if is_stale(obj, found):
+        return _NOT_OBSERVED
     if found.get("status") == "True":
         return READY
-    return Verdict(False, _said(found) if found.get("message") else f"it is not {type}")
+    return Verdict(False, _describe(found) if found.get("message") else f"it is not {type}")
 
 
-def _first(*whys: str) -> Verdict:
-    return next((Verdict(False, why) for why in whys if why), READY)
+def _first_problem(*problems: str) -> Verdict:
+    return next((Verdict(False, each) for each in problems if each), READY)
 
 
-def _short(obj: Json, field: str, wanted: int, what: str) -> str:
+def _shortfall(obj: Json, field: str, wanted: int, what: str) -> str:
     count = status_of(obj).get(field, 0)
     return f"{count} of {wanted} {what}" if count < wanted else ""
 
 
-def _said(report: Json) -> str:
+def _describe(report: Json) -> str:
     parts = [str(report[name]) for name in ("reason", "message") if report.get(name)]
     return ": ".join(parts) or str(report.get("type", ""))
 
@@ -270,13 +273,13 @@ _RULES: dict[tuple[str, str], Callable[[Json], Verdict]] = {
     ("", "ReplicationController"): _replicas,
     ("", "ResourceQuota"): _quota,
     ("", "Secret"): _token,
-    ("", "Service"): _address,
-    ("apiextensions.k8s.io", "CustomResourceDefinition"): _definition,
-    ("apiregistration.k8s.io", "APIService"): lambda obj: _needs(obj, "Available"),
+    ("", "Service"): _load_balancer,
+    ("apiextensions.k8s.io", "CustomResourceDefinition"): _crd,
+    ("apiregistration.k8s.io", "APIService"): lambda obj: _require_condition(obj, "Available"),
     ("apps", "DaemonSet"): _daemon_set,
     ("apps", "Deployment"): _deployment,
     ("apps", "ReplicaSet"): _replicas,
     ("apps", "StatefulSet"): _stateful_set,
     ("batch", "Job"): _job,
-    ("networking.k8s.io", "Ingress"): _address,
+    ("networking.k8s.io", "Ingress"): _load_balancer,
 }

@@ -1,4 +1,4 @@
-"""Names for the collections of an API server, and for the objects in them."""
+"""API resources, and the URL paths of their objects."""
 
 from dataclasses import dataclass
 from urllib.parse import quote
@@ -23,7 +23,7 @@ class Resource:
         return cls(kind.api_version, kind.kind, kind.plural)
 
     def path(self, namespace: str = "", name: str | None = None, subresource: str = "") -> str:
-        """With no namespace, the collection of all namespaces."""
+        """Returns the URL path. With no namespace, it covers all namespaces."""
         parts = ["", "apis" if "/" in self.api_version else "api", self.api_version]
         if namespace and self.namespaced:
             parts += ["namespaces", _segment(namespace)]

@@ -29,7 +29,7 @@ _STEP = re.compile(
       (?:(?P<test>[=!]=|[<>]=?)\s*(?P<right>{_QUOTED}|-?\d+(?:\.\d+)?|true|false)\s*)?\)\]""",
     re.VERBOSE,
 )
-_TESTS = {
+_OPERATORS = {
     "==": operator.eq,
     "!=": operator.ne,
     "<": operator.lt,
@@ -46,7 +46,7 @@ class ConditionRule:
 
     def unmet(self, obj: Json) -> str:
         found, wanted = condition(obj, self.type), f"waiting for {self.type}={self.status}"
-        if lags(obj, found if "observedGeneration" in found else status_of(obj)):
+        if is_stale(obj, found if "observedGeneration" in found else status_of(obj)):
             return f"{wanted}: its controller has not seen the latest change"
         if str(found.get("status")).lower() == self.status.lower():
             return ""
@@ -60,7 +60,7 @@ class PathRule:
     value: str | None
 
     def unmet(self, obj: Json) -> str:
-        found = next((each for each in _follow(self.steps, obj) if each is not None), None)
+        found = next((each for each in _evaluate(self.steps, obj) if each is not None), None)
         if found is not None and self.value in (None, _text(found)):
             return ""
         wanted = f"waiting for {self.path}"
@@ -71,28 +71,28 @@ class PathRule:
 
 
 def status_of(obj: Json) -> Json:
-    """A custom resource's status may have any shape."""
+    """Returns the status if it is a mapping. A custom resource's may have any shape."""
     status = obj.get("status")
     return status if isinstance(status, dict) else {}
 
 
 def condition(obj: Json, type: str) -> Json:
-    """Empty if there is none."""
+    """Returns the condition of this type, or an empty mapping."""
     for each in _children(status_of(obj).get("conditions")):
         if isinstance(each, dict) and str(each.get("type")).lower() == type.lower():
             return each
     return {}
 
 
-def lags(obj: Json, report: Json) -> bool:
-    """Whether a status or a condition says that it is about an earlier spec."""
+def is_stale(obj: Json, report: Json) -> bool:
+    """Whether the observedGeneration of a status or condition is behind the object's generation."""
     seen = report.get("observedGeneration")
     return isinstance(seen, int) and seen < obj["metadata"].get("generation", 0)
 
 
 @lru_cache(maxsize=256)
 def parse(text: str) -> tuple[ConditionRule | PathRule, ...]:
-    """All of them must be met. Raises ValueError with the cure."""
+    """Parses the annotation into rules that must all be met. Raises ValueError if invalid."""
     if len(text) > _MAX_LENGTH:
         raise ValueError(f"it is longer than {_MAX_LENGTH} characters")
     if not text.lstrip().startswith("["):
@@ -147,7 +147,7 @@ def _step(match: re.Match[str]) -> _Step:
     return lambda node: node[span] if isinstance(node, list) else []
 
 
-def _follow(steps: Iterable[_Step], start: Any) -> list[Any]:
+def _evaluate(steps: Iterable[_Step], start: Any) -> list[Any]:
     nodes = [start]
     for step in steps:
         nodes = [found for node in nodes for found in step(node)]
@@ -156,14 +156,14 @@ def _follow(steps: Iterable[_Step], start: Any) -> list[Any]:
 
 def _filter(steps: tuple[_Step, ...], test: str | None, right: str, node: Any) -> Iterator[Any]:
     for item in node if isinstance(node, list) else ():
-        if (found := _follow(steps, item)) and (not test or _holds(found[0], test, right)):
+        if (found := _evaluate(steps, item)) and (not test or _compare(found[0], test, right)):
             yield item
 
 
-def _holds(left: Any, test: str, right: str) -> bool:
+def _compare(left: Any, test: str, right: str) -> bool:
     with contextlib.suppress(ValueError):
-        return bool(_TESTS[test](float(_text(left)), float(right)))
-    return bool(_TESTS[test](_text(left), _unquoted(right)))
+        return bool(_OPERATORS[test](float(_text(left)), float(right)))
+    return bool(_OPERATORS[test](_text(left), _unquoted(right)))
 
 
 def _children(node: Any) -> Iterable[Any]:

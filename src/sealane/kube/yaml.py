@@ -1,13 +1,13 @@
-"""Kubernetes' YAML dialect: a text means here what it means to kubectl.
+"""Kubernetes' YAML dialect: text is parsed exactly as kubectl parses it.
 
 PyYAML's own rules differ from those of kubectl's Go parser on `y`, `08`, `1e3`, `12:30`, dates,
 keys and merges. So only libyaml's events are used, and values are built here, without recursion.
-Every result is plain JSON data that shares no part with another.
+Every result is plain JSON data in which no list or mapping is shared.
 """
 
 import array
 import base64
-import codecs
+import json
 import math
 import re
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ import yaml
 
 from sealane.base.errors import TerminalError
 
-MAX_SIZE = 64 * 2**20  # Of the text, and again of all that its aliases repeat.
+MAX_SIZE = 64 * 2**20  # Limits the text, and separately all that its aliases expand to.
 MAX_DEPTH = 200
 MAX_VALUES = 2_000_000
 MAX_ALIASED_VALUES = 250_000
@@ -30,7 +30,7 @@ TOO_MANY = f"more than the limit of {MAX_VALUES:,} values: split it"
 Lines = dict[int, dict[str | int, int]]
 
 _TAG = "tag:yaml.org,2002:"
-_WORDS: dict[str, bool | None] = {
+_KEYWORDS: dict[str, bool | None] = {
     spelling: meaning
     for words, meaning in (("y yes true on", True), ("n no false off", False), ("null ~ ", None))
     for word in words.split(" ")
@@ -64,25 +64,25 @@ class YamlError(TerminalError):
 
     @classmethod
     def after(cls, before: bytes, problem: str) -> "YamlError":
-        """The error at the place where `before` ends."""
+        """Returns an error whose position is the end of `before`."""
         return cls(problem, before.count(b"\n") + 1, len(before) - before.rfind(b"\n"))
 
 
 @dataclass
 class Repeated:
-    """What aliases have repeated so far. Files that are held together share one, and its limits."""
+    """Counts what aliases have expanded to. Files that are in memory together share one count."""
 
     values: int = 0
     size: int = 0
 
 
 def load_all(text: str | bytes) -> list[Any]:
-    """Every document, with `None` for an empty one."""
+    """Returns every document, with `None` for an empty one."""
     return [value for value, _ in load_with_lines(text)]
 
 
 def load(text: str | bytes) -> Any:
-    """The one document that is not empty, or `None`."""
+    """Returns the only non-empty document, or `None`."""
     documents = [entry for entry in load_with_lines(text) if entry[0] is not None]
     if len(documents) > 1:
         raise YamlError("expected one document, but a second starts here", documents[1][1])
@@ -92,7 +92,7 @@ def load(text: str | bytes) -> Any:
 def load_with_lines(
     text: str | bytes, lines: Lines | None = None, repeated: Repeated | None = None
 ) -> list[tuple[Any, int]]:
-    """Every document with its first line. Fills in `lines`, if given."""
+    """Returns every document with its first line number. Fills in `lines`, if given."""
     data = decode(text).encode(errors="surrogatepass")
     try:
         return _Builder(lines, repeated or Repeated()).build(yaml.CBaseLoader(data))
@@ -105,21 +105,20 @@ def load_with_lines(
 
 
 def decode(text: str | bytes) -> str:
-    """UTF-8, or UTF-16 with a byte order mark. Joined files may each bring a mark of their own."""
+    """Decodes a file, and drops byte order marks. Concatenated files may each have one."""
     if len(text) > MAX_SIZE:
         raise YamlError(f"larger than the limit of {MAX_SIZE >> 20} MiB: split it")
     if isinstance(text, bytes):
-        wide = text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         try:
-            text = text.decode("utf-16" if wide else "utf-8")
+            text = text.decode(json.detect_encoding(text))
         except UnicodeDecodeError as error:
-            before = error.object[: error.start]
+            before = error.object[: error.start].decode(error.encoding).encode()
             raise YamlError.after(before, "not valid text: save it as UTF-8") from None
     return re.sub("(?m)^\ufeff", "", text) if "\ufeff" in text else text
 
 
 def _explain(error: yaml.MarkedYAMLError, data: bytes) -> YamlError:
-    """libyaml's phrases are constants, so they hold nothing of the text."""
+    """Adds a hint to libyaml's error, which is a constant and never quotes the input."""
     problem, mark = error.problem or "not valid YAML", error.problem_mark
     line, column = (mark.line + 1, mark.column + 1) if mark else (1, 1)
     nearby = data.split(b"\n", line)[max(line - 2, 0) : line]
@@ -139,8 +138,8 @@ def _explain(error: yaml.MarkedYAMLError, data: bytes) -> YamlError:
 
 
 @dataclass(slots=True)
-class _Open:
-    """A mapping or a list whose end is still to come."""
+class _Container:
+    """A mapping or list that is still being parsed."""
 
     value: Any
     start: Any
@@ -150,7 +149,7 @@ class _Open:
 class _Builder:
     def __init__(self, lines: Lines | None, repeated: Repeated) -> None:
         self._lines, self._repeated = lines, repeated
-        self._open: list[_Open] = []
+        self._stack: list[_Container] = []
         self._anchors: dict[str, Any] = {}
         self._documents: list[tuple[Any, int]] = []
 
@@ -166,10 +165,10 @@ class _Builder:
                     values += 1
                     self._begin({} if kind is yaml.MappingStartEvent else [], event)
                 elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
-                    done = self._open.pop()
+                    done = self._stack.pop()
                     self._add(done.value, event := done.start)
                 elif kind is yaml.AliasEvent:
-                    self._add(self._repeat(event.anchor), event)
+                    self._add(self._expand_alias(event.anchor), event)
                 else:
                     self._anchors.clear()
                 if values > MAX_VALUES:
@@ -180,18 +179,18 @@ class _Builder:
         return self._documents
 
     def _begin(self, container: Any, event: Any) -> None:
-        check_depth(len(self._open))
-        self._open.append(_Open(container, event))
+        check_depth(len(self._stack))
+        self._stack.append(_Container(container, event))
         if self._lines is not None:
             self._lines[id(container)] = {}
 
     def _add(self, value: Any, event: Any) -> None:
         if event.anchor is not None and type(event) is not yaml.AliasEvent:
             self._anchors[event.anchor] = value
-        if not self._open:
+        if not self._stack:
             self._documents.append((value, event.start_mark.line + 1))
             return
-        parent = self._open[-1]
+        parent = self._stack[-1]
         if type(parent.value) is list:
             if self._lines is not None:
                 self._lines[id(parent.value)][len(parent.value)] = event.start_mark.line + 1
@@ -207,10 +206,10 @@ class _Builder:
                 parent.value[parent.key] = value
             parent.key = _NO_KEY
 
-    def _repeat(self, anchor: str) -> Any:
+    def _expand_alias(self, anchor: str) -> Any:
         if anchor not in self._anchors:
             raise ValueError("an alias names no anchor above it: quote a value that starts with *")
-        return self._copy(self._anchors[anchor], len(self._open))
+        return self._copy(self._anchors[anchor], len(self._stack))
 
     def _copy(self, value: Any, depth: int) -> Any:
         repeated = self._repeated
@@ -231,7 +230,7 @@ class _Builder:
 
 
 def check_depth(depth: int) -> None:
-    """Refuses a mapping or a list that has `depth` others around it, if those are too many."""
+    """Raises ValueError if a mapping or list inside `depth` others is nested too deeply."""
     if depth >= MAX_DEPTH:
         raise ValueError(TOO_DEEP)
 
@@ -262,16 +261,16 @@ def _key(value: Any, event: Any) -> Any:
 
 
 def _float_key(number: float) -> str:
-    """Go writes it with the fewest digits that tell 32-bit floats apart."""
-    if math.isinf(single := _single(number)):
+    """Formats a float key as Go does: with the fewest digits that identify a 32-bit float."""
+    if math.isinf(single := _float32(number)):
         return ".inf" if number > 0 else "-.inf"
     texts = (f"{single:.{digits}e}" for digits in range(9))
-    text = next(text for text in texts if _single(float(text)) == single)
+    text = next(text for text in texts if _float32(float(text)) == single)
     plain = -4 <= int(text.partition("e")[2]) < 6
     return repr(float(text)).removesuffix(".0") if plain else text
 
 
-def _single(number: float) -> float:
+def _float32(number: float) -> float:
     return array.array("f", [number])[0]
 
 
@@ -285,6 +284,7 @@ def _scalar(event: Any) -> Any:
 def _tagged(text: str, tag: str) -> Any:
     if tag == f"{_TAG}binary":
         try:
+            # kubectl also replaces invalid UTF-8, when it converts the value to JSON.
             return base64.b64decode("".join(text.split()), validate=True).decode(errors="replace")
         except ValueError:
             raise ValueError("a !!binary value is not base64") from None
@@ -296,20 +296,20 @@ def _tagged(text: str, tag: str) -> Any:
 
 
 def _resolve(text: str) -> Any:
-    if text in _WORDS:
-        return _WORDS[text]
+    if text in _KEYWORDS:
+        return _KEYWORDS[text]
     if text[0] not in _NUMBER_STARTS:
         return text
     if _NOT_FINITE.fullmatch(text):
         raise ValueError("JSON has no infinity and no NaN: quote the value")
     number = _number(text)
     if isinstance(number, float):
-        return as_sent(number)
+        return normalize_float(number)
     return text if number is None else number
 
 
-def as_sent(number: float) -> int | float:
-    """kubectl sends JSON, where Go writes 1e3 and 1000.0 as 1000, with the fewest digits."""
+def normalize_float(number: float) -> int | float:
+    """Turns a whole float into an int, because kubectl sends 1e3 and 1000.0 as 1000."""
     return int(Decimal(repr(number))) if number.is_integer() and abs(number) < 2**63 else number
 
 
@@ -333,8 +333,8 @@ class _Dumper(yaml.CSafeDumper):
         return True
 
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        """Only what is a string to every parser goes without quotes."""
-        if _PLAIN.fullmatch(data) and data.lower() not in _WORDS:
+        """Quotes a string unless every YAML parser would read it unquoted as a string."""
+        if _PLAIN.fullmatch(data) and data.lower() not in _KEYWORDS:
             style = None
         else:
             style = "|" if "\n" in data and _LITERAL.fullmatch(data) else '"'
@@ -346,7 +346,7 @@ _Dumper.add_multi_representer(str, lambda dumper, data: dumper.represent_str(str
 
 
 def dump(value: Any) -> str:
-    """Block style that kubectl, Helm, kustomize and PyYAML all read back as `value`."""
+    """Returns block-style YAML that Go's parsers and PyYAML all read back as `value`."""
     return dump_all([value])
 
 

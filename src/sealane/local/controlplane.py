@@ -17,6 +17,7 @@ import aiohttp
 from sealane.base.aio import gather_or_cancel
 from sealane.base.errors import SealaneError, TransientError
 from sealane.base.files import private_dir, write_private
+from sealane.base.http import client_session
 from sealane.base.process import Child, read_tail
 from sealane.local import datadir, flags
 from sealane.local.credentials import Credentials
@@ -26,7 +27,7 @@ ETCD, APISERVER, CONTROLLER_MANAGER = "etcd", "kube-apiserver", "kube-controller
 START_TIMEOUT = 180.0
 MAX_LOG_BYTES = 8 * 1024 * 1024
 LOG_CHECK_INTERVAL = 30.0
-# Below the range of outgoing connections, one of which could take the port between two starts.
+# Below the ephemeral range, so that no outgoing connection takes the port between two starts.
 _PORTS = range(20000, 32768)
 
 
@@ -39,7 +40,7 @@ class ControlPlane:
         self._toolbox = toolbox
         self._names = [ETCD, APISERVER, *([CONTROLLER_MANAGER] if controller_manager else [])]
         self._children: dict[str, tuple[Child, asyncio.Task[None]]] = {}
-        self._lock: IO[str] | None = None
+        self._lock: IO[bytes] | None = None
         self._failure: SealaneError | None = None
         self._has_failed = asyncio.Event()
         self._credentials: Credentials
@@ -70,31 +71,31 @@ class ControlPlane:
 
     async def stop(self) -> None:
         try:
-            # Only etcd has anything to save. An API server asked to end would wait for its watches.
-            await self._end(CONTROLLER_MANAGER, APISERVER)
+            # Only etcd has anything to save. On SIGTERM, the API server would wait for watches.
+            await self._stop_children(CONTROLLER_MANAGER, APISERVER)
         finally:
             try:
-                await self._end(ETCD, grace=2)
+                await self._stop_children(ETCD, grace=2)
             finally:
                 if self._lock:
                     self._lock.close()
                     self._lock = None
 
     async def failed(self) -> SealaneError:
-        """Returns when a child has died unasked."""
+        """Waits until a child exits unexpectedly, and returns the error."""
         while self._failure is None:
             await self._has_failed.wait()
         return self._failure
 
     async def restart_apiserver(self) -> None:
         """Kills the API server and starts it on the same port, as a crash would."""
-        await self._end(APISERVER)
+        await self._stop_children(APISERVER)
         if all(child.code is None for child, _ in self._children.values()):
-            self._forget_failure()
+            self._clear_failure()
         await self._start_apiserver()
 
     async def _start(self) -> None:
-        self._forget_failure()
+        self._clear_failure()
         has_data = (self.data_dir / "etcd" / "member").exists()
         self._credentials = Credentials(self.data_dir / "pki", has_data=has_data)
         private_dir(self.data_dir / "logs")
@@ -123,11 +124,11 @@ class ControlPlane:
             self._port = port
             try:
                 return await self._start_apiserver()
-            except TransientError as error:
-                if "address already in use" not in error.message:
+            except TransientError:
+                if "address already in use" not in read_tail(self._log(APISERVER)):
                     raise
-                await self._end(APISERVER)
-                self._forget_failure()
+                await self._stop_children(APISERVER)
+                self._clear_failure()
         raise _failure(f"found no free port on 127.0.0.1 from {_PORTS[0]} to {_PORTS[-1]}")
 
     async def _start_apiserver(self) -> None:
@@ -135,17 +136,17 @@ class ControlPlane:
         context = ssl.create_default_context(cafile=self._credentials.authority)
         context.load_cert_chain(self._credentials.admin)
         timeout = aiohttp.ClientTimeout(total=5)
-        async with aiohttp.ClientSession(f"https://127.0.0.1:{self._port}", timeout=timeout) as api:
+        async with client_session(timeout=timeout, proxy_env=None, tls=context) as session:
 
-            async def answers(path: str) -> bool:
+            async def responds(path: str) -> bool:
                 with contextlib.suppress(aiohttp.ClientError, TimeoutError):
-                    async with api.get(path, ssl=context) as response:
+                    async with session.get(f"https://127.0.0.1:{self._port}{path}") as response:
                         await response.read()
                         return response.status == 200
                 return False
 
-            await self._wait_for(APISERVER, lambda: answers("/readyz"))
-            await self._wait_for(APISERVER, lambda: answers("/api/v1/namespaces/default"))
+            await self._wait_for(APISERVER, lambda: responds("/readyz"))
+            await self._wait_for(APISERVER, lambda: responds("/api/v1/namespaces/default"))
 
     async def _wait_for(self, name: str, ready: Callable[[], Awaitable[bool]]) -> None:
         try:
@@ -173,20 +174,20 @@ class ControlPlane:
         while child.code is None:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(child.wait(), LOG_CHECK_INTERVAL)
-            _bound(self._log(name))
+            _truncate_log(self._log(name))
         if self._failure is None:
             how = f"signal {-child.code}" if child.code < 0 else f"code {child.code}"
             self._failure = self._explain(name, f"ended with {how}")
             self._has_failed.set()
 
-    async def _end(self, *names: str, grace: float = 0) -> None:
-        ending = [self._children.pop(name) for name in names if name in self._children]
-        for _, supervisor in ending:
+    async def _stop_children(self, *names: str, grace: float = 0) -> None:
+        stopping = [self._children.pop(name) for name in names if name in self._children]
+        for _, supervisor in stopping:
             supervisor.cancel()
-        await asyncio.gather(*(child.stop(grace=grace) for child, _ in ending))
-        await asyncio.gather(*(supervisor for _, supervisor in ending), return_exceptions=True)
+        await asyncio.gather(*(child.stop(grace=grace) for child, _ in stopping))
+        await asyncio.gather(*(supervisor for _, supervisor in stopping), return_exceptions=True)
 
-    def _forget_failure(self) -> None:
+    def _clear_failure(self) -> None:
         self._failure = None
         self._has_failed.clear()
 
@@ -204,18 +205,18 @@ def _failure(message: str) -> TransientError:
     return TransientError(message, reason="ControlPlaneFailed")
 
 
-def _bound(log: Path) -> None:
-    """Keeps the end of a long log. Its writer appends, so it goes on at the new end."""
+def _truncate_log(log: Path) -> None:
+    """Keeps only the end of a long log. The child appends, so it continues at the new end."""
     with contextlib.suppress(OSError):
         if log.stat().st_size > MAX_LOG_BYTES:
-            log.write_text(read_tail(log, MAX_LOG_BYTES // 8))
+            log.write_text(read_tail(log, MAX_LOG_BYTES // 8), "utf-8")
 
 
-def _free_ports(remembered: Path, count: int) -> list[int]:
-    """The last one first, so that copies of the kubeconfig go on working."""
+def _free_ports(port_file: Path, count: int) -> list[int]:
+    """Returns free ports, with the last used first so that copies of the kubeconfig still work."""
     candidates = random.SystemRandom().sample(_PORTS, 4 * count)
     with contextlib.suppress(OSError, ValueError):
-        if 0 < (last := int(remembered.read_text())) < 65536:
+        if 0 < (last := int(port_file.read_bytes())) < 65536:
             candidates.insert(0, last)
     return [port for port in candidates if _is_free(port)][:count]
 

@@ -16,13 +16,13 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 from sealane.base.errors import TerminalError
 from sealane.base.files import private_dir, write_private
 
-Key = ec.EllipticCurvePrivateKey
+_Key = ec.EllipticCurvePrivateKey
 _PEM = serialization.Encoding.PEM
 _LOOPBACK = [x509.DNSName("localhost"), x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]
 
 
 class Credentials:
-    """Keys that must last are made once. Certificates are issued afresh at each start."""
+    """Creates the long-lived keys once, and issues new certificates at each start."""
 
     def __init__(self, directory: Path, *, has_data: bool) -> None:
         private_dir(directory)
@@ -32,9 +32,9 @@ class Credentials:
         self.token_key = directory / "service-accounts.key"
         self.encryption = directory / "encryption.json"
         self._ensure_encryption(has_data)
-        _lasting_key(self.token_key)
-        self._key = _lasting_key(directory / "ca.key")
-        # The same name and key, so that earlier copies of it go on verifying what we issue.
+        _load_or_create_key(self.token_key)
+        self._key = _load_or_create_key(directory / "ca.key")
+        # The CA keeps its name and key, so that old copies of it still verify new certificates.
         self._name = _name("sealane-local-ca")
         self._authority = self._sign(self._name, self._key, None)
         write_private(self.authority, self._authority)
@@ -83,8 +83,8 @@ class Credentials:
         use = ExtendedKeyUsageOID.SERVER_AUTH if server else ExtendedKeyUsageOID.CLIENT_AUTH
         return self._sign(subject, key, use), _key_pem(key)
 
-    def _sign(self, subject: x509.Name, key: Key, use: x509.ObjectIdentifier | None) -> bytes:
-        """With no `use`, an authority. Has every extension that strict verifiers ask for."""
+    def _sign(self, subject: x509.Name, key: _Key, use: x509.ObjectIdentifier | None) -> bytes:
+        """Signs a certificate, with all that strict verifiers require. With no `use`, a CA."""
         now, authority = datetime.now(UTC), use is None
         builder = (
             x509.CertificateBuilder()
@@ -108,14 +108,14 @@ class Credentials:
         return builder.sign(self._key, hashes.SHA256()).public_bytes(_PEM)
 
 
-def _lasting_key(path: Path) -> Key:
+def _load_or_create_key(path: Path) -> _Key:
     if not path.exists():
         write_private(path, _key_pem(ec.generate_private_key(ec.SECP256R1())), durable=True)
     try:
         key = serialization.load_pem_private_key(path.read_bytes(), password=None)
     except (TypeError, ValueError):
         key = None
-    if not isinstance(key, Key):
+    if not isinstance(key, _Key):
         raise TerminalError(
             f"{path} is damaged: delete it to have a new one made, which voids the credentials "
             "issued so far but loses no data",
@@ -124,7 +124,7 @@ def _lasting_key(path: Path) -> Key:
     return key
 
 
-def _key_pem(key: Key) -> bytes:
+def _key_pem(key: _Key) -> bytes:
     form = serialization.PrivateFormat.TraditionalOpenSSL
     return key.private_bytes(_PEM, form, serialization.NoEncryption())
 

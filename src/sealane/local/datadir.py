@@ -1,4 +1,4 @@
-"""The data directory: whose it is, which format it has, and who is using it."""
+"""Checks the data directory's owner and format, and locks it."""
 
 import fcntl
 import os
@@ -10,21 +10,21 @@ from sealane.base.files import private_dir, write_private
 
 FORMAT = 1
 FORMAT_FILE = "sealane-format"
-# What a new volume holds, and what an interrupted or a simultaneous first start leaves.
+# Files on a new volume, or left by an interrupted or concurrent first start.
 _HARMLESS = ("lost+found", "operator.log", ".tmp-")
 
 
 def claim(path: Path) -> None:
-    """Makes sure that `path` is a private data directory of ours. Others are left as they are."""
+    """Makes `path` a private data directory. One with foreign content is refused, unchanged."""
     try:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
         if path.stat().st_uid != os.geteuid():
-            raise _refusal(f"{path} belongs to another user: run as that user")
+            raise _unusable(f"{path} belongs to another user: run as that user")
         names = sorted(entry.name for entry in path.iterdir())
         if FORMAT_FILE in names:
             _check_format(path)
         elif foreign := [name for name in names if not name.startswith(_HARMLESS)]:
-            raise _refusal(
+            raise _unusable(
                 f"{path} is not a Sealane data directory, and holds {foreign[0]!r}: empty it"
             )
         else:
@@ -32,34 +32,35 @@ def claim(path: Path) -> None:
         private_dir(path)
     except OSError as error:
         cause = "it is not a directory" if isinstance(error, FileExistsError) else error.strerror
-        raise _refusal(f"cannot use {path}: {cause}. Fix that") from error
+        raise _unusable(f"cannot use {path}: {cause}. Fix that") from error
 
 
-def lock(path: Path) -> IO[str]:
-    """Held until the returned file is closed, or until this process dies in any way."""
-    file = os.fdopen(os.open(path / "lock", os.O_RDWR | os.O_CREAT, 0o600), "r+", errors="replace")
+def lock(path: Path) -> IO[bytes]:
+    """Locks the directory until the returned file is closed or this process dies."""
+    file = os.fdopen(os.open(path / "lock", os.O_RDWR | os.O_CREAT, 0o600), "r+b", 0)
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         with file:
-            holder = file.read(16).strip() or "unknown"
+            pid = file.read(16).strip()
+        holder = int(pid) if pid.isdigit() else "unknown"
         message = f"{path} is in use: Sealane is already running there (process {holder}). Stop it"
-        raise _refusal(message, reason="DataDirInUse") from None
+        raise _unusable(message, reason="DataDirInUse") from None
     file.truncate()
-    print(os.getpid(), file=file, flush=True)
+    file.write(b"%d\n" % os.getpid())
     return file
 
 
 def _check_format(path: Path) -> None:
     text = (path / FORMAT_FILE).read_bytes().strip()
     if not text.isdigit() or len(text) > 9:
-        raise _refusal(f"{path / FORMAT_FILE} is damaged: restore it from a backup")
+        raise _unusable(f"{path / FORMAT_FILE} is damaged: restore it from a backup")
     if int(text) > FORMAT:
-        raise _refusal(
+        raise _unusable(
             f"{path} has format {int(text)}, from a newer Sealane, and this one reads format "
             f"{FORMAT}: upgrade Sealane"
         )
 
 
-def _refusal(message: str, reason: str = "DataDirUnusable") -> TerminalError:
+def _unusable(message: str, reason: str = "DataDirUnusable") -> TerminalError:
     return TerminalError(f"{message}, or choose another --data-dir", reason=reason)

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from sealane.local.credentials import Credentials
 
-# etcd has no login, so it listens only on sockets inside the private directory. Their names are
-# relative, which keeps them under the kernel's 108 bytes however deep that directory is. etcd
-# insists that they look like HOST:PORT.
+# etcd has no authentication, so it listens only on sockets in the private directory. Their
+# names are relative, to stay under the kernel's 108 bytes however deep that directory is. etcd
+# requires them to look like HOST:PORT.
 ETCD_SOCKET = "etcd-client:0"
 _CLIENT_URL = f"unix://{ETCD_SOCKET}"
 _PEER_URL = "unix://etcd-peer:0"
@@ -48,7 +48,7 @@ def apiserver(credentials: Credentials, port: int) -> list[str]:
         f"--etcd-servers={_CLIENT_URL}",
         "--bind-address=127.0.0.1",
         f"--secure-port={port}",
-        # It refuses to advertise loopback. This address is reserved for documentation, and unused.
+        # Loopback cannot be advertised. This address is reserved for documentation, and unused.
         "--advertise-address=192.0.2.1",
         "--endpoint-reconciler-type=none",
         "--service-cluster-ip-range=10.96.0.0/16",

@@ -1,4 +1,4 @@
-"""What Sealane installs, and which versions it accepts from PATH. Quick to import."""
+"""What Sealane installs, and which versions it accepts from PATH. It imports quickly."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ class Package:
     """Its file on `PINNED_PLATFORM`: NAME-VERSION-BUILD.EXTENSION."""
     sha256: str
     keep: tuple[str, ...]
-    """The paths that we take from it."""
+    """The paths in the package that are installed."""
 
     @property
     def name(self) -> str:
@@ -60,7 +60,7 @@ PREVIOUS_KUBERNETES = Package(
     "a961963d4f91b4763933e3ca79fe67572a9a3a3826b1dfea4e159d0aca2f4cb9",
     ("bin/kube-apiserver",),
 )
-"""The minor before, which tests upgrade from."""
+"""The previous minor version, which tests upgrade from."""
 KUBECTL = Package(
     "kubernetes-client-1.34.3-h6950dcc_0.conda",
     "1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e",
@@ -141,6 +141,6 @@ GO = Tool(
         ("go",),
     ),
     ("version",),
-    (1, 26, 6),  # What Pulumi's go.mod asks for.
+    (1, 26, 6),  # The minimum in Pulumi's go.mod.
     (2,),
 )

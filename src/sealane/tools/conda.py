@@ -6,11 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from sealane.base.aio import gather_or_cancel
-from sealane.base.errors import TransientError
 from sealane.base.process import run
 from sealane.tools.catalog import Package
-from sealane.tools.download import without_credentials
-from sealane.tools.store import Recipe
+from sealane.tools.store import Recipe, ToolUnavailable, without_credentials
 
 
 def conda_recipe(env: Mapping[str, str], *packages: Package) -> Recipe:
@@ -24,7 +22,7 @@ def conda_recipe(env: Mapping[str, str], *packages: Package) -> Recipe:
 
 
 async def unpack(env: Mapping[str, str], package: Package, entry: Path, scratch: Path) -> None:
-    """Adds the paths we keep of a package to `entry`.
+    """Downloads a package, and moves the paths in its `keep` to `entry`.
 
     A child process does the work: rattler's threads cannot be cancelled, and its memory would stay
     with the operator for good.
@@ -42,11 +40,10 @@ async def unpack(env: Mapping[str, str], package: Package, entry: Path, scratch:
     )
     if done.code:
         cause = done.stderr.strip().rpartition("\n")[2] or f"exit code {done.code}"
-        raise TransientError(
+        raise ToolUnavailable(
             f"cannot download {package.name} {package.version}: {without_credentials(cause)}. "
             "Check the network, set SEALANE_CONDA_CHANNEL to a mirror of conda-forge, "
-            "or put the program on PATH",
-            reason="ToolUnavailable",
+            "or put the program on PATH"
         )
     for path in package.keep:
         if (work / "files" / path).exists():

@@ -1,4 +1,4 @@
-"""A program: downloads one conda package, checks it, and unpacks it into ./files.
+"""A script that downloads one conda package, checks it, and unpacks it into ./files.
 
 Its arguments are the pinned file and its SHA-256. The channel, which may hold a password, comes on
 standard input.
@@ -17,7 +17,7 @@ from sealane.tools.catalog import PINNED_PLATFORM, Package
 
 
 async def locate(package: Package, channel: Channel, platform: str) -> tuple[str, str]:
-    """The URL and the SHA-256. The pinned platform needs no index."""
+    """Returns the package's URL and SHA-256. On the pinned platform, no index is needed."""
     if platform == PINNED_PLATFORM:
         return f"{channel.base_url.rstrip('/')}/{platform}/{package.file}", package.sha256
     gateway = Gateway(cache_dir=Path("index").absolute())

@@ -1,6 +1,7 @@
-"""Pulumi from its own release archive, which holds every language host."""
+"""Installs Pulumi from its release archive, which holds every language host."""
 
 import asyncio
+import hashlib
 import platform
 import shutil
 import sys
@@ -10,11 +11,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path, PurePosixPath
 
 from sealane.base.errors import TerminalError, TransientError
+from sealane.base.http import client_session
 from sealane.tools.catalog import PULUMI_MIRROR, PULUMI_RELEASE
-from sealane.tools.download import download
-from sealane.tools.store import Recipe
+from sealane.tools.store import Recipe, ToolUnavailable, without_credentials
 
-_CURE = "Set SEALANE_PULUMI_MIRROR to a copy of Pulumi's releases, or put pulumi on PATH"
+MAX_BYTES = 2 * 1024**3
+_REPORT_EVERY = 25 * 1024**2
+_HINT = "Set SEALANE_PULUMI_MIRROR to a copy of Pulumi's releases, or put pulumi on PATH"
 
 
 def archive_name() -> str:
@@ -35,7 +38,7 @@ def archive_recipe(env: Mapping[str, str], progress: Callable[[str], None]) -> R
             archive = await _fetch(f"{mirror.rstrip('/')}/v{PULUMI_RELEASE}", scratch, progress)
             await _unpack(archive, entry / "bin")
         except TransientError as error:
-            raise TransientError(f"{error}. {_CURE}", reason="ToolUnavailable") from None
+            raise ToolUnavailable(f"{error}. {_HINT}") from None
 
     title = f"pulumi {PULUMI_RELEASE} from its release archive"
     return Recipe(f"pulumi-archive-{PULUMI_RELEASE}", title, ("bin/pulumi",), fill)
@@ -43,13 +46,16 @@ def archive_recipe(env: Mapping[str, str], progress: Callable[[str], None]) -> R
 
 async def _fetch(release: str, scratch: Path, progress: Callable[[str], None]) -> Path:
     archive, sums = scratch / archive_name(), scratch / f"pulumi-{PULUMI_RELEASE}-checksums.txt"
-    await download(f"{release}/{sums.name}", sums, progress)
-    with sums.open(errors="replace") as file:
-        rows = [line.split() for line in file.read(1024**2).splitlines()]
+    await _download(f"{release}/{sums.name}", sums, progress)
+    try:
+        with sums.open(encoding="utf-8") as file:
+            rows = [line.split() for line in file.read(1024**2).splitlines()]
+    except UnicodeDecodeError:
+        raise TransientError(f"{sums.name} is not UTF-8 text") from None
     published = {row[1].lstrip("*./"): row[0].lower() for row in rows if len(row) == 2}
     if archive.name not in published:
         raise TransientError(f"{sums.name} has no checksum for {archive.name}")
-    actual = await download(f"{release}/{archive.name}", archive, progress)
+    actual = await _download(f"{release}/{archive.name}", archive, progress)
     if actual != published[archive.name]:
         raise TransientError(
             f"the checksum of {archive.name} is {actual}, not {published[archive.name][:64]}"
@@ -57,8 +63,33 @@ async def _fetch(release: str, scratch: Path, progress: Callable[[str], None]) -
     return archive
 
 
+async def _download(url: str, target: Path, progress: Callable[[str], None]) -> str:
+    """Downloads a file, and returns its SHA-256."""
+    import aiohttp  # It takes 0.2 s to import, and is not needed once a tool is installed.
+
+    digest, size = hashlib.sha256(), 0
+    timeout = aiohttp.ClientTimeout(total=1800, connect=10, sock_read=30)
+    try:
+        async with client_session(timeout=timeout) as session, session.get(url) as response:
+            if response.status != 200:
+                raise ValueError(f"HTTP {response.status}")
+            with target.open("wb") as file:
+                async for chunk in response.content.iter_chunked(256 * 1024):
+                    digest.update(chunk)
+                    file.write(chunk)
+                    size += len(chunk)
+                    if size > MAX_BYTES:
+                        raise ValueError(f"it is larger than {MAX_BYTES} bytes")
+                    if size % _REPORT_EVERY < len(chunk):
+                        progress(f"Downloaded {size >> 20} MiB of {target.name}")
+    except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+        message = f"cannot download {url}: {str(error) or 'no answer'}"
+        raise ToolUnavailable(without_credentials(message)) from None
+    return digest.hexdigest()
+
+
 async def _unpack(archive: Path, target: Path) -> None:
-    """A file at a time, so that Ctrl-C does not wait for all of them."""
+    """Unpacks one file at a time, so that Ctrl-C does not wait for the whole archive."""
     try:
         with tarfile.open(archive, "r:gz") as tar:
             while await asyncio.to_thread(_unpack_next, tar, target):
@@ -68,7 +99,7 @@ async def _unpack(archive: Path, target: Path) -> None:
 
 
 def _unpack_next(tar: tarfile.TarFile, target: Path) -> bool:
-    """Takes only plain files directly under `pulumi/`, so nothing can land outside the target."""
+    """Unpacks only regular files directly under `pulumi/`, so none can escape the target."""
     member = tar.next()
     if member is None:
         return False

@@ -1,18 +1,16 @@
-"""Pulumi built from Go modules, for machines that reach package registries and nothing else."""
+"""Builds Pulumi from Go modules, for machines that can reach only package registries."""
 
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from sealane.base.errors import TransientError
 from sealane.base.process import run
 from sealane.tools import catalog
 from sealane.tools.conda import conda_recipe, unpack
-from sealane.tools.download import without_credentials
 from sealane.tools.search import Search
-from sealane.tools.store import Recipe, Store
+from sealane.tools.store import Recipe, Store, ToolUnavailable, without_credentials
 
-# The user's Go caches and proxy serve us. Settings meant for their own projects must not.
+# Use the user's Go caches and proxy, but override settings meant for their own projects.
 _SETTINGS = {"CGO_ENABLED": "0", "GO111MODULE": "on", "GOWORK": "off", "GOFLAGS": "-buildvcs=false"}
 _IGNORED = ("GOOS", "GOARCH")
 
@@ -41,7 +39,7 @@ async def _toolchain(
     if found := await search.supported("go", catalog.GO):
         return found[0], settings
     root = await store.ensure(conda_recipe(env, catalog.GO.package)) / "go"
-    # conda-forge's Go is older than Pulumi asks for. It takes that one from the module proxy.
+    # conda-forge's Go is older than Pulumi asks for. It downloads the newer one as a module.
     settings.pop("GOROOT", None)
     needed = ".".join(map(str, catalog.GO.oldest))
     return root / "bin" / "go", settings | {"GOTOOLCHAIN": f"go{needed}+auto"}
@@ -50,7 +48,7 @@ async def _toolchain(
 async def _build(
     go: Path, env: Mapping[str, str], program: catalog.GoProgram, entry: Path, scratch: Path
 ) -> None:
-    """In a module of its own, so that it gets the dependencies that its release had."""
+    """Builds one program in its own module, so that it gets its release's dependency versions."""
     module = scratch / f"build-{program.name}"
     module.mkdir()
     (module / "go.sum").write_text(f"{program.module} {program.version} {program.checksum}\n")
@@ -64,8 +62,7 @@ async def _build(
         if done.code:
             lines = [line for line in done.stderr.splitlines() if "go: downloading" not in line]
             cause = without_credentials(" ".join(" ".join(lines).split()))[:500]
-            raise TransientError(
+            raise ToolUnavailable(
                 f"cannot build {program.name}: go {step[0]} failed: {cause}. "
-                "Check the network and GOPROXY, or choose another SEALANE_PULUMI_SOURCE",
-                reason="ToolUnavailable",
+                "Check the network and GOPROXY, or choose another SEALANE_PULUMI_SOURCE"
             )

@@ -1,4 +1,4 @@
-"""Finds programs on PATH, and learns their versions."""
+"""Finds programs on PATH, and reads their versions."""
 
 import contextlib
 import hashlib
@@ -15,7 +15,7 @@ from sealane.tools.catalog import Tool, Version
 
 log = logging.getLogger(__name__)
 
-# Asking for a version must reach no cluster, look for no update and fetch no toolchain.
+# A version check must not contact a cluster, check for updates or download a toolchain.
 _OFFLINE = {"KUBECONFIG": os.devnull, "PULUMI_SKIP_UPDATE_CHECK": "true", "GOTOOLCHAIN": "local"}
 
 
@@ -33,46 +33,46 @@ def is_script(program: Path) -> bool:
 
 
 class Search:
-    def __init__(self, env: Mapping[str, str], memory: Path) -> None:
+    def __init__(self, env: Mapping[str, str], cache_dir: Path) -> None:
         self._env = env
-        self._memory = memory
+        self._cache_dir = cache_dir
 
     def programs(self, name: str) -> Iterator[Path]:
-        """Empty and relative entries are passed over: the current directory may be anyone's."""
+        """Yields matches on PATH. Relative entries are skipped: the cwd may be untrusted."""
         for entry in self._env.get("PATH", "").split(os.pathsep):
             program = Path(entry, name)
             if program.is_absolute() and os.access(program, os.X_OK) and program.is_file():
                 yield program
 
     async def supported(self, name: str, tool: Tool) -> tuple[Path, Version] | None:
-        """The first on PATH whose version is in the tool's range."""
+        """Returns the first program on PATH whose version is in the tool's range."""
         for program in self.programs(name):
             version = await self._version(program, tool)
             if version and tool.oldest <= version < tool.below:
                 return program, version
-            log.debug("Passing over %s: version %s is not supported", program, version)
+            log.debug("Skipping %s: version %s is not supported", program, version)
         return None
 
     async def _version(self, program: Path, tool: Tool) -> Version | None:
-        """Remembered on disk until the file changes, unless it may stand for another program."""
+        """Returns the version. It is cached on disk, except for wrapper scripts and shims."""
         real, info = program.resolve(), program.stat()
         if is_script(real) or real.name != program.name:
-            return await self._ask(program, tool)
+            return await self._query_version(program, tool)
         identity = f"{real}:{info.st_ino}:{info.st_size}:{info.st_ctime_ns}"
-        note = self._memory / hashlib.sha256(os.fsencode(identity)).hexdigest()[:32]
-        with contextlib.suppress(OSError):
-            if version := parse_version(note.read_text(errors="replace")):
+        cached = self._cache_dir / hashlib.sha256(os.fsencode(identity)).hexdigest()[:32]
+        with contextlib.suppress(OSError, UnicodeDecodeError):
+            if version := parse_version(cached.read_text("utf-8")):
                 return version
-        if version := await self._ask(program, tool):
+        if version := await self._query_version(program, tool):
             with contextlib.suppress(OSError):  # The cache may be read-only, as in a container.
-                self._memory.mkdir(parents=True, exist_ok=True)
-                write_private(note, ".".join(map(str, version)))
+                self._cache_dir.mkdir(parents=True, exist_ok=True)
+                write_private(cached, ".".join(map(str, version)))
         return version
 
-    async def _ask(self, program: Path, tool: Tool) -> Version | None:
+    async def _query_version(self, program: Path, tool: Tool) -> Version | None:
         env = {**self._env, **_OFFLINE}
         try:
             done = await run([program, *tool.version_args], env=env, timeout=30, max_stdout=65536)
-        except TransientError:
+            return None if done.code else parse_version(done.stdout.decode())
+        except (TransientError, UnicodeDecodeError):
             return None
-        return None if done.code else parse_version(done.stdout.decode(errors="replace"))

@@ -1,9 +1,10 @@
-"""The directory of installed programs. An entry is either whole or absent."""
+"""The directory of installed programs. An entry is either complete or absent."""
 
 import asyncio
 import contextlib
 import fcntl
 import os
+import re
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
@@ -13,15 +14,24 @@ from sealane.base.errors import TransientError
 from sealane.base.files import remove
 
 
+class ToolUnavailable(TransientError):
+    default_reason = "ToolUnavailable"
+
+
+def without_credentials(text: str) -> str:
+    """Removes passwords and conda tokens from the URLs in a message."""
+    return re.sub(r"/t/[^/\s]+/", "/t/***/", re.sub(r"://[^/\s]*@", "://", text))
+
+
 @dataclass(frozen=True)
 class Recipe:
     key: str
-    """Names the entry's directory, so it changes whenever the content would."""
+    """The name of the entry's directory. It must change whenever the content would."""
     title: str
     files: tuple[str, ...]
     """The entry is installed when it has all of these."""
     fill: Callable[[Path, Path], Awaitable[None]]
-    """Fills the first directory, and may use the second for scratch."""
+    """Installs into the first directory. The second is for temporary files."""
 
 
 class Store:
@@ -33,24 +43,23 @@ class Store:
         return not _missing(self.root / recipe.key, recipe)
 
     async def ensure(self, recipe: Recipe) -> Path:
-        """The entry's directory, installed first unless another process gets there before us."""
+        """Returns the entry's directory. Installs it first, unless another process does so."""
         try:
             if not self.has(recipe):
                 async with self._locked(recipe):
                     if not self.has(recipe):
                         await self._install(recipe)
         except OSError as error:
-            raise TransientError(
+            raise ToolUnavailable(
                 f"cannot install {recipe.title} in {self.root}: {error}. "
-                "Set SEALANE_CACHE_DIR to a writable directory with free space",
-                reason="ToolUnavailable",
+                "Set SEALANE_CACHE_DIR to a writable directory with free space"
             ) from error
         return self.root / recipe.key
 
     async def _install(self, recipe: Recipe) -> None:
         self._progress(f"Installing {recipe.title}")
         staging = self.root / ".staging" / recipe.key
-        remove(staging)  # What a killed install left.
+        remove(staging)  # A killed install may have left it.
         staging.mkdir(parents=True)
         try:
             # A new name each time: the compilers of a killed build may still write to the old one.
@@ -59,9 +68,8 @@ class Store:
             (entry / "bin").mkdir(parents=True)
             await recipe.fill(entry, scratch)
             if missing := _missing(entry, recipe):
-                raise TransientError(
-                    f"the download of {recipe.title} lacks {missing[0]}: check the mirror",
-                    reason="ToolUnavailable",
+                raise ToolUnavailable(
+                    f"the download of {recipe.title} lacks {missing[0]}: check the mirror"
                 )
             await asyncio.to_thread(_flush, entry)
             remove(self.root / recipe.key)
@@ -73,7 +81,7 @@ class Store:
 
     @contextlib.asynccontextmanager
     async def _locked(self, recipe: Recipe) -> AsyncIterator[None]:
-        """The kernel drops the lock when its holder dies, so none is ever stale."""
+        """Locks the entry. The kernel unlocks it if the holder dies, so no lock is ever stale."""
         locks = self.root / ".locks"
         locks.mkdir(parents=True, exist_ok=True)
         with (locks / recipe.key).open("a") as file:
@@ -97,7 +105,7 @@ def _missing(directory: Path, recipe: Recipe) -> list[str]:
 
 
 def _flush(entry: Path) -> None:
-    """Without this, a power cut could leave empty programs under the final name."""
+    """Syncs the programs to disk, or a power cut could leave them empty after the rename."""
     for path in (entry / "bin").iterdir():
         with path.open("rb") as file:
             os.fsync(file.fileno())

@@ -1,4 +1,4 @@
-"""Gives the path of each program that Sealane drives, installing it first if need be."""
+"""Finds each program that Sealane runs, and installs it first if need be."""
 
 import logging
 import os
@@ -15,7 +15,7 @@ from sealane.tools.conda import conda_recipe
 from sealane.tools.pulumi_archive import archive_recipe
 from sealane.tools.pulumi_go import go_recipe
 from sealane.tools.search import Search, is_script, parse_version
-from sealane.tools.store import Recipe, Store
+from sealane.tools.store import Recipe, Store, ToolUnavailable
 
 __all__ = ["TOOL_NAMES", "NotInstalled", "Pulumi", "Toolbox"]
 
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 class NotInstalled(Exception):
-    pass
+    """The program is missing, and this Toolbox may not install it."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Pulumi:
     path: Path
     version: Version
     bin_dirs: tuple[Path, ...]
-    """To put first on the child's PATH, so that it finds its own language hosts."""
+    """Directories to put first on the child's PATH, so that it finds its language hosts."""
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,9 @@ class _Source:
     recipe: Recipe
     release: str
     runtimes: tuple[str, ...] | None
-    """None: all that Pulumi knows."""
+    """None means every runtime."""
 
-    def runs(self, runtime: str | None) -> bool:
+    def supports(self, runtime: str | None) -> bool:
         return runtime is None or self.runtimes is None or runtime in self.runtimes
 
 
@@ -54,7 +54,7 @@ class Toolbox:
         progress: Callable[[str], None] | None = None,
         install: bool = True,
     ) -> None:
-        """Without `install` it chooses the same, and raises NotInstalled for what is missing."""
+        """With `install=False`, it raises NotInstalled where it would have installed."""
         self._may_install = install
         root = (cache_dir or user_cache_dir() / "tools").absolute()
         self._env = os.environ if env is None else env
@@ -67,7 +67,7 @@ class Toolbox:
         self._installs: SingleFlight[str, Path] = SingleFlight()
 
     async def path(self, name: str) -> Path:
-        """A supported version from PATH, or else the pinned one."""
+        """Returns a supported version from PATH, or else the pinned version."""
         if name not in catalog.TOOLS:
             raise TerminalError(
                 f"there is no tool {name!r}: choose from {', '.join(TOOL_NAMES)}",
@@ -78,11 +78,11 @@ class Toolbox:
         return self._paths[name]
 
     async def pinned(self, package: catalog.Package) -> Path:
-        """The directory of exactly this package's programs, whatever is on PATH."""
+        """Installs exactly this package, ignoring PATH, and returns its `bin` directory."""
         return await self._install(conda_recipe(self._env, package)) / "bin"
 
     async def pulumi(self, runtime: str | None = None) -> Pulumi:
-        """A CLI that can run programs of `runtime`. With None, the one nearest to hand."""
+        """Returns a CLI that supports `runtime`. With None, any installed CLI will do."""
         known = self._pulumis.get(runtime)
         if known is None or not known.path.exists():
             known = self._pulumis[runtime] = await self._find_pulumi(runtime)
@@ -102,11 +102,11 @@ class Toolbox:
         if on_path := await self._pulumi_on_path(runtime):
             return on_path
         sources = self._sources(runtime)
-        at_hand = [source for source in sources if self._store.has(source.recipe)]
-        # An older release at hand does not keep a program from getting the pinned one.
-        pinned = [source for source in at_hand if source.release == catalog.PULUMI_RELEASE]
-        if pinned or (at_hand and runtime is None):
-            return await self._pulumi_from((pinned or at_hand)[0])
+        installed = [source for source in sources if self._store.has(source.recipe)]
+        # An installed older release is used only if no program has to run.
+        pinned = [source for source in installed if source.release == catalog.PULUMI_RELEASE]
+        if pinned or (installed and runtime is None):
+            return await self._pulumi_from((pinned or installed)[0])
         failures: list[str] = []
         for source in sources:
             if failures:
@@ -115,10 +115,10 @@ class Toolbox:
                 return await self._pulumi_from(source)
             except TransientError as error:
                 failures.append(error.message)
-        raise TransientError(". Then: ".join(failures), reason="ToolUnavailable")
+        raise ToolUnavailable(". Then: ".join(failures))
 
     def _sources(self, runtime: str | None) -> list[_Source]:
-        """Those that the user allows and that can run the runtime, in the order to try them."""
+        """Returns the allowed sources that support the runtime, in the order to try them."""
         env, pinned = self._env, catalog.PULUMI_RELEASE
         conda = conda_recipe(env, catalog.PULUMI_CORE, catalog.PULUMI_PYTHON)
         built = go_recipe(env, self._store, self._search, self._progress)
@@ -127,16 +127,16 @@ class Toolbox:
             "conda-forge": _Source(conda, catalog.PULUMI_CORE.version, ("python",)),
             "go": _Source(built, pinned, ("python", "yaml")),
         }
-        able = [name for name, source in sources.items() if source.runs(runtime)]
+        usable = [name for name, source in sources.items() if source.supports(runtime)]
         chosen = env.get("SEALANE_PULUMI_SOURCE")
         if not chosen:
-            return [sources[name] for name in able]
-        if chosen in able:
+            return [sources[name] for name in usable]
+        if chosen in usable:
             return [sources[chosen]]
         problem = f"cannot run {runtime} programs" if chosen in sources else "is not a source"
         raise TerminalError(
             f"SEALANE_PULUMI_SOURCE is {chosen!r}, which {problem}: "
-            f"unset it, or set it to {' or '.join(able)}",
+            f"unset it, or set it to {' or '.join(usable)}",
             reason="ToolUnavailable",
         )
 
@@ -152,7 +152,7 @@ class Toolbox:
             return None
         program, version = found
         real, host = program.resolve(), f"pulumi-language-{runtime}"
-        if runtime is None or is_script(real):  # A wrapper's hosts are where we cannot see them.
+        if runtime is None or is_script(real):  # A wrapper's language hosts cannot be located.
             return Pulumi(program, version, ())
         if os.access(real.parent / host, os.X_OK) or any(self._search.programs(host)):
             return Pulumi(program, version, ())
