@@ -13,8 +13,7 @@ from sealane.base.errors import TerminalError
 from sealane.kinds.helm.charts.chart import NotAChart, identify_archive
 from sealane.kinds.helm.charts.schemas import reaches_outside
 from sealane.sources.cache import Cache
-from sealane.sources.flux.archive import extract, scan
-from sealane.sources.flux.limits import Limits
+from sealane.sources.flux.archive import Limits, extract, scan
 from sealane.sources.snapshot import Snapshot
 
 _LIMITS = Limits(unpacked=2**18, entries=50)
@@ -85,16 +84,16 @@ def tar_of(*entries: tuple[tarfile.TarInfo, bytes], format: int = tarfile.PAX_FO
 
 @contextlib.contextmanager
 def _archive(data: bytes) -> Iterator[Path]:
-    """Input that is not gzip is a tar, with its checksums mended so that mutations get through."""
+    """Input that is not gzip is a tar, with its checksums fixed so that mutations get through."""
     if not data.startswith(b"\x1f\x8b"):
         blocks = [data[start : start + 512] for start in range(0, len(data), 512)]
-        data = gzip.compress(b"".join(map(_mended, blocks)) + bytes(1024), 1)
+        data = gzip.compress(b"".join(map(_corrected, blocks)) + bytes(1024), 1)
     with tempfile.TemporaryDirectory(prefix="fuzz-") as scratch:
         (archive := Path(scratch, "archive.tgz")).write_bytes(data)
         yield archive
 
 
-def _mended(block: bytes) -> bytes:
+def _corrected(block: bytes) -> bytes:
     if block[257:262] != b"ustar":
         return block
     total = sum(block[:148]) + sum(b" " * 8) + sum(block[156:])

@@ -79,7 +79,7 @@ def _check_address(text: str) -> str:
 
 
 def recurrence(data: bytes) -> None:
-    """An error has a cure. The days are in order, and fit each part of the rule."""
+    """An error names a fix. The days are in order, and fit each part of the rule."""
     try:
         rule = parse_recurrence(data[:256].decode(errors="surrogateescape"))
     except ValueError as error:

@@ -7,7 +7,7 @@ from fuzz.targets import TARGETS
 
 
 @pytest.mark.parametrize("name", sorted({*TARGETS, *SEEDS, *FINDINGS}))
-def test_seeds_and_past_findings_break_no_promise(name):
+def test_seeds_and_past_findings_pass_every_target(name):
     assert inputs_of(name)
     for data in inputs_of(name):
         TARGETS[name](data)

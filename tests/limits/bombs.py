@@ -53,14 +53,13 @@ from sealane.kube.resources import CONFIG_MAPS
 from sealane.operator.webhooks import server
 from sealane.operator.webhooks.receiver import Receiver
 from sealane.sources.cache import Cache
-from sealane.sources.flux.archive import scan
+from sealane.sources.flux.archive import Limits, scan
 from sealane.sources.flux.download import download
-from sealane.sources.flux.limits import Limits
 from sealane.sources.git.address import parse_address
 from sealane.sources.git.store import GitStore
 from sealane.sources.snapshot import Snapshot, snapshot_of
 from sealane.sources.snapshot_index import Index
-from sealane.tools import download as tool_downloads
+from sealane.tools import pulumi_archive
 from tests.support.api_proxy import serving
 from tests.support.endpoints import free_addresses
 from tests.support.flux import entry
@@ -515,9 +514,9 @@ async def chart_index_depth(_):
 @bomb("larger than 67108864 bytes")
 async def tool_download(folder):
     """Under a lower limit, since the real one would fill 2 GiB of disk."""
-    tool_downloads.MAX_BYTES = 64 * MIB
+    pulumi_archive.MAX_BYTES = 64 * MIB
     async with endless(gzipped=True) as url:
-        await tool_downloads.download(str(url), folder / "a", str)
+        await pulumi_archive._download(str(url), folder / "a", str)
 
 
 @bomb("larger than 4194304 bytes")

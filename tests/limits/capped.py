@@ -1,4 +1,4 @@
-"""Runs each bomb in a fork whose memory and processor time are capped, and prints what it said.
+"""Runs each bomb in a fork whose memory and CPU time are capped, and prints its error.
 
 Forks share the imports, so a bomb costs only its own work, and one that goes off spoils no other.
 """
@@ -36,7 +36,7 @@ def _capped(name):
                 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
                 resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
                 resource.setrlimit(resource.RLIMIT_CPU, (SECONDS, SECONDS))
-                signal.alarm(6 * SECONDS)  # For one that waits, and so uses no processor.
+                signal.alarm(6 * SECONDS)  # For one that waits, and so uses no CPU.
                 answer.write_text(_said(BOMBS[name].run, Path(scratch))[:2000])
             except BaseException:
                 traceback.print_exc(-3, chain=False)

@@ -1,4 +1,4 @@
-"""Input beyond a limit is refused in words, with little memory and time."""
+"""Input beyond a limit is refused with a message, with little memory and time."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""What lies close to a refusal, but is sound, is still read."""
+"""Valid input that is close to a limit is still read."""
 
 import tarfile
 
@@ -7,8 +7,7 @@ import pytest
 from sealane.kinds.helm.charts.chart import identify_archive
 from sealane.kube import yaml
 from sealane.kube.documents import DocumentError, read_values
-from sealane.sources.flux.archive import scan
-from sealane.sources.flux.limits import Limits
+from sealane.sources.flux.archive import Limits, scan
 from sealane.sources.git.address import parse_address
 from tests.support.flux import archive, entry
 

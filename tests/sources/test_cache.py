@@ -22,7 +22,7 @@ async def test_the_least_recently_used_entry_goes_first(tmp_path):
     assert cache.size == 20
 
 
-async def test_a_held_entry_stays_until_it_is_released(tmp_path):
+async def test_an_entry_in_use_stays_until_it_is_released(tmp_path):
     cache = Cache(tmp_path, max_bytes=5)
     async with cache.hold("a"):
         held = await fill(cache, "a")

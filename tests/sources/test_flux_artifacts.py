@@ -13,10 +13,9 @@ from sealane.base.errors import TerminalError, TransientError, Waiting
 from sealane.base.files import remove
 from sealane.base.key import Key
 from sealane.sources.cache import Cache
-from sealane.sources.flux.archive import scan
-from sealane.sources.flux.artifact import ArtifactRef, offer_of
+from sealane.sources.flux.archive import Limits, scan
+from sealane.sources.flux.artifact import ArtifactRef, artifact_of
 from sealane.sources.flux.download import address_of, download
-from sealane.sources.flux.limits import Limits
 from sealane.sources.flux.store import ArtifactStore
 from tests.support.api_proxy import serving
 from tests.support.flux import archive, artifact_server, digest_of, entry
@@ -35,7 +34,7 @@ def reader(tmp_path):
     def reader(**env):
         store = ArtifactStore(Cache(tmp_path / "cache"), env, retries=2)
         return lambda artifact: store.snapshot(
-            offer_of(KEY, {"status": {"artifact": artifact}}, require_ready=True)
+            artifact_of(KEY, {"status": {"artifact": artifact}}, require_ready=True)
         )
 
     return reader
@@ -52,7 +51,7 @@ async def contents(snapshot):
 
 
 @pytest.mark.parametrize("algorithm", ["sha256", "sha384", "sha512", "sha1", "blake3"])
-async def test_only_the_promised_bytes_are_unpacked(server, read, algorithm):
+async def test_only_bytes_with_the_right_digest_are_unpacked(server, read, algorithm):
     artifact = server.add({"a": "1"}, algorithm=algorithm)
     with pytest.raises(TransientError, match=f"its digest is {algorithm}:"):
         await read(artifact | {"digest": digest_of(b"other", algorithm)})
@@ -84,7 +83,7 @@ async def test_a_malformed_artifact_is_explained(server, read, change, words):
 @pytest.mark.parametrize("status", [None, "odd", {"artifact": "odd", "conditions": [1]}])
 def test_a_status_of_any_shape_is_waited_on(status):
     with pytest.raises(Waiting, match="no artifact yet"):
-        offer_of(KEY, {"status": status}, require_ready=True)
+        artifact_of(KEY, {"status": status}, require_ready=True)
 
 
 async def test_one_download_serves_all_until_the_cache_is_wiped(server, read, tmp_path):
@@ -116,7 +115,7 @@ async def test_the_digest_of_a_snapshot_is_of_its_content_alone(server, read):
     assert one == same != other
 
 
-async def test_a_passing_failure_is_retried_a_few_times(server, read):
+async def test_a_transient_failure_is_retried_a_few_times(server, read):
     artifact = server.add({"a": "1"})
     server.failures = [503, 404, 500, 502]
     with pytest.raises(TransientError, match="answered 500") as raised:
@@ -146,7 +145,7 @@ async def test_a_host_may_end_in_a_dot(server, read, monkeypatch):
     assert asked == ["flux.localhost."]
 
 
-async def test_an_untidy_archive_is_tidied(server, read):
+async def test_an_archives_paths_are_normalized(server, read):
     untidy = archive(
         entry("./", type=tarfile.DIRTYPE),
         entry("./a", "first"),
@@ -175,7 +174,7 @@ REFUSED = {
     "hard link": archive(entry("a", type=tarfile.LNKTYPE, linkname="/elsewhere")),
     "too long a name": archive(entry("a" * 300)),
     "Not a gzipped file": b"<html>",
-    "not a sound": archive(entry("a", os.urandom(50_000)))[:-9000],
+    "not a valid": archive(entry("a", os.urandom(50_000)))[:-9000],
     "header is damaged": archive(entry("a", "1"), b"x" * 512, entry("b", "2")),
     "is too large": archive(entry("a", pax_headers={"comment": "x" * 2**21})),
     "unpacks to more": gzip.compress(entry("a", size=2**32)),

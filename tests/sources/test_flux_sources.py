@@ -5,9 +5,10 @@ import secrets
 import pytest
 
 from sealane.api.deployable import SourceRef
-from sealane.base.errors import TerminalError, TransientError
+from sealane.api.view import View
+from sealane.base.errors import SealaneError, TerminalError, TransientError
 from sealane.base.key import Key
-from sealane.kube.resources import CRDS
+from sealane.kube.resources import CRDS, SECRETS
 from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
 from sealane.sources.cache import Cache
@@ -35,16 +36,16 @@ def group():
 @pytest.fixture
 async def read(world):
     """Resolves a reference as any engine would."""
-    hub = Manager(world.client, world.clock, [world.namespace])
-    sources = Sources(hub, Cache(world.dir / "cache"), trust_authors=True)
+    mgr = Manager(world.client, world.clock, [world.namespace])
+    sources = Sources(mgr, Cache(world.dir / "cache"), trust_authors=True)
 
     async def read(kind="GitRepository", api_version="", pinned="", **options):
         ref = SourceRef.model_validate(flux_ref("source", kind, api_version))
-        reader = Reader(hub, Key("Stack", world.namespace, "app"))
+        reader = Reader(mgr, Key("Stack", world.namespace, "app"))
         return await sources.referenced(reader, ref, pinned, **options)
 
-    read.mgr = hub
-    async with running(hub.run()):
+    read.mgr = mgr
+    async with running(mgr.run()):
         yield read
 
 
@@ -58,6 +59,7 @@ async def test_a_stack_waits_for_its_source_and_then_follows_it(world, stacks, f
     await world.start()
     stack = await world.in_state("stack/app", "Stalled", "there is no GitRepository/source")
     assert condition(stack, "Stalled")["reason"] == "SourceUnavailable"
+    assert View(stack).blocked_by == Key("GitRepository", world.namespace, "source")
 
     await world.apply(flux_source())
     await flux.report("source", "False", "authentication required")
@@ -117,8 +119,33 @@ async def test_the_last_good_artifact_serves_unless_ready_is_required(world, flu
     revision = await flux.publish("source", {"a": "1"})
     await flux.report("source", "False", "the host is down")
     assert (await read()).revision == revision
-    with pytest.raises(TransientError, match="the host is down"):
+    with pytest.raises(TransientError, match="the host is down") as raised:
         await read(require_ready=True)
+    assert raised.value.blocked_by == Key("GitRepository", world.namespace, "source")
+
+
+async def test_an_error_is_blocked_by_the_source_or_secret_that_causes_it(world, flux, read):
+    async def blocker(**options):
+        with pytest.raises(SealaneError) as raised:
+            await read(**options)
+        return raised.value.blocked_by and str(raised.value.blocked_by)
+
+    assert await blocker(kind="GitSource") == "GitSource/source"
+    await world.apply(flux_source(url=(world.dir / "absent").as_uri()))
+    await flux.publish("source", {"a": "1"})
+    flux.server.files.clear()
+    assert await blocker() == "GitRepository/source"
+    assert await blocker(pinned="sha1:" + "0" * 40) == "GitRepository/source"
+    assert await blocker(pinned="not a revision") is None
+
+
+async def test_an_unusable_secret_is_named_in_blocked_by(world, flux, read):
+    await world.apply(flux_source(url=(world.dir / "absent").as_uri(), secretRef={"name": "git"}))
+    metadata = {"name": "git", "namespace": world.namespace}
+    await world.client.create(SECRETS, {"metadata": metadata, "stringData": {"password": "a\nb"}})
+    with pytest.raises(TerminalError, match="single line") as raised:
+        await read(pinned="sha1:" + "0" * 40)
+    assert raised.value.blocked_by == Key("Secret", world.namespace, "git")
 
 
 async def test_a_kind_that_we_may_not_list_says_what_to_allow(world, flux, read):

@@ -46,7 +46,7 @@ async def fails(work, words, reason="GitAuthenticationFailed"):
 @pytest.mark.parametrize(
     "login", [ALICE, BEARER, {"password": "a $token 'x' \\n%s"}], ids=["basic", "bearer", "token"]
 )
-async def test_a_login_reaches_the_server_and_nothing_else(bench, server, login):
+async def test_credentials_reach_the_server_and_nothing_else(bench, server, login):
     server.users["git"] = "a $token 'x' \\n%s"
     assert await bench.read(remote(server, **login)) == FILES
     secret = list(login.values())[-1]
@@ -63,7 +63,7 @@ async def test_a_token_in_the_url_works_and_is_kept_out_of_messages(bench, serve
     assert "url-token" not in message + str(bench.commands)
 
 
-async def test_failures_name_their_cure(bench, server):
+async def test_failures_name_their_fix(bench, server):
     await fails(bench.head(remote(server)), "needs credentials")
     await fails(bench.head(remote(server, password="wrong")), "refused the credentials")
     await fails(bench.head(remote(server, bearer_token="wrong")), "refused the credentials")
@@ -102,7 +102,7 @@ async def test_a_refusal_ends_access_and_an_outage_does_not(bench, server):
     await fails(bench.read(alice, commit), "refused")
 
 
-async def test_a_shared_snapshot_unpacks_after_one_login_has_lapsed(bench, server, repo):
+async def test_a_shared_snapshot_unpacks_after_one_password_has_expired(bench, server, repo):
     commit = repo.git("rev-parse", "HEAD")
     snapshot = await bench.store.snapshot(remote(server, **BEARER), commit)
     await bench.store.snapshot(remote(server, **ALICE), commit)
@@ -126,7 +126,7 @@ async def test_a_password_follows_a_redirect_on_the_same_server(bench, server):
     assert await bench.read(remote(server, "old", **ALICE)) == FILES
 
 
-async def test_no_login_follows_a_redirect_to_another_server(bench, server, tmp_path):
+async def test_no_credentials_follow_a_redirect_to_another_server(bench, server, tmp_path):
     with https_server(tmp_path) as other:
         server.redirects["old"] = other.url("app")
         ca = server.ca + other.ca
@@ -138,7 +138,7 @@ async def test_no_login_follows_a_redirect_to_another_server(bench, server, tmp_
         assert {authorization for _, authorization in other.requests} == {None}
 
 
-async def test_submodules_get_the_login_only_on_the_same_server(bench, server, repo, tmp_path):
+async def test_submodules_get_credentials_only_on_the_same_server(bench, server, repo, tmp_path):
     library = Repo(tmp_path / "library").commit({"b": "2"})
     with https_server(tmp_path) as other:
         other.public = True

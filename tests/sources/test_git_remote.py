@@ -18,7 +18,7 @@ from sealane.sources.git.remote import Credentials, Ref, Remote, Revision
     ],
 )
 def test_urls_are_normalised(given, normalised):
-    assert Remote(given).display == normalised
+    assert Remote(given).url == normalised
     assert Remote(normalised) == Remote(given)
 
 
@@ -59,7 +59,7 @@ def test_local_paths_need_permission(url):
         Remote(url)
 
 
-def test_a_login_in_the_url_moves_to_the_credentials():
+def test_a_password_in_the_url_moves_to_the_credentials():
     remote = Remote("https://me:p%40ss@word@git.example/a")
     assert remote == Remote("https://git.example/a", Credentials("me", "p@ss@word"))
     assert "word" not in repr(remote)
@@ -88,7 +88,7 @@ def test_flux_secrets_use_the_password_as_the_passphrase_of_a_key():
         ("https://h/a", "http://h/b", "http://h/b", False),
     ],
 )
-def test_only_submodules_on_the_same_server_get_the_login(parent, written, url, gets_login):
+def test_only_submodules_on_the_same_server_get_the_credentials(parent, written, url, gets_login):
     remote = Remote(parent, Credentials(password="pw", ca="ca")).submodule(written)
     assert remote.url == url
     assert remote.credentials == Credentials(password="pw" if gets_login else "", ca="ca")

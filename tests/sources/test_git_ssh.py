@@ -50,7 +50,7 @@ async def test_a_key_with_crlf_and_no_final_line_break_logs_in(bench, server, re
     assert await bench.head(remote(ssh_key=server.key.strip().replace("\n", "\r\n")))
 
 
-async def test_failed_logins_name_their_cure(bench, server, remote, tmp_path):
+async def test_authentication_failures_name_their_fix(bench, server, remote, tmp_path):
     await refused(bench.head(remote(ssh_key="")), "needs an SSH key")
     await refused(bench.head(remote(ssh_key="not a key")), "cannot be read")
     await refused(bench.head(remote(ssh_key=ssh_key()[0])), "refused the SSH key")

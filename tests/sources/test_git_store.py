@@ -49,6 +49,18 @@ async def test_every_kind_of_ref_is_resolved_by_one_listing(bench, repo):
     assert len(bench.commands) == 1
 
 
+async def test_a_ref_whose_name_is_not_utf8_does_not_break_the_others(bench, repo):
+    commit = repo.commit({"a": "1"})
+    repo.tag("v1.0.0")
+    latin1 = os.fsdecode(b"caf\xe9")
+    repo.git("tag", f"v2.0.0-{latin1}")
+    repo.git("checkout", "--quiet", "-b", latin1)
+    for ref, label in ((Ref(branch="main"), "main"), (Ref(semver="*"), "v1.0.0"), (Ref(), "HEAD")):
+        found = await bench.store.resolve(local(repo), ref, max_age=0)
+        assert str(found) == f"{label}@sha1:{commit}"
+    assert (await bench.store.snapshot(local(repo), commit[:8])).files.keys() == {"a"}
+
+
 async def test_a_listing_is_reused_until_it_is_too_old(bench, repo):
     old = repo.commit({})
     assert bench.store.expires_in(local(repo), 60) == 0
@@ -88,7 +100,7 @@ async def test_what_is_missing_is_named(bench, repo, ref, words):
     assert failure.value.reason == "SourceUnavailable"
 
 
-async def test_a_missing_repository_heals_once_it_has_a_commit(bench, tmp_path):
+async def test_a_missing_repository_recovers_once_it_has_a_commit(bench, tmp_path):
     remote = Remote(str(tmp_path / "later"), allow_local=True)
     with pytest.raises(TransientError, match="was not found: check the URL"):
         await bench.head(remote)
@@ -178,7 +190,7 @@ async def test_submodules_are_included_on_request(bench, repo, tmp_path):
         shutil.rmtree(bench.root)
 
 
-async def test_a_neighbour_that_cannot_be_fetched_is_not_the_callers_trouble(bench, repo, tmp_path):
+async def test_a_failed_prefetch_does_not_fail_the_caller(bench, repo, tmp_path):
     library = Repo(tmp_path / "library")
     repo.submodule("lib", library.url, library.commit({"b": "2"}))
     snapshot = await bench.store.snapshot(local(repo), repo.commit({"a": "1"}), submodules=True)
@@ -197,7 +209,7 @@ async def test_a_bad_submodule_url_is_named(bench, repo):
         await bench.read(local(repo), repo.commit({}), submodules=True)
 
 
-async def test_the_cache_heals_from_the_loss_of_any_of_its_files(bench, repo):
+async def test_the_cache_recovers_from_the_loss_of_any_of_its_files(bench, repo):
     chance = random.Random(1)
     for turn in range(12):
         commit = repo.commit({"same": "1", "a/b": str(turn)})

@@ -19,7 +19,7 @@ def cache(tmp_path):
 @pytest.fixture
 def huge(monkeypatch):
     monkeypatch.setattr(snapshots, "SMALL_TREE_FILES", 0)
-    monkeypatch.setattr(snapshots, "_NEIGHBOURS", 1)
+    monkeypatch.setattr(snapshots, "_PREFETCH_FILES", 1)
 
 
 def make(cache, files, links=None, unpacked=None):
@@ -100,7 +100,7 @@ async def test_a_small_tree_is_unpacked_whole_and_once(cache):
             assert unpacked == [sorted(FILES)]
 
 
-async def test_one_unpacking_serves_the_small_neighbours_too(cache):
+async def test_unpacking_prefetches_small_nearby_files(cache):
     files, unpacked = {f"apps/{n:04}/all.yaml": "1" for n in range(3000)}, []
     files |= {"apps/0001/large": "1" * 2**20, f"apps/0300/{'n' * 300}": "cannot be written"}
     snapshot = make(cache, files, unpacked=unpacked)

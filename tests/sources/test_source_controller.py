@@ -1,4 +1,4 @@
-"""A GitSource offers the revision that its ref means, and says why when it cannot."""
+"""A GitSource publishes the revision of its ref, and says why when it cannot."""
 
 import pytest
 
@@ -21,7 +21,7 @@ def server(repo):
         yield server
 
 
-async def offered(world, name=SOURCE):
+async def published(world, name=SOURCE):
     await world.settle()
     return View(await world.get(name)).revision
 
@@ -40,14 +40,14 @@ async def test_each_kind_of_ref_is_followed(world, repo):
     }
     await world.apply(*(git_source(repo.url, name, ref=ref) for name, ref in refs.items()))
     await world.start()
-    assert await offered(world, "gitsource/semver") == f"v1.0.0@sha1:{first}"
+    assert await published(world, "gitsource/semver") == f"v1.0.0@sha1:{first}"
 
     second = repo.commit({"a": "2"})
     repo.tag("v1.10.0")
     third = repo.commit({"a": "3"})
     repo.tag("v2.0.0")
     await world.skip(60)
-    assert {name: await offered(world, f"gitsource/{name}") for name in refs} == {
+    assert {name: await published(world, f"gitsource/{name}") for name in refs} == {
         "default": f"main@sha1:{third}",
         "branch": f"stable@sha1:{first}",
         "tag": f"v1.0.0@sha1:{first}",
@@ -84,7 +84,7 @@ async def test_a_request_polls_before_the_interval_is_over(world, repo, name):
     second = repo.commit({"a": "2"})
     await world.patch(SOURCE, {"metadata": {"labels": {"team": "a"}}})
     await world.skip(1800)
-    assert await offered(world) == f"main@sha1:{first}"
+    assert await published(world) == f"main@sha1:{first}"
     await world.request(SOURCE, name)
     source = await world.ready(SOURCE, second)
     assert source["status"]["handledRequests"] == source["metadata"]["annotations"]
@@ -100,14 +100,14 @@ async def test_a_suspended_source_keeps_its_revision_until_it_is_resumed(world, 
     second = repo.commit({"a": "2"})
     await world.request(SOURCE)
     await world.skip(3600)
-    assert await offered(world) == f"main@sha1:{first}"
+    assert await published(world) == f"main@sha1:{first}"
     await world.edit(SOURCE, suspend=False)
     await world.ready(SOURCE, second)
     await world.edit(SOURCE, suspend=True, url=f"{repo.url}-another")
     await world.wait(SOURCE, lambda source: "artifact" not in source["status"])
 
 
-async def test_a_missing_repository_or_branch_heals_before_the_interval(world, tmp_path):
+async def test_a_missing_repository_or_branch_recovers_before_the_interval(world, tmp_path):
     path = tmp_path / "late"
     await world.apply(git_source(path.as_uri(), ref={"branch": "release"}, interval="1d"))
     await world.start()
@@ -120,7 +120,7 @@ async def test_a_missing_repository_or_branch_heals_before_the_interval(world, t
     await world.ready(SOURCE, commit)
 
 
-async def test_an_edit_inherits_no_long_wait(world, repo):
+async def test_an_edit_resets_the_back_off(world, repo):
     commit = repo.commit({"a": "1"})
     await world.apply(git_source(repo.url, ref={"branch": "mistyped"}, interval="1d"))
     await world.start()
@@ -132,16 +132,17 @@ async def test_an_edit_inherits_no_long_wait(world, repo):
     await world.settle()
     repo.git("branch", "release")
     await world.skip(60)  # Eight failures in a row would wait 225 s or more.
-    assert await offered(world) == f"release@sha1:{commit}"
+    assert await published(world) == f"release@sha1:{commit}"
 
 
-async def test_a_login_heals_as_soon_as_its_secret_is_right(world, repo, server):
+async def test_authentication_recovers_as_soon_as_its_secret_is_right(world, repo, server):
     commit = repo.commit({"a": "1"})
     await world.apply(git_source(server.url("repo"), secretRef={"name": "git"}, interval="1d"))
     await world.start()
     await world.in_state(SOURCE, "Failed", "spec.secretRef: there is no Secret git")
     await world.secret("git", username="alice", password="wrong-password", caFile=server.ca)
-    await world.in_state(SOURCE, "Failed", server.url("repo"))
+    source = await world.in_state(SOURCE, "Failed", server.url("repo"))
+    assert View(source).blocked_by == ("Secret", world.namespace, "git")
     await world.secret("git", username="alice", password="alice-password", caFile=server.ca)
     await world.ready(SOURCE, commit)
     assert "-password" not in str([world.seen, await world.events()])

@@ -1,4 +1,4 @@
-"""What a source gives a deployable."""
+"""The files of one revision of a source, and digests of what is read from them."""
 
 import hashlib
 import json
@@ -9,31 +9,22 @@ from sealane.base.errors import TerminalError
 from sealane.sources.snapshot import Snapshot
 
 
-class SourceMissing(TerminalError):
-    """The source object does not exist. Its creation is watched for."""
-
-    default_reason = "SourceUnavailable"
-
-
 @dataclass(frozen=True)
 class Artifact:
     revision: str
-    """As the deployable's status shows it."""
+    """The revision as the deployable's status shows it."""
     snapshot: Snapshot
     origin: str
-    """Equal for deployables that follow one source, whose revisions therefore move together.
-
-    Empty for a pinned revision.
-    """
+    """Identifies the source, for all deployables that follow it. Empty for a pinned revision."""
 
 
 def digest_of(content: object) -> str:
-    """Of JSON. It is not keyed, so give it no secret."""
+    """Hashes a JSON value. The hash has no key, so never pass a secret."""
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
 async def digest_of_reading(snapshot: Snapshot | None, reading: Awaitable[object]) -> str:
-    """Of what is read from the files. If they are at fault, of all: any commit may be the cure."""
+    """Hashes what `reading` returns. If that fails, hashes all files: any change may fix it."""
     try:
         return digest_of(await reading)
     except TerminalError:

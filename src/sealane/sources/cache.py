@@ -1,4 +1,4 @@
-"""A bounded store of directories on disk, all of which can be made again."""
+"""A size-limited disk cache of directories, each of which can be rebuilt."""
 
 import asyncio
 import contextlib
@@ -15,35 +15,35 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sealane.base.aio import in_thread
-from sealane.base.errors import TransientError
 from sealane.base.files import private_dir, remove
+from sealane.sources.errors import SourceUnavailable
 
 MAX_ENTRIES = 4096
 _BLOCK = 4096
-_HOME = re.compile(r"sources-[0-9a-f]{12}")
+_PROCESS_DIR = re.compile(r"sources-[0-9a-f]{12}")
 
 
 @dataclass
 class Entry:
-    """A directory. Any of its files may vanish at any time, so holders check what they need."""
+    """A cached directory. Files may be deleted from outside, so users check for what they need."""
 
     path: Path
     size: int = 0
-    """The bytes it takes on disk. Whoever writes in it keeps this true."""
+    """Its bytes on disk. Whoever writes to the directory updates this."""
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
-    """For writers to take turns."""
-    holders: int = 0
+    """Held while writing."""
+    users: int = 0
 
 
 class Cache:
-    """Evicts the least recently used entries beyond `max_bytes`, but never one that is held.
+    """Evicts the least recently used entries beyond `max_bytes`, but never one in use.
 
-    Each process works in a directory of its own under the root, and holds a lock on it. It clears
-    those whose lock is free, so nothing half-written by a dead process is ever trusted.
+    Each process works in a directory of its own under the root, and holds a lock on it. It deletes
+    unlocked ones, so it never reads what a dead process left half-written.
     """
 
     def __init__(self, root: Path, *, max_bytes: int = 2 * 1024**3) -> None:
-        self._home = _Home(root.absolute())
+        self._dir = _ProcessDir(root.absolute())
         self._max_bytes = max_bytes
         self._entries: OrderedDict[str, Entry] = OrderedDict()
         self._numbers = itertools.count()
@@ -54,32 +54,32 @@ class Cache:
 
     @contextlib.asynccontextmanager
     async def hold(self, key: str) -> AsyncIterator[Entry]:
-        """The entry for a key, which is empty if it is new, was evicted or was wiped."""
+        """Yields the entry for a key. It is empty if it is new, was evicted or was deleted."""
         entry = self._entries.get(key) or Entry(self._new_path("entry"))
         self._entries[key] = entry
-        entry.holders += 1
+        entry.users += 1
         try:
-            if not entry.path.is_dir() and await in_thread(self._home.make, entry.path):
+            if not entry.path.is_dir() and await in_thread(self._dir.make, entry.path):
                 entry.size = 0
             yield entry
         finally:
-            entry.holders -= 1
+            entry.users -= 1
             self._entries.move_to_end(key)
             if evicted := self._evict():
                 await in_thread(_discard, *evicted)
 
     @contextlib.asynccontextmanager
     async def scratch(self) -> AsyncIterator[Path]:
-        """A private directory that goes when the block ends, or else with the next process."""
+        """Yields a private temporary directory. After a crash, the next process deletes it."""
         path = self._new_path("scratch")
         try:
-            await in_thread(self._home.make, path)
+            await in_thread(self._dir.make, path)
             yield path
         finally:
             await in_thread(_discard, path)
 
     def _new_path(self, kind: str) -> Path:
-        return self._home.path / f"{kind}-{next(self._numbers)}"
+        return self._dir.path / f"{kind}-{next(self._numbers)}"
 
     def _evict(self) -> list[Path]:
         excess = self.size - self._max_bytes
@@ -87,7 +87,7 @@ class Cache:
         for key, entry in list(self._entries.items()):
             if excess <= 0 and len(self._entries) <= MAX_ENTRIES:
                 break
-            if not entry.holders:
+            if not entry.users:
                 del self._entries[key]
                 excess -= entry.size
                 evicted.append(entry.path)
@@ -98,28 +98,27 @@ def size_on_disk(size: int) -> int:
     return (size // _BLOCK + 1) * _BLOCK
 
 
-def unusable(error: OSError) -> TransientError:
-    return TransientError(
-        f"cannot write to the source cache: {error}; check its free space and permissions",
-        reason="SourceUnavailable",
+def unusable(error: OSError) -> SourceUnavailable:
+    return SourceUnavailable(
+        f"cannot write to the source cache: {error}; check its free space and permissions"
     )
 
 
-class _Home:
-    """This process's directory, which is made and locked again whenever it has been wiped."""
+class _ProcessDir:
+    """This process's directory in the cache. It is created and locked again if it is deleted."""
 
     def __init__(self, root: Path) -> None:
         self.path = root / f"sources-{secrets.token_hex(6)}"
-        self._guard = threading.Lock()
+        self._mutex = threading.Lock()
         self._locked: list[int] = []
         weakref.finalize(self, _close, self._locked)
 
     def make(self, directory: Path) -> bool:
-        """Makes sure of a directory in it, and tells whether it is new."""
-        with self._guard:
+        """Creates a subdirectory if need be, and returns whether it is new."""
+        with self._mutex:
             for retries in reversed(range(10)):
                 try:
-                    self._claim()
+                    self._create_and_lock()
                     if directory.is_dir():
                         return False
                     directory.mkdir(mode=0o700, exist_ok=True)
@@ -129,7 +128,7 @@ class _Home:
                         raise unusable(error) from error
             return True
 
-    def _claim(self) -> None:
+    def _create_and_lock(self) -> None:
         with contextlib.suppress(FileNotFoundError):
             if self._locked and os.path.samestat(os.fstat(self._locked[0]), self.path.stat()):
                 return
@@ -138,16 +137,16 @@ class _Home:
         with contextlib.suppress(OSError):  # Some network file systems have no locks.
             fcntl.flock(self._locked[0], fcntl.LOCK_SH)
         for other in self.path.parent.iterdir():
-            if other != self.path and _HOME.fullmatch(other.name):
-                _clear_if_abandoned(other)
+            if other != self.path and _PROCESS_DIR.fullmatch(other.name):
+                _remove_if_abandoned(other)
 
 
-def _clear_if_abandoned(home: Path) -> None:
+def _remove_if_abandoned(path: Path) -> None:
     with contextlib.suppress(OSError):
-        descriptor = os.open(home, os.O_RDONLY)
+        descriptor = os.open(path, os.O_RDONLY)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            remove(home)
+            remove(path)
         finally:
             os.close(descriptor)
 

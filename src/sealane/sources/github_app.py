@@ -1,31 +1,28 @@
-"""Logs in to git as a GitHub App: a signed JWT is traded for a short-lived token."""
+"""Authenticates to git as a GitHub App, by exchanging a signed JWT for a short-lived token."""
 
-import base64
 import hashlib
 import json
-import os
 import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import aiohttp
-from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import padding, rsa
+from cachetools import LRUCache
 
-from sealane.base.aio import Recent, SingleFlight, in_thread
+from sealane.base.aio import SingleFlight, in_thread
 from sealane.base.clock import Clock
 from sealane.base.errors import TerminalError, TransientError
-from sealane.base.proxies import proxy_for
+from sealane.base.http import client_session
+from sealane.sources.errors import SourceUnavailable
 from sealane.sources.git.address import parse_address
-from sealane.sources.git.failures import AUTHENTICATION_FAILED, Unavailable
+from sealane.sources.git.failures import AUTHENTICATION_FAILED
 
 USERNAME = "x-access-token"
 FIELD = "spec.gitAuth.githubApp"
 _RENEW_BEFORE = timedelta(minutes=10)
 _TIMEOUT = aiohttp.ClientTimeout(total=30, sock_connect=10)
 _LARGEST_ANSWER = 1024**2
-_CURES = {
+_HINTS = {
     401: "check appID and privateKey, and the operator's clock",
     403: "check that the installation is not suspended, and the rate limit",
     404: "check installationID, and that the app is installed",
@@ -47,7 +44,7 @@ class Installation:
 
     @property
     def identity(self) -> bytes:
-        """It covers the key, since the ids are public and must not earn another's token."""
+        """The token's cache key. It includes the private key, because the ids are public."""
         parts = (self.api, self.app_id, self.id, self.private_key)
         return hashlib.sha256(ascii(parts).encode()).digest()
 
@@ -70,28 +67,30 @@ def api_of(repository: str) -> str:
 class GitHubApps:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._tokens: Recent[bytes, _Token] = Recent(4096)
+        self._tokens: LRUCache[bytes, _Token] = LRUCache(4096)
         self._flights: SingleFlight[bytes, _Token] = SingleFlight()
 
     async def token(self, installation: Installation) -> str:
         token = self._tokens.get(installation.identity)
         if not token or token.expires - _RENEW_BEFORE <= self._clock.now():
-            token = await self._flights.join(installation.identity, lambda: self._get(installation))
+            token = await self._flights.join(
+                installation.identity, lambda: self._fetch(installation)
+            )
         return token.value
 
     def forget(self, installation: Installation) -> None:
-        """For a token that the server has refused before its time."""
-        self._tokens.drop(installation.identity)
+        """Drops a cached token that the server rejected before it expired."""
+        self._tokens.pop(installation.identity, None)
 
-    async def _get(self, installation: Installation) -> _Token:
+    async def _fetch(self, installation: Installation) -> _Token:
         jwt = await in_thread(_jwt, installation, int(self._clock.now().timestamp()))
         code, body = await _post(installation, jwt)
         if code not in (200, 201):
-            cure = _CURES.get(code, "check that the repository's host is GitHub, and is up")
-            message = f"{FIELD}: {installation.api} answered {code}; {cure}"
+            hint = _HINTS.get(code, "check that the repository's host is GitHub, and is up")
+            message = f"{FIELD}: {installation.api} answered {code}; {hint}"
             raise TransientError(message, reason=AUTHENTICATION_FAILED)
         token = _parse(body, installation.api)
-        self._tokens.put(installation.identity, token)
+        self._tokens[installation.identity] = token
         return token
 
 
@@ -100,8 +99,8 @@ async def _post(installation: Installation, jwt: str) -> tuple[int, bytes]:
     headers = {"Authorization": f"Bearer {jwt}", "Accept": "application/vnd.github+json"}
     try:
         async with (
-            aiohttp.ClientSession(timeout=_TIMEOUT, headers=headers) as session,
-            session.post(url, allow_redirects=False, proxy=proxy_for(url, os.environ)) as response,
+            client_session(timeout=_TIMEOUT, headers=headers) as session,
+            session.post(url, allow_redirects=False) as response,
         ):
             body = b""
             while chunk := await response.content.read(_LARGEST_ANSWER - len(body)):
@@ -109,8 +108,8 @@ async def _post(installation: Installation, jwt: str) -> tuple[int, bytes]:
             return response.status, body
     except (aiohttp.ClientError, TimeoutError) as error:
         # Other errors may quote a proxy's password.
-        said = error if isinstance(error, aiohttp.ClientOSError) else type(error).__name__
-        raise Unavailable(f"{FIELD}: cannot reach {installation.api}: {said}") from None
+        cause = error if isinstance(error, aiohttp.ClientOSError) else type(error).__name__
+        raise SourceUnavailable(f"{FIELD}: cannot reach {installation.api}: {cause}") from None
 
 
 def _parse(body: bytes, api: str) -> _Token:
@@ -121,28 +120,24 @@ def _parse(body: bytes, api: str) -> _Token:
             return token
     except (ValueError, KeyError, TypeError, RecursionError):
         pass
-    raise Unavailable(f"{FIELD}: {api} gave no token; check that the repository's host is GitHub")
+    raise SourceUnavailable(
+        f"{FIELD}: {api} gave no token; check that the repository's host is GitHub"
+    )
 
 
 def _jwt(installation: Installation, now: int) -> str:
-    try:
-        key = serialization.load_pem_private_key(installation.private_key.encode(), None)
-    except (ValueError, TypeError, UnsupportedAlgorithm):
-        key = None
-    if not isinstance(key, rsa.RSAPrivateKey):
-        raise _invalid("privateKey: must be the RSA key that GitHub made for the app, in PEM")
-    # GitHub takes ten minutes at most, and our clock may be a minute off either way.
+    import jwt  # It takes 0.1 s to import, and few installations use an app.
+
+    # GitHub allows ten minutes at most, and our clock may be a minute off either way.
     claims = {"iat": now - 60, "exp": now + 540, "iss": installation.app_id}
-    parts = ({"alg": "RS256", "typ": "JWT"}, claims)
-    signed = b".".join(_encode(json.dumps(part).encode()) for part in parts)
-    signature = key.sign(signed, padding.PKCS1v15(), hashes.SHA256())
-    return (signed + b"." + _encode(signature)).decode()
-
-
-def _encode(data: bytes) -> bytes:
-    return base64.urlsafe_b64encode(data).rstrip(b"=")
+    try:
+        return jwt.encode(claims, installation.private_key, algorithm="RS256")
+    except (jwt.PyJWTError, ValueError, TypeError, AttributeError):  # The last is a public key.
+        raise _invalid(
+            "privateKey: must be the RSA key that GitHub made for the app, in PEM"
+        ) from None
 
 
 def _invalid(why: str) -> TransientError:
-    # Retried, since the value may come from a file, which is not watched.
+    # The error is transient, because the value may come from a file, which is not watched.
     return TransientError(f"{FIELD}.{why}", reason=AUTHENTICATION_FAILED)

@@ -1,4 +1,4 @@
-"""SSH host keys pinned on first use. They live in a ConfigMap, so that they outlast any cache."""
+"""SSH host keys pinned on first use. They live in a ConfigMap, so that they outlive the cache."""
 
 import hashlib
 import re
@@ -17,21 +17,21 @@ class StoredHostKeys:
     def __init__(self, client: KubeClient) -> None:
         self._client = client
 
-    async def get(self, scope: str, host: str) -> str | None:
-        pins = await self._client.find(CONFIG_MAPS, scope, CONFIG_MAP) or {}
+    async def get(self, namespace: str, host: str) -> str | None:
+        pins = await self._client.find(CONFIG_MAPS, namespace, CONFIG_MAP) or {}
         lines: str | None = (pins.get("data") or {}).get(_key(host))
         return lines
 
-    async def pin(self, scope: str, host: str, known_hosts_lines: str) -> None:
-        """The first pin of a host stands."""
+    async def pin(self, namespace: str, host: str, known_hosts_lines: str) -> None:
+        """Stores a host's keys, unless it already has some."""
         for _ in range(5):
-            pins = await self._client.find(CONFIG_MAPS, scope, CONFIG_MAP)
+            pins = await self._client.find(CONFIG_MAPS, namespace, CONFIG_MAP)
             data = {_key(host): known_hosts_lines, **((pins or {}).get("data") or {})}
             try:
                 if pins:
                     await self._client.replace(CONFIG_MAPS, pins | {"data": data})
                 else:
-                    metadata = {"name": CONFIG_MAP, "namespace": scope}
+                    metadata = {"name": CONFIG_MAP, "namespace": namespace}
                     await self._client.create(CONFIG_MAPS, {"metadata": metadata, "data": data})
             except Conflict:
                 continue

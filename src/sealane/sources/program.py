@@ -1,4 +1,4 @@
-"""Program: the project that a Program stands for, and the controller that fills in its status."""
+"""Turns a Program into a project file, and publishes that file's digest in its status."""
 
 import contextlib
 import hashlib
@@ -17,7 +17,7 @@ PROJECT_FILE = "Pulumi.yaml"
 
 
 def project_file(program: Json) -> bytes:
-    """The project takes the Program's name, which is part of every URN in its stacks."""
+    """Renders the project. It takes the Program's name, which is part of every resource's URN."""
     project = {"name": program["metadata"]["name"], "runtime": "yaml"}
     return yaml.dump(project | (program.get("program") or {})).encode()
 

@@ -1,43 +1,44 @@
-"""What a push means for those that follow a repository."""
+"""Matches push webhooks to repositories, and expires cached refs after a push."""
 
 import posixpath
 from functools import lru_cache
 from urllib.parse import unquote
 
+from cachetools import LRUCache
+
 from sealane.api.model import Json
 from sealane.api.requests import PUSHED
-from sealane.base.aio import Recent
 from sealane.base.clock import Clock
 from sealane.base.errors import TerminalError
 from sealane.sources.git.address import parse_address
 
-_REMEMBERED = 16_384
-_OTHER_NAMES = {"ssh.github.com": "github.com", "altssh.gitlab.com": "gitlab.com"}
+_MAX_PUSHES = 16_384
+_HOST_ALIASES = {"ssh.github.com": "github.com", "altssh.gitlab.com": "gitlab.com"}
 
 
 class Pushes:
-    """All objects that one push marks share the first listing made after any of them saw it."""
+    """Records when each push was first seen, so that all its objects share one `git ls-remote`."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._first_seen: Recent[str, float] = Recent(_REMEMBERED)
+        self._first_seen: LRUCache[str, float] = LRUCache(_MAX_PUSHES)
 
     def max_age(self, obj: Json | None, interval: float) -> float:
-        """How old a listing may be, so that it holds the last push that `obj` was told of."""
-        mark = obj and (obj["metadata"].get("annotations") or {}).get(PUSHED, "")[:128]
-        if not mark:
+        """Returns how old a listing may be and still include the push in `obj`'s annotation."""
+        push = obj and (obj["metadata"].get("annotations") or {}).get(PUSHED, "")[:128]
+        if not push:
             return interval
-        now, seen = self._clock.monotonic(), self._first_seen.get(mark)
+        now, seen = self._clock.monotonic(), self._first_seen.get(push)
         if seen is None:
-            self._first_seen.put(mark, seen := now)
+            seen = self._first_seen[push] = now
         return min(interval, now - seen)
 
 
 @lru_cache(maxsize=1024)
 def repository_of(url: str) -> str:
-    """One name for every spelling of a URL, with no login in it. Empty for what is no URL.
+    """Normalizes a URL to `host/path`, without credentials. Returns "" for an invalid URL.
 
-    It errs towards sameness, since a needless poll costs little.
+    Two repositories may get the same name. That only costs a needless poll.
     """
     try:
         address = parse_address(url)
@@ -52,7 +53,7 @@ def repository_of(url: str) -> str:
         )
     path = posixpath.normpath("/" + unquote(path).lstrip("/")).lower()
     host = address.host.removeprefix("www.")
-    return _OTHER_NAMES.get(host, host) + path.removesuffix(".git").rstrip("/")
+    return _HOST_ALIASES.get(host, host) + path.removesuffix(".git").rstrip("/")
 
 
 def followed_by(obj: Json) -> str:

@@ -1,7 +1,8 @@
-"""From what a deployable's spec says of its source to the files of one revision."""
+"""Resolves the source in a deployable's spec to the files of one revision."""
 
+import contextlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 
 from sealane.api.deployable import SourceRef
@@ -9,14 +10,15 @@ from sealane.api.kinds import GIT_SOURCE, PROGRAM
 from sealane.api.model import Json
 from sealane.api.view import View, is_current
 from sealane.base.duration import parse_duration
-from sealane.base.errors import TerminalError, TransientError, Waiting
+from sealane.base.errors import TerminalError, Waiting
 from sealane.base.key import Key
 from sealane.kube.resources import group_of
 from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
-from sealane.sources.artifact import Artifact, SourceMissing
+from sealane.sources.artifact import Artifact
 from sealane.sources.cache import Cache
-from sealane.sources.flux.artifact import offer_of, revision_of
+from sealane.sources.errors import UNAVAILABLE, SourceUnavailable
+from sealane.sources.flux.artifact import artifact_of, revision_of
 from sealane.sources.flux.kinds import FLUX_GROUP, SourceKinds, qualified, source_group
 from sealane.sources.flux.store import ArtifactStore
 from sealane.sources.git.remote import Ref, Remote
@@ -64,38 +66,48 @@ class Sources:
         require_history: bool = False,
         bypass_cache: bool = False,
     ) -> Artifact:
-        """The source that a `sourceRef` names, at its newest revision or the pinned one.
+        """Fetches the source that a `sourceRef` names, at its newest revision or the pinned one.
 
         A Flux source that is not Ready gives its last good artifact, unless `require_ready`.
-        With `require_history`, one that could not give this revision back later is refused.
+        With `require_history`, a source that cannot serve old revisions is refused.
         With `bypass_cache`, a GitSource polls first.
         """
         key = Key(ref.kind, namespace or reader.key.namespace, ref.name)
-        if ref.kind == GIT_SOURCE.kind and group_of(ref.api_version) in ("", GIT_SOURCE.group):
+        ours = ref.kind == GIT_SOURCE.kind and group_of(ref.api_version) in ("", GIT_SOURCE.group)
+        group = GIT_SOURCE.group if ours else source_group(ref.api_version)
+        if self._mgr.namespaces and key.namespace not in self._mgr.namespaces:
+            raise TerminalError(
+                f"{key} is in namespace {key.namespace}, which the operator does not watch;"
+                " have it watch that one too, or move the source",
+                reason=UNAVAILABLE,
+                blocked_by=key,
+            )
+        if ours:
             if bypass_cache and not pinned:
                 await self.git_sources.poll_now(key)
             return await self._git_source(reader, key, pinned)
-        group = source_group(ref.api_version)
         if require_history:
-            await self._check_lasting(reader, group, key)
+            await self._check_has_history(reader, group, key)
         return await self._flux(reader, group, key, pinned, require_ready)
 
     async def repository(
         self, reader: Reader, remote: Remote, ref: Ref, interval: float, *, bypass_cache: bool
     ) -> Artifact:
-        """A repository that the deployable names itself. Its revision is the bare commit."""
-        head = Key("git", remote.scope, f"{remote.display}#{ref.name or ref.branch}")
+        """Fetches a repository whose URL is in the spec. The revision is the bare commit id."""
+        head = Key("git", remote.scope, f"{remote.url}#{ref.name or ref.branch}")
         if not ref.commit:
             reader.track(head)
             reader.requeue_after(interval)
-        max_age = (
-            0 if bypass_cache else self._pushes.max_age(self._mgr.cache.get(reader.key), interval)
-        )
+        obj = self._mgr.cache.get(reader.key)
+        max_age = 0 if bypass_cache else self._pushes.max_age(obj, interval)
         commit = (await self._git.resolve(remote, ref, max_age=max_age)).commit
         if not ref.commit:
-            reader.requeue_after(self._git.expires_in(remote, interval) or interval)
-            # One object's poll is news for all that follow the same branch.
-            if self._heads.setdefault(head, commit) != commit and self._is_news(remote, interval):
+            expires_in = self._git.expires_in(remote, interval)
+            reader.requeue_after(expires_in or interval)
+            # Enqueue every object that follows this branch, but only for a listing just made.
+            # Other credentials have older listings, and two would enqueue each other forever.
+            is_fresh = expires_in > interval - 1
+            if self._heads.setdefault(head, commit) != commit and is_fresh:
                 self._heads[head] = commit
                 self._mgr.tracker.changed(head)
         snapshot = await self._git.snapshot(remote, commit)
@@ -108,37 +120,29 @@ class Sources:
         return Artifact(f"{name}/{program['metadata']['generation']}", snapshot, str(key))
 
     async def _git_source(self, reader: Reader, key: Key, pinned: str) -> Artifact:
-        if self._mgr.namespaces and key.namespace not in self._mgr.namespaces:
-            raise TerminalError(
-                f"{key} is in namespace {key.namespace}, which the operator does not watch;"
-                " have it watch that one too, or move the source",
-                reason="SourceUnavailable",
-            )
         source = self._require(reader, key)
         if not pinned and not (self.git_sources.has_polled(key) and is_current(source)):
             await self._mgr.queues.wait_idle(key)
             source = self._require(reader, key)
-        spec = source["spec"]
-        offered = (source.get("status") or {}).get("artifact", {}).get("revision")
-        if not pinned and not (offered and is_current(source)):
-            summary = View(source)
-            if summary.state in ("Failed", "Stalled"):
-                raise TransientError(f"{key}: {summary.message}", reason="SourceUnavailable")
-            raise Waiting(f"{key} has no revision yet: it is {summary.state.lower()}")
-        origin = "" if pinned else f"{key.kind}/{key.namespace}/{key.name}"
-        submodules = spec.get("recurseSubmodules", False)
-        return await self._commit(reader, key, spec, pinned or offered, origin, submodules)
+        view = View(source)
+        if not pinned and not (view.revision and is_current(source)):
+            if view.state in ("Failed", "Stalled"):
+                raise SourceUnavailable(f"{key}: {view.message}", blocked_by=key)
+            raise Waiting(f"{key} has no revision yet: it is {view.state.lower()}", blocked_by=key)
+        origin = "" if pinned else "/".join(key)
+        return await self._commit(reader, key, source["spec"], pinned or view.revision, origin)
 
-    async def _check_lasting(self, reader: Reader, group: str, key: Key) -> None:
+    async def _check_has_history(self, reader: Reader, group: str, key: Key) -> None:
         is_git = (group, key.kind) == (FLUX_GROUP, "GitRepository")
         source = (await self._kinds.get(reader, group, key) if is_git else None) or {}
-        why, current = _why_no_going_back(source.get("spec") or {}, is_git), revision_of(source)
+        why, current = _why_no_history(source.get("spec") or {}, is_git), revision_of(source)
         if not why and current and not _PIN.fullmatch(current):
             why = f"is at {current[:100]!r}, which is not written as in main@sha1:<hash>"
         if why:
             raise TerminalError(
                 f"sourceRef: {key} {why}, so clusters cannot be held on different revisions;"
-                " use a GitSource, or a Flux GitRepository without verify and include"
+                " use a GitSource, or a Flux GitRepository without verify and include",
+                blocked_by=key,
             )
 
     async def _flux(
@@ -152,34 +156,35 @@ class Sources:
         revision = _as_current(pinned, current, is_git) if pinned else current
         if pinned and not revision and (current or is_git):
             spec = source.get("spec") or {}
-            if why := _why_no_going_back(spec, is_git):
+            if why := _why_no_history(spec, is_git):
                 raise TerminalError(
                     f"spec.pinnedRevision: {key} is at {current or 'no revision'} and {why};"
-                    " remove the pin, or pin the source itself"
+                    " remove the pin, or pin the source itself",
+                    blocked_by=key,
                 )
-            submodules = spec.get("recurseSubmodules", False)
-            return await self._commit(reader, key, spec, pinned, "", submodules)
-        offer = offer_of(key, source, require_ready=require_ready and not pinned)
-        try:
-            snapshot = await self._artifacts.snapshot(offer)
-        except (TerminalError, TransientError) as error:
-            raise type(error)(f"{key}: {error.message}", reason=error.reason) from None
+            return await self._commit(reader, key, spec, pinned, "")
+        with _caused_by(key):
+            artifact = artifact_of(key, source, require_ready=require_ready and not pinned)
+        with _caused_by(key, prefix=f"{key}: "):
+            snapshot = await self._artifacts.snapshot(artifact)
         return Artifact(revision, snapshot, "" if pinned else "/".join(qualified(key, group)))
 
     async def _commit(
-        self, reader: Reader, key: Key, spec: Json, revision: str, origin: str, submodules: bool
+        self, reader: Reader, key: Key, spec: Json, revision: str, origin: str
     ) -> Artifact:
         pin = _PIN.fullmatch(revision)
         if not pin:
             raise TerminalError(
                 "spec.pinnedRevision: write a commit's hash, or a revision as in main@sha1:<hash>"
             )
-        remote = await remote_of(reader, key.namespace, spec, allow_local=self._trust_authors)
-        found = await self._git.resolve(remote, Ref(commit=pin["commit"].lower()), max_age=60)
         timeout = parse_duration(spec.get("timeout", "5m"))
-        snapshot = await self._git.snapshot(
-            remote, found.commit, submodules=submodules, timeout=timeout
-        )
+        submodules = spec.get("recurseSubmodules", False)
+        with _caused_by(key):
+            remote = await remote_of(reader, key.namespace, spec, allow_local=self._trust_authors)
+            found = await self._git.resolve(remote, Ref(commit=pin["commit"].lower()), max_age=60)
+            snapshot = await self._git.snapshot(
+                remote, found.commit, submodules=submodules, timeout=timeout
+            )
         return Artifact(f"{pin['label']}@{found}" if pin["label"] else str(found), snapshot, origin)
 
     def _require(self, reader: Reader, key: Key) -> Json:
@@ -187,21 +192,32 @@ class Sources:
             return source
         raise _missing(key)
 
-    def _is_news(self, remote: Remote, interval: float) -> bool:
-        # Other logins have listings of their own, of other ages. Only a fresh one is believed, or
-        # two of them would wake each other in turn.
-        return self._git.expires_in(remote, interval) > interval - 1
-
     def _forget_head(self, key: Key) -> None:
         self._heads.pop(key, None)
 
 
-def _missing(key: Key) -> SourceMissing:
-    return SourceMissing(f"there is no {key} in namespace {key.namespace}; create it")
+def _missing(key: Key) -> TerminalError:
+    """The error is terminal because the source is watched: creating it triggers a reconcile."""
+    message = f"there is no {key} in namespace {key.namespace}; create it"
+    return TerminalError(message, reason=UNAVAILABLE, blocked_by=key)
+
+
+@contextlib.contextmanager
+def _caused_by(source: Key, prefix: str = "") -> Iterator[None]:
+    """Sets `blocked_by` on errors. It raises a copy, because concurrent readers share one error."""
+    try:
+        yield
+    except (TerminalError, SourceUnavailable, Waiting) as error:
+        kind = TerminalError if isinstance(error, TerminalError) else type(error)
+        blocked_by = error.blocked_by or source
+        raise kind(prefix + error.message, reason=error.reason, blocked_by=blocked_by) from None
 
 
 def _as_current(pinned: str, current: str, is_git: bool) -> str:
-    """The pinned revision, if it is the current one, spelt as it will be once it no longer is."""
+    """Returns the pinned revision if it is the current one, or else an empty string.
+
+    It is spelled as `_commit` would spell it, so that it stays the same when the source moves on.
+    """
     digest = current.rpartition("@")[2]
     if pinned in (current, digest):
         return pinned
@@ -211,7 +227,7 @@ def _as_current(pinned: str, current: str, is_git: bool) -> str:
     return ""
 
 
-def _why_no_going_back(spec: Json, is_git: bool) -> str:
+def _why_no_history(spec: Json, is_git: bool) -> str:
     if not is_git:
         return "keeps no old revisions"
     if spec.get("verify"):

@@ -9,7 +9,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapp
 from pathlib import Path
 from types import MappingProxyType
 
-from sealane.base.aio import Recent, in_thread
+from cachetools import LRUCache
+
+from sealane.base.aio import in_thread
 from sealane.base.errors import TerminalError, TransientError
 from sealane.sources.cache import Cache, Entry, size_on_disk, unusable
 from sealane.sources.snapshot_index import Index
@@ -18,15 +20,15 @@ MAX_OPEN_BYTES = 2 * 1024**3
 SMALL_TREE_FILES = 2000
 SMALL_TREE_BYTES = 32 * 1024**2
 FEW_FILES = 100
-"""Work on no more than these takes less time than handing it to a thread."""
-_NEIGHBOURS, _NEIGHBOUR_BYTES = 256, 16 * 1024
+"""Up to this many files, working in the event loop is quicker than starting a thread."""
+_PREFETCH_FILES, _PREFETCH_BYTES = 256, 16 * 1024
 
 Unpack = Callable[[Sequence[str], Path], Awaitable[None]]
-"""Writes these regular files under a directory, as `write_file` does. Links are made for it."""
+"""Writes these regular files under a directory, as `write_file` does. The caller makes symlinks."""
 
 
 def clean_path(path: str, field: str) -> str:
-    """A normalised path from the root of a snapshot, which itself is the empty string."""
+    """Normalizes a path relative to the snapshot's root. The root is the empty string."""
     cleaned = posixpath.normpath(path.lstrip("/"))
     if cleaned.partition("/")[0] == ".." or "\0" in cleaned:
         raise TerminalError(f"{field}: {path[:200]!r} leaves the source; give a path inside it")
@@ -34,7 +36,7 @@ def clean_path(path: str, field: str) -> str:
 
 
 class Snapshot:
-    """`id` names the content, so snapshots with the same id share one unpacked tree."""
+    """`id` is a hash of the content, so snapshots with the same id share one unpacked tree."""
 
     def __init__(self, id: str, index: Index, cache: Cache, unpack: Unpack) -> None:
         self.id = id
@@ -42,49 +44,51 @@ class Snapshot:
         self._index = index
         self._cache = cache
         self._unpack = unpack
-        self._digests: Recent[tuple[str, ...], str] = Recent(4096)
+        self._digests: LRUCache[tuple[str, ...], str] = LRUCache(4096)
 
     def digest(self, patterns: Sequence[str] = ()) -> str:
-        """A hash of the files that match any glob, and of what their links lead to.
+        """Hashes the files that match any glob, and the targets of their symlinks.
 
-        With no globs, that is every file. A glob that names a directory takes all under it.
+        With no globs, it hashes every file. A glob that names a directory matches all under it.
         """
         key = tuple(patterns)
         if (digest := self._digests.get(key)) is None:
             globs = (clean_path(pattern, "pattern") for pattern in key)
             matches = {path for glob in globs for path in self._index.matching(glob)}
             digest = _hash(self.files, sorted(matches) if key else self._index.paths)
-            self._digests.put(key, digest)
+            self._digests[key] = digest
         return digest
 
     def under(self, directory: str) -> list[str]:
-        """The sorted paths below a directory. For one behind a link, `resolve` it first."""
+        """Returns the sorted paths below a directory. It follows no symlink: `resolve` first."""
         return self._index.under(clean_path(directory, "path"))
 
     def size_of(self, files: Collection[str]) -> int:
         return sum(self._index.sizes[file] for file in files)
 
     def resolve(self, path: str) -> str:
-        """The path with its links followed, whether or not anything is there."""
-        route = self._index.follow(clean_path(path, "path"))
-        if route.end is None:
-            raise _bad_link(route.links[0], "leaves the source" if route.escapes else "loops")
-        return route.end
+        """Follows the symlinks in a path, whether or not the result exists."""
+        resolved = self._index.follow(clean_path(path, "path"))
+        if resolved.target is None:
+            raise _bad_link(resolved.links[0], "leaves the source" if resolved.escapes else "loops")
+        return resolved.target
 
     @contextlib.asynccontextmanager
     async def open(self, *paths: str) -> AsyncIterator[Path]:
-        """The root of the shared tree, with at least these paths, or all, in it. Never write there.
+        """Unpacks these paths, or all, and yields the root. It is shared, so never write there.
 
         A path that the snapshot does not have is simply absent.
         """
-        asked, links = [clean_path(path, "path") for path in paths] or [""], self._index.links
-        few = len(asked) <= FEW_FILES and all(p in self.files and p not in links for p in asked)
-        wanted = self._wanted(asked) if few else await in_thread(self._wanted, asked)
+        requested, links = [clean_path(path, "path") for path in paths] or [""], self._index.links
+        few = len(requested) <= FEW_FILES and all(
+            p in self.files and p not in links for p in requested
+        )
+        wanted = self._select(requested) if few else await in_thread(self._select, requested)
         async with self._cache.hold(f"tree {self.id}") as tree:
-            await self._complete(tree, wanted)
+            await self._ensure_unpacked(tree, wanted)
             yield tree.path
 
-    def _wanted(self, paths: list[str]) -> list[str]:
+    def _select(self, paths: list[str]) -> list[str]:
         selection = self._index.select(paths)
         if selection.escaping:
             raise _bad_link(min(selection.escaping), "leaves the source")
@@ -95,16 +99,16 @@ class Snapshot:
             )
         return sorted(selection.paths)
 
-    async def _complete(self, tree: Entry, wanted: list[str]) -> None:
-        """Asks the disk, not a record, what is there, since a wipe may stop anywhere."""
+    async def _ensure_unpacked(self, tree: Entry, wanted: list[str]) -> None:
+        """Unpacks what is missing. It checks the disk, because any file may have been deleted."""
         if await self._has(tree, wanted):
             return
         failure = OSError("files vanish as they are written")
         async with tree.lock:
             if await self._has(tree, wanted):
                 return
-            # Only at first, since a neighbour that cannot be written is not the caller's trouble.
-            for paths in (self._with_neighbours(wanted), wanted, wanted):
+            # Only the first try prefetches, so that an unwanted file cannot fail the caller.
+            for paths in (self._with_prefetch(wanted), wanted, wanted):
                 missing = await in_thread(self._missing, tree.path, paths)
                 try:
                     await self._add(tree, missing)
@@ -122,16 +126,15 @@ class Snapshot:
             return not self._missing(tree.path, paths)
         return not await in_thread(self._missing, tree.path, paths)
 
-    def _with_neighbours(self, wanted: list[str]) -> list[str]:
-        """Each unpacking starts a process, so it also serves those who are likely to ask next."""
+    def _with_prefetch(self, wanted: list[str]) -> list[str]:
+        """Adds small nearby files that may be requested next, as each unpack starts a process."""
         index = self._index
         if len(index.paths) <= SMALL_TREE_FILES and index.size <= SMALL_TREE_BYTES:
             return index.paths
-        start = bisect_left(index.paths, wanted[0]) // _NEIGHBOURS * _NEIGHBOURS
-        near = (
-            path for path in index.paths[start : start + _NEIGHBOURS] if path not in index.links
-        )
-        return sorted({*wanted, *(path for path in near if index.sizes[path] <= _NEIGHBOUR_BYTES)})
+        start = bisect_left(index.paths, wanted[0]) // _PREFETCH_FILES * _PREFETCH_FILES
+        near = index.paths[start : start + _PREFETCH_FILES]
+        small = (p for p in near if p not in index.links and index.sizes[p] <= _PREFETCH_BYTES)
+        return sorted({*wanted, *small})
 
     async def _add(self, tree: Entry, paths: list[str]) -> None:
         index = self._index
@@ -143,10 +146,10 @@ class Snapshot:
             await in_thread(self._link, tree.path, links)
 
     def _missing(self, root: Path, paths: list[str]) -> list[str]:
-        """Those that are absent or half-written. Links that lead nowhere safe are never made."""
+        """Returns the absent or half-written paths. Symlinks that escape or loop are skipped."""
         index, missing = self._index, []
         for path in paths:
-            if path in index.links and index.follow(path).end is None:
+            if path in index.links and index.follow(path).target is None:
                 continue
             try:
                 size = os.lstat(f"{root}/{path}").st_size
@@ -158,14 +161,16 @@ class Snapshot:
 
     def _link(self, root: Path, links: list[str]) -> None:
         for link in links:
-            for directory in filter(self._index.is_directory, self._index.follow(link).detours):
+            for directory in filter(
+                self._index.is_directory, self._index.follow(link).traversed_dirs
+            ):
                 (root / directory).mkdir(parents=True, exist_ok=True)
             (root / link).parent.mkdir(parents=True, exist_ok=True)
             (root / link).symlink_to(self._index.links[link])
 
 
 def snapshot_of(cache: Cache, files: Mapping[str, bytes]) -> Snapshot:
-    """A snapshot of files that are held in memory."""
+    """Builds a snapshot from files in memory."""
     contents = {clean_path(path, "file name"): data for path, data in files.items()}
     ids = {path: hashlib.sha256(data).hexdigest() for path, data in contents.items()}
     index = Index(ids, {path: len(data) for path, data in contents.items()}, links={})
@@ -198,5 +203,5 @@ def _hash(files: Mapping[str, str], paths: Collection[str]) -> str:
     return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
 
 
-def _bad_link(link: str, fault: str) -> TerminalError:
-    return TerminalError(f"the symlink {link!r} {fault}; point it at a file inside, or remove it")
+def _bad_link(link: str, problem: str) -> TerminalError:
+    return TerminalError(f"the symlink {link!r} {problem}; point it at a file inside, or remove it")

@@ -1,4 +1,4 @@
-"""What a snapshot holds, and the answers that need no disk: globs, and where links lead."""
+"""A snapshot's file list, which resolves globs and symlinks without touching the disk."""
 
 import fnmatch
 import re
@@ -17,20 +17,20 @@ _WILDCARD = re.compile(r"[*?\[]")
 
 
 @dataclass
-class Route:
-    """Where a path leads once its links are followed."""
+class ResolvedPath:
+    """The result of following the symlinks in a path."""
 
-    end: str | None = None
-    """None if it leaves the snapshot, or goes round in a circle."""
+    target: str | None = None
+    """None if it leaves the snapshot, or loops."""
     escapes: bool = False
     links: list[str] = field(default_factory=list)
-    detours: list[str] = field(default_factory=list)
-    """Directories that it enters and leaves again by `..`. They must exist for it to work."""
+    traversed_dirs: list[str] = field(default_factory=list)
+    """Directories that it enters and leaves again by `..`. They must exist on disk."""
 
 
 @dataclass
-class Selection:
-    """Files, with all that their links lead to."""
+class FileSet:
+    """Files with the targets of their symlinks, and the symlinks that leave the snapshot."""
 
     paths: set[str] = field(default_factory=set)
     escaping: set[str] = field(default_factory=set)
@@ -56,74 +56,78 @@ class Index:
         start, stop = self._span(path)
         return start < stop
 
-    def follow(self, path: str) -> Route:
+    def follow(self, path: str) -> ResolvedPath:
         """Resolves a path as the kernel would in the unpacked tree."""
-        route = Route()
+        resolved = ResolvedPath()
         here: list[str] = []
-        ahead = path.split("/")[::-1]
-        while ahead:
-            name = ahead.pop()
+        pending = path.split("/")[::-1]
+        while pending:
+            name = pending.pop()
             if name == "..":
                 if not here:
-                    route.escapes = True
-                    return route
-                route.detours.append("/".join(here))
+                    resolved.escapes = True
+                    return resolved
+                resolved.traversed_dirs.append("/".join(here))
                 here.pop()
             elif (step := "/".join([*here, name])) in self.links:
-                route.links.append(step)
-                route.escapes = self.links[step].startswith("/")
-                if route.escapes or len(route.links) > _MAX_LINK_HOPS:
-                    return route
-                ahead += self.links[step].split("/")[::-1]
+                resolved.links.append(step)
+                resolved.escapes = self.links[step].startswith("/")
+                if resolved.escapes or len(resolved.links) > _MAX_LINK_HOPS:
+                    return resolved
+                pending += self.links[step].split("/")[::-1]
             elif name not in ("", "."):
                 here.append(name)
-        route.end = "/".join(here)
-        return route
+        resolved.target = "/".join(here)
+        return resolved
 
-    def select(self, paths: Iterable[str]) -> Selection:
-        """These files and directories, and whatever can be reached from them."""
-        selection = Selection()
-        ahead = list(paths)
-        entered: set[str] = set()
-        while ahead:
-            path = ahead.pop()
+    def select(self, paths: Iterable[str]) -> FileSet:
+        """Selects these files and directories, and all that their symlinks point to."""
+        selection = FileSet()
+        pending = list(paths)
+        visited: set[str] = set()
+        while pending:
+            path = pending.pop()
             if path in self.files and path not in self.links:
                 selection.paths.add(path)
                 continue
-            route = self.follow(path)
-            selection.paths.update(route.links)
-            if route.escapes:
-                selection.escaping.update(route.links[:1])
-            elif route.end is not None and route.end not in entered:
-                entered.add(route.end)
-                found = [route.end] if route.end in self.files else self.under(route.end)
+            resolved = self.follow(path)
+            selection.paths.update(resolved.links)
+            if resolved.escapes:
+                selection.escaping.update(resolved.links[:1])
+            elif resolved.target is not None and resolved.target not in visited:
+                visited.add(resolved.target)
+                found = (
+                    [resolved.target]
+                    if resolved.target in self.files
+                    else self.under(resolved.target)
+                )
                 selection.paths.update(found)
-                ahead += self.links.keys() & found
+                pending += self.links.keys() & found
         return selection
 
     def matching(self, pattern: str) -> set[str]:
-        """The files that a glob selects. Only those under its literal prefix are looked at."""
+        """Returns the files that a glob selects. Only those under its literal prefix are tried."""
         names = pattern.split("/")
         literal = next((i for i, name in enumerate(names) if _WILDCARD.search(name)), None)
         # A name such as `[id].ts` is a glob too, but must still stand for itself.
-        roots, passed = [pattern], []
+        roots, links = [pattern], []
         if literal is not None:
-            route = self.follow("/".join(names[:literal]))
-            passed = route.links
-            if route.end is not None:
-                roots += self._glob(route.end, _Glob(names[literal:]))
-        return self.select(roots).paths.union(passed)
+            resolved = self.follow("/".join(names[:literal]))
+            links = resolved.links
+            if resolved.target is not None:
+                roots += self._glob(resolved.target, _Glob(names[literal:]))
+        return self.select(roots).paths.union(links)
 
     def _glob(self, directory: str, glob: "_Glob") -> Iterator[str]:
         skip = len(directory) + 1 if directory else 0
         for path in self.under(directory):
             states = glob.states_after(path[skip:])
-            # The rest of the glob might match behind a link, so all that is behind it counts.
+            # The rest of the glob could match inside a linked directory, so select all of it.
             if glob.done in states or (states and self._links_to_directory(path)):
                 yield path
 
     def _links_to_directory(self, path: str) -> bool:
-        end = self.follow(path).end if path in self.links else None
+        end = self.follow(path).target if path in self.links else None
         return end is not None and self.is_directory(end)
 
     def _span(self, directory: str) -> tuple[int, int]:
@@ -135,25 +139,25 @@ class Index:
     def _check(self) -> None:
         for path in self.paths:
             if len(path) > MAX_PATH_LENGTH or _FORBIDDEN.search(path):
-                raise _refused(path, "is not a safe path")
+                raise _bad_path(path, "is not a safe path")
             if path.count("/") > MAX_PATH_DEPTH:
-                raise _refused(path, f"is more than {MAX_PATH_DEPTH} directories deep")
+                raise _bad_path(path, f"is more than {MAX_PATH_DEPTH} directories deep")
         for path, target in self.links.items():
             if not target or len(target) > MAX_PATH_LENGTH or "\0" in target:
-                raise _refused(path, "is a symlink with no usable target")
+                raise _bad_path(path, "is a symlink with no usable target")
         directories = {path.rpartition("/")[0] for path in self.paths}
         while directories:
             if both := self.files.keys() & directories:
-                raise _refused(min(both), "is both a file and a directory")
+                raise _bad_path(min(both), "is both a file and a directory")
             directories = {path.rpartition("/")[0] for path in directories if "/" in path}
 
 
-def _refused(path: str, why: str) -> TerminalError:
+def _bad_path(path: str, why: str) -> TerminalError:
     return TerminalError(f"{path[:200]!r} in the source {why}; remove it")
 
 
 class _Glob:
-    """Matches name by name, without backtracking. A state counts the glob's names used up."""
+    """Matches one path segment at a time, with no backtracking. A state counts matched segments."""
 
     def __init__(self, names: list[str]) -> None:
         self._tests = [

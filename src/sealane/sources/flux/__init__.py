@@ -1,1 +1,1 @@
-"""Flux's sources, and any other kind that offers a `status.artifact` as they do."""
+"""Flux's sources, and any other kind that publishes a `status.artifact` as they do."""

@@ -1,4 +1,4 @@
-"""Reads a tar.gz as a stream. Only the content of regular files is ever taken from it to disk."""
+"""Streams a tar.gz within size limits. Only the content of regular files is written to disk."""
 
 import contextlib
 import gzip
@@ -8,17 +8,17 @@ import re
 import tarfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
 from typing import IO, Any, NamedTuple, cast
 
 from sealane.base.errors import TerminalError
-from sealane.sources.flux.limits import Limits, too_large
-from sealane.sources.snapshot import write_file
+from sealane.sources.snapshot import MAX_OPEN_BYTES, write_file
 from sealane.sources.snapshot_index import MAX_PATH_LENGTH, Index
 
+_SIZE_VARIABLE = "FLUX_MAX_UNTAR_SIZE_BYTES"
 _CHUNK = 256 * 1024
 _LARGEST_HEADER = 1024**2
 _AVERAGE_HEADER = 2048
@@ -29,11 +29,39 @@ _LONG_NUMBER = re.compile(rb"[0-9]{32,}")
 _SPARSE = "a file is sparse"
 
 
+@dataclass(frozen=True)
+class Limits:
+    compressed: int = 100 * 1024**2
+    unpacked: int = 500 * 1024**2
+    entries: int = 100_000
+
+    @classmethod
+    def from_env(cls, env: Mapping[str, str]) -> "Limits":
+        if not (text := env.get(_SIZE_VARIABLE, "").strip()):
+            return cls()
+        try:
+            size = int(text)
+        except ValueError:
+            raise TerminalError(
+                f"{_SIZE_VARIABLE}: {text[:40]!r} is not a number of bytes"
+            ) from None
+        # In Flux, zero or less means no limit. Here it means the limit for any source.
+        size = size if size > 0 else MAX_OPEN_BYTES
+        return cls(compressed=max(cls.compressed, size), unpacked=size)
+
+
+def too_large(what: str, limit: int) -> TerminalError:
+    return TerminalError(
+        f"the artifact {what} more than {limit} bytes; leave large files out with the source's"
+        f" spec.ignore, or raise {_SIZE_VARIABLE} in the operator's environment"
+    )
+
+
 class _File(NamedTuple):
     id: str
     size: int
     position: int
-    """Which entry of the archive has the content."""
+    """The index of the archive entry that has the content."""
     executable: bool = False
     link: str | None = None
 
@@ -41,16 +69,16 @@ class _File(NamedTuple):
 @dataclass(frozen=True)
 class Contents:
     id: str
-    """Of names, content and executable bits, but not of times, owners or order."""
+    """A hash of names, content and executable bits, but not of times, owners or order."""
     index: Index
     files: dict[str, _File]
 
 
 def scan(archive: Path, limits: Limits) -> Contents:
-    """Of entries with one name, the last counts. Devices and `.git` are left out."""
+    """Indexes an archive. The last entry of a name wins. Devices and `.git` are left out."""
     files: dict[str, _File] = {}
     size = 0
-    with _reading(archive, limits) as entries:
+    with _open_archive(archive, limits) as entries:
         for position, entry, tar in entries:
             path = _path(entry.name)
             if entry.isdir() or not path or ".git" in path.lower().split("/"):
@@ -60,7 +88,7 @@ def scan(archive: Path, limits: Limits) -> Contents:
                 size += file.size
             else:
                 files.pop(path, None)
-            if size > limits.unpacked:  # By hard links, which take no room in the archive.
+            if size > limits.unpacked:  # Hard links add size without growing the archive.
                 raise too_large("unpacks to", limits.unpacked)
     index = Index(
         {path: file.id for path, file in files.items()},
@@ -77,7 +105,7 @@ def extract(
     wanted = defaultdict[int, list[str]](list)
     for path in paths:
         wanted[contents.files[path].position].append(path)
-    with _reading(archive, limits) as entries:
+    with _open_archive(archive, limits) as entries:
         for position, entry, tar in entries:
             for number, path in enumerate(names := wanted.pop(position, [])):
                 target = destination / path
@@ -98,7 +126,7 @@ def _file(
     if entry.islnk():
         if original := earlier.get(_path(entry.linkname)):
             return original
-        raise _refused(entry.name, "is a hard link to a file that is not in it")
+        raise _bad_entry(entry.name, "is a hard link to a file that is not in it")
     if not entry.isreg():
         return None
     digest, content = hashlib.sha256(), _content(entry, tar)
@@ -117,14 +145,14 @@ def _content(entry: tarfile.TarInfo, tar: tarfile.TarFile) -> IO[bytes]:
 def _path(name: str) -> str:
     path = posixpath.normpath(name.lstrip("/"))
     if path.partition("/")[0] == "..":
-        raise _refused(name, "leads out of it")
+        raise _bad_entry(name, "leads out of it")
     parts = path.encode(errors="surrogateescape").split(b"/")
     if len(path) > MAX_PATH_LENGTH or max(map(len, parts)) > 255:
-        raise _refused(name, "has too long a name")
+        raise _bad_entry(name, "has too long a name")
     return "" if path == "." else path
 
 
-def _refused(name: str, why: str) -> TerminalError:
+def _bad_entry(name: str, why: str) -> TerminalError:
     return TerminalError(f"{name[:200]!r} in the artifact {why}; publish it without that entry")
 
 
@@ -132,9 +160,9 @@ _Entries = Iterator[tuple[int, tarfile.TarInfo, tarfile.TarFile]]
 
 
 class CheckedHeader(tarfile.TarInfo):
-    """The `tarinfo` for any archive of a stranger's. All that is wrong with one is a `TarError`.
+    """The `tarinfo` class for untrusted archives. It raises `TarError` for any bad header.
 
-    Left to itself, tarfile loops on a negative size, takes quadratic time and memory over a
+    Without it, tarfile loops on a negative size, takes quadratic time and memory over a
     malformed extended header, and fills the holes of a sparse file, however large.
     """
 
@@ -155,12 +183,12 @@ class CheckedHeader(tarfile.TarInfo):
             raise tarfile.ReadError("a header is damaged") from None
         if entry.size < 0:
             raise tarfile.ReadError("a size is negative")
-        tar.pax_headers.clear()  # Or global records pile up, and are copied to every entry.
+        tar.pax_headers.clear()  # Otherwise global records pile up on every later entry.
         return entry
 
 
 def _peek(tar: Any, size: int) -> bytes:
-    """What tarfile reads next. A stream cannot go back, so that read is answered from memory."""
+    """Reads ahead. A stream cannot seek, so tarfile's next read is served from memory."""
     stream = tar.fileobj
     data: bytes = stream.read(size)
 
@@ -174,7 +202,7 @@ def _peek(tar: Any, size: int) -> bytes:
 
 
 def _check_records(data: bytes) -> None:
-    """Each is `LENGTH KEY=VALUE` and a line break, where the length counts all of that."""
+    """Checks PAX records. Each is a line `LENGTH KEY=VALUE`, and LENGTH covers all of it."""
     position = 0
     while record := _PAX_RECORD.match(data, position):
         position += int(record[1])
@@ -187,26 +215,26 @@ def _check_records(data: bytes) -> None:
 
 
 class _LimitedReader:
-    """tarfile holds a whole header in memory, so it gets no more bytes than one should need."""
+    """Limits the bytes read in total and per entry, as tarfile holds a whole header in memory."""
 
     def __init__(self, file: gzip.GzipFile, limits: Limits) -> None:
         self._file, self._limits = file, limits
-        self._left = limits.unpacked + limits.entries * _AVERAGE_HEADER
-        self.ration = _LARGEST_HEADER
+        self._total_budget = limits.unpacked + limits.entries * _AVERAGE_HEADER
+        self.entry_budget = _LARGEST_HEADER
 
     def read(self, size: int) -> bytes:
         data = self._file.read(size)
-        self._left -= len(data)
-        self.ration -= len(data)
-        if self._left < 0:
+        self._total_budget -= len(data)
+        self.entry_budget -= len(data)
+        if self._total_budget < 0:
             raise too_large("unpacks to", self._limits.unpacked)
-        if self.ration < 0:
+        if self.entry_budget < 0:
             raise tarfile.ReadError("a header, or the padding, is too large")
         return data
 
 
 @contextlib.contextmanager
-def _reading(archive: Path, limits: Limits) -> Iterator[_Entries]:
+def _open_archive(archive: Path, limits: Limits) -> Iterator[_Entries]:
     try:
         with gzip.open(archive) as file:
             stream = _LimitedReader(file, limits)
@@ -215,14 +243,14 @@ def _reading(archive: Path, limits: Limits) -> Iterator[_Entries]:
             ) as tar:
                 yield _entries(tar, stream, limits)
     except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError) as error:
-        raise TerminalError(f"the artifact is not a sound tar.gz ({error}); publish one") from None
+        raise TerminalError(f"the artifact is not a valid tar.gz ({error}); publish one") from None
 
 
 def _entries(tar: tarfile.TarFile, stream: _LimitedReader, limits: Limits) -> _Entries:
-    """A limit is enforced from an entry's header, before its content is read."""
+    """Yields the entries. Limits are checked on each header, before the content is read."""
     position = size = names = 0
     while entry := tar.next():
-        tar.members.clear()  # type: ignore[attr-defined]  # Or it keeps every header.
+        tar.members.clear()  # type: ignore[attr-defined]  # tarfile keeps every header.
         position, size = position + 1, size + entry.size
         if size > limits.unpacked:
             raise too_large("unpacks to", limits.unpacked)
@@ -232,7 +260,7 @@ def _entries(tar: tarfile.TarFile, stream: _LimitedReader, limits: Limits) -> _E
                 f"the artifact has more than {limits.entries} entries, or {_MAX_NAME_BYTES >> 20}"
                 " MiB of names; leave some out with the source's spec.ignore"
             )
-        stream.ration = entry.size + _LARGEST_HEADER
+        stream.entry_budget = entry.size + _LARGEST_HEADER
         yield position, entry, tar
     # tarfile takes a damaged header for the end, and half a program must not be deployed.
     while rest := cast(IO[bytes], tar.fileobj).read(_CHUNK):

@@ -1,4 +1,4 @@
-"""What a source's status offers. Its kind may be anyone's, so no field's shape is trusted."""
+"""Parses a source's `status.artifact`. Any controller may write it, so every field is checked."""
 
 import hashlib
 import re
@@ -9,10 +9,10 @@ from typing import Any
 from blake3 import blake3
 
 from sealane.api.model import Json
-from sealane.base.errors import SealaneError, TransientError, Waiting
+from sealane.base.errors import SealaneError, Waiting
 from sealane.base.key import Key
+from sealane.sources.errors import SourceUnavailable
 
-UNAVAILABLE = "SourceUnavailable"
 HASHES: dict[str, Callable[[], Any]] = {
     "sha256": hashlib.sha256,
     "sha384": hashlib.sha384,
@@ -20,10 +20,6 @@ HASHES: dict[str, Callable[[], Any]] = {
     "sha1": hashlib.sha1,
     "blake3": blake3,
 }
-
-
-class Unavailable(TransientError):
-    default_reason = UNAVAILABLE
 
 
 @dataclass(frozen=True)
@@ -43,24 +39,24 @@ def revision_of(source: Json) -> str:
     return _text(_artifact(source), "revision")
 
 
-def offer_of(key: Key, source: Json, *, require_ready: bool) -> ArtifactRef:
+def artifact_of(key: Key, source: Json, *, require_ready: bool) -> ArtifactRef:
     artifact, ready = _artifact(source), _ready(source)
     if not artifact:
-        raise _not_yet(f"{key} has no artifact yet", ready)
+        raise _not_ready(f"{key} has no artifact yet", ready)
     if require_ready and ready and ready.get("status") != "True":
-        raise _not_yet(f"{key} is not ready", ready)
+        raise _not_ready(f"{key} is not ready", ready)
     fields = {
         "url": _text(artifact, "url"),
         "revision": revision_of(source),
         "digest": _text(artifact, "digest") or _text(artifact, "checksum"),
     }
-    if lacking := [name for name, value in fields.items() if not value]:
-        raise Unavailable(f"{key}: status.artifact lacks {', '.join(lacking)}; see its controller")
-    size = artifact.get("size")
+    if missing := [name for name, value in fields.items() if not value]:
+        raise SourceUnavailable(
+            f"{key}: status.artifact lacks {', '.join(missing)}; see its controller"
+        )
+    size = artifact["size"] if isinstance(artifact.get("size"), int) else 0
     digest = _digest(key, fields["digest"])
-    return ArtifactRef(
-        fields["url"], fields["revision"], digest, size if isinstance(size, int) else 0
-    )
+    return ArtifactRef(fields["url"], fields["revision"], digest, size)
 
 
 def _digest(key: Key, given: str) -> str:
@@ -68,17 +64,17 @@ def _digest(key: Key, given: str) -> str:
     # The old `checksum` is bare, and was SHA-1 in Flux's earliest releases.
     algorithm = algorithm or ("sha1" if len(value) == 40 else "sha256")
     if algorithm not in HASHES or not re.fullmatch("[0-9a-f]{40,128}", value):
-        raise Unavailable(
+        raise SourceUnavailable(
             f"{key}: status.artifact.digest {given[:150]!r} cannot be verified;"
             f" it must be <algorithm>:<hex>, with one of {', '.join(HASHES)}"
         )
     return f"{algorithm}:{value}"
 
 
-def _not_yet(what: str, ready: Json) -> SealaneError:
-    said = ": ".join(filter(None, (_text(ready, "reason"), _text(ready, "message"))))
-    message = f"{what}: {said or 'its controller has not said why; check that it runs'}"
-    return Unavailable(message) if ready.get("status") == "False" else Waiting(message)
+def _not_ready(what: str, ready: Json) -> SealaneError:
+    detail = ": ".join(filter(None, (_text(ready, "reason"), _text(ready, "message"))))
+    message = f"{what}: {detail or 'its controller has not said why; check that it runs'}"
+    return SourceUnavailable(message) if ready.get("status") == "False" else Waiting(message)
 
 
 def _artifact(source: Json) -> Json:

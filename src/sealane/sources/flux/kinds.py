@@ -1,4 +1,4 @@
-"""Watches other controllers' kinds for as long as a deployable names them."""
+"""Watches other controllers' source kinds for as long as a deployable refers to them."""
 
 import asyncio
 from collections.abc import Callable
@@ -14,10 +14,10 @@ from sealane.kube.resources import Resource
 from sealane.runtime.informer import Informer
 from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
-from sealane.sources.flux.artifact import UNAVAILABLE, Unavailable
+from sealane.sources.errors import SourceUnavailable
 
 FLUX_GROUP = "source.toolkit.fluxcd.io"
-_LONGEST_PAUSE = 10.0
+_MAX_RETRY_DELAY = 10.0
 
 
 def source_group(api_version: str) -> str:
@@ -31,28 +31,22 @@ def source_group(api_version: str) -> str:
 
 
 def qualified(key: Key, group: str) -> Key:
-    """Two groups may use one name for their kinds."""
+    """Adds the group to the kind, because two groups may have kinds of the same name."""
     return key._replace(kind=f"{key.kind}.{group}")
 
 
 class SourceKinds:
     def __init__(self, mgr: Manager) -> None:
         self._mgr = mgr
-        self._kinds: dict[str, _Kind] = {}
+        self._kinds: dict[str, _KindWatch] = {}
         mgr.tracker.on_unused.append(self._release)
 
     async def get(self, reader: Reader, group: str, key: Key) -> Json | None:
-        """The reader is woken when the object changes, and when its kind can be read at last."""
-        if self._mgr.namespaces and key.namespace not in self._mgr.namespaces:
-            raise TerminalError(
-                f"{key} is in namespace {key.namespace}, which the operator does not watch;"
-                " have it watch that one too, or move the source",
-                reason=UNAVAILABLE,
-            )
+        """Returns a source. The reader is enqueued when it changes or its kind becomes readable."""
         tracked = qualified(key, group)
         reader.track(tracked)
         if tracked.kind not in self._kinds:
-            self._kinds[tracked.kind] = _Kind(self._mgr, group, key.kind, tracked.kind)
+            self._kinds[tracked.kind] = _KindWatch(self._mgr, group, key.kind, tracked.kind)
         return await self._kinds[tracked.kind].get(key)
 
     def _release(self, key: Key) -> None:
@@ -60,32 +54,32 @@ class SourceKinds:
             self._kinds.pop(key.kind).stop()
 
 
-class _Kind:
-    """Finds the version that is served, watches it, and looks again when that is gone."""
+class _KindWatch:
+    """Watches the served version of one kind, and discovers it again when that version goes."""
 
     def __init__(self, mgr: Manager, group: str, kind: str, name: str) -> None:
         self._mgr, self._group, self._kind, self._name = mgr, group, kind, name
         self._informer: Informer | None = None
         self._listed: set[str] = set()
-        self._faults: dict[str, SealaneError] = {}
-        """By namespace. The empty one stands for all."""
-        self._news = asyncio.Event()
+        self._errors: dict[str, SealaneError] = {}
+        """The last error in each namespace. The empty key stands for all namespaces."""
+        self._changed = asyncio.Event()
         self._task = mgr.tasks.spawn(self._run())
 
     async def get(self, key: Key) -> Json | None:
         while True:
-            if fault := self._faults.get(key.namespace) or self._faults.get(""):
-                raise type(fault)(f"{key}: {fault.message}", reason=fault.reason)
+            if error := self._errors.get(key.namespace) or self._errors.get(""):
+                raise type(error)(f"{key}: {error.message}", reason=error.reason, blocked_by=key)
             if self._informer and self._listed & {"", key.namespace}:
                 return self._informer.objects.get(key)
-            self._news.clear()
-            await self._news.wait()
+            self._changed.clear()
+            await self._changed.wait()
 
     def stop(self) -> None:
         self._task.cancel()
         self._mgr.cache.informers.pop(self._name, None)
-        self._faults[""] = Unavailable(f"{self._name} is no longer watched")
-        self._news.set()
+        self._errors[""] = SourceUnavailable(f"{self._name} is no longer watched")
+        self._changed.set()
 
     async def _run(self) -> None:
         failures = 0
@@ -93,21 +87,21 @@ class _Kind:
             try:
                 await self._watch(await self._discover())
             except SealaneError as error:
-                self._failed("", error)
+                self._record_error("", error)
             failures = 1 if self._listed else failures + 1
             self._listed.clear()
-            await self._mgr.clock.sleep(backoff(failures, first=0.25, most=_LONGEST_PAUSE))
+            await self._mgr.clock.sleep(backoff(failures, first=0.25, most=_MAX_RETRY_DELAY))
 
     async def _discover(self) -> Resource:
-        # Not the hub's discovery, which would remember a version that has gone.
+        # A new Discovery, because the Manager's may have cached a version that is gone.
         resource = await Discovery(self._mgr.client).preferred(self._group, self._kind)
         if resource is None:
-            raise Unavailable(
+            raise SourceUnavailable(
                 f"the cluster has no kind {self._kind} in {self._group};"
                 " install its CRD, or correct the kind and apiVersion in sourceRef"
             )
         if not resource.namespaced:
-            raise Unavailable(f"{self._name} is cluster-wide; use a source in a namespace")
+            raise SourceUnavailable(f"{self._name} is cluster-wide; use a source in a namespace")
         return resource
 
     async def _watch(self, resource: Resource) -> None:
@@ -134,8 +128,8 @@ class _Kind:
         if self._informer and not self._task.cancelling():
             self._mgr.cache.informers[self._name] = self._informer
         for scope in ("", namespace):
-            self._faults.pop(scope, None)
-        self._announce()
+            self._errors.pop(scope, None)
+        self._notify()
 
     def _on_error(
         self, namespace: str, resource: Resource, gone: asyncio.Event, error: SealaneError
@@ -143,21 +137,23 @@ class _Kind:
         if isinstance(error, NotFound):
             gone.set()
             if not self._listed:
-                self._failed(namespace, error)
+                self._record_error(namespace, error)
         elif isinstance(error, ApiError) and error.code == 403:
-            cure = f"allow it to list and watch {resource.plural} in {self._group}"
-            self._failed(namespace, Unavailable(f"the operator may not read this kind; {cure}"))
+            hint = f"allow it to list and watch {resource.plural} in {self._group}"
+            self._record_error(
+                namespace, SourceUnavailable(f"the operator may not read this kind; {hint}")
+            )
         elif namespace not in self._listed:
-            self._failed(namespace, error)
+            self._record_error(namespace, error)
 
-    def _failed(self, namespace: str, error: SealaneError) -> None:
-        if not isinstance(error, Unavailable | TerminalError):
-            error = Unavailable(f"cannot watch {self._name}: {error.message}")
-        earlier, self._faults[namespace] = self._faults.get(namespace), error
+    def _record_error(self, namespace: str, error: SealaneError) -> None:
+        if not isinstance(error, SourceUnavailable | TerminalError):
+            error = SourceUnavailable(f"cannot watch {self._name}: {error.message}")
+        earlier, self._errors[namespace] = self._errors.get(namespace), error
         if not earlier or earlier.message != error.message:
-            self._announce()
+            self._notify()
 
-    def _announce(self) -> None:
-        self._news.set()
+    def _notify(self) -> None:
+        self._changed.set()
         for key in self._mgr.tracker.tracked(self._name):
             self._mgr.tracker.changed(key)

@@ -1,4 +1,4 @@
-"""From an offered artifact to a snapshot, with one download for all who use it."""
+"""Turns a published artifact into a snapshot, with one download for all its users."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -6,72 +6,81 @@ from pathlib import Path
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from sealane.base.aio import Recent, SingleFlight, in_thread
+from cachetools import LRUCache
+
+from sealane.base.aio import SingleFlight, in_thread
+from sealane.base.cache import sized_cache
 from sealane.base.errors import TerminalError
 from sealane.sources.cache import Cache, size_on_disk, unusable
-from sealane.sources.flux.archive import Contents, extract, scan
+from sealane.sources.flux.archive import Contents, Limits, extract, scan
 from sealane.sources.flux.artifact import ArtifactRef
 from sealane.sources.flux.download import address_of, download
-from sealane.sources.flux.limits import Limits
 from sealane.sources.snapshot import Snapshot
 
 KEPT_FILES = 120_000
-"""How many files the indexes kept for later may list in all. Those in use are kept besides."""
+"""The total number of files in cached snapshots. Snapshots in use do not count."""
 _SNAPSHOT_OVERHEAD = 20
-_KEPT_REFUSALS = 1024
+_MAX_REJECTED = 1024
 
 T = TypeVar("T")
 _Key = tuple[str, str]
 
 
 class ArtifactStore:
-    """Shares by URL and digest together. By digest alone, to know one would be to read it."""
+    """Caches by URL and digest. Keyed by digest alone, anyone who knew it could read the files."""
 
     def __init__(self, cache: Cache, env: Mapping[str, str], retries: int) -> None:
         self._cache, self._retries = cache, retries
         self._limits = Limits.from_env(env)
         self._localhost = env.get("SOURCE_CONTROLLER_LOCALHOST", "")
         self._flights: SingleFlight[_Key, Snapshot] = SingleFlight()
-        self._alive: WeakValueDictionary[_Key, Snapshot] = WeakValueDictionary()
-        self._kept: Recent[_Key, Snapshot] = Recent(KEPT_FILES)
-        self._refusals: Recent[_Key, str] = Recent(_KEPT_REFUSALS)
+        self._in_use: WeakValueDictionary[_Key, Snapshot] = WeakValueDictionary()
+        self._recent: LRUCache[_Key, Snapshot] = sized_cache(
+            KEPT_FILES, lambda each: len(each.files) + _SNAPSHOT_OVERHEAD
+        )
+        self._rejected: LRUCache[_Key, str] = LRUCache(_MAX_REJECTED)
 
-    async def snapshot(self, offer: ArtifactRef) -> Snapshot:
-        key = (offer.url, offer.digest)
-        if refusal := self._refusals.get(key):
-            raise TerminalError(refusal)
-        snapshot = self._alive.get(key) or await self._flights.join(key, lambda: self._read(offer))
-        self._kept.put(key, snapshot, len(snapshot.files) + _SNAPSHOT_OVERHEAD)
+    async def snapshot(self, artifact: ArtifactRef) -> Snapshot:
+        key = (artifact.url, artifact.digest)
+        if message := self._rejected.get(key):
+            raise TerminalError(message)
+        snapshot = self._in_use.get(key) or await self._flights.join(
+            key, lambda: self._read(artifact)
+        )
+        self._recent[key] = snapshot
         return snapshot
 
-    async def _read(self, offer: ArtifactRef) -> Snapshot:
+    async def _read(self, artifact: ArtifactRef) -> Snapshot:
         try:
-            contents = await self._with_archive(offer, lambda file: scan(file, self._limits))
+            contents = await self._with_archive(artifact, lambda file: scan(file, self._limits))
         except OSError as error:
             raise unusable(error) from error
-        unpack = partial(self._unpack, offer, contents)
+        unpack = partial(self._unpack, artifact, contents)
         snapshot = Snapshot(contents.id, contents.index, self._cache, unpack)
-        self._alive[offer.url, offer.digest] = snapshot
+        self._in_use[artifact.url, artifact.digest] = snapshot
         return snapshot
 
     async def _unpack(
-        self, offer: ArtifactRef, contents: Contents, paths: Sequence[str], destination: Path
+        self, artifact: ArtifactRef, contents: Contents, paths: Sequence[str], destination: Path
     ) -> None:
         await self._with_archive(
-            offer, lambda file: extract(file, self._limits, contents, paths, destination)
+            artifact, lambda file: extract(file, self._limits, contents, paths, destination)
         )
 
-    async def _with_archive(self, offer: ArtifactRef, read: Callable[[Path], T]) -> T:
-        """Downloads it only if the cache has never had it, or has lost it."""
-        async with self._cache.hold(f"artifact {offer.digest} {offer.url}") as entry, entry.lock:
+    async def _with_archive(self, artifact: ArtifactRef, read: Callable[[Path], T]) -> T:
+        """Calls `read` on the archive in a thread. Downloads it first if it is not cached."""
+        async with (
+            self._cache.hold(f"artifact {artifact.digest} {artifact.url}") as entry,
+            entry.lock,
+        ):
             archive = entry.path / "archive.tar.gz"
             if not archive.exists():
-                address, limit = address_of(offer.url, self._localhost), self._limits.compressed
-                await download(address, offer, archive, limit=limit, retries=self._retries)
+                address, limit = address_of(artifact.url, self._localhost), self._limits.compressed
+                await download(address, artifact, archive, limit=limit, retries=self._retries)
                 entry.size = size_on_disk(archive.stat().st_size)
             try:
                 return await in_thread(read, archive)
             except TerminalError as error:
                 # The digest was right, so the same bytes would be refused again.
-                self._refusals.put((offer.url, offer.digest), error.message)
+                self._rejected[artifact.url, artifact.digest] = error.message
                 raise

@@ -1,8 +1,8 @@
-"""A commit and its submodules as one tree, and the way back to git to unpack it."""
+"""Reads a commit and its submodules as one tree, and unpacks files from it."""
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -13,23 +13,20 @@ from sealane.sources.git.tree import Tree, read_tree, submodule_urls, write_file
 from sealane.sources.snapshot_index import MAX_FILES, Index
 
 MAX_SUBMODULES = 200
-_ORIGINS = 4
+_MAX_ORIGINS = 4
 _REFETCH_TIMEOUT = 300
 
 
 @dataclass(frozen=True)
 class Part:
-    """The repository itself, or a submodule. It holds nobody's credentials."""
+    """The commit of the top repository or of a submodule. It is shared, so it has no Remote."""
 
     commit: str
     prefix: str = ""
-    url: str = ""
-    """As `.gitmodules` has it, so perhaps relative to the parent's."""
+    url: str = field(default="", repr=False)
+    """The URL in `.gitmodules`, which may be relative to the parent's, or hold a password."""
     parent: int = 0
-    """The parent's place among the parts."""
-
-    def __repr__(self) -> str:
-        return f"Part({self.commit!r}, {self.prefix!r})"
+    """The parent's index in the list of parts."""
 
 
 Origin = tuple[tuple[Part, Remote], ...]
@@ -51,27 +48,27 @@ async def read_content(
         wanted = submodules and tree.submodules
         return tree, await submodule_urls(repository, tree, part.prefix) if wanted else {}
 
-    whole, parts, remotes = Tree(""), [Part(commit)], [remote]
-    for place, part in enumerate(parts):  # The list grows as submodules are found.
+    merged, parts, remotes = Tree(""), [Part(commit)], [remote]
+    for index, part in enumerate(parts):  # The list grows as submodules are found.
         tree, urls = await repositories.read(
-            remotes[place], part.commit, timeout, partial(read, part)
+            remotes[index], part.commit, timeout, partial(read, part)
         )
-        _merge(whole, tree, part.prefix)
+        _merge(merged, tree, part.prefix)
         for path in sorted(tree.submodules.keys() & urls.keys()):
-            parts.append(Part(tree.submodules[path], f"{path}/", urls[path], place))
-            remotes.append(_submodule(remotes[place], parts[-1]))
-        if len(parts) > MAX_SUBMODULES + 1 or len(whole.files) > MAX_FILES:
+            parts.append(Part(tree.submodules[path], f"{path}/", urls[path], index))
+            remotes.append(_submodule(remotes[index], parts[-1]))
+        if len(parts) > MAX_SUBMODULES + 1 or len(merged.files) > MAX_FILES:
             raise TerminalError(
-                f"{remote.display} has more than {MAX_SUBMODULES} submodules or {MAX_FILES} files;"
+                f"{remote.url} has more than {MAX_SUBMODULES} submodules or {MAX_FILES} files;"
                 " split it up"
             )
-    return whole, parts
+    return merged, parts
 
 
 class Unpacker:
-    """Unpacks one content. Many commits and callers may share it, and any of them will do.
+    """Unpacks one tree, from any commit and remote that is known to have it.
 
-    It keeps the latest few, since a caller's login can lapse and a commit can be pushed away.
+    It keeps the latest few, because credentials can expire and a force push can remove a commit.
     """
 
     def __init__(self, repositories: Repositories, index: Index) -> None:
@@ -79,8 +76,8 @@ class Unpacker:
         self._index = index
         self._origins: list[Origin] = []
 
-    def offer(self, origin: Origin) -> None:
-        self._origins = [origin, *(old for old in self._origins if old != origin)][:_ORIGINS]
+    def add_origin(self, origin: Origin) -> None:
+        self._origins = [origin, *(old for old in self._origins if old != origin)][:_MAX_ORIGINS]
 
     async def __call__(self, paths: Sequence[str], destination: Path) -> None:
         failures = []
@@ -94,8 +91,10 @@ class Unpacker:
     async def _unpack(self, origin: Origin, paths: Sequence[str], destination: Path) -> None:
         # A submodule comes after its parent, so going backwards gives each path to the innermost.
         for part, remote in reversed(origin):
-            if own := [path for path in paths if path.startswith(part.prefix)]:
-                work = partial(write_files, index=self._index, paths=own, destination=destination)
+            if inside := [path for path in paths if path.startswith(part.prefix)]:
+                work = partial(
+                    write_files, index=self._index, paths=inside, destination=destination
+                )
                 await self._repositories.read(remote, part.commit, _REFETCH_TIMEOUT, work)
                 paths = [path for path in paths if not path.startswith(part.prefix)]
 
@@ -107,10 +106,10 @@ def _submodule(parent: Remote, part: Part) -> Remote:
         raise TerminalError(f"submodule {part.prefix[:-1]!r}: {error.message}") from None
 
 
-def _merge(whole: Tree, tree: Tree, prefix: str) -> None:
-    if twice := whole.files.keys() & tree.files.keys() if whole.files else None:
-        raise TerminalError(f"{min(twice)[:200]!r} is in the commit twice; remove one")
-    whole.id = hashlib.sha256(ascii((whole.id, prefix, tree.id)).encode()).hexdigest()
-    whole.files |= tree.files
-    whole.sizes |= tree.sizes
-    whole.links |= tree.links
+def _merge(merged: Tree, tree: Tree, prefix: str) -> None:
+    if duplicates := merged.files.keys() & tree.files.keys() if merged.files else None:
+        raise TerminalError(f"{min(duplicates)[:200]!r} is in the commit twice; remove one")
+    merged.id = hashlib.sha256(ascii((merged.id, prefix, tree.id)).encode()).hexdigest()
+    merged.files |= tree.files
+    merged.sizes |= tree.sizes
+    merged.links |= tree.links

@@ -1,4 +1,4 @@
-"""All that git is told, so that nothing of the machine's own git or SSH set-up takes part."""
+"""Builds git's environment, which excludes the machine's own git and SSH configuration."""
 
 import os
 import ssl
@@ -19,11 +19,11 @@ _CONFIG = (
     ("fetch.unpackLimit", "1"),
 )
 # `printf` is built into the shell, so neither of these puts a secret on a command line.
-_ANSWER_LOGIN = (
+_CREDENTIAL_HELPER = (
     '!f() { printf "username=%s\\npassword=%s\\n" "$SEALANE_USERNAME" "$SEALANE_PASSWORD"; }; f'
 )
-_ANSWER_PASSPHRASE = '#!/bin/sh\nprintf "%s\\n" "$SEALANE_PASSPHRASE"\n'
-# The files are named relative to git's working directory, which spares two layers of quoting.
+_ASKPASS = '#!/bin/sh\nprintf "%s\\n" "$SEALANE_PASSPHRASE"\n'
+# The files are named relative to git's working directory, which avoids two layers of quoting.
 _SSH_OPTIONS = (
     "IdentityFile=identity",
     "IdentitiesOnly=yes",
@@ -47,7 +47,7 @@ def local_environment(
     env.update(
         HOME=os.devnull,
         LC_ALL="C",
-        # With none named, git would adopt the config of any repository around the cache.
+        # Without GIT_DIR, git would use the config of any repository above the cache.
         GIT_DIR=str(repository or os.devnull),
         GIT_CONFIG_NOSYSTEM="1",
         GIT_CONFIG_GLOBAL=os.devnull,
@@ -65,7 +65,7 @@ def local_environment(
 def remote_environment(
     remote: Remote, repository: Path | None, scratch: Path, known_hosts: str
 ) -> dict[str, str]:
-    """Writes what must be a file into `scratch`, where git is to run."""
+    """Returns the environment for a remote call. Keys are written to `scratch`, git's cwd."""
     scheme = remote.address.scheme
     if scheme in ("http", "https"):
         env = local_environment(repository, _http_config(remote))
@@ -79,53 +79,55 @@ def remote_environment(
 
 
 def _http_config(remote: Remote) -> list[tuple[str, str]]:
-    own, address = remote.credentials, remote.address
+    creds, address = remote.credentials, remote.address
     config = []
-    if own.bearer_token or own.tls_cert:
+    if creds.bearer_token or creds.tls_cert:
         # git would present these to whichever host a redirect named.
         config.append(("http.followRedirects", "false"))
-    if own.bearer_token:
-        config.append(("http.extraHeader", f"Authorization: Bearer {own.bearer_token}"))
-    elif own.username or own.password:
+    if creds.bearer_token:
+        config.append(("http.extraHeader", f"Authorization: Bearer {creds.bearer_token}"))
+    elif creds.username or creds.password:
         servers = {f"{address.scheme}://{address.host}:{address.port}"}
         if (address.scheme, address.port) == ("http", 80):
             servers.add(f"https://{address.host}")
-        config += [(f"credential.{server}.helper", _ANSWER_LOGIN) for server in servers]
+        config += [(f"credential.{server}.helper", _CREDENTIAL_HELPER) for server in servers]
     return config
 
 
-def _http_variables(own: Credentials, scratch: Path) -> dict[str, str]:
-    env = {"SEALANE_USERNAME": own.username or "git", "SEALANE_PASSWORD": own.password}
+def _http_variables(creds: Credentials, scratch: Path) -> dict[str, str]:
+    env = {"SEALANE_USERNAME": creds.username or "git", "SEALANE_PASSWORD": creds.password}
     if bundle := os.environ.get("GIT_SSL_CAINFO") or os.environ.get("SSL_CERT_FILE"):
         env["GIT_SSL_CAINFO"] = bundle
     if directory := os.environ.get("GIT_SSL_CAPATH") or os.environ.get("SSL_CERT_DIR"):
         env["GIT_SSL_CAPATH"] = directory
-    if own.ca:
-        env["GIT_SSL_CAINFO"] = _write(scratch / "ca.crt", f"{own.ca}\n{_system_cas(bundle)}")
-    if own.tls_cert:
-        env["GIT_SSL_CERT"] = _write(scratch / "tls.crt", own.tls_cert)
-    if own.tls_key:
-        env["GIT_SSL_KEY"] = _write(scratch / "tls.key", own.tls_key)
+    if creds.ca:
+        env["GIT_SSL_CAINFO"] = _write(scratch / "ca.crt", creds.ca, _system_cas(bundle))
+    if creds.tls_cert:
+        env["GIT_SSL_CERT"] = _write(scratch / "tls.crt", creds.tls_cert)
+    if creds.tls_key:
+        env["GIT_SSL_KEY"] = _write(scratch / "tls.key", creds.tls_key)
     return env
 
 
-def _system_cas(bundle: str | None) -> str:
+def _system_cas(bundle: str | None) -> bytes:
     usual = (ssl.get_default_verify_paths().cafile, "/etc/ssl/certs/ca-certificates.crt")
     files = (Path(name) for name in (bundle, *usual) if name)
-    return next((file.read_text(errors="replace") for file in files if file.is_file()), "")
+    return next((file.read_bytes() for file in files if file.is_file()), b"")
 
 
-def _ssh_variables(own: Credentials, scratch: Path, known_hosts: str) -> dict[str, str]:
-    if own.ssh_key:
-        _write(scratch / "identity", own.ssh_key)
+def _ssh_variables(creds: Credentials, scratch: Path, known_hosts: str) -> dict[str, str]:
+    if creds.ssh_key:
+        _write(scratch / "identity", creds.ssh_key)
     _write(scratch / KNOWN_HOSTS, known_hosts)
     options = [*_SSH_OPTIONS, f"StrictHostKeyChecking={'yes' if known_hosts else 'accept-new'}"]
     env = {"GIT_SSH_VARIANT": "ssh"}
-    if own.ssh_passphrase:
-        askpass = _write(scratch / "askpass", _ANSWER_PASSPHRASE)
+    if creds.ssh_passphrase:
+        askpass = _write(scratch / "askpass", _ASKPASS)
         Path(askpass).chmod(0o700)
         env.update(
-            SSH_ASKPASS=askpass, SSH_ASKPASS_REQUIRE="force", SEALANE_PASSPHRASE=own.ssh_passphrase
+            SSH_ASKPASS=askpass,
+            SSH_ASKPASS_REQUIRE="force",
+            SEALANE_PASSPHRASE=creds.ssh_passphrase,
         )
     else:
         options.append("BatchMode=yes")
@@ -133,8 +135,8 @@ def _ssh_variables(own: Credentials, scratch: Path, known_hosts: str) -> dict[st
     return env
 
 
-def _write(path: Path, text: str) -> str:
-    """OpenSSH refuses a key with CRLF, or without its final line break."""
+def _write(path: Path, text: str, suffix: bytes = b"") -> str:
+    """Normalizes line ends, as OpenSSH refuses a key with CRLF or without a final line break."""
     lines = "".join(f"{line.strip()}\n" for line in text.strip().splitlines())
-    write_private(path, lines.encode(errors="replace"))
+    write_private(path, lines.encode(errors="surrogateescape") + suffix)
     return str(path)

@@ -1,28 +1,34 @@
-"""The refs of a remote at one moment, and which commit a `Ref` means among them."""
+"""The refs of a remote at one moment, and the lookup of a `Ref` in them."""
 
+import contextlib
 import re
 
-from sealane.base.aio import Recent, in_thread
+from cachetools import LRUCache
+
+from sealane.base.aio import in_thread
 from sealane.base.redaction import shorten
 from sealane.base.semver import Range
-from sealane.sources.git.failures import Unavailable
+from sealane.sources.errors import SourceUnavailable
 from sealane.sources.git.remote import Ref, Revision
 
 _HEADS, _TAGS = "refs/heads/", "refs/tags/"
 
 
 class Listing:
-    """Searches the output of `git ls-remote --symref` as it is: parsed, it is far larger."""
+    """Searches the output of `git ls-remote --symref` unparsed, which takes far less memory."""
 
     def __init__(self, url: str, output: bytes, *, started: float, serial: int) -> None:
         self.started = started
         self.serial = serial
         self.size = len(output)
         self._url = url
-        head = re.match(rb"ref: refs/heads/(\S+)\tHEAD\n", output)
-        self._default_branch = head[1].decode(errors="replace") if head else ""
+        self._default_branch = ""
+        if head := re.match(rb"ref: refs/heads/(\S+)\tHEAD\n", output):
+            # Status cannot hold a name that is not UTF-8, so such a branch is shown as HEAD.
+            with contextlib.suppress(UnicodeDecodeError):
+                self._default_branch = head[1].decode()
         self._lines = b"\n" + re.sub(rb"(?m)^ref: .*\n", b"", output)
-        self._highest: Recent[str, str] = Recent(64)
+        self._highest: LRUCache[str, str] = LRUCache(64)
 
     @property
     def id_length(self) -> int:
@@ -42,7 +48,9 @@ class Listing:
             return self._revision(_HEADS + branch, branch, "branch")
         if commit := self._commit("HEAD"):
             return Revision(commit, self._default_branch or "HEAD")
-        raise Unavailable(f"{self._url} has no default branch: push a commit, or name a branch")
+        raise SourceUnavailable(
+            f"{self._url} has no default branch: push a commit, or name a branch"
+        )
 
     def _revision(self, name: str, label: str, kind: str) -> Revision:
         if commit := self._commit(name):
@@ -50,7 +58,7 @@ class Listing:
         message = f"{kind} {label!r} was not found in {self._url}: push it, or correct the name"
         if kind == "branch" and self._default_branch:
             message += f" (the default branch is {shorten(self._default_branch, 100)!r})"
-        raise Unavailable(message)
+        raise SourceUnavailable(message)
 
     def _commit(self, name: str) -> str | None:
         for spelling in (f"\t{name}^{{}}\n", f"\t{name}\n"):
@@ -60,10 +68,9 @@ class Listing:
 
     async def _highest_tag(self, semver: str) -> str:
         if (tag := self._highest.get(semver)) is None:
-            tag = await in_thread(self._search_tags, Range(semver))
-            self._highest.put(semver, tag)
+            tag = self._highest[semver] = await in_thread(self._search_tags, Range(semver))
         if not tag:
-            raise Unavailable(
+            raise SourceUnavailable(
                 f"no tag of {self._url} is in the range {semver!r}: push one, or widen the range"
             )
         return tag
@@ -74,5 +81,5 @@ class Listing:
 
 
 def branch_name(branch: str) -> str:
-    """A branch's short name, from any of the spellings that Pulumi's operator takes."""
+    """Returns a branch's short name. The drop-in kinds also accept these two prefixes."""
     return re.sub(r"^refs/(heads|remotes/origin)/", "", branch)

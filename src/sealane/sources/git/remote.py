@@ -1,4 +1,4 @@
-"""What to read and as whom. Each value is checked when it is made, so git sees no bad one."""
+"""Remotes, credentials and refs. Each is validated on creation, before git can see it."""
 
 import hashlib
 import re
@@ -50,9 +50,9 @@ class Credentials:
 
 @dataclass(frozen=True)
 class Remote:
-    """A repository, and the means to read it. `scope` is the namespace that host keys are kept for.
+    """A repository with its credentials. `scope` is the namespace that stores SSH host keys.
 
-    `url` is normalised, and a login in it moves to `credentials`, unless they have their own.
+    `url` is normalized and safe to show: a user and password in it move to `credentials`.
     """
 
     url: str
@@ -68,11 +68,7 @@ class Remote:
                 " or use an https:// or ssh:// URL"
             )
         object.__setattr__(self, "url", address.url)
-        object.__setattr__(self, "credentials", _with_login(self.credentials, address))
-
-    @property
-    def display(self) -> str:
-        return self.url
+        object.__setattr__(self, "credentials", _merge_credentials(self.credentials, address))
 
     @cached_property
     def address(self) -> Address:
@@ -84,12 +80,12 @@ class Remote:
 
     @cached_property
     def identity(self) -> bytes:
-        """The same for all remotes that a server must answer alike. It holds no secret."""
+        """A cache key: a hash of the URL, the credentials and the host keys in use."""
         scope = self.scope if self.pins_host_key else ""
         return hashlib.sha256(ascii((self.url, vars(self.credentials), scope)).encode()).digest()
 
     def submodule(self, url: str) -> "Remote":
-        """The remote for a URL in `.gitmodules`. Only the same server is offered our login."""
+        """Returns the remote for a URL in `.gitmodules`. Only the same server gets credentials."""
         if url.startswith(("./", "../")):
             url = _relative_to(self.url, url)
         ours, theirs = self.address, parse_address(url)
@@ -105,7 +101,7 @@ class Remote:
 
 @dataclass(frozen=True)
 class Ref:
-    """The first that is set counts, of commit, name, semver, tag and branch; else it is HEAD."""
+    """What to fetch. Precedence is commit, name, semver, tag, branch, and then HEAD."""
 
     branch: str = ""
     tag: str = ""
@@ -141,19 +137,19 @@ class Revision:
         return f"{self.label}@{digest}" if self.label else digest
 
 
-def _with_login(credentials: Credentials, address: Address) -> Credentials:
-    login = {
+def _merge_credentials(credentials: Credentials, address: Address) -> Credentials:
+    fields = {
         "username": credentials.username or address.username,
         "password": credentials.password or address.password,
         "bearer_token": credentials.bearer_token,
         "ssh_passphrase": credentials.ssh_passphrase,
     }
-    for name, value in login.items():
-        # A Secret made from a file, or by `echo`, ends with a line break that nobody meant.
-        login[name] = value.rstrip("\r\n")
-        if re.search(r"[\0\r\n]", login[name]):
+    for name, value in fields.items():
+        # A Secret made from a file, or by `echo`, ends with an unintended line break.
+        fields[name] = value.rstrip("\r\n")
+        if re.search(r"[\0\r\n]", fields[name]):
             raise TerminalError(f"the git {name.replace('_', ' ')} must be a single line of text")
-    return replace(credentials, **login)
+    return replace(credentials, **fields)
 
 
 def _relative_to(base: str, url: str) -> str:

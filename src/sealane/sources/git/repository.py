@@ -1,4 +1,4 @@
-"""Our bare copy of a remote repository: one per URL, with only the commits asked for."""
+"""The cached bare clone of a remote: one per URL, with only the requested commits."""
 
 import contextlib
 import os
@@ -9,15 +9,17 @@ from typing import TypeVar
 from sealane.base.aio import in_thread
 from sealane.base.files import remove
 from sealane.sources.cache import Cache, Entry, size_on_disk, unusable
+from sealane.sources.errors import SourceUnavailable
 from sealane.sources.git.access import Access
-from sealane.sources.git.failures import Unavailable, Unexplained
+from sealane.sources.git.failures import Unexplained
 from sealane.sources.git.remote import Remote
 from sealane.sources.git.runner import Runner
 
 T = TypeVar("T")
+_Action = Callable[["Repository"], Awaitable[T]]
 
 MAX_PACKS = 100
-"""Each fetch adds one. Beyond this, starting afresh is cheaper than collecting garbage."""
+"""Each fetch adds a pack. Beyond this many, a new clone is cheaper than `git gc`."""
 _ATTEMPTS = 3
 _ALL_REFS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
@@ -25,16 +27,13 @@ _SHA256 = "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha
 
 
 class Repository:
-    """All its state is on disk, so a wipe leaves no stale belief behind."""
+    """A bare clone. All its state is on disk, so nothing goes stale if the cache is deleted."""
 
     def __init__(
         self, remote: Remote, entry: Entry, runner: Runner, id_length: int, timeout: float
     ) -> None:
-        self.remote = remote
-        self._entry = entry
-        self._runner = runner
-        self._id_length = id_length
-        self._timeout = timeout
+        self.remote, self._entry, self._runner = remote, entry, runner
+        self._id_length, self._timeout = id_length, timeout
         self._path = entry.path / "git"
         self._has_history = self._path / "has-history"
 
@@ -42,15 +41,15 @@ class Repository:
         return await self._runner.local(self.remote, self._path, *arguments, stdin=stdin, into=into)
 
     async def fetch(self, commit: str) -> None:
-        """Makes sure of a commit. A ref marks it as whole, and keeps later fetches small."""
+        """Fetches a commit if need be. A ref marks it complete, and keeps later fetches small."""
         ref = f"refs/commits/{commit}"
         if not (self._path / ref).exists():
             async with self._entry.lock:
                 if not (self._path / ref).exists():
-                    await self._obtain(commit, ref)
+                    await self._fetch_commit(commit, ref)
 
     async def expand(self, prefix: str) -> str:
-        """Only the whole history can tell which commit an abbreviation means."""
+        """Expands an abbreviated commit id, which requires the full history."""
         async with self._entry.lock:
             known = await self._lookup(prefix) if self._has_history.exists() else None
             return known or await self._find_in_history(prefix)
@@ -61,7 +60,7 @@ class Repository:
                 await in_thread(remove, self._path)
             self._entry.size = 0
 
-    async def _obtain(self, commit: str, ref: str) -> None:
+    async def _fetch_commit(self, commit: str, ref: str) -> None:
         has_history = self._has_history.exists()
         if not (has_history and await self._lookup(commit)):
             # Not every server hands out a commit by its id, or a shallow history.
@@ -78,18 +77,18 @@ class Repository:
         self._has_history.touch()
         if found := await self._lookup(commit):
             return found
-        raise Unavailable(
-            f"commit {commit} was not found in {self.remote.display}: push it, or correct the id"
+        raise SourceUnavailable(
+            f"commit {commit} was not found in {self.remote.url}: push it, or correct the id"
         )
 
     async def _lookup(self, commit: str) -> str | None:
-        """Asks among objects alone, because a branch may be named like a commit."""
+        """Finds a commit by id. It ignores refs, because a branch may be named like a commit."""
         ids = await self.git("rev-parse", f"--disambiguate={commit}")
         described = await self.git("cat-file", "--batch-check", stdin=ids) if ids else b""
         found = [line.split()[0] for line in described.decode().splitlines() if " commit " in line]
         if len(found) > 1:
-            raise Unavailable(
-                f"commit {commit} is ambiguous in {self.remote.display}: give it whole"
+            raise SourceUnavailable(
+                f"commit {commit} is ambiguous in {self.remote.url}: give the full id"
             )
         return found[0] if found else None
 
@@ -99,7 +98,7 @@ class Repository:
         try:
             await self._runner.remote(self.remote, self._path, *arguments, timeout=self._timeout)
         finally:
-            self._entry.size = await in_thread(self._tidy)
+            self._entry.size = await in_thread(self._clean_up)
 
     def _prepare(self) -> None:
         if len(list(self._path.glob("objects/pack/*.pack"))) >= MAX_PACKS:
@@ -112,8 +111,8 @@ class Repository:
             (self._path / "config").write_text(config)
             (self._path / "HEAD").write_text("ref: refs/heads/main\n")
 
-    def _tidy(self) -> int:
-        """Removes what a killed fetch leaves, which would block the next, and measures the rest."""
+    def _clean_up(self) -> int:
+        """Removes a killed fetch's locks and partial packs, and returns the size of the rest."""
         size = 0
         for directory, _, names in os.walk(self._path):
             for file in (Path(directory, name) for name in names):
@@ -128,25 +127,17 @@ class Repository:
 
 class Repositories:
     def __init__(self, cache: Cache, runner: Runner, access: Access) -> None:
-        self._cache = cache
-        self._runner = runner
-        self._access = access
+        self._cache, self._runner, self._access = cache, runner, access
 
-    async def use(
-        self,
-        remote: Remote,
-        id_length: int,
-        timeout: float,
-        work: Callable[[Repository], Awaitable[T]],
-    ) -> T:
-        """Does work on our copy, for one who may read it. A damaged copy is fetched afresh."""
+    async def use(self, remote: Remote, id_length: int, timeout: float, action: _Action[T]) -> T:
+        """Checks access, and runs `action` on the clone. A damaged clone is fetched again."""
         await self._access.require(remote, timeout)
         for attempt in range(1, _ATTEMPTS + 1):
             async with self._cache.hold(f"git {id_length} {remote.url}") as entry:
                 repository = Repository(remote, entry, self._runner, id_length, timeout)
                 try:
                     with self._access.revoking(remote):
-                        return await work(repository)
+                        return await action(repository)
                 except Unexplained:
                     if attempt == _ATTEMPTS:
                         raise
@@ -156,15 +147,9 @@ class Repositories:
                         raise unusable(error) from error
         raise AssertionError("the last attempt returns or raises")
 
-    async def read(
-        self,
-        remote: Remote,
-        commit: str,
-        timeout: float,
-        work: Callable[[Repository], Awaitable[T]],
-    ) -> T:
+    async def read(self, remote: Remote, commit: str, timeout: float, action: _Action[T]) -> T:
         async def fetch_first(repository: Repository) -> T:
             await repository.fetch(commit)
-            return await work(repository)
+            return await action(repository)
 
         return await self.use(remote, len(commit), timeout, fetch_first)

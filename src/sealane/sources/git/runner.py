@@ -1,7 +1,6 @@
-"""Runs git: a bounded number at once, with credentials that last for one call."""
+"""Runs git with limited concurrency. Credentials are on disk for one call only."""
 
 import asyncio
-import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
@@ -11,12 +10,13 @@ from sealane.base import process
 from sealane.base.aio import in_thread
 from sealane.base.errors import TransientError
 from sealane.sources.cache import Cache, unusable
+from sealane.sources.errors import SourceUnavailable
 from sealane.sources.git.environment import KNOWN_HOSTS, local_environment, remote_environment
-from sealane.sources.git.failures import Unavailable, Unexplained, explain, quote, wrong_host_key
+from sealane.sources.git.failures import Unexplained, explain, summarize, wrong_host_key
 from sealane.sources.git.remote import Remote
 
 MAX_CALLS_PER_HOST = 4
-"""Of each kind, so that long fetches hold up no poll."""
+"""The limit applies to each git command separately, so that long fetches do not block polls."""
 MAX_REMOTE_CALLS = 48
 MAX_LOCAL_CALLS = 4
 MAX_OUTPUT_BYTES = 64 * 1024**2
@@ -27,20 +27,19 @@ _ATTEMPTS = 3
 class HostKeys(Protocol):
     """Keeps the SSH host keys seen on first use. `host` is `name`, or `[name]:port`."""
 
-    async def get(self, scope: str, host: str) -> str | None: ...
+    async def get(self, namespace: str, host: str) -> str | None: ...
 
-    async def pin(self, scope: str, host: str, known_hosts_lines: str) -> None: ...
+    async def pin(self, namespace: str, host: str, known_hosts_lines: str) -> None: ...
 
 
 class Runner:
     def __init__(self, cache: Cache, host_keys: HostKeys) -> None:
-        self._cache = cache
-        self._host_keys = host_keys
+        self._cache, self._host_keys = cache, host_keys
         self._pinning = asyncio.Lock()
         self._local_calls = asyncio.Semaphore(MAX_LOCAL_CALLS)
         self._remote_calls = asyncio.Semaphore(MAX_REMOTE_CALLS)
-        self._lanes: WeakValueDictionary[tuple[str, int, str], asyncio.Semaphore]
-        self._lanes = WeakValueDictionary()
+        self._host_calls: WeakValueDictionary[tuple[str, int, str], asyncio.Semaphore]
+        self._host_calls = WeakValueDictionary()
 
     async def local(
         self,
@@ -50,7 +49,7 @@ class Runner:
         stdin: bytes = b"",
         into: Path | None = None,
     ) -> bytes:
-        """Runs git on our copy of a remote. Output too large to hold goes `into` a file."""
+        """Runs git on the cached clone. Output too large to hold goes `into` a file."""
         argv: process.Argv = ["git", *arguments]
         if into:
             argv = ["/bin/sh", "-c", 'exec "$@" > "$0"', into, *argv]
@@ -58,7 +57,7 @@ class Runner:
             env = local_environment(repository)
             result = await _run(remote, argv, env, Path("/"), _LOCAL_TIMEOUT, stdin)
         if result.code:
-            raise Unexplained(f"cannot read {remote.display}: {quote(remote, result.stderr)}")
+            raise Unexplained(f"cannot read {remote.url}: {summarize(remote, result.stderr)}")
         return result.stdout
 
     async def remote(
@@ -66,21 +65,20 @@ class Runner:
     ) -> bytes:
         """Runs a git command that talks to the remote."""
         key = (remote.address.host, remote.address.port, arguments[0])
-        lane = self._lanes.setdefault(key, asyncio.Semaphore(MAX_CALLS_PER_HOST))
-        # The host's own limit comes first, so that a dead host's queue takes no shared places.
-        async with lane, self._remote_calls:
-            for _ in range(_ATTEMPTS - 1):
-                with contextlib.suppress(OSError):
+        host_calls = self._host_calls.setdefault(key, asyncio.Semaphore(MAX_CALLS_PER_HOST))
+        # The host's own limit comes first, so that calls to a dead host hold no shared slots.
+        async with host_calls, self._remote_calls:
+            for _ in range(_ATTEMPTS):
+                try:
                     return await self._attempt(remote, repository, arguments, timeout)
-            try:
-                return await self._attempt(remote, repository, arguments, timeout)
-            except OSError as error:
-                raise unusable(error) from error
+                except OSError as error:
+                    failure = error
+        raise unusable(failure) from failure
 
     async def _attempt(
         self, remote: Remote, repository: Path | None, arguments: Sequence[str], timeout: float
     ) -> bytes:
-        """Raises OSError if the cache was wiped under it, which would pass for a failed login."""
+        """Raises OSError if its key files were deleted, which git would report as denied access."""
         known_hosts = remote.credentials.known_hosts
         if remote.pins_host_key:
             known_hosts = await self._host_keys.get(remote.scope, remote.address.known_host) or ""
@@ -89,20 +87,20 @@ class Runner:
             files = [scratch, *scratch.iterdir()]
             try:
                 result = await _run(remote, ["git", *arguments], env, scratch, timeout)
-            except Unavailable:
+            except SourceUnavailable:
                 scratch.stat()
                 raise
             if result.code:
                 for file in files:
                     file.stat()
             if remote.pins_host_key and not known_hosts:
-                await self._pin(remote, (scratch / KNOWN_HOSTS).read_text())
+                await self._pin(remote, (scratch / KNOWN_HOSTS).read_text("utf-8"))
         if result.code:
             raise explain(remote, result.stderr)
         return result.stdout
 
     async def _pin(self, remote: Remote, seen: str) -> None:
-        """Of two first uses at once, one sets the pin and the other is held to it."""
+        """Pins a host key. Of two concurrent first uses, the second must match the first."""
         if not seen:
             return
         host = remote.address.known_host
@@ -127,4 +125,4 @@ async def _run(
             argv, env=env, cwd=cwd, timeout=timeout, stdin=stdin, max_stdout=MAX_OUTPUT_BYTES
         )
     except TransientError as error:
-        raise Unavailable(f"cannot read {remote.display}: {error.message}") from None
+        raise SourceUnavailable(f"cannot read {remote.url}: {error.message}") from None

@@ -1,4 +1,4 @@
-"""Reads a commit's files from git's objects. There is no checkout, so no attribute applies."""
+"""Reads a commit's files from git's objects. There is no checkout, so .gitattributes is unused."""
 
 import hashlib
 import os
@@ -21,14 +21,14 @@ _EXECUTABLE, _SYMLINK, _SUBMODULE = "100755", "120000", "160000"
 
 @dataclass
 class Tree:
-    """One commit, by paths from the root of the snapshot. A file's id is `<mode> <blob>`."""
+    """A commit's files, by path from the snapshot's root. A file's id is `<mode> <blob>`."""
 
     id: str
     files: dict[str, str] = field(default_factory=dict)
     sizes: dict[str, int] = field(default_factory=dict)
     links: dict[str, str] = field(default_factory=dict)
     submodules: dict[str, str] = field(default_factory=dict)
-    """The commit of each."""
+    """Each submodule's commit."""
 
 
 async def read_tree(repository: Repository, commit: str, prefix: str) -> Tree:
@@ -36,7 +36,7 @@ async def read_tree(repository: Repository, commit: str, prefix: str) -> Tree:
     tree, links = await in_thread(_parse, output, prefix)
     if len(links) > MAX_LINKS or any(tree.sizes[link] > MAX_PATH_LENGTH for link in links):
         raise TerminalError(
-            f"{repository.remote.display} has more than {MAX_LINKS} symlinks, or one longer"
+            f"{repository.remote.url} has more than {MAX_LINKS} symlinks, or one longer"
             f" than {MAX_PATH_LENGTH} bytes; remove some"
         )
     for batch in _batches(links, tree.sizes):
@@ -46,7 +46,7 @@ async def read_tree(repository: Repository, commit: str, prefix: str) -> Tree:
 
 
 async def submodule_urls(repository: Repository, tree: Tree, prefix: str) -> dict[str, str]:
-    """The URL for each submodule's path, less those that `.gitmodules` says not to fetch."""
+    """Maps each submodule's path to its URL. Those with `update = none` are left out."""
     if not (file := tree.files.get(f"{prefix}.gitmodules")):
         return {}
     blob = f"--blob={file.split()[1]}"
@@ -101,7 +101,7 @@ def _parse(output: bytes, prefix: str) -> tuple[Tree, list[str]]:
 
 
 def _batches(paths: Sequence[str], sizes: Mapping[str, int]) -> Iterator[list[str]]:
-    """Groups that fit in memory. A file that is larger than a group comes alone."""
+    """Splits paths into batches that fit in memory. A larger file gets a batch of its own."""
     batch: list[str] = []
     size = 0
     for path in paths:
