@@ -88,7 +88,7 @@ async def test_a_program_that_cannot_start_is_named(argv):
 
 async def test_a_paused_child_starts_on_release_under_the_id_it_had(tmp_path):
     log = tmp_path / "log"
-    child = await Child.start(sh("echo $$; cat"), env=ENV, log=log, held=True)
+    child = await Child.start(sh("echo $$; cat"), env=ENV, log=log, paused=True)
     await asyncio.sleep(0.1)
     assert (child.code, log.read_text()) == (None, "")
     child.release(b"first\nsecond")
@@ -111,8 +111,8 @@ from sealane.base.process import Child
 async def main():
     options = {"env": os.environ, "log": pathlib.Path("children.log")}
     running = await Child.start(["sleep", "60"], **options)
-    held = await Child.start(["touch", "ran"], held=True, **options)
-    print(running.pid, held.pid, flush=True)
+    paused = await Child.start(["touch", "ran"], paused=True, **options)
+    print(running.pid, paused.pid, flush=True)
     await asyncio.sleep(60)
 
 asyncio.run(main())

@@ -2,38 +2,12 @@
 
 import asyncio
 import contextlib
-from collections import OrderedDict
 from collections.abc import Callable, Coroutine, Hashable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
-
-
-class Recent(Generic[K, V]):
-    """Keeps the values used last, up to a total weight. The newest is kept whatever it weighs."""
-
-    def __init__(self, capacity: int) -> None:
-        self._room = capacity
-        self._items: OrderedDict[K, tuple[V, int]] = OrderedDict()
-
-    def get(self, key: K) -> V | None:
-        if key not in self._items:
-            return None
-        self._items.move_to_end(key)
-        return self._items[key][0]
-
-    def put(self, key: K, value: V, weight: int = 1) -> None:
-        self.drop(key)
-        self._items[key] = value, weight
-        self._room -= weight
-        while self._room < 0 and len(self._items) > 1:
-            self.drop(next(iter(self._items)))
-
-    def drop(self, key: K) -> None:
-        if item := self._items.pop(key, None):
-            self._room += item[1]
 
 
 @dataclass

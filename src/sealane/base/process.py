@@ -89,17 +89,17 @@ class Child:
         log: Path,
         cwd: Path | None = None,
         when_orphaned: signal.Signals = signal.SIGKILL,
-        held: bool = False,
+        paused: bool = False,
     ) -> "Child":
         """Starts the program in a new session, whose id is its process id.
 
-        A `held` child has its process id at once but does nothing until `release`, so that the id
+        A `paused` child has its process id at once but does nothing until `release`, so that the id
         can be recorded first. The kernel sends it `when_orphaned` if Sealane dies.
         """
         descriptor = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         with os.fdopen(descriptor, "ab") as output:
-            stdin = asyncio.subprocess.PIPE if held else asyncio.subprocess.DEVNULL
-            command = (*_PAUSE, *argv) if held else argv
+            stdin = asyncio.subprocess.PIPE if paused else asyncio.subprocess.DEVNULL
+            command = (*_PAUSE, *argv) if paused else argv
             return cls(await _spawn(command, env, cwd, stdin, output, when_orphaned))
 
     @property

@@ -85,7 +85,7 @@ async def run_tool(
         log=log,
         cwd=cwd,
         when_orphaned=signal.SIGCONT,  # This has no effect. `_stop_if_orphaned` does the work.
-        held=True,
+        paused=True,
     )
     released = False
     try:

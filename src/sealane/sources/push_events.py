@@ -54,17 +54,3 @@ def repository_of(url: str) -> str:
     path = posixpath.normpath("/" + unquote(path).lstrip("/")).lower()
     host = address.host.removeprefix("www.")
     return _HOST_ALIASES.get(host, host) + path.removesuffix(".git").rstrip("/")
-
-
-def followed_by(obj: Json) -> str:
-    """The repository in which a push may change what this object is at, if there is one."""
-    spec = obj.get("spec") or {}
-    if spec.get("suspend"):
-        return ""
-    if obj["kind"] == "GitSource":
-        url, fixed = spec.get("url"), (spec.get("ref") or {}).get("commit")
-    else:
-        if obj["kind"] == "FleetRelease":
-            spec = spec["template"].get("spec") or {}
-        url, fixed = spec.get("projectRepo"), spec.get("commit") or spec.get("pinnedRevision")
-    return repository_of(url) if isinstance(url, str) and not fixed else ""
