@@ -3,12 +3,15 @@
 import asyncio
 import base64
 import contextlib
+import re
 import socket
+from pathlib import Path
 
 import aiohttp
 import pytest
 from aiohttp import web
 
+import sealane
 from sealane.base.http import blocking_request, client_session
 
 TIMEOUT = aiohttp.ClientTimeout(total=60)
@@ -85,6 +88,16 @@ def named(server, name):
 async def get(url, **options):
     async with client_session(timeout=TIMEOUT, **options) as session, session.get(url) as response:
         return await response.text()
+
+
+def test_no_other_module_creates_an_http_client():
+    client = re.compile(
+        r"\b(ClientSession|TCPConnector|PoolManager|ProxyManager|HTTPS?Connection)\("
+        r"|\b(aiohttp|urllib3?)\.request\b|\b(import|from) (requests|httpx)\b|trust_env"
+    )
+    root = Path(sealane.__file__).parent
+    found = [file for file in root.rglob("*.py") if client.search(file.read_text("utf-8"))]
+    assert found == [root / "base/http.py"]
 
 
 async def test_the_process_environment_names_the_proxy_and_its_password(origin, proxy, monkeypatch):

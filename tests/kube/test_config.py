@@ -277,6 +277,7 @@ def test_a_bad_entry_is_named_and_no_secret_is_quoted(write, cluster, user, caus
     ("text", "cause"),
     [
         ("", "no current-context"),
+        ('current-context: "a\\tb"', r"no context 'a\\tb'; it has: none"),
         ("- a", "must be a YAML mapping"),
         ("a: [", "is not a kubeconfig"),
         ("clusters: {a: b}", "clusters must be a list"),

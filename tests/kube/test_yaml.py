@@ -100,6 +100,7 @@ REFUSED = {
     "not a number": ("a: .nan", 1, "NaN"),
     "control character": ("a: é\nb: hunter2\x00", 2, "control characters"),
     "broken UTF-16": ("a: \u010a\nb: hunter2".encode("utf-16") + b"\x00\xdc", 2, "UTF-8"),
+    "JSON with a comment": (b'// hunter2\n{\n  "a": 1\n}', 3, "a comment starts with #"),
     "not UTF-8": (b"a: 1\nb: hunter2\xe9", 2, "UTF-8"),
     "half a surrogate pair": ("a: hunter2\ud83d", 1, "Unicode"),
     "two documents": ("a\n---\nhunter2", 3, "one document"),

@@ -53,7 +53,7 @@ class KubeClient:
         self._on_warning: Callable[[str], None] | None = None
         self._on_lost: Callable[[], None] = lambda: None
         self._before_write: Callable[[], None] = lambda: None
-        self._impersonation = list(connection.act_as)
+        self._act_as = list(connection.act_as)
         self._session = client_session(
             timeout=self._timeout,
             proxy_env=None,  # The Connection has already chosen the proxy.
@@ -99,7 +99,7 @@ class KubeClient:
         other._limit = limit or self._limit
         other._on_warning = on_warning or self._on_warning
         if user:
-            other._impersonation = [("Impersonate-User", user)]
+            other._act_as = [("Impersonate-User", user)]
         return other
 
     async def request(
@@ -322,7 +322,7 @@ class KubeClient:
                     method,
                     url,
                     data=data,
-                    headers=headers + self._impersonation + auth_headers,
+                    headers=headers + self._act_as + auth_headers,
                     timeout=timeout or self._timeout,
                     ssl=tls or True,
                     proxy=connection.proxy,

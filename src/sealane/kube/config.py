@@ -215,6 +215,7 @@ def _entry(configs: list[Json], section: str, name: object) -> Json:
     entries = _entries(configs, section)
     if str(name) not in entries:
         known = ", ".join(sorted(entries)[:10]) or "none"
+        name = name if str(name).isprintable() else repr(name)
         raise KubeconfigError(f"the kubeconfig has no {_SECTIONS[section]} {name}; it has: {known}")
     return entries[str(name)]
 

@@ -121,13 +121,16 @@ def _explain(error: yaml.MarkedYAMLError, data: bytes) -> YamlError:
     """Adds a hint to libyaml's error, which is a constant and never quotes the input."""
     problem, mark = error.problem or "not valid YAML", error.problem_mark
     line, column = (mark.line + 1, mark.column + 1) if mark else (1, 1)
-    nearby = data.split(b"\n", line)[max(line - 2, 0) : line]
+    above = data.split(b"\n", line)[:line]
+    nearby = above[-2:]
     if "nesting depth" in problem:
         problem = TOO_DEEP
     elif any("\xa0".encode() in text for text in nearby):
         problem += ": replace the no-break space (U+00A0) in this line or the one above"
     elif any(text.startswith(b"```") for text in nearby):
         problem += ": remove the Markdown fence"
+    elif above[0].startswith((b"//", b"/*")):
+        problem += ": a comment starts with #"
     elif "cannot start any token" in problem:
         problem += ": indent with spaces, not tabs, and quote a value that starts with @, ` or %"
     elif "mapping values are not allowed" in problem:
