@@ -49,5 +49,5 @@ async def test_a_program_is_asked_its_version_once_until_it_changes(machine, mon
 async def test_each_pinned_program_runs_and_would_be_accepted_on_path(tmp_path, name):
     program = await Toolbox(env=os.environ).path(name)
     env = {"PATH": str(program.parent), "HOME": str(tmp_path)}
-    found = await search.Search(env, tmp_path).supported(name, catalog.TOOLS[name])
+    found = await search.PathSearch(env, tmp_path).supported(name, catalog.TOOLS[name])
     assert found and found[0] == program

@@ -28,7 +28,7 @@ class Package:
 
 
 @dataclass(frozen=True)
-class Tool:
+class ToolSpec:
     package: Package
     version_args: tuple[str, ...]
     oldest: tuple[int, ...]
@@ -102,16 +102,16 @@ PROMETHEUS = Package(
     ("bin/prometheus",),
 )
 
-TOOLS: Mapping[str, Tool] = {
-    "etcd": Tool(ETCD, ("--version",), (3, 4, 16), (3, 7)),
-    "kube-apiserver": Tool(KUBERNETES, ("--version",), (1, 33), (1, 36)),
-    "kube-controller-manager": Tool(KUBERNETES, ("--version",), (1, 33), (1, 36)),
-    "kubectl": Tool(KUBECTL, ("version", "--client"), (1, 33), (1, 36)),
-    "helm": Tool(HELM, ("version", "--short"), (4,), (5,)),
-    "kustomize": Tool(KUSTOMIZE, ("version",), (5,), (6,)),
-    "sops": Tool(SOPS, ("--version", "--disable-version-check"), (3, 10), (4,)),
-    "pulumi": Tool(PULUMI_CORE, ("version",), (3, 125), (4,)),
-    "prometheus": Tool(PROMETHEUS, ("--version",), (2, 34), (4,)),
+TOOLS: Mapping[str, ToolSpec] = {
+    "etcd": ToolSpec(ETCD, ("--version",), (3, 4, 16), (3, 7)),
+    "kube-apiserver": ToolSpec(KUBERNETES, ("--version",), (1, 33), (1, 36)),
+    "kube-controller-manager": ToolSpec(KUBERNETES, ("--version",), (1, 33), (1, 36)),
+    "kubectl": ToolSpec(KUBECTL, ("version", "--client"), (1, 33), (1, 36)),
+    "helm": ToolSpec(HELM, ("version", "--short"), (4,), (5,)),
+    "kustomize": ToolSpec(KUSTOMIZE, ("version",), (5,), (6,)),
+    "sops": ToolSpec(SOPS, ("--version", "--disable-version-check"), (3, 10), (4,)),
+    "pulumi": ToolSpec(PULUMI_CORE, ("version",), (3, 125), (4,)),
+    "prometheus": ToolSpec(PROMETHEUS, ("--version",), (2, 34), (4,)),
 }
 TEST_TOOL_NAMES = ("prometheus",)
 """Only tests run these, so the command line does not offer them."""
@@ -134,7 +134,7 @@ PULUMI_PROGRAMS = (
         "pulumi-language-yaml",
     ),
 )
-GO = Tool(
+GO = ToolSpec(
     Package(
         "go-1.26.3-h1a1113d_0.conda",
         "79ca91d63d14f0eb151a6e3e199b880e277e8485083f7001321b6c3178f877da",

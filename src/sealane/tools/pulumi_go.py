@@ -7,7 +7,7 @@ from pathlib import Path
 from sealane.base.process import run
 from sealane.tools import catalog
 from sealane.tools.conda import conda_recipe, unpack
-from sealane.tools.search import Search
+from sealane.tools.search import PathSearch
 from sealane.tools.store import Recipe, Store, ToolUnavailable, without_credentials
 
 # Use the user's Go caches and proxy, but override settings meant for their own projects.
@@ -16,7 +16,7 @@ _IGNORED = ("GOOS", "GOARCH")
 
 
 def go_recipe(
-    env: Mapping[str, str], store: Store, search: Search, progress: Callable[[str], None]
+    env: Mapping[str, str], store: Store, search: PathSearch, progress: Callable[[str], None]
 ) -> Recipe:
     async def fill(entry: Path, scratch: Path) -> None:
         await unpack(env, catalog.PULUMI_PYTHON, entry, scratch)
@@ -33,7 +33,7 @@ def go_recipe(
 
 
 async def _toolchain(
-    env: Mapping[str, str], store: Store, search: Search
+    env: Mapping[str, str], store: Store, search: PathSearch
 ) -> tuple[Path, dict[str, str]]:
     settings = {k: v for k, v in {**os.environ, **env, **_SETTINGS}.items() if k not in _IGNORED}
     if found := await search.supported("go", catalog.GO):

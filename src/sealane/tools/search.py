@@ -11,7 +11,7 @@ from pathlib import Path
 from sealane.base.errors import TransientError
 from sealane.base.files import write_private
 from sealane.base.process import run
-from sealane.tools.catalog import Tool, Version
+from sealane.tools.catalog import ToolSpec, Version
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ def is_script(program: Path) -> bool:
         return False
 
 
-class Search:
+class PathSearch:
     def __init__(self, env: Mapping[str, str], cache_dir: Path) -> None:
         self._env = env
         self._cache_dir = cache_dir
@@ -44,7 +44,7 @@ class Search:
             if program.is_absolute() and os.access(program, os.X_OK) and program.is_file():
                 yield program
 
-    async def supported(self, name: str, tool: Tool) -> tuple[Path, Version] | None:
+    async def supported(self, name: str, tool: ToolSpec) -> tuple[Path, Version] | None:
         """Returns the first program on PATH whose version is in the tool's range."""
         for program in self.programs(name):
             version = await self._version(program, tool)
@@ -53,7 +53,7 @@ class Search:
             log.debug("Skipping %s: version %s is not supported", program, version)
         return None
 
-    async def _version(self, program: Path, tool: Tool) -> Version | None:
+    async def _version(self, program: Path, tool: ToolSpec) -> Version | None:
         """Returns the version. It is cached on disk, except for wrapper scripts and shims."""
         real, info = program.resolve(), program.stat()
         if is_script(real) or real.name != program.name:
@@ -69,7 +69,7 @@ class Search:
                 write_private(cached, ".".join(map(str, version)))
         return version
 
-    async def _query_version(self, program: Path, tool: Tool) -> Version | None:
+    async def _query_version(self, program: Path, tool: ToolSpec) -> Version | None:
         env = {**self._env, **_OFFLINE}
         try:
             done = await run([program, *tool.version_args], env=env, timeout=30, max_stdout=65536)

@@ -14,7 +14,7 @@ from sealane.tools.catalog import TOOL_NAMES, Version
 from sealane.tools.conda import conda_recipe
 from sealane.tools.pulumi_archive import archive_recipe
 from sealane.tools.pulumi_go import go_recipe
-from sealane.tools.search import Search, is_script, parse_version
+from sealane.tools.search import PathSearch, is_script, parse_version
 from sealane.tools.store import Recipe, Store, ToolUnavailable
 
 __all__ = ["TOOL_NAMES", "NotInstalled", "Pulumi", "Toolbox"]
@@ -60,7 +60,7 @@ class Toolbox:
         self._env = os.environ if env is None else env
         self._progress = progress or log.info
         self._store = Store(root, self._progress)
-        self._search = Search(self._env, root / ".versions")
+        self._search = PathSearch(self._env, root / ".versions")
         self._paths: dict[str, Path] = {}
         self._pulumis: dict[str | None, Pulumi] = {}
         self._lookups: SingleFlight[str, tuple[Path, Version] | None] = SingleFlight()

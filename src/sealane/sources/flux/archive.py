@@ -67,14 +67,14 @@ class _File(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Contents:
+class ArchiveIndex:
     id: str
     """A hash of names, content and executable bits, but not of times, owners or order."""
     index: Index
     files: dict[str, _File]
 
 
-def scan(archive: Path, limits: Limits) -> Contents:
+def scan(archive: Path, limits: Limits) -> ArchiveIndex:
     """Indexes an archive. The last entry of a name wins. Devices and `.git` are left out."""
     files: dict[str, _File] = {}
     size = 0
@@ -96,11 +96,11 @@ def scan(archive: Path, limits: Limits) -> Contents:
         {path: file.link for path, file in files.items() if file.link is not None},
     )
     listing = ascii([(path, files[path].id) for path in index.paths])
-    return Contents(hashlib.sha256(listing.encode()).hexdigest(), index, files)
+    return ArchiveIndex(hashlib.sha256(listing.encode()).hexdigest(), index, files)
 
 
 def extract(
-    archive: Path, limits: Limits, contents: Contents, paths: Sequence[str], destination: Path
+    archive: Path, limits: Limits, contents: ArchiveIndex, paths: Sequence[str], destination: Path
 ) -> None:
     wanted = defaultdict[int, list[str]](list)
     for path in paths:

@@ -12,7 +12,7 @@ from sealane.base.aio import SingleFlight, in_thread
 from sealane.base.cache import sized_cache
 from sealane.base.errors import TerminalError
 from sealane.sources.cache import Cache, size_on_disk, unusable
-from sealane.sources.flux.archive import Contents, Limits, extract, scan
+from sealane.sources.flux.archive import ArchiveIndex, Limits, extract, scan
 from sealane.sources.flux.artifact import ArtifactRef
 from sealane.sources.flux.download import address_of, download
 from sealane.sources.snapshot import Snapshot
@@ -61,7 +61,7 @@ class ArtifactStore:
         return snapshot
 
     async def _unpack(
-        self, artifact: ArtifactRef, contents: Contents, paths: Sequence[str], destination: Path
+        self, artifact: ArtifactRef, contents: ArchiveIndex, paths: Sequence[str], destination: Path
     ) -> None:
         await self._with_archive(
             artifact, lambda file: extract(file, self._limits, contents, paths, destination)

@@ -9,28 +9,28 @@ from sealane.base.aio import SingleFlight
 from sealane.base.cache import sized_cache
 from sealane.base.clock import Clock
 from sealane.sources.git.failures import Refused
-from sealane.sources.git.listing import Listing
+from sealane.sources.git.listing import RefListing
 from sealane.sources.git.remote import Remote
-from sealane.sources.git.runner import Runner
+from sealane.sources.git.runner import GitRunner
 
 _LISTING_BYTES = 64 * 1024**2
 _LISTING_OVERHEAD = 2048
 _MAX_ALLOWED = 32_768
 
 
-class Access:
+class AccessCache:
     """The git cache is shared, so only credentials that the server has accepted may read it."""
 
-    def __init__(self, runner: Runner, clock: Clock) -> None:
+    def __init__(self, runner: GitRunner, clock: Clock) -> None:
         self._runner, self._clock = runner, clock
         self._allowed: LRUCache[bytes, bool] = LRUCache(_MAX_ALLOWED)
-        self._listings: LRUCache[bytes, Listing] = sized_cache(
+        self._listings: LRUCache[bytes, RefListing] = sized_cache(
             _LISTING_BYTES, lambda listing: listing.size + _LISTING_OVERHEAD
         )
-        self._flights: SingleFlight[bytes, Listing] = SingleFlight()
+        self._flights: SingleFlight[bytes, RefListing] = SingleFlight()
         self._serial = 0
 
-    async def listing(self, remote: Remote, max_age: float, timeout: float) -> Listing:
+    async def listing(self, remote: Remote, max_age: float, timeout: float) -> RefListing:
         """Returns a listing started within `max_age`, or after this call: no push is missed."""
         oldest, serial = self._clock.monotonic() - max_age, self._serial
         listing = self._listings.get(remote.identity)
@@ -59,13 +59,13 @@ class Access:
             self._listings.pop(remote.identity, None)
             raise
 
-    async def _list(self, remote: Remote, timeout: float) -> Listing:
+    async def _list(self, remote: Remote, timeout: float) -> RefListing:
         self._serial += 1
         started, serial = self._clock.monotonic(), self._serial
         with self.revoking(remote):
             arguments = ("ls-remote", "--symref", "--", remote.url)
             output = await self._runner.remote(remote, None, *arguments, timeout=timeout)
-        listing = Listing(remote.url, output, started=started, serial=serial)
+        listing = RefListing(remote.url, output, started=started, serial=serial)
         self._listings[remote.identity] = listing
         self._allowed[remote.identity] = True
         return listing

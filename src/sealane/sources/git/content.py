@@ -8,8 +8,8 @@ from pathlib import Path
 
 from sealane.base.errors import TerminalError, TransientError
 from sealane.sources.git.remote import Remote
-from sealane.sources.git.repository import Repositories, Repository
-from sealane.sources.git.tree import Tree, read_tree, submodule_urls, write_files
+from sealane.sources.git.repository import BareClone, CloneCache
+from sealane.sources.git.tree import CommitTree, read_tree, submodule_urls, write_files
 from sealane.sources.snapshot_index import MAX_FILES, Index
 
 MAX_SUBMODULES = 200
@@ -18,7 +18,7 @@ _REFETCH_TIMEOUT = 300
 
 
 @dataclass(frozen=True)
-class Part:
+class RepoCommit:
     """The commit of the top repository or of a submodule. It is shared, so it has no Remote."""
 
     commit: str
@@ -29,10 +29,10 @@ class Part:
     """The parent's index in the list of parts."""
 
 
-Origin = tuple[tuple[Part, Remote], ...]
+Origin = tuple[tuple[RepoCommit, Remote], ...]
 
 
-def origin_of(remote: Remote, parts: Sequence[Part]) -> Origin:
+def origin_of(remote: Remote, parts: Sequence[RepoCommit]) -> Origin:
     """Pairs each part with the remote through which this caller would read it."""
     remotes = [remote]
     for part in parts[1:]:
@@ -41,21 +41,21 @@ def origin_of(remote: Remote, parts: Sequence[Part]) -> Origin:
 
 
 async def read_content(
-    repositories: Repositories, remote: Remote, commit: str, submodules: bool, timeout: float
-) -> tuple[Tree, list[Part]]:
-    async def read(part: Part, repository: Repository) -> tuple[Tree, dict[str, str]]:
+    repositories: CloneCache, remote: Remote, commit: str, submodules: bool, timeout: float
+) -> tuple[CommitTree, list[RepoCommit]]:
+    async def read(part: RepoCommit, repository: BareClone) -> tuple[CommitTree, dict[str, str]]:
         tree = await read_tree(repository, part.commit, part.prefix)
         wanted = submodules and tree.submodules
         return tree, await submodule_urls(repository, tree, part.prefix) if wanted else {}
 
-    merged, parts, remotes = Tree(""), [Part(commit)], [remote]
+    merged, parts, remotes = CommitTree(""), [RepoCommit(commit)], [remote]
     for index, part in enumerate(parts):  # The list grows as submodules are found.
         tree, urls = await repositories.read(
             remotes[index], part.commit, timeout, partial(read, part)
         )
         _merge(merged, tree, part.prefix)
         for path in sorted(tree.submodules.keys() & urls.keys()):
-            parts.append(Part(tree.submodules[path], f"{path}/", urls[path], index))
+            parts.append(RepoCommit(tree.submodules[path], f"{path}/", urls[path], index))
             remotes.append(_submodule(remotes[index], parts[-1]))
         if len(parts) > MAX_SUBMODULES + 1 or len(merged.files) > MAX_FILES:
             raise TerminalError(
@@ -71,7 +71,7 @@ class Unpacker:
     It keeps the latest few, because credentials can expire and a force push can remove a commit.
     """
 
-    def __init__(self, repositories: Repositories, index: Index) -> None:
+    def __init__(self, repositories: CloneCache, index: Index) -> None:
         self._repositories = repositories
         self._index = index
         self._origins: list[Origin] = []
@@ -99,14 +99,14 @@ class Unpacker:
                 paths = [path for path in paths if not path.startswith(part.prefix)]
 
 
-def _submodule(parent: Remote, part: Part) -> Remote:
+def _submodule(parent: Remote, part: RepoCommit) -> Remote:
     try:
         return parent.submodule(part.url)
     except TerminalError as error:
         raise TerminalError(f"submodule {part.prefix[:-1]!r}: {error.message}") from None
 
 
-def _merge(merged: Tree, tree: Tree, prefix: str) -> None:
+def _merge(merged: CommitTree, tree: CommitTree, prefix: str) -> None:
     if duplicates := merged.files.keys() & tree.files.keys() if merged.files else None:
         raise TerminalError(f"{min(duplicates)[:200]!r} is in the commit twice; remove one")
     merged.id = hashlib.sha256(ascii((merged.id, prefix, tree.id)).encode()).hexdigest()

@@ -13,7 +13,7 @@ class Refused(SourceUnavailable):
     """The server denied access. Many servers report that as "not found"."""
 
 
-class Unexplained(SourceUnavailable):
+class GitFailed(SourceUnavailable):
     """git failed for an unrecognized reason. The cached repository may be damaged."""
 
 
@@ -66,7 +66,7 @@ def explain(remote: Remote, stderr: str) -> SourceUnavailable:
         )
     if matches(_NETWORK) and not matches(_NO_SUCH_OBJECT):
         return SourceUnavailable(f"cannot reach {url}: check the URL and the network ({detail})")
-    return Unexplained(f"cannot read {url}: {detail}")
+    return GitFailed(f"cannot read {url}: {detail}")
 
 
 def wrong_host_key(remote: Remote) -> Refused:

@@ -14,7 +14,7 @@ from sealane.sources.git.remote import Ref, Revision
 _HEADS, _TAGS = "refs/heads/", "refs/tags/"
 
 
-class Listing:
+class RefListing:
     """Searches the output of `git ls-remote --symref` unparsed, which takes far less memory."""
 
     def __init__(self, url: str, output: bytes, *, started: float, serial: int) -> None:

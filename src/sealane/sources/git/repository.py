@@ -10,13 +10,13 @@ from sealane.base.aio import in_thread
 from sealane.base.files import remove
 from sealane.sources.cache import Cache, Entry, size_on_disk, unusable
 from sealane.sources.errors import SourceUnavailable
-from sealane.sources.git.access import Access
-from sealane.sources.git.failures import Unexplained
+from sealane.sources.git.access import AccessCache
+from sealane.sources.git.failures import GitFailed
 from sealane.sources.git.remote import Remote
-from sealane.sources.git.runner import Runner
+from sealane.sources.git.runner import GitRunner
 
 T = TypeVar("T")
-_Action = Callable[["Repository"], Awaitable[T]]
+_Action = Callable[["BareClone"], Awaitable[T]]
 
 MAX_PACKS = 100
 """Each fetch adds a pack. Beyond this many, a new clone is cheaper than `git gc`."""
@@ -26,11 +26,11 @@ _FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-writ
 _SHA256 = "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
 
 
-class Repository:
+class BareClone:
     """A bare clone. All its state is on disk, so nothing goes stale if the cache is deleted."""
 
     def __init__(
-        self, remote: Remote, entry: Entry, runner: Runner, id_length: int, timeout: float
+        self, remote: Remote, entry: Entry, runner: GitRunner, id_length: int, timeout: float
     ) -> None:
         self.remote, self._entry, self._runner = remote, entry, runner
         self._id_length, self._timeout = id_length, timeout
@@ -64,7 +64,7 @@ class Repository:
         has_history = self._has_history.exists()
         if not (has_history and await self._lookup(commit)):
             # Not every server hands out a commit by its id, or a shallow history.
-            with contextlib.suppress(Unexplained):
+            with contextlib.suppress(GitFailed):
                 await self._fetch([] if has_history else ["--depth=1"], f"+{commit}:{ref}")
                 return
             await self._find_in_history(commit)
@@ -125,8 +125,8 @@ class Repository:
         return size
 
 
-class Repositories:
-    def __init__(self, cache: Cache, runner: Runner, access: Access) -> None:
+class CloneCache:
+    def __init__(self, cache: Cache, runner: GitRunner, access: AccessCache) -> None:
         self._cache, self._runner, self._access = cache, runner, access
 
     async def use(self, remote: Remote, id_length: int, timeout: float, action: _Action[T]) -> T:
@@ -134,11 +134,11 @@ class Repositories:
         await self._access.require(remote, timeout)
         for attempt in range(1, _ATTEMPTS + 1):
             async with self._cache.hold(f"git {id_length} {remote.url}") as entry:
-                repository = Repository(remote, entry, self._runner, id_length, timeout)
+                repository = BareClone(remote, entry, self._runner, id_length, timeout)
                 try:
                     with self._access.revoking(remote):
                         return await action(repository)
-                except Unexplained:
+                except GitFailed:
                     if attempt == _ATTEMPTS:
                         raise
                     await repository.discard()
@@ -148,7 +148,7 @@ class Repositories:
         raise AssertionError("the last attempt returns or raises")
 
     async def read(self, remote: Remote, commit: str, timeout: float, action: _Action[T]) -> T:
-        async def fetch_first(repository: Repository) -> T:
+        async def fetch_first(repository: BareClone) -> T:
             await repository.fetch(commit)
             return await action(repository)
 

@@ -12,7 +12,7 @@ from sealane.base.errors import TransientError
 from sealane.sources.cache import Cache, unusable
 from sealane.sources.errors import SourceUnavailable
 from sealane.sources.git.environment import KNOWN_HOSTS, local_environment, remote_environment
-from sealane.sources.git.failures import Unexplained, explain, summarize, wrong_host_key
+from sealane.sources.git.failures import GitFailed, explain, summarize, wrong_host_key
 from sealane.sources.git.remote import Remote
 
 MAX_CALLS_PER_HOST = 4
@@ -32,7 +32,7 @@ class HostKeys(Protocol):
     async def pin(self, namespace: str, host: str, known_hosts_lines: str) -> None: ...
 
 
-class Runner:
+class GitRunner:
     def __init__(self, cache: Cache, host_keys: HostKeys) -> None:
         self._cache, self._host_keys = cache, host_keys
         self._pinning = asyncio.Lock()
@@ -57,7 +57,7 @@ class Runner:
             env = local_environment(repository)
             result = await _run(remote, argv, env, Path("/"), _LOCAL_TIMEOUT, stdin)
         if result.code:
-            raise Unexplained(f"cannot read {remote.url}: {summarize(remote, result.stderr)}")
+            raise GitFailed(f"cannot read {remote.url}: {summarize(remote, result.stderr)}")
         return result.stdout
 
     async def remote(

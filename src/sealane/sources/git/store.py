@@ -13,12 +13,12 @@ from sealane.base.cache import sized_cache
 from sealane.base.clock import Clock
 from sealane.sources.cache import Cache
 from sealane.sources.errors import SourceUnavailable
-from sealane.sources.git.access import Access
-from sealane.sources.git.content import Origin, Part, Unpacker, origin_of, read_content
+from sealane.sources.git.access import AccessCache
+from sealane.sources.git.content import Origin, RepoCommit, Unpacker, origin_of, read_content
 from sealane.sources.git.listing import branch_name
 from sealane.sources.git.remote import FULL_COMMIT, Ref, Remote, Revision
-from sealane.sources.git.repository import Repositories
-from sealane.sources.git.runner import HostKeys, Runner
+from sealane.sources.git.repository import CloneCache
+from sealane.sources.git.runner import GitRunner, HostKeys
 from sealane.sources.snapshot import Snapshot
 from sealane.sources.snapshot_index import Index
 
@@ -35,11 +35,11 @@ _Key = tuple[str, str, bool]
 @dataclass(frozen=True)
 class _CachedCommit:
     snapshot_id: str
-    parts: list[Part]
+    parts: list[RepoCommit]
 
 
 class _GitSnapshot(Snapshot):
-    def __init__(self, id: str, index: Index, cache: Cache, repositories: Repositories) -> None:
+    def __init__(self, id: str, index: Index, cache: Cache, repositories: CloneCache) -> None:
         self.unpacker = Unpacker(repositories, index)
         super().__init__(id, index, cache, self.unpacker)
 
@@ -48,10 +48,10 @@ class GitStore:
     """Shares listings, fetches and snapshots among callers whose credentials can read them."""
 
     def __init__(self, cache: Cache, clock: Clock, host_keys: HostKeys) -> None:
-        runner = Runner(cache, host_keys)
+        runner = GitRunner(cache, host_keys)
         self._cache = cache
-        self._access = Access(runner, clock)
-        self._repositories = Repositories(cache, runner, self._access)
+        self._access = AccessCache(runner, clock)
+        self._repositories = CloneCache(cache, runner, self._access)
         self._commits: LRUCache[_Key, _CachedCommit] = LRUCache(_KEPT_COMMITS)
         self._expanded: LRUCache[tuple[str, str], str] = LRUCache(_KEPT_COMMITS)
         self._subjects: LRUCache[tuple[str, str], str] = LRUCache(_KEPT_SUBJECTS)

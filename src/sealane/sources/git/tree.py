@@ -8,8 +8,8 @@ from pathlib import Path
 
 from sealane.base.aio import in_thread
 from sealane.base.errors import TerminalError
-from sealane.sources.git.failures import Unexplained
-from sealane.sources.git.repository import Repository
+from sealane.sources.git.failures import GitFailed
+from sealane.sources.git.repository import BareClone
 from sealane.sources.snapshot import write_file
 from sealane.sources.snapshot_index import MAX_PATH_LENGTH, Index
 
@@ -20,7 +20,7 @@ _EXECUTABLE, _SYMLINK, _SUBMODULE = "100755", "120000", "160000"
 
 
 @dataclass
-class Tree:
+class CommitTree:
     """A commit's files, by path from the snapshot's root. A file's id is `<mode> <blob>`."""
 
     id: str
@@ -31,7 +31,7 @@ class Tree:
     """Each submodule's commit."""
 
 
-async def read_tree(repository: Repository, commit: str, prefix: str) -> Tree:
+async def read_tree(repository: BareClone, commit: str, prefix: str) -> CommitTree:
     output = await repository.git("ls-tree", "-r", "-z", "-l", f"{commit}^{{commit}}")
     tree, links = await in_thread(_parse, output, prefix)
     if len(links) > MAX_LINKS or any(tree.sizes[link] > MAX_PATH_LENGTH for link in links):
@@ -45,7 +45,7 @@ async def read_tree(repository: Repository, commit: str, prefix: str) -> Tree:
     return tree
 
 
-async def submodule_urls(repository: Repository, tree: Tree, prefix: str) -> dict[str, str]:
+async def submodule_urls(repository: BareClone, tree: CommitTree, prefix: str) -> dict[str, str]:
     """Maps each submodule's path to its URL. Those with `update = none` are left out."""
     if not (file := tree.files.get(f"{prefix}.gitmodules")):
         return {}
@@ -65,7 +65,7 @@ async def submodule_urls(repository: Repository, tree: Tree, prefix: str) -> dic
 
 
 async def write_files(
-    repository: Repository, index: Index, paths: Sequence[str], destination: Path
+    repository: BareClone, index: Index, paths: Sequence[str], destination: Path
 ) -> None:
     def write(blobs: list[tuple[str, memoryview]]) -> None:
         for path, data in blobs:
@@ -81,8 +81,8 @@ async def write_files(
             await repository.git("cat-file", "blob", blob, into=destination / path)
 
 
-def _parse(output: bytes, prefix: str) -> tuple[Tree, list[str]]:
-    tree, links = Tree(hashlib.sha256(output).hexdigest()), []
+def _parse(output: bytes, prefix: str) -> tuple[CommitTree, list[str]]:
+    tree, links = CommitTree(hashlib.sha256(output).hexdigest()), []
     for line in os.fsdecode(output).split("\0")[:-1]:
         description, _, name = line.partition("\t")
         mode, _, blob, size = description.split()
@@ -96,7 +96,7 @@ def _parse(output: bytes, prefix: str) -> tuple[Tree, list[str]]:
             if mode == _SYMLINK:
                 links.append(path)
         else:
-            raise Unexplained(f"the content of {path[:200]!r} is missing from the repository")
+            raise GitFailed(f"the content of {path[:200]!r} is missing from the repository")
     return tree, links
 
 
@@ -115,7 +115,7 @@ def _batches(paths: Sequence[str], sizes: Mapping[str, int]) -> Iterator[list[st
 
 
 async def _blobs(
-    repository: Repository, paths: list[str], files: Mapping[str, str], sizes: Mapping[str, int]
+    repository: BareClone, paths: list[str], files: Mapping[str, str], sizes: Mapping[str, int]
 ) -> list[tuple[str, memoryview]]:
     ids = [files[path].split()[1] for path in paths]
     output = await repository.git("cat-file", "--batch", stdin="\n".join([*ids, ""]).encode())
@@ -123,7 +123,7 @@ async def _blobs(
     for path, blob in zip(paths, ids, strict=True):
         header = f"{blob} blob {sizes[path]}\n".encode()
         if not output.startswith(header, position):
-            raise Unexplained(f"the content of {path[:200]!r} is missing from the repository")
+            raise GitFailed(f"the content of {path[:200]!r} is missing from the repository")
         start = position + len(header)
         blobs.append((path, view[start : start + sizes[path]]))
         position = start + sizes[path] + 1
