@@ -22,6 +22,7 @@ def capped():
     return json.loads(done.stdout), done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BOMBS)
 def test_a_bomb_is_refused_within_the_caps(capped, name):
     answers, log = capped

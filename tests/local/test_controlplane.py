@@ -22,7 +22,7 @@ from sealane.local import controlplane
 from sealane.local.controlplane import ControlPlane
 from sealane.tools.toolbox import Toolbox
 
-pytestmark = pytest.mark.asyncio(loop_scope="module")
+pytestmark = [pytest.mark.server, pytest.mark.asyncio(loop_scope="module")]
 
 RUN_UNTIL_KILLED = """
 import asyncio, json, pathlib, sys

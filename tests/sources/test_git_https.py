@@ -9,6 +9,8 @@ from tests.support.git import Repo
 from tests.support.git_servers import https_server, silent_server
 from tests.support.git_store import Bench, contents, local
 
+pytestmark = pytest.mark.server
+
 ALICE = {"username": "alice", "password": "alice-password"}
 BEARER = {"bearer_token": "bearer-token"}
 FILES = {"a": b"1"}

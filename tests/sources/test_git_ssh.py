@@ -9,6 +9,8 @@ from tests.support.git import Repo
 from tests.support.git_servers import ssh_key, ssh_server
 from tests.support.git_store import Bench, contents
 
+pytestmark = pytest.mark.server
+
 
 @pytest.fixture
 def bench(tmp_path, monkeypatch):
