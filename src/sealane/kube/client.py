@@ -85,9 +85,9 @@ class KubeClient:
     ) -> Self:
         """Returns a client that shares these connections, with another user, limits or hooks.
 
-        `on_lost` is called when a request gets no response. With `own_lane`, the new client does
-        not wait behind this one's requests. `before_write` is called just before each write is
-        sent, and may raise to stop it.
+        `on_lost` is called when a request gets no response.
+        With `own_lane`, the new client does not wait behind this one's requests.
+        `before_write` is called just before each write is sent, and may raise to stop it.
         """
         other = copy.copy(self)
         other._on_lost = on_lost or self._on_lost

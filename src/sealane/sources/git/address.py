@@ -57,7 +57,7 @@ def parse_address(url: str) -> Address:
         raise invalid(f"has no valid host and path; {_HINT}")
     _refuse_split_password(match)
     host = match["host"].lower()
-    return Address("ssh", f"{_ssh_user(match['login'])}@{host}:{match['path']}", host, 22)
+    return Address("ssh", f"{_ssh_user(match['userinfo'])}@{host}:{match['path']}", host, 22)
 
 
 def invalid(why: str) -> TerminalError:
