@@ -190,7 +190,7 @@ def in_the_code():
         "Preflight checks in flight for an upgrade": at("fleet.upgrades.preflight", "_AT_ONCE"),
         "Polls of clusters that are upgrading": at("fleet.upgrades.upgrader", "_POLLS_A_SECOND"),
         "Downloads of charts and indexes": written("kinds.helm.charts.remote", r"Semaphore\((\d+)"),
-        "Objects that `sealane diff` compares": at("cli.commands.daily.diff.compare", "_AT_ONCE"),
+        "Objects that `sealane diff` compares": at("service.diff.compare", "_MAX_CONCURRENT_PLANS"),
         "Calls to AWS in flight": at(
             "kinds.cloudformation.settings", "CloudFormationSettings.concurrency"
         ),
@@ -227,7 +227,9 @@ def in_the_code():
         "The cache of sources and charts": default("sources.cache", "Cache", "max_bytes")
         + at("sources.cache", "MAX_ENTRIES"),
         "Pulumi's working copies": at("kinds.pulumi.cli.workspace", "MAX_BYTES"),
-        "`operator.log` of `sealane up`": at("cli.up_runner", "_LOG_BYTES", "_LOG_BACKUPS"),
+        "`operator.log` of `sealane up`": at(
+            "cli.commands.setup.up.runner", "_LOG_BYTES", "_LOG_BACKUPS"
+        ),
         "A log of the embedded control plane": at("local.controlplane", "MAX_LOG_BYTES"),
     }
 

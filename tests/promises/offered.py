@@ -145,8 +145,11 @@ async def _receivers_answers():
 
 @functools.cache
 def _literals():
-    files = Path(sealane.__file__).parent.rglob("*.py")
-    return {text for file in files for text in re.findall(r'"([\w./-]+)"', file.read_text())}
+    """Return the quoted names in the Python source, and Sealane's labels in the chart."""
+    root = Path(sealane.__file__).parent
+    code = "".join(file.read_text() for file in root.rglob("*.py"))
+    chart = "".join(file.read_text() for file in (root / "operator/install/templates").iterdir())
+    return {*re.findall(r'"([\w./-]+)"', code), *re.findall(r"sealane\.dev/(?!v\d)[\w-]+", chart)}
 
 
 def names():

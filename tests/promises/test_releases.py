@@ -37,7 +37,7 @@ def content(obj):
 
 
 def doings(objects, plan="id"):
-    """What a run, a new plan, or a step of a rollout would change."""
+    """Return the fields that a run, a new plan, or a step of a rollout would change."""
 
     def of(obj):
         status = obj.get("status", {})
@@ -80,10 +80,11 @@ def fields(value, path=""):
 
 
 @each_release
+@pytest.mark.server
 async def test_a_data_directory_and_a_backup_of_its_objects_open_and_start_nothing(
     release, tmp_path, monkeypatch
 ):
-    """One test, as each start of a control plane takes seconds."""
+    """Both cases share one test, because each start of a control plane takes seconds."""
     data_dir, objects = tmp_path / "elsewhere", release.objects()
     release.unpack(data_dir)
     source = release.clone(tmp_path / "source")
@@ -107,7 +108,7 @@ async def test_a_data_directory_and_a_backup_of_its_objects_open_and_start_nothi
 
 
 async def run_up_with_a_newcomer(data_dir):
-    """That one runs, which shows that the others could have."""
+    """Run `sealane up` with one new object. Its run shows that the old ones could have run too."""
     spec = {"sourceRef": {"kind": "GitSource", "name": "source"}, "path": "gated"}
     spec["provider"] = {"namespace": "rest"}
     newcomer = manifest("ManifestSet", "newcomer", "sealane.dev/v1", spec=spec)
@@ -121,7 +122,7 @@ async def run_up_with_a_newcomer(data_dir):
 
 
 async def wipe(client, objects):
-    """The API server is kept, with what was deployed to it: on another, all would run again."""
+    """Delete Sealane's objects, but keep the API server. On a new one, all would run again."""
     for obj in objects.values():
         where = RESOURCES[obj["kind"]], NAMESPACE, obj["metadata"]["name"]
         await client.patch(*where, {"metadata": {"finalizers": None}})
@@ -130,7 +131,7 @@ async def wipe(client, objects):
 
 
 async def restore(client, objects):
-    """As a backup tool does. Today's CRDs must take every field, and prune none."""
+    """Restore the objects as a backup tool does. Today's CRDs must keep every field."""
     uids = {}
     for old in sorted(objects.values(), key=lambda obj: "ownerReferences" in obj["metadata"]):
         resource, metadata = RESOURCES[old["kind"]], old["metadata"]
