@@ -63,8 +63,8 @@ def in_the_code():
         "A listing of refs, or of a commit's files": at("sources.git.runner", "MAX_OUTPUT_BYTES"),
         "A git URL": at("sources.git.address", "MAX_LENGTH"),
         "An answer from GitHub's API": at("sources.github_app", "_LARGEST_ANSWER"),
-        "A Flux artifact, compressed": at("sources.flux.limits", "Limits.compressed"),
-        "A Flux artifact, unpacked": at("sources.flux.limits", "Limits.unpacked"),
+        "A Flux artifact, compressed": at("sources.flux.archive", "Limits.compressed"),
+        "A Flux artifact, unpacked": at("sources.flux.archive", "Limits.unpacked"),
         "Entries of a Flux artifact": at(
             "sources.flux.archive", "Limits.entries", "_MAX_NAME_BYTES"
         ),
@@ -165,7 +165,7 @@ def in_the_code():
             "base.process", "run", "max_stdout"
         ),
         "An answer or a watch event from an API server": at("kube.client", "MAX_ANSWER_BYTES"),
-        "A tool's download": at("tools.download", "MAX_BYTES"),
+        "A tool's download": at("tools.pulumi_archive", "MAX_BYTES"),
         "A request to `sealane ui`": written("web.server", r"client_max_size=([\d *]+)"),
         "A webhook's body": at("operator.webhooks.server", "Limits.body"),
         "A webhook's headers": written(
