@@ -39,12 +39,12 @@ async def test_adoption_changes_nothing_and_an_idle_sequence_writes_nothing(rig,
 
 
 @pytest.mark.parametrize(("code", "words"), [(403, "grant `list`"), (500, "could not be listed")])
-async def test_nodes_that_cannot_be_seen_are_not_guessed_at(rig, code, reasons):
+async def test_nodes_that_cannot_be_seen_are_not_guessed_at(rig, code, words):
     front = await rig.add("one")
     await rig.node("one", "a", "1.32.9")
     front.refused["/api/v1/nodes"] = code
     await rig.start(availableVersions=["1.33.4"])
-    await rig.blocked(reasons)
+    await rig.blocked(words)
     assert await rig.records() == [None]
     front.refused.clear()
     await rig.look("one")
@@ -62,7 +62,7 @@ async def test_a_cluster_to_be_made_starts_at_its_own_or_its_stages_version(rig,
     await rig.add("one")
     await rig.add("two", "rest")
     await rig.told("first", *AS_IT_WAS)
-    await rig.available("1.34.3")
+    await rig.offer("1.34.3")
     await rig.upgrade("one", "1.34.3")
     await fleet.soak("main-control-plane-1")
     await rig.told("two", "1.34.3")
@@ -104,7 +104,7 @@ async def test_a_record_that_cannot_be_written_holds_up_no_release(rig, fleet, w
     await rig.add("one")
     await rig.start()
     await world.patch("configmap/one-versions", {"immutable": True})
-    await rig.available("1.34.3")
+    await rig.offer("1.34.3")
     await rig.says("main-control-plane-1", "ConfigMap one-versions cannot be written")
     await world.apply(release())
     await fleet.reaches(1, "COMPLETED")
@@ -130,14 +130,14 @@ async def test_bad_available_versions_are_named_and_move_nothing(rig, fleet, wor
     await rig.add("one")
     await rig.start(availableVersionsFrom={"name": "offer"})
     assert await rig.blocked("there is no ConfigMap offer") == "ReferenceNotFound"
-    for text, reasons, reason in (
+    for text, words, reason in (
         ("1.34.3, latest", "spec.availableVersionsFrom: 'latest' is not", "InvalidVersion"),
         ("1.32.9", "1.32.9, is below what every cluster runs", "Downgrade"),
         ("1.35.1", "1.34 is not available", "VersionGap"),
         ("1.34.3\n1.36.0", "but not 1.35", "VersionGap"),
     ):
         await world.config_map("offer", versions=text)
-        assert await rig.blocked(reasons) == reason
+        assert await rig.blocked(words) == reason
     await world.edit("cluster/one", availableVersions=["1.x"])
     await rig.blocked("spec.availableVersions: '1.x' is not")
     await world.config_map("offer", versions="- 1.34.3")
