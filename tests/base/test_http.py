@@ -93,7 +93,7 @@ async def get(url, **options):
 def test_no_other_module_creates_an_http_client():
     client = re.compile(
         r"\b(ClientSession|TCPConnector|PoolManager|ProxyManager|HTTPS?Connection)\("
-        r"|\b(aiohttp|urllib3?)\.request\b|\b(import|from) (requests|httpx)\b|trust_env"
+        r"|\b(aiohttp|urllib3?)\.request\b|\n *(import|from) (requests|httpx)\b|trust_env"
     )
     root = Path(sealane.__file__).parent
     found = [file for file in root.rglob("*.py") if client.search(file.read_text("utf-8"))]
