@@ -24,7 +24,7 @@ from sealane.api.model import Json
 from sealane.api.view import View
 from sealane.base import process
 from sealane.base.key import Key, key_of
-from sealane.base.process import Child, read_tail
+from sealane.base.process import ChildProcess, read_tail
 from sealane.kube import yaml
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
@@ -114,7 +114,7 @@ class Bench:
         await self.apply(GIT_SOURCE, name, spec, annotations=request)
         return {"kind": GIT_SOURCE.kind, "name": name}
 
-    def operator(self, *flags: str) -> contextlib.AbstractAsyncContextManager[Child]:
+    def operator(self, *flags: str) -> contextlib.AbstractAsyncContextManager[ChildProcess]:
         """`sealane operator`, in a process of its own, as it runs in a cluster."""
         argv = [sys.executable, "-m", "sealane", "operator", "--trust-authors", *flags]
         argv += [f"--kubeconfig={self.plane.kubeconfig}", f"--cache-dir={self.dir / 'cache'}"]
@@ -122,7 +122,7 @@ class Bench:
 
     def peer(
         self, argv: Sequence[str], env: Mapping[str, str]
-    ) -> contextlib.AbstractAsyncContextManager[Child]:
+    ) -> contextlib.AbstractAsyncContextManager[ChildProcess]:
         """Another project's controller. It gets the kubeconfig, and no other variable of ours."""
         if _OUTER_NETWORK not in os.environ:
             raise RuntimeError("call leave_the_network before starting a peer")
@@ -132,9 +132,9 @@ class Bench:
     @contextlib.asynccontextmanager
     async def _running(
         self, name: str, argv: Sequence[str], env: Mapping[str, str]
-    ) -> AsyncIterator[Child]:
+    ) -> AsyncIterator[ChildProcess]:
         log = self.dir / f"{name}.log"
-        child = await Child.start(argv, env=env, log=log)
+        child = await ChildProcess.start(argv, env=env, log=log)
         try:
             yield child
         except Exception:

@@ -15,7 +15,7 @@ import click
 from benchmarks import harness
 from benchmarks.harness import Bench, Comparison, Objects, own_seconds
 from sealane.api.model import Json
-from sealane.base.process import Child
+from sealane.base.process import ChildProcess
 from sealane.kinds.manifests.adapter import MANIFEST_SET
 from sealane.kube import yaml
 from sealane.kube.discovery import Discovery
@@ -142,7 +142,7 @@ def _is_ready(status: Json, revision: str) -> bool:
 @contextlib.asynccontextmanager
 async def waiting_side(bench: Bench, apps: Sequence[str], peer: Path | None) -> AsyncIterator[Side]:
     """A new process, which has seen an object for each app and waits for their source."""
-    process: contextlib.AbstractAsyncContextManager[Child]
+    process: contextlib.AbstractAsyncContextManager[ChildProcess]
     if peer:
         kind = await Discovery(bench.client).preferred(
             "kustomize.toolkit.fluxcd.io", "Kustomization"

@@ -13,7 +13,9 @@ from chaos.run import run
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m chaos", description="See docs/contributing/faults.md.")
+    parser = argparse.ArgumentParser(
+        prog="python -m chaos", description="See docs/contributing/faults.md."
+    )
     parser.add_argument("--seed", type=int, default=1, help="chooses the commits and the faults")
     parser.add_argument("--minutes", type=float, default=20, help="for how long faults strike")
     parser.add_argument("--pace", type=float, help="at 1, a fault comes every 25 s")

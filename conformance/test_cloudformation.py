@@ -11,7 +11,7 @@ from sealane.api.crds import crd, missing_fields
 from sealane.kinds.cloudformation.adapter import CLOUDFORMATION_STACK as KIND
 from sealane.kinds.cloudformation.model import CloudFormationStackStatus
 from sealane.kube.resources import Resource
-from sealane.operator.crds import install_crds, look_for_objection
+from sealane.operator.crds import check_crd, install_crds
 from tests.support.aws import REGION, cloudformation_stack, fake_aws, running_ministack
 from tests.support.flux import flux_sources
 from tests.support.waiting import until
@@ -49,7 +49,7 @@ async def test_our_crd_applies_over_upstreams_and_its_objects_stay_whole(world, 
         stored.append(await world.apply(cloudformation_stack("least", sourceRef=source)))
 
         async def objected(viewer):
-            return "is another controller's" in await look_for_objection(viewer, KIND)
+            return "is another controller's" in await check_crd(viewer, KIND)
 
         assert await objected(client)
         await until(lambda: objected(client.view(user="may-not-read-crds")))

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from sealane.base.errors import TerminalError
 from sealane.kinds.helm.charts.chart import NotAChart, identify_archive
-from sealane.kinds.helm.charts.schemas import reaches_outside
-from sealane.sources.cache import Cache
-from sealane.sources.flux.archive import Limits, extract, scan
+from sealane.kinds.helm.charts.schemas import has_external_refs
+from sealane.sources.cache import DiskCache
+from sealane.sources.flux.archive import ArtifactLimits, extract, scan
 from sealane.sources.snapshot import Snapshot
 
-_LIMITS = Limits(unpacked=2**18, entries=50)
+_LIMITS = ArtifactLimits(unpacked=2**18, entries=50)
 _TYPES = {"l": tarfile.SYMTYPE, "h": tarfile.LNKTYPE, "d": tarfile.DIRTYPE, "c": tarfile.CHRTYPE}
 
 
@@ -54,7 +54,7 @@ async def _open(archive: Path) -> None:
     async def unpack(paths: Sequence[str], destination: Path) -> None:
         extract(archive, _LIMITS, contents, paths, destination)
 
-    snapshot = Snapshot(contents.id, contents.index, Cache(archive.parent / "cache"), unpack)
+    snapshot = Snapshot(contents.id, contents.index, DiskCache(archive.parent / "cache"), unpack)
     async with snapshot.open() as root:
         assert {path.name for path in archive.parent.iterdir()} == {archive.name, "cache"}
         for path in root.rglob("*"):
@@ -67,7 +67,7 @@ async def _open(archive: Path) -> None:
 def chart_archives(data: bytes) -> None:
     """A chart is refused, or has a name and a version that are safe in a path and in a message."""
     with _archive(data) as archive:
-        assert isinstance(reaches_outside(archive), bool)
+        assert isinstance(has_external_refs(archive), bool)
         with contextlib.suppress(NotAChart):
             for part in identify_archive(archive):
                 assert part and part.isprintable() and "/" not in part

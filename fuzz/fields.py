@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from sealane.base.duration import format_duration, parse_duration
 from sealane.base.errors import TerminalError
-from sealane.base.semver import Range, parse_version
+from sealane.base.semver import VersionRange, parse_version
 from sealane.fleet.maintenance.recurrence import parse_recurrence
 from sealane.sources.git.address import parse_address
 
@@ -35,9 +35,9 @@ def versions(data: bytes) -> None:
     text, _, name = data.decode(errors="surrogateescape").partition("\0")
     if (version := parse_version(name)) is not None:
         assert str(version) == name.removeprefix("v").partition("+")[0]
-        assert len(name) > 500 or Range(f"={name}").allows(name)
+        assert len(name) > 500 or VersionRange(f"={name}").allows(name)
     try:
-        wanted = Range(text)
+        wanted = VersionRange(text)
     except TerminalError:
         return
     names = (*_VERSIONS, name)
@@ -45,7 +45,7 @@ def versions(data: bytes) -> None:
     highest = wanted.highest(names)
     assert highest in (allowed or [None])
     assert not any(parse_version(each) > parse_version(highest) for each in allowed)
-    alternatives = [Range(part) for part in text.split("||")]
+    alternatives = [VersionRange(part) for part in text.split("||")]
     assert allowed == [each for each in names if any(part.allows(each) for part in alternatives)]
 
 

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from manual.markdown import blocks, code, codes, prose, table
 from sealane.base.clock import Clock
-from sealane.fleet.sequences.rollout_status import Reports
+from sealane.fleet.sequences.rollout_status import RolloutReporter
 from sealane.kinds.pulumi.status import register_metrics
 from sealane.kube.client import KubeClient
 from sealane.operator.integrations import Integrations
@@ -34,7 +34,7 @@ async def _hub() -> Manager:
     settings = Settings()
     hub = Manager(cast(KubeClient, None), Clock(), settings.namespaces, settings.selector, None)
     Integrations(hub, settings, "default")
-    Reports(hub)
+    RolloutReporter(hub)
     register_metrics(hub)
     return hub
 

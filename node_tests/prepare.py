@@ -10,7 +10,7 @@ from pathlib import Path
 from sealane.base.files import user_cache_dir
 from sealane.tools.catalog import Package
 from sealane.tools.conda import conda_recipe
-from sealane.tools.store import Store
+from sealane.tools.store import ToolStore
 from sealane.tools.toolbox import Toolbox
 from tests.support.aws import ministack
 
@@ -24,7 +24,7 @@ _KUBELET = Package(
 
 async def kubelet() -> Path:
     """It is kept apart from the tools that Sealane installs, since users have no need of it."""
-    store = Store(user_cache_dir() / "test-tools", print)
+    store = ToolStore(user_cache_dir() / "test-tools", print)
     return await store.ensure(conda_recipe(os.environ, _KUBELET)) / "bin" / "kubelet"
 
 

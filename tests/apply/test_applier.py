@@ -10,7 +10,7 @@ from sealane.apply.write import Writer
 from sealane.base.errors import TransientError
 from sealane.base.key import Key
 from sealane.clusters.inventory import id_of
-from sealane.clusters.ownership import Owner, marked
+from sealane.clusters.ownership import Owner, with_owner
 from sealane.reconciler.engine import RunControl
 from sealane.runtime.reader import Reader
 from tests.support.manifests import Live, config_map
@@ -24,7 +24,7 @@ async def context(world, name):
 
 
 def desired(ctx, obj):
-    return Desired({id_of(obj): marked(obj, ctx.owner)})
+    return Desired({id_of(obj): with_owner(obj, ctx.owner)})
 
 
 async def test_any_owner_can_plan_write_find_drift_and_prune_only_its_own(world):

@@ -1,10 +1,10 @@
 from prometheus_client import CollectorRegistry, Histogram
 
-from sealane.base.exposition import OBJECT_LABELS, PerObjectHistogram, Registry
+from sealane.base.exposition import OBJECT_LABELS, MetricsRegistry, PerObjectHistogram
 
 
 def test_a_histogram_for_each_object_matches_prometheus_clients_output():
-    bounds, ours, theirs = [0.01, 1, 1800.5], Registry(), CollectorRegistry()
+    bounds, ours, theirs = [0.01, 1, 1800.5], MetricsRegistry(), CollectorRegistry()
     own = PerObjectHistogram("took_seconds", "How long.", bounds)
     ours.register(own)
     library = Histogram("took_seconds", "How long.", OBJECT_LABELS, buckets=bounds, registry=theirs)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from sealane.base.errors import TransientError
-from sealane.base.process import TAIL_BYTES, Child, read_tail, run
+from sealane.base.process import TAIL_BYTES, ChildProcess, read_tail, run
 from tests.support.waiting import until
 
 ENV = {"PATH": os.environ["PATH"]}
@@ -88,7 +88,7 @@ async def test_a_program_that_cannot_start_is_named(argv):
 
 async def test_a_paused_child_starts_on_release_under_the_id_it_had(tmp_path):
     log = tmp_path / "log"
-    child = await Child.start(sh("echo $$; cat"), env=ENV, log=log, paused=True)
+    child = await ChildProcess.start(sh("echo $$; cat"), env=ENV, log=log, paused=True)
     await asyncio.sleep(0.1)
     assert (child.code, log.read_text()) == (None, "")
     child.release(b"first\nsecond")
@@ -99,7 +99,7 @@ async def test_a_paused_child_starts_on_release_under_the_id_it_had(tmp_path):
 
 async def test_a_child_that_will_not_stop_is_killed(tmp_path):
     log = tmp_path / "log"
-    child = await Child.start(sh("trap '' TERM; echo up; exec sleep 60"), env=ENV, log=log)
+    child = await ChildProcess.start(sh("trap '' TERM; echo up; exec sleep 60"), env=ENV, log=log)
     await noted(log)
     assert await child.stop(grace=0.05) == -signal.SIGKILL
 
@@ -121,7 +121,9 @@ asyncio.run(main())
 
 async def test_children_end_with_a_killed_parent_and_a_paused_one_never_runs(tmp_path):
     log = tmp_path / "log"
-    parent = await Child.start([sys.executable, "-uc", PARENT], env=ENV, log=log, cwd=tmp_path)
+    parent = await ChildProcess.start(
+        [sys.executable, "-uc", PARENT], env=ENV, log=log, cwd=tmp_path
+    )
     await until(lambda: read_tail(log).endswith("\n"))
     parent.signal(signal.SIGKILL)
     await parent.wait()

@@ -53,7 +53,7 @@ async def test_sync_deploys_the_newest_commit_and_why_explains_a_stop(world, run
     await world.in_state("manifestset/next", "Waiting", "suspended")
     assert (await run("why mset/next")).stdout.splitlines()[1:] == [
         "  <- ManifestSet/app is suspended",
-        f"Cure: Run `sealane resume ManifestSet/app -n {world.namespace}`.",
+        f"Fix: Run `sealane resume ManifestSet/app -n {world.namespace}`.",
     ]
     assert (await run(f"resume {APP}")).stdout == "ManifestSet/app: resumed\n"
 

@@ -10,7 +10,7 @@ from sealane.kinds.cloudformation.template import (
     Templates,
 )
 from sealane.kinds.cloudformation.template_info import outline
-from sealane.sources.cache import Cache
+from sealane.sources.cache import DiskCache
 from sealane.sources.snapshot import snapshot_of
 
 LEAF = "Resources: {Topic: {Type: AWS::SNS::Topic}}\n"
@@ -57,7 +57,7 @@ def body(template):
 
 @pytest.fixture
 def read(tmp_path):
-    cache, templates = Cache(tmp_path / "cache"), Templates()
+    cache, templates = DiskCache(tmp_path / "cache"), Templates()
 
     async def read(root, others=None, path="template.yaml"):
         files = {"template.yaml": root, "parts/leaf.yaml": LEAF, **(others or {})}

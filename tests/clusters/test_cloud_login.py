@@ -16,7 +16,7 @@ from sealane.api.cluster import ClusterAuth
 from sealane.base.errors import TerminalError
 from sealane.base.grants import Grants
 from sealane.clusters.cloud_login import CloudLogins, GkeLogin
-from sealane.kube.login import LoginFailed
+from sealane.kube.auth import AuthFailed
 from tests.support.api_proxy import serving
 from tests.support.members import StandIn, add_cluster
 
@@ -110,7 +110,7 @@ async def test_a_gke_token_can_come_from_a_key_file_and_by_impersonation(cloud, 
     )
     file = tmp_path / "key.json"
     cloud.env["GOOGLE_APPLICATION_CREDENTIALS"] = str(file)
-    with pytest.raises(LoginFailed, match="not found"):
+    with pytest.raises(AuthFailed, match="not found"):
         await cloud.login(gke={}).header()
     account = {"type": "service_account", "client_email": "operator@example", "project_id": "a"}
     account |= {"private_key": key.decode(), "token_uri": f"{cloud.url}/token"}
@@ -122,7 +122,7 @@ async def test_a_gke_token_can_come_from_a_key_file_and_by_impersonation(cloud, 
 @pytest.mark.parametrize("auth", [{"eks": EKS | {"roleArn": ROLE}}, {"gke": {}}])
 async def test_a_clouds_refusal_is_a_failed_login(cloud, auth):
     cloud.refusing = True
-    with pytest.raises(LoginFailed, match=f"spec.auth.{next(iter(auth))}"):
+    with pytest.raises(AuthFailed, match=f"spec.auth.{next(iter(auth))}"):
         await cloud.login(**auth).header()
 
 

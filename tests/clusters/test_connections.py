@@ -288,7 +288,7 @@ async def test_a_childs_token_is_kept_fresh(world, monkeypatch):
             token = path.parent / json.loads(path.read_text())["users"][0]["user"]["tokenFile"]
             assert token.read_text() == "first"
             source.write_text("second")
-            target.client.connection.login.refused()
+            target.client.connection.auth.refused()
             await until(lambda: token.read_text() == "second")
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from sealane.base.key import Key
 from sealane.clusters.health import LINGER_SECONDS, STUCK_SECONDS, HealthWatches
-from sealane.clusters.inventory import Item, id_of
+from sealane.clusters.inventory import InventoryItem, id_of
 from sealane.clusters.readiness_watch import GRACE_SECONDS
 from sealane.kube.discovery import Discovery
 from sealane.runtime.manager import Manager
@@ -48,7 +48,7 @@ class Rig(Live):
 
     async def check(self, *objects, name="set"):
         reader = self.reader(name)
-        inventory = {id_of(obj): Item(obj["apiVersion"], awaited=True) for obj in objects}
+        inventory = {id_of(obj): InventoryItem(obj["apiVersion"], awaited=True) for obj in objects}
         verdict = await self.watches.check(reader, self.target, inventory, f"hub={self.namespace}")
         reader.finish()
         return verdict
@@ -115,7 +115,7 @@ async def test_our_own_write_counts_before_the_watch_shows_it(rig):
     rig.proxy.cut()
     written = await rig.make(deployment("api", replicas=2)), await rig.make(deployment("new"))
     for obj in written:
-        rig.watches.note(rig.target, obj)
+        rig.watches.record_write(rig.target, obj)
         assert "has not seen the latest change" in (await rig.check(obj)).why
 
 
@@ -124,7 +124,7 @@ async def test_a_late_answer_does_not_bring_a_deleted_object_back(rig):
     await rig.first(api)
     await rig.delete(api)
     await rig.next(api)
-    rig.watches.note(rig.target, api)
+    rig.watches.record_write(rig.target, api)
     rig.woken.clear()
     await rig.clock.skip(GRACE_SECONDS)
     assert "is missing" in (await rig.next(api)).why

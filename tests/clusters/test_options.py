@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from sealane.api.provider import HelmReleaseSettings, KubeClientSettings, Provider
 from sealane.base.errors import TerminalError
 from sealane.cli.commands.setup.operator import operator, settings_from
-from sealane.clusters.options import Options, resolve
+from sealane.clusters.options import ProviderOptions, resolve
 
 SWITCHES = [
     ("enableServerSideApply", "ENABLE_SERVER_SIDE_APPLY", "server_side_apply"),
@@ -31,7 +31,7 @@ def options(*providers, trust=True, **variables):
 
 
 def test_nothing_set_gives_the_defaults():
-    assert options({}, {}) == Options()
+    assert options({}, {}) == ProviderOptions()
 
 
 @pytest.mark.parametrize(("field", "variable", "name"), SWITCHES)
@@ -97,7 +97,7 @@ def test_contradictions_are_refused(provider, saying):
     ],
 )
 def test_the_operators_disk_needs_trust(provider):
-    assert options(provider) != Options()
+    assert options(provider) != ProviderOptions()
     with pytest.raises(TerminalError, match=f"provider.{next(iter(provider))}.*--trust-authors"):
         options({}, provider, trust=False)
 

@@ -21,8 +21,8 @@ from sealane.runtime.conditions import Outcome, ReasonMapping, set_outcome
 
 LATE, DEADLINE = 9000, 3600
 KINDS = {
-    "Stack": pulumi.WORDS,
-    "CloudFormationStack": cloudformation.WORDS,
+    "Stack": pulumi.REASON_MAPPING,
+    "CloudFormationStack": cloudformation.REASON_MAPPING,
     "others": ReasonMapping(),
 }
 READY = Outcome(Phase.READY, "Succeeded", "applied")

@@ -10,7 +10,7 @@ from sealane.api.view import Phase
 from sealane.base.clock import timestamp
 from sealane.fleet.child_status import ChildView
 from sealane.fleet.planner.model import ChildPhase
-from sealane.kinds.pulumi.status import WORDS
+from sealane.kinds.pulumi.status import REASON_MAPPING
 from sealane.runtime.conditions import Outcome, ReasonMapping, set_outcome
 from sealane.runtime.selectors import Selector
 from tests.support.fleet import release, stage
@@ -31,7 +31,7 @@ def progress_after(reasons, *steps):
     return ChildView({"kind": "Stack", "metadata": metadata, "status": status.dump()}).progress
 
 
-@pytest.mark.parametrize("reasons", [WORDS, ReasonMapping()], ids=["Stack", "others"])
+@pytest.mark.parametrize("reasons", [REASON_MAPPING, ReasonMapping()], ids=["Stack", "others"])
 @pytest.mark.parametrize(
     ("before", "generation", "since"),
     [(HELD, 1, 9000), (AT_WORK, 2, 9000), (AT_WORK, 1, 100)],

@@ -3,7 +3,7 @@
 from sealane.base.errors import TransientError
 from sealane.kinds.manifests.engine import ManifestEngine
 from sealane.reconciler.engine import Running
-from sealane.reconciler.worker_pool import WorkerPool
+from sealane.reconciler.runs.worker_pool import WorkerPool
 from tests.support.fleet import release, sequence, stage
 from tests.support.members import kubeconfig
 
@@ -146,7 +146,7 @@ async def test_a_soak_ends_only_after_a_rerun_has_shown_health(fleet, world, mon
     await fleet.soak(1, 24 * HOUR - 600)
     with monkeypatch.context() as patch:
         patch.setattr(WorkerPool, "acquire", lambda *arguments, **options: False)
-        patch.setattr("sealane.reconciler.worker_pool._STATUS_DELAY", 0)
+        patch.setattr("sealane.reconciler.runs.worker_pool._STATUS_DELAY", 0)
         await world.request(CHILD)
         await world.in_state(CHILD, "Running", "queued")
         await world.clock.skip(602)

@@ -8,13 +8,13 @@ import pytest
 
 from sealane.base.errors import TerminalError, TransientError
 from sealane.base.key import Key
-from sealane.clusters.options import Options
+from sealane.clusters.options import ProviderOptions
 from sealane.kinds.helm.charts.resolver import Charts
 from sealane.kinds.helm.values import merge
 from sealane.operator import main
 from sealane.registry import DEPLOYABLES
 from sealane.runtime.reader import Reader
-from sealane.sources.cache import Cache
+from sealane.sources.cache import DiskCache
 from sealane.tools.toolbox import Toolbox
 from tests.support.chart_servers import REGISTRY_LOGIN, chart_repository, oci_registry
 from tests.support.charts import chart_files
@@ -68,9 +68,11 @@ class Pinners:
     async def fetch(self, kind, spec):
         """The chart, as the child of an operator that has just started would get it."""
         world, release = self.world, self(kind, spec)[1]
-        charts = Charts(Toolbox(), Cache(world.dir / "new"), world.clock, {}, trust_authors=False)
+        charts = Charts(
+            Toolbox(), DiskCache(world.dir / "new"), world.clock, {}, trust_authors=False
+        )
         return await charts.resolve(
-            self.reader(), release, None, Options(), "spec", bypass_cache=False
+            self.reader(), release, None, ProviderOptions(), "spec", bypass_cache=False
         )
 
 

@@ -126,7 +126,7 @@ def test_a_stage_that_a_user_completed_is_not_checked_again(stored_without_force
     rollout.steer(completed_stages=["s0"])
     scene.run(1)
     assert rollout.status.stages[0].forced
-    rollout.status.stages[0].forced = not stored_without_forced
+    rollout.status.stages[0].forced = None if stored_without_forced else True
     scene["a0"].workload = ChildPhase.FAILED
     rollout.steer(approved_stages=["s1"], completed_stages=["s0"] * stored_without_forced)
     scene.run()
@@ -155,3 +155,14 @@ async def test_blocked_by_leads_from_a_release_to_the_failed_child(fleet, world)
     await fleet.reaches(3, "COMPLETED")
     await world.ready("fleetrelease/web")
     assert await blocked_by("fleetrelease/web") is None
+
+
+def test_naming_a_stage_that_has_already_passed_does_not_excuse_its_later_failure():
+    scene = Scene({}, {"require_approval": True})
+    rollout = scene.commit()
+    scene.run()
+    assert (rollout.status.stages[0].state, rollout.status.stages[0].forced) == ("COMPLETED", False)
+    scene["a0"].workload = ChildPhase.FAILED
+    rollout.steer(approved_stages=["s1"], completed_stages=["s0"])
+    scene.run()
+    assert rollout.status.state == "FAILED"

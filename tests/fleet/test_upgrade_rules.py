@@ -136,7 +136,7 @@ def test_starts_the_rollouts_that_the_available_versions_call_for(state, availab
     },
 )
 def test_names_what_is_wrong_with_the_available_versions(state, available, reason, named):
-    fault = available_versions.fault_of(versions(available), state)
+    fault = available_versions.check_available(versions(available), state)
     assert fault[0] == reason
     assert named in fault[1]
 
@@ -150,7 +150,7 @@ def test_names_what_is_wrong_with_the_available_versions(state, available, reaso
     },
 )
 def test_finds_no_fault_in(state, available):
-    assert available_versions.fault_of(versions(available), state) is None
+    assert available_versions.check_available(versions(available), state) is None
 
 
 def removed_api(*_):

@@ -7,9 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sealane.fleet.upgrades.model import DesiredVersion
-from sealane.fleet.upgrades.record import ANNOTATION, as_config_map, is_up_to_date, read_desired
 from sealane.fleet.upgrades.versions import VendorFormat, read_version
 from sealane.fleet.upgrades.versions import parse_version as v
+from sealane.fleet.upgrades.versions_configmap import (
+    ANNOTATION,
+    as_config_map,
+    is_up_to_date,
+    read_desired,
+)
 
 GKE = VendorFormat(
     builds=(v("1.34.1-gke.900"), v("1.34.3-gke.99"), v("1.34.3-gke.1000")), vendor="gke"

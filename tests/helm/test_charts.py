@@ -17,7 +17,7 @@ from sealane.api.provider import HelmReleaseSettings
 from sealane.base.errors import TerminalError, TransientError
 from sealane.base.files import remove
 from sealane.base.key import Key
-from sealane.clusters.options import Options
+from sealane.clusters.options import ProviderOptions
 from sealane.kinds.helm.charts import repository as indexes
 from sealane.kinds.helm.charts.packaging import ChartTools
 from sealane.kinds.helm.charts.remote import OUTAGE_SECONDS
@@ -25,9 +25,9 @@ from sealane.kinds.helm.charts.resolver import Charts
 from sealane.kinds.helm.model import Release
 from sealane.kube import yaml
 from sealane.runtime.reader import Reader
-from sealane.sources.cache import Cache
+from sealane.sources.cache import DiskCache
 from sealane.sources.snapshot import Snapshot, snapshot_of, write_file
-from sealane.sources.snapshot_index import Index
+from sealane.sources.snapshot_index import FileIndex
 from sealane.tools.toolbox import Toolbox
 from tests.support.chart_servers import REGISTRY_LOGIN, basic, chart_repository, oci_registry
 from tests.support.charts import Signer, chart_files, package
@@ -43,7 +43,7 @@ SIGNED = {"verify": True, "keyringFrom": {"name": "keys", "key": "pub"}}
 class Resolver:
     def __init__(self, directory, *, trust_authors=False):
         self.root, self.clock, self.secrets = directory / "cache", SkippingClock(), {}
-        self.cache, self.helm_calls = Cache(self.root), 0
+        self.cache, self.helm_calls = DiskCache(self.root), 0
         self.charts = Charts(self, self.cache, self.clock, {}, trust_authors=trust_authors)
 
     async def path(self, name):
@@ -62,7 +62,7 @@ class Resolver:
             encoded = {p: d.encode() if isinstance(d, str) else d for p, d in source.items()}
             source = snapshot_of(self.cache, encoded)
         release = Release.model_validate({"chart": chart, **spec})
-        options = Options(helm=HelmReleaseSettings.model_validate(settings or {}))
+        options = ProviderOptions(helm=HelmReleaseSettings.model_validate(settings or {}))
         return await self.charts.resolve(
             self.reader, release, source, options, "spec", bypass_cache=bypass_cache
         )
@@ -73,7 +73,7 @@ class Resolver:
                 write_file(destination / path, files[path].encode())
 
         ids = files | links
-        index = Index(ids, {path: len(text) for path, text in ids.items()}, links)
+        index = FileIndex(ids, {path: len(text) for path, text in ids.items()}, links)
         return Snapshot(json.dumps(ids), index, self.cache, unpack)
 
     def keyring(self, keys):

@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 from pytest import param
 
+from sealane.kinds.helm.cli import HelmCli
 from sealane.kinds.helm.release.decide import (
     Observed,
     Ownership,
@@ -15,7 +16,6 @@ from sealane.kinds.helm.release.decide import (
     before_uninstall,
     before_upgrade,
 )
-from sealane.kinds.helm.session import HelmCli
 from sealane.kube import yaml
 from tests.support.manifests import config_map
 from tests.support.operator_process import OperatorProcess

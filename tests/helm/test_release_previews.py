@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sealane.kinds.helm.model import ReleaseTarget
-from sealane.kinds.helm.release.storage import Records
+from sealane.kinds.helm.release.storage import ReleaseStorage
 from tests.support.manifests import config_map, crd, manifest
 from tests.support.previews import actions, approve, ask, drifted, fields
 from tests.support.releases import SETTINGS, WEB
@@ -67,9 +67,9 @@ async def test_a_plan_is_empty_only_if_the_release_would_stay_as_it_is(world, re
 
     # Helm refuses even a dry run of a pending release, which the run would first recover.
     where = ReleaseTarget(release="app", namespace=world.namespace)
-    records = Records(world.client, where)
+    records = ReleaseStorage(world.client, where)
     labels = {"metadata": {"labels": {"status": "pending-upgrade"}}}
-    await releases.patch(manifest("Secret", (await records.head()).name), labels)
+    await releases.patch(manifest("Secret", (await records.latest()).name), labels)
     await world.skip(3600)
     await releases.edit(values={"colour": "red"})
     assert actions(await ask(world, APP)) == {"app": "Update", "settings": "Update"}

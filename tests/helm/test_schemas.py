@@ -5,7 +5,7 @@ import tarfile
 
 import pytest
 
-from sealane.kinds.helm.charts.schemas import reaches_outside
+from sealane.kinds.helm.charts.schemas import has_external_refs
 from tests.support.charts import chart_files, package
 
 
@@ -31,4 +31,4 @@ def test_a_reference_is_found_wherever_the_schema_is(tmp_path, form, schema, out
             tar.add(tmp_path / "a.tgz", "top/charts/a.tgz")
     else:
         chart.write_bytes(archive)
-    assert reaches_outside(chart) is outside
+    assert has_external_refs(chart) is outside

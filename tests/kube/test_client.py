@@ -8,10 +8,10 @@ import pytest
 from aiohttp import web
 
 from sealane.base.errors import TerminalError
+from sealane.kube.auth import TokenFileAuth
 from sealane.kube.client import KubeClient
 from sealane.kube.discovery import Discovery
 from sealane.kube.errors import ApiError, Conflict, Gone, NotFound, Unreachable
-from sealane.kube.login import FileLogin
 from sealane.kube.resources import CONFIG_MAPS, NAMESPACES, Resource
 from tests.support.api_proxy import proxy_to, refusal
 from tests.support.git_servers import silent_server
@@ -92,7 +92,7 @@ async def test_throttling_is_waited_out_but_not_for_ever(proxy):
 
 async def test_a_refused_token_is_read_again_once_even_after_throttling(proxy, tmp_path):
     (token := tmp_path / "token").write_text("old\n")
-    async with KubeClient(proxy.connection(FileLogin(token))) as client:
+    async with KubeClient(proxy.connection(TokenFileAuth(token))) as client:
         await client.get(NAMESPACES, "", "default")
         token.write_text("new\n")
         proxy.answers += [throttled(), refusal(401)]

@@ -9,12 +9,12 @@ import os
 import pytest
 from aiohttp import web
 
+from sealane.kube.auth import AuthFailed, RenewingAuth
 from sealane.kube.client import KubeClient
-from sealane.kube.config import KubeconfigError, ambient, load_connection, material
+from sealane.kube.config import KubeconfigError, load_connection, load_context, read_pem
 from sealane.kube.errors import ApiError, Unreachable
-from sealane.kube.login import LoginFailed, RenewingLogin
 from sealane.kube.resources import Resource
-from sealane.local.credentials import Credentials
+from sealane.local.credentials import Pki
 from tests.support.api_proxy import serving
 
 UNUSED = {"server": "https://127.0.0.1:1"}
@@ -38,7 +38,7 @@ def write(tmp_path):
 
 @pytest.fixture
 def real(plane):
-    return ambient(plane.kubeconfig)
+    return load_context(plane.kubeconfig)
 
 
 @pytest.fixture
@@ -109,7 +109,7 @@ async def test_a_pod_uses_its_account_unless_there_is_a_kubeconfig(
         load_connection(env={})
     (tmp_path / "token").write_text(await token_of("pod"))
     (tmp_path / "namespace").write_text("system\n")
-    (tmp_path / "ca.crt").write_bytes(material(real.cluster, "certificate-authority"))
+    (tmp_path / "ca.crt").write_bytes(read_pem(real.cluster, "certificate-authority"))
     port = real.cluster["server"].rpartition(":")[2]
     env = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": port}
     async with KubeClient(load_connection(env=env)) as client:
@@ -124,8 +124,8 @@ async def test_a_pod_uses_its_account_unless_there_is_a_kubeconfig(
 async def test_certificates_may_be_files_beside_the_kubeconfig(real, write, tmp_path):
     user = {name: name for name in ("client-certificate", "client-key")}
     for name in user:
-        (tmp_path / name).write_bytes(material(real.user, name))
-    (tmp_path / "ca").write_bytes(material(real.cluster, "certificate-authority"))
+        (tmp_path / name).write_bytes(read_pem(real.user, name))
+    (tmp_path / "ca").write_bytes(read_pem(real.cluster, "certificate-authority"))
     cluster = {"server": real.cluster["server"], "certificate-authority": "ca"}
     assert await who_in(write(cluster, user)) == "sealane-admin"
     assert await who_in(write(cluster, user | {"as": "bob", "as-groups": ["dev"]})) == "bob"
@@ -151,12 +151,12 @@ async def test_a_rotated_token_file_is_read_again(real, token_of, write, tmp_pat
 
 async def test_a_token_file_that_is_not_text_is_named(write, tmp_path):
     (tmp_path / "token").write_bytes(b"hunter22\xff")
-    with pytest.raises(LoginFailed, match=r"/token is not UTF-8 text$"):
-        await load_connection(write(user={"tokenFile": "token"})).login.header()
+    with pytest.raises(AuthFailed, match=r"/token is not UTF-8 text$"):
+        await load_connection(write(user={"tokenFile": "token"})).auth.header()
 
 
 async def test_a_ca_file_may_have_a_byte_order_mark_and_comments(real, write, tmp_path):
-    pem = material(real.cluster, "certificate-authority")
+    pem = read_pem(real.cluster, "certificate-authority")
     (tmp_path / "ca").write_bytes("\ufeff# Autorité\n".encode() + pem)
     cluster = {"server": real.cluster["server"], "certificate-authority": "ca"}
     assert await who_in(write(cluster, real.user)) == "sealane-admin"
@@ -178,10 +178,10 @@ async def test_an_exec_plugin_runs_once_for_all_requests(
 
 async def test_an_expired_credential_is_fetched_again(write, plugin):
     command = plugin(token="old", expirationTimestamp="2020-01-01T00:00:00Z")
-    login = load_connection(write(user={"exec": command})).login
-    assert await login.header() == "Bearer old"
+    auth = load_connection(write(user={"exec": command})).auth
+    assert await auth.header() == "Bearer old"
     plugin(token="new")
-    assert await login.header() == "Bearer new"
+    assert await auth.header() == "Bearer new"
 
 
 async def test_a_renewed_certificate_replaces_the_one_on_an_open_connection(
@@ -189,12 +189,12 @@ async def test_a_renewed_certificate_replaces_the_one_on_an_open_connection(
 ):
     def present(user):
         return plugin(
-            clientCertificateData=material(user, "client-certificate").decode(),
-            clientKeyData=material(user, "client-key").decode(),
+            clientCertificateData=read_pem(user, "client-certificate").decode(),
+            clientKeyData=read_pem(user, "client-key").decode(),
         )
 
-    (tmp_path / "other").write_text(Credentials(tmp_path / "pki", has_data=False).kubeconfig(1))
-    config = write(real.cluster, {"exec": present(ambient(tmp_path / "other").user)})
+    (tmp_path / "other").write_text(Pki(tmp_path / "pki", has_data=False).kubeconfig(1))
+    config = write(real.cluster, {"exec": present(load_context(tmp_path / "other").user)})
     async with KubeClient(load_connection(config)) as client:
         with pytest.raises(ApiError, match="Unauthorized"):
             await who(client)
@@ -213,8 +213,8 @@ async def test_a_renewed_certificate_replaces_the_one_on_an_open_connection(
 )
 async def test_an_exec_plugin_that_fails_says_why(write, script, cause):
     config = write(user={"exec": {"command": "/bin/sh", "args": ["-c", script]}})
-    with pytest.raises(LoginFailed, match=cause):
-        await load_connection(config).login.header()
+    with pytest.raises(AuthFailed, match=cause):
+        await load_connection(config).auth.header()
 
 
 async def test_proxy_url_tunnels_to_the_server(real, write):
@@ -328,12 +328,12 @@ async def test_only_connections_with_the_same_certificates_share_a_tls_context(r
     users = ({"token": "a"}, {"token": "b"}, real.user)
     one, same, *others = [load_connection(write(real.cluster, user)).tls for user in users]
     command = plugin(
-        clientCertificateData=material(real.user, "client-certificate").decode(),
-        clientKeyData=material(real.user, "client-key").decode(),
+        clientCertificateData=read_pem(real.user, "client-certificate").decode(),
+        clientKeyData=read_pem(real.user, "client-key").decode(),
     )
-    login = load_connection(write(real.cluster, {"exec": command})).login
-    await login.header()
-    others.append(login.tls)
+    auth = load_connection(write(real.cluster, {"exec": command})).auth
+    await auth.header()
+    others.append(auth.tls)
     others.append(load_connection(write(real.cluster | {"insecure-skip-tls-verify": True})).tls)
     assert one is same and len({one, *others}) == 4
     with pytest.raises(ApiError, match="Unauthorized"):
@@ -342,24 +342,24 @@ async def test_only_connections_with_the_same_certificates_share_a_tls_context(r
 
 async def test_a_missing_exec_plugin_gives_its_install_hint(write):
     config = write(user={"exec": {"command": "./absent", "installHint": "install it"}})
-    with pytest.raises(LoginFailed, match=r"cannot start absent.*install it"):
-        await load_connection(config).login.header()
+    with pytest.raises(AuthFailed, match=r"cannot start absent.*install it"):
+        await load_connection(config).auth.header()
 
 
 async def test_a_token_is_reused_while_its_source_is_down_and_waiters_share_a_failure():
-    class Flaky(RenewingLogin):
+    class Flaky(RenewingAuth):
         fetches = 0
 
         async def fetch(self):
             self.fetches += 1
             if self.fetches > 1:
-                raise LoginFailed("down")
+                raise AuthFailed("down")
             return "first", 3600
 
-    login = Flaky()
-    await login.header()
-    login._renew_at = 0
-    assert [await login.header(), await login.header()] == ["Bearer first"] * 2
-    login.refused()
-    failures = await asyncio.gather(*(login.header() for _ in range(5)), return_exceptions=True)
-    assert (list(map(str, failures)), login.fetches) == (["down"] * 5, 3)
+    auth = Flaky()
+    await auth.header()
+    auth._renew_at = 0
+    assert [await auth.header(), await auth.header()] == ["Bearer first"] * 2
+    auth.refused()
+    failures = await asyncio.gather(*(auth.header() for _ in range(5)), return_exceptions=True)
+    assert (list(map(str, failures)), auth.fetches) == (["down"] * 5, 3)

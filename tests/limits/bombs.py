@@ -22,7 +22,7 @@ from sealane.api.targeted import InventoryEntry
 from sealane.base.clock import Clock
 from sealane.base.duration import parse_duration
 from sealane.base.metrics import Metrics
-from sealane.base.semver import Range
+from sealane.base.semver import VersionRange
 from sealane.clusters.inventory import check_size
 from sealane.clusters.kubeconfig_policy import from_text
 from sealane.fleet.checks.client import read_body
@@ -30,35 +30,35 @@ from sealane.fleet.releases.templating import CompiledTemplate, Variables
 from sealane.kinds.cloudformation.template import Templates
 from sealane.kinds.cloudformation.template_info import outline
 from sealane.kinds.helm.charts.chart import NotAChart, identify_archive
-from sealane.kinds.helm.charts.http import Server
+from sealane.kinds.helm.charts.http import ChartServer
 from sealane.kinds.helm.charts.location import Location
-from sealane.kinds.helm.charts.oci import Registry
+from sealane.kinds.helm.charts.oci import OciRegistry
 from sealane.kinds.helm.charts.repository import fetch_index
-from sealane.kinds.helm.charts.schemas import reaches_outside
+from sealane.kinds.helm.charts.schemas import has_external_refs
 from sealane.kinds.helm.charts.source import SourceCharts
-from sealane.kinds.helm.release.storage import Records
+from sealane.kinds.helm.release.storage import ReleaseStorage
 from sealane.kinds.helm.values import ValueSources
 from sealane.kinds.pulumi import references
 from sealane.kinds.pulumi.jobs import messages
 from sealane.kinds.pulumi.jobs.source_archive import pack_source
 from sealane.kinds.pulumi.project import Projects
 from sealane.kube import wait_for, yaml
+from sealane.kube.auth import StaticAuth
 from sealane.kube.cel import ClusterMatcher, ObjectTest
 from sealane.kube.client import KubeClient
 from sealane.kube.config import Connection
 from sealane.kube.documents import read_documents
-from sealane.kube.login import StaticLogin
 from sealane.kube.manifest_files import read_file
 from sealane.kube.resources import CONFIG_MAPS
 from sealane.operator.webhooks import server
 from sealane.operator.webhooks.receiver import Receiver
-from sealane.sources.cache import Cache
-from sealane.sources.flux.archive import Limits, scan
+from sealane.sources.cache import DiskCache
+from sealane.sources.flux.archive import ArtifactLimits, scan
 from sealane.sources.flux.download import download
 from sealane.sources.git.address import parse_address
 from sealane.sources.git.store import GitStore
 from sealane.sources.snapshot import Snapshot, snapshot_of
-from sealane.sources.snapshot_index import Index
+from sealane.sources.snapshot_index import FileIndex
 from sealane.tools import pulumi_archive
 from tests.support.api_proxy import serving
 from tests.support.endpoints import free_addresses
@@ -221,34 +221,34 @@ def pax(records):
 
 @bomb("unpacks to more than 524288000 bytes")
 def artifact_size(folder):
-    scan(packed(folder, entry("a", size=4096 * MIB), 4096), Limits())
+    scan(packed(folder, entry("a", size=4096 * MIB), 4096), ArtifactLimits())
 
 
 @bomb("unpacks to more than 524288000 bytes")
 def artifact_hard_links(folder):
     links = (entry(f"{n}", type=tarfile.LNKTYPE, linkname="a") for n in range(600))
-    scan(packed(folder, entry("a", size=MIB), 1, b"".join(links)), Limits())
+    scan(packed(folder, entry("a", size=MIB), 1, b"".join(links)), ArtifactLimits())
 
 
 @bomb("more than 1000 entries")
 def artifact_entries(folder):
     """Under a lower limit, since tarfile takes seconds to read 100,000 headers."""
-    scan(packed(folder, entry("a") * 10_000), Limits(entries=1000))
+    scan(packed(folder, entry("a") * 10_000), ArtifactLimits(entries=1000))
 
 
 @bomb("too large")
 def artifact_header(folder):
-    scan(packed(folder, entry("a", type=tarfile.XHDTYPE, size=4096 * MIB), 4096), Limits())
+    scan(packed(folder, entry("a", type=tarfile.XHDTYPE, size=4096 * MIB), 4096), ArtifactLimits())
 
 
 @bomb("too large")
 def artifact_padding(folder):
-    scan(packed(folder, entry("a"), 4096), Limits())
+    scan(packed(folder, entry("a"), 4096), ArtifactLimits())
 
 
 @bomb("too long a name")
 def artifact_long_names(folder):
-    scan(packed(folder, entry("a/" * 5000 + "a")), Limits())
+    scan(packed(folder, entry("a/" * 5000 + "a")), ArtifactLimits())
 
 
 @bomb("64 MiB of names")
@@ -257,22 +257,24 @@ def artifact_names_in_all(folder):
     link.type, link.linkname = tarfile.SYMTYPE, "a" * 900_000
     archive = packed(folder, link.tobuf(tarfile.GNU_FORMAT))
     archive.write_bytes(archive.read_bytes() * 600)
-    scan(archive, Limits())
+    scan(archive, ArtifactLimits())
 
 
 @bomb("header is damaged")
 def artifact_header_of_digits(folder):
-    scan(packed(folder, entry("a", pax_headers={"comment": "1" * 900_000})), Limits())
+    scan(packed(folder, entry("a", pax_headers={"comment": "1" * 900_000})), ArtifactLimits())
 
 
 @bomb("header is damaged")
 def artifact_header_of_overlapping_records(folder):
-    scan(packed(folder, pax(b"2 " * 30_000 + b"=\n")), Limits())
+    scan(packed(folder, pax(b"2 " * 30_000 + b"=\n")), ArtifactLimits())
 
 
 def chart(folder, *parts):
     archive = packed(folder, *parts)
-    return f"{complaint(NotAChart, identify_archive, archive)}; doubted: {reaches_outside(archive)}"
+    return (
+        f"{complaint(NotAChart, identify_archive, archive)}; doubted: {has_external_refs(archive)}"
+    )
 
 
 @bomb("unpacks to more than 104857600 bytes; doubted: True")
@@ -313,7 +315,7 @@ async def helm_record(folder):
 
     async with serving(answer) as url, api_client(url) as client:
         target = SimpleNamespace(driver="configmap", namespace="a")
-        await Records(client, target).read(SimpleNamespace(name="a"))
+        await ReleaseStorage(client, target).read(SimpleNamespace(name="a"))
 
 
 # Sources, and single files in them
@@ -331,7 +333,7 @@ async def commit_of(folder, mode, width, levels, name="a"):
 
 async def read_tree(folder, repo, tree, **options):
     repo.git("update-ref", "refs/heads/main", commit := repo.git("commit-tree", tree, "-m", "a"))
-    store = GitStore(Cache(folder / "cache"), Clock(), MemoryHostKeys())
+    store = GitStore(DiskCache(folder / "cache"), Clock(), MemoryHostKeys())
     await store.snapshot(local(repo), commit, **options)
 
 
@@ -362,25 +364,27 @@ async def git_path_length(folder):
 
 @bomb("more than 200 directories deep")
 async def path_depth(folder):
-    async with snapshot_of(Cache(folder), {"a/" * 1020 + "a": b""}).open():
+    async with snapshot_of(DiskCache(folder), {"a/" * 1020 + "a": b""}).open():
         pass
 
 
 @bomb("more than 500000 files")
 def source_files(_):
-    Index(dict.fromkeys(map(str, range(500_001)), ""), {}, {})
+    FileIndex(dict.fromkeys(map(str, range(500_001)), ""), {}, {})
 
 
 @bomb("larger than 2147483648 bytes")
 async def source_size(folder):
-    async with Snapshot("a", Index({"a": "a"}, {"a": 2**40}, {}), Cache(folder), None).open():
+    async with Snapshot(
+        "a", FileIndex({"a": "a"}, {"a": 2**40}, {}), DiskCache(folder), None
+    ).open():
         pass
 
 
 @bomb("loops")
 def symlink_hops(folder):
     links = {f"{n}": f"{n + 1}/{n + 1}" for n in range(100)}
-    Snapshot("a", Index(links, {}, links), Cache(folder), None).resolve("0")
+    Snapshot("a", FileIndex(links, {}, links), DiskCache(folder), None).resolve("0")
 
 
 def huge_file(folder, name):
@@ -391,7 +395,7 @@ def huge_file(folder, name):
         with (destination / name).open("wb") as file:
             file.truncate(1024 * MIB)
 
-    return Snapshot("a", Index({name: "a"}, {name: 1024 * MIB}, {}), Cache(folder), unpack)
+    return Snapshot("a", FileIndex({name: "a"}, {name: 1024 * MIB}, {}), DiskCache(folder), unpack)
 
 
 @bomb("larger than the limit of 64 MiB")
@@ -406,7 +410,7 @@ async def helm_values_file(folder):
 
 
 async def chart_in(folder, files):
-    cache = Cache(folder)
+    cache = DiskCache(folder)
     await SourceCharts(cache, None).find(snapshot_of(cache, files), "c0", None, "spec")
 
 
@@ -431,7 +435,7 @@ def file_reference(folder):
 
 @bomb("the most that a Job can be given")
 async def job_source(folder):
-    await pack_source(snapshot_of(Cache(folder), {"a": random.Random(0).randbytes(40 * MIB)}))
+    await pack_source(snapshot_of(DiskCache(folder), {"a": random.Random(0).randbytes(40 * MIB)}))
 
 
 @bomb("None")
@@ -454,7 +458,7 @@ async def template_size(folder):
 async def template_nesting(folder):
     text = "Resources: {A: {Type: AWS::CloudFormation::Stack, Properties: {TemplateURL: t%d}}}"
     files = {f"t{n}": (text % (n + 1)).encode() for n in range(210)}
-    await Templates().read(snapshot_of(Cache(folder), files), "t0")
+    await Templates().read(snapshot_of(DiskCache(folder), files), "t0")
 
 
 @bomb("[None, frozenset()]")
@@ -484,22 +488,20 @@ async def endless(status=200, *, gzipped=False):
 
 
 def api_client(url):
-    return KubeClient(
-        Connection(str(url), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), StaticLogin(""))
-    )
+    return KubeClient(Connection(str(url), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), StaticAuth("")))
 
 
 @bomb("the artifact is more than 104857600 bytes")
 async def artifact_download(folder):
     offer = SimpleNamespace(size=1, algorithm="sha256")
     async with endless() as url:
-        await download(url, offer, folder / "a", limit=Limits().compressed, retries=0)
+        await download(url, offer, folder / "a", limit=ArtifactLimits().compressed, retries=0)
 
 
 @bomb("larger than 134217728 bytes")
 async def chart_index(_):
     async with endless(gzipped=True) as url:
-        await fetch_index(Server(Location("repository", url), {}, "spec"), None)
+        await fetch_index(ChartServer(Location("repository", url), {}, "spec"), None)
 
 
 @bomb("is not an index")
@@ -508,7 +510,7 @@ async def chart_index_depth(_):
         return web.Response(body=b"entries: " + b"[" * MIB)
 
     async with serving(answer) as url:
-        await fetch_index(Server(Location("repository", URL(url)), {}, "spec"), None)
+        await fetch_index(ChartServer(Location("repository", URL(url)), {}, "spec"), None)
 
 
 @bomb("larger than 67108864 bytes")
@@ -522,7 +524,7 @@ async def tool_download(folder):
 @bomb("larger than 4194304 bytes")
 async def registry_answer(_):
     async with endless() as url:
-        await Registry(Location("registry", url, "a"), {}, "spec").versions()
+        await OciRegistry(Location("registry", url, "a"), {}, "spec").versions()
 
 
 @bomb("too many tags")
@@ -531,7 +533,7 @@ async def registry_pages(_):
         return web.json_response({"tags": []}, headers={"Link": f"<{request.path}>; rel=next"})
 
     async with serving(answer) as url:
-        await Registry(Location("registry", URL(url), "a"), {}, "spec").versions()
+        await OciRegistry(Location("registry", URL(url), "a"), {}, "spec").versions()
 
 
 @bomb("redirects in a loop")
@@ -540,7 +542,7 @@ async def chart_redirects(_):
         return web.Response(status=302, headers={"Location": "/a"})
 
     async with serving(answer) as url:
-        await Server(Location("archive", URL(url)), {}, "spec").read(URL(url), MIB)
+        await ChartServer(Location("archive", URL(url)), {}, "spec").read(URL(url), MIB)
 
 
 @bomb("4194305")
@@ -621,7 +623,7 @@ def cluster_values(_):
 
 @bomb("is not a version range")
 def version_range(_):
-    Range("1 - " * MIB)
+    VersionRange("1 - " * MIB)
 
 
 @bomb("is not a duration")

@@ -11,7 +11,7 @@ from sealane.kinds.helm.charts.chart import read_metadata
 from sealane.kinds.pulumi.project import parse_project
 from sealane.kube import yaml
 from sealane.kube.documents import read_documents
-from sealane.sources.cache import Cache
+from sealane.sources.cache import DiskCache
 from sealane.sources.snapshot import snapshot_of
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -60,7 +60,7 @@ async def meaning(file, text, data, cache):
 
 @pytest.mark.parametrize("file", FILES)
 async def test_other_line_ends_encodings_and_spacing_change_nothing(file, tmp_path):
-    text, cache = (EXAMPLES / file).read_text(), Cache(tmp_path)
+    text, cache = (EXAMPLES / file).read_text(), DiskCache(tmp_path)
     expected = await meaning(file, text, text.encode(), cache)
     assert expected
     found = {way: await meaning(file, text, save(text), cache) for way, save in WAYS.items()}

@@ -114,7 +114,7 @@ def in_the_code():
         ),
         "A file that an `FS` reference reads": at("kinds.pulumi.references", "MAX_FILE_BYTES"),
         "What Pulumi or Helm prints in one call of a run": at(
-            "reconciler.tool_process", "MAX_OUTPUT_BYTES"
+            "reconciler.runs.tool_process", "MAX_OUTPUT_BYTES"
         ),
         "Outputs in a Stack's status": at("kinds.pulumi.run", "MAX_OUTPUTS_BYTES"),
         "A Job's source, compressed": [pieces * piece],
@@ -209,7 +209,7 @@ def in_the_code():
         "A Stack's resync": at("kinds.pulumi.source", "SHORTEST_RESYNC"),
         "The pause before a retry": at("base.backoff", "MAX_DELAY"),
         "A message in status": default("base.redaction", "shorten", "limit"),
-        "Runs in `status.history`": at("reconciler.runs", "HISTORY", "_HISTORY_CHARACTERS"),
+        "Runs in `status.history`": at("reconciler.runs.tracker", "HISTORY", "_HISTORY_CHARACTERS"),
         "A run's log": at("api.run_logs", "KEPT_BYTES"),
         "A plan in status": at(
             "reconciler.changes", "MAX_CHANGES", "MAX_FIELDS", "MAX_VALUE", "MAX_BYTES"

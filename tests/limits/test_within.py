@@ -7,7 +7,7 @@ import pytest
 from sealane.kinds.helm.charts.chart import identify_archive
 from sealane.kube import yaml
 from sealane.kube.documents import DocumentError, read_values
-from sealane.sources.flux.archive import Limits, scan
+from sealane.sources.flux.archive import ArtifactLimits, scan
 from sealane.sources.git.address import parse_address
 from tests.support.flux import archive, entry
 
@@ -22,7 +22,7 @@ def test_extended_and_global_tar_headers_are_read(tmp_path):
             entry("c/Chart.yaml", "name: c\nversion: 1.0.0"),
         )
     )
-    assert scan(file, Limits()).index.sizes == {long: 4, "c/Chart.yaml": 22}
+    assert scan(file, ArtifactLimits()).index.sizes == {long: 4, "c/Chart.yaml": 22}
     assert identify_archive(file) == ("c", "1.0.0")
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from sealane.base.errors import TerminalError
 from sealane.local import datadir
-from sealane.local.credentials import Credentials
+from sealane.local.credentials import Pki
 
 
 def test_a_new_or_empty_directory_becomes_private(tmp_path):
@@ -49,11 +49,11 @@ def test_the_directory_of_another_user_is_refused(tmp_path, monkeypatch):
 
 def test_a_lost_encryption_key_is_never_replaced(tmp_path):
     with pytest.raises(TerminalError, match=r"encryption\.json is missing"):
-        Credentials(tmp_path, has_data=True)
+        Pki(tmp_path, has_data=True)
     assert list(tmp_path.iterdir()) == []
 
 
 def test_a_damaged_key_names_the_fix(tmp_path):
     (tmp_path / "ca.key").write_text("half a key")
     with pytest.raises(TerminalError, match=r"ca\.key is damaged: delete it"):
-        Credentials(tmp_path, has_data=False)
+        Pki(tmp_path, has_data=False)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sealane.clusters.inventory import Item, ObjectId, check_size, pack, unpack
+from sealane.clusters.inventory import InventoryItem, ObjectId, check_size, pack, unpack
 from tests.support.manifests import config_map, crd, deployment, manifest
 from tests.support.waiting import until
 from tests.support.world import condition
@@ -200,7 +200,7 @@ async def test_a_set_writes_as_its_account(world, sets):
 def test_an_inventory_of_five_thousand_long_names_fits():
     names = (f"{n:04}-{'x' * 58}" for n in range(5000))
     inventory = {
-        ObjectId("apps", "Deployment", f"space-{n % 500}", name): Item("apps/v1", True)
+        ObjectId("apps", "Deployment", f"space-{n % 500}", name): InventoryItem("apps/v1", True)
         for n, name in enumerate(names)
     }
     entries = pack(inventory)

@@ -4,7 +4,7 @@ import aiohttp
 import pytest
 
 from sealane.base.errors import TerminalError
-from sealane.base.exposition import Registry
+from sealane.base.exposition import MetricsRegistry
 from sealane.operator import main
 from sealane.operator.endpoints import serve
 from sealane.operator.settings import Settings
@@ -42,7 +42,7 @@ async def test_a_crash_in_a_background_task_ends_the_operator_with_its_error(wor
 
 async def test_one_address_serves_all_and_alive_is_not_ready():
     address = free_addresses()[0]
-    async with serve(address, address, Registry(), lambda: (False, "starting")):
+    async with serve(address, address, MetricsRegistry(), lambda: (False, "starting")):
         assert await get(address, "/readyz") == (503, "starting\n")
         assert await get(address, "/healthz") == (200, "ok\n")
         assert (await get(address, "/metrics"))[0] == 200
@@ -59,12 +59,12 @@ async def test_an_address_that_cannot_be_used_is_named():
         }
         for address, cause in causes.items():
             with pytest.raises(TerminalError, match=cause):
-                async with serve(address, "0", Registry(), lambda: (True, "ok")):
+                async with serve(address, "0", MetricsRegistry(), lambda: (True, "ok")):
                     pass
 
 
 async def test_an_endpoint_listens_on_each_address_of_a_list():
     a, b, c = free_addresses(3)
-    async with serve(f"{a}, {b},{a}", f"{b},{c},", Registry(), lambda: (True, "ok")):
+    async with serve(f"{a}, {b},{a}", f"{b},{c},", MetricsRegistry(), lambda: (True, "ok")):
         assert [(await get(each, "/metrics"))[0] for each in (a, b, c)] == [200, 200, 404]
         assert [(await get(each, "/readyz"))[0] for each in (a, b, c)] == [404, 200, 200]

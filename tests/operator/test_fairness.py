@@ -9,7 +9,7 @@ import pytest
 from sealane.base.clock import Clock
 from sealane.base.key import Key
 from sealane.cli.go_flags import kind_list
-from sealane.reconciler.worker_pool import WorkerPool
+from sealane.reconciler.runs.worker_pool import WorkerPool
 from sealane.registry import enabled_kinds
 from sealane.runtime.queue import WorkQueue
 from tests.support.api_proxy import running

@@ -18,7 +18,7 @@ from sealane.operator.settings import Settings
 from sealane.operator.webhooks.dispatch import followed_by
 from sealane.operator.webhooks.receiver import Receiver
 from sealane.operator.webhooks.server import Limits
-from sealane.sources.push_events import Pushes, repository_of
+from sealane.sources.push_events import PushTracker, repository_of
 from sealane.tools.toolbox import Toolbox
 from tests.support.api_proxy import running
 from tests.support.clock import SkippingClock
@@ -175,7 +175,10 @@ def test_a_push_concerns_only_what_it_can_move(kind, spec, followed):
 
 
 async def test_a_push_asks_for_one_listing_newer_than_itself():
-    pushes, marked = Pushes(clock := SkippingClock()), {"metadata": {"annotations": {PUSHED: "1"}}}
+    pushes, marked = (
+        PushTracker(clock := SkippingClock()),
+        {"metadata": {"annotations": {PUSHED: "1"}}},
+    )
     assert (pushes.max_age({"metadata": {}}, 60), pushes.max_age(marked, 60)) == (60, 0)
     await clock.skip(30)
     assert pushes.max_age(marked, 60) >= 30

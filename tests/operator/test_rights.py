@@ -12,7 +12,7 @@ from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import CONFIG_MAPS, SECRETS, Resource
-from sealane.operator.crds import look_for_objection
+from sealane.operator.crds import check_crd
 from sealane.operator.install.chart import Installation
 from sealane.operator.install.values import Values
 from sealane.registry import KINDS
@@ -45,11 +45,11 @@ async def install(world, **values):
 
 async def start_with_installed_rights(world, **settings):
     admin, stranger = world.client, world.client.view(user=world.namespace)
-    assert "give the operator's account" in await look_for_objection(stranger, STACK)
+    assert "give the operator's account" in await check_crd(stranger, STACK)
     limited = await install(world, kinds=list(settings.get("kinds", ())))
 
     async def granted():
-        return not await look_for_objection(limited, GIT_SOURCE, [world.namespace])
+        return not await check_crd(limited, GIT_SOURCE, [world.namespace])
 
     await until(granted)
     world.client = limited
@@ -128,7 +128,7 @@ async def test_with_rights_to_one_kind_it_serves_that_and_names_the_rest_once(wo
     admin, limited = world.client, world.client.view(user=world.namespace)
 
     async def granted():
-        return not await look_for_objection(limited, kind, [world.namespace])
+        return not await check_crd(limited, kind, [world.namespace])
 
     await until(granted)
     world.client = limited

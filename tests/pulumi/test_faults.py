@@ -10,7 +10,7 @@ from sealane.kinds.pulumi.backend import resolve_relative
 from sealane.kinds.pulumi.cli.environment import child_environment
 from sealane.kinds.pulumi.cli.workspace import Workspaces
 from sealane.kinds.pulumi.settings import PulumiSettings
-from sealane.reconciler import tool_process
+from sealane.reconciler.runs import tool_process
 from sealane.tools.toolbox import Toolbox
 from tests.support.pulumi import Gate, yaml_project
 from tests.support.waiting import until

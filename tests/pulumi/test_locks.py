@@ -9,7 +9,7 @@ from pytest import param
 from sealane.api.deployable import RunProcess
 from sealane.kinds.pulumi.cli.locks import StackLock, find_conflict
 from sealane.kube.resources import PODS
-from sealane.reconciler.orphans import Liveness, Processes
+from sealane.reconciler.runs.orphans import Liveness, Processes
 from tests.support.pulumi import yaml_project
 from tests.support.world import condition
 

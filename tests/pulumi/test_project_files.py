@@ -9,7 +9,7 @@ from sealane.base.errors import TerminalError
 from sealane.kinds.pulumi.cli.dependencies import dependency_stamp
 from sealane.kinds.pulumi.cli.settings_file import SettingsFile
 from sealane.kinds.pulumi.project import Projects, parse_project
-from sealane.sources.cache import Cache
+from sealane.sources.cache import DiskCache
 from sealane.sources.snapshot import snapshot_of
 
 NODE = {
@@ -25,7 +25,9 @@ PYTHON = {
 
 
 async def stamp(tmp_path, files):
-    snapshot = snapshot_of(Cache(tmp_path), {name: text.encode() for name, text in files.items()})
+    snapshot = snapshot_of(
+        DiskCache(tmp_path), {name: text.encode() for name, text in files.items()}
+    )
     project = await Projects().read(snapshot, "infra/app", "spec.repoDir")
     async with snapshot.open() as root:
         return dependency_stamp(project, snapshot, root)

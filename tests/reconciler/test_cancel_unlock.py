@@ -6,7 +6,7 @@ import pytest
 
 from sealane.api.requests import CANCEL, SEALANE, UNLOCK, URGENT
 from sealane.kinds.helm.model import ReleaseTarget
-from sealane.kinds.helm.release.storage import Records
+from sealane.kinds.helm.release.storage import ReleaseStorage
 from sealane.kube.resources import SECRETS
 from sealane.service.queries.logs import read_logs
 from tests.support.drivers import ChartDriver
@@ -127,7 +127,7 @@ async def test_a_job_is_unlocked_logged_and_cancelled(world, stacks, monkeypatch
 async def test_a_pending_release_is_named_and_unlocked(world, app):
     await app.create()
     target = ReleaseTarget.model_validate((await app.ready())["target"])
-    head = await Records(world.client, target).head()
+    head = await ReleaseStorage(world.client, target).latest()
     labels = {"status": "pending-upgrade", "sealane.dev/run": "another"}
     await world.client.patch(SECRETS, world.namespace, head.name, {"metadata": {"labels": labels}})
     await world.request(app.name)

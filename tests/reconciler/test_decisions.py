@@ -3,9 +3,9 @@ from pytest import param
 
 from sealane.base.key import Key
 from sealane.reconciler.fingerprint import Fingerprints
-from sealane.reconciler.graph import DependencyGraph
+from sealane.reconciler.ordering.graph import DependencyGraph
 from sealane.reconciler.reconcile import Observed, Step, decide
-from sealane.reconciler.worker_pool import WorkerPool
+from sealane.reconciler.runs.worker_pool import WorkerPool
 
 A, B, C, D = (Key("Stack", "default", name) for name in "abcd")
 
@@ -59,10 +59,10 @@ def test_the_graph_finds_cycles_and_dependents():
     graph.set(A, [B, B])
     graph.set(B, [C])
     graph.set(D, [A])
-    assert graph.route(A, A) == []
+    assert graph.shortest_path(A, A) == []
     graph.set(C, [A])
-    assert graph.route(A, A) == [A, B, C, A]
-    assert graph.route(D, D) == []
+    assert graph.shortest_path(A, A) == [A, B, C, A]
+    assert graph.shortest_path(D, D) == []
     assert graph.dependents(A) == [C, D]
     graph.set(A, [])
     assert graph.dependents(B) == []

@@ -4,7 +4,7 @@ import pytest
 
 from sealane.api.references import Role
 from sealane.base.key import Key
-from sealane.reconciler.deletion_order import DeletionOrder
+from sealane.reconciler.ordering.deletion_order import DeletionOrder
 from sealane.registry import DEPLOYABLES
 
 WRITER = Key("ManifestSet", "team", "writer")

@@ -3,14 +3,14 @@
 from tests.support.world import condition
 
 
-async def test_a_repair_that_keeps_being_undone_backs_off_and_names_the_rival(world, app):
+async def test_a_repair_that_keeps_being_undone_backs_off_and_names_the_other_writer(world, app):
     await app.create(drift={"repair": True})
     for runs in (1, 2, 3, 4):
         await app.seen(lambda o, n=runs: o["status"].get("runCount") == n)
         await app.drifted("False")
         await app.edit_by_hand("first", "by hand")
         await world.clock.skip(1)
-    assert (await app.drifted("True", "rival has undone 3"))["reason"] == "RepairUndone"
+    assert (await app.drifted("True", "other has undone 3"))["reason"] == "RepairUndone"
     await world.settle()
     assert (await app.runs(), await app.live()) == (4, {"first": "by hand"})
 

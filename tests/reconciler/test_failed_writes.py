@@ -8,7 +8,7 @@ from sealane.base.errors import TerminalError, TransientError
 from sealane.base.key import Key
 from sealane.kinds.pulumi.engine import StackEngine
 from sealane.reconciler.engine import Succeeded
-from sealane.reconciler.worker_pool import WorkerPool
+from sealane.reconciler.runs.worker_pool import WorkerPool
 from sealane.runtime import context
 from tests.support.pulumi import secret_ref, yaml_project
 from tests.support.waiting import until

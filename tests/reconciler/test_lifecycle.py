@@ -2,7 +2,7 @@
 
 from sealane.api.view import View
 from sealane.base.key import Key
-from sealane.reconciler import worker_pool
+from sealane.reconciler.runs import worker_pool
 from tests.support.manifests import manifest
 from tests.support.pulumi import Gate, yaml_project
 from tests.support.waiting import until

@@ -6,11 +6,11 @@ import pytest
 from click.testing import CliRunner
 
 from sealane.api.run_logs import CUT, KEPT_BYTES, log_name
-from sealane.base.process import relayed
+from sealane.base.process import follow_log
 from sealane.base.redaction import Redactor
 from sealane.cli.commands.daily.logs import logs
 from sealane.kube.resources import CONFIG_MAPS
-from sealane.reconciler import run_log
+from sealane.reconciler.runs import log as run_log
 from sealane.service.queries.logs import added_text, read_logs
 from tests.support.drivers import TOKEN, ChartDriver, CloudFormationDriver
 from tests.support.pulumi import Gate, secret_ref, yaml_project
@@ -105,7 +105,7 @@ async def test_what_is_kept_is_redacted_bounded_and_only_ours(world, app):
 async def test_half_a_line_is_held_back(tmp_path):
     file, said = tmp_path / "log", []
     file.write_text("whole\nsec")
-    async with relayed(file, said.append):
+    async with follow_log(file, said.append):
         await until(lambda: said)
         file.write_text("whole\nsecret")
     assert said == ["whole\n", "secret"]

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from sealane.base.errors import TransientError
-from sealane.reconciler import tool_process
 from sealane.reconciler.engine import RunControl
-from sealane.reconciler.orphans import Processes
-from sealane.reconciler.tool_process import Tool, run_tool
+from sealane.reconciler.runs import tool_process
+from sealane.reconciler.runs.orphans import Processes
+from sealane.reconciler.runs.tool_process import Tool, run_tool
 
 INTERRUPTED_TWICE = Tool("tool", signal.SIGINT, signal.SIGINT)
 TERMINATED_THEN_KILLED = Tool("tool", signal.SIGTERM)
@@ -81,7 +81,7 @@ async def test_a_tool_that_hangs_after_the_output_limit_can_be_aborted(tool, tmp
     control, script = RunControl(), HANGS.replace("echo started", "printf '%1200s\\n' x")
     call = start(tool, script, control, tmp_path)
     await printed(tmp_path, "signalled")
-    assert control.note == "tool printed more than 1000 bytes"
+    assert control.message == "tool printed more than 1000 bytes"
     assert not control.stop.is_set(), "a cancel schedules the abort only as it sets `stop`"
     control.stop.set()
     control.abort.set()
@@ -103,7 +103,7 @@ async def test_an_orphan_gets_the_stop_signal(tool, tmp_path):
     program = f"""
 import asyncio, os, pathlib, signal
 from sealane.reconciler.engine import RunControl
-from sealane.reconciler.tool_process import Tool, run_tool
+from sealane.reconciler.runs.tool_process import Tool, run_tool
 here = pathlib.Path({str(tmp_path)!r})
 tool, env = Tool("tool", signal.{tool.stop_signal.name}), dict(PATH=os.defpath)
 argv = ["sh", "-c", {script!r}]

@@ -3,7 +3,7 @@
 import pytest
 
 from sealane.kube.resources import EVENTS
-from sealane.runtime.events import Event, Recorder
+from sealane.runtime.events import Event, EventRecorder
 from tests.support.api_proxy import refusal, running
 from tests.support.world import git_source
 
@@ -11,7 +11,7 @@ from tests.support.world import git_source
 @pytest.fixture
 async def emit(world, proxy):
     obj = await world.apply(git_source("file:///unused", name="a" * 199 + "." + "b" * 53))
-    recorder = Recorder(proxy.client, world.clock)
+    recorder = EventRecorder(proxy.client, world.clock)
 
     async def emit(*events):
         for event in events:

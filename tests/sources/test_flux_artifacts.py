@@ -12,8 +12,8 @@ from aiohttp import web
 from sealane.base.errors import TerminalError, TransientError, Waiting
 from sealane.base.files import remove
 from sealane.base.key import Key
-from sealane.sources.cache import Cache
-from sealane.sources.flux.archive import Limits, scan
+from sealane.sources.cache import DiskCache
+from sealane.sources.flux.archive import ArtifactLimits, scan
 from sealane.sources.flux.artifact import ArtifactRef, artifact_of
 from sealane.sources.flux.download import address_of, download
 from sealane.sources.flux.store import ArtifactStore
@@ -32,7 +32,7 @@ async def server():
 @pytest.fixture
 def reader(tmp_path):
     def reader(**env):
-        store = ArtifactStore(Cache(tmp_path / "cache"), env, retries=2)
+        store = ArtifactStore(DiskCache(tmp_path / "cache"), env, retries=2)
         return lambda artifact: store.snapshot(
             artifact_of(KEY, {"status": {"artifact": artifact}}, require_ready=True)
         )
@@ -203,9 +203,9 @@ async def test_the_unpacked_size_is_the_operators_to_limit(server, reader):
 
 def test_too_many_entries_are_refused(tmp_path):
     (tmp_path / "archive").write_bytes(archive(*(entry(name) for name in "abc")))
-    assert len(scan(tmp_path / "archive", Limits(entries=3)).files) == 3
+    assert len(scan(tmp_path / "archive", ArtifactLimits(entries=3)).files) == 3
     with pytest.raises(TerminalError, match="more than 2 entries"):
-        scan(tmp_path / "archive", Limits(entries=2))
+        scan(tmp_path / "archive", ArtifactLimits(entries=2))
 
 
 async def test_a_large_download_is_refused_as_soon_as_that_is_known(server, read, tmp_path):

@@ -11,7 +11,7 @@ from sealane.base.key import Key
 from sealane.kube.resources import CRDS, SECRETS
 from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
-from sealane.sources.cache import Cache
+from sealane.sources.cache import DiskCache
 from sealane.sources.resolver import Sources
 from tests.support.api_proxy import running
 from tests.support.flux import GROUP, flux_ref, flux_source, flux_sources, source_crd
@@ -37,7 +37,7 @@ def group():
 async def read(world):
     """Resolves a reference as any engine would."""
     mgr = Manager(world.client, world.clock, [world.namespace])
-    sources = Sources(mgr, Cache(world.dir / "cache"), trust_authors=True)
+    sources = Sources(mgr, DiskCache(world.dir / "cache"), trust_authors=True)
 
     async def read(kind="GitRepository", api_version="", pinned="", **options):
         ref = SourceRef.model_validate(flux_ref("source", kind, api_version))

@@ -1,7 +1,7 @@
 import pytest
 
 from sealane.base.errors import TerminalError
-from sealane.base.semver import Range
+from sealane.base.semver import VersionRange
 from sealane.sources.git.remote import Credentials, Ref, Remote, Revision
 
 
@@ -150,4 +150,4 @@ TAGS = "0.0.3 0.0.4 0.2.3 0.2.9 0.3.0 v1.0.0 1.2.0 1.2.9+b7 1.10.0 2.0.0-rc.1 v2
     ],
 )
 def test_ranges_pick_the_highest_tag(text, highest):
-    assert Range(text).highest(TAGS.split()) == highest
+    assert VersionRange(text).highest(TAGS.split()) == highest

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.serialization import (
 
 from sealane.base.clock import Clock
 from sealane.base.errors import TransientError
-from sealane.sources.github_app import GitHubApps, Installation
+from sealane.sources.github_app import AppInstallation, GitHubApps
 
 
 def private_pem(key, encryption):
@@ -30,4 +30,4 @@ async def test_a_key_that_cannot_sign_is_refused_without_being_quoted():
         key.public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo).decode(),
     ):
         with pytest.raises(TransientError, match=r"^[\w.]+privateKey: must be the RSA .* in PEM$"):
-            await GitHubApps(Clock()).token(Installation("http://127.0.0.1:1", "7", "42", pem))
+            await GitHubApps(Clock()).token(AppInstallation("http://127.0.0.1:1", "7", "42", pem))

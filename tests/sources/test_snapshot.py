@@ -5,15 +5,15 @@ import pytest
 
 from sealane.base.errors import TerminalError
 from sealane.sources import snapshot as snapshots
-from sealane.sources.cache import Cache
+from sealane.sources.cache import DiskCache
 from sealane.sources.snapshot import Snapshot, clean_path, snapshot_of, write_file
-from sealane.sources.snapshot_index import Index
+from sealane.sources.snapshot_index import FileIndex
 from tests.support.git_store import contents
 
 
 @pytest.fixture
 def cache(tmp_path):
-    return Cache(tmp_path / "cache")
+    return DiskCache(tmp_path / "cache")
 
 
 @pytest.fixture
@@ -30,7 +30,9 @@ def make(cache, files, links=None, unpacked=None):
             unpacked.append(list(paths))
 
     everything = files | (links or {})
-    index = Index(everything, {path: len(text) for path, text in everything.items()}, links or {})
+    index = FileIndex(
+        everything, {path: len(text) for path, text in everything.items()}, links or {}
+    )
     return Snapshot(str(everything), index, cache, unpack)
 
 

@@ -8,9 +8,9 @@ import ssl
 import aiohttp
 from aiohttp import web
 
+from sealane.kube.auth import StaticAuth
 from sealane.kube.client import KubeClient
 from sealane.kube.config import Connection
-from sealane.kube.login import StaticLogin
 from tests.support.waiting import until
 
 
@@ -28,7 +28,7 @@ class Proxy:
 
     def connection(self, login=None):
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        return Connection(self.url, tls, login or StaticLogin(""))
+        return Connection(self.url, tls, login or StaticAuth(""))
 
     def watches(self):
         return [request for request in self.requests if "watch" in request.query]

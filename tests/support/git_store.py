@@ -2,7 +2,7 @@
 
 from sealane.base import process
 from sealane.base.clock import Clock
-from sealane.sources.cache import Cache
+from sealane.sources.cache import DiskCache
 from sealane.sources.git.remote import Ref, Remote
 from sealane.sources.git.store import GitStore
 from tests.support.git import MemoryHostKeys
@@ -28,7 +28,7 @@ class Bench(Clock):
         return self.time
 
     def restart(self):
-        self.store = GitStore(Cache(self.root), self, self.host_keys)
+        self.store = GitStore(DiskCache(self.root), self, self.host_keys)
 
     def count(self, verb):
         return sum(command[1] == verb for command in self.commands)

@@ -6,7 +6,7 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from sealane.base.redaction import Redactor
 from sealane.kinds.manifests.render.renderer import BuildInputs, Renderer
-from sealane.sources.cache import Cache
+from sealane.sources.cache import DiskCache
 from sealane.sources.snapshot import snapshot_of
 from sealane.tools.toolbox import Toolbox
 
@@ -22,7 +22,7 @@ def names(documents):
 class Bench:
     def __init__(self, directory):
         self.directory = directory / "cache"
-        self.cache = Cache(self.directory)
+        self.cache = DiskCache(self.directory)
         self.renderer = Renderer(Toolbox(), self.cache, {})
         self.redactor = Redactor()
 

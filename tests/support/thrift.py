@@ -51,7 +51,7 @@ def vet_crds_once(monkeypatch, admin):
 
     An operator with another connection or user than `admin`'s is spared nothing.
     """
-    look = main.look_for_objection
+    look = main.check_crd
 
     async def look_once(client, kind, namespaces=()):
         if client.connection is not admin.connection or client._act_as != admin._act_as:
@@ -62,4 +62,4 @@ def vet_crds_once(monkeypatch, admin):
             _vetted.add(key)
         return ""
 
-    monkeypatch.setattr(main, "look_for_objection", look_once)
+    monkeypatch.setattr(main, "check_crd", look_once)

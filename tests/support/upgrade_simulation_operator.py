@@ -20,9 +20,9 @@ from sealane.fleet.planner.model import (
 from sealane.fleet.planner.progress import end
 from sealane.fleet.upgrades import available_versions, desired_versions
 from sealane.fleet.upgrades.model import COMPONENTS, ClusterVersions, Upgrade
-from sealane.fleet.upgrades.record import as_config_map, read_desired
 from sealane.fleet.upgrades.skew_policy import Upgrades
 from sealane.fleet.upgrades.versions import VendorFormat, parse_version
+from sealane.fleet.upgrades.versions_configmap import as_config_map, read_desired
 from tests.support import upgrade_simulation_judge as judge
 from tests.support.simulation_judge import require
 from tests.support.upgrade_simulation_world import NODES, RELEASE_TAKES
@@ -73,7 +73,7 @@ class Operator:
         if self._sync(state):
             state = self._observe()
         available = sorted(map(parse_version, self.world.offered()))
-        self.fault = available_versions.fault_of(available, state)
+        self.fault = available_versions.check_available(available, state)
         state.fault = self.fault[1] if self.fault else ""
         return self._start_and_end(available, state) or self._decide(state)
 

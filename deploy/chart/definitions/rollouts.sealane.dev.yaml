@@ -500,7 +500,7 @@ spec:
                       description: Roughly when its checks were last seen to pass.
                     forced:
                       type: boolean
-                      description: "The rollout left it because `spec.completedStages` named it."
+                      description: "Whether the rollout left it because `spec.completedStages` named it. Unset until then."
                     soakBreaks:
                       type: integer
                       format: int64

@@ -1,1 +1,1 @@
-"""A typed model for each kind. Nothing here does I/O."""
+"""The shared and fleet models, CRD generation, and the typed view of status. No I/O."""

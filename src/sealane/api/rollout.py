@@ -144,8 +144,8 @@ class StageProgress(Record):
     """When the rollout left it, after the soak."""
     checked_time: Time | None = None
     """Roughly when its checks were last seen to pass."""
-    forced: bool = False
-    """The rollout left it because `spec.completedStages` named it."""
+    forced: bool | None = None
+    """Whether the rollout left it because `spec.completedStages` named it. Unset until then."""
     soak_breaks: int = 0
     """How often the soak was broken."""
     clusters: int = 0

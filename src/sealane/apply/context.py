@@ -9,7 +9,7 @@ from cachetools import LRUCache
 
 from sealane.api.model import Json
 from sealane.apply.client_side import PatchSchemas
-from sealane.apply.ignored import Rule
+from sealane.apply.ignored import IgnoreRule
 from sealane.apply.ownership import OtherOwners
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import ObjectId
@@ -24,7 +24,7 @@ _CACHED_WRITES = 16_384
 class Desired:
     objects: Mapping[ObjectId, Json] = field(default_factory=dict)
     """Rendered and normalized, with the owner annotation set."""
-    ignore: Sequence[Rule] = ()
+    ignore: Sequence[IgnoreRule] = ()
     force: bool = False
     """Recreate an object when an immutable field has changed."""
     new: Set[ObjectId] = frozenset()

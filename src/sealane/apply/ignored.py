@@ -16,7 +16,7 @@ _MISSING = object()
 
 
 @dataclass(frozen=True)
-class Rule:
+class IgnoreRule:
     path: tuple[str, ...]
     kind: str = ""
     name: str = ""
@@ -25,7 +25,7 @@ class Rule:
         return self.kind in ("", obj["kind"]) and self.name in ("", obj["metadata"]["name"])
 
 
-def parse_rules(texts: Sequence[str]) -> list[Rule]:
+def parse_rules(texts: Sequence[str]) -> list[IgnoreRule]:
     rules = []
     for index, text in enumerate(texts):
         match = _RULE.fullmatch(text)
@@ -42,11 +42,11 @@ def parse_rules(texts: Sequence[str]) -> list[Rule]:
             raise TerminalError(
                 f"spec.ignore[{index}]: {path[2]} identifies the owner; remove the rule"
             )
-        rules.append(Rule(path, match["kind"] or "", match["name"] or ""))
+        rules.append(IgnoreRule(path, match["kind"] or "", match["name"] or ""))
     return rules
 
 
-def with_live_values(obj: Json, live: Json, rules: Sequence[Rule]) -> Json:
+def with_live_values(obj: Json, live: Json, rules: Sequence[IgnoreRule]) -> Json:
     """Give ignored fields their live values. Omitting one that we manage would reset it."""
     paths = [rule.path for rule in rules if rule.covers(obj)]
     if obj["kind"] == "Secret":  # Its stringData is already merged into data.

@@ -38,7 +38,7 @@ async def wait_deleted(ctx: ApplyContext, resource: Resource, live: Json, second
         if not now or now["metadata"]["uid"] != live["metadata"]["uid"]:
             return ""
         finalizers = ", ".join(now["metadata"].get("finalizers") or []) or "its contents"
-        ctx.control.note = f"waiting for {id} to be deleted, held by {finalizers}"
+        ctx.control.message = f"waiting for {id} to be deleted, held by {finalizers}"
         return f"it is still held by {finalizers}"
 
     await poll(still_exists, seconds, ctx.control)

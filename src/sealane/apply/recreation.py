@@ -7,7 +7,7 @@ from sealane.api.view import View
 from sealane.apply import annotations
 from sealane.clusters.inventory import id_of
 from sealane.clusters.normalize import config_data
-from sealane.clusters.options import Options
+from sealane.clusters.options import ProviderOptions
 from sealane.kube.errors import ApiError
 
 _IMMUTABLE = re.compile(
@@ -31,7 +31,7 @@ def why_not_allowed(obj: Json, *, force: bool) -> str:
     return "" if force else "set spec.force to recreate it"
 
 
-def always_recreated(obj: Json, live: Json, options: Options) -> bool:
+def always_recreated(obj: Json, live: Json, options: ProviderOptions) -> bool:
     match id_of(obj)[:2]:
         case ("batch", "Job"):
             return annotations.replaces_unready(obj) and not View(live).is_true("Complete")

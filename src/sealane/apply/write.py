@@ -190,7 +190,7 @@ class Writer:
             if state.failed:
                 raise TransientError(state.why)
             if not state.ready:
-                self.ctx.control.note = f"waiting for {id}: {state.why}"
+                self.ctx.control.message = f"waiting for {id}: {state.why}"
                 latest[0] = await self.ctx.target.client.get(resource, id.namespace, id.name)
             return "" if readiness(latest[0]).ready else state.why
 

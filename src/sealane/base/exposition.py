@@ -67,7 +67,7 @@ class PerObjectHistogram(PerObject):
             yield self._template.format(labels_of(key), total, *accumulate(counts))
 
 
-class Registry(CollectorRegistry):
+class MetricsRegistry(CollectorRegistry):
     def __init__(self) -> None:
         super().__init__()
         self._registered: list[Collector] = []

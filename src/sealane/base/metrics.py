@@ -5,16 +5,16 @@ from functools import partial
 
 from prometheus_client import Counter, Gauge, Histogram, ProcessCollector
 
-from sealane.base.exposition import PerObjectHistogram, Registry
+from sealane.base.exposition import MetricsRegistry, PerObjectHistogram
 
 
 class Metrics:
     def __init__(self) -> None:
-        self.registry = registry = Registry()
+        self.registry = registry = MetricsRegistry()
         counter, gauge = partial(Counter, registry=registry), partial(Gauge, registry=registry)
         ProcessCollector(registry=registry)
         # These three keep controller-runtime's names, which existing dashboards query.
-        self.passes = counter(
+        self.reconciles = counter(
             "controller_runtime_reconcile", "Reconciles, by result.", ["controller", "result"]
         )
         self.active_workers = gauge(
@@ -25,12 +25,12 @@ class Metrics:
             "The limit on runs in progress.",
             ["controller"],
         )
-        self.pass_seconds = PerObjectHistogram(
+        self.reconcile_seconds = PerObjectHistogram(
             "gotk_reconcile_duration_seconds",
             "How long an object's reconciles took.",
             [0.01 * 180_000 ** (step / 9) for step in range(10)],  # Flux's: 10 ms to 30 min
         )
-        registry.register(self.pass_seconds)
+        registry.register(self.reconcile_seconds)
         self.runs = Histogram(
             "sealane_run_duration_seconds",
             "How long finished runs took.",
@@ -50,7 +50,7 @@ class Metrics:
         )
 
 
-def tally(counter: Counter, results: Iterable[str], *labels: str) -> Callable[[str], None]:
+def result_counter(counter: Counter, results: Iterable[str], *labels: str) -> Callable[[str], None]:
     """Returns a function that increments `counter` for one of `results`, its last label.
 
     Every series starts at 0, because PromQL's `increase` would otherwise miss its first count.

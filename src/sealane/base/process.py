@@ -73,7 +73,7 @@ async def run(
         errors.cancel()
 
 
-class Child:
+class ChildProcess:
     """A long-running program. It logs to a file, so that it can exit cleanly if Sealane dies."""
 
     def __init__(self, process: asyncio.subprocess.Process) -> None:
@@ -90,7 +90,7 @@ class Child:
         cwd: Path | None = None,
         when_orphaned: signal.Signals = signal.SIGKILL,
         paused: bool = False,
-    ) -> "Child":
+    ) -> "ChildProcess":
         """Starts the program in a new session, whose id is its process id.
 
         A `paused` child has its process id at once but does nothing until `release`, so that the id
@@ -142,7 +142,7 @@ def read_tail(path: Path, size: int = TAIL_BYTES) -> str:
 
 
 @contextlib.asynccontextmanager
-async def relayed(path: Path, emit: Callable[[str], None] | None) -> AsyncIterator[None]:
+async def follow_log(path: Path, emit: Callable[[str], None] | None) -> AsyncIterator[None]:
     """Calls `emit` with new lines as a log grows. If it grows too fast, lines are skipped."""
     position = 0
 

@@ -25,7 +25,7 @@ class Redactor:
     def add(self, *values: str) -> None:
         self._values.update(v for v in values if len(v.strip()) >= SHORTEST_SECRET)
 
-    def absorb(self, other: "Redactor") -> None:
+    def merge(self, other: "Redactor") -> None:
         self._values |= other._values
 
     def redact(self, text: str) -> str:

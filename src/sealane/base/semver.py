@@ -27,7 +27,7 @@ def parse_version(text: str) -> Version | None:
         return None
 
 
-class Range:
+class VersionRange:
     """Constraints joined by `||`. Each matches pre-releases only if it mentions a pre-release."""
 
     def __init__(self, text: str, field: str = "semver") -> None:

@@ -22,7 +22,7 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def name_first(problems: Mapping[str, str]) -> str:
+def first_problem(problems: Mapping[str, str]) -> str:
     """Describes the first cluster's problem, and names a few of the other clusters."""
     if not problems:
         return ""

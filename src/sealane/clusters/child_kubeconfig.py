@@ -11,8 +11,8 @@ from sealane.api.model import Json
 from sealane.base.errors import SealaneError
 from sealane.base.files import write_private
 from sealane.clusters.kubeconfig_policy import inlined
+from sealane.kube.auth import Auth, ExecAuth, RenewingAuth
 from sealane.kube.config import AS_FIELDS, Connection
-from sealane.kube.login import ExecLogin, Login, RenewingLogin
 
 _REFRESH_SECONDS = 10.0
 _CLUSTER = (
@@ -28,7 +28,7 @@ _CERTIFICATE = ("client-certificate-data", "client-key-data")
 async def child_kubeconfig(
     connection: Connection, act_as: str, namespace: str, directory: Path
 ) -> AsyncIterator[Path]:
-    selection, login = connection.selection, connection.login
+    selection, auth = connection.selection, connection.auth
     assert selection
     cluster = _only(inlined(selection.cluster), *_CLUSTER) | {"server": connection.server}
     if connection.proxy:
@@ -40,13 +40,13 @@ async def child_kubeconfig(
     async with contextlib.AsyncExitStack() as stack:
         home = stack.enter_context(tempfile.TemporaryDirectory(prefix="kube-", dir=directory))
         token, path = Path(home, "token").absolute(), Path(home, "config").absolute()
-        if isinstance(login, ExecLogin):
+        if isinstance(auth, ExecAuth):
             user |= _only(selection.user, "exec")
-        elif isinstance(login, RenewingLogin):
-            await _write_token(login, token)
-            stack.callback(asyncio.create_task(_keep_fresh(login, token)).cancel)
+        elif isinstance(auth, RenewingAuth):
+            await _write_token(auth, token)
+            stack.callback(asyncio.create_task(_keep_fresh(auth, token)).cancel)
             user["tokenFile"] = str(token)
-        elif (header := await login.header()).startswith("Bearer "):
+        elif (header := await auth.header()).startswith("Bearer "):
             user["token"] = header.removeprefix("Bearer ")
         else:
             user |= _only(selection.user, "username", "password")
@@ -67,13 +67,13 @@ def _only(entry: Json, *names: str) -> Json:
     return {name: entry[name] for name in names if entry.get(name)}
 
 
-async def _write_token(login: Login, path: Path) -> None:
-    write_private(path, (await login.header()).removeprefix("Bearer "))
+async def _write_token(auth: Auth, path: Path) -> None:
+    write_private(path, (await auth.header()).removeprefix("Bearer "))
 
 
-async def _keep_fresh(login: Login, path: Path) -> None:
+async def _keep_fresh(auth: Auth, path: Path) -> None:
     while True:
         await asyncio.sleep(_REFRESH_SECONDS)
         # The token in the file is still valid, and the next try may succeed.
         with contextlib.suppress(SealaneError, OSError):
-            await _write_token(login, path)
+            await _write_token(auth, path)

@@ -16,9 +16,9 @@ from sealane.base.errors import Deferred, SealaneError, TransientError
 from sealane.base.key import Key
 from sealane.base.ratelimit import RateLimit
 from sealane.base.redaction import Redactor
-from sealane.clusters.options import Options
+from sealane.clusters.options import ProviderOptions
 from sealane.kube.client import KubeClient
-from sealane.kube.config import Connection, material
+from sealane.kube.config import Connection, read_pem
 from sealane.kube.discovery import Discovery
 from sealane.kube.errors import ApiError, Unreachable
 from sealane.kube.resources import NAMESPACES
@@ -57,7 +57,7 @@ class ClusterClient:
         self._mgr, self._client, self.key = mgr, client, Key(_KIND, "", name)
         self.is_hub = client is mgr.client
         self.discovery = mgr.discovery if self.is_hub else Discovery(client)
-        self.prober = client.view(timeout=_CHECK_TIMEOUT, own_lane=True)
+        self.prober = client.view(timeout=_CHECK_TIMEOUT, dedicated_queue=True)
         self.address = _address(client.connection)
         """A hash of the server and CA. It is the identity if `kube-system` may not be read."""
         self.identity = ""
@@ -72,7 +72,7 @@ class ClusterClient:
         self._slow_from = 0.0
         self._limits: dict[tuple[float, int], RateLimit] = {}
 
-    def client(self, user: str, options: Options) -> KubeClient:
+    def client(self, user: str, options: ProviderOptions) -> KubeClient:
         """Return a client that acts as `user`. The connection stays open while it is held."""
         rate = (options.qps, options.burst)
         limit = self._limits.setdefault(rate, RateLimit(*rate)) if options.qps else None
@@ -231,7 +231,7 @@ class ClientPool:
 
 def _address(connection: Connection) -> str:
     cluster = connection.selection.cluster if connection.selection else {}
-    both = connection.server.encode() + b"\n" + material(cluster, "certificate-authority").strip()
+    both = connection.server.encode() + b"\n" + read_pem(cluster, "certificate-authority").strip()
     return f"address-{hashlib.sha256(both).hexdigest()[:32]}"
 
 

@@ -17,7 +17,7 @@ from sealane.base.errors import TerminalError
 from sealane.base.grants import Grants
 from sealane.base.http import blocking_request
 from sealane.base.redaction import shorten
-from sealane.kube.login import Login, LoginFailed, RenewingLogin
+from sealane.kube.auth import Auth, AuthFailed, RenewingAuth
 
 SELF = "self"
 """In a grant, the operator's own identity."""
@@ -64,7 +64,7 @@ class CloudLogins:
             account = auth.gke.service_account
             _require(self._gcp_accounts, namespace, account, "gke", "--allow-gcp-account")
 
-    def login(self, auth: ClusterAuth) -> Login | None:
+    def login(self, auth: ClusterAuth) -> Auth | None:
         if auth.eks:
             return EksLogin(self.aws, auth.eks)
         return GkeLogin(self._env, auth.gke.service_account) if auth.gke else None
@@ -80,7 +80,7 @@ def _require(grants: Grants, namespace: str, identity: str, cloud: str, flag: st
         )
 
 
-class EksLogin(RenewingLogin):
+class EksLogin(RenewingAuth):
     """The token is a signed request to STS, which the cluster sends to learn who signed it."""
 
     def __init__(self, aws: AwsSessions, auth: EksAuth) -> None:
@@ -104,11 +104,11 @@ class EksLogin(RenewingLogin):
             params = {_CLUSTER_HEADER: auth.cluster_name}
             return str(sts.generate_presigned_url("get_caller_identity", params, 60, "GET"))
         except ResponseParserError:
-            raise LoginFailed("spec.auth.eks: the answer of STS cannot be read") from None
+            raise AuthFailed("spec.auth.eks: the answer of STS cannot be read") from None
         except (BotoCoreError, ClientError) as error:
             if isinstance(error, NoCredentialsError):
                 self._aws.forget_missing_credentials()
-            raise LoginFailed(f"spec.auth.eks: no token from AWS: {error}") from None
+            raise AuthFailed(f"spec.auth.eks: no token from AWS: {error}") from None
 
 
 def _take_name(params: Json, context: Json, **_: object) -> None:
@@ -120,7 +120,7 @@ def _add_name(request: Any, **_: object) -> None:
         request.headers[_CLUSTER_HEADER] = name
 
 
-class GkeLogin(RenewingLogin):
+class GkeLogin(RenewingAuth):
     """An access token of the operator's own identity, or of an account that it impersonates."""
 
     def __init__(self, env: Mapping[str, str], account: str) -> None:
@@ -141,7 +141,7 @@ class GkeLogin(RenewingLogin):
             why = shorten(str(error.args[0] if error.args else error), 500)
         except (ValueError, KeyError, TypeError):
             why = "the response holds no token"
-        raise LoginFailed(f"spec.auth.gke: no token from Google Cloud: {why}")
+        raise AuthFailed(f"spec.auth.gke: no token from Google Cloud: {why}")
 
     def _from_file(self, file: str) -> tuple[str, float]:
         import google.auth
@@ -180,7 +180,7 @@ class GkeLogin(RenewingLogin):
                 method, url, proxy_env=env, timeout=_TIMEOUT, body=body, headers=headers
             )
         except urllib3.exceptions.HTTPError as error:
-            raise LoginFailed(
+            raise AuthFailed(
                 f"spec.auth.gke: cannot reach {parts.netloc} ({type(error).__name__})"
             ) from None
 
@@ -188,7 +188,7 @@ class GkeLogin(RenewingLogin):
 def _json(response: Any, who: str) -> Any:
     if response.status != 200:
         detail = shorten(response.data.decode(errors="replace"), 300)
-        raise LoginFailed(f"spec.auth.gke: {who} answered {response.status}: {detail}")
+        raise AuthFailed(f"spec.auth.gke: {who} answered {response.status}: {detail}")
     return json.loads(response.data)
 
 

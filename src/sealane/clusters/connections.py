@@ -17,7 +17,7 @@ from sealane.clusters import kubeconfig_policy
 from sealane.clusters.child_kubeconfig import child_kubeconfig
 from sealane.clusters.client_pool import ClientPool, ClusterClient
 from sealane.clusters.cloud_login import CloudLogins
-from sealane.clusters.options import Options, resolve
+from sealane.clusters.options import ProviderOptions, resolve
 from sealane.kube import config
 from sealane.kube.client import KubeClient
 from sealane.kube.discovery import Discovery
@@ -44,7 +44,7 @@ class Target:
 
     client: KubeClient
     discovery: Discovery
-    options: Options
+    options: ProviderOptions
     namespace: str
     """For objects that name none."""
     record: ClusterTarget
@@ -60,12 +60,12 @@ class Target:
 
 @dataclass(frozen=True)
 class ResolvedCluster:
-    link: ClusterClient
-    options: Options
+    client: ClusterClient
+    options: ProviderOptions
     namespace: str
 
 
-class Targets:
+class ClusterConnector:
     def __init__(
         self,
         mgr: Manager,
@@ -87,15 +87,15 @@ class Targets:
         for key in self._mgr.tracker.tracked(_SPEC):
             self._mgr.tracker.changed(key)
 
-    def options(self, reader: Reader, spec: TargetedSpec) -> Options:
+    def options(self, reader: Reader, spec: TargetedSpec) -> ProviderOptions:
         return self._options(self._named(reader, spec), spec.provider)
 
     async def connect(self, reader: Reader, spec: TargetedSpec) -> Target:
         """Connect to the spec's cluster. No request is sent while its reachability is known."""
-        resolved = await self.route(reader, self._named(reader, spec), spec.provider)
-        await resolved.link.ensure_checked()
-        if resolved.link.failure:
-            error = resolved.link.failure.error()
+        resolved = await self.resolve(reader, self._named(reader, spec), spec.provider)
+        await resolved.client.ensure_checked()
+        if resolved.client.failure:
+            error = resolved.client.failure.error()
             error.blocked_by = _cluster_key(reader, spec.cluster_name)
             raise error
         return self._target(reader, resolved, spec.cluster_name, spec)
@@ -117,14 +117,14 @@ class Targets:
             )
         for attempt, provider in enumerate(_providers(record, spec)):
             try:
-                resolved = await self.route(reader, cluster, provider)
+                resolved = await self.resolve(reader, cluster, provider)
             except (TerminalError, MissingReference) as error:
                 if attempt:
                     break
                 raise type(error)(
                     f"{error} (or {fix})", reason=error.reason, blocked_by=error.blocked_by
                 ) from None
-            pooled = resolved.link
+            pooled = resolved.client
             if not pooled.failure:
                 await pooled.check()
             if pooled.failure:
@@ -145,7 +145,7 @@ class Targets:
             reason="ClusterChanged",
         )
 
-    async def route(
+    async def resolve(
         self, reader: Reader, cluster: ClusterSpec, provider: Provider
     ) -> ResolvedCluster:
         """Work out the client and options. This sends nothing to the cluster."""
@@ -173,7 +173,7 @@ class Targets:
             pooled, options, options.namespace or selection.namespace or "default"
         )
 
-    def _options(self, cluster: ClusterSpec, provider: Provider) -> Options:
+    def _options(self, cluster: ClusterSpec, provider: Provider) -> ProviderOptions:
         options = self._merge_options(provider, cluster.provider)
         has_own = cluster.kubeconfig_ref or cluster.provider.kubeconfig
         if cluster.kubeconfig_ref and (cluster.provider.kubeconfig or options.render_directory):
@@ -217,7 +217,7 @@ class Targets:
     def _target(
         self, reader: Reader, resolved: ResolvedCluster, cluster: str, spec: TargetedSpec
     ) -> Target:
-        pooled, options, account = resolved.link, resolved.options, spec.service_account_name
+        pooled, options, account = resolved.client, resolved.options, spec.service_account_name
         if not re.fullmatch(r"([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?)?", account):
             raise TerminalError(
                 f"spec.serviceAccountName: {account[:80]!r} is not an account's name; "
@@ -238,13 +238,13 @@ class Targets:
     ) -> bool:
         """Whether the spec now names the old cluster under another name."""
         cluster = self._named(reader, spec)
-        resolved = await self.route(reader, cluster, spec.provider)
-        same = resolved.link.identity == old.identity or resolved.link.address == old.address
+        resolved = await self.resolve(reader, cluster, spec.provider)
+        same = resolved.client.identity == old.identity or resolved.client.address == old.address
         return same and not resolved.options.render_directory
 
     def _may_abandon(self, reader: Reader, resolved: ResolvedCluster, name: str) -> bool:
         """Whether `deleteUnreachable` applies: the cluster has not answered for long enough."""
-        since, now = resolved.link.silent_since, self._mgr.clock.now()
+        since, now = resolved.client.silent_since, self._mgr.clock.now()
         if since is None or not resolved.options.delete_unreachable:
             return False
         observed = silence = self._mgr.clock.monotonic() - since
@@ -275,4 +275,4 @@ def _providers(record: ClusterTarget, spec: TargetedSpec) -> list[Provider]:
 def _matches(resolved: ResolvedCluster, record: ClusterTarget) -> bool:
     if record.identifier and record.identifier == resolved.options.cluster_identifier:
         return True
-    return record.identity in (resolved.link.identity, resolved.link.address)
+    return record.identity in (resolved.client.identity, resolved.client.address)

@@ -9,7 +9,7 @@ from sealane.base.duration import parse_duration
 from sealane.base.errors import Deferred, Waiting
 from sealane.base.key import Key
 from sealane.clusters.client_pool import ClusterClient
-from sealane.clusters.connections import SILENT, Targets
+from sealane.clusters.connections import SILENT, ClusterConnector
 from sealane.clusters.version_poller import VersionPoller
 from sealane.clusters.versions import record_versions
 from sealane.runtime.conditions import Outcome, ReasonMapping
@@ -21,7 +21,7 @@ _RETRY = 60.0
 
 
 class ClusterController:
-    def __init__(self, mgr: Manager, targets: Targets) -> None:
+    def __init__(self, mgr: Manager, targets: ClusterConnector) -> None:
         self._mgr, self._targets, self._poller = mgr, targets, VersionPoller(mgr)
 
     def start(self) -> None:
@@ -57,7 +57,7 @@ class ClusterController:
     async def _outcome(self, ctx: ObjectContext[ClusterStatus]) -> Outcome:
         try:
             spec = parse_spec(ClusterSpec, ctx.obj)
-            cluster = (await self._targets.route(ctx.reader, spec, Provider())).link
+            cluster = (await self._targets.resolve(ctx.reader, spec, Provider())).client
         except Exception as error:
             ctx.status.reachable = None
             ctx.set_condition(SILENT, "", "")

@@ -12,7 +12,7 @@ from sealane.clusters.health import HealthWatches
 from sealane.clusters.inventory import Inventory
 from sealane.clusters.normalize import SERVER_OWNED
 from sealane.clusters.readiness_watch import Scope
-from sealane.kube.readiness import Verdict
+from sealane.kube.readiness import Readiness
 from sealane.runtime.reader import Reader
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -50,7 +50,7 @@ class DriftWatches(HealthWatches):
         return None if found is None else hash(tuple((id, v.why) for id, v in found.items()))
 
 
-def _digest(obj: Json) -> Verdict:
+def _digest(obj: Json) -> Readiness:
     facts = [content_of(obj), bool(obj["metadata"].get("deletionTimestamp"))]
     text = orjson.dumps(facts, option=orjson.OPT_SORT_KEYS)
-    return Verdict(True, hashlib.blake2b(text, digest_size=12).hexdigest())
+    return Readiness(True, hashlib.blake2b(text, digest_size=12).hexdigest())

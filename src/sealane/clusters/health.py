@@ -11,7 +11,7 @@ from sealane.base.key import Key
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import Inventory, ObjectId
 from sealane.clusters.readiness_watch import ObjectReadiness, ReadinessWatch, Scope
-from sealane.kube.readiness import READY, Verdict, pod_trouble, readiness
+from sealane.kube.readiness import READY, Readiness, check_pod, readiness
 from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
 from sealane.runtime.selectors import Selector
@@ -23,7 +23,7 @@ STUCK_SECONDS = 10.0
 
 _NAMED = 3
 _CLASSES = Scope("storage.k8s.io/v1", "StorageClass")
-_Evaluate = Callable[[Json], Verdict]
+_Evaluate = Callable[[Json], Readiness]
 _WatchKey = tuple[Hashable, Scope, _Evaluate]
 
 
@@ -48,7 +48,7 @@ class _Check:
 @dataclass(frozen=True)
 class _Finding:
     id: ObjectId
-    verdict: Verdict
+    verdict: Readiness
     text: str
     pods: str = ""
 
@@ -68,7 +68,7 @@ class HealthWatches:
         inventory: Inventory,
         selector: str,
         completed: set[ObjectId] | None = None,
-    ) -> Verdict:
+    ) -> Readiness:
         """Return the readiness of the whole inventory, and enqueue the reader when it changes.
 
         Completed Jobs with a TTL are kept in `completed`, since a watch may end first.
@@ -85,7 +85,7 @@ class HealthWatches:
 
     async def read(
         self, reader: Reader, target: Target, scopes: Mapping[ObjectId, Scope], evaluate: _Evaluate
-    ) -> dict[ObjectId, Verdict] | None:
+    ) -> dict[ObjectId, Readiness] | None:
         """Evaluate each object that exists, or return None while a watch is broken.
 
         The reader is enqueued on a change. On one instance, it uses either this or `check`.
@@ -100,7 +100,7 @@ class HealthWatches:
         self._release(_subscription(reader), check.subscriber.watch_keys - check.watch_keys)
         return verdicts if known else None
 
-    def note(self, target: Target, obj: Json) -> None:
+    def record_write(self, target: Target, obj: Json) -> None:
         """Record the response to our own write, which the watch may not have delivered yet."""
         metadata = obj["metadata"]
         for (_, scope, evaluate), watch in self._watches.get(target.key, {}).items():
@@ -128,14 +128,14 @@ class HealthWatches:
     async def _find(self, check: _Check, id: ObjectId, watch: ReadinessWatch) -> _Finding | None:
         if watch.broken:
             text = f"the health of its {id.kind} objects is unknown: {watch.broken}"
-            return _Finding(id, Verdict(False), text)
+            return _Finding(id, Readiness(False), text)
         name = (id.namespace, id.name)
         check.reader.track(watch.key_of(name))
         state = watch.lookup(name)
         if state is None and id[:2] == ("batch", "Job") and self._was_ready(check):
             state = watch.states[name] = ObjectReadiness(READY, expires=True)
         if state is None:
-            missing = _Finding(id, Verdict(False, failed=True), f"{id} is missing")
+            missing = _Finding(id, Readiness(False, failed=True), f"{id} is missing")
             return None if id in check.completed else missing
         if state.expires and state.verdict.ready:
             check.completed.add(id)
@@ -161,7 +161,7 @@ class HealthWatches:
         # If the account may not read StorageClasses, assume that the claim waits for a pod.
         return classes.forbidden or bool(state and state.verdict.ready)
 
-    async def _summarize(self, check: _Check, findings: list[_Finding]) -> Verdict:
+    async def _summarize(self, check: _Check, findings: list[_Finding]) -> Readiness:
         subscriber, now = check.subscriber, self._mgr.clock.monotonic()
         if not findings:
             subscriber.unready_since = None
@@ -183,9 +183,7 @@ class HealthWatches:
     async def _pods(self, check: _Check, finding: _Finding) -> str:
         if not finding.pods:
             return ""
-        pods = self._open(
-            check, Scope("v1", "Pod", finding.pods, finding.id.namespace), pod_trouble
-        )
+        pods = self._open(check, Scope("v1", "Pod", finding.pods, finding.id.namespace), check_pod)
         await pods.synced.wait()
         check.reader.track(pods.any_key)
         stuck = [name for name, state in pods.states.items() if not state.verdict.ready]
@@ -253,5 +251,5 @@ def _subscription(reader: Reader) -> Key:
     return Key("HealthReader", reader.key.namespace, str(reader.key))
 
 
-def _waits_for_a_pod(storage_class: Json) -> Verdict:
-    return Verdict(storage_class.get("volumeBindingMode") == "WaitForFirstConsumer")
+def _waits_for_a_pod(storage_class: Json) -> Readiness:
+    return Readiness(storage_class.get("volumeBindingMode") == "WaitForFirstConsumer")

@@ -34,14 +34,14 @@ class ObjectId(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Item:
+class InventoryItem:
     api_version: str
     awaited: bool = False
     stale: bool = False
     unwritten: bool = False
 
 
-Inventory = Mapping[ObjectId, Item]
+Inventory = Mapping[ObjectId, InventoryItem]
 
 
 def same_place(one: ClusterTarget, other: ClusterTarget) -> bool:
@@ -60,11 +60,11 @@ def id_of(obj: Json) -> ObjectId:
     )
 
 
-def unpack(entries: Iterable[InventoryEntry]) -> dict[ObjectId, Item]:
-    inventory: dict[ObjectId, Item] = {}
+def unpack(entries: Iterable[InventoryEntry]) -> dict[ObjectId, InventoryItem]:
+    inventory: dict[ObjectId, InventoryItem] = {}
     for entry in entries:
         item, group = (
-            Item(entry.api_version, entry.awaited, entry.stale, entry.unwritten),
+            InventoryItem(entry.api_version, entry.awaited, entry.stale, entry.unwritten),
             group_of(entry.api_version),
         )
         inventory |= {
@@ -73,7 +73,7 @@ def unpack(entries: Iterable[InventoryEntry]) -> dict[ObjectId, Item]:
     return inventory
 
 
-def inventory_of(deployable: Json) -> dict[ObjectId, Item]:
+def inventory_of(deployable: Json) -> dict[ObjectId, InventoryItem]:
     """Return the inventory of another deployable, from its cached status."""
     stored = (deployable.get("status") or {}).get("inventory") or []
     return unpack(map(InventoryEntry.model_validate, stored))
@@ -81,7 +81,7 @@ def inventory_of(deployable: Json) -> dict[ObjectId, Item]:
 
 def pack(inventory: Inventory) -> list[InventoryEntry]:
     """Group the names by kind and namespace, so that thousands of objects fit in one status."""
-    groups: dict[tuple[Item, str, str], list[str]] = {}
+    groups: dict[tuple[InventoryItem, str, str], list[str]] = {}
     for id, item in sorted(inventory.items(), key=lambda pair: pair[0]):
         groups.setdefault((item, id.kind, id.namespace), []).append(id.name)
     return [

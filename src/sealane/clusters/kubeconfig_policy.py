@@ -12,9 +12,9 @@ import orjson
 from sealane.api.cluster import ClusterAuth, KubeconfigRef
 from sealane.api.model import Json
 from sealane.base.errors import TerminalError
-from sealane.clusters.options import Options, is_path, untrusted
+from sealane.clusters.options import ProviderOptions, is_path, untrusted
 from sealane.kube import config
-from sealane.kube.config import PATH_FIELDS, KubeconfigError, Selection
+from sealane.kube.config import PATH_FIELDS, KubeconfigError, SelectedContext
 from sealane.kube.resources import SECRETS
 from sealane.runtime.reader import Reader
 
@@ -26,7 +26,7 @@ _SECRET_FIELDS = ("token", "password", "client-key-data")
 class ClusterAccess:
     """The server and credentials of a cluster other than the hub."""
 
-    selection: Selection
+    selection: SelectedContext
     auth: ClusterAuth
 
     @property
@@ -43,7 +43,7 @@ async def read_kubeconfig(reader: Reader, ref: KubeconfigRef, field: str) -> str
     return data[key]
 
 
-def from_text(text: str, origin: str, options: Options) -> Selection:
+def from_text(text: str, origin: str, options: ProviderOptions) -> SelectedContext:
     if len(text) > _MAX_KUBECONFIG:
         raise KubeconfigError(f"{origin} is over 1 MiB; keep only the context that is needed")
     try:
@@ -52,7 +52,9 @@ def from_text(text: str, origin: str, options: Options) -> Selection:
         raise KubeconfigError(f"{origin}: {error}") from None
 
 
-def from_options(options: Options, env: Mapping[str, str], trust_authors: bool) -> Selection | None:
+def from_options(
+    options: ProviderOptions, env: Mapping[str, str], trust_authors: bool
+) -> SelectedContext | None:
     """Select a cluster by the provider options. None means the hub."""
     if is_path(options.kubeconfig):
         files = [_existing(options.kubeconfig.strip())]
@@ -74,7 +76,7 @@ def from_options(options: Options, env: Mapping[str, str], trust_authors: bool) 
 
 
 def validate(
-    reader: Reader, selection: Selection, auth: ClusterAuth, trust_authors: bool
+    reader: Reader, selection: SelectedContext, auth: ClusterAuth, trust_authors: bool
 ) -> ClusterAccess:
     """Mask the credentials, and refuse what would read the operator's disk or run a command."""
     user = selection.user
@@ -94,12 +96,12 @@ def inlined(entry: Json) -> Json:
     result = dict(entry)
     for name in ("certificate-authority", "client-certificate", "client-key"):
         if isinstance(entry.get(name), str) and result.pop(name):
-            result[f"{name}-data"] = base64.b64encode(config.material(entry, name)).decode()
+            result[f"{name}-data"] = base64.b64encode(config.read_pem(entry, name)).decode()
     return result
 
 
 @functools.lru_cache(maxsize=2048)
-def _select(text: str, context: str, cluster: str) -> Selection:
+def _select(text: str, context: str, cluster: str) -> SelectedContext:
     parsed = config.parse_kubeconfig(text.encode(errors="surrogateescape"), "it")
     return config.select([parsed], context, cluster)
 

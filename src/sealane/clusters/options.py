@@ -20,7 +20,7 @@ _QPS, _BURST = 50.0, 120
 
 
 @dataclass(frozen=True)
-class Options:
+class ProviderOptions:
     namespace: str = ""
     cluster_identifier: str = ""
     server_side_apply: bool = True
@@ -55,7 +55,7 @@ def is_path(kubeconfig: str) -> bool:
     return bool(text) and "\n" not in text and not text.startswith("{")
 
 
-def resolve(*providers: Provider, env: Mapping[str, str], trust_authors: bool) -> Options:
+def resolve(*providers: Provider, env: Mapping[str, str], trust_authors: bool) -> ProviderOptions:
     """Merge the providers. An earlier one overrides a later one."""
     given: Json = {}
     for provider in reversed(providers):
@@ -70,7 +70,7 @@ def resolve(*providers: Provider, env: Mapping[str, str], trust_authors: bool) -
 
     limits = given.get("kubeClientSettings", {})
     qps, burst = _limit(limits, "qps", env, float), _limit(limits, "burst", env, int)
-    options = Options(
+    options = ProviderOptions(
         namespace=given.get("namespace", ""),
         cluster_identifier=given.get("clusterIdentifier", ""),
         server_side_apply=switch("enableServerSideApply", "ENABLE_SERVER_SIDE_APPLY", True),
@@ -141,7 +141,7 @@ def _refuse_local_access(given: Json) -> None:
             raise untrusted(what, "remove it")
 
 
-def _refuse_contradictions(options: Options) -> None:
+def _refuse_contradictions(options: ProviderOptions) -> None:
     for name in ("kubeconfig", "context", "cluster"):
         if options.render_directory and getattr(options, name):
             raise TerminalError(

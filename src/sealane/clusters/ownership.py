@@ -15,7 +15,7 @@ class Owner(NamedTuple):
     key: Key
 
     @property
-    def mark(self) -> str:
+    def annotation(self) -> str:
         return "/".join((self.hub, *self.key))
 
     @property
@@ -33,10 +33,10 @@ def owner_of(obj: Json) -> Owner | None:
     return None
 
 
-def marked(obj: Json, owner: Owner) -> Json:
+def with_owner(obj: Json, owner: Owner) -> Json:
     metadata = obj["metadata"]
     marks = {
         "labels": {**(metadata.get("labels") or {}), HUB: owner.hub},
-        "annotations": {**(metadata.get("annotations") or {}), OWNER: owner.mark},
+        "annotations": {**(metadata.get("annotations") or {}), OWNER: owner.annotation},
     }
     return obj | {"metadata": metadata | marks}

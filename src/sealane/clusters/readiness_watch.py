@@ -13,7 +13,7 @@ from sealane.base.errors import SealaneError, TransientError
 from sealane.base.key import Key
 from sealane.clusters.connections import Target
 from sealane.kube.errors import ApiError, NotFound
-from sealane.kube.readiness import Verdict, deciding_class
+from sealane.kube.readiness import Readiness, pending_storage_class
 from sealane.kube.resources import group_of
 from sealane.runtime.list_watch import ListWatch
 from sealane.runtime.manager import Manager
@@ -34,7 +34,7 @@ class Scope(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class ObjectReadiness:
-    verdict: Verdict
+    verdict: Readiness
     pods: str = ""
     """The selector of an unready workload's pods."""
     storage_class: str = ""
@@ -46,7 +46,7 @@ class ObjectReadiness:
 
 class ReadinessWatch:
     def __init__(
-        self, mgr: Manager, target: Target, scope: Scope, evaluate: Callable[[Json], Verdict]
+        self, mgr: Manager, target: Target, scope: Scope, evaluate: Callable[[Json], Readiness]
     ) -> None:
         self._mgr, self.scope, self._evaluate = mgr, scope, evaluate
         self.target = target
@@ -187,7 +187,7 @@ class ReadinessWatch:
         return ObjectReadiness(
             verdict,
             "" if verdict.ready else _pod_selector(obj),
-            "" if verdict.ready else deciding_class(obj),
+            "" if verdict.ready else pending_storage_class(obj),
             expires and (verdict.ready or verdict.failed),
             int(text) if text.isdecimal() else 0,
             self._mgr.clock.monotonic(),

@@ -8,14 +8,14 @@ from typing import Any
 from sealane.api.model import Json
 from sealane.base.errors import Deferred
 from sealane.base.key import Key, key_of
-from sealane.clusters.connections import Targets
+from sealane.clusters.connections import ClusterConnector
 from sealane.fleet.checks.checker import Checker
 from sealane.fleet.deps import FleetDeps
-from sealane.fleet.index import FLEET_KINDS, owner_of, queue_of, upgrades_lane
+from sealane.fleet.index import FLEET_KINDS, owner_of, queue_of, upgrades_queue
 from sealane.fleet.releases.controller import ReleaseController
 from sealane.fleet.sequences.controller import SequenceController
-from sealane.fleet.sequences.rollout_status import Reports
-from sealane.fleet.upgrades.record import LABEL
+from sealane.fleet.sequences.rollout_status import RolloutReporter
+from sealane.fleet.upgrades.versions_configmap import LABEL
 from sealane.kube.resources import CONFIG_MAPS
 from sealane.reconciler.pinner import Pinner
 from sealane.registry import DEPLOYABLES
@@ -27,14 +27,16 @@ class FleetControllers:
     def __init__(
         self,
         mgr: Manager,
-        targets: Targets,
+        targets: ClusterConnector,
         pinners: Mapping[str, Pinner[Any]],
         *,
         trust_authors: bool,
     ) -> None:
         self._mgr, checker = mgr, Checker(targets, trust_authors=trust_authors)
         self._config_maps = Informer(mgr.client, CONFIG_MAPS, mgr.namespaces, f"{LABEL}=true")
-        self._deps = FleetDeps(mgr, targets, checker, pinners, Reports(mgr), self._config_maps)
+        self._deps = FleetDeps(
+            mgr, targets, checker, pinners, RolloutReporter(mgr), self._config_maps
+        )
         self._index = self._deps.index
         self._sequences = SequenceController(self._deps)
         self._watched: set[str] = set()
@@ -46,7 +48,7 @@ class FleetControllers:
         refused = any(watch.error for watch in self._config_maps.watches)
         return bool(starting and not refused) or self._sequences.busy
 
-    def take_up(self) -> None:
+    def start_when_synced(self) -> None:
         """Subscribe to newly synced informers, and start once the fleet's own kinds are synced."""
         for kind in (*FLEET_KINDS, *DEPLOYABLES):
             if kind not in self._watched and (informer := self._mgr.cache.informers.get(kind)):
@@ -79,7 +81,7 @@ class FleetControllers:
             return
         if kind in ("Rollout", "ConfigMap", *DEPLOYABLES):
             for each, sequence in self._index.all("RolloutSequence", namespace).items():
-                if kind == "ConfigMap" or self._index.has_rollouts(namespace, upgrades_lane(each)):
+                if kind == "ConfigMap" or self._index.has_rollouts(namespace, upgrades_queue(each)):
                     self._mgr.queues.enqueue(key_of(sequence))
         if kind == "Rollout":
             self._enqueue(namespace, {queue_of(obj) for obj in (old, new) if obj})
@@ -90,7 +92,7 @@ class FleetControllers:
             self._enqueue_all(namespace)
         elif kind != "ConfigMap" and _spec_version(old) != _spec_version(new):
             self._enqueue_all(namespace)
-            queue = name if kind == "FleetRelease" else upgrades_lane(name)
+            queue = name if kind == "FleetRelease" else upgrades_queue(name)
             for rollout in self._index.rollouts(namespace, queue):
                 self._mgr.queues.enqueue(key_of(rollout.obj))
 

@@ -9,11 +9,11 @@ from typing import Any
 from sealane.api.kinds import ROLLOUT
 from sealane.api.model import Json
 from sealane.base.key import Key
-from sealane.clusters.connections import Targets
+from sealane.clusters.connections import ClusterConnector
 from sealane.fleet.checks.checker import Checker
 from sealane.fleet.index import FleetIndex, RolloutView, queue_of
 from sealane.fleet.releases.children import ChildTemplate
-from sealane.fleet.sequences.rollout_status import Reports
+from sealane.fleet.sequences.rollout_status import RolloutReporter
 from sealane.kube.resources import Resource
 from sealane.reconciler.pinner import Pinner
 from sealane.runtime.informer import Informer
@@ -55,17 +55,17 @@ class InflightWrites:
 @dataclass
 class FleetDeps:
     mgr: Manager
-    targets: Targets
+    targets: ClusterConnector
     checker: Checker
     pinners: Mapping[str, Pinner[Any]]
-    reporter: Reports
+    reporter: RolloutReporter
     version_config_maps: Informer
     """Watches every `<cluster>-versions`."""
     index: FleetIndex = field(default_factory=FleetIndex)
     inflight: InflightWrites = field(default_factory=InflightWrites)
 
     def child_template(self, rollout: RolloutView) -> ChildTemplate:
-        return self.index.memo(rollout.obj, self._compile, by="uid")
+        return self.index.cached(rollout.obj, self._compile, by="uid")
 
     async def create_rollout(self, owner: Json, name: str, spec: Json, labels: Json) -> None:
         """Create a Rollout in its release's or sequence's shard, and wait for the cache."""

@@ -110,14 +110,14 @@ class FleetIndex:
         return self._deployed.get((namespace, cluster), {}).values()
 
     def child(self, obj: Json) -> ChildView:
-        return self.memo(obj, ChildView)
+        return self.cached(obj, ChildView)
 
     def assignment(self, sequence: Json) -> Assignment:
         """Return the sequence's stages, cached until its spec or any Cluster changes."""
-        return self.memo(sequence, self._assign, by="generation", and_by=self.changes["Cluster"])
+        return self.cached(sequence, self._assign, by="generation", and_by=self.changes["Cluster"])
 
     def release(self, obj: Json) -> FleetReleaseSpec:
-        return self.memo(obj, _release_spec, by="generation")
+        return self.cached(obj, _release_spec, by="generation")
 
     def releases(self, sequence: Json) -> list[Json]:
         _, namespace, name = key_of(sequence)
@@ -139,9 +139,9 @@ class FleetIndex:
         return bool(self._rollouts.get((namespace, queue)))
 
     def rollout(self, obj: Json) -> RolloutView:
-        return self.memo(obj, self._rollout)
+        return self.cached(obj, self._rollout)
 
-    def memo(
+    def cached(
         self, obj: Json, make: Callable[[Json], T], by: str = "resourceVersion", and_by: int = 0
     ) -> T:
         """Cache `make(obj)` until `metadata[by]` or `and_by` changes. This is a hot path."""
@@ -157,12 +157,12 @@ class FleetIndex:
 
     def _assign(self, sequence: Json) -> Assignment:
         clusters = self.all("Cluster", sequence["metadata"]["namespace"]).values()
-        spec = self.memo(sequence, _sequence_spec, by="generation")
-        return assign(spec, (self.memo(obj, ClusterView) for obj in clusters))
+        spec = self.cached(sequence, _sequence_spec, by="generation")
+        return assign(spec, (self.cached(obj, ClusterView) for obj in clusters))
 
     def _rollout(self, obj: Json) -> RolloutView:
         status = RolloutStatus.model_validate(obj.get("status") or {})
-        return RolloutView(obj, self.memo(obj, _rollout_spec, by="generation"), status)
+        return RolloutView(obj, self.cached(obj, _rollout_spec, by="generation"), status)
 
     def _buckets(self, obj: Json) -> list[tuple[dict[str, Json], str]]:
         kind, namespace, name = key_of(obj)
@@ -177,7 +177,7 @@ class FleetIndex:
         return buckets
 
 
-def upgrades_lane(sequence: str) -> str:
+def upgrades_queue(sequence: str) -> str:
     """Return the queue name for a sequence's upgrades. No release can have this name."""
     return f"{sequence}/upgrades"
 
@@ -185,7 +185,7 @@ def upgrades_lane(sequence: str) -> str:
 def queue_of(rollout: Json) -> str:
     """Return the name of the Rollout's release, or of its sequence's queue of upgrades."""
     if "versionUpgrade" in rollout["spec"]:
-        return upgrades_lane(rollout["spec"].get("sequenceRef", {}).get("name", ""))
+        return upgrades_queue(rollout["spec"].get("sequenceRef", {}).get("name", ""))
     return str((rollout["spec"].get("releaseRef") or {}).get("name", ""))
 
 

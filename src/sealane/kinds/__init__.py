@@ -1,1 +1,1 @@
-"""One engine for each tool that Sealane drives."""
+"""The deployable kinds, in one folder for each tool. Each has a model, an adapter and an engine."""

@@ -18,9 +18,9 @@ from sealane import __version__
 from sealane.api.model import Json
 from sealane.base.http import client_session
 from sealane.base.ratelimit import RateLimit
+from sealane.kube.auth import ExecAuth
 from sealane.kube.config import Connection
 from sealane.kube.errors import Gone, NotFound, Unreachable, api_error
-from sealane.kube.login import ExecLogin
 from sealane.kube.resources import Resource
 
 Params = Mapping[str, str]
@@ -80,13 +80,13 @@ class KubeClient:
         limit: RateLimit | None = None,
         timeout: float = 0,
         on_lost: Callable[[], None] | None = None,
-        own_lane: bool = False,
+        dedicated_queue: bool = False,
         before_write: Callable[[], None] | None = None,
     ) -> Self:
         """Returns a client that shares these connections, with another user, limits or hooks.
 
         `on_lost` is called when a request gets no response.
-        With `own_lane`, the new client does not wait behind this one's requests.
+        With `dedicated_queue`, the new client does not wait behind this one's requests.
         `before_write` is called just before each write is sent, and may raise to stop it.
         """
         other = copy.copy(self)
@@ -94,7 +94,7 @@ class KubeClient:
         other._before_write = before_write or self._before_write
         if timeout:
             other._timeout = aiohttp.ClientTimeout(total=timeout, sock_connect=10)
-        if own_lane:
+        if dedicated_queue:
             other._in_flight = asyncio.Semaphore(_MAX_IN_FLIGHT)
         other._limit = limit or self._limit
         other._on_warning = on_warning or self._on_warning
@@ -313,9 +313,9 @@ class KubeClient:
         renewed = False
         try:
             for attempt in itertools.count(1):
-                authorization = await connection.login.header()
+                authorization = await connection.auth.header()
                 auth_headers = [("Authorization", authorization)] if authorization else []
-                tls = connection.login.tls if isinstance(connection.login, ExecLogin) else None
+                tls = connection.auth.tls if isinstance(connection.auth, ExecAuth) else None
                 if method != "GET":
                     self._before_write()
                 async with self._session.request(
@@ -339,7 +339,7 @@ class KubeClient:
                 asked_to_wait = error.code >= 500 and pause and method == "GET"
                 if (error.code == 429 or asked_to_wait) and attempt < _THROTTLED_TRIES:
                     await asyncio.sleep(min(int(pause), 30) if pause.isdecimal() else 1)
-                elif error.code == 401 and not renewed and connection.login.refused():
+                elif error.code == 401 and not renewed and connection.auth.refused():
                     renewed = True
                 else:
                     raise error

@@ -23,7 +23,7 @@ from sealane.api.model import Json
 from sealane.base.errors import TerminalError
 from sealane.base.http import parse_http_url, proxy_for
 from sealane.kube import yaml
-from sealane.kube.login import ExecLogin, FileLogin, Login, StaticLogin, is_token
+from sealane.kube.auth import Auth, ExecAuth, StaticAuth, TokenFileAuth, is_token
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 PATH_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
@@ -48,18 +48,18 @@ class KubeconfigError(TerminalError):
 class Connection:
     server: str
     tls: ssl.SSLContext
-    login: Login
+    auth: Auth
     namespace: str = "default"
     server_name: str | None = None
     proxy: str | None = field(default=None, repr=False)
     act_as: tuple[tuple[str, str], ...] = ()
     """The Impersonate-* headers."""
-    selection: "Selection | None" = field(default=None, repr=False, compare=False)
+    selection: "SelectedContext | None" = field(default=None, repr=False, compare=False)
     """The kubeconfig entries that it was built from."""
 
 
 @dataclass(frozen=True, repr=False)
-class Selection:
+class SelectedContext:
     """The entries of a kubeconfig that one context names."""
 
     cluster: Json
@@ -72,26 +72,26 @@ def load_connection(
     context: str | None = None,
     env: Mapping[str, str] = os.environ,
 ) -> Connection:
-    return connect(ambient(path, context, env), env)
+    return connect(load_context(path, context, env), env)
 
 
-def ambient(
+def load_context(
     path: str | Path | None = None,
     context: str | None = None,
     env: Mapping[str, str] = os.environ,
-) -> Selection:
+) -> SelectedContext:
     """Tries `path`, KUBECONFIG, `~/.kube/config` and then the pod's account, as kubectl does."""
     if files := kubeconfig_files(path, env):
         return select([read_kubeconfig(file) for file in files], context)
     if pod := in_pod(env):
         namespace = _read(SERVICE_ACCOUNT / "namespace").decode().strip()
-        return Selection(pod.cluster, pod.user, namespace)
+        return SelectedContext(pod.cluster, pod.user, namespace)
     raise KubeconfigError(
         "no cluster is configured: set KUBECONFIG, or start one with `sealane up`"
     )
 
 
-def in_pod(env: Mapping[str, str]) -> Selection | None:
+def in_pod(env: Mapping[str, str]) -> SelectedContext | None:
     """Returns the cluster and user of the pod's service account, or None outside a pod."""
     if not (host := env.get("KUBERNETES_SERVICE_HOST")):
         return None
@@ -100,7 +100,7 @@ def in_pod(env: Mapping[str, str]) -> Selection | None:
         "server": f"https://{address}:{env.get('KUBERNETES_SERVICE_PORT', '443')}",
         "certificate-authority": str(SERVICE_ACCOUNT / "ca.crt"),
     }
-    return Selection(cluster, {"tokenFile": str(SERVICE_ACCOUNT / "token")})
+    return SelectedContext(cluster, {"tokenFile": str(SERVICE_ACCOUNT / "token")})
 
 
 def kubeconfig_files(path: str | Path | None, env: Mapping[str, str]) -> list[Path]:
@@ -136,7 +136,7 @@ def parse_kubeconfig(text: str | bytes, origin: str) -> Json:
     return config
 
 
-def select(configs: list[Json], context: str | None = None, cluster: str = "") -> Selection:
+def select(configs: list[Json], context: str | None = None, cluster: str = "") -> SelectedContext:
     """Picks a context. The first file to define a name wins. `cluster` overrides its cluster."""
     current = context or next(
         (c["current-context"] for c in configs if c.get("current-context")), ""
@@ -144,14 +144,16 @@ def select(configs: list[Json], context: str | None = None, cluster: str = "") -
     if not current:
         raise KubeconfigError("the kubeconfig has no current-context: set one, or name a context")
     chosen = _entry(configs, "contexts", current)
-    return Selection(
+    return SelectedContext(
         _entry(configs, "clusters", cluster or chosen.get("cluster")),
         _entry(configs, "users", chosen["user"]) if chosen.get("user") else {},
         str(chosen.get("namespace") or ""),
     )
 
 
-def connect(selection: Selection, env: Mapping[str, str], login: Login | None = None) -> Connection:
+def connect(
+    selection: SelectedContext, env: Mapping[str, str], auth: Auth | None = None
+) -> Connection:
     cluster, user = selection.cluster, selection.user
     _check_types(cluster | user)
     if not (server := cluster.get("server")):
@@ -161,7 +163,7 @@ def connect(selection: Selection, env: Mapping[str, str], login: Login | None = 
     return Connection(
         str(server).rstrip("/"),
         _shared_tls(cluster, user),
-        login or _auth(selection),
+        auth or _auth(selection),
         selection.namespace or "default",
         cluster.get("tls-server-name") or None,
         _proxy(cluster, server, env),
@@ -220,20 +222,20 @@ def _entry(configs: list[Json], section: str, name: object) -> Json:
     return entries[str(name)]
 
 
-def _auth(selection: Selection) -> Login:
+def _auth(selection: SelectedContext) -> Auth:
     user = selection.user
     if user.get("tokenFile"):
-        return FileLogin(Path(user["tokenFile"]))
+        return TokenFileAuth(Path(user["tokenFile"]))
     if user.get("token"):
         if not is_token(token := str(user["token"]).strip()):
             raise KubeconfigError("the kubeconfig's token must be one line of ASCII")
-        return StaticLogin(f"Bearer {token}")
+        return StaticAuth(f"Bearer {token}")
     if user.get("username"):
         pair = f"{user['username']}:{user.get('password', '')}"
-        return StaticLogin(f"Basic {base64.b64encode(pair.encode()).decode()}")
+        return StaticAuth(f"Basic {base64.b64encode(pair.encode()).decode()}")
     if user.get("exec"):
         _check_plugin(user["exec"])
-        return ExecLogin(
+        return ExecAuth(
             user["exec"],
             _exec_cluster_info(selection.cluster),
             lambda certificate, key: _load_client_cert(
@@ -244,7 +246,7 @@ def _auth(selection: Selection) -> Login:
         raise KubeconfigError(
             "the kubeconfig's auth-provider is not supported: use exec or a token"
         )
-    return StaticLogin("")
+    return StaticAuth("")
 
 
 def _check_plugin(plugin: Json) -> None:
@@ -263,7 +265,7 @@ def _exec_cluster_info(cluster: Json) -> Json:
     """Returns `spec.cluster` of an ExecCredential."""
     names = ("server", "tls-server-name", "insecure-skip-tls-verify", "proxy-url")
     described = {name: cluster[name] for name in names if cluster.get(name)}
-    if authority := material(cluster, "certificate-authority"):
+    if authority := read_pem(cluster, "certificate-authority"):
         described["certificate-authority-data"] = base64.b64encode(authority).decode()
     extensions = cluster.get("extensions")
     for each in extensions if isinstance(extensions, list) else []:
@@ -275,9 +277,9 @@ def _exec_cluster_info(cluster: Json) -> Json:
 def _shared_tls(cluster: Json, user: Json) -> ssl.SSLContext:
     """Shares one context among equal TLS settings, because each copy of the system CAs is 1 MB."""
     parts = [
-        bool(cluster.get("insecure-skip-tls-verify")) or material(cluster, "certificate-authority"),
-        (certificate := material(user, "client-certificate")),
-        certificate and material(user, "client-key"),
+        bool(cluster.get("insecure-skip-tls-verify")) or read_pem(cluster, "certificate-authority"),
+        (certificate := read_pem(user, "client-certificate")),
+        certificate and read_pem(user, "client-key"),
     ]
     key = hashlib.sha256(repr(parts).encode()).digest()
     return _tls_in_use.get(key) or _tls_in_use.setdefault(key, _tls(cluster, user))
@@ -288,13 +290,13 @@ def _tls(cluster: Json, user: Json) -> ssl.SSLContext:
     try:
         if cluster.get("insecure-skip-tls-verify"):
             tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-        elif authority := material(cluster, "certificate-authority"):
+        elif authority := read_pem(cluster, "certificate-authority"):
             # ssl takes only ASCII. Any other byte is in a comment between the PEM blocks.
             tls.load_verify_locations(cadata=authority.decode("ascii", "ignore"))
         else:
             tls.load_default_certs()
-        if certificate := material(user, "client-certificate"):
-            _load_client_cert(tls, certificate, material(user, "client-key"))
+        if certificate := read_pem(user, "client-certificate"):
+            _load_client_cert(tls, certificate, read_pem(user, "client-key"))
     except (ssl.SSLError, ValueError, TypeError) as error:
         raise KubeconfigError(
             f"a certificate or key in the kubeconfig is unusable: {error}"
@@ -312,7 +314,7 @@ def _load_client_cert(tls: ssl.SSLContext, certificate: bytes, key: bytes) -> ss
     return tls
 
 
-def material(entry: Json, name: str) -> bytes:
+def read_pem(entry: Json, name: str) -> bytes:
     """Returns a certificate or key from the field `NAME-data`, or from the file in `NAME`."""
     if data := entry.get(f"{name}-data"):
         try:

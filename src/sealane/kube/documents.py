@@ -51,7 +51,11 @@ class Document:
 
 
 def read_documents(
-    data: bytes, file: str, *, generated_names: bool = False, repeated: yaml.Repeated | None = None
+    data: bytes,
+    file: str,
+    *,
+    generated_names: bool = False,
+    repeated: yaml.AliasBudget | None = None,
 ) -> list[Document]:
     """Returns the objects in YAML or JSON, with Lists unpacked. `file` is used in messages.
 
@@ -66,7 +70,11 @@ def read_documents(
 
 
 def scan_documents(
-    data: bytes, file: str, *, generated_names: bool = False, repeated: yaml.Repeated | None = None
+    data: bytes,
+    file: str,
+    *,
+    generated_names: bool = False,
+    repeated: yaml.AliasBudget | None = None,
 ) -> tuple[list[Document], list[str]]:
     """Like `read_documents`, but returns the valid objects and the errors instead of raising."""
     try:
@@ -81,13 +89,13 @@ def scan_documents(
                 return documents, [*problems, f"{file}: has too many faults to be read further"]
             here = partial(_locate_under, locate, prefix)
             document = Document(body, file, here(()), here)
-            problems += (errors := faults_of(document, generated_names=generated_names))
+            problems += (errors := document_errors(document, generated_names=generated_names))
             if not errors:
                 documents.append(document)
     return documents, problems
 
 
-def faults_of(document: Document, *, generated_names: bool = False) -> list[str]:
+def document_errors(document: Document, *, generated_names: bool = False) -> list[str]:
     """Returns a `file:line: cause` for each missing or invalid type, name or namespace."""
     errors = _check(document.body, generated_names)
     return [f"{document.file}:{document.line_of(path)}: {text}" for path, text in errors]
@@ -143,7 +151,7 @@ class _LineFinder:
 _Root = tuple[Any, Callable[[FieldPath], int]]
 
 
-def _parse(text: str, repeated: yaml.Repeated | None = None) -> Iterable[_Root]:
+def _parse(text: str, repeated: yaml.AliasBudget | None = None) -> Iterable[_Root]:
     """Parses JSON or YAML. Text that looks like JSON may be YAML, so both must fail to raise."""
     json_error = None
     if _LOOKS_LIKE_JSON.match(text):

@@ -25,7 +25,7 @@ _BUILT_IN = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class Readiness:
     ready: bool
     why: str = ""
     failed: bool = False
@@ -33,11 +33,11 @@ class Verdict:
     timeout: float = DEFAULT_TIMEOUT
 
 
-READY = Verdict(True)
-_NOT_OBSERVED = Verdict(False, "its controller has not seen the latest change")
+READY = Readiness(True)
+_NOT_OBSERVED = Readiness(False, "its controller has not seen the latest change")
 
 
-def readiness(obj: Json) -> Verdict:
+def readiness(obj: Json) -> Readiness:
     result = _compute(obj)
     if result.ready:
         return READY
@@ -75,7 +75,7 @@ def check_annotations(obj: Json) -> None:
         raise TerminalError(f"{obj['kind']} {name}: annotation {WAIT_FOR}: {error}") from None
 
 
-def deciding_class(obj: Json) -> str:
+def pending_storage_class(obj: Json) -> str:
     """Returns the StorageClass of a Pending claim that no pod uses yet, or an empty string.
 
     Such a claim counts as ready if that class has WaitForFirstConsumer.
@@ -92,7 +92,7 @@ def deciding_class(obj: Json) -> str:
     return obj["spec"].get("storageClassName", "") if unused else ""
 
 
-def pod_trouble(pod: Json) -> Verdict:
+def check_pod(pod: Json) -> Readiness:
     """Returns READY unless the pod is stuck. The message is stable across the kubelet's retries."""
     status = status_of(pod)
     for each in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
@@ -102,46 +102,46 @@ def pod_trouble(pod: Json) -> Verdict:
         if each.get("ready"):
             continue
         if reason in ("ErrImagePull", "ImagePullBackOff"):
-            return Verdict(False, f"{name} cannot pull {each.get('image')} (ImagePullBackOff)")
+            return Readiness(False, f"{name} cannot pull {each.get('image')} (ImagePullBackOff)")
         if reason == "CrashLoopBackOff" or (ended.get("exitCode") and each.get("restartCount")):
             how = "OOMKilled" if ended.get("reason") == "OOMKilled" else ""
             how = how or f"exit code {ended.get('exitCode', 'unknown')}"
-            return Verdict(False, f"{name} keeps crashing (CrashLoopBackOff, {how})", failed=True)
+            return Readiness(False, f"{name} keeps crashing (CrashLoopBackOff, {how})", failed=True)
         if reason not in ("", "ContainerCreating", "PodInitializing"):
-            return Verdict(False, f"{name} cannot start ({_describe(state['waiting'])})")
+            return Readiness(False, f"{name} cannot start ({_describe(state['waiting'])})")
         if ended.get("exitCode"):
-            return Verdict(False, f"{name} ended with exit code {ended['exitCode']}")
+            return Readiness(False, f"{name} ended with exit code {ended['exitCode']}")
     if (scheduled := condition(pod, "PodScheduled")).get("status") == "False":
-        return Verdict(False, _describe(scheduled))
+        return Readiness(False, _describe(scheduled))
     return READY
 
 
-def _compute(obj: Json) -> Verdict:
+def _compute(obj: Json) -> Readiness:
     if _annotation(obj, SKIP_AWAIT) == "true":
         return READY
     if obj["metadata"].get("deletionTimestamp"):
-        return Verdict(False, "it is being deleted")
+        return Readiness(False, "it is being deleted")
     if text := _annotation(obj, WAIT_FOR):
         try:
             rules = wait_for.parse(text)
         except ValueError as error:
-            return Verdict(False, f"annotation {WAIT_FOR}: {error}", failed=True)
+            return Readiness(False, f"annotation {WAIT_FOR}: {error}", failed=True)
         return _first_problem(*(rule.unmet(obj) for rule in rules))
     if not is_awaited(obj):
         return READY
     return _NOT_OBSERVED if is_stale(obj, status_of(obj)) else _RULES.get(_kind(obj), _kstatus)(obj)
 
 
-def _kstatus(obj: Json) -> Verdict:
+def _kstatus(obj: Json) -> Readiness:
     for type in ("Stalled", "Reconciling"):
         if (found := condition(obj, type)).get("status") == "True":
             if is_stale(obj, found):
                 return _NOT_OBSERVED
-            return Verdict(False, _describe(found), failed=type == "Stalled")
+            return Readiness(False, _describe(found), failed=type == "Stalled")
     return _require_condition(obj, "Ready") if condition(obj, "Ready") else READY
 
 
-def _deployment(obj: Json) -> Verdict:
+def _deployment(obj: Json) -> Readiness:
     wanted, status = obj["spec"].get("replicas", 1), status_of(obj)
     result = _replicas(obj)
     if result.ready and not obj["spec"].get("paused"):
@@ -152,11 +152,11 @@ def _deployment(obj: Json) -> Verdict:
         )
     overdue = condition(obj, "Progressing").get("reason") == "ProgressDeadlineExceeded"
     if overdue and not result.ready:
-        return Verdict(False, f"{result.why} (ProgressDeadlineExceeded)", failed=True)
+        return Readiness(False, f"{result.why} (ProgressDeadlineExceeded)", failed=True)
     return result
 
 
-def _replicas(obj: Json) -> Verdict:
+def _replicas(obj: Json) -> Readiness:
     if "observedGeneration" not in status_of(obj):
         return _NOT_OBSERVED
     why = _shortfall(obj, "availableReplicas", obj["spec"].get("replicas", 1), "replicas available")
@@ -165,7 +165,7 @@ def _replicas(obj: Json) -> Verdict:
     return _first_problem(why)
 
 
-def _stateful_set(obj: Json) -> Verdict:
+def _stateful_set(obj: Json) -> Readiness:
     wanted, status = obj["spec"].get("replicas", 1), status_of(obj)
     strategy = obj["spec"].get("updateStrategy") or {}
     partition = (strategy.get("rollingUpdate") or {}).get("partition", 0)
@@ -179,7 +179,7 @@ def _stateful_set(obj: Json) -> Verdict:
     )
 
 
-def _daemon_set(obj: Json) -> Verdict:
+def _daemon_set(obj: Json) -> Readiness:
     wanted = status_of(obj).get("desiredNumberScheduled", 0)
     rolls = (obj["spec"].get("updateStrategy") or {}).get("type") != "OnDelete"
     return _first_problem(
@@ -189,63 +189,65 @@ def _daemon_set(obj: Json) -> Verdict:
     )
 
 
-def _job(obj: Json) -> Verdict:
+def _job(obj: Json) -> Readiness:
     for type in ("Failed", "FailureTarget"):
         if (found := condition(obj, type)).get("status") == "True":
-            return Verdict(False, _describe(found), failed=True)
+            return Readiness(False, _describe(found), failed=True)
     if condition(obj, "Complete").get("status") == "True" or obj["spec"].get("suspend"):
         return READY
     wanted = obj["spec"].get("completions", 1)
-    return Verdict(False, _shortfall(obj, "succeeded", wanted, "pods succeeded") or "not complete")
+    return Readiness(
+        False, _shortfall(obj, "succeeded", wanted, "pods succeeded") or "not complete"
+    )
 
 
-def _pod(obj: Json) -> Verdict:
-    phase, stuck = status_of(obj).get("phase", "Pending"), pod_trouble(obj)
+def _pod(obj: Json) -> Readiness:
+    phase, stuck = status_of(obj).get("phase", "Pending"), check_pod(obj)
     if phase == "Failed":
-        return Verdict(False, stuck.why or _describe(status_of(obj)) or "it failed", failed=True)
+        return Readiness(False, stuck.why or _describe(status_of(obj)) or "it failed", failed=True)
     if phase == "Succeeded" or condition(obj, "Ready").get("status") == "True":
         return READY
-    return Verdict(False, f"it is {phase}, and not ready") if stuck.ready else stuck
+    return Readiness(False, f"it is {phase}, and not ready") if stuck.ready else stuck
 
 
-def _load_balancer(obj: Json) -> Verdict:
+def _load_balancer(obj: Json) -> Readiness:
     has_one = (status_of(obj).get("loadBalancer") or {}).get("ingress")
     return _first_problem("" if has_one else "its load balancer has no address")
 
 
-def _volume(obj: Json) -> Verdict:
+def _volume(obj: Json) -> Readiness:
     phase = status_of(obj).get("phase", "Pending")
     if phase in ("Bound", "Available"):
         return READY
-    return Verdict(False, f"it is {phase}, not Bound", failed=phase in ("Lost", "Failed"))
+    return Readiness(False, f"it is {phase}, not Bound", failed=phase in ("Lost", "Failed"))
 
 
-def _quota(obj: Json) -> Verdict:
+def _quota(obj: Json) -> Readiness:
     up_to_date = status_of(obj).get("hard") == (obj.get("spec") or {}).get("hard")
     return READY if up_to_date else _NOT_OBSERVED
 
 
-def _token(obj: Json) -> Verdict:
+def _token(obj: Json) -> Readiness:
     return _first_problem("" if (obj.get("data") or {}).get("token") else "it has no token")
 
 
-def _crd(obj: Json) -> Verdict:
+def _crd(obj: Json) -> Readiness:
     if (names := condition(obj, "NamesAccepted")).get("status") == "False":
-        return Verdict(False, _describe(names), failed=True)
+        return Readiness(False, _describe(names), failed=True)
     return _require_condition(obj, "Established")
 
 
-def _require_condition(obj: Json, type: str) -> Verdict:
+def _require_condition(obj: Json, type: str) -> Readiness:
     found = condition(obj, type)
     if is_stale(obj, found):
         return _NOT_OBSERVED
     if found.get("status") == "True":
         return READY
-    return Verdict(False, _describe(found) if found.get("message") else f"it is not {type}")
+    return Readiness(False, _describe(found) if found.get("message") else f"it is not {type}")
 
 
-def _first_problem(*problems: str) -> Verdict:
-    return next((Verdict(False, each) for each in problems if each), READY)
+def _first_problem(*problems: str) -> Readiness:
+    return next((Readiness(False, each) for each in problems if each), READY)
 
 
 def _shortfall(obj: Json, field: str, wanted: int, what: str) -> str:
@@ -266,7 +268,7 @@ def _kind(obj: Json) -> tuple[str, str]:
     return group_of(obj["apiVersion"]), obj["kind"]
 
 
-_RULES: dict[tuple[str, str], Callable[[Json], Verdict]] = {
+_RULES: dict[tuple[str, str], Callable[[Json], Readiness]] = {
     ("", "PersistentVolume"): _volume,
     ("", "PersistentVolumeClaim"): _volume,
     ("", "Pod"): _pod,

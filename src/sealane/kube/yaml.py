@@ -69,7 +69,7 @@ class YamlError(TerminalError):
 
 
 @dataclass
-class Repeated:
+class AliasBudget:
     """Counts what aliases have expanded to. Files that are in memory together share one count."""
 
     values: int = 0
@@ -90,12 +90,12 @@ def load(text: str | bytes) -> Any:
 
 
 def load_with_lines(
-    text: str | bytes, lines: Lines | None = None, repeated: Repeated | None = None
+    text: str | bytes, lines: Lines | None = None, repeated: AliasBudget | None = None
 ) -> list[tuple[Any, int]]:
     """Returns every document with its first line number. Fills in `lines`, if given."""
     data = decode(text).encode(errors="surrogatepass")
     try:
-        return _Builder(lines, repeated or Repeated()).build(yaml.CBaseLoader(data))
+        return _Builder(lines, repeated or AliasBudget()).build(yaml.CBaseLoader(data))
     except yaml.reader.ReaderError as error:
         raise YamlError.after(data[: error.position], str(error.reason)) from None
     except yaml.MarkedYAMLError as error:
@@ -150,7 +150,7 @@ class _Container:
 
 
 class _Builder:
-    def __init__(self, lines: Lines | None, repeated: Repeated) -> None:
+    def __init__(self, lines: Lines | None, repeated: AliasBudget) -> None:
         self._lines, self._repeated = lines, repeated
         self._stack: list[_Container] = []
         self._anchors: dict[str, Any] = {}

@@ -18,9 +18,9 @@ from sealane.base.aio import gather_or_cancel
 from sealane.base.errors import SealaneError, TransientError
 from sealane.base.files import private_dir, write_private
 from sealane.base.http import client_session
-from sealane.base.process import Child, read_tail
+from sealane.base.process import ChildProcess, read_tail
 from sealane.local import datadir, flags
-from sealane.local.credentials import Credentials
+from sealane.local.credentials import Pki
 from sealane.tools.toolbox import Toolbox
 
 ETCD, APISERVER, CONTROLLER_MANAGER = "etcd", "kube-apiserver", "kube-controller-manager"
@@ -39,11 +39,11 @@ class ControlPlane:
         self.kubeconfig = self.data_dir / "kubeconfig"
         self._toolbox = toolbox
         self._names = [ETCD, APISERVER, *([CONTROLLER_MANAGER] if controller_manager else [])]
-        self._children: dict[str, tuple[Child, asyncio.Task[None]]] = {}
+        self._children: dict[str, tuple[ChildProcess, asyncio.Task[None]]] = {}
         self._lock: IO[bytes] | None = None
         self._failure: SealaneError | None = None
         self._has_failed = asyncio.Event()
-        self._credentials: Credentials
+        self._credentials: Pki
         self._port = 0
 
     async def __aenter__(self) -> Self:
@@ -97,7 +97,7 @@ class ControlPlane:
     async def _start(self) -> None:
         self._clear_failure()
         has_data = (self.data_dir / "etcd" / "member").exists()
-        self._credentials = Credentials(self.data_dir / "pki", has_data=has_data)
+        self._credentials = Pki(self.data_dir / "pki", has_data=has_data)
         private_dir(self.data_dir / "logs")
         await gather_or_cancel(*map(self._toolbox.path, self._names))
         await self._start_etcd()
@@ -167,10 +167,10 @@ class ControlPlane:
         env = {key: os.environ[key] for key in ("PATH", "HOME", "TMPDIR") if key in os.environ}
         if name == ETCD and platform.machine() in ("aarch64", "arm64"):
             env["ETCD_UNSUPPORTED_ARCH"] = "arm64"
-        child = await Child.start([program, *arguments], env=env, log=log, cwd=self.data_dir)
+        child = await ChildProcess.start([program, *arguments], env=env, log=log, cwd=self.data_dir)
         self._children[name] = child, asyncio.create_task(self._supervise(name, child))
 
-    async def _supervise(self, name: str, child: Child) -> None:
+    async def _supervise(self, name: str, child: ChildProcess) -> None:
         while child.code is None:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(child.wait(), LOG_CHECK_INTERVAL)

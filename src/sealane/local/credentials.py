@@ -21,7 +21,7 @@ _PEM = serialization.Encoding.PEM
 _LOOPBACK = [x509.DNSName("localhost"), x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]
 
 
-class Credentials:
+class Pki:
     """Creates the long-lived keys once, and issues new certificates at each start."""
 
     def __init__(self, directory: Path, *, has_data: bool) -> None:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sealane.local.credentials import Credentials
+from sealane.local.credentials import Pki
 
 # etcd has no authentication, so it listens only on sockets in the private directory. Their
 # names are relative, to stay under the kernel's 108 bytes however deep that directory is. etcd
@@ -43,7 +43,7 @@ def etcd() -> list[str]:
     ]
 
 
-def apiserver(credentials: Credentials, port: int) -> list[str]:
+def apiserver(credentials: Pki, port: int) -> list[str]:
     return [
         f"--etcd-servers={_CLIENT_URL}",
         "--bind-address=127.0.0.1",
@@ -66,7 +66,7 @@ def apiserver(credentials: Credentials, port: int) -> list[str]:
     ]
 
 
-def controller_manager(credentials: Credentials, kubeconfig: Path) -> list[str]:
+def controller_manager(credentials: Pki, kubeconfig: Path) -> list[str]:
     return [
         f"--kubeconfig={kubeconfig}",
         f"--controllers={','.join(_CONTROLLERS)}",

@@ -32,15 +32,15 @@ async def install_crds(client: KubeClient, kinds: Iterable[Kind] = KINDS) -> Non
     await asyncio.gather(*map(install, kinds))
 
 
-async def look_for_objection(client: KubeClient, kind: Kind, namespaces: Sequence[str] = ()) -> str:
+async def check_crd(client: KubeClient, kind: Kind, namespaces: Sequence[str] = ()) -> str:
     """Return problem the kind is unusable, if it is: a wrong CRD, or no right to list the kind."""
     try:
-        if problem := objection(kind, await _installed(client, kind)):
+        if problem := crd_problem(kind, await _installed(client, kind)):
             return problem
         for namespace in namespaces or [""]:
             await client.request("GET", Resource.of(kind).path(namespace), params={"limit": "1"})
     except NotFound:
-        return objection(kind, None)
+        return crd_problem(kind, None)
     except ApiError as error:
         if error.code != 403:
             raise
@@ -77,7 +77,7 @@ async def _from_openapi(client: KubeClient, kind: Kind) -> Json | None:
     return {"spec": {"versions": [version]}, "status": {"conditions": [established]}}
 
 
-def objection(kind: Kind, installed: Json | None) -> str:
+def crd_problem(kind: Kind, installed: Json | None) -> str:
     """Return problem the CRD is unusable, if it is missing or would drop or reject our status."""
     if installed is None or not View(installed).is_true("Established"):
         return f"the CRD {kind.crd_name} is not installed; run {APPLY_CRDS}"

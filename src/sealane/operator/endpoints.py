@@ -8,14 +8,14 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from sealane.base.errors import TerminalError
-from sealane.base.exposition import Registry
+from sealane.base.exposition import MetricsRegistry
 
 
 @contextlib.asynccontextmanager
 async def serve(
     metrics_address: str,
     health_address: str,
-    registry: Registry,
+    registry: MetricsRegistry,
     readiness: Callable[[], tuple[bool, str]],
 ) -> AsyncIterator[None]:
     """Serve each on its comma-separated addresses, which may overlap. `0` means none."""

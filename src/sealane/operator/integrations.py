@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from functools import partial
 
 from sealane.base.errors import TerminalError
-from sealane.base.metrics import tally
+from sealane.base.metrics import result_counter
 from sealane.operator.endpoints import addresses
 from sealane.operator.metrics.flux import register_flux_gauges
 from sealane.operator.metrics.state import StateGauges
@@ -61,7 +61,7 @@ class Integrations:
         mgr, settings = self._mgr, self._settings
         mgr.metrics.leader.set_function(partial(is_leader, mgr))
         if settings.events_address:
-            count = tally(mgr.metrics.notifications, RESULTS, "flux")
+            count = result_counter(mgr.metrics.notifications, RESULTS, "flux")
             self._flux = Notifier(settings.events_address, mgr.clock, count)
             mgr.events.listeners.append(self._flux.notify)
             mgr.tasks.spawn(self._flux.run())

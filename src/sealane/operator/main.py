@@ -27,20 +27,20 @@ from sealane.fleet.controllers import FleetControllers
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import SECRETS, Resource
-from sealane.operator.crds import look_for_objection
+from sealane.operator.crds import check_crd
 from sealane.operator.endpoints import serve
 from sealane.operator.integrations import Integrations
 from sealane.operator.settings import Settings
-from sealane.operator.wiring import make_engines, make_targets
+from sealane.operator.wiring import make_connector, make_engines
 from sealane.reconciler.controller import DeployableController
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.fingerprint import KEY_SECRET, Fingerprints
-from sealane.reconciler.local_runs import LocalRuns
+from sealane.reconciler.runs.local import LocalRuns
 from sealane.registry import ADAPTERS, KINDS, enabled_kinds
 from sealane.runtime.informer import WatchEvent
 from sealane.runtime.lease import Election, LeadershipLost
 from sealane.runtime.manager import Manager
-from sealane.sources.cache import Cache
+from sealane.sources.cache import DiskCache
 from sealane.sources.program import reconcile_program
 from sealane.sources.resolver import Sources
 from sealane.tools.toolbox import Toolbox
@@ -71,7 +71,7 @@ class Operator:
             limited, clock, settings.namespaces, settings.selector, check_leader, KINDS
         )
         self._local_runs = LocalRuns(self.mgr, settings.graceful_shutdown)
-        self.targets = make_targets(self.mgr, settings)
+        self.targets = make_connector(self.mgr, settings)
         self._deps: ReconcilerDeps | None = None
         self._controllers: list[DeployableController] = []
         self._fleet: FleetControllers | None = None
@@ -176,7 +176,7 @@ class Operator:
         self._deps, deps.draining = deps, self._stopping.is_set()
         sources = Sources(
             mgr,
-            Cache(settings.cache_dir),
+            DiskCache(settings.cache_dir),
             trust_authors=settings.trust_authors,
             env=settings.env,
             http_retries=settings.http_retries,
@@ -198,7 +198,7 @@ class Operator:
             ),
             CLUSTER: partial(self._start_clusters, deps),
             **{each.kind: each.start for each in self._controllers},
-            **dict.fromkeys((ROLLOUT_SEQUENCE, FLEET_RELEASE, ROLLOUT), fleet.take_up),
+            **dict.fromkeys((ROLLOUT_SEQUENCE, FLEET_RELEASE, ROLLOUT), fleet.start_when_synced),
         }
         starters = {kind: starters[kind] for kind in enabled_kinds(settings.kinds)}
         await self._start_kinds(starters)
@@ -221,10 +221,10 @@ class Operator:
         for kind in kinds:
             starters.pop(kind)()
         if kinds and self._fleet:
-            self._fleet.take_up()
+            self._fleet.start_when_synced()
 
     async def _is_usable(self, kind: Kind) -> bool:
-        problem = await look_for_objection(self.mgr.client, kind, self.mgr.namespaces)
+        problem = await check_crd(self.mgr.client, kind, self.mgr.namespaces)
         if problem and problem != self._crd_problems.get(kind.kind):
             log.error("leaving every %s alone: %s", kind.kind, problem)
         self._crd_problems.pop(kind.kind, None)

@@ -1,7 +1,7 @@
 """Builds the parts that the operator shares with `sealane diff`, which runs engines locally."""
 
 from sealane.clusters.cloud_login import CloudLogins
-from sealane.clusters.connections import Targets
+from sealane.clusters.connections import ClusterConnector
 from sealane.operator.settings import Settings
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import AnyEngine
@@ -12,8 +12,8 @@ from sealane.sources.resolver import Sources
 from sealane.tools.toolbox import Toolbox
 
 
-def make_targets(mgr: Manager, settings: Settings) -> Targets:
-    return Targets(
+def make_connector(mgr: Manager, settings: Settings) -> ClusterConnector:
+    return ClusterConnector(
         mgr,
         CloudLogins(settings.env, settings.aws_roles, settings.gcp_accounts),
         hub_name=settings.hub_name,

@@ -1,1 +1,1 @@
-"""The one lifecycle of every deployable, and the protocol that engines fit."""
+"""Reconciles every kind of deployable in the same way, through its adapter and its engine."""

@@ -12,8 +12,8 @@ from sealane.base.errors import TerminalError
 from sealane.reconciler.context import AnyContext
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import Failed, Inputs, RunControl, Running, Succeeded
+from sealane.reconciler.runs.worker_pool import WorkerPool
 from sealane.reconciler.state import IDLE, Queued, ReadOnlyTask, TaskKind, TaskResult
-from sealane.reconciler.worker_pool import WorkerPool
 
 _RESULT_SECONDS = 30.0
 _DEFAULT_TIMEOUT = 3600.0

@@ -4,10 +4,10 @@ from typing import Any, TypeVar
 
 from sealane.api.targeted import TargetedSpec
 from sealane.base.errors import TerminalError, Unchanged
-from sealane.clusters.connections import Target, Targets
+from sealane.clusters.connections import ClusterConnector, Target
 from sealane.clusters.health import HealthWatches
 from sealane.clusters.inventory import Inventory
-from sealane.clusters.options import Options
+from sealane.clusters.options import ProviderOptions
 from sealane.kube.errors import Unreachable
 from sealane.reconciler.context import ReconcileContext
 from sealane.reconciler.engine import Health, Healthy, Unready
@@ -16,8 +16,8 @@ _SpecT = TypeVar("_SpecT", bound=TargetedSpec)
 
 
 async def connect(
-    ctx: ReconcileContext[_SpecT, Any], targets: Targets
-) -> tuple[Options, Target | None]:
+    ctx: ReconcileContext[_SpecT, Any], targets: ClusterConnector
+) -> tuple[ProviderOptions, Target | None]:
     """Return the provider options and the target cluster. Render mode has no target."""
     options = targets.options(ctx.reader, ctx.spec)
     if options.render_directory:

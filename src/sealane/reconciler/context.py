@@ -10,7 +10,7 @@ from sealane.api.model import Json
 from sealane.api.requests import SEALANE, UNLOCK, URGENT, is_requested
 from sealane.base.duration import parse_duration
 from sealane.base.errors import Deferred, TransientError
-from sealane.reconciler.run_log import RunLog
+from sealane.reconciler.runs.log import RunLog
 from sealane.reconciler.state import ObjectState
 from sealane.runtime.conditions import ReasonMapping
 from sealane.runtime.context import ObjectContext, parse_spec

@@ -13,9 +13,9 @@ from sealane.reconciler.context import AnyContext, ReconcileContext
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import AnyEngine, Dependency, Running
 from sealane.reconciler.reconcile import Reconciler
-from sealane.reconciler.run_log import delete_logs
+from sealane.reconciler.runs.log import delete_logs
+from sealane.reconciler.runs.worker_pool import WorkerPool
 from sealane.reconciler.state import IDLE, ActiveRun, ObjectState, Queued, ReadOnlyTask
-from sealane.reconciler.worker_pool import WorkerPool
 from sealane.runtime.conditions import Outcome
 from sealane.runtime.context import classify_error, parse_spec
 from sealane.runtime.informer import WatchEvent

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from sealane.clusters.connections import Targets
-from sealane.reconciler.deletion_order import DeletionOrder
+from sealane.clusters.connections import ClusterConnector
 from sealane.reconciler.engine import Inputs
 from sealane.reconciler.fingerprint import Fingerprints
-from sealane.reconciler.graph import DependencyGraph
-from sealane.reconciler.local_runs import LocalRuns
+from sealane.reconciler.ordering.deletion_order import DeletionOrder
+from sealane.reconciler.ordering.graph import DependencyGraph
+from sealane.reconciler.runs.local import LocalRuns
 from sealane.runtime.manager import Manager
 
 
@@ -17,7 +17,7 @@ class ReconcilerDeps:
     mgr: Manager
     local_runs: LocalRuns
     fingerprints: Fingerprints
-    targets: Targets
+    targets: ClusterConnector
     graph: DependencyGraph = field(default_factory=DependencyGraph)
     """The `dependsOn` graph, which orders runs."""
     deletion_order: DeletionOrder = field(default_factory=DeletionOrder)

@@ -68,7 +68,7 @@ class RunControl:
     """Finish the steps under way, start no more, and save the state."""
     abort: asyncio.Event = field(default_factory=asyncio.Event)
     """The grace period is over, so end at once. It is set only after `stop`."""
-    note: str = ""
+    message: str = ""
     """What the run is doing or waiting for, for Ready's message at the next reconcile."""
     output: Callable[[str], None] | None = None
     """Takes whole lines of the tool's output for the run's log, which redacts them."""

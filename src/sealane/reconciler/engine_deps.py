@@ -11,7 +11,7 @@ from sealane.base.grants import Grants
 from sealane.clusters.health import HealthWatches
 from sealane.reconciler.adapter import Flag
 from sealane.reconciler.deps import ReconcilerDeps
-from sealane.reconciler.orphans import Processes
+from sealane.reconciler.runs.orphans import Processes
 from sealane.sources.resolver import Sources
 from sealane.tools.toolbox import Toolbox
 

@@ -11,7 +11,7 @@ from sealane.base.redaction import Redactor
 from sealane.kube.documents import Document
 from sealane.kube.manifest_files import name_of
 from sealane.runtime.secret_cache import Data, data_of
-from sealane.sources.cache import Cache
+from sealane.sources.cache import DiskCache
 from sealane.sources.snapshot import Snapshot
 from sealane.sources.working_copy import WorkingCopy
 from sealane.tools.toolbox import Toolbox
@@ -30,7 +30,7 @@ class RenderResult:
 class OfflineContext:
     """What a renderer gets in place of an operator and its hub."""
 
-    cache: Cache
+    cache: DiskCache
     toolbox: Toolbox
     kinds: Sequence[Kind]
     warn: Callable[[str], None]

@@ -17,15 +17,17 @@ from sealane.api.requests import requests_of
 from sealane.api.view import Phase
 from sealane.base.errors import Deferred, SealaneError, Waiting
 from sealane.base.key import Key
-from sealane.reconciler import approval, cancel_unlock, dependencies, drift
+from sealane.reconciler import approval, drift
 from sealane.reconciler.background import BackgroundTasks
 from sealane.reconciler.context import AnyContext
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import AnyEngine, Dependency, Inputs, Outdated, Unready
+from sealane.reconciler.ordering import dependencies
 from sealane.reconciler.outputs import OutputWriter
-from sealane.reconciler.runs import RunTracker
+from sealane.reconciler.runs import cancel_unlock
+from sealane.reconciler.runs.tracker import RunTracker
+from sealane.reconciler.runs.worker_pool import WorkerPool
 from sealane.reconciler.state import IDLE, ActiveRun
-from sealane.reconciler.worker_pool import WorkerPool
 from sealane.runtime.conditions import Outcome
 from sealane.runtime.reader import MissingReference
 

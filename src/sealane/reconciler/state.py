@@ -14,7 +14,7 @@ from sealane.api.plan import Changes
 from sealane.base.errors import SealaneError
 from sealane.base.key import Key
 from sealane.clusters.inventory import ObjectId
-from sealane.reconciler.run_log import RunLog
+from sealane.reconciler.runs.log import RunLog
 from sealane.runtime.secret_cache import Data
 
 TaskKind = Literal["plan", "drift", "outputs"]

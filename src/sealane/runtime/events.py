@@ -33,7 +33,7 @@ class Event:
     annotations: Mapping[str, str] = field(default_factory=dict)
 
 
-class Recorder:
+class EventRecorder:
     def __init__(self, client: KubeClient, clock: Clock) -> None:
         self._client, self._clock = client, clock
         self._backlog: asyncio.Queue[tuple[Json, Event]] = asyncio.Queue(_BACKLOG)

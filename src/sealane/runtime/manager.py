@@ -11,7 +11,7 @@ from sealane.base.metrics import Metrics
 from sealane.kube.client import KubeClient
 from sealane.kube.discovery import Discovery
 from sealane.kube.resources import Resource
-from sealane.runtime.events import Recorder
+from sealane.runtime.events import EventRecorder
 from sealane.runtime.informer import Informer, ObjectCache, WatchEvent
 from sealane.runtime.lease import LeaderFence, LeadershipLost
 from sealane.runtime.queue import Reconcile, WorkQueue, WorkQueues
@@ -40,7 +40,7 @@ class Manager:
         self.tasks, self.cache, self.queues = TaskOwner(), ObjectCache(kinds), WorkQueues()
         self.fence, self.shard = LeaderFence(client, check_lead), Shard(selector or Selector())
         self.discovery, self.metrics = Discovery(client), Metrics()
-        self.events = Recorder(client, clock)
+        self.events = EventRecorder(client, clock)
         self.tracker = Tracker(self.queues.enqueue)
         self.values = SecretCache(client, self.tracker, namespaces, self.tasks.spawn)
 
@@ -71,7 +71,7 @@ class Manager:
         queue = self.queues.by_kind[kind] = WorkQueue(
             partial(self._reconcile, reconcile, holds),
             self.clock,
-            lambda result: self.metrics.passes.labels(name, result).inc(),
+            lambda result: self.metrics.reconciles.labels(name, result).inc(),
         )
 
         def on_event(event: WatchEvent) -> None:
@@ -102,9 +102,9 @@ class Manager:
     def _record_duration(self, key: Key, seconds: float) -> None:
         obj = self.cache.get(key)
         if obj and self.shard.selects(obj) and "conditions" in (obj.get("status") or {}):
-            self.metrics.pass_seconds.observe(key, seconds)
+            self.metrics.reconcile_seconds.observe(key, seconds)
         else:
-            self.metrics.pass_seconds.remove(key)
+            self.metrics.reconcile_seconds.remove(key)
 
 
 def _only_our_write(event: WatchEvent) -> bool:

@@ -15,8 +15,8 @@ from sealane.base.key import Key
 from sealane.fleet.releases.templating import Variables, layered
 from sealane.fleet.sequences.assignment import ClusterView, assign
 from sealane.fleet.upgrades.model import COMPONENTS
-from sealane.fleet.upgrades.record import record_name
 from sealane.fleet.upgrades.versions import read_version
+from sealane.fleet.upgrades.versions_configmap import config_map_name
 from sealane.kube.documents import Document
 from sealane.kube.manifest_files import find_object, is_a, namespace_of
 from sealane.kube.resources import CONFIG_MAPS
@@ -24,7 +24,7 @@ from sealane.reconciler.offline import OfflineContext, OfflineRenderer, RenderRe
 from sealane.registry import ADAPTERS, KINDS, source_of
 from sealane.service.manifests import invalid_manifests
 from sealane.service.source_names import is_named, unique_names
-from sealane.sources.cache import Cache
+from sealane.sources.cache import DiskCache
 from sealane.sources.working_copy import WorkingCopy, checkout_of
 from sealane.tools.toolbox import Toolbox
 
@@ -45,7 +45,7 @@ class RenderOptions:
 class OfflineSession:
     """Renders the objects of one request, each through its kind's offline renderer."""
 
-    def __init__(self, options: RenderOptions, cache: Cache) -> None:
+    def __init__(self, options: RenderOptions, cache: DiskCache) -> None:
         self.options = options
         toolbox = Toolbox(progress=options.warn)
         self.ctx = OfflineContext(
@@ -100,7 +100,7 @@ class OfflineSession:
 @contextlib.contextmanager
 def offline_session(options: RenderOptions) -> Iterator[OfflineSession]:
     with tempfile.TemporaryDirectory(prefix="sealane-") as scratch:
-        yield OfflineSession(options, Cache(Path(scratch)))
+        yield OfflineSession(options, DiskCache(Path(scratch)))
 
 
 def cluster_variables(
@@ -141,7 +141,7 @@ def _versions_config_maps(objects: Sequence[Json]) -> Iterator[Json]:
     """Yield `<cluster>-versions` for each Cluster with an initial version."""
     for body in (each for each in objects if is_a(each, CLUSTER)):
         if version := read_version((body.get("spec") or {}).get("initialVersion")):
-            name = record_name(body["metadata"]["name"])
+            name = config_map_name(body["metadata"]["name"])
             yield {
                 "apiVersion": CONFIG_MAPS.api_version,
                 "kind": CONFIG_MAPS.kind,

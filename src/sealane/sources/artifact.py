@@ -23,7 +23,7 @@ def digest_of(content: object) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
-async def digest_of_reading(snapshot: Snapshot | None, reading: Awaitable[object]) -> str:
+async def digest_of_inputs(snapshot: Snapshot | None, reading: Awaitable[object]) -> str:
     """Hashes what `reading` returns. If that fails, hashes all files: any change may fix it."""
     try:
         return digest_of(await reading)

@@ -24,7 +24,7 @@ _PROCESS_DIR = re.compile(r"sources-[0-9a-f]{12}")
 
 
 @dataclass
-class Entry:
+class CacheEntry:
     """A cached directory. Files may be deleted from outside, so users check for what they need."""
 
     path: Path
@@ -35,7 +35,7 @@ class Entry:
     users: int = 0
 
 
-class Cache:
+class DiskCache:
     """Evicts the least recently used entries beyond `max_bytes`, but never one in use.
 
     Each process works in a directory of its own under the root, and holds a lock on it. It deletes
@@ -45,7 +45,7 @@ class Cache:
     def __init__(self, root: Path, *, max_bytes: int = 2 * 1024**3) -> None:
         self._dir = _ProcessDir(root.absolute())
         self._max_bytes = max_bytes
-        self._entries: OrderedDict[str, Entry] = OrderedDict()
+        self._entries: OrderedDict[str, CacheEntry] = OrderedDict()
         self._numbers = itertools.count()
 
     @property
@@ -53,9 +53,9 @@ class Cache:
         return sum(entry.size for entry in self._entries.values())
 
     @contextlib.asynccontextmanager
-    async def hold(self, key: str) -> AsyncIterator[Entry]:
+    async def hold(self, key: str) -> AsyncIterator[CacheEntry]:
         """Yields the entry for a key. It is empty if it is new, was evicted or was deleted."""
-        entry = self._entries.get(key) or Entry(self._new_path("entry"))
+        entry = self._entries.get(key) or CacheEntry(self._new_path("entry"))
         self._entries[key] = entry
         entry.users += 1
         try:
@@ -98,7 +98,7 @@ def size_on_disk(size: int) -> int:
     return (size // _BLOCK + 1) * _BLOCK
 
 
-def unusable(error: OSError) -> SourceUnavailable:
+def cache_error(error: OSError) -> SourceUnavailable:
     return SourceUnavailable(
         f"cannot write to the source cache: {error}; check its free space and permissions"
     )
@@ -125,7 +125,7 @@ class _ProcessDir:
                     break
                 except OSError as error:
                     if not retries:
-                        raise unusable(error) from error
+                        raise cache_error(error) from error
             return True
 
     def _create_and_lock(self) -> None:

@@ -20,7 +20,7 @@ from sealane.runtime.reader import Reader
 from sealane.sources.git.failures import AUTHENTICATION_FAILED
 from sealane.sources.git.remote import Credentials, Ref, Remote
 from sealane.sources.git.store import GitStore
-from sealane.sources.push_events import Pushes
+from sealane.sources.push_events import PushTracker
 
 SHORTEST_INTERVAL = 1.0
 _LISTING_TIMEOUT = 60.0
@@ -49,7 +49,9 @@ def _secret_of(namespace: str, spec: Json) -> Key | None:
 
 
 class GitSourceController:
-    def __init__(self, mgr: Manager, git: GitStore, pushes: Pushes, *, allow_local: bool) -> None:
+    def __init__(
+        self, mgr: Manager, git: GitStore, pushes: PushTracker, *, allow_local: bool
+    ) -> None:
         self._mgr, self._git, self._allow_local = mgr, git, allow_local
         self._pushes = pushes
         self._failures: dict[Key, int] = {}

@@ -30,7 +30,7 @@ _HINTS = {
 
 
 @dataclass(frozen=True, repr=False)
-class Installation:
+class AppInstallation:
     api: str
     app_id: str
     id: str
@@ -70,7 +70,7 @@ class GitHubApps:
         self._tokens: LRUCache[bytes, _Token] = LRUCache(4096)
         self._flights: SingleFlight[bytes, _Token] = SingleFlight()
 
-    async def token(self, installation: Installation) -> str:
+    async def token(self, installation: AppInstallation) -> str:
         token = self._tokens.get(installation.identity)
         if not token or token.expires - _RENEW_BEFORE <= self._clock.now():
             token = await self._flights.join(
@@ -78,11 +78,11 @@ class GitHubApps:
             )
         return token.value
 
-    def forget(self, installation: Installation) -> None:
+    def forget(self, installation: AppInstallation) -> None:
         """Drops a cached token that the server rejected before it expired."""
         self._tokens.pop(installation.identity, None)
 
-    async def _fetch(self, installation: Installation) -> _Token:
+    async def _fetch(self, installation: AppInstallation) -> _Token:
         jwt = await in_thread(_jwt, installation, int(self._clock.now().timestamp()))
         code, body = await _post(installation, jwt)
         if code not in (200, 201):
@@ -94,7 +94,7 @@ class GitHubApps:
         return token
 
 
-async def _post(installation: Installation, jwt: str) -> tuple[int, bytes]:
+async def _post(installation: AppInstallation, jwt: str) -> tuple[int, bytes]:
     url = f"{installation.api}/app/installations/{installation.id}/access_tokens"
     headers = {"Authorization": f"Bearer {jwt}", "Accept": "application/vnd.github+json"}
     try:
@@ -125,7 +125,7 @@ def _parse(body: bytes, api: str) -> _Token:
     )
 
 
-def _jwt(installation: Installation, now: int) -> str:
+def _jwt(installation: AppInstallation, now: int) -> str:
     import jwt  # It takes 0.1 s to import, and few installations use an app.
 
     # GitHub allows ten minutes at most, and our clock may be a minute off either way.

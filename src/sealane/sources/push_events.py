@@ -16,7 +16,7 @@ _MAX_PUSHES = 16_384
 _HOST_ALIASES = {"ssh.github.com": "github.com", "altssh.gitlab.com": "gitlab.com"}
 
 
-class Pushes:
+class PushTracker:
     """Records when each push was first seen, so that all its objects share one `git ls-remote`."""
 
     def __init__(self, clock: Clock) -> None:

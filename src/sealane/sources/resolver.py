@@ -16,7 +16,7 @@ from sealane.kube.resources import group_of
 from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
 from sealane.sources.artifact import Artifact
-from sealane.sources.cache import Cache
+from sealane.sources.cache import DiskCache
 from sealane.sources.errors import UNAVAILABLE, SourceUnavailable
 from sealane.sources.flux.artifact import artifact_of, revision_of
 from sealane.sources.flux.kinds import FLUX_GROUP, SourceKinds, qualified, source_group
@@ -27,7 +27,7 @@ from sealane.sources.git_source import GitSourceController, remote_of
 from sealane.sources.github_app import GitHubApps
 from sealane.sources.host_keys import StoredHostKeys
 from sealane.sources.program import PROJECT_FILE, project_file
-from sealane.sources.push_events import Pushes
+from sealane.sources.push_events import PushTracker
 from sealane.sources.snapshot import snapshot_of
 
 _PIN = re.compile(r"(?:(?:(?P<label>.+)@)?sha(?:1|256):)?(?P<commit>[0-9a-fA-F]{7,64})")
@@ -37,7 +37,7 @@ class Sources:
     def __init__(
         self,
         mgr: Manager,
-        cache: Cache,
+        cache: DiskCache,
         *,
         trust_authors: bool,
         env: Mapping[str, str] = MappingProxyType({}),
@@ -45,7 +45,7 @@ class Sources:
     ) -> None:
         self._mgr, self.cache, self._trust_authors = mgr, cache, trust_authors
         self._git = GitStore(cache, mgr.clock, StoredHostKeys(mgr.client))
-        self._pushes = Pushes(mgr.clock)
+        self._pushes = PushTracker(mgr.clock)
         self.git_sources = GitSourceController(
             mgr, self._git, self._pushes, allow_local=trust_authors
         )

@@ -13,8 +13,8 @@ from cachetools import LRUCache
 
 from sealane.base.aio import in_thread
 from sealane.base.errors import TerminalError, TransientError
-from sealane.sources.cache import Cache, Entry, size_on_disk, unusable
-from sealane.sources.snapshot_index import Index
+from sealane.sources.cache import CacheEntry, DiskCache, cache_error, size_on_disk
+from sealane.sources.snapshot_index import FileIndex
 
 MAX_OPEN_BYTES = 2 * 1024**3
 SMALL_TREE_FILES = 2000
@@ -38,7 +38,7 @@ def clean_path(path: str, field: str) -> str:
 class Snapshot:
     """`id` is a hash of the content, so snapshots with the same id share one unpacked tree."""
 
-    def __init__(self, id: str, index: Index, cache: Cache, unpack: Unpack) -> None:
+    def __init__(self, id: str, index: FileIndex, cache: DiskCache, unpack: Unpack) -> None:
         self.id = id
         self.files: Mapping[str, str] = MappingProxyType(index.files)
         self._index = index
@@ -99,7 +99,7 @@ class Snapshot:
             )
         return sorted(selection.paths)
 
-    async def _ensure_unpacked(self, tree: Entry, wanted: list[str]) -> None:
+    async def _ensure_unpacked(self, tree: CacheEntry, wanted: list[str]) -> None:
         """Unpacks what is missing. It checks the disk, because any file may have been deleted."""
         if await self._has(tree, wanted):
             return
@@ -119,9 +119,9 @@ class Snapshot:
                         raise
                 if await self._has(tree, wanted):
                     return
-        raise unusable(failure)
+        raise cache_error(failure)
 
-    async def _has(self, tree: Entry, paths: list[str]) -> bool:
+    async def _has(self, tree: CacheEntry, paths: list[str]) -> bool:
         if len(paths) <= FEW_FILES:
             return not self._missing(tree.path, paths)
         return not await in_thread(self._missing, tree.path, paths)
@@ -136,7 +136,7 @@ class Snapshot:
         small = (p for p in near if p not in index.links and index.sizes[p] <= _PREFETCH_BYTES)
         return sorted({*wanted, *small})
 
-    async def _add(self, tree: Entry, paths: list[str]) -> None:
+    async def _add(self, tree: CacheEntry, paths: list[str]) -> None:
         index = self._index
         added = sum(size_on_disk(index.sizes[path]) for path in paths)
         tree.size = min(tree.size + added, index.size + len(index.paths) * size_on_disk(0))
@@ -169,11 +169,11 @@ class Snapshot:
             (root / link).symlink_to(self._index.links[link])
 
 
-def snapshot_of(cache: Cache, files: Mapping[str, bytes]) -> Snapshot:
+def snapshot_of(cache: DiskCache, files: Mapping[str, bytes]) -> Snapshot:
     """Builds a snapshot from files in memory."""
     contents = {clean_path(path, "file name"): data for path, data in files.items()}
     ids = {path: hashlib.sha256(data).hexdigest() for path, data in contents.items()}
-    index = Index(ids, {path: len(data) for path, data in contents.items()}, links={})
+    index = FileIndex(ids, {path: len(data) for path, data in contents.items()}, links={})
 
     def write(paths: Sequence[str], destination: Path) -> None:
         for path in paths:

@@ -36,7 +36,7 @@ class FileSet:
     escaping: set[str] = field(default_factory=set)
 
 
-class Index:
+class FileIndex:
     """`files` maps each path to an id of content and mode; `links` maps symlinks to targets."""
 
     def __init__(

@@ -6,15 +6,15 @@ from collections.abc import AsyncIterator, Collection, Sequence
 from pathlib import Path
 
 from sealane.base import process
-from sealane.sources.cache import Cache
+from sealane.sources.cache import DiskCache
 from sealane.sources.snapshot import Snapshot
-from sealane.sources.snapshot_index import Index
+from sealane.sources.snapshot_index import FileIndex
 
 
 class WorkingCopy(Snapshot):
     """A snapshot of a directory's current files, committed or not. They are read in place."""
 
-    def __init__(self, root: Path, cache: Cache, excluded: Collection[str] = ()) -> None:
+    def __init__(self, root: Path, cache: DiskCache, excluded: Collection[str] = ()) -> None:
         self.root = root
         super().__init__(str(root), _index(root, excluded), cache, _unpack_nothing)
 
@@ -42,7 +42,7 @@ async def _unpack_nothing(paths: Sequence[str], destination: Path) -> None:
     """Do nothing, since the files are already on disk."""
 
 
-def _index(root: Path, excluded: Collection[str]) -> Index:
+def _index(root: Path, excluded: Collection[str]) -> FileIndex:
     files, sizes, links, pending = {}, {}, {}, [""]
     while pending:
         prefix = pending.pop()
@@ -63,4 +63,4 @@ def _index(root: Path, excluded: Collection[str]) -> Index:
                 files[path] = f"{root}/{path}"
                 with contextlib.suppress(OSError):
                     sizes[path] = entry.stat(follow_symlinks=False).st_size
-    return Index(files, dict.fromkeys(files, 0) | sizes, links)
+    return FileIndex(files, dict.fromkeys(files, 0) | sizes, links)

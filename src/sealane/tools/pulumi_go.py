@@ -8,7 +8,7 @@ from sealane.base.process import run
 from sealane.tools import catalog
 from sealane.tools.conda import conda_recipe, unpack
 from sealane.tools.search import PathSearch
-from sealane.tools.store import Recipe, Store, ToolUnavailable, without_credentials
+from sealane.tools.store import Recipe, ToolStore, ToolUnavailable, without_credentials
 
 # Use the user's Go caches and proxy, but override settings meant for their own projects.
 _SETTINGS = {"CGO_ENABLED": "0", "GO111MODULE": "on", "GOWORK": "off", "GOFLAGS": "-buildvcs=false"}
@@ -16,7 +16,7 @@ _IGNORED = ("GOOS", "GOARCH")
 
 
 def go_recipe(
-    env: Mapping[str, str], store: Store, search: PathSearch, progress: Callable[[str], None]
+    env: Mapping[str, str], store: ToolStore, search: PathSearch, progress: Callable[[str], None]
 ) -> Recipe:
     async def fill(entry: Path, scratch: Path) -> None:
         await unpack(env, catalog.PULUMI_PYTHON, entry, scratch)
@@ -33,7 +33,7 @@ def go_recipe(
 
 
 async def _toolchain(
-    env: Mapping[str, str], store: Store, search: PathSearch
+    env: Mapping[str, str], store: ToolStore, search: PathSearch
 ) -> tuple[Path, dict[str, str]]:
     settings = {k: v for k, v in {**os.environ, **env, **_SETTINGS}.items() if k not in _IGNORED}
     if found := await search.supported("go", catalog.GO):

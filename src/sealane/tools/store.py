@@ -34,7 +34,7 @@ class Recipe:
     """Installs into the first directory. The second is for temporary files."""
 
 
-class Store:
+class ToolStore:
     def __init__(self, root: Path, progress: Callable[[str], None]) -> None:
         self.root = root
         self._progress = progress

@@ -15,7 +15,7 @@ from sealane.tools.conda import conda_recipe
 from sealane.tools.pulumi_archive import archive_recipe
 from sealane.tools.pulumi_go import go_recipe
 from sealane.tools.search import PathSearch, is_script, parse_version
-from sealane.tools.store import Recipe, Store, ToolUnavailable
+from sealane.tools.store import Recipe, ToolStore, ToolUnavailable
 
 __all__ = ["TOOL_NAMES", "NotInstalled", "Pulumi", "Toolbox"]
 
@@ -59,7 +59,7 @@ class Toolbox:
         root = (cache_dir or user_cache_dir() / "tools").absolute()
         self._env = os.environ if env is None else env
         self._progress = progress or log.info
-        self._store = Store(root, self._progress)
+        self._store = ToolStore(root, self._progress)
         self._search = PathSearch(self._env, root / ".versions")
         self._paths: dict[str, Path] = {}
         self._pulumis: dict[str | None, Pulumi] = {}

@@ -13,7 +13,7 @@ from sealane.api.model import LocalRef
 from sealane.api.targeted import TargetedSpec
 from sealane.base.duration import parse_duration
 from sealane.base.errors import SealaneError, TerminalError
-from sealane.clusters.connections import Targets
+from sealane.clusters.connections import ClusterConnector
 from sealane.fleet.checks.client import (
     MAX_BODY_BYTES,
     CheckClient,
@@ -45,7 +45,7 @@ class Measurement:
 
 
 class Checker:
-    def __init__(self, targets: Targets, *, trust_authors: bool) -> None:
+    def __init__(self, targets: ClusterConnector, *, trust_authors: bool) -> None:
         self._targets, self._client = targets, CheckClient(trust_authors=trust_authors)
         self._reads = asyncio.Semaphore(MAX_OBJECT_READS)
 

@@ -177,8 +177,8 @@ class Prober:
         if spec.cluster.connectivity is not Connectivity.PROVISIONING:
             try:
                 client = (
-                    await self._deps.targets.route(reader, spec.cluster.spec, Provider())
-                ).link
+                    await self._deps.targets.resolve(reader, spec.cluster.spec, Provider())
+                ).client
                 await client.check()
             except Exception as error:
                 return classify_error(error, reader.redactor).message

@@ -8,7 +8,7 @@ from sealane.api.model import ObjectRef
 from sealane.api.rollout import ClusterFailure, StageState, Wait
 from sealane.base.key import Key
 from sealane.base.redaction import shorten
-from sealane.base.text import name_first
+from sealane.base.text import first_problem
 from sealane.fleet.planner.model import ChildPhase, ClusterProgress, PlannedRollout, Probe, Verdict
 from sealane.fleet.planner.progress import CLOCK_SLACK, seconds, stamp
 from sealane.fleet.planner.scheduler import Scheduler
@@ -56,8 +56,7 @@ class StageEvaluator:
         counts = StageCounts(self._scheduler, rollout, self._index)
         self._record_counts(counts)
         if name in rollout.spec.completed_stages:
-            stage.forced = True
-            return self._leave("COMPLETED", "completed by a user")
+            return self._leave("COMPLETED", "completed by a user", forced=True)
         if not counts.total:
             self._restart_soak("its clusters have left")
             return self._skip_or_wait("it has no cluster to change")
@@ -96,8 +95,9 @@ class StageEvaluator:
             return self._wait_for_clusters(counts)
         progress_of = rollout.progress or scheduler.queue.progress.get
         for index, earlier in enumerate(rollout.status.stages[: self._index]):
-            # Status that an earlier release stored has no `forced`, so the spec counts too.
-            forced = earlier.forced or earlier.name in rollout.spec.completed_stages
+            # Status that an earlier release stored has no `forced`, so there the spec decides.
+            named = earlier.name in rollout.spec.completed_stages
+            forced = named if earlier.forced is None else earlier.forced
             if earlier.state != "COMPLETED" or forced:
                 continue
             recount = StageCounts(scheduler, rollout, index, checks=False)
@@ -257,8 +257,9 @@ class StageEvaluator:
         wait = Wait(reason="EmptyStage", message=message, needs_person=True)
         return Pending(wait, preemptible=True)
 
-    def _leave(self, state: StageState, message: str) -> Passed:
+    def _leave(self, state: StageState, message: str, *, forced: bool = False) -> Passed:
         stage = self._stage
+        stage.forced = forced
         stage.state, stage.message, stage.end_time = state, message, stamp(self._now)
         return Passed()
 
@@ -283,4 +284,4 @@ def _failed(where: str, causes: Causes) -> Failed:
 def _describe(causes: Causes) -> str:
     """Keep the text short, since status repeats it in several places."""
     messages = {cluster: cause.message for cluster, cause in causes.items()}
-    return shorten(name_first(messages).removesuffix(": "), 700)
+    return shorten(first_problem(messages).removesuffix(": "), 700)

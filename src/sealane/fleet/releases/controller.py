@@ -9,7 +9,7 @@ from sealane.api.view import Phase, View, is_deleting
 from sealane.base.backoff import backoff
 from sealane.base.errors import Deferred, SealaneError, TerminalError, Waiting
 from sealane.base.key import Key, key_of
-from sealane.base.text import name_first
+from sealane.base.text import first_problem
 from sealane.fleet.deps import ROLLOUTS, FleetDeps, throttle
 from sealane.fleet.releases import retention, status
 from sealane.fleet.releases.children import parse_child
@@ -90,7 +90,7 @@ class ReleaseController:
                 ctx.status, ctx.key.name, rollouts, factory.placed, children
             )
             ctx.set_condition("Departed", "AwaitingPrune", left)
-            ctx.set_condition("HeldBack", "NoValidChild", name_first(held_back))
+            ctx.set_condition("HeldBack", "NoValidChild", first_problem(held_back))
         await self._prune_history(ctx, spec, {child.number for child in children.values()})
         return status.release_outcome(rollouts, factory.placed, children)
 
@@ -187,7 +187,7 @@ class ReleaseController:
                 stuck[cluster] = "its child is suspended; resume it" if suspended else view.message
         first = key_of(children[min(stuck or children)])
         if stuck:
-            return Outcome(Phase.WAITING, "DependentsRemain", name_first(stuck), first)
+            return Outcome(Phase.WAITING, "DependentsRemain", first_problem(stuck), first)
         return Outcome(Phase.RUNNING, "Progressing", f"deleting {len(children)} children", first)
 
 

@@ -11,7 +11,7 @@ from sealane.api.rollout import ClusterFailure, Tables
 from sealane.api.view import Phase, View, is_current, is_deleting
 from sealane.base.errors import SealaneError, TerminalError, Waiting
 from sealane.base.redaction import shorten
-from sealane.base.text import name_first, some
+from sealane.base.text import first_problem, some
 from sealane.fleet.deps import FleetDeps
 from sealane.fleet.index import HELD_BACK_SHOWN, RolloutView
 from sealane.fleet.planner.progress import INTERRUPTED, is_active, is_viable
@@ -178,7 +178,7 @@ class RolloutFactory:
         )
         await inputs.pin(self.placed, self._sequence.stage_names)
         if inputs.held_back and not inputs.clusters:
-            raise TerminalError(name_first(inputs.held_back), reason="HeldBack")
+            raise TerminalError(first_problem(inputs.held_back), reason="HeldBack")
         if not inputs.clusters:
             key = ctx.key._replace(kind="RolloutSequence", name=self._spec.sequence_ref.name)
             hint = "give it a Cluster, or correct spec.clusterSelector"

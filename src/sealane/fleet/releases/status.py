@@ -6,7 +6,7 @@ from dataclasses import replace
 from sealane.api.fleet_release import Departed, FleetReleaseStatus, child_name
 from sealane.api.view import Phase
 from sealane.base.key import Key, key_of
-from sealane.base.text import name_first, some
+from sealane.base.text import first_problem, some
 from sealane.fleet.index import RolloutView
 from sealane.fleet.planner.model import HEALTHY, ChildPhase, ClusterProgress, Connectivity
 from sealane.fleet.planner.progress import SUPERSEDED
@@ -91,5 +91,7 @@ def _unhealthy(good: RolloutView, placed: Sequence[Placed], children: Children) 
             found[phase][name], causes[name] = child.message, child.object
     for phase, messages in found.items():
         if messages:
-            return Outcome(phase, _WORST_FIRST[phase], name_first(messages), causes[min(messages)])
+            return Outcome(
+                phase, _WORST_FIRST[phase], first_problem(messages), causes[min(messages)]
+            )
     return None

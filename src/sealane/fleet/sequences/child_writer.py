@@ -157,7 +157,7 @@ class ChildWriter:
             raise TerminalError(f"{kind}/{owner} already writes to {target}; change one of them")
 
     def _target(self, obj: Json) -> str:
-        return self._index.memo(obj, self._read_target, by="generation")
+        return self._index.cached(obj, self._read_target, by="generation")
 
     def _read_target(self, obj: Json) -> str:
         with contextlib.suppress(SealaneError):

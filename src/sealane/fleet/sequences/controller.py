@@ -15,7 +15,7 @@ from sealane.api.view import Phase
 from sealane.base.errors import Deferred, TerminalError
 from sealane.base.key import Key
 from sealane.fleet.deps import FleetDeps
-from sealane.fleet.index import RolloutView, upgrades_lane
+from sealane.fleet.index import RolloutView, upgrades_queue
 from sealane.fleet.planner import progress
 from sealane.fleet.planner.model import Connectivity
 from sealane.fleet.releases.templating import CompiledTemplate
@@ -67,7 +67,7 @@ class SequenceController:
             ctx.status.update_time = ctx.now
         try:
             assignment = self._index.assignment(ctx.obj)
-            self._index.memo(ctx.obj, self._validate_checks, by="generation")
+            self._index.cached(ctx.obj, self._validate_checks, by="generation")
         except TerminalError as error:
             return await self._report_invalid(ctx, error)
         warnings = [*assignment.warnings(), *await self._sync_labels(ctx, assignment.spec)]
@@ -110,7 +110,7 @@ class SequenceController:
         await ctx.set_finalizer(FINALIZER, present=False)
 
     def _rollouts(self, ctx: SequenceContext) -> Iterator[RolloutView]:
-        yield from self._index.rollouts(ctx.key.namespace, upgrades_lane(ctx.key.name))
+        yield from self._index.rollouts(ctx.key.namespace, upgrades_queue(ctx.key.name))
         for release in self._index.releases(ctx.obj):
             yield from self._index.frozen_rollouts(release)
 

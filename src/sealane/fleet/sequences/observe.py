@@ -10,7 +10,7 @@ from sealane.api.view import is_deleting
 from sealane.base.duration import parse_duration
 from sealane.base.errors import TerminalError
 from sealane.base.key import key_of
-from sealane.fleet.index import HELD_BACK_SHOWN, FleetIndex, RolloutView, upgrades_lane
+from sealane.fleet.index import HELD_BACK_SHOWN, FleetIndex, RolloutView, upgrades_queue
 from sealane.fleet.planner.model import (
     HEALTHY,
     Blocker,
@@ -75,7 +75,7 @@ def observe(
     if upgrades:
         # Upgrades go first. Otherwise a release that never pauses would starve them.
         queues += replace(upgrades, check_results=results).queues()
-        observed.rollouts |= {r.name: r for r in index.rollouts(namespace, upgrades_lane(name))}
+        observed.rollouts |= {r.name: r for r in index.rollouts(namespace, upgrades_queue(name))}
     for release in index.releases(sequence):
         rollouts = index.frozen_rollouts(release)
         try:

@@ -53,7 +53,7 @@ def outcome_of(status: RolloutStatus) -> Outcome:
     return Outcome(Phase.STALLED, status.state_reason, message, cause)
 
 
-class Reports(Collector):
+class RolloutReporter(Collector):
     def __init__(self, mgr: Manager) -> None:
         self._mgr = mgr
         self._steps = Counter(

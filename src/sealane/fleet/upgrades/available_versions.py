@@ -30,7 +30,7 @@ def version_gap(available: Sequence[Version]) -> str:
     return ""
 
 
-def fault_of(available: Sequence[Version], state: Upgrades) -> Fault | None:
+def check_available(available: Sequence[Version], state: Upgrades) -> Fault | None:
     """Find a skipped minor or a downgrade in the available versions."""
     if not available:
         return None

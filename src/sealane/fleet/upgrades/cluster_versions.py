@@ -12,7 +12,7 @@ from sealane.api.view import Phase, View
 from sealane.base.errors import FieldError, TerminalError
 from sealane.base.key import Key, key_of
 from sealane.clusters.versions import JOINING
-from sealane.fleet.index import FleetIndex, owner_of, upgrades_lane
+from sealane.fleet.index import FleetIndex, owner_of, upgrades_queue
 from sealane.fleet.planner.model import ChildPhase, ClusterProgress
 from sealane.fleet.planner.progress import is_active, seconds
 from sealane.fleet.sequences.assignment import Assignment, ClusterView
@@ -24,9 +24,9 @@ from sealane.fleet.upgrades.model import (
     DesiredVersions,
     Upgrade,
 )
-from sealane.fleet.upgrades.record import read_desired, record_name
 from sealane.fleet.upgrades.skew_policy import Upgrades
 from sealane.fleet.upgrades.versions import VendorFormat, Version, parse_version, read_version
+from sealane.fleet.upgrades.versions_configmap import config_map_name, read_desired
 
 RECOVERY_TIME = 60.0
 """How long deployables have to reconnect to their cluster after its upgrade."""
@@ -78,7 +78,7 @@ def observe_upgrades(
     _, namespace, name = key_of(sequence)
     upgrades = [
         Upgrade(each.name, each.spec, each.status)
-        for each in index.rollouts(namespace, upgrades_lane(name))
+        for each in index.rollouts(namespace, upgrades_queue(name))
         if each.spec.number and read_version(each.label)
     ]
     conflicts, clusters = conflicting_sequences(index, sequence), {}
@@ -115,12 +115,12 @@ def conflicting_sequences(index: FleetIndex, sequence: Json) -> dict[str, str]:
 
 
 def desired_of(index: FleetIndex, namespace: str, cluster: str) -> DesiredVersions:
-    config_map = index.all("ConfigMap", namespace).get(record_name(cluster))
-    return index.memo(config_map, read_desired) if config_map else {}
+    config_map = index.all("ConfigMap", namespace).get(config_map_name(cluster))
+    return index.cached(config_map, read_desired) if config_map else {}
 
 
 def reported_versions(index: FleetIndex, view: ClusterView) -> ReportedVersions:
-    return index.memo(view.obj, _read_reported)
+    return index.cached(view.obj, _read_reported)
 
 
 def upgrading_clusters(
@@ -129,8 +129,8 @@ def upgrading_clusters(
     """Return the clusters in an upgrade (True) or recovering from one (False), and until when."""
     found = {}
     for name, config_map in index.all("ConfigMap", namespace).items():
-        cluster = name.removesuffix(record_name(""))
-        for wanted in index.memo(config_map, read_desired).values():
+        cluster = name.removesuffix(config_map_name(""))
+        for wanted in index.cached(config_map, read_desired).values():
             # Once the provisioner has failed nothing is upgrading, and a release may be the fix.
             if wanted.is_under_way(now) and not _provisioner_failed(index, namespace, cluster, now):
                 found[cluster] = (True, wanted.deadline)
@@ -155,7 +155,7 @@ def _provisioner(index: FleetIndex, view: ClusterView, now: float) -> ClusterPro
 
 def _provisioner_failed(index: FleetIndex, namespace: str, cluster: str, now: float) -> bool:
     obj = index.all("Cluster", namespace).get(cluster)
-    provisioner = _provisioner(index, index.memo(obj, ClusterView), now) if obj else None
+    provisioner = _provisioner(index, index.cached(obj, ClusterView), now) if obj else None
     return bool(provisioner and provisioner.phase is ChildPhase.FAILED)
 
 

@@ -12,7 +12,7 @@ from sealane.base.errors import Deferred
 from sealane.fleet.deps import FleetDeps
 from sealane.fleet.planner.model import Connectivity
 from sealane.fleet.sequences.assignment import ClusterView
-from sealane.fleet.upgrades import record
+from sealane.fleet.upgrades import versions_configmap
 from sealane.fleet.upgrades.available_versions import initial_version_for
 from sealane.fleet.upgrades.cluster_versions import desired_of, reported_versions
 from sealane.fleet.upgrades.desired_versions import initial_versions, observe_progress
@@ -47,7 +47,7 @@ class ConfigMapWriter:
         self._last = {name: last for name, last in self._last.items() if name in views}
         initial_for = cache(partial(_initial_for_stage, state))
         for name, cluster in state.clusters.items():
-            live = config_maps.get(record.record_name(name))
+            live = config_maps.get(versions_configmap.config_map_name(name))
             version = live and live["metadata"]["resourceVersion"]
             if name in self.errors and self._last[name][0] == version:
                 continue
@@ -55,7 +55,7 @@ class ConfigMapWriter:
             desired = self._desired(cluster, views[name], state.now, initial_for)
             if not desired or (live and self._last.get(name) == (version, desired)):
                 continue
-            if live and record.is_up_to_date(live, desired):
+            if live and versions_configmap.is_up_to_date(live, desired):
                 self._last[name] = (version, desired)
             else:
                 writes.append(self.write(cluster, desired))
@@ -67,7 +67,7 @@ class ConfigMapWriter:
 
         A rejected write blocks this cluster's upgrades, and nothing else that the sequence does.
         """
-        wanted = record.as_config_map(self._namespace, cluster.name, desired)
+        wanted = versions_configmap.as_config_map(self._namespace, cluster.name, desired)
         name = wanted["metadata"]["name"]
         async with self._semaphore:
             if desired_of(self._index, self._namespace, cluster.name) != cluster.desired:
@@ -76,9 +76,8 @@ class ConfigMapWriter:
             version = live and live["metadata"]["resourceVersion"]
             try:
                 stored = await self._store(wanted, live)
-                why = (
-                    f"is not Sealane's; label it {record.LABEL}=true to hand it over, or delete it"
-                )
+                label = f"{versions_configmap.LABEL}=true"
+                why = f"is not Sealane's; label it {label} to hand it over, or delete it"
             except ApiError as error:
                 if not 400 <= error.code < 500:
                     raise
@@ -105,7 +104,7 @@ class ConfigMapWriter:
             found = await client.find(CONFIG_MAPS, self._namespace, name)
         if found is None:
             await asyncio.sleep(_WATCH_LAG)
-        elif (found["metadata"].get("labels") or {}).get(record.LABEL) == "true":
+        elif (found["metadata"].get("labels") or {}).get(versions_configmap.LABEL) == "true":
             await self._deps.version_config_maps.wait_for(found)
         else:
             return None

@@ -69,7 +69,7 @@ class Preflights:
         try:
             spec = ClusterView(self._index.all("Cluster", self._namespace)[cluster]).spec
             async with self._semaphore:
-                client = (await self._targets.route(reader, spec, Provider())).link
+                client = (await self._targets.resolve(reader, spec, Provider())).client
                 lines = await client.prober.lines("/metrics", _METRIC)
             if used := requested_apis(lines, minor):
                 why = (

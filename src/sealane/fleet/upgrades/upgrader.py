@@ -10,9 +10,9 @@ from sealane.base.aio import gather_or_cancel
 from sealane.base.duration import parse_duration
 from sealane.base.errors import SealaneError, TerminalError
 from sealane.base.key import Key
-from sealane.base.text import name_first, some
+from sealane.base.text import first_problem, some
 from sealane.fleet.deps import ROLLOUTS, FleetDeps
-from sealane.fleet.index import RolloutView, upgrades_lane
+from sealane.fleet.index import RolloutView, upgrades_queue
 from sealane.fleet.planner.model import Connectivity, Write
 from sealane.fleet.planner.progress import is_active
 from sealane.fleet.releases import retention
@@ -77,8 +77,8 @@ class Upgrader:
         own = {c.name: reported_versions(self._index, c) for c, _ in assignment.placed}
         invalid = {name: each.invalid for name, each in own.items() if each.invalid}
         if invalid and not fault:
-            fault = Fault("InvalidVersion", name_first(invalid))
-        fault = fault or available_versions.fault_of(available, state)
+            fault = Fault("InvalidVersion", first_problem(invalid))
+        fault = fault or available_versions.check_available(available, state)
         state.fault = fault.message if fault else ""
         if await self._update_rollouts(ctx, available, state):
             state = replace(self._observe(ctx.obj, assignment), fault=state.fault)
@@ -111,7 +111,7 @@ class Upgrader:
         await gather_or_cancel(*calls)
 
     def _rollouts(self) -> list[RolloutView]:
-        return self._index.rollouts(self._key.namespace, upgrades_lane(self._key.name))
+        return self._index.rollouts(self._key.namespace, upgrades_queue(self._key.name))
 
     def _observe(self, sequence: Json, assignment: Assignment) -> Upgrades:
         self._observed_changes, now = self._index.changes.total(), self._mgr.clock.now().timestamp()
@@ -245,8 +245,8 @@ class Upgrader:
             and (view.spec.provisioned_by or (upgrading and cluster.problem))
         }
         if behind := state.left_behind():
-            return Fault("LeftBehind", name_first(behind))
-        return Fault("NoVersions", name_first(unrecorded))
+            return Fault("LeftBehind", first_problem(behind))
+        return Fault("NoVersions", first_problem(unrecorded))
 
 
 async def _read_available(reader: Reader, spec: RolloutSequenceSpec) -> list[Version]:

@@ -96,7 +96,7 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         settings: CloudFormationSettings,
         workers: int = 0,
     ) -> None:
-        self.workers, self.reasons = workers or None, upstream_status.WORDS
+        self.workers, self.reasons = workers or None, upstream_status.REASON_MAPPING
         self._aws = Aws(sessions, settings.concurrency)
         self._resolver = StackInputs(sources, settings)
         self.pinner = CloudFormationPinner(self._resolver, settings.region)
@@ -275,7 +275,7 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
     async def _mask_secrets(self, ctx: Context, run_spec: RunSpec | None) -> None:
         """Redact the secret parameters, because AWS's reasons and outputs may quote them."""
         if run_spec and run_spec.template:
-            ctx.reader.redactor.absorb(run_spec.redactor)
+            ctx.reader.redactor.merge(run_spec.redactor)
         else:
             ctx.reader.fallback = ctx.state.values
             with contextlib.suppress(SealaneError):

@@ -7,7 +7,7 @@ from sealane.kinds.cloudformation.inputs import StackInputs, stack_identity
 from sealane.kinds.cloudformation.model import CloudFormationStackSpec, CloudFormationTarget
 from sealane.reconciler.pinner import ConfigMapUse, Pinned, Pinner, SpecInspector
 from sealane.runtime.reader import Reader
-from sealane.sources.artifact import Artifact, digest_of_reading
+from sealane.sources.artifact import Artifact, digest_of_inputs
 
 
 class CloudFormationInspector(SpecInspector[CloudFormationStackSpec]):
@@ -62,4 +62,4 @@ class CloudFormationPinner(CloudFormationInspector, Pinner[CloudFormationStackSp
         async def files() -> object:
             return (await self._resolver.template(spec, artifact.snapshot))[1]
 
-        return Pinned(await digest_of_reading(artifact.snapshot, files()))
+        return Pinned(await digest_of_inputs(artifact.snapshot, files()))

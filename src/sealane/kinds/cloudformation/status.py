@@ -13,7 +13,7 @@ _REASONS = {
     "DependencyCycle": "DependencyNotReady",
 }
 
-WORDS = ReasonMapping(
+REASON_MAPPING = ReasonMapping(
     reason=lambda outcome: _REASONS.get(outcome.reason, outcome.reason),
     ready_message="Stack reconciliation succeeded",
     event_source="cfn-flux-controller",

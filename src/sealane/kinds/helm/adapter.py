@@ -55,8 +55,8 @@ class ChartReleaseAdapter(KindAdapter):
         return PlainRelease()
 
     def make_engine(self, deps: "EngineDeps") -> "AnyEngine":
+        from sealane.kinds.helm.cli import Deps
         from sealane.kinds.helm.engine import HelmEngine
-        from sealane.kinds.helm.session import Deps
 
         settings, sources = deps.settings, deps.sources
         helm = Deps(

@@ -12,9 +12,10 @@ from sealane.clusters.connections import Target
 from sealane.clusters.drift_watch import DriftWatches
 from sealane.clusters.health import HealthWatches
 from sealane.clusters.inventory import pack, same_place, unpack
-from sealane.clusters.options import Options
+from sealane.clusters.options import ProviderOptions
 from sealane.kinds.helm import flags
 from sealane.kinds.helm.charts.resolver import Charts
+from sealane.kinds.helm.cli import HELM, Deps
 from sealane.kinds.helm.inputs import Context, RunResult, RunSpec
 from sealane.kinds.helm.model import ChartReleaseStatus, Release, ReleaseStatus, ReleaseTarget
 from sealane.kinds.helm.pinner import HelmPinner, files_content, source_of
@@ -22,10 +23,8 @@ from sealane.kinds.helm.plan import ReleasePlan
 from sealane.kinds.helm.release.storage import DRIVERS
 from sealane.kinds.helm.release.stored_release import resource_names
 from sealane.kinds.helm.run import ReleaseRun
-from sealane.kinds.helm.session import HELM, Deps
 from sealane.kinds.helm.values import ValueSources
 from sealane.kinds.helm.variants import Variant
-from sealane.reconciler import cancel_unlock
 from sealane.reconciler.changes import Change
 from sealane.reconciler.cluster_engine import connect, health_of, must_destroy
 from sealane.reconciler.deps import ReconcilerDeps
@@ -39,7 +38,8 @@ from sealane.reconciler.engine import (
     RunControl,
     Running,
 )
-from sealane.reconciler.tool_process import ToolRuns
+from sealane.reconciler.runs import cancel_unlock
+from sealane.reconciler.runs.tool_process import ToolRuns
 from sealane.sources.resolver import Sources
 
 _MANAGED_BY_HELM = "app.kubernetes.io/managed-by=Helm"
@@ -110,7 +110,9 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, RunSpec]):
         release, targets = self._variant.release(spec), self._targets
         target = None if record.directory else await targets.reconnect(ctx.reader, record, spec)
         awaits = not (spec.skip_await or release.skip_await)
-        run_spec = RunSpec(release, target.options if target else Options(), record, target, awaits)
+        run_spec = RunSpec(
+            release, target.options if target else ProviderOptions(), record, target, awaits
+        )
         content = record.dump()
         return Inputs(run_spec, content, lock_key=_lock_key(record), plan_inputs=content)
 
@@ -183,7 +185,7 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, RunSpec]):
         return await health_of(ctx, self._health, inputs.work.target, inventory, _MANAGED_BY_HELM)
 
     def _release_target(
-        self, ctx: Context, release: Release, options: Options, target: Target | None
+        self, ctx: Context, release: Release, options: ProviderOptions, target: Target | None
     ) -> ReleaseTarget:
         at, name = self._variant.field, release.name or ctx.key.name
         if not _RELEASE_NAME.fullmatch(name):

@@ -1,6 +1,6 @@
 """Translates a release's fields to Helm 4 flags."""
 
-from sealane.clusters.options import Options
+from sealane.clusters.options import ProviderOptions
 from sealane.kinds.helm.model import Release
 
 DEFAULT_TIMEOUT = 300
@@ -26,7 +26,9 @@ def reuses_values(release: Release) -> bool:
     return release.reuse_values and not release.reset_values
 
 
-def upgrade(release: Release, options: Options, *, awaits: bool, may_undo: bool) -> list[str]:
+def upgrade(
+    release: Release, options: ProviderOptions, *, awaits: bool, may_undo: bool
+) -> list[str]:
     server_side = options.server_side_apply and not release.force_update
     reuses = reuses_values(release)
     return rendering(release) + _enabled(
@@ -63,7 +65,7 @@ def uninstall(release: Release, *, awaits: bool) -> list[str]:
     )
 
 
-def client_variables(options: Options) -> dict[str, str]:
+def client_variables(options: ProviderOptions) -> dict[str, str]:
     values = {
         "HELM_QPS": options.qps,
         "HELM_BURST_LIMIT": options.qps and options.burst,

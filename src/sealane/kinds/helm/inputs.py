@@ -7,10 +7,10 @@ from sealane.api.deployable import Obstruction, RunProcess
 from sealane.api.model import Json
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import Inventory
-from sealane.clusters.options import Options
+from sealane.clusters.options import ProviderOptions
 from sealane.kinds.helm.charts.chart import Chart
 from sealane.kinds.helm.model import ChartReleaseStatus, Release, ReleaseStatus, ReleaseTarget
-from sealane.kinds.helm.release.storage import Records
+from sealane.kinds.helm.release.storage import ReleaseStorage
 from sealane.reconciler.context import ReconcileContext
 
 Context = ReconcileContext[Any, ChartReleaseStatus]
@@ -19,7 +19,7 @@ Context = ReconcileContext[Any, ChartReleaseStatus]
 @dataclass(frozen=True, repr=False)
 class RunSpec:
     release: Release
-    options: Options
+    options: ProviderOptions
     record: ReleaseTarget
     target: Target | None
     """None in render mode, and for a destroy whose cluster is given up as unreachable."""
@@ -32,9 +32,9 @@ class RunSpec:
     repair: bool = False
 
     @property
-    def storage(self) -> Records:
+    def storage(self) -> ReleaseStorage:
         assert self.target, "render mode has no release records"
-        return Records(self.target.client, self.record)
+        return ReleaseStorage(self.target.client, self.record)
 
 
 @dataclass

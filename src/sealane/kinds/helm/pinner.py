@@ -6,7 +6,7 @@ from typing import Any
 from sealane.api.model import Json
 from sealane.api.targeted import TargetedSpec
 from sealane.base.errors import TerminalError
-from sealane.clusters.connections import Targets
+from sealane.clusters.connections import ClusterConnector
 from sealane.kinds.helm.charts.chart import Chart
 from sealane.kinds.helm.charts.location import is_remote
 from sealane.kinds.helm.charts.resolver import Charts
@@ -15,7 +15,7 @@ from sealane.kinds.helm.values import ValueSources
 from sealane.kinds.helm.variants import Variant
 from sealane.reconciler.pinner import ConfigMapUse, Pinned, Pinner, SpecInspector
 from sealane.runtime.reader import Reader
-from sealane.sources.artifact import Artifact, digest_of, digest_of_reading
+from sealane.sources.artifact import Artifact, digest_of, digest_of_inputs
 from sealane.sources.resolver import Sources
 from sealane.sources.snapshot import Snapshot
 
@@ -96,7 +96,7 @@ class HelmPinner(HelmInspector, Pinner[TargetedSpec]):
         sources: Sources,
         charts: Charts,
         values: ValueSources,
-        targets: Targets,
+        targets: ClusterConnector,
     ) -> None:
         super().__init__(variant)
         self._sources, self._charts, self._values, self._targets = sources, charts, values, targets
@@ -125,7 +125,7 @@ class HelmPinner(HelmInspector, Pinner[TargetedSpec]):
         chart = await self._charts.remote(
             reader, release, options, at, bypass_cache=bypass_cache, follow=True
         )
-        files = await digest_of_reading(snapshot, self._files(spec, release, chart, snapshot))
+        files = await digest_of_inputs(snapshot, self._files(spec, release, chart, snapshot))
         fields = self._nested({"version": chart.version, "digest": chart.digest})
         return Pinned(digest_of([chart.digest, files]), fields, chart.version)
 
@@ -134,7 +134,7 @@ class HelmPinner(HelmInspector, Pinner[TargetedSpec]):
             chart = await self._charts.committed(release, snapshot, self._variant.field)
         except TerminalError:
             return Pinned(snapshot.digest())  # The child reports the error. Any commit may fix it.
-        files = await digest_of_reading(snapshot, self._files(spec, release, chart, snapshot))
+        files = await digest_of_inputs(snapshot, self._files(spec, release, chart, snapshot))
         return Pinned(files, version=chart.version)
 
     async def _files(

@@ -16,6 +16,7 @@ from sealane.clusters import render_directory
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import NAMESPACE, RESTARTABLE, ObjectId
 from sealane.clusters.ownership import owner_of
+from sealane.kinds.helm.cli import Deps, helm_cli
 from sealane.kinds.helm.inputs import Context, RunSpec
 from sealane.kinds.helm.release import decide, render_mode
 from sealane.kinds.helm.release.decide import Step
@@ -29,7 +30,6 @@ from sealane.kinds.helm.release.stored_release import (
     release_objects,
 )
 from sealane.kinds.helm.run import RESTARTED_BY
-from sealane.kinds.helm.session import Deps, helm_cli
 from sealane.kube.errors import ApiError
 from sealane.reconciler.changes import ABSENT, UNKNOWN, Change, FieldChange, differences
 from sealane.reconciler.engine import RunControl

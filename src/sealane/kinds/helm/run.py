@@ -7,6 +7,7 @@ from sealane.base.errors import SealaneError
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import RESTARTABLE
 from sealane.kinds.helm import flags
+from sealane.kinds.helm.cli import Deps, HelmCli, HelmError, helm_cli
 from sealane.kinds.helm.inputs import Context, RunResult, RunSpec
 from sealane.kinds.helm.model import ChartReleaseStatus
 from sealane.kinds.helm.release import render_mode
@@ -15,10 +16,9 @@ from sealane.kinds.helm.release.drift import LiveRelease, is_server_side
 from sealane.kinds.helm.release.ownership import ReleaseObserver, owner_label, run_label
 from sealane.kinds.helm.release.storage import OWNER_LABEL, RUN_LABEL, StoredRevision
 from sealane.kinds.helm.release.stored_release import release_inventory, release_status
-from sealane.kinds.helm.session import Deps, HelmCli, HelmError, helm_cli
-from sealane.reconciler.cancel_unlock import obstruction
 from sealane.reconciler.context import UNLOCKED
 from sealane.reconciler.engine import Failed, RunControl, Succeeded
+from sealane.reconciler.runs.cancel_unlock import obstruction
 from sealane.runtime.context import classify_error
 
 RESTARTED_BY = "sealane.dev/restarted-by"
@@ -145,11 +145,11 @@ class ReleaseRun:
         options = flags.uninstall(self._run_spec.release, awaits=self._run_spec.awaits)
         done = await cli.call("uninstall", *options, "--", self._run_spec.record.release)
         # Trust the records and not the exit status: Helm treats some read errors as "not found".
-        if await self._run_spec.storage.head():
+        if await self._run_spec.storage.latest():
             raise HelmError("the uninstall", done)
 
     async def _read_release(self, target: Target) -> None:
-        result, latest = self._result, await self._run_spec.storage.head()
+        result, latest = self._result, await self._run_spec.storage.latest()
         result.absent = latest is None
         if not (latest and latest.status.startswith("pending-")):
             result.processes = []

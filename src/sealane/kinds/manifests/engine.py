@@ -18,8 +18,8 @@ from sealane.clusters.connections import Target
 from sealane.clusters.drift_watch import DriftWatches
 from sealane.clusters.health import HealthWatches
 from sealane.clusters.inventory import pack, same_place, unpack
-from sealane.clusters.options import Options
-from sealane.clusters.ownership import marked
+from sealane.clusters.options import ProviderOptions
+from sealane.clusters.ownership import with_owner
 from sealane.kinds.manifests.inputs import Context, Deps, RunSpec
 from sealane.kinds.manifests.model import ManifestSetSpec, ManifestSetStatus
 from sealane.kinds.manifests.pinner import ManifestPinner
@@ -103,7 +103,7 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
                 reason="BuildFailed",
             )
         namespace = target.namespace if target else options.namespace
-        name_seed = owner.mark if target and not options.server_side_apply else None
+        name_seed = owner.annotation if target and not options.server_side_apply else None
         is_namespaced = partial(_is_namespaced, ctx, target)
         objects = await normalize.place(documents, namespace, is_namespaced, name_seed)
         for obj in objects.values():
@@ -112,8 +112,10 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
         normalize.mask_secrets(objects, ctx.reader.redactor)
         mutable = {"ConfigMap": options.config_map_mutable, "Secret": options.secret_mutable}
         if fixed := {kind for kind, can_change in mutable.items() if not can_change}:
-            normalize.tie_workloads(objects, fixed, partial(self._fingerprints.of, owner.mark))
-        objects = {id: marked(obj, owner) for id, obj in objects.items()}
+            normalize.tie_workloads(
+                objects, fixed, partial(self._fingerprints.of, owner.annotation)
+            )
+        objects = {id: with_owner(obj, owner) for id, obj in objects.items()}
         # Try it on a copy, to fail now if the inventory would not fit in status.
         record_wanted(status.model_copy(), run_spec.record, objects, awaits=False)
         new = objects.keys() - ever_written(status)
@@ -160,7 +162,7 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
             return None
         record = status.target
         target = None if record.directory else await targets.reconnect(ctx.reader, record, spec)
-        run_spec = RunSpec(spec, target.options if target else Options(), record, target)
+        run_spec = RunSpec(spec, target.options if target else ProviderOptions(), record, target)
         return Inputs(run_spec, record.dump(), plan_inputs=record.dump())
 
     def record_target(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
@@ -224,7 +226,7 @@ async def _is_namespaced(ctx: Context, target: Target | None, document: Document
     )
 
 
-def _options_that_change_objects(options: Options) -> list[str]:
+def _options_that_change_objects(options: ProviderOptions) -> list[str]:
     changed = {
         "clientSideApply": not options.server_side_apply,
         "fixedConfigMaps": not options.config_map_mutable,

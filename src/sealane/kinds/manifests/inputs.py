@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from sealane.api.targeted import ClusterTarget
 from sealane.apply.context import Applier, Desired
-from sealane.clusters.connections import Target, Targets
+from sealane.clusters.connections import ClusterConnector, Target
 from sealane.clusters.health import HealthWatches
-from sealane.clusters.options import Options
+from sealane.clusters.options import ProviderOptions
 from sealane.clusters.ownership import Owner
 from sealane.kinds.manifests.model import ManifestSetSpec, ManifestSetStatus
 from sealane.kinds.manifests.prune_index import PruneIndex
@@ -22,7 +22,7 @@ _WAITING_RUNS = 2
 
 @dataclass(frozen=True)
 class Deps:
-    targets: Targets
+    targets: ClusterConnector
     health: HealthWatches
     applier: Applier
     prune_index: PruneIndex
@@ -35,7 +35,7 @@ class Deps:
 @dataclass(frozen=True, repr=False)
 class RunSpec:
     spec: ManifestSetSpec
-    options: Options
+    options: ProviderOptions
     record: ClusterTarget
     target: Target | None
     """None in render mode, and for a destroy whose cluster is given up as unreachable."""

@@ -7,7 +7,7 @@ from sealane.kinds.manifests.model import ManifestSetSpec
 from sealane.kinds.manifests.render.renderer import BuildInputs, Renderer
 from sealane.reconciler.pinner import ConfigMapUse, Pinned, Pinner, SpecInspector
 from sealane.runtime.reader import Reader
-from sealane.sources.artifact import Artifact, digest_of_reading
+from sealane.sources.artifact import Artifact, digest_of_inputs
 from sealane.sources.resolver import Sources
 from sealane.sources.snapshot import Snapshot, clean_path
 
@@ -50,7 +50,7 @@ class ManifestPinner(ManifestInspector, Pinner[ManifestSetSpec]):
     ) -> Pinned:
         assert artifact, "a ManifestSet always has a source"
         files = self._files(spec, artifact.snapshot)
-        return Pinned(await digest_of_reading(artifact.snapshot, files))
+        return Pinned(await digest_of_inputs(artifact.snapshot, files))
 
     async def _files(self, spec: ManifestSetSpec, snapshot: Snapshot) -> object:
         build = BuildInputs(snapshot, clean_path(spec.path, "spec.path"))

@@ -18,7 +18,7 @@ from sealane.base.aio import in_thread
 from sealane.base.errors import SealaneError
 from sealane.clusters import render_directory
 from sealane.clusters.connections import Target
-from sealane.clusters.inventory import Item, ObjectId, id_of, pack, unpack
+from sealane.clusters.inventory import InventoryItem, ObjectId, id_of, pack, unpack
 from sealane.kinds.manifests.inputs import Context, Deps, RunSpec
 from sealane.kinds.manifests.model import Retired
 from sealane.kube.readiness import readiness
@@ -31,7 +31,7 @@ _SIBLING_SECONDS = 2.0
 
 @dataclass
 class RunResult:
-    inventory: dict[ObjectId, Item]
+    inventory: dict[ObjectId, InventoryItem]
     retired: list[Retired]
     warnings: list[str] = field(default_factory=list)
 
@@ -86,7 +86,7 @@ class SetRun:
         def on_written(obj: Json) -> None:
             self._written[obj["metadata"].get("uid", "")] = id_of(obj)
             if inventory[id_of(obj)].awaited:
-                self._deps.health.note(target, obj)
+                self._deps.health.record_write(target, obj)
                 self._healthy &= readiness(obj).ready
 
         def on_warning(text: str) -> None:
@@ -133,7 +133,7 @@ class SetRun:
         self,
         target: Target | None,
         directory: str,
-        inventory: dict[ObjectId, Item],
+        inventory: dict[ObjectId, InventoryItem],
         ids: list[ObjectId],
         control: RunControl,
     ) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sealane.api.model import Json
 from sealane.api.targeted import ClusterTarget
-from sealane.clusters.inventory import Item, ObjectId, check_size, pack, same_place, unpack
+from sealane.clusters.inventory import InventoryItem, ObjectId, check_size, pack, same_place, unpack
 from sealane.kinds.manifests.model import ManifestSetStatus, Retired
 from sealane.kube.readiness import is_awaited
 
@@ -27,14 +27,15 @@ def record_wanted(
     if status.target:
         earlier.append(Retired(target=status.target, inventory=status.inventory))
     inventory = {
-        id: Item(item.api_version, stale=True)
+        id: InventoryItem(item.api_version, stale=True)
         for each in earlier
         if same_place(each.target, target)
         for id, item in unpack(each.inventory).items()
         if not item.unwritten
     }
     inventory |= {
-        id: Item(obj["apiVersion"], awaits and is_awaited(obj)) for id, obj in objects.items()
+        id: InventoryItem(obj["apiVersion"], awaits and is_awaited(obj))
+        for id, obj in objects.items()
     }
     entries = pack(inventory)
     retired = [each for each in earlier if each.inventory and not same_place(each.target, target)]
@@ -46,6 +47,6 @@ def publish_wanted(status: ManifestSetStatus, objects: Mapping[ObjectId, Json]) 
     """Show other sets which objects a run that cannot start yet will want, and will release."""
     known = {id: item for id, item in unpack(status.inventory).items() if not item.unwritten}
     status.inventory = pack(
-        {id: Item(obj["apiVersion"], unwritten=True) for id, obj in objects.items()}
+        {id: InventoryItem(obj["apiVersion"], unwritten=True) for id, obj in objects.items()}
         | {id: replace(item, stale=id not in objects) for id, item in known.items()}
     )

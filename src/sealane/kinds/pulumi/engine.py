@@ -30,7 +30,6 @@ from sealane.kinds.pulumi.run import TOO_LARGE, has_copy_of, perform, session_fo
 from sealane.kinds.pulumi.run_spec import Operation, RunResult, RunSpec
 from sealane.kinds.pulumi.settings import PulumiSettings
 from sealane.kinds.pulumi.source import Context
-from sealane.reconciler import cancel_unlock
 from sealane.reconciler.changes import Change
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import (
@@ -48,8 +47,9 @@ from sealane.reconciler.engine import (
     Running,
     Succeeded,
 )
-from sealane.reconciler.orphans import Liveness, Processes
-from sealane.reconciler.tool_process import ToolRuns
+from sealane.reconciler.runs import cancel_unlock
+from sealane.reconciler.runs.orphans import Liveness, Processes
+from sealane.reconciler.runs.tool_process import ToolRuns
 from sealane.runtime.conditions import Outcome
 from sealane.runtime.context import classify_error
 from sealane.sources.resolver import Sources
@@ -67,7 +67,7 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
         processes: Processes,
         settings: PulumiSettings,
     ) -> None:
-        self.workers, self.reasons = settings.workers, upstream_status.WORDS
+        self.workers, self.reasons = settings.workers, upstream_status.REASON_MAPPING
         self.pinner = StackPinner(sources, settings)
         self._local, self._toolbox, self._settings = deps.local_runs, toolbox, settings
         self._keyed_hash = partial(deps.fingerprints.of, "workspace")

@@ -14,7 +14,7 @@ from sealane.kinds.pulumi.settings import PulumiSettings
 from sealane.kinds.pulumi.source import fetch, project_directory
 from sealane.reconciler.pinner import ConfigMapUse, Pinned, Pinner, SpecInspector
 from sealane.runtime.reader import Reader
-from sealane.sources.artifact import Artifact, digest_of, digest_of_reading
+from sealane.sources.artifact import Artifact, digest_of, digest_of_inputs
 from sealane.sources.resolver import Sources
 from sealane.sources.snapshot import Snapshot
 
@@ -94,7 +94,7 @@ class StackPinner(StackInspector, Pinner[StackSpec]):
     ) -> Pinned:
         assert artifact, "a Stack always has a source"
         return Pinned(
-            await digest_of_reading(artifact.snapshot, self._files(spec, artifact.snapshot))
+            await digest_of_inputs(artifact.snapshot, self._files(spec, artifact.snapshot))
         )
 
     async def _files(self, spec: StackSpec, snapshot: Snapshot) -> object:

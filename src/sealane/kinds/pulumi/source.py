@@ -10,13 +10,13 @@ from sealane.reconciler.context import ReconcileContext
 from sealane.runtime.reader import MissingReference, Reader
 from sealane.sources import github_app
 from sealane.sources.artifact import Artifact
-from sealane.sources.git.failures import Refused
+from sealane.sources.git.failures import GitAccessDenied
 from sealane.sources.git.remote import Credentials, Ref, Remote
 from sealane.sources.resolver import Sources
 from sealane.sources.snapshot import clean_path
 
 Context = ReconcileContext[StackSpec, StackStatus]
-_GitCredentials = Credentials | github_app.Installation
+_GitCredentials = Credentials | github_app.AppInstallation
 
 SHORTEST_RESYNC = 60
 
@@ -92,7 +92,7 @@ async def _repository(
     reader.redactor.add(token)
     try:
         return await read(Credentials(github_app.USERNAME, token))
-    except Refused:
+    except GitAccessDenied:
         sources.github_apps.forget(credentials)
         raise
 
@@ -171,9 +171,9 @@ async def _from_references(
 
 async def _installation(
     app: GitHubApp, repository: str, refs: ReferenceResolver
-) -> github_app.Installation:
+) -> github_app.AppInstallation:
     at = github_app.FIELD
-    return github_app.Installation(
+    return github_app.AppInstallation(
         github_app.api_of(repository),
         (await refs.value(app.app_id, f"{at}.appID")).strip(),
         (await refs.value(app.installation_id, f"{at}.installationID")).strip(),

@@ -69,7 +69,7 @@ def _events(reason: str, warning: bool) -> tuple[str, ...]:
     return (*([_FAILURE_EVENTS[reason]] if reason in _FAILURE_EVENTS else []), "StackUpdateFailure")
 
 
-WORDS = ReasonMapping(
+REASON_MAPPING = ReasonMapping(
     reason=_reason,
     ready_reason=lambda phase: _NOT_READY.get(phase, "NotReadyInProgress"),
     while_progressing="False",

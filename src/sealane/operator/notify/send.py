@@ -9,7 +9,7 @@ import uuid
 from sealane.api.kinds import PROGRAM, ROLLOUT
 from sealane.api.model import Json
 from sealane.base.clock import timestamp
-from sealane.base.metrics import tally
+from sealane.base.metrics import result_counter
 from sealane.operator.notify.detect import Notification, NotifiedState
 from sealane.operator.signatures import sign
 from sealane.operator.watched_secret import WatchedSecret
@@ -35,7 +35,7 @@ class Notifications:
                 mgr.clock,
                 address,
                 tries=TRIES,
-                count=tally(mgr.metrics.notifications, RESULTS, name),
+                count=result_counter(mgr.metrics.notifications, RESULTS, name),
             )
             for name, address in (("slack", self._to_slack), ("webhook", self._to_webhook))
         ]

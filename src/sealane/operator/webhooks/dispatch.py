@@ -16,7 +16,7 @@ from sealane.base.backoff import backoff
 from sealane.base.clock import timestamp
 from sealane.base.errors import SealaneError
 from sealane.base.key import key_of
-from sealane.base.metrics import tally
+from sealane.base.metrics import result_counter
 from sealane.kube.errors import ApiError, NotFound
 from sealane.kube.resources import Resource
 from sealane.registry import ADAPTERS
@@ -52,7 +52,7 @@ class PushDispatcher:
         self.cached: set[str] = set()
         """The kinds whose caches have synced. A standby has none, and asks the API server."""
         self._pushes: asyncio.Queue[frozenset[str]] = asyncio.Queue()
-        self._count = tally(mgr.metrics.webhook_pushes, ("matched", "unmatched", "failed"))
+        self._count = result_counter(mgr.metrics.webhook_pushes, ("matched", "unmatched", "failed"))
 
     def enqueue(self, names: set[str]) -> None:
         """Queue a push. `names` are the different names of one repository."""

@@ -8,7 +8,7 @@ from urllib.parse import parse_qs
 
 from aiohttp import web
 
-from sealane.base.metrics import Metrics, tally
+from sealane.base.metrics import Metrics, result_counter
 from sealane.base.ratelimit import RateLimit
 from sealane.operator.endpoints import addresses, listen
 from sealane.operator.signatures import constant_time_equal, sign
@@ -42,7 +42,7 @@ class Receiver:
         limits: Limits,
     ) -> None:
         self._token, self._on_push = token, on_push
-        self._count = tally(metrics.webhook_requests, [*_RESPONSES, "dropped"])
+        self._count = result_counter(metrics.webhook_requests, [*_RESPONSES, "dropped"])
         self._rate_limit = RateLimit(limits.per_second, limits.burst)
         self._server = BoundedServer(self._handle, limits, lambda: self._count("dropped"))
 

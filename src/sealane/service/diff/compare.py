@@ -17,13 +17,13 @@ from sealane.base.key import key_of
 from sealane.kube.client import KubeClient
 from sealane.operator.install.values import DEFAULT_NAMESPACE
 from sealane.operator.settings import Settings, local_settings
-from sealane.operator.wiring import make_engines, make_targets
+from sealane.operator.wiring import make_connector, make_engines
 from sealane.reconciler.changes import Change, publish
 from sealane.reconciler.context import AnyContext, ReconcileContext
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import AnyEngine, RunControl
 from sealane.reconciler.fingerprint import Fingerprints
-from sealane.reconciler.local_runs import LocalRuns
+from sealane.reconciler.runs.local import LocalRuns
 from sealane.reconciler.state import ObjectState
 from sealane.registry import DEPLOYABLES
 from sealane.runtime.context import classify_error
@@ -33,7 +33,7 @@ from sealane.service.diff.local_objects import LocalObjects, read_local_objects
 from sealane.service.diff.read_only import LocalSources, ReadOnlyClient, ReadOnlyManager
 from sealane.service.diff.select import expand_releases, filter_by_source, select_objects
 from sealane.service.errors import InvalidInput, ServiceError
-from sealane.sources.cache import Cache
+from sealane.sources.cache import DiskCache
 from sealane.sources.working_copy import WorkingCopy, checkout_of, ignored_in
 from sealane.tools.toolbox import Toolbox
 
@@ -80,7 +80,7 @@ async def compare(
     with tempfile.TemporaryDirectory(prefix="sealane-") as scratch:
         settings = local_settings(Path(scratch), data_dir)
         settings = replace(settings, hub_name=request.hub_name or settings.hub_name)
-        cache = Cache(settings.cache_dir)
+        cache = DiskCache(settings.cache_dir)
         sources = LocalSources(mgr, cache, WorkingCopy(root, cache, ignored), settings.env)
         async with _engines(
             mgr, settings, fingerprints, sources, Toolbox(progress=warn)
@@ -115,7 +115,7 @@ async def _engines(
     sources: LocalSources,
     toolbox: Toolbox,
 ) -> AsyncIterator[dict[str, AnyEngine]]:
-    targets = make_targets(mgr, settings)
+    targets = make_connector(mgr, settings)
     targets.follow_clusters()
     deps = ReconcilerDeps(mgr, LocalRuns(mgr, _GRACE_SECONDS), fingerprints, targets)
     engines = make_engines(deps, sources, toolbox, settings)

@@ -14,13 +14,13 @@ from sealane.kube.client import KubeClient, Params
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import Resource
 from sealane.registry import KINDS
-from sealane.runtime.events import Event, Recorder
+from sealane.runtime.events import Event, EventRecorder
 from sealane.runtime.informer import Informer
 from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
 from sealane.runtime.secret_cache import Data, SecretCache, data_of
 from sealane.sources.artifact import Artifact
-from sealane.sources.cache import Cache
+from sealane.sources.cache import DiskCache
 from sealane.sources.git.remote import Ref, Remote
 from sealane.sources.resolver import Sources
 from sealane.sources.snapshot import Snapshot
@@ -45,7 +45,7 @@ class ReadOnlyClient(KubeClient):
         return await super().request(method, path, params=params, **rest)
 
 
-class _NullRecorder(Recorder):
+class _NullRecorder(EventRecorder):
     def emit(self, obj: Json, event: Event) -> None:
         """Drop the event, since a comparison changes nothing."""
 
@@ -101,7 +101,9 @@ class ReadOnlyManager(Manager):
 class LocalSources(Sources):
     """Serves the working copy as the newest revision. A pinned revision is fetched as usual."""
 
-    def __init__(self, mgr: Manager, cache: Cache, files: Snapshot, env: Mapping[str, str]) -> None:
+    def __init__(
+        self, mgr: Manager, cache: DiskCache, files: Snapshot, env: Mapping[str, str]
+    ) -> None:
         super().__init__(mgr, cache, trust_authors=True, env=env)
         self._artifact = Artifact(REVISION, files, "")
 

@@ -10,7 +10,7 @@ from sealane.kube.client import KubeClient
 from sealane.kube.discovery import Discovery
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import CRDS
-from sealane.operator.crds import APPLY_CRDS, objection
+from sealane.operator.crds import APPLY_CRDS, crd_problem
 from sealane.registry import GATED, KINDS
 from sealane.service.doctor.finding import Finding, Result
 
@@ -61,7 +61,7 @@ async def _crd_state(client: KubeClient, kind: Kind) -> str:
     if installed is None:
         return "missing"
     schemas = _schema(crd(kind), kind), _schema(installed, kind)
-    if not objection(kind, installed) and not missing_fields(*schemas):
+    if not crd_problem(kind, installed) and not missing_fields(*schemas):
         return "current"
     is_ours = installed["metadata"].get("labels", {}).get(_PART_OF) == "sealane"
     return "outdated" if is_ours else "foreign"

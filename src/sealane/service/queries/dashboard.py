@@ -12,7 +12,7 @@ from sealane.base.duration import parse_duration
 from sealane.base.errors import TerminalError
 from sealane.base.key import Key, key_of
 from sealane.fleet.child_status import rollout_number
-from sealane.fleet.index import RolloutView, owner_of, upgrades_lane
+from sealane.fleet.index import RolloutView, owner_of, upgrades_queue
 from sealane.fleet.sequences.assignment import Assignment, ClusterView
 from sealane.registry import DEPLOYABLES
 from sealane.service.actions import SUSPENDABLE, SYNCABLE
@@ -60,7 +60,7 @@ def _sequence(store: ObjectStore, obj: Json) -> Json:
     index, (_, namespace, name) = store.index, key_of(obj)
     page = _row(obj) | {"title": obj["spec"].get("displayName", ""), "warnings": warnings_of(obj)}
     page |= {"stages": [], "releases": []}
-    queues = [upgrades_lane(name), *(key_of(each).name for each in index.releases(obj))]
+    queues = [upgrades_queue(name), *(key_of(each).name for each in index.releases(obj))]
     page["rollouts"] = [
         _card(store, r) for name in queues for r in _current(index.rollouts(namespace, name))
     ]
@@ -113,7 +113,7 @@ def _column(store: ObjectStore, release: Json, assignment: Assignment) -> Json:
         chosen = assignment.narrowed(index.release(release).cluster_selector)
         cells = {cluster.name: ["None", "", False] for cluster, _ in chosen}
     for cluster, child in index.children(release).items():
-        state, revision, number = index.memo(child, _cell)
+        state, revision, number = index.cached(child, _cell)
         cells[cluster] = [state, labels.get(number) or _short(revision), number < newest]
     return _row(release) | {"childKind": release["spec"]["template"]["kind"], "cells": cells}
 
@@ -158,7 +158,7 @@ def _related(store: ObjectStore, obj: Json) -> Json:
     index, (kind, namespace, name) = store.index, key_of(obj)
     found = {"Needs": [o for key in inputs_of(obj) if (o := store.objects.get(key))]}
     if kind in ("FleetRelease", "RolloutSequence"):
-        queue = name if kind == "FleetRelease" else upgrades_lane(name)
+        queue = name if kind == "FleetRelease" else upgrades_queue(name)
         found["Rollouts"] = [each.obj for each in reversed(index.rollouts(namespace, queue))]
     if kind == "FleetRelease":
         found["Children"] = sorted(index.children(obj).values(), key=lambda o: View(o).ready)

@@ -93,7 +93,7 @@ class ObjectStore:
 
     async def _probe(self) -> None:
         """Detect an outage by polling, because a broken watch looks like an idle one."""
-        prober = self.client.view(timeout=_PROBE_TIMEOUT, own_lane=True)
+        prober = self.client.view(timeout=_PROBE_TIMEOUT, dedicated_queue=True)
         while True:
             try:
                 await prober.request("GET", "/version")

@@ -10,16 +10,16 @@ from sealane.api.model import Json
 from sealane.api.rollout import RolloutSpec, RolloutStatus
 from sealane.base.errors import TerminalError
 from sealane.base.key import key_of
-from sealane.fleet.index import FleetIndex, upgrades_lane
+from sealane.fleet.index import FleetIndex, upgrades_queue
 from sealane.fleet.planner import progress
 from sealane.fleet.planner.model import ChildPhase, Connectivity, RolloutQueue, Write
 from sealane.fleet.upgrades import available_versions, cluster_versions
 from sealane.fleet.upgrades.desired_versions import initial_versions, request_upgrade
 from sealane.fleet.upgrades.model import COMPONENT_NAMES, DEADLINE, ClusterVersions, Upgrade
 from sealane.fleet.upgrades.preflight import preflight_deployed
-from sealane.fleet.upgrades.record import LABEL
 from sealane.fleet.upgrades.skew_policy import Upgrades
 from sealane.fleet.upgrades.versions import Version
+from sealane.fleet.upgrades.versions_configmap import LABEL
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import NotFound
 from sealane.kube.resources import CONFIG_MAPS, Resource
@@ -62,10 +62,10 @@ class SimulatedUpgrades:
         available: list[Version] = []
         try:
             available = _read_available(index, sequence)
-            state.fault = (available_versions.fault_of(available, state) or ("", ""))[1]
+            state.fault = (available_versions.check_available(available, state) or ("", ""))[1]
         except TerminalError as error:
             state.fault = error.message
-        for each in index.rollouts(namespace, upgrades_lane(name)):
+        for each in index.rollouts(namespace, upgrades_queue(name)):
             if not each.spec.number and progress.is_active(each.status):
                 with contextlib.suppress(Refused, TerminalError):
                     state = _admit(state, available, each.spec, each.name)

@@ -16,7 +16,7 @@ from typing import IO, Any, NamedTuple, cast
 
 from sealane.base.errors import TerminalError
 from sealane.sources.snapshot import MAX_OPEN_BYTES, write_file
-from sealane.sources.snapshot_index import MAX_PATH_LENGTH, Index
+from sealane.sources.snapshot_index import MAX_PATH_LENGTH, FileIndex
 
 _SIZE_VARIABLE = "FLUX_MAX_UNTAR_SIZE_BYTES"
 _CHUNK = 256 * 1024
@@ -30,13 +30,13 @@ _SPARSE = "a file is sparse"
 
 
 @dataclass(frozen=True)
-class Limits:
+class ArtifactLimits:
     compressed: int = 100 * 1024**2
     unpacked: int = 500 * 1024**2
     entries: int = 100_000
 
     @classmethod
-    def from_env(cls, env: Mapping[str, str]) -> "Limits":
+    def from_env(cls, env: Mapping[str, str]) -> "ArtifactLimits":
         if not (text := env.get(_SIZE_VARIABLE, "").strip()):
             return cls()
         try:
@@ -70,11 +70,11 @@ class _File(NamedTuple):
 class ArchiveIndex:
     id: str
     """A hash of names, content and executable bits, but not of times, owners or order."""
-    index: Index
+    index: FileIndex
     files: dict[str, _File]
 
 
-def scan(archive: Path, limits: Limits) -> ArchiveIndex:
+def scan(archive: Path, limits: ArtifactLimits) -> ArchiveIndex:
     """Indexes an archive. The last entry of a name wins. Devices and `.git` are left out."""
     files: dict[str, _File] = {}
     size = 0
@@ -90,7 +90,7 @@ def scan(archive: Path, limits: Limits) -> ArchiveIndex:
                 files.pop(path, None)
             if size > limits.unpacked:  # Hard links add size without growing the archive.
                 raise too_large("unpacks to", limits.unpacked)
-    index = Index(
+    index = FileIndex(
         {path: file.id for path, file in files.items()},
         {path: file.size for path, file in files.items()},
         {path: file.link for path, file in files.items() if file.link is not None},
@@ -100,7 +100,11 @@ def scan(archive: Path, limits: Limits) -> ArchiveIndex:
 
 
 def extract(
-    archive: Path, limits: Limits, contents: ArchiveIndex, paths: Sequence[str], destination: Path
+    archive: Path,
+    limits: ArtifactLimits,
+    contents: ArchiveIndex,
+    paths: Sequence[str],
+    destination: Path,
 ) -> None:
     wanted = defaultdict[int, list[str]](list)
     for path in paths:
@@ -217,7 +221,7 @@ def _check_records(data: bytes) -> None:
 class _LimitedReader:
     """Limits the bytes read in total and per entry, as tarfile holds a whole header in memory."""
 
-    def __init__(self, file: gzip.GzipFile, limits: Limits) -> None:
+    def __init__(self, file: gzip.GzipFile, limits: ArtifactLimits) -> None:
         self._file, self._limits = file, limits
         self._total_budget = limits.unpacked + limits.entries * _AVERAGE_HEADER
         self.entry_budget = _LARGEST_HEADER
@@ -234,7 +238,7 @@ class _LimitedReader:
 
 
 @contextlib.contextmanager
-def _open_archive(archive: Path, limits: Limits) -> Iterator[_Entries]:
+def _open_archive(archive: Path, limits: ArtifactLimits) -> Iterator[_Entries]:
     try:
         with gzip.open(archive) as file:
             stream = _LimitedReader(file, limits)
@@ -246,7 +250,7 @@ def _open_archive(archive: Path, limits: Limits) -> Iterator[_Entries]:
         raise TerminalError(f"the artifact is not a valid tar.gz ({error}); publish one") from None
 
 
-def _entries(tar: tarfile.TarFile, stream: _LimitedReader, limits: Limits) -> _Entries:
+def _entries(tar: tarfile.TarFile, stream: _LimitedReader, limits: ArtifactLimits) -> _Entries:
     """Yields the entries. Limits are checked on each header, before the content is read."""
     position = size = names = 0
     while entry := tar.next():

@@ -8,7 +8,7 @@ from yarl import URL
 
 from sealane.base.backoff import backoff
 from sealane.base.http import client_session
-from sealane.sources.cache import unusable
+from sealane.sources.cache import cache_error
 from sealane.sources.errors import SourceUnavailable
 from sealane.sources.flux.archive import too_large
 from sealane.sources.flux.artifact import HASHES, ArtifactRef
@@ -58,7 +58,7 @@ async def download(
             await asyncio.sleep(backoff(failures, first=0.1, most=2))
         partial.replace(target)
     except OSError as error:
-        raise unusable(error) from error
+        raise cache_error(error) from error
     finally:
         partial.unlink(missing_ok=True)
 

@@ -11,8 +11,8 @@ from cachetools import LRUCache
 from sealane.base.aio import SingleFlight, in_thread
 from sealane.base.cache import sized_cache
 from sealane.base.errors import TerminalError
-from sealane.sources.cache import Cache, size_on_disk, unusable
-from sealane.sources.flux.archive import ArchiveIndex, Limits, extract, scan
+from sealane.sources.cache import DiskCache, cache_error, size_on_disk
+from sealane.sources.flux.archive import ArchiveIndex, ArtifactLimits, extract, scan
 from sealane.sources.flux.artifact import ArtifactRef
 from sealane.sources.flux.download import address_of, download
 from sealane.sources.snapshot import Snapshot
@@ -29,9 +29,9 @@ _Key = tuple[str, str]
 class ArtifactStore:
     """Caches by URL and digest. Keyed by digest alone, anyone who knew it could read the files."""
 
-    def __init__(self, cache: Cache, env: Mapping[str, str], retries: int) -> None:
+    def __init__(self, cache: DiskCache, env: Mapping[str, str], retries: int) -> None:
         self._cache, self._retries = cache, retries
-        self._limits = Limits.from_env(env)
+        self._limits = ArtifactLimits.from_env(env)
         self._localhost = env.get("SOURCE_CONTROLLER_LOCALHOST", "")
         self._flights: SingleFlight[_Key, Snapshot] = SingleFlight()
         self._in_use: WeakValueDictionary[_Key, Snapshot] = WeakValueDictionary()
@@ -54,7 +54,7 @@ class ArtifactStore:
         try:
             contents = await self._with_archive(artifact, lambda file: scan(file, self._limits))
         except OSError as error:
-            raise unusable(error) from error
+            raise cache_error(error) from error
         unpack = partial(self._unpack, artifact, contents)
         snapshot = Snapshot(contents.id, contents.index, self._cache, unpack)
         self._in_use[artifact.url, artifact.digest] = snapshot

@@ -8,7 +8,7 @@ from cachetools import LRUCache
 from sealane.base.aio import SingleFlight
 from sealane.base.cache import sized_cache
 from sealane.base.clock import Clock
-from sealane.sources.git.failures import Refused
+from sealane.sources.git.failures import GitAccessDenied
 from sealane.sources.git.listing import RefListing
 from sealane.sources.git.remote import Remote
 from sealane.sources.git.runner import GitRunner
@@ -54,7 +54,7 @@ class AccessCache:
         """Revokes the remote's access if the server denies it in the block. An outage does not."""
         try:
             yield
-        except Refused:
+        except GitAccessDenied:
             self._allowed.pop(remote.identity, None)
             self._listings.pop(remote.identity, None)
             raise

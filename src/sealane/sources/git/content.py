@@ -10,7 +10,7 @@ from sealane.base.errors import TerminalError, TransientError
 from sealane.sources.git.remote import Remote
 from sealane.sources.git.repository import BareClone, CloneCache
 from sealane.sources.git.tree import CommitTree, read_tree, submodule_urls, write_files
-from sealane.sources.snapshot_index import MAX_FILES, Index
+from sealane.sources.snapshot_index import MAX_FILES, FileIndex
 
 MAX_SUBMODULES = 200
 _MAX_ORIGINS = 4
@@ -71,7 +71,7 @@ class Unpacker:
     It keeps the latest few, because credentials can expire and a force push can remove a commit.
     """
 
-    def __init__(self, repositories: CloneCache, index: Index) -> None:
+    def __init__(self, repositories: CloneCache, index: FileIndex) -> None:
         self._repositories = repositories
         self._index = index
         self._origins: list[Origin] = []

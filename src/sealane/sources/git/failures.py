@@ -9,7 +9,7 @@ from sealane.sources.git.remote import Remote
 AUTHENTICATION_FAILED = "GitAuthenticationFailed"
 
 
-class Refused(SourceUnavailable):
+class GitAccessDenied(SourceUnavailable):
     """The server denied access. Many servers report that as "not found"."""
 
 
@@ -49,9 +49,9 @@ def explain(remote: Remote, stderr: str) -> SourceUnavailable:
         return wrong_host_key(remote)
     if matches(_AUTH_FAILED):
         hint = _credentials_hint(remote, bad_key=matches(_BAD_KEY))
-        return Refused(f"cannot log in to {url}: {hint}", reason=AUTHENTICATION_FAILED)
+        return GitAccessDenied(f"cannot log in to {url}: {hint}", reason=AUTHENTICATION_FAILED)
     if matches(_NOT_FOUND):
-        return Refused(
+        return GitAccessDenied(
             f"repository {url} was not found: check the URL, and that the credentials may read it"
         )
     if matches(_UNTRUSTED):
@@ -69,13 +69,13 @@ def explain(remote: Remote, stderr: str) -> SourceUnavailable:
     return GitFailed(f"cannot read {url}: {detail}")
 
 
-def wrong_host_key(remote: Remote) -> Refused:
+def wrong_host_key(remote: Remote) -> GitAccessDenied:
     host = remote.address.known_host
     if remote.pins_host_key:
         problem = "is not the one pinned on first use: if the change is genuine, remove the pin or"
     else:
         problem = "is not in known_hosts: if the host is genuine,"
-    return Refused(
+    return GitAccessDenied(
         f"the SSH host key of {host} {problem} put its key in the Secret's known_hosts",
         reason=AUTHENTICATION_FAILED,
     )

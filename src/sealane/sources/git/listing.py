@@ -7,7 +7,7 @@ from cachetools import LRUCache
 
 from sealane.base.aio import in_thread
 from sealane.base.redaction import shorten
-from sealane.base.semver import Range
+from sealane.base.semver import VersionRange
 from sealane.sources.errors import SourceUnavailable
 from sealane.sources.git.remote import Ref, Revision
 
@@ -68,14 +68,14 @@ class RefListing:
 
     async def _highest_tag(self, semver: str) -> str:
         if (tag := self._highest.get(semver)) is None:
-            tag = self._highest[semver] = await in_thread(self._search_tags, Range(semver))
+            tag = self._highest[semver] = await in_thread(self._search_tags, VersionRange(semver))
         if not tag:
             raise SourceUnavailable(
                 f"no tag of {self._url} is in the range {semver!r}: push one, or widen the range"
             )
         return tag
 
-    def _search_tags(self, wanted: Range) -> str:
+    def _search_tags(self, wanted: VersionRange) -> str:
         tags = re.findall(rb"\trefs/tags/(v?[0-9][-+.\w]*)\n", self._lines)
         return wanted.highest(tag.decode() for tag in tags) or ""
 

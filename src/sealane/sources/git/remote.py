@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from sealane.base.errors import TerminalError
-from sealane.base.semver import Range
+from sealane.base.semver import VersionRange
 from sealane.sources.git.address import Address, invalid, parse_address
 
 FULL_COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
@@ -119,7 +119,7 @@ class Ref:
         if self.name and self.name != "HEAD" and not self.name.startswith("refs/"):
             raise TerminalError(f"name: {self.name!r} is not a full ref, such as refs/heads/main")
         if self.semver:
-            Range(self.semver)
+            VersionRange(self.semver)
         if self.commit and not _COMMIT.fullmatch(self.commit.lower()):
             raise TerminalError(
                 f"commit: {self.commit[:80]!r} is not a commit id; give 4 to 40 hexadecimal digits"

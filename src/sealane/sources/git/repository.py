@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from sealane.base.aio import in_thread
 from sealane.base.files import remove
-from sealane.sources.cache import Cache, Entry, size_on_disk, unusable
+from sealane.sources.cache import CacheEntry, DiskCache, cache_error, size_on_disk
 from sealane.sources.errors import SourceUnavailable
 from sealane.sources.git.access import AccessCache
 from sealane.sources.git.failures import GitFailed
@@ -30,7 +30,7 @@ class BareClone:
     """A bare clone. All its state is on disk, so nothing goes stale if the cache is deleted."""
 
     def __init__(
-        self, remote: Remote, entry: Entry, runner: GitRunner, id_length: int, timeout: float
+        self, remote: Remote, entry: CacheEntry, runner: GitRunner, id_length: int, timeout: float
     ) -> None:
         self.remote, self._entry, self._runner = remote, entry, runner
         self._id_length, self._timeout = id_length, timeout
@@ -126,7 +126,7 @@ class BareClone:
 
 
 class CloneCache:
-    def __init__(self, cache: Cache, runner: GitRunner, access: AccessCache) -> None:
+    def __init__(self, cache: DiskCache, runner: GitRunner, access: AccessCache) -> None:
         self._cache, self._runner, self._access = cache, runner, access
 
     async def use(self, remote: Remote, id_length: int, timeout: float, action: _Action[T]) -> T:
@@ -144,7 +144,7 @@ class CloneCache:
                     await repository.discard()
                 except OSError as error:
                     if attempt == _ATTEMPTS:
-                        raise unusable(error) from error
+                        raise cache_error(error) from error
         raise AssertionError("the last attempt returns or raises")
 
     async def read(self, remote: Remote, commit: str, timeout: float, action: _Action[T]) -> T:

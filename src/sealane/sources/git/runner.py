@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 from sealane.base import process
 from sealane.base.aio import in_thread
 from sealane.base.errors import TransientError
-from sealane.sources.cache import Cache, unusable
+from sealane.sources.cache import DiskCache, cache_error
 from sealane.sources.errors import SourceUnavailable
 from sealane.sources.git.environment import KNOWN_HOSTS, local_environment, remote_environment
 from sealane.sources.git.failures import GitFailed, explain, summarize, wrong_host_key
@@ -33,7 +33,7 @@ class HostKeys(Protocol):
 
 
 class GitRunner:
-    def __init__(self, cache: Cache, host_keys: HostKeys) -> None:
+    def __init__(self, cache: DiskCache, host_keys: HostKeys) -> None:
         self._cache, self._host_keys = cache, host_keys
         self._pinning = asyncio.Lock()
         self._local_calls = asyncio.Semaphore(MAX_LOCAL_CALLS)
@@ -73,7 +73,7 @@ class GitRunner:
                     return await self._attempt(remote, repository, arguments, timeout)
                 except OSError as error:
                     failure = error
-        raise unusable(failure) from failure
+        raise cache_error(failure) from failure
 
     async def _attempt(
         self, remote: Remote, repository: Path | None, arguments: Sequence[str], timeout: float

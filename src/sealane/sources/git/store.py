@@ -11,7 +11,7 @@ from cachetools import LRUCache
 from sealane.base.aio import in_thread
 from sealane.base.cache import sized_cache
 from sealane.base.clock import Clock
-from sealane.sources.cache import Cache
+from sealane.sources.cache import DiskCache
 from sealane.sources.errors import SourceUnavailable
 from sealane.sources.git.access import AccessCache
 from sealane.sources.git.content import Origin, RepoCommit, Unpacker, origin_of, read_content
@@ -20,7 +20,7 @@ from sealane.sources.git.remote import FULL_COMMIT, Ref, Remote, Revision
 from sealane.sources.git.repository import CloneCache
 from sealane.sources.git.runner import GitRunner, HostKeys
 from sealane.sources.snapshot import Snapshot
-from sealane.sources.snapshot_index import Index
+from sealane.sources.snapshot_index import FileIndex
 
 KEPT_FILES = 120_000
 """The total number of files in cached snapshots. Snapshots in use do not count."""
@@ -39,7 +39,9 @@ class _CachedCommit:
 
 
 class _GitSnapshot(Snapshot):
-    def __init__(self, id: str, index: Index, cache: Cache, repositories: CloneCache) -> None:
+    def __init__(
+        self, id: str, index: FileIndex, cache: DiskCache, repositories: CloneCache
+    ) -> None:
         self.unpacker = Unpacker(repositories, index)
         super().__init__(id, index, cache, self.unpacker)
 
@@ -47,7 +49,7 @@ class _GitSnapshot(Snapshot):
 class GitStore:
     """Shares listings, fetches and snapshots among callers whose credentials can read them."""
 
-    def __init__(self, cache: Cache, clock: Clock, host_keys: HostKeys) -> None:
+    def __init__(self, cache: DiskCache, clock: Clock, host_keys: HostKeys) -> None:
         runner = GitRunner(cache, host_keys)
         self._cache = cache
         self._access = AccessCache(runner, clock)
@@ -127,7 +129,7 @@ class GitStore:
     ) -> tuple[_GitSnapshot, _CachedCommit]:
         tree, parts = await read_content(self._repositories, remote, commit, submodules, timeout)
         if not (snapshot := self._in_use.get(tree.id)):
-            index = await in_thread(Index, tree.files, tree.sizes, tree.links)
+            index = await in_thread(FileIndex, tree.files, tree.sizes, tree.links)
             made = _GitSnapshot(tree.id, index, self._cache, self._repositories)
             snapshot = self._in_use.setdefault(tree.id, made)
         return snapshot, _CachedCommit(tree.id, parts)

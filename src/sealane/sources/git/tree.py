@@ -11,7 +11,7 @@ from sealane.base.errors import TerminalError
 from sealane.sources.git.failures import GitFailed
 from sealane.sources.git.repository import BareClone
 from sealane.sources.snapshot import write_file
-from sealane.sources.snapshot_index import MAX_PATH_LENGTH, Index
+from sealane.sources.snapshot_index import MAX_PATH_LENGTH, FileIndex
 
 MAX_LINKS = 20_000
 _BATCH_BYTES = 8 * 1024**2
@@ -65,7 +65,7 @@ async def submodule_urls(repository: BareClone, tree: CommitTree, prefix: str) -
 
 
 async def write_files(
-    repository: BareClone, index: Index, paths: Sequence[str], destination: Path
+    repository: BareClone, index: FileIndex, paths: Sequence[str], destination: Path
 ) -> None:
     def write(blobs: list[tuple[str, memoryview]]) -> None:
         for path, data in blobs:

@@ -51,7 +51,7 @@ def _lines(explanation: Explanation, all_namespaces: bool) -> Iterator[str]:
         limit = None if step is explanation.steps[-1] else 160
         yield f"{indent}{_bold(one_line(name))} {one_line(step.text, limit)}"
     if explanation.hint:
-        yield f"{_bold('Cure:')} {one_line(explanation.hint)}"
+        yield f"{_bold('Fix:')} {one_line(explanation.hint)}"
 
 
 def _bold(text: str) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from sealane.kinds.pulumi.jobs.copy_runner import copy_runner
-from sealane.kinds.pulumi.jobs.entrypoint import carry_out
+from sealane.kinds.pulumi.jobs.entrypoint import run_request
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
@@ -22,7 +22,7 @@ def job() -> None:
 @click.argument("work", type=_FOLDER)
 def run(request: Path, work: Path) -> None:
     """Run the request that is mounted at REQUEST, in the folder WORK."""
-    sys.exit(0 if asyncio.run(carry_out(request, work)) else 1)
+    sys.exit(0 if asyncio.run(run_request(request, work)) else 1)
 
 
 @job.command()

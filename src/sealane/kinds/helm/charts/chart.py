@@ -14,7 +14,7 @@ from sealane.api.model import Json
 from sealane.base.errors import TransientError
 from sealane.base.text import some
 from sealane.kube import yaml
-from sealane.sources.cache import Cache, size_on_disk, unusable
+from sealane.sources.cache import DiskCache, cache_error, size_on_disk
 from sealane.sources.flux.archive import CheckedHeader
 
 MAX_CHART_BYTES = 100 * 1024**2
@@ -22,11 +22,11 @@ MAX_CHART_FILES = 20_000
 MAX_METADATA_BYTES = 1024**2
 
 
-class Unavailable(TransientError):
+class ChartError(TransientError):
     default_reason = "ChartUnavailable"
 
 
-class ChartOutage(Unavailable):
+class ChartOutage(ChartError):
     """The server did not answer, so its last answer is still used."""
 
 
@@ -49,7 +49,7 @@ class Chart:
 
 @contextlib.asynccontextmanager
 async def cached_archive(
-    cache: Cache, key: str, make: Callable[[Path], Awaitable[object]]
+    cache: DiskCache, key: str, make: Callable[[Path], Awaitable[object]]
 ) -> AsyncIterator[Path]:
     """Yield the cached archive. If it is missing, `make` first writes it to the given path."""
     async with cache.hold(f"chart {key}") as entry:
@@ -61,7 +61,7 @@ async def cached_archive(
                     entry.size = size_on_disk(partial.stat().st_size)
                     partial.replace(archive)
             except OSError as error:
-                raise unusable(error) from error
+                raise cache_error(error) from error
             finally:
                 partial.unlink(missing_ok=True)
         yield archive

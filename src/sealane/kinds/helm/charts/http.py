@@ -15,7 +15,7 @@ from yarl import URL
 from sealane.base.aio import in_thread
 from sealane.base.errors import TerminalError
 from sealane.base.http import client_session
-from sealane.kinds.helm.charts.chart import ChartOutage, Unavailable
+from sealane.kinds.helm.charts.chart import ChartError, ChartOutage
 from sealane.kinds.helm.charts.location import Location
 
 SECONDS = 120
@@ -43,7 +43,7 @@ class ChartRef:
     signature: URL | None
 
 
-class Server:
+class ChartServer:
     def __init__(self, location: Location, env: Mapping[str, str], at: str) -> None:
         self.location, self.at, self._env = location, at, env
         self._authorization = location.auth.basic
@@ -57,7 +57,7 @@ class Server:
         else:
             response = await self._follow(method, url, limit, headers or {}, self._authorization)
         if len(response.body) > limit:
-            raise Unavailable(f"{self.at}.chart: {display_url(url)} is larger than {limit} bytes")
+            raise ChartError(f"{self.at}.chart: {display_url(url)} is larger than {limit} bytes")
         return response
 
     async def read(self, url: URL, limit: int) -> bytes:
@@ -72,14 +72,14 @@ class Server:
             hint = "check the credentials" if self.location.auth.basic else "set secretRef"
             if not self._is_own_host(response.url) and self.location.kind != "registry":
                 hint = f"the credentials go only to {self.location.url.raw_authority}"
-            raise Unavailable(f"{self.at}.repositoryOpts: {summary}; {hint}")
+            raise ChartError(f"{self.at}.repositoryOpts: {summary}; {hint}")
         if response.url.scheme == "file":
-            raise Unavailable(
+            raise ChartError(
                 f"{self.at}.chart: cannot read {display_url(response.url)}; name an archive"
             )
         if response.status in (408, 429) or response.status >= 500:
             raise ChartOutage(f"{self.at}.chart: {summary}; check that server")
-        raise Unavailable(f"{self.at}.chart: {summary}; check the URL")
+        raise ChartError(f"{self.at}.chart: {summary}; check the URL")
 
     def _is_own_host(self, url: URL) -> bool:
         own = self.location.url
@@ -99,11 +99,11 @@ class Server:
                 return response
             url = self.resolve_link(url, response.headers["Location"])
             if (response.url.scheme, url.scheme) == ("https", "http"):
-                raise Unavailable(
+                raise ChartError(
                     f"{self.at}.chart: {display_url(response.url)} redirects to a URL without TLS; "
                     "correct that server"
                 )
-        raise Unavailable(
+        raise ChartError(
             f"{self.at}.chart: {display_url(url)} redirects in a loop; correct that server"
         )
 
@@ -116,7 +116,7 @@ class Server:
             if on_disk or (url.scheme in ("http", "https") and url.raw_host and url.port):
                 return url
         where = f"{self.at}.chart: {display_url(base)}"
-        raise Unavailable(f"{where} points to a URL that is not HTTP; correct that server")
+        raise ChartError(f"{where} points to a URL that is not HTTP; correct that server")
 
     async def _send(
         self, method: str, url: URL, limit: int, headers: Mapping[str, str]
@@ -166,7 +166,7 @@ class Server:
         except aiohttp.ClientConnectorCertificateError as error:
             cause = getattr(error.certificate_error, "verify_message", "bad certificate")
             hint = f"give its CA as ca.crt in {self.at}.repositoryOpts.secretRef"
-            raise Unavailable(f"{failed}: {cause}; {hint}") from None
+            raise ChartError(f"{failed}: {cause}; {hint}") from None
         except aiohttp.ClientSSLError:
             hint = f"if it has no TLS, set {self.at}.repositoryOpts.plainHttp"
             hint = hint if self.location.kind == "registry" else "check the URL and certificates"

@@ -12,8 +12,8 @@ from yarl import URL
 from sealane.api.model import Json
 from sealane.base.aio import in_thread
 from sealane.base.errors import TerminalError
-from sealane.clusters.options import Options, untrusted
-from sealane.kinds.helm.charts.chart import Unavailable, choices
+from sealane.clusters.options import ProviderOptions, untrusted
+from sealane.kinds.helm.charts.chart import ChartError, choices
 from sealane.kinds.helm.model import Release, RepositoryOpts
 from sealane.kube import yaml
 from sealane.kube.resources import SECRETS
@@ -63,7 +63,13 @@ def is_remote(release: Release) -> bool:
 
 class Locator:
     def __init__(
-        self, reader: Reader, release: Release, options: Options, at: str, *, trust_authors: bool
+        self,
+        reader: Reader,
+        release: Release,
+        options: ProviderOptions,
+        at: str,
+        *,
+        trust_authors: bool,
     ) -> None:
         self._reader, self._release, self._helm = reader, release, options.helm
         self._at, self._trust_authors = at, trust_authors
@@ -128,7 +134,7 @@ class Locator:
             entries = (yaml.load(data) or {}).get("repositories") or []
             self._reader.redactor.add(*(str(entry.get("password") or "") for entry in entries))
         except (yaml.YamlError, AttributeError, TypeError):
-            raise Unavailable(f"{field}: is not a file that `helm repo add` wrote") from None
+            raise ChartError(f"{field}: is not a file that `helm repo add` wrote") from None
         return list(entries)
 
     async def registries(self) -> dict[str, tuple[str, str]]:
@@ -141,7 +147,7 @@ class Locator:
                 name.split("://")[-1].split("/")[0]: _pair(each) for name, each in entries
             }
         except (ValueError, AttributeError, TypeError):
-            raise Unavailable(f"{field}: is not a file that `helm registry login` wrote") from None
+            raise ChartError(f"{field}: is not a file that `helm registry login` wrote") from None
         self._reader.redactor.add(*(password for _, password in credentials.values()))
         return credentials
 
@@ -186,7 +192,7 @@ class Locator:
             raise untrusted(f"{at}.chart: an alias reads the operator's disk", "give its URL")
         entries = {str(entry.get("name")): entry for entry in await self.repositories()}
         if (entry := entries.get(alias)) is None:
-            raise Unavailable(
+            raise ChartError(
                 f"{at}.chart: {field} has no repository {alias[:80]}; "
                 f"it has {choices(sorted(entries))}"
             )
@@ -230,4 +236,4 @@ async def _read(path: str, field: str) -> bytes:
         return await in_thread(read) if path else b""
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
-        raise Unavailable(f"{field}: cannot read {path[:200]}: {cause}; check the path") from None
+        raise ChartError(f"{field}: cannot read {path[:200]}: {cause}; check the path") from None

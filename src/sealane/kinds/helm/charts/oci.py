@@ -8,8 +8,8 @@ from typing import Any
 import orjson
 from yarl import URL
 
-from sealane.kinds.helm.charts.chart import MAX_CHART_BYTES, Unavailable
-from sealane.kinds.helm.charts.http import ChartRef, Response, Server, display_url
+from sealane.kinds.helm.charts.chart import MAX_CHART_BYTES, ChartError
+from sealane.kinds.helm.charts.http import ChartRef, ChartServer, Response, display_url
 
 _MAX_JSON_BYTES = 4 * 1024**2
 _MAX_PAGES = 100
@@ -22,7 +22,7 @@ _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 _NEXT = re.compile(r'<([^>]+)>\s*;\s*rel="?next')
 
 
-class Registry(Server):
+class OciRegistry(ChartServer):
     async def request(
         self, url: URL, limit: int, headers: Mapping[str, str] | None = None, method: str = "GET"
     ) -> Response:
@@ -40,12 +40,12 @@ class Registry(Server):
         for _ in range(_MAX_PAGES):
             response = await self.request(url, _MAX_JSON_BYTES)
             if response.status == 404:
-                raise Unavailable(f"{self.at}.chart: there is no {self._name}; check its path")
+                raise ChartError(f"{self.at}.chart: there is no {self._name}; check its path")
             tags += [tag for tag in self._list(response, "tags") if isinstance(tag, str)]
             if not (more := _NEXT.search(response.headers.get("Link", ""))):
                 return [tag.replace("_", "+") for tag in tags]
             url = self.resolve_link(response.url, more[1])
-        raise Unavailable(
+        raise ChartError(
             f"{self.at}.version: {self._name} has too many tags to search; give an exact version"
         )
 
@@ -63,7 +63,7 @@ class Registry(Server):
                 layers = self._entries(member, "layers")
         chart, signature = _layer(layers, _CHART), _layer(layers, _SIGNATURE)
         if not chart:
-            raise Unavailable(
+            raise ChartError(
                 f"{self.at}.chart: {self._name} is not a chart; push one with `helm push`"
             )
         signed = self._url(f"blobs/{signature}") if signature else None
@@ -83,7 +83,7 @@ class Registry(Server):
         found = f"sha256:{hashlib.sha256(self.check_status(response).body).hexdigest()}"
         for expected in (reference, response.headers.get("Docker-Content-Digest", "")):
             if _DIGEST.fullmatch(expected) and expected != found:
-                raise Unavailable(
+                raise ChartError(
                     f"{self.at}.chart: the manifest of {self._name} has the digest {found}, "
                     f"not {expected}; push the chart again"
                 )
@@ -97,7 +97,7 @@ class Registry(Server):
         realm = self.resolve_link(self.location.url, parameters.get("realm", ""))
         basic = self.location.auth.basic
         if basic and realm.scheme != "https" and not self._is_own_host(realm):
-            raise Unavailable(
+            raise ChartError(
                 f"{self.at}.repositoryOpts: the registry wants the credentials sent to "
                 f"{display_url(realm)}, without TLS; correct the registry"
             )
@@ -112,7 +112,7 @@ class Registry(Server):
         try:
             return dict(orjson.loads(self.check_status(response).body))
         except (ValueError, TypeError):
-            raise Unavailable(
+            raise ChartError(
                 f"{self.at}.chart: {display_url(response.url)} does not answer as a registry; "
                 "check the URL"
             ) from None

@@ -18,10 +18,10 @@ from sealane.api.model import Json
 from sealane.base import process
 from sealane.base.aio import SingleFlight, in_thread
 from sealane.base.files import write_private
-from sealane.kinds.helm.charts.chart import Chart, Unavailable
+from sealane.kinds.helm.charts.chart import Chart, ChartError
 from sealane.kinds.helm.charts.location import ChartAuth
 from sealane.kube import yaml
-from sealane.sources.cache import Cache
+from sealane.sources.cache import DiskCache
 from sealane.tools.toolbox import Toolbox
 
 _SECONDS = 300
@@ -45,7 +45,7 @@ class DependencyAccess:
 
 
 class ChartTools:
-    def __init__(self, toolbox: Toolbox, cache: Cache, env: Mapping[str, str]) -> None:
+    def __init__(self, toolbox: Toolbox, cache: DiskCache, env: Mapping[str, str]) -> None:
         self._toolbox, self._cache = toolbox, cache
         self._env = {name: value for name, value in env.items() if _INHERITED.fullmatch(name)}
         self._verified: LRUCache[tuple[str, bytes], bool] = LRUCache(16_384)
@@ -71,7 +71,7 @@ class ChartTools:
     ) -> None:
         what = f"{at}.verify: {chart.name} {chart.version}"
         if not (signed := await signature()):
-            raise Unavailable(f"{what} has no .prov file; publish it with `helm package --sign`")
+            raise ChartError(f"{what} has no .prov file; publish it with `helm package --sign`")
         async with self._cache.scratch() as scratch, chart.open() as archive:
             # The signature covers the file name that `helm package` chose.
             named = scratch / f"{chart.name}-{chart.version}.tgz"[-240:]
@@ -79,7 +79,7 @@ class ChartTools:
             write_private(Path(f"{named}.prov"), signed)
             write_private(scratch / "keyring", _dearmor(keyring))
             if cause := await self._helm(scratch, "verify", "--keyring=keyring", named):
-                raise Unavailable(f"{what} fails its signature check: {cause}; check the keyring")
+                raise ChartError(f"{what} fails its signature check: {cause}; check the keyring")
 
     async def fetch(
         self,
@@ -95,11 +95,11 @@ class ChartTools:
             locked = any((chart / name).exists() for name in ("Chart.lock", "requirements.lock"))
             verb = "build" if locked else "update"
             if cause := await self._helm(scratch, "dependency", verb, *flags, chart):
-                raise Unavailable(f"{at}.dependencyUpdate: {cause}; check the chart's dependencies")
+                raise ChartError(f"{at}.dependencyUpdate: {cause}; check the chart's dependencies")
 
     async def package(self, scratch: Path, chart: Path, at: str) -> Path:
         if cause := await self._helm(scratch, "package", "--destination=package", chart):
-            raise Unavailable(f"{at}.chart: {cause}; correct the chart")
+            raise ChartError(f"{at}.chart: {cause}; correct the chart")
         return await in_thread(_separate_subcharts, next((scratch / "package").iterdir()))
 
     async def _helm(self, scratch: Path, *arguments: str | Path) -> str:

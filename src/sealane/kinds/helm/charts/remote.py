@@ -20,19 +20,19 @@ from sealane.kinds.helm.charts.chart import (
     MAX_CHART_BYTES,
     MAX_METADATA_BYTES,
     Chart,
+    ChartError,
     ChartOutage,
     NotAChart,
-    Unavailable,
     cached_archive,
     choices,
     identify_archive,
 )
-from sealane.kinds.helm.charts.http import ChartRef, Server, append_to_path, display_url
+from sealane.kinds.helm.charts.http import ChartRef, ChartServer, append_to_path, display_url
 from sealane.kinds.helm.charts.location import Location
-from sealane.kinds.helm.charts.oci import Registry
-from sealane.kinds.helm.charts.repository import Index, fetch_index
+from sealane.kinds.helm.charts.oci import OciRegistry
+from sealane.kinds.helm.charts.repository import RepoIndex, fetch_index
 from sealane.kinds.helm.charts.versions import VersionQuery
-from sealane.sources.cache import Cache
+from sealane.sources.cache import DiskCache
 
 OUTAGE_SECONDS = 3600
 _RETRY_SECONDS = 60
@@ -57,14 +57,14 @@ class CachedChart:
 
 
 class RemoteCharts:
-    def __init__(self, cache: Cache, clock: Clock, env: Mapping[str, str]) -> None:
+    def __init__(self, cache: DiskCache, clock: Clock, env: Mapping[str, str]) -> None:
         self._cache, self._clock, self._env = cache, clock, env
         self._by_query: LRUCache[_Key, CachedChart] = LRUCache(_CACHE_ENTRIES)
         self._by_digest: LRUCache[tuple[Location, str], CachedChart] = LRUCache(_CACHE_ENTRIES)
         self._lookups: SingleFlight[_Key, CachedChart] = SingleFlight()
-        self._indexes: LRUCache[Location, tuple[Index, float]]
+        self._indexes: LRUCache[Location, tuple[RepoIndex, float]]
         self._indexes = sized_cache(_INDEX_MEMORY, lambda entry: entry[0].size + 4096)
-        self._index_fetches: SingleFlight[Location, tuple[Index, float]] = SingleFlight()
+        self._index_fetches: SingleFlight[Location, tuple[RepoIndex, float]] = SingleFlight()
         self._large_fetches = asyncio.Semaphore(8)
         self._downloaded: LRUCache[tuple[URL, str], tuple[str, str]] = LRUCache(_CACHE_ENTRIES)
 
@@ -109,22 +109,22 @@ class RemoteCharts:
                 raise
             _log.warning("still using %s %s: %s", last.chart.name, last.chart.version, outage)
             found = replace(last, checked=now, failing_since=since)
-        except Unavailable:
+        except ChartError:
             self._by_query.pop(key, None)
             raise
         self._by_query[key] = self._by_digest[location, found.chart.digest] = found
         return found
 
     async def _look_up(
-        self, server: Server, query: VersionQuery, max_age: float
+        self, server: ChartServer, query: VersionQuery, max_age: float
     ) -> tuple[ChartRef, float]:
         location, now = server.location, self._clock.monotonic()
-        if isinstance(server, Registry):
+        if isinstance(server, OciRegistry):
             return await _in_registry(server, query), now
         if location.kind == "archive":
             return ChartRef(location.url, "", append_to_path(location.url, ".prov")), now
 
-        def choose(index: Index, fetched: float) -> tuple[ChartRef, float]:
+        def choose(index: RepoIndex, fetched: float) -> tuple[ChartRef, float]:
             version = index.version_with(server, query.digest)
             version = version or query.choose_from(index.versions(server), location.name)
             ref = index.ref(server, version)
@@ -133,11 +133,11 @@ class RemoteCharts:
 
         repository = replace(location, name="")
         if (cached := self._indexes.get(repository)) and now - cached[1] < max_age:
-            with contextlib.suppress(Unavailable):  # A newer index may have it.
+            with contextlib.suppress(ChartError):  # A newer index may have it.
                 return choose(*cached)
         return choose(*await self._index_fetches.join(repository, partial(self._index, server)))
 
-    async def _index(self, server: Server) -> tuple[Index, float]:
+    async def _index(self, server: ChartServer) -> tuple[RepoIndex, float]:
         repository, now = replace(server.location, name=""), self._clock.monotonic()
         cached = self._indexes.get(repository)
         async with self._large_fetches:
@@ -145,7 +145,7 @@ class RemoteCharts:
         self._indexes[repository] = index, now
         return index, now
 
-    async def _fetch(self, key: _Key, server: Server, ref: ChartRef) -> Chart:
+    async def _fetch(self, key: _Key, server: ChartServer, ref: ChartRef) -> Chart:
         """Download a chart. Reuse a download only if these credentials can read the same URL."""
         url, digest, body = ref.url, ref.digest, b""
         async with self._cache.hold(f"chart download {url} {digest}") as entry, entry.lock:
@@ -157,28 +157,30 @@ class RemoteCharts:
                 self._downloaded[url, digest] = cached
         return Chart(*cached, digest, False, partial(self._open, key, url, digest))
 
-    async def _store(self, server: Server, url: URL, body: bytes, digest: str) -> tuple[str, str]:
+    async def _store(
+        self, server: ChartServer, url: URL, body: bytes, digest: str
+    ) -> tuple[str, str]:
         write = partial(in_thread, partial(Path.write_bytes, data=body))
         async with cached_archive(self._cache, digest, write) as archive:
             try:
                 return await in_thread(identify_archive, archive)
             except NotAChart as cause:
-                raise Unavailable(
+                raise ChartError(
                     f"{server.at}.chart: {display_url(url)} is not a chart, since {cause}; "
                     "publish what `helm package` makes"
                 ) from None
 
-    async def _download(self, server: Server, url: URL, expected: str) -> tuple[bytes, str]:
+    async def _download(self, server: ChartServer, url: URL, expected: str) -> tuple[bytes, str]:
         try:
             async with self._large_fetches:
                 body = await server.read(url, MAX_CHART_BYTES)
             digest = await in_thread(lambda: f"sha256:{hashlib.sha256(body).hexdigest()}")
             if expected not in ("", digest):
-                raise Unavailable(
+                raise ChartError(
                     f"{server.at}.chart: {display_url(url)} has the digest {digest}, not "
                     f"{expected[:80]}; publish the chart again"
                 )
-        except Unavailable as error:
+        except ChartError as error:
             if not isinstance(error, ChartOutage):
                 self._expire_index(server.location)
             raise
@@ -189,7 +191,7 @@ class RemoteCharts:
         async def download_again(path: Path) -> None:
             try:
                 body, _ = await self._download(self._server(key[0], key[1].at), url, digest)
-            except Unavailable as error:
+            except ChartError as error:
                 if not isinstance(error, ChartOutage):
                     self.forget(*key, digest)
                     self._downloaded.pop((url, digest), None)
@@ -205,11 +207,13 @@ class RemoteCharts:
         if cached := self._indexes.get(repository):
             self._indexes[repository] = cached[0], -math.inf
 
-    def _server(self, location: Location, at: str) -> Server:
-        return (Registry if location.kind == "registry" else Server)(location, self._env, at)
+    def _server(self, location: Location, at: str) -> ChartServer:
+        return (OciRegistry if location.kind == "registry" else ChartServer)(
+            location, self._env, at
+        )
 
 
-async def _in_registry(registry: Registry, query: VersionQuery) -> ChartRef:
+async def _in_registry(registry: OciRegistry, query: VersionQuery) -> ChartRef:
     location = registry.location
     reference = location.pin or (query.text if query.exact else "")
     ref = await registry.find(reference) if reference else None
@@ -222,6 +226,6 @@ async def _in_registry(registry: Registry, query: VersionQuery) -> ChartRef:
         reference = query.choose_from(versions, location.name)
         if ref := await registry.find(reference):
             return ref
-    raise Unavailable(
+    raise ChartError(
         f"{query.at}.chart: {location.name} has no {reference}; it has {choices(versions[::-1])}"
     )

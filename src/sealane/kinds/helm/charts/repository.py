@@ -10,8 +10,8 @@ import yaml
 from yarl import URL
 
 from sealane.base.aio import in_thread
-from sealane.kinds.helm.charts.chart import Unavailable, choices
-from sealane.kinds.helm.charts.http import ChartRef, Server, append_to_path, display_url
+from sealane.kinds.helm.charts.chart import ChartError, choices
+from sealane.kinds.helm.charts.http import ChartRef, ChartServer, append_to_path, display_url
 from sealane.kube.yaml import MAX_DEPTH
 
 MAX_INDEX_BYTES = 128 * 1024**2
@@ -21,7 +21,7 @@ Versions = Mapping[str, tuple[str, str]]
 
 
 @dataclass(frozen=True, repr=False)
-class Index:
+class RepoIndex:
     charts: Mapping[str, Versions]
     checksum: bytes
     etag: str
@@ -34,17 +34,17 @@ class Index:
             300 + len(version) + len(url) + len(digest) for version, (url, digest) in entries
         )
 
-    def versions(self, server: Server) -> Versions:
+    def versions(self, server: ChartServer) -> Versions:
         name = server.location.name
         if name not in self.charts:
             near = sorted(self.charts, key=lambda other: (other[:3] != name[:3], other))
-            raise Unavailable(
+            raise ChartError(
                 f"{server.at}.chart: {display_url(server.location.url)} has no chart {name[:80]}; "
                 f"it has {choices(near)}"
             )
         return self.charts[name]
 
-    def ref(self, server: Server, version: str) -> ChartRef:
+    def ref(self, server: ChartServer, version: str) -> ChartRef:
         reference, digest = self.versions(server)[version]
         base = _index_url(server.location.url)
         url = server.resolve_link(base, reference)
@@ -52,7 +52,7 @@ class Index:
             url = url.with_query(base.query)
         return ChartRef(url, _digest(digest), append_to_path(url, ".prov"))
 
-    def version_with(self, server: Server, digest: str) -> str:
+    def version_with(self, server: ChartServer, digest: str) -> str:
         """Return the version that is listed with this digest, or an empty string."""
         listed = self.versions(server).items() if digest else ()
         return next((version for version, (_, each) in listed if _digest(each) == digest), "")
@@ -62,7 +62,7 @@ def _digest(listed: str) -> str:
     return listed and f"sha256:{listed.removeprefix('sha256:').lower()}"
 
 
-async def fetch_index(server: Server, last: Index | None) -> Index:
+async def fetch_index(server: ChartServer, last: RepoIndex | None) -> RepoIndex:
     url = _index_url(server.location.url)
     headers = {"If-None-Match": last.etag} if last and last.etag else {}
     response = await server.request(url, MAX_INDEX_BYTES, headers)
@@ -70,15 +70,15 @@ async def fetch_index(server: Server, last: Index | None) -> Index:
         return last
     where = f"{server.at}.repositoryOpts.repo: {display_url(url)}"
     if response.status == 404:
-        raise Unavailable(f"{where} does not exist; give the URL of a chart repository")
+        raise ChartError(f"{where} does not exist; give the URL of a chart repository")
     body = server.check_status(response).body
     checksum = await in_thread(lambda: hashlib.sha256(body).digest())
     try:
         same = last and last.checksum == checksum
         charts = last.charts if last and same else await in_thread(parse_index, body)
     except (yaml.YAMLError, ValueError):
-        raise Unavailable(f"{where} is not an index; give the URL of a chart repository") from None
-    return Index(charts, checksum, response.headers.get("ETag", ""))
+        raise ChartError(f"{where} is not an index; give the URL of a chart repository") from None
+    return RepoIndex(charts, checksum, response.headers.get("ETag", ""))
 
 
 def parse_index(body: bytes) -> dict[str, dict[str, tuple[str, str]]]:

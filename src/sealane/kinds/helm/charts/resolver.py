@@ -8,16 +8,16 @@ from functools import partial
 from sealane.base.clock import Clock
 from sealane.base.duration import parse_duration
 from sealane.base.errors import TerminalError
-from sealane.clusters.options import Options
+from sealane.clusters.options import ProviderOptions
 from sealane.kinds.helm.charts import source
-from sealane.kinds.helm.charts.chart import Chart, ChartOutage, Unavailable
+from sealane.kinds.helm.charts.chart import Chart, ChartError, ChartOutage
 from sealane.kinds.helm.charts.location import Locator, is_remote
 from sealane.kinds.helm.charts.packaging import ChartTools, DependencyAccess
 from sealane.kinds.helm.charts.remote import RemoteCharts
 from sealane.kinds.helm.charts.versions import VersionQuery, check_version
 from sealane.kinds.helm.model import Release
 from sealane.runtime.reader import Reader
-from sealane.sources.cache import Cache
+from sealane.sources.cache import DiskCache
 from sealane.sources.snapshot import Snapshot, clean_path
 from sealane.tools.toolbox import Toolbox
 
@@ -30,7 +30,7 @@ class Charts:
     def __init__(
         self,
         toolbox: Toolbox,
-        cache: Cache,
+        cache: DiskCache,
         clock: Clock,
         env: Mapping[str, str],
         *,
@@ -46,7 +46,7 @@ class Charts:
         reader: Reader,
         release: Release,
         snapshot: Snapshot | None,
-        options: Options,
+        options: ProviderOptions,
         at: str,
         *,
         bypass_cache: bool,
@@ -97,7 +97,7 @@ class Charts:
         self,
         reader: Reader,
         release: Release,
-        options: Options,
+        options: ProviderOptions,
         at: str,
         *,
         bypass_cache: bool,
@@ -126,14 +126,16 @@ class Charts:
             signature = partial(self._remote.signature, location, found.ref, at)
             try:
                 await self._tools.verify(found.chart, keyring, signature, location, at)
-            except Unavailable as error:
+            except ChartError as error:
                 if not isinstance(error, ChartOutage):
                     self._remote.forget(location, query, found.chart.digest)
                 raise
         return found.chart
 
 
-def _without_effect(release: Release, options: Options, chart: Chart, at: str) -> Iterator[str]:
+def _without_effect(
+    release: Release, options: ProviderOptions, chart: Chart, at: str
+) -> Iterator[str]:
     opts = release.repository_opts
     if options.helm.repository_cache:
         yield "provider.helmReleaseSettings.repositoryCache has no effect: Sealane keeps its own"

@@ -28,7 +28,7 @@ class _UnsafeSchema(Exception):
     pass
 
 
-def reaches_outside(chart: Path) -> bool:
+def has_external_refs(chart: Path) -> bool:
     """Check the chart and its subcharts; an unreadable one counts as unsafe. This call blocks."""
     try:
         budget = MAX_CHART_BYTES

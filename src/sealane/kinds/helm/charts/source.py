@@ -27,7 +27,7 @@ from sealane.kinds.helm.charts.chart import (
     read_metadata,
 )
 from sealane.kinds.helm.charts.packaging import ChartTools, DependencyAccess
-from sealane.sources.cache import Cache
+from sealane.sources.cache import DiskCache
 from sealane.sources.snapshot import Snapshot, clean_path, write_file
 
 _DEPENDENCY_FILES = ("Chart.yaml", "requirements.yaml", "Chart.lock", "requirements.lock")
@@ -48,7 +48,7 @@ class _ChartTree:
 
 
 class SourceCharts:
-    def __init__(self, cache: Cache, tools: ChartTools) -> None:
+    def __init__(self, cache: DiskCache, tools: ChartTools) -> None:
         self._cache, self._tools = cache, tools
         self._known: LRUCache[tuple[str, str], tuple[str, str, str, _ChartTree]] = LRUCache(16_384)
         self._built: LRUCache[str, bool] = LRUCache(16_384)

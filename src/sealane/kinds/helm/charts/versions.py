@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from sealane.base.errors import TerminalError
-from sealane.base.semver import Range, parse_version
-from sealane.kinds.helm.charts.chart import Chart, Unavailable, choices
+from sealane.base.semver import VersionRange, parse_version
+from sealane.kinds.helm.charts.chart import Chart, ChartError, choices
 from sealane.kinds.helm.model import Release
 
 
@@ -19,7 +19,7 @@ class VersionQuery:
     def of(cls, release: Release, at: str) -> "VersionQuery":
         text = release.version.strip() or (">=0.0.0-0" if release.devel else "*")
         query = cls(text, at, release.digest)
-        Range(query.text, f"{at}.version")
+        VersionRange(query.text, f"{at}.version")
         return query
 
     @property
@@ -29,7 +29,7 @@ class VersionQuery:
     def check(self, digest: str, name: str) -> None:
         """Raise if a digest is pinned and this one differs. An empty `digest` is not known yet."""
         if self.digest and digest not in ("", self.digest):
-            raise Unavailable(
+            raise ChartError(
                 f"{self.at}.digest: {name} has the digest {digest[:80]}, not {self.digest}; "
                 f"publish that chart again, or change {self.at}.digest"
             )
@@ -37,22 +37,24 @@ class VersionQuery:
     def choose_from(self, versions: Collection[str], name: str) -> str:
         if self.text in versions:
             return self.text
-        if chosen := Range(self.text).highest(versions):
+        if chosen := VersionRange(self.text).highest(versions):
             return chosen
         known = sorted(((v, text) for text in versions if (v := parse_version(text))), reverse=True)
         has = choices([text for _, text in known])
         if self.text == "*" and known:
-            raise Unavailable(
+            raise ChartError(
                 f"{self.at}.version: {name} has only pre-releases; set {self.at}.devel, "
                 f"or give one of {has}"
             )
-        raise Unavailable(f"{self.at}.version: {name} has no version {self.text}; it has {has}")
+        raise ChartError(f"{self.at}.version: {name} has no version {self.text}; it has {has}")
 
 
 def check_version(release: Release, chart: Chart, at: str) -> None:
     """Check `version` against a chart that a path, a URL or a digest has already chosen."""
     given = release.version.strip()
-    if given not in ("", chart.version) and not Range(given, f"{at}.version").allows(chart.version):
+    if given not in ("", chart.version) and not VersionRange(given, f"{at}.version").allows(
+        chart.version
+    ):
         raise TerminalError(
             f"{at}.version: {at}.chart is {chart.name} {chart.version}, not {given}; "
             "correct the version, or remove it"

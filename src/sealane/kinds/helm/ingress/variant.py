@@ -13,7 +13,7 @@ from sealane.kinds.helm.inputs import Context, RunSpec
 from sealane.kinds.helm.model import Release
 from sealane.kinds.helm.values import at_path, merge
 from sealane.kinds.helm.variants import FinalValues, Variant
-from sealane.kube.readiness import Verdict
+from sealane.kube.readiness import Readiness
 from sealane.kube.resources import SECRETS
 from sealane.runtime.manager import Manager
 
@@ -95,10 +95,10 @@ class IngressNginx(Variant):
             status.address = next((each.why for each in found.values() if each.why), "")
 
 
-def _address(service: Json) -> Verdict:
+def _address(service: Json) -> Readiness:
     """Return the address as the watch's result, so that only a new address causes a reconcile."""
     points = ((service.get("status") or {}).get("loadBalancer") or {}).get("ingress") or ()
-    return Verdict(True, ",".join(each.get("ip") or each.get("hostname", "") for each in points))
+    return Readiness(True, ",".join(each.get("ip") or each.get("hostname", "") for each in points))
 
 
 def _status(ctx: Context) -> IngressControllerStatus:

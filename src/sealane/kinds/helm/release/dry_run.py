@@ -12,13 +12,13 @@ from sealane.api.model import Json
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import ObjectId
 from sealane.kinds.helm import flags
+from sealane.kinds.helm.cli import HelmCli, HelmError
 from sealane.kinds.helm.release.stored_release import (
     Objects,
     hook_events,
     parse_manifest,
     release_hooks,
 )
-from sealane.kinds.helm.session import HelmCli, HelmError
 from sealane.kinds.helm.values import merge
 from sealane.reconciler.changes import UNKNOWN
 

@@ -6,12 +6,12 @@ from sealane.apply.ownership import OwnershipConflict
 from sealane.base.errors import TransientError
 from sealane.clusters.ownership import Owner
 from sealane.kinds.helm import flags
+from sealane.kinds.helm.cli import Deps
 from sealane.kinds.helm.inputs import Context, RunSpec
 from sealane.kinds.helm.release.decide import Observed, Ownership, Step
 from sealane.kinds.helm.release.storage import OWNER_LABEL, RUN_LABEL, StoredRevision
 from sealane.kinds.helm.release.stored_release import release_status
-from sealane.kinds.helm.session import Deps
-from sealane.reconciler.orphans import Liveness
+from sealane.reconciler.runs.orphans import Liveness
 
 # The timeout applies separately to an upgrade's pre-hooks, its objects and its post-hooks.
 _WAITS_IN_AN_UPGRADE = 3
@@ -25,7 +25,7 @@ class ReleaseObserver:
 
     async def observe(self) -> tuple[StoredRevision | None, Observed]:
         storage, chart = self._run_spec.storage, self._run_spec.chart
-        if (latest := await storage.head()) is None:
+        if (latest := await storage.latest()) is None:
             return None, Observed("")
         label, upsert = (
             latest.labels.get(OWNER_LABEL),
@@ -78,7 +78,7 @@ class ReleaseObserver:
 
 
 def owner_label(owner: Owner) -> str:
-    return _label(owner.mark)
+    return _label(owner.annotation)
 
 
 def run_label(run_id: str, revision: int) -> str:

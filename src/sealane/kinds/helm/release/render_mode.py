@@ -5,13 +5,13 @@ from pathlib import Path
 
 from sealane.base.aio import in_thread
 from sealane.clusters import render_directory
-from sealane.clusters.inventory import Item
+from sealane.clusters.inventory import InventoryItem
 from sealane.clusters.normalize import place
-from sealane.clusters.ownership import Owner, marked
+from sealane.clusters.ownership import Owner, with_owner
 from sealane.kinds.helm import flags
+from sealane.kinds.helm.cli import HelmCli
 from sealane.kinds.helm.inputs import Context, RunResult
 from sealane.kinds.helm.release.stored_release import Objects
-from sealane.kinds.helm.session import HelmCli
 from sealane.kube.documents import Document, read_documents
 
 _SOURCE = re.compile(rb"^---\n# Source: (.*)\n", re.M)
@@ -27,7 +27,7 @@ async def sync(ctx: Context, cli: HelmCli, owner: Owner, result: RunResult) -> s
     wanted, always = list(objects.values()), run_spec.options.always_render
     written = await in_thread(render_directory.write, directory, wanted, owner, always)
     removed = await in_thread(render_directory.remove_others, directory, objects.keys(), owner)
-    result.inventory = {id: Item(obj["apiVersion"]) for id, obj in objects.items()}
+    result.inventory = {id: InventoryItem(obj["apiVersion"]) for id, obj in objects.items()}
     return f"{written} files written, {removed} removed"
 
 
@@ -37,7 +37,7 @@ async def render(ctx: Context, cli: HelmCli, owner: Owner) -> Objects:
         return found.namespaced if found else bool(document.body["metadata"].get("namespace"))
 
     objects = await place(await _template(cli), cli.run_spec.record.namespace, is_namespaced, None)
-    return {id: marked(obj, owner) for id, obj in objects.items()}
+    return {id: with_owner(obj, owner) for id, obj in objects.items()}
 
 
 async def _template(cli: HelmCli) -> list[Document]:

@@ -31,11 +31,11 @@ class StoredRevision:
     created: str = ""
 
 
-class Records:
+class ReleaseStorage:
     def __init__(self, client: KubeClient, target: ReleaseTarget) -> None:
         self._client, self._target, self._resource = client, target, DRIVERS[target.driver]
 
-    async def head(self) -> StoredRevision | None:
+    async def latest(self) -> StoredRevision | None:
         """Return the latest revision. None only if the server confirms that there is no release."""
         return next(iter(await self.all()), None)
 

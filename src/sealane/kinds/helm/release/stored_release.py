@@ -3,7 +3,7 @@
 from sealane.api.model import Json
 from sealane.apply.annotations import annotation
 from sealane.clusters.connections import Target
-from sealane.clusters.inventory import Inventory, Item, ObjectId, id_of
+from sealane.clusters.inventory import Inventory, InventoryItem, ObjectId, id_of
 from sealane.kinds.helm.model import ReleaseStatus
 from sealane.kube import yaml
 from sealane.kube.readiness import is_awaited
@@ -24,10 +24,14 @@ def release_status(release: Json) -> ReleaseStatus:
     )
 
 
-async def release_inventory(release: Json, target: Target, *, awaits: bool) -> dict[ObjectId, Item]:
+async def release_inventory(
+    release: Json, target: Target, *, awaits: bool
+) -> dict[ObjectId, InventoryItem]:
     # Jobs are never awaited here: Helm waits for them if asked, and they may be deleted later.
     return {
-        id: Item(obj["apiVersion"], awaits and id[:2] != ("batch", "Job") and is_awaited(obj))
+        id: InventoryItem(
+            obj["apiVersion"], awaits and id[:2] != ("batch", "Job") and is_awaited(obj)
+        )
         for id, obj in (await release_objects(release, target)).items()
     }
 

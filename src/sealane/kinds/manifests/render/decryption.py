@@ -9,9 +9,9 @@ from sealane.base.aio import in_thread
 from sealane.base.errors import TerminalError
 from sealane.base.redaction import Redactor
 from sealane.kinds.manifests.render import sops_files
-from sealane.kinds.manifests.render.sops_files import Part
+from sealane.kinds.manifests.render.sops_files import SopsPart
 from sealane.kinds.manifests.render.source_files import BuildError
-from sealane.sources.cache import Cache
+from sealane.sources.cache import DiskCache
 from sealane.tools.toolbox import Toolbox
 
 TIMEOUT = 30
@@ -34,7 +34,7 @@ def age_keys_of(secret: Mapping[str, str], name: str) -> tuple[str, ...]:
 
 
 class Sops:
-    def __init__(self, toolbox: Toolbox, cache: Cache, semaphore: asyncio.Semaphore) -> None:
+    def __init__(self, toolbox: Toolbox, cache: DiskCache, semaphore: asyncio.Semaphore) -> None:
         self._toolbox, self._cache, self._semaphore = toolbox, cache, semaphore
 
     async def decrypt(
@@ -60,7 +60,7 @@ class Sops:
                 redactor.add(*await in_thread(list, sops_files.secrets_of(part, texts[-1], file)))
         return b"---\n".join(texts)
 
-    async def _run(self, part: Part, file: str, keys: Sequence[str]) -> bytes:
+    async def _run(self, part: SopsPart, file: str, keys: Sequence[str]) -> bytes:
         sops = await self._toolbox.path("sops")
         formats = ("--input-type", part.format, "--output-type", part.format)
         async with self._semaphore, self._cache.scratch() as home:
@@ -81,7 +81,7 @@ class Sops:
         return done.stdout
 
 
-def _cause(done: process.Completed, part: Part) -> str:
+def _cause(done: process.Completed, part: SopsPart) -> str:
     """Describe a failure without the message from sops, which can quote the file."""
     recipients = ", ".join(dict.fromkeys(re.findall(r"\bage1[0-9a-z]{58}\b", part.text)))
     if done.code in _MAC_MISMATCH or "MAC mismatch" in done.stderr:

@@ -58,7 +58,7 @@ _NO_HELM = "kustomize may not run helm; deploy the chart itself, or commit `helm
 
 
 @dataclass
-class Tree:
+class BuildTree:
     """The files to build. Each kustomization keeps its source path in the private tree."""
 
     file: str
@@ -88,14 +88,14 @@ def kustomization_in(snapshot: Snapshot, directory: str) -> str | None:
     return found[0] if found else None
 
 
-async def plan_tree(snapshot: Snapshot, file: str, configs: Configs) -> Tree:
-    planner = _Planner(snapshot, Tree(file), configs)
+async def plan_tree(snapshot: Snapshot, file: str, configs: Configs) -> BuildTree:
+    planner = _Planner(snapshot, BuildTree(file), configs)
     await planner.add(file, ())
     return planner.tree
 
 
 class _Planner:
-    def __init__(self, snapshot: Snapshot, tree: Tree, configs: Configs) -> None:
+    def __init__(self, snapshot: Snapshot, tree: BuildTree, configs: Configs) -> None:
         self._snapshot, self.tree, self._configs = snapshot, tree, configs
         self._steps = 0
 

@@ -12,11 +12,11 @@ from sealane.base import process
 from sealane.base.aio import in_thread
 from sealane.base.errors import TransientError
 from sealane.base.redaction import Redactor, shorten
-from sealane.kinds.manifests.render.kustomization import FileUse, Tree
+from sealane.kinds.manifests.render.kustomization import BuildTree, FileUse
 from sealane.kinds.manifests.render.source_files import MAX_BYTES, BuildError, text_of
 from sealane.kube import yaml
 from sealane.kube.documents import Document, DocumentError, read_documents, read_values
-from sealane.sources.cache import Cache, unusable
+from sealane.sources.cache import DiskCache, cache_error
 from sealane.sources.snapshot import write_file
 from sealane.tools.toolbox import Toolbox
 
@@ -31,13 +31,17 @@ Originals = dict[str, list[Document]]
 
 class Kustomize:
     def __init__(
-        self, toolbox: Toolbox, cache: Cache, env: Mapping[str, str], semaphore: asyncio.Semaphore
+        self,
+        toolbox: Toolbox,
+        cache: DiskCache,
+        env: Mapping[str, str],
+        semaphore: asyncio.Semaphore,
     ) -> None:
         self._toolbox, self._cache, self._semaphore = toolbox, cache, semaphore
         self._env = {name: env[name] for name in ("GOMAXPROCS",) if name in env}
 
     async def build(
-        self, tree: Tree, files: Mapping[str, bytes], redactor: Redactor
+        self, tree: BuildTree, files: Mapping[str, bytes], redactor: Redactor
     ) -> list[Document]:
         """Run kustomize. `files` has the plain text of every file that the tree copies."""
         program = await self._toolbox.path("kustomize")
@@ -59,15 +63,15 @@ class Kustomize:
                 raise TransientError(f"{tree.file}: {cause}", reason="BuildFailed") from None
         if done.code:
             secrets = await in_thread(_file_secrets, tree, files)
-            secrets.absorb(redactor)
+            secrets.merge(redactor)
             raise BuildError(f"{tree.file}: {await in_thread(_cause, done, root, secrets)}")
         return await in_thread(_documents, done.stdout, tree, originals)
 
 
-def _write(tree: Tree, files: Mapping[str, bytes], root: Path) -> Originals:
+def _write(tree: BuildTree, files: Mapping[str, bytes], root: Path) -> Originals:
     """Write the tree. Parse each file first: kustomize has no limits and seldom names a line."""
     originals: Originals = {}
-    texts, problems, repeated = {}, [], yaml.Repeated()
+    texts, problems, repeated = {}, [], yaml.AliasBudget()
     for file, use in dict.fromkeys(tree.copies.values()):
         try:
             if use is FileUse.OBJECTS:
@@ -87,7 +91,7 @@ def _write(tree: Tree, files: Mapping[str, bytes], root: Path) -> Originals:
         for path, text in tree.written.items():
             write_file(root / path, text.encode())
     except OSError as error:
-        raise unusable(error) from error
+        raise cache_error(error) from error
     return originals
 
 
@@ -102,7 +106,7 @@ def _cleaned(data: bytes, file: str, use: FileUse, documents: list[Document]) ->
     return text.encode()
 
 
-def _file_secrets(tree: Tree, files: Mapping[str, bytes]) -> Redactor:
+def _file_secrets(tree: BuildTree, files: Mapping[str, bytes]) -> Redactor:
     """Collect the secrets that kustomize might quote, as it prints whole objects in errors."""
     secrets = Redactor()
     for file, use in set(tree.copies.values()):
@@ -136,7 +140,7 @@ def _cause(done: process.Completed, root: Path, secrets: Redactor) -> str:
     return f"kustomize: {shorten(text, 900) or f'ended with code {done.code}'}"
 
 
-def _documents(output: bytes, tree: Tree, originals: Originals) -> list[Document]:
+def _documents(output: bytes, tree: BuildTree, originals: Originals) -> list[Document]:
     built = read_documents(output, f"the output of {tree.file}", generated_names=True)
     by_name = {
         (file, each.body["kind"], each.body["metadata"].get("name")): each
@@ -165,7 +169,7 @@ def _renamed(candidates: list[Document], kind: str, name: str) -> Document | Non
     return named.get(max((each for each in named if each in name), key=len, default=""))
 
 
-def _take_origin(metadata: dict[str, Any], tree: Tree) -> str:
+def _take_origin(metadata: dict[str, Any], tree: BuildTree) -> str:
     annotations = metadata.get("annotations")
     if not isinstance(annotations, dict) or ORIGIN not in annotations:
         return tree.file

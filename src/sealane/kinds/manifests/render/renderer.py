@@ -16,16 +16,21 @@ from sealane.base.errors import TerminalError
 from sealane.base.redaction import Redactor
 from sealane.kinds.manifests.model import ManifestSetSpec
 from sealane.kinds.manifests.render.decryption import Sops, age_keys_of
-from sealane.kinds.manifests.render.kustomization import NAMES, Tree, kustomization_in, plan_tree
+from sealane.kinds.manifests.render.kustomization import (
+    NAMES,
+    BuildTree,
+    kustomization_in,
+    plan_tree,
+)
 from sealane.kinds.manifests.render.kustomize import Kustomize
 from sealane.kinds.manifests.render.sops_files import holds_ciphertext, may_be_encrypted
 from sealane.kinds.manifests.render.source_files import BuildError, check_count, read_files
 from sealane.kinds.manifests.render.substitution import NAME, substitute
 from sealane.kube.documents import Document, DocumentError, scan_documents
 from sealane.kube.resources import CONFIG_MAPS, SECRETS
-from sealane.kube.yaml import Repeated
+from sealane.kube.yaml import AliasBudget
 from sealane.runtime.reader import Reader
-from sealane.sources.cache import Cache
+from sealane.sources.cache import DiskCache
 from sealane.sources.snapshot import FEW_FILES, Snapshot, clean_path
 from sealane.tools.toolbox import Toolbox
 
@@ -83,7 +88,7 @@ def variables_of(
 class _BuildPlan:
     files: list[str]
     """The plain manifests, which kustomize does not process."""
-    trees: list[Tree]
+    trees: list[BuildTree]
     digest: str = ""
     size: int = 0
 
@@ -94,7 +99,7 @@ class _BuildPlan:
 
 
 class Renderer:
-    def __init__(self, toolbox: Toolbox, cache: Cache, env: Mapping[str, str]) -> None:
+    def __init__(self, toolbox: Toolbox, cache: DiskCache, env: Mapping[str, str]) -> None:
         semaphore = asyncio.Semaphore(_PROCESSES)
         self._kustomize = Kustomize(toolbox, cache, env, semaphore)
         self._sops = Sops(toolbox, cache, semaphore)
@@ -218,7 +223,7 @@ def _assemble(
 ) -> list[Document]:
     documents: list[Document] = []
     problems: list[str] = []
-    repeated = Repeated()
+    repeated = AliasBudget()
     for file in plain:
         found, errors = scan_documents(files[file], file, generated_names=True, repeated=repeated)
         documents += (

@@ -34,7 +34,7 @@ _STRUCTURED = re.compile(r'(?m)^["\']?sops["\']? *:|"sops"\s*:\s*\{')
 
 
 @dataclass(frozen=True, repr=False)
-class Part:
+class SopsPart:
     """The text for one call of sops. A file that was concatenated from others has several."""
 
     format: str
@@ -49,13 +49,13 @@ def may_be_encrypted(data: bytes) -> bool:
         return False
 
 
-def parts_of(data: bytes, file: str) -> list[Part]:
+def parts_of(data: bytes, file: str) -> list[SopsPart]:
     """Split a file for sops. Return no parts if sops did not encrypt it."""
     text = text_of(data, file)
     if _DOTENV.search(text):
-        return [Part("dotenv", "\n".join(filter(_keeps_variable, text.split("\n"))))]
+        return [SopsPart("dotenv", "\n".join(filter(_keeps_variable, text.split("\n"))))]
     if _INI.search(text):
-        return [Part("ini", "\n".join(_ini_lines(text)))]
+        return [SopsPart("ini", "\n".join(_ini_lines(text)))]
     if not _STRUCTURED.search(text):
         return []
     values = read_values(data, file)
@@ -65,11 +65,11 @@ def parts_of(data: bytes, file: str) -> list[Part]:
         kept = {key: value for key, value in body.items() if key.casefold() != "sops"}
         is_binary = kept.keys() == {"data"} and not file.lower().endswith(".json")
         kept["sops"] = _age_only(_metadata_of(body))
-        return [Part("binary" if is_binary else "json", json.dumps(kept))]
+        return [SopsPart("binary" if is_binary else "json", json.dumps(kept))]
     return _yaml_parts(text, values, file)
 
 
-def secrets_of(part: Part, plain: bytes, file: str) -> Iterator[str]:
+def secrets_of(part: SopsPart, plain: bytes, file: str) -> Iterator[str]:
     """Yield the decrypted values to redact, except those that identify the object."""
     if part.format in ("yaml", "json"):
         before = read_values(part.text.encode(), file)
@@ -85,7 +85,7 @@ def secrets_of(part: Part, plain: bytes, file: str) -> Iterator[str]:
         yield from (line.partition("=")[2].strip() for line in lines)
 
 
-def with_stand_ins(part: Part, file: str) -> bytes:
+def with_stand_ins(part: SopsPart, file: str) -> bytes:
     """Replace encrypted values with placeholders, for checks that have no key."""
     if part.format == "binary":
         return STAND_IN.encode()
@@ -144,7 +144,7 @@ def _ini_lines(text: str) -> list[str]:
     return [f"{values}[sops]", *_INI_KEPT.findall(metadata), ""]
 
 
-def _yaml_parts(text: str, values: list[Any], file: str) -> list[Part]:
+def _yaml_parts(text: str, values: list[Any], file: str) -> list[SopsPart]:
     """Edit YAML nodes and not values, because the MAC covers plain values as sops parses them."""
     try:
         nodes = list(pyyaml.compose_all(text, Loader=pyyaml.CSafeLoader))
@@ -164,7 +164,7 @@ def _yaml_parts(text: str, values: list[Any], file: str) -> list[Part]:
             stripped: Any = pyyaml.compose(yaml.dump({"sops": _age_only(metadata)}))
             node.value += stripped.value
         written = pyyaml.serialize_all(documents, Dumper=pyyaml.CSafeDumper, width=2**30)
-        parts.append(Part("yaml", written, encrypted=bool(metadata)))
+        parts.append(SopsPart("yaml", written, encrypted=bool(metadata)))
     return parts
 
 

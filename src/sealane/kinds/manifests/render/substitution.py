@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from sealane.kinds.manifests.render.source_files import MAX_BYTES, BuildError
-from sealane.kube.documents import Document, FieldPath, faults_of
+from sealane.kube.documents import Document, FieldPath, document_errors
 
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 OPT_OUTS = ("sealane.dev/substitute", "kustomize.toolkit.fluxcd.io/substitute")
@@ -47,7 +47,7 @@ class _Substitution:
         known = len(self.problems)
         result = replace(document, body=self._value(document.body, document, ()))
         if len(self.problems) == known:
-            self.problems |= dict.fromkeys(faults_of(result, generated_names=True))
+            self.problems |= dict.fromkeys(document_errors(result, generated_names=True))
         return result
 
     def _value(self, value: Any, document: Document, path: FieldPath) -> Any:

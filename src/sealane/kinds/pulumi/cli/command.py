@@ -15,7 +15,7 @@ from sealane.kinds.pulumi.backend import BACKEND
 from sealane.kinds.pulumi.cli.event_log import EventLog, read_event_log
 from sealane.kinds.pulumi.cli.locks import LockConflict, find_conflict
 from sealane.reconciler.engine import RunControl
-from sealane.reconciler.tool_process import Recorder, Tool, ToolExit, run_tool
+from sealane.reconciler.runs.tool_process import Recorder, Tool, ToolExit, run_tool
 from sealane.tools.toolbox import Pulumi
 
 PULUMI = Tool("pulumi", stop_signal=signal.SIGINT, abort_signal=signal.SIGINT)
@@ -125,7 +125,7 @@ class PulumiCli:
 
     def failure(self, call: PulumiCall, doing: str, reason: str = "RunFailed") -> TransientError:
         if self._control.stop.is_set():
-            cause = "; ".join(filter(None, (self._control.note, *call.events.errors)))
+            cause = "; ".join(filter(None, (self._control.message, *call.events.errors)))
             message = f"{doing} was stopped" + (f": {cause}" if cause else "")
             return TransientError(message, reason="RunInterrupted")
         return TransientError(f"{doing} failed: {call.cause()}", reason=reason)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from sealane.api.deployable import Obstruction, RunProcess
-from sealane.reconciler.cancel_unlock import obstruction
+from sealane.reconciler.runs.cancel_unlock import obstruction
 
 ANY_PID = 0
 """Matches every process on a host that belongs to a single run, which is a Job's pod."""

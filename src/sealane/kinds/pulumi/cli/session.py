@@ -17,9 +17,9 @@ from sealane.kinds.pulumi.cli.file_backend import FileBackend, remove_files
 from sealane.kinds.pulumi.cli.locks import LockConflict, StackLock, ran_at
 from sealane.kinds.pulumi.model import PendingOperation
 from sealane.kinds.pulumi.run_spec import RunResult, RunSpec
-from sealane.reconciler.cancel_unlock import obstruction
 from sealane.reconciler.context import UNLOCKED
 from sealane.reconciler.engine import RunControl
+from sealane.reconciler.runs.cancel_unlock import obstruction
 from sealane.tools.toolbox import Pulumi
 
 PENDING = "pending"

@@ -32,10 +32,10 @@ from sealane.kinds.pulumi.run_spec import Code, RecordedTarget, RunResult, RunSp
 from sealane.kinds.pulumi.settings import PulumiSettings
 from sealane.kube.client import KubeClient
 from sealane.reconciler.engine import RunControl
-from sealane.reconciler.orphans import Processes
+from sealane.reconciler.runs.orphans import Processes
 from sealane.runtime.context import classify_error
 from sealane.sources.artifact import digest_of
-from sealane.sources.cache import Cache
+from sealane.sources.cache import DiskCache
 from sealane.tools.toolbox import Toolbox
 
 # This plus the reports stays below the size at which a kubelet rotates a log.
@@ -97,12 +97,12 @@ class _PodLog:
         _print(messages.frame(self._report, self._key))
 
 
-async def carry_out(request_dir: Path, home: Path) -> bool:
+async def run_request(request_dir: Path, home: Path) -> bool:
     """Perform the mounted request, and return whether it succeeded."""
     control, loop = RunControl(), asyncio.get_running_loop()
 
     def stop() -> None:
-        control.note = "its pod was told to stop"
+        control.message = "its pod was told to stop"
         control.stop.set()
         loop.call_later(GRACE_SECONDS - 20, control.abort.set)
 
@@ -136,7 +136,7 @@ def _run_spec(
     code = None
     if request.code:
         data = b"".join(piece.read_bytes() for piece in sorted(request_dir.glob("source-*")))
-        snapshot = unpack_source(data, Cache(home / "cache"))
+        snapshot = unpack_source(data, DiskCache(home / "cache"))
         project = Project(**request.code["project"])
         code = Code(snapshot, project, request.code["config"], request.code["secrets"])
     spec = StackSpec.model_validate(request.spec)

@@ -25,7 +25,7 @@ from sealane.kinds.pulumi.source import Context
 from sealane.kube.resources import Resource
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import Failed, Lost, Result, RunControl, Running, Succeeded
-from sealane.reconciler.orphans import Liveness, Processes
+from sealane.reconciler.runs.orphans import Liveness, Processes
 
 log = logging.getLogger(__name__)
 
@@ -114,8 +114,8 @@ class JobRunner:
         try:
             await self._launch(ctx, run_spec, run, operation, masked_outputs)
             while not (state := await watcher.observe(outdated=self._is_edited(ctx))).finished:
-                if control.note != state.message:
-                    control.note = state.message
+                if control.message != state.message:
+                    control.message = state.message
                     ctx.enqueue()
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(control.stop.wait(), watcher.poll)

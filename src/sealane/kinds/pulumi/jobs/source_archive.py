@@ -8,9 +8,9 @@ from pathlib import Path
 
 from sealane.base.aio import in_thread
 from sealane.base.errors import TerminalError
-from sealane.sources.cache import Cache
+from sealane.sources.cache import DiskCache
 from sealane.sources.snapshot import Snapshot, write_file
-from sealane.sources.snapshot_index import Index
+from sealane.sources.snapshot_index import FileIndex
 
 PIECE_BYTES = 1000 * 1024
 MAX_PIECES = 32
@@ -52,10 +52,10 @@ def _archive(files: Mapping[str, str], root: Path) -> bytes:
     return buffer.getvalue()
 
 
-def unpack_source(data: bytes, cache: Cache) -> Snapshot:
+def unpack_source(data: bytes, cache: DiskCache) -> Snapshot:
     with tarfile.open(fileobj=io.BytesIO(data)) as tar:
         entries = tar.getmembers()
-    index = Index(
+    index = FileIndex(
         {each.name: each.pax_headers["comment"] for each in entries},
         {each.name: each.size for each in entries},
         {each.name: each.linkname for each in entries if each.issym()},

@@ -20,7 +20,7 @@ from sealane.base.redaction import shorten
 _RETRY_SECONDS = 10
 
 
-class LoginFailed(TransientError):
+class AuthFailed(TransientError):
     default_reason = "Unauthorized"
 
 
@@ -29,7 +29,7 @@ def is_token(value: object) -> bool:
     return isinstance(value, str) and value.isascii() and value.isprintable()
 
 
-class Login(Protocol):
+class Auth(Protocol):
     async def header(self) -> str:
         """Returns the Authorization header, or an empty string to send none."""
 
@@ -37,7 +37,7 @@ class Login(Protocol):
         """Handles a 401 response. Returns whether a retry could send different credentials."""
 
 
-class StaticLogin:
+class StaticAuth:
     def __init__(self, value: str) -> None:
         self._value = value
 
@@ -48,7 +48,7 @@ class StaticLogin:
         return False
 
 
-class RenewingLogin(ABC):
+class RenewingAuth(ABC):
     """A token that is fetched again shortly before it expires, and after a 401."""
 
     def __init__(self) -> None:
@@ -78,12 +78,12 @@ class RenewingLogin(ABC):
             self._renew_at = min(time.monotonic() + _RETRY_SECONDS, self._expires_at)
             return
         if not is_token(token):
-            raise LoginFailed("the token for the API server must be one line of ASCII")
+            raise AuthFailed("the token for the API server must be one line of ASCII")
         self._token, now = token, time.monotonic()
         self._renew_at, self._expires_at = now + lifetime * 0.8, now + lifetime
 
 
-class FileLogin(RenewingLogin):
+class TokenFileAuth(RenewingAuth):
     """A token file, which the kubelet rotates."""
 
     def __init__(self, path: Path) -> None:
@@ -94,12 +94,12 @@ class FileLogin(RenewingLogin):
         try:
             return self._path.read_text("utf-8").strip(), 60
         except UnicodeDecodeError:
-            raise LoginFailed(f"the token in {self._path} is not UTF-8 text") from None
+            raise AuthFailed(f"the token in {self._path} is not UTF-8 text") from None
         except OSError as error:
-            raise LoginFailed(f"cannot read the token in {self._path}: {error.strerror}") from None
+            raise AuthFailed(f"cannot read the token in {self._path}: {error.strerror}") from None
 
 
-class ExecLogin(RenewingLogin):
+class ExecAuth(RenewingAuth):
     """A kubeconfig's credential plugin."""
 
     def __init__(
@@ -127,9 +127,9 @@ class ExecLogin(RenewingLogin):
             done = await process.run(argv, env=env, timeout=60, max_stdout=1024 * 1024)
         except TransientError as error:
             hint = plugin.get("installHint") if isinstance(error.__cause__, OSError) else ""
-            raise LoginFailed(shorten(f"{error}. {hint}" if hint else error.message, 500)) from None
+            raise AuthFailed(shorten(f"{error}. {hint}" if hint else error.message, 500)) from None
         if done.code:
-            raise LoginFailed(f"the login command {command} failed: {shorten(done.stderr, 500)}")
+            raise AuthFailed(f"the login command {command} failed: {shorten(done.stderr, 500)}")
         try:
             status = json.loads(done.stdout)["status"]
             certificate = status.get("clientCertificateData")
@@ -141,4 +141,4 @@ class ExecLogin(RenewingLogin):
             end = datetime.fromisoformat(expiry).timestamp() if expiry else math.inf
             return token, end - time.time()
         except (ValueError, KeyError, TypeError, AttributeError, OSError):
-            raise LoginFailed(f"the login command {command} printed no ExecCredential") from None
+            raise AuthFailed(f"the login command {command} printed no ExecCredential") from None

@@ -29,7 +29,7 @@ class DependencyGraph:
     def dependents(self, key: Key) -> list[Key]:
         return sorted(self._needed_by.get(key, ()))
 
-    def route(self, start: Key, end: Key) -> list[Key]:
+    def shortest_path(self, start: Key, end: Key) -> list[Key]:
         """Return a shortest chain of dependencies from `start` to `end`, or an empty list.
 
         If the two are the same, the chain is a cycle.

@@ -13,7 +13,7 @@ LABEL = "sealane.dev/versions"
 ANNOTATION = "sealane.dev/orders"
 
 
-def record_name(cluster: str) -> str:
+def config_map_name(cluster: str) -> str:
     return f"{cluster}-versions"
 
 
@@ -32,7 +32,7 @@ def read_desired(obj: Json) -> DesiredVersions:
 def as_config_map(namespace: str, cluster: str, desired: DesiredVersions) -> Json:
     state = json.dumps({component: _encode(each) for component, each in desired.items()})
     metadata = {
-        "name": record_name(cluster),
+        "name": config_map_name(cluster),
         "namespace": namespace,
         "labels": {LABEL: "true"},
         "annotations": {ANNOTATION: state},

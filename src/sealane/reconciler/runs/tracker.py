@@ -9,13 +9,14 @@ from sealane.api.view import Phase
 from sealane.base.backoff import backoff
 from sealane.base.errors import Deferred, SealaneError, TerminalError, TransientError
 from sealane.base.redaction import shorten
-from sealane.reconciler import cancel_unlock, drift
+from sealane.reconciler import drift
 from sealane.reconciler.context import AnyContext
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import AnyEngine, Failed, Inputs, Lost, Result, Running, Succeeded
-from sealane.reconciler.run_log import RunLog
+from sealane.reconciler.runs import cancel_unlock
+from sealane.reconciler.runs.log import RunLog
+from sealane.reconciler.runs.worker_pool import WorkerPool
 from sealane.reconciler.state import ActiveRun, Queued, RunFailure, RunState
-from sealane.reconciler.worker_pool import WorkerPool
 from sealane.runtime.conditions import Outcome
 from sealane.runtime.context import classify_error
 

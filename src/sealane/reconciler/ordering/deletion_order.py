@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from sealane.api.kinds import CLUSTER
 from sealane.api.references import Reference, Role
 from sealane.base.key import Key
-from sealane.reconciler.graph import DependencyGraph
+from sealane.reconciler.ordering.graph import DependencyGraph
 from sealane.runtime.informer import Informer, WatchEvent
 
 _VALUES = ("ConfigMap", "Secret")
@@ -60,4 +60,4 @@ class DeletionOrder:
         found: set[Key] = set()
         for each in self._graph.dependents(key):
             found.update(self._graph.dependents(each) if each.kind in _VALUES else [each])
-        return sorted(other for other in found - {key} if not self._graph.route(key, other))
+        return sorted(other for other in found - {key} if not self._graph.shortest_path(key, other))

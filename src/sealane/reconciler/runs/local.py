@@ -67,7 +67,7 @@ class LocalRuns:
     def observe(self, run_id: str) -> Running | Succeeded | Failed | None:
         """Return the run's progress or result, or None if this process did not start it."""
         entry = self._entries.get(run_id)
-        return (entry.result or Running(entry.redact(entry.control.note))) if entry else None
+        return (entry.result or Running(entry.redact(entry.control.message))) if entry else None
 
     def cancel(self, run_id: str) -> None:
         entry = self._entries.get(run_id)

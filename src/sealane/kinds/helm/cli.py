@@ -18,13 +18,13 @@ from sealane.base.errors import TransientError
 from sealane.base.files import private_dir, write_private
 from sealane.clusters.ownership import Owner
 from sealane.kinds.helm import flags
-from sealane.kinds.helm.charts.schemas import reaches_outside
+from sealane.kinds.helm.charts.schemas import has_external_refs
 from sealane.kinds.helm.inputs import Context, RunSpec
 from sealane.kube import yaml
 from sealane.reconciler.engine import RunControl
-from sealane.reconciler.orphans import Processes
-from sealane.reconciler.tool_process import Recorder, Tool, ToolExit, run_tool
-from sealane.sources.cache import Cache
+from sealane.reconciler.runs.orphans import Processes
+from sealane.reconciler.runs.tool_process import Recorder, Tool, ToolExit, run_tool
+from sealane.sources.cache import DiskCache
 from sealane.tools.toolbox import Toolbox
 
 HELM = Tool("helm", stop_signal=signal.SIGTERM)
@@ -57,7 +57,7 @@ class HelmError(TransientError):
 @dataclass(frozen=True)
 class Deps:
     toolbox: Toolbox
-    cache: Cache
+    cache: DiskCache
     processes: Processes
     env: Mapping[str, str]
     hub_name: str
@@ -68,7 +68,7 @@ class Deps:
 
     async def schema_flags(self, chart: Path) -> list[str]:
         """Skip a values schema that would make Helm read the operator's files or fetch URLs."""
-        unsafe = not self.trust_authors and await in_thread(reaches_outside, chart)
+        unsafe = not self.trust_authors and await in_thread(has_external_refs, chart)
         return ["--skip-schema-validation"] if unsafe else []
 
 

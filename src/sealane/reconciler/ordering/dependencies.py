@@ -13,9 +13,9 @@ from sealane.base.duration import format_duration
 from sealane.base.errors import Deferred, TerminalError, Waiting
 from sealane.base.key import Key
 from sealane.reconciler.context import AnyContext
-from sealane.reconciler.deletion_order import DeletionOrder
 from sealane.reconciler.engine import Dependency
-from sealane.reconciler.graph import DependencyGraph
+from sealane.reconciler.ordering.deletion_order import DeletionOrder
+from sealane.reconciler.ordering.graph import DependencyGraph
 from sealane.sources.artifact import Artifact
 
 _RECHECK_SECONDS = 1.0
@@ -37,7 +37,7 @@ def check_graph(ctx: AnyContext, needs: Sequence[Dependency], graph: DependencyG
         if need.key.kind not in ctx.mgr.cache.deployables:
             kinds = ", ".join(ctx.mgr.cache.deployables)
             raise TerminalError(f"spec.dependsOn: {need.key.kind} is not a deployable ({kinds})")
-    if cycle := graph.route(ctx.key, ctx.key):
+    if cycle := graph.shortest_path(ctx.key, ctx.key):
         for key in cycle[1:-1]:
             ctx.reader.track(key)
         raise TerminalError(

@@ -15,12 +15,12 @@ from typing import Any
 from sealane.api.deployable import Run, RunProcess
 from sealane.base.aio import in_thread
 from sealane.base.clock import Clock, timestamp
-from sealane.base.process import Argv, Child, read_tail, relayed
-from sealane.reconciler import orphans
+from sealane.base.process import Argv, ChildProcess, follow_log, read_tail
 from sealane.reconciler.context import ReconcileContext
 from sealane.reconciler.engine import Lost, Result, RunControl, Running
-from sealane.reconciler.local_runs import LocalRuns
-from sealane.reconciler.orphans import Liveness, Processes
+from sealane.reconciler.runs import orphans
+from sealane.reconciler.runs.local import LocalRuns
+from sealane.reconciler.runs.orphans import Liveness, Processes
 
 MAX_OUTPUT_BYTES = 512 * 1024**2
 """A call that writes more than this is stopped, and at twice as much it is aborted."""
@@ -79,7 +79,7 @@ async def run_tool(
     the output limit. Whatever a recorded process leaves running is killed after it exits.
     """
     control.check()
-    child = await Child.start(
+    child = await ChildProcess.start(
         argv,
         env={**env, orphans.RUN_VARIABLE: control.id},
         log=log,
@@ -92,7 +92,7 @@ async def run_tool(
         process = await record(child.pid) if record else None
         control.check()
         async with (
-            relayed(log, control.output if stream else None),
+            follow_log(log, control.output if stream else None),
             _stop_if_orphaned(child.pid, tool.stop_signal) as dismiss_guard,
         ):
             child.release(stdin)
@@ -109,7 +109,7 @@ async def run_tool(
 
 async def _supervise(
     tool: Tool,
-    child: Child,
+    child: ChildProcess,
     control: RunControl,
     outputs: Sequence[Path],
     dismiss_guard: Callable[[], None],
@@ -119,7 +119,7 @@ async def _supervise(
     try:
         over_limit = await _wait_or_overflow(exited, control.stop, outputs, MAX_OUTPUT_BYTES)
         if over_limit:
-            control.note = f"{tool.name} printed more than {MAX_OUTPUT_BYTES} bytes"
+            control.message = f"{tool.name} printed more than {MAX_OUTPUT_BYTES} bytes"
         dismiss_guard()
         child.signal(tool.stop_signal)
         if not exited.done():

@@ -1,0 +1,1 @@
+"""The order in which deployables are applied and destroyed."""
