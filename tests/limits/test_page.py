@@ -63,10 +63,10 @@ def in_the_code():
         "A listing of refs, or of a commit's files": at("sources.git.runner", "MAX_OUTPUT_BYTES"),
         "A git URL": at("sources.git.address", "MAX_LENGTH"),
         "An answer from GitHub's API": at("sources.github_app", "_LARGEST_ANSWER"),
-        "A Flux artifact, compressed": at("sources.flux.archive", "Limits.compressed"),
-        "A Flux artifact, unpacked": at("sources.flux.archive", "Limits.unpacked"),
+        "A Flux artifact, compressed": at("sources.flux.archive", "ArtifactLimits.compressed"),
+        "A Flux artifact, unpacked": at("sources.flux.archive", "ArtifactLimits.unpacked"),
         "Entries of a Flux artifact": at(
-            "sources.flux.archive", "Limits.entries", "_MAX_NAME_BYTES"
+            "sources.flux.archive", "ArtifactLimits.entries", "_MAX_NAME_BYTES"
         ),
         "One header of an artifact or a chart archive": at(
             "sources.flux.archive", "_LARGEST_HEADER"
@@ -183,7 +183,7 @@ def in_the_code():
         "Runs of one kind in a namespace": at("operator.settings", "Settings.namespace_workers"),
         "Reconciles of one kind": at("runtime.queue", "_WORKERS"),
         "Requests a second to the hub": at("operator.settings", "Settings.kube_api_qps"),
-        "Requests a second to a cluster": at("clusters.options", "Options.qps"),
+        "Requests a second to a cluster": at("clusters.options", "ProviderOptions.qps"),
         "Requests in flight on one client of an API server": at("kube.client", "_MAX_IN_FLIGHT"),
         "Writes in flight for one ManifestSet": at("apply.concurrency", "_AT_ONCE"),
         "Writes in flight for one sequence": at("fleet.sequences.child_writer", "_AT_ONCE"),
@@ -224,7 +224,7 @@ def in_the_code():
         "Notifications that wait for one receiver": at("runtime.outbox", "BACKLOG"),
         "A message to Flux's notification-controller": at("runtime.notifier", "_LONGEST_MESSAGE"),
         "A message to Slack": at("operator.notify.send", "_LONGEST_SLACK_TEXT"),
-        "The cache of sources and charts": default("sources.cache", "Cache", "max_bytes")
+        "The cache of sources and charts": default("sources.cache", "DiskCache", "max_bytes")
         + at("sources.cache", "MAX_ENTRIES"),
         "Pulumi's working copies": at("kinds.pulumi.cli.workspace", "MAX_BYTES"),
         "`operator.log` of `sealane up`": at(
