@@ -27,6 +27,12 @@ BUSY = ("Reconciling", "Progressing")
         param(object_with(*BUSY, phase="Ready"), Phase.RUNNING, "Running", id="stale phase"),
         param(object_with(*BUSY, phase="Novel"), Phase.RUNNING, "Running", id="unknown phase"),
         param(object_with(*BUSY, applied={}), Phase.VERIFYING, "Running", id="applied, no phase"),
+        param(
+            object_with("Reconciling", "Its", phase="Waiting"),
+            Phase.WAITING,
+            "Waiting",
+            id="own reason",
+        ),
         param(object_with("Stalled", "Any"), Phase.STALLED, "Stalled", id="stalled"),
         param(object_with("Reconciling", "Any"), Phase.FAILED, "Failed", id="failed"),
         param(

@@ -85,7 +85,7 @@ async def test_a_pass_replaces_the_timer_of_the_one_before(work):
 
 
 async def test_failures_back_off_to_five_minutes_and_a_success_forgets_them(work, monkeypatch):
-    monkeypatch.setattr("sealane.runtime.queue._PAUSE", 0)
+    monkeypatch.setattr("sealane.runtime.queue._FAILURE_PAUSE", 0)
     work.steps = [*[TransientError("down")] * 12, None, KeyError("a fault")]
     await work.wake(A)
     for _ in range(12):
@@ -98,8 +98,8 @@ async def test_failures_back_off_to_five_minutes_and_a_success_forgets_them(work
 
 
 async def test_a_failing_pass_that_is_woken_again_and_again_does_not_spin(work, monkeypatch):
-    monkeypatch.setattr("sealane.runtime.queue._PAUSE", 1000)
-    monkeypatch.setattr("sealane.runtime.queue._WORKER_SECONDS", 1000)
+    monkeypatch.setattr("sealane.runtime.queue._FAILURE_PAUSE", 1000)
+    monkeypatch.setattr("sealane.runtime.queue._SLOT_SECONDS", 1000)
     work.steps = [TransientError("down")] * 50
     for _ in range(200):
         work.queue.enqueue(A)
@@ -116,7 +116,7 @@ async def test_a_pass_whose_wait_was_cancelled_is_tried_again(work):
 
 
 async def test_slow_passes_do_not_hold_up_the_others(work, monkeypatch):
-    monkeypatch.setattr("sealane.runtime.queue._WORKER_SECONDS", 0.01)
+    monkeypatch.setattr("sealane.runtime.queue._SLOT_SECONDS", 0.01)
     work.steps = [asyncio.Future() for _ in range(100)]
     for number in range(100):
         work.queue.enqueue(Key("Stack", "ns", str(number)))

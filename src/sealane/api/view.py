@@ -66,7 +66,7 @@ _STATES: dict[Phase, State] = {
     Phase.FAILED: "Failed",
     Phase.STALLED: "Stalled",
 }
-_IN_PROGRESS = {phase.value: phase for phase in Phase if phase.in_progress}
+_RECONCILING = {p.value: p for p in Phase if _STATES[p] in ("Running", "Waiting", "Failed")}
 # Reasons of the Reconciling condition. The second of a pair is a drop-in kind's spelling.
 _PROGRESS_REASONS = ("Progressing", "StackProcessing")
 DEPENDENCY_REASONS = ("DependencyNotReady", "PrerequisiteNotSatisfied")
@@ -86,18 +86,19 @@ class View:
     def phase(self) -> Phase:
         """Where the last observed spec stands, even if it has since been edited or suspended.
 
-        The conditions decide, and `status.phase` tells the steps in progress apart. So this also
-        works for kinds with no phase, and for status from an earlier release or another controller.
+        The conditions decide Ready and Stalled, so a stale `status.phase` can claim neither.
+        With no stored phase, as from an earlier release or another controller, the reason decides.
         """
         if self.is_true("Stalled"):
             return Phase.STALLED
         if not (reconciling := self.is_true("Reconciling")):
             ready = self.obj["kind"] == "Program" or self.is_true("Ready")
             return Phase.READY if ready else Phase.PENDING
+        if stored := _RECONCILING.get(self.status.get("phase", "")):
+            return stored
         if (reason := reconciling["reason"]) in _PROGRESS_REASONS:
             verifying = "applied" in self.status and "run" not in self.status
-            fallback = Phase.VERIFYING if verifying else Phase.RUNNING
-            return _IN_PROGRESS.get(self.status.get("phase", ""), fallback)
+            return Phase.VERIFYING if verifying else Phase.RUNNING
         if reason == Phase.AWAITING_APPROVAL:
             return Phase.AWAITING_APPROVAL
         return Phase.WAITING if reason in _WAIT_REASONS else Phase.FAILED

@@ -13,7 +13,7 @@ from sealane.reconciler.changes import is_destructive, publish
 from sealane.reconciler.context import AnyContext
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import AnyEngine, Inputs, RunControl
-from sealane.reconciler.state import TaskResult
+from sealane.reconciler.state import Queued, TaskResult
 from sealane.runtime.conditions import Outcome
 
 # Fields that a plan's id ignores. The first two name a commit, and committing the approval makes a
@@ -45,7 +45,8 @@ class Approvals:
         if result is None:
             again = plan and plan.id == approved_id
             message = "planning again, to apply what was approved" if again else "planning"
-            return Outcome.progress(Phase.PLANNING, message)
+            queued = isinstance(ctx.state.activity, Queued)
+            return Outcome.progress(Phase.QUEUED if queued else Phase.PLANNING, message)
         if result.error:
             report_plan_error(ctx, action, result.error)
             return Outcome.of(result.error)
@@ -94,7 +95,9 @@ class Approvals:
                 if action == "Apply":
                     raise
                 # A destroy never stalls, because nobody edits an object that is being deleted.
-                raise TransientError(error.message, reason=error.reason) from None
+                raise TransientError(
+                    error.message, reason=error.reason, blocked_by=error.blocked_by
+                ) from None
             in_full = sorted(json.dumps(change.as_json(), sort_keys=True) for change in changes)
             return Plan(
                 **dict(publish(changes, ctx.reader.redactor)),

@@ -32,8 +32,8 @@ class BackgroundTasks:
                 del results[kind]
         if not isinstance(task, ReadOnlyTask):
             return
-        ended = self._local.observe(task.id)
-        if isinstance(ended, Running):
+        observed = self._local.observe(task.id)
+        if isinstance(observed, Running):
             left = task.started_at + (ctx.run_timeout or _DEFAULT_TIMEOUT) - now
             if left > 0:
                 ctx.reader.requeue_after(left)
@@ -42,13 +42,15 @@ class BackgroundTasks:
             return
         self._local.discard(task.id)
         ctx.state.activity, last = IDLE, results.pop(task.kind, None)
-        if isinstance(ended, Succeeded):
-            results[task.kind] = TaskResult(task.cache_key, now + _RESULT_SECONDS, ended.detail)
-        elif isinstance(ended, Failed) and not task.cancelled:
+        if isinstance(observed, Succeeded):
+            results[task.kind] = TaskResult(task.cache_key, now + _RESULT_SECONDS, observed.detail)
+        elif isinstance(observed, Failed) and not task.cancelled:
             failures = last.failures + 1 if last and last.cache_key == task.cache_key else 1
-            final = isinstance(ended.error, TerminalError) and task.kind == "plan"
+            final = isinstance(observed.error, TerminalError) and task.kind == "plan"
             retry_at = math.inf if final else now + backoff(failures)
-            results[task.kind] = TaskResult(task.cache_key, retry_at, None, ended.error, failures)
+            results[task.kind] = TaskResult(
+                task.cache_key, retry_at, None, observed.error, failures
+            )
 
     def result(
         self,
@@ -95,7 +97,10 @@ class BackgroundTasks:
         return None
 
     def start_if_idle(self, ctx: AnyContext) -> None:
-        """Start the drift check last. Started earlier, a plan would cancel it on each reconcile."""
+        """Start a pending drift check, unless this reconcile has started or queued other work.
+
+        Started any earlier, the check would be cancelled by a plan on every reconcile.
+        """
         if ctx.when_idle and ctx.state.activity is IDLE:
             ctx.when_idle()
 

@@ -4,7 +4,7 @@ import contextlib
 import math
 
 from sealane.api.model import Json
-from sealane.api.view import Phase
+from sealane.api.view import Phase, View
 from sealane.base.backoff import backoff
 from sealane.base.errors import Deferred, SealaneError, Unchanged
 from sealane.base.key import Key
@@ -59,10 +59,11 @@ class DeployableController:
         needs: list[Dependency] = []
         if new:
             with contextlib.suppress(SealaneError):
-                needs = self._reconciler.dependencies(parse_spec(self.kind.spec_model, new), key)
+                needs = self._reconciler.dependencies_of(parse_spec(self.kind.spec_model, new), key)
         for need in needs:
             if not self._deps.graph.is_needed(need.key):
-                # An object with no dependents may be queued and still say Ready. Now it must not.
+                # A queued object with no dependents delays its status write. It now has one, so
+                # reconcile it to report that it is queued.
                 self._mgr.queues.enqueue(need.key)
         self._deps.graph.set(key, [need.key for need in needs])
         self._deps.deletion_order.set(key, self.kind.references(new and new.get("spec"), key))
@@ -109,6 +110,9 @@ class DeployableController:
         except Deferred:
             raise
         except Unchanged:
+            # The conditions stay, so the phase follows them. It may still say Suspended.
+            if (phase := View(ctx.obj).phase) is not Phase.PENDING:
+                ctx.status.phase = phase.value
             return None
         except Exception as error:
             outcome = Outcome.of(classify_error(error, ctx.reader.redactor))

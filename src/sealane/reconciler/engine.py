@@ -50,7 +50,7 @@ class Inputs(Generic[WorkT]):
     resync: float | None = None
     """Run again this many seconds after a success, even with nothing new."""
     plan_inputs: Any = None
-    """The part of `fingerprint_inputs` that no commit can change. A plan's id covers it."""
+    """The inputs that do not come from git, such as Secret values. A plan's id covers them."""
     repair: bool = False
     """Set by the reconciler: the run, and so its plan, must also repair drift."""
 
@@ -154,7 +154,7 @@ class Engine(Protocol[SpecT, StatusT, WorkT]):
         return ()
 
     async def inputs(self, ctx: ReconcileContext[SpecT, StatusT]) -> Inputs[WorkT]:
-        """Resolve what an apply needs. This starts no tool, and changes nothing."""
+        """Resolve what an apply needs. This may fetch the source, but deploys nothing."""
 
     async def destroy_inputs(self, ctx: ReconcileContext[SpecT, StatusT]) -> Inputs[WorkT] | None:
         """Resolve a destroy of the recorded target, or return None if nothing is destroyed."""
@@ -243,7 +243,7 @@ class Engine(Protocol[SpecT, StatusT, WorkT]):
         return Healthy()
 
     def mirror_status(self, ctx: ReconcileContext[SpecT, StatusT], outcome: Outcome) -> None:
-        """Copy the shared status into the kind's own fields, before each save."""
+        """Copy the shared status into the kind's own fields, after each outcome is set."""
         return
 
     async def cleanup(self, key: Key, uid: str) -> None:

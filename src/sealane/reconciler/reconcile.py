@@ -14,7 +14,7 @@ from typing import Any
 
 from sealane.api.deployable import Action, Applied, DeployableSpec, Run
 from sealane.api.requests import requests_of
-from sealane.api.view import Phase
+from sealane.api.view import Phase, View
 from sealane.base.errors import Deferred, SealaneError, Waiting
 from sealane.base.key import Key
 from sealane.reconciler import approval, drift
@@ -74,7 +74,7 @@ class Reconciler:
         self._drift = drift.DriftDetector(engine, self._tasks)
         self._outputs = OutputWriter(deps, engine, self._tasks)
 
-    def dependencies(self, spec: DeployableSpec, key: Key) -> list[Dependency]:
+    def dependencies_of(self, spec: DeployableSpec, key: Key) -> list[Dependency]:
         return [*dependencies.declared(spec, key), *self._engine.dependencies(spec, key.namespace)]
 
     async def reconcile(self, ctx: AnyContext) -> Outcome | None:
@@ -90,13 +90,13 @@ class Reconciler:
                 ctx.reader.requeue_after(0)
                 return None
             if ctx.deleting:
-                return await self._destroy(ctx)
+                return await self._reconcile_delete(ctx)
             await ctx.set_finalizer(self._finalizer, present=True)
             drift.clear_if_disabled(ctx)
             if ctx.spec.suspend:
                 await self._while_suspended(ctx)
                 return None
-            return await self._apply(ctx)
+            return await self._reconcile_normal(ctx)
         except Waiting:
             approval.drop_waiting_plan(ctx)
             raise
@@ -109,13 +109,15 @@ class Reconciler:
         """Write the status, and forget a finished run once its result is stored."""
         if outcome:
             self._engine.mirror_status(ctx, ctx.set_outcome(outcome, generation))
+        if ctx.raw("suspend") and not ctx.status.run:
+            ctx.status.phase, ctx.status.blocked_by = Phase.SUSPENDED.value, None
         await ctx.save()
         if isinstance(ctx.state.activity, ActiveRun) and not ctx.status.run:
             self._deps.local_runs.discard(ctx.state.activity.run.id)
             ctx.state.activity = IDLE
 
-    async def _apply(self, ctx: AnyContext) -> Outcome:
-        status, needs = ctx.status, self.dependencies(ctx.spec, ctx.key)
+    async def _reconcile_normal(self, ctx: AnyContext) -> Outcome:
+        status, needs = ctx.status, self.dependencies_of(ctx.spec, ctx.key)
         inputs = await self._inputs(ctx, needs)
         fingerprint = self._fingerprint(ctx, inputs, "Apply")
         if not status.run_count and not status.applied and self._engine.adopt(ctx, inputs):
@@ -152,8 +154,8 @@ class Reconciler:
         assert applied
         applied.origin = inputs.artifact.origin if inputs.artifact else ""
         if status.last_applied_revision != inputs.revision:
-            # The commit changed nothing here, but it counts as applied only once our dependencies
-            # have it. Otherwise our dependents could overtake them.
+            # This commit changes nothing here. Advance lastAppliedRevision only after our
+            # dependencies do, or our dependents could run before them.
             with contextlib.suppress(Waiting):
                 if status.last_applied_revision:
                     await dependencies.wait_for(ctx, needs, inputs.artifact)
@@ -170,10 +172,10 @@ class Reconciler:
             case Unready(message, failed=True):
                 return Outcome(Phase.FAILED, "HealthCheckFailed", message)
             case Unready(message):
-                return Outcome.progress(_unready_phase(ctx, applied), message)
+                return Outcome.progress(_unready_phase(ctx), message)
         return await self._outputs.write(ctx, inputs) or _ready(ctx, applied)
 
-    async def _destroy(self, ctx: AnyContext) -> Outcome | None:
+    async def _reconcile_delete(self, ctx: AnyContext) -> Outcome | None:
         if self._finalizer not in ctx.obj["metadata"].get("finalizers", ()):
             return None
         last, order = next(iter(ctx.status.history), None), self._deps.deletion_order
@@ -199,7 +201,6 @@ class Reconciler:
     async def _while_suspended(self, ctx: AnyContext) -> None:
         """Start no run, but still report drift, and make a plan if one is requested."""
         status = ctx.status
-        status.phase, status.blocked_by = Phase.SUSPENDED.value, None
         approval.drop_waiting_plan(ctx)
         if not (approval.is_plan_requested(ctx) or (ctx.spec.drift and status.applied)):
             return
@@ -228,7 +229,7 @@ class Reconciler:
         return await self._runs.start(ctx, inputs, action, fingerprint)
 
     async def _save_result(self, ctx: AnyContext, run: Run) -> None:
-        """Save a run's result, for the generation that it ran, before anything else is tried."""
+        """Save a run's result under the generation that it ran, before looking at a newer spec."""
         applied, last_run = ctx.status.applied, ctx.state.last_run
         if applied and run.action == "Apply" and not last_run.needs_verifying:
             outcome = _ready(ctx, applied)
@@ -263,29 +264,31 @@ class Reconciler:
     def _decide(self, ctx: AnyContext, inputs: Inputs[Any], fingerprint: str) -> Step:
         cancel_unlock.restore_cancellation(ctx)
         applied, failure = ctx.status.applied, ctx.state.last_run.failure
-        repeat = failure if failure and failure.attempt == (fingerprint, ctx.generation) else None
+        if failure and failure.attempt != (fingerprint, ctx.generation):
+            failure = None  # Other inputs failed, so these need not back off.
         return decide(
             Observed(
                 up_to_date=bool(applied and applied.fingerprint == fingerprint),
                 requested=ctx.requested or ctx.asks_to_unlock,
                 age=ctx.seconds_since(applied.time) if applied else 0,
                 resync=inputs.resync,
-                retry_in=repeat.retry_at - ctx.mgr.clock.monotonic() if repeat else None,
+                retry_in=failure.retry_at - ctx.mgr.clock.monotonic() if failure else None,
             )
         )
 
 
 def _ready(ctx: AnyContext, applied: Applied) -> Outcome:
+    ctx.state.last_run.was_ready = True
     revision = ctx.status.last_applied_revision
     message = f"applied {revision}: {applied.message}" if revision else applied.message
     return Outcome(Phase.READY, "Succeeded", message)
 
 
-def _unready_phase(ctx: AnyContext, applied: Applied) -> Phase:
+def _unready_phase(ctx: AnyContext) -> Phase:
     """Return Degraded if the object has been Ready since its last run, and Verifying if not."""
-    ready = ctx.status.condition("Ready")
-    was_ready = ready and (ready.status == "True" or ready.last_transition_time > applied.time)
-    return Phase.DEGRADED if was_ready or ctx.status.phase == Phase.DEGRADED else Phase.VERIFYING
+    last_run = ctx.state.last_run
+    last_run.was_ready |= View(ctx.obj).phase in (Phase.READY, Phase.DEGRADED)
+    return Phase.DEGRADED if last_run.was_ready else Phase.VERIFYING
 
 
 def _backing_off(ctx: AnyContext) -> Outcome:

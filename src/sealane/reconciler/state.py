@@ -1,6 +1,6 @@
 """What the operator remembers of one deployable between reconciles.
 
-Status holds everything that must survive a restart. Losing this costs at most an early retry.
+A restart loses it: failures are retried early, and a destroy can no longer use deleted Secrets.
 """
 
 import asyncio
@@ -22,7 +22,7 @@ TaskKind = Literal["plan", "drift", "outputs"]
 
 @dataclass(frozen=True)
 class Idle:
-    """The object neither holds a worker nor waits for one."""
+    """This process has started nothing for it. Status may hold a run of an earlier process."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,7 @@ class RunState:
     """The run reported that it cleared an obstruction."""
     needs_verifying: bool = False
     """The run succeeded, but health or outputs must be checked before the object is Ready."""
+    was_ready: bool = False
     failure: RunFailure | None = None
     completed_jobs: set[ObjectId] = field(default_factory=set)
     """Jobs seen to complete. Kubernetes may delete them, and they must not count as missing."""
@@ -120,6 +121,6 @@ class ObjectState:
     task_results: dict[TaskKind, TaskResult] = field(default_factory=dict)
     drift_check: DriftCheck | None = None
     rerun_requests: dict[Key, tuple[int, str]] = field(default_factory=dict)
-    """For each stale dependency that we asked to run: its run count and our approval then."""
+    """For each dependency that we asked to run: its run count and our approval when we asked."""
     values: dict[Key, Data] = field(default_factory=dict, repr=False)
     """The Secrets and ConfigMaps last read, for a destroy that starts after they are deleted."""

@@ -1,4 +1,4 @@
-"""Turns the outcome of a reconcile into conditions. This is the one place that writes them."""
+"""Turns the outcome of a reconcile into Ready, Reconciling, Stalled, the phase and blockedBy."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -56,10 +56,11 @@ def set_outcome(
 ) -> None:
     """Follow kstatus: Reconciling and Stalled are true or absent, and never both present."""
     phase, reason = outcome.phase, reasons.reason(outcome)
-    work = status.condition("Reconciling")
-    if work and (work.reason, status.observed_generation) != (reason, generation):
-        # A rollout's deadline counts from this time, because Ready may be False throughout.
-        work.last_transition_time = now
+    reconciling = status.condition("Reconciling")
+    if reconciling and (reconciling.reason, status.observed_generation) != (reason, generation):
+        # Reset the time on a new reason or generation. A rollout's deadline counts from it, because
+        # some kinds keep Ready at False from before a run to its end.
+        reconciling.last_transition_time = now
     status.observed_generation, status.blocked_by = generation, ObjectRef.of(outcome.blocked_by)
     if isinstance(status, DeployableStatus):
         status.phase = phase.value
@@ -67,9 +68,9 @@ def set_outcome(
     truth = "True" if phase is Phase.READY else not_ready
     message = (phase is Phase.READY and reasons.ready_message) or outcome.message
     set_condition(status, "Ready", truth, reasons.ready_reason(phase) or reason, message, now)
-    present = {Phase.READY: "", Phase.STALLED: "Stalled"}.get(phase, "Reconciling")
+    active = {Phase.READY: "", Phase.STALLED: "Stalled"}.get(phase, "Reconciling")
     for type in ("Reconciling", "Stalled"):
-        if type == present:
+        if type == active:
             set_condition(status, type, "True", reason, outcome.message, now)
         else:
             remove_condition(status, type)

@@ -121,7 +121,7 @@ class ObjectContext(Generic[StatusT]):
     async def save(self) -> None:
         """Write the status over the version that was read, so a stale view changes nothing.
 
-        Every action follows the saving of its record, so this also stops a deposed leader.
+        This also raises LeadershipLost. Every action is saved first, so a deposed leader stops.
         """
         status, own_run = self.status.dump(), self.mgr.fence.owns_run(self.obj)
         if status != self._saved:

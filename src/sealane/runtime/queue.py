@@ -16,10 +16,10 @@ log = logging.getLogger(__name__)
 Reconcile = Callable[[Key], Awaitable[float | None]]
 """Reconciles one object, and returns the seconds after which to requeue it, if at all."""
 
-_WORKERS = 32
+_CONCURRENT_RECONCILES = 32
 # After this long a reconcile stops counting against the limit, so a slow host delays no others.
-_WORKER_SECONDS = 1.0
-_PAUSE = 0.05
+_SLOT_SECONDS = 1.0
+_FAILURE_PAUSE = 0.05
 
 
 class FairQueue:
@@ -51,48 +51,48 @@ class WorkQueue:
     ) -> None:
         self._reconcile, self._clock, self._on_result = reconcile, clock, on_result
         self._ready = FairQueue()
-        self._busy: dict[Key, asyncio.Event] = {}
-        self._wanted: set[Key] = set()
+        self._active: dict[Key, asyncio.Event] = {}
+        self._dirty: set[Key] = set()
         self._timers: dict[Key, Timer] = {}
         self._failures: dict[Key, int] = {}
 
     @property
     def idle(self) -> bool:
-        return not self._busy
+        return not self._active
 
     def enqueue(self, key: Key) -> None:
-        self._wanted.add(key)
-        if key not in self._busy:
-            self._busy[key] = asyncio.Event()
+        self._dirty.add(key)
+        if key not in self._active:
+            self._active[key] = asyncio.Event()
             self._ready.put(key)
 
     async def wait_idle(self, key: Key) -> None:
         """Wait until no reconcile of this object is queued or under way."""
-        if done := self._busy.get(key):
+        if done := self._active.get(key):
             await done.wait()
 
     async def run(self) -> None:
-        workers = asyncio.Semaphore(_WORKERS)
+        slots = asyncio.Semaphore(_CONCURRENT_RECONCILES)
         try:
             async with asyncio.TaskGroup() as tasks:
                 while True:
-                    await workers.acquire()
+                    await slots.acquire()
                     key = await self._ready.get()
-                    tasks.create_task(self._with_worker(key, workers))
+                    tasks.create_task(self._with_slot(key, slots))
         finally:
             for timer in self._timers.values():
                 timer.cancel()
 
-    async def _with_worker(self, key: Key, workers: asyncio.Semaphore) -> None:
+    async def _with_slot(self, key: Key, slots: asyncio.Semaphore) -> None:
         holding = True
 
         def release() -> None:
             nonlocal holding
             if holding:
                 holding = False
-                workers.release()
+                slots.release()
 
-        timer = asyncio.get_running_loop().call_later(_WORKER_SECONDS, release)
+        timer = asyncio.get_running_loop().call_later(_SLOT_SECONDS, release)
         try:
             await self._process(key)
         finally:
@@ -100,7 +100,7 @@ class WorkQueue:
             release()
 
     async def _process(self, key: Key) -> None:
-        self._wanted.discard(key)
+        self._dirty.discard(key)
         if timer := self._timers.pop(key, None):
             timer.cancel()
         try:
@@ -120,12 +120,12 @@ class WorkQueue:
                 exc_info=not isinstance(error, SealaneError),
                 extra={"fields": key._asdict()},
             )
-            # Pause here too: an enqueue skips the back-off, and the failure itself may cause one.
-            await asyncio.sleep(min(_PAUSE * (self._failures[key] - 1), _WORKER_SECONDS))
-        if key in self._wanted or (delay is not None and delay <= 0):
+            # Sleep too, since a failed reconcile may enqueue itself and so skip the back-off.
+            await asyncio.sleep(min(_FAILURE_PAUSE * (self._failures[key] - 1), _SLOT_SECONDS))
+        if key in self._dirty or (delay is not None and delay <= 0):
             self._ready.put(key)
             return
-        self._busy.pop(key).set()
+        self._active.pop(key).set()
         if delay is not None:
             self._timers[key] = self._clock.call_later(delay, lambda: self.enqueue(key))
 

@@ -97,7 +97,7 @@ def _is_stale(ctx: AnyContext, need: Dependency) -> bool:
     status, limit = other["status"], need.fresh_within
     asked = ctx.state.rerun_requests.get(need.key)
     if asked and status.get("runCount", 0) > asked[0]:
-        # The run that we requested counts however short the limit is, or we would request for ever.
+        # Accept the run that we asked for even if it is already too old, or we would ask for ever.
         if asked[1] == ctx.annotation(APPROVE):
             return False
         limit = max(limit, _TIME_TO_APPROVE)
@@ -111,7 +111,7 @@ def wait_for_dependents(
     """Raise Waiting while anything that depends on this object exists, except in a cycle."""
     remaining = deletion_order.dependents(ctx.key)
     if only_deleted:
-        remaining = [key for key in remaining if _is_deleted(ctx.mgr.cache.get(key))]
+        remaining = [key for key in remaining if _is_deleting(ctx.mgr.cache.get(key))]
     for key in remaining:
         ctx.reader.track(key)
     if remaining:
@@ -136,13 +136,13 @@ def wait_for_outputs(ctx: AnyContext, deletion_order: DeletionOrder) -> None:
             raise _not_ready(Dependency(writer), f"which has yet to write its outputs to {value}")
 
 
-def _is_deleted(obj: Json | None) -> bool:
+def _is_deleting(obj: Json | None) -> bool:
     return obj is not None and is_deleting(obj)
 
 
 def _why_not(other: Json, artifact: Artifact | None) -> str:
     status = other.get("status") or {}
-    if _is_deleted(other):
+    if _is_deleting(other):
         return "which is being deleted"
     if not (is_current(other) and View(other).is_true("Ready")):
         return "which is suspended" if View(other).state == "Suspended" else "which is not Ready"

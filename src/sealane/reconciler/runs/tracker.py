@@ -60,7 +60,7 @@ class RunTracker:
             failure = ctx.state.last_run.start_error = classify_error(error, ctx.reader.redactor)
             failure.message = ctx.reader.redact(failure.message)
         if run.id not in ctx.mgr.fence.local_runs:
-            # No task of this process will enqueue the object, and our own status write does not.
+            # The run is remote or failed to start, so nothing will enqueue the object.
             ctx.reader.requeue_after(0)
         return outcome
 
@@ -77,6 +77,7 @@ class RunTracker:
             raise Deferred
         if not (holder := self._workers.lock_holder(lock)):
             return Outcome.progress(Phase.QUEUED, "queued for a free worker")
+        ctx.reader.track(holder)
         # The names of another namespace's objects are not this object's to show.
         shown = holder if holder.namespace == ctx.key.namespace else None
         return Outcome(Phase.QUEUED, "Progressing", "queued behind a run on the same target", shown)
@@ -98,7 +99,7 @@ class RunTracker:
         try:
             await ctx.save()
         except Exception:
-            # This error is saved next, and must not carry the record of a run that never began.
+            # Restore the status, so that saving this error does not save a run that never began.
             ctx.status = type(status).model_validate(before)
             raise
         if "run" not in ctx.obj["status"]:
@@ -149,7 +150,7 @@ class RunTracker:
         status, now, last_run = ctx.status, ctx.now, ctx.state.last_run
         status.run = None
         cancel_unlock.mark_unlock_handled(ctx, run)
-        # The log is detached meanwhile, so that the events below do not repeat its last entry.
+        # Detach the log, or `ctx.event` would write the final message to it a second time.
         log, last_run.log = last_run.log, None
         match result:
             case Succeeded():
