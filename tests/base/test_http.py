@@ -142,6 +142,7 @@ async def test_a_proxy_error_does_not_show_the_password(origin, proxy, scheme, m
     with pytest.raises(aiohttp.ClientError, match=message) as caught:
         await get(named(origin, "charts.test").replace("http", "https"), proxy_env=env)
     assert "hunter" not in repr(caught.value)
+    assert caught.value.strerror.startswith(message)
 
 
 async def test_an_address_check_sees_the_target_and_excludes_a_proxy(origin):

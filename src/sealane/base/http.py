@@ -66,19 +66,26 @@ def _proxy_middleware(env: Mapping[str, str]) -> "aiohttp.ClientMiddlewareType":
     """aiohttp calls a middleware for each redirect too. No error here quotes the proxy's URL."""
     import aiohttp
 
+    class ProxyFailed(aiohttp.ClientConnectionError):
+        """As in an OSError, `strerror` is the text that callers may show."""
+
+        def __init__(self, message: str) -> None:
+            super().__init__(message)
+            self.strerror = message
+
     async def send(
         request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
         if proxy := proxy_for(str(request.url), env):
             if not (url := parse_http_url(proxy)):
-                raise aiohttp.ClientOSError(
+                raise ProxyFailed(
                     f"{request.url.scheme.upper()}_PROXY must be an http:// or https:// URL"
                 )
             request.update_proxy(url, None, None)
         try:
             return await handler(request)
         except aiohttp.ClientHttpProxyError as error:
-            raise aiohttp.ClientConnectionError(f"the proxy answered {error.status}") from None
+            raise ProxyFailed(f"the proxy answered {error.status}") from None
 
     return send
 

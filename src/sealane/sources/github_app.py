@@ -107,8 +107,9 @@ async def _post(installation: AppInstallation, jwt: str) -> tuple[int, bytes]:
                 body += chunk
             return response.status, body
     except (aiohttp.ClientError, TimeoutError) as error:
-        # Other errors may quote a proxy's password.
-        cause = error if isinstance(error, aiohttp.ClientOSError) else type(error).__name__
+        # The full text of other errors may quote a proxy's password.
+        summary = getattr(error, "strerror", None) or type(error).__name__
+        cause = error if isinstance(error, aiohttp.ClientOSError) else summary
         raise SourceUnavailable(f"{FIELD}: cannot reach {installation.api}: {cause}") from None
 
 
@@ -127,12 +128,14 @@ def _parse(body: bytes, api: str) -> _Token:
 
 def _jwt(installation: AppInstallation, now: int) -> str:
     import jwt  # It takes 0.1 s to import, and few installations use an app.
+    from cryptography.exceptions import UnsupportedAlgorithm
 
     # GitHub allows ten minutes at most, and our clock may be a minute off either way.
     claims = {"iat": now - 60, "exp": now + 540, "iss": installation.app_id}
     try:
         return jwt.encode(claims, installation.private_key, algorithm="RS256")
-    except (jwt.PyJWTError, ValueError, TypeError, AttributeError):  # The last is a public key.
+    except (jwt.PyJWTError, UnsupportedAlgorithm, ValueError, TypeError, AttributeError):
+        # PyJWT raises AttributeError for a public key.
         raise _invalid(
             "privateKey: must be the RSA key that GitHub made for the app, in PEM"
         ) from None
