@@ -11,7 +11,7 @@ from aiohttp import web
 
 from sealane.kube.auth import AuthFailed, RenewingAuth
 from sealane.kube.client import KubeClient
-from sealane.kube.config import KubeconfigError, load_connection, load_context, read_pem
+from sealane.kube.config import KubeconfigError, load_connection, read_pem
 from sealane.kube.errors import ApiError, Unreachable
 from sealane.kube.resources import Resource
 from sealane.local.credentials import Pki
@@ -38,7 +38,7 @@ def write(tmp_path):
 
 @pytest.fixture
 def real(plane):
-    return load_context(plane.kubeconfig)
+    return load_connection(plane.kubeconfig).selection
 
 
 @pytest.fixture
@@ -194,7 +194,9 @@ async def test_a_renewed_certificate_replaces_the_one_on_an_open_connection(
         )
 
     (tmp_path / "other").write_text(Pki(tmp_path / "pki", has_data=False).kubeconfig(1))
-    config = write(real.cluster, {"exec": present(load_context(tmp_path / "other").user)})
+    config = write(
+        real.cluster, {"exec": present(load_connection(tmp_path / "other").selection.user)}
+    )
     async with KubeClient(load_connection(config)) as client:
         with pytest.raises(ApiError, match="Unauthorized"):
             await who(client)

@@ -9,7 +9,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
-from typing import Protocol
 
 from sealane.api.model import Json
 from sealane.base import process
@@ -29,15 +28,9 @@ def is_token(value: object) -> bool:
     return isinstance(value, str) and value.isascii() and value.isprintable()
 
 
-class Auth(Protocol):
-    async def header(self) -> str:
-        """Returns the Authorization header, or an empty string to send none."""
-
-    def refused(self) -> bool:
-        """Handles a 401 response. Returns whether a retry could send different credentials."""
-
-
 class StaticAuth:
+    """A fixed Authorization header. An empty one is not sent."""
+
     def __init__(self, value: str) -> None:
         self._value = value
 
@@ -65,6 +58,7 @@ class RenewingAuth(ABC):
         return f"Bearer {self._token}" if self._token else ""
 
     def refused(self) -> bool:
+        """Handles a 401 response. Returns whether a retry could send different credentials."""
         self._renew_at = self._expires_at = 0.0
         return True
 
@@ -81,6 +75,9 @@ class RenewingAuth(ABC):
             raise AuthFailed("the token for the API server must be one line of ASCII")
         self._token, now = token, time.monotonic()
         self._renew_at, self._expires_at = now + lifetime * 0.8, now + lifetime
+
+
+Auth = StaticAuth | RenewingAuth
 
 
 class TokenFileAuth(RenewingAuth):

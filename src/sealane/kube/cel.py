@@ -6,9 +6,8 @@ checked first.
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from sealane.api.model import Json
 from sealane.base.errors import FieldError
@@ -35,79 +34,79 @@ _LOOPABLE = re.compile(r"(?:(?<!\.)n(?:\.n|\[[nc.]+\])*|(?<![\])}nc])\[[c,.-]*\]
 """The shape of a path to a field, or of a list of constants."""
 
 
-class _Failure(NamedTuple):
-    text: str = ""
-    """The library's error."""
-    result_type: str = ""
-    """The CEL type of a result that was not a boolean."""
+# For each variable, patterns with hints. The first that matches the compiler's message is shown.
+_HINTS = {
+    _LABELS: {
+        "reference to '(all|exists|exists_one|map|filter)'": (
+            "a selector has no loops, so name each label, as in 'tier' in resource.labels"
+        ),
+        r"overload for '_[-/]_'|reference to 'resource\.labels\.|identifier after|a select": (
+            "write a key that has -, . or / as resource.labels['my-key']"
+        ),
+        r"overload for '(!_|_&&_|_\|\|_)'|has\(\) argument": (
+            "test for a label with 'key' in resource.labels"
+        ),
+        "overload": "labels are strings, so quote the value, as in == 'true'",
+        "": "write it like resource.labels.canary == 'true'",
+    },
+    "object": {
+        "reference to '(map|filter)'": "map and filter are off, so use exists, all or exists_one",
+        "": "write it like object.status.readyReplicas >= 2",
+    },
+}
 
 
-class _Source:
-    """An expression's text and tokens. The library exposes no syntax tree, so checks use these.
+class _Program:
+    """A compiled expression and its tokens, which checks use as the library has no syntax tree.
 
     `shape` has one character a token: `n` for a name, `c` for a constant, `i` for `in`, and
     punctuation as itself.
     """
 
-    def __init__(self, text: str, field: str, reason: str | None) -> None:
-        self.text, self._field, self._reason = text, field, reason
+    def __init__(self, text: str, variable: str, field: str, reason: str | None) -> None:
+        self._text, self._variable, self._field, self._reason = text, variable, field, reason
         if len(text) > MAX_LENGTH:
             raise self.error(f"it is longer than {MAX_LENGTH} characters: shorten it")
         self.tokens = [each for each in _TOKEN.finditer(text) if each.lastgroup != "skip"]
         self.shape = "".join(each.lastgroup or each[0] for each in self.tokens)
+        self._compiled = self._compile()
+        self.return_type = self._compiled.return_type().name()
+
+    def evaluate(self, value: Any, *, string_is_true: bool = False) -> bool | None:
+        """Returns None if the expression read a field or index that does not exist."""
+        try:
+            result = self._compiled.eval(data={self._variable: value})
+        except (RuntimeError, MemoryError) as error:
+            raise self.error(_explain(str(error))) from None
+        kind = result.type().name()
+        if kind == "BOOL":
+            return bool(result.value())
+        if kind == "STRING" and string_is_true:
+            return True
+        if kind != "ERROR":
+            raise self.error(_not_boolean(kind))
+        if (failure := str(result.value())).startswith(_MISSING):
+            return None
+        raise self.error(_explain(failure))
 
     def error(self, problem: str, token: int | None = None) -> FieldError:
         if token is not None:
-            before = self.text[: self.tokens[token].start()].split("\n")
+            before = self._text[: self.tokens[token].start()].split("\n")
             problem = f"{len(before)}:{len(before[-1]) + 1}: {problem}"
         return FieldError(self._field, problem, reason=self._reason)
 
-    def compile(self, context: "_Context") -> "Expression":
+    def _compile(self) -> "Expression":
         try:
-            return _environment(context.variable).compile(self.text)
+            return _environment(self._variable).compile(self._text)
         except TypeError:
             raise self.error("it is not valid Unicode: type it again") from None
         except RuntimeError as error:
             if found := re.search(r"<input>:(-?\d+:-?\d+): (.*)", str(error)):
                 cause = re.sub(r" \(in container ''\)| \[[A-Z_]+\]$", "", found[2])
-                hints = (hint for pattern, hint in context.hints if re.search(pattern, str(error)))
-                raise self.error(f"{found[1]}: {cause}: {next(hints)}") from None
+                hints = _HINTS[self._variable]
+                hint = next(hints[pattern] for pattern in hints if re.search(pattern, str(error)))
+                raise self.error(f"{found[1]}: {cause}: {hint}") from None
             raise self.error("it is nested too deeply: simplify it", 0) from None
-
-
-@dataclass(frozen=True)
-class _Context:
-    variable: str
-    hints: tuple[tuple[str, str], ...]
-    """Pairs of a pattern and a hint. The first that matches the compiler's message is shown."""
-
-
-_SELECTOR = _Context(
-    _LABELS,
-    (
-        (
-            "reference to '(all|exists|exists_one|map|filter)'",
-            "a selector has no loops, so name each label, as in 'tier' in resource.labels",
-        ),
-        (
-            r"overload for '_[-/]_'|reference to 'resource\.labels\.|identifier after|a select",
-            "write a key that has -, . or / as resource.labels['my-key']",
-        ),
-        (
-            r"overload for '(!_|_&&_|_\|\|_)'|has\(\) argument",
-            "test for a label with 'key' in resource.labels",
-        ),
-        ("overload", "labels are strings, so quote the value, as in == 'true'"),
-        ("", "write it like resource.labels.canary == 'true'"),
-    ),
-)
-_TEST = _Context(
-    "object",
-    (
-        ("reference to '(map|filter)'", "map and filter are off, so use exists, all or exists_one"),
-        ("", "write it like object.status.readyReplicas >= 2"),
-    ),
-)
 
 
 @cache
@@ -122,32 +121,20 @@ def _environment(variable: str) -> "Env":
     return cel.NewEnv(config=config, variables={variable: declared})
 
 
-def _evaluate(program: "Expression", variable: str, value: Any) -> bool | _Failure | None:
-    """Returns None if the expression read a field or index that does not exist."""
-    try:
-        result = program.eval(data={variable: value})
-    except (RuntimeError, MemoryError) as error:
-        return _Failure(str(error))
-    kind = result.type().name()
-    if kind == "BOOL":
-        return bool(result.value())
-    if kind == "ERROR":
-        text = str(result.value())
-        return None if text.startswith(_MISSING) else _Failure(text)
-    return _Failure(result_type=kind)
+def _not_boolean(type_name: str) -> str:
+    outer_type = re.split("[^A-Z_]", type_name)[0].lower()
+    return f"it gives {outer_type}, not true or false: compare it with something"
 
 
-def _explain(failure: _Failure) -> str:
+def _explain(failure: str) -> str:
     """Describes a failure without the library's message, which may quote the data."""
-    if found := re.match("([A-Z_]+)", failure.result_type):
-        return f"it gives {found[1].lower()}, not true or false: compare it with something"
-    if found := re.fullmatch(r"UNKNOWN: No matching overloads found : (\S+\(.*\))", failure.text):
+    if found := re.fullmatch(r"UNKNOWN: No matching overloads found : (\S+\(.*\))", failure):
         return f"{found[1]} does not fit those types: convert one, as with int() or string()"
-    if "regular expression" in failure.text:
+    if "regular expression" in failure:
         return "the pattern given to matches() is not valid: write it in RE2 syntax"
-    if "budget" in failure.text:
+    if "budget" in failure:
         return "its loops take too many steps: loop over less"
-    if re.search("conver(t|sion)", failure.text):
+    if re.search("conver(t|sion)", failure):
         return "a value cannot be converted: check what int(), timestamp() and the like are given"
     return "it cannot be evaluated: check that each value it reads has the type and range it needs"
 
@@ -156,20 +143,19 @@ class ClusterMatcher:
     """A selector over a cluster's labels. Even `!=` does not match a cluster without the label."""
 
     def __init__(self, text: str, field: str) -> None:
-        self._source = source = _Source(text, field, "SelectorInvalid")
-        self._program = source.compile(_SELECTOR)
-        kind = self._program.return_type().name()
+        self._program = program = _Program(text, _LABELS, field, "SelectorInvalid")
+        kind = program.return_type
         # A bare label is the only string allowed: a selector quoted twice would match everything.
         self._is_bare = kind == "STRING" and bool(
-            re.fullmatch(r"\(*n\.n(\.n|\[c\])\)*", source.shape)
+            re.fullmatch(r"\(*n\.n(\.n|\[c\])\)*", program.shape)
         )
         if kind != "BOOL" and not self._is_bare:
-            raise source.error(
+            raise program.error(
                 f"it gives {kind.lower()}, not true or false: write it like "
                 "resource.labels.canary == 'true', with no quotes round the whole",
                 0,
             )
-        self._keys = _labels_read(source)
+        self._keys = _labels_read(program)
         self._results: dict[tuple[str | None, ...], bool] = {}
 
     def matches(self, labels: Mapping[str, str]) -> bool:
@@ -185,25 +171,20 @@ class ClusterMatcher:
         return result
 
     def _evaluate(self, labels: Mapping[str, str]) -> bool:
-        result = _evaluate(self._program, _LABELS, dict(labels))
-        if not isinstance(result, _Failure):
-            return bool(result)
-        if self._is_bare and result.result_type == "STRING":
-            return True
-        raise self._source.error(_explain(result))
+        return bool(self._program.evaluate(dict(labels), string_is_true=self._is_bare))
 
 
-def _labels_read(source: _Source) -> tuple[str, ...] | None:
+def _labels_read(program: _Program) -> tuple[str, ...] | None:
     """Returns the label keys that a selector reads, or None if any key is not a literal."""
     keys = set[str]()
-    for index, token in enumerate(source.tokens):
+    for index, token in enumerate(program.tokens):
         if token.lastgroup != "n" or "resource" not in token[0]:
             continue
-        before, after = source.shape[:index], source.shape[index:]
+        before, after = program.shape[:index], program.shape[index:]
         if re.match(r"n\.n(\.n(?!\()|\[c\])", after):
-            key = source.tokens[index + 4][0]
+            key = program.tokens[index + 4][0]
         elif re.search(r"(^|[(&|?:])ci$", before) and re.match(r"n\.n($|[)&|?:])", after):
-            key = source.tokens[index - 2][0]
+            key = program.tokens[index - 2][0]
         else:
             return None
         if not (plain := re.fullmatch(r"""['"`]?([\w./-]+)['"`]?""", key)):
@@ -216,21 +197,17 @@ class ObjectTest:
     """A test of one Kubernetes object. Its errors never quote the object, which may be a Secret."""
 
     def __init__(self, text: str, field: str) -> None:
-        self._source = source = _Source(text, field, None)
-        self._program = source.compile(_TEST)
-        kind = self._program.return_type().name()
-        if kind not in ("BOOL", "DYN"):
-            raise source.error(_explain(_Failure(result_type=kind)), 0)
-        _check_bounded(source)
+        self._program = program = _Program(text, "object", field, None)
+        if program.return_type not in ("BOOL", "DYN"):
+            raise program.error(_not_boolean(program.return_type), 0)
+        _check_bounded(program)
 
     def holds(self, obj: Json) -> bool | None:
         """Evaluates the test. Returns None if it needs a missing or null field, or list item."""
-        result = _evaluate(self._program, "object", obj)
-        if isinstance(result, _Failure):
-            result = _evaluate(self._program, "object", _sanitize(obj))
-        if isinstance(result, _Failure):
-            raise self._source.error(_explain(result))
-        return result
+        try:
+            return self._program.evaluate(obj)
+        except FieldError:
+            return self._program.evaluate(_sanitize(obj))
 
 
 def _sanitize(value: Any) -> Any:
@@ -244,26 +221,26 @@ def _sanitize(value: Any) -> Any:
     return value
 
 
-def _check_bounded(source: _Source) -> None:
+def _check_bounded(program: _Program) -> None:
     """Refuses expressions that could build huge values. The library limits only loop steps."""
     brackets: list[bool] = []  # For each open bracket, whether it is a loop's.
-    shape = source.shape
+    shape = program.shape
     for index, symbol in enumerate(shape):
         if symbol == "(":
-            is_loop = shape.endswith(".n", 0, index) and source.tokens[index - 1][0] in _LOOPS
+            is_loop = shape.endswith(".n", 0, index) and program.tokens[index - 1][0] in _LOOPS
             brackets.append(is_loop)
             if is_loop and sum(brackets) > _MAX_LOOP_DEPTH:
                 problem = f"loops are nested more than {_MAX_LOOP_DEPTH} deep: use several checks"
-                raise source.error(problem, index - 1)
+                raise program.error(problem, index - 1)
             if is_loop and not _LOOPABLE.search(shape, 0, index - 2):
                 problem = "it loops over a computed value: loop over a field or a list of constants"
-                raise source.error(problem, index - 1)
+                raise program.error(problem, index - 1)
         elif symbol == ")":
             brackets.pop()
         elif symbol == "+" and any(brackets):
-            raise source.error("+ is not allowed inside a loop: compare the parts instead", index)
+            raise program.error("+ is not allowed inside a loop: compare the parts instead", index)
         elif symbol == "+" and shape.count("+", 0, index) >= _MAX_ADDITIONS:
-            raise source.error(f"+ is used more than {_MAX_ADDITIONS} times: simplify it", index)
+            raise program.error(f"+ is used more than {_MAX_ADDITIONS} times: simplify it", index)
 
 
 @lru_cache(maxsize=1024)

@@ -72,20 +72,12 @@ def load_connection(
     context: str | None = None,
     env: Mapping[str, str] = os.environ,
 ) -> Connection:
-    return connect(load_context(path, context, env), env)
-
-
-def load_context(
-    path: str | Path | None = None,
-    context: str | None = None,
-    env: Mapping[str, str] = os.environ,
-) -> SelectedContext:
     """Tries `path`, KUBECONFIG, `~/.kube/config` and then the pod's account, as kubectl does."""
     if files := kubeconfig_files(path, env):
-        return select([read_kubeconfig(file) for file in files], context)
+        return connect(select([read_kubeconfig(file) for file in files], context), env)
     if pod := in_pod(env):
         namespace = _read(SERVICE_ACCOUNT / "namespace").decode().strip()
-        return SelectedContext(pod.cluster, pod.user, namespace)
+        return connect(SelectedContext(pod.cluster, pod.user, namespace), env)
     raise KubeconfigError(
         "no cluster is configured: set KUBECONFIG, or start one with `sealane up`"
     )
@@ -308,7 +300,6 @@ def _load_client_cert(tls: ssl.SSLContext, certificate: bytes, key: bytes) -> ss
     # The ssl module takes a client certificate only by path, so use an unlinked file.
     with tempfile.TemporaryFile() as file:
         file.write(certificate + b"\n" + key)
-        file.flush()
         file.seek(0)
         tls.load_cert_chain(f"/dev/fd/{file.fileno()}", password=lambda: "")
     return tls
