@@ -59,7 +59,7 @@ def in_the_code():
         "Depth of a path": at("sources.snapshot_index", "MAX_PATH_DEPTH"),
         "Symlinks followed in one path": at("sources.snapshot_index", "_MAX_LINK_HOPS"),
         "Symlinks in a repository": at("sources.git.tree", "MAX_LINKS"),
-        "Submodules, at all depths": at("sources.git.content", "MAX_SUBMODULES"),
+        "Submodules, at all depths": at("sources.git.tree", "MAX_SUBMODULES"),
         "A listing of refs, or of a commit's files": at("sources.git.runner", "MAX_OUTPUT_BYTES"),
         "A git URL": at("sources.git.address", "MAX_LENGTH"),
         "An answer from GitHub's API": at("sources.github_app", "_LARGEST_ANSWER"),

@@ -1,5 +1,6 @@
 """SSH host keys pinned on first use. They live in a ConfigMap, so that they outlive the cache."""
 
+import contextlib
 import hashlib
 import re
 
@@ -27,15 +28,13 @@ class StoredHostKeys:
         for _ in range(5):
             pins = await self._client.find(CONFIG_MAPS, namespace, CONFIG_MAP)
             data = {_key(host): known_hosts_lines, **((pins or {}).get("data") or {})}
-            try:
+            with contextlib.suppress(Conflict):
                 if pins:
                     await self._client.replace(CONFIG_MAPS, pins | {"data": data})
                 else:
                     metadata = {"name": CONFIG_MAP, "namespace": namespace}
                     await self._client.create(CONFIG_MAPS, {"metadata": metadata, "data": data})
-            except Conflict:
-                continue
-            return
+                return
         raise TransientError(f"ConfigMap {CONFIG_MAP} keeps changing, so {host} is not yet pinned")
 
 

@@ -28,10 +28,8 @@ class PushTracker:
         push = obj and (obj["metadata"].get("annotations") or {}).get(PUSHED, "")[:128]
         if not push:
             return interval
-        now, seen = self._clock.monotonic(), self._first_seen.get(push)
-        if seen is None:
-            seen = self._first_seen[push] = now
-        return min(interval, now - seen)
+        now = self._clock.monotonic()
+        return min(interval, now - self._first_seen.setdefault(push, now))
 
 
 @lru_cache(maxsize=1024)
@@ -47,10 +45,10 @@ def repository_of(url: str) -> str:
     _, has_scheme, rest = address.url.partition("://")
     if address.scheme == "file":
         path = rest or address.url
+    elif has_scheme:
+        path = rest.partition("/")[2]
     else:
-        path = (
-            rest.partition("/")[2] if has_scheme else address.url.partition(f"{address.host}:")[2]
-        )
+        path = address.url.partition(f"{address.host}:")[2]
     path = posixpath.normpath("/" + unquote(path).lstrip("/")).lower()
     host = address.host.removeprefix("www.")
     return _HOST_ALIASES.get(host, host) + path.removesuffix(".git").rstrip("/")

@@ -115,15 +115,15 @@ class Sources:
 
     def program(self, reader: Reader, name: str) -> Artifact:
         key = Key(PROGRAM.kind, reader.key.namespace, name)
-        program = self._require(reader, key)
+        program = _require(reader, key)
         snapshot = snapshot_of(self.cache, {PROJECT_FILE: project_file(program)})
         return Artifact(f"{name}/{program['metadata']['generation']}", snapshot, str(key))
 
     async def _git_source(self, reader: Reader, key: Key, pinned: str) -> Artifact:
-        source = self._require(reader, key)
+        source = _require(reader, key)
         if not pinned and not (self.git_sources.has_polled(key) and is_current(source)):
             await self._mgr.queues.wait_idle(key)
-            source = self._require(reader, key)
+            source = _require(reader, key)
         view = View(source)
         if not pinned and not (view.revision and is_current(source)):
             if view.state in ("Failed", "Stalled"):
@@ -187,13 +187,14 @@ class Sources:
             )
         return Artifact(f"{pin['label']}@{found}" if pin["label"] else str(found), snapshot, origin)
 
-    def _require(self, reader: Reader, key: Key) -> Json:
-        if source := reader.get(key):
-            return source
-        raise _missing(key)
-
     def _forget_head(self, key: Key) -> None:
         self._heads.pop(key, None)
+
+
+def _require(reader: Reader, key: Key) -> Json:
+    if source := reader.get(key):
+        return source
+    raise _missing(key)
 
 
 def _missing(key: Key) -> TerminalError:

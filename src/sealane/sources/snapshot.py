@@ -89,15 +89,15 @@ class Snapshot:
             yield tree.path
 
     def _select(self, paths: list[str]) -> list[str]:
-        selection = self._index.select(paths)
-        if selection.escaping:
-            raise _bad_link(min(selection.escaping), "leaves the source")
-        if self.size_of(selection.paths) > MAX_OPEN_BYTES:
+        selected, escaping = self._index.select(paths)
+        if escaping:
+            raise _bad_link(min(escaping), "leaves the source")
+        if self.size_of(selected) > MAX_OPEN_BYTES:
             raise TerminalError(
                 f"the files to unpack are larger than {MAX_OPEN_BYTES} bytes;"
                 " move large files out of the source"
             )
-        return sorted(selection.paths)
+        return sorted(selected)
 
     async def _ensure_unpacked(self, tree: CacheEntry, wanted: list[str]) -> None:
         """Unpacks what is missing. It checks the disk, because any file may have been deleted."""
@@ -161,9 +161,8 @@ class Snapshot:
 
     def _link(self, root: Path, links: list[str]) -> None:
         for link in links:
-            for directory in filter(
-                self._index.is_directory, self._index.follow(link).traversed_dirs
-            ):
+            traversed = self._index.follow(link).traversed_dirs
+            for directory in filter(self._index.is_directory, traversed):
                 (root / directory).mkdir(parents=True, exist_ok=True)
             (root / link).parent.mkdir(parents=True, exist_ok=True)
             (root / link).symlink_to(self._index.links[link])

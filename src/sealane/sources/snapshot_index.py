@@ -28,14 +28,6 @@ class ResolvedPath:
     """Directories that it enters and leaves again by `..`. They must exist on disk."""
 
 
-@dataclass
-class FileSet:
-    """Files with the targets of their symlinks, and the symlinks that leave the snapshot."""
-
-    paths: set[str] = field(default_factory=set)
-    escaping: set[str] = field(default_factory=set)
-
-
 class FileIndex:
     """`files` maps each path to an id of content and mode; `links` maps symlinks to targets."""
 
@@ -80,30 +72,26 @@ class FileIndex:
         resolved.target = "/".join(here)
         return resolved
 
-    def select(self, paths: Iterable[str]) -> FileSet:
-        """Selects these files and directories, and all that their symlinks point to."""
-        selection = FileSet()
+    def select(self, paths: Iterable[str]) -> tuple[set[str], set[str]]:
+        """Returns the files at these paths with all that they link to, and the escaping links."""
+        selected, escaping = set[str](), set[str]()
         pending = list(paths)
         visited: set[str] = set()
         while pending:
             path = pending.pop()
             if path in self.files and path not in self.links:
-                selection.paths.add(path)
+                selected.add(path)
                 continue
             resolved = self.follow(path)
-            selection.paths.update(resolved.links)
+            selected.update(resolved.links)
             if resolved.escapes:
-                selection.escaping.update(resolved.links[:1])
-            elif resolved.target is not None and resolved.target not in visited:
-                visited.add(resolved.target)
-                found = (
-                    [resolved.target]
-                    if resolved.target in self.files
-                    else self.under(resolved.target)
-                )
-                selection.paths.update(found)
+                escaping.update(resolved.links[:1])
+            elif (target := resolved.target) is not None and target not in visited:
+                visited.add(target)
+                found = [target] if target in self.files else self.under(target)
+                selected.update(found)
                 pending += self.links.keys() & found
-        return selection
+        return selected, escaping
 
     def matching(self, pattern: str) -> set[str]:
         """Returns the files that a glob selects. Only those under its literal prefix are tried."""
@@ -116,7 +104,8 @@ class FileIndex:
             links = resolved.links
             if resolved.target is not None:
                 roots += self._glob(resolved.target, _Glob(names[literal:]))
-        return self.select(roots).paths.union(links)
+        selected, _ = self.select(roots)
+        return selected.union(links)
 
     def _glob(self, directory: str, glob: "_Glob") -> Iterator[str]:
         skip = len(directory) + 1 if directory else 0

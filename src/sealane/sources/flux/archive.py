@@ -5,6 +5,7 @@ import gzip
 import hashlib
 import posixpath
 import re
+import shutil
 import tarfile
 import zlib
 from collections import defaultdict
@@ -116,8 +117,7 @@ def extract(
                 write_file(target, b"", executable=contents.files[path].executable)
                 source = (destination / names[0]).open("rb") if number else _content(entry, tar)
                 with source, target.open("ab") as file:
-                    while chunk := source.read(_CHUNK):
-                        file.write(chunk)
+                    shutil.copyfileobj(source, file, _CHUNK)
             if not wanted:
                 return
 

@@ -7,7 +7,7 @@ import aiohttp
 from yarl import URL
 
 from sealane.base.backoff import backoff
-from sealane.base.http import client_session
+from sealane.base.http import client_session, parse_http_url
 from sealane.sources.cache import cache_error
 from sealane.sources.errors import SourceUnavailable
 from sealane.sources.flux.archive import too_large
@@ -27,8 +27,7 @@ class _Failure(Exception):
 def address_of(url: str, localhost: str) -> URL:
     """Parses an artifact's URL. `localhost`, if set, replaces its `host:port`."""
     try:
-        address = URL(url)
-        if address.scheme not in ("http", "https") or not address.host:
+        if not (address := parse_http_url(url)):
             raise ValueError
         if localhost:
             other = URL(f"//{localhost}")

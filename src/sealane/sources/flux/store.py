@@ -1,7 +1,6 @@
 """Turns a published artifact into a snapshot, with one download for all its users."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import TypeVar
 from weakref import WeakValueDictionary
@@ -12,7 +11,7 @@ from sealane.base.aio import SingleFlight, in_thread
 from sealane.base.cache import sized_cache
 from sealane.base.errors import TerminalError
 from sealane.sources.cache import DiskCache, cache_error, size_on_disk
-from sealane.sources.flux.archive import ArchiveIndex, ArtifactLimits, extract, scan
+from sealane.sources.flux.archive import ArtifactLimits, extract, scan
 from sealane.sources.flux.artifact import ArtifactRef
 from sealane.sources.flux.download import address_of, download
 from sealane.sources.snapshot import Snapshot
@@ -55,17 +54,15 @@ class ArtifactStore:
             contents = await self._with_archive(artifact, lambda file: scan(file, self._limits))
         except OSError as error:
             raise cache_error(error) from error
-        unpack = partial(self._unpack, artifact, contents)
+
+        async def unpack(paths: Sequence[str], destination: Path) -> None:
+            await self._with_archive(
+                artifact, lambda file: extract(file, self._limits, contents, paths, destination)
+            )
+
         snapshot = Snapshot(contents.id, contents.index, self._cache, unpack)
         self._in_use[artifact.url, artifact.digest] = snapshot
         return snapshot
-
-    async def _unpack(
-        self, artifact: ArtifactRef, contents: ArchiveIndex, paths: Sequence[str], destination: Path
-    ) -> None:
-        await self._with_archive(
-            artifact, lambda file: extract(file, self._limits, contents, paths, destination)
-        )
 
     async def _with_archive(self, artifact: ArtifactRef, read: Callable[[Path], T]) -> T:
         """Calls `read` on the archive in a thread. Downloads it first if it is not cached."""

@@ -10,8 +10,8 @@ from sealane.base.aio import in_thread
 from sealane.base.files import remove
 from sealane.sources.cache import CacheEntry, DiskCache, cache_error, size_on_disk
 from sealane.sources.errors import SourceUnavailable
-from sealane.sources.git.access import AccessCache
 from sealane.sources.git.failures import GitFailed
+from sealane.sources.git.listing import AccessCache
 from sealane.sources.git.remote import Remote
 from sealane.sources.git.runner import GitRunner
 

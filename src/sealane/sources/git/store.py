@@ -13,12 +13,11 @@ from sealane.base.cache import sized_cache
 from sealane.base.clock import Clock
 from sealane.sources.cache import DiskCache
 from sealane.sources.errors import SourceUnavailable
-from sealane.sources.git.access import AccessCache
-from sealane.sources.git.content import Origin, RepoCommit, Unpacker, origin_of, read_content
-from sealane.sources.git.listing import branch_name
+from sealane.sources.git.listing import AccessCache, branch_name
 from sealane.sources.git.remote import FULL_COMMIT, Ref, Remote, Revision
 from sealane.sources.git.repository import CloneCache
 from sealane.sources.git.runner import GitRunner, HostKeys
+from sealane.sources.git.tree import Origin, RepoCommit, Unpacker, origin_of, read_content
 from sealane.sources.snapshot import Snapshot
 from sealane.sources.snapshot_index import FileIndex
 
