@@ -53,7 +53,7 @@ class GitSourceController:
         self, mgr: Manager, git: GitStore, pushes: PushTracker, *, allow_local: bool
     ) -> None:
         self._mgr, self._git, self._allow_local = mgr, git, allow_local
-        self._pushes = pushes
+        self._push_events = pushes
         self._failures: dict[Key, int] = {}
         self._polled: set[Key] = set()
         self._poll_requested: set[Key] = set()
@@ -103,17 +103,17 @@ class GitSourceController:
         remote = await remote_of(
             ctx.reader, ctx.key.namespace, spec.dump(), allow_local=self._allow_local
         )
-        found = await self._git.resolve(
+        resolved = await self._git.resolve(
             remote,
             Ref(**spec.ref.dump()),
-            max_age=0 if bypass_cache else self._pushes.max_age(ctx.obj, interval),
+            max_age=0 if bypass_cache else self._push_events.max_age(ctx.obj, interval),
             # Only a shortened commit needs a fetch here.
             timeout=timeout if spec.ref.commit else min(timeout, _LISTING_TIMEOUT),
         )
-        revision = str(found)
+        revision = str(resolved)
         if edited or not status.artifact or status.artifact.revision != revision:
             await self._git.snapshot(
-                remote, found.commit, submodules=spec.recurse_submodules, timeout=timeout
+                remote, resolved.commit, submodules=spec.recurse_submodules, timeout=timeout
             )
         published = status.artifact and (status.artifact.url, status.artifact.revision)
         if published != (remote.url, revision):
@@ -121,7 +121,7 @@ class GitSourceController:
                 revision=revision,
                 url=remote.url,
                 last_update_time=ctx.now,
-                message=await self._commit_subject(ctx.reader, remote, found.commit, timeout),
+                message=await self._commit_subject(ctx.reader, remote, resolved.commit, timeout),
             )
             ctx.event("NewRevision", f"now at {revision}", revision=revision)
         self._failures.pop(ctx.key, None)

@@ -45,9 +45,9 @@ class Sources:
     ) -> None:
         self._mgr, self.cache, self._trust_authors = mgr, cache, trust_authors
         self._git = GitStore(cache, mgr.clock, StoredHostKeys(mgr.client))
-        self._pushes = PushTracker(mgr.clock)
+        self._push_events = PushTracker(mgr.clock)
         self.git_sources = GitSourceController(
-            mgr, self._git, self._pushes, allow_local=trust_authors
+            mgr, self._git, self._push_events, allow_local=trust_authors
         )
         self.github_apps = GitHubApps(mgr.clock)
         self._kinds = SourceKinds(mgr)
@@ -99,7 +99,7 @@ class Sources:
             reader.track(head)
             reader.requeue_after(interval)
         obj = self._mgr.cache.get(reader.key)
-        max_age = 0 if bypass_cache else self._pushes.max_age(obj, interval)
+        max_age = 0 if bypass_cache else self._push_events.max_age(obj, interval)
         commit = (await self._git.resolve(remote, ref, max_age=max_age)).commit
         if not ref.commit:
             expires_in = self._git.expires_in(remote, interval)
@@ -130,7 +130,9 @@ class Sources:
                 raise SourceUnavailable(f"{key}: {view.message}", blocked_by=key)
             raise Waiting(f"{key} has no revision yet: it is {view.state.lower()}", blocked_by=key)
         origin = "" if pinned else "/".join(key)
-        return await self._commit(reader, key, source["spec"], pinned or view.revision, origin)
+        return await self._fetch_commit(
+            reader, key, source["spec"], pinned or view.revision, origin
+        )
 
     async def _check_has_history(self, reader: Reader, group: str, key: Key) -> None:
         is_git = (group, key.kind) == (FLUX_GROUP, "GitRepository")
@@ -162,14 +164,14 @@ class Sources:
                     " remove the pin, or pin the source itself",
                     blocked_by=key,
                 )
-            return await self._commit(reader, key, spec, pinned, "")
+            return await self._fetch_commit(reader, key, spec, pinned, "")
         with _caused_by(key):
             artifact = artifact_of(key, source, require_ready=require_ready and not pinned)
         with _caused_by(key, prefix=f"{key}: "):
             snapshot = await self._artifacts.snapshot(artifact)
         return Artifact(revision, snapshot, "" if pinned else "/".join(qualified(key, group)))
 
-    async def _commit(
+    async def _fetch_commit(
         self, reader: Reader, key: Key, spec: Json, revision: str, origin: str
     ) -> Artifact:
         pin = _PIN.fullmatch(revision)
@@ -217,7 +219,7 @@ def _caused_by(source: Key, prefix: str = "") -> Iterator[None]:
 def _as_current(pinned: str, current: str, is_git: bool) -> str:
     """Returns the pinned revision if it is the current one, or else an empty string.
 
-    It is spelled as `_commit` would spell it, so that it stays the same when the source moves on.
+    It is spelled as in `_fetch_commit`, so that it stays the same when the source moves on.
     """
     digest = current.rpartition("@")[2]
     if pinned in (current, digest):
