@@ -42,10 +42,10 @@ async def test_a_wiped_cache_starts_again_empty_and_private(tmp_path):
 
 DIES_WITH_A_KEY_ON_DISK = """
 import asyncio, os, pathlib, sys
-from sealane.sources.cache import Cache
+from sealane.sources.cache import DiskCache
 
 async def main():
-    async with Cache(pathlib.Path(sys.argv[1])).scratch() as scratch:
+    async with DiskCache(pathlib.Path(sys.argv[1])).scratch() as scratch:
         (scratch / "identity").touch()
         os._exit(0)
 
