@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from sealane.clusters.version_poller import VersionPoller
+from sealane.clusters.controller import VersionPoller
 from sealane.clusters.versions import Versions
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
@@ -126,7 +126,7 @@ async def test_clusters_with_one_login_share_one_poll_which_outlives_any_of_them
         await world.gone("cluster/a")
         await world.settle()
         assert (await requests_in(61), await requests_in(61)) == (0, one_poll)
-        monkeypatch.setattr("sealane.clusters.version_poller.read_versions", upgraded)
+        monkeypatch.setattr("sealane.clusters.controller.read_versions", upgraded)
         await world.skip(121)
         for name in "bc":
             status = (await world.get(f"cluster/{name}"))["status"]
@@ -153,7 +153,7 @@ async def test_a_request_is_not_answered_by_a_poll_that_began_before_it(world, m
         await world.apply(cluster("b", kubeconfigRef={"name": "a-kubeconfig"}, interval="2h"))
         await world.start()
         await world.settle()
-        monkeypatch.setattr("sealane.clusters.version_poller.read_versions", slowly)
+        monkeypatch.setattr("sealane.clusters.controller.read_versions", slowly)
         monkeypatch.setattr(VersionPoller, "read", noting)
         await world.clock.skip(3601)
         await polling.wait()

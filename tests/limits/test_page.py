@@ -185,7 +185,7 @@ def in_the_code():
         "Requests a second to the hub": at("operator.settings", "Settings.kube_api_qps"),
         "Requests a second to a cluster": at("clusters.options", "ProviderOptions.qps"),
         "Requests in flight on one client of an API server": at("kube.client", "_MAX_IN_FLIGHT"),
-        "Writes in flight for one ManifestSet": at("apply.concurrency", "_AT_ONCE"),
+        "Writes in flight for one ManifestSet": at("apply.context", "_AT_ONCE"),
         "Writes in flight for one sequence": at("fleet.sequences.child_writer", "_AT_ONCE"),
         "Preflight checks in flight for an upgrade": at("fleet.upgrades.preflight", "_AT_ONCE"),
         "Polls of clusters that are upgrading": at("fleet.upgrades.upgrader", "_POLLS_A_SECOND"),

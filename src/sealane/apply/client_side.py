@@ -8,8 +8,9 @@ from typing import Any
 from cachetools import LRUCache
 
 from sealane.api.model import Json
+from sealane.apply.annotations import manager
 from sealane.clusters.connections import Target
-from sealane.clusters.drift_watch import LAST_APPLIED
+from sealane.clusters.normalize import LAST_APPLIED
 from sealane.kube.errors import NotFound
 from sealane.kube.resources import Resource, group_of
 
@@ -37,11 +38,29 @@ class PatchSchema:
         return str(self.schema.get("x-kubernetes-patch-strategy", ""))
 
 
-class PatchSchemas:
+class ClientSideApply:
     def __init__(self) -> None:
         self._definitions: LRUCache[tuple[str, str], Json] = LRUCache(8)
 
-    async def of(self, target: Target, resource: Resource) -> PatchSchema:
+    async def apply(
+        self, target: Target, resource: Resource, obj: Json, live: Json | None, *, dry_run: bool
+    ) -> Json:
+        """Merge `obj` into `live` and PUT the result. A change since the read raises Conflict."""
+        params = {"fieldManager": manager(obj), "fieldValidation": "Strict"}
+        params |= {"dryRun": "All"} if dry_run else {}
+        annotations = dict(obj["metadata"].get("annotations") or {})
+        annotations.pop(LAST_APPLIED, None)
+        wanted = obj | {"metadata": obj["metadata"] | {"annotations": annotations}}
+        annotations[LAST_APPLIED] = json.dumps(wanted, sort_keys=True)  # This adds it to `wanted`.
+        if live is None:
+            return await target.client.create(resource, wanted, params=params)
+        merged = merge(_last_applied(live), wanted, live, await self._schema(target, resource))
+        if merged == live:
+            return live
+        path = resource.path(obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
+        return await target.client.request("PUT", path, body=merged, params=params)
+
+    async def _schema(self, target: Target, resource: Resource) -> PatchSchema:
         key = (target.record.identity, resource.api_version)
         if (definitions := self._definitions.get(key)) is None:
             definitions = {}
@@ -55,34 +74,6 @@ class PatchSchemas:
         wanted = {"group": group, "kind": resource.kind, "version": version}
         found = (s for s in definitions.values() if wanted in s.get(_KINDS, ()))
         return PatchSchema(next(found, {}), definitions)
-
-
-async def apply(
-    target: Target,
-    schemas: PatchSchemas,
-    resource: Resource,
-    obj: Json,
-    live: Json | None,
-    manager: str,
-    *,
-    dry_run: bool = False,
-) -> Json:
-    """Merge `obj` into `live` and PUT the result. A change since the read raises Conflict."""
-    metadata, params = obj["metadata"], {"fieldManager": manager, "fieldValidation": "Strict"}
-    params |= {"dryRun": "All"} if dry_run else {}
-    annotations = dict(metadata.get("annotations") or {})
-    annotations.pop(LAST_APPLIED, None)
-    applied = json.dumps(
-        obj | {"metadata": metadata | {"annotations": annotations}}, sort_keys=True
-    )
-    wanted = obj | {"metadata": metadata | {"annotations": annotations | {LAST_APPLIED: applied}}}
-    if live is None:
-        return await target.client.create(resource, wanted, params=params)
-    merged = merge(_last_applied(live), wanted, live, await schemas.of(target, resource))
-    if merged == live:
-        return live
-    path = resource.path(metadata.get("namespace", ""), metadata["name"])
-    return await target.client.request("PUT", path, body=merged, params=params)
 
 
 def merge(last: Any, wanted: Any, live: Any, schema: PatchSchema, *, retain: bool = False) -> Any:

@@ -1,23 +1,31 @@
-"""The inputs of the applier: what to apply, where, and for whom."""
+"""What to apply, where and for whom, and the steps that writing, planning and pruning share."""
 
 import asyncio
+import contextlib
+import time
 import weakref
-from collections.abc import Hashable, Mapping, Sequence, Set
+from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from cachetools import LRUCache
 
 from sealane.api.model import Json
-from sealane.apply.client_side import PatchSchemas
+from sealane.apply.client_side import ClientSideApply
 from sealane.apply.ignored import IgnoreRule
 from sealane.apply.ownership import OtherOwners
+from sealane.base.backoff import backoff
+from sealane.base.errors import SealaneError, TransientError
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import ObjectId
 from sealane.clusters.ownership import Owner, owner_of
+from sealane.kube.errors import Unreachable
 from sealane.reconciler.engine import RunControl
 from sealane.runtime.manager import Manager
 
 _CACHED_WRITES = 16_384
+_AT_ONCE = 16
+_KEPT_REASONS = ("Unreachable", "OwnershipConflict", "FieldConflict")
+_CAUSES_SHOWN = 3
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,7 +47,7 @@ class Applier:
     """The locks and caches that all runs share."""
 
     def __init__(self, mgr: Manager) -> None:
-        self.mgr, self.schemas = mgr, PatchSchemas()
+        self.mgr, self.client_side = mgr, ClientSideApply()
         self.locks = weakref.WeakValueDictionary[tuple[str, ObjectId], asyncio.Lock]()
         # The UID and resourceVersion that each object had after our last write.
         self.last_writes = LRUCache[Hashable, tuple[str, str]](_CACHED_WRITES)
@@ -63,3 +71,43 @@ class ApplyContext:
             upsert = reclaimed or self.target.options.upsert_existing_objects
             await self.others.check_takeover(id, holder, upsert=upsert)
         return adopting
+
+    async def for_each(
+        self, ids: Sequence[ObjectId], act: Callable[[ObjectId], Awaitable[None]]
+    ) -> None:
+        """Try `act` on each object while the cluster is reachable, then raise for all failures."""
+        remaining, failures = iter(ids), list[tuple[ObjectId, SealaneError]]()
+
+        async def worker() -> None:
+            for id in remaining:
+                unreachable = failures and isinstance(failures[-1][1], Unreachable)
+                if unreachable or self.control.stop.is_set():
+                    return
+                try:
+                    await act(id)
+                except SealaneError as error:
+                    failures.append((id, error))
+
+        async with asyncio.TaskGroup() as workers:
+            for _ in range(min(_AT_ONCE, len(ids))):
+                workers.create_task(worker())
+        self.control.check()
+        if failures:
+            failures.sort(key=lambda failure: failure[0])
+            causes = [f"{id}: {error}" for id, error in failures[:_CAUSES_SHOWN]]
+            if more := len(failures) - len(causes):
+                causes.append(f"and {more} more")
+            first = failures[0][1]
+            reason = first.reason if first.reason in _KEPT_REASONS else "ApplyFailed"
+            raise TransientError("; ".join(causes), reason=reason, blocked_by=first.blocked_by)
+
+    async def poll(self, pending: Callable[[], Awaitable[str]], seconds: float) -> None:
+        """Wait until `pending` returns an empty string. On timeout, raise its last result."""
+        deadline, tries = time.monotonic() + seconds, 0
+        while cause := await pending():
+            self.control.check()
+            if time.monotonic() > deadline:
+                raise TransientError(f"{cause} after {seconds:g}s")
+            tries += 1
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self.control.stop.wait(), backoff(tries, first=0.05, most=2))

@@ -1,9 +1,14 @@
-"""Takes over fields from the tools that wrote an object before, so that we can remove them."""
+"""Reads managedFields, and takes fields over from earlier tools so that we can remove them."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
 
 from sealane.api.model import Json
 from sealane.apply.annotations import manager
-from sealane.clusters.managed_fields import Path, owned
 from sealane.kube.client import FIELD_MANAGER
+
+ObjectPath = tuple[str | int, ...]
 
 _MANUAL = ("kubectl", "before-first-apply")
 _PREDECESSORS = ("kustomize-controller", "pulumi-kubernetes", "argocd-controller", "helm")
@@ -29,10 +34,10 @@ def merged_entries(live: Json, obj: Json, *, adopting: bool) -> list[Json] | Non
     return [merged, *(entry for entry in _entries(live) if entry not in taken)]
 
 
-def dropped(live: Json, after: Json, obj: Json, *, adopting: bool) -> list[Path]:
+def dropped(live: Json, after: Json, obj: Json, *, adopting: bool) -> list[ObjectPath]:
     """Return the fields of the dry run's result `after` that the takeover would also remove."""
     taken = set(map(_identity, _taken(live, obj, adopting))) - {(manager(obj), "Apply", None)}
-    removed, kept = set[Path](), set[Path]()
+    removed, kept = set[ObjectPath](), set[ObjectPath]()
     for entry in _entries(after) if taken else ():
         paths = [path for path, _ in owned(_fields(entry), after)]
         if _identity(entry) in taken:
@@ -40,6 +45,32 @@ def dropped(live: Json, after: Json, obj: Json, *, adopting: bool) -> list[Path]
         else:
             kept.update(path[:end] for path in paths for end in range(len(path) + 1))
     return list(removed - kept)
+
+
+def owned(fields: Json, value: Any, path: ObjectPath = ()) -> Iterator[tuple[ObjectPath, bool]]:
+    """Yield each path in `value` that a `fieldsV1` owns, and whether it owns all below it."""
+    for name, below in fields.items():
+        if name == ".":
+            yield path, False
+        elif (step := _step(name, value)) is not None:
+            if below:
+                yield from owned(below, value[step], (*path, step))
+            else:
+                yield (*path, step), True
+
+
+def _step(name: str, value: Any) -> str | int | None:
+    form, _, text = name.partition(":")
+    if form == "f":
+        return text if isinstance(value, dict) and text in value else None
+    key = json.loads(text)
+    for index, item in enumerate(value if isinstance(value, list) else ()):
+        if form == "k" and isinstance(item, dict):
+            if all(item.get(field, wanted) == wanted for field, wanted in key.items()):
+                return index
+        elif key == (index if form == "i" else item):
+            return index
+    return None
 
 
 def _taken(live: Json, obj: Json, adopting: bool) -> list[Json]:

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from sealane.api.model import Json
+from sealane.apply.field_managers import ObjectPath, owned
 from sealane.clusters.connections import Target
-from sealane.clusters.drift_watch import content_of
 from sealane.clusters.inventory import ObjectId, id_of
-from sealane.clusters.managed_fields import Path, owned
+from sealane.clusters.normalize import content_of
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError, Conflict
 from sealane.kube.resources import Resource
@@ -99,12 +99,11 @@ def with_managers(fields: list[FieldChange], live: Json, ours: str) -> list[Fiel
         for path, entire in owned(entry.get("fieldsV1") or {}, live)
         if entire
     ]
-    return [
-        replace(
-            field, manager=next((manager for at, manager in managed if overlap(at, field.path)), "")
-        )
-        for field in fields
-    ]
+
+    def manager_of(field: FieldChange) -> str:
+        return next((manager for path, manager in managed if overlap(path, field.path)), "")
+
+    return [replace(field, manager=manager_of(field)) for field in fields]
 
 
 def overlap(one: str, other: str) -> bool:
@@ -147,7 +146,7 @@ def _mask_allocated(after: Json, live: Json, wanted: Json) -> Json:
     return after | {"spec": spec}
 
 
-def _path_text(path: Path) -> str:
+def _path_text(path: ObjectPath) -> str:
     """Format a path as `differences` does."""
     text = ""
     for step in path:

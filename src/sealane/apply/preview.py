@@ -6,21 +6,11 @@ from functools import partial
 from typing import Any
 
 from sealane.api.model import Json
+from sealane.api.plan import ChangeAction
 from sealane.api.view import is_deleting
-from sealane.apply import (
-    annotations,
-    client_side,
-    field_managers,
-    ignored,
-    object_diff,
-    order,
-    recreation,
-)
-from sealane.apply.concurrency import for_each
+from sealane.apply import annotations, field_managers, ignored, object_diff, order, recreation
 from sealane.apply.context import ApplyContext, Desired
-from sealane.base.errors import TransientError
 from sealane.clusters.inventory import CRD, NAMESPACE, ObjectId, id_of
-from sealane.clusters.managed_fields import Path
 from sealane.clusters.ownership import owner_of
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import Resource
@@ -46,11 +36,11 @@ class Preview:
                     self._redefined.add((obj["spec"]["group"], obj["spec"]["names"]["kind"]))
 
         for wave in order.waves(self.desired.objects):
-            await for_each(wave, plan_one, self.ctx.control)
+            await self.ctx.for_each(wave, plan_one)
         return [self._changes[id] for id in sorted(self._changes)]
 
     async def drift(self) -> list[Change]:
-        await for_each(list(self.desired.objects), self._drift, self.ctx.control)
+        await self.ctx.for_each(list(self.desired.objects), self._drift)
         return [self._changes[id] for id in sorted(self._changes)]
 
     async def _drift(self, id: ObjectId) -> None:
@@ -79,30 +69,23 @@ class Preview:
         return object_diff.creation(id, obj)
 
     async def _plan_update(self, resource: Resource, obj: Json, live: Json) -> Change | None:
-        id, wanted = id_of(obj), ignored.with_live_values(obj, live, self.desired.ignore)
-        if recreation.always_recreated(wanted, live, self.ctx.target.options):
-            return self._replacement(obj, live)
-        refusal = recreation.why_not_allowed(obj, force=self.desired.force)
-        attempt = partial(self._attempt, resource, obj, True)
-        try:
-            fields = await object_diff.dry_run(self.ctx.target.client, resource, live, obj, attempt)
-        except ApiError as error:
-            if id[:2] in self._redefined:
-                guess = self._replacement(obj, live)
-                return replace(guess, action="Update" if refusal else "MayReplace")
-            if not recreation.hit_an_immutable_field(error):
-                raise
-            if refusal:
-                raise TransientError(f"{error}; {refusal}") from None
-            return self._replacement(obj, live)
-        return _update(fields, obj, live) if fields else None
-
-    def _replacement(self, obj: Json, live: Json) -> Change:
-        fields = object_diff.estimate(
-            live, ignored.with_live_values(obj, live, self.desired.ignore)
-        )
+        wanted = ignored.with_live_values(obj, live, self.desired.ignore)
+        action: ChangeAction = "Replace"
+        if not recreation.always_recreated(wanted, live, self.ctx.target.options):
+            client, attempt = self.ctx.target.client, partial(self._attempt, resource, obj, True)
+            try:
+                fields = await object_diff.dry_run(client, resource, live, obj, attempt)
+                return _update(fields, obj, live) if fields else None
+            except ApiError as error:
+                if id_of(obj)[:2] in self._redefined:
+                    refusal = recreation.why_not_allowed(obj, force=self.desired.force)
+                    action = "Update" if refusal else "MayReplace"
+                else:
+                    recreation.check_allowed(error, obj, force=self.desired.force)
+        # No dry run shows the result, so estimate it from the manifest.
+        change = _update(object_diff.estimate(live, wanted), obj, live)
         unshown = object_diff.creation(id_of(obj), obj).as_json()
-        return replace(_update(fields, obj, live), action="Replace", unshown=unshown)
+        return replace(change, action=action, unshown=unshown)
 
     async def _check_new(self, resource: Resource, obj: Json) -> None:
         """Raise if the object is invalid. An earlier wave may resolve any other refusal."""
@@ -118,16 +101,14 @@ class Preview:
         target, id, manager = self.ctx.target, id_of(obj), annotations.manager(obj)
         wanted = ignored.with_live_values(obj, live, self.desired.ignore)
         if not target.options.server_side_apply:
-            return await client_side.apply(
-                target, self.ctx.applier.schemas, resource, wanted, live, manager, dry_run=True
-            )
+            client_side = self.ctx.applier.client_side
+            return await client_side.apply(target, resource, wanted, live, dry_run=True)
         after = await target.client.apply(
             resource, wanted, manager=manager, force=True, dry_run=True
         )
         adopting = owner_of(live) != self.ctx.owner
-        if not (
-            takes_over and (paths := field_managers.dropped(live, after, obj, adopting=adopting))
-        ):
+        paths = field_managers.dropped(live, after, obj, adopting=adopting) if takes_over else []
+        if not paths:
             return after
         # Send the result through the server, because it defaults some of those fields again.
         rest = _without(after, paths)
@@ -138,7 +119,7 @@ class Preview:
         )
 
 
-def _without(obj: Json, paths: list[Path]) -> Json:
+def _without(obj: Json, paths: list[field_managers.ObjectPath]) -> Json:
     rest = copy.deepcopy(obj)
     # Remove from the end, so that the remaining list indexes stay valid.
     for *parents, last in sorted(paths, reverse=True):

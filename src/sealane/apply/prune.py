@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from sealane.api.model import Json
 from sealane.api.view import is_deleting
 from sealane.apply import annotations, order
-from sealane.apply.concurrency import for_each, poll
 from sealane.apply.context import ApplyContext
 from sealane.apply.ownership import GroupKind, cascades_to
 from sealane.base.errors import TransientError
@@ -18,30 +17,25 @@ from sealane.kube.readiness import timeout_of
 from sealane.kube.resources import Resource
 
 
-async def delete(ctx: ApplyContext, resource: Resource, live: Json, propagation: str) -> bool:
-    """Delete an object by UID. Return whether it may still exist, for example with finalizers."""
+async def delete(ctx: ApplyContext, resource: Resource, live: Json, obj: Json, wait: bool) -> None:
+    """Delete `live` by UID, with the propagation policy and timeout that `obj` asks for."""
     id, uid, client = id_of(live), live["metadata"]["uid"], ctx.target.client
-    try:
-        body = await client.delete(
-            resource, id.namespace, id.name, uid=uid, propagation=propagation
-        )
-    except NotFound:
-        return False
-    return body.get("kind") != "Status"
-
-
-async def wait_deleted(ctx: ApplyContext, resource: Resource, live: Json, seconds: float) -> None:
-    id = id_of(live)
 
     async def still_exists() -> str:
-        now = await ctx.target.client.find(resource, id.namespace, id.name)
-        if not now or now["metadata"]["uid"] != live["metadata"]["uid"]:
+        now = await client.find(resource, id.namespace, id.name)
+        if not now or now["metadata"]["uid"] != uid:
             return ""
         finalizers = ", ".join(now["metadata"].get("finalizers") or []) or "its contents"
         ctx.control.message = f"waiting for {id} to be deleted, held by {finalizers}"
         return f"it is still held by {finalizers}"
 
-    await poll(still_exists, seconds, ctx.control)
+    policy = annotations.propagation(obj)
+    try:
+        body = await client.delete(resource, id.namespace, id.name, uid=uid, propagation=policy)
+    except NotFound:
+        return
+    if wait and body.get("kind") != "Status":  # A Status means that it is gone already.
+        await ctx.poll(still_exists, timeout_of(obj))
 
 
 @dataclass
@@ -66,27 +60,20 @@ class Pruner:
             # lookup raises: only the server's answer proves that the kind is gone.
             for type in dict.fromkeys(id[:2] for id in stage):
                 self._resources[type] = await self.ctx.target.discovery.preferred(*type)
-            await for_each(stage, self._prune, self.ctx.control)
+            await self.ctx.for_each(stage, self._prune)
 
     async def _prune(self, id: ObjectId) -> None:
         resource, client = self._resources[id[:2]], self.ctx.target.client
         if resource:
             async with self.ctx.lock(id):
                 live = await client.find(resource, id.namespace, id.name)
-                if (
-                    live
-                    and owner_of(live) == self.ctx.owner
-                    and not await self._must_keep(id, live)
-                ):
-                    await self._delete(resource, id, live)
+                ours = live and owner_of(live) == self.ctx.owner
+                if live and ours and not await self._must_keep(id, live):
+                    if not self.dry_run:
+                        wait = self.wait and not annotations.skips_await(live)
+                        await delete(self.ctx, resource, live, live, wait)
+                    self.deleted.append(id)
         self.untracked.append(id)
-
-    async def _delete(self, resource: Resource, id: ObjectId, live: Json) -> None:
-        ctx, propagation = self.ctx, annotations.propagation(live)
-        pending = not self.dry_run and await delete(ctx, resource, live, propagation)
-        self.deleted.append(id)
-        if pending and self.wait and not annotations.skips_await(live):
-            await wait_deleted(ctx, resource, live, timeout_of(live))
 
     async def _must_keep(self, id: ObjectId, live: Json) -> bool:
         if live["metadata"]["uid"] in self.written:
@@ -112,16 +99,14 @@ class Pruner:
 
     async def _annotated_user(self, id: ObjectId, crd_kind: GroupKind | None) -> Owner | None:
         """Find an owner that no inventory on this hub shows, by listing the affected objects."""
-        discovery = self.ctx.target.discovery
+        client, discovery = self.ctx.target.client, self.ctx.target.discovery
         if crd_kind:
             resources = [found] if (found := await discovery.preferred(*crd_kind)) else []
         else:
             resources = await discovery.namespaced()
         namespace, params = "" if crd_kind else id.name, {"labelSelector": HUB}
         for resource in resources:
-            pages = self.ctx.target.client.pages(
-                resource, namespace, params=params, metadata_only=True
-            )
+            pages = client.pages(resource, namespace, params=params, metadata_only=True)
             try:
                 async for page in pages:
                     # Skip children: they inherit their workload's owner and are deleted with it.

@@ -5,6 +5,7 @@ import re
 from sealane.api.model import Json
 from sealane.api.view import View
 from sealane.apply import annotations
+from sealane.base.errors import TransientError
 from sealane.clusters.inventory import id_of
 from sealane.clusters.normalize import config_data
 from sealane.clusters.options import ProviderOptions
@@ -17,9 +18,13 @@ _IMMUTABLE = re.compile(
 _HOLD_DATA = {"PersistentVolumeClaim", "PersistentVolume", "Namespace", "CustomResourceDefinition"}
 
 
-def hit_an_immutable_field(error: ApiError) -> bool:
+def check_allowed(error: ApiError, obj: Json, *, force: bool) -> None:
+    """Raise unless `error` is about an immutable field, and the object may be recreated for it."""
     messages = [cause.get("message", "") for cause in error.causes]
-    return error.code == 422 and any(map(_IMMUTABLE.search, messages))
+    if error.code != 422 or not any(map(_IMMUTABLE.search, messages)):
+        raise error
+    if refusal := why_not_allowed(obj, force=force):
+        raise TransientError(f"{error}; {refusal}") from None
 
 
 def why_not_allowed(obj: Json, *, force: bool) -> str:

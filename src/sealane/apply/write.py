@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 
 from sealane.api.model import Json
 from sealane.api.view import is_deleting
-from sealane.apply import annotations, client_side, field_managers, ignored, order, recreation
-from sealane.apply.concurrency import for_each, poll
+from sealane.apply import annotations, field_managers, ignored, order, recreation
 from sealane.apply.context import ApplyContext, Desired
 from sealane.apply.object_diff import STRICT_DRY_RUN
-from sealane.apply.prune import delete, wait_deleted
+from sealane.apply.prune import delete
 from sealane.base.errors import TransientError
 from sealane.clusters.inventory import CRD, ObjectId, id_of
 from sealane.kube.errors import ApiError, Conflict
@@ -44,7 +43,7 @@ class Writer:
             self.on_written(written)
 
         for wave in order.waves(objects):
-            await for_each(wave, write, self.ctx.control)
+            await self.ctx.for_each(wave, write)
 
     async def _resource(self, obj: Json) -> Resource:
         """Look up the object's resource. Poll, because discovery lags behind a new CRD."""
@@ -55,7 +54,7 @@ class Writer:
             found = await self.ctx.target.discovery.resource(obj["apiVersion"], obj["kind"])
             return "" if found else f"the cluster does not serve {obj['apiVersion']}"
 
-        await poll(unserved, _DISCOVERY_SECONDS, self.ctx.control)
+        await self.ctx.poll(unserved, _DISCOVERY_SECONDS)
         assert found
         return found
 
@@ -131,10 +130,7 @@ class Writer:
         try:
             return await self._update(resource, wanted, live, adopting)
         except ApiError as error:
-            if not recreation.hit_an_immutable_field(error):
-                raise
-            if refusal := recreation.why_not_allowed(obj, force=self.desired.force):
-                raise TransientError(f"{error}; {refusal}") from None
+            recreation.check_allowed(error, obj, force=self.desired.force)
         return await self._recreate(resource, obj, live)
 
     async def _update(self, resource: Resource, obj: Json, live: Json, adopting: bool) -> Json:
@@ -152,9 +148,8 @@ class Writer:
             unmanaged = bool(live and not live["metadata"].get("managedFields"))
             written = await self._apply(resource, obj, uid, force=unmanaged)
         else:
-            written = await client_side.apply(
-                target, self.ctx.applier.schemas, resource, obj, live, annotations.manager(obj)
-            )
+            client_side = self.ctx.applier.client_side
+            written = await client_side.apply(target, resource, obj, live, dry_run=False)
         version = live["metadata"]["resourceVersion"] if live else None
         self.counts[outcome] += written["metadata"]["resourceVersion"] != version
         return written
@@ -178,8 +173,7 @@ class Writer:
             raise TransientError(
                 f"it was not recreated, because its replacement is refused: {error}"
             ) from None
-        await delete(self.ctx, resource, live, annotations.propagation(obj))
-        await wait_deleted(self.ctx, resource, live, timeout_of(obj))
+        await delete(self.ctx, resource, live, obj, wait=True)
         return await self._send(resource, obj, None, "recreated")
 
     async def _await_ready(self, resource: Resource, written: Json) -> Json:
@@ -194,7 +188,7 @@ class Writer:
                 latest[0] = await self.ctx.target.client.get(resource, id.namespace, id.name)
             return "" if readiness(latest[0]).ready else state.why
 
-        await poll(unready, timeout_of(written), self.ctx.control)
+        await self.ctx.poll(unready, timeout_of(written))
         return latest[0]
 
 

@@ -18,6 +18,7 @@ from sealane.clusters.child_kubeconfig import child_kubeconfig
 from sealane.clusters.client_pool import ClientPool, ClusterClient
 from sealane.clusters.cloud_login import CloudLogins
 from sealane.clusters.options import ProviderOptions, resolve
+from sealane.clusters.ownership import Owner
 from sealane.kube import config
 from sealane.kube.client import KubeClient
 from sealane.kube.discovery import Discovery
@@ -87,6 +88,9 @@ class ClusterConnector:
         for key in self._mgr.tracker.tracked(_SPEC):
             self._mgr.tracker.changed(key)
 
+    def owner(self, key: Key) -> Owner:
+        return Owner(self.hub_name, key)
+
     def options(self, reader: Reader, spec: TargetedSpec) -> ProviderOptions:
         return self._options(self._named(reader, spec), spec.provider)
 
@@ -103,7 +107,12 @@ class ClusterConnector:
     async def reconnect(
         self, reader: Reader, record: ClusterTarget, spec: TargetedSpec, *, moved: bool = False
     ) -> Target | None:
-        """Connect to the recorded cluster, if it is still the same. None: abandon the objects."""
+        """Connect to the recorded cluster, if it is still the same.
+
+        Return None for a render directory, and for a cluster whose objects are to be abandoned.
+        """
+        if record.directory:
+            return None
         fix = "set spec.deletionPolicy to ABANDON to leave the objects"
         if moved and record.cluster:
             fix = f"delete Cluster {record.cluster} to leave the objects that are still there"
@@ -152,26 +161,22 @@ class ClusterConnector:
         options = self._options(cluster, provider)
         auth = ClusterAuth() if provider.kubeconfig else cluster.auth
         if (ref := cluster.kubeconfig_ref) and not provider.kubeconfig:
-            text = await kubeconfig_policy.read_kubeconfig(
-                reader, ref, "the Cluster's spec.kubeconfigRef"
-            )
+            text = await kubeconfig_policy.read_kubeconfig(reader, ref)
             selection = kubeconfig_policy.from_text(text, f"Secret {ref.name}", options)
         elif found := kubeconfig_policy.from_options(options, self._env, self._trust):
             selection = found
         else:
-            return ResolvedCluster(
-                self.clients.hub(reader), options, options.namespace or reader.key.namespace
-            )
+            namespace = options.namespace or reader.key.namespace
+            return ResolvedCluster(self.clients.hub(reader), options, namespace)
         self._cloud.check(auth, reader.key.namespace)
-        access = kubeconfig_policy.validate(reader, selection, auth, self._trust)
+        allowed = kubeconfig_policy.validate(reader, selection, auth, self._trust)
         pooled = self.clients.remote(
             reader,
-            access.digest,
-            lambda: config.connect(access.selection, self._env, self._cloud.login(auth)),
+            kubeconfig_policy.digest(allowed, auth),
+            lambda: config.connect(allowed, self._env, self._cloud.login(auth)),
         )
-        return ResolvedCluster(
-            pooled, options, options.namespace or selection.namespace or "default"
-        )
+        namespace = options.namespace or selection.namespace or "default"
+        return ResolvedCluster(pooled, options, namespace)
 
     def _options(self, cluster: ClusterSpec, provider: Provider) -> ProviderOptions:
         options = self._merge_options(provider, cluster.provider)

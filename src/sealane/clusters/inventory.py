@@ -26,11 +26,8 @@ class ObjectId(NamedTuple):
     name: str
 
     def __str__(self) -> str:
-        return (
-            f"{self.kind} {self.namespace}/{self.name}"
-            if self.namespace
-            else f"{self.kind} {self.name}"
-        )
+        prefix = f"{self.namespace}/" if self.namespace else ""
+        return f"{self.kind} {prefix}{self.name}"
 
 
 @dataclass(frozen=True)
@@ -48,9 +45,8 @@ def same_place(one: ClusterTarget, other: ClusterTarget) -> bool:
     """Whether both are one cluster. Taking it for two would make a move delete what it applied."""
     if one.directory or other.directory:
         return one.directory == other.directory
-    return one.identity == other.identity or bool(
-        one.identifier and one.identifier == other.identifier
-    )
+    same_identifier = bool(one.identifier) and one.identifier == other.identifier
+    return same_identifier or one.identity == other.identity
 
 
 def id_of(obj: Json) -> ObjectId:
@@ -63,13 +59,10 @@ def id_of(obj: Json) -> ObjectId:
 def unpack(entries: Iterable[InventoryEntry]) -> dict[ObjectId, InventoryItem]:
     inventory: dict[ObjectId, InventoryItem] = {}
     for entry in entries:
-        item, group = (
-            InventoryItem(entry.api_version, entry.awaited, entry.stale, entry.unwritten),
-            group_of(entry.api_version),
-        )
-        inventory |= {
-            ObjectId(group, entry.kind, entry.namespace, name): item for name in entry.names
-        }
+        item = InventoryItem(entry.api_version, entry.awaited, entry.stale, entry.unwritten)
+        group = group_of(entry.api_version)
+        for name in entry.names:
+            inventory[ObjectId(group, entry.kind, entry.namespace, name)] = item
     return inventory
 
 
@@ -85,15 +78,7 @@ def pack(inventory: Inventory) -> list[InventoryEntry]:
     for id, item in sorted(inventory.items(), key=lambda pair: pair[0]):
         groups.setdefault((item, id.kind, id.namespace), []).append(id.name)
     return [
-        InventoryEntry(
-            api_version=item.api_version,
-            kind=kind,
-            namespace=namespace,
-            names=names,
-            awaited=item.awaited,
-            stale=item.stale,
-            unwritten=item.unwritten,
-        )
+        InventoryEntry(kind=kind, namespace=namespace, names=names, **vars(item))
         for (item, kind, namespace), names in groups.items()
     ]
 

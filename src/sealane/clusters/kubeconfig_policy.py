@@ -4,7 +4,7 @@ import base64
 import functools
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import orjson
@@ -22,24 +22,17 @@ _MAX_KUBECONFIG = 2**20
 _SECRET_FIELDS = ("token", "password", "client-key-data")
 
 
-@dataclass(frozen=True, repr=False)
-class ClusterAccess:
-    """The server and credentials of a cluster other than the hub."""
-
-    selection: SelectedContext
-    auth: ClusterAuth
-
-    @property
-    def digest(self) -> str:
-        parts = [self.selection.cluster, self.selection.user, self.auth.dump()]
-        return hashlib.sha256(orjson.dumps(parts, repr, orjson.OPT_SORT_KEYS)).hexdigest()
+def digest(selection: SelectedContext, auth: ClusterAuth) -> str:
+    """Identify a server and its credentials, so that equal ones share a client."""
+    parts = [selection.cluster, selection.user, auth.dump()]
+    return hashlib.sha256(orjson.dumps(parts, repr, orjson.OPT_SORT_KEYS)).hexdigest()
 
 
-async def read_kubeconfig(reader: Reader, ref: KubeconfigRef, field: str) -> str:
+async def read_kubeconfig(reader: Reader, ref: KubeconfigRef) -> str:
     data = await reader.find(SECRETS, ref.name) or {}
     key = ref.key or ("value.yaml" if "value.yaml" in data and "value" not in data else "value")
-    if key not in data:
-        return await reader.value(SECRETS, ref.name, key, field)  # Raises, naming what is missing.
+    if key not in data:  # This call raises an error that names what is missing.
+        return await reader.value(SECRETS, ref.name, key, "the Cluster's spec.kubeconfigRef")
     return data[key]
 
 
@@ -77,7 +70,7 @@ def from_options(
 
 def validate(
     reader: Reader, selection: SelectedContext, auth: ClusterAuth, trust_authors: bool
-) -> ClusterAccess:
+) -> SelectedContext:
     """Mask the credentials, and refuse what would read the operator's disk or run a command."""
     user = selection.user
     reader.redactor.add(*(str(user[name]) for name in _SECRET_FIELDS if user.get(name)))
@@ -86,9 +79,7 @@ def validate(
     if not trust_authors:
         _refuse_local_access(selection.cluster)
         _refuse_local_access(user)
-    return ClusterAccess(
-        replace(selection, cluster=inlined(selection.cluster), user=inlined(user)), auth
-    )
+    return replace(selection, cluster=inlined(selection.cluster), user=inlined(user))
 
 
 def inlined(entry: Json) -> Json:

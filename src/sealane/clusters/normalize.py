@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any
 
 from sealane.api.model import Json
+from sealane.api.plan import APPROVE, PLAN_REQUEST
 from sealane.base.errors import TerminalError
 from sealane.base.redaction import Redactor
 from sealane.clusters.inventory import CRD, RESTARTABLE, ObjectId, id_of
@@ -18,6 +19,11 @@ SERVER_OWNED = (
     *("uid", "resourceVersion", "generation", "managedFields", "selfLink"),
     *("creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"),
 )
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+# Annotations that are not content. An approval that counted as a change would void its own plan,
+# and kubectl's last-applied copy repeats a Secret's data.
+_UNCOUNTED = (APPROVE, PLAN_REQUEST, LAST_APPLIED)
+_LEFT_OUT = (*SERVER_OWNED, "name", "namespace", "annotations")
 _POD_ANNOTATIONS = ("spec", "template", "metadata", "annotations")
 _REFERENCES = {
     **dict.fromkeys(("configMap", "configMapRef", "configMapKeyRef"), "ConfigMap"),
@@ -87,8 +93,27 @@ def tie_workloads(
             }
 
 
+def content_of(obj: Json) -> Json:
+    """Return the part of an object that counts as a change: no status or server metadata."""
+    given = obj["metadata"]
+    metadata = {key: value for key, value in given.items() if key not in _LEFT_OUT}
+    found = given.get("annotations") or {}
+    metadata["annotations"] = {key: value for key, value in found.items() if key not in _UNCOUNTED}
+    body = {key: value for key, value in obj.items() if key not in ("kind", "status", "metadata")}
+    metadata = {key: value for key, value in metadata.items() if value}
+    return body | {"metadata": metadata} if metadata else body
+
+
 def config_data(obj: Json) -> list[Json]:
     return [obj.get("data") or {}, obj.get("binaryData") or {}]
+
+
+def walk(value: Any) -> Iterator[Any]:
+    """Yield a JSON value, and then every value inside it."""
+    yield value
+    if isinstance(value, dict | list):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from walk(child)
 
 
 def _is_mapping(value: Any, *path: str) -> bool:
@@ -124,8 +149,8 @@ def _clean(document: Document, salt: str | None) -> Json:
     obj["metadata"] = metadata = {k: v for k, v in obj["metadata"].items() if k not in SERVER_OWNED}
     for field in ("labels", "annotations"):
         values = metadata.get(field) or {}
-        if not isinstance(values, dict) or not all(
-            isinstance(v, str | None) for v in values.values()
+        if not (
+            isinstance(values, dict) and all(isinstance(v, str | None) for v in values.values())
         ):
             raise TerminalError(
                 f"{where(document)}: metadata.{field} takes only strings; use quotes"

@@ -64,8 +64,8 @@ def resolve(*providers: Provider, env: Mapping[str, str], trust_authors: bool) -
     if not trust_authors:
         _refuse_local_access(given)
 
-    def switch(name: str, variable: str, default: bool = False) -> bool:
-        text = env.get(_PREFIX + variable)
+    def switch(name: str, default: bool = False) -> bool:
+        text = env.get(_PREFIX + to_snake(name).upper().replace("CONFIG_MAP", "CONFIGMAP"))
         return bool(given.get(name, text == "true" if text else default))
 
     limits = given.get("kubeClientSettings", {})
@@ -73,21 +73,17 @@ def resolve(*providers: Provider, env: Mapping[str, str], trust_authors: bool) -
     options = ProviderOptions(
         namespace=given.get("namespace", ""),
         cluster_identifier=given.get("clusterIdentifier", ""),
-        server_side_apply=switch("enableServerSideApply", "ENABLE_SERVER_SIDE_APPLY", True),
-        patch_force=switch("enablePatchForce", "ENABLE_PATCH_FORCE"),
-        upsert_existing_objects=switch("upsertExistingObjects", "UPSERT_EXISTING_OBJECTS"),
-        config_map_mutable=switch("enableConfigMapMutable", "ENABLE_CONFIGMAP_MUTABLE", True),
-        secret_mutable=switch("enableSecretMutable", "ENABLE_SECRET_MUTABLE", True),
-        delete_unreachable=switch("deleteUnreachable", "DELETE_UNREACHABLE"),
-        skip_update_unreachable=switch("skipUpdateUnreachable", "SKIP_UPDATE_UNREACHABLE"),
+        server_side_apply=switch("enableServerSideApply", True),
+        patch_force=switch("enablePatchForce"),
+        upsert_existing_objects=switch("upsertExistingObjects"),
+        config_map_mutable=switch("enableConfigMapMutable", True),
+        secret_mutable=switch("enableSecretMutable", True),
+        delete_unreachable=switch("deleteUnreachable"),
+        skip_update_unreachable=switch("skipUpdateUnreachable"),
         render_directory=given.get("renderYamlToDirectory", ""),
         always_render=given.get("alwaysRender", False),
-        suppress_deprecation_warnings=switch(
-            "suppressDeprecationWarnings", "SUPPRESS_DEPRECATION_WARNINGS"
-        ),
-        suppress_helm_hook_warnings=switch(
-            "suppressHelmHookWarnings", "SUPPRESS_HELM_HOOK_WARNINGS"
-        ),
+        suppress_deprecation_warnings=switch("suppressDeprecationWarnings"),
+        suppress_helm_hook_warnings=switch("suppressHelmHookWarnings"),
         qps=(_QPS if burst else 0) if qps is None else qps,
         burst=burst or _BURST,
         timeout=_limit(limits, "timeout", env, int) or 0,

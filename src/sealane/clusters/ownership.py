@@ -34,9 +34,12 @@ def owner_of(obj: Json) -> Owner | None:
 
 
 def with_owner(obj: Json, owner: Owner) -> Json:
+    return with_metadata(obj, {HUB: owner.hub}, {OWNER: owner.annotation})
+
+
+def with_metadata(obj: Json, labels: Json, annotations: Json) -> Json:
+    """Return a copy of the object with these labels and annotations added."""
     metadata = obj["metadata"]
-    marks = {
-        "labels": {**(metadata.get("labels") or {}), HUB: owner.hub},
-        "annotations": {**(metadata.get("annotations") or {}), OWNER: owner.annotation},
-    }
-    return obj | {"metadata": metadata | marks}
+    labels = (metadata.get("labels") or {}) | labels
+    annotations = (metadata.get("annotations") or {}) | annotations
+    return obj | {"metadata": metadata | {"labels": labels, "annotations": annotations}}

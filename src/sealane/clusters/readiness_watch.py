@@ -125,11 +125,8 @@ class ReadinessWatch:
         states = dict(listed)
         for name in {*states, *self.states, *self._writes}:
             written = self._writes.get(name)
-            self._observe(
-                name,
-                states.get(name),
-                written if written and written.since >= self._began else None,
-            )
+            is_recent = written and written.since >= self._began
+            self._observe(name, states.get(name), written if is_recent else None)
         if self.forbidden:
             # Being allowed to list does not mean being allowed to watch.
             self._recovery_timer = self._mgr.clock.call_later(1, self._recovered)
@@ -154,16 +151,11 @@ class ReadinessWatch:
     def _observe(
         self, name: Name, state: ObjectReadiness | None, written: ObjectReadiness | None
     ) -> None:
-        if (
-            state is None
-            and (last := self.states.get(name))
-            and last.expires
-            and name in self._looked_up
-        ):
+        last = self.states.get(name)
+        if state is None and last and last.expires and name in self._looked_up:
             state = last
-        self._change(
-            name, state, None if written and state and state.version >= written.version else written
-        )
+        caught_up = written and state and state.version >= written.version
+        self._change(name, state, None if caught_up else written)
 
     def _change(
         self, name: Name, state: ObjectReadiness | None, written: ObjectReadiness | None
@@ -196,9 +188,7 @@ class ReadinessWatch:
     def _verify(self) -> None:
         """List again if the watch has not shown a write: it was undone, or the watch is dead."""
         self._verify_timer, clock = None, self._mgr.clock
-        if any(
-            clock.monotonic() - written.since >= GRACE_SECONDS for written in self._writes.values()
-        ):
+        if any(clock.monotonic() - write.since >= GRACE_SECONDS for write in self._writes.values()):
             self._task.cancel()
             self._grace = self._grace or clock.call_later(GRACE_SECONDS, self._give_up)
             self._task = self._mgr.tasks.spawn(self._run())

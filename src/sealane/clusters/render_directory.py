@@ -3,7 +3,7 @@
 import hashlib
 import re
 import threading
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +19,12 @@ _LONGEST_STEM = 200
 _lock = threading.Lock()  # Several sets may share one directory.
 
 
-def write(directory: Path, objects: Iterable[Json], owner: Owner, always: bool) -> int:
+def write(directory: str, objects: Iterable[Json], owner: Owner, always: bool) -> int:
     """Write the objects, and return how many files changed. Never overwrite another's file."""
     with _lock:
         for folder in _FOLDERS:
-            private_dir(directory / folder)
-        existing, written = _existing(directory), 0
+            private_dir(Path(directory, folder))
+        existing, written = {id: (path, holder) for id, path, holder, _ in _files(directory)}, 0
         for obj in objects:
             id, text = id_of(obj), yaml.dump(_sorted(obj))
             old, holder = existing.get(id, (None, owner))
@@ -42,34 +42,29 @@ def write(directory: Path, objects: Iterable[Json], owner: Owner, always: bool) 
         return written
 
 
-def read(directory: Path) -> dict[ObjectId, Json]:
+def read(directory: str) -> dict[ObjectId, Json]:
     with _lock:
         return {id: obj for id, _, _, obj in _files(directory)}
 
 
-def remove(directory: Path, ids: Iterable[ObjectId], owner: Owner) -> int:
+def remove(directory: str, owner: Owner, unwanted: Callable[[ObjectId], bool]) -> int:
+    """Remove the owner's files of unwanted objects, and return how many there were."""
     with _lock:
-        existing = _existing(directory)
-        ours = [existing[id][0] for id in ids if id in existing and existing[id][1] == owner]
-        for path in ours:
+        paths = [
+            path for id, path, holder, _ in _files(directory) if holder == owner and unwanted(id)
+        ]
+        for path in paths:
             path.unlink()
-        return len(ours)
+        return len(paths)
 
 
-def remove_others(directory: Path, wanted: Container[ObjectId], owner: Owner) -> int:
-    """Remove every file of this owner that is not in `wanted`."""
-    with _lock:
-        others = [id for id in _existing(directory) if id not in wanted]
-    return remove(directory, others, owner)
-
-
-def _path(directory: Path, obj: Json, own: Path | None) -> Path:
+def _path(directory: str, obj: Json, own: Path | None) -> Path:
     """Return the object's file. A name that is unsafe, too long or taken gets a hash suffix."""
     id = id_of(obj)
     version = re.sub("[/:]", "_", obj["apiVersion"])
     plain = f"{version}-{id.kind.lower()}-{id.namespace or 'default'}-{id.name}"
     stem = re.sub(r"[^-.\w]", "_", plain, flags=re.ASCII)[:_LONGEST_STEM]
-    folder = directory / (_CRDS if id.kind == "CustomResourceDefinition" else _OTHERS)
+    folder = Path(directory, _CRDS if id.kind == "CustomResourceDefinition" else _OTHERS)
     usual = folder / f"{stem}.yaml"
     unique = folder / f"{stem}-{hashlib.sha256('/'.join(id).encode()).hexdigest()[:8]}.yaml"
     if own in (usual, unique):
@@ -77,12 +72,8 @@ def _path(directory: Path, obj: Json, own: Path | None) -> Path:
     return unique if stem != plain or usual.exists() else usual
 
 
-def _existing(directory: Path) -> dict[ObjectId, tuple[Path, Owner | None]]:
-    return {id: (path, owner) for id, path, owner, _ in _files(directory)}
-
-
-def _files(directory: Path) -> Iterator[tuple[ObjectId, Path, Owner | None, Json]]:
-    for path in (file for folder in _FOLDERS for file in (directory / folder).glob("*.yaml")):
+def _files(directory: str) -> Iterator[tuple[ObjectId, Path, Owner | None, Json]]:
+    for path in (file for folder in _FOLDERS for file in Path(directory, folder).glob("*.yaml")):
         try:
             obj = yaml.load(path.read_bytes())
             yield id_of(obj), path, owner_of(obj), obj

@@ -9,8 +9,7 @@ from sealane.api.references import TARGETED_FIELDS, ReferenceField
 from sealane.reconciler.adapter import Flag, KindAdapter
 
 if TYPE_CHECKING:
-    from sealane.kinds.helm.charts.resolver import Charts
-    from sealane.kinds.helm.variants import Variant
+    from sealane.kinds.helm.inputs import Variant
     from sealane.reconciler.engine import AnyEngine
     from sealane.reconciler.engine_deps import EngineDeps
     from sealane.reconciler.pinner import SpecInspector
@@ -50,26 +49,14 @@ class ChartReleaseAdapter(KindAdapter):
 
     def variant(self, mgr: Any) -> "Variant":
         """Return how this kind describes a release. `mgr` is None where nothing will run."""
-        from sealane.kinds.helm.variants import PlainRelease
+        from sealane.kinds.helm.inputs import Variant
 
-        return PlainRelease()
+        return Variant()
 
     def make_engine(self, deps: "EngineDeps") -> "AnyEngine":
-        from sealane.kinds.helm.cli import Deps
         from sealane.kinds.helm.engine import HelmEngine
 
-        settings, sources = deps.settings, deps.sources
-        helm = Deps(
-            deps.toolbox,
-            sources.cache,
-            deps.processes,
-            settings.env,
-            settings.hub_name,
-            settings.trust_authors,
-        )
-        variant, charts = self.variant(deps.mgr), deps.shared(_charts)
-        workers = settings.flag(WORKERS)
-        return HelmEngine(variant, deps.reconciler, sources, charts, deps.health, helm, workers)
+        return HelmEngine(self.variant(deps.mgr), deps, deps.settings.flag(WORKERS))
 
     def inspector(self) -> "SpecInspector[Any]":
         from sealane.kinds.helm.pinner import HelmInspector
@@ -80,10 +67,3 @@ class ChartReleaseAdapter(KindAdapter):
         from sealane.kinds.helm.scaffold import ChartScaffold
 
         return ChartScaffold()
-
-
-def _charts(deps: "EngineDeps") -> "Charts":
-    from sealane.kinds.helm.charts.resolver import Charts
-
-    env, trusts = deps.settings.env, deps.settings.trust_authors
-    return Charts(deps.toolbox, deps.sources.cache, deps.mgr.clock, env, trust_authors=trusts)

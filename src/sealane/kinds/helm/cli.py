@@ -7,7 +7,7 @@ import os
 import re
 import shlex
 import signal
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,16 +16,13 @@ from sealane.base import process
 from sealane.base.aio import in_thread
 from sealane.base.errors import TransientError
 from sealane.base.files import private_dir, write_private
-from sealane.clusters.ownership import Owner
 from sealane.kinds.helm import flags
 from sealane.kinds.helm.charts.schemas import has_external_refs
-from sealane.kinds.helm.inputs import Context, RunSpec
+from sealane.kinds.helm.inputs import RunSpec
 from sealane.kube import yaml
 from sealane.reconciler.engine import RunControl
-from sealane.reconciler.runs.orphans import Processes
+from sealane.reconciler.engine_deps import EngineDeps
 from sealane.reconciler.runs.tool_process import Recorder, Tool, ToolExit, run_tool
-from sealane.sources.cache import DiskCache
-from sealane.tools.toolbox import Toolbox
 
 HELM = Tool("helm", stop_signal=signal.SIGTERM)
 """On SIGTERM, Helm marks its pending revision as failed."""
@@ -33,7 +30,7 @@ HELM = Tool("helm", stop_signal=signal.SIGTERM)
 _READ_SECONDS = 600
 _POST_RENDERER = "sealane-postrender"
 _INHERITED = ("PATH", "SSL_CERT_FILE", "SSL_CERT_DIR")
-_NOISE = re.compile(r"level=\w+ |Release \".*\" does not exist|[IWE]\d{4} ")
+_NOISE = re.compile(r"\s*$|level=\w+ |Release \".*\" does not exist|[IWE]\d{4} ")
 _ERROR = ("Error:", "[ERROR]")
 
 
@@ -41,9 +38,7 @@ class HelmError(TransientError):
     default_reason = "ReleaseFailed"
 
     def __init__(self, operation: str, done: ToolExit) -> None:
-        lines = [
-            each for each in done.output.splitlines() if each.strip() and not _NOISE.match(each)
-        ]
+        lines = [line for line in done.output.splitlines() if not _NOISE.match(line)]
         start = next((n for n, line in enumerate(lines) if line.startswith(_ERROR)), -5)
         cause = " ".join(lines[start:]).removeprefix("Error: ")
         if done.code < 0 or not cause:
@@ -54,24 +49,6 @@ class HelmError(TransientError):
         super().__init__(f"{operation} failed: {cause}")
 
 
-@dataclass(frozen=True)
-class Deps:
-    toolbox: Toolbox
-    cache: DiskCache
-    processes: Processes
-    env: Mapping[str, str]
-    hub_name: str
-    trust_authors: bool
-
-    def owner(self, ctx: Context) -> Owner:
-        return Owner(self.hub_name, ctx.key)
-
-    async def schema_flags(self, chart: Path) -> list[str]:
-        """Skip a values schema that would make Helm read the operator's files or fetch URLs."""
-        unsafe = not self.trust_authors and await in_thread(has_external_refs, chart)
-        return ["--skip-schema-validation"] if unsafe else []
-
-
 @dataclass(repr=False)
 class HelmCli:
     command: process.Argv
@@ -80,7 +57,13 @@ class HelmCli:
     run_spec: RunSpec
     control: RunControl
     record: Recorder | None
+    trust_authors: bool
     _calls: "itertools.count[int]" = field(default_factory=itertools.count)
+
+    async def schema_flags(self, chart: Path) -> list[str]:
+        """Skip a values schema that would make Helm read the operator's files or fetch URLs."""
+        unsafe = not self.trust_authors and await in_thread(has_external_refs, chart)
+        return ["--skip-schema-validation"] if unsafe else []
 
     def release_arguments(self, chart: Path, values: Json) -> list[str | Path]:
         """Return the last arguments of `helm upgrade` and `helm template`."""
@@ -89,10 +72,8 @@ class HelmCli:
 
     async def lint_if_enabled(self, chart: Path, *extra: str) -> None:
         if self.run_spec.release.lint:
-            done = await self.call(
-                "lint", self._values_flag(self.run_spec.values), *extra, "--", chart
-            )
-            if done.code:
+            values = self._values_flag(self.run_spec.values)
+            if (done := await self.call("lint", values, *extra, "--", chart)).code:
                 raise HelmError("helm lint", done)
 
     async def call(self, *arguments: str | Path) -> ToolExit:
@@ -146,17 +127,18 @@ class HelmCli:
 
 @contextlib.asynccontextmanager
 async def helm_cli(
-    ctx: Context, run_spec: RunSpec, deps: Deps, control: RunControl, record: Recorder | None = None
+    run_spec: RunSpec, deps: EngineDeps, control: RunControl, record: Recorder | None = None
 ) -> AsyncIterator[HelmCli]:
+    cache, settings = deps.sources.cache, deps.settings
     async with contextlib.AsyncExitStack() as stack:
-        home = await stack.enter_async_context(deps.cache.scratch())
+        home = await stack.enter_async_context(cache.scratch())
         # Keep Helm's API discovery cache between runs.
-        key = f"kube {ctx.key.namespace} {run_spec.record.identity}"
-        discovery = await stack.enter_async_context(deps.cache.hold(key))
+        key = f"kube {run_spec.owner.key.namespace} {run_spec.record.identity}"
+        discovery = await stack.enter_async_context(cache.hold(key))
         kubeconfig = Path(os.devnull)
         if run_spec.target:
             kubeconfig = await stack.enter_async_context(run_spec.target.kubeconfig_file(home))
-        env = {name: deps.env[name] for name in _INHERITED if name in deps.env} | {
+        env = {name: settings.env[name] for name in _INHERITED if name in settings.env} | {
             "HOME": str(home),
             "KUBECONFIG": str(kubeconfig),
             "KUBECACHEDIR": str(discovery.path),
@@ -168,4 +150,4 @@ async def helm_cli(
         }
         # Pass the flag too. With only the variable, a missing file makes Helm use localhost:8080.
         command = (await deps.toolbox.path("helm"), f"--kubeconfig={kubeconfig}")
-        yield HelmCli(command, env, home, run_spec, control, record)
+        yield HelmCli(command, env, home, run_spec, control, record, settings.trust_authors)

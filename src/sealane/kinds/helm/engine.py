@@ -9,14 +9,13 @@ from typing import Any
 from sealane.api.deployable import Action, Run
 from sealane.base.errors import TerminalError
 from sealane.clusters.connections import Target
-from sealane.clusters.drift_watch import DriftWatches
-from sealane.clusters.health import HealthWatches
+from sealane.clusters.health import DriftWatches
 from sealane.clusters.inventory import pack, same_place, unpack
 from sealane.clusters.options import ProviderOptions
 from sealane.kinds.helm import flags
 from sealane.kinds.helm.charts.resolver import Charts
-from sealane.kinds.helm.cli import HELM, Deps
-from sealane.kinds.helm.inputs import Context, RunResult, RunSpec
+from sealane.kinds.helm.cli import HELM
+from sealane.kinds.helm.inputs import Context, RunResult, RunSpec, Variant
 from sealane.kinds.helm.model import ChartReleaseStatus, Release, ReleaseStatus, ReleaseTarget
 from sealane.kinds.helm.pinner import HelmPinner, files_content, source_of
 from sealane.kinds.helm.plan import ReleasePlan
@@ -24,10 +23,8 @@ from sealane.kinds.helm.release.storage import DRIVERS
 from sealane.kinds.helm.release.stored_release import resource_names
 from sealane.kinds.helm.run import ReleaseRun
 from sealane.kinds.helm.values import ValueSources
-from sealane.kinds.helm.variants import Variant
 from sealane.reconciler.changes import Change
 from sealane.reconciler.cluster_engine import connect, health_of, must_destroy
-from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import (
     Engine,
     Health,
@@ -38,9 +35,9 @@ from sealane.reconciler.engine import (
     RunControl,
     Running,
 )
+from sealane.reconciler.engine_deps import EngineDeps
 from sealane.reconciler.runs import cancel_unlock
 from sealane.reconciler.runs.tool_process import ToolRuns
-from sealane.sources.resolver import Sources
 
 _MANAGED_BY_HELM = "app.kubernetes.io/managed-by=Helm"
 _RELEASE_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,51}[a-z0-9])?")
@@ -48,34 +45,24 @@ _NAMESPACE = re.compile(r"([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?")
 
 
 class HelmEngine(Engine[Any, ChartReleaseStatus, RunSpec]):
-    def __init__(
-        self,
-        variant: Variant,
-        reconciler: ReconcilerDeps,
-        sources: Sources,
-        charts: Charts,
-        health: HealthWatches,
-        deps: Deps,
-        workers: int,
-    ) -> None:
-        self.workers = workers
-        self._variant, self._sources, self._charts = variant, sources, charts
-        self._health, self._deps, self._targets = health, deps, reconciler.targets
-        self._values, self._drift_watches = ValueSources(), DriftWatches(reconciler.mgr)
-        self._local_runs = reconciler.local_runs
-        self._tool_runs = ToolRuns(HELM, reconciler.local_runs, deps.processes)
-        self.pinner = HelmPinner(variant, sources, charts, self._values, reconciler.targets)
+    def __init__(self, variant: Variant, deps: EngineDeps, workers: int) -> None:
+        self.workers, self._variant, self._deps = workers, variant, deps
+        self._targets, self._local_runs = deps.reconciler.targets, deps.reconciler.local_runs
+        self._charts, self._values = deps.shared(_shared_charts), ValueSources()
+        self._drift_watches = DriftWatches(deps.mgr)
+        self._tool_runs = ToolRuns(HELM, self._local_runs, deps.processes)
+        self.pinner = HelmPinner(variant, deps, self._charts, self._values)
 
     async def inputs(self, ctx: Context) -> Inputs[RunSpec]:
         spec, reader, at = ctx.spec, ctx.reader, self._variant.field
         release = self._variant.release(spec)
         reader.redactor.add(release.repository_opts.password)
-        if release.postrender and not self._deps.trust_authors:
+        if release.postrender and not self._deps.settings.trust_authors:
             raise TerminalError(f"{at}.postrender: runs a command, so it needs --trust-authors")
         _validate(release, at)
         options, target = await connect(ctx, self._targets)
         record = self._release_target(ctx, release, options, target)
-        artifact = await source_of(reader, spec, self._sources)
+        artifact = await source_of(reader, spec, self._deps.sources)
         snapshot = artifact.snapshot if artifact else None
         values, referenced = await self._values.gather(reader, release, snapshot, at)
         final = await self._variant.finish(ctx, release, values)
@@ -98,8 +85,10 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, RunSpec]):
         }
         plan_inputs = content | {"values": [referenced, list(final.referenced)], "watched": ""}
         plan_inputs["chart"] = "" if chart.in_source else chart.digest
-        first_run = ctx.status.target is None
-        run_spec = RunSpec(release, options, record, target, awaits, chart, final.values, first_run)
+        owner, first_run = self._targets.owner(ctx.key), ctx.status.target is None
+        run_spec = RunSpec(
+            owner, release, options, record, target, awaits, chart, final.values, first_run
+        )
         content = {name: value for name, value in content.items() if value}
         return Inputs(run_spec, content, artifact, _lock_key(record), plan_inputs=plan_inputs)
 
@@ -107,12 +96,11 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, RunSpec]):
         spec, record = ctx.spec, ctx.status.target
         if not must_destroy(ctx) or record is None:
             return None
-        release, targets = self._variant.release(spec), self._targets
-        target = None if record.directory else await targets.reconnect(ctx.reader, record, spec)
+        release, owner = self._variant.release(spec), self._targets.owner(ctx.key)
+        target = await self._targets.reconnect(ctx.reader, record, spec)
+        options = target.options if target else ProviderOptions()
         awaits = not (spec.skip_await or release.skip_await)
-        run_spec = RunSpec(
-            release, target.options if target else ProviderOptions(), record, target, awaits
-        )
+        run_spec = RunSpec(owner, release, options, record, target, awaits)
         content = record.dump()
         return Inputs(run_spec, content, lock_key=_lock_key(record), plan_inputs=content)
 
@@ -157,7 +145,7 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, RunSpec]):
         self._local_runs.start(ctx, run.id, ReleaseRun(ctx, run, inputs.work, self._deps))
 
     async def observe(self, ctx: Context, run: Run) -> Running | Result:
-        self._health.keep(ctx.reader)
+        self._deps.health.keep(ctx.reader)
         self._drift_watches.keep(ctx.reader)
         return await self._tool_runs.observe(run, ctx.status.processes)
 
@@ -182,7 +170,9 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, RunSpec]):
     async def health(self, ctx: Context, inputs: Inputs[RunSpec]) -> Health:
         await self._variant.observe(ctx, inputs.work)
         inventory = unpack(ctx.status.inventory)
-        return await health_of(ctx, self._health, inputs.work.target, inventory, _MANAGED_BY_HELM)
+        return await health_of(
+            ctx, self._deps.health, inputs.work.target, inventory, _MANAGED_BY_HELM
+        )
 
     def _release_target(
         self, ctx: Context, release: Release, options: ProviderOptions, target: Target | None
@@ -207,6 +197,11 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, RunSpec]):
         if recorded := ctx.status.target:
             _refuse_move(recorded, wanted, at)
         return wanted
+
+
+def _shared_charts(deps: EngineDeps) -> Charts:
+    env, trusts = deps.settings.env, deps.settings.trust_authors
+    return Charts(deps.toolbox, deps.sources.cache, deps.mgr.clock, env, trust_authors=trusts)
 
 
 def _validate(release: Release, at: str) -> None:

@@ -1,23 +1,25 @@
 """Pins the releases of a FleetRelease to one version of their chart and files."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sealane.api.model import Json
 from sealane.api.targeted import TargetedSpec
 from sealane.base.errors import TerminalError
-from sealane.clusters.connections import ClusterConnector
 from sealane.kinds.helm.charts.chart import Chart
 from sealane.kinds.helm.charts.location import is_remote
 from sealane.kinds.helm.charts.resolver import Charts
+from sealane.kinds.helm.inputs import Variant
 from sealane.kinds.helm.model import Release
 from sealane.kinds.helm.values import ValueSources
-from sealane.kinds.helm.variants import Variant
 from sealane.reconciler.pinner import ConfigMapUse, Pinned, Pinner, SpecInspector
 from sealane.runtime.reader import Reader
 from sealane.sources.artifact import Artifact, digest_of, digest_of_inputs
 from sealane.sources.resolver import Sources
 from sealane.sources.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from sealane.reconciler.engine_deps import EngineDeps
 
 _PINNED_FIELDS = {
     *("chart", "version", "digest", "devel", "interval", "value_yaml_files"),
@@ -91,21 +93,16 @@ class HelmInspector(SpecInspector[TargetedSpec]):
 
 class HelmPinner(HelmInspector, Pinner[TargetedSpec]):
     def __init__(
-        self,
-        variant: Variant,
-        sources: Sources,
-        charts: Charts,
-        values: ValueSources,
-        targets: ClusterConnector,
+        self, variant: Variant, deps: "EngineDeps", charts: Charts, values: ValueSources
     ) -> None:
         super().__init__(variant)
-        self._sources, self._charts, self._values, self._targets = sources, charts, values, targets
+        self._deps, self._charts, self._values = deps, charts, values
 
     async def source(
         self, reader: Reader, spec: TargetedSpec, *, bypass_cache: bool = False
     ) -> Artifact | None:
         return await source_of(
-            reader, spec, self._sources, require_history=True, bypass_cache=bypass_cache
+            reader, spec, self._deps.sources, require_history=True, bypass_cache=bypass_cache
         )
 
     async def pin(
@@ -119,26 +116,23 @@ class HelmPinner(HelmInspector, Pinner[TargetedSpec]):
         release, at = self._variant.release(spec), self._variant.field
         snapshot = artifact.snapshot if artifact else None
         if snapshot and not is_remote(release):
-            return await self._in_source(spec, release, snapshot)
-        reader.redactor.add(release.repository_opts.password)
-        options = self._targets.options(reader, spec)
-        chart = await self._charts.remote(
-            reader, release, options, at, bypass_cache=bypass_cache, follow=True
-        )
-        files = await digest_of_inputs(snapshot, self._files(spec, release, chart, snapshot))
+            try:
+                chart = await self._charts.local.find(snapshot, release.chart, None, at)
+            except TerminalError:
+                # The child reports the error. Any commit may fix it.
+                return Pinned(snapshot.digest())
+        else:
+            reader.redactor.add(release.repository_opts.password)
+            options = self._deps.reconciler.targets.options(reader, spec)
+            locator = self._charts.locator(reader, release, options, at)
+            chart = await self._charts.remote(locator, bypass_cache=bypass_cache, follow=True)
+
+        async def read_files() -> object:
+            values = await self._values.in_files(release, snapshot, at)
+            return [files_content(release, chart, snapshot, spec.watch_paths), values]
+
+        files = await digest_of_inputs(snapshot, read_files())
+        if chart.in_source:
+            return Pinned(files, version=chart.version)
         fields = self._nested({"version": chart.version, "digest": chart.digest})
         return Pinned(digest_of([chart.digest, files]), fields, chart.version)
-
-    async def _in_source(self, spec: TargetedSpec, release: Release, snapshot: Snapshot) -> Pinned:
-        try:
-            chart = await self._charts.committed(release, snapshot, self._variant.field)
-        except TerminalError:
-            return Pinned(snapshot.digest())  # The child reports the error. Any commit may fix it.
-        files = await digest_of_inputs(snapshot, self._files(spec, release, chart, snapshot))
-        return Pinned(files, version=chart.version)
-
-    async def _files(
-        self, spec: TargetedSpec, release: Release, chart: Chart, snapshot: Snapshot | None
-    ) -> object:
-        values = await self._values.in_files(release, snapshot, self._variant.field)
-        return [files_content(release, chart, snapshot, spec.watch_paths), values]

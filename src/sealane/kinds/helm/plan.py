@@ -3,7 +3,6 @@
 import json
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from sealane.api.deployable import Action
@@ -16,7 +15,7 @@ from sealane.clusters import render_directory
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import NAMESPACE, RESTARTABLE, ObjectId
 from sealane.clusters.ownership import owner_of
-from sealane.kinds.helm.cli import Deps, helm_cli
+from sealane.kinds.helm.cli import helm_cli
 from sealane.kinds.helm.inputs import Context, RunSpec
 from sealane.kinds.helm.release import decide, render_mode
 from sealane.kinds.helm.release.decide import Step
@@ -33,15 +32,16 @@ from sealane.kinds.helm.run import RESTARTED_BY
 from sealane.kube.errors import ApiError
 from sealane.reconciler.changes import ABSENT, UNKNOWN, Change, FieldChange, differences
 from sealane.reconciler.engine import RunControl
+from sealane.reconciler.engine_deps import EngineDeps
 
 _RESTART = FieldChange(f'spec.template.metadata.annotations["{RESTARTED_BY}"]', after=UNKNOWN)
 
 
 class ReleasePlan:
-    def __init__(self, ctx: Context, run_spec: RunSpec, deps: Deps, control: RunControl) -> None:
-        self._ctx, self._run_spec, self._deps, self._control = ctx, run_spec, deps, control
-        self._observer = ReleaseObserver(ctx, run_spec, deps)
-        self._name = f"Release {run_spec.record.namespace}/{run_spec.record.release}"
+    def __init__(self, ctx: Context, spec: RunSpec, deps: EngineDeps, control: RunControl) -> None:
+        self._ctx, self._run_spec, self._deps, self._control = ctx, spec, deps, control
+        self._observer = ReleaseObserver(ctx, spec, deps.processes)
+        self._name = f"Release {spec.record.namespace}/{spec.record.release}"
 
     async def plan(self, action: Action) -> list[Change]:
         if (target := self._run_spec.target) is None:
@@ -75,10 +75,10 @@ class ReleasePlan:
         old = await release_objects(stored, target) if stored else {}
         assert run_spec.chart
         async with (
-            helm_cli(self._ctx, run_spec, self._deps, self._control) as cli,
+            helm_cli(run_spec, self._deps, self._control) as cli,
             run_spec.chart.open() as chart,
         ):
-            schema_flags, stuck = await self._deps.schema_flags(chart), step is not Step.PROCEED
+            schema_flags, stuck = await cli.schema_flags(chart), step is not Step.PROCEED
             dry = DryRun(cli, target, chart, schema_flags, stored, stuck)
             new = await render_stable(dry.render, lambda one: one.objects == old and not one.hooks)
             crds = await dry.crds()
@@ -117,7 +117,7 @@ class ReleasePlan:
             drifted = {f.path: f for f in await live.drifted(stored, old, *found)}
             fields = [replace(drifted.get(f.path, f), after=f.after) for f in fields]
             fields += [
-                f for at, f in drifted.items() if not any(overlap(at, e.path) for e in fields)
+                f for f in drifted.values() if not any(overlap(f.path, e.path) for e in fields)
             ]
         else:
             fields = estimate(found[1], new)
@@ -125,9 +125,8 @@ class ReleasePlan:
             name = self._run_spec.record.release
             if holder != name and id.kind != "CustomResourceDefinition":
                 fields.append(FieldChange("release", holder or ABSENT, name))
-        replaced = (fields and release.force_update) or (
-            reinstalls and old and not _survives_uninstall(old)
-        )
+        reinstalled = reinstalls and old and not _survives_uninstall(old)
+        replaced = reinstalled or (fields and release.force_update)
         action: ChangeAction = "Replace" if replaced else "Update"
         if stored and release.recreate_pods and id[:2] in RESTARTABLE:
             fields.append(_RESTART)
@@ -178,17 +177,16 @@ class ReleasePlan:
         return (changes or [Change("Delete", self._name)]) + hooks
 
     async def _file_changes(self) -> list[Change]:
-        ctx, run_spec, deps = self._ctx, self._run_spec, self._deps
+        run_spec, wanted = self._run_spec, Objects()
         if not run_spec.record.directory:
             return []
-        owner, wanted = deps.owner(ctx), Objects()
-        files = await in_thread(render_directory.read, Path(run_spec.record.directory))
-        ours = {id: obj for id, obj in files.items() if owner_of(obj) == owner}
+        files = await in_thread(render_directory.read, run_spec.record.directory)
+        ours = {id: obj for id, obj in files.items() if owner_of(obj) == run_spec.owner}
         if run_spec.chart:
-            async with helm_cli(ctx, run_spec, deps, self._control) as cli:
+            async with helm_cli(run_spec, self._deps, self._control) as cli:
 
                 async def render() -> Rendered:
-                    return Rendered(await render_mode.render(ctx, cli, owner), {}, {})
+                    return Rendered(await render_mode.render(self._ctx, cli), {}, {})
 
                 wanted = (await render_stable(render, lambda first: first.objects == ours)).objects
         gone = [Change("Delete", str(id)) for id in ours if id not in wanted]
@@ -216,15 +214,11 @@ def _survives_uninstall(obj: Json) -> bool:
 
 def _hooks(hooks: Objects) -> list[Change]:
     """Show hooks as updates. Helm recreates them on every run, which is not destructive."""
-    return [
-        Change(
-            "Update",
-            str(id),
-            [FieldChange("hook", after=",".join(sorted(hook_events(obj))))],
-            unshown=creation(id, obj).as_json(),
-        )
-        for id, obj in hooks.items()
-    ]
+    changes = []
+    for id, obj in hooks.items():
+        events = FieldChange("hook", after=",".join(sorted(hook_events(obj))))
+        changes.append(Change("Update", str(id), [events], unshown=creation(id, obj).as_json()))
+    return changes
 
 
 def _chart_content(chart: Json) -> list[Any]:

@@ -7,7 +7,7 @@ from sealane.base.errors import SealaneError
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import RESTARTABLE
 from sealane.kinds.helm import flags
-from sealane.kinds.helm.cli import Deps, HelmCli, HelmError, helm_cli
+from sealane.kinds.helm.cli import HelmCli, HelmError, helm_cli
 from sealane.kinds.helm.inputs import Context, RunResult, RunSpec
 from sealane.kinds.helm.model import ChartReleaseStatus
 from sealane.kinds.helm.release import render_mode
@@ -18,6 +18,7 @@ from sealane.kinds.helm.release.storage import OWNER_LABEL, RUN_LABEL, StoredRev
 from sealane.kinds.helm.release.stored_release import release_inventory, release_status
 from sealane.reconciler.context import UNLOCKED
 from sealane.reconciler.engine import Failed, RunControl, Succeeded
+from sealane.reconciler.engine_deps import EngineDeps
 from sealane.reconciler.runs.cancel_unlock import obstruction
 from sealane.runtime.context import classify_error
 
@@ -30,18 +31,18 @@ _SCHEMA_NOT_CHECKED = (
 
 
 class ReleaseRun:
-    def __init__(self, ctx: Context, run: Run, run_spec: RunSpec, deps: Deps) -> None:
+    def __init__(self, ctx: Context, run: Run, run_spec: RunSpec, deps: EngineDeps) -> None:
         self._ctx, self._run, self._run_spec, self._deps = ctx, run, run_spec, deps
         self._result = RunResult(list(ctx.status.processes), absent=run_spec.first_run)
-        self._observer, self._owner = ReleaseObserver(ctx, run_spec, deps), deps.owner(ctx)
+        self._observer = ReleaseObserver(ctx, run_spec, deps.processes)
 
     async def __call__(self, control: RunControl) -> Succeeded | Failed:
         ctx, target = self._ctx, self._run_spec.target
         try:
-            async with helm_cli(ctx, self._run_spec, self._deps, control, self._record) as cli:
+            async with helm_cli(self._run_spec, self._deps, control, self._record) as cli:
                 if target is None:
                     self._result.absent = False
-                    message = await render_mode.sync(ctx, cli, self._owner, self._result)
+                    message = await render_mode.sync(ctx, cli, self._result)
                 elif self._run.action == "Apply":
                     message = await self._upgrade(cli, target)
                 else:
@@ -56,18 +57,16 @@ class ReleaseRun:
         latest = await self._recover(cli)
         result.absent |= latest is None
         run = run_label(self._run.id, latest.revision + 1 if latest else 1)
-        may_undo = self._may_undo(latest)
+        may_undo, awaits = self._may_undo(latest), run_spec.awaits
         async with run_spec.chart.open() as chart:
-            if schema_flags := await self._deps.schema_flags(chart):
+            if schema_flags := await cli.schema_flags(chart):
                 self._ctx.emit_now("SchemaNotChecked", _SCHEMA_NOT_CHECKED, warning=True)
             await cli.lint_if_enabled(chart, *schema_flags)
             result.absent = False
             done = await cli.call(
                 *("upgrade", "--install", "--hide-notes", *schema_flags),
-                f"--labels={OWNER_LABEL}={owner_label(self._owner)},{RUN_LABEL}={run}",
-                *flags.upgrade(
-                    release, run_spec.options, awaits=run_spec.awaits, may_undo=may_undo
-                ),
+                f"--labels={OWNER_LABEL}={owner_label(run_spec.owner)},{RUN_LABEL}={run}",
+                *flags.upgrade(release, run_spec.options, awaits=awaits, may_undo=may_undo),
                 *cli.release_arguments(chart, run_spec.values),
             )
         # Keep a failed process on record: if it lost its cluster, its revision is still pending.
@@ -99,11 +98,9 @@ class ReleaseRun:
         if latest and observed.ownership is Ownership.OURS:
             self._result.absent = False
         step = before_upgrade(observed)
-        if (
-            latest is None
-            or step is Step.PROCEED
-            or (step is Step.WAIT and await self._unlock(latest))
-        ):
+        if latest is None or step is Step.PROCEED:
+            return latest
+        if step is Step.WAIT and await self._unlock(latest):
             return latest
         if step is Step.MARK_FAILED:
             description = f"Helm was interrupted while this revision was {latest.status}"

@@ -2,7 +2,6 @@
 
 import functools
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from cachetools import LRUCache
@@ -10,6 +9,7 @@ from cachetools import LRUCache
 from sealane.api.model import Json
 from sealane.base.cache import sized_cache
 from sealane.base.errors import TerminalError
+from sealane.clusters.normalize import walk
 from sealane.kinds.helm.model import Release, ValuesFrom
 from sealane.kube import yaml
 from sealane.kube.resources import CONFIG_MAPS, SECRETS
@@ -97,7 +97,8 @@ async def _referenced(reader: Reader, source: ValuesFrom, field: str) -> Json:
         return at_path(source.target_path, text)
     values = _parse(text.encode(errors="surrogateescape"), f"{field}: {source.kind} {source.name}")
     if resource is SECRETS:
-        reader.redactor.add(*(leaf for leaf in _leaves(values) if len(leaf) >= _SHORTEST_MASKED))
+        leaves = (str(node) for node in walk(values) if not isinstance(node, dict | list | None))
+        reader.redactor.add(*(leaf for leaf in leaves if len(leaf) >= _SHORTEST_MASKED))
     return values
 
 
@@ -112,11 +113,3 @@ def _parse(data: bytes, where: str) -> Json:
             raise TerminalError(f"{where}: values must be a mapping")
         values = merge(values, document)
     return values
-
-
-def _leaves(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for child in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(child)
-    elif value is not None:
-        yield str(value)

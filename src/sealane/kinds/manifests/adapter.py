@@ -39,11 +39,8 @@ class ManifestSetAdapter(KindAdapter):
 
     def make_engine(self, deps: "EngineDeps") -> "AnyEngine":
         from sealane.kinds.manifests.engine import ManifestEngine
-        from sealane.kinds.manifests.render.renderer import Renderer
 
-        renderer = Renderer(deps.toolbox, deps.sources.cache, deps.settings.env)
-        workers = deps.settings.flag(WORKERS)
-        return ManifestEngine(deps.reconciler, deps.sources, deps.health, renderer, workers)
+        return ManifestEngine(deps, deps.settings.flag(WORKERS))
 
     def inspector(self) -> "SpecInspector[Any]":
         from sealane.kinds.manifests.pinner import ManifestInspector

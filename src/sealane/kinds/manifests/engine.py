@@ -13,10 +13,10 @@ from sealane.apply.context import Applier, Desired
 from sealane.apply.ignored import parse_rules
 from sealane.apply.ownership import OtherOwners
 from sealane.base.errors import SealaneError, TerminalError, TransientError
+from sealane.base.text import some
 from sealane.clusters import normalize
 from sealane.clusters.connections import Target
-from sealane.clusters.drift_watch import DriftWatches
-from sealane.clusters.health import HealthWatches
+from sealane.clusters.health import DriftWatches
 from sealane.clusters.inventory import pack, same_place, unpack
 from sealane.clusters.options import ProviderOptions
 from sealane.clusters.ownership import with_owner
@@ -32,7 +32,6 @@ from sealane.kube.documents import Document
 from sealane.kube.readiness import check_annotations
 from sealane.reconciler.changes import Change
 from sealane.reconciler.cluster_engine import connect, health_of, must_destroy
-from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import (
     Engine,
     Health,
@@ -44,25 +43,19 @@ from sealane.reconciler.engine import (
     RunControl,
     Running,
 )
-from sealane.sources.resolver import Sources
+from sealane.reconciler.engine_deps import EngineDeps
 
 _WARNINGS_SHOWN = 5
 
 
 class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
-    def __init__(
-        self,
-        deps: ReconcilerDeps,
-        sources: Sources,
-        health: HealthWatches,
-        renderer: Renderer,
-        workers: int,
-    ) -> None:
-        self.workers = workers
-        self.pinner = ManifestPinner(sources, renderer)
-        self._sources, self._renderer, self._local_runs = sources, renderer, deps.local_runs
-        self._fingerprints, self._drift_watches = deps.fingerprints, DriftWatches(deps.mgr)
-        self._deps = Deps(deps.targets, health, Applier(deps.mgr), PruneIndex(deps.mgr))
+    def __init__(self, deps: EngineDeps, workers: int) -> None:
+        mgr, shared = deps.mgr, deps.reconciler
+        self.workers, self._sources, self._local_runs = workers, deps.sources, shared.local_runs
+        self._renderer = Renderer(deps.toolbox, deps.sources.cache, deps.settings.env)
+        self.pinner = ManifestPinner(deps.sources, self._renderer)
+        self._fingerprints, self._drift_watches = shared.fingerprints, DriftWatches(mgr)
+        self._deps = Deps(shared.targets, deps.health, Applier(mgr), PruneIndex(mgr))
 
     async def inputs(self, ctx: Context) -> Inputs[RunSpec]:
         spec, reader = ctx.spec, ctx.reader
@@ -84,14 +77,15 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
             "ignore": spec.ignore,
             "skipAwait": spec.skip_await,
         }
-        run_spec = RunSpec(spec, options, record, target, build, desired)
+        owner = self._deps.targets.owner(ctx.key)
+        run_spec = RunSpec(owner, spec, options, record, target, build, desired)
         content = {name: value for name, value in content.items() if value}
         plan_inputs = content | {"recipe": build.variables}
         return Inputs(run_spec, content, artifact, plan_inputs=plan_inputs)
 
     async def prepare(self, ctx: Context, inputs: Inputs[RunSpec]) -> Inputs[RunSpec]:
         """Render and check every document, so that a bad revision changes nothing."""
-        run_spec, owner, status = inputs.work, self._deps.owner(ctx), ctx.status
+        run_spec, owner, status = inputs.work, inputs.work.owner, ctx.status
         if run_spec.build is None:
             return inputs
         options, target = run_spec.options, run_spec.target
@@ -112,9 +106,8 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
         normalize.mask_secrets(objects, ctx.reader.redactor)
         mutable = {"ConfigMap": options.config_map_mutable, "Secret": options.secret_mutable}
         if fixed := {kind for kind, can_change in mutable.items() if not can_change}:
-            normalize.tie_workloads(
-                objects, fixed, partial(self._fingerprints.of, owner.annotation)
-            )
+            keyed_hash = partial(self._fingerprints.of, owner.annotation)
+            normalize.tie_workloads(objects, fixed, keyed_hash)
         objects = {id: with_owner(obj, owner) for id, obj in objects.items()}
         # Try it on a copy, to fail now if the inventory would not fit in status.
         record_wanted(status.model_copy(), run_spec.record, objects, awaits=False)
@@ -139,7 +132,7 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
         return await SetPlan(ctx, run_spec, self._deps, control).drift()
 
     async def drift_signal(self, ctx: Context, inputs: Inputs[RunSpec]) -> Hashable:
-        inventory, selector = unpack(ctx.status.inventory), self._deps.owner(ctx).selector
+        inventory, selector = unpack(ctx.status.inventory), inputs.work.owner.selector
         return await self._drift_watches.signal(ctx.reader, inputs.work.target, inventory, selector)
 
     def outputs(self, ctx: Context) -> Mapping[str, Output]:
@@ -161,8 +154,9 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
         if not must_destroy(ctx) or not status.target or not (status.inventory or status.retired):
             return None
         record = status.target
-        target = None if record.directory else await targets.reconnect(ctx.reader, record, spec)
-        run_spec = RunSpec(spec, target.options if target else ProviderOptions(), record, target)
+        target = await targets.reconnect(ctx.reader, record, spec)
+        options = target.options if target else ProviderOptions()
+        run_spec = RunSpec(targets.owner(ctx.key), spec, options, record, target)
         return Inputs(run_spec, record.dump(), plan_inputs=record.dump())
 
     def record_target(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
@@ -193,7 +187,7 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
                 ctx.event("Warning", warning, warning=True)
 
     async def health(self, ctx: Context, inputs: Inputs[RunSpec]) -> Health:
-        target, owner = inputs.work.target, self._deps.owner(ctx)
+        target, owner = inputs.work.target, inputs.work.owner
         ctx.status.rendered_revision = inputs.revision
         inventory = unpack(ctx.status.inventory)
         stale, message = [id for id, item in inventory.items() if item.stale], ""
@@ -204,8 +198,8 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
                 return Outdated("pruning what had to wait", routine=True)
             ctx.reader.track(blocker)
             message = (
-                f"{stale[0]}{f' and {len(stale) - 1} more' if stale[1:] else ''} may have moved to "
-                f"{blocker}, so pruning waits until that has applied {inputs.revision}"
+                f"{some(stale, most=1, longest=400)} may have moved to {blocker}, "
+                f"so pruning waits until that has applied {inputs.revision}"
             )
         ctx.set_condition("PrunePending", "WaitingForSibling", message)
         return await health_of(ctx, self._deps.health, target, inventory, owner.selector)

@@ -28,12 +28,10 @@ class Deps:
     prune_index: PruneIndex
     waiting: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_WAITING_RUNS))
 
-    def owner(self, ctx: Context) -> Owner:
-        return Owner(self.targets.hub_name, ctx.key)
-
 
 @dataclass(frozen=True, repr=False)
 class RunSpec:
+    owner: Owner
     spec: ManifestSetSpec
     options: ProviderOptions
     record: ClusterTarget

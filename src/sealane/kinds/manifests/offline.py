@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from sealane.api.kinds import CLUSTER
@@ -14,10 +15,9 @@ from sealane.base.errors import TerminalError
 from sealane.clusters import normalize
 from sealane.clusters.inventory import CRD, ObjectId
 from sealane.kinds.manifests.model import ManifestSetSpec
-from sealane.kinds.manifests.render.decryption import age_keys_in, age_keys_of
+from sealane.kinds.manifests.render.decryption import STAND_IN, age_keys_in, age_keys_of
 from sealane.kinds.manifests.render.kustomization import NAMES
 from sealane.kinds.manifests.render.renderer import BuildInputs, Renderer, variables_of
-from sealane.kinds.manifests.render.sops_files import STAND_IN
 from sealane.kube.documents import Document, DocumentError
 from sealane.kube.manifest_files import describe, find_object, in_same_namespace, name_of
 from sealane.kube.readiness import check_annotations
@@ -159,10 +159,8 @@ async def _normalize(
     async def is_namespaced(document: Document) -> bool:
         group, kind = group_of(document.body["apiVersion"]), document.body["kind"]
         built_in = "." not in group or group.endswith(".k8s.io")
-        return (
-            not (built_in and kind in _CLUSTER_SCOPED)
-            and (group, kind) not in custom_cluster_scoped
-        )
+        cluster_scoped = built_in and kind in _CLUSTER_SCOPED
+        return not (cluster_scoped or (group, kind) in custom_cluster_scoped)
 
     salt = "" if provider.get("enableServerSideApply") is False else None
     namespace = provider.get("namespace") or ""
@@ -172,9 +170,8 @@ async def _normalize(
     for document in documents:
         where = normalize.where(document)
         try:
-            [(id, obj)] = (
-                await normalize.place([document], namespace, is_namespaced, salt)
-            ).items()
+            placed = await normalize.place([document], namespace, is_namespaced, salt)
+            [(id, obj)] = placed.items()
             check_annotations(obj)
             _check_kind(id)
         except TerminalError as error:
@@ -186,6 +183,5 @@ async def _normalize(
         objects[id] = obj
         for kind in ctx.kinds:
             if (kind.group, kind.kind) == id[:2]:
-                placed = Document(obj, document.file, document.line, document.locate)
-                problems += describe(placed, kind.validate(obj))
+                problems += describe(replace(document, body=obj), kind.validate(obj))
     return objects, problems

@@ -1,7 +1,6 @@
 """Computes a ManifestSet's plan and its drift. Neither writes anything."""
 
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from sealane.api.deployable import Action
 from sealane.apply.context import ApplyContext
@@ -50,13 +49,12 @@ class SetPlan:
         return await (self._preview(target).drift() if target else self._file_changes())
 
     async def _file_changes(self) -> list[Change]:
-        files = await in_thread(render_directory.read, Path(self.run_spec.record.directory))
+        files = await in_thread(render_directory.read, self.run_spec.record.directory)
         return file_changes(files, self.run_spec.desired.objects)
 
     async def _retired(self, retired: Retired) -> list[Change]:
-        old, spec, target = retired.target, self.run_spec.spec, None
-        if not old.directory:
-            target = await self.deps.targets.reconnect(self.ctx.reader, old, spec, moved=True)
+        old, spec = retired.target, self.run_spec.spec
+        target = await self.deps.targets.reconnect(self.ctx.reader, old, spec, moved=True)
         ids = [id for id, item in unpack(retired.inventory).items() if not item.unwritten]
         # The same names are created on the new target, so each deletion names the old one.
         where = FieldChange(
@@ -68,14 +66,14 @@ class SetPlan:
     async def _deletions(
         self, target: Target | None, directory: str, ids: list[ObjectId]
     ) -> list[Change]:
-        deleted, owner = list[ObjectId](), self.deps.owner(self.ctx)
+        deleted, owner = list[ObjectId](), self.run_spec.owner
         if target:
             same_cluster = target is self.run_spec.target
             pruner = Pruner(self._context(target), self._written, same_cluster, dry_run=True)
             await pruner.delete_all(ids)
             deleted = pruner.deleted
         elif directory and ids:
-            files = await in_thread(render_directory.read, Path(directory))
+            files = await in_thread(render_directory.read, directory)
             deleted = [id for id in ids if id in files and owner_of(files[id]) == owner]
         return [Change("Delete", str(id)) for id in sorted(deleted)]
 
@@ -83,4 +81,4 @@ class SetPlan:
         return Preview(self._context(target), self.run_spec.desired, self._written)
 
     def _context(self, target: Target) -> ApplyContext:
-        return ApplyContext(self.deps.applier, target, self.deps.owner(self.ctx), self.control)
+        return ApplyContext(self.deps.applier, target, self.run_spec.owner, self.control)

@@ -5,7 +5,6 @@ import contextlib
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 
 from sealane.api.deployable import Run
 from sealane.api.model import Json
@@ -40,19 +39,18 @@ class SetRun:
     def __init__(self, ctx: Context, run: Run, run_spec: RunSpec, deps: Deps) -> None:
         self._ctx, self._run, self._run_spec, self._deps = ctx, run, run_spec, deps
         self._result = RunResult(unpack(ctx.status.inventory), list(ctx.status.retired))
-        self._owner, self._counts, self._healthy = deps.owner(ctx), Counter[str](), True
+        self._owner, self._counts, self._healthy = run_spec.owner, Counter[str](), True
         self._written: dict[str, ObjectId] = {}
 
     async def __call__(self, control: RunControl) -> Succeeded | Failed:
-        target, directory = self._run_spec.target, self._run_spec.record.directory
-        inventory = self._result.inventory
+        run_spec, inventory = self._run_spec, self._result.inventory
         try:
             if self._run.action == "Apply":
                 await self._apply(control)
                 ids = await self._to_prune()
             else:
                 ids = list(inventory)
-            await self._delete(target, directory, inventory, ids, control)
+            await self._delete(run_spec.target, run_spec.record.directory, inventory, ids, control)
             await self._clear_retired(control)
         except Exception as error:
             return Failed(classify_error(error, self._ctx.reader.redactor), self._result)
@@ -69,13 +67,9 @@ class SetRun:
         if self._run_spec.target:
             await self._write(self._run_spec.target, control)
             return
-        directory = Path(self._run_spec.record.directory)
+        directory, always = self._run_spec.record.directory, options.always_render
         self._counts["written"] = await in_thread(
-            render_directory.write,
-            directory,
-            [*objects.values()],
-            self._owner,
-            options.always_render,
+            render_directory.write, directory, objects.values(), self._owner, always
         )
         if any(id[:2] == ("", "Secret") for id in objects):
             self._warn(f"Secrets are written to {directory} in the clear")
@@ -153,7 +147,9 @@ class SetRun:
                     del inventory[id]
             return
         if directory:
-            removed = await in_thread(render_directory.remove, Path(directory), ids, self._owner)
+            removed = await in_thread(
+                render_directory.remove, directory, self._owner, set(ids).__contains__
+            )
             self._counts["deleted"] += removed
         else:
             self._warn(f"{len(ids)} objects are left on a cluster that is out of reach")
@@ -169,9 +165,7 @@ class SetRun:
         while retired:
             old, inventory = retired[0].target, unpack(retired[0].inventory)
             try:
-                target = None
-                if not old.directory:
-                    target = await self._deps.targets.reconnect(reader, old, spec, moved=True)
+                target = await self._deps.targets.reconnect(reader, old, spec, moved=True)
                 await self._delete(target, old.directory, inventory, list(inventory), control)
             except SealaneError as error:
                 retired[0] = Retired(target=old, inventory=pack(inventory))

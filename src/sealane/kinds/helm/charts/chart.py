@@ -67,6 +67,11 @@ async def cached_archive(
         yield archive
 
 
+def read_start(path: Path, size: int) -> bytes:
+    with path.open("rb") as file:
+        return file.read(size)
+
+
 def read_metadata(data: bytes, file: str = "Chart.yaml") -> Json:
     if len(data) > MAX_METADATA_BYTES:
         raise NotAChart(f"its {file} is larger than {MAX_METADATA_BYTES} bytes")

@@ -15,7 +15,7 @@ from yarl import URL
 from sealane.base.aio import in_thread
 from sealane.base.errors import TerminalError
 from sealane.base.http import client_session
-from sealane.kinds.helm.charts.chart import ChartError, ChartOutage
+from sealane.kinds.helm.charts.chart import ChartError, ChartOutage, read_start
 from sealane.kinds.helm.charts.location import Location
 
 SECONDS = 120
@@ -48,6 +48,9 @@ class ChartServer:
         self.location, self.at, self._env = location, at, env
         self._authorization = location.auth.basic
 
+    def error(self, cause: str, field: str = "chart") -> ChartError:
+        return ChartError(f"{self.at}.{field}: {cause}")
+
     async def request(
         self, url: URL, limit: int, headers: Mapping[str, str] | None = None, method: str = "GET"
     ) -> Response:
@@ -55,9 +58,9 @@ class ChartServer:
         if url.scheme == "file" == self.location.url.scheme:
             response = await in_thread(_from_disk, url, limit)
         else:
-            response = await self._follow(method, url, limit, headers or {}, self._authorization)
+            response = await self._follow(method, url, limit, headers or {})
         if len(response.body) > limit:
-            raise ChartError(f"{self.at}.chart: {display_url(url)} is larger than {limit} bytes")
+            raise self.error(f"{display_url(url)} is larger than {limit} bytes")
         return response
 
     async def read(self, url: URL, limit: int) -> bytes:
@@ -72,14 +75,12 @@ class ChartServer:
             hint = "check the credentials" if self.location.auth.basic else "set secretRef"
             if not self._is_own_host(response.url) and self.location.kind != "registry":
                 hint = f"the credentials go only to {self.location.url.raw_authority}"
-            raise ChartError(f"{self.at}.repositoryOpts: {summary}; {hint}")
+            raise self.error(f"{summary}; {hint}", "repositoryOpts")
         if response.url.scheme == "file":
-            raise ChartError(
-                f"{self.at}.chart: cannot read {display_url(response.url)}; name an archive"
-            )
+            raise self.error(f"cannot read {display_url(response.url)}; name an archive")
         if response.status in (408, 429) or response.status >= 500:
             raise ChartOutage(f"{self.at}.chart: {summary}; check that server")
-        raise ChartError(f"{self.at}.chart: {summary}; check the URL")
+        raise self.error(f"{summary}; check the URL")
 
     def _is_own_host(self, url: URL) -> bool:
         own = self.location.url
@@ -88,24 +89,21 @@ class ChartServer:
         return url.raw_host == own.raw_host and (same or upgraded)
 
     async def _follow(
-        self, method: str, url: URL, limit: int, headers: Mapping[str, str], authorization: str
+        self, method: str, url: URL, limit: int, headers: Mapping[str, str]
     ) -> Response:
         for _ in range(_MAX_REDIRECTS):
-            sent = (
-                {"Authorization": authorization} if authorization and self._is_own_host(url) else {}
-            )
+            authorizes = self._authorization and self._is_own_host(url)
+            sent = {"Authorization": self._authorization} if authorizes else {}
             response = await self._send(method, url, limit, {**headers, **sent})
             if response.status not in _REDIRECTS or "Location" not in response.headers:
                 return response
             url = self.resolve_link(url, response.headers["Location"])
             if (response.url.scheme, url.scheme) == ("https", "http"):
-                raise ChartError(
-                    f"{self.at}.chart: {display_url(response.url)} redirects to a URL without TLS; "
+                raise self.error(
+                    f"{display_url(response.url)} redirects to a URL without TLS; "
                     "correct that server"
                 )
-        raise ChartError(
-            f"{self.at}.chart: {display_url(url)} redirects in a loop; correct that server"
-        )
+        raise self.error(f"{display_url(url)} redirects in a loop; correct that server")
 
     def resolve_link(self, base: URL, reference: str) -> URL:
         """Resolve a URL that the server gave. Keep its exact encoding, because it may be signed."""
@@ -115,8 +113,9 @@ class ChartServer:
             on_disk = url.scheme == "file" == base.scheme
             if on_disk or (url.scheme in ("http", "https") and url.raw_host and url.port):
                 return url
-        where = f"{self.at}.chart: {display_url(base)}"
-        raise ChartError(f"{where} points to a URL that is not HTTP; correct that server")
+        raise self.error(
+            f"{display_url(base)} points to a URL that is not HTTP; correct that server"
+        )
 
     async def _send(
         self, method: str, url: URL, limit: int, headers: Mapping[str, str]
@@ -190,8 +189,7 @@ def append_to_path(url: URL, suffix: str) -> URL:
 
 def _from_disk(url: URL, limit: int) -> Response:
     try:
-        with Path(url.path).open("rb") as file:
-            return Response(url, 200, body=file.read(limit + 1))
+        return Response(url, 200, body=read_start(Path(url.path), limit + 1))
     except (OSError, ValueError):
         return Response(url, 404)
 

@@ -10,10 +10,11 @@ from typing import Any, Literal
 from yarl import URL
 
 from sealane.api.model import Json
+from sealane.api.provider import HelmReleaseSettings
 from sealane.base.aio import in_thread
 from sealane.base.errors import TerminalError
-from sealane.clusters.options import ProviderOptions, untrusted
-from sealane.kinds.helm.charts.chart import ChartError, choices
+from sealane.clusters.options import untrusted
+from sealane.kinds.helm.charts.chart import ChartError, choices, read_start
 from sealane.kinds.helm.model import Release, RepositoryOpts
 from sealane.kube import yaml
 from sealane.kube.resources import SECRETS
@@ -61,30 +62,27 @@ def is_remote(release: Release) -> bool:
     return bool(release.repository_opts.repo) or "://" in release.chart
 
 
+@dataclass(frozen=True, repr=False)
 class Locator:
-    def __init__(
-        self,
-        reader: Reader,
-        release: Release,
-        options: ProviderOptions,
-        at: str,
-        *,
-        trust_authors: bool,
-    ) -> None:
-        self._reader, self._release, self._helm = reader, release, options.helm
-        self._at, self._trust_authors = at, trust_authors
+    """Reads where one release's chart is, and the credentials and keys that go with it."""
+
+    reader: Reader
+    release: Release
+    settings: HelmReleaseSettings
+    at: str
+    trust_authors: bool
 
     async def locate(self) -> Location:
-        chart, repo = self._release.chart, self._release.repository_opts.repo
-        auth, field = await self.auth(), f"{self._at}.repositoryOpts.repo"
+        chart, repo = self.release.chart, self.release.repository_opts.repo
+        auth, field = await self.auth(), f"{self.at}.repositoryOpts.repo"
         if "://" in chart:
-            repo, chart, field = chart, "", f"{self._at}.chart"
+            repo, chart, field = chart, "", f"{self.at}.chart"
         elif "://" not in repo:
             alias, _, chart = (f"{repo}/{chart}" if repo else chart).partition("/")
             repo, auth = await self._alias(alias if chart else "", auth)
         url = self._url(repo, field)
         if url.user or url.password:
-            self._reader.redactor.add(url.password or "")
+            self.reader.redactor.add(url.password or "")
             if not auth.basic:
                 auth = replace(auth, username=url.user or "", password=url.password or "")
             url = url.with_user(None)
@@ -92,12 +90,12 @@ class Locator:
             location = await self._in_registry(url, chart, auth)
         else:
             location = Location("repository" if chart else "archive", url, chart, auth=auth)
-        self._reader.redactor.add(location.auth.password, location.auth.basic[6:])
+        self.reader.redactor.add(location.auth.password, location.auth.basic[6:])
         return location
 
     async def auth(self) -> ChartAuth:
         """Read the credentials and certificates. The Secret's keys win over the spec's fields."""
-        opts, field = self._release.repository_opts, f"{self._at}.repositoryOpts"
+        opts, field = self.release.repository_opts, f"{self.at}.repositoryOpts"
         files = {"caFile": opts.ca_file, "certFile": opts.cert_file, "keyFile": opts.key_file}
         hint = f"put it in the Secret of {field}.secretRef"
         ca, cert, key = [await self._disk_file(p, f"{field}.{n}", hint) for n, p in files.items()]
@@ -115,11 +113,11 @@ class Locator:
 
     async def keyring(self) -> bytes:
         """Return the public keys that must have signed the chart. Empty only if `verify` is off."""
-        release, at = self._release, self._at
+        release, at = self.release, self.at
         if not release.verify:
             return b""
         if ref := release.keyring_from:
-            keys = _bytes(await self._reader.value(SECRETS, ref.name, ref.key, f"{at}.keyringFrom"))
+            keys = _bytes(await self.reader.value(SECRETS, ref.name, ref.key, f"{at}.keyringFrom"))
         else:
             keys = await self._disk_file(release.keyring, f"{at}.keyring", f"use {at}.keyringFrom")
         if not keys:
@@ -129,10 +127,10 @@ class Locator:
     async def repositories(self) -> list[Json]:
         """Return the entries of Helm's repositories file."""
         field = "provider.helmReleaseSettings.repositoryConfigPath"
-        data = await _read(self._helm.repository_config_path or "", field)
+        data = await _read(self.settings.repository_config_path or "", field)
         try:
             entries = (yaml.load(data) or {}).get("repositories") or []
-            self._reader.redactor.add(*(str(entry.get("password") or "") for entry in entries))
+            self.reader.redactor.add(*(str(entry.get("password") or "") for entry in entries))
         except (yaml.YamlError, AttributeError, TypeError):
             raise ChartError(f"{field}: is not a file that `helm repo add` wrote") from None
         return list(entries)
@@ -140,7 +138,7 @@ class Locator:
     async def registries(self) -> dict[str, tuple[str, str]]:
         """Return the user and password of each host in Helm's registry config file."""
         field = "provider.helmReleaseSettings.registryConfigPath"
-        data = await _read(self._helm.registry_config_path or "", field)
+        data = await _read(self.settings.registry_config_path or "", field)
         try:
             entries = (json.loads(data or b"{}").get("auths") or {}).items()
             credentials = {
@@ -148,13 +146,13 @@ class Locator:
             }
         except (ValueError, AttributeError, TypeError):
             raise ChartError(f"{field}: is not a file that `helm registry login` wrote") from None
-        self._reader.redactor.add(*(password for _, password in credentials.values()))
+        self.reader.redactor.add(*(password for _, password in credentials.values()))
         return credentials
 
     async def _secret(self, opts: RepositoryOpts, field: str) -> dict[str, str]:
         if not opts.secret_ref:
             return {}
-        data = await self._reader.read_all(SECRETS, opts.secret_ref.name, field)
+        data = await self.reader.read_all(SECRETS, opts.secret_ref.name, field)
         if not data.keys() & set(_SECRET_KEYS):
             raise TerminalError(
                 f"{field}: Secret {opts.secret_ref.name} has none of {', '.join(_SECRET_KEYS)}"
@@ -162,7 +160,7 @@ class Locator:
         return dict(data)
 
     async def _disk_file(self, path: str, field: str, hint: str) -> bytes:
-        if path and not self._trust_authors:
+        if path and not self.trust_authors:
             raise untrusted(f"{field}: reads the operator's disk", hint)
         return await _read(path, field)
 
@@ -171,7 +169,7 @@ class Locator:
             url = URL(text)
         except ValueError:
             url = URL()
-        if url.scheme == "file" and not self._trust_authors:
+        if url.scheme == "file" and not self.trust_authors:
             raise untrusted(
                 f"{field}: a file:// URL reads the operator's disk", "use spec.sourceRef"
             )
@@ -182,13 +180,13 @@ class Locator:
         return url
 
     async def _alias(self, alias: str, given: ChartAuth) -> tuple[str, ChartAuth]:
-        at, field = self._at, "provider.helmReleaseSettings.repositoryConfigPath"
-        if not alias or not self._helm.repository_config_path:
+        at, field = self.at, "provider.helmReleaseSettings.repositoryConfigPath"
+        if not alias or not self.settings.repository_config_path:
             raise TerminalError(
-                f"{at}.chart: say where {self._release.chart[:80]!r} is, with a URL in "
+                f"{at}.chart: say where {self.release.chart[:80]!r} is, with a URL in "
                 f"{at}.repositoryOpts.repo, or with spec.sourceRef"
             )
-        if not self._trust_authors:
+        if not self.trust_authors:
             raise untrusted(f"{at}.chart: an alias reads the operator's disk", "give its URL")
         entries = {str(entry.get("name")): entry for entry in await self.repositories()}
         if (entry := entries.get(alias)) is None:
@@ -206,14 +204,14 @@ class Locator:
         reference = _REFERENCE.fullmatch(f"{url.path.strip('/')}/{chart}".strip("/"))
         if not reference:
             raise TerminalError(
-                f"{self._at}.chart: write it like oci://host/path/chart, in lower case"
+                f"{self.at}.chart: write it like oci://host/path/chart, in lower case"
             )
         hosts = _DOCKER_HUB if url.raw_authority in _DOCKER_HUB else (url.raw_authority,)
-        if self._trust_authors and not auth.basic:
+        if self.trust_authors and not auth.basic:
             stored = await self.registries()
             username, password = next((stored[h] for h in hosts if h in stored), ("", ""))
             auth = replace(auth, username=username, password=password)
-        scheme = "http" if self._release.repository_opts.plain_http else "https"
+        scheme = "http" if self.release.repository_opts.plain_http else "https"
         name, tag, digest = reference.groups("")
         return Location("registry", URL(f"{scheme}://{hosts[0]}"), name, digest or tag, auth)
 
@@ -228,12 +226,8 @@ def _bytes(text: str) -> bytes:
 
 
 async def _read(path: str, field: str) -> bytes:
-    def read() -> bytes:
-        with Path(path).open("rb") as file:
-            return file.read(_MAX_FILE_BYTES)
-
     try:
-        return await in_thread(read) if path else b""
+        return await in_thread(read_start, Path(path), _MAX_FILE_BYTES) if path else b""
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
         raise ChartError(f"{field}: cannot read {path[:200]}: {cause}; check the path") from None

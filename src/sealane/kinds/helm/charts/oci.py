@@ -19,6 +19,7 @@ _MAX_INDEXED = 16
 _CHART = ("application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip")
 _SIGNATURE = ("application/vnd.cncf.helm.chart.provenance.v1.prov",)
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
+_PARAMETER = re.compile(r'(\w+)="([^"]*)"')
 _NEXT = re.compile(r'<([^>]+)>\s*;\s*rel="?next')
 
 
@@ -40,8 +41,8 @@ class OciRegistry(ChartServer):
         for _ in range(_MAX_PAGES):
             response = await self.request(url, _MAX_JSON_BYTES)
             if response.status == 404:
-                raise ChartError(f"{self.at}.chart: there is no {self._name}; check its path")
-            tags += [tag for tag in self._list(response, "tags") if isinstance(tag, str)]
+                raise self.error(f"there is no {self._name}; check its path")
+            tags += self._list(response, "tags", str)
             if not (more := _NEXT.search(response.headers.get("Link", ""))):
                 return [tag.replace("_", "+") for tag in tags]
             url = self.resolve_link(response.url, more[1])
@@ -53,19 +54,17 @@ class OciRegistry(ChartServer):
         """Resolve a version, a tag or a manifest's digest. None if the registry lacks it."""
         if (response := await self._manifest(reference)) is None:
             return None
-        layers = self._entries(response, "layers")
+        layers = self._list(response, "layers", dict)
         # A tag may point to an index that lists the chart together with images.
-        for entry in self._entries(response, "manifests")[:_MAX_INDEXED]:
+        for entry in self._list(response, "manifests", dict)[:_MAX_INDEXED]:
             if _layer(layers, _CHART):
                 break
             digest = str(entry.get("digest"))
             if _DIGEST.fullmatch(digest) and (member := await self._manifest(digest)):
-                layers = self._entries(member, "layers")
+                layers = self._list(member, "layers", dict)
         chart, signature = _layer(layers, _CHART), _layer(layers, _SIGNATURE)
         if not chart:
-            raise ChartError(
-                f"{self.at}.chart: {self._name} is not a chart; push one with `helm push`"
-            )
+            raise self.error(f"{self._name} is not a chart; push one with `helm push`")
         signed = self._url(f"blobs/{signature}") if signature else None
         return ChartRef(self._url(f"blobs/{chart}"), chart, signed)
 
@@ -83,17 +82,15 @@ class OciRegistry(ChartServer):
         found = f"sha256:{hashlib.sha256(self.check_status(response).body).hexdigest()}"
         for expected in (reference, response.headers.get("Docker-Content-Digest", "")):
             if _DIGEST.fullmatch(expected) and expected != found:
-                raise ChartError(
-                    f"{self.at}.chart: the manifest of {self._name} has the digest {found}, "
+                raise self.error(
+                    f"the manifest of {self._name} has the digest {found}, "
                     f"not {expected}; push the chart again"
                 )
         return response
 
     async def _token(self, challenge: str) -> str:
         """Fetch a token. The token service that the registry names also gets the credentials."""
-        parameters = {
-            key.lower(): value for key, value in re.findall(r'(\w+)="([^"]*)"', challenge)
-        }
+        parameters = {key.lower(): value for key, value in _PARAMETER.findall(challenge)}
         realm = self.resolve_link(self.location.url, parameters.get("realm", ""))
         basic = self.location.auth.basic
         if basic and realm.scheme != "https" and not self._is_own_host(realm):
@@ -112,17 +109,13 @@ class OciRegistry(ChartServer):
         try:
             return dict(orjson.loads(self.check_status(response).body))
         except (ValueError, TypeError):
-            raise ChartError(
-                f"{self.at}.chart: {display_url(response.url)} does not answer as a registry; "
-                "check the URL"
-            ) from None
+            where = display_url(response.url)
+            raise self.error(f"{where} does not answer as a registry; check the URL") from None
 
-    def _list(self, response: Response, key: str) -> list[Any]:
+    def _list(self, response: Response, key: str, of: type) -> list[Any]:
+        """Return the items of a list in the response, less those of another type."""
         found = self._json(response).get(key)
-        return found if isinstance(found, list) else []
-
-    def _entries(self, response: Response, key: str) -> list[dict[str, Any]]:
-        return [each for each in self._list(response, key) if isinstance(each, dict)]
+        return [item for item in found if isinstance(item, of)] if isinstance(found, list) else []
 
     def _url(self, path: str) -> URL:
         return self.location.url.with_path(f"/v2/{self.location.name}/{path}")

@@ -9,7 +9,6 @@ import tarfile
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from cachetools import LRUCache
@@ -61,41 +60,31 @@ class ChartTools:
     ) -> None:
         """Check a chart's signature once. `origin` identifies where `signature` reads from."""
         key = chart.digest, hashlib.sha256(keyring).digest()
+        what = f"{at}.verify: {chart.name} {chart.version}"
+
+        async def check() -> None:
+            if not (signed := await signature()):
+                raise ChartError(f"{what} has no .prov file; publish it with `helm package --sign`")
+            async with self._cache.scratch() as scratch, chart.open() as archive:
+                # The signature covers the file name that `helm package` chose.
+                named = scratch / f"{chart.name}-{chart.version}.tgz"[-240:]
+                named.symlink_to(archive)
+                write_private(Path(f"{named}.prov"), signed)
+                write_private(scratch / "keyring", _dearmor(keyring))
+                cause = await self._helm(scratch, "verify", "--keyring=keyring", named)
+            if cause:
+                raise ChartError(f"{what} fails its signature check: {cause}; check the keyring")
+
         if not self._verified.get(key):
-            check = partial(self._verify, chart, keyring, signature, at)
             await self._verifying.join((key, origin, at), check)
             self._verified[key] = True
 
-    async def _verify(
-        self, chart: Chart, keyring: bytes, signature: Callable[[], Awaitable[bytes]], at: str
-    ) -> None:
-        what = f"{at}.verify: {chart.name} {chart.version}"
-        if not (signed := await signature()):
-            raise ChartError(f"{what} has no .prov file; publish it with `helm package --sign`")
-        async with self._cache.scratch() as scratch, chart.open() as archive:
-            # The signature covers the file name that `helm package` chose.
-            named = scratch / f"{chart.name}-{chart.version}.tgz"[-240:]
-            named.symlink_to(archive)
-            write_private(Path(f"{named}.prov"), signed)
-            write_private(scratch / "keyring", _dearmor(keyring))
-            if cause := await self._helm(scratch, "verify", "--keyring=keyring", named):
-                raise ChartError(f"{what} fails its signature check: {cause}; check the keyring")
-
-    async def fetch(
-        self,
-        scratch: Path,
-        charts: Sequence[Path],
-        repositories: Sequence[str],
-        access: DependencyAccess,
-        at: str,
-    ) -> None:
-        """Fetch the dependencies of each chart, in order."""
-        flags = _configure(scratch, repositories, access)
-        for chart in charts:
-            locked = any((chart / name).exists() for name in ("Chart.lock", "requirements.lock"))
-            verb = "build" if locked else "update"
-            if cause := await self._helm(scratch, "dependency", verb, *flags, chart):
-                raise ChartError(f"{at}.dependencyUpdate: {cause}; check the chart's dependencies")
+    async def fetch(self, scratch: Path, chart: Path, flags: Sequence[str], at: str) -> None:
+        """Fetch a chart's dependencies, with the flags from `write_helm_config`."""
+        locked = any((chart / name).exists() for name in ("Chart.lock", "requirements.lock"))
+        verb = "build" if locked else "update"
+        if cause := await self._helm(scratch, "dependency", verb, *flags, chart):
+            raise ChartError(f"{at}.dependencyUpdate: {cause}; check the chart's dependencies")
 
     async def package(self, scratch: Path, chart: Path, at: str) -> Path:
         if cause := await self._helm(scratch, "package", "--destination=package", chart):
@@ -140,7 +129,7 @@ def _separate_subcharts(archive: Path) -> Path:
     return repacked
 
 
-def _configure(scratch: Path, urls: Sequence[str], access: DependencyAccess) -> list[str]:
+def write_helm_config(scratch: Path, urls: Sequence[str], access: DependencyAccess) -> list[str]:
     """Write a Helm config with only the repositories in use, since Helm reads all their indexes."""
     flags = ["--repository-config=repositories.yaml", "--registry-config=registries.json"]
     flags += ["--plain-http"] if access.plain_http else []

@@ -5,7 +5,7 @@ import contextlib
 import hashlib
 import logging
 import math
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -16,6 +16,7 @@ from yarl import URL
 from sealane.base.aio import SingleFlight, in_thread
 from sealane.base.cache import sized_cache
 from sealane.base.clock import Clock
+from sealane.base.semver import VersionRange, parse_version
 from sealane.kinds.helm.charts.chart import (
     MAX_CHART_BYTES,
     MAX_METADATA_BYTES,
@@ -31,7 +32,7 @@ from sealane.kinds.helm.charts.http import ChartRef, ChartServer, append_to_path
 from sealane.kinds.helm.charts.location import Location
 from sealane.kinds.helm.charts.oci import OciRegistry
 from sealane.kinds.helm.charts.repository import RepoIndex, fetch_index
-from sealane.kinds.helm.charts.versions import VersionQuery
+from sealane.kinds.helm.model import Release
 from sealane.sources.cache import DiskCache
 
 OUTAGE_SECONDS = 3600
@@ -39,6 +40,48 @@ _RETRY_SECONDS = 60
 _INDEX_MEMORY = 64 * 1024**2
 _CACHE_ENTRIES = 16_384
 _log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class VersionQuery:
+    """The version or range, and the digest, that a release asks for."""
+
+    text: str
+    at: str
+    digest: str = ""
+
+    @classmethod
+    def of(cls, release: Release, at: str) -> "VersionQuery":
+        text = release.version.strip() or (">=0.0.0-0" if release.devel else "*")
+        VersionRange(text, f"{at}.version")  # Raises if it is not a range.
+        return cls(text, at, release.digest)
+
+    @property
+    def exact(self) -> bool:
+        return parse_version(self.text) is not None
+
+    def check(self, digest: str, name: str) -> None:
+        """Raise if a digest is pinned and this one differs. An empty `digest` is not known yet."""
+        if self.digest and digest not in ("", self.digest):
+            raise ChartError(
+                f"{self.at}.digest: {name} has the digest {digest[:80]}, not {self.digest}; "
+                f"publish that chart again, or change {self.at}.digest"
+            )
+
+    def choose_from(self, versions: Collection[str], name: str) -> str:
+        if self.text in versions:
+            return self.text
+        if chosen := VersionRange(self.text).highest(versions):
+            return chosen
+        known = sorted(((v, text) for text in versions if (v := parse_version(text))), reverse=True)
+        has = choices([text for _, text in known])
+        if self.text == "*" and known:
+            raise ChartError(
+                f"{self.at}.version: {name} has only pre-releases; set {self.at}.devel, "
+                f"or give one of {has}"
+            )
+        raise ChartError(f"{self.at}.version: {name} has no version {self.text}; it has {has}")
+
 
 _Key = tuple[Location, VersionQuery]
 
@@ -147,28 +190,22 @@ class RemoteCharts:
 
     async def _fetch(self, key: _Key, server: ChartServer, ref: ChartRef) -> Chart:
         """Download a chart. Reuse a download only if these credentials can read the same URL."""
-        url, digest, body = ref.url, ref.digest, b""
+        url, digest = ref.url, ref.digest
         async with self._cache.hold(f"chart download {url} {digest}") as entry, entry.lock:
             cached = self._downloaded.get((url, digest))
             head = cached and await server.request(url, MAX_CHART_BYTES, method="HEAD")
             if not (cached and head and head.status == 200):
                 body, digest = await self._download(server, url, digest)
-                cached = await self._store(server, url, body, digest)
+                write = partial(in_thread, partial(Path.write_bytes, data=body))
+                async with cached_archive(self._cache, digest, write) as archive:
+                    try:
+                        cached = await in_thread(identify_archive, archive)
+                    except NotAChart as cause:
+                        hint = "publish what `helm package` makes"
+                        message = f"{display_url(url)} is not a chart, since {cause}; {hint}"
+                        raise server.error(message) from None
                 self._downloaded[url, digest] = cached
         return Chart(*cached, digest, False, partial(self._open, key, url, digest))
-
-    async def _store(
-        self, server: ChartServer, url: URL, body: bytes, digest: str
-    ) -> tuple[str, str]:
-        write = partial(in_thread, partial(Path.write_bytes, data=body))
-        async with cached_archive(self._cache, digest, write) as archive:
-            try:
-                return await in_thread(identify_archive, archive)
-            except NotAChart as cause:
-                raise ChartError(
-                    f"{server.at}.chart: {display_url(url)} is not a chart, since {cause}; "
-                    "publish what `helm package` makes"
-                ) from None
 
     async def _download(self, server: ChartServer, url: URL, expected: str) -> tuple[bytes, str]:
         try:
@@ -176,8 +213,8 @@ class RemoteCharts:
                 body = await server.read(url, MAX_CHART_BYTES)
             digest = await in_thread(lambda: f"sha256:{hashlib.sha256(body).hexdigest()}")
             if expected not in ("", digest):
-                raise ChartError(
-                    f"{server.at}.chart: {display_url(url)} has the digest {digest}, not "
+                raise server.error(
+                    f"{display_url(url)} has the digest {digest}, not "
                     f"{expected[:80]}; publish the chart again"
                 )
         except ChartError as error:
@@ -208,9 +245,8 @@ class RemoteCharts:
             self._indexes[repository] = cached[0], -math.inf
 
     def _server(self, location: Location, at: str) -> ChartServer:
-        return (OciRegistry if location.kind == "registry" else ChartServer)(
-            location, self._env, at
-        )
+        server = OciRegistry if location.kind == "registry" else ChartServer
+        return server(location, self._env, at)
 
 
 async def _in_registry(registry: OciRegistry, query: VersionQuery) -> ChartRef:

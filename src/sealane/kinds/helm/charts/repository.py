@@ -16,13 +16,13 @@ from sealane.kube.yaml import MAX_DEPTH
 
 MAX_INDEX_BYTES = 128 * 1024**2
 
-Versions = Mapping[str, tuple[str, str]]
+ChartVersions = Mapping[str, tuple[str, str]]
 """Each version's URL and digest."""
 
 
 @dataclass(frozen=True, repr=False)
 class RepoIndex:
-    charts: Mapping[str, Versions]
+    charts: Mapping[str, ChartVersions]
     checksum: bytes
     etag: str
 
@@ -34,12 +34,12 @@ class RepoIndex:
             300 + len(version) + len(url) + len(digest) for version, (url, digest) in entries
         )
 
-    def versions(self, server: ChartServer) -> Versions:
+    def versions(self, server: ChartServer) -> ChartVersions:
         name = server.location.name
         if name not in self.charts:
             near = sorted(self.charts, key=lambda other: (other[:3] != name[:3], other))
-            raise ChartError(
-                f"{server.at}.chart: {display_url(server.location.url)} has no chart {name[:80]}; "
+            raise server.error(
+                f"{display_url(server.location.url)} has no chart {name[:80]}; "
                 f"it has {choices(near)}"
             )
         return self.charts[name]
@@ -93,9 +93,8 @@ def parse_index(body: bytes) -> dict[str, dict[str, tuple[str, str]]]:
 
 
 def _index_url(repository: URL) -> URL:
-    return append_to_path(
-        repository, "index.yaml" if repository.raw_path[-1:] == "/" else "/index.yaml"
-    )
+    slash = "" if repository.raw_path.endswith("/") else "/"
+    return append_to_path(repository, f"{slash}index.yaml")
 
 
 def _json_entries(body: bytes) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -8,13 +8,13 @@ from functools import partial
 from sealane.base.clock import Clock
 from sealane.base.duration import parse_duration
 from sealane.base.errors import TerminalError
+from sealane.base.semver import VersionRange
 from sealane.clusters.options import ProviderOptions
 from sealane.kinds.helm.charts import source
 from sealane.kinds.helm.charts.chart import Chart, ChartError, ChartOutage
 from sealane.kinds.helm.charts.location import Locator, is_remote
 from sealane.kinds.helm.charts.packaging import ChartTools, DependencyAccess
-from sealane.kinds.helm.charts.remote import RemoteCharts
-from sealane.kinds.helm.charts.versions import VersionQuery, check_version
+from sealane.kinds.helm.charts.remote import RemoteCharts, VersionQuery
 from sealane.kinds.helm.model import Release
 from sealane.runtime.reader import Reader
 from sealane.sources.cache import DiskCache
@@ -39,7 +39,7 @@ class Charts:
         self._clock, self._trust_authors = clock, trust_authors
         self._tools = ChartTools(toolbox, cache, env)
         self._remote = RemoteCharts(cache, clock, env)
-        self._local = source.SourceCharts(cache, self._tools)
+        self.local = source.SourceCharts(cache, self._tools)
 
     async def resolve(
         self,
@@ -54,20 +54,20 @@ class Charts:
         """Find a release's chart. `at` is the release's path in the spec, for messages."""
         if not release.chart:
             raise TerminalError(f"{at}.chart: give a chart's name, URL or path")
+        locator = self.locator(reader, release, options, at)
         if snapshot and not is_remote(release):
-            locator = Locator(reader, release, options, at, trust_authors=self._trust_authors)
-            chart = await self._in_source(locator, release, snapshot, at)
+            chart = await self._in_source(locator, snapshot)
         else:
-            chart = await self.remote(reader, release, options, at, bypass_cache=bypass_cache)
-        return replace(chart, notices=tuple(_without_effect(release, options, chart, at)))
+            chart = await self.remote(locator, bypass_cache=bypass_cache)
+        return replace(chart, notices=tuple(_without_effect(locator, chart)))
 
-    async def committed(self, release: Release, snapshot: Snapshot, at: str) -> Chart:
-        """Return a chart in the source as it is, without fetching dependencies or verifying it."""
-        return await self._local.find(snapshot, release.chart, None, at)
+    def locator(
+        self, reader: Reader, release: Release, options: ProviderOptions, at: str
+    ) -> Locator:
+        return Locator(reader, release, options.helm, at, self._trust_authors)
 
-    async def _in_source(
-        self, locator: Locator, release: Release, snapshot: Snapshot, at: str
-    ) -> Chart:
+    async def _in_source(self, locator: Locator, snapshot: Snapshot) -> Chart:
+        release, at = locator.release, locator.at
         keyring, access = await locator.keyring(), None
         if release.dependency_update:
             trusted = self._trust_authors
@@ -82,8 +82,8 @@ class Charts:
             raise TerminalError(
                 f"{at}.verify: a directory has no signature; commit an archive and its .prov"
             )
-        chart = await self._local.find(snapshot, path, access, at)
-        check_version(release, chart, at)
+        chart = await self.local.find(snapshot, path, access, at)
+        _check_version(release, chart, at)
         if release.digest not in ("", chart.digest):
             raise TerminalError(
                 f"{at}.digest: {path or '.'} has the digest {chart.digest}; give that, or remove it"
@@ -93,21 +93,12 @@ class Charts:
             await self._tools.verify(chart, keyring, signature, (snapshot.id, path), at)
         return chart
 
-    async def remote(
-        self,
-        reader: Reader,
-        release: Release,
-        options: ProviderOptions,
-        at: str,
-        *,
-        bypass_cache: bool,
-        follow: bool = False,
-    ) -> Chart:
+    async def remote(self, locator: Locator, *, bypass_cache: bool, follow: bool = False) -> Chart:
         """Resolve a remote chart. `follow` looks up even an exact version at every `interval`.
 
         A FleetRelease needs that, because children with the old digest refuse a republished chart.
         """
-        locator = Locator(reader, release, options, at, trust_authors=self._trust_authors)
+        release, at = locator.release, locator.at
         query = VersionQuery.of(release, at)
         location, keyring = await locator.locate(), await locator.keyring()
         named = location.kind == "archive" or bool(location.pin)
@@ -119,9 +110,9 @@ class Charts:
             interval = max(parse_duration(release.interval), _SHORTEST_INTERVAL)
             found = await self._remote.find(location, query, 0 if bypass_cache else interval)
             delay = found.due(interval) - self._clock.monotonic()
-            reader.requeue_after(max(delay, _SHORTEST_INTERVAL))
+            locator.reader.requeue_after(max(delay, _SHORTEST_INTERVAL))
         if named or query.digest:
-            check_version(release, found.chart, at)
+            _check_version(release, found.chart, at)
         if keyring:
             signature = partial(self._remote.signature, location, found.ref, at)
             try:
@@ -133,11 +124,19 @@ class Charts:
         return found.chart
 
 
-def _without_effect(
-    release: Release, options: ProviderOptions, chart: Chart, at: str
-) -> Iterator[str]:
-    opts = release.repository_opts
-    if options.helm.repository_cache:
+def _check_version(release: Release, chart: Chart, at: str) -> None:
+    """Check `version` against a chart that a path, a URL or a digest has already chosen."""
+    given, field = release.version.strip(), f"{at}.version"
+    if given not in ("", chart.version) and not VersionRange(given, field).allows(chart.version):
+        raise TerminalError(
+            f"{field}: {at}.chart is {chart.name} {chart.version}, not {given}; "
+            "correct the version, or remove it"
+        )
+
+
+def _without_effect(locator: Locator, chart: Chart) -> Iterator[str]:
+    release, opts, at = locator.release, locator.release.repository_opts, locator.at
+    if locator.settings.repository_cache:
         yield "provider.helmReleaseSettings.repositoryCache has no effect: Sealane keeps its own"
     if not release.verify and (release.keyring or release.keyring_from):
         keyring = "keyringFrom" if release.keyring_from else "keyring"

@@ -24,10 +24,6 @@ _BUILT_IN = re.compile(
 )
 
 
-class _UnsafeSchema(Exception):
-    pass
-
-
 def has_external_refs(chart: Path) -> bool:
     """Check the chart and its subcharts; an unreadable one counts as unsafe. This call blocks."""
     try:
@@ -39,29 +35,19 @@ def has_external_refs(chart: Path) -> bool:
                 continue
             unpacked = gzip.GzipFile(fileobj=io.BytesIO(data)).read(budget + 1)
             if (budget := budget - len(unpacked) - 1024) < 0:
-                raise _UnsafeSchema
+                return True
             unread += _members(unpacked)
-    except (
-        _UnsafeSchema,
-        OSError,
-        ValueError,
-        EOFError,
-        RecursionError,
-        tarfile.TarError,
-        zlib.error,
-    ):
+    except (OSError, ValueError, EOFError, RecursionError, tarfile.TarError, zlib.error):
         return True
     return False
 
 
 def _check(pairs: list[tuple[str, Any]]) -> None:
     for key, value in pairs:
-        if not isinstance(value, str):
-            continue
-        if key in _REFERENCES and not value.startswith("#"):
-            raise _UnsafeSchema
-        if key == "$schema" and not _BUILT_IN.fullmatch(value):
-            raise _UnsafeSchema
+        if isinstance(value, str) and key in _REFERENCES and not value.startswith("#"):
+            raise ValueError("a reference to another document")
+        if isinstance(value, str) and key == "$schema" and not _BUILT_IN.fullmatch(value):
+            raise ValueError("a meta-schema that Helm would fetch")
 
 
 def _members(unpacked: bytes) -> Iterator[tuple[str, bytes]]:

@@ -25,8 +25,9 @@ from sealane.kinds.helm.charts.chart import (
     identify,
     identify_archive,
     read_metadata,
+    read_start,
 )
-from sealane.kinds.helm.charts.packaging import ChartTools, DependencyAccess
+from sealane.kinds.helm.charts.packaging import ChartTools, DependencyAccess, write_helm_config
 from sealane.sources.cache import DiskCache
 from sealane.sources.snapshot import Snapshot, clean_path, write_file
 
@@ -71,15 +72,14 @@ class SourceCharts:
         if path in snapshot.files:
             return chart
         if access is None or path not in tree.incomplete:
-            build = partial(self._build, snapshot, _ChartTree([path]), None, at)
-            key = f"{digest} packed"  # The bare digest is the key of a downloaded archive.
-            return replace(chart, open=partial(cached_archive, self._cache, key, build))
+            tree, access = _ChartTree([path]), None
         if tree.problems:
             raise TerminalError(f"{at}.dependencyUpdate: {tree.problems[0]}")
-        key = f"{digest} {access.identity}"
+        # The bare digest is the key of a downloaded archive.
+        key = f"{digest} {access.identity if access else 'packed'}"
         build = partial(self._build, snapshot, tree, access, at)
         chart = replace(chart, open=partial(cached_archive, self._cache, key, build))
-        if not self._built.get(key):
+        if access and not self._built.get(key):
             async with chart.open():
                 self._built[key] = True
         return chart
@@ -101,8 +101,9 @@ class SourceCharts:
             copy = scratch / "source"
             files = await in_thread(_copy, snapshot, tree.directories, root, copy, at)
             if access:
-                charts = [copy / directory for directory in tree.incomplete]
-                await self._tools.fetch(scratch, charts, tree.repositories, access, at)
+                flags = write_helm_config(scratch, tree.repositories, access)
+                for directory in tree.incomplete:
+                    await self._tools.fetch(scratch, copy / directory, flags, at)
             archive = await self._tools.package(scratch, copy / tree.directories[0], at)
             # Fetching replaces the archives in `charts`.
             fetched = {posixpath.join(directory, "charts") for directory in tree.incomplete}
@@ -258,7 +259,4 @@ def _check_present(files: list[str], copy: Path) -> None:
 
 
 def _read(path: Path) -> bytes:
-    if not path.is_file():
-        return b""
-    with path.open("rb") as file:
-        return file.read(MAX_METADATA_BYTES + 1)
+    return read_start(path, MAX_METADATA_BYTES + 1) if path.is_file() else b""

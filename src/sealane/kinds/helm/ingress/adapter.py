@@ -9,7 +9,7 @@ from sealane.api.references import ReferenceField
 from sealane.kinds.helm.adapter import RELEASE_COLUMNS, ChartReleaseAdapter, release_fields
 
 if TYPE_CHECKING:
-    from sealane.kinds.helm.variants import Variant
+    from sealane.kinds.helm.inputs import Variant
 
 INGRESS_CONTROLLER = Kind(
     "kinds.helm.ingress.model.IngressController",

@@ -92,9 +92,8 @@ def _ignored(values: Json) -> Iterator[tuple[str, str]]:
         if get(values, f"{part}.containerSecurityContext"):
             for name in SECURITY:
                 yield f"{part}.image.{name}", "containerSecurityContext replaces it"
-    if get(values, path := "controller.reportNodeInternalIp") and not get(
-        values, "controller.hostNetwork"
-    ):
+    path = "controller.reportNodeInternalIp"
+    if get(values, path) and not get(values, "controller.hostNetwork"):
         yield path, "it needs controller.hostNetwork"
     if get(values, "controller.kind") == "DaemonSet":
         for name in ("replicaCount", "minAvailable", "autoscaling.enabled", "keda.enabled"):
@@ -104,9 +103,8 @@ def _ignored(values: Json) -> Iterator[tuple[str, str]]:
 
 def _ignored_by_services(values: Json) -> Iterator[tuple[str, str]]:
     service, metrics = "controller.service", "controller.metrics.service"
-    if get(values, path := f"{service}.internal.enabled") and not get(
-        values, f"{service}.internal.annotations"
-    ):
+    path = f"{service}.internal.enabled"
+    if get(values, path) and not get(values, f"{service}.internal.annotations"):
         yield path, "it needs the internal.annotations that make a load balancer private"
     for owner, name, default in (
         (service, "nodePorts", "LoadBalancer"),

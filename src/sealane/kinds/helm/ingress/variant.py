@@ -9,10 +9,9 @@ from sealane.clusters.readiness_watch import Scope
 from sealane.kinds.helm.ingress.checks import notices, validate
 from sealane.kinds.helm.ingress.model import IngressControllerSpec, IngressControllerStatus
 from sealane.kinds.helm.ingress.values import CHART, chart_values, get, ingress_class
-from sealane.kinds.helm.inputs import Context, RunSpec
+from sealane.kinds.helm.inputs import Context, FinalValues, RunSpec, Variant
 from sealane.kinds.helm.model import Release
 from sealane.kinds.helm.values import at_path, merge
-from sealane.kinds.helm.variants import FinalValues, Variant
 from sealane.kube.readiness import Readiness
 from sealane.kube.resources import SECRETS
 from sealane.runtime.manager import Manager

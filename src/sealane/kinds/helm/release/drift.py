@@ -9,6 +9,7 @@ from sealane.api.view import is_deleting
 from sealane.apply import object_diff
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import ObjectId, id_of
+from sealane.clusters.ownership import with_metadata
 from sealane.kinds.helm.release.stored_release import release_objects
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import Resource
@@ -86,13 +87,11 @@ def is_server_side(release: Json) -> bool:
 
 def _as_sent(obj: Json, release: Json) -> Json:
     """Add the label and annotations that Helm adds when it applies an object."""
-    metadata = obj["metadata"]
-    labels = (metadata.get("labels") or {}) | {"app.kubernetes.io/managed-by": "Helm"}
-    annotations = (metadata.get("annotations") or {}) | {
+    annotations = {
         "meta.helm.sh/release-name": release["name"],
         "meta.helm.sh/release-namespace": release["namespace"],
     }
-    return obj | {"metadata": metadata | {"labels": labels, "annotations": annotations}}
+    return with_metadata(obj, {"app.kubernetes.io/managed-by": "Helm"}, annotations)
 
 
 def _no_nulls(obj: Json) -> Json:

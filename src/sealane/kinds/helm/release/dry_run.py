@@ -4,7 +4,7 @@ import asyncio
 import json
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -41,11 +41,8 @@ async def render_stable(
         return first
     await asyncio.sleep(1 - time.time() % 1)  # Let a template's `now` change.
     second = await render()
-    objects, hooks = (
-        _stable_objects(first.objects, second.objects),
-        _stable_objects(first.hooks, second.hooks),
-    )
-    return replace(first, objects=objects, hooks=hooks)
+    objects = _stable_objects(first.objects, second.objects)
+    return Rendered(objects, _stable_objects(first.hooks, second.hooks), first.release)
 
 
 @dataclass(frozen=True, repr=False)
@@ -86,10 +83,8 @@ class DryRun:
 
     @property
     def _events(self) -> set[str]:
-        verb = "upgrade" if self.stored else "install"
-        return (
-            set() if self.cli.run_spec.release.disable_webhooks else {f"pre-{verb}", f"post-{verb}"}
-        )
+        release, verb = self.cli.run_spec.release, "upgrade" if self.stored else "install"
+        return set() if release.disable_webhooks else {f"pre-{verb}", f"post-{verb}"}
 
     async def _template(self, *extra: str) -> Rendered:
         run_spec, values = self.cli.run_spec, self.cli.run_spec.values

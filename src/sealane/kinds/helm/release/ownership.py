@@ -6,33 +6,30 @@ from sealane.apply.ownership import OwnershipConflict
 from sealane.base.errors import TransientError
 from sealane.clusters.ownership import Owner
 from sealane.kinds.helm import flags
-from sealane.kinds.helm.cli import Deps
 from sealane.kinds.helm.inputs import Context, RunSpec
 from sealane.kinds.helm.release.decide import Observed, Ownership, Step
 from sealane.kinds.helm.release.storage import OWNER_LABEL, RUN_LABEL, StoredRevision
 from sealane.kinds.helm.release.stored_release import release_status
-from sealane.reconciler.runs.orphans import Liveness
+from sealane.reconciler.runs.orphans import Liveness, Processes
 
 # The timeout applies separately to an upgrade's pre-hooks, its objects and its post-hooks.
 _WAITS_IN_AN_UPGRADE = 3
 
 
 class ReleaseObserver:
-    def __init__(self, ctx: Context, run_spec: RunSpec, deps: Deps) -> None:
-        self._ctx, self._run_spec, self._deps = ctx, run_spec, deps
-        self._processes = list(ctx.status.processes)
+    def __init__(self, ctx: Context, run_spec: RunSpec, processes: Processes) -> None:
+        self._ctx, self._run_spec, self._processes = ctx, run_spec, processes
+        self._recorded = list(ctx.status.processes)
         self._abandoned_after = _WAITS_IN_AN_UPGRADE * flags.timeout(run_spec.release)
 
     async def observe(self) -> tuple[StoredRevision | None, Observed]:
         storage, chart = self._run_spec.storage, self._run_spec.chart
         if (latest := await storage.latest()) is None:
             return None, Observed("")
-        label, upsert = (
-            latest.labels.get(OWNER_LABEL),
-            self._run_spec.options.upsert_existing_objects,
-        )
+        label = latest.labels.get(OWNER_LABEL)
+        upsert = self._run_spec.options.upsert_existing_objects
         ownership, may_adopt = Ownership.FOREIGN, False
-        if label == owner_label(self._deps.owner(self._ctx)):
+        if label == owner_label(self._run_spec.owner):
             ownership = Ownership.OURS
         elif not label or (upsert and not self._holder(latest)):
             ownership = Ownership.UNOWNED
@@ -63,8 +60,8 @@ class ReleaseObserver:
     async def _is_abandoned(self, latest: StoredRevision) -> bool:
         """The pending status is Helm's only lock, so break it only for a dead process or by age."""
         label = latest.labels.get(RUN_LABEL)
-        ours = [p for p in self._processes if run_label(p.run, latest.revision) == label]
-        states = {await self._deps.processes.liveness(process) for process in ours}
+        ours = [p for p in self._recorded if run_label(p.run, latest.revision) == label]
+        states = {await self._processes.liveness(process) for process in ours}
         if states and Liveness.UNKNOWN not in states:
             return states == {Liveness.GONE}
         began = (await self._run_spec.storage.read(latest))["info"].get("last_deployed")
@@ -73,7 +70,7 @@ class ReleaseObserver:
     def _holder(self, latest: StoredRevision) -> Owner | None:
         """Return the deployable on this hub that the revision's owner label names."""
         label, deployables = latest.labels.get(OWNER_LABEL), self._ctx.mgr.cache.all_deployables()
-        owners = (Owner(self._deps.hub_name, key) for key, _ in deployables)
+        owners = (Owner(self._run_spec.owner.hub, key) for key, _ in deployables)
         return next((owner for owner in owners if owner_label(owner) == label), None)
 
 

@@ -1,13 +1,12 @@
 """A release in render mode: `helm template`, written to a directory."""
 
 import re
-from pathlib import Path
 
 from sealane.base.aio import in_thread
 from sealane.clusters import render_directory
 from sealane.clusters.inventory import InventoryItem
 from sealane.clusters.normalize import place
-from sealane.clusters.ownership import Owner, with_owner
+from sealane.clusters.ownership import with_owner
 from sealane.kinds.helm import flags
 from sealane.kinds.helm.cli import HelmCli
 from sealane.kinds.helm.inputs import Context, RunResult
@@ -17,27 +16,28 @@ from sealane.kube.documents import Document, read_documents
 _SOURCE = re.compile(rb"^---\n# Source: (.*)\n", re.M)
 
 
-async def sync(ctx: Context, cli: HelmCli, owner: Owner, result: RunResult) -> str:
+async def sync(ctx: Context, cli: HelmCli, result: RunResult) -> str:
     """Write the release's files. A destroy has no chart, so it removes them all."""
-    run_spec = cli.run_spec
-    if not run_spec.record.directory:
+    run_spec, owner, directory = cli.run_spec, cli.run_spec.owner, cli.run_spec.record.directory
+    if not directory:
         return "the release is left on a cluster that is out of reach"
-    directory = Path(run_spec.record.directory)
-    objects = await render(ctx, cli, owner) if run_spec.chart else {}
-    wanted, always = list(objects.values()), run_spec.options.always_render
-    written = await in_thread(render_directory.write, directory, wanted, owner, always)
-    removed = await in_thread(render_directory.remove_others, directory, objects.keys(), owner)
+    objects = await render(ctx, cli) if run_spec.chart else {}
+    always = run_spec.options.always_render
+    written = await in_thread(render_directory.write, directory, objects.values(), owner, always)
+    removed = await in_thread(
+        render_directory.remove, directory, owner, lambda id: id not in objects
+    )
     result.inventory = {id: InventoryItem(obj["apiVersion"]) for id, obj in objects.items()}
     return f"{written} files written, {removed} removed"
 
 
-async def render(ctx: Context, cli: HelmCli, owner: Owner) -> Objects:
+async def render(ctx: Context, cli: HelmCli) -> Objects:
     async def is_namespaced(document: Document) -> bool:
         found = await ctx.mgr.discovery.resource(document.body["apiVersion"], document.body["kind"])
         return found.namespaced if found else bool(document.body["metadata"].get("namespace"))
 
     objects = await place(await _template(cli), cli.run_spec.record.namespace, is_namespaced, None)
-    return {id: with_owner(obj, owner) for id, obj in objects.items()}
+    return {id: with_owner(obj, cli.run_spec.owner) for id, obj in objects.items()}
 
 
 async def _template(cli: HelmCli) -> list[Document]:

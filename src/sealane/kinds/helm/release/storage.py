@@ -52,9 +52,7 @@ class ReleaseStorage:
         pages = self._client.pages(
             self._resource, self._target.namespace, params=selector, metadata_only=True
         )
-        revisions = [
-            _revision_of(each["metadata"]) async for page in pages for each in page["items"]
-        ]
+        revisions = [_revision_of(record) async for page in pages for record in page["items"]]
         revisions.sort(key=lambda revision: revision.revision, reverse=True)
         # A rollback copies the labels of its target, which may date from before an adoption.
         for earlier in revisions[1:]:
@@ -71,9 +69,9 @@ class ReleaseStorage:
         """Mark a pending revision failed so that it can be upgraded. No Helm command does this."""
         record = await self._client.get(self._resource, self._target.namespace, revision.name)
         release = self._decode(record)
-        if (
-            release["info"]["status"] != revision.status
-            or record["metadata"]["uid"] != revision.uid
+        if (release["info"]["status"], record["metadata"]["uid"]) != (
+            revision.status,
+            revision.uid,
         ):
             return
         release["info"] |= {"status": "failed", "description": description}
@@ -99,8 +97,8 @@ class ReleaseStorage:
         return release
 
 
-def _revision_of(metadata: Json) -> StoredRevision:
-    labels = metadata["labels"]
+def _revision_of(record: Json) -> StoredRevision:
+    metadata, labels = record["metadata"], record["metadata"]["labels"]
     revision, status = int(labels.get("version", 0)), labels.get("status", "")
     identity = metadata["uid"], metadata["creationTimestamp"]
     return StoredRevision(metadata["name"], revision, status, labels, *identity)

@@ -24,9 +24,7 @@ def release_status(release: Json) -> ReleaseStatus:
     )
 
 
-async def release_inventory(
-    release: Json, target: Target, *, awaits: bool
-) -> dict[ObjectId, InventoryItem]:
+async def release_inventory(release: Json, target: Target, *, awaits: bool) -> Inventory:
     # Jobs are never awaited here: Helm waits for them if asked, and they may be deleted later.
     return {
         id: InventoryItem(

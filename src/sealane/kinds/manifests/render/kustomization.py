@@ -16,8 +16,13 @@ from typing import Any
 from cachetools import LRUCache
 
 from sealane.base.aio import in_thread
-from sealane.kinds.manifests.render.sops_files import holds_ciphertext
-from sealane.kinds.manifests.render.source_files import BuildError, check_count, read_files, text_of
+from sealane.kinds.manifests.render.source_files import (
+    BuildError,
+    check_count,
+    holds_ciphertext,
+    read_files,
+    text_of,
+)
 from sealane.kube.documents import read_values
 from sealane.sources.snapshot import Snapshot
 

@@ -4,7 +4,7 @@ import asyncio
 import posixpath
 import re
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from sealane.base import process
 from sealane.base.aio import in_thread
 from sealane.base.errors import TransientError
 from sealane.base.redaction import Redactor, shorten
+from sealane.clusters.normalize import walk
 from sealane.kinds.manifests.render.kustomization import BuildTree, FileUse
 from sealane.kinds.manifests.render.source_files import MAX_BYTES, BuildError, text_of
 from sealane.kube import yaml
@@ -29,27 +30,24 @@ _COPY = re.compile(rf"[^\s'\"=\[]*(?:{'|'.join(FileUse)})/")
 Originals = dict[str, list[Document]]
 
 
+@dataclass(frozen=True, repr=False)
 class Kustomize:
-    def __init__(
-        self,
-        toolbox: Toolbox,
-        cache: DiskCache,
-        env: Mapping[str, str],
-        semaphore: asyncio.Semaphore,
-    ) -> None:
-        self._toolbox, self._cache, self._semaphore = toolbox, cache, semaphore
-        self._env = {name: env[name] for name in ("GOMAXPROCS",) if name in env}
+    toolbox: Toolbox
+    cache: DiskCache
+    env: Mapping[str, str]
+    semaphore: asyncio.Semaphore
 
     async def build(
         self, tree: BuildTree, files: Mapping[str, bytes], redactor: Redactor
     ) -> list[Document]:
         """Run kustomize. `files` has the plain text of every file that the tree copies."""
-        program = await self._toolbox.path("kustomize")
-        async with self._semaphore, self._cache.scratch() as home:
+        program = await self.toolbox.path("kustomize")
+        async with self.semaphore, self.cache.scratch() as home:
             root = home.resolve() / "source"
             originals = await in_thread(_write, tree, files, root)
             # With nothing on PATH, there is no git or helm to run.
-            env = self._env | {"HOME": str(home), "PATH": str(home), "GOMEMLIMIT": "1GiB"}
+            env = {"HOME": str(home), "PATH": str(home), "GOMEMLIMIT": "1GiB"}
+            env |= {name: self.env[name] for name in ("GOMAXPROCS",) if name in self.env}
             try:
                 done = await process.run(
                     [*_LIMITED, program, "build", (root / tree.file).parent],
@@ -120,16 +118,13 @@ def _file_secrets(tree: BuildTree, files: Mapping[str, bytes]) -> Redactor:
     return secrets
 
 
-def _add_secrets(value: Any, secrets: Redactor) -> None:
-    if isinstance(value, dict):
-        for field in ("data", "stringData") if value.get("kind") == "Secret" else ():
-            if isinstance(values := value.get(field), dict):
-                secrets.add(*map(str, values.values()))
-        if isinstance(literals := value.get("literals"), list):
-            secrets.add(*(str(each).split("=", 1)[-1] for each in literals))
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            _add_secrets(item, secrets)
+def _add_secrets(values: Any, secrets: Redactor) -> None:
+    for mapping in (node for node in walk(values) if isinstance(node, dict)):
+        for field in ("data", "stringData") if mapping.get("kind") == "Secret" else ():
+            if isinstance(data := mapping.get(field), dict):
+                secrets.add(*map(str, data.values()))
+        if isinstance(literals := mapping.get("literals"), list):
+            secrets.add(*(str(literal).split("=", 1)[-1] for literal in literals))
 
 
 def _cause(done: process.Completed, root: Path, secrets: Redactor) -> str:
@@ -155,7 +150,10 @@ def _documents(output: bytes, tree: BuildTree, originals: Originals) -> list[Doc
         source = original or Document({}, file, 1)
         results.append(replace(source, body=document.body))
     if not tree.keeps_origin and output.count(ORIGIN.encode()) > len(built):
-        _drop_origins([document.body for document in results])
+        # A replacement has copied an origin annotation along with an object's others.
+        for node in walk([document.body for document in results]):
+            if isinstance(node, dict):
+                node.pop(ORIGIN, None)
     return results
 
 
@@ -184,12 +182,3 @@ def _take_origin(metadata: dict[str, Any], tree: BuildTree) -> str:
         del metadata["annotations"]
     known = path in tree.copies or (path in tree.written and FileUse.PLUGINS not in path)
     return file if known else tree.file
-
-
-def _drop_origins(value: Any) -> None:
-    """Remove origin annotations that a replacement copied along with an object's others."""
-    if isinstance(value, dict):
-        value.pop(ORIGIN, None)
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            _drop_origins(item)

@@ -15,7 +15,7 @@ from sealane.base.cache import sized_cache
 from sealane.base.errors import TerminalError
 from sealane.base.redaction import Redactor
 from sealane.kinds.manifests.model import ManifestSetSpec
-from sealane.kinds.manifests.render.decryption import Sops, age_keys_of
+from sealane.kinds.manifests.render.decryption import Sops, age_keys_of, may_be_encrypted
 from sealane.kinds.manifests.render.kustomization import (
     NAMES,
     BuildTree,
@@ -23,8 +23,12 @@ from sealane.kinds.manifests.render.kustomization import (
     plan_tree,
 )
 from sealane.kinds.manifests.render.kustomize import Kustomize
-from sealane.kinds.manifests.render.sops_files import holds_ciphertext, may_be_encrypted
-from sealane.kinds.manifests.render.source_files import BuildError, check_count, read_files
+from sealane.kinds.manifests.render.source_files import (
+    BuildError,
+    check_count,
+    holds_ciphertext,
+    read_files,
+)
 from sealane.kinds.manifests.render.substitution import NAME, substitute
 from sealane.kube.documents import Document, DocumentError, scan_documents
 from sealane.kube.resources import CONFIG_MAPS, SECRETS
@@ -103,9 +107,8 @@ class Renderer:
         semaphore = asyncio.Semaphore(_PROCESSES)
         self._kustomize = Kustomize(toolbox, cache, env, semaphore)
         self._sops = Sops(toolbox, cache, semaphore)
-        self._plans: LRUCache[tuple[str, str], _BuildPlan] = sized_cache(
-            8 * 2**20, lambda plan: plan.size
-        )
+        self._plans: LRUCache[tuple[str, str], _BuildPlan]
+        self._plans = sized_cache(8 * 2**20, lambda plan: plan.size)
         self._configs: LRUCache[str, Any] = sized_cache(2 * 2**20, lambda config: config.size)
 
     async def content(self, inputs: BuildInputs, watch_paths: Sequence[str]) -> Any:
@@ -154,9 +157,9 @@ class Renderer:
         decrypted, problems = {}, []
         for file, data in encrypted.items():
             try:
-                keys, placeholders = inputs.age_keys, inputs.stand_ins
-                plain = await self._sops.decrypt(data, file, keys, redactor, stand_ins=placeholders)
-                decrypted[file] = data if plain is None else plain
+                decrypted[file] = await self._sops.decrypt(
+                    data, file, inputs.age_keys, redactor, stand_ins=inputs.stand_ins
+                )
             except DocumentError as error:
                 problems += error.problems
         if problems:
@@ -226,9 +229,9 @@ def _assemble(
     repeated = AliasBudget()
     for file in plain:
         found, errors = scan_documents(files[file], file, generated_names=True, repeated=repeated)
-        documents += (
-            _with_stored_lines(found, encrypted[file], file) if file in encrypted else found
-        )
+        if file in encrypted:
+            found = _with_stored_lines(found, encrypted[file], file)
+        documents += found
         problems += errors
         _check_objects(documents)
     documents += built

@@ -1,7 +1,9 @@
 """Reads the files that a render needs, within its limits."""
 
+import re
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 from sealane.base.aio import in_thread
 from sealane.base.errors import TransientError
@@ -11,6 +13,7 @@ from sealane.sources.snapshot import FEW_FILES, Snapshot
 
 MAX_FILES = 20_000
 MAX_BYTES = 64 * 2**20
+CIPHERTEXT = re.compile(r"ENC\[AES256_GCM,data:[^,\s]*,iv:[^,\s]+,tag:[^,\s]+,type:\w+\]")
 _FEW_BYTES = 256 * 1024
 
 
@@ -43,6 +46,12 @@ def text_of(data: bytes, file: str) -> str:
         return yaml.decode(data).replace("\r\n", "\n").replace("\r", "\n")
     except yaml.YamlError as error:
         raise BuildError(f"{file}:{error.line}:{error.column}: {error.problem}") from None
+
+
+def holds_ciphertext(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(holds_ciphertext, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and CIPHERTEXT.fullmatch(value) is not None
 
 
 def _read(root: Path, paths: Collection[str]) -> dict[str, bytes]:

@@ -29,14 +29,9 @@ class TwoSpellings(Model):
 
     @model_validator(mode="after")
     def _spellings_agree(self) -> Self:
-        spec_json = {
-            field.alias: getattr(self, name) for name, field in type(self).model_fields.items()
-        }
+        given = {type(self).model_fields[name].alias: v for name, v in self if v is not None}
         for old, new in CHART_SPELLINGS.items():
-            if (
-                None not in (spec_json.get(old), spec_json.get(new))
-                and spec_json[old] != spec_json[new]
-            ):
+            if old in given and new in given and given[old] != given[new]:
                 raise ValueError(f"{old} and {new} are one setting, and they differ; remove {old}")
         return self
 
