@@ -50,3 +50,21 @@ async def test_any_owner_can_plan_write_find_drift_and_prune_only_its_own(world)
         await pruner.delete_all(wanted.objects)
         assert pruner.deleted == (list(wanted.objects) if ctx is ours else [])
         assert bool(await live.get(obj)) == remains
+
+
+@pytest.mark.parametrize("same_namespace", [True, False])
+async def test_a_namespace_in_use_is_blocked_only_by_an_object_of_the_owners_namespace(
+    world, monkeypatch, same_namespace
+):
+    await world.start(trust_authors=True)
+    ctx = await context(world, "ours")
+    name = f"{world.namespace}-shared"
+    wanted = desired(ctx, {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+    await Writer(ctx, wanted, lambda _: None).write_all()
+    key = Key("ManifestSet", world.namespace if same_namespace else "elsewhere", "other")
+    metadata = {"namespace": key.namespace, "name": key.name, "deletionTimestamp": "now"}
+    monkeypatch.setattr(ctx.others, "user_of", lambda *_: {"kind": key.kind, "metadata": metadata})
+
+    with pytest.raises(TransientError, match="being deleted too") as waiting:
+        await Pruner(ctx, {}, same_cluster=True).delete_all(wanted.objects)
+    assert waiting.value.blocked_by == (key if same_namespace else None)

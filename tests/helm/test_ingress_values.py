@@ -6,6 +6,7 @@ import copy
 import pytest
 
 from sealane.base.errors import TerminalError
+from sealane.base.key import Key
 from sealane.kinds.helm.ingress.adapter import INGRESS_CONTROLLER
 from sealane.kinds.helm.ingress.model import IngressControllerSpec
 from sealane.kinds.helm.ingress.values import get
@@ -189,3 +190,25 @@ def test_a_bad_spec_is_refused_without_a_cluster(fields, saying):
 def test_the_defaults_apply_only_to_the_upstream_chart(fields, repository, version):
     release = with_defaults(IngressControllerSpec.model_validate(tree(fields)))
     assert (release.repository_opts.repo, release.version) == (repository, version)
+
+
+def test_secrets_and_config_maps_of_extra_containers_are_references():
+    sidecar = {
+        "env": [{"name": "A", "valueFrom": {"secretKeyRef": {"name": "key", "key": "a"}}}],
+        "envFrom": [{"secretRef": {"name": "all"}}, {"configMapRef": {"name": "settings"}}],
+    }
+    backend = {"extraEnvs": [{"valueFrom": {"configMapKeyRef": {"name": "pages", "key": "a"}}}]}
+    spec = {
+        "controller": {"extraInitContainers": [sidecar], "config": {"secret": "not-a-name"}},
+        "defaultBackend": backend,
+    }
+    owner = Key("IngressController", "team", "edge")
+    found = [
+        ref for field in INGRESS_CONTROLLER.reference_fields for ref in field.find(spec, owner)
+    ]
+    assert {str(ref.key) for ref in found} == {
+        "Secret/key",
+        "Secret/all",
+        "ConfigMap/settings",
+        "ConfigMap/pages",
+    }

@@ -91,7 +91,8 @@ class Pruner:
         user = self.ctx.others.user_of(id, crd_kind)
         if user and is_deleting(user):
             message = f"it holds objects of {key_of(user)}, which is being deleted too"
-            raise TransientError(message, blocked_by=key_of(user))
+            same_namespace = key_of(user).namespace == self.ctx.owner.key.namespace
+            raise TransientError(message, blocked_by=key_of(user) if same_namespace else None)
         holder = key_of(user) if user else await self._annotated_user(id, crd_kind)
         if holder:
             self.warnings.append(f"{id} is left in place, since it holds objects of {holder}")

@@ -11,6 +11,10 @@ from sealane.kinds.helm.adapter import RELEASE_COLUMNS, ChartReleaseAdapter, rel
 if TYPE_CHECKING:
     from sealane.kinds.helm.inputs import Variant
 
+_POD_REFERENCES = {
+    **dict.fromkeys(("secret", "secretRef", "secretKeyRef"), "Secret"),
+    **dict.fromkeys(("configMapRef", "configMapKeyRef"), "ConfigMap"),
+}
 INGRESS_CONTROLLER = Kind(
     "kinds.helm.ingress.model.IngressController",
     "sealane.dev",
@@ -27,8 +31,11 @@ INGRESS_CONTROLLER = Kind(
         *release_fields("helmOptions."),
         ReferenceField("dhParamFrom", "Secret"),
         ReferenceField("controller.maxmindLicenseKeyFrom", "Secret"),
-        ReferenceField("*.extraEnvs.*.valueFrom.secretKeyRef", "Secret"),
-        ReferenceField("*.extraEnvs.*.valueFrom.configMapKeyRef", "ConfigMap"),
+        *(
+            ReferenceField(f"{part}.**.{field}.name", kind)
+            for part in ("controller", "defaultBackend")
+            for field, kind in _POD_REFERENCES.items()
+        ),
     ),
 )
 
