@@ -172,7 +172,7 @@ async def test_a_watch_ends_with_its_last_reader(rig):
     await rig.first(api)
     reader = rig.reader()
     reader.finish()
-    rig.watches.keep(reader)
+    rig.watches.keep_watches_open(reader)
     await rig.clock.skip(LINGER_SECONDS)
     assert rig.proxy._streams
 

@@ -10,7 +10,7 @@ from pytest import param
 
 from sealane.kinds.helm.cli import HelmCli
 from sealane.kinds.helm.release.decide import (
-    Observed,
+    ObservedRelease,
     Ownership,
     Step,
     before_uninstall,
@@ -26,36 +26,46 @@ from tests.support.waiting import until
 @pytest.mark.parametrize(
     ("seen", "upgrade", "uninstall"),
     [
-        param(Observed(""), Step.PROCEED, Step.DONE, id="absent"),
-        param(Observed("deployed"), Step.PROCEED, Step.PROCEED, id="deployed"),
-        param(Observed("failed"), Step.PROCEED, Step.PROCEED, id="failed"),
-        param(Observed("uninstalling"), Step.FINISH_UNINSTALL, Step.PROCEED, id="half uninstalled"),
-        param(Observed("pending-install"), Step.WAIT, Step.WAIT, id="may be at work"),
+        param(ObservedRelease(""), Step.PROCEED, Step.DONE, id="absent"),
+        param(ObservedRelease("deployed"), Step.PROCEED, Step.PROCEED, id="deployed"),
+        param(ObservedRelease("failed"), Step.PROCEED, Step.PROCEED, id="failed"),
         param(
-            Observed("pending-install", abandoned=True),
+            ObservedRelease("uninstalling"),
+            Step.FINISH_UNINSTALL,
+            Step.PROCEED,
+            id="half uninstalled",
+        ),
+        param(ObservedRelease("pending-install"), Step.WAIT, Step.WAIT, id="may be at work"),
+        param(
+            ObservedRelease("pending-install", abandoned=True),
             Step.MARK_FAILED,
             Step.PROCEED,
             id="install cut",
         ),
         param(
-            Observed("pending-rollback", abandoned=True),
+            ObservedRelease("pending-rollback", abandoned=True),
             Step.MARK_FAILED,
             Step.PROCEED,
             id="rollback cut",
         ),
         param(
-            Observed("deployed", Ownership.UNOWNED),
+            ObservedRelease("deployed", Ownership.UNOWNED),
             Step.PROCEED,
             Step.DONE,
             id="adopts, never deletes",
         ),
         param(
-            Observed("deployed", Ownership.UNOWNED, may_adopt=False),
+            ObservedRelease("deployed", Ownership.UNOWNED, may_adopt=False),
             Step.REFUSE,
             Step.DONE,
             id="another chart",
         ),
-        param(Observed("uninstalling", Ownership.FOREIGN), Step.REFUSE, Step.DONE, id="another's"),
+        param(
+            ObservedRelease("uninstalling", Ownership.FOREIGN),
+            Step.REFUSE,
+            Step.DONE,
+            id="another's",
+        ),
     ],
 )
 def test_picks_the_next_step(seen, upgrade, uninstall):

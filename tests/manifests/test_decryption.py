@@ -70,7 +70,7 @@ async def test_decrypts_what_a_kustomization_reads(rendering):
     assert rendering.redactor.redact("swordfish private admin") == "[secret] [secret] [secret]"
     with pytest.raises(TerminalError, match=r"a\.env: is encrypted with sops"):
         await rendering.render(files)
-    assert len(await rendering.render(files, stand_ins=True)) == 2
+    assert len(await rendering.render(files, placeholders=True)) == 2
 
 
 async def test_an_encrypted_file_is_never_applied_as_it_is(rendering):

@@ -36,7 +36,7 @@ class Bench:
         return await self.renderer.render(self.inputs(files, path, **more), self.redactor)
 
     async def content(self, files, path="", watch=(), **more):
-        return await self.renderer.content(self.inputs(files, path, **more), watch)
+        return await self.renderer.fingerprint_inputs(self.inputs(files, path, **more), watch)
 
 
 class AgeKey:

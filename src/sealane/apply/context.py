@@ -39,11 +39,11 @@ class Desired:
     """The objects that no earlier run can have written."""
     repair: bool = False
     """Take conflicting fields from other field managers."""
-    reclaimed: Set[ObjectId] = frozenset()
+    known_owned: Set[ObjectId] = frozenset()
     """The objects that are known to be ours, even if their owner annotation was removed."""
 
 
-class Applier:
+class ApplyCache:
     """The locks and caches that all runs share."""
 
     def __init__(self, mgr: Manager) -> None:
@@ -56,19 +56,21 @@ class Applier:
 class ApplyContext:
     """One run or plan of one deployable on one cluster."""
 
-    def __init__(self, applier: Applier, target: Target, owner: Owner, control: RunControl) -> None:
-        self.applier, self.target, self.owner, self.control = applier, target, owner, control
-        self.others = OtherOwners(applier.mgr, owner, target.record.identity)
+    def __init__(
+        self, cache: ApplyCache, target: Target, owner: Owner, control: RunControl
+    ) -> None:
+        self.cache, self.target, self.owner, self.control = cache, target, owner, control
+        self.others = OtherOwners(cache.mgr, owner, target.record.identity)
 
     def lock(self, id: ObjectId) -> asyncio.Lock:
         """Return the lock to hold between reading an object's owner and acting on it."""
-        return self.applier.locks.setdefault((self.target.record.identity, id), asyncio.Lock())
+        return self.cache.locks.setdefault((self.target.record.identity, id), asyncio.Lock())
 
     async def check_owner(self, id: ObjectId, live: Json, desired: Desired) -> bool:
         """Return whether writing `live` adopts it. Raise OwnershipConflict if it may not."""
         if adopting := (holder := owner_of(live)) != self.owner:
-            reclaimed = holder is None and id in desired.reclaimed
-            upsert = reclaimed or self.target.options.upsert_existing_objects
+            known_owned = holder is None and id in desired.known_owned
+            upsert = known_owned or self.target.options.upsert_existing_objects
             await self.others.check_takeover(id, holder, upsert=upsert)
         return adopting
 

@@ -96,8 +96,8 @@ def with_managers(fields: list[FieldChange], live: Json, ours: str) -> list[Fiel
         (_path_text(path), entry.get("manager", ""))
         for entry in (live["metadata"].get("managedFields") or () if fields else ())
         if entry.get("manager") != ours and entry.get("subresource") != "status"
-        for path, entire in owned(entry.get("fieldsV1") or {}, live)
-        if entire
+        for path, owns_all in owned(entry.get("fieldsV1") or {}, live)
+        if owns_all
     ]
 
     def manager_of(field: FieldChange) -> str:

@@ -101,7 +101,7 @@ class Preview:
         target, id, manager = self.ctx.target, id_of(obj), annotations.manager(obj)
         wanted = ignored.with_live_values(obj, live, self.desired.ignore)
         if not target.options.server_side_apply:
-            client_side = self.ctx.applier.client_side
+            client_side = self.ctx.cache.client_side
             return await client_side.apply(target, resource, wanted, live, dry_run=True)
         after = await target.client.apply(
             resource, wanted, manager=manager, force=True, dry_run=True

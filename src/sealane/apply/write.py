@@ -80,7 +80,7 @@ class Writer:
         creates the object if it is missing.
         """
         id, options = id_of(obj), self.ctx.target.options
-        cached = self.ctx.applier.last_writes.get(self._cache_key(obj))
+        cached = self.ctx.cache.last_writes.get(self._cache_key(obj))
         mutable = options.config_map_mutable and options.secret_mutable
         needs_live = self.desired.ignore or not mutable
         if not options.server_side_apply or (needs_live if cached else id not in self.desired.new):
@@ -103,12 +103,12 @@ class Writer:
     def _cache_version(self, obj: Json, written: Json) -> None:
         """Cache the written version, unless it has a generation: its controller will change it."""
         metadata, key = written["metadata"], self._cache_key(obj)
-        self.ctx.applier.last_writes.pop(key, None)
+        self.ctx.cache.last_writes.pop(key, None)
         cacheable = "generation" not in metadata and metadata.get("managedFields")
         if cacheable and not (
             is_deleting(written) or field_managers.merged_entries(written, obj, adopting=False)
         ):
-            self.ctx.applier.last_writes[key] = metadata["uid"], metadata["resourceVersion"]
+            self.ctx.cache.last_writes[key] = metadata["uid"], metadata["resourceVersion"]
 
     def _cache_key(self, obj: Json) -> Hashable:
         ctx = self.ctx
@@ -148,7 +148,7 @@ class Writer:
             unmanaged = bool(live and not live["metadata"].get("managedFields"))
             written = await self._apply(resource, obj, uid, force=unmanaged)
         else:
-            client_side = self.ctx.applier.client_side
+            client_side = self.ctx.cache.client_side
             written = await client_side.apply(target, resource, obj, live, dry_run=False)
         version = live["metadata"]["resourceVersion"] if live else None
         self.counts[outcome] += written["metadata"]["resourceVersion"] != version

@@ -25,7 +25,7 @@ LINGER_SECONDS = 10.0
 STUCK_SECONDS = 10.0
 """Pods are watched only after this long, so an ordinary rollout needs no watch of its own."""
 
-_NAMED = 3
+_MAX_FINDINGS_SHOWN = 3
 _CLASSES = Scope("storage.k8s.io/v1", "StorageClass")
 _Evaluate = Callable[[Json], Readiness]
 _WatchKey = tuple[Hashable, Scope, _Evaluate]
@@ -81,7 +81,7 @@ class HealthWatches:
         if completed is not None:
             check.completed = completed
         scopes = {id: Scope(item.api_version, id.kind, selector) for id, item in inventory.items()}
-        watches = await self._open_allowed(check, scopes, readiness)
+        watches = await self._open_with_namespace_fallback(check, scopes, readiness)
         findings = [await self._find(check, id, watch) for id, watch in watches.items()]
         verdict = await self._summarize(check, [each for each in findings if each])
         self._release(_subscription(reader), check.subscriber.watch_keys - check.watch_keys)
@@ -92,10 +92,12 @@ class HealthWatches:
     ) -> dict[ObjectId, Readiness] | None:
         """Evaluate each object that exists, or return None while a watch is broken.
 
-        The reader is enqueued on a change. On one instance, it uses either this or `check`.
+        A change enqueues the reader. Never mix with `check`: each closes the other's watches.
         """
         check, verdicts, known = self._begin(reader, target), {}, True
-        for id, watch in (await self._open_allowed(check, scopes, evaluate)).items():
+        for id, watch in (
+            await self._open_with_namespace_fallback(check, scopes, evaluate)
+        ).items():
             name = (id.namespace, id.name)
             reader.track(watch.key_of(name))
             known = known and not watch.broken
@@ -116,7 +118,7 @@ class HealthWatches:
             ):
                 watch.record_write(obj)
 
-    def keep(self, reader: Reader) -> None:
+    def keep_watches_open(self, reader: Reader) -> None:
         """Keep the reader's watches open through a reconcile that checks no health."""
         if subscriber := self._subscribers.get(_subscription(reader)):
             reader.track(_subscription(reader))
@@ -126,7 +128,7 @@ class HealthWatches:
 
     def _begin(self, reader: Reader, target: Target) -> _Check:
         subscriber = self._subscribers.setdefault(_subscription(reader), _Subscriber())
-        self.keep(reader)
+        self.keep_watches_open(reader)
         return _Check(reader, target, subscriber, first=not subscriber.watch_keys)
 
     async def _find(self, check: _Check, id: ObjectId, watch: ReadinessWatch) -> _Finding | None:
@@ -145,7 +147,7 @@ class HealthWatches:
             check.completed.add(id)
         else:
             check.completed.discard(id)
-        if state.verdict.ready or await self._binds_late(check, state.storage_class):
+        if state.verdict.ready or await self._waits_for_first_consumer(check, state.storage_class):
             return None
         return _Finding(id, state.verdict, f"{id}: {state.verdict.why}", state.pods)
 
@@ -154,7 +156,7 @@ class HealthWatches:
         obj = self._mgr.cache.get(check.reader.key)
         return bool(check.first and obj and View(obj).is_true("Ready"))
 
-    async def _binds_late(self, check: _Check, storage_class: str) -> bool:
+    async def _waits_for_first_consumer(self, check: _Check, storage_class: str) -> bool:
         if not storage_class:
             return False
         classes = self._open(check, _CLASSES, _waits_for_a_pod)
@@ -171,15 +173,17 @@ class HealthWatches:
             subscriber.unready_since = None
             return READY
         subscriber.unready_since = subscriber.unready_since or now
-        early = subscriber.unready_since + STUCK_SECONDS - now
+        until_pod_watch = subscriber.unready_since + STUCK_SECONDS - now
         findings.sort(key=lambda each: (not each.verdict.failed, each.id))
         distinct = list({each.text: each for each in findings}.values())
         texts = []
-        for each in distinct[:_NAMED]:
-            if each.pods and early > 0:
-                check.reader.requeue_after(early)
-            texts.append(each.text + (await self._pods(check, each) if early <= 0 else ""))
-        if more := len(distinct[_NAMED:]):
+        for each in distinct[:_MAX_FINDINGS_SHOWN]:
+            if each.pods and until_pod_watch > 0:
+                check.reader.requeue_after(until_pod_watch)
+            texts.append(
+                each.text + (await self._pods(check, each) if until_pod_watch <= 0 else "")
+            )
+        if more := len(distinct[_MAX_FINDINGS_SHOWN:]):
             texts.append(f"and {more} more")
         timeout = min(each.verdict.timeout for each in findings)
         return replace(findings[0].verdict, why="; ".join(texts), timeout=timeout)
@@ -195,7 +199,7 @@ class HealthWatches:
             return ""
         return f" (pod {min(stuck)[1]}: {pods.states[min(stuck)].verdict.why})"
 
-    async def _open_allowed(
+    async def _open_with_namespace_fallback(
         self, check: _Check, scopes: Mapping[ObjectId, Scope], evaluate: _Evaluate
     ) -> dict[ObjectId, ReadinessWatch]:
         """An account that may not watch all namespaces gets a watch for each of its own."""

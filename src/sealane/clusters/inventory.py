@@ -41,7 +41,7 @@ class InventoryItem:
 Inventory = Mapping[ObjectId, InventoryItem]
 
 
-def same_place(one: ClusterTarget, other: ClusterTarget) -> bool:
+def same_target(one: ClusterTarget, other: ClusterTarget) -> bool:
     """Whether both are one cluster. Taking it for two would make a move delete what it applied."""
     if one.directory or other.directory:
         return one.directory == other.directory

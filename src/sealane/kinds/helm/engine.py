@@ -10,7 +10,7 @@ from sealane.api.deployable import Action, Run
 from sealane.base.errors import TerminalError
 from sealane.clusters.connections import Target
 from sealane.clusters.health import DriftWatches
-from sealane.clusters.inventory import pack, same_place, unpack
+from sealane.clusters.inventory import pack, same_target, unpack
 from sealane.clusters.options import ProviderOptions
 from sealane.kinds.helm import flags
 from sealane.kinds.helm.charts.resolver import Charts
@@ -145,8 +145,8 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, RunSpec]):
         self._local_runs.start(ctx, run.id, ReleaseRun(ctx, run, inputs.work, self._deps))
 
     async def observe(self, ctx: Context, run: Run) -> Running | Result:
-        self._deps.health.keep(ctx.reader)
-        self._drift_watches.keep(ctx.reader)
+        self._deps.health.keep_watches_open(ctx.reader)
+        self._drift_watches.keep_watches_open(ctx.reader)
         return await self._tool_runs.observe(run, ctx.status.processes)
 
     async def cancel(self, ctx: Context, run: Run) -> None:
@@ -226,7 +226,7 @@ def _refuse_move(recorded: ReleaseTarget, wanted: ReleaseTarget, at: str) -> Non
         "provider.helmReleaseSettings.driver": recorded.driver != wanted.driver,
         "provider.renderYamlToDirectory": recorded.directory != wanted.directory,
         # A Cluster of the same name with a new identity was rebuilt, and gets a fresh install.
-        "spec.clusterRef": not same_place(recorded, wanted) and recorded.cluster != wanted.cluster,
+        "spec.clusterRef": not same_target(recorded, wanted) and recorded.cluster != wanted.cluster,
     }
     if field := next((name for name, changed in changes.items() if changed), None):
         raise TerminalError(

@@ -133,7 +133,7 @@ class ReleasePlan:
         return Change(action, str(id), fields) if fields or replaced else None
 
     def _release_fields(
-        self, stored: Json | None, observed: decide.Observed, new: Json, *, only_change: bool
+        self, stored: Json | None, observed: decide.ObservedRelease, new: Json, *, only_change: bool
     ) -> list[FieldChange]:
         """Return changes to the release itself. Values count only if no object changes."""
         if stored is None:

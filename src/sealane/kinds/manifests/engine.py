@@ -1,5 +1,6 @@
 """The Engine of ManifestSet."""
 
+import asyncio
 import contextlib
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
@@ -9,7 +10,7 @@ from sealane.api.deployable import Action, Run
 from sealane.api.targeted import ClusterTarget
 from sealane.api.view import is_current
 from sealane.apply import order
-from sealane.apply.context import Applier, Desired
+from sealane.apply.context import ApplyCache, Desired
 from sealane.apply.ignored import parse_rules
 from sealane.apply.ownership import OtherOwners
 from sealane.base.errors import SealaneError, TerminalError, TransientError
@@ -17,17 +18,17 @@ from sealane.base.text import some
 from sealane.clusters import normalize
 from sealane.clusters.connections import Target
 from sealane.clusters.health import DriftWatches
-from sealane.clusters.inventory import pack, same_place, unpack
+from sealane.clusters.inventory import pack, same_target, unpack
 from sealane.clusters.options import ProviderOptions
 from sealane.clusters.ownership import with_owner
 from sealane.kinds.manifests.inputs import Context, Deps, RunSpec
 from sealane.kinds.manifests.model import ManifestSetSpec, ManifestSetStatus
 from sealane.kinds.manifests.pinner import ManifestPinner
-from sealane.kinds.manifests.plan import SetPlan
+from sealane.kinds.manifests.plan import ManifestSetPlan
 from sealane.kinds.manifests.prune_index import PruneIndex
 from sealane.kinds.manifests.render.renderer import Renderer, resolve_build_inputs
-from sealane.kinds.manifests.run import RunResult, SetRun
-from sealane.kinds.manifests.status import ever_written, publish_wanted, record_wanted
+from sealane.kinds.manifests.run import ManifestSetRun, RunResult
+from sealane.kinds.manifests.status import announce_inventory, ever_written, record_inventory
 from sealane.kube.documents import Document
 from sealane.kube.readiness import check_annotations
 from sealane.reconciler.changes import Change
@@ -46,6 +47,8 @@ from sealane.reconciler.engine import (
 from sealane.reconciler.engine_deps import EngineDeps
 
 _WARNINGS_SHOWN = 5
+# Few runs may wait for other sets at once, or they would occupy the workers that those sets need.
+_WAITING_RUNS = 2
 
 
 class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
@@ -55,12 +58,13 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
         self._renderer = Renderer(deps.toolbox, deps.sources.cache, deps.settings.env)
         self.pinner = ManifestPinner(deps.sources, self._renderer)
         self._fingerprints, self._drift_watches = shared.fingerprints, DriftWatches(mgr)
-        self._deps = Deps(shared.targets, deps.health, Applier(mgr), PruneIndex(mgr))
+        slots = asyncio.Semaphore(_WAITING_RUNS)
+        self._deps = Deps(shared.targets, deps.health, ApplyCache(mgr), PruneIndex(mgr), slots)
 
     async def inputs(self, ctx: Context) -> Inputs[RunSpec]:
         spec, reader = ctx.spec, ctx.reader
         if not is_current(ctx.obj):
-            # Other sets must not take the earlier spec's inventory for what this spec wants.
+            # The spec changed, so mark the inventory as outdated for other ManifestSets.
             ctx.status.rendered_revision = ""
         desired = Desired(ignore=parse_rules(spec.ignore), force=spec.force)
         options, target = await connect(ctx, self._deps.targets)
@@ -69,7 +73,7 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
         build = await resolve_build_inputs(reader, spec, artifact.snapshot)
         # These keys are part of stored fingerprints, so they cannot be renamed.
         content = {
-            "recipe": await self._renderer.content(build, spec.watch_paths),
+            "recipe": await self._renderer.fingerprint_inputs(build, spec.watch_paths),
             "target": record.dump(),
             "namespace": target.namespace if target else options.namespace,
             "account": spec.service_account_name,
@@ -105,31 +109,37 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
         order.waves(objects)
         normalize.mask_secrets(objects, ctx.reader.redactor)
         mutable = {"ConfigMap": options.config_map_mutable, "Secret": options.secret_mutable}
-        if fixed := {kind for kind, can_change in mutable.items() if not can_change}:
+        if immutable_kinds := {kind for kind, can_change in mutable.items() if not can_change}:
             keyed_hash = partial(self._fingerprints.of, owner.annotation)
-            normalize.tie_workloads(objects, fixed, keyed_hash)
+            normalize.tie_workloads(objects, immutable_kinds, keyed_hash)
         objects = {id: with_owner(obj, owner) for id, obj in objects.items()}
         # Try it on a copy, to fail now if the inventory would not fit in status.
-        record_wanted(status.model_copy(), run_spec.record, objects, awaits=False)
+        record_inventory(status.model_copy(), run_spec.target_record, objects, awaits=False)
         new = objects.keys() - ever_written(status)
         # The whole inventory is known to be ours only after a success on this same cluster.
-        all_ours = status.applied and status.target and same_place(status.target, run_spec.record)
-        reclaimed = objects.keys() - new if inputs.repair and all_ours else set()
+        all_ours = (
+            status.applied and status.target and same_target(status.target, run_spec.target_record)
+        )
+        known_owned = objects.keys() - new if inputs.repair and all_ours else set()
         desired = replace(
-            run_spec.desired, objects=objects, new=new, repair=inputs.repair, reclaimed=reclaimed
+            run_spec.desired,
+            objects=objects,
+            new=new,
+            repair=inputs.repair,
+            known_owned=known_owned,
         )
         return replace(inputs, work=replace(run_spec, desired=desired))
 
     async def plan(
         self, ctx: Context, inputs: Inputs[RunSpec], action: Action, control: RunControl
     ) -> Sequence[Change]:
-        return await SetPlan(ctx, inputs.work, self._deps, control).plan(action)
+        return await ManifestSetPlan(ctx, inputs.work, self._deps, control).plan(action)
 
     async def drift(
         self, ctx: Context, inputs: Inputs[RunSpec], control: RunControl
     ) -> Sequence[Change]:
         run_spec = (await self.prepare(ctx, inputs)).work
-        return await SetPlan(ctx, run_spec, self._deps, control).drift()
+        return await ManifestSetPlan(ctx, run_spec, self._deps, control).drift()
 
     async def drift_signal(self, ctx: Context, inputs: Inputs[RunSpec]) -> Hashable:
         inventory, selector = unpack(ctx.status.inventory), inputs.work.owner.selector
@@ -141,12 +151,12 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
         return {"revision": Output(status.last_applied_revision), "cluster": Output(cluster)}
 
     async def while_waiting(self, ctx: Context, inputs: Inputs[RunSpec]) -> None:
-        """Publish what the run will release. The dependency may be waiting for such an object."""
+        """Record what the run will give up, as our dependency may be waiting to take it over."""
         status = ctx.status
-        same_target = status.target and same_place(status.target, inputs.work.record)
-        if same_target and status.rendered_revision != inputs.revision:
+        unmoved = status.target and same_target(status.target, inputs.work.target_record)
+        if unmoved and status.rendered_revision != inputs.revision:
             with contextlib.suppress(SealaneError):  # The run itself will report it.
-                publish_wanted(status, (await self.prepare(ctx, inputs)).work.desired.objects)
+                announce_inventory(status, (await self.prepare(ctx, inputs)).work.desired.objects)
                 status.rendered_revision = inputs.revision
 
     async def destroy_inputs(self, ctx: Context) -> Inputs[RunSpec] | None:
@@ -163,15 +173,17 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
         run_spec = inputs.work
         if run.action == "Apply":
             awaits = run_spec.target is not None and not run_spec.spec.skip_await
-            record_wanted(ctx.status, run_spec.record, run_spec.desired.objects, awaits=awaits)
+            record_inventory(
+                ctx.status, run_spec.target_record, run_spec.desired.objects, awaits=awaits
+            )
             ctx.status.rendered_revision = run.revision
 
     async def start(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
-        self._local_runs.start(ctx, run.id, SetRun(ctx, run, inputs.work, self._deps))
+        self._local_runs.start(ctx, run.id, ManifestSetRun(ctx, run, inputs.work, self._deps))
 
     async def observe(self, ctx: Context, run: Run) -> Running | Result:
-        self._deps.health.keep(ctx.reader)
-        self._drift_watches.keep(ctx.reader)
+        self._deps.health.keep_watches_open(ctx.reader)
+        self._drift_watches.keep_watches_open(ctx.reader)
         return self._local_runs.observe(run.id) or Lost()
 
     async def cancel(self, ctx: Context, run: Run) -> None:

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass, field
 
 from sealane.api.targeted import ClusterTarget
-from sealane.apply.context import Applier, Desired
+from sealane.apply.context import ApplyCache, Desired
 from sealane.clusters.connections import ClusterConnector, Target
 from sealane.clusters.health import HealthWatches
 from sealane.clusters.options import ProviderOptions
@@ -16,17 +16,14 @@ from sealane.reconciler.context import ReconcileContext
 
 Context = ReconcileContext[ManifestSetSpec, ManifestSetStatus]
 
-# More runs that wait for other sets would use up the workers that those sets need.
-_WAITING_RUNS = 2
-
 
 @dataclass(frozen=True)
 class Deps:
     targets: ClusterConnector
     health: HealthWatches
-    applier: Applier
+    apply_cache: ApplyCache
     prune_index: PruneIndex
-    waiting: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_WAITING_RUNS))
+    sibling_wait_slots: asyncio.Semaphore
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,7 +31,7 @@ class RunSpec:
     owner: Owner
     spec: ManifestSetSpec
     options: ProviderOptions
-    record: ClusterTarget
+    target_record: ClusterTarget
     target: Target | None
     """None in render mode, and for a destroy whose cluster is given up as unreachable."""
     build: BuildInputs | None = None

@@ -15,7 +15,7 @@ from sealane.base.errors import TerminalError
 from sealane.clusters import normalize
 from sealane.clusters.inventory import CRD, ObjectId
 from sealane.kinds.manifests.model import ManifestSetSpec
-from sealane.kinds.manifests.render.decryption import STAND_IN, age_keys_in, age_keys_of
+from sealane.kinds.manifests.render.decryption import PLACEHOLDER, age_keys_in, age_keys_of
 from sealane.kinds.manifests.render.kustomization import NAMES
 from sealane.kinds.manifests.render.renderer import BuildInputs, Renderer, variables_of
 from sealane.kube.documents import Document, DocumentError
@@ -91,7 +91,9 @@ async def _build(ctx: OfflineContext, inputs: BuildInputs, provider: Json) -> Re
         ids = [] if problems else [id for wave in order.waves(objects) for id in wave]
     except TerminalError as error:
         ids, problems = [], [f"{inputs.path or '.'}: {error.message}"]
-    return RenderResult([objects[id] for id in ids], problems, STAND_IN if inputs.stand_ins else "")
+    return RenderResult(
+        [objects[id] for id in ids], problems, PLACEHOLDER if inputs.placeholders else ""
+    )
 
 
 def _variables(

@@ -54,4 +54,4 @@ class ManifestPinner(ManifestInspector, Pinner[ManifestSetSpec]):
 
     async def _files(self, spec: ManifestSetSpec, snapshot: Snapshot) -> object:
         build = BuildInputs(snapshot, clean_path(spec.path, "spec.path"))
-        return await self._renderer.content(build, spec.watch_paths)
+        return await self._renderer.fingerprint_inputs(build, spec.watch_paths)

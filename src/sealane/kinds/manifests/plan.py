@@ -14,13 +14,13 @@ from sealane.clusters.inventory import ObjectId, unpack
 from sealane.clusters.ownership import owner_of
 from sealane.kinds.manifests.inputs import Context, Deps, RunSpec
 from sealane.kinds.manifests.model import Retired
-from sealane.kinds.manifests.status import record_wanted
+from sealane.kinds.manifests.status import record_inventory
 from sealane.reconciler.changes import Change, FieldChange
 from sealane.reconciler.engine import RunControl
 
 
 @dataclass
-class SetPlan:
+class ManifestSetPlan:
     ctx: Context
     run_spec: RunSpec
     deps: Deps
@@ -29,10 +29,10 @@ class SetPlan:
 
     async def plan(self, action: Action) -> list[Change]:
         status, applies = self.ctx.status.model_copy(), action == "Apply"
-        target, record = self.run_spec.target, self.run_spec.record
+        target, record = self.run_spec.target, self.run_spec.target_record
         changes: list[Change] = []
         if applies:
-            record_wanted(status, record, self.run_spec.desired.objects, awaits=False)
+            record_inventory(status, record, self.run_spec.desired.objects, awaits=False)
             changes = await (self._preview(target).plan() if target else self._file_changes())
         ids = [
             id
@@ -49,7 +49,7 @@ class SetPlan:
         return await (self._preview(target).drift() if target else self._file_changes())
 
     async def _file_changes(self) -> list[Change]:
-        files = await in_thread(render_directory.read, self.run_spec.record.directory)
+        files = await in_thread(render_directory.read, self.run_spec.target_record.directory)
         return file_changes(files, self.run_spec.desired.objects)
 
     async def _retired(self, retired: Retired) -> list[Change]:
@@ -81,4 +81,4 @@ class SetPlan:
         return Preview(self._context(target), self.run_spec.desired, self._written)
 
     def _context(self, target: Target) -> ApplyContext:
-        return ApplyContext(self.deps.applier, target, self.run_spec.owner, self.control)
+        return ApplyContext(self.deps.apply_cache, target, self.run_spec.owner, self.control)

@@ -35,7 +35,7 @@ class RunResult:
     warnings: list[str] = field(default_factory=list)
 
 
-class SetRun:
+class ManifestSetRun:
     def __init__(self, ctx: Context, run: Run, run_spec: RunSpec, deps: Deps) -> None:
         self._ctx, self._run, self._run_spec, self._deps = ctx, run, run_spec, deps
         self._result = RunResult(unpack(ctx.status.inventory), list(ctx.status.retired))
@@ -50,7 +50,9 @@ class SetRun:
                 ids = await self._to_prune()
             else:
                 ids = list(inventory)
-            await self._delete(run_spec.target, run_spec.record.directory, inventory, ids, control)
+            await self._delete(
+                run_spec.target, run_spec.target_record.directory, inventory, ids, control
+            )
             await self._clear_retired(control)
         except Exception as error:
             return Failed(classify_error(error, self._ctx.reader.redactor), self._result)
@@ -67,7 +69,7 @@ class SetRun:
         if self._run_spec.target:
             await self._write(self._run_spec.target, control)
             return
-        directory, always = self._run_spec.record.directory, options.always_render
+        directory, always = self._run_spec.target_record.directory, options.always_render
         self._counts["written"] = await in_thread(
             render_directory.write, directory, objects.values(), self._owner, always
         )
@@ -88,12 +90,12 @@ class SetRun:
                 self._warn(text)
 
         with_warnings = replace(target, client=target.client.view(on_warning=on_warning))
-        apply_ctx = ApplyContext(self._deps.applier, with_warnings, self._owner, control)
+        apply_ctx = ApplyContext(self._deps.apply_cache, with_warnings, self._owner, control)
         writer = Writer(apply_ctx, desired, on_written, self._counts)
         try:
             await writer.write_all()
         finally:
-            # Pruning skips unwritten objects. It would fail for ever on one that it may not read.
+            # Mark what was never written, so that pruning skips it. Reading it may be forbidden.
             for id in desired.new - writer.touched:
                 inventory[id] = replace(inventory[id], unwritten=True)
 
@@ -114,10 +116,10 @@ class SetRun:
         ctx, deps = self._ctx, self._deps
         others = OtherOwners(ctx.mgr, self._owner, target.record.identity)
         blocker = partial(deps.prune_index.blocker, ctx.obj, others, self._run.revision, stale)
-        if deps.waiting.locked():
+        if deps.sibling_wait_slots.locked():
             return blocker() is not None
         with contextlib.suppress(TimeoutError):
-            async with deps.waiting, asyncio.timeout(_SIBLING_SECONDS):
+            async with deps.sibling_wait_slots, asyncio.timeout(_SIBLING_SECONDS):
                 while blocker():
                     await asyncio.sleep(0.1)
                 return False
@@ -135,7 +137,7 @@ class SetRun:
         if not (ids := [id for id in ids if not inventory[id].unwritten]):
             return
         if target:
-            apply_ctx = ApplyContext(self._deps.applier, target, self._owner, control)
+            apply_ctx = ApplyContext(self._deps.apply_cache, target, self._owner, control)
             same_cluster, wait = target is self._run_spec.target, not self._run_spec.spec.skip_await
             pruner = Pruner(apply_ctx, self._written, same_cluster, wait)
             try:

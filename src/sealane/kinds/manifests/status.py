@@ -5,7 +5,14 @@ from dataclasses import replace
 
 from sealane.api.model import Json
 from sealane.api.targeted import ClusterTarget
-from sealane.clusters.inventory import InventoryItem, ObjectId, check_size, pack, same_place, unpack
+from sealane.clusters.inventory import (
+    InventoryItem,
+    ObjectId,
+    check_size,
+    pack,
+    same_target,
+    unpack,
+)
 from sealane.kinds.manifests.model import ManifestSetStatus, Retired
 from sealane.kube.readiness import is_awaited
 
@@ -15,7 +22,7 @@ def ever_written(status: ManifestSetStatus) -> set[ObjectId]:
     return {id for id, item in unpack(entries).items() if not item.unwritten}
 
 
-def record_wanted(
+def record_inventory(
     status: ManifestSetStatus,
     target: ClusterTarget,
     objects: Mapping[ObjectId, Json],
@@ -29,7 +36,7 @@ def record_wanted(
     inventory = {
         id: InventoryItem(item.api_version, stale=True)
         for each in earlier
-        if same_place(each.target, target)
+        if same_target(each.target, target)
         for id, item in unpack(each.inventory).items()
         if not item.unwritten
     }
@@ -38,12 +45,12 @@ def record_wanted(
         for id, obj in objects.items()
     }
     entries = pack(inventory)
-    retired = [each for each in earlier if each.inventory and not same_place(each.target, target)]
+    retired = [each for each in earlier if each.inventory and not same_target(each.target, target)]
     check_size([*entries, *(entry for each in retired for entry in each.inventory)])
     status.target, status.inventory, status.retired = target, entries, retired
 
 
-def publish_wanted(status: ManifestSetStatus, objects: Mapping[ObjectId, Json]) -> None:
+def announce_inventory(status: ManifestSetStatus, objects: Mapping[ObjectId, Json]) -> None:
     """Show other sets which objects a run that cannot start yet will want, and will release."""
     known = {id: item for id, item in unpack(status.inventory).items() if not item.unwritten}
     status.inventory = pack(

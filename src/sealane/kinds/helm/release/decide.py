@@ -23,7 +23,7 @@ class Step(Enum):
 
 
 @dataclass(frozen=True)
-class Observed:
+class ObservedRelease:
     status: str
     """Empty if there is no such release."""
     ownership: Ownership = Ownership.OURS
@@ -32,7 +32,7 @@ class Observed:
     """The process that left it pending is dead, or is long past its timeout."""
 
 
-def before_upgrade(observed: Observed) -> Step:
+def before_upgrade(observed: ObservedRelease) -> Step:
     if observed.status in ("", "uninstalled"):
         return Step.PROCEED
     adoptable = observed.ownership is Ownership.UNOWNED and observed.may_adopt
@@ -44,7 +44,7 @@ def before_upgrade(observed: Observed) -> Step:
     return Step.FINISH_UNINSTALL if observed.status == "uninstalling" else Step.PROCEED
 
 
-def before_uninstall(observed: Observed) -> Step:
+def before_uninstall(observed: ObservedRelease) -> Step:
     if not observed.status or observed.ownership is not Ownership.OURS:
         return Step.DONE
     pending = observed.status.startswith("pending-")

@@ -7,7 +7,7 @@ from sealane.base.errors import TransientError
 from sealane.clusters.ownership import Owner
 from sealane.kinds.helm import flags
 from sealane.kinds.helm.inputs import Context, RunSpec
-from sealane.kinds.helm.release.decide import Observed, Ownership, Step
+from sealane.kinds.helm.release.decide import ObservedRelease, Ownership, Step
 from sealane.kinds.helm.release.storage import OWNER_LABEL, RUN_LABEL, StoredRevision
 from sealane.kinds.helm.release.stored_release import release_status
 from sealane.reconciler.runs.orphans import Liveness, Processes
@@ -22,10 +22,10 @@ class ReleaseObserver:
         self._recorded = list(ctx.status.processes)
         self._abandoned_after = _WAITS_IN_AN_UPGRADE * flags.timeout(run_spec.release)
 
-    async def observe(self) -> tuple[StoredRevision | None, Observed]:
+    async def observe(self) -> tuple[StoredRevision | None, ObservedRelease]:
         storage, chart = self._run_spec.storage, self._run_spec.chart
         if (latest := await storage.latest()) is None:
-            return None, Observed("")
+            return None, ObservedRelease("")
         label = latest.labels.get(OWNER_LABEL)
         upsert = self._run_spec.options.upsert_existing_objects
         ownership, may_adopt = Ownership.FOREIGN, False
@@ -36,7 +36,7 @@ class ReleaseObserver:
             if chart:
                 may_adopt = release_status(await storage.read(latest)).chart == chart.name or upsert
         abandoned = latest.status.startswith("pending-") and await self._is_abandoned(latest)
-        return latest, Observed(latest.status, ownership, may_adopt, abandoned)
+        return latest, ObservedRelease(latest.status, ownership, may_adopt, abandoned)
 
     def error(self, step: Step, latest: StoredRevision) -> TransientError:
         """Return the error for the step WAIT or REFUSE."""

@@ -28,7 +28,7 @@ TIMEOUT = 30
 _AGE_KEY = re.compile(r"(?m)^\s*(AGE-SECRET-KEY-[0-9A-Z-]+)\s*$")
 _NO_KEY_FITS, _MAC_MISMATCH = 128, (51, 52)
 # Valid as text and as base64, so that it passes wherever the real value would.
-STAND_IN = "encrypted000"
+PLACEHOLDER = "encrypted000"
 
 _SETTING = (
     r"(?:un)?encrypted_(?:suffix|regex|comment_regex)"
@@ -70,13 +70,13 @@ class Sops:
         self._toolbox, self._cache, self._semaphore = toolbox, cache, semaphore
 
     async def decrypt(
-        self, data: bytes, file: str, keys: Sequence[str], redactor: Redactor, *, stand_ins: bool
+        self, data: bytes, file: str, keys: Sequence[str], redactor: Redactor, *, placeholders: bool
     ) -> bytes:
-        """Return the plain text. With `stand_ins` and no keys, values become placeholders."""
+        """Return the plain text. With `placeholders` and no keys, values become placeholders."""
         parts = await in_thread(parts_of, data, file)
         if not parts:
             return data
-        if not keys and not stand_ins:
+        if not keys and not placeholders:
             raise BuildError(
                 f"{file}: is encrypted with sops; name a Secret with its age key in spec.decryption"
             )
@@ -86,7 +86,7 @@ class Sops:
             if not part.encrypted:
                 texts.append(part.text.encode())
             elif not keys:
-                texts.append(await in_thread(with_stand_ins, part, file))
+                texts.append(await in_thread(with_placeholders, part, file))
             else:
                 texts.append(await self._run(part, file, keys))
                 redactor.add(*await in_thread(list, secrets_of(part, texts[-1], file)))
@@ -168,17 +168,17 @@ def secrets_of(part: SopsPart, plain: bytes, file: str) -> Iterator[str]:
         yield from (line.partition("=")[2].strip() for line in lines)
 
 
-def with_stand_ins(part: SopsPart, file: str) -> bytes:
+def with_placeholders(part: SopsPart, file: str) -> bytes:
     """Replace encrypted values with placeholders, for checks that have no key."""
     if part.format == "binary":
-        return STAND_IN.encode()
+        return PLACEHOLDER.encode()
     if part.format in ("yaml", "json"):
         values = read_values(part.text.encode(), file)
         known = (each for each in values if not CIPHERTEXT.match(str(each.get("kind"))))
         text = yaml.dump_all({k: v for k, v in each.items() if k != "sops"} for each in known)
     else:
         text = re.sub(r"(?m)^sops_.*\n?|^\[sops\](?s:.*)", "", part.text)
-    return CIPHERTEXT.sub(STAND_IN, text).encode()
+    return CIPHERTEXT.sub(PLACEHOLDER, text).encode()
 
 
 def _metadata_of(value: Any) -> dict[str, Any]:

@@ -69,12 +69,12 @@ class Kustomize:
 def _write(tree: BuildTree, files: Mapping[str, bytes], root: Path) -> Originals:
     """Write the tree. Parse each file first: kustomize has no limits and seldom names a line."""
     originals: Originals = {}
-    texts, problems, repeated = {}, [], yaml.AliasBudget()
+    texts, problems, aliases = {}, [], yaml.AliasBudget()
     for file, use in dict.fromkeys(tree.copies.values()):
         try:
             if use is FileUse.OBJECTS:
                 originals[file] = read_documents(
-                    files[file], file, generated_names=True, repeated=repeated
+                    files[file], file, generated_names=True, repeated=aliases
                 )
             texts[file, use] = _cleaned(files[file], file, use, originals.get(file, []))
         except DocumentError as error:

@@ -52,7 +52,7 @@ class BuildInputs:
     variables: Mapping[str, str] | None = None
     """None turns substitution off."""
     age_keys: tuple[str, ...] = ()
-    stand_ins: bool = False
+    placeholders: bool = False
     """For offline checks: without keys, replace each encrypted value with a placeholder."""
 
 
@@ -89,7 +89,7 @@ def variables_of(
 
 
 @dataclass(frozen=True)
-class _BuildPlan:
+class _BuildLayout:
     files: list[str]
     """The plain manifests, which kustomize does not process."""
     trees: list[BuildTree]
@@ -107,17 +107,17 @@ class Renderer:
         semaphore = asyncio.Semaphore(_PROCESSES)
         self._kustomize = Kustomize(toolbox, cache, env, semaphore)
         self._sops = Sops(toolbox, cache, semaphore)
-        self._plans: LRUCache[tuple[str, str], _BuildPlan]
-        self._plans = sized_cache(8 * 2**20, lambda plan: plan.size)
+        self._layouts: LRUCache[tuple[str, str], _BuildLayout]
+        self._layouts = sized_cache(8 * 2**20, lambda layout: layout.size)
         self._configs: LRUCache[str, Any] = sized_cache(2 * 2**20, lambda config: config.size)
 
-    async def content(self, inputs: BuildInputs, watch_paths: Sequence[str]) -> Any:
+    async def fingerprint_inputs(self, inputs: BuildInputs, watch_paths: Sequence[str]) -> Any:
         """Return what the documents depend on. It holds secrets, so store only a keyed hash."""
         if watch_paths:
             files = inputs.snapshot.digest(watch_paths)
         else:
             try:
-                files = (await self._plan(inputs)).digest
+                files = (await self._layout(inputs)).digest
             except TerminalError:
                 files = inputs.snapshot.id  # `render` reports the error. Any commit may fix it.
         content: dict[str, Any] = {"path": inputs.path, "files": files}
@@ -137,16 +137,16 @@ class Renderer:
             raise BuildError(error.message) from None
 
     async def _render(self, inputs: BuildInputs, redactor: Redactor) -> list[Document]:
-        plan = await self._plan(inputs)
-        stored = await read_files(inputs.snapshot, plan.reads)
-        small = not plan.trees and sum(map(len, stored.values())) <= _FEW_BYTES
+        layout = await self._layout(inputs)
+        stored = await read_files(inputs.snapshot, layout.reads)
+        small = not layout.trees and sum(map(len, stored.values())) <= _FEW_BYTES
         encrypted = _encrypted(stored) if small else await in_thread(_encrypted, stored)
         files = stored | await self._decrypt(encrypted, inputs, redactor)
         built: list[Document] = []
-        for tree in plan.trees:
+        for tree in layout.trees:
             built += await self._kustomize.build(tree, files, redactor)
             _check_objects(built)
-        arguments = (plan.files, files, encrypted, built, inputs.variables)
+        arguments = (layout.files, files, encrypted, built, inputs.variables)
         if small and not inputs.variables:
             return _assemble(*arguments)
         return await in_thread(_assemble, *arguments)
@@ -158,7 +158,7 @@ class Renderer:
         for file, data in encrypted.items():
             try:
                 decrypted[file] = await self._sops.decrypt(
-                    data, file, inputs.age_keys, redactor, stand_ins=inputs.stand_ins
+                    data, file, inputs.age_keys, redactor, placeholders=inputs.placeholders
                 )
             except DocumentError as error:
                 problems += error.problems
@@ -166,22 +166,22 @@ class Renderer:
             raise BuildError(*problems)
         return decrypted
 
-    async def _plan(self, inputs: BuildInputs) -> _BuildPlan:
+    async def _layout(self, inputs: BuildInputs) -> _BuildLayout:
         snapshot = inputs.snapshot
-        if plan := self._plans.get(key := (snapshot.id, inputs.path)):
-            return plan
+        if layout := self._layouts.get(key := (snapshot.id, inputs.path)):
+            return layout
         top = snapshot.resolve(inputs.path)
         if len(snapshot.under(top)) <= FEW_FILES:
             files, kustomizations = _find(snapshot, top)
         else:
             files, kustomizations = await in_thread(_find, snapshot, top)
         trees = [await plan_tree(snapshot, file, self._configs) for file in kustomizations]
-        plan = _BuildPlan(files, trees)
-        layout = [[tree.written, tree.copies] for tree in trees]
-        text = json.dumps([files, layout, [snapshot.files[file] for file in plan.reads]])
+        layout = _BuildLayout(files, trees)
+        contents = [[tree.written, tree.copies] for tree in trees]
+        text = json.dumps([files, contents, [snapshot.files[file] for file in layout.reads]])
         digest = hashlib.sha256(text.encode()).hexdigest()
-        plan = self._plans[key] = replace(plan, digest=digest, size=2 * len(text) + 1024)
-        return plan
+        layout = self._layouts[key] = replace(layout, digest=digest, size=2 * len(text) + 1024)
+        return layout
 
 
 def _find(snapshot: Snapshot, top: str) -> tuple[list[str], list[str]]:
@@ -201,9 +201,9 @@ def _find(snapshot: Snapshot, top: str) -> tuple[list[str], list[str]]:
                 files[real] = None
             elif not snapshot.under(real):
                 raise BuildError(f"{path}: is a link to no file; correct it, or remove it")
-    outermost = sorted(home for home in roots if not _is_inside(home, roots))
+    outermost = sorted(root for root in roots if not _is_inside(root, roots))
     check_count(len(files) + len(outermost))
-    return list(files), [file for home in outermost if (file := kustomization_in(snapshot, home))]
+    return list(files), [file for root in outermost if (file := kustomization_in(snapshot, root))]
 
 
 def _is_inside(path: str, directories: set[str]) -> bool:
@@ -226,9 +226,9 @@ def _assemble(
 ) -> list[Document]:
     documents: list[Document] = []
     problems: list[str] = []
-    repeated = AliasBudget()
+    aliases = AliasBudget()
     for file in plain:
-        found, errors = scan_documents(files[file], file, generated_names=True, repeated=repeated)
+        found, errors = scan_documents(files[file], file, generated_names=True, repeated=aliases)
         if file in encrypted:
             found = _with_stored_lines(found, encrypted[file], file)
         documents += found

@@ -16,7 +16,7 @@ from sealane.kinds.helm.ingress.model.pods import (
     Workload,
 )
 from sealane.kinds.helm.ingress.model.scaling import Keda, ScalingMetric, UpdateStrategy
-from sealane.kinds.helm.ingress.model.services import ControllerService, Metrics, Ports
+from sealane.kinds.helm.ingress.model.services import ControllerMetrics, ControllerService, Ports
 from sealane.kinds.helm.ingress.model.types import (
     ByPort,
     DnsConfig,
@@ -144,7 +144,7 @@ class Controller(Workload):
     """Kernel settings for the pods, by name."""
     admission_webhooks: AdmissionWebhooks | None = None
     """The webhook that refuses broken Ingresses."""
-    metrics: Metrics | None = None
+    metrics: ControllerMetrics | None = None
     """Metrics for Prometheus."""
 
     health_check_path: str | None = None

@@ -139,7 +139,7 @@ class PrometheusRule(Model):
     """Alerting and recording rules."""
 
 
-class Metrics(Model):
+class ControllerMetrics(Model):
     enabled: bool | None = None
     """Serve Prometheus metrics."""
     port: int | None = None
