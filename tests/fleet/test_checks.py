@@ -46,7 +46,7 @@ def prometheus():
 async def ask():
     asker = Asker()
     yield asker
-    await asker.checker.close()
+    await asker.checker.client.close()
 
 
 @pytest.fixture
@@ -154,7 +154,7 @@ async def test_the_guard_holds_after_dns_unless_authors_are_trusted(ask, site, m
     assert "--trust-authors" in answer.message
     trusting = Asker(trust_authors=True)
     assert (await trusting(http=http)).passed
-    await trusting.checker.close()
+    await trusting.checker.client.close()
 
 
 async def test_an_object_is_tested_with_the_authors_rights(world):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from sealane.api.gates import Maintenance
 from sealane.base.errors import TerminalError
-from sealane.fleet.maintenance.calendar import ALWAYS, Closure, broken, calendar_of
+from sealane.fleet.maintenance.calendar import ALWAYS, Calendar, Closure, calendar_of
 from sealane.fleet.maintenance.recurrence import ANCHOR, parse_recurrence
 
 SHUT = "its maintenance window is shut"
@@ -34,7 +34,9 @@ def calendar(*windows, exclusions=()):
 def test_no_settings_mean_any_time_and_a_broken_calendar_means_never():
     assert calendar() is ALWAYS
     assert ALWAYS.closure(0) is None
-    assert broken("it is unreadable").closure(0, "NODE_PATCH") == Closure(None, "it is unreadable")
+    assert Calendar(error="it is unreadable").closure(0, "NODE_PATCH") == Closure(
+        None, "it is unreadable"
+    )
 
 
 def test_equal_settings_share_a_calendar():

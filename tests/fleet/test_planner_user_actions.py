@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from sealane.fleet.maintenance.calendar import broken
+from sealane.fleet.maintenance.calendar import Calendar
 from sealane.fleet.planner.model import ChildPhase, Connectivity
 from sealane.fleet.planner.progress import seconds
 from tests.support.simulation_scene import SOAK, Scene
 from tests.support.simulation_world import Flaw
 
-NEVER = broken("its window is shut")
+NEVER = Calendar(error="its window is shut")
 
 
 def test_a_pause_starts_nothing_and_is_not_overtaken():

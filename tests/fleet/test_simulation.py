@@ -2,7 +2,7 @@
 
 import pytest
 
-from sealane.fleet.planner import rollback, scheduler, stage, stage_counts, supersede
+from sealane.fleet.planner import decide, rollback, scheduler, stage, stage_counts
 from sealane.fleet.planner.model import Decision
 from tests.support.simulation import broken_promise
 
@@ -44,7 +44,7 @@ FAULTS = {
     "no failure budget": (stage_counts, "share_of", always, "budget"),
     "no windows": (stage_counts, "blocker_for", nothing, "outside its window"),
     "no pause": (scheduler.Scheduler, "is_paused", nothing, "in a pause"),
-    "no queue": (supersede, "reversed", lambda _: [], "overtaking"),
+    "no queue": (decide, "reversed", lambda _: [], "overtaking"),
     "rollback goes forwards": (rollback, "reversed", list, "of a later stage"),
     "a joiner gets the newest": (scheduler, "has_passed", always, "before it had soaked"),
     "nobody catches up": (rollback, "_is_catch_up_failing", always, "never got"),

@@ -218,12 +218,14 @@ def in_the_code():
         "Failures listed in a Rollout": at("fleet.planner.stage", "FAILURES_SHOWN"),
         "Held-back clusters listed in a Rollout": at("fleet.index", "HELD_BACK_SHOWN"),
         "Finished upgrades of a sequence": at("fleet.upgrades.upgrader", "_HISTORY"),
-        "Departed clusters listed in a FleetRelease": at("fleet.releases.status", "DEPARTED_SHOWN"),
+        "Departed clusters listed in a FleetRelease": at(
+            "fleet.releases.controller", "DEPARTED_SHOWN"
+        ),
         "Rows of a list in `sealane ui`": at("service.queries.dashboard", "_LISTED"),
         "Kubernetes events that wait to be written": at("runtime.events", "_BACKLOG"),
         "Notifications that wait for one receiver": at("runtime.outbox", "BACKLOG"),
         "A message to Flux's notification-controller": at("runtime.notifier", "_LONGEST_MESSAGE"),
-        "A message to Slack": at("operator.notify.send", "_LONGEST_SLACK_TEXT"),
+        "A message to Slack": at("operator.notifications", "_LONGEST_SLACK_TEXT"),
         "The cache of sources and charts": default("sources.cache", "DiskCache", "max_bytes")
         + at("sources.cache", "MAX_ENTRIES"),
         "Pulumi's working copies": at("kinds.pulumi.cli.workspace", "MAX_BYTES"),

@@ -8,8 +8,7 @@ import json
 import pytest
 from aiohttp import web
 
-from sealane.operator.notify.detect import NotifiedState, failure_of
-from sealane.operator.notify.send import for_slack
+from sealane.operator.notifications import NotifiedState, failure_of, for_slack
 from sealane.runtime.lease import LeadershipLost
 from sealane.runtime.outbox import Outbox, Post
 from tests.support.api_proxy import running, serving

@@ -34,9 +34,8 @@ class FleetControllers:
     ) -> None:
         self._mgr, checker = mgr, Checker(targets, trust_authors=trust_authors)
         self._config_maps = Informer(mgr.client, CONFIG_MAPS, mgr.namespaces, f"{LABEL}=true")
-        self._deps = FleetDeps(
-            mgr, targets, checker, pinners, RolloutReporter(mgr), self._config_maps
-        )
+        reporter = RolloutReporter(mgr)
+        self._deps = FleetDeps(mgr, targets, checker, pinners, reporter, self._config_maps)
         self._index = self._deps.index
         self._sequences = SequenceController(self._deps)
         self._watched: set[str] = set()
@@ -46,7 +45,8 @@ class FleetControllers:
     def busy(self) -> bool:
         starting = self._starting and not self._starting.done()
         refused = any(watch.error for watch in self._config_maps.watches)
-        return bool(starting and not refused) or self._sequences.busy
+        reconcilers = self._sequences.reconcilers.values()
+        return bool(starting and not refused) or any(each.busy for each in reconcilers)
 
     def start_when_synced(self) -> None:
         """Subscribe to newly synced informers, and start once the fleet's own kinds are synced."""
@@ -61,12 +61,14 @@ class FleetControllers:
         self._subscribe(self._config_maps)
         self._mgr.tasks.spawn(self._config_maps.run())
         await self._config_maps.synced()
-        ReleaseController(self._deps).start()
-        self._sequences.start()
-        self._mgr.add_controller("Rollout", self._report_missing_owner, "rollout")
+        add, sequences = self._mgr.add_controller, self._sequences
+        add("FleetRelease", ReleaseController(self._deps).reconcile, "fleetrelease")
+        holds = sequences.reconcilers.__contains__
+        add("RolloutSequence", sequences.reconcile, "rolloutsequence", holds)
+        add("Rollout", self._report_missing_owner, "rollout")
 
     async def close(self) -> None:
-        await self._deps.checker.close()
+        await self._deps.checker.client.close()
 
     def _subscribe(self, informer: Informer) -> None:
         self._watched.add(informer.resource.kind)

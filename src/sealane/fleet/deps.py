@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,42 +14,19 @@ from sealane.fleet.checks.checker import Checker
 from sealane.fleet.index import FleetIndex, RolloutView, queue_of
 from sealane.fleet.releases.children import ChildTemplate
 from sealane.fleet.sequences.rollout_status import RolloutReporter
+from sealane.kube.errors import Conflict, NotFound
 from sealane.kube.resources import Resource
 from sealane.reconciler.pinner import Pinner
 from sealane.runtime.informer import Informer
 from sealane.runtime.manager import Manager
 
 ROLLOUTS = Resource.of(ROLLOUT)
+DELETION_PREVENTED = (
+    "spec.deletionPolicy is PREVENT; set it to DELETE or ABANDON to let this object go"
+)
 LARGE_FLEET = 20
 """With more clusters than this, reconciles and status writes are throttled."""
 _THROTTLE_FACTOR, _MAX_THROTTLE = 9, 0.5
-
-
-class InflightWrites:
-    """The clusters that each sequence has decided to change, until the cache shows the change.
-
-    Without this, one sequence could start an upgrade while another is still writing a release.
-    """
-
-    def __init__(self) -> None:
-        self._by_sequence: dict[Key, Mapping[str, bool]] = {}
-
-    def in_namespace(self, namespace: str) -> dict[str, bool]:
-        """Return each claimed cluster, and whether it is claimed for an upgrade."""
-        found: dict[str, bool] = {}
-        for sequence, clusters in self._by_sequence.items():
-            if sequence.namespace == namespace:
-                found |= {name: found.get(name) or upgrade for name, upgrade in clusters.items()}
-        return found
-
-    @contextlib.contextmanager
-    def claim(self, sequence: Key, clusters: Mapping[str, bool]) -> Iterator[None]:
-        """There must be no await between the decision and entering this."""
-        self._by_sequence[sequence] = clusters
-        try:
-            yield
-        finally:
-            del self._by_sequence[sequence]
 
 
 @dataclass
@@ -62,7 +39,19 @@ class FleetDeps:
     version_config_maps: Informer
     """Watches every `<cluster>-versions`."""
     index: FleetIndex = field(default_factory=FleetIndex)
-    inflight: InflightWrites = field(default_factory=InflightWrites)
+    claims: dict[Key, Mapping[str, bool]] = field(default_factory=dict)
+    """The clusters that each sequence has decided to change, until the cache shows the change.
+
+    Without this, one sequence could start an upgrade while another is still writing a release.
+    """
+
+    def claimed_clusters(self, namespace: str) -> dict[str, bool]:
+        """Return each claimed cluster, and whether it is claimed for an upgrade."""
+        found: dict[str, bool] = {}
+        for sequence, clusters in self.claims.items():
+            if sequence.namespace == namespace:
+                found |= {name: found.get(name) or upgrade for name, upgrade in clusters.items()}
+        return found
 
     def child_template(self, rollout: RolloutView) -> ChildTemplate:
         return self.index.cached(rollout.obj, self._compile, by="uid")
@@ -78,6 +67,12 @@ class FleetDeps:
         patch = {"metadata": {"labels": self.mgr.shard.labels_of(owner) | labels}, "spec": spec}
         patched = await self.mgr.client.patch(ROLLOUTS, owner["metadata"]["namespace"], name, patch)
         await self.mgr.cache.wait_for(patched)
+
+    async def delete(self, resource: Resource, obj: Json) -> None:
+        """Delete by UID, which spares a later object of the same name."""
+        with contextlib.suppress(NotFound, Conflict):
+            where = obj["metadata"]["namespace"], obj["metadata"]["name"]
+            await self.mgr.client.delete(resource, *where, uid=obj["metadata"]["uid"])
 
     def _compile(self, obj: Json) -> ChildTemplate:
         template = self.index.rollout(obj).frozen.template

@@ -1,7 +1,7 @@
 """An index of the fleet's objects by namespace. It parses each version of an object once."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -17,6 +17,7 @@ from sealane.api.rollout import ClusterValues, Frozen, Pin, RolloutSpec, Rollout
 from sealane.api.rollout_sequence import RolloutSequenceSpec
 from sealane.base.key import Key, key_of
 from sealane.fleet.child_status import ChildHistory, ChildView
+from sealane.fleet.planner.progress import is_active, is_rolling_back
 from sealane.fleet.sequences.assignment import Assignment, ClusterView, assign
 from sealane.registry import DEPLOYABLES
 from sealane.runtime.context import parse_spec
@@ -175,6 +176,12 @@ class FleetIndex:
             deployed = self._deployed.setdefault((namespace, ref["name"]), {})
             buckets.append((deployed, f"{kind}/{name}"))
         return buckets
+
+
+def finished(rollouts: Sequence[RolloutView]) -> list[RolloutView]:
+    """Return the Rollouts that have ended, with any rollback, oldest first."""
+    found = (r for r in rollouts if not (is_active(r.status) or is_rolling_back(r.status)))
+    return sorted(found, key=lambda r: (r.obj["metadata"]["creationTimestamp"], r.spec.number))
 
 
 def upgrades_queue(sequence: str) -> str:

@@ -33,7 +33,7 @@ async def install_crds(client: KubeClient, kinds: Iterable[Kind] = KINDS) -> Non
 
 
 async def check_crd(client: KubeClient, kind: Kind, namespaces: Sequence[str] = ()) -> str:
-    """Return problem the kind is unusable, if it is: a wrong CRD, or no right to list the kind."""
+    """Return why the kind is unusable, if it is: a wrong CRD, or no right to list the kind."""
     try:
         if problem := crd_problem(kind, await _installed(client, kind)):
             return problem
@@ -49,16 +49,12 @@ async def check_crd(client: KubeClient, kind: Kind, namespaces: Sequence[str] = 
 
 
 async def _installed(client: KubeClient, kind: Kind) -> Json | None:
+    """Read the CRD, or else rebuild what we check from OpenAPI, which any account may read."""
     try:
         return await client.find(CRDS, "", kind.crd_name)
     except ApiError as error:
         if error.code != 403:
             raise
-    return await _from_openapi(client, kind)
-
-
-async def _from_openapi(client: KubeClient, kind: Kind) -> Json | None:
-    """Rebuild the parts of the CRD that we check from OpenAPI, which any account may read."""
     if not await Discovery(client).resource(kind.api_version, kind.kind):
         return None
     published = await client.request("GET", f"/openapi/v3/apis/{kind.api_version}")
@@ -78,7 +74,7 @@ async def _from_openapi(client: KubeClient, kind: Kind) -> Json | None:
 
 
 def crd_problem(kind: Kind, installed: Json | None) -> str:
-    """Return problem the CRD is unusable, if it is missing or would drop or reject our status."""
+    """Return why the CRD is unusable, if it is missing or would drop or reject our status."""
     if installed is None or not View(installed).is_true("Established"):
         return f"the CRD {kind.crd_name} is not installed; run {APPLY_CRDS}"
     served = {each["name"]: each for each in installed["spec"]["versions"] if each["served"]}
@@ -87,10 +83,8 @@ def crd_problem(kind: Kind, installed: Json | None) -> str:
     else:
         ours = crd(kind)["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
         theirs = served[kind.version]["schema"]["openAPIV3Schema"]
-        faults = [f"lacks {p[1:]}" for p in missing_fields(ours, theirs) if p.startswith(".status")]
-        faults += [
-            f"requires {p[1:]}" for p in _extra_required(ours, theirs) if p.startswith(".status")
-        ]
+        found = {"lacks": missing_fields(ours, theirs), "requires": _extra_required(ours, theirs)}
+        faults = [f"{how} {p[1:]}" for how in found for p in found[how] if p.startswith(".status")]
     if not faults:
         return ""
     return (
@@ -104,6 +98,5 @@ def _extra_required(ours: Json, theirs: Json, path: str = "") -> Iterator[str]:
     required = ours.get("required", ())
     yield from (f"{path}.{name}" for name in theirs.get("required", ()) if name not in required)
     for name, schema in ours.get("properties", {}).items():
-        yield from _extra_required(
-            schema, theirs.get("properties", {}).get(name, {}), f"{path}.{name}"
-        )
+        other = theirs.get("properties", {}).get(name, {})
+        yield from _extra_required(schema, other, f"{path}.{name}")

@@ -9,9 +9,8 @@ from functools import partial
 from sealane.base.errors import TerminalError
 from sealane.base.metrics import result_counter
 from sealane.operator.endpoints import addresses
-from sealane.operator.metrics.flux import register_flux_gauges
-from sealane.operator.metrics.state import StateGauges
-from sealane.operator.notify.send import RESULTS, Notifications, is_leader
+from sealane.operator.metrics import StateGauges
+from sealane.operator.notifications import RESULTS, Notifications, is_leader
 from sealane.operator.settings import Settings
 from sealane.operator.watched_secret import WatchedSecret
 from sealane.operator.webhooks.dispatch import PushDispatcher
@@ -31,8 +30,7 @@ class Integrations:
         self._pushes = PushDispatcher(mgr)
         self._flux: Notifier | None = None
         self._notifications: Notifications | None = None
-        register_flux_gauges(mgr)
-        mgr.metrics.registry.register(StateGauges(mgr))
+        StateGauges(mgr)  # It registers itself.
 
     @contextlib.asynccontextmanager
     async def open(self) -> AsyncIterator[None]:
@@ -49,11 +47,10 @@ class Integrations:
                 " namespace whose key `token` signs pushes"
             )
         secret = self._secret(settings.webhook_secret, "--webhook-secret", ("token",))
-        receiver = Receiver(
-            partial(secret.get, "token"), self._pushes.enqueue, mgr.metrics, Limits()
-        )
+        token = partial(secret.get, "token")
+        receiver = Receiver(token, self._pushes.enqueue, mgr.metrics, Limits())
         async with receiver.serving(settings.webhook_address):
-            mgr.tasks.spawn(secret.run())
+            mgr.tasks.spawn(secret.watch.run())
             mgr.tasks.spawn(self._pushes.run())
             yield
 

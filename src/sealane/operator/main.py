@@ -8,15 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from sealane.api.kinds import (
-    CLUSTER,
-    FLEET_RELEASE,
-    GIT_SOURCE,
-    PROGRAM,
-    ROLLOUT,
-    ROLLOUT_SEQUENCE,
-    Kind,
-)
+from sealane.api.kinds import Kind
 from sealane.api.model import Json
 from sealane.base.clock import Clock
 from sealane.base.errors import SealaneError
@@ -135,8 +127,8 @@ class Operator:
         while mgr.queues.failing or not mgr.queues.idle or any(each.busy for each in parts):
             for key, (failures, error) in mgr.queues.failing.items():
                 if failures >= _MAX_STATUS_FAILURES:
-                    problem = error if isinstance(error, SealaneError) else "see the operator's log"
-                    raise SealaneError(f"cannot bring the status of {key} up to date: {problem}")
+                    why = error if isinstance(error, SealaneError) else "see the operator's log"
+                    raise SealaneError(f"cannot bring the status of {key} up to date: {why}")
             await asyncio.sleep(0.05)
 
     def objects(self) -> list[Json]:
@@ -186,21 +178,18 @@ class Operator:
             DeployableController(deps, ADAPTERS[kind], engine) for kind, engine in engines.items()
         ]
         pinners = {kind: engine.pinner for kind, engine in engines.items()}
-        self._fleet = fleet = FleetControllers(
+        self._fleet = FleetControllers(
             mgr, self.targets, pinners, trust_authors=settings.trust_authors
         )
-        starters: dict[Kind, Callable[[], None]] = {
-            GIT_SOURCE: partial(
-                mgr.add_controller, "GitSource", sources.git_sources.reconcile, "gitsource"
-            ),
-            PROGRAM: partial(
-                mgr.add_controller, "Program", partial(reconcile_program, mgr), "program"
-            ),
-            CLUSTER: partial(self._start_clusters, deps),
-            **{each.kind: each.start for each in self._controllers},
-            **dict.fromkeys((ROLLOUT_SEQUENCE, FLEET_RELEASE, ROLLOUT), fleet.start_when_synced),
+        add, poll_git = mgr.add_controller, sources.git_sources.reconcile
+        by_name: dict[str, Callable[[], None]] = {
+            "GitSource": partial(add, "GitSource", poll_git, "gitsource"),
+            "Program": partial(add, "Program", partial(reconcile_program, mgr), "program"),
+            "Cluster": partial(self._start_clusters, deps),
+            **{each.kind.kind: each.start for each in self._controllers},
         }
-        starters = {kind: starters[kind] for kind in enabled_kinds(settings.kinds)}
+        # The fleet's kinds have no starter of their own, since they start together.
+        starters = {kind: by_name.get(kind.kind) for kind in enabled_kinds(settings.kinds)}
         await self._start_kinds(starters)
         self._started.set()
         while starters:
@@ -209,17 +198,18 @@ class Operator:
                 await self._start_kinds(starters)
 
     def _start_clusters(self, deps: ReconcilerDeps) -> None:
-        deps.deletion_order.watch_clusters(self.mgr.cache.informers[CLUSTER.kind])
+        deps.deletion_order.watch_clusters(self.mgr.cache.informers["Cluster"])
         ClusterController(self.mgr, self.targets).start()
 
-    async def _start_kinds(self, starters: dict[Kind, Callable[[], None]]) -> None:
+    async def _start_kinds(self, starters: dict[Kind, Callable[[], None] | None]) -> None:
         """Start the kinds whose CRDs are usable, and remove them from `starters`."""
         results = await asyncio.gather(*map(self._is_usable, starters))
         kinds = [kind for kind, usable in zip(starters, results, strict=True) if usable]
         # Sync every cache first, or a reconcile would treat an object not yet listed as missing.
         await asyncio.gather(*map(self._watch, kinds))
         for kind in kinds:
-            starters.pop(kind)()
+            if start := starters.pop(kind):
+                start()
         if kinds and self._fleet:
             self._fleet.start_when_synced()
 

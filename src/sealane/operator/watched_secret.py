@@ -23,16 +23,11 @@ class WatchedSecret:
         self._needs = needs
         self._data: Data = {}
         only = {"fieldSelector": f"metadata.name={name}"}
-        self._watch = ListWatch(
-            client, SECRETS, namespace, self._listed, self._changed, params=only
-        )
-
-    async def run(self) -> None:
-        await self._watch.run()
+        self.watch = ListWatch(client, SECRETS, namespace, self._listed, self._changed, params=only)
 
     async def get(self, key: str) -> str:
         """Wait for the first read, then return the key's value, or an empty string."""
-        await self._watch.synced()
+        await self.watch.synced()
         return self._data.get(key, "")
 
     def _changed(self, type: str, obj: Json) -> None:

@@ -14,20 +14,14 @@ from sealane.api.targeted import TargetedSpec
 from sealane.base.duration import parse_duration
 from sealane.base.errors import SealaneError, TerminalError
 from sealane.clusters.connections import ClusterConnector
-from sealane.fleet.checks.client import (
-    MAX_BODY_BYTES,
-    CheckClient,
-    parse_url,
-    read_body,
-    redact_url,
-)
+from sealane.fleet.checks import client
 from sealane.kube.cel import compile_test
 from sealane.kube.resources import SECRETS
 from sealane.runtime.reader import Reader
 
 MAX_OBJECT_READS = 256
 _ONE_SEGMENT = re.compile(r"(?!\.\.?$)[^/%?#]*")
-_CAP = f"{MAX_BODY_BYTES >> 20} MiB"
+_CAP = f"{client.MAX_BODY_BYTES >> 20} MiB"
 _QUERY_HINTS = {
     400: "the query is not valid PromQL",
     401: "give credentials in prometheus.secretRef",
@@ -46,11 +40,8 @@ class Measurement:
 
 class Checker:
     def __init__(self, targets: ClusterConnector, *, trust_authors: bool) -> None:
-        self._targets, self._client = targets, CheckClient(trust_authors=trust_authors)
+        self._targets, self.client = targets, client.CheckClient(trust_authors=trust_authors)
         self._reads = asyncio.Semaphore(MAX_OBJECT_READS)
-
-    async def close(self) -> None:
-        await self._client.close()
 
     async def run(self, reader: Reader, check: Check, cluster: str) -> Measurement:
         """Run a check whose references are filled in. Its timeout includes time spent queued."""
@@ -73,40 +64,36 @@ class Checker:
             return await self._object(reader, check.object, cluster)
 
     async def _http(self, reader: Reader, check: HttpCheck) -> Measurement:
-        url = parse_url(check.url, "http.url")
-        async with self._client.request(reader, url, check.secret_ref, "http") as response:
-            summary = f"{redact_url(url)} answered {response.status}"
+        url = client.parse_url(check.url, "http.url")
+        async with self.client.request(reader, url, check.secret_ref, "http") as response:
+            summary = f"{client.redact_url(url)} answered {response.status}"
             if response.status not in (check.expected_status or range(200, 300)):
                 expected = " or ".join(map(str, check.expected_status)) or "200 to 299"
                 return Measurement(False, f"{summary}, not {expected}")
-            body = await read_body(response) if check.body_contains else b""
+            body = await client.read_body(response) if check.body_contains else b""
         if check.body_contains.encode(errors="replace") in body:
             return Measurement(True, summary)
-        if len(body) > MAX_BODY_BYTES:
+        if len(body) > client.MAX_BODY_BYTES:
             return Measurement(None, f"{summary}, with more than the {_CAP} that are searched")
         return Measurement(False, f"{summary}, without the text of http.bodyContains")
 
     async def _prometheus(self, reader: Reader, check: PrometheusCheck) -> Measurement:
-        base = parse_url(check.url, "prometheus.url")
+        base = client.parse_url(check.url, "prometheus.url")
         path = f"{base.raw_path.rstrip('/')}/api/v1/query"
         url, form = base.with_path(path, encoded=True, keep_query=True), {"query": check.query}
-        async with self._client.request(
-            reader, url, check.secret_ref, "prometheus", form
-        ) as response:
+        server, secret = client.redact_url(base), check.secret_ref
+        async with self.client.request(reader, url, secret, "prometheus", form) as response:
             if response.status != 200:
                 why = _QUERY_HINTS.get(response.status, "see its log")
-                return Measurement(None, f"{redact_url(base)} answered {response.status}; {why}")
-            body = await read_body(response)
-        if len(body) > MAX_BODY_BYTES:
-            return Measurement(
-                None, f"the query gives more than {_CAP}; aggregate it, as with max()"
-            )
+                return Measurement(None, f"{server} answered {response.status}; {why}")
+            body = await client.read_body(response)
+        if len(body) > client.MAX_BODY_BYTES:
+            why = f"the query gives more than {_CAP}; aggregate it, as with max()"
+            return Measurement(None, why)
         try:
             return _compare(_samples(orjson.loads(body)["data"]), check)
         except (ValueError, LookupError, TypeError):
-            return Measurement(
-                None, f"{redact_url(base)} gave no numbers; check the URL and the query"
-            )
+            return Measurement(None, f"{server} gave no numbers; check the URL and the query")
 
     async def _object(self, reader: Reader, check: ObjectCheck, cluster: str) -> Measurement:
         _validate_object_check(check)
@@ -121,15 +108,13 @@ class Checker:
         if resource is None:
             return Measurement(None, f"the cluster has no kind {check.kind} in {check.api_version}")
         namespace = (check.namespace or target.namespace) if resource.namespaced else ""
-        what = (
-            f"{check.kind} {namespace}/{check.name}" if namespace else f"{check.kind} {check.name}"
-        )
+        name = f"{namespace}/{check.name}" if namespace else check.name
         obj = await target.client.find(resource, namespace, check.name)
         if obj is None:
-            return Measurement(None, f"there is no {what}")
+            return Measurement(None, f"there is no {check.kind} {name}")
         holds = test.holds(obj)
         verdict = {True: "is true of", False: "is false of", None: "has no value for"}[holds]
-        return Measurement(holds, f"`{check.expression[:200]}` {verdict} {what}")
+        return Measurement(holds, f"`{check.expression[:200]}` {verdict} {check.kind} {name}")
 
 
 def _validate_object_check(check: ObjectCheck) -> None:
@@ -166,6 +151,5 @@ def _compare(values: list[float], check: PrometheusCheck) -> Measurement:
         return Measurement(False, f"the query gives {low:.10g}, below the min of {check.min:.10g}")
     if not values or len(numbers) < len(values):
         return Measurement(None, f"the query gives {'NaN' if values else 'no data'}")
-    return Measurement(
-        True, f"the query gives {low:.10g}" + (f" to {high:.10g}" if high > low else "")
-    )
+    span = f"{low:.10g} to {high:.10g}" if high > low else f"{low:.10g}"
+    return Measurement(True, f"the query gives {span}")

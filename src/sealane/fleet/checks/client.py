@@ -15,7 +15,7 @@ from yarl import URL
 from sealane.api.model import LocalRef
 from sealane.base.aio import in_thread
 from sealane.base.errors import TerminalError, TransientError
-from sealane.base.http import client_session
+from sealane.base.http import client_session, parse_http_url
 from sealane.kube.resources import SECRETS
 from sealane.runtime.reader import Reader
 
@@ -23,16 +23,14 @@ MAX_BODY_BYTES = 4 * 1024**2
 MAX_CONNECTIONS, MAX_CONNECTIONS_PER_HOST = 256, 32
 
 # Cloud metadata services, which hand out the node's credentials. Most are link-local.
-METADATA_NETWORKS = tuple(
-    map(
-        ipaddress.ip_network,
-        (
-            *("169.254.0.0/16", "fe80::/10"),
-            *("fd00:ec2::/32", "fd20:ce::254", "fd00:c1::a9fe:a9fe"),
-            *("100.100.100.200", "168.63.129.16", "192.0.0.192"),
-        ),
+METADATA_NETWORKS = [
+    ipaddress.ip_network(each)
+    for each in (
+        *("169.254.0.0/16", "fe80::/10"),
+        *("fd00:ec2::/32", "fd20:ce::254", "fd00:c1::a9fe:a9fe"),
+        *("100.100.100.200", "168.63.129.16", "192.0.0.192"),
     )
-)
+]
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 _CREDENTIAL_KEYS = {"token", "username", "password", "ca.crt"}
 
@@ -61,10 +59,8 @@ def _guarded_socket(info: tuple[Any, ...]) -> socket.socket:
 
 
 def parse_url(text: str, field: str) -> URL:
-    with contextlib.suppress(ValueError):
-        url = URL(text)
-        if url.scheme in ("http", "https") and url.host:
-            return url
+    if url := parse_http_url(text):
+        return url
     raise TerminalError(f"{field}: give an http:// or https:// URL")
 
 
@@ -104,8 +100,15 @@ class CheckClient:
         """Send a GET, or a POST if `form` is given. The caller sets the deadline."""
         secret = await _secret(reader, secret_ref, f"{field}.secretRef") if secret_ref else {}
         headers, tls = _headers(secret, url), await _tls(secret, f"{field}.secretRef")
+        self._session = self._session or client_session(
+            timeout=aiohttp.ClientTimeout(),
+            proxy_env=None,
+            limit=MAX_CONNECTIONS,
+            limit_per_host=MAX_CONNECTIONS_PER_HOST,
+            socket_factory=None if self._trust_authors else _guarded_socket,
+        )
         try:
-            async with self._get_session().request(
+            async with self._session.request(
                 "POST" if form else "GET",
                 url.with_user(None),
                 data=form,
@@ -116,17 +119,6 @@ class CheckClient:
                 yield response
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise TransientError(f"{redact_url(url)} {_describe_error(error, field)}") from None
-
-    def _get_session(self) -> aiohttp.ClientSession:
-        if self._session is None:
-            self._session = client_session(
-                timeout=aiohttp.ClientTimeout(),
-                proxy_env=None,
-                limit=MAX_CONNECTIONS,
-                limit_per_host=MAX_CONNECTIONS_PER_HOST,
-                socket_factory=None if self._trust_authors else _guarded_socket,
-            )
-        return self._session
 
 
 async def _secret(reader: Reader, ref: LocalRef, field: str) -> Mapping[str, str]:

@@ -176,13 +176,11 @@ class Prober:
         """
         if spec.cluster.connectivity is not Connectivity.PROVISIONING:
             try:
-                client = (
-                    await self._deps.targets.resolve(reader, spec.cluster.spec, Provider())
-                ).client
-                await client.check()
+                route = await self._deps.targets.resolve(reader, spec.cluster.spec, Provider())
+                await route.client.check()
             except Exception as error:
                 return classify_error(error, reader.redactor).message
-            if client.failure:
-                return client.failure.message
+            if failure := route.client.failure:
+                return failure.message
         refreshed = await gather_or_cancel(*map(self._mgr.queues.force_refresh, spec.refresh))
         return "" if all(refreshed) else None

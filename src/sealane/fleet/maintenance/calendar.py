@@ -7,7 +7,7 @@ skip moves on by the length of the skip, and one that they repeat means the firs
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, time, tzinfo
 from functools import lru_cache
 from typing import Literal, get_args
@@ -70,15 +70,15 @@ class _Window:
         return math.inf
 
 
+@dataclass(frozen=True, eq=False)
 class Calendar:
     """One cluster's windows and exclusions. Each range includes its start and excludes its end."""
 
-    def __init__(
-        self, windows: tuple[_Window, ...] = (), exclusions: tuple[_Exclusion, ...] = ()
-    ) -> None:
-        self._windows = windows
-        self._exclusions = exclusions
-        self._cache: dict[Change, tuple[float, float, Closure | None]] = {}
+    windows: tuple[_Window, ...] = ()
+    exclusions: tuple[_Exclusion, ...] = ()
+    error: str = ""
+    """Why the settings are invalid. Then it never opens, since changes could come at any hour."""
+    _cache: dict[Change, tuple[float, float, Closure | None]] = field(default_factory=dict)
 
     def closure(self, now: float, change: Change = "RELEASE") -> Closure | None:
         """Return why the change may not start now, or None if it may.
@@ -92,12 +92,14 @@ class Calendar:
 
     def _compute(self, now: float, change: Change) -> tuple[float, Closure | None]:
         """Return when the result may next change, and the result."""
+        if self.error:
+            return math.inf, Closure(None, self.error)
         year = datetime.fromtimestamp(now, UTC).year
         last_year = year + HORIZON_YEARS
-        exclusions = [each for each in self._exclusions if change in each.blocks]
+        exclusions = [each for each in self.exclusions if change in each.blocks]
         edges = [_new_year(year + 1)]  # The horizon moves then.
         edges += [edge for each in exclusions for edge in (each.start, each.end)]
-        for window in self._windows:
+        for window in self.windows:
             opens = window.opening(now, last_year)
             edges += [opens, opens + window.duration]
         expires = min(edge for edge in edges if edge > now)
@@ -120,32 +122,17 @@ class Calendar:
             if exclusion := _active_exclusion(exclusions, moment):
                 moment = exclusion.end
                 continue
-            if not self._windows:
+            if not self.windows:
                 return moment
             if moment >= _new_year(last_year + 1):
                 return None
-            opens = min(window.opening(moment, last_year) for window in self._windows)
+            opens = min(window.opening(moment, last_year) for window in self.windows)
             if opens <= moment:
                 return moment
             moment = opens
 
 
-class _Broken(Calendar):
-    def __init__(self, why: str) -> None:
-        super().__init__()
-        self._closure = Closure(None, why)
-
-    def closure(self, now: float, change: Change = "RELEASE") -> Closure | None:
-        return self._closure
-
-
 ALWAYS = Calendar()
-
-
-@lru_cache(maxsize=_CALENDARS_KEPT)
-def broken(why: str) -> Calendar:
-    """Return a calendar that never opens. An invalid one must not let changes in at any hour."""
-    return _Broken(why)
 
 
 def calendar_of(maintenance: Maintenance) -> Calendar:
@@ -169,22 +156,22 @@ def _calendar(
     )
 
 
-def _window(field: str, recurrence: str, start: str, duration: str, zone: str) -> _Window:
-    with _field_errors(f"{field}.recurrence"):
+def _window(path: str, recurrence: str, start: str, duration: str, zone: str) -> _Window:
+    with _field_errors(f"{path}.recurrence"):
         rule = parse_recurrence(recurrence)
-    with _field_errors(f"{field}.duration"):
+    with _field_errors(f"{path}.duration"):
         seconds = parse_duration(duration)
         if not 1 <= seconds <= _LONGEST_WINDOW_DAYS * _DAY:
             raise ValueError(f"give a length from 1s to {_LONGEST_WINDOW_DAYS}d, such as 4h")
     hour, minute = start.split(":")
-    with _field_errors(f"{field}.timeZone"):
+    with _field_errors(f"{path}.timeZone"):
         return _Window(rule, time(int(hour), int(minute)), seconds, _zone(zone))
 
 
-def _exclusion(field: str, name: str, start: str, end: str, scope: Scope) -> _Exclusion:
-    with _field_errors(f"{field}.start"):
+def _exclusion(path: str, name: str, start: str, end: str, scope: Scope) -> _Exclusion:
+    with _field_errors(f"{path}.start"):
         begins = _moment(start)
-    with _field_errors(f"{field}.end"):
+    with _field_errors(f"{path}.end"):
         ends = _moment(end)
         if ends <= begins:
             raise ValueError(f"{end} is not after the start, {start}: give a later time")
@@ -192,11 +179,11 @@ def _exclusion(field: str, name: str, start: str, end: str, scope: Scope) -> _Ex
 
 
 @contextmanager
-def _field_errors(field: str) -> Iterator[None]:
+def _field_errors(path: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise FieldError(f"spec.maintenance.{field}", str(error)) from None
+        raise FieldError(f"spec.maintenance.{path}", str(error)) from None
 
 
 def _zone(name: str) -> tzinfo:

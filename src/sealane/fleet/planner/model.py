@@ -114,6 +114,7 @@ class Blocker:
     """This rollout can never go to the cluster, but a later one may."""
     object: Key | None = None
     """The object that the cluster waits for."""
+    until: float | None = None
 
 
 @dataclass(frozen=True)

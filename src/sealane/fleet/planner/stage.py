@@ -236,15 +236,15 @@ class StageEvaluator:
                 each.progress.suspended or each.progress.needs_person for each in running
             )
             return Pending(wait, preemptible=broken)
-        first, until = blocked[min(blocked, key=lambda n: (blocked[n].until or math.inf, n))]
+        first = blocked[min(blocked, key=lambda name: (blocked[name].until or math.inf, name))]
         causes = {
-            name: Cause(each.blocker.message, each.blocker.object)
+            name: Cause(each.message, each.object)
             for name, each in blocked.items()
-            if (each.blocker.reason, each.until) == (first.reason, until)
+            if (each.reason, each.until) == (first.reason, first.until)
         }
-        wait = _wait(first.reason, causes, until=until)
+        wait = _wait(first.reason, causes, until=first.until)
         wait.needs_person = first.needs_person
-        return Pending(wait, broken or any(each.blocker.permanent for each in blocked.values()))
+        return Pending(wait, broken or any(each.permanent for each in blocked.values()))
 
     def _skip_or_wait(self, why: str) -> StageResult:
         """Skip a stage that tested nothing, unless it is the first, which is the canary."""

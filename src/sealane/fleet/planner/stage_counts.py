@@ -32,11 +32,6 @@ class Cause(NamedTuple):
     check: str = ""
 
 
-class Blocked(NamedTuple):
-    blocker: Blocker
-    until: float | None = None
-
-
 class InProgress(NamedTuple):
     cause: Cause
     progress: ClusterProgress
@@ -55,7 +50,7 @@ class StageCounts:
         self._checks = checks and rules.check_interval is not None
         self.due: list[Member] = []
         """The rollout can be written to these now."""
-        self.blocked: dict[str, Blocked] = {}
+        self.blocked: dict[str, Blocker] = {}
         self.in_progress: dict[str, InProgress] = {}
         self.unchecked: dict[str, ClusterProgress] = {}
         """Ready, with no result yet from the checks."""
@@ -94,7 +89,7 @@ class StageCounts:
         scheduler, rollout = self._scheduler, self._rollout
         blocked = blocker_for(scheduler, rollout, member, progress)
         # An unreachable cluster fails only once the rollout could have been written to it.
-        closed = blocked and blocked.blocker.reason == "Maintenance"
+        closed = blocked and blocked.reason == "Maintenance"
         if scheduler.is_unreachable(member) and not (closed or scheduler.is_paused(rollout)):
             self.failed[member.name] = Cause(member.error, scheduler.key("Cluster", member.name))
         elif blocked:
@@ -152,20 +147,19 @@ class StageCounts:
 
 def blocker_for(
     scheduler: Scheduler, rollout: PlannedRollout, member: Member, progress: ClusterProgress | None
-) -> Blocked | None:
+) -> Blocker | None:
     """Return what keeps the rollout from being written to a cluster now, other than an outage."""
     if progress and progress.suspended:
-        return Blocked(Blocker("Suspended", _SUSPENDED, needs_person=True, object=progress.object))
+        return Blocker("Suspended", _SUSPENDED, needs_person=True, object=progress.object)
     if member.connectivity is Connectivity.UNKNOWN and scheduler.queue.needs_cluster:
         cluster = scheduler.key("Cluster", member.name)
-        return Blocked(Blocker("Cluster", "it has not been contacted yet", object=cluster))
+        return Blocker("Cluster", "it has not been contacted yet", object=cluster)
     if blocker := rollout.blocker(member.name):
-        return Blocked(blocker)
+        return blocker
     if rollout.spec.ignore_maintenance and is_active(rollout.status):
         return None
     if not (closure := member.calendar.closure(scheduler.now, rollout.change(member.name))):
         return None
     if closure.until is not None:
         scheduler.decision.requeue_by(closure.until)
-    blocker = Blocker("Maintenance", closure.why, needs_person=closure.until is None)
-    return Blocked(blocker, closure.until)
+    return Blocker("Maintenance", closure.why, closure.until is None, until=closure.until)

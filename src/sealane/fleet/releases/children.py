@@ -21,7 +21,7 @@ from sealane.reconciler.pinner import ConfigMapUse, SpecInspector
 from sealane.registry import ADAPTERS, DEPLOYABLES
 from sealane.runtime.context import parse_spec
 
-_AT = "spec.template.spec"
+_SPEC = "spec.template.spec"
 _NOT_IN_A_TEMPLATE = {
     "clusterRef": "each child gets its own cluster's; remove it",
     "suspend": "set spec.suspend on the FleetRelease, or on one child",
@@ -57,13 +57,12 @@ class ChildTemplate:
         self.release, self.template, self.inspector = release, template, inspector
         for name, hint in _NOT_IN_A_TEMPLATE.items():
             if template.spec.get(name):
-                raise FieldError(f"{_AT}.{name}", hint)
+                raise FieldError(f"{_SPEC}.{name}", hint)
         for name in (*inspector.source_fields, "pinnedRevision"):
-            if not CompiledTemplate(template.spec.get(name), f"{_AT}.{name}").is_constant:
+            if not CompiledTemplate(template.spec.get(name), f"{_SPEC}.{name}").is_constant:
                 why = "cannot differ between clusters, since a rollout has one revision"
-                raise FieldError(
-                    f"{_AT}.{name}", f"{why}; use one source, or several FleetReleases"
-                )
+                hint = "use one source, or several FleetReleases"
+                raise FieldError(f"{_SPEC}.{name}", f"{why}; {hint}")
         parts = {"metadata": template.metadata.dump(), "spec": template.spec}
         self.compiled = CompiledTemplate(parts, "spec.template")
         self._adapter = ADAPTERS[template.kind]
@@ -83,8 +82,8 @@ class ChildTemplate:
             spec = self._model.model_validate(body)
             metadata = type(self.template.metadata).model_validate(filled["metadata"]).dump()
         except ValidationError as error:
-            at = _AT if error.title == self._model.__name__ else "spec.template.metadata"
-            raise TerminalError("; ".join(map(str, problems(self._model, error, at)))) from None
+            field = _SPEC if error.title == self._model.__name__ else "spec.template.metadata"
+            raise TerminalError("; ".join(map(str, problems(self._model, error, field)))) from None
         # `<cluster>-versions` is not frozen, since an upgrade already changes it stage by stage.
         config_map_uses = [
             use for use in self.inspector.config_maps(spec) if use.name != f"{cluster}-versions"

@@ -184,9 +184,8 @@ class InputPinner:
             if self.revision and found is None:
                 raise TerminalError("spec.revision: the template has no source; leave it out")
             self._source = (found,)
-        pinned = await pinner.pin(
-            self.reader, spec, self._source[0], bypass_cache=self.bypass_cache
-        )
+        [source] = self._source
+        pinned = await pinner.pin(self.reader, spec, source, bypass_cache=self.bypass_cache)
         self.pins[child.pin_key] = Pin(content=pinned.content, fields=pinned.fields)
         self._versions.add(pinned.version)
 

@@ -6,7 +6,7 @@ change the structure of the document, or refer to another value.
 
 import json
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,12 +57,9 @@ class _RenderContext:
         value = self._read(reference)
         if not isinstance(value, str | int | float):
             kind = "null" if value is None else "a list" if isinstance(value, list) else "a map"
-            raise FieldError(
-                reference.field,
-                f"{reference} is {kind}, which cannot be part of a text or a "
-                "key: make the reference the whole field, or give a string, number or boolean",
-                reason="ValueInvalid",
-            )
+            why = f"{reference} is {kind}, which cannot be part of a text or a key"
+            hint = "make the reference the whole field, or give a string, number or boolean"
+            raise _invalid(reference.field, f"{why}: {hint}")
         text = value if isinstance(value, str) else json.dumps(value)
         self._charge(len(text), reference)
         return text
@@ -91,23 +88,18 @@ class _RenderContext:
     def _charge(self, size: int, reference: _Reference) -> None:
         self._remaining -= size
         if self._remaining < 0:
-            raise FieldError(
-                reference.field,
-                f"with {reference}, the values filled in pass "
-                f"{MOST_FILLED >> 20} MiB: use smaller values, or fewer references to them",
-                reason="ValueInvalid",
-            )
+            why = f"with {reference}, the values filled in pass {MOST_FILLED >> 20} MiB"
+            hint = "use smaller values, or fewer references to them"
+            raise _invalid(reference.field, f"{why}: {hint}")
 
 
-@dataclass(frozen=True)
-class _Placeholder:
-    """A part of a template that differs between clusters. Other parts are plain values."""
-
-    fill: Callable[[_RenderContext], Any]
+def _invalid(field: str, why: str) -> FieldError:
+    return FieldError(field, why, reason="ValueInvalid")
 
 
 def _filled(part: Any, context: _RenderContext) -> Any:
-    return part.fill(context) if type(part) is _Placeholder else part
+    """A part that differs between clusters is a function of the context. Others are plain JSON."""
+    return part(context) if callable(part) else part
 
 
 class CompiledTemplate:
@@ -138,8 +130,8 @@ class CompiledTemplate:
             return self._parse_map(value, field)
         if isinstance(value, list):
             items = [self._parse(each, f"{field}[{index}]") for index, each in enumerate(value)]
-            if any(isinstance(each, _Placeholder) for each in items):
-                return _Placeholder(lambda context: [_filled(each, context) for each in items])
+            if any(map(callable, items)):
+                return lambda context: [_filled(each, context) for each in items]
             return items
         return value
 
@@ -149,7 +141,7 @@ class CompiledTemplate:
             path = f"{field}.{key}" if field else str(key)
             name = self._parse_text(key, path, keeps_type=False) if isinstance(key, str) else key
             entries.append((name, self._parse(each, path), path))
-        if not any(isinstance(part, _Placeholder) for entry in entries for part in entry):
+        if not any(callable(part) for entry in entries for part in entry):
             return {key: each for key, each, _ in entries}
 
         def fill(context: _RenderContext) -> dict[Any, Any]:
@@ -157,28 +149,22 @@ class CompiledTemplate:
             for key, each, path in entries:
                 name = _filled(key, context)
                 if name in result:
-                    raise FieldError(
-                        path,
-                        "once filled, another key of this map is the same: "
-                        "rename one of them, or change the value",
-                        reason="ValueInvalid",
-                    )
+                    why = "once filled, another key of this map is the same"
+                    raise _invalid(path, f"{why}: rename one of them, or change the value")
                 result[name] = _filled(each, context)
             return result
 
-        return _Placeholder(fill)
+        return fill
 
-    def _parse_text(self, text: str, field: str, *, keeps_type: bool) -> str | _Placeholder:
+    def _parse_text(self, text: str, field: str, *, keeps_type: bool) -> Any:
         pieces = _split(text, field)
         references = [piece for piece in pieces if isinstance(piece, _Reference)]
         self._references += references
         if not references:
             return "".join(map(str, pieces))
         if keeps_type and len(pieces) == 1:
-            return _Placeholder(lambda context: context.value_of(references[0]))
-        return _Placeholder(
-            lambda context: "".join(p if isinstance(p, str) else context.text(p) for p in pieces)
-        )
+            return lambda context: context.value_of(references[0])
+        return lambda context: "".join(p if isinstance(p, str) else context.text(p) for p in pieces)
 
 
 def _split(text: str, field: str) -> list[str | _Reference]:

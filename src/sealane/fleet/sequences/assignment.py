@@ -12,7 +12,7 @@ from sealane.api.view import View, is_deleting
 from sealane.base.errors import TerminalError
 from sealane.base.text import some
 from sealane.fleet.child_status import GRACE
-from sealane.fleet.maintenance import calendar
+from sealane.fleet.maintenance.calendar import Calendar, calendar_of
 from sealane.fleet.planner.model import Connectivity, Member
 from sealane.fleet.planner.progress import seconds
 from sealane.kube.cel import ClusterMatcher, compile_selector
@@ -30,9 +30,9 @@ class ClusterView:
         self.spec, self.problem = ClusterSpec(), ""
         try:
             self.spec = parse_spec(ClusterSpec, obj)
-            self.calendar = calendar.calendar_of(self.spec.maintenance)
+            self.calendar = calendar_of(self.spec.maintenance)
         except TerminalError as error:
-            self.calendar, self.problem = calendar.broken(error.message), error.message
+            self.calendar, self.problem = Calendar(error=error.message), error.message
         self.connectivity = _connectivity(obj)
         self.down_from = _down_from(obj) if self.connectivity is Connectivity.DOWN else 0
         """Until this time, the outage does not count against a release."""
@@ -137,5 +137,5 @@ def _fleets(projects: list[str]) -> set[str]:
     return {project.removeprefix("projects/") for project in projects}
 
 
-def _compile(selector: ClusterSelector | None, at: str) -> ClusterMatcher | None:
-    return compile_selector(selector.label_selector, f"{at}.labelSelector") if selector else None
+def _compile(selector: ClusterSelector | None, field: str) -> ClusterMatcher | None:
+    return compile_selector(selector.label_selector, f"{field}.labelSelector") if selector else None

@@ -120,10 +120,8 @@ class ChildWriter:
             if isinstance(error, ApiError) and error.code not in _REJECTED:
                 raise
             why = shorten(f"its child was refused: {error.message}", 400)
-            self._write_errors[rollout.name, write.cluster] = (
-                why,
-                self._mgr.clock.monotonic() + RETRY,
-            )
+            retry_at = self._mgr.clock.monotonic() + RETRY
+            self._write_errors[rollout.name, write.cluster] = why, retry_at
 
     def _render(self, rollout: RolloutView, cluster: str) -> tuple[Json, str]:
         releases = self._index.all("FleetRelease", self._namespace)
@@ -133,9 +131,8 @@ class ChildWriter:
         except KeyError:
             why = "the Rollout's frozen inputs are incomplete; start another"
             raise TerminalError(why) from None
-        child["metadata"]["labels"] |= self._mgr.shard.labels_of(
-            releases.get(queue_of(rollout.obj))
-        )
+        release = releases.get(queue_of(rollout.obj))
+        child["metadata"]["labels"] |= self._mgr.shard.labels_of(release)
         return child, target
 
     def _annotations(self, rollout: RolloutView, write: Write, live: Json | None) -> dict[str, str]:

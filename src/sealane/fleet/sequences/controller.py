@@ -7,14 +7,13 @@ from sealane.api.model import Json
 from sealane.api.rollout_sequence import (
     AutoUpgradeConfig,
     OperationalState,
-    RolloutSequenceSpec,
     RolloutSequenceStatus,
     StageMembers,
 )
 from sealane.api.view import Phase
 from sealane.base.errors import Deferred, TerminalError
 from sealane.base.key import Key
-from sealane.fleet.deps import FleetDeps
+from sealane.fleet.deps import DELETION_PREVENTED, FleetDeps
 from sealane.fleet.index import RolloutView, upgrades_queue
 from sealane.fleet.planner import progress
 from sealane.fleet.planner.model import Connectivity
@@ -28,21 +27,16 @@ from sealane.kube.errors import ApiError
 from sealane.runtime.conditions import Outcome, ReasonMapping
 from sealane.runtime.context import FINALIZER, ObjectContext
 
+Problem = tuple[str, str]
+"""A reason and a message, for `status.operationalState`."""
+
 
 class SequenceController:
     def __init__(self, deps: FleetDeps) -> None:
         self._deps, self._mgr, self._index = deps, deps.mgr, deps.index
-        self._reconcilers: dict[Key, RolloutReconciler] = {}
+        self.reconcilers: dict[Key, RolloutReconciler] = {}
 
-    def start(self) -> None:
-        held = self._reconcilers.__contains__
-        self._mgr.add_controller("RolloutSequence", self._reconcile, "rolloutsequence", holds=held)
-
-    @property
-    def busy(self) -> bool:
-        return any(reconciler.busy for reconciler in self._reconcilers.values())
-
-    async def _reconcile(self, key: Key) -> float | None:
+    async def reconcile(self, key: Key) -> float | None:
         obj = self._mgr.cache.get(key)
         if obj is None or not self._mgr.shard.selects(obj):
             self._stop(key)
@@ -70,10 +64,10 @@ class SequenceController:
             self._index.cached(ctx.obj, self._validate_checks, by="generation")
         except TerminalError as error:
             return await self._report_invalid(ctx, error)
-        warnings = [*assignment.warnings(), *await self._sync_labels(ctx, assignment.spec)]
+        warnings = [*assignment.warnings(), *await self._sync_labels(ctx, assignment.spec.labels)]
         _set_status(ctx, assignment, warnings)
-        if (reconciler := self._reconcilers.get(ctx.key)) is None:
-            reconciler = self._reconcilers[ctx.key] = RolloutReconciler(self._deps, ctx.key)
+        if (reconciler := self.reconcilers.get(ctx.key)) is None:
+            reconciler = self.reconcilers[ctx.key] = RolloutReconciler(self._deps, ctx.key)
         upgrades = await reconciler.upgrader.prepare(ctx, assignment)
         await ctx.save()
         return await reconciler.reconcile(ctx.reader, ctx.obj, upgrades, began)
@@ -81,11 +75,11 @@ class SequenceController:
     def _validate_checks(self, obj: Json) -> None:
         for position, stage in enumerate(obj["spec"]["stages"]):
             for number, check in enumerate(stage.get("checks", ())):
-                at = f"spec.stages[{position}].checks[{number}]"
-                CompiledTemplate(check, at)
+                field = f"spec.stages[{position}].checks[{number}]"
+                CompiledTemplate(check, field)
                 test = check.get("object", {}).get("expression", "")
-                if test and CompiledTemplate(test, at).is_constant:
-                    compile_test(test, f"{at}.object.expression")
+                if test and CompiledTemplate(test, field).is_constant:
+                    compile_test(test, f"{field}.object.expression")
 
     async def _report_invalid(self, ctx: SequenceContext, error: TerminalError) -> None:
         self._stop(ctx.key)
@@ -101,9 +95,8 @@ class SequenceController:
         reporter = self._deps.reporter
         for rollout in self._rollouts(ctx):
             if ctx.obj["spec"].get("deletionPolicy") == "ABANDON":
-                await reporter.block(
-                    rollout, "Sequence", f"{ctx.key} is gone; create it again", ctx.key
-                )
+                why = f"{ctx.key} is gone; create it again"
+                await reporter.block(rollout, "Sequence", why, ctx.key)
             elif progress.is_active(rollout.status):
                 why = f"{ctx.key} was deleted"
                 await reporter.end(rollout, "CANCELLED", progress.SEQUENCE_DELETED, why)
@@ -115,15 +108,14 @@ class SequenceController:
             yield from self._index.frozen_rollouts(release)
 
     def _stop(self, key: Key) -> None:
-        if reconciler := self._reconcilers.pop(key, None):
+        if reconciler := self.reconcilers.pop(key, None):
             reconciler.prober.keep_only([])
 
-    async def _sync_labels(
-        self, ctx: SequenceContext, spec: RolloutSequenceSpec
-    ) -> list[tuple[str, str]]:
+    async def _sync_labels(self, ctx: SequenceContext, own: dict[str, str]) -> list[Problem]:
+        """Put `spec.labels` on the object, and remove the labels that have left it."""
         status, labels = ctx.status, ctx.obj["metadata"].get("labels") or {}
-        changes = {k: None for k in status.managed_labels if k in labels and k not in spec.labels}
-        wanted = changes | {k: v for k, v in spec.labels.items() if labels.get(k) != v}
+        changes = {k: None for k in status.managed_labels if k in labels and k not in own}
+        wanted = changes | {k: v for k, v in own.items() if labels.get(k) != v}
         if wanted:
             informer = self._mgr.cache.informers[ctx.key.kind]
             version = ctx.obj["metadata"]["resourceVersion"]
@@ -136,13 +128,11 @@ class SequenceController:
                 return [("INVALID_LABELS_WARNING", f"spec.labels: {error.message}")]
             informer.remember(patched)
             ctx.obj = patched
-        status.managed_labels = sorted(spec.labels)
+        status.managed_labels = sorted(own)
         return []
 
 
-def _set_status(
-    ctx: SequenceContext, assignment: Assignment, warnings: list[tuple[str, str]]
-) -> None:
+def _set_status(ctx: SequenceContext, assignment: Assignment, warnings: list[Problem]) -> None:
     status, spec, (_, namespace, name) = ctx.status, assignment.spec, ctx.key
     project, id = spec.project or namespace, spec.rollout_sequence_id or name
     status.name = f"projects/{project}/locations/global/rolloutSequences/{id}"
@@ -157,15 +147,14 @@ def _set_status(
     status.ignored_clusters, status.unmatched_clusters = assignment.ignored, assignment.unmatched
     _set_state(ctx, warnings)
     if ctx.deleting:
-        hint = "spec.deletionPolicy is PREVENT; set it to DELETE or ABANDON to let this object go"
-        ctx.set_outcome(Outcome(Phase.STALLED, "DeletionPrevented", hint))
+        ctx.set_outcome(Outcome(Phase.STALLED, "DeletionPrevented", DELETION_PREVENTED))
     else:
         size = f"{len(assignment.placed)} clusters in {len(spec.stages)} stages"
         message = "; ".join([size, *(message for _, message in warnings)])
         ctx.set_outcome(Outcome(Phase.READY, "Succeeded", message))
 
 
-def _set_state(ctx: SequenceContext, found: list[tuple[str, str]], *, failed: bool = False) -> None:
+def _set_state(ctx: SequenceContext, found: list[Problem], *, failed: bool = False) -> None:
     last = ctx.status.operational_state
     now = OperationalState(
         state="ERROR" if failed else "WARNING" if found else "ACTIVE",

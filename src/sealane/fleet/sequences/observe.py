@@ -204,17 +204,15 @@ class _Blockers:
             if is_deleting(child):
                 return Blocker("Cluster", "its child is being deleted", object=key_of(child))
         elif name in index.all(kind, namespace):
-            return _held_back(
-                f"{kind}/{name} exists, and is not this release's; rename one of them"
-            )
+            why = f"{kind}/{name} exists, and is not this release's; rename one of them"
+            return _held_back(why)
         if cluster in self.write_errors:
             return _held_back(self.write_errors[cluster])
         if cluster in self.upgrading and not is_urgent(rollout.spec, rollout.status):
             return _UPGRADING
+        active = is_active(rollout.status)
         for other, number in rollout.frozen.requires.items():
-            if unmet := self._dependency(
-                other, number if is_active(rollout.status) else 0, cluster
-            ):
+            if unmet := self._dependency(other, number if active else 0, cluster):
                 # A later rollout that has dropped the dependency must not queue behind this one.
                 kept = any(each.name == other for each in index.release(self.release).depends_on)
                 return unmet if kept else replace(unmet, permanent=True)
@@ -224,7 +222,7 @@ class _Blockers:
         """Wait until release `name` has a healthy child there, from rollout `number` or later."""
         release = key_of(self.release)
         key = release._replace(name=name)
-        if (other := self.index.all("FleetRelease", key.namespace).get(name)) is None:
+        if (other := self.index.get(key)) is None:
             why = f"there is no FleetRelease {name}; create it, or correct spec.dependsOn"
             return Blocker("Dependency", why, needs_person=True, object=key)
         child = self.index.children(other).get(cluster)

@@ -13,10 +13,9 @@ from sealane.fleet.checks.prober import Prober, ProbeSpec
 from sealane.fleet.deps import LARGE_FLEET, FleetDeps, throttle
 from sealane.fleet.index import RolloutView, queue_of
 from sealane.fleet.planner.decide import decide
-from sealane.fleet.planner.model import ChildPhase, Decision
-from sealane.fleet.planner.progress import seconds
+from sealane.fleet.planner.model import ChildPhase, Decision, Fleet, PlannedRollout
+from sealane.fleet.planner.progress import CLOCK_SLACK, occupied_stage, seconds, stamp
 from sealane.fleet.sequences.child_writer import RETRY, ChildWriter
-from sealane.fleet.sequences.clock_jump import ClockJumps
 from sealane.fleet.sequences.observe import Observation, observe
 from sealane.fleet.upgrades.skew_policy import Upgrades
 from sealane.fleet.upgrades.upgrader import Upgrader
@@ -25,6 +24,13 @@ from sealane.runtime.reader import Reader
 _SAVE_COUNTS_EVERY = _POLL_CLAIMS_EVERY = 1.0
 _MAX_REQUEUE_DELAY = 600.0
 """Timers do not follow a wall clock that is stepped, or a machine that was asleep."""
+_VOLATILE: Json = {
+    "joined": True,
+    "message": True,
+    "waiting_for": {"message", "until", "cluster", "object", "check"},
+    "stages": {"__all__": {"done", "running", "clusters"}},
+}
+"""The fields of a Rollout's status that change with its counts, and may be saved late."""
 
 
 class RolloutReconciler:
@@ -32,7 +38,7 @@ class RolloutReconciler:
         self._deps, self._mgr, self._index, self._key = deps, deps.mgr, deps.index, key
         self._writer = ChildWriter(deps, key.namespace)
         self.prober, self.upgrader = Prober(deps, key), Upgrader(deps, key)
-        self._clock_jumps, self._saved_at = ClockJumps(), 0.0
+        self._clock_jumps, self._saved_at = _ClockJumps(), 0.0
         self._started_at = self._mgr.clock.monotonic()
 
     @property
@@ -57,7 +63,7 @@ class RolloutReconciler:
         upgrades = upgrades and self.upgrader.refresh(sequence, upgrades, now)
         results, write_errors = self.prober.check_results(), writer.write_errors()
         observed = observe(index, sequence, now, results, write_errors, upgrades, restore_errors)
-        claimed = self._deps.inflight.in_namespace(self._key.namespace)
+        claimed = self._deps.claimed_clusters(self._key.namespace)
         fleet = self._clock_jumps.correct(observed.fleet, offset)
         fleet = replace(fleet, claimed=claimed, started_at=self._started_at + offset)
         decision = decide(fleet, now)
@@ -81,11 +87,15 @@ class RolloutReconciler:
         versions = [write for write in decision.writes if write.queue in upgrade_queues]
         children = [write for write in decision.writes if write.queue not in upgrade_queues]
         clusters = {w.cluster: False for w in children} | {w.cluster: True for w in versions}
-        with self._deps.inflight.claim(self._key, clusters):
+        # There must be no await between the decision and this claim.
+        self._deps.claims[self._key] = clusters
+        try:
             await self._save(reader, observed, decision)
             if upgrades:
                 await self.upgrader.write(versions, upgrades, observed.assignment)
             await self._writer.write(children, observed.rollouts)
+        finally:
+            del self._deps.claims[self._key]
 
     async def _save(self, reader: Reader, observed: Observation, decision: Decision) -> None:
         reporter, now = self._deps.reporter, self._mgr.clock.monotonic()
@@ -129,6 +139,47 @@ class RolloutReconciler:
                 yield key_of(obj)
 
 
+class _ClockJumps:
+    """Keeps a soak at its full length when the wall clock jumps ahead, as after a machine sleeps.
+
+    `offset` is the wall clock minus the monotonic clock. A soak is identified by its saved start
+    time, so a correction is repeated until it is saved.
+    """
+
+    def __init__(self) -> None:
+        self._offsets: dict[tuple[str, str], float] = {}
+
+    def correct(self, fleet: Fleet, offset: float) -> Fleet:
+        """Move each soak's start forward by as much as the clock has jumped since it began."""
+        queues = [
+            replace(queue, rollouts=[self._correct(each, offset) for each in queue.rollouts])
+            for queue in fleet.queues
+        ]
+        return replace(fleet, queues=queues)
+
+    def remember(self, fleet: Fleet, decision: Decision, offset: float) -> None:
+        saved = [(each.name, each.status) for queue in fleet.queues for each in queue.rollouts]
+        soaks = [(name, _soak_start(s)) for name, s in (*saved, *decision.statuses.items())]
+        self._offsets = {soak: self._offsets.get(soak, offset) for soak in soaks if soak[1]}
+
+    def _correct(self, rollout: PlannedRollout, offset: float) -> PlannedRollout:
+        jump = offset - self._offsets.get((rollout.name, _soak_start(rollout.status)), offset)
+        if jump < CLOCK_SLACK:
+            return rollout
+        status = rollout.status.model_copy(deep=True)
+        stage = occupied_stage(status)
+        assert stage
+        stage.soak_start_time, stage.checked_time = (
+            time and stamp(seconds(time) + jump + 1)  # `stamp` rounds down.
+            for time in (stage.soak_start_time, stage.checked_time)
+        )
+        return replace(rollout, status=status)
+
+
+def _soak_start(status: RolloutStatus) -> str:
+    return (stage.soak_start_time or "") if (stage := occupied_stage(status)) else ""
+
+
 def _is_promoting(decision: Decision, now: float) -> bool:
     """Whether a soak is ending, so that throttling would delay the next stage.
 
@@ -152,14 +203,5 @@ def _planned(status: RolloutStatus) -> Json:
 
 
 def _only_counts_differ(rollout: RolloutView, status: RolloutStatus) -> bool:
-    def without_counts(of: RolloutStatus) -> Json:
-        return of.model_dump(
-            exclude={
-                "joined": True,
-                "message": True,
-                "waiting_for": {"message", "until", "cluster", "object", "check"},
-                "stages": {"__all__": {"done", "running", "clusters"}},
-            }
-        )
-
-    return is_current(rollout.obj) and without_counts(status) == without_counts(rollout.status)
+    old, new = (each.model_dump(exclude=_VOLATILE) for each in (rollout.status, status))
+    return is_current(rollout.obj) and old == new

@@ -83,10 +83,8 @@ class ConfigMapWriter:
                     raise
                 stored, why = None, f"cannot be written: {error.message}"
         if stored is None:
-            self.errors[cluster.name] = (
-                f"ConfigMap {name} {why}",
-                self._mgr.clock.monotonic() + RETRY,
-            )
+            retry_at = self._mgr.clock.monotonic() + RETRY
+            self.errors[cluster.name] = f"ConfigMap {name} {why}", retry_at
             self._last[cluster.name] = version, self._current(cluster)
         else:
             self._last[cluster.name] = None, desired
@@ -145,8 +143,6 @@ class ConfigMapWriter:
 
 def _initial_for_stage(state: Upgrades, stage: int) -> Version | None:
     """Return None until every other cluster has reported, since one may run an older version."""
-    for each in state.clusters.values():
-        unrecorded = each.is_up and each.reported and not (each.problem or each.desired)
-        if unrecorded or each.member.connectivity is Connectivity.UNKNOWN:
-            return None
-    return initial_version_for(stage, state)
+    clusters = state.clusters.values()
+    unrecorded = any(c.is_up and c.reported and not (c.problem or c.desired) for c in clusters)
+    return initial_version_for(stage, state) if state.all_contacted and not unrecorded else None

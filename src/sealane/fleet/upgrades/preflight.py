@@ -3,18 +3,16 @@
 import asyncio
 import contextlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 
-from sealane.api.model import Json
 from sealane.api.provider import Provider
 from sealane.base.key import Key, key_of
 from sealane.base.text import some
 from sealane.fleet.deps import FleetDeps
 from sealane.fleet.index import FleetIndex
 from sealane.fleet.sequences.assignment import ClusterView
-from sealane.fleet.upgrades.removed_apis import removed_in
 from sealane.fleet.upgrades.versions import Minor, read_version
 from sealane.kube.errors import ApiError
 from sealane.runtime.context import classify_error
@@ -24,6 +22,86 @@ _METRIC = b"apiserver_requested_deprecated_apis{"
 _LABEL = re.compile(r'(\w+)="([^"\\]{0,253})"')
 _TTL, _RETRY = 300.0, 30.0
 _AT_ONCE = 8
+
+# The API versions that each Kubernetes minor stops serving, for the kinds that can be stored. They
+# are from the `APILifecycleRemoved` functions in k8s.io/api at 1.37 beta. Those of later minors
+# are upstream's plan, which may slip.
+_VALIDATING = "ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding"
+_MUTATING = "MutatingAdmissionPolicy MutatingAdmissionPolicyBinding"
+_DEVICES = "DeviceClass ResourceClaim ResourceClaimTemplate ResourceSlice"
+_REMOVED = {
+    16: {
+        "extensions/v1beta1": "DaemonSet Deployment NetworkPolicy PodSecurityPolicy ReplicaSet",
+        "apps/v1beta1": "*",
+        "apps/v1beta2": "*",
+    },
+    22: {
+        "admissionregistration.k8s.io/v1beta1": (
+            "MutatingWebhookConfiguration ValidatingWebhookConfiguration"
+        ),
+        "apiextensions.k8s.io/v1beta1": "*",
+        "apiregistration.k8s.io/v1beta1": "*",
+        "certificates.k8s.io/v1beta1": "CertificateSigningRequest",
+        "coordination.k8s.io/v1beta1": "Lease",
+        "extensions/v1beta1": "Ingress",
+        "networking.k8s.io/v1beta1": "Ingress IngressClass",
+        "rbac.authorization.k8s.io/v1beta1": "*",
+        "scheduling.k8s.io/v1beta1": "PriorityClass",
+        "storage.k8s.io/v1beta1": "CSIDriver CSINode StorageClass VolumeAttachment",
+    },
+    24: {"storage.k8s.io/v1alpha1": "CSIStorageCapacity VolumeAttachment"},
+    25: {
+        "autoscaling/v2beta1": "*",
+        "batch/v1beta1": "*",
+        "discovery.k8s.io/v1beta1": "*",
+        "events.k8s.io/v1beta1": "*",
+        "node.k8s.io/v1beta1": "*",
+        "policy/v1beta1": "*",
+    },
+    26: {"autoscaling/v2beta2": "*", "flowcontrol.apiserver.k8s.io/v1beta1": "*"},
+    27: {"storage.k8s.io/v1beta1": "CSIStorageCapacity"},
+    29: {"flowcontrol.apiserver.k8s.io/v1beta2": "*"},
+    32: {
+        "admissionregistration.k8s.io/v1alpha1": _VALIDATING,
+        "flowcontrol.apiserver.k8s.io/v1beta3": "*",
+    },
+    34: {"admissionregistration.k8s.io/v1beta1": _VALIDATING},
+    35: {"storage.k8s.io/v1alpha1": "VolumeAttributesClass"},
+    37: {
+        "certificates.k8s.io/v1alpha1": "ClusterTrustBundle",
+        "networking.k8s.io/v1beta1": "IPAddress ServiceCIDR",
+        "storage.k8s.io/v1beta1": "VolumeAttributesClass",
+    },
+    38: {
+        "admissionregistration.k8s.io/v1alpha1": _MUTATING,
+        "coordination.k8s.io/v1alpha2": "LeaseCandidate",
+        "resource.k8s.io/v1beta1": _DEVICES,
+    },
+    39: {
+        "coordination.k8s.io/v1beta1": "LeaseCandidate",
+        "resource.k8s.io/v1alpha3": "DeviceTaintRule",
+        "resource.k8s.io/v1beta2": _DEVICES,
+    },
+    40: {
+        "admissionregistration.k8s.io/v1beta1": _MUTATING,
+        "certificates.k8s.io/v1beta1": "ClusterTrustBundle PodCertificateRequest",
+        "storagemigration.k8s.io/v1beta1": "StorageVersionMigration",
+    },
+    42: {
+        "resource.k8s.io/v1alpha3": "ResourcePoolStatusRequest",
+        "resource.k8s.io/v1beta2": "DeviceTaintRule",
+    },
+    43: {
+        "lifecycle.k8s.io/v1alpha1": "Eviction EvictionRequest",
+        "scheduling.k8s.io/v1beta1": "PodGroup Workload",
+    },
+}
+_BY_KIND = {
+    (api_version, kind): Minor(1, minor)
+    for minor, versions in _REMOVED.items()
+    for api_version, kinds in versions.items()
+    for kind in kinds.split()
+}
 
 
 @dataclass(frozen=True)
@@ -38,10 +116,8 @@ class Preflights:
 
     def __init__(self, deps: FleetDeps, sequence: Key) -> None:
         self._mgr, self._targets, self._index = deps.mgr, deps.targets, deps.index
-        self._namespace, self._enqueue = (
-            sequence.namespace,
-            partial(deps.mgr.queues.enqueue, sequence),
-        )
+        self._namespace = sequence.namespace
+        self._enqueue = partial(deps.mgr.queues.enqueue, sequence)
         self._results: dict[tuple[str, Minor], _Result] = {}
         self._in_flight: set[tuple[str, Minor]] = set()
         self._semaphore = asyncio.Semaphore(_AT_ONCE)
@@ -98,18 +174,16 @@ def preflight_deployed(
     index: FleetIndex, namespace: str, cluster: str, minor: Minor
 ) -> tuple[str, bool] | None:
     """Check the inventories of our own deployables, which needs no request."""
-    if used := list(deployed_uses(index.deployed_on(namespace, cluster), minor)):
-        return f"{minor} removes the API of {some(used, 2, 300)}; move to a newer one", True
-    return None
-
-
-def deployed_uses(deployed: Iterable[Json], minor: Minor) -> Iterator[str]:
-    for obj in deployed:
+    used = []
+    for obj in index.deployed_on(namespace, cluster):
         for entry in (obj.get("status") or {}).get("inventory", ()):
-            gone = removed_in(entry["apiVersion"], entry["kind"])
+            api_version, kind = entry["apiVersion"], entry["kind"]
+            gone = _BY_KIND.get((api_version, kind)) or _BY_KIND.get((api_version, "*"))
             for name in entry["names"] if gone and gone <= minor else ():
                 where = "/".join(filter(None, (entry.get("namespace"), name)))
-                yield f"{entry['kind']} {where} ({entry['apiVersion']}) in {key_of(obj)}"
+                used.append(f"{kind} {where} ({api_version}) in {key_of(obj)}")
+    why = f"{minor} removes the API of {some(used, 2, 300)}; move to a newer one"
+    return (why, True) if used else None
 
 
 def requested_apis(lines: Iterable[str], minor: Minor) -> list[str]:

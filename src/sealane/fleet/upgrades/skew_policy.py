@@ -53,6 +53,15 @@ class Upgrades:
     """By cluster and component, when it was first seen unhealthy after reaching its version."""
     namespace: str = ""
 
+    @property
+    def active(self) -> bool:
+        return any(is_active(each.status) for each in self.upgrades)
+
+    @property
+    def all_contacted(self) -> bool:
+        """Whether the operator has tried to reach every cluster."""
+        return Connectivity.UNKNOWN not in (c.member.connectivity for c in self.clusters.values())
+
     def queues(self) -> list[RolloutQueue]:
         """Return older minors first, and each control plane before its nodes."""
         members = [self._member(cluster) for cluster in self.clusters.values()]
@@ -271,11 +280,8 @@ class Upgrades:
         automatic = ("NODE_MINOR" if component == "nodes" else "CONTROL_PLANE_MINOR") in self.types
         for each in unattended if automatic else ():
             fits = each.component == "controlPlane" and each.version.minor <= highest
-            if (
-                fits
-                and is_active(each.status)
-                and not has_passed(each.status, cluster.member.stage)
-            ):
+            soaked = has_passed(each.status, cluster.member.stage)
+            if fits and is_active(each.status) and not soaked:
                 return each
         return None
 
@@ -294,9 +300,8 @@ class Upgrades:
                 why = f"{earlier.name} must pass this stage first"
                 if not is_active(earlier.status):
                     why += f", but is {earlier.status.state}; start its version again"
-                return Blocker(
-                    "EarlierUpgrade", why, earlier.needs_person, object=self._key(earlier)
-                )
+                key = self._key(earlier)
+                return Blocker("EarlierUpgrade", why, earlier.needs_person, object=key)
         if child := cluster.releasing:
             return Blocker("Busy", f"{child} is taking a release", object=child)
         fixing = cluster.desired[upgrade.component].reached is None

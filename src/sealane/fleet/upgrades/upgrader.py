@@ -12,10 +12,9 @@ from sealane.base.errors import SealaneError, TerminalError
 from sealane.base.key import Key
 from sealane.base.text import first_problem, some
 from sealane.fleet.deps import ROLLOUTS, FleetDeps
-from sealane.fleet.index import RolloutView, upgrades_queue
+from sealane.fleet.index import RolloutView, finished, upgrades_queue
 from sealane.fleet.planner.model import Connectivity, Write
 from sealane.fleet.planner.progress import is_active
-from sealane.fleet.releases import retention
 from sealane.fleet.sequences.assignment import Assignment
 from sealane.fleet.upgrades import available_versions, cluster_versions
 from sealane.fleet.upgrades.available_versions import OBSOLETE, Fault
@@ -32,6 +31,7 @@ from sealane.runtime.reader import Reader
 
 BLOCKED = "UpgradesBlocked"
 _POLL_UPGRADING, _POLL_DEGRADED, _POLLS_A_SECOND, _HISTORY = 3.0, 60.0, 30, 10
+_INPUT_KINDS = ("RolloutSequence", "Cluster", "ConfigMap")
 _WHY_NO_VERSION = {
     Connectivity.PROVISIONING: "it has no version to start at; set its spec.initialVersion",
     Connectivity.DOWN: "it must answer before its version can be recorded",
@@ -56,9 +56,7 @@ class Upgrader:
         """Do all that comes before the planner. Return None if there is no upgrade to plan."""
         spec, config_maps = assignment.spec, self._config_maps
         in_use = spec.available_versions or spec.available_versions_from or self._rollouts()
-        changes = [
-            self._index.changes[kind] for kind in ("RolloutSequence", "Cluster", "ConfigMap")
-        ]
+        changes = [self._index.changes[kind] for kind in _INPUT_KINDS]
         if not in_use and changes == self._idle_changes:
             _set_blocked(ctx, self._blocked)  # The last reconcile may have failed to save it.
             return None
@@ -122,7 +120,7 @@ class Upgrader:
         # No object says when a cluster degraded: a Node has no such time, and each retry resets it.
         self._degraded_since = {
             (name, component): self._degraded_since.get((name, component), now)
-            for name, cluster in (clusters.items() if _any_active(state) else ())
+            for name, cluster in (clusters.items() if state.active else ())
             for component in cluster.desired
             if cluster.is_degraded(component)
         }
@@ -131,7 +129,7 @@ class Upgrader:
 
     async def _refresh_overdue(self, state: Upgrades) -> bool:
         """After a restart, refresh overdue Clusters once, so that stale status fails no upgrade."""
-        first = not self._has_refreshed and _any_active(state)
+        first = not self._has_refreshed and state.active
         overdue = [
             Key("Cluster", self._key.namespace, name)
             for name, cluster in (state.clusters.items() if first else ())
@@ -147,7 +145,7 @@ class Upgrader:
         upgrading = [
             c for c in clusters if any(d.is_under_way(state.now) for d in c.desired.values())
         ]
-        watched = [c for c in clusters if c.is_up] if _any_active(state) else []
+        watched = [c for c in clusters if c.is_up] if state.active else []
         degraded = [c for c in watched if c.degraded or any(map(c.is_degraded, c.desired))]
         for interval, group in ((_POLL_UPGRADING, upgrading), (_POLL_DEGRADED, degraded)):
             if not group:
@@ -165,24 +163,18 @@ class Upgrader:
     ) -> bool:
         """Admit, create, cancel and prune Rollouts. Return whether `state` is now stale."""
         requests = [r for r in self._rollouts() if not r.spec.number and is_active(r.status)]
-        unknown = any(
-            c.member.connectivity is Connectivity.UNKNOWN for c in state.clusters.values()
-        )
-        if requests and not unknown:
+        if requests and state.all_contacted:
             await self._admit(ctx, requests[0], available, state)
             ctx.reader.requeue_after(0)
             return True
-        due = [] if unknown else available_versions.due_upgrades(available, state)
+        due = available_versions.due_upgrades(available, state) if state.all_contacted else []
         for component, version in due:
             await self._create(ctx, component, version, state)
         obsolete = {u.name for u in state.upgrades if available_versions.is_obsolete(u, state)}
-        for each in self._rollouts():
-            if each.name in obsolete:
-                await self._deps.reporter.end(
-                    each, "CANCELLED", OBSOLETE, "every cluster is past it"
-                )
+        for each in [r for r in self._rollouts() if r.name in obsolete]:
+            await self._deps.reporter.end(each, "CANCELLED", OBSOLETE, "every cluster is past it")
         for each in _expired(self._rollouts(), state.upgrades):
-            await retention.delete(self._mgr, ROLLOUTS, each.obj)
+            await self._deps.delete(ROLLOUTS, each.obj)
         return bool(due or obsolete)
 
     async def _create(
@@ -227,11 +219,10 @@ class Upgrader:
         return max((each.spec.number for each in self._rollouts()), default=0) + 1
 
     def _cluster_fault(self, sequence: Json, assignment: Assignment, state: Upgrades) -> Fault:
-        upgrading = cluster_versions.upgrades_automatically(assignment.spec) or _any_active(state)
+        upgrading = cluster_versions.upgrades_automatically(assignment.spec) or state.active
         if upgrading and (contested := [n for n, c in state.clusters.items() if c.contested]):
-            other = cluster_versions.conflicting_sequences(self._index, sequence).get(
-                contested[0], ""
-            )
+            others = cluster_versions.conflicting_sequences(self._index, sequence)
+            other = others.get(contested[0], "")
             message = (
                 f"{some(contested)} also belongs to RolloutSequence {other}, so neither upgrades "
                 "it; take it out of one, or give one an empty upgradeTypes"
@@ -252,13 +243,9 @@ class Upgrader:
 async def _read_available(reader: Reader, spec: RolloutSequenceSpec) -> list[Version]:
     found = parse_versions(spec.available_versions, "spec.availableVersions")
     if ref := spec.available_versions_from:
-        at = "spec.availableVersionsFrom"
-        found += parse_list(await reader.value(CONFIG_MAPS, ref.name, ref.key, at), at)
+        field = "spec.availableVersionsFrom"
+        found += parse_list(await reader.value(CONFIG_MAPS, ref.name, ref.key, field), field)
     return sorted(set(found))
-
-
-def _any_active(state: Upgrades) -> bool:
-    return any(is_active(each.status) for each in state.upgrades)
 
 
 def _set_blocked(ctx: SequenceContext, fault: Fault) -> None:
@@ -286,5 +273,4 @@ def _expired(rollouts: Sequence[RolloutView], upgrades: Sequence[Upgrade]) -> li
     fleet_wide.sort(key=lambda each: (each.version, each.spec.number))
     kept = {(each.queue, False): each.name for each in fleet_wide}
     kept |= {(u.queue, True): u.name for u in fleet_wide if u.status.state == "COMPLETED"}
-    finished = retention.finished(rollouts)
-    return [each for each in finished[:-_HISTORY] if each.name not in kept.values()]
+    return [each for each in finished(rollouts)[:-_HISTORY] if each.name not in kept.values()]

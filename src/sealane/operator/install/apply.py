@@ -1,6 +1,7 @@
 """Applies an installation to a cluster, and removes it."""
 
 from collections.abc import AsyncIterator, Iterable
+from functools import partial
 
 from sealane.api.model import Json
 from sealane.base.errors import TerminalError
@@ -52,13 +53,14 @@ async def install(
     if not await client.find(NAMESPACES, "", installation.namespace):
         await client.create(NAMESPACES, installation.namespace_object())
         yield f"created Namespace/{installation.namespace}"
+    apply = partial(client.apply, manager=MANAGER, force=True)
     for obj in objects:
         try:
-            await _apply(client, obj, dry_run=True)
+            await apply(_RESOURCES[obj["kind"]], obj, dry_run=True)
         except ApiError as error:
             raise TerminalError(f"nothing was installed: {key_of(obj)}: {error}") from None
     for obj in (*installation.crds(), *objects):
-        await _apply(client, obj)
+        await apply(_RESOURCES[obj["kind"]], obj)
         yield f"applied {key_of(obj)}"
     # Keep the named account, which may be the one that an earlier installation created.
     async for line in remove(client, installation, keep=[account, *map(key_of, objects)]):
@@ -74,10 +76,6 @@ async def remove(
             if (key := key_of(obj)) not in kept:
                 await client.delete(resource, key.namespace, key.name, uid=obj["metadata"]["uid"])
                 yield f"deleted {key}"
-
-
-async def _apply(client: KubeClient, obj: Json, *, dry_run: bool = False) -> None:
-    await client.apply(_RESOURCES[obj["kind"]], obj, manager=MANAGER, force=True, dry_run=dry_run)
 
 
 async def _refuse_foreign_objects(client: KubeClient, objects: list[Json]) -> None:

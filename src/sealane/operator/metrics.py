@@ -1,51 +1,66 @@
-"""Gauges for the state of objects, clusters and sources."""
+"""Gauges that are computed from the caches at each scrape, so no series outlives its object."""
 
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import chain
 
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from sealane.api.kinds import CLUSTER, GIT_SOURCE, ROLLOUT, Kind
+from sealane.api.kinds import CLUSTER, GIT_SOURCE, PROGRAM, ROLLOUT, Kind
 from sealane.api.plan import DRIFTED
 from sealane.api.view import View
+from sealane.base.exposition import PerObject, labels_of
 from sealane.base.key import Key
-from sealane.operator.notify.detect import failure_of
+from sealane.operator.notifications import failure_of
 from sealane.registry import KINDS
 from sealane.runtime.manager import Manager
 
 _NAME = ["namespace", "name"]
 _KEY = ["kind", *_NAME]
+_WITH_CONDITIONS = [kind for kind in KINDS if kind is not PROGRAM]
+# The gauges that Flux's dashboards query.
+_CONDITION, _SUSPENDED = "gotk_reconcile_condition", "gotk_suspend_status"
 
 
 class StateGauges(Collector):
     def __init__(self, mgr: Manager) -> None:
         self._mgr = mgr
+        registry, help = mgr.metrics.registry, "1 for the status that the Ready condition has."
+        registry.register(PerObject(_CONDITION, help, self._ready, more_labels=("type", "status")))
+        registry.register(PerObject(_SUSPENDED, "1 if suspended.", self._suspended))
+        registry.register(self)
+
+    def _ready(self) -> Iterator[str]:
+        for key, view in self._in_shard(*_WITH_CONDITIONS):
+            series = f"{_CONDITION}{{{labels_of(key)}"
+            ready = (view.condition("Ready") or {}).get("status", "Unknown")
+            for status in ("True", "False", "Unknown"):
+                yield f'{series},status="{status}",type="Ready"}} {status == ready:.1f}\n'
+
+    def _suspended(self) -> Iterator[str]:
+        for key, view in self._in_shard(*_WITH_CONDITIONS):
+            yield f"{_SUSPENDED}{{{labels_of(key)}}} {view.suspended:.1f}\n"
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        yield self._counts()
-        yield from self._needing_attention()
-        yield self._clusters()
-        yield from self._sources()
+        return chain(self._counts(), self._needing_attention(), self._clusters(), self._sources())
 
-    def _counts(self) -> GaugeMetricFamily:
+    def _counts(self) -> Iterator[GaugeMetricFamily]:
         labels = ["kind", "namespace", "state"]
         gauge = GaugeMetricFamily("sealane_objects", "Objects in each state.", labels=labels)
         states = ((*key[:2], view.state) for key, view in self._in_shard(*KINDS))
         for values, count in Counter(states).items():
             gauge.add_metric(values, count)
-        return gauge
+        yield gauge
 
     def _needing_attention(self) -> Iterator[GaugeMetricFamily]:
         """Only an object that needs attention has a series, so a large healthy hub adds none."""
-        failing = GaugeMetricFamily(
-            "sealane_object_failing", "1 from a failure until it is Ready.", labels=_KEY
-        )
+        help = "1 from a failure until it is Ready."
+        failing = GaugeMetricFamily("sealane_object_failing", help, labels=_KEY)
         drifted = GaugeMetricFamily("sealane_object_drifted", "1 while Drifted.", labels=_KEY)
-        waiting = GaugeMetricFamily(
-            "sealane_plan_waiting_seconds", "How long a plan has awaited approval.", labels=_KEY
-        )
+        help = "How long a plan has awaited approval."
+        waiting = GaugeMetricFamily("sealane_plan_waiting_seconds", help, labels=_KEY)
         # A failed Rollout is kept as history, and its release shows whether it still matters.
         for key, view in self._in_shard(*(kind for kind in KINDS if kind is not ROLLOUT)):
             if view.suspended:
@@ -58,26 +73,19 @@ class StateGauges(Collector):
                 waiting.add_metric(key, self._age(plan["time"]))
         yield from (failing, drifted, waiting)
 
-    def _clusters(self) -> GaugeMetricFamily:
-        gauge = GaugeMetricFamily(
-            "sealane_cluster_reachable", "1 if the cluster answered the last check.", labels=_NAME
-        )
+    def _clusters(self) -> Iterator[GaugeMetricFamily]:
+        help = "1 if the cluster answered the last check."
+        gauge = GaugeMetricFamily("sealane_cluster_reachable", help, labels=_NAME)
         for key, view in self._in_shard(CLUSTER):
             if (reachable := view.status.get("reachable")) is not None:
                 gauge.add_metric(key[1:], reachable)
-        return gauge
+        yield gauge
 
     def _sources(self) -> Iterator[GaugeMetricFamily]:
-        age = GaugeMetricFamily(
-            "sealane_source_revision_age_seconds",
-            "How long ago the published revision was first seen.",
-            labels=_NAME,
-        )
-        stale = GaugeMetricFamily(
-            "sealane_source_stale_seconds",
-            "How long the source's polls have been failing.",
-            labels=_NAME,
-        )
+        help = "How long ago the published revision was first seen."
+        age = GaugeMetricFamily("sealane_source_revision_age_seconds", help, labels=_NAME)
+        help = "How long the source's polls have been failing."
+        stale = GaugeMetricFamily("sealane_source_stale_seconds", help, labels=_NAME)
         for key, view in self._in_shard(GIT_SOURCE):
             if artifact := view.status.get("artifact"):
                 age.add_metric(key[1:], self._age(artifact["lastUpdateTime"]))

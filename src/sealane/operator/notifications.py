@@ -1,16 +1,24 @@
-"""Sends notifications to Slack and to a generic webhook, through one queue for each."""
+"""Notifies Slack and a generic webhook of failures, recoveries, plans and rollout steps.
+
+Status is the only record of what has been sent: a new process assumes that its predecessor
+notified every state that it finds at startup.
+"""
 
 import asyncio
 import html
 import json
 import re
 import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
 
-from sealane.api.kinds import PROGRAM, ROLLOUT
+from sealane.api.kinds import FLEET_RELEASE, PROGRAM, ROLLOUT
 from sealane.api.model import Json
+from sealane.api.view import Phase, View, is_deleting
 from sealane.base.clock import timestamp
 from sealane.base.metrics import result_counter
-from sealane.operator.notify.detect import Notification, NotifiedState
+from sealane.fleet.index import owner_of
 from sealane.operator.signatures import sign
 from sealane.operator.watched_secret import WatchedSecret
 from sealane.runtime.events import Event, reference_to
@@ -23,6 +31,63 @@ TRIES = 8
 RESULTS = ("sent", "dropped")
 _LONGEST_SLACK_TEXT = 3000
 _GROUP_MENTIONS = re.compile(r"@(?=(?:channel|here|everyone|all)\b)", re.IGNORECASE)
+_ROLLOUT_END_REASONS = {"RolloutFailed", "RolloutCancelled", "NoGoodRollout"}
+
+
+@dataclass(frozen=True)
+class Notification:
+    type: Literal["failure", "recovery", "approval", "rollout"]
+    reason: str
+    message: str
+    revision: str = ""
+    warning: bool = False
+
+
+def failure_of(obj: Json) -> tuple[int, str] | None:
+    """Return the generation and revision of a failure that the object has not recovered from.
+
+    All attempts at those are one failure, whatever their messages. It lasts through a retry.
+    """
+    view = View(obj)
+    generation: int = view.status.get("observedGeneration", 0)
+    last = view.last_run
+    if view.phase.failed:
+        return generation, view.status.get("lastAttemptedRevision", "")
+    if last.get("result") == "Failed" and not _has_recovered(view):
+        return last.get("generation", generation), last.get("revision", "")
+    return None
+
+
+class NotifiedState:
+    """The failure and the plan of one object that were last notified."""
+
+    def __init__(self, obj: Json | None = None) -> None:
+        self._failure = failure_of(obj) if obj and not _is_notified_elsewhere(obj) else None
+        self._plan = ((obj and View(obj).waiting_plan) or {}).get("id")
+
+    def update(self, obj: Json) -> Iterator[Notification]:
+        view = View(obj)
+        if view.phase.failed and not _is_notified_elsewhere(obj):
+            if (failure := failure_of(obj)) and failure != self._failure:
+                self._failure = _, revision = failure
+                yield Notification("failure", view.reason, view.message, revision, warning=True)
+        elif self._failure and _has_recovered(view):
+            self._failure = None
+            yield Notification("recovery", "Recovered", view.message, view.revision)
+        if (plan := view.waiting_plan) and plan.get("id") != self._plan:
+            self._plan, revision = plan.get("id"), plan.get("revision", "")
+            yield Notification("approval", "AwaitingApproval", view.message, revision)
+
+
+def _has_recovered(view: View) -> bool:
+    return view.phase is Phase.READY and not is_deleting(view.obj)
+
+
+def _is_notified_elsewhere(obj: Json) -> bool:
+    """A Rollout notifies its own end and its children's failures. Later, the release does."""
+    if obj["kind"] == FLEET_RELEASE.kind:
+        return View(obj).reason in _ROLLOUT_END_REASONS
+    return bool(owner_of(obj)) and not is_deleting(obj)
 
 
 class Notifications:
@@ -42,7 +107,7 @@ class Notifications:
 
     def start(self) -> None:
         self._mgr.events.listeners.append(self._on_event)
-        self._mgr.tasks.spawn(self._secret.run())
+        self._mgr.tasks.spawn(self._secret.watch.run())
         for outbox in self._outboxes:
             self._mgr.tasks.spawn(outbox.run())
 
@@ -110,11 +175,9 @@ def is_leader(mgr: Manager) -> bool:
 
 def for_slack(payload: Json) -> Json:
     """Format as plain text only, since an object's or a program's author controls the message."""
-    title = "{kind} {namespace}/{name}: {reason}".format(
-        **payload["object"], reason=payload["reason"]
-    )
+    title = "{kind} {namespace}/{name}".format_map(payload["object"])
     where = ", ".join(filter(None, (f"hub {payload['hub']}", payload["revision"])))
-    text = _escape(f"{title}\n{payload['message']}")
+    text = _escape(f"{title}: {payload['reason']}\n{payload['message']}")
     return {
         "text": text,
         "mrkdwn": False,

@@ -1,1 +1,0 @@
-"""Notifications to Slack and to a generic webhook."""
