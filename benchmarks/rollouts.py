@@ -21,10 +21,10 @@ from sealane.fleet.planner.decide import decide
 from sealane.fleet.planner.model import (
     ChildPhase,
     ClusterProgress,
-    Fleet,
     Member,
     PlannedRollout,
     RolloutQueue,
+    SequenceSnapshot,
     StageRules,
 )
 from sealane.fleet.planner.progress import seconds, stamp
@@ -56,7 +56,7 @@ def run_that_passed(number: int, passed: int) -> PlannedRollout:
     return PlannedRollout(f"web-{number}", RolloutSpec(number=number), status)
 
 
-def fleet_of(count: int, passed: list[int]) -> Fleet:
+def fleet_of(count: int, passed: list[int]) -> SequenceSnapshot:
     """With a rollout for each of `passed`, oldest first, that is about to enter its next stage."""
     runs = [run_that_passed(number, each) for number, each in enumerate(passed, 1)]
     members = [Member(f"c{number}", number % STAGES) for number in range(count)]
@@ -65,10 +65,10 @@ def fleet_of(count: int, passed: list[int]) -> Fleet:
         for m in members
     }
     stages = [StageRules(f"s{index}", 3600, "25%", check_interval=30) for index in range(STAGES)]
-    return Fleet(stages, [RolloutQueue("web", runs, members, by_cluster)])
+    return SequenceSnapshot(stages, [RolloutQueue("web", runs, members, by_cluster)])
 
 
-def with_windows(fleet: Fleet) -> Fleet:
+def with_windows(fleet: SequenceSnapshot) -> SequenceSnapshot:
     (queue,) = fleet.queues
     members = [replace(m, calendar=calendar(n)) for n, m in enumerate(queue.members)]
     return replace(fleet, queues=[replace(queue, members=members)])

@@ -122,14 +122,14 @@ def test_a_resync_counts_as_healthy_only_until_the_deadline(child):
     child.says(LATE, DEPENDING)
     assert child.at(LATE + DEADLINE) is ChildPhase.HELD
     child.begins(2 * LATE)
-    assert child.at(2 * LATE + DEADLINE) is ChildPhase.RUNNING
+    assert child.at(2 * LATE + DEADLINE) is ChildPhase.PROGRESSING
 
 
 def test_a_second_run_does_not_make_healthy_what_never_was(child):
-    assert child.ends(110, RUNNING) is ChildPhase.RUNNING
+    assert child.ends(110, RUNNING) is ChildPhase.PROGRESSING
     child.says(110, VERIFYING)
     child.index = FleetIndex()
-    assert child.begins(200) is ChildPhase.RUNNING
+    assert child.begins(200) is ChildPhase.PROGRESSING
 
 
 @pytest.mark.parametrize("outcome", [DEGRADED, Outcome(Phase.FAILED, "HealthCheckFailed", "")])
@@ -138,7 +138,7 @@ def test_a_second_run_does_not_make_healthy_what_has_ceased_to_be(outcome, scram
     child.begins(100)
     child.ends(110, READY)
     child.says(LATE, outcome)
-    assert child.begins(LATE + 1) is ChildPhase.RUNNING
+    assert child.begins(LATE + 1) is ChildPhase.PROGRESSING
     assert child.ends(LATE + 2, READY) is ChildPhase.READY
     assert child.begins(LATE + 3) is ChildPhase.RERUNNING
 
@@ -148,7 +148,7 @@ def test_git_may_be_down_though_the_last_write_needed_no_run(child):
     child.generation, child.annotations[WRITTEN_ANNOTATION] = 2, stamp(200)
     child.says(200, READY)
     child.says(LATE, NO_GIT)
-    assert child.at(LATE + 300) is ChildPhase.RUNNING
+    assert child.at(LATE + 300) is ChildPhase.PROGRESSING
 
 
 def test_git_may_be_down_while_a_first_plan_waits_for_approval(child):
@@ -156,7 +156,7 @@ def test_git_may_be_down_while_a_first_plan_waits_for_approval(child):
     child.spec = {"approval": "Always"}
     child.says(110, AWAITING)
     child.says(LATE, NO_GIT)
-    assert child.at(LATE + 300) is ChildPhase.RUNNING
+    assert child.at(LATE + 300) is ChildPhase.PROGRESSING
 
 
 def test_a_slow_plan_that_fails_is_a_failure(child):
@@ -192,14 +192,14 @@ def test_a_stall_after_a_long_wait_has_its_grace(child):
     child.generation, child.annotations[WRITTEN_ANNOTATION] = 2, stamp(200)
     child.says(200, AWAITING)
     stall = Outcome(Phase.STALLED, "SourceUnavailable", "no such Secret")
-    assert child.says(LATE, stall) is ChildPhase.RUNNING
+    assert child.says(LATE, stall) is ChildPhase.PROGRESSING
 
 
 def test_the_retry_that_a_rollout_asks_for_may_wait_for_a_worker(child):
     child.ends(110, Outcome(Phase.FAILED, "ApplyFailed", "no"))
     child.annotations |= {WRITTEN_ANNOTATION: stamp(LATE), SEALANE: "web-2"}
     child.says(LATE, QUEUED)
-    assert child.at(LATE + 300) is ChildPhase.RUNNING
+    assert child.at(LATE + 300) is ChildPhase.PROGRESSING
 
 
 @pytest.fixture(params=KINDS)
@@ -223,7 +223,7 @@ def test_a_child_stored_in_progress_neither_passes_a_soak_nor_fails(stored, outc
     stored.says(LATE, outcome)
     stored.index = FleetIndex()
     progress = stored.progress(LATE + 300)
-    assert (progress.phase, progress.since) == (ChildPhase.RUNNING, LATE)
+    assert (progress.phase, progress.since) == (ChildPhase.PROGRESSING, LATE)
     assert ChildView(stored.obj).phase is Phase.DEGRADED
     stored.stores_phase = True
     assert stored.says(LATE + 301, READY) is ChildPhase.READY

@@ -39,7 +39,7 @@ def progress_after(reasons, *steps):
 )
 def test_work_is_timed_from_its_cause(reasons, before, generation, since):
     progress = progress_after(reasons, (100, 1, before), (9000, generation, AT_WORK))
-    assert (progress.phase, progress.since) == (ChildPhase.RUNNING, since)
+    assert (progress.phase, progress.since) == (ChildPhase.PROGRESSING, since)
 
 
 @pytest.mark.parametrize("edit", [{"prune": True}, {"deletionPolicy": "ABANDON"}], ids=str)

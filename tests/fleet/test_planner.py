@@ -82,7 +82,7 @@ def test_a_fix_goes_at_once_and_the_bad_revision_no_further(flaw, on_failure):
 @pytest.mark.parametrize(
     ("field", "value"),
     [
-        ("workload", ChildPhase.RUNNING),
+        ("workload", ChildPhase.PROGRESSING),
         ("workload", ChildPhase.FAILED),
         ("connectivity", Connectivity.DOWN),
         ("dead_unseen", True),
@@ -102,12 +102,16 @@ def test_nothing_follows_a_canary_that_dies_in_its_soak(field, value, rules):
 @pytest.mark.parametrize(
     ("rules", "field", "value", "promoted"),
     [
-        param({}, "workload", ChildPhase.RUNNING, 520 + SOAK + 1, id="unhealthy"),
+        param({}, "workload", ChildPhase.PROGRESSING, 520 + SOAK + 1, id="unhealthy"),
         param(CHECKED, "check", Verdict.NO_PASS, 520 + SOAK + 1, id="no data"),
         param({}, "present", False, 520 + SOAK + 1, id="mislabelled"),
         param({}, "workload", ChildPhase.RERUNNING, STAGE, id="a resync is no break"),
         param(
-            {"size": 2, "max_failures": 1}, "workload", ChildPhase.RUNNING, STAGE, id="in budget"
+            {"size": 2, "max_failures": 1},
+            "workload",
+            ChildPhase.PROGRESSING,
+            STAGE,
+            id="in budget",
         ),
     ],
 )
@@ -147,7 +151,7 @@ def test_a_rollout_that_gives_way_hands_out_nothing_more():
     scene = Scene({})
     scene.commit()
     scene.run(50)
-    scene["a0"].workload = ChildPhase.RUNNING
+    scene["a0"].workload = ChildPhase.PROGRESSING
     scene.join("new", 0)
     scene.commit()
     scene.run(0)
@@ -201,7 +205,7 @@ def test_a_child_that_runs_without_its_cluster_may_bring_it_back():
     assert rollout.status.state == "COMPLETED"
 
 
-@pytest.mark.parametrize("workload", [ChildPhase.READY, ChildPhase.RUNNING])
+@pytest.mark.parametrize("workload", [ChildPhase.READY, ChildPhase.PROGRESSING])
 @pytest.mark.parametrize(("limit", "at_once"), [(1, 1), ("50%", 2), ("10%", 1), ("100%", 5)])
 def test_concurrency_holds_even_if_the_whole_stage_is_degraded(limit, at_once, workload):
     scene = Scene({"size": 5, "max_concurrency": limit})

@@ -11,8 +11,8 @@ from sealane.fleet.planner.model import (
     ChildPhase,
     ClusterProgress,
     Connectivity,
-    Fleet,
     Member,
+    SequenceSnapshot,
     StageRules,
 )
 from sealane.fleet.upgrades import available_versions, desired_versions
@@ -56,7 +56,7 @@ def fleet(*parts, types=ALL_TYPES, **fields):
 
 def decided(state, **rules):
     stages = [StageRules("s0", soak=60, deadline=DEADLINE, **rules)]
-    return decide(Fleet(stages, state.queues(), on_failure="Rollback"), NOW)
+    return decide(SequenceSnapshot(stages, state.queues(), on_failure="Rollback"), NOW)
 
 
 def versions(text):
@@ -279,7 +279,7 @@ def test_all_upgrades_share_a_stages_concurrency():
 
 ARRIVED = requested(adopted("1.34.1"), "1.34.1", reached=NOW)
 DEGRADED = {
-    PLANE: ClusterProgress(0, ChildPhase.RUNNING, since=NOW, message="Deployment/web is down")
+    PLANE: ClusterProgress(0, ChildPhase.PROGRESSING, since=NOW, message="Deployment/web is down")
 }
 
 

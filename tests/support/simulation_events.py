@@ -84,7 +84,7 @@ def urgent_start(operator, dice):
 @event(4)
 def flap(operator, dice):
     bad = dice.choice(
-        (ChildPhase.RUNNING, ChildPhase.RUNNING, ChildPhase.RERUNNING, ChildPhase.FAILED)
+        (ChildPhase.PROGRESSING, ChildPhase.PROGRESSING, ChildPhase.RERUNNING, ChildPhase.FAILED)
     )
     _for_a_while(operator, dice, _any_cluster(operator, dice), "workload", bad, ChildPhase.READY)
 
@@ -92,7 +92,7 @@ def flap(operator, dice):
 @event(1)
 def flap_everywhere(operator, dice):
     for cluster in operator.world.clusters.values():
-        _for_a_while(operator, dice, cluster, "workload", ChildPhase.RUNNING, ChildPhase.READY)
+        _for_a_while(operator, dice, cluster, "workload", ChildPhase.PROGRESSING, ChildPhase.READY)
 
 
 @event(3)

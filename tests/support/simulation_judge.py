@@ -129,7 +129,7 @@ class Judge:
         if cluster.number != number or cluster.suspended:
             return False
         condition = cluster.child.phase
-        overdue = condition is ChildPhase.RUNNING and not self._is_changing(cluster)
+        overdue = condition is ChildPhase.PROGRESSING and not self._is_changing(cluster)
         down = cluster.connectivity is Connectivity.DOWN and not self._is_changing(cluster)
         return down or condition is ChildPhase.FAILED or overdue
 
@@ -137,7 +137,7 @@ class Judge:
         child, deadline = cluster.child, self._world.stages[cluster.stage].deadline or 3600
         if child is None or cluster.suspended or self._world.is_cut_off(cluster):
             return False
-        in_time = child.phase is ChildPhase.RUNNING and self._world.now < child.since + deadline
+        in_time = child.phase is ChildPhase.PROGRESSING and self._world.now < child.since + deadline
         return in_time or child.phase is ChildPhase.HELD
 
     def allow(self, write, contacted):

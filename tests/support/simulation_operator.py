@@ -7,9 +7,9 @@ from sealane.fleet.planner.decide import decide
 from sealane.fleet.planner.model import (
     CheckResult,
     Connectivity,
-    Fleet,
     PlannedRollout,
     RolloutQueue,
+    SequenceSnapshot,
     Verdict,
 )
 from tests.support.simulation_judge import Judge, require
@@ -123,7 +123,7 @@ class Operator:
         queue = RolloutQueue(
             "web", runs, members, world.seen_progress(), world.needs_cluster, world.suspended
         )
-        return Fleet(world.stages, [queue], str(world.layout), world.on_failure)
+        return SequenceSnapshot(world.stages, [queue], str(world.layout), world.on_failure)
 
     def _decide(self, fleet):
         now = self.world.now

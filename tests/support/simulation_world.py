@@ -52,7 +52,7 @@ class Child:
     written: float
     undoes: int = 0
     applied: float | None = None
-    phase: ChildPhase = ChildPhase.RUNNING
+    phase: ChildPhase = ChildPhase.PROGRESSING
     since: float = 0
 
 
@@ -138,11 +138,11 @@ class World(Timeline):
             if flaw is Flaw.LATE:
                 self.after(LATE)
         if child.applied is None:
-            condition = ChildPhase.HELD if cluster.held else ChildPhase.RUNNING
+            condition = ChildPhase.HELD if cluster.held else ChildPhase.PROGRESSING
         elif flaw is Flaw.FAILS or (flaw is Flaw.LATE and self.now >= child.applied + LATE):
             condition = ChildPhase.FAILED
         else:
-            condition = ChildPhase.RUNNING if flaw is Flaw.HANGS else cluster.workload
+            condition = ChildPhase.PROGRESSING if flaw is Flaw.HANGS else cluster.workload
         settled = (ChildPhase.READY, ChildPhase.RERUNNING, ChildPhase.HELD)
         if child.phase in settled and condition not in settled:
             child.since = self.now
@@ -182,8 +182,8 @@ class World(Timeline):
                 child.written,
                 child.since,
                 suspended=c.suspended,
-                needs_person=child.phase is ChildPhase.HELD,
-                deploys=c.deploys,
+                needs_user=child.phase is ChildPhase.HELD,
+                really_deploys=c.deploys,
                 undoes=child.undoes,
             )
             for c in self.clusters.values()
@@ -205,4 +205,4 @@ class _Blockers:
         return _MISSING if cluster in self.clusters else None
 
 
-_MISSING = Blocker("MissingValue", "it has no value region", needs_person=True, permanent=True)
+_MISSING = Blocker("MissingValue", "it has no value region", needs_user=True, permanent=True)

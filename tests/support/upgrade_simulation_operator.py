@@ -11,10 +11,10 @@ from sealane.fleet.planner.model import (
     ChildPhase,
     ClusterProgress,
     Connectivity,
-    Fleet,
     Member,
     PlannedRollout,
     RolloutQueue,
+    SequenceSnapshot,
     Verdict,
 )
 from sealane.fleet.planner.progress import end
@@ -168,7 +168,7 @@ class Operator:
                 else versions.member
             )
             if cluster.release:
-                condition = ChildPhase.RUNNING if versions.releasing else ChildPhase.READY
+                condition = ChildPhase.PROGRESSING if versions.releasing else ChildPhase.READY
                 by_cluster[name] = ClusterProgress(
                     cluster.release, condition, cluster.released, cluster.released
                 )
@@ -181,7 +181,7 @@ class Operator:
     def _decide(self, state):
         world = self.world
         queues = [*state.queues(), *([self._release_queue(state)] if world.releases else [])]
-        decision = decide(Fleet(world.stages, queues, on_failure="Rollback"), world.now)
+        decision = decide(SequenceSnapshot(world.stages, queues, on_failure="Rollback"), world.now)
         require(
             decision.requeue_at is None or decision.requeue_at > world.now,
             "it asked to wake in the past",

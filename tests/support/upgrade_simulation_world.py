@@ -95,7 +95,7 @@ class Cluster:
 
     @property
     def provisioner(self):
-        working = ChildPhase.RUNNING if self.jobs else ChildPhase.READY
+        working = ChildPhase.PROGRESSING if self.jobs else ChildPhase.READY
         return ChildPhase.FAILED if self.failed else working
 
 

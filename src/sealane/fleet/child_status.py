@@ -33,28 +33,30 @@ class ChildView:
         view, spec, current = View(obj), obj.get("spec") or {}, is_current(obj)
         annotations, status = obj["metadata"].get("annotations") or {}, view.status
         self.phase, self.deleting, self.in_run = _phase(view), is_deleting(obj), "run" in status
-        written = _time(annotations.get(WRITTEN_ANNOTATION))
+        written_at = _time(annotations.get(WRITTEN_ANNOTATION))
         started = _time((status.get("run") or {}).get("startTime"))
         cause = view.is_true("Reconciling") or view.is_true("Stalled") or {}
-        since = max(written, started, _ready_changed(view), _time(cause.get("lastTransitionTime")))
-        phase, in_grace = _child_phase(view, self.phase, written, since)
+        cause_changed = _time(cause.get("lastTransitionTime"))
+        deadline_start = max(written_at, started, _ready_changed(view), cause_changed)
+        phase, in_grace = _child_phase(view, self.phase, written_at, deadline_start)
         message, plan = view.message if current else "starting", view.waiting_plan
         if self.deleting:
             phase, in_grace, message = ChildPhase.HELD, False, "its child is being deleted"
-        self.fails_at = since + GRACE if in_grace else None
+        self.fails_at = deadline_start + GRACE if in_grace else None
         """When a failure that is still in its grace period will count."""
         settled = self.deleting or phase in (ChildPhase.READY, ChildPhase.FAILED)
         self.resyncing = current and not settled and _is_resyncing(view, self.phase)
         approved = annotations.get(APPROVE, "").strip()
+        only_renders = (status.get("target") or {}).get("directory")
         self.progress = ClusterProgress(
             number=rollout_number(obj),
-            phase=ChildPhase.RUNNING if in_grace else phase,
-            written=written,
-            since=since,
+            phase=ChildPhase.PROGRESSING if in_grace else phase,
+            written=written_at,
+            since=deadline_start,
             message=message,
             suspended=view.suspended,
-            needs_person=bool(current and plan and plan["id"] != approved),
-            deploys=not (spec.get("preview") or (status.get("target") or {}).get("directory")),
+            needs_user=bool(current and plan and plan["id"] != approved),
+            really_deploys=not (spec.get("preview") or only_renders),
             undoes=_number(annotations.get(UNDOES_ANNOTATION)),
             object=key_of(obj),
         )
@@ -68,8 +70,9 @@ class ChildView:
 @dataclass(slots=True)
 class _History:
     was_unhealthy: bool = False
+    """It has been seen unhealthy since it was last Ready, so a new run is no mere resync."""
     first_error: tuple[object, float] | None = None
-    """The write that has errors outside any run, and when the first of them came."""
+    """For errors outside any run: the write that they follow, and when the first one came."""
     edit: tuple[object, float] | None = None
     """The generation that status does not describe yet, and when it was first seen."""
 
@@ -84,7 +87,7 @@ class ChildHistory:
         self._by_uid.pop(obj["metadata"].get("uid"), None)
 
     def progress(self, obj: Json, child: ChildView, now: float, deadline: float) -> ClusterProgress:
-        """Return the child's progress. In a resync it stays as healthy as it was, to `deadline`."""
+        """A healthy child that runs again counts as healthy, for up to `deadline` seconds."""
         progress = child.at(now)
         if progress.phase is ChildPhase.READY:
             self.forget(obj)
@@ -95,26 +98,28 @@ class ChildHistory:
         if child.resyncing and not history.was_unhealthy and now < progress.since + deadline:
             return replace(progress, phase=ChildPhase.RERUNNING)
         if progress.phase is ChildPhase.RERUNNING:
-            return replace(progress, phase=ChildPhase.RUNNING)
+            return replace(progress, phase=ChildPhase.PROGRESSING)
         if is_current(obj):
             history.was_unhealthy |= progress.phase is not ChildPhase.HELD
             return progress
         # An edit leaves no timestamp in the object, so use the time at which we first saw it.
         if not history.edit or history.edit[0] != generation:
             history.edit = generation, now
-        late = progress.phase is ChildPhase.RUNNING and history.edit[1] > progress.since + GRACE
+        late = progress.phase is ChildPhase.PROGRESSING and history.edit[1] > progress.since + GRACE
         return replace(progress, since=history.edit[1]) if late else progress
 
 
 def _since_first_error(
-    history: _History, child: ChildView, progress: ClusterProgress, write: object
+    history: _History, child: ChildView, progress: ClusterProgress, write_id: object
 ) -> ClusterProgress:
     """Count the deadline from the first error. Each retry of a plan would otherwise renew it."""
-    timed = child.progress.phase is ChildPhase.RUNNING and not (child.fails_at or child.in_run)
-    failing, first = timed and child.phase.failed, history.first_error
-    if first and first[0] == write and (failing or (timed and child.phase in _RUN_PHASES)):
+    grace_or_run = child.fails_at or child.in_run
+    deadline_runs = child.progress.phase is ChildPhase.PROGRESSING and not grace_or_run
+    failing, first = deadline_runs and child.phase.failed, history.first_error
+    retrying = deadline_runs and child.phase in _RUN_PHASES
+    if first and first[0] == write_id and (failing or retrying):
         return replace(progress, since=first[1])
-    history.first_error = (write, progress.since) if failing else None
+    history.first_error = (write_id, progress.since) if failing else None
     return progress
 
 
@@ -128,18 +133,20 @@ def _phase(view: View) -> Phase:
         return Phase.PENDING
     if (phase := view.phase) is not Phase.READY and view.state == "Suspended":
         return Phase.SUSPENDED
-    # Status that an earlier release stored has no phase to tell Degraded from Verifying.
+    # Stored status may have no phase, or may say Verifying though Ready has changed since the run.
     applied = _time((view.status.get("applied") or {}).get("time"))
     degraded = phase is Phase.VERIFYING and 0 < applied < _ready_changed(view)
     return Phase.DEGRADED if degraded else phase
 
 
-def _child_phase(view: View, phase: Phase, written: float, since: float) -> tuple[ChildPhase, bool]:
+def _child_phase(
+    view: View, phase: Phase, written_at: float, deadline_start: float
+) -> tuple[ChildPhase, bool]:
     """Return what the phase means for a rollout, and whether a failure gets the grace period."""
     if phase is Phase.READY:
         return ChildPhase.READY, False
     if not is_current(view.obj):
-        return ChildPhase.RUNNING, False
+        return ChildPhase.PROGRESSING, False
     obj, status, last = view.obj, view.status, view.last_run
     result = last.get("result") if last.get("generation") == obj["metadata"]["generation"] else None
     requested = is_requested(obj, status.get("handledRequests") or {})
@@ -148,22 +155,23 @@ def _child_phase(view: View, phase: Phase, written: float, since: float) -> tupl
     if result == "Failed":
         # The child stays failed while it retries, unless this rollout requested the retry.
         retrying = "run" in status or (requested and phase.in_progress)
-        if retrying and _time(last["endTime"]) <= written:
-            return ChildPhase.RUNNING, False
+        if retrying and _time(last["endTime"]) <= written_at:
+            return ChildPhase.PROGRESSING, False
         return ChildPhase.FAILED, requested
     if not phase.failed:
-        again = "run" in status and result == "Succeeded"
-        return ChildPhase.RERUNNING if again else ChildPhase.RUNNING, False
+        rerunning = "run" in status and result == "Succeeded"
+        return ChildPhase.RERUNNING if rerunning else ChildPhase.PROGRESSING, False
     unhealthy = (view.condition("Ready") or {}).get("reason") in _HEALTH_FAILURES
     if unhealthy or (phase is Phase.STALLED and view.reason not in _SOURCE_ERRORS):
         return ChildPhase.FAILED, requested
-    # An error after the change was applied, such as a git outage, stops the soak but is not the
-    # change's fault. A write may need no run, so an error long after the write counts the same.
-    # A failed plan is the change's fault, however long it took.
-    plans = (obj.get("spec") or {}).get("approval", "Never") != "Never"
-    external = view.reason in _INPUT_ERRORS or ("applied" in status and not plans)
-    applied = result == "Succeeded" or (external and 0 < written < since - GRACE)
-    return (ChildPhase.RUNNING, False) if applied else (ChildPhase.FAILED, True)
+    # Do not blame the change for an error after a successful run, as in a git outage: that only
+    # stops the soak. A write may need no run, so the same goes for an input error that starts long
+    # after the write. Always blame the change for a failed plan, however long that took.
+    needs_approval = (obj.get("spec") or {}).get("approval", "Never") != "Never"
+    external = view.reason in _INPUT_ERRORS or ("applied" in status and not needs_approval)
+    long_after_write = 0 < written_at < deadline_start - GRACE
+    not_caused_by_change = result == "Succeeded" or (external and long_after_write)
+    return (ChildPhase.PROGRESSING, False) if not_caused_by_change else (ChildPhase.FAILED, True)
 
 
 def _is_resyncing(view: View, phase: Phase) -> bool:

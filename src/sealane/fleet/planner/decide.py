@@ -3,14 +3,14 @@
 from sealane.api.model import ObjectRef
 from sealane.api.rollout import StageProgress, Wait
 from sealane.fleet.planner import progress
-from sealane.fleet.planner.model import Decision, Fleet, PlannedRollout
+from sealane.fleet.planner.model import Decision, PlannedRollout, SequenceSnapshot
 from sealane.fleet.planner.progress import end, is_active, next_stage, occupied_stage, stamp
 from sealane.fleet.planner.rollback import catch_up, roll_back_all
 from sealane.fleet.planner.scheduler import Scheduler
 from sealane.fleet.planner.stage import Failed, Passed, Pending, StageEvaluator, StageResult
 
 
-def decide(fleet: Fleet, now: float) -> Decision:
+def decide(fleet: SequenceSnapshot, now: float) -> Decision:
     """Return the next statuses, writes and probes. It keeps no state that a restart could lose."""
     decision = Decision(claimed=dict(fleet.claimed))
     for queue in fleet.queues:

@@ -1,4 +1,4 @@
-"""The planner's input, `Fleet`, and its output, `Decision`. Times are seconds since the epoch."""
+"""The planner's input, `SequenceSnapshot`, and its output, `Decision`. Times are epoch seconds."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -48,7 +48,7 @@ class Member:
 class ChildPhase(Enum):
     """What the state of a child, or of a cluster in an upgrade, means for a rollout."""
 
-    RUNNING = "running"
+    PROGRESSING = "progressing"
     """It is applying the change, or is not healthy. The stage's deadline runs."""
     HELD = "held"
     """It waits for a dependency or a user, so no deadline runs."""
@@ -73,8 +73,8 @@ class ClusterProgress:
     """When the deadline starts: at the last write or edit, or on leaving READY or HELD."""
     message: str = ""
     suspended: bool = False
-    needs_person: bool = False
-    deploys: bool = True
+    needs_user: bool = False
+    really_deploys: bool = True
     """False if the child only previews or renders, and so does not test the change."""
     undoes: int = 0
     """The number of the rollout that the last write rolled back."""
@@ -109,7 +109,7 @@ class Blocker:
 
     reason: str
     message: str
-    needs_person: bool = False
+    needs_user: bool = False
     permanent: bool = False
     """This rollout can never go to the cluster, but a later one may."""
     object: Key | None = None
@@ -157,7 +157,7 @@ class RolloutQueue:
 
 
 @dataclass(frozen=True)
-class Fleet:
+class SequenceSnapshot:
     """One RolloutSequence, with its clusters and rollouts."""
 
     stages: Sequence[StageRules]
@@ -199,7 +199,7 @@ class Decision:
     writes: list[Write] = field(default_factory=list)
     probes: list[Probe] = field(default_factory=list)
     claimed: dict[str, bool] = field(default_factory=dict)
-    """`Fleet.claimed`, plus the clusters of `writes`."""
+    """`SequenceSnapshot.claimed`, plus the clusters of `writes`."""
     requeue_at: float | None = None
     """When to decide again, even if nothing has changed."""
 

@@ -38,12 +38,12 @@ def _roll_back(scheduler: Scheduler, rollout: PlannedRollout, rollback: Rollback
             rollback.end_time = None
             cluster = pending[0].name
             deadline = math.ceil(progress[cluster].since + scheduler.deadline(index))
-            timed = in_flight and progress[cluster].phase is ChildPhase.RUNNING
+            timed = in_flight and progress[cluster].phase is ChildPhase.PROGRESSING
             rollout.status.waiting_for = Wait(
                 reason="Rollback",
                 message=f"cluster {cluster}",
                 until=stamp(deadline) if timed else None,
-                needs_person=not due and all(progress[m.name].needs_person for m in in_flight),
+                needs_person=not due and all(progress[m.name].needs_user for m in in_flight),
                 cluster=cluster,
                 object=ObjectRef.of(progress[cluster].object),
             )
@@ -114,7 +114,7 @@ def _is_catch_up_failing(scheduler: Scheduler, good: PlannedRollout, index: int)
         and not (each.undoes or each.suspended)
         and (
             each.phase is ChildPhase.FAILED
-            or (each.phase is ChildPhase.RUNNING and scheduler.is_overdue(index, each.since))
+            or (each.phase is ChildPhase.PROGRESSING and scheduler.is_overdue(index, each.since))
         )
         for member in members
         if member.connectivity is Connectivity.UP and (each := progress_of(member.name))

@@ -10,17 +10,19 @@ from sealane.fleet.planner.model import (
     ClusterProgress,
     Connectivity,
     Decision,
-    Fleet,
     Member,
     PlannedRollout,
     RolloutQueue,
+    SequenceSnapshot,
     Write,
 )
 from sealane.fleet.planner.progress import has_passed, is_active, is_urgent, is_viable
 
 
 class Scheduler:
-    def __init__(self, fleet: Fleet, queue: RolloutQueue, now: float, decision: Decision) -> None:
+    def __init__(
+        self, fleet: SequenceSnapshot, queue: RolloutQueue, now: float, decision: Decision
+    ) -> None:
         self.fleet, self.queue, self.now, self.decision = fleet, queue, now, decision
         self.rollouts = [_copy(each) for each in sorted(queue.rollouts, key=lambda r: r.number)]
         self.stages: list[list[Member]] = [[] for _ in fleet.stages]
@@ -70,7 +72,7 @@ class Scheduler:
         """Whether the cluster is applying a change now, from any rollout."""
         if progress is None or progress.suspended or self.is_unreachable(member):
             return False
-        if progress.phase is ChildPhase.RUNNING:
+        if progress.phase is ChildPhase.PROGRESSING:
             return not self.is_overdue(member.stage, progress.since)
         return progress.phase is ChildPhase.HELD
 

@@ -122,7 +122,7 @@ class StageEvaluator:
         if not stage.soak_start_time:
             if counts.due or counts.blocked or counts.in_progress or counts.unchecked:
                 return self._wait_for_clusters(counts)
-            if not any(progress.deploys for progress in counts.done.values()):
+            if not any(progress.really_deploys for progress in counts.done.values()):
                 how = " and stayed healthy" if counts.failed else ""
                 return self._skip_or_wait(f"no cluster in it ran the change{how}")
             # Status keeps whole seconds, and rounding down would cut the soak short.
@@ -171,7 +171,7 @@ class StageEvaluator:
         if len(degraded) + len(counts.failed) > counts.budget:
             return _describe(degraded)
         healthy = (*counts.done.values(), *counts.unchecked.values())
-        if not any(progress.deploys and is_soaking(progress) for progress in healthy):
+        if not any(progress.really_deploys and is_soaking(progress) for progress in healthy):
             return _describe(degraded | counts.failed) or "the clusters that were soaking have left"
         interval, checked = self._rules.check_interval, self._stage.checked_time
         if interval is not None and checked:
@@ -233,7 +233,7 @@ class StageEvaluator:
             until = min((e.deadline for e in running if e.deadline is not None), default=None)
             wait = _wait("Cluster", causes, until=until)
             wait.needs_person = bool(running) and all(
-                each.progress.suspended or each.progress.needs_person for each in running
+                each.progress.suspended or each.progress.needs_user for each in running
             )
             return Pending(wait, preemptible=broken)
         first = blocked[min(blocked, key=lambda name: (blocked[name].until or math.inf, name))]
@@ -243,7 +243,7 @@ class StageEvaluator:
             if (each.reason, each.until) == (first.reason, first.until)
         }
         wait = _wait(first.reason, causes, until=first.until)
-        wait.needs_person = first.needs_person
+        wait.needs_person = first.needs_user
         return Pending(wait, broken or any(each.permanent for each in blocked.values()))
 
     def _skip_or_wait(self, why: str) -> StageResult:

@@ -19,7 +19,7 @@ from sealane.fleet.planner.progress import is_active
 from sealane.fleet.planner.scheduler import Scheduler
 
 _SUSPENDED = "its child is suspended; resume it"
-_UNFINISHED = (ChildPhase.RUNNING, ChildPhase.HELD)
+_UNFINISHED = (ChildPhase.PROGRESSING, ChildPhase.HELD)
 _RESTART_GRACE = 60.0
 """How long children have to refresh their status after a restart, before a deadline can pass."""
 
@@ -150,7 +150,7 @@ def blocker_for(
 ) -> Blocker | None:
     """Return what keeps the rollout from being written to a cluster now, other than an outage."""
     if progress and progress.suspended:
-        return Blocker("Suspended", _SUSPENDED, needs_person=True, object=progress.object)
+        return Blocker("Suspended", _SUSPENDED, needs_user=True, object=progress.object)
     if member.connectivity is Connectivity.UNKNOWN and scheduler.queue.needs_cluster:
         cluster = scheduler.key("Cluster", member.name)
         return Blocker("Cluster", "it has not been contacted yet", object=cluster)

@@ -18,9 +18,9 @@ from sealane.fleet.planner.model import (
     ChildPhase,
     ClusterProgress,
     Connectivity,
-    Fleet,
     PlannedRollout,
     RolloutQueue,
+    SequenceSnapshot,
     StageRules,
     Verdict,
 )
@@ -40,7 +40,7 @@ Errors = Mapping[str, Mapping[str, str]]
 @dataclass
 class Observation:
     assignment: Assignment
-    fleet: Fleet
+    fleet: SequenceSnapshot
     upgrading: Mapping[str, tuple[bool, float]]
     """See `upgrading_clusters`."""
     rollouts: dict[str, RolloutView] = field(default_factory=dict)
@@ -69,7 +69,9 @@ def observe(
     spec, (_, namespace, name) = assignment.spec, key_of(sequence)
     queues: list[RolloutQueue] = []
     stages = list(map(_stage_rules, spec.stage_names, spec.stages))
-    fleet = Fleet(stages, queues, layout_of(name, spec), spec.on_failure, namespace=namespace)
+    fleet = SequenceSnapshot(
+        stages, queues, layout_of(name, spec), spec.on_failure, namespace=namespace
+    )
     observed = Observation(assignment, fleet, upgrading_clusters(index, namespace, now))
     observed.expiries += [until for _, until in observed.upgrading.values()]
     if upgrades:
@@ -156,7 +158,7 @@ def _queue(
 def _hold_edited(queue: RolloutQueue, restore_errors: Mapping[str, str]) -> RolloutQueue:
     """Hold the children whose edits cannot be reverted. They prove nothing about the rollout."""
     held = {
-        cluster: replace(progress, phase=ChildPhase.HELD, message=why, needs_person=True)
+        cluster: replace(progress, phase=ChildPhase.HELD, message=why, needs_user=True)
         for cluster, why in restore_errors.items()
         if (progress := queue.progress.get(cluster))
     }
@@ -174,7 +176,7 @@ def _without_upgrade_failures(
 
 def _hold_during_upgrade(progress: ClusterProgress, *, down: bool) -> ClusterProgress:
     """A failure during an upgrade stops a release's soak, but does not fail the release."""
-    if not down and progress.phase not in (ChildPhase.FAILED, ChildPhase.RUNNING):
+    if not down and progress.phase not in (ChildPhase.FAILED, ChildPhase.PROGRESSING):
         return progress
     why = "its API server is unreachable" if down else progress.message
     return replace(progress, phase=ChildPhase.HELD, message=f"{_UPGRADING.message}: {why}")
@@ -224,7 +226,7 @@ class _Blockers:
         key = release._replace(name=name)
         if (other := self.index.get(key)) is None:
             why = f"there is no FleetRelease {name}; create it, or correct spec.dependsOn"
-            return Blocker("Dependency", why, needs_person=True, object=key)
+            return Blocker("Dependency", why, needs_user=True, object=key)
         child = self.index.children(other).get(cluster)
         progress = self.index.child(child).at(self.now) if child else None
         if (progress.number if progress else 0) < number and not any(
@@ -233,7 +235,7 @@ class _Blockers:
         ):
             why = f"rollout {number} of FleetRelease {name} ended before it came here; fix that "
             why += f"release, or skip it by `sealane rollout start {release.name} --supersede`"
-            return Blocker("Dependency", why, needs_person=True, permanent=True, object=key)
+            return Blocker("Dependency", why, needs_user=True, permanent=True, object=key)
         if progress is None:
             hint = "if it is never to have one, narrow spec.clusterSelector"
             why = f"FleetRelease {name} has no child on it yet; {hint}"
@@ -247,4 +249,4 @@ class _Blockers:
 
 
 def _held_back(why: str) -> Blocker:
-    return Blocker("HeldBack", why, needs_person=True, permanent=True)
+    return Blocker("HeldBack", why, needs_user=True, permanent=True)

@@ -13,7 +13,7 @@ from sealane.fleet.checks.prober import Prober, ProbeSpec
 from sealane.fleet.deps import LARGE_FLEET, FleetDeps, throttle
 from sealane.fleet.index import RolloutView, queue_of
 from sealane.fleet.planner.decide import decide
-from sealane.fleet.planner.model import ChildPhase, Decision, Fleet, PlannedRollout
+from sealane.fleet.planner.model import ChildPhase, Decision, PlannedRollout, SequenceSnapshot
 from sealane.fleet.planner.progress import CLOCK_SLACK, occupied_stage, seconds, stamp
 from sealane.fleet.sequences.child_writer import RETRY, ChildWriter
 from sealane.fleet.sequences.observe import Observation, observe
@@ -149,7 +149,7 @@ class _ClockJumps:
     def __init__(self) -> None:
         self._offsets: dict[tuple[str, str], float] = {}
 
-    def correct(self, fleet: Fleet, offset: float) -> Fleet:
+    def correct(self, fleet: SequenceSnapshot, offset: float) -> SequenceSnapshot:
         """Move each soak's start forward by as much as the clock has jumped since it began."""
         queues = [
             replace(queue, rollouts=[self._correct(each, offset) for each in queue.rollouts])
@@ -157,7 +157,7 @@ class _ClockJumps:
         ]
         return replace(fleet, queues=queues)
 
-    def remember(self, fleet: Fleet, decision: Decision, offset: float) -> None:
+    def remember(self, fleet: SequenceSnapshot, decision: Decision, offset: float) -> None:
         saved = [(each.name, each.status) for queue in fleet.queues for each in queue.rollouts]
         soaks = [(name, _soak_start(s)) for name, s in (*saved, *decision.statuses.items())]
         self._offsets = {soak: self._offsets.get(soak, offset) for soak in soaks if soak[1]}

@@ -225,4 +225,4 @@ def _is_delayed(cluster: ClusterVersions, minor: Version, state: Upgrades) -> bo
     excluded = closure(now, "CONTROL_PLANE_MINOR") != closure(now, "CONTROL_PLANE_PATCH")
     attempts = [each for each in state.upgrades if each.queue == (minor.minor, "controlPlane")]
     attempted = any(each.version >= minor for each in attempts)
-    return excluded or (attempted and all(each.needs_person for each in attempts))
+    return excluded or (attempted and all(each.needs_user for each in attempts))

@@ -146,10 +146,10 @@ def _provisioner(index: FleetIndex, view: ClusterView, now: float) -> ClusterPro
     key = Key(ref.kind, key_of(view.obj).namespace, ref.name)
     if (obj := index.get(key)) is None:
         why = f"its provisionedBy, {key}, does not exist"
-        return ClusterProgress(0, ChildPhase.HELD, message=why, needs_person=True, object=key)
+        return ClusterProgress(0, ChildPhase.HELD, message=why, needs_user=True, object=key)
     if (progress := index.child(obj).at(now)).suspended:
         why = f"its provisionedBy, {key}, is suspended"
-        return replace(progress, phase=ChildPhase.HELD, message=why, needs_person=True)
+        return replace(progress, phase=ChildPhase.HELD, message=why, needs_user=True)
     return replace(progress, message=f"its provisionedBy, {key}: {progress.message}")
 
 
@@ -188,12 +188,12 @@ def _read_reported(obj: Json) -> ReportedVersions:
 
 def _from_condition(condition: Json) -> ClusterProgress:
     since = seconds(condition["lastTransitionTime"])
-    phase = ChildPhase.RERUNNING if condition.get("reason") == JOINING else ChildPhase.RUNNING
+    phase = ChildPhase.RERUNNING if condition.get("reason") == JOINING else ChildPhase.PROGRESSING
     return ClusterProgress(0, phase, since=since, message=condition["message"])
 
 
 def _worse(own: ClusterProgress | None, deployed: ClusterProgress | None) -> ClusterProgress | None:
-    return own if own and own.phase is ChildPhase.RUNNING else deployed or own
+    return own if own and own.phase is ChildPhase.PROGRESSING else deployed or own
 
 
 def _least_healthy(
@@ -209,7 +209,9 @@ def _least_healthy(
         if each.suspended or each.phase in (ChildPhase.READY, ChildPhase.HELD):
             continue
         message = f"{each.object}: {each.message}"
-        found = ClusterProgress(0, ChildPhase.RUNNING, 0, each.since, message, object=each.object)
+        found = ClusterProgress(
+            0, ChildPhase.PROGRESSING, 0, each.since, message, object=each.object
+        )
         if each.phase is ChildPhase.FAILED or child.phase.failed or child.phase is Phase.DEGRADED:
             return found
         busy = busy or replace(found, phase=ChildPhase.RERUNNING)
@@ -219,5 +221,5 @@ def _least_healthy(
 def _releasing(index: FleetIndex, deployed: Iterable[Json], now: float) -> Key | None:
     children = (index.child(obj).at(now) for obj in filter(owner_of, deployed))
     return next(
-        (c.object for c in children if c.phase is ChildPhase.RUNNING and not c.suspended), None
+        (c.object for c in children if c.phase is ChildPhase.PROGRESSING and not c.suspended), None
     )

@@ -99,7 +99,7 @@ class ClusterVersions:
         wanted, degraded = self.desired[component], self.degraded.get(component)
         if wanted.reached is None:
             return False
-        if not self.is_up or (degraded and degraded.phase is ChildPhase.RUNNING):
+        if not self.is_up or (degraded and degraded.phase is ChildPhase.PROGRESSING):
             return True
         reported = self.reported.get(component)
         return not reported.reaches(wanted.value) if reported else bool(wanted.upgrade)
@@ -171,7 +171,7 @@ class Upgrade:
         return is_viable(self.status)
 
     @property
-    def needs_person(self) -> bool:
+    def needs_user(self) -> bool:
         wait = self.status.waiting_for
         return not self.is_viable or bool(wait and wait.needs_person)
 

@@ -107,7 +107,7 @@ _BY_KIND = {
 @dataclass(frozen=True)
 class _Result:
     why: str
-    needs_person: bool
+    needs_user: bool
     expires: float
 
 
@@ -136,12 +136,12 @@ class Preflights:
             self._in_flight.add((cluster, minor))
             self._mgr.tasks.spawn(self._fetch(cluster, minor))
         if known and known.why:
-            return known.why, known.needs_person
+            return known.why, known.needs_user
         return ("asking its API server for uses of removed APIs", False) if stale else None
 
     async def _fetch(self, cluster: str, minor: Minor) -> None:
         key, clock = Key("Preflight", self._namespace, f"{cluster}/{minor}"), self._mgr.clock
-        reader, why, needs_person = Reader(self._mgr, key), "", True
+        reader, why, needs_user = Reader(self._mgr, key), "", True
         try:
             spec = ClusterView(self._index.all("Cluster", self._namespace)[cluster]).spec
             async with self._semaphore:
@@ -153,8 +153,8 @@ class Preflights:
                     "its API server started; find that in the audit log, and restart the server"
                 )
         except Exception as error:
-            needs_person = isinstance(error, ApiError) and error.code in (403, 404)
-            hint = "; grant `get` on /metrics" if needs_person else ""
+            needs_user = isinstance(error, ApiError) and error.code in (403, 404)
+            hint = "; grant `get` on /metrics" if needs_user else ""
             cause = classify_error(error, reader.redactor).message
             why = f"its metrics cannot be read: {cause}{hint}"
         finally:
@@ -164,7 +164,7 @@ class Preflights:
         if not self._in_flight:
             self._results = {k: a for k, a in self._results.items() if a.expires > now - _TTL}
         expires = now + (_RETRY if why else _TTL)
-        self._results[cluster, minor] = _Result(reader.redact(why), needs_person, expires)
+        self._results[cluster, minor] = _Result(reader.redact(why), needs_user, expires)
         if why:
             clock.call_later(_RETRY, self._enqueue)
         self._enqueue()

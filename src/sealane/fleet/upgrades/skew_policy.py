@@ -114,7 +114,7 @@ class Upgrades:
         for _, upgrade in sorted(newest.items()):
             for name, cluster in self.clusters.items():
                 behind = cluster.is_up and self.state_of(cluster, upgrade) is UpgradeState.BEHIND
-                if behind and (blocker := self._blocker(upgrade, name)) and blocker.needs_person:
+                if behind and (blocker := self._blocker(upgrade, name)) and blocker.needs_user:
                     found.setdefault(name, blocker.message)
         return found
 
@@ -166,7 +166,7 @@ class Upgrades:
         capped = requested and target and not cluster.version(component).reaches(target)
         # Nodes that were capped at an earlier patch are no canary for this one.
         untested = capped and component == "nodes" and not cluster.member.stage
-        return replace(progress, deploys=False) if untested else progress
+        return replace(progress, really_deploys=False) if untested else progress
 
     def _progress(self, cluster: ClusterVersions, part: Component, number: int) -> ClusterProgress:
         wanted, provisioner = cluster.desired[part], cluster.provisioner
@@ -174,10 +174,10 @@ class Upgrades:
         first_seen = self.degraded_since.get((cluster.name, part))
         since = first_seen or wanted.reached or wanted.resumed(self.now).written
         busy = provisioner if provisioner and provisioner.phase is not ChildPhase.READY else None
-        phase, cause = ChildPhase.RUNNING, busy
+        phase, cause = ChildPhase.PROGRESSING, busy
         if wanted.reached is None and busy and busy.phase in _STOPPED:
             stopped = ClusterProgress(number, busy.phase, wanted.written, since, busy.message)
-            return replace(stopped, needs_person=busy.needs_person, object=busy.object)
+            return replace(stopped, needs_user=busy.needs_user, object=busy.object)
         if not cluster.is_up:
             message, cause = f"its API server is unreachable: {cluster.member.error}", None
         elif part == "nodes" and not reported:
@@ -227,16 +227,16 @@ class Upgrades:
     def _blocker(self, upgrade: Upgrade, name: str) -> Blocker | None:
         cluster = self.clusters[name]
         if self.fault and upgrade.spec.trigger == "AUTO":
-            return Blocker("Versions", self.fault, needs_person=True)
+            return Blocker("Versions", self.fault, needs_user=True)
         if cluster.problem:
-            return Blocker("HeldBack", cluster.problem, needs_person=True)
+            return Blocker("HeldBack", cluster.problem, needs_user=True)
         if not cluster.desired:
             return Blocker("Preparing", "its version is not known yet")
         if cluster.compare(upgrade.component, upgrade.version) is not UpgradeState.BEHIND:
             return None
         if cluster.vendor_format.of_target(upgrade.version) is None:
             why = f"its spec.availableVersions has no build of {upgrade.version.cut(3)}; add one"
-            return Blocker("HeldBack", why, needs_person=True, permanent=True)
+            return Blocker("HeldBack", why, needs_user=True, permanent=True)
         blocker = self._skew(cluster, upgrade) or self._one_at_a_time(cluster, upgrade)
         return blocker or self._preflight(cluster, upgrade)
 
@@ -249,7 +249,7 @@ class Upgrades:
             why = f"its control plane must reach {upgrade.version} first"
             if plane and not plane.is_viable:
                 why += f", but {plane.name} is {plane.status.state}; start its version again"
-            return Blocker("Skew", why, bool(plane and plane.needs_person), object=self._key(plane))
+            return Blocker("Skew", why, bool(plane and plane.needs_user), object=self._key(plane))
         current = cluster.reported.get("controlPlane") or cluster.version("controlPlane")
         nodes, oldest = cluster.reported.get("nodes"), minor.plus(-cluster.max_skew)
         if (step := current.minor.plus(1)) < minor:
@@ -264,13 +264,13 @@ class Upgrades:
             return None
         if coming:
             return Blocker("Skew", why, object=self._key(coming))
-        return Blocker("Skew", f"{why}; {hint}", needs_person=True)
+        return Blocker("Skew", f"{why}; {hint}", needs_user=True)
 
     def _coming(
         self, cluster: ClusterVersions, component: Component, lowest: Minor, highest: Minor
     ) -> Upgrade | None:
         """Return a rollout that leads the cluster to one of these minors with no user's help."""
-        unattended = [each for each in self.upgrades if not each.needs_person]
+        unattended = [each for each in self.upgrades if not each.needs_user]
         for each in unattended:
             fits = each.component == component and lowest <= each.version.minor <= highest
             applies = fits and each.is_for(cluster)
@@ -301,7 +301,7 @@ class Upgrades:
                 if not is_active(earlier.status):
                     why += f", but is {earlier.status.state}; start its version again"
                 key = self._key(earlier)
-                return Blocker("EarlierUpgrade", why, earlier.needs_person, object=key)
+                return Blocker("EarlierUpgrade", why, earlier.needs_user, object=key)
         if child := cluster.releasing:
             return Blocker("Busy", f"{child} is taking a release", object=child)
         fixing = cluster.desired[upgrade.component].reached is None
@@ -323,6 +323,6 @@ class Upgrades:
             return None  # The check runs when the window opens.
         if not (found := self.preflight(cluster.name, minor)):
             return None
-        why, needs_person = found
+        why, needs_user = found
         hint = f", or run `sealane rollout approve {upgrade.name} --waive {cluster.name}`"
-        return Blocker("Preflight", why + (hint if needs_person else ""), needs_person)
+        return Blocker("Preflight", why + (hint if needs_user else ""), needs_user)

@@ -19,9 +19,9 @@ from sealane.fleet.planner.model import (
     ClusterProgress,
     Connectivity,
     Decision,
-    Fleet,
     PlannedRollout,
     RolloutQueue,
+    SequenceSnapshot,
     Verdict,
     Write,
 )
@@ -154,7 +154,9 @@ def _add_requirements(index: FleetIndex, rollout: Json) -> None:
     index.replace(None, rollout)
 
 
-def forecast(releases: Fleet, now: float, upgrades: SimulatedUpgrades | None = None) -> Forecast:
+def forecast(
+    releases: SequenceSnapshot, now: float, upgrades: SimulatedUpgrades | None = None
+) -> Forecast:
     """Apply the planner's decisions until none is left. Upgrade queues are rebuilt for each."""
     result, now, releases = Forecast(), math.ceil(now), _optimistic(releases)
     for _ in range(_MAX_DECISIONS):
@@ -192,7 +194,7 @@ def _awaits_approval(status: RolloutStatus) -> bool:
     return status.waiting_for is not None and status.waiting_for.reason == "Approval"
 
 
-def _optimistic(fleet: Fleet) -> Fleet:
+def _optimistic(fleet: SequenceSnapshot) -> SequenceSnapshot:
     """Assume health. Drop checks and batching, which would cost decisions and change no time."""
     stages = [replace(each, check_interval=None, max_concurrency="100%") for each in fleet.stages]
     queues = []
@@ -209,7 +211,9 @@ def _optimistic(fleet: Fleet) -> Fleet:
     return replace(fleet, stages=stages, queues=queues)
 
 
-def _blockers(fleet: Fleet, queue: RolloutQueue, rollout: PlannedRollout) -> dict[str, Blocker]:
+def _blockers(
+    fleet: SequenceSnapshot, queue: RolloutQueue, rollout: PlannedRollout
+) -> dict[str, Blocker]:
     """Return the blockers that this fleet's own rollouts cannot remove."""
     inside = _requires(rollout).keys() <= {each.name for each in fleet.queues}
     return {
@@ -224,7 +228,7 @@ def _requires(rollout: PlannedRollout) -> dict[str, int]:
     return rollout.spec.frozen.requires if rollout.spec.frozen else {}
 
 
-def _with_dependencies(fleet: Fleet) -> Fleet:
+def _with_dependencies(fleet: SequenceSnapshot) -> SequenceSnapshot:
     """Make each release wait for its dependencies' simulated children, as for real ones."""
     clusters = {queue.name: queue.progress for queue in fleet.queues}
 
@@ -245,7 +249,7 @@ def _with_dependencies(fleet: Fleet) -> Fleet:
 
 
 def _healthy(cluster: ClusterProgress) -> ClusterProgress:
-    stuck = cluster.phase is ChildPhase.FAILED or cluster.needs_person
+    stuck = cluster.phase is ChildPhase.FAILED or cluster.needs_user
     return cluster if stuck else replace(cluster, phase=ChildPhase.READY)
 
 
@@ -268,7 +272,7 @@ def _apply(queue: RolloutQueue, decision: Decision, now: float) -> RolloutQueue:
     return replace(queue, rollouts=rollouts, progress=clusters)
 
 
-def _steps(fleet: Fleet, writes: list[Write], now: float) -> list[ForecastStep]:
+def _steps(fleet: SequenceSnapshot, writes: list[Write], now: float) -> list[ForecastStep]:
     steps: dict[tuple[str, int], ForecastStep] = {}
     for queue in fleet.queues:
         names = {rollout.number: rollout.name for rollout in queue.rollouts}

@@ -140,7 +140,7 @@ def _optimistic(cluster: ClusterVersions, now: float) -> ClusterVersions:
     """Assume that the cluster reaches its desired versions, unless it failed or needs a user."""
     provisioner, desired = cluster.provisioner, cluster.desired or initial_versions(cluster, None)
     cluster = replace(cluster, desired=desired, releasing=None)
-    if provisioner and (provisioner.phase is ChildPhase.FAILED or provisioner.needs_person):
+    if provisioner and (provisioner.phase is ChildPhase.FAILED or provisioner.needs_user):
         return cluster
     upgrading = any(target.is_under_way(now) for target in desired.values())
     if not desired or (cluster.member.connectivity is Connectivity.DOWN and not upgrading):
