@@ -181,7 +181,7 @@ def in_the_code():
         "Concurrent Helm runs of each kind": [FLAGS["helm_workers"].default or 0],
         "Concurrent CloudFormationStack runs": [FLAGS["cloudformation_workers"].default or 0],
         "Runs of one kind in a namespace": at("operator.settings", "Settings.namespace_workers"),
-        "Reconciles of one kind": at("runtime.queue", "_WORKERS"),
+        "Reconciles of one kind": at("runtime.queue", "_CONCURRENT_RECONCILES"),
         "Requests a second to the hub": at("operator.settings", "Settings.kube_api_qps"),
         "Requests a second to a cluster": at("clusters.options", "ProviderOptions.qps"),
         "Requests in flight on one client of an API server": at("kube.client", "_MAX_IN_FLIGHT"),
