@@ -106,12 +106,12 @@ async def test_a_child_that_will_not_stop_is_killed(tmp_path):
 
 PARENT = """
 import asyncio, os, pathlib
-from sealane.base.process import Child
+from sealane.base.process import ChildProcess
 
 async def main():
     options = {"env": os.environ, "log": pathlib.Path("children.log")}
-    running = await Child.start(["sleep", "60"], **options)
-    paused = await Child.start(["touch", "ran"], paused=True, **options)
+    running = await ChildProcess.start(["sleep", "60"], **options)
+    paused = await ChildProcess.start(["touch", "ran"], paused=True, **options)
     print(running.pid, paused.pid, flush=True)
     await asyncio.sleep(60)
 
