@@ -5,17 +5,12 @@ across shards and restarts. A deployable with no rendered revision never gives a
 """
 
 from sealane.api.model import Json
-from sealane.base.errors import TransientError
 from sealane.base.key import Key, key_of
 from sealane.clusters.inventory import ObjectId, inventory_of
-from sealane.clusters.ownership import Owner
+from sealane.clusters.ownership import Owner, OwnershipConflict
 from sealane.runtime.manager import Manager
 
 GroupKind = tuple[str, str]
-
-
-class OwnershipConflict(TransientError):
-    default_reason = "OwnershipConflict"
 
 
 def cascades_to(id: ObjectId, crd_kind: GroupKind | None, other: ObjectId) -> bool:

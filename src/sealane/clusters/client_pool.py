@@ -167,9 +167,8 @@ class ClusterClient:
         if error.code == 401:
             message = f"{server} refuses the credentials; renew them"
             return ConnectionFailure("Unauthorized", message, True, False)
-        return ConnectionFailure(
-            error.reason, f"{server} answered {error.code}: {error}", True, False
-        )
+        message = f"{server} answered {error.code}: {error}"
+        return ConnectionFailure(error.reason, message, True, False)
 
 
 class ClientPool:

@@ -95,9 +95,8 @@ class HealthWatches:
         A change enqueues the reader. Never mix with `check`: each closes the other's watches.
         """
         check, verdicts, known = self._begin(reader, target), {}, True
-        for id, watch in (
-            await self._open_with_namespace_fallback(check, scopes, evaluate)
-        ).items():
+        watches = await self._open_with_namespace_fallback(check, scopes, evaluate)
+        for id, watch in watches.items():
             name = (id.namespace, id.name)
             reader.track(watch.key_of(name))
             known = known and not watch.broken
@@ -180,9 +179,8 @@ class HealthWatches:
         for each in distinct[:_MAX_FINDINGS_SHOWN]:
             if each.pods and until_pod_watch > 0:
                 check.reader.requeue_after(until_pod_watch)
-            texts.append(
-                each.text + (await self._pods(check, each) if until_pod_watch <= 0 else "")
-            )
+            pods = await self._pods(check, each) if until_pod_watch <= 0 else ""
+            texts.append(each.text + pods)
         if more := len(distinct[_MAX_FINDINGS_SHOWN:]):
             texts.append(f"and {more} more")
         timeout = min(each.verdict.timeout for each in findings)

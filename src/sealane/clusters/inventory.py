@@ -66,6 +66,11 @@ def unpack(entries: Iterable[InventoryEntry]) -> dict[ObjectId, InventoryItem]:
     return inventory
 
 
+def written(entries: Iterable[InventoryEntry]) -> Inventory:
+    """Return the objects that a run may have written."""
+    return {id: item for id, item in unpack(entries).items() if not item.unwritten}
+
+
 def inventory_of(deployable: Json) -> dict[ObjectId, InventoryItem]:
     """Return the inventory of another deployable, from its cached status."""
     stored = (deployable.get("status") or {}).get("inventory") or []

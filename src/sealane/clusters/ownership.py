@@ -3,11 +3,16 @@
 from typing import NamedTuple
 
 from sealane.api.model import Json
+from sealane.base.errors import TransientError
 from sealane.base.key import Key
 
 OWNER = "sealane.dev/owner"
 HUB = "sealane.dev/hub"
 """A label, so that a watch can leave out everything that is not this hub's."""
+
+
+class OwnershipConflict(TransientError):
+    default_reason = "OwnershipConflict"
 
 
 class Owner(NamedTuple):

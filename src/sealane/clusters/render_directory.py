@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from sealane.api.model import Json
-from sealane.base.errors import SealaneError, TransientError
+from sealane.base.errors import SealaneError
 from sealane.base.files import private_dir, write_private
 from sealane.clusters.inventory import ObjectId, id_of
-from sealane.clusters.ownership import Owner, owner_of
+from sealane.clusters.ownership import Owner, OwnershipConflict, owner_of
 from sealane.kube import yaml
 
 _FOLDERS = _CRDS, _OTHERS = ("0-crd", "1-manifest")
@@ -29,10 +29,8 @@ def write(directory: str, objects: Iterable[Json], owner: Owner, always: bool) -
             id, text = id_of(obj), yaml.dump(_sorted(obj))
             old, holder = existing.get(id, (None, owner))
             if holder != owner:
-                raise TransientError(
-                    f"{id}: {old} belongs to {holder or 'nobody'}; remove it, or write elsewhere",
-                    reason="OwnershipConflict",
-                )
+                hint = "remove it, or write elsewhere"
+                raise OwnershipConflict(f"{id}: {old} belongs to {holder or 'nobody'}; {hint}")
             path = _path(directory, obj, old)
             if always or path != old or path.read_bytes() != text.encode():
                 write_private(path, text)

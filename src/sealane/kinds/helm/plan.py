@@ -20,7 +20,7 @@ from sealane.kinds.helm.inputs import Context, RunSpec
 from sealane.kinds.helm.release import decide, render_mode
 from sealane.kinds.helm.release.decide import Step
 from sealane.kinds.helm.release.drift import LiveRelease
-from sealane.kinds.helm.release.dry_run import DryRun, Rendered, render_stable
+from sealane.kinds.helm.release.dry_run import DryRun, render_stable
 from sealane.kinds.helm.release.ownership import ReleaseObserver
 from sealane.kinds.helm.release.stored_release import (
     Objects,
@@ -184,10 +184,7 @@ class ReleasePlan:
         ours = {id: obj for id, obj in files.items() if owner_of(obj) == run_spec.owner}
         if run_spec.chart:
             async with helm_cli(run_spec, self._deps, self._control) as cli:
-
-                async def render() -> Rendered:
-                    return Rendered(await render_mode.render(self._ctx, cli), {}, {})
-
+                render = partial(render_mode.render, self._ctx, cli)
                 wanted = (await render_stable(render, lambda first: first.objects == ours)).objects
         gone = [Change("Delete", str(id)) for id in ours if id not in wanted]
         return file_changes(files, wanted) + gone

@@ -81,10 +81,9 @@ class ReleaseRun:
         stored = await run_spec.storage.current() if run_spec.repair else None
         if stored and not is_server_side(stored):
             await LiveRelease(target, cli.control).restore_custom_resources(stored)
-        assert result.release
-        return (
-            f"{result.release.chart} {result.release.version} is revision {result.release.revision}"
-        )
+        released = result.release
+        assert released
+        return f"{released.chart} {released.version} is revision {released.revision}"
 
     def _may_undo(self, latest: StoredRevision | None) -> bool:
         """Forbid undoing an install that may adopt objects, because Helm would uninstall them."""

@@ -18,7 +18,7 @@ from sealane.base.text import some
 from sealane.clusters import normalize
 from sealane.clusters.connections import Target
 from sealane.clusters.health import DriftWatches
-from sealane.clusters.inventory import pack, same_target, unpack
+from sealane.clusters.inventory import pack, same_target, unpack, written
 from sealane.clusters.options import ProviderOptions
 from sealane.clusters.ownership import with_owner
 from sealane.kinds.manifests.inputs import Context, Deps, RunSpec
@@ -28,7 +28,7 @@ from sealane.kinds.manifests.plan import ManifestSetPlan
 from sealane.kinds.manifests.prune_index import PruneIndex
 from sealane.kinds.manifests.render.renderer import Renderer, resolve_build_inputs
 from sealane.kinds.manifests.run import ManifestSetRun, RunResult
-from sealane.kinds.manifests.status import announce_inventory, ever_written, record_inventory
+from sealane.kinds.manifests.status import announce_inventory, record_inventory
 from sealane.kube.documents import Document
 from sealane.kube.readiness import check_annotations
 from sealane.reconciler.changes import Change
@@ -92,7 +92,7 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
         run_spec, owner, status = inputs.work, inputs.work.owner, ctx.status
         if run_spec.build is None:
             return inputs
-        options, target = run_spec.options, run_spec.target
+        options, target, record = run_spec.options, run_spec.target, run_spec.target_record
         documents = await self._renderer.render(run_spec.build, ctx.reader.redactor)
         if not documents and not ctx.spec.allow_empty:
             raise TerminalError(
@@ -113,13 +113,10 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
             keyed_hash = partial(self._fingerprints.of, owner.annotation)
             normalize.tie_workloads(objects, immutable_kinds, keyed_hash)
         objects = {id: with_owner(obj, owner) for id, obj in objects.items()}
-        # Try it on a copy, to fail now if the inventory would not fit in status.
-        record_inventory(status.model_copy(), run_spec.target_record, objects, awaits=False)
-        new = objects.keys() - ever_written(status)
+        previous = [entry for each in status.retired for entry in each.inventory]
+        new = objects.keys() - written([*status.inventory, *previous])
         # The whole inventory is known to be ours only after a success on this same cluster.
-        all_ours = (
-            status.applied and status.target and same_target(status.target, run_spec.target_record)
-        )
+        all_ours = status.applied and status.target and same_target(status.target, record)
         known_owned = objects.keys() - new if inputs.repair and all_ours else set()
         desired = replace(
             run_spec.desired,
@@ -128,7 +125,10 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
             repair=inputs.repair,
             known_owned=known_owned,
         )
-        return replace(inputs, work=replace(run_spec, desired=desired))
+        run_spec = replace(run_spec, desired=desired)
+        # Try it on a copy, to fail now if the inventory would not fit in status.
+        record_inventory(status.model_copy(), run_spec, awaits=False)
+        return replace(inputs, work=run_spec)
 
     async def plan(
         self, ctx: Context, inputs: Inputs[RunSpec], action: Action, control: RunControl
@@ -156,7 +156,7 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
         unmoved = status.target and same_target(status.target, inputs.work.target_record)
         if unmoved and status.rendered_revision != inputs.revision:
             with contextlib.suppress(SealaneError):  # The run itself will report it.
-                announce_inventory(status, (await self.prepare(ctx, inputs)).work.desired.objects)
+                announce_inventory(status, (await self.prepare(ctx, inputs)).work)
                 status.rendered_revision = inputs.revision
 
     async def destroy_inputs(self, ctx: Context) -> Inputs[RunSpec] | None:
@@ -173,9 +173,7 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
         run_spec = inputs.work
         if run.action == "Apply":
             awaits = run_spec.target is not None and not run_spec.spec.skip_await
-            record_inventory(
-                ctx.status, run_spec.target_record, run_spec.desired.objects, awaits=awaits
-            )
+            record_inventory(ctx.status, run_spec, awaits=awaits)
             ctx.status.rendered_revision = run.revision
 
     async def start(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:

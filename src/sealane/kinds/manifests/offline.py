@@ -91,9 +91,8 @@ async def _build(ctx: OfflineContext, inputs: BuildInputs, provider: Json) -> Re
         ids = [] if problems else [id for wave in order.waves(objects) for id in wave]
     except TerminalError as error:
         ids, problems = [], [f"{inputs.path or '.'}: {error.message}"]
-    return RenderResult(
-        [objects[id] for id in ids], problems, PLACEHOLDER if inputs.placeholders else ""
-    )
+    placeholder = PLACEHOLDER if inputs.placeholders else ""
+    return RenderResult([objects[id] for id in ids], problems, placeholder)
 
 
 def _variables(

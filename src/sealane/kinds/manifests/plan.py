@@ -10,7 +10,7 @@ from sealane.apply.prune import Pruner
 from sealane.base.aio import in_thread
 from sealane.clusters import render_directory
 from sealane.clusters.connections import Target
-from sealane.clusters.inventory import ObjectId, unpack
+from sealane.clusters.inventory import ObjectId, written
 from sealane.clusters.ownership import owner_of
 from sealane.kinds.manifests.inputs import Context, Deps, RunSpec
 from sealane.kinds.manifests.model import Retired
@@ -32,13 +32,10 @@ class ManifestSetPlan:
         target, record = self.run_spec.target, self.run_spec.target_record
         changes: list[Change] = []
         if applies:
-            record_inventory(status, record, self.run_spec.desired.objects, awaits=False)
+            record_inventory(status, self.run_spec, awaits=False)
             changes = await (self._preview(target).plan() if target else self._file_changes())
-        ids = [
-            id
-            for id, item in unpack(status.inventory).items()
-            if not item.unwritten and (not applies or (item.stale and self.run_spec.spec.prune))
-        ]
+        prunes, inventory = self.run_spec.spec.prune, written(status.inventory)
+        ids = [id for id, item in inventory.items() if not applies or (item.stale and prunes)]
         changes += await self._deletions(target, record.directory, ids)
         for retired in status.retired if self.run_spec.clears_retired or not applies else ():
             changes += await self._retired(retired)
@@ -55,12 +52,10 @@ class ManifestSetPlan:
     async def _retired(self, retired: Retired) -> list[Change]:
         old, spec = retired.target, self.run_spec.spec
         target = await self.deps.targets.reconnect(self.ctx.reader, old, spec, moved=True)
-        ids = [id for id, item in unpack(retired.inventory).items() if not item.unwritten]
         # The same names are created on the new target, so each deletion names the old one.
-        where = FieldChange(
-            "directory" if old.directory else "cluster", old.directory or old.cluster
-        )
-        found = await self._deletions(target, old.directory, ids)
+        place = "directory" if old.directory else "cluster"
+        where = FieldChange(place, old.directory or old.cluster)
+        found = await self._deletions(target, old.directory, list(written(retired.inventory)))
         return [replace(change, fields=[where], unshown=old.dump()) for change in found]
 
     async def _deletions(

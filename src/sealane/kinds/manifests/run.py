@@ -26,16 +26,19 @@ from sealane.runtime.context import classify_error
 
 # Sets of one source get a commit at the same moment, so a short wait saves a second run to prune.
 _SIBLING_SECONDS = 2.0
+_Inventory = dict[ObjectId, InventoryItem]
 
 
 @dataclass
 class RunResult:
-    inventory: dict[ObjectId, InventoryItem]
+    inventory: _Inventory
     retired: list[Retired]
     warnings: list[str] = field(default_factory=list)
 
 
 class ManifestSetRun:
+    _control: RunControl
+
     def __init__(self, ctx: Context, run: Run, run_spec: RunSpec, deps: Deps) -> None:
         self._ctx, self._run, self._run_spec, self._deps = ctx, run, run_spec, deps
         self._result = RunResult(unpack(ctx.status.inventory), list(ctx.status.retired))
@@ -43,23 +46,21 @@ class ManifestSetRun:
         self._written: dict[str, ObjectId] = {}
 
     async def __call__(self, control: RunControl) -> Succeeded | Failed:
-        run_spec, inventory = self._run_spec, self._result.inventory
+        self._control, run_spec, inventory = control, self._run_spec, self._result.inventory
         try:
             if self._run.action == "Apply":
-                await self._apply(control)
+                await self._apply()
                 ids = await self._to_prune()
             else:
                 ids = list(inventory)
-            await self._delete(
-                run_spec.target, run_spec.target_record.directory, inventory, ids, control
-            )
-            await self._clear_retired(control)
+            await self._delete(run_spec.target, run_spec.target_record.directory, inventory, ids)
+            await self._clear_retired()
         except Exception as error:
             return Failed(classify_error(error, self._ctx.reader.redactor), self._result)
         counts = ", ".join(f"{count} {what}" for what, count in sorted((+self._counts).items()))
         return Succeeded(counts or "no changes", self._result, ready=self._healthy)
 
-    async def _apply(self, control: RunControl) -> None:
+    async def _apply(self) -> None:
         options, objects = self._run_spec.options, self._run_spec.desired.objects
         for id, obj in objects.items():
             if annotations.is_helm_hook(obj) and not options.suppress_helm_hook_warnings:
@@ -67,7 +68,7 @@ class ManifestSetRun:
             if annotations.replaces_unready(obj) and id[:2] != ("batch", "Job"):
                 self._warn(f"{id}: pulumi.com/replaceUnready has an effect on Jobs only")
         if self._run_spec.target:
-            await self._write(self._run_spec.target, control)
+            await self._write(self._run_spec.target)
             return
         directory, always = self._run_spec.target_record.directory, options.always_render
         self._counts["written"] = await in_thread(
@@ -76,7 +77,7 @@ class ManifestSetRun:
         if any(id[:2] == ("", "Secret") for id in objects):
             self._warn(f"Secrets are written to {directory} in the clear")
 
-    async def _write(self, target: Target, control: RunControl) -> None:
+    async def _write(self, target: Target) -> None:
         desired, inventory = self._run_spec.desired, self._result.inventory
 
         def on_written(obj: Json) -> None:
@@ -90,7 +91,7 @@ class ManifestSetRun:
                 self._warn(text)
 
         with_warnings = replace(target, client=target.client.view(on_warning=on_warning))
-        apply_ctx = ApplyContext(self._deps.apply_cache, with_warnings, self._owner, control)
+        apply_ctx = ApplyContext(self._deps.apply_cache, with_warnings, self._owner, self._control)
         writer = Writer(apply_ctx, desired, on_written, self._counts)
         try:
             await writer.write_all()
@@ -126,18 +127,13 @@ class ManifestSetRun:
         return True
 
     async def _delete(
-        self,
-        target: Target | None,
-        directory: str,
-        inventory: dict[ObjectId, InventoryItem],
-        ids: list[ObjectId],
-        control: RunControl,
+        self, target: Target | None, directory: str, inventory: _Inventory, ids: list[ObjectId]
     ) -> None:
         """Delete `ids`, and remove from `inventory` each one that needs no more tracking."""
         if not (ids := [id for id in ids if not inventory[id].unwritten]):
             return
         if target:
-            apply_ctx = ApplyContext(self._deps.apply_cache, target, self._owner, control)
+            apply_ctx = ApplyContext(self._deps.apply_cache, target, self._owner, self._control)
             same_cluster, wait = target is self._run_spec.target, not self._run_spec.spec.skip_await
             pruner = Pruner(apply_ctx, self._written, same_cluster, wait)
             try:
@@ -158,7 +154,7 @@ class ManifestSetRun:
         for id in ids:
             del inventory[id]
 
-    async def _clear_retired(self, control: RunControl) -> None:
+    async def _clear_retired(self) -> None:
         """Delete the objects on the targets that the set has moved away from."""
         reader, spec, retired = self._ctx.reader, self._run_spec.spec, self._result.retired
         if retired and self._run.action == "Apply" and not self._run_spec.clears_retired:
@@ -168,7 +164,7 @@ class ManifestSetRun:
             old, inventory = retired[0].target, unpack(retired[0].inventory)
             try:
                 target = await self._deps.targets.reconnect(reader, old, spec, moved=True)
-                await self._delete(target, old.directory, inventory, list(inventory), control)
+                await self._delete(target, old.directory, inventory, list(inventory))
             except SealaneError as error:
                 retired[0] = Retired(target=old, inventory=pack(inventory))
                 error.message = f"clearing the cluster that it was on before: {error.message}"

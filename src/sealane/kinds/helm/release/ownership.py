@@ -2,9 +2,8 @@
 
 import hashlib
 
-from sealane.apply.ownership import OwnershipConflict
 from sealane.base.errors import TransientError
-from sealane.clusters.ownership import Owner
+from sealane.clusters.ownership import Owner, OwnershipConflict
 from sealane.kinds.helm import flags
 from sealane.kinds.helm.inputs import Context, RunSpec
 from sealane.kinds.helm.release.decide import ObservedRelease, Ownership, Step

@@ -10,7 +10,7 @@ from sealane.clusters.ownership import with_owner
 from sealane.kinds.helm import flags
 from sealane.kinds.helm.cli import HelmCli
 from sealane.kinds.helm.inputs import Context, RunResult
-from sealane.kinds.helm.release.stored_release import Objects
+from sealane.kinds.helm.release.dry_run import Rendered
 from sealane.kube.documents import Document, read_documents
 
 _SOURCE = re.compile(rb"^---\n# Source: (.*)\n", re.M)
@@ -21,7 +21,7 @@ async def sync(ctx: Context, cli: HelmCli, result: RunResult) -> str:
     run_spec, owner, directory = cli.run_spec, cli.run_spec.owner, cli.run_spec.record.directory
     if not directory:
         return "the release is left on a cluster that is out of reach"
-    objects = await render(ctx, cli) if run_spec.chart else {}
+    objects = (await render(ctx, cli)).objects if run_spec.chart else {}
     always = run_spec.options.always_render
     written = await in_thread(render_directory.write, directory, objects.values(), owner, always)
     removed = await in_thread(
@@ -31,13 +31,14 @@ async def sync(ctx: Context, cli: HelmCli, result: RunResult) -> str:
     return f"{written} files written, {removed} removed"
 
 
-async def render(ctx: Context, cli: HelmCli) -> Objects:
+async def render(ctx: Context, cli: HelmCli) -> Rendered:
     async def is_namespaced(document: Document) -> bool:
         found = await ctx.mgr.discovery.resource(document.body["apiVersion"], document.body["kind"])
         return found.namespaced if found else bool(document.body["metadata"].get("namespace"))
 
     objects = await place(await _template(cli), cli.run_spec.record.namespace, is_namespaced, None)
-    return {id: with_owner(obj, cli.run_spec.owner) for id, obj in objects.items()}
+    owned = {id: with_owner(obj, cli.run_spec.owner) for id, obj in objects.items()}
+    return Rendered(owned, hooks={}, release={})
 
 
 async def _template(cli: HelmCli) -> list[Document]:

@@ -5,6 +5,7 @@ below the kustomization that reads them, so kustomize's load restriction stays o
 """
 
 import copy
+import itertools
 import json
 import posixpath
 import re
@@ -102,7 +103,7 @@ async def plan_tree(snapshot: Snapshot, file: str, configs: Configs) -> BuildTre
 class _Planner:
     def __init__(self, snapshot: Snapshot, tree: BuildTree, configs: Configs) -> None:
         self._snapshot, self.tree, self._configs = snapshot, tree, configs
-        self._steps = 0
+        self._steps = itertools.count(1)
 
     async def add(self, file: str, includers: tuple[str, ...]) -> None:
         _check_nesting(file, includers)
@@ -136,7 +137,7 @@ class _Planner:
     async def _rewrite(self, body: Any, fields: Any, file: str, includers: tuple[str, ...]) -> None:
         """Replace the paths that `file` holds. They are relative to the last of `includers`."""
         for parent, key, use in list(_path_fields(body, fields)):
-            self._step()
+            check_count(next(self._steps))
             text = parent[key]
             if use is FileUse.PLUGINS:
                 parent[key] = await self._plugins(text, file, includers)
@@ -212,7 +213,7 @@ class _Planner:
     async def _plugin_files(
         self, text: str, directory: str, file: str, includers: tuple[str, ...]
     ) -> list[tuple[str, Any]]:
-        self._step()
+        check_count(next(self._steps))
         path = await self._find(text, directory, file, directories=True)
         if not (inner := kustomization_in(self._snapshot, path)):
             return [(path, value) for value in (await self._config(path)).values]
@@ -229,10 +230,6 @@ class _Planner:
         for entry in entries:
             found += await self._plugin_files(str(entry), path, inner, (*includers, inner))
         return found
-
-    def _step(self) -> None:
-        self._steps += 1
-        check_count(self._steps)
 
 
 def _parse(data: bytes, file: str) -> Config:
