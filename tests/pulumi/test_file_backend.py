@@ -4,13 +4,17 @@ import gzip
 import json
 import os
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from sealane.api.requests import UNLOCK
+from sealane.base.errors import TransientError
 from sealane.kinds.pulumi.cli import file_backend
 from sealane.kinds.pulumi.cli.file_backend import Damage, FileBackend
+from sealane.kinds.pulumi.cli.session import Session
+from sealane.kinds.pulumi.model import StackTarget
 from tests.pulumi.test_locks import ENDED, attempt, deploy, lock, record_process
 from tests.support.jobs import IMAGE, Node, in_job
 from tests.support.pulumi import literal, yaml_project
@@ -142,3 +146,42 @@ def test_a_write_in_progress_and_another_projects_stack_are_not_damage(tmp_path,
     assert backend.find_damage() == Damage([attrs], {})
     file_backend.time.sleep = lambda _: attrs.write_text("{}")
     assert backend.find_damage() == Damage([], {})
+
+
+def test_a_project_name_cannot_lead_from_the_locks_to_the_checkpoints(tmp_path):
+    target = StackTarget(project="../../stacks", stack="app")
+    assert FileBackend.at(f"file://{tmp_path}", target) is None
+
+
+def test_a_home_directory_that_does_not_exist_is_left_for_pulumi_to_report():
+    backend = FileBackend.at("file://~no-such-user/state", StackTarget(project="app", stack="a"))
+    assert backend.locks() == {}
+
+
+def test_a_lock_that_cannot_be_removed_is_not_reported_as_removed(tmp_path, monkeypatch):
+    def refuse(*_, **__):
+        raise PermissionError
+
+    file = tmp_path / "locks/organization/app/prod/a.json"
+    file.parent.mkdir(parents=True)
+    file.write_text(json.dumps({"username": "u", "hostname": "h", "pid": 1, "timestamp": ""}))
+    backend = FileBackend(tmp_path, "app", "prod")
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "unlink", refuse)
+        assert backend.remove_locks(lambda _: True) == []
+    assert len(backend.remove_locks(lambda _: True)) == 1 and not file.exists()
+
+
+@pytest.mark.parametrize(("printed", "quoted"), [(b'{"a": "hunter2"}', False), (b"", True)])
+async def test_damage_is_not_explained_with_text_that_may_hold_outputs(printed, quoted):
+    async def capture(*_):
+        return SimpleNamespace(ok=False), printed
+
+    async def repair(_):
+        raise TransientError("what Pulumi printed")
+
+    session = SimpleNamespace(
+        cli=SimpleNamespace(capture=capture), _stack="", _repair_backend=repair
+    )
+    with pytest.raises(TransientError, match="printed" if quoted else "unreadable"):
+        await Session.outputs(session, "--show-secrets")

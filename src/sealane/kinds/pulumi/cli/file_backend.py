@@ -14,6 +14,7 @@ The methods block, so call them in a thread.
 
 import contextlib
 import json
+import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -47,9 +48,12 @@ class FileBackend:
     @classmethod
     def at(cls, url: str, target: StackTarget) -> "FileBackend | None":
         """Return None for any other type of backend."""
-        if (folder := folder_of(url)) is None:
+        # Pulumi refuses a project name with a slash. As a path, such a name could lead from the
+        # locks to the checkpoints, and a compressed checkpoint would pass for a truncated lock.
+        if (folder := folder_of(url)) is None or "/" in target.project:
             return None
-        return cls(folder.expanduser() / ".pulumi", target.project, short_name(target.stack))
+        home = os.path.expanduser(folder)  # noqa: PTH111  # Path's raises for an unknown user.
+        return cls(Path(home, ".pulumi"), target.project, short_name(target.stack))
 
     def locks(self) -> dict[Path, StackLock]:
         """Return the locks that can be read."""
@@ -62,9 +66,15 @@ class FileBackend:
         return locks
 
     def remove_locks(self, selects: Callable[[StackLock], bool]) -> list[StackLock]:
-        selected = {file: lock for file, lock in self.locks().items() if selects(lock)}
-        remove_files([*selected, *(Path(f"{file}{_ATTRS}") for file in selected)])
-        return list(selected.values())
+        """Return the locks that were removed. One that cannot be removed stays a conflict."""
+        removed = []
+        for file, lock in self.locks().items():
+            if selects(lock):
+                with contextlib.suppress(OSError):
+                    file.unlink()
+                    removed.append(lock)
+                    Path(f"{file}{_ATTRS}").unlink(missing_ok=True)
+        return removed
 
     def find_damage(self) -> Damage:
         """Look twice, a second apart, so that a write in progress is not taken for damage."""

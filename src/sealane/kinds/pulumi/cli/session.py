@@ -110,10 +110,10 @@ class Session:
 
     async def outputs(self, *flags: str) -> Json:
         call, printed = await self.cli.capture("stack", "output", self._stack, "--json", *flags)
-        if await self._repair_backend(call):
-            return await self.outputs(*flags)
         # Quote what Pulumi printed only if it cannot include the outputs, which may be secret.
         if b"{" not in printed and not call.ok:
+            if await self._repair_backend(call):
+                return await self.outputs(*flags)
             raise self.cli.failure(call, "reading the outputs", "NoOutputs")
         with contextlib.suppress(ValueError):
             if call.ok:
