@@ -16,7 +16,7 @@ from sealane.base.aws import AwsSessions
 from sealane.base.key import Key
 from sealane.kinds.cloudformation import run as steps
 from sealane.kinds.cloudformation.aws import changes
-from sealane.kinds.cloudformation.aws.change_set import ChangeSetBuilder, change_set_name, token
+from sealane.kinds.cloudformation.aws.change_set import change_set_name, change_set_request, token
 from sealane.kinds.cloudformation.aws.client import Aws, AwsError, NoAnswer, Throttled
 from sealane.kinds.cloudformation.aws.observe import LiveStack
 from sealane.kinds.cloudformation.decide import Observed, Owner, Step, decide_apply
@@ -89,8 +89,8 @@ async def test_a_change_sets_request_name_and_token_fit(model):
     target = CloudFormationTarget(stack_name="app", region="eu-west-1", service_role_arn=role)
     work = RunSpec(target, SimpleNamespace(text="{}"), {"A": "b"}, {"c": "d"}, repair=True)
     run = SimpleNamespace(id="0a_b", generation=1, revision="release/é@sha256:" + "f" * 200)
-    request = await ChangeSetBuilder(None, "", "").request(
-        Key("CloudFormationStack", "a", "b"), work, LiveStack(id="arn:aws:x"), create=False
+    request = await change_set_request(
+        None, Key("CloudFormationStack", "a", "b"), work, LiveStack(id="arn:aws:x"), create=False
     )
     names = {
         "ChangeSetName": change_set_name(run),

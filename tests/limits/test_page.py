@@ -124,7 +124,7 @@ def in_the_code():
             "kinds.pulumi.jobs.entrypoint", "MAX_PROGRESS_BYTES"
         ),
         "A Job's log, as it is read": at("kinds.pulumi.jobs.objects", "_MAX_LOG_BYTES"),
-        "Events from one Job": at("kinds.pulumi.jobs.records", "_MAX_EVENTS"),
+        "Events from one Job": at("kinds.pulumi.jobs.runner", "_MAX_EVENTS"),
         "A template": at("kinds.cloudformation.template", "MAX_BYTES"),
         "A template sent without a bucket": at("kinds.cloudformation.template", "MAX_INLINE_BYTES"),
         "Templates in a stack, with the nested ones": at(
@@ -140,7 +140,7 @@ def in_the_code():
             "kinds.cloudformation.run", "_MAX_PLANS"
         ),
         "The search for a failure's cause": at(
-            "kinds.cloudformation.aws.failure_reasons", "_PAGES", "_NESTING"
+            "kinds.cloudformation.aws.observe", "_PAGES", "_NESTING"
         ),
         "Stages in a sequence": at("api.rollout_sequence", "MAX_STAGES"),
         "A soak": at("api.rollout_sequence", "MAX_SOAK_DAYS", "MAX_TOTAL_SOAK_DAYS"),

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import pytest
 
-from sealane.kinds.pulumi.jobs import objects, pod_status, source_archive
+from sealane.kinds.pulumi.jobs import job_watcher, objects, source_archive
+from sealane.kinds.pulumi.jobs.select_runner import unsupported_fields
 from sealane.kinds.pulumi.jobs.template import container_of, pod_template
 from sealane.kinds.pulumi.model import StackSpec
-from sealane.kinds.pulumi.unsupported import unsupported_fields
 from sealane.kube.resources import SECRETS
 from sealane.runtime import manager
 from tests.support.jobs import IMAGE, Node, in_job
@@ -199,7 +199,7 @@ def test_the_template_is_merged_by_name_over_a_restricted_pod():
 def test_an_unschedulable_pod_says_so():
     refusal = {"type": "PodScheduled", "status": "False", "message": "Insufficient cpu"}
     pod = {"metadata": {"name": "p"}, "status": {"conditions": [refusal]}}
-    assert pod_status.start_blocker(pod) == "no node can take pod p: Insufficient cpu"
+    assert job_watcher.start_blocker(pod) == "no node can take pod p: Insufficient cpu"
 
 
 async def test_a_job_is_followed_though_no_status_write_enqueues_it(world, stacks, monkeypatch):

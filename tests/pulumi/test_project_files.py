@@ -7,7 +7,7 @@ from pytest import param
 
 from sealane.base.errors import TerminalError
 from sealane.kinds.pulumi.cli.dependencies import dependency_stamp
-from sealane.kinds.pulumi.cli.settings_file import SettingsFile
+from sealane.kinds.pulumi.cli.prepare import SettingsFile
 from sealane.kinds.pulumi.project import Projects, parse_project
 from sealane.sources.cache import DiskCache
 from sealane.sources.snapshot import snapshot_of

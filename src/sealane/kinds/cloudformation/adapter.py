@@ -6,7 +6,7 @@ from sealane.api import columns
 from sealane.api.columns import Column
 from sealane.api.kinds import Kind
 from sealane.api.references import DEPLOYABLE_FIELDS, ReferenceField
-from sealane.kinds.cloudformation.settings import FLAGS, WORKERS, CloudFormationSettings
+from sealane.kinds.cloudformation.settings import FLAGS
 from sealane.reconciler.adapter import KindAdapter, Upstream
 
 if TYPE_CHECKING:
@@ -54,9 +54,7 @@ class CloudFormationAdapter(KindAdapter):
     def make_engine(self, deps: "EngineDeps") -> "AnyEngine":
         from sealane.kinds.cloudformation.engine import CloudFormationEngine
 
-        settings = CloudFormationSettings.of(deps.settings)
-        workers = deps.settings.flag(WORKERS) or 0
-        return CloudFormationEngine(deps.sources, deps.reconciler.targets.aws, settings, workers)
+        return CloudFormationEngine(deps)
 
     def inspector(self) -> "SpecInspector[Any]":
         from sealane.kinds.cloudformation.pinner import CloudFormationInspector

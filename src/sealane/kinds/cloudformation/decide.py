@@ -43,6 +43,8 @@ class SetState:
     """Empty if it was not found."""
     execution: str = ""
     reason: str = ""
+    id: str = ""
+    stack_id: str = ""
 
     @property
     def is_empty(self) -> bool:

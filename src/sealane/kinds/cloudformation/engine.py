@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from sealane.api.deployable import Action, Run
-from sealane.base.aws import AwsSessions
 from sealane.base.backoff import MAX_DELAY, backoff
 from sealane.base.duration import parse_duration
 from sealane.base.errors import SealaneError, TransientError
@@ -15,7 +14,7 @@ from sealane.base.key import Key
 from sealane.base.ratelimit import RateLimit
 from sealane.base.redaction import MASK
 from sealane.kinds.cloudformation import status as upstream_status
-from sealane.kinds.cloudformation.aws.change_set import ChangeSetBuilder, token
+from sealane.kinds.cloudformation.aws.change_set import token
 from sealane.kinds.cloudformation.aws.client import Aws, AwsError, NoAnswer, Throttled, if_allowed
 from sealane.kinds.cloudformation.aws.observe import read_stack
 from sealane.kinds.cloudformation.decide import ABSENT, USABLE, Owner, is_busy
@@ -36,7 +35,7 @@ from sealane.kinds.cloudformation.model import (
 from sealane.kinds.cloudformation.pinner import CloudFormationPinner
 from sealane.kinds.cloudformation.plan import StackPlan, destructive_changes, find_drift
 from sealane.kinds.cloudformation.run import StackRun
-from sealane.kinds.cloudformation.settings import CloudFormationSettings
+from sealane.kinds.cloudformation.settings import WORKERS, CloudFormationSettings
 from sealane.reconciler.changes import Change
 from sealane.reconciler.engine import (
     Engine,
@@ -52,8 +51,8 @@ from sealane.reconciler.engine import (
     Running,
     Succeeded,
 )
+from sealane.reconciler.engine_deps import EngineDeps
 from sealane.runtime.conditions import Outcome
-from sealane.sources.resolver import Sources
 
 _FIRST_POLL = 0.2
 _MAX_UNANSWERED = 3
@@ -66,12 +65,7 @@ _NO_RECORD = (
 )
 # These failures need a manual fix or a commit. Others may clear by themselves, so they retry
 # sooner.
-_NEEDS_A_FIX = {
-    "ChangeSetFailed",
-    "UnrecoverableStackFailure",
-    "UnexpectedStatus",
-    "StackNotOwned",
-}
+_NEEDS_A_FIX = {"ChangeSetFailed", "UnrecoverableStackFailure", "UnexpectedStatus", "StackNotOwned"}
 
 
 @dataclass
@@ -89,18 +83,13 @@ class _RunProgress:
 
 
 class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackStatus, RunSpec]):
-    def __init__(
-        self,
-        sources: Sources,
-        sessions: AwsSessions,
-        settings: CloudFormationSettings,
-        workers: int = 0,
-    ) -> None:
-        self.workers, self.reasons = workers or None, upstream_status.REASON_MAPPING
-        self._aws = Aws(sessions, settings.concurrency)
-        self._resolver = StackInputs(sources, settings)
+    def __init__(self, deps: EngineDeps) -> None:
+        settings = CloudFormationSettings.of(deps.settings)
+        self.workers = deps.settings.flag(WORKERS) or None
+        self.reasons = upstream_status.REASON_MAPPING
+        self._aws = Aws(deps.reconciler.targets.aws, settings.concurrency)
+        self._resolver = StackInputs(deps.sources, settings)
         self.pinner = CloudFormationPinner(self._resolver, settings.region)
-        self._builder = ChangeSetBuilder(self._aws, settings.template_bucket, settings.region)
         self._runs: dict[Key, _RunProgress] = {}
         self._planned: dict[Key, DestructiveChanges] = {}
         """From each object's last plan, which is made just before a run that needs approval."""
@@ -124,7 +113,7 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         self, ctx: Context, inputs: Inputs[RunSpec], action: Action, control: RunControl
     ) -> Sequence[Change]:
         run_spec = replace(inputs.work, repair=inputs.repair)
-        preview = StackPlan(ctx, run_spec, self._aws.at(run_spec.target), self._builder, control)
+        preview = StackPlan(ctx, run_spec, self._aws.at(run_spec.target), control)
         changes = await (preview.apply() if action == "Apply" else preview.destroy())
         self._planned[ctx.key] = destructive_changes(changes)
         return changes
@@ -177,7 +166,7 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
                 Failed(TransientError(_NO_RECORD, reason="RunInterrupted")) if run_spec else Lost()
             )
         await self._mask_secrets(ctx, run_spec)
-        stack_run = StackRun(ctx, run, run_spec, self._aws.at(status.target), self._builder)
+        stack_run = StackRun(ctx, run, run_spec, self._aws.at(status.target))
         try:
             state = await stack_run.advance(stopping=progress.stopping)
             progress.unanswered = 0
@@ -220,7 +209,7 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         status.operation = None
         if isinstance(result, Succeeded) and run.action == "Apply":
             status.last_applied_change_set = status.last_attempted_change_set
-            upstream_status.record_success(ctx, result.detail, ctx.reader.redactor)
+            upstream_status.record_success(ctx, result.detail)
             self._checked_at[ctx.key] = ctx.mgr.clock.monotonic()
 
     def retry_delay(self, ctx: Context, error: SealaneError) -> float | None:
@@ -269,7 +258,7 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         known = target.stack_id in ("", stack.id) and target.updated in ("", stack.updated)
         if not known or stack.status not in USABLE or stack.owner(ctx.key, target) is not Owner.US:
             return f"someone else has changed the stack {target.stack_name}, now {stack.status}"
-        upstream_status.record_success(ctx, stack, ctx.reader.redactor)
+        upstream_status.record_success(ctx, stack)
         return ""
 
     async def _mask_secrets(self, ctx: Context, run_spec: RunSpec | None) -> None:

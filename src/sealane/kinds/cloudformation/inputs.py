@@ -1,13 +1,13 @@
 """Resolves a CloudFormationStack's spec into the inputs of a run."""
 
-import difflib
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sealane.base.duration import parse_duration
 from sealane.base.errors import TerminalError
 from sealane.base.redaction import Redactor
+from sealane.base.text import suggest
 from sealane.kinds.cloudformation.model import (
     CloudFormationStackSpec,
     CloudFormationStackStatus,
@@ -37,6 +37,7 @@ DestructiveChanges = frozenset[tuple[str, str]]
 ALL_CAPABILITIES = ("CAPABILITY_IAM", "CAPABILITY_NAMED_IAM", "CAPABILITY_AUTO_EXPAND")
 MAX_PARAMETER_BYTES = 4096
 _STACK_NAME = re.compile(r"[a-zA-Z][-a-zA-Z0-9]{0,127}")
+_NOT_TEXT = re.compile("[\udc80-\udcff]")
 _ROLE = re.compile(r"arn:[a-z-]+:iam::\d{12}:role/[\w+=,.@/-]+", re.ASCII)
 
 
@@ -50,6 +51,9 @@ class RunSpec:
     capabilities: tuple[str, ...] = ()
     redactor: Redactor = field(default_factory=Redactor)
     secret_parameters: frozenset[str] = frozenset()
+    bucket: str = ""
+    """The S3 bucket that templates are uploaded to, if the operator has one."""
+    bucket_region: str = ""
     repair: bool = False
     """Compare with the live resources, so that the change set reverts drift."""
     approved: DestructiveChanges | None = None
@@ -73,7 +77,7 @@ class StackInputs:
         artifact = await self.source(reader, spec)
         template, files = await self.template(spec, artifact.snapshot)
         self._check_bucket(template)
-        parameters = await read_parameters(reader, spec, template.outline.parameters)
+        parameters, secret = await read_parameters(reader, spec, template.outline.parameters)
         capabilities = ALL_CAPABILITIES if spec.capabilities is None else tuple(spec.capabilities)
         content = {
             "target": target.dump(),
@@ -82,9 +86,11 @@ class StackInputs:
             "tags": tags,
             "capabilities": sorted(capabilities),
         }
-        secret = await _from_secrets(reader, spec, template.outline.parameters)
+        run_spec = RunSpec(
+            target, template, parameters, tags, capabilities, reader.redactor, secret
+        )
         return Inputs(
-            RunSpec(target, template, parameters, tags, capabilities, reader.redactor, secret),
+            replace(run_spec, bucket=self._settings.template_bucket, bucket_region=self._region),
             content,
             artifact,
             lock_key(target),
@@ -195,10 +201,14 @@ def lock_key(target: CloudFormationTarget) -> str:
 
 async def read_parameters(
     reader: Reader, spec: CloudFormationStackSpec, declared: frozenset[str] | None
-) -> dict[str, str]:
-    values: dict[str, str] = {}
+) -> tuple[dict[str, str], frozenset[str]]:
+    """Return the values, and the names of those that a Secret supplies."""
+    values, secret = dict[str, str](), frozenset[str]()
     for index, source in enumerate(spec.parameters_from):
-        values |= await _read_source(reader, source, f"spec.parametersFrom[{index}]", declared)
+        read = await _read_source(reader, source, f"spec.parametersFrom[{index}]", declared)
+        values |= read
+        if source.kind == "Secret":
+            secret = secret.union(read)
     inline: dict[str, str] = {}
     for index, parameter in enumerate(spec.stack_parameters):
         where = f"spec.stackParameters[{index}]"
@@ -207,23 +217,12 @@ async def read_parameters(
         _check_declared(parameter.key, where, declared)
         inline[parameter.key] = parameter.value
     for name, value in (values := values | inline).items():
-        if len(value.encode(errors="replace")) > MAX_PARAMETER_BYTES or not _is_text(value):
+        if len(value.encode(errors="replace")) > MAX_PARAMETER_BYTES or _NOT_TEXT.search(value):
             raise TerminalError(
                 f"spec.{'stackParameters' if name in inline else 'parametersFrom'}: the parameter "
                 f"{name} must be text of {MAX_PARAMETER_BYTES} bytes at most"
             )
-    return values
-
-
-async def _from_secrets(
-    reader: Reader, spec: CloudFormationStackSpec, declared: frozenset[str] | None
-) -> frozenset[str]:
-    names = set[str]()
-    for index, source in enumerate(spec.parameters_from):
-        if source.kind == "Secret":
-            where = f"spec.parametersFrom[{index}]"
-            names.update(await _read_source(reader, source, where, declared))
-    return frozenset(names)
+    return values, secret
 
 
 async def _read_source(
@@ -246,10 +245,5 @@ async def _read_source(
 
 def _check_declared(name: str, where: str, declared: frozenset[str] | None) -> None:
     if declared is not None and name not in declared:
-        near = difflib.get_close_matches(name, declared, n=1)
-        hint = f"did you mean {near[0]}?" if near else "remove it, or declare it"
-        raise TerminalError(f"{where}: the template has no parameter {name}; {hint}")
-
-
-def _is_text(value: str) -> bool:
-    return not re.search("[\udc80-\udcff]", value)
+        hint = suggest(name, declared) or "; remove it, or declare it"
+        raise TerminalError(f"{where}: the template has no parameter {name}{hint}")

@@ -6,7 +6,7 @@ import hashlib
 import itertools
 import json
 import secrets
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import replace
 
 from sealane.api.model import Json
@@ -14,8 +14,8 @@ from sealane.api.plan import DESTRUCTIVE
 from sealane.base.aio import in_thread
 from sealane.base.backoff import backoff
 from sealane.base.errors import TransientError
-from sealane.kinds.cloudformation.aws import failure_reasons
-from sealane.kinds.cloudformation.aws.change_set import ChangeSetBuilder
+from sealane.kinds.cloudformation.aws import observe
+from sealane.kinds.cloudformation.aws.change_set import change_set_request
 from sealane.kinds.cloudformation.aws.changes import (
     STACK,
     SecretParameters,
@@ -27,18 +27,13 @@ from sealane.kinds.cloudformation.aws.changes import (
     restoring_change,
 )
 from sealane.kinds.cloudformation.aws.client import AwsError, Endpoint, if_allowed
-from sealane.kinds.cloudformation.aws.observe import (
-    LiveSet,
-    LiveStack,
-    parameters_of,
-    read_set,
-    read_stack,
-)
+from sealane.kinds.cloudformation.aws.observe import LiveStack, read_set, read_stack
 from sealane.kinds.cloudformation.decide import (
     ABSENT,
     IN_REVIEW,
     Observed,
     Owner,
+    SetState,
     Step,
     decide_apply,
     is_busy,
@@ -95,29 +90,17 @@ async def _resources_of(aws: Endpoint, stack_id: str) -> list[Json]:
 
 
 class StackPlan:
-    def __init__(
-        self,
-        ctx: Context,
-        run_spec: RunSpec,
-        aws: Endpoint,
-        builder: ChangeSetBuilder,
-        control: RunControl,
-    ) -> None:
-        self._ctx, self._run_spec, self._control = ctx, run_spec, control
-        self._aws, self._builder = aws, builder
+    def __init__(self, ctx: Context, run_spec: RunSpec, aws: Endpoint, control: RunControl) -> None:
+        self._ctx, self._run_spec, self._aws, self._control = ctx, run_spec, aws, control
         known = ctx.status.target
-        self._target = (
-            known
-            if known and stack_identity(known) == stack_identity(run_spec.target)
-            else run_spec.target
-        )
+        same = known and stack_identity(known) == stack_identity(run_spec.target)
+        self._target = known if known and same else run_spec.target
         self._name = f"{STACK} {run_spec.target.stack_name}"
 
     async def destroy(self) -> list[Change]:
         target = self._target
-        stack = await _wait_until_idle(
-            self._aws, target.stack_id or target.stack_name, self._control
-        )
+        name_or_id = target.stack_id or target.stack_name
+        stack = await _wait_until_idle(self._aws, name_or_id, self._control)
         if stack.status in ABSENT or stack.owner(self._ctx.key, target) is not Owner.US:
             return []
         return await self._deletion(stack)
@@ -144,18 +127,14 @@ class StackPlan:
                 # AWS cannot create a change set until the rollback has finished.
                 field = FieldChange("StackStatus", stack.status, "UPDATE_ROLLBACK_COMPLETE")
                 changes = [Change("MayReplace", self._name, [field])]
-            case step:
-                raise await self._cannot_plan(step, stack)
+            case Step.REFUSE:
+                raise observe.not_owned(target.stack_name, stack)
+            case _:
+                cause = await observe.stack_failure(self._aws, stack)
+                message = f"the stack {target.stack_name} is {cause}; repair or delete it in AWS"
+                raise TransientError(message, reason="UnexpectedStatus")
         # AWS omits some new values, so the approval must also cover the templates' digest.
         return [replace(each, unshown=[each.unshown, template.digest]) for each in changes]
-
-    async def _cannot_plan(self, step: Step, stack: LiveStack) -> TransientError:
-        name = self._target.stack_name
-        if step is Step.REFUSE:
-            return failure_reasons.not_owned(name, stack)
-        cause = await failure_reasons.stack_failure(self._aws, stack)
-        message = f"the stack {name} is {cause}; repair or delete it in AWS"
-        return TransientError(message, reason="UnexpectedStatus")
 
     async def _deletion(self, stack: LiveStack) -> list[Change]:
         changes, queue = [Change("Delete", self._name, unshown=stack.id)], [(stack.id, "")]
@@ -172,33 +151,31 @@ class StackPlan:
         run_spec = self._run_spec
         assert run_spec.template
         async with self._change_set(stack) as change_set:
-            if change_set.state.is_empty:
+            if change_set.is_empty:
                 return []
-            if change_set.state.status != "CREATE_COMPLETE":
-                raise await failure_reasons.set_failure(self._aws, change_set)
+            if change_set.status != "CREATE_COMPLETE":
+                raise await observe.set_failure(self._aws, change_set)
             listed = [each async for each in _list_changes(self._aws, change_set.id, values=True)]
             described = await self._aws.call("describe_change_set", ChangeSetName=change_set.id)
         old = await self._old_template(stack)
         new = await in_thread(as_written, run_spec.template.text)
         templates = TemplatePair(old or {}, {} if old is None else new)
-        secret_parameters = SecretParameters(run_spec, new, stack.parameters)
+        secret = SecretParameters(run_spec, new, stack.parameters)
         if not stack.id:
             # The plan used a temporary stack, whose values and ids differ from the real one's.
             plain = ("Action", "LogicalResourceId", "ResourceType")
-            listed = [(at, {k: each[k] for k in plain if k in each}) for at, each in listed]
-        changes = [
-            resource_change(each, parents, templates, secret_parameters) for parents, each in listed
-        ]
+            listed = [(parents, {k: c[k] for k in plain if k in c}) for parents, c in listed]
+        changes = [resource_change(each, parents, templates, secret) for parents, each in listed]
         tags = all_tags(self._ctx.key, run_spec.tags, stack.tags)
         fields = [
-            *parameter_changes(stack.parameters, parameters_of(described), secret_parameters),
-            *differences(_without_version(dict(stack.tags)), _without_version(tags), "Tags"),
+            *parameter_changes(stack.parameters, observe.parameters_of(described), secret),
+            *differences(_without_version(stack.tags), _without_version(tags), "Tags"),
             *templates.differences("Outputs"),
         ]
         if not (fields or changes):
             fields = [FieldChange("(template or NoEcho parameter)", after=UNKNOWN)]
         if fields:
-            fields = [secret_parameters.mask(field) for field in fields]
+            fields = [secret.mask(field) for field in fields]
             changes.append(Change("Update" if stack.id else "Create", self._name, fields))
         return changes
 
@@ -214,13 +191,13 @@ class StackPlan:
         return None
 
     @contextlib.asynccontextmanager
-    async def _change_set(self, stack: LiveStack) -> AsyncIterator[LiveSet]:
+    async def _change_set(self, stack: LiveStack) -> AsyncIterator[SetState]:
         """Create a temporary change set. For a new stack, use a temporary stack name too.
 
         A change set of type CREATE also creates an empty stack, in the state REVIEW_IN_PROGRESS.
         """
-        request = await self._builder.request(
-            self._ctx.key, self._run_spec, stack, create=not stack.id
+        request = await change_set_request(
+            self._aws.aws, self._ctx.key, self._run_spec, stack, create=not stack.id
         )
         if not stack.id:
             # The name is stable, so that the next plan cleans up after a crash.
@@ -244,12 +221,12 @@ class StackPlan:
                     if (left := await read_stack(self._aws, where)).status == IN_REVIEW:
                         await self._aws.call("delete_stack", StackName=left.id)
 
-    async def _ready(self, stack: str, id: str) -> LiveSet:
+    async def _ready(self, stack: str, id: str) -> SetState:
         """Wait for the change set, even after `stop`, because AWS cannot delete it before then."""
         for polls in itertools.count(1):
             found = await read_set(self._aws, stack, id)
             unseen = not found.id and polls < _MAX_MISSES
-            making = found.state.status in ("CREATE_PENDING", "CREATE_IN_PROGRESS")
+            making = found.status in ("CREATE_PENDING", "CREATE_IN_PROGRESS")
             if self._control.abort.is_set() or not (unseen or making):
                 break
             await _pause(self._control.abort, polls)
@@ -276,7 +253,7 @@ async def _list_changes(
             yield parents, change
 
 
-def _without_version(tags: dict[str, str]) -> dict[str, str]:
+def _without_version(tags: Mapping[str, str]) -> dict[str, str]:
     """Drop our version tag, so that upgrading Sealane does not change a plan."""
     return {name: value for name, value in tags.items() if name != VERSION}
 

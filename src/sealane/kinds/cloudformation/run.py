@@ -5,10 +5,10 @@ from typing import assert_never
 from sealane.api.deployable import Run
 from sealane.base.errors import TransientError
 from sealane.base.text import some
-from sealane.kinds.cloudformation.aws import failure_reasons
-from sealane.kinds.cloudformation.aws.change_set import ChangeSetBuilder, change_set_name, token
+from sealane.kinds.cloudformation.aws import observe
+from sealane.kinds.cloudformation.aws.change_set import change_set_name, change_set_request, token
 from sealane.kinds.cloudformation.aws.client import AwsError, Endpoint, if_allowed
-from sealane.kinds.cloudformation.aws.observe import LiveSet, LiveStack, read_set, read_stack
+from sealane.kinds.cloudformation.aws.observe import LiveStack, read_set, read_stack
 from sealane.kinds.cloudformation.decide import (
     ABSENT,
     Observed,
@@ -35,32 +35,18 @@ _STARTS = {
     *(Step.PLAN_CREATE, Step.PLAN_UPDATE, Step.EXECUTE),
     *(Step.DELETE_STACK, Step.CONTINUE_ROLLBACK),
 }
-_FAILURES = {
-    "UPDATE_ROLLBACK_FAILED": "StackRollbackFailed",
-    **dict.fromkeys(
-        ("ROLLBACK_COMPLETE", "ROLLBACK_FAILED", "CREATE_FAILED", "DELETE_FAILED"),
-        "UnrecoverableStackFailure",
-    ),
-}
+_UNRECOVERABLE = {"ROLLBACK_COMPLETE", "ROLLBACK_FAILED", "CREATE_FAILED", "DELETE_FAILED"}
 
 
 class StackRun:
     """Keeps all its state in the status, so that a restarted operator can continue the run."""
 
-    def __init__(
-        self,
-        ctx: Context,
-        run: Run,
-        run_spec: RunSpec | None,
-        aws: Endpoint,
-        builder: ChangeSetBuilder,
-    ) -> None:
+    def __init__(self, ctx: Context, run: Run, run_spec: RunSpec | None, aws: Endpoint) -> None:
         status = ctx.status
         assert status.target and status.operation
-        self._ctx, self._run, self._run_spec = ctx, run, run_spec
-        self._aws, self._builder = aws, builder
+        self._ctx, self._run, self._run_spec, self._aws = ctx, run, run_spec, aws
         self._target, self._operation = status.target, status.operation
-        self._stack, self._set = LiveStack(), LiveSet(SetState())
+        self._stack, self._set = LiveStack(), SetState()
 
     async def advance(self, *, stopping: bool) -> Running | Result:
         """With `stopping`, wait for what has already started in AWS, and start nothing more."""
@@ -92,9 +78,7 @@ class StackRun:
         """Read the change set first, so that the stack's status is never the older of the two."""
         target, operation = self._target, self._operation
         wanted = operation.change_set_id or operation.change_set_name
-        self._set = (
-            await read_set(self._aws, target.stack_name, wanted) if wanted else LiveSet(SetState())
-        )
+        self._set = await read_set(self._aws, target.stack_name, wanted) if wanted else SetState()
         if self._set.id:
             self._record_set(self._set.id, self._set.stack_id)
         by_id = self._run.action == "Destroy" and target.stack_id
@@ -107,7 +91,7 @@ class StackRun:
         return Observed(
             stack.status,
             owner,
-            self._set.state if operation.change_set_id else None,
+            self._set if operation.change_set_id else None,
             operation.executing,
             target.never_worked,
             target.deleting,
@@ -143,9 +127,9 @@ class StackRun:
             case Step.LEAVE:
                 return Succeeded(f"the stack {self._target.stack_name} is not ours, and is left")
             case Step.REFUSE:
-                return Failed(failure_reasons.not_owned(self._target.stack_name, self._stack))
+                return Failed(observe.not_owned(self._target.stack_name, self._stack))
             case Step.FAIL_SET:
-                failure = await failure_reasons.set_failure(self._aws, self._set)
+                failure = await observe.set_failure(self._aws, self._set)
                 await self._delete_set()
                 return Failed(failure)
             case Step.FAIL_STACK:
@@ -167,8 +151,8 @@ class StackRun:
             # ours.
             operation.change_set_name, operation.creating = name, create
             await self._ctx.save()
-        request = await self._builder.request(
-            self._ctx.key, self._run_spec, self._stack, create=create
+        request = await change_set_request(
+            self._aws.aws, self._ctx.key, self._run_spec, self._stack, create=create
         )
         made = await self._aws.call(
             "create_change_set",
@@ -245,7 +229,7 @@ class StackRun:
     async def _delete_stack(self) -> None:
         target, stack = self._target, self._stack
         if self._run.action == "Apply":
-            cause = await failure_reasons.stack_failure(self._aws, stack)
+            cause = await observe.stack_failure(self._aws, stack)
             message = f"deleting the stack, which never worked, to create it again; it was {cause}"
             self._ctx.event("UnrecoverableStackFailure", message, warning=True)
             target.never_worked = True
@@ -255,7 +239,7 @@ class StackRun:
         await self._repair("delete_stack")
 
     async def _continue_rollback(self) -> None:
-        cause = await failure_reasons.stack_failure(self._aws, self._stack)
+        cause = await observe.stack_failure(self._aws, self._stack)
         self._ctx.event("StackRollbackFailed", f"continuing the rollback: {cause}", warning=True)
         await self._repair("continue_update_rollback")
 
@@ -273,18 +257,16 @@ class StackRun:
     async def _stack_failure(self) -> TransientError:
         stack, name = self._stack, self._target.stack_name
         if stack.status in ABSENT:
-            return TransientError(
-                f"the stack {name} was deleted meanwhile", reason="ChangeSetFailed"
-            )
-        cause = await failure_reasons.stack_failure(self._aws, stack)
+            message = f"the stack {name} was deleted meanwhile"
+            return TransientError(message, reason="ChangeSetFailed")
+        cause = await observe.stack_failure(self._aws, stack)
+        message, reason = f"the stack {name} is {cause}", "ChangeSetFailed"
         if self._run.action == "Destroy":
-            return TransientError(
-                f"the stack {name} was not deleted: {cause}", reason="StackDeletionFailed"
-            )
-        if self._operation.executing and stack.status != "UPDATE_ROLLBACK_FAILED":
-            return TransientError(f"the stack {name} is {cause}", reason="ChangeSetFailed")
-        hint = "; it is left as it is: repair or delete it in AWS"
-        if stack.status == "UPDATE_ROLLBACK_FAILED":
-            hint = ""  # The next run continues the rollback.
-        reason = _FAILURES.get(stack.status, "UnexpectedStatus")
-        return TransientError(f"the stack {name} is {cause}{hint}", reason=reason)
+            message, reason = f"the stack {name} was not deleted: {cause}", "StackDeletionFailed"
+        elif stack.status == "UPDATE_ROLLBACK_FAILED":
+            reason = "StackRollbackFailed"  # The next run continues the rollback.
+        elif not self._operation.executing:
+            message += "; it is left as it is: repair or delete it in AWS"
+            known = stack.status in _UNRECOVERABLE
+            reason = "UnrecoverableStackFailure" if known else "UnexpectedStatus"
+        return TransientError(message, reason=reason)

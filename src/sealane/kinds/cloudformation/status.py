@@ -1,7 +1,7 @@
 """Keeps status, reasons and events compatible with the upstream controller."""
 
 from sealane.api import requests
-from sealane.base.redaction import MASK, Redactor
+from sealane.base.redaction import MASK
 from sealane.kinds.cloudformation.aws.observe import LiveStack
 from sealane.kinds.cloudformation.inputs import Context
 from sealane.runtime.conditions import ReasonMapping
@@ -33,8 +33,8 @@ def succeeded_upstream(ctx: Context, revision: str) -> bool:
     )
 
 
-def record_success(ctx: Context, stack: LiveStack, redactor: Redactor) -> None:
-    target = ctx.status.target
+def record_success(ctx: Context, stack: LiveStack) -> None:
+    target, redactor = ctx.status.target, ctx.reader.redactor
     assert target
     target.stack_id, target.updated = stack.id, stack.updated
     target.never_worked = target.deleting = False

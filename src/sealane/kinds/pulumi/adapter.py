@@ -6,7 +6,7 @@ from sealane.api import columns
 from sealane.api.columns import Column
 from sealane.api.kinds import GIT_SOURCE, PROGRAM, Kind
 from sealane.api.references import DEPLOYABLE_FIELDS, ReferenceField, Role
-from sealane.kinds.pulumi.settings import FLAGS, PulumiSettings
+from sealane.kinds.pulumi.settings import FLAGS
 from sealane.reconciler.adapter import KindAdapter, Rule, Upstream
 
 if TYPE_CHECKING:
@@ -91,8 +91,7 @@ class StackAdapter(KindAdapter):
     def make_engine(self, deps: "EngineDeps") -> "AnyEngine":
         from sealane.kinds.pulumi.engine import StackEngine
 
-        settings = PulumiSettings.of(deps.settings, deps.pod_namespace)
-        return StackEngine(deps.reconciler, deps.sources, deps.toolbox, deps.processes, settings)
+        return StackEngine(deps)
 
     def inspector(self) -> "SpecInspector[Any]":
         from sealane.kinds.pulumi.pinner import StackInspector

@@ -1,8 +1,7 @@
 """The engine of Stack. It runs each operation in a child process or in a Job."""
 
-import contextlib
 import secrets
-from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -20,18 +19,17 @@ from sealane.kinds.pulumi.backend import BACKEND, resolve_relative
 from sealane.kinds.pulumi.cli.command import PULUMI
 from sealane.kinds.pulumi.cli.environment import child_environment
 from sealane.kinds.pulumi.cli.session import PENDING, Session, trim_processes
-from sealane.kinds.pulumi.cli.workspace import Workspace, Workspaces
+from sealane.kinds.pulumi.cli.workspace import Workspaces
 from sealane.kinds.pulumi.inputs import StackResolver
-from sealane.kinds.pulumi.jobs import records, select_runner
-from sealane.kinds.pulumi.jobs.runner import JobRunner
+from sealane.kinds.pulumi.jobs import select_runner
+from sealane.kinds.pulumi.jobs.runner import JobRunner, pod_record
 from sealane.kinds.pulumi.model import PendingOperation, ProjectInfo, StackSpec, StackStatus
 from sealane.kinds.pulumi.pinner import StackPinner
-from sealane.kinds.pulumi.run import TOO_LARGE, has_copy_of, perform, session_for
+from sealane.kinds.pulumi.run import TOO_LARGE, perform, session_class
 from sealane.kinds.pulumi.run_spec import Operation, RunResult, RunSpec
 from sealane.kinds.pulumi.settings import PulumiSettings
 from sealane.kinds.pulumi.source import Context
 from sealane.reconciler.changes import Change
-from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import (
     Dependency,
     Engine,
@@ -47,35 +45,29 @@ from sealane.reconciler.engine import (
     Running,
     Succeeded,
 )
+from sealane.reconciler.engine_deps import EngineDeps
 from sealane.reconciler.runs import cancel_unlock
 from sealane.reconciler.runs.orphans import Liveness, Processes
 from sealane.reconciler.runs.tool_process import ToolRuns
 from sealane.runtime.conditions import Outcome
 from sealane.runtime.context import classify_error
-from sealane.sources.resolver import Sources
-from sealane.tools.toolbox import Toolbox
 
 _CONFLICT_RETRY = 5.0
 
 
 class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
-    def __init__(
-        self,
-        deps: ReconcilerDeps,
-        sources: Sources,
-        toolbox: Toolbox,
-        processes: Processes,
-        settings: PulumiSettings,
-    ) -> None:
+    def __init__(self, engine_deps: EngineDeps) -> None:
+        deps, sources = engine_deps.reconciler, engine_deps.sources
+        settings = PulumiSettings.of(engine_deps.settings, engine_deps.pod_namespace)
+        self._toolbox, self._processes = engine_deps.toolbox, engine_deps.processes
         self.workers, self.reasons = settings.workers, upstream_status.REASON_MAPPING
         self.pinner = StackPinner(sources, settings)
-        self._local, self._toolbox, self._settings = deps.local_runs, toolbox, settings
+        self._local, self._settings = deps.local_runs, settings
         self._keyed_hash = partial(deps.fingerprints.of, "workspace")
         self._resolver = StackResolver(sources, deps.fingerprints, settings)
-        self._processes = processes
-        self._tool_runs = ToolRuns(PULUMI, deps.local_runs, processes)
+        self._tool_runs = ToolRuns(PULUMI, deps.local_runs, self._processes)
         self._workspaces = Workspaces(settings.cache_dir / "workspaces")
-        self._jobs = JobRunner(deps, processes, settings.job_image)
+        self._jobs = JobRunner(deps, self._processes, settings.job_image)
         upstream_status.register_metrics(deps.mgr)
 
     def dependencies(self, spec: StackSpec, namespace: str) -> Sequence[Dependency]:
@@ -96,7 +88,7 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
     async def destroy_inputs(self, ctx: Context) -> Inputs[RunSpec] | None:
         target = ctx.status.target
         workspace = await in_thread(self._workspaces.peek, self._workspace_of(ctx.key))
-        has_copy = target is not None and has_copy_of(workspace, self._keyed_hash(target.dump()))
+        has_copy = target is not None and workspace.is_prepared_for(self._keyed_hash(target.dump()))
         has_copy = has_copy and not select_runner.in_job(ctx.spec, self._settings)
         return await self._resolver.destroy(ctx, has_copy=has_copy)
 
@@ -111,9 +103,8 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
     ) -> Sequence[Change]:
         if inputs.work.spec.preview:
             return []
-        masked = {name for name, each in self.outputs(ctx).items() if each.secret}
         operation: Operation = "PlanDestroy" if action == "Destroy" else "PlanApply"
-        return list(await self._run_read_only(ctx, inputs, operation, control, masked))
+        return list(await self._run_read_only(ctx, inputs, operation, control))
 
     async def drift(
         self, ctx: Context, inputs: Inputs[RunSpec], control: RunControl
@@ -141,23 +132,23 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
         _record_target(ctx.status, inputs.work)
         upstream_status.record_start(ctx, run)
         if inputs.work.in_job:
-            ctx.status.processes = trim_processes([*ctx.status.processes, records.pod_record(run)])
+            ctx.status.processes = trim_processes([*ctx.status.processes, pod_record(run)])
 
     async def start(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
-        run_spec = replace(inputs.work, repair=inputs.repair)
+        run_spec = replace(inputs.work, repair=inputs.repair, operation=run.action)
         if run_spec.in_job:
             await self._jobs.start(ctx, run_spec, run)
-            return
-        session = self._session(ctx, run.action, run_spec, run)
-        self._local.start(ctx, run.id, partial(self._execute, ctx.key, session))
+        else:
+            session = self._session(ctx, run_spec, run)
+            self._local.start(ctx, run.id, partial(self._execute, ctx.key, session))
 
     async def observe(self, ctx: Context, run: Run) -> Running | Result:
-        if self._is_job(ctx, run):
+        if self._jobs.owns(ctx, run):
             return await self._jobs.observe(ctx, run)
         return await self._tool_runs.observe(run, ctx.status.processes)
 
     async def cancel(self, ctx: Context, run: Run) -> None:
-        if self._is_job(ctx, run):
+        if self._jobs.owns(ctx, run):
             await self._jobs.cancel(ctx, run)
         else:
             self._tool_runs.cancel(ctx, run, ctx.status.processes)
@@ -175,7 +166,7 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
                 status.outputs = detail.outputs
             if not detail.reached:
                 # The run wrote nothing to its target, so a later destroy must not go there.
-                status.target, status.project_info = detail.earlier
+                status.target, status.project_info = detail.earlier_target, detail.earlier_project
         self._jobs.delete_when_saved(ctx.key, run)
         upstream_status.record_end(ctx, run, result, detail.permalink if detail else "")
 
@@ -202,55 +193,43 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
         # The hash is keyed, so that operators of different clusters can share one cache.
         return self._keyed_hash(key).rpartition(":")[2][:16]
 
-    def _is_job(self, ctx: Context, run: Run) -> bool:
-        return records.is_job(ctx.status, run) or self._jobs.follows(ctx.key, run)
-
-    def _session(self, ctx: Context, operation: Operation, run_spec: RunSpec, run: Run) -> Session:
-        result = RunResult(ctx.status.processes, ctx.status.pending_operations, run_spec.earlier)
-        return session_for(operation, StatusRunStore(ctx, self._processes), run_spec, run, result)
+    def _session(self, ctx: Context, run_spec: RunSpec, run: Run) -> Session:
+        result = RunResult(processes=ctx.status.processes, pending=ctx.status.pending_operations)
+        result.earlier_target, result.earlier_project = run_spec.earlier
+        store = StatusRunStore(ctx, self._processes)
+        return session_class(run_spec)(store, run_spec, run, result, self._keyed_hash)
 
     async def _execute(self, key: Key, session: Session, control: RunControl) -> Succeeded | Failed:
         try:
-            async with self._open_workspace(key, session, control) as workspace:
-                message = await perform(session.run.action, session, workspace, self._keyed_hash)
+            return Succeeded(await self._perform(key, session, control), session.result)
         except Exception as error:
             return Failed(classify_error(error, session.store.redactor), session.result)
-        return Succeeded(message, session.result)
 
     async def _run_read_only(
-        self,
-        ctx: Context,
-        inputs: Inputs[RunSpec],
-        operation: Operation,
-        control: RunControl,
-        masked_outputs: Collection[str] = (),
+        self, ctx: Context, inputs: Inputs[RunSpec], operation: Operation, control: RunControl
     ) -> Any:
         control.id = control.id or secrets.token_hex(8)
-        run_spec = replace(inputs.work, repair=inputs.repair)
+        masked = {name for name, output in self.outputs(ctx).items() if output.secret}
+        run_spec = replace(
+            inputs.work, repair=inputs.repair, operation=operation, masked_outputs=masked
+        )
         run = Run(id=control.id, action="Apply", start_time=ctx.now, generation=ctx.generation)
         if run_spec.in_job:
-            return await self._jobs.run_read_only(
-                ctx, run_spec, run, operation, control, masked_outputs
-            )
-        session = self._session(ctx, operation, run_spec, run)
-        async with self._open_workspace(ctx.key, session, control) as workspace:
-            return await perform(operation, session, workspace, self._keyed_hash, masked_outputs)
+            return await self._jobs.run_read_only(ctx, run_spec, run, control)
+        return await self._perform(ctx.key, self._session(ctx, run_spec, run), control)
 
-    @contextlib.asynccontextmanager
-    async def _open_workspace(
-        self, key: Key, session: Session, control: RunControl
-    ) -> AsyncIterator[Workspace]:
+    async def _perform(self, key: Key, session: Session, control: RunControl) -> Any:
         run_spec = session.run_spec
         pulumi = await self._toolbox.pulumi(run_spec.runtime)
         backend = resolve_relative(run_spec.env[BACKEND], key, self._settings)
         variables = {**run_spec.env, BACKEND: backend}
         async with self._workspaces.hold(self._workspace_of(key), control.check) as workspace:
-            scratch = workspace.scratch
-            env = child_environment(self._settings, variables, pulumi, scratch)
-            session.open(pulumi, env, scratch, control)
-            yield workspace
+            env = child_environment(self._settings, variables, pulumi, workspace.scratch)
+            session.open(pulumi, env, workspace, control)
+            answer = await perform(session)
         if run_spec.spec.workspace_reclaim_policy == "Delete":
             await self._workspaces.drop(self._workspace_of(key))
+        return answer
 
 
 def _record_target(status: StackStatus, run_spec: RunSpec) -> None:
@@ -271,16 +250,10 @@ class StatusRunStore:
         return await self._processes.liveness(process) is Liveness.GONE
 
     async def save_processes(self, processes: list[RunProcess]) -> None:
-        def change(status: StackStatus) -> None:
-            status.processes = processes
-
-        await self._ctx.checkpoint(change)
+        await self._ctx.checkpoint(lambda status: setattr(status, "processes", processes))
 
     async def save_pending(self, pending: list[PendingOperation]) -> None:
-        def change(status: StackStatus) -> None:
-            status.pending_operations = pending
-
-        await self._ctx.checkpoint(change)
+        await self._ctx.checkpoint(lambda status: setattr(status, "pending_operations", pending))
 
     def emit_now(self, reason: str, message: str, *, warning: bool = False) -> None:
         self._ctx.emit_now(reason, message, warning=warning)

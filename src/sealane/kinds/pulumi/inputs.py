@@ -8,8 +8,8 @@ from sealane.kinds.pulumi import backend as backends
 from sealane.kinds.pulumi import source
 from sealane.kinds.pulumi.backend import BACKEND
 from sealane.kinds.pulumi.cli import options
-from sealane.kinds.pulumi.cli.stack_config import qualified
 from sealane.kinds.pulumi.jobs import select_runner
+from sealane.kinds.pulumi.jobs.select_runner import unsupported_fields
 from sealane.kinds.pulumi.jobs.template import account_of, pod_template
 from sealane.kinds.pulumi.model import ProjectInfo, StackSpec, StackTarget
 from sealane.kinds.pulumi.project import Projects
@@ -18,7 +18,6 @@ from sealane.kinds.pulumi.run_spec import Code, RecordedTarget, RunSpec
 from sealane.kinds.pulumi.settings import PulumiSettings
 from sealane.kinds.pulumi.source import Context
 from sealane.kinds.pulumi.status import ran_upstream
-from sealane.kinds.pulumi.unsupported import unsupported_fields
 from sealane.reconciler.engine import Inputs
 from sealane.reconciler.fingerprint import Fingerprints
 from sealane.sources.resolver import Sources
@@ -47,9 +46,8 @@ class StackResolver:
         plain, secrets = await references.plain_config(spec), await references.secret_config(spec)
         bypass_cache = ctx.edited or ctx.requested or ctx.state.errors > 0
         # The operator does the fetching, so a Stack in a Job may still use its git credentials.
-        for_git = ReferenceResolver(ctx.reader, self._settings)
         artifact = await source.fetch(
-            ctx.reader, spec, self._sources, for_git, bypass_cache=bypass_cache
+            ctx.reader, spec, self._sources, self._settings, bypass_cache=bypass_cache
         )
         project = await self._projects.read(artifact.snapshot, *source.project_directory(spec))
         if in_job:
@@ -57,13 +55,10 @@ class StackResolver:
         backend = backends.choose_backend(env.values, project.backend, settings)
         self._check_backend(spec, backend, env.values)
         self._warn_of_ephemeral_state(ctx, backend)
-        code = Code(
-            artifact.snapshot,
-            project,
-            qualified(plain, project.name),
-            qualified(secrets, project.name),
-        )
+        code = Code(artifact.snapshot, project, project.qualify(plain), project.qualify(secrets))
         target = self._target(ctx, backend, project.name)
+        workspace = spec.workspace_template.spec
+        pod = in_job and [account_of(spec), workspace.image, workspace.pod_template]
         content = {
             "target": [backend, project.name, spec.stack],
             "project": project.file,
@@ -76,7 +71,7 @@ class StackResolver:
             "preview": spec.preview,
             "checksDrift": options.checks_drift(spec),
             "flags": options.update_flags(spec),
-            "pod": in_job and _pod_content(spec),
+            "pod": pod,
         }
         earlier = RecordedTarget(ctx.status.target, ctx.status.project_info)
         if ran_upstream(ctx) and not spec.preview:
@@ -90,13 +85,7 @@ class StackResolver:
             artifact=artifact,
             lock_key=_lock_key(ctx, backend, target),
             resync=source.resync_seconds(spec) if spec.continue_resync_on_commit_match else None,
-            plan_inputs=[
-                backend,
-                plain,
-                secrets,
-                env.for_fingerprint,
-                *([content["pod"]] if in_job else []),
-            ],
+            plan_inputs=[backend, plain, secrets, env.for_fingerprint, *([pod] if pod else [])],
         )
 
     async def destroy(self, ctx: Context, *, has_copy: bool) -> Inputs[RunSpec] | None:
@@ -108,7 +97,13 @@ class StackResolver:
             return None
         settings = select_runner.settings_for(spec, self._settings)
         env = await ReferenceResolver(ctx.reader, settings).environment(spec)
-        latest = await self._latest(ctx, needed=options.runs_program(spec), wanted=not has_copy)
+        latest = None
+        if options.runs_program(spec):
+            latest = (await self.update(ctx)).work
+        elif not has_copy:
+            # The source supplies a dynamic provider's packages, so use it if it can be read.
+            with contextlib.suppress(SealaneError):
+                latest = (await self.update(ctx)).work
         target = status.target or await self._upstream_target(ctx, env.values, latest)
         backend = self._recorded_backend(target, env.values, latest)
         self._check_backend(spec, backend, env.values)
@@ -134,13 +129,6 @@ class StackResolver:
             if spec.workspace_template.spec.pod_template:
                 return  # The pod template may supply the token, so the pod checks.
         backends.check_access_token(backend, env, select_runner.settings_for(spec, self._settings))
-
-    async def _latest(self, ctx: Context, *, needed: bool, wanted: bool) -> RunSpec | None:
-        """Resolve the source, which supplies a dynamic provider's packages, if that is possible."""
-        if needed or wanted:
-            with contextlib.suppress(*(() if needed else (SealaneError,))):
-                return (await self.update(ctx)).work
-        return None
 
     async def _upstream_target(
         self, ctx: Context, env: dict[str, str], latest: RunSpec | None
@@ -183,11 +171,6 @@ class StackResolver:
         message = "the backend is a relative folder, so the state is in the operator's cache, and "
         message += "is lost with it; give spec.backend an absolute folder on a volume, or a bucket"
         ctx.set_condition("StateAtRisk", "RelativeBackend", message if ephemeral else "")
-
-
-def _pod_content(spec: StackSpec) -> list[object]:
-    workspace = spec.workspace_template.spec
-    return [account_of(spec), workspace.image, workspace.pod_template]
 
 
 def _lock_key(ctx: Context, backend: str, target: StackTarget) -> str:

@@ -9,7 +9,6 @@ from sealane.kinds.pulumi.backend import BACKEND
 from sealane.kinds.pulumi.model import StackSpec
 from sealane.kinds.pulumi.model.refs import ValueRef
 from sealane.kinds.pulumi.project import Projects
-from sealane.kinds.pulumi.references import ReferenceResolver
 from sealane.kinds.pulumi.settings import PulumiSettings
 from sealane.kinds.pulumi.source import fetch, project_directory
 from sealane.reconciler.pinner import ConfigMapUse, Pinned, Pinner, SpecInspector
@@ -79,9 +78,9 @@ class StackPinner(StackInspector, Pinner[StackSpec]):
     async def source(
         self, reader: Reader, spec: StackSpec, *, bypass_cache: bool = False
     ) -> Artifact:
-        references = ReferenceResolver(reader, self._settings)
+        sources, settings = self._sources, self._settings
         return await fetch(
-            reader, spec, self._sources, references, bypass_cache=bypass_cache, require_history=True
+            reader, spec, sources, settings, bypass_cache=bypass_cache, require_history=True
         )
 
     async def pin(

@@ -1,17 +1,16 @@
-"""Read-only operations: a plan, a drift check, and reading the outputs with their secrets."""
+"""Read-only operations: a plan, and a drift check."""
 
 import contextlib
 import os
 import secrets
 import shutil
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator
 from dataclasses import replace
 from pathlib import Path
 
 from sealane.api.deployable import RunProcess
-from sealane.api.model import Json
 from sealane.base.aio import in_thread
-from sealane.base.errors import SealaneError, TransientError
+from sealane.base.errors import TransientError
 from sealane.base.files import private_dir
 from sealane.kinds.pulumi.backend import BACKEND, folder_of, short_name
 from sealane.kinds.pulumi.cli import options
@@ -27,9 +26,8 @@ from sealane.kinds.pulumi.cli.plan_parser import (
     read_steps,
     restoring_changes,
 )
-from sealane.kinds.pulumi.cli.prepare import KeyedHash, prepare, prepare_stub
+from sealane.kinds.pulumi.cli.prepare import prepare, prepare_stub
 from sealane.kinds.pulumi.cli.session import Session, StackState
-from sealane.kinds.pulumi.cli.workspace import Workspace
 from sealane.reconciler.changes import Change
 
 _REFRESH_TAKES_NO_LOCK = (3, 229, 0)
@@ -45,7 +43,7 @@ class ReadOnlySession(Session):
         return await self.store.describe(self.run.id, pid)
 
     async def _create(self) -> None:
-        if not self.run_spec.spec.use_local_stack_only:
+        if not self.spec.use_local_stack_only:
             self.stack_is_missing, home = True, private_dir(self.cli.scratch / "backend")
             await in_thread(_link_stacks, self.cli.backend, home)
             self.cli.env[BACKEND] = f"file://{home}"
@@ -57,18 +55,13 @@ class ReadOnlySession(Session):
         await super()._create()
 
 
-async def plan_update(
-    session: ReadOnlySession,
-    workspace: Workspace,
-    keyed_hash: KeyedHash,
-    masked_outputs: Collection[str],
-) -> list[Change]:
+async def plan_update(session: ReadOnlySession) -> list[Change]:
     code = session.run_spec.code
     assert code
-    async with _prepared(session, workspace, keyed_hash, applied=False):
-        steps, changes = await _preview(session, masked_outputs)
+    async with _prepared(session, applied=False):
+        steps, changes = await _preview(session)
         if steps.may_autoname:
-            changes = mask_random_values(changes, (await _preview(session, masked_outputs))[1])
+            changes = mask_random_values(changes, (await _preview(session))[1])
     # Tie the approval to the stack's config file, because a changed secret in it shows nowhere
     # else.
     settings = code.snapshot.files.get(code.project.stack_file(session.run_spec.target.stack))
@@ -80,70 +73,61 @@ async def plan_update(
     ]
 
 
-async def plan_destroy(session: ReadOnlySession, workspace: Workspace) -> list[Change]:
+async def plan_destroy(session: ReadOnlySession) -> list[Change]:
     """Plan from the state alone, which needs neither the source nor a provider."""
-    await prepare_stub(session, workspace, with_sdk=False)
+    await prepare_stub(session, with_sdk=False)
     state = await session.state()
     if state is None:
         return []
-    deleted = _targeted(state, options.targets(session.run_spec.spec))
+    deleted = _targeted(state, options.targets(session.spec))
     return [
         Change("Delete", name_of(urn)) for urn in state.urns if urn in deleted and is_listed(urn)
     ]
 
 
-async def find_drift(
-    session: ReadOnlySession, workspace: Workspace, keyed_hash: KeyedHash
-) -> list[Change]:
+async def find_drift(session: ReadOnlySession) -> list[Change]:
     target = session.run_spec.target
     lockless = session.cli.version >= _REFRESH_TAKES_NO_LOCK
     command = ("refresh", "--preview-only") if lockless else ("preview", "--refresh")
-    flags = options.target_flags(options.targets(session.run_spec.spec))
-    async with _prepared(session, workspace, keyed_hash, applied=True):
+    flags = options.target_flags(options.targets(session.spec))
+    async with _prepared(session, applied=True):
         call = await session.on_stack(*command, *flags, "--suppress-outputs", events=True)
     if session.stack_is_missing:
         return [Change("Create", f"{ROOT} {target.project}-{short_name(target.stack)}")]
-    if not call.ok:
-        raise session.cli.failure(call, "the refresh")
+    session.cli.check(call, "the refresh")
     return restoring_changes(await _steps_of(call))
 
 
-async def reveal_outputs(session: ReadOnlySession, workspace: Workspace) -> Json:
-    await prepare_stub(session, workspace, with_sdk=False)
-    return await session.outputs("--show-secrets")
-
-
 @contextlib.asynccontextmanager
-async def _prepared(
-    session: Session, workspace: Workspace, keyed_hash: KeyedHash, *, applied: bool
-) -> AsyncIterator[None]:
+async def _prepared(session: Session, *, applied: bool) -> AsyncIterator[None]:
     """Prepare the working copy that runs use, because its paths may appear in resource inputs."""
-    metadata, code = workspace.metadata, session.run_spec.code
+    metadata, code = session.workspace.metadata, session.run_spec.code
     assert code
     encrypted = metadata.sealed
     try:
-        await prepare(session, code, workspace, keyed_hash)
+        await prepare(session, code)
         yield
     finally:
         # A destroy must not mistake a program that was only planned for the one that was applied.
         metadata.sealed, metadata.target = encrypted, metadata.target if applied else ""
-        await in_thread(workspace.save)
+        await in_thread(session.workspace.save)
 
 
-async def _preview(
-    session: ReadOnlySession, masked_outputs: Collection[str]
-) -> tuple[Steps, list[Change]]:
-    run_spec, saved = session.run_spec, session.cli.scratch / "plan.json"
-    flags = (
-        *options.common_flags(run_spec.spec, ""),
-        *options.plan_flags(run_spec.spec, run_spec.repair),
-    )
+async def _preview(session: ReadOnlySession) -> tuple[Steps, list[Change]]:
+    spec, run_spec, saved = session.spec, session.run_spec, session.cli.scratch / "plan.json"
+    flags = (*options.common_flags(spec, ""), *options.plan_flags(spec, run_spec.repair))
     call = await session.on_stack("preview", *flags, f"--save-plan={saved}", events=True)
     if not call.ok:
-        raise _preview_failure(session, session.cli.failure(call, "the preview", "PreviewFailed"))
+        error = session.cli.failure(call, "the preview", "PreviewFailed")
+        if session.stack_is_missing and not session.cli.backend.startswith("file://"):
+            error.message += (
+                "; the stack does not exist, so it was planned apart from its backend: if it reads "
+                "other stacks or environments, create it with `pulumi stack init`"
+            )
+        raise error
     steps = await _steps_of(call)
     changed_keys = await in_thread(read_changed_keys, saved)
-    return steps, await in_thread(planned_changes, steps, changed_keys, masked_outputs)
+    return steps, await in_thread(planned_changes, steps, changed_keys, run_spec.masked_outputs)
 
 
 async def _steps_of(call: PulumiCall) -> Steps:
@@ -154,15 +138,6 @@ async def _steps_of(call: PulumiCall) -> Steps:
             reason="PreviewFailed",
         )
     return await in_thread(read_steps, call.event_file)
-
-
-def _preview_failure(session: ReadOnlySession, error: SealaneError) -> SealaneError:
-    if session.stack_is_missing and not session.cli.backend.startswith("file://"):
-        error.message += (
-            "; the stack does not exist, so it was planned apart from its backend: if it reads "
-            "other stacks or environments, create it with `pulumi stack init`"
-        )
-    return error
 
 
 def _targeted(state: StackState, targets: list[str]) -> set[str]:

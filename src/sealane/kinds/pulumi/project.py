@@ -35,6 +35,14 @@ class Project:
     def program_directory(self) -> str:
         return clean_path(posixpath.join(self.directory, self.main), f"{self.file}: main")
 
+    def qualify(self, config: Json) -> Json:
+        """Prefix each key that has no namespace with the project's name."""
+        return {
+            key.replace(":config:", ":", 1) if ":" in key else f"{self.name}:{key}": value
+            for key, value in config.items()
+            if value is not None
+        }
+
     def stack_file(self, stack: str) -> str:
         """Return the path where Pulumi looks for the stack's config."""
         name = f"Pulumi.{short_name(stack)}{posixpath.splitext(self.file)[1]}"

@@ -37,7 +37,7 @@ class StackEnvironment:
 
 class ReferenceResolver:
     def __init__(self, reader: Reader, settings: PulumiSettings) -> None:
-        self._reader, self._settings = reader, settings
+        self.reader, self._settings = reader, settings
         self.closed = settings.closed
 
     async def value(self, ref: ValueRef, field: str) -> str:
@@ -46,7 +46,7 @@ class ReferenceResolver:
                 return literal.value
             case ValueRef(type="Secret", secret=secret) if secret:
                 self._check_namespace(secret.namespace, field)
-                return await self._reader.value(
+                return await self.reader.value(
                     SECRETS, secret.name, secret.key, field, secret.namespace
                 )
             case ValueRef(type="Env" | "FS") if self._settings.closed:
@@ -77,7 +77,7 @@ class ReferenceResolver:
         return spec.config | referenced
 
     async def secret_config(self, spec: StackSpec) -> dict[str, str]:
-        self._reader.redactor.add(*spec.secrets.values())
+        self.reader.redactor.add(*spec.secrets.values())
         referenced = {
             key: await self.secret(ref, f"spec.secretsRef.{key}")
             for key, ref in spec.secrets_ref.items()
@@ -86,7 +86,7 @@ class ReferenceResolver:
 
     async def environment(self, spec: StackSpec) -> StackEnvironment:
         """Resolve the variables. Single variables override whole Secrets and ConfigMaps."""
-        reader, env = self._reader, StackEnvironment()
+        reader, env = self.reader, StackEnvironment()
         env.values |= await self._env_from_objects(spec)
         if spec.backend:
             env.values[BACKEND] = spec.backend
@@ -110,12 +110,10 @@ class ReferenceResolver:
         return env
 
     async def _env_from_objects(self, spec: StackSpec) -> dict[str, str]:
-        reader, values = self._reader, dict[str, str]()
+        reader, values = self.reader, dict[str, str]()
         for source in spec.workspace_template.spec.env_from:
-            for resource, ref in (
-                (CONFIG_MAPS, source.config_map_ref),
-                (SECRETS, source.secret_ref),
-            ):
+            refs = ((CONFIG_MAPS, source.config_map_ref), (SECRETS, source.secret_ref))
+            for resource, ref in refs:
                 if ref:
                     where = f"{_TEMPLATE}.envFrom"
                     data = await reader.read_all(resource, ref.name, where, optional=ref.optional)
@@ -127,7 +125,7 @@ class ReferenceResolver:
         return values
 
     async def _variable(self, variable: EnvVar, earlier: Mapping[str, str]) -> str | None:
-        source, reader = variable.value_from, self._reader
+        source, reader = variable.value_from, self.reader
         if source is None:
             return re.sub(
                 r"\$\$|\$\(([^)]*)\)",
@@ -148,7 +146,7 @@ class ReferenceResolver:
             raise
 
     async def _config_value(self, ref: ConfigMapValue, field: str) -> Any:
-        text = await self._reader.value(CONFIG_MAPS, ref.name, ref.key, field)
+        text = await self.reader.value(CONFIG_MAPS, ref.name, ref.key, field)
         try:
             return json.loads(text.removeprefix("\ufeff")) if ref.json_ else text
         except (ValueError, RecursionError) as error:
@@ -157,7 +155,7 @@ class ReferenceResolver:
             ) from None
 
     def _check_namespace(self, namespace: str, field: str) -> None:
-        own = namespace in ("", self._reader.key.namespace)
+        own = namespace in ("", self.reader.key.namespace)
         if not (own or self._settings.cross_namespace_secrets):
             raise TerminalError(
                 f"{field}: a Secret in namespace {namespace} is out of reach; copy it here, or "
@@ -166,7 +164,7 @@ class ReferenceResolver:
             )
 
     def _masked(self, value: str) -> str:
-        self._reader.redactor.add(value)
+        self.reader.redactor.add(value)
         return value
 
 

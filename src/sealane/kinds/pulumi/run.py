@@ -2,10 +2,8 @@
 
 import contextlib
 import json
-from collections.abc import Collection
 from typing import Any
 
-from sealane.api.deployable import Run
 from sealane.api.model import Json
 from sealane.base.aio import in_thread
 from sealane.base.errors import SealaneError, TransientError
@@ -13,52 +11,44 @@ from sealane.base.redaction import MASK
 from sealane.kinds.pulumi import plan
 from sealane.kinds.pulumi.cli import options
 from sealane.kinds.pulumi.cli.event_log import public_outputs
-from sealane.kinds.pulumi.cli.prepare import KeyedHash, prepare, prepare_stub
-from sealane.kinds.pulumi.cli.session import PENDING, RunStore, Session
-from sealane.kinds.pulumi.cli.stack_config import read_encrypted
-from sealane.kinds.pulumi.cli.workspace import Workspace
+from sealane.kinds.pulumi.cli.prepare import prepare, prepare_stub, read_encrypted
+from sealane.kinds.pulumi.cli.session import PENDING, Session
 from sealane.kinds.pulumi.plan import ReadOnlySession
-from sealane.kinds.pulumi.run_spec import Operation, RunResult, RunSpec
+from sealane.kinds.pulumi.run_spec import RunSpec
 
 MAX_OUTPUTS_BYTES = 512 * 1024
 TOO_LARGE = "[too large]"
 _PYTHON_DYNAMIC_PROVIDER = "pulumi:providers:pulumi-python"
 
 
-def session_for(
-    operation: Operation, store: RunStore, run_spec: RunSpec, run: Run, result: RunResult
-) -> Session:
-    kind = Session if operation in ("Apply", "Destroy") else ReadOnlySession
-    return kind(store, run_spec, run, result)
+def session_class(run_spec: RunSpec) -> type[Session]:
+    return Session if run_spec.operation in ("Apply", "Destroy") else ReadOnlySession
 
 
-async def perform(
-    operation: Operation,
-    session: Session,
-    workspace: Workspace,
-    keyed_hash: KeyedHash,
-    masked_outputs: Collection[str] = (),
-) -> Any:
+async def perform(session: Session) -> Any:
     """Return a run's summary, the changes of a plan or a drift check, or the outputs."""
+    operation = session.run_spec.operation
     if not isinstance(session, ReadOnlySession):
-        return await (update if operation == "Apply" else destroy)(session, workspace, keyed_hash)
+        return await (_update if operation == "Apply" else _destroy)(session)
     match operation:
         case "PlanApply":
-            return await plan.plan_update(session, workspace, keyed_hash, masked_outputs)
+            return await plan.plan_update(session)
         case "PlanDestroy":
-            return await plan.plan_destroy(session, workspace)
+            return await plan.plan_destroy(session)
         case "Drift":
-            return await plan.find_drift(session, workspace, keyed_hash)
+            return await plan.find_drift(session)
         case _:
-            return await plan.reveal_outputs(session, workspace)
+            await prepare_stub(session, with_sdk=False)
+            return await session.outputs("--show-secrets")
 
 
-async def update(session: Session, workspace: Workspace, keyed_hash: KeyedHash) -> str:
-    """Return a summary of the changes."""
-    spec, code, result = session.run_spec.spec, session.run_spec.code, session.result
+async def _update(session: Session) -> str:
+    spec, workspace = session.spec, session.workspace
+    code, result = session.run_spec.code, session.result
     assert code
-    encrypted = await prepare(session, code, workspace, keyed_hash)
-    if session.after_crash or session.run.unlock.startswith(PENDING):
+    after_crash = bool(result.processes)
+    encrypted = await prepare(session, code)
+    if after_crash or session.run.unlock.startswith(PENDING):
         await session.inspect_state()
     repair = session.run_spec.repair
     if options.checks_drift(spec) and not repair:
@@ -75,9 +65,8 @@ async def update(session: Session, workspace: Workspace, keyed_hash: KeyedHash) 
         with contextlib.suppress(OSError, KeyError, SealaneError):  # The cache only saves a call.
             workspace.metadata.sealed = await in_thread(read_encrypted, path, code, encrypted)
             await in_thread(workspace.save)
-    if not call.ok:
-        doing, reason = ("preview", "PreviewFailed") if spec.preview else ("update", "RunFailed")
-        raise session.cli.failure(call, f"the {doing}", reason)
+    doing, reason = ("preview", "PreviewFailed") if spec.preview else ("update", "RunFailed")
+    session.cli.check(call, f"the {doing}", reason)
     if not spec.preview:
         outputs = call.events.outputs
         outputs = await session.outputs() if outputs is None else outputs
@@ -87,7 +76,7 @@ async def update(session: Session, workspace: Workspace, keyed_hash: KeyedHash) 
 
 async def _fail_on_drift(session: Session) -> None:
     """Fail if there is drift. Only preview, since after a real refresh a retry would find none."""
-    flags = options.target_flags(options.targets(session.run_spec.spec))
+    flags = options.target_flags(options.targets(session.spec))
     call = await session.on_stack(
         "refresh", "--preview-only", "--expect-no-changes", *flags, events=True, locks=True
     )
@@ -97,8 +86,7 @@ async def _fail_on_drift(session: Session) -> None:
             "put them back, or accept them with `pulumi refresh`",
             reason="Drifted",
         )
-    if not call.ok:
-        raise session.cli.failure(call, "the check for drift")
+    session.cli.check(call, "the check for drift")
 
 
 def _fit_outputs(outputs: Json) -> Json:
@@ -112,19 +100,11 @@ def _fit_outputs(outputs: Json) -> Json:
     return outputs
 
 
-def has_copy_of(workspace: Workspace, target: str) -> bool:
-    """Whether the working copy is from a run against this target, with its dependencies intact."""
-    metadata = workspace.metadata
-    paths = [metadata.project_file, *metadata.installed]
-    return metadata.target == target and all((workspace.tree / path).exists() for path in paths)
-
-
-async def destroy(session: Session, workspace: Workspace, keyed_hash: KeyedHash) -> str:
-    """Return a summary of the changes."""
-    spec = session.run_spec.spec
-    has_program = await _use_program(session, workspace, keyed_hash)
+async def _destroy(session: Session) -> str:
+    spec = session.spec
+    has_program = await _use_program(session)
     if not has_program:
-        await prepare_stub(session, workspace, with_sdk=False)
+        await prepare_stub(session, with_sdk=False)
     state = await session.inspect_state()
     if state is None:
         await session.remove_own_locks()
@@ -134,7 +114,7 @@ async def destroy(session: Session, workspace: Workspace, keyed_hash: KeyedHash)
         await session.remove_own_locks()
         return "none of the targets is in the stack"
     if not has_program and any(_PYTHON_DYNAMIC_PROVIDER in urn for urn in state.urns):
-        await prepare_stub(session, workspace, with_sdk=True)
+        await prepare_stub(session, with_sdk=True)
     # Keep a stack that has a pending creation, because it is the only record of that resource.
     creating = [each.urn for each in state.pending if each.type == "creating"]
     remove = not (urns or creating or spec.update_template.spec.remove is False)
@@ -146,23 +126,22 @@ async def destroy(session: Session, workspace: Workspace, keyed_hash: KeyedHash)
         locks=True,
     )
     session.result.permalink = call.permalink
-    if not call.ok:
-        raise session.cli.failure(call, "the destroy")
+    session.cli.check(call, "the destroy")
     kept = f"; the stack is kept, as it may have created {', '.join(creating)}" if creating else ""
     return call.events.summary() + kept
 
 
-async def _use_program(session: Session, workspace: Workspace, keyed_hash: KeyedHash) -> bool:
-    run_spec = session.run_spec
+async def _use_program(session: Session) -> bool:
+    run_spec, workspace = session.run_spec, session.workspace
     if run_spec.code:
         try:
-            await prepare(session, run_spec.code, workspace, keyed_hash)
+            await prepare(session, run_spec.code)
         except SealaneError:
             if options.runs_program(run_spec.spec):
                 raise
             return False
         return True
-    if has_copy_of(workspace, keyed_hash(run_spec.target.dump())):
+    if workspace.is_prepared_for(session.keyed_hash(run_spec.target.dump())):
         session.cli.directory = (workspace.tree / workspace.metadata.project_file).parent
         return True
     return False

@@ -1,11 +1,13 @@
 """What a run is to do, and what it found."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from pydantic import Field
+
 from sealane.api.deployable import Obstruction, RunProcess
-from sealane.api.model import Json
+from sealane.api.model import Json, Record
 from sealane.kinds.pulumi.model import PendingOperation, ProjectInfo, StackSpec, StackTarget
 from sealane.kinds.pulumi.project import Project
 from sealane.sources.snapshot import Snapshot
@@ -44,19 +46,24 @@ class RunSpec:
     repair: bool = False
     """Refresh first, so that the update reverts drift."""
     in_job: bool = False
+    operation: Operation = "Apply"
+    masked_outputs: Collection[str] = ()
+    """The outputs whose values a plan must not show."""
 
 
-@dataclass
-class RunResult:
-    processes: list[RunProcess]
+class RunResult(Record):
+    """A Job's pod reports this, so never change a field's serialized name."""
+
+    processes: list[RunProcess] = Field(default=[], exclude=True)
     """Our processes that may have left a lock."""
-    pending: list[PendingOperation]
-    earlier: RecordedTarget
+    pending: list[PendingOperation] = Field(default=[], exclude=True)
+    earlier_target: StackTarget | None = None
+    earlier_project: ProjectInfo | None = None
     reached: bool = False
     """The run may have changed the target."""
-    outputs: Json | None = field(default=None, repr=False)
+    outputs: Json | None = Field(default=None, repr=False)
     permalink: str = ""
-    locks: list[Obstruction] = field(default_factory=list)
+    locks: list[Obstruction] = Field(default=[])
     """The locks that blocked the run."""
-    pending_obstructions: list[Obstruction] | None = None
+    pending_obstructions: list[Obstruction] | None = Field(default=None, alias="unsettled")
     """None if the run did not read the pending operations."""

@@ -3,8 +3,9 @@
 from sealane.api.deployable import SourceRef
 from sealane.base.errors import TerminalError
 from sealane.kinds.pulumi.model import StackSpec, StackStatus
-from sealane.kinds.pulumi.model.refs import GitAuth, GitHubApp
+from sealane.kinds.pulumi.model.refs import GitAuth
 from sealane.kinds.pulumi.references import ReferenceResolver
+from sealane.kinds.pulumi.settings import PulumiSettings
 from sealane.kube.resources import SECRETS
 from sealane.reconciler.context import ReconcileContext
 from sealane.runtime.reader import MissingReference, Reader
@@ -36,7 +37,7 @@ async def fetch(
     reader: Reader,
     spec: StackSpec,
     sources: Sources,
-    references: ReferenceResolver,
+    settings: PulumiSettings,
     *,
     bypass_cache: bool,
     require_history: bool = False,
@@ -60,18 +61,15 @@ async def fetch(
             require_history=require_history,
             bypass_cache=bypass_cache and require_history,
         )
-    return await _repository(reader, spec, sources, references, bypass_cache)
+    return await _repository(spec, sources, ReferenceResolver(reader, settings), bypass_cache)
 
 
 async def _repository(
-    reader: Reader,
-    spec: StackSpec,
-    sources: Sources,
-    references: ReferenceResolver,
-    bypass_cache: bool,
+    spec: StackSpec, sources: Sources, references: ReferenceResolver, bypass_cache: bool
 ) -> Artifact:
+    reader = references.reader
     try:
-        credentials = await _credentials(spec, reader, references)
+        credentials = await _credentials(spec, references)
     except MissingReference as error:
         # Stall, as upstream does. A missing Secret is watched, and a missing file is checked again
         # later.
@@ -124,14 +122,12 @@ def _ref(spec: StackSpec) -> Ref:
     return Ref(name=branch) if branch.startswith("refs/") else Ref(branch=branch)
 
 
-async def _credentials(
-    spec: StackSpec, reader: Reader, references: ReferenceResolver
-) -> _GitCredentials:
+async def _credentials(spec: StackSpec, references: ReferenceResolver) -> _GitCredentials:
     if spec.git_auth:
         return await _from_references(spec.git_auth, spec.project_repo, references)
     if not spec.git_auth_secret:
         return Credentials()
-    data = await reader.read_all(SECRETS, spec.git_auth_secret, "spec.gitAuthSecret")
+    data = await references.reader.read_all(SECRETS, spec.git_auth_secret, "spec.gitAuthSecret")
     trust = {"known_hosts": data.get("known_hosts", ""), "ca": data.get("ca.crt", "")}
     if "sshPrivateKey" in data:
         key, passphrase = data["sshPrivateKey"], data.get("password", "")
@@ -164,18 +160,12 @@ async def _from_references(
             await refs.value(basic.user_name, "spec.gitAuth.basicAuth.userName"),
             await refs.secret(basic.password, "spec.gitAuth.basicAuth.password"),
         )
-    if auth.github_app:
-        return await _installation(auth.github_app, repository, refs)
+    if app := auth.github_app:
+        at = github_app.FIELD
+        return github_app.AppInstallation(
+            github_app.api_of(repository),
+            (await refs.value(app.app_id, f"{at}.appID")).strip(),
+            (await refs.value(app.installation_id, f"{at}.installationID")).strip(),
+            await refs.secret(app.private_key, f"{at}.privateKey"),
+        )
     raise TerminalError("spec.gitAuth: give sshAuth, accessToken, basicAuth or githubApp")
-
-
-async def _installation(
-    app: GitHubApp, repository: str, refs: ReferenceResolver
-) -> github_app.AppInstallation:
-    at = github_app.FIELD
-    return github_app.AppInstallation(
-        github_app.api_of(repository),
-        (await refs.value(app.app_id, f"{at}.appID")).strip(),
-        (await refs.value(app.installation_id, f"{at}.installationID")).strip(),
-        await refs.secret(app.private_key, f"{at}.privateKey"),
-    )

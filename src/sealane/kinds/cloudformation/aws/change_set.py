@@ -29,57 +29,53 @@ def token(run: Run, step: str) -> str:
     return re.sub(r"[^a-zA-Z0-9]+", "-", f"sealane-{run.id}-{step}")
 
 
-class ChangeSetBuilder:
-    def __init__(self, aws: Aws, bucket: str, bucket_region: str) -> None:
-        self._aws, self._bucket, self._region = aws, bucket, bucket_region
+async def change_set_request(
+    aws: Aws, key: Key, run_spec: RunSpec, stack: LiveStack, *, create: bool
+) -> Json:
+    """Upload the templates, and return CreateChangeSet's arguments, except for the name."""
+    tags, role = all_tags(key, run_spec.tags, stack.tags), run_spec.target.service_role_arn
+    parameters = run_spec.parameters.items()
+    return {
+        # Update by ARN, so that a new stack with the same name is never changed by mistake.
+        "StackName": run_spec.target.stack_name if create else stack.id,
+        "ChangeSetType": "CREATE" if create else "UPDATE",
+        "Description": "Managed by Flux",
+        "IncludeNestedStacks": True,
+        "Capabilities": list(run_spec.capabilities),
+        "Parameters": [{"ParameterKey": name, "ParameterValue": v} for name, v in parameters],
+        "Tags": [{"Key": name, "Value": value} for name, value in tags.items()],
+        **({"RoleARN": role} if role else {}),
+        **({"DeploymentMode": "REVERT_DRIFT"} if run_spec.repair and not create else {}),
+        **await _template_argument(aws, run_spec),
+    }
 
-    async def request(self, key: Key, run_spec: RunSpec, stack: LiveStack, *, create: bool) -> Json:
-        """Upload the templates, and return CreateChangeSet's arguments, except for the name."""
-        tags, role = all_tags(key, run_spec.tags, stack.tags), run_spec.target.service_role_arn
-        return {
-            # Update by ARN, so that a new stack with the same name is never changed by mistake.
-            "StackName": run_spec.target.stack_name if create else stack.id,
-            "ChangeSetType": "CREATE" if create else "UPDATE",
-            "Description": "Managed by Flux",
-            "IncludeNestedStacks": True,
-            "Capabilities": list(run_spec.capabilities),
-            "Parameters": [
-                {"ParameterKey": name, "ParameterValue": v}
-                for name, v in run_spec.parameters.items()
-            ],
-            "Tags": [{"Key": name, "Value": value} for name, value in tags.items()],
-            **({"RoleARN": role} if role else {}),
-            **({"DeploymentMode": "REVERT_DRIFT"} if run_spec.repair and not create else {}),
-            **await self._template(run_spec),
-        }
 
-    async def _template(self, run_spec: RunSpec) -> Json:
-        template, region = run_spec.template, self._region or run_spec.target.region
-        assert template
-        if not self._bucket:
-            return {"TemplateBody": template.text}
-        domain = await self._aws.domain(region)
+async def _template_argument(aws: Aws, run_spec: RunSpec) -> Json:
+    root, region = run_spec.template, run_spec.bucket_region or run_spec.target.region
+    assert root
+    if not run_spec.bucket:
+        return {"TemplateBody": root.text}
+    domain = await aws.domain(region)
 
-        # Name each object by its content. A new URL for the same nested template counts as a
-        # change.
-        def key_of(each: Template) -> str:
-            return f"flux-{run_spec.target.stack_name}-{each.digest[:40]}.template"
+    # Name each object by its content. A new URL for the same nested template counts as a change.
+    def key_of(template: Template) -> str:
+        return f"flux-{run_spec.target.stack_name}-{template.digest[:40]}.template"
 
-        def url_of(each: Template) -> str:
-            return f"https://s3.{region}.{domain}/{self._bucket}/{key_of(each)}"
+    def url_of(template: Template) -> str:
+        return f"https://s3.{region}.{domain}/{run_spec.bucket}/{key_of(template)}"
 
-        try:
-            # Upload every template every time, because the bucket may expire its objects.
-            for each in template.walk():
-                await self._aws.call(
-                    *("s3", region, "", "put_object"),
-                    Bucket=self._bucket,
-                    Key=key_of(each),
-                    Body=each.body(url_of).encode(),
-                    ACL="bucket-owner-full-control",
-                    ExpectedBucketOwner=await self._aws.own_account(region),
-                )
-        except AwsError as error:
-            error.reason = "TemplateUploadFailed"
-            raise
-        return {"TemplateURL": url_of(template)}
+    try:
+        # Upload every template every time, because the bucket may expire its objects.
+        for template in root.walk():
+            await aws.call(
+                *("s3", region, "", "put_object"),
+                Bucket=run_spec.bucket,
+                Key=key_of(template),
+                Body=template.body(url_of).encode(),
+                ACL="bucket-owner-full-control",
+                ExpectedBucketOwner=await aws.own_account(region),
+            )
+    except AwsError as error:
+        error.reason = "TemplateUploadFailed"
+        raise
+    return {"TemplateURL": url_of(root)}

@@ -29,17 +29,12 @@ class SecretParameters:
 
     def __init__(self, run_spec: RunSpec, written: ScalarValues, live: Mapping[str, str]) -> None:
         declared = {path[1] for path in written if path[0] == "Parameters" and len(path) > 1}
-        self.names = {
-            *run_spec.secret_parameters,
-            *(
-                n
-                for n in declared
-                if written.get(("Parameters", n, "NoEcho"), "").lower() == "true"
-            ),
-            # Treat a dropped parameter as secret, because we no longer know where its value came
-            # from.
-            *(live.keys() - declared - run_spec.parameters.keys() if declared else ()),
+        no_echo = {
+            n for n in declared if written.get(("Parameters", n, "NoEcho"), "").lower() == "true"
         }
+        # Treat a dropped parameter as secret, because we no longer know where its value came from.
+        dropped = live.keys() - declared - run_spec.parameters.keys() if declared else ()
+        self.names = {*run_spec.secret_parameters, *no_echo, *dropped}
         self._values = Redactor()
         for values in (run_spec.parameters, live):
             self._values.add(*(value for name, value in values.items() if name in self.names))

@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from sealane.api.model import Json
@@ -71,9 +72,8 @@ class Aws:
     async def own_account(self, region: str) -> str:
         """Return the operator's account id. Concurrent callers share one call."""
         if not self._own_account:
-            identity = await self._identity_calls.join(
-                region, lambda: self._call("", "sts", region, "", "get_caller_identity", {})
-            )
+            identify = partial(self.call, "sts", region, "", "get_caller_identity")
+            identity = await self._identity_calls.join(region, identify)
             self._own_account = identity["Account"]
         return self._own_account
 
@@ -83,22 +83,15 @@ class Aws:
     async def call(
         self, service: str, region: str, role: str, operation: str, /, **arguments: Any
     ) -> Json:
-        account = role.split(":")[4] if role else await self.own_account(region)
-        return await self._call(account, service, region, role, operation, arguments)
-
-    async def _call(
-        self, account: str, service: str, region: str, role: str, operation: str, arguments: Json
-    ) -> Json:
+        account = ""  # The call to STS is how we learn the account.
+        if service != "sts":
+            account = role.split(":")[4] if role else await self.own_account(region)
         limit = self._limits.setdefault((account, region), RateLimit(CALLS_PER_SECOND, BURST))
-        tries = 0
+        tries, call = 0, partial(self._blocking, service, region, role, operation, arguments)
         while True:
             await limit.wait()
             try:
-                return await asyncio.wrap_future(
-                    self._threads.submit(
-                        self._blocking, service, region, role, operation, arguments
-                    )
-                )
+                return await asyncio.wrap_future(self._threads.submit(call))
             except Throttled:
                 limit.slow_down()
                 if (tries := tries + 1) == _THROTTLED_TRIES:
@@ -113,9 +106,8 @@ class Aws:
 
         name = operation.title().replace("_", "")
         try:
-            answer: Json = getattr(self._sessions.client(service, region, role), operation)(
-                **arguments
-            )
+            client = self._sessions.client(service, region, role)
+            return dict(getattr(client, operation)(**arguments))
         except exceptions.ClientError as error:
             code, text = (error.response.get("Error", {}).get(k) or "" for k in ("Code", "Message"))
             status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 400)
@@ -129,7 +121,6 @@ class Aws:
             raise NoAnswer(name, "", str(error)) from None
         except exceptions.BotoCoreError as error:
             raise AwsError(name, "", str(error)) from None
-        return answer
 
 
 def _error_class(code: str, status: int) -> type[AwsError]:

@@ -1,18 +1,27 @@
-"""Reads a stack and a change set from AWS."""
+"""Reads a stack and a change set from AWS, and finds out why they failed.
+
+The upstream controller's IAM policy does not allow reading events, so that may be denied. A
+failure's message then has less detail.
+"""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from sealane.api.model import Json
+from sealane.base.errors import TransientError
 from sealane.base.key import Key
-from sealane.kinds.cloudformation.aws.client import AwsError, Endpoint
+from sealane.kinds.cloudformation.aws.changes import STACK
+from sealane.kinds.cloudformation.aws.client import AwsError, Endpoint, if_allowed
 from sealane.kinds.cloudformation.decide import Owner, SetState
 from sealane.kinds.cloudformation.model import CloudFormationTarget
 from sealane.kinds.cloudformation.tags import tagged_owner
 
 # Match the whole phrase, because AWS also says "does not exist" of a missing role or bucket.
 _NO_STACK = re.compile(r"Stack (with id \S+|\[\S+\]) does not exist")
+_PAGES = 10
+_NESTING = 5
+_STARTS = {f"{verb}_IN_PROGRESS" for verb in ("CREATE", "UPDATE", "DELETE", "IMPORT")}
 
 
 @dataclass(frozen=True)
@@ -30,13 +39,6 @@ class LiveStack:
         if tagged := tagged_owner(self.tags):
             return Owner.US if tagged == (key.namespace, key.name) else Owner.ANOTHER
         return Owner.US if self.id and self.id == target.stack_id else Owner.NOBODY
-
-
-@dataclass(frozen=True)
-class LiveSet:
-    state: SetState
-    id: str = ""
-    stack_id: str = ""
 
 
 async def read_stack(aws: Endpoint, name_or_id: str) -> LiveStack:
@@ -65,18 +67,61 @@ def parameters_of(described: Json) -> dict[str, str]:
     }
 
 
-async def read_set(aws: Endpoint, stack_name: str, name_or_id: str) -> LiveSet:
+async def read_set(aws: Endpoint, stack_name: str, name_or_id: str) -> SetState:
     by_stack = {} if name_or_id.startswith("arn:") else {"StackName": stack_name}
     try:
         found = await aws.call("describe_change_set", ChangeSetName=name_or_id, **by_stack)
     except AwsError as error:
         if error.code == "ChangeSetNotFound" or _NO_STACK.search(error.text):
-            return LiveSet(SetState())
+            return SetState()
         raise
-    return LiveSet(
-        SetState(
-            found["Status"], found.get("ExecutionStatus", ""), found.get("StatusReason") or ""
-        ),
-        found["ChangeSetId"],
-        found.get("StackId", ""),
-    )
+    state = (found["Status"], found.get("ExecutionStatus", ""), found.get("StatusReason") or "")
+    return SetState(*state, id=found["ChangeSetId"], stack_id=found.get("StackId", ""))
+
+
+def not_owned(name: str, stack: LiveStack) -> TransientError:
+    owner = "/".join(tagged_owner(stack.tags) or ())
+    message = f"spec.stackName: the stack {name} belongs to {owner}; use another name"
+    return TransientError(message, reason="StackNotOwned")
+
+
+async def stack_failure(aws: Endpoint, stack: LiveStack) -> str:
+    """Return the stack's status, and the first resource that failed in its last operation."""
+    cause = stack.reason
+    with if_allowed():
+        cause = await _first_failure(aws, stack.id, _NESTING) or cause
+    return f"{stack.status}: {cause}" if cause else stack.status
+
+
+async def set_failure(aws: Endpoint, change_set: SetState) -> TransientError:
+    details, state = [], f"it is {change_set.status}, {change_set.execution}"
+    if "AWS::EarlyValidation" in change_set.reason:
+        with if_allowed():
+            events = aws.items("describe_events", "OperationEvents", 1, ChangeSetName=change_set.id)
+            async for event in events:
+                if reason := event.get("ValidationStatusReason"):
+                    details.append(f"{event.get('LogicalResourceId', 'the template')}: {reason}")
+    cause = "; ".join(details[:3]) or change_set.reason or state
+    return TransientError(f"the change set failed: {cause}", reason="ChangeSetFailed")
+
+
+async def _first_failure(aws: Endpoint, stack_id: str, depth: int) -> str:
+    first: Json = {}
+    stack_reason = ""
+    async for event in aws.items(
+        "describe_stack_events", "StackEvents", _PAGES, StackName=stack_id
+    ):
+        status, reason = event.get("ResourceStatus", ""), event.get("ResourceStatusReason") or ""
+        if event.get("PhysicalResourceId") == stack_id:
+            if status in _STARTS:
+                break
+            stack_reason = reason or stack_reason
+        elif status.endswith("_FAILED") and not reason.endswith("cancelled"):
+            first = event
+    if not first:
+        return stack_reason
+    cause, nested = first.get("ResourceStatusReason") or "failed", first.get("PhysicalResourceId")
+    if depth and first.get("ResourceType") == STACK and str(nested).startswith("arn:"):
+        with if_allowed():
+            cause = await _first_failure(aws, str(nested), depth - 1) or cause
+    return f"{first.get('LogicalResourceId')} ({first.get('ResourceType')}): {cause}"

@@ -123,6 +123,10 @@ class PulumiCli:
             file.seek(0)
             return call, await in_thread(file.read)
 
+    def check(self, call: PulumiCall, doing: str, reason: str = "RunFailed") -> None:
+        if not call.ok:
+            raise self.failure(call, doing, reason)
+
     def failure(self, call: PulumiCall, doing: str, reason: str = "RunFailed") -> TransientError:
         if self._control.stop.is_set():
             cause = "; ".join(filter(None, (self._control.message, *call.events.errors)))

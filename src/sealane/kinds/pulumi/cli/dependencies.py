@@ -39,7 +39,7 @@ def dependency_stamp(project: Project, snapshot: Snapshot, root: Path) -> str:
     if not (patterns or project.packages):
         return ""
     starts = {project.directory, project.program_directory}
-    directories = {directory for start in starts for directory in _upwards(start)}
+    directories = {"", *(directory for start in starts for directory in with_parents(start))}
     files = {
         path
         for path in snapshot.files
@@ -61,11 +61,10 @@ def dependency_stamp(project: Project, snapshot: Snapshot, root: Path) -> str:
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
 
-def _upwards(directory: str) -> Iterator[str]:
-    while directory:
-        yield directory
-        directory = posixpath.dirname(directory)
-    yield ""
+def with_parents(path: str) -> Iterator[str]:
+    while path:
+        yield path
+        path = path.rpartition("/")[0]
 
 
 def _workspace_members(files: set[str], snapshot: Snapshot) -> set[str]:

@@ -2,8 +2,8 @@
 
 import contextlib
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -15,6 +15,7 @@ from sealane.base.redaction import Redactor
 from sealane.kinds.pulumi.cli.command import PulumiCall, PulumiCli
 from sealane.kinds.pulumi.cli.file_backend import FileBackend, remove_files
 from sealane.kinds.pulumi.cli.locks import LockConflict, StackLock, ran_at
+from sealane.kinds.pulumi.cli.workspace import Workspace
 from sealane.kinds.pulumi.model import PendingOperation
 from sealane.kinds.pulumi.run_spec import RunResult, RunSpec
 from sealane.reconciler.context import UNLOCKED
@@ -25,6 +26,8 @@ from sealane.tools.toolbox import Pulumi
 PENDING = "pending"
 """The prefix of the obstruction id for pending operations."""
 _KEPT_AT_EACH_END = 8
+
+KeyedHash = Callable[[Any], str]
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,15 +73,18 @@ class RunStore(Protocol):
 
 
 class Session:
-    def __init__(self, store: RunStore, run_spec: RunSpec, run: Run, result: RunResult) -> None:
+    def __init__(
+        self, store: RunStore, run_spec: RunSpec, run: Run, result: RunResult, keyed_hash: KeyedHash
+    ) -> None:
         self.store, self.run_spec, self.run, self.result = store, run_spec, run, result
+        self.spec, self.keyed_hash = run_spec.spec, keyed_hash
         self._stack = f"--stack={run_spec.target.stack}"
-        self.after_crash = bool(result.processes)
 
     def open(
-        self, pulumi: Pulumi, env: Mapping[str, str], scratch: Path, control: RunControl
+        self, pulumi: Pulumi, env: Mapping[str, str], workspace: Workspace, control: RunControl
     ) -> None:
-        self.cli = PulumiCli(pulumi, env, scratch, control, self._record)
+        self.workspace = workspace
+        self.cli = PulumiCli(pulumi, env, workspace.scratch, control, self._record)
         self._files = FileBackend.at(self.cli.backend, self.run_spec.target)
 
     async def call(self, *arguments: str, **options: Any) -> PulumiCall:
@@ -104,8 +110,7 @@ class Session:
         call = await self.call("stack", "export", self._stack, f"--file={file}")
         if call.no_stack:
             return None
-        if not call.ok:
-            raise self.cli.failure(call, "reading the stack's state", "InitializationFailed")
+        self.cli.check(call, "reading the stack's state", "InitializationFailed")
         return await in_thread(_read_state, file)
 
     async def outputs(self, *flags: str) -> Json:
@@ -128,8 +133,7 @@ class Session:
             file = self.cli.scratch / "state.json"
             await in_thread(_drop_pending, file)
             call = await self._call_with_lock("stack", "import", self._stack, f"--file={file}")
-            if not call.ok:
-                raise self.cli.failure(call, "clearing the pending operations")
+            self.cli.check(call, "clearing the pending operations")
             self.store.emit_now(UNLOCKED, f"cleared, as asked, what was {named[0].description}")
             state = await self.state()
         await self.save_pending(state)
@@ -155,7 +159,7 @@ class Session:
         return bool(locks)
 
     async def _create(self) -> None:
-        spec = self.run_spec.spec
+        spec = self.spec
         if spec.use_local_stack_only:
             raise TransientError(
                 f"spec.stack: the backend has no stack {spec.stack}; create it, or unset "
@@ -164,10 +168,9 @@ class Session:
             )
         provider = [f"--secrets-provider={spec.secrets_provider}"] if spec.secrets_provider else []
         call = await self._call_with_lock("stack", "init", self._stack, "--no-select", *provider)
-        if (call.ok or call.interrupted) and not self.result.earlier.target:
+        if (call.ok or call.interrupted) and not self.result.earlier_target:
             self.result.reached = True  # A destroy must remove it, even if no update follows.
-        if not call.ok:
-            raise self.cli.failure(call, "creating the stack", "InitializationFailed")
+        self.cli.check(call, "creating the stack", "InitializationFailed")
 
     async def _call_with_lock(self, *arguments: str, **options: Any) -> PulumiCall:
         """Run a command that locks the stack. Retry it after clearing a lock that may go."""
@@ -202,9 +205,7 @@ class Session:
         if self._files:
             done = bool(await in_thread(self._files.remove_locks, self._is_requested))
         else:
-            rest = LockConflict(
-                [each for each in conflict.locks if each != named], conflict.complete
-            )
+            rest = replace(conflict, locks=[lock for lock in conflict.locks if lock != named])
             alone = rest.all_taken_by(await self._dead_processes())
             done = alone and (await self.call("cancel", "--yes", self._stack)).ok
         if done:
@@ -224,8 +225,7 @@ class Session:
                 "so delete that lock's file under .pulumi/locks in the backend",
                 reason="UpdateConflict",
             )
-        if not call.ok:
-            raise self.cli.failure(call, "clearing a stale lock")
+        self.cli.check(call, "clearing a stale lock")
         self._emit_cleared(conflict.locks)
         return True
 
@@ -277,7 +277,7 @@ class Session:
         self.store.emit_now("StaleLockCleared", f"cleared the lock of our dead run: {holders}")
 
     def _conflict_error(self, conflict: LockConflict) -> SealaneError:
-        recorded, retry = self.result.processes, self.run_spec.spec.retry_on_update_conflict
+        recorded, retry = self.result.processes, self.spec.retry_on_update_conflict
         ours = conflict.all_taken_by(recorded) or (not conflict.locks and bool(recorded))
         if ours:
             hint = "that may be an earlier run of ours, whose end we cannot see"
@@ -287,9 +287,8 @@ class Session:
             hint = "request a run once it is free, or set spec.retryOnUpdateConflict"
         message = f"{conflict}; {hint}. If its holder is dead, run `pulumi cancel`"
         message += " or `sealane unlock`" if conflict.locks else ""
-        return (TransientError if ours or retry else TerminalError)(
-            message, reason="UpdateConflict"
-        )
+        error = TransientError if ours or retry else TerminalError
+        return error(message, reason="UpdateConflict")
 
     async def _record(self, pid: int) -> RunProcess:
         process = await self.store.describe(self.run.id, pid)

@@ -19,6 +19,7 @@ from pathlib import Path
 from sealane.api.model import Json
 from sealane.base.aio import in_thread
 from sealane.base.files import private_dir, remove, write_private
+from sealane.kinds.pulumi.cli.dependencies import with_parents
 
 MAX_BYTES = 16 * 1024**3
 
@@ -34,7 +35,7 @@ class _Metadata:
     """Set once a run has finished preparing this copy."""
     target: str = ""
     sealed: Json = field(default_factory=dict)
-    """The cached ciphertext of the secret config. See `write_config`."""
+    """The cached ciphertext of the secret config. See `prepare`."""
 
 
 class Workspace:
@@ -50,26 +51,19 @@ class Workspace:
             self.metadata = _Metadata()
 
     def save(self) -> None:
-        metadata = self.metadata
-        write_private(self.home / "notes.json", json.dumps(vars(metadata)))
-        size = metadata.installed_bytes + sum(
-            int(entry[1]) + 4096 for entry in metadata.files.values()
-        )
-        write_private(self.home / "size", str(size))
+        write_private(self.home / "notes.json", json.dumps(vars(self.metadata)))
+        source_bytes = sum(int(entry[1]) + 4096 for entry in self.metadata.files.values())
+        write_private(self.home / "size", str(self.metadata.installed_bytes + source_bytes))
 
     def sync(self, files: Mapping[str, str], source: Path, stamp: str) -> bool:
         """Make the tree match the source, keeping installed files. Return whether to install."""
         metadata = self.metadata
         installed = set(metadata.installed)
         intact = all(os.path.lexists(self.tree / path) for path in installed)
-        displaced = any(path in installed for file in files for path in _with_parents(file))
+        displaced = any(path in installed for file in files for path in with_parents(file))
         if metadata.stamp != stamp or displaced or not intact:
-            metadata.stamp, metadata.installed, metadata.installed_bytes, installed = (
-                "",
-                [],
-                0,
-                set(),
-            )
+            metadata.stamp, metadata.installed, metadata.installed_bytes = "", [], 0
+            installed.clear()
         metadata.project_file = metadata.target = ""
         self.save()
         private_dir(self.tree)
@@ -95,9 +89,14 @@ class Workspace:
         metadata.installed_bytes = sum(_size(self.tree / path) for path in metadata.installed)
         self.save()
 
+    def is_prepared_for(self, target: str) -> bool:
+        """Whether this copy is from a run against the target, with its dependencies intact."""
+        paths = [self.metadata.project_file, *self.metadata.installed]
+        return self.metadata.target == target and all((self.tree / path).exists() for path in paths)
+
     def _entries(self, files: Mapping[str, object]) -> Iterator[tuple[str, bool]]:
         """Yield each path, and whether it is from the source. Do not descend into other folders."""
-        directories = {parent for file in files for parent in _with_parents(file)} - files.keys()
+        directories = {parent for file in files for parent in with_parents(file)} - files.keys()
         queue = [""]
         for directory in queue:
             for entry in list(os.scandir(self.tree / directory)):
@@ -201,12 +200,6 @@ async def _lock_directory(home: Path, check: Callable[[], None]) -> AsyncIterato
         yield
     finally:
         os.close(descriptor)
-
-
-def _with_parents(path: str) -> Iterator[str]:
-    while path:
-        yield path
-        path = path.rpartition("/")[0]
 
 
 def _size(path: Path) -> int:

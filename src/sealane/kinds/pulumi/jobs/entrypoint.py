@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from sealane.api.deployable import RunProcess
 from sealane.base.errors import TerminalError, TransientError
@@ -13,22 +13,17 @@ from sealane.base.files import private_dir
 from sealane.base.redaction import Redactor, shorten
 from sealane.kinds.pulumi.backend import BACKEND, check_access_token
 from sealane.kinds.pulumi.cli.environment import child_environment
+from sealane.kinds.pulumi.cli.session import Session
 from sealane.kinds.pulumi.cli.workspace import Workspace
 from sealane.kinds.pulumi.jobs import messages
-from sealane.kinds.pulumi.jobs.messages import (
-    REQUEST_FILE,
-    JobRequest,
-    JobResult,
-    Report,
-    ReportedEvent,
-)
+from sealane.kinds.pulumi.jobs.messages import JobRequest, JobResult, Report, ReportedEvent
 from sealane.kinds.pulumi.jobs.source_archive import unpack_source
 from sealane.kinds.pulumi.jobs.template import GRACE_SECONDS
 from sealane.kinds.pulumi.model import PendingOperation, StackSpec
 from sealane.kinds.pulumi.project import Project
 from sealane.kinds.pulumi.references import secret_looking
-from sealane.kinds.pulumi.run import perform, session_for
-from sealane.kinds.pulumi.run_spec import Code, RecordedTarget, RunResult, RunSpec
+from sealane.kinds.pulumi.run import perform, session_class
+from sealane.kinds.pulumi.run_spec import Code, RecordedTarget, RunSpec
 from sealane.kinds.pulumi.settings import PulumiSettings
 from sealane.kube.client import KubeClient
 from sealane.reconciler.engine import RunControl
@@ -73,15 +68,13 @@ class _PodLog:
         self._report.events = [*self._report.events, event]
         self.write(message)
 
-    def end(self, result: RunResult, job_result: JobResult) -> None:
-        for name in messages.RESULT_FIELDS:
-            setattr(job_result, name, getattr(result, name))
+    def end(self, result: JobResult) -> None:
         report = self._report
         report.processes, report.pending = result.processes, result.pending
-        report.job_result = job_result
+        report.job_result = result
         if len(messages.frame(report, self._key)) > messages.MAX_FRAME_BYTES:
-            job_result.answer, job_result.reason = "", "RunFailed"
-            job_result.error = f"the result is larger than {messages.MAX_FRAME_BYTES} bytes"
+            result.answer, result.reason = "", "RunFailed"
+            result.error = f"the result is larger than {messages.MAX_FRAME_BYTES} bytes"
         self._send()
 
     def redact(self, text: str) -> str:
@@ -108,31 +101,33 @@ async def run_request(request_dir: Path, home: Path) -> bool:
 
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop)
-    request = JobRequest.model_validate(messages.decode((request_dir / REQUEST_FILE).read_bytes()))
-    earlier = RecordedTarget(request.earlier_target, request.earlier_project)
-    log, result = _PodLog(request), RunResult(request.processes, request.pending, earlier)
-    job_result = JobResult(earlier_target=earlier.target, earlier_project=earlier.project)
+    request = JobRequest.model_validate(
+        messages.decode((request_dir / messages.REQUEST_FILE).read_bytes())
+    )
+    log, result = _PodLog(request), JobResult(processes=request.processes, pending=request.pending)
+    result.earlier_target, result.earlier_project = request.earlier_target, request.earlier_project
+    control.id, control.output = request.run.id, log.write
     try:
-        run_spec = _run_spec(request, earlier, request_dir, home)
-        job_result.answer = await _perform(request, run_spec, result, log, home, control)
+        run_spec = _run_spec(request, request_dir, home)
+        session = session_class(run_spec)(log, run_spec, request.run, result, digest_of)
+        answer = await _perform(session, request.namespace, home, control)
+        result.answer = messages.pack(log.redact(answer) if isinstance(answer, str) else answer)
     except Exception as cause:
         if isinstance(cause, OSError):
             cause = TransientError(f"the pod's disk or system failed: {cause}", reason="RunFailed")
         error = classify_error(cause, log.redactor)
-        job_result.error, job_result.reason = log.redact(error.message), error.reason
-        job_result.terminal = isinstance(error, TerminalError)
-        log.write(job_result.error)
+        result.error, result.reason = log.redact(error.message), error.reason
+        result.terminal = isinstance(error, TerminalError)
+        log.write(result.error)
     stopped = control.stop.is_set()
-    log.end(result, job_result)
+    log.end(result)
     if stopped:
         # A deleted pod's log is deleted with it, so give the operator time to read the result.
         await asyncio.sleep(_LINGER_SECONDS)
-    return not job_result.error
+    return not result.error
 
 
-def _run_spec(
-    request: JobRequest, earlier: RecordedTarget, request_dir: Path, home: Path
-) -> RunSpec:
+def _run_spec(request: JobRequest, request_dir: Path, home: Path) -> RunSpec:
     code = None
     if request.code:
         data = b"".join(piece.read_bytes() for piece in sorted(request_dir.glob("source-*")))
@@ -140,31 +135,21 @@ def _run_spec(
         project = Project(**request.code["project"])
         code = Code(snapshot, project, request.code["config"], request.code["secrets"])
     spec = StackSpec.model_validate(request.spec)
-    return RunSpec(
-        spec, request.target, request.runtime, request.env, code, earlier, request.repair
-    )
+    earlier = RecordedTarget(request.earlier_target, request.earlier_project)
+    options = request.model_dump(include={"repair", "operation", "masked_outputs"})
+    return RunSpec(spec, request.target, request.runtime, request.env, code, earlier, **options)
 
 
-async def _perform(
-    request: JobRequest,
-    run_spec: RunSpec,
-    result: RunResult,
-    log: _PodLog,
-    home: Path,
-    control: RunControl,
-) -> str:
-    env = _own_environment(home)
-    settings = PulumiSettings(home / "cache", None, 1, env, namespace=request.namespace)
+async def _perform(session: Session, namespace: str, home: Path, control: RunControl) -> Any:
+    run_spec, env = session.run_spec, _own_environment(home)
+    settings = PulumiSettings(home / "cache", None, 1, env, namespace=namespace)
     check_access_token(run_spec.env[BACKEND], run_spec.env, settings)
-    pulumi = await Toolbox(home / "tools", env=env, progress=log.write).pulumi(run_spec.runtime)
+    toolbox = Toolbox(home / "tools", env=env, progress=control.output)
+    pulumi = await toolbox.pulumi(run_spec.runtime)
     workspace = Workspace(private_dir(home / "stack"))
-    scratch = private_dir(workspace.scratch)
-    session = session_for(request.operation, log, run_spec, request.run, result)
-    variables = child_environment(settings, run_spec.env, pulumi, scratch)
-    session.open(pulumi, variables, scratch, control)
-    control.id, control.output = request.run.id, log.write
-    answer = await perform(request.operation, session, workspace, digest_of, request.masked_outputs)
-    return messages.pack(log.redact(answer) if isinstance(answer, str) else answer)
+    variables = child_environment(settings, run_spec.env, pulumi, private_dir(workspace.scratch))
+    session.open(pulumi, variables, workspace, control)
+    return await perform(session)
 
 
 def _own_environment(home: Path) -> dict[str, str]:

@@ -18,11 +18,10 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from pydantic import Field
 
-from sealane.api.deployable import Obstruction, Run, RunProcess
+from sealane.api.deployable import Run, RunProcess
 from sealane.api.model import Json, Record
-from sealane.base.errors import SealaneError, TerminalError, TransientError
 from sealane.kinds.pulumi.model import PendingOperation, ProjectInfo, StackTarget
-from sealane.kinds.pulumi.run_spec import Operation
+from sealane.kinds.pulumi.run_spec import Operation, RunResult
 from sealane.reconciler.changes import Change, FieldChange, Missing
 
 FRAME = "sealane-report: "
@@ -31,8 +30,6 @@ REQUEST_FILE = "order"
 MAX_FRAME_BYTES = 4 * 1024**2
 _MAX_REPORT_BYTES = 32 * 1024**2
 _MISSING = "sealane.dev/missing"
-RESULT_FIELDS = ("reached", "outputs", "permalink", "locks", "pending_obstructions")
-"""The fields that `JobResult` carries for `RunResult`, under the same names."""
 
 
 class JobRequest(Record):
@@ -58,24 +55,12 @@ class JobRequest(Record):
     """The values to keep out of the log."""
 
 
-class JobResult(Record):
+class JobResult(RunResult):
     answer: str = ""
     """What `perform` returned, encoded by `pack`."""
     error: str = ""
     reason: str = ""
     terminal: bool = False
-    reached: bool = False
-    outputs: Json | None = None
-    permalink: str = ""
-    locks: list[Obstruction] = []
-    pending_obstructions: list[Obstruction] | None = Field(default=None, alias="unsettled")
-    earlier_target: StackTarget | None = None
-    earlier_project: ProjectInfo | None = None
-
-    def failure(self) -> SealaneError | None:
-        kind = TerminalError if self.terminal else TransientError
-        reason = self.reason[:64] if self.reason.isascii() and self.reason.isalpha() else None
-        return kind(self.error, reason=reason) if self.error else None
 
 
 class ReportedEvent(Record):

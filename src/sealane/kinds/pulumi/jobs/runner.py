@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Collection
 from dataclasses import asdict
 from typing import Any
 
@@ -14,15 +13,18 @@ from sealane.base.errors import SealaneError, TerminalError, TransientError
 from sealane.base.key import Key
 from sealane.kinds.pulumi.adapter import STACK
 from sealane.kinds.pulumi.cli import options
-from sealane.kinds.pulumi.jobs import messages, objects, pod_status, records
+from sealane.kinds.pulumi.cli.locks import ANY_PID
+from sealane.kinds.pulumi.cli.session import trim_processes
+from sealane.kinds.pulumi.jobs import messages, objects
 from sealane.kinds.pulumi.jobs.job_watcher import JobWatcher
-from sealane.kinds.pulumi.jobs.messages import JobRequest, JobResult
+from sealane.kinds.pulumi.jobs.messages import JobRequest
 from sealane.kinds.pulumi.jobs.objects import job_name
 from sealane.kinds.pulumi.jobs.source_archive import PIECE_BYTES, pack_source
-from sealane.kinds.pulumi.jobs.template import RUN_LABEL
-from sealane.kinds.pulumi.run_spec import Operation, RecordedTarget, RunResult, RunSpec
+from sealane.kinds.pulumi.jobs.template import CONTAINER, RUN_LABEL
+from sealane.kinds.pulumi.run_spec import RunResult, RunSpec
 from sealane.kinds.pulumi.source import Context
 from sealane.kube.resources import Resource
+from sealane.reconciler.context import UNLOCKED
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import Failed, Lost, Result, RunControl, Running, Succeeded
 from sealane.reconciler.runs.orphans import Liveness, Processes
@@ -31,6 +33,8 @@ log = logging.getLogger(__name__)
 
 _SWEEP_SECONDS = 600
 _NOT_FOR_THE_POD = ("gitAuth", "gitAuthSecret", "projectRepo", "secrets", "secretsRef", "envRefs")
+_MAX_EVENTS = 20
+_EVENTS = ("PendingOperations", "StaleLockCleared", "BackendRepaired", UNLOCKED)
 
 
 class JobRunner:
@@ -38,37 +42,33 @@ class JobRunner:
         self._mgr, self._client, self._fingerprints = deps.mgr, deps.mgr.client, deps.fingerprints
         self._processes, self._image = processes, image
         self._watchers: dict[tuple[Key, str], JobWatcher] = {}
-        self._earlier: dict[Key, RecordedTarget] = {}
         if image:
             self._mgr.tasks.spawn(self._sweep_forever())
 
     async def start(self, ctx: Context, run_spec: RunSpec, run: Run) -> None:
-        self._earlier[ctx.key] = run_spec.earlier
+        watcher = self._watcher(ctx, run)
+        watcher.earlier = run_spec.earlier
         try:
-            await self._launch(ctx, run_spec, run, run.action)
+            await self._launch(ctx, run_spec, run)
         except SealaneError as error:
-            watcher = self._watcher(ctx, run)
             watcher.create_error, watcher.never_started = error, True
             watcher.stop_reason = error.message
-            with contextlib.suppress(SealaneError):
-                await objects.delete(self._client, watcher.namespace, watcher.name)
+            await self._try_delete(watcher.namespace, watcher.name)
 
     async def observe(self, ctx: Context, run: Run) -> Running | Result:
         watcher, status = self._watcher(ctx, run), ctx.status
         state = await watcher.observe(outdated=ctx.generation != run.generation)
         if ctx.log:
             ctx.log.mirror(watcher.output)
-        records.update_status(ctx, run, watcher)
+        _update_status(ctx, run, watcher)
         if not state.finished:
             return Running(state.message, poll=watcher.poll)
-        if watcher.report and (job_result := watcher.report.job_result):
-            earlier = RecordedTarget(job_result.earlier_target, job_result.earlier_project)
-            result = RunResult(status.processes, status.pending_operations, earlier)
-            for name in messages.RESULT_FIELDS:
-                setattr(result, name, getattr(job_result, name))
-            if error := _failure(job_result, watcher):
-                return Failed(error, result)
-            return Succeeded(messages.unpack(run.action, job_result.answer), result)
+        result = watcher.result or RunResult(reached=True)
+        result.processes, result.pending = status.processes, status.pending_operations
+        if not (error := watcher.failure(state)):
+            return Succeeded(watcher.answer(run.action), result)
+        if watcher.result:
+            return Failed(error, result)
         own = [each for each in status.processes if each.run == run.id]
         seen = any(each.pod for each in own)
         for process in own:
@@ -77,42 +77,34 @@ class JobRunner:
                 process.end_time = process.end_time or timestamp(Clock().now())
         if not (state.message or seen):
             return Lost()
-        result = RunResult(
-            status.processes, status.pending_operations, RecordedTarget(None, None), True
-        )
-        if watcher.never_started and ctx.key in self._earlier:
-            result.earlier, result.reached = self._earlier[ctx.key], False
+        if watcher.never_started and watcher.earlier:
+            result.earlier_target, result.earlier_project = watcher.earlier
+            result.reached = False
             result.processes = [each for each in status.processes if each.run != run.id]
-        message = state.message or f"Job {watcher.name} was deleted"
-        return Failed(watcher.create_error or TransientError(message, reason="PodFailed"), result)
+        return Failed(error, result)
 
     async def cancel(self, ctx: Context, run: Run) -> None:
         await self._watcher(ctx, run).stop("its Job was stopped")
 
     def delete_when_saved(self, key: Key, run: Run) -> None:
         """Delete the Job after its result is saved, since the pod's log is the only other copy."""
-        if self.follows(key, run):
+        if (key, job_name(run.id)) in self._watchers:
             self._mgr.tasks.spawn(self._delete_when_saved(key, run.id))
 
-    def follows(self, key: Key, run: Run) -> bool:
-        return (key, job_name(run.id)) in self._watchers
+    def owns(self, ctx: Context, run: Run) -> bool:
+        """Whether the run is in a Job, which an earlier operator process may have started."""
+        recorded = any(each.run == run.id and each.pid == ANY_PID for each in ctx.status.processes)
+        return recorded or (ctx.key, job_name(run.id)) in self._watchers
 
     def cleanup(self, key: Key) -> None:
-        self._earlier.pop(key, None)
         self._watchers = {at: each for at, each in self._watchers.items() if at[0] != key}
 
     async def run_read_only(
-        self,
-        ctx: Context,
-        run_spec: RunSpec,
-        run: Run,
-        operation: Operation,
-        control: RunControl,
-        masked_outputs: Collection[str],
+        self, ctx: Context, run_spec: RunSpec, run: Run, control: RunControl
     ) -> Any:
         watcher = self._watcher(ctx, run)
         try:
-            await self._launch(ctx, run_spec, run, operation, masked_outputs)
+            await self._launch(ctx, run_spec, run)
             while not (state := await watcher.observe(outdated=self._is_edited(ctx))).finished:
                 if control.message != state.message:
                     control.message = state.message
@@ -123,14 +115,10 @@ class JobRunner:
                     raise TransientError(f"stopped: {state.message}", reason="RunInterrupted")
         finally:
             self._watchers.pop((ctx.key, watcher.name), None)
-            with contextlib.suppress(SealaneError):  # The sweep retries.
-                await objects.delete(self._client, watcher.namespace, watcher.name)
-        if not (job_result := watcher.report and watcher.report.job_result):
-            message = state.message or f"Job {watcher.name} was deleted"
-            raise TransientError(message, reason="PodFailed")
-        if error := _failure(job_result, watcher):
+            await self._try_delete(watcher.namespace, watcher.name)
+        if error := watcher.failure(state):
             raise error
-        return messages.unpack(operation, job_result.answer)
+        return watcher.answer(run_spec.operation)
 
     def _is_edited(self, ctx: Context) -> bool:
         newest = self._mgr.cache.get(ctx.key) or ctx.obj
@@ -147,20 +135,13 @@ class JobRunner:
         """Derive the key, so that we can read a report after the Job's Secrets are deleted."""
         return self._fingerprints.of("job", [ctx.uid, run.id]).rpartition(":")[2]
 
-    async def _launch(
-        self,
-        ctx: Context,
-        run_spec: RunSpec,
-        run: Run,
-        operation: Operation,
-        masked_outputs: Collection[str] = (),
-    ) -> None:
-        source = await _source(run_spec, operation)
+    async def _launch(self, ctx: Context, run_spec: RunSpec, run: Run) -> None:
+        source = await _source(run_spec)
         code = run_spec.code if source else None
         values = [*run_spec.env.values(), *(code.secrets.values() if code else ())]
         recorded = [each for each in ctx.status.processes if each.run != run.id]
         request = JobRequest(
-            operation=operation,
+            operation=run_spec.operation,
             run=run,
             namespace=ctx.key.namespace,
             key=self._key(ctx, run),
@@ -173,7 +154,7 @@ class JobRunner:
             earlier_project=run_spec.earlier.project,
             processes=[await self._with_end_time(each) for each in recorded],
             pending=ctx.status.pending_operations,
-            masked_outputs=sorted(masked_outputs),
+            masked_outputs=sorted(run_spec.masked_outputs),
             # Send only these values. The redactor also knows the git credentials, which the pod
             # must not get.
             masks=[value for value in values if ctx.reader.redactor.reveals(value)],
@@ -200,8 +181,11 @@ class JobRunner:
             await asyncio.sleep(pause)
             pause = min(pause * 2, 5)
         self._watchers.pop((key, name), None)  # After a destroy, `cleanup` may have run first.
+        await self._try_delete(key.namespace, name)
+
+    async def _try_delete(self, namespace: str, name: str) -> None:
         with contextlib.suppress(SealaneError):  # The sweep retries.
-            await objects.delete(self._client, key.namespace, name)
+            await objects.delete(self._client, namespace, name)
 
     async def _sweep_forever(self) -> None:
         while True:
@@ -224,25 +208,66 @@ class JobRunner:
             await objects.delete(self._client, namespace, name)
 
 
-async def _source(run_spec: RunSpec, operation: Operation) -> list[bytes]:
-    if not run_spec.code or operation in ("PlanDestroy", "Outputs"):
+async def _source(run_spec: RunSpec) -> list[bytes]:
+    if not run_spec.code or run_spec.operation in ("PlanDestroy", "Outputs"):
         return []
     try:
         return await pack_source(run_spec.code.snapshot)
     except SealaneError:
-        if operation == "Destroy" and not options.runs_program(run_spec.spec):
+        if run_spec.operation == "Destroy" and not options.runs_program(run_spec.spec):
             return []
         raise
-
-
-def _failure(job_result: JobResult, watcher: JobWatcher) -> SealaneError | None:
-    error, pod = job_result.failure(), watcher.pod
-    if error and pod and not watcher.stop_reason:
-        cause = pod_status.out_of_memory(pod) or pod_status.disruption(pod)
-        error.message = f"{cause}: {error.message}" if cause else error.message
-    return error
 
 
 def _running_job(stack: Json | None) -> str:
     run = ((stack or {}).get("status") or {}).get("run")
     return job_name(run["id"]) if run else ""
+
+
+def pod_record(run: Run) -> RunProcess:
+    """Return a record that matches all the Job's processes. It is saved before the Job exists.
+
+    With it, we recognise the Job's lock if its pod dies.
+    """
+    return RunProcess(
+        run=run.id,
+        host=job_name(run.id),
+        pid=ANY_PID,
+        start_ticks=0,
+        start_time=run.start_time,
+        boot_id="",
+        pid_namespace="",
+    )
+
+
+def _update_status(ctx: Context, run: Run, watcher: JobWatcher) -> None:
+    """Copy the newest report into status.
+
+    The user's program can forge reports, so a record made from one never identifies a process that
+    we might signal.
+    """
+    status, report = ctx.status, watcher.report
+    earlier = [each for each in status.processes if each.run != run.id]
+    own = [each for each in status.processes if each.run == run.id]
+    if report:
+        named = {(each.run, each.pid) for each in report.processes}
+        earlier = [each for each in earlier if (each.run, each.pid) in named]
+        # With `hostNetwork`, a pod has the node's host name, so only the process id identifies it.
+        reported = {"host", "pid", "start_time", "end_time"}
+        own = [
+            pod_record(run).model_copy(update=each.model_dump(include=reported))
+            for each in report.processes
+            if each.run == run.id
+        ]
+        own += [] if report.job_result else [pod_record(run)]
+        status.pending_operations = report.pending
+        for event in report.events[watcher.events_emitted : _MAX_EVENTS]:
+            if event.reason in _EVENTS:
+                ctx.emit_now(event.reason, event.message, warning=event.warning)
+        watcher.events_emitted = len(report.events)
+    if watcher.pod:
+        pod = watcher.pod["metadata"]
+        for process in own:
+            process.pod, process.pod_uid = f"{pod['namespace']}/{pod['name']}", pod["uid"]
+            process.container = CONTAINER
+    status.processes = trim_processes([*earlier, *own])
