@@ -119,6 +119,10 @@ async def test_the_shell_completes_commands_kinds_and_live_names(world, monkeypa
     assert await offered("why mani") == ["manifestset"]
     assert await offered(f"why -n {world.namespace} mset/") == ["mset/app"]
     assert await offered(f"get -n {world.namespace} mset ") == ["app"]
+    assert await offered(f"diff -n {world.namespace} mset/") == ["mset/app"]
+    cluster = {"apiVersion": "sealane.dev/v1", "kind": "Cluster", "spec": {"fleet": "prod"}}
+    await world.apply(cluster | {"metadata": {"name": "eu-1", "namespace": world.namespace}})
+    assert await offered(f"render -n {world.namespace} --cluster e") == ["eu-1"]
     assert await offered("why --context none mset/") == []
 
 

@@ -289,6 +289,16 @@ async def test_plan_follows_soaks_approvals_and_calendars_and_changes_nothing(hu
     assert "web-1 stops at stage canary: paused" in (await hub.run("rollout plan web")).out
 
 
+async def test_plan_suggests_a_command_that_works_once_the_rollout_exists(hub):
+    await hub.put("Cluster", "us-1", {"fleet": "prod"})
+    command = "rollout complete-stage FleetRelease/web"
+    assert f"`sealane {command}`" in (await hub.run("rollout plan web")).out
+    [end] = json.loads((await hub.run("rollout plan web -o json")).out)["rollouts"]
+    assert f"`sealane {command}`" in end["waitingFor"]["message"]
+    await hub.rollout(1, "RUNNING", INSIDE)
+    assert (await hub.run(command)).code == 0
+
+
 async def test_plan_lets_a_release_follow_the_one_that_it_depends_on(hub):
     await hub.put("Cluster", "eu-1", {"fleet": "prod"}, labels={"canary": "true"})
     spec = {"sequenceRef": {"name": "main"}, "template": TEMPLATE, "dependsOn": [{"name": "web"}]}

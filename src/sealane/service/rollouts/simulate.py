@@ -86,6 +86,8 @@ async def forecast_selection(
     named = (each for each in (*selection.rollouts, *drafted) if "name" in each["metadata"])
     wanted = set(map(name_of, named))
     releases = {name_of(each) for each in selection.releases}
+    existing = set(map(name_of, selection.all_rollouts))
+    new_releases = {name_of(r): f"{RELEASES.kind}/{ref_of(r, 'releaseRef')}" for r in simulated}
     result = Forecast()
     for sequence in selection.sequences:
         try:
@@ -104,10 +106,20 @@ async def forecast_selection(
             wanted |= part.ends.keys()
         result.steps += [step for step in part.steps if step.rollout in shown]
         result.approvals += part.approvals
-        result.ends |= {name: end for name, end in part.ends.items() if name in wanted}
+        for name in (each for each in part.ends if each in wanted):
+            result.ends[name] = end = part.ends[name]
+            if name not in existing:
+                _retarget(end, name, new_releases.get(name) or str(key_of(sequence)))
     if not selection.sequences:
         raise Refused(f"no rollout can proceed: the RolloutSequence of {selection} does not exist")
     return result
+
+
+def _retarget(status: RolloutStatus, name: str, target: str) -> None:
+    """Make suggested commands name the release or sequence, since this Rollout has no name yet."""
+    status.message = status.message.replace(name, target)
+    if wait := status.waiting_for:
+        wait.message = wait.message.replace(name, target)
 
 
 async def _read_index(client: KubeClient, selection: Selection) -> FleetIndex:

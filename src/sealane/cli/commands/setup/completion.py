@@ -105,5 +105,5 @@ _COMPLETERS: dict[str, _Completer] = {
     "target": _targets,
     "context": _contexts,
     "namespace": lambda ctx, _: _live_names(ctx),
-    "member": lambda ctx, _: _live_names(ctx, "cluster"),
+    "cluster": lambda ctx, _: _live_names(ctx, "cluster"),
 }

@@ -27,7 +27,7 @@ _DIRECTORY = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
 @click.command()
-@click.argument("names", nargs=-1, metavar="[KIND/NAME]...")
+@click.argument("words", nargs=-1, metavar="[KIND/NAME]...")
 @click.option("--path", type=_DIRECTORY, help="Compare this working copy, by running its programs.")
 @click.option("-o", "--output", type=click.Choice(["text", "json", "markdown"]), default="text")
 @click.option(
@@ -57,7 +57,7 @@ _DIRECTORY = click.Path(exists=True, file_okay=False, path_type=Path)
 @with_cluster
 def diff(
     cluster: ClusterChoice,
-    names: tuple[str, ...],
+    words: tuple[str, ...],
     path: Path | None,
     output: str,
     timeout: float | None,
@@ -70,7 +70,7 @@ def diff(
     --path compares a working copy with what is live, and changes nothing. It runs the programs in
     that copy with your own credentials, so give it only code that you trust.
     """
-    named = parse_named(names)
+    named = parse_named(words)
     if not (path or named):
         raise click.UsageError("give KIND/NAME, or --path DIR")
     if not path and (given := [name for name, value in local.items() if value]):
