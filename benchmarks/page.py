@@ -25,7 +25,7 @@ from sealane.base.key import key_of
 from sealane.fleet.planner.progress import stamp
 from sealane.kube.client import KubeClient
 from sealane.runtime.informer import WatchEvent
-from sealane.service.queries.store import ObjectStore
+from sealane.service.queries.dashboard import ObjectStore
 from sealane.web.server import serving_store
 from tests.support.browser import running_browser
 from tests.support.fleet import release, sequence, stage

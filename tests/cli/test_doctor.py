@@ -9,8 +9,7 @@ from sealane.api.kinds import GIT_SOURCE
 from sealane.kinds.pulumi.adapter import STACK
 from sealane.kube.resources import CRDS, DEPLOYMENTS, PODS, Resource
 from sealane.runtime.lease import LEASES
-from sealane.service.doctor.access import check_crds, check_rights
-from sealane.service.doctor.operator import check_objects, check_operator
+from sealane.service.doctor import check_crds, check_objects, check_operator, check_rights
 from tests.cli.commands import sealane
 
 

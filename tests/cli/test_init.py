@@ -8,8 +8,7 @@ from sealane.cli.commands.offline.init import init
 from sealane.cli.commands.offline.validate import validate
 from sealane.service.errors import InvalidInput
 from sealane.service.manifests import read_manifests
-from sealane.service.scaffold import scaffolds
-from sealane.service.scaffold.repository import public_url
+from sealane.service.scaffold import public_url, scaffolds
 
 CONFIG_MAP = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: web}\n"
 TEMPLATE = """\

@@ -13,8 +13,7 @@ from sealane.api.plan import APPROVE, Changes, PlannedChange, PlannedField
 from sealane.base.errors import SealaneError, TerminalError
 from sealane.base.key import Key
 from sealane.cli.commands.daily import approve
-from sealane.cli.commands.daily.diff.markdown import MAX_BYTES, markdown
-from sealane.cli.commands.daily.diff.report import print_text
+from sealane.cli.commands.daily.diff.report import MAX_BYTES, markdown, print_text
 from sealane.cli.main import sealane
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import CONFIG_MAPS

@@ -20,8 +20,8 @@ from sealane.registry import find_kind
 from sealane.service.errors import Refused
 from sealane.service.outcome import at_rest
 from sealane.service.rollouts import actions
+from sealane.service.rollouts.actions import departed_children, prune_children
 from sealane.service.rollouts.objects import RELEASES, ROLLOUTS, SEQUENCES, is_restored
-from sealane.service.rollouts.prune import departed_children, prune_children
 from sealane.service.rollouts.select import read_selection
 from tests.support.fleet import Fleet, release, sequence, stage
 from tests.support.waiting import until

@@ -214,7 +214,7 @@ def in_the_code():
         "A plan in status": at(
             "reconciler.changes", "MAX_CHANGES", "MAX_FIELDS", "MAX_VALUE", "MAX_BYTES"
         ),
-        "`sealane diff -o markdown`": at("cli.commands.daily.diff.markdown", "MAX_BYTES"),
+        "`sealane diff -o markdown`": at("cli.commands.daily.diff.report", "MAX_BYTES"),
         "Failures listed in a Rollout": at("fleet.planner.stage", "FAILURES_SHOWN"),
         "Held-back clusters listed in a Rollout": at("fleet.index", "HELD_BACK_SHOWN"),
         "Finished upgrades of a sequence": at("fleet.upgrades.upgrader", "_HISTORY"),

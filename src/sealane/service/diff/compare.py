@@ -29,9 +29,14 @@ from sealane.registry import DEPLOYABLES
 from sealane.runtime.context import classify_error
 from sealane.runtime.reader import MissingReference
 from sealane.service.diff import Report
-from sealane.service.diff.local_objects import LocalObjects, read_local_objects
 from sealane.service.diff.read_only import LocalSources, ReadOnlyClient, ReadOnlyManager
-from sealane.service.diff.select import expand_releases, filter_by_source, select_objects
+from sealane.service.diff.select import (
+    LocalObjects,
+    expand_releases,
+    filter_by_source,
+    read_local_objects,
+    select_objects,
+)
 from sealane.service.errors import InvalidInput, ServiceError
 from sealane.sources.cache import DiskCache
 from sealane.sources.working_copy import WorkingCopy, checkout_of, ignored_in

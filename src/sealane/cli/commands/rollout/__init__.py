@@ -1,9 +1,74 @@
-"""`sealane rollout`."""
+"""`sealane rollout`. Its help lists the commands in the order in which they are defined here."""
+
+import functools
+import signal
+import sys
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
 
 import click
 
-from sealane.base.text import suggest
-from sealane.cli.commands.rollout import actions, importing, start, status
+from sealane.api.fleet_release import CLUSTER_ANNOTATION
+from sealane.api.model import Json
+from sealane.base.key import key_of
+from sealane.base.text import count, suggest
+from sealane.cli.cluster import ClusterChoice, with_cluster
+from sealane.cli.commands.rollout.format import forecast_data, forecast_lines, status_lines
+from sealane.cli.exits import Exit, Failure
+from sealane.cli.options import seconds, time_limit, waiting
+from sealane.cli.output import ProgressPrinter, serialize, serialize_objects
+from sealane.cli.text import note, one_line, short_revision
+from sealane.fleet.upgrades.versions import parse_version
+from sealane.kube.client import KubeClient
+from sealane.kube.manifest_files import read_file
+from sealane.service.display import headline, summarize
+from sealane.service.rollouts import actions
+from sealane.service.rollouts.actions import deletion_effect, departed_children, prune_children
+from sealane.service.rollouts.create import StartOptions, has_started, is_rejected, start_rollout
+from sealane.service.rollouts.gke_import import import_sequences, invalid_input
+from sealane.service.rollouts.objects import is_active, is_restored, is_upgrade, revision_of
+from sealane.service.rollouts.select import RolloutWaiter, Selection, find_namespace, read_selection
+from sealane.service.rollouts.simulate import forecast_selection
+
+
+@dataclass(frozen=True)
+class RolloutSession:
+    client: KubeClient
+    namespace: str
+    target: str | None
+    output: str | None
+
+    async def select(self) -> Selection:
+        return await read_selection(self.client, self.namespace, self.target)
+
+    def show(self, lines: list[str], objects: list[Json], *, single: bool = False) -> None:
+        """Print the lines, or the objects if `-o` asks for them."""
+        if self.output:
+            click.echo(serialize_objects(objects, self.output, single=single))
+        else:
+            for line in lines:
+                indent = line[: len(line) - len(line.lstrip(" "))]
+                click.echo(indent + one_line(line))
+
+
+def _with_session(command: Callable[..., Awaitable[None]]) -> Callable[..., None]:
+    """Add kubectl's options, connect, and pass the command a session in place of `target`."""
+
+    @click.option("-o", "--output", type=click.Choice(["json", "yaml"]))
+    @with_cluster
+    @functools.wraps(command)
+    def run(cluster: ClusterChoice, target: str | None, output: str | None, **options: Any) -> None:
+        async def connected(client: KubeClient) -> None:
+            default = client.connection.namespace
+            namespace = cluster.namespace or await find_namespace(client, target, default)
+            await command(RolloutSession(client, namespace, target, output), **options)
+
+        cluster.run(connected)
+
+    return run
 
 
 class _Group(click.Group):
@@ -16,25 +81,267 @@ class _Group(click.Group):
         return self.commands.get(cmd_name)
 
 
-@click.group(
-    cls=_Group,
-    commands=[
-        status.status,
-        start.plan,
-        start.start,
-        actions.pause,
-        actions.resume,
-        actions.approve,
-        actions.cancel,
-        actions.complete_stage,
-        actions.undo,
-        actions.prune,
-        importing.import_,
-    ],
-)
+@click.group(cls=_Group)
 def rollout() -> None:
     """Watch and control the rollout of changes across the fleet.
 
     A TARGET is the name of a FleetRelease or of a Rollout, KIND/NAME, or a sequence's id: ID,
     PROJECT/ID or projects/PROJECT/locations/global/rolloutSequences/ID.
     """
+
+
+@rollout.command()
+@click.argument("target", required=False)
+@waiting("Wait for the end. Exit code 0 means completed.")
+@_with_session
+async def status(session: RolloutSession, wait: bool, limit: float | None) -> None:
+    """Show the progress of rollouts, and what they wait for."""
+    selection = await session.select()
+    if not wait:
+        _show(session, selection, selection.current())
+        return
+    if not selection.releases and not selection.rollouts:
+        raise Failure(f"there is no rollout to wait for in {selection}")
+    await _wait_and_show(session, waiter := RolloutWaiter(selection), limit)
+    if waiter.failures:
+        raise Failure("; ".join(map(headline, waiter.failures)))
+
+
+async def _wait_and_show(
+    session: RolloutSession, waiter: RolloutWaiter, limit: float | None
+) -> None:
+    """Print progress until the rollouts end or time runs out, and then their status."""
+    try:
+        async with time_limit(limit):
+            await waiter.run(session.client, ProgressPrinter())
+    except Failure:
+        _show(session, waiter.selection, waiter.rollouts)
+        raise
+    _show(session, waiter.selection, waiter.rollouts)
+
+
+def _show(session: RolloutSession, selection: Selection, rollouts: list[Json]) -> None:
+    lines = status_lines(selection, rollouts, datetime.now(UTC))
+    session.show(lines, rollouts, single=selection.kind == "Rollout")
+
+
+def _revision(_: click.Context, __: click.Parameter, text: str | None) -> str:
+    """Reject an empty revision, so that an unset shell variable does not mean the newest."""
+    if text is not None and not text.strip():
+        raise click.BadParameter("is empty; leave it out to take the newest")
+    return (text or "").strip()
+
+
+def _version(_: click.Context, __: click.Parameter, text: str | None) -> str:
+    try:
+        return "" if text is None else parse_version(text).text
+    except ValueError as error:
+        raise click.BadParameter(str(error).removesuffix(", in quotes")) from None
+
+
+def _clusters(_: click.Context, __: click.Parameter, lists: tuple[str, ...]) -> list[str]:
+    names = [name for each in lists for name in each.replace(",", " ").split()]
+    if lists and not names:
+        raise click.BadParameter("is empty; leave it out to take every cluster")
+    return names
+
+
+def _start_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add an option for each field of `StartOptions`."""
+    for option in (
+        click.option("--reason", default="", help="Why you start it. Kept in the Rollout."),
+        click.option("--ignore-maintenance", is_flag=True, help="Ignore windows and exclusions."),
+        click.option("--skip-soak", is_flag=True, help="Do not soak. Checks must still pass once."),
+        click.option("--supersede", is_flag=True, help="Cancel the rollouts in progress."),
+        click.option(
+            "--clusters", metavar="A,B", multiple=True, callback=_clusters, help="Only these."
+        ),
+        click.option("--revision", callback=_revision, help="Default: the source's newest."),
+        click.option("--nodes", metavar="V", callback=_version, help="Upgrade nodes to V."),
+        click.option(
+            "--control-plane", metavar="V", callback=_version, help="Upgrade control planes to V."
+        ),
+    ):
+        command = option(command)
+    return command
+
+
+@rollout.command()
+@click.argument("target")
+@_start_options
+@_with_session
+async def plan(session: RolloutSession, **flags: Any) -> None:
+    """Forecast when each cluster gets a change. This changes nothing.
+
+    It covers the rollouts in progress. If there are none, or if you give an option of `start`, it
+    adds the rollout that `start` would create. For a sequence, it also adds automatic upgrades.
+    """
+    selection, options, now = await session.select(), StartOptions(**flags), datetime.now(UTC)
+    result = await forecast_selection(session.client, selection, options, now.timestamp())
+    if session.output:
+        click.echo(serialize(forecast_data(result), session.output))
+    else:
+        session.show(forecast_lines(result, now), [])
+
+
+@rollout.command()
+@click.argument("target")
+@_start_options
+@click.option(
+    "--timeout",
+    metavar="T",
+    default="20s",
+    callback=seconds,
+    help="How long to wait for the operator to start it. Default: 20s.",
+)
+@_with_session
+async def start(session: RolloutSession, timeout: float | None, **flags: Any) -> None:
+    """Start a rollout of a FleetRelease, or an upgrade of a sequence's clusters."""
+    selection = await session.select()
+    rollout = await start_rollout(session.client, selection, StartOptions(**flags), timeout)
+    key = key_of(rollout)
+    if has_started(rollout):
+        revision = short_revision(revision_of(rollout))
+        suffix = f" {'for' if is_upgrade(rollout) else 'at'} {revision}" if revision else ""
+        session.show([f"{key} started{suffix}"], [rollout], single=True)
+        return
+    session.show([f"{key} created"], [rollout], single=True)
+    if is_rejected(rollout):
+        hint = f"; it stays until `sealane rollout cancel {key.name}`" if is_active(rollout) else ""
+        raise Failure(headline(rollout) + hint)
+    note(f"It has not started yet: {summarize(rollout).message or 'is the operator running?'}")
+
+
+async def _perform(session: RolloutSession, action: actions.RolloutAction) -> None:
+    done = await actions.perform(session.client, session.namespace, session.target, action)
+    session.show([str(edit) for edit, _ in done], [r for _, r in done], single=len(done) == 1)
+
+
+@rollout.command()
+@click.argument("target")
+@_with_session
+async def pause(session: RolloutSession) -> None:
+    """Start on no more clusters until resumed."""
+    await _perform(session, actions.pause)
+
+
+@rollout.command()
+@click.argument("target")
+@_with_session
+async def resume(session: RolloutSession) -> None:
+    """Resume paused rollouts."""
+    await _perform(session, actions.resume)
+
+
+@rollout.command()
+@click.argument("target")
+@click.option("--stage", help="A name, or a number from 1. Default: the stage that it waits at.")
+@click.option(
+    "--waive",
+    metavar="CLUSTER",
+    multiple=True,
+    help="Approve no stage, but let this cluster take a minor version despite its preflight.",
+)
+@_with_session
+async def approve(session: RolloutSession, stage: str | None, waive: tuple[str, ...]) -> None:
+    """Let a rollout start on a stage that requires approval."""
+    if waive and stage is not None:
+        raise Failure("give --stage or --waive, not both", Exit.BAD_INPUT)
+    if waive:
+        await _perform(session, partial(actions.waive, clusters=",".join(waive).split(",")))
+    else:
+        await _perform(session, partial(actions.approve, stage=stage))
+
+
+@rollout.command()
+@click.argument("target")
+@_with_session
+async def cancel(session: RolloutSession) -> None:
+    """End rollouts permanently, and leave the clusters as they are."""
+    await _perform(session, actions.cancel)
+
+
+@rollout.command("complete-stage")
+@click.argument("target")
+@click.option("--stage", help="A name, or a number from 1. Fail unless the rollout is in it.")
+@_with_session
+async def complete_stage(session: RolloutSession, stage: str | None) -> None:
+    """Leave a stage without waiting for its clusters or its soak."""
+    await _perform(session, partial(actions.complete_stage, stage=stage))
+
+
+@rollout.command()
+@click.argument("target")
+@waiting("Wait for the end. Exit code 0 means rolled back.")
+@_with_session
+async def undo(session: RolloutSession, wait: bool, limit: float | None) -> None:
+    """Roll the newest change back to the last good revision."""
+    if not wait:
+        await _perform(session, actions.undo)
+        return
+    done = await actions.perform(session.client, session.namespace, session.target, actions.undo)
+    for edit, _ in done:
+        note(str(edit))
+    selection = await replace(session, target=str(key_of(done[-1][1]))).select()
+    waiter = RolloutWaiter(selection, follow_successors=False)
+    await _wait_and_show(session, waiter, limit)
+    if not is_restored(waiter.rollouts[0]):
+        raise Failure(headline(waiter.rollouts[0]))
+
+
+@rollout.command()
+@click.argument("target")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@_with_session
+async def prune(session: RolloutSession, yes: bool) -> None:
+    """Delete the children that are kept for clusters that have left."""
+    selection = await session.select()
+    if not (children := await departed_children(session.client, selection)):
+        session.show([f"{selection} has no departed children"], [])
+        return
+    for child in children:
+        cluster = child["metadata"]["annotations"][CLUSTER_ANNOTATION]
+        note(f"{key_of(child)}: {cluster} has left; {deletion_effect(child)}")
+    if not yes and not _confirm(f"Delete {count(len(children), 'object')}?"):
+        raise Failure("nothing was deleted; answer yes, or give --yes")
+    deleted = await prune_children(session.client, selection, children)
+    for key in sorted({*map(key_of, children)} - {*map(key_of, deleted)}):
+        note(f"{key} was left alone, because it changed meanwhile")
+    session.show([f"{key_of(child)} deleted" for child in deleted], deleted)
+
+
+def _confirm(question: str) -> bool:
+    """Ask on stderr, which leaves stdout to `-o`. The end of input means no."""
+    if sys.stdin is None:
+        return False
+    click.echo(f"{question} [y/N] ", err=True, nl=False)
+    if sys.stdin.isatty():
+        # asyncio's handler would only record a Ctrl-C, and the read would keep blocking.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    answer = sys.stdin.readline()
+    if not (answer and sys.stdin.isatty()):
+        click.echo(err=True)
+    return answer.strip().lower() in ("y", "yes")
+
+
+@rollout.command("import")
+@click.argument("file", metavar="FILE|-")
+@click.option("-n", "--namespace", default="", help="The namespace to write in the manifests.")
+@click.option("--name", default="", help="The name, for a sequence that has no id.")
+@click.option("-o", "--output", type=click.Choice(["json", "yaml"]), default="yaml")
+def import_(file: str, namespace: str, name: str, output: str) -> None:
+    """Print GKE's JSON for a sequence as a RolloutSequence.
+
+    It takes what the REST API or gcloud prints, for one sequence or a list, and the arguments of
+    the resource gcp.gkehub.RolloutSequence. It needs no cluster.
+    """
+    origin = "<stdin>" if file == "-" else file
+    try:
+        data = read_file(file)
+    except OSError as error:
+        raise invalid_input([f"{origin}: {error.strerror}"]) from None
+    manifests = import_sequences(data, origin, name, namespace, lambda w: note(f"warning: {w}"))
+    if output == "json":
+        click.echo(serialize_objects(manifests, output, single=len(manifests) == 1))
+    else:
+        click.echo("\n---\n".join(serialize(each, output) for each in manifests))

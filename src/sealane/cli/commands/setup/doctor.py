@@ -10,8 +10,7 @@ from sealane.cli.cluster import ClusterChoice, with_cluster
 from sealane.cli.exits import Failure
 from sealane.cli.output import serialize
 from sealane.cli.text import columns
-from sealane.service.doctor import check_cluster, check_tools
-from sealane.service.doctor.finding import Finding
+from sealane.service.doctor import Finding, check_cluster, check_tools
 
 
 @click.command()

@@ -10,8 +10,7 @@ import click
 
 from sealane.base.errors import SealaneError
 from sealane.cli.cluster import ClusterChoice, with_cluster
-from sealane.cli.commands.daily.diff.markdown import markdown
-from sealane.cli.commands.daily.diff.report import print_text, totals
+from sealane.cli.commands.daily.diff.report import markdown, print_text, totals
 from sealane.cli.exits import Exit, Failure, explained
 from sealane.cli.options import seconds
 from sealane.cli.output import serialize

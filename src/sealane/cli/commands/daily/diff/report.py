@@ -1,6 +1,7 @@
-"""Formats diff reports as lines of text."""
+"""Formats diff reports, for a terminal or as a pull request comment."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 
 import click
@@ -22,9 +23,13 @@ _ERROR_LINES = 30
 
 Line = tuple[str, int, str]
 """A symbol, an indent depth, and text that is safe to print."""
+MAX_BYTES = 60_000
+"""GitHub takes 65,536 characters in a comment."""
+_MIN_SECTION_BYTES = 1000
+_FOOTER_BYTES = 200
 
 
-def headline(report: Report) -> str:
+def _headline(report: Report) -> str:
     """Summarize a report in one line. It is escaped, since anyone may have written the status."""
     plan = report.plan
     parts = ["new"] if report.new else []
@@ -47,7 +52,7 @@ def totals(reports: Sequence[Report]) -> str:
     return f"{start} {count(len(reports), 'object')}{failures}"
 
 
-def lines_of(report: Report) -> Iterator[Line]:
+def _lines(report: Report) -> Iterator[Line]:
     for text in printable(report.error).strip().splitlines()[:_ERROR_LINES]:
         yield "?", 0, one_line(text, 1000)
     if report.remark:
@@ -66,8 +71,8 @@ def print_text(reports: Sequence[Report]) -> None:
         name = one_line(
             f"{report.key} in {report.key.namespace}" if show_namespace else str(report.key)
         )
-        lines = [f"{click.style(name, bold=True)}: {headline(report)}"]
-        for symbol, depth, text in lines_of(report):
+        lines = [f"{click.style(name, bold=True)}: {_headline(report)}"]
+        for symbol, depth, text in _lines(report):
             lines.append(
                 "    " * depth + "  " + click.style(f"{symbol} {text}", _COLOURS.get(symbol))
             )
@@ -95,3 +100,43 @@ def _field(field: PlannedField) -> Iterator[Line]:
         yield "+", 1, f"{path}: {one_line(field.after, 400)}"
     if field.before is None and field.after is None:
         yield "~", 1, f"{path}{by}"
+
+
+def markdown(reports: Sequence[Report]) -> str:
+    """Format a pull request comment, in which untrusted text appears only inside code.
+
+    Failures come first, and each section is limited, so that one object cannot fill the comment.
+    """
+    notable = [each for each in reports if each.error or each.differs or each.remark]
+    notable.sort(key=lambda each: not each.error)
+    parts = [f"### Sealane: {totals(reports)}"]
+    budget = MAX_BYTES - _FOOTER_BYTES - _size(parts[0])
+    for remaining, report in zip(range(len(notable), 0, -1), notable, strict=True):
+        section = _section(report, max(budget // remaining, _MIN_SECTION_BYTES))
+        budget -= _size(section) + 1
+        if budget < 0:
+            parts.append(f"Left out for length: {count(remaining, 'more object')}.")
+            break
+        parts.append(section)
+    return "\n\n".join(parts)
+
+
+def _section(report: Report, max_bytes: int) -> str:
+    name = re.sub(r"[^-./A-Za-z0-9]", "?", f"{report.key.namespace}/{report.key}")[:400]
+    head, kept = f"#### `{name}`", [f"# {_headline(report)}"]
+    lines = [f"{symbol} {'    ' * depth}{text}" for symbol, depth, text in _lines(report)]
+    budget = max_bytes - _size(head) - _size(kept[0]) - 100
+    for index, line in enumerate(lines):
+        budget -= _size(line)
+        if budget < 0:
+            kept.append(f"# and {count(len(lines) - index, 'more line')}")
+            break
+        kept.append(line)
+    # Every line starts with a diff symbol, so none can close the fence. Runs of three backticks
+    # are broken up too, for parsers that would accept them in mid-line.
+    body = re.sub("(?<=``)`", "'", "\n".join(kept))
+    return f"{head}\n\n```diff\n{body}\n```"
+
+
+def _size(line: str) -> int:
+    return len(line.encode(errors="backslashreplace")) + 1
