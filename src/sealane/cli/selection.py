@@ -11,8 +11,8 @@ import click
 from sealane.api.model import Json
 from sealane.base.errors import SealaneError
 from sealane.base.key import key_of
-from sealane.cli.cluster import ClusterChoice, with_cluster
 from sealane.cli.exits import Failure, exit_code, explained
+from sealane.cli.options import ClusterChoice, with_cluster
 from sealane.cli.output import serialize_objects
 from sealane.cli.targets import parse_targets
 from sealane.cli.text import note, one_line

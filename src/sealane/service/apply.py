@@ -48,8 +48,8 @@ async def apply_manifests(client: KubeClient, documents: list[Document]) -> None
 
     An object whose CRD is in the files can be checked only once that CRD is applied.
     """
-    applier = _Applier(client)
-    await applier.load_namespaces()
+    applier = _Applier(client, {obj["metadata"]["name"] for obj in await client.list(NAMESPACES)})
+    await applier.ensure_namespace(_DRY_RUN_NAMESPACE)
     crds = [document for document in documents if is_a(document.body, CRDS)]
     defined = {_defined_kind(document.body) for document in crds}
     custom = [d for d in documents if (group_of(d.body["apiVersion"]), d.body["kind"]) in defined]
@@ -77,15 +77,11 @@ async def _run_step(
 
 
 class _Applier:
-    def __init__(self, client: KubeClient) -> None:
+    def __init__(self, client: KubeClient, namespaces: set[str]) -> None:
         self._client = client
         self._discovery = Discovery(client)
         self._resources: dict[int, Resource] = {}
-        self._namespaces: set[str] = set()
-
-    async def load_namespaces(self) -> None:
-        self._namespaces = {obj["metadata"]["name"] for obj in await self._client.list(NAMESPACES)}
-        await self._ensure_namespace(_DRY_RUN_NAMESPACE)
+        self._namespaces = namespaces
 
     def with_namespace(self, document: Document) -> Document | None:
         """Return the document in its final namespace, or None if its kind is not served yet."""
@@ -101,7 +97,7 @@ class _Applier:
         if resource is None:
             return [await _explain_unknown_kind(self._client, body)]
         self._resources[id(document)] = resource
-        return await self._send(document, dry_run=True)
+        return await self.apply(document, dry_run=True)
 
     async def check_custom(self, document: Document) -> list[Problem]:
         """Check with retries, because a changed CRD takes effect some time after it is stored."""
@@ -110,9 +106,6 @@ class _Applier:
                 return []
             await asyncio.sleep(pause)
         return await self.check(document)
-
-    async def apply(self, document: Document) -> list[Problem]:
-        return await self._send(document, dry_run=False)
 
     async def apply_crd(self, document: Document) -> list[Problem]:
         if problems := await self.apply(document):
@@ -128,12 +121,12 @@ class _Applier:
             return [Problem(("spec", "names"), "is not being served; does another CRD use them?")]
         return []
 
-    async def _send(self, document: Document, *, dry_run: bool) -> list[Problem]:
+    async def apply(self, document: Document, *, dry_run: bool = False) -> list[Problem]:
         resource = self._resources[id(document)]
         obj = _prepare(document.body, resource)
         if (namespace := obj["metadata"].get("namespace")) and namespace not in self._namespaces:
             try:
-                await self._ensure_namespace(namespace, dry_run=dry_run)
+                await self.ensure_namespace(namespace, dry_run=dry_run)
             except ApiError as error:
                 cause = error.causes[0]["message"] if error.causes else error.message
                 return [Problem(("metadata", "namespace"), cause)]
@@ -147,7 +140,7 @@ class _Applier:
             return await _explain_rejection(self._client, document.body, error)
         return []
 
-    async def _ensure_namespace(self, name: str, *, dry_run: bool = False) -> None:
+    async def ensure_namespace(self, name: str, *, dry_run: bool = False) -> None:
         if name in self._namespaces:
             return
         obj = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}

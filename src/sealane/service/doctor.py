@@ -49,14 +49,6 @@ class Finding:
     message: str
     fix: str = ""
 
-    def as_json(self) -> dict[str, str]:
-        return {
-            "check": self.check,
-            "result": self.result,
-            "message": self.message,
-            "cure": self.fix,
-        }
-
 
 async def check_tools() -> list[Finding]:
     """Check which of the programs that Sealane runs are installed on this machine."""
@@ -159,23 +151,15 @@ async def check_rights(client: KubeClient, namespace: str) -> list[Finding]:
     for right, verbs, role in _RIGHTS:
         kinds = GATED if right == "approve" else KINDS
         requests = [(kind, verb) for kind in kinds for verb in verbs]
-        answers = await asyncio.gather(
-            *(_is_allowed(client, namespace, *each) for each in requests)
-        )
-        denied = {
-            kind.kind: None for (kind, _), ok in zip(requests, answers, strict=True) if not ok
-        }
-        if not denied:
+        answers = await asyncio.gather(*(_is_allowed(client, namespace, *r) for r in requests))
+        denied = [kind.kind for (kind, _), ok in zip(requests, answers, strict=True) if not ok]
+        if denied:
+            result: Result = "failed" if right == "read" and not any(answers) else "warning"
+            message = f"in {namespace}, you may not {right} {some(dict.fromkeys(denied))}"
+            fix = f"have the role {role} bound to you there, or give another -n"
+            findings.append(Finding("rights", result, message, fix))
+        else:
             granted.append(right)
-            continue
-        findings.append(
-            Finding(
-                "rights",
-                "failed" if right == "read" and not any(answers) else "warning",
-                f"in {namespace}, you may not {right} {some(denied)}",
-                f"have the role {role} bound to you there, or give another -n",
-            )
-        )
     allowed = Finding("rights", "ok", f"in {namespace}, you may {', '.join(granted)}")
     return [allowed, *findings] if granted else findings
 

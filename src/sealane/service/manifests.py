@@ -41,12 +41,14 @@ def read_manifests(
     return documents
 
 
-def invalid_manifests(problems: list[str], outcome: str = "nothing was applied") -> InvalidInput:
+def invalid_manifests(
+    problems: list[str], outcome: str = "nothing was applied", where: str = "manifests"
+) -> InvalidInput:
     """Build the error that lists the problems, each on one line of limited length."""
     lines = (re.sub(r"\r?\n[ \r\n]*", " ", problem.strip()) for problem in problems)
     limit = _MAX_PROBLEM_LENGTH
     details = (line if len(line) <= limit else f"{line[: limit - 3]}..." for line in lines)
-    return InvalidInput(f"{count(len(problems), 'problem')} in the manifests; {outcome}", details)
+    return InvalidInput(f"{count(len(problems), 'problem')} in the {where}; {outcome}", details)
 
 
 def duplicates(documents: list[Document]) -> list[str]:

@@ -39,10 +39,8 @@ async def require(client: KubeClient, kind: Kind, namespace: str, name: str) -> 
 
 async def describe_missing(client: KubeClient, kind: Kind, namespace: str, name: str) -> str:
     """Say that the object does not exist. If the caller may list, suggest what they meant."""
-    message, resource = (
-        f"there is no {kind.kind}/{name} in namespace {namespace}",
-        Resource.of(kind),
-    )
+    message = f"there is no {kind.kind}/{name} in namespace {namespace}"
+    resource = Resource.of(kind)
     with contextlib.suppress(ApiError):
         try:
             nearby = await list_keys(client, resource, namespace)

@@ -11,7 +11,6 @@ from sealane.api.kinds import CLUSTER, ROLLOUT_SEQUENCE
 from sealane.api.model import Json
 from sealane.api.rollout_sequence import RolloutSequenceSpec
 from sealane.base.errors import TerminalError
-from sealane.base.key import Key
 from sealane.fleet.releases.templating import Variables, layered
 from sealane.fleet.sequences.assignment import ClusterView, assign
 from sealane.fleet.upgrades.model import COMPONENTS
@@ -40,6 +39,7 @@ class RenderOptions:
     variables: Mapping[str, str] = field(default_factory=dict)
     age_keys: Sequence[str] = ()
     """The texts of age key files."""
+    show_secrets: bool = False
 
 
 class OfflineSession:
@@ -62,7 +62,7 @@ class OfflineSession:
         """Use these valid objects as the hub's, with the ConfigMaps that an operator would add."""
         self.ctx.objects = [*objects, *_versions_config_maps(objects)]
         if wanted := self.options.source:
-            sources = {_source(body) for body in objects if self.is_selected(body)}
+            sources = {source_of(_as_stored(body)) for body in objects if self.is_selected(body)}
             if len(names := unique_names(filter(None, sources))) > 1:
                 self.ctx.warn(f"{wanted} matches several sources; give one of {', '.join(names)}")
 
@@ -72,12 +72,10 @@ class OfflineSession:
 
     def is_selected(self, body: Json) -> bool:
         """Say whether the object's kind can be rendered, and it uses the chosen source."""
-        wanted = self.options.source
         if not self.renderer_of(body):
             return False
-        return wanted is None or (
-            (source := _source(body)) is not None and is_named(source, wanted)
-        )
+        source, wanted = source_of(_as_stored(body)), self.options.source
+        return wanted is None or (source is not None and is_named(source, wanted))
 
     def source_root(self, file: str) -> Path | None:
         return self.options.source_dir or checkout_of(Path("." if file == "<stdin>" else file))
@@ -124,10 +122,6 @@ def cluster_variables(
         data = [{k: v or "" for k, v in (m.get("data") or {}).items()} for m in maps if m]
         values = layered(sequence.values, sequence.stages[stage].values, *data, cluster.spec.values)
         yield Variables(cluster.name, cluster.labels, values), all(maps)
-
-
-def _source(body: Json) -> Key | None:
-    return source_of(body | {"metadata": body["metadata"] | {"namespace": namespace_of(body)}})
 
 
 def _as_stored(body: Json) -> Json:

@@ -37,7 +37,7 @@ from sealane.sources.snapshot import snapshot_of
 
 
 async def render_files(
-    paths: Sequence[str], name: str | None, options: RenderOptions, *, show_secrets: bool = False
+    paths: Sequence[str], name: str | None, options: RenderOptions
 ) -> list[Json]:
     """Return what the objects in the files would apply. `name` selects one of them.
 
@@ -47,7 +47,7 @@ async def render_files(
         if len(paths) == 1 and not name and (result := await _render_path(session, Path(paths[0]))):
             if not (result.objects or result.problems):
                 raise InvalidInput(f"there are no objects in {paths[0]}")
-            return _objects(session, [result], show_secrets)
+            return _objects(session, [result])
         documents = read_manifests(paths)
         session.load([each.body for each in documents])
         selected = [each for each in documents if session.is_selected(each.body)]
@@ -61,16 +61,11 @@ async def render_files(
             kinds = " or ".join(session.renderers)
             hint = suggest(name or "", (each.body["metadata"]["name"] for each in selected))
             raise InvalidInput(f"no {kinds} in {', '.join(paths)} matches{hint}")
-        return _objects(session, results, show_secrets)
+        return _objects(session, results)
 
 
 async def render_children(
-    paths: Sequence[str],
-    name: str | None,
-    cluster: str,
-    options: RenderOptions,
-    *,
-    show_secrets: bool = False,
+    paths: Sequence[str], name: str | None, cluster: str, options: RenderOptions
 ) -> list[Json]:
     """Return the cluster's child of each FleetRelease in the files, followed by its objects."""
     documents, files = read_manifests(paths), ", ".join(paths)
@@ -91,17 +86,11 @@ async def render_children(
     with offline_session(options) as session:
         session.load(objects)
         results = [await _render_child(session, c, session.source_root(c.file)) for c in children]
-        return _objects(session, results, show_secrets)
+        return _objects(session, results)
 
 
 async def render_live_child(
-    client: KubeClient,
-    namespace: str,
-    name: str,
-    cluster: str,
-    options: RenderOptions,
-    *,
-    show_secrets: bool = False,
+    client: KubeClient, namespace: str, name: str, cluster: str, options: RenderOptions
 ) -> list[Json]:
     """Return the cluster's child of a FleetRelease on the hub, followed by its objects."""
 
@@ -124,7 +113,7 @@ async def render_live_child(
             objects += await fetch(renderer.inputs(child))
         session.load(objects)
         result = await _render_child(session, Document(child, "<live>", 0), options.source_dir)
-        return _objects(session, [result], show_secrets)
+        return _objects(session, [result])
 
 
 async def _render_path(session: OfflineSession, path: Path) -> RenderResult | None:
@@ -195,14 +184,12 @@ async def _render_child(
     return result
 
 
-def _objects(
-    session: OfflineSession, results: list[RenderResult], show_secrets: bool
-) -> list[Json]:
+def _objects(session: OfflineSession, results: list[RenderResult]) -> list[Json]:
     """Return the results' objects, masked unless secrets were asked for, or raise the problems."""
     session.raise_problems([p for each in results for p in each.problems], "nothing was rendered")
+    show_secrets, redactor = session.options.show_secrets, session.ctx.redactor
     if show_secrets and any(each.placeholder for each in results):
         raise InvalidInput("--show-secrets needs the age key; give --age-key-file")
-    redactor = session.ctx.redactor
     return [
         obj if show_secrets else _masked(obj, redactor, each.placeholder)
         for each in results

@@ -71,6 +71,19 @@ class Repository:
     notes: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class Scaffolded:
+    name: str
+    kind: str
+    repository: Repository
+    starter: Starter
+    file: Path
+    fleet_file: Path
+    """The Clusters and their RolloutSequence, which all fleet starters share."""
+    wrote_fleet_file: bool
+    notes: list[str]
+
+
 async def _find_repository(directory: Path, *, local: bool) -> Repository:
     if not shutil.which("git"):
         raise ServiceError("git is not on PATH; install it")
@@ -111,31 +124,14 @@ def public_url(url: str, root: Path) -> str:
         return url
     if url and ":" not in url.partition("/")[0]:
         return f"file://{(root / url).resolve()}"
-    found = None if "::" in url.partition("/")[0].partition("[")[0] else _parse(url)
-    if found is None:
+    # Remove the query first, in case a token in it contains an `@`.
+    found = _URL.fullmatch(re.sub(r"(://[^/]*/[^?#@]*)[?#].*", r"\1", url)) or _SCP.fullmatch(url)
+    if found is None or "::" in url.partition("/")[0].partition("[")[0]:
         raise ServiceError("the remote's URL is not one that Sealane can follow; give --local")
     scheme = found.groupdict().get("scheme") or ""
     user = (found["userinfo"] or "").partition(":")[0] if not scheme or "ssh" in scheme else ""
     rest = re.split(r"[?#]", found["rest"])[0]
     return f"{f'{scheme}://' if scheme else ''}{f'{user}@' if user else ''}{rest}"
-
-
-def _parse(url: str) -> re.Match[str] | None:
-    # Remove the query first, in case a token in it contains an `@`.
-    return _URL.fullmatch(re.sub(r"(://[^/]*/[^?#@]*)[?#].*", r"\1", url)) or _SCP.fullmatch(url)
-
-
-@dataclass(frozen=True)
-class Scaffolded:
-    name: str
-    kind: str
-    repository: Repository
-    starter: Starter
-    file: Path
-    fleet_file: Path
-    """The Clusters and their RolloutSequence, which all fleet starters share."""
-    wrote_fleet_file: bool
-    notes: list[str]
 
 
 def scaffolds() -> dict[str, Scaffold]:

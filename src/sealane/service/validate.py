@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from pydantic import ValidationError
@@ -31,16 +30,8 @@ _REFERENCE = "${cluster."
 _Warn = Callable[[str], None]
 
 
-@dataclass(frozen=True)
-class Validated:
-    objects: int
-    """The number of objects in the files."""
-    rendered: list[int]
-    """For each object that was rendered, the number of objects that it would apply."""
-
-
-async def validate_files(paths: Sequence[str], options: RenderOptions) -> Validated:
-    """Raise InvalidInput with every problem, or return how much was checked."""
+async def validate_files(paths: Sequence[str], options: RenderOptions) -> tuple[int, list[int]]:
+    """Count the objects, and what each rendered one would apply. Or raise with every problem."""
     documents, warn = read_manifests(paths, outcome="nothing was rendered"), options.warn
     objects, results = [each.body for each in documents], []
     with offline_session(options) as session:
@@ -60,7 +51,7 @@ async def validate_files(paths: Sequence[str], options: RenderOptions) -> Valida
         found = [line for d in documents for line in describe(d, _check(d.body, objects, warn))]
         found += [problem for each in results for problem in each.problems]
         session.raise_problems(list(dict.fromkeys(found)), "correct them, and check again")
-    return Validated(len(documents), [len(each.objects) for each in results])
+    return len(documents), [len(each.objects) for each in results]
 
 
 def _check(body: Json, objects: list[Json], warn: _Warn) -> list[Problem]:

@@ -33,7 +33,7 @@ _DEFAULT_PORT = 7325
 _HEARTBEAT, _DEBOUNCE = 5.0, 0.25
 _STORE = web.AppKey("store", ObjectStore)
 routes = web.RouteTableDef()
-HEADERS = {
+_HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
         "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
@@ -67,7 +67,7 @@ async def serving(
 async def serving_store(store: ObjectStore, port: int | None) -> AsyncIterator[str]:
     """Yield the link. The token is in its fragment, which a browser sends to no server."""
     token = secrets.token_urlsafe(24)
-    application = web.Application(middlewares=[guard(token), _errors], client_max_size=64 * 1024)
+    application = web.Application(middlewares=[_guard(token), _errors], client_max_size=64 * 1024)
     application[_STORE] = store
     application.add_routes(routes)
     application.on_response_prepare.append(_add_headers)
@@ -94,7 +94,7 @@ def _listen(port: int | None) -> socket.socket:
 
 
 async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
-    response.headers.update(HEADERS)
+    response.headers.update(_HEADERS)
 
 
 @web.middleware
@@ -140,9 +140,8 @@ async def detail(request: web.Request) -> web.Response:
 async def logs(request: web.Request) -> web.Response:
     store = request.app[_STORE]
     obj = store.objects.get(_key(request))
-    return _json(
-        {"runs": [asdict(run) for run in await read_logs(store.client, obj)] if obj else []}
-    )
+    runs = await read_logs(store.client, obj) if obj else []
+    return _json({"runs": list(map(asdict, runs))})
 
 
 @routes.get("/api/changes")
@@ -187,27 +186,26 @@ async def act(request: web.Request) -> web.Response:
     return _json({"done": done})
 
 
-def guard(token: str) -> Middleware:
-    """Check the Host, the Origin and the token. A cookie would go to every port of this host."""
+def _guard(token: str) -> Middleware:
+    """Keep other sites, and other users of this machine, from acting with the user's credentials.
+
+    It checks the Host, the Origin and the token. A cookie would go to every port of this host.
+    """
 
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
         port = request.transport.get_extra_info("sockname")[1] if request.transport else 0
         host = request.headers.get("Host", "")
         if host not in [f"{name}:{port}" for name in _LOOPBACK]:
-            return _refuse(403, f"open this page as http://127.0.0.1:{port}/")
+            return _json({"error": f"open this page as http://127.0.0.1:{port}/"}, 403)
         origin = request.headers.get("Origin")
         if origin != f"http://{host}" and (origin or request.method not in ("GET", "HEAD")):
-            return _refuse(403, "the request did not come from this page")
+            return _json({"error": "the request did not come from this page"}, 403)
         given = request.headers.get("Authorization", "").encode(errors="replace")
         if request.path.startswith("/api/") and not hmac.compare_digest(
             given, f"Bearer {token}".encode()
         ):
-            return _refuse(401, "open the link that `sealane ui` printed")
+            return _json({"error": "open the link that `sealane ui` printed"}, 401)
         return await handler(request)
 
     return check
-
-
-def _refuse(status: int, message: str) -> web.Response:
-    return web.json_response({"error": message}, status=status)

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import secrets
 import tempfile
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from sealane.base.errors import Deferred, SealaneError, Unchanged
 from sealane.base.key import key_of
 from sealane.kube.client import KubeClient
 from sealane.operator.install.values import DEFAULT_NAMESPACE
-from sealane.operator.settings import Settings, local_settings
+from sealane.operator.settings import local_settings
 from sealane.operator.wiring import make_connector, make_engines
 from sealane.reconciler.changes import Change, publish
 from sealane.reconciler.context import AnyContext, ReconcileContext
@@ -87,11 +87,18 @@ async def compare(
         settings = replace(settings, hub_name=request.hub_name or settings.hub_name)
         cache = DiskCache(settings.cache_dir)
         sources = LocalSources(mgr, cache, WorkingCopy(root, cache, ignored), settings.env)
-        async with _engines(
-            mgr, settings, fingerprints, sources, Toolbox(progress=warn)
-        ) as engines:
-            planner = _Planner(mgr, engines, objects, request.timeout)
+        targets = make_connector(mgr, settings)
+        targets.follow_clusters()
+        deps = ReconcilerDeps(mgr, LocalRuns(mgr, _GRACE_SECONDS), fingerprints, targets)
+        engines = make_engines(deps, sources, Toolbox(progress=warn), settings)
+        planner = _Planner(mgr, engines, objects, request.timeout)
+        running = asyncio.create_task(mgr.run())
+        try:
             reports += await asyncio.gather(*map(planner.report, objects))
+        finally:
+            running.cancel()
+            await asyncio.gather(running, return_exceptions=True)
+            await targets.clients.close()
     return sorted(reports, key=lambda report: report.key)
 
 
@@ -110,27 +117,6 @@ async def _fingerprints(
         with contextlib.suppress(SealaneError):
             return await Fingerprints.load(client, candidate)
     return Fingerprints(secrets.token_bytes(32))
-
-
-@contextlib.asynccontextmanager
-async def _engines(
-    mgr: ReadOnlyManager,
-    settings: Settings,
-    fingerprints: Fingerprints,
-    sources: LocalSources,
-    toolbox: Toolbox,
-) -> AsyncIterator[dict[str, AnyEngine]]:
-    targets = make_connector(mgr, settings)
-    targets.follow_clusters()
-    deps = ReconcilerDeps(mgr, LocalRuns(mgr, _GRACE_SECONDS), fingerprints, targets)
-    engines = make_engines(deps, sources, toolbox, settings)
-    running = asyncio.create_task(mgr.run())
-    try:
-        yield engines
-    finally:
-        running.cancel()
-        await asyncio.gather(running, return_exceptions=True)
-        await targets.clients.close()
 
 
 class _Planner:

@@ -29,7 +29,7 @@ from sealane.service.objects import release_of
 from sealane.service.plans import is_child
 from sealane.service.source_names import is_named, unique_names
 
-_KINDS = {kind.kind: kind for kind in KINDS}
+_KINDS = {(kind.group, kind.kind): kind for kind in KINDS}
 _GROUPS = {kind.group for kind in KINDS}
 _MENTIONS_OUR_GROUP = re.compile(
     rb"""apiVersion["']?\s*:\s*["']?(%b)/""" % "|".join(map(re.escape, _GROUPS)).encode()
@@ -53,8 +53,8 @@ def read_local_objects(
     keyed = [(_key(document.body, namespace), document.body) for document in documents]
     counts, local = Counter(key for key, _ in keyed), LocalObjects()
     for key, body in keyed:
-        if _is_ours(body):
-            model = _KINDS[key.kind].model.model_validate(body | {"status": None})
+        if kind := _KINDS.get((group_of(body["apiVersion"]), key.kind)):
+            model = kind.model.model_validate(body | {"status": None})
             local.objects[key] = model.model_dump(by_alias=True, exclude_unset=True)
         elif counts[key] == 1 and (data := _data(body)) is not None:
             local.values[key] = data
@@ -94,10 +94,6 @@ def _search(directory: Path, ignored: Collection[Path]) -> list[Document]:
 
 def _is_chart_templates(path: Path) -> bool:
     return path.name == "templates" and (path.parent / "Chart.yaml").is_file()
-
-
-def _is_ours(body: Json) -> bool:
-    return body["kind"] in _KINDS and group_of(body["apiVersion"]) == _KINDS[body["kind"]].group
 
 
 def _key(body: Json, namespace: str) -> Key:

@@ -53,9 +53,8 @@ class QueryResult:
 async def fetch(client: KubeClient, query: ObjectQuery) -> QueryResult:
     """Read all targets. A missing one is reported in the result, so the rest can be shown."""
     answers = await asyncio.gather(*(_read(client, query, each) for each in query.targets))
-    found = {
-        t: objects for t, objects in zip(query.targets, answers, strict=True) if objects is not None
-    }
+    pairs = zip(query.targets, answers, strict=True)
+    found = {target: objects for target, objects in pairs if objects is not None}
     problems = [
         await describe_missing(client, target.kind, query.namespace, target.name)
         for target in query.targets

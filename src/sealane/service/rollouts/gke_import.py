@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any, get_args
 
 from sealane.api.kinds import ROLLOUT_SEQUENCE
 from sealane.api.model import Json
 from sealane.api.rollout_sequence import UpgradeType
-from sealane.base.text import count, suggest
+from sealane.base.text import suggest
 from sealane.kube.documents import DocumentError, read_values
+from sealane.kube.manifest_files import read_file
 from sealane.service.errors import InvalidInput
+from sealane.service.manifests import invalid_manifests
 from sealane.service.validate import check_sequence
 
 _FULL_NAME = re.compile(r"projects/([^/]+)/locations/[^/]+/rolloutSequences/([^/]+)")
@@ -37,14 +40,18 @@ _FIELDS: Json = {
 }
 
 Warn = Callable[[str], None]
+_invalid_input = partial(invalid_manifests, outcome="nothing was printed", where="input")
 
 
-def import_sequences(data: bytes, origin: str, name: str, namespace: str, warn: Warn) -> list[Json]:
-    """Convert each sequence in a file. `origin` names the file in messages."""
+def import_sequences(file: str, name: str, namespace: str, warn: Warn) -> list[Json]:
+    """Convert each sequence in a file, or in stdin for `-`."""
+    origin = "<stdin>" if file == "-" else file
     try:
-        sources = list(_unpack(read_values(data, origin), warn))
+        sources = list(_unpack(read_values(read_file(file), origin), warn))
     except DocumentError as error:
-        raise invalid_input(error.problems) from None
+        raise _invalid_input(error.problems) from None
+    except OSError as error:
+        raise _invalid_input([f"{origin}: {error.strerror}"]) from None
     if not sources:
         raise InvalidInput(f"there is no sequence in {origin}")
     manifests: list[Json] = []
@@ -61,7 +68,7 @@ def import_sequences(data: bytes, origin: str, name: str, namespace: str, warn: 
         problems += [f"{title}: {problem}" for problem in _problems(manifest, manifests)]
         manifests.append(manifest)
     if problems:
-        raise invalid_input(problems)
+        raise _invalid_input(problems)
     return manifests
 
 
@@ -167,8 +174,3 @@ def _problems(manifest: Json, earlier: list[Json]) -> list[str]:
     elif any(each["metadata"] == manifest["metadata"] for each in earlier):
         texts.append("an earlier sequence has this id; import them into different namespaces")
     return texts
-
-
-def invalid_input(problems: list[str]) -> InvalidInput:
-    message = f"{count(len(problems), 'problem')} in the input; nothing was printed"
-    return InvalidInput(message, (each[:1000] for each in problems))

@@ -26,6 +26,7 @@ from sealane.fleet.planner.model import (
     Write,
 )
 from sealane.fleet.sequences.observe import observe
+from sealane.fleet.upgrades.cluster_versions import lists_versions
 from sealane.kube.client import KubeClient
 from sealane.kube.resources import Resource
 from sealane.registry import DEPLOYABLES
@@ -41,11 +42,7 @@ from sealane.service.rollouts.objects import (
     ref_of,
 )
 from sealane.service.rollouts.select import Selection
-from sealane.service.rollouts.simulate_upgrades import (
-    SimulatedUpgrades,
-    has_upgrades,
-    read_upgrade_inputs,
-)
+from sealane.service.rollouts.simulate_upgrades import SimulatedUpgrades, read_upgrade_inputs
 
 _MAX_DECISIONS = 10_000
 
@@ -75,7 +72,9 @@ async def forecast_selection(
 ) -> Forecast:
     """Forecast the rollouts in progress, and those that `start` would create with `options`."""
     drafts = rollouts_to_forecast(selection, options)
-    index, upgrading = await _read_index(client, selection), has_upgrades(selection, drafts)
+    index = await _read_index(client, selection)
+    automatic = any(map(lists_versions, selection.sequences))
+    upgrading = automatic or any(map(is_upgrade, (*selection.all_rollouts, *drafts)))
     if upgrading:
         await read_upgrade_inputs(client, selection, index)
     waiting = [r for r in selection.all_rollouts if is_active(r) and not r["spec"].get("frozen")]

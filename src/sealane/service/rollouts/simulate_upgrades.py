@@ -29,11 +29,6 @@ from sealane.service.rollouts.objects import SEQUENCES, is_upgrade, ref_of
 from sealane.service.rollouts.select import Selection
 
 
-def has_upgrades(selection: Selection, drafts: list[Json]) -> bool:
-    automatic = any(map(cluster_versions.lists_versions, selection.sequences))
-    return automatic or any(map(is_upgrade, (*selection.all_rollouts, *drafts)))
-
-
 async def read_upgrade_inputs(client: KubeClient, selection: Selection, index: FleetIndex) -> None:
     """Add the version ConfigMaps, the other sequences, and all deployables to the index."""
     objects = await client.list(CONFIG_MAPS, selection.namespace, selector=f"{LABEL}=true")

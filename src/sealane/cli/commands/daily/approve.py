@@ -10,10 +10,9 @@ from sealane.api.view import View
 from sealane.base.errors import SealaneError
 from sealane.base.key import key_of
 from sealane.base.text import count
-from sealane.cli.cluster import ClusterChoice, with_cluster
 from sealane.cli.commands.daily.diff.report import print_text
 from sealane.cli.exits import Exit, Failure, explained
-from sealane.cli.options import time_limit, waiting
+from sealane.cli.options import ClusterChoice, time_limit, waiting, with_cluster
 from sealane.cli.output import ProgressPrinter
 from sealane.cli.targets import parse_one
 from sealane.cli.text import has_terminal, one_line

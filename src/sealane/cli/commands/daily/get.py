@@ -8,7 +8,7 @@ import click
 from sealane.api.model import Json
 from sealane.base.duration import format_duration
 from sealane.base.key import Key, key_of
-from sealane.cli.cluster import ClusterChoice, with_cluster
+from sealane.cli.options import ClusterChoice, with_cluster
 from sealane.cli.output import serialize_objects
 from sealane.cli.selection import ObjectArgs
 from sealane.cli.targets import parse_targets

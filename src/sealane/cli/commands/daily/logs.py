@@ -4,8 +4,8 @@ import click
 
 from sealane.api.model import Json
 from sealane.base.key import key_of
-from sealane.cli.cluster import ClusterChoice, with_cluster
 from sealane.cli.exits import Failure
+from sealane.cli.options import ClusterChoice, with_cluster
 from sealane.cli.targets import parse_one
 from sealane.cli.text import note, one_line, printable
 from sealane.kube.client import KubeClient

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from sealane.cli.cluster import ClusterChoice, with_cluster
+from sealane.cli.options import ClusterChoice, with_cluster
 from sealane.cli.text import note
 from sealane.kube.client import KubeClient
 

@@ -3,9 +3,8 @@
 import click
 
 from sealane.base.key import key_of
-from sealane.cli.cluster import ClusterChoice, with_cluster
 from sealane.cli.exits import Exit, Failure
-from sealane.cli.options import seconds, time_limit
+from sealane.cli.options import ClusterChoice, seconds, time_limit, with_cluster
 from sealane.cli.targets import parse_one
 from sealane.cli.text import columns, has_terminal, one_line
 from sealane.kube.client import KubeClient

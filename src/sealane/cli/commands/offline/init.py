@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from sealane.cli.cluster import default_data_dir
+from sealane.cli.options import default_data_dir
 from sealane.cli.text import note, one_line
 from sealane.service.scaffold import scaffolds, write_starter
 

@@ -3,17 +3,15 @@
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from sealane.cli.text import note
 from sealane.service.offline import RenderOptions
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
 
-
-def render_options(command: _Command) -> _Command:
+def render_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add the options that `parse_options` takes as keywords."""
     for option in (
         click.option(
@@ -50,16 +48,15 @@ def parse_options(
     source: str | None,
     assignments: Sequence[str],
     age_key_file: Path | None,
+    show_secrets: bool = False,
 ) -> RenderOptions:
     split = [each.partition("=") for each in assignments]
     if not all(equals and name.isascii() and name.isidentifier() for name, equals, _ in split):
         fix = "write NAME=VALUE, with letters, digits and _ in the name"
         raise click.BadParameter(fix, param_hint="--set")
-    keys = [
-        os.environ.get("SOPS_AGE_KEY", ""),
-        *([_read_keys(age_key_file)] if age_key_file else []),
-    ]
-    return RenderOptions(note, source_dir, source, {name: value for name, _, value in split}, keys)
+    variables = {name: value for name, _, value in split}
+    keys = [os.environ.get("SOPS_AGE_KEY", ""), _read_keys(age_key_file) if age_key_file else ""]
+    return RenderOptions(note, source_dir, source, variables, keys, show_secrets)
 
 
 def _read_keys(file: Path) -> str:

@@ -9,8 +9,8 @@ import click
 
 from sealane.api.kinds import FLEET_RELEASE
 from sealane.api.model import Json
-from sealane.cli.cluster import ClusterChoice, with_cluster
 from sealane.cli.commands.offline.options import parse_options, render_options
+from sealane.cli.options import ClusterChoice, with_cluster
 from sealane.cli.output import serialize_objects
 from sealane.cli.targets import parse_named
 from sealane.kube import yaml
@@ -32,7 +32,6 @@ def render(
     paths: Sequence[str],
     name: str | None,
     cluster: str | None,
-    show_secrets: bool,
     output: str,
     **rest: Any,
 ) -> None:
@@ -54,21 +53,15 @@ def render(
 
     async def run() -> list[Json]:
         if cluster is None:
-            return await render_files(paths, name, options, show_secrets=show_secrets)
+            return await render_files(paths, name, options)
         if not live:
-            return await render_children(paths, name, cluster, options, show_secrets=show_secrets)
+            return await render_children(paths, name, cluster, options)
         (kind, release), *more = parse_named(paths)
         if more or kind is not FLEET_RELEASE:
             raise InvalidInput("--cluster takes files, or one fleetrelease/NAME")
         async with hub.connect() as client:
-            return await render_live_child(
-                client,
-                hub.namespace_in(client),
-                release,
-                cluster,
-                options,
-                show_secrets=show_secrets,
-            )
+            namespace = hub.namespace_in(client)
+            return await render_live_child(client, namespace, release, cluster, options)
 
     objects = asyncio.run(run())
     if output == "json":

@@ -16,6 +16,6 @@ from sealane.service.validate import validate_files
 @render_options
 def validate(paths: Sequence[str], **options: Any) -> None:
     """Check manifests, and the objects that they would apply, with no cluster."""
-    done = asyncio.run(validate_files(paths, parse_options(**options)))
-    more = f", and {sum(done.rendered)} rendered from {len(done.rendered)} of them"
-    click.echo(f"no problems in {count(done.objects, 'object')}{more if done.rendered else ''}")
+    objects, rendered = asyncio.run(validate_files(paths, parse_options(**options)))
+    more = f", and {sum(rendered)} rendered from {len(rendered)} of them" if rendered else ""
+    click.echo(f"no problems in {count(objects, 'object')}{more}")

@@ -1,12 +1,11 @@
 """`sealane rollout`. Its help lists the commands in the order in which they are defined here."""
 
-import functools
 import signal
 import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import partial
+from functools import partial, wraps
 from typing import Any
 
 import click
@@ -15,27 +14,24 @@ from sealane.api.fleet_release import CLUSTER_ANNOTATION
 from sealane.api.model import Json
 from sealane.base.key import key_of
 from sealane.base.text import count, suggest
-from sealane.cli.cluster import ClusterChoice, with_cluster
 from sealane.cli.commands.rollout.format import forecast_data, forecast_lines, status_lines
 from sealane.cli.exits import Exit, Failure
-from sealane.cli.options import seconds, time_limit, waiting
+from sealane.cli.options import ClusterChoice, seconds, time_limit, waiting, with_cluster
 from sealane.cli.output import ProgressPrinter, serialize, serialize_objects
 from sealane.cli.text import note, one_line, short_revision
 from sealane.fleet.upgrades.versions import parse_version
 from sealane.kube.client import KubeClient
-from sealane.kube.manifest_files import read_file
 from sealane.service.display import headline, summarize
 from sealane.service.rollouts import actions
-from sealane.service.rollouts.actions import deletion_effect, departed_children, prune_children
 from sealane.service.rollouts.create import StartOptions, has_started, is_rejected, start_rollout
-from sealane.service.rollouts.gke_import import import_sequences, invalid_input
+from sealane.service.rollouts.gke_import import import_sequences
 from sealane.service.rollouts.objects import is_active, is_restored, is_upgrade, revision_of
 from sealane.service.rollouts.select import RolloutWaiter, Selection, find_namespace, read_selection
 from sealane.service.rollouts.simulate import forecast_selection
 
 
 @dataclass(frozen=True)
-class RolloutSession:
+class _Session:
     client: KubeClient
     namespace: str
     target: str | None
@@ -54,17 +50,20 @@ class RolloutSession:
                 click.echo(indent + one_line(line))
 
 
-def _with_session(command: Callable[..., Awaitable[None]]) -> Callable[..., None]:
-    """Add kubectl's options, connect, and pass the command a session in place of `target`."""
+def _with_session(
+    command: Callable[..., Awaitable[None]], *, needs_target: bool = True
+) -> Callable[..., None]:
+    """Add TARGET and kubectl's options, connect, and pass them to the command as a session."""
 
+    @click.argument("target", required=needs_target)
     @click.option("-o", "--output", type=click.Choice(["json", "yaml"]))
     @with_cluster
-    @functools.wraps(command)
+    @wraps(command)
     def run(cluster: ClusterChoice, target: str | None, output: str | None, **options: Any) -> None:
         async def connected(client: KubeClient) -> None:
             default = client.connection.namespace
             namespace = cluster.namespace or await find_namespace(client, target, default)
-            await command(RolloutSession(client, namespace, target, output), **options)
+            await command(_Session(client, namespace, target, output), **options)
 
         cluster.run(connected)
 
@@ -91,10 +90,9 @@ def rollout() -> None:
 
 
 @rollout.command()
-@click.argument("target", required=False)
 @waiting("Wait for the end. Exit code 0 means completed.")
-@_with_session
-async def status(session: RolloutSession, wait: bool, limit: float | None) -> None:
+@partial(_with_session, needs_target=False)
+async def status(session: _Session, wait: bool, limit: float | None) -> None:
     """Show the progress of rollouts, and what they wait for."""
     selection = await session.select()
     if not wait:
@@ -107,9 +105,7 @@ async def status(session: RolloutSession, wait: bool, limit: float | None) -> No
         raise Failure("; ".join(map(headline, waiter.failures)))
 
 
-async def _wait_and_show(
-    session: RolloutSession, waiter: RolloutWaiter, limit: float | None
-) -> None:
+async def _wait_and_show(session: _Session, waiter: RolloutWaiter, limit: float | None) -> None:
     """Print progress until the rollouts end or time runs out, and then their status."""
     try:
         async with time_limit(limit):
@@ -120,7 +116,7 @@ async def _wait_and_show(
     _show(session, waiter.selection, waiter.rollouts)
 
 
-def _show(session: RolloutSession, selection: Selection, rollouts: list[Json]) -> None:
+def _show(session: _Session, selection: Selection, rollouts: list[Json]) -> None:
     lines = status_lines(selection, rollouts, datetime.now(UTC))
     session.show(lines, rollouts, single=selection.kind == "Rollout")
 
@@ -167,10 +163,9 @@ def _start_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @rollout.command()
-@click.argument("target")
 @_start_options
 @_with_session
-async def plan(session: RolloutSession, **flags: Any) -> None:
+async def plan(session: _Session, **flags: Any) -> None:
     """Forecast when each cluster gets a change. This changes nothing.
 
     It covers the rollouts in progress. If there are none, or if you give an option of `start`, it
@@ -185,7 +180,6 @@ async def plan(session: RolloutSession, **flags: Any) -> None:
 
 
 @rollout.command()
-@click.argument("target")
 @_start_options
 @click.option(
     "--timeout",
@@ -195,7 +189,7 @@ async def plan(session: RolloutSession, **flags: Any) -> None:
     help="How long to wait for the operator to start it. Default: 20s.",
 )
 @_with_session
-async def start(session: RolloutSession, timeout: float | None, **flags: Any) -> None:
+async def start(session: _Session, timeout: float | None, **flags: Any) -> None:
     """Start a rollout of a FleetRelease, or an upgrade of a sequence's clusters."""
     selection = await session.select()
     rollout = await start_rollout(session.client, selection, StartOptions(**flags), timeout)
@@ -212,29 +206,26 @@ async def start(session: RolloutSession, timeout: float | None, **flags: Any) ->
     note(f"It has not started yet: {summarize(rollout).message or 'is the operator running?'}")
 
 
-async def _perform(session: RolloutSession, action: actions.RolloutAction) -> None:
+async def _perform(session: _Session, action: actions.RolloutAction) -> None:
     done = await actions.perform(session.client, session.namespace, session.target, action)
     session.show([str(edit) for edit, _ in done], [r for _, r in done], single=len(done) == 1)
 
 
 @rollout.command()
-@click.argument("target")
 @_with_session
-async def pause(session: RolloutSession) -> None:
+async def pause(session: _Session) -> None:
     """Start on no more clusters until resumed."""
     await _perform(session, actions.pause)
 
 
 @rollout.command()
-@click.argument("target")
 @_with_session
-async def resume(session: RolloutSession) -> None:
+async def resume(session: _Session) -> None:
     """Resume paused rollouts."""
     await _perform(session, actions.resume)
 
 
 @rollout.command()
-@click.argument("target")
 @click.option("--stage", help="A name, or a number from 1. Default: the stage that it waits at.")
 @click.option(
     "--waive",
@@ -243,7 +234,7 @@ async def resume(session: RolloutSession) -> None:
     help="Approve no stage, but let this cluster take a minor version despite its preflight.",
 )
 @_with_session
-async def approve(session: RolloutSession, stage: str | None, waive: tuple[str, ...]) -> None:
+async def approve(session: _Session, stage: str | None, waive: tuple[str, ...]) -> None:
     """Let a rollout start on a stage that requires approval."""
     if waive and stage is not None:
         raise Failure("give --stage or --waive, not both", Exit.BAD_INPUT)
@@ -254,27 +245,24 @@ async def approve(session: RolloutSession, stage: str | None, waive: tuple[str, 
 
 
 @rollout.command()
-@click.argument("target")
 @_with_session
-async def cancel(session: RolloutSession) -> None:
+async def cancel(session: _Session) -> None:
     """End rollouts permanently, and leave the clusters as they are."""
     await _perform(session, actions.cancel)
 
 
 @rollout.command("complete-stage")
-@click.argument("target")
 @click.option("--stage", help="A name, or a number from 1. Fail unless the rollout is in it.")
 @_with_session
-async def complete_stage(session: RolloutSession, stage: str | None) -> None:
+async def complete_stage(session: _Session, stage: str | None) -> None:
     """Leave a stage without waiting for its clusters or its soak."""
     await _perform(session, partial(actions.complete_stage, stage=stage))
 
 
 @rollout.command()
-@click.argument("target")
 @waiting("Wait for the end. Exit code 0 means rolled back.")
 @_with_session
-async def undo(session: RolloutSession, wait: bool, limit: float | None) -> None:
+async def undo(session: _Session, wait: bool, limit: float | None) -> None:
     """Roll the newest change back to the last good revision."""
     if not wait:
         await _perform(session, actions.undo)
@@ -290,21 +278,20 @@ async def undo(session: RolloutSession, wait: bool, limit: float | None) -> None
 
 
 @rollout.command()
-@click.argument("target")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 @_with_session
-async def prune(session: RolloutSession, yes: bool) -> None:
+async def prune(session: _Session, yes: bool) -> None:
     """Delete the children that are kept for clusters that have left."""
     selection = await session.select()
-    if not (children := await departed_children(session.client, selection)):
+    if not (children := await actions.departed_children(session.client, selection)):
         session.show([f"{selection} has no departed children"], [])
         return
     for child in children:
         cluster = child["metadata"]["annotations"][CLUSTER_ANNOTATION]
-        note(f"{key_of(child)}: {cluster} has left; {deletion_effect(child)}")
+        note(f"{key_of(child)}: {cluster} has left; {actions.deletion_effect(child)}")
     if not yes and not _confirm(f"Delete {count(len(children), 'object')}?"):
         raise Failure("nothing was deleted; answer yes, or give --yes")
-    deleted = await prune_children(session.client, selection, children)
+    deleted = await actions.prune_children(session.client, selection, children)
     for key in sorted({*map(key_of, children)} - {*map(key_of, deleted)}):
         note(f"{key} was left alone, because it changed meanwhile")
     session.show([f"{key_of(child)} deleted" for child in deleted], deleted)
@@ -335,12 +322,7 @@ def import_(file: str, namespace: str, name: str, output: str) -> None:
     It takes what the REST API or gcloud prints, for one sequence or a list, and the arguments of
     the resource gcp.gkehub.RolloutSequence. It needs no cluster.
     """
-    origin = "<stdin>" if file == "-" else file
-    try:
-        data = read_file(file)
-    except OSError as error:
-        raise invalid_input([f"{origin}: {error.strerror}"]) from None
-    manifests = import_sequences(data, origin, name, namespace, lambda w: note(f"warning: {w}"))
+    manifests = import_sequences(file, name, namespace, lambda w: note(f"warning: {w}"))
     if output == "json":
         click.echo(serialize_objects(manifests, output, single=len(manifests) == 1))
     else:

@@ -83,7 +83,7 @@ def _live_names(ctx: click.Context, *kinds: str) -> list[str]:
     """Return the names of the objects of these kinds, or of the namespaces if no kind is given."""
     import asyncio
 
-    from sealane.cli.cluster import ClusterChoice
+    from sealane.cli.options import ClusterChoice
     from sealane.kube.resources import NAMESPACES, Resource
     from sealane.registry import find_kind
     from sealane.service.objects import list_keys

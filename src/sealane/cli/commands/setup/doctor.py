@@ -1,16 +1,19 @@
 """`sealane doctor`."""
 
 import asyncio
+from dataclasses import astuple
 
 import click
 
 from sealane.base.errors import SealaneError
 from sealane.base.text import count
-from sealane.cli.cluster import ClusterChoice, with_cluster
 from sealane.cli.exits import Failure
+from sealane.cli.options import ClusterChoice, with_cluster
 from sealane.cli.output import serialize
 from sealane.cli.text import columns
 from sealane.service.doctor import Finding, check_cluster, check_tools
+
+_JSON_KEYS = ("check", "result", "message", "cure")
 
 
 @click.command()
@@ -30,7 +33,8 @@ def doctor(hub: ClusterChoice, all_namespaces: bool, output: str | None) -> None
     findings = asyncio.run(_check(hub, all_namespaces))
     failed = sum(each.result == "failed" for each in findings)
     if output:
-        click.echo(serialize({"ok": not failed, "checks": [f.as_json() for f in findings]}, output))
+        checks = [dict(zip(_JSON_KEYS, astuple(each), strict=True)) for each in findings]
+        click.echo(serialize({"ok": not failed, "checks": checks}, output))
     else:
         rows = [(f.result, f.check, "; ".join(filter(None, (f.message, f.fix)))) for f in findings]
         click.echo("\n".join(columns(rows)))

@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 from pydantic import ValidationError
@@ -32,8 +32,6 @@ from sealane.registry import UPSTREAMS
 from sealane.runtime.selectors import Selector
 from sealane.tools.toolbox import Toolbox
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
-
 
 def _name(text: str) -> str:
     if not re.fullmatch(DNS_LABEL, text):
@@ -55,9 +53,7 @@ def _upstream(text: str) -> tuple[str, str]:
     return take_over_key(name), namespace
 
 
-def _repeatable(
-    *names: str, help: str, metavar: str, type: Any = str
-) -> Callable[[_Command], _Command]:
+def _repeatable(*names: str, help: str, metavar: str, type: Any = str) -> Callable[..., Any]:
     return click.option(
         *names, help=f"{help} Repeatable.", metavar=metavar, type=type, multiple=True
     )
@@ -166,7 +162,7 @@ def _values(given: Json, flags: Json) -> Values:
         "args": list(flags.pop("arg")),
         "env": [{"name": name, "value": text} for name, text in dict(flags.pop("env")).items()],
         "kinds": list(dict.fromkeys(flags.pop("kinds") or ())),
-        "watchNamespaces": list(dict.fromkeys(flags.pop("watch_namespaces") or ())),
+        "watchNamespaces": list(flags.pop("watch_namespaces") or ()),
     }
     chosen = {to_camel(key): v for key, v in flags.items() if v is not None}
     chosen |= {key: v for key, v in lists.items() if v}

@@ -14,8 +14,8 @@ from yarl import URL
 from sealane.base.duration import parse_duration
 from sealane.base.grants import Grants
 from sealane.base.logs import configure_logs
-from sealane.cli.cluster import DIRECTORY
 from sealane.cli.go_flags import GoCommand, Switch, comma_list, ignored, kind_list, log_ignored
+from sealane.cli.options import DIRECTORY
 from sealane.kube.client import KubeClient
 from sealane.kube.config import SERVICE_ACCOUNT, load_connection
 from sealane.operator.main import Operator
@@ -247,12 +247,11 @@ OPTIONS: list[click.Parameter] = [
 
 IGNORED_VARIABLES = {
     "OPERATOR_NAME": "no Service is made for the metrics",
-    **dict.fromkeys(
-        ("PROGRAM_FS_ADDR", "PROGRAM_FS_ADV_ADDR"), "Programs are read from the API server"
-    ),
-    **dict.fromkeys(
-        ("POD_SA_NAME", "AGENT_IMAGE", "AGENT_IMAGE_PULL_POLICY"), "no workspace pod is made"
-    ),
+    "PROGRAM_FS_ADDR": "Programs are read from the API server",
+    "PROGRAM_FS_ADV_ADDR": "Programs are read from the API server",
+    "POD_SA_NAME": "no workspace pod is made",
+    "AGENT_IMAGE": "no workspace pod is made",
+    "AGENT_IMAGE_PULL_POLICY": "no workspace pod is made",
 }
 
 

@@ -9,10 +9,9 @@ from typing import Any
 import click
 
 from sealane.base.errors import SealaneError
-from sealane.cli.cluster import ClusterChoice, with_cluster
 from sealane.cli.commands.daily.diff.report import markdown, print_text, totals
 from sealane.cli.exits import Exit, Failure, explained
-from sealane.cli.options import seconds
+from sealane.cli.options import ClusterChoice, seconds, with_cluster
 from sealane.cli.output import serialize
 from sealane.cli.targets import parse_named
 from sealane.cli.text import note

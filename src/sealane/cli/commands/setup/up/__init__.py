@@ -5,8 +5,7 @@ from pathlib import Path
 
 import click
 
-from sealane.cli.cluster import DIRECTORY, default_data_dir
-from sealane.cli.options import seconds
+from sealane.cli.options import DIRECTORY, default_data_dir, seconds
 from sealane.service.manifests import read_manifests
 
 

@@ -2,10 +2,10 @@
 
 import asyncio
 import contextlib
-import logging.handlers
 import shlex
 import signal
-from collections.abc import Coroutine
+from collections.abc import Awaitable
+from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import Any
 
@@ -42,9 +42,7 @@ _STOP_NOTICES = {
 
 
 class UpRunner:
-    def __init__(
-        self, data_dir: Path, *, once: bool, timeout: float | None, ui: bool = False
-    ) -> None:
+    def __init__(self, data_dir: Path, *, once: bool, timeout: float | None, ui: bool) -> None:
         self._dir, self._once, self._timeout, self._ui = data_dir, once, timeout, ui
         self._progress = Progress()
         self._toolbox = Toolbox(progress=self._progress.set_activity)
@@ -101,7 +99,9 @@ class UpRunner:
             contextlib.AsyncExitStack() as web_ui,
         ):
             try:
-                self._open_log()
+                file = self._dir / "operator.log"
+                handler = RotatingFileHandler(file, "a", _LOG_BYTES, _LOG_BACKUPS, encoding="utf-8")
+                configure_logs("info", "console", handler)
                 await install_crds(client)
             finally:
                 # From here on, a signal cancels nothing, so that the files are never half applied.
@@ -122,12 +122,6 @@ class UpRunner:
                 self._progress.print_line(f"The fleet page: {link}")
             return await self._operate(plane, client)
 
-    def _open_log(self) -> None:
-        handler = logging.handlers.RotatingFileHandler(
-            self._dir / "operator.log", "a", _LOG_BYTES, _LOG_BACKUPS, encoding="utf-8"
-        )
-        configure_logs("info", "console", handler)
-
     async def _operate(self, plane: ControlPlane, client: KubeClient) -> list[Json]:
         settings = local_settings(self._dir / "cache", self._dir)
         operator = self._operator = Operator(settings, client, self._toolbox)
@@ -135,7 +129,7 @@ class UpRunner:
         running = asyncio.create_task(operator.run())
         try:
             await _first_completed(
-                _wait_for(running),
+                asyncio.shield(running),
                 _raise_on_exit(plane),
                 self._stopping.wait(),
                 self._drop_deleted(operator),
@@ -145,7 +139,7 @@ class UpRunner:
             objects = operator.objects()
             self._stopping.set()
             self._stop_operator(_DRAIN)
-            await _first_completed(_wait_for(running), _raise_on_exit(plane))
+            await _first_completed(asyncio.shield(running), _raise_on_exit(plane))
         finally:
             if not running.done():
                 self._stop_operator(_INTERRUPT)
@@ -181,9 +175,9 @@ class UpRunner:
             raise Failure(f"{totals}; the log is {self._dir / 'operator.log'}", details=causes)
 
 
-async def _first_completed(*waits: Coroutine[Any, Any, object]) -> None:
+async def _first_completed(*waits: Awaitable[object]) -> None:
     """Wait for the first to end, cancel the others, and raise its error if it failed."""
-    tasks = [asyncio.create_task(wait) for wait in waits]
+    tasks = [asyncio.ensure_future(wait) for wait in waits]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     finally:
@@ -192,11 +186,6 @@ async def _first_completed(*waits: Coroutine[Any, Any, object]) -> None:
         await asyncio.gather(*tasks, return_exceptions=True)
     for task in done:
         task.result()
-
-
-async def _wait_for(task: asyncio.Task[None]) -> None:
-    """Wait for a task without cancelling it when the wait is cancelled."""
-    await asyncio.shield(task)
 
 
 async def _raise_on_exit(plane: ControlPlane) -> None:
