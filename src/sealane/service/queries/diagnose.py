@@ -1,8 +1,10 @@
 """Follows what an object waits for down to the root cause, and suggests a fix.
 
-It follows `status.blockedBy`. Status that an earlier release wrote lacks that field, so there it
-follows the references that the spec declares. Hints are built from typed fields: a message may
-quote a program's output or a commit, so no command is ever copied from one.
+It follows `status.blockedBy`. If that is empty and there is no `status.phase`, because the kind has
+none or an earlier release wrote the status, it follows the references that the spec declares.
+
+Hints are built from typed fields. A message may quote a program's output or a commit, so no
+command is ever copied from one.
 """
 
 import asyncio
@@ -35,7 +37,10 @@ Objects = Mapping[Key, Json]
 _NAME = re.compile(r"[a-z0-9][-a-z0-9.]*")
 _OUTPUT_KINDS = ("ConfigMap", "Secret")
 # A Rollout that waits for one of these is the root cause itself, whatever its clusters' health.
-_GATES = {"Approval", "Soak", "Maintenance", "EmptyStage", "HeldBack", "Preflight", "Versions"}
+_ROOT_CAUSE_WAITS = {
+    *("Approval", "Soak", "Maintenance", "EmptyStage"),
+    *("HeldBack", "Preflight", "Versions"),
+}
 # The reasons of a Stalled object that point to another object, and not to its own spec.
 _STALLED_BY_OTHERS = {"SourceUnavailable", "ArtifactFailed", "RolloutFailed", "RolloutCancelled"}
 _THINGS_TO_CHECK = {
@@ -45,14 +50,14 @@ _THINGS_TO_CHECK = {
 
 
 @dataclass(frozen=True)
-class Cause:
+class ChainStep:
     key: Key
     text: str
 
 
 @dataclass(frozen=True)
 class Explanation:
-    steps: list[Cause]
+    steps: list[ChainStep]
     """From the object that was asked about to the root cause."""
     hint: str
     """What the user can do. Commands in it are between backticks."""
@@ -75,7 +80,7 @@ def explain(objects: Objects, key: Key) -> Explanation:
                 chain.append(cause)
                 break
         else:
-            steps = [Cause(each, _describe(objects[each])) for each in chain]
+            steps = [ChainStep(each, _describe(objects[each])) for each in chain]
             return Explanation(steps, _hint(objects[chain[-1]], reference_missing=missing))
 
 
@@ -115,7 +120,7 @@ def _causes(objects: Objects, view: View) -> Iterator[Key]:
         yield from filter(None, [followed_source(obj)])
     elif not view.waiting_plan:
         if blocker := view.blocked_by:
-            yield from (*_writers(objects, [blocker]), blocker)
+            yield from (*_output_writers(objects, [blocker]), blocker)
         elif "phase" not in view.status:
             yield from _declared_causes(objects, view)
         if obj["kind"] == "Cluster":
@@ -138,13 +143,14 @@ def _declared_causes(objects: Objects, view: View) -> Iterator[Key]:
     roles = {Role.SOURCE, Role.DEPENDENCY} if view.state == "Waiting" else {Role.SOURCE}
     if view.reason != "DependentsRemain":
         yield from (each.key for each in references_of(view.obj) if each.role in roles)
-        yield from _writers(objects, inputs_of(view.obj))
+        yield from _output_writers(objects, inputs_of(view.obj))
 
 
 def _rollout_causes(objects: Objects, view: View) -> Iterator[Key]:
     rollout, namespace = view.obj, key_of(view.obj).namespace
     reason = view.status.get("waitingFor", {}).get("reason", "")
-    if reason in _GATES or (not reason and view.status.get("state") in ("COMPLETED", "CANCELLED")):
+    ended = not reason and view.status.get("state") in ("COMPLETED", "CANCELLED")
+    if ended or reason in _ROOT_CAUSE_WAITS:
         return
     yield from filter(None, [view.blocked_by])
     release = Key("FleetRelease", namespace, ref_of(rollout, "releaseRef"))
@@ -185,7 +191,7 @@ def _children(objects: Objects, release: Key) -> list[Key]:
     return sorted(key_of(obj) for obj in found if release_of(obj) == release.name)
 
 
-def _writers(objects: Objects, keys: Iterable[Key]) -> Iterator[Key]:
+def _output_writers(objects: Objects, keys: Iterable[Key]) -> Iterator[Key]:
     """Yield the deployables that write their outputs to any of these objects."""
     for key in (each for each in keys if each.kind in _OUTPUT_KINDS):
         yield from (
