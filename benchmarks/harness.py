@@ -224,7 +224,7 @@ async def control_plane() -> AsyncIterator[Bench]:
 
 
 def says_ready(status: Json) -> bool:
-    return View({"status": status}).is_true("Ready") is not None
+    return View({"status": status}).true_condition("Ready") is not None
 
 
 async def in_parallel(steps: Iterable[Awaitable[object]], tasks: int = 16) -> None:

@@ -70,7 +70,7 @@ async def output(*command, input=None):
 async def operator_pods(client):
     async def ready():
         pods = await client.list(PODS, HOME)
-        return [bool(View(pod).is_true("Ready")) for pod in pods] == [True, True] and pods
+        return [bool(View(pod).true_condition("Ready")) for pod in pods] == [True, True] and pods
 
     return await until(ready, timeout=90)
 

@@ -18,8 +18,8 @@ from tests.support.manifests import Live, config_map
 
 async def context(world, name):
     key, operator = Key("ChartRelease", world.namespace, name), world.operator
-    target = await operator.targets.connect(Reader(operator.mgr, key), TargetedSpec())
-    owner = Owner(operator.targets.hub_name, key)
+    target = await operator.connector.connect(Reader(operator.mgr, key), TargetedSpec())
+    owner = Owner(operator.connector.hub_name, key)
     return ApplyContext(ApplyCache(operator.mgr), target, owner, RunControl())
 
 

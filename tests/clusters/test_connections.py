@@ -116,7 +116,7 @@ async def test_a_missing_cluster_is_waited_for_and_its_status_wakes_nobody(world
 async def test_rotated_credentials_get_a_new_client_and_the_old_lasts_while_held(world):
     async with StandIn() as server:
         await start(world, server)
-        caller, links = Caller(world), world.operator.targets.clients
+        caller, links = Caller(world), world.operator.connector.clients
         old = await caller.connect()
         await world.secret("member-kubeconfig", value=server.with_user({"token": "rotated"}))
         await until(lambda: caller.wakings and "rotated" in server.logins)

@@ -30,7 +30,7 @@ class Asker:
         return self.secrets.get(key.name)
 
     async def __call__(self, **fields):
-        hub = SimpleNamespace(values=self, tracker=SimpleNamespace(track=lambda *_: None))
+        hub = SimpleNamespace(secret_cache=self, tracker=SimpleNamespace(track=lambda *_: None))
         reader = Reader(hub, Key("RolloutSequence", "default", "main"))
         return await self.checker.run(reader, Check.model_validate({"name": "c", **fields}), "eu")
 
@@ -163,7 +163,7 @@ async def test_an_object_is_tested_with_the_authors_rights(world):
     await world.config_map("app", state="up")
     await world.secret("app", state="up")
     await world.start()
-    checker = Checker(world.operator.targets, trust_authors=True)
+    checker = Checker(world.operator.connector, trust_authors=True)
     reader = Reader(world.operator.mgr, Key("RolloutSequence", world.namespace, "main"))
     plain = {"apiVersion": "v1", "kind": "ConfigMap", "name": "app"}
     plain["expression"] = "object.data.state == 'up'"

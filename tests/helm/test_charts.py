@@ -56,7 +56,7 @@ class Resolver:
     async def __call__(
         self, chart="app", *, source=None, bypass_cache=False, settings=None, **spec
     ):
-        hub = SimpleNamespace(values=self, tracker=SimpleNamespace(track=lambda *_: None))
+        hub = SimpleNamespace(secret_cache=self, tracker=SimpleNamespace(track=lambda *_: None))
         self.reader = Reader(hub, Key("ChartRelease", "default", "app"))
         if isinstance(source, dict):
             encoded = {p: d.encode() if isinstance(d, str) else d for p, d in source.items()}

@@ -209,7 +209,7 @@ def in_the_code():
         "A Stack's resync": at("kinds.pulumi.source", "SHORTEST_RESYNC"),
         "The pause before a retry": at("base.backoff", "MAX_DELAY"),
         "A message in status": default("base.redaction", "shorten", "limit"),
-        "Runs in `status.history`": at("reconciler.runs.tracker", "HISTORY", "_HISTORY_CHARACTERS"),
+        "Runs in `status.history`": at("reconciler.runs.manager", "HISTORY", "_HISTORY_CHARACTERS"),
         "A run's log": at("api.run_logs", "KEPT_BYTES"),
         "A plan in status": at(
             "reconciler.changes", "MAX_CHANGES", "MAX_FIELDS", "MAX_VALUE", "MAX_BYTES"

@@ -183,7 +183,7 @@ async def place(*bodies):
         return document.body["kind"] != "CustomResourceDefinition"
 
     documents = [Document(body=body, file="all.yaml", line=1) for body in bodies]
-    return await normalize.place(documents, "space", is_namespaced, None)
+    return await normalize.assign_namespaces(documents, "space", is_namespaced, None)
 
 
 @pytest.mark.parametrize(
@@ -207,7 +207,7 @@ async def test_a_malformed_workload_is_left_for_the_server_to_refuse(metadata):
     template = {"metadata": metadata, "spec": {"volumes": [{"configMap": {"name": "a"}}]}}
     spec = {"template": template} if metadata else "text"
     objects = await place(ANCHOR_A, manifest("Deployment", "web", "apps/v1", spec=spec))
-    normalize.tie_workloads(objects, {"ConfigMap"}, str)
+    normalize.annotate_config_hashes(objects, {"ConfigMap"}, str)
     assert list(objects.values())[1]["spec"] == spec
 
 

@@ -86,7 +86,7 @@ async def test_gauges_show_how_objects_stand_and_go_with_them(world):
     await world.patch("configmap/app", {"data": {"a": "2"}})
     await world.settle()
     await world.skip(120)
-    await world.wait("manifestset/app", lambda o: View(o).is_true("Drifted"), 30)
+    await world.wait("manifestset/app", lambda o: View(o).true_condition("Drifted"), 30)
     values = await samples(address)
     assert values["sealane_leader",] == values["sealane_cluster_reachable", "hub", here] == 1
     assert values["sealane_objects", "ManifestSet", here, "Waiting"] == 1

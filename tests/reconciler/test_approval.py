@@ -5,14 +5,14 @@ import json
 from sealane.api.plan import APPROVE
 from sealane.base.redaction import MASK, Redactor
 from sealane.reconciler import changes
-from sealane.reconciler.changes import Change, FieldChange, differences, publish
+from sealane.reconciler.changes import Change, FieldChange, differences, to_status
 from tests.support.fleet import release, stage
 
 
 def test_a_huge_plan_is_bounded_counts_everything_and_shows_deletions_first():
     fields = differences({}, {f"key{n}": "x" * 5000 for n in range(50)})
     many = [Change("Update", f"thing-{n}", fields) for n in range(1000)]
-    shown = publish([*many, Change("Delete", "zebra")], Redactor())
+    shown = to_status([*many, Change("Delete", "zebra")], Redactor())
     assert len(json.dumps(shown.dump())) < changes.MAX_BYTES + 1024
     assert shown.summary == "1 to delete, 1000 to update"
     assert shown.changes[0].resource == "zebra"
@@ -22,7 +22,7 @@ def test_a_huge_plan_is_bounded_counts_everything_and_shows_deletions_first():
 
 def test_a_change_too_wide_to_show_is_still_listed():
     fields = [FieldChange(f"key{n}", "🙂" * 400, "🙃" * 400) for n in range(20)]
-    [shown] = publish([Change("Replace", "wide", fields)], Redactor()).changes
+    [shown] = to_status([Change("Replace", "wide", fields)], Redactor()).changes
     assert (shown.resource, shown.more_fields) == ("wide", 20)
 
 
@@ -32,7 +32,7 @@ def test_both_sides_of_a_secret_are_masked_even_where_a_value_is_cut():
     before = {"rotated": "old password", "long": "", "plain": 1}
     after = {"rotated": 'new"password', "long": "x" * 95 + 'new"password' + "x" * 900, "plain": 2}
     fields = [*differences(before, after), FieldChange("marked", after="abc", secret=True)]
-    [shown] = publish([Change("Update", "thing", fields)], redactor).changes
+    [shown] = to_status([Change("Update", "thing", fields)], redactor).changes
     assert {each.path: (each.before, each.after) for each in shown.fields} == {
         "rotated": (MASK, MASK),
         "long": (MASK, MASK),

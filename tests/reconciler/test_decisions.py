@@ -4,7 +4,7 @@ from pytest import param
 from sealane.base.key import Key
 from sealane.reconciler.fingerprint import Fingerprints
 from sealane.reconciler.ordering.graph import DependencyGraph
-from sealane.reconciler.reconcile import Observed, Step, decide
+from sealane.reconciler.reconcile import NextStep, RunDecisionInputs, decide
 from sealane.reconciler.runs.worker_pool import WorkerPool
 
 A, B, C, D = (Key("Stack", "default", name) for name in "abcd")
@@ -13,15 +13,31 @@ A, B, C, D = (Key("Stack", "default", name) for name in "abcd")
 @pytest.mark.parametrize(
     ("observed", "expected"),
     [
-        param(Observed(up_to_date=False), Step.RUN, id="a change runs at once"),
-        param(Observed(up_to_date=True, age=1e9), Step.VERIFY, id="rests in step"),
-        param(Observed(up_to_date=True, requested=True), Step.RUN, id="a request runs"),
-        param(Observed(up_to_date=True, age=59, resync=60), Step.VERIFY, id="resync not yet"),
-        param(Observed(up_to_date=True, age=60, resync=60), Step.RUN, id="resync is due"),
-        param(Observed(up_to_date=True, age=-3600, resync=60), Step.RUN, id="clock was set back"),
-        param(Observed(up_to_date=False, retry_in=1), Step.BACK_OFF, id="backs off"),
-        param(Observed(up_to_date=False, retry_in=0), Step.RUN, id="retries"),
-        param(Observed(False, requested=True, retry_in=9), Step.RUN, id="request ends back-off"),
+        param(RunDecisionInputs(up_to_date=False), NextStep.RUN, id="a change runs at once"),
+        param(RunDecisionInputs(up_to_date=True, age=1e9), NextStep.VERIFY, id="rests in step"),
+        param(
+            RunDecisionInputs(up_to_date=True, requested=True), NextStep.RUN, id="a request runs"
+        ),
+        param(
+            RunDecisionInputs(up_to_date=True, age=59, resync=60),
+            NextStep.VERIFY,
+            id="resync not yet",
+        ),
+        param(
+            RunDecisionInputs(up_to_date=True, age=60, resync=60), NextStep.RUN, id="resync is due"
+        ),
+        param(
+            RunDecisionInputs(up_to_date=True, age=-3600, resync=60),
+            NextStep.RUN,
+            id="clock was set back",
+        ),
+        param(RunDecisionInputs(up_to_date=False, retry_in=1), NextStep.BACK_OFF, id="backs off"),
+        param(RunDecisionInputs(up_to_date=False, retry_in=0), NextStep.RUN, id="retries"),
+        param(
+            RunDecisionInputs(False, requested=True, retry_in=9),
+            NextStep.RUN,
+            id="request ends back-off",
+        ),
     ],
 )
 def test_picks_the_next_step(observed, expected):

@@ -82,7 +82,7 @@ async def test_what_is_kept_is_redacted_bounded_and_only_ours(world, app):
         for chunk in chunks:
             log.write(chunk)
         log.close("Succeeded", "done")
-        await asyncio.wait(hub.tasks.last_writes)
+        await asyncio.wait(hub.tasks.shutdown_writes)
         return (await world.get(f"configmap/{name}"))["data"]
 
     await world.config_map(name, **{run["id"]: "theirs"})

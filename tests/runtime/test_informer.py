@@ -132,7 +132,7 @@ async def test_a_late_event_never_undoes_our_own_write(world, proxy, cache):
         proxy.down = True
         proxy.cut()
         cache.changes.clear()
-        cache.remember(await world.apply(program("a", 1), program("a", 2)))
+        cache.update(await world.apply(program("a", 1), program("a", 2)))
         assert cache.numbers() == {"a": 2}
         await world.apply(program("last"))
         proxy.down = False

@@ -9,7 +9,7 @@ from sealane.kube.errors import ApiError
 from sealane.kube.resources import CONFIG_MAPS, SECRETS
 from sealane.runtime.manager import Manager
 from sealane.runtime.reader import MissingReference, Reader
-from sealane.runtime.tracker import Tracker
+from sealane.runtime.tracker import ReadTracker
 from tests.support.api_proxy import refusal, running
 from tests.support.waiting import until
 
@@ -124,7 +124,7 @@ async def test_values_keep_their_bytes_and_secret_ones_are_masked(world, hub):
 
 def test_overlapping_reads_of_one_object_leave_the_last_one_tracked():
     woken, reader, secret = [], Key("Stack", "ns", "a"), Key("Secret", "ns", "s")
-    tracker = Tracker(woken.append)
+    tracker = ReadTracker(woken.append)
     tracker.track(reader, secret)
     tracker.keep_only(reader, set())
     tracker.keep_only(reader, {secret})

@@ -87,6 +87,25 @@ ROWS = {
         [],
         "`sealane logs ManifestSet/c -n ns`",
     ),
+    "an owner's health does not end a conflict": (
+        [broken("ManifestSet/a", reason="OwnershipConflict", by="ManifestSet/b")],
+        [thing("ManifestSet/b", suspend=True)],
+        "`sealane logs ManifestSet/a -n ns`",
+    ),
+    "a wait after a failed run": (
+        [
+            thing(
+                "Stack/a",
+                "Waiting",
+                status={"failures": 1},
+                by="Stack/b",
+                dependsOn=[{"name": "b"}],
+            ),
+            thing("Stack/b", suspend=True),
+        ],
+        [],
+        "`sealane resume Stack/b -n ns`",
+    ),
     "suspended": (
         [waits("Stack/a", "Stack/b"), thing("Stack/b", suspend=True)],
         [],

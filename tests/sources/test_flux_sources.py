@@ -12,7 +12,7 @@ from sealane.kube.resources import CRDS, SECRETS
 from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
 from sealane.sources.cache import DiskCache
-from sealane.sources.resolver import Sources
+from sealane.sources.resolver import SourceResolver
 from tests.support.api_proxy import running
 from tests.support.flux import GROUP, flux_ref, flux_source, flux_sources, source_crd
 from tests.support.git import Repo
@@ -37,12 +37,12 @@ def group():
 async def read(world):
     """Resolves a reference as any engine would."""
     mgr = Manager(world.client, world.clock, [world.namespace])
-    sources = Sources(mgr, DiskCache(world.dir / "cache"), trust_authors=True)
+    sources = SourceResolver(mgr, DiskCache(world.dir / "cache"), trust_authors=True)
 
     async def read(kind="GitRepository", api_version="", pinned="", **options):
         ref = SourceRef.model_validate(flux_ref("source", kind, api_version))
         reader = Reader(mgr, Key("Stack", world.namespace, "app"))
-        return await sources.referenced(reader, ref, pinned, **options)
+        return await sources.fetch_ref(reader, ref, pinned, **options)
 
     read.mgr = mgr
     async with running(mgr.run()):

@@ -123,7 +123,7 @@ class Caller:
     """Asks for targets as a deployable's passes do, and counts its wakings."""
 
     def __init__(self, world, cluster="member", name="caller", **spec):
-        self._hub, self._targets = world.operator.mgr, world.operator.targets
+        self._hub, self._targets = world.operator.mgr, world.operator.connector
         self.key, self.wakings = Key("Caller", world.namespace, name), 0
         named = {"clusterRef": {"name": cluster}} if cluster else {}
         self.spec = TargetedSpec.model_validate(named | spec)

@@ -89,10 +89,10 @@ class View:
         The conditions decide Ready and Stalled, so a stale `status.phase` can claim neither.
         With no stored phase, as from an earlier release or another controller, the reason decides.
         """
-        if self.is_true("Stalled"):
+        if self.true_condition("Stalled"):
             return Phase.STALLED
-        if not (reconciling := self.is_true("Reconciling")):
-            ready = self.obj["kind"] == "Program" or self.is_true("Ready")
+        if not (reconciling := self.true_condition("Reconciling")):
+            ready = self.obj["kind"] == "Program" or self.true_condition("Ready")
             return Phase.READY if ready else Phase.PENDING
         if stored := _RECONCILING.get(self.status.get("phase", "")):
             return stored
@@ -129,7 +129,11 @@ class View:
     @property
     def reason(self) -> str:
         """Why it is stalled or reconciling, as a stable word."""
-        return str((self.is_true("Stalled") or self.is_true("Reconciling") or {}).get("reason", ""))
+        return str(
+            (self.true_condition("Stalled") or self.true_condition("Reconciling") or {}).get(
+                "reason", ""
+            )
+        )
 
     @property
     def message(self) -> str:
@@ -159,7 +163,7 @@ class View:
     def condition(self, type: str) -> Json | None:
         return next((c for c in self.status.get("conditions") or () if c["type"] == type), None)
 
-    def is_true(self, type: str) -> Json | None:
+    def true_condition(self, type: str) -> Json | None:
         """Return the condition if its status is True."""
         found = self.condition(type)
         return found if found and found["status"] == "True" else None

@@ -39,7 +39,7 @@ def why_not_allowed(obj: Json, *, force: bool) -> str:
 def always_recreated(obj: Json, live: Json, options: ProviderOptions) -> bool:
     match id_of(obj)[:2]:
         case ("batch", "Job"):
-            return annotations.replaces_unready(obj) and not View(live).is_true("Complete")
+            return annotations.replaces_unready(obj) and not View(live).true_condition("Complete")
         case ("", "ConfigMap"):
             return _data_differs(obj, live) and bool(
                 live.get("immutable") or not options.config_map_mutable

@@ -81,7 +81,7 @@ class ClusterConnector:
         self._sees_clusters = False
         self._merge_options = lru_cache(64)(partial(resolve, env=env, trust_authors=trust_authors))
 
-    def follow_clusters(self) -> None:
+    def watch_clusters(self) -> None:
         """Start reading Clusters. Their cache must be synced first."""
         self._sees_clusters = True
         self._mgr.cache.informers["Cluster"].listeners.append(self._cluster_changed)

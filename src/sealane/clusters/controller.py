@@ -25,11 +25,11 @@ _RETRY = 60.0
 
 
 class ClusterController:
-    def __init__(self, mgr: Manager, targets: ClusterConnector) -> None:
-        self._mgr, self._targets, self._poller = mgr, targets, VersionPoller(mgr)
+    def __init__(self, mgr: Manager, connector: ClusterConnector) -> None:
+        self._mgr, self._connector, self._poller = mgr, connector, VersionPoller(mgr)
 
     def start(self) -> None:
-        self._targets.follow_clusters()
+        self._connector.watch_clusters()
         self._mgr.add_controller("Cluster", self._reconcile, "cluster")
 
     async def _reconcile(self, key: Key) -> float | None:
@@ -61,7 +61,7 @@ class ClusterController:
     async def _outcome(self, ctx: ObjectContext[ClusterStatus]) -> Outcome:
         try:
             spec = parse_spec(ClusterSpec, ctx.obj)
-            cluster = (await self._targets.resolve(ctx.reader, spec, Provider())).client
+            cluster = (await self._connector.resolve(ctx.reader, spec, Provider())).client
         except Exception as error:
             ctx.status.reachable = None
             ctx.set_condition(SILENT, "", "")

@@ -153,7 +153,7 @@ class HealthWatches:
     def _was_ready(self, check: _Check) -> bool:
         """After a restart, only the reader's Ready condition shows that a deleted Job completed."""
         obj = self._mgr.cache.get(check.reader.key)
-        return bool(check.first and obj and View(obj).is_true("Ready"))
+        return bool(check.first and obj and View(obj).true_condition("Ready"))
 
     async def _waits_for_first_consumer(self, check: _Check, storage_class: str) -> bool:
         if not storage_class:

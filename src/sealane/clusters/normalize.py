@@ -33,7 +33,7 @@ _REFERENCES = {
 IsNamespaced = Callable[[Document], Awaitable[bool]]
 
 
-async def place(
+async def assign_namespaces(
     documents: Sequence[Document], namespace: str, is_namespaced: IsNamespaced, salt: str | None
 ) -> dict[ObjectId, Json]:
     """Clean each document and set its namespace. Without a `salt`, generateName is refused."""
@@ -71,7 +71,7 @@ def mask_secrets(objects: dict[ObjectId, Json], redactor: Redactor) -> None:
                 redactor.add(value, base64.b64decode(value).decode(errors="surrogateescape"))
 
 
-def tie_workloads(
+def annotate_config_hashes(
     objects: dict[ObjectId, Json], kinds: set[str], keyed: Callable[[Any], str]
 ) -> None:
     """Annotate a workload's pods with a hash of its config, so that a change restarts them."""

@@ -35,7 +35,7 @@ class ChildView:
         self.phase, self.deleting, self.in_run = _phase(view), is_deleting(obj), "run" in status
         written_at = _time(annotations.get(WRITTEN_ANNOTATION))
         started = _time((status.get("run") or {}).get("startTime"))
-        cause = view.is_true("Reconciling") or view.is_true("Stalled") or {}
+        cause = view.true_condition("Reconciling") or view.true_condition("Stalled") or {}
         cause_changed = _time(cause.get("lastTransitionTime"))
         deadline_start = max(written_at, started, _ready_changed(view), cause_changed)
         phase, in_grace = _child_phase(view, self.phase, written_at, deadline_start)

@@ -27,15 +27,15 @@ class FleetControllers:
     def __init__(
         self,
         mgr: Manager,
-        targets: ClusterConnector,
+        connector: ClusterConnector,
         pinners: Mapping[str, Pinner[Any]],
         *,
         trust_authors: bool,
     ) -> None:
-        self._mgr, checker = mgr, Checker(targets, trust_authors=trust_authors)
+        self._mgr, checker = mgr, Checker(connector, trust_authors=trust_authors)
         self._config_maps = Informer(mgr.client, CONFIG_MAPS, mgr.namespaces, f"{LABEL}=true")
         reporter = RolloutReporter(mgr)
-        self._deps = FleetDeps(mgr, targets, checker, pinners, reporter, self._config_maps)
+        self._deps = FleetDeps(mgr, connector, checker, pinners, reporter, self._config_maps)
         self._index = self._deps.index
         self._sequences = SequenceController(self._deps)
         self._watched: set[str] = set()

@@ -32,7 +32,7 @@ _THROTTLE_FACTOR, _MAX_THROTTLE = 9, 0.5
 @dataclass
 class FleetDeps:
     mgr: Manager
-    targets: ClusterConnector
+    connector: ClusterConnector
     checker: Checker
     pinners: Mapping[str, Pinner[Any]]
     reporter: RolloutReporter

@@ -75,7 +75,7 @@ async def _installed(client: KubeClient, kind: Kind) -> Json | None:
 
 def crd_problem(kind: Kind, installed: Json | None) -> str:
     """Return why the CRD is unusable, if it is missing or would drop or reject our status."""
-    if installed is None or not View(installed).is_true("Established"):
+    if installed is None or not View(installed).true_condition("Established"):
         return f"the CRD {kind.crd_name} is not installed; run {APPLY_CRDS}"
     served = {each["name"]: each for each in installed["spec"]["versions"] if each["served"]}
     if "status" not in served.get(kind.version, {}).get("subresources", {}):

@@ -34,7 +34,7 @@ from sealane.runtime.lease import Election, LeadershipLost
 from sealane.runtime.manager import Manager
 from sealane.sources.cache import DiskCache
 from sealane.sources.program import reconcile_program
-from sealane.sources.resolver import Sources
+from sealane.sources.resolver import SourceResolver
 from sealane.tools.toolbox import Toolbox
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ class Operator:
             limited, clock, settings.namespaces, settings.selector, check_leader, KINDS
         )
         self._local_runs = LocalRuns(self.mgr, settings.graceful_shutdown)
-        self.targets = make_connector(self.mgr, settings)
+        self.connector = make_connector(self.mgr, settings)
         self._deps: ReconcilerDeps | None = None
         self._controllers: list[DeployableController] = []
         self._fleet: FleetControllers | None = None
@@ -96,7 +96,7 @@ class Operator:
                 manager.cancel()
                 with contextlib.suppress(asyncio.CancelledError):
                     await manager
-                await self.targets.clients.close()
+                await self.connector.clients.close()
                 if self._fleet:
                     await self._fleet.close()
                 if self._election and settings.release_leases and not self._leadership_lost:
@@ -161,12 +161,12 @@ class Operator:
             await self._election.acquire()
             mgr.tasks.spawn(self._hold_leases(self._election))
         self._integrations.start_as_leader()
-        mgr.tasks.spawn(self.targets.clients.run())
+        mgr.tasks.spawn(self.connector.clients.run())
         fingerprints = await _fingerprints(mgr.client, namespace)
-        deps = ReconcilerDeps(mgr, self._local_runs, fingerprints, self.targets)
+        deps = ReconcilerDeps(mgr, self._local_runs, fingerprints, self.connector)
         deps.namespace_workers = settings.namespace_workers or None
         self._deps, deps.draining = deps, self._stopping.is_set()
-        sources = Sources(
+        sources = SourceResolver(
             mgr,
             DiskCache(settings.cache_dir),
             trust_authors=settings.trust_authors,
@@ -179,7 +179,7 @@ class Operator:
         ]
         pinners = {kind: engine.pinner for kind, engine in engines.items()}
         self._fleet = FleetControllers(
-            mgr, self.targets, pinners, trust_authors=settings.trust_authors
+            mgr, self.connector, pinners, trust_authors=settings.trust_authors
         )
         add, poll_git = mgr.add_controller, sources.git_sources.reconcile
         by_name: dict[str, Callable[[], None]] = {
@@ -199,7 +199,7 @@ class Operator:
 
     def _start_clusters(self, deps: ReconcilerDeps) -> None:
         deps.deletion_order.watch_clusters(self.mgr.cache.informers["Cluster"])
-        ClusterController(self.mgr, self.targets).start()
+        ClusterController(self.mgr, self.connector).start()
 
     async def _start_kinds(self, starters: dict[Kind, Callable[[], None] | None]) -> None:
         """Start the kinds whose CRDs are usable, and remove them from `starters`."""

@@ -67,7 +67,7 @@ class StateGauges(Collector):
                 continue
             if failure_of(view.obj):
                 failing.add_metric(key, 1)
-            if view.is_true(DRIFTED):
+            if view.true_condition(DRIFTED):
                 drifted.add_metric(key, 1)
             if plan := view.waiting_plan:
                 waiting.add_metric(key, self._age(plan["time"]))

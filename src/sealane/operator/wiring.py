@@ -8,7 +8,7 @@ from sealane.reconciler.engine import AnyEngine
 from sealane.reconciler.engine_deps import EngineDeps
 from sealane.registry import ADAPTERS
 from sealane.runtime.manager import Manager
-from sealane.sources.resolver import Sources
+from sealane.sources.resolver import SourceResolver
 from sealane.tools.toolbox import Toolbox
 
 
@@ -23,7 +23,7 @@ def make_connector(mgr: Manager, settings: Settings) -> ClusterConnector:
 
 
 def make_engines(
-    reconciler: ReconcilerDeps, sources: Sources, toolbox: Toolbox, settings: Settings
+    reconciler: ReconcilerDeps, sources: SourceResolver, toolbox: Toolbox, settings: Settings
 ) -> dict[str, AnyEngine]:
     deps = EngineDeps(reconciler, sources, toolbox, settings)
     return {name: adapter.make_engine(deps) for name, adapter in ADAPTERS.items()}

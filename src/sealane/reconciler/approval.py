@@ -9,7 +9,7 @@ from sealane.api.requests import requests_of
 from sealane.api.view import Phase
 from sealane.base.errors import SealaneError, TerminalError, TransientError
 from sealane.reconciler.background import BackgroundTasks
-from sealane.reconciler.changes import is_destructive, publish
+from sealane.reconciler.changes import is_destructive, to_status
 from sealane.reconciler.context import AnyContext
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import AnyEngine, Inputs, RunControl
@@ -100,7 +100,7 @@ class Approvals:
                 ) from None
             in_full = sorted(json.dumps(change.as_json(), sort_keys=True) for change in changes)
             return Plan(
-                **dict(publish(changes, ctx.reader.redactor)),
+                **dict(to_status(changes, ctx.reader.redactor)),
                 id=self._hash(ctx.uid, [*id_inputs, in_full]).rpartition(":")[2][:16],
                 action=action,
                 time=ctx.now,
@@ -110,7 +110,7 @@ class Approvals:
                 approval_seen=approved_id,
             )
 
-        return self._tasks.result(ctx, inputs, "plan", (basis, approved_id), make)
+        return self._tasks.get_or_start(ctx, inputs, "plan", (basis, approved_id), make)
 
 
 def is_plan_requested(ctx: AnyContext) -> bool:

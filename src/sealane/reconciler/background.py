@@ -52,7 +52,7 @@ class BackgroundTasks:
                 task.cache_key, retry_at, None, observed.error, failures
             )
 
-    def result(
+    def get_or_start(
         self,
         ctx: AnyContext,
         inputs: Inputs[Any],
@@ -91,18 +91,18 @@ class BackgroundTasks:
             if outdated or (task.kind == "drift" and kind != "drift"):
                 self.cancel(ctx)
         elif kind == "drift":
-            ctx.when_idle = start
+            ctx.pending_drift_check = start
         else:
             start()
         return None
 
-    def start_if_idle(self, ctx: AnyContext) -> None:
+    def start_drift_check_if_idle(self, ctx: AnyContext) -> None:
         """Start a pending drift check, unless this reconcile has started or queued other work.
 
         Started any earlier, the check would be cancelled by a plan on every reconcile.
         """
-        if ctx.when_idle and ctx.state.activity is IDLE:
-            ctx.when_idle()
+        if ctx.pending_drift_check and ctx.state.activity is IDLE:
+            ctx.pending_drift_check()
 
     def cancel(self, ctx: AnyContext) -> bool:
         """Stop the task, and return whether there is one. The object is enqueued when it ends."""

@@ -84,7 +84,7 @@ def is_destructive(changes: Sequence[Change]) -> bool:
     return any(change.action in DESTRUCTIVE for change in changes)
 
 
-def publish(changes: Sequence[Change], redactor: Redactor) -> Changes:
+def to_status(changes: Sequence[Change], redactor: Redactor) -> Changes:
     """Mask, sort and shorten changes so that they fit in status."""
     counts, order = Counter[str](change.action for change in changes), list(_LABELS)
     summary = ", ".join(

@@ -34,7 +34,7 @@ class ReconcileContext(ObjectContext[_Status], Generic[_Spec, _Status]):
         self.requested = is_requested(obj, self.status.handled_requests)
         """An annotation asks for a run."""
         self.edited = self.status.observed_generation != self.generation
-        self.when_idle: Callable[[], None] | None = None
+        self.pending_drift_check: Callable[[], None] | None = None
         """Called at the end of this reconcile, unless other work has been started."""
 
     @property
@@ -44,7 +44,7 @@ class ReconcileContext(ObjectContext[_Status], Generic[_Spec, _Status]):
         spec: _Spec = self.state.spec[1]
         return spec
 
-    def raw(self, field: str) -> Any:
+    def raw_spec(self, field: str) -> Any:
         """Return one field of the spec as JSON. This also works if the spec is invalid."""
         return (self.obj.get("spec") or {}).get(field)
 
@@ -55,11 +55,11 @@ class ReconcileContext(ObjectContext[_Status], Generic[_Spec, _Status]):
 
     @property
     def run_timeout(self) -> float | None:
-        limit = self.raw("runTimeout")
+        limit = self.raw_spec("runTimeout")
         return parse_duration(limit) if limit else None
 
     @property
-    def tries(self) -> int:
+    def consecutive_failures(self) -> int:
         """Failed runs since the last edit or commit, so that a fix starts with a short back-off."""
         inputs = [(run.generation, run.revision) for run in self.status.history]
         same = next((n for n, each in enumerate(inputs) if each != inputs[0]), None)

@@ -43,7 +43,7 @@ class DeployableController:
                 self._states[key] = ObjectState(obj["metadata"]["uid"])
                 self._workers.force_acquire(key, run.get("exclusive", ""))
         self._mgr.add_controller(
-            self.kind.kind, self._reconcile, self._name, holds=self._states.__contains__
+            self.kind.kind, self._reconcile, self._name, has_state=self._states.__contains__
         )
 
     @property
@@ -117,10 +117,10 @@ class DeployableController:
         except Exception as error:
             outcome = Outcome.of(classify_error(error, ctx.reader.redactor))
             if outcome.phase is Phase.FAILED:
-                state.errors = 1 if ctx.edited else state.errors + 1
-                ctx.reader.requeue_after(backoff(state.errors))
+                state.reconcile_failures = 1 if ctx.edited else state.reconcile_failures + 1
+                ctx.reader.requeue_after(backoff(state.reconcile_failures))
                 return outcome
-        state.errors = 0
+        state.reconcile_failures = 0
         return outcome
 
     def _is_ours(self, obj: Json, state: ObjectState) -> bool:

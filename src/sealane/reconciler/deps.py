@@ -17,7 +17,7 @@ class ReconcilerDeps:
     mgr: Manager
     local_runs: LocalRuns
     fingerprints: Fingerprints
-    targets: ClusterConnector
+    connector: ClusterConnector
     graph: DependencyGraph = field(default_factory=DependencyGraph)
     """The `dependsOn` graph, which orders runs."""
     deletion_order: DeletionOrder = field(default_factory=DeletionOrder)

@@ -9,11 +9,11 @@ from sealane.base.duration import format_duration, parse_duration
 from sealane.base.errors import SealaneError
 from sealane.base.text import some
 from sealane.reconciler.background import BackgroundTasks
-from sealane.reconciler.changes import publish
+from sealane.reconciler.changes import to_status
 from sealane.reconciler.context import AnyContext
 from sealane.reconciler.engine import AnyEngine, Inputs, RunControl
 from sealane.reconciler.state import DriftCheck
-from sealane.runtime.conditions import Truth, remove_condition, set_condition
+from sealane.runtime.conditions import ConditionStatus, remove_condition, set_condition
 
 _SHORTEST_INTERVAL, _RETRY_SECONDS = 1.0, 60.0
 _PROMPT_REPAIRS, _FIRST_PAUSE, _LONGEST_PAUSE = 3, 30.0, 3600.0
@@ -64,9 +64,9 @@ class DriftDetector:
 
         async def find(control: RunControl) -> tuple[Hashable, Changes]:
             found = await self._engine.drift(ctx, inputs, control)
-            return signal, publish(found, ctx.reader.redactor)
+            return signal, to_status(found, ctx.reader.redactor)
 
-        result = self._tasks.result(ctx, inputs, "drift", cache_key, find)
+        result = self._tasks.get_or_start(ctx, inputs, "drift", cache_key, find)
         if result is None:
             return None
         if result.error:
@@ -100,7 +100,7 @@ def reset_for_run(ctx: AnyContext, *, repair: bool) -> None:
 
 
 def report_check_error(ctx: AnyContext, error: SealaneError) -> None:
-    if ctx.raw("drift") is not None and ctx.status.applied:
+    if ctx.raw_spec("drift") is not None and ctx.status.applied:
         ctx.state.drift_check = None
         _set_report(ctx, Changes())
         _set_drifted(ctx, "Unknown", "CheckFailed", f"the check failed: {error.message}")
@@ -155,7 +155,7 @@ def _set_report(ctx: AnyContext, found: Changes) -> None:
     ctx.status.drift = report if report.changes or report.repairs else None
 
 
-def _drifted(ctx: AnyContext) -> Truth | None:
+def _drifted(ctx: AnyContext) -> ConditionStatus | None:
     condition = ctx.status.condition(DRIFTED)
     return condition.status if condition else None
 
@@ -170,7 +170,7 @@ def _describe(report: DriftReport) -> str:
     return "; ".join(parts) + (f"; and {more} more" if more else "")
 
 
-def _set_drifted(ctx: AnyContext, truth: Truth, reason: str, message: str) -> None:
+def _set_drifted(ctx: AnyContext, truth: ConditionStatus, reason: str, message: str) -> None:
     known, message = ctx.status.condition(DRIFTED), ctx.reader.redact(message)
     if reason not in ("InSync", "NotChecked", known and known.reason):
         event = "DriftCheckFailed" if truth == "Unknown" else "DriftDetected"

@@ -21,7 +21,7 @@ from sealane.sources.artifact import Artifact
 
 SpecT = TypeVar("SpecT", bound=DeployableSpec)
 StatusT = TypeVar("StatusT", bound=DeployableStatus, contravariant=True)
-WorkT = TypeVar("WorkT")
+RunSpecT = TypeVar("RunSpecT")
 
 # The event at a run's end names its revision, so one at its start would only double the writes.
 _OUR_REASONS = ReasonMapping(
@@ -37,10 +37,10 @@ class Dependency:
 
 
 @dataclass(frozen=True, repr=False)
-class Inputs(Generic[WorkT]):
+class Inputs(Generic[RunSpecT]):
     """Everything that a run needs, resolved."""
 
-    work: WorkT
+    run_spec: RunSpecT
     """The engine's own description of the run, which it gets back in `start`."""
     fingerprint_inputs: Any = None
     """All that can change the result, as JSON. It holds secrets, so only its hash is stored."""
@@ -143,7 +143,7 @@ class Outdated:
 Health = Healthy | Unready | Outdated
 
 
-class Engine(Protocol[SpecT, StatusT, WorkT]):
+class Engine(Protocol[SpecT, StatusT, RunSpecT]):
     workers: int | None
     """How many runs may be under way at once. None means no limit."""
     reasons: ReasonMapping = _OUR_REASONS
@@ -153,24 +153,26 @@ class Engine(Protocol[SpecT, StatusT, WorkT]):
         """Return the dependencies that the kind's own fields add to `dependsOn`."""
         return ()
 
-    async def inputs(self, ctx: ReconcileContext[SpecT, StatusT]) -> Inputs[WorkT]:
+    async def inputs(self, ctx: ReconcileContext[SpecT, StatusT]) -> Inputs[RunSpecT]:
         """Resolve what an apply needs. This may fetch the source, but deploys nothing."""
 
-    async def destroy_inputs(self, ctx: ReconcileContext[SpecT, StatusT]) -> Inputs[WorkT] | None:
+    async def destroy_inputs(
+        self, ctx: ReconcileContext[SpecT, StatusT]
+    ) -> Inputs[RunSpecT] | None:
         """Resolve a destroy of the recorded target, or return None if nothing is destroyed."""
 
-    def adopt(self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT]) -> bool:
+    def adopt(self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[RunSpecT]) -> bool:
         """Return True if another controller's status shows these inputs applied: no run is due."""
         return False
 
     async def prepare(
-        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT]
-    ) -> Inputs[WorkT]:
+        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[RunSpecT]
+    ) -> Inputs[RunSpecT]:
         """Do the costly work that only a run or plan needs, such as rendering. Change nothing."""
         return inputs
 
     async def while_waiting(
-        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT]
+        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[RunSpecT]
     ) -> None:
         """Called while a due run waits for a dependency. Status may announce what it will do."""
         return
@@ -178,7 +180,7 @@ class Engine(Protocol[SpecT, StatusT, WorkT]):
     async def plan(
         self,
         ctx: ReconcileContext[SpecT, StatusT],
-        inputs: Inputs[WorkT],
+        inputs: Inputs[RunSpecT],
         action: Action,
         control: RunControl,
     ) -> Sequence[Change]:
@@ -189,12 +191,12 @@ class Engine(Protocol[SpecT, StatusT, WorkT]):
         """
 
     async def drift(
-        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT], control: RunControl
+        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[RunSpecT], control: RunControl
     ) -> Sequence[Change]:
         """Return the changes that would restore live resources to these applied inputs."""
 
     async def drift_signal(
-        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT]
+        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[RunSpecT]
     ) -> Hashable:
         """Return a value that changes when resources may have drifted, or None if there is none.
 
@@ -206,18 +208,18 @@ class Engine(Protocol[SpecT, StatusT, WorkT]):
         """Return the outputs, as far as status holds them."""
 
     async def read_outputs(
-        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT], control: RunControl
+        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[RunSpecT], control: RunControl
     ) -> Mapping[str, Output]:
         """Fetch all outputs, secret values included."""
         return self.outputs(ctx)
 
     def record_target(
-        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT], run: Run
+        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[RunSpecT], run: Run
     ) -> None:
         """Put in status where the run will write. That is saved before `start` is called."""
 
     async def start(
-        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT], run: Run
+        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[RunSpecT], run: Run
     ) -> None:
         """Start the run, and return without waiting for it."""
 
@@ -238,7 +240,9 @@ class Engine(Protocol[SpecT, StatusT, WorkT]):
         """Return the seconds to wait after this failure, if the kind's own fields set that."""
         return None
 
-    async def health(self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[WorkT]) -> Health:
+    async def health(
+        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[RunSpecT]
+    ) -> Health:
         """Return whether what was applied works now. Called whenever no run is due."""
         return Healthy()
 

@@ -12,7 +12,7 @@ from sealane.clusters.health import HealthWatches
 from sealane.reconciler.adapter import Flag
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.runs.orphans import Processes
-from sealane.sources.resolver import Sources
+from sealane.sources.resolver import SourceResolver
 from sealane.tools.toolbox import Toolbox
 
 T = TypeVar("T")
@@ -46,7 +46,7 @@ class EngineDeps:
     def __init__(
         self,
         reconciler: ReconcilerDeps,
-        sources: Sources,
+        sources: SourceResolver,
         toolbox: Toolbox,
         settings: EngineSettings,
     ) -> None:

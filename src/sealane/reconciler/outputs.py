@@ -85,7 +85,7 @@ class OutputWriter:
                 if name:
                     await self._find_own(ctx, resource, name)  # Fail before starting a process.
             read = partial(self._engine.read_outputs, ctx, inputs)
-            result = self._tasks.result(ctx, inputs, "outputs", json.dumps(basis), read)
+            result = self._tasks.get_or_start(ctx, inputs, "outputs", json.dumps(basis), read)
             if result is None:
                 return Outcome.progress(Phase.RUNNING, "reading its outputs")
             if result.error:
@@ -153,7 +153,7 @@ class OutputWriter:
         wanted = {"apiVersion": "v1", "kind": resource.kind, "metadata": metadata, "data": body}
         await (client.replace if live else client.create)(resource, wanted)
         # Invalidate the cache now, or a dependent that sees us Ready could read the old values.
-        self._mgr.values.changed(key)
+        self._mgr.secret_cache.changed(key)
         return data
 
     async def _find_own(self, ctx: AnyContext, resource: Resource, name: str) -> Json | None:

@@ -25,7 +25,7 @@ from sealane.reconciler.engine import AnyEngine, Dependency, Inputs, Outdated, U
 from sealane.reconciler.ordering import dependencies
 from sealane.reconciler.outputs import OutputWriter
 from sealane.reconciler.runs import cancel_unlock
-from sealane.reconciler.runs.tracker import RunTracker
+from sealane.reconciler.runs.manager import RunManager
 from sealane.reconciler.runs.worker_pool import WorkerPool
 from sealane.reconciler.state import IDLE, ActiveRun
 from sealane.runtime.conditions import Outcome
@@ -34,7 +34,7 @@ from sealane.runtime.reader import MissingReference
 _SUSPENDED_RETRY_SECONDS = 60.0
 
 
-class Step(Enum):
+class NextStep(Enum):
     RUN = "run"
     VERIFY = "verify"
     """The inputs are applied, so only drift, health and outputs are checked."""
@@ -43,7 +43,7 @@ class Step(Enum):
 
 
 @dataclass(frozen=True)
-class Observed:
+class RunDecisionInputs:
     up_to_date: bool
     """The wanted fingerprint is the one that was last applied in full."""
     requested: bool = False
@@ -54,14 +54,14 @@ class Observed:
     """Seconds until these inputs may be retried, if they have failed."""
 
 
-def decide(observed: Observed) -> Step:
+def decide(observed: RunDecisionInputs) -> NextStep:
     if observed.requested:
-        return Step.RUN
+        return NextStep.RUN
     if observed.up_to_date:
         # An age far below zero means that the clock was set back.
         overdue = observed.resync is not None and abs(observed.age) >= observed.resync
-        return Step.RUN if overdue else Step.VERIFY
-    return Step.BACK_OFF if (observed.retry_in or 0) > 0 else Step.RUN
+        return NextStep.RUN if overdue else NextStep.VERIFY
+    return NextStep.BACK_OFF if (observed.retry_in or 0) > 0 else NextStep.RUN
 
 
 class Reconciler:
@@ -69,7 +69,7 @@ class Reconciler:
         self, deps: ReconcilerDeps, engine: AnyEngine, workers: WorkerPool, finalizer: str
     ) -> None:
         self._deps, self._engine, self._workers, self._finalizer = deps, engine, workers, finalizer
-        self._runs, self._tasks = RunTracker(deps, engine, workers), BackgroundTasks(deps, workers)
+        self._runs, self._tasks = RunManager(deps, engine, workers), BackgroundTasks(deps, workers)
         self._approvals = approval.Approvals(deps, engine, self._tasks)
         self._drift = drift.DriftDetector(engine, self._tasks)
         self._outputs = OutputWriter(deps, engine, self._tasks)
@@ -101,7 +101,7 @@ class Reconciler:
             approval.drop_waiting_plan(ctx)
             raise
         finally:
-            self._tasks.start_if_idle(ctx)
+            self._tasks.start_drift_check_if_idle(ctx)
 
     async def save(
         self, ctx: AnyContext, outcome: Outcome | None = None, generation: int | None = None
@@ -109,7 +109,7 @@ class Reconciler:
         """Write the status, and forget a finished run once its result is stored."""
         if outcome:
             self._engine.mirror_status(ctx, ctx.set_outcome(outcome, generation))
-        if ctx.raw("suspend") and not ctx.status.run:
+        if ctx.raw_spec("suspend") and not ctx.status.run:
             ctx.status.phase, ctx.status.blocked_by = Phase.SUSPENDED.value, None
         await ctx.save()
         if isinstance(ctx.state.activity, ActiveRun) and not ctx.status.run:
@@ -124,26 +124,26 @@ class Reconciler:
             status.applied = Applied(fingerprint=fingerprint, time=ctx.now, message="adopted")
             status.handled_requests, ctx.requested = requests_of(ctx.obj), False
         match step := self._decide(ctx, inputs, fingerprint):
-            case Step.BACK_OFF:
+            case NextStep.BACK_OFF:
                 outcome: Outcome | None = _backing_off(ctx)
-            case Step.VERIFY:
+            case NextStep.VERIFY:
                 outcome = await self._verify_applied(ctx, inputs, needs)
-            case Step.RUN:
+            case NextStep.RUN:
                 outcome = None
         if outcome:
             ctx.state.rerun_requests.clear()
             self._approvals.plan_on_request(ctx, inputs, fingerprint)
             return outcome
         inputs = replace(inputs, repair=drift.wants_repair(ctx))
-        if step is Step.RUN:
+        if step is NextStep.RUN:
             drift.pause(ctx)
         try:
-            await dependencies.wait_for(ctx, needs, inputs.artifact)
+            await dependencies.require_ready(ctx, needs, inputs.artifact)
         except Waiting:
             self._approvals.plan_on_request(ctx, inputs, fingerprint)
             await self._engine.while_waiting(ctx, inputs)
             raise
-        await dependencies.wait_for_fresh(ctx, needs)
+        await dependencies.require_fresh(ctx, needs)
         return await self._start_run(ctx, inputs, "Apply", fingerprint)
 
     async def _verify_applied(
@@ -158,7 +158,7 @@ class Reconciler:
             # dependencies do, or our dependents could run before them.
             with contextlib.suppress(Waiting):
                 if status.last_applied_revision:
-                    await dependencies.wait_for(ctx, needs, inputs.artifact)
+                    await dependencies.require_ready(ctx, needs, inputs.artifact)
                 status.last_applied_revision = status.last_attempted_revision = inputs.revision
         if inputs.resync:
             ctx.reader.requeue_after(inputs.resync - ctx.seconds_since(applied.time))
@@ -180,21 +180,21 @@ class Reconciler:
             return None
         last, order = next(iter(ctx.status.history), None), self._deps.deletion_order
         destroyed = last and last.action == "Destroy" and last.result == "Succeeded"
-        ctx.reader.fallback = ctx.state.values
+        ctx.reader.fallback = ctx.state.last_read_data
         inputs = None if destroyed else await self._engine.destroy_inputs(ctx)
         if inputs is None:
-            if order.is_in_chain(ctx.key):
-                dependencies.wait_for_dependents(ctx, order, only_deleted=True)
+            if order.affects_order(ctx.key):
+                dependencies.require_no_dependents(ctx, order, only_deleting=True)
             await self._outputs.clear(ctx, keep={})
             await self.save(ctx)
             await ctx.set_finalizer(self._finalizer, present=False)
             return None
-        ctx.state.values = {**ctx.state.values, **ctx.reader.resolved}
+        ctx.state.last_read_data = {**ctx.state.last_read_data, **ctx.reader.resolved}
         if ctx.spec.suspend:
             raise Waiting("not destroyed while spec.suspend is set; unset it to go on")
-        dependencies.wait_for_dependents(ctx, order)
+        dependencies.require_no_dependents(ctx, order)
         fingerprint = self._fingerprint(ctx, inputs, "Destroy")
-        if self._decide(ctx, inputs, fingerprint) is Step.BACK_OFF:
+        if self._decide(ctx, inputs, fingerprint) is NextStep.BACK_OFF:
             return _backing_off(ctx)
         return await self._start_run(ctx, inputs, "Destroy", fingerprint)
 
@@ -249,25 +249,25 @@ class Reconciler:
             approval.report_plan_error(ctx, "Apply", error)
             drift.report_check_error(ctx, error)
             if isinstance(error, MissingReference):
-                dependencies.wait_for_outputs(ctx, self._deps.deletion_order)
+                dependencies.require_outputs(ctx, self._deps.deletion_order)
             raise
         finally:
             # A later destroy needs the values that were read, even if the source could not be.
-            ctx.state.values = {**ctx.state.values, **ctx.reader.resolved}
-        ctx.state.values = ctx.reader.resolved
+            ctx.state.last_read_data = {**ctx.state.last_read_data, **ctx.reader.resolved}
+        ctx.state.last_read_data = ctx.reader.resolved
         return inputs
 
     def _fingerprint(self, ctx: AnyContext, inputs: Inputs[Any], action: Action) -> str:
         # The object counts by name, not by UID, so that status restored from a backup matches.
         return self._deps.fingerprints.of("/".join((*ctx.key, action)), inputs.fingerprint_inputs)
 
-    def _decide(self, ctx: AnyContext, inputs: Inputs[Any], fingerprint: str) -> Step:
+    def _decide(self, ctx: AnyContext, inputs: Inputs[Any], fingerprint: str) -> NextStep:
         cancel_unlock.restore_cancellation(ctx)
         applied, failure = ctx.status.applied, ctx.state.last_run.failure
         if failure and failure.attempt != (fingerprint, ctx.generation):
             failure = None  # Other inputs failed, so these need not back off.
         return decide(
-            Observed(
+            RunDecisionInputs(
                 up_to_date=bool(applied and applied.fingerprint == fingerprint),
                 requested=ctx.requested or ctx.asks_to_unlock,
                 age=ctx.seconds_since(applied.time) if applied else 0,

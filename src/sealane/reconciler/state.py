@@ -78,7 +78,7 @@ class RunFailure:
 
 
 @dataclass(slots=True)
-class RunState:
+class LastRun:
     """What status does not hold of the newest run. Each run starts with a new one."""
 
     log: RunLog | None = field(default=None, repr=False)
@@ -108,10 +108,10 @@ class DriftCheck:
 class ObjectState:
     uid: str
     activity: Activity = IDLE
-    last_run: RunState = field(default_factory=RunState)
+    last_run: LastRun = field(default_factory=LastRun)
     in_progress: bool = False
     """The last outcome was a step on the way to Ready."""
-    errors: int = 0
+    reconcile_failures: int = 0
     """How many reconciles in a row failed before a run could start."""
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Keeps a background run from saving status during a reconcile."""
@@ -122,5 +122,5 @@ class ObjectState:
     drift_check: DriftCheck | None = None
     rerun_requests: dict[Key, tuple[int, str]] = field(default_factory=dict)
     """For each dependency that we asked to run: its run count and our approval when we asked."""
-    values: dict[Key, Data] = field(default_factory=dict, repr=False)
+    last_read_data: dict[Key, Data] = field(default_factory=dict, repr=False)
     """The Secrets and ConfigMaps last read, for a destroy that starts after they are deleted."""

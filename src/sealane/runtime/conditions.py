@@ -10,7 +10,7 @@ from sealane.api.view import Phase
 from sealane.base.errors import SealaneError, TerminalError, Waiting
 from sealane.base.key import Key
 
-Truth = Literal["True", "False", "Unknown"]
+ConditionStatus = Literal["True", "False", "Unknown"]
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class ReasonMapping:
     reason: Callable[[Outcome], str] = lambda outcome: outcome.reason
     ready_reason: Callable[[Phase], str] = lambda phase: ""
     """The reason of Ready, if it does not repeat that of Reconciling or Stalled."""
-    while_progressing: Truth = "Unknown"
+    while_progressing: ConditionStatus = "Unknown"
     """The status of Ready during a run."""
     ready_message: str = ""
     """Replaces our message, which says what was applied."""
@@ -79,7 +79,7 @@ def set_outcome(
 
 
 def set_condition(
-    status: Status, type: str, truth: Truth, reason: str, message: str, now: str
+    status: Status, type: str, truth: ConditionStatus, reason: str, message: str, now: str
 ) -> None:
     if known := status.condition(type):
         if known.status != truth:

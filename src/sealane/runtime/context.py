@@ -153,7 +153,7 @@ class ObjectContext(Generic[StatusT]):
             self.obj = await self.mgr.client.patch(informer.resource, *self.key[1:], patch)
         except (Conflict, NotFound):
             raise await _refresh_and_defer(self.mgr, self.obj) from None
-        informer.remember(self.obj)
+        informer.update(self.obj)
 
 
 async def save_status(mgr: Manager, obj: Json, status: Json) -> Json:
@@ -168,12 +168,12 @@ async def save_status(mgr: Manager, obj: Json, status: Json) -> Json:
         )
     except (Conflict, NotFound):
         raise await _refresh_and_defer(mgr, obj) from None
-    informer.remember(saved)
+    informer.update(saved)
     return saved
 
 
 async def _refresh_and_defer(mgr: Manager, obj: Json) -> Deferred:
     key, informer = key_of(obj), mgr.cache.informers[obj["kind"]]
     if fresh := await mgr.client.find(informer.resource, key.namespace, key.name):
-        informer.remember(fresh, own=False)
+        informer.update(fresh, own=False)
     return Deferred()

@@ -56,7 +56,7 @@ class Informer:
         for watch in self.watches:
             await watch.synced()
 
-    def remember(self, obj: Json, *, own: bool = True) -> None:
+    def update(self, obj: Json, *, own: bool = True) -> None:
         """Cache a response from the server, so that no later reconcile reads an older version."""
         known = self.objects.get(key_of(obj))
         if known and _same_object(known, obj) and _is_newer(obj, known):
@@ -64,7 +64,7 @@ class Informer:
 
     async def wait_for(self, written: Json) -> None:
         """Wait until the cache holds the version that a write returned, or a later one."""
-        self.remember(written)
+        self.update(written)
         if _covers(self.objects.get(key_of(written)), written):
             return
         cached = asyncio.Event()

@@ -18,7 +18,7 @@ from sealane.runtime.queue import Reconcile, WorkQueue, WorkQueues
 from sealane.runtime.secret_cache import SecretCache
 from sealane.runtime.selectors import Selector, Shard
 from sealane.runtime.tasks import TaskOwner
-from sealane.runtime.tracker import Tracker
+from sealane.runtime.tracker import ReadTracker
 
 _TRIGGERING_METADATA = ("generation", "annotations", "labels", "deletionTimestamp")
 
@@ -30,19 +30,19 @@ class Manager:
         clock: Clock,
         namespaces: Sequence[str] = (),
         selector: Selector | None = None,
-        check_lead: Callable[[], None] | None = None,
+        check_leader: Callable[[], None] | None = None,
         kinds: Sequence[Kind] = (),
     ) -> None:
         self.clock = clock
-        self.client = client.view(before_write=check_lead) if check_lead else client
+        self.client = client.view(before_write=check_leader) if check_leader else client
         self.namespaces = namespaces
         """The watched namespaces. Empty means all."""
         self.tasks, self.cache, self.queues = TaskOwner(), ObjectCache(kinds), WorkQueues()
-        self.fence, self.shard = LeaderFence(client, check_lead), Shard(selector or Selector())
+        self.fence, self.shard = LeaderFence(client, check_leader), Shard(selector or Selector())
         self.discovery, self.metrics = Discovery(client), Metrics()
         self.events = EventRecorder(client, clock)
-        self.tracker = Tracker(self.queues.enqueue)
-        self.values = SecretCache(client, self.tracker, namespaces, self.tasks.spawn)
+        self.tracker = ReadTracker(self.queues.enqueue)
+        self.secret_cache = SecretCache(client, self.tracker, namespaces, self.tasks.spawn)
 
     async def run(self) -> None:
         """Run every background task until cancelled."""
@@ -62,14 +62,14 @@ class Manager:
         kind: str,
         reconcile: Reconcile,
         name: str,
-        holds: Callable[[Key], bool] = lambda key: False,
+        has_state: Callable[[Key], bool] = lambda key: False,
     ) -> None:
         """Reconcile each object of a watched kind now, and again whenever it changes.
 
-        An object of another shard is reconciled only while the controller `holds` state for it.
+        An object of another shard is reconciled only while the controller `has_state` state for it.
         """
         queue = self.queues.by_kind[kind] = WorkQueue(
-            partial(self._reconcile, reconcile, holds),
+            partial(self._reconcile, reconcile, has_state),
             self.clock,
             lambda result: self.metrics.reconciles.labels(name, result).inc(),
         )
@@ -85,14 +85,14 @@ class Manager:
         self.tasks.spawn(queue.run())
 
     async def _reconcile(
-        self, reconcile: Reconcile, holds: Callable[[Key], bool], key: Key
+        self, reconcile: Reconcile, has_state: Callable[[Key], bool], key: Key
     ) -> float | None:
         obj, began = self.cache.get(key), self.clock.monotonic()
         try:
             with self.queues.reconciling(key), contextlib.suppress(LeadershipLost):
                 if not (obj and self.fence.owns_run(obj)):
                     self.fence.check()
-                if obj is None or self.shard.selects(obj) or holds(key):
+                if obj is None or self.shard.selects(obj) or has_state(key):
                     return await reconcile(key)
                 self.tracker.keep_only(key, set())
             return None

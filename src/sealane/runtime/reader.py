@@ -55,7 +55,7 @@ class Reader:
         """Return a Secret's or ConfigMap's data. The caller must mask the values that it uses."""
         key = Key(resource.kind, namespace or self.key.namespace, name)
         self.track(key)
-        data = await self.mgr.values.read(resource, key)
+        data = await self.mgr.secret_cache.read(resource, key)
         data = self.fallback.get(key) if data is None else data
         if data is not None:
             self.resolved[key] = data

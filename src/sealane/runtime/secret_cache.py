@@ -15,7 +15,7 @@ from sealane.base.key import Key, key_of
 from sealane.kube.client import KubeClient
 from sealane.kube.resources import SECRETS, Resource
 from sealane.runtime.list_watch import ListWatch
-from sealane.runtime.tracker import Tracker
+from sealane.runtime.tracker import ReadTracker
 
 Data = Mapping[str, str]
 """Bytes that are not UTF-8 are kept as surrogate escapes."""
@@ -32,7 +32,7 @@ class SecretCache:
     def __init__(
         self,
         client: KubeClient,
-        tracker: Tracker,
+        tracker: ReadTracker,
         namespaces: Sequence[str],
         spawn: Callable[[Coroutine[Any, Any, None]], object],
     ) -> None:

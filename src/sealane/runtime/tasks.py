@@ -10,7 +10,7 @@ _LAST_WRITES_SECONDS = 2
 
 class TaskOwner:
     def __init__(self) -> None:
-        self.last_writes: set[asyncio.Task[Any]] = set()
+        self.shutdown_writes: set[asyncio.Task[Any]] = set()
         """Tasks that nothing awaits, but that get a moment to finish at shutdown."""
         self._tasks: set[asyncio.Task[Any]] = set()
         self._crash: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -27,9 +27,9 @@ class TaskOwner:
         try:
             await self._crash
         finally:
-            if self.last_writes:
+            if self.shutdown_writes:
                 with contextlib.suppress(asyncio.CancelledError):
-                    await asyncio.wait(self.last_writes, timeout=_LAST_WRITES_SECONDS)
+                    await asyncio.wait(self.shutdown_writes, timeout=_LAST_WRITES_SECONDS)
             while self._tasks:
                 for task in self._tasks:
                     task.cancel()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from sealane.base.key import Key
 
 
-class Tracker:
+class ReadTracker:
     def __init__(self, enqueue: Callable[[Key], None]) -> None:
         self._enqueue = enqueue
         self._dependents: dict[Key, dict[Key, None]] = {}

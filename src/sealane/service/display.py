@@ -54,7 +54,7 @@ def warnings_of(sequence: Json) -> list[str]:
 
 def upgrades_blocked(sequence: Json) -> str:
     """Return why the sequence can start no upgrade, or an empty string."""
-    return str((View(sequence).is_true("UpgradesBlocked") or {}).get("message", ""))
+    return str((View(sequence).true_condition("UpgradesBlocked") or {}).get("message", ""))
 
 
 def _rollout_state(status: Json) -> str:

@@ -199,7 +199,7 @@ async def check_operator(client: KubeClient, now: float) -> list[Finding]:
 
 
 def _check_pods(deployments: list[Json], pods: list[Json]) -> Finding:
-    unready = [pod for pod in pods if not View(pod).is_true("Ready")]
+    unready = [pod for pod in pods if not View(pod).true_condition("Ready")]
     if pods and not unready:
         return Finding("pods", "ok", f"{count(len(pods), 'pod')} ready")
     key = key_of((unready or deployments)[0])

@@ -33,7 +33,7 @@ from sealane.sources.snapshot import snapshot_of
 _PIN = re.compile(r"(?:(?:(?P<label>.+)@)?sha(?:1|256):)?(?P<commit>[0-9a-fA-F]{7,64})")
 
 
-class Sources:
+class SourceResolver:
     def __init__(
         self,
         mgr: Manager,
@@ -55,7 +55,7 @@ class Sources:
         self._heads: dict[Key, str] = {}
         mgr.tracker.on_unused.append(self._forget_head)
 
-    async def referenced(
+    async def fetch_ref(
         self,
         reader: Reader,
         ref: SourceRef,

@@ -39,8 +39,8 @@ class Measurement:
 
 
 class Checker:
-    def __init__(self, targets: ClusterConnector, *, trust_authors: bool) -> None:
-        self._targets, self.client = targets, client.CheckClient(trust_authors=trust_authors)
+    def __init__(self, connector: ClusterConnector, *, trust_authors: bool) -> None:
+        self._connector, self.client = connector, client.CheckClient(trust_authors=trust_authors)
         self._reads = asyncio.Semaphore(MAX_OBJECT_READS)
 
     async def run(self, reader: Reader, check: Check, cluster: str) -> Measurement:
@@ -101,9 +101,9 @@ class Checker:
         spec = TargetedSpec.model_construct(
             cluster_ref=LocalRef(name=cluster), service_account_name=check.service_account_name
         )
-        if self._targets.options(reader, spec).render_directory:
+        if self._connector.options(reader, spec).render_directory:
             return Measurement(None, f"Cluster {cluster} only renders files, so it has no objects")
-        target = await self._targets.connect(reader, spec)
+        target = await self._connector.connect(reader, spec)
         resource = await target.discovery.resource(check.api_version, check.kind)
         if resource is None:
             return Measurement(None, f"the cluster has no kind {check.kind} in {check.api_version}")

@@ -176,7 +176,7 @@ class Prober:
         """
         if spec.cluster.connectivity is not Connectivity.PROVISIONING:
             try:
-                route = await self._deps.targets.resolve(reader, spec.cluster.spec, Provider())
+                route = await self._deps.connector.resolve(reader, spec.cluster.spec, Provider())
                 await route.client.check()
             except Exception as error:
                 return classify_error(error, reader.redactor).message

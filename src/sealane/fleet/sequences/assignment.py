@@ -53,7 +53,7 @@ class ClusterView:
 
 def _connectivity(obj: Json) -> Connectivity:
     status = obj.get("status") or {}
-    if View(obj).is_true("Ready"):
+    if View(obj).true_condition("Ready"):
         return Connectivity.UP
     if not status.get("conditions"):
         return Connectivity.UNKNOWN

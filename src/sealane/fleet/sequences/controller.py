@@ -126,7 +126,7 @@ class SequenceController:
                 if error.code != 422:
                     raise
                 return [("INVALID_LABELS_WARNING", f"spec.labels: {error.message}")]
-            informer.remember(patched)
+            informer.update(patched)
             ctx.obj = patched
         status.managed_labels = sorted(own)
         return []

@@ -173,10 +173,10 @@ def _read_reported(obj: Json) -> ReportedVersions:
     vendor = next((v.vendor for v in (plane, *builds, initial) if v and v.vendor), "")
     minors_only = spec.minor_versions_only or bool(plane and plane.is_eks)
     unhealthy: dict[Component, ClusterProgress] = {}
-    hidden = view.is_true(conditions.NODES_HIDDEN)
-    if condition := hidden or view.is_true(conditions.NODES_NOT_READY):
+    hidden = view.true_condition(conditions.NODES_HIDDEN)
+    if condition := hidden or view.true_condition(conditions.NODES_NOT_READY):
         unhealthy["nodes"] = _from_condition(condition)
-    if condition := view.is_true(conditions.CONTROL_PLANE_NOT_READY):
+    if condition := view.true_condition(conditions.CONTROL_PLANE_NOT_READY):
         unhealthy["nodes"] = unhealthy["controlPlane"] = _from_condition(condition)
     reported = {
         c: version for c, version in zip(COMPONENTS, (plane, nodes), strict=True) if version

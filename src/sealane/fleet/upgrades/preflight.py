@@ -115,7 +115,7 @@ class Preflights:
     """For one sequence's clusters."""
 
     def __init__(self, deps: FleetDeps, sequence: Key) -> None:
-        self._mgr, self._targets, self._index = deps.mgr, deps.targets, deps.index
+        self._mgr, self._connector, self._index = deps.mgr, deps.connector, deps.index
         self._namespace = sequence.namespace
         self._enqueue = partial(deps.mgr.queues.enqueue, sequence)
         self._results: dict[tuple[str, Minor], _Result] = {}
@@ -145,7 +145,7 @@ class Preflights:
         try:
             spec = ClusterView(self._index.all("Cluster", self._namespace)[cluster]).spec
             async with self._semaphore:
-                client = (await self._targets.resolve(reader, spec, Provider())).client
+                client = (await self._connector.resolve(reader, spec, Provider())).client
                 lines = await client.prober.lines("/metrics", _METRIC)
             if used := requested_apis(lines, minor):
                 why = (

@@ -87,7 +87,7 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         settings = CloudFormationSettings.of(deps.settings)
         self.workers = deps.settings.flag(WORKERS) or None
         self.reasons = upstream_status.REASON_MAPPING
-        self._aws = Aws(deps.reconciler.targets.aws, settings.concurrency)
+        self._aws = Aws(deps.reconciler.connector.aws, settings.concurrency)
         self._resolver = StackInputs(deps.sources, settings)
         self.pinner = CloudFormationPinner(self._resolver, settings.region)
         self._runs: dict[Key, _RunProgress] = {}
@@ -106,13 +106,13 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         """Adopt without a call. The next health check verifies the owner and records the ARN."""
         adopted = upstream_status.succeeded_upstream(ctx, inputs.revision)
         if adopted:
-            ctx.status.target = inputs.work.target.model_copy()
+            ctx.status.target = inputs.run_spec.target.model_copy()
         return adopted
 
     async def plan(
         self, ctx: Context, inputs: Inputs[RunSpec], action: Action, control: RunControl
     ) -> Sequence[Change]:
-        run_spec = replace(inputs.work, repair=inputs.repair)
+        run_spec = replace(inputs.run_spec, repair=inputs.repair)
         preview = StackPlan(ctx, run_spec, self._aws.at(run_spec.target), control)
         changes = await (preview.apply() if action == "Apply" else preview.destroy())
         self._planned[ctx.key] = destructive_changes(changes)
@@ -121,7 +121,7 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
     async def drift(
         self, ctx: Context, inputs: Inputs[RunSpec], control: RunControl
     ) -> Sequence[Change]:
-        return await find_drift(self._aws.at(inputs.work.target), inputs.work, control)
+        return await find_drift(self._aws.at(inputs.run_spec.target), inputs.run_spec, control)
 
     def outputs(self, ctx: Context) -> Mapping[str, Output]:
         return {
@@ -132,14 +132,14 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
     async def read_outputs(
         self, ctx: Context, inputs: Inputs[RunSpec], control: RunControl
     ) -> Mapping[str, Output]:
-        target, reveals = inputs.work.target, inputs.work.redactor.reveals
+        target, reveals = inputs.run_spec.target, inputs.run_spec.redactor.reveals
         stack = await read_stack(self._aws.at(target), target.stack_name)
         if stack.status in ABSENT:
             raise TransientError(f"the stack {target.stack_name} is gone", reason="NoOutputs")
         return {name: Output(value, reveals(value)) for name, value in stack.outputs.items()}
 
     def record_target(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
-        status, wanted = ctx.status, inputs.work.target
+        status, wanted = ctx.status, inputs.run_spec.target
         if status.target and stack_identity(status.target) == stack_identity(wanted):
             status.target.assume_role_arn = wanted.assume_role_arn
             status.target.service_role_arn = wanted.service_role_arn
@@ -150,7 +150,7 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
     async def start(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
         planned = self._planned.pop(ctx.key, frozenset())
         approved = None if ctx.spec.approval == "Never" else planned
-        run_spec = replace(inputs.work, repair=inputs.repair, approved=approved)
+        run_spec = replace(inputs.run_spec, repair=inputs.repair, approved=approved)
         self._runs[ctx.key] = _RunProgress(run.id, run_spec)
         self._checked_at.pop(ctx.key, None)
         if ctx.log:
@@ -217,7 +217,7 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         interval = seconds(spec.retry_interval or spec.interval)
         if error.reason in _NEEDS_A_FIX:
             return interval
-        return backoff(ctx.tries, most=min(interval, MAX_DELAY))
+        return backoff(ctx.consecutive_failures, most=min(interval, MAX_DELAY))
 
     async def health(self, ctx: Context, inputs: Inputs[RunSpec]) -> Health:
         """Call DescribeStacks once per `interval` and at the end of a soak, but not between."""
@@ -266,7 +266,7 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         if run_spec and run_spec.template:
             ctx.reader.redactor.merge(run_spec.redactor)
         else:
-            ctx.reader.fallback = ctx.state.values
+            ctx.reader.fallback = ctx.state.last_read_data
             with contextlib.suppress(SealaneError):
                 await read_parameters(ctx.reader, ctx.spec, None)
 

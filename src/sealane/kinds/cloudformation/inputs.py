@@ -27,7 +27,7 @@ from sealane.reconciler.context import ReconcileContext
 from sealane.reconciler.engine import Inputs
 from sealane.runtime.reader import Reader
 from sealane.sources.artifact import Artifact
-from sealane.sources.resolver import Sources
+from sealane.sources.resolver import SourceResolver
 from sealane.sources.snapshot import Snapshot
 
 Context = ReconcileContext[CloudFormationStackSpec, CloudFormationStackStatus]
@@ -66,7 +66,7 @@ def seconds(duration: str) -> float:
 
 
 class StackInputs:
-    def __init__(self, sources: Sources, settings: CloudFormationSettings) -> None:
+    def __init__(self, sources: SourceResolver, settings: CloudFormationSettings) -> None:
         self._sources, self._settings, self._region = sources, settings, settings.region
         self._templates = Templates()
 
@@ -112,7 +112,7 @@ class StackInputs:
                 f"spec.sourceRef.namespace: the operator has --no-cross-namespace-refs; put the "
                 f"source in {home}"
             )
-        return await self._sources.referenced(
+        return await self._sources.fetch_ref(
             reader,
             source,
             spec.pinned_revision,

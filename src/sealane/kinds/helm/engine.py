@@ -24,7 +24,7 @@ from sealane.kinds.helm.release.stored_release import resource_names
 from sealane.kinds.helm.run import ReleaseRun
 from sealane.kinds.helm.values import ValueSources
 from sealane.reconciler.changes import Change
-from sealane.reconciler.cluster_engine import connect, health_of, must_destroy
+from sealane.reconciler.cluster_helpers import connect, health_of, must_destroy
 from sealane.reconciler.engine import (
     Engine,
     Health,
@@ -47,29 +47,31 @@ _NAMESPACE = re.compile(r"([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?")
 class HelmEngine(Engine[Any, ChartReleaseStatus, RunSpec]):
     def __init__(self, variant: Variant, deps: EngineDeps, workers: int) -> None:
         self.workers, self._variant, self._deps = workers, variant, deps
-        self._targets, self._local_runs = deps.reconciler.targets, deps.reconciler.local_runs
+        self._connector, self._local_runs = deps.reconciler.connector, deps.reconciler.local_runs
         self._charts, self._values = deps.shared(_shared_charts), ValueSources()
         self._drift_watches = DriftWatches(deps.mgr)
         self._tool_runs = ToolRuns(HELM, self._local_runs, deps.processes)
         self.pinner = HelmPinner(variant, deps, self._charts, self._values)
 
     async def inputs(self, ctx: Context) -> Inputs[RunSpec]:
-        spec, reader, at = ctx.spec, ctx.reader, self._variant.field
+        spec, reader, spec_path = ctx.spec, ctx.reader, self._variant.field
         release = self._variant.release(spec)
         reader.redactor.add(release.repository_opts.password)
         if release.postrender and not self._deps.settings.trust_authors:
-            raise TerminalError(f"{at}.postrender: runs a command, so it needs --trust-authors")
-        _validate(release, at)
-        options, target = await connect(ctx, self._targets)
+            raise TerminalError(
+                f"{spec_path}.postrender: runs a command, so it needs --trust-authors"
+            )
+        _validate(release, spec_path)
+        options, target = await connect(ctx, self._connector)
         record = self._release_target(ctx, release, options, target)
         artifact = await source_of(reader, spec, self._deps.sources)
         snapshot = artifact.snapshot if artifact else None
-        values, referenced = await self._values.gather(reader, release, snapshot, at)
+        values, referenced = await self._values.gather(reader, release, snapshot, spec_path)
         final = await self._variant.finish(ctx, release, values)
         chart = await self._charts.resolve(
-            reader, release, snapshot, options, at, bypass_cache=ctx.requested
+            reader, release, snapshot, options, spec_path, bypass_cache=ctx.requested
         )
-        notices = [*flags.without_effect(release, at), *final.notices, *chart.notices]
+        notices = [*flags.without_effect(release, spec_path), *final.notices, *chart.notices]
         ctx.set_condition("Unsupported", "FieldsNotInForce", "; ".join(notices))
         awaits = not (spec.skip_await or release.skip_await)
         # These keys are part of stored fingerprints, so they cannot be renamed.
@@ -85,7 +87,7 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, RunSpec]):
         }
         plan_inputs = content | {"values": [referenced, list(final.referenced)], "watched": ""}
         plan_inputs["chart"] = "" if chart.in_source else chart.digest
-        owner, first_run = self._targets.owner(ctx.key), ctx.status.target is None
+        owner, first_run = self._connector.owner(ctx.key), ctx.status.target is None
         run_spec = RunSpec(
             owner, release, options, record, target, awaits, chart, final.values, first_run
         )
@@ -96,8 +98,8 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, RunSpec]):
         spec, record = ctx.spec, ctx.status.target
         if not must_destroy(ctx) or record is None:
             return None
-        release, owner = self._variant.release(spec), self._targets.owner(ctx.key)
-        target = await self._targets.reconnect(ctx.reader, record, spec)
+        release, owner = self._variant.release(spec), self._connector.owner(ctx.key)
+        target = await self._connector.reconnect(ctx.reader, record, spec)
         options = target.options if target else ProviderOptions()
         awaits = not (spec.skip_await or release.skip_await)
         run_spec = RunSpec(owner, release, options, record, target, awaits)
@@ -107,21 +109,21 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, RunSpec]):
     async def prepare(self, ctx: Context, inputs: Inputs[RunSpec]) -> Inputs[RunSpec]:
         if not inputs.repair:
             return inputs
-        options = replace(inputs.work.options, patch_force=True)
-        return replace(inputs, work=replace(inputs.work, options=options, repair=True))
+        options = replace(inputs.run_spec.options, patch_force=True)
+        return replace(inputs, run_spec=replace(inputs.run_spec, options=options, repair=True))
 
     async def plan(
         self, ctx: Context, inputs: Inputs[RunSpec], action: Action, control: RunControl
     ) -> Sequence[Change]:
-        return await ReleasePlan(ctx, inputs.work, self._deps, control).plan(action)
+        return await ReleasePlan(ctx, inputs.run_spec, self._deps, control).plan(action)
 
     async def drift(
         self, ctx: Context, inputs: Inputs[RunSpec], control: RunControl
     ) -> Sequence[Change]:
-        return await ReleasePlan(ctx, inputs.work, self._deps, control).drift()
+        return await ReleasePlan(ctx, inputs.run_spec, self._deps, control).drift()
 
     async def drift_signal(self, ctx: Context, inputs: Inputs[RunSpec]) -> Hashable:
-        target, inventory = inputs.work.target, unpack(ctx.status.inventory)
+        target, inventory = inputs.run_spec.target, unpack(ctx.status.inventory)
         return await self._drift_watches.signal(ctx.reader, target, inventory, _MANAGED_BY_HELM)
 
     def outputs(self, ctx: Context) -> Mapping[str, Output]:
@@ -137,12 +139,12 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, RunSpec]):
         return {name: Output(value) for name, value in values.items()}
 
     def record_target(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
-        ctx.status.target = inputs.work.record
-        if inputs.work.chart:
-            ctx.status.chart_digest = inputs.work.chart.digest
+        ctx.status.target = inputs.run_spec.record
+        if inputs.run_spec.chart:
+            ctx.status.chart_digest = inputs.run_spec.chart.digest
 
     async def start(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
-        self._local_runs.start(ctx, run.id, ReleaseRun(ctx, run, inputs.work, self._deps))
+        self._local_runs.start(ctx, run.id, ReleaseRun(ctx, run, inputs.run_spec, self._deps))
 
     async def observe(self, ctx: Context, run: Run) -> Running | Result:
         self._deps.health.keep_watches_open(ctx.reader)
@@ -158,7 +160,7 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, RunSpec]):
         if detail is None:
             return
         status.processes = detail.processes
-        cancel_unlock.publish(ctx, detail.obstructions)
+        cancel_unlock.set_obstructions(ctx, detail.obstructions)
         if detail.absent:
             status.target, detail.release, detail.inventory = None, ReleaseStatus(), {}
         for name, value in detail.release or ():
@@ -168,19 +170,19 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, RunSpec]):
             status.resource_names = resource_names(detail.inventory)
 
     async def health(self, ctx: Context, inputs: Inputs[RunSpec]) -> Health:
-        await self._variant.observe(ctx, inputs.work)
+        await self._variant.observe(ctx, inputs.run_spec)
         inventory = unpack(ctx.status.inventory)
         return await health_of(
-            ctx, self._deps.health, inputs.work.target, inventory, _MANAGED_BY_HELM
+            ctx, self._deps.health, inputs.run_spec.target, inventory, _MANAGED_BY_HELM
         )
 
     def _release_target(
         self, ctx: Context, release: Release, options: ProviderOptions, target: Target | None
     ) -> ReleaseTarget:
-        at, name = self._variant.field, release.name or ctx.key.name
+        spec_path, name = self._variant.field, release.name or ctx.key.name
         if not _RELEASE_NAME.fullmatch(name):
             raise TerminalError(
-                f"{at}.name: give at most 53 lower-case letters, digits and hyphens"
+                f"{spec_path}.name: give at most 53 lower-case letters, digits and hyphens"
             )
         driver = options.helm.driver or "secret"
         if driver not in DRIVERS:
@@ -195,7 +197,7 @@ class HelmEngine(Engine[Any, ChartReleaseStatus, RunSpec]):
             driver=driver,
         )
         if recorded := ctx.status.target:
-            _refuse_move(recorded, wanted, at)
+            _refuse_move(recorded, wanted, spec_path)
         return wanted
 
 
@@ -204,25 +206,25 @@ def _shared_charts(deps: EngineDeps) -> Charts:
     return Charts(deps.toolbox, deps.sources.cache, deps.mgr.clock, env, trust_authors=trusts)
 
 
-def _validate(release: Release, at: str) -> None:
+def _validate(release: Release, spec_path: str) -> None:
     if not _NAMESPACE.fullmatch(release.namespace):
         raise TerminalError(
-            f"{at}.namespace: give at most 63 lower-case letters, digits and hyphens"
+            f"{spec_path}.namespace: give at most 63 lower-case letters, digits and hyphens"
         )
     if "\0" in release.description:
-        raise TerminalError(f"{at}.description: remove the NUL character")
+        raise TerminalError(f"{spec_path}.description: remove the NUL character")
     try:
         if release.postrender and not shlex.split(release.postrender):
-            raise TerminalError(f"{at}.postrender: is blank; give a command, or remove it")
+            raise TerminalError(f"{spec_path}.postrender: is blank; give a command, or remove it")
     except ValueError:
-        raise TerminalError(f"{at}.postrender: a quote or an escape is left open") from None
+        raise TerminalError(f"{spec_path}.postrender: a quote or an escape is left open") from None
 
 
-def _refuse_move(recorded: ReleaseTarget, wanted: ReleaseTarget, at: str) -> None:
+def _refuse_move(recorded: ReleaseTarget, wanted: ReleaseTarget, spec_path: str) -> None:
     """Refuse to move a release. Helm cannot, and uninstalling it would delete its data."""
     changes = {
-        f"{at}.name": recorded.release != wanted.release,
-        f"{at}.namespace": recorded.namespace != wanted.namespace,
+        f"{spec_path}.name": recorded.release != wanted.release,
+        f"{spec_path}.namespace": recorded.namespace != wanted.namespace,
         "provider.helmReleaseSettings.driver": recorded.driver != wanted.driver,
         "provider.renderYamlToDirectory": recorded.directory != wanted.directory,
         # A Cluster of the same name with a new identity was rebuilt, and gets a fresh install.

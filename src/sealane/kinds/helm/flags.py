@@ -74,10 +74,12 @@ def client_variables(options: ProviderOptions) -> dict[str, str]:
     return {name: str(value) for name, value in values.items() if value}
 
 
-def without_effect(release: Release, at: str) -> list[str]:
+def without_effect(release: Release, spec_path: str) -> list[str]:
     values = release.dump()
     return [
-        f"{at}.{name} has no effect: {why}" for name, why in _NO_EFFECT.items() if name in values
+        f"{spec_path}.{name} has no effect: {why}"
+        for name, why in _NO_EFFECT.items()
+        if name in values
     ]
 
 

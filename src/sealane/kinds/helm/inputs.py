@@ -63,7 +63,7 @@ class Variant:
     """What a kind adds to a release. ChartRelease adds nothing; other kinds wrap one chart."""
 
     field = "spec"
-    """The path of the release in the spec. Functions that report errors take it as `at`."""
+    """The path of the release in the spec. Functions that report errors take it as `spec_path`."""
 
     def release(self, spec: Any) -> Release:
         """Return the release, with this kind's defaults filled in."""

@@ -15,7 +15,7 @@ from sealane.kinds.helm.values import ValueSources
 from sealane.reconciler.pinner import ConfigMapUse, Pinned, Pinner, SpecInspector
 from sealane.runtime.reader import Reader
 from sealane.sources.artifact import Artifact, digest_of, digest_of_inputs
-from sealane.sources.resolver import Sources
+from sealane.sources.resolver import SourceResolver
 from sealane.sources.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -28,10 +28,10 @@ _PINNED_FIELDS = {
 
 
 async def source_of(
-    reader: Reader, spec: TargetedSpec, sources: Sources, **options: Any
+    reader: Reader, spec: TargetedSpec, sources: SourceResolver, **options: Any
 ) -> Artifact | None:
     if spec.source_ref:
-        return await sources.referenced(reader, spec.source_ref, spec.pinned_revision, **options)
+        return await sources.fetch_ref(reader, spec.source_ref, spec.pinned_revision, **options)
     if spec.pinned_revision or spec.watch_paths:
         raise TerminalError("spec.pinnedRevision and spec.watchPaths need spec.sourceRef")
     return None
@@ -113,22 +113,22 @@ class HelmPinner(HelmInspector, Pinner[TargetedSpec]):
         *,
         bypass_cache: bool = False,
     ) -> Pinned:
-        release, at = self._variant.release(spec), self._variant.field
+        release, spec_path = self._variant.release(spec), self._variant.field
         snapshot = artifact.snapshot if artifact else None
         if snapshot and not is_remote(release):
             try:
-                chart = await self._charts.local.find(snapshot, release.chart, None, at)
+                chart = await self._charts.local.find(snapshot, release.chart, None, spec_path)
             except TerminalError:
                 # The child reports the error. Any commit may fix it.
                 return Pinned(snapshot.digest())
         else:
             reader.redactor.add(release.repository_opts.password)
-            options = self._deps.reconciler.targets.options(reader, spec)
-            locator = self._charts.locator(reader, release, options, at)
+            options = self._deps.reconciler.connector.options(reader, spec)
+            locator = self._charts.locator(reader, release, options, spec_path)
             chart = await self._charts.remote(locator, bypass_cache=bypass_cache, follow=True)
 
         async def read_files() -> object:
-            values = await self._values.in_files(release, snapshot, at)
+            values = await self._values.in_files(release, snapshot, spec_path)
             return [files_content(release, chart, snapshot, spec.watch_paths), values]
 
         files = await digest_of_inputs(snapshot, read_files())

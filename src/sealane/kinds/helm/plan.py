@@ -18,7 +18,7 @@ from sealane.clusters.ownership import owner_of
 from sealane.kinds.helm.cli import helm_cli
 from sealane.kinds.helm.inputs import Context, RunSpec
 from sealane.kinds.helm.release import decide, render_mode
-from sealane.kinds.helm.release.decide import Step
+from sealane.kinds.helm.release.decide import ReleaseStep
 from sealane.kinds.helm.release.drift import LiveRelease
 from sealane.kinds.helm.release.dry_run import DryRun, render_stable
 from sealane.kinds.helm.release.ownership import ReleaseObserver
@@ -69,7 +69,7 @@ class ReleasePlan:
         run_spec, live = self._run_spec, LiveRelease(target, self._control)
         latest, observed = await self._observer.observe()
         step = decide.before_upgrade(observed)
-        if latest and step in (Step.WAIT, Step.REFUSE):
+        if latest and step in (ReleaseStep.WAIT, ReleaseStep.REFUSE):
             raise self._observer.error(step, latest)
         stored = await run_spec.storage.current()
         old = await release_objects(stored, target) if stored else {}
@@ -78,11 +78,11 @@ class ReleasePlan:
             helm_cli(run_spec, self._deps, self._control) as cli,
             run_spec.chart.open() as chart,
         ):
-            schema_flags, stuck = await cli.schema_flags(chart), step is not Step.PROCEED
+            schema_flags, stuck = await cli.schema_flags(chart), step is not ReleaseStep.PROCEED
             dry = DryRun(cli, target, chart, schema_flags, stored, stuck)
             new = await render_stable(dry.render, lambda one: one.objects == old and not one.hooks)
             crds = await dry.crds()
-        reinstalls = step is Step.FINISH_UNINSTALL
+        reinstalls = step is ReleaseStep.FINISH_UNINSTALL
         found = [
             await self._object_change(live, stored, id, old.get(id), obj, reinstalls=reinstalls)
             for id, obj in (crds | new.objects).items()
@@ -165,9 +165,9 @@ class ReleasePlan:
     async def _uninstall(self, target: Target) -> list[Change]:
         latest, observed = await self._observer.observe()
         step = decide.before_uninstall(observed)
-        if latest is None or step is Step.DONE:
+        if latest is None or step is ReleaseStep.DONE:
             return []
-        if step is Step.WAIT:
+        if step is ReleaseStep.WAIT:
             raise self._observer.error(step, latest)
         release = await self._run_spec.storage.read(latest)
         objects = await release_objects(release, target)

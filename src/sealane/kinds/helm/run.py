@@ -11,7 +11,12 @@ from sealane.kinds.helm.cli import HelmCli, HelmError, helm_cli
 from sealane.kinds.helm.inputs import Context, RunResult, RunSpec
 from sealane.kinds.helm.model import ChartReleaseStatus
 from sealane.kinds.helm.release import render_mode
-from sealane.kinds.helm.release.decide import Ownership, Step, before_uninstall, before_upgrade
+from sealane.kinds.helm.release.decide import (
+    Ownership,
+    ReleaseStep,
+    before_uninstall,
+    before_upgrade,
+)
 from sealane.kinds.helm.release.drift import LiveRelease, is_server_side
 from sealane.kinds.helm.release.ownership import ReleaseObserver, owner_label, run_label
 from sealane.kinds.helm.release.storage import OWNER_LABEL, RUN_LABEL, StoredRevision
@@ -97,11 +102,11 @@ class ReleaseRun:
         if latest and observed.ownership is Ownership.OURS:
             self._result.absent = False
         step = before_upgrade(observed)
-        if latest is None or step is Step.PROCEED:
+        if latest is None or step is ReleaseStep.PROCEED:
             return latest
-        if step is Step.WAIT and await self._unlock(latest):
+        if step is ReleaseStep.WAIT and await self._unlock(latest):
             return latest
-        if step is Step.MARK_FAILED:
+        if step is ReleaseStep.MARK_FAILED:
             description = f"Helm was interrupted while this revision was {latest.status}"
             await self._run_spec.storage.mark_failed(latest, description)
             message = (
@@ -109,18 +114,18 @@ class ReleaseRun:
             )
             self._ctx.emit_now("ReleaseRecovered", message, warning=True)
             return latest
-        if step is Step.FINISH_UNINSTALL:
+        if step is ReleaseStep.FINISH_UNINSTALL:
             await self._uninstall(cli)
             return None
-        self._result.absent |= step is Step.REFUSE
+        self._result.absent |= step is ReleaseStep.REFUSE
         raise self._observer.error(step, latest)
 
     async def _destroy(self, cli: HelmCli) -> str:
         latest, observed = await self._observer.observe()
         step = before_uninstall(observed)
-        if latest is None or step is Step.DONE:
+        if latest is None or step is ReleaseStep.DONE:
             return "there is no release of ours to uninstall"
-        if step is Step.WAIT and not await self._unlock(latest):
+        if step is ReleaseStep.WAIT and not await self._unlock(latest):
             raise self._observer.error(step, latest)
         await self._uninstall(cli)
         return "uninstalled"

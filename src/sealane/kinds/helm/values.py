@@ -46,20 +46,20 @@ class ValueSources:
         self._files = sized_cache(16 * MAX_FILE_BYTES, lambda entry: entry[1] + 1024)
 
     async def gather(
-        self, reader: Reader, release: Release, snapshot: Snapshot | None, at: str
+        self, reader: Reader, release: Release, snapshot: Snapshot | None, spec_path: str
     ) -> tuple[Json, list[Json]]:
         """Return the merged values, and those of each `valuesFrom` entry."""
-        values = await self.in_files(release, snapshot, at)
+        values = await self.in_files(release, snapshot, spec_path)
         referenced = [
-            await _referenced(reader, source, f"{at}.valuesFrom[{index}]")
+            await _referenced(reader, source, f"{spec_path}.valuesFrom[{index}]")
             for index, source in enumerate(release.values_from)
         ]
         return functools.reduce(merge, [*referenced, release.values], values), referenced
 
-    async def in_files(self, release: Release, snapshot: Snapshot | None, at: str) -> Json:
+    async def in_files(self, release: Release, snapshot: Snapshot | None, spec_path: str) -> Json:
         values: Json = {}
         for index, path in enumerate(release.value_yaml_files):
-            field = f"{at}.valueYamlFiles[{index}]"
+            field = f"{spec_path}.valueYamlFiles[{index}]"
             values = merge(values, await self._file(snapshot, path, field))
         return values
 

@@ -32,7 +32,7 @@ from sealane.kinds.manifests.status import announce_inventory, record_inventory
 from sealane.kube.documents import Document
 from sealane.kube.readiness import check_annotations
 from sealane.reconciler.changes import Change
-from sealane.reconciler.cluster_engine import connect, health_of, must_destroy
+from sealane.reconciler.cluster_helpers import connect, health_of, must_destroy
 from sealane.reconciler.engine import (
     Engine,
     Health,
@@ -59,7 +59,7 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
         self.pinner = ManifestPinner(deps.sources, self._renderer)
         self._fingerprints, self._drift_watches = shared.fingerprints, DriftWatches(mgr)
         slots = asyncio.Semaphore(_WAITING_RUNS)
-        self._deps = Deps(shared.targets, deps.health, ApplyCache(mgr), PruneIndex(mgr), slots)
+        self._deps = Deps(shared.connector, deps.health, ApplyCache(mgr), PruneIndex(mgr), slots)
 
     async def inputs(self, ctx: Context) -> Inputs[RunSpec]:
         spec, reader = ctx.spec, ctx.reader
@@ -67,9 +67,9 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
             # The spec changed, so mark the inventory as outdated for other ManifestSets.
             ctx.status.rendered_revision = ""
         desired = Desired(ignore=parse_rules(spec.ignore), force=spec.force)
-        options, target = await connect(ctx, self._deps.targets)
+        options, target = await connect(ctx, self._deps.connector)
         record = target.record if target else ClusterTarget(directory=options.render_directory)
-        artifact = await self._sources.referenced(reader, spec.source_ref, spec.pinned_revision)
+        artifact = await self._sources.fetch_ref(reader, spec.source_ref, spec.pinned_revision)
         build = await resolve_build_inputs(reader, spec, artifact.snapshot)
         # These keys are part of stored fingerprints, so they cannot be renamed.
         content = {
@@ -81,7 +81,7 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
             "ignore": spec.ignore,
             "skipAwait": spec.skip_await,
         }
-        owner = self._deps.targets.owner(ctx.key)
+        owner = self._deps.connector.owner(ctx.key)
         run_spec = RunSpec(owner, spec, options, record, target, build, desired)
         content = {name: value for name, value in content.items() if value}
         plan_inputs = content | {"recipe": build.variables}
@@ -89,7 +89,7 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
 
     async def prepare(self, ctx: Context, inputs: Inputs[RunSpec]) -> Inputs[RunSpec]:
         """Render and check every document, so that a bad revision changes nothing."""
-        run_spec, owner, status = inputs.work, inputs.work.owner, ctx.status
+        run_spec, owner, status = inputs.run_spec, inputs.run_spec.owner, ctx.status
         if run_spec.build is None:
             return inputs
         options, target, record = run_spec.options, run_spec.target, run_spec.target_record
@@ -103,7 +103,7 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
         namespace = target.namespace if target else options.namespace
         name_seed = owner.annotation if target and not options.server_side_apply else None
         is_namespaced = partial(_is_namespaced, ctx, target)
-        objects = await normalize.place(documents, namespace, is_namespaced, name_seed)
+        objects = await normalize.assign_namespaces(documents, namespace, is_namespaced, name_seed)
         for obj in objects.values():
             check_annotations(obj)
         order.waves(objects)
@@ -111,7 +111,7 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
         mutable = {"ConfigMap": options.config_map_mutable, "Secret": options.secret_mutable}
         if immutable_kinds := {kind for kind, can_change in mutable.items() if not can_change}:
             keyed_hash = partial(self._fingerprints.of, owner.annotation)
-            normalize.tie_workloads(objects, immutable_kinds, keyed_hash)
+            normalize.annotate_config_hashes(objects, immutable_kinds, keyed_hash)
         objects = {id: with_owner(obj, owner) for id, obj in objects.items()}
         previous = [entry for each in status.retired for entry in each.inventory]
         new = objects.keys() - written([*status.inventory, *previous])
@@ -128,22 +128,24 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
         run_spec = replace(run_spec, desired=desired)
         # Try it on a copy, to fail now if the inventory would not fit in status.
         record_inventory(status.model_copy(), run_spec, awaits=False)
-        return replace(inputs, work=run_spec)
+        return replace(inputs, run_spec=run_spec)
 
     async def plan(
         self, ctx: Context, inputs: Inputs[RunSpec], action: Action, control: RunControl
     ) -> Sequence[Change]:
-        return await ManifestSetPlan(ctx, inputs.work, self._deps, control).plan(action)
+        return await ManifestSetPlan(ctx, inputs.run_spec, self._deps, control).plan(action)
 
     async def drift(
         self, ctx: Context, inputs: Inputs[RunSpec], control: RunControl
     ) -> Sequence[Change]:
-        run_spec = (await self.prepare(ctx, inputs)).work
+        run_spec = (await self.prepare(ctx, inputs)).run_spec
         return await ManifestSetPlan(ctx, run_spec, self._deps, control).drift()
 
     async def drift_signal(self, ctx: Context, inputs: Inputs[RunSpec]) -> Hashable:
-        inventory, selector = unpack(ctx.status.inventory), inputs.work.owner.selector
-        return await self._drift_watches.signal(ctx.reader, inputs.work.target, inventory, selector)
+        inventory, selector = unpack(ctx.status.inventory), inputs.run_spec.owner.selector
+        return await self._drift_watches.signal(
+            ctx.reader, inputs.run_spec.target, inventory, selector
+        )
 
     def outputs(self, ctx: Context) -> Mapping[str, Output]:
         status = ctx.status
@@ -153,31 +155,31 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
     async def while_waiting(self, ctx: Context, inputs: Inputs[RunSpec]) -> None:
         """Record what the run will give up, as our dependency may be waiting to take it over."""
         status = ctx.status
-        unmoved = status.target and same_target(status.target, inputs.work.target_record)
+        unmoved = status.target and same_target(status.target, inputs.run_spec.target_record)
         if unmoved and status.rendered_revision != inputs.revision:
             with contextlib.suppress(SealaneError):  # The run itself will report it.
-                announce_inventory(status, (await self.prepare(ctx, inputs)).work)
+                announce_inventory(status, (await self.prepare(ctx, inputs)).run_spec)
                 status.rendered_revision = inputs.revision
 
     async def destroy_inputs(self, ctx: Context) -> Inputs[RunSpec] | None:
-        spec, status, targets = ctx.spec, ctx.status, self._deps.targets
+        spec, status, connector = ctx.spec, ctx.status, self._deps.connector
         if not must_destroy(ctx) or not status.target or not (status.inventory or status.retired):
             return None
         record = status.target
-        target = await targets.reconnect(ctx.reader, record, spec)
+        target = await connector.reconnect(ctx.reader, record, spec)
         options = target.options if target else ProviderOptions()
-        run_spec = RunSpec(targets.owner(ctx.key), spec, options, record, target)
+        run_spec = RunSpec(connector.owner(ctx.key), spec, options, record, target)
         return Inputs(run_spec, record.dump(), plan_inputs=record.dump())
 
     def record_target(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
-        run_spec = inputs.work
+        run_spec = inputs.run_spec
         if run.action == "Apply":
             awaits = run_spec.target is not None and not run_spec.spec.skip_await
             record_inventory(ctx.status, run_spec, awaits=awaits)
             ctx.status.rendered_revision = run.revision
 
     async def start(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
-        self._local_runs.start(ctx, run.id, ManifestSetRun(ctx, run, inputs.work, self._deps))
+        self._local_runs.start(ctx, run.id, ManifestSetRun(ctx, run, inputs.run_spec, self._deps))
 
     async def observe(self, ctx: Context, run: Run) -> Running | Result:
         self._deps.health.keep_watches_open(ctx.reader)
@@ -197,7 +199,7 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
                 ctx.event("Warning", warning, warning=True)
 
     async def health(self, ctx: Context, inputs: Inputs[RunSpec]) -> Health:
-        target, owner = inputs.work.target, inputs.work.owner
+        target, owner = inputs.run_spec.target, inputs.run_spec.owner
         ctx.status.rendered_revision = inputs.revision
         inventory = unpack(ctx.status.inventory)
         stale, message = [id for id, item in inventory.items() if item.stale], ""

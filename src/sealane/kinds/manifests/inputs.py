@@ -19,7 +19,7 @@ Context = ReconcileContext[ManifestSetSpec, ManifestSetStatus]
 
 @dataclass(frozen=True)
 class Deps:
-    targets: ClusterConnector
+    connector: ClusterConnector
     health: HealthWatches
     apply_cache: ApplyCache
     prune_index: PruneIndex

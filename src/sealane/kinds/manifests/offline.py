@@ -171,7 +171,7 @@ async def _normalize(
     for document in documents:
         where = normalize.where(document)
         try:
-            placed = await normalize.place([document], namespace, is_namespaced, salt)
+            placed = await normalize.assign_namespaces([document], namespace, is_namespaced, salt)
             [(id, obj)] = placed.items()
             check_annotations(obj)
             _check_kind(id)

@@ -8,7 +8,7 @@ from sealane.kinds.manifests.render.renderer import BuildInputs, Renderer
 from sealane.reconciler.pinner import ConfigMapUse, Pinned, Pinner, SpecInspector
 from sealane.runtime.reader import Reader
 from sealane.sources.artifact import Artifact, digest_of_inputs
-from sealane.sources.resolver import Sources
+from sealane.sources.resolver import SourceResolver
 from sealane.sources.snapshot import Snapshot, clean_path
 
 
@@ -29,14 +29,14 @@ class ManifestInspector(SpecInspector[ManifestSetSpec]):
 
 
 class ManifestPinner(ManifestInspector, Pinner[ManifestSetSpec]):
-    def __init__(self, sources: Sources, renderer: Renderer) -> None:
+    def __init__(self, sources: SourceResolver, renderer: Renderer) -> None:
         self._sources, self._renderer = sources, renderer
 
     async def source(
         self, reader: Reader, spec: ManifestSetSpec, *, bypass_cache: bool = False
     ) -> Artifact:
         ref, revision = spec.source_ref, spec.pinned_revision
-        return await self._sources.referenced(
+        return await self._sources.fetch_ref(
             reader, ref, revision, require_history=True, bypass_cache=bypass_cache
         )
 

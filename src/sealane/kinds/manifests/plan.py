@@ -51,7 +51,7 @@ class ManifestSetPlan:
 
     async def _retired(self, retired: Retired) -> list[Change]:
         old, spec = retired.target, self.run_spec.spec
-        target = await self.deps.targets.reconnect(self.ctx.reader, old, spec, moved=True)
+        target = await self.deps.connector.reconnect(self.ctx.reader, old, spec, moved=True)
         # The same names are created on the new target, so each deletion names the old one.
         place = "directory" if old.directory else "cluster"
         where = FieldChange(place, old.directory or old.cluster)

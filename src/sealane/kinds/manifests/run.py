@@ -163,7 +163,7 @@ class ManifestSetRun:
         while retired:
             old, inventory = retired[0].target, unpack(retired[0].inventory)
             try:
-                target = await self._deps.targets.reconnect(reader, old, spec, moved=True)
+                target = await self._deps.connector.reconnect(reader, old, spec, moved=True)
                 await self._delete(target, old.directory, inventory, list(inventory))
             except SealaneError as error:
                 retired[0] = Retired(target=old, inventory=pack(inventory))

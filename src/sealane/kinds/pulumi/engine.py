@@ -95,13 +95,13 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
     def adopt(self, ctx: Context, inputs: Inputs[RunSpec]) -> bool:
         adopted = upstream_status.succeeded_upstream(ctx, inputs.revision)
         if adopted:
-            _record_target(ctx.status, inputs.work)
+            _record_target(ctx.status, inputs.run_spec)
         return adopted
 
     async def plan(
         self, ctx: Context, inputs: Inputs[RunSpec], action: Action, control: RunControl
     ) -> Sequence[Change]:
-        if inputs.work.spec.preview:
+        if inputs.run_spec.spec.preview:
             return []
         operation: Operation = "PlanDestroy" if action == "Destroy" else "PlanApply"
         return list(await self._run_read_only(ctx, inputs, operation, control))
@@ -109,7 +109,7 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
     async def drift(
         self, ctx: Context, inputs: Inputs[RunSpec], control: RunControl
     ) -> Sequence[Change]:
-        if inputs.work.spec.preview:
+        if inputs.run_spec.spec.preview:
             raise TerminalError("spec.drift: spec.preview applies nothing; remove one of them")
         return list(await self._run_read_only(ctx, inputs, "Drift", control))
 
@@ -129,13 +129,13 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
         return read | {name: each for name, each in known.items() if not each.unread}
 
     def record_target(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
-        _record_target(ctx.status, inputs.work)
+        _record_target(ctx.status, inputs.run_spec)
         upstream_status.record_start(ctx, run)
-        if inputs.work.in_job:
+        if inputs.run_spec.in_job:
             ctx.status.processes = trim_processes([*ctx.status.processes, pod_record(run)])
 
     async def start(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
-        run_spec = replace(inputs.work, repair=inputs.repair, operation=run.action)
+        run_spec = replace(inputs.run_spec, repair=inputs.repair, operation=run.action)
         if run_spec.in_job:
             await self._jobs.start(ctx, run_spec, run)
         else:
@@ -161,7 +161,7 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
             pending = detail.pending_obstructions
             if pending is None:
                 pending = [each for each in status.obstructions if each.id.startswith(PENDING)]
-            cancel_unlock.publish(ctx, [*pending, *detail.locks])
+            cancel_unlock.set_obstructions(ctx, [*pending, *detail.locks])
             if detail.outputs is not None:
                 status.outputs = detail.outputs
             if not detail.reached:
@@ -175,7 +175,7 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
         if error.reason == "UpdateConflict" and spec.get("retryOnUpdateConflict"):
             return _CONFLICT_RETRY
         longest = max(spec.get("retryMaxBackoffDurationSeconds", 0), 0) or MAX_DELAY
-        return backoff(ctx.tries, most=longest)
+        return backoff(ctx.consecutive_failures, most=longest)
 
     async def health(self, ctx: Context, inputs: Inputs[RunSpec]) -> Health:
         if current := ctx.status.current_update:
@@ -211,7 +211,7 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
         control.id = control.id or secrets.token_hex(8)
         masked = {name for name, output in self.outputs(ctx).items() if output.secret}
         run_spec = replace(
-            inputs.work, repair=inputs.repair, operation=operation, masked_outputs=masked
+            inputs.run_spec, repair=inputs.repair, operation=operation, masked_outputs=masked
         )
         run = Run(id=control.id, action="Apply", start_time=ctx.now, generation=ctx.generation)
         if run_spec.in_job:

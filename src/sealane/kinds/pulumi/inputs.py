@@ -20,12 +20,12 @@ from sealane.kinds.pulumi.source import Context
 from sealane.kinds.pulumi.status import ran_upstream
 from sealane.reconciler.engine import Inputs
 from sealane.reconciler.fingerprint import Fingerprints
-from sealane.sources.resolver import Sources
+from sealane.sources.resolver import SourceResolver
 
 
 class StackResolver:
     def __init__(
-        self, sources: Sources, fingerprints: Fingerprints, settings: PulumiSettings
+        self, sources: SourceResolver, fingerprints: Fingerprints, settings: PulumiSettings
     ) -> None:
         self._sources, self._fingerprints, self._settings = sources, fingerprints, settings
         self._projects = Projects()
@@ -44,7 +44,7 @@ class StackResolver:
         # fails.
         env = await references.environment(spec)
         plain, secrets = await references.plain_config(spec), await references.secret_config(spec)
-        bypass_cache = ctx.edited or ctx.requested or ctx.state.errors > 0
+        bypass_cache = ctx.edited or ctx.requested or ctx.state.reconcile_failures > 0
         # The operator does the fetching, so a Stack in a Job may still use its git credentials.
         artifact = await source.fetch(
             ctx.reader, spec, self._sources, self._settings, bypass_cache=bypass_cache
@@ -99,11 +99,11 @@ class StackResolver:
         env = await ReferenceResolver(ctx.reader, settings).environment(spec)
         latest = None
         if options.runs_program(spec):
-            latest = (await self.update(ctx)).work
+            latest = (await self.update(ctx)).run_spec
         elif not has_copy:
             # The source supplies a dynamic provider's packages, so use it if it can be read.
             with contextlib.suppress(SealaneError):
-                latest = (await self.update(ctx)).work
+                latest = (await self.update(ctx)).run_spec
         target = status.target or await self._upstream_target(ctx, env.values, latest)
         backend = self._recorded_backend(target, env.values, latest)
         self._check_backend(spec, backend, env.values)
@@ -142,7 +142,7 @@ class StackResolver:
         if project and (env.get(BACKEND) or settings.env.get(BACKEND)):
             return self._target(ctx, backends.choose_backend(env, "", self._settings), project)
         # Only the project file has the target, so raise the error that keeps us from reading it.
-        return (await self.update(ctx)).work.target
+        return (await self.update(ctx)).run_spec.target
 
     def _target(self, ctx: Context, backend: str, project: str) -> StackTarget:
         secret = ctx.reader.redactor.reveals(backend)

@@ -14,7 +14,7 @@ from sealane.kinds.pulumi.source import fetch, project_directory
 from sealane.reconciler.pinner import ConfigMapUse, Pinned, Pinner, SpecInspector
 from sealane.runtime.reader import Reader
 from sealane.sources.artifact import Artifact, digest_of, digest_of_inputs
-from sealane.sources.resolver import Sources
+from sealane.sources.resolver import SourceResolver
 from sealane.sources.snapshot import Snapshot
 
 _TOKEN = "PULUMI_ACCESS_TOKEN"
@@ -71,7 +71,7 @@ class StackInspector(SpecInspector[StackSpec]):
 
 
 class StackPinner(StackInspector, Pinner[StackSpec]):
-    def __init__(self, sources: Sources, settings: PulumiSettings) -> None:
+    def __init__(self, sources: SourceResolver, settings: PulumiSettings) -> None:
         super().__init__(settings.env)
         self._sources, self._settings, self._projects = sources, settings, Projects()
 

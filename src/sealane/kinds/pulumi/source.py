@@ -13,7 +13,7 @@ from sealane.sources import github_app
 from sealane.sources.artifact import Artifact
 from sealane.sources.git.failures import GitAccessDenied
 from sealane.sources.git.remote import Credentials, Ref, Remote
-from sealane.sources.resolver import Sources
+from sealane.sources.resolver import SourceResolver
 from sealane.sources.snapshot import clean_path
 
 Context = ReconcileContext[StackSpec, StackStatus]
@@ -36,7 +36,7 @@ def project_directory(spec: StackSpec) -> tuple[str, str]:
 async def fetch(
     reader: Reader,
     spec: StackSpec,
-    sources: Sources,
+    sources: SourceResolver,
     settings: PulumiSettings,
     *,
     bypass_cache: bool,
@@ -53,7 +53,7 @@ async def fetch(
         return sources.program(reader, spec.program_ref.name)
     flux = spec.flux_source
     if ref := SourceRef.model_validate(flux.source_ref.dump()) if flux else spec.source_ref:
-        return await sources.referenced(
+        return await sources.fetch_ref(
             reader,
             ref,
             spec.pinned_revision,
@@ -65,7 +65,7 @@ async def fetch(
 
 
 async def _repository(
-    spec: StackSpec, sources: Sources, references: ReferenceResolver, bypass_cache: bool
+    spec: StackSpec, sources: SourceResolver, references: ReferenceResolver, bypass_cache: bool
 ) -> Artifact:
     reader = references.reader
     try:

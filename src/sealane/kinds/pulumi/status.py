@@ -181,7 +181,7 @@ class _Gauges(Collector):
         for key, stack in stacks.items():
             state = (stack.get("status") or {}).get("lastUpdate", {}).get("state")
             failing.add_metric(key[1:], state == "failed")
-            busy.add_metric(key[1:], bool(View(stack).is_true("Reconciling")))
+            busy.add_metric(key[1:], bool(View(stack).true_condition("Reconciling")))
         yield GaugeMetricFamily("stacks_active", "How many Stacks there are.", len(stacks))
         programs = sum(map(self._mgr.shard.selects, self._mgr.cache.all(PROGRAM.kind).values()))
         yield GaugeMetricFamily("programs_active", "How many Programs there are.", programs)

@@ -48,7 +48,7 @@ class DeletionOrder:
     def writer_of(self, output: Key) -> Key | None:
         return next(iter(self._graph.needs(output)), None) if output.kind in _VALUES else None
 
-    def is_in_chain(self, key: Key) -> bool:
+    def affects_order(self, key: Key) -> bool:
         """Whether removing this object early could remove outputs, or unblock another deletion."""
         needs = self._graph.needs(key)
         return key in self._outputs or any(

@@ -46,7 +46,9 @@ def check_graph(ctx: AnyContext, needs: Sequence[Dependency], graph: DependencyG
         )
 
 
-async def wait_for(ctx: AnyContext, needs: Sequence[Dependency], artifact: Artifact | None) -> None:
+async def require_ready(
+    ctx: AnyContext, needs: Sequence[Dependency], artifact: Artifact | None
+) -> None:
     """Raise Waiting, naming the first dependency that is not Ready for this revision."""
     for need in needs:
         # The change that enqueued us may affect the dependency too, before its status shows that.
@@ -76,7 +78,7 @@ async def _wait_idle(ctx: AnyContext, other: Key) -> None:
             raise Deferred
 
 
-async def wait_for_fresh(ctx: AnyContext, needs: Sequence[Dependency]) -> None:
+async def require_fresh(ctx: AnyContext, needs: Sequence[Dependency]) -> None:
     """Request one run of each dependency whose last success is too old, and wait for it."""
     stale = [need for need in needs if _is_stale(ctx, need)]
     for need in stale:
@@ -84,7 +86,7 @@ async def wait_for_fresh(ctx: AnyContext, needs: Sequence[Dependency]) -> None:
         runs = informer.objects[need.key]["status"].get("runCount", 0)
         ctx.state.rerun_requests[need.key] = (runs, ctx.annotation(APPROVE))
         patch = {"metadata": {"annotations": {requests.PULUMI: f"after-{runs}"}}}
-        informer.remember(await ctx.mgr.client.patch(informer.resource, *need.key[1:], patch))
+        informer.update(await ctx.mgr.client.patch(informer.resource, *need.key[1:], patch))
     if stale:
         limit = format_duration(stale[0].fresh_within or 0)
         raise _not_ready(stale[0], f"whose last success is older than {limit}; it was asked to run")
@@ -105,12 +107,12 @@ def _is_stale(ctx: AnyContext, need: Dependency) -> bool:
     return not applied or ctx.seconds_since(applied) > limit
 
 
-def wait_for_dependents(
-    ctx: AnyContext, deletion_order: DeletionOrder, *, only_deleted: bool = False
+def require_no_dependents(
+    ctx: AnyContext, deletion_order: DeletionOrder, *, only_deleting: bool = False
 ) -> None:
     """Raise Waiting while anything that depends on this object exists, except in a cycle."""
     remaining = deletion_order.dependents(ctx.key)
-    if only_deleted:
+    if only_deleting:
         remaining = [key for key in remaining if _is_deleting(ctx.mgr.cache.get(key))]
     for key in remaining:
         ctx.reader.track(key)
@@ -128,7 +130,7 @@ def wait_for_dependents(
         )
 
 
-def wait_for_outputs(ctx: AnyContext, deletion_order: DeletionOrder) -> None:
+def require_outputs(ctx: AnyContext, deletion_order: DeletionOrder) -> None:
     """Raise Waiting if a missing Secret or ConfigMap is another deployable's unwritten output."""
     for value in sorted(ctx.reader.tracked - ctx.reader.resolved.keys()):
         if (writer := deletion_order.writer_of(value)) and writer != ctx.key:
@@ -144,7 +146,7 @@ def _why_not(other: Json, artifact: Artifact | None) -> str:
     status = other.get("status") or {}
     if _is_deleting(other):
         return "which is being deleted"
-    if not (is_current(other) and View(other).is_true("Ready")):
+    if not (is_current(other) and View(other).true_condition("Ready")):
         return "which is suspended" if View(other).state == "Suspended" else "which is not Ready"
     shares_source = (
         artifact

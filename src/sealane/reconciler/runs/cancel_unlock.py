@@ -45,7 +45,7 @@ def obstruction(kind: str, identity: object, description: str) -> Obstruction:
     return Obstruction(id=f"{kind}-{digest[:12]}", description=description)
 
 
-def publish(ctx: AnyContext, found: Sequence[Obstruction]) -> None:
+def set_obstructions(ctx: AnyContext, found: Sequence[Obstruction]) -> None:
     ctx.status.obstructions = [
         Obstruction(id=shorten(each.id, 64), description=ctx.reader.redact(each.description))
         for each in found[:_MOST_OBSTRUCTIONS]

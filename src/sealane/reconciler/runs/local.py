@@ -20,9 +20,9 @@ class _Stop(asyncio.Event):
     After the process was suspended, a run may resume before the election notices the loss.
     """
 
-    def __init__(self, check_lead: Callable[[], None]) -> None:
+    def __init__(self, check_leader: Callable[[], None]) -> None:
         super().__init__()
-        self._check_lead = check_lead
+        self._check_lead = check_leader
 
     def is_set(self) -> bool:
         try:

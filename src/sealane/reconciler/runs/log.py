@@ -83,8 +83,8 @@ class RunLog:
         self._dirty = True
         self._writer = self._writer or self._mgr.tasks.spawn(self._keep_flushing())
         if self._closed.is_set():
-            self._mgr.tasks.last_writes.add(self._writer)
-            self._writer.add_done_callback(self._mgr.tasks.last_writes.discard)
+            self._mgr.tasks.shutdown_writes.add(self._writer)
+            self._writer.add_done_callback(self._mgr.tasks.shutdown_writes.discard)
 
     async def _keep_flushing(self) -> None:
         try:

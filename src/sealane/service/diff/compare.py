@@ -18,7 +18,7 @@ from sealane.kube.client import KubeClient
 from sealane.operator.install.values import DEFAULT_NAMESPACE
 from sealane.operator.settings import local_settings
 from sealane.operator.wiring import make_connector, make_engines
-from sealane.reconciler.changes import Change, publish
+from sealane.reconciler.changes import Change, to_status
 from sealane.reconciler.context import AnyContext, ReconcileContext
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import AnyEngine, RunControl
@@ -87,9 +87,9 @@ async def compare(
         settings = replace(settings, hub_name=request.hub_name or settings.hub_name)
         cache = DiskCache(settings.cache_dir)
         sources = LocalSources(mgr, cache, WorkingCopy(root, cache, ignored), settings.env)
-        targets = make_connector(mgr, settings)
-        targets.follow_clusters()
-        deps = ReconcilerDeps(mgr, LocalRuns(mgr, _GRACE_SECONDS), fingerprints, targets)
+        connector = make_connector(mgr, settings)
+        connector.watch_clusters()
+        deps = ReconcilerDeps(mgr, LocalRuns(mgr, _GRACE_SECONDS), fingerprints, connector)
         engines = make_engines(deps, sources, Toolbox(progress=warn), settings)
         planner = _Planner(mgr, engines, objects, request.timeout)
         running = asyncio.create_task(mgr.run())
@@ -98,7 +98,7 @@ async def compare(
         finally:
             running.cancel()
             await asyncio.gather(running, return_exceptions=True)
-            await targets.clients.close()
+            await connector.clients.close()
     return sorted(reports, key=lambda report: report.key)
 
 
@@ -140,7 +140,7 @@ class _Planner:
         reader = ctx.reader
         try:
             async with self._workers:
-                plan = publish(await self._plan_with_timeout(engine, ctx), reader.redactor)
+                plan = to_status(await self._plan_with_timeout(engine, ctx), reader.redactor)
         except Exception as error:
             unwritten = sorted((reader.tracked - reader.resolved.keys()) & self._producers.keys())
             if new and unwritten and isinstance(error, MissingReference):

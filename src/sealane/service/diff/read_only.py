@@ -22,7 +22,7 @@ from sealane.runtime.secret_cache import Data, SecretCache, data_of
 from sealane.sources.artifact import Artifact
 from sealane.sources.cache import DiskCache
 from sealane.sources.git.remote import Ref, Remote
-from sealane.sources.resolver import Sources
+from sealane.sources.resolver import SourceResolver
 from sealane.sources.snapshot import Snapshot
 
 REVISION = "working-copy"
@@ -66,7 +66,9 @@ class ReadOnlyManager(Manager):
     def __init__(self, client: ReadOnlyClient) -> None:
         super().__init__(client, Clock(), kinds=KINDS)
         self.events = _NullRecorder(client, self.clock)
-        self.values = self._values = _UnwatchedSecrets(client, self.tracker, (), self.tasks.spawn)
+        self.secret_cache = self._values = _UnwatchedSecrets(
+            client, self.tracker, (), self.tasks.spawn
+        )
         self.cache.informers = {
             kind.kind: Informer(client, Resource.of(kind), ()) for kind in KINDS
         }
@@ -98,7 +100,7 @@ class ReadOnlyManager(Manager):
         informer.objects |= {key_of(obj): obj for obj in listed}
 
 
-class LocalSources(Sources):
+class LocalSources(SourceResolver):
     """Serves the working copy as the newest revision. A pinned revision is fetched as usual."""
 
     def __init__(
@@ -107,11 +109,11 @@ class LocalSources(Sources):
         super().__init__(mgr, cache, trust_authors=True, env=env)
         self._artifact = Artifact(REVISION, files, "")
 
-    async def referenced(
+    async def fetch_ref(
         self, reader: Reader, ref: SourceRef, pinned: str = "", namespace: str = "", **rest: bool
     ) -> Artifact:
         if pinned:
-            return await super().referenced(reader, ref, pinned, namespace, **rest)
+            return await super().fetch_ref(reader, ref, pinned, namespace, **rest)
         return self._artifact
 
     async def repository(

@@ -16,7 +16,7 @@ from sealane.base.redaction import Redactor
 from sealane.kube.documents import Document, scan_documents
 from sealane.kube.manifest_files import describe, manifest_files, read_file
 from sealane.kube.resources import group_of
-from sealane.reconciler.changes import Change, FieldChange, differences, publish
+from sealane.reconciler.changes import Change, FieldChange, differences, to_status
 from sealane.reconciler.offline import data_in_file
 from sealane.registry import ADAPTERS, KINDS, source_of
 from sealane.runtime.secret_cache import Data
@@ -188,7 +188,7 @@ def _release_report(release: Json, live: Json | None, children: int) -> Report |
     if fields := differences(before, after, "spec.template"):
         change = Change("Update", str(key), [_mark_secret(field) for field in fields])
         remark = "its children are planned with the template that they have now"
-        return Report(key, publish([change], Redactor()), remark=remark)
+        return Report(key, to_status([change], Redactor()), remark=remark)
     return None if children else Report(key, remark="it has no children to plan yet")
 
 

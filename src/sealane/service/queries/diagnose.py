@@ -43,6 +43,8 @@ _ROOT_CAUSE_WAITS = {
 }
 # The reasons of a Stalled object that point to another object, and not to its own spec.
 _STALLED_BY_OTHERS = {"SourceUnavailable", "ArtifactFailed", "RolloutFailed", "RolloutCancelled"}
+# These involve another object, but would remain if that object were healthy.
+_OWN_CAUSES = ("DependencyCycle", "OwnershipConflict")
 _THINGS_TO_CHECK = {
     "GitSource": "Check its URL, ref and credentials. ",
     "Cluster": "Check its kubeconfig, and that its API server is up. ",
@@ -100,7 +102,7 @@ def _describe(obj: Json) -> str:
         return "is suspended" + (", so it cannot be deleted" if is_deleting(obj) else "")
     if not is_current(obj):
         return "has not been reconciled since it was last changed"
-    if view.ready and (drifted := view.is_true(DRIFTED)):
+    if view.ready and (drifted := view.true_condition(DRIFTED)):
         return f"is Ready, but has drifted: {drifted['message']}"
     if view.ready and (blocked := upgrades_blocked(obj)):
         return f"is Ready, but its upgrades are blocked: {blocked}"
@@ -111,7 +113,7 @@ def _describe(obj: Json) -> str:
 def _causes(objects: Objects, view: View) -> Iterator[Key]:
     """Yield the objects that could be holding this one up, the likeliest first."""
     obj = view.obj
-    if view.state == "Suspended" or not is_current(obj) or view.reason == "DependencyCycle":
+    if view.state == "Suspended" or not is_current(obj) or view.reason in _OWN_CAUSES:
         return
     if obj["kind"] == "Rollout":
         yield from _rollout_causes(objects, view)
@@ -138,7 +140,9 @@ def _declared_causes(objects: Objects, view: View) -> Iterator[Key]:
         if latest := view.status.get("latestRollout"):
             yield Key("Rollout", key.namespace, latest)
         yield from _children(objects, key)
-    elif view.state in ("Running", "Deleting") or view.status.get("failures"):
+    elif view.state in ("Running", "Deleting") or (
+        view.phase.failed and view.status.get("failures")
+    ):
         return  # Its own run is in progress, or has failed.
     roles = {Role.SOURCE, Role.DEPENDENCY} if view.state == "Waiting" else {Role.SOURCE}
     if view.reason != "DependentsRemain":
@@ -262,11 +266,11 @@ def _hint(obj: Json, *, reference_missing: bool) -> str:
         return "If this lasts, no operator is reconciling it. Run `sealane doctor`."
     if key.kind == "Rollout":
         return _rollout_hint(view)
-    if view.ready and view.is_true("UpgradesBlocked"):
+    if view.ready and view.true_condition("UpgradesBlocked"):
         return f"Fix the problem in the message, {edit}."
     if view.ready:
         hint = f"See the drift with `sealane diff {target}`. `sealane sync {target}` repairs it."
-        return hint if view.is_true(DRIFTED) else ""
+        return hint if view.true_condition(DRIFTED) else ""
     if view.waiting_plan:
         return f"Run `sealane approve {target}`."
     if "run" in view.status:

@@ -44,12 +44,12 @@ class ChartRef:
 
 
 class ChartServer:
-    def __init__(self, location: Location, env: Mapping[str, str], at: str) -> None:
-        self.location, self.at, self._env = location, at, env
+    def __init__(self, location: Location, env: Mapping[str, str], spec_path: str) -> None:
+        self.location, self.spec_path, self._env = location, spec_path, env
         self._authorization = location.auth.basic
 
     def error(self, cause: str, field: str = "chart") -> ChartError:
-        return ChartError(f"{self.at}.{field}: {cause}")
+        return ChartError(f"{self.spec_path}.{field}: {cause}")
 
     async def request(
         self, url: URL, limit: int, headers: Mapping[str, str] | None = None, method: str = "GET"
@@ -79,7 +79,7 @@ class ChartServer:
         if response.url.scheme == "file":
             raise self.error(f"cannot read {display_url(response.url)}; name an archive")
         if response.status in (408, 429) or response.status >= 500:
-            raise ChartOutage(f"{self.at}.chart: {summary}; check that server")
+            raise ChartOutage(f"{self.spec_path}.chart: {summary}; check that server")
         raise self.error(f"{summary}; check the URL")
 
     def _is_own_host(self, url: URL) -> bool:
@@ -152,22 +152,22 @@ class ChartServer:
             return await in_thread(_tls_context, self._env.get("SSL_CERT_FILE"), auth.ca, *identity)
         except (ssl.SSLError, ValueError):
             raise TerminalError(
-                f"{self.at}.repositoryOpts: a certificate or key is unusable; give them in PEM, "
-                "and the key without a passphrase"
+                f"{self.spec_path}.repositoryOpts: a certificate or key is unusable; "
+                "give them in PEM, and the key without a passphrase"
             ) from None
 
     @contextlib.asynccontextmanager
     async def _translate_errors(self, url: URL) -> AsyncIterator[None]:
         """Replace aiohttp's messages, which quote the URL and so may reveal a signed query."""
-        failed = f"{self.at}.chart: cannot reach {display_url(url)}"
+        failed = f"{self.spec_path}.chart: cannot reach {display_url(url)}"
         try:
             yield
         except aiohttp.ClientConnectorCertificateError as error:
             cause = getattr(error.certificate_error, "verify_message", "bad certificate")
-            hint = f"give its CA as ca.crt in {self.at}.repositoryOpts.secretRef"
+            hint = f"give its CA as ca.crt in {self.spec_path}.repositoryOpts.secretRef"
             raise ChartError(f"{failed}: {cause}; {hint}") from None
         except aiohttp.ClientSSLError:
-            hint = f"if it has no TLS, set {self.at}.repositoryOpts.plainHttp"
+            hint = f"if it has no TLS, set {self.spec_path}.repositoryOpts.plainHttp"
             hint = hint if self.location.kind == "registry" else "check the URL and certificates"
             raise ChartOutage(f"{failed}: the TLS handshake failed; {hint}") from None
         except TimeoutError:

@@ -69,14 +69,14 @@ class Locator:
     reader: Reader
     release: Release
     settings: HelmReleaseSettings
-    at: str
+    spec_path: str
     trust_authors: bool
 
     async def locate(self) -> Location:
         chart, repo = self.release.chart, self.release.repository_opts.repo
-        auth, field = await self.auth(), f"{self.at}.repositoryOpts.repo"
+        auth, field = await self.auth(), f"{self.spec_path}.repositoryOpts.repo"
         if "://" in chart:
-            repo, chart, field = chart, "", f"{self.at}.chart"
+            repo, chart, field = chart, "", f"{self.spec_path}.chart"
         elif "://" not in repo:
             alias, _, chart = (f"{repo}/{chart}" if repo else chart).partition("/")
             repo, auth = await self._alias(alias if chart else "", auth)
@@ -95,7 +95,7 @@ class Locator:
 
     async def auth(self) -> ChartAuth:
         """Read the credentials and certificates. The Secret's keys win over the spec's fields."""
-        opts, field = self.release.repository_opts, f"{self.at}.repositoryOpts"
+        opts, field = self.release.repository_opts, f"{self.spec_path}.repositoryOpts"
         files = {"caFile": opts.ca_file, "certFile": opts.cert_file, "keyFile": opts.key_file}
         hint = f"put it in the Secret of {field}.secretRef"
         ca, cert, key = [await self._disk_file(p, f"{field}.{n}", hint) for n, p in files.items()]
@@ -113,15 +113,21 @@ class Locator:
 
     async def keyring(self) -> bytes:
         """Return the public keys that must have signed the chart. Empty only if `verify` is off."""
-        release, at = self.release, self.at
+        release, spec_path = self.release, self.spec_path
         if not release.verify:
             return b""
         if ref := release.keyring_from:
-            keys = _bytes(await self.reader.value(SECRETS, ref.name, ref.key, f"{at}.keyringFrom"))
+            keys = _bytes(
+                await self.reader.value(SECRETS, ref.name, ref.key, f"{spec_path}.keyringFrom")
+            )
         else:
-            keys = await self._disk_file(release.keyring, f"{at}.keyring", f"use {at}.keyringFrom")
+            keys = await self._disk_file(
+                release.keyring, f"{spec_path}.keyring", f"use {spec_path}.keyringFrom"
+            )
         if not keys:
-            raise TerminalError(f"{at}.verify: needs public keys; give them in {at}.keyringFrom")
+            raise TerminalError(
+                f"{spec_path}.verify: needs public keys; give them in {spec_path}.keyringFrom"
+            )
         return keys
 
     async def repositories(self) -> list[Json]:
@@ -180,18 +186,20 @@ class Locator:
         return url
 
     async def _alias(self, alias: str, given: ChartAuth) -> tuple[str, ChartAuth]:
-        at, field = self.at, "provider.helmReleaseSettings.repositoryConfigPath"
+        spec_path, field = self.spec_path, "provider.helmReleaseSettings.repositoryConfigPath"
         if not alias or not self.settings.repository_config_path:
             raise TerminalError(
-                f"{at}.chart: say where {self.release.chart[:80]!r} is, with a URL in "
-                f"{at}.repositoryOpts.repo, or with spec.sourceRef"
+                f"{spec_path}.chart: say where {self.release.chart[:80]!r} is, with a URL in "
+                f"{spec_path}.repositoryOpts.repo, or with spec.sourceRef"
             )
         if not self.trust_authors:
-            raise untrusted(f"{at}.chart: an alias reads the operator's disk", "give its URL")
+            raise untrusted(
+                f"{spec_path}.chart: an alias reads the operator's disk", "give its URL"
+            )
         entries = {str(entry.get("name")): entry for entry in await self.repositories()}
         if (entry := entries.get(alias)) is None:
             raise ChartError(
-                f"{at}.chart: {field} has no repository {alias[:80]}; "
+                f"{spec_path}.chart: {field} has no repository {alias[:80]}; "
                 f"it has {choices(sorted(entries))}"
             )
         names = ("url", "username", "password", "caFile", "certFile", "keyFile")
@@ -204,7 +212,7 @@ class Locator:
         reference = _REFERENCE.fullmatch(f"{url.path.strip('/')}/{chart}".strip("/"))
         if not reference:
             raise TerminalError(
-                f"{self.at}.chart: write it like oci://host/path/chart, in lower case"
+                f"{self.spec_path}.chart: write it like oci://host/path/chart, in lower case"
             )
         hosts = _DOCKER_HUB if url.raw_authority in _DOCKER_HUB else (url.raw_authority,)
         if self.trust_authors and not auth.basic:

@@ -47,7 +47,8 @@ class OciRegistry(ChartServer):
                 return [tag.replace("_", "+") for tag in tags]
             url = self.resolve_link(response.url, more[1])
         raise ChartError(
-            f"{self.at}.version: {self._name} has too many tags to search; give an exact version"
+            f"{self.spec_path}.version: {self._name} has too many tags to search; "
+            "give an exact version"
         )
 
     async def find(self, reference: str) -> ChartRef | None:
@@ -95,7 +96,7 @@ class OciRegistry(ChartServer):
         basic = self.location.auth.basic
         if basic and realm.scheme != "https" and not self._is_own_host(realm):
             raise ChartError(
-                f"{self.at}.repositoryOpts: the registry wants the credentials sent to "
+                f"{self.spec_path}.repositoryOpts: the registry wants the credentials sent to "
                 f"{display_url(realm)}, without TLS; correct the registry"
             )
         scope = f"repository:{self.location.name}:pull"

@@ -56,11 +56,11 @@ class ChartTools:
         keyring: bytes,
         signature: Callable[[], Awaitable[bytes]],
         origin: object,
-        at: str,
+        spec_path: str,
     ) -> None:
         """Check a chart's signature once. `origin` identifies where `signature` reads from."""
         key = chart.digest, hashlib.sha256(keyring).digest()
-        what = f"{at}.verify: {chart.name} {chart.version}"
+        what = f"{spec_path}.verify: {chart.name} {chart.version}"
 
         async def check() -> None:
             if not (signed := await signature()):
@@ -76,19 +76,21 @@ class ChartTools:
                 raise ChartError(f"{what} fails its signature check: {cause}; check the keyring")
 
         if not self._verified.get(key):
-            await self._verifying.join((key, origin, at), check)
+            await self._verifying.join((key, origin, spec_path), check)
             self._verified[key] = True
 
-    async def fetch(self, scratch: Path, chart: Path, flags: Sequence[str], at: str) -> None:
+    async def fetch(self, scratch: Path, chart: Path, flags: Sequence[str], spec_path: str) -> None:
         """Fetch a chart's dependencies, with the flags from `write_helm_config`."""
         locked = any((chart / name).exists() for name in ("Chart.lock", "requirements.lock"))
         verb = "build" if locked else "update"
         if cause := await self._helm(scratch, "dependency", verb, *flags, chart):
-            raise ChartError(f"{at}.dependencyUpdate: {cause}; check the chart's dependencies")
+            raise ChartError(
+                f"{spec_path}.dependencyUpdate: {cause}; check the chart's dependencies"
+            )
 
-    async def package(self, scratch: Path, chart: Path, at: str) -> Path:
+    async def package(self, scratch: Path, chart: Path, spec_path: str) -> Path:
         if cause := await self._helm(scratch, "package", "--destination=package", chart):
-            raise ChartError(f"{at}.chart: {cause}; correct the chart")
+            raise ChartError(f"{spec_path}.chart: {cause}; correct the chart")
         return await in_thread(_separate_subcharts, next((scratch / "package").iterdir()))
 
     async def _helm(self, scratch: Path, *arguments: str | Path) -> str:

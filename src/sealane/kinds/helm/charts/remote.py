@@ -47,14 +47,14 @@ class VersionQuery:
     """The version or range, and the digest, that a release asks for."""
 
     text: str
-    at: str
+    spec_path: str
     digest: str = ""
 
     @classmethod
-    def of(cls, release: Release, at: str) -> "VersionQuery":
+    def of(cls, release: Release, spec_path: str) -> "VersionQuery":
         text = release.version.strip() or (">=0.0.0-0" if release.devel else "*")
-        VersionRange(text, f"{at}.version")  # Raises if it is not a range.
-        return cls(text, at, release.digest)
+        VersionRange(text, f"{spec_path}.version")  # Raises if it is not a range.
+        return cls(text, spec_path, release.digest)
 
     @property
     def exact(self) -> bool:
@@ -64,8 +64,8 @@ class VersionQuery:
         """Raise if a digest is pinned and this one differs. An empty `digest` is not known yet."""
         if self.digest and digest not in ("", self.digest):
             raise ChartError(
-                f"{self.at}.digest: {name} has the digest {digest[:80]}, not {self.digest}; "
-                f"publish that chart again, or change {self.at}.digest"
+                f"{self.spec_path}.digest: {name} has the digest {digest[:80]}, not {self.digest}; "
+                f"publish that chart again, or change {self.spec_path}.digest"
             )
 
     def choose_from(self, versions: Collection[str], name: str) -> str:
@@ -77,10 +77,12 @@ class VersionQuery:
         has = choices([text for _, text in known])
         if self.text == "*" and known:
             raise ChartError(
-                f"{self.at}.version: {name} has only pre-releases; set {self.at}.devel, "
-                f"or give one of {has}"
+                f"{self.spec_path}.version: {name} has only pre-releases; "
+                f"set {self.spec_path}.devel, or give one of {has}"
             )
-        raise ChartError(f"{self.at}.version: {name} has no version {self.text}; it has {has}")
+        raise ChartError(
+            f"{self.spec_path}.version: {name} has no version {self.text}; it has {has}"
+        )
 
 
 _Key = tuple[Location, VersionQuery]
@@ -127,17 +129,17 @@ class RemoteCharts:
         self._by_digest.pop((location, digest), None)
         self._expire_index(location)
 
-    async def signature(self, location: Location, ref: ChartRef, at: str) -> bytes:
+    async def signature(self, location: Location, ref: ChartRef, spec_path: str) -> bytes:
         """Download the chart's `.prov` file. Empty if it has none."""
         if ref.signature is None:
             return b""
-        server = self._server(location, at)
+        server = self._server(location, spec_path)
         response = await server.request(ref.signature, MAX_METADATA_BYTES)
         return b"" if response.status == 404 else server.check_status(response).body
 
     async def _refresh(self, key: _Key, last: CachedChart | None, max_age: float) -> CachedChart:
         location, query = key
-        server = self._server(location, query.at)
+        server = self._server(location, query.spec_path)
         try:
             ref, checked = await self._look_up(server, query, max_age)
             if last and ref.digest == last.chart.digest:
@@ -227,7 +229,7 @@ class RemoteCharts:
     async def _open(self, key: _Key, url: URL, digest: str) -> AsyncIterator[Path]:
         async def download_again(path: Path) -> None:
             try:
-                body, _ = await self._download(self._server(key[0], key[1].at), url, digest)
+                body, _ = await self._download(self._server(key[0], key[1].spec_path), url, digest)
             except ChartError as error:
                 if not isinstance(error, ChartOutage):
                     self.forget(*key, digest)
@@ -244,9 +246,9 @@ class RemoteCharts:
         if cached := self._indexes.get(repository):
             self._indexes[repository] = cached[0], -math.inf
 
-    def _server(self, location: Location, at: str) -> ChartServer:
+    def _server(self, location: Location, spec_path: str) -> ChartServer:
         server = OciRegistry if location.kind == "registry" else ChartServer
-        return server(location, self._env, at)
+        return server(location, self._env, spec_path)
 
 
 async def _in_registry(registry: OciRegistry, query: VersionQuery) -> ChartRef:
@@ -263,5 +265,6 @@ async def _in_registry(registry: OciRegistry, query: VersionQuery) -> ChartRef:
         if ref := await registry.find(reference):
             return ref
     raise ChartError(
-        f"{query.at}.chart: {location.name} has no {reference}; it has {choices(versions[::-1])}"
+        f"{query.spec_path}.chart: {location.name} has no {reference}; "
+        f"it has {choices(versions[::-1])}"
     )

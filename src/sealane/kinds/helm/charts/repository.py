@@ -68,7 +68,7 @@ async def fetch_index(server: ChartServer, last: RepoIndex | None) -> RepoIndex:
     response = await server.request(url, MAX_INDEX_BYTES, headers)
     if last and response.status == 304:
         return last
-    where = f"{server.at}.repositoryOpts.repo: {display_url(url)}"
+    where = f"{server.spec_path}.repositoryOpts.repo: {display_url(url)}"
     if response.status == 404:
         raise ChartError(f"{where} does not exist; give the URL of a chart repository")
     body = server.check_status(response).body

@@ -47,14 +47,14 @@ class Charts:
         release: Release,
         snapshot: Snapshot | None,
         options: ProviderOptions,
-        at: str,
+        spec_path: str,
         *,
         bypass_cache: bool,
     ) -> Chart:
-        """Find a release's chart. `at` is the release's path in the spec, for messages."""
+        """Find a release's chart. `spec_path` is the release's path in the spec, for messages."""
         if not release.chart:
-            raise TerminalError(f"{at}.chart: give a chart's name, URL or path")
-        locator = self.locator(reader, release, options, at)
+            raise TerminalError(f"{spec_path}.chart: give a chart's name, URL or path")
+        locator = self.locator(reader, release, options, spec_path)
         if snapshot and not is_remote(release):
             chart = await self._in_source(locator, snapshot)
         else:
@@ -62,12 +62,12 @@ class Charts:
         return replace(chart, notices=tuple(_without_effect(locator, chart)))
 
     def locator(
-        self, reader: Reader, release: Release, options: ProviderOptions, at: str
+        self, reader: Reader, release: Release, options: ProviderOptions, spec_path: str
     ) -> Locator:
-        return Locator(reader, release, options.helm, at, self._trust_authors)
+        return Locator(reader, release, options.helm, spec_path, self._trust_authors)
 
     async def _in_source(self, locator: Locator, snapshot: Snapshot) -> Chart:
-        release, at = locator.release, locator.at
+        release, spec_path = locator.release, locator.spec_path
         keyring, access = await locator.keyring(), None
         if release.dependency_update:
             trusted = self._trust_authors
@@ -77,20 +77,21 @@ class Charts:
                 await locator.repositories() if trusted else [],
                 await locator.registries() if trusted else {},
             )
-        path = clean_path(release.chart, f"{at}.chart")
+        path = clean_path(release.chart, f"{spec_path}.chart")
         if keyring and snapshot.under(snapshot.resolve(path)):
             raise TerminalError(
-                f"{at}.verify: a directory has no signature; commit an archive and its .prov"
+                f"{spec_path}.verify: a directory has no signature; commit an archive and its .prov"
             )
-        chart = await self.local.find(snapshot, path, access, at)
-        _check_version(release, chart, at)
+        chart = await self.local.find(snapshot, path, access, spec_path)
+        _check_version(release, chart, spec_path)
         if release.digest not in ("", chart.digest):
             raise TerminalError(
-                f"{at}.digest: {path or '.'} has the digest {chart.digest}; give that, or remove it"
+                f"{spec_path}.digest: {path or '.'} has the digest {chart.digest}; "
+                "give that, or remove it"
             )
         if keyring:
             signature = partial(source.signature, snapshot, path)
-            await self._tools.verify(chart, keyring, signature, (snapshot.id, path), at)
+            await self._tools.verify(chart, keyring, signature, (snapshot.id, path), spec_path)
         return chart
 
     async def remote(self, locator: Locator, *, bypass_cache: bool, follow: bool = False) -> Chart:
@@ -98,8 +99,8 @@ class Charts:
 
         A FleetRelease needs that, because children with the old digest refuse a republished chart.
         """
-        release, at = locator.release, locator.at
-        query = VersionQuery.of(release, at)
+        release, spec_path = locator.release, locator.spec_path
+        query = VersionQuery.of(release, spec_path)
         location, keyring = await locator.locate(), await locator.keyring()
         named = location.kind == "archive" or bool(location.pin)
         if query.digest or ((named or query.exact) and not follow):
@@ -112,11 +113,11 @@ class Charts:
             delay = found.due(interval) - self._clock.monotonic()
             locator.reader.requeue_after(max(delay, _SHORTEST_INTERVAL))
         if named or query.digest:
-            _check_version(release, found.chart, at)
+            _check_version(release, found.chart, spec_path)
         if keyring:
-            signature = partial(self._remote.signature, location, found.ref, at)
+            signature = partial(self._remote.signature, location, found.ref, spec_path)
             try:
-                await self._tools.verify(found.chart, keyring, signature, location, at)
+                await self._tools.verify(found.chart, keyring, signature, location, spec_path)
             except ChartError as error:
                 if not isinstance(error, ChartOutage):
                     self._remote.forget(location, query, found.chart.digest)
@@ -124,24 +125,24 @@ class Charts:
         return found.chart
 
 
-def _check_version(release: Release, chart: Chart, at: str) -> None:
+def _check_version(release: Release, chart: Chart, spec_path: str) -> None:
     """Check `version` against a chart that a path, a URL or a digest has already chosen."""
-    given, field = release.version.strip(), f"{at}.version"
+    given, field = release.version.strip(), f"{spec_path}.version"
     if given not in ("", chart.version) and not VersionRange(given, field).allows(chart.version):
         raise TerminalError(
-            f"{field}: {at}.chart is {chart.name} {chart.version}, not {given}; "
+            f"{field}: {spec_path}.chart is {chart.name} {chart.version}, not {given}; "
             "correct the version, or remove it"
         )
 
 
 def _without_effect(locator: Locator, chart: Chart) -> Iterator[str]:
-    release, opts, at = locator.release, locator.release.repository_opts, locator.at
+    release, opts, spec_path = locator.release, locator.release.repository_opts, locator.spec_path
     if locator.settings.repository_cache:
         yield "provider.helmReleaseSettings.repositoryCache has no effect: Sealane keeps its own"
     if not release.verify and (release.keyring or release.keyring_from):
         keyring = "keyringFrom" if release.keyring_from else "keyring"
-        yield f"{at}.{keyring} has no effect without {at}.verify"
+        yield f"{spec_path}.{keyring} has no effect without {spec_path}.verify"
     if release.dependency_update and not chart.in_source:
-        yield f"{at}.dependencyUpdate has no effect: an archive brings its own dependencies"
+        yield f"{spec_path}.dependencyUpdate has no effect: an archive brings its own dependencies"
     if chart.in_source and (opts.username or opts.password or opts.cert_file or opts.secret_ref):
-        yield f"credentials in {at}.repositoryOpts have no effect: they go only to `repo`"
+        yield f"credentials in {spec_path}.repositoryOpts have no effect: they go only to `repo`"

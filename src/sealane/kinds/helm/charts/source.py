@@ -55,16 +55,16 @@ class SourceCharts:
         self._built: LRUCache[str, bool] = LRUCache(16_384)
 
     async def find(
-        self, snapshot: Snapshot, path: str, access: DependencyAccess | None, at: str
+        self, snapshot: Snapshot, path: str, access: DependencyAccess | None, spec_path: str
     ) -> Chart:
         """Return the chart at `path`. With `access`, fetch its missing dependencies."""
-        path = snapshot.resolve(clean_path(path, f"{at}.chart"))
+        path = snapshot.resolve(clean_path(path, f"{spec_path}.chart"))
         if (known := self._known.get((snapshot.id, path))) is None:
             try:
-                known = await _inspect(snapshot, path, at)
+                known = await _inspect(snapshot, path, spec_path)
             except NotAChart as cause:
                 raise TerminalError(
-                    f"{at}.chart: {path or '.'} is not a chart, since {cause}; correct it"
+                    f"{spec_path}.chart: {path or '.'} is not a chart, since {cause}; correct it"
                 ) from None
             self._known[snapshot.id, path] = known
         name, version, digest, tree = known
@@ -74,10 +74,10 @@ class SourceCharts:
         if access is None or path not in tree.incomplete:
             tree, access = _ChartTree([path]), None
         if tree.problems:
-            raise TerminalError(f"{at}.dependencyUpdate: {tree.problems[0]}")
+            raise TerminalError(f"{spec_path}.dependencyUpdate: {tree.problems[0]}")
         # The bare digest is the key of a downloaded archive.
         key = f"{digest} {access.identity if access else 'packed'}"
-        build = partial(self._build, snapshot, tree, access, at)
+        build = partial(self._build, snapshot, tree, access, spec_path)
         chart = replace(chart, open=partial(cached_archive, self._cache, key, build))
         if access and not self._built.get(key):
             async with chart.open():
@@ -89,7 +89,7 @@ class SourceCharts:
         snapshot: Snapshot,
         tree: _ChartTree,
         access: DependencyAccess | None,
-        at: str,
+        spec_path: str,
         target: Path,
     ) -> None:
         """Package the chart, so that Helm only ever gets a complete archive.
@@ -99,12 +99,12 @@ class SourceCharts:
         """
         async with self._cache.scratch() as scratch, snapshot.open(*tree.directories) as root:
             copy = scratch / "source"
-            files = await in_thread(_copy, snapshot, tree.directories, root, copy, at)
+            files = await in_thread(_copy, snapshot, tree.directories, root, copy, spec_path)
             if access:
                 flags = write_helm_config(scratch, tree.repositories, access)
                 for directory in tree.incomplete:
-                    await self._tools.fetch(scratch, copy / directory, flags, at)
-            archive = await self._tools.package(scratch, copy / tree.directories[0], at)
+                    await self._tools.fetch(scratch, copy / directory, flags, spec_path)
+            archive = await self._tools.package(scratch, copy / tree.directories[0], spec_path)
             # Fetching replaces the archives in `charts`.
             fetched = {posixpath.join(directory, "charts") for directory in tree.incomplete}
             kept = [file for file in files if posixpath.dirname(file) not in fetched]
@@ -125,7 +125,9 @@ async def _open(snapshot: Snapshot, path: str) -> AsyncIterator[Path]:
         yield root / path
 
 
-async def _inspect(snapshot: Snapshot, path: str, at: str) -> tuple[str, str, str, _ChartTree]:
+async def _inspect(
+    snapshot: Snapshot, path: str, spec_path: str
+) -> tuple[str, str, str, _ChartTree]:
     tree = _ChartTree()
     if path in snapshot.files:
         async with _open(snapshot, path) as archive:
@@ -133,7 +135,7 @@ async def _inspect(snapshot: Snapshot, path: str, at: str) -> tuple[str, str, st
             return name, version, await in_thread(_file_digest, archive), tree
     if not _is_chart(snapshot, path):
         raise TerminalError(
-            f"{at}.chart: the source has no chart at {path[:200] or '.'}; "
+            f"{spec_path}.chart: the source has no chart at {path[:200] or '.'}; "
             f"it has {choices(_charts_in(snapshot))}"
         )
     async with _open(snapshot, posixpath.join(path, "Chart.yaml")) as file:
@@ -240,11 +242,15 @@ def _file_digest(path: Path) -> str:
         return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
 
 
-def _copy(snapshot: Snapshot, directories: list[str], root: Path, copy: Path, at: str) -> list[str]:
+def _copy(
+    snapshot: Snapshot, directories: list[str], root: Path, copy: Path, spec_path: str
+) -> list[str]:
     """Copy the charts without symlinks, so that Helm cannot write outside the copy."""
     files = _files(snapshot, directories)
     if snapshot.size_of(list(files.values())) > MAX_CHART_BYTES:
-        raise TerminalError(f"{at}.chart: is larger than {MAX_CHART_BYTES} bytes; make it smaller")
+        raise TerminalError(
+            f"{spec_path}.chart: is larger than {MAX_CHART_BYTES} bytes; make it smaller"
+        )
     for path, real in files.items():
         if len(data := (root / real).read_bytes()) != snapshot.size_of([real]):
             raise OSError(f"{real} is being written again")

@@ -11,7 +11,7 @@ class Ownership(Enum):
     FOREIGN = auto()
 
 
-class Step(Enum):
+class ReleaseStep(Enum):
     PROCEED = auto()
     MARK_FAILED = auto()
     FINISH_UNINSTALL = auto()
@@ -32,20 +32,22 @@ class ObservedRelease:
     """The process that left it pending is dead, or is long past its timeout."""
 
 
-def before_upgrade(observed: ObservedRelease) -> Step:
+def before_upgrade(observed: ObservedRelease) -> ReleaseStep:
     if observed.status in ("", "uninstalled"):
-        return Step.PROCEED
+        return ReleaseStep.PROCEED
     adoptable = observed.ownership is Ownership.UNOWNED and observed.may_adopt
     if observed.ownership is not Ownership.OURS and not adoptable:
-        return Step.REFUSE
+        return ReleaseStep.REFUSE
     if observed.status.startswith("pending-"):
         # Never uninstall: even a first install may have created volumes that now hold data.
-        return Step.MARK_FAILED if observed.abandoned else Step.WAIT
-    return Step.FINISH_UNINSTALL if observed.status == "uninstalling" else Step.PROCEED
+        return ReleaseStep.MARK_FAILED if observed.abandoned else ReleaseStep.WAIT
+    return (
+        ReleaseStep.FINISH_UNINSTALL if observed.status == "uninstalling" else ReleaseStep.PROCEED
+    )
 
 
-def before_uninstall(observed: ObservedRelease) -> Step:
+def before_uninstall(observed: ObservedRelease) -> ReleaseStep:
     if not observed.status or observed.ownership is not Ownership.OURS:
-        return Step.DONE
+        return ReleaseStep.DONE
     pending = observed.status.startswith("pending-")
-    return Step.WAIT if pending and not observed.abandoned else Step.PROCEED
+    return ReleaseStep.WAIT if pending and not observed.abandoned else ReleaseStep.PROCEED

@@ -6,7 +6,7 @@ from sealane.base.errors import TransientError
 from sealane.clusters.ownership import Owner, OwnershipConflict
 from sealane.kinds.helm import flags
 from sealane.kinds.helm.inputs import Context, RunSpec
-from sealane.kinds.helm.release.decide import ObservedRelease, Ownership, Step
+from sealane.kinds.helm.release.decide import ObservedRelease, Ownership, ReleaseStep
 from sealane.kinds.helm.release.storage import OWNER_LABEL, RUN_LABEL, StoredRevision
 from sealane.kinds.helm.release.stored_release import release_status
 from sealane.reconciler.runs.orphans import Liveness, Processes
@@ -37,10 +37,10 @@ class ReleaseObserver:
         abandoned = latest.status.startswith("pending-") and await self._is_abandoned(latest)
         return latest, ObservedRelease(latest.status, ownership, may_adopt, abandoned)
 
-    def error(self, step: Step, latest: StoredRevision) -> TransientError:
+    def error(self, step: ReleaseStep, latest: StoredRevision) -> TransientError:
         """Return the error for the step WAIT or REFUSE."""
         release = f"the release {self._run_spec.record.release}"
-        if step is Step.WAIT:
+        if step is ReleaseStep.WAIT:
             return TransientError(
                 f"{release} is {latest.status}, and another Helm may be at work on it; it counts "
                 f"as abandoned {self._abandoned_after}s after it began",

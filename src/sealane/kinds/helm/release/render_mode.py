@@ -5,7 +5,7 @@ import re
 from sealane.base.aio import in_thread
 from sealane.clusters import render_directory
 from sealane.clusters.inventory import InventoryItem
-from sealane.clusters.normalize import place
+from sealane.clusters.normalize import assign_namespaces
 from sealane.clusters.ownership import with_owner
 from sealane.kinds.helm import flags
 from sealane.kinds.helm.cli import HelmCli
@@ -36,7 +36,9 @@ async def render(ctx: Context, cli: HelmCli) -> Rendered:
         found = await ctx.mgr.discovery.resource(document.body["apiVersion"], document.body["kind"])
         return found.namespaced if found else bool(document.body["metadata"].get("namespace"))
 
-    objects = await place(await _template(cli), cli.run_spec.record.namespace, is_namespaced, None)
+    objects = await assign_namespaces(
+        await _template(cli), cli.run_spec.record.namespace, is_namespaced, None
+    )
     owned = {id: with_owner(obj, cli.run_spec.owner) for id, obj in objects.items()}
     return Rendered(owned, hooks={}, release={})
 

@@ -16,7 +16,7 @@ from sealane.reconciler.engine import AnyEngine, Failed, Inputs, Lost, Result, R
 from sealane.reconciler.runs import cancel_unlock
 from sealane.reconciler.runs.log import RunLog
 from sealane.reconciler.runs.worker_pool import WorkerPool
-from sealane.reconciler.state import ActiveRun, Queued, RunFailure, RunState
+from sealane.reconciler.state import ActiveRun, LastRun, Queued, RunFailure
 from sealane.runtime.conditions import Outcome
 from sealane.runtime.context import classify_error
 
@@ -24,7 +24,7 @@ HISTORY = 5
 _HISTORY_CHARACTERS = 400
 
 
-class RunTracker:
+class RunManager:
     def __init__(self, deps: ReconcilerDeps, engine: AnyEngine, workers: WorkerPool) -> None:
         self._deps, self._engine, self._workers = deps, engine, workers
 
@@ -124,7 +124,7 @@ class RunTracker:
         result = await self._engine.observe(ctx, run)
         if isinstance(result, Lost) and ctx.state.last_run.start_error:
             result = Failed(ctx.state.last_run.start_error)
-        limit, timeout = ctx.run_timeout, f"after spec.runTimeout ({ctx.raw('runTimeout')})"
+        limit, timeout = ctx.run_timeout, f"after spec.runTimeout ({ctx.raw_spec('runTimeout')})"
         left = None if limit is None else limit - ctx.seconds_since(run.start_time)
         overdue, cancelled = left is not None and left <= 0, cancel_unlock.is_cancelled(ctx, run)
         if not isinstance(result, Running):
@@ -155,7 +155,7 @@ class RunTracker:
         match result:
             case Succeeded():
                 message, status.failures = ctx.reader.redact(result.message), 0
-                last_run.needs_verifying = not result.ready or bool(ctx.raw("writeOutputs"))
+                last_run.needs_verifying = not result.ready or bool(ctx.raw_spec("writeOutputs"))
                 status.applied = Applied(
                     fingerprint=run.fingerprint, time=now, origin=run.origin, message=message
                 )
@@ -191,13 +191,13 @@ class RunTracker:
                 return RunFailure(attempt, error)
             # A destroy never stalls, because nobody edits an object that is being deleted.
             error = TransientError(error.message, reason=error.reason, blocked_by=error.blocked_by)
-        delay = self._engine.retry_delay(ctx, error) or backoff(ctx.tries)
+        delay = self._engine.retry_delay(ctx, error) or backoff(ctx.consecutive_failures)
         return RunFailure(attempt, error, ctx.mgr.clock.monotonic() + delay)
 
 
 def _reset_run_state(ctx: AnyContext, run: Run, *, resumed: bool) -> RunLog:
     log = RunLog(ctx.mgr, ctx.obj, run.id, ctx.reader.redactor, resumed=resumed)
-    ctx.state.last_run = RunState(log)
+    ctx.state.last_run = LastRun(log)
     return log
 
 

@@ -16,14 +16,14 @@ _SpecT = TypeVar("_SpecT", bound=TargetedSpec)
 
 
 async def connect(
-    ctx: ReconcileContext[_SpecT, Any], targets: ClusterConnector
+    ctx: ReconcileContext[_SpecT, Any], connector: ClusterConnector
 ) -> tuple[ProviderOptions, Target | None]:
     """Return the provider options and the target cluster. Render mode has no target."""
-    options = targets.options(ctx.reader, ctx.spec)
+    options = connector.options(ctx.reader, ctx.spec)
     if options.render_directory:
         return options, None
     try:
-        target = await targets.connect(ctx.reader, ctx.spec)
+        target = await connector.connect(ctx.reader, ctx.spec)
     except Unreachable as error:
         if not (options.skip_update_unreachable and ctx.status.applied):
             raise
