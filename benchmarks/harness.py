@@ -110,7 +110,7 @@ class Bench:
 
     async def poll(self, name: str, url: str, revision: str) -> Json:
         """Has a GitSource look now, and never unasked. Returns a reference to it."""
-        spec, request = {"url": url, "interval": "1d"}, {requests.SEALANE: revision}
+        spec, request = {"url": url, "interval": "1d"}, {requests.SEALANE_REQUEST: revision}
         await self.apply(GIT_SOURCE, name, spec, annotations=request)
         return {"kind": GIT_SOURCE.kind, "name": name}
 

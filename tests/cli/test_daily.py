@@ -43,7 +43,7 @@ async def test_sync_deploys_the_newest_commit_and_why_explains_a_stop(world, run
     done = await run("sync mset app --now --timeout 60s -o json")
     assert done.exit_code == 0, done.stderr
     annotations = json.loads(done.stdout)["metadata"]["annotations"]
-    assert annotations[requests.URGENT] == annotations[requests.SEALANE]
+    assert annotations[requests.URGENT] == annotations[requests.SEALANE_REQUEST]
     assert (await sets.get(config_map("one")))["data"] == {"colour": "blue"}
 
     assert (await run("suspend msets,gitsrc --all")).exit_code == 2

@@ -9,7 +9,7 @@ import pytest
 from sealane.api.fleet_release import WRITTEN_ANNOTATION
 from sealane.api.model import Status
 from sealane.api.plan import AWAITING_APPROVAL
-from sealane.api.requests import SEALANE
+from sealane.api.requests import SEALANE_REQUEST
 from sealane.api.view import Phase
 from sealane.base.clock import timestamp
 from sealane.fleet.child_status import ChildView
@@ -197,7 +197,7 @@ def test_a_stall_after_a_long_wait_has_its_grace(child):
 
 def test_the_retry_that_a_rollout_asks_for_may_wait_for_a_worker(child):
     child.ends(110, Outcome(Phase.FAILED, "ApplyFailed", "no"))
-    child.annotations |= {WRITTEN_ANNOTATION: stamp(LATE), SEALANE: "web-2"}
+    child.annotations |= {WRITTEN_ANNOTATION: stamp(LATE), SEALANE_REQUEST: "web-2"}
     child.says(LATE, QUEUED)
     assert child.at(LATE + 300) is ChildPhase.PROGRESSING
 

@@ -150,7 +150,7 @@ async def test_a_revision_comes_back_unchanged_after_the_source_has_moved_on(wor
                 assert (held.revision, "README" in held.snapshot.files) == (pin, False)
     pinner, spec = pinners(*cases[-2])
     await pinner.source(reader := pinners.reader(), spec)
-    assert 0 < reader.next_reconcile <= 60
+    assert 0 < reader.requeue_delay <= 60
 
 
 async def test_a_source_without_old_revisions_is_refused_at_once(world, pinners):
@@ -184,7 +184,7 @@ async def test_a_chart_in_a_repository_is_held_by_its_digest(world, pinners):
         assert await pinners.source("ChartRelease", spec) is None
         first = await pinners.pin("ChartRelease", spec, reader := pinners.reader())
         assert (first.version, first.fields["version"]) == ("1.0.0", "1.0.0")
-        assert 0 < reader.next_reconcile <= 600
+        assert 0 < reader.requeue_delay <= 600
         nested = await pinners.pin("IngressController", {"helmOptions": spec})
         assert nested.fields == {"helmOptions": first.fields}
 

@@ -167,7 +167,7 @@ async def test_picks_the_version_that_helm_would(resolve, charts, spec, version)
 async def test_a_range_is_looked_up_each_interval_and_on_request(resolve, charts):
     spec = at(charts) | {"version": "1.x", "interval": "5m"}
     await resolve(**spec)
-    assert 290 < resolve.reader.next_reconcile <= 300
+    assert 290 < resolve.reader.requeue_delay <= 300
     charts.publish(chart_files("app", "1.11.0"))
     charts.requests.clear()
     assert ((await resolve(**spec)).version, charts.requests) == ("1.10.0", [])
@@ -185,7 +185,7 @@ async def test_an_exact_version_is_not_looked_up_again(resolve, charts):
     charts.requests.clear()
     await resolve.clock.skip(86400)
     assert await resolve(**at(charts), version="1.0.0", bypass_cache=True) == first
-    assert (charts.requests, resolve.reader.next_reconcile) == ([], None)
+    assert (charts.requests, resolve.reader.requeue_delay) == ([], None)
     charts.publish(chart_files("app", "3.0.0"))
     assert (await resolve(**at(charts), version="3.0.0")).version == "3.0.0"
 
@@ -195,7 +195,7 @@ async def test_a_resolved_range_outlasts_a_short_outage_but_not_a_long_one(resol
     charts.down = True
     await resolve.clock.skip(600)
     assert await resolve(**at(charts)) == first
-    assert resolve.reader.next_reconcile <= 60
+    assert resolve.reader.requeue_delay <= 60
     await resolve.clock.skip(OUTAGE_SECONDS + 1)
     with unavailable("answered 503"):
         await resolve(**at(charts))

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sealane.api.requests import CANCEL, SEALANE, UNLOCK, URGENT
+from sealane.api.requests import CANCEL, SEALANE_REQUEST, UNLOCK, URGENT
 from sealane.kinds.helm.model import ReleaseTarget
 from sealane.kinds.helm.release.storage import ReleaseStorage
 from sealane.kube.resources import SECRETS
@@ -57,7 +57,7 @@ async def test_an_urgent_run_passes_a_stuck_one_which_once_cancelled_stays_so(wo
     await gate.reached()
     await world.apply(stacks.stack("fix", repoDir="fix"))
     await annotate(world, APP, {CANCEL: "another-run"})
-    await annotate(world, "stack/fix", {SEALANE: "now", URGENT: "now"})
+    await annotate(world, "stack/fix", {SEALANE_REQUEST: "now", URGENT: "now"})
     await world.ready("stack/fix")
 
     stack = await cancel(world, gate)

@@ -340,3 +340,12 @@ def test_a_command_in_a_message_never_becomes_the_hint(obj):
 
 def test_a_stack_needs_its_flux_source():
     assert inputs_of(thing("Stack/a", fluxSource=GIT)) == [Key("GitSource", "ns", "git")]
+
+
+@pytest.mark.parametrize(("deleted", "hint"), [(False, "Delete the objects"), (True, "resume")])
+def test_a_blocked_deletion_leads_to_a_dependent_only_if_that_is_being_deleted(deleted, hint):
+    base = thing("Stack/base", "Waiting", reason="DependentsRemain", by="Stack/top")
+    top = thing("Stack/top", suspend=True)
+    top["metadata"] |= {"deletionTimestamp": "2026-01-01T00:00:00Z"} if deleted else {}
+    keys, found = chain_and_hint([base, top])
+    assert (len(keys), hint in found) == (1 + deleted, True)

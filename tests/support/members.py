@@ -144,5 +144,5 @@ class Caller:
             self.reader.finish()
 
     async def reconnect(self, record, moved=False):
-        self.reader.fallback = self.reader.resolved
+        self.reader.fallback = self.reader.data_read
         return await self._targets.reconnect(self.reader, record, self.spec, moved=moved)

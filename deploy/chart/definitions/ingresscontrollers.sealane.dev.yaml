@@ -2110,7 +2110,7 @@ spec:
                     description: A keyed hash of its inputs.
                   exclusive:
                     type: string
-                    description: A keyed hash of what it changes. Runs that share it never overlap.
+                    description: "The run's lock: a keyed hash of its target. Runs with the same lock never overlap."
                   unlock:
                     type: string
                     description: The id of the obstruction that it is to clear.
@@ -2374,7 +2374,7 @@ spec:
                     description: A keyed hash of its inputs.
                   exclusive:
                     type: string
-                    description: A keyed hash of what it changes. Runs that share it never overlap.
+                    description: "The run's lock: a keyed hash of its target. Runs with the same lock never overlap."
                   unlock:
                     type: string
                     description: The id of the obstruction that it is to clear.
@@ -2441,10 +2441,10 @@ spec:
                     description: "The Cluster's name, or empty for none."
                   identity:
                     type: string
-                    description: "The cluster's own identity, as a Cluster's status shows it."
+                    description: "The identity that was detected: usually the UID of the `kube-system` namespace."
                   identifier:
                     type: string
-                    description: "The value of `clusterIdentifier`."
+                    description: "The identity that the user gave in `provider.clusterIdentifier`."
                   directory:
                     type: string
                     description: "The value of `renderYamlToDirectory`, when files were written and not objects."

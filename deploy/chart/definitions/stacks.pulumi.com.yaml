@@ -1314,7 +1314,7 @@ spec:
                     description: A keyed hash of its inputs.
                   exclusive:
                     type: string
-                    description: A keyed hash of what it changes. Runs that share it never overlap.
+                    description: "The run's lock: a keyed hash of its target. Runs with the same lock never overlap."
                   unlock:
                     type: string
                     description: The id of the obstruction that it is to clear.
@@ -1578,7 +1578,7 @@ spec:
                     description: A keyed hash of its inputs.
                   exclusive:
                     type: string
-                    description: A keyed hash of what it changes. Runs that share it never overlap.
+                    description: "The run's lock: a keyed hash of its target. Runs with the same lock never overlap."
                   unlock:
                     type: string
                     description: The id of the obstruction that it is to clear.
@@ -3065,7 +3065,7 @@ spec:
                     description: A keyed hash of its inputs.
                   exclusive:
                     type: string
-                    description: A keyed hash of what it changes. Runs that share it never overlap.
+                    description: "The run's lock: a keyed hash of its target. Runs with the same lock never overlap."
                   unlock:
                     type: string
                     description: The id of the obstruction that it is to clear.
@@ -3329,7 +3329,7 @@ spec:
                     description: A keyed hash of its inputs.
                   exclusive:
                     type: string
-                    description: A keyed hash of what it changes. Runs that share it never overlap.
+                    description: "The run's lock: a keyed hash of its target. Runs with the same lock never overlap."
                   unlock:
                     type: string
                     description: The id of the obstruction that it is to clear.

@@ -107,7 +107,7 @@ class Run(Record):
     fingerprint: str = ""
     """A keyed hash of its inputs."""
     exclusive: str = ""
-    """A keyed hash of what it changes. Runs that share it never overlap."""
+    """The run's lock: a keyed hash of its target. Runs with the same lock never overlap."""
     unlock: str = ""
     """The id of the obstruction that it is to clear."""
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from sealane.api.model import Json
 
-SEALANE = "sealane.dev/reconcile"
-PULUMI = "pulumi.com/reconciliation-request"
-FLUX = "reconcile.fluxcd.io/requestedAt"
+SEALANE_REQUEST = "sealane.dev/reconcile"
+PULUMI_REQUEST = "pulumi.com/reconciliation-request"
+FLUX_REQUEST = "reconcile.fluxcd.io/requestedAt"
 PUSHED = "sealane.dev/pushed"
 """A new value asks for a poll of the repository. Unlike the others, it forces no run."""
 URGENT = "sealane.dev/urgent"
@@ -19,7 +19,11 @@ UNLOCK = "sealane.dev/unlock"
 
 def requests_of(obj: Json) -> dict[str, str]:
     annotations = obj["metadata"].get("annotations") or {}
-    return {name: annotations[name] for name in (SEALANE, PULUMI, FLUX) if annotations.get(name)}
+    return {
+        name: annotations[name]
+        for name in (SEALANE_REQUEST, PULUMI_REQUEST, FLUX_REQUEST)
+        if annotations.get(name)
+    }
 
 
 def is_requested(obj: Json, handled: Mapping[str, str]) -> bool:

@@ -26,9 +26,9 @@ class ClusterTarget(Record):
     cluster: str = ""
     """The Cluster's name, or empty for none."""
     identity: str = ""
-    """The cluster's own identity, as a Cluster's status shows it."""
+    """The identity that was detected: usually the UID of the `kube-system` namespace."""
     identifier: str = ""
-    """The value of `clusterIdentifier`."""
+    """The identity that the user gave in `provider.clusterIdentifier`."""
     directory: str = ""
     """The value of `renderYamlToDirectory`, when files were written and not objects."""
 

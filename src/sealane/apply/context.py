@@ -50,7 +50,7 @@ class ApplyCache:
         self.mgr, self.client_side = mgr, ClientSideApply()
         self.locks = weakref.WeakValueDictionary[tuple[str, ObjectId], asyncio.Lock]()
         # The UID and resourceVersion that each object had after our last write.
-        self.shutdown_writes = LRUCache[Hashable, tuple[str, str]](_CACHED_WRITES)
+        self.written_versions = LRUCache[Hashable, tuple[str, str]](_CACHED_WRITES)
 
 
 class ApplyContext:

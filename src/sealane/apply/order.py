@@ -21,14 +21,14 @@ _STAGES = {
 }
 
 
-def stage(id: ObjectId) -> int:
+def kind_rank(id: ObjectId) -> int:
     if "." in id.group and not id.group.endswith(".k8s.io"):
         return 1 if id.kind.endswith("Class") else 4
     return _STAGES.get(id.kind, 1 if id.kind.endswith("Class") else 3)
 
 
-def by_stage(ids: Iterable[ObjectId]) -> list[list[ObjectId]]:
-    return _grouped({id: stage(id) for id in ids})
+def by_kind_rank(ids: Iterable[ObjectId]) -> list[list[ObjectId]]:
+    return _grouped({id: kind_rank(id) for id in ids})
 
 
 def dependencies(id: ObjectId, obj: Json) -> list[ObjectId]:
@@ -48,7 +48,7 @@ def dependencies(id: ObjectId, obj: Json) -> list[ObjectId]:
 
 
 def waves(objects: Mapping[ObjectId, Json]) -> list[list[ObjectId]]:
-    """Group objects by stage and `depends-on`. Those of one wave can be applied concurrently."""
+    """Group objects by kind and `depends-on`. Those of one wave can be applied concurrently."""
     graph = {id: dependencies(id, obj) for id, obj in objects.items()}
     for id, needed in graph.items():
         if missing := next((each for each in needed if each not in objects), None):
@@ -58,7 +58,7 @@ def waves(objects: Mapping[ObjectId, Json]) -> list[list[ObjectId]]:
     levels: dict[ObjectId, int] = {}
     try:
         for id in graphlib.TopologicalSorter(graph).static_order():
-            levels[id] = max([stage(id), *(levels[each] + 1 for each in graph[id])])
+            levels[id] = max([kind_rank(id), *(levels[each] + 1 for each in graph[id])])
     except graphlib.CycleError as error:
         cycle = " -> ".join(map(str, error.args[1]))
         raise TerminalError(f"{DEPENDS_ON} forms a cycle: {cycle}; remove one dependency") from None

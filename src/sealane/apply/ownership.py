@@ -46,7 +46,7 @@ class OtherOwners:
                 "it exists already and has no owner; set provider.upsertExistingObjects to adopt it"
             )
 
-    def user_of(self, id: ObjectId, crd_kind: GroupKind | None) -> Json | None:
+    def deployable_using(self, id: ObjectId, crd_kind: GroupKind | None) -> Json | None:
         """Return another deployable that has objects in this Namespace, or of this CRD's kind."""
         for key, other in self._mgr.cache.all_deployables():
             is_other = key != self._owner.key and self.on_same_cluster(other)

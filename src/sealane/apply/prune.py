@@ -55,12 +55,12 @@ class Pruner:
     _resources: dict[GroupKind, Resource | None] = field(default_factory=dict)
 
     async def delete_all(self, ids: Iterable[ObjectId]) -> None:
-        for stage in reversed(order.by_stage(ids)):
+        for group in reversed(order.by_kind_rank(ids)):
             # Look up by group, because the recorded version may no longer be served. A failed
             # lookup raises: only the server's answer proves that the kind is gone.
-            for type in dict.fromkeys(id[:2] for id in stage):
+            for type in dict.fromkeys(id[:2] for id in group):
                 self._resources[type] = await self.ctx.target.discovery.preferred(*type)
-            await self.ctx.for_each(stage, self._prune)
+            await self.ctx.for_each(group, self._prune)
 
     async def _prune(self, id: ObjectId) -> None:
         resource, client = self._resources[id[:2]], self.ctx.target.client
@@ -88,17 +88,17 @@ class Pruner:
         if own := next((each for each in staying if cascades_to(id, crd_kind, each)), None):
             self.warnings.append(f"{id} is left in place, since it holds {own}")
             return True
-        user = self.ctx.others.user_of(id, crd_kind)
+        user = self.ctx.others.deployable_using(id, crd_kind)
         if user and is_deleting(user):
             message = f"it holds objects of {key_of(user)}, which is being deleted too"
             same_namespace = key_of(user).namespace == self.ctx.owner.key.namespace
             raise TransientError(message, blocked_by=key_of(user) if same_namespace else None)
-        holder = key_of(user) if user else await self._annotated_user(id, crd_kind)
+        holder = key_of(user) if user else await self._annotated_deployable(id, crd_kind)
         if holder:
             self.warnings.append(f"{id} is left in place, since it holds objects of {holder}")
         return bool(holder)
 
-    async def _annotated_user(self, id: ObjectId, crd_kind: GroupKind | None) -> Owner | None:
+    async def _annotated_deployable(self, id: ObjectId, crd_kind: GroupKind | None) -> Owner | None:
         """Find an owner that no inventory on this hub shows, by listing the affected objects."""
         client, discovery = self.ctx.target.client, self.ctx.target.discovery
         if crd_kind:

@@ -80,7 +80,7 @@ class Writer:
         creates the object if it is missing.
         """
         id, options = id_of(obj), self.ctx.target.options
-        cached = self.ctx.cache.shutdown_writes.get(self._cache_key(obj))
+        cached = self.ctx.cache.written_versions.get(self._cache_key(obj))
         mutable = options.config_map_mutable and options.secret_mutable
         needs_live = self.desired.ignore or not mutable
         if not options.server_side_apply or (needs_live if cached else id not in self.desired.new):
@@ -103,12 +103,12 @@ class Writer:
     def _cache_version(self, obj: Json, written: Json) -> None:
         """Cache the written version, unless it has a generation: its controller will change it."""
         metadata, key = written["metadata"], self._cache_key(obj)
-        self.ctx.cache.shutdown_writes.pop(key, None)
+        self.ctx.cache.written_versions.pop(key, None)
         cacheable = "generation" not in metadata and metadata.get("managedFields")
         if cacheable and not (
             is_deleting(written) or field_managers.merged_entries(written, obj, adopting=False)
         ):
-            self.ctx.cache.shutdown_writes[key] = metadata["uid"], metadata["resourceVersion"]
+            self.ctx.cache.written_versions[key] = metadata["uid"], metadata["resourceVersion"]
 
     def _cache_key(self, obj: Json) -> Hashable:
         ctx = self.ctx

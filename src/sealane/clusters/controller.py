@@ -56,7 +56,7 @@ class ClusterController:
             await ctx.save()
         except Deferred:
             self._mgr.queues.keep_refresh_pending(key)
-        return ctx.reader.next_reconcile
+        return ctx.reader.requeue_delay
 
     async def _outcome(self, ctx: ObjectContext[ClusterStatus]) -> Outcome:
         try:

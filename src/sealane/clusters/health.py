@@ -21,7 +21,7 @@ from sealane.runtime.reader import Reader
 from sealane.runtime.selectors import Selector
 
 LINGER_SECONDS = 10.0
-"""How long an unused watch stays open. A reconcile that starts a run checks no health."""
+"""How long an unused watch stays open, so that it outlasts a reconcile that checks no health."""
 STUCK_SECONDS = 10.0
 """Pods are watched only after this long, so an ordinary rollout needs no watch of its own."""
 
@@ -54,7 +54,7 @@ class _Finding:
     id: ObjectId
     verdict: Readiness
     text: str
-    pods: str = ""
+    pod_selector: str = ""
 
 
 class HealthWatches:
@@ -148,7 +148,7 @@ class HealthWatches:
             check.completed.discard(id)
         if state.verdict.ready or await self._waits_for_first_consumer(check, state.storage_class):
             return None
-        return _Finding(id, state.verdict, f"{id}: {state.verdict.why}", state.pods)
+        return _Finding(id, state.verdict, f"{id}: {state.verdict.why}", state.pod_selector)
 
     def _was_ready(self, check: _Check) -> bool:
         """After a restart, only the reader's Ready condition shows that a deleted Job completed."""
@@ -177,7 +177,7 @@ class HealthWatches:
         distinct = list({each.text: each for each in findings}.values())
         texts = []
         for each in distinct[:_MAX_FINDINGS_SHOWN]:
-            if each.pods and until_pod_watch > 0:
+            if each.pod_selector and until_pod_watch > 0:
                 check.reader.requeue_after(until_pod_watch)
             pods = await self._pods(check, each) if until_pod_watch <= 0 else ""
             texts.append(each.text + pods)
@@ -187,9 +187,11 @@ class HealthWatches:
         return replace(findings[0].verdict, why="; ".join(texts), timeout=timeout)
 
     async def _pods(self, check: _Check, finding: _Finding) -> str:
-        if not finding.pods:
+        if not finding.pod_selector:
             return ""
-        pods = self._open(check, Scope("v1", "Pod", finding.pods, finding.id.namespace), check_pod)
+        pods = self._open(
+            check, Scope("v1", "Pod", finding.pod_selector, finding.id.namespace), check_pod
+        )
         await pods.synced.wait()
         check.reader.track(pods.any_key)
         stuck = [name for name, state in pods.states.items() if not state.verdict.ready]

@@ -42,7 +42,10 @@ Inventory = Mapping[ObjectId, InventoryItem]
 
 
 def same_target(one: ClusterTarget, other: ClusterTarget) -> bool:
-    """Whether both are one cluster. Taking it for two would make a move delete what it applied."""
+    """Whether both name the same cluster.
+
+    A wrong False looks like a move, and cleaning the old target would delete what was just applied.
+    """
     if one.directory or other.directory:
         return one.directory == other.directory
     same_identifier = bool(one.identifier) and one.identifier == other.identifier

@@ -35,7 +35,7 @@ class Scope(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class ObjectReadiness:
     verdict: Readiness
-    pods: str = ""
+    pod_selector: str = ""
     """The selector of an unready workload's pods."""
     storage_class: str = ""
     expires: bool = False

@@ -55,14 +55,14 @@ def read_documents(
     file: str,
     *,
     generated_names: bool = False,
-    repeated: yaml.AliasBudget | None = None,
+    alias_budget: yaml.AliasBudget | None = None,
 ) -> list[Document]:
     """Returns the objects in YAML or JSON, with Lists unpacked. `file` is used in messages.
 
     With `generated_names`, a `metadata.generateName` is accepted in place of a name.
     """
     documents, problems = scan_documents(
-        data, file, generated_names=generated_names, repeated=repeated
+        data, file, generated_names=generated_names, alias_budget=alias_budget
     )
     if problems:
         raise DocumentError(problems)
@@ -74,11 +74,11 @@ def scan_documents(
     file: str,
     *,
     generated_names: bool = False,
-    repeated: yaml.AliasBudget | None = None,
+    alias_budget: yaml.AliasBudget | None = None,
 ) -> tuple[list[Document], list[str]]:
     """Like `read_documents`, but returns the valid objects and the errors instead of raising."""
     try:
-        roots = _parse(yaml.decode(data), repeated)
+        roots = _parse(yaml.decode(data), alias_budget)
     except yaml.YamlError as error:
         return [], [f"{file}:{error.line}:{error.column}: {error.problem}"]
     documents: list[Document] = []
@@ -151,7 +151,7 @@ class _LineFinder:
 _Root = tuple[Any, Callable[[FieldPath], int]]
 
 
-def _parse(text: str, repeated: yaml.AliasBudget | None = None) -> Iterable[_Root]:
+def _parse(text: str, alias_budget: yaml.AliasBudget | None = None) -> Iterable[_Root]:
     """Parses JSON or YAML. Text that looks like JSON may be YAML, so both must fail to raise."""
     json_error = None
     if _LOOKS_LIKE_JSON.match(text):
@@ -161,7 +161,7 @@ def _parse(text: str, repeated: yaml.AliasBudget | None = None) -> Iterable[_Roo
         except json.JSONDecodeError as error:
             json_error = yaml.YamlError(f"not valid JSON: {error.msg}", error.lineno, error.colno)
     try:
-        roots = yaml.load_with_lines(text, repeated=repeated)
+        roots = yaml.load_with_lines(text, alias_budget=alias_budget)
     except yaml.YamlError:
         if json_error and not _SEPARATOR.search(text):
             raise json_error from None

@@ -90,12 +90,12 @@ def load(text: str | bytes) -> Any:
 
 
 def load_with_lines(
-    text: str | bytes, lines: Lines | None = None, repeated: AliasBudget | None = None
+    text: str | bytes, lines: Lines | None = None, alias_budget: AliasBudget | None = None
 ) -> list[tuple[Any, int]]:
     """Returns every document with its first line number. Fills in `lines`, if given."""
     data = decode(text).encode(errors="surrogatepass")
     try:
-        return _Builder(lines, repeated or AliasBudget()).build(yaml.CBaseLoader(data))
+        return _Builder(lines, alias_budget or AliasBudget()).build(yaml.CBaseLoader(data))
     except yaml.reader.ReaderError as error:
         raise YamlError.after(data[: error.position], str(error.reason)) from None
     except yaml.MarkedYAMLError as error:
@@ -150,8 +150,8 @@ class _Container:
 
 
 class _Builder:
-    def __init__(self, lines: Lines | None, repeated: AliasBudget) -> None:
-        self._lines, self._repeated = lines, repeated
+    def __init__(self, lines: Lines | None, alias_budget: AliasBudget) -> None:
+        self._lines, self._alias_budget = lines, alias_budget
         self._stack: list[_Container] = []
         self._anchors: dict[str, Any] = {}
         self._documents: list[tuple[Any, int]] = []
@@ -215,10 +215,10 @@ class _Builder:
         return self._copy(self._anchors[anchor], len(self._stack))
 
     def _copy(self, value: Any, depth: int) -> Any:
-        repeated = self._repeated
-        repeated.values += 1
-        repeated.size += len(value) if type(value) is str else 0
-        if repeated.values > MAX_ALIASED_VALUES or repeated.size > MAX_SIZE:
+        alias_budget = self._alias_budget
+        alias_budget.values += 1
+        alias_budget.size += len(value) if type(value) is str else 0
+        if alias_budget.values > MAX_ALIASED_VALUES or alias_budget.size > MAX_SIZE:
             raise ValueError(
                 f"aliases repeat more than the limit of {MAX_ALIASED_VALUES:,} values "
                 f"or {MAX_SIZE >> 20} MiB"
@@ -228,7 +228,7 @@ class _Builder:
         check_depth(depth)
         if isinstance(value, list):
             return [self._copy(item, depth + 1) for item in value]
-        repeated.size += sum(map(len, value))
+        alias_budget.size += sum(map(len, value))
         return {key: self._copy(item, depth + 1) for key, item in value.items()}
 
 

@@ -1,4 +1,4 @@
-"""The changes that an engine plans. They hold secrets, and `publish` masks them for status."""
+"""The changes that an engine plans. They hold secrets, and `to_status` masks them."""
 
 import json
 import re

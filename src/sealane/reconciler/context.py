@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 from sealane.api.deployable import DeployableSpec, DeployableStatus
 from sealane.api.kinds import Kind
 from sealane.api.model import Json
-from sealane.api.requests import SEALANE, UNLOCK, URGENT, is_requested
+from sealane.api.requests import SEALANE_REQUEST, UNLOCK, URGENT, is_requested
 from sealane.base.duration import parse_duration
 from sealane.base.errors import Deferred, TransientError
 from sealane.reconciler.runs.log import RunLog
@@ -33,7 +33,7 @@ class ReconcileContext(ObjectContext[_Status], Generic[_Spec, _Status]):
         """What the object was doing when this reconcile began."""
         self.requested = is_requested(obj, self.status.handled_requests)
         """An annotation asks for a run."""
-        self.edited = self.status.observed_generation != self.generation
+        self.spec_changed = self.status.observed_generation != self.generation
         self.pending_drift_check: Callable[[], None] | None = None
         """Called at the end of this reconcile, unless other work has been started."""
 
@@ -71,7 +71,10 @@ class ReconcileContext(ObjectContext[_Status], Generic[_Spec, _Status]):
     @property
     def urgent(self) -> bool:
         """Whether an unhandled request asks to skip the queue for workers."""
-        request, handled = self.annotation(SEALANE), self.status.handled_requests.get(SEALANE, "")
+        request, handled = (
+            self.annotation(SEALANE_REQUEST),
+            self.status.handled_requests.get(SEALANE_REQUEST, ""),
+        )
         return request not in ("", handled) and request == self.annotation(URGENT)
 
     @property

@@ -84,14 +84,14 @@ class DeployableController:
                 self._mgr, obj, self.kind, self._engine.reasons, state
             )
             await self._reconcile_and_save(ctx)
-            return ctx.reader.next_reconcile
+            return ctx.reader.requeue_delay
 
     async def _reconcile_and_save(self, ctx: AnyContext) -> None:
         state = ctx.state
         if isinstance(state.activity, Queued):
             state.activity = IDLE
         try:
-            outcome = await self._outcome(ctx)
+            outcome = await self._reconcile_to_outcome(ctx)
             await self._reconciler.save(ctx, outcome)
             state.in_progress = bool(outcome and outcome.phase.in_progress)
             ctx.reader.finish()
@@ -102,7 +102,7 @@ class DeployableController:
             if state.activity is IDLE and "run" not in stored:
                 self._workers.release(ctx.key)
 
-    async def _outcome(self, ctx: AnyContext) -> Outcome | None:
+    async def _reconcile_to_outcome(self, ctx: AnyContext) -> Outcome | None:
         """Reconcile once, and turn an error into an outcome and a back-off."""
         state = ctx.state
         try:
@@ -110,14 +110,14 @@ class DeployableController:
         except Deferred:
             raise
         except Unchanged:
-            # The conditions stay, so the phase follows them. It may still say Suspended.
+            # The phase may be a leftover Suspended, so recompute it from the conditions.
             if (phase := View(ctx.obj).phase) is not Phase.PENDING:
                 ctx.status.phase = phase.value
             return None
         except Exception as error:
             outcome = Outcome.of(classify_error(error, ctx.reader.redactor))
             if outcome.phase is Phase.FAILED:
-                state.reconcile_failures = 1 if ctx.edited else state.reconcile_failures + 1
+                state.reconcile_failures = 1 if ctx.spec_changed else state.reconcile_failures + 1
                 ctx.reader.requeue_after(backoff(state.reconcile_failures))
                 return outcome
         state.reconcile_failures = 0

@@ -189,7 +189,7 @@ class Reconciler:
             await self.save(ctx)
             await ctx.set_finalizer(self._finalizer, present=False)
             return None
-        ctx.state.last_read_data = {**ctx.state.last_read_data, **ctx.reader.resolved}
+        ctx.state.last_read_data = {**ctx.state.last_read_data, **ctx.reader.data_read}
         if ctx.spec.suspend:
             raise Waiting("not destroyed while spec.suspend is set; unset it to go on")
         dependencies.require_no_dependents(ctx, order)
@@ -249,12 +249,12 @@ class Reconciler:
             approval.report_plan_error(ctx, "Apply", error)
             drift.report_check_error(ctx, error)
             if isinstance(error, MissingReference):
-                dependencies.require_outputs(ctx, self._deps.deletion_order)
+                dependencies.raise_if_awaiting_outputs(ctx, self._deps.deletion_order)
             raise
         finally:
             # A later destroy needs the values that were read, even if the source could not be.
-            ctx.state.last_read_data = {**ctx.state.last_read_data, **ctx.reader.resolved}
-        ctx.state.last_read_data = ctx.reader.resolved
+            ctx.state.last_read_data = {**ctx.state.last_read_data, **ctx.reader.data_read}
+        ctx.state.last_read_data = ctx.reader.data_read
         return inputs
 
     def _fingerprint(self, ctx: AnyContext, inputs: Inputs[Any], action: Action) -> str:

@@ -121,7 +121,8 @@ class ObjectContext(Generic[StatusT]):
     async def save(self) -> None:
         """Write the status over the version that was read, so a stale view changes nothing.
 
-        This also raises LeadershipLost. Every action is saved first, so a deposed leader stops.
+        Raise LeadershipLost if this process no longer leads, unless it owns the object's run.
+        Callers save before they act, so this stops a deposed leader.
         """
         status, own_run = self.status.dump(), self.mgr.fence.owns_run(self.obj)
         if status != self._saved:

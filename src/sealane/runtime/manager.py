@@ -66,7 +66,7 @@ class Manager:
     ) -> None:
         """Reconcile each object of a watched kind now, and again whenever it changes.
 
-        An object of another shard is reconciled only while the controller `has_state` state for it.
+        An object of another shard is reconciled only while `has_state(key)` is true.
         """
         queue = self.queues.by_kind[kind] = WorkQueue(
             partial(self._reconcile, reconcile, has_state),

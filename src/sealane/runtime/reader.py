@@ -23,10 +23,10 @@ class Reader:
         self.mgr, self.key = mgr, key
         self.redactor = Redactor()
         self.tracked: set[Key] = set()
-        self.resolved: dict[Key, Data] = {}
+        self.data_read: dict[Key, Data] = {}
         self.fallback: Mapping[Key, Data] = {}
         """Used in place of Secrets and ConfigMaps that have been deleted."""
-        self.next_reconcile: float | None = None
+        self.requeue_delay: float | None = None
 
     def track(self, key: Key) -> None:
         self.tracked.add(key)
@@ -34,8 +34,8 @@ class Reader:
 
     def requeue_after(self, seconds: float) -> None:
         """Ask for another reconcile within this time, however this one ends."""
-        self.next_reconcile = (
-            seconds if self.next_reconcile is None else min(self.next_reconcile, seconds)
+        self.requeue_delay = (
+            seconds if self.requeue_delay is None else min(self.requeue_delay, seconds)
         )
 
     def finish(self) -> None:
@@ -58,7 +58,7 @@ class Reader:
         data = await self.mgr.secret_cache.read(resource, key)
         data = self.fallback.get(key) if data is None else data
         if data is not None:
-            self.resolved[key] = data
+            self.data_read[key] = data
         return data
 
     async def read_all(

@@ -49,13 +49,13 @@ class Syncer:
         if source not in self._polls:
             self._polls[source] = asyncio.create_task(self._poll_source(obj, source))
         poll_error, token = await self._polls[source], secrets.token_hex(8)
-        annotations = {requests.SEALANE: token, requests.URGENT: token if urgent else None}
+        annotations = {requests.SEALANE_REQUEST: token, requests.URGENT: token if urgent else None}
         return await annotate(self._client, obj, annotations), poll_error
 
     async def _poll_source(self, obj: Json, key: Key | None) -> str:
         if key is None or key.kind == "Program":
             return ""
-        annotation = requests.SEALANE if key.kind in RESOURCES else requests.FLUX
+        annotation = requests.SEALANE_REQUEST if key.kind in RESOURCES else requests.FLUX_REQUEST
         try:
             async with asyncio.timeout(self._poll_timeout):
                 resource = RESOURCES.get(key.kind) or await self._flux_resource(obj)
@@ -102,7 +102,7 @@ async def wait_for_sync(client: KubeClient, obj: Json, on_progress: Callable[[Js
     async for fresh in poll(client, obj):
         view = View(fresh)
         idle = "run" not in view.status
-        handled = idle and _is_handled(fresh, requests.SEALANE)
+        handled = idle and _is_handled(fresh, requests.SEALANE_REQUEST)
         if handled and view.ready:
             return fresh
         stuck = waiting_plan(fresh) or view.state in ("Failed", "Stalled", "Suspended")
@@ -177,11 +177,11 @@ async def unlock(client: KubeClient, obj: Json, id: str) -> None:
     annotations, failures = {requests.UNLOCK: id}, await _count_failed_unlocks(client, obj)
     if is_retry := obj["status"].get("handledUnlock") == id:
         # The annotation already has this value, so a retry must request its own run.
-        annotations[requests.SEALANE] = secrets.token_hex(8)
+        annotations[requests.SEALANE_REQUEST] = secrets.token_hex(8)
     await annotate(client, obj, annotations)
     async for fresh in poll(client, obj):
         view = View(fresh)
-        handled = _is_handled(fresh, requests.SEALANE) or not is_retry
+        handled = _is_handled(fresh, requests.SEALANE_REQUEST) or not is_retry
         if view.status.get("handledUnlock") == id and handled and "run" not in view.status:
             if not view.ready:
                 await asyncio.sleep(_EVENT_DELAY)

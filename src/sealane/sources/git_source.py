@@ -84,7 +84,7 @@ class GitSourceController:
         with contextlib.suppress(Deferred):
             await ctx.save()
             self._polled.add(key)
-        return ctx.reader.next_reconcile
+        return ctx.reader.requeue_delay
 
     async def _poll(self, ctx: ObjectContext[GitSourceStatus]) -> None:
         spec, status = parse_spec(GitSourceSpec, ctx.obj), ctx.status

@@ -105,7 +105,8 @@ class SourceResolver:
             expires_in = self._git.expires_in(remote, interval)
             reader.requeue_after(expires_in or interval)
             # Enqueue every object that follows this branch, but only for a listing just made.
-            # Other credentials have older listings, and two would enqueue each other forever.
+            # Listings are cached for each credential, and two objects with listings of different
+            # ages would otherwise enqueue each other forever.
             is_fresh = expires_in > interval - 1
             if self._heads.setdefault(head, commit) != commit and is_fresh:
                 self._heads[head] = commit

@@ -62,7 +62,7 @@ class ReleaseController:
             return 0.05
         ctx.reader.finish()
         await throttle(time.perf_counter() - began, ctx.status.clusters)
-        return ctx.reader.next_reconcile
+        return ctx.reader.requeue_delay
 
     async def _outcome(self, ctx: ReleaseContext, state: ReleaseState) -> Outcome | None:
         try:

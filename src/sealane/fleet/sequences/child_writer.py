@@ -28,7 +28,12 @@ from sealane.registry import ADAPTERS, DEPLOYABLES
 
 RETRY = 30.0
 _AT_ONCE = 16
-_OWN_ANNOTATIONS = (ROLLOUT_ANNOTATION, WRITTEN_ANNOTATION, UNDOES_ANNOTATION, requests.SEALANE)
+_OWN_ANNOTATIONS = (
+    ROLLOUT_ANNOTATION,
+    WRITTEN_ANNOTATION,
+    UNDOES_ANNOTATION,
+    requests.SEALANE_REQUEST,
+)
 _REJECTED = (400, 403, 409, 413, 422)
 
 log = logging.getLogger(__name__)
@@ -142,7 +147,7 @@ class ChildWriter:
             annotations[UNDOES_ANNOTATION] = str(write.undoes)
         if live and self._index.child(live).progress.phase is ChildPhase.FAILED:
             # Request a run. A restarted rollout would otherwise inherit the old failure.
-            annotations[requests.SEALANE] = f"{rollout.name}@{now}"
+            annotations[requests.SEALANE_REQUEST] = f"{rollout.name}@{now}"
         return annotations
 
     def _claim_target(self, child: Json, target: str, owners: TargetOwners) -> None:

@@ -48,7 +48,7 @@ class SequenceController:
         except Deferred:
             return 0
         ctx.reader.finish()
-        return ctx.reader.next_reconcile
+        return ctx.reader.requeue_delay
 
     async def _sync(self, ctx: SequenceContext) -> None:
         began = time.perf_counter()

@@ -24,10 +24,10 @@ REASON_MAPPING = ReasonMapping(
 def succeeded_upstream(ctx: Context, revision: str) -> bool:
     """Whether the upstream controller left this object Ready at this revision and generation."""
     status, ready = ctx.status, ctx.status.condition("Ready")
-    request = requests.requests_of(ctx.obj).get(requests.FLUX, "")
+    request = requests.requests_of(ctx.obj).get(requests.FLUX_REQUEST, "")
     return (
         bool(ready and ready.status == "True")
-        and not ctx.edited
+        and not ctx.spec_changed
         and (status.last_applied_revision, status.stack_name) == (revision, ctx.spec.stack_name)
         and request in ("", status.last_handled_reconcile_at)
     )
@@ -45,7 +45,7 @@ def record_success(ctx: Context, stack: LiveStack) -> None:
 
 def mirror_status(ctx: Context) -> None:
     status = ctx.status
-    if handled := status.handled_requests.get(requests.FLUX):
+    if handled := status.handled_requests.get(requests.FLUX_REQUEST):
         status.last_handled_reconcile_at = handled
     if status.target:
         status.stack_name = status.target.stack_name

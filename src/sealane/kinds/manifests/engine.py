@@ -47,7 +47,7 @@ from sealane.reconciler.engine import (
 from sealane.reconciler.engine_deps import EngineDeps
 
 _WARNINGS_SHOWN = 5
-# Few runs may wait for other sets at once, or they would occupy the workers that those sets need.
+# How many runs may wait for other sets at once. Each holds a worker that those sets may need.
 _WAITING_RUNS = 2
 
 
@@ -153,7 +153,7 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
         return {"revision": Output(status.last_applied_revision), "cluster": Output(cluster)}
 
     async def while_waiting(self, ctx: Context, inputs: Inputs[RunSpec]) -> None:
-        """Record what the run will give up, as our dependency may be waiting to take it over."""
+        """Announce what the run will remove. A dependency may need to adopt that to be Ready."""
         status = ctx.status
         unmoved = status.target and same_target(status.target, inputs.run_spec.target_record)
         if unmoved and status.rendered_revision != inputs.revision:

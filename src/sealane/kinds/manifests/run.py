@@ -42,7 +42,11 @@ class ManifestSetRun:
     def __init__(self, ctx: Context, run: Run, run_spec: RunSpec, deps: Deps) -> None:
         self._ctx, self._run, self._run_spec, self._deps = ctx, run, run_spec, deps
         self._result = RunResult(unpack(ctx.status.inventory), list(ctx.status.retired))
-        self._owner, self._counts, self._healthy = run_spec.owner, Counter[str](), True
+        self._owner, self._counts, self._all_ready_when_written = (
+            run_spec.owner,
+            Counter[str](),
+            True,
+        )
         self._written: dict[str, ObjectId] = {}
 
     async def __call__(self, control: RunControl) -> Succeeded | Failed:
@@ -58,7 +62,7 @@ class ManifestSetRun:
         except Exception as error:
             return Failed(classify_error(error, self._ctx.reader.redactor), self._result)
         counts = ", ".join(f"{count} {what}" for what, count in sorted((+self._counts).items()))
-        return Succeeded(counts or "no changes", self._result, ready=self._healthy)
+        return Succeeded(counts or "no changes", self._result, ready=self._all_ready_when_written)
 
     async def _apply(self) -> None:
         options, objects = self._run_spec.options, self._run_spec.desired.objects
@@ -84,7 +88,7 @@ class ManifestSetRun:
             self._written[obj["metadata"].get("uid", "")] = id_of(obj)
             if inventory[id_of(obj)].awaited:
                 self._deps.health.record_write(target, obj)
-                self._healthy &= readiness(obj).ready
+                self._all_ready_when_written &= readiness(obj).ready
 
         def on_warning(text: str) -> None:
             if not (self._run_spec.options.suppress_deprecation_warnings and "deprecated" in text):

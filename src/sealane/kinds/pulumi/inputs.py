@@ -44,7 +44,7 @@ class StackResolver:
         # fails.
         env = await references.environment(spec)
         plain, secrets = await references.plain_config(spec), await references.secret_config(spec)
-        bypass_cache = ctx.edited or ctx.requested or ctx.state.reconcile_failures > 0
+        bypass_cache = ctx.spec_changed or ctx.requested or ctx.state.reconcile_failures > 0
         # The operator does the fetching, so a Stack in a Job may still use its git credentials.
         artifact = await source.fetch(
             ctx.reader, spec, self._sources, self._settings, bypass_cache=bypass_cache

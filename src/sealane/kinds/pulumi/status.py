@@ -83,7 +83,7 @@ def record_start(ctx: Context, run: Run) -> None:
         name=run.id,
         generation=run.generation,
         commit=run.revision,
-        reconcile_request=ctx.status.handled_requests.get(requests.PULUMI, ""),
+        reconcile_request=ctx.status.handled_requests.get(requests.PULUMI_REQUEST, ""),
     )
 
 
@@ -133,7 +133,7 @@ def succeeded_upstream(ctx: Context, revision: str) -> bool:
     status, last = ctx.status, ctx.status.last_update
     if not last or not ran_upstream(ctx) or status.current_update:
         return False
-    request = requests.requests_of(ctx.obj).get(requests.PULUMI, "")
+    request = requests.requests_of(ctx.obj).get(requests.PULUMI_REQUEST, "")
     # Only v2 names its runs, and records the request that each one handled.
     served = last.reconcile_request if last.name else status.observed_reconcile_request
     # For a Program, v1 writes `<name>/<generation>` and v2 the bare generation.
@@ -157,7 +157,7 @@ def mirror_status(ctx: Context, outcome: Outcome) -> None:
         # We are about to advance `observedGeneration`, so save the generation of upstream's result.
         status.last_update.generation = _upstream_generation(ctx, status.last_update)
         return
-    status.observed_reconcile_request = status.handled_requests.get(requests.PULUMI, "")
+    status.observed_reconcile_request = status.handled_requests.get(requests.PULUMI_REQUEST, "")
     if outcome.phase is Phase.READY and status.last_update:
         last = status.last_update
         last.state, last.generation = "succeeded", status.observed_generation

@@ -85,7 +85,7 @@ async def require_fresh(ctx: AnyContext, needs: Sequence[Dependency]) -> None:
         informer = ctx.mgr.cache.informers[need.key.kind]
         runs = informer.objects[need.key]["status"].get("runCount", 0)
         ctx.state.rerun_requests[need.key] = (runs, ctx.annotation(APPROVE))
-        patch = {"metadata": {"annotations": {requests.PULUMI: f"after-{runs}"}}}
+        patch = {"metadata": {"annotations": {requests.PULUMI_REQUEST: f"after-{runs}"}}}
         informer.update(await ctx.mgr.client.patch(informer.resource, *need.key[1:], patch))
     if stale:
         limit = format_duration(stale[0].fresh_within or 0)
@@ -130,9 +130,9 @@ def require_no_dependents(
         )
 
 
-def require_outputs(ctx: AnyContext, deletion_order: DeletionOrder) -> None:
+def raise_if_awaiting_outputs(ctx: AnyContext, deletion_order: DeletionOrder) -> None:
     """Raise Waiting if a missing Secret or ConfigMap is another deployable's unwritten output."""
-    for value in sorted(ctx.reader.tracked - ctx.reader.resolved.keys()):
+    for value in sorted(ctx.reader.tracked - ctx.reader.data_read.keys()):
         if (writer := deletion_order.writer_of(value)) and writer != ctx.key:
             ctx.reader.track(writer)
             raise _not_ready(Dependency(writer), f"which has yet to write its outputs to {value}")

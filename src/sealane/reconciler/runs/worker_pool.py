@@ -54,7 +54,7 @@ class WorkerPool:
             self._queues[key.namespace], self._last_served[key.namespace] = {}, next(self._counter)
         self._queues[key.namespace][key] = lock
         self._notified.discard(key)
-        if acquired := (urgent and not self.lock_holder(lock)) or key in self._next():
+        if acquired := (urgent and not self.lock_holder(lock)) or key in self._next_to_serve():
             self.force_acquire(key, lock)
         self._notify()
         return acquired
@@ -83,11 +83,11 @@ class WorkerPool:
             del self._queues[key.namespace], self._last_served[key.namespace]
 
     def _notify(self) -> None:
-        for key in [each for each in self._next() if each not in self._notified]:
+        for key in [each for each in self._next_to_serve() if each not in self._notified]:
             self._notified.add(key)
             self._enqueue(key)
 
-    def _next(self) -> Iterator[Key]:
+    def _next_to_serve(self) -> Iterator[Key]:
         """Yield the queued objects that the free workers would go to."""
         free = self.waiting if self._limit is None else self._limit - len(self._running)
         if free <= 0 or not self._queues:

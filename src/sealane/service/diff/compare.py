@@ -142,7 +142,7 @@ class _Planner:
             async with self._workers:
                 plan = to_status(await self._plan_with_timeout(engine, ctx), reader.redactor)
         except Exception as error:
-            unwritten = sorted((reader.tracked - reader.resolved.keys()) & self._producers.keys())
+            unwritten = sorted((reader.tracked - reader.data_read.keys()) & self._producers.keys())
             if new and unwritten and isinstance(error, MissingReference):
                 remark = f"it can be planned once {self._producers[unwritten[0]]} has its outputs"
                 return Report(key, new=True, remark=remark)

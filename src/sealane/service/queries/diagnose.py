@@ -120,6 +120,10 @@ def _causes(objects: Objects, view: View) -> Iterator[Key]:
     elif view.ready:
         # If its source is failing, it is Ready at what may be an old revision.
         yield from filter(None, [followed_source(obj)])
+    elif view.reason == "DependentsRemain" and view.blocked_by:
+        # A dependent's own trouble matters only if it holds up that dependent's deletion.
+        dependent = objects.get(view.blocked_by)
+        yield from [view.blocked_by] if dependent and is_deleting(dependent) else []
     elif not view.waiting_plan:
         if blocker := view.blocked_by:
             yield from (*_output_writers(objects, [blocker]), blocker)

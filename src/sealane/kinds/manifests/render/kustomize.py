@@ -74,7 +74,7 @@ def _write(tree: BuildTree, files: Mapping[str, bytes], root: Path) -> Originals
         try:
             if use is FileUse.OBJECTS:
                 originals[file] = read_documents(
-                    files[file], file, generated_names=True, repeated=aliases
+                    files[file], file, generated_names=True, alias_budget=aliases
                 )
             texts[file, use] = _cleaned(files[file], file, use, originals.get(file, []))
         except DocumentError as error:

@@ -228,7 +228,9 @@ def _assemble(
     problems: list[str] = []
     aliases = AliasBudget()
     for file in plain:
-        found, errors = scan_documents(files[file], file, generated_names=True, repeated=aliases)
+        found, errors = scan_documents(
+            files[file], file, generated_names=True, alias_budget=aliases
+        )
         if file in encrypted:
             found = _with_stored_lines(found, encrypted[file], file)
         documents += found
