@@ -5,22 +5,26 @@ SEED ?= 1
 MINUTES ?= 20
 ORDER := $(if $(SHUFFLE),--randomly-seed=$(SHUFFLE),-p no:randomly)
 
-.PHONY: demo quick test shake test-packages test-node conformance check docs bench chaos fuzz simulate endurance generate lock
+.PHONY: demo quick test shake test-long test-packages test-node conformance check docs bench chaos fuzz simulate endurance generate lock
 
 demo: .venv/runtime.stamp  ## Deploy a Stack, take a good commit across a fleet, and roll a bad one back
 	$(BIN)/python examples/demo/run.py
 
 quick: .venv/dev.stamp  ## The tests that need no server, for the inner loop
 	$(BIN)/python -m tests.support.prepare
-	$(BIN)/pytest $(ORDER) -n 2 -m 'not (server or slow or packages)'
+	$(BIN)/pytest $(ORDER) -n 2 -m 'not (server or slow or long or packages)'
 
-test: check  ## The checks, and every test that needs neither root nor a system package. Takes SHUFFLE=seed
+test: check  ## The checks, and every test but the long ones and those that need root or a package. Takes SHUFFLE=seed
 	$(BIN)/python -m tests.support.prepare
 	$(BIN)/pytest $(ORDER) -n 3 --dist loadfile
 
 shake: .venv/dev.stamp  ## The tests shuffled and under load, with Kubernetes delayed at random from SEED
 	$(BIN)/python -m tests.support.prepare
 	JITTER_SEED=$(SEED) $(BIN)/pytest --randomly-seed=$(SEED) -n 6 --dist loadfile
+
+test-long: .venv/dev.stamp  ## The longest end-to-end scenarios
+	$(BIN)/python -m tests.support.prepare
+	$(BIN)/pytest $(ORDER) -m long -n 3
 
 test-packages: .venv/dev.stamp  ## The tests that need Debian's packages, such as Chromium
 	$(BIN)/python -m tests.support.prepare packages
@@ -58,7 +62,7 @@ simulate: .venv/dev.stamp  ## Drive the rollout planner through random histories
 	$(BIN)/python -m tests.support.upgrade_simulation 2000
 
 endurance: .venv/dev.stamp  ## Kill the operator fifty times, and force 200 runs
-	ENDURANCE=1 $(BIN)/pytest -s --durations=2 tests/pulumi/test_endurance.py
+	ENDURANCE=1 $(BIN)/pytest -m long -s --durations=2 tests/pulumi/test_endurance.py
 
 generate: .venv/dev.stamp  ## Write deploy/, the reference pages, the public surface and the chart again
 	$(BIN)/python -m sealane.operator.install.generate deploy

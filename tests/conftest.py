@@ -4,7 +4,7 @@ import pytest
 
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
-from tests.support import jitter, thrift
+from tests.support import cpu_savings, jitter
 from tests.support.aws import keep_from_aws, running_ministack
 from tests.support.fleet import Fleet
 from tests.support.plane import running_plane
@@ -19,7 +19,7 @@ os.environ.update(
     SEALANE_PULUMI_SOURCE="go",
 )
 provide_ssh_clients()
-thrift.start_programs_cheaply()
+cpu_savings.start_programs_cheaply()
 
 
 _SERVERS = {"plane", "member_plane", "ministack"}
@@ -32,8 +32,8 @@ def pytest_itemcollected(item):
 
 def pytest_collection_modifyitems(config, items):
     if hasattr(config, "workerinput") and not config.pluginmanager.hasplugin("randomly"):
-        thrift.longest_files_first(items)
-    thrift.collect_garbage_seldom()
+        cpu_savings.longest_files_first(items)
+    cpu_savings.collect_garbage_seldom()
 
 
 @pytest.fixture(autouse=True)
@@ -76,7 +76,7 @@ async def world(plane, client, tmp_path, request):
     await world.open()
     with pytest.MonkeyPatch.context() as patch:
         if request.node.nodeid.startswith("tests/"):  # Conformance checks swap CRDs.
-            thrift.vet_crds_once(patch, client)
+            cpu_savings.vet_crds_once(patch, client)
         yield world
         await world.close()
         await world.remove_objects()

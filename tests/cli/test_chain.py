@@ -4,6 +4,8 @@ import asyncio
 import shutil
 from pathlib import Path
 
+import pytest
+
 from sealane.api.view import View
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
@@ -42,6 +44,7 @@ async def life_of(hub, kind):
     raise AssertionError(f"the watch of {kind} ended")
 
 
+@pytest.mark.long
 async def test_outputs_alone_build_the_chain_in_order_and_take_it_down_in_reverse(
     tmp_path, ministack, member_plane
 ):

@@ -144,6 +144,7 @@ async def test_a_rollout_can_be_planned_with_no_operator(kind, world):
 
 
 @every_kind
+@pytest.mark.slow
 def test_the_kind_has_a_crd_and_a_schema(kind):
     crds = {each["spec"]["names"]["kind"]: each for each in yaml.load_all(here("crds").stdout)}
     assert crds[kind]["metadata"]["name"] == ADAPTERS[kind].kind.crd_name

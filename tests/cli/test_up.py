@@ -58,6 +58,7 @@ def install(venv, package):
     return [venv / "bin/sealane"]
 
 
+@pytest.mark.long
 def test_an_installed_package_deploys_rests_and_reports_a_broken_commit(tmp_path):
     source = Repo(tmp_path / "source")
     shutil.copytree(PROJECT / "src", source.path / "src", ignore=shutil.ignore_patterns("*.pyc"))

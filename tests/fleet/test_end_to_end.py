@@ -126,6 +126,7 @@ async def publish(fleet, charts, number):
     return await fleet.commit(files), f"sha256:{digest}"
 
 
+@pytest.mark.long
 async def test_every_kind_crosses_three_clusters_as_prometheus_allows(
     prometheus, charts, stacks, fleet, members, world
 ):

@@ -54,6 +54,7 @@ async def begin(fleet, stacks, real):
     return kept
 
 
+@pytest.mark.long
 async def test_three_clusters_go_to_the_next_minor_once_their_canary_has(
     fleet, world, stacks, real
 ):

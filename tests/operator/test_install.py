@@ -204,6 +204,7 @@ def test_a_controller_whose_kind_is_left_out_keeps_its_lease(kind, upstreams):
         ("cloudformation", "cfn-flux-controller-leader-election"),
     ],
 )
+@pytest.mark.slow
 def test_a_take_over_adds_that_lease_to_the_usual_ones_with_the_right_to_it(scope, upstream, lease):
     def leases(objects):
         return {(n.namespace, n.name) for n in settings(*pods(objects)).lease_names("own")}

@@ -146,6 +146,7 @@ class Ordeal:
         return strays.total()
 
 
+@pytest.mark.long
 async def test_random_kills_leave_no_lock_and_no_resource_unreported(world, stacks, operator):
     stacks.repo.commit(files_project() | {"__main__.py": PROGRAM})
     operator.start()
@@ -163,6 +164,7 @@ async def test_random_kills_leave_no_lock_and_no_resource_unreported(world, stac
     assert ordeal.tally["during a run"] >= KILLS / 2
 
 
+@pytest.mark.long
 async def test_forced_runs_leave_memory_descriptors_processes_and_disk_flat(
     world, stacks, operator
 ):

@@ -97,6 +97,7 @@ async def test_a_python_program_is_created_updated_and_destroyed(world, stacks, 
     assert stacks.checkpoint() is None
 
 
+@pytest.mark.long
 async def test_dependencies_are_installed_only_when_their_files_change(world, stacks):
     program = {
         "Pulumi.yaml": "name: app\nruntime: python\n",

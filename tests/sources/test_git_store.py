@@ -209,6 +209,7 @@ async def test_a_bad_submodule_url_is_named(bench, repo):
         await bench.read(local(repo), repo.commit({}), submodules=True)
 
 
+@pytest.mark.slow
 async def test_the_cache_recovers_from_the_loss_of_any_of_its_files(bench, repo):
     chance = random.Random(1)
     for turn in range(12):

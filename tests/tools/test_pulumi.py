@@ -130,6 +130,7 @@ async def test_a_cli_on_path_wins_only_for_the_runtimes_it_has_hosts_for(machine
     assert source_of(await toolbox.pulumi("yaml")) == "archive"
 
 
+@pytest.mark.slow
 async def test_the_real_go_build_runs_a_yaml_program(tmp_path):
     pulumi = await Toolbox(env=os.environ | {"SEALANE_PULUMI_SOURCE": "go"}).pulumi("yaml")
     (tmp_path / "Pulumi.yaml").write_text("name: p\nruntime: yaml\noutputs: {answer: hello}\n")

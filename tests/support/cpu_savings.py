@@ -1,4 +1,4 @@
-"""Savings of processor time that hold for every test. The suite has two cores and a time cap."""
+"""Saves CPU time in every test. The suite has two cores and a time cap."""
 
 import gc
 import os
@@ -9,13 +9,11 @@ from sealane.operator import main
 
 _LONG_FILES = (
     "tests/cli/test_up.py",
-    "tests/cli/test_chain.py",
-    "tests/fleet/test_end_to_end.py",
     "tests/fleet/test_simulation.py",
     "tests/fleet/test_upgrade_simulation.py",
-    "tests/fleet/test_upgrading_for_real.py",
+    "tests/limits/test_refusals.py",
     "tests/local/test_controlplane.py",
-    "tests/pulumi/test_endurance.py",
+    "tests/promises/test_releases.py",
 )
 """Those that take far longer than their fixtures suggest."""
 _SECONDS = {"stacks": 4, "world": 1, "plane": 0.3, "tmp_path": 0.1}
