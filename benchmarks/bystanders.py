@@ -68,7 +68,7 @@ async def measure(count: int) -> bool:
         Reading("Peak memory without them", without, " MiB"),
         Reading("More, as they are created", arriving - without, " MiB", TARGET),
         Reading("More, for an operator that starts among them", starting - without, " MiB", TARGET),
-        Reading("Processor time, as they are created", used, " s"),
+        Reading("CPU time, as they are created", used, " s"),
     ]
     return harness.report_readings(f"{count} Secrets of 50 KiB, beside ours", rows)
 

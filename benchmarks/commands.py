@@ -42,7 +42,7 @@ async def fill(bench: Bench) -> None:
 
 
 def measure(arguments: list[str], bench: Bench) -> tuple[float, float]:
-    """Seconds on the clock, and of processor time."""
+    """Seconds on the clock, and of CPU time."""
     env = {"KUBECONFIG": str(bench.plane.kubeconfig), "HOME": str(bench.dir)}
     before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
     done = subprocess.run([sys.executable, *arguments], env=env, capture_output=True, check=True)
@@ -59,7 +59,7 @@ async def main() -> bool:
         rounds = [
             {name: measure(line, bench) for name, line in lines.items()} for _ in range(ROUNDS)
         ]
-    print("| Median | Wall | Processor | Ratio to the libraries' import | Target |")
+    print("| Median | Wall | CPU | Ratio to the libraries' import | Target |")
     print("|---|---|---|---|---|")
     met = True
     for name in lines:
@@ -72,7 +72,7 @@ async def main() -> bool:
         print(
             f"| `{name}` | {wall * 1000:.0f} ms | {cpu * 1000:.0f} ms | {ratio:.2f} | {verdict} |"
         )
-    print(f"Targets are held against processor time. Hardware: {hardware()}")
+    print(f"Targets are held against CPU time. Hardware: {hardware()}")
     return met
 
 

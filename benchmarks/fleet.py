@@ -24,7 +24,7 @@ STAGES = 5
 TARGET = 2
 IDLE_SECONDS = 10
 AT_REST = 0.02
-"""The most processor time in a second of an operator that has nothing left to do."""
+"""The most CPU time in a second of an operator that has nothing left to do."""
 KINDS = (CLUSTER, ROLLOUT_SEQUENCE, FLEET_RELEASE, ROLLOUT, MANIFEST_SET)
 
 Check = tuple[str, bool]
@@ -40,7 +40,7 @@ class Cost:
 
 @contextlib.asynccontextmanager
 async def timed(name: str, pid: int) -> AsyncIterator[Cost]:
-    """Work that trails the last Ready counts as processor time, and does not slow what follows."""
+    """Work that trails the last Ready counts as CPU time, and does not slow what follows."""
     cost, began, used = Cost(), time.monotonic(), own_seconds(pid)
     yield cost
     cost.wall = time.monotonic() - began
@@ -207,7 +207,7 @@ async def measure(count: int, rounds: int) -> bool:
     rows = [
         Comparison("Wall time", [c.wall for c in ours], [c.wall for c in direct], TARGET),
         Comparison(
-            "The operator's processor time",
+            "The operator's CPU time",
             [c.processor for c in ours],
             [c.processor for c in direct],
         ),

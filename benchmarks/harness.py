@@ -245,12 +245,12 @@ async def call(argv: process.Argv, cwd: Path, env: dict[str, str]) -> str:
 
 
 def own_seconds(*pids: int) -> float:
-    """The processor time of these processes so far, less their children's."""
+    """The CPU time of these processes so far, less their children's."""
     return sum(_ticks(pid, 11) for pid in pids)
 
 
 def children_seconds(pid: int) -> float:
-    """The processor time of the children that have ended, and of those that they waited for."""
+    """The CPU time of the children that have ended, and of those that they waited for."""
     return _ticks(pid, 13)
 
 

@@ -147,7 +147,7 @@ class Running:
         assert await self.answers("/metrics")
         return [
             Reading(f"{name}: processor", percent, "%", PERCENT_TARGET),
-            Reading(f"{name}: one scrape's processor time", own_seconds(pid) - used, " s"),
+            Reading(f"{name}: one scrape's CPU time", own_seconds(pid) - used, " s"),
             Reading(f"{name}: memory", harness.resident_memory(pid), " MiB", MEMORY_TARGET),
             Reading(f"{name}: processes started", forked, most=0),
             Reading(f"{name}: writes", await writes(self.bench) - written, most=0),
@@ -173,7 +173,7 @@ async def measure(total: int, seconds: float) -> bool:
                 rows += [
                     Reading("Restart: /readyz answers", ready, " s", RESTART_TARGET),
                     Reading("Restart: every object checked", checked, " s", RESTART_TARGET),
-                    Reading("Restart: processor time", own_seconds(child.pid), " s"),
+                    Reading("Restart: CPU time", own_seconds(child.pid), " s"),
                     Reading("Restart: runs", await runs(bench) - ran, most=0),
                     Reading("Restart: writes", await writes(bench) - written, most=0),
                     *await operator.rest("After the restart", seconds),

@@ -26,7 +26,7 @@ from tests.support.manifests import config_map, deployment, manifest
 DIRECT_TARGET, PEER_TARGET, MEMORY_TARGET = 3, 1 / 7, 131
 DIRECT_TASKS, PEER_WORKERS = 16, 20
 STEPS = CREATE, CHANGE_ALL, CHANGE_ONE = "Create", "Change all", "Change one"
-# Events trail the last Ready. They count as processor time, and must not slow the next step.
+# Events trail the last Ready. They count as CPU time, and must not slow the next step.
 QUIET_SECONDS = 1
 
 Versions = dict[str, str]

@@ -23,7 +23,7 @@ PASSPHRASE = "for the benchmark only"
 
 @dataclass(frozen=True)
 class Sample:
-    """In seconds. All but `wall` are processor time."""
+    """In seconds. All but `wall` are CPU time."""
 
     wall: float
     tools: float
@@ -154,10 +154,10 @@ async def measure(count: int, workers: int, rounds: int) -> bool:
 def report(title: str, ours: list[Sample], theirs: list[Sample], memory: str) -> bool:
     rows = [
         Comparison("Wall time", [s.wall for s in ours], [s.wall for s in theirs], TARGET),
-        Comparison("Processor time", [s.processor for s in ours], [s.processor for s in theirs]),
+        Comparison("CPU time", [s.processor for s in ours], [s.processor for s in theirs]),
     ]
     shares = (
-        f"Sealane's processor time: {median(s.tools for s in ours):.2f} s in pulumi and git,"
+        f"Sealane's CPU time: {median(s.tools for s in ours):.2f} s in pulumi and git,"
         f" {median(s.operator for s in ours):.2f} s in the operator,"
         f" {median(s.plane for s in ours):.2f} s in the API server and etcd"
     )

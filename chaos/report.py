@@ -36,8 +36,8 @@ def figures(
 
 
 def cost(journal: Journal) -> str:
-    """The processor time leaves out what was orphaned by a kill."""
-    return f"It took {journal.elapsed:.0f} s, and {sum(os.times()[:4]):.0f} s of processor time"
+    """The CPU time leaves out what was orphaned by a kill."""
+    return f"It took {journal.elapsed:.0f} s, and {sum(os.times()[:4]):.0f} s of CPU time"
 
 
 async def explain(scene: Scene, journal: Journal) -> None:

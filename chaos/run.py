@@ -110,7 +110,7 @@ class Ordeal:
 
     def _note(self, text: str) -> str:
         self._journal.note(text)
-        return f"With the faults mended: {text}"
+        return f"With the faults removed: {text}"
 
     async def _look_for_leaks(self) -> None:
         scene, author = self._scene, self._author

@@ -31,7 +31,7 @@ _THRIFT = {
 
 
 class _ThriftyToolbox(Toolbox):
-    """Several runs share a machine, so the control planes trade memory for processor time."""
+    """Several runs share a machine, so the control planes trade memory for CPU time."""
 
     def __init__(self, directory: Path) -> None:
         super().__init__()

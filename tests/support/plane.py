@@ -26,7 +26,7 @@ _LIGHT = {
 
 
 class LightTools(Toolbox):
-    """Gives the control plane's programs behind scripts, with flags that spare the processor."""
+    """Gives the control plane's programs behind scripts, with flags that save CPU time."""
 
     def __init__(self, directory):
         super().__init__()
