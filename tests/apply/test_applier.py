@@ -63,7 +63,9 @@ async def test_a_namespace_in_use_is_blocked_only_by_an_object_of_the_owners_nam
     await Writer(ctx, wanted, lambda _: None).write_all()
     key = Key("ManifestSet", world.namespace if same_namespace else "elsewhere", "other")
     metadata = {"namespace": key.namespace, "name": key.name, "deletionTimestamp": "now"}
-    monkeypatch.setattr(ctx.others, "user_of", lambda *_: {"kind": key.kind, "metadata": metadata})
+    monkeypatch.setattr(
+        ctx.others, "deployable_using", lambda *_: {"kind": key.kind, "metadata": metadata}
+    )
 
     with pytest.raises(TransientError, match="being deleted too") as waiting:
         await Pruner(ctx, {}, same_cluster=True).delete_all(wanted.objects)
