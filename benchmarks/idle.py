@@ -16,7 +16,12 @@ from benchmarks.harness import Bench, Reading, own_seconds, says_ready
 from sealane.api import kinds
 from sealane.api.kinds import Kind
 from sealane.api.model import Json
+from sealane.kinds.cloudformation.adapter import CLOUDFORMATION_STACK
+from sealane.kinds.helm.adapter import CHART_RELEASE
+from sealane.kinds.manifests.adapter import MANIFEST_SET
+from sealane.kinds.pulumi.adapter import STACK
 from sealane.kube.resources import Resource
+from sealane.registry import DEPLOYABLES
 from tests.support import aws
 from tests.support.charts import chart_files
 from tests.support.endpoints import free_addresses
@@ -30,9 +35,9 @@ MEMORY_TARGET, PERCENT_TARGET, RESTART_TARGET = 300, 1, 15
 SHARES = {
     kinds.CLUSTER: 0.1,
     kinds.PROGRAM: 0.01,
-    kinds.STACK: 0.01,
-    kinds.CHART_RELEASE: 0.02,
-    kinds.CLOUDFORMATION_STACK: 0.04,
+    STACK: 0.01,
+    CHART_RELEASE: 0.02,
+    CLOUDFORMATION_STACK: 0.04,
 }
 """The rest are ManifestSets, with a FleetRelease's child on each Cluster among them."""
 SINGLES = (kinds.GIT_SOURCE, kinds.ROLLOUT_SEQUENCE, kinds.FLEET_RELEASE, kinds.ROLLOUT)
@@ -43,7 +48,7 @@ _WRITES = ("POST", "PUT", "PATCH", "APPLY", "DELETE")
 def counts_of(total: int) -> dict[Kind, int]:
     counts = {kind: max(round(share * total), 1) for kind, share in SHARES.items()}
     counts |= dict.fromkeys(SINGLES, 1)
-    return counts | {kinds.MANIFEST_SET: total - sum(counts.values())}
+    return counts | {MANIFEST_SET: total - sum(counts.values())}
 
 
 def app_files(name: str) -> dict[str, str]:
@@ -56,7 +61,7 @@ async def populate(bench: Bench, counts: dict[Kind, int]) -> None:
     def names(kind: Kind, less: int = 0) -> list[str]:
         return [f"{kind.kind.lower()}-{number}" for number in range(counts[kind] - less)]
 
-    apps = names(kinds.MANIFEST_SET, less=counts[kinds.CLUSTER])
+    apps = names(MANIFEST_SET, less=counts[kinds.CLUSTER])
     files = chart_files(under="chart") | {"template.yaml": aws.template()}
     files["web/config.json"] = json.dumps(config_map("${NAME}", a="1"))
     for app in apps:
@@ -65,21 +70,21 @@ async def populate(bench: Bench, counts: dict[Kind, int]) -> None:
     state.mkdir()
     source = {"sourceRef": await bench.poll("source", repo.url, repo.commit(files))}
     passphrase = {"PULUMI_CONFIG_PASSPHRASE": literal("for the benchmark only")}
-    for program, stack in zip(names(kinds.PROGRAM), names(kinds.STACK), strict=True):
+    for program, stack in zip(names(kinds.PROGRAM), names(STACK), strict=True):
         head = {"apiVersion": kinds.PROGRAM.api_version, "kind": kinds.PROGRAM.kind}
         body = {"metadata": {"namespace": bench.namespace, "name": program}}
         body["program"] = {"outputs": {"name": program}}
         await bench.client.apply(Resource.of(kinds.PROGRAM), head | body)
         spec = {"programRef": {"name": program}, "backend": state.as_uri(), "envRefs": passphrase}
-        await bench.apply(kinds.STACK, stack, spec | {"stack": "dev"})
+        await bench.apply(STACK, stack, spec | {"stack": "dev"})
     specs: dict[Kind, dict[str, Json]] = {
-        kinds.CLOUDFORMATION_STACK: {
+        CLOUDFORMATION_STACK: {
             name: source | {"stackName": name, "interval": "1h"}
-            for name in names(kinds.CLOUDFORMATION_STACK)
+            for name in names(CLOUDFORMATION_STACK)
         },
-        kinds.CHART_RELEASE: {n: source | {"chart": "chart"} for n in names(kinds.CHART_RELEASE)},
+        CHART_RELEASE: {n: source | {"chart": "chart"} for n in names(CHART_RELEASE)},
         kinds.CLUSTER: {name: {} for name in names(kinds.CLUSTER)},
-        kinds.MANIFEST_SET: {name: source | {"path": f"apps/{name}"} for name in apps},
+        MANIFEST_SET: {name: source | {"path": f"apps/{name}"} for name in apps},
     }
     child = source | {"path": "web", "substitute": {"NAME": "${cluster.name}"}}
     release = {"sequenceRef": {"name": "main"}, "template": {"kind": "ManifestSet", "spec": child}}
@@ -107,7 +112,7 @@ async def writes(bench: Bench) -> int:
 
 
 async def runs(bench: Bench) -> int:
-    lists = [await bench.client.list(Resource.of(kind)) for kind in kinds.KINDS if kind.deployable]
+    lists = [await bench.client.list(Resource.of(kind)) for kind in DEPLOYABLES.values()]
     return sum(obj["status"]["runCount"] for each in lists for obj in each)
 
 
