@@ -40,13 +40,13 @@ class Kind:
 
     @cached_property
     def spec_model(self) -> Any:
-        return self.model_of("spec")
+        return self._model_of("spec")
 
     @cached_property
     def status_model(self) -> Any:
-        return self.model_of("status")
+        return self._model_of("status")
 
-    def model_of(self, field: str) -> Any:
+    def _model_of(self, field: str) -> Any:
         annotation = self.model.model_fields[field].annotation
         return next(iter(get_args(annotation)), annotation)
 

@@ -13,6 +13,7 @@ from sealane.base import duration
 from sealane.base.key import Key
 
 Json = dict[str, Any]
+FINALIZER = "sealane.dev/finalizer"
 
 
 class Schema:

@@ -129,11 +129,8 @@ class View:
     @property
     def reason(self) -> str:
         """Why it is stalled or reconciling, as a stable word."""
-        return str(
-            (self.true_condition("Stalled") or self.true_condition("Reconciling") or {}).get(
-                "reason", ""
-            )
-        )
+        cause = self.true_condition("Stalled") or self.true_condition("Reconciling") or {}
+        return str(cause.get("reason", ""))
 
     @property
     def message(self) -> str:

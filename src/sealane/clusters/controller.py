@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from sealane.api.cluster import ClusterSpec, ClusterStatus
+from sealane.api.model import FINALIZER
 from sealane.api.provider import Provider
 from sealane.api.requests import is_requested, requests_of
 from sealane.api.view import Phase
@@ -16,7 +17,7 @@ from sealane.clusters.client_pool import ClusterClient
 from sealane.clusters.connections import SILENT, ClusterConnector
 from sealane.clusters.versions import Versions, read_versions, record_versions
 from sealane.runtime.conditions import Outcome, ReasonMapping
-from sealane.runtime.context import FINALIZER, ObjectContext, classify_error, parse_spec
+from sealane.runtime.context import ObjectContext, classify_error, parse_spec
 from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
 

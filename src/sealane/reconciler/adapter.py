@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sealane.api.kinds import CLUSTER, GIT_SOURCE, Kind
-from sealane.api.model import Json
+from sealane.api.model import FINALIZER, Json
 
 if TYPE_CHECKING:
     from sealane.reconciler.engine import AnyEngine
@@ -68,7 +68,7 @@ class KindAdapter(ABC):
     """Whether it deploys to a Kubernetes cluster, and so has `clusterRef`."""
     deletion_field = "deletionPolicy"
     """The field of the spec that says whether deleting the object destroys what it deployed."""
-    finalizer = "sealane.dev/finalizer"
+    finalizer = FINALIZER
     flags: tuple[Flag, ...] = ()
     rules: tuple[Rule, ...] = ()
     """The rights that it needs beyond those of every deployable."""

@@ -29,8 +29,6 @@ from sealane.runtime.reader import Reader
 
 log = logging.getLogger(__name__)
 
-FINALIZER = "sealane.dev/finalizer"
-
 SpecT = TypeVar("SpecT", bound=Model)
 StatusT = TypeVar("StatusT", bound=Status, covariant=True)
 

@@ -13,7 +13,7 @@ from sealane.api.fleet_release import (
     FleetReleaseStatus,
     child_name,
 )
-from sealane.api.model import Json
+from sealane.api.model import FINALIZER, Json
 from sealane.api.view import Phase, View, is_deleting
 from sealane.base.backoff import backoff
 from sealane.base.errors import Deferred, SealaneError, TerminalError, Waiting
@@ -30,7 +30,7 @@ from sealane.fleet.sequences.rollout_status import describe, outcome_of
 from sealane.kube.resources import CONFIG_MAPS, Resource
 from sealane.registry import DEPLOYABLES
 from sealane.runtime.conditions import Outcome, ReasonMapping
-from sealane.runtime.context import FINALIZER, ObjectContext, classify_error
+from sealane.runtime.context import ObjectContext, classify_error
 
 _LONGEST_NAME = 63
 # The Rollout sends its own events for these.

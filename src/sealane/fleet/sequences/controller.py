@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from sealane.api.model import Json
+from sealane.api.model import FINALIZER, Json
 from sealane.api.rollout_sequence import (
     AutoUpgradeConfig,
     OperationalState,
@@ -25,7 +25,7 @@ from sealane.fleet.upgrades.upgrader import SequenceContext
 from sealane.kube.cel import compile_test
 from sealane.kube.errors import ApiError
 from sealane.runtime.conditions import Outcome, ReasonMapping
-from sealane.runtime.context import FINALIZER, ObjectContext
+from sealane.runtime.context import ObjectContext
 
 Problem = tuple[str, str]
 """A reason and a message, for `status.operationalState`."""
