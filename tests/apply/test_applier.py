@@ -3,7 +3,7 @@
 import pytest
 
 from sealane.api.targeted import TargetedSpec
-from sealane.apply.context import ApplyCache, ApplyContext, Desired
+from sealane.apply.context import ApplyCache, ApplyContext, Desired, Marks
 from sealane.apply.preview import Preview
 from sealane.apply.prune import Pruner
 from sealane.apply.write import Writer
@@ -20,7 +20,7 @@ async def context(world, name):
     key, operator = Key("ChartRelease", world.namespace, name), world.operator
     target = await operator.connector.connect(Reader(operator.mgr, key), TargetedSpec())
     owner = Owner(operator.connector.hub_name, key)
-    return ApplyContext(ApplyCache(operator.mgr), target, owner, RunControl())
+    return ApplyContext(ApplyCache(operator.mgr), target, owner, RunControl(), Marks())
 
 
 def desired(ctx, obj):

@@ -1,6 +1,6 @@
 """The fields of the deployables that write to a cluster."""
 
-from sealane.api.deployable import DeployableSpec
+from sealane.api.deployable import DeployableSpec, DeployableStatus
 from sealane.api.model import DeletionPolicy, LocalRef, Record
 from sealane.api.provider import Provider
 
@@ -48,3 +48,12 @@ class InventoryEntry(Record):
     """They are wanted, and are known never to have been written."""
     stale: bool = False
     """They have left the source, and are yet to be pruned."""
+
+
+class TargetedStatus(DeployableStatus):
+    target: ClusterTarget | None = None
+    """The cluster or directory that holds the inventory. Objects are deleted only there."""
+    inventory: list[InventoryEntry] = []
+    """Every object that may exist because of this one. Recorded before any is written."""
+    rendered_revision: str = ""
+    """The revision whose objects the inventory lists as wanted."""

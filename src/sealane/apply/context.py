@@ -18,6 +18,7 @@ from sealane.base.errors import SealaneError, TransientError
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import ObjectId
 from sealane.clusters.ownership import Owner, owner_of
+from sealane.kube.client import FIELD_MANAGER
 from sealane.kube.errors import Unreachable
 from sealane.reconciler.engine import RunControl
 from sealane.runtime.manager import Manager
@@ -41,6 +42,26 @@ class Desired:
     """Take conflicting fields from other field managers."""
     known_owned: Set[ObjectId] = frozenset()
     """The objects that are known to be ours, even if their owner annotation was removed."""
+    origins: Mapping[ObjectId, str] = field(default_factory=dict)
+    """For messages: the file that each object comes from, and the commit or the chart."""
+    strict: bool = True
+    """Have the server refuse unknown fields."""
+    replace: bool = False
+    """Replace each existing object whole, so that fields that others added are removed too."""
+
+
+@dataclass(frozen=True)
+class Marks:
+    """What a kind's objects carry beside the owner annotation, so that another tool knows them."""
+
+    manager: str = FIELD_MANAGER
+    labels: Mapping[str, str] = field(default_factory=dict)
+    annotations: Mapping[str, str] = field(default_factory=dict)
+    """An object that has these and no owner annotation is ours: that tool has written it since."""
+
+    def are_on(self, obj: Json) -> bool:
+        found = obj["metadata"].get("annotations") or {}
+        return bool(self.annotations) and self.annotations.items() <= found.items()
 
 
 class ApplyCache:
@@ -57,8 +78,9 @@ class ApplyContext:
     """One run or plan of one deployable on one cluster."""
 
     def __init__(
-        self, cache: ApplyCache, target: Target, owner: Owner, control: RunControl
+        self, cache: ApplyCache, target: Target, owner: Owner, control: RunControl, marks: Marks
     ) -> None:
+        self.marks = marks
         self.cache, self.target, self.owner, self.control = cache, target, owner, control
         self.others = OtherOwners(cache.mgr, owner, target.record.identity)
 
@@ -66,13 +88,18 @@ class ApplyContext:
         """Return the lock to hold between reading an object's owner and acting on it."""
         return self.cache.locks.setdefault((self.target.record.identity, id), asyncio.Lock())
 
+    def is_ours(self, live: Json) -> bool:
+        holder = owner_of(live)
+        return holder == self.owner if holder else self.marks.are_on(live)
+
     async def check_owner(self, id: ObjectId, live: Json, desired: Desired) -> bool:
         """Return whether writing `live` adopts it. Raise OwnershipConflict if it may not."""
-        if adopting := (holder := owner_of(live)) != self.owner:
+        holder = owner_of(live)
+        if not self.is_ours(live):
             known_owned = holder is None and id in desired.known_owned
             upsert = known_owned or self.target.options.upsert_existing_objects
             await self.others.check_takeover(id, holder, upsert=upsert)
-        return adopting
+        return holder != self.owner
 
     async def for_each(
         self, ids: Sequence[ObjectId], act: Callable[[ObjectId], Awaitable[None]]

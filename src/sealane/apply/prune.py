@@ -67,7 +67,7 @@ class Pruner:
         if resource:
             async with self.ctx.lock(id):
                 live = await client.find(resource, id.namespace, id.name)
-                ours = live and owner_of(live) == self.ctx.owner
+                ours = live and self.ctx.is_ours(live)
                 if live and ours and not await self._must_keep(id, live):
                     if not self.dry_run:
                         wait = self.wait and not annotations.skips_await(live)

@@ -1,11 +1,8 @@
-"""Reports the health and the edits of applied objects, from watches that all deployables share."""
+"""Reports the health of applied objects, from watches that all deployables share."""
 
-import hashlib
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-
-import orjson
 
 from sealane.api.model import Json
 from sealane.api.view import View
@@ -13,7 +10,6 @@ from sealane.base.clock import Timer
 from sealane.base.key import Key
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import Inventory, ObjectId
-from sealane.clusters.normalize import content_of
 from sealane.clusters.readiness_watch import ObjectReadiness, ReadinessWatch, Scope
 from sealane.kube.readiness import READY, Readiness, check_pod, readiness
 from sealane.runtime.manager import Manager
@@ -252,30 +248,6 @@ class HealthWatches:
                 self._watches[watch_key[0]].pop(watch_key).stop()
                 if not self._watches[watch_key[0]]:
                     del self._watches[watch_key[0]]
-
-
-class DriftWatches(HealthWatches):
-    """Keeps a hash of each object's content, so that a change of status enqueues nothing."""
-
-    async def signal(
-        self, reader: Reader, target: Target | None, inventory: Inventory, selector: str
-    ) -> Hashable:
-        """Return a value that changes when an object is edited or deleted. None: not watched."""
-        if target is None:
-            return None
-        scopes = {
-            id: Scope(item.api_version, id.kind, selector)
-            for id, item in inventory.items()
-            if not (item.stale or item.unwritten)
-        }
-        found = await self.read(reader, target, scopes, _digest)
-        return None if found is None else hash(tuple((id, v.why) for id, v in found.items()))
-
-
-def _digest(obj: Json) -> Readiness:
-    facts = [content_of(obj), bool(obj["metadata"].get("deletionTimestamp"))]
-    text = orjson.dumps(facts, option=orjson.OPT_SORT_KEYS)
-    return Readiness(True, hashlib.blake2b(text, digest_size=12).hexdigest())
 
 
 def _subscription(reader: Reader) -> Key:

@@ -53,6 +53,8 @@ class Inputs(Generic[RunSpecT]):
     """The inputs that do not come from git, such as Secret values. A plan's id covers them."""
     repair: bool = False
     """Set by the reconciler: the run, and so its plan, must also repair drift."""
+    restore: bool = False
+    """Set by the reconciler: these inputs were applied, and the run only puts their result back."""
 
     @property
     def revision(self) -> str:
@@ -68,6 +70,8 @@ class RunControl:
     """Finish the steps under way, start no more, and save the state."""
     abort: asyncio.Event = field(default_factory=asyncio.Event)
     """The grace period is over, so end at once. It is set only after `stop`."""
+    cancelled: bool = False
+    """A user or a timeout set `stop`, and not the operator's shutdown."""
     message: str = ""
     """What the run is doing or waiting for, for Ready's message at the next reconcile."""
     output: Callable[[str], None] | None = None

@@ -134,7 +134,7 @@ class Reconciler:
             ctx.state.rerun_requests.clear()
             self._approvals.plan_on_request(ctx, inputs, fingerprint)
             return outcome
-        inputs = replace(inputs, repair=drift.wants_repair(ctx))
+        inputs = replace(inputs, repair=drift.wants_repair(ctx), restore=step is NextStep.VERIFY)
         if step is NextStep.RUN:
             drift.pause(ctx)
         try:

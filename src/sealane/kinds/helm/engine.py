@@ -9,7 +9,7 @@ from typing import Any
 from sealane.api.deployable import Action, Run
 from sealane.base.errors import TerminalError
 from sealane.clusters.connections import Target
-from sealane.clusters.health import DriftWatches
+from sealane.clusters.drift_watches import DriftWatches
 from sealane.clusters.inventory import pack, same_target, unpack
 from sealane.clusters.options import ProviderOptions
 from sealane.kinds.helm import flags

@@ -1,8 +1,6 @@
 """The Engine of ManifestSet."""
 
-import asyncio
-import contextlib
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -10,56 +8,34 @@ from sealane.api.deployable import Action, Run
 from sealane.api.targeted import ClusterTarget
 from sealane.api.view import is_current
 from sealane.apply import order
-from sealane.apply.context import ApplyCache, Desired
+from sealane.apply.context import Desired
+from sealane.apply.engine import ApplyEngine
 from sealane.apply.ignored import parse_rules
-from sealane.apply.ownership import OtherOwners
-from sealane.base.errors import SealaneError, TerminalError, TransientError
-from sealane.base.text import some
+from sealane.base.errors import TerminalError, TransientError
 from sealane.clusters import normalize
 from sealane.clusters.connections import Target
-from sealane.clusters.health import DriftWatches
-from sealane.clusters.inventory import pack, same_target, unpack, written
+from sealane.clusters.inventory import same_target, written
 from sealane.clusters.options import ProviderOptions
 from sealane.clusters.ownership import with_owner
-from sealane.kinds.manifests.inputs import Context, Deps, RunSpec
-from sealane.kinds.manifests.model import ManifestSetSpec, ManifestSetStatus
+from sealane.kinds.manifests.inputs import Context, RunSpec
 from sealane.kinds.manifests.pinner import ManifestPinner
 from sealane.kinds.manifests.plan import ManifestSetPlan
-from sealane.kinds.manifests.prune_index import PruneIndex
 from sealane.kinds.manifests.render.renderer import Renderer, resolve_build_inputs
-from sealane.kinds.manifests.run import ManifestSetRun, RunResult
-from sealane.kinds.manifests.status import announce_inventory, record_inventory
+from sealane.kinds.manifests.run import ManifestSetRun
 from sealane.kube.documents import Document
 from sealane.kube.readiness import check_annotations
 from sealane.reconciler.changes import Change
-from sealane.reconciler.cluster_helpers import connect, health_of, must_destroy
-from sealane.reconciler.engine import (
-    Engine,
-    Health,
-    Inputs,
-    Lost,
-    Outdated,
-    Output,
-    Result,
-    RunControl,
-    Running,
-)
+from sealane.reconciler.cluster_helpers import connect, must_destroy
+from sealane.reconciler.engine import Inputs, Output, RunControl
 from sealane.reconciler.engine_deps import EngineDeps
 
-_WARNINGS_SHOWN = 5
-# How many runs may wait for other sets at once. Each holds a worker that those sets may need.
-_WAITING_RUNS = 2
 
-
-class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
+class ManifestEngine(ApplyEngine[RunSpec]):
     def __init__(self, deps: EngineDeps, workers: int) -> None:
-        mgr, shared = deps.mgr, deps.reconciler
-        self.workers, self._sources, self._local_runs = workers, deps.sources, shared.local_runs
+        super().__init__(deps, workers)
+        self._sources, self._fingerprints = deps.sources, deps.reconciler.fingerprints
         self._renderer = Renderer(deps.toolbox, deps.sources.cache, deps.settings.env)
         self.pinner = ManifestPinner(deps.sources, self._renderer)
-        self._fingerprints, self._drift_watches = shared.fingerprints, DriftWatches(mgr)
-        slots = asyncio.Semaphore(_WAITING_RUNS)
-        self._deps = Deps(shared.connector, deps.health, ApplyCache(mgr), PruneIndex(mgr), slots)
 
     async def inputs(self, ctx: Context) -> Inputs[RunSpec]:
         spec, reader = ctx.spec, ctx.reader
@@ -67,7 +43,7 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
             # The spec changed, so mark the inventory as outdated for other ManifestSets.
             ctx.status.rendered_revision = ""
         desired = Desired(ignore=parse_rules(spec.ignore), force=spec.force)
-        options, target = await connect(ctx, self._deps.connector)
+        options, target = await connect(ctx, self.deps.connector)
         record = target.record if target else ClusterTarget(directory=options.render_directory)
         artifact = await self._sources.fetch_ref(reader, spec.source_ref, spec.pinned_revision)
         build = await resolve_build_inputs(reader, spec, artifact.snapshot)
@@ -81,8 +57,17 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
             "ignore": spec.ignore,
             "skipAwait": spec.skip_await,
         }
-        owner = self._deps.connector.owner(ctx.key)
-        run_spec = RunSpec(owner, spec, options, record, target, build, desired)
+        run_spec = RunSpec(
+            owner=self.deps.connector.owner(ctx.key),
+            options=options,
+            record=record,
+            target=target,
+            awaits=not spec.skip_await,
+            prunes=spec.prune,
+            desired=desired,
+            spec=spec,
+            build=build,
+        )
         content = {name: value for name, value in content.items() if value}
         plan_inputs = content | {"recipe": build.variables}
         return Inputs(run_spec, content, artifact, plan_inputs=plan_inputs)
@@ -92,7 +77,7 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
         run_spec, owner, status = inputs.run_spec, inputs.run_spec.owner, ctx.status
         if run_spec.build is None:
             return inputs
-        options, target, record = run_spec.options, run_spec.target, run_spec.target_record
+        options, target, record = run_spec.options, run_spec.target, run_spec.record
         documents = await self._renderer.render(run_spec.build, ctx.reader.redactor)
         if not documents and not ctx.spec.allow_empty:
             raise TerminalError(
@@ -125,96 +110,48 @@ class ManifestEngine(Engine[ManifestSetSpec, ManifestSetStatus, RunSpec]):
             repair=inputs.repair,
             known_owned=known_owned,
         )
-        run_spec = replace(run_spec, desired=desired)
+        run_spec = replace(run_spec, desired=desired, restore=inputs.restore)
         # Try it on a copy, to fail now if the inventory would not fit in status.
-        record_inventory(status.model_copy(), run_spec, awaits=False)
+        run_spec.record_inventory(status.model_copy())
         return replace(inputs, run_spec=run_spec)
 
     async def plan(
         self, ctx: Context, inputs: Inputs[RunSpec], action: Action, control: RunControl
     ) -> Sequence[Change]:
-        return await ManifestSetPlan(ctx, inputs.run_spec, self._deps, control).plan(action)
+        return await ManifestSetPlan(ctx, inputs.run_spec, self.deps, control).plan(action)
 
-    async def drift(
-        self, ctx: Context, inputs: Inputs[RunSpec], control: RunControl
-    ) -> Sequence[Change]:
-        run_spec = (await self.prepare(ctx, inputs)).run_spec
-        return await ManifestSetPlan(ctx, run_spec, self._deps, control).drift()
-
-    async def drift_signal(self, ctx: Context, inputs: Inputs[RunSpec]) -> Hashable:
-        inventory, selector = unpack(ctx.status.inventory), inputs.run_spec.owner.selector
-        return await self._drift_watches.signal(
-            ctx.reader, inputs.run_spec.target, inventory, selector
-        )
+    async def last_applied(self, ctx: Context, inputs: Inputs[RunSpec]) -> Desired:
+        return (await self.prepare(ctx, inputs)).run_spec.desired
 
     def outputs(self, ctx: Context) -> Mapping[str, Output]:
         status = ctx.status
         cluster = status.target.cluster if status.target else ""
         return {"revision": Output(status.last_applied_revision), "cluster": Output(cluster)}
 
-    async def while_waiting(self, ctx: Context, inputs: Inputs[RunSpec]) -> None:
-        """Announce what the run will remove. A dependency may need to adopt that to be Ready."""
-        status = ctx.status
-        unmoved = status.target and same_target(status.target, inputs.run_spec.target_record)
-        if unmoved and status.rendered_revision != inputs.revision:
-            with contextlib.suppress(SealaneError):  # The run itself will report it.
-                announce_inventory(status, (await self.prepare(ctx, inputs)).run_spec)
-                status.rendered_revision = inputs.revision
-
     async def destroy_inputs(self, ctx: Context) -> Inputs[RunSpec] | None:
-        spec, status, connector = ctx.spec, ctx.status, self._deps.connector
+        spec, status, connector = ctx.spec, ctx.status, self.deps.connector
         if not must_destroy(ctx) or not status.target or not (status.inventory or status.retired):
             return None
         record = status.target
         target = await connector.reconnect(ctx.reader, record, spec)
         options = target.options if target else ProviderOptions()
-        run_spec = RunSpec(connector.owner(ctx.key), spec, options, record, target)
+        run_spec = RunSpec(
+            owner=connector.owner(ctx.key),
+            options=options,
+            record=record,
+            target=target,
+            awaits=not spec.skip_await,
+            spec=spec,
+        )
         return Inputs(run_spec, record.dump(), plan_inputs=record.dump())
 
     def record_target(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
-        run_spec = inputs.run_spec
         if run.action == "Apply":
-            awaits = run_spec.target is not None and not run_spec.spec.skip_await
-            record_inventory(ctx.status, run_spec, awaits=awaits)
+            inputs.run_spec.record_inventory(ctx.status)
             ctx.status.rendered_revision = run.revision
 
     async def start(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
-        self._local_runs.start(ctx, run.id, ManifestSetRun(ctx, run, inputs.run_spec, self._deps))
-
-    async def observe(self, ctx: Context, run: Run) -> Running | Result:
-        self._deps.health.keep_watches_open(ctx.reader)
-        self._drift_watches.keep_watches_open(ctx.reader)
-        return self._local_runs.observe(run.id) or Lost()
-
-    async def cancel(self, ctx: Context, run: Run) -> None:
-        self._local_runs.cancel(run.id)
-
-    def record_result(self, ctx: Context, run: Run, result: Result) -> None:
-        detail: RunResult | None = None if isinstance(result, Lost) else result.detail
-        if detail:
-            ctx.status.inventory, ctx.status.retired = pack(detail.inventory), detail.retired
-            warnings = list(dict.fromkeys(detail.warnings))[:_WARNINGS_SHOWN]
-            ctx.set_condition("Warnings", "LastRun", "; ".join(warnings))
-            for warning in warnings:
-                ctx.event("Warning", warning, warning=True)
-
-    async def health(self, ctx: Context, inputs: Inputs[RunSpec]) -> Health:
-        target, owner = inputs.run_spec.target, inputs.run_spec.owner
-        ctx.status.rendered_revision = inputs.revision
-        inventory = unpack(ctx.status.inventory)
-        stale, message = [id for id, item in inventory.items() if item.stale], ""
-        if stale and target:
-            others = OtherOwners(ctx.mgr, owner, target.record.identity)
-            blocker = self._deps.prune_index.blocker(ctx.obj, others, inputs.revision, stale)
-            if blocker is None or not ctx.spec.prune:
-                return Outdated("pruning what had to wait", routine=True)
-            ctx.reader.track(blocker)
-            message = (
-                f"{some(stale, most=1, longest=400)} may have moved to {blocker}, "
-                f"so pruning waits until that has applied {inputs.revision}"
-            )
-        ctx.set_condition("PrunePending", "WaitingForSibling", message)
-        return await health_of(ctx, self._deps.health, target, inventory, owner.selector)
+        self.local_runs.start(ctx, run.id, ManifestSetRun(ctx, run, inputs.run_spec, self.deps))
 
 
 async def _is_namespaced(ctx: Context, target: Target | None, document: Document) -> bool:

@@ -1,45 +1,37 @@
 """The inputs of a ManifestSet's run or plan."""
 
-import asyncio
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from sealane.api.targeted import ClusterTarget
-from sealane.apply.context import ApplyCache, Desired
-from sealane.clusters.connections import ClusterConnector, Target
-from sealane.clusters.health import HealthWatches
-from sealane.clusters.options import ProviderOptions
-from sealane.clusters.ownership import Owner
-from sealane.kinds.manifests.model import ManifestSetSpec, ManifestSetStatus
-from sealane.kinds.manifests.prune_index import PruneIndex
+from sealane.apply.inputs import ApplySpec
+from sealane.apply.inventory import combined
+from sealane.clusters.inventory import check_size, pack, same_target, written
+from sealane.kinds.manifests.model import ManifestSetSpec, ManifestSetStatus, Retired
 from sealane.kinds.manifests.render.renderer import BuildInputs
 from sealane.reconciler.context import ReconcileContext
 
 Context = ReconcileContext[ManifestSetSpec, ManifestSetStatus]
 
 
-@dataclass(frozen=True)
-class Deps:
-    connector: ClusterConnector
-    health: HealthWatches
-    apply_cache: ApplyCache
-    prune_index: PruneIndex
-    sibling_wait_slots: asyncio.Semaphore
-
-
-@dataclass(frozen=True, repr=False)
-class RunSpec:
-    owner: Owner
+@dataclass(frozen=True, repr=False, kw_only=True)
+class RunSpec(ApplySpec):
     spec: ManifestSetSpec
-    options: ProviderOptions
-    target_record: ClusterTarget
-    target: Target | None
-    """None in render mode, and for a destroy whose cluster is given up as unreachable."""
     build: BuildInputs | None = None
     """None for a destroy."""
-    desired: Desired = field(default_factory=Desired)
-    """Its objects are rendered only when a run or a plan is due."""
 
     @property
     def clears_retired(self) -> bool:
         """Whether an apply deletes what the set has left on its earlier targets."""
-        return bool(self.spec.prune and self.spec.deletion_policy == "DELETE" and self.target)
+        return bool(self.prunes and self.spec.deletion_policy == "DELETE" and self.target)
+
+    def record_inventory(self, status: ManifestSetStatus) -> None:
+        """Record the target with its objects, and those left on earlier targets."""
+        places = list(status.retired)
+        if status.target:
+            places.append(Retired(target=status.target, inventory=status.inventory))
+        here = [each for each in places if same_target(each.target, self.record)]
+        earlier = written(entry for each in here for entry in each.inventory)
+        awaits = self.awaits and self.target is not None
+        entries = pack(combined(earlier, self.desired.objects, awaits=awaits))
+        retired = [each for each in places if each.inventory and each not in here]
+        check_size([*entries, *(entry for each in retired for entry in each.inventory)])
+        status.target, status.inventory, status.retired = self.record, entries, retired

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from sealane.api.deployable import DeployableStatus, SourceRef
+from sealane.api.deployable import SourceRef
 from sealane.api.model import LocalRef, Manifest, Model, Name, Record
-from sealane.api.targeted import ClusterTarget, InventoryEntry, TargetedSpec
+from sealane.api.targeted import ClusterTarget, InventoryEntry, TargetedSpec, TargetedStatus
 
 
 class SubstituteFrom(Model):
@@ -51,13 +51,7 @@ class Retired(Record):
     """The objects that are still to be deleted there."""
 
 
-class ManifestSetStatus(DeployableStatus):
-    target: ClusterTarget | None = None
-    """The cluster or directory that holds the inventory. Objects are deleted only there."""
-    inventory: list[InventoryEntry] = []
-    """Every object that may exist because of this set. Recorded before any is written."""
-    rendered_revision: str = ""
-    """The revision whose objects the inventory lists as wanted."""
+class ManifestSetStatus(TargetedStatus):
     retired: list[Retired] = []
     """Earlier targets that still have objects to delete."""
 

@@ -72,6 +72,7 @@ class LocalRuns:
     def cancel(self, run_id: str) -> None:
         entry = self._entries.get(run_id)
         if entry and not entry.control.stop.is_set():
+            entry.control.cancelled = True
             entry.control.stop.set()
             self._mgr.clock.call_later(self.grace, entry.control.abort.set)
 

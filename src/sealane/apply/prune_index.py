@@ -12,7 +12,6 @@ from sealane.api.view import is_current, is_deleting
 from sealane.apply.ownership import OtherOwners
 from sealane.base.key import Key, key_of
 from sealane.clusters.inventory import ObjectId
-from sealane.kinds.manifests.adapter import MANIFEST_SET
 from sealane.runtime.informer import WatchEvent
 from sealane.runtime.manager import Manager
 
@@ -60,7 +59,7 @@ class PruneIndex:
         not for each in turn.
         """
         if not self._started:
-            self._started, informer = True, self._mgr.cache.informers[MANIFEST_SET.kind]
+            self._started, informer = True, self._mgr.cache.informers["ManifestSet"]
             informer.listeners.append(self._index)
             for key, obj in informer.objects.items():
                 self._index(WatchEvent(key, None, obj))
@@ -85,8 +84,12 @@ class PruneIndex:
 
 def _followed_source(obj: Json) -> tuple[str, str] | None:
     """Return the kind and name of a set's source. None if the set is pinned to a revision."""
-    source = obj["spec"]["sourceRef"]
-    return None if obj["spec"].get("pinnedRevision") else (source["kind"], source["name"])
+    source = obj["spec"].get("sourceRef")
+    return (
+        None
+        if not source or obj["spec"].get("pinnedRevision")
+        else (source["kind"], source["name"])
+    )
 
 
 def _applied(obj: Json) -> _Applied | None:

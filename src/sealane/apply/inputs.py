@@ -1,0 +1,57 @@
+"""What every kind that uses the applier gives to a run or a plan."""
+
+import asyncio
+from dataclasses import dataclass, field
+from typing import Any
+
+from sealane.api.targeted import ClusterTarget
+from sealane.apply.context import ApplyCache, ApplyContext, Desired, Marks
+from sealane.apply.prune_index import PruneIndex
+from sealane.clusters.connections import Target
+from sealane.clusters.drift_watches import DriftWatches
+from sealane.clusters.options import ProviderOptions
+from sealane.clusters.ownership import Owner
+from sealane.reconciler.context import ReconcileContext
+from sealane.reconciler.engine import RunControl
+from sealane.reconciler.engine_deps import EngineDeps
+
+# How many runs may wait for other owners at once. Each holds a worker that those may need.
+_WAITING_RUNS = 2
+
+TargetedContext = ReconcileContext[Any, Any]
+
+
+class ApplyDeps:
+    """What the engines of all such kinds share, so that they see each other's locks and watches."""
+
+    def __init__(self, deps: EngineDeps) -> None:
+        self.connector, self.health = deps.reconciler.connector, deps.health
+        self.cache, self.prune_index = ApplyCache(deps.mgr), PruneIndex(deps.mgr)
+        self.drift_watches = DriftWatches(deps.mgr)
+        self.sibling_wait_slots = asyncio.Semaphore(_WAITING_RUNS)
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class ApplySpec:
+    owner: Owner
+    options: ProviderOptions
+    record: ClusterTarget
+    target: Target | None
+    """None in render mode, and for a destroy whose cluster is given up as unreachable."""
+    awaits: bool
+    """Whether the objects' health counts, and deletions are waited for."""
+    prunes: bool = True
+    marks: Marks = field(default_factory=Marks)
+    desired: Desired = field(default_factory=Desired)
+    """Its objects are rendered only when a run or a plan is due."""
+    restore: bool = False
+    """The objects are those that were last applied, and no hook runs."""
+
+    @property
+    def selector(self) -> str:
+        """A label selector that matches all of the owner's objects."""
+        labels = ",".join(f"{name}={value}" for name, value in self.marks.labels.items())
+        return labels or self.owner.selector
+
+    def context(self, deps: ApplyDeps, target: Target, control: RunControl) -> ApplyContext:
+        return ApplyContext(deps.cache, target, self.owner, control, self.marks)

@@ -1,0 +1,58 @@
+"""The steps of a plan that every kind shares. They mirror those of a run, and write nothing."""
+
+from typing import Generic
+
+from sealane.apply.context import Desired
+from sealane.apply.inputs import ApplyDeps, TargetedContext
+from sealane.apply.object_diff import file_changes
+from sealane.apply.preview import Preview
+from sealane.apply.prune import Pruner
+from sealane.apply.run import SpecT
+from sealane.base.aio import in_thread
+from sealane.clusters import render_directory
+from sealane.clusters.connections import Target
+from sealane.clusters.inventory import ObjectId
+from sealane.clusters.ownership import owner_of
+from sealane.reconciler.changes import Change
+from sealane.reconciler.engine import RunControl
+
+
+class ApplyPlan(Generic[SpecT]):
+    def __init__(
+        self, ctx: TargetedContext, run_spec: SpecT, deps: ApplyDeps, control: RunControl
+    ) -> None:
+        self.ctx, self.run_spec, self.deps, self.control = ctx, run_spec, deps, control
+        self._written: dict[str, ObjectId] = {}
+
+    async def writes(self, desired: Desired) -> list[Change]:
+        target = self.run_spec.target
+        return await (self._preview(target, desired).plan() if target else self._files(desired))
+
+    async def drift(self, desired: Desired) -> list[Change]:
+        target = self.run_spec.target
+        return await (self._preview(target, desired).drift() if target else self._files(desired))
+
+    async def deletions(self, ids: list[ObjectId]) -> list[Change]:
+        return await self.deletions_on(self.run_spec.target, self.run_spec.record.directory, ids)
+
+    async def deletions_on(
+        self, target: Target | None, directory: str, ids: list[ObjectId]
+    ) -> list[Change]:
+        deleted, run_spec = list[ObjectId](), self.run_spec
+        if target:
+            apply_ctx = run_spec.context(self.deps, target, self.control)
+            pruner = Pruner(apply_ctx, self._written, target is run_spec.target, dry_run=True)
+            await pruner.delete_all(ids)
+            deleted = pruner.deleted
+        elif directory and ids:
+            files = await in_thread(render_directory.read, directory)
+            deleted = [id for id in ids if id in files and owner_of(files[id]) == run_spec.owner]
+        return [Change("Delete", str(id)) for id in sorted(deleted)]
+
+    async def _files(self, desired: Desired) -> list[Change]:
+        files = await in_thread(render_directory.read, self.run_spec.record.directory)
+        return file_changes(files, desired.objects)
+
+    def _preview(self, target: Target, desired: Desired) -> Preview:
+        apply_ctx = self.run_spec.context(self.deps, target, self.control)
+        return Preview(apply_ctx, desired, self._written)

@@ -1,0 +1,177 @@
+"""The steps of a run that every kind shares. A kind's subclass puts them in order."""
+
+import asyncio
+import contextlib
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Generic, TypeVar
+
+from sealane.api.deployable import Run
+from sealane.api.model import Json
+from sealane.apply import annotations
+from sealane.apply.context import ApplyContext, Desired
+from sealane.apply.inputs import ApplyDeps, ApplySpec, TargetedContext
+from sealane.apply.ownership import OtherOwners
+from sealane.apply.prune import Pruner
+from sealane.apply.write import Writer
+from sealane.base.aio import in_thread
+from sealane.clusters import render_directory
+from sealane.clusters.connections import Target
+from sealane.clusters.inventory import InventoryItem, ObjectId, id_of, unpack
+from sealane.kube.readiness import readiness
+from sealane.reconciler.engine import Failed, RunControl, Succeeded
+from sealane.runtime.context import classify_error
+
+# Siblings get a commit at the same moment, so a short wait saves a second run to prune.
+_SIBLING_SECONDS = 2.0
+
+SpecT = TypeVar("SpecT", bound=ApplySpec)
+
+
+@dataclass
+class RunResult:
+    inventory: dict[ObjectId, InventoryItem]
+    warnings: list[str] = field(default_factory=list)
+    status: dict[str, object] = field(default_factory=dict)
+    """New values for the kind's own status fields, by attribute name."""
+
+
+class ApplyRun(Generic[SpecT]):
+    control: RunControl
+
+    def __init__(self, ctx: TargetedContext, run: Run, run_spec: SpecT, deps: ApplyDeps) -> None:
+        self.ctx, self.run, self.run_spec, self.deps = ctx, run, run_spec, deps
+        self.result, self.counts = RunResult(unpack(ctx.status.inventory)), Counter[str]()
+        self._rendered_revision: str = ctx.status.rendered_revision
+        self._written: dict[str, ObjectId] = {}
+        self._touched: set[ObjectId] = set()
+        self._all_ready_when_written = True
+
+    async def execute(self) -> str:
+        """Do the run, and return its message."""
+        raise NotImplementedError
+
+    async def __call__(self, control: RunControl) -> Succeeded | Failed:
+        self.control = control
+        try:
+            message = await self.execute()
+        except Exception as error:
+            self._mark_unwritten()
+            return Failed(classify_error(error, self.ctx.reader.redactor), self.result)
+        return Succeeded(message, self.result, ready=self._all_ready_when_written)
+
+    @property
+    def summary(self) -> str:
+        counts = ", ".join(f"{count} {what}" for what, count in sorted((+self.counts).items()))
+        return counts or "no changes"
+
+    def context(self) -> ApplyContext:
+        """Return the context for the run's own cluster. It collects the server's warnings."""
+        target, options = self.run_spec.target, self.run_spec.options
+        assert target
+
+        def on_warning(text: str) -> None:
+            if not (options.suppress_deprecation_warnings and "deprecated" in text):
+                self.warn(text)
+
+        with_warnings = replace(target, client=target.client.view(on_warning=on_warning))
+        return self.run_spec.context(self.deps, with_warnings, self.control)
+
+    async def write(self, desired: Desired) -> None:
+        """Write objects that the inventory lists, to the cluster or to the render directory."""
+        target, inventory = self.run_spec.target, self.result.inventory
+        for id, obj in desired.objects.items():
+            if annotations.replaces_unready(obj) and id[:2] != ("batch", "Job"):
+                self.warn(f"{id}: pulumi.com/replaceUnready has an effect on Jobs only")
+        if target is None:
+            await self._write_files(desired)
+            return
+
+        def on_written(obj: Json) -> None:
+            self._written[obj["metadata"].get("uid", "")] = id_of(obj)
+            if inventory[id_of(obj)].awaited:
+                self.deps.health.record_write(target, obj)
+                self._all_ready_when_written &= readiness(obj).ready
+
+        await Writer(self.context(), desired, on_written, self.counts, self._touched).write_all()
+
+    async def _write_files(self, desired: Desired) -> None:
+        run_spec, directory = self.run_spec, self.run_spec.record.directory
+        self._touched |= desired.objects.keys()
+        self.counts["written"] = await in_thread(
+            render_directory.write,
+            *(directory, desired.objects.values(), run_spec.owner, run_spec.options.always_render),
+        )
+        if any(id[:2] == ("", "Secret") for id in desired.objects):
+            self.warn(f"Secrets are written to {directory} in the clear")
+
+    def _mark_unwritten(self) -> None:
+        """Mark what was never written, so that pruning skips it. Reading it may be forbidden."""
+        inventory = self.result.inventory
+        for id in (self.run_spec.desired.new - self._touched) & inventory.keys():
+            inventory[id] = replace(inventory[id], unwritten=True)
+
+    async def prune(self) -> None:
+        """Delete the stale objects, unless a sibling may take them. Or only stop tracking them."""
+        inventory = self.result.inventory
+        stale = [id for id, item in inventory.items() if item.stale]
+        if not self.run_spec.prunes:
+            for id in stale:
+                del inventory[id]
+        elif stale and not await self._must_defer(stale):
+            await self.delete(stale)
+
+    async def _must_defer(self, stale: list[ObjectId]) -> bool:
+        """Wait briefly for owners that the objects may have moved to. Return if one remains."""
+        if (target := self.run_spec.target) is None:
+            return False
+        ctx, deps = self.ctx, self.deps
+        others = OtherOwners(ctx.mgr, self.run_spec.owner, target.record.identity)
+        blocker = partial(deps.prune_index.blocker, ctx.obj, others, self._rendered_revision, stale)
+        if deps.sibling_wait_slots.locked():
+            return blocker() is not None
+        with contextlib.suppress(TimeoutError):
+            async with deps.sibling_wait_slots, asyncio.timeout(_SIBLING_SECONDS):
+                while blocker():
+                    await asyncio.sleep(0.1)
+                return False
+        return True
+
+    async def delete(self, ids: list[ObjectId]) -> None:
+        run_spec = self.run_spec
+        await self.delete_on(run_spec.target, run_spec.record.directory, self.result.inventory, ids)
+
+    async def delete_on(
+        self,
+        target: Target | None,
+        directory: str,
+        inventory: dict[ObjectId, InventoryItem],
+        ids: list[ObjectId],
+    ) -> None:
+        """Delete `ids`, and remove from `inventory` each one that needs no more tracking."""
+        if not (ids := [id for id in ids if not inventory[id].unwritten]):
+            return
+        run_spec = self.run_spec
+        if target:
+            apply_ctx = run_spec.context(self.deps, target, self.control)
+            pruner = Pruner(apply_ctx, self._written, target is run_spec.target, run_spec.awaits)
+            try:
+                await pruner.delete_all(ids)
+            finally:
+                self.counts["deleted"] += len(pruner.deleted)
+                self.warn(*pruner.warnings)
+                for id in pruner.untracked:
+                    del inventory[id]
+            return
+        if directory:
+            self.counts["deleted"] += await in_thread(
+                render_directory.remove, directory, run_spec.owner, set(ids).__contains__
+            )
+        else:
+            self.warn(f"{len(ids)} objects are left on a cluster that is out of reach")
+        for id in ids:
+            del inventory[id]
+
+    def warn(self, *texts: str) -> None:
+        self.result.warnings += map(self.ctx.reader.redact, texts)
