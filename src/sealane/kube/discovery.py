@@ -7,10 +7,12 @@ from collections import defaultdict
 from sealane.base.aio import gather_or_cancel
 from sealane.base.errors import TerminalError
 from sealane.kube.client import KubeClient
-from sealane.kube.errors import ApiError, NotFound
+from sealane.kube.errors import ApiError, NotFound, Unreachable, api_error
 from sealane.kube.resources import Resource, group_of
 
 _NAME = r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?"
+# These APIs compute their answers and store nothing. They are also the ones most often down.
+_METRICS_GROUPS = ("metrics.k8s.io", "custom.metrics.k8s.io", "external.metrics.k8s.io")
 
 
 class Discovery:
@@ -40,20 +42,30 @@ class Discovery:
             answer = await self._client.request("GET", f"/apis/{group}")
         except NotFound:
             return None
+        failure: ApiError | None = None
         for version in answer.get("versions") or []:
             self.forget(version["groupVersion"])  # A CRD may have dropped it since we last asked.
-            if resource := await self.resource(version["groupVersion"], kind):
-                return resource
+            try:
+                if resource := await self.resource(version["groupVersion"], kind):
+                    return resource
+            except ApiError as error:
+                failure = error  # Each version has its own APIService, so another may answer.
+        if failure:
+            raise failure
         return None
 
     async def namespaced(self) -> list[Resource]:
-        """Returns every namespaced kind, in the most preferred version that serves it."""
+        """Returns every kind that a Namespace can hold, in the best version that serves it.
+
+        An API that is down raises, since it may hold objects.
+        """
+        versions = [v for v in await self._versions() if group_of(v) not in _METRICS_GROUPS]
         best: dict[tuple[str, str], Resource] = {}
         # A group's CRDs need not share a version.
-        for kinds in await gather_or_cancel(*map(self._fetch, await self._versions())):
+        for kinds in await gather_or_cancel(*map(self._fetch, versions)):
             for each in kinds.values():
                 best.setdefault((group_of(each.api_version), each.kind), each)
-        return [each for each in best.values() if each.namespaced]
+        return [each for each in best.values() if each.namespaced and each.stored]
 
     async def served(self) -> set[str]:
         """Returns each `apiVersion` and `apiVersion/Kind`. An API that is down gives no kinds."""
@@ -82,8 +94,24 @@ class Discovery:
             answer = await self._client.request("GET", f"/{root}/{api_version}")
         except NotFound:
             return {}
+        except Unreachable as error:
+            raise Unreachable(f"{error} (asked for the API {api_version})") from error.__cause__
+        except ApiError as error:
+            message = f"cannot list the kinds of the API {api_version}: {error}"
+            if error.code == 503:
+                group, _, version = api_version.rpartition("/")
+                message += f"; repair or delete APIService {version}.{group}"
+            raise api_error(error.code, error.status | {"message": message}) from None
+        entries = {each["name"]: each for each in answer.get("resources") or []}
         return {
-            each["kind"]: Resource(api_version, each["kind"], each["name"], each["namespaced"])
-            for each in answer.get("resources") or []
-            if "/" not in each["name"]
+            each["kind"]: Resource(
+                api_version,
+                each["kind"],
+                plural,
+                each["namespaced"],
+                has_status=f"{plural}/status" in entries,
+                stored="verbs" not in each or {"list", "delete"} <= set(each["verbs"] or ()),
+            )
+            for plural, each in entries.items()
+            if "/" not in plural
         }

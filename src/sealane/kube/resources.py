@@ -1,6 +1,6 @@
 """API resources, and the URL paths of their objects."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import quote
 
 from sealane.api.kinds import Kind
@@ -17,6 +17,10 @@ class Resource:
     kind: str
     plural: str
     namespaced: bool = True
+    has_status: bool = field(default=False, compare=False)
+    """Whether discovery shows a status subresource."""
+    stored: bool = field(default=True, compare=False)
+    """Whether its objects can be listed and deleted. Reviews and metrics cannot."""
 
     @classmethod
     def of(cls, kind: Kind) -> "Resource":
