@@ -3,6 +3,7 @@
 - HTTP_PROXY, HTTPS_PROXY and NO_PROXY apply by Go's rules, as in kubectl and Helm. Python's own
   rules lack address ranges, which is how NO_PROXY names a cluster's network.
 - Each request chooses its proxy by its own URL, and so does each redirect.
+- Certificates are verified as `base/tls.py` describes.
 - A client with `proxy_env=None` ignores those variables.
 - No client reads `.netrc` or keeps cookies. Either would send one user's credentials with a
   request that another user configured.
@@ -19,6 +20,8 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
 from yarl import URL
+
+from sealane.base.tls import system_context
 
 if TYPE_CHECKING:
     import aiohttp
@@ -48,7 +51,7 @@ def client_session(
         raise ValueError("a client that checks addresses cannot use a proxy")
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(
-            ssl=tls,
+            ssl=system_context() if tls is True else tls,
             limit=limit,
             limit_per_host=limit_per_host,
             keepalive_timeout=keepalive_timeout,
@@ -96,11 +99,11 @@ def blocking_request(
     """Sends one request from a thread, with no retry or redirect. Raises urllib3's HTTPError."""
     import urllib3
 
-    pool = urllib3.PoolManager()
+    pool = urllib3.PoolManager(ssl_context=system_context())
     if proxy := proxy_for(url, proxy_env or {}):
         credentials = urllib3.util.parse_url(proxy).auth
         headers = urllib3.make_headers(proxy_basic_auth=credentials and unquote(credentials))
-        pool = urllib3.ProxyManager(proxy, proxy_headers=headers)
+        pool = urllib3.ProxyManager(proxy, proxy_headers=headers, ssl_context=system_context())
     with pool:
         return pool.request(method, url, timeout=timeout, retries=False, **options)
 

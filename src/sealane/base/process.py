@@ -24,6 +24,11 @@ _LIBC = ctypes.CDLL(None) if sys.platform == "linux" else None
 _PAUSE = ("/bin/sh", "-c", 'read -r _ && exec "$@"', "sealane")
 
 
+class TimedOut(TransientError):
+    stderr = ""
+    """The last `TAIL_BYTES` of it. The message leaves it out, since it may hold a secret."""
+
+
 @dataclass(frozen=True)
 class Completed:
     code: int
@@ -40,13 +45,17 @@ async def run(
     cwd: Path | None = None,
     stdin: bytes = b"",
     max_stdout: int = 64 * 1024 * 1024,
+    on_stderr: Callable[[bytes], None] | None = None,
 ) -> Completed:
-    """Runs a program and waits for it. A timeout or cancellation kills its process group."""
+    """Runs a program and waits for it. A timeout or cancellation kills its process group.
+
+    `on_stderr` gets that stream's bytes as they arrive.
+    """
     name = Path(argv[0]).name
     pipe = asyncio.subprocess.PIPE
     process = await _spawn(argv, env, cwd, pipe, pipe, signal.SIGKILL)
     assert process.stdin and process.stdout and process.stderr
-    errors = asyncio.create_task(_tail(process.stderr))
+    errors = asyncio.create_task(_tail(process.stderr, on_stderr))
     try:
         async with asyncio.timeout(timeout):
             process.stdin.write(stdin)
@@ -66,8 +75,11 @@ async def run(
             async with asyncio.timeout(5):
                 await _tail(process.stdout)
                 await process.wait()
+                await asyncio.shield(errors)
         if isinstance(error, TimeoutError):
-            raise TransientError(f"{name} did not finish within {timeout:g}s") from None
+            timed_out = TimedOut(f"{name} did not finish within {timeout:g}s")
+            timed_out.stderr = errors.result() if errors.done() else ""
+            raise timed_out from None
         raise
     finally:
         errors.cancel()
@@ -171,9 +183,11 @@ async def follow_log(path: Path, emit: Callable[[str], None] | None) -> AsyncIte
         relay(last=True)
 
 
-async def _tail(stream: asyncio.StreamReader) -> str:
+async def _tail(stream: asyncio.StreamReader, emit: Callable[[bytes], None] | None = None) -> str:
     kept, cut = b"", False
     while chunk := await stream.read(TAIL_BYTES):
+        if emit:
+            emit(chunk)
         cut = cut or len(kept) + len(chunk) > TAIL_BYTES
         kept = (kept + chunk)[-TAIL_BYTES:]
     return _complete_lines(kept, cut=cut)

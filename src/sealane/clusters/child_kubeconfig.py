@@ -1,6 +1,11 @@
-"""Writes a private kubeconfig, so that a child process reaches a cluster as our client does."""
+"""Writes a private kubeconfig, so that a child process reaches a cluster as our client does.
+
+The child gets the token or certificate that our client got, and never an `exec` entry: the plugin
+would need the operator's home and cloud variables, which children do not inherit.
+"""
 
 import asyncio
+import base64
 import contextlib
 import json
 import tempfile
@@ -15,12 +20,7 @@ from sealane.kube.auth import Auth, ExecAuth, RenewingAuth
 from sealane.kube.config import AS_FIELDS, Connection
 
 _REFRESH_SECONDS = 10.0
-_CLUSTER = (
-    "certificate-authority-data",
-    "insecure-skip-tls-verify",
-    "tls-server-name",
-    "extensions",
-)
+_CLUSTER = ("certificate-authority-data", "insecure-skip-tls-verify", "tls-server-name")
 _CERTIFICATE = ("client-certificate-data", "client-key-data")
 
 
@@ -40,13 +40,15 @@ async def child_kubeconfig(
     async with contextlib.AsyncExitStack() as stack:
         home = stack.enter_context(tempfile.TemporaryDirectory(prefix="kube-", dir=directory))
         token, path = Path(home, "token").absolute(), Path(home, "config").absolute()
-        if isinstance(auth, ExecAuth):
-            user |= _only(selection.user, "exec")
-        elif isinstance(auth, RenewingAuth):
+        header = await auth.header()
+        if isinstance(auth, ExecAuth) and auth.certificate:
+            user["client-certificate-data"] = base64.b64encode(auth.certificate).decode()
+            user["client-key-data"] = base64.b64encode(auth.key).decode()
+        if header and isinstance(auth, RenewingAuth):
             await _write_token(auth, token)
             stack.callback(asyncio.create_task(_keep_fresh(auth, token)).cancel)
             user["tokenFile"] = str(token)
-        elif (header := await auth.header()).startswith("Bearer "):
+        elif header.startswith("Bearer "):
             user["token"] = header.removeprefix("Bearer ")
         else:
             user |= _only(selection.user, "username", "password")

@@ -9,6 +9,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from sealane.api.cluster import ClusterAuth, ClusterSpec, ClusterStatus
+from sealane.api.model import Json
 from sealane.api.provider import Provider
 from sealane.api.targeted import ClusterTarget, TargetedSpec
 from sealane.base.errors import TerminalError, TransientError, Waiting
@@ -22,6 +23,7 @@ from sealane.clusters.ownership import Owner
 from sealane.kube import config
 from sealane.kube.client import KubeClient
 from sealane.kube.discovery import Discovery
+from sealane.kube.readiness import Readiness, readiness
 from sealane.runtime.context import parse_spec
 from sealane.runtime.informer import WatchEvent
 from sealane.runtime.manager import Manager
@@ -53,6 +55,10 @@ class Target:
     """Equal for all targets that share a connection and an impersonated user."""
     user: str = ""
     """Whom `client` impersonates."""
+
+    async def readiness(self, obj: Json) -> Readiness:
+        """Return the readiness of a live object on this cluster."""
+        return readiness(obj)
 
     def kubeconfig_file(self, directory: Path) -> AbstractAsyncContextManager[Path]:
         """Write a kubeconfig for a child process under `directory`, and remove it afterwards."""

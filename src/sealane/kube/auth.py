@@ -1,22 +1,32 @@
 """Authentication to an API server: fixed credentials, token files and exec plugins."""
 
+import contextlib
+import itertools
 import json
 import math
 import os
+import re
 import ssl
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
+from typing import TextIO
 
 from sealane.api.model import Json
 from sealane.base import process
 from sealane.base.aio import SingleFlight
 from sealane.base.errors import SealaneError, TransientError
-from sealane.base.redaction import shorten
+from sealane.base.redaction import MASK, Redactor, shorten
 
 _RETRY_SECONDS = 10
+_PLUGIN_SECONDS = 60
+_SIGN_IN_SECONDS = 600
+"""How long a plugin may take on a terminal, where a person may have to sign in."""
+_SECRET_NAME = re.compile("secret|token|passw|key", re.IGNORECASE)
+# A JWT, and the tokens of EKS and Google.
+_TOKEN = re.compile(r"\b(eyJ|k8s-aws-v1\.|ya29\.)[-\w.]{16,}")
 
 
 class AuthFailed(TransientError):
@@ -104,7 +114,10 @@ class ExecAuth(RenewingAuth):
     ) -> None:
         super().__init__()
         self._plugin, self._cluster, self._make_tls = plugin, cluster, make_tls
-        self._certificate = ""
+        self.terminal: TextIO | None = None
+        """Where the plugin's stderr is shown as it arrives, since it may be a sign-in prompt."""
+        self.certificate = self.key = b""
+        """The client certificate that the plugin gave, if any."""
         self.tls: ssl.SSLContext | None = None
         """Replaced with each new certificate, so that connections with the old are not reused."""
 
@@ -120,22 +133,45 @@ class ExecAuth(RenewingAuth):
             "KUBERNETES_EXEC_INFO": json.dumps(request),
         }
         argv = [command, *map(str, plugin.get("args") or [])]
+        timeout = _SIGN_IN_SECONDS if self.terminal else _PLUGIN_SECONDS
         try:
-            done = await process.run(argv, env=env, timeout=60, max_stdout=1024 * 1024)
+            done = await process.run(
+                argv, env=env, timeout=timeout, max_stdout=1024 * 1024, on_stderr=self._show
+            )
+        except process.TimedOut as error:
+            raise self._failure(f"the login command {error}", error.stderr, argv) from None
         except TransientError as error:
             hint = plugin.get("installHint") if isinstance(error.__cause__, OSError) else ""
             raise AuthFailed(shorten(f"{error}. {hint}" if hint else error.message, 500)) from None
         if done.code:
-            raise AuthFailed(f"the login command {command} failed: {shorten(done.stderr, 500)}")
+            raise self._failure(f"the login command {command} failed", done.stderr, argv)
         try:
             status = json.loads(done.stdout)["status"]
-            certificate = status.get("clientCertificateData")
-            if certificate and certificate != self._certificate:
-                self.tls = self._make_tls(certificate.encode(), status["clientKeyData"].encode())
-                self._certificate = certificate
+            certificate = (status.get("clientCertificateData") or "").encode()
+            if certificate and certificate != self.certificate:
+                key = status["clientKeyData"].encode()
+                self.tls = self._make_tls(certificate, key)
+                self.certificate, self.key = certificate, key
             token = (status.get("token") or "").strip() if certificate else status["token"].strip()
             expiry = status.get("expirationTimestamp")
             end = datetime.fromisoformat(expiry).timestamp() if expiry else math.inf
             return token, end - time.time()
         except (ValueError, KeyError, TypeError, AttributeError, OSError):
             raise AuthFailed(f"the login command {command} printed no ExecCredential") from None
+
+    def _show(self, output: bytes) -> None:
+        if self.terminal:
+            with contextlib.suppress(OSError):  # The terminal may have been closed.
+                print(output.decode(errors="replace"), end="", file=self.terminal, flush=True)
+
+    def _failure(self, what: str, stderr: str, argv: list[str]) -> AuthFailed:
+        """Quotes the end of stderr, without the secrets that the plugin was given or gives."""
+        redactor = Redactor()
+        redactor.add(self._token, self.key.decode())
+        redactor.add(*(str(each["value"]) for each in self._plugin.get("env") or []))
+        flags = [(a, b) for a, b in itertools.pairwise(argv) if a.startswith("-") and "=" not in a]
+        flags += [argument.partition("=")[::2] for argument in argv]
+        named = [*flags, *os.environ.items()]
+        redactor.add(*(value for name, value in named if _SECRET_NAME.search(name)))
+        said = shorten(_TOKEN.sub(MASK, redactor.redact(stderr)), 500)
+        return AuthFailed(f"{what}: {said}" if said else what)

@@ -7,13 +7,17 @@ where this module takes 0.04 s.
 
 import base64
 import binascii
+import contextlib
 import hashlib
 import os
 import ssl
-import tempfile
+import sys
+import time
 import weakref
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
@@ -22,6 +26,7 @@ from yarl import URL
 from sealane.api.model import Json
 from sealane.base.errors import TerminalError
 from sealane.base.http import parse_http_url, proxy_for
+from sealane.base.tls import client_context
 from sealane.kube import yaml
 from sealane.kube.auth import Auth, ExecAuth, StaticAuth, TokenFileAuth, is_token
 
@@ -44,6 +49,18 @@ class KubeconfigError(TerminalError):
     default_reason = "KubeconfigInvalid"
 
 
+@dataclass
+class ServerClock:
+    """How far an API server's clock, which stamps its objects, is ahead of ours."""
+
+    ahead: float = 0.0
+
+    def observe(self, date: str) -> None:
+        """Takes the Date header of a response, which is rounded down to a second."""
+        with contextlib.suppress(ValueError):
+            self.ahead = parsedate_to_datetime(date).timestamp() - time.time()
+
+
 @dataclass(frozen=True)
 class Connection:
     server: str
@@ -56,6 +73,7 @@ class Connection:
     """The Impersonate-* headers."""
     selection: "SelectedContext | None" = field(default=None, repr=False, compare=False)
     """The kubeconfig entries that it was built from."""
+    clock: ServerClock = field(default_factory=ServerClock, repr=False, compare=False)
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,7 +92,10 @@ def load_connection(
 ) -> Connection:
     """Tries `path`, KUBECONFIG, `~/.kube/config` and then the pod's account, as kubectl does."""
     if files := kubeconfig_files(path, env):
-        return connect(select([read_kubeconfig(file) for file in files], context), env)
+        connection = connect(select([read_kubeconfig(file) for file in files], context), env)
+        if isinstance(connection.auth, ExecAuth) and sys.stderr.isatty():
+            connection.auth.terminal = sys.stderr
+        return connection
     if pod := in_pod(env):
         namespace = _read(SERVICE_ACCOUNT / "namespace").decode().strip()
         return connect(SelectedContext(pod.cluster, pod.user, namespace), env)
@@ -227,13 +248,8 @@ def _auth(selection: SelectedContext) -> Auth:
         return StaticAuth(f"Basic {base64.b64encode(pair.encode()).decode()}")
     if user.get("exec"):
         _check_plugin(user["exec"])
-        return ExecAuth(
-            user["exec"],
-            _exec_cluster_info(selection.cluster),
-            lambda certificate, key: _load_client_cert(
-                _tls(selection.cluster, {}), certificate, key
-            ),
-        )
+        make_tls = partial(_tls, selection.cluster)
+        return ExecAuth(user["exec"], _exec_cluster_info(selection.cluster), make_tls)
     if user.get("auth-provider"):
         raise KubeconfigError(
             "the kubeconfig's auth-provider is not supported: use exec or a token"
@@ -268,41 +284,27 @@ def _exec_cluster_info(cluster: Json) -> Json:
 
 def _shared_tls(cluster: Json, user: Json) -> ssl.SSLContext:
     """Shares one context among equal TLS settings, because each copy of the system CAs is 1 MB."""
-    parts = [
-        bool(cluster.get("insecure-skip-tls-verify")) or read_pem(cluster, "certificate-authority"),
-        (certificate := read_pem(user, "client-certificate")),
-        certificate and read_pem(user, "client-key"),
-    ]
-    key = hashlib.sha256(repr(parts).encode()).digest()
-    return _tls_in_use.get(key) or _tls_in_use.setdefault(key, _tls(cluster, user))
-
-
-def _tls(cluster: Json, user: Json) -> ssl.SSLContext:
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    trusted = cluster.get("insecure-skip-tls-verify") or read_pem(cluster, "certificate-authority")
+    certificate = read_pem(user, "client-certificate")
+    key = certificate and read_pem(user, "client-key")
+    digest = hashlib.sha256(repr([trusted, certificate, key]).encode()).digest()
     try:
-        if cluster.get("insecure-skip-tls-verify"):
-            tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-        elif authority := read_pem(cluster, "certificate-authority"):
-            # ssl takes only ASCII. Any other byte is in a comment between the PEM blocks.
-            tls.load_verify_locations(cadata=authority.decode("ascii", "ignore"))
-        else:
-            tls.load_default_certs()
-        if certificate := read_pem(user, "client-certificate"):
-            _load_client_cert(tls, certificate, read_pem(user, "client-key"))
-    except (ssl.SSLError, ValueError, TypeError) as error:
+        return _tls_in_use.get(digest) or _tls_in_use.setdefault(
+            digest, _tls(cluster, certificate, key)
+        )
+    except (ssl.SSLError, ValueError) as error:
         raise KubeconfigError(
             f"a certificate or key in the kubeconfig is unusable: {error}"
         ) from None
-    return tls
 
 
-def _load_client_cert(tls: ssl.SSLContext, certificate: bytes, key: bytes) -> ssl.SSLContext:
-    # The ssl module takes a client certificate only by path, so use an unlinked file.
-    with tempfile.TemporaryFile() as file:
-        file.write(certificate + b"\n" + key)
-        file.seek(0)
-        tls.load_cert_chain(f"/dev/fd/{file.fileno()}", password=lambda: "")
-    return tls
+def _tls(cluster: Json, certificate: bytes, key: bytes) -> ssl.SSLContext:
+    if cluster.get("insecure-skip-tls-verify"):
+        tls = client_context(b"", certificate, key)
+        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+        return tls
+    authority = read_pem(cluster, "certificate-authority")
+    return client_context(authority, certificate, key, system_cas=not authority)
 
 
 def read_pem(entry: Json, name: str) -> bytes:

@@ -7,7 +7,6 @@ import platform
 import random
 import re
 import socket
-import ssl
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import IO, Self
@@ -19,6 +18,7 @@ from sealane.base.errors import SealaneError, TransientError
 from sealane.base.files import private_dir, write_private
 from sealane.base.http import client_session
 from sealane.base.process import ChildProcess, read_tail
+from sealane.base.tls import client_context
 from sealane.local import datadir, flags
 from sealane.local.credentials import Pki
 from sealane.tools.toolbox import Toolbox
@@ -133,8 +133,8 @@ class ControlPlane:
 
     async def _start_apiserver(self) -> None:
         await self._spawn(APISERVER, flags.apiserver(self._credentials, self._port))
-        context = ssl.create_default_context(cafile=self._credentials.authority)
-        context.load_cert_chain(self._credentials.admin)
+        authority, admin = self._credentials.authority, self._credentials.admin
+        context = client_context(authority.read_bytes(), admin.read_bytes())
         timeout = aiohttp.ClientTimeout(total=5)
         async with client_session(timeout=timeout, proxy_env=None, tls=context) as session:
 

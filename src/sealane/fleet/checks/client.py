@@ -16,6 +16,7 @@ from sealane.api.model import LocalRef
 from sealane.base.aio import in_thread
 from sealane.base.errors import TerminalError, TransientError
 from sealane.base.http import client_session, parse_http_url
+from sealane.base.tls import client_context
 from sealane.kube.resources import SECRETS
 from sealane.runtime.reader import Reader
 
@@ -152,7 +153,7 @@ async def _tls(secret: Mapping[str, str], field: str) -> ssl.SSLContext | bool:
 @functools.lru_cache(256)
 def _tls_context(ca: str) -> ssl.SSLContext:
     """Cached, since aiohttp reuses a connection only with the same context."""
-    return ssl.create_default_context(cadata=ca)
+    return client_context(ca.encode(errors="surrogateescape"))
 
 
 def _describe_error(error: Exception, field: str) -> str:
