@@ -83,7 +83,7 @@ def templating(data: bytes) -> None:
 def _substituted(text: str, value: str) -> str:
     body = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}
     document = Document(body | {"data": {text: text}}, "file", 1)
-    (result,) = substitute([document], {"A": value, "EMPTY": ""})
+    (result,), _ = substitute([document], {"A": value, "EMPTY": ""})
     ((key, filled),) = result.body.pop("data").items()
     assert key == filled and result.body == body
     return str(filled)

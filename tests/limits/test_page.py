@@ -76,7 +76,7 @@ def in_the_code():
         ),
         "Objects in a set": at("kinds.manifests.render.renderer", "MAX_OBJECTS"),
         "Text that variables add": at("kinds.manifests.render.source_files", "MAX_BYTES"),
-        "Substitution errors listed": at("kinds.manifests.render.substitution", "_MAX_PROBLEMS"),
+        "Substitution errors listed": at("kinds.manifests.render.substitution", "MAX_PROBLEMS"),
         "A kustomization, or a file of transformers": at(
             "kinds.manifests.render.kustomization", "MAX_CONFIG_BYTES"
         ),

@@ -4,6 +4,7 @@ import pytest
 
 from sealane.base.errors import TerminalError, TransientError
 from sealane.kinds.manifests.render import kustomize
+from sealane.kube import yaml
 from tests.support.rendering import Bench, config_map, names
 
 
@@ -144,3 +145,49 @@ async def test_a_build_is_bounded_in_time(rendering, monkeypatch):
     monkeypatch.setattr(kustomize, "TIMEOUT", 0)
     with pytest.raises(TransientError, match="kustomize did not finish"):
         await rendering.render(FILES, "base")
+
+
+async def test_each_object_names_its_own_file_and_line(rendering):
+    twins = [config_map(f"twin\n  namespace: {each}") for each in ("one", "two")]
+    patch = "- {op: add, path: /metadata/annotations, value: {k: v}}"
+    overlay = {
+        "resources": ["../../base"],
+        "nameSuffix": "-prod",
+        "patches": [{"target": {"name": "replaced"}, "patch": patch}],
+    }
+    files = {
+        "base/kustomization.yaml": "resources: [a.yaml, b.yaml]\nsecretGenerator: [{name: made}]",
+        "base/a.yaml": "---\n".join(twins),
+        "base/b.yaml": "# A comment.\n" + config_map("replaced"),
+        "apps/prod/kustomization.yaml": json.dumps(overlay),
+    }
+    documents = await rendering.render(files, "apps/prod", variables={})
+    assert [f"{each.file}:{each.line}" for each in documents] == [
+        *("base/a.yaml:1", "base/a.yaml:8", "base/b.yaml:2", "base/kustomization.yaml:1")
+    ]
+    assert kustomize.ORIGIN not in str([each.body for each in documents])
+
+
+@pytest.mark.parametrize(
+    ("rename", "expected"),
+    [("", "migrate-"), ("namePrefix: eu-", "eu-migrate-"), ("nameSuffix: -eu", "migrate-eu-")],
+)
+async def test_an_object_with_only_a_generate_name_is_built(rendering, rename, expected):
+    data = "\n  word: yes\n  text: '1'\n  count: 1\n  unset:\n  lines: |\n    é\n  flow: {k: }"
+    hook = config_map("migrate-", data).replace("name:", "generateName:")
+    files = {
+        "kustomization.yaml": f"resources: [a.yaml, b.json]\nnamespace: web\n{rename}",
+        "a.yaml": f"{hook}---\n{hook}---\n{config_map('named', data)}---\n",
+        "b.json": json.dumps(
+            {"apiVersion": "v1", "kind": "ConfigMapList", "items": [yaml.load(hook)]}
+        ),
+    }
+    documents = await rendering.render(files)
+    hooks = [each for each in documents if "name" not in each.body["metadata"]]
+    metadata = {"generateName": expected, "namespace": "web"}
+    assert [each.body["metadata"] for each in hooks] == [metadata] * 3
+    assert sorted(each.file for each in hooks) == ["a.yaml", "a.yaml", "b.json"]
+    [alone] = await rendering.render(
+        {"kustomization.yaml": "resources: [a.yaml]", "a.yaml": config_map("named", data)}
+    )
+    assert [d.body["data"] for d in documents if d.file == "a.yaml"] == [alone.body["data"]] * 3

@@ -20,7 +20,8 @@ def names(documents):
 
 
 class Bench:
-    def __init__(self, directory):
+    def __init__(self, directory, schemas=None):
+        self.schemas = schemas
         self.directory = directory / "cache"
         self.cache = DiskCache(self.directory)
         self.renderer = Renderer(Toolbox(), self.cache, {})
@@ -33,7 +34,8 @@ class Bench:
         return BuildInputs(files, path, **more)
 
     async def render(self, files, path="", **more):
-        return await self.renderer.render(self.inputs(files, path, **more), self.redactor)
+        inputs = self.inputs(files, path, **more)
+        return await self.renderer.render(inputs, self.redactor, self.schemas)
 
     async def content(self, files, path="", watch=(), **more):
         return await self.renderer.fingerprint_inputs(self.inputs(files, path, **more), watch)

@@ -298,6 +298,11 @@ def _tagged(text: str, tag: str) -> Any:
     return value
 
 
+def plain_scalar(text: str) -> Any:
+    """Returns what `text` means as one scalar with no quotes. It is never a list or a mapping."""
+    return text if _NOT_FINITE.fullmatch(text) else _resolve(text)
+
+
 def _resolve(text: str) -> Any:
     if text in _KEYWORDS:
         return _KEYWORDS[text]

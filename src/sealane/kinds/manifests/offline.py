@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from sealane.api.kinds import CLUSTER
 from sealane.api.model import Json, Problem
@@ -18,6 +17,8 @@ from sealane.kinds.manifests.model import ManifestSetSpec
 from sealane.kinds.manifests.render.decryption import PLACEHOLDER, age_keys_in, age_keys_of
 from sealane.kinds.manifests.render.kustomization import NAMES
 from sealane.kinds.manifests.render.renderer import BuildInputs, Renderer, variables_of
+from sealane.kinds.manifests.render.schemas import SchemaSources
+from sealane.kinds.manifests.render.substitution import WithPlaceholders
 from sealane.kube.documents import Document, DocumentError
 from sealane.kube.manifest_files import describe, find_object, in_same_namespace, name_of
 from sealane.kube.readiness import check_annotations
@@ -37,13 +38,6 @@ _CLUSTER_SCOPED = {
     *("ValidatingWebhookConfiguration", "ValidatingAdmissionPolicy"),
     "ValidatingAdmissionPolicyBinding",
 }
-
-
-class _WithPlaceholders(dict[str, str]):
-    """Gives every unset variable a placeholder, since it may be an output that needs a run."""
-
-    def get(self, name: str, default: Any = None) -> str:
-        return super().get(name, "unknown0")  # It is valid as a name, a label and base64.
 
 
 class ManifestRenderer:
@@ -82,8 +76,9 @@ class ManifestRenderer:
 
 async def _build(ctx: OfflineContext, inputs: BuildInputs, provider: Json) -> RenderResult:
     renderer = Renderer(ctx.toolbox, ctx.cache, os.environ)
+    schemas = SchemaSources(ctx.kinds, objects=ctx.objects)
     try:
-        documents = await renderer.render(inputs, ctx.redactor)
+        documents = await renderer.render(inputs, ctx.redactor, schemas)
     except DocumentError as error:
         return RenderResult(problems=error.problems)
     objects, problems = await _normalize(ctx, documents, provider)
@@ -118,7 +113,7 @@ def _variables(
     if (variables := variables_of(spec, found)) is None:
         return None
     variables |= ctx.variables
-    return _WithPlaceholders(variables) if reads_outputs else variables
+    return WithPlaceholders(variables) if reads_outputs else variables
 
 
 def _age_keys(ctx: OfflineContext, spec: ManifestSetSpec, nearby: list[Json]) -> tuple[str, ...]:

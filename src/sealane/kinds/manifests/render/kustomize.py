@@ -1,9 +1,10 @@
 """Builds a planned tree with the real kustomize, and traces each object back to its file."""
 
 import asyncio
+import itertools
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from sealane.base.redaction import Redactor, shorten
 from sealane.clusters.normalize import walk
 from sealane.kinds.manifests.render.kustomization import BuildTree, FileUse
 from sealane.kinds.manifests.render.source_files import MAX_BYTES, BuildError, text_of
+from sealane.kinds.manifests.render.unnamed import remove_name, with_names
 from sealane.kube import yaml
 from sealane.kube.documents import Document, DocumentError, read_documents, read_values
 from sealane.sources.cache import DiskCache, cache_error
@@ -101,6 +103,8 @@ def _cleaned(data: bytes, file: str, use: FileUse, documents: list[Document]) ->
         read_values(data, file)
     elif use is FileUse.OBJECTS and text.lstrip().startswith("{"):
         text = yaml.dump_all(document.body for document in documents)
+    if use is FileUse.OBJECTS and not all(each.body["metadata"].get("name") for each in documents):
+        text = with_names(text, file)
     return text.encode()
 
 
@@ -137,17 +141,18 @@ def _cause(done: process.Completed, root: Path, secrets: Redactor) -> str:
 
 def _documents(output: bytes, tree: BuildTree, originals: Originals) -> list[Document]:
     built = read_documents(output, f"the output of {tree.file}", generated_names=True)
-    by_name = {
-        (file, each.body["kind"], each.body["metadata"].get("name")): each
-        for file, documents in originals.items()
-        for each in documents
-    }
+    by_name: dict[tuple[str, str], list[Document]] = {}
+    for each in itertools.chain(*originals.values()):
+        by_name.setdefault((each.body["kind"], _name_of(each)), []).append(each)
     results = []
     for document in built:
-        kind, metadata = document.body["kind"], document.body["metadata"]
-        file, name = _take_origin(metadata, tree), metadata.get("name") or ""
-        original = by_name.get((file, kind, name)) or _renamed(originals.get(file, []), kind, name)
-        source = original or Document({}, file, 1)
+        remove_name(document.body["metadata"])
+        file = _take_origin(document.body["metadata"], tree)
+        # A patch that replaces all annotations removes the origin. Any file may then hold it.
+        same_name = by_name.get((document.body["kind"], _name_of(document)), [])
+        candidates = [each for each in same_name if file in (None, each.file)]
+        in_file = originals.get(file, []) if file else itertools.chain(*originals.values())
+        source = _original(document, candidates or in_file) or Document({}, file or tree.file, 1)
         results.append(replace(source, body=document.body))
     if not tree.keeps_origin and output.count(ORIGIN.encode()) > len(built):
         # A replacement has copied an origin annotation along with an object's others.
@@ -157,20 +162,30 @@ def _documents(output: bytes, tree: BuildTree, originals: Originals) -> list[Doc
     return results
 
 
-def _renamed(candidates: list[Document], kind: str, name: str) -> Document | None:
-    """Return the original that most likely got this name from a prefix or a suffix."""
-    named = {
-        each.body["metadata"].get("name") or "": each
-        for each in candidates
-        if each.body["kind"] == kind
-    }
-    return named.get(max((each for each in named if each in name), key=len, default=""))
+def _name_of(document: Document) -> str:
+    metadata = document.body["metadata"]
+    return str(metadata.get("name") or metadata["generateName"])
 
 
-def _take_origin(metadata: dict[str, Any], tree: BuildTree) -> str:
+def _original(built: Document, candidates: Iterable[Document]) -> Document | None:
+    """Return the likeliest original of an object, whose name may have gained a prefix or suffix."""
+    kind, name, namespace = built.body["kind"], _name_of(built), _namespace_of(built)
+    return max(
+        (each for each in candidates if each.body["kind"] == kind and _name_of(each) in name),
+        key=lambda each: (len(_name_of(each)), _namespace_of(each) == namespace),
+        default=None,
+    )
+
+
+def _namespace_of(document: Document) -> Any:
+    return document.body["metadata"].get("namespace")
+
+
+def _take_origin(metadata: dict[str, Any], tree: BuildTree) -> str | None:
+    """Return the source file that kustomize noted, and remove the note unless it is wanted."""
     annotations = metadata.get("annotations")
     if not isinstance(annotations, dict) or ORIGIN not in annotations:
-        return tree.file
+        return None
     text, top = str(annotations.pop(ORIGIN)), posixpath.dirname(tree.file)
     origin = yaml.load(text) if text.startswith(("path:", "configuredIn:")) else {}
     field = "path" if "path" in origin else "configuredIn"

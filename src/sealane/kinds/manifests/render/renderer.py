@@ -1,45 +1,39 @@
 """Turns a snapshot into the documents of a ManifestSet."""
 
 import asyncio
-import hashlib
 import json
-import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from cachetools import LRUCache
-
 from sealane.base.aio import in_thread
-from sealane.base.cache import sized_cache
 from sealane.base.errors import TerminalError
 from sealane.base.redaction import Redactor
 from sealane.kinds.manifests.model import ManifestSetSpec
 from sealane.kinds.manifests.render.decryption import Sops, age_keys_of, may_be_encrypted
 from sealane.kinds.manifests.render.kustomization import (
-    NAMES,
     BuildTree,
-    kustomization_in,
-    plan_tree,
 )
 from sealane.kinds.manifests.render.kustomize import Kustomize
+from sealane.kinds.manifests.render.layout import Layout, Layouts
+from sealane.kinds.manifests.render.quoting import Marker, is_unquoted
+from sealane.kinds.manifests.render.schemas import Schemas, SchemaSources
 from sealane.kinds.manifests.render.source_files import (
     BuildError,
-    check_count,
     holds_ciphertext,
     read_files,
 )
-from sealane.kinds.manifests.render.substitution import NAME, substitute
+from sealane.kinds.manifests.render.substitution import NAME, FilledField, substitute
+from sealane.kinds.manifests.render.variable_types import Change, find_changes
 from sealane.kube.documents import Document, DocumentError, scan_documents
 from sealane.kube.resources import CONFIG_MAPS, SECRETS
 from sealane.kube.yaml import AliasBudget
 from sealane.runtime.reader import Reader
 from sealane.sources.cache import DiskCache
-from sealane.sources.snapshot import FEW_FILES, Snapshot, clean_path
+from sealane.sources.snapshot import Snapshot, clean_path
 from sealane.tools.toolbox import Toolbox
 
 MAX_OBJECTS = 50_000
-SUFFIXES = (".yaml", ".yml", ".json")
 _PROCESSES = 4
 # Below this, the work takes less time than handing it to a thread.
 _FEW_BYTES = 4096
@@ -88,28 +82,12 @@ def variables_of(
     return {name: value for each in layers for name, value in each.items() if NAME.fullmatch(name)}
 
 
-@dataclass(frozen=True)
-class _BuildLayout:
-    files: list[str]
-    """The plain manifests, which kustomize does not process."""
-    trees: list[BuildTree]
-    digest: str = ""
-    size: int = 0
-
-    @property
-    def reads(self) -> list[str]:
-        copied = (file for tree in self.trees for file, _ in tree.copies.values())
-        return list(dict.fromkeys([*self.files, *copied]))
-
-
 class Renderer:
     def __init__(self, toolbox: Toolbox, cache: DiskCache, env: Mapping[str, str]) -> None:
         semaphore = asyncio.Semaphore(_PROCESSES)
         self._kustomize = Kustomize(toolbox, cache, env, semaphore)
         self._sops = Sops(toolbox, cache, semaphore)
-        self._layouts: LRUCache[tuple[str, str], _BuildLayout]
-        self._layouts = sized_cache(8 * 2**20, lambda layout: layout.size)
-        self._configs: LRUCache[str, Any] = sized_cache(2 * 2**20, lambda config: config.size)
+        self._layouts = Layouts()
 
     async def fingerprint_inputs(self, inputs: BuildInputs, watch_paths: Sequence[str]) -> Any:
         """Return what the documents depend on. It holds secrets, so store only a keyed hash."""
@@ -117,7 +95,7 @@ class Renderer:
             files = inputs.snapshot.digest(watch_paths)
         else:
             try:
-                files = (await self._layout(inputs)).digest
+                files = (await self._layouts.of(inputs.snapshot, inputs.path)).digest
             except TerminalError:
                 files = inputs.snapshot.id  # `render` reports the error. Any commit may fix it.
         content: dict[str, Any] = {"path": inputs.path, "files": files}
@@ -125,10 +103,12 @@ class Renderer:
             content["variables"] = dict(inputs.variables)
         return content | {"decrypts": True} if inputs.age_keys else content
 
-    async def render(self, inputs: BuildInputs, redactor: Redactor) -> list[Document]:
+    async def render(
+        self, inputs: BuildInputs, redactor: Redactor, schemas: SchemaSources | None = None
+    ) -> list[Document]:
         """Return the documents, if any. A BuildError lists every problem that was found."""
         try:
-            return await self._render(inputs, redactor)
+            return await self._render(inputs, redactor, schemas or SchemaSources())
         except DocumentError as error:
             raise BuildError(*error.problems) from None
         except TerminalError as error:
@@ -136,20 +116,56 @@ class Renderer:
                 raise
             raise BuildError(error.message) from None
 
-    async def _render(self, inputs: BuildInputs, redactor: Redactor) -> list[Document]:
-        layout = await self._layout(inputs)
+    async def _render(
+        self, inputs: BuildInputs, redactor: Redactor, sources: SchemaSources
+    ) -> list[Document]:
+        layout = await self._layouts.of(inputs.snapshot, inputs.path)
         stored = await read_files(inputs.snapshot, layout.reads)
         small = not layout.trees and sum(map(len, stored.values())) <= _FEW_BYTES
         encrypted = _encrypted(stored) if small else await in_thread(_encrypted, stored)
         files = stored | await self._decrypt(encrypted, inputs, redactor)
-        built: list[Document] = []
-        for tree in layout.trees:
-            built += await self._kustomize.build(tree, files, redactor)
-            _check_objects(built)
+        built = await self._build(layout.trees, files, redactor)
         arguments = (layout.files, files, encrypted, built, inputs.variables)
         if small and not inputs.variables:
-            return _assemble(*arguments)
-        return await in_thread(_assemble, *arguments)
+            documents, filled = _assemble(*arguments)
+        else:
+            documents, filled = await in_thread(_assemble, *arguments)
+        changes, if_unquoted = await _type_changes(documents, filled, sources)
+        if if_unquoted:
+            changes += await self._unquoted(if_unquoted, layout, files, encrypted, redactor)
+        for field, value in changes:
+            field.set(value)
+            if (shown := json.dumps(value)) != field.text and redactor.reveals(field.text):
+                redactor.add(shown)  # The server would quote 0x1000 as 4096.
+        return documents
+
+    async def _build(
+        self, trees: Sequence[BuildTree], files: Mapping[str, bytes], redactor: Redactor
+    ) -> list[Document]:
+        built: list[Document] = []
+        for tree in trees:
+            built += await self._kustomize.build(tree, files, redactor)
+            _check_objects(built)
+        return built
+
+    async def _unquoted(
+        self,
+        changes: list[Change],
+        layout: Layout,
+        files: dict[str, bytes],
+        encrypted: Mapping[str, bytes],
+        redactor: Redactor,
+    ) -> list[Change]:
+        """Keep the changes whose variables have no quotes. sops does not preserve quotes."""
+        marker = Marker(field for field, _ in changes)
+        as_written = {file: files[file] for file in layout.yaml_files - encrypted.keys()}
+        try:
+            files = files | await in_thread(marker.files, as_written)
+            built = await self._build(list(map(marker.tree, layout.trees)), files, redactor)
+            marked, _ = await in_thread(_assemble, layout.files, files, {}, built, None)
+        except DocumentError:
+            return []  # A patch depends on a variable's exact text, so that stays a string.
+        return [change for change in changes if is_unquoted(change[0], marked)]
 
     async def _decrypt(
         self, encrypted: Mapping[str, bytes], inputs: BuildInputs, redactor: Redactor
@@ -166,52 +182,6 @@ class Renderer:
             raise BuildError(*problems)
         return decrypted
 
-    async def _layout(self, inputs: BuildInputs) -> _BuildLayout:
-        snapshot = inputs.snapshot
-        if layout := self._layouts.get(key := (snapshot.id, inputs.path)):
-            return layout
-        top = snapshot.resolve(inputs.path)
-        if len(snapshot.under(top)) <= FEW_FILES:
-            files, kustomizations = _find(snapshot, top)
-        else:
-            files, kustomizations = await in_thread(_find, snapshot, top)
-        trees = [await plan_tree(snapshot, file, self._configs) for file in kustomizations]
-        layout = _BuildLayout(files, trees)
-        contents = [[tree.written, tree.copies] for tree in trees]
-        text = json.dumps([files, contents, [snapshot.files[file] for file in layout.reads]])
-        digest = hashlib.sha256(text.encode()).hexdigest()
-        layout = self._layouts[key] = replace(layout, digest=digest, size=2 * len(text) + 1024)
-        return layout
-
-
-def _find(snapshot: Snapshot, top: str) -> tuple[list[str], list[str]]:
-    """Return the plain files and kustomizations. Like `sealane up`, skip links to directories."""
-    if top in snapshot.files:
-        return ([], [top]) if posixpath.basename(top) in NAMES else ([top], [])
-    if own := kustomization_in(snapshot, top):
-        return [], [own]
-    skip = len(top) + 1 if top else 0
-    visible = [path for path in snapshot.under(top) if "/." not in f"/{path[skip:]}"]
-    roots = {posixpath.dirname(path) for path in visible if posixpath.basename(path) in NAMES}
-    files: dict[str, None] = {}
-    for path in visible:
-        if path.lower().endswith(SUFFIXES) and not _is_inside(path, roots):
-            real = snapshot.resolve(path)
-            if real in snapshot.files:
-                files[real] = None
-            elif not snapshot.under(real):
-                raise BuildError(f"{path}: is a link to no file; correct it, or remove it")
-    outermost = sorted(root for root in roots if not _is_inside(root, roots))
-    check_count(len(files) + len(outermost))
-    return list(files), [file for root in outermost if (file := kustomization_in(snapshot, root))]
-
-
-def _is_inside(path: str, directories: set[str]) -> bool:
-    while directories and (path := path.rpartition("/")[0]):
-        if path in directories:
-            return True
-    return False
-
 
 def _encrypted(files: Mapping[str, bytes]) -> dict[str, bytes]:
     return {file: data for file, data in files.items() if may_be_encrypted(data)}
@@ -223,7 +193,7 @@ def _assemble(
     encrypted: Mapping[str, bytes],
     built: list[Document],
     variables: Mapping[str, str] | None,
-) -> list[Document]:
+) -> tuple[list[Document], list[FilledField]]:
     documents: list[Document] = []
     problems: list[str] = []
     aliases = AliasBudget()
@@ -245,7 +215,18 @@ def _assemble(
     ]
     if problems:
         raise BuildError(*problems)
-    return documents if variables is None else substitute(documents, variables)
+    return (documents, []) if variables is None else substitute(documents, variables)
+
+
+async def _type_changes(
+    documents: Sequence[Document], filled: Sequence[FilledField], sources: SchemaSources
+) -> tuple[list[Change], list[Change]]:
+    if not filled:
+        return [], []
+    schemas = Schemas((each.body for each in documents), sources)
+    bodies = (each.document.body for each in filled)
+    await schemas.fetch({(body["apiVersion"], body["kind"]) for body in bodies})
+    return await in_thread(find_changes, filled, schemas)
 
 
 def _with_stored_lines(documents: list[Document], data: bytes, file: str) -> list[Document]:

@@ -1,8 +1,8 @@
-"""Substitutes `${NAME}` in parsed strings. A value stays a string, so it cannot add structure."""
+"""Substitutes `${NAME}` in parsed strings, so that a value cannot add structure."""
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sealane.kinds.manifests.render.source_files import MAX_BYTES, BuildError
@@ -17,15 +17,52 @@ _REFERENCE = re.compile(
     rf"|\$\{{(?P<name>{NAME.pattern})"
     rf"(?:\}}|(?::=|:-|=)(?P<default>{_DEFAULT})\}}|(?P<operator>[-:=+?#%/^,]))"
 )
-_MAX_PROBLEMS = 100
+MAX_PROBLEMS = 100
 
 
-def substitute(documents: Sequence[Document], variables: Mapping[str, str]) -> list[Document]:
+class WithPlaceholders(dict[str, str]):
+    """Gives every unset variable a placeholder, since it may be an output that needs a run."""
+
+    def get(self, name: str, default: Any = None) -> str:
+        return super().get(name, "unknown0")  # It is valid as a name, a label and base64.
+
+
+@dataclass(frozen=True, repr=False, slots=True)
+class FilledField:
+    """A string in which variables were substituted."""
+
+    document: Document
+    index: int
+    """The document's position in the set."""
+    path: FieldPath
+    source_path: FieldPath
+    """The path before the variables in its keys were substituted."""
+    text: str
+    names: list[str]
+    """The variables that it refers to, without those in defaults."""
+    is_whole: bool
+    """Whether the string was one variable and nothing else."""
+    is_placeholder: bool
+
+    def set(self, value: Any) -> None:
+        parent: Any = self.document.body
+        for key in self.path[:-1]:
+            parent = parent[key]
+        parent[self.path[-1]] = value
+
+
+def substitute(
+    documents: Sequence[Document], variables: Mapping[str, str]
+) -> tuple[list[Document], list[FilledField]]:
+    """Return new documents, and the fields outside `metadata` whose types may have to change."""
     substitution = _Substitution(variables)
-    results = [each if _opts_out(each) else substitution.of(each) for each in documents]
+    results = [
+        each if _opts_out(each) else substitution.of(each, index)
+        for index, each in enumerate(documents)
+    ]
     if substitution.problems:
         raise BuildError(*substitution.problems)
-    return results
+    return results, substitution.filled
 
 
 def _opts_out(document: Document) -> bool:
@@ -41,20 +78,36 @@ class _Substitution:
     def __init__(self, variables: Mapping[str, str]) -> None:
         self._variables = variables
         self._bytes_left = MAX_BYTES
+        self._changed: list[tuple[FieldPath, FieldPath, str, str]] = []
         self.problems: dict[str, None] = {}
+        self.filled: list[FilledField] = []
 
-    def of(self, document: Document) -> Document:
-        known = len(self.problems)
-        result = replace(document, body=self._value(document.body, document, ()))
+    def of(self, document: Document, index: int) -> Document:
+        known, self._changed = len(self.problems), []
+        result = replace(document, body=self._value(document.body, document, (), ()))
         if len(self.problems) == known:
             self.problems |= dict.fromkeys(document_errors(result, generated_names=True))
+        has_placeholders = isinstance(self._variables, WithPlaceholders)
+        for path, source_path, before, text in self._changed:
+            names = [each["name"] for each in _REFERENCE.finditer(before) if each["name"]]
+            if names and path[0] != "metadata":
+                is_whole = _REFERENCE.fullmatch(before) is not None
+                unknown = has_placeholders and any(each not in self._variables for each in names)
+                self.filled.append(
+                    FilledField(result, index, path, source_path, text, names, is_whole, unknown)
+                )
         return result
 
-    def _value(self, value: Any, document: Document, path: FieldPath) -> Any:
+    def _value(self, value: Any, document: Document, path: FieldPath, new_path: FieldPath) -> Any:
         if isinstance(value, str):
-            return self._text(value, document, path)
+            if (text := self._text(value, document, path)) != value:
+                self._changed.append((new_path, path, value, text))
+            return text
         if isinstance(value, list):
-            return [self._value(item, document, (*path, i)) for i, item in enumerate(value)]
+            return [
+                self._value(item, document, (*path, i), (*new_path, i))
+                for i, item in enumerate(value)
+            ]
         if not isinstance(value, dict):
             return value
         result = {}
@@ -62,7 +115,7 @@ class _Substitution:
             here = (*path, key)
             if (new := self._text(key, document, here)) in result:
                 self._report(document, here, "two keys are the same after substitution; rename one")
-            result[new] = self._value(item, document, here)
+            result[new] = self._value(item, document, here, (*new_path, new))
         return result
 
     def _text(self, text: str, document: Document, path: FieldPath) -> str:
@@ -96,5 +149,5 @@ class _Substitution:
 
     def _report(self, document: Document, path: FieldPath, cause: str) -> None:
         self.problems[f"{document.file}:{document.line_of(path)}: {cause}"] = None
-        if len(self.problems) >= _MAX_PROBLEMS:
+        if len(self.problems) >= MAX_PROBLEMS:
             raise BuildError(*self.problems)
