@@ -50,6 +50,22 @@ class InventoryEntry(Record):
     """They have left the source, and are yet to be pruned."""
 
 
+class HookProgress(Record):
+    started: str
+    """When its object was about to be written."""
+    completed: str = ""
+    """When it succeeded. Empty while it runs."""
+
+
+class Attempt(Record):
+    id: str
+    """The id of the run that began it."""
+    fingerprint: str
+    """The inputs that it applies."""
+    hooks: dict[str, HookProgress] = {}
+    """The hooks that it has started, by event and object."""
+
+
 class TargetedStatus(DeployableStatus):
     target: ClusterTarget | None = None
     """The cluster or directory that holds the inventory. Objects are deleted only there."""
@@ -57,3 +73,7 @@ class TargetedStatus(DeployableStatus):
     """Every object that may exist because of this one. Recorded before any is written."""
     rendered_revision: str = ""
     """The revision whose objects the inventory lists as wanted."""
+    attempt: Attempt | None = None
+    """The progress of a run and of the interrupted runs that it continues."""
+    running_hooks: list[InventoryEntry] = []
+    """Hook Jobs and Pods that may still be running. A later attempt's hooks wait for them."""

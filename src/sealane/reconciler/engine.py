@@ -55,6 +55,8 @@ class Inputs(Generic[RunSpecT]):
     """Set by the reconciler: the run, and so its plan, must also repair drift."""
     restore: bool = False
     """Set by the reconciler: these inputs were applied, and the run only puts their result back."""
+    fingerprint: str = ""
+    """Set by the reconciler before an apply: the hash of `fingerprint_inputs`."""
 
     @property
     def revision(self) -> str:

@@ -120,6 +120,7 @@ class Reconciler:
         status, needs = ctx.status, self.dependencies_of(ctx.spec, ctx.key)
         inputs = await self._inputs(ctx, needs)
         fingerprint = self._fingerprint(ctx, inputs, "Apply")
+        inputs = replace(inputs, fingerprint=fingerprint)
         if not status.run_count and not status.applied and self._engine.adopt(ctx, inputs):
             status.applied = Applied(fingerprint=fingerprint, time=ctx.now, message="adopted")
             status.handled_requests, ctx.requested = requests_of(ctx.obj), False

@@ -1,0 +1,153 @@
+"""Writes and deletes hook objects, and refuses to touch anyone else's."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sealane.api.model import Json
+from sealane.api.view import is_deleting
+from sealane.apply import annotations, object_diff
+from sealane.apply.context import ApplyContext
+from sealane.apply.hooks import workloads
+from sealane.apply.hooks.hook import BEFORE_CREATION, JOB, Hook
+from sealane.clusters.inventory import CRD, ObjectId, id_of
+from sealane.clusters.ownership import OWNER, OwnershipConflict, owner_of, with_metadata
+from sealane.kube.errors import Conflict, NotFound
+from sealane.kube.resources import Resource
+
+MARK = "sealane.dev/hook-attempt"
+"""Says which attempt wrote a hook's object, and for which event."""
+_HOOK_ANNOTATIONS = (MARK, "helm.sh/hook", "argocd.argoproj.io/hook")
+_DISCOVERY_SECONDS = 15
+_TTL = "ttlSecondsAfterFinished"
+_HELD_SECONDS = 7 * 24 * 3600
+
+
+@dataclass(frozen=True, repr=False)
+class Step:
+    """One execution of a hook."""
+
+    hook: Hook
+    event: str
+    key: str
+    """Identifies it in the attempt's record."""
+    obj: Json
+    """The hook's object, with a name and the mark."""
+
+    @property
+    def id(self) -> ObjectId:
+        return id_of(self.obj)
+
+    def wrote(self, live: Json) -> bool:
+        return annotations.annotation(live, MARK) == annotations.annotation(self.obj, MARK)
+
+    def __str__(self) -> str:
+        origin = f" ({self.hook.origin})" if self.hook.origin else ""
+        return f"{self.event} hook {self.id}{origin}"
+
+
+@dataclass
+class HookObjects:
+    ctx: ApplyContext
+    warn: Callable[[str], None]
+
+    async def find(self, id: ObjectId, api_version: str) -> Json | None:
+        return (await object_diff.find(self.ctx.target, id, api_version))[1]
+
+    async def check_replaceable(self, live: Json) -> None:
+        """Raise OwnershipConflict unless a hook may delete or overwrite this object."""
+        if self.ctx.is_ours(live):
+            return
+        id, holder = id_of(live), owner_of(live)
+        is_hook = any(annotations.annotation(live, name) for name in _HOOK_ANNOTATIONS)
+        if holder and holder.hub == self.ctx.owner.hub and self.ctx.cache.mgr.cache.get(holder.key):
+            message = f"it belongs to {holder}; rename the hook, or delete the object"
+            raise OwnershipConflict(message, blocked_by=holder.key)
+        # A hook that Helm, Argo CD or a deleted deployable has left is there to be replaced.
+        upsert = is_hook or self.ctx.target.options.upsert_existing_objects
+        await self.ctx.others.check_takeover(id, holder, upsert=upsert)
+        if not is_hook:
+            self.warn(f"{id} existed with no owner, and a hook has replaced it")
+
+    async def make_room(self, step: Step, timeout: float) -> None:
+        """Delete the object that has the hook's name, if the hook's policy asks for that.
+
+        A failed Job or Pod is deleted under any policy, or no retry and no fix could succeed.
+        """
+        async with self.ctx.lock(step.id):
+            live = await self.find(step.id, step.obj["apiVersion"])
+            if live is None:
+                return
+            await self.check_replaceable(live)
+            failed = workloads.is_workload(step.id) and not workloads.outcome(live).ready
+            if failed or is_deleting(live) or step.hook.has_policy(BEFORE_CREATION):
+                await self.delete(live, timeout)
+
+    async def write(self, step: Step) -> Json:
+        """Write the object. A Job's TTL is extended, so that it stays until its result is saved."""
+        obj = with_metadata(step.obj, {}, {OWNER: self.ctx.owner.annotation})
+        if _has_short_ttl(step):
+            obj["spec"] = obj["spec"] | {_TTL: _HELD_SECONDS}
+        resource, client = await self._resource(obj), self.ctx.target.client
+        return await client.apply(resource, obj, manager=self.ctx.marks.manager, force=True)
+
+    async def restore_ttl(self, step: Step) -> None:
+        live = await self.find(step.id, step.obj["apiVersion"]) if _has_short_ttl(step) else None
+        if live and step.wrote(live):
+            patch = {"spec": {_TTL: step.obj["spec"][_TTL]}}
+            resource, params = await self._resource(live), {"fieldManager": self.ctx.marks.manager}
+            with contextlib.suppress(NotFound):
+                await self.ctx.target.client.patch(resource, *step.id[2:], patch, params=params)
+
+    async def delete_written(self, step: Step, timeout: float) -> None:
+        """Delete the object, unless something else has written it since this step."""
+        async with self.ctx.lock(step.id):
+            live = await self.find(step.id, step.obj["apiVersion"])
+            if live and step.wrote(live) and self.ctx.is_ours(live):
+                await self.delete(live, timeout)
+
+    async def delete(self, live: Json, timeout: float) -> None:
+        """Delete an object and wait until it is gone. A CRD stays, as its objects would go too."""
+        id, uid, client = id_of(live), live["metadata"]["uid"], self.ctx.target.client
+        if id[:2] == CRD:
+            return
+        resource = await self._resource(live)
+        with contextlib.suppress(NotFound, Conflict):
+            await client.delete(resource, id.namespace, id.name, uid=uid)
+
+        async def remains() -> str:
+            now = await client.find(resource, id.namespace, id.name)
+            if not now or now["metadata"]["uid"] != uid:
+                return ""
+            self.ctx.control.message = f"waiting for {id} to be deleted"
+            return f"{id} is still being deleted"
+
+        await self.ctx.poll(remains, timeout)
+        if workloads.is_running(live):
+            await self.await_pods_stopped(id, timeout)
+
+    async def await_pods_stopped(self, id: ObjectId, timeout: float) -> None:
+        async def stopping() -> str:
+            found = await workloads.has_pods_on_nodes(self.ctx, id)
+            return f"the pods of {id} have not stopped" if found else ""
+
+        await self.ctx.poll(stopping, timeout)
+
+    async def _resource(self, obj: Json) -> Resource:
+        """Look up the object's resource. Poll, because an earlier hook may have made its CRD."""
+        found: Resource | None = None
+
+        async def unserved() -> str:
+            nonlocal found
+            found = await self.ctx.target.discovery.resource(obj["apiVersion"], obj["kind"])
+            return "" if found else f"the cluster does not serve {obj['apiVersion']}"
+
+        await self.ctx.poll(unserved, _DISCOVERY_SECONDS)
+        assert found
+        return found
+
+
+def _has_short_ttl(step: Step) -> bool:
+    spec = step.obj.get("spec")
+    ttl = spec.get(_TTL) if step.id[:2] == JOB and isinstance(spec, dict) else None
+    return isinstance(ttl, int) and 0 <= ttl < _HELD_SECONDS
