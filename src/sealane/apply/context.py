@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from cachetools import LRUCache
 
 from sealane.api.model import Json
+from sealane.apply import annotations
 from sealane.apply.client_side import ClientSideApply
 from sealane.apply.ignored import IgnoreRule
 from sealane.apply.ownership import OtherOwners
@@ -48,6 +49,10 @@ class Desired:
     """Have the server refuse unknown fields."""
     replace: bool = False
     """Replace each existing object whole, so that fields that others added are removed too."""
+    leaving: Set[ObjectId] = frozenset()
+    """The objects that the run will prune. An autoscaler among them holds no replicas."""
+    has_options: bool = True
+    """The kind has `spec.force` and `spec.ignore`, so a message may suggest them."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +93,10 @@ class ApplyContext:
         """Return the lock to hold between reading an object's owner and acting on it."""
         return self.cache.locks.setdefault((self.target.record.identity, id), asyncio.Lock())
 
+    def manager(self, obj: Json) -> str:
+        """Return the field manager to write `obj` with."""
+        return annotations.annotation(obj, annotations.MANAGER) or self.marks.manager
+
     def is_ours(self, live: Json) -> bool:
         holder = owner_of(live)
         return holder == self.owner if holder else self.marks.are_on(live)
@@ -102,7 +111,10 @@ class ApplyContext:
         return holder != self.owner
 
     async def for_each(
-        self, ids: Sequence[ObjectId], act: Callable[[ObjectId], Awaitable[None]]
+        self,
+        ids: Sequence[ObjectId],
+        act: Callable[[ObjectId], Awaitable[None]],
+        origins: Mapping[ObjectId, str] | None = None,
     ) -> None:
         """Try `act` on each object while the cluster is reachable, then raise for all failures."""
         remaining, failures = iter(ids), list[tuple[ObjectId, SealaneError]]()
@@ -123,7 +135,10 @@ class ApplyContext:
         self.control.check()
         if failures:
             failures.sort(key=lambda failure: failure[0])
-            causes = [f"{id}: {error}" for id, error in failures[:_CAUSES_SHOWN]]
+            causes = [
+                f"{id}: {error}" + (f" (from {origins[id]})" if origins and id in origins else "")
+                for id, error in failures[:_CAUSES_SHOWN]
+            ]
             if more := len(failures) - len(causes):
                 causes.append(f"and {more} more")
             first = failures[0][1]

@@ -36,11 +36,11 @@ class Preview:
                     self._redefined.add((obj["spec"]["group"], obj["spec"]["names"]["kind"]))
 
         for wave in order.waves(self.desired.objects):
-            await self.ctx.for_each(wave, plan_one)
+            await self.ctx.for_each(wave, plan_one, self.desired.origins)
         return [self._changes[id] for id in sorted(self._changes)]
 
     async def drift(self) -> list[Change]:
-        await self.ctx.for_each(list(self.desired.objects), self._drift)
+        await self.ctx.for_each(list(self.desired.objects), self._drift, self.desired.origins)
         return [self._changes[id] for id in sorted(self._changes)]
 
     async def _drift(self, id: ObjectId) -> None:
@@ -98,7 +98,7 @@ class Preview:
                 raise
 
     async def _attempt(self, resource: Resource, obj: Json, takes_over: bool, live: Json) -> Json:
-        target, id, manager = self.ctx.target, id_of(obj), annotations.manager(obj)
+        target, id, manager = self.ctx.target, id_of(obj), self.ctx.manager(obj)
         wanted = ignored.with_live_values(obj, live, self.desired.ignore)
         if not target.options.server_side_apply:
             client_side = self.ctx.cache.client_side

@@ -43,7 +43,7 @@ class Writer:
             self.on_written(written)
 
         for wave in order.waves(objects):
-            await self.ctx.for_each(wave, write)
+            await self.ctx.for_each(wave, write, self.desired.origins)
 
     async def _resource(self, obj: Json) -> Resource:
         """Look up the object's resource. Poll, because discovery lags behind a new CRD."""
@@ -112,7 +112,7 @@ class Writer:
 
     def _cache_key(self, obj: Json) -> Hashable:
         ctx = self.ctx
-        return ctx.target.record.identity, id_of(obj), ctx.owner.key, annotations.manager(obj)
+        return ctx.target.record.identity, id_of(obj), ctx.owner.key, self.ctx.manager(obj)
 
     async def _write_once(self, resource: Resource, obj: Json) -> Json:
         id, options = id_of(obj), self.ctx.target.options
@@ -156,7 +156,7 @@ class Writer:
 
     async def _apply(self, resource: Resource, obj: Json, uid: str, *, force: bool = False) -> Json:
         """Apply server-side. With `uid`, only the object whose owner was checked is written."""
-        target, manager = self.ctx.target, annotations.manager(obj)
+        target, manager = self.ctx.target, self.ctx.manager(obj)
         force |= self.desired.repair
         force |= annotations.forces_conflicts(obj, target.options.patch_force)
         if uid:

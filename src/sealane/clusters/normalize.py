@@ -12,6 +12,7 @@ from sealane.base.errors import TerminalError
 from sealane.base.redaction import Redactor
 from sealane.clusters.inventory import CRD, RESTARTABLE, ObjectId, id_of
 from sealane.kube.documents import Document
+from sealane.kube.nulls import without_nulls
 from sealane.kube.resources import group_of
 
 CONFIG_HASH = "sealane.dev/config-hash"
@@ -34,9 +35,16 @@ IsNamespaced = Callable[[Document], Awaitable[bool]]
 
 
 async def assign_namespaces(
-    documents: Sequence[Document], namespace: str, is_namespaced: IsNamespaced, salt: str | None
+    documents: Sequence[Document],
+    namespace: str,
+    is_namespaced: IsNamespaced,
+    salt: str | None,
+    places: dict[ObjectId, str] | None = None,
 ) -> dict[ObjectId, Json]:
-    """Clean each document and set its namespace. Without a `salt`, generateName is refused."""
+    """Clean each document and set its namespace. Without a `salt`, generateName is refused.
+
+    Each object's `file:line` is added to `places`.
+    """
     scopes = dict(_defined(each) for each in documents if _type_of(each.body) == CRD)
     objects: dict[ObjectId, Json] = {}
     origins: dict[ObjectId, Document] = {}
@@ -56,6 +64,8 @@ async def assign_namespaces(
         if first := origins.get(id):
             raise TerminalError(f"{where(document)}: {id} is also at {where(first)}; remove one")
         objects[id], origins[id] = obj, document
+    if places is not None:
+        places.update({id: where(document) for id, document in origins.items()})
     return objects
 
 
@@ -145,13 +155,11 @@ def _type_of(obj: Json) -> tuple[Any, Any]:
 
 
 def _clean(document: Document, salt: str | None) -> Json:
-    obj = {key: value for key, value in document.body.items() if key != "status"}
+    obj = without_nulls({key: value for key, value in document.body.items() if key != "status"})
     obj["metadata"] = metadata = {k: v for k, v in obj["metadata"].items() if k not in SERVER_OWNED}
     for field in ("labels", "annotations"):
         values = metadata.get(field) or {}
-        if not (
-            isinstance(values, dict) and all(isinstance(v, str | None) for v in values.values())
-        ):
+        if not (isinstance(values, dict) and all(isinstance(v, str) for v in values.values())):
             raise TerminalError(
                 f"{where(document)}: metadata.{field} takes only strings; use quotes"
             )
@@ -173,11 +181,8 @@ def _clean(document: Document, salt: str | None) -> Json:
 
 def _normalize_data(config_map: Json) -> None:
     """Write data as the server stores it, or an unchanged immutable one would be recreated."""
-    for field in ("data", "binaryData"):
-        if isinstance(values := config_map.get(field), dict):
-            config_map[field] = values = {k: "" if v is None else v for k, v in values.items()}
-            if field == "binaryData":
-                values |= {k: "".join(v.split()) for k, v in values.items() if isinstance(v, str)}
+    if isinstance(values := config_map.get("binaryData"), dict):
+        values |= {k: "".join(v.split()) for k, v in values.items() if isinstance(v, str)}
 
 
 def _fold_string_data(secret: Json, document: Document) -> None:
@@ -187,7 +192,7 @@ def _fold_string_data(secret: Json, document: Document) -> None:
         for value in data.values():
             base64.b64decode(value, validate=True)
         for key, text in (secret.pop("stringData", None) or {}).items():
-            raw = b"" if text is None else text.encode(errors="surrogateescape")
+            raw = text.encode(errors="surrogateescape")
             data[key] = base64.b64encode(raw).decode()
     except (AttributeError, TypeError, ValueError):
         raise TerminalError(

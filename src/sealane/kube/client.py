@@ -201,9 +201,11 @@ class KubeClient:
         manager: str = FIELD_MANAGER,
         force: bool = False,
         dry_run: bool = False,
+        strict: bool = True,
     ) -> Json:
-        """Server-side apply. An unknown field is refused."""
-        params = {"fieldManager": manager, "force": str(force).lower(), "fieldValidation": "Strict"}
+        """Server-side apply. If `strict`, an unknown field is refused."""
+        params = {"fieldManager": manager, "force": str(force).lower()}
+        params["fieldValidation"] = "Strict" if strict else "Ignore"
         return await self.request(
             "PATCH",
             _path_of(resource, obj),
