@@ -156,14 +156,18 @@ async def test_each_object_names_its_own_file_and_line(rendering):
         "patches": [{"target": {"name": "replaced"}, "patch": patch}],
     }
     files = {
-        "base/kustomization.yaml": "resources: [a.yaml, b.yaml]\nsecretGenerator: [{name: made}]",
+        "base/kustomization.yaml": (
+            "resources: [a.yaml, b.yaml]\nsecretGenerator: [{name: made}]\ngenerators: [g.yaml]"
+        ),
+        "base/g.yaml": "{apiVersion: builtin, kind: SecretGenerator, metadata: {name: plugin}}",
         "base/a.yaml": "---\n".join(twins),
         "base/b.yaml": "# A comment.\n" + config_map("replaced"),
         "apps/prod/kustomization.yaml": json.dumps(overlay),
     }
     documents = await rendering.render(files, "apps/prod", variables={})
     assert [f"{each.file}:{each.line}" for each in documents] == [
-        *("base/a.yaml:1", "base/a.yaml:8", "base/b.yaml:2", "base/kustomization.yaml:1")
+        *("base/a.yaml:1", "base/a.yaml:8", "base/b.yaml:2"),
+        *["base/kustomization.yaml:1"] * 2,
     ]
     assert kustomize.ORIGIN not in str([each.body for each in documents])
 

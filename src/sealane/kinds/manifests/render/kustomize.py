@@ -14,7 +14,7 @@ from sealane.base.aio import in_thread
 from sealane.base.errors import TransientError
 from sealane.base.redaction import Redactor, shorten
 from sealane.clusters.normalize import walk
-from sealane.kinds.manifests.render.kustomization import BuildTree, FileUse
+from sealane.kinds.manifests.render.kustomization import NAMES, BuildTree, FileUse
 from sealane.kinds.manifests.render.source_files import MAX_BYTES, BuildError, text_of
 from sealane.kinds.manifests.render.unnamed import remove_name, with_names
 from sealane.kube import yaml
@@ -148,7 +148,6 @@ def _documents(output: bytes, tree: BuildTree, originals: Originals) -> list[Doc
     for document in built:
         remove_name(document.body["metadata"])
         file = _take_origin(document.body["metadata"], tree)
-        # A patch that replaces all annotations removes the origin. Any file may then hold it.
         same_name = by_name.get((document.body["kind"], _name_of(document)), [])
         candidates = [each for each in same_name if file in (None, each.file)]
         in_file = originals.get(file, []) if file else itertools.chain(*originals.values())
@@ -195,5 +194,10 @@ def _take_origin(metadata: dict[str, Any], tree: BuildTree) -> str | None:
         annotations[ORIGIN] = yaml.dump(origin | {field: posixpath.relpath(f"/{file}", f"/{top}")})
     elif not annotations:
         del metadata["annotations"]
-    known = path in tree.copies or (path in tree.written and FileUse.PLUGINS not in path)
-    return file if known else tree.file
+    if str((origin.get("configuredBy") or {}).get("kind")).endswith("Transformer"):
+        return None  # A patch replaced all annotations, and then named itself as the origin.
+    if path in tree.copies:
+        return file
+    directory = posixpath.dirname(path).removesuffix(FileUse.PLUGINS)
+    kustomizations = (posixpath.join(directory, name) for name in NAMES)
+    return next((each for each in kustomizations if each in tree.written), tree.file)
