@@ -77,6 +77,9 @@ class ApplyEngine(Engine[Any, Any, SpecT]):
 
     def record_result(self, ctx: TargetedContext, run: Run, result: Result) -> None:
         detail: RunResult | None = None if isinstance(result, Lost) else result.detail
+        # With no detail, the run was lost or never began.
+        if ctx.status.cancelled or (detail and not detail.interrupted):
+            ctx.status.attempt = None
         if detail is None:
             return
         ctx.status.inventory = pack(detail.inventory)

@@ -1,10 +1,12 @@
 """The steps of a plan that every kind shares. They mirror those of a run, and write nothing."""
 
+from collections.abc import Iterable, Sequence
 from typing import Generic
 
 from sealane.apply.context import Desired
+from sealane.apply.hooks import Hook
 from sealane.apply.inputs import ApplyDeps, TargetedContext
-from sealane.apply.object_diff import file_changes
+from sealane.apply.object_diff import creation, file_changes
 from sealane.apply.preview import Preview
 from sealane.apply.prune import Pruner
 from sealane.apply.run import SpecT
@@ -12,8 +14,9 @@ from sealane.base.aio import in_thread
 from sealane.clusters import render_directory
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import ObjectId
+from sealane.clusters.normalize import mask_secrets
 from sealane.clusters.ownership import owner_of
-from sealane.reconciler.changes import Change
+from sealane.reconciler.changes import Change, FieldChange
 from sealane.reconciler.engine import RunControl
 
 
@@ -31,6 +34,19 @@ class ApplyPlan(Generic[SpecT]):
     async def drift(self, desired: Desired) -> list[Change]:
         target = self.run_spec.target
         return await (self._preview(target, desired).drift() if target else self._files(desired))
+
+    def hooks(self, events: Iterable[str], hooks: Sequence[Hook]) -> list[Change]:
+        """Show the hooks that would run, as updates: recreating a hook destroys nothing."""
+        if self.run_spec.restore or self.run_spec.target is None:
+            return []
+        changes, due = [], set(events)
+        for hook in hooks:
+            if its_events := hook.events & due:
+                mask_secrets({hook.id: hook.obj}, self.ctx.reader.redactor)
+                fields = [FieldChange("hook", after=",".join(sorted(its_events)))]
+                content = creation(hook.id, hook.shown).as_json()
+                changes.append(Change("Update", str(hook.id), fields, unshown=content))
+        return changes
 
     async def deletions(self, ids: list[ObjectId]) -> list[Change]:
         return await self.deletions_on(self.run_spec.target, self.run_spec.record.directory, ids)

@@ -3,14 +3,18 @@
 import asyncio
 import contextlib
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Generic, TypeVar
 
 from sealane.api.deployable import Run
 from sealane.api.model import Json
 from sealane.apply import annotations
 from sealane.apply.context import ApplyContext, Desired
+from sealane.apply.hooks import Hook
+from sealane.apply.hooks.attempt import is_interruption
+from sealane.apply.hooks.runner import HookRunner, OnResult
 from sealane.apply.inputs import ApplyDeps, ApplySpec, TargetedContext
 from sealane.apply.ownership import OtherOwners
 from sealane.apply.prune import Pruner
@@ -35,6 +39,8 @@ class RunResult:
     warnings: list[str] = field(default_factory=list)
     status: dict[str, object] = field(default_factory=dict)
     """New values for the kind's own status fields, by attribute name."""
+    interrupted: bool = False
+    """The run failed, and the next one continues its attempt."""
 
 
 class ApplyRun(Generic[SpecT]):
@@ -58,6 +64,7 @@ class ApplyRun(Generic[SpecT]):
             message = await self.execute()
         except Exception as error:
             self._mark_unwritten()
+            self.result.interrupted = is_interruption(error, control)
             return Failed(classify_error(error, self.ctx.reader.redactor), self.result)
         return Succeeded(message, self.result, ready=self._all_ready_when_written)
 
@@ -95,6 +102,22 @@ class ApplyRun(Generic[SpecT]):
                 self._all_ready_when_written &= readiness(obj).ready
 
         await Writer(self.context(), desired, on_written, self.counts, self._touched).write_all()
+
+    @cached_property
+    def hook_runner(self) -> HookRunner:
+        return HookRunner(self.ctx, self.context(), self.warn)
+
+    async def run_hooks(
+        self,
+        event: str,
+        hooks: Sequence[Hook],
+        *,
+        timeout: float,
+        on_result: OnResult = lambda *_: None,
+    ) -> None:
+        """Run the hooks that have this event, as Helm does. A repair runs none."""
+        if hooks and self.run_spec.target and not self.run_spec.restore:
+            await self.hook_runner.run(event, hooks, timeout, on_result)
 
     async def _write_files(self, desired: Desired) -> None:
         run_spec, directory = self.run_spec, self.run_spec.record.directory

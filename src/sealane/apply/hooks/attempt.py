@@ -1,6 +1,6 @@
 """An attempt is a run together with the interrupted runs that it continues.
 
-It ends when a run succeeds, fails for a cause of its own or is cancelled, or when the inputs change.
+It ends when a run succeeds, really fails or is cancelled, or when the inputs change.
 """
 
 from sealane.api.deployable import Run

@@ -57,4 +57,6 @@ class Hook:
 
 def in_order(event: str, hooks: Iterable[Hook]) -> list[Hook]:
     """Return an event's hooks by weight and name. Equal ones keep their order, as in Helm."""
-    return sorted((hook for hook in hooks if event in hook.events), key=lambda h: (h.weight, h.name))
+    return sorted(
+        (hook for hook in hooks if event in hook.events), key=lambda h: (h.weight, h.name)
+    )

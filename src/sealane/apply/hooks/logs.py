@@ -38,7 +38,9 @@ def containers(pod: Json) -> list[Container]:
         ended, restarts = state.get("terminated") or last, each.get("restartCount", 0)
         if ended or "running" in state:
             code, previous = (ended or {}).get("exitCode", 0), bool(last and ended is last)
-            found.append(Container(bool(code), created, restarts, *where, each["name"], previous, code))
+            found.append(
+                Container(bool(code), created, restarts, *where, each["name"], previous, code)
+            )
     return found or [Container(False, created, 0, *where, pod["spec"]["containers"][0]["name"])]
 
 

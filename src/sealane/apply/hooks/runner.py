@@ -158,7 +158,7 @@ class HookRunner:
             self._running.pop(id, None)
 
     async def _await_end(self, id: ObjectId, old: Json, timeout: float) -> None:
-        """Let an earlier hook end. Stop it if it is stuck or overdue, so that a fix gets through."""
+        """Let an earlier hook end. Stop a stuck or overdue one, so that a fix gets through."""
 
         async def running() -> str:
             live = await self._objects.find(id, old["apiVersion"])
@@ -206,7 +206,10 @@ class HookRunner:
 
     async def _copy_logs(self, step: Step, live: Json, policy: str) -> None:
         """Copy the containers' logs to the run's log, if Helm's annotation asks for that."""
-        ctx, wanted = self._apply_ctx, annotations.annotation(live, "helm.sh/hook-output-log-policy")
+        ctx, wanted = (
+            self._apply_ctx,
+            annotations.annotation(live, "helm.sh/hook-output-log-policy"),
+        )
         if not (ctx.control.output and policy in map(str.strip, wanted.lower().split(","))):
             return
         for pod in await pods_of(ctx, live):
