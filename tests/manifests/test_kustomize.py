@@ -178,6 +178,7 @@ async def test_each_object_names_its_own_file_and_line(rendering):
 )
 async def test_an_object_with_only_a_generate_name_is_built(rendering, rename, expected):
     data = "\n  word: yes\n  text: '1'\n  count: 1\n  unset:\n  lines: |\n    é\n  flow: {k: }"
+    data += "\n  tagged: !!str 1\n  first: &a {b: 1e3}\n  merged: {<<: *a}"
     hook = config_map("migrate-", data).replace("name:", "generateName:")
     files = {
         "kustomization.yaml": f"resources: [a.yaml, b.json]\nnamespace: web\n{rename}",

@@ -79,7 +79,8 @@ class SchemaReader:
         path = resource.path().rpartition("/")[0]
         if not (url := _mapping(self._index.get(path[1:])).get("serverRelativeURL")):
             return None
-        if (definitions := _documents.get(key := (self._client.connection.server, url))) is None:
+        key = (self._client.connection.server, url)
+        if not (definitions := _documents.get(key, {})):
             components = _mapping((await self._get(f"/openapi/v3{path}")).get("components"))
             if definitions := _without_descriptions(_mapping(components.get("schemas"))):
                 _documents[key] = definitions

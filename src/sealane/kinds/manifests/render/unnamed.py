@@ -14,14 +14,14 @@ _STRING = "tag:yaml.org,2002:str"
 
 def with_names(text: str, file: str) -> str:
     """Give each unnamed object a unique name. Edit nodes, to keep every scalar as it is written."""
-    roots = list(pyyaml.compose_all(text, Loader=pyyaml.CBaseLoader))
+    roots = list(pyyaml.compose_all(text, Loader=pyyaml.CSafeLoader))
     for index, metadata in enumerate(node for root in roots for node in _metadata_in(root)):
         prefix, name = _field(metadata, "generateName"), _field(metadata, "name")
         if prefix and not (name and name.value):
             unique = hashlib.sha256(f"{index} {file}".encode()).hexdigest()[:12]
             pair = (pyyaml.ScalarNode(_STRING, s) for s in ("name", prefix.value + _MARK + unique))
             metadata.value = [*(each for each in metadata.value if each[1] is not name), (*pair,)]
-    return str(pyyaml.serialize_all(roots, Dumper=pyyaml.CBaseDumper, width=2**30))
+    return str(pyyaml.serialize_all(roots, Dumper=pyyaml.CSafeDumper, width=2**30))
 
 
 def remove_name(metadata: dict[str, Any]) -> None:
