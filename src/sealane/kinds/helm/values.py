@@ -1,6 +1,5 @@
 """A release's values, gathered from files, ConfigMaps, Secrets and the spec."""
 
-import functools
 import re
 from typing import Any
 
@@ -11,6 +10,7 @@ from sealane.base.cache import sized_cache
 from sealane.base.errors import TerminalError
 from sealane.clusters.normalize import walk
 from sealane.kinds.helm.model import Release, ValuesFrom
+from sealane.kinds.helm.value_paths import ValuePath
 from sealane.kube import yaml
 from sealane.kube.resources import CONFIG_MAPS, SECRETS
 from sealane.runtime.reader import Reader
@@ -32,10 +32,8 @@ def merge(base: Json, over: Json) -> Json:
 
 
 def at_path(path: str, value: Any) -> Json:
-    """Nest a value under a dotted path, in which a backslash escapes a dot."""
-    for key in reversed(re.split(r"(?<!\\)\.", path)):
-        value = {key.replace("\\.", "."): value}
-    return dict(value)
+    """Nest a value under a path in the syntax of Helm's `--set`."""
+    return ValuePath(path).set({}, value)
 
 
 class ValueSources:
@@ -50,11 +48,27 @@ class ValueSources:
     ) -> tuple[Json, list[Json]]:
         """Return the merged values, and those of each `valuesFrom` entry."""
         values = await self.in_files(release, snapshot, spec_path)
-        referenced = [
-            await _referenced(reader, source, f"{spec_path}.valuesFrom[{index}]")
-            for index, source in enumerate(release.values_from)
-        ]
-        return functools.reduce(merge, [*referenced, release.values], values), referenced
+        referenced: list[Json] = []
+        in_inline_lists: list[tuple[ValuePath, str]] = []
+        for index, source in enumerate(release.values_from):
+            field = f"{spec_path}.valuesFrom[{index}]"
+            path = ValuePath(source.target_path, field) if source.target_path else None
+            text = await _read(reader, source, field)
+            if text is None:
+                referenced.append({})
+            elif path is None:
+                referenced.append(_parse_referenced(reader, source, text, field))
+                values = merge(values, referenced[-1])
+            else:
+                referenced.append(path.set({}, text))
+                values = path.set(values, text)
+                if path.is_unset_in_a_list(release.values):
+                    in_inline_lists.append((path, text))
+        values = merge(values, release.values)
+        # An inline list replaces the one below it, which would drop what an index has set there.
+        for path, text in in_inline_lists:
+            values = path.set(values, text)
+        return values, referenced
 
     async def in_files(self, release: Release, snapshot: Snapshot | None, spec_path: str) -> Json:
         values: Json = {}
@@ -81,22 +95,25 @@ class ValueSources:
         return entry[0]
 
 
-async def _referenced(reader: Reader, source: ValuesFrom, field: str) -> Json:
+async def _read(reader: Reader, source: ValuesFrom, field: str) -> str | None:
+    """Return the text of an entry's key, or None if an optional one is missing."""
     resource = SECRETS if source.kind == "Secret" else CONFIG_MAPS
     if source.optional and source.values_key not in (
         await reader.find(resource, source.name) or {}
     ):
-        return {}
+        return None
     text = await reader.value(resource, source.name, source.values_key, field)
-    if source.target_path:
-        if _NOT_TEXT.search(text):
-            raise TerminalError(
-                f"{field}: key {source.values_key} of {source.kind} {source.name} is not UTF-8, "
-                "and Helm's values are text; store it in base64"
-            )
-        return at_path(source.target_path, text)
+    if source.target_path and _NOT_TEXT.search(text):
+        raise TerminalError(
+            f"{field}: key {source.values_key} of {source.kind} {source.name} is not UTF-8, "
+            "and Helm's values are text; store it in base64"
+        )
+    return text
+
+
+def _parse_referenced(reader: Reader, source: ValuesFrom, text: str, field: str) -> Json:
     values = _parse(text.encode(errors="surrogateescape"), f"{field}: {source.kind} {source.name}")
-    if resource is SECRETS:
+    if source.kind == "Secret":
         leaves = (str(node) for node in walk(values) if not isinstance(node, dict | list | None))
         reader.redactor.add(*(leaf for leaf in leaves if len(leaf) >= _SHORTEST_MASKED))
     return values
