@@ -2,100 +2,31 @@
 
 import asyncio
 import base64
-import contextlib
 import hashlib
-import io
 import json
 import ssl
 import subprocess
 import tarfile
-from types import SimpleNamespace
 
 import pytest
 
-from sealane.api.provider import HelmReleaseSettings
 from sealane.base.errors import TerminalError, TransientError
 from sealane.base.files import remove
-from sealane.base.key import Key
-from sealane.clusters.options import ProviderOptions
 from sealane.kinds.helm.charts import repository as indexes
 from sealane.kinds.helm.charts.packaging import ChartTools
 from sealane.kinds.helm.charts.remote import OUTAGE_SECONDS
-from sealane.kinds.helm.charts.resolver import Charts
-from sealane.kinds.helm.model import Release
 from sealane.kube import yaml
-from sealane.runtime.reader import Reader
-from sealane.sources.cache import DiskCache
-from sealane.sources.snapshot import Snapshot, snapshot_of, write_file
-from sealane.sources.snapshot_index import FileIndex
+from sealane.sources.snapshot import snapshot_of, write_file
 from sealane.tools.toolbox import Toolbox
+from tests.support.chart_resolver import Resolver, at, contents, unavailable
 from tests.support.chart_servers import REGISTRY_LOGIN, basic, chart_repository, oci_registry
 from tests.support.charts import Signer, chart_files, package
-from tests.support.clock import SkippingClock
 from tests.support.git_servers import _certificate
 
 pytestmark = pytest.mark.server
 
 ALICE, BOB = ("alice", "alices-password"), ("bob", "bobs-password")
 SIGNED = {"verify": True, "keyringFrom": {"name": "keys", "key": "pub"}}
-
-
-class Resolver:
-    def __init__(self, directory, *, trust_authors=False):
-        self.root, self.clock, self.secrets = directory / "cache", SkippingClock(), {}
-        self.cache, self.helm_calls = DiskCache(self.root), 0
-        self.charts = Charts(self, self.cache, self.clock, {}, trust_authors=trust_authors)
-
-    async def path(self, name):
-        self.helm_calls += 1
-        return await Toolbox().path(name)
-
-    async def read(self, _, key):
-        return self.secrets.get(key.name)
-
-    async def __call__(
-        self, chart="app", *, source=None, bypass_cache=False, settings=None, **spec
-    ):
-        hub = SimpleNamespace(secret_cache=self, tracker=SimpleNamespace(track=lambda *_: None))
-        self.reader = Reader(hub, Key("ChartRelease", "default", "app"))
-        if isinstance(source, dict):
-            encoded = {p: d.encode() if isinstance(d, str) else d for p, d in source.items()}
-            source = snapshot_of(self.cache, encoded)
-        release = Release.model_validate({"chart": chart, **spec})
-        options = ProviderOptions(helm=HelmReleaseSettings.model_validate(settings or {}))
-        return await self.charts.resolve(
-            self.reader, release, source, options, "spec", bypass_cache=bypass_cache
-        )
-
-    def linked(self, files, links):
-        async def unpack(paths, destination):
-            for path in paths:
-                write_file(destination / path, files[path].encode())
-
-        ids = files | links
-        index = FileIndex(ids, {path: len(text) for path, text in ids.items()}, links)
-        return Snapshot(json.dumps(ids), index, self.cache, unpack)
-
-    def keyring(self, keys):
-        self.secrets["keys"] = {"pub": keys.decode(errors="surrogateescape")}
-
-
-def at(server, login=None, **more):
-    credentials = {"username": login[0], "password": login[1]} if login else {}
-    return {"repositoryOpts": {"repo": server.url, **credentials, **more}}
-
-
-@contextlib.contextmanager
-def unavailable(pattern):
-    with pytest.raises(TransientError, match=pattern) as caught:
-        yield caught
-    assert caught.value.reason == "ChartUnavailable"
-
-
-async def contents(chart):
-    async with chart.open() as path:
-        with tarfile.open(fileobj=io.BytesIO(path.read_bytes())) as tar:
-            return tar.getnames()
 
 
 def needing(*dependencies, name="app", under="app"):
@@ -113,6 +44,11 @@ def trusting(tmp_path):
     return Resolver(tmp_path, trust_authors=True)
 
 
+@pytest.fixture(scope="module")
+def helm_program():
+    return asyncio.run(Toolbox().path("helm"))
+
+
 @pytest.fixture
 def charts():
     with chart_repository() as repository:
@@ -125,11 +61,6 @@ def charts():
 def elsewhere():
     with chart_repository() as repository:
         yield repository
-
-
-@pytest.fixture(scope="module")
-def helm_program():
-    return asyncio.run(Toolbox().path("helm"))
 
 
 @pytest.fixture(scope="module")
@@ -222,11 +153,13 @@ async def test_a_cached_chart_serves_only_credentials_that_can_read_it(resolve, 
         await resolve(**at(charts, ("alice", "mistyped")))
     assert "mistyped" not in caught.value.message
     elsewhere.publish(chart_files(), digest=chart.digest)
-    with unavailable("has the digest"):
-        await resolve(**at(elsewhere))
+    own = await resolve(**at(elsewhere))
+    assert (own.version, own.digest == chart.digest) == ("1.0.0", False)
+    with unavailable("spec.digest: .* has the digest"):
+        await resolve(**at(elsewhere), digest=chart.digest)
     elsewhere.publish(chart_files(), digest=chart.digest, urls=[f"{charts.url}/app-1.10.0.tgz"])
     with unavailable("answered 401"):
-        await resolve(**at(elsewhere))
+        await resolve(**at(elsewhere), bypass_cache=True)
 
 
 async def test_credentials_follow_no_redirect_or_url_to_another_server(resolve, charts, elsewhere):
@@ -578,7 +511,8 @@ async def test_a_lock_file_decides_the_versions_of_dependencies(resolve, charts)
 
 
 async def test_vendored_dependencies_need_no_helm(resolve):
-    files = needing(("lib", "file://../gone")) | {"app/charts/lib-1.0.0.tgz": ""}
+    files = needing(("lib", "file://../gone"))
+    files["app/charts/lib-1.0.0.tgz"] = package(chart_files("lib"))
     await resolve(source=files, dependencyUpdate=True)
     assert resolve.helm_calls == 0
 

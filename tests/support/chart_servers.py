@@ -29,6 +29,8 @@ class ChartRepository:
         self.logins = logins
         """The pairs of user and password that are let in. With none, everyone is."""
         self.files, self.entries = {}, {}
+        self.headers = {}
+        """The headers that go with a file."""
         self.answers = {}
         """A status and headers to answer a path with, in place of its file."""
         self.down = False
@@ -58,7 +60,9 @@ class ChartRepository:
             return *self.answers[path], b""
         if self.logins and authorization not in map(basic, self.logins):
             return 401, {"WWW-Authenticate": 'Basic realm="charts"'}, b""
-        return (200, {}, self.files[path]) if path in self.files else (404, {}, b"")
+        if path not in self.files:
+            return 404, {}, b""
+        return 200, self.headers.get(path, {}), self.files[path]
 
     def _write_index(self):
         self.files["/index.yaml"] = yaml.dump(
@@ -102,6 +106,39 @@ def chart_repository(*logins, tls=None):
         finally:
             server.shutdown()
             thread.join()
+
+
+def publish_in_registry(server, files, tag=None, header="Docker-Content-Digest"):
+    """Makes a ChartRepository serve a chart as a registry does, and returns its `oci://` URL.
+
+    `header` is the one that identifies the manifest, if any.
+    """
+    metadata = yaml.load(files["Chart.yaml"])
+    root, tag = f"/v2/{metadata['name']}", (tag or metadata["version"]).replace("+", "_")
+
+    def blob(kind, data):
+        digest = f"sha256:{hashlib.sha256(data).hexdigest()}"
+        server.files[f"{root}/blobs/{digest}"] = data
+        return {
+            "mediaType": f"application/vnd.cncf.helm.{kind}",
+            "digest": digest,
+            "size": len(data),
+        }
+
+    manifest = {
+        "schemaVersion": 2,
+        "config": blob("config.v1+json", json.dumps(metadata).encode()),
+        "layers": [blob("chart.content.v1.tar+gzip", package(files))],
+    }
+    body = json.dumps(manifest).encode()
+    digest = f"sha256:{hashlib.sha256(body).hexdigest()}"
+    headers = {"Content-Type": "application/vnd.oci.image.manifest.v1+json"}
+    for path in (f"{root}/manifests/{tag}", f"{root}/manifests/{digest}"):
+        server.files[path] = body
+        server.headers[path] = headers | ({header: digest} if header else {})
+    tags = json.loads(server.files.get(f"{root}/tags/list", '{"tags": []}'))["tags"]
+    server.files[f"{root}/tags/list"] = json.dumps({"tags": sorted({*tags, tag})}).encode()
+    return f"oci://{server.url.partition('://')[2]}/{metadata['name']}"
 
 
 class Registry:

@@ -12,6 +12,7 @@ _PART = r"(?:[0-9]+|[xX*])"
 _BOUND = rf"v?({_PART}(?:\.{_PART}){{0,2}})(?:-([0-9A-Za-z.-]+))?(?:\+[0-9A-Za-z.-]+)?"
 _TERM = re.compile(rf"(!=|>=|=>|<=|=<|~>|[=<>~^]|)\s*{_BOUND}(?:\s*,\s*|\s+|$)")
 _VERSION_CHARACTERS = re.compile(r"[0-9A-Za-z.+-]+")
+_LOOSE = re.compile(r"v?([0-9]+(?:\.[0-9]+){0,2})(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?")
 _HYPHEN = re.compile(r"([^\s,]+)\s+-\s+([^\s,]+)")
 
 _Test = Callable[[Version], bool]
@@ -25,6 +26,14 @@ def parse_version(text: str) -> Version | None:
         return Version(text.removeprefix("v")).truncate("prerelease")
     except ValueError:
         return None
+
+
+def parse_loose_version(text: str) -> Version | None:
+    """Parses a chart's version as Helm does, which also accepts `v1`, `1.1` and `2026.01.5`."""
+    if len(text) > _LONGEST or not (match := _LOOSE.fullmatch(text)):
+        return None
+    numbers, prerelease, build = match.groups("")
+    return parse_version(f"{_padded(_leading_numbers(numbers))}{prerelease}{build}")
 
 
 class VersionRange:
@@ -41,18 +50,25 @@ class VersionRange:
                 " write one like '>=1.0.0 <2.0.0', '1.x', '~1.2' or '^1'"
             ) from None
 
+    def __contains__(self, version: Version | None) -> bool:
+        return version is not None and any(
+            all(test(version) for test in tests) for tests in self._alternatives
+        )
+
     def allows(self, name: str) -> bool:
-        return self.highest([name]) is not None
+        return parse_version(name) in self
 
     def highest(self, names: Iterable[str]) -> str | None:
-        """Returns the highest version in the range. Names that are not versions are skipped."""
-        allowed = [
-            (version, name)
-            for name in names
-            if (version := parse_version(name)) is not None
-            and any(all(test(version) for test in tests) for tests in self._alternatives)
-        ]
+        """Picks a git tag as Flux does. Names that are not strict versions are skipped."""
+        allowed = [(version, name) for name in names if (version := parse_version(name)) in self]
         return max(allowed)[1] if allowed else None
+
+    def highest_loose(self, names: Iterable[str]) -> str | None:
+        """Picks a chart's version as Helm does. Of equal versions, the first wins."""
+        allowed = {
+            name: version for name in names if (version := parse_loose_version(name)) in self
+        }
+        return max(allowed, key=allowed.__getitem__, default=None)
 
 
 def _alternative(text: str) -> list[_Test]:
@@ -72,9 +88,13 @@ def _leading_numbers(text: str) -> tuple[int, ...]:
     return tuple(int(part) for part in re.split(r"[xX*]", text)[0].split(".") if part)
 
 
+def _padded(numbers: tuple[int, ...]) -> str:
+    return ".".join(map(str, (*numbers, 0, 0, 0)[:3]))
+
+
 def _comparison(operator: str, given: tuple[int, ...], prerelease: str) -> _Test:
     """A partial version, such as `1.2`, stands for all the versions that begin with it."""
-    numbers = ".".join(map(str, (*given, 0, 0, 0)[:3]))
+    numbers = _padded(given)
     lowest = Version(f"{numbers}-{prerelease}" if prerelease else numbers)
 
     def has_prefix(version: Version, length: int) -> bool:

@@ -2,10 +2,11 @@
 
 import contextlib
 import gzip
+import hashlib
 import io
 import tarfile
 import zlib
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +21,7 @@ from sealane.sources.flux.archive import CheckedHeader
 MAX_CHART_BYTES = 100 * 1024**2
 MAX_CHART_FILES = 20_000
 MAX_METADATA_BYTES = 1024**2
+_NOT_AN_ARCHIVE = "it is not a gzipped tar archive"
 
 
 class ChartError(TransientError):
@@ -67,6 +69,10 @@ async def cached_archive(
         yield archive
 
 
+def sha256(data: bytes) -> str:
+    return f"sha256:{hashlib.sha256(data).hexdigest()}"
+
+
 def read_start(path: Path, size: int) -> bytes:
     with path.open("rb") as file:
         return file.read(size)
@@ -97,19 +103,37 @@ def identify(chart_yaml: bytes) -> tuple[str, str]:
 
 
 def identify_archive(archive: Path) -> tuple[str, str]:
+    return identify_tar(decompress(read_start(archive, MAX_CHART_BYTES + 1)))
+
+
+def identify_tar(unpacked: bytes) -> tuple[str, str]:
+    for path, data in tar_files(unpacked):
+        if path == "Chart.yaml":
+            return identify(data)
+    raise NotAChart("it has no Chart.yaml")
+
+
+def decompress(archive: bytes) -> bytes:
+    if len(archive) > MAX_CHART_BYTES:
+        raise NotAChart(f"it is larger than {MAX_CHART_BYTES} bytes")
     try:
-        with gzip.open(archive) as packed:
-            unpacked = packed.read(MAX_CHART_BYTES + 1)
-        if len(unpacked) > MAX_CHART_BYTES:
-            raise NotAChart(f"it unpacks to more than {MAX_CHART_BYTES} bytes")
+        unpacked = gzip.GzipFile(fileobj=io.BytesIO(archive)).read(MAX_CHART_BYTES + 1)
+    except (gzip.BadGzipFile, zlib.error, EOFError):
+        raise NotAChart(_NOT_AN_ARCHIVE) from None
+    if len(unpacked) > MAX_CHART_BYTES:
+        raise NotAChart(f"it unpacks to more than {MAX_CHART_BYTES} bytes")
+    return unpacked
+
+
+def tar_files(unpacked: bytes) -> Iterator[tuple[str, bytes]]:
+    """Yield each file's path inside the chart, and its content."""
+    try:
         with tarfile.open(fileobj=io.BytesIO(unpacked), mode="r:", tarinfo=CheckedHeader) as tar:
             for member in tar:
-                named = member.name.split("/")[1:] == ["Chart.yaml"] and member.isfile()
-                if named and (file := tar.extractfile(member)):
-                    return identify(file.read(MAX_METADATA_BYTES + 1))
-    except (gzip.BadGzipFile, tarfile.TarError, zlib.error, EOFError):
-        raise NotAChart("it is not a gzipped tar archive") from None
-    raise NotAChart("it has no Chart.yaml")
+                if member.isfile() and (file := tar.extractfile(member)):
+                    yield member.name.partition("/")[2], file.read()
+    except tarfile.TarError:
+        raise NotAChart(_NOT_AN_ARCHIVE) from None
 
 
 def choices(names: list[str]) -> str:

@@ -37,9 +37,11 @@ class Response:
 class ChartRef:
     """Where one version of a chart and its signature can be downloaded."""
 
+    location: Location
+    """The server that is asked for both, and its credentials."""
     url: URL
     digest: str
-    """Empty if the server gives none."""
+    """Empty if the server gives none. A registry's is exact, and an index's may be stale."""
     signature: URL | None
 
 
@@ -73,8 +75,10 @@ class ChartServer:
         summary = f"{display_url(response.url)} answered {response.status}"
         if response.status in (401, 403):
             hint = "check the credentials" if self.location.auth.basic else "set secretRef"
-            if not self._is_own_host(response.url) and self.location.kind != "registry":
+            if not self.is_own_host(response.url) and self.location.kind != "registry":
                 hint = f"the credentials go only to {self.location.url.raw_authority}"
+            if self.location.from_index:
+                hint = "the index points to that registry; to log in to it, give its URL as repo"
             raise self.error(f"{summary}; {hint}", "repositoryOpts")
         if response.url.scheme == "file":
             raise self.error(f"cannot read {display_url(response.url)}; name an archive")
@@ -82,7 +86,7 @@ class ChartServer:
             raise ChartOutage(f"{self.spec_path}.chart: {summary}; check that server")
         raise self.error(f"{summary}; check the URL")
 
-    def _is_own_host(self, url: URL) -> bool:
+    def is_own_host(self, url: URL) -> bool:
         own = self.location.url
         upgraded = url.scheme == "https" and url.is_default_port() and own.is_default_port()
         same = (url.scheme, url.port) == (own.scheme, own.port)
@@ -92,7 +96,7 @@ class ChartServer:
         self, method: str, url: URL, limit: int, headers: Mapping[str, str]
     ) -> Response:
         for _ in range(_MAX_REDIRECTS):
-            authorizes = self._authorization and self._is_own_host(url)
+            authorizes = self._authorization and self.is_own_host(url)
             sent = {"Authorization": self._authorization} if authorizes else {}
             response = await self._send(method, url, limit, {**headers, **sent})
             if response.status not in _REDIRECTS or "Location" not in response.headers:
@@ -147,7 +151,7 @@ class ChartServer:
         auth = self.location.auth
         if url.scheme != "https":
             return True
-        identity = (auth.cert, auth.key) if self._is_own_host(url) else (b"", b"")
+        identity = (auth.cert, auth.key) if self.is_own_host(url) else (b"", b"")
         try:
             return await in_thread(_tls_context, self._env.get("SSL_CERT_FILE"), auth.ca, *identity)
         except (ssl.SSLError, ValueError):

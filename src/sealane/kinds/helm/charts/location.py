@@ -1,6 +1,7 @@
 """Resolves a chart's location and credentials from the spec and the Secrets that it refers to."""
 
 import base64
+import contextlib
 import json
 import re
 from dataclasses import dataclass, replace
@@ -27,6 +28,9 @@ _REFERENCE = re.compile(
     re.ASCII,
 )
 _DOCKER_HUB = ("registry-1.docker.io", "index.docker.io", "docker.io")
+
+Logins = tuple[tuple[str, tuple[str, str]], ...]
+"""Each registry's host, with its user and password."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,6 +60,30 @@ class Location:
     pin: str = ""
     """The tag or digest that an `oci://` URL ends in."""
     auth: ChartAuth = ChartAuth()
+    plain_http: bool = False
+    """Whether the registries that a repository's index points to are reached without TLS."""
+    logins: Logins = ()
+    """The stored logins that those registries may get."""
+    from_index: bool = False
+    """An index named this registry, so the spec's credentials are not meant for it."""
+
+
+def in_registry(
+    url: URL, chart: str, auth: ChartAuth, plain_http: bool, logins: Logins
+) -> Location | None:
+    """Locate a chart under an `oci://` URL. None if the two make no valid reference."""
+    reference = _REFERENCE.fullmatch(f"{url.path.strip('/')}/{chart}".strip("/"))
+    if not reference or not url.raw_host:
+        return None
+    host = url.with_user(None).raw_authority
+    hosts = _DOCKER_HUB if host in _DOCKER_HUB else (host,)
+    if not auth.basic:
+        stored = dict(logins)
+        username, password = next((stored[h] for h in hosts if h in stored), ("", ""))
+        auth = replace(auth, username=username, password=password)
+    name, tag, digest = reference.groups("")
+    scheme = "http" if plain_http else "https"
+    return Location("registry", URL(f"{scheme}://{hosts[0]}"), name, digest or tag, auth)
 
 
 def is_remote(release: Release) -> bool:
@@ -88,8 +116,10 @@ class Locator:
             url = url.with_user(None)
         if url.scheme == "oci":
             location = await self._in_registry(url, chart, auth)
+        elif chart:
+            location = await self._in_repository(url, chart, auth)
         else:
-            location = Location("repository" if chart else "archive", url, chart, auth=auth)
+            location = Location("archive", url, auth=auth)
         self.reader.redactor.add(location.auth.password, location.auth.basic[6:])
         return location
 
@@ -209,19 +239,23 @@ class Locator:
         return url, replace(auth, ca=given.ca or ca, cert=given.cert or cert, key=given.key or key)
 
     async def _in_registry(self, url: URL, chart: str, auth: ChartAuth) -> Location:
-        reference = _REFERENCE.fullmatch(f"{url.path.strip('/')}/{chart}".strip("/"))
-        if not reference:
-            raise TerminalError(
-                f"{self.spec_path}.chart: write it like oci://host/path/chart, in lower case"
-            )
-        hosts = _DOCKER_HUB if url.raw_authority in _DOCKER_HUB else (url.raw_authority,)
-        if self.trust_authors and not auth.basic:
-            stored = await self.registries()
-            username, password = next((stored[h] for h in hosts if h in stored), ("", ""))
-            auth = replace(auth, username=username, password=password)
-        scheme = "http" if self.release.repository_opts.plain_http else "https"
-        name, tag, digest = reference.groups("")
-        return Location("registry", URL(f"{scheme}://{hosts[0]}"), name, digest or tag, auth)
+        logins = () if auth.basic else await self._logins()
+        plain_http = self.release.repository_opts.plain_http
+        if location := in_registry(url, chart, auth, plain_http, logins):
+            return location
+        raise TerminalError(
+            f"{self.spec_path}.chart: write it like oci://host/path/chart, in lower case"
+        )
+
+    async def _in_repository(self, url: URL, chart: str, auth: ChartAuth) -> Location:
+        logins: Logins = ()
+        with contextlib.suppress(ChartError):  # Most indexes point to no registry.
+            logins = await self._logins()
+        plain_http = self.release.repository_opts.plain_http
+        return Location("repository", url, chart, auth=auth, plain_http=plain_http, logins=logins)
+
+    async def _logins(self) -> Logins:
+        return tuple((await self.registries()).items()) if self.trust_authors else ()
 
 
 def _pair(entry: Any) -> tuple[str, str]:

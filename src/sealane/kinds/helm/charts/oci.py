@@ -1,26 +1,40 @@
 """Reads tags and manifests from an OCI registry, with basic or bearer token authentication."""
 
-import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, MutableMapping
+from dataclasses import dataclass
 from typing import Any
 
 import orjson
 from yarl import URL
 
-from sealane.kinds.helm.charts.chart import MAX_CHART_BYTES, ChartError
+from sealane.kinds.helm.charts.chart import MAX_CHART_BYTES, ChartError, sha256
 from sealane.kinds.helm.charts.http import ChartRef, ChartServer, Response, display_url
 
 _MAX_JSON_BYTES = 4 * 1024**2
 _MAX_PAGES = 100
 _MANIFEST = "application/vnd.oci.image.manifest.v1+json"
 _INDEX = "application/vnd.oci.image.index.v1+json"
+_ACCEPT = {"Accept": f"{_MANIFEST}, {_INDEX}"}
 _MAX_INDEXED = 16
 _CHART = ("application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip")
 _SIGNATURE = ("application/vnd.cncf.helm.chart.provenance.v1.prov",)
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 _PARAMETER = re.compile(r'(\w+)="([^"]*)"')
 _NEXT = re.compile(r'<([^>]+)>\s*;\s*rel="?next')
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """The digests of a chart's layers, as one manifest gave them."""
+
+    chart: str
+    signature: str
+    validators: frozenset[str]
+    """The manifest's digest and ETag, by which a HEAD shows that it has not changed."""
+
+
+Manifests = MutableMapping[URL, Manifest]
 
 
 class OciRegistry(ChartServer):
@@ -30,7 +44,7 @@ class OciRegistry(ChartServer):
         response = await super().request(url, limit, headers, method)
         challenge = response.headers.get("WWW-Authenticate", "")
         wants_token = response.status == 401 and challenge[:7].lower() == "bearer "
-        if wants_token and self._is_own_host(response.url):
+        if wants_token and self.is_own_host(response.url):
             self._authorization = f"Bearer {await self._token(challenge)}"
             return await super().request(url, limit, headers, method)
         return response
@@ -51,8 +65,32 @@ class OciRegistry(ChartServer):
             "give an exact version"
         )
 
-    async def find(self, reference: str) -> ChartRef | None:
-        """Resolve a version, a tag or a manifest's digest. None if the registry lacks it."""
+    async def find(self, reference: str, known: Manifests) -> ChartRef | None:
+        """Resolve a version, a tag or a manifest's digest. None if the registry lacks it.
+
+        Docker Hub counts a manifest's GET as a pull, so one in `known` is confirmed with HEAD.
+        """
+        url = self._manifest_url(reference)
+        head = await self.request(url, _MAX_JSON_BYTES, _ACCEPT, "HEAD")
+        if head.status == 404:
+            return None
+        manifest = known.get(url)
+        validator = head.headers.get("Docker-Content-Digest") or head.headers.get("ETag")
+        if not (manifest and head.status == 200 and validator in manifest.validators):
+            if (manifest := await self._read(reference)) is None:
+                return None
+            known[url] = manifest
+        signature = self._url(f"blobs/{manifest.signature}") if manifest.signature else None
+        archive = self._url(f"blobs/{manifest.chart}")
+        return ChartRef(self.location, archive, manifest.chart, signature)
+
+    async def find_blob(self, digest: str) -> ChartRef | None:
+        """Find an archive by digest, even if it has no tag any more. Its signature is unknown."""
+        url = self._url(f"blobs/{digest}")
+        response = await self.request(url, MAX_CHART_BYTES, method="HEAD")
+        return None if response.status == 404 else ChartRef(self.location, url, digest, None)
+
+    async def _read(self, reference: str) -> Manifest | None:
         if (response := await self._manifest(reference)) is None:
             return None
         layers = self._list(response, "layers", dict)
@@ -66,21 +104,14 @@ class OciRegistry(ChartServer):
         chart, signature = _layer(layers, _CHART), _layer(layers, _SIGNATURE)
         if not chart:
             raise self.error(f"{self._name} is not a chart; push one with `helm push`")
-        signed = self._url(f"blobs/{signature}") if signature else None
-        return ChartRef(self._url(f"blobs/{chart}"), chart, signed)
-
-    async def find_blob(self, digest: str) -> ChartRef | None:
-        """Find an archive by digest, even if it has no tag any more. Its signature is unknown."""
-        url = self._url(f"blobs/{digest}")
-        response = await self.request(url, MAX_CHART_BYTES, method="HEAD")
-        return None if response.status == 404 else ChartRef(url, digest, None)
+        given = (response.headers.get(name) for name in ("Docker-Content-Digest", "ETag"))
+        return Manifest(chart, signature, frozenset([sha256(response.body), *filter(None, given)]))
 
     async def _manifest(self, reference: str) -> Response | None:
-        url = self._url(f"manifests/{reference.replace('+', '_')}")
-        response = await self.request(url, _MAX_JSON_BYTES, {"Accept": f"{_MANIFEST}, {_INDEX}"})
+        response = await self.request(self._manifest_url(reference), _MAX_JSON_BYTES, _ACCEPT)
         if response.status == 404:
             return None
-        found = f"sha256:{hashlib.sha256(self.check_status(response).body).hexdigest()}"
+        found = sha256(self.check_status(response).body)
         for expected in (reference, response.headers.get("Docker-Content-Digest", "")):
             if _DIGEST.fullmatch(expected) and expected != found:
                 raise self.error(
@@ -94,7 +125,7 @@ class OciRegistry(ChartServer):
         parameters = {key.lower(): value for key, value in _PARAMETER.findall(challenge)}
         realm = self.resolve_link(self.location.url, parameters.get("realm", ""))
         basic = self.location.auth.basic
-        if basic and realm.scheme != "https" and not self._is_own_host(realm):
+        if basic and realm.scheme != "https" and not self.is_own_host(realm):
             raise ChartError(
                 f"{self.spec_path}.repositoryOpts: the registry wants the credentials sent to "
                 f"{display_url(realm)}, without TLS; correct the registry"
@@ -117,6 +148,9 @@ class OciRegistry(ChartServer):
         """Return the items of a list in the response, less those of another type."""
         found = self._json(response).get(key)
         return [item for item in found if isinstance(item, of)] if isinstance(found, list) else []
+
+    def _manifest_url(self, reference: str) -> URL:
+        return self._url(f"manifests/{reference.replace('+', '_')}")
 
     def _url(self, path: str) -> URL:
         return self.location.url.with_path(f"/v2/{self.location.name}/{path}")

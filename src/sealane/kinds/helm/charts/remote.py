@@ -2,12 +2,11 @@
 
 import asyncio
 import contextlib
-import hashlib
 import logging
 import math
-from collections.abc import AsyncIterator, Collection, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from cachetools import LRUCache
@@ -16,7 +15,6 @@ from yarl import URL
 from sealane.base.aio import SingleFlight, in_thread
 from sealane.base.cache import sized_cache
 from sealane.base.clock import Clock
-from sealane.base.semver import VersionRange, parse_version
 from sealane.kinds.helm.charts.chart import (
     MAX_CHART_BYTES,
     MAX_METADATA_BYTES,
@@ -27,12 +25,13 @@ from sealane.kinds.helm.charts.chart import (
     cached_archive,
     choices,
     identify_archive,
+    sha256,
 )
 from sealane.kinds.helm.charts.http import ChartRef, ChartServer, append_to_path, display_url
 from sealane.kinds.helm.charts.location import Location
-from sealane.kinds.helm.charts.oci import OciRegistry
+from sealane.kinds.helm.charts.oci import Manifests, OciRegistry
 from sealane.kinds.helm.charts.repository import RepoIndex, fetch_index
-from sealane.kinds.helm.model import Release
+from sealane.kinds.helm.charts.versions import VersionQuery
 from sealane.sources.cache import DiskCache
 
 OUTAGE_SECONDS = 3600
@@ -42,50 +41,8 @@ _CACHE_ENTRIES = 16_384
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class VersionQuery:
-    """The version or range, and the digest, that a release asks for."""
-
-    text: str
-    spec_path: str
-    digest: str = ""
-
-    @classmethod
-    def of(cls, release: Release, spec_path: str) -> "VersionQuery":
-        text = release.version.strip() or (">=0.0.0-0" if release.devel else "*")
-        VersionRange(text, f"{spec_path}.version")  # Raises if it is not a range.
-        return cls(text, spec_path, release.digest)
-
-    @property
-    def exact(self) -> bool:
-        return parse_version(self.text) is not None
-
-    def check(self, digest: str, name: str) -> None:
-        """Raise if a digest is pinned and this one differs. An empty `digest` is not known yet."""
-        if self.digest and digest not in ("", self.digest):
-            raise ChartError(
-                f"{self.spec_path}.digest: {name} has the digest {digest[:80]}, not {self.digest}; "
-                f"publish that chart again, or change {self.spec_path}.digest"
-            )
-
-    def choose_from(self, versions: Collection[str], name: str) -> str:
-        if self.text in versions:
-            return self.text
-        if chosen := VersionRange(self.text).highest(versions):
-            return chosen
-        known = sorted(((v, text) for text in versions if (v := parse_version(text))), reverse=True)
-        has = choices([text for _, text in known])
-        if self.text == "*" and known:
-            raise ChartError(
-                f"{self.spec_path}.version: {name} has only pre-releases; "
-                f"set {self.spec_path}.devel, or give one of {has}"
-            )
-        raise ChartError(
-            f"{self.spec_path}.version: {name} has no version {self.text}; it has {has}"
-        )
-
-
 _Key = tuple[Location, VersionQuery]
+_Servers = Callable[[Location], ChartServer]
 
 
 @dataclass(frozen=True, repr=False)
@@ -110,6 +67,7 @@ class RemoteCharts:
         self._indexes: LRUCache[Location, tuple[RepoIndex, float]]
         self._indexes = sized_cache(_INDEX_MEMORY, lambda entry: entry[0].size + 4096)
         self._index_fetches: SingleFlight[Location, tuple[RepoIndex, float]] = SingleFlight()
+        self._manifests: Manifests = LRUCache(_CACHE_ENTRIES)
         self._large_fetches = asyncio.Semaphore(8)
         self._downloaded: LRUCache[tuple[URL, str], tuple[str, str]] = LRUCache(_CACHE_ENTRIES)
 
@@ -129,23 +87,26 @@ class RemoteCharts:
         self._by_digest.pop((location, digest), None)
         self._expire_index(location)
 
-    async def signature(self, location: Location, ref: ChartRef, spec_path: str) -> bytes:
+    async def signature(self, ref: ChartRef, spec_path: str) -> bytes:
         """Download the chart's `.prov` file. Empty if it has none."""
         if ref.signature is None:
             return b""
-        server = self._server(location, spec_path)
+        server = self._server(ref.location, spec_path)
         response = await server.request(ref.signature, MAX_METADATA_BYTES)
         return b"" if response.status == 404 else server.check_status(response).body
 
     async def _refresh(self, key: _Key, last: CachedChart | None, max_age: float) -> CachedChart:
         location, query = key
-        server = self._server(location, query.spec_path)
+        # One client for each server, so that a registry's token also serves the download.
+        servers = lru_cache(partial(self._server, spec_path=query.spec_path))
         try:
-            ref, checked = await self._look_up(server, query, max_age)
+            ref, checked = await self._look_up(servers, key, max_age)
             if last and ref.digest == last.chart.digest:
                 found = CachedChart(last.chart, ref, checked)
             else:
-                found = CachedChart(await self._fetch(key, server, ref), ref, checked)
+                found = CachedChart(
+                    await self._fetch(key, servers(ref.location), ref), ref, checked
+                )
             query.check(found.chart.digest, display_url(ref.url))
         except ChartOutage as outage:
             now = self._clock.monotonic()
@@ -161,26 +122,51 @@ class RemoteCharts:
         return found
 
     async def _look_up(
-        self, server: ChartServer, query: VersionQuery, max_age: float
+        self, servers: _Servers, key: _Key, max_age: float
     ) -> tuple[ChartRef, float]:
-        location, now = server.location, self._clock.monotonic()
-        if isinstance(server, OciRegistry):
-            return await _in_registry(server, query), now
+        location, query = key
+        server, now = servers(location), self._clock.monotonic()
+        if location.kind == "registry":
+            return await self._in_registry(server, query), now
         if location.kind == "archive":
-            return ChartRef(location.url, "", append_to_path(location.url, ".prov")), now
+            return ChartRef(location, location.url, "", append_to_path(location.url, ".prov")), now
 
-        def choose(index: RepoIndex, fetched: float) -> tuple[ChartRef, float]:
+        async def choose(index: RepoIndex, fetched: float) -> tuple[ChartRef, float]:
             version = index.version_with(server, query.digest)
-            version = version or query.choose_from(index.versions(server), location.name)
+            version = version or query.choose_in_index(index.versions(server), location.name)
             ref = index.ref(server, version)
-            query.check(ref.digest, f"{location.name} {version}")
+            if isinstance(ref, Location):
+                ref = await self._in_registry(servers(ref), query)
             return ref, fetched
 
         repository = replace(location, name="")
         if (cached := self._indexes.get(repository)) and now - cached[1] < max_age:
             with contextlib.suppress(ChartError):  # A newer index may have it.
-                return choose(*cached)
-        return choose(*await self._index_fetches.join(repository, partial(self._index, server)))
+                ref, fetched = await choose(*cached)
+                query.check(ref.digest, location.name)
+                return ref, fetched
+        fresh = await self._index_fetches.join(repository, partial(self._index, server))
+        return await choose(*fresh)
+
+    async def _in_registry(self, registry: ChartServer, query: VersionQuery) -> ChartRef:
+        assert isinstance(registry, OciRegistry)
+        location = registry.location
+        reference = location.pin or query.tag
+        ref = await registry.find(reference, self._manifests) if reference else None
+        if query.digest and not (ref and ref.digest == query.digest):
+            ref = await registry.find_blob(query.digest) or ref
+        if ref is None:
+            versions = await registry.versions()
+            if not location.pin:
+                reference = query.choose_tag(versions, location.name)
+                ref = await registry.find(reference, self._manifests)
+            if ref is None:
+                raise ChartError(
+                    f"{query.spec_path}.chart: {location.name} has no {reference}; "
+                    f"it has {choices(versions[::-1])}"
+                )
+        query.check(ref.digest, f"{location.name} {reference}")
+        return ref
 
     async def _index(self, server: ChartServer) -> tuple[RepoIndex, float]:
         repository, now = replace(server.location, name=""), self._clock.monotonic()
@@ -192,12 +178,14 @@ class RemoteCharts:
 
     async def _fetch(self, key: _Key, server: ChartServer, ref: ChartRef) -> Chart:
         """Download a chart. Reuse a download only if these credentials can read the same URL."""
-        url, digest = ref.url, ref.digest
+        url, digest = ref.url, key[1].digest or ref.digest
         async with self._cache.hold(f"chart download {url} {digest}") as entry, entry.lock:
             cached = self._downloaded.get((url, digest))
             head = cached and await server.request(url, MAX_CHART_BYTES, method="HEAD")
             if not (cached and head and head.status == 200):
-                body, digest = await self._download(server, url, digest)
+                # Like Helm, take the archive that is there when an index's digest is stale.
+                expected = ref.digest if ref.location.kind == "registry" else ""
+                body, digest = await self._download(key, server, url, expected)
                 write = partial(in_thread, partial(Path.write_bytes, data=body))
                 async with cached_archive(self._cache, digest, write) as archive:
                     try:
@@ -207,13 +195,15 @@ class RemoteCharts:
                         message = f"{display_url(url)} is not a chart, since {cause}; {hint}"
                         raise server.error(message) from None
                 self._downloaded[url, digest] = cached
-        return Chart(*cached, digest, False, partial(self._open, key, url, digest))
+        return Chart(*cached, digest, False, partial(self._open, key, ref, digest))
 
-    async def _download(self, server: ChartServer, url: URL, expected: str) -> tuple[bytes, str]:
+    async def _download(
+        self, key: _Key, server: ChartServer, url: URL, expected: str
+    ) -> tuple[bytes, str]:
         try:
             async with self._large_fetches:
                 body = await server.read(url, MAX_CHART_BYTES)
-            digest = await in_thread(lambda: f"sha256:{hashlib.sha256(body).hexdigest()}")
+            digest = await in_thread(sha256, body)
             if expected not in ("", digest):
                 raise server.error(
                     f"{display_url(url)} has the digest {digest}, not "
@@ -221,19 +211,20 @@ class RemoteCharts:
                 )
         except ChartError as error:
             if not isinstance(error, ChartOutage):
-                self._expire_index(server.location)
+                self._expire_index(key[0])
             raise
         return body, digest
 
     @contextlib.asynccontextmanager
-    async def _open(self, key: _Key, url: URL, digest: str) -> AsyncIterator[Path]:
+    async def _open(self, key: _Key, ref: ChartRef, digest: str) -> AsyncIterator[Path]:
         async def download_again(path: Path) -> None:
+            server = self._server(ref.location, key[1].spec_path)
             try:
-                body, _ = await self._download(self._server(key[0], key[1].spec_path), url, digest)
+                body, _ = await self._download(key, server, ref.url, digest)
             except ChartError as error:
                 if not isinstance(error, ChartOutage):
                     self.forget(*key, digest)
-                    self._downloaded.pop((url, digest), None)
+                    self._downloaded.pop((ref.url, digest), None)
                 raise
             await in_thread(path.write_bytes, body)
 
@@ -249,22 +240,3 @@ class RemoteCharts:
     def _server(self, location: Location, spec_path: str) -> ChartServer:
         server = OciRegistry if location.kind == "registry" else ChartServer
         return server(location, self._env, spec_path)
-
-
-async def _in_registry(registry: OciRegistry, query: VersionQuery) -> ChartRef:
-    location = registry.location
-    reference = location.pin or (query.text if query.exact else "")
-    ref = await registry.find(reference) if reference else None
-    if query.digest and not (ref and ref.digest == query.digest):
-        ref = await registry.find_blob(query.digest) or ref
-    if ref:
-        return ref
-    versions = await registry.versions()
-    if not location.pin:
-        reference = query.choose_from(versions, location.name)
-        if ref := await registry.find(reference):
-            return ref
-    raise ChartError(
-        f"{query.spec_path}.chart: {location.name} has no {reference}; "
-        f"it has {choices(versions[::-1])}"
-    )

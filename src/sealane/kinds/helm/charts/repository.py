@@ -1,8 +1,9 @@
 """Reads a chart repository's index as a stream, and keeps only each version's URL and digest."""
 
+import contextlib
 import hashlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import orjson
@@ -12,6 +13,7 @@ from yarl import URL
 from sealane.base.aio import in_thread
 from sealane.kinds.helm.charts.chart import ChartError, choices
 from sealane.kinds.helm.charts.http import ChartRef, ChartServer, append_to_path, display_url
+from sealane.kinds.helm.charts.location import ChartAuth, Location, in_registry
 from sealane.kube.yaml import MAX_DEPTH
 
 MAX_INDEX_BYTES = 128 * 1024**2
@@ -44,18 +46,39 @@ class RepoIndex:
             )
         return self.charts[name]
 
-    def ref(self, server: ChartServer, version: str) -> ChartRef:
+    def ref(self, server: ChartServer, version: str) -> ChartRef | Location:
+        """Return where a version's archive is, or its place in a registry."""
         reference, digest = self.versions(server)[version]
+        if reference.startswith("oci://"):
+            return _in_registry(server, reference, version)
         base = _index_url(server.location.url)
         url = server.resolve_link(base, reference)
         if base.raw_query_string and "//" not in reference and not url.raw_query_string:
             url = url.with_query(base.query)
-        return ChartRef(url, _digest(digest), append_to_path(url, ".prov"))
+        return ChartRef(server.location, url, _digest(digest), append_to_path(url, ".prov"))
 
     def version_with(self, server: ChartServer, digest: str) -> str:
         """Return the version that is listed with this digest, or an empty string."""
         listed = self.versions(server).items() if digest else ()
         return next((version for version, (_, each) in listed if _digest(each) == digest), "")
+
+
+def _in_registry(server: ChartServer, reference: str, version: str) -> Location:
+    """Locate an `oci://` entry. It gets the repository's credentials only on the same server."""
+    own, found = server.location, None
+    with contextlib.suppress(ValueError):
+        anonymous = ChartAuth(ca=own.auth.ca)
+        found = in_registry(URL(reference), "", anonymous, own.plain_http, own.logins)
+    if found is None:
+        raise server.error(
+            f"{display_url(own.url)} lists {own.name[:80]} {version[:80]} at an invalid "
+            "oci:// URL; correct that server"
+        )
+    found = replace(found, pin=found.pin or version)
+    if not server.is_own_host(found.url):
+        return replace(found, from_index=True)
+    login = own.auth if own.auth.basic else found.auth
+    return replace(found, auth=replace(own.auth, username=login.username, password=login.password))
 
 
 def _digest(listed: str) -> str:

@@ -8,13 +8,14 @@ from functools import partial
 from sealane.base.clock import Clock
 from sealane.base.duration import parse_duration
 from sealane.base.errors import TerminalError
-from sealane.base.semver import VersionRange
+from sealane.base.semver import VersionRange, parse_loose_version
 from sealane.clusters.options import ProviderOptions
 from sealane.kinds.helm.charts import source
 from sealane.kinds.helm.charts.chart import Chart, ChartError, ChartOutage
 from sealane.kinds.helm.charts.location import Locator, is_remote
 from sealane.kinds.helm.charts.packaging import ChartTools, DependencyAccess
-from sealane.kinds.helm.charts.remote import RemoteCharts, VersionQuery
+from sealane.kinds.helm.charts.remote import RemoteCharts
+from sealane.kinds.helm.charts.versions import VersionQuery
 from sealane.kinds.helm.model import Release
 from sealane.runtime.reader import Reader
 from sealane.sources.cache import DiskCache
@@ -83,6 +84,8 @@ class Charts:
                 f"{spec_path}.verify: a directory has no signature; commit an archive and its .prov"
             )
         chart = await self.local.find(snapshot, path, access, spec_path)
+        if not access:
+            await self.local.check_subcharts(snapshot, path, spec_path)
         _check_version(release, chart, spec_path)
         if release.digest not in ("", chart.digest):
             raise TerminalError(
@@ -115,7 +118,7 @@ class Charts:
         if named or query.digest:
             _check_version(release, found.chart, spec_path)
         if keyring:
-            signature = partial(self._remote.signature, location, found.ref, spec_path)
+            signature = partial(self._remote.signature, found.ref, spec_path)
             try:
                 await self._tools.verify(found.chart, keyring, signature, location, spec_path)
             except ChartError as error:
@@ -128,7 +131,8 @@ class Charts:
 def _check_version(release: Release, chart: Chart, spec_path: str) -> None:
     """Check `version` against a chart that a path, a URL or a digest has already chosen."""
     given, field = release.version.strip(), f"{spec_path}.version"
-    if given not in ("", chart.version) and not VersionRange(given, field).allows(chart.version):
+    version = parse_loose_version(chart.version)
+    if given not in ("", chart.version) and version not in VersionRange(given, field):
         raise TerminalError(
             f"{field}: {spec_path}.chart is {chart.name} {chart.version}, not {given}; "
             "correct the version, or remove it"
