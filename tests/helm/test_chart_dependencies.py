@@ -10,6 +10,8 @@ from tests.support.chart_resolver import Resolver, at, helm, unavailable
 from tests.support.chart_servers import chart_repository
 from tests.support.charts import chart_files, package
 
+pytestmark = pytest.mark.server
+
 NOWHERE = "@nowhere"
 STALE = "app/Chart.yaml asks for db 2.0.0, but app/charts/ holds 1.0.0"
 

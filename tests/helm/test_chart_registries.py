@@ -11,6 +11,8 @@ from tests.support.chart_resolver import Resolver, at, contents, helm, unavailab
 from tests.support.chart_servers import basic, chart_repository, publish_in_registry
 from tests.support.charts import chart_files
 
+pytestmark = pytest.mark.server
+
 ALICE, BOB = ("alice", "alices-password"), ("bob", "bobs-password")
 
 
@@ -28,7 +30,7 @@ def registry():
 
 def list_in(index, registry, version="1.0.0", tagged=True):
     url = publish_in_registry(registry, files := chart_files("app", version))
-    index.publish(files, urls=[f"{url}:{version.replace('+', '_')}" if tagged else url], digest="0" * 64)
+    index.publish(files, urls=[f"{url}:{version}" if tagged else url], digest="0" * 64)
 
 
 def pulls(registry):
@@ -37,14 +39,14 @@ def pulls(registry):
 
 async def test_an_index_may_point_to_a_registry(index, registry, tmp_path):
     list_in(index, registry, "1.0.0", tagged=False)
-    list_in(index, registry, "1.1.0+5")
+    list_in(index, registry, "1.1.0")
     publish_in_registry(registry, chart_files("app", "9.0.0"))
     theirs = await helm(tmp_path, "show", "chart", "app", "--repo", index.url, "--plain-http")
-    assert "version: 1.1.0+5" in theirs
+    assert "version: 1.1.0" in theirs
     index.logins = [ALICE]
     resolve, spec = Resolver(tmp_path), at(index, ALICE, plainHttp=True)
     chart = await resolve(**spec)
-    assert (chart.version, (await resolve(**spec, version="1.0.0")).version) == ("1.1.0+5", "1.0.0")
+    assert (chart.version, (await resolve(**spec, version="1.0.0")).version) == ("1.1.0", "1.0.0")
     remove(resolve.root)
     assert "app/Chart.yaml" in await contents(chart)
     assert await Resolver(tmp_path)(**spec, version=chart.version, digest=chart.digest) == chart

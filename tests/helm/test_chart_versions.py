@@ -11,6 +11,8 @@ from tests.support.chart_resolver import Resolver, at, helm, unavailable
 from tests.support.chart_servers import chart_repository, publish_in_registry
 from tests.support.charts import chart_files, package
 
+pytestmark = pytest.mark.server
+
 CASES = [
     (["2025.12.1", "2026.01.5"], "", "2026.01.5"),
     (["2026.1.5", "2026.01.5"], "2026.01.5", "2026.01.5"),
@@ -37,7 +39,9 @@ def publish(server, name, versions):
 
 def random_case(rng):
     def version():
-        numbers = rng.choices(["0", "0", "1", "1", "1", "2", "01", "10"], k=rng.choice([1, 2, 3, 3, 3, 3]))
+        numbers = rng.choices(
+            ["0", "0", "1", "1", "1", "2", "01", "10"], k=rng.choice([1, 2, 3, 3, 3, 3])
+        )
         suffix = rng.choice(["", "", "", "", "-rc.2", "-rc.10", "-0", "+9", "+10", "-a+b"])
         return rng.choice(["", "", "", "v"]) + ".".join(numbers) + suffix
 

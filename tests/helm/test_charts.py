@@ -18,8 +18,14 @@ from sealane.kinds.helm.charts.remote import OUTAGE_SECONDS
 from sealane.kube import yaml
 from sealane.sources.snapshot import snapshot_of, write_file
 from sealane.tools.toolbox import Toolbox
-from tests.support.chart_resolver import Resolver, at, contents, unavailable
-from tests.support.chart_servers import REGISTRY_LOGIN, basic, chart_repository, oci_registry
+from tests.support.chart_resolver import Resolver, at, contents, helm, unavailable
+from tests.support.chart_servers import (
+    REGISTRY_LOGIN,
+    basic,
+    chart_repository,
+    oci_registry,
+    tls_under_an_intermediate,
+)
 from tests.support.charts import Signer, chart_files, package
 from tests.support.git_servers import _certificate
 
@@ -242,6 +248,17 @@ async def test_tls_takes_its_authority_and_client_certificate_from_a_secret(reso
             await resolve(**spec)
         resolve.secrets["tls"] = {"ca.crt": server[0], "tls.crt": client[0], "tls.key": client[1]}
         assert (await resolve(**spec)).version == "1.0.0"
+
+
+async def test_an_intermediate_authority_is_trusted_as_helm_trusts_it(resolve, tmp_path):
+    tls, intermediate = tls_under_an_intermediate(tmp_path)
+    with chart_repository(tls=tls) as charts:
+        charts.publish(chart_files())
+        assert await helm(
+            tmp_path, "show", "chart", "app", "--repo", charts.url, "--ca-file", intermediate
+        )
+        resolve.secrets["tls"] = {"ca.crt": intermediate.read_text()}
+        assert (await resolve(**at(charts, secretRef={"name": "tls"}))).version == "1.0.0"
 
 
 @pytest.mark.parametrize(

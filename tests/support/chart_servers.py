@@ -3,12 +3,20 @@
 import base64
 import contextlib
 import hashlib
+import ipaddress
 import json
 import socket
+import ssl
 import subprocess
 import threading
 import time
+from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from sealane.kube import yaml
 from tests.support.charts import package
@@ -106,6 +114,29 @@ def chart_repository(*logins, tls=None):
         finally:
             server.shutdown()
             thread.join()
+
+
+def tls_under_an_intermediate(directory):
+    """A server's SSLContext, and the file of the intermediate CA that signed its certificate."""
+    now, day, issuer = datetime.now(UTC), timedelta(days=1), None
+    address = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
+    for role in ("root", "intermediate", "server"):
+        key = ec.generate_private_key(ec.SECP256R1())
+        name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, role)])
+        issuer_name, issuer_key = issuer or (name, key)
+        certificate = (
+            x509.CertificateBuilder(issuer_name, name, key.public_key(), 1, now - day, now + day)
+            .add_extension(address, critical=False)
+            .add_extension(x509.BasicConstraints(role != "server", None), critical=True)
+            .sign(issuer_key, hashes.SHA256())
+        )
+        (directory / role).write_bytes(certificate.public_bytes(Encoding.PEM))
+        issuer = name, key
+    private = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    (directory / "key").write_bytes(private)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(directory / "server", directory / "key")
+    return tls, directory / "intermediate"
 
 
 def publish_in_registry(server, files, tag=None, header="Docker-Content-Digest"):

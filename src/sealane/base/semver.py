@@ -65,10 +65,8 @@ class VersionRange:
 
     def highest_loose(self, names: Iterable[str]) -> str | None:
         """Picks a chart's version as Helm does. Of equal versions, the first wins."""
-        allowed = {
-            name: version for name in names if (version := parse_loose_version(name)) in self
-        }
-        return max(allowed, key=allowed.__getitem__, default=None)
+        allowed = [(v, name) for name in names if (v := parse_loose_version(name)) and v in self]
+        return max(allowed, key=lambda pair: pair[0])[1] if allowed else None
 
 
 def _alternative(text: str) -> list[_Test]:

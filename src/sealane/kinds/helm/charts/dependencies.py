@@ -86,12 +86,13 @@ class Dependencies:
 
     def mismatch(self) -> str:
         """Describe the first wrong version in `charts/`. Helm itself reports a missing chart."""
-        for each in self.asked:
-            versions = {held.version for held in self.held if held.name == each.name}
-            chosen = (other.choose(self.held) for other in self.asked if other.name == each.name)
-            if versions and not each.choose(self.held):
+        chosen = [each.choose(self.held) for each in self.asked]
+        used = {(held.name, held.version) for held in chosen if held}
+        for each, serving in zip(self.asked, chosen, strict=True):
+            versions = [held.version for held in self.held if held.name == each.name]
+            if versions and not serving:
                 return self._describe(each)
-            if extra := versions - {held.version for held in chosen if held}:
+            if extra := [version for version in versions if (each.name, version) not in used]:
                 return f"{self._describe(each)}, so Helm would also render {min(extra)}"
         return ""
 

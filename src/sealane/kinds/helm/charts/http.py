@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import functools
 import ssl
-import tempfile
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +14,7 @@ from yarl import URL
 from sealane.base.aio import in_thread
 from sealane.base.errors import TerminalError
 from sealane.base.http import client_session
+from sealane.base.tls import client_context
 from sealane.kinds.helm.charts.chart import ChartError, ChartOutage, read_start
 from sealane.kinds.helm.charts.location import Location
 
@@ -200,12 +200,4 @@ def _from_disk(url: URL, limit: int) -> Response:
 
 @functools.lru_cache(maxsize=32)
 def _tls_context(bundle: str | None, ca: bytes, cert: bytes, key: bytes) -> ssl.SSLContext:
-    context = ssl.create_default_context(cafile=bundle or None)
-    if ca:
-        context.load_verify_locations(cadata=ca.decode("ascii", errors="ignore"))
-    if cert:
-        with tempfile.TemporaryFile() as file:  # ssl needs a path. This file has no name on disk.
-            file.write(cert + b"\n" + key)
-            file.seek(0)
-            context.load_cert_chain(f"/dev/fd/{file.fileno()}", password=lambda: "")
-    return context
+    return client_context(ca, cert, key, system_cas=bundle or True)

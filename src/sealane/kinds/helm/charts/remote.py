@@ -107,7 +107,7 @@ class RemoteCharts:
                 found = CachedChart(
                     await self._fetch(key, servers(ref.location), ref), ref, checked
                 )
-            query.check(found.chart.digest, display_url(ref.url))
+            query.check(found.chart.digest, f"{found.chart.name} {found.chart.version}")
         except ChartOutage as outage:
             now = self._clock.monotonic()
             since = last.failing_since if last and last.failing_since is not None else now
