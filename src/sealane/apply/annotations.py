@@ -1,14 +1,39 @@
 """The annotations on a manifest that say how to write and delete its object."""
 
+from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 
 from sealane.api.model import Json
+from sealane.base.text import some
 from sealane.kube.client import FIELD_MANAGER
 
 MANAGER = "pulumi.com/patchFieldManager"
 FORCE = "sealane.dev/force"
-_KEEP = ("sealane.dev/prune", "kustomize.toolkit.fluxcd.io/prune")
 _FLUX = "kustomize.toolkit.fluxcd.io/"
+_ARGO = "argocd.argoproj.io/"
+_SYNC_OPTIONS = f"{_ARGO}sync-options"
+_RESOURCE_POLICY = "helm.sh/resource-policy"
+
+_TOOLS = (_FLUX, _ARGO, "helm.sh/", "helm.toolkit.fluxcd.io/", "fluxcd.io/")
+_BOOKKEEPING = {
+    *("tracking-id", "installation-id", "instance", "secret-type", "chart"),
+    *("name", "namespace", "checksum", "sync-checksum", "sync-gc-mark"),
+}
+_HONOURED_VALUES = {
+    **{_FLUX + name: ("enabled", "disabled") for name in ("prune", "reconcile", "force")},
+    f"{_FLUX}substitute": ("enabled", "disabled"),
+    f"{_FLUX}ssa": ("override", "merge", "ifnotpresent", "ignore"),
+    "helm.toolkit.fluxcd.io/driftDetection": ("enabled",),
+    _RESOURCE_POLICY: ("keep",),
+}
+_HONOURED_OPTIONS = {
+    f"{name}={value}" for name in ("prune", "delete") for value in ("true", "false", "confirm")
+}
+_HELM_HOOKS = ("helm.sh/hook", "helm.sh/hook-weight", "helm.sh/hook-delete-policy")
+_ARGO_HOOKS = (f"{_ARGO}hook", f"{_ARGO}hook-delete-policy", f"{_ARGO}sync-wave")
+# Argo CD reads these from its own kinds, whoever has applied them.
+_FOR_APPLICATIONS = ("refresh", "hydrate", "manifest-generate-paths", "skip-reconcile")
+_MAX_WARNINGS = 3
 
 
 class WritePolicy(Enum):
@@ -73,9 +98,70 @@ def propagation(obj: Json) -> str:
     return wanted if wanted in ("Orphan", "Foreground") else "Background"
 
 
-def is_kept(obj: Json) -> bool:
+def _sync_options(obj: Json) -> list[str]:
+    return list(filter(None, map(str.strip, annotation(obj, _SYNC_OPTIONS).split(","))))
+
+
+def _sync_option(obj: Json, option: str) -> bool:
+    return option.lower() in (each.lower().replace(" ", "") for each in _sync_options(obj))
+
+
+def needs_confirmation(obj: Json, *, with_owner: bool) -> bool:
+    """Return whether Argo CD would ask a person before deleting it."""
+    return _sync_option(obj, "Delete=confirm" if with_owner else "Prune=confirm")
+
+
+def is_kept(obj: Json, *, with_owner: bool) -> bool:
+    """Return whether it must not be deleted: together with its owner, or else by pruning."""
+    policy = annotation(obj, _RESOURCE_POLICY).strip().lower()
+    return (
+        any(_says(obj, name, "disabled") for name in ("sealane.dev/prune", f"{_FLUX}prune"))
+        or write_policy(obj) is WritePolicy.IGNORE
+        or policy == "keep"
+        # `helm uninstall` keeps an object whatever the value is.
+        or (with_owner and _RESOURCE_POLICY in (obj["metadata"].get("annotations") or {}))
+        or _sync_option(obj, "Delete=false" if with_owner else "Prune=false")
+        or needs_confirmation(obj, with_owner=with_owner)
+    )
+
+
+def ignored(objects: Iterable[Json], *, chart: bool = False) -> list[str]:
+    """Return a few warnings that together name each request to another tool that has no effect."""
+    found: dict[str, list[str]] = {}
+    for obj in objects:
+        name = obj["metadata"].get("name") or obj["metadata"].get("generateName", "")
+        for request in _ignored_requests(obj, chart):
+            found.setdefault(request, []).append(f"{obj['kind']} {name}")
+    names = sorted(found)
+    alone = names if len(names) <= _MAX_WARNINGS else names[: _MAX_WARNINGS - 1]
+    warnings = [f"{name} is ignored on {some(found[name], most=1)}" for name in alone]
+    if rest := names[len(alone) :]:
+        warnings.append(f"these annotations are ignored too: {', '.join(rest)}")
+    return warnings
+
+
+def _ignored_requests(obj: Json, chart: bool) -> Iterator[str]:
+    """Yield each annotation's name, with its value if other values are honoured."""
     labels = obj["metadata"].get("labels") or {}
-    return any("disabled" in (annotation(obj, name), labels.get(name)) for name in _KEEP)
+    given = {name: value for name, value in labels.items() if name in _HONOURED_VALUES}
+    for name, value in (given | (obj["metadata"].get("annotations") or {})).items():
+        short = name.partition("/")[2]
+        for_argo = obj["apiVersion"].startswith("argoproj.io/") and short in _FOR_APPLICATIONS
+        if not name.startswith(_TOOLS) or short in _BOOKKEEPING or for_argo or not value:
+            continue
+        if name == _SYNC_OPTIONS:
+            for option in _sync_options(obj):
+                if option.lower().replace(" ", "") not in _HONOURED_OPTIONS:
+                    yield f"{name}: {option[:60]}"
+        elif name in _HONOURED_VALUES:
+            if str(value).strip().lower() not in _HONOURED_VALUES[name]:
+                yield f"{name}: {str(value)[:60]}"
+        elif name in _ARGO_HOOKS:
+            # On a hook of Helm's, they say the same again for users of Argo CD.
+            if chart and not annotation(obj, _HELM_HOOKS[0]):
+                yield name
+        elif name not in _HELM_HOOKS:  # Outside a chart, Helm's hooks have a warning of their own.
+            yield name
 
 
 def is_helm_hook(obj: Json) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 from sealane.api.targeted import ClusterTarget
 from sealane.apply.context import ApplyCache, ApplyContext, Desired, Marks
 from sealane.apply.prune_index import PruneIndex
+from sealane.apply.sibling_index import SiblingIndex
 from sealane.clusters.connections import Target
 from sealane.clusters.drift_watches import DriftWatches
 from sealane.clusters.options import ProviderOptions
@@ -28,6 +29,7 @@ class ApplyDeps:
         self.connector, self.health = deps.reconciler.connector, deps.health
         self.cache, self.prune_index = ApplyCache(deps.mgr), PruneIndex(deps.mgr)
         self.drift_watches = DriftWatches(deps.mgr)
+        self.siblings = SiblingIndex(deps.mgr)
         self.sibling_wait_slots = asyncio.Semaphore(_WAITING_RUNS)
 
 

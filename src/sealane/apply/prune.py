@@ -1,20 +1,30 @@
-"""Deletes objects from a cluster, each only if its owner annotation is still ours."""
+"""Deletes objects from a cluster, each only if it is still ours and nobody else wants it."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import product
 
 from sealane.api.model import Json
-from sealane.api.view import is_deleting
-from sealane.apply import annotations, order
+from sealane.api.view import View, is_deleting
+from sealane.apply import annotations, helm_marks, order
 from sealane.apply.context import ApplyContext
-from sealane.apply.ownership import GroupKind, cascades_to
+from sealane.apply.ownership import HANDED_OVER, GroupKind, cascades_to
 from sealane.base.errors import TransientError
-from sealane.base.key import key_of
+from sealane.base.key import Key, key_of
+from sealane.base.text import some
 from sealane.clusters.inventory import CRD, NAMESPACE, ObjectId, id_of
-from sealane.clusters.ownership import HUB, Owner, owner_of
+from sealane.clusters.ownership import HUB, OWNER, Owner, owner_of
 from sealane.kube.errors import ApiError, NotFound
 from sealane.kube.readiness import timeout_of
 from sealane.kube.resources import Resource
+
+# The objects of these kinds live on in another group after their own has been removed.
+_MOVED: dict[GroupKind, str] = {
+    **{("extensions", kind): "apps" for kind in ("Deployment", "DaemonSet", "ReplicaSet")},
+    **{("extensions", kind): "networking.k8s.io" for kind in ("Ingress", "NetworkPolicy")},
+    ("extensions", "PodSecurityPolicy"): "policy",
+}
+_MANAGED_BY = "app.kubernetes.io/managed-by"
 
 
 async def delete(ctx: ApplyContext, resource: Resource, live: Json, obj: Json, wait: bool) -> None:
@@ -26,6 +36,8 @@ async def delete(ctx: ApplyContext, resource: Resource, live: Json, obj: Json, w
         if not now or now["metadata"]["uid"] != uid:
             return ""
         finalizers = ", ".join(now["metadata"].get("finalizers") or []) or "its contents"
+        if failure := View(now).true_condition("NamespaceDeletionDiscoveryFailure"):
+            finalizers += f" ({failure.get('message', '')})"
         ctx.control.message = f"waiting for {id} to be deleted, held by {finalizers}"
         return f"it is still held by {finalizers}"
 
@@ -47,6 +59,12 @@ class Pruner:
     """Whether `written` went to this cluster. False on a cluster that the owner has left."""
     wait: bool = False
     dry_run: bool = False
+    with_owner: bool = False
+    """Whether the owner is being deleted. Other annotations keep an object then."""
+    manifests: Mapping[ObjectId, Json] = field(default_factory=dict)
+    """The manifests, if they are known. One can keep its object as the live annotations can."""
+    heirs: Mapping[ObjectId, Key] = field(default_factory=dict)
+    """The objects to give to another deployable in place of deleting them."""
     untracked: list[ObjectId] = field(default_factory=list)
     """The objects to drop from the inventory: deleted, missing, kept or owned by another."""
     warnings: list[str] = field(default_factory=list)
@@ -56,29 +74,66 @@ class Pruner:
 
     async def delete_all(self, ids: Iterable[ObjectId]) -> None:
         for group in reversed(order.by_kind_rank(ids)):
-            # Look up by group, because the recorded version may no longer be served. A failed
-            # lookup raises: only the server's answer proves that the kind is gone.
             for type in dict.fromkeys(id[:2] for id in group):
-                self._resources[type] = await self.ctx.target.discovery.preferred(*type)
+                self._resources[type] = await self._resource(*type)
+            if unserved := [id for id in group if not self._resources[id[:2]]]:
+                self.warnings.append(
+                    f"the cluster does not serve the kind of {some(unserved)}, so Sealane stops "
+                    "tracking it without deleting it"
+                )
             await self.ctx.for_each(group, self._prune)
 
+    async def _resource(self, group: str, kind: str) -> Resource | None:
+        """Look up by group, because the recorded version may no longer be served.
+
+        A failed lookup raises: only the server's answer proves that the kind is gone.
+        """
+        discovery, moved = self.ctx.target.discovery, _MOVED.get((group, kind))
+        found = await discovery.preferred(group, kind)
+        return await discovery.preferred(moved, kind) if moved and not found else found
+
     async def _prune(self, id: ObjectId) -> None:
-        resource, client = self._resources[id[:2]], self.ctx.target.client
-        if resource:
+        if resource := self._resources[id[:2]]:
             async with self.ctx.lock(id):
-                live = await client.find(resource, id.namespace, id.name)
-                ours = live and self.ctx.is_ours(live)
-                if live and ours and not await self._must_keep(id, live):
-                    if not self.dry_run:
-                        wait = self.wait and not annotations.skips_await(live)
-                        await delete(self.ctx, resource, live, live, wait)
-                    self.deleted.append(id)
+                live = await self.ctx.target.client.find(resource, id.namespace, id.name)
+                if live and live["metadata"]["uid"] not in self.written:
+                    await self._let_go(resource, id, live)
         self.untracked.append(id)
 
+    async def _let_go(self, resource: Resource, id: ObjectId, live: Json) -> None:
+        if not self.ctx.is_ours(live):
+            if owner_of(live) in (None, self.ctx.owner) and (other := helm_marks.release_of(live)):
+                self.warnings.append(f"{id} is left in place, since it belongs to {other}")
+        elif id in self.heirs:
+            await self._hand_over(resource, live, Owner(self.ctx.owner.hub, self.heirs[id]))
+        elif not await self._must_keep(id, live):
+            if not self.dry_run:
+                wait = self.wait and not annotations.skips_await(live)
+                await delete(self.ctx, resource, live, live, wait)
+            self.deleted.append(id)
+
+    async def _hand_over(self, resource: Resource, live: Json, heir: Owner) -> None:
+        """Name the heir as the owner, since it could not adopt the object once ours is gone."""
+        id, owners = id_of(live), {OWNER: heir.annotation, HANDED_OVER: self.ctx.owner.annotation}
+        metadata = {
+            "uid": live["metadata"]["uid"],
+            "labels": {HUB: heir.hub},
+            "annotations": dict.fromkeys(helm_marks.NAMES) | owners,
+        }
+        if not self.dry_run:
+            client = self.ctx.target.client
+            await client.patch(resource, id.namespace, id.name, {"metadata": metadata})
+        self._kept.add(id)
+
+    def _is_kept(self, obj: Json) -> bool:
+        # Leaving a cluster is both: the objects are pruned, and their owner is gone from there.
+        cases = (self.with_owner,) if self.same_cluster else (True, False)
+        return any(annotations.is_kept(obj, with_owner=case) for case in cases)
+
     async def _must_keep(self, id: ObjectId, live: Json) -> bool:
-        if live["metadata"]["uid"] in self.written:
-            return True
-        if annotations.is_kept(live):
+        if self._is_kept(live) or self._is_kept(self.manifests.get(id, live)):
+            if annotations.needs_confirmation(live, with_owner=self.with_owner):
+                self.warnings.append(f"{id} asks for confirmation, so it is left for you to delete")
             self._kept.add(id)
             return True
         if id[:2] not in (NAMESPACE, CRD):
@@ -98,28 +153,32 @@ class Pruner:
             self.warnings.append(f"{id} is left in place, since it holds objects of {holder}")
         return bool(holder)
 
-    async def _annotated_deployable(self, id: ObjectId, crd_kind: GroupKind | None) -> Owner | None:
-        """Find an owner that no inventory on this hub shows, by listing the affected objects."""
+    async def _annotated_deployable(self, id: ObjectId, crd_kind: GroupKind | None) -> str:
+        """Name an owner that no inventory on this hub shows, by listing the affected objects."""
         client, discovery = self.ctx.target.client, self.ctx.target.discovery
         if crd_kind:
             resources = [found] if (found := await discovery.preferred(*crd_kind)) else []
         else:
             resources = await discovery.namespaced()
-        namespace, params = "" if crd_kind else id.name, {"labelSelector": HUB}
-        for resource in resources:
+        namespace = "" if crd_kind else id.name
+        for resource, selector in product(resources, (HUB, f"{_MANAGED_BY}=Helm,!{HUB}")):
+            params = {"labelSelector": selector}
             pages = client.pages(resource, namespace, params=params, metadata_only=True)
             try:
                 async for page in pages:
-                    # Skip children: they inherit their workload's owner and are deleted with it.
-                    owners = (
-                        owner_of(o)
-                        for o in page["items"]
-                        if not o["metadata"].get("ownerReferences")
-                        and (owner_of(o) != self.ctx.owner or annotations.is_kept(o))
-                    )
-                    if other := next(filter(None, owners), None):
-                        return other
+                    if holder := next(filter(None, map(self._holder, page["items"])), ""):
+                        return holder
             except ApiError as error:
                 if error.code not in (403, 404, 405):
                     raise
-        return None
+        return ""
+
+    def _holder(self, obj: Json) -> str:
+        """Name the owner of an object that must outlive this pruning, or return an empty string."""
+        # Children inherit their workload's annotations, and are deleted with it.
+        if obj["metadata"].get("ownerReferences"):
+            return ""
+        if self.ctx.is_ours(obj):
+            return str(self.ctx.owner) if self._is_kept(obj) else ""
+        owner = owner_of(obj)
+        return str((owner != self.ctx.owner and owner) or helm_marks.release_of(obj) or "")

@@ -80,6 +80,11 @@ def inventory_of(deployable: Json) -> dict[ObjectId, InventoryItem]:
     return unpack(map(InventoryEntry.model_validate, stored))
 
 
+def wanted_by(deployable: Json) -> set[ObjectId]:
+    """Return the objects in another deployable's inventory that are not stale."""
+    return {id for id, item in inventory_of(deployable).items() if not item.stale}
+
+
 def pack(inventory: Inventory) -> list[InventoryEntry]:
     """Group the names by kind and namespace, so that thousands of objects fit in one status."""
     groups: dict[tuple[InventoryItem, str, str], list[str]] = {}

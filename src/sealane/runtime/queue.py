@@ -60,6 +60,10 @@ class WorkQueue:
     def idle(self) -> bool:
         return not self._active
 
+    @property
+    def active(self) -> list[Key]:
+        return list(self._active)
+
     def enqueue(self, key: Key) -> None:
         self._dirty.add(key)
         if key not in self._active:
@@ -147,6 +151,10 @@ class WorkQueues:
     @property
     def idle(self) -> bool:
         return all(queue.idle for queue in self.by_kind.values())
+
+    def active(self) -> list[Key]:
+        """Return the objects whose reconcile is queued or under way."""
+        return [key for queue in self.by_kind.values() for key in queue.active]
 
     def enqueue(self, key: Key, *, refresh: bool = False) -> None:
         if queue := self.by_kind.get(key.kind):
