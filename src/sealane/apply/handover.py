@@ -64,7 +64,8 @@ class Handover:
             ids = {id for id in ids if id not in heirs}
         else:
             held = {id: key for id, key in heirs.items() if not self._has_applied(key, id)}
-        data = [id for id in ids if holds_data(id)]
+        # The deletion of a set or a chart protects the data that it holds by itself.
+        data = [id for id in ids if holds_data(id) and not self._index.covers(id)]
         for key, hold in self._holds(ids) if ids else ():
             if hold is Hold.EVERYTHING:
                 return dict.fromkeys(ids, key) | held

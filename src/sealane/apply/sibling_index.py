@@ -6,6 +6,7 @@ They are grouped by the revision that they have fully applied, and by the object
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from sealane.api.kinds import Kind
 from sealane.api.model import Json
 from sealane.api.targeted import TargetedStatus
 from sealane.api.view import Phase, View, is_current
@@ -47,6 +48,11 @@ class SiblingIndex:
                     yield from reversed(members.values())
         yield from reversed(groups.get(None, {}).values())
 
+    def covers(self, id: ObjectId) -> bool:
+        """Return whether the object is itself a deployable that writes to a cluster."""
+        kind = self._mgr.cache.deployables.get(id.kind)
+        return kind is not None and kind.group == id.group and _is_targeted(kind)
+
     def published(self, source: Key | None) -> str:
         """Return a source's newest revision, or an empty string if it is not in the cache."""
         found = self._mgr.cache.get(source) if source else None
@@ -57,7 +63,7 @@ class SiblingIndex:
         cache = self._mgr.cache
         for name in (cache.deployables.keys() & cache.informers.keys()) - self._kinds:
             self._kinds.add(name)
-            if issubclass(cache.deployables[name].status_model, TargetedStatus):
+            if _is_targeted(cache.deployables[name]):
                 cache.informers[name].listeners.append(self._index)
                 for key, obj in cache.all(name).items():
                     self._index(WatchEvent(key, None, obj))
@@ -80,6 +86,10 @@ class SiblingIndex:
                     del self._wanted[id]
             for id in wanted_by(new or {}):
                 self._wanted.setdefault(id, set()).add(key)
+
+
+def _is_targeted(kind: Kind) -> bool:
+    return issubclass(kind.status_model, TargetedStatus)
 
 
 def _inventory(obj: Json | None) -> object:

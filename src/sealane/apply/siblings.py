@@ -85,15 +85,10 @@ def hold_of(sibling: Sibling, removal: Removal) -> Hold:
     # One commit can reach both through the values of the one that follows no source.
     related = shared or not rendered or not view.obj["spec"].get("sourceRef") or not removal.source
     if is_stuck(view):
-        recent = _stuck_since(view) > removal.time - _SAME_CHANGE
-        if removal.deleting:
-            return Hold.DATA if related and recent and not view.suspended else Hold.NOTHING
-        if view.blocked_by == removal.owner and not rendered:
-            return Hold.EVERYTHING
-        unseen = lags or (shared and not is_current(view.obj))
-        if unseen and (sibling.only_source or recent or not view.phase.failed):
-            return Hold.EVERYTHING
-        return Hold.DATA if related else Hold.NOTHING
+        unseen = lags or sibling.behind or not rendered or not is_current(view.obj)
+        if not (related and (unseen or sibling.reads_values)):
+            return Hold.NOTHING
+        return _hold_of_stuck(sibling, removal, lags=lags or (shared and not is_current(view.obj)))
     if lags or (view.phase.in_progress and not rendered):
         return Hold.EVERYTHING
     # Two that only wait for a worker to prune must not wait for each other.
@@ -102,6 +97,18 @@ def hold_of(sibling: Sibling, removal: Removal) -> Hold:
         return Hold.EVERYTHING
     busy = sibling.reads_values and not prunes and view.phase is Phase.RUNNING
     return Hold.DATA if related and (busy or sibling.behind or not rendered) else Hold.NOTHING
+
+
+def _hold_of_stuck(sibling: Sibling, removal: Removal, *, lags: bool) -> Hold:
+    """Its wait may never end, so it holds only data, unless this change is likely to reach it."""
+    view = View(sibling.obj)
+    recent = _stuck_since(view) > removal.time - _SAME_CHANGE
+    if removal.deleting:
+        return Hold.DATA if recent and not view.suspended else Hold.NOTHING
+    if view.blocked_by == removal.owner and not view.status.get("renderedRevision"):
+        return Hold.EVERYTHING
+    unrelated_failure = view.phase.failed and not (recent or sibling.only_source)
+    return Hold.EVERYTHING if lags and not unrelated_failure else Hold.DATA
 
 
 def _stuck_since(view: View) -> datetime:
