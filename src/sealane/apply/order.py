@@ -47,14 +47,25 @@ def dependencies(id: ObjectId, obj: Json) -> list[ObjectId]:
     return found
 
 
-def waves(objects: Mapping[ObjectId, Json]) -> list[list[ObjectId]]:
-    """Group objects by kind and `depends-on`. Those of one wave can be applied concurrently."""
-    graph = {id: dependencies(id, obj) for id, obj in objects.items()}
-    for id, needed in graph.items():
-        if missing := next((each for each in needed if each not in objects), None):
+def check(objects: Mapping[ObjectId, Json]) -> None:
+    """Raise if `depends-on` names an object that is not among these, or forms a cycle."""
+    for id, obj in objects.items():
+        if missing := next((each for each in dependencies(id, obj) if each not in objects), None):
             raise TerminalError(
                 f"{id}: {DEPENDS_ON} names {missing}, which is not among the objects to apply"
             )
+    waves(objects)
+
+
+def waves(objects: Mapping[ObjectId, Json]) -> list[list[ObjectId]]:
+    """Group objects by kind and `depends-on`. Those of one wave can be applied concurrently.
+
+    The objects may be a part of what is applied, so a dependency on any other is left out.
+    """
+    graph = {
+        id: [each for each in dependencies(id, obj) if each in objects]
+        for id, obj in objects.items()
+    }
     levels: dict[ObjectId, int] = {}
     try:
         for id in graphlib.TopologicalSorter(graph).static_order():

@@ -24,11 +24,15 @@ class NotReadyInTime(TransientError):
 
 
 async def wait_ready(ctx: ApplyContext, objects: Iterable[Json], timeout: float) -> None:
-    """Wait until objects are ready. Pass them as the server returned them when they were written.
+    """Wait until objects are ready. One that the server returned ready is not read again.
 
     Raise as soon as one has failed, and NotReadyInTime after `timeout` seconds.
     """
-    pending = {id_of(obj): obj for obj in objects if not (await ctx.target.readiness(obj)).ready}
+    pending = {
+        id_of(obj): obj
+        for obj in objects
+        if not ("uid" in obj["metadata"] and (await ctx.target.readiness(obj)).ready)
+    }
     deadline = time.monotonic() + timeout
 
     async def first_unready() -> str:
@@ -42,7 +46,7 @@ async def wait_ready(ctx: ApplyContext, objects: Iterable[Json], timeout: float)
             if state.ready:
                 del pending[id]
             else:
-                causes[id] = state.why
+                causes[id], pending[id] = state.why, live or written
         if not causes:
             return ""
         id = min(causes)

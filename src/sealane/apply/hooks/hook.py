@@ -8,7 +8,7 @@ from sealane.api.model import Json
 from sealane.clusters.inventory import ObjectId, id_of
 
 BEFORE_CREATION, SUCCEEDED, FAILED = "before-hook-creation", "hook-succeeded", "hook-failed"
-JOB, POD = ("batch", "Job"), ("", "Pod")
+JOB, POD, WORKFLOW = ("batch", "Job"), ("", "Pod"), ("argoproj.io", "Workflow")
 
 # A Job's name must fit in a label value, which has 63 characters.
 _LONGEST_PREFIX, _SUFFIX = 55, 8
@@ -26,6 +26,8 @@ class Hook:
     """For messages: its file, and the commit or the chart."""
     name: str = ""
     """Orders the hooks of one weight."""
+    awaited: bool = False
+    """Wait for an object of any kind, as Argo CD does. Helm waits only for Jobs and Pods."""
 
     def has_policy(self, policy: str) -> bool:
         return policy in (self.delete_policies or {BEFORE_CREATION})
@@ -33,6 +35,10 @@ class Hook:
     @property
     def is_generated(self) -> bool:
         return not self.obj["metadata"].get("name")
+
+    @property
+    def runs_to_an_end(self) -> bool:
+        return self.id[:2] in ((JOB, POD, WORKFLOW) if self.awaited else (JOB, POD))
 
     @property
     def shown(self) -> Json:

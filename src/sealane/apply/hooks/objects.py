@@ -9,7 +9,7 @@ from sealane.api.view import is_deleting
 from sealane.apply import annotations, object_diff
 from sealane.apply.context import ApplyContext
 from sealane.apply.hooks import workloads
-from sealane.apply.hooks.hook import BEFORE_CREATION, JOB, Hook
+from sealane.apply.hooks.hook import BEFORE_CREATION, JOB, SUCCEEDED, Hook
 from sealane.clusters.inventory import CRD, ObjectId, id_of
 from sealane.clusters.ownership import OWNER, OwnershipConflict, owner_of, with_metadata
 from sealane.kube.errors import Conflict, NotFound
@@ -69,27 +69,32 @@ class HookObjects:
         if not is_hook:
             self.warn(f"{id} existed with no owner, and a hook has replaced it")
 
-    async def make_room(self, step: Step, timeout: float) -> None:
-        """Delete the object that has the hook's name, if the hook's policy asks for that.
-
-        A failed Job or Pod is deleted under any policy, or no retry and no fix could succeed.
-        """
+    async def write(self, step: Step, timeout: float) -> None:
+        """Write a hook's object, after deleting the one that has its name if that must go."""
         async with self.ctx.lock(step.id):
-            live = await self.find(step.id, step.obj["apiVersion"])
-            if live is None:
-                return
-            await self.check_replaceable(live)
-            failed = workloads.is_workload(step.id) and not workloads.outcome(live).ready
-            if failed or is_deleting(live) or step.hook.has_policy(BEFORE_CREATION):
-                await self.delete(live, timeout)
+            obj, live = step.obj, await self.find(step.id, step.obj["apiVersion"])
+            if live:
+                await self.check_replaceable(live)
+                if self._was_ordinary(live):
+                    # With no mark, no delete policy removes it.
+                    obj = step.hook.obj
+                elif _must_go(step, live):
+                    await self.delete(live, timeout)
+            await self._apply(step, obj)
 
-    async def write(self, step: Step) -> Json:
-        """Write the object. A Job's TTL is extended, so that it stays until its result is saved."""
-        obj = with_metadata(step.obj, {}, {OWNER: self.ctx.owner.annotation})
+    def _was_ordinary(self, live: Json) -> bool:
+        """Return whether we applied this as an ordinary object, so that it may hold state."""
+        disposable = workloads.is_workload(id_of(live)) or live.get("immutable")
+        marked = annotations.annotation(live, MARK)
+        return self.ctx.is_ours(live) and not (marked or disposable or is_deleting(live))
+
+    async def _apply(self, step: Step, obj: Json) -> None:
+        """Apply with a Job's TTL extended, so that the Job stays until its result is saved."""
+        obj = with_metadata(obj, {}, {OWNER: self.ctx.owner.annotation})
         if _has_short_ttl(step):
             obj["spec"] = obj["spec"] | {_TTL: _HELD_SECONDS}
         resource, client = await self._resource(obj), self.ctx.target.client
-        return await client.apply(resource, obj, manager=self.ctx.marks.manager, force=True)
+        await client.apply(resource, obj, manager=self.ctx.marks.manager, force=True)
 
     async def restore_ttl(self, step: Step) -> None:
         live = await self.find(step.id, step.obj["apiVersion"]) if _has_short_ttl(step) else None
@@ -104,6 +109,11 @@ class HookObjects:
         async with self.ctx.lock(step.id):
             live = await self.find(step.id, step.obj["apiVersion"])
             if live and step.wrote(live) and self.ctx.is_ours(live):
+                await self.delete(live, timeout)
+
+    async def delete_ours(self, id: ObjectId, api_version: str, timeout: float) -> None:
+        async with self.ctx.lock(id):
+            if (live := await self.find(id, api_version)) and self.ctx.is_ours(live):
                 await self.delete(live, timeout)
 
     async def delete(self, live: Json, timeout: float) -> None:
@@ -145,6 +155,15 @@ class HookObjects:
         await self.ctx.poll(unserved, _DISCOVERY_SECONDS)
         assert found
         return found
+
+
+def _must_go(step: Step, live: Json) -> bool:
+    if is_deleting(live) or step.hook.has_policy(BEFORE_CREATION):
+        return True
+    # A Job that did not succeed goes under any policy, or no retry and no fix could succeed.
+    return step.hook.runs_to_an_end and (
+        step.hook.has_policy(SUCCEEDED) or not workloads.outcome(live).ready
+    )
 
 
 def _has_short_ttl(step: Step) -> bool:

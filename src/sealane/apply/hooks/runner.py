@@ -20,12 +20,13 @@ from sealane.apply.hooks.attempt import Interrupted, is_interruption
 from sealane.apply.hooks.hook import FAILED, SUCCEEDED, Hook, in_order
 from sealane.apply.hooks.objects import MARK, HookObjects, Step
 from sealane.apply.inputs import TargetedContext
-from sealane.apply.wait import NotReadyInTime, pods_of, stuck_pod
+from sealane.apply.wait import NotReadyInTime, pods_of, stuck_pod, wait_ready
 from sealane.base.errors import SealaneError, TransientError
 from sealane.clusters.inventory import InventoryItem, ObjectId, pack, unpack
 from sealane.clusters.normalize import mask_secrets
 from sealane.clusters.ownership import OwnershipConflict, with_metadata
 from sealane.kube.errors import ApiError, Unreachable
+from sealane.kube.readiness import DEFAULT_TIMEOUT, is_awaited, timeout_of
 
 OnResult = Callable[[Hook, str, str, str], None]
 """Takes a hook, its phase (Running, Succeeded or Failed), and its start and completion times."""
@@ -38,7 +39,7 @@ class HookRunner:
     def __init__(
         self, ctx: TargetedContext, apply_ctx: ApplyContext, warn: Callable[[str], None]
     ) -> None:
-        self._ctx, self._apply_ctx, self._objects = ctx, apply_ctx, HookObjects(apply_ctx, warn)
+        self._ctx, self._apply_ctx, self.objects = ctx, apply_ctx, HookObjects(apply_ctx, warn)
         self._warn, self._attempt = warn, ctx.status.attempt.model_copy(deep=True)
         self._running = unpack(ctx.status.running_hooks)
         self._occurrences = Counter[str]()
@@ -86,38 +87,43 @@ class HookRunner:
             return
         self._apply_ctx.control.check()
         with _about(step):
-            live = await self._objects.find(step.id, step.obj["apiVersion"])
+            live = await self.objects.find(step.id, step.obj["apiVersion"])
             if live and step.wrote(live):
                 self._attempt.hooks.setdefault(step.key, HookProgress(started=self._ctx.now))
                 return
             self._report(f"running {step.event} hook {step.id}")
-            await self._await_earlier(step, live, timeout)
-            await self._objects.make_room(step, timeout)
+            await self.await_earlier(timeout)
+            if live and step.hook.runs_to_an_end and workloads.is_running(live):
+                # Another tool has started it, or this deployable as an ordinary object.
+                await self.objects.check_replaceable(live)
+                await self._await_end(step.id, live, timeout)
             self._attempt.hooks[step.key] = HookProgress(started=self._ctx.now)
-            if workloads.is_workload(step.id):
+            if step.hook.runs_to_an_end:
                 self._running[step.id] = InventoryItem(step.obj["apiVersion"])
                 await self.save()
-            await self._objects.write(step)
+            await self.objects.write(step, timeout)
 
     async def finish(self, step: Step, timeout: float) -> None:
-        """Wait for a hook that has started. Anything but a Job or a Pod is done once written."""
-        record, is_workload = self._attempt.hooks[step.key], workloads.is_workload(step.id)
+        """Wait for a hook that has started."""
+        record, is_workload = self._attempt.hooks[step.key], step.hook.runs_to_an_end
         if not record.completed:
             if is_workload:
                 await self._await_success(step, timeout)
+            elif step.hook.awaited and is_awaited(step.obj):
+                await wait_ready(self._apply_ctx, [step.obj], timeout)
             record.completed = self._ctx.now
             if is_workload:
                 self._running.pop(step.id, None)
                 await self.save()
         with _about(step):
-            await self._objects.restore_ttl(step)
+            await self.objects.restore_ttl(step)
 
     async def clean_up(self, steps: Sequence[Step], policy: str, timeout: float) -> None:
         """Delete the objects of the hooks that have this delete policy."""
         for step in steps:
             if step.hook.has_policy(policy):
                 with _about(step):
-                    await self._objects.delete_written(step, timeout)
+                    await self.objects.delete_written(step, timeout)
 
     async def clean_up_after_failure(
         self, failed: Sequence[Step], succeeded: Sequence[Step], timeout: float
@@ -125,7 +131,7 @@ class HookRunner:
         """Follow the delete policies. An error here only warns, so as not to hide the failure."""
         try:
             for step in failed:
-                await self._objects.restore_ttl(step)
+                await self.objects.restore_ttl(step)
             await self.clean_up(failed, FAILED, timeout)
             await self.clean_up(succeeded, SUCCEEDED, timeout)
         except SealaneError as error:
@@ -141,33 +147,35 @@ class HookRunner:
         except SealaneError as error:
             raise Interrupted(error.message) from None
 
-    async def _await_earlier(self, step: Step, live: Json | None, timeout: float) -> None:
-        """Wait for the hooks that earlier attempts, or other tools, have left running."""
-        earlier = {id: item.api_version for id, item in self._running.items()}
-        if live and workloads.is_running(live):
-            await self._objects.check_replaceable(live)
-            earlier[step.id] = live["apiVersion"]
-        for id, api_version in earlier.items():
-            found = await self._objects.find(id, api_version)
-            if found and annotations.annotation(found, MARK).startswith(f"{self._attempt.id} "):
-                continue
+    async def await_earlier(self, timeout: float | None = None) -> None:
+        """Wait for the hooks that earlier attempts have left running.
+
+        With no `timeout`, each has the one that its annotation gives.
+        """
+        before = len(self._running)
+        for id, item in list(self._running.items()):
+            found = await self.objects.find(id, item.api_version)
             if found is None:
-                await self._objects.await_pods_stopped(id, timeout)
-            elif id == step.id or self._apply_ctx.is_ours(found):
-                await self._await_end(id, found, timeout)
-            self._running.pop(id, None)
+                await self.objects.await_pods_stopped(id, timeout or DEFAULT_TIMEOUT)
+            elif annotations.annotation(found, MARK).startswith(f"{self._attempt.id} "):
+                continue
+            elif self._apply_ctx.is_ours(found):
+                await self._await_end(id, found, timeout or timeout_of(found))
+            del self._running[id]
+        if len(self._running) != before:
+            await self.save()
 
     async def _await_end(self, id: ObjectId, old: Json, timeout: float) -> None:
         """Let an earlier hook end. Stop a stuck or overdue one, so that a fix gets through."""
 
         async def running() -> str:
-            live = await self._objects.find(id, old["apiVersion"])
+            live = await self.objects.find(id, old["apiVersion"])
             if not (live and workloads.is_running(live)):
                 return ""
             overdue = self._ctx.seconds_since(live["metadata"]["creationTimestamp"]) > timeout
             if overdue or await workloads.is_stuck(self._apply_ctx, live):
                 self._warn(f"{id}, a hook of an earlier run, had not finished and was stopped")
-                await self._objects.delete(live, timeout)
+                await self.objects.delete(live, timeout)
                 return ""
             return self._report(f"waiting for {id}, a hook of an earlier run, to finish")
 
@@ -180,7 +188,7 @@ class HookRunner:
 
         async def unfinished() -> str:
             nonlocal log, logged
-            live = await self._objects.find(step.id, step.obj["apiVersion"])
+            live = await self.objects.find(step.id, step.obj["apiVersion"])
             if not (live and step.wrote(live)):
                 raise TransientError(f"{step} was deleted before it finished", reason=HOOK_FAILED)
             state, overdue = workloads.outcome(live), time.monotonic() > deadline

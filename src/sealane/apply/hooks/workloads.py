@@ -1,8 +1,8 @@
-"""Observes the hooks that run to an end: Jobs and Pods."""
+"""Observes the hooks that run to an end: Jobs, Pods and Argo Workflows."""
 
 from sealane.api.model import Json
 from sealane.apply.context import ApplyContext
-from sealane.apply.hooks.hook import JOB, POD
+from sealane.apply.hooks.hook import JOB, POD, WORKFLOW
 from sealane.apply.wait import pods_of
 from sealane.clusters.inventory import ObjectId, id_of
 from sealane.kube.readiness import READY, Readiness, check_pod
@@ -12,15 +12,15 @@ _RUNNING = Readiness(False, "it has not finished")
 
 
 def is_workload(id: ObjectId) -> bool:
-    return id[:2] in (JOB, POD)
+    return id[:2] in (JOB, POD, WORKFLOW)
 
 
 def outcome(live: Json) -> Readiness:
-    """Return whether a Job or Pod has succeeded or failed. No annotation changes that."""
-    if id_of(live)[:2] == POD:
+    """Return whether it has succeeded or failed. No annotation changes that."""
+    if id_of(live)[:2] != JOB:
         phase = status_of(live).get("phase")
-        if phase == "Failed":
-            why = check_pod(live).why or status_of(live).get("message") or "its phase is Failed"
+        if phase in ("Failed", "Error"):
+            why = check_pod(live).why or status_of(live).get("message") or f"it is {phase}"
             return Readiness(False, why, failed=True)
         return READY if phase == "Succeeded" else _RUNNING
     if (failure := condition(live, "Failed")).get("status") == "True":

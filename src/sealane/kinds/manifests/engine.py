@@ -7,16 +7,18 @@ from functools import partial
 from sealane.api.deployable import Action, Run
 from sealane.api.targeted import ClusterTarget
 from sealane.api.view import is_current
-from sealane.apply import order
 from sealane.apply.context import Desired
 from sealane.apply.engine import ApplyEngine
+from sealane.apply.hooks import begin
 from sealane.apply.ignored import parse_rules
 from sealane.base.errors import TerminalError, TransientError
 from sealane.clusters import normalize
 from sealane.clusters.connections import Target
-from sealane.clusters.inventory import same_target, written
+from sealane.clusters.inventory import ObjectId, same_target, written
 from sealane.clusters.options import ProviderOptions
 from sealane.clusters.ownership import with_owner
+from sealane.kinds.manifests import hooks, waves
+from sealane.kinds.manifests.delete_hooks import SKIP_ANNOTATION, DeleteHooks
 from sealane.kinds.manifests.inputs import Context, RunSpec
 from sealane.kinds.manifests.pinner import ManifestPinner
 from sealane.kinds.manifests.plan import ManifestSetPlan
@@ -88,16 +90,24 @@ class ManifestEngine(ApplyEngine[RunSpec]):
         namespace = target.namespace if target else options.namespace
         name_seed = owner.annotation if target and not options.server_side_apply else None
         is_namespaced = partial(_is_namespaced, ctx, target)
-        objects = await normalize.assign_namespaces(documents, namespace, is_namespaced, name_seed)
+        documents, places = hooks.with_names(documents), dict[ObjectId, str]()
+        objects = await normalize.assign_namespaces(
+            documents, namespace, is_namespaced, name_seed, places
+        )
+        origins = {id: f"{place} at {inputs.revision}" for id, place in places.items()}
         for obj in objects.values():
             check_annotations(obj)
-        order.waves(objects)
+        waves.check(objects)
         normalize.mask_secrets(objects, ctx.reader.redactor)
         mutable = {"ConfigMap": options.config_map_mutable, "Secret": options.secret_mutable}
         if immutable_kinds := {kind for kind, can_change in mutable.items() if not can_change}:
             keyed_hash = partial(self._fingerprints.of, owner.annotation)
             normalize.annotate_config_hashes(objects, immutable_kinds, keyed_hash)
         objects = {id: with_owner(obj, owner) for id, obj in objects.items()}
+        if target:  # In render mode, hooks are files like any other.
+            objects, found = hooks.split(objects, origins)
+            stored = DeleteHooks(self._fingerprints, owner).encrypt(found.hooks)
+            run_spec = replace(run_spec, hooks=found, stored_delete_hooks=stored)
         previous = [entry for each in status.retired for entry in each.inventory]
         new = objects.keys() - written([*status.inventory, *previous])
         # The whole inventory is known to be ours only after a success on this same cluster.
@@ -130,13 +140,17 @@ class ManifestEngine(ApplyEngine[RunSpec]):
 
     async def destroy_inputs(self, ctx: Context) -> Inputs[RunSpec] | None:
         spec, status, connector = ctx.spec, ctx.status, self.deps.connector
-        if not must_destroy(ctx) or not status.target or not (status.inventory or status.retired):
+        left = status.inventory or status.retired or status.hook_objects or status.generated_hooks
+        if not must_destroy(ctx) or not status.target or not (left or status.delete_hooks):
             return None
         record = status.target
         target = await connector.reconnect(ctx.reader, record, spec)
         options = target.options if target else ProviderOptions()
+        owner, skips = connector.owner(ctx.key), ctx.annotation(SKIP_ANNOTATION) == "true"
+        stored = status.delete_hooks if target and not skips else {}
         run_spec = RunSpec(
-            owner=connector.owner(ctx.key),
+            delete_hooks=DeleteHooks(self._fingerprints, owner).decrypt(stored),
+            owner=owner,
             options=options,
             record=record,
             target=target,
@@ -146,12 +160,14 @@ class ManifestEngine(ApplyEngine[RunSpec]):
         return Inputs(run_spec, record.dump(), plan_inputs=record.dump())
 
     def record_target(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
+        begin(ctx.status, run)
         if run.action == "Apply":
             inputs.run_spec.record_inventory(ctx.status)
             ctx.status.rendered_revision = run.revision
 
     async def start(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
-        self.local_runs.start(ctx, run.id, ManifestSetRun(ctx, run, inputs.run_spec, self.deps))
+        work = ManifestSetRun(ctx, run, inputs.run_spec, self.deps, self._sources)
+        self.local_runs.start(ctx, run.id, work)
 
 
 async def _is_namespaced(ctx: Context, target: Target | None, document: Document) -> bool:

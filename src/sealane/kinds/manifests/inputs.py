@@ -1,10 +1,13 @@
 """The inputs of a ManifestSet's run or plan."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
+from sealane.apply.hooks import Hook
 from sealane.apply.inputs import ApplySpec
 from sealane.apply.inventory import combined
 from sealane.clusters.inventory import check_size, pack, same_target, written
+from sealane.kinds.manifests.hooks import SetHooks, wave_of
 from sealane.kinds.manifests.model import ManifestSetSpec, ManifestSetStatus, Retired
 from sealane.kinds.manifests.render.renderer import BuildInputs
 from sealane.reconciler.context import ReconcileContext
@@ -17,6 +20,12 @@ class RunSpec(ApplySpec):
     spec: ManifestSetSpec
     build: BuildInputs | None = None
     """None for a destroy."""
+    hooks: SetHooks = field(default_factory=SetHooks)
+    """Rendered together with `desired`, which holds none of them."""
+    stored_delete_hooks: Mapping[str, str] = field(default_factory=dict)
+    """For an apply: the value for `status.deleteHooks`."""
+    delete_hooks: Mapping[str, Sequence[Hook]] = field(default_factory=dict)
+    """For a destroy: the hooks to run, by event."""
 
     @property
     def clears_retired(self) -> bool:
@@ -27,9 +36,16 @@ class RunSpec(ApplySpec):
         """Record the target with its objects, and those left on earlier targets."""
         places = list(status.retired)
         if status.target:
-            places.append(Retired(target=status.target, inventory=status.inventory))
+            listed = [*status.inventory, *status.hook_objects]
+            if not same_target(status.target, self.record):
+                listed, status.generated_hooks = [*listed, *status.generated_hooks], []
+            places.append(Retired(target=status.target, inventory=listed))
         here = [each for each in places if same_target(each.target, self.record)]
         earlier = written(entry for each in here for entry in each.inventory)
+        earlier, hook_objects = self.hooks.set_apart(earlier)
+        objects, status.hook_objects = self.desired.objects, pack(hook_objects)
+        prunes_waves = status.has_waves and bool(earlier.keys() - objects.keys())
+        status.has_waves = prunes_waves or any(map(wave_of, objects.values()))
         awaits = self.awaits and self.target is not None
         entries = pack(combined(earlier, self.desired.objects, awaits=awaits))
         retired = [each for each in places if each.inventory and each not in here]

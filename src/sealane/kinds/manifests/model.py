@@ -54,6 +54,14 @@ class Retired(Record):
 class ManifestSetStatus(TargetedStatus):
     retired: list[Retired] = []
     """Earlier targets that still have objects to delete."""
+    hook_objects: list[InventoryEntry] = []
+    """Hooks with fixed names, and skipped objects, that may exist. They go with the set."""
+    generated_hooks: list[InventoryEntry] = []
+    """The newest attempt's hooks with generated names. The next attempt deletes them."""
+    delete_hooks: dict[str, str] = {}
+    """The PreDelete and PostDelete hooks of the last applied revision, encrypted."""
+    has_waves: bool = False
+    """An object in the inventory may have a sync wave, which orders its deletion."""
 
 
 class ManifestSet(Manifest):

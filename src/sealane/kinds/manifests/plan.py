@@ -5,6 +5,7 @@ from dataclasses import replace
 from sealane.api.deployable import Action
 from sealane.apply.plan import ApplyPlan
 from sealane.clusters.inventory import written
+from sealane.kinds.manifests.hooks import APPLY_EVENTS
 from sealane.kinds.manifests.inputs import RunSpec
 from sealane.kinds.manifests.model import Retired
 from sealane.reconciler.changes import Change, FieldChange
@@ -17,6 +18,11 @@ class ManifestSetPlan(ApplyPlan[RunSpec]):
         if applies:
             run_spec.record_inventory(status)
             changes = await self.writes(run_spec.desired)
+            changes += self.hooks(APPLY_EVENTS, run_spec.hooks.hooks)
+        else:
+            status.inventory = [*status.inventory, *status.hook_objects, *status.generated_hooks]
+            for event, hooks in run_spec.delete_hooks.items():
+                changes += self.hooks([event], hooks)
         prunes, inventory = run_spec.prunes, written(status.inventory)
         ids = [id for id, item in inventory.items() if not applies or (item.stale and prunes)]
         changes += await self.deletions(ids)
