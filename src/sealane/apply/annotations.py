@@ -29,7 +29,7 @@ _HONOURED_VALUES = {
 _HONOURED_OPTIONS = {
     f"{name}={value}" for name in ("prune", "delete") for value in ("true", "false", "confirm")
 }
-_HELM_HOOKS = ("helm.sh/hook", "helm.sh/hook-weight", "helm.sh/hook-delete-policy")
+_HELM_HOOK = "helm.sh/hook"
 _ARGO_HOOKS = (f"{_ARGO}hook", f"{_ARGO}hook-delete-policy", f"{_ARGO}sync-wave")
 # Argo CD reads these from its own kinds, whoever has applied them.
 _FOR_APPLICATIONS = ("refresh", "hydrate", "manifest-generate-paths", "skip-reconcile")
@@ -158,11 +158,11 @@ def _ignored_requests(obj: Json, chart: bool) -> Iterator[str]:
                 yield f"{name}: {str(value)[:60]}"
         elif name in _ARGO_HOOKS:
             # On a hook of Helm's, they say the same again for users of Argo CD.
-            if chart and not annotation(obj, _HELM_HOOKS[0]):
+            if chart and not annotation(obj, _HELM_HOOK):
                 yield name
-        elif name not in _HELM_HOOKS:  # Outside a chart, Helm's hooks have a warning of their own.
+        elif not name.startswith(_HELM_HOOK):  # Outside a chart, those have their own warning.
             yield name
 
 
 def is_helm_hook(obj: Json) -> bool:
-    return any(name.startswith("helm.sh/hook") for name in obj["metadata"].get("annotations") or {})
+    return any(name.startswith(_HELM_HOOK) for name in obj["metadata"].get("annotations") or {})
