@@ -4,23 +4,24 @@ import asyncio
 import contextlib
 import time
 import weakref
-from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence, Set
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from cachetools import LRUCache
 
 from sealane.api.model import Json
-from sealane.apply import annotations
-from sealane.apply.client_side import ClientSideApply
+from sealane.apply import annotations, helm_marks
+from sealane.apply.autoscalers import Autoscalers
 from sealane.apply.ignored import IgnoreRule
 from sealane.apply.ownership import OtherOwners
 from sealane.base.backoff import backoff
 from sealane.base.errors import SealaneError, TransientError
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import ObjectId
-from sealane.clusters.ownership import Owner, owner_of
+from sealane.clusters.ownership import Owner
 from sealane.kube.client import FIELD_MANAGER
 from sealane.kube.errors import Unreachable
+from sealane.kube.openapi import SchemaReader
 from sealane.reconciler.engine import RunControl
 from sealane.runtime.manager import Manager
 
@@ -49,10 +50,17 @@ class Desired:
     """Have the server refuse unknown fields."""
     replace: bool = False
     """Replace each existing object whole, so that fields that others added are removed too."""
+    previous: Mapping[ObjectId, Json] = field(default_factory=dict)
+    """For client-side apply: the manifests that were last applied, if the kind stores them."""
     leaving: Set[ObjectId] = frozenset()
     """The objects that the run will prune. An autoscaler among them holds no replicas."""
     has_options: bool = True
     """The kind has `spec.force` and `spec.ignore`, so a message may suggest them."""
+    only: Set[ObjectId] | None = None
+    """The objects to write or check, if not all. The others are context."""
+
+    def selected(self, ids: Iterable[ObjectId]) -> list[ObjectId]:
+        return [id for id in ids if self.only is None or id in self.only]
 
 
 @dataclass(frozen=True)
@@ -73,7 +81,7 @@ class ApplyCache:
     """The locks and caches that all runs share."""
 
     def __init__(self, mgr: Manager) -> None:
-        self.mgr, self.client_side = mgr, ClientSideApply()
+        self.mgr = mgr
         self.locks = weakref.WeakValueDictionary[tuple[str, ObjectId], asyncio.Lock]()
         # The UID and resourceVersion that each object had after our last write.
         self.written_versions = LRUCache[Hashable, tuple[str, str]](_CACHED_WRITES)
@@ -88,6 +96,7 @@ class ApplyContext:
         self.marks = marks
         self.cache, self.target, self.owner, self.control = cache, target, owner, control
         self.others = OtherOwners(cache.mgr, owner, target.record.identity)
+        self.schemas, self.autoscalers = SchemaReader(target.client), Autoscalers(target)
 
     def lock(self, id: ObjectId) -> asyncio.Lock:
         """Return the lock to hold between reading an object's owner and acting on it."""
@@ -98,17 +107,16 @@ class ApplyContext:
         return annotations.annotation(obj, annotations.MANAGER) or self.marks.manager
 
     def is_ours(self, live: Json) -> bool:
-        holder = owner_of(live)
-        return holder == self.owner if holder else self.marks.are_on(live)
+        return self.others.is_ours(live, helm_marks.named_in(self.marks.annotations))
 
     async def check_owner(self, id: ObjectId, live: Json, desired: Desired) -> bool:
         """Return whether writing `live` adopts it. Raise OwnershipConflict if it may not."""
-        holder = owner_of(live)
-        if not self.is_ours(live):
-            known_owned = holder is None and id in desired.known_owned
-            upsert = known_owned or self.target.options.upsert_existing_objects
-            await self.others.check_takeover(id, holder, upsert=upsert)
-        return holder != self.owner
+        return await self.others.check_adoption(
+            live,
+            helm_marks.named_in(self.marks.annotations),
+            upsert=self.target.options.upsert_existing_objects,
+            known_owned=id in desired.known_owned,
+        )
 
     async def for_each(
         self,

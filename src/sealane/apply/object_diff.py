@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from sealane.api.model import Json
-from sealane.apply.field_managers import ObjectPath, owned
+from sealane.apply.field_sets import ObjectPath, owned
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import ObjectId, id_of
 from sealane.clusters.normalize import content_of
@@ -16,7 +16,6 @@ from sealane.kube.resources import Resource
 from sealane.reconciler.changes import ABSENT, UNKNOWN, Change, FieldChange, differences
 
 DRY_RUN = {"dryRun": "All"}
-STRICT_DRY_RUN = DRY_RUN | {"fieldValidation": "Strict"}
 _DATA = ("data", "stringData", "binaryData")
 _RACE_TRIES = 4
 
@@ -96,8 +95,7 @@ def with_managers(fields: list[FieldChange], live: Json, ours: str) -> list[Fiel
         (_path_text(path), entry.get("manager", ""))
         for entry in (live["metadata"].get("managedFields") or () if fields else ())
         if entry.get("manager") != ours and entry.get("subresource") != "status"
-        for path, owns_all in owned(entry.get("fieldsV1") or {}, live)
-        if owns_all
+        for path in owned(entry.get("fieldsV1") or {}, live)
     ]
 
     def manager_of(field: FieldChange) -> str:

@@ -1,20 +1,19 @@
 """Predicts, with dry runs, what the Writer would change. It mirrors the Writer step by step."""
 
-import copy
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any
 
 from sealane.api.model import Json
 from sealane.api.plan import ChangeAction
 from sealane.api.view import is_deleting
-from sealane.apply import annotations, field_managers, ignored, object_diff, order, recreation
+from sealane.apply import object_diff, order, recreation
 from sealane.apply.context import ApplyContext, Desired
+from sealane.apply.field_sets import ObjectPath, edited
+from sealane.apply.object_write import ObjectWrite, Update, is_left_alone
 from sealane.clusters.inventory import CRD, NAMESPACE, ObjectId, id_of
-from sealane.clusters.ownership import owner_of
+from sealane.clusters.ownership import HUB, OWNER
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import Resource
-from sealane.reconciler.changes import Change, FieldChange
+from sealane.reconciler.changes import ABSENT, Change, FieldChange
 
 
 @dataclass
@@ -24,6 +23,7 @@ class Preview:
     written: dict[str, ObjectId] = field(default_factory=dict)
     """What the run would write, for `Pruner.written`."""
     _changes: dict[ObjectId, Change] = field(default_factory=dict)
+    _adopted: set[ObjectId] = field(default_factory=set)
     _redefined: set[tuple[str, str]] = field(default_factory=set)
     """The kinds whose CRD the run changes first, so that a dry run now proves nothing."""
 
@@ -36,21 +36,28 @@ class Preview:
                     self._redefined.add((obj["spec"]["group"], obj["spec"]["names"]["kind"]))
 
         for wave in order.waves(self.desired.objects):
-            await self.ctx.for_each(wave, plan_one, self.desired.origins)
+            await self.ctx.for_each(self.desired.selected(wave), plan_one, self.desired.origins)
         return [self._changes[id] for id in sorted(self._changes)]
 
     async def drift(self) -> list[Change]:
-        await self.ctx.for_each(list(self.desired.objects), self._drift, self.desired.origins)
+        ids = self.desired.selected(self.desired.objects)
+        await self.ctx.for_each(ids, self._drift, self.desired.origins)
         return [self._changes[id] for id in sorted(self._changes)]
 
     async def _drift(self, id: ObjectId) -> None:
         target, obj = self.ctx.target, self.desired.objects[id]
         resource, live = await object_diff.find(target, id, obj["apiVersion"])
+        if is_left_alone(obj, live):
+            return
         if resource and live and not is_deleting(live):
-            wanted = ignored.with_live_values(obj, live, self.desired.ignore)
-            attempt = partial(self._attempt, resource, obj, False)
-            if fields := await object_diff.drift(target.client, resource, live, wanted, attempt):
-                self._changes[id] = _update(fields, obj, live)
+            update = await self._update(resource, obj, live)
+
+            async def attempt(live: Json) -> Json:
+                return await (await self._update(resource, obj, live)).restored()
+
+            fields = await object_diff.drift(target.client, resource, live, update.wanted, attempt)
+            if fields:
+                self._changes[id] = self._change("Update", fields, update)
         elif not object_diff.expires(obj):
             self._changes[id] = Change("Create", str(id))
 
@@ -60,8 +67,10 @@ class Preview:
         if not (namespace and namespace.action == "Create"):
             resource, live = await object_diff.find(self.ctx.target, id, obj["apiVersion"])
         self.written[live["metadata"]["uid"] if live else repr(id)] = id
-        if live:
-            await self.ctx.check_owner(id, live, self.desired)
+        if is_left_alone(obj, live):
+            return None
+        if live and await self.ctx.check_owner(id, live, self.desired):
+            self._adopted.add(id)
         if resource and live and not is_deleting(live):
             return await self._plan_update(resource, obj, live)
         if resource and not live and id[:2] not in self._redefined:
@@ -69,67 +78,51 @@ class Preview:
         return object_diff.creation(id, obj)
 
     async def _plan_update(self, resource: Resource, obj: Json, live: Json) -> Change | None:
-        wanted = ignored.with_live_values(obj, live, self.desired.ignore)
+        async def attempt(live: Json) -> Json:
+            return await (await self._update(resource, obj, live)).send(dry_run=True)
+
+        update, target = await self._update(resource, obj, live), self.ctx.target
         action: ChangeAction = "Replace"
-        if not recreation.always_recreated(wanted, live, self.ctx.target.options):
-            client, attempt = self.ctx.target.client, partial(self._attempt, resource, obj, True)
+        if not recreation.always_recreated(update.wanted, live, target.options):
             try:
-                fields = await object_diff.dry_run(client, resource, live, obj, attempt)
-                return _update(fields, obj, live) if fields else None
+                fields = await object_diff.dry_run(target.client, resource, live, obj, attempt)
             except ApiError as error:
                 if id_of(obj)[:2] in self._redefined:
-                    refusal = recreation.why_not_allowed(obj, force=self.desired.force)
-                    action = "Update" if refusal else "MayReplace"
+                    action = "Update" if recreation.why_not_allowed(update) else "MayReplace"
                 else:
-                    recreation.check_allowed(error, obj, force=self.desired.force)
+                    await recreation.check_allowed(error, update)
+            else:
+                action = "Replace" if update.replaces else "Update"
+                return self._change(action, fields, update) if fields else None
         # No dry run shows the result, so estimate it from the manifest.
-        change = _update(object_diff.estimate(live, wanted), obj, live)
-        unshown = object_diff.creation(id_of(obj), obj).as_json()
-        return replace(change, action=action, unshown=unshown)
+        change = self._change(action, object_diff.estimate(live, update.wanted), update)
+        return replace(change, unshown=object_diff.creation(id_of(obj), obj).as_json())
 
     async def _check_new(self, resource: Resource, obj: Json) -> None:
         """Raise if the object is invalid. An earlier wave may resolve any other refusal."""
         try:
-            await self.ctx.target.client.create(resource, obj, params=object_diff.STRICT_DRY_RUN)
+            await ObjectWrite(self.ctx, self.desired, resource, obj).check_creation(obj)
         except ApiError as error:
-            invalid = error.code in (400, 422) and "admission webhook" not in error.message
+            invalid = error.code in (400, 422) and not error.is_from_webhook
             # An address or a port may be released by another object of this run.
             if invalid and "already allocated" not in error.message:
                 raise
 
-    async def _attempt(self, resource: Resource, obj: Json, takes_over: bool, live: Json) -> Json:
-        target, id, manager = self.ctx.target, id_of(obj), self.ctx.manager(obj)
-        wanted = ignored.with_live_values(obj, live, self.desired.ignore)
-        if not target.options.server_side_apply:
-            client_side = self.ctx.cache.client_side
-            return await client_side.apply(target, resource, wanted, live, dry_run=True)
-        after = await target.client.apply(
-            resource, wanted, manager=manager, force=True, dry_run=True
-        )
-        adopting = owner_of(live) != self.ctx.owner
-        paths = field_managers.dropped(live, after, obj, adopting=adopting) if takes_over else []
-        if not paths:
-            return after
-        # Send the result through the server, because it defaults some of those fields again.
-        rest = _without(after, paths)
-        patch = [{"op": "add", "path": f"/{key}", "value": value} for key, value in rest.items()]
-        patch += [{"op": "remove", "path": f"/{key}"} for key in live if key not in rest]
-        return await target.client.patch(
-            resource, id.namespace, id.name, patch, type="json", params=object_diff.DRY_RUN
-        )
+    async def _update(self, resource: Resource, obj: Json, live: Json) -> Update:
+        if self.ctx.marks.are_on(live):
+            # The other tool does not write these two, and the object is ours without them.
+            lacking: list[ObjectPath] = [
+                ("metadata", field, name)
+                for field, name in (("annotations", OWNER), ("labels", HUB))
+                if name in obj["metadata"].get(field, {})
+                and name not in live["metadata"].get(field, {})
+            ]
+            obj = edited(obj, dict.fromkeys(lacking, ABSENT))
+        adopting = id_of(obj) in self._adopted
+        return await Update(
+            self.ctx, self.desired, resource, obj, live, adopting=adopting
+        ).prepare()
 
-
-def _without(obj: Json, paths: list[field_managers.ObjectPath]) -> Json:
-    rest = copy.deepcopy(obj)
-    # Remove from the end, so that the remaining list indexes stay valid.
-    for *parents, last in sorted(paths, reverse=True):
-        parent: Any = rest
-        for step in parents:
-            parent = parent[step]
-        del parent[last]
-    return rest
-
-
-def _update(fields: list[FieldChange], obj: Json, live: Json) -> Change:
-    fields = object_diff.with_managers(fields, live, annotations.manager(obj))
-    return Change("Update", str(id_of(obj)), fields)
+    def _change(self, action: ChangeAction, fields: list[FieldChange], update: Update) -> Change:
+        fields = object_diff.with_managers(fields, update.live, update.manager)
+        return Change(action, str(update.id), fields)

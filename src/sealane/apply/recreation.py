@@ -1,39 +1,80 @@
 """Decides when an object may be deleted and created again. An invalid manifest never qualifies."""
 
-import re
-
 from sealane.api.model import Json
 from sealane.api.view import View
 from sealane.apply import annotations
+from sealane.apply.field_sets import edited
+from sealane.apply.object_write import Update
 from sealane.base.errors import TransientError
 from sealane.clusters.inventory import id_of
 from sealane.clusters.normalize import config_data
 from sealane.clusters.options import ProviderOptions
 from sealane.kube.errors import ApiError
+from sealane.reconciler.changes import ABSENT
 
-_IMMUTABLE = re.compile(
-    r"is immutable|may not change once set|cannot change roleRef|pod updates may not change"
-    r"|updates to .* are forbidden"
-)
 _HOLD_DATA = {"PersistentVolumeClaim", "PersistentVolume", "Namespace", "CustomResourceDefinition"}
 
 
-def check_allowed(error: ApiError, obj: Json, *, force: bool) -> None:
-    """Raise unless `error` is about an immutable field, and the object may be recreated for it."""
-    messages = [cause.get("message", "") for cause in error.causes]
-    if error.code != 422 or not any(map(_IMMUTABLE.search, messages)):
+async def check_allowed(error: ApiError, update: Update) -> None:
+    """Raise unless `error` is about an immutable field, and the object may be recreated for it.
+
+    It is, if the server's own validation refuses the update and accepts the same manifest as new.
+    """
+    # A policy's causes have no reason, and a quota answers 403.
+    validated = error.causes and all(cause.get("reason") for cause in error.causes)
+    if error.code != 422 or not validated or error.is_from_webhook:
         raise error
-    if refusal := why_not_allowed(obj, force=force):
-        raise TransientError(f"{error}; {refusal}") from None
+    if not (refusal := why_not_allowed(update)):
+        await check_replacement(update)
+        return
+    try:
+        await update.check_creation(_replacement(update))
+    except ApiError:
+        raise error from None
+    raise TransientError(f"{error}; {refusal}") from None
 
 
-def why_not_allowed(obj: Json, *, force: bool) -> str:
+async def check_replacement(update: Update) -> None:
+    """Raise unless the server would create the object again."""
+    try:
+        await update.check_creation(_replacement(update))
+    except ApiError as error:
+        raise TransientError(
+            f"it was not recreated, because its replacement is refused: {error}"
+        ) from None
+
+
+def why_not_allowed(update: Update) -> str:
     """Return what the user must set to recreate it for an immutable field, or an empty string."""
-    if annotations.annotation(obj, annotations.FORCE) == "true":
-        return ""
+    obj, desired, annotation = update.obj, update.desired, f'{annotations.FORCE}: "true"'
     if obj["kind"] in _HOLD_DATA:
-        return f'recreating it loses data, so it needs the annotation {annotations.FORCE}: "true"'
-    return "" if force else "set spec.force to recreate it"
+        allowed = annotations.annotation(obj, annotations.FORCE) == "true"
+        return (
+            "" if allowed else f"recreating it loses data, so it needs the annotation {annotation}"
+        )
+    if desired.force or annotations.forces_recreation(obj, update.live):
+        return ""
+    setting = "spec.force" if desired.has_options else f"the annotation {annotation}"
+    return f"set {setting} to recreate it"
+
+
+def _replacement(update: Update) -> Json:
+    """Return the manifest, less the address and ports that the live Service holds until it goes."""
+    obj, live = update.obj, update.live
+    if update.id[:2] != ("", "Service") or not isinstance(obj.get("spec"), dict):
+        return obj
+    ports = [port.get("nodePort") for port in live["spec"].get("ports") or ()]
+    held = [
+        ("spec", name)
+        for name in ("clusterIP", "clusterIPs", "healthCheckNodePort")
+        if obj["spec"].get(name, ABSENT) == live["spec"].get(name) not in ("None", ["None"])
+    ]
+    taken = [
+        ("spec", "ports", index, "nodePort")
+        for index, port in enumerate(obj["spec"].get("ports") or ())
+        if isinstance(port, dict) and port.get("nodePort", ABSENT) in ports
+    ]
+    return edited(obj, dict.fromkeys([*held, *taken], ABSENT))
 
 
 def always_recreated(obj: Json, live: Json, options: ProviderOptions) -> bool:

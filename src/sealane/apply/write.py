@@ -6,14 +6,17 @@ from dataclasses import dataclass, field
 
 from sealane.api.model import Json
 from sealane.api.view import is_deleting
-from sealane.apply import annotations, field_managers, ignored, order, recreation
+from sealane.apply import annotations, order, placeholders, recreation
+from sealane.apply.annotations import WritePolicy
 from sealane.apply.context import ApplyContext, Desired
-from sealane.apply.object_diff import STRICT_DRY_RUN
+from sealane.apply.field_managers import Reach, Takeover
+from sealane.apply.object_write import ObjectWrite, Update, field_conflicts, is_left_alone
 from sealane.apply.prune import delete
 from sealane.base.errors import TransientError
 from sealane.clusters.inventory import CRD, ObjectId, id_of
+from sealane.clusters.normalize import content_of
 from sealane.kube.errors import ApiError, Conflict
-from sealane.kube.readiness import readiness, timeout_of
+from sealane.kube.readiness import timeout_of
 from sealane.kube.resources import Resource
 
 _RACE_TRIES = 4
@@ -36,14 +39,14 @@ class Writer:
 
         async def write(id: ObjectId) -> None:
             resource = await self._resource(objects[id])
-            written = await self._write(resource, objects[id])
-            self._cache_version(objects[id], written)
-            if id in needed or id[:2] == CRD:
-                written = await self._await_ready(resource, written)
+            if (written := await self._write(resource, objects[id])) is None:
+                return
             self.on_written(written)
+            if id in needed or id[:2] == CRD:
+                self.on_written(await self._await_ready(resource, written))
 
         for wave in order.waves(objects):
-            await self.ctx.for_each(wave, write, self.desired.origins)
+            await self.ctx.for_each(self.desired.selected(wave), write, self.desired.origins)
 
     async def _resource(self, obj: Json) -> Resource:
         """Look up the object's resource. Poll, because discovery lags behind a new CRD."""
@@ -58,7 +61,8 @@ class Writer:
         assert found
         return found
 
-    async def _write(self, resource: Resource, obj: Json) -> Json:
+    async def _write(self, resource: Resource, obj: Json) -> Json | None:
+        """Return the object as it is afterwards. None means that it is ignored, and missing."""
         id, tries = id_of(obj), 0
         if written := await self._write_without_read(resource, obj):
             return written
@@ -67,11 +71,12 @@ class Writer:
                 async with self.ctx.lock(id):
                     return await self._write_once(resource, obj)
             except Conflict as error:
-                conflicts = [c for c in error.causes if c.get("reason") == "FieldManagerConflict"]
-                # An ignored field conflicts only if it changed between our read and our write.
+                conflicts = field_conflicts(error)
+                # A field with its live value conflicts only if it changed since our read.
                 raced = not conflicts or any(rule.covers(obj) for rule in self.desired.ignore)
+                raced |= any(cause.get("field") == ".spec.replicas" for cause in conflicts)
                 if (tries := tries + 1) == _RACE_TRIES or not raced:
-                    raise _field_conflict(conflicts) if conflicts else error from None
+                    raise self._field_conflict(conflicts) if conflicts else error from None
 
     async def _write_without_read(self, resource: Resource, obj: Json) -> Json | None:
         """Apply without a GET if the object is new or its version is cached. None means read first.
@@ -80,122 +85,102 @@ class Writer:
         creates the object if it is missing.
         """
         id, options = id_of(obj), self.ctx.target.options
-        cached = self.ctx.cache.written_versions.get(self._cache_key(obj))
+        cached = self.ctx.cache.written_versions.pop(self._cache_key(obj), None)
         mutable = options.config_map_mutable and options.secret_mutable
-        needs_live = self.desired.ignore or not mutable
+        needs_live = self.desired.ignore or self.desired.replace or not mutable
         if not options.server_side_apply or (needs_live if cached else id not in self.desired.new):
             return None
+        if annotations.write_policy(obj) is not WritePolicy.OVERRIDE:
+            return None
         version = cached[1] if cached else _NO_SUCH_VERSION
-        conditional = obj | {"metadata": obj["metadata"] | {"resourceVersion": version}}
+        conditions = {"resourceVersion": version} | ({"uid": cached[0]} if cached else {})
+        write = ObjectWrite(self.ctx, self.desired, resource, obj)
         async with self.ctx.lock(id):
             self.touched.add(id)
             try:
-                written = await self._apply(resource, conditional, cached[0] if cached else "")
+                written = await write.apply(placeholders.omitted(obj), conditions)
             except ApiError as error:
                 if error.code >= 500:
                     raise
-                self.touched.discard(id)
-                return None
+                written = None
+        if written is None:
+            self.touched.discard(id)
+            return None
         changed = written["metadata"]["resourceVersion"] != version
         self.counts["updated" if cached else "created"] += changed
-        return written
+        return self._cached(obj, written)
 
-    def _cache_version(self, obj: Json, written: Json) -> None:
+    def _cached(self, obj: Json, written: Json) -> Json:
         """Cache the written version, unless it has a generation: its controller will change it."""
-        metadata, key = written["metadata"], self._cache_key(obj)
-        self.ctx.cache.written_versions.pop(key, None)
+        metadata = written["metadata"]
         cacheable = "generation" not in metadata and metadata.get("managedFields")
         if cacheable and not (
-            is_deleting(written) or field_managers.merged_entries(written, obj, adopting=False)
+            is_deleting(written) or Takeover(written, self.ctx.manager(obj), [Reach.MANUAL]).pending
         ):
-            self.ctx.cache.written_versions[key] = metadata["uid"], metadata["resourceVersion"]
+            versions = self.ctx.cache.written_versions
+            versions[self._cache_key(obj)] = metadata["uid"], metadata["resourceVersion"]
+        return written
 
     def _cache_key(self, obj: Json) -> Hashable:
-        ctx = self.ctx
-        return ctx.target.record.identity, id_of(obj), ctx.owner.key, self.ctx.manager(obj)
+        ctx, id = self.ctx, id_of(obj)
+        # A Secret that changes is read first, so that its old values can be masked too.
+        data = hash(str(obj.get("data"))) if id[:2] == ("", "Secret") else None
+        return ctx.target.record.identity, id, ctx.owner.key, ctx.manager(obj), data
 
-    async def _write_once(self, resource: Resource, obj: Json) -> Json:
+    async def _write_once(self, resource: Resource, obj: Json) -> Json | None:
         id, options = id_of(obj), self.ctx.target.options
         live = await self.ctx.target.client.find(resource, id.namespace, id.name)
+        if is_left_alone(obj, live):
+            return live
         if live is None:
             self.touched.add(id)
-            return await self._send(resource, obj, None, "created")
+            return await self._create(ObjectWrite(self.ctx, self.desired, resource, obj), "created")
         adopting = await self.ctx.check_owner(id, live, self.desired)
         self.touched.add(id)
         if is_deleting(live):
             raise TransientError("it is being deleted; it will be created again afterwards")
-        wanted = ignored.with_live_values(obj, live, self.desired.ignore)
-        if recreation.always_recreated(wanted, live, options):
-            return await self._recreate(resource, obj, live)
-        try:
-            return await self._update(resource, wanted, live, adopting)
-        except ApiError as error:
-            recreation.check_allowed(error, obj, force=self.desired.force)
-        return await self._recreate(resource, obj, live)
-
-    async def _update(self, resource: Resource, obj: Json, live: Json, adopting: bool) -> Json:
-        id, server_side = id_of(obj), self.ctx.target.options.server_side_apply
-        if server_side and (entries := field_managers.merged_entries(live, obj, adopting=adopting)):
-            version = live["metadata"]["resourceVersion"]
-            patch = {"metadata": {"managedFields": entries, "resourceVersion": version}}
-            await self.ctx.target.client.patch(resource, id.namespace, id.name, patch)
-        return await self._send(resource, obj, live, "adopted" if adopting else "updated")
-
-    async def _send(self, resource: Resource, obj: Json, live: Json | None, outcome: str) -> Json:
-        target = self.ctx.target
-        if target.options.server_side_apply:
-            uid = live["metadata"]["uid"] if live else ""
-            unmanaged = bool(live and not live["metadata"].get("managedFields"))
-            written = await self._apply(resource, obj, uid, force=unmanaged)
+        update = await Update(
+            self.ctx, self.desired, resource, obj, live, adopting=adopting
+        ).prepare()
+        if recreation.always_recreated(update.wanted, live, options):
+            await recreation.check_replacement(update)
         else:
-            client_side = self.ctx.cache.client_side
-            written = await client_side.apply(target, resource, obj, live, dry_run=False)
-        version = live["metadata"]["resourceVersion"] if live else None
-        self.counts[outcome] += written["metadata"]["resourceVersion"] != version
-        return written
-
-    async def _apply(self, resource: Resource, obj: Json, uid: str, *, force: bool = False) -> Json:
-        """Apply server-side. With `uid`, only the object whose owner was checked is written."""
-        target, manager = self.ctx.target, self.ctx.manager(obj)
-        force |= self.desired.repair
-        force |= annotations.forces_conflicts(obj, target.options.patch_force)
-        if uid:
-            obj = obj | {"metadata": obj["metadata"] | {"uid": uid}}
-        return await target.client.apply(resource, obj, manager=manager, force=force)
-
-    async def _recreate(self, resource: Resource, obj: Json, live: Json) -> Json:
-        try:
-            # The server validates before it checks the name, so a Conflict means that it is valid.
-            await self.ctx.target.client.create(resource, obj, params=STRICT_DRY_RUN)
-        except Conflict:
-            pass
-        except ApiError as error:
-            raise TransientError(
-                f"it was not recreated, because its replacement is refused: {error}"
-            ) from None
+            try:
+                written = await update.send()
+            except ApiError as error:
+                await recreation.check_allowed(error, update)
+            else:
+                changed = content_of(written) != content_of(live)
+                self.counts["adopted" if adopting else "updated"] += changed
+                return self._cached(obj, written)
         await delete(self.ctx, resource, live, obj, wait=True)
-        return await self._send(resource, obj, None, "recreated")
+        return await self._create(update, "recreated")
+
+    async def _create(self, write: ObjectWrite, outcome: str) -> Json:
+        written = await write.create()
+        self.counts[outcome] += 1
+        return self._cached(write.obj, written)
+
+    def _field_conflict(self, causes: list[Json]) -> TransientError:
+        fields = ", ".join(f"{cause.get('field')} ({cause.get('message')})" for cause in causes[:5])
+        fix = "add the field to spec.ignore" if self.desired.has_options else "leave the field out"
+        return TransientError(
+            f"another manager owns {fields}; {fix}, or take it with provider.enablePatchForce",
+            reason="FieldConflict",
+        )
 
     async def _await_ready(self, resource: Resource, written: Json) -> Json:
         id, latest = id_of(written), [written]
 
         async def unready() -> str:
-            state = readiness(latest[0])
+            state = await self.ctx.target.readiness(latest[0])
             if state.failed:
                 raise TransientError(state.why)
             if not state.ready:
                 self.ctx.control.message = f"waiting for {id}: {state.why}"
                 latest[0] = await self.ctx.target.client.get(resource, id.namespace, id.name)
-            return "" if readiness(latest[0]).ready else state.why
+                state = await self.ctx.target.readiness(latest[0])
+            return "" if state.ready else state.why
 
         await self.ctx.poll(unready, timeout_of(written))
         return latest[0]
-
-
-def _field_conflict(causes: list[Json]) -> TransientError:
-    fields = ", ".join(f"{cause.get('field')} ({cause.get('message')})" for cause in causes[:5])
-    return TransientError(
-        f"another manager owns {fields}; add the field to spec.ignore, or take it with "
-        "provider.enablePatchForce",
-        reason="FieldConflict",
-    )

@@ -21,18 +21,28 @@ class Redactor:
 
     def __init__(self) -> None:
         self._values: set[str] = set()
+        self._words: set[str] = set()
 
     def add(self, *values: str) -> None:
         self._values.update(v for v in values if len(v.strip()) >= SHORTEST_SECRET)
 
+    def add_words(self, *values: str) -> None:
+        """Masks these values, however short, except inside a longer word or number."""
+        self._words.update(v for v in values if v.strip())
+
     def merge(self, other: "Redactor") -> None:
         self._values |= other._values
+        self._words |= other._words
 
     def redact(self, text: str) -> str:
-        forms = {form for v in self._values for form in _forms(v) | _forms(v.strip())}
+        spans = _all_spans(self._values, text) + [
+            (start, end)
+            for start, end in _all_spans(self._words, text)
+            if not (text[max(start - 1, 0) : start].isalnum() or text[end : end + 1].isalnum())
+        ]
         # Find every match before replacing any: secrets may overlap each other, or the mask.
         kept, position = [], 0
-        for start, end in sorted(span for form in forms for span in _spans(form, text)):
+        for start, end in sorted(spans):
             if start >= position:
                 kept += [text[position:start], MASK]
             position = max(position, end)
@@ -42,6 +52,11 @@ class Redactor:
         """Whether a known secret occurs anywhere inside a JSON value."""
         text = json.dumps(value, ensure_ascii=False)
         return self.redact(text) != text
+
+
+def _all_spans(values: set[str], text: str) -> list[tuple[int, int]]:
+    forms = {form for v in values for form in _forms(v) | _forms(v.strip())}
+    return [span for form in forms for span in _spans(form, text)]
 
 
 def _spans(form: str, text: str) -> Iterator[tuple[int, int]]:

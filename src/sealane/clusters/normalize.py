@@ -3,13 +3,14 @@
 import base64
 import hashlib
 import json
+import re
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any
 
 from sealane.api.model import Json
 from sealane.api.plan import APPROVE, PLAN_REQUEST
 from sealane.base.errors import TerminalError
-from sealane.base.redaction import Redactor
+from sealane.base.redaction import SHORTEST_SECRET, Redactor
 from sealane.clusters.inventory import CRD, RESTARTABLE, ObjectId, id_of
 from sealane.kube.documents import Document
 from sealane.kube.nulls import without_nulls
@@ -26,6 +27,7 @@ LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _UNCOUNTED = (APPROVE, PLAN_REQUEST, LAST_APPLIED)
 _LEFT_OUT = (*SERVER_OWNED, "name", "namespace", "annotations")
 _POD_ANNOTATIONS = ("spec", "template", "metadata", "annotations")
+_WORD, _PLAIN = re.compile(r"[a-z0-9]+"), re.compile(r"[a-z]{1,8}|[0-9]{1,5}")
 _REFERENCES = {
     **dict.fromkeys(("configMap", "configMapRef", "configMapKeyRef"), "ConfigMap"),
     **dict.fromkeys(("secret", "secretRef", "secretKeyRef"), "Secret"),
@@ -74,11 +76,24 @@ def where(document: Document) -> str:
 
 
 def mask_secrets(objects: dict[ObjectId, Json], redactor: Redactor) -> None:
-    """Mask the values of rendered Secrets, because the server may quote one that it refuses."""
+    """Mask the values of rendered Secrets, because another object or a log may repeat one.
+
+    A Secret also holds user names, ports and switches. Masking those everywhere would garble
+    messages, so a plain word is masked only where it stands alone, and not at all if the objects'
+    names show it anyway. Answers about the Secret itself are masked in full by the applier.
+    """
+    public = {"true", "false", *(word for id in objects for word in _WORD.findall(str(id)))}
+    public.update(part for id in objects for part in id)
     for id, obj in objects.items():
-        if id[:2] == ("", "Secret"):
-            for value in (obj.get("data") or {}).values():
-                redactor.add(value, base64.b64decode(value).decode(errors="surrogateescape"))
+        for value in (obj.get("data") or {}).values() if id[:2] == ("", "Secret") else ():
+            text = base64.b64decode(value).decode(errors="surrogateescape")
+            redactor.add(value)
+            if text in public:
+                continue
+            if not _PLAIN.fullmatch(text):
+                redactor.add(text)
+            elif len(text) >= SHORTEST_SECRET:
+                redactor.add_words(text)
 
 
 def annotate_config_hashes(

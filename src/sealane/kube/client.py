@@ -51,6 +51,7 @@ class KubeClient:
         self._timeout = aiohttp.ClientTimeout(total=timeout, sock_connect=10)
         self._in_flight = asyncio.Semaphore(_MAX_IN_FLIGHT)
         self._on_warning: Callable[[str], None] | None = None
+        self._mask: Callable[[str], str] = str
         self._on_lost: Callable[[], None] = lambda: None
         self._before_write: Callable[[], None] = lambda: None
         self._act_as = list(connection.act_as)
@@ -82,14 +83,17 @@ class KubeClient:
         on_lost: Callable[[], None] | None = None,
         dedicated_queue: bool = False,
         before_write: Callable[[], None] | None = None,
+        mask: Callable[[str], str] | None = None,
     ) -> Self:
         """Returns a client that shares these connections, with another user, limits or hooks.
 
         `on_lost` is called when a request gets no response.
         With `dedicated_queue`, the new client does not wait behind this one's requests.
         `before_write` is called just before each write is sent, and may raise to stop it.
+        `mask` rewrites the server's errors and warnings.
         """
         other = copy.copy(self)
+        other._mask = mask or self._mask
         other._on_lost = on_lost or self._on_lost
         other._before_write = before_write or self._before_write
         if timeout:
@@ -336,6 +340,8 @@ class KubeClient:
                         yield response
                         return
                     error = api_error(response.status, _parse_object(await _body(response)))
+                    error.message = self._mask(error.message)
+                    error.args = (error.message,)
                     pause = response.headers.get("Retry-After", "")
                 # After a 5xx, a write may have taken effect.
                 asked_to_wait = error.code >= 500 and pause and method == "GET"
@@ -366,7 +372,8 @@ class KubeClient:
     def _report_warnings(self, response: aiohttp.ClientResponse) -> None:
         if self._on_warning:
             for value in response.headers.getall("Warning", []):
-                self._on_warning(value.partition('"')[2].rpartition('"')[0].replace('\\"', '"'))
+                text = value.partition('"')[2].rpartition('"')[0]
+                self._on_warning(self._mask(re.sub(r"\\(.)", r"\1", text)))
 
 
 async def _body(response: aiohttp.ClientResponse) -> bytes:

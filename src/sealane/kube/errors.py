@@ -24,6 +24,11 @@ class ApiError(TransientError):
     def causes(self) -> list[Json]:
         return (self.status.get("details") or {}).get("causes") or []
 
+    @property
+    def is_from_webhook(self) -> bool:
+        """A webhook may send any code and causes. Only the text that the server adds shows it."""
+        return str(self.status.get("message")).startswith("admission webhook ")
+
 
 class NotFound(ApiError):
     pass
