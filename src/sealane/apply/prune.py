@@ -6,7 +6,7 @@ from itertools import product
 
 from sealane.api.model import Json
 from sealane.api.view import View, is_deleting
-from sealane.apply import annotations, helm_marks, order
+from sealane.apply import annotations, helm_marks, order, secret_masking
 from sealane.apply.context import ApplyContext
 from sealane.apply.ownership import HANDED_OVER, GroupKind, cascades_to
 from sealane.base.errors import TransientError
@@ -29,7 +29,8 @@ _MANAGED_BY = "app.kubernetes.io/managed-by"
 
 async def delete(ctx: ApplyContext, resource: Resource, live: Json, obj: Json, wait: bool) -> None:
     """Delete `live` by UID, with the propagation policy and timeout that `obj` asks for."""
-    id, uid, client = id_of(live), live["metadata"]["uid"], ctx.target.client
+    id, uid = id_of(live), live["metadata"]["uid"]
+    client = secret_masking.client_for(ctx.target.client, live)
 
     async def still_exists() -> str:
         now = await client.find(resource, id.namespace, id.name)
@@ -121,7 +122,7 @@ class Pruner:
             "annotations": dict.fromkeys(helm_marks.NAMES) | owners,
         }
         if not self.dry_run:
-            client = self.ctx.target.client
+            client = secret_masking.client_for(self.ctx.target.client, live)
             await client.patch(resource, id.namespace, id.name, {"metadata": metadata})
         self._kept.add(id)
 
