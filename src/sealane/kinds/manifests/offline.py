@@ -13,6 +13,7 @@ from sealane.apply.ignored import parse_rules
 from sealane.base.errors import TerminalError
 from sealane.clusters import normalize
 from sealane.clusters.inventory import CRD, ObjectId
+from sealane.kinds.manifests import hooks, waves
 from sealane.kinds.manifests.model import ManifestSetSpec
 from sealane.kinds.manifests.render.decryption import PLACEHOLDER, age_keys_in, age_keys_of
 from sealane.kinds.manifests.render.kustomization import NAMES
@@ -81,8 +82,10 @@ async def _build(ctx: OfflineContext, inputs: BuildInputs, provider: Json) -> Re
         documents = await renderer.render(inputs, ctx.redactor, schemas)
     except DocumentError as error:
         return RenderResult(problems=error.problems)
-    objects, problems = await _normalize(ctx, documents, provider)
+    objects, problems = await _normalize(ctx, hooks.with_names(documents), provider)
     try:
+        if not problems:
+            waves.check(objects)
         ids = [] if problems else [id for wave in order.waves(objects) for id in wave]
     except TerminalError as error:
         ids, problems = [], [f"{inputs.path or '.'}: {error.message}"]
@@ -169,6 +172,7 @@ async def _normalize(
             placed = await normalize.assign_namespaces([document], namespace, is_namespaced, salt)
             [(id, obj)] = placed.items()
             check_annotations(obj)
+            hooks.check_annotations(obj)
             _check_kind(id)
         except TerminalError as error:
             problems.append(f"{where}: {error.message.removeprefix(f'{where}: ')}")
