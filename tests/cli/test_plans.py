@@ -96,7 +96,7 @@ async def test_only_the_plan_that_was_shown_is_approved(world, sets, run, monkey
 
 async def test_diff_asks_for_a_plan_and_shows_drift_and_why_it_cannot(world, sets, run):
     await sets.push(app=[config_map("one", colour="red")])
-    await sets.start(sets.set(drift={}))
+    await sets.start(sets.set(drift={"repair": False}))
     await sets.ready()
     done = await run(f"diff {APP}")
     assert (done.code, "no changes" in done.out) == (0, True), done

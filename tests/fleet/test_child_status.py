@@ -69,9 +69,9 @@ class Child:
     def forgets(self):
         self._more.clear()
 
-    def begins(self, time):
+    def begins(self, time, **flags):
         self._more.pop("applied", None)
-        self._more["run"] = {"startTime": stamp(time), "generation": self.generation}
+        self._more["run"] = {"startTime": stamp(time), "generation": self.generation} | flags
         return self.says(time, RUNNING)
 
     def ends(self, time, outcome):
@@ -115,6 +115,17 @@ def test_no_step_of_a_resync_is_ill_health(child):
         child.says(LATE + 5, RUNNING),
     ]
     assert steps == [ChildPhase.RERUNNING] * 6
+
+
+@pytest.mark.parametrize("outcome", [Outcome(Phase.FAILED, "ApplyFailed", "refused"), VERIFYING])
+def test_a_repair_only_stops_the_soak_however_it_ends(outcome):
+    child = Child(ReasonMapping())
+    child.begins(100)
+    child.ends(110, READY)
+    assert child.begins(LATE, repair=True, restore=True) is ChildPhase.RERUNNING
+    assert child.ends(LATE + 1, outcome) is ChildPhase.PROGRESSING
+    assert child.at(LATE + 300) is ChildPhase.PROGRESSING
+    assert child.says(LATE + 301, Outcome(Phase.WAITING, "RepairUndone", "")) is ChildPhase.HELD
 
 
 def test_a_resync_counts_as_healthy_only_until_the_deadline(child):

@@ -79,7 +79,7 @@ async def test_gauges_show_how_objects_stand_and_go_with_them(world):
     await sets.push(app=[config_map("app", a="1")], gated=[config_map("gated")])
     lost = git_source((world.dir / "nowhere").as_uri(), "lost")
     cluster = manifest("Cluster", "hub", "sealane.dev/v1", spec={})
-    watched, gated = sets.set(drift={"interval": "1m"}), sets.set("gated", approval="Always")
+    watched, gated = sets.set(drift={"repair": False}), sets.set("gated", approval="Always")
     await sets.start(watched, gated, lost, cluster, metrics_address=address)
     await sets.ready()
     await world.in_state("manifestset/gated", "Waiting", "approval")

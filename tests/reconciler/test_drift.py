@@ -1,10 +1,23 @@
 """Drift, as far as it is the same code for every engine."""
 
-from tests.support.world import condition
+import pytest
+from pydantic import TypeAdapter
+
+from sealane.api.view import View
+from sealane.registry import ADAPTERS
+
+
+@pytest.mark.parametrize("kind", ADAPTERS)
+def test_the_kinds_that_write_to_a_cluster_repair_by_default(kind):
+    field = ADAPTERS[kind].kind.spec_model.model_fields["drift"]
+    on_cluster, read = ADAPTERS[kind].needs_cluster, TypeAdapter(field.annotation).validate_python
+    assert bool(field.default and field.default.repair) == on_cluster
+    assert read({}).repair == read({"interval": "5m"}).repair == on_cluster
+    assert not read({"repair": False}).repair
 
 
 async def test_a_repair_that_keeps_being_undone_backs_off_and_names_the_other_writer(world, app):
-    await app.create(drift={"repair": True})
+    await app.create()
     for runs in (1, 2, 3, 4):
         await app.seen(lambda o, n=runs: o["status"].get("runCount") == n)
         await app.drifted("False")
@@ -13,6 +26,8 @@ async def test_a_repair_that_keeps_being_undone_backs_off_and_names_the_other_wr
     assert (await app.drifted("True", "other has undone 3"))["reason"] == "RepairUndone"
     await world.settle()
     assert (await app.runs(), await app.live()) == (4, {"first": "by hand"})
+    view = View(await world.get(app.name))
+    assert (view.state, view.reason) == ("Waiting", "RepairUndone")
 
     await world.skip(31)
     await app.drifted("False")
@@ -36,7 +51,7 @@ async def test_checks_write_nothing_and_do_not_vouch_for_the_time_a_plan_waits(w
     assert "plan" not in await app.ready()
 
     await world.edit(app.name, drift=None)
-    assert condition(await world.ready(app.name), "Drifted") is None
+    assert View(await world.ready(app.name)).condition("Drifted")["reason"] == "InSync"
 
 
 async def test_a_check_that_is_due_does_not_starve_a_plan(world, app):

@@ -104,7 +104,7 @@ async def test_what_destroys_waits_and_an_approval_is_spent_once(world, app):
 
 @on(DRIVERS)
 async def test_drift_is_reported_and_a_repair_obeys_suspend_and_approval(world, app):
-    await app.create(editable=True, drift={"interval": "10m"})
+    await app.create(editable=True, drift={"interval": "10m", "repair": False})
     await app.ready()
     await app.drifted("False")
     state = await app.state()

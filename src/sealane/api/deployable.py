@@ -45,7 +45,7 @@ class DependencyRef(Model):
 
 class DriftSpec(Model):
     interval: Duration = "10m"
-    """How often to check. Objects on a cluster are also checked as soon as they change."""
+    """How often to check."""
     repair: bool = False
     """Repair drift, by a run that obeys `approval` and `suspend`."""
 
@@ -110,6 +110,10 @@ class Run(Record):
     """The run's lock: a keyed hash of its target. Runs with the same lock never overlap."""
     unlock: str = ""
     """The id of the obstruction that it is to clear."""
+    repair: bool = False
+    """It repairs drift."""
+    restore: bool = False
+    """It works from what was last applied: it renders nothing new, and runs no hook."""
 
 
 class RunProcess(Record):
@@ -156,6 +160,10 @@ class PastRun(Record):
     """The revision of the source that it applied."""
     message: str = ""
     """What it changed, or why it failed."""
+    repair: bool = False
+    """It was to repair drift."""
+    restore: bool = False
+    """It worked from what was last applied."""
 
 
 class Applied(Record):
@@ -167,6 +175,8 @@ class Applied(Record):
     """Names the source that `lastAppliedRevision` is from. Empty for a pinned revision."""
     message: str = ""
     """What the run changed."""
+    live_digest: str = ""
+    """A keyed hash of the live objects, from when they were last known to be in sync."""
 
 
 class WrittenOutputs(Record):
@@ -194,7 +204,7 @@ class DeployableStatus(Status):
     last_attempted_revision: str = ""
     """The newest revision of the source that was tried."""
     applied: Applied | None = None
-    """The inputs that were last applied. Absent from the start of a run until one succeeds."""
+    """The inputs that were last applied. A run of other inputs removes it until it succeeds."""
     run: Run | None = None
     """The run under way. It is recorded before it does anything."""
     run_count: int = 0

@@ -1,8 +1,15 @@
 """The fields of the deployables that write to a cluster."""
 
-from sealane.api.deployable import DeployableSpec, DeployableStatus
-from sealane.api.model import DeletionPolicy, LocalRef, Record
+from sealane.api.deployable import DeployableSpec, DeployableStatus, DriftSpec
+from sealane.api.model import DeletionPolicy, Duration, LocalRef, Record
 from sealane.api.provider import Provider
+
+
+class ClusterDriftSpec(DriftSpec):
+    interval: Duration = "10m"
+    """How often to check what no watch shows. Other objects are checked as soon as they change."""
+    repair: bool = True
+    """Restore what was last applied, by a run that obeys `approval` and `suspend`."""
 
 
 class TargetedSpec(DeployableSpec):
@@ -16,6 +23,8 @@ class TargetedSpec(DeployableSpec):
     """On deletion of this object: `DELETE` what it deployed, `PREVENT` that, or `ABANDON` it."""
     skip_await: bool = False
     """Be Ready once everything is applied, without looking at its health."""
+    drift: ClusterDriftSpec = ClusterDriftSpec()
+    """What to do about changes that were made outside Sealane. By default, they are repaired."""
 
     @property
     def cluster_name(self) -> str:
@@ -73,6 +82,8 @@ class TargetedStatus(DeployableStatus):
     """Every object that may exist because of this one. Recorded before any is written."""
     rendered_revision: str = ""
     """The revision whose objects the inventory lists as wanted."""
+    completed_jobs: list[str] = []
+    """Jobs with a TTL that were seen to complete, as `namespace/name`. They may be gone."""
     attempt: Attempt | None = None
     """The progress of a run and of the interrupted runs that it continues."""
     running_hooks: list[InventoryEntry] = []

@@ -1,19 +1,20 @@
 """The part of an Engine that is the same for every kind that uses the applier."""
 
 import contextlib
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from sealane.api.deployable import Run
-from sealane.apply import inventory
+from sealane.apply import in_sync, inventory
 from sealane.apply.context import Desired
+from sealane.apply.handover import PENDING, Handover, describe
 from sealane.apply.inputs import ApplyDeps, TargetedContext
-from sealane.apply.ownership import OtherOwners
 from sealane.apply.plan import ApplyPlan
 from sealane.apply.run import RunResult, SpecT
 from sealane.base.errors import SealaneError
-from sealane.base.text import some
-from sealane.clusters.inventory import pack, same_target, unpack
+from sealane.clusters.digests import DriftSignal
+from sealane.clusters.inventory import ObjectId, pack, same_target, unpack
 from sealane.reconciler.changes import Change
 from sealane.reconciler.cluster_helpers import health_of
 from sealane.reconciler.engine import (
@@ -34,6 +35,8 @@ _WARNINGS_SHOWN = 5
 class ApplyEngine(Engine[Any, Any, SpecT]):
     """A subclass resolves the inputs, renders them in `prepare`, and starts the run."""
 
+    restores = True
+
     def __init__(self, deps: EngineDeps, workers: int) -> None:
         self.workers, self.local_runs = workers, deps.reconciler.local_runs
         self.deps = deps.shared(ApplyDeps)
@@ -49,13 +52,15 @@ class ApplyEngine(Engine[Any, Any, SpecT]):
     async def drift(
         self, ctx: TargetedContext, inputs: Inputs[SpecT], control: RunControl
     ) -> Sequence[Change]:
-        plan = ApplyPlan(ctx, inputs.run_spec, self.deps, control)
-        return await plan.drift(await self.last_applied(ctx, inputs))
+        changed, desired = ctx.state.changed, await self.last_applied(ctx, inputs)
+        if inputs.changed_only and inputs.run_spec.target:
+            desired = replace(desired, only=changed.keys())
+        found = await ApplyPlan(ctx, inputs.run_spec, self.deps, control).drift(desired)
+        in_sync.record_check(ctx, changed, found)
+        return found
 
-    async def drift_signal(self, ctx: TargetedContext, inputs: Inputs[SpecT]) -> Hashable:
-        run_spec, listed = inputs.run_spec, unpack(ctx.status.inventory)
-        watches = self.deps.drift_watches
-        return await watches.signal(ctx.reader, run_spec.target, listed, run_spec.selector)
+    async def drift_signal(self, ctx: TargetedContext, inputs: Inputs[SpecT]) -> DriftSignal | None:
+        return await in_sync.signal(ctx, self.deps, inputs.run_spec)
 
     async def while_waiting(self, ctx: TargetedContext, inputs: Inputs[SpecT]) -> None:
         """Announce what the run will remove. A dependency may need to adopt that to be Ready."""
@@ -69,7 +74,6 @@ class ApplyEngine(Engine[Any, Any, SpecT]):
 
     async def observe(self, ctx: TargetedContext, run: Run) -> Running | Result:
         self.deps.health.keep_watches_open(ctx.reader)
-        self.deps.drift_watches.keep_watches_open(ctx.reader)
         return self.local_runs.observe(run.id) or Lost()
 
     async def cancel(self, ctx: TargetedContext, run: Run) -> None:
@@ -80,13 +84,20 @@ class ApplyEngine(Engine[Any, Any, SpecT]):
         # With no detail, the run was lost or never began.
         if ctx.status.cancelled or (detail and not detail.interrupted):
             ctx.status.attempt = None
+        if not run.restore:
+            ctx.status.completed_jobs = []
         if detail is None:
             return
         ctx.status.inventory = pack(detail.inventory)
+        in_sync.record_run(ctx, self.deps, detail.digests, restore=run.restore)
         for name, value in detail.status.items():
             setattr(ctx.status, name, value)
-        warnings = list(dict.fromkeys(detail.warnings))[:_WARNINGS_SHOWN]
-        ctx.set_condition("Warnings", "LastRun", "; ".join(warnings))
+        if run.restore and ctx.status.condition("Warnings"):
+            return  # A restore sees only some objects, so the last full run's warnings stand.
+        distinct = list(dict.fromkeys(detail.warnings))
+        warnings, more = distinct[:_WARNINGS_SHOWN], len(distinct[_WARNINGS_SHOWN:])
+        rest = f"; and {more} more" if more else ""
+        ctx.set_condition("Warnings", "LastRun", "; ".join(warnings) + rest)
         for warning in warnings:
             ctx.event("Warning", warning, warning=True)
 
@@ -96,17 +107,19 @@ class ApplyEngine(Engine[Any, Any, SpecT]):
             inputs.run_spec.target,
             unpack(ctx.status.inventory),
         )
-        ctx.status.rendered_revision = revision = self.rendered_revision(inputs)
+        ctx.status.rendered_revision = self.rendered_revision(inputs)
         stale, message = [id for id, item in listed.items() if item.stale], ""
         if stale and target:
-            others = OtherOwners(ctx.mgr, run_spec.owner, target.record.identity)
-            blocker = self.deps.prune_index.blocker(ctx.obj, others, revision, stale)
-            if blocker is None or not run_spec.prunes:
+            held = Handover(ctx, run_spec, self.deps, inputs.revision).held(set(stale))
+            if len(held) < len(stale) or not run_spec.prunes:
                 return Outdated("pruning what had to wait", routine=True)
-            ctx.reader.track(blocker)
-            message = (
-                f"{some(stale, most=1, longest=400)} may have moved to {blocker}, "
-                f"so pruning waits until that has applied {revision}"
-            )
-        ctx.set_condition("PrunePending", "WaitingForSibling", message)
-        return await health_of(ctx, self.deps.health, target, listed, run_spec.selector)
+            for blocker in set(held.values()):
+                ctx.reader.track(blocker)
+            _, message = describe(held)
+        ctx.set_condition(PENDING, "WaitingForSibling", message)
+        # Status keeps these, because they must outlast repairs and restarts.
+        completed, stored = ctx.state.last_run.completed_jobs, ctx.status.completed_jobs
+        completed |= {ObjectId("batch", "Job", *job.split("/")) for job in stored}
+        health = await health_of(ctx, self.deps.health, target, listed, run_spec.selector)
+        ctx.status.completed_jobs = sorted(f"{id.namespace}/{id.name}" for id in completed)
+        return health

@@ -1,15 +1,16 @@
 """What every kind that uses the applier gives to a run or a plan."""
 
 import asyncio
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from sealane.api.model import Json
 from sealane.api.targeted import ClusterTarget
 from sealane.apply.context import ApplyCache, ApplyContext, Desired, Marks
-from sealane.apply.prune_index import PruneIndex
+from sealane.apply.inventory import combined
 from sealane.apply.sibling_index import SiblingIndex
 from sealane.clusters.connections import Target
-from sealane.clusters.drift_watches import DriftWatches
+from sealane.clusters.inventory import Inventory, InventoryItem, ObjectId
 from sealane.clusters.options import ProviderOptions
 from sealane.clusters.ownership import Owner
 from sealane.reconciler.context import ReconcileContext
@@ -27,8 +28,8 @@ class ApplyDeps:
 
     def __init__(self, deps: EngineDeps) -> None:
         self.connector, self.health = deps.reconciler.connector, deps.health
-        self.cache, self.prune_index = ApplyCache(deps.mgr), PruneIndex(deps.mgr)
-        self.drift_watches = DriftWatches(deps.mgr)
+        self.cache = ApplyCache(deps.mgr)
+        self.fingerprints = deps.reconciler.fingerprints
         self.siblings = SiblingIndex(deps.mgr)
         self.sibling_wait_slots = asyncio.Semaphore(_WAITING_RUNS)
 
@@ -54,6 +55,20 @@ class ApplySpec:
         """A label selector that matches all of the owner's objects."""
         labels = ",".join(f"{name}={value}" for name, value in self.marks.labels.items())
         return labels or self.owner.selector
+
+    @property
+    def manifests(self) -> list[Json]:
+        """All that was rendered. A kind that has hooks adds them."""
+        return list(self.desired.objects.values())
+
+    def inventory(self, earlier: Inventory) -> dict[ObjectId, InventoryItem]:
+        """Return the inventory to record before a run, given what earlier runs wrote."""
+        awaits = self.awaits and self.target is not None
+        listed = combined(earlier, self.desired.objects, awaits=awaits)
+        if self.restore:  # The full run has found out which objects can be awaited.
+            for id in listed.keys() & earlier.keys():
+                listed[id] = replace(earlier[id], stale=listed[id].stale)
+        return listed
 
     def context(self, deps: ApplyDeps, target: Target, control: RunControl) -> ApplyContext:
         return ApplyContext(deps.cache, target, self.owner, control, self.marks)

@@ -1,8 +1,10 @@
 """The steps of a plan that every kind shares. They mirror those of a run, and write nothing."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Generic
 
+from sealane.apply import in_sync
 from sealane.apply.context import Desired
 from sealane.apply.hooks import Hook
 from sealane.apply.inputs import ApplyDeps, TargetedContext
@@ -13,7 +15,7 @@ from sealane.apply.run import SpecT
 from sealane.base.aio import in_thread
 from sealane.clusters import render_directory
 from sealane.clusters.connections import Target
-from sealane.clusters.inventory import ObjectId
+from sealane.clusters.inventory import ObjectId, unpack
 from sealane.clusters.normalize import mask_secrets
 from sealane.clusters.ownership import owner_of
 from sealane.reconciler.changes import Change, FieldChange
@@ -28,8 +30,16 @@ class ApplyPlan(Generic[SpecT]):
         self._written: dict[str, ObjectId] = {}
 
     async def writes(self, desired: Desired) -> list[Change]:
-        target = self.run_spec.target
-        return await (self._preview(target, desired).plan() if target else self._files(desired))
+        run_spec, target = self.run_spec, self.run_spec.target
+        if target is None:
+            return await self._files(desired) if desired.repair or not run_spec.restore else []
+        if run_spec.prunes:
+            leaving = unpack(self.ctx.status.inventory).keys() - run_spec.desired.objects.keys()
+            desired = replace(desired, leaving=leaving)
+        if run_spec.restore:
+            apply_ctx = run_spec.context(self.deps, target, self.control)
+            desired = await in_sync.for_restore(self.ctx, apply_ctx, desired, self._written)
+        return await self._preview(target, desired).plan()
 
     async def drift(self, desired: Desired) -> list[Change]:
         target = self.run_spec.target
@@ -57,7 +67,12 @@ class ApplyPlan(Generic[SpecT]):
         deleted, run_spec = list[ObjectId](), self.run_spec
         if target:
             apply_ctx = run_spec.context(self.deps, target, self.control)
-            pruner = Pruner(apply_ctx, self._written, target is run_spec.target, dry_run=True)
+            pruner = Pruner(
+                *(apply_ctx, self._written, target is run_spec.target),
+                dry_run=True,
+                with_owner=self.ctx.deleting,
+                manifests=run_spec.desired.objects,
+            )
             await pruner.delete_all(ids)
             deleted = pruner.deleted
         elif directory and ids:

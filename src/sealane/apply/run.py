@@ -1,34 +1,31 @@
 """The steps of a run that every kind shares. A kind's subclass puts them in order."""
 
-import asyncio
-import contextlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Generic, TypeVar
 
 from sealane.api.deployable import Run
 from sealane.api.model import Json
-from sealane.apply import annotations
+from sealane.apply import annotations, in_sync
 from sealane.apply.context import ApplyContext, Desired
+from sealane.apply.handover import Handover
 from sealane.apply.hooks import Hook
 from sealane.apply.hooks.attempt import is_interruption
 from sealane.apply.hooks.runner import HookRunner, OnResult
 from sealane.apply.inputs import ApplyDeps, ApplySpec, TargetedContext
-from sealane.apply.ownership import OtherOwners
 from sealane.apply.prune import Pruner
 from sealane.apply.write import Writer
 from sealane.base.aio import in_thread
 from sealane.clusters import render_directory
 from sealane.clusters.connections import Target
+from sealane.clusters.digests import digests_of
 from sealane.clusters.inventory import InventoryItem, ObjectId, id_of, unpack
 from sealane.kube.readiness import readiness
 from sealane.reconciler.engine import Failed, RunControl, Succeeded
 from sealane.runtime.context import classify_error
-
-# Siblings get a commit at the same moment, so a short wait saves a second run to prune.
-_SIBLING_SECONDS = 2.0
+from sealane.runtime.selectors import Selector
 
 SpecT = TypeVar("SpecT", bound=ApplySpec)
 
@@ -39,6 +36,8 @@ class RunResult:
     warnings: list[str] = field(default_factory=list)
     status: dict[str, object] = field(default_factory=dict)
     """New values for the kind's own status fields, by attribute name."""
+    digests: dict[ObjectId, str] = field(default_factory=dict)
+    """The digest of each object, as its write returned it."""
     interrupted: bool = False
     """The run failed, and the next one continues its attempt."""
 
@@ -61,6 +60,8 @@ class ApplyRun(Generic[SpecT]):
     async def __call__(self, control: RunControl) -> Succeeded | Failed:
         self.control = control
         try:
+            is_chart = bool(self.run_spec.marks.annotations)
+            self.warn(*annotations.ignored(self.run_spec.manifests, chart=is_chart))
             message = await self.execute()
         except Exception as error:
             self._mark_unwritten()
@@ -92,13 +93,27 @@ class ApplyRun(Generic[SpecT]):
             if annotations.replaces_unready(obj) and id[:2] != ("batch", "Job"):
                 self.warn(f"{id}: pulumi.com/replaceUnready has an effect on Jobs only")
         if target is None:
-            await self._write_files(desired)
+            if desired.repair or not self.run_spec.restore:
+                await self._write_files(desired)
             return
+        if self.run_spec.prunes:
+            desired = replace(desired, leaving={id for id, item in inventory.items() if item.stale})
+        if self.run_spec.restore:
+            desired = await in_sync.for_restore(self.ctx, self.context(), desired, self._written)
+
+        selector = Selector.parse(self.run_spec.selector)
 
         def on_written(obj: Json) -> None:
-            self._written[obj["metadata"].get("uid", "")] = id_of(obj)
-            if inventory[id_of(obj)].awaited:
-                self.deps.health.record_write(target, obj)
+            id, metadata = id_of(obj), obj["metadata"]
+            self._written[metadata.get("uid", "")] = id
+            self.result.digests.setdefault(id, digests_of(obj).owned)
+            self.deps.health.record_write(target, obj)
+            if id not in inventory or not inventory[id].awaited:
+                return
+            if not selector.matches(metadata.get("labels") or {}):
+                # It existed already and was left as it is, so no watch shows it.
+                inventory[id] = replace(inventory[id], awaited=False)
+            else:
                 self._all_ready_when_written &= readiness(obj).ready
 
         await Writer(self.context(), desired, on_written, self.counts, self._touched).write_all()
@@ -142,28 +157,19 @@ class ApplyRun(Generic[SpecT]):
         if not self.run_spec.prunes:
             for id in stale:
                 del inventory[id]
-        elif stale and not await self._must_defer(stale):
-            await self.delete(stale)
+        elif stale:
+            held = await self._handover.wait(stale) if self.run_spec.target else {}
+            await self.delete([id for id in stale if id not in held])
 
-    async def _must_defer(self, stale: list[ObjectId]) -> bool:
-        """Wait briefly for owners that the objects may have moved to. Return if one remains."""
-        if (target := self.run_spec.target) is None:
-            return False
-        ctx, deps = self.ctx, self.deps
-        others = OtherOwners(ctx.mgr, self.run_spec.owner, target.record.identity)
-        blocker = partial(deps.prune_index.blocker, ctx.obj, others, self._rendered_revision, stale)
-        if deps.sibling_wait_slots.locked():
-            return blocker() is not None
-        with contextlib.suppress(TimeoutError):
-            async with deps.sibling_wait_slots, asyncio.timeout(_SIBLING_SECONDS):
-                while blocker():
-                    await asyncio.sleep(0.1)
-                return False
-        return True
+    @cached_property
+    def _handover(self) -> Handover:
+        return Handover(self.ctx, self.run_spec, self.deps, self.run.revision)
 
     async def delete(self, ids: list[ObjectId]) -> None:
-        run_spec = self.run_spec
-        await self.delete_on(run_spec.target, run_spec.record.directory, self.result.inventory, ids)
+        run_spec, inventory = self.run_spec, self.result.inventory
+        if run_spec.target and self.run.action == "Destroy":
+            await self._handover.require_free([id for id in ids if not inventory[id].unwritten])
+        await self.delete_on(run_spec.target, run_spec.record.directory, inventory, ids)
 
     async def delete_on(
         self,
@@ -178,7 +184,13 @@ class ApplyRun(Generic[SpecT]):
         run_spec = self.run_spec
         if target:
             apply_ctx = run_spec.context(self.deps, target, self.control)
-            pruner = Pruner(apply_ctx, self._written, target is run_spec.target, run_spec.awaits)
+            same_cluster = target is run_spec.target
+            pruner = Pruner(
+                *(apply_ctx, self._written, same_cluster, run_spec.awaits),
+                with_owner=self.run.action == "Destroy",
+                manifests=run_spec.desired.objects,
+                heirs=self._handover.heirs(set(ids)) if same_cluster else {},
+            )
             try:
                 await pruner.delete_all(ids)
             finally:

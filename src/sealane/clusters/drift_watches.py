@@ -7,6 +7,7 @@ import orjson
 
 from sealane.api.model import Json
 from sealane.clusters.connections import Target
+from sealane.clusters.digests import DriftSignal
 from sealane.clusters.health import HealthWatches
 from sealane.clusters.inventory import Inventory
 from sealane.clusters.normalize import content_of
@@ -30,7 +31,9 @@ class DriftWatches(HealthWatches):
             if not (item.stale or item.unwritten)
         }
         found = await self.read(reader, target, scopes, _digest)
-        return None if found is None else hash(tuple((id, v.why) for id, v in found.items()))
+        if found is None:
+            return None
+        return DriftSignal(str(hash(tuple((id, v.why) for id, v in found.items()))))
 
 
 def _digest(obj: Json) -> Readiness:

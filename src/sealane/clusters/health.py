@@ -22,6 +22,7 @@ STUCK_SECONDS = 10.0
 """Pods are watched only after this long, so an ordinary rollout needs no watch of its own."""
 
 _MAX_FINDINGS_SHOWN = 3
+_HEALTH, _DRIFT = "HealthReader", "DriftReader"
 _CLASSES = Scope("storage.k8s.io/v1", "StorageClass")
 _Evaluate = Callable[[Json], Readiness]
 _WatchKey = tuple[Hashable, Scope, _Evaluate]
@@ -38,6 +39,7 @@ class _Subscriber:
 class _Check:
     reader: Reader
     target: Target
+    subscription: Key
     subscriber: _Subscriber
     first: bool
     """This is the reader's first check in this process."""
@@ -59,6 +61,7 @@ class HealthWatches:
         self._watches: dict[Hashable, dict[_WatchKey, ReadinessWatch]] = {}
         self._readers: dict[_WatchKey, set[Key]] = {}
         self._subscribers: dict[Key, _Subscriber] = {}
+        self._count = -1, 0
         mgr.tracker.on_unused.append(self._unused)
 
     async def check(
@@ -80,8 +83,25 @@ class HealthWatches:
         watches = await self._open_with_namespace_fallback(check, scopes, readiness)
         findings = [await self._find(check, id, watch) for id, watch in watches.items()]
         verdict = await self._summarize(check, [each for each in findings if each])
-        self._release(_subscription(reader), check.subscriber.watch_keys - check.watch_keys)
+        self._release(check.subscription, check.subscriber.watch_keys - check.watch_keys)
         return verdict
+
+    async def watch(
+        self, reader: Reader, target: Target, inventory: Inventory, selector: str
+    ) -> dict[ObjectId, ReadinessWatch]:
+        """Return each object's watch, for its digests. `check` uses the same watches."""
+        check = self._begin(reader, target, _DRIFT)
+        scopes = {id: Scope(item.api_version, id.kind, selector) for id, item in inventory.items()}
+        watches = await self._open_with_namespace_fallback(check, scopes, readiness)
+        self._release(check.subscription, check.subscriber.watch_keys - check.watch_keys)
+        return watches
+
+    def count_objects(self) -> int:
+        """Return about how many objects the watches show. It is counted once a second at most."""
+        if (second := int(self._mgr.clock.monotonic())) != self._count[0]:
+            watches = (watch for each in self._watches.values() for watch in each.values())
+            self._count = second, sum(len(watch.states) for watch in watches)
+        return self._count[1]
 
     async def read(
         self, reader: Reader, target: Target, scopes: Mapping[ObjectId, Scope], evaluate: _Evaluate
@@ -98,7 +118,7 @@ class HealthWatches:
             known = known and not watch.broken
             if state := watch.lookup(name):
                 verdicts[id] = state.verdict
-        self._release(_subscription(reader), check.subscriber.watch_keys - check.watch_keys)
+        self._release(check.subscription, check.subscriber.watch_keys - check.watch_keys)
         return verdicts if known else None
 
     def record_write(self, target: Target, obj: Json) -> None:
@@ -115,16 +135,21 @@ class HealthWatches:
 
     def keep_watches_open(self, reader: Reader) -> None:
         """Keep the reader's watches open through a reconcile that checks no health."""
-        if subscriber := self._subscribers.get(_subscription(reader)):
-            reader.track(_subscription(reader))
+        for purpose in (_HEALTH, _DRIFT):
+            self._keep_open(reader, _subscription(reader, purpose))
+
+    def _keep_open(self, reader: Reader, subscription: Key) -> None:
+        if subscriber := self._subscribers.get(subscription):
+            reader.track(subscription)
             if subscriber.expiry:
                 subscriber.expiry.cancel()
                 subscriber.expiry = None
 
-    def _begin(self, reader: Reader, target: Target) -> _Check:
-        subscriber = self._subscribers.setdefault(_subscription(reader), _Subscriber())
-        self.keep_watches_open(reader)
-        return _Check(reader, target, subscriber, first=not subscriber.watch_keys)
+    def _begin(self, reader: Reader, target: Target, purpose: str = _HEALTH) -> _Check:
+        subscription = _subscription(reader, purpose)
+        subscriber = self._subscribers.setdefault(subscription, _Subscriber())
+        self._keep_open(reader, subscription)
+        return _Check(reader, target, subscription, subscriber, first=not subscriber.watch_keys)
 
     async def _find(self, check: _Check, id: ObjectId, watch: ReadinessWatch) -> _Finding | None:
         if watch.broken:
@@ -224,7 +249,7 @@ class HealthWatches:
             watches[watch_key] = ReadinessWatch(self._mgr, target, scope, evaluate)
         # If it has to reconnect, the newest client is the one that is still open.
         watches[watch_key].target = target
-        self._readers.setdefault(watch_key, set()).add(_subscription(check.reader))
+        self._readers.setdefault(watch_key, set()).add(check.subscription)
         check.subscriber.watch_keys.add(watch_key)
         check.watch_keys.add(watch_key)
         return watches[watch_key]
@@ -250,9 +275,9 @@ class HealthWatches:
                     del self._watches[watch_key[0]]
 
 
-def _subscription(reader: Reader) -> Key:
+def _subscription(reader: Reader, purpose: str) -> Key:
     """Return a key that only this reader tracks, so the tracker reports when it stops."""
-    return Key("HealthReader", reader.key.namespace, str(reader.key))
+    return Key(purpose, reader.key.namespace, str(reader.key))
 
 
 def _waits_for_a_pod(storage_class: Json) -> Readiness:

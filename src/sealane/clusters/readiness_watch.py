@@ -1,4 +1,4 @@
-"""Watches one kind on a target cluster, and keeps only each object's readiness, not its body."""
+"""Watches one kind on a cluster, and keeps each object's readiness and digests, not its body."""
 
 import asyncio
 import itertools
@@ -12,8 +12,9 @@ from sealane.base.clock import Timer
 from sealane.base.errors import SealaneError, TransientError
 from sealane.base.key import Key
 from sealane.clusters.connections import Target
+from sealane.clusters.digests import Digests, digests_of
 from sealane.kube.errors import ApiError, NotFound
-from sealane.kube.readiness import Readiness, pending_storage_class
+from sealane.kube.readiness import Readiness, pending_storage_class, readiness
 from sealane.kube.resources import group_of
 from sealane.runtime.list_watch import ListWatch
 from sealane.runtime.manager import Manager
@@ -42,6 +43,7 @@ class ObjectReadiness:
     """A finished Job that Kubernetes will delete."""
     version: int = field(default=0, compare=False)
     since: float = field(default=0, compare=False)
+    digests: Digests | None = field(default=None, compare=False)
 
 
 class ReadinessWatch:
@@ -75,8 +77,9 @@ class ReadinessWatch:
                 each.cancel()
         self.synced.set()
 
-    def key_of(self, name: Name) -> Key:
-        return self.key._replace(name="/".join(name))
+    def key_of(self, name: Name, digest: str = "") -> Key:
+        """Return the key that changes with an object's readiness, or with one of its `Digests`."""
+        return Key(self.key.kind, self.key.namespace, "/".join((*name, digest)))
 
     def lookup(self, name: Name) -> ObjectReadiness | None:
         """Return an object's readiness. A Job that was looked up keeps it after its TTL ends."""
@@ -119,6 +122,7 @@ class ReadinessWatch:
             self.target.client, resource, namespace, self._listed, self._event, _raise, params
         )
         watch.transform = lambda obj: (_name(obj), self._state(obj))
+        watch.keeps_managed_fields = True  # The digests need them, and no object is stored.
         await watch.run()
 
     def _listed(self, listed: list[tuple[tuple[str, str], ObjectReadiness]]) -> None:
@@ -166,9 +170,14 @@ class ReadinessWatch:
                 table[name] = value
             else:
                 table.pop(name, None)
-        if self._get(name) != before:
+        after = self._get(name)
+        if after != before:
             self._mgr.tracker.changed(self.key_of(name))
             self._mgr.tracker.changed(self.any_key)
+        old, new = before and before.digests, after and after.digests
+        for digest in Digests._fields:
+            if getattr(old, digest, None) != getattr(new, digest, None):
+                self._mgr.tracker.changed(self.key_of(name, digest))
 
     def _state(self, obj: Json) -> ObjectReadiness:
         expires = _expires(obj)
@@ -183,6 +192,7 @@ class ReadinessWatch:
             expires and (verdict.ready or verdict.failed),
             int(text) if text.isdecimal() else 0,
             self._mgr.clock.monotonic(),
+            digests_of(obj) if self._evaluate is readiness else None,
         )
 
     def _verify(self) -> None:

@@ -149,6 +149,8 @@ def _child_phase(
         return ChildPhase.PROGRESSING, False
     obj, status, last = view.obj, view.status, view.last_run
     result = last.get("result") if last.get("generation") == obj["metadata"]["generation"] else None
+    if result and last.get("restore") and last.get("repair"):
+        result = "Succeeded"  # The change was applied. It is not to blame if a repair fails.
     requested = is_requested(obj, status.get("handledRequests") or {})
     if phase.waiting and (requested or result != "Failed"):
         return ChildPhase.HELD, False

@@ -33,7 +33,7 @@ class Approvals:
         After an approval the plan is made again, and the run starts only if its id is the same.
         """
         status, approved_id = ctx.status, _annotation(ctx, APPROVE)
-        if ctx.spec.approval == "Never":
+        if ctx.spec.approval == "Never" and not (inputs.restore and inputs.repair):
             drop_waiting_plan(ctx)
             return None
         basis, plan = self._basis(ctx, inputs, fingerprint), status.plan
@@ -52,7 +52,7 @@ class Approvals:
             return Outcome.of(result.error)
         plan = result.value
         assert plan
-        needs_approval = plan.destructive or ctx.spec.approval == "Always"
+        needs_approval = _needs_approval(ctx, plan)
         changes = len(plan.changes) + plan.more_changes
         if plan.id == approved_id and changes:
             ctx.event("Approved", f"plan {plan.id} was approved: {plan.summary}")
@@ -129,6 +129,13 @@ def drop_waiting_plan(ctx: AnyContext) -> None:
     """Remove the waiting plan from status, because approving it would not start a run now."""
     if ctx.status.plan and ctx.status.plan.waiting:
         ctx.status.plan = None
+
+
+def _needs_approval(ctx: AnyContext, plan: Plan) -> bool:
+    if ctx.spec.approval == "Never":
+        # This is a repair. No user asked for it, so it must not destroy an object unasked.
+        return any(change.action in ("Replace", "MayReplace") for change in plan.changes)
+    return plan.destructive or ctx.spec.approval == "Always"
 
 
 def _awaiting_approval(ctx: AnyContext, plan: Plan) -> Outcome:

@@ -9,6 +9,7 @@ from typing import Any
 
 from sealane.base.backoff import backoff
 from sealane.base.errors import TerminalError
+from sealane.base.key import Key
 from sealane.reconciler.context import AnyContext
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import Failed, Inputs, RunControl, Running, Succeeded
@@ -17,12 +18,16 @@ from sealane.reconciler.state import IDLE, Queued, ReadOnlyTask, TaskKind, TaskR
 
 _RESULT_SECONDS = 30.0
 _DEFAULT_TIMEOUT = 3600.0
+_CHECK_WORKERS = 8
 
 
 class BackgroundTasks:
-    def __init__(self, deps: ReconcilerDeps, workers: WorkerPool) -> None:
+    def __init__(self, deps: ReconcilerDeps, workers: WorkerPool, *, light_checks: bool) -> None:
         self._deps, self._local, self._workers = deps, deps.local_runs, workers
         self._clock = deps.mgr.clock
+        # Light checks have their own workers, so that thousands of them hold up no run.
+        enqueue = deps.mgr.queues.enqueue
+        self._check_workers = WorkerPool(_CHECK_WORKERS, enqueue) if light_checks else None
 
     def collect(self, ctx: AnyContext) -> None:
         """Drop expired results, and store that of a finished task. Each reconcile starts here."""
@@ -79,7 +84,13 @@ class BackgroundTasks:
             if self._deps.draining:
                 return
             urgent, now = kind == "plan" and ctx.urgent, self._clock.monotonic()
-            if not self._workers.acquire(ctx.key, self._deps.lock_of(inputs), urgent=urgent):
+            if kind == "drift" and self._check_workers is not None:
+                self._workers.release(ctx.key)
+                acquired = self._check_workers.acquire(ctx.key, "")
+            else:
+                lock = self._deps.lock_of(inputs)
+                acquired = self._workers.acquire(ctx.key, lock, urgent=urgent)
+            if not acquired:
                 ctx.state.activity = Queued(now + self._workers.status_delay)
                 return
             ctx.state.activity = task = ReadOnlyTask(ctx.new_id(kind), kind, cache_key, now)
@@ -101,8 +112,16 @@ class BackgroundTasks:
 
         Started any earlier, the check would be cancelled by a plan on every reconcile.
         """
-        if ctx.pending_drift_check and ctx.state.activity is IDLE:
+        activity = ctx.state.activity
+        if ctx.pending_drift_check and activity is IDLE:
             ctx.pending_drift_check()
+        elif not (isinstance(activity, ReadOnlyTask) and activity.kind == "drift"):
+            self.release(ctx.key)
+
+    def release(self, key: Key) -> None:
+        """Give up the worker of a light check, or the place in their queue."""
+        if self._check_workers is not None:
+            self._check_workers.release(key)
 
     def cancel(self, ctx: AnyContext) -> bool:
         """Stop the task, and return whether there is one. The object is enqueued when it ends."""

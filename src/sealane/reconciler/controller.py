@@ -144,6 +144,7 @@ class DeployableController:
         if not self._mgr.cache.get(key) and (log is None or log.stored):
             await delete_logs(self._mgr, key, state.uid)
         del self._states[key]
+        self._reconciler.tasks.release(key)
         self._workers.release(key)
         self._mgr.tracker.keep_only(key, set())
         return 0

@@ -1,13 +1,18 @@
 """Checks that live resources still match what was applied, and says when a repair is due."""
 
+import math
 import random
 from collections.abc import Hashable
+from dataclasses import replace
+from enum import Enum
+from functools import partial
 from typing import Any
 
 from sealane.api.plan import DRIFTED, Changes, DriftReport
 from sealane.base.duration import format_duration, parse_duration
 from sealane.base.errors import SealaneError
 from sealane.base.text import some
+from sealane.clusters.digests import DriftSignal
 from sealane.reconciler.background import BackgroundTasks
 from sealane.reconciler.changes import to_status
 from sealane.reconciler.context import AnyContext
@@ -15,95 +20,165 @@ from sealane.reconciler.engine import AnyEngine, Inputs, RunControl
 from sealane.reconciler.state import DriftCheck
 from sealane.runtime.conditions import ConditionStatus, remove_condition, set_condition
 
+REPAIR_UNDONE = "RepairUndone"
+_IN_SYNC = "all is as it was applied"
 _SHORTEST_INTERVAL, _RETRY_SECONDS = 1.0, 60.0
+_SETTLE_SECONDS, _LONGEST_SETTLE = 0.25, 30.0
+"""The wait between a change and its check. It doubles with each check that finds nothing new."""
 _PROMPT_REPAIRS, _FIRST_PAUSE, _LONGEST_PAUSE = 3, 30.0, 3600.0
 """After this many repairs in a row, further ones back off from the first to the longest pause."""
 _REPAIR_RESET_SECONDS = 600.0
 """The count of repairs resets once one has held for this long, and for two checks."""
 
 
+class Verdict(Enum):
+    NO_REPAIR = "no repair"
+    SUSPECTED = "suspected"
+    """A resource seems to be deleted. If the check confirms that, a repair follows."""
+    REPAIR = "repair"
+    BACK_OFF = "back off"
+    """A repair is needed, but another writer has undone the last ones."""
+
+
 class DriftDetector:
     def __init__(self, engine: AnyEngine, tasks: BackgroundTasks) -> None:
         self._engine, self._tasks = engine, tasks
 
-    async def check(self, ctx: AnyContext, inputs: Inputs[Any]) -> bool:
-        """Check the applied inputs for drift if it is time. Return whether a repair is due."""
+    async def check(self, ctx: AnyContext, inputs: Inputs[Any]) -> Verdict:
+        """Check the applied inputs for drift if it is time."""
         if ctx.spec.drift is None:
-            return False
+            return Verdict.NO_REPAIR
         interval = max(parse_duration(ctx.spec.drift.interval), _SHORTEST_INTERVAL)
         try:
             signal = await self._engine.drift_signal(ctx, inputs)
         except SealaneError as error:
             report_check_error(ctx, error)
             ctx.reader.requeue_after(min(interval, _RETRY_SECONDS))
-            return False
-        now, state = ctx.mgr.clock.monotonic(), ctx.state
-        cache_key = (ctx.status.run_count, ctx.generation)
-        if state.drift_check is None and signal is None and _drifted(ctx) == "False":
-            # Spread the first checks after a restart, so that they do not all start at once.
-            state.drift_check = DriftCheck(cache_key, None, now - random.random() * interval)
-        last = state.drift_check
-        last = last if last and last.cache_key == cache_key else None
-        if last and last.found is not None:
-            _set_report(ctx, last.found)
-        left = last.time + interval - now if last else 0
-        if last and last.signal != signal:
-            left = min(left, last.time + _SHORTEST_INTERVAL - now)
+            return Verdict.NO_REPAIR
+        period = max(interval, signal.least_interval if signal else 0)
+        last = _last_check(ctx, signal, period)
+        if last:
+            _record(ctx, last)
+        now = ctx.mgr.clock.monotonic()
+        until_periodic = last.time + period - now if last else period
+        left = min(until_periodic, _until_settled(last, signal, now)) if last else 0
         if left > 0:
             ctx.reader.requeue_after(left)
-        elif new := self._run_check(ctx, inputs, cache_key, signal):
-            ctx.reader.requeue_after(interval if new.signal == signal else _SHORTEST_INTERVAL)
-        elif not ((state.drift_check and last) or _drifted(ctx) == "True"):
-            return False  # There is no result yet, old or new.
-        return _repair_due(ctx, interval)
+        else:
+            inputs = replace(inputs, changed_only=until_periodic > 0)
+            find = partial(self._find, ctx, inputs, signal)
+            result = self._tasks.get_or_start(ctx, inputs, "drift", _cache_key(ctx), find)
+            if result and result.error:
+                report_check_error(ctx, result.error)
+                _forget_digests(ctx)
+                return Verdict.NO_REPAIR
+            if result:
+                del ctx.state.task_results["drift"]
+                ctx.state.drift_check = last = _finished(ctx, last, *result.value)
+                _record(ctx, last)
+                ctx.reader.requeue_after(min(period, _until_settled(last, signal, now)))
+        verdict = _decide(ctx, interval) if last or _drifted(ctx) == "True" else Verdict.NO_REPAIR
+        checked = last.signal.unseen if last and last.signal else frozenset()
+        if verdict is Verdict.NO_REPAIR and _repairs(ctx) and signal and signal.unseen - checked:
+            return Verdict.SUSPECTED
+        return verdict
 
-    def _run_check(
-        self, ctx: AnyContext, inputs: Inputs[Any], cache_key: Hashable, signal: Hashable
-    ) -> DriftCheck | None:
-        """Return the finished check. None means that it is still under way, or has failed."""
-
-        async def find(control: RunControl) -> tuple[Hashable, Changes]:
-            found = await self._engine.drift(ctx, inputs, control)
-            return signal, to_status(found, ctx.reader.redactor)
-
-        result = self._tasks.get_or_start(ctx, inputs, "drift", cache_key, find)
-        if result is None:
-            return None
-        if result.error:
-            report_check_error(ctx, result.error)
-            return None
-        del ctx.state.task_results["drift"]
-        signal_then, found = result.value
-        ctx.state.drift_check = DriftCheck(cache_key, signal_then, ctx.mgr.clock.monotonic(), found)
-        _set_report(ctx, found)
-        return ctx.state.drift_check
+    async def _find(
+        self, ctx: AnyContext, inputs: Inputs[Any], signal: DriftSignal | None, control: RunControl
+    ) -> tuple[DriftSignal | None, Changes]:
+        found = await self._engine.drift(ctx, inputs, control)
+        return signal, to_status(found, ctx.reader.redactor) if found else Changes()
 
 
-def wants_repair(ctx: AnyContext) -> bool:
-    """Whether the next run must also repair drift.
+def _last_check(ctx: AnyContext, signal: DriftSignal | None, period: float) -> DriftCheck | None:
+    """Return the newest check that is still valid. A status that says in sync may stand for one."""
+    state, applied, now = ctx.state, ctx.status.applied, ctx.mgr.clock.monotonic()
+    last = state.drift_check
+    last = last if last and last.cache_key == _cache_key(ctx) else None
+    if signal is None:
+        in_sync = state.drift_check is None and _drifted(ctx) == "False"
+    else:
+        in_sync = bool(applied and applied.live_digest == signal.digest)
+    if in_sync and not (last and last.signal == signal):
+        # Spread the first checks after a restart, so that they do not all start at once.
+        age = 0 if ctx.log else random.random() * period
+        last = state.drift_check = DriftCheck(_cache_key(ctx), signal, now - age)
+    return last
 
-    That includes a run after a failure: drift may be the cause, and is not checked until a success.
+
+def _until_settled(last: DriftCheck, signal: DriftSignal | None, now: float) -> float:
+    """Return the seconds until a change since the last check is to be checked, if there is one."""
+    if last.signal == signal:
+        return math.inf
+    if last.changed_at is None:
+        last.changed_at = now
+        last.repeats = last.repeats if now - last.time < 2 * _LONGEST_SETTLE else 0
+    return last.changed_at + min(_SETTLE_SECONDS * 2.0**last.repeats, _LONGEST_SETTLE) - now
+
+
+def _finished(
+    ctx: AnyContext, last: DriftCheck | None, signal: DriftSignal | None, found: Changes
+) -> DriftCheck:
+    repeats = min(last.repeats + 1, 10) if last and last.found == found else 0
+    return DriftCheck(_cache_key(ctx), signal, ctx.mgr.clock.monotonic(), found, repeats)
+
+
+def _cache_key(ctx: AnyContext) -> Hashable:
+    return ctx.status.run_count, ctx.generation
+
+
+def _record(ctx: AnyContext, check: DriftCheck) -> None:
+    _set_report(ctx, check.found)
+    if check.signal and ctx.status.applied:
+        ctx.status.applied.live_digest = "" if check.found.changes else check.signal.digest
+
+
+def _forget_digests(ctx: AnyContext) -> None:
+    """Make the next check read everything. Unchanged digests must not hide a failed check."""
+    ctx.state.in_sync = {}
+    if ctx.status.applied:
+        ctx.status.applied.live_digest = ""
+
+
+def wants_repair(ctx: AnyContext, engine: AnyEngine) -> bool:
+    """Whether a run of new or requested inputs must also repair drift.
+
+    After a failure, drift may be the cause, and is not checked until a success. But where a repair
+    takes fields from other writers, only drift that was seen justifies it.
     """
-    repairs = bool(ctx.spec.drift and ctx.spec.drift.repair)
-    return repairs and (_drifted(ctx) == "True" or ctx.status.failures > 0)
+    failed = is_retrying_repair(ctx) if engine.restores else ctx.status.failures > 0
+    return _repairs(ctx) and (failed or _drifted(ctx) == "True")
+
+
+def is_retrying_repair(ctx: AnyContext) -> bool:
+    """Whether the last run was to repair drift and did not succeed, and repairs are still on."""
+    last = next(iter(ctx.status.history), None)
+    return bool(last and last.repair and last.result != "Succeeded") and _repairs(ctx)
 
 
 def reset_for_run(ctx: AnyContext, *, repair: bool) -> None:
-    """Clear the drift report as a run starts, and count the run if it is a repair."""
+    """Clear the drift report as a run starts, and count the run if it is a new repair."""
     status, report = ctx.status, ctx.status.drift or DriftReport()
     if status.condition(DRIFTED):
         _set_drifted(ctx, "Unknown", "NotChecked", "not checked since the last run")
         status.drift = DriftReport(repairs=report.repairs, last_repair_time=report.last_repair_time)
-        if repair and report.changes:
+        if repair and report.changes and not is_retrying_repair(ctx):
             status.drift.repairs, status.drift.last_repair_time = report.repairs + 1, ctx.now
         status.drift = status.drift if status.drift.repairs else None
 
 
-def report_check_error(ctx: AnyContext, error: SealaneError) -> None:
-    if ctx.raw_spec("drift") is not None and ctx.status.applied:
+def report_in_sync(ctx: AnyContext) -> None:
+    """Report that nothing has drifted, because a run has just written every resource."""
+    ctx.state.drift_check = None
+    _set_drifted(ctx, "False", "InSync", _IN_SYNC)
+
+
+def report_check_error(ctx: AnyContext, error: SealaneError, *, event: bool = True) -> None:
+    if ctx.spec.drift is not None and ctx.status.applied:
         ctx.state.drift_check = None
         _set_report(ctx, Changes())
-        _set_drifted(ctx, "Unknown", "CheckFailed", f"the check failed: {error.message}")
+        message = f"the check failed: {error.message}"
+        _set_drifted(ctx, "Unknown", "CheckFailed", message, event=event)
 
 
 def pause(ctx: AnyContext) -> None:
@@ -119,40 +194,48 @@ def clear_if_disabled(ctx: AnyContext) -> None:
         ctx.status.drift = ctx.state.drift_check = None
 
 
-def _repair_due(ctx: AnyContext, interval: float) -> bool:
+def _decide(ctx: AnyContext, interval: float) -> Verdict:
     """Set the Drifted condition from the report, and return whether to repair now."""
     report = ctx.status.drift or DriftReport()
     since = ctx.seconds_since(report.last_repair_time) if report.last_repair_time else 0
-    repair_held = since >= max(_REPAIR_RESET_SECONDS, 2 * interval)
+    until_held = max(_REPAIR_RESET_SECONDS, 2 * interval) - since
     if not report.changes:
-        if not report.repairs or repair_held:
+        if report.repairs and until_held > 0:
+            ctx.reader.requeue_after(until_held)
+        else:
             ctx.status.drift = None
-        _set_drifted(ctx, "False", "InSync", "all is as it was applied")
-        return False
-    if _drifted(ctx) != "True" and repair_held:
+        _set_drifted(ctx, "False", "InSync", _IN_SYNC)
+        return Verdict.NO_REPAIR
+    if _drifted(ctx) != "True" and until_held <= 0:
         report.repairs, report.last_repair_time = 0, None
     message, reason = _describe(report), "ChangedElsewhere"
-    due = bool(ctx.spec.drift and ctx.spec.drift.repair)
-    if due and ctx.spec.suspend:
-        message, due = f"{message}; not repaired while spec.suspend is set", False
-    elif due and report.repairs >= _PROMPT_REPAIRS:
+    verdict = Verdict.REPAIR if _repairs(ctx) else Verdict.NO_REPAIR
+    if _repairs(ctx) and ctx.spec.suspend:
+        message, verdict = f"{message}; not repaired while spec.suspend is set", Verdict.NO_REPAIR
+    elif _repairs(ctx) and report.repairs >= _PROMPT_REPAIRS:
         delay = min(_FIRST_PAUSE * 2 ** min(report.repairs - _PROMPT_REPAIRS, 10), _LONGEST_PAUSE)
         managers = {field.manager for change in report.changes for field in change.fields}
         writer = some(sorted(managers - {""})) or "something else"
-        reason, due = "RepairUndone", since >= delay
+        reason = REPAIR_UNDONE
         message += (
             f"; {writer} has undone {report.repairs} repairs, so the next comes "
             f"{format_duration(delay)} after the last; stop it, or leave these fields to it"
         )
-        ctx.reader.requeue_after(interval if due else delay - since)
+        if since < delay:
+            verdict = Verdict.BACK_OFF
+            ctx.reader.requeue_after(delay - since)
     _set_drifted(ctx, "True", reason, message)
-    return due
+    return verdict
+
+
+def _repairs(ctx: AnyContext) -> bool:
+    return bool(ctx.spec.drift and ctx.spec.drift.repair)
 
 
 def _set_report(ctx: AnyContext, found: Changes) -> None:
-    last = ctx.status.drift or DriftReport()
-    report = last.model_copy(update=dict(found if found.changes else Changes()))
-    ctx.status.drift = report if report.changes or report.repairs else None
+    if found.changes or ctx.status.drift:
+        report = (ctx.status.drift or DriftReport()).model_copy(update=dict(found))
+        ctx.status.drift = report if report.changes or report.repairs else None
 
 
 def _drifted(ctx: AnyContext) -> ConditionStatus | None:
@@ -170,9 +253,13 @@ def _describe(report: DriftReport) -> str:
     return "; ".join(parts) + (f"; and {more} more" if more else "")
 
 
-def _set_drifted(ctx: AnyContext, truth: ConditionStatus, reason: str, message: str) -> None:
-    known, message = ctx.status.condition(DRIFTED), ctx.reader.redact(message)
-    if reason not in ("InSync", "NotChecked", known and known.reason):
-        event = "DriftCheckFailed" if truth == "Unknown" else "DriftDetected"
-        ctx.event(event, message, warning=True)
+def _set_drifted(
+    ctx: AnyContext, truth: ConditionStatus, reason: str, message: str, *, event: bool = True
+) -> None:
+    known = ctx.status.condition(DRIFTED)
+    if reason not in ("InSync", "NotChecked"):
+        message = ctx.reader.redact(message)
+        if event and not (known and known.reason == reason):
+            name = "DriftCheckFailed" if truth == "Unknown" else "DriftDetected"
+            ctx.event(name, message, warning=True)
     set_condition(ctx.status, DRIFTED, truth, reason, message, ctx.now)

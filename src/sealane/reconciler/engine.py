@@ -6,13 +6,14 @@ only add conditions of its own kind, and ask to be reconciled again when it has 
 """
 
 import asyncio
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 
 from sealane.api.deployable import Action, DeployableSpec, DeployableStatus, Run
 from sealane.base.errors import SealaneError, TransientError
 from sealane.base.key import Key
+from sealane.clusters.digests import DriftSignal
 from sealane.reconciler.changes import Change
 from sealane.reconciler.context import ReconcileContext
 from sealane.reconciler.pinner import Pinner
@@ -54,7 +55,10 @@ class Inputs(Generic[RunSpecT]):
     repair: bool = False
     """Set by the reconciler: the run, and so its plan, must also repair drift."""
     restore: bool = False
-    """Set by the reconciler: these inputs were applied, and the run only puts their result back."""
+    """Set by the reconciler: these inputs were applied, and the run only puts their result back.
+    Without `repair` it only finishes postponed work. `prepare` may unset it, for a full run."""
+    changed_only: bool = False
+    """Set by the reconciler: a drift check may skip what `drift_signal` shows to be unchanged."""
     fingerprint: str = ""
     """Set by the reconciler before an apply: the hash of `fingerprint_inputs`."""
 
@@ -152,6 +156,8 @@ Health = Healthy | Unready | Outdated
 class Engine(Protocol[SpecT, StatusT, RunSpecT]):
     workers: int | None
     """How many runs may be under way at once. None means no limit."""
+    restores: bool = False
+    """It can put back what it last applied, and a run that succeeds leaves nothing drifted."""
     reasons: ReasonMapping = _OUR_REASONS
     pinner: Pinner[SpecT]
 
@@ -203,10 +209,10 @@ class Engine(Protocol[SpecT, StatusT, RunSpecT]):
 
     async def drift_signal(
         self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[RunSpecT]
-    ) -> Hashable:
-        """Return a value that changes when resources may have drifted, or None if there is none.
+    ) -> DriftSignal | None:
+        """Return what watches show of the resources, or None if there are no watches.
 
-        The engine enqueues the object when the value changes.
+        The engine enqueues the object when that changes.
         """
         return None
 

@@ -5,7 +5,6 @@ compares their fingerprint with the applied one. It then verifies what is live, 
 It never waits for a run to end.
 """
 
-import contextlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,20 +13,21 @@ from typing import Any
 
 from sealane.api.deployable import Action, Applied, DeployableSpec, Run
 from sealane.api.requests import requests_of
-from sealane.api.view import Phase, View
+from sealane.api.view import Phase
 from sealane.base.errors import Deferred, SealaneError, Waiting
 from sealane.base.key import Key
 from sealane.reconciler import approval, drift
 from sealane.reconciler.background import BackgroundTasks
 from sealane.reconciler.context import AnyContext
 from sealane.reconciler.deps import ReconcilerDeps
-from sealane.reconciler.engine import AnyEngine, Dependency, Inputs, Outdated, Unready
+from sealane.reconciler.engine import AnyEngine, Dependency, Inputs
 from sealane.reconciler.ordering import dependencies
 from sealane.reconciler.outputs import OutputWriter
 from sealane.reconciler.runs import cancel_unlock
 from sealane.reconciler.runs.manager import RunManager
 from sealane.reconciler.runs.worker_pool import WorkerPool
 from sealane.reconciler.state import IDLE, ActiveRun
+from sealane.reconciler.verify import Verifier, ready
 from sealane.runtime.conditions import Outcome
 from sealane.runtime.reader import MissingReference
 
@@ -57,11 +57,13 @@ class RunDecisionInputs:
 def decide(observed: RunDecisionInputs) -> NextStep:
     if observed.requested:
         return NextStep.RUN
+    if (observed.retry_in or 0) > 0:
+        return NextStep.BACK_OFF
     if observed.up_to_date:
         # An age far below zero means that the clock was set back.
         overdue = observed.resync is not None and abs(observed.age) >= observed.resync
         return NextStep.RUN if overdue else NextStep.VERIFY
-    return NextStep.BACK_OFF if (observed.retry_in or 0) > 0 else NextStep.RUN
+    return NextStep.RUN
 
 
 class Reconciler:
@@ -69,17 +71,19 @@ class Reconciler:
         self, deps: ReconcilerDeps, engine: AnyEngine, workers: WorkerPool, finalizer: str
     ) -> None:
         self._deps, self._engine, self._workers, self._finalizer = deps, engine, workers, finalizer
-        self._runs, self._tasks = RunManager(deps, engine, workers), BackgroundTasks(deps, workers)
-        self._approvals = approval.Approvals(deps, engine, self._tasks)
-        self._drift = drift.DriftDetector(engine, self._tasks)
-        self._outputs = OutputWriter(deps, engine, self._tasks)
+        self._runs = RunManager(deps, engine, workers)
+        self.tasks = BackgroundTasks(deps, workers, light_checks=engine.restores)
+        self._approvals = approval.Approvals(deps, engine, self.tasks)
+        self._drift = drift.DriftDetector(engine, self.tasks)
+        self._outputs = OutputWriter(deps, engine, self.tasks)
+        self._verifier = Verifier(engine, self._drift, self._outputs)
 
     def dependencies_of(self, spec: DeployableSpec, key: Key) -> list[Dependency]:
         return [*dependencies.declared(spec, key), *self._engine.dependencies(spec, key.namespace)]
 
     async def reconcile(self, ctx: AnyContext) -> Outcome | None:
         """Take the object one step on. None leaves its conditions as they are."""
-        self._tasks.collect(ctx)
+        self.tasks.collect(ctx)
         try:
             activity = ctx.state.activity
             if run := activity.run if isinstance(activity, ActiveRun) else ctx.status.run:
@@ -101,7 +105,7 @@ class Reconciler:
             approval.drop_waiting_plan(ctx)
             raise
         finally:
-            self._tasks.start_drift_check_if_idle(ctx)
+            self.tasks.start_drift_check_if_idle(ctx)
 
     async def save(
         self, ctx: AnyContext, outcome: Outcome | None = None, generation: int | None = None
@@ -124,20 +128,19 @@ class Reconciler:
         if not status.run_count and not status.applied and self._engine.adopt(ctx, inputs):
             status.applied = Applied(fingerprint=fingerprint, time=ctx.now, message="adopted")
             status.handled_requests, ctx.requested = requests_of(ctx.obj), False
-        match step := self._decide(ctx, inputs, fingerprint):
+        match self._decide(ctx, inputs, fingerprint):
             case NextStep.BACK_OFF:
-                outcome: Outcome | None = _backing_off(ctx)
+                result: Outcome | Inputs[Any] = _backing_off(ctx)
             case NextStep.VERIFY:
-                outcome = await self._verify_applied(ctx, inputs, needs)
+                result = await self._verifier.verify(ctx, inputs, needs)
             case NextStep.RUN:
-                outcome = None
-        if outcome:
+                result = replace(inputs, repair=drift.wants_repair(ctx, self._engine))
+                drift.pause(ctx)
+        if isinstance(result, Outcome):
             ctx.state.rerun_requests.clear()
             self._approvals.plan_on_request(ctx, inputs, fingerprint)
-            return outcome
-        inputs = replace(inputs, repair=drift.wants_repair(ctx), restore=step is NextStep.VERIFY)
-        if step is NextStep.RUN:
-            drift.pause(ctx)
+            return result
+        inputs = result
         try:
             await dependencies.require_ready(ctx, needs, inputs.artifact)
         except Waiting:
@@ -146,35 +149,6 @@ class Reconciler:
             raise
         await dependencies.require_fresh(ctx, needs)
         return await self._start_run(ctx, inputs, "Apply", fingerprint)
-
-    async def _verify_applied(
-        self, ctx: AnyContext, inputs: Inputs[Any], needs: list[Dependency]
-    ) -> Outcome | None:
-        """Check drift, health and outputs of the applied inputs. None means that a run is due."""
-        status, applied = ctx.status, ctx.status.applied
-        assert applied
-        applied.origin = inputs.artifact.origin if inputs.artifact else ""
-        if status.last_applied_revision != inputs.revision:
-            # This commit changes nothing here. Advance lastAppliedRevision only after our
-            # dependencies do, or our dependents could run before them.
-            with contextlib.suppress(Waiting):
-                if status.last_applied_revision:
-                    await dependencies.require_ready(ctx, needs, inputs.artifact)
-                status.last_applied_revision = status.last_attempted_revision = inputs.revision
-        if inputs.resync:
-            ctx.reader.requeue_after(inputs.resync - ctx.seconds_since(applied.time))
-        if await self._drift.check(ctx, inputs):
-            return None
-        match await self._engine.health(ctx, inputs):
-            case Outdated(message, routine):
-                if not routine:
-                    ctx.event("Outdated", message, warning=True)
-                return None
-            case Unready(message, failed=True):
-                return Outcome(Phase.FAILED, "HealthCheckFailed", message)
-            case Unready(message):
-                return Outcome.progress(_unready_phase(ctx), message)
-        return await self._outputs.write(ctx, inputs) or _ready(ctx, applied)
 
     async def _reconcile_delete(self, ctx: AnyContext) -> Outcome | None:
         if self._finalizer not in ctx.obj["metadata"].get("finalizers", ()):
@@ -225,15 +199,16 @@ class Reconciler:
             raise Deferred
         if not_approved := self._approvals.gate(ctx, inputs, action, fingerprint):
             return not_approved
-        if self._tasks.cancel(ctx):
+        if self.tasks.cancel(ctx):
             return Outcome.progress(Phase.QUEUED, "waiting for a check to stop")
         return await self._runs.start(ctx, inputs, action, fingerprint)
 
     async def _save_result(self, ctx: AnyContext, run: Run) -> None:
         """Save a run's result under the generation that it ran, before looking at a newer spec."""
         applied, last_run = ctx.status.applied, ctx.state.last_run
-        if applied and run.action == "Apply" and not last_run.needs_verifying:
-            outcome = _ready(ctx, applied)
+        succeeded = run.action == "Apply" and ctx.status.history[0].result == "Succeeded"
+        if applied and succeeded and not last_run.needs_verifying:
+            outcome = ready(ctx, applied)
         elif last_run.failure:
             outcome = Outcome.of(last_run.failure.error)
         else:
@@ -248,7 +223,8 @@ class Reconciler:
             inputs = await self._engine.inputs(ctx)
         except SealaneError as error:
             approval.report_plan_error(ctx, "Apply", error)
-            drift.report_check_error(ctx, error)
+            # Unless the object is suspended, Ready reports the error, with an event of its own.
+            drift.report_check_error(ctx, error, event=ctx.spec.suspend)
             if isinstance(error, MissingReference):
                 dependencies.raise_if_awaiting_outputs(ctx, self._deps.deletion_order)
             raise
@@ -276,20 +252,6 @@ class Reconciler:
                 retry_in=failure.retry_at - ctx.mgr.clock.monotonic() if failure else None,
             )
         )
-
-
-def _ready(ctx: AnyContext, applied: Applied) -> Outcome:
-    ctx.state.last_run.was_ready = True
-    revision = ctx.status.last_applied_revision
-    message = f"applied {revision}: {applied.message}" if revision else applied.message
-    return Outcome(Phase.READY, "Succeeded", message)
-
-
-def _unready_phase(ctx: AnyContext) -> Phase:
-    """Return Degraded if the object has been Ready since its last run, and Verifying if not."""
-    last_run = ctx.state.last_run
-    last_run.was_ready |= View(ctx.obj).phase in (Phase.READY, Phase.DEGRADED)
-    return Phase.DEGRADED if last_run.was_ready else Phase.VERIFYING
 
 
 def _backing_off(ctx: AnyContext) -> Outcome:

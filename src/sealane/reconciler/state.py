@@ -13,11 +13,13 @@ from sealane.api.deployable import Run
 from sealane.api.plan import Changes
 from sealane.base.errors import SealaneError
 from sealane.base.key import Key
+from sealane.clusters.digests import DriftSignal
 from sealane.clusters.inventory import ObjectId
 from sealane.reconciler.runs.log import RunLog
 from sealane.runtime.secret_cache import Data
 
 TaskKind = Literal["plan", "drift", "outputs"]
+_NO_CHANGES = Changes()
 
 
 @dataclass(frozen=True)
@@ -94,14 +96,18 @@ class LastRun:
     """Jobs seen to complete. Kubernetes may delete them, and they must not count as missing."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class DriftCheck:
     cache_key: Hashable
-    signal: Hashable
+    signal: DriftSignal | None
     """The value of `Engine.drift_signal` when the check started."""
     time: float
-    found: Changes | None = None
+    found: Changes = field(default_factory=lambda: _NO_CHANGES)
     """Kept here, because the reconcile that got the result may fail to save it."""
+    repeats: int = 0
+    """How many checks in a row have found the same."""
+    changed_at: float | None = None
+    """When the signal was first seen to differ."""
 
 
 @dataclass(slots=True)
@@ -120,6 +126,10 @@ class ObjectState:
     """The parsed spec, with its generation."""
     task_results: dict[TaskKind, TaskResult] = field(default_factory=dict)
     drift_check: DriftCheck | None = None
+    in_sync: dict[ObjectId, str] = field(default_factory=dict)
+    """The digest that each object on a cluster had when it was last known to be in sync."""
+    changed: dict[ObjectId, str] = field(default_factory=dict)
+    """The digest of each object that may have drifted since."""
     rerun_requests: dict[Key, tuple[int, str]] = field(default_factory=dict)
     """For each dependency that we asked to run: its run count and our approval when we asked."""
     last_read_data: dict[Key, Data] = field(default_factory=dict, repr=False)

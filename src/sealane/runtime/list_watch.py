@@ -32,6 +32,7 @@ class ListWatch:
     """Learn only which objects change: `on_list` gets nothing, and events hold only metadata."""
     transform: Callable[[Json], Any] = lambda obj: obj
     """Reduces each listed object for `on_list`, page by page, to save memory."""
+    keeps_managed_fields: bool = False
     error: SealaneError | None = None
     """Why the view is not current, while it is not."""
     _answered: asyncio.Event = field(default_factory=asyncio.Event)
@@ -63,7 +64,7 @@ class ListWatch:
                     version = obj["metadata"]["resourceVersion"]
                     tries, warned, self.error = 0, False, None
                     if type != "BOOKMARK":
-                        self.on_event(type, slim(obj))
+                        self.on_event(type, self._slim(obj))
             except Gone:
                 version = ""
             except SealaneError as error:
@@ -86,12 +87,15 @@ class ListWatch:
         ):
             if self.changes_only:
                 break
-            items += (self.transform(slim(obj)) for obj in page["items"])
+            items += (self.transform(self._slim(obj)) for obj in page["items"])
         self.error = None
         self.on_list(items)
         self._listed.set()
         self._answered.set()
         return str(page["metadata"]["resourceVersion"])
+
+    def _slim(self, obj: Json) -> Json:
+        return obj if self.keeps_managed_fields else slim(obj)
 
     def _failed(self, error: SealaneError, *, first: bool) -> None:
         self.error = error

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 
 from sealane.api.deployable import Action, Run
 from sealane.api.targeted import ClusterTarget
@@ -11,21 +10,17 @@ from sealane.apply.context import Desired
 from sealane.apply.engine import ApplyEngine
 from sealane.apply.hooks import begin
 from sealane.apply.ignored import parse_rules
-from sealane.base.errors import TerminalError, TransientError
-from sealane.clusters import normalize
-from sealane.clusters.connections import Target
-from sealane.clusters.inventory import ObjectId, same_target, written
+from sealane.base.errors import TerminalError
+from sealane.clusters.inventory import same_target, written
 from sealane.clusters.options import ProviderOptions
-from sealane.clusters.ownership import with_owner
-from sealane.kinds.manifests import hooks, waves
+from sealane.kinds.manifests import hooks
 from sealane.kinds.manifests.delete_hooks import SKIP_ANNOTATION, DeleteHooks
 from sealane.kinds.manifests.inputs import Context, RunSpec
 from sealane.kinds.manifests.pinner import ManifestPinner
 from sealane.kinds.manifests.plan import ManifestSetPlan
 from sealane.kinds.manifests.render.renderer import Renderer, resolve_build_inputs
+from sealane.kinds.manifests.renderings import Renderings
 from sealane.kinds.manifests.run import ManifestSetRun
-from sealane.kube.documents import Document
-from sealane.kube.readiness import check_annotations
 from sealane.reconciler.changes import Change
 from sealane.reconciler.cluster_helpers import connect, must_destroy
 from sealane.reconciler.engine import Inputs, Output, RunControl
@@ -37,6 +32,7 @@ class ManifestEngine(ApplyEngine[RunSpec]):
         super().__init__(deps, workers)
         self._sources, self._fingerprints = deps.sources, deps.reconciler.fingerprints
         self._renderer = Renderer(deps.toolbox, deps.sources.cache, deps.settings.env)
+        self._renderings = Renderings(deps, self._renderer)
         self.pinner = ManifestPinner(deps.sources, self._renderer)
 
     async def inputs(self, ctx: Context) -> Inputs[RunSpec]:
@@ -75,35 +71,18 @@ class ManifestEngine(ApplyEngine[RunSpec]):
         return Inputs(run_spec, content, artifact, plan_inputs=plan_inputs)
 
     async def prepare(self, ctx: Context, inputs: Inputs[RunSpec]) -> Inputs[RunSpec]:
-        """Render and check every document, so that a bad revision changes nothing."""
         run_spec, owner, status = inputs.run_spec, inputs.run_spec.owner, ctx.status
         if run_spec.build is None:
             return inputs
-        options, target, record = run_spec.options, run_spec.target, run_spec.record
-        documents = await self._renderer.render(run_spec.build, ctx.reader.redactor)
-        if not documents and not ctx.spec.allow_empty:
+        target, record = run_spec.target, run_spec.record
+        (objects, places), source = await self._renderings.get(ctx, inputs)
+        if not (objects or ctx.spec.allow_empty or inputs.restore):
             raise TerminalError(
                 f"spec.path: {ctx.spec.path or 'the source'} has no objects at {inputs.revision}; "
                 "set spec.allowEmpty if everything is meant to be pruned",
                 reason="BuildFailed",
             )
-        namespace = target.namespace if target else options.namespace
-        name_seed = owner.annotation if target and not options.server_side_apply else None
-        is_namespaced = partial(_is_namespaced, ctx, target)
-        documents, places = hooks.with_names(documents), dict[ObjectId, str]()
-        objects = await normalize.assign_namespaces(
-            documents, namespace, is_namespaced, name_seed, places
-        )
-        origins = {id: f"{place} at {inputs.revision}" for id, place in places.items()}
-        for obj in objects.values():
-            check_annotations(obj)
-        waves.check(objects)
-        normalize.mask_secrets(objects, ctx.reader.redactor)
-        mutable = {"ConfigMap": options.config_map_mutable, "Secret": options.secret_mutable}
-        if immutable_kinds := {kind for kind, can_change in mutable.items() if not can_change}:
-            keyed_hash = partial(self._fingerprints.of, owner.annotation)
-            normalize.annotate_config_hashes(objects, immutable_kinds, keyed_hash)
-        objects = {id: with_owner(obj, owner) for id, obj in objects.items()}
+        origins = {id: f"{place} at {source.revision}" for id, place in places.items()}
         if target:  # In render mode, hooks are files like any other.
             objects, found = hooks.split(objects, origins)
             stored = DeleteHooks(self._fingerprints, owner).encrypt(found.hooks)
@@ -119,8 +98,9 @@ class ManifestEngine(ApplyEngine[RunSpec]):
             new=new,
             repair=inputs.repair,
             known_owned=known_owned,
+            origins=origins,
         )
-        run_spec = replace(run_spec, desired=desired, restore=inputs.restore)
+        run_spec = replace(run_spec, desired=desired, restore=inputs.restore, source=source)
         # Try it on a copy, to fail now if the inventory would not fit in status.
         run_spec.record_inventory(status.model_copy())
         return replace(inputs, run_spec=run_spec)
@@ -131,7 +111,7 @@ class ManifestEngine(ApplyEngine[RunSpec]):
         return await ManifestSetPlan(ctx, inputs.run_spec, self.deps, control).plan(action)
 
     async def last_applied(self, ctx: Context, inputs: Inputs[RunSpec]) -> Desired:
-        return (await self.prepare(ctx, inputs)).run_spec.desired
+        return (await self.prepare(ctx, replace(inputs, restore=True))).run_spec.desired
 
     def outputs(self, ctx: Context) -> Mapping[str, Output]:
         status = ctx.status
@@ -164,25 +144,11 @@ class ManifestEngine(ApplyEngine[RunSpec]):
         if run.action == "Apply":
             inputs.run_spec.record_inventory(ctx.status)
             ctx.status.rendered_revision = run.revision
+            ctx.status.rendered_from = inputs.run_spec.source if ctx.spec.watch_paths else None
 
     async def start(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
         work = ManifestSetRun(ctx, run, inputs.run_spec, self.deps, self._sources)
         self.local_runs.start(ctx, run.id, work)
-
-
-async def _is_namespaced(ctx: Context, target: Target | None, document: Document) -> bool:
-    body, discovery = document.body, target.discovery if target else ctx.mgr.discovery
-    if resource := await discovery.resource(body["apiVersion"], body["kind"]):
-        return resource.namespaced
-    if target is None:
-        message = f"the scope of {body['kind']} is unknown, so it is given no namespace"
-        ctx.event("Warning", message, warning=True)
-        return bool(body["metadata"].get("namespace"))
-    raise TransientError(
-        f"{normalize.where(document)}: the cluster has no kind {body['kind']} in "
-        f"{body['apiVersion']}; install its CRD, or correct the manifest",
-        reason="UnknownKind",
-    )
 
 
 def _options_that_change_objects(options: ProviderOptions) -> list[str]:

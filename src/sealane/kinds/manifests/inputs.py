@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from sealane.api.model import Json
 from sealane.apply.hooks import Hook
 from sealane.apply.inputs import ApplySpec
-from sealane.apply.inventory import combined
 from sealane.clusters.inventory import check_size, pack, same_target, written
 from sealane.kinds.manifests.hooks import SetHooks, wave_of
-from sealane.kinds.manifests.model import ManifestSetSpec, ManifestSetStatus, Retired
+from sealane.kinds.manifests.model import ManifestSetSpec, ManifestSetStatus, RenderedFrom, Retired
 from sealane.kinds.manifests.render.renderer import BuildInputs
 from sealane.reconciler.context import ReconcileContext
 
@@ -20,12 +20,18 @@ class RunSpec(ApplySpec):
     spec: ManifestSetSpec
     build: BuildInputs | None = None
     """None for a destroy."""
+    source: RenderedFrom | None = None
+    """What `desired` was rendered from."""
     hooks: SetHooks = field(default_factory=SetHooks)
     """Rendered together with `desired`, which holds none of them."""
     stored_delete_hooks: Mapping[str, str] = field(default_factory=dict)
     """For an apply: the value for `status.deleteHooks`."""
     delete_hooks: Mapping[str, Sequence[Hook]] = field(default_factory=dict)
     """For a destroy: the hooks to run, by event."""
+
+    @property
+    def manifests(self) -> list[Json]:
+        return [*self.desired.objects.values(), *(hook.obj for hook in self.hooks.hooks)]
 
     @property
     def clears_retired(self) -> bool:
@@ -46,8 +52,7 @@ class RunSpec(ApplySpec):
         objects, status.hook_objects = self.desired.objects, pack(hook_objects)
         prunes_waves = status.has_waves and bool(earlier.keys() - objects.keys())
         status.has_waves = prunes_waves or any(map(wave_of, objects.values()))
-        awaits = self.awaits and self.target is not None
-        entries = pack(combined(earlier, self.desired.objects, awaits=awaits))
+        entries = pack(self.inventory(earlier))
         retired = [each for each in places if each.inventory and each not in here]
         check_size([*entries, *(entry for each in retired for entry in each.inventory)])
         status.target, status.inventory, status.retired = self.record, entries, retired

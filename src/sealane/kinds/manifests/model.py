@@ -51,9 +51,18 @@ class Retired(Record):
     """The objects that are still to be deleted there."""
 
 
+class RenderedFrom(Record):
+    revision: str
+    """The revision of the source."""
+    digest: str = ""
+    """A keyed hash of the inputs, with every file that was read."""
+
+
 class ManifestSetStatus(TargetedStatus):
     retired: list[Retired] = []
     """Earlier targets that still have objects to delete."""
+    rendered_from: RenderedFrom | None = None
+    """With `watchPaths`: what the last run rendered. A repair restores that."""
     hook_objects: list[InventoryEntry] = []
     """Hooks with fixed names, and skipped objects, that may exist. They go with the set."""
     generated_hooks: list[InventoryEntry] = []

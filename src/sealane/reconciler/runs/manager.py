@@ -34,7 +34,7 @@ class RunManager:
         """Take a worker, record the run in status, and only then start it."""
         lock = self._deps.lock_of(inputs)
         if not self._workers.acquire(ctx.key, lock, urgent=ctx.urgent):
-            return self._queue(ctx, lock)
+            return self._queue(ctx, inputs, lock)
         inputs = await self._engine.prepare(ctx, inputs)
         run = Run(
             id=ctx.new_id(ctx.status.run_count + 1),
@@ -46,6 +46,8 @@ class RunManager:
             fingerprint=fingerprint,
             exclusive=lock,
             unlock=cancel_unlock.to_unlock(ctx),
+            repair=inputs.repair,
+            restore=inputs.restore,
         )
         outcome = await self._record(ctx, inputs, run)
         ctx.state.activity = ActiveRun(run)
@@ -64,7 +66,7 @@ class RunManager:
             ctx.reader.requeue_after(0)
         return outcome
 
-    def _queue(self, ctx: AnyContext, lock: str) -> Outcome:
+    def _queue(self, ctx: AnyContext, inputs: Inputs[Any], lock: str) -> Outcome:
         # Other runs go first, and may change what this one would do. So its plan is made again.
         ctx.state.task_results.pop("plan", None)
         now, queued = ctx.mgr.clock.monotonic(), ctx.previous_activity
@@ -72,7 +74,10 @@ class RunManager:
             queued = Queued(now + self._workers.status_delay)
         ctx.state.activity = queued
         # With dependents, status says so at once. Otherwise they would take the object for Ready.
-        if now < queued.report_at and not self._deps.graph.dependents(ctx.key):
+        # So it does if neither the spec nor the source shows siblings that a run is due.
+        evident = ctx.spec_changed or inputs.revision != ctx.status.last_attempted_revision
+        may_delay = (evident or inputs.restore) and not self._deps.graph.dependents(ctx.key)
+        if now < queued.report_at and may_delay:
             ctx.reader.requeue_after(queued.report_at - now)
             raise Deferred
         if not (holder := self._workers.lock_holder(lock)):
@@ -83,13 +88,17 @@ class RunManager:
         return Outcome(Phase.QUEUED, "Progressing", "queued behind a run on the same target", shown)
 
     async def _record(self, ctx: AnyContext, inputs: Inputs[Any], run: Run) -> Outcome:
-        """Save the run and its target. From here until a success, nothing counts as applied."""
+        """Save the run and its target. From here until a success, nothing counts as applied.
+
+        A restore is the exception: however it ends, it leaves no other inputs half applied.
+        """
         status, before = ctx.status, ctx.status.dump()
         if run.revision and run.revision != status.last_attempted_revision:
             ctx.event("NewRevision", f"new revision {run.revision}", revision=run.revision)
         status.run_count += 1
         status.run = run
-        status.applied = status.plan = status.cancelled = None
+        status.plan = status.cancelled = None
+        status.applied = status.applied if run.restore else None
         drift.reset_for_run(ctx, repair=inputs.repair)
         status.last_attempted_revision = run.revision or status.last_attempted_revision
         status.handled_requests = requests_of(ctx.obj)
@@ -155,12 +164,15 @@ class RunManager:
         match result:
             case Succeeded():
                 message, status.failures = ctx.reader.redact(result.message), 0
-                last_run.needs_verifying = not result.ready or bool(ctx.raw_spec("writeOutputs"))
+                ready = result.ready and not run.restore  # A restore sees only some resources.
+                last_run.needs_verifying = not ready or bool(ctx.raw_spec("writeOutputs"))
                 status.applied = Applied(
                     fingerprint=run.fingerprint, time=now, origin=run.origin, message=message
                 )
                 if run.action == "Apply":
                     status.last_applied_revision = run.revision
+                    if self._engine.restores and not run.restore:
+                        drift.report_in_sync(ctx)
                 reason = "Applied" if run.action == "Apply" else "Destroyed"
                 ctx.event(reason, message, revision=run.revision)
             case Failed(error):
@@ -203,6 +215,8 @@ def _reset_run_state(ctx: AnyContext, run: Run, *, resumed: bool) -> RunLog:
 
 def _progress(ctx: AnyContext, run: Run, detail: str = "") -> Outcome:
     message = "destroying" if run.action == "Destroy" else f"applying {run.revision}".strip()
+    if run.restore and run.repair:
+        message = "repairing drift"
     if detail:
         message += f": {detail}"
     if ctx.status.failures and ctx.status.history:
