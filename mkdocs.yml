@@ -38,6 +38,9 @@ nav:
       - concepts/outputs.md
       - concepts/health.md
       - concepts/rendering.md
+      - concepts/applying.md
+      - concepts/ownership.md
+      - concepts/hooks.md
   - Guides:
       - guides/getting-started.md
       - guides/first-rollout.md

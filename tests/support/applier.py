@@ -80,7 +80,7 @@ class Applier(Live):
         after = await self.get(obj)
         if before and before["metadata"]["uid"] == after["metadata"]["uid"]:
             planned = [field for change in plan for field in change.fields]
-            assert _paths(planned) == _paths(compare(before, after))
+            assert not (wrong := _paths(planned) ^ _paths(compare(before, after))), (obj, wrong)
         assert await self.drift(obj, **settings) == []
         assert [_paths(change.fields) for change in await self.plan(obj, **settings)] == []
         assert await self.write(obj, **settings) == {}

@@ -41,7 +41,8 @@ def has_ambiguous_items(value: Any, schema: Schema) -> bool:
 
 def merge(last: Any, wanted: Any, live: Any, schema: Schema, *, retain: bool = False) -> Any:
     """Remove the fields that we applied and no longer want, and keep those that others added."""
-    if isinstance(wanted, dict) and isinstance(live, dict):
+    atomic = schema.node.get("x-kubernetes-map-type") == "atomic"
+    if isinstance(wanted, dict) and isinstance(live, dict) and not atomic:
         return _merge_map(last if isinstance(last, dict) else {}, wanted, live, schema, retain)
     if isinstance(wanted, list) and isinstance(live, list) and _merges(schema):
         return _merge_list(last if isinstance(last, list) else [], wanted, live, schema)
@@ -50,7 +51,7 @@ def merge(last: Any, wanted: Any, live: Any, schema: Schema, *, retain: bool = F
 
 def _merge_map(last: Json, wanted: Json, live: Json, schema: Schema, retain: bool) -> Json:
     # In a union, such as a Deployment's strategy, a change of member drops the other's defaults.
-    switched = (retain or "retainKeys" in _strategy(schema)) and last != wanted
+    switched = (retain or "retainKeys" in _strategy(schema)) and last not in ({}, wanted)
     kept = {} if switched else {key: value for key, value in live.items() if key not in last}
     return kept | {
         key: merge(last.get(key), value, live.get(key), schema.child(key))
@@ -70,7 +71,12 @@ def _merge_list(last: list[Any], wanted: list[Any], live: list[Any], schema: Sch
         else item
         for key, item in zip(keys, wanted, strict=True)
     ]
-    return ours + [item for item in live if _key(item, schema) not in before.keys() | keys]
+    # Others' items keep their places, since order matters for init containers and variables.
+    known = before.keys() | keys
+    for index, item in enumerate(live):
+        if _key(item, schema) not in known:
+            ours.insert(index, item)
+    return ours
 
 
 def _key(item: Any, schema: Schema) -> str:

@@ -74,6 +74,16 @@ def at(value: Any, names: Names) -> Any:
     return value
 
 
+def path_of(value: Any, names: Names) -> ObjectPath:
+    """Return where a field that `value` is known to have is."""
+    path: ObjectPath = ()
+    for name in names:
+        step = _step(name, value)
+        assert step is not None
+        path, value = (*path, step), value[step]
+    return path
+
+
 def owned(fields: Json, value: Any, path: ObjectPath = ()) -> Iterator[ObjectPath]:
     """Yield the path of each value that the tree owns whole."""
     for name, below in fields.items():

@@ -6,7 +6,7 @@ from sealane.apply.annotations import WritePolicy
 from sealane.apply.autoscalers import REPLICAS
 from sealane.apply.context import ApplyContext, Desired
 from sealane.apply.field_managers import Reach, Takeover
-from sealane.apply.field_sets import at, edited, entries_of, has
+from sealane.apply.field_sets import at, edited, entries_of, has, pairs, path_of, union
 from sealane.apply.object_diff import DRY_RUN
 from sealane.apply.secret_masking import client_for
 from sealane.apply.server_filled import ServerFilled
@@ -98,7 +98,7 @@ class Update(ObjectWrite):
         adopting: bool,
     ) -> None:
         super().__init__(ctx, desired, resource, obj, live)
-        self.live, self.wanted = live, obj
+        self.live, self.wanted, self._copies_live_values = live, obj, False
         self.replaces = desired.replace and not desired.repair
         self._version: str = live["metadata"]["resourceVersion"]
         # With server-side apply, managedFields alone say what was applied before.
@@ -120,6 +120,7 @@ class Update(ObjectWrite):
         ):
             # Leaving the field out would reset it while we are its only owner.
             self.wanted = edited(self.wanted, {("spec", "replicas"): live["spec"]["replicas"]})
+        self._copies_live_values = self.wanted is not wanted
         return self
 
     async def send(self, *, dry_run: bool = False) -> Json:
@@ -175,8 +176,9 @@ class Update(ObjectWrite):
         except Conflict as error:
             if not (conflicts := field_conflicts(error)) or not self._overrules(conflicts):
                 raise
-        # With the version, a value that was copied from the live object is still current.
-        return await self.apply(self.wanted, uid | {"resourceVersion": self._version}, force=True)
+        # A value that was copied from the live object must not be forced over a newer one.
+        version = {"resourceVersion": self._version} if self._copies_live_values else {}
+        return await self.apply(self.wanted, uid | version, force=True)
 
     def _overrules(self, conflicts: list[Json]) -> bool:
         option = self.ctx.target.options.patch_force
@@ -197,9 +199,16 @@ class Update(ObjectWrite):
             if error.code != 422 or not takeover.pending:
                 raise
             return await self._as_stored(await self._merged())
-        if after and takeover.pending and (paths := takeover.unwanted(after, self.wanted)):
-            return await self._as_stored(edited(after, dict.fromkeys(paths, ABSENT)))
-        return after
+        if not (after and takeover.pending and (paths := takeover.unwanted(after, self.wanted))):
+            return after
+        # The server may have overwritten one of the manifest's values from a field that goes.
+        values = {
+            (*path_of(after, pair.names), key): value
+            for pair in pairs(self.wanted, after, union(entries_of(after)))
+            for key, value in pair.wanted.items()
+            if isinstance(value, str)
+        }
+        return await self._as_stored(edited(after, values | dict.fromkeys(paths, ABSENT)))
 
     async def _merged(self) -> Json:
         wanted = self.recorded(self.wanted)

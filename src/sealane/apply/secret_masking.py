@@ -12,7 +12,7 @@ from sealane.clusters.inventory import id_of
 from sealane.kube.client import KubeClient
 
 # Forms that no list of values can match: a whole object, bytes as numbers, and an escaped string.
-_ENCODED = re.compile(r'\{.*\}|\[\d+(?: \d+)+\]|"[^"\\]*+(?:\\.[^"\\]*+)++"', re.DOTALL)
+_ENCODED = re.compile(r'\{(?:.*\}|.*)|\[\d+(?: \d+)+\]|"[^"\\]*+(?:\\.[^"\\]*+)++"', re.DOTALL)
 
 
 def client_for(client: KubeClient, obj: Json, live: Json | None = None) -> KubeClient:
@@ -22,10 +22,11 @@ def client_for(client: KubeClient, obj: Json, live: Json | None = None) -> KubeC
     """
     if id_of(obj)[:2] != ("", "Secret"):
         return client
-    return client.view(mask=partial(_masked, [obj, live] if live else [obj]))
+    return client.view(mask=partial(masked, [obj, live] if live else [obj]))
 
 
-def _masked(secrets: list[Json], text: str) -> str:
+def masked(secrets: list[Json], text: str) -> str:
+    """Mask the values of these versions of a Secret."""
     redactor = Redactor()
     for secret in [*secrets, *map(last_applied, secrets)]:
         for field in ("data", "stringData"):
@@ -37,4 +38,4 @@ def _masked(secrets: list[Json], text: str) -> str:
                         forms.append(base64.b64decode(value).decode(errors="surrogateescape"))
                 redactor.add(*forms)
                 redactor.add_words(*forms)
-    return redactor.redact(_ENCODED.sub(MASK, text))
+    return _ENCODED.sub(MASK, redactor.redact(text))

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from sealane.api.model import Json
 from sealane.apply import field_sets
 from sealane.apply.field_managers import Takeover
-from sealane.apply.field_sets import Names, at, entries_of, has, union
+from sealane.apply.field_sets import Names, at, edited, entries_of, has, path_of, union
 from sealane.apply.object_diff import estimate
 from sealane.clusters.inventory import CRD, id_of
 from sealane.kube.errors import ApiError
@@ -41,12 +41,7 @@ class ServerFilled:
             return []
         if fresh := await self._stored(self.wanted):
             fields = [names for names in fields if at(fresh, names) != at(self.live, names)]
-        tree: Json = {}
-        for names in fields:
-            field_sets.add(tree, names)
-        bare = field_sets.edited(
-            self.live, dict.fromkeys(field_sets.owned(tree, self.live), ABSENT)
-        )
+        bare = edited(self.live, {path_of(self.live, names): ABSENT for names in fields})
         # A field that does not come back was set once, at creation, and has to stay.
         refilled = await self._stored(bare) if fields else None
         return [names for names in fields if at(refilled, names) == at(self.live, names)]

@@ -19,7 +19,7 @@ from sealane.kube.errors import ApiError, Conflict
 from sealane.kube.readiness import timeout_of
 from sealane.kube.resources import Resource
 
-_RACE_TRIES = 4
+_RACE_TRIES = 8
 _DISCOVERY_SECONDS = 15
 _NO_SUCH_VERSION = str(2**63 - 1)
 

@@ -82,8 +82,8 @@ def mask_secrets(objects: dict[ObjectId, Json], redactor: Redactor) -> None:
     messages, so a plain word is masked only where it stands alone, and not at all if the objects'
     names show it anyway. Answers about the Secret itself are masked in full by the applier.
     """
-    public = {"true", "false", *(word for id in objects for word in _WORD.findall(str(id)))}
-    public.update(part for id in objects for part in id)
+    names = {name for id in objects for name in (id.namespace, id.name)}
+    public = {"true", "false", *names, *(word for name in names for word in _WORD.findall(name))}
     for id, obj in objects.items():
         for value in (obj.get("data") or {}).values() if id[:2] == ("", "Secret") else ():
             text = base64.b64decode(value).decode(errors="surrogateescape")
