@@ -12,6 +12,7 @@ from sealane.kube import yaml
 from sealane.kube.discovery import Discovery
 from sealane.kube.resources import CRDS
 from sealane.registry import KINDS
+from tests.support.manifests import deployment
 from tests.support.rendering import AgeKey, Bench
 from tests.support.waiting import until
 
@@ -284,3 +285,20 @@ async def test_a_placeholder_for_an_output_fits_any_field(rendering):
     text = obj("replicas: ${A}\npaused: ${B}", "Deployment", "apps/v1")
     found = await spec_of(rendering, text, {}, WithPlaceholders())
     assert found == as_json({"replicas": 1, "paused": True})
+
+
+async def test_the_operator_applies_typed_values_and_quotes_no_secret(world, sets):
+    group = f"{world.namespace}.example.com"
+    widget = yaml.load(obj("integer: '${N}'\nstring: ${N}", api_version=f"{group}/v1"))
+    web = deployment("web", replicas="${N}")
+    await world.secret("variables", N="3", SECRET="-0x12345")
+    await sets.push(crds=[widget_crd(group)], app=[web, widget])
+    variables = [{"kind": "Secret", "name": "variables"}]
+    app = sets.set(substituteFrom=variables, dependsOn=[{"name": "crds"}])
+    await sets.start(sets.set("crds"), app)
+    await sets.ready()
+    assert (await sets.get(web))["spec"]["replicas"] == 3
+    assert (await sets.get(widget))["spec"] == {"integer": 3, "string": "3"}
+    await sets.push(app=[deployment("web", replicas="${SECRET}"), widget])
+    await sets.fails("Invalid value: [secret]")
+    assert "74565" not in str([each.get("status") for each in world.seen] + await world.events())
