@@ -1,4 +1,7 @@
-"""What thousands of objects of every kind cost while nothing changes, and at a restart."""
+"""What thousands of objects of every kind cost while nothing changes, and at a restart.
+
+Each set and release has objects on the cluster, and repairs their drift, as it does by default.
+"""
 
 import asyncio
 import contextlib
@@ -16,11 +19,13 @@ from benchmarks.harness import Bench, Reading, own_seconds, says_ready
 from sealane.api import kinds
 from sealane.api.kinds import Kind
 from sealane.api.model import Json
+from sealane.api.plan import DRIFTED
+from sealane.api.view import View
 from sealane.kinds.cloudformation.adapter import CLOUDFORMATION_STACK
 from sealane.kinds.helm.adapter import CHART_RELEASE
 from sealane.kinds.manifests.adapter import MANIFEST_SET
 from sealane.kinds.pulumi.adapter import STACK
-from sealane.kube.resources import Resource
+from sealane.kube.resources import CONFIG_MAPS, Resource
 from sealane.registry import DEPLOYABLES
 from tests.support import aws
 from tests.support.charts import chart_files
@@ -116,6 +121,26 @@ async def runs(bench: Bench) -> int:
     return sum(obj["status"]["runCount"] for each in lists for obj in each)
 
 
+async def not_in_sync(bench: Bench) -> int:
+    """Count the sets and releases that do not report that drift is watched and absent."""
+    lists = [await bench.client.list(Resource.of(kind)) for kind in (MANIFEST_SET, CHART_RELEASE)]
+    found = (View(obj).condition(DRIFTED) or {} for each in lists for obj in each)
+    return sum(each.get("status") != "False" for each in found)
+
+
+async def seconds_to_repair(bench: Bench) -> float:
+    """Edit one set's ConfigMap by hand. Its repair shows that the watches are live."""
+    where = (CONFIG_MAPS, bench.namespace, f"{MANIFEST_SET.kind.lower()}-0")
+
+    async def is_repaired() -> bool:
+        return bool((await bench.client.get(*where))["data"] == {"a": "1"})
+
+    began = time.monotonic()
+    await bench.client.patch(*where, {"data": {"a": "by hand"}})
+    await until(is_repaired)
+    return time.monotonic() - began
+
+
 async def last_busy(pid: int) -> float:
     """The time at which a process stopped working, once it has done next to nothing for 3 s."""
     busy, used = time.monotonic(), own_seconds(pid)
@@ -156,6 +181,7 @@ class Running:
             Reading(f"{name}: memory", harness.resident_memory(pid), " MiB", MEMORY_TARGET),
             Reading(f"{name}: processes started", forked, most=0),
             Reading(f"{name}: writes", await writes(self.bench) - written, most=0),
+            Reading(f"{name}: not known to be in sync", await not_in_sync(self.bench), most=0),
         ]
 
 
@@ -182,6 +208,7 @@ async def measure(total: int, seconds: float) -> bool:
                     Reading("Restart: runs", await runs(bench) - ran, most=0),
                     Reading("Restart: writes", await writes(bench) - written, most=0),
                     *await operator.rest("After the restart", seconds),
+                    Reading("An edit by hand is repaired", await seconds_to_repair(bench), " s"),
                 ]
     title = ", ".join(f"{count} {kind.kind}" for kind, count in counts.items())
     return harness.report_readings(title, rows)
