@@ -18,7 +18,7 @@ from sealane.reconciler.changes import Change
 
 # These stand in for a digest. An object is absent from its watch if it is deleted or unlabelled.
 _ABSENT, _UNWATCHED, _EXPIRED, _UNCHECKED = "absent", "unwatched", "expired", "unchecked"
-_SECONDS_PER_OBJECT = 2.0
+_SECONDS_PER_OBJECT = 5.0
 """Checks that no change asked for read about one object in this time, across the operator."""
 
 
@@ -43,7 +43,7 @@ async def signal(ctx: TargetedContext, deps: ApplyDeps, run_spec: ApplySpec) -> 
     ctx.state.changed = {
         id: digest for id, digest in current.items() if id in unseen or known.get(id) != digest
     }
-    least_interval = 0 if unseen else _SECONDS_PER_OBJECT * deps.health.count_objects()
+    least_interval = 0 if unseen else _SECONDS_PER_OBJECT * deps.health.watched_objects
     return DriftSignal(_hash(ctx, deps, current), unseen, least_interval)
 
 

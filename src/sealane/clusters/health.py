@@ -33,6 +33,7 @@ class _Subscriber:
     watch_keys: set[_WatchKey] = field(default_factory=set)
     expiry: Timer | None = None
     unready_since: float | None = None
+    watched_objects: int = 0
 
 
 @dataclass
@@ -61,7 +62,8 @@ class HealthWatches:
         self._watches: dict[Hashable, dict[_WatchKey, ReadinessWatch]] = {}
         self._readers: dict[_WatchKey, set[Key]] = {}
         self._subscribers: dict[Key, _Subscriber] = {}
-        self._count = -1, 0
+        self.watched_objects = 0
+        """How many objects all readers watch for drift."""
         mgr.tracker.on_unused.append(self._unused)
 
     async def check(
@@ -91,17 +93,12 @@ class HealthWatches:
     ) -> dict[ObjectId, ReadinessWatch]:
         """Return each object's watch, for its digests. `check` uses the same watches."""
         check = self._begin(reader, target, _DRIFT)
+        self.watched_objects += len(inventory) - check.subscriber.watched_objects
+        check.subscriber.watched_objects = len(inventory)
         scopes = {id: Scope(item.api_version, id.kind, selector) for id, item in inventory.items()}
         watches = await self._open_with_namespace_fallback(check, scopes, readiness)
         self._release(check.subscription, check.subscriber.watch_keys - check.watch_keys)
         return watches
-
-    def count_objects(self) -> int:
-        """Return about how many objects the watches show. It is counted once a second at most."""
-        if (second := int(self._mgr.clock.monotonic())) != self._count[0]:
-            watches = (watch for each in self._watches.values() for watch in each.values())
-            self._count = second, sum(len(watch.states) for watch in watches)
-        return self._count[1]
 
     async def read(
         self, reader: Reader, target: Target, scopes: Mapping[ObjectId, Scope], evaluate: _Evaluate
@@ -262,7 +259,7 @@ class HealthWatches:
 
     def _unsubscribe(self, subscription: Key) -> None:
         self._release(subscription, set(self._subscribers[subscription].watch_keys))
-        del self._subscribers[subscription]
+        self.watched_objects -= self._subscribers.pop(subscription).watched_objects
 
     def _release(self, subscription: Key, watch_keys: set[_WatchKey]) -> None:
         self._subscribers[subscription].watch_keys -= watch_keys

@@ -101,8 +101,10 @@ def _last_check(ctx: AnyContext, signal: DriftSignal | None, period: float) -> D
         in_sync = bool(applied and applied.live_digest == signal.digest)
     if in_sync and not (last and last.signal == signal):
         # Spread the first checks after a restart, so that they do not all start at once.
-        age = 0 if ctx.log else random.random() * period
-        last = state.drift_check = DriftCheck(_cache_key(ctx), signal, now - age)
+        # What the watches show in full has just been verified, so its check comes a period later.
+        verified = now + period if signal and not signal.unseen else now
+        time = now if ctx.log else verified - random.random() * period
+        last = state.drift_check = DriftCheck(_cache_key(ctx), signal, time)
     return last
 
 

@@ -283,6 +283,7 @@ def _hint(obj: Json, *, reference_missing: bool) -> str:
         return f"If no other process is working on it, run `sealane unlock {target}`."
     by_reason = {
         "RunCancelled": f"Push a fix, or run it again with `sealane sync {target}`.",
+        "RepairUndone": f"Stop the other writer. `sealane diff {target}` shows what it changes.",
         "DependencyCycle": f"Remove one of these dependencies, {edit}.",
         "DependentsRemain": "Delete the objects that depend on it, or remove their dependency.",
     }
