@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from sealane.api.model import Json
 from sealane.api.view import is_deleting
-from sealane.apply import annotations, object_diff
-from sealane.apply.context import ApplyContext
+from sealane.apply import annotations, helm_marks, object_diff
+from sealane.apply.context import ApplyContext, Desired
 from sealane.apply.hooks import workloads
 from sealane.apply.hooks.hook import BEFORE_CREATION, JOB, SUCCEEDED, Hook
+from sealane.apply.object_write import ObjectWrite
 from sealane.clusters.inventory import CRD, ObjectId, id_of
 from sealane.clusters.ownership import OWNER, OwnershipConflict, owner_of, with_metadata
 from sealane.kube.errors import Conflict, NotFound
@@ -63,6 +64,8 @@ class HookObjects:
         if holder and holder.hub == self.ctx.owner.hub and self.ctx.cache.mgr.cache.get(holder.key):
             message = f"it belongs to {holder}; rename the hook, or delete the object"
             raise OwnershipConflict(message, blocked_by=holder.key)
+        if release := helm_marks.release_of(live):
+            raise OwnershipConflict(f"it belongs to {release}; rename the hook")
         # A hook that Helm, Argo CD or a deleted deployable has left is there to be replaced.
         upsert = is_hook or self.ctx.target.options.upsert_existing_objects
         await self.ctx.others.check_takeover(id, holder, upsert=upsert)
@@ -80,7 +83,8 @@ class HookObjects:
                     obj = step.hook.obj
                 elif _must_go(step, live):
                     await self.delete(live, timeout)
-            await self._apply(step, obj)
+                    live = live if step.id[:2] == CRD else None
+            await self._apply(step, obj, live)
 
     def _was_ordinary(self, live: Json) -> bool:
         """Return whether we applied this as an ordinary object, so that it may hold state."""
@@ -88,13 +92,14 @@ class HookObjects:
         marked = annotations.annotation(live, MARK)
         return self.ctx.is_ours(live) and not (marked or disposable or is_deleting(live))
 
-    async def _apply(self, step: Step, obj: Json) -> None:
+    async def _apply(self, step: Step, obj: Json, live: Json | None) -> None:
         """Apply with a Job's TTL extended, so that the Job stays until its result is saved."""
         obj = with_metadata(obj, {}, {OWNER: self.ctx.owner.annotation})
         if _has_short_ttl(step):
             obj["spec"] = obj["spec"] | {_TTL: _HELD_SECONDS}
-        resource, client = await self._resource(obj), self.ctx.target.client
-        await client.apply(resource, obj, manager=self.ctx.marks.manager, force=True)
+        write = ObjectWrite(self.ctx, Desired(), await self._resource(obj), obj, live)
+        if not (live and await write.apply(obj, {"uid": live["metadata"]["uid"]}, force=True)):
+            await write.create()
 
     async def restore_ttl(self, step: Step) -> None:
         live = await self.find(step.id, step.obj["apiVersion"]) if _has_short_ttl(step) else None

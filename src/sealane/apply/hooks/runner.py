@@ -9,7 +9,8 @@ import contextlib
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from typing import Any
 
 from sealane.api.model import Json
 from sealane.api.targeted import HookProgress, TargetedStatus
@@ -30,6 +31,8 @@ from sealane.kube.readiness import DEFAULT_TIMEOUT, is_awaited, timeout_of
 
 OnResult = Callable[[Hook, str, str, str], None]
 """Takes a hook, its phase (Running, Succeeded or Failed), and its start and completion times."""
+Track = Callable[[Step], Awaitable[None]]
+"""Records an object just before it is written, once it is known that the account can read it."""
 HOOK_FAILED = "HookFailed"
 
 
@@ -80,7 +83,7 @@ class HookRunner:
             steps.append(Step(hook, event, key, with_metadata(hook.named(mark), {}, {MARK: mark})))
         return steps
 
-    async def start(self, step: Step, timeout: float) -> None:
+    async def start(self, step: Step, timeout: float, track: Track | None = None) -> None:
         """Write a hook's object, unless this attempt has done so."""
         record = self._attempt.hooks.get(step.key)
         if record and record.completed:
@@ -97,6 +100,8 @@ class HookRunner:
                 # Another tool has started it, or this deployable as an ordinary object.
                 await self.objects.check_replaceable(live)
                 await self._await_end(step.id, live, timeout)
+            if track:
+                await track(step)
             self._attempt.hooks[step.key] = HookProgress(started=self._ctx.now)
             if step.hook.runs_to_an_end:
                 self._running[step.id] = InventoryItem(step.obj["apiVersion"])
@@ -142,10 +147,7 @@ class HookRunner:
             status.attempt = self._attempt.model_copy(deep=True)
             status.running_hooks = pack(self._running)
 
-        try:
-            await self._ctx.checkpoint(change)
-        except SealaneError as error:
-            raise Interrupted(error.message) from None
+        await checkpoint(self._ctx, change)
 
     async def await_earlier(self, timeout: float | None = None) -> None:
         """Wait for the hooks that earlier attempts have left running.
@@ -232,6 +234,14 @@ class HookRunner:
             self._apply_ctx.control.message = message
             self._ctx.enqueue()
         return message
+
+
+async def checkpoint(ctx: TargetedContext, change: Callable[[Any], None]) -> None:
+    """Save progress in status. If that fails, no hook has, so the attempt goes on."""
+    try:
+        await ctx.checkpoint(change)
+    except SealaneError as error:
+        raise Interrupted(error.message) from None
 
 
 @contextlib.contextmanager

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from sealane.apply import order
-from sealane.apply.context import ApplyContext
+from sealane.apply.context import ApplyContext, Desired
 from sealane.apply.hooks import Hook
 from sealane.apply.hooks.attempt import is_interruption
 from sealane.apply.hooks.hook import SUCCEEDED
 from sealane.apply.hooks.objects import Step
-from sealane.apply.hooks.runner import HookRunner
-from sealane.apply.object_diff import DRY_RUN
+from sealane.apply.hooks.runner import HookRunner, checkpoint
+from sealane.apply.object_write import ObjectWrite
 from sealane.apply.wait import NotReadyInTime
 from sealane.base.errors import SealaneError
 from sealane.clusters.inventory import InventoryItem, ObjectId, pack, unpack
@@ -29,36 +29,39 @@ class SetHookRun:
         self._ctx, self._apply_ctx, self._runner = ctx, apply_ctx, runner
         self._steps = {id(wave): runner.steps(wave.phase, wave.hooks) for wave in waves}
         self._succeeded, self._failed = list[Step](), list[Step]()
-        self.generated = unpack(ctx.status.generated_hooks)
-        """The objects with generated names that may exist."""
+        self._named = unpack(ctx.status.hook_objects)
+        self._generated = unpack(ctx.status.generated_hooks)
 
     @property
     def objects(self) -> dict[ObjectId, InventoryItem]:
-        """Every object that this run's hooks may write."""
-        return _listed([step for steps in self._steps.values() for step in steps])
+        """Every hook object of the set that may exist."""
+        return self._named | self._generated
 
     async def prepare(self) -> None:
-        """Let earlier attempts' hooks end, delete their generated objects, and record the new."""
+        """Let the hooks of earlier attempts end, and delete those that have generated names."""
         await self._runner.await_earlier()
-        steps = [step for steps in self._steps.values() for step in steps]
-        generated = _listed([step for step in steps if step.hook.is_generated])
-        if generated == self.generated:
-            return
-        old = {id: item for id, item in self.generated.items() if id not in generated}
-        for id in sorted(old, key=order.kind_rank, reverse=True):
-            await self._runner.objects.delete_ours(id, old[id].api_version, DEFAULT_TIMEOUT)
+        current = {step.id for steps in self._steps.values() for step in steps}
+        old = sorted(self._generated.keys() - current, key=order.kind_rank, reverse=True)
+        for id in old:
+            api_version = self._generated.pop(id).api_version
+            await self._runner.objects.delete_ours(id, api_version, DEFAULT_TIMEOUT)
+        if old:
+            await checkpoint(self._ctx, self._record)
 
-        def record(status: ManifestSetStatus) -> None:
-            status.generated_hooks = pack(generated)
+    async def _track(self, step: Step) -> None:
+        tracked = self._generated if step.hook.is_generated else self._named
+        if step.id not in tracked:
+            tracked[step.id] = InventoryItem(step.obj["apiVersion"])
+            await checkpoint(self._ctx, self._record)
 
-        await self._ctx.checkpoint(record)
-        self.generated = generated
+    def _record(self, status: ManifestSetStatus) -> None:
+        status.hook_objects, status.generated_hooks = pack(self._named), pack(self._generated)
 
     async def run(self, wave: Wave) -> None:
         """Start a wave's hooks, wait for all of them, and raise for the first that failed."""
         steps, failures = self._steps[id(wave)], []
         for step in steps:
-            await self._runner.start(step, timeout_of(step.obj))
+            await self._runner.start(step, timeout_of(step.obj), self._track)
         for step in steps:
             try:
                 await self._runner.finish(step, timeout_of(step.obj))
@@ -91,12 +94,8 @@ async def can_be_created(ctx: ApplyContext, hook: Hook) -> bool:
         return False
     # A dry run tells, even to an account that may not read Namespaces.
     try:
-        await ctx.target.client.create(resource, hook.named(""), params=DRY_RUN)
+        await ObjectWrite(ctx, Desired(), resource, obj := hook.named("")).check_creation(obj)
     except ApiError as error:
         terminating = any(cause.get("reason") == "NamespaceTerminating" for cause in error.causes)
         return not (terminating or isinstance(error, NotFound))
     return True
-
-
-def _listed(steps: Sequence[Step]) -> dict[ObjectId, InventoryItem]:
-    return {step.id: InventoryItem(step.obj["apiVersion"]) for step in steps}

@@ -42,12 +42,8 @@ class SetHooks:
         An object that has become a hook, or is skipped, is not pruned. A hook that has left the
         source is.
         """
-        named = {
-            hook.id: InventoryItem(hook.obj["apiVersion"])
-            for hook in self.hooks
-            if not hook.is_generated
-        }
-        named |= {id: InventoryItem(earlier[id].api_version) for id in self.skipped & set(earlier)}
+        declared = self.skipped | {hook.id for hook in self.hooks}
+        named = {id: InventoryItem(earlier[id].api_version) for id in declared & set(earlier)}
         return {id: item for id, item in earlier.items() if id not in named}, named
 
 
