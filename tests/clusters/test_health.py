@@ -9,6 +9,7 @@ from sealane.clusters.health import LINGER_SECONDS, STUCK_SECONDS, HealthWatches
 from sealane.clusters.inventory import InventoryItem, id_of
 from sealane.clusters.readiness_watch import GRACE_SECONDS
 from sealane.kube.discovery import Discovery
+from sealane.kube.expected_status import STATUS_SECONDS
 from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
 from tests.support.api_proxy import proxy_to, refusal, running
@@ -51,6 +52,7 @@ class Rig(Live):
         inventory = {id_of(obj): InventoryItem(obj["apiVersion"], awaited=True) for obj in objects}
         verdict = await self.watches.check(reader, self.target, inventory, f"hub={self.namespace}")
         reader.finish()
+        self.requeue_delay = reader.requeue_delay
         return verdict
 
     async def next(self, *objects):
@@ -233,3 +235,43 @@ async def test_a_custom_resource_follows_its_ready_condition(rig):
 
 async def _says(rig, obj, text):
     return text in (await rig.check(obj)).why
+
+
+@pytest.mark.parametrize("user", ["", "tenant"], ids=["reads CRDs", "may not read CRDs"])
+async def test_a_custom_resource_with_no_status_waits_for_what_its_kind_declares(rig, user):
+    ready = {"name": "Up", "type": "string"}
+    ready["jsonPath"] = '.status.conditions[?(@.type=="Ready")].status'
+    status = {"subresources": {"status": {}}}
+    declared = {"none": {}, "may": status, "will": status | {"additionalPrinterColumns": [ready]}}
+    objects = []
+    for name, more in declared.items():
+        definition = crd(group := f"{name}.{rig.namespace}.example.com")
+        definition["spec"]["versions"][0] |= more
+        await rig.world.apply(definition)
+        await until(lambda group=group: rig.world.discovery.resource(f"{group}/v1", "Widget"))
+        objects.append(manifest("Widget", name, f"{group}/v1"))
+    rule = {"apiGroups": ["*"], "resources": ["widgets"], "verbs": ["list", "watch"]}
+    subjects, role = [{"kind": "User", "name": "tenant"}], {"kind": "Role", "name": "view"}
+    await rig.world.apply(
+        manifest("Role", "view", RBAC, rules=[rule]),
+        manifest("RoleBinding", "view", RBAC, subjects=subjects, roleRef=role),
+    )
+    rig.aim(rig.client.view(user=user))
+    none, may, will = [await rig.make(each) for each in objects]
+    assert "no status yet (it counts as ready 20s after" in (await rig.check(may, name="may")).why
+    assert 0 < rig.requeue_delay <= STATUS_SECONDS + 1
+    assert (await rig.check(none, name="none")).ready
+
+    await rig.clock.skip(STATUS_SECONDS + 2)
+    rig.watches = HealthWatches(rig.mgr)  # As after a restart.
+    rig.aim(rig.target.client)
+    assert (await rig.check(none, may)).ready
+    assert (await rig.check(will)).why.endswith("will: its controller has reported no status yet")
+    await rig.report(will, conditions=[{"type": "Synced", "status": "True"}])
+    await until(lambda: _says(rig, will, "no Ready condition yet"))
+    await rig.report(will, conditions=[{"type": "Ready", "status": "True"}])
+
+    async def is_ready():
+        return (await rig.check(will)).ready
+
+    await until(is_ready)

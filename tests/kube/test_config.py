@@ -5,16 +5,21 @@ import base64
 import contextlib
 import json
 import os
+import pty
+import sys
 
 import pytest
 from aiohttp import web
 
+from sealane.base import process
+from sealane.clusters.child_kubeconfig import child_kubeconfig
 from sealane.kube.auth import AuthFailed, RenewingAuth
 from sealane.kube.client import KubeClient
 from sealane.kube.config import KubeconfigError, load_connection, read_pem
 from sealane.kube.errors import ApiError, Unreachable
 from sealane.kube.resources import Resource
 from sealane.local.credentials import Pki
+from sealane.tools.toolbox import Toolbox
 from tests.support.api_proxy import serving
 
 UNUSED = {"server": "https://127.0.0.1:1"}
@@ -217,6 +222,53 @@ async def test_an_exec_plugin_that_fails_says_why(write, script, cause):
     config = write(user={"exec": {"command": "/bin/sh", "args": ["-c", script]}})
     with pytest.raises(AuthFailed, match=cause):
         await load_connection(config).auth.header()
+
+
+async def test_a_plugin_that_hangs_is_quoted_without_its_secrets(write, monkeypatch):
+    monkeypatch.setattr("sealane.kube.auth._PLUGIN_SECONDS", 1)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "hunter44")
+    script = f'echo "$PIN $AWS_SECRET_ACCESS_KEY $* eyJ{"a" * 20}.b.c sign in" >&2; exec sleep 60'
+    args = ["-c", script, "sh", "--client-secret=hunter33", "--password", "hunter55"]
+    command = {"command": "/bin/sh", "args": args, "env": [{"name": "PIN", "value": "hunter22"}]}
+    with pytest.raises(AuthFailed, match=r"did not finish within 1s: .* sign in$") as failed:
+        await load_connection(write(user={"exec": command})).auth.header()
+    assert "hunter" not in str(failed.value) and "eyJ" not in str(failed.value)
+
+
+async def test_a_sign_in_prompt_reaches_the_terminal_while_the_plugin_waits(
+    write, tmp_path, monkeypatch
+):
+    script = (
+        'printf "Code: 1234" >&2; until [ -e "$0" ]; do sleep 0.02; done; '
+        """echo '{"status": {"token": "signed"}}'"""
+    )
+    command = {"command": "/bin/sh", "args": ["-c", script, str(tmp_path / "done")]}
+    screen, device = pty.openpty()
+    with os.fdopen(screen, "rb", 0) as shown, os.fdopen(device, "w") as terminal:
+        monkeypatch.setattr(sys, "stderr", terminal)
+        header = asyncio.create_task(load_connection(write(user={"exec": command})).auth.header())
+        assert await asyncio.wait_for(asyncio.to_thread(shown.read, 100), 30) == b"Code: 1234"
+        (tmp_path / "done").touch()
+        assert await header == "Bearer signed"
+
+
+@pytest.mark.parametrize("credential", ["token", "certificate"])
+async def test_a_child_logs_in_with_what_the_plugin_gave_us(
+    real, token_of, write, plugin, tmp_path, credential
+):
+    command, user = plugin(token=await token_of("plugin")), ":plugin"
+    if credential == "certificate":
+        user = "sealane-admin"
+        command = plugin(
+            clientCertificateData=read_pem(real.user, "client-certificate").decode(),
+            clientKeyData=read_pem(real.user, "client-key").decode(),
+        )
+    connection = load_connection(write(real.cluster, {"exec": command}))
+    async with child_kubeconfig(connection, "", "default", tmp_path) as path:
+        argv = [await Toolbox().path("kubectl"), f"--kubeconfig={path}", "auth", "whoami"]
+        done = await process.run(argv, env={"HOME": str(tmp_path)}, timeout=60)
+    assert user in done.stdout.decode(), done.stderr
+    assert len((tmp_path / "calls").read_text().splitlines()) == 1
 
 
 async def test_proxy_url_tunnels_to_the_server(real, write):

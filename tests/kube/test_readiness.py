@@ -14,6 +14,7 @@ VERSIONS = {
     "Gateway": "gateway.networking.k8s.io/v1",
     "CustomResourceDefinition": "apiextensions.k8s.io/v1",
     "Widget": "example.com/v1",
+    "HelmRepository": "source.toolkit.fluxcd.io/v1",
 }
 
 
@@ -35,6 +36,11 @@ def live(kind, spec=None, notes=None, **status):
 
 def said(type, status="True", **more):
     return [{"type": type, "status": status, **more}]
+
+
+def undated(kind, conditions):
+    """An object whose status has no observedGeneration of its own."""
+    return live(kind) | {"status": {"conditions": conditions}}
 
 
 def deployment(spec=None, **status):
@@ -77,9 +83,8 @@ BALANCED = {"type": "LoadBalancer"}
         param(live("Service"), id="cluster IP"),
         param(live("Service", BALANCED, loadBalancer={"ingress": [{"ip": "x"}]}), id="address"),
         param(live("PersistentVolumeClaim", phase="Bound"), id="bound"),
-        param(live("Widget"), id="custom resource that reports nothing"),
-        param(live("Widget") | {"status": "fine"}, id="status that is no map"),
-        param(live("Widget", conditions=["odd", None]), id="conditions that are no maps"),
+        param(live("Widget", conditions=said("Ready")), id="custom resource"),
+        param(live("HelmRepository", {"type": "oci"}), id="Flux gives it no status"),
         param(live("Job", notes={"skipAwait": "true", "waitFor": "condition=X"}), id="skipped"),
         param(live("Job", notes={"waitFor": "jsonpath={.status.active}"}, active=1), id="own rule"),
     ],
@@ -109,6 +114,13 @@ def test_is_ready(obj):
         (live("Widget", conditions=said("Ready", observedGeneration=1)), "has not seen"),
         (live("Widget", conditions=said("Ready", "False", message="no\nquota")), "no quota"),
         (live("Widget", conditions=said("Reconciling")), "Reconciling"),
+        (live("Widget") | {"status": None}, "no status yet"),
+        (live("Widget"), "no conditions yet"),
+        (live("Widget") | {"status": "fine"}, "no status yet"),
+        (live("Widget", conditions=["odd", None]), "no conditions yet"),
+        (live("HelmRepository", observedGeneration=-1), "has not seen"),
+        (undated("Gateway", said("Programmed", observedGeneration=1)), "has not seen"),
+        (undated("Widget", said("Ready") + said("Synced", observedGeneration=1)), "has not seen"),
     ],
 )
 def test_says_what_it_waits_for(obj, why):

@@ -1,6 +1,7 @@
 """Connects to the cluster that a deployable's spec names, or to the one that it last wrote to."""
 
 import re
+import time
 from collections.abc import Hashable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
@@ -57,8 +58,15 @@ class Target:
     """Whom `client` impersonates."""
 
     async def readiness(self, obj: Json) -> Readiness:
-        """Return the readiness of a live object on this cluster."""
-        return readiness(obj)
+        """Return the readiness of a live object, given what its kind declares about status."""
+        verdict = readiness(obj)
+        if not verdict.unconfirmed:
+            return verdict
+        resource = await self.discovery.resource(obj["apiVersion"], obj["kind"])
+        if resource is None:
+            return verdict
+        namespace, statuses = obj["metadata"].get("namespace", ""), self.discovery.expected_statuses
+        return await statuses.settle(self.client, resource, namespace, verdict, time.time())
 
     def kubeconfig_file(self, directory: Path) -> AbstractAsyncContextManager[Path]:
         """Write a kubeconfig for a child process under `directory`, and remove it afterwards."""

@@ -7,6 +7,7 @@ from functools import partial
 from sealane.api.model import Json
 from sealane.api.view import View
 from sealane.base.clock import Timer
+from sealane.base.errors import TransientError
 from sealane.base.key import Key
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import Inventory, ObjectId
@@ -23,6 +24,7 @@ STUCK_SECONDS = 10.0
 
 _MAX_FINDINGS_SHOWN = 3
 _HEALTH, _DRIFT = "HealthReader", "DriftReader"
+_RETRY_SECONDS = 5.0
 _CLASSES = Scope("storage.k8s.io/v1", "StorageClass")
 _Evaluate = Callable[[Json], Readiness]
 _WatchKey = tuple[Hashable, Scope, _Evaluate]
@@ -83,7 +85,11 @@ class HealthWatches:
             check.completed = completed
         scopes = {id: Scope(item.api_version, id.kind, selector) for id, item in inventory.items()}
         watches = await self._open_with_namespace_fallback(check, scopes, readiness)
-        findings = [await self._find(check, id, watch) for id, watch in watches.items()]
+        try:
+            findings = [await self._find(check, id, watch) for id, watch in watches.items()]
+        except TransientError as error:
+            reader.requeue_after(_RETRY_SECONDS)
+            return Readiness(False, f"the health of its custom resources is unknown: {error}")
         verdict = await self._summarize(check, [each for each in findings if each])
         self._release(check.subscription, check.subscriber.watch_keys - check.watch_keys)
         return verdict
@@ -164,9 +170,23 @@ class HealthWatches:
             check.completed.add(id)
         else:
             check.completed.discard(id)
-        if state.verdict.ready or await self._waits_for_first_consumer(check, state.storage_class):
+        verdict = await self._settle(check, watch, id, state.verdict)
+        if verdict.ready or await self._waits_for_first_consumer(check, state.storage_class):
             return None
-        return _Finding(id, state.verdict, f"{id}: {state.verdict.why}", state.pod_selector)
+        return _Finding(id, verdict, f"{id}: {verdict.why}", state.pod_selector)
+
+    async def _settle(
+        self, check: _Check, watch: ReadinessWatch, id: ObjectId, verdict: Readiness
+    ) -> Readiness:
+        """Decide for a custom resource that has no Ready condition."""
+        if not (verdict.unconfirmed and watch.resource):
+            return verdict
+        client, statuses = check.target.client, check.target.discovery.expected_statuses
+        now = self._mgr.clock.now().timestamp()
+        verdict = await statuses.settle(client, watch.resource, id.namespace, verdict, now)
+        if verdict.ready_in:
+            check.reader.requeue_after(verdict.ready_in)
+        return verdict
 
     def _was_ready(self, check: _Check) -> bool:
         """After a restart, only the reader's Ready condition shows that a deleted Job completed."""

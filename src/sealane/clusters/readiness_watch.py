@@ -15,7 +15,7 @@ from sealane.clusters.connections import Target
 from sealane.clusters.digests import Digests, digests_of
 from sealane.kube.errors import ApiError, NotFound
 from sealane.kube.readiness import Readiness, pending_storage_class, readiness
-from sealane.kube.resources import group_of
+from sealane.kube.resources import Resource, group_of
 from sealane.runtime.list_watch import ListWatch
 from sealane.runtime.manager import Manager
 
@@ -61,7 +61,7 @@ class ReadinessWatch:
         self.forbidden = False
         self.needs_namespace = False
         """Watching all namespaces is forbidden, so this watch has stopped."""
-        self._namespaced = False
+        self.resource: Resource | None = None
         self._looked_up: set[Name] = set()
         self.states: dict[Name, ObjectReadiness] = {}
         self._writes: dict[Name, ObjectReadiness] = {}
@@ -115,7 +115,7 @@ class ReadinessWatch:
         resource = await self.target.discovery.resource(api_version, kind)
         if resource is None:
             raise TransientError(f"the cluster has no kind {kind} in {api_version}")
-        self._namespaced = resource.namespaced
+        self.resource = resource
         params = {"labelSelector": selector}
         # An error ends the watch, since only a new list shows that the view is current again.
         watch = ListWatch(
@@ -210,7 +210,8 @@ class ReadinessWatch:
         self.forbidden = isinstance(error, ApiError) and error.code == 403
         if isinstance(error, NotFound):
             self.target.discovery.forget(self.scope.api_version)
-        self.needs_namespace = self.forbidden and self._namespaced and not self.scope.namespace
+        namespaced = bool(self.resource and self.resource.namespaced)
+        self.needs_namespace = self.forbidden and namespaced and not self.scope.namespace
         if self._recovery_timer:
             self._recovery_timer.cancel()
         if self.needs_namespace or not self.synced.is_set():

@@ -336,6 +336,7 @@ class KubeClient:
                     allow_redirects=False,
                 ) as response:
                     if response.status < 300:
+                        connection.clock.observe(response.headers.get("Date", ""))
                         self._report_warnings(response)
                         yield response
                         return

@@ -8,6 +8,7 @@ from sealane.base.aio import gather_or_cancel
 from sealane.base.errors import TerminalError
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError, NotFound, Unreachable, api_error
+from sealane.kube.expected_status import ExpectedStatuses
 from sealane.kube.resources import Resource, group_of
 
 _NAME = r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?"
@@ -22,6 +23,7 @@ class Discovery:
         self._client = client
         self._cache: dict[str, dict[str, Resource]] = {}
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.expected_statuses = ExpectedStatuses()
 
     async def resource(self, api_version: str, kind: str) -> Resource | None:
         """Looks up a kind. A cache miss asks the server again, because the CRD may be new."""

@@ -8,6 +8,7 @@ from sealane.api.model import Json
 from sealane.base.errors import TerminalError
 from sealane.kube import wait_for
 from sealane.kube.resources import group_of
+from sealane.kube.status_report import Unconfirmed, is_outdated
 from sealane.kube.wait_for import condition, is_stale, status_of
 
 SKIP_AWAIT = "pulumi.com/skipAwait"
@@ -31,6 +32,10 @@ class Readiness:
     failed: bool = False
     """Whether it has failed, so that waiting is unlikely to help."""
     timeout: float = DEFAULT_TIMEOUT
+    unconfirmed: Unconfirmed | None = None
+    """Set for a custom resource with no Ready condition, whose kind may never get one."""
+    ready_in: float = 0
+    """If set, it becomes ready after this many seconds, with no change to the object."""
 
 
 READY = Readiness(True)
@@ -38,6 +43,7 @@ _NOT_OBSERVED = Readiness(False, "its controller has not seen the latest change"
 
 
 def readiness(obj: Json) -> Readiness:
+    """Code that waits calls `Target.readiness`, which also settles an `unconfirmed` result."""
     result = _compute(obj)
     if result.ready:
         return READY
@@ -56,6 +62,9 @@ def is_awaited(obj: Json) -> bool:
     if (group, kind) == ("", "Service"):
         spec = obj.get("spec")
         return isinstance(spec, dict) and spec.get("type") == "LoadBalancer"
+    if (group, kind) == ("source.toolkit.fluxcd.io", "HelmRepository"):
+        # Flux gives one of the type oci no status, though the kind has a Ready column.
+        return not (isinstance(spec := obj.get("spec"), dict) and spec.get("type") == "oci")
     if (group, kind) == ("", "Secret"):
         return obj.get("type") == "kubernetes.io/service-account-token"
     return (group, kind) in _RULES or not _BUILT_IN.fullmatch(group)
@@ -138,7 +147,12 @@ def _kstatus(obj: Json) -> Readiness:
             if is_stale(obj, found):
                 return _NOT_OBSERVED
             return Readiness(False, _describe(found), failed=type == "Stalled")
-    return _require_condition(obj, "Ready") if condition(obj, "Ready") else READY
+    if is_outdated(obj):
+        return _NOT_OBSERVED
+    if condition(obj, "Ready"):
+        return _require_condition(obj, "Ready")
+    unconfirmed = Unconfirmed.of(obj)
+    return Readiness(False, unconfirmed.why, unconfirmed=unconfirmed)
 
 
 def _deployment(obj: Json) -> Readiness:
