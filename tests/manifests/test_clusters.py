@@ -91,7 +91,7 @@ async def test_ready_follows_the_workload(world, sets, member, member_plane):
     await add_cluster(world, member_plane)
     web = deployment("web", annotations={"pulumi.com/timeoutSeconds": "90"})
     await sets.push(app=[web, ONE])
-    await sets.start(on_member(sets, skipAwait=False))
+    await sets.start(on_member(sets, skipAwait=False, drift={"repair": False}))
     await sets.fails(f"Deployment {world.namespace}/web", state="Running")
     await world.clock.skip(90)
     assert condition(await sets.fails("web"))["reason"] == "HealthCheckFailed"
