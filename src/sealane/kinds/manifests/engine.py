@@ -147,7 +147,10 @@ class ManifestEngine(ApplyEngine[RunSpec]):
             ctx.status.rendered_from = inputs.run_spec.source if ctx.spec.watch_paths else None
 
     async def start(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
-        work = ManifestSetRun(ctx, run, inputs.run_spec, self.deps, self._sources)
+        async def outdated() -> bool:
+            return (await self.inputs(ctx)).fingerprint_inputs != inputs.fingerprint_inputs
+
+        work = ManifestSetRun(ctx, run, inputs.run_spec, self.deps, outdated)
         self.local_runs.start(ctx, run.id, work)
 
 

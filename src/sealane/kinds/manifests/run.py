@@ -3,13 +3,14 @@
 import asyncio
 import contextlib
 from collections import defaultdict
-from collections.abc import Coroutine, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from dataclasses import replace
 
 from sealane.api.deployable import Run
 from sealane.api.model import Json
 from sealane.apply import annotations, object_diff, order
 from sealane.apply.hooks.attempt import Interrupted
+from sealane.apply.hooks.runner import checkpoint
 from sealane.apply.inputs import ApplyDeps
 from sealane.apply.run import ApplyRun
 from sealane.apply.wait import NotReadyInTime, wait_ready
@@ -20,21 +21,26 @@ from sealane.kinds.manifests import hooks, waves
 from sealane.kinds.manifests.delete_hooks import SKIP_ANNOTATION
 from sealane.kinds.manifests.hook_run import SetHookRun, can_be_created
 from sealane.kinds.manifests.inputs import Context, RunSpec
-from sealane.kinds.manifests.model import Retired
+from sealane.kinds.manifests.model import ManifestSetStatus, Retired
 from sealane.kinds.manifests.waves import Wave
 from sealane.kube.readiness import is_awaited, timeout_of
-from sealane.sources.resolver import SourceResolver
 
-# How often a run that waits looks for a newer commit or spec.
+# How often a run that waits looks for a change of its spec or its inputs.
 SUPERSEDED_SECONDS = 10.0
 
 
 class ManifestSetRun(ApplyRun[RunSpec]):
     def __init__(
-        self, ctx: Context, run: Run, run_spec: RunSpec, deps: ApplyDeps, sources: SourceResolver
+        self,
+        ctx: Context,
+        run: Run,
+        run_spec: RunSpec,
+        deps: ApplyDeps,
+        outdated: Callable[[], Awaitable[bool]],
     ) -> None:
         super().__init__(ctx, run, run_spec, deps)
-        self._sources = sources
+        self._outdated = outdated
+        """Says whether the inputs have changed since the run began."""
 
     async def execute(self) -> str:
         await (self._apply if self.run.action == "Apply" else self._destroy)()
@@ -118,7 +124,7 @@ class ManifestSetRun(ApplyRun[RunSpec]):
         return hook_run
 
     async def _unless_superseded(self, wait: Coroutine[None, None, None]) -> None:
-        """End a long wait once there is a newer commit or spec, which may be the fix.
+        """End a long wait once the spec or the inputs change, since that may be the fix.
 
         The attempt goes on if the inputs turn out to be the same.
         """
@@ -126,7 +132,7 @@ class ManifestSetRun(ApplyRun[RunSpec]):
         try:
             while not (await asyncio.wait([task], timeout=SUPERSEDED_SECONDS))[0]:
                 if await self._is_superseded():
-                    cause = f"a newer commit or spec came while it was {self.control.message}"
+                    cause = f"its spec or its inputs changed while it was {self.control.message}"
                     raise Interrupted(cause)
                 self.ctx.enqueue()  # This shows what the run is waiting for.
         finally:
@@ -135,20 +141,16 @@ class ManifestSetRun(ApplyRun[RunSpec]):
         task.result()
 
     async def _is_superseded(self) -> bool:
-        ctx, spec = self.ctx, self.run_spec.spec
-        newest = ctx.mgr.cache.get(ctx.key) or ctx.obj
+        newest = self.ctx.mgr.cache.get(self.ctx.key) or self.ctx.obj
         if newest["metadata"]["generation"] != self.run.generation:
             return True
         try:
-            artifact = await self._sources.fetch_ref(
-                ctx.reader, spec.source_ref, spec.pinned_revision
-            )
+            return await self._outdated()
         except SealaneError:
             return False
-        return artifact.revision != self.run.revision
 
     async def _destroy(self) -> None:
-        inventory, status = self.result.inventory, self.ctx.status
+        inventory = self.result.inventory
         if self.run_spec.target:
             before, after = [await self._delete_waves(event) for event in hooks.DELETE_EVENTS]
             hook_run = await self._hook_run([*before, *after])
@@ -157,7 +159,7 @@ class ManifestSetRun(ApplyRun[RunSpec]):
                 held = {id for id in inventory for hook in later if waves.may_hold(id, hook)}
                 await self.delete([id for id in inventory if id not in held])
                 await self._run_delete_hooks(hooks.POST_DELETE, after, hook_run)
-            inventory |= unpack(status.hook_objects) | hook_run.objects
+            inventory |= hook_run.objects
         await self.delete(list(inventory))
 
     async def _delete_waves(self, event: str) -> list[Wave]:
@@ -189,7 +191,11 @@ class ManifestSetRun(ApplyRun[RunSpec]):
                 await hook_run.clean_up_after_failure()
                 error.message += f"\n{hint}"
             raise
-        await self.ctx.checkpoint(lambda status: status.delete_hooks.pop(event, None))
+
+        def forget(status: ManifestSetStatus) -> None:
+            status.delete_hooks.pop(event, None)
+
+        await checkpoint(self.ctx, forget)
         await hook_run.clean_up()
 
     async def delete(self, ids: list[ObjectId]) -> None:
