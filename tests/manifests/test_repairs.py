@@ -2,7 +2,7 @@
 
 import pytest
 
-from sealane.api.view import View
+from sealane.api.view import View, is_deleting
 from sealane.apply.preview import Preview
 from sealane.apply.write import Writer
 from sealane.base.errors import TransientError
@@ -158,6 +158,27 @@ async def test_a_repair_neither_recreates_unasked_nor_takes_from_another_owner(w
     taken = await sets.patch(ONE, {"metadata": {"annotations": owner}, "data": {"a": "3"}})
     assert View(await sets.fails("belongs to")).reason == "OwnershipConflict"
     assert await sets.get(ONE) == taken
+
+
+async def test_postponed_pruning_leaves_an_edit_and_what_holds_the_other_objects(world, sets):
+    home = manifest("Namespace", f"{world.namespace}-home")
+    inside = config_map("inside", namespace=home["metadata"]["name"])
+    await sets.push(app=[home, inside, ONE, TWO], less=[inside, ONE], b=[config_map("b")])
+    await sets.start(sets.set(drift={"repair": False}), sets.set("b"))
+    await sets.ready()
+    await sets.ready("b")
+    await world.edit("manifestset/b", path="mistyped")
+    await sets.fails("mistyped", "b", state="Stalled")
+    await world.edit(APP, path="less")
+    await world.wait(APP, lambda obj: condition(obj, "PrunePending"))
+    await sets.patch(ONE, {"data": {"a": "by hand"}})
+    await drifted(world, APP)
+
+    await world.edit("manifestset/b", path="b")
+    await world.wait(APP, lambda obj: not condition(obj, "PrunePending") and View(obj).ready)
+    await drifted(world, APP)
+    assert ((await sets.get(ONE))["data"], await sets.get(TWO)) == ({"a": "by hand"}, None)
+    assert not is_deleting(await sets.get(home))
 
 
 async def test_an_account_that_may_not_watch_is_checked_at_the_interval(world, sets):
