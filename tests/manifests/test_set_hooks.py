@@ -7,12 +7,15 @@ import pytest
 from sealane.api.view import View
 from sealane.base.errors import TerminalError
 from sealane.base.key import Key
+from sealane.clusters import render_directory
 from sealane.clusters.inventory import id_of, inventory_of
 from sealane.clusters.ownership import Owner
 from sealane.kinds.manifests import hooks, run, waves
 from sealane.kinds.manifests.delete_hooks import DeleteHooks
 from sealane.reconciler.fingerprint import Fingerprints
+from tests.cli.commands import sealane
 from tests.support import previews
+from tests.support.git import Repo
 from tests.support.hooks import end_job, job, job_names, run_job, running_job
 from tests.support.manifests import config_map, crd, manifest
 from tests.support.waiting import until
@@ -259,3 +262,26 @@ async def test_objects_that_were_applied_as_ordinary_ones_are_not_lost(world, se
     await run_job(world, "migrate")
     await sets.ready()
     assert [await sets.uid(each) for each in kept] == before[:2]
+
+
+async def test_render_mode_writes_hooks_as_files(world, sets):
+    directory = world.dir / "rendered"
+    await sets.push(app=[job("migrate-", argo("PreSync")), config_map("app", argo(wave=1))])
+    await sets.start(sets.set(provider={"renderYamlToDirectory": str(directory)}))
+    await sets.ready()
+    assert sorted(id.kind for id in render_directory.read(str(directory))) == ["ConfigMap", "Job"]
+    assert await job_names(world) == []
+
+
+def test_validate_takes_a_generated_hook_and_names_the_file_of_a_bad_annotation(tmp_path):
+    Repo(tmp_path)
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app/a.yaml").write_text(json.dumps(job("migrate-", argo("PreSync"))))
+    (tmp_path / "app/b.yaml").write_text(json.dumps(config_map("b", argo(wave="first"))))
+    spec = {"sourceRef": {"kind": "GitSource", "name": "source"}, "path": "app"}
+    declared = manifest("ManifestSet", "app", "sealane.dev/v1", spec=spec)
+    (tmp_path / "set.yaml").write_text(json.dumps(declared))
+    done = sealane(tmp_path, "validate", "set.yaml")
+    assert done.returncode == 2
+    assert "app/b.yaml:1: ConfigMap" in done.stdout + done.stderr
+    assert "a.yaml" not in done.stdout + done.stderr
