@@ -1,80 +1,13 @@
 """A stuck release is recovered, and never by uninstalling it."""
 
-import os
-import signal
+import json
 import subprocess
-from dataclasses import replace
 
-import pytest
-from pytest import param
-
-from sealane.kinds.helm.cli import HelmCli
-from sealane.kinds.helm.release.decide import (
-    ObservedRelease,
-    Ownership,
-    ReleaseStep,
-    before_uninstall,
-    before_upgrade,
-)
 from sealane.kube import yaml
-from tests.support.manifests import config_map
+from tests.support.manifests import config_map, crd, manifest
 from tests.support.operator_process import OperatorProcess
-from tests.support.releases import SETTINGS, WEB
+from tests.support.releases import SETTINGS, WEB, job, optional
 from tests.support.waiting import until
-
-
-@pytest.mark.parametrize(
-    ("seen", "upgrade", "uninstall"),
-    [
-        param(ObservedRelease(""), ReleaseStep.PROCEED, ReleaseStep.DONE, id="absent"),
-        param(ObservedRelease("deployed"), ReleaseStep.PROCEED, ReleaseStep.PROCEED, id="deployed"),
-        param(ObservedRelease("failed"), ReleaseStep.PROCEED, ReleaseStep.PROCEED, id="failed"),
-        param(
-            ObservedRelease("uninstalling"),
-            ReleaseStep.FINISH_UNINSTALL,
-            ReleaseStep.PROCEED,
-            id="half uninstalled",
-        ),
-        param(
-            ObservedRelease("pending-install"),
-            ReleaseStep.WAIT,
-            ReleaseStep.WAIT,
-            id="may be at work",
-        ),
-        param(
-            ObservedRelease("pending-install", abandoned=True),
-            ReleaseStep.MARK_FAILED,
-            ReleaseStep.PROCEED,
-            id="install cut",
-        ),
-        param(
-            ObservedRelease("pending-rollback", abandoned=True),
-            ReleaseStep.MARK_FAILED,
-            ReleaseStep.PROCEED,
-            id="rollback cut",
-        ),
-        param(
-            ObservedRelease("deployed", Ownership.UNOWNED),
-            ReleaseStep.PROCEED,
-            ReleaseStep.DONE,
-            id="adopts, never deletes",
-        ),
-        param(
-            ObservedRelease("deployed", Ownership.UNOWNED, may_adopt=False),
-            ReleaseStep.REFUSE,
-            ReleaseStep.DONE,
-            id="another chart",
-        ),
-        param(
-            ObservedRelease("uninstalling", Ownership.FOREIGN),
-            ReleaseStep.REFUSE,
-            ReleaseStep.DONE,
-            id="another's",
-        ),
-    ],
-)
-def test_picks_the_next_step(seen, upgrade, uninstall):
-    assert (before_upgrade(seen), before_uninstall(seen)) == (upgrade, uninstall)
 
 
 async def has_replicas(releases, count):
@@ -84,50 +17,75 @@ async def has_replicas(releases, count):
     await until(check)
 
 
-async def test_helm_is_killed_while_it_waits(world, releases):
+async def test_a_killed_operator_goes_on_with_the_same_revision_and_hook(world, releases):
+    migration = job("migrate-RANDOM", {"helm.sh/hook": "pre-install"})
+    text = json.dumps(migration).replace("RANDOM", "{{ randAlpha 5 | lower }}")
+    await releases.push(templates={"migration.yaml": text})
     await releases.create_all(releases.release(values={"replicas": 1}, skipAwait=False))
+    jobs = (await releases.locate(migration))[:2]
     async with OperatorProcess(world) as operator:
         operator.start()
-        await has_replicas(releases, 1)
-        uids = [await releases.uid(each) for each in (WEB, SETTINGS)]
+        [started] = await until(lambda: world.client.list(*jobs))
         await operator.kill(children=True)
     assert await releases.history() == ["pending-install"]
     await world.start()
+    await releases.finish_job(started["metadata"]["name"])
+    await has_replicas(releases, 1)
+    await world.restart()
     await releases.report_web(available=1)
     await releases.ready()
+    assert await releases.history() == ["deployed"]
+    assert [each["metadata"]["uid"] for each in await world.client.list(*jobs)] == [
+        started["metadata"]["uid"]
+    ]
 
-    await releases.edit(values={"replicas": 2})
-    await has_replicas(releases, 2)
-    [helm] = (await world.get("chartrelease/app"))["status"]["processes"]
-    os.kill(helm["pid"], signal.SIGKILL)
-    await releases.fails("SIGKILL")
-    await releases.report_web(available=2)
+
+async def test_a_failed_install_is_tried_again_as_an_install_and_adds_no_revision(world, releases):
+    hook = job("migrate", {"helm.sh/hook": "pre-install"})
+    await releases.push(templates={"hook.yaml": json.dumps(hook)})
+    await releases.start()
+    await releases.finish_job("migrate", "Failed")
+    await releases.fails(f"Job {world.namespace}/migrate")
+    assert not await releases.get(SETTINGS)
     await world.clock.skip(5)
+    await releases.finish_job("migrate")
     await releases.ready()
-    assert (await releases.history())[2:] == ["failed", "deployed"]
-    assert [await releases.uid(each) for each in (WEB, SETTINGS)] == uids
+    assert await releases.history() == ["deployed"]
 
 
-async def test_a_revision_that_our_helm_could_not_mark_failed_is_recovered_at_once(
-    world, releases, monkeypatch
+async def test_nothing_leaks_from_a_failed_upgrade_or_sticks_on_a_kind_that_is_gone(
+    world, releases
 ):
-    """As when Helm loses its cluster: it exits normally, with its revision still pending."""
-    real = HelmCli.call
-
-    async def cut_off(cli, *arguments):
-        return replace(await real(cli, *arguments), code=1)
-
-    await releases.create_all(releases.release(values={"replicas": 1}, skipAwait=False))
-    with monkeypatch.context() as patch:
-        patch.setattr(HelmCli, "call", cut_off)
-        await world.start()
-        await has_replicas(releases, 1)
-        [helm] = (await world.get("chartrelease/app"))["status"]["processes"]
-        os.kill(helm["pid"], signal.SIGKILL)
-        await releases.fails("the install failed")
-    await releases.edit(skipAwait=True)
+    definition = crd(group := f"{world.namespace}.example.com")
+    await releases.create(definition)
+    templates = {
+        "widget.yaml": optional(manifest("Widget", "w", f"{group}/v1"), "widget"),
+        "made.yaml": optional(config_map("made")),
+        "bad.yaml": optional(job("Not_A_Name")),
+    }
+    await releases.push(templates=templates)
+    await releases.start(releases.release(values={"widget": True}))
     await releases.ready()
-    assert await releases.history() == ["superseded", "deployed"]
+    await releases.edit(values={"extras": True})
+    await releases.fails(
+        f"templates/bad.yaml in version 1.0.0 of the chart at main@sha1:{releases.commit}"
+    )
+    assert await releases.get(config_map("made"))
+
+    await releases.delete(definition)
+
+    async def gone():
+        return not await releases.get(definition)
+
+    await until(gone)
+    await releases.edit(values=None)
+    status = await releases.ready()
+    assert not await releases.get(config_map("made"))
+    assert [entry["names"] for entry in status["inventory"]] == [["settings"]]
+
+    await releases.edit(values={"extras": True}, cleanupOnFail=True)
+    await releases.fails("the upgrade failed")
+    assert not await releases.get(config_map("made"))
 
 
 async def test_someone_elses_pending_upgrade_is_waited_for_until_it_is_too_old(world, releases):
@@ -148,7 +106,7 @@ async def test_someone_elses_pending_upgrade_is_waited_for_until_it_is_too_old(w
     assert await releases.values() == {"colour": "red"}
 
 
-async def test_a_half_done_uninstall_is_finished_before_the_install(world, releases):
+async def test_an_uninstall_is_waited_for_and_then_the_release_is_installed_again(world, releases):
     await releases.start()
     await releases.ready()
     await releases.patch(SETTINGS, {"metadata": {"finalizers": ["example.com/hold"]}})
@@ -159,11 +117,11 @@ async def test_a_half_done_uninstall_is_finished_before_the_install(world, relea
 
     try:
         await until(terminating)
+        await releases.fails("is uninstalling, and another Helm may be at work")
     finally:
         theirs.kill()
         theirs.wait()
     await releases.patch(SETTINGS, {"metadata": {"finalizers": None}})
-    assert await releases.history() == ["uninstalling"]
     await world.request("chartrelease/app")
     await world.settle()
     await releases.ready()
@@ -171,29 +129,21 @@ async def test_a_half_done_uninstall_is_finished_before_the_install(world, relea
     assert await releases.values() == {"colour": "grey"}
 
 
-async def test_a_live_upgrade_that_inherits_the_labels_of_our_dead_helm_is_left(world, releases):
-    await releases.start(releases.release(values={"replicas": 1}, skipAwait=False))
-    await has_replicas(releases, 1)
-    [helm] = (await world.get("chartrelease/app"))["status"]["processes"]
+async def test_a_live_upgrade_that_inherits_the_labels_of_our_run_is_left(world, releases):
+    await releases.start(releases.release(values={"replicas": 1}))
+    await releases.ready()
     await releases.edit(suspend=True)
-    os.kill(helm["pid"], signal.SIGKILL)
-    await until(lambda: is_idle(world))
-    await releases.helm("rollback", "app", "1")
     theirs = subprocess.Popen(
         **await releases.helm_command("upgrade", "app", "chart", "--set=replicas=2", "--wait")
     )
     try:
         await has_replicas(releases, 2)
-        await releases.edit(suspend=None, skipAwait=True)
+        await releases.edit(suspend=None)
         await releases.fails("another Helm may be at work")
         assert (await releases.history())[-1] == "pending-upgrade"
     finally:
         theirs.kill()
         theirs.wait()
-
-
-async def is_idle(world):
-    return "run" not in (await world.get("chartrelease/app"))["status"]
 
 
 async def test_atomic_does_not_uninstall_objects_that_an_install_took_over(world, releases):

@@ -4,11 +4,10 @@ import json
 
 import pytest
 
-from sealane.kinds.helm.model import ReleaseTarget
-from sealane.kinds.helm.release.storage import ReleaseStorage
+from sealane.kube.resources import SECRETS
 from tests.support.manifests import config_map, crd, manifest
 from tests.support.previews import actions, approve, ask, drifted, fields
-from tests.support.releases import SETTINGS, WEB
+from tests.support.releases import SETTINGS, WEB, optional
 
 APP = "chartrelease/app"
 RANDOM = """
@@ -28,26 +27,33 @@ metadata:
 """
 
 
-def optional(obj):
-    return f"{{{{ if .Values.extras }}}}\n{json.dumps(obj)}\n{{{{ end }}}}"
-
-
-async def test_a_plan_of_a_chart_with_hooks_and_random_values_keeps_its_id(world, releases):
+async def test_a_plan_of_a_chart_with_hooks_and_random_values_is_what_is_applied(world, releases):
     kept = config_map("kept", {"helm.sh/resource-policy": "keep"})
     templates = {"kept.yaml": optional(kept), "old.yaml": optional(config_map("old"))}
-    await releases.push(templates=templates | {"login.yaml": RANDOM, "hook.yaml": HOOK})
+    templates |= {"login.yaml": RANDOM, "hook.yaml": HOOK}
+    await releases.push(templates=templates)
     await releases.start(releases.release(values={"extras": True, "replicas": 1}))
     await releases.ready()
 
     await releases.edit(values={"extras": None}, approval="Destructive", recreatePods=True)
     plan = await ask(world, APP)
-    updated = dict.fromkeys(("settings", "login", "web", "[unknown]"), "Update")
+    [hook] = (name for name in actions(plan) if name.startswith("hook-"))
+    updated = dict.fromkeys(("settings", "login", "web", hook), "Update")
     assert actions(plan) == {"old": "Delete", **updated}
     login = fields(plan, "login")
-    assert login["metadata.annotations.made"]["after"] == "[unknown]"
-    assert login["stringData.password"]["before"] == "[secret]"
+    assert login["data.password"]["before"] == login["data.password"]["after"] == "[secret]"
     assert await releases.history() == ["deployed"]
+
+    # Neither a restart nor a commit that holds only the approval renders it anew.
+    await world.restart()
+    await releases.push(templates=templates, files={"chart/approved.txt": plan["id"]})
+    assert (await ask(world, APP))["id"] == plan["id"]
     await approve(world, APP, plan)
+    made = (await releases.get(manifest("Secret", "login")))["metadata"]["annotations"]["made"]
+    assert json.dumps(made) == login["metadata.annotations.made"]["after"]
+    assert await releases.get(config_map(hook))
+    secrets = await world.client.list(SECRETS, world.namespace)
+    assert "sealane.dev/planned-release" not in [each["type"] for each in secrets]
     assert not await releases.get(config_map("old"))
     assert await releases.get(kept)
 
@@ -65,14 +71,11 @@ async def test_a_plan_is_empty_only_if_the_release_would_stay_as_it_is(world, re
     await releases.push(templates={"_unused.tpl": "{{/* nothing */}}"})
     assert list(fields(await ask(world, APP), "app")) == ["chart.files"]
 
-    # Helm refuses even a dry run of a pending release, which the run would first recover.
-    where = ReleaseTarget(release="app", namespace=world.namespace)
-    records = ReleaseStorage(world.client, where)
     labels = {"metadata": {"labels": {"status": "pending-upgrade"}}}
-    await releases.patch(manifest("Secret", (await records.latest()).name), labels)
+    await releases.patch(manifest("Secret", "sh.helm.release.v1.app.v1"), labels)
     await world.skip(3600)
     await releases.edit(values={"colour": "red"})
-    assert actions(await ask(world, APP)) == {"app": "Update", "settings": "Update"}
+    assert actions(await ask(world, APP))["settings"] == "Update"
 
 
 @pytest.mark.parametrize("server_side", [True, False])
@@ -81,7 +84,7 @@ async def test_a_repair_restores_every_kind_of_object(world, releases, server_si
     widget = manifest("Widget", "w", f"{group}/v1", spec={"size": 1})
     files = {"chart/crds/widgets.yaml": json.dumps(crd(group))}
     await releases.push(templates={"widget.yaml": json.dumps(widget)}, files=files)
-    spec = {"provider": {"enableServerSideApply": server_side}, "drift": {"interval": "1h"}}
+    spec = {"provider": {"enableServerSideApply": server_side}, "drift": {"repair": False}}
     await releases.start(releases.release(values={"replicas": 1}, approval="Always", **spec))
     plan = await ask(world, APP)
     assert actions(plan) == dict.fromkeys((f"widgets.{group}", "w", "settings", "web"), "Create")
@@ -110,7 +113,9 @@ async def test_random_values_in_rendered_files_are_not_drift(world, releases):
     out = world.dir / "out"
     await releases.push(templates={"login.yaml": RANDOM})
     provider = {"renderYamlToDirectory": str(out)}
-    await releases.start(releases.release(provider=provider, drift={"interval": "1h"}))
+    await releases.start(
+        releases.release(provider=provider, drift={"interval": "1h", "repair": False})
+    )
     await drifted(world, APP, "False")
     next(out.rglob("*-settings.yaml")).unlink()
     await world.skip(3601)

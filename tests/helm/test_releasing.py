@@ -40,12 +40,15 @@ async def test_a_release_is_installed_upgraded_left_alone_and_uninstalled(world,
     await releases.push(name="renamed", version="2.0.0")
     assert (await releases.ready())["chart"] == "renamed"
     assert await releases.uid(SETTINGS) == uid
+    await releases.edit(drift={"repair": False})
+    await releases.ready()
     await releases.helm("rollback", "app", "1")
     assert await releases.values() == {"colour": "red"}
     assert await releases.history() == ["superseded"] * 3 + ["deployed"]
 
-    for field in ("name", "namespace"):
-        await releases.edit(**{"name": None, field: "elsewhere"})
+    fields = ("name", "namespace", "storageNamespace")
+    for field in fields:
+        await releases.edit(**dict.fromkeys(fields) | {field: "elsewhere"})
         await releases.fails(
             f"spec.{field}: the release {world.namespace}/app cannot move", state="Stalled"
         )
@@ -85,27 +88,28 @@ async def test_values_merge_in_order_and_render_as_from_a_file(world, releases):
     )
 
 
-async def test_a_conflict_is_named_won_or_replaced(world, releases):
-    await releases.start(releases.release(values={"replicas": 1}))
+async def test_git_wins_over_kubectl_with_no_failed_revision(world, releases):
+    await releases.start(releases.release(values={"replicas": 1}, drift={"repair": False}))
     await releases.ready()
 
     async def scale_then_upgrade(colour, **spec):
         await releases.patch(WEB, {"spec": {"replicas": 5}}, "kubectl", subresource="scale")
+        await releases.patch(SETTINGS, {"data": {"colour": "by hand"}}, "kubectl-edit")
         await releases.edit(values={"colour": colour}, **spec)
 
     await scale_then_upgrade("red")
-    assert "enablePatchForce" in condition(await releases.fails('"kubectl"'))["message"]
-    await scale_then_upgrade("green", provider={"enablePatchForce": True})
     await releases.ready()
     assert (await releases.get(WEB))["spec"]["replicas"] == 1
-    await scale_then_upgrade("blue", provider=None, forceUpdate=True, recreatePods=True)
+    assert (await releases.values())["colour"] == "red"
+    assert await releases.history() == ["superseded", "deployed"]
+    await scale_then_upgrade("blue", forceUpdate=True, recreatePods=True)
     await releases.ready()
     spec = (await releases.get(WEB))["spec"]
     assert spec["replicas"] == 1
     assert "sealane.dev/restarted-by" in spec["template"]["metadata"]["annotations"]
 
 
-async def test_helm_waits_and_health_stays_current(world, releases):
+async def test_a_run_waits_and_health_stays_current(world, releases):
     await releases.start(releases.release(values={"replicas": 1}, skipAwait=False))
     await releases.report_web(available=1)
     await releases.ready()

@@ -36,7 +36,8 @@ from sealane.kinds.helm.charts.oci import OciRegistry
 from sealane.kinds.helm.charts.repository import fetch_index
 from sealane.kinds.helm.charts.schemas import has_external_refs
 from sealane.kinds.helm.charts.source import SourceCharts
-from sealane.kinds.helm.release.storage import ReleaseStorage
+from sealane.kinds.helm.model import ReleaseTarget
+from sealane.kinds.helm.release.storage import ReleaseStorage, StoredRevision
 from sealane.kinds.helm.values import ValueSources
 from sealane.kinds.pulumi import references
 from sealane.kinds.pulumi.jobs import messages
@@ -314,8 +315,8 @@ async def helm_record(folder):
         return web.json_response(record)
 
     async with serving(answer) as url, api_client(url) as client:
-        target = SimpleNamespace(driver="configmap", namespace="a")
-        await ReleaseStorage(client, target).read(SimpleNamespace(name="a"))
+        target = ReleaseTarget(driver="configmap", namespace="a")
+        await ReleaseStorage(client, target).read(StoredRevision({"name": "a"}))
 
 
 # Sources, and single files in them

@@ -127,9 +127,10 @@ async def test_a_job_is_unlocked_logged_and_cancelled(world, stacks, monkeypatch
 async def test_a_pending_release_is_named_and_unlocked(world, app):
     await app.create()
     target = ReleaseTarget.model_validate((await app.ready())["target"])
-    head = await ReleaseStorage(world.client, target).latest()
+    [head] = await ReleaseStorage(world.client, target).all()
     labels = {"status": "pending-upgrade", "sealane.dev/run": "another"}
-    await world.client.patch(SECRETS, world.namespace, head.name, {"metadata": {"labels": labels}})
+    name = head.metadata["name"]
+    await world.client.patch(SECRETS, world.namespace, name, {"metadata": {"labels": labels}})
     await world.request(app.name)
     [found] = (await app.seen(lambda o: o["status"].get("obstructions")))["obstructions"]
     assert "revision 1 of the release app, pending-upgrade" in found["description"]

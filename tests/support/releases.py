@@ -31,6 +31,16 @@ TEMPLATES = {
 }
 
 
+def job(name, annotations=None):
+    pod = {"restartPolicy": "Never", "containers": [{"name": "main", "image": "example/job"}]}
+    return manifest("Job", name, "batch/v1", annotations, spec={"template": {"spec": pod}})
+
+
+def optional(obj, value="extras"):
+    """A template that renders `obj` only if that value is set."""
+    return f"{{{{ if .Values.{value} }}}}\n{json.dumps(obj, indent=1)}\n{{{{ end }}}}"
+
+
 class Releases(Live):
     def __init__(self, world):
         super().__init__(world.client, world.namespace)
@@ -89,6 +99,21 @@ class Releases(Live):
         return [
             each["status"] for each in json.loads(await self.helm("history", name, "-o", "json"))
         ]
+
+    async def finish_job(self, name, result="Complete"):
+        """Stands in for the Job controller. Returns the Job's UID."""
+        job = manifest("Job", name, "batch/v1")
+
+        async def unfinished():
+            live = await self.get(job)
+            return live if live and not live["status"].get("conditions") else None
+
+        live, now = await until(unfinished), "2026-01-01T00:00:00Z"
+        types = {"Complete": "SuccessCriteriaMet", "Failed": "FailureTarget"}[result], result
+        status = {"startTime": now, "conditions": [{"type": t, "status": "True"} for t in types]}
+        status |= {"completionTime": now} if result == "Complete" else {}
+        await self.patch(job, {"status": status}, subresource="status")
+        return live["metadata"]["uid"]
 
     async def report_web(self, available):
         """Stands in for the controllers and kubelet that would bring the Deployment up."""

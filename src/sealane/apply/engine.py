@@ -1,8 +1,6 @@
 """The part of an Engine that is the same for every kind that uses the applier."""
 
 import contextlib
-from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from sealane.api.deployable import Run
@@ -10,12 +8,10 @@ from sealane.apply import in_sync, inventory
 from sealane.apply.context import Desired
 from sealane.apply.handover import PENDING, Handover, describe
 from sealane.apply.inputs import ApplyDeps, TargetedContext
-from sealane.apply.plan import ApplyPlan
 from sealane.apply.run import RunResult, SpecT
 from sealane.base.errors import SealaneError
 from sealane.clusters.digests import DriftSignal
 from sealane.clusters.inventory import ObjectId, pack, same_target, unpack
-from sealane.reconciler.changes import Change
 from sealane.reconciler.cluster_helpers import health_of
 from sealane.reconciler.engine import (
     Engine,
@@ -24,7 +20,6 @@ from sealane.reconciler.engine import (
     Lost,
     Outdated,
     Result,
-    RunControl,
     Running,
 )
 from sealane.reconciler.engine_deps import EngineDeps
@@ -33,7 +28,7 @@ _WARNINGS_SHOWN = 5
 
 
 class ApplyEngine(Engine[Any, Any, SpecT]):
-    """A subclass resolves the inputs, renders them in `prepare`, and starts the run."""
+    """A subclass resolves the inputs, renders them, and starts the run."""
 
     restores = True
 
@@ -41,23 +36,13 @@ class ApplyEngine(Engine[Any, Any, SpecT]):
         self.workers, self.local_runs = workers, deps.reconciler.local_runs
         self.deps = deps.shared(ApplyDeps)
 
-    async def last_applied(self, ctx: TargetedContext, inputs: Inputs[SpecT]) -> Desired:
-        """Return the objects that were applied for these inputs."""
-        raise NotImplementedError
+    async def wanted(self, ctx: TargetedContext, inputs: Inputs[SpecT]) -> Desired:
+        """Render the objects of these inputs."""
+        return (await self.prepare(ctx, inputs)).run_spec.desired
 
     def rendered_revision(self, inputs: Inputs[SpecT]) -> str:
         """Return the value for `status.renderedRevision`. It is never empty."""
         return inputs.revision
-
-    async def drift(
-        self, ctx: TargetedContext, inputs: Inputs[SpecT], control: RunControl
-    ) -> Sequence[Change]:
-        changed, desired = ctx.state.changed, await self.last_applied(ctx, inputs)
-        if inputs.changed_only and inputs.run_spec.target:
-            desired = replace(desired, only=changed.keys())
-        found = await ApplyPlan(ctx, inputs.run_spec, self.deps, control).drift(desired)
-        in_sync.record_check(ctx, changed, found)
-        return found
 
     async def drift_signal(self, ctx: TargetedContext, inputs: Inputs[SpecT]) -> DriftSignal | None:
         return await in_sync.signal(ctx, self.deps, inputs.run_spec)
@@ -68,8 +53,7 @@ class ApplyEngine(Engine[Any, Any, SpecT]):
         unmoved = status.target and same_target(status.target, inputs.run_spec.record)
         if unmoved and status.rendered_revision != revision:
             with contextlib.suppress(SealaneError):  # The run itself will report it.
-                prepared = await self.prepare(ctx, inputs)
-                inventory.announce(status, prepared.run_spec.desired.objects)
+                inventory.announce(status, (await self.wanted(ctx, inputs)).objects)
                 status.rendered_revision = revision
 
     async def observe(self, ctx: TargetedContext, run: Run) -> Running | Result:

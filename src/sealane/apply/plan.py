@@ -41,9 +41,15 @@ class ApplyPlan(Generic[SpecT]):
             desired = await in_sync.for_restore(self.ctx, apply_ctx, desired, self._written)
         return await self._preview(target, desired).plan()
 
-    async def drift(self, desired: Desired) -> list[Change]:
-        target = self.run_spec.target
-        return await (self._preview(target, desired).drift() if target else self._files(desired))
+    async def drift(self, applied: Desired, *, changed_only: bool) -> list[Change]:
+        """Compare the last applied objects, or those that a watch has seen change, with live."""
+        target, changed = self.run_spec.target, self.ctx.state.changed
+        if target is None:
+            return await self._files(applied)
+        applied = replace(applied, only=changed.keys()) if changed_only else applied
+        found = await self._preview(target, applied).drift()
+        in_sync.record_check(self.ctx, changed, found)
+        return found
 
     def hooks(self, events: Iterable[str], hooks: Sequence[Hook]) -> list[Change]:
         """Show the hooks that would run, as updates: recreating a hook destroys nothing."""

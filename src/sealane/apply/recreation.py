@@ -12,7 +12,7 @@ from sealane.clusters.options import ProviderOptions
 from sealane.kube.errors import ApiError
 from sealane.reconciler.changes import ABSENT
 
-_HOLD_DATA = {"PersistentVolumeClaim", "PersistentVolume", "Namespace", "CustomResourceDefinition"}
+HOLD_DATA = {"PersistentVolumeClaim", "PersistentVolume", "Namespace", "CustomResourceDefinition"}
 
 
 async def check_allowed(error: ApiError, update: Update) -> None:
@@ -47,7 +47,7 @@ async def check_replacement(update: Update) -> None:
 def why_not_allowed(update: Update) -> str:
     """Return what the user must set to recreate it for an immutable field, or an empty string."""
     obj, desired, annotation = update.obj, update.desired, f'{annotations.FORCE}: "true"'
-    if obj["kind"] in _HOLD_DATA:
+    if obj["kind"] in HOLD_DATA:
         allowed = annotations.annotation(obj, annotations.FORCE) == "true"
         return (
             "" if allowed else f"recreating it loses data, so it needs the annotation {annotation}"

@@ -51,7 +51,7 @@ class ApplyRun(Generic[SpecT]):
         self._rendered_revision: str = ctx.status.rendered_revision
         self._written: dict[str, ObjectId] = {}
         self._touched: set[ObjectId] = set()
-        self._all_ready_when_written = True
+        self._all_ready_when_written, self._with_owner = True, run.action == "Destroy"
 
     async def execute(self) -> str:
         """Do the run, and return its message."""
@@ -165,6 +165,17 @@ class ApplyRun(Generic[SpecT]):
     def _handover(self) -> Handover:
         return Handover(self.ctx, self.run_spec, self.deps, self.run.revision)
 
+    async def undo(self, created: list[ObjectId], *, with_owner: bool) -> None:
+        """Delete objects that this run has created. The inventory still lists them as wanted."""
+        inventory, undone = self.result.inventory, set(created)
+        self._written = {uid: id for uid, id in self._written.items() if id not in undone}
+        wanted = {id: replace(inventory[id], unwritten=True) for id in undone & inventory.keys()}
+        self._with_owner = with_owner
+        try:
+            await self.delete(list(wanted))
+        finally:
+            inventory |= {id: item for id, item in wanted.items() if id not in inventory}
+
     async def delete(self, ids: list[ObjectId]) -> None:
         run_spec, inventory = self.run_spec, self.result.inventory
         if run_spec.target and self.run.action == "Destroy":
@@ -187,7 +198,7 @@ class ApplyRun(Generic[SpecT]):
             same_cluster = target is run_spec.target
             pruner = Pruner(
                 *(apply_ctx, self._written, same_cluster, run_spec.awaits),
-                with_owner=self.run.action == "Destroy",
+                with_owner=self._with_owner,
                 manifests=run_spec.desired.objects,
                 heirs=self._handover.heirs(set(ids)) if same_cluster else {},
             )

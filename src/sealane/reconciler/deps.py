@@ -23,6 +23,8 @@ class ReconcilerDeps:
     deletion_order: DeletionOrder = field(default_factory=DeletionOrder)
     namespace_workers: int | None = None
     """How many runs of one kind a namespace may have under way."""
+    read_only: bool = False
+    """The engines only plan, for a command that may store nothing on the hub."""
     draining: bool = False
     """The operator is shutting down, and starts nothing new."""
 

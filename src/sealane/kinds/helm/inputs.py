@@ -1,53 +1,39 @@
-"""The inputs and the result of a release's run, and what each Helm kind adds to them."""
+"""The inputs of a release's run or plan, and what each Helm kind adds to them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
 
-from sealane.api.deployable import Obstruction, RunProcess
 from sealane.api.model import Json
-from sealane.clusters.connections import Target
-from sealane.clusters.inventory import Inventory
-from sealane.clusters.options import ProviderOptions
-from sealane.clusters.ownership import Owner
+from sealane.apply.context import Marks
+from sealane.apply.inputs import ApplySpec
 from sealane.kinds.helm.charts.chart import Chart
-from sealane.kinds.helm.model import ChartReleaseStatus, Release, ReleaseStatus, ReleaseTarget
-from sealane.kinds.helm.release.storage import ReleaseStorage
+from sealane.kinds.helm.model import ChartReleaseStatus, Release, ReleaseTarget
 from sealane.reconciler.context import ReconcileContext
 
 Context = ReconcileContext[Any, ChartReleaseStatus]
 
+RELEASE_NAME = "meta.helm.sh/release-name"
 
-@dataclass(frozen=True, repr=False)
-class RunSpec:
-    owner: Owner
-    release: Release
-    options: ProviderOptions
+
+def helm_marks(record: ReleaseTarget) -> Marks:
+    """Write as Helm does, so that it can upgrade and roll back our objects with no conflict."""
+    annotations = {RELEASE_NAME: record.release, "meta.helm.sh/release-namespace": record.namespace}
+    return Marks("helm", {"app.kubernetes.io/managed-by": "Helm"}, annotations)
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class RunSpec(ApplySpec):
     record: ReleaseTarget
-    target: Target | None
-    """None in render mode, and for a destroy whose cluster is given up as unreachable."""
-    awaits: bool
+    release: Release
     chart: Chart | None = None
     """None for an uninstall."""
     values: Json = field(default_factory=dict)
-    first_run: bool = False
-    """No earlier run has written to the release."""
+    revision: str = ""
+    """The source's revision, if there is a source."""
+    inputs_hash: str = ""
+    """A keyed hash of all that the rendering is made from. Set only for a run or a plan."""
     repair: bool = False
-
-    @property
-    def storage(self) -> ReleaseStorage:
-        assert self.target, "render mode has no release records"
-        return ReleaseStorage(self.target.client, self.record)
-
-
-@dataclass
-class RunResult:
-    processes: list[RunProcess]
-    release: ReleaseStatus | None = None
-    inventory: Inventory | None = None
-    absent: bool = False
-    """We own no release, so the spec may still change its name, namespace or cluster."""
-    obstructions: list[Obstruction] = field(default_factory=list)
 
 
 @dataclass(frozen=True, repr=False)

@@ -4,9 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from sealane.api.deployable import DeployableStatus, RunProcess
 from sealane.api.model import Duration, Json, LocalRef, Manifest, Model, Name, Record
-from sealane.api.targeted import ClusterTarget, InventoryEntry, TargetedSpec
+from sealane.api.targeted import ClusterTarget, TargetedSpec, TargetedStatus
 
 
 class SecretKeyRef(Model):
@@ -43,7 +42,7 @@ class ValuesFrom(Model):
     values_key: str = "values.yaml"
     """The key that holds the values."""
     target_path: str = ""
-    """Set the key's text as a string at this dotted path. Without it, the text is read as YAML."""
+    """Set the key's text as a string at this path, such as `a.b[0].c`. Without it, it is YAML."""
     optional: bool = False
     """Ignore this entry if the object or the key is missing."""
 
@@ -53,6 +52,8 @@ class Release(Model):
     """The release's name. By default, this object's. It cannot change."""
     namespace: str = ""
     """The release's namespace. By default the provider's, else this object's. It cannot change."""
+    storage_namespace: str = ""
+    """The namespace of Helm's records. By default, the release's. It cannot change."""
     chart: str = ""
     """A chart's name in the repository, an `oci://` or archive URL, or a path in `sourceRef`."""
     version: str = ""
@@ -72,7 +73,7 @@ class Release(Model):
     keyring_from: SecretKeyRef | None = None
     """The public keys for `verify`, from a Secret."""
     dependency_update: bool = False
-    """Fetch the dependencies that a chart in `sourceRef` lacks."""
+    """Fetch the dependencies that a chart in `sourceRef` lacks, or holds in a wrong version."""
 
     value_yaml_files: list[str] = []
     """Files of values in `sourceRef`. Later ones win."""
@@ -89,6 +90,8 @@ class Release(Model):
     """Roll a failed upgrade back, and uninstall a failed first install."""
     cleanup_on_fail: bool = False
     """Delete the objects that a failed upgrade created."""
+    crds: Literal["Upgrade", "Create", "Skip"] = "Upgrade"
+    """For the chart's `crds/`: create and upgrade them, only create them, or do neither."""
     create_namespace: bool = False
     """Create the namespace if it is missing. It is never deleted."""
     description: str = ""
@@ -96,7 +99,7 @@ class Release(Model):
     disable_crd_hooks: bool = Field(False, alias="disableCRDHooks")
     """Has no effect: Helm no longer has such hooks."""
     disable_openapi_validation: bool = False
-    """Do not check the rendered objects against the cluster's schemas."""
+    """Let the server drop unknown fields, in place of refusing the object."""
     disable_webhooks: bool = False
     """Run none of the chart's hooks."""
     force_update: bool = False
@@ -116,15 +119,29 @@ class Release(Model):
     skip_await: bool = False
     """Be Ready once everything is applied, without checking health."""
     skip_crds: bool = False
-    """Do not install the chart's `crds/`."""
+    """The same as `crds: Skip`."""
+    test: bool = False
+    """Run the chart's tests after each install and upgrade, which fails if one of them does."""
     timeout: Annotated[int, Field(ge=0)] = 0
-    """Seconds for each of Helm's waits. By default, 300."""
+    """Seconds for each wait: for a hook, for the objects or for deletions. By default, 300."""
     wait_for_jobs: bool = False
     """Also wait for Jobs to complete."""
     manifest: Json | None = None
     """Has no effect: it is an output, which `helm get manifest` shows."""
     resource_names: dict[str, list[str]] | None = None
     """Has no effect: it is an output, which status shows."""
+
+    @property
+    def wait_seconds(self) -> int:
+        return self.timeout or 300
+
+    @property
+    def reuses_values(self) -> bool:
+        return self.reuse_values and not self.reset_values
+
+    @property
+    def crd_policy(self) -> str:
+        return "Skip" if self.skip_crds else self.crds
 
 
 class ChartReleaseSpec(Release, TargetedSpec):
@@ -137,7 +154,9 @@ class ReleaseTarget(ClusterTarget):
     namespace: str = ""
     """The release's namespace."""
     driver: str = "secret"
-    """Where Helm keeps its records."""
+    """The kind of object that holds Helm's records."""
+    storage_namespace: str = ""
+    """The namespace of those records, if it is not the release's."""
 
 
 class ReleaseStatus(Record):
@@ -157,17 +176,13 @@ class ReleaseStatus(Record):
     """The version of what the chart deploys."""
 
 
-class ChartReleaseStatus(ReleaseStatus, DeployableStatus):
+class ChartReleaseStatus(ReleaseStatus, TargetedStatus):
     resource_names: dict[str, list[str]] = {}
     """The release's objects, by kind and API version."""
     chart_digest: str = ""
     """The digest of the chart that was last tried."""
     target: ReleaseTarget | None = None
     """The release that was last written to. Only this one is ever uninstalled."""
-    inventory: list[InventoryEntry] = []
-    """The release's objects, and which of them count towards Ready."""
-    processes: list[RunProcess] = []
-    """The Helm processes that are running, or may have left the release pending."""
 
 
 class ChartRelease(Manifest):

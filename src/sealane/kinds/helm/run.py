@@ -1,177 +1,270 @@
-"""One run of a release: recover it if it is stuck, then upgrade or uninstall it."""
+"""One install, upgrade or repair of a release, in Helm's order, and what follows a failure."""
 
 import contextlib
+import copy
+from dataclasses import replace
+from functools import partial
 
-from sealane.api.deployable import Run, RunProcess
+from sealane.api.model import Json
+from sealane.apply import annotations, object_diff
+from sealane.apply.hooks.attempt import is_interruption
+from sealane.apply.write import Writer
 from sealane.base.errors import SealaneError
-from sealane.clusters.connections import Target
-from sealane.clusters.inventory import RESTARTABLE
-from sealane.kinds.helm import flags
-from sealane.kinds.helm.cli import HelmCli, HelmError, helm_cli
-from sealane.kinds.helm.inputs import Context, RunResult, RunSpec
-from sealane.kinds.helm.model import ChartReleaseStatus
-from sealane.kinds.helm.release import render_mode
-from sealane.kinds.helm.release.decide import (
-    Ownership,
-    ReleaseStep,
-    before_uninstall,
-    before_upgrade,
+from sealane.clusters.inventory import (
+    NAMESPACE,
+    RESTARTABLE,
+    InventoryItem,
+    ObjectId,
+    check_size,
+    pack,
 )
-from sealane.kinds.helm.release.drift import LiveRelease, is_server_side
-from sealane.kinds.helm.release.ownership import ReleaseObserver, owner_label, run_label
-from sealane.kinds.helm.release.storage import OWNER_LABEL, RUN_LABEL, StoredRevision
-from sealane.kinds.helm.release.stored_release import release_inventory, release_status
-from sealane.reconciler.context import UNLOCKED
-from sealane.reconciler.engine import Failed, RunControl, Succeeded
-from sealane.reconciler.engine_deps import EngineDeps
-from sealane.reconciler.runs.cancel_unlock import obstruction
-from sealane.runtime.context import classify_error
+from sealane.kinds.helm.model import ChartReleaseStatus
+from sealane.kinds.helm.release.history import History
+from sealane.kinds.helm.release.writer import RecordWriter, release_status
+from sealane.kinds.helm.render.cli import ReleaseError
+from sealane.kinds.helm.revision import Revision, RevisionSource
+from sealane.kinds.helm.steps import ReleaseSteps
+from sealane.kube.errors import ApiError, Conflict
+from sealane.kube.resources import NAMESPACES
+from sealane.reconciler.engine import RunControl
 
 RESTARTED_BY = "sealane.dev/restarted-by"
-_KEPT_PROCESSES = 8
-_SCHEMA_NOT_CHECKED = (
-    "the values are not checked against the chart's schema, since that refers to a file or a URL, "
-    "which needs --trust-authors"
-)
+# The applier never takes fields from this manager. Removing the annotation would restart the pods.
+_RESTART_MANAGER = "kubectl-rollout"
+_KEPT_REASONS = ("Unreachable", "OwnershipConflict", "RunInterrupted", "ReleasePending")
 
 
-class ReleaseRun:
-    def __init__(self, ctx: Context, run: Run, run_spec: RunSpec, deps: EngineDeps) -> None:
-        self._ctx, self._run, self._run_spec, self._deps = ctx, run, run_spec, deps
-        self._result = RunResult(list(ctx.status.processes), absent=run_spec.first_run)
-        self._observer = ReleaseObserver(ctx, run_spec, deps.processes)
+class ReleaseRun(ReleaseSteps):
+    _source: RevisionSource
+    _history: History
 
-    async def __call__(self, control: RunControl) -> Succeeded | Failed:
-        ctx, target = self._ctx, self._run_spec.target
+    async def execute(self) -> str:
+        self._source = source = self.source()
+        await source.read_history()
+        if source.history:
+            await self.take_lock(source.history)
+        revision = await source.revision(source.stored or await self._rendering())
+        self.run_spec = replace(self.run_spec, desired=revision.desired)
+        await self._record_inventory(revision)
+        self.warn(*annotations.ignored(revision.desired.objects.values(), chart=True))
+        if source.history is None:
+            await self.write(revision.desired)
+            await self.prune()
+            return self.summary
+        self._history = source.history
+        await self._recover()
+        await (self._restore if self.run_spec.restore else self._release)(revision)
+        shown = self.result.status.get("revision", self.ctx.status.revision)
+        chart = revision.release["chart"]["metadata"]
+        message = f"{chart['name']} {chart['version']} is revision {shown}"
+        return f"{message}: {self.summary}" if self.run_spec.restore else message
+
+    async def _rendering(self) -> Json:
+        """Return the rendering that was planned if runs wait for plans, and otherwise a new one."""
+        if self.ctx.spec.approval == "Never":
+            return await self._source.render(warn=True)
+        store = self._source.planned(self.ctx.status.run_count - 1)
+        if (planned := await store.read()) is None:
+            raise ReleaseError("the release has changed since the plan, so it is planned again")
+        await store.delete()
+        return planned.release
+
+    async def _record_inventory(self, revision: Revision) -> None:
+        rendered = self.run_spec.revision or self.run_spec.inputs_hash
+        check_size(entries := pack(revision.inventory))
+
+        def record(status: ChartReleaseStatus) -> None:
+            status.inventory, status.rendered_revision = entries, rendered
+
+        await self.ctx.checkpoint(record)
+        self.result.inventory = dict(revision.inventory)
+
+    async def _recover(self) -> None:
+        """Clear what an interrupted Helm has left. It deletes no object, so volumes survive."""
+        history, latest = self._history, self._history.latest
+        if latest and latest.status == "uninstalling":
+            await history.purge()
+        elif latest and latest.status.startswith("pending-") and latest is not history.reused:
+            message = f"revision {latest.number} was left {latest.status}, and is now marked failed"
+            description = f"Interrupted while it was {latest.status}"
+            await history.storage.set_info(latest, status="failed", description=description)
+            self.ctx.emit_now("ReleaseRecovered", message, warning=True)
+
+    async def _restore(self, revision: Revision) -> None:
+        """Put the last applied objects back. Add a revision only to undo someone else's."""
+        self.warn(*(f"{id} of a manual upgrade is left in place" for id in revision.left))
+        await self._write_crds(revision)
+        await self.write(revision.desired)
+        await self.prune()
+        if self.run_spec.repair and await self._history.differs_from(revision.release):
+            record = await self._begin_rollback(revision.release)
+            await record.end("deployed", record.release["info"]["description"])
+            self.show(release_status(record.release), dict(revision.desired.objects))
+
+    async def _release(self, revision: Revision) -> None:
+        verb, release, history = self._source.verb, self.run_spec.release, self._history
+        existing = await self._check_owners(revision)
+        await self._write_crds(revision)
+        await self._create_namespace(revision)
+        labels = history.labels(
+            revision.release["version"], self.attempt_id, self.run_spec.inputs_hash
+        )
+        record = await self._begin(revision.release, labels, verb, f"{verb.capitalize()} underway")
         try:
-            async with helm_cli(self._run_spec, self._deps, control, self._record) as cli:
-                if target is None:
-                    self._result.absent = False
-                    message = await render_mode.sync(ctx, cli, self._result)
-                elif self._run.action == "Apply":
-                    message = await self._upgrade(cli, target)
-                else:
-                    message = await self._destroy(cli)
-        except Exception as error:
-            return Failed(classify_error(error, ctx.reader.redactor), self._result)
-        return Succeeded(message, self._result)
+            await self._apply(revision, record, verb)
+            if release.test:
+                await self._hooks("test", revision, record)
+        except SealaneError as error:
+            error.message = f"the {verb} failed: {error.message}"
+            error.reason = error.reason if error.reason in _KEPT_REASONS else "ReleaseFailed"
+            await self._after_failure(error, revision, record, existing)
+            raise
+        await record.end("deployed", release.description or f"{verb.capitalize()} complete")
+        self.show(release_status(record.release), dict(revision.desired.objects))
 
-    async def _upgrade(self, cli: HelmCli, target: Target) -> str:
-        run_spec, result, release = self._run_spec, self._result, self._run_spec.release
-        assert run_spec.chart
-        latest = await self._recover(cli)
-        result.absent |= latest is None
-        run = run_label(self._run.id, latest.revision + 1 if latest else 1)
-        may_undo, awaits = self._may_undo(latest), run_spec.awaits
-        async with run_spec.chart.open() as chart:
-            if schema_flags := await cli.schema_flags(chart):
-                self._ctx.emit_now("SchemaNotChecked", _SCHEMA_NOT_CHECKED, warning=True)
-            await cli.lint_if_enabled(chart, *schema_flags)
-            result.absent = False
-            done = await cli.call(
-                *("upgrade", "--install", "--hide-notes", *schema_flags),
-                f"--labels={OWNER_LABEL}={owner_label(run_spec.owner)},{RUN_LABEL}={run}",
-                *flags.upgrade(release, run_spec.options, awaits=awaits, may_undo=may_undo),
-                *cli.release_arguments(chart, run_spec.values),
+    async def _begin(
+        self, release: Json, labels: dict[str, str], verb: str, description: str
+    ) -> RecordWriter:
+        options, spec = self.run_spec.options, self.run_spec.release
+        release["apply_method"] = (
+            "ssa" if options.server_side_apply and not spec.force_update else "csa"
+        )
+        record = RecordWriter(self.ctx, self._history, release, labels)
+        await record.begin(f"pending-{verb}", description, spec.max_history)
+        return record
+
+    async def _begin_rollback(self, to: Json) -> RecordWriter:
+        number = self._history.next_number
+        release = copy.deepcopy(to) | {"version": number}
+        labels = self._history.labels(number, self.attempt_id)
+        return await self._begin(release, labels, "rollback", f"Rollback to {to['version']}")
+
+    async def _apply(self, revision: Revision, record: RecordWriter, verb: str) -> None:
+        await self._hooks(f"pre-{verb}", revision, record)
+        await self.write(revision.desired)
+        if verb == "upgrade" and self.run_spec.release.recreate_pods:
+            await self._restart_workloads(revision)
+        async with self.deadline():
+            await self.prune()
+        await self.wait(revision.desired)
+        await self._hooks(f"post-{verb}", revision, record)
+
+    async def _hooks(self, event: str, revision: Revision, record: RecordWriter) -> None:
+        on_result = record.on_hook_result
+        await self.run_hooks(event, revision.hooks, timeout=self.seconds, on_result=on_result)
+
+    async def _check_owners(self, revision: Revision) -> set[ObjectId]:
+        """Refuse another's object before a hook has run. Return the new ones that exist already."""
+        ctx, desired, existing = self.context(), revision.desired, set[ObjectId]()
+
+        async def check(id: ObjectId) -> None:
+            obj = desired.objects[id]
+            if live := (await object_diff.find(ctx.target, id, obj["apiVersion"]))[1]:
+                await ctx.check_owner(id, live, desired)
+                existing.add(id)
+
+        try:
+            await ctx.for_each(sorted(desired.new), check, desired.origins)
+        except SealaneError as error:
+            error.reason = error.reason if error.reason in _KEPT_REASONS else "ReleaseFailed"
+            raise
+        return existing
+
+    async def _write_crds(self, revision: Revision) -> None:
+        """Write them server-side, since many are too large for the annotation of the other mode."""
+        ctx = self.context()
+        ctx.target = replace(
+            ctx.target, options=replace(ctx.target.options, server_side_apply=True)
+        )
+        await Writer(ctx, revision.crds, lambda _: None, self.counts).write_all()
+
+    async def _create_namespace(self, revision: Revision) -> None:
+        target, name = self.context().target, self.run_spec.record.namespace
+        if not self.run_spec.release.create_namespace or self._history.current:
+            return
+        plain = {"metadata": {"name": name, "labels": {"name": name}}}
+        namespace = revision.desired.objects.get(ObjectId(*NAMESPACE, "", name), plain)
+        with contextlib.suppress(ApiError):  # The right to create it is enough.
+            if await target.client.find(NAMESPACES, "", name):
+                return
+        with contextlib.suppress(Conflict):
+            await target.client.create(NAMESPACES, namespace, params={"fieldManager": "helm"})
+
+    async def _restart_workloads(self, revision: Revision) -> None:
+        target, params = self.context().target, {"fieldManager": _RESTART_MANAGER}
+        template = {"metadata": {"annotations": {RESTARTED_BY: self.attempt_id}}}
+        for id, item in revision.inventory.items():
+            if id[:2] in RESTARTABLE and not item.stale:
+                resource = await target.discovery.resource(item.api_version, id.kind)
+                assert resource
+                patch = {"spec": {"template": template}}
+                where = resource, id.namespace, id.name
+                restarted = await target.client.patch(*where, patch, params=params)
+                self.deps.health.record_write(target, restarted)
+
+    async def _after_failure(
+        self, error: SealaneError, failed: Revision, record: RecordWriter, existing: set[ObjectId]
+    ) -> None:
+        """Mark the revision failed, and undo it if the spec says so. Add the outcome to `error`."""
+        with contextlib.suppress(SealaneError):  # A later run recognizes our pending revision.
+            await record.end("failed", self.ctx.reader.redact(error.message))
+        self.show(release_status(record.release), dict(failed.desired.objects))
+        if is_interruption(error, self.control):
+            return
+        if self.control.cancelled:  # The undo may use the grace period.
+            self.control = RunControl(self.run.id, self.control.abort, self.control.abort)
+            vars(self).pop("hook_runner", None)
+        try:
+            error.message += await self._undo(failed, existing)
+        except SealaneError as second:
+            error.message += f"; undoing it failed too: {second.message}"
+
+    async def _undo(self, failed: Revision, existing: set[ObjectId]) -> str:
+        """Delete only what this run has created, since anything else may hold data."""
+        spec, history, objects = self.run_spec.release, self._history, failed.desired.objects
+        created = sorted(failed.desired.new - existing)
+        if history.current and spec.atomic:
+            return await self._roll_back(await history.read(history.current), created)
+        if history.current and spec.cleanup_on_fail:
+            async with self.deadline():
+                await self.undo(created, with_owner=False)
+        adopted = any(
+            not annotations.is_kept(objects[id], with_owner=True)
+            for id in objects.keys() - set(created)
+        )
+        if history.current or not spec.atomic or adopted:
+            return ""
+        delete = partial(self.undo, created, with_owner=True)
+        await self.uninstall(history, await self._source.delete_hooks(), delete)
+        return "; it was uninstalled"
+
+    async def _roll_back(self, to: Json, created: list[ObjectId]) -> str:
+        source, record = self._source, await self._begin_rollback(to)
+        desired = await source.desired(to)
+        desired = replace(
+            desired, known_owned=desired.objects.keys(), previous=self.run_spec.desired.objects
+        )
+        for id, obj in desired.objects.items():  # The failed upgrade may have pruned it.
+            self.result.inventory.setdefault(id, InventoryItem(obj["apiVersion"], stale=True))
+        hooks = await source.hooks(to, ("pre-rollback", "post-rollback"))
+        revision, description = (
+            Revision(record.release, desired, {}, hooks),
+            record.release["info"]["description"],
+        )
+        try:
+            await self._hooks("pre-rollback", revision, record)
+            await self.write(desired)
+            async with self.deadline():
+                await self.undo(created, with_owner=False)
+            await self.wait(desired)
+            await self._hooks("post-rollback", revision, record)
+        except SealaneError as error:
+            await record.end(
+                "failed", self.ctx.reader.redact(f"{description} failed: {error.message}")
             )
-        # Keep a failed process on record: if it lost its cluster, its revision is still pending.
-        result.processes = [done.process] if done.process and done.code else []
-        if done.code:
-            with contextlib.suppress(SealaneError):
-                await self._read_release(target)
-            raise HelmError("the upgrade" if latest else "the install", done)
-        await self._read_release(target)
-        if latest and release.recreate_pods:
-            await self._restart_workloads(target)
-        stored = await run_spec.storage.current() if run_spec.repair else None
-        if stored and not is_server_side(stored):
-            await LiveRelease(target, cli.control).restore_custom_resources(stored)
-        released = result.release
-        assert released
-        return f"{released.chart} {released.version} is revision {released.revision}"
-
-    def _may_undo(self, latest: StoredRevision | None) -> bool:
-        """Forbid undoing an install that may adopt objects, because Helm would uninstall them."""
-        if latest and latest.status != "uninstalled":
-            return True
-        return not (self._run_spec.options.upsert_existing_objects or self._ctx.status.revision)
-
-    async def _recover(self, cli: HelmCli) -> StoredRevision | None:
-        """Bring the release to a state that Helm will upgrade. Return its latest revision."""
-        latest, observed = await self._observer.observe()
-        if latest and observed.ownership is Ownership.OURS:
-            self._result.absent = False
-        step = before_upgrade(observed)
-        if latest is None or step is ReleaseStep.PROCEED:
-            return latest
-        if step is ReleaseStep.WAIT and await self._unlock(latest):
-            return latest
-        if step is ReleaseStep.MARK_FAILED:
-            description = f"Helm was interrupted while this revision was {latest.status}"
-            await self._run_spec.storage.mark_failed(latest, description)
-            message = (
-                f"revision {latest.revision} was left {latest.status}, and is now marked failed"
-            )
-            self._ctx.emit_now("ReleaseRecovered", message, warning=True)
-            return latest
-        if step is ReleaseStep.FINISH_UNINSTALL:
-            await self._uninstall(cli)
-            return None
-        self._result.absent |= step is ReleaseStep.REFUSE
-        raise self._observer.error(step, latest)
-
-    async def _destroy(self, cli: HelmCli) -> str:
-        latest, observed = await self._observer.observe()
-        step = before_uninstall(observed)
-        if latest is None or step is ReleaseStep.DONE:
-            return "there is no release of ours to uninstall"
-        if step is ReleaseStep.WAIT and not await self._unlock(latest):
-            raise self._observer.error(step, latest)
-        await self._uninstall(cli)
-        return "uninstalled"
-
-    async def _unlock(self, latest: StoredRevision) -> bool:
-        """Mark a pending revision failed if the user has unlocked it. Otherwise report it."""
-        what = f"revision {latest.revision} of the release {self._run_spec.record.release}"
-        description = f"{what}, {latest.status} since {latest.created}"
-        found = obstruction("release", (latest.uid, latest.status), description)
-        if found.id != self._run.unlock:
-            self._result.obstructions = [found]
-            return False
-        await self._run_spec.storage.mark_failed(latest, f"Unlocked while it was {latest.status}")
-        self._ctx.emit_now(UNLOCKED, f"marked as failed, as asked: {found.description}")
-        return True
-
-    async def _uninstall(self, cli: HelmCli) -> None:
-        options = flags.uninstall(self._run_spec.release, awaits=self._run_spec.awaits)
-        done = await cli.call("uninstall", *options, "--", self._run_spec.record.release)
-        # Trust the records and not the exit status: Helm treats some read errors as "not found".
-        if await self._run_spec.storage.latest():
-            raise HelmError("the uninstall", done)
-
-    async def _read_release(self, target: Target) -> None:
-        result, latest = self._result, await self._run_spec.storage.latest()
-        result.absent = latest is None
-        if not (latest and latest.status.startswith("pending-")):
-            result.processes = []
-        if latest:
-            stored = await self._run_spec.storage.read(latest)
-            result.release = release_status(stored)
-            result.inventory = await release_inventory(stored, target, awaits=self._run_spec.awaits)
-
-    async def _restart_workloads(self, target: Target) -> None:
-        patch = {"spec": {"template": {"metadata": {"annotations": {RESTARTED_BY: self._run.id}}}}}
-        for id, item in (self._result.inventory or {}).items():
-            if id[:2] in RESTARTABLE and (
-                resource := await target.discovery.resource(item.api_version, id.kind)
-            ):
-                await target.client.patch(resource, id.namespace, id.name, patch)
-
-    async def _record(self, pid: int) -> RunProcess:
-        process = await self._deps.processes.describe(self._run.id, pid)
-
-        def add_process(status: ChartReleaseStatus) -> None:
-            status.processes = [*self._result.processes[-_KEPT_PROCESSES:], process]
-
-        await self._ctx.checkpoint(add_process)
-        return process
+            raise
+        else:
+            await record.end("deployed", description)
+        finally:
+            self.show(release_status(record.release), dict(desired.objects))
+        return f"; it was rolled back to revision {to['version']}"

@@ -110,8 +110,12 @@ class ManifestEngine(ApplyEngine[RunSpec]):
     ) -> Sequence[Change]:
         return await ManifestSetPlan(ctx, inputs.run_spec, self.deps, control).plan(action)
 
-    async def last_applied(self, ctx: Context, inputs: Inputs[RunSpec]) -> Desired:
-        return (await self.prepare(ctx, replace(inputs, restore=True))).run_spec.desired
+    async def drift(
+        self, ctx: Context, inputs: Inputs[RunSpec], control: RunControl
+    ) -> Sequence[Change]:
+        applied = await self.wanted(ctx, replace(inputs, restore=True))
+        plan = ManifestSetPlan(ctx, inputs.run_spec, self.deps, control)
+        return await plan.drift(applied, changed_only=inputs.changed_only)
 
     def outputs(self, ctx: Context) -> Mapping[str, Output]:
         status = ctx.status

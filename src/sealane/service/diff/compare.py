@@ -90,6 +90,7 @@ async def compare(
         connector = make_connector(mgr, settings)
         connector.watch_clusters()
         deps = ReconcilerDeps(mgr, LocalRuns(mgr, _GRACE_SECONDS), fingerprints, connector)
+        deps.read_only = True
         engines = make_engines(deps, sources, Toolbox(progress=warn), settings)
         planner = _Planner(mgr, engines, objects, request.timeout)
         running = asyncio.create_task(mgr.run())
