@@ -1,6 +1,7 @@
 """Runs slow read-only tasks in the background: a plan, a drift check or a read of outputs.
 
-A task takes a worker, as a run does. It is not recorded in status, so a restart simply repeats it.
+A task takes a worker, as a run does, unless it is a light drift check. It is not recorded in
+status, so a restart simply repeats it.
 """
 
 import math

@@ -152,7 +152,7 @@ class ManifestEngine(ApplyEngine[RunSpec]):
 
     async def start(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
         async def outdated() -> bool:
-            return (await self.inputs(ctx)).fingerprint_inputs != inputs.fingerprint_inputs
+            return bool((await self.inputs(ctx)).fingerprint_inputs != inputs.fingerprint_inputs)
 
         work = ManifestSetRun(ctx, run, inputs.run_spec, self.deps, outdated)
         self.local_runs.start(ctx, run.id, work)
