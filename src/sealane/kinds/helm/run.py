@@ -46,7 +46,8 @@ class ReleaseRun(ReleaseSteps):
         revision = await source.revision(source.stored or await self._rendering())
         self.run_spec = replace(self.run_spec, desired=revision.desired)
         await self._record_inventory(revision)
-        self.warn(*annotations.ignored(revision.desired.objects.values(), chart=True))
+        manifests = [*revision.desired.objects.values(), *(hook.obj for hook in revision.hooks)]
+        self.warn(*annotations.ignored(manifests, chart=True))
         if source.history is None:
             await self.write(revision.desired)
             await self.prune()

@@ -16,7 +16,7 @@ from sealane.apply.wait import wait_ready
 from sealane.clusters.inventory import ObjectId
 from sealane.kinds.helm.inputs import Context, RunSpec
 from sealane.kinds.helm.model import ReleaseStatus
-from sealane.kinds.helm.release.history import History
+from sealane.kinds.helm.release.history import UNINSTALL, History
 from sealane.kinds.helm.render.cli import ReleaseError
 from sealane.kinds.helm.revision import JOB, RevisionSource
 from sealane.kube.readiness import is_awaited
@@ -77,7 +77,7 @@ class ReleaseSteps(ApplyRun[RunSpec]):
         latest = history.latest
         if latest and latest.status not in ("uninstalling", "uninstalled"):
             await self.run_hooks("pre-delete", hooks, timeout=self.seconds)
-            latest.labels.update(history.labels(latest.number, self.attempt_id))
+            latest.labels.update(history.labels(latest.number, self.attempt_id + UNINSTALL))
             info = {"description": "Deletion in progress", "deleted": self.ctx.now}
             await history.storage.set_info(latest, status="uninstalling", **info)
         async with self.deadline():

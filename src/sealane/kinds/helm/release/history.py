@@ -15,6 +15,8 @@ from sealane.kinds.helm.release.storage import ReleaseStorage, StoredRevision
 OWNER_LABEL = "sealane.dev/release-owner"
 RUN_LABEL = "sealane.dev/run"
 INPUTS_LABEL = "sealane.dev/inputs"
+UNINSTALL = "/uninstall"
+"""Follows the run's id in the label of a revision that we are uninstalling."""
 _HELMS_LABELS = ("name", "owner", "status", "version", "createdAt", "modifiedAt")
 _ENDED = ("uninstalling", "uninstalled")
 # The timeout applies separately to an upgrade's pre-hooks, its objects and its post-hooks.
@@ -154,7 +156,9 @@ class History:
         ):
             return None
         runs = [each.id for each in (*status.history, status.attempt) if each]
-        if self.latest_has(RUN_LABEL, runs):
+        # An uninstall adds no revision, so the label of the run that made this one proves nothing.
+        suffix = UNINSTALL if latest.status == "uninstalling" else ""
+        if self.latest_has(RUN_LABEL, [id + suffix for id in runs]):
             return None
         release = await self.read(latest)
         began = release["info"].get("deleted") or release["info"].get("last_deployed")
