@@ -312,9 +312,11 @@ class ClusterDriver(Driver):
         await self.cluster.patch(config_map(name), {"data": {"text": text}}, manager="other")
 
     async def state(self):
-        """Helm's records are Secrets."""
-        status = (await self.world.get(self.name))["status"]
-        return status.get("inventory"), [each["metadata"] for each in await self._all(SECRETS)]
+        """Helm's records are Secrets. So is the rendering that a chart's plan keeps for its run."""
+        obj = await self.world.get(self.name)
+        planned = f"sealane-plan-{obj['metadata']['uid']}"
+        secrets = [each["metadata"] for each in await self._all(SECRETS)]
+        return obj["status"].get("inventory"), [each for each in secrets if each["name"] != planned]
 
     async def break_checks(self):
         await self.cluster.delete(self._rights)
