@@ -28,10 +28,10 @@ async def test_a_killed_operator_goes_on_with_the_same_revision_and_hook(world, 
         [started] = await until(lambda: world.client.list(*jobs))
         await operator.kill(children=True)
     assert await releases.history() == ["pending-install"]
-    await world.start()
+    await world.start(namespace="default")  # Where that process kept its fingerprint key.
     await releases.finish_job(started["metadata"]["name"])
     await has_replicas(releases, 1)
-    await world.restart()
+    await world.restart(namespace="default")
     await releases.report_web(available=1)
     await releases.ready()
     assert await releases.history() == ["deployed"]

@@ -145,11 +145,11 @@ spec:
                   interval:
                     type: string
                     pattern: "^(0|(([0-9]{1,12}(\\.[0-9]{0,12})?|\\.[0-9]{1,12})(ns|us|µs|μs|ms|s|m|h|d)){1,8})$"
-                    description: How often to check. Objects on a cluster are also checked as soon as they change.
+                    description: How often to check what no watch shows. Other objects are checked as soon as they change.
                   repair:
                     type: boolean
-                    description: "Repair drift, by a run that obeys `approval` and `suspend`."
-                description: Detect changes that were made outside Sealane.
+                    description: "Restore what was last applied, by a run that obeys `approval` and `suspend`."
+                description: "What to do about changes that were made outside Sealane. By default, they are repaired."
               writeOutputs:
                 type: object
                 properties:
@@ -292,6 +292,9 @@ spec:
               namespace:
                 type: string
                 description: "The release's namespace. By default the provider's, else this object's. It cannot change."
+              storageNamespace:
+                type: string
+                description: "The namespace of Helm's records. By default, the release's. It cannot change."
               chart:
                 type: string
                 minLength: 1
@@ -371,7 +374,7 @@ spec:
                 description: "The public keys for `verify`, from a Secret."
               dependencyUpdate:
                 type: boolean
-                description: "Fetch the dependencies that a chart in `sourceRef` lacks."
+                description: "Fetch the dependencies that a chart in `sourceRef` lacks, or holds in a wrong version."
               valueYamlFiles:
                 type: array
                 items:
@@ -398,7 +401,7 @@ spec:
                       description: The key that holds the values.
                     targetPath:
                       type: string
-                      description: "Set the key's text as a string at this dotted path. Without it, the text is read as YAML."
+                      description: "Set the key's text as a string at this path, such as `a.b[0].c`. Without it, it is YAML."
                     optional:
                       type: boolean
                       description: Ignore this entry if the object or the key is missing.
@@ -422,6 +425,13 @@ spec:
               cleanupOnFail:
                 type: boolean
                 description: Delete the objects that a failed upgrade created.
+              crds:
+                type: string
+                enum:
+                - Upgrade
+                - Create
+                - Skip
+                description: "For the chart's `crds/`: create and upgrade them, only create them, or do neither."
               createNamespace:
                 type: boolean
                 description: Create the namespace if it is missing. It is never deleted.
@@ -433,7 +443,7 @@ spec:
                 description: "Has no effect: Helm no longer has such hooks."
               disableOpenapiValidation:
                 type: boolean
-                description: "Do not check the rendered objects against the cluster's schemas."
+                description: "Let the server drop unknown fields, in place of refusing the object."
               disableWebhooks:
                 type: boolean
                 description: "Run none of the chart's hooks."
@@ -462,12 +472,15 @@ spec:
                 description: "Has no effect: the name of a failed or uninstalled release is always used again."
               skipCrds:
                 type: boolean
-                description: "Do not install the chart's `crds/`."
+                description: "The same as `crds: Skip`."
+              test:
+                type: boolean
+                description: "Run the chart's tests after each install and upgrade, which fails if one of them does."
               timeout:
                 type: integer
                 format: int64
                 minimum: 0
-                description: "Seconds for each of Helm's waits. By default, 300."
+                description: "Seconds for each wait: for a hook, for the objects or for deletions. By default, 300."
               waitForJobs:
                 type: boolean
                 description: Also wait for Jobs to complete.
@@ -578,10 +591,13 @@ spec:
                   message:
                     type: string
                     description: What the run changed.
+                  liveDigest:
+                    type: string
+                    description: "A keyed hash of the live objects, from when they were last known to be in sync."
                 required:
                 - fingerprint
                 - time
-                description: The inputs that were last applied. Absent from the start of a run until one succeeds.
+                description: The inputs that were last applied. A run of other inputs removes it until it succeeds.
               run:
                 type: object
                 properties:
@@ -617,6 +633,12 @@ spec:
                   unlock:
                     type: string
                     description: The id of the obstruction that it is to clear.
+                  repair:
+                    type: boolean
+                    description: It repairs drift.
+                  restore:
+                    type: boolean
+                    description: "It works from what was last applied: it renders nothing new, and runs no hook."
                 required:
                 - id
                 - action
@@ -669,6 +691,12 @@ spec:
                     message:
                       type: string
                       description: "What it changed, or why it failed."
+                    repair:
+                      type: boolean
+                      description: It was to repair drift.
+                    restore:
+                      type: boolean
+                      description: It worked from what was last applied.
                   required:
                   - id
                   - action
@@ -881,6 +909,12 @@ spec:
                   unlock:
                     type: string
                     description: The id of the obstruction that it is to clear.
+                  repair:
+                    type: boolean
+                    description: It repairs drift.
+                  restore:
+                    type: boolean
+                    description: "It works from what was last applied: it renders nothing new, and runs no hook."
                 required:
                 - id
                 - action
@@ -904,38 +938,6 @@ spec:
               handledUnlock:
                 type: string
                 description: "The value of `sealane.dev/unlock` that was last handled."
-              name:
-                type: string
-                description: "The release's name."
-              namespace:
-                type: string
-                description: "The release's namespace."
-              revision:
-                type: integer
-                format: int64
-                description: "Helm's revision number, which each install, upgrade and rollback increases."
-              status:
-                type: string
-                description: "Helm's status for the release, such as `deployed`."
-              chart:
-                type: string
-                description: "The chart's name."
-              version:
-                type: string
-                description: "The chart's version."
-              appVersion:
-                type: string
-                description: The version of what the chart deploys.
-              resourceNames:
-                type: object
-                additionalProperties:
-                  type: array
-                  items:
-                    type: string
-                description: "The release's objects, by kind and API version."
-              chartDigest:
-                type: string
-                description: The digest of the chart that was last tried.
               target:
                 type: object
                 properties:
@@ -959,7 +961,10 @@ spec:
                     description: "The release's namespace."
                   driver:
                     type: string
-                    description: Where Helm keeps its records.
+                    description: "The kind of object that holds Helm's records."
+                  storageNamespace:
+                    type: string
+                    description: "The namespace of those records, if it is not the release's."
                 description: The release that was last written to. Only this one is ever uninstalled.
               inventory:
                 type: array
@@ -993,61 +998,107 @@ spec:
                   - apiVersion
                   - kind
                   - names
-                description: "The release's objects, and which of them count towards Ready."
-              processes:
+                description: Every object that may exist because of this one. Recorded before any is written.
+              renderedRevision:
+                type: string
+                description: The revision whose objects the inventory lists as wanted.
+              completedJobs:
+                type: array
+                items:
+                  type: string
+                description: "Jobs with a TTL that were seen to complete, as `namespace/name`. They may be gone."
+              attempt:
+                type: object
+                properties:
+                  id:
+                    type: string
+                    description: The id of the run that began it.
+                  fingerprint:
+                    type: string
+                    description: The inputs that it applies.
+                  hooks:
+                    type: object
+                    additionalProperties:
+                      type: object
+                      properties:
+                        started:
+                          type: string
+                          description: When its object was about to be written.
+                        completed:
+                          type: string
+                          description: When it succeeded. Empty while it runs.
+                      required:
+                      - started
+                    description: "The hooks that it has started, by event and object."
+                required:
+                - id
+                - fingerprint
+                description: The progress of a run and of the interrupted runs that it continues.
+              runningHooks:
                 type: array
                 items:
                   type: object
                   properties:
-                    run:
+                    apiVersion:
                       type: string
-                      description: The id of the run that started it.
-                    host:
+                      description: "The objects' API version."
+                    kind:
                       type: string
-                      description: The name of its host.
-                    pid:
-                      type: integer
-                      format: int64
-                      description: Its process id.
-                    startTicks:
-                      type: integer
-                      format: int64
-                      description: "When it started, in clock ticks since boot, which tells it from a later use of its id."
-                    startTime:
+                      description: Their kind.
+                    namespace:
                       type: string
-                      format: date-time
-                      description: "When it started, by the wall clock."
-                    bootId:
-                      type: string
-                      description: The boot of the kernel that ran it.
-                    pidNamespace:
-                      type: string
-                      description: The namespace in which its id means something.
-                    machine:
-                      type: string
-                      description: A hash that names the machine across boots.
-                    pod:
-                      type: string
-                      description: "The operator's pod, as `namespace/name`."
-                    podUid:
-                      type: string
-                      description: "That pod's UID."
-                    container:
-                      type: string
-                      description: The name of the container that it ran in.
-                    endTime:
-                      type: string
-                      format: date-time
-                      description: When it was seen to have ended.
+                      description: "Their namespace, if they have one."
+                    names:
+                      type: array
+                      items:
+                        type: string
+                      description: Their names.
+                    awaited:
+                      type: boolean
+                      description: Their health counts towards Ready.
+                    unwritten:
+                      type: boolean
+                      description: "They are wanted, and are known never to have been written."
+                    stale:
+                      type: boolean
+                      description: "They have left the source, and are yet to be pruned."
                   required:
-                  - run
-                  - host
-                  - pid
-                  - startTicks
-                  - startTime
-                  - bootId
-                  - pidNamespace
-                description: "The Helm processes that are running, or may have left the release pending."
+                  - apiVersion
+                  - kind
+                  - names
+                description: "Hook Jobs and Pods that may still be running. A later attempt's hooks wait for them."
+              name:
+                type: string
+                description: "The release's name."
+              namespace:
+                type: string
+                description: "The release's namespace."
+              revision:
+                type: integer
+                format: int64
+                description: "Helm's revision number, which each install, upgrade and rollback increases."
+              status:
+                type: string
+                description: "Helm's status for the release, such as `deployed`."
+              chart:
+                type: string
+                description: "The chart's name."
+              version:
+                type: string
+                description: "The chart's version."
+              appVersion:
+                type: string
+                description: The version of what the chart deploys.
+              resourceNames:
+                type: object
+                additionalProperties:
+                  type: array
+                  items:
+                    type: string
+                description: "The release's objects, by kind and API version."
+              chartDigest:
+                type: string
+                description: The digest of the chart that was last tried.
             description: The installed release and its health.
             x-kubernetes-map-type: atomic
         description: A Helm release that is kept in step with its chart and values.

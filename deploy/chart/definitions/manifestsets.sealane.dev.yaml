@@ -142,11 +142,11 @@ spec:
                   interval:
                     type: string
                     pattern: "^(0|(([0-9]{1,12}(\\.[0-9]{0,12})?|\\.[0-9]{1,12})(ns|us|µs|μs|ms|s|m|h|d)){1,8})$"
-                    description: How often to check. Objects on a cluster are also checked as soon as they change.
+                    description: How often to check what no watch shows. Other objects are checked as soon as they change.
                   repair:
                     type: boolean
-                    description: "Repair drift, by a run that obeys `approval` and `suspend`."
-                description: Detect changes that were made outside Sealane.
+                    description: "Restore what was last applied, by a run that obeys `approval` and `suspend`."
+                description: "What to do about changes that were made outside Sealane. By default, they are repaired."
               writeOutputs:
                 type: object
                 properties:
@@ -445,10 +445,13 @@ spec:
                   message:
                     type: string
                     description: What the run changed.
+                  liveDigest:
+                    type: string
+                    description: "A keyed hash of the live objects, from when they were last known to be in sync."
                 required:
                 - fingerprint
                 - time
-                description: The inputs that were last applied. Absent from the start of a run until one succeeds.
+                description: The inputs that were last applied. A run of other inputs removes it until it succeeds.
               run:
                 type: object
                 properties:
@@ -484,6 +487,12 @@ spec:
                   unlock:
                     type: string
                     description: The id of the obstruction that it is to clear.
+                  repair:
+                    type: boolean
+                    description: It repairs drift.
+                  restore:
+                    type: boolean
+                    description: "It works from what was last applied: it renders nothing new, and runs no hook."
                 required:
                 - id
                 - action
@@ -536,6 +545,12 @@ spec:
                     message:
                       type: string
                       description: "What it changed, or why it failed."
+                    repair:
+                      type: boolean
+                      description: It was to repair drift.
+                    restore:
+                      type: boolean
+                      description: It worked from what was last applied.
                   required:
                   - id
                   - action
@@ -748,6 +763,12 @@ spec:
                   unlock:
                     type: string
                     description: The id of the obstruction that it is to clear.
+                  repair:
+                    type: boolean
+                    description: It repairs drift.
+                  restore:
+                    type: boolean
+                    description: "It works from what was last applied: it renders nothing new, and runs no hook."
                 required:
                 - id
                 - action
@@ -819,10 +840,75 @@ spec:
                   - apiVersion
                   - kind
                   - names
-                description: Every object that may exist because of this set. Recorded before any is written.
+                description: Every object that may exist because of this one. Recorded before any is written.
               renderedRevision:
                 type: string
                 description: The revision whose objects the inventory lists as wanted.
+              completedJobs:
+                type: array
+                items:
+                  type: string
+                description: "Jobs with a TTL that were seen to complete, as `namespace/name`. They may be gone."
+              attempt:
+                type: object
+                properties:
+                  id:
+                    type: string
+                    description: The id of the run that began it.
+                  fingerprint:
+                    type: string
+                    description: The inputs that it applies.
+                  hooks:
+                    type: object
+                    additionalProperties:
+                      type: object
+                      properties:
+                        started:
+                          type: string
+                          description: When its object was about to be written.
+                        completed:
+                          type: string
+                          description: When it succeeded. Empty while it runs.
+                      required:
+                      - started
+                    description: "The hooks that it has started, by event and object."
+                required:
+                - id
+                - fingerprint
+                description: The progress of a run and of the interrupted runs that it continues.
+              runningHooks:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    apiVersion:
+                      type: string
+                      description: "The objects' API version."
+                    kind:
+                      type: string
+                      description: Their kind.
+                    namespace:
+                      type: string
+                      description: "Their namespace, if they have one."
+                    names:
+                      type: array
+                      items:
+                        type: string
+                      description: Their names.
+                    awaited:
+                      type: boolean
+                      description: Their health counts towards Ready.
+                    unwritten:
+                      type: boolean
+                      description: "They are wanted, and are known never to have been written."
+                    stale:
+                      type: boolean
+                      description: "They have left the source, and are yet to be pruned."
+                  required:
+                  - apiVersion
+                  - kind
+                  - names
+                description: "Hook Jobs and Pods that may still be running. A later attempt's hooks wait for them."
               retired:
                 type: array
                 items:
@@ -880,6 +966,92 @@ spec:
                   required:
                   - target
                 description: Earlier targets that still have objects to delete.
+              renderedFrom:
+                type: object
+                properties:
+                  revision:
+                    type: string
+                    description: The revision of the source.
+                  digest:
+                    type: string
+                    description: "A keyed hash of the inputs, with every file that was read."
+                required:
+                - revision
+                description: "With `watchPaths`: what the last run rendered. A repair restores that."
+              hookObjects:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    apiVersion:
+                      type: string
+                      description: "The objects' API version."
+                    kind:
+                      type: string
+                      description: Their kind.
+                    namespace:
+                      type: string
+                      description: "Their namespace, if they have one."
+                    names:
+                      type: array
+                      items:
+                        type: string
+                      description: Their names.
+                    awaited:
+                      type: boolean
+                      description: Their health counts towards Ready.
+                    unwritten:
+                      type: boolean
+                      description: "They are wanted, and are known never to have been written."
+                    stale:
+                      type: boolean
+                      description: "They have left the source, and are yet to be pruned."
+                  required:
+                  - apiVersion
+                  - kind
+                  - names
+                description: "Hooks with fixed names, and skipped objects, that may exist. They go with the set."
+              generatedHooks:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    apiVersion:
+                      type: string
+                      description: "The objects' API version."
+                    kind:
+                      type: string
+                      description: Their kind.
+                    namespace:
+                      type: string
+                      description: "Their namespace, if they have one."
+                    names:
+                      type: array
+                      items:
+                        type: string
+                      description: Their names.
+                    awaited:
+                      type: boolean
+                      description: Their health counts towards Ready.
+                    unwritten:
+                      type: boolean
+                      description: "They are wanted, and are known never to have been written."
+                    stale:
+                      type: boolean
+                      description: "They have left the source, and are yet to be pruned."
+                  required:
+                  - apiVersion
+                  - kind
+                  - names
+                description: "The newest attempt's hooks with generated names. The next attempt deletes them."
+              deleteHooks:
+                type: object
+                additionalProperties:
+                  type: string
+                description: "The PreDelete and PostDelete hooks of the last applied revision, encrypted."
+              hasWaves:
+                type: boolean
+                description: "An object in the inventory may have a sync wave, which orders its deletion."
             description: The applied objects and their health.
             x-kubernetes-map-type: atomic
         description: Kubernetes manifests that are kept applied to a cluster.

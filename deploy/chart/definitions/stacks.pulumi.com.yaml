@@ -145,7 +145,7 @@ spec:
                   interval:
                     type: string
                     pattern: "^(0|(([0-9]{1,12}(\\.[0-9]{0,12})?|\\.[0-9]{1,12})(ns|us|µs|μs|ms|s|m|h|d)){1,8})$"
-                    description: How often to check. Objects on a cluster are also checked as soon as they change.
+                    description: How often to check.
                   repair:
                     type: boolean
                     description: "Repair drift, by a run that obeys `approval` and `suspend`."
@@ -1279,10 +1279,13 @@ spec:
                   message:
                     type: string
                     description: What the run changed.
+                  liveDigest:
+                    type: string
+                    description: "A keyed hash of the live objects, from when they were last known to be in sync."
                 required:
                 - fingerprint
                 - time
-                description: The inputs that were last applied. Absent from the start of a run until one succeeds.
+                description: The inputs that were last applied. A run of other inputs removes it until it succeeds.
               run:
                 type: object
                 properties:
@@ -1318,6 +1321,12 @@ spec:
                   unlock:
                     type: string
                     description: The id of the obstruction that it is to clear.
+                  repair:
+                    type: boolean
+                    description: It repairs drift.
+                  restore:
+                    type: boolean
+                    description: "It works from what was last applied: it renders nothing new, and runs no hook."
                 required:
                 - id
                 - action
@@ -1370,6 +1379,12 @@ spec:
                     message:
                       type: string
                       description: "What it changed, or why it failed."
+                    repair:
+                      type: boolean
+                      description: It was to repair drift.
+                    restore:
+                      type: boolean
+                      description: It worked from what was last applied.
                   required:
                   - id
                   - action
@@ -1582,6 +1597,12 @@ spec:
                   unlock:
                     type: string
                     description: The id of the obstruction that it is to clear.
+                  repair:
+                    type: boolean
+                    description: It repairs drift.
+                  restore:
+                    type: boolean
+                    description: "It works from what was last applied: it renders nothing new, and runs no hook."
                 required:
                 - id
                 - action
@@ -1896,7 +1917,7 @@ spec:
                   interval:
                     type: string
                     pattern: "^(0|(([0-9]{1,12}(\\.[0-9]{0,12})?|\\.[0-9]{1,12})(ns|us|µs|μs|ms|s|m|h|d)){1,8})$"
-                    description: How often to check. Objects on a cluster are also checked as soon as they change.
+                    description: How often to check.
                   repair:
                     type: boolean
                     description: "Repair drift, by a run that obeys `approval` and `suspend`."
@@ -3030,10 +3051,13 @@ spec:
                   message:
                     type: string
                     description: What the run changed.
+                  liveDigest:
+                    type: string
+                    description: "A keyed hash of the live objects, from when they were last known to be in sync."
                 required:
                 - fingerprint
                 - time
-                description: The inputs that were last applied. Absent from the start of a run until one succeeds.
+                description: The inputs that were last applied. A run of other inputs removes it until it succeeds.
               run:
                 type: object
                 properties:
@@ -3069,6 +3093,12 @@ spec:
                   unlock:
                     type: string
                     description: The id of the obstruction that it is to clear.
+                  repair:
+                    type: boolean
+                    description: It repairs drift.
+                  restore:
+                    type: boolean
+                    description: "It works from what was last applied: it renders nothing new, and runs no hook."
                 required:
                 - id
                 - action
@@ -3121,6 +3151,12 @@ spec:
                     message:
                       type: string
                       description: "What it changed, or why it failed."
+                    repair:
+                      type: boolean
+                      description: It was to repair drift.
+                    restore:
+                      type: boolean
+                      description: It worked from what was last applied.
                   required:
                   - id
                   - action
@@ -3333,6 +3369,12 @@ spec:
                   unlock:
                     type: string
                     description: The id of the obstruction that it is to clear.
+                  repair:
+                    type: boolean
+                    description: It repairs drift.
+                  restore:
+                    type: boolean
+                    description: "It works from what was last applied: it renders nothing new, and runs no hook."
                 required:
                 - id
                 - action
