@@ -10,12 +10,13 @@ from benchmarks import harness
 from benchmarks.harness import Bench, Comparison, call
 from sealane.api.kinds import GIT_SOURCE
 from sealane.kinds.helm.adapter import CHART_RELEASE
+from sealane.kinds.helm.render.cli import GOGC
 from sealane.kube import yaml
 from tests.support.charts import chart_files
 from tests.support.git import Repo
 from tests.support.manifests import config_map, deployment, manifest
 
-TARGET = 1.1
+TARGET = 0.8
 
 
 def chart() -> dict[str, str]:
@@ -27,7 +28,7 @@ def chart() -> dict[str, str]:
 
 async def bare(bench: Bench, repo: Repo, names: list[str], concurrency: int) -> float:
     helm, turns = await bench.toolbox.path("helm"), asyncio.Semaphore(concurrency)
-    env = {"KUBECONFIG": str(bench.plane.kubeconfig), "HOME": str(bench.dir)}
+    env = {"KUBECONFIG": str(bench.plane.kubeconfig), "HOME": str(bench.dir), "GOGC": GOGC}
 
     async def install(name: str) -> None:
         async with turns:

@@ -94,6 +94,17 @@ def in_the_code():
         "A chart's name or version": written(
             "kinds.helm.charts.chart", r"len\(str\(value\)\) <= (\d+)"
         ),
+        "Dependencies of one chart in a source": at(
+            "kinds.helm.charts.dependencies", "_MAX_DEPENDENCIES"
+        ),
+        "The indexes of a `targetPath`, added up": at("kinds.helm.value_paths", "MAX_INDEX"),
+        "One rendering of a chart": at("kinds.helm.render.cli", "_SECONDS"),
+        "A set's delete hooks, compressed": at("kinds.manifests.delete_hooks", "MAX_BYTES"),
+        "Drift checks of one kind on clusters": at("reconciler.background", "_CHECK_WORKERS"),
+        "Rendered ManifestSets in memory, compressed": at(
+            "kinds.manifests.renderings", "_CAPACITY"
+        ),
+        "OpenAPI schemas in memory": at("kube.openapi", "MAX_CACHED_BYTES"),
         "A file of values": at("kinds.helm.values", "MAX_FILE_BYTES"),
         "A repository's index": at("kinds.helm.charts.repository", "MAX_INDEX_BYTES"),
         "Nesting in an index": at("kube.yaml", "MAX_DEPTH"),
@@ -113,7 +124,7 @@ def in_the_code():
             "kinds.helm.ingress.checks", "_LONGEST_NAME"
         ),
         "A file that an `FS` reference reads": at("kinds.pulumi.references", "MAX_FILE_BYTES"),
-        "What Pulumi or Helm prints in one call of a run": at(
+        "What Pulumi prints in one call of a run": at(
             "reconciler.runs.tool_process", "MAX_OUTPUT_BYTES"
         ),
         "Outputs in a Stack's status": at("kinds.pulumi.run", "MAX_OUTPUTS_BYTES"),
@@ -185,7 +196,7 @@ def in_the_code():
         "Requests a second to the hub": at("operator.settings", "Settings.kube_api_qps"),
         "Requests a second to a cluster": at("clusters.options", "ProviderOptions.qps"),
         "Requests in flight on one client of an API server": at("kube.client", "_MAX_IN_FLIGHT"),
-        "Writes in flight for one ManifestSet": at("apply.context", "_AT_ONCE"),
+        "Writes in flight for one set or chart": at("apply.context", "_AT_ONCE"),
         "Writes in flight for one sequence": at("fleet.sequences.child_writer", "_AT_ONCE"),
         "Preflight checks in flight for an upgrade": at("fleet.upgrades.preflight", "_AT_ONCE"),
         "Polls of clusters that are upgrading": at("fleet.upgrades.upgrader", "_POLLS_A_SECOND"),

@@ -22,6 +22,9 @@ from sealane.kube import yaml
 from sealane.reconciler.engine import RunControl
 from sealane.reconciler.engine_deps import EngineDeps
 
+GOGC = "300"
+"""By default, the short-lived Helm spends much of its time collecting garbage."""
+
 _SECONDS = 600
 _POST_RENDERER = "sealane-postrender"
 _HISTORY = "history.yaml"
@@ -102,8 +105,7 @@ async def helm_cli(
             "HOME": home,
             # Helm never trusts its cache of discovery, and writing one costs a sync for each API.
             "KUBECACHEDIR": os.devnull,
-            # By default, the short-lived Helm spends much of its time collecting garbage.
-            "GOGC": "300",
+            "GOGC": GOGC,
             "HELM_NAMESPACE": run_spec.record.namespace,
             "HELM_DRIVER": "memory",
             "HELM_MEMORY_DRIVER_DATA": _HISTORY,
