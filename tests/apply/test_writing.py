@@ -8,7 +8,7 @@ import pytest
 from sealane.apply.ignored import parse_rules
 from sealane.base.errors import TransientError
 from sealane.clusters.inventory import ObjectId
-from tests.support.applier import TOOLS, Applier
+from tests.support.applier import TOOLS, Applier, pod_of, refusal, service, web
 from tests.support.manifests import config_map, deployment, manifest
 from tests.support.waiting import until
 
@@ -37,25 +37,6 @@ def prepare_for(applier, tool):
         applier.act_as_chart()
 
 
-def web(name="web", pod=None, spec=None, **container):
-    containers = [{"name": "main", "image": "app:1"} | container]
-    return deployment(name, pod={"containers": containers} | (pod or {}), **(spec or {}))
-
-
-def service(name="svc", port=None, **spec):
-    return manifest("Service", name, spec={"ports": [{"port": 80} | (port or {})], **spec})
-
-
-def pod_of(obj):
-    return obj["spec"]["template"]["spec"]
-
-
-async def refusal(attempt):
-    with pytest.raises(TransientError) as refused:
-        await attempt
-    return refused.value
-
-
 @EVERY_TOOL
 async def test_what_the_server_filled_in_goes_with_its_cause(applier, tool):
     prepare_for(applier, tool)
@@ -71,6 +52,7 @@ async def test_what_the_server_filled_in_goes_with_its_cause(applier, tool):
     )
     on_delete = {"updateStrategy": {"type": "OnDelete"}}
     exposed = {"type": "LoadBalancer", "externalTrafficPolicy": "Local"}
+    headless = {"clusterIP": "None", "selector": {"a": "1"}}
     cases = [
         (old, new),
         (web("account", {"serviceAccountName": "admin"}), web("account")),
@@ -81,6 +63,7 @@ async def test_what_the_server_filled_in_goes_with_its_cause(applier, tool):
         ),
         (service(**exposed, sessionAffinity="ClientIP"), service(port={"port": 81})),
         (service("pick", selector={"a": "1", "b": "2"}), service("pick", selector={"a": "1"})),
+        (service("headless", clusterIP="None"), service("headless", **headless)),
         (service("name"), service("name", type="ExternalName", externalName="example.com")),
     ]
     for index, (before, after) in enumerate(cases):

@@ -3,11 +3,14 @@
 from collections import Counter
 from dataclasses import replace
 
+import pytest
+
 from sealane.api.targeted import TargetedSpec
 from sealane.apply.context import ApplyCache, ApplyContext, Desired, Marks
 from sealane.apply.object_diff import compare
 from sealane.apply.preview import Preview
 from sealane.apply.write import Writer
+from sealane.base.errors import TransientError
 from sealane.base.key import Key
 from sealane.clusters.inventory import id_of
 from sealane.clusters.normalize import assign_namespaces
@@ -15,7 +18,7 @@ from sealane.clusters.ownership import Owner, with_metadata, with_owner
 from sealane.kube.documents import Document
 from sealane.reconciler.engine import RunControl
 from sealane.runtime.reader import Reader
-from tests.support.manifests import Live
+from tests.support.manifests import Live, deployment, manifest
 
 # Each tool's field manager, and whether it applies server-side.
 TOOLS = {
@@ -24,6 +27,25 @@ TOOLS = {
     "kubectl": ("kubectl-create", False),
     "flux": ("kustomize-controller", True),
 }
+
+
+def web(name="web", pod=None, spec=None, **container):
+    containers = [{"name": "main", "image": "app:1"} | container]
+    return deployment(name, pod={"containers": containers} | (pod or {}), **(spec or {}))
+
+
+def service(name="svc", port=None, **spec):
+    return manifest("Service", name, spec={"ports": [{"port": 80} | (port or {})], **spec})
+
+
+def pod_of(obj):
+    return obj["spec"]["template"]["spec"]
+
+
+async def refusal(attempt):
+    with pytest.raises(TransientError) as refused:
+        await attempt
+    return refused.value
 
 
 class Applier(Live):

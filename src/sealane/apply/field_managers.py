@@ -17,6 +17,12 @@ _PREDECESSORS = ("kustomize-controller", "pulumi-kubernetes", "argocd-", "helm")
 # k3s and MicroK8s run the controllers under their own names, and GKE's HPA is `vpa-recommender`.
 _CONTROL_PLANE = ("kube-controller-manager", "kube-scheduler", "kube-apiserver", "k3s", "kubelite")
 _AUTOSCALERS = (*_CONTROL_PLANE, "horizontal-pod-autoscaler", "vpa-recommender", "keda")
+# It is the job of these to rewrite fields that a manifest sets, and they undo a repair at once.
+_REWRITERS = (
+    *("admissionsenforcer", "pilot-discovery", "kube-webhook-certgen"),  # AKS, Istio, many charts
+    *("cainjector", "cert-manager-cainjector", "rollouts-controller", "flagger"),
+)
+_KNATIVE = "webhook"
 
 # Removing one of these would restart the pods again, so they stay with this manager.
 _RESTART_MANAGER = "kubectl-rollout"
@@ -69,6 +75,11 @@ class Takeover:
             field_sets.add(self.ours, names, field_sets.at(self._live, names))
             for entry in self.others:
                 field_sets.remove(entry.get("fieldsV1") or {}, names)
+
+    def release(self, fields: Iterable[Names]) -> None:
+        """Leave these fields of ours as they are, with no owner."""
+        for names in fields:
+            field_sets.remove(self.ours, names)
 
     def entries(self) -> list[Json]:
         """Return the managedFields in which one entry holds all of `ours`."""
@@ -127,6 +138,12 @@ def gives_way(entry: Json) -> bool:
     if entry.get("subresource") == "scale":
         return is_manual(entry) or entry.get("manager", "").startswith(_AUTOSCALERS)
     return is_manual(entry) or entry.get("operation") == "Update"
+
+
+def rewritten(live: Json) -> Json:
+    """Return the fields that a controller has set whose job it is to change a manifest's values."""
+    knative = (_KNATIVE,) if live["kind"].endswith("WebhookConfiguration") else ()
+    return union(each for each in entries_of(live) if each.get("manager") in _REWRITERS + knative)
 
 
 def _identity(entry: Json) -> tuple[str | None, str | None]:

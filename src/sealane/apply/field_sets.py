@@ -46,6 +46,10 @@ def has(fields: Json, names: Names) -> bool:
     return not names or (names[0] in fields and has(fields[names[0]], names[1:]))
 
 
+def subtree(fields: Json, names: Names) -> Json:
+    return subtree(fields.get(names[0], {}), names[1:]) if names else fields
+
+
 def add(fields: Json, names: Names, value: Any = None) -> None:
     """Add a field to the tree, and every field inside its `value`."""
     for name in names:

@@ -104,6 +104,16 @@ def with_managers(fields: list[FieldChange], live: Json, ours: str) -> list[Fiel
     return [replace(field, manager=manager_of(field)) for field in fields]
 
 
+def outside(fields: list[FieldChange], live: Json, owned_fields: Json) -> list[FieldChange]:
+    """Return the changes that are not within this `fieldsV1` tree."""
+    paths = [_path_text(path) for path in owned(owned_fields, live)]
+    return [
+        field
+        for field in fields
+        if not any(field.path.startswith(path) and overlap(path, field.path) for path in paths)
+    ]
+
+
 def overlap(one: str, other: str) -> bool:
     """Return whether two field paths are equal, or one contains the other."""
     short, long = sorted((one, other), key=len)

@@ -1,20 +1,28 @@
 """The requests that create or update one object. Runs, plans and drift checks all use them."""
 
+import contextlib
+
 from sealane.api.model import Json
-from sealane.apply import annotations, client_side, field_managers, ignored, placeholders
+from sealane.apply import (
+    annotations,
+    client_side,
+    field_managers,
+    ignored,
+    placeholders,
+    server_filled,
+)
 from sealane.apply.annotations import WritePolicy
 from sealane.apply.autoscalers import REPLICAS
 from sealane.apply.context import ApplyContext, Desired
 from sealane.apply.field_managers import Reach, Takeover
-from sealane.apply.field_sets import at, edited, entries_of, has, pairs, path_of, union
-from sealane.apply.object_diff import DRY_RUN
+from sealane.apply.field_sets import Names, at, edited, entries_of, has, pairs, path_of, union
+from sealane.apply.object_diff import DRY_RUN, compare
 from sealane.apply.secret_masking import client_for
-from sealane.apply.server_filled import ServerFilled
 from sealane.clusters.inventory import id_of
 from sealane.kube.client import FIELD_MANAGER
 from sealane.kube.errors import ApiError, Conflict
 from sealane.kube.resources import Resource
-from sealane.reconciler.changes import ABSENT
+from sealane.reconciler.changes import ABSENT, FieldChange
 
 
 class ObjectWrite:
@@ -102,19 +110,23 @@ class Update(ObjectWrite):
         self.replaces = desired.replace and not desired.repair
         self._version: str = live["metadata"]["resourceVersion"]
         # With server-side apply, managedFields alone say what was applied before.
-        self._last: Json = {}
-        if not self.server_side:
-            self._last = desired.previous.get(self.id) or client_side.last_applied(live)
+        last = desired.previous.get(self.id) or client_side.last_applied(live)
+        self._last: Json = {} if self.server_side else last
         reach = [Reach.PREDECESSORS] if adopting else []
-        if annotations.write_policy(obj, live) is not WritePolicy.MERGE:
+        merges = annotations.write_policy(obj, live) is WritePolicy.MERGE
+        if not (merges or placeholders.is_empty_secret(obj)):
             reach.append(Reach.MANUAL)
         self._takeover = Takeover(live, self.manager, reach)
+        if last or adopting:
+            self._takeover.release(server_filled.pull_policies(obj, live, last))
 
     async def prepare(self) -> "Update":
         """Set `wanted`: the manifest, less what is left to others."""
         live, whole = self.live, self.replaces or not self.server_side
         wanted = placeholders.resolved(self.obj, live, self._takeover, with_live_values=whole)
+        wanted = server_filled.with_ip_family_policy(wanted, live)
         self.wanted = ignored.with_live_values(wanted, live, self.desired.ignore)
+        self.wanted = placeholders.with_rollout_hash(self.wanted, live)
         if self._changes_replicas() and await self.ctx.autoscalers.scale(
             live, self.desired.objects, self.desired.leaving
         ):
@@ -127,7 +139,7 @@ class Update(ObjectWrite):
         """Update the object, and return it. Raise Conflict if it has changed since it was read."""
         if self.replaces:
             self._takeover = Takeover(self.live, self.manager, [Reach.ALL])
-        filled = ServerFilled(self._with_spec, self.wanted, self.live, self._takeover)
+        filled = server_filled.ServerFilled(self._with_spec, self.wanted, self.live, self._takeover)
         self._takeover.claim(await filled.outdated())
         try:
             return await self._attempt(dry_run)
@@ -143,6 +155,15 @@ class Update(ObjectWrite):
         self._takeover.narrow_to_leftover_keys()
         return await self._attempt(dry_run=True)
 
+    async def mutations(self) -> list[FieldChange]:
+        """Return what admission changes on any update of the object, such as a time stamp."""
+        try:
+            after = await self._dry_patch([])
+        except ApiError:
+            return []
+        unedited = after["metadata"]["resourceVersion"] == self._version
+        return compare(self.live, after) if unedited else []
+
     def _changes_replicas(self) -> bool:
         now, wanted = at(self.live, REPLICAS), at(self.wanted, REPLICAS)
         if not isinstance(now, int) or not isinstance(self.wanted.get("spec"), dict):
@@ -154,13 +175,42 @@ class Update(ObjectWrite):
 
     async def _attempt(self, dry_run: bool) -> Json:
         server_side = self.server_side and not self.replaces
-        if server_side and (after := await (self._dry_apply() if dry_run else self._apply())):
+        if server_side and (after := await self._server_side(dry_run)):
             return after
         if (merged := await self._merged()) == self.live:
             return self.live
         path = self.resource.path(self.id.namespace, self.id.name)
         params = self.params | (DRY_RUN if dry_run else {})
         return await self.client.request("PUT", path, body=merged, params=params)
+
+    async def _server_side(self, dry_run: bool) -> Json | None:
+        """Return None if only client-side apply can make this change.
+
+        An apply that empties a map or a list turns it into null. A built-in kind then loses the
+        field until the next apply, and a custom kind's schema refuses the null.
+        """
+        try:
+            after = await (self._dry_apply() if dry_run else self._apply())
+        except ApiError as error:
+            mistyped = any(cause.get("reason") == "FieldValueTypeInvalid" for cause in error.causes)
+            if mistyped and self._emptied():
+                return None
+            raise
+        if after and not dry_run and any(at(after, n) in (ABSENT, None) for n in self._emptied()):
+            same = {key: after["metadata"][key] for key in ("uid", "resourceVersion")}
+            # If another write comes in between, a repair or the next run adds the field.
+            with contextlib.suppress(Conflict):
+                return await self.apply(self.wanted, same)
+        return after
+
+    def _emptied(self) -> list[Names]:
+        """Return the manifest's empty maps and lists that have content in the live object."""
+        return [
+            (*pair.names, f"f:{key}")
+            for pair in pairs(self.wanted, self.live, self._takeover.ours)
+            for key, value in pair.wanted.items()
+            if value in ({}, []) and pair.live.get(key)
+        ]
 
     async def _apply(self) -> Json | None:
         if self._takeover.pending:

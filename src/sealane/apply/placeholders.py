@@ -12,6 +12,8 @@ from sealane.reconciler.changes import ABSENT
 
 _RBAC, _ADMISSION = "rbac.authorization.k8s.io", "admissionregistration.k8s.io"
 _BASE64_NEWLINE = "Cg=="
+_ROLLOUT_HASH = "rollouts-pod-template-hash"
+_ROLLOUT_MARK = "argo-rollouts.argoproj.io/managed-by-rollouts"
 # Here an empty value means the same as none, so it is left out even before it is filled in.
 _KNOWN = {
     ("", "Service"): (
@@ -49,6 +51,24 @@ def resolved(obj: Json, live: Json, takeover: Takeover, *, with_live_values: boo
             if empty and pair.live.get(key) and not has(takeover.ours, names):
                 values[path] = pair.live[key] if with_live_values else ABSENT
     return edited(obj, values)
+
+
+def with_rollout_hash(obj: Json, live: Json) -> Json:
+    """Keep the key that Argo Rollouts adds to a Service's selector, which an apply replaces whole.
+
+    Without it, the Service would send traffic to pods that are not promoted.
+    """
+    selector = ("f:spec", "f:selector")
+    value = field_sets.at(live, (*selector, f"f:{_ROLLOUT_HASH}"))
+    managed = _ROLLOUT_MARK in (live["metadata"].get("annotations") or {})
+    if managed and value is not ABSENT and isinstance(field_sets.at(obj, selector), dict):
+        return edited(obj, {("spec", "selector", _ROLLOUT_HASH): value})
+    return obj
+
+
+def is_empty_secret(obj: Json) -> bool:
+    """Return whether it is a Secret with no keys, which a Job or a person fills in with kubectl."""
+    return id_of(obj)[:2] == ("", "Secret") and not obj.get("data")
 
 
 def _known(obj: Json) -> Iterator[ObjectPath]:

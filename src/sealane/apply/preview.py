@@ -7,6 +7,7 @@ from sealane.api.plan import ChangeAction
 from sealane.api.view import is_deleting
 from sealane.apply import object_diff, order, recreation
 from sealane.apply.context import ApplyContext, Desired
+from sealane.apply.field_managers import rewritten
 from sealane.apply.field_sets import ObjectPath, edited
 from sealane.apply.object_write import ObjectWrite, Update, is_left_alone
 from sealane.clusters.inventory import CRD, NAMESPACE, ObjectId, id_of
@@ -56,7 +57,7 @@ class Preview:
                 return await (await self._update(resource, obj, live)).restored()
 
             fields = await object_diff.drift(target.client, resource, live, update.wanted, attempt)
-            if fields:
+            if fields := await _repairable(fields, update):
                 self._changes[id] = self._change("Update", fields, update)
         elif not object_diff.expires(obj):
             self._changes[id] = Change("Create", str(id))
@@ -83,7 +84,7 @@ class Preview:
 
         update, target = await self._update(resource, obj, live), self.ctx.target
         action: ChangeAction = "Replace"
-        if not recreation.always_recreated(update.wanted, live, target.options):
+        if not recreation.is_required(update):
             try:
                 fields = await object_diff.dry_run(target.client, resource, live, obj, attempt)
             except ApiError as error:
@@ -126,3 +127,16 @@ class Preview:
     def _change(self, action: ChangeAction, fields: list[FieldChange], update: Update) -> Change:
         fields = object_diff.with_managers(fields, update.live, update.manager)
         return Change(action, str(update.id), fields)
+
+
+async def _repairable(fields: list[FieldChange], update: Update) -> list[FieldChange]:
+    """Leave out the differences that a controller or a webhook would bring back after a repair."""
+    fields = object_diff.outside(fields, update.live, rewritten(update.live))
+    mutated = {each.path: each.after for each in await update.mutations()} if fields else {}
+    # A list whose length changes is one difference, so it may hold an edit beside the mutation.
+    return [
+        each
+        for each in fields
+        if each.path not in mutated
+        or (isinstance(each.after, list) and each.after != mutated[each.path])
+    ]

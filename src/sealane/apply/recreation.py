@@ -3,16 +3,15 @@
 from sealane.api.model import Json
 from sealane.api.view import View
 from sealane.apply import annotations
-from sealane.apply.field_sets import edited
+from sealane.apply.field_sets import at, edited, entries_of, has, union
 from sealane.apply.object_write import Update
 from sealane.base.errors import TransientError
-from sealane.clusters.inventory import id_of
 from sealane.clusters.normalize import config_data
-from sealane.clusters.options import ProviderOptions
 from sealane.kube.errors import ApiError
 from sealane.reconciler.changes import ABSENT
 
 HOLD_DATA = {"PersistentVolumeClaim", "PersistentVolume", "Namespace", "CustomResourceDefinition"}
+_CLAIMS_WHEN_DELETED = ("f:spec", "f:persistentVolumeClaimRetentionPolicy", "f:whenDeleted")
 
 
 async def check_allowed(error: ApiError, update: Update) -> None:
@@ -47,7 +46,7 @@ async def check_replacement(update: Update) -> None:
 def why_not_allowed(update: Update) -> str:
     """Return what the user must set to recreate it for an immutable field, or an empty string."""
     obj, desired, annotation = update.obj, update.desired, f'{annotations.FORCE}: "true"'
-    if obj["kind"] in HOLD_DATA:
+    if obj["kind"] in HOLD_DATA or at(update.live, _CLAIMS_WHEN_DELETED) == "Delete":
         allowed = annotations.annotation(obj, annotations.FORCE) == "true"
         return (
             "" if allowed else f"recreating it loses data, so it needs the annotation {annotation}"
@@ -77,8 +76,14 @@ def _replacement(update: Update) -> Json:
     return edited(obj, dict.fromkeys([*held, *taken], ABSENT))
 
 
-def always_recreated(obj: Json, live: Json, options: ProviderOptions) -> bool:
-    match id_of(obj)[:2]:
+def is_required(update: Update) -> bool:
+    """Return whether the object is recreated without trying an update first."""
+    obj, live, options = update.wanted, update.live, update.ctx.target.options
+    match update.id[:2]:
+        case ("", "Service") if _stops_being_headless(update):
+            if refusal := why_not_allowed(update):
+                raise TransientError(f"spec.clusterIP cannot change from None; {refusal}")
+            return True
         case ("batch", "Job"):
             return annotations.replaces_unready(obj) and not View(live).true_condition("Complete")
         case ("", "ConfigMap"):
@@ -90,6 +95,15 @@ def always_recreated(obj: Json, live: Json, options: ProviderOptions) -> bool:
             retyped = (obj.get("type") or "Opaque") != live.get("type")
             return retyped or (fixed and _data_differs(obj, live))
     return False
+
+
+def _stops_being_headless(update: Update) -> bool:
+    """The server accepts this update, and keeps the Service headless."""
+    address, type = ("f:spec", "f:clusterIP"), at(update.wanted, ("f:spec", "f:type"))
+    entries = entries_of(update.live)
+    ours = (e for e in entries if (e["manager"], e["operation"]) == (update.manager, "Apply"))
+    removed = has(union(ours), address) and at(update.wanted, address) is ABSENT
+    return removed and at(update.live, address) == "None" and type != "ExternalName"
 
 
 def _data_differs(obj: Json, live: Json) -> bool:

@@ -111,9 +111,14 @@ class Writer:
         return self._cached(obj, written)
 
     def _cached(self, obj: Json, written: Json) -> Json:
-        """Cache the written version, unless it has a generation: its controller will change it."""
+        """Cache the written version, if the next write may need no read.
+
+        A controller will change an object that has a generation. An update of a Service depends on
+        what the server has filled in.
+        """
         metadata = written["metadata"]
-        cacheable = "generation" not in metadata and metadata.get("managedFields")
+        is_plain = "generation" not in metadata and id_of(obj)[:2] != ("", "Service")
+        cacheable = is_plain and metadata.get("managedFields")
         if cacheable and not (
             is_deleting(written) or Takeover(written, self.ctx.manager(obj), [Reach.MANUAL]).pending
         ):
@@ -128,7 +133,7 @@ class Writer:
         return ctx.target.record.identity, id, ctx.owner.key, ctx.manager(obj), data
 
     async def _write_once(self, resource: Resource, obj: Json) -> Json | None:
-        id, options = id_of(obj), self.ctx.target.options
+        id = id_of(obj)
         live = await self.ctx.target.client.find(resource, id.namespace, id.name)
         if is_left_alone(obj, live):
             return live
@@ -142,7 +147,7 @@ class Writer:
         update = await Update(
             self.ctx, self.desired, resource, obj, live, adopting=adopting
         ).prepare()
-        if recreation.always_recreated(update.wanted, live, options):
+        if recreation.is_required(update):
             await recreation.check_replacement(update)
         else:
             try:

@@ -30,9 +30,12 @@ def without_nulls(obj: Json) -> Json:
 
 def _cleaned(value: Any, maps: set[str], name: str = "") -> Any:
     if isinstance(value, list):
-        return [_cleaned(item, maps) for item in value]
+        return [_cleaned(item, maps, "ports" if name == "ports" else "") for item in value]
     if not isinstance(value, dict) or name in _VERBATIM:
         return value
     if name in maps:
         return {key: "" if item is None else item for key, item in value.items()}
+    if name == "ports" and value.get("protocol") == "":
+        # The server stores TCP, and a later apply would see another port, since this is its key.
+        value = value | {"protocol": None}
     return {k: _cleaned(item, maps, k) for k, item in value.items() if item is not None}
