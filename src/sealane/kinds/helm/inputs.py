@@ -7,6 +7,8 @@ from typing import Any, cast
 from sealane.api.model import Json
 from sealane.apply.context import Marks
 from sealane.apply.inputs import ApplySpec
+from sealane.apply.siblings import holds_data
+from sealane.clusters.inventory import ObjectId
 from sealane.kinds.helm.charts.chart import Chart
 from sealane.kinds.helm.model import ChartReleaseStatus, Release, ReleaseTarget
 from sealane.reconciler.context import ReconcileContext
@@ -20,6 +22,11 @@ def helm_marks(record: ReleaseTarget) -> Marks:
     """Write as Helm does, so that it can upgrade and roll back our objects with no conflict."""
     annotations = {RELEASE_NAME: record.release, "meta.helm.sh/release-namespace": record.namespace}
     return Marks("helm", {"app.kubernetes.io/managed-by": "Helm"}, annotations)
+
+
+def is_irreplaceable(id: ObjectId) -> bool:
+    """Return whether the object may hold data that applying its manifest would not bring back."""
+    return holds_data(id) and id[:2] not in (("", "Secret"), ("apps", "StatefulSet"))
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

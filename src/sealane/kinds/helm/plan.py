@@ -122,14 +122,15 @@ class ReleasePlan(ApplyPlan[RunSpec]):
         if self.run_spec.restore:
             undoes = self.run_spec.repair
             return changes + (await self._revision_change(history, release) if undoes else [])
-        if history.current is None:
+        if history.current is None or self.run_spec.record.storage_namespace:
             changes += await self._namespace(revision)
+        if history.current is None:
             changes = changes or [Change("Create", self._name)]
         elif fields := await self._release_fields(history, release, only_change=not changes):
             changes.append(Change("Update", self._name, fields))
-        if history.current and spec.recreate_pods:
+        if source.verb == "upgrade" and spec.recreate_pods:
             changes = _with_restarts(changes, revision)
-        return changes + self.hooks(source.events, revision.hooks)
+        return changes + self.hooks(source.all_events(release), revision.hooks)
 
     async def _revision_change(self, history: History, applied: Json) -> list[Change]:
         """Return the change that undoes a later revision, such as that of a manual rollback."""

@@ -4,17 +4,26 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from sealane.api.model import Json
+from sealane.api.view import is_deleting
 from sealane.apply import annotations, object_diff, order
 from sealane.apply.annotations import WritePolicy
 from sealane.apply.context import Desired
 from sealane.apply.hooks import Hook
-from sealane.apply.recreation import HOLD_DATA
 from sealane.base.aio import in_thread
 from sealane.base.errors import TerminalError
 from sealane.clusters import normalize
-from sealane.clusters.inventory import CRD, InventoryItem, ObjectId, same_target, written
-from sealane.clusters.ownership import owner_of, with_metadata, with_owner
-from sealane.kinds.helm.inputs import RELEASE_NAME, Context, RunSpec
+from sealane.clusters.inventory import (
+    CRD,
+    NAMESPACE,
+    RESTARTABLE,
+    InventoryItem,
+    ObjectId,
+    same_target,
+    written,
+)
+from sealane.clusters.ownership import with_metadata, with_owner
+from sealane.kinds.helm.crds import crds_to_write
+from sealane.kinds.helm.inputs import Context, RunSpec, is_irreplaceable
 from sealane.kinds.helm.release.history import INPUTS_LABEL, RUN_LABEL, History
 from sealane.kinds.helm.release.manifest import Objects, Parser, documents_of
 from sealane.kinds.helm.render.cli import ReleaseError
@@ -27,6 +36,7 @@ from sealane.reconciler.engine_deps import EngineDeps
 
 DELETE_EVENTS = ("pre-delete", "post-delete")
 JOB = ("batch", "Job")
+_VERBS = ("install", "upgrade")
 _SCHEMA_NOT_CHECKED = (
     "the values are not checked against the chart's schema, since that refers to a file or a URL, "
     "which needs --trust-authors"
@@ -54,6 +64,7 @@ class RevisionSource:
     """None in render mode."""
     stored: Json | None = None
     """The record to apply with no rendering: the last applied, or that of an interrupted run."""
+    verb = "install"
 
     def __init__(
         self, ctx: Context, run_spec: RunSpec, deps: EngineDeps, control: RunControl
@@ -66,28 +77,59 @@ class RevisionSource:
             return
         self.history = history = await History.load(self._ctx, self._run_spec)
         await history.check_owner()
-        latest, attempt = history.latest, self._ctx.status.attempt
         if self._run_spec.restore:
             if history.last_applied is None:
                 raise ReleaseError("the release was uninstalled, so it will be installed again")
             self.stored = await history.read(history.last_applied)
-        elif latest and history.latest_has(INPUTS_LABEL, [self._run_spec.inputs_hash]):
-            if attempt and history.latest_has(RUN_LABEL, [attempt.id]):
-                history.reused, self.stored = latest, await history.read(latest)
-            elif latest.status == "failed" and not self._run_spec.release.wait_for_jobs:
-                # A retry keeps its number, or failures would push all else out of the history.
-                # A failed Job is run again only if it gets a new name, often from that number.
-                history.reused = latest
+            return
+        latest, attempt = history.latest, self._ctx.status.attempt
+        tried = next((v for v in _VERBS if history.latest_has(INPUTS_LABEL, [self.inputs(v)])), "")
+        if latest and tried and attempt and history.latest_has(RUN_LABEL, [attempt.id]):
+            history.reused, self.stored, self.verb = latest, await history.read(latest), tried
+            return
+        if history.current or await self._has_started(history):
+            self.verb = "upgrade"
+        # A retry keeps its number, or failures would push all else out of the history. But a
+        # failed Job is run again only if it gets a new name, often from that number.
+        retries = latest and latest.status == "failed" and tried == self.verb
+        if retries and not self._run_spec.release.wait_for_jobs:
+            history.reused = latest
 
-    @property
-    def verb(self) -> str:
-        return "upgrade" if self.history and self.history.current else "install"
+    def inputs(self, verb: str) -> str:
+        """Return what identifies a revision of this verb with the run's inputs."""
+        return f"{self._run_spec.inputs_hash}/{verb}"
 
-    @property
-    def events(self) -> list[str]:
-        """The events whose hooks run, unless `disableWebhooks` is set."""
-        tests = ["test"] if self._run_spec.release.test else []
-        return [f"pre-{self.verb}", f"post-{self.verb}", *tests]
+    async def _has_started(self, history: History) -> bool:
+        """Return whether the release is live, though its install failed or its records are gone.
+
+        Installing it again would replace the passwords and volumes that an install makes once.
+        """
+        target, marks = self._run_spec.target, self._run_spec.marks
+        if not target or (history.latest and not history.installed):
+            return False
+        started = lacks_secret = False
+        for id, item in self.earlier(await self.recorded()).items():
+            _, live = await object_diff.find(target, id, item.api_version)
+            if not live or is_deleting(live) or not marks.are_on(live):
+                lacks_secret |= id[:2] == ("", "Secret")
+            # A Namespace is created before the first hook, and a kept object outlasts an uninstall.
+            elif id[:2] != NAMESPACE and not annotations.is_kept(live, with_owner=True):
+                if id[:2] in RESTARTABLE:
+                    return True
+                started = True
+        # Many charts refuse an upgrade if they cannot look up their Secret.
+        return started and not lacks_secret
+
+    def events(self, release: Json) -> tuple[str, str]:
+        """Return the events of the hooks that run before and after the objects are applied."""
+        history, hooks = self.history, release.get("hooks") or ()
+        # Helm would never run the post-install hooks of an install that has failed.
+        unfinished = history and history.installed and not history.current
+        due = unfinished and any("post-install" in (hook.get("events") or ()) for hook in hooks)
+        return f"pre-{self.verb}", "post-install" if due else f"post-{self.verb}"
+
+    def all_events(self, release: Json) -> list[str]:
+        return [*self.events(release), *(["test"] if self._run_spec.release.test else [])]
 
     def planned(self, run_count: int) -> PlannedRendering:
         """Return the store for the rendering of a plan that was made after this many runs."""
@@ -101,7 +143,10 @@ class RevisionSource:
             await helm.lint_if_enabled()
             if (history := self.history) is None:
                 return {"manifest": await helm.template()}
-            current = await history.read(history.current) if history.current else None
+            current: Json | None = None
+            if self.verb == "upgrade":
+                base = history.current or history.latest
+                current = await history.read(base) if base else {}
             values, release = self._run_spec.values, self._run_spec.release
             if current and release.reuses_values:
                 values = merge(current.get("config") or {}, values)
@@ -128,17 +173,19 @@ class RevisionSource:
         if run_spec.restore:
             # Nobody has asked to delete the data of what a manual upgrade has added.
             tracked = {*objects, *self.earlier({})}
-            left = [id for id in earlier if id not in tracked and id.kind in HOLD_DATA]
+            left = [id for id in earlier if id not in tracked and is_irreplaceable(id)]
             earlier = {id: item for id, item in earlier.items() if id not in left}
         if self.history:
             crds = await self._crds_if_needed(release, parser, earlier)
-            if not self._run_spec.restore:
-                hooks = await self.hooks(release, self.events, parser)
+            if not run_spec.restore:
+                hooks = await self.hooks(release, self.all_events(release), parser)
         for obj in objects.values():
             check_annotations(obj)
         order.check(objects)
-        # A CRD that has moved from templates/ to crds/ must not be pruned.
-        earlier = {id: item for id, item in earlier.items() if id in objects or id not in crds}
+        # An object that has moved to crds/, or has become a hook, must not be pruned.
+        as_hooks = set() if run_spec.release.disable_webhooks else _applied_as_hooks(release)
+        moved = {id for id in earlier if id in crds or (id.kind, id.name) in as_hooks}
+        earlier = {id: item for id, item in earlier.items() if id in objects or id not in moved}
         listed = replace(run_spec, desired=desired).inventory(earlier)
         # A Job is waited for only in the run, and only if asked: it may be deleted later.
         listed |= {id: replace(item, awaited=False) for id, item in listed.items() if id[:2] == JOB}
@@ -149,11 +196,8 @@ class RevisionSource:
             known_owned=objects.keys() & previous.keys(),
             previous=previous,
         )
-        crds = await self._crds_to_write({id: o for id, o in crds.items() if id not in objects})
-        wanted_crds = Desired(
-            crds, known_owned=crds.keys(), repair=True, strict=False, has_options=False
-        )
-        return Revision(release, desired, listed, hooks, wanted_crds, left)
+        crds = {id: obj for id, obj in crds.items() if id not in objects}
+        return Revision(release, desired, listed, hooks, await crds_to_write(crds, run_spec), left)
 
     async def desired(self, release: Json, parser: Parser | None = None) -> Desired:
         """Return a record's objects as they are applied."""
@@ -182,6 +226,12 @@ class RevisionSource:
         for hook in hooks:
             normalize.mask_secrets({hook.id: hook.obj}, self._ctx.reader.redactor)
         return hooks
+
+    async def deployed(self) -> Objects:
+        """Return the objects of the last revision that succeeded."""
+        if not (self.history and self.history.current):
+            return {}
+        return await self._parser().recorded(await self.history.read(self.history.current))
 
     async def delete_hooks(self) -> list[Hook]:
         """Return the hooks of an uninstall, which are those of the latest revision."""
@@ -228,20 +278,6 @@ class RevisionSource:
             self._crds = await self._parser().objects(await helm.crds(values))
         return self._crds
 
-    async def _crds_to_write(self, crds: Objects) -> Objects:
-        """Leave out what exists, unless it may be upgraded and nobody else manages it."""
-        policy, target, wanted = self._run_spec.release.crd_policy, self._run_spec.target, Objects()
-        for id, obj in crds.items() if policy != "Skip" else ():
-            assert target
-            if (live := (await object_diff.find(target, id, obj["apiVersion"]))[1]) is None:
-                wanted[id] = obj
-            elif policy == "Upgrade" and not self._run_spec.restore:
-                owned = owner_of(live) not in (None, self._run_spec.owner)
-                in_a_release = annotations.annotation(live, RELEASE_NAME)
-                if not owned and (not in_a_release or self._run_spec.marks.are_on(live)):
-                    wanted[id] = obj
-        return wanted
-
     def _parser(self) -> Parser:
         target = self._run_spec.target
         discovery = target.discovery if target else self._ctx.mgr.discovery
@@ -252,3 +288,10 @@ class RevisionSource:
         version = (release.get("chart") or {}).get("metadata", {}).get("version")
         version = version or (chart and chart.version)
         return f"in version {version} of the chart" + (f" at {revision}" if revision else "")
+
+
+def _applied_as_hooks(release: Json) -> set[tuple[str, str]]:
+    """Return the kind and name of each hook that an install or an upgrade writes."""
+    events = {f"{when}-{verb}" for when in ("pre", "post") for verb in _VERBS}
+    hooks = release.get("hooks") or ()
+    return {(h.get("kind"), h.get("name")) for h in hooks if events & set(h.get("events") or ())}

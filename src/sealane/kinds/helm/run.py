@@ -1,32 +1,29 @@
-"""One install, upgrade or repair of a release, in Helm's order, and what follows a failure."""
+"""One install, upgrade or repair of a release, in Helm's order."""
 
 import contextlib
-import copy
 from dataclasses import replace
-from functools import partial
 
 from sealane.api.model import Json
 from sealane.apply import annotations, object_diff
-from sealane.apply.hooks.attempt import is_interruption
+from sealane.apply.context import Desired
+from sealane.apply.object_write import is_left_alone
 from sealane.apply.write import Writer
 from sealane.base.errors import SealaneError
 from sealane.clusters.inventory import (
     NAMESPACE,
     RESTARTABLE,
-    InventoryItem,
     ObjectId,
     check_size,
     pack,
 )
+from sealane.kinds.helm.inputs import is_irreplaceable
 from sealane.kinds.helm.model import ChartReleaseStatus
-from sealane.kinds.helm.release.history import History
 from sealane.kinds.helm.release.writer import RecordWriter, release_status
 from sealane.kinds.helm.render.cli import ReleaseError
-from sealane.kinds.helm.revision import Revision, RevisionSource
-from sealane.kinds.helm.steps import ReleaseSteps
+from sealane.kinds.helm.revision import Revision
+from sealane.kinds.helm.undo import UndoableRun
 from sealane.kube.errors import ApiError, Conflict
 from sealane.kube.resources import NAMESPACES
-from sealane.reconciler.engine import RunControl
 
 RESTARTED_BY = "sealane.dev/restarted-by"
 # The applier never takes fields from this manager. Removing the annotation would restart the pods.
@@ -34,10 +31,7 @@ _RESTART_MANAGER = "kubectl-rollout"
 _KEPT_REASONS = ("Unreachable", "OwnershipConflict", "RunInterrupted", "ReleasePending")
 
 
-class ReleaseRun(ReleaseSteps):
-    _source: RevisionSource
-    _history: History
-
+class ReleaseRun(UndoableRun):
     async def execute(self) -> str:
         self._source = source = self.source()
         await source.read_history()
@@ -95,6 +89,7 @@ class ReleaseRun(ReleaseSteps):
         """Put the last applied objects back. Add a revision only to undo someone else's."""
         self.warn(*(f"{id} of a manual upgrade is left in place" for id in revision.left))
         await self._write_crds(revision)
+        await self._create_namespace(revision)
         await self.write(revision.desired)
         await self.prune()
         if self.run_spec.repair and await self._history.differs_from(revision.release):
@@ -103,73 +98,70 @@ class ReleaseRun(ReleaseSteps):
             self.show(release_status(record.release), dict(revision.desired.objects))
 
     async def _release(self, revision: Revision) -> None:
-        verb, release, history = self._source.verb, self.run_spec.release, self._history
-        existing = await self._check_owners(revision)
+        source, release = self._source, self.run_spec.release
+        await self._check_owners(revision.desired)
         await self._write_crds(revision)
         await self._create_namespace(revision)
-        labels = history.labels(
-            revision.release["version"], self.attempt_id, self.run_spec.inputs_hash
-        )
+        verb, number = source.verb, revision.release["version"]
+        labels = self._history.labels(number, self.attempt_id, source.inputs(verb))
         record = await self._begin(revision.release, labels, verb, f"{verb.capitalize()} underway")
         try:
-            await self._apply(revision, record, verb)
-            if release.test:
-                await self._hooks("test", revision, record)
+            await self._apply(revision, record)
         except SealaneError as error:
             error.message = f"the {verb} failed: {error.message}"
             error.reason = error.reason if error.reason in _KEPT_REASONS else "ReleaseFailed"
-            await self._after_failure(error, revision, record, existing)
+            await self._after_failure(error, record)
             raise
         await record.end("deployed", release.description or f"{verb.capitalize()} complete")
         self.show(release_status(record.release), dict(revision.desired.objects))
+        if release.atomic:
+            await self._prune(with_data=True)
 
-    async def _begin(
-        self, release: Json, labels: dict[str, str], verb: str, description: str
-    ) -> RecordWriter:
-        options, spec = self.run_spec.options, self.run_spec.release
-        release["apply_method"] = (
-            "ssa" if options.server_side_apply and not spec.force_update else "csa"
-        )
-        record = RecordWriter(self.ctx, self._history, release, labels)
-        await record.begin(f"pending-{verb}", description, spec.max_history)
-        return record
-
-    async def _begin_rollback(self, to: Json) -> RecordWriter:
-        number = self._history.next_number
-        release = copy.deepcopy(to) | {"version": number}
-        labels = self._history.labels(number, self.attempt_id)
-        return await self._begin(release, labels, "rollback", f"Rollback to {to['version']}")
-
-    async def _apply(self, revision: Revision, record: RecordWriter, verb: str) -> None:
-        await self._hooks(f"pre-{verb}", revision, record)
+    async def _apply(self, revision: Revision, record: RecordWriter) -> None:
+        release, (before, after) = self.run_spec.release, self._source.events(revision.release)
+        await self._hooks(before, revision.hooks, record)
         await self.write(revision.desired)
-        if verb == "upgrade" and self.run_spec.release.recreate_pods:
-            await self._restart_workloads(revision)
-        async with self.deadline():
-            await self.prune()
+        if self._source.verb == "upgrade" and release.recreate_pods:
+            await self._restart_workloads(revision, record)
+        # A rollback can create a volume again, but not bring back its data.
+        await self._prune(with_data=not release.atomic)
         await self.wait(revision.desired)
-        await self._hooks(f"post-{verb}", revision, record)
+        await self._hooks(after, revision.hooks, record)
+        if release.test:
+            await self._hooks("test", revision.hooks, record)
 
-    async def _hooks(self, event: str, revision: Revision, record: RecordWriter) -> None:
-        on_result = record.on_hook_result
-        await self.run_hooks(event, revision.hooks, timeout=self.seconds, on_result=on_result)
+    async def _prune(self, *, with_data: bool) -> None:
+        inventory = self.result.inventory
+        ids = [id for id, item in inventory.items() if item.stale and is_irreplaceable(id)]
+        spared = {} if with_data else {id: inventory.pop(id) for id in ids}
+        try:
+            async with self.deadline():
+                await self.prune()
+        finally:
+            inventory |= spared
 
-    async def _check_owners(self, revision: Revision) -> set[ObjectId]:
-        """Refuse another's object before a hook has run. Return the new ones that exist already."""
-        ctx, desired, existing = self.context(), revision.desired, set[ObjectId]()
+    async def _check_owners(self, desired: Desired) -> None:
+        """Refuse another's object before a hook has run, and note what an undo would delete."""
+        ctx, release, created = self.context(), self.run_spec.release, set[ObjectId]()
+        undoes, added = release.atomic or release.cleanup_on_fail, desired.new
+        if undoes:  # An earlier try may have created some, and been interrupted or undone.
+            added = desired.objects.keys() - await self._source.deployed()
+        earlier = self._history.was_created(added)
 
         async def check(id: ObjectId) -> None:
-            obj = desired.objects[id]
-            if live := (await object_diff.find(ctx.target, id, obj["apiVersion"]))[1]:
-                await ctx.check_owner(id, live, desired)
-                existing.add(id)
+            _, live = await object_diff.find(ctx.target, id, desired.objects[id]["apiVersion"])
+            if live and is_left_alone(desired.objects[id], live):
+                return
+            adopts = live and await ctx.check_owner(id, live, desired)
+            if undoes and (live is None or (id in earlier and not adopts)):
+                created.add(id)
 
         try:
-            await ctx.for_each(sorted(desired.new), check, desired.origins)
+            await ctx.for_each(sorted(added), check, desired.origins)
         except SealaneError as error:
             error.reason = error.reason if error.reason in _KEPT_REASONS else "ReleaseFailed"
             raise
-        return existing
+        self._created = created
 
     async def _write_crds(self, revision: Revision) -> None:
         """Write them server-side, since many are too large for the annotation of the other mode."""
@@ -181,7 +173,8 @@ class ReleaseRun(ReleaseSteps):
 
     async def _create_namespace(self, revision: Revision) -> None:
         target, name = self.context().target, self.run_spec.record.namespace
-        if not self.run_spec.release.create_namespace or self._history.current:
+        holds_records = self._history.revisions and not self.run_spec.record.storage_namespace
+        if not self.run_spec.release.create_namespace or holds_records:
             return
         plain = {"metadata": {"name": name, "labels": {"name": name}}}
         namespace = revision.desired.objects.get(ObjectId(*NAMESPACE, "", name), plain)
@@ -191,9 +184,10 @@ class ReleaseRun(ReleaseSteps):
         with contextlib.suppress(Conflict):
             await target.client.create(NAMESPACES, namespace, params={"fieldManager": "helm"})
 
-    async def _restart_workloads(self, revision: Revision) -> None:
+    async def _restart_workloads(self, revision: Revision, record: RecordWriter) -> None:
+        """Restart them once for a revision, so that a retry lets a slow restart finish."""
         target, params = self.context().target, {"fieldManager": _RESTART_MANAGER}
-        template = {"metadata": {"annotations": {RESTARTED_BY: self.attempt_id}}}
+        template = {"metadata": {"annotations": {RESTARTED_BY: record.stored.metadata["uid"]}}}
         for id, item in revision.inventory.items():
             if id[:2] in RESTARTABLE and not item.stale:
                 resource = await target.discovery.resource(item.api_version, id.kind)
@@ -202,70 +196,3 @@ class ReleaseRun(ReleaseSteps):
                 where = resource, id.namespace, id.name
                 restarted = await target.client.patch(*where, patch, params=params)
                 self.deps.health.record_write(target, restarted)
-
-    async def _after_failure(
-        self, error: SealaneError, failed: Revision, record: RecordWriter, existing: set[ObjectId]
-    ) -> None:
-        """Mark the revision failed, and undo it if the spec says so. Add the outcome to `error`."""
-        with contextlib.suppress(SealaneError):  # A later run recognizes our pending revision.
-            await record.end("failed", self.ctx.reader.redact(error.message))
-        self.show(release_status(record.release), dict(failed.desired.objects))
-        if is_interruption(error, self.control):
-            return
-        if self.control.cancelled:  # The undo may use the grace period.
-            self.control = RunControl(self.run.id, self.control.abort, self.control.abort)
-            vars(self).pop("hook_runner", None)
-        try:
-            error.message += await self._undo(failed, existing)
-        except SealaneError as second:
-            error.message += f"; undoing it failed too: {second.message}"
-
-    async def _undo(self, failed: Revision, existing: set[ObjectId]) -> str:
-        """Delete only what this run has created, since anything else may hold data."""
-        spec, history, objects = self.run_spec.release, self._history, failed.desired.objects
-        created = sorted(failed.desired.new - existing)
-        if history.current and spec.atomic:
-            return await self._roll_back(await history.read(history.current), created)
-        if history.current and spec.cleanup_on_fail:
-            async with self.deadline():
-                await self.undo(created, with_owner=False)
-        adopted = any(
-            not annotations.is_kept(objects[id], with_owner=True)
-            for id in objects.keys() - set(created)
-        )
-        if history.current or not spec.atomic or adopted:
-            return ""
-        delete = partial(self.undo, created, with_owner=True)
-        await self.uninstall(history, await self._source.delete_hooks(), delete)
-        return "; it was uninstalled"
-
-    async def _roll_back(self, to: Json, created: list[ObjectId]) -> str:
-        source, record = self._source, await self._begin_rollback(to)
-        desired = await source.desired(to)
-        desired = replace(
-            desired, known_owned=desired.objects.keys(), previous=self.run_spec.desired.objects
-        )
-        for id, obj in desired.objects.items():  # The failed upgrade may have pruned it.
-            self.result.inventory.setdefault(id, InventoryItem(obj["apiVersion"], stale=True))
-        hooks = await source.hooks(to, ("pre-rollback", "post-rollback"))
-        revision, description = (
-            Revision(record.release, desired, {}, hooks),
-            record.release["info"]["description"],
-        )
-        try:
-            await self._hooks("pre-rollback", revision, record)
-            await self.write(desired)
-            async with self.deadline():
-                await self.undo(created, with_owner=False)
-            await self.wait(desired)
-            await self._hooks("post-rollback", revision, record)
-        except SealaneError as error:
-            await record.end(
-                "failed", self.ctx.reader.redact(f"{description} failed: {error.message}")
-            )
-            raise
-        else:
-            await record.end("deployed", description)
-        finally:
-            self.show(release_status(record.release), dict(desired.objects))
-        return f"; it was rolled back to revision {to['version']}"

@@ -7,6 +7,7 @@ from itertools import takewhile
 from sealane.api.model import Json
 from sealane.apply import annotations, object_diff
 from sealane.base.errors import TransientError
+from sealane.clusters.inventory import ObjectId
 from sealane.clusters.ownership import Owner, OwnershipConflict
 from sealane.kinds.helm.inputs import Context, RunSpec
 from sealane.kinds.helm.release.manifest import Parser
@@ -15,6 +16,8 @@ from sealane.kinds.helm.release.storage import ReleaseStorage, StoredRevision
 OWNER_LABEL = "sealane.dev/release-owner"
 RUN_LABEL = "sealane.dev/run"
 INPUTS_LABEL = "sealane.dev/inputs"
+CREATED_ANNOTATION = "sealane.dev/created"
+"""On a revision that may have to be undone: a hash of each object that did not exist before it."""
 UNINSTALL = "/uninstall"
 """Follows the run's id in the label of a revision that we are uninstalling."""
 _HELMS_LABELS = ("name", "owner", "status", "version", "createdAt", "modifiedAt")
@@ -66,7 +69,7 @@ class History:
 
     @property
     def current(self) -> StoredRevision | None:
-        """The last revision that succeeded. With none, the next run is an install."""
+        """The last revision that succeeded."""
         succeeded = (
             r for status in ("deployed", "superseded") for r in self.installed if r.status == status
         )
@@ -75,7 +78,9 @@ class History:
     @property
     def possibly_live(self) -> list[StoredRevision]:
         """The revisions whose objects may exist: the current one, and all that came after it."""
-        since = self.current.number if self.current else 0
+        # An uninstall leaves no current one, but what was pruned before it is still not ours.
+        after = next((r.number + 1 for r in self.revisions if r.status == "superseded"), 0)
+        since = self.current.number if self.current else after
         found = takewhile(lambda each: each.status != "uninstalled", self.revisions)
         return [each for each in found if each.number >= since]
 
@@ -113,6 +118,12 @@ class History:
             return False
         return latest.labels.get(label) in {_label(f"{each}/{latest.number}") for each in values}
 
+    def was_created(self, ids: Iterable[ObjectId]) -> set[ObjectId]:
+        """Return those that the latest revision has created, if that was to be undone."""
+        found = self.latest.metadata.get("annotations") if self.latest else None
+        hashes = set((found or {}).get(CREATED_ANNOTATION, "").split())
+        return {id for id in ids if _short_hash(id) in hashes}
+
     async def differs_from(self, applied: Json) -> bool:
         """Return whether the latest revision is neither `applied` nor a deployed copy of it."""
         if not self.latest or self.latest.status != "deployed":
@@ -135,7 +146,13 @@ class History:
             message = f"{release} belongs to {holder}; use another name"
             raise OwnershipConflict(message, blocked_by=holder.key)
         assert run_spec.chart
-        same_chart = (await self.read(latest))["chart"]["metadata"]["name"] == run_spec.chart.name
+        record = await self.read(latest)
+        if (namespace := record.get("namespace")) not in (None, run_spec.record.namespace):
+            raise OwnershipConflict(
+                f"{release} is installed in the namespace {namespace}; use another name, or set "
+                "namespace to that one and storageNamespace to that of its records"
+            )
+        same_chart = record["chart"]["metadata"]["name"] == run_spec.chart.name
         if run_spec.options.upsert_existing_objects or (same_chart and not self._owner_label):
             return
         cause = "is of another chart"
@@ -187,6 +204,15 @@ class History:
         deployables = self._ctx.mgr.cache.all_deployables() if self._owner_label else ()
         owners = (Owner(self._run_spec.owner.hub, key) for key, _ in deployables)
         return next((each for each in owners if _label(each.annotation) == self._owner_label), None)
+
+
+def created_annotation(ids: Iterable[ObjectId]) -> dict[str, str]:
+    hashes = " ".join(sorted(map(_short_hash, ids)))
+    return {CREATED_ANNOTATION: hashes} if hashes else {}
+
+
+def _short_hash(id: ObjectId) -> str:
+    return _label("/".join(id))[:12]
 
 
 def _label(text: str) -> str:

@@ -71,7 +71,11 @@ class ReleaseStorage:
             ) from None
 
     async def write(
-        self, release: Json, labels: dict[str, str], over: StoredRevision | None = None
+        self,
+        release: Json,
+        labels: dict[str, str],
+        over: StoredRevision | None = None,
+        annotations: dict[str, str] | None = None,
     ) -> StoredRevision:
         """Create a record, or replace `over`. Either fails if another client got there first."""
         number, stamp = release["version"], "modifiedAt" if over else "createdAt"
@@ -82,6 +86,7 @@ class ReleaseStorage:
             "namespace": self._namespace,
             "labels": labels,
         }
+        metadata |= {} if annotations is None else {"annotations": annotations}
         text = base64.b64encode(await in_thread(encode, release))
         record: Json = {"metadata": metadata, "data": {"release": text.decode()}}
         if self._resource is SECRETS:

@@ -1,10 +1,13 @@
 """Writes one revision's record through its states, as Helm would have."""
 
+from collections.abc import Iterable
+
 from sealane.api.model import Json
 from sealane.apply.hooks import Hook
+from sealane.clusters.inventory import ObjectId
 from sealane.kinds.helm.inputs import Context
 from sealane.kinds.helm.model import ReleaseStatus
-from sealane.kinds.helm.release.history import History
+from sealane.kinds.helm.release.history import History, created_annotation
 from sealane.kinds.helm.release.storage import StoredRevision
 
 
@@ -16,7 +19,9 @@ class RecordWriter:
     ) -> None:
         self._ctx, self._history, self.release, self._labels = ctx, history, release, labels
 
-    async def begin(self, status: str, description: str, max_history: int) -> None:
+    async def begin(
+        self, status: str, description: str, max_history: int, created: Iterable[ObjectId]
+    ) -> None:
         """Write the pending record, which keeps every other Helm away from the release."""
         history, info, now = self._history, self.release["info"], self._ctx.now
         first = history.current and (await history.read(history.current))["info"].get(
@@ -24,7 +29,9 @@ class RecordWriter:
         )
         info |= {"first_deployed": first or now, "last_deployed": now}
         info |= {"status": status, "description": description}
-        self.stored = await history.storage.write(self.release, self._labels, history.reused)
+        self.stored = await history.storage.write(
+            self.release, self._labels, history.reused, created_annotation(created)
+        )
         others = [each for each in history.revisions if each is not history.reused]
         excess = max(len(others) + 1 - max_history, 0) if max_history else 0
         for each in [each for each in reversed(others) if each is not history.current][:excess]:
@@ -45,7 +52,10 @@ class RecordWriter:
     async def end(self, status: str, description: str) -> None:
         history = self._history
         self.release["info"] |= {"status": status, "description": description}
-        written = await history.storage.write(self.release, self.stored.labels, self.stored)
+        annotations: dict[str, str] | None = {} if status == "deployed" else None
+        written = await history.storage.write(
+            self.release, self.stored.labels, self.stored, annotations
+        )
         self.stored.metadata = written.metadata
         if status != "deployed":
             return

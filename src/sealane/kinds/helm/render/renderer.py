@@ -41,7 +41,7 @@ class Renderer:
         """
         run_spec, release = self.run_spec, self.run_spec.release
         assert run_spec.target
-        self.cli.set_history([_summary(current, number - 1, run_spec)] if current else [])
+        self.cli.set_history([] if current is None else [_summary(current, number - 1, run_spec)])
         # Only the dry run of an upgrade gives templates the right `.Release.Revision`.
         command = ["upgrade", "--install", "--dry-run=server", "--output=json"]
         # With neither flag and empty values, Helm would reuse the old values.
@@ -97,15 +97,14 @@ async def renderer(
 
 def _summary(current: Json, number: int, run_spec: RunSpec) -> Json:
     """Return what Helm reads of the revision before, as if that one had been deployed."""
-    reused = current if run_spec.release.reuses_values else {"chart": {}}
+    assert run_spec.chart
+    reused = current if run_spec.release.reuses_values else {}
+    metadata = {"name": run_spec.chart.name, "version": run_spec.chart.version}
     return {
         "name": run_spec.record.release,
         "namespace": run_spec.record.namespace,
         "version": number,
         "info": {"status": "deployed"},
-        "chart": {
-            "metadata": current["chart"]["metadata"],
-            "values": reused["chart"].get("values"),
-        },
+        "chart": {"metadata": metadata, "values": reused.get("chart", {}).get("values")},
         "config": reused.get("config"),
     }
