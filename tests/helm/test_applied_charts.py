@@ -3,6 +3,8 @@
 import base64
 import json
 
+import pytest
+
 from sealane.kube.resources import NAMESPACES
 from tests.support.manifests import config_map, crd, manifest
 from tests.support.previews import actions, approve, ask, drifted
@@ -138,3 +140,16 @@ async def test_a_failed_test_fails_the_upgrade_and_records_go_to_the_storage_nam
     await releases.edit(suspend=True)
     assert await releases.values() == {"colour": "grey"}
     assert not await releases.get(manifest("Secret", "sh.helm.release.v1.app.v1"))
+
+
+@pytest.mark.long
+async def test_an_unknown_field_passes_only_in_a_release_that_was_client_side(world, releases):
+    misplaced = config_map("{{ .Release.Name }}") | {"unknown": 1}
+    await releases.push(templates={"settings.yaml": json.dumps(misplaced)})
+    await releases.helm("install", "app", "chart", "--server-side=false")
+    await releases.start(releases.release(), releases.release("new"))
+    await releases.ready()
+    await releases.fails("unknown", "new")
+    await releases.edit(values={"colour": "red"})
+    await releases.ready()
+    await drifted(world, APP, "False")

@@ -205,6 +205,8 @@ class RevisionSource:
         objects = await parser.objects(await in_thread(documents_of, release.get("manifest") or ""))
         normalize.mask_secrets(objects, self._ctx.reader.redactor)
         labels, notes, origin = dict(marks.labels), dict(marks.annotations), self._origin(release)
+        # Helm 3 and client-side apply let unknown fields pass, and such charts must keep working.
+        strict = release.get("apply_method") == "ssa"
         return Desired(
             {
                 id: with_owner(with_metadata(obj, labels, notes), run_spec.owner)
@@ -212,7 +214,7 @@ class RevisionSource:
             },
             repair=run_spec.repair,
             origins={id: f"{parser.origins[id]} {origin}" for id in objects},
-            strict=not run_spec.release.disable_openapi_validation,
+            strict=strict and not run_spec.release.disable_openapi_validation,
             replace=run_spec.release.force_update and not self._run_spec.restore,
             has_options=False,
         )

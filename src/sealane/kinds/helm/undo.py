@@ -32,11 +32,9 @@ class UndoableRun(ReleaseSteps):
     async def _begin(
         self, release: Json, labels: dict[str, str], verb: str, description: str
     ) -> RecordWriter:
-        options, spec = self.run_spec.options, self.run_spec.release
-        server_side = options.server_side_apply and not spec.force_update
-        release["apply_method"] = "ssa" if server_side else "csa"
+        max_history = self.run_spec.release.max_history
         record = RecordWriter(self.ctx, self._history, release, labels)
-        await record.begin(f"pending-{verb}", description, spec.max_history, self._created)
+        await record.begin(f"pending-{verb}", description, max_history, self._created)
         return record
 
     async def _begin_rollback(self, to: Json) -> RecordWriter:

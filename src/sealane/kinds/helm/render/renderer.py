@@ -51,7 +51,10 @@ class Renderer:
             command += [f"--kubeconfig={kubeconfig}"] if kubeconfig else []
             output = await self.cli.call(_RENDERING, *command, *self._last_arguments())
         rendered: Json = json.loads(output)
-        return rendered | {"version": number}
+        # As in Helm, a release that was once applied client-side is recorded so from then on.
+        server_side = run_spec.options.server_side_apply and not release.force_update
+        server_side &= not current or current.get("apply_method") == "ssa"
+        return rendered | {"version": number, "apply_method": "ssa" if server_side else "csa"}
 
     async def template(self) -> str:
         """Render the files of render mode, with no cluster."""
