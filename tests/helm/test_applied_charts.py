@@ -69,6 +69,9 @@ async def test_an_adopted_secret_loses_a_key_and_a_refused_one_is_never_quoted(w
     for data in ({"cert": "MARKER not base64", "key": encoded}, {"not a key": encoded}):
         await releases.push(templates={"login.yaml": json.dumps(LOGIN | {"data": data})})
         await releases.fails(releases.commit)
+    for value, saying in (("*MARKER", "unknown anchor"), ("!!int MARKER", "cannot decode")):
+        await releases.push(templates={"login.yaml": f"{RANDOM}  unquoted: {value}\n"})
+        await releases.fails(saying)
     shown = str([each.get("status") for each in world.seen]) + str(await world.events())
     assert "MARKER" not in shown and encoded not in shown
 

@@ -31,7 +31,8 @@ async def test_a_killed_operator_goes_on_with_the_same_revision_and_hook(world, 
     await world.start(namespace="default")  # Where that process kept its fingerprint key.
     await releases.finish_job(started["metadata"]["name"])
     await has_replicas(releases, 1)
-    await world.restart(namespace="default")
+    await world.stop(interrupt=True)
+    await world.start(namespace="default")
     await releases.report_web(available=1)
     await releases.ready()
     assert await releases.history() == ["deployed"]

@@ -17,6 +17,7 @@ from sealane.api.model import Json
 from sealane.base import process
 from sealane.base.errors import TransientError
 from sealane.base.files import private_dir, write_private
+from sealane.base.redaction import MASK
 from sealane.kinds.helm.inputs import RunSpec
 from sealane.kube import yaml
 from sealane.reconciler.engine import RunControl
@@ -31,6 +32,11 @@ _HISTORY = "history.yaml"
 _INHERITED = ("PATH", "SSL_CERT_FILE", "SSL_CERT_DIR")
 _NOISE = re.compile(r"\s*$|level=\w+ |[IWE]\d{4} |Use --debug flag")
 _ERROR = ("Error:", "[ERROR]")
+# These errors of Helm's YAML parser go on to quote the rendered text, which may be a Secret's.
+_QUOTES_YAML = re.compile(
+    r"(yaml: (?:unknown anchor|anchor|invalid map key:|cannot decode)"
+    r"|cannot unmarshal !!\w+|[Uu]nsupported map key).*"
+)
 
 
 class ReleaseError(TransientError):
@@ -126,4 +132,5 @@ def _cause(done: process.Completed, *, lint: bool) -> str:
     start = next((n for n, line in enumerate(lines) if line.startswith(_ERROR)), -5)
     cause = " ".join(map(str.strip, lines[start:]))
     cause = cause.removeprefix("Error: ").removeprefix("UPGRADE FAILED: ")
+    cause = _QUOTES_YAML.sub(rf"\1 {MASK}; a value in the template may need quotes", cause)
     return cause if cause and done.code > 0 else f"helm ended with the status {done.code}"
