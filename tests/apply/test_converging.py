@@ -51,6 +51,15 @@ async def test_a_map_or_a_list_can_be_emptied(applier):
     assert (await applier.settle(widget | {"spec": empty}))["spec"] == empty
 
 
+async def test_adoption_keeps_the_defaults_in_an_empty_map(applier):
+    applier.act_as_chart()
+    strategy = {"updateStrategy": {"type": "RollingUpdate", "rollingUpdate": {}}}
+    before = await applier.first_written_by(
+        "helm3", obj := web(spec=strategy) | {"kind": "StatefulSet"}
+    )
+    assert (await applier.settle(obj))["spec"] == before["spec"]
+
+
 async def test_a_port_is_found_again_after_its_key_changes(applier):
     port = {"name": "http", "protocol": ""}
     for obj, path in [
@@ -137,6 +146,7 @@ async def test_what_a_controller_is_meant_to_rewrite_is_not_drift(applier):
     assert written["spec"]["selector"] == {"b": "2"} | promoted
 
 
+@pytest.mark.long
 async def test_what_a_webhook_changes_on_every_update_is_not_drift(applier, tmp_path):
     counter = itertools.count()
 
