@@ -274,8 +274,8 @@ async def test_a_failed_atomic_install_is_uninstalled(pair):
 
 
 @pytest.mark.long
-async def test_a_failed_install_is_followed_by_another_install(pair):
-    pair.publish("2.0.0", check=documents(hook("Pod", "check", "post-install", fails=True)))
+async def test_a_failed_pre_install_hook_is_followed_by_another_install(pair):
+    pair.publish("2.0.0", check=documents(hook("Job", "check", "pre-install", fails=True)))
     await pair.deploy({}, fails=True)
     assert (await pair.same(reports=True))["history"] == {1: "failed"}
 
