@@ -73,7 +73,7 @@ def test_an_object_that_becomes_ignored_leaves_the_inventory_without_turning_sta
 
 def test_only_requests_without_effect_are_named_and_each_once():
     quiet = {
-        OPTIONS: "Prune=false",
+        OPTIONS: "Prune=false,ServerSideApply=true,SkipDryRunOnMissingResource=true",
         POLICY: "keep",
         f"{ARGO}tracking-id": "x",
         f"{ARGO}sync-wave": "1",

@@ -27,7 +27,10 @@ _HONOURED_VALUES = {
     _RESOURCE_POLICY: ("keep",),
 }
 _HONOURED_OPTIONS = {
-    f"{name}={value}" for name in ("prune", "delete") for value in ("true", "false", "confirm")
+    *(f"{name}={value}" for name in ("prune", "delete") for value in ("true", "false", "confirm")),
+    # These ask for what Sealane does by default.
+    *("serversideapply=true", "skipdryrunonmissingresource=true", "validate=true"),
+    *("replace=false", "force=false", "prunelast=false"),
 }
 _HELM_HOOK = "helm.sh/hook"
 _ARGO_HOOKS = (f"{_ARGO}hook", f"{_ARGO}hook-delete-policy", f"{_ARGO}sync-wave")
