@@ -80,6 +80,8 @@ class RunControl:
     """A user or a timeout set `stop`, and not the operator's shutdown."""
     message: str = ""
     """What the run is doing or waiting for, for Ready's message at the next reconcile."""
+    uses_worker: bool = True
+    """A run clears this before it waits for other deployables, which need workers themselves."""
     output: Callable[[str], None] | None = None
     """Takes whole lines of the tool's output for the run's log, which redacts them."""
 
@@ -102,6 +104,7 @@ class Running:
     """What it is doing, if there is more to say than that it runs."""
     poll: float | None = None
     """Seconds until it is observed again. None if the engine enqueues the object itself."""
+    uses_worker: bool = True
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ A restart loses it: failures are retried early, and a destroy can no longer use 
 
 import asyncio
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -130,6 +130,8 @@ class ObjectState:
     """The digest that each object on a cluster had when it was last known to be in sync."""
     changed: dict[ObjectId, str] = field(default_factory=dict)
     """The digest of each object that may have drifted since."""
+    aborted_jobs: Sequence[ObjectId] = ()
+    """The Jobs with a TTL that were seen to be deleted before they ended."""
     rerun_requests: dict[Key, tuple[int, str]] = field(default_factory=dict)
     """For each dependency that we asked to run: its run count and our approval when we asked."""
     last_read_data: dict[Key, Data] = field(default_factory=dict, repr=False)

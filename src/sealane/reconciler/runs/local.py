@@ -48,6 +48,7 @@ class LocalRuns:
         self.grace = grace
         """How long a run has between `stop` and `abort`."""
         self._entries: dict[str, _Entry] = {}
+        self._stopped = self._aborted = False
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -62,12 +63,17 @@ class LocalRuns:
             control.output = log.write
         self._entries[id] = entry = _Entry(control, ctx.reader.redact)
         self._mgr.fence.local_runs[id] = ctx.key
+        if self._stopped:
+            self.stop_all()
         self._mgr.tasks.spawn(self._execute(ctx, entry, work))
 
     def observe(self, run_id: str) -> Running | Succeeded | Failed | None:
         """Return the run's progress or result, or None if this process did not start it."""
         entry = self._entries.get(run_id)
-        return (entry.result or Running(entry.redact(entry.control.message))) if entry else None
+        if entry is None:
+            return None
+        control = entry.control
+        return entry.result or Running(entry.redact(control.message), None, control.uses_worker)
 
     def cancel(self, run_id: str) -> None:
         entry = self._entries.get(run_id)
@@ -77,9 +83,11 @@ class LocalRuns:
             self._mgr.clock.call_later(self.grace, entry.control.abort.set)
 
     def stop_all(self, *, abort: bool = False) -> None:
+        """Stop the runs, and any that a reconcile is about to start."""
+        self._stopped, self._aborted = True, self._aborted or abort
         for entry in self._entries.values():
             entry.control.stop.set()
-            if abort:
+            if self._aborted:
                 entry.control.abort.set()
 
     def discard(self, run_id: str) -> None:

@@ -144,6 +144,8 @@ class RunManager:
                 result = replace(result, error=TransientError(message, reason="RunTimedOut"))
             self._finish(ctx, run, result)
             return None
+        if not result.uses_worker:
+            self._workers.keep_only_lock(ctx.key)
         message = result.message
         if cancelled or overdue:
             await self._engine.cancel(ctx, run)

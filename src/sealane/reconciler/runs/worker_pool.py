@@ -21,6 +21,8 @@ class WorkerPool:
     ) -> None:
         self._limit, self._enqueue, self._per_namespace = limit, enqueue, per_namespace
         self._running: dict[Key, str] = {}
+        self._without_worker: set[Key] = set()
+        """The runs that hold only their lock."""
         self._queues: dict[str, dict[Key, str]] = {}
         self._last_served: dict[str, int] = {}
         """Breaks ties between namespaces, round-robin."""
@@ -28,7 +30,7 @@ class WorkerPool:
         self._notified: set[Key] = set()
 
     def __len__(self) -> int:
-        return len(self._running)
+        return len(self._running) - len(self._without_worker)
 
     @property
     def waiting(self) -> int:
@@ -49,7 +51,7 @@ class WorkerPool:
         """
         if self._running.get(key) == lock:
             return True  # A run keeps the worker of its plan, so that the plan stays fresh.
-        self._running.pop(key, None)
+        self._end(key)
         if key.namespace not in self._queues:
             self._queues[key.namespace], self._last_served[key.namespace] = {}, next(self._counter)
         self._queues[key.namespace][key] = lock
@@ -72,9 +74,19 @@ class WorkerPool:
     def release(self, key: Key) -> None:
         """Give up a worker, or a place in the queue."""
         if key in self._running or key in self._queues.get(key.namespace, ()):
-            self._running.pop(key, None)
+            self._end(key)
             self._dequeue(key)
             self._notify()
+
+    def keep_only_lock(self, key: Key) -> None:
+        """Give up the worker of a run that goes on."""
+        if key in self._running:
+            self._without_worker.add(key)
+            self._notify()
+
+    def _end(self, key: Key) -> None:
+        self._running.pop(key, None)
+        self._without_worker.discard(key)
 
     def _dequeue(self, key: Key) -> None:
         self._notified.discard(key)
@@ -89,10 +101,11 @@ class WorkerPool:
 
     def _next_to_serve(self) -> Iterator[Key]:
         """Yield the queued objects that the free workers would go to."""
-        free = self.waiting if self._limit is None else self._limit - len(self._running)
+        free = self.waiting if self._limit is None else self._limit - len(self)
         if free <= 0 or not self._queues:
             return
-        locked, held = set(self._running.values()), Counter(key.namespace for key in self._running)
+        locked = set(self._running.values())
+        held = Counter(key.namespace for key in self._running.keys() - self._without_worker)
         queues = {namespace: iter(queue.items()) for namespace, queue in self._queues.items()}
         order = [(held[namespace], self._last_served[namespace], namespace) for namespace in queues]
         heapq.heapify(order)
