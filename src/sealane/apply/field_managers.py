@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from enum import Enum, auto
 
 from sealane.api.model import Json
-from sealane.apply import annotations, field_sets
+from sealane.apply import annotations, field_sets, user_requests
 from sealane.apply.field_sets import Names, ObjectPath, entries_of, union
 from sealane.clusters.inventory import id_of
 from sealane.kube.client import FIELD_MANAGER
@@ -57,6 +57,9 @@ class Takeover:
         """Whether managedFields must be rewritten before an apply removes all of `ours`."""
         self.ours = union(map(_without_our_finalizer, taken))
         self._leave([names for names in _RESTARTS if field_sets.has(union(merged), names)])
+        self._leave(
+            [names for names in user_requests.fields(live) if field_sets.has(self.ours, names)]
+        )
         if Reach.ALL in self._reach:
             for names in (_FINALIZERS, _OWNERS):
                 field_sets.remove(self.ours, names)
@@ -100,8 +103,9 @@ class Takeover:
             or (Reach.ALL in self._reach and not name.startswith(_CONTROL_PLANE))
         )
 
-    def _leave(self, restarts: list[Names]) -> None:
-        for names in restarts:
+    def _leave(self, fields: list[Names]) -> None:
+        """Give these fields to a manager whose fields no write takes."""
+        for names in fields:
             field_sets.remove(self.ours, names)
             holders = (e for e in self.others if _identity(e) == (_RESTART_MANAGER, "Update"))
             if (holder := next(holders, None)) is None:

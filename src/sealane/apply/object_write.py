@@ -10,6 +10,7 @@ from sealane.apply import (
     ignored,
     placeholders,
     server_filled,
+    user_requests,
 )
 from sealane.apply.annotations import WritePolicy
 from sealane.apply.autoscalers import REPLICAS
@@ -125,6 +126,7 @@ class Update(ObjectWrite):
         live, whole = self.live, self.replaces or not self.server_side
         wanted = placeholders.resolved(self.obj, live, self._takeover, with_live_values=whole)
         wanted = server_filled.with_ip_family_policy(wanted, live)
+        wanted = user_requests.without_resume(wanted, live)
         self.wanted = ignored.with_live_values(wanted, live, self.desired.ignore)
         self.wanted = placeholders.with_rollout_hash(self.wanted, live)
         if self._changes_replicas() and await self.ctx.autoscalers.scale(
