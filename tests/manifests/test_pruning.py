@@ -214,3 +214,18 @@ async def test_a_malformed_workload_is_left_for_the_server_to_refuse(metadata):
 def test_the_owner_annotation_cannot_be_ignored():
     with pytest.raises(TerminalError, match=r"spec\.ignore\[0\]"):
         parse_rules(["metadata.annotations['sealane.dev/owner']"])
+
+
+@pytest.mark.long
+async def test_a_commit_that_is_reverted_while_it_waits_holds_up_no_pruning(world, sets):
+    one, moved, base = config_map("one"), config_map("moved"), config_map("base")
+    await sets.push(app=[one], base=[base], b=[config_map("b"), moved])
+    await sets.start(sets.set(dependsOn=[{"name": "base"}]), sets.set("base"), sets.set("b"))
+    await sets.ready()
+    await sets.ready("b")
+    await sets.push(app=[one, moved], base="kind: [unclosed")
+    await world.wait("manifestset/app", lambda obj: "moved" in str(obj["status"]["inventory"]))
+    await sets.push(app=[one], base=[base])
+    await sets.ready()
+    await sets.push(b=[config_map("b")])
+    await world.gone("configmap/moved")

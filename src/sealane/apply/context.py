@@ -22,6 +22,7 @@ from sealane.clusters.ownership import Owner
 from sealane.kube.client import FIELD_MANAGER
 from sealane.kube.errors import Unreachable
 from sealane.kube.openapi import SchemaReader
+from sealane.kube.resources import Resource
 from sealane.reconciler.engine import RunControl
 from sealane.runtime.manager import Manager
 
@@ -29,6 +30,7 @@ _CACHED_WRITES = 16_384
 _AT_ONCE = 16
 _KEPT_REASONS = ("Unreachable", "OwnershipConflict", "FieldConflict")
 _CAUSES_SHOWN = 3
+_DISCOVERY_SECONDS = 15
 
 
 @dataclass(frozen=True, repr=False)
@@ -117,6 +119,19 @@ class ApplyContext:
             upsert=self.target.options.upsert_existing_objects,
             known_owned=id in desired.known_owned,
         )
+
+    async def resource(self, obj: Json) -> Resource:
+        """Look up the object's resource. Poll, because discovery lags behind a new CRD."""
+        found: Resource | None = None
+
+        async def unserved() -> str:
+            nonlocal found
+            found = await self.target.discovery.resource(obj["apiVersion"], obj["kind"])
+            return "" if found else f"the cluster does not serve {obj['apiVersion']}"
+
+        await self.poll(unserved, _DISCOVERY_SECONDS)
+        assert found
+        return found
 
     async def for_each(
         self,

@@ -86,11 +86,10 @@ class ApplyEngine(Engine[Any, Any, SpecT]):
             ctx.event("Warning", warning, warning=True)
 
     async def health(self, ctx: TargetedContext, inputs: Inputs[SpecT]) -> Health:
-        run_spec, target, listed = (
-            inputs.run_spec,
-            inputs.run_spec.target,
-            unpack(ctx.status.inventory),
-        )
+        run_spec, target = inputs.run_spec, inputs.run_spec.target
+        # The inputs are applied, so anything unwritten was announced for a run that was called off.
+        ctx.status.inventory = [entry for entry in ctx.status.inventory if not entry.unwritten]
+        listed = unpack(ctx.status.inventory)
         ctx.status.rendered_revision = self.rendered_revision(inputs)
         stale, message = [id for id, item in listed.items() if item.stale], ""
         if stale and target:

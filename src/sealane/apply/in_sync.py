@@ -43,8 +43,20 @@ async def signal(ctx: TargetedContext, deps: ApplyDeps, run_spec: ApplySpec) -> 
     ctx.state.changed = {
         id: digest for id, digest in current.items() if id in unseen or known.get(id) != digest
     }
+    ctx.state.aborted_jobs = [id for id in unseen if (id.namespace, id.name) in watches[id].aborted]
     least_interval = 0 if unseen else _SECONDS_PER_OBJECT * deps.health.watched_objects
     return DriftSignal(_hash(ctx, deps, current), unseen, least_interval)
+
+
+async def find_drift(
+    ctx: TargetedContext, apply_ctx: ApplyContext, applied: Desired
+) -> list[Change]:
+    """Add to what dry runs find the missing Jobs that their TTL cannot have deleted."""
+    aborted = [id for id in ctx.state.aborted_jobs if id in applied.objects]
+    return [
+        *await Preview(apply_ctx, applied).drift(),
+        *(Change("Create", str(id)) for id in aborted),
+    ]
 
 
 def record_check(
@@ -62,7 +74,7 @@ def record_run(
     """Record the digests that a run's writes returned."""
     known = (ctx.state.in_sync if restore else {}) | dict(written)
     digests = {id: known.get(id, _UNCHECKED) for id in _wanted(ctx)}
-    ctx.state.in_sync, ctx.state.changed = digests, {}
+    ctx.state.in_sync, ctx.state.changed, ctx.state.aborted_jobs = digests, {}, ()
     if ctx.status.applied:
         ctx.status.applied.live_digest = _hash(ctx, deps, digests)
 
@@ -81,7 +93,7 @@ async def for_restore(
     }
     found = []
     if desired.repair:
-        found = await Preview(apply_ctx, replace(desired, only=suspects), {}).drift()
+        found = await find_drift(ctx, apply_ctx, replace(desired, only=suspects))
     drifted = {change.resource for change in found}
     only = {id for id in desired.objects if str(id) in drifted}
     prunes = any(entry.stale for entry in ctx.status.inventory)

@@ -50,7 +50,7 @@ class OtherOwners:
         if self.is_ours(live, release):
             handed_over = HANDED_OVER in (live["metadata"].get("annotations") or {})
             return holder != self._owner or handed_over
-        other = self._cached(holder)
+        other = self.cached(holder)
         in_release = release is not None and helm_marks.release_of(live) == release
         if in_release and upsert and not other:
             return True  # The release was adopted from another hub, and its objects come with it.
@@ -73,7 +73,7 @@ class OtherOwners:
         """Raise unless an existing object that is not ours may become ours."""
         if holder and await self._has_released(holder, id):
             return
-        if holder and self._cached(holder):
+        if holder and self.cached(holder):
             message = f"it belongs to {holder}; take it out of one of the two"
             raise OwnershipConflict(message, blocked_by=holder.key)
         if holder and not self._is_gone(holder):
@@ -87,10 +87,10 @@ class OtherOwners:
 
     async def _has_released(self, holder: Owner, id: ObjectId) -> bool:
         """Return whether the holder has stopped declaring it. The same commit may be doing that."""
-        if self._cached(holder):
+        if self.cached(holder):
             await self._mgr.queues.wait_idle(holder.key)
         self._render_deadline = self._render_deadline or time.monotonic() + _RENDER_SECONDS
-        while other := self._cached(holder):
+        while other := self.cached(holder):
             view = View(other)
             rendered = view.status.get("renderedRevision")
             if rendered or ("applied" in view.status and is_current(other)):
@@ -100,14 +100,15 @@ class OtherOwners:
             await asyncio.sleep(0.1)
         return False
 
-    def _cached(self, holder: Owner | None) -> Json | None:
+    def cached(self, holder: Owner | None) -> Json | None:
+        """Return the deployable that an owner annotation names, if it is on this hub."""
         return self._mgr.cache.get(holder.key) if holder and holder.hub == self._owner.hub else None
 
     def _is_gone(self, holder: Owner) -> bool:
         """Return whether the holder is known not to exist. Others may be out of our sight."""
         namespaces, key = self._mgr.namespaces, holder.key
         watched = not namespaces or key.namespace in namespaces
-        return holder.hub == self._owner.hub and watched and not self._cached(holder)
+        return holder.hub == self._owner.hub and watched and not self.cached(holder)
 
     @cached_property
     def _installers(self) -> dict[ReleaseId, Key]:

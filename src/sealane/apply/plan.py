@@ -36,10 +36,10 @@ class ApplyPlan(Generic[SpecT]):
         if run_spec.prunes:
             leaving = unpack(self.ctx.status.inventory).keys() - run_spec.desired.objects.keys()
             desired = replace(desired, leaving=leaving)
+        apply_ctx = run_spec.context(self.deps, target, self.control)
         if run_spec.restore:
-            apply_ctx = run_spec.context(self.deps, target, self.control)
             desired = await in_sync.for_restore(self.ctx, apply_ctx, desired, self._written)
-        return await self._preview(target, desired).plan()
+        return await Preview(apply_ctx, desired, self._written).plan()
 
     async def drift(self, applied: Desired, *, changed_only: bool) -> list[Change]:
         """Compare the last applied objects, or those that a watch has seen change, with live."""
@@ -47,7 +47,8 @@ class ApplyPlan(Generic[SpecT]):
         if target is None:
             return await self._files(applied)
         applied = replace(applied, only=changed.keys()) if changed_only else applied
-        found = await self._preview(target, applied).drift()
+        apply_ctx = self.run_spec.context(self.deps, target, self.control)
+        found = await in_sync.find_drift(self.ctx, apply_ctx, applied)
         in_sync.record_check(self.ctx, changed, found)
         return found
 
@@ -89,7 +90,3 @@ class ApplyPlan(Generic[SpecT]):
     async def _files(self, desired: Desired) -> list[Change]:
         files = await in_thread(render_directory.read, self.run_spec.record.directory)
         return file_changes(files, desired.objects)
-
-    def _preview(self, target: Target, desired: Desired) -> Preview:
-        apply_ctx = self.run_spec.context(self.deps, target, self.control)
-        return Preview(apply_ctx, desired, self._written)

@@ -1,14 +1,14 @@
 """The steps of a run that every kind shares. A kind's subclass puts them in order."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Generic, TypeVar
 
 from sealane.api.deployable import Run
 from sealane.api.model import Json
-from sealane.apply import annotations, in_sync
+from sealane.apply import annotations, in_sync, object_diff
 from sealane.apply.context import ApplyContext, Desired
 from sealane.apply.handover import Handover
 from sealane.apply.hooks import Hook
@@ -16,12 +16,14 @@ from sealane.apply.hooks.attempt import is_interruption
 from sealane.apply.hooks.runner import HookRunner, OnResult
 from sealane.apply.inputs import ApplyDeps, ApplySpec, TargetedContext
 from sealane.apply.prune import Pruner
+from sealane.apply.wait import wait_ready
 from sealane.apply.write import Writer
 from sealane.base.aio import in_thread
 from sealane.clusters import render_directory
 from sealane.clusters.connections import Target
 from sealane.clusters.digests import digests_of
 from sealane.clusters.inventory import InventoryItem, ObjectId, id_of, unpack
+from sealane.clusters.readiness_watch import ReadinessWatch
 from sealane.kube.readiness import readiness
 from sealane.reconciler.engine import Failed, RunControl, Succeeded
 from sealane.runtime.context import classify_error
@@ -51,6 +53,7 @@ class ApplyRun(Generic[SpecT]):
         self._rendered_revision: str = ctx.status.rendered_revision
         self._written: dict[str, ObjectId] = {}
         self._touched: set[ObjectId] = set()
+        self._job_watches: dict[ObjectId, ReadinessWatch] = {}
         self._all_ready_when_written, self._with_owner = True, run.action == "Destroy"
 
     async def execute(self) -> str:
@@ -101,6 +104,8 @@ class ApplyRun(Generic[SpecT]):
         if self.run_spec.restore:
             desired = await in_sync.for_restore(self.ctx, self.context(), desired, self._written)
 
+        self._free_worker_for(desired.objects)
+        await self._watch_expiring_jobs(target, desired)
         selector = Selector.parse(self.run_spec.selector)
 
         def on_written(obj: Json) -> None:
@@ -118,9 +123,27 @@ class ApplyRun(Generic[SpecT]):
 
         await Writer(self.context(), desired, on_written, self.counts, self._touched).write_all()
 
+    def _free_worker_for(self, ids: Iterable[ObjectId]) -> None:
+        """Give up the worker if these include deployables. The run may wait for their runs."""
+        if any(id.kind in self.ctx.mgr.cache.deployables for id in ids):
+            self.control.uses_worker = False
+            self.ctx.enqueue()
+
+    async def _watch_expiring_jobs(self, target: Target, desired: Desired) -> None:
+        """Start before they are written, since only a watch shows how a deleted Job has ended."""
+        jobs = [id for id, obj in desired.objects.items() if object_diff.expires(obj)]
+        if jobs:
+            self._job_watches = await self.deps.health.watch_jobs(
+                self.ctx.reader, target, [*self._job_watches, *jobs], self.run_spec.selector
+            )
+            self.ctx.enqueue()  # Only a reconcile keeps a watch open.
+
+    async def wait_ready(self, objects: Iterable[Json], timeout: float) -> None:
+        await wait_ready(self.context(), objects, timeout, self._job_watches)
+
     @cached_property
     def hook_runner(self) -> HookRunner:
-        return HookRunner(self.ctx, self.context(), self.warn)
+        return HookRunner(self.ctx, self.context(), self.warn, strict=self.run_spec.desired.strict)
 
     async def run_hooks(
         self,
@@ -194,6 +217,7 @@ class ApplyRun(Generic[SpecT]):
             return
         run_spec = self.run_spec
         if target:
+            self._free_worker_for(ids)
             apply_ctx = run_spec.context(self.deps, target, self.control)
             same_cluster = target is run_spec.target
             pruner = Pruner(

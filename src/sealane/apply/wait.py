@@ -2,13 +2,14 @@
 
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from sealane.api.model import Json
 from sealane.apply import object_diff
 from sealane.apply.context import ApplyContext
 from sealane.base.errors import TransientError
-from sealane.clusters.inventory import id_of
+from sealane.clusters.inventory import ObjectId, id_of
+from sealane.clusters.readiness_watch import ReadinessWatch
 from sealane.kube.errors import ApiError
 from sealane.kube.readiness import READY, Readiness, check_pod, pending_storage_class
 from sealane.kube.resources import PODS, Resource
@@ -23,10 +24,16 @@ class NotReadyInTime(TransientError):
     default_reason = "HealthCheckFailed"
 
 
-async def wait_ready(ctx: ApplyContext, objects: Iterable[Json], timeout: float) -> None:
+async def wait_ready(
+    ctx: ApplyContext,
+    objects: Iterable[Json],
+    timeout: float,
+    job_watches: Mapping[ObjectId, ReadinessWatch] | None = None,
+) -> None:
     """Wait until objects are ready. One that the server returned ready is not read again.
 
     Raise as soon as one has failed, and NotReadyInTime after `timeout` seconds.
+    `job_watches` tell how Jobs have ended that their TTL deleted between two polls.
     """
     pending = {
         id_of(obj): obj
@@ -39,7 +46,8 @@ async def wait_ready(ctx: ApplyContext, objects: Iterable[Json], timeout: float)
         causes = {}
         for id, written in list(pending.items()):
             _, live = await object_diff.find(ctx.target, id, written["apiVersion"])
-            state = await _readiness(ctx, live, written)
+            watch = (job_watches or {}).get(id)
+            state = await _readiness(ctx, live) if live else _of_deleted(written, watch)
             if state.failed:
                 message = f"{id}: {state.why}{await stuck_pod(ctx, live or written)}"
                 raise TransientError(message, reason="HealthCheckFailed")
@@ -84,11 +92,17 @@ async def stuck_pod(ctx: ApplyContext, obj: Json) -> str:
     return ""
 
 
-async def _readiness(ctx: ApplyContext, live: Json | None, written: Json) -> Readiness:
-    if live is None:
-        # A Job with a short TTL may finish and be deleted between two polls.
-        expired = object_diff.expires(written)
-        return READY if expired else Readiness(False, "it was deleted", failed=True)
+def _of_deleted(written: Json, watch: ReadinessWatch | None) -> Readiness:
+    if object_diff.expires(written):
+        if watch is None or watch.broken:
+            return READY
+        id = id_of(written)
+        if state := watch.lookup((id.namespace, id.name)):
+            return state.verdict
+    return Readiness(False, "it was deleted", failed=True)
+
+
+async def _readiness(ctx: ApplyContext, live: Json) -> Readiness:
     if storage_class := pending_storage_class(live):
         try:
             found = await ctx.target.client.find(_STORAGE_CLASSES, "", storage_class)

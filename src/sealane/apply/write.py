@@ -20,7 +20,6 @@ from sealane.kube.readiness import timeout_of
 from sealane.kube.resources import Resource
 
 _RACE_TRIES = 8
-_DISCOVERY_SECONDS = 15
 _NO_SUCH_VERSION = str(2**63 - 1)
 
 
@@ -38,7 +37,7 @@ class Writer:
         needed = {need for id, obj in objects.items() for need in order.dependencies(id, obj)}
 
         async def write(id: ObjectId) -> None:
-            resource = await self._resource(objects[id])
+            resource = await self.ctx.resource(objects[id])
             if (written := await self._write(resource, objects[id])) is None:
                 return
             self.on_written(written)
@@ -47,19 +46,6 @@ class Writer:
 
         for wave in order.waves(objects):
             await self.ctx.for_each(self.desired.selected(wave), write, self.desired.origins)
-
-    async def _resource(self, obj: Json) -> Resource:
-        """Look up the object's resource. Poll, because discovery lags behind a new CRD."""
-        found: Resource | None = None
-
-        async def unserved() -> str:
-            nonlocal found
-            found = await self.ctx.target.discovery.resource(obj["apiVersion"], obj["kind"])
-            return "" if found else f"the cluster does not serve {obj['apiVersion']}"
-
-        await self.ctx.poll(unserved, _DISCOVERY_SECONDS)
-        assert found
-        return found
 
     async def _write(self, resource: Resource, obj: Json) -> Json | None:
         """Return the object as it is afterwards. None means that it is ignored, and missing."""

@@ -1,6 +1,6 @@
 """Reports the health of applied objects, from watches that all deployables share."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -23,7 +23,7 @@ STUCK_SECONDS = 10.0
 """Pods are watched only after this long, so an ordinary rollout needs no watch of its own."""
 
 _MAX_FINDINGS_SHOWN = 3
-_HEALTH, _DRIFT = "HealthReader", "DriftReader"
+_HEALTH, _DRIFT, _JOBS = "HealthReader", "DriftReader", "JobReader"
 _RETRY_SECONDS = 5.0
 _CLASSES = Scope("storage.k8s.io/v1", "StorageClass")
 _Evaluate = Callable[[Json], Readiness]
@@ -106,6 +106,14 @@ class HealthWatches:
         self._release(check.subscription, check.subscriber.watch_keys - check.watch_keys)
         return watches
 
+    async def watch_jobs(
+        self, reader: Reader, target: Target, jobs: Iterable[ObjectId], selector: str
+    ) -> dict[ObjectId, ReadinessWatch]:
+        """Return each Job's watch, for a run. The health check after the run takes them over."""
+        scopes = dict.fromkeys(jobs, Scope("batch/v1", "Job", selector))
+        check = self._begin(reader, target, _JOBS)
+        return await self._open_with_namespace_fallback(check, scopes, readiness)
+
     async def read(
         self, reader: Reader, target: Target, scopes: Mapping[ObjectId, Scope], evaluate: _Evaluate
     ) -> dict[ObjectId, Readiness] | None:
@@ -138,7 +146,7 @@ class HealthWatches:
 
     def keep_watches_open(self, reader: Reader) -> None:
         """Keep the reader's watches open through a reconcile that checks no health."""
-        for purpose in (_HEALTH, _DRIFT):
+        for purpose in (_HEALTH, _DRIFT, _JOBS):
             self._keep_open(reader, _subscription(reader, purpose))
 
     def _keep_open(self, reader: Reader, subscription: Key) -> None:
@@ -164,7 +172,9 @@ class HealthWatches:
         if state is None and id[:2] == ("batch", "Job") and self._was_ready(check):
             state = watch.states[name] = ObjectReadiness(READY, expires=True)
         if state is None:
-            missing = _Finding(id, Readiness(False, failed=True), f"{id} is missing")
+            # A repair leaves a Job that its TTL may have deleted while nothing was watching.
+            hint = " (`sealane sync` runs it again)" if id[:2] == ("batch", "Job") else ""
+            missing = _Finding(id, Readiness(False, failed=True), f"{id} is missing{hint}")
             return None if id in check.completed else missing
         if state.expires and state.verdict.ready:
             check.completed.add(id)

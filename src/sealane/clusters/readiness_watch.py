@@ -63,6 +63,8 @@ class ReadinessWatch:
         """Watching all namespaces is forbidden, so this watch has stopped."""
         self.resource: Resource | None = None
         self._looked_up: set[Name] = set()
+        self.aborted: set[Name] = set()
+        """The Jobs with a TTL that were deleted before they ended, so not by their TTL."""
         self.states: dict[Name, ObjectReadiness] = {}
         self._writes: dict[Name, ObjectReadiness] = {}
         self._error, self._tries, self._began = "", 0, 0.0
@@ -150,6 +152,8 @@ class ReadinessWatch:
         written = self._writes.get(name)
         written = written if written and written.version > state.version else None
         gone = type == "DELETED" and not (state.expires and name in self._looked_up)
+        if gone and _expires(obj) and name in self._looked_up:
+            self.aborted.add(name)
         self._observe(name, None if gone else state, written)
 
     def _observe(
@@ -170,7 +174,8 @@ class ReadinessWatch:
                 table[name] = value
             else:
                 table.pop(name, None)
-        after = self._get(name)
+        if after := self._get(name):
+            self.aborted.discard(name)
         if after != before:
             self._mgr.tracker.changed(self.key_of(name))
             self._mgr.tracker.changed(self.any_key)

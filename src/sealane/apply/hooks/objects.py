@@ -5,21 +5,22 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from sealane.api.model import Json
-from sealane.api.view import is_deleting
+from sealane.api.view import View, is_deleting
 from sealane.apply import annotations, helm_marks, object_diff
 from sealane.apply.context import ApplyContext, Desired
 from sealane.apply.hooks import workloads
 from sealane.apply.hooks.hook import BEFORE_CREATION, JOB, SUCCEEDED, Hook
-from sealane.apply.object_write import ObjectWrite
-from sealane.clusters.inventory import CRD, ObjectId, id_of
+from sealane.apply.object_write import ObjectWrite, Update
+from sealane.apply.siblings import holds_data
+from sealane.base.key import key_of
+from sealane.clusters.inventory import CRD, ObjectId, id_of, inventory_of
+from sealane.clusters.normalize import config_data
 from sealane.clusters.ownership import OWNER, OwnershipConflict, owner_of, with_metadata
 from sealane.kube.errors import Conflict, NotFound
-from sealane.kube.resources import Resource
 
 MARK = "sealane.dev/hook-attempt"
 """Says which attempt wrote a hook's object, and for which event."""
 _HOOK_ANNOTATIONS = (MARK, "helm.sh/hook", "argocd.argoproj.io/hook")
-_DISCOVERY_SECONDS = 15
 _TTL = "ttlSecondsAfterFinished"
 _HELD_SECONDS = 7 * 24 * 3600
 
@@ -51,19 +52,24 @@ class Step:
 class HookObjects:
     ctx: ApplyContext
     warn: Callable[[str], None]
+    strict: bool = True
+    """Have the server refuse unknown fields."""
 
     async def find(self, id: ObjectId, api_version: str) -> Json | None:
         return (await object_diff.find(self.ctx.target, id, api_version))[1]
 
-    async def check_replaceable(self, live: Json) -> None:
-        """Raise OwnershipConflict unless a hook may delete or overwrite this object."""
+    async def check_replaceable(self, step: Step, live: Json) -> None:
+        """Raise OwnershipConflict unless the step's hook may delete or overwrite this object."""
         if self.ctx.is_ours(live):
             return
         id, holder = id_of(live), owner_of(live)
         is_hook = any(annotations.annotation(live, name) for name in _HOOK_ANNOTATIONS)
-        if holder and holder.hub == self.ctx.owner.hub and self.ctx.cache.mgr.cache.get(holder.key):
-            message = f"it belongs to {holder}; rename the hook, or delete the object"
-            raise OwnershipConflict(message, blocked_by=holder.key)
+        if holder and (other := self._other_deployable(live)):
+            # Releases of one chart share the hooks that have fixed names.
+            if not is_hook or id in inventory_of(other) or _loses_data(step, live):
+                message = f"it belongs to {holder}; rename the hook, or delete the object"
+                raise OwnershipConflict(message, blocked_by=holder.key)
+            return
         if release := helm_marks.release_of(live):
             raise OwnershipConflict(f"it belongs to {release}; rename the hook")
         # A hook that Helm, Argo CD or a deleted deployable has left is there to be replaced.
@@ -72,19 +78,40 @@ class HookObjects:
         if not is_hook:
             self.warn(f"{id} existed with no owner, and a hook has replaced it")
 
-    async def write(self, step: Step, timeout: float) -> None:
-        """Write a hook's object, after deleting the one that has its name if that must go."""
+    def _other_deployable(self, live: Json) -> Json | None:
+        holder = owner_of(live)
+        return None if holder == self.ctx.owner else self.ctx.others.cached(holder)
+
+    def in_use(self, live: Json | None) -> str:
+        """Say which other deployable has written this hook in an attempt that has not ended."""
+        if not (live and (other := self._other_deployable(live))):
+            return ""
+        attempt = View(other).status.get("attempt")
+        if attempt and annotations.annotation(live, MARK).startswith(f"{attempt['id']} "):
+            return f"{id_of(live)} is still a hook of {key_of(other)}"
+        return ""
+
+    async def write(self, step: Step, timeout: float) -> str:
+        """Write a hook's object, after deleting the one that has its name if that must go.
+
+        If another deployable is using that one, write nothing and say so.
+        """
         async with self.ctx.lock(step.id):
             obj, live = step.obj, await self.find(step.id, step.obj["apiVersion"])
+            if cause := self.in_use(live):
+                return cause
             if live:
-                await self.check_replaceable(live)
+                await self.check_replaceable(step, live)
                 if self._was_ordinary(live):
                     # With no mark, no delete policy removes it.
                     obj = step.hook.obj
-                elif _must_go(step, live):
+                elif _must_go(step, live) or (
+                    step.hook.runs_to_an_end and self._other_deployable(live)
+                ):
                     await self.delete(live, timeout)
                     live = live if step.id[:2] == CRD else None
             await self._apply(step, obj, live)
+        return ""
 
     def _was_ordinary(self, live: Json) -> bool:
         """Return whether we applied this as an ordinary object, so that it may hold state."""
@@ -97,15 +124,19 @@ class HookObjects:
         obj = with_metadata(obj, {}, {OWNER: self.ctx.owner.annotation})
         if _has_short_ttl(step):
             obj["spec"] = obj["spec"] | {_TTL: _HELD_SECONDS}
-        write = ObjectWrite(self.ctx, Desired(), await self._resource(obj), obj, live)
-        if not (live and await write.apply(obj, {"uid": live["metadata"]["uid"]}, force=True)):
-            await write.create()
+        resource, desired = await self.ctx.resource(obj), Desired(repair=True, strict=self.strict)
+        if live:
+            update = Update(self.ctx, desired, resource, obj, live, adopting=True)
+            await (await update.prepare()).send()
+        else:
+            await ObjectWrite(self.ctx, desired, resource, obj).create()
 
     async def restore_ttl(self, step: Step) -> None:
         live = await self.find(step.id, step.obj["apiVersion"]) if _has_short_ttl(step) else None
         if live and step.wrote(live):
             patch = {"spec": {_TTL: step.obj["spec"][_TTL]}}
-            resource, params = await self._resource(live), {"fieldManager": self.ctx.marks.manager}
+            resource = await self.ctx.resource(live)
+            params = {"fieldManager": self.ctx.marks.manager}
             with contextlib.suppress(NotFound):
                 await self.ctx.target.client.patch(resource, *step.id[2:], patch, params=params)
 
@@ -126,7 +157,7 @@ class HookObjects:
         id, uid, client = id_of(live), live["metadata"]["uid"], self.ctx.target.client
         if id[:2] == CRD:
             return
-        resource = await self._resource(live)
+        resource = await self.ctx.resource(live)
         with contextlib.suppress(NotFound, Conflict):
             await client.delete(resource, id.namespace, id.name, uid=uid)
 
@@ -148,19 +179,6 @@ class HookObjects:
 
         await self.ctx.poll(stopping, timeout)
 
-    async def _resource(self, obj: Json) -> Resource:
-        """Look up the object's resource. Poll, because an earlier hook may have made its CRD."""
-        found: Resource | None = None
-
-        async def unserved() -> str:
-            nonlocal found
-            found = await self.ctx.target.discovery.resource(obj["apiVersion"], obj["kind"])
-            return "" if found else f"the cluster does not serve {obj['apiVersion']}"
-
-        await self.ctx.poll(unserved, _DISCOVERY_SECONDS)
-        assert found
-        return found
-
 
 def _must_go(step: Step, live: Json) -> bool:
     if is_deleting(live) or step.hook.has_policy(BEFORE_CREATION):
@@ -169,6 +187,12 @@ def _must_go(step: Step, live: Json) -> bool:
     return step.hook.runs_to_an_end and (
         step.hook.has_policy(SUCCEEDED) or not workloads.outcome(live).ready
     )
+
+
+def _loses_data(step: Step, live: Json) -> bool:
+    if step.id[:2] == ("", "Secret"):
+        return config_data(live) != config_data(step.obj)
+    return holds_data(step.id) and step.id[:2] != CRD and not step.hook.runs_to_an_end
 
 
 def _has_short_ttl(step: Step) -> bool:

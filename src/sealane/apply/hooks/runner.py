@@ -40,9 +40,15 @@ class HookRunner:
     """The hooks of one run."""
 
     def __init__(
-        self, ctx: TargetedContext, apply_ctx: ApplyContext, warn: Callable[[str], None]
+        self,
+        ctx: TargetedContext,
+        apply_ctx: ApplyContext,
+        warn: Callable[[str], None],
+        *,
+        strict: bool = True,
     ) -> None:
-        self._ctx, self._apply_ctx, self.objects = ctx, apply_ctx, HookObjects(apply_ctx, warn)
+        self._ctx, self._apply_ctx = ctx, apply_ctx
+        self.objects = HookObjects(apply_ctx, warn, strict)
         self._warn, self._attempt = warn, ctx.status.attempt.model_copy(deep=True)
         self._running = unpack(ctx.status.running_hooks)
         self._occurrences = Counter[str]()
@@ -96,9 +102,10 @@ class HookRunner:
                 return
             self._report(f"running {step.event} hook {step.id}")
             await self.await_earlier(timeout)
-            if live and step.hook.runs_to_an_end and workloads.is_running(live):
+            running = live and step.hook.runs_to_an_end and workloads.is_running(live)
+            if live and running and not self.objects.in_use(live):
                 # Another tool has started it, or this deployable as an ordinary object.
-                await self.objects.check_replaceable(live)
+                await self.objects.check_replaceable(step, live)
                 await self._await_end(step.id, live, timeout)
             if track:
                 await track(step)
@@ -106,7 +113,12 @@ class HookRunner:
             if step.hook.runs_to_an_end:
                 self._running[step.id] = InventoryItem(step.obj["apiVersion"])
                 await self.save()
-            await self.objects.write(step, timeout)
+
+            async def write() -> str:
+                cause = await self.objects.write(step, timeout)
+                return cause and self._report(cause)
+
+            await self._apply_ctx.poll(write, timeout)
 
     async def finish(self, step: Step, timeout: float) -> None:
         """Wait for a hook that has started."""

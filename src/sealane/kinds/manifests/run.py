@@ -13,7 +13,7 @@ from sealane.apply.hooks.attempt import Interrupted
 from sealane.apply.hooks.runner import checkpoint
 from sealane.apply.inputs import ApplyDeps
 from sealane.apply.run import ApplyRun
-from sealane.apply.wait import NotReadyInTime, wait_ready
+from sealane.apply.wait import NotReadyInTime
 from sealane.base.errors import SealaneError, TerminalError
 from sealane.base.text import some
 from sealane.clusters.inventory import CRD, NAMESPACE, ObjectId, pack, unpack
@@ -106,7 +106,7 @@ class ManifestSetRun(ApplyRun[RunSpec]):
             if is_awaited(obj) and annotations.write_policy(obj) != annotations.WritePolicy.IGNORE:
                 by_timeout[timeout_of(obj)].append(obj)
         for timeout, objects in sorted(by_timeout.items()):
-            await self._unless_superseded(wait_ready(self.context(), objects, timeout))
+            await self._unless_superseded(self.wait_ready(objects, timeout))
 
     async def _on_failure(self, on_failure: Sequence[Wave], hook_run: SetHookRun) -> None:
         try:
