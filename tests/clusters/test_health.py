@@ -219,7 +219,8 @@ async def test_a_completed_job_stays_ready_when_its_time_to_live_ends(rig):
     await rig.first(job, unfinished)
     await rig.delete(job)
     await rig.delete(unfinished)
-    assert (await rig.next(job, unfinished)).why == f"Job {rig.namespace}/seed is missing"
+    missing = f"Job {rig.namespace}/seed is missing (`sealane sync` runs it again)"
+    assert (await rig.next(job, unfinished)).why == missing
 
 
 async def test_a_custom_resource_follows_its_ready_condition(rig):
