@@ -12,7 +12,6 @@ from sealane.apply.context import Desired
 from sealane.apply.hooks import Hook
 from sealane.apply.inputs import ApplyDeps
 from sealane.apply.run import ApplyRun
-from sealane.apply.wait import wait_ready
 from sealane.clusters.inventory import ObjectId
 from sealane.kinds.helm.inputs import Context, RunSpec
 from sealane.kinds.helm.model import ReleaseStatus
@@ -59,7 +58,7 @@ class ReleaseSteps(ApplyRun[RunSpec]):
                 for id, obj in desired.objects.items()
                 if id[:2] not in skipped and id in self.result.inventory
             ]
-            await wait_ready(self.context(), filter(is_awaited, objects), self.seconds)
+            await self.wait_ready(filter(is_awaited, objects), self.seconds)
 
     @contextlib.asynccontextmanager
     async def deadline(self) -> AsyncIterator[None]:
