@@ -15,7 +15,7 @@ apiVersion: v1
 kind: Secret
 metadata:
   name: login
-  annotations: {made: "{{ now | unixEpoch }}"}
+  annotations: {made: "{{ now | unixEpoch }}-{{ randAlpha 8 }}"}
 stringData: {password: {{ randAlphaNum 12 | quote }}}
 """
 HOOK = """

@@ -65,7 +65,7 @@ async def test_a_job_that_was_cleared_away_stays_complete_under_new_credentials(
     job = manifest("Job", "migrate", "batch/v1", spec=spec)
     await add_cluster(world, member_plane)
     await sets.push(app=[job])
-    await sets.start(on_member(sets, skipAwait=False))
+    await sets.start(on_member(sets, skipAwait=False, drift={"repair": False}))
     await sets.fails("migrate", state="Running")
     conditions = [{"type": type, "status": "True"} for type in ("SuccessCriteriaMet", "Complete")]
     times = dict.fromkeys(("startTime", "completionTime"), "2020-01-01T00:00:00Z")

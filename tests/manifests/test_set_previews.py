@@ -80,13 +80,16 @@ async def test_the_finalizer_of_an_applied_set_is_no_change(world, sets):
 
 async def test_only_what_the_set_says_counts_as_drift(world, sets):
     pod = {"restartPolicy": "Never", "containers": [{"name": "main", "image": "example/app"}]}
-    spec = {"ttlSecondsAfterFinished": 0, "template": {"spec": pod}}
+    spec = {"ttlSecondsAfterFinished": 10**9, "template": {"spec": pod}}
     job = manifest("Job", "once", "batch/v1", spec=spec)
     web, settings = deployment("web", replicas=1), config_map("settings", a="1")
     await sets.push(app=[job, web, settings])
-    await sets.start(sets.set(drift={"interval": "1h"}, ignore=["spec.replicas"]))
+    await sets.start(sets.set(drift={"repair": False}, ignore=["spec.replicas"]))
     await drifted(world, APP, "False")
 
+    conditions = [{"type": type, "status": "True"} for type in ("SuccessCriteriaMet", "Complete")]
+    times = dict.fromkeys(("startTime", "completionTime"), "2020-01-01T00:00:00Z")
+    await sets.patch(job, {"status": {"conditions": conditions, **times}}, subresource="status")
     await sets.delete(job)
     await sets.patch(web, {"metadata": {"labels": {"theirs": "x"}}, "spec": {"replicas": 3}})
     image = [{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "other"}]
