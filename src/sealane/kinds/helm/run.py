@@ -116,8 +116,7 @@ class ReleaseRun(UndoableRun):
         self.show(release_status(record.release), dict(revision.desired.objects))
         if release.atomic:
             await self._prune(with_data=True)
-        if self.control.output:
-            self.control.output(f"the {verb} is deployed: {self.summary}\n")
+        self.log_counts(verb)
 
     async def _apply(self, revision: Revision, record: RecordWriter) -> None:
         release, (before, after) = self.run_spec.release, self._source.events(revision.release)

@@ -85,6 +85,10 @@ class ReleaseSteps(ApplyRun[RunSpec]):
         await history.purge()
         self.show(ReleaseStatus(), {})
 
+    def log_counts(self, verb: str) -> None:
+        if self.control.output:
+            self.control.output(f"the {verb} is done: {self.summary}\n")
+
     def show(self, release: ReleaseStatus, objects: dict[ObjectId, Json]) -> None:
         """Put a revision in status. Its objects are grouped as by Pulumi's Kubernetes provider."""
         names: dict[str, list[str]] = {}
@@ -110,4 +114,5 @@ class Uninstall(ReleaseSteps):
         await self.uninstall(
             history, await source.delete_hooks(), partial(self.delete, list(inventory))
         )
+        self.log_counts("uninstall")
         return "uninstalled"
