@@ -54,7 +54,10 @@ async def test_a_stack_can_be_followed_live_and_read_after_a_restart(world, stac
 
 @pytest.mark.parametrize(
     ("app", "text"),
-    [(ChartDriver, "the install is done: 1 created"), (CloudFormationDriver, "executing change set")],
+    [
+        (ChartDriver, "the install is done: 1 created"),
+        (CloudFormationDriver, "executing change set"),
+    ],
     indirect=["app"],
 )
 async def test_other_engines_keep_a_log_that_goes_with_the_object(world, app, text):
