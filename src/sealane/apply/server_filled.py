@@ -16,7 +16,7 @@ from sealane.apply.field_sets import Names, at, edited, entries_of, has, path_of
 from sealane.apply.object_diff import estimate
 from sealane.clusters.inventory import CRD, id_of
 from sealane.kube.errors import ApiError
-from sealane.reconciler.changes import ABSENT
+from sealane.reconciler.changes import ABSENT, FieldChange
 
 # The server releases these itself when a Service stops needing them.
 _ALLOCATED = {
@@ -24,6 +24,7 @@ _ALLOCATED = {
     *("nodePort", "healthCheckNodePort"),
 }
 _SERVICE = ("", "Service")
+_TAGGED = re.compile(r"[^@]+:(?!latest(@|$))[-.\w]+(@.+)?")
 _INDEX = re.compile(r"\[[^]]*\]")
 
 
@@ -37,8 +38,9 @@ class ServerFilled:
 
     async def outdated(self) -> list[Names]:
         """Return the unowned fields that follow from the live spec, and not from the new one."""
-        fields = list(self._beside_the_manifest(union(self.takeover.others)))
-        if not fields or not self._spec_changes():
+        if not self._may_change_defaults():
+            return []
+        if not (fields := list(self._beside_the_manifest(union(self.takeover.others)))):
             return []
         if fresh := await self._stored(self.wanted):
             fields = [names for names in fields if at(fresh, names) != at(self.live, names)]
@@ -94,11 +96,13 @@ class ServerFilled:
         account = at(self.live, (*names[:-1], "f:serviceAccountName"))
         return names[-1] == "f:serviceAccount" and account == at(self.live, names)
 
-    def _spec_changes(self) -> bool:
-        removed = self.takeover.unwanted(self.live, self.wanted)
-        return any(path[0] == "spec" for path in removed) or any(
-            field.path.startswith("spec") for field in estimate(self.live, self.wanted)
-        )
+    def _may_change_defaults(self) -> bool:
+        if "spec" not in self.wanted:
+            return False
+        changes = (f for f in estimate(self.live, self.wanted) if f.path.startswith("spec"))
+        if not all(map(_is_a_new_tag, changes)):
+            return True
+        return any(path[0] == "spec" for path in self.takeover.unwanted(self.live, self.wanted))
 
     async def _stored(self, obj: Json) -> Json | None:
         try:
@@ -134,6 +138,14 @@ def with_ip_family_policy(wanted: Json, live: Json) -> Json:
     if gains_selector and at(live, policy) == "RequireDualStack" and at(wanted, policy) is ABSENT:
         return edited(wanted, {("spec", "ipFamilyPolicy"): "SingleStack"})
     return wanted
+
+
+def _is_a_new_tag(change: FieldChange) -> bool:
+    """Spare the most common change its dry runs. Only `latest`, or no tag, affects a default."""
+    images = change.before, change.after
+    return change.path.endswith("].image") and all(
+        isinstance(image, str) and _TAGGED.fullmatch(image) for image in images
+    )
 
 
 def _is_update(entry: Json) -> bool:
