@@ -114,6 +114,8 @@ class Run(Record):
     """It repairs drift."""
     restore: bool = False
     """It works from what was last applied: it renders nothing new, and runs no hook."""
+    left_behind: str = ""
+    """The id of the entry of `status.leftBehind` that it destroys, in place of the target."""
 
 
 class RunProcess(Record):
@@ -164,6 +166,8 @@ class PastRun(Record):
     """It was to repair drift."""
     restore: bool = False
     """It worked from what was last applied."""
+    left_behind: str = ""
+    """The id of the entry of `status.leftBehind` that it was to destroy."""
 
 
 class Applied(Record):
@@ -193,6 +197,17 @@ class Obstruction(Record):
     """Identifies this lock or operation, and no later one. `sealane.dev/unlock` takes it."""
     description: str
     """What it is, who left it and when."""
+
+
+class LeftBehind(Record):
+    id: str
+    """Identifies the earlier target."""
+    description: str
+    """What it is, and where."""
+    time: Time
+    """When the object moved away from it."""
+    record: dict[str, Any] = {}
+    """What the kind needs to destroy it. It holds no secret."""
 
 
 class DeployableStatus(Status):
@@ -225,5 +240,7 @@ class DeployableStatus(Status):
     """The last run, if it was cancelled. It is not repeated without a change or a request."""
     obstructions: list[Obstruction] = []
     """The locks, pending operations and pending releases that the last run met."""
+    left_behind: list[LeftBehind] = []
+    """Earlier targets that still hold what was deployed, until each is destroyed or dismissed."""
     handled_unlock: str = ""
     """The value of `sealane.dev/unlock` that was last handled."""

@@ -11,8 +11,10 @@ PLAN_REQUEST = "sealane.dev/plan"
 AWAITING_APPROVAL = "AwaitingApproval"
 DRIFTED = "Drifted"
 
-ChangeAction = Literal["Create", "Update", "MayReplace", "Replace", "Delete"]
-DESTRUCTIVE = ("Delete", "Replace", "MayReplace")
+ChangeAction = Literal["Create", "Update", "MayReplace", "Replace", "Delete", "Move"]
+DESTRUCTIVE = ("Delete", "Replace", "MayReplace", "Move")
+Guard = Literal["TakeOver", "Repair", "Rollback", "Prune"]
+"""Why a run is planned first whatever `approval` says: no person asked for what it may destroy."""
 
 
 class PlannedField(Record):
@@ -28,7 +30,7 @@ class PlannedField(Record):
 
 class PlannedChange(Record):
     action: ChangeAction
-    """What happens to the resource."""
+    """What happens to the resource. `Move` makes a second copy, and leaves the first behind."""
     resource: str
     """Its type and name."""
     fields: list[PlannedField] = []
@@ -59,6 +61,8 @@ class Plan(Changes):
     """It deletes or replaces something, or may."""
     waiting: bool = False
     """The run waits for its approval. If not, the plan was only asked for."""
+    guard: Guard | None = None
+    """Why it waits whatever `approval` says: no person asked for what it would destroy."""
     error: str = ""
     """Why a plan that was asked for could not be made."""
     basis: str = ""

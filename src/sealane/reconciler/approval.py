@@ -1,15 +1,17 @@
 """Makes plans, and holds a run back until a user has approved exactly its plan."""
 
 import json
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from sealane.api.deployable import Action
-from sealane.api.plan import APPROVE, AWAITING_APPROVAL, PLAN_REQUEST, Plan
+from sealane.api.plan import APPROVE, AWAITING_APPROVAL, DESTRUCTIVE, PLAN_REQUEST, Guard, Plan
 from sealane.api.requests import requests_of
 from sealane.api.view import Phase
 from sealane.base.errors import SealaneError, TerminalError, TransientError
 from sealane.reconciler.background import BackgroundTasks
-from sealane.reconciler.changes import is_destructive, to_status
+from sealane.reconciler.changes import Change, CheckedPlan, is_destructive, to_status
 from sealane.reconciler.context import AnyContext
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import AnyEngine, Inputs, RunControl
@@ -27,15 +29,15 @@ class Approvals:
 
     def gate(
         self, ctx: AnyContext, inputs: Inputs[Any], action: Action, fingerprint: str
-    ) -> Outcome | None:
-        """Return None if the run may start, and otherwise what it waits for.
+    ) -> Outcome | Inputs[Any]:
+        """Return the inputs to start the run with, or what it waits for.
 
         After an approval the plan is made again, and the run starts only if its id is the same.
         """
         status, approved_id = ctx.status, _annotation(ctx, APPROVE)
-        if ctx.spec.approval == "Never" and not (inputs.restore and inputs.repair):
+        if ctx.spec.approval == "Never" and not inputs.guard:
             drop_waiting_plan(ctx)
-            return None
+            return inputs
         basis, plan = self._basis(ctx, inputs, fingerprint), status.plan
         if plan and plan.waiting and plan.basis != basis:
             status.plan = plan = None
@@ -50,14 +52,13 @@ class Approvals:
         if result.error:
             report_plan_error(ctx, action, result.error)
             return Outcome.of(result.error)
-        plan = result.value
+        plan, changes = result.value
         assert plan
         needs_approval = _needs_approval(ctx, plan)
-        changes = len(plan.changes) + plan.more_changes
         if plan.id == approved_id and changes:
             ctx.event("Approved", f"plan {plan.id} was approved: {plan.summary}")
         if plan.id == approved_id or not (needs_approval and changes):
-            return None
+            return replace(inputs, plan=CheckedPlan(changes, approved=plan.id == approved_id))
         status.plan = plan.model_copy(update={"waiting": True})
         status.plan_request = _annotation(ctx, PLAN_REQUEST)
         return _awaiting_approval(ctx, plan)
@@ -71,7 +72,8 @@ class Approvals:
         if result and result.error:
             report_plan_error(ctx, "Apply", result.error)
         elif result:
-            ctx.status.plan, ctx.status.plan_request = result.value, _annotation(ctx, PLAN_REQUEST)
+            ctx.status.plan, _ = result.value
+            ctx.status.plan_request = _annotation(ctx, PLAN_REQUEST)
 
     def _basis(self, ctx: AnyContext, inputs: Inputs[Any], fingerprint: str) -> str:
         """Hash all that a plan is made from, so that a stored plan can be told to be outdated."""
@@ -87,7 +89,7 @@ class Approvals:
         id_inputs: list[Any] = [action, ctx.status.run_count, inputs.plan_inputs]
         id_inputs.append({name: value for name, value in spec.items() if name not in _NOT_IN_AN_ID})
 
-        async def make(control: RunControl) -> Plan:
+        async def make(control: RunControl) -> tuple[Plan, Sequence[Change]]:
             try:
                 prepared = await self._engine.prepare(ctx, inputs)
                 changes = await self._engine.plan(ctx, prepared, action, control)
@@ -99,16 +101,18 @@ class Approvals:
                     error.message, reason=error.reason, blocked_by=error.blocked_by
                 ) from None
             in_full = sorted(json.dumps(change.as_json(), sort_keys=True) for change in changes)
-            return Plan(
+            plan = Plan(
                 **dict(to_status(changes, ctx.reader.redactor)),
                 id=self._hash(ctx.uid, [*id_inputs, in_full]).rpartition(":")[2][:16],
                 action=action,
                 time=ctx.now,
                 revision=inputs.revision,
                 destructive=is_destructive(changes),
+                guard=inputs.guard if _is_guarded(inputs.guard, changes) else None,
                 basis=basis,
                 approval_seen=approved_id,
             )
+            return plan, changes
 
         return self._tasks.get_or_start(ctx, inputs, "plan", (basis, approved_id), make)
 
@@ -132,10 +136,24 @@ def drop_waiting_plan(ctx: AnyContext) -> None:
 
 
 def _needs_approval(ctx: AnyContext, plan: Plan) -> bool:
-    if ctx.spec.approval == "Never":
-        # This is a repair. No user asked for it, so it must not destroy an object unasked.
-        return any(change.action in ("Replace", "MayReplace") for change in plan.changes)
-    return plan.destructive or ctx.spec.approval == "Always"
+    if plan.guard or ctx.spec.approval == "Always":
+        return True
+    return plan.destructive and ctx.spec.approval == "Destructive"
+
+
+def _is_guarded(guard: Guard | None, changes: Sequence[Change]) -> bool:
+    """Return whether the changes destroy something that no person asked to be destroyed."""
+    if guard == "Prune":
+        return any(change.postponed for change in changes)
+    lost = [change for change in changes if change.action in DESTRUCTIVE and not change.postponed]
+    match guard:
+        case "TakeOver":
+            return any(c.action != "Move" for c in lost) or any(c.unasked for c in changes)
+        case "Repair":
+            return any(change.holds_data or change.action != "Delete" for change in lost)
+        case "Rollback":
+            return any(change.holds_data and change.action != "Move" for change in lost)
+    return False
 
 
 def _awaiting_approval(ctx: AnyContext, plan: Plan) -> Outcome:

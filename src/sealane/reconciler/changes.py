@@ -17,6 +17,7 @@ _LABELS = {
     "Delete": "to delete",
     "Replace": "to replace",
     "MayReplace": "that may be replaced",
+    "Move": "to leave behind",
     "Update": "to update",
     "Create": "to create",
 }
@@ -51,10 +52,25 @@ class Change:
     fields: Sequence[FieldChange] = ()
     unshown: Any = None
     """Anything else that an approval must cover, as JSON. It is hashed, and never shown."""
+    holds_data: bool = True
+    """Deleting or replacing the resource can lose data that git cannot bring back."""
+    postponed: bool = False
+    """A run that nobody has approved leaves this change out, and does the rest."""
+    unasked: bool = False
+    """It undoes someone's setting that the spec does not mention, so a guard counts it too."""
 
     def as_json(self) -> list[Any]:
         fields = [[f.path, _text(f.before), _text(f.after)] for f in self.fields]
         return [self.resource, self.action, sorted(fields, key=str), self.unshown]
+
+
+@dataclass(frozen=True, repr=False)
+class CheckedPlan:
+    """The plan that a run was let through with. The run must destroy nothing beyond it."""
+
+    changes: Sequence[Change]
+    approved: bool
+    """A person approved it. If not, it needed no approval."""
 
 
 def differences(

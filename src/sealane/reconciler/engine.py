@@ -10,11 +10,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 
-from sealane.api.deployable import Action, DeployableSpec, DeployableStatus, Run
+from sealane.api.deployable import Action, DeployableSpec, DeployableStatus, LeftBehind, Run
+from sealane.api.plan import Guard
 from sealane.base.errors import SealaneError, TransientError
 from sealane.base.key import Key
 from sealane.clusters.digests import DriftSignal
-from sealane.reconciler.changes import Change
+from sealane.reconciler.changes import Change, CheckedPlan
 from sealane.reconciler.context import ReconcileContext
 from sealane.reconciler.pinner import Pinner
 from sealane.runtime.conditions import Outcome, ReasonMapping
@@ -61,6 +62,12 @@ class Inputs(Generic[RunSpecT]):
     """Set by the reconciler: a drift check may skip what `drift_signal` shows to be unchanged."""
     fingerprint: str = ""
     """Set by the reconciler before an apply: the hash of `fingerprint_inputs`."""
+    guard: Guard | None = None
+    """Set by the reconciler: the run is planned first, whatever `approval` says."""
+    plan: CheckedPlan | None = None
+    """Set by the reconciler for a run that was planned first."""
+    left_behind: str = ""
+    """Set by the reconciler: the id of the earlier target that this destroy is for."""
 
     @property
     def revision(self) -> str:
@@ -151,6 +158,8 @@ class Outdated:
     message: str
     routine: bool = False
     """The run only finishes postponed work, so no warning is sent."""
+    needs_approval: bool = False
+    """That work deletes data, so it waits for approval. The object can be Ready meanwhile."""
 
 
 Health = Healthy | Unready | Outdated
@@ -175,6 +184,21 @@ class Engine(Protocol[SpecT, StatusT, RunSpecT]):
         self, ctx: ReconcileContext[SpecT, StatusT]
     ) -> Inputs[RunSpecT] | None:
         """Resolve a destroy of the recorded target, or return None if nothing is destroyed."""
+
+    async def left_behind_inputs(
+        self, ctx: ReconcileContext[SpecT, StatusT], entry: LeftBehind
+    ) -> Inputs[RunSpecT]:
+        """Resolve a destroy of an earlier target. Its plan and run leave the present one alone."""
+        raise NotImplementedError
+
+    async def takes_over(
+        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[RunSpecT]
+    ) -> bool:
+        """Return whether an apply would change something that this object did not create.
+
+        It is asked whenever an apply is due, so it must cost nothing once the target is ours.
+        """
+        return False
 
     def adopt(self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[RunSpecT]) -> bool:
         """Return True if another controller's status shows these inputs applied: no run is due."""

@@ -197,11 +197,16 @@ class Reconciler:
         """Start a run that is due, once it is approved and no read-only task is in its way."""
         if self._deps.draining:
             raise Deferred
-        if not_approved := self._approvals.gate(ctx, inputs, action, fingerprint):
-            return not_approved
+        if action == "Apply" and not inputs.restore and await self._engine.takes_over(ctx, inputs):
+            inputs = replace(inputs, guard="TakeOver")
+        elif inputs.repair and inputs.restore:
+            inputs = replace(inputs, guard="Repair")
+        allowed = self._approvals.gate(ctx, inputs, action, fingerprint)
+        if isinstance(allowed, Outcome):
+            return allowed
         if self.tasks.cancel(ctx):
             return Outcome.progress(Phase.QUEUED, "waiting for a check to stop")
-        return await self._runs.start(ctx, inputs, action, fingerprint)
+        return await self._runs.start(ctx, allowed, action, fingerprint)
 
     async def _save_result(self, ctx: AnyContext, run: Run) -> None:
         """Save a run's result under the generation that it ran, before looking at a newer spec."""

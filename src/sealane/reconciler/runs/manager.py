@@ -48,6 +48,7 @@ class RunManager:
             unlock=cancel_unlock.to_unlock(ctx),
             repair=inputs.repair,
             restore=inputs.restore,
+            left_behind=inputs.left_behind,
         )
         outcome = await self._record(ctx, inputs, run)
         ctx.state.activity = ActiveRun(run)
