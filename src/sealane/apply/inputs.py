@@ -13,6 +13,7 @@ from sealane.clusters.connections import Target
 from sealane.clusters.inventory import Inventory, InventoryItem, ObjectId
 from sealane.clusters.options import ProviderOptions
 from sealane.clusters.ownership import Owner
+from sealane.reconciler.changes import CheckedPlan
 from sealane.reconciler.context import ReconcileContext
 from sealane.reconciler.engine import RunControl
 from sealane.reconciler.engine_deps import EngineDeps
@@ -49,6 +50,8 @@ class ApplySpec:
     """Its objects are rendered only when a run or a plan is due."""
     restore: bool = False
     """The objects are those that were last applied, and no hook runs."""
+    plan: CheckedPlan | None = None
+    """For a run that was planned first: it destroys nothing that this does not list."""
 
     @property
     def selector(self) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 from sealane.api.model import Json
 from sealane.apply.field_sets import ObjectPath, owned
+from sealane.apply.siblings import holds_data
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import ObjectId, id_of
 from sealane.clusters.normalize import content_of
@@ -33,9 +34,18 @@ def compare(before: Json | None, after: Json) -> list[FieldChange]:
     ]
 
 
+def may_lose_data(id: ObjectId, live: Json | None = None) -> bool:
+    """Return whether deleting the object may lose what its manifest would not bring back."""
+    if id[:2] == ("apps", "StatefulSet"):
+        policy = (live or {}).get("spec", {}).get("persistentVolumeClaimRetentionPolicy") or {}
+        return policy.get("whenDeleted") == "Delete"
+    return holds_data(id) and id[:2] != ("", "Secret")
+
+
 def creation(id: ObjectId, obj: Json) -> Change:
     """Describe a new object from its manifest. A dry run would add what the server allocates."""
-    return Change("Create", str(id), compare(None, obj), unshown=obj["apiVersion"])
+    fields, data = compare(None, obj), may_lose_data(id, obj)
+    return Change("Create", str(id), fields, unshown=obj["apiVersion"], holds_data=data)
 
 
 def estimate(live: Json, wanted: Json) -> list[FieldChange]:
@@ -127,7 +137,7 @@ def file_changes(files: Mapping[ObjectId, Json], wanted: Mapping[ObjectId, Json]
         if id not in files:
             changes.append(creation(id, obj))
         elif fields := compare(files[id], obj):
-            changes.append(Change("Update", str(id), fields))
+            changes.append(Change("Update", str(id), fields, holds_data=False))
     return changes
 
 

@@ -8,7 +8,7 @@ from sealane.apply import in_sync
 from sealane.apply.context import Desired
 from sealane.apply.hooks import Hook
 from sealane.apply.inputs import ApplyDeps, TargetedContext
-from sealane.apply.object_diff import creation, file_changes
+from sealane.apply.object_diff import creation, file_changes, may_lose_data
 from sealane.apply.preview import Preview
 from sealane.apply.prune import Pruner
 from sealane.apply.run import SpecT
@@ -85,7 +85,10 @@ class ApplyPlan(Generic[SpecT]):
         elif directory and ids:
             files = await in_thread(render_directory.read, directory)
             deleted = [id for id in ids if id in files and owner_of(files[id]) == run_spec.owner]
-        return [Change("Delete", str(id)) for id in sorted(deleted)]
+        return [
+            Change("Delete", str(id), holds_data=bool(target) and may_lose_data(id))
+            for id in sorted(deleted)
+        ]
 
     async def _files(self, desired: Desired) -> list[Change]:
         files = await in_thread(render_directory.read, self.run_spec.record.directory)

@@ -126,7 +126,8 @@ class Preview:
 
     def _change(self, action: ChangeAction, fields: list[FieldChange], update: Update) -> Change:
         fields = object_diff.with_managers(fields, update.live, update.manager)
-        return Change(action, str(update.id), fields)
+        data = object_diff.may_lose_data(update.id, update.live)
+        return Change(action, str(update.id), fields, holds_data=data)
 
 
 async def _repairable(fields: list[FieldChange], update: Update) -> list[FieldChange]:
