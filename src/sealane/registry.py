@@ -9,6 +9,7 @@ from sealane.api.kinds import (
     PROGRAM,
     ROLLOUT,
     ROLLOUT_SEQUENCE,
+    RUN_LOG,
     Kind,
 )
 from sealane.api.model import Json
@@ -37,6 +38,9 @@ KINDS = (
     *DEPLOYABLES.values(),
     *(ROLLOUT_SEQUENCE, FLEET_RELEASE, ROLLOUT),
 )
+"""The kinds that users write, and that the operator caches and reconciles."""
+CRD_KINDS = (*KINDS, RUN_LOG)
+"""Every kind that has a CRD. RunLogs are large and restricted, so nothing caches them."""
 GATED = (*DEPLOYABLES.values(), ROLLOUT)
 """The kinds that can wait for an approval."""
 FLAGS = {flag.key: flag for adapter in ADAPTERS.values() for flag in adapter.flags}
@@ -62,6 +66,12 @@ def enabled_kinds(names: Iterable[str]) -> list[Kind]:
     """Return the named kinds and those that they need. With no names, return every kind."""
     wanted = {kind.kind for name in names for kind in (_BY_NAME[name], *_NEEDS.get(name, ()))}
     return [kind for kind in KINDS if kind.kind in wanted or not wanted]
+
+
+def crd_kinds(names: Iterable[str]) -> list[Kind]:
+    """Return the kinds whose CRDs the named kinds need."""
+    kinds = enabled_kinds(names)
+    return [*kinds, RUN_LOG] if any(kind.deployable for kind in kinds) else kinds
 
 
 def references_of(obj: Json) -> list[Reference]:

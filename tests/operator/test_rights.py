@@ -15,7 +15,9 @@ from sealane.kube.resources import CONFIG_MAPS, SECRETS, Resource
 from sealane.operator.crds import check_crd
 from sealane.operator.install.chart import Installation
 from sealane.operator.install.values import Values
+from sealane.reconciler.runs.old_logs import RUN_LOGS
 from sealane.registry import KINDS
+from sealane.service.queries.logs import read_logs
 from sealane.tools.toolbox import Toolbox
 from tests.support.aws import cloudformation_stack
 from tests.support.fleet import release, sequence, stage
@@ -64,7 +66,12 @@ async def test_an_operator_with_only_the_installed_rights_deploys_and_destroys(w
     env = {"LOGIN": secret_ref("login", "key")}
     outputs = {"configMap": "plain", "secret": "all"}
     await world.apply(stacks.stack(envRefs=env, destroyOnFinalize=True, writeOutputs=outputs))
-    await world.ready("stack/app")
+    stack = await world.ready("stack/app")
+
+    async def logged():
+        return "[Succeeded]" in (await read_logs(world.client, stack))[0].text
+
+    await until(logged)
     assert "StackCreated" in await world.reasons("app")
     for name in ("configmap/plain", "secret/all"):
         await world.patch(name, {"data": {"stray": "c3RyYXk="}})
@@ -134,8 +141,10 @@ async def test_with_rights_to_one_kind_it_serves_that_and_names_the_rest_once(wo
     world.client = limited
     await world.start()
     world.client = admin
+    await world.operator.settled()
     said = [record.getMessage() for record in caplog.records if record.levelno >= logging.WARNING]
-    assert len(said) == len(KINDS) and "fingerprint key" in said[0]
+    assert len(said) == len(KINDS) + 1 and "fingerprint key" in said[0]
+    assert "their output is not kept" in said[-1] and "give the operator's account" in said[-1]
     assert sum("leaving every" in line for line in said) == len(KINDS) - 1
     await world.apply(cloudformation_stack(stackName="not a name"))
     await world.in_state("cloudformationstack/app", "Stalled", "stackName")
@@ -175,17 +184,45 @@ PATCHES = [
 ]
 
 
+async def check_logs(world, clients, who_may):
+    """Only the log reader reads a log. Not even a role for all of Sealane's kinds writes one."""
+    log = manifest("RunLog", "app", "sealane.dev/v1", namespace=world.namespace, runs={"a": "b"})
+    await world.apply(log, manifest("ConfigMap", "kept"))
+    assert await who_may("GET", RUN_LOGS, "app") == {"operator"}
+    assert await who_may("DELETE", RUN_LOGS, "app") == {"operator"}
+    rule = {"apiGroups": ["sealane.dev"], "resources": ["*"], "verbs": ["create", "patch"]}
+    await grant(world, "broad", {"apiVersion": f"{RBAC}/v1", "kind": "Role", "rules": [rule]})
+    await bind(world, "reader", "log-reader")
+    clients |= {who: world.client.view(user=who) for who in ("reader", "broad")}
+
+    async def granted():
+        readers = await who_may("GET", RUN_LOGS, "app")
+        labellers = await who_may("PATCH", RUN_LOGS, "app", {"metadata": {"labels": {"a": "b"}}})
+        return (readers, labellers) == ({"operator", "reader"}, {"operator", "broad"})
+
+    await until(granted)
+    assert await who_may("GET", CONFIG_MAPS, "kept") == {"operator"}
+    assert await who_may("PATCH", RUN_LOGS, "app", {"runs": {"a": "forged"}}) == {"operator"}
+    log["metadata"]["name"] = "forged"
+    assert await who_may("POST", RUN_LOGS, None, log) == {"operator"}
+    del clients["reader"], clients["broad"]
+
+
+async def bind(world, who, role):
+    binding = {
+        "roleRef": {"apiGroup": RBAC, "kind": "Role", "name": f"sealane-{role}"},
+        "subjects": [{"apiGroup": RBAC, "kind": "User", "name": who}],
+    }
+    await world.apply(manifest("RoleBinding", f"{who}-{role}", f"{RBAC}/v1", **binding))
+
+
 async def test_each_role_may_do_its_part_and_no_more(world):
     clients = {"operator": await install(world)}
     people = {who: [who] for who in ("viewer", "editor", "approver")}
     for who, roles in (people | {"both": ["editor", "approver"]}).items():
         clients[who] = world.client.view(user=who)
         for role in roles:
-            binding = {
-                "roleRef": {"apiGroup": RBAC, "kind": "Role", "name": f"sealane-{role}"},
-                "subjects": [{"apiGroup": RBAC, "kind": "User", "name": who}],
-            }
-            await world.apply(manifest("RoleBinding", f"{who}-{role}", f"{RBAC}/v1", **binding))
+            await bind(world, who, role)
 
     def rollout(name, **spec):
         spec = {"releaseRef": {"name": "web"}, **spec}
@@ -217,6 +254,7 @@ async def test_each_role_may_do_its_part_and_no_more(world):
     assert await who_may("GET", Resource.of(STACK), "app") == set(clients)
     assert await who_may("GET", SECRETS, None) == {"operator"}
     assert await who_may("DELETE", Resource.of(STACK), "app") == {"operator", "editor", "both"}
+    await check_logs(world, clients, who_may)
     for kind, patch, allowed in PATCHES:
         expected = allowed | {"operator"} | ({"both"} if allowed else set())
         assert await who_may("PATCH", Resource.of(kind), "app", patch) == expected, patch

@@ -22,7 +22,7 @@ from sealane.operator import endpoints
 from sealane.operator.signatures import sign
 from sealane.operator.webhooks.receiver import Receiver
 from sealane.operator.webhooks.server import Limits
-from sealane.registry import KINDS
+from sealane.registry import CRD_KINDS
 from tests.promises.snapshot import read
 from tests.support.endpoints import free_addresses
 
@@ -52,7 +52,7 @@ def _digest(text):
 
 def crds():
     found = {}
-    for kind in KINDS:
+    for kind in CRD_KINDS:
         found[kind.kind] = _traits(crd=kind.crd_name)
         found |= {f"{kind.kind} in {kind.group}/{version}": {} for version in kind.versions}
         found |= {f"{kind.kind} as {name}": {} for name in (*kind.short_names, *kind.categories)}

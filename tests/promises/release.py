@@ -16,7 +16,7 @@ from aiohttp import web
 
 from sealane.kube import yaml
 from sealane.kube.resources import CONFIG_MAPS, SECRETS, Resource
-from sealane.registry import KINDS
+from sealane.registry import CRD_KINDS
 from tests.support.api_proxy import serving
 from tests.support.aws import ACCOUNT
 from tests.support.git import ENVIRONMENT
@@ -25,7 +25,8 @@ FOLDER = Path(__file__).with_name("releases")
 NAMESPACE = "default"
 SOURCE_URL = "file:///fixture/source"
 """No such folder exists. See `path_with_source`."""
-RESOURCES = {"Secret": SECRETS, "ConfigMap": CONFIG_MAPS} | {k.kind: Resource.of(k) for k in KINDS}
+RESOURCES = {"Secret": SECRETS, "ConfigMap": CONFIG_MAPS}
+RESOURCES |= {kind.kind: Resource.of(kind) for kind in CRD_KINDS}
 _IDENTITY = (
     f"<GetCallerIdentityResponse><GetCallerIdentityResult><Account>{ACCOUNT}</Account>"
     "</GetCallerIdentityResult></GetCallerIdentityResponse>"

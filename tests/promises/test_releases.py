@@ -13,11 +13,13 @@ from sealane.api.view import View
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
 from sealane.registry import KINDS, find_kind
+from sealane.service.queries.logs import read_logs
 from tests.promises.release import (
     FOLDER,
     NAMESPACE,
     RESOURCES,
     Release,
+    by_name,
     layers,
     path_with_source,
     stored,
@@ -44,12 +46,23 @@ def doings(objects, plan="id"):
         return {name: status.get(name) for name in WORK} | {
             "spec": obj.get("spec"),
             "data": obj.get("data"),
+            "runs": obj.get("runs"),
             "summary": status and View(obj).state,
             "fingerprint": status.get("applied", {}).get("fingerprint"),
             "plan": status.get("plan", {}).get(plan),
         }
 
     return {name: of(obj) for name, obj in objects.items()}
+
+
+def migrated(objects):
+    """Return the objects as today's operator leaves them: a log in a ConfigMap is a RunLog."""
+    return by_name(
+        {"kind": "RunLog", "metadata": obj["metadata"], "runs": obj["data"]}
+        if "sealane.dev/logs-of" in obj["metadata"].get("annotations", {})
+        else obj
+        for obj in objects.values()
+    )
 
 
 def test_this_release_has_left_an_object_of_every_kind():
@@ -97,7 +110,7 @@ async def test_a_data_directory_and_a_backup_of_its_objects_open_and_start_nothi
                 found = await stored(client)
                 assert View(found["ManifestSet/newcomer"]).state == "Ready"
                 old = {name: obj for name, obj in found.items() if "newcomer" not in name}
-                assert doings(old) == doings(objects)
+                assert doings(old) == doings(migrated(objects))
 
                 await wipe(client, found)
                 await restore(client, objects)
@@ -153,7 +166,10 @@ async def operate_years_later(world, data_dir, objects):
     try:
         await world.settle()
         # A plan's id fits one object alone, so a restored one gets the same plan under a new id.
-        assert doings(await stored(world.client), "changes") == doings(objects, "changes")
+        found = await stored(world.client)
+        assert doings(found, "changes") == doings(migrated(objects), "changes")
+        [log] = await read_logs(world.client, found["Stack/greeting"])
+        assert "greeting-dev created" in log.text
 
         # Pulumi finds its state, and the passphrase still opens that.
         await world.request("stack/platform")

@@ -9,8 +9,8 @@ from sealane.api.run_logs import CUT, KEPT_BYTES, log_name
 from sealane.base.process import follow_log
 from sealane.base.redaction import Redactor
 from sealane.cli.commands.daily.logs import logs
-from sealane.kube.resources import CONFIG_MAPS
 from sealane.reconciler.runs import log as run_log
+from sealane.reconciler.runs.old_logs import RUN_LOGS
 from sealane.service.queries.logs import added_text, read_logs
 from tests.support.drivers import TOKEN, ChartDriver, CloudFormationDriver
 from tests.support.pulumi import Gate, secret_ref, yaml_project
@@ -67,15 +67,15 @@ async def test_other_engines_keep_a_log_that_goes_with_the_object(world, app, te
     await world.delete(app.name)
     await world.gone(app.name)
     await world.settle()
-    assert not await world.client.list(CONFIG_MAPS, world.namespace)
+    assert not await world.client.list(RUN_LOGS, world.namespace)
 
 
-async def test_what_is_kept_is_redacted_bounded_and_only_ours(world, app):
+async def test_what_is_kept_is_redacted_and_bounded(world, app):
     await app.create()
     [run] = (await app.ready())["history"]
     hub, obj = world.operator.mgr, await world.get(app.name)
-    name = log_name("ManifestSet", "app")
-    assert not await world.get(f"configmap/{name}"), "a short run costs no request"
+    where = RUN_LOGS, world.namespace, log_name("ManifestSet", "app")
+    assert not await world.client.find(*where), "a short run costs no request"
     assert (await command(world, app.name)).stdout == run["message"] + "\n"
 
     async def keep(id, *chunks):
@@ -86,12 +86,7 @@ async def test_what_is_kept_is_redacted_bounded_and_only_ours(world, app):
             log.write(chunk)
         log.close("Succeeded", "done")
         await asyncio.wait(hub.tasks.shutdown_writes)
-        return (await world.get(f"configmap/{name}"))["data"]
-
-    await world.config_map(name, **{run["id"]: "theirs"})
-    assert await keep(run["id"], "ours") == {run["id"]: "theirs"}
-    assert "theirs" not in (await command(world, app.name)).stdout
-    await world.delete(f"configmap/{name}")
+        return (await world.client.get(*where))["runs"]
 
     await keep("long-forgotten", "old")
     kept = await keep(

@@ -5,6 +5,8 @@ from sealane.api.kinds import Kind
 from sealane.api.model import Json
 from sealane.api.schema import schema_of
 
+APPLY_CRDS = "`sealane crds | kubectl apply --server-side --force-conflicts -f -`"
+
 
 def crd(kind: Kind) -> Json:
     names: Json = {
@@ -12,8 +14,9 @@ def crd(kind: Kind) -> Json:
         "listKind": f"{kind.kind}List",
         "plural": kind.plural,
         "singular": kind.kind.lower(),
-        "categories": list(kind.categories),
     }
+    if kind.categories:
+        names["categories"] = list(kind.categories)
     if kind.short_names:
         names["shortNames"] = list(kind.short_names)
     return {
@@ -31,7 +34,8 @@ def crd(kind: Kind) -> Json:
 
 def _version(kind: Kind, name: str) -> Json:
     schema = schema_of(kind.model)
-    if kind.group == "sealane.dev":
+    has_status = "status" in schema["properties"]
+    if has_status and kind.group == "sealane.dev":
         # Status has one writer. Tracking who owns each of its fields would only slow each write.
         status = schema["properties"]["status"] | {"x-kubernetes-map-type": "atomic"}
         schema = schema | {"properties": schema["properties"] | {"status": status}}
@@ -39,7 +43,7 @@ def _version(kind: Kind, name: str) -> Json:
         "name": name,
         "served": True,
         "storage": name == kind.version,
-        "subresources": {"status": {}},
+        **({"subresources": {"status": {}}} if has_status else {}),
         "additionalPrinterColumns": [_column(column) for column in kind.columns],
         "schema": {"openAPIV3Schema": schema},
     }

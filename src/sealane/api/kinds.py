@@ -208,3 +208,15 @@ ROLLOUT = Kind(
         ReferenceField("releaseRef", "FleetRelease"),
     ),
 )
+RUN_LOG = Kind(
+    "api.run_logs.RunLog",
+    "sealane.dev",
+    ("v1",),
+    "runlogs",
+    (
+        Column("Kind", ".metadata.ownerReferences[0].kind"),
+        Column("Owner", ".metadata.ownerReferences[0].name"),
+        AGE,
+    ),
+    categories=(),  # Or `kubectl get sealane` would fail for those who may not read logs.
+)

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Iterator, Sequence
 
-from sealane.api.crds import crd, missing_fields
+from sealane.api.crds import APPLY_CRDS, crd, missing_fields
 from sealane.api.kinds import Kind
 from sealane.api.model import Json
 from sealane.api.view import View
@@ -12,12 +12,10 @@ from sealane.kube.client import KubeClient
 from sealane.kube.discovery import Discovery
 from sealane.kube.errors import ApiError, NotFound
 from sealane.kube.resources import CRDS, Resource
-from sealane.registry import KINDS
-
-APPLY_CRDS = "`sealane crds | kubectl apply --server-side --force-conflicts -f -`"
+from sealane.registry import CRD_KINDS
 
 
-async def install_crds(client: KubeClient, kinds: Iterable[Kind] = KINDS) -> None:
+async def install_crds(client: KubeClient, kinds: Iterable[Kind] = CRD_KINDS) -> None:
     """Apply the CRDs, and wait until the API server serves every kind."""
 
     async def install(kind: Kind) -> None:
@@ -78,10 +76,13 @@ def crd_problem(kind: Kind, installed: Json | None) -> str:
     if installed is None or not View(installed).true_condition("Established"):
         return f"the CRD {kind.crd_name} is not installed; run {APPLY_CRDS}"
     served = {each["name"]: each for each in installed["spec"]["versions"] if each["served"]}
-    if "status" not in served.get(kind.version, {}).get("subresources", {}):
+    wanted = crd(kind)["spec"]["versions"][0]
+    if "subresources" not in wanted:
+        faults = [] if kind.version in served else [f"lacks {kind.version}"]
+    elif "status" not in served.get(kind.version, {}).get("subresources", {}):
         faults = [f"lacks the status of {kind.version}"]
     else:
-        ours = crd(kind)["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+        ours = wanted["schema"]["openAPIV3Schema"]
         theirs = served[kind.version]["schema"]["openAPIV3Schema"]
         found = {"lacks": missing_fields(ours, theirs), "requires": _extra_required(ours, theirs)}
         faults = [f"{how} {p[1:]}" for how in found for p in found[how] if p.startswith(".status")]

@@ -14,7 +14,7 @@ from sealane.base import process
 from sealane.base.errors import TerminalError
 from sealane.kube import yaml
 from sealane.operator.install.values import DEFAULT_NAME, DEFAULT_NAMESPACE, Values, take_over_key
-from sealane.registry import ADAPTERS, GATED, KINDS, enabled_kinds
+from sealane.registry import ADAPTERS, GATED, KINDS, crd_kinds, enabled_kinds
 from sealane.tools.toolbox import Toolbox
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -41,7 +41,7 @@ class Installation:
         return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
 
     def crds(self) -> list[Json]:
-        kinds = enabled_kinds(self.values.kinds) if self.values.crds else []
+        kinds = crd_kinds(self.values.kinds) if self.values.crds else []
         return [protected_crd(kind) for kind in kinds]
 
     async def render(self, toolbox: Toolbox) -> list[Json]:

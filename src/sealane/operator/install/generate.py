@@ -10,7 +10,7 @@ from sealane.api.schema import describe
 from sealane.kube import yaml
 from sealane.operator.install.chart import Installation, chart_files, protected_crd, write_files
 from sealane.operator.install.values import Values
-from sealane.registry import KINDS
+from sealane.registry import CRD_KINDS
 from sealane.tools.toolbox import Toolbox
 
 _HEADER = "Written by `make generate` from sealane.operator.install. Do not edit."
@@ -21,7 +21,7 @@ async def files() -> dict[str, str]:
     """Return the generated files, by their paths under deploy/."""
     installation = Installation()
     objects = [installation.namespace_object(), *await installation.render(Toolbox())]
-    crds = {f"{kind.crd_name}.yaml": yaml.dump(protected_crd(kind)) for kind in KINDS}
+    crds = {f"{kind.crd_name}.yaml": yaml.dump(protected_crd(kind)) for kind in CRD_KINDS}
     # This lets an overlay's `images` also set SEALANE_JOB_IMAGE.
     variable = {"kind": "Deployment", "path": "spec/template/spec/containers[]/env[]/value"}
     base = {

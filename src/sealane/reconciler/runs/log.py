@@ -1,15 +1,16 @@
-"""Keeps the end of a run's output in a ConfigMap. Writing never delays or fails the run."""
+"""Keeps the end of a run's output in a RunLog. Writing never delays or fails the run."""
 
 import asyncio
 import contextlib
 import logging
 
 from sealane.api.model import Json
-from sealane.api.run_logs import CUT, KEPT_BYTES, OWNER_ANNOTATION, closing, is_log_of, log_name
+from sealane.api.run_logs import CUT, KEPT_BYTES, NOT_INSTALLED, closing, log_name
 from sealane.base.errors import SealaneError, TransientError
 from sealane.base.key import Key, key_of
 from sealane.base.redaction import Redactor, shorten
-from sealane.kube.resources import CONFIG_MAPS
+from sealane.kube.errors import Conflict, NotFound
+from sealane.reconciler.runs.old_logs import RUN_LOGS, find_old_log
 from sealane.runtime.events import controlled_by
 from sealane.runtime.lease import LeadershipLost
 from sealane.runtime.manager import Manager
@@ -100,40 +101,46 @@ class RunLog:
 
     async def _flush(self) -> None:
         self._dirty, self._wanted = False, True
-        for _ in range(2 if self._closed.is_set() else 1):
+        for attempt in range(2):
             try:
                 async with asyncio.timeout(_WRITE_SECONDS):
                     await self._store()
                 return
             except (SealaneError, TimeoutError, LeadershipLost) as error:
+                if isinstance(error, Conflict) and attempt == 0:
+                    continue  # The move of this object's older logs has just created the RunLog.
                 if not self._warned:
                     log.warning("%s: the log of run %s is not saved: %r", self._key, self.id, error)
                 self._warned = True
+                if not self._closed.is_set():
+                    return
 
     async def _store(self) -> None:
         key, client = self._key, self._mgr.client
         name = log_name(key.kind, key.name)
-        live = await client.find(CONFIG_MAPS, key.namespace, name)
+        # A run that began before an upgrade may have its start in a ConfigMap. That is read first,
+        # because it is deleted only after it is copied.
+        old = await find_old_log(client, key) if self._earlier is None else None
+        live = await client.find(RUN_LOGS, key.namespace, name)
         obj = self._mgr.cache.get(key)
         if not obj or obj["metadata"]["uid"] != self._uid:
             return
-        if live and not is_log_of(live, key.kind, key.name):
-            raise TransientError(f"ConfigMap/{name} exists, and is not this object's")
-        stored = (live or {}).get("data") or {}
+        stored = (live or {}).get("runs", {})
         if self._earlier is None:
-            self._earlier = stored.get(self.id, "")
+            self._earlier = ((old or {}).get("data", {}) | stored).get(self.id, "")
         metadata: Json = {"ownerReferences": controlled_by(obj)}
-        data: Json = {self.id: self._shown()}
+        runs: Json = {self.id: self._shown()}
         if live:
             metadata["uid"] = live["metadata"]["uid"]  # Refused if it has since been replaced.
-            data = dict.fromkeys(stored.keys() - _run_ids(obj)) | data
-            await client.patch(
-                CONFIG_MAPS, key.namespace, name, {"metadata": metadata, "data": data}
-            )
-        else:
-            annotations = {OWNER_ANNOTATION: f"{key.kind}/{key.name}"}
-            metadata |= {"name": name, "namespace": key.namespace, "annotations": annotations}
-            await client.create(CONFIG_MAPS, {"metadata": metadata, "data": data})
+            runs = dict.fromkeys(stored.keys() - _run_ids(obj)) | runs
+            await client.patch(RUN_LOGS, key.namespace, name, {"metadata": metadata, "runs": runs})
+            return
+        metadata |= {"name": name, "namespace": key.namespace}
+        head = {"apiVersion": RUN_LOGS.api_version, "kind": RUN_LOGS.kind}
+        try:
+            await client.create(RUN_LOGS, head | {"metadata": metadata, "runs": runs})
+        except NotFound:
+            raise TransientError(NOT_INSTALLED) from None
 
     def _shown(self) -> str:
         earlier = "" if self._mirrored else self._earlier or ""
@@ -149,9 +156,9 @@ async def delete_logs(mgr: Manager, key: Key, uid: str) -> None:
     """Delete an object's logs. The embedded control plane may run no garbage collector."""
     name = log_name(key.kind, key.name)
     with contextlib.suppress(SealaneError, LeadershipLost):
-        live = await mgr.client.find(CONFIG_MAPS, key.namespace, name)
+        live = await mgr.client.find(RUN_LOGS, key.namespace, name)
         if live and any(o["uid"] == uid for o in live["metadata"].get("ownerReferences") or ()):
-            await mgr.client.delete(CONFIG_MAPS, key.namespace, name, uid=live["metadata"]["uid"])
+            await mgr.client.delete(RUN_LOGS, key.namespace, name, uid=live["metadata"]["uid"])
 
 
 def _run_ids(obj: Json) -> set[str]:

@@ -4,13 +4,15 @@ import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
+from sealane.api.kinds import RUN_LOG
 from sealane.api.model import Json
-from sealane.api.run_logs import CUT, closing, is_log_of, log_name
+from sealane.api.run_logs import CUT, NOT_INSTALLED, closing, log_name
 from sealane.api.view import View
-from sealane.base.key import key_of
+from sealane.base.key import Key, key_of
 from sealane.kube.client import KubeClient
+from sealane.kube.discovery import Discovery
 from sealane.kube.errors import ApiError
-from sealane.kube.resources import CONFIG_MAPS
+from sealane.kube.resources import Resource
 from sealane.service.errors import ObjectNotFound
 from sealane.service.objects import poll
 
@@ -31,19 +33,25 @@ async def read_logs(client: KubeClient, obj: Json) -> list[StoredLog]:
     """Return the logs, newest first. A run that printed nothing has its message as its text."""
     key, status = key_of(obj), View(obj).status
     runs = [*filter(None, [status.get("run")]), *status.get("history", ())]
-    name, hint = log_name(key.kind, key.name), ""
-    try:
-        stored = await client.find(CONFIG_MAPS, key.namespace, name) if runs else None
-    except ApiError as error:
-        if error.code != 403:
-            raise
-        stored = None
-        hint = f"[you may not read the output in ConfigMap {name}; ask for the log-reader role]\n"
-    texts = (stored.get("data") or {}) if stored and is_log_of(stored, key.kind, key.name) else {}
+    texts, hint = await _stored_texts(client, key) if runs else ({}, "")
     return [
         StoredLog(r["id"], texts.get(r["id"]) or hint + r.get("message", ""), r.get("result", ""))
         for r in runs
     ]
+
+
+async def _stored_texts(client: KubeClient, key: Key) -> tuple[dict[str, str], str]:
+    """Return each run's output by its id, or else a line that says why it cannot be read."""
+    name = log_name(key.kind, key.name)
+    try:
+        if stored := await client.find(Resource.of(RUN_LOG), key.namespace, name):
+            return stored.get("runs", {}), ""
+    except ApiError as error:
+        if error.code != 403:
+            raise
+        return {}, f"[you may not read the output in RunLog {name}; ask for the log-reader role]\n"
+    is_served = await Discovery(client).resource(RUN_LOG.api_version, RUN_LOG.kind)
+    return {}, "" if is_served else f"[no output is kept: {NOT_INSTALLED}]\n"
 
 
 async def wait_for_logs(client: KubeClient, obj: Json) -> list[StoredLog]:

@@ -5,12 +5,12 @@ It checks two verbs of our own, `approve` and `operate`, and no user or role nam
 grant them, several installations can share a cluster, and a user with every verb can restore a
 backup.
 */}}
-{{- $gated := (include "sealane.kinds" . | fromJson).gated }}
+{{- $kinds := include "sealane.kinds" . | fromJson }}
 {{- $object := dict "root" . "name" (include "sealane.fullName" .) }}
 {{- $gates := list "approvedStages" "completedStages" "waivedClusters" "skipSoak" "ignoreMaintenance" }}
 {{- $controls := concat $gates (list "paused" "cancelled" "undo") }}
 {{- $annotations := list "sealane.dev/approve" "sealane.dev/plan" "sealane.dev/reconcile" "sealane.dev/urgent" "sealane.dev/cancel" }}
-{{- if $gated }}
+{{- if $kinds.gated }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -19,7 +19,7 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-    {{- range $gated }}
+    {{- range concat $kinds.gated $kinds.logs }}
     - apiGroups: [{{ .group | quote }}]
       apiVersions: {{ toJson .versions }}
       resources: [{{ .plural | quote }}]
@@ -49,6 +49,12 @@ spec:
       + {{ $old }}.filter(k, !(k in {{ $new }}))
   {{- end }}
   validations:
+  {{- /* A RunLog's metadata may change, since the garbage collector edits it. */}}
+  - expression: >-
+      request.resource.resource != 'runlogs'
+      || oldObject != null && dyn(object).?runs.orValue({}) == dyn(oldObject).?runs.orValue({})
+    message: only the operator writes a RunLog
+    reason: Forbidden
   - expression: "!variables.isRollout || !('frozen' in variables.changedSpec)"
     message: "spec.frozen: only the operator sets it; leave it out"
     reason: Forbidden
