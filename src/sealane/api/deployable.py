@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, GetCoreSchemaHandler, model_validator
 
 from sealane.api.model import Duration, Json, Model, Name, Record, Schema, Status, Time, rule
-from sealane.api.plan import DriftReport, Plan
+from sealane.api.plan import Approval, DriftReport, Plan
 
 Action = Literal["Apply", "Destroy"]
 
@@ -80,7 +80,7 @@ class DeployableSpec(Model):
     """Deployables that must be Ready first, and that are destroyed only after this one."""
     run_timeout: Duration | None = None
     """Stop a run gracefully once it has taken this long."""
-    approval: Literal["Never", "Destructive", "Always"] = "Never"
+    approval: Approval = "Never"
     """Which runs wait until their plan is approved. `Destructive`: those that delete or replace."""
     drift: DriftSpec | None = None
     """Detect changes that were made outside Sealane."""
@@ -208,6 +208,8 @@ class LeftBehind(Record):
     """When the object moved away from it."""
     record: dict[str, Any] = {}
     """What the kind needs to destroy it. It holds no secret."""
+    message: str = ""
+    """What the destroy that was asked for waits for, or why it failed."""
 
 
 class DeployableStatus(Status):
@@ -244,3 +246,20 @@ class DeployableStatus(Status):
     """Earlier targets that still hold what was deployed, until each is destroyed or dismissed."""
     handled_unlock: str = ""
     """The value of `sealane.dev/unlock` that was last handled."""
+    handled_left_behind: dict[str, str] = {}
+    """The values of the requests to destroy and to dismiss that were last handled."""
+    handled_rollback: str = ""
+    """The value of `sealane.dev/automatic-rollback` whose spec has been applied."""
+    unfinished_repair: str = ""
+    """The fingerprint of the inputs that a repair began to apply again, until it succeeds."""
+    minimum_approval: Approval | None = None
+    """The least `approval` that the operator enforces in this namespace."""
+
+    @property
+    def own_runs(self) -> list[PastRun]:
+        """The history, without the destroys of earlier targets."""
+        return [run for run in self.history if not run.left_behind]
+
+    @property
+    def last_run(self) -> PastRun | None:
+        return next(iter(self.own_runs), None)

@@ -17,6 +17,8 @@ COPY_ANNOTATION = "sealane.dev/copy-of"
 WRITTEN_ANNOTATION = "sealane.dev/written"
 UNDOES_ANNOTATION = "sealane.dev/undoes"
 """The number of the Rollout that the last write rolled back."""
+AUTOMATIC_ROLLBACK_ANNOTATION = "sealane.dev/automatic-rollback"
+"""Identifies the last write, if it was a rollback that no person asked for."""
 
 
 def child_name(release: str, cluster: str) -> str:

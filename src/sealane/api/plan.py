@@ -10,7 +10,10 @@ PLAN_REQUEST = "sealane.dev/plan"
 """A new value asks for a plan, and for nothing to be applied."""
 AWAITING_APPROVAL = "AwaitingApproval"
 DRIFTED = "Drifted"
+LEFT_BEHIND = "LeftBehind"
 
+Approval = Literal["Never", "Destructive", "Always"]
+APPROVAL_LEVELS: tuple[Approval, ...] = ("Never", "Destructive", "Always")
 ChangeAction = Literal["Create", "Update", "MayReplace", "Replace", "Delete", "Move"]
 DESTRUCTIVE = ("Delete", "Replace", "MayReplace", "Move")
 Guard = Literal["TakeOver", "Repair", "Rollback", "Prune"]
@@ -63,6 +66,10 @@ class Plan(Changes):
     """The run waits for its approval. If not, the plan was only asked for."""
     guard: Guard | None = None
     """Why it waits whatever `approval` says: no person asked for what it would destroy."""
+    postponed: bool = False
+    """Other runs go on while it waits, and the object can be Ready."""
+    left_behind: str = ""
+    """The id of the entry of `status.leftBehind` that it destroys, in place of the target."""
     error: str = ""
     """Why a plan that was asked for could not be made."""
     basis: str = ""

@@ -15,6 +15,9 @@ CANCEL = "sealane.dev/cancel"
 """The id of a run to stop gracefully."""
 UNLOCK = "sealane.dev/unlock"
 """The id of an entry of `status.obstructions`, for a run to clear before it does anything else."""
+DESTROY_LEFT_BEHIND = "sealane.dev/destroy-left-behind"
+DISMISS_LEFT_BEHIND = "sealane.dev/dismiss-left-behind"
+"""Both take the id of an entry of `status.leftBehind`. `ID@ANYTHING` asks a second time."""
 
 
 def requests_of(obj: Json) -> dict[str, str]:

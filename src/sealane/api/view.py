@@ -148,14 +148,25 @@ class View:
 
     @property
     def last_run(self) -> Json:
-        """The newest entry of `status.history`, or an empty mapping."""
-        return next(iter(self.status.get("history") or ()), {})
+        """The newest of `own_runs`, or an empty mapping."""
+        return next(iter(self.own_runs), {})
+
+    @property
+    def own_runs(self) -> list[Json]:
+        """`status.history`, without the destroys of earlier targets."""
+        return [run for run in self.status.get("history") or () if not run.get("leftBehind")]
 
     @property
     def waiting_plan(self) -> Json | None:
         """The plan that waits for approval."""
         plan = self.status.get("plan") or {}
         return plan if plan.get("waiting") else None
+
+    @property
+    def blocking_plan(self) -> Json | None:
+        """The waiting plan, unless other runs go on meanwhile."""
+        plan = self.waiting_plan
+        return None if plan and plan.get("postponed") else plan
 
     def condition(self, type: str) -> Json | None:
         return next((c for c in self.status.get("conditions") or () if c["type"] == type), None)

@@ -17,6 +17,7 @@ _ANNOTATIONS = [
     for name in (
         *(APPROVE, PLAN_REQUEST, requests.SEALANE_REQUEST),
         *(requests.URGENT, requests.CANCEL, requests.UNLOCK),
+        *(requests.DESTROY_LEFT_BEHIND, requests.DISMISS_LEFT_BEHIND),
     )
 ]
 

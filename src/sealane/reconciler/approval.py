@@ -1,15 +1,25 @@
 """Makes plans, and holds a run back until a user has approved exactly its plan."""
 
+import contextlib
 import json
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from sealane.api.deployable import Action
-from sealane.api.plan import APPROVE, AWAITING_APPROVAL, DESTRUCTIVE, PLAN_REQUEST, Guard, Plan
-from sealane.api.requests import requests_of
+from sealane.api.plan import (
+    APPROVE,
+    AWAITING_APPROVAL,
+    DESTRUCTIVE,
+    LEFT_BEHIND,
+    PLAN_REQUEST,
+    Plan,
+)
+from sealane.api.requests import DESTROY_LEFT_BEHIND, requests_of
 from sealane.api.view import Phase
 from sealane.base.errors import SealaneError, TerminalError, TransientError
+from sealane.base.text import some
+from sealane.reconciler import guards, left_behind
 from sealane.reconciler.background import BackgroundTasks
 from sealane.reconciler.changes import Change, CheckedPlan, is_destructive, to_status
 from sealane.reconciler.context import AnyContext
@@ -35,7 +45,8 @@ class Approvals:
         After an approval the plan is made again, and the run starts only if its id is the same.
         """
         status, approved_id = ctx.status, _annotation(ctx, APPROVE)
-        if ctx.spec.approval == "Never" and not inputs.guard:
+        may_not_move = action == "Apply" and not inputs.restore and left_behind.is_full(ctx)
+        if ctx.approval == "Never" and not (inputs.guard or may_not_move):
             drop_waiting_plan(ctx)
             return inputs
         basis, plan = self._basis(ctx, inputs, fingerprint), status.plan
@@ -54,14 +65,21 @@ class Approvals:
             return Outcome.of(result.error)
         plan, changes = result.value
         assert plan
-        needs_approval = _needs_approval(ctx, plan)
-        if plan.id == approved_id and changes:
+        if may_not_move and any(change.action == "Move" for change in changes):
+            report_plan_error(ctx, action, error := left_behind.too_many(ctx))
+            return Outcome.of(error)
+        approved = plan.id == approved_id
+        if not approved and _needs_approval(ctx, plan, changes):
+            status.plan = plan.model_copy(update={"waiting": True})
+            status.plan_request = _annotation(ctx, PLAN_REQUEST)
+            return _awaiting_approval(ctx, plan)
+        if not ctx.has_fresh_plan:
+            # Other runs may have had the target since, so the plan is made again.
+            del ctx.state.task_results["plan"]
+            return self.gate(ctx, inputs, action, fingerprint)
+        if approved and changes:
             ctx.event("Approved", f"plan {plan.id} was approved: {plan.summary}")
-        if plan.id == approved_id or not (needs_approval and changes):
-            return replace(inputs, plan=CheckedPlan(changes, approved=plan.id == approved_id))
-        status.plan = plan.model_copy(update={"waiting": True})
-        status.plan_request = _annotation(ctx, PLAN_REQUEST)
-        return _awaiting_approval(ctx, plan)
+        return replace(inputs, plan=CheckedPlan(changes, approved))
 
     def plan_on_request(self, ctx: AnyContext, inputs: Inputs[Any], fingerprint: str) -> None:
         """Make a plan if a user has requested one. Call this when no run is about to start."""
@@ -80,7 +98,10 @@ class Approvals:
         report = ctx.status.drift
         drifted = inputs.repair and [change.dump() for change in (report.changes if report else ())]
         requests = [requests_of(ctx.obj), _annotation(ctx, PLAN_REQUEST), drifted]
-        return self._hash(ctx.uid, [fingerprint, ctx.generation, ctx.status.run_count, requests])
+        basis = [fingerprint, ctx.generation, ctx.status.run_count, requests]
+        gates = [inputs.guard, ctx.status.minimum_approval, *_destroy_request(ctx, inputs)]
+        gates.append(ctx.postponed_pruning if inputs.guard == "Prune" else "")
+        return self._hash(ctx.uid, [*basis, *filter(None, gates)])
 
     def _plan(
         self, ctx: AnyContext, inputs: Inputs[Any], action: Action, basis: str
@@ -88,11 +109,11 @@ class Approvals:
         approved_id, spec = _annotation(ctx, APPROVE), ctx.obj.get("spec") or {}
         id_inputs: list[Any] = [action, ctx.status.run_count, inputs.plan_inputs]
         id_inputs.append({name: value for name, value in spec.items() if name not in _NOT_IN_AN_ID})
+        id_inputs += _destroy_request(ctx, inputs)
 
         async def make(control: RunControl) -> tuple[Plan, Sequence[Change]]:
             try:
-                prepared = await self._engine.prepare(ctx, inputs)
-                changes = await self._engine.plan(ctx, prepared, action, control)
+                changes, guarded = await self._guarded_changes(ctx, inputs, action, control)
             except TerminalError as error:
                 if action == "Apply":
                     raise
@@ -108,13 +129,45 @@ class Approvals:
                 time=ctx.now,
                 revision=inputs.revision,
                 destructive=is_destructive(changes),
-                guard=inputs.guard if _is_guarded(inputs.guard, changes) else None,
+                guard=inputs.guard if guarded else None,
+                postponed=inputs.guard == "Prune",
+                left_behind=inputs.left_behind,
                 basis=basis,
                 approval_seen=approved_id,
             )
             return plan, changes
 
         return self._tasks.get_or_start(ctx, inputs, "plan", (basis, approved_id), make)
+
+    async def _guarded_changes(
+        self, ctx: AnyContext, inputs: Inputs[Any], action: Action, control: RunControl
+    ) -> tuple[Sequence[Change], bool]:
+        """Return what the run would change, and whether its guard holds it back."""
+
+        async def changes_of(inputs: Inputs[Any]) -> Sequence[Change]:
+            prepared = await self._engine.prepare(ctx, inputs)
+            changes = await self._engine.plan(ctx, prepared, action, control)
+            if inputs.restore and inputs.guard != "Prune":
+                # To approve a repair is not to approve the pruning that waits beside it.
+                return [change for change in changes if not change.postponed]
+            return changes
+
+        changes = await changes_of(inputs)
+        guarded = guards.is_guarded(inputs.guard, changes)
+        if not (guarded and inputs.guard == "Repair") or guards.reapplies(ctx, inputs):
+            return changes, guarded
+        # New inputs carry a repair. What they would destroy without it, a person asked for.
+        asked: Sequence[Change] = ()
+        with contextlib.suppress(SealaneError):
+            asked = await changes_of(replace(inputs, repair=False))
+        changes = await changes_of(inputs)  # An engine keeps its last plan for the run.
+        return changes, guards.is_guarded("Repair", guards.beyond(changes, asked))
+
+
+def _destroy_request(ctx: AnyContext, inputs: Inputs[Any]) -> list[str]:
+    """Identify one request to destroy an earlier target. Its run is not in `status.runCount`."""
+    entry = left_behind.find(ctx, inputs.left_behind)
+    return [_annotation(ctx, DESTROY_LEFT_BEHIND), entry.time] if entry else []
 
 
 def is_plan_requested(ctx: AnyContext) -> bool:
@@ -131,39 +184,56 @@ def report_plan_error(ctx: AnyContext, action: Action, error: SealaneError) -> N
 
 def drop_waiting_plan(ctx: AnyContext) -> None:
     """Remove the waiting plan from status, because approving it would not start a run now."""
-    if ctx.status.plan and ctx.status.plan.waiting:
+    if (plan := ctx.status.plan) and (plan.waiting or plan.postponed):
         ctx.status.plan = None
 
 
-def _needs_approval(ctx: AnyContext, plan: Plan) -> bool:
-    if plan.guard or ctx.spec.approval == "Always":
+def report_postponed(ctx: AnyContext) -> None:
+    """Show a postponed plan in a condition, since Ready says nothing of it."""
+    plan, reason, message = ctx.status.plan, "", ""
+    if plan and plan.postponed and plan.error:
+        reason, message = "PlanFailed", f"what waits to be pruned cannot be planned: {plan.error}"
+    elif plan and plan.postponed and plan.waiting:
+        reason = LEFT_BEHIND if plan.left_behind else "Prune"
+        message = "; ".join(_describe(ctx, plan))
+    before = ctx.status.condition(AWAITING_APPROVAL)
+    known = before and before.message
+    ctx.set_condition(AWAITING_APPROVAL, reason, message)
+    if (after := ctx.status.condition(AWAITING_APPROVAL)) and after.message != known:
+        ctx.event(AWAITING_APPROVAL, message)
+
+
+def _needs_approval(ctx: AnyContext, plan: Plan, changes: Sequence[Change]) -> bool:
+    if plan.guard:
         return True
-    return plan.destructive and ctx.spec.approval == "Destructive"
-
-
-def _is_guarded(guard: Guard | None, changes: Sequence[Change]) -> bool:
-    """Return whether the changes destroy something that no person asked to be destroyed."""
-    if guard == "Prune":
-        return any(change.postponed for change in changes)
-    lost = [change for change in changes if change.action in DESTRUCTIVE and not change.postponed]
-    match guard:
-        case "TakeOver":
-            return any(c.action != "Move" for c in lost) or any(c.unasked for c in changes)
-        case "Repair":
-            return any(change.holds_data or change.action != "Delete" for change in lost)
-        case "Rollback":
-            return any(change.holds_data and change.action != "Move" for change in lost)
-    return False
+    # What an apply postpones gets a plan of its own afterwards. After a destroy it could not.
+    counted = [change for change in changes if plan.action == "Destroy" or not change.postponed]
+    if ctx.approval == "Always":
+        return bool(counted)
+    return ctx.approval == "Destructive" and is_destructive(counted)
 
 
 def _awaiting_approval(ctx: AnyContext, plan: Plan) -> Outcome:
-    parts = [f"plan {plan.id} waits for approval: {plan.summary}"]
-    if _annotation(ctx, APPROVE):
-        parts.append("the current approval is for another plan")
-    parts.append(f"run `sealane approve {ctx.key}`, or annotate it with {APPROVE}={plan.id}")
-    if ctx.status.failures and ctx.status.history:
-        parts.append(f"the last run failed: {ctx.status.history[0].message}")
+    parts = _describe(ctx, plan)
+    if not plan.postponed:
+        if _annotation(ctx, APPROVE):
+            parts.insert(-1, "the current approval is for another plan")
+        if ctx.status.failures and (last := ctx.status.last_run):
+            parts.append(f"the last run failed: {last.message}")
     return Outcome(Phase.AWAITING_APPROVAL, AWAITING_APPROVAL, "; ".join(parts))
+
+
+def _describe(ctx: AnyContext, plan: Plan) -> list[str]:
+    parts = [f"plan {plan.id} waits for approval: {plan.summary}"]
+    if entry := left_behind.find(ctx, plan.left_behind):
+        parts.append(f"it destroys {entry.description}, which was left behind")
+    elif plan.guard:
+        lost = some(change.resource for change in plan.changes if change.action in DESTRUCTIVE)
+        parts.append(guards.REASONS[plan.guard] + (f" ({lost})" if lost else ""))
+    minimum = ctx.status.minimum_approval
+    if minimum and not plan.guard and ctx.raw_spec("approval") not in (minimum, "Always"):
+        parts.append(f"the operator's --minimum-approval is {minimum} in this namespace")
+    return [*parts, f"run `sealane approve {ctx.key}`, or annotate it with {APPROVE}={plan.id}"]
 
 
 def _annotation(ctx: AnyContext, name: str) -> str:

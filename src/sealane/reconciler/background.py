@@ -50,6 +50,7 @@ class BackgroundTasks:
         ctx.state.activity, last = IDLE, results.pop(task.kind, None)
         if isinstance(observed, Succeeded):
             results[task.kind] = TaskResult(task.cache_key, now + _RESULT_SECONDS, observed.detail)
+            ctx.has_fresh_plan = task.kind == "plan"
         elif isinstance(observed, Failed) and not task.cancelled:
             failures = last.failures + 1 if last and last.cache_key == task.cache_key else 1
             final = isinstance(observed.error, TerminalError) and task.kind == "plan"

@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 from sealane.api.deployable import DeployableSpec, DeployableStatus
 from sealane.api.kinds import Kind
 from sealane.api.model import Json
+from sealane.api.plan import APPROVAL_LEVELS, Approval
 from sealane.api.requests import SEALANE_REQUEST, UNLOCK, URGENT, is_requested
 from sealane.base.duration import parse_duration
 from sealane.base.errors import Deferred, TransientError
@@ -36,6 +37,10 @@ class ReconcileContext(ObjectContext[_Status], Generic[_Spec, _Status]):
         self.spec_changed = self.status.observed_generation != self.generation
         self.pending_drift_check: Callable[[], None] | None = None
         """Called at the end of this reconcile, unless other work has been started."""
+        self.has_fresh_plan = False
+        """A plan has just ended, and no other run can have had its worker and lock since."""
+        self.postponed_pruning = ""
+        """Names the deletions that wait for approval, if all else is applied and healthy."""
 
     @property
     def spec(self) -> _Spec:
@@ -43,6 +48,12 @@ class ReconcileContext(ObjectContext[_Status], Generic[_Spec, _Status]):
             self.state.spec = (self.generation, parse_spec(self._spec_model, self.obj))
         spec: _Spec = self.state.spec[1]
         return spec
+
+    @property
+    def approval(self) -> Approval:
+        """`spec.approval`, raised to the namespace's minimum."""
+        minimum = self.status.minimum_approval or "Never"
+        return max(self.spec.approval, minimum, key=APPROVAL_LEVELS.index)
 
     def raw_spec(self, field: str) -> Any:
         """Return one field of the spec as JSON. This also works if the spec is invalid."""
@@ -61,7 +72,7 @@ class ReconcileContext(ObjectContext[_Status], Generic[_Spec, _Status]):
     @property
     def consecutive_failures(self) -> int:
         """Failed runs since the last edit or commit, so that a fix starts with a short back-off."""
-        inputs = [(run.generation, run.revision) for run in self.status.history]
+        inputs = [(run.generation, run.revision) for run in self.status.own_runs]
         same = next((n for n, each in enumerate(inputs) if each != inputs[0]), None)
         return min(self.status.failures, same or self.status.failures)
 

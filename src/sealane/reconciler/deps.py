@@ -6,6 +6,7 @@ from typing import Any
 from sealane.clusters.connections import ClusterConnector
 from sealane.reconciler.engine import Inputs
 from sealane.reconciler.fingerprint import Fingerprints
+from sealane.reconciler.minimum_approval import MinimumApproval
 from sealane.reconciler.ordering.deletion_order import DeletionOrder
 from sealane.reconciler.ordering.graph import DependencyGraph
 from sealane.reconciler.runs.local import LocalRuns
@@ -23,6 +24,7 @@ class ReconcilerDeps:
     deletion_order: DeletionOrder = field(default_factory=DeletionOrder)
     namespace_workers: int | None = None
     """How many runs of one kind a namespace may have under way."""
+    minimum_approval: MinimumApproval = field(default_factory=MinimumApproval)
     read_only: bool = False
     """The engines only plan, for a command that may store nothing on the hub."""
     draining: bool = False

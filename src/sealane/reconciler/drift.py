@@ -154,7 +154,7 @@ def wants_repair(ctx: AnyContext, engine: AnyEngine) -> bool:
 
 def is_retrying_repair(ctx: AnyContext) -> bool:
     """Whether the last run was to repair drift and did not succeed, and repairs are still on."""
-    last = next(iter(ctx.status.history), None)
+    last = ctx.status.last_run
     return bool(last and last.repair and last.result != "Succeeded") and _repairs(ctx)
 
 

@@ -159,7 +159,7 @@ class Outdated:
     routine: bool = False
     """The run only finishes postponed work, so no warning is sent."""
     needs_approval: bool = False
-    """That work deletes data, so it waits for approval. The object can be Ready meanwhile."""
+    """That work deletes data, so it waits for approval. All else is healthy meanwhile."""
 
 
 Health = Healthy | Unready | Outdated
@@ -228,6 +228,13 @@ class Engine(Protocol[SpecT, StatusT, RunSpecT]):
         Like `drift` and `read_outputs`, this runs in the background, and never during a run. It
         changes no resource, state or status, and ends soon after `control.stop` is set.
         """
+
+    async def drop_plan(self, ctx: ReconcileContext[SpecT, StatusT]) -> None:
+        """Delete what the last plan kept for a run that did not start.
+
+        A run starts in the reconcile that gets its plan, or is planned again.
+        """
+        return
 
     async def drift(
         self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[RunSpecT], control: RunControl

@@ -13,25 +13,27 @@ from typing import Any
 
 from sealane.api.deployable import Action, Applied, DeployableSpec, Run
 from sealane.api.requests import requests_of
-from sealane.api.view import Phase
+from sealane.api.view import Phase, View
 from sealane.base.errors import Deferred, SealaneError, Waiting
 from sealane.base.key import Key
-from sealane.reconciler import approval, drift
+from sealane.reconciler import approval, drift, guards, left_behind
 from sealane.reconciler.background import BackgroundTasks
 from sealane.reconciler.context import AnyContext
 from sealane.reconciler.deps import ReconcilerDeps
-from sealane.reconciler.engine import AnyEngine, Dependency, Inputs
+from sealane.reconciler.engine import AnyEngine, Dependency, Inputs, Unready
 from sealane.reconciler.ordering import dependencies
 from sealane.reconciler.outputs import OutputWriter
+from sealane.reconciler.postponed import PostponedWork
 from sealane.reconciler.runs import cancel_unlock
 from sealane.reconciler.runs.manager import RunManager
 from sealane.reconciler.runs.worker_pool import WorkerPool
-from sealane.reconciler.state import IDLE, ActiveRun
+from sealane.reconciler.state import IDLE, ActiveRun, ReadOnlyTask
 from sealane.reconciler.verify import Verifier, ready
 from sealane.runtime.conditions import Outcome
 from sealane.runtime.reader import MissingReference
 
 _SUSPENDED_RETRY_SECONDS = 60.0
+_BEHIND_DESTROY = "the destroy of an earlier target goes first"
 
 
 class NextStep(Enum):
@@ -77,6 +79,7 @@ class Reconciler:
         self._drift = drift.DriftDetector(engine, self.tasks)
         self._outputs = OutputWriter(deps, engine, self.tasks)
         self._verifier = Verifier(engine, self._drift, self._outputs)
+        self._postponed = PostponedWork(deps, engine, self._approvals, self.tasks, self._runs)
 
     def dependencies_of(self, spec: DeployableSpec, key: Key) -> list[Dependency]:
         return [*dependencies.declared(spec, key), *self._engine.dependencies(spec, key.namespace)]
@@ -84,15 +87,17 @@ class Reconciler:
     async def reconcile(self, ctx: AnyContext) -> Outcome | None:
         """Take the object one step on. None leaves its conditions as they are."""
         self.tasks.collect(ctx)
+        ctx.status.minimum_approval = self._deps.minimum_approval.of(ctx.key.namespace)
         try:
             activity = ctx.state.activity
             if run := activity.run if isinstance(activity, ActiveRun) else ctx.status.run:
                 if progress := await self._runs.follow(ctx, run):
-                    return progress
+                    return await self._during_destroy(ctx) if run.left_behind else progress
                 await self._save_result(ctx, run)
             if not ctx.mgr.shard.selects(ctx.obj):
                 ctx.reader.requeue_after(0)
                 return None
+            left_behind.handle_requests(ctx)
             if ctx.deleting:
                 return await self._reconcile_delete(ctx)
             await ctx.set_finalizer(self._finalizer, present=True)
@@ -111,6 +116,8 @@ class Reconciler:
         self, ctx: AnyContext, outcome: Outcome | None = None, generation: int | None = None
     ) -> None:
         """Write the status, and forget a finished run once its result is stored."""
+        approval.report_postponed(ctx)
+        left_behind.report(ctx)
         if outcome:
             self._engine.mirror_status(ctx, ctx.set_outcome(outcome, generation))
         if ctx.raw_spec("suspend") and not ctx.status.run:
@@ -119,6 +126,8 @@ class Reconciler:
         if isinstance(ctx.state.activity, ActiveRun) and not ctx.status.run:
             self._deps.local_runs.discard(ctx.state.activity.run.id)
             ctx.state.activity = IDLE
+        if not isinstance(ctx.state.activity, ReadOnlyTask):
+            await self._engine.drop_plan(ctx)
 
     async def _reconcile_normal(self, ctx: AnyContext) -> Outcome:
         status, needs = ctx.status, self.dependencies_of(ctx.spec, ctx.key)
@@ -128,6 +137,8 @@ class Reconciler:
         if not status.run_count and not status.applied and self._engine.adopt(ctx, inputs):
             status.applied = Applied(fingerprint=fingerprint, time=ctx.now, message="adopted")
             status.handled_requests, ctx.requested = requests_of(ctx.obj), False
+        if status.applied and status.applied.fingerprint == fingerprint:
+            guards.mark_rollback_handled(ctx)
         match self._decide(ctx, inputs, fingerprint):
             case NextStep.BACK_OFF:
                 result: Outcome | Inputs[Any] = _backing_off(ctx)
@@ -136,10 +147,11 @@ class Reconciler:
             case NextStep.RUN:
                 result = replace(inputs, repair=drift.wants_repair(ctx, self._engine))
                 drift.pause(ctx)
+        if isinstance(result, Inputs) and _yields_to_destroy(ctx, fingerprint):
+            result = Outcome(Phase.WAITING, "Waiting", _BEHIND_DESTROY)
         if isinstance(result, Outcome):
             ctx.state.rerun_requests.clear()
-            self._approvals.plan_on_request(ctx, inputs, fingerprint)
-            return result
+            return await self._while_no_run_is_due(ctx, inputs) or result
         inputs = result
         try:
             await dependencies.require_ready(ctx, needs, inputs.artifact)
@@ -150,10 +162,31 @@ class Reconciler:
         await dependencies.require_fresh(ctx, needs)
         return await self._start_run(ctx, inputs, "Apply", fingerprint)
 
+    async def _while_no_run_is_due(self, ctx: AnyContext, inputs: Inputs[Any]) -> Outcome | None:
+        """Do one of the things that need `status.plan`. Return the outcome of a run, if any."""
+        if entry := left_behind.to_destroy(ctx):
+            await self._postponed.destroy(ctx, entry)
+        elif ctx.postponed_pruning:
+            return await self._postponed.prune(ctx, inputs)
+        else:
+            self._approvals.plan_on_request(ctx, inputs, inputs.fingerprint)
+        return None
+
+    async def _during_destroy(self, ctx: AnyContext) -> Outcome | None:
+        """Leave the conditions as they are while an earlier target goes, unless Ready is untrue."""
+        if View(ctx.obj).phase is not Phase.READY or ctx.spec.suspend or ctx.deleting:
+            return None
+        inputs, applied = await self._inputs(ctx), ctx.status.applied
+        if not applied or applied.fingerprint != self._fingerprint(ctx, inputs, "Apply"):
+            return Outcome.progress(Phase.QUEUED, _BEHIND_DESTROY)
+        if isinstance(health := await self._engine.health(ctx, inputs), Unready):
+            return Outcome.progress(Phase.DEGRADED, health.message)
+        return None
+
     async def _reconcile_delete(self, ctx: AnyContext) -> Outcome | None:
         if self._finalizer not in ctx.obj["metadata"].get("finalizers", ()):
             return None
-        last, order = next(iter(ctx.status.history), None), self._deps.deletion_order
+        last, order = ctx.status.last_run, self._deps.deletion_order
         destroyed = last and last.action == "Destroy" and last.result == "Succeeded"
         ctx.reader.fallback = ctx.state.last_read_data
         inputs = None if destroyed else await self._engine.destroy_inputs(ctx)
@@ -161,6 +194,7 @@ class Reconciler:
             if order.affects_order(ctx.key):
                 dependencies.require_no_dependents(ctx, order, only_deleting=True)
             await self._outputs.clear(ctx, keep={})
+            left_behind.report_abandoned(ctx)
             await self.save(ctx)
             await ctx.set_finalizer(self._finalizer, present=False)
             return None
@@ -197,10 +231,8 @@ class Reconciler:
         """Start a run that is due, once it is approved and no read-only task is in its way."""
         if self._deps.draining:
             raise Deferred
-        if action == "Apply" and not inputs.restore and await self._engine.takes_over(ctx, inputs):
-            inputs = replace(inputs, guard="TakeOver")
-        elif inputs.repair and inputs.restore:
-            inputs = replace(inputs, guard="Repair")
+        if action == "Apply":
+            inputs = replace(inputs, guard=await guards.of_apply(ctx, self._engine, inputs))
         allowed = self._approvals.gate(ctx, inputs, action, fingerprint)
         if isinstance(allowed, Outcome):
             return allowed
@@ -212,7 +244,11 @@ class Reconciler:
         """Save a run's result under the generation that it ran, before looking at a newer spec."""
         applied, last_run = ctx.status.applied, ctx.state.last_run
         succeeded = run.action == "Apply" and ctx.status.history[0].result == "Succeeded"
-        if applied and succeeded and not last_run.needs_verifying:
+        if succeeded and run.generation == ctx.generation:
+            guards.mark_rollback_handled(ctx)
+        if run.left_behind:
+            outcome = None
+        elif applied and succeeded and not last_run.needs_verifying:
             outcome = ready(ctx, applied)
         elif last_run.failure:
             outcome = Outcome.of(last_run.failure.error)
@@ -257,6 +293,13 @@ class Reconciler:
                 retry_in=failure.retry_at - ctx.mgr.clock.monotonic() if failure else None,
             )
         )
+
+
+def _yields_to_destroy(ctx: AnyContext, fingerprint: str) -> bool:
+    """Return whether a due run may need a requested destroy: it has failed, or cannot move."""
+    failure = ctx.state.last_run.failure
+    retries = failure is not None and failure.attempt == (fingerprint, ctx.generation)
+    return bool(left_behind.to_destroy(ctx)) and (retries or left_behind.is_full(ctx))
 
 
 def _backing_off(ctx: AnyContext) -> Outcome:

@@ -11,7 +11,7 @@ from sealane.base.errors import Waiting
 from sealane.reconciler import drift
 from sealane.reconciler.context import AnyContext
 from sealane.reconciler.drift import DriftDetector, Verdict
-from sealane.reconciler.engine import AnyEngine, Dependency, Inputs, Outdated, Unready
+from sealane.reconciler.engine import AnyEngine, Dependency, Healthy, Inputs, Outdated, Unready
 from sealane.reconciler.ordering import dependencies
 from sealane.reconciler.outputs import OutputWriter
 from sealane.runtime.conditions import Outcome
@@ -41,13 +41,15 @@ class Verifier:
             ctx.reader.requeue_after(inputs.resync - ctx.seconds_since(applied.time))
         # Health comes first, so that drift knows of any object that health finds missing.
         health = await self._engine.health(ctx, inputs)
+        if isinstance(health, Outdated) and health.needs_approval:
+            health, ctx.postponed_pruning = Healthy(), health.message
         verdict = await self._drift.check(ctx, inputs)
         lost = isinstance(health, Outdated) and not health.routine
         if isinstance(health, Outdated) and lost:
             ctx.event("Outdated", health.message, warning=True)
         if isinstance(health, Outdated) or verdict is Verdict.REPAIR or _restore_is_unfinished(ctx):
             if not self._engine.restores:
-                return replace(inputs, repair=drift.wants_repair(ctx, self._engine))
+                return replace(inputs, repair=drift.wants_repair(ctx, self._engine), guard="Repair")
             repair = lost or verdict is Verdict.REPAIR or drift.is_retrying_repair(ctx)
             return replace(inputs, repair=repair, restore=True)
         if verdict is Verdict.BACK_OFF and (drifted := status.condition(DRIFTED)):
@@ -69,7 +71,7 @@ def ready(ctx: AnyContext, applied: Applied) -> Outcome:
 
 
 def _restore_is_unfinished(ctx: AnyContext) -> bool:
-    last = next(iter(ctx.status.history), None)
+    last = ctx.status.last_run
     return bool(last and last.restore and last.result != "Succeeded")
 
 

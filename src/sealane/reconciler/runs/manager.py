@@ -4,12 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 from sealane.api.deployable import Action, Applied, PastRun, Run
+from sealane.api.plan import AWAITING_APPROVAL
 from sealane.api.requests import requests_of
 from sealane.api.view import Phase
 from sealane.base.backoff import backoff
 from sealane.base.errors import Deferred, SealaneError, TerminalError, TransientError
 from sealane.base.redaction import shorten
-from sealane.reconciler import drift
+from sealane.reconciler import drift, guards, left_behind
 from sealane.reconciler.context import AnyContext
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import AnyEngine, Failed, Inputs, Lost, Result, Running, Succeeded
@@ -45,7 +46,7 @@ class RunManager:
             origin=inputs.artifact.origin if inputs.artifact else "",
             fingerprint=fingerprint,
             exclusive=lock,
-            unlock=cancel_unlock.to_unlock(ctx),
+            unlock="" if inputs.left_behind else cancel_unlock.to_unlock(ctx),
             repair=inputs.repair,
             restore=inputs.restore,
             left_behind=inputs.left_behind,
@@ -78,7 +79,7 @@ class RunManager:
         # So it does if neither the spec nor the source shows siblings that a run is due.
         evident = ctx.spec_changed or inputs.revision != ctx.status.last_attempted_revision
         may_delay = (evident or inputs.restore) and not self._deps.graph.dependents(ctx.key)
-        if now < queued.report_at and may_delay:
+        if now < queued.report_at and may_delay and not inputs.left_behind:
             ctx.reader.requeue_after(queued.report_at - now)
             raise Deferred
         if not (holder := self._workers.lock_holder(lock)):
@@ -89,24 +90,19 @@ class RunManager:
         return Outcome(Phase.QUEUED, "Progressing", "queued behind a run on the same target", shown)
 
     async def _record(self, ctx: AnyContext, inputs: Inputs[Any], run: Run) -> Outcome:
-        """Save the run and its target. From here until a success, nothing counts as applied.
-
-        A restore is the exception: however it ends, it leaves no other inputs half applied.
-        """
+        """Save the run and its target. The destroy of an earlier target changes no condition."""
         status, before = ctx.status, ctx.status.dump()
-        if run.revision and run.revision != status.last_attempted_revision:
-            ctx.event("NewRevision", f"new revision {run.revision}", revision=run.revision)
-        status.run_count += 1
-        status.run = run
-        status.plan = status.cancelled = None
-        status.applied = status.applied if run.restore else None
-        drift.reset_for_run(ctx, repair=inputs.repair)
-        status.last_attempted_revision = run.revision or status.last_attempted_revision
-        status.handled_requests = requests_of(ctx.obj)
-        self._engine.record_target(ctx, inputs, run)
-        outcome = ctx.set_outcome(_progress(ctx, run))
-        self._engine.mirror_status(ctx, outcome)
+        status.run, status.plan, outcome = run, None, _progress(ctx, run)
+        ctx.set_condition(AWAITING_APPROVAL, "", "")
         try:
+            if run.left_behind:
+                left_behind.record_start(ctx, run.left_behind)
+                self._engine.record_target(ctx, inputs, run)
+            else:
+                _record_start(ctx, inputs, run)
+                self._engine.record_target(ctx, inputs, run)
+                outcome = ctx.set_outcome(outcome)
+                self._engine.mirror_status(ctx, outcome)
             await ctx.save()
         except Exception:
             # Restore the status, so that saving this error does not save a run that never began.
@@ -139,7 +135,8 @@ class RunManager:
         overdue, cancelled = left is not None and left <= 0, cancel_unlock.is_cancelled(ctx, run)
         if not isinstance(result, Running):
             if cancelled and not isinstance(result, Succeeded):
-                result, ctx.status.cancelled = cancel_unlock.as_cancelled(run, result), run
+                result = cancel_unlock.as_cancelled(run, result)
+                ctx.status.cancelled = ctx.status.cancelled if run.left_behind else run
             elif overdue and isinstance(result, Failed):
                 message = f"stopped {timeout}: {result.error.message}"
                 result = replace(result, error=TransientError(message, reason="RunTimedOut"))
@@ -165,8 +162,13 @@ class RunManager:
         # Detach the log, or `ctx.event` would write the final message to it a second time.
         log, last_run.log = last_run.log, None
         match result:
+            case Succeeded() if run.left_behind:
+                message = ctx.reader.redact(result.message)
+            case Failed(error) if run.left_behind:
+                message = ctx.reader.redact(error.message)
             case Succeeded():
                 message, status.failures = ctx.reader.redact(result.message), 0
+                status.unfinished_repair = ""
                 ready = result.ready and not run.restore  # A restore sees only some resources.
                 last_run.needs_verifying = not ready or bool(ctx.raw_spec("writeOutputs"))
                 status.applied = Applied(
@@ -192,10 +194,14 @@ class RunManager:
         if log:
             log.close(past.result, message, force=past.result == "Failed" and brief != message)
         last_run.log = log
-        status.history = [past, *status.history][:HISTORY]
-        if isinstance(result, Failed):
+        own, status.history = status.last_run, [past, *status.history][:HISTORY]
+        if own and not status.last_run:
+            status.history[-1] = own  # Retries and rollouts are decided from it.
+        if isinstance(result, Failed) and not run.left_behind:
             last_run.failure = self._failure(ctx, run, result.error)
         self._engine.record_result(ctx, run, result)
+        if run.left_behind:
+            left_behind.record_result(ctx, run.left_behind, result)
         metric = ctx.mgr.metrics.runs.labels(ctx.key.kind, run.action, past.result)
         metric.observe(max(ctx.seconds_since(run.start_time), 0))
 
@@ -210,9 +216,28 @@ class RunManager:
         return RunFailure(attempt, error, ctx.mgr.clock.monotonic() + delay)
 
 
+def _record_start(ctx: AnyContext, inputs: Inputs[Any], run: Run) -> None:
+    """Count the run. From here until a success, nothing counts as applied.
+
+    A restore is the exception: however it ends, it leaves no other inputs half applied.
+    """
+    status = ctx.status
+    if run.revision and run.revision != status.last_attempted_revision:
+        ctx.event("NewRevision", f"new revision {run.revision}", revision=run.revision)
+    only_repairs = inputs.guard == "Repair" and not run.restore and guards.reapplies(ctx, inputs)
+    status.unfinished_repair = run.fingerprint if only_repairs else ""
+    status.run_count += 1
+    status.cancelled = None
+    status.applied = status.applied if run.restore else None
+    drift.reset_for_run(ctx, repair=inputs.repair)
+    status.last_attempted_revision = run.revision or status.last_attempted_revision
+    status.handled_requests = requests_of(ctx.obj)
+
+
 def _reset_run_state(ctx: AnyContext, run: Run, *, resumed: bool) -> RunLog:
     log = RunLog(ctx.mgr, ctx.obj, run.id, ctx.reader.redactor, resumed=resumed)
-    ctx.state.last_run = LastRun(log)
+    kept = ctx.state.last_run if run.left_behind else LastRun()
+    ctx.state.last_run = replace(kept, log=log, start_error=None)
     return log
 
 
@@ -222,6 +247,6 @@ def _progress(ctx: AnyContext, run: Run, detail: str = "") -> Outcome:
         message = "repairing drift"
     if detail:
         message += f": {detail}"
-    if ctx.status.failures and ctx.status.history:
-        message += f" (the last run failed: {ctx.status.history[0].message})"
+    if ctx.status.failures and (last := ctx.status.last_run):
+        message += f" (the last run failed: {last.message})"
     return Outcome.progress(Phase.RUNNING, message)
