@@ -101,6 +101,10 @@ class KindAdapter(ABC):
         """Return the URL of the repository that the spec names directly, or an empty string."""
         return url if isinstance(url := spec.get(self.url_field), str) else ""
 
+    def job_warning(self, obj: Json) -> str:
+        """Say what the object takes from the operator's pod, which `--runner=job` denies it."""
+        return ""
+
     @abstractmethod
     def make_engine(self, deps: "EngineDeps") -> "AnyEngine":
         """Import and build the engine."""
