@@ -145,17 +145,6 @@ async def test_a_proxy_error_does_not_show_the_password(origin, proxy, scheme, m
     assert caught.value.strerror.startswith(message)
 
 
-async def test_an_address_check_sees_the_target_and_excludes_a_proxy(origin):
-    def refuse(info):
-        raise PermissionError(13, f"refused {info[4][0]}")
-
-    with pytest.raises(aiohttp.ClientConnectorError, match=r"refused 127\.0\.0\.1"):
-        await get(origin.url, proxy_env=None, socket_factory=refuse)
-    with pytest.raises(ValueError, match="cannot use a proxy"):
-        await get(origin.url, socket_factory=refuse)
-    assert not origin.requests
-
-
 async def test_a_blocking_request_follows_the_same_rules(origin, proxy):
     async def fetch(url, env):
         response = await asyncio.to_thread(blocking_request, "GET", url, proxy_env=env, timeout=60)

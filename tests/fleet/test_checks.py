@@ -9,6 +9,7 @@ import pytest
 from aiohttp import web
 
 from sealane.api.gates import Check
+from sealane.base import addresses
 from sealane.base.key import Key
 from sealane.fleet.checks import client
 from sealane.fleet.checks.checker import Checker
@@ -137,17 +138,10 @@ async def test_a_private_ca_is_trusted_only_by_the_check_that_names_it(ask, tmp_
     assert "not trusted" in answer.message
 
 
-def test_link_local_and_metadata_addresses_are_denied_in_every_spelling():
-    plain = ["169.254.169.254", "169.254.170.2", "fe80::1%eth0", "fd00:ec2::254", "168.63.129.16"]
-    disguised = ["::ffff:169.254.169.254", "64:ff9b::a9fe:a9fe", "2852039166", "0251.254.169.254"]
-    assert all(map(client.is_denied, plain + disguised))
-    assert not any(map(client.is_denied, ["10.0.0.1", "127.0.0.1", "::1", "fd00:10::1"]))
-
-
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
 async def test_the_guard_holds_after_dns_unless_authors_are_trusted(ask, site, monkeypatch, host):
     loopback = [ipaddress.ip_network("127.0.0.0/8"), ipaddress.ip_network("::1")]
-    monkeypatch.setattr(client, "METADATA_NETWORKS", loopback)
+    monkeypatch.setattr(addresses, "DENIED_NETWORKS", loopback)
     http = {"url": site.url.replace("127.0.0.1", host)}
     answer = await ask(http=http)
     assert (answer.passed, site.requests) == (None, [])

@@ -5,6 +5,7 @@
 - Each request chooses its proxy by its own URL, and so does each redirect.
 - Certificates are verified as `base/tls.py` describes.
 - A client with `proxy_env=None` ignores those variables.
+- A `guarded` client refuses the addresses in `base/addresses.py`. Use one for an author's URL.
 - No client reads `.netrc` or keeps cookies. Either would send one user's credentials with a
   request that another user configured.
 
@@ -13,19 +14,25 @@ aiohttp and urllib3 are imported on first use, because they add 0.2 s to a comma
 
 import contextlib
 import os
+import socket
 import ssl
 from collections.abc import Mapping
+from contextvars import ContextVar
 from ipaddress import ip_address, ip_network
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
 from yarl import URL
 
+from sealane.base.addresses import AddressDenied, check_proxied, is_denied
 from sealane.base.tls import system_context
 
 if TYPE_CHECKING:
     import aiohttp
     import urllib3
+
+# Whether the request under way dials the operator's own proxy, which may be at any address.
+_dials_own_proxy = ContextVar("dials_own_proxy", default=False)
 
 
 def client_session(
@@ -38,31 +45,64 @@ def client_session(
     limit: int = 100,
     limit_per_host: int = 0,
     keepalive_timeout: float = 15,
-    socket_factory: "aiohttp.SocketFactoryType | None" = None,
+    guarded: bool = False,
+    trust_proxy: bool = True,
 ) -> "aiohttp.ClientSession":
     """Returns a new session, which the caller closes.
 
-    `socket_factory` can refuse an address. It needs `proxy_env=None`, since behind a proxy it
-    would see only the proxy's address.
+    A `guarded` session raises AddressDenied, after a redirect too. Without `trust_proxy`, it also
+    checks the address of a proxy that a request names.
     """
     import aiohttp
 
-    if socket_factory and proxy_env is not None:
-        raise ValueError("a client that checks addresses cannot use a proxy")
+    middlewares = [] if proxy_env is None else [_proxy_middleware(proxy_env)]
+    middlewares += [_guard_middleware(trust_proxy)] if guarded else []
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(
             ssl=system_context() if tls is True else tls,
             limit=limit,
             limit_per_host=limit_per_host,
             keepalive_timeout=keepalive_timeout,
-            socket_factory=socket_factory,
+            socket_factory=_guarded_socket if guarded else None,
         ),
         timeout=timeout,
         headers=headers,
         auto_decompress=auto_decompress,
         cookie_jar=aiohttp.DummyCookieJar(),
-        middlewares=() if proxy_env is None else (_proxy_middleware(proxy_env),),
+        middlewares=middlewares,
     )
+
+
+class _Refused(OSError):
+    """An OSError, so that aiohttp goes on to the host's other addresses."""
+
+
+def _guarded_socket(info: tuple[Any, ...]) -> socket.socket:
+    family, type, protocol, _, address = info
+    if is_denied(address[0]) and not _dials_own_proxy.get():
+        raise _Refused("address denied")
+    return socket.socket(family, type, protocol)
+
+
+def _guard_middleware(trust_proxy: bool) -> "aiohttp.ClientMiddlewareType":
+    import aiohttp
+
+    async def send(
+        request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        if request.proxy:
+            await check_proxied(request.url.raw_host or "")
+        before = _dials_own_proxy.set(bool(request.proxy) and trust_proxy)
+        try:
+            return await handler(request)
+        except aiohttp.ClientConnectorError as error:
+            if isinstance(error.os_error, _Refused):
+                raise AddressDenied((request.proxy or request.url).raw_host or "") from None
+            raise
+        finally:
+            _dials_own_proxy.reset(before)
+
+    return send
 
 
 def _proxy_middleware(env: Mapping[str, str]) -> "aiohttp.ClientMiddlewareType":

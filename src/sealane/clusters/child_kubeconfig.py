@@ -15,6 +15,7 @@ from pathlib import Path
 from sealane.api.model import Json
 from sealane.base.errors import SealaneError
 from sealane.base.files import write_private
+from sealane.base.guard_proxy import guard_proxy
 from sealane.clusters.kubeconfig_policy import inlined
 from sealane.kube.auth import Auth, ExecAuth, RenewingAuth
 from sealane.kube.config import AS_FIELDS, Connection
@@ -40,6 +41,12 @@ async def child_kubeconfig(
     async with contextlib.AsyncExitStack() as stack:
         home = stack.enter_context(tempfile.TemporaryDirectory(prefix="kube-", dir=directory))
         token, path = Path(home, "token").absolute(), Path(home, "config").absolute()
+        if connection.guarded:
+            # The child resolves the server's name again, and follows its redirects.
+            guard = guard_proxy(
+                lambda _: connection.proxy, trust_upstream=not connection.names_proxy
+            )
+            cluster["proxy-url"] = (await stack.enter_async_context(guard)).url
         header = await auth.header()
         if isinstance(auth, ExecAuth) and auth.certificate:
             user["client-certificate-data"] = base64.b64encode(auth.certificate).decode()

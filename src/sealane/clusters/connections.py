@@ -187,7 +187,9 @@ class ClusterConnector:
         pooled = self.clients.remote(
             reader,
             kubeconfig_policy.digest(allowed, auth),
-            lambda: config.connect(allowed, self._env, self._cloud.login(auth)),
+            lambda: config.connect(
+                allowed, self._env, self._cloud.login(auth), guarded=not self._trust
+            ),
         )
         namespace = options.namespace or selection.namespace or "default"
         return ResolvedCluster(pooled, options, namespace)

@@ -16,6 +16,7 @@ from yarl import URL
 
 from sealane import __version__
 from sealane.api.model import Json
+from sealane.base.addresses import AddressDenied
 from sealane.base.http import client_session
 from sealane.base.ratelimit import RateLimit
 from sealane.kube.auth import ExecAuth
@@ -62,6 +63,8 @@ class KubeClient:
             tls=connection.tls,
             limit=0,
             keepalive_timeout=60,
+            guarded=connection.guarded,
+            trust_proxy=not connection.names_proxy,
         )
 
     async def __aenter__(self) -> Self:
@@ -352,6 +355,10 @@ class KubeClient:
                     renewed = True
                 else:
                     raise error
+        except AddressDenied as cause:
+            self._on_lost()
+            field = "server or proxy-url" if connection.names_proxy else "server"
+            raise Unreachable(f"the kubeconfig's {field}: {cause}") from None
         except aiohttp.ClientHttpProxyError as cause:
             self._on_lost()
             # aiohttp's message quotes the proxy's URL, with its password.

@@ -74,6 +74,13 @@ class Connection:
     selection: "SelectedContext | None" = field(default=None, repr=False, compare=False)
     """The kubeconfig entries that it was built from."""
     clock: ServerClock = field(default_factory=ServerClock, repr=False, compare=False)
+    guarded: bool = False
+    """Whether an author chose the server, so that link-local and metadata addresses are refused."""
+
+    @property
+    def names_proxy(self) -> bool:
+        """Whether the proxy comes from the kubeconfig, and not from the environment."""
+        return bool(self.selection and self.selection.cluster.get("proxy-url"))
 
 
 @dataclass(frozen=True, repr=False)
@@ -165,7 +172,11 @@ def select(configs: list[Json], context: str | None = None, cluster: str = "") -
 
 
 def connect(
-    selection: SelectedContext, env: Mapping[str, str], auth: Auth | None = None
+    selection: SelectedContext,
+    env: Mapping[str, str],
+    auth: Auth | None = None,
+    *,
+    guarded: bool = False,
 ) -> Connection:
     cluster, user = selection.cluster, selection.user
     _check_types(cluster | user)
@@ -182,6 +193,7 @@ def connect(
         _proxy(cluster, server, env),
         _impersonation(user),
         selection,
+        guarded=guarded,
     )
 
 

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 import aiohttp
 from cachetools import LRUCache
 
+from sealane.base.addresses import AddressDenied
 from sealane.base.aio import SingleFlight, in_thread
 from sealane.base.clock import Clock
 from sealane.base.errors import TerminalError, TransientError
@@ -65,8 +66,8 @@ def api_of(repository: str) -> str:
 
 
 class GitHubApps:
-    def __init__(self, clock: Clock) -> None:
-        self._clock = clock
+    def __init__(self, clock: Clock, *, guarded: bool = True) -> None:
+        self._clock, self._guarded = clock, guarded
         self._tokens: LRUCache[bytes, _Token] = LRUCache(4096)
         self._flights: SingleFlight[bytes, _Token] = SingleFlight()
 
@@ -84,7 +85,7 @@ class GitHubApps:
 
     async def _fetch(self, installation: AppInstallation) -> _Token:
         jwt = await in_thread(_jwt, installation, int(self._clock.now().timestamp()))
-        code, body = await _post(installation, jwt)
+        code, body = await _post(installation, jwt, self._guarded)
         if code not in (200, 201):
             hint = _HINTS.get(code, "check that the repository's host is GitHub, and is up")
             message = f"{FIELD}: {installation.api} answered {code}; {hint}"
@@ -94,18 +95,20 @@ class GitHubApps:
         return token
 
 
-async def _post(installation: AppInstallation, jwt: str) -> tuple[int, bytes]:
+async def _post(installation: AppInstallation, jwt: str, guarded: bool) -> tuple[int, bytes]:
     url = f"{installation.api}/app/installations/{installation.id}/access_tokens"
     headers = {"Authorization": f"Bearer {jwt}", "Accept": "application/vnd.github+json"}
     try:
         async with (
-            client_session(timeout=_TIMEOUT, headers=headers) as session,
+            client_session(timeout=_TIMEOUT, headers=headers, guarded=guarded) as session,
             session.post(url, allow_redirects=False) as response,
         ):
             body = b""
             while chunk := await response.content.read(_LARGEST_ANSWER - len(body)):
                 body += chunk
             return response.status, body
+    except AddressDenied as error:
+        raise SourceUnavailable(f"spec.projectRepo: {error}") from None
     except (aiohttp.ClientError, TimeoutError) as error:
         # The full text of other errors may quote a proxy's password.
         summary = getattr(error, "strerror", None) or type(error).__name__

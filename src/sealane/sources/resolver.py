@@ -44,14 +44,15 @@ class SourceResolver:
         http_retries: int = 3,
     ) -> None:
         self._mgr, self.cache, self._trust_authors = mgr, cache, trust_authors
-        self._git = GitStore(cache, mgr.clock, StoredHostKeys(mgr.client))
+        guarded = not trust_authors
+        self._git = GitStore(cache, mgr.clock, StoredHostKeys(mgr.client), guarded=guarded)
         self._push_events = PushTracker(mgr.clock)
         self.git_sources = GitSourceController(
             mgr, self._git, self._push_events, allow_local=trust_authors
         )
-        self.github_apps = GitHubApps(mgr.clock)
+        self.github_apps = GitHubApps(mgr.clock, guarded=guarded)
         self._kinds = SourceKinds(mgr)
-        self._artifacts = ArtifactStore(cache, env, http_retries)
+        self._artifacts = ArtifactStore(cache, env, http_retries, guarded=guarded)
         self._heads: dict[Key, str] = {}
         mgr.tracker.on_unused.append(self._forget_head)
 

@@ -3,16 +3,14 @@
 import base64
 import contextlib
 import functools
-import ipaddress
-import socket
 import ssl
 from collections.abc import AsyncIterator, Mapping
-from typing import Any
 
 import aiohttp
 from yarl import URL
 
 from sealane.api.model import LocalRef
+from sealane.base.addresses import AddressDenied
 from sealane.base.aio import in_thread
 from sealane.base.errors import TerminalError, TransientError
 from sealane.base.http import client_session, parse_http_url
@@ -23,40 +21,7 @@ from sealane.runtime.reader import Reader
 MAX_BODY_BYTES = 4 * 1024**2
 MAX_CONNECTIONS, MAX_CONNECTIONS_PER_HOST = 256, 32
 
-# Cloud metadata services, which hand out the node's credentials. Most are link-local.
-METADATA_NETWORKS = [
-    ipaddress.ip_network(each)
-    for each in (
-        *("169.254.0.0/16", "fe80::/10"),
-        *("fd00:ec2::/32", "fd20:ce::254", "fd00:c1::a9fe:a9fe"),
-        *("100.100.100.200", "168.63.129.16", "192.0.0.192"),
-    )
-]
-_NAT64 = ipaddress.ip_network("64:ff9b::/96")
 _CREDENTIAL_KEYS = {"token", "username", "password", "ca.crt"}
-
-
-class AddressDenied(OSError):
-    pass
-
-
-def is_denied(host: str) -> bool:
-    """Whether a numeric address is refused. So is one that does not parse: it could be any."""
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return True
-    if isinstance(address, ipaddress.IPv6Address) and (address.ipv4_mapped or address in _NAT64):
-        address = ipaddress.IPv4Address(address.packed[-4:])
-    return any(address in network for network in METADATA_NETWORKS)
-
-
-def _guarded_socket(info: tuple[Any, ...]) -> socket.socket:
-    """Check the address that is actually dialled, so that no DNS name or rebinding gets past."""
-    family, type, protocol, _, address = info
-    if is_denied(address[0]):
-        raise AddressDenied("address denied")
-    return socket.socket(family, type, protocol)
 
 
 def parse_url(text: str, field: str) -> URL:
@@ -106,7 +71,7 @@ class CheckClient:
             proxy_env=None,
             limit=MAX_CONNECTIONS,
             limit_per_host=MAX_CONNECTIONS_PER_HOST,
-            socket_factory=None if self._trust_authors else _guarded_socket,
+            guarded=not self._trust_authors,
         )
         try:
             async with self._session.request(
@@ -118,6 +83,8 @@ class CheckClient:
                 allow_redirects=False,
             ) as response:
                 yield response
+        except AddressDenied as error:
+            raise TransientError(f"{field}: {error}") from None
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise TransientError(f"{redact_url(url)} {_describe_error(error, field)}") from None
 
@@ -165,11 +132,6 @@ def _describe_error(error: Exception, field: str) -> str:
             return "does not speak TLS as expected"
         case aiohttp.ClientConnectorDNSError():
             return "names a host that cannot be found"
-        case aiohttp.ClientConnectorError() if isinstance(error.os_error, AddressDenied):
-            return (
-                "is at a link-local or metadata address; give another, or start the operator "
-                "with --trust-authors"
-            )
         case aiohttp.ClientConnectorError():
             return "does not accept connections"
         case ValueError():

@@ -6,6 +6,7 @@ from pathlib import Path
 import aiohttp
 from yarl import URL
 
+from sealane.base.addresses import AddressDenied
 from sealane.base.backoff import backoff
 from sealane.base.http import client_session, parse_http_url
 from sealane.sources.cache import cache_error
@@ -40,7 +41,13 @@ def address_of(url: str, localhost: str) -> URL:
 
 
 async def download(
-    address: URL, artifact: ArtifactRef, target: Path, *, limit: int, retries: int
+    address: URL,
+    artifact: ArtifactRef,
+    target: Path,
+    *,
+    limit: int,
+    retries: int,
+    guarded: bool = True,
 ) -> None:
     if artifact.size > limit:
         raise too_large("is", limit)
@@ -48,7 +55,7 @@ async def download(
     try:
         for failures in range(1, max(retries, 0) + 2):
             try:
-                await _attempt(address, artifact, partial, limit)
+                await _attempt(address, artifact, partial, limit, guarded)
                 break
             except _Failure as failure:
                 if failures > retries or not failure.retryable:
@@ -62,13 +69,17 @@ async def download(
         partial.unlink(missing_ok=True)
 
 
-async def _attempt(address: URL, artifact: ArtifactRef, target: Path, limit: int) -> None:
+async def _attempt(
+    address: URL, artifact: ArtifactRef, target: Path, limit: int, guarded: bool
+) -> None:
     digest = HASHES[artifact.algorithm]()
     try:
         # The digest covers the gzip bytes, even if the server calls gzip a Content-Encoding.
         # The source's controller runs in the cluster, so no proxy is used.
         async with (
-            client_session(timeout=_TIMEOUT, proxy_env=None, auto_decompress=False) as session,
+            client_session(
+                timeout=_TIMEOUT, proxy_env=None, auto_decompress=False, guarded=guarded
+            ) as session,
             session.get(address, headers={"Accept-Encoding": "identity"}) as response,
         ):
             if (code := response.status) != 200:
@@ -82,6 +93,8 @@ async def _attempt(address: URL, artifact: ArtifactRef, target: Path, limit: int
                         raise too_large("is", limit)
                     digest.update(chunk)
                     file.write(chunk)
+    except AddressDenied as error:
+        raise SourceUnavailable(f"status.artifact.url: {error}") from None
     except (aiohttp.ClientError, TimeoutError) as error:
         slow = isinstance(error, TimeoutError)
         # Most of aiohttp's messages quote the URL, whose query may be a signature.

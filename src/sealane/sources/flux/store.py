@@ -28,10 +28,13 @@ _Key = tuple[str, str]
 class ArtifactStore:
     """Caches by URL and digest. Keyed by digest alone, anyone who knew it could read the files."""
 
-    def __init__(self, cache: DiskCache, env: Mapping[str, str], retries: int) -> None:
+    def __init__(
+        self, cache: DiskCache, env: Mapping[str, str], retries: int, *, guarded: bool = True
+    ) -> None:
         self._cache, self._retries = cache, retries
         self._limits = ArtifactLimits.from_env(env)
         self._localhost = env.get("SOURCE_CONTROLLER_LOCALHOST", "")
+        self._guarded = guarded
         self._flights: SingleFlight[_Key, Snapshot] = SingleFlight()
         self._in_use: WeakValueDictionary[_Key, Snapshot] = WeakValueDictionary()
         self._recent: LRUCache[_Key, Snapshot] = sized_cache(
@@ -73,7 +76,14 @@ class ArtifactStore:
             archive = entry.path / "archive.tar.gz"
             if not archive.exists():
                 address, limit = address_of(artifact.url, self._localhost), self._limits.compressed
-                await download(address, artifact, archive, limit=limit, retries=self._retries)
+                await download(
+                    address,
+                    artifact,
+                    archive,
+                    limit=limit,
+                    retries=self._retries,
+                    guarded=self._guarded,
+                )
                 entry.size = size_on_disk(archive.stat().st_size)
             try:
                 return await in_thread(read, archive)

@@ -61,12 +61,16 @@ def explain(remote: Remote, stderr: str) -> SourceUnavailable:
         )
     if matches(_REDIRECT):
         return SourceUnavailable(
-            f"{url} redirects, and a bearer token or client certificate is never forwarded:"
-            " use the URL that it redirects to"
+            f"{url} redirects, which is not followed with a bearer token, a client certificate"
+            " or a SOCKS proxy: use the URL that it redirects to"
         )
     if matches(_NETWORK) and not matches(_NO_SUCH_OBJECT):
-        return SourceUnavailable(f"cannot reach {url}: check the URL and the network ({detail})")
+        return unreachable(remote, detail)
     return GitFailed(f"cannot read {url}: {detail}")
+
+
+def unreachable(remote: Remote, detail: str) -> SourceUnavailable:
+    return SourceUnavailable(f"cannot reach {remote.url}: check the URL and the network ({detail})")
 
 
 def wrong_host_key(remote: Remote) -> GitAccessDenied:

@@ -59,6 +59,8 @@ class Remote:
     credentials: Credentials = field(default_factory=Credentials)
     allow_local: bool = False
     scope: str = ""
+    named_by: str = field(default="spec.url", compare=False)
+    """The field that gave the URL, for messages."""
 
     def __post_init__(self) -> None:
         address = parse_address(self.url)
@@ -94,9 +96,8 @@ class Remote:
             or {ours.scheme, theirs.scheme} == {"https", "ssh"}
         )
         public = Credentials(known_hosts=self.credentials.known_hosts, ca=self.credentials.ca)
-        return Remote(
-            url, self.credentials if same_server else public, self.allow_local, self.scope
-        )
+        credentials = self.credentials if same_server else public
+        return Remote(url, credentials, self.allow_local, self.scope, ".gitmodules")
 
 
 @dataclass(frozen=True)

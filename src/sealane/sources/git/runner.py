@@ -4,6 +4,7 @@ Credentials are on disk for one call only.
 """
 
 import asyncio
+import contextlib
 import os
 import ssl
 from collections.abc import Iterable, Sequence
@@ -18,6 +19,7 @@ from sealane.base.files import write_private
 from sealane.sources.cache import DiskCache, cache_error
 from sealane.sources.errors import SourceUnavailable
 from sealane.sources.git.failures import GitFailed, explain, summarize, wrong_host_key
+from sealane.sources.git.guard import Route, checked_route
 from sealane.sources.git.remote import Credentials, Remote
 
 MAX_CALLS_PER_HOST = 4
@@ -67,8 +69,8 @@ class HostKeys(Protocol):
 
 
 class GitRunner:
-    def __init__(self, cache: DiskCache, host_keys: HostKeys) -> None:
-        self._cache, self._host_keys = cache, host_keys
+    def __init__(self, cache: DiskCache, host_keys: HostKeys, *, guarded: bool) -> None:
+        self._cache, self._host_keys, self._guarded = cache, host_keys, guarded
         self._pinning = asyncio.Lock()
         self._local_calls = asyncio.Semaphore(MAX_LOCAL_CALLS)
         self._remote_calls = asyncio.Semaphore(MAX_REMOTE_CALLS)
@@ -116,8 +118,11 @@ class GitRunner:
         known_hosts = remote.credentials.known_hosts
         if remote.pins_host_key:
             known_hosts = await self._host_keys.get(remote.scope, remote.address.known_host) or ""
-        async with self._cache.scratch() as scratch:
-            env = await in_thread(_remote_environment, remote, repository, scratch, known_hosts)
+        routing = checked_route(remote) if self._guarded else contextlib.nullcontext(Route())
+        async with routing as route, self._cache.scratch() as scratch:
+            env = await in_thread(
+                _remote_environment, remote, repository, scratch, known_hosts, route
+            )
             files = [scratch, *scratch.iterdir()]
             try:
                 result = await _run(remote, ["git", *arguments], env, scratch, timeout)
@@ -130,7 +135,7 @@ class GitRunner:
             if remote.pins_host_key and not known_hosts:
                 await self._pin(remote, (scratch / _KNOWN_HOSTS).read_text("utf-8"))
         if result.code:
-            raise explain(remote, result.stderr)
+            raise route.failure(remote) or explain(remote, result.stderr)
         return result.stdout
 
     async def _pin(self, remote: Remote, seen: str) -> None:
@@ -186,19 +191,19 @@ def _local_environment(
 
 
 def _remote_environment(
-    remote: Remote, repository: Path | None, scratch: Path, known_hosts: str
+    remote: Remote, repository: Path | None, scratch: Path, known_hosts: str, route: Route
 ) -> dict[str, str]:
     """Returns the environment for a remote call. Keys are written to `scratch`, git's cwd."""
     scheme = remote.address.scheme
     if scheme in ("http", "https"):
-        env = _local_environment(repository, _http_config(remote))
+        env = _local_environment(repository, _http_config(remote) + route.config)
         env |= _http_variables(remote.credentials, scratch)
     else:
-        env = _local_environment(repository)
+        env = _local_environment(repository, route.config)
     if scheme == "ssh":
-        env |= _ssh_variables(remote.credentials, scratch, known_hosts)
+        env |= _ssh_variables(remote.credentials, scratch, known_hosts, route)
     env["GIT_ALLOW_PROTOCOL"] = "http:https" if scheme == "http" else scheme
-    return env
+    return env | route.env
 
 
 def _http_config(remote: Remote) -> list[tuple[str, str]]:
@@ -238,11 +243,14 @@ def _system_cas(bundle: str | None) -> bytes:
     return next((file.read_bytes() for file in files if file.is_file()), b"")
 
 
-def _ssh_variables(creds: Credentials, scratch: Path, known_hosts: str) -> dict[str, str]:
+def _ssh_variables(
+    creds: Credentials, scratch: Path, known_hosts: str, route: Route
+) -> dict[str, str]:
     if creds.ssh_key:
         _write(scratch / "identity", creds.ssh_key)
     _write(scratch / _KNOWN_HOSTS, known_hosts)
     options = [*_SSH_OPTIONS, f"StrictHostKeyChecking={'yes' if known_hosts else 'accept-new'}"]
+    options += route.ssh_options
     env = {"GIT_SSH_VARIANT": "ssh"}
     if creds.ssh_passphrase:
         askpass = _write(scratch / "askpass", _ASKPASS)

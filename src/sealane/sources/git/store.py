@@ -48,8 +48,10 @@ class _GitSnapshot(Snapshot):
 class GitStore:
     """Shares listings, fetches and snapshots among callers whose credentials can read them."""
 
-    def __init__(self, cache: DiskCache, clock: Clock, host_keys: HostKeys) -> None:
-        runner = GitRunner(cache, host_keys)
+    def __init__(
+        self, cache: DiskCache, clock: Clock, host_keys: HostKeys, *, guarded: bool = True
+    ) -> None:
+        runner = GitRunner(cache, host_keys, guarded=guarded)
         self._cache = cache
         self._access = AccessCache(runner, clock)
         self._repositories = CloneCache(cache, runner, self._access)

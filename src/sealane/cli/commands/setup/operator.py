@@ -107,7 +107,7 @@ OPTIONS: list[click.Parameter] = [
     Switch(
         ["--trust-authors"],
         default=False,
-        help="Let objects of Sealane's own kinds read the operator's disk, as by a file:// URL.",
+        help="Let objects read the operator's disk, run commands and name link-local addresses.",
     ),
     _option(
         "--hub-name",

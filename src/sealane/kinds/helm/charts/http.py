@@ -11,6 +11,7 @@ from pathlib import Path
 import aiohttp
 from yarl import URL
 
+from sealane.base.addresses import AddressDenied
 from sealane.base.aio import in_thread
 from sealane.base.errors import TerminalError
 from sealane.base.http import client_session
@@ -46,9 +47,11 @@ class ChartRef:
 
 
 class ChartServer:
-    def __init__(self, location: Location, env: Mapping[str, str], spec_path: str) -> None:
+    def __init__(
+        self, location: Location, env: Mapping[str, str], spec_path: str, *, guarded: bool = True
+    ) -> None:
         self.location, self.spec_path, self._env = location, spec_path, env
-        self._authorization = location.auth.basic
+        self._authorization, self._guarded = location.auth.basic, guarded
 
     def error(self, cause: str, field: str = "chart") -> ChartError:
         return ChartError(f"{self.spec_path}.{field}: {cause}")
@@ -130,7 +133,10 @@ class ChartServer:
             self._translate_errors(url),
             asyncio.timeout(SECONDS),
             client_session(
-                timeout=_TIMEOUT, auto_decompress=is_index, proxy_env=self._env
+                timeout=_TIMEOUT,
+                auto_decompress=is_index,
+                proxy_env=self._env,
+                guarded=self._guarded,
             ) as session,
             session.request(
                 method,
@@ -166,6 +172,9 @@ class ChartServer:
         failed = f"{self.spec_path}.chart: cannot reach {display_url(url)}"
         try:
             yield
+        except AddressDenied as error:
+            field = "chart" if self.location.kind == "archive" else "chart or repositoryOpts.repo"
+            raise self.error(error.message, field) from None
         except aiohttp.ClientConnectorCertificateError as error:
             cause = getattr(error.certificate_error, "verify_message", "bad certificate")
             hint = f"give its CA as ca.crt in {self.spec_path}.repositoryOpts.secretRef"

@@ -17,6 +17,8 @@ from sealane.api.model import Json
 from sealane.base import process
 from sealane.base.aio import SingleFlight, in_thread
 from sealane.base.files import write_private
+from sealane.base.guard_proxy import guard_proxy
+from sealane.base.http import proxy_for
 from sealane.kinds.helm.charts.chart import Chart, ChartError
 from sealane.kinds.helm.charts.location import ChartAuth
 from sealane.kube import yaml
@@ -44,8 +46,10 @@ class DependencyAccess:
 
 
 class ChartTools:
-    def __init__(self, toolbox: Toolbox, cache: DiskCache, env: Mapping[str, str]) -> None:
-        self._toolbox, self._cache = toolbox, cache
+    def __init__(
+        self, toolbox: Toolbox, cache: DiskCache, env: Mapping[str, str], *, guarded: bool
+    ) -> None:
+        self._toolbox, self._cache, self._guarded = toolbox, cache, guarded
         self._env = {name: value for name, value in env.items() if _INHERITED.fullmatch(name)}
         self._verified: LRUCache[tuple[str, bytes], bool] = LRUCache(16_384)
         self._verifying: SingleFlight[object, None] = SingleFlight()
@@ -83,7 +87,18 @@ class ChartTools:
         """Fetch a chart's dependencies, with the flags from `write_helm_config`."""
         locked = any((chart / name).exists() for name in ("Chart.lock", "requirements.lock"))
         verb = "build" if locked else "update"
-        if cause := await self._helm(scratch, "dependency", verb, *flags, chart):
+        arguments: process.Argv = ["dependency", verb, *flags, chart]
+        if self._guarded:
+            async with guard_proxy(lambda url: proxy_for(url, self._env)) as proxy:
+                cause = await self._helm(scratch, *arguments, proxy=proxy.url)
+            if cause and proxy.denied:
+                raise ChartError(
+                    f"{spec_path}.dependencyUpdate: a dependency's host {proxy.denied}"
+                )
+            cause += f" ({proxy.failure})" if cause and proxy.failure else ""
+        else:
+            cause = await self._helm(scratch, *arguments)
+        if cause:
             raise ChartError(
                 f"{spec_path}.dependencyUpdate: {cause}; check the chart's dependencies"
             )
@@ -93,11 +108,14 @@ class ChartTools:
             raise ChartError(f"{spec_path}.chart: {cause}; correct the chart")
         return await in_thread(_separate_subcharts, next((scratch / "package").iterdir()))
 
-    async def _helm(self, scratch: Path, *arguments: str | Path) -> str:
+    async def _helm(self, scratch: Path, *arguments: str | Path, proxy: str = "") -> str:
         """Run Helm. Return the cause of its failure, or an empty string."""
+        env = self._env | {"HOME": str(scratch)}
+        if proxy:
+            env |= {"HTTP_PROXY": proxy, "HTTPS_PROXY": proxy, "NO_PROXY": "", "no_proxy": ""}
         done = await process.run(
             [await self._toolbox.path("helm"), *arguments],
-            env={**self._env, "HOME": str(scratch)},
+            env=env,
             timeout=_SECONDS,
             cwd=scratch,
         )

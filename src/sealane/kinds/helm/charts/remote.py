@@ -59,8 +59,10 @@ class CachedChart:
 
 
 class RemoteCharts:
-    def __init__(self, cache: DiskCache, clock: Clock, env: Mapping[str, str]) -> None:
-        self._cache, self._clock, self._env = cache, clock, env
+    def __init__(
+        self, cache: DiskCache, clock: Clock, env: Mapping[str, str], *, guarded: bool
+    ) -> None:
+        self._cache, self._clock, self._env, self._guarded = cache, clock, env, guarded
         self._by_query: LRUCache[_Key, CachedChart] = LRUCache(_CACHE_ENTRIES)
         self._by_digest: LRUCache[tuple[Location, str], CachedChart] = LRUCache(_CACHE_ENTRIES)
         self._lookups: SingleFlight[_Key, CachedChart] = SingleFlight()
@@ -239,4 +241,4 @@ class RemoteCharts:
 
     def _server(self, location: Location, spec_path: str) -> ChartServer:
         server = OciRegistry if location.kind == "registry" else ChartServer
-        return server(location, self._env, spec_path)
+        return server(location, self._env, spec_path, guarded=self._guarded)

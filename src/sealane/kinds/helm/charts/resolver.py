@@ -38,8 +38,8 @@ class Charts:
         trust_authors: bool,
     ) -> None:
         self._clock, self._trust_authors = clock, trust_authors
-        self._tools = ChartTools(toolbox, cache, env)
-        self._remote = RemoteCharts(cache, clock, env)
+        self._tools = ChartTools(toolbox, cache, env, guarded=not trust_authors)
+        self._remote = RemoteCharts(cache, clock, env, guarded=not trust_authors)
         self.local = source.SourceCharts(cache, self._tools)
 
     async def resolve(
