@@ -37,6 +37,7 @@ from sealane.service.diff.select import (
     read_local_objects,
     select_objects,
 )
+from sealane.service.diff.trust import is_local_hub, restricted, why_not_planned
 from sealane.service.errors import InvalidInput, ServiceError
 from sealane.sources.cache import DiskCache
 from sealane.sources.working_copy import WorkingCopy, checkout_of, ignored_in
@@ -44,6 +45,10 @@ from sealane.tools.toolbox import Toolbox
 
 _MAX_CONCURRENT_PLANS = 4
 _GRACE_SECONDS = 15.0
+_UNTRUSTED = (
+    "if the operator has --trust-authors, --allow-aws-role or --allow-gcp-account, objects that "
+    "need one are planned only when you give it here too"
+)
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,9 @@ class CompareRequest:
     source_dir: Path | None = None
     hub_name: str | None = None
     operator_namespace: str | None = None
+    trust_authors: bool = False
+    allow_aws_role: Sequence[str] = ()
+    allow_gcp_account: Sequence[str] = ()
 
 
 async def compare(
@@ -72,6 +80,9 @@ async def compare(
     ignored = await ignored_in(root)
     if data_dir and data_dir.resolve().is_relative_to(root):
         ignored.add(str(data_dir.resolve().relative_to(root)))
+    if data_dir and not is_local_hub(caller.connection, data_dir):
+        data_dir = None
+    trusted = request.trust_authors or bool(data_dir)
     mgr, local = ReadOnlyManager(client), LocalObjects()
     if not request.named:
         skipped = {root / path for path in ignored}
@@ -81,13 +92,22 @@ async def compare(
         where = f"{request.path}, and none that you can list in namespace {namespace}"
         raise InvalidInput(f"nothing to compare: there are no deployables in {where}; try -n")
     objects, reports = expand_releases(mgr, filter_by_source(selected, request.source))
+    if not trusted:
+        refused = {key_of(o): why for o in objects if (why := why_not_planned(o, local.objects))}
+        reports += [Report(key, error=why) for key, why in refused.items()]
+        objects = [obj for obj in objects if key_of(obj) not in refused]
     fingerprints = await _fingerprints(client, request.operator_namespace, namespace)
     with tempfile.TemporaryDirectory(prefix="sealane-") as scratch:
         settings = local_settings(Path(scratch), data_dir)
         settings = replace(settings, hub_name=request.hub_name or settings.hub_name)
+        for_clusters = settings
+        if not trusted:
+            for_clusters = restricted(settings, request.allow_aws_role, request.allow_gcp_account)
+            # The engines keep every role, since only the caller's own files can name one here.
+            settings = replace(settings, trust_authors=False)
         cache = DiskCache(settings.cache_dir)
-        sources = LocalSources(mgr, cache, WorkingCopy(root, cache, ignored), settings.env)
-        connector = make_connector(mgr, settings)
+        sources = LocalSources(mgr, cache, WorkingCopy(root, cache, ignored), settings)
+        connector = make_connector(mgr, for_clusters)
         connector.watch_clusters()
         deps = ReconcilerDeps(mgr, LocalRuns(mgr, _GRACE_SECONDS), fingerprints, connector)
         deps.read_only = True
@@ -100,6 +120,8 @@ async def compare(
             running.cancel()
             await asyncio.gather(running, return_exceptions=True)
             await connector.clients.close()
+    if not trusted and any(report.error for report in reports):
+        warn(_UNTRUSTED)
     return sorted(reports, key=lambda report: report.key)
 
 

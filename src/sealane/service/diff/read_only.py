@@ -13,6 +13,7 @@ from sealane.base.key import Key, key_of
 from sealane.kube.client import KubeClient, Params
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import Resource
+from sealane.operator.settings import Settings
 from sealane.registry import KINDS
 from sealane.runtime.events import Event, EventRecorder
 from sealane.runtime.informer import Informer
@@ -103,10 +104,8 @@ class ReadOnlyManager(Manager):
 class LocalSources(SourceResolver):
     """Serves the working copy as the newest revision. A pinned revision is fetched as usual."""
 
-    def __init__(
-        self, mgr: Manager, cache: DiskCache, files: Snapshot, env: Mapping[str, str]
-    ) -> None:
-        super().__init__(mgr, cache, trust_authors=True, env=env)
+    def __init__(self, mgr: Manager, cache: DiskCache, files: Snapshot, settings: Settings) -> None:
+        super().__init__(mgr, cache, trust_authors=settings.trust_authors, env=settings.env)
         self._artifact = Artifact(REVISION, files, "")
 
     async def fetch_ref(

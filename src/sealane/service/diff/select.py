@@ -139,7 +139,7 @@ async def select_objects(
 
 def filter_by_source(objects: Sequence[Json], name: str | None) -> list[Json]:
     """Keep the objects of one source, since a working copy holds only one source's files."""
-    sources = set(filter(None, map(_followed_source, objects)))
+    sources = set(filter(None, map(followed_source, objects)))
     if name is None:
         if len(sources) > 1:
             message = "the objects use several sources; give --source and one of"
@@ -149,7 +149,7 @@ def filter_by_source(objects: Sequence[Json], name: str | None) -> list[Json]:
     if len(matching) != 1:
         cause = f"{name} matches several sources" if matching else f"no object follows {name}"
         raise Refused(f"{cause}; give --source and one of", unique_names(matching or sources))
-    return [obj for obj in objects if _followed_source(obj) in matching]
+    return [obj for obj in objects if followed_source(obj) in matching]
 
 
 def expand_releases(
@@ -175,7 +175,7 @@ def _live_objects(mgr: ReadOnlyManager, namespace: str) -> list[Json]:
 def _for_working_copy(obj: Json) -> Json:
     """Drop a child's pin, which a rollout would move, and credentials for the local source."""
     dropped = ["pinnedRevision"] if is_child(obj) else []
-    dropped += ADAPTERS[obj["kind"]].source_credential_fields if _followed_source(obj) else ()
+    dropped += ADAPTERS[obj["kind"]].source_credential_fields if followed_source(obj) else ()
     return obj | {"spec": {k: v for k, v in (obj.get("spec") or {}).items() if k not in dropped}}
 
 
@@ -197,7 +197,7 @@ def _mark_secret(field: FieldChange) -> FieldChange:
     return FieldChange(field.path, field.before, field.after, secret)
 
 
-def _followed_source(obj: Json) -> Key | None:
+def followed_source(obj: Json) -> Key | None:
     """Return the source whose newest revision the object follows. None if it is pinned."""
     deployable = obj["spec"]["template"] if obj["kind"] == FLEET_RELEASE.kind else obj
     adapter, spec = ADAPTERS[deployable["kind"]], deployable.get("spec") or {}

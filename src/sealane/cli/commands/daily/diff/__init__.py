@@ -52,6 +52,23 @@ _DIRECTORY = click.Path(exists=True, file_okay=False, path_type=Path)
 @click.option(
     "--operator-namespace", metavar="NS", help="The namespace of the operator's fingerprint key."
 )
+@click.option(
+    "--trust-authors",
+    is_flag=True,
+    help="Let the hub's objects run commands here, and use your files and credentials.",
+)
+@click.option(
+    "--allow-aws-role",
+    metavar="NAMESPACE=ARN",
+    multiple=True,
+    help="Let a namespace's Clusters log in to EKS as a role, or as you with `self`.",
+)
+@click.option(
+    "--allow-gcp-account",
+    metavar="NAMESPACE=EMAIL",
+    multiple=True,
+    help="Let a namespace's Clusters log in to GKE as an account, or as you with `self`.",
+)
 @with_cluster
 def diff(
     cluster: ClusterChoice,
