@@ -30,7 +30,8 @@ def check_status(obj):
     if ready:
         assert [ready["status"] == "True", bool(reconciling), bool(stalled)].count(True) == 1, obj
         assert obj["status"]["observedGeneration"] <= obj["metadata"]["generation"], obj
-        assert not (ready["status"] == "True" and "run" in obj["status"]), obj
+        run = obj["status"].get("run")
+        assert not (ready["status"] == "True" and run and "leftBehind" not in run), obj
         assert not (ready["status"] == "True" and "blockedBy" in obj["status"]), obj
     assert obj.get("status", {}).get("phase") in (None, "Suspended", View(obj).phase), obj
 

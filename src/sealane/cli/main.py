@@ -33,6 +33,7 @@ COMMANDS = {
     "sync": "Poll the source, and start a run now.",
     "cancel": "Stop a run gracefully.",
     "unlock": "Clear a lock or pending operation that a dead run left.",
+    "left-behind": "List, destroy or dismiss the targets that an object has moved away from.",
     "suspend": "Start no run for an object until it is resumed.",
     "resume": "Resume a suspended object.",
     "rollout": "Watch and control the rollout of changes across the fleet.",
@@ -49,11 +50,15 @@ COMMANDS = {
 # A command is the function of its name in the module of its name, in one of these packages.
 _PACKAGES = {
     "sealane.cli.commands": "rollout",
-    "sealane.cli.commands.daily": "get why logs ui diff approve unlock",
+    "sealane.cli.commands.daily": "get why logs ui diff approve unlock left-behind",
     "sealane.cli.commands.offline": "init validate render crds schemas",
     "sealane.cli.commands.setup": "up operator install doctor completion tools job",
 }
-_MODULES = {name: f"{at}.{name}" for at, names in _PACKAGES.items() for name in names.split()}
+_MODULES = {
+    name: f"{at}.{name.replace('-', '_')}"
+    for at, names in _PACKAGES.items()
+    for name in names.split()
+}
 _MODULES |= dict.fromkeys(
     ("sync", "cancel", "suspend", "resume"), "sealane.cli.commands.daily.actions"
 )
@@ -90,7 +95,7 @@ class _LazyGroup(click.Group):
         if cmd_name in _MODULES:
             if cmd_name in _NEED_NO_SYSTEM_CERTIFICATES:
                 _load_aiohttp_without_certificates()
-            command: click.Command = getattr(_load(_MODULES[cmd_name]), cmd_name)
+            command: click.Command = getattr(_load(_MODULES[cmd_name]), cmd_name.replace("-", "_"))
             if ctx.resilient_parsing:
                 _load(_MODULES["completion"]).add_completers(command)
             return command

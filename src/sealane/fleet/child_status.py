@@ -3,7 +3,12 @@
 import contextlib
 from dataclasses import dataclass, replace
 
-from sealane.api.fleet_release import ROLLOUT_ANNOTATION, UNDOES_ANNOTATION, WRITTEN_ANNOTATION
+from sealane.api.fleet_release import (
+    AUTOMATIC_ROLLBACK_ANNOTATION,
+    ROLLOUT_ANNOTATION,
+    UNDOES_ANNOTATION,
+    WRITTEN_ANNOTATION,
+)
 from sealane.api.model import Json
 from sealane.api.plan import APPROVE
 from sealane.api.requests import is_requested
@@ -39,7 +44,7 @@ class ChildView:
         cause_changed = _time(cause.get("lastTransitionTime"))
         deadline_start = max(written_at, started, _ready_changed(view), cause_changed)
         phase, in_grace = _child_phase(view, self.phase, written_at, deadline_start)
-        message, plan = view.message if current else "starting", view.waiting_plan
+        message, plan = view.message if current else "starting", view.blocking_plan
         if self.deleting:
             phase, in_grace, message = ChildPhase.HELD, False, "its child is being deleted"
         self.fails_at = deadline_start + GRACE if in_grace else None
@@ -47,6 +52,8 @@ class ChildView:
         settled = self.deleting or phase in (ChildPhase.READY, ChildPhase.FAILED)
         self.resyncing = current and not settled and _is_resyncing(view, self.phase)
         approved = annotations.get(APPROVE, "").strip()
+        unapproved = plan if current and plan and plan["id"] != approved else {}
+        undoes = _number(annotations.get(UNDOES_ANNOTATION))
         only_renders = (status.get("target") or {}).get("directory")
         self.progress = ClusterProgress(
             number=rollout_number(obj),
@@ -55,9 +62,10 @@ class ChildView:
             since=deadline_start,
             message=message,
             suspended=view.suspended,
-            needs_user=bool(current and plan and plan["id"] != approved),
+            needs_user=bool(unapproved),
+            guarded=bool(undoes and unapproved.get("guard")) and phase is ChildPhase.HELD,
             really_deploys=not (spec.get("preview") or only_renders),
-            undoes=_number(annotations.get(UNDOES_ANNOTATION)),
+            undoes=undoes,
             object=key_of(obj),
         )
 
@@ -169,17 +177,23 @@ def _child_phase(
     # Do not blame the change for an error after a successful run, as in a git outage: that only
     # stops the soak. A write may need no run, so the same goes for an input error that starts long
     # after the write. Always blame the change for a failed plan, however long that took.
-    needs_approval = (obj.get("spec") or {}).get("approval", "Never") != "Never"
+    level = status.get("minimumApproval") or (obj.get("spec") or {}).get("approval", "Never")
+    needs_approval = level != "Never" or _is_rolling_back(view)
     external = view.reason in _INPUT_ERRORS or ("applied" in status and not needs_approval)
     long_after_write = 0 < written_at < deadline_start - GRACE
     not_caused_by_change = result == "Succeeded" or (external and long_after_write)
     return (ChildPhase.PROGRESSING, False) if not_caused_by_change else (ChildPhase.FAILED, True)
 
 
+def _is_rolling_back(view: View) -> bool:
+    written = (view.obj["metadata"].get("annotations") or {}).get(AUTOMATIC_ROLLBACK_ANNOTATION)
+    return written not in (None, view.status.get("handledRollback"))
+
+
 def _is_resyncing(view: View, phase: Phase) -> bool:
     """Whether the child has left Ready to run a spec again that it had run successfully."""
     generation = view.obj["metadata"]["generation"]
-    runs = [run for run in view.status.get("history", ()) if run.get("generation") == generation]
+    runs = [run for run in view.own_runs if run.get("generation") == generation]
     if not (runs and runs[0]["result"] == "Succeeded"):
         return False
     was_ready = _ready_changed(view) > _time(runs[-1]["startTime"])

@@ -15,6 +15,7 @@ from typing import Literal
 
 from sealane.api.kinds import FLEET_RELEASE, PROGRAM, ROLLOUT
 from sealane.api.model import Json
+from sealane.api.plan import AWAITING_APPROVAL
 from sealane.api.view import Phase, View, is_deleting
 from sealane.base.clock import timestamp
 from sealane.base.metrics import result_counter
@@ -76,7 +77,9 @@ class NotifiedState:
             yield Notification("recovery", "Recovered", view.message, view.revision)
         if (plan := view.waiting_plan) and plan.get("id") != self._plan:
             self._plan, revision = plan.get("id"), plan.get("revision", "")
-            yield Notification("approval", "AwaitingApproval", view.message, revision)
+            postponed = view.true_condition(AWAITING_APPROVAL)
+            message = postponed["message"] if postponed else view.message
+            yield Notification("approval", AWAITING_APPROVAL, message, revision)
 
 
 def _has_recovered(view: View) -> bool:

@@ -11,6 +11,7 @@ from sealane.api.plan import (
     APPROVE,
     AWAITING_APPROVAL,
     DESTRUCTIVE,
+    GUARD_REASONS,
     LEFT_BEHIND,
     PLAN_REQUEST,
     Plan,
@@ -229,7 +230,7 @@ def _describe(ctx: AnyContext, plan: Plan) -> list[str]:
         parts.append(f"it destroys {entry.description}, which was left behind")
     elif plan.guard:
         lost = some(change.resource for change in plan.changes if change.action in DESTRUCTIVE)
-        parts.append(guards.REASONS[plan.guard] + (f" ({lost})" if lost else ""))
+        parts.append(GUARD_REASONS[plan.guard] + (f" ({lost})" if lost else ""))
     minimum = ctx.status.minimum_approval
     if minimum and not plan.guard and ctx.raw_spec("approval") not in (minimum, "Always"):
         parts.append(f"the operator's --minimum-approval is {minimum} in this namespace")

@@ -9,13 +9,6 @@ from sealane.reconciler.changes import Change
 from sealane.reconciler.context import AnyContext
 from sealane.reconciler.engine import AnyEngine, Inputs
 
-REASONS: dict[Guard, str] = {
-    "TakeOver": "it takes over what this object did not create",
-    "Repair": "a drift repair would delete or replace something",
-    "Rollback": "an automatic rollback would delete or replace what may hold data",
-    "Prune": "it deletes what may hold data",
-}
-
 
 async def of_apply(ctx: AnyContext, engine: AnyEngine, inputs: Inputs[Any]) -> Guard | None:
     """Return the guard of an apply that is due."""

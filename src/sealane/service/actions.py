@@ -83,6 +83,11 @@ class Syncer:
         return await Discovery(self._client).preferred(group, source.key.kind)
 
 
+def _is_blocked(obj: Json) -> bool:
+    """Whether a due run waits for approval."""
+    return bool((plan := waiting_plan(obj)) and not plan.postponed)
+
+
 def _refuse_suspended(obj: Json) -> None:
     if View(obj).suspended:
         key = key_of(obj)
@@ -105,7 +110,7 @@ async def wait_for_sync(client: KubeClient, obj: Json, on_progress: Callable[[Js
         handled = idle and _is_handled(fresh, requests.SEALANE_REQUEST)
         if handled and view.ready:
             return fresh
-        stuck = waiting_plan(fresh) or view.state in ("Failed", "Stalled", "Suspended")
+        stuck = _is_blocked(fresh) or view.state in ("Failed", "Stalled", "Suspended")
         if not (idle and stuck):
             last_progress = time.monotonic()
             if not view.ready:
@@ -189,7 +194,7 @@ async def unlock(client: KubeClient, obj: Json, id: str) -> None:
             if failed or id in _obstructions(fresh):
                 raise ServiceError(f"{key}: {id} was not cleared: {view.message}")
             return
-        if waiting_plan(fresh):
+        if _is_blocked(fresh):
             command = f"sealane approve {key} -n {key.namespace}"
             raise Refused(f"the run that would clear {id} waits for approval; run `{command}`")
     raise ObjectNotFound(f"{key} was deleted")

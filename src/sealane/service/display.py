@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from sealane.api.model import Json
-from sealane.api.plan import DRIFTED
+from sealane.api.plan import AWAITING_APPROVAL, DRIFTED, LEFT_BEHIND
 from sealane.api.view import View
 from sealane.base.key import key_of
 from sealane.service.rollouts.objects import revision_of
@@ -46,9 +46,15 @@ def headline(obj: Json) -> str:
     return f"{key_of(obj)} {summary.state}: {summary.message}".removesuffix(": ")
 
 
-def warnings_of(sequence: Json) -> list[str]:
-    warnings = list(View(sequence).status.get("operationalState", {}).get("messages", ()))
-    blocked = upgrades_blocked(sequence)
+def notices_of(obj: Json) -> list[str]:
+    """Return what waits for a person while a deployable can be Ready."""
+    found = map(View(obj).true_condition, (AWAITING_APPROVAL, LEFT_BEHIND))
+    return [condition["message"] for condition in found if condition]
+
+
+def warnings_of(obj: Json) -> list[str]:
+    warnings = [*notices_of(obj), *View(obj).status.get("operationalState", {}).get("messages", ())]
+    blocked = upgrades_blocked(obj)
     return [*warnings, f"upgrades are blocked: {blocked}"] if blocked else warnings
 
 

@@ -9,6 +9,7 @@ from sealane.api.fleet_release import RELEASE_LABEL, ROLLOUT_ANNOTATION, UNDOES_
 from sealane.api.kinds import FLEET_RELEASE, ROLLOUT, Kind
 from sealane.api.model import Json
 from sealane.api.plan import APPROVE, PLAN_REQUEST, Plan
+from sealane.api.requests import DESTROY_LEFT_BEHIND
 from sealane.api.view import View, is_current, is_deleting
 from sealane.base.key import key_of
 from sealane.kube.client import KubeClient
@@ -115,6 +116,13 @@ async def wait_until_applied(
     key = key_of(obj)
     async for fresh in poll(client, obj):
         waiting, view = waiting_plan(fresh), View(fresh)
+        if waiting and waiting.postponed and not plan.postponed:
+            waiting = None  # It follows the approved run, and is not in its place.
+        if plan.left_behind and not (waiting and waiting.left_behind == plan.left_behind):
+            if _is_destroyed(fresh, plan.left_behind):
+                return fresh
+            on_progress(fresh)
+            continue
         if waiting and waiting.id != plan.id:
             raise Refused(
                 f"{key} waits again, because something has changed: plan {waiting.id} has "
@@ -126,9 +134,19 @@ async def wait_until_applied(
             if view.state in ("Failed", "Stalled", "Suspended"):
                 raise ServiceError(f"{key}: {view.state}: {view.message}")
             on_progress(fresh)
-    if plan.action != "Destroy":
+    if plan.action != "Destroy" or plan.left_behind:
         raise ObjectNotFound(f"{key} was deleted")
     return None
+
+
+def _is_destroyed(obj: Json, id: str) -> bool:
+    """Return whether an earlier target is gone. Raise if its destroy has ended without that."""
+    view, request = View(obj), _annotation(obj, DESTROY_LEFT_BEHIND)
+    entry = next((each for each in view.status.get("leftBehind", ()) if each["id"] == id), None)
+    handled = view.status.get("handledLeftBehind", {}).get(DESTROY_LEFT_BEHIND) == request
+    if entry and handled and "run" not in view.status:
+        raise ServiceError(f"{key_of(obj)}: {entry['description']}: {entry.get('message', '')}")
+    return entry is None
 
 
 def _annotation(obj: Json, name: str) -> str:

@@ -74,6 +74,8 @@ class ClusterProgress:
     message: str = ""
     suspended: bool = False
     needs_user: bool = False
+    guarded: bool = False
+    """The last write was a rollback, which waits for approval because it would destroy data."""
     really_deploys: bool = True
     """False if the child only previews or renders, and so does not test the change."""
     undoes: int = 0

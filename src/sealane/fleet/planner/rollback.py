@@ -5,6 +5,7 @@ import math
 from sealane.api.model import ObjectRef
 from sealane.api.rollout import Rollback, Wait
 from sealane.api.rollout_sequence import share_of
+from sealane.base.redaction import shorten
 from sealane.base.text import some
 from sealane.fleet.planner.model import HEALTHY, ChildPhase, Connectivity, Member, PlannedRollout
 from sealane.fleet.planner.progress import is_active, next_stage, occupied_stage, seconds, stamp
@@ -14,6 +15,7 @@ from sealane.fleet.planner.stage_counts import blocker_for
 
 def roll_back_all(scheduler: Scheduler) -> None:
     in_use = {progress.number for progress in scheduler.queue.progress.values()}
+    in_use |= {each.undoes for each in scheduler.queue.progress.values() if each.guarded}
     for rollout in reversed(scheduler.rollouts):
         rollback = rollout.status.rollback
         if rollback and (not rollback.end_time or rollout.number in in_use):
@@ -21,7 +23,10 @@ def roll_back_all(scheduler: Scheduler) -> None:
 
 
 def _roll_back(scheduler: Scheduler, rollout: PlannedRollout, rollback: Rollback) -> None:
-    """Roll back the last stage first. Wait for its clusters, but for no soak, check or window."""
+    """Roll back the last stage first. Wait for its clusters, but for no soak, check or window.
+
+    A cluster whose rollback would destroy data holds up no other, and only keeps this from ending.
+    """
     progress, number, stuck = scheduler.queue.progress, rollout.number, list[str]()
     for index in reversed(range(len(scheduler.stages))):
         good = scheduler.last_good(index)
@@ -49,9 +54,27 @@ def _roll_back(scheduler: Scheduler, rollout: PlannedRollout, rollback: Rollback
             )
             return
     rollout.status.waiting_for = None
-    if not rollback.end_time:
+    if guarded := _guarded(scheduler, number):
+        rollback.message = f"the rollback waits for approval on {some(guarded)}"
+        rollback.end_time = None
+        rollout.status.waiting_for = Wait(
+            reason="RollbackApproval",
+            message=shorten(f"cluster {guarded[0]}: {progress[guarded[0]].message}", 700),
+            needs_person=True,
+            cluster=guarded[0],
+            object=ObjectRef.of(progress[guarded[0]].object),
+        )
+    elif not rollback.end_time:
         rollback.end_time = stamp(scheduler.now)
         rollback.message, rollback.incomplete = _summarize(scheduler, number, sorted(stuck))
+
+
+def _guarded(scheduler: Scheduler, number: int) -> list[str]:
+    """Return the clusters whose rollback waits for approval, unless a newer change replaces it."""
+    queue = scheduler.queue
+    found = ((m.name, queue.progress.get(m.name)) for m in queue.members)
+    waiting = {name for name, each in found if each and each.guarded and each.undoes == number}
+    return sorted(waiting - scheduler.written)
 
 
 def _is_held_back(good: PlannedRollout, member: Member) -> bool:

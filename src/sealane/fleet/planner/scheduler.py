@@ -70,7 +70,12 @@ class Scheduler:
 
     def is_in_flight(self, member: Member, progress: ClusterProgress | None) -> bool:
         """Whether the cluster is applying a change now, from any rollout."""
-        if progress is None or progress.suspended or self.is_unreachable(member):
+        if (
+            progress is None
+            or progress.suspended
+            or progress.guarded
+            or self.is_unreachable(member)
+        ):
             return False
         if progress.phase is ChildPhase.PROGRESSING:
             return not self.is_overdue(member.stage, progress.since)

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from sealane.api import requests
 from sealane.api.fleet_release import (
+    AUTOMATIC_ROLLBACK_ANNOTATION,
     RELEASE_LABEL,
     ROLLOUT_ANNOTATION,
     UNDOES_ANNOTATION,
@@ -32,6 +33,7 @@ _OWN_ANNOTATIONS = (
     ROLLOUT_ANNOTATION,
     WRITTEN_ANNOTATION,
     UNDOES_ANNOTATION,
+    AUTOMATIC_ROLLBACK_ANNOTATION,
     requests.SEALANE_REQUEST,
 )
 _REJECTED = (400, 403, 409, 413, 422)
@@ -68,9 +70,13 @@ class ChildWriter:
         """Return once the cache shows the writes, so that the next decision counts them."""
         numbered = {(queue_of(each.obj), each.spec.number): each for each in rollouts.values()}
         owners: TargetOwners = {}
-        await gather_or_cancel(
-            *(self._write(numbered[each.queue, each.number], each, owners) for each in writes)
-        )
+
+        async def write(each: Write) -> None:
+            undone = numbered.get((each.queue, each.undoes))
+            automatic = bool(each.undoes) and not (undone and undone.spec.undo)
+            await self._write(numbered[each.queue, each.number], each, owners, automatic=automatic)
+
+        await gather_or_cancel(*map(write, writes))
 
     async def revert_edits(self, release: Json) -> dict[str, str]:
         """Revert edits, since an edited child would be Ready with a spec that no stage has tested.
@@ -111,7 +117,9 @@ class ChildWriter:
             return
         self._unedited[key.kind, key.name] = _version(live)
 
-    async def _write(self, rollout: RolloutView, write: Write, owners: TargetOwners) -> None:
+    async def _write(
+        self, rollout: RolloutView, write: Write, owners: TargetOwners, *, automatic: bool
+    ) -> None:
         try:
             child, target = self._render(rollout, write.cluster)
             live = self._mgr.cache.get(key_of(child))
@@ -120,7 +128,11 @@ class ChildWriter:
                 raise TerminalError(f"{key_of(live)} is not this release's; rename one of them")
             if target and not write.undoes and not (live and self._target(live) == target):
                 self._claim_target(child, target, owners)
-            await self._apply(child, live, self._annotations(rollout, write, live))
+            annotations = self._annotations(rollout, write, live)
+            if automatic:
+                identity = f"{write.undoes}@{annotations[WRITTEN_ANNOTATION]}"
+                annotations[AUTOMATIC_ROLLBACK_ANNOTATION] = identity
+            await self._apply(child, live, annotations)
         except (TerminalError, ApiError) as error:
             if isinstance(error, ApiError) and error.code not in _REJECTED:
                 raise

@@ -157,7 +157,7 @@ def _events(
     if wait and was != (wait.reason, new.current_stage):
         held = "RolloutHeld" if wait.needs_person and wait.reason != "EarlierRollout" else ""
         if reason := _WAIT_EVENTS.get(wait.reason, held):
-            yield reason, new.message
+            yield reason, describe(new)
     if new.rollback and not old.rollback:
         yield "RollbackStarted", f"rolling back {rollout.label or rollout.name}"
     if new.rollback and new.rollback.end_time and not (old.rollback and old.rollback.end_time):

@@ -233,7 +233,7 @@ def detail(store: ObjectStore, key: Key, now: float) -> Json | None:
         "conditions": status.get("conditions", []),
         "history": [_with_commit(store, run) for run in status.get("history", ())],
         "plan": status.get("plan") and _with_commit(store, status["plan"]),
-        **{name: status.get(name) for name in ("run", "outputs", "drift")},
+        **{name: status.get(name) for name in ("run", "outputs", "drift", "leftBehind")},
         "deployable": key.kind in DEPLOYABLES,
         "suspended": View(obj).suspended,
         "suspendable": key.kind in SUSPENDABLE,

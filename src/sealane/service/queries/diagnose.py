@@ -22,7 +22,7 @@ from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError, NotFound
 from sealane.kube.resources import group_of
 from sealane.registry import DEPLOYABLES, references_of
-from sealane.service.display import summarize, upgrades_blocked
+from sealane.service.display import notices_of, summarize, upgrades_blocked
 from sealane.service.objects import RESOURCES, followed_source, release_of
 from sealane.service.rollouts.objects import (
     blocking_cluster,
@@ -102,6 +102,8 @@ def _describe(obj: Json) -> str:
         return "is suspended" + (", so it cannot be deleted" if is_deleting(obj) else "")
     if not is_current(obj):
         return "has not been reconciled since it was last changed"
+    if view.ready and (notices := notices_of(obj)):
+        return f"is Ready, but {'; '.join(notices)}"
     if view.ready and (drifted := view.true_condition(DRIFTED)):
         return f"is Ready, but has drifted: {drifted['message']}"
     if view.ready and (blocked := upgrades_blocked(obj)):
@@ -124,7 +126,7 @@ def _causes(objects: Objects, view: View) -> Iterator[Key]:
         # A dependent's own trouble matters only if it holds up that dependent's deletion.
         dependent = objects.get(view.blocked_by)
         yield from [view.blocked_by] if dependent and is_deleting(dependent) else []
-    elif not view.waiting_plan:
+    elif not view.blocking_plan:
         if blocker := view.blocked_by:
             yield from (*_output_writers(objects, [blocker]), blocker)
         elif "phase" not in view.status:
@@ -160,7 +162,8 @@ def _rollout_causes(objects: Objects, view: View) -> Iterator[Key]:
     ended = not reason and view.status.get("state") in ("COMPLETED", "CANCELLED")
     if ended or reason in _ROOT_CAUSE_WAITS:
         return
-    yield from filter(None, [view.blocked_by])
+    if reason != "RollbackApproval":  # The failure that began a rollback is not what holds it.
+        yield from filter(None, [view.blocked_by])
     release = Key("FleetRelease", namespace, ref_of(rollout, "releaseRef"))
     frozen = rollout["spec"].get("frozen", {})
     if reason == "Paused":
@@ -272,16 +275,20 @@ def _hint(obj: Json, *, reference_missing: bool) -> str:
         return _rollout_hint(view)
     if view.ready and view.true_condition("UpgradesBlocked"):
         return f"Fix the problem in the message, {edit}."
+    if view.blocking_plan or (view.ready and view.waiting_plan):
+        return f"Run `sealane approve {target}`."
+    if view.ready and view.status.get("leftBehind"):
+        destroy, dismiss = (f"`sealane left-behind {v} {target}`" for v in ("destroy", "dismiss"))
+        return f"Remove what it left behind with {destroy}, or keep that with {dismiss}."
     if view.ready:
         hint = f"See the drift with `sealane diff {target}`. `sealane sync {target}` repairs it."
         return hint if view.true_condition(DRIFTED) else ""
-    if view.waiting_plan:
-        return f"Run `sealane approve {target}`."
     if "run" in view.status:
         return f"Follow it with `sealane logs -f {target}`, or run `sealane cancel {target}`."
     if view.status.get("obstructions"):
         return f"If no other process is working on it, run `sealane unlock {target}`."
     by_reason = {
+        "TooManyLeftBehind": f"Destroy or dismiss one of `sealane left-behind {target}`.",
         "RunCancelled": f"Push a fix, or run it again with `sealane sync {target}`.",
         "RepairUndone": f"Stop the other writer. `sealane diff {target}` shows what it changes.",
         "DependencyCycle": f"Remove one of these dependencies, {edit}.",
@@ -341,6 +348,7 @@ def _rollout_hint(view: View) -> str:
     urgent = f"{retry} --supersede --ignore-maintenance --reason urgent"
     by_reason = {
         "Approval": f"Run {command('approve', stage)}.",
+        "RollbackApproval": f"Run `sealane approve rollout/{name} -n {namespace}`.",
         "Paused": f"Run {command('resume')}.",
         "Soak": f"Wait until {wait.get('until', 'the soak ends')}, or end it now with {skip}.",
         "Maintenance": f"Wait for the maintenance window. For an urgent fix, run `{urgent}`.",

@@ -9,6 +9,7 @@ const ACTIONS = {
   MayReplace: ["held", "± may be replaced"],
   Replace: ["bad", "± replace"],
   Delete: ["bad", "− delete"],
+  Move: ["held", "→ leave behind"],
 };
 
 export function object({ object: o, logs }) {
@@ -20,6 +21,7 @@ export function object({ object: o, logs }) {
   const parts = [
     o.rollout ? timeline(o) : cause(o),
     o.plan && plan(o),
+    o.leftBehind?.length > 0 && leftBehind(o),
     o.drift?.changes && p.card("Drift", h("p.muted", null, "What a repair would change:"), changes(o.drift)),
     Object.keys(o.outputs ?? {}).length > 0 && outputs(o.outputs),
     o.deployable && log(o, logs),
@@ -64,6 +66,7 @@ function plan(o) {
     waiting ? "This plan waits for approval" : "Plan",
     h("div.spread", null, facts, approve),
     revision && h("p.muted", null, p.commit(o.plan)),
+    o.plan.leftBehind && h("p.note", null, `It destroys the earlier target ${o.plan.leftBehind}, not the present one.`),
     changes(o.plan),
   );
 }
@@ -94,6 +97,16 @@ function changes({ changes = [], moreChanges }) {
     null,
     changes.map(change),
     moreChanges ? h("p.muted", null, `and ${moreChanges} more`) : null,
+  );
+}
+
+function leftBehind(o) {
+  const rows = o.leftBehind.map((each) => [h("code", null, each.id), p.moment(each.time), each.description, each.message]);
+  const command = (verb) => `\`sealane left-behind ${verb} ${o.kind}/${o.name} ID -n ${o.namespace}\``;
+  return p.card(
+    "Left behind",
+    p.table(["Id", "Since", "What", "Destroy"], rows),
+    h("p.note", null, p.prose(`Remove one with ${command("destroy")}, or keep it with ${command("dismiss")}.`)),
   );
 }
 

@@ -79,7 +79,8 @@ async def _approve(client: KubeClient, chosen: _Plans, wait: bool, limit: float 
         try:
             after = await plans.wait_until_applied(client, obj, plan, ProgressPrinter())
             state = f"Ready: {View(after).message}" if after else "gone"
-            click.echo(one_line(f"{key_of(obj)} is {state}"))
+            done = f": destroyed {plan.left_behind}" if plan.left_behind else f" is {state}"
+            click.echo(one_line(f"{key_of(obj)}{done}"))
         except SealaneError as error:
             errors.append(explained(error))
 

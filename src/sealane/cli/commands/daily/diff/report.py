@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from sealane.api.plan import Changes, Plan, PlannedField
+from sealane.api.plan import GUARD_REASONS, Changes, Plan, PlannedField
 from sealane.base.text import count
 from sealane.cli.text import one_line, printable, short_revision
 from sealane.service.diff import Report
@@ -17,6 +17,7 @@ _SYMBOLS = {
     "MayReplace": ("!", "may replace"),
     "Replace": ("!", "replace"),
     "Delete": ("-", "delete"),
+    "Move": ("!", "leave behind"),
 }
 _COLOURS = {"+": "green", "-": "red", "~": "yellow", "!": "magenta", "?": "red", "#": "cyan"}
 _ERROR_LINES = 30
@@ -36,7 +37,10 @@ def _headline(report: Report) -> str:
     parts += [plan.summary] if plan else ["could not be planned"] if report.error else []
     if isinstance(plan, Plan) and plan.waiting:
         destroys = " to destroy it" if plan.action == "Destroy" else ""
+        if plan.left_behind:
+            destroys = f" to destroy the earlier target {plan.left_behind}"
         parts.append(f"plan {plan.id}{destroys} waits for approval")
+        parts += [GUARD_REASONS[plan.guard]] if plan.guard else []
     if isinstance(plan, Plan) and plan.revision:
         parts.append(f"at {short_revision(plan.revision)}")
     parts += ["drifted"] if report.drift else []
