@@ -150,8 +150,8 @@ class PastRun(Record):
     """The run's id."""
     action: Action
     """What the run did."""
-    result: Literal["Succeeded", "Failed", "Lost"]
-    """How it ended. A run is lost when its end was not seen."""
+    result: Literal["Succeeded", "Failed", "Lost", "Stopped"]
+    """How it ended. `Lost`: its end was not seen. `Stopped`: it found that it needs a plan."""
     start_time: Time
     """When it started."""
     end_time: Time

@@ -31,6 +31,11 @@ _OUR_REASONS = ReasonMapping(
 )
 
 
+TAKE_OVER_FOUND = "TakeOverFound"
+"""The reason of a run that changed nothing, because it found a take-over that was not planned.
+That is no failure. `Engine.takes_over` must then return True, since the next attempt is at once."""
+
+
 @dataclass(frozen=True)
 class Dependency:
     key: Key

@@ -13,7 +13,16 @@ from sealane.base.redaction import shorten
 from sealane.reconciler import drift, guards, left_behind
 from sealane.reconciler.context import AnyContext
 from sealane.reconciler.deps import ReconcilerDeps
-from sealane.reconciler.engine import AnyEngine, Failed, Inputs, Lost, Result, Running, Succeeded
+from sealane.reconciler.engine import (
+    TAKE_OVER_FOUND,
+    AnyEngine,
+    Failed,
+    Inputs,
+    Lost,
+    Result,
+    Running,
+    Succeeded,
+)
 from sealane.reconciler.runs import cancel_unlock
 from sealane.reconciler.runs.log import RunLog
 from sealane.reconciler.runs.worker_pool import WorkerPool
@@ -161,11 +170,15 @@ class RunManager:
         cancel_unlock.mark_unlock_handled(ctx, run)
         # Detach the log, or `ctx.event` would write the final message to it a second time.
         log, last_run.log = last_run.log, None
+        stopped = isinstance(result, Failed) and result.error.reason == TAKE_OVER_FOUND
         match result:
             case Succeeded() if run.left_behind:
                 message = ctx.reader.redact(result.message)
             case Failed(error) if run.left_behind:
                 message = ctx.reader.redact(error.message)
+            case Failed(error) if stopped:
+                message = ctx.reader.redact(error.message)
+                ctx.event(error.reason, message, revision=run.revision)
             case Succeeded():
                 message, status.failures = ctx.reader.redact(result.message), 0
                 status.unfinished_repair = ""
@@ -188,8 +201,9 @@ class RunManager:
                 message = f"run {run.id} ended while the operator was away; it will be repeated"
                 ctx.event("RunLost", message, warning=True, revision=run.revision)
         brief = shorten(message, _HISTORY_CHARACTERS)
+        ending = "Stopped" if stopped else type(result).__name__
         past = PastRun.model_validate(
-            run.dump() | {"result": type(result).__name__, "endTime": now, "message": brief}
+            run.dump() | {"result": ending, "endTime": now, "message": brief}
         )
         if log:
             log.close(past.result, message, force=past.result == "Failed" and brief != message)
@@ -197,7 +211,7 @@ class RunManager:
         own, status.history = status.last_run, [past, *status.history][:HISTORY]
         if own and not status.last_run:
             status.history[-1] = own  # Retries and rollouts are decided from it.
-        if isinstance(result, Failed) and not run.left_behind:
+        if isinstance(result, Failed) and not (stopped or run.left_behind):
             last_run.failure = self._failure(ctx, run, result.error)
         self._engine.record_result(ctx, run, result)
         if run.left_behind:
