@@ -22,6 +22,7 @@ from sealane.kube.resources import SECRETS, Resource
 from sealane.operator.crds import check_crd
 from sealane.operator.endpoints import serve
 from sealane.operator.integrations import Integrations
+from sealane.operator.log_migration import LogMigration
 from sealane.operator.settings import Settings
 from sealane.operator.wiring import make_connector, make_engines
 from sealane.reconciler.controller import DeployableController
@@ -72,6 +73,7 @@ class Operator:
         self._started, self._stopping = asyncio.Event(), asyncio.Event()
         self._stops = 0
         self._integrations = Integrations(self.mgr, settings, self._namespace)
+        self._log_migration = LogMigration(self.mgr)
         self._leadership_lost: LeadershipLost | None = None
 
     async def run(self) -> None:
@@ -123,7 +125,7 @@ class Operator:
         """
         await self._started.wait()
         mgr = self.mgr
-        parts: list[Any] = [*self._controllers, self._fleet]
+        parts: list[Any] = [*self._controllers, self._fleet, self._log_migration]
         while mgr.queues.failing or not mgr.queues.idle or any(each.busy for each in parts):
             for key, (failures, error) in mgr.queues.failing.items():
                 if failures >= _MAX_STATUS_FAILURES:
@@ -165,6 +167,7 @@ class Operator:
         fingerprints = await _fingerprints(mgr.client, namespace)
         deps = ReconcilerDeps(mgr, self._local_runs, fingerprints, self.connector)
         deps.namespace_workers = settings.namespace_workers or None
+        deps.minimum_approval = settings.minimum_approval
         self._deps, deps.draining = deps, self._stopping.is_set()
         sources = SourceResolver(
             mgr,
@@ -191,6 +194,7 @@ class Operator:
         # The fleet's kinds have no starter of their own, since they start together.
         starters = {kind: by_name.get(kind.kind) for kind in enabled_kinds(settings.kinds)}
         await self._start_kinds(starters)
+        self._log_migration.start()
         self._started.set()
         while starters:
             await mgr.clock.sleep(_CRD_POLL)

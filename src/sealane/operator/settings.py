@@ -8,6 +8,7 @@ from typing import Any, Self
 from sealane.base.errors import TerminalError
 from sealane.base.grants import Grants
 from sealane.reconciler.engine_deps import EngineSettings
+from sealane.reconciler.minimum_approval import MinimumApproval
 from sealane.registry import ADAPTERS, FLAGS, enabled_kinds
 from sealane.runtime.lease import LeaseName, Timing
 from sealane.runtime.selectors import Selector
@@ -21,6 +22,7 @@ _SHARD_LEASE = "cfn-flux-controller-leader-election"
 @dataclass(frozen=True)
 class Settings(EngineSettings):
     gcp_accounts: Grants = field(default_factory=Grants)
+    minimum_approval: MinimumApproval = field(default_factory=MinimumApproval)
     namespaces: tuple[str, ...] = ()
     """The namespaces to watch. Empty means all."""
     selector: Selector = field(default_factory=Selector)

@@ -21,6 +21,7 @@ from sealane.kube.config import SERVICE_ACCOUNT, load_connection
 from sealane.operator.main import Operator
 from sealane.operator.settings import Settings
 from sealane.reconciler.adapter import Flag
+from sealane.reconciler.minimum_approval import MinimumApproval
 from sealane.registry import FLAGS
 from sealane.runtime.lease import Timing
 from sealane.runtime.selectors import Selector
@@ -58,6 +59,11 @@ def _label_value(text: str) -> str:
 
 def _grant(text: str) -> str:
     Grants.parse([text])
+    return text
+
+
+def _minimum(text: str) -> str:
+    MinimumApproval.parse([text])
     return text
 
 
@@ -144,6 +150,13 @@ OPTIONS: list[click.Parameter] = [
         "Let a namespace reach GKE as an account, or as `self`. Both are globs. Repeatable.",
         type=_grant,
         metavar="NAMESPACE=EMAIL",
+        multiple=True,
+    ),
+    _option(
+        "--minimum-approval",
+        "The least spec.approval in the namespaces that match a glob. Repeatable.",
+        type=_minimum,
+        metavar="NAMESPACE=LEVEL",
         multiple=True,
     ),
     _option(
@@ -298,6 +311,7 @@ def settings_from(options: dict[str, Any], *, in_pod: bool) -> Settings:
         given["namespaces"] = comma_list(os.environ.get("RUNTIME_NAMESPACE", ""))
         if not given["namespaces"]:
             raise click.UsageError("--watch-all-namespaces=false needs RUNTIME_NAMESPACE; set it")
+    given["minimum_approval"] = MinimumApproval.parse(given.get("minimum_approval", ()))
     no_isolation = os.environ.get("INSECURE_NO_NAMESPACE_ISOLATION", "")
     defaults: dict[str, Any] = {
         "in_pod": in_pod,
