@@ -13,6 +13,7 @@ from chaos.victim import command_line
 from sealane.api.fleet_release import RELEASE_LABEL
 from sealane.api.model import Json
 from sealane.api.view import View
+from sealane.apply.handover import PENDING
 from sealane.base.key import key_of
 from sealane.kube.resources import Resource
 from sealane.registry import DEPLOYABLES, KINDS
@@ -55,9 +56,11 @@ def _behind(obj: Json, author: Author) -> Iterator[str]:
     elif kind in DEPLOYABLES and RELEASE_LABEL not in obj["metadata"].get("labels", {}):
         if author.head not in summary.revision:
             yield f"is at {summary.revision}, not {author.head}"
-        text = author.apps[obj["metadata"]["name"]].text
-        if kind.endswith("Stack") and summary.outputs.get("text") != text:
-            yield f"has the outputs {summary.outputs}, not {text}"
+        if pending := summary.true_condition(PENDING):
+            yield f"has yet to prune: {pending['message']}"
+        app = author.apps.get(obj["metadata"]["name"])
+        if app and kind.endswith("Stack") and summary.outputs.get("text") != app.text:
+            yield f"has the outputs {summary.outputs}, not {app.text}"
 
 
 async def leaks(scene: Scene, author: Author) -> list[str]:

@@ -4,7 +4,7 @@ import asyncio
 import copy
 import itertools
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from typing import TypeVar
 
 from chaos.apps import App, make_apps
@@ -39,7 +39,11 @@ class Author:
     def has_broken(self, app: str, since: str) -> bool:
         """Whether a commit after the revision `since`, if there is one, is bad for the app."""
         later = itertools.takewhile(lambda id: id not in since, reversed(self.commits))
-        return any(self.commits[id][app].broken for id in later)
+        return app in self.apps and any(self.commits[id][app].broken for id in later)
+
+    def includes(self, revision: str, commit: str) -> bool:
+        """Whether the revision is that commit, or a later one."""
+        return any(id in revision for id in itertools.dropwhile(commit.__ne__, self.commits))
 
     def is_newest(self, app: str, revision: str) -> bool:
         """Whether the app has not changed since that revision."""
@@ -48,7 +52,7 @@ class Author:
     async def begin(self) -> None:
         for app in self.apps.values():
             app.items = self._new_items(3)
-        await self._commit("begin")
+        await self.commit("begin")
         await self._world.apply(*(app.object() for app in self.apps.values()))
 
     async def push(self, name: str, edit: Edit = Edit.CHANGE) -> None:
@@ -65,7 +69,7 @@ class Author:
         elif edit is not Edit.BREAK:
             edit = Edit.CHANGE
         self.edits[edit] += 1
-        await self._commit(f"{edit} {name}, to {app.text}")
+        await self.commit(f"{edit} {name}, to {app.text}")
 
     async def fix_all(self) -> None:
         for app in self.apps.values():
@@ -81,20 +85,23 @@ class Author:
             await asyncio.sleep(0.5)
         app.life, app.items, app.exists = app.life + 1, self._new_items(3), True
         self.edits[Edit.REMAKE] += 1
-        await self._commit(f"make {name} again, as {app.target}")
+        await self.commit(f"make {name} again, as {app.target}")
         await _insist(lambda: world.apply(app.object()))
 
     def _new_items(self, count: int) -> list[str]:
         return [f"item{next(self._numbers)}" for _ in range(count)]
 
-    async def _commit(self, message: str) -> None:
+    async def commit(self, message: str, other_files: Mapping[str, str] | None = None) -> str:
         async with self._turn:
             apps = self.apps.values()
             files = {f"{a.name}/{path}": text for a in apps for path, text in a.files().items()}
             state = copy.deepcopy(self.apps)
-            id = await asyncio.to_thread(self._repo.commit, files, message)
+            id = await asyncio.to_thread(
+                self._repo.commit, {**files, **(other_files or {})}, message
+            )
             self.commits[id] = state
         self._journal.note(f"commit {id[:8]}: {message}")
+        return str(id)
 
 
 async def _insist(call: Callable[[], Awaitable[T]]) -> T | None:

@@ -40,6 +40,22 @@ class Identities:
         ]
 
 
+class Losses:
+    """For objects that must all stay. One that only a finalizer still holds counts as lost."""
+
+    def __init__(self) -> None:
+        self._identities = Identities()
+
+    def see(self, kind: str, live: Mapping[str, Mapping[str, Any]]) -> list[str]:
+        """`live` has every object of that kind, by name."""
+        uids = {name: obj["metadata"]["uid"] for name, obj in live.items()}
+        doomed = [name for name, obj in live.items() if "deletionTimestamp" in obj["metadata"]]
+        return [
+            *self._identities.see(kind, uids, self._identities.known.get(kind, {})),
+            *(f"{name} ({uids[name]}) is being deleted" for name in doomed),
+        ]
+
+
 @dataclass
 class Passage:
     """When each cluster's child first had each revision, and was first Ready at it."""

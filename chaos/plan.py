@@ -2,7 +2,7 @@
 
 import itertools
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import TypeVar
@@ -33,6 +33,13 @@ class Edit(StrEnum):
     REMAKE = "remake"
 
 
+class Refactoring(StrEnum):
+    RENAME = "rename a set"
+    MOVE = "move a claim to a chart and back"
+    REMOVE = "remove what holds data"
+    ROLL_BACK = "roll back a new claim"
+
+
 FLEET = "web"
 APPS = {
     **dict.fromkeys(("stack-a", "stack-b"), "Stack"),
@@ -44,7 +51,7 @@ APPS = {
 OPERATOR_KILLS = (Fault.KILL_OPERATOR, Fault.KILL_ALL)
 KILLS_END = 0.75
 """After this part of the run the operator is spared, so that one life's memory can be watched."""
-_FAULT_GAP, _COMMIT_GAP = 25.0, 15.0
+_FAULT_GAP, _COMMIT_GAP, _REFACTORING_GAP = 25.0, 15.0, 120.0
 _EDITS = (*Edit, Edit.CHANGE, Edit.ADD, Edit.REMOVE)
 
 
@@ -71,6 +78,8 @@ class Plan:
     soak: int
     strikes: Sequence[Strike]
     pushes: Sequence[Push]
+    refactorings: Mapping[Refactoring, Sequence[float]]
+    """When each is due. One that is due while the last of its kind is under way is left out."""
 
 
 def make_plan(seed: int, seconds: float, pace: float | None = None) -> Plan:
@@ -89,7 +98,9 @@ def make_plan(seed: int, seconds: float, pace: float | None = None) -> Plan:
         Push(at, app, Edit.CHANGE if (app, edit) == (FLEET, Edit.REMAKE) else edit)
         for at, app, edit in hands
     ]
-    return Plan(seed, seconds, 3 if pace > 1 else 6, strikes, pushes)
+    gap = min(_REFACTORING_GAP / pace, seconds)
+    refactorings = {each: [*_moments(chance, gap, seconds)] for each in Refactoring}
+    return Plan(seed, seconds, 3 if pace > 1 else 6, strikes, pushes, refactorings)
 
 
 def _moments(chance: random.Random, gap: float, end: float) -> Iterator[float]:

@@ -10,6 +10,7 @@ from chaos.author import Author
 from chaos.journal import Journal
 from chaos.judges import Memory
 from chaos.minder import Minder
+from chaos.refactorings import Refactorings
 from chaos.scene import Scene
 from chaos.witness import Witness
 from sealane.api.view import View
@@ -19,7 +20,12 @@ _SHOWN = 10
 
 
 def figures(
-    journal: Journal, author: Author, witness: Witness, minder: Minder, memory: Memory
+    journal: Journal,
+    author: Author,
+    refactorings: Refactorings,
+    witness: Witness,
+    minder: Minder,
+    memory: Memory,
 ) -> list[str]:
     runs: dict[str, Counter[str]] = {}
     for kind, result in sorted(witness.runs.values()):
@@ -27,6 +33,7 @@ def figures(
     return [
         f"Faults: {_counts(journal.struck)}",
         f"Edits: {_counts(author.edits)}",
+        f"Refactorings: {_counts(refactorings.done)}",
         *(f"{kind} runs: {_counts(results)}" for kind, results in runs.items()),
         f"Rollouts: {_counts(Counter(witness.rollouts.values()))}",
         f"Searched for secrets: {len(minder.command_lines)} command lines, "

@@ -11,10 +11,12 @@ from pathlib import Path
 from chaos import aftermath, judges, report
 from chaos.apps import MEMBERS, STAGES
 from chaos.author import Author
+from chaos.data_watch import DataWatch
 from chaos.faults import Faults
 from chaos.journal import Journal
 from chaos.minder import Minder
-from chaos.plan import APPS, FLEET, Fault, Plan
+from chaos.plan import APPS, FLEET, Fault, Plan, Refactoring
+from chaos.refactorings import Refactorings
 from chaos.scene import Scene, set_scene
 from chaos.witness import Witness
 from sealane.base.backoff import MAX_DELAY
@@ -49,20 +51,25 @@ class Ordeal:
         self._author = Author(scene, journal)
         self._witness = Witness(scene, self._author, journal)
         self._minder = Minder(scene, self._witness, journal)
+        self._data = DataWatch(scene, journal)
+        self._refactorings = Refactorings(scene, self._author, self._data)
+        self._refactoring_tasks: list[asyncio.Task[None]] = []
         self.figures: list[str] = []
 
     async def play(self) -> None:
         await self._author.begin()
         self._scene.operator.start()
         async with asyncio.TaskGroup() as group:
-            watches = [*self._witness.watches(), *self._minder.watches()]
+            watches = [*self._witness.watches(), *self._minder.watches(), self._data.watch()]
             tasks = [*map(group.create_task, watches)]
             for cluster in MEMBERS:
                 await self._scene.world.ready(f"cluster/{cluster}")
+            await self._refactorings.begin()
             tasks += await self._storm(group)
             await self._converge()
             await self._look_for_leaks()
-            for task in tasks:
+            await self._data.look()
+            for task in (*tasks, *self._refactoring_tasks):
                 task.cancel()
         self._judge()
 
@@ -78,6 +85,14 @@ class Ordeal:
 
             return group.create_task(later())
 
+        async def repeat(refactoring: Refactoring) -> None:
+            for at in plan.refactorings[refactoring]:
+                delay = began + at - time.monotonic()
+                if delay > 0 or not self._refactorings.done[refactoring]:
+                    await asyncio.sleep(delay)
+                    await self._refactorings.play(refactoring)
+
+        self._refactoring_tasks = [group.create_task(repeat(each)) for each in Refactoring]
         strikes = [schedule(each.at, partial(faults.strike, each)) for each in plan.strikes]
         pushes = [schedule(p.at, partial(self._author.push, p.app, p.edit)) for p in plan.pushes]
         await asyncio.sleep(plan.seconds)
@@ -96,12 +111,16 @@ class Ordeal:
         # A rollout may still fail of a fault that has only just ended. A third has no such excuse.
         pushes_left = 2
         while True:
+            refactored = all(task.done() for task in self._refactoring_tasks)
             found = await aftermath.objects(scene)
             if pushes_left and aftermath.needs_a_push(found, author):
                 pushes_left -= 1
                 await author.push(FLEET)
             unmet = await aftermath.unconverged(scene, author, found)
-            if not unmet or time.monotonic() > began + PATIENCE:
+            if not refactored:
+                unmet.append(f"a refactoring waits for {sorted(self._refactorings.waiting)}")
+            # After a loss, a refactoring may wait for an object that is gone.
+            if not unmet or "data" in self._journal.unmet or time.monotonic() > began + PATIENCE:
                 break
             await asyncio.sleep(1)
         self._journal.fail("convergence", *unmet)
@@ -135,12 +154,15 @@ class Ordeal:
         memory = judges.Memory.of(operator.memory)
         journal.fail("memory", *memory.growth())
         journal.fail("coverage", *self._unexercised())
-        self.figures[:0] = report.figures(journal, self._author, witness, self._minder, memory)
+        self.figures[:0] = report.figures(
+            journal, self._author, self._refactorings, witness, self._minder, memory
+        )
 
     def _unexercised(self) -> list[str]:
         """A check that had nothing to look at has shown nothing."""
         witness, minder = self._witness, self._minder
         happened = {f"the fault `{fault}`": self._journal.struck[fault] for fault in Fault}
+        happened |= {f"the end of `{each}`": self._refactorings.done[each] for each in Refactoring}
         for kind in {*APPS.values()} - {APPS[FLEET]}:
             happened[f"a good run of a {kind}"] = (kind, "Succeeded") in witness.runs.values()
         happened["a completed rollout"] = "COMPLETED" in witness.rollouts.values()

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from chaos import markers
+from chaos import markers, stateful
 from chaos.apps import MEMBERS, STAGES
 from chaos.isolation import small_disk
 from chaos.victim import Victim
@@ -117,6 +117,8 @@ async def _furnish(scene: Scene, fleet: Fleet, soak: int) -> None:
         for name in clusters:
             member = MEMBERS[name]
             await fleet.join(name, clusters[0], scene.planes[member], scene.clients[member])
+    plane, client = scene.planes[stateful.MEMBER], scene.clients[stateful.MEMBER]
+    await fleet.join(stateful.CLUSTER, stateful.CLUSTER, plane, client, fleet=stateful.CLUSTER)
     await world.apply(
         git_source(
             git.url(scene.repo.path.name), interval=f"{soak - 2}s", secretRef={"name": "git"}

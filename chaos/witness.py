@@ -21,7 +21,7 @@ from sealane.api.view import View
 from sealane.base.errors import SealaneError
 from sealane.kube.client import KubeClient
 from sealane.kube.resources import CONFIG_MAPS, EVENTS, Resource
-from sealane.registry import DEPLOYABLES, KINDS
+from sealane.registry import CRD_KINDS, DEPLOYABLES
 
 _Objects = dict[str, Json]
 
@@ -37,7 +37,7 @@ class Witness:
 
     def watches(self) -> list[Coroutine[None, None, None]]:
         scene, hub = self._scene, self._scene.world
-        on_hub = [*map(Resource.of, KINDS), EVENTS, CONFIG_MAPS]
+        on_hub = [*map(Resource.of, CRD_KINDS), EVENTS, CONFIG_MAPS]
         found = [_follow(hub.client, each, hub.namespace, self._on_hub) for each in on_hub]
         for cluster, member in MEMBERS.items():
             client, see = scene.clients[member], partial(self._on_member, cluster)
@@ -65,7 +65,7 @@ class Witness:
             kind, name = obj["kind"], obj["metadata"]["name"]
             self.search(f"{kind}/{name}", json.dumps(obj))
             status = obj.get("status", {})
-            if kind == "Rollout":
+            if kind == "Rollout" and obj["spec"]["releaseRef"]["name"] == FLEET:
                 self.rollouts[name] = status.get("state", "RUNNING")
             elif kind in DEPLOYABLES:
                 self.runs |= {run["id"]: (kind, run["result"]) for run in status.get("history", ())}

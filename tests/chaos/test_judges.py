@@ -4,10 +4,10 @@ import base64
 
 import pytest
 
-from chaos.judges import MIB, Identities, Memory, Passage, Secrets, differences, strays
+from chaos.judges import MIB, Identities, Losses, Memory, Passage, Secrets, differences, strays
 from chaos.judges import skipped_stages as skipped
 from chaos.markers import SECRETS, TOKEN
-from chaos.plan import KILLS_END, OPERATOR_KILLS, Edit, Fault, make_plan
+from chaos.plan import KILLS_END, OPERATOR_KILLS, Edit, Fault, Refactoring, make_plan
 
 STAGES = (("one",), ("two",), ("three",))
 
@@ -19,6 +19,7 @@ def test_every_seed_plays_every_fault_and_edit_and_spares_the_last_life(seconds)
         assert plan == make_plan(seed, seconds) != make_plan(seed + 1, seconds)
         assert {strike.fault for strike in plan.strikes} == {*Fault}
         assert {push.edit for push in plan.pushes} == {*Edit}
+        assert all(plan.refactorings[each] for each in Refactoring)
         kills = [strike.at for strike in plan.strikes if strike.fault in OPERATOR_KILLS]
         assert max(kills) <= seconds * KILLS_END
 
@@ -42,6 +43,22 @@ def test_only_what_is_no_longer_wanted_may_be_deleted():
     assert identities.see("here", {"kept": "1", "swapped": "6"}, wanted) == [
         "lost (2) was deleted",
         "swapped (3) was made again as 6",
+    ]
+
+
+def test_data_is_lost_if_it_is_gone_made_again_or_held_only_by_a_finalizer():
+    def live(**uids):
+        return {name: {"metadata": {"uid": uid}} for name, uid in uids.items()}
+
+    losses = Losses()
+    assert losses.see("Claim", live(kept="1", lost="2", swapped="3")) == []
+    assert losses.see("Volume", live(other="4")) == []
+    later = live(kept="1", swapped="5", new="6", doomed="7")
+    later["doomed"]["metadata"]["deletionTimestamp"] = "2027-03-01T09:30:00Z"
+    assert losses.see("Claim", later) == [
+        "lost (2) was deleted",
+        "swapped (3) was made again as 5",
+        "doomed (7) is being deleted",
     ]
 
 
