@@ -159,12 +159,18 @@ def notes(**annotations):
     return {"metadata": {"annotations": annotations}}
 
 
+DESTROY, DISMISS = "sealane.dev/destroy-left-behind", "sealane.dev/dismiss-left-behind"
+AUTOMATIC_ROLLBACK = "sealane.dev/automatic-rollback"
 FROZEN = {"frozen": {"template": release()["spec"]["template"]}}
 # The kind, the patch, and who may send it. One who has both roles may do what either may.
 PATCHES = [
     (STACK, notes(**{APPROVE: "id"}), {"approver"}),
     (STACK, notes(**{PLAN_REQUEST: "now"}), {"approver", "editor"}),
     (STACK, notes(other="text"), {"editor"}),
+    (STACK, notes(**{DESTROY: "id"}), {"editor"}),
+    (STACK, notes(**{DISMISS: "id"}), {"editor"}),
+    (STACK, notes(**{AUTOMATIC_ROLLBACK: None}), {"both"}),
+    (STACK, notes(**{AUTOMATIC_ROLLBACK: "other"}), {"both"}),
     (STACK, notes(**{APPROVE: "id"}) | {"spec": {"stack": "other"}}, {"both"}),
     (STACK, {"spec": {"stack": "other"}}, {"editor"}),
     (STACK, {"spec": {"branch": None}}, {"editor"}),
@@ -184,8 +190,10 @@ PATCHES = [
 ]
 
 
-async def check_logs(world, clients, who_may):
-    """Only the log reader reads a log. Not even a role for all of Sealane's kinds writes one."""
+async def check_logs_and_a_broad_role(world, clients, who_may):
+    """Only the log reader reads a log. A role that may patch every kind, but not delete, writes
+    no log and destroys nothing.
+    """
     log = manifest("RunLog", "app", "sealane.dev/v1", namespace=world.namespace, runs={"a": "b"})
     await world.apply(log, manifest("ConfigMap", "kept"))
     assert await who_may("GET", RUN_LOGS, "app") == {"operator"}
@@ -205,6 +213,9 @@ async def check_logs(world, clients, who_may):
     assert await who_may("PATCH", RUN_LOGS, "app", {"runs": {"a": "forged"}}) == {"operator"}
     log["metadata"]["name"] = "forged"
     assert await who_may("POST", RUN_LOGS, None, log) == {"operator"}
+    destroy = notes(**{DESTROY: "id"})
+    assert "broad" not in await who_may("PATCH", Resource.of(ROLLOUT), "app", destroy)
+    assert "broad" in await who_may("PATCH", Resource.of(ROLLOUT), "app", notes(other="text"))
     del clients["reader"], clients["broad"]
 
 
@@ -229,7 +240,8 @@ async def test_each_role_may_do_its_part_and_no_more(world):
         return manifest("Rollout", name, "sealane.dev/v1", namespace=world.namespace, spec=spec)
 
     spec = {"stack": "app", "branch": "main", "approval": "Destructive"}
-    await world.apply(manifest("Stack", "app", STACK.api_version, spec=spec), rollout("app"))
+    stack = manifest("Stack", "app", STACK.api_version, {AUTOMATIC_ROLLBACK: "web-2"}, spec=spec)
+    await world.apply(stack, rollout("app"))
 
     async def who_may(method, resource, name, body=None):
         allowed, path = set(), resource.path(world.namespace, name)
@@ -254,7 +266,7 @@ async def test_each_role_may_do_its_part_and_no_more(world):
     assert await who_may("GET", Resource.of(STACK), "app") == set(clients)
     assert await who_may("GET", SECRETS, None) == {"operator"}
     assert await who_may("DELETE", Resource.of(STACK), "app") == {"operator", "editor", "both"}
-    await check_logs(world, clients, who_may)
+    await check_logs_and_a_broad_role(world, clients, who_may)
     for kind, patch, allowed in PATCHES:
         expected = allowed | {"operator"} | ({"both"} if allowed else set())
         assert await who_may("PATCH", Resource.of(kind), "app", patch) == expected, patch

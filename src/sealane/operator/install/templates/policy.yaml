@@ -79,6 +79,17 @@ spec:
       || variables.approver
     message: lowering spec.approval needs the approver role, or another with the verb `approve`
     reason: Forbidden
+  {{- /* This annotation makes a rollback's deletions wait, so removing it would approve them. */}}
+  - expression: >-
+      !('sealane.dev/automatic-rollback' in variables.changedNotes && 'sealane.dev/automatic-rollback' in variables.oldNotes)
+      || variables.approver
+    message: changing sealane.dev/automatic-rollback needs the approver role, or another with the verb `approve`
+    reason: Forbidden
+  - expression: >-
+      !('sealane.dev/destroy-left-behind' in variables.changedNotes && 'sealane.dev/destroy-left-behind' in variables.newNotes)
+      || authorizer.requestResource.check('delete').allowed()
+    message: setting sealane.dev/destroy-left-behind needs the editor role, or another with the verb `delete`
+    reason: Forbidden
   - expression: >-
       !variables.isRollout
       || !variables.changedSpec.exists(k, k in ["{{ join `", "` $gates }}"]
