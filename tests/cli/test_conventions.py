@@ -18,7 +18,7 @@ from tests.support.manifests import Sets
 API_COMMANDS = [
     "get",
     *(f"{verb} stack/a" for verb in ("get", "why", "logs", "diff", "approve", "sync", "cancel")),
-    *(f"{verb} stack/a" for verb in ("unlock", "suspend", "resume")),
+    *(f"{verb} stack/a" for verb in ("unlock", "left-behind", "suspend", "resume")),
     "sync stacks --all",
     "render frel/a --cluster b",
     *(f"rollout {verb} a" for verb in ("status", "plan", "start", "pause", "resume", "approve")),

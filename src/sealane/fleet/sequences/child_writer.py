@@ -14,6 +14,8 @@ from sealane.api.fleet_release import (
     WRITTEN_ANNOTATION,
 )
 from sealane.api.model import Json
+from sealane.api.plan import APPROVE
+from sealane.api.view import View
 from sealane.base.aio import gather_or_cancel
 from sealane.base.clock import timestamp
 from sealane.base.errors import SealaneError, TerminalError
@@ -186,6 +188,9 @@ class ChildWriter:
         """
         metadata, client = child["metadata"], self._mgr.client
         metadata["annotations"] |= annotations
+        if live and View(live).status.get("minimumApproval"):
+            # Any editor can write the template, and would approve with the operator's rights.
+            metadata["annotations"].pop(APPROVE, None)
         metadata |= {"uid": live["metadata"]["uid"]} if live else {}
         resource = Resource.of(DEPLOYABLES[child["kind"]])
         manager = f"sealane-release-{metadata['labels'][RELEASE_LABEL]}"
