@@ -171,7 +171,7 @@ def test_the_policy_is_applied_before_the_role_that_it_limits():
 def test_a_subset_of_kinds_has_only_their_crds_and_rights():
     objects = yaml.load_all(run("--print", "--kinds=cfnstack", "--watch-namespace=infra"))
     crds = {obj["spec"]["names"]["kind"] for obj in objects if obj["kind"] == CRDS.kind}
-    assert crds == {"CloudFormationStack", "GitSource"}
+    assert crds == {"CloudFormationStack", "GitSource", "RunLog"}
     rules = [rule for obj in objects for rule in obj.get("rules", ())]
     resources = {each for rule in rules for each in rule["resources"]}
     assert not resources & {"stacks", "jobs", "serviceaccounts", "nodes", "rollouts"}

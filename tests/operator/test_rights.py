@@ -3,9 +3,10 @@
 import logging
 from functools import partial
 
-from sealane.api.fleet_release import RELEASE_LABEL
+from sealane.api.fleet_release import AUTOMATIC_ROLLBACK_ANNOTATION, RELEASE_LABEL
 from sealane.api.kinds import GIT_SOURCE, ROLLOUT
 from sealane.api.plan import APPROVE, PLAN_REQUEST
+from sealane.api.requests import DESTROY_LEFT_BEHIND, DISMISS_LEFT_BEHIND
 from sealane.kinds.cloudformation.adapter import CLOUDFORMATION_STACK
 from sealane.kinds.pulumi.adapter import STACK
 from sealane.kube.client import KubeClient
@@ -159,18 +160,16 @@ def notes(**annotations):
     return {"metadata": {"annotations": annotations}}
 
 
-DESTROY, DISMISS = "sealane.dev/destroy-left-behind", "sealane.dev/dismiss-left-behind"
-AUTOMATIC_ROLLBACK = "sealane.dev/automatic-rollback"
 FROZEN = {"frozen": {"template": release()["spec"]["template"]}}
 # The kind, the patch, and who may send it. One who has both roles may do what either may.
 PATCHES = [
     (STACK, notes(**{APPROVE: "id"}), {"approver"}),
     (STACK, notes(**{PLAN_REQUEST: "now"}), {"approver", "editor"}),
     (STACK, notes(other="text"), {"editor"}),
-    (STACK, notes(**{DESTROY: "id"}), {"editor"}),
-    (STACK, notes(**{DISMISS: "id"}), {"editor"}),
-    (STACK, notes(**{AUTOMATIC_ROLLBACK: None}), {"both"}),
-    (STACK, notes(**{AUTOMATIC_ROLLBACK: "other"}), {"both"}),
+    (STACK, notes(**{DESTROY_LEFT_BEHIND: "id"}), {"editor"}),
+    (STACK, notes(**{DISMISS_LEFT_BEHIND: "id"}), {"editor"}),
+    (STACK, notes(**{AUTOMATIC_ROLLBACK_ANNOTATION: None}), {"both"}),
+    (STACK, notes(**{AUTOMATIC_ROLLBACK_ANNOTATION: "other"}), {"both"}),
     (STACK, notes(**{APPROVE: "id"}) | {"spec": {"stack": "other"}}, {"both"}),
     (STACK, {"spec": {"stack": "other"}}, {"editor"}),
     (STACK, {"spec": {"branch": None}}, {"editor"}),
@@ -213,7 +212,7 @@ async def check_logs_and_a_broad_role(world, clients, who_may):
     assert await who_may("PATCH", RUN_LOGS, "app", {"runs": {"a": "forged"}}) == {"operator"}
     log["metadata"]["name"] = "forged"
     assert await who_may("POST", RUN_LOGS, None, log) == {"operator"}
-    destroy = notes(**{DESTROY: "id"})
+    destroy = notes(**{DESTROY_LEFT_BEHIND: "id"})
     assert "broad" not in await who_may("PATCH", Resource.of(ROLLOUT), "app", destroy)
     assert "broad" in await who_may("PATCH", Resource.of(ROLLOUT), "app", notes(other="text"))
     del clients["reader"], clients["broad"]
@@ -240,7 +239,9 @@ async def test_each_role_may_do_its_part_and_no_more(world):
         return manifest("Rollout", name, "sealane.dev/v1", namespace=world.namespace, spec=spec)
 
     spec = {"stack": "app", "branch": "main", "approval": "Destructive"}
-    stack = manifest("Stack", "app", STACK.api_version, {AUTOMATIC_ROLLBACK: "web-2"}, spec=spec)
+    stack = manifest(
+        "Stack", "app", STACK.api_version, {AUTOMATIC_ROLLBACK_ANNOTATION: "web-2"}, spec=spec
+    )
     await world.apply(stack, rollout("app"))
 
     async def who_may(method, resource, name, body=None):
