@@ -178,6 +178,29 @@ async def test_an_old_commit_comes_from_git_and_the_current_one_from_flux(world,
 
 
 @pytest.mark.parametrize(
+    ("files", "ignore", "kept"),
+    [
+        ({}, "", "app/a.yaml app/test/b.yaml test"),
+        ({}, "/*\n# but\n!/app\ntest/", "app/a.yaml app/logo.png"),
+        (
+            {".sourceignore": ".*\n*.yaml", "app/.sourceignore": "!/a.yaml"},
+            "test/",
+            "app/a.yaml app/logo.png test",
+        ),
+    ],
+)
+async def test_an_old_commit_lacks_what_flux_ignores(world, flux, read, files, ignore, kept):
+    repo = Repo(world.dir / "repo")
+    names = ("app/a.yaml", "app/test/b.yaml", "app/logo.png", "test", ".sops.yaml", ".github/c")
+    old = repo.commit(dict.fromkeys((*names, ".gitignore"), "x") | files)
+    await world.apply(flux_source(url=repo.url, ignore=ignore))
+    await flux.publish("source", {"a": "1"}, revision=f"main@sha1:{'1' * 40}")
+    async with (await read(pinned=old)).snapshot.open() as root:
+        found = sorted(str(path.relative_to(root)) for path in root.rglob("*") if path.is_file())
+    assert found == kept.split()
+
+
+@pytest.mark.parametrize(
     ("kind", "spec", "why"),
     [
         ("Bucket", {}, "keeps no old revisions"),

@@ -19,6 +19,7 @@ from sealane.sources.artifact import Artifact
 from sealane.sources.cache import DiskCache
 from sealane.sources.errors import UNAVAILABLE, SourceUnavailable
 from sealane.sources.flux.artifact import artifact_of, revision_of
+from sealane.sources.flux.ignore import without_ignored
 from sealane.sources.flux.kinds import FLUX_GROUP, SourceKinds, qualified, source_group
 from sealane.sources.flux.store import ArtifactStore
 from sealane.sources.git.remote import Ref, Remote
@@ -166,7 +167,10 @@ class SourceResolver:
                     " remove the pin, or pin the source itself",
                     blocked_by=key,
                 )
-            return await self._fetch_commit(reader, key, spec, pinned, "")
+            commit = await self._fetch_commit(reader, key, spec, pinned, "")
+            with _caused_by(key, prefix=f"{key}: "):
+                files = await without_ignored(commit.snapshot, spec.get("ignore") or "")
+            return Artifact(commit.revision, files, "")
         with _caused_by(key):
             artifact = artifact_of(key, source, require_ready=require_ready and not pinned)
         with _caused_by(key, prefix=f"{key}: "):

@@ -63,6 +63,17 @@ class Snapshot:
         """Returns the sorted paths below a directory. It follows no symlink: `resolve` first."""
         return self._index.under(clean_path(directory, "path"))
 
+    def named(self, directory: str, names: list[str]) -> list[str]:
+        """Returns the paths below a directory that a glob's segments match. It follows no link."""
+        return self._index.named(directory, names)
+
+    def without(self, paths: Collection[str]) -> "Snapshot":
+        index = self._index
+        files = {path: id for path, id in index.files.items() if path not in paths}
+        links = {path: target for path, target in index.links.items() if path in files}
+        kept = FileIndex(files, {path: index.sizes[path] for path in files}, links)
+        return Snapshot(_hash(files, kept.paths), kept, self._cache, self._unpack)
+
     def size_of(self, files: Collection[str]) -> int:
         return sum(self._index.sizes[file] for file in files)
 

@@ -107,6 +107,11 @@ class FileIndex:
         selected, _ = self.select(roots)
         return selected.union(links)
 
+    def named(self, directory: str, names: list[str]) -> list[str]:
+        """Returns the paths below a directory that a glob's segments match. It follows no link."""
+        glob, skip = _Glob(names), len(directory) + 1 if directory else 0
+        return [p for p in self.under(directory) if glob.done in glob.states_after(p[skip:])]
+
     def _glob(self, directory: str, glob: "_Glob") -> Iterator[str]:
         skip = len(directory) + 1 if directory else 0
         for path in self.under(directory):
