@@ -12,6 +12,7 @@ from types import SimpleNamespace
 
 import aiohttp
 import pytest
+import yaml
 from cachetools import TTLCache
 from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
@@ -20,6 +21,7 @@ from sealane.base import addresses, process
 from sealane.base.clock import Clock
 from sealane.base.errors import SealaneError
 from sealane.base.guard_proxy import guard_proxy
+from sealane.kube.resources import CONFIG_MAPS, NAMESPACES
 from sealane.sources.cache import DiskCache
 from sealane.sources.flux.artifact import artifact_of
 from sealane.sources.flux.store import ArtifactStore
@@ -34,6 +36,7 @@ from tests.support.charts import chart_files
 from tests.support.git import ENVIRONMENT, Repo
 from tests.support.git_servers import _serving, https_server, ssh_server
 from tests.support.git_store import Bench
+from tests.support.manifests import config_map, manifest
 from tests.support.members import Caller, kubeconfig
 from tests.support.world import git_source
 
@@ -246,6 +249,28 @@ async def test_a_kubeconfig_is_refused_for_the_operator_and_its_children(denied,
         target.client.connection = replace(target.client.connection, server=origin.url)
         assert (await child(target, f"/?to=http://{denied.numeric}")).code
         assert origin.requests
+
+
+async def test_helm_reads_an_authors_cluster_and_resolves_no_name(denied, world, plane):
+    data = {
+        "uid": '{{ (lookup "v1" "Namespace" "" "kube-system").metadata.uid }}',
+        "address": '{{ getHostByName "localhost" }}',
+    }
+    template = yaml.safe_dump(config_map("seen", **data), width=200)
+    # Only this process resolves the name, so Helm can get there only through the guard.
+    server = world.client.connection.server.replace("127.0.0.1", "allowed.test")
+    member = kubeconfig(plane, server=server, **{"tls-server-name": "localhost"})
+    with chart_repository() as charts:
+        spec = {
+            "chart": charts.publish(chart_files(templates={"seen.yaml": template})),
+            "provider": {"kubeconfig": member, "namespace": world.namespace},
+        }
+        await world.apply(manifest("ChartRelease", "app", "sealane.dev/v1", spec=spec))
+        await world.start(trust_authors=False)
+        await world.ready("chartrelease/app")
+    uid = (await world.client.get(NAMESPACES, "", "kube-system"))["metadata"]["uid"]
+    seen = await world.client.get(CONFIG_MAPS, world.namespace, "seen")
+    assert seen["data"] == {"uid": uid, "address": ""}
 
 
 async def test_only_trust_authors_lifts_the_guard(denied, world, plane):
