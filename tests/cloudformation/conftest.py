@@ -49,6 +49,19 @@ class Deployer:
 
         return condition(await self.world.wait(name, failed))["message"]
 
+    async def waiting(self, unlike=None):
+        """The plan that waits for approval, once it differs from `unlike`."""
+
+        def has_plan(obj):
+            plan = obj.get("status", {}).get("plan", {})
+            return plan.get("waiting") and plan["id"] != (unlike or {}).get("id")
+
+        return (await self.world.wait(APP, has_plan))["status"]["plan"]
+
+    async def approve(self, plan):
+        annotations = {"sealane.dev/approve": plan["id"]}
+        await self.world.patch(APP, {"metadata": {"annotations": annotations}})
+
 
 @pytest.fixture
 def cfn(world, aws):

@@ -25,7 +25,7 @@ async def test_a_stack_is_created_updated_and_deleted(world, aws, cfn):
 
 
 async def test_reasons_events_tags_and_names_match_upstream(world, aws, cfn):
-    await cfn.start(stack_tags=[{"team": "web"}])
+    await cfn.start(stack_tags=[{"team": "web"}], hub_name="west")
     status = (await cfn.deploy(stackTags=[{"key": "tier", "value": "1"}]))["status"]
 
     ready = condition({"status": status})
@@ -36,7 +36,7 @@ async def test_reasons_events_tags_and_names_match_upstream(world, aws, cfn):
     assert status["lastAttemptedChangeSet"] == status["lastAppliedChangeSet"]
     assert status["stackName"] == "app"
     ours = owner_tags(world.namespace, "app", f"sealane-v{__version__}")
-    assert await aws.tags("app") == ours | {"team": "web", "tier": "1"}
+    assert await aws.tags("app") == ours | {"team": "web", "tier": "1", "sealane.dev/hub": "west"}
     [made] = aws.faults.made("CreateChangeSet")
     assert (made.params["Description"], len(made.members("Capabilities"))) == ("Managed by Flux", 3)
     progress = {(c["status"], c["reason"]) for o in world.seen if (c := condition(o))}

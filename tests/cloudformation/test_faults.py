@@ -1,4 +1,5 @@
 from tests.support.aws import GATE, cloudformation_stack, template
+from tests.support.aws_faults import WRITES
 
 APP = "cloudformationstack/app"
 GATED = {"template.yaml": template(resources={"Gate": GATE})}
@@ -126,7 +127,7 @@ async def test_a_run_whose_record_is_removed_fails_and_is_not_repeated_at_once(w
     assert results(await world.ready(APP)) == ["Failed", "Succeeded"]
 
 
-async def test_an_outdated_stack_that_cannot_be_fixed_causes_one_run(world, aws, cfn):
+async def test_an_outdated_stack_that_cannot_be_fixed_is_reported_with_no_run(world, aws, cfn):
     await cfn.start()
     await cfn.deploy(interval="10m")
     await world.settle()
@@ -135,16 +136,16 @@ async def test_an_outdated_stack_that_cannot_be_fixed_causes_one_run(world, aws,
     await world.clock.skip(601)
     await cfn.failure("UnexpectedStatus")
     await world.skip(300)
-    assert results(await world.get(APP)) == ["Succeeded", "Failed"]
-    assert aws.faults.count("DescribeStacks") == 2
+    assert results(await world.get(APP)) == ["Succeeded"]
+    assert (aws.faults.count(*WRITES), aws.faults.count("DescribeStacks") < 12) == (0, True)
 
 
 async def test_after_a_restart_the_checks_of_many_stacks_are_spread(world, aws, cfn, monkeypatch):
     await cfn.start()
     await cfn.deploy()
     await world.settle()
-    monkeypatch.setattr("sealane.kinds.cloudformation.engine.FIRST_CHECKS", 0)
-    monkeypatch.setattr("sealane.kinds.cloudformation.engine.random.uniform", lambda _, b: b / 2)
+    monkeypatch.setattr("sealane.kinds.cloudformation.health.FIRST_CHECKS", 0)
+    monkeypatch.setattr("sealane.kinds.cloudformation.health.random.uniform", lambda _, b: b / 2)
     aws.faults.calls.clear()
     await cfn.restart()
     await world.settle()

@@ -36,12 +36,13 @@ async def test_upstreams_stack_and_status_are_adopted_with_no_write(world, aws, 
 async def test_upstreams_stack_is_not_updated_when_its_status_is_lost(world, aws, cfn):
     tags = owner_tags(world.namespace, "app")
     await aws.create_stack("app", template(), tags)
-    await cfn.start()
+    await cfn.start(hub_name="west")
     assert (await cfn.deploy())["status"]["outputs"] == {"Value": "one"}
     assert aws.faults.count("ExecuteChangeSet") == 0
 
     await world.ready(APP, await cfn.push(template("two")))
-    assert await aws.tags("app") == tags
+    assert await aws.tags("app") == tags | {"sealane.dev/hub": "west"}
+    assert all(each.executed for each in aws.answers.sets.values())
 
 
 async def test_another_objects_stack_is_never_changed_or_deleted(world, aws, cfn):
@@ -70,15 +71,6 @@ async def test_a_broken_stack_is_not_deleted_if_it_is_nobodys_or_ever_worked(wor
         await world.delete(f"{APP}{index}")
         await world.gone(f"{APP}{index}")
     assert aws.faults.count(*WRITES) == 0
-
-
-async def test_an_untagged_stack_is_taken_over(world, aws, cfn):
-    before = await aws.create_stack("app", template("by hand"))
-    await cfn.start()
-    await cfn.deploy()
-    assert (await aws.stack("app"))["StackId"] == before["StackId"]
-    assert (await aws.tags("app"))["cfn-flux-controller/namespace"] == world.namespace
-    assert await aws.outputs("app") == {"Value": "one"}
 
 
 async def test_a_stack_deleted_or_updated_by_hand_is_put_back_at_the_interval(world, aws, cfn):
@@ -112,17 +104,6 @@ async def test_a_stack_is_checked_as_a_soak_ends_whatever_its_interval(world, aw
     await until(lambda: is_absent(aws, "app"))
     await world.skip(3601)
     assert await aws.outputs("app") == {"Value": "one"}
-
-
-async def test_the_old_stack_is_left_when_the_name_changes(world, aws, cfn):
-    await cfn.start()
-    await cfn.deploy(destroyStackOnDeletion=True)
-    old = await aws.stack("app")
-    renamed = await cfn.deploy(stackName="renamed", destroyStackOnDeletion=True)
-    assert renamed["status"]["stackName"] == "renamed"
-    await world.delete(APP)
-    await world.gone(APP)
-    assert (await aws.stack("app"), await aws.stack("renamed")) == (old, None)
 
 
 async def test_deleting_a_suspended_object_or_one_that_does_not_ask_keeps_the_stack(

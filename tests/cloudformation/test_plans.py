@@ -1,25 +1,23 @@
 """What only CloudFormation's plans and checks for drift have to get right."""
 
+import asyncio
 import json
+from types import SimpleNamespace
 
-from sealane.kinds.cloudformation.plan import unplanned_destructive_changes
+import pytest
+
+from sealane.kinds.cloudformation.aws.changes import TemplatePair, resource_change
+from sealane.kinds.cloudformation.aws.contents import changes_of, deleted_in_nested
 from tests.support.aws import cloudformation_stack, template
+from tests.support.waiting import until
 from tests.support.world import condition
 
 APP = "cloudformationstack/app"
 STACK, VALUE = "AWS::CloudFormation::Stack app", "AWS::SSM::Parameter Value"
 
 
-async def waiting(world, unlike=None):
-    def has_plan(obj):
-        plan = obj.get("status", {}).get("plan", {})
-        return plan.get("waiting") and plan["id"] != (unlike or {}).get("id")
-
-    return (await world.wait(APP, has_plan))["status"]["plan"]
-
-
-async def approve(world, plan):
-    await world.patch(APP, {"metadata": {"annotations": {"sealane.dev/approve": plan["id"]}}})
+def unexecuted(aws):
+    return [arn for arn, each in aws.answers.sets.items() if not each.executed]
 
 
 def actions(plan):
@@ -37,27 +35,27 @@ async def test_a_plan_leaves_nothing_and_shows_what_no_resource_does(world, aws,
     await world.secret("login", Token="MARKER-one")
     source = [{"kind": "Secret", "name": "login"}]
     await world.apply(cloudformation_stack(approval="Always", parametersFrom=source))
-    first = await waiting(world)
+    first = await cfn.waiting()
     assert actions(first) == [("Create", STACK), ("Create", VALUE)]
     assert (await aws.call("describe_stacks"))["Stacks"] == []
-    await approve(world, first)
+    await cfn.approve(first)
     await world.ready(APP)
 
     await cfn.push(template(Outputs={"Value": {"Value": "two"}}, **declared))
-    second = await waiting(world, first)
+    second = await cfn.waiting(first)
     assert actions(second) == [("Update", STACK)]
     assert fields(second, STACK) == {"Outputs.Value.Value": ('"one"', '"two"')}
     await world.secret("login", Token="MARKER-two")
-    assert fields(await waiting(world, second), STACK)["Parameters.Token"] == ("[secret]",) * 2
+    assert fields(await cfn.waiting(second), STACK)["Parameters.Token"] == ("[secret]",) * 2
     assert "MARKER" not in json.dumps([obj.get("status") for obj in world.seen])
-    assert all(each.executed for each in aws.answers.sets.values())
+    await until(lambda: not unexecuted(aws))
 
 
 async def test_deleting_a_stack_that_never_worked_waits_for_approval(world, aws, cfn):
     await aws.call("put_parameter", "ssm", Name="/app/value", Type="String", Value="taken")
     await cfn.start()
     await world.apply(cloudformation_stack(approval="Destructive", retryInterval="1s"))
-    assert {("Delete", STACK), ("Create", STACK)} <= set(actions(await waiting(world)))
+    assert {("Delete", STACK), ("Create", STACK)} <= set(actions(await cfn.waiting()))
     assert (await aws.stack("app"))["StackStatus"] == "ROLLBACK_COMPLETE"
 
 
@@ -70,13 +68,56 @@ async def test_a_run_does_not_delete_what_its_plan_did_not(world, aws, cfn):
         await aws.call("update_stack", StackName="app", TemplateBody=template(resources=queue))
         await aws.settled("app")
 
-    aws.faults.before(lambda call: "flux-" in call.params.get("ChangeSetName", ""), add_a_queue)
+    aws.faults.before("ExecuteChangeSet", add_a_queue)
     await cfn.push(template("two"))
-    plan = await waiting(world)
+    plan = await cfn.waiting()
     assert ("Delete", "AWS::SQS::Queue Jobs") in actions(plan)
     assert fields(plan, VALUE) == {"Properties.Value": ('"one"', '"two"')}
-    assert "did not have" in (await world.get(APP))["status"]["history"][0]["message"]
-    assert aws.faults.count("ExecuteChangeSet") == 1
+    assert "has changed since" in (await world.get(APP))["status"]["history"][0]["message"]
+    assert [call.status for call in aws.faults.made("ExecuteChangeSet")] == [200, 400]
+    await until(lambda: not unexecuted(aws))
+
+
+@pytest.mark.long
+async def test_the_run_executes_its_plans_change_set_even_after_a_restart(world, aws, cfn):
+    await cfn.start({"template.yaml": template(resources={"Jobs": {"Type": "AWS::SQS::Queue"}})})
+    await cfn.deploy(approval="Destructive")
+    revision = await cfn.push(template("two"))
+    plan = await cfn.waiting()
+    await until(lambda: not unexecuted(aws))
+
+    aws.faults.calls.clear()
+    aws.faults.fail("ExecuteChangeSet", "Throttling", "Rate exceeded")
+    await cfn.approve(plan)
+    await until(lambda: aws.faults.count("ExecuteChangeSet"))
+    await world.stop(interrupt=True)
+    [planned] = unexecuted(aws)
+    aws.faults.heal()
+    await cfn.restart()
+    assert (await world.ready(APP, revision))["status"]["lastAppliedChangeSet"] == planned
+    assert (aws.faults.count("CreateChangeSet"), unexecuted(aws)) == (1, [])
+
+
+async def test_a_destroy_does_not_delete_what_its_plan_did_not(world, aws, cfn):
+    await cfn.start()
+    await cfn.deploy(approval="Destructive", destroyStackOnDeletion=True)
+    aws.faults.calls.clear()
+    await world.delete(APP)
+    plan = await cfn.waiting()
+    queue = {"Jobs": {"Type": "AWS::SQS::Queue"}}
+
+    async def add_a_queue():
+        await aws.call("update_stack", StackName="app", TemplateBody=template(resources=queue))
+        await aws.settled("app")
+
+    # The first listing is for the plan that is made again after the approval.
+    aws.faults.before("ListStackResources", lambda: asyncio.sleep(0))
+    aws.faults.before("ListStackResources", add_a_queue)
+    await cfn.approve(plan)
+    await cfn.failure("PlanOutdated")
+    await world.clock.skip(10)
+    assert ("Delete", "AWS::SQS::Queue Jobs") in actions(await cfn.waiting(plan))
+    assert aws.faults.count("DeleteStack") == 0
 
 
 async def test_a_denied_check_names_the_fix_and_a_repair_is_planned(world, aws, cfn):
@@ -91,34 +132,53 @@ async def test_a_denied_check_names_the_fix_and_a_repair_is_planned(world, aws, 
     name = {"Name": "/app/value"}
     await aws.call("put_parameter", "ssm", Type="String", Value="hand", Overwrite=True, **name)
     await world.edit(APP, approval="Always", drift={"interval": "1h", "repair": True})
-    plan, drift = await waiting(world), (await world.get(APP))["status"]["drift"]
+    plan, drift = await cfn.waiting(), (await world.get(APP))["status"]["drift"]
     assert fields(plan, VALUE) == fields(drift, VALUE) == {"Properties.Value": ('"hand"', '"one"')}
-    await approve(world, plan)
+    await cfn.approve(plan)
     await world.wait(APP, lambda obj: condition(obj, "Drifted")["status"] == "False")
     assert (await aws.call("get_parameter", "ssm", **name))["Parameter"]["Value"] == "one"
 
 
-async def test_nested_sets_are_followed_and_an_unknown_change_counts_as_replacement():
-    def change(id, action, type="AWS::RDS::DBInstance", **more):
+async def test_a_plan_lists_every_loss_in_nested_stacks_and_none_for_what_is_retained():
+    def change(id, action, type="Db", **more):
         listed = {"LogicalResourceId": id, "Action": action, "ResourceType": type}
         return {"ResourceChange": listed | more}
 
-    nested = {"type": "AWS::CloudFormation::Stack", "Replacement": "False"}
+    stack = "AWS::CloudFormation::Stack"
+    follower = change("Follower", "Modify", Replacement="Conditional")
     sets = {
         "root": [
-            change("Seen", "Modify", ChangeSetId="child", **nested),
-            change("Blind", "Modify", **nested),
+            change("Seen", "Modify", stack, Replacement="False", ChangeSetId="child"),
+            change("Blind", "Modify", stack, Replacement="False"),
+            change("Gone", "Remove", stack, PhysicalResourceId="gone"),
+            change("Spared", "Remove", stack, PhysicalResourceId="gone", PolicyAction="Retain"),
         ],
-        "child": [change("Db", "Modify", Replacement="Conditional"), change("Old", "Remove")],
+        "child": [
+            follower,
+            change("Old", "Remove", PolicyAction="Delete"),
+            change("Kept", "Remove", PolicyAction="Retain"),
+        ],
     }
 
     class Aws:
-        async def items(self, *_, **arguments):
-            for each in sets[arguments["ChangeSetName"]]:
-                yield each
+        async def items(self, operation, *_, ChangeSetName="", IncludePropertyValues=False, **__):  # noqa: N803
+            if operation == "list_stack_resources":
+                yield change("Inner", "", ResourceStatus="CREATE_COMPLETE")["ResourceChange"]
+            for each in sets.get(ChangeSetName, ()):
+                if not (IncludePropertyValues and each is follower):
+                    yield each
 
-    planned = frozenset({("Delete", "AWS::RDS::DBInstance Seen/Old")})
-    assert await unplanned_destructive_changes(Aws(), "root", planned) == [
-        "MayReplace AWS::CloudFormation::Stack Blind",
-        "MayReplace AWS::RDS::DBInstance Seen/Db",
-    ]
+    found, no_secrets = [], SimpleNamespace(mask=lambda field: field)
+    for parents, each in await changes_of(Aws(), "root"):
+        found.append(resource_change(each, parents, TemplatePair({}, {}), no_secrets))
+        found += await deleted_in_nested(Aws(), parents, each)
+    assert {each.resource.split()[1]: (each.action, each.holds_data) for each in found} == {
+        "Seen": ("Update", True),
+        "Blind": ("MayReplace", True),
+        "Gone": ("Delete", True),
+        "Gone/Inner": ("Delete", True),
+        "Spared": ("Delete", False),
+        "Seen/Follower": ("MayReplace", True),
+        "Seen/Old": ("Delete", True),
+        "Seen/Kept": ("Delete", False),
+    }

@@ -13,7 +13,6 @@ from botocore import xform_name
 from botocore.validate import validate_parameters
 
 from sealane.base.aws import AwsSessions
-from sealane.base.key import Key
 from sealane.kinds.cloudformation import run as steps
 from sealane.kinds.cloudformation.aws import changes
 from sealane.kinds.cloudformation.aws.change_set import change_set_name, change_set_request, token
@@ -90,7 +89,7 @@ async def test_a_change_sets_request_name_and_token_fit(model):
     work = RunSpec(target, SimpleNamespace(text="{}"), {"A": "b"}, {"c": "d"}, repair=True)
     run = SimpleNamespace(id="0a_b", generation=1, revision="release/é@sha256:" + "f" * 200)
     request = await change_set_request(
-        None, Key("CloudFormationStack", "a", "b"), work, LiveStack(id="arn:aws:x"), create=False
+        None, work, LiveStack(id="arn:aws:x"), work.tags, create=False
     )
     names = {
         "ChangeSetName": change_set_name(run),

@@ -10,12 +10,13 @@ IN_REVIEW = "REVIEW_IN_PROGRESS"
 # AWS uses the second wording for a template with a Transform.
 _NO_CHANGES = ("didn't contain changes", "No updates are to be performed")
 _SET_BUSY = {"CREATE_PENDING", "CREATE_IN_PROGRESS", "DELETE_PENDING", "DELETE_IN_PROGRESS"}
+_UNRECOVERABLE = {"ROLLBACK_COMPLETE", "ROLLBACK_FAILED", "CREATE_FAILED", "DELETE_FAILED"}
 
 
 class Owner(Enum):
     US = auto()
     NOBODY = auto()
-    """The stack has no owner tags. We may adopt it, but never delete it before that."""
+    """It has no owner tags, or is handed to us. We may take it over, but not delete it before."""
     ANOTHER = auto()
 
 
@@ -68,6 +69,11 @@ class Observed:
 
 def is_busy(status: str) -> bool:
     return status.endswith("_IN_PROGRESS") and status != IN_REVIEW
+
+
+def unusable_reason(status: str) -> str:
+    """Return Ready's reason for a stack that we can neither update nor replace."""
+    return "UnrecoverableStackFailure" if status in _UNRECOVERABLE else "UnexpectedStatus"
 
 
 def decide_apply(observed: Observed) -> Step:

@@ -2,49 +2,49 @@
 waits."""
 
 import contextlib
-import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from sealane.api.deployable import Action, Run
+from sealane.api.deployable import Action, LeftBehind, Run
 from sealane.base.backoff import MAX_DELAY, backoff
 from sealane.base.duration import parse_duration
 from sealane.base.errors import SealaneError, TransientError
 from sealane.base.key import Key
-from sealane.base.ratelimit import RateLimit
 from sealane.base.redaction import MASK
 from sealane.kinds.cloudformation import status as upstream_status
+from sealane.kinds.cloudformation import targets
 from sealane.kinds.cloudformation.aws.change_set import token
 from sealane.kinds.cloudformation.aws.client import Aws, AwsError, NoAnswer, Throttled, if_allowed
 from sealane.kinds.cloudformation.aws.observe import read_stack
-from sealane.kinds.cloudformation.decide import ABSENT, USABLE, Owner, is_busy
+from sealane.kinds.cloudformation.decide import ABSENT, IN_REVIEW, Owner
+from sealane.kinds.cloudformation.drift import find_drift
+from sealane.kinds.cloudformation.health import StackChecks
 from sealane.kinds.cloudformation.inputs import (
     Context,
-    DestructiveChanges,
     RunSpec,
     StackInputs,
     read_parameters,
     seconds,
-    stack_identity,
 )
 from sealane.kinds.cloudformation.model import (
     CloudFormationStackSpec,
     CloudFormationStackStatus,
+    CloudFormationTarget,
     Operation,
+    PlannedStart,
 )
 from sealane.kinds.cloudformation.pinner import CloudFormationPinner
-from sealane.kinds.cloudformation.plan import StackPlan, destructive_changes, find_drift
+from sealane.kinds.cloudformation.plan import StackPlan
 from sealane.kinds.cloudformation.run import StackRun
 from sealane.kinds.cloudformation.settings import WORKERS, CloudFormationSettings
+from sealane.kinds.cloudformation.tags import Claimant, TooManyTags
 from sealane.reconciler.changes import Change
 from sealane.reconciler.engine import (
     Engine,
     Failed,
     Health,
-    Healthy,
     Inputs,
     Lost,
-    Outdated,
     Output,
     Result,
     RunControl,
@@ -54,11 +54,9 @@ from sealane.reconciler.engine import (
 from sealane.reconciler.engine_deps import EngineDeps
 from sealane.runtime.conditions import Outcome
 
+_DEFAULT_HUB_NAMES = ("default", "local")
 _FIRST_POLL = 0.2
 _MAX_UNANSWERED = 3
-FIRST_CHECKS = 50
-"""After a restart, this many stacks are checked at once. The rest are spread over their interval.
-"""
 _NO_RECORD = (
     "status.operation was removed in mid-run; stop any other controller of this kind, and apply "
     "`sealane crds` again"
@@ -91,16 +89,42 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         self._resolver = StackInputs(deps.sources, settings)
         self.pinner = CloudFormationPinner(self._resolver, settings.region)
         self._runs: dict[Key, _RunProgress] = {}
-        self._planned: dict[Key, DestructiveChanges] = {}
-        """From each object's last plan, which is made just before a run that needs approval."""
-        self._checked_at: dict[Key, float] = {}
-        self._first_checks = RateLimit(1, FIRST_CHECKS)
+        self._plans: dict[Key, StackPlan] = {}
+        """Each object's last plan, until a run takes it or it is dropped."""
+        self._read_only = deps.reconciler.read_only
+        self._hub = deps.settings.hub_name
+        if self._hub in _DEFAULT_HUB_NAMES:
+            # Hubs that nobody has named still differ in their fingerprint keys.
+            self._hub += f"-{deps.reconciler.fingerprints.of('', 'hub id')[-8:]}"
+        self._checks = StackChecks(self._aws)
 
     async def inputs(self, ctx: Context) -> Inputs[RunSpec]:
         return await self._resolver.apply(ctx)
 
     async def destroy_inputs(self, ctx: Context) -> Inputs[RunSpec] | None:
         return self._resolver.destroy(ctx)
+
+    async def left_behind_inputs(self, ctx: Context, entry: LeftBehind) -> Inputs[RunSpec]:
+        return self._resolver.destroy_of(ctx, CloudFormationTarget.model_validate(entry.record))
+
+    async def takes_over(self, ctx: Context, inputs: Inputs[RunSpec]) -> bool:
+        try:
+            target = targets.known(ctx, (await self.prepare(ctx, inputs)).run_spec)
+            if target.stack_id:
+                return False
+            stack = await read_stack(self._aws.at(target), target.stack_name)
+        except AwsError:
+            # The run reports the error. It takes no stack over without a plan.
+            return bool(ctx.status.plan and ctx.status.plan.waiting and ctx.status.plan.guard)
+        exists = stack.status not in (*ABSENT, IN_REVIEW)
+        return exists and stack.owner(self._claimant(ctx), target) is Owner.NOBODY
+
+    async def prepare(self, ctx: Context, inputs: Inputs[RunSpec]) -> Inputs[RunSpec]:
+        run_spec = replace(inputs.run_spec, repair=inputs.repair)
+        if targets.needs_own_account(ctx, run_spec):
+            account = await self._aws.own_account(run_spec.target.region)
+            run_spec = replace(run_spec, own_account=account)
+        return replace(inputs, run_spec=run_spec)
 
     def adopt(self, ctx: Context, inputs: Inputs[RunSpec]) -> bool:
         """Adopt without a call. The next health check verifies the owner and records the ARN."""
@@ -112,11 +136,21 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
     async def plan(
         self, ctx: Context, inputs: Inputs[RunSpec], action: Action, control: RunControl
     ) -> Sequence[Change]:
-        run_spec = replace(inputs.run_spec, repair=inputs.repair)
-        preview = StackPlan(ctx, run_spec, self._aws.at(run_spec.target), control)
-        changes = await (preview.apply() if action == "Apply" else preview.destroy())
-        self._planned[ctx.key] = destructive_changes(changes)
-        return changes
+        await self._forget_plan(ctx.key)
+        run_spec, for_run = inputs.run_spec, not self._read_only
+        aws = self._aws.at(run_spec.target)
+        plan = StackPlan(ctx, self._claimant(ctx), run_spec, aws, control, for_run=for_run)
+        try:
+            changes = await (plan.apply() if action == "Apply" else plan.destroy())
+            if for_run:
+                self._plans[ctx.key] = plan
+            return changes
+        finally:
+            if ctx.key not in self._plans:
+                await plan.discard()
+
+    async def drop_plan(self, ctx: Context) -> None:
+        await self._forget_plan(ctx.key)
 
     async def drift(
         self, ctx: Context, inputs: Inputs[RunSpec], control: RunControl
@@ -139,20 +173,28 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         return {name: Output(value, reveals(value)) for name, value in stack.outputs.items()}
 
     def record_target(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
-        status, wanted = ctx.status, inputs.run_spec.target
-        if status.target and stack_identity(status.target) == stack_identity(wanted):
-            status.target.assume_role_arn = wanted.assume_role_arn
-            status.target.service_role_arn = wanted.service_role_arn
+        status, operation = ctx.status, Operation()
+        if inputs.plan:
+            plan = self._plans.get(ctx.key)
+            operation = plan.operation() if plan else Operation(planned=PlannedStart())
+        if run.left_behind:
+            operation.left_behind = inputs.run_spec.target.model_copy()
+        elif run.action == "Apply":
+            targets.record(ctx, inputs.run_spec)
         else:
-            status.target, status.outputs = wanted.model_copy(), {}
-        status.operation = Operation()
+            status.target = inputs.run_spec.target.model_copy()
+        status.operation = operation
+        status.last_attempted_change_set = (
+            operation.change_set_id or status.last_attempted_change_set
+        )
 
     async def start(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
-        planned = self._planned.pop(ctx.key, frozenset())
-        approved = None if ctx.spec.approval == "Never" else planned
-        run_spec = replace(inputs.run_spec, repair=inputs.repair, approved=approved)
+        run_spec = inputs.run_spec
+        if inputs.plan:
+            self._plans.pop(ctx.key, None)
         self._runs[ctx.key] = _RunProgress(run.id, run_spec)
-        self._checked_at.pop(ctx.key, None)
+        if not run.left_behind:
+            self._checks.forget(ctx.key)
         if ctx.log:
             doing = "deploying" if run.action == "Apply" else "deleting"
             ctx.log.write(f"{doing} the stack {run_spec.target.stack_name}")
@@ -160,13 +202,13 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
     async def observe(self, ctx: Context, run: Run) -> Running | Result:
         status, progress = ctx.status, self._progress(ctx, run)
         run_spec = progress.run_spec
-        if not (status.target and status.operation):
+        if not (status.operation and (status.operation.left_behind or status.target)):
             # A lost run is repeated at once, so report Lost only for a run from before a restart.
             return (
                 Failed(TransientError(_NO_RECORD, reason="RunInterrupted")) if run_spec else Lost()
             )
         await self._mask_secrets(ctx, run_spec)
-        stack_run = StackRun(ctx, run, run_spec, self._aws.at(status.target))
+        stack_run = StackRun(ctx, self._claimant(ctx), run, run_spec, self._aws)
         try:
             state = await stack_run.advance(stopping=progress.stopping)
             progress.unanswered = 0
@@ -179,8 +221,10 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
             if progress.unanswered >= _MAX_UNANSWERED and not status.operation.executing:
                 return Failed(error)
             state = Running(error.message)
-        except AwsError as error:
-            return Failed(error)
+        except (AwsError, TooManyTags) as error:
+            state = Failed(error)
+        if isinstance(state, Failed):
+            await stack_run.abandon()
         if isinstance(state, Running):
             progress.polls += 1
             longest = max(parse_duration(ctx.spec.poll_interval), _FIRST_POLL)
@@ -210,7 +254,7 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         if isinstance(result, Succeeded) and run.action == "Apply":
             status.last_applied_change_set = status.last_attempted_change_set
             upstream_status.record_success(ctx, result.detail)
-            self._checked_at[ctx.key] = ctx.mgr.clock.monotonic()
+            self._checks.mark_checked(ctx)
 
     def retry_delay(self, ctx: Context, error: SealaneError) -> float | None:
         spec = ctx.spec
@@ -220,46 +264,26 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         return backoff(ctx.consecutive_failures, most=min(interval, MAX_DELAY))
 
     async def health(self, ctx: Context, inputs: Inputs[RunSpec]) -> Health:
-        """Call DescribeStacks once per `interval` and at the end of a soak, but not between."""
-        self._runs.pop(ctx.key, None)
-        now, interval = ctx.mgr.clock.monotonic(), seconds(ctx.spec.interval)
-        checked_at = self._checked_at.get(ctx.key)
-        known = ctx.status.target and ctx.status.target.stack_id
-        if checked_at is None and known and not self._first_checks.take():
-            checked_at = self._checked_at[ctx.key] = now - random.uniform(0, interval)
-        bypass_cache = ctx.mgr.queues.is_refreshing(ctx.key)
-        if bypass_cache or checked_at is None or now - checked_at >= interval:
-            try:
-                if why := await self._why_outdated(ctx):
-                    return Outdated(why)
-            except Throttled:
-                ctx.reader.requeue_after(backoff(3))
-                return Healthy()
-            checked_at = self._checked_at[ctx.key] = now
-        ctx.reader.requeue_after(checked_at + interval - now)
-        return Healthy()
+        if not ctx.status.run:
+            self._runs.pop(ctx.key, None)
+        if ctx.status.target:
+            ctx.status.target.tag_keys = sorted(inputs.run_spec.tags)
+        return await self._checks.health(ctx, self._claimant(ctx))
 
     def mirror_status(self, ctx: Context, outcome: Outcome) -> None:
         upstream_status.mirror_status(ctx)
 
     async def cleanup(self, key: Key, uid: str) -> None:
-        for by_key in (self._runs, self._planned, self._checked_at):
-            by_key.pop(key, None)
+        self._runs.pop(key, None)
+        self._checks.forget(key)
+        await self._forget_plan(key)
 
-    async def _why_outdated(self, ctx: Context) -> str:
-        target = ctx.status.target
-        if target is None:
-            return "no stack is recorded"
-        stack = await read_stack(self._aws.at(target), target.stack_name)
-        if stack.status in ABSENT:
-            return f"the stack {target.stack_name} is gone; it will be created again"
-        if is_busy(stack.status):
-            return ""
-        known = target.stack_id in ("", stack.id) and target.updated in ("", stack.updated)
-        if not known or stack.status not in USABLE or stack.owner(ctx.key, target) is not Owner.US:
-            return f"someone else has changed the stack {target.stack_name}, now {stack.status}"
-        upstream_status.record_success(ctx, stack)
-        return ""
+    async def _forget_plan(self, key: Key) -> None:
+        if plan := self._plans.pop(key, None):
+            await plan.discard()
+
+    def _claimant(self, ctx: Context) -> Claimant:
+        return Claimant(ctx.key, self._hub, ctx.raw_spec("takeOverFromHub") or "")
 
     async def _mask_secrets(self, ctx: Context, run_spec: RunSpec | None) -> None:
         """Redact the secret parameters, because AWS's reasons and outputs may quote them."""

@@ -31,8 +31,6 @@ from sealane.sources.resolver import SourceResolver
 from sealane.sources.snapshot import Snapshot
 
 Context = ReconcileContext[CloudFormationStackSpec, CloudFormationStackStatus]
-DestructiveChanges = frozenset[tuple[str, str]]
-"""The action and the resource of each destructive change."""
 
 ALL_CAPABILITIES = ("CAPABILITY_IAM", "CAPABILITY_NAMED_IAM", "CAPABILITY_AUTO_EXPAND")
 MAX_PARAMETER_BYTES = 4096
@@ -56,8 +54,8 @@ class RunSpec:
     bucket_region: str = ""
     repair: bool = False
     """Compare with the live resources, so that the change set reverts drift."""
-    approved: DestructiveChanges | None = None
-    """What the run may delete or replace. None if it needs no approval."""
+    own_account: str = ""
+    """The operator's account, if that is needed to compare the target with a recorded stack."""
 
 
 def seconds(duration: str) -> float:
@@ -138,8 +136,9 @@ class StackInputs:
             # The upstream controller recorded no ARN, so the stack's tags must prove that it is
             # ours.
             target = self.target(ctx, status.stack_name)
-        if target is None:
-            return None
+        return self.destroy_of(ctx, target) if target else None
+
+    def destroy_of(self, ctx: Context, target: CloudFormationTarget) -> Inputs[RunSpec]:
         self._check_role(ctx, target.assume_role_arn)
         content = [target.region, target.stack_name]
         return Inputs(RunSpec(target), content, lock_key=lock_key(target), plan_inputs=content)

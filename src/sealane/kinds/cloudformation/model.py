@@ -60,7 +60,7 @@ class CloudFormationStackSpec(DeployableSpec):
     suspend: Annotated[bool, Schema({"default": False})] = False
     """Start no runs. Deleting a suspended object leaves its stack in place."""
     stack_name: Annotated[str, Field(max_length=128)] = ""
-    """The stack's name. If you change it, the stack with the old name is left in place."""
+    """The stack's name. If you change it, `status.leftBehind` lists the stack with the old name."""
     template_path: Annotated[str, Schema({"default": "template.yaml"})] = "template.yaml"
     """The template's path in the source."""
     interval: _Interval
@@ -74,7 +74,9 @@ class CloudFormationStackSpec(DeployableSpec):
     parameters_from: list[ParametersFrom] = []
     """ConfigMaps and Secrets with values for parameters. Later entries win."""
     stack_tags: list[Tag] = []
-    """Tags for the stack, in addition to the three that identify its owner."""
+    """Tags for the stack, in addition to those that identify its owner. Others' tags stay."""
+    take_over_from_hub: Annotated[str, Field(max_length=128)] = ""
+    """Take the stack over if its tags name this object on that hub."""
     destroy_stack_on_deletion: Annotated[bool, Schema({"default": False})] = False
     """Delete the stack and its resources when this object is deleted."""
     region: Annotated[str, Field(pattern=r"^([a-z]+(-[a-z]+)+-[0-9]+)?$")] = ""
@@ -97,7 +99,11 @@ class CloudFormationTarget(Record):
     service_role_arn: str = ""
     """The role that CloudFormation acts as."""
     stack_id: str = ""
-    """Its ARN, once this object has written to it or found its own tags on it."""
+    """Its ARN, from when this object creates it or finds its own tags on it, while it owns it."""
+    hub: str = ""
+    """The hub that its tags named when it was last found to be this object's."""
+    tag_keys: list[str] = []
+    """The tags that came from `stackTags` or `--stack-tags`. Only these are ever removed."""
     never_worked: bool = False
     """This object created the stack, and no run has succeeded yet."""
     deleting: bool = False
@@ -106,7 +112,20 @@ class CloudFormationTarget(Record):
     """When the stack was last updated, as read after the last successful run."""
 
 
+class PlannedStart(Record):
+    step: str = ""
+    """The first thing that the plan found to do."""
+    subject: str = ""
+    """A hash of what that step was planned for, such as the resources that it deletes."""
+
+
 class Operation(Record):
+    planned: PlannedStart | None = None
+    """Set if the run was planned first. It may then do nothing that its plan did not."""
+    left_behind: CloudFormationTarget | None = None
+    """The earlier stack that the run deletes, in place of `status.target`."""
+    hub_tag: Literal["Untried", "Added", "Omitted"] = "Untried"
+    """For a stack whose tags name no hub: whether the change set adds that tag."""
     change_set_name: str = ""
     """The name of the run's change set, recorded before that is created."""
     change_set_id: str = ""

@@ -1,13 +1,18 @@
 """Advances a run until it has to wait for AWS. Each step observes, decides, records and acts."""
 
+import contextlib
 from typing import assert_never
 
 from sealane.api.deployable import Run
 from sealane.base.errors import TransientError
-from sealane.base.text import some
-from sealane.kinds.cloudformation.aws import observe
-from sealane.kinds.cloudformation.aws.change_set import change_set_name, change_set_request, token
-from sealane.kinds.cloudformation.aws.client import AwsError, Endpoint, if_allowed
+from sealane.kinds.cloudformation.aws import contents, observe
+from sealane.kinds.cloudformation.aws.change_set import (
+    change_set_name,
+    change_set_request,
+    token,
+    wanted_tags,
+)
+from sealane.kinds.cloudformation.aws.client import Aws, AwsError, if_allowed
 from sealane.kinds.cloudformation.aws.observe import LiveStack, read_set, read_stack
 from sealane.kinds.cloudformation.decide import (
     ABSENT,
@@ -17,10 +22,13 @@ from sealane.kinds.cloudformation.decide import (
     Step,
     decide_apply,
     decide_destroy,
+    is_busy,
+    unusable_reason,
 )
+from sealane.kinds.cloudformation.guard import objection
 from sealane.kinds.cloudformation.inputs import Context, RunSpec
 from sealane.kinds.cloudformation.model import Operation
-from sealane.kinds.cloudformation.plan import unplanned_destructive_changes
+from sealane.kinds.cloudformation.tags import Claimant
 from sealane.reconciler.engine import Failed, Lost, Result, Running, Succeeded
 
 _MAX_STEPS = 8
@@ -35,17 +43,19 @@ _STARTS = {
     *(Step.PLAN_CREATE, Step.PLAN_UPDATE, Step.EXECUTE),
     *(Step.DELETE_STACK, Step.CONTINUE_ROLLBACK),
 }
-_UNRECOVERABLE = {"ROLLBACK_COMPLETE", "ROLLBACK_FAILED", "CREATE_FAILED", "DELETE_FAILED"}
 
 
 class StackRun:
     """Keeps all its state in the status, so that a restarted operator can continue the run."""
 
-    def __init__(self, ctx: Context, run: Run, run_spec: RunSpec | None, aws: Endpoint) -> None:
-        status = ctx.status
-        assert status.target and status.operation
-        self._ctx, self._run, self._run_spec, self._aws = ctx, run, run_spec, aws
-        self._target, self._operation = status.target, status.operation
+    def __init__(
+        self, ctx: Context, claimant: Claimant, run: Run, run_spec: RunSpec | None, aws: Aws
+    ) -> None:
+        operation = ctx.status.operation
+        target = operation and (operation.left_behind or ctx.status.target)
+        assert operation and target
+        self._ctx, self._claimant, self._run, self._run_spec = ctx, claimant, run, run_spec
+        self._target, self._operation, self._aws = target, operation, aws.at(target)
         self._stack, self._set = LiveStack(), SetState()
 
     async def advance(self, *, stopping: bool) -> Running | Result:
@@ -53,11 +63,17 @@ class StackRun:
         decide = decide_apply if self._run.action == "Apply" else decide_destroy
         for _ in range(_MAX_STEPS):
             try:
-                step = decide(await self._observe())
+                observed = await self._observe()
+                step = decide(observed)
                 if stopping and (step in _STARTS or (step is Step.WAIT and not self._has_started)):
                     await self._delete_set()
                     message = "no change set had been executed"
                     return Failed(TransientError(message, reason="RunInterrupted"))
+                why = await objection(self._aws, step, self._operation, self._stack, observed.owner)
+                if why:
+                    await self._delete_set()
+                    message = f"the stack {self._target.stack_name} {why}; planning again"
+                    return Failed(TransientError(message, reason="PlanOutdated"))
                 if state := await self._perform(step):
                     return state
             except AwsError as error:
@@ -69,6 +85,12 @@ class StackRun:
                     raise
                 break
         return Running("waiting for AWS")
+
+    async def abandon(self) -> None:
+        """Delete the change set of a run that has failed, unless it was executed."""
+        if self._set.execution in ("AVAILABLE", "OBSOLETE"):
+            with contextlib.suppress(AwsError):
+                await self._delete_set()
 
     @property
     def _has_started(self) -> bool:
@@ -83,11 +105,8 @@ class StackRun:
             self._record_set(self._set.id, self._set.stack_id)
         by_id = self._run.action == "Destroy" and target.stack_id
         self._stack = stack = await read_stack(self._aws, by_id or target.stack_name)
-        owner = stack.owner(self._ctx.key, target)
-        if stack.id != target.stack_id and stack.status not in ABSENT:
-            # These flags described an earlier stack with the same name.
-            target.never_worked = target.deleting = False
-            target.stack_id = stack.id if owner is Owner.US else target.stack_id
+        owner = stack.owner(self._claimant, target)
+        self._record_stack(owner)
         return Observed(
             stack.status,
             owner,
@@ -98,6 +117,19 @@ class StackRun:
             operation.repairing,
         )
 
+    def _record_stack(self, owner: Owner) -> None:
+        """Keep `stack_id` only while there is a stack, and it is ours."""
+        target, stack, ours = self._target, self._stack, owner is Owner.US
+        if stack.status in ABSENT:
+            if self._run.action == "Apply" and not self._operation.change_set_id:
+                target.stack_id = target.updated = ""
+        elif ours and stack.id == target.stack_id:
+            target.hub = stack.hub
+        elif ours or not is_busy(stack.status):
+            # These described an earlier stack with the same name, or one that we have lost.
+            target.never_worked, target.deleting, target.updated = False, False, ""
+            target.stack_id, target.hub = (stack.id, stack.hub) if ours else ("", "")
+
     async def _perform(self, step: Step) -> Running | Result | None:
         """Perform the step. Return None to observe again at once."""
         match step:
@@ -107,9 +139,8 @@ class StackRun:
             case Step.PLAN_CREATE | Step.PLAN_UPDATE:
                 return await self._plan(create=step is Step.PLAN_CREATE)
             case Step.EXECUTE:
-                if rejection := await self._check_approved():
-                    await self._delete_set()
-                    return rejection
+                if await self._chooses_hub_tag():
+                    return None
                 await self._execute()
             case Step.DISCARD_SET:
                 return await self._discard()
@@ -127,7 +158,9 @@ class StackRun:
             case Step.LEAVE:
                 return Succeeded(f"the stack {self._target.stack_name} is not ours, and is left")
             case Step.REFUSE:
-                return Failed(observe.not_owned(self._target.stack_name, self._stack))
+                return Failed(
+                    observe.not_owned(self._target.stack_name, self._stack, self._claimant)
+                )
             case Step.FAIL_SET:
                 failure = await observe.set_failure(self._aws, self._set)
                 await self._delete_set()
@@ -151,15 +184,23 @@ class StackRun:
             # ours.
             operation.change_set_name, operation.creating = name, create
             await self._ctx.save()
+        stack, add_hub = LiveStack() if create else self._stack, operation.hub_tag == "Added"
+        tags = wanted_tags(self._claimant, self._run_spec, target, stack, add_hub=add_hub)
         request = await change_set_request(
-            self._aws.aws, self._ctx.key, self._run_spec, self._stack, create=create
+            self._aws.aws, self._run_spec, stack, tags, create=create
         )
-        made = await self._aws.call(
-            "create_change_set",
-            ChangeSetName=operation.change_set_name,
-            ClientToken=token(self._run, f"plan-{operation.plans}"),
-            **request,
-        )
+        try:
+            made = await self._aws.call(
+                "create_change_set",
+                ChangeSetName=operation.change_set_name,
+                ClientToken=token(self._run, f"plan-{operation.plans}"),
+                **request,
+            )
+        except AwsError as error:
+            if error.code == "AlreadyExistsException":
+                # Another hub chose the same name at the same moment. Leave its change set alone.
+                operation.change_set_name, operation.plans = "", operation.plans + 1
+            raise
         operation.creating = create
         self._record_set(made["Id"], made.get("StackId", ""))
         self._ctx.event("ChangeSetCreated", f"created change set {operation.change_set_name}")
@@ -170,31 +211,30 @@ class StackRun:
         if operation.change_set_id != arn:
             operation.change_set_id = self._ctx.status.last_attempted_change_set = arn
             if operation.creating and stack_id:
-                target.stack_id, target.never_worked, target.deleting = stack_id, True, False
+                target.stack_id, target.updated = stack_id, ""
+                target.never_worked, target.deleting = True, False
 
-    async def _check_approved(self) -> Lost | Failed | None:
-        """Reject destructive changes that were not planned. The stack may have changed since."""
-        operation, run_spec = self._operation, self._run_spec
-        if operation.executing or operation.creating:
-            return None
-        if run_spec is None:  # After a restart, we no longer know what was planned.
-            asks = (self._ctx.obj.get("spec") or {}).get("approval", "Never") != "Never"
-            return Lost() if asks else None
-        if run_spec.approved is None:
-            return None
-        extra = await unplanned_destructive_changes(
-            self._aws, operation.change_set_id, run_spec.approved
-        )
-        if operation.repairing:  # AWS could not plan while the rollback was unfinished.
-            extra = ["what follows the rollback"]
-        message = f"the change set was not executed, because its plan did not have: {some(extra)}"
-        return Failed(TransientError(message, reason="PlanOutdated")) if extra else None
+    async def _chooses_hub_tag(self) -> bool:
+        """Return True if the change set is dropped, for one that adds or omits a missing hub tag.
+
+        A new tag updates every resource, and replaces some. So it is added only to an update that
+        is due anyway, and only if that then destroys nothing. A plan has already made this choice.
+        """
+        operation = self._operation
+        chosen = operation.executing or operation.planned or operation.hub_tag == "Omitted"
+        if chosen or not self._stack.lacks_hub:
+            return False
+        destructive = await contents.is_destructive_set(self._aws, operation.change_set_id)
+        if destructive != (operation.hub_tag == "Added"):
+            return False
+        await self._start_over()
+        self._operation.hub_tag = "Omitted" if destructive else "Added"
+        return True
 
     async def _execute(self) -> None:
         operation = self._operation
         if not operation.executing:
             operation.executing = True
-            self._target.stack_id = self._stack.id or self._target.stack_id
             self._ctx.event(
                 "ChangeSetExecuting", f"executing change set {operation.change_set_name}"
             )
@@ -214,9 +254,13 @@ class StackRun:
         if operation.plans >= _MAX_PLANS:
             message = "each change set was outdated at once; is something else updating the stack?"
             return Failed(TransientError(message, reason="ChangeSetFailed"))
-        await self._delete_set()
-        self._ctx.status.operation = Operation(plans=operation.plans + 1)
+        await self._start_over()
         return Running("planning again")
+
+    async def _start_over(self) -> None:
+        await self._delete_set()
+        fresh = Operation(planned=self._operation.planned, plans=self._operation.plans + 1)
+        self._ctx.status.operation = self._operation = fresh
 
     async def _delete_set(self) -> None:
         """Try to delete the change set. AWS refuses in several states, so nothing relies on it."""
@@ -225,6 +269,7 @@ class StackRun:
                 await self._aws.call(
                     "delete_change_set", ChangeSetName=self._operation.change_set_id
                 )
+            self._set = SetState()
 
     async def _delete_stack(self) -> None:
         target, stack = self._target, self._stack
@@ -267,6 +312,5 @@ class StackRun:
             reason = "StackRollbackFailed"  # The next run continues the rollback.
         elif not self._operation.executing:
             message += "; it is left as it is: repair or delete it in AWS"
-            known = stack.status in _UNRECOVERABLE
-            reason = "UnrecoverableStackFailure" if known else "UnexpectedStatus"
+            reason = unusable_reason(stack.status)
         return TransientError(message, reason=reason)

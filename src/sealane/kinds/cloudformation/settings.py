@@ -25,7 +25,7 @@ def parse_tags(text: str) -> dict[str, str]:
         key, _, value = pair.partition("=")
         if not (0 < len(key) <= 128 and 0 < len(value) <= 256):
             raise ValueError(f"{pair!r} is not KEY=VALUE, of 1 to 128 and 1 to 256 characters")
-        if key in (tags.VERSION, tags.NAME, tags.NAMESPACE) or key.lower().startswith("aws:"):
+        if key in tags.OWNER_TAGS or key.lower().startswith("aws:"):
             raise ValueError(f"the tag {key} is reserved; rename it")
         found[key] = value
     return found

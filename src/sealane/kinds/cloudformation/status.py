@@ -36,7 +36,7 @@ def succeeded_upstream(ctx: Context, revision: str) -> bool:
 def record_success(ctx: Context, stack: LiveStack) -> None:
     target, redactor = ctx.status.target, ctx.reader.redactor
     assert target
-    target.stack_id, target.updated = stack.id, stack.updated
+    target.stack_id, target.updated, target.hub = stack.id, stack.updated, stack.hub
     target.never_worked = target.deleting = False
     ctx.status.outputs = {
         name: MASK if redactor.reveals(value) else value for name, value in stack.outputs.items()

@@ -1,23 +1,42 @@
-"""A stack's tags, three of which identify its owner."""
+"""A stack's tags, some of which identify its owner."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 
 from sealane import __version__
-from sealane.base.errors import TerminalError
+from sealane.base.errors import TerminalError, TransientError
 from sealane.base.key import Key
 from sealane.kinds.cloudformation.model import Tag
 
 VERSION = "cfn-flux-controller/version"
 NAME = "cfn-flux-controller/name"
 NAMESPACE = "cfn-flux-controller/namespace"
+HUB = "sealane.dev/hub"
+OWNER_TAGS = (VERSION, NAME, NAMESPACE, HUB)
 MAX_TAGS = 50
+# On a stack with no room for another tag, the hub follows this in the version tag.
+_HUB_IN_VERSION = " hub="
+
+
+class TooManyTags(TransientError):
+    default_reason = "ChangeSetFailed"
+
+
+@dataclass(frozen=True)
+class Claimant:
+    """The object that wants a stack, and its hub."""
+
+    key: Key
+    hub: str
+    from_hub: str = ""
+    """Another hub, from which it may take the stack over."""
 
 
 def chosen_tags(defaults: Mapping[str, str], own: list[Tag]) -> dict[str, str]:
     """Merge the administrator's tags with the object's, and check them against AWS's rules."""
     given = [("--stack-tags", key, value) for key, value in defaults.items()]
     given += [(f"spec.stackTags[{index}]", tag.key, tag.value) for index, tag in enumerate(own)]
-    set_by = dict.fromkeys((VERSION, NAME, NAMESPACE), "the operator")
+    set_by = dict.fromkeys(OWNER_TAGS, "the operator")
     tags = {}
     for field, key, value in given:
         if key in set_by:
@@ -37,10 +56,34 @@ def chosen_tags(defaults: Mapping[str, str], own: list[Tag]) -> dict[str, str]:
     return tags
 
 
-def all_tags(key: Key, chosen: Mapping[str, str], live: Mapping[str, str]) -> dict[str, str]:
-    """Add the owner tags. Keep the live version tag, since a change would update every resource."""
-    version = live.get(VERSION, f"sealane-v{__version__}")
-    return {VERSION: version, NAME: key.name, NAMESPACE: key.namespace, **chosen}
+def all_tags(
+    key: Key, hub: str, chosen: Mapping[str, str], live: Mapping[str, str], ours: Collection[str]
+) -> dict[str, str]:
+    """Add the owner tags, and the live tags that are not `ours`. An empty `hub` is left out.
+
+    Keep the live version tag, since a change would update every resource.
+    """
+    others = {
+        name: value
+        for name, value in live.items()
+        if name not in (*OWNER_TAGS, *ours) and not name.lower().startswith("aws:")
+    }
+    version, crowded, _ = live.get(VERSION, f"sealane-v{__version__}").partition(_HUB_IN_VERSION)
+    tags = {VERSION: version, NAME: key.name, NAMESPACE: key.namespace, **others, **chosen}
+    if len(tags) > MAX_TAGS:
+        raise TooManyTags(
+            f"spec.stackTags: with those that others set, the stack would have {len(tags)} tags, "
+            f"and AWS allows {MAX_TAGS}; remove some here or in AWS"
+        )
+    if hub and (crowded or len(tags) == MAX_TAGS):
+        tags[VERSION] += f"{_HUB_IN_VERSION}{hub}"
+    elif hub:
+        tags[HUB] = hub
+    return tags
+
+
+def tagged_hub(live: Mapping[str, str]) -> str:
+    return live.get(HUB) or live.get(VERSION, "").partition(_HUB_IN_VERSION)[2]
 
 
 def tagged_owner(live: Mapping[str, str]) -> tuple[str, str] | None:

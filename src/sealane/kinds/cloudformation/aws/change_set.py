@@ -2,14 +2,16 @@
 
 import hashlib
 import re
+from collections.abc import Mapping
 
 from sealane.api.deployable import Run
 from sealane.api.model import Json
-from sealane.base.key import Key
 from sealane.kinds.cloudformation.aws.client import Aws, AwsError
 from sealane.kinds.cloudformation.aws.observe import LiveStack
+from sealane.kinds.cloudformation.decide import Owner
 from sealane.kinds.cloudformation.inputs import RunSpec
-from sealane.kinds.cloudformation.tags import all_tags
+from sealane.kinds.cloudformation.model import CloudFormationTarget
+from sealane.kinds.cloudformation.tags import Claimant, all_tags
 from sealane.kinds.cloudformation.template import Template
 
 _MAX_NAME_LENGTH = 128
@@ -29,12 +31,26 @@ def token(run: Run, step: str) -> str:
     return re.sub(r"[^a-zA-Z0-9]+", "-", f"sealane-{run.id}-{step}")
 
 
+def wanted_tags(
+    claimant: Claimant,
+    run_spec: RunSpec,
+    target: CloudFormationTarget,
+    stack: LiveStack,
+    *,
+    add_hub: bool,
+) -> dict[str, str]:
+    """Return the tags for a change set. `add_hub` matters only if the stack `lacks_hub`."""
+    hub, ours = claimant.hub, stack.owner(claimant, target) is Owner.US
+    if ours and (stack.hub or (stack.lacks_hub and not add_hub)):
+        hub = stack.hub
+    return all_tags(claimant.key, hub, run_spec.tags, stack.tags, target.tag_keys if ours else ())
+
+
 async def change_set_request(
-    aws: Aws, key: Key, run_spec: RunSpec, stack: LiveStack, *, create: bool
+    aws: Aws, run_spec: RunSpec, stack: LiveStack, tags: Mapping[str, str], *, create: bool
 ) -> Json:
     """Upload the templates, and return CreateChangeSet's arguments, except for the name."""
-    tags, role = all_tags(key, run_spec.tags, stack.tags), run_spec.target.service_role_arn
-    parameters = run_spec.parameters.items()
+    role, parameters = run_spec.target.service_role_arn, run_spec.parameters.items()
     return {
         # Update by ARN, so that a new stack with the same name is never changed by mistake.
         "StackName": run_spec.target.stack_name if create else stack.id,

@@ -88,7 +88,22 @@ def resource_change(
     if change.get("PolicyAction", "Delete") not in ("Delete", "ReplaceAndDelete"):
         fields.insert(0, FieldChange("(policy)", after=change["PolicyAction"]))
     fields = [secrets.mask(field) for field in fields]
-    return Change(action, name_of(change, parents), fields, change.get("PhysicalResourceId"))
+    physical, name = change.get("PhysicalResourceId"), name_of(change, parents)
+    return Change(action, name, fields, physical, holds_data=not is_retained(change))
+
+
+def is_retained(change: Json) -> bool:
+    """Whether the resource leaves the stack, and stays as it is."""
+    return (change["Action"], change.get("PolicyAction")) == ("Remove", "Retain")
+
+
+def reset_parameters(
+    old: Mapping[str, str], new: Mapping[str, str], stated: Mapping[str, str]
+) -> list[str]:
+    """Return the parameters that change although the spec omits them. A NoEcho one always may."""
+    return [
+        n for n in sorted(old) if n not in stated and (old[n] == _HIDDEN or old[n] != new.get(n))
+    ]
 
 
 def parameter_changes(

@@ -10,12 +10,11 @@ from dataclasses import dataclass, field
 
 from sealane.api.model import Json
 from sealane.base.errors import TransientError
-from sealane.base.key import Key
 from sealane.kinds.cloudformation.aws.changes import STACK
 from sealane.kinds.cloudformation.aws.client import AwsError, Endpoint, if_allowed
-from sealane.kinds.cloudformation.decide import Owner, SetState
+from sealane.kinds.cloudformation.decide import IN_REVIEW, Owner, SetState
 from sealane.kinds.cloudformation.model import CloudFormationTarget
-from sealane.kinds.cloudformation.tags import tagged_owner
+from sealane.kinds.cloudformation.tags import Claimant, tagged_hub, tagged_owner
 
 # Match the whole phrase, because AWS also says "does not exist" of a missing role or bucket.
 _NO_STACK = re.compile(r"Stack (with id \S+|\[\S+\]) does not exist")
@@ -35,10 +34,25 @@ class LiveStack:
     outputs: Mapping[str, str] = field(default_factory=dict, repr=False)
     parameters: Mapping[str, str] = field(default_factory=dict, repr=False)
 
-    def owner(self, key: Key, target: CloudFormationTarget) -> Owner:
-        if tagged := tagged_owner(self.tags):
-            return Owner.US if tagged == (key.namespace, key.name) else Owner.ANOTHER
-        return Owner.US if self.id and self.id == target.stack_id else Owner.NOBODY
+    @property
+    def hub(self) -> str:
+        return tagged_hub(self.tags)
+
+    @property
+    def lacks_hub(self) -> bool:
+        """Whether its tags name an object but no hub, as the upstream controller's do."""
+        return bool(tagged_owner(self.tags)) and not self.hub
+
+    def owner(self, claimant: Claimant, target: CloudFormationTarget) -> Owner:
+        if not (tagged := tagged_owner(self.tags)):
+            # A stack in review has no tags yet, and someone's update may have removed ours.
+            ours = target.updated or (target.never_worked and self.status == IN_REVIEW)
+            return Owner.US if ours and self.id and self.id == target.stack_id else Owner.NOBODY
+        if tagged != (claimant.key.namespace, claimant.key.name):
+            return Owner.ANOTHER
+        if self.hub in ("", claimant.hub, target.hub):
+            return Owner.US
+        return Owner.NOBODY if self.hub == claimant.from_hub else Owner.ANOTHER
 
 
 async def read_stack(aws: Endpoint, name_or_id: str) -> LiveStack:
@@ -79,9 +93,12 @@ async def read_set(aws: Endpoint, stack_name: str, name_or_id: str) -> SetState:
     return SetState(*state, id=found["ChangeSetId"], stack_id=found.get("StackId", ""))
 
 
-def not_owned(name: str, stack: LiveStack) -> TransientError:
-    owner = "/".join(tagged_owner(stack.tags) or ())
-    message = f"spec.stackName: the stack {name} belongs to {owner}; use another name"
+def not_owned(name: str, stack: LiveStack, claimant: Claimant) -> TransientError:
+    owner, fix = "/".join(tagged_owner(stack.tags) or ()), "use another name"
+    if tagged_owner(stack.tags) == (claimant.key.namespace, claimant.key.name):
+        owner += f" of hub {stack.hub}, and this is hub {claimant.hub}"
+        fix += f", or set spec.takeOverFromHub to {stack.hub}"
+    message = f"spec.stackName: the stack {name} belongs to {owner}; {fix}"
     return TransientError(message, reason="StackNotOwned")
 
 
