@@ -72,6 +72,26 @@ def test_a_failure_halts_or_rolls_back(on_failure, numbers):
     assert (rollout.status.state, scene.numbers()) == ("FAILED", numbers)
 
 
+def test_a_rollback_that_would_destroy_data_holds_up_no_other_cluster():
+    scene = Scene({}, {"size": 2, "max_concurrency": 1}, {}, on_failure="Rollback")
+    rollout = scene.commit(Flaw.FAILS, spares=["a0", "b0", "b1"])
+    scene.run(2 * SOAK)
+    scene["b0"].held = scene["b0"].holds_data = True
+    scene.run(10 * 3600)
+    status, wait = rollout.status, rollout.status.waiting_for
+    assert scene.when("a0", 1) - scene.when("c0", 1) < 60
+    assert (wait.reason, wait.cluster, wait.needs_person) == ("RollbackApproval", "b0", True)
+    assert (status.rollback.end_time, status.rollback.message[-5:]) == (None, "on b0")
+
+    scene["b0"].held = False
+    scene.run()
+    assert scene.numbers() == [1, 1, 1, 1]
+    assert (bool(rollout.status.rollback.end_time), rollout.status.rollback.incomplete) == (
+        True,
+        False,
+    )
+
+
 def test_a_resync_does_not_spoil_the_end_of_a_rollback():
     scene = Scene({}, {})
     rollout = scene.commit()

@@ -10,12 +10,15 @@ import json
 from sealane.api.plan import APPROVE, PLAN_REQUEST
 from sealane.api.view import View
 from sealane.apply.order import DEPENDS_ON
-from sealane.kube.resources import CONFIG_MAPS, SECRETS
+from sealane.kube.client import KubeClient
+from sealane.kube.config import load_connection
+from sealane.kube.resources import CONFIG_MAPS, NAMESPACES, SECRETS
 from sealane.service.queries.logs import read_logs
 from tests.support.aws import GATE, REGION, cloudformation_stack, fake_aws
 from tests.support.charts import chart_files
 from tests.support.git import Repo
 from tests.support.manifests import Live, config_map, deployment, manifest
+from tests.support.members import add_cluster
 from tests.support.pulumi import (
     FILES_PROGRAM,
     Gate,
@@ -38,6 +41,8 @@ class Driver:
     kind = ""
     watched = False
     """Whether drift shows without the interval having passed."""
+    folder = ""
+    """Where more Kubernetes manifests go. Empty if the kind deploys cloud resources."""
 
     def __init__(self, world, request):
         self.world, self.request, self.name = world, request, f"{self.kind}/app"
@@ -82,6 +87,20 @@ class Driver:
         """Release a cancelled run, but only once it can no longer succeed."""
 
     async def release_run(self):
+        raise NotImplementedError
+
+    async def make_movable(self):
+        """Prepare the targets `app` and `other`. Return the fields that choose the first."""
+        return {}
+
+    async def move_to(self, target):
+        raise NotImplementedError
+
+    async def exists_at(self, target):
+        raise NotImplementedError
+
+    async def drift_destructively(self):
+        """Change what is live, so that only a deletion or a replacement can put it back."""
         raise NotImplementedError
 
     # What the tests do with any kind.
@@ -164,6 +183,8 @@ class StackDriver(Driver):
     def files(self, name, text):
         if self._editable:
             wanted = FILES_PROGRAM.replace('config.require_object("files")', repr({name: text}))
+            replaces = 'new["text"], replaces=["text"] * (old["text"] == "stuck"), '
+            wanted = wanted.replace('!= new["text"])', f"!= {replaces}delete_before_replace=True)")
             return files_project() | {"__main__.py": wanted}
         properties = {"input": {"text": text, "token": "${token}"}}
         resources = {name: {"type": "pulumi:index:Stash", "properties": properties}}
@@ -186,6 +207,15 @@ class StackDriver(Driver):
 
     async def edit_by_hand(self, name, text):
         (self.stacks.folder / name).write_text(text)
+
+    async def drift_destructively(self):
+        await self.edit_by_hand("first", "stuck")
+
+    async def move_to(self, target):
+        await self.world.edit(self.name, stack=target)
+
+    async def exists_at(self, target):
+        return "::first" in json.dumps(self.stacks.checkpoint(target))
 
     async def state(self):
         return {path: path.read_bytes() for path in self.stacks.state.rglob("*") if path.is_file()}
@@ -220,6 +250,7 @@ class StackDriver(Driver):
 
 class CloudFormationDriver(Driver):
     kind = "cloudformationstack"
+    _movable = False
 
     async def open(self, *, editable):
         ministack = self.request.getfixturevalue("ministack")
@@ -229,6 +260,8 @@ class CloudFormationDriver(Driver):
 
     def files(self, name, text):
         properties = {"Name": f"/app/{name}", "Type": "String", "Value": text}
+        if self._movable:
+            properties["Name"] = {"Fn::Sub": f"/${{AWS::StackName}}/{name}"}
         properties["Description"] = {"Ref": "TOKEN"}
         template = {
             "Parameters": {"TOKEN": {"Type": "String", "NoEcho": True}},
@@ -249,6 +282,35 @@ class CloudFormationDriver(Driver):
     async def edit_by_hand(self, name, text):
         edit = {"Value": text, "Type": "String", "Description": TOKEN, "Overwrite": True}
         await self.aws.call("put_parameter", "ssm", Name=f"/app/{name}", **edit)
+
+    async def drift_destructively(self):
+        template = json.loads(self.files("first", "one")["template.yaml"])
+        template["Resources"] |= json.loads(self.files("theirs", "x")["template.yaml"])["Resources"]
+        given = [{"ParameterKey": "TOKEN", "ParameterValue": TOKEN}]
+        tags = (await self.aws.stack("app"))["Tags"]
+        await self.aws.call(
+            "update_stack",
+            StackName="app",
+            TemplateBody=json.dumps(template),
+            Parameters=given,
+            Tags=tags,
+        )
+
+        async def updated():
+            return (await self.aws.stack("app"))["StackStatus"] == "UPDATE_COMPLETE"
+
+        await until(updated)
+
+    async def make_movable(self):
+        self._movable = True
+        return {}
+
+    async def move_to(self, target):
+        await self.world.edit(self.name, stackName=target)
+
+    async def exists_at(self, target):
+        found = await self.aws.call("get_parameters_by_path", "ssm", Path=f"/{target}")
+        return bool(found["Parameters"])
 
     async def state(self):
         stack = await self.aws.stack("app")
@@ -311,6 +373,34 @@ class ClusterDriver(Driver):
     async def edit_by_hand(self, name, text):
         await self.cluster.patch(config_map(name), {"data": {"text": text}}, manager="other")
 
+    async def drift_destructively(self):
+        edit = {"data": {"text": "stuck"}, "immutable": True}
+        await self.cluster.patch(config_map("first"), edit, manager="other")
+
+    async def make_movable(self):
+        """The object's Cluster is pointed at either server. Each has a Cluster of its own too."""
+        planes = map(self.request.getfixturevalue, ("plane", "member_plane"))
+        self._planes, self._clusters = dict(zip(("app", "other"), planes, strict=True)), {}
+        for name, plane in self._planes.items():
+            client = KubeClient(load_connection(plane.kubeconfig))
+            await self.cleanup.enter_async_context(client)
+            self._clusters[name] = Live(client, self.world.namespace)
+            await self._add_cluster(name, name)
+        namespace = {"metadata": {"name": self.world.namespace}}
+        await self._clusters["other"].client.create(NAMESPACES, namespace)
+        await self.move_to("app")
+        return {"clusterRef": {"name": "member"}, "serviceAccountName": ""}
+
+    async def move_to(self, target):
+        await self._add_cluster("member", target)
+
+    async def _add_cluster(self, name, target):
+        provider = {"namespace": self.world.namespace}
+        await add_cluster(self.world, self._planes[target], name, provider=provider)
+
+    async def exists_at(self, target):
+        return bool(await self._clusters[target].get(config_map("first")))
+
     async def state(self):
         """Helm's records are Secrets. So is the rendering that a chart's plan keeps for its run."""
         obj = await self.world.get(self.name)
@@ -336,6 +426,7 @@ class ClusterDriver(Driver):
 
 class ManifestSetDriver(ClusterDriver):
     kind, own_kind = "manifestset", "ManifestSet"
+    folder = "app"
 
     def files(self, name, text):
         return {"app/all.yaml": json.dumps(config_map(name, text=text, token="${TOKEN}"))}
@@ -351,6 +442,7 @@ class ManifestSetDriver(ClusterDriver):
 
 class ChartDriver(ClusterDriver):
     kind, own_kind = "chartrelease", "ChartRelease"
+    folder = "chart/templates"
 
     def files(self, name, text):
         body = json.dumps(config_map(name, text=text, token="{{ .Values.token }}"), indent=1)

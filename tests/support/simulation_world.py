@@ -68,6 +68,8 @@ class Cluster:
     suspended: bool = False
     held: bool = False
     """A change waits there for a person."""
+    holds_data: bool = False
+    """A rollback that is held there would destroy data."""
     workload: ChildPhase = ChildPhase.READY
     check: Verdict = Verdict.PASS
     dead_unseen: bool = False
@@ -183,6 +185,7 @@ class World(Timeline):
                 child.since,
                 suspended=c.suspended,
                 needs_user=child.phase is ChildPhase.HELD,
+                guarded=c.holds_data and bool(child.undoes) and child.phase is ChildPhase.HELD,
                 really_deploys=c.deploys,
                 undoes=child.undoes,
             )
