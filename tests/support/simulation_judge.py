@@ -138,7 +138,8 @@ class Judge:
         if child is None or cluster.suspended or self._world.is_cut_off(cluster):
             return False
         in_time = child.phase is ChildPhase.PROGRESSING and self._world.now < child.since + deadline
-        return in_time or child.phase is ChildPhase.HELD
+        guarded = cluster.holds_data and child.undoes
+        return in_time or (child.phase is ChildPhase.HELD and not guarded)
 
     def allow(self, write, contacted):
         """Called before each write. Until clusters are `contacted`, outages are not known."""
